@@ -1,1 +1,62 @@
-//! A PTX interpreter.
+//! A PTX interpreter that stands in for an NVIDIA H100.
+//!
+//! ```
+//! use std::sync::Arc;
+//! use warpsmith_sim::{FaultKind, Kernel, Launch, Machine, Signal, Work};
+//!
+//! let kernel = Kernel::parse(".entry forever() { again: bra again; }", "forever")?;
+//! let machine = Machine::new();
+//! let stream = machine.stream();
+//! let launch = Launch {
+//!     kernel: Arc::new(kernel),
+//!     blocks: [1, 1, 1],
+//!     threads: [32, 1, 1],
+//!     dynamic_shared_bytes: 0,
+//!     cooperative: false,
+//!     parameters: Vec::new(),
+//! };
+//! let done = Signal::new();
+//! machine.submit(stream, Work::Launch(launch));
+//! machine.submit(stream, Work::Record(done.clone()));
+//! done.wait();
+//! assert_eq!(machine.take_fault(stream).unwrap().kind, FaultKind::Deadlock);
+//! # Ok::<(), warpsmith_sim::ParseError>(())
+//! ```
+//!
+//! # The path of a kernel
+//!
+//! `syntax` reads the text into a tree. `decode` resolves its names, and `isa`, one file per instruction family, turns
+//! each instruction into the ops of a `program`. `exec` runs those, a thread at a time, against `memory`, and `machine`
+//! interleaves the streams on one worker thread.
+//!
+//! # Deadlocks
+//!
+//! A block whose threads all wait at barriers is reported at once. Spinning kernels are reported when no store changes
+//! a value, no thread exits, and either every block's state repeats or 2²⁵ turns and loop iterations have gone by in
+//! polling the same addresses. With several streams the host first gets a second to launch a peer. A kernel that keeps
+//! reading pinned memory waits for the host and is never reported, and neither is one that keeps changing memory.
+//!
+//! # Limits
+//!
+//! Calls, and any instruction or modifier without a model, are refused by name. The `.approx` instructions are more
+//! accurate than the hardware's. The address of a module's variable means something only to its own [`Kernel`].
+
+mod decode;
+mod error;
+mod exec;
+mod fault;
+mod format;
+mod hardware;
+mod isa;
+mod kernel;
+mod machine;
+mod memory;
+mod program;
+mod syntax;
+mod types;
+
+pub use error::ParseError;
+pub use fault::{Fault, FaultKind, Party, Source};
+pub use hardware::{MAX_SHARED_BYTES, MEMORY_BYTES, MULTIPROCESSORS};
+pub use kernel::{Kernel, Launch};
+pub use machine::{HostPointer, Location, Machine, Signal, StreamId, Work};

@@ -1,0 +1,138 @@
+//! One instruction being decoded: its modifiers, and the ops that it becomes.
+
+use super::{Builder, Result};
+use crate::isa;
+use crate::memory::Space;
+use crate::program::{Op, Reg, Registers};
+use crate::syntax::{Instruction, Operand};
+use crate::types::Type;
+
+/// An instruction's model takes the modifiers and operands that it understands. Any that are left over are an error.
+pub struct Decoder<'b, 'a> {
+    pub(super) builder: &'b mut Builder<'a>,
+    pub(super) operands: &'a [Operand<'a>],
+    modifiers: Vec<&'a str>,
+    pub opcode: &'a str,
+    pub mnemonic: &'a str,
+    /// The predicate that `bra` tests, and the value that takes the branch. Other guards are dealt with here.
+    pub guard: Option<(Reg, bool)>,
+}
+
+impl<'b, 'a> Decoder<'b, 'a> {
+    pub(super) fn decode(builder: &'b mut Builder<'a>, instruction: &'a Instruction<'a>) -> Result {
+        let Instruction { guard, mnemonic, operands, line: _ } = instruction;
+        let mut parts = mnemonic.split('.');
+        let opcode = parts.next().unwrap_or_default();
+        let mut this = Self { builder, operands, modifiers: parts.collect(), opcode, mnemonic, guard: None };
+
+        let end = this.builder.label();
+        if let Some((name, when)) = *guard {
+            let predicate = this.register(name, Type::PREDICATE)?;
+            this.guard = Some((predicate, when));
+            if opcode != "bra" {
+                this.emit(Op::Branch { predicate, when: !when, target: end });
+            }
+        }
+        isa::decode(&mut this)?;
+        this.builder.bind(end);
+
+        match (this.modifiers.first(), this.operands) {
+            (Some(modifier), _) => Err(format!("unknown or unsupported modifier `.{modifier}`")),
+            (None, [_, ..]) => Err("too many operands".to_owned()),
+            (None, []) => Ok(()),
+        }
+    }
+
+    /// Takes the first modifier that `read` accepts.
+    pub fn take<T>(&mut self, read: impl Fn(&str) -> Option<T>) -> Option<T> {
+        let (index, value) = self.modifiers.iter().enumerate().find_map(|(index, name)| Some((index, read(name)?)))?;
+        self.modifiers.remove(index);
+        Some(value)
+    }
+
+    pub fn flag(&mut self, flag: &str) -> bool {
+        self.take(|name| (name == flag).then_some(())).is_some()
+    }
+
+    pub fn option<T: Copy>(&mut self, choices: &[(&str, T)]) -> Option<T> {
+        self.take(|name| choices.iter().find(|choice| choice.0 == name).map(|choice| choice.1))
+    }
+
+    pub fn choice<T: Copy>(&mut self, choices: &[(&str, T)]) -> Result<T> {
+        self.option(choices).ok_or_else(|| {
+            let names: Vec<_> = choices.iter().map(|(name, _)| format!("`.{name}`")).collect();
+            format!("expected one of the modifiers {}", names.join(", "))
+        })
+    }
+
+    pub fn require(&mut self, flag: &str) -> Result {
+        if self.flag(flag) { Ok(()) } else { Err(format!("expected the modifier `.{flag}`")) }
+    }
+
+    pub fn space(&mut self) -> Space {
+        self.take(Space::named).unwrap_or(Space::Generic)
+    }
+
+    /// Takes the next type, which must pass `allowed`.
+    pub fn type_where(&mut self, allowed: impl Fn(Type) -> bool) -> Result<Type> {
+        self.take(Type::named).filter(|&ty| allowed(ty)).ok_or_else(|| "missing or unsupported type".to_owned())
+    }
+
+    /// Takes the next type, which must be that of a number or a pair of them.
+    pub fn number_type(&mut self) -> Result<Type> {
+        self.type_where(|ty| ty.is_integer() || ty.format().is_some())
+    }
+
+    pub fn integer_type(&mut self) -> Result<Type> {
+        self.type_where(|ty| ty.is_integer() && !ty.packed)
+    }
+
+    pub fn word_type(&mut self) -> Result<Type> {
+        self.type_where(|ty| ty.is_integer() && ty.bits == 32)
+    }
+
+    pub fn has_float_type(&self) -> bool {
+        self.modifiers.iter().filter_map(|name| Type::named(name)).any(|ty| ty.format().is_some())
+    }
+
+    pub fn emit(&mut self, op: Op) {
+        self.builder.emit(op);
+    }
+
+    pub fn compute(&mut self, compute: impl Fn(Registers) + Send + Sync + 'static) {
+        self.emit(Op::Compute(Box::new(compute)));
+    }
+
+    /// Decodes the common form of instruction, whose first operand is a pure function of the others.
+    pub fn function<const N: usize>(
+        &mut self,
+        result: Type,
+        arguments: [Type; N],
+        f: impl Fn([u64; N]) -> u64 + Send + Sync + 'static,
+    ) -> Result {
+        let (to, from) = (self.output(result)?, self.inputs(arguments)?);
+        self.compute(move |mut r| r[to] = f(std::array::from_fn(|i| r[from[i]])));
+        Ok(())
+    }
+
+    /// A [`function`](Self::function) of one type, which may be packed.
+    pub fn elementwise<const N: usize>(
+        &mut self,
+        ty: Type,
+        f: impl Fn([u64; N]) -> u64 + Send + Sync + 'static,
+    ) -> Result {
+        if ty.packed {
+            self.function(ty, [ty; N], move |words| ty.each(words, &f))
+        } else {
+            self.function(ty, [ty; N], f)
+        }
+    }
+
+    pub fn constant(&mut self, value: u64) -> Reg {
+        self.builder.constant(value)
+    }
+
+    pub fn carry_flag(&mut self) -> Reg {
+        self.builder.reserve("carry")
+    }
+}

@@ -1,0 +1,158 @@
+//! From the syntax tree to a [`Program`]: names, registers, labels and variables.
+
+mod instruction;
+mod operands;
+mod special;
+mod symbols;
+mod variables;
+
+use std::collections::HashMap;
+
+pub use instruction::Decoder;
+use symbols::{Symbol, Symbols};
+use variables::Placer;
+
+use crate::program::{GARBAGE, Loc, Op, Program, Reg, Target};
+use crate::syntax::{Module, Statement, Variable};
+use crate::{Kernel, ParseError};
+
+/// A failure to decode an instruction; the caller knows which, and on what line.
+pub type Result<T = ()> = std::result::Result<T, String>;
+
+pub fn kernel(module: &Module, name: &str) -> std::result::Result<Kernel, ParseError> {
+    let entry = module.entries.iter().find(|entry| entry.name == name);
+    let entry = entry.ok_or_else(|| ParseError::new(1, format!("the module has no entry named `{name}`")))?;
+
+    let mut builder = Builder::new(module.files.clone());
+    for variable in module.variables.iter().chain(&entry.parameters) {
+        builder.declare(variable)?;
+    }
+    builder.scope(&entry.body)?;
+    builder.emit(Op::Exit);
+    builder.resolve_labels();
+
+    let Builder { mut program, placer, .. } = builder;
+    let variables = placer.finish(&mut program.registers)?;
+    Ok(Kernel { name: name.to_owned(), max_threads: entry.max_threads, program, variables })
+}
+
+struct Builder<'a> {
+    program: Program,
+    symbols: Symbols<'a>,
+    placer: Placer<'a>,
+    constants: HashMap<u64, Reg>,
+    /// Special registers and the carry flag, by name.
+    reserved: HashMap<&'a str, Reg>,
+    /// The op that each label stands before.
+    labels: Vec<usize>,
+    loc: Option<Loc>,
+}
+
+impl<'a> Builder<'a> {
+    fn new(files: HashMap<u32, String>) -> Self {
+        Self {
+            program: Program { ops: Vec::new(), locs: Vec::new(), files, registers: Vec::new(), specials: Vec::new() },
+            symbols: Symbols::new(),
+            placer: Placer::new(),
+            constants: HashMap::new(),
+            reserved: HashMap::new(),
+            labels: Vec::new(),
+            loc: None,
+        }
+    }
+
+    fn scope(&mut self, statements: &'a [Statement<'a>]) -> std::result::Result<(), ParseError> {
+        self.symbols.enter();
+        // Labels are visible before their definitions.
+        for statement in statements {
+            match statement {
+                &Statement::Label { line, name } => {
+                    let label = self.label();
+                    if !self.symbols.define(name, Symbol::Label(label)) {
+                        return Err(ParseError::new(line, format!("the label `{name}` is defined twice")));
+                    }
+                }
+                Statement::BranchTargets { name, labels } => _ = self.symbols.define(name, Symbol::Targets(labels)),
+                _ => {}
+            }
+        }
+        for statement in statements {
+            match statement {
+                Statement::Scope(inner) => self.scope(inner)?,
+                &Statement::Register { name, count, ty } => self.symbols.declare_registers(name, count, ty),
+                Statement::Variable(variable) => self.declare(variable)?,
+                Statement::Label { name, .. } => {
+                    if let Some(Symbol::Label(label)) = self.lookup(name) {
+                        self.bind(label);
+                    }
+                }
+                Statement::Loc(loc) if loc.line != 0 => self.loc = Some(*loc),
+                Statement::Loc(_) | Statement::BranchTargets { .. } => {}
+                Statement::Instruction(instruction) => Decoder::decode(self, instruction).map_err(|problem| {
+                    ParseError::new(instruction.line, format!("`{}`: {problem}", instruction.mnemonic))
+                })?,
+            }
+        }
+        self.symbols.leave();
+        Ok(())
+    }
+
+    fn declare(&mut self, variable: &'a Variable<'a>) -> std::result::Result<(), ParseError> {
+        let address = allocate(&mut self.program.registers, 1);
+        self.placer.place(variable, address)?;
+        self.symbols.define(variable.name, Symbol::Variable { space: variable.space, address });
+        Ok(())
+    }
+
+    fn lookup(&mut self, name: &'a str) -> Option<Symbol<'a>> {
+        self.symbols.lookup(name, &mut self.program.registers)
+    }
+
+    fn emit(&mut self, op: Op) {
+        self.program.ops.push(op);
+        self.program.locs.push(self.loc);
+    }
+
+    fn temporary(&mut self) -> Reg {
+        allocate(&mut self.program.registers, 1)
+    }
+
+    fn constant(&mut self, value: u64) -> Reg {
+        let registers = &mut self.program.registers;
+        *self.constants.entry(value).or_insert_with(|| {
+            registers.push(value);
+            Reg(registers.len() as u32 - 1)
+        })
+    }
+
+    fn reserve(&mut self, name: &'a str) -> Reg {
+        *self.reserved.entry(name).or_insert_with(|| allocate(&mut self.program.registers, 1))
+    }
+
+    fn label(&mut self) -> Target {
+        self.labels.push(0);
+        self.labels.len() - 1
+    }
+
+    fn bind(&mut self, label: Target) {
+        self.labels[label] = self.program.ops.len();
+    }
+
+    fn resolve_labels(&mut self) {
+        for op in &mut self.program.ops {
+            let targets = match op {
+                Op::Branch { target, .. } => std::slice::from_mut(target),
+                Op::Switch { targets, .. } => targets,
+                _ => continue,
+            };
+            targets.iter_mut().for_each(|target| *target = self.labels[*target]);
+        }
+    }
+}
+
+/// Adds uninitialised words to a register file, and returns the first.
+fn allocate(registers: &mut Vec<u64>, words: u32) -> Reg {
+    let first = Reg(registers.len() as u32);
+    registers.extend((0..words).map(|_| GARBAGE));
+    first
+}

@@ -1,0 +1,53 @@
+//! Special registers.
+
+use super::Builder;
+use crate::MULTIPROCESSORS;
+use crate::hardware::WARP;
+use crate::program::{Op, Reg, Special};
+
+impl<'a> Builder<'a> {
+    /// The register that holds the special register `name`, for the instruction about to be emitted.
+    pub(super) fn special(&mut self, name: &'a str) -> Option<Reg> {
+        if matches!(name, "%clock" | "%clock64" | "%globaltimer" | "%globaltimer_lo") {
+            let reg = self.reserve("%clock64");
+            self.emit(Op::Clock(reg));
+            return Some(reg);
+        }
+        let special = constant_special(name)?;
+        let reg = self.reserve(name);
+        if self.program.specials.iter().all(|&(known, _)| known != reg) {
+            self.program.specials.push((reg, special));
+        }
+        Some(reg)
+    }
+}
+
+fn constant_special(name: &str) -> Option<Special> {
+    Some(match name {
+        "%tid.x" => |at| at.thread[0],
+        "%tid.y" => |at| at.thread[1],
+        "%tid.z" => |at| at.thread[2],
+        "%ntid.x" => |at| at.threads[0],
+        "%ntid.y" => |at| at.threads[1],
+        "%ntid.z" => |at| at.threads[2],
+        "%ctaid.x" => |at| at.block[0],
+        "%ctaid.y" => |at| at.block[1],
+        "%ctaid.z" => |at| at.block[2],
+        "%nctaid.x" => |at| at.blocks[0],
+        "%nctaid.y" => |at| at.blocks[1],
+        "%nctaid.z" => |at| at.blocks[2],
+        "%laneid" => |at| at.lane(),
+        "%warpid" => |at| at.rank / WARP as u32,
+        "%nwarpid" => |_| 64,
+        "%smid" => |at| at.multiprocessor,
+        "%nsmid" => |_| MULTIPROCESSORS,
+        "%lanemask_eq" => |at| 1 << at.lane(),
+        "%lanemask_lt" => |at| !(!0 << at.lane()),
+        "%lanemask_le" => |at| !(!1 << at.lane()),
+        "%lanemask_gt" => |at| !1 << at.lane(),
+        "%lanemask_ge" => |at| !0 << at.lane(),
+        "%dynamic_smem_size" => |at| at.dynamic_shared_bytes,
+        "WARP_SZ" => |_| WARP as u32,
+        _ => return None,
+    })
+}

@@ -1,0 +1,85 @@
+//! Nested scopes of names.
+
+use std::collections::HashMap;
+
+use super::allocate;
+use crate::memory::Space;
+use crate::program::{Reg, Target};
+use crate::types::Type;
+
+#[derive(Clone, Copy)]
+pub enum Symbol<'a> {
+    /// A `.b128` register takes the next word too.
+    Register {
+        reg: Reg,
+        ty: Type,
+    },
+    Variable {
+        space: Space,
+        address: Reg,
+    },
+    Label(Target),
+    Targets(&'a [&'a str]),
+}
+
+#[derive(Default)]
+struct Scope<'a> {
+    symbols: HashMap<&'a str, Symbol<'a>>,
+    /// Declared registers, which join `symbols` on first use so that unused ones take no room in a thread.
+    registers: HashMap<&'a str, Type>,
+    families: HashMap<&'a str, (u32, Type)>,
+}
+
+impl Scope<'_> {
+    fn register(&self, name: &str) -> Option<Type> {
+        let first_digit = name.trim_end_matches(|c: char| c.is_ascii_digit()).len();
+        let member = |split| {
+            let (family, index) = name.split_at(split);
+            let &(count, ty) = self.families.get(family)?;
+            (index.parse::<u32>().ok()? < count).then_some(ty)
+        };
+        self.registers.get(name).copied().or_else(|| (first_digit..name.len()).find_map(member))
+    }
+}
+
+pub struct Symbols<'a> {
+    current: Scope<'a>,
+    outer: Vec<Scope<'a>>,
+}
+
+impl<'a> Symbols<'a> {
+    pub fn new() -> Self {
+        Self { current: Scope::default(), outer: Vec::new() }
+    }
+
+    pub fn enter(&mut self) {
+        self.outer.push(std::mem::take(&mut self.current));
+    }
+
+    pub fn leave(&mut self) {
+        self.current = self.outer.pop().unwrap_or_default();
+    }
+
+    /// Returns whether the name is new to the current scope.
+    pub fn define(&mut self, name: &'a str, symbol: Symbol<'a>) -> bool {
+        self.current.symbols.insert(name, symbol).is_none()
+    }
+
+    pub fn declare_registers(&mut self, name: &'a str, count: Option<u32>, ty: Type) {
+        match count {
+            Some(count) => _ = self.current.families.insert(name, (count, ty)),
+            None => _ = self.current.registers.insert(name, ty),
+        }
+    }
+
+    pub fn lookup(&mut self, name: &'a str, file: &mut Vec<u64>) -> Option<Symbol<'a>> {
+        std::iter::once(&mut self.current).chain(self.outer.iter_mut().rev()).find_map(|scope| {
+            scope.symbols.get(name).copied().or_else(|| {
+                let ty = scope.register(name)?;
+                let symbol = Symbol::Register { reg: allocate(file, ty.width().div_ceil(64)), ty };
+                scope.symbols.insert(name, symbol);
+                Some(symbol)
+            })
+        })
+    }
+}

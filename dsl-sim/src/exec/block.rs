@@ -1,0 +1,202 @@
+//! A resident block, whose storage is reused by the blocks that follow it.
+
+use super::Monitor;
+use super::barrier::Meeting;
+use super::cycle::{Cycle, fingerprint};
+use super::grid::{Plan, coordinates};
+use super::thread::{Stop, Thread};
+use super::warp::Warp;
+use super::watchdog::Activity;
+use crate::fault::Faulty;
+use crate::hardware::{BARRIERS, WARP};
+use crate::memory::{BlockMemory, Heap, View};
+use crate::program::{Op, Position, Registers, set_bits};
+use crate::{Fault, FaultKind, MULTIPROCESSORS};
+
+/// The register files of a block's threads.
+pub struct Files {
+    words: Vec<u64>,
+    stride: usize,
+}
+
+impl Files {
+    pub fn of(&mut self, rank: usize) -> Registers<'_> {
+        Registers(&mut self.words[rank * self.stride..][..self.stride])
+    }
+}
+
+/// Threads are known by their rank, which is their linear index in the block.
+pub struct Block {
+    pub index: [u32; 3],
+    pub threads: Vec<Thread>,
+    pub files: Files,
+    pub warps: Vec<Warp>,
+    pub barriers: [Meeting; BARRIERS],
+    /// The warps with a thread that has not exited.
+    pub live_warps: u32,
+    /// The threads that run in the next round.
+    ready: Vec<usize>,
+    /// The list of the round before, kept for its capacity.
+    spare: Vec<usize>,
+    memory: BlockMemory,
+    watch: Watch,
+}
+
+/// What a block has done since it was last inspected.
+#[derive(Default)]
+struct Watch {
+    polled: bool,
+    computed: bool,
+    cycle: Cycle,
+}
+
+impl Block {
+    /// A block with no thread running.
+    pub fn new(plan: &Plan) -> Faulty<Self> {
+        let out_of_memory = || Fault::new(FaultKind::Internal, "the host has no memory for another resident block");
+        let (threads, kernel) = (plan.order.len(), &plan.launch.kernel);
+        let mut files = Files { words: Vec::new(), stride: kernel.program.registers.len() };
+        files.words.try_reserve_exact(threads * files.stride).map_err(|_| out_of_memory())?;
+        Ok(Self {
+            index: [0; 3],
+            threads: vec![Thread::default(); threads],
+            files,
+            warps: Vec::new(),
+            barriers: Default::default(),
+            live_warps: 0,
+            ready: Vec::new(),
+            spare: Vec::new(),
+            memory: BlockMemory::new(&plan.shared, &kernel.variables.local, threads).ok_or_else(out_of_memory)?,
+            watch: Watch::default(),
+        })
+    }
+
+    /// Becomes the block of the grid with this linear index.
+    pub fn start(&mut self, plan: &Plan, linear: u64) {
+        let (launch, threads) = (&plan.launch, self.threads.len());
+        let program = &launch.kernel.program;
+        self.index = coordinates(linear, launch.blocks);
+        let mut position = Position {
+            thread: [0; 3],
+            threads: launch.threads,
+            block: self.index,
+            blocks: launch.blocks,
+            rank: 0,
+            multiprocessor: (linear % u64::from(MULTIPROCESSORS)) as u32,
+            dynamic_shared_bytes: launch.dynamic_shared_bytes as u32,
+        };
+        self.files.words.clear();
+        for (rank, &thread) in plan.thread_indices.iter().enumerate() {
+            (position.rank, position.thread) = (rank as u32, thread);
+            self.files.words.extend_from_slice(&program.registers);
+            let mut registers = self.files.of(rank);
+            for &(reg, special) in &program.specials {
+                registers[reg] = special(&position).into();
+            }
+        }
+        self.threads.fill(Thread::default());
+        self.warps.clear();
+        self.warps.extend((0..threads).step_by(WARP).map(|first| Warp::new(WARP.min(threads - first))));
+        self.live_warps = self.warps.len() as u32;
+        self.barriers = Default::default();
+        self.ready.clone_from(&plan.order);
+        self.memory.scramble();
+        self.watch = Watch::default();
+    }
+
+    pub fn finished(&self) -> bool {
+        self.live_warps == 0
+    }
+
+    /// Whether every thread that is left waits for another.
+    pub fn stuck(&self) -> bool {
+        self.ready.is_empty() && !self.finished()
+    }
+
+    /// Gives each ready thread a turn.
+    pub fn round(&mut self, plan: &Plan, heap: &mut Heap, monitor: &mut Monitor) -> Faulty<()> {
+        let mut running = std::mem::replace(&mut self.ready, std::mem::take(&mut self.spare));
+        for rank in running.drain(..) {
+            self.turn(rank, plan, heap, monitor).map_err(|mut fault| {
+                fault.parties.push(self.culprit(plan, rank));
+                fault
+            })?;
+        }
+        self.spare = running;
+        self.release_active_masks(&plan.launch.kernel.program.ops);
+        Ok(())
+    }
+
+    #[inline]
+    fn turn(&mut self, rank: usize, plan: &Plan, heap: &mut Heap, monitor: &mut Monitor) -> Faulty<()> {
+        let kernel = &*plan.launch.kernel;
+        let ops = &kernel.program.ops;
+        let (variables, parameters, shared) = (&kernel.variables, &plan.parameters, &plan.shared);
+        let mut view = View { heap, variables, parameters, shared, block: &self.memory, rank };
+        match self.threads[rank].run(ops, self.files.of(rank), &mut view, monitor)? {
+            Stop::Quantum => {
+                self.watch.computed = true;
+                self.ready.push(rank);
+            }
+            Stop::Poll => {
+                self.watch.polled = true;
+                self.ready.push(rank);
+            }
+            Stop::Barrier(barrier) => self.reach_barrier(ops, rank, barrier)?,
+            Stop::Collective(collective) => self.reach_collective(ops, rank, collective)?,
+            Stop::ActiveMask => self.warps[rank / WARP].at_active_mask |= 1 << (rank % WARP),
+            Stop::Exit => {
+                monitor.events.progress = true;
+                self.exit(ops, rank);
+            }
+        }
+        Ok(())
+    }
+
+    /// Retires a thread, which the others then no longer wait for.
+    fn exit(&mut self, ops: &[Op], rank: usize) {
+        let warp = rank / WARP;
+        self.threads[rank].exited = true;
+        self.warps[warp].live &= !(1 << (rank % WARP));
+        if self.warps[warp].live == 0 {
+            self.live_warps -= 1;
+            (0..BARRIERS).for_each(|id| self.try_release(ops, id));
+        } else {
+            self.try_arrive(ops, warp);
+            set_bits(self.warps[warp].at_collective).for_each(|lane| self.try_collective(ops, warp, lane));
+        }
+    }
+
+    pub fn wake(&mut self, warp: usize, lanes: u32) {
+        self.ready.extend(set_bits(lanes).map(|lane| warp * WARP + lane));
+    }
+
+    /// The op that a thread stopped at.
+    pub fn op_of<'p>(&self, ops: &'p [Op], rank: usize) -> &'p Op {
+        &ops[self.threads[rank].at]
+    }
+
+    /// What the block has been doing, given that nothing in memory has changed since it was last told to `forget`.
+    pub fn inspect(&mut self) -> Activity {
+        let Self { threads, files, memory, ready, barriers, .. } = self;
+        let threads = threads.iter_mut().enumerate().map(|(rank, thread)| {
+            *thread.fingerprint.get_or_insert_with(|| {
+                let registers = files.of(rank).0.iter().copied();
+                fingerprint(registers.chain(memory.local_words(rank)).chain([thread.next as u64]))
+            })
+        });
+        let runnable = ready.iter().fold(0u64, |set, &rank| set.wrapping_add(fingerprint([rank as u64])));
+        let state = fingerprint(threads.chain(barriers.iter().map(|meeting| meeting.arrived.into())).chain([runnable]));
+
+        let Watch { polled, computed, cycle } = &mut self.watch;
+        match (cycle.repeats(state), std::mem::take(polled), std::mem::take(computed)) {
+            (true, ..) => Activity::Cycling,
+            (false, true, false) => Activity::Polling,
+            _ => Activity::Working,
+        }
+    }
+
+    pub fn forget(&mut self) {
+        self.watch = Watch::default();
+    }
+}

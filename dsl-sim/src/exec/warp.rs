@@ -1,0 +1,91 @@
+//! Where the lanes of a warp meet. Otherwise they run independently, as they may since Volta.
+
+use super::block::Block;
+use crate::fault::Faulty;
+use crate::hardware::WARP;
+use crate::program::{Collective, GARBAGE, Lanes, Op, set_bits};
+use crate::{Fault, FaultKind};
+
+/// Masks of a warp's lanes.
+#[derive(Default)]
+pub struct Warp {
+    /// Those that have not exited.
+    pub live: u32,
+    /// Those that wait at a block barrier for the rest of the warp.
+    pub at_barrier: u32,
+    /// Those that wait at a block barrier for other warps.
+    pub counted_in: u32,
+    pub at_collective: u32,
+    pub at_active_mask: u32,
+}
+
+impl Warp {
+    pub fn new(lanes: usize) -> Self {
+        Self { live: u32::MAX >> (WARP - lanes), ..Self::default() }
+    }
+}
+
+impl Block {
+    pub(super) fn reach_collective(&mut self, ops: &[Op], rank: usize, collective: &Collective) -> Faulty<()> {
+        let (warp, lane) = (rank / WARP, rank % WARP);
+        let mask = self.files.of(rank)[collective.mask] as u32;
+        if mask & 1 << lane == 0 {
+            let message = format!("lane {lane} is not in the mask {mask:#010x} of its own `{}`", collective.mnemonic);
+            return Err(Fault::new(FaultKind::Trap, message));
+        }
+        self.warps[warp].at_collective |= 1 << lane;
+        if mask & self.warps[warp].live & !self.warps[warp].at_collective == 0 {
+            self.try_collective(ops, warp, lane);
+        }
+        Ok(())
+    }
+
+    /// Executes the collective that `lane` waits at, if every live lane in its mask waits at one like it.
+    pub(super) fn try_collective(&mut self, ops: &[Op], warp: usize, lane: usize) {
+        let Some((first, mask)) = self.collective_of(ops, warp, lane) else { return };
+        let members = mask & self.warps[warp].live;
+        let mut lanes = Lanes { own: 0, members, values: [GARBAGE; WARP] };
+        for lane in set_bits(members) {
+            let Some((own, own_mask)) = self.collective_of(ops, warp, lane) else { return };
+            if own_mask != mask || !(std::ptr::eq(own, first) || own.mnemonic == first.mnemonic) {
+                return;
+            }
+            lanes.values[lane] = self.files.of(warp * WARP + lane)[own.contribution];
+        }
+        for lane in set_bits(members) {
+            let rank = warp * WARP + lane;
+            if let Op::Collective(own) = self.op_of(ops, rank) {
+                lanes.own = lane as u32;
+                (own.finish)(self.files.of(rank), &lanes);
+            }
+        }
+        self.warps[warp].at_collective &= !members;
+        self.wake(warp, members);
+    }
+
+    /// The collective that a lane waits at, and its mask.
+    fn collective_of<'p>(&mut self, ops: &'p [Op], warp: usize, lane: usize) -> Option<(&'p Collective, u32)> {
+        let rank = warp * WARP + lane;
+        match self.op_of(ops, rank) {
+            Op::Collective(collective) if self.warps[warp].at_collective & 1 << lane != 0 => {
+                Some((collective, self.files.of(rank)[collective.mask] as u32))
+            }
+            _ => None,
+        }
+    }
+
+    /// Lanes count as converged if they reach the same `activemask` in the same round.
+    pub(super) fn release_active_masks(&mut self, ops: &[Op]) {
+        for warp in 0..self.warps.len() {
+            let lanes = std::mem::take(&mut self.warps[warp].at_active_mask);
+            for rank in set_bits(lanes).map(|lane| warp * WARP + lane) {
+                let at = self.threads[rank].at;
+                let beside = set_bits(lanes).filter(|lane| self.threads[warp * WARP + lane].at == at);
+                if let Op::ActiveMask(to) = ops[at] {
+                    self.files.of(rank)[to] = beside.fold(0, |mask, lane| mask | 1 << lane);
+                }
+                self.wake(warp, 1 << (rank % WARP));
+            }
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Tells a deadlock from a slow kernel, and keeps the virtual clock moving while kernels wait.
+//!
+//! A stall is a time in which nothing makes [progress](super::monitor::Events::progress). Memory is then constant, so
+//! each block is a closed system: once its state repeats, it is in that cycle until another block or the host acts.
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use super::{Grid, Monitor};
+
+const ROUNDS_PER_REVIEW: u32 = 32;
+/// Less than any round really takes, so that a deadline never passes sooner than on a real clock.
+const NANOSECONDS_PER_ROUND: u64 = 16;
+/// The [effort](super::monitor::Events::effort) after which polling counts as a deadlock, though no state repeats.
+const FRUITLESS_EFFORT: u64 = 1 << 25;
+/// How long the host has to launch a peer on another stream.
+const GRACE: Duration = Duration::from_secs(1);
+/// When only the clock can end a stall it leaps ahead, further each time, to beyond an hour.
+const LEAPS: std::ops::RangeInclusive<u64> = 1 << 10..=1 << 42;
+
+/// What a block does during a stall, from the most hopeful to the least.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Activity {
+    Working,
+    /// It polls, but something such as a counter keeps its state from repeating.
+    Polling,
+    Cycling,
+}
+
+pub enum Verdict {
+    Running,
+    /// Only the host can change anything, so there is no hurry.
+    WaitingForHost,
+    Deadlock(&'static str),
+}
+
+#[derive(Default)]
+pub struct Watchdog {
+    rounds: u32,
+    /// Whether pinned memory was read while the evidence of a deadlock was gathered, which voids it.
+    heard_host: bool,
+    /// Present while no block is working.
+    idle: Option<Idle>,
+}
+
+struct Idle {
+    since: Instant,
+    reviewed: Instant,
+    effort: u64,
+    leap: u64,
+}
+
+impl Watchdog {
+    /// Counts a round, and returns whether a [`review`](Self::review) is due.
+    pub fn tick(&mut self, monitor: &mut Monitor) -> bool {
+        monitor.advance(NANOSECONDS_PER_ROUND);
+        self.rounds = (self.rounds + 1) % ROUNDS_PER_REVIEW;
+        self.rounds == 0
+    }
+
+    /// Judges all running grids together. `peers` is whether the host has another stream to launch on.
+    pub fn review(&mut self, grids: &mut [&mut Grid], monitor: &mut Monitor, peers: bool) -> Verdict {
+        let events = std::mem::take(&mut monitor.events);
+        if events.progress {
+            (self.idle, monitor.polled) = (None, None);
+            self.discard_evidence(grids);
+            return Verdict::Running;
+        }
+        monitor.polled.get_or_insert_with(HashSet::new);
+        self.heard_host |= events.read_pinned;
+
+        let activity = grids.iter_mut().map(|grid| grid.inspect()).min().unwrap_or(Activity::Working);
+        if activity == Activity::Working || events.new_address {
+            self.idle = None;
+            return Verdict::Running;
+        }
+        if grids.iter().any(|grid| grid.can_grow()) {
+            grids.iter_mut().for_each(|grid| grid.lose_patience());
+            return Verdict::Running;
+        }
+
+        let now = Instant::now();
+        let idle = self.idle.get_or_insert(Idle { since: now, reviewed: now, effort: 0, leap: *LEAPS.start() });
+        let elapsed = now - std::mem::replace(&mut idle.reviewed, now);
+        idle.effort += events.effort;
+        if events.read_pinned || (peers && now - idle.since < GRACE) {
+            monitor.advance(elapsed.as_nanos() as u64);
+            return Verdict::WaitingForHost;
+        }
+        if events.read_clock && LEAPS.contains(&idle.leap) {
+            monitor.advance(idle.leap);
+            idle.leap *= 4;
+            return Verdict::Running;
+        }
+
+        let reason = match activity {
+            Activity::Cycling => "every thread waits or repeats the same steps, and nothing can change what it reads",
+            _ if idle.effort >= FRUITLESS_EFFORT => "threads have polled millions of times, and nothing has changed",
+            _ => return Verdict::Running,
+        };
+        if self.heard_host {
+            idle.effort = 0;
+            self.discard_evidence(grids);
+            return Verdict::Running;
+        }
+        Verdict::Deadlock(reason)
+    }
+
+    fn discard_evidence(&mut self, grids: &mut [&mut Grid]) {
+        self.heard_host = false;
+        grids.iter_mut().for_each(|grid| grid.forget());
+    }
+}

@@ -1,0 +1,67 @@
+//! How work fails while it runs.
+
+/// A failure that ended one kernel, or one copy, fill or free.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Fault {
+    /// The class of failure.
+    pub kind: FaultKind,
+    /// The entry that was running; empty if the work was not a launch.
+    pub kernel: String,
+    /// What happened, in plain words.
+    pub message: String,
+    /// The threads involved.
+    pub parties: Vec<Party>,
+}
+
+/// The class of a [`Fault`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FaultKind {
+    /// An access outside every live allocation and variable, or a write to a read-only one.
+    OutOfBounds,
+    /// An access whose address is not a multiple of its size.
+    Misaligned,
+    /// No thread can ever make progress.
+    Deadlock,
+    /// A `trap` instruction, or an operand that makes an instruction illegal.
+    Trap,
+    /// A launch that the hardware would have refused, or a failure of the simulator itself.
+    Internal,
+}
+
+/// A group of threads in the same situation, represented by the first of them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Party {
+    /// The index of that thread's block.
+    pub block: [u32; 3],
+    /// Its index in the block.
+    pub thread: [u32; 3],
+    /// How many threads are in this same situation.
+    pub threads: usize,
+    /// What each one does, such as "waits at a block barrier".
+    pub doing: String,
+    /// Where, if the PTX has line information.
+    pub source: Option<Source>,
+}
+
+/// The last `.loc` with a non-zero line before an instruction.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Source {
+    /// The path, as its `.file` directive gives it.
+    pub file: String,
+    /// The line, counted from 1.
+    pub line: u32,
+    /// The column, or 0 if it is unknown.
+    pub column: u32,
+}
+
+impl Fault {
+    /// A fault that the layers above have yet to attribute to a thread and a kernel.
+    #[cold]
+    pub(crate) fn new(kind: FaultKind, message: impl Into<String>) -> Box<Self> {
+        Box::new(Self { kind, kernel: String::new(), message: message.into(), parties: Vec::new() })
+    }
+}
+
+/// The result of running something. The box keeps the interpreter's results small.
+pub(crate) type Faulty<T> = Result<T, Box<Fault>>;

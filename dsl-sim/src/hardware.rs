@@ -1,0 +1,30 @@
+//! The dimensions of the modelled device, an H100.
+
+/// The number of streaming multiprocessors.
+pub const MULTIPROCESSORS: u32 = 132;
+/// The most shared memory that one block can have, static and dynamic together.
+pub const MAX_SHARED_BYTES: usize = 227 << 10;
+/// The size of global memory.
+pub const MEMORY_BYTES: usize = 16 << 30;
+
+pub const WARP: usize = 32;
+pub const BARRIERS: usize = 16;
+pub const MAX_THREADS: u32 = 1024;
+pub const MAX_LOCAL_BYTES: usize = 512 << 10;
+pub const MAX_PARAMETER_BYTES: usize = 32_764;
+/// The shared memory that the system keeps at the start of each block's.
+pub const RESERVED_SHARED_BYTES: usize = 1 << 10;
+
+const THREADS_PER_MULTIPROCESSOR: u32 = 2048;
+const BLOCKS_PER_MULTIPROCESSOR: u32 = 32;
+const SHARED_BYTES_PER_MULTIPROCESSOR: usize = 228 << 10;
+
+/// How many blocks of this size fit on the whole device at once.
+pub fn resident_blocks(threads: u32, shared_bytes: usize) -> u32 {
+    if !(1..=MAX_THREADS).contains(&threads) || shared_bytes > MAX_SHARED_BYTES {
+        return 0;
+    }
+    let by_threads = THREADS_PER_MULTIPROCESSOR / threads.next_multiple_of(WARP as u32);
+    let by_shared = (SHARED_BYTES_PER_MULTIPROCESSOR / (shared_bytes + RESERVED_SHARED_BYTES)) as u32;
+    MULTIPROCESSORS * BLOCKS_PER_MULTIPROCESSOR.min(by_threads).min(by_shared)
+}

@@ -1,0 +1,107 @@
+//! Logic, shifts and bit fields.
+
+use crate::decode::{Decoder, Result};
+use crate::types::Type;
+
+const U32: Type = Type::U32;
+
+/// `and`, `or`, `xor` and `not`.
+pub fn logic<const N: usize>(d: &mut Decoder, f: impl Fn([u64; N]) -> u64 + Send + Sync + 'static) -> Result {
+    let ty = d.type_where(|ty| ty.is_integer() || ty == Type::PREDICATE)?;
+    d.function(ty, [ty; N], f)
+}
+
+pub fn cnot(d: &mut Decoder) -> Result {
+    let ty = d.integer_type()?;
+    d.elementwise(ty, move |[a]| (ty.extend(a) == 0).into())
+}
+
+pub fn lop3(d: &mut Decoder) -> Result {
+    let ty = d.word_type()?;
+    d.elementwise(ty, |[a, b, c, table]| {
+        let literal = |word: u64, positive: u64| if positive != 0 { word } else { !word };
+        let minterm = |row: u64| literal(a, row & 4) & literal(b, row & 2) & literal(c, row & 1);
+        (0..8).filter(|row| table >> row & 1 != 0).fold(0, |word, row| word | minterm(row))
+    })
+}
+
+pub fn shl(d: &mut Decoder) -> Result {
+    let ty = d.integer_type()?;
+    d.function(ty, [ty, U32], |[a, amount]| a.unbounded_shl(amount as u32))
+}
+
+pub fn shr(d: &mut Decoder) -> Result {
+    let ty = d.integer_type()?;
+    d.function(ty, [ty, U32], move |[a, amount]| (ty.value(a) >> (amount as u32).min(64)) as u64)
+}
+
+/// How `.clamp` and `.wrap` bring a bit count into range.
+fn limiter(d: &mut Decoder) -> Result<impl Fn(u64) -> u32 + use<>> {
+    let clamp = d.choice(&[("clamp", true), ("wrap", false)])?;
+    Ok(move |count| if clamp { (count as u32).min(32) } else { count as u32 % 32 })
+}
+
+pub fn shf(d: &mut Decoder) -> Result {
+    let left = d.choice(&[("l", true), ("r", false)])?;
+    let (limit, ty) = (limiter(d)?, d.word_type()?);
+    d.elementwise(ty, move |[low, high, amount]| {
+        let both = high << 32 | U32.extend(low);
+        if left { both << limit(amount) >> 32 } else { both >> limit(amount) }
+    })
+}
+
+/// Ones in the `length` bits from `start`.
+fn field(start: u32, length: u32) -> u64 {
+    (!u64::MAX.unbounded_shl(length)).unbounded_shl(start)
+}
+
+/// The low `length` bits of `word`, extended as `ty` is.
+fn extend_field(ty: Type, word: u64, length: u32) -> u64 {
+    if length == 0 { 0 } else { ty.with_bits(length.min(64)).extend(word) }
+}
+
+pub fn bfe(d: &mut Decoder) -> Result {
+    let ty = d.integer_type()?;
+    d.function(ty, [ty, U32, U32], move |[a, start, length]| {
+        extend_field(ty, (ty.value(a) >> (start as u8).min(64)) as u64, (length as u8).into())
+    })
+}
+
+pub fn bfi(d: &mut Decoder) -> Result {
+    let ty = d.integer_type()?;
+    d.function(ty, [ty, ty, U32, U32], |[inserted, base, start, length]| {
+        let start = (start as u8).into();
+        let mask = field(start, (length as u8).into());
+        base & !mask | inserted.unbounded_shl(start) & mask
+    })
+}
+
+pub fn bfind(d: &mut Decoder) -> Result {
+    let (as_shift, ty) = (d.flag("shiftamt"), d.integer_type()?);
+    d.function(U32, [ty], move |[a]| {
+        let value = ty.value(a);
+        let top = value.max(!value).checked_ilog2();
+        top.map_or(u32::MAX, |top| if as_shift { ty.bits - 1 - top } else { top }).into()
+    })
+}
+
+pub fn bmsk(d: &mut Decoder) -> Result {
+    let (limit, ty) = (limiter(d)?, d.word_type()?);
+    d.elementwise(ty, move |[start, length]| field(limit(start), limit(length)))
+}
+
+pub fn szext(d: &mut Decoder) -> Result {
+    let (limit, ty) = (limiter(d)?, d.word_type()?);
+    d.elementwise(ty, move |[a, length]| extend_field(ty, a, limit(length)))
+}
+
+/// `popc` and `clz`. `f` gets the operand extended to 64 bits, and how many bits that added.
+pub fn count(d: &mut Decoder, f: fn(u64, u32) -> u32) -> Result {
+    let ty = d.type_where(|ty| ty.is_integer() && !ty.is_signed() && !ty.packed)?;
+    d.function(U32, [ty], move |[a]| f(ty.extend(a), 64 - ty.bits).into())
+}
+
+pub fn brev(d: &mut Decoder) -> Result {
+    let ty = d.integer_type()?;
+    d.elementwise(ty, move |[a]| a.reverse_bits() >> (64 - ty.bits))
+}

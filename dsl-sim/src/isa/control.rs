@@ -1,0 +1,38 @@
+//! Control flow.
+
+use crate::decode::{Decoder, Result};
+use crate::program::Op;
+use crate::types::Type;
+
+pub fn bra(d: &mut Decoder) -> Result {
+    d.flag("uni");
+    let (predicate, when) = d.guard.unwrap_or_else(|| (d.constant(1), true));
+    let target = d.target()?;
+    d.emit(Op::Branch { predicate, when, target });
+    Ok(())
+}
+
+pub fn brx(d: &mut Decoder) -> Result {
+    d.require("idx")?;
+    d.flag("uni");
+    let (index, targets) = (d.input(Type::U32)?, d.targets()?);
+    d.emit(Op::Switch { index, targets });
+    Ok(())
+}
+
+/// `ret`, `exit` and `trap`.
+pub fn end(d: &mut Decoder) -> Result {
+    if d.opcode == "ret" {
+        d.flag("uni");
+    }
+    d.emit(if d.opcode == "trap" { Op::Trap } else { Op::Exit });
+    Ok(())
+}
+
+/// A sleep may be as short as zero, so its duration plays no part.
+pub fn nanosleep(d: &mut Decoder) -> Result {
+    let ty = d.word_type()?;
+    d.input(ty)?;
+    d.emit(Op::Sleep);
+    Ok(())
+}

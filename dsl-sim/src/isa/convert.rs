@@ -1,0 +1,61 @@
+//! `cvt`. An integer result is extended to fill its register, which may be wider than its type.
+
+use super::float::{Clamp, Mode};
+use crate::decode::{Decoder, Result};
+use crate::format::{Format, Rounding};
+use crate::types::{Type, pair};
+
+pub fn cvt(d: &mut Decoder) -> Result {
+    let to = d.type_where(|ty| ty.format().is_some() || (ty.is_integer() && !ty.packed))?;
+    let from = d.type_where(|ty| !ty.packed && (ty.is_integer() || ty.format().is_some()))?;
+    // Only `f32` inputs and results are flushed.
+    let flush = [to, from].iter().any(|ty| ty.format() == Some(Format::F32)) && d.flag("ftz");
+    let mode = |format| Mode { flush: flush && format == Format::F32, ..Mode::plain(format) };
+    match (to.format().map(mode), from.format().map(mode)) {
+        (None, None) if d.flag("sat") => d.function(to, [from], move |[a]| to.saturate(from.value(a))),
+        (None, None) => d.function(to, [from], move |[a]| to.extend(from.extend(a))),
+        (None, Some(input)) => float_to_integer(d, to, from, input),
+        (Some(_), None) if to.packed => Err("unsupported type".to_owned()),
+        (Some(output), None) => integer_to_float(d, to, from, output),
+        (Some(output), Some(input)) => float_to_float(d, to, from, output, input),
+    }
+}
+
+fn float_to_integer(d: &mut Decoder, to: Type, from: Type, input: Mode) -> Result {
+    let rounding = d.choice(&Rounding::INTEGRAL_MODIFIERS)?;
+    // The conversion saturates with or without it.
+    d.flag("sat");
+    let nan = if from.bits == 64 || to.bits == 64 { to.extend(1 << (to.bits - 1)) } else { 0 };
+    d.function(to, [from], move |[a]| match input.read(a) {
+        value if value.is_nan() => nan,
+        value => to.saturate(rounding.to_integral(value) as i128),
+    })
+}
+
+fn integer_to_float(d: &mut Decoder, to: Type, from: Type, output: Mode) -> Result {
+    let rounding = d.choice(&Rounding::MODIFIERS)?;
+    let (least, greatest) = if d.flag("sat") { (0, 1) } else { (i128::MIN, i128::MAX) };
+    d.function(to, [from], move |[a]| output.format.encode_integer(from.value(a).clamp(least, greatest), rounding))
+}
+
+fn float_to_float(d: &mut Decoder, to: Type, from: Type, output: Mode, input: Mode) -> Result {
+    let integral = if to == from { d.option(&Rounding::INTEGRAL_MODIFIERS) } else { None };
+    let rounding = if output.format == Format::Tf32 && d.flag("rna") {
+        Rounding::NearestAway
+    } else if to.bits < from.bits {
+        d.choice(&Rounding::MODIFIERS)?
+    } else {
+        d.option(&Rounding::MODIFIERS).unwrap_or(Rounding::NearestEven)
+    };
+    let output = Mode { rounding, clamp: d.option(&Clamp::MODIFIERS), ..output };
+    let limit = if d.flag("satfinite") { output.format.largest() } else { f64::INFINITY };
+    let convert = move |word| {
+        let value = input.read(word).clamp(-limit, limit);
+        output.write(integral.map_or(value, |rounding| rounding.to_integral(value)))
+    };
+    if to.packed {
+        d.function(to, [from; 2], move |[high, low]| pair(convert(low), convert(high)))
+    } else {
+        d.function(to, [from], move |[a]| convert(a))
+    }
+}

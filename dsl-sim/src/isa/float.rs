@@ -1,0 +1,159 @@
+//! Floating-point arithmetic, in every format.
+
+use crate::decode::{Decoder, Result};
+use crate::format::{Format, Rounding, sum_for_narrowing};
+use crate::types::Type;
+
+/// How an instruction reads and writes the elements of a floating-point type.
+#[derive(Clone, Copy)]
+pub struct Mode {
+    pub format: Format,
+    pub rounding: Rounding,
+    /// `.ftz`: subnormal numbers become zero.
+    pub flush: bool,
+    pub clamp: Option<Clamp>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Clamp {
+    /// `.sat`: between 0 and 1, with NaN as 0.
+    Unit,
+    /// `.relu`: at least 0.
+    Positive,
+}
+
+impl Clamp {
+    pub const MODIFIERS: [(&str, Self); 2] = [("sat", Self::Unit), ("relu", Self::Positive)];
+}
+
+impl Mode {
+    pub fn plain(format: Format) -> Self {
+        Self { format, rounding: Rounding::NearestEven, flush: false, clamp: None }
+    }
+
+    /// Takes the type and `.ftz`.
+    fn take(d: &mut Decoder) -> Result<(Type, Self)> {
+        let ty = d.number_type()?;
+        let format = ty.format().filter(|&format| format != Format::Tf32).ok_or("unsupported type")?;
+        Ok((ty, Self { flush: d.flag("ftz"), ..Self::plain(format) }))
+    }
+
+    /// Takes a clamp and a rounding too. Directed rounding needs a wider format to compute in, so `f64` has none.
+    fn take_rounded(d: &mut Decoder) -> Result<(Type, Self)> {
+        let (ty, mode) = Self::take(d)?;
+        let roundings = if mode.format == Format::F64 { &Rounding::MODIFIERS[..1] } else { &Rounding::MODIFIERS };
+        let rounding = d.option(roundings).unwrap_or(Rounding::NearestEven);
+        Ok((ty, Self { rounding, clamp: d.option(&Clamp::MODIFIERS), ..mode }))
+    }
+
+    #[inline]
+    pub fn read(self, word: u64) -> f64 {
+        self.format.decode(if self.flush { self.format.flush(word) } else { word })
+    }
+
+    #[inline]
+    pub fn write(self, value: f64) -> u64 {
+        let value = match self.clamp {
+            Some(Clamp::Unit) if value > 0.0 => value.min(1.0),
+            Some(Clamp::Unit) => 0.0,
+            Some(Clamp::Positive) if value <= 0.0 => 0.0,
+            _ => value,
+        };
+        let word = self.format.encode(value, self.rounding);
+        if self.flush { self.format.flush(word) } else { word }
+    }
+
+    /// `a + b`, with enough precision for [`write`](Self::write) to round it correctly.
+    #[inline]
+    pub fn sum(self, a: f64, b: f64) -> f64 {
+        if self.format == Format::F64 { a + b } else { sum_for_narrowing(a, b, self.rounding) }
+    }
+}
+
+/// Decodes an instruction that applies `f` to each element.
+fn arithmetic<const N: usize>(
+    d: &mut Decoder,
+    (ty, mode): (Type, Mode),
+    f: impl Fn(Mode, [f64; N]) -> f64 + Send + Sync + 'static,
+) -> Result {
+    #[inline(always)]
+    fn apply<const N: usize>(mode: Mode, words: [u64; N], f: impl Fn(Mode, [f64; N]) -> f64) -> u64 {
+        mode.write(f(mode, std::array::from_fn(|i| mode.read(words[i]))))
+    }
+    match mode {
+        // The commonest mode gets a copy of its own, in which the tests of the mode fold away.
+        Mode { format: Format::F32, rounding: Rounding::NearestEven, flush: false, clamp: None } => {
+            d.function(ty, [ty; N], move |words| apply(Mode::plain(Format::F32), words, &f))
+        }
+        _ => d.function(ty, [ty; N], move |words| ty.each(words, |words| apply(mode, words, &f))),
+    }
+}
+
+/// `add` and `sub`.
+pub fn add(d: &mut Decoder, sign: f64) -> Result {
+    let kind = Mode::take_rounded(d)?;
+    arithmetic(d, kind, move |mode, [a, b]| match mode.rounding {
+        Rounding::NearestEven => a + sign * b,
+        _ => mode.sum(a, sign * b),
+    })
+}
+
+pub fn mul(d: &mut Decoder) -> Result {
+    let kind = Mode::take_rounded(d)?;
+    arithmetic(d, kind, |_, [a, b]| a * b)
+}
+
+pub fn fma(d: &mut Decoder) -> Result {
+    let kind = Mode::take_rounded(d)?;
+    arithmetic(d, kind, |mode, [a, b, c]| if mode.format == Format::F64 { a.mul_add(b, c) } else { mode.sum(a * b, c) })
+}
+
+pub fn div(d: &mut Decoder) -> Result {
+    let kind = Mode::take(d)?;
+    let approximate = d.choice(&[("rn", false), ("full", false), ("approx", true)])?;
+    // `.approx` multiplies by a reciprocal, which is zero where it would be subnormal.
+    let huge = if approximate { 2f64.powi(126) } else { f64::INFINITY };
+    arithmetic(d, kind, move |_, [a, b]| if b.abs() > huge { a * 0f64.copysign(b) } else { a / b })
+}
+
+/// `sqrt` and `rcp`.
+pub fn exact_or_approximate(d: &mut Decoder, f: fn(f64) -> f64) -> Result {
+    d.choice(&[("rn", ()), ("approx", ())])?;
+    let kind = Mode::take(d)?;
+    arithmetic(d, kind, move |_, [a]| f(a))
+}
+
+pub fn approximate(d: &mut Decoder, f: fn(f64) -> f64) -> Result {
+    d.require("approx")?;
+    let kind = Mode::take(d)?;
+    arithmetic(d, kind, move |_, [a]| f(a))
+}
+
+/// `abs` and `neg`. `f` gets an element and its sign bit.
+pub fn sign(d: &mut Decoder, f: fn(u64, u64) -> u64) -> Result {
+    let (ty, Mode { format, flush, .. }) = Mode::take(d)?;
+    d.elementwise(ty, move |[a]| f(if flush { format.flush(a) } else { a }, format.sign_bit()))
+}
+
+pub fn copysign(d: &mut Decoder) -> Result {
+    let ty = d.type_where(|ty| ty.format().is_some())?;
+    let sign = 1 << (ty.bits - 1);
+    d.elementwise(ty, move |[from, to]| from & sign | to & !sign)
+}
+
+/// `min` and `max`.
+pub fn extremum(d: &mut Decoder) -> Result {
+    let (kind, greatest, keep_nan) = (Mode::take(d)?, d.opcode == "max", d.flag("NaN"));
+    arithmetic(
+        d,
+        kind,
+        move |_, [a, b]| {
+            if keep_nan && (a.is_nan() || b.is_nan()) { f64::NAN } else { extreme(a, b, greatest) }
+        },
+    )
+}
+
+/// The greater or the lesser number. Any number beats NaN, and -0 is less than +0.
+pub fn extreme(a: f64, b: f64, greatest: bool) -> f64 {
+    if b.is_nan() || (!a.is_nan() && a.total_cmp(&b).is_gt() == greatest) { a } else { b }
+}

@@ -1,0 +1,110 @@
+//! The meaning of each instruction, one file per family.
+
+mod atomic;
+mod barrier;
+mod bits;
+mod carry;
+mod compare;
+mod control;
+mod convert;
+mod float;
+mod integer;
+mod memory;
+mod movement;
+mod warp;
+
+use crate::decode::{Decoder, Result};
+
+pub fn decode(d: &mut Decoder) -> Result {
+    let (opcode, float) = (d.opcode, d.has_float_type());
+    match opcode {
+        "add" if float => float::add(d, 1.0),
+        "sub" if float => float::add(d, -1.0),
+        "mul" if float => float::mul(d),
+        "fma" | "mad" if float => float::fma(d),
+        "div" if float => float::div(d),
+        "abs" if float => float::sign(d, |word, sign| word & !sign),
+        "neg" if float => float::sign(d, |word, sign| word ^ sign),
+        "min" | "max" if float => float::extremum(d),
+        "copysign" => float::copysign(d),
+        "sqrt" => float::exact_or_approximate(d, f64::sqrt),
+        "rcp" => float::exact_or_approximate(d, f64::recip),
+        "rsqrt" => float::approximate(d, |x| x.sqrt().recip()),
+        "ex2" => float::approximate(d, f64::exp2),
+        "lg2" => float::approximate(d, f64::log2),
+        "sin" => float::approximate(d, f64::sin),
+        "cos" => float::approximate(d, f64::cos),
+        "tanh" => float::approximate(d, f64::tanh),
+
+        "add" | "sub" | "mad" if d.flag("cc") => carry::chain(d, true),
+        "addc" | "subc" | "madc" => {
+            let carry_out = d.flag("cc");
+            carry::chain(d, carry_out)
+        }
+
+        "add" => integer::add(d, |a, b| a + b),
+        "sub" => integer::add(d, |a, b| a - b),
+        "mul" => integer::mul(d),
+        "mad" => integer::mad(d),
+        "mul24" | "mad24" => integer::mul24(d),
+        "div" => integer::divide(d, i128::checked_div),
+        "rem" => integer::divide(d, i128::checked_rem),
+        "abs" => integer::unary(d, i128::abs),
+        "neg" => integer::unary(d, |a| -a),
+        "min" => integer::extremum(d, i128::min),
+        "max" => integer::extremum(d, i128::max),
+        "sad" => integer::sad(d),
+        "dp4a" | "dp2a" => integer::dot(d),
+
+        "and" => bits::logic(d, |[a, b]| a & b),
+        "or" => bits::logic(d, |[a, b]| a | b),
+        "xor" => bits::logic(d, |[a, b]| a ^ b),
+        "not" => bits::logic(d, |[a]| !a),
+        "cnot" => bits::cnot(d),
+        "lop3" => bits::lop3(d),
+        "shl" => bits::shl(d),
+        "shr" => bits::shr(d),
+        "shf" => bits::shf(d),
+        "bfe" => bits::bfe(d),
+        "bfi" => bits::bfi(d),
+        "bfind" => bits::bfind(d),
+        "bmsk" => bits::bmsk(d),
+        "szext" => bits::szext(d),
+        "popc" => bits::count(d, |word, _| word.count_ones()),
+        "clz" => bits::count(d, |word, spare| word.leading_zeros() - spare),
+        "brev" => bits::brev(d),
+
+        "setp" => compare::setp(d),
+        "set" => compare::set(d),
+        "selp" => compare::selp(d),
+        "slct" => compare::slct(d),
+        "testp" => compare::testp(d),
+
+        "cvt" => convert::cvt(d),
+        "mov" => movement::mov(d),
+        "prmt" => movement::prmt(d),
+        "cvta" => movement::cvta(d),
+        "isspacep" => movement::isspacep(d),
+
+        "ld" | "ldu" => memory::load(d),
+        "st" => memory::store(d),
+        "fence" => memory::fence(d),
+        "membar" => memory::membar(d),
+        "atom" | "red" => atomic::atomic(d),
+
+        "bar" if d.flag("warp") => warp::sync(d),
+        "bar" | "barrier" => barrier::barrier(d),
+        "shfl" => warp::shfl(d),
+        "vote" => warp::vote(d),
+        "match" => warp::matching(d),
+        "redux" => warp::redux(d),
+        "activemask" => warp::activemask(d),
+
+        "bra" => control::bra(d),
+        "brx" => control::brx(d),
+        "ret" | "exit" | "trap" => control::end(d),
+        "nanosleep" => control::nanosleep(d),
+
+        _ => Err("unknown or unsupported instruction".to_owned()),
+    }
+}

@@ -1,0 +1,106 @@
+//! Instructions that the lanes of a warp execute together.
+
+use crate::decode::{Decoder, Result};
+use crate::program::{Collective, Lanes, Op, Reg, Registers, set_bits};
+use crate::types::{Type, holds};
+
+/// Takes the last operand, the mask of the lanes that take part, and emits the instruction.
+fn collective(
+    d: &mut Decoder,
+    contribution: Reg,
+    finish: impl Fn(Registers, &Lanes) + Send + Sync + 'static,
+) -> Result {
+    d.require("sync")?;
+    let (mnemonic, mask) = (d.mnemonic.to_owned(), d.input(Type::U32)?);
+    d.emit(Op::Collective(Box::new(Collective { mnemonic, mask, contribution, finish: Box::new(finish) })));
+    Ok(())
+}
+
+/// `bar.warp.sync`.
+pub fn sync(d: &mut Decoder) -> Result {
+    let nothing = d.constant(0);
+    collective(d, nothing, |_, _| {})
+}
+
+#[derive(Clone, Copy)]
+enum Shuffle {
+    Up,
+    Down,
+    Butterfly,
+    Index,
+}
+
+pub fn shfl(d: &mut Decoder) -> Result {
+    use Shuffle::{Butterfly, Down, Index, Up};
+
+    let mode = d.choice(&[("up", Up), ("down", Down), ("bfly", Butterfly), ("idx", Index)])?;
+    let ty = d.word_type()?;
+    let ((to, found), [value, b, c]) = (d.output_pair(ty)?, d.inputs([ty; 3])?);
+    collective(d, value, move |mut r, lanes| {
+        let [b, clamp, segment] = [r[b], r[c], r[c] >> 8].map(|word| word as i32 & 31);
+        let lane = lanes.own as i32;
+        let (first, bound) = (lane & segment, lane & segment | clamp & !segment);
+        let source = match mode {
+            Up => lane - b,
+            Down => lane + b,
+            Butterfly => lane ^ b,
+            Index => first | b & !segment,
+        };
+        let in_range = if matches!(mode, Up) { source >= bound } else { source <= bound };
+        r[to] = lanes.values[if in_range { source } else { lane } as usize];
+        if let Some(found) = found {
+            r[found] = in_range.into();
+        }
+    })
+}
+
+pub fn vote(d: &mut Decoder) -> Result {
+    type Tally = fn(u32, u32) -> u32;
+
+    let (result, tally) = d.choice::<(Type, Tally)>(&[
+        ("ballot", (Type::U32, |ayes, _| ayes)),
+        ("all", (Type::PREDICATE, |ayes, members| (ayes == members).into())),
+        ("any", (Type::PREDICATE, |ayes, _| (ayes != 0).into())),
+        ("uni", (Type::PREDICATE, |ayes, members| (ayes == 0 || ayes == members).into())),
+    ])?;
+    d.type_where(|ty| ty.width() == result.width())?;
+    let (to, vote) = (d.output(result)?, d.input(Type::PREDICATE)?);
+    collective(d, vote, move |mut r, lanes| r[to] = tally(lanes.matching(holds), lanes.members).into())
+}
+
+/// `match`.
+pub fn matching(d: &mut Decoder) -> Result {
+    let (all, ty) = (d.choice(&[("all", true), ("any", false)])?, d.integer_type()?);
+    let ((to, agreed), value) = (d.output_pair(Type::U32)?, d.input(ty)?);
+    collective(d, value, move |mut r, lanes| {
+        let peers = lanes.matching(|other| ty.extend(other) == ty.extend(r[value]));
+        let unanimous = peers == lanes.members;
+        r[to] = if all && !unanimous { 0 } else { peers.into() };
+        if let Some(agreed) = agreed {
+            r[agreed] = unanimous.into();
+        }
+    })
+}
+
+pub fn redux(d: &mut Decoder) -> Result {
+    let fold = d.choice::<fn(i128, i128) -> i128>(&[
+        ("add", |a, b| a + b),
+        ("min", i128::min),
+        ("max", i128::max),
+        ("and", |a, b| a & b),
+        ("or", |a, b| a | b),
+        ("xor", |a, b| a ^ b),
+    ])?;
+    let ty = d.word_type()?;
+    let (to, value) = (d.output(ty)?, d.input(ty)?);
+    collective(d, value, move |mut r, lanes| {
+        r[to] = set_bits(lanes.members).map(|lane| ty.value(lanes.values[lane])).reduce(fold).unwrap_or(0) as u64;
+    })
+}
+
+pub fn activemask(d: &mut Decoder) -> Result {
+    let ty = d.word_type()?;
+    let to = d.output(ty)?;
+    d.emit(Op::ActiveMask(to));
+    Ok(())
+}

@@ -1,0 +1,73 @@
+//! A decoded entry point, and a request to run it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::memory::Variables;
+use crate::program::Program;
+use crate::{ParseError, decode, hardware, syntax};
+
+/// One `.entry` of a PTX module, decoded and ready to launch.
+///
+/// Like a loaded CUDA module, it owns the module's `.global` variables, which keep their values between launches.
+pub struct Kernel {
+    pub(crate) name: String,
+    pub(crate) max_threads: u32,
+    pub(crate) program: Program,
+    pub(crate) variables: Variables,
+}
+
+impl Kernel {
+    /// Decodes the entry called `entry`.
+    ///
+    /// Scopes nest at most 64 deep, and the variables of a state space take at most 512 MiB.
+    pub fn parse(ptx: &str, entry: &str) -> Result<Kernel, ParseError> {
+        decode::kernel(&syntax::parse(ptx)?, entry)
+    }
+
+    /// The shared memory that each block needs before any dynamic shared memory.
+    pub fn static_shared_bytes(&self) -> usize {
+        self.variables.shared.packed_bytes()
+    }
+
+    /// The local memory that each thread needs.
+    pub fn local_bytes(&self) -> usize {
+        self.variables.local.packed_bytes()
+    }
+
+    /// The most threads that a block may have: from `.maxntid` or `.reqntid`, or else 1024.
+    pub fn max_threads(&self) -> u32 {
+        self.max_threads
+    }
+
+    /// How many blocks fit on the whole machine at once; 0 if not even one does.
+    pub fn max_resident_blocks(&self, threads: u32, dynamic_shared_bytes: usize) -> u32 {
+        if threads > self.max_threads {
+            return 0;
+        }
+        hardware::resident_blocks(threads, self.static_shared_bytes().saturating_add(dynamic_shared_bytes))
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Kernel").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+/// A kernel with its grid and arguments.
+#[derive(Clone, Debug)]
+pub struct Launch {
+    /// What to run.
+    pub kernel: Arc<Kernel>,
+    /// The extent of the grid, in blocks.
+    pub blocks: [u32; 3],
+    /// The extent of a block, in threads.
+    pub threads: [u32; 3],
+    /// The size of each block's `.extern .shared` array.
+    pub dynamic_shared_bytes: usize,
+    /// Whether all blocks must be resident at once.
+    pub cooperative: bool,
+    /// The arguments, packed in order, each at its declared alignment. Extra bytes are ignored.
+    pub parameters: Vec<u8>,
+}

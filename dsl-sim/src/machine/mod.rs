@@ -1,0 +1,120 @@
+//! The simulated device, as the host sees it.
+
+mod signal;
+mod stream;
+mod work;
+mod worker;
+
+use std::collections::HashMap;
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::thread::{self, JoinHandle};
+
+pub use signal::Signal;
+pub use work::{HostPointer, Location, Work};
+use worker::{Message, Worker};
+
+use crate::Fault;
+use crate::memory::Allocator;
+
+/// Names a queue of work on one [`Machine`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StreamId(pub u32);
+
+/// A device, with its memory and a background thread that runs its streams.
+///
+/// Dropping it abandons the work that has not finished, fires the signals that it would have recorded, and frees all
+/// its memory, pinned memory included.
+pub struct Machine {
+    allocator: Allocator,
+    board: Arc<Board>,
+    sender: mpsc::Sender<Message>,
+    worker: Option<JoinHandle<()>>,
+}
+
+/// What the host and the worker both read and write.
+#[derive(Default)]
+struct Board {
+    streams: AtomicU32,
+    faults: Mutex<HashMap<StreamId, Fault>>,
+}
+
+impl Board {
+    fn faults(&self) -> MutexGuard<'_, HashMap<StreamId, Fault>> {
+        self.faults.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Machine {
+    /// Starts a machine.
+    ///
+    /// # Panics
+    ///
+    /// If the operating system cannot start a thread.
+    pub fn new() -> Machine {
+        let (allocator, heap) = Allocator::with_heap();
+        let (sender, inbox) = mpsc::channel();
+        let board = Arc::<Board>::default();
+        let worker = Worker::new(inbox, board.clone(), heap);
+        let worker = thread::Builder::new().name("warpsmith-sim".to_owned()).spawn(|| worker.run());
+        Machine { allocator, board, sender, worker: Some(worker.expect("the simulator could not start its thread")) }
+    }
+
+    /// Allocates zeroed global memory at a multiple of 256, which costs the host nothing until it is touched.
+    ///
+    /// Gives `None` if more than [`MEMORY_BYTES`](crate::MEMORY_BYTES) would be in use, or if the host refuses.
+    pub fn allocate(&self, bytes: usize) -> Option<u64> {
+        self.allocator.allocate(bytes, false).map(|(address, _)| address)
+    }
+
+    /// Allocates zeroed host memory that kernels can reach, and gives its device address and its host pointer.
+    ///
+    /// Both are multiples of 256. The pointer is valid until the [`Work::Free`] of the address runs or the machine is
+    /// dropped. The host may use it while kernels run, with atomics.
+    pub fn allocate_pinned(&self, bytes: usize) -> Option<(u64, NonNull<u8>)> {
+        self.allocator.allocate(bytes, true)
+    }
+
+    /// How much global memory is not allocated.
+    pub fn free_bytes(&self) -> usize {
+        self.allocator.free_bytes()
+    }
+
+    /// Creates a stream.
+    pub fn stream(&self) -> StreamId {
+        StreamId(self.board.streams.fetch_add(1, Relaxed))
+    }
+
+    /// Queues work, to run after all earlier work of the stream and interleaved with that of other streams.
+    pub fn submit(&self, stream: StreamId, work: Work) {
+        self.sender.send(Message::Submit(stream, work)).expect("the worker lives as long as the machine");
+    }
+
+    /// The stream's first fault since the last call.
+    ///
+    /// A fault ends only the work that caused it, and can be seen before any later signal of the stream fires.
+    pub fn take_fault(&self, stream: StreamId) -> Option<Fault> {
+        self.board.faults().remove(&stream)
+    }
+}
+
+impl Default for Machine {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Drop for Machine {
+    fn drop(&mut self) {
+        _ = self.sender.send(Message::Stop);
+        _ = self.worker.take().map(JoinHandle::join);
+    }
+}
+
+impl std::fmt::Debug for Machine {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Machine").field("free_bytes", &self.free_bytes()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,112 @@
+//! Memory as one thread sees it. Every access that a kernel makes is checked by [`View::locate`].
+
+use super::{FIRST_HEAP_WINDOW, Heap, Intent, Layout, Space, Span, Storage, Variables, Verb, split};
+use crate::fault::Faulty;
+use crate::program::GARBAGE;
+use crate::{Fault, FaultKind};
+
+/// A block's shared memory, and the local memory of each of its threads.
+pub struct BlockMemory {
+    shared: Storage,
+    local: Storage,
+    local_stride: usize,
+}
+
+impl BlockMemory {
+    pub fn new(shared: &Layout, local: &Layout, threads: usize) -> Option<Self> {
+        let local_stride = local.extent().next_multiple_of(size_of::<u64>());
+        let shared_bytes = if shared.packed_bytes() == 0 { 0 } else { shared.extent() };
+        Some(Self {
+            shared: Storage::zeroed(shared_bytes)?,
+            local: Storage::zeroed(local_stride * threads)?,
+            local_stride,
+        })
+    }
+
+    /// Overwrites everything, so that a kernel cannot come to rely on zeros or on the previous block's values.
+    pub fn scramble(&mut self) {
+        self.shared.bytes_mut().fill(GARBAGE as u8);
+        self.local.bytes_mut().fill(GARBAGE as u8);
+    }
+
+    pub fn local_words(&mut self, rank: usize) -> impl Iterator<Item = u64> {
+        let bytes = &self.local.bytes_mut()[rank * self.local_stride..][..self.local_stride];
+        bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word))
+    }
+}
+
+pub struct View<'a> {
+    pub heap: &'a mut Heap,
+    pub variables: &'a Variables,
+    pub parameters: &'a Storage,
+    /// The kernel's shared variables, with the launch's dynamic array.
+    pub shared: &'a Layout,
+    pub block: &'a BlockMemory,
+    /// The thread's linear index in its block.
+    pub rank: usize,
+}
+
+/// The bytes behind a valid access.
+pub struct Place<'a> {
+    pub span: Span<'a>,
+    /// The generic address.
+    pub address: u64,
+    /// Never [`Space::Generic`].
+    pub space: Space,
+    pub pinned: bool,
+}
+
+impl View<'_> {
+    #[inline(always)]
+    pub fn locate(&mut self, named: Space, given: u64, intent: Intent) -> Faulty<Place<'_>> {
+        let address = given.wrapping_add(named.generic_base());
+        let space = Space::of(address);
+        if named != space && named != Space::Generic {
+            return Err(outside(named, given, intent));
+        }
+        let (window, offset) = split(address);
+        let (span, pinned) = if window == 0 || window >= FIRST_HEAP_WINDOW {
+            self.heap.span(address, intent)?
+        } else {
+            (self.variable(space, offset, intent)?, false)
+        };
+        if address & (intent.bytes as u64 - 1) != 0 {
+            return Err(misaligned(space, offset, intent));
+        }
+        Ok(Place { span, address, space, pinned })
+    }
+
+    #[inline(always)]
+    fn variable(&self, space: Space, offset: i64, intent: Intent) -> Faulty<Span<'_>> {
+        let Variables { parameters, local, constants, statics, .. } = self.variables;
+        let (layout, storage, start) = match space {
+            Space::Shared => (self.shared, &self.block.shared, 0),
+            Space::Local => (local, &self.block.local, self.rank * self.block.local_stride),
+            Space::Parameter | Space::Constant if intent.verb != Verb::Read => return Err(read_only(space, intent)),
+            Space::Parameter => (parameters, self.parameters, 0),
+            Space::Constant => (&constants.0, &constants.1, 0),
+            Space::Global | Space::Generic => (&statics.0, &statics.1, 0),
+        };
+        let span = storage.span(offset + start as i64, intent.bytes);
+        span.filter(|_| layout.contains(offset, intent.bytes)).ok_or_else(|| layout.refuse(offset, intent))
+    }
+}
+
+#[cold]
+fn outside(space: Space, address: u64, intent: Intent) -> Box<Fault> {
+    let message = format!("out-of-bounds {intent} at {address:#x}, which is not a {space} address");
+    Fault::new(FaultKind::OutOfBounds, message)
+}
+
+#[cold]
+fn read_only(space: Space, intent: Intent) -> Box<Fault> {
+    Fault::new(FaultKind::OutOfBounds, format!("{intent} in {space} memory, which is read-only"))
+}
+
+#[cold]
+fn misaligned(space: Space, offset: i64, intent: Intent) -> Box<Fault> {
+    let (place, align) =
+        (if space == Space::Global { "a global allocation" } else { &format!("{space} memory") }, intent.bytes);
+    let message = format!("misaligned {intent} at offset {offset} of {place}, which is not a multiple of {align}");
+    Fault::new(FaultKind::Misaligned, message)
+}

@@ -1,0 +1,224 @@
+//! What instructions decode to.
+//!
+//! Every operand is an index into the thread's register file, which also holds the immediates, the addresses of
+//! variables and the special registers. Whatever touches only registers is an opaque [`Op::Compute`]; everything that
+//! another thread could observe is plain data, for the interpreter to act on and to check.
+
+use std::collections::HashMap;
+use std::ops::{Index, IndexMut};
+
+use crate::Source;
+use crate::hardware::WARP;
+use crate::memory::Space;
+use crate::types::Type;
+
+pub struct Program {
+    /// Ends with [`Op::Exit`].
+    pub ops: Vec<Op>,
+    /// The source of each op.
+    pub locs: Vec<Option<Loc>>,
+    pub files: HashMap<u32, String>,
+    /// The register file that every thread starts with, but for its `specials`.
+    pub registers: Vec<u64>,
+    pub specials: Vec<(Reg, Special)>,
+}
+
+impl Program {
+    pub fn source(&self, op: usize) -> Option<Source> {
+        let Loc { file, line, column } = self.locs[op]?;
+        Some(Source { file: self.files.get(&file)?.clone(), line, column })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Loc {
+    pub file: u32,
+    pub line: u32,
+    pub column: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Reg(pub u32);
+
+/// One thread's register file.
+pub struct Registers<'a>(pub &'a mut [u64]);
+
+impl Index<Reg> for Registers<'_> {
+    type Output = u64;
+
+    #[inline]
+    fn index(&self, reg: Reg) -> &u64 {
+        &self.0[reg.0 as usize]
+    }
+}
+
+impl IndexMut<Reg> for Registers<'_> {
+    #[inline]
+    fn index_mut(&mut self, reg: Reg) -> &mut u64 {
+        &mut self.0[reg.0 as usize]
+    }
+}
+
+/// Computes a special register that is constant for the life of a thread.
+pub type Special = fn(&Position) -> u32;
+
+/// Where a thread is in its launch.
+pub struct Position {
+    pub thread: [u32; 3],
+    pub threads: [u32; 3],
+    pub block: [u32; 3],
+    pub blocks: [u32; 3],
+    /// The thread's linear index in its block.
+    pub rank: u32,
+    pub multiprocessor: u32,
+    pub dynamic_shared_bytes: u32,
+}
+
+impl Position {
+    pub fn lane(&self) -> u32 {
+        self.rank % WARP as u32
+    }
+}
+
+/// The index of an op; while decoding, the number of a label.
+pub type Target = usize;
+
+pub type Compute = Box<dyn Fn(Registers) + Send + Sync>;
+/// Gives an atomic's new value from the old one, its two operands, and the space that the address turned out to be in.
+pub type Update = Box<dyn Fn(u64, [u64; 2], Space) -> u64 + Send + Sync>;
+/// Writes one lane's results, given what the whole warp contributed.
+pub type Finish = Box<dyn Fn(Registers, &Lanes) + Send + Sync>;
+
+#[repr(u8)]
+pub enum Op {
+    Compute(Compute),
+    Branch {
+        predicate: Reg,
+        when: bool,
+        target: Target,
+    },
+    Switch {
+        index: Reg,
+        targets: Box<[Target]>,
+    },
+    Load {
+        access: Access,
+        to: Box<[Reg]>,
+    },
+    Store {
+        access: Access,
+        from: Box<[Reg]>,
+    },
+    /// `atom`, or `red` when nothing receives the old value.
+    Atomic(Box<Atomic>),
+    Fence(Scope),
+    Barrier(Barrier),
+    Collective(Box<Collective>),
+    ActiveMask(Reg),
+    Clock(Reg),
+    Sleep,
+    Trap,
+    Exit,
+}
+
+#[derive(Clone, Copy)]
+pub struct Address {
+    pub base: Reg,
+    /// Selects the bits that the base register has.
+    pub mask: u64,
+    pub offset: u64,
+}
+
+impl Address {
+    #[inline]
+    pub fn resolve(&self, registers: &Registers) -> u64 {
+        registers[self.base].wrapping_add(self.offset) & self.mask
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Access {
+    pub address: Address,
+    pub space: Space,
+    pub element: Type,
+    /// `None` for a weak access.
+    pub strength: Option<(Order, Scope)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Order {
+    Relaxed,
+    Acquire,
+    Release,
+    AcquireRelease,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    Block,
+    Cluster,
+    Device,
+    System,
+}
+
+pub struct Atomic {
+    pub access: Access,
+    pub old: Option<Reg>,
+    pub operands: [Reg; 2],
+    pub update: Update,
+}
+
+pub struct Barrier {
+    pub id: Reg,
+    /// The number of threads to wait for; without one, all that have not exited.
+    pub count: Option<Reg>,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy)]
+pub enum Role {
+    Sync,
+    Arrive,
+    /// Sets `to` from the number of threads whose `vote` held and the number that took part.
+    Reduce {
+        to: Reg,
+        vote: Reg,
+        tally: fn(u32, u32) -> u64,
+    },
+}
+
+/// An instruction that the lanes in a mask execute together.
+pub struct Collective {
+    /// Lanes meet if they use the same mnemonic and mask, even at different places.
+    pub mnemonic: String,
+    pub mask: Reg,
+    pub contribution: Reg,
+    pub finish: Finish,
+}
+
+/// One lane's view of a [`Collective`].
+pub struct Lanes {
+    pub own: u32,
+    /// The lanes that took part.
+    pub members: u32,
+    pub values: [u64; WARP],
+}
+
+impl Lanes {
+    /// The mask of the members whose contribution passes `test`.
+    pub fn matching(&self, test: impl Fn(u64) -> bool) -> u32 {
+        set_bits(self.members).filter(|&lane| test(self.values[lane])).fold(0, |mask, lane| mask | 1 << lane)
+    }
+}
+
+/// The positions of the set bits of `mask`, lowest first.
+pub fn set_bits(mut mask: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (mask != 0).then(|| mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        lowest
+    })
+}
+
+/// What memory and registers hold before they are written.
+pub const GARBAGE: u64 = 0xcdcd_cdcd_cdcd_cdcd;

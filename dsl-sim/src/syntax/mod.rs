@@ -1,0 +1,104 @@
+//! PTX text as a tree, with no name resolved and no instruction understood.
+
+mod lexer;
+mod module;
+mod operand;
+mod statement;
+mod variable;
+
+use std::collections::HashMap;
+
+pub use module::parse;
+
+use crate::memory::Space;
+use crate::program::Loc;
+use crate::types::Type;
+
+type Result<T> = std::result::Result<T, crate::ParseError>;
+
+#[derive(Default)]
+pub struct Module<'a> {
+    pub files: HashMap<u32, String>,
+    pub variables: Vec<Variable<'a>>,
+    pub entries: Vec<Entry<'a>>,
+}
+
+pub struct Entry<'a> {
+    pub name: &'a str,
+    pub parameters: Vec<Variable<'a>>,
+    pub max_threads: u32,
+    pub body: Vec<Statement<'a>>,
+}
+
+pub struct Variable<'a> {
+    pub line: u32,
+    pub name: &'a str,
+    pub space: Space,
+    pub element: Type,
+    pub align: usize,
+    /// `None` for an array of unknown size.
+    pub bytes: Option<usize>,
+    pub initialiser: Vec<Initial<'a>>,
+}
+
+/// An element of an initialiser.
+pub struct Initial<'a> {
+    pub value: Operand<'a>,
+    /// How far to shift the value right, when the element is one byte of an address.
+    pub shift: u32,
+}
+
+pub enum Statement<'a> {
+    Scope(Vec<Statement<'a>>),
+    /// One register, or with a count the family `name0`, `name1`…
+    Register {
+        name: &'a str,
+        count: Option<u32>,
+        ty: Type,
+    },
+    Variable(Variable<'a>),
+    Label {
+        line: u32,
+        name: &'a str,
+    },
+    BranchTargets {
+        name: &'a str,
+        labels: Vec<&'a str>,
+    },
+    Loc(Loc),
+    Instruction(Instruction<'a>),
+}
+
+pub struct Instruction<'a> {
+    pub line: u32,
+    /// A predicate, and the value it must have.
+    pub guard: Option<(&'a str, bool)>,
+    /// The opcode with its modifiers.
+    pub mnemonic: &'a str,
+    pub operands: Vec<Operand<'a>>,
+}
+
+pub enum Operand<'a> {
+    /// A register, variable, label or the sink `_`.
+    Name(&'a str),
+    /// `name+4`
+    Offset(&'a str, u64),
+    /// `!p`
+    Not(&'a str),
+    /// `p|q`
+    Pair(&'a str, &'a str),
+    Literal(Literal),
+    /// `[base]`
+    Address(Box<Operand<'a>>),
+    /// `{a, b}`
+    Vector(Vec<Operand<'a>>),
+}
+
+#[derive(Clone, Copy)]
+pub enum Literal {
+    Integer(u64),
+    /// The bits of an `f32`.
+    Single(u32),
+    /// The bits of an `f64`.
+    Double(u64),
+}

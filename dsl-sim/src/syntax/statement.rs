@@ -1,0 +1,88 @@
+//! The body of an entry.
+
+use super::lexer::Tokens;
+use super::{Instruction, Result, Statement};
+use crate::ParseError;
+use crate::program::Loc;
+
+const MAX_DEPTH: usize = 64;
+
+impl<'a> Tokens<'a> {
+    /// The statements after a `{`, and its `}`.
+    pub(super) fn scope(&mut self, depth: usize) -> Result<Vec<Statement<'a>>> {
+        if depth >= MAX_DEPTH {
+            return Err(self.error(format!("scopes nest more than {MAX_DEPTH} deep")));
+        }
+        let mut statements = Vec::new();
+        while !self.eat("}") {
+            if self.eat("{") {
+                statements.push(Statement::Scope(self.scope(depth + 1)?));
+            } else if self.eat(".reg") {
+                statements.extend(self.registers()?);
+            } else if self.eat(".loc") {
+                statements.push(Statement::Loc(self.loc()?));
+            } else if self.eat(".pragma") {
+                self.pragma()?;
+            } else if matches!(self.peek(), ".local" | ".shared" | ".global" | ".const") {
+                statements.extend(self.variables()?.into_iter().map(Statement::Variable));
+            } else if self.peek() == ".param" {
+                return Err(self.error("`.param` in a body prepares a `call`, which is not supported"));
+            } else if !self.eat(";") {
+                statements.push(self.label_or_instruction()?);
+            }
+        }
+        Ok(statements)
+    }
+
+    fn registers(&mut self) -> Result<Vec<Statement<'a>>> {
+        let ty = self.ty()?;
+        let registers = self.list(|tokens| {
+            let name = tokens.name()?;
+            let mut count = None;
+            if tokens.eat("<") {
+                count = Some(tokens.count()?);
+                tokens.expect(">")?;
+            }
+            Ok(Statement::Register { name, count, ty })
+        })?;
+        self.expect(";")?;
+        Ok(registers)
+    }
+
+    fn loc(&mut self) -> Result<Loc> {
+        let loc = self.position()?;
+        if self.eat(",") {
+            self.expect("function_name")?;
+            self.scalar()?;
+            self.expect(",")?;
+            self.expect("inlined_at")?;
+            self.position()?;
+        }
+        Ok(loc)
+    }
+
+    fn position(&mut self) -> Result<Loc> {
+        Ok(Loc { file: self.count()?, line: self.count()?, column: self.count()? })
+    }
+
+    fn label_or_instruction(&mut self) -> Result<Statement<'a>> {
+        let line = self.line();
+        let mut guard = None;
+        if self.eat("@") {
+            let when = !self.eat("!");
+            guard = Some((self.name()?, when));
+        }
+        let name = self.name().map_err(|_| self.expected("an instruction"))?;
+        if guard.is_none() && self.eat(":") {
+            if !self.eat(".branchtargets") {
+                return Ok(Statement::Label { line, name });
+            }
+            let labels = self.list(Self::name)?;
+            self.expect(";")?;
+            return Ok(Statement::BranchTargets { name, labels });
+        }
+        let operands =
+            self.operands().map_err(|error| ParseError::new(line, format!("`{name}`: {}", error.message)))?;
+        Ok(Statement::Instruction(Instruction { line, guard, mnemonic: name, operands }))
+    }
+}
