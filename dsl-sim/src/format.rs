@@ -77,7 +77,7 @@ impl Format {
         if word & self.infinity() == 0 { word & self.sign_bit() } else { word }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn decode(self, word: u64) -> f64 {
         match self {
             Self::F32 | Self::Tf32 => f32::from_bits(word as u32).into(),
@@ -119,7 +119,7 @@ impl Format {
         let least_exponent = 2 - (1 << (exponent_bits - 1));
         let exponent = (scale + top as i32).max(least_exponent);
 
-        // In 64.64 fixed point, with the last place of the result as the unit. Further down, only being non-zero counts.
+        // In 64.64 fixed point, with the result's last place as the unit. Further down, only being non-zero counts.
         let dropped = exponent - fraction_bits as i32 - scale;
         let fixed = if dropped > 64 { 1 } else { u128::from(magnitude) << (64 - dropped) };
         let (kept, rest) = ((fixed >> 64) as u64, fixed as u64);

@@ -46,12 +46,12 @@ impl Mode {
         Ok((ty, Self { rounding, clamp: d.option(&Clamp::MODIFIERS), ..mode }))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(self, word: u64) -> f64 {
         self.format.decode(if self.flush { self.format.flush(word) } else { word })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write(self, value: f64) -> u64 {
         let value = match self.clamp {
             Some(Clamp::Unit) if value > 0.0 => value.min(1.0),
@@ -78,7 +78,12 @@ fn arithmetic<const N: usize>(
 ) -> Result {
     #[inline(always)]
     fn apply<const N: usize>(mode: Mode, words: [u64; N], f: impl Fn(Mode, [f64; N]) -> f64) -> u64 {
-        mode.write(f(mode, std::array::from_fn(|i| mode.read(words[i]))))
+        // A loop, since `array::map` is not inlined here.
+        let mut values = [0.0; N];
+        for (value, word) in values.iter_mut().zip(words) {
+            *value = mode.read(word);
+        }
+        mode.write(f(mode, values))
     }
     match mode {
         // The commonest mode gets a copy of its own, in which the tests of the mode fold away.
