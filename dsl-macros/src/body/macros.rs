@@ -1,0 +1,110 @@
+//! The macros that a body may use. A macro cannot expand another, so each is parsed here.
+
+use super::format::Format;
+use super::{Lowered, Lowering, last_name};
+use crate::ptx::{Invocation, Role};
+use proc_macro2::Span;
+use quote::{ToTokens, quote};
+use syn::parse::ParseStream;
+use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
+use syn::{Expr, Ident, Macro, Result, Token, parse_quote_spanned};
+use warpsmith_tree::{self as tree, ExprKind, Output, PtxOperand};
+
+impl Lowering<'_> {
+    pub(super) fn invocation(&mut self, call: &Macro) -> Lowered {
+        match self.known_macro(&last_name(&call.path), call) {
+            Ok((value, probe)) => (value, quote!((#probe))),
+            Err(error) => self.refuse(syn::Token![!](error.span()), error),
+        }
+    }
+
+    fn known_macro(&mut self, name: &str, call: &Macro) -> Result<Lowered> {
+        let span = call.path.span();
+        let arguments = || Ok::<_, syn::Error>(Vec::from_iter(call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?));
+        Ok(match name {
+            "cfg" | "line" | "column" | "file" | "stringify" | "concat" | "module_path" | "env" => self.constant(span, call.to_token_stream()),
+            "ptx" => self.ptx(span, call.parse_body()?),
+            "matches" => self.expr(&call.parse_body_with(|input: ParseStream| matches(span, input))?),
+            "print" | "println" | "eprint" | "eprintln" => {
+                let format = Format::parse(&arguments()?)?.followed_by(if name.ends_with("ln") { "\n" } else { "" });
+                let (message, probe) = self.message(&format);
+                let output = if name.starts_with('e') { Output::Stderr } else { Output::Stdout };
+                self.node(span, ExprKind::Print(message, output), probe)
+            }
+            "panic" => self.panic(span, &Format::parse(&arguments()?)?.or("explicit panic")),
+            "unreachable" => self.panic(span, &Format::parse(&arguments()?)?.after("internal error: entered unreachable code")),
+            "todo" => self.panic(span, &Format::parse(&arguments()?)?.after("not yet implemented")),
+            "unimplemented" => self.panic(span, &Format::parse(&arguments()?)?.after("not implemented")),
+            "assert" | "assert_eq" | "assert_ne" => self.expr(&assertion(name, span, &arguments()?)?),
+            "debug_assert" | "debug_assert_eq" | "debug_assert_ne" => {
+                let assertion = assertion(&name["debug_".len()..], span, &arguments()?)?;
+                self.expr(&parse_quote_spanned!(span=> if ::core::cfg!(debug_assertions) { #assertion }))
+            }
+            // What `assert_eq!` expands to, below.
+            "__unequal" => {
+                let arguments = arguments()?;
+                let [Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(headline), .. }), left, right, message @ ..] = &arguments[..] else {
+                    return Err(syn::Error::new(span, "expected a headline and two values"));
+                };
+                let format = Format::parse(message)?.after(&headline.value()).followed_by("\n  left: ").debug(left);
+                self.panic(span, &format.followed_by("\n right: ").debug(right))
+            }
+            "vec" | "format" => self.refuse(call, format!("`{name}!` allocates, and device code has no heap")),
+            _ => self.refuse(call, format!("`{name}!` is not supported in device code; a macro can write a whole `#[device]` function instead")),
+        })
+    }
+
+    fn panic(&mut self, span: Span, format: &Format) -> Lowered {
+        let (message, probe) = self.message(format);
+        self.node(span, ExprKind::Panic(message), quote!({ #probe; loop {} }))
+    }
+
+    fn ptx(&mut self, span: Span, Invocation { template, operands, options }: Invocation) -> Lowered {
+        let operands = operands.iter().map(|(role, expr)| {
+            let (value, probe) = self.place(expr, matches!(role, Role::Out | Role::InOut));
+            match *role {
+                Role::In(class) => (PtxOperand::In(class, *value), quote!(&(#probe))),
+                Role::Const => (PtxOperand::Const(*value), quote!(&(#probe))),
+                Role::InOut => (PtxOperand::InOut(*value), quote!(&(#probe))),
+                Role::Out => {
+                    let (ty, result) = self.slots.described(quote!(__w::conjure()));
+                    (PtxOperand::Out(*value, ty), quote!(#probe = #result))
+                }
+            }
+        });
+        let (operands, probes): (Vec<_>, Vec<_>) = operands.unzip();
+        self.node(span, ExprKind::Ptx(Box::new(tree::Ptx { template, operands, options })), quote!({ #(#probes;)* }))
+    }
+}
+
+fn matches(span: Span, input: ParseStream) -> Result<Expr> {
+    let value: Expr = input.parse()?;
+    input.parse::<Token![,]>()?;
+    let pattern = syn::Pat::parse_multi_with_leading_vert(input)?;
+    let guard = input.parse::<Option<Token![if]>>()?.map(|_| input.parse::<Expr>()).transpose()?.into_iter();
+    input.parse::<Option<Token![,]>>()?;
+    Ok(parse_quote_spanned!(span=> match (#value) { #pattern #(if #guard)* => true, _ => false }))
+}
+
+fn assertion(name: &str, span: Span, arguments: &[Expr]) -> Result<Expr> {
+    Ok(match (name, arguments) {
+        ("assert", [condition]) => {
+            let tokens = condition.to_token_stream();
+            let text = format!("assertion failed: {tokens}").replace('\n', " ").replace('{', "{{").replace('}', "}}");
+            parse_quote_spanned!(span=> if !(#condition) { panic!(#text) })
+        }
+        ("assert", [condition, message @ ..]) => parse_quote_spanned!(span=> if !(#condition) { panic!(#(#message),*) }),
+        (_, [left, right, message @ ..]) => {
+            let operator = if name == "assert_eq" { quote!(==) } else { quote!(!=) };
+            let headline = format!("assertion `left {operator} right` failed");
+            let [a, b] = ["__left", "__right"].map(|name| Ident::new(name, span));
+            parse_quote_spanned! {span=>
+                match (&(#left), &(#right)) {
+                    (#a, #b) => if !(*#a #operator *#b) { __unequal!(#headline, #a, #b, #(#message),*) }
+                }
+            }
+        }
+        _ => return Err(syn::Error::new(span, format!("`{name}!` needs more arguments"))),
+    })
+}

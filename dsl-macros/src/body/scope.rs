@@ -1,0 +1,90 @@
+//! Local variables.
+//!
+//! Two identifiers of one spelling are different variables if they come from different macro expansions, and a macro
+//! cannot tell. So we emit a *skeleton*: a constant whose scopes mirror the body's, in which each original identifier is
+//! bound to its local's number and each use records the number that rustc resolves it to.
+
+use proc_macro2::{Ident, Literal, TokenStream};
+use quote::quote;
+use syn::ext::IdentExt;
+use warpsmith_tree::{Local, UseIndex};
+
+#[derive(Default)]
+pub struct Scopes {
+    pub mutable: Vec<bool>,
+    pub uses: UseIndex,
+    /// The uses that assign to a whole variable or borrow it mutably.
+    pub writes: Vec<UseIndex>,
+    /// The spellings in scope.
+    names: Vec<String>,
+    /// For each enclosing scope, its skeleton so far and how many names it had.
+    outer: Vec<(Vec<TokenStream>, usize)>,
+    statements: Vec<TokenStream>,
+    unrecorded: Vec<Ident>,
+}
+
+/// `self` cannot be bound by `let`, so the probe and the skeleton rename it.
+pub fn renamed(name: &Ident) -> Ident {
+    if name == "self" { quote::format_ident!("__self") } else { name.clone() }
+}
+
+impl Scopes {
+    pub fn open(&mut self) {
+        self.record();
+        self.outer.push((std::mem::take(&mut self.statements), self.names.len()));
+    }
+
+    pub fn close(&mut self) {
+        self.record();
+        let Some((outer, names)) = self.outer.pop() else { return };
+        let inner = std::mem::replace(&mut self.statements, outer);
+        let declares = self.names.len() > names;
+        self.statements.push(if declares { quote!({ #(#inner)* }) } else { quote!(#(#inner)*) });
+        self.names.truncate(names);
+    }
+
+    pub fn locals(&self) -> Local {
+        self.mutable.len() as Local
+    }
+
+    pub fn declare(&mut self, name: &Ident, mutable: bool) -> Local {
+        self.record();
+        let (name, local) = (renamed(name), self.locals());
+        // An unusual type, so that a use which turns out to mean an item is an error.
+        let number = Literal::i128_suffixed(local.into());
+        self.statements.push(quote!(let #name = #number;));
+        self.names.push(name.unraw().to_string());
+        self.mutable.push(mutable);
+        local
+    }
+
+    /// Notes a use of `name`, if it is spelled like a local in scope.
+    pub fn find(&mut self, name: &Ident) -> Option<UseIndex> {
+        let name = renamed(name);
+        let spelling = name.unraw().to_string();
+        self.names.iter().rfind(|known| **known == spelling)?;
+        self.unrecorded.push(name);
+        self.uses += 1;
+        Some(self.uses - 1)
+    }
+
+    fn record(&mut self) {
+        if !self.unrecorded.is_empty() {
+            let names = self.unrecorded.drain(..);
+            self.statements.push(quote!(__uses.see(&[#(#names),*]);));
+        }
+    }
+
+    /// Defines `__LOCALS`: for each use, its local.
+    pub fn skeleton(&mut self) -> TokenStream {
+        self.record();
+        let (count, statements) = (self.uses as usize, &self.statements);
+        quote! {
+            const __LOCALS: [u32; #count] = {
+                let mut __uses = __w::Uses::<#count>::NONE;
+                #(#statements)*
+                __uses.locals
+            };
+        }
+    }
+}

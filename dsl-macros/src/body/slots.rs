@@ -1,0 +1,88 @@
+//! The slots of one probe.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use warpsmith_tree::{FactIndex, TypeIndex};
+
+/// rustc's time is quadratic in the slots it has yet to infer, so this many types share one, as a tuple.
+const PACK: u32 = 8;
+
+#[derive(Default)]
+pub struct Slots {
+    types: TypeIndex,
+    declared: Vec<Ident>,
+    facts: Vec<TokenStream>,
+}
+
+pub struct Finished {
+    pub declarations: TokenStream,
+    /// Gives a type to the unused end of the last pack.
+    pub padding: TokenStream,
+    pub types: TokenStream,
+    pub facts: TokenStream,
+}
+
+impl Slots {
+    pub fn reserve_type(&mut self) -> TypeIndex {
+        self.types += 1;
+        self.types - 1
+    }
+
+    pub fn tie(index: TypeIndex, value: impl ToTokens) -> TokenStream {
+        let (pack, member) = (format_ident!("__types{}", index / PACK), format_ident!("tie{}", index % PACK));
+        quote!(__w::#member(#pack, #value))
+    }
+
+    /// Reports the name of the type of `value`.
+    pub fn ty(&mut self, value: impl ToTokens) -> (TypeIndex, TokenStream) {
+        let index = self.reserve_type();
+        (index, Self::tie(index, value))
+    }
+
+    /// Adds a fact that needs no inference.
+    pub fn plain(&mut self, fact: TokenStream) -> FactIndex {
+        self.facts.push(fact);
+        self.facts.len() as FactIndex - 1
+    }
+
+    /// Adds a slot, and the fact that is read from it once all the body's types are inferred.
+    pub fn fact(&mut self, read: impl FnOnce(&Ident) -> TokenStream) -> (FactIndex, Ident) {
+        let slot = format_ident!("__slot{}", self.declared.len());
+        self.declared.push(slot.clone());
+        (self.plain(read(&slot)), slot)
+    }
+
+    /// Reports the structure of the type of `value`, as far as the bounds in scope show it.
+    pub fn described(&mut self, value: impl ToTokens) -> (FactIndex, TokenStream) {
+        let (fact, slot) = self.fact(|slot| quote!(__w::Fact::Type((&&&#slot).describe())));
+        (fact, quote!(__w::tie(#slot, #value)))
+    }
+
+    /// As [`Self::described`], for a value that the body builds, whose type must be marked.
+    pub fn built(&mut self, span: Span, value: impl ToTokens) -> (FactIndex, TokenStream) {
+        let (fact, value) = self.described(value);
+        (fact, quote_spanned!(span=> __w::marked(#value)))
+    }
+
+    /// Reports the type and value of a constant expression.
+    pub fn constant(&mut self, span: Span, value: impl ToTokens) -> (FactIndex, TokenStream) {
+        let (fact, slot) = self.fact(|slot| quote!(__w::constant_fact(#slot, (&&&__w::first(#slot)).describe())));
+        let borrowed = quote_spanned!(span=> &#value);
+        (fact, quote!(__w::constant(#slot, #[deny(static_mut_refs)] |__lend| __lend.see(#borrowed))))
+    }
+
+    pub fn finish(mut self) -> Finished {
+        let mut padding = Vec::new();
+        while !self.types.is_multiple_of(PACK) {
+            padding.push(self.ty(quote!(())).1);
+        }
+        let packs: Vec<_> = (0..self.types / PACK).map(|pack| format_ident!("__types{pack}")).collect();
+        let (declared, facts) = (&self.declared, &self.facts);
+        Finished {
+            declarations: quote!(#(let #packs = __w::slot();)* #(let #declared = __w::slot();)*),
+            padding: quote!(#(#padding;)*),
+            types: quote!(#(__w::types(#packs)),*),
+            facts: quote!(#(#facts),*),
+        }
+    }
+}

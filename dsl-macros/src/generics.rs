@@ -1,0 +1,118 @@
+//! Small rewrites of generics and types.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::visit::Visit;
+use syn::visit_mut::{self, VisitMut};
+use syn::{GenericParam, Generics, Lifetime, Type, parse_quote};
+
+/// `::<T, N>` for `<'a, T: Bound, const N: usize>`.
+pub fn turbofish(generics: &Generics) -> TokenStream {
+    let names = generics.params.iter().filter_map(|parameter| match parameter {
+        GenericParam::Lifetime(_) => None,
+        GenericParam::Type(parameter) => Some(&parameter.ident),
+        GenericParam::Const(parameter) => Some(&parameter.ident),
+    });
+    quote!(::<#(#names),*>)
+}
+
+/// Looks through parentheses, and the invisible ones around a macro's `$ty`.
+pub fn bare(ty: &Type) -> &Type {
+    match ty {
+        Type::Group(group) => bare(&group.elem),
+        Type::Paren(paren) => bare(&paren.elem),
+        _ => ty,
+    }
+}
+
+pub fn is_primitive(ty: &Type) -> bool {
+    let Type::Path(path) = bare(ty) else { return false };
+    path.path.segments.last().is_some_and(|last| warpsmith_tree::names::is_primitive(&last.ident.to_string()))
+}
+
+pub fn has_impl_trait(ty: &Type) -> bool {
+    struct Search(bool);
+    impl Visit<'_> for Search {
+        fn visit_type_impl_trait(&mut self, _: &syn::TypeImplTrait) {
+            self.0 = true;
+        }
+    }
+    let mut search = Search(false);
+    search.visit_type(ty);
+    search.0
+}
+
+/// The type as an expression can name it: `_` for each `impl Trait`, and an alias for `!`.
+pub fn nameable(ty: &Type) -> Type {
+    struct Rewrite;
+    impl VisitMut for Rewrite {
+        fn visit_type_mut(&mut self, ty: &mut Type) {
+            match ty {
+                Type::ImplTrait(_) => *ty = parse_quote!(_),
+                _ => visit_mut::visit_type_mut(self, ty),
+            }
+        }
+    }
+    let mut ty = never_aliased(ty);
+    Rewrite.visit_type_mut(&mut ty);
+    ty
+}
+
+pub fn never_aliased(ty: &Type) -> Type {
+    match bare(ty) {
+        Type::Never(_) => parse_quote!(::warpsmith::__private::Never),
+        _ => ty.clone(),
+    }
+}
+
+/// Replaces the lifetimes that a type leaves out.
+pub fn with_lifetime(ty: &Type, lifetime: &Lifetime) -> Type {
+    struct Rewrite<'a>(&'a Lifetime);
+    impl VisitMut for Rewrite<'_> {
+        fn visit_type_reference_mut(&mut self, reference: &mut syn::TypeReference) {
+            reference.lifetime.get_or_insert_with(|| self.0.clone());
+            visit_mut::visit_type_reference_mut(self, reference);
+        }
+
+        fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
+            if lifetime.ident == "_" {
+                *lifetime = self.0.clone();
+            }
+        }
+    }
+    let mut ty = ty.clone();
+    Rewrite(lifetime).visit_type_mut(&mut ty);
+    ty
+}
+
+/// Replaces every lifetime in a type with one for a `for<…>` to declare.
+pub fn for_any_lifetimes(ty: &Type) -> (Vec<Lifetime>, Type) {
+    struct Rewrite(Vec<Lifetime>);
+    impl VisitMut for Rewrite {
+        fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
+            *lifetime = Lifetime::new(&format!("'__any{}", self.0.len()), lifetime.span());
+            self.0.push(lifetime.clone());
+        }
+    }
+    let (mut rewrite, mut ty) = (Rewrite(Vec::new()), ty.clone());
+    rewrite.visit_type_mut(&mut ty);
+    (rewrite.0, ty)
+}
+
+/// Whether a method takes or returns `Self` by value.
+pub fn moves_self(signature: &syn::Signature) -> bool {
+    struct Search(bool);
+    impl Visit<'_> for Search {
+        fn visit_type(&mut self, ty: &Type) {
+            match ty {
+                Type::Path(path) if path.path.is_ident("Self") => self.0 = true,
+                Type::Reference(_) | Type::Ptr(_) | Type::Path(syn::TypePath { qself: Some(_), .. }) => {}
+                _ => syn::visit::visit_type(self, ty),
+            }
+        }
+    }
+    let mut search = Search(false);
+    signature.inputs.iter().for_each(|input| search.visit_fn_arg(input));
+    search.visit_return_type(&signature.output);
+    search.0
+}

@@ -1,0 +1,184 @@
+//! `#[kernel]`: a device function with a typed launcher.
+
+use crate::errors::Errors;
+use crate::function::{self, Owner};
+use crate::generics::{has_impl_trait, is_primitive, turbofish, with_lifetime};
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::parse::Parser;
+use syn::spanned::Spanned;
+use syn::{Expr, FnArg, Ident, ItemFn, Lifetime, Pat, ReturnType, Type, parse_quote};
+
+#[derive(Default)]
+struct Options {
+    max_threads: Option<Expr>,
+    min_blocks: Option<Expr>,
+    fast_math: bool,
+}
+
+struct Parameter {
+    name: Ident,
+    ty: Type,
+    comptime: bool,
+}
+
+pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
+    let mut errors = Errors::default();
+    let mut item = match syn::parse2::<syn::Item>(tokens.clone()) {
+        Ok(syn::Item::Fn(item)) => item,
+        Ok(other) => {
+            errors.at(other, "`#[kernel]` goes on a free function");
+            return quote!(#errors #tokens);
+        }
+        Err(_) => return tokens,
+    };
+    let options = errors.check(parse_options(options)).unwrap_or_default();
+    if let ReturnType::Type(_, ty) = &item.sig.output
+        && !matches!(&**ty, Type::Tuple(unit) if unit.elems.is_empty())
+    {
+        errors.at(ty, "a kernel returns nothing; write its results to a `&mut [T]` parameter");
+    }
+    if let Some(receiver) = item.sig.receiver() {
+        errors.at(receiver, "a kernel is a free function; take the value as an ordinary parameter");
+        return quote!(#errors #tokens);
+    }
+
+    let parameters = take_parameters(&mut item, &mut errors);
+    let launcher = launcher(&item, &parameters, &options);
+    function::mark(&mut item.attrs, &mut item.sig, &mut item.block, &Owner::Module, &mut errors);
+    let companion = function::companion(&item);
+    // Arguments are passed by value whatever the kernel does with them, and its caller is a whole grid.
+    let allow = quote!(#[allow(clippy::needless_pass_by_value, clippy::too_many_arguments)]);
+    quote!(#errors #allow #item #companion #launcher)
+}
+
+fn parse_options(tokens: TokenStream) -> syn::Result<Options> {
+    let mut options = Options::default();
+    let parser = syn::meta::parser(|meta| {
+        if meta.path.is_ident("max_threads") {
+            options.max_threads = Some(meta.value()?.parse()?);
+        } else if meta.path.is_ident("min_blocks") {
+            options.min_blocks = Some(meta.value()?.parse()?);
+        } else if meta.path.is_ident("fast_math") {
+            options.fast_math = true;
+        } else {
+            return Err(meta.error("expected `max_threads = N`, `min_blocks = N` or `fast_math`"));
+        }
+        Ok(())
+    });
+    parser.parse2(tokens)?;
+    match (&options.min_blocks, &options.max_threads) {
+        (Some(blocks), None) => Err(syn::Error::new_spanned(blocks, "`min_blocks` needs `max_threads`")),
+        _ => Ok(options),
+    }
+}
+
+fn lifetime() -> Lifetime {
+    parse_quote!('launch)
+}
+
+/// Lists the parameters, and removes their `#[comptime]` marks.
+fn take_parameters(item: &mut ItemFn, errors: &mut Errors) -> Vec<Parameter> {
+    let mut parameters = Vec::new();
+    for (index, input) in item.sig.inputs.iter_mut().enumerate() {
+        let FnArg::Typed(typed) = input else { continue };
+        let attributes = typed.attrs.len();
+        typed.attrs.retain(|attribute| !attribute.path().is_ident("comptime"));
+        let comptime = typed.attrs.len() < attributes;
+        let mut ty = with_lifetime(&typed.ty, &lifetime());
+        if has_impl_trait(&ty) {
+            errors.at(&typed.ty, "a kernel's parameter cannot be `impl Trait`; give the kernel a type parameter");
+            ty = parse_quote!(());
+        } else if comptime && matches!(ty, Type::Reference(_)) {
+            errors.at(&typed.ty, "a `#[comptime]` parameter is passed by value");
+            ty = parse_quote!(());
+        }
+        let name = match &*typed.pat {
+            Pat::Ident(binding) => binding.ident.unraw().to_string(),
+            _ => format!("argument{index}"),
+        };
+        // Generated names must differ from each other and from any constant in scope.
+        let name = Ident::new(&format!("__{index}_{name}"), Span::call_site());
+        parameters.push(Parameter { name, ty, comptime });
+    }
+    parameters
+}
+
+fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> TokenStream {
+    let w = quote!(::warpsmith::__private);
+    let (name, unsafety, lifetime) = (&item.sig.ident, &item.sig.unsafety, lifetime());
+    let arguments = turbofish(&item.sig.generics);
+
+    let mut generics = item.sig.generics.clone();
+    generics.params.insert(0, parse_quote!(#lifetime));
+    for Parameter { ty, comptime, .. } in parameters {
+        let bound = if *comptime { format_ident!("DeviceType", span = ty.span()) } else { format_ident!("Param", span = ty.span()) };
+        let predicate = quote_spanned!(ty.span()=> #ty: ::warpsmith::__private::#bound);
+        generics.make_where_clause().predicates.push(parse_quote!(#predicate));
+    }
+    let bounds = &generics.where_clause;
+
+    let declared = parameters.iter().map(|Parameter { name, ty, comptime }| {
+        // An exact type gives a literal its type, and a mistake the better message.
+        if *comptime || is_primitive(ty) { quote!(#name: #ty) } else { quote!(#name: impl #w::Arg<#ty>) }
+    });
+    let described = parameters.iter().map(|Parameter { name, ty, comptime }| {
+        let text = name.to_string();
+        let text = text[2..].split_once('_').map_or("", |(_, rest)| rest);
+        if *comptime { quote!((#text, #w::comptime::<#ty>())) } else { quote!((#text, <#ty as #w::Param>::describe())) }
+    });
+    let (known, dynamic): (Vec<_>, Vec<_>) = parameters.iter().partition(|parameter| parameter.comptime);
+    let known_declared: Vec<_> = known.iter().map(|Parameter { name, ty, .. }| quote!(#name: #ty)).collect();
+    let known: Vec<_> = known.iter().map(|Parameter { name, .. }| name).collect();
+    let bound = dynamic.iter().map(|Parameter { name, ty, .. }| quote!(#w::Arg::<#ty>::bind(#name, &mut __launch)?;));
+
+    let optional = |value: &Option<Expr>| match value {
+        Some(value) => quote!(::core::option::Option::Some(const { (#value) as u64 })),
+        None => quote!(::core::option::Option::None),
+    };
+    let (max_threads, min_blocks, fast_math) = (optional(&options.max_threads), optional(&options.min_blocks), options.fast_math);
+    let entry = quote!(Self::__entry #arguments());
+    let specialised = quote!(#entry, &[#(#w::known(&#known)),*]);
+    let allow = function::allow_lints();
+    quote! {
+        #allow
+        impl #name {
+            /// Queues this kernel on a device or a stream.
+            pub #unsafety fn launch #generics(
+                __on: &impl #w::AsStream, __grid: #w::Grid, #(#declared),*
+            ) -> #w::Result<()> #bounds {
+                let mut __launch = #w::Launch::new(#w::AsStream::as_stream(__on), __grid, #specialised)?;
+                #(#bound)*
+                __launch.submit()
+            }
+
+            /// Compiles and loads this kernel, so that its launches do neither.
+            pub fn prepare #generics(__on: &impl #w::AsStream, #(#known_declared),*) -> #w::Result<#w::Kernel> #bounds {
+                #w::prepare(#w::AsStream::as_stream(__on), #specialised)
+            }
+
+            /// The most blocks of this size that a cooperative launch can have.
+            pub fn max_resident_blocks #generics(
+                __on: &impl #w::AsStream, __threads: impl #w::Extent, #(#known_declared),*
+            ) -> #w::Result<u32> #bounds {
+                Self::prepare #arguments(__on, #(#known),*)?.max_resident_blocks(__threads, 0)
+            }
+
+            /// Compiles this kernel for an architecture, with no device.
+            pub fn compile #generics(__arch: #w::Arch, #(#known_declared),*) -> #w::Result<#w::Compiled> #bounds {
+                #w::compile(__arch, #specialised)
+            }
+
+            fn __entry #generics() -> #w::Entry #bounds {
+                #w::Entry::new(&#name #arguments, || #w::Signature {
+                    function: #w::function_item(#name #arguments, #name #arguments as *const ()),
+                    parameters: ::std::vec![#(#described),*],
+                    max_threads: #max_threads,
+                    min_blocks: #min_blocks,
+                    fast_math: #fast_math,
+                })
+            }
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! The attributes and macros of Warpsmith. Use them through the `warpsmith` crate.
+//!
+//! They give the code no meaning. They keep each item as it was written, and add its syntax tree, a probe through
+//! which rustc reports what it inferred, and a kernel's launcher.
+
+mod adt;
+mod body;
+mod builtins;
+mod device;
+mod errors;
+mod function;
+mod generics;
+mod kernel;
+mod ptx;
+mod template;
+
+use proc_macro::TokenStream;
+
+/// Makes a function an entry point that the host can launch.
+///
+/// Beside the function it defines a type of the same name, with these associated functions. Each has the function's
+/// generics, and the last three take its `#[comptime]` parameters after their own.
+///
+/// | Function | Does |
+/// | --- | --- |
+/// | `launch(&device_or_stream, grid, arguments…)` | Queues the kernel. |
+/// | `prepare(&device)` | Compiles and loads it now, and gives a `Kernel` to inspect. |
+/// | `max_resident_blocks(&device, threads)` | Gives the largest cooperative grid. |
+/// | `compile(arch)` | Gives its PTX for an architecture, with no device. |
+///
+/// | Option | Meaning |
+/// | --- | --- |
+/// | `max_threads = N` | No block has more threads, so each may use more registers. |
+/// | `min_blocks = N` | With `max_threads`: use few enough registers for `N` blocks to share a multiprocessor. |
+/// | `fast_math` | Floats may be fused and reordered, and division, `sqrt` and the like are approximate. |
+#[proc_macro_attribute]
+pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
+    kernel::expand(options.into(), item.into()).into()
+}
+
+/// Makes a `fn`, `impl`, `trait`, `struct` or `enum` usable in kernels. The host can still use it.
+///
+/// Put it above any `#[derive]`, so that it covers the derived traits. `#[device(pod)]` also makes a `#[repr(C)]`
+/// struct without padding fit for buffers and shared memory.
+#[proc_macro_attribute]
+pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
+    device::expand(options.into(), item.into()).into()
+}
+
+/// Inline PTX, in the manner of `asm!`. It is `unsafe`, and panics on the host.
+///
+/// The template's strings are joined by newlines. `{}`, `{0}` and `{name}` stand for operands, `{{` and `}}` for braces.
+///
+/// | Operand | Becomes |
+/// | --- | --- |
+/// | `in(reg) value` | A register of the value's width: a predicate for a `bool`, a `{a, b}` list for an array, a generic address for a reference or pointer. |
+/// | `in(global) reference`, `in(shared) reference` | An address in that space. A reference into another is refused. |
+/// | `out(reg) place`, `inout(reg) place` | A register, or a list, that is written to the place. |
+/// | `const value` | The text of a known number or `&str`: an immediate, or part of an opcode. |
+///
+/// By default the code is never moved, removed or duplicated, and may touch any memory. `options(…)` changes that:
+///
+/// | Option | Meaning |
+/// | --- | --- |
+/// | `nomem`, `readonly` | It touches no memory, or writes none. |
+/// | `pure` | With one of those: it has no effect but its outputs. |
+/// | `divergent` | It does not involve other threads, so it may be duplicated. |
+/// | `arch = "sm_90"`, `ptx = "8.0"` | The oldest architecture and PTX version that have the instruction. |
+#[proc_macro]
+pub fn ptx(input: TokenStream) -> TokenStream {
+    syn::parse_macro_input!(input as ptx::Invocation).on_host().into()
+}
+
+/// Turns the signatures in a trait into the siblings of `core`'s methods.
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn builtins(_: TokenStream, item: TokenStream) -> TokenStream {
+    builtins::expand(syn::parse_macro_input!(item as syn::ItemTrait)).into()
+}

@@ -1,0 +1,47 @@
+//! The `{}` syntax that `format!` and `ptx!` share.
+
+use syn::LitStr;
+
+pub enum Part {
+    Text(String),
+    Hole { argument: Argument, spec: String },
+}
+
+pub enum Argument {
+    Next,
+    Position(usize),
+    Name(String),
+}
+
+impl Argument {
+    pub fn parse(text: &str) -> Self {
+        match text.trim() {
+            "" => Self::Next,
+            text => text.parse().map_or_else(|_| Self::Name(text.to_owned()), Self::Position),
+        }
+    }
+}
+
+pub fn parse(literal: &LitStr) -> syn::Result<Vec<Part>> {
+    let source = literal.value();
+    let unmatched = |brace| {
+        syn::Error::new(literal.span(), format!("unmatched `{brace}`; write `{brace}{brace}` for the brace itself"))
+    };
+    let (mut parts, mut text, mut rest) = (Vec::new(), String::new(), source.as_str());
+    while let Some(at) = rest.find(['{', '}']) {
+        text.push_str(&rest[..at]);
+        let (brace, after) = rest[at..].split_at(1);
+        if let Some(after) = after.strip_prefix(brace) {
+            text.push_str(brace);
+            rest = after;
+            continue;
+        }
+        let (inside, after) = after.split_once('}').filter(|_| brace == "{").ok_or_else(|| unmatched(brace))?;
+        let (argument, spec) = inside.split_once(':').unwrap_or((inside, ""));
+        parts.push(Part::Text(std::mem::take(&mut text)));
+        parts.push(Part::Hole { argument: Argument::parse(argument), spec: spec.to_owned() });
+        rest = after;
+    }
+    parts.push(Part::Text(text + rest));
+    Ok(parts)
+}

@@ -1,0 +1,65 @@
+//! The syntax tree of a device function. The macros write it and the compiler reads it; it is not a public interface.
+//!
+//! A tree holds no types and resolves no names. Where it needs one it holds an index into a table that rustc fills for
+//! each monomorphisation: a [`TypeIndex`], a [`FactIndex`] or a [`UseIndex`].
+//!
+//! It crosses from macro to program as one byte string, which costs rustc nothing to check.
+#![allow(missing_docs, reason = "most nodes are the Rust syntax that they are named after")]
+
+mod expr;
+pub mod names;
+mod pat;
+mod ptx;
+
+pub use expr::*;
+pub use pat::*;
+pub use ptx::*;
+use serde::{Deserialize, Serialize};
+
+/// Selects the name, size and identity of a type.
+pub type TypeIndex = u32;
+/// Selects a callee, a constant, the structure of a type or a formatter.
+pub type FactIndex = u32;
+/// Selects a mention of a local variable. rustc says which [`Local`] it means, so hygiene is respected.
+pub type UseIndex = u32;
+/// A local variable, numbered through the whole function, closures included.
+pub type Local = u32;
+/// A loop or labelled block, numbered through the whole function.
+pub type Label = u32;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Function {
+    pub name: String,
+    pub files: Vec<String>,
+    pub at: Position,
+    /// Whether each local is declared `mut`.
+    pub mutable: Vec<bool>,
+    pub body: Body,
+}
+
+/// What functions and closures have in common.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Body {
+    pub parameters: Vec<(Pattern, TypeIndex)>,
+    pub result: TypeIndex,
+    /// For `-> impl Trait`: the type that the original returns, to compare with the one the probe inferred.
+    pub hidden_result: Option<TypeIndex>,
+    pub value: Expr,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Position {
+    /// An index into [`Function::files`].
+    pub file: u16,
+    pub line: u32,
+}
+
+impl Function {
+    pub fn encode(&self) -> Vec<u8> {
+        postcard::to_allocvec(self).expect("a tree holds only plain data")
+    }
+
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        postcard::from_bytes(bytes).ok()
+    }
+}
