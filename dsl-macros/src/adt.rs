@@ -35,7 +35,13 @@ fn variants<'a>(item: &'a DeriveInput, errors: &mut Errors) -> Vec<Variant<'a>> 
     match &item.data {
         Data::Struct(data) => {
             let name = item.ident.unraw().to_string();
-            variants.push(Variant { name, path: quote!(Self), fields: &data.fields, discriminant: quote!(0), is_default: true });
+            variants.push(Variant {
+                name,
+                path: quote!(Self),
+                fields: &data.fields,
+                discriminant: quote!(0),
+                is_default: true,
+            });
         }
         Data::Enum(data) => {
             let repr = listed(&item.attrs, "repr").into_iter().find(|repr| warpsmith_tree::names::is_primitive(repr));
@@ -76,9 +82,11 @@ pub fn expand(item: &DeriveInput, pod: bool, errors: &mut Errors) -> TokenStream
     let pod = pod.then(|| plain_data(item, variants[0].fields, errors));
     let name = &item.ident;
     // A generic type is described where it is used.
-    let registration = item.generics.params.is_empty().then(|| {
-        quote!(#[used] static REGISTRATION: extern "C" fn() = __w::type_marker::<#name>;)
-    });
+    let registration = item
+        .generics
+        .params
+        .is_empty()
+        .then(|| quote!(#[used] static REGISTRATION: extern "C" fn() = __w::type_marker::<#name>;));
     quote! {
         #item
         #allow
@@ -96,7 +104,10 @@ fn reflection(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
     for ty in variants.iter().flat_map(|variant| variant.fields).map(|field| &field.ty) {
         // Two bounds that differ only in a lifetime would be ambiguous.
         let (lifetimes, ty) = crate::generics::for_any_lifetimes(ty);
-        generics.make_where_clause().predicates.push(parse_quote!(for<#(#lifetimes),*> #ty: __w::Reflect<__Depth::Fields>));
+        generics
+            .make_where_clause()
+            .predicates
+            .push(parse_quote!(for<#(#lifetimes),*> #ty: __w::Reflect<__Depth::Fields>));
     }
     let ((parameters, _, bounds), (_, arguments, _)) = (generics.split_for_impl(), item.generics.split_for_impl());
 
@@ -122,7 +133,7 @@ fn reflection(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
     quote! {
         unsafe impl #parameters __w::Reflect<__w::To<__Depth>> for #name #arguments #bounds {
             fn reflect() -> __w::HostType {
-                use __w::{WithDeref as _, WithoutDeref as _};
+                use __w::describe::*;
                 let __definition = &const {
                     __w::Definition {
                         is_enum: #is_enum,
@@ -131,7 +142,7 @@ fn reflection(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
                         derives: &[#(#derives),*],
                     }
                 };
-                let __derefs = (&__w::pick::<Self>()).has_deref();
+                let __derefs = (&&__w::slot::<Self>()).has_deref();
                 __w::HostType::of_user::<Self, _>(__definition, __derefs, &[#(#types),*], |__value, __visit| {
                     match *__value { #(#arms,)* }
                 })
@@ -147,13 +158,15 @@ fn plain_data(item: &DeriveInput, fields: &Fields, errors: &mut Errors) -> Token
     }
     let types: Vec<_> = fields.iter().map(|field| &field.ty).collect();
     let padding = if item.generics.params.is_empty() {
-        let message = format!("`{name}` has padding, so it cannot be `pod`; reorder its fields, or add one that fills the gap");
+        let message =
+            format!("`{name}` has padding, so it cannot be `pod`; reorder its fields, or add one that fills the gap");
         quote_spanned!(name.span()=> ::core::assert!(size_of::<#name>() == 0 #(+ size_of::<#types>())*, #message);)
     } else {
         // Padding cannot be measured before the arguments are known, but fields of one element type never need any.
         let mut elements = types.iter().map(|ty| element(ty).to_token_stream().to_string());
         let first = elements.next();
-        if elements.any(|other| Some(other) != first) || listed(&item.attrs, "repr").iter().any(|repr| repr == "align") {
+        if elements.any(|other| Some(other) != first) || listed(&item.attrs, "repr").iter().any(|repr| repr == "align")
+        {
             let message = "a generic `pod` struct must be free of padding for any argument: \
                            its fields must all be one type or arrays of it, and it cannot have `align`";
             errors.at(&item.generics, message);

@@ -59,7 +59,9 @@ fn expand_impl(mut block: ItemImpl, errors: &mut Errors) -> TokenStream {
                 }
                 function::mark(&mut method.attrs, &mut method.sig, &mut method.block, &owner, errors);
             }
-            ImplItem::Macro(item) => errors.at(item, "`#[device]` cannot see into a macro; have it write the whole `impl`"),
+            ImplItem::Macro(item) => {
+                errors.at(item, "`#[device]` cannot see into a macro; have it write the whole `impl`")
+            }
             _ => {}
         }
     }
@@ -79,7 +81,9 @@ fn expand_trait(mut block: ItemTrait, errors: &mut Errors) -> TokenStream {
                     function::mark(&mut method.attrs, &mut method.sig, body, &owner, errors);
                 }
             }
-            TraitItem::Macro(item) => errors.at(item, "`#[device]` cannot see into a macro; have it write the whole trait"),
+            TraitItem::Macro(item) => {
+                errors.at(item, "`#[device]` cannot see into a macro; have it write the whole trait")
+            }
             _ => {}
         }
     }

@@ -19,7 +19,10 @@ pub enum Owner {
     Type,
     Trait(TokenStream),
     /// `base` is the implementing type without its references.
-    TraitImpl { name: TokenStream, base: TokenStream },
+    TraitImpl {
+        name: TokenStream,
+        base: TokenStream,
+    },
 }
 
 impl Owner {
@@ -54,7 +57,13 @@ pub fn sibling_name(name: &Ident) -> Ident {
 }
 
 /// Adds the prologue.
-pub fn mark(attributes: &mut Vec<Attribute>, signature: &mut Signature, block: &mut Block, owner: &Owner, errors: &mut Errors) {
+pub fn mark(
+    attributes: &mut Vec<Attribute>,
+    signature: &mut Signature,
+    block: &mut Block,
+    owner: &Owner,
+    errors: &mut Errors,
+) {
     let before = errors.count();
     if let Some(keyword) = signature.asyncness {
         errors.at(keyword, "device functions cannot be `async`");
@@ -76,7 +85,9 @@ pub fn mark(attributes: &mut Vec<Attribute>, signature: &mut Signature, block: &
                         *typed.pat = parse_quote!(#slot);
                         captures.push(quote!(let #slot = __w::slot_of(&#slot);));
                     }
-                    other => errors.at(other, "give this `impl Trait` parameter a name, and destructure it in the body"),
+                    other => {
+                        errors.at(other, "give this `impl Trait` parameter a name, and destructure it in the body")
+                    }
                 }
                 quote!(__w::value_of(#slot))
             }
@@ -125,7 +136,8 @@ impl VisitMut for StripUnroll {
 
 pub fn sibling(attributes: &[Attribute], visibility: &Visibility, original: &Signature, owner: &Owner) -> TokenStream {
     let conditions = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
-    let mut signature = Signature { ident: sibling_name(&original.ident), constness: None, asyncness: None, ..original.clone() };
+    let mut signature =
+        Signature { ident: sibling_name(&original.ident), constness: None, asyncness: None, ..original.clone() };
     let result = match &original.output {
         ReturnType::Default => parse_quote!(()),
         ReturnType::Type(_, ty) => never_aliased(ty),

@@ -2,9 +2,9 @@
 
 use crate::errors::Errors;
 use crate::function::{self, Owner};
-use crate::generics::{has_impl_trait, is_primitive, turbofish, with_lifetime};
+use crate::generics::{bare, has_impl_trait, turbofish, with_lifetime};
 use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
+use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::parse::Parser;
 use syn::spanned::Spanned;
@@ -19,8 +19,18 @@ struct Options {
 
 struct Parameter {
     name: Ident,
+    /// The name that the user gave it.
+    label: String,
     ty: Type,
     comptime: bool,
+}
+
+impl Parameter {
+    /// What it is a reference to, and whether that is mutable.
+    fn referent(&self) -> Option<(&Type, bool)> {
+        let Type::Reference(reference) = bare(&self.ty) else { return None };
+        Some((&reference.elem, reference.mutability.is_some()))
+    }
 }
 
 pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
@@ -90,17 +100,17 @@ fn take_parameters(item: &mut ItemFn, errors: &mut Errors) -> Vec<Parameter> {
         if has_impl_trait(&ty) {
             errors.at(&typed.ty, "a kernel's parameter cannot be `impl Trait`; give the kernel a type parameter");
             ty = parse_quote!(());
-        } else if comptime && matches!(ty, Type::Reference(_)) {
+        } else if comptime && matches!(bare(&ty), Type::Reference(_)) {
             errors.at(&typed.ty, "a `#[comptime]` parameter is passed by value");
             ty = parse_quote!(());
         }
-        let name = match &*typed.pat {
+        let label = match &*typed.pat {
             Pat::Ident(binding) => binding.ident.unraw().to_string(),
             _ => format!("argument{index}"),
         };
         // Generated names must differ from each other and from any constant in scope.
-        let name = Ident::new(&format!("__{index}_{name}"), Span::call_site());
-        parameters.push(Parameter { name, ty, comptime });
+        let name = Ident::new(&format!("{label}_{index}"), Span::call_site());
+        parameters.push(Parameter { name, label, ty, comptime });
     }
     parameters
 }
@@ -112,34 +122,52 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
 
     let mut generics = item.sig.generics.clone();
     generics.params.insert(0, parse_quote!(#lifetime));
-    for Parameter { ty, comptime, .. } in parameters {
-        let bound = if *comptime { format_ident!("DeviceType", span = ty.span()) } else { format_ident!("Param", span = ty.span()) };
-        let predicate = quote_spanned!(ty.span()=> #ty: ::warpsmith::__private::#bound);
+    for parameter in parameters {
+        let predicate = match parameter.referent() {
+            Some((ty, _)) => quote_spanned!(ty.span()=> #ty: ::warpsmith::__private::Referent),
+            None => {
+                let ty = &parameter.ty;
+                quote_spanned!(ty.span()=> #ty: ::warpsmith::__private::DeviceType)
+            }
+        };
         generics.make_where_clause().predicates.push(parse_quote!(#predicate));
     }
     let bounds = &generics.where_clause;
 
-    let declared = parameters.iter().map(|Parameter { name, ty, comptime }| {
-        // An exact type gives a literal its type, and a mistake the better message.
-        if *comptime || is_primitive(ty) { quote!(#name: #ty) } else { quote!(#name: impl #w::Arg<#ty>) }
-    });
-    let described = parameters.iter().map(|Parameter { name, ty, comptime }| {
-        let text = name.to_string();
-        let text = text[2..].split_once('_').map_or("", |(_, rest)| rest);
-        if *comptime { quote!((#text, #w::comptime::<#ty>())) } else { quote!((#text, <#ty as #w::Param>::describe())) }
-    });
-    let (known, dynamic): (Vec<_>, Vec<_>) = parameters.iter().partition(|parameter| parameter.comptime);
-    let known_declared: Vec<_> = known.iter().map(|Parameter { name, ty, .. }| quote!(#name: #ty)).collect();
-    let known: Vec<_> = known.iter().map(|Parameter { name, .. }| name).collect();
-    let bound = dynamic.iter().map(|Parameter { name, ty, .. }| quote!(#w::Arg::<#ty>::bind(#name, &mut __launch)?;));
+    let (mut declared, mut described, mut bound) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut known_declared, mut known) = (Vec::new(), Vec::new());
+    for parameter @ Parameter { name, label, ty, comptime } in parameters {
+        let (declaration, description, binding) = match parameter.referent() {
+            Some((ty, true)) => (
+                quote!(&mut impl #w::ArgMut<#ty>),
+                quote!(<#ty as #w::Referent>::describe(true)),
+                quote!(#w::ArgMut::<#ty>::bind_mut),
+            ),
+            Some((ty, false)) => (
+                quote!(&impl #w::Arg<#ty>),
+                quote!(<#ty as #w::Referent>::describe(false)),
+                quote!(#w::Arg::<#ty>::bind),
+            ),
+            None => (quote!(#ty), quote!(#w::by_value::<#ty>(#comptime)), quote!(#w::bind_value)),
+        };
+        declared.push(quote!(#name: #declaration));
+        described.push(quote!((#label, #description)));
+        if *comptime {
+            known_declared.push(quote!(#name: #ty));
+            known.push(name);
+        } else {
+            bound.push(quote!(#binding(#name, &mut __launch)?;));
+        }
+    }
 
     let optional = |value: &Option<Expr>| match value {
         Some(value) => quote!(::core::option::Option::Some(const { (#value) as u64 })),
         None => quote!(::core::option::Option::None),
     };
-    let (max_threads, min_blocks, fast_math) = (optional(&options.max_threads), optional(&options.min_blocks), options.fast_math);
+    let (max_threads, min_blocks, fast_math) =
+        (optional(&options.max_threads), optional(&options.min_blocks), options.fast_math);
     let entry = quote!(Self::__entry #arguments());
-    let specialised = quote!(#entry, &[#(#w::known(&#known)),*]);
+    let specialised = quote!(#entry, &[#(&#known),*]);
     let allow = function::allow_lints();
     quote! {
         #allow

@@ -48,7 +48,11 @@ impl Parse for Invocation {
                 lines.push(input.parse()?);
                 continue;
             }
-            let name = if input.peek2(Token![=]) { Some((input.parse::<Ident>()?, input.parse::<Token![=]>()?)) } else { None };
+            let name = if input.peek2(Token![=]) {
+                Some((input.parse::<Ident>()?, input.parse::<Token![=]>()?))
+            } else {
+                None
+            };
             let word = Ident::parse_any(input)?;
             if word == "options" && name.is_none() {
                 parse_options(input, &mut options)?;

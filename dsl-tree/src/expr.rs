@@ -20,13 +20,26 @@ pub enum ExprKind {
     Array(Vec<Expr>),
     /// `[value; N]`, with the type `[(); N]`.
     Repeat(Box<Expr>, TypeIndex),
-    Struct { ty: FactIndex, name: String, fields: Vec<(String, Expr)>, rest: Option<Box<Expr>> },
-    Range { start: Option<Box<Expr>>, end: Option<Box<Expr>>, inclusive: bool },
+    Struct {
+        ty: FactIndex,
+        name: String,
+        fields: Vec<(String, Expr)>,
+        rest: Option<Box<Expr>>,
+    },
+    Range {
+        start: Option<Box<Expr>>,
+        end: Option<Box<Expr>>,
+        inclusive: bool,
+    },
 
     Field(Box<Expr>, String),
     Index(Box<Expr>, Box<Expr>),
     Deref(Box<Expr>),
-    Borrow { place: Box<Expr>, mutable: bool, raw: bool },
+    Borrow {
+        place: Box<Expr>,
+        mutable: bool,
+        raw: bool,
+    },
 
     Negate(Box<Expr>),
     Not(Box<Expr>),
@@ -35,25 +48,70 @@ pub enum ExprKind {
     And(Box<Expr>, Box<Expr>),
     Or(Box<Expr>, Box<Expr>),
     /// `pointee` describes the target of a cast to a raw pointer.
-    Cast { value: Box<Expr>, to: TypeIndex, pointee: Option<FactIndex> },
-    Assign { place: Box<Expr>, value: Box<Expr> },
-    Destructure { pattern: Box<Pattern>, value: Box<Expr> },
+    Cast {
+        value: Box<Expr>,
+        to: TypeIndex,
+        pointee: Option<FactIndex>,
+    },
+    Assign {
+        place: Box<Expr>,
+        value: Box<Expr>,
+    },
+    Destructure {
+        pattern: Box<Pattern>,
+        value: Box<Expr>,
+    },
     /// Rust evaluates `value` first only if both sides are primitive. Where that could show, `primitive` tells.
-    Update { operator: Operator, place: Box<Expr>, value: Box<Expr>, primitive: Option<FactIndex> },
+    Update {
+        operator: Operator,
+        place: Box<Expr>,
+        value: Box<Expr>,
+        primitive: Option<FactIndex>,
+    },
 
     /// `result` describes the value of a call that may be a constructor or `default`.
-    Call { callee: FactIndex, arguments: Vec<Expr>, result: Option<FactIndex> },
-    MethodCall { callee: FactIndex, name: String, receiver: Box<Expr>, arguments: Vec<Expr> },
-    CallValue { callee: Box<Expr>, arguments: Vec<Expr> },
+    Call {
+        callee: FactIndex,
+        arguments: Vec<Expr>,
+        result: Option<FactIndex>,
+    },
+    MethodCall {
+        callee: FactIndex,
+        name: String,
+        receiver: Box<Expr>,
+        arguments: Vec<Expr>,
+    },
+    CallValue {
+        callee: Box<Expr>,
+        arguments: Vec<Expr>,
+    },
     Closure(Box<Closure>),
 
-    Block { label: Option<Label>, statements: Vec<Statement>, tail: Option<Box<Expr>> },
-    If { condition: Box<Expr>, then: Box<Expr>, otherwise: Option<Box<Expr>> },
+    Block {
+        label: Option<Label>,
+        statements: Vec<Statement>,
+        tail: Option<Box<Expr>>,
+    },
+    If {
+        condition: Box<Expr>,
+        then: Box<Expr>,
+        otherwise: Option<Box<Expr>>,
+    },
     /// Only inside the condition of an `if`, a `while` or a guard.
     Let(Box<Pattern>, Box<Expr>),
     Match(Box<Expr>, Vec<Arm>),
-    Loop { label: Label, condition: Option<Box<Expr>>, body: Box<Expr> },
-    For { label: Label, pattern: Box<Pattern>, items: Box<Expr>, body: Box<Expr>, unroll: bool },
+    Loop {
+        label: Label,
+        condition: Option<Box<Expr>>,
+        body: Box<Expr>,
+    },
+    For {
+        label: Label,
+        pattern: Box<Pattern>,
+        items: Box<Expr>,
+        body: Box<Expr>,
+        unroll: bool,
+    },
     Break(Label, Option<Box<Expr>>),
     Continue(Label),
     Return(Option<Box<Expr>>),

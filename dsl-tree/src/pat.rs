@@ -16,17 +16,35 @@ pub struct Pattern {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Pat {
     Wild,
-    Bind { variable: Variable, by_reference: bool, inner: Option<Box<Pat>> },
+    Bind {
+        variable: Variable,
+        by_reference: bool,
+        inner: Option<Box<Pat>>,
+    },
     /// A place on the left of a destructuring assignment.
     Assign(Expr),
     Equal(Bound),
-    Range { start: Option<Bound>, end: Option<Bound>, inclusive: bool },
+    Range {
+        start: Option<Bound>,
+        end: Option<Bound>,
+        inclusive: bool,
+    },
     Reference(Box<Pat>),
     /// A tuple, a tuple struct or a variant. `rest` is where `..` stands.
-    Tuple { name: Option<String>, items: Vec<Pat>, rest: Option<usize> },
-    Struct { name: String, fields: Vec<(String, Pat)> },
+    Tuple {
+        name: Option<String>,
+        items: Vec<Pat>,
+        rest: Option<usize>,
+    },
+    Struct {
+        name: String,
+        fields: Vec<(String, Pat)>,
+    },
     /// `rest` is the item that takes the elements which the others leave.
-    Slice { items: Vec<Pat>, rest: Option<usize> },
+    Slice {
+        items: Vec<Pat>,
+        rest: Option<usize>,
+    },
     Or(Vec<Pat>),
 }
 

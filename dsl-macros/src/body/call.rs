@@ -27,13 +27,17 @@ impl Lowering<'_> {
     fn path_call<'a>(&mut self, mut path: ExprPath, args: impl IntoIterator<Item = &'a Expr>) -> Lowered {
         let (arguments, probes) = self.list(args);
         let mut segments = path.path.segments.iter().rev().map(|segment| segment.ident.clone());
-        let (Some(last), owner) = (segments.next(), segments.next()) else { return self.refuse(&path, "expected a function") };
+        let (Some(last), owner) = (segments.next(), segments.next()) else {
+            return self.refuse(&path, "expected a function");
+        };
         let (name, span) = (last.unraw().to_string(), last.span());
-        let associated = path.qself.is_some() || owner.as_ref().is_some_and(|owner| capitalised(owner) || names::is_primitive(&owner.to_string()));
+        let associated = path.qself.is_some()
+            || owner.as_ref().is_some_and(|owner| capitalised(owner) || names::is_primitive(&owner.to_string()));
         let constructs = capitalised(&last);
         let builtin = if associated { names::is_associated_function(&name) } else { names::is_free_function(&name) };
 
-        let (callee, probe) = if matches!(name.as_str(), "size_of" | "align_of") && !associated && arguments.is_empty() {
+        let (callee, probe) = if matches!(name.as_str(), "size_of" | "align_of") && !associated && arguments.is_empty()
+        {
             return self.constant(span, quote!(#path()));
         } else if associated && !constructs && !builtin {
             if let Some(segment) = path.path.segments.last_mut() {
@@ -64,7 +68,7 @@ impl Lowering<'_> {
 
     fn through_sibling(&mut self, call: TokenStream) -> (FactIndex, TokenStream) {
         let (fact, slot) = self.slots.fact(|slot| quote!(__w::callee_fact(#slot)));
-        (fact, quote!(__w::callee(#slot, #call)))
+        (fact, quote!(#call.tie(#slot)))
     }
 
     pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall) -> Lowered {
@@ -80,7 +84,19 @@ impl Lowering<'_> {
     }
 
     pub(super) fn closure(&mut self, closure: &syn::ExprClosure) -> Lowered {
-        let syn::ExprClosure { attrs: _, lifetimes, constness, movability, asyncness, capture, or1_token, inputs, or2_token: _, output, body } = closure;
+        let syn::ExprClosure {
+            attrs: _,
+            lifetimes,
+            constness,
+            movability,
+            asyncness,
+            capture,
+            or1_token,
+            inputs,
+            or2_token: _,
+            output,
+            body,
+        } = closure;
         if lifetimes.is_some() || constness.is_some() || movability.is_some() || asyncness.is_some() {
             return self.refuse(closure, "this kind of closure is not supported in device code");
         }

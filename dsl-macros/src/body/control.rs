@@ -120,7 +120,8 @@ impl Lowering<'_> {
     /// Where a `break` or `continue` goes. rustc reports one that goes nowhere.
     fn target(&mut self, name: Option<&Lifetime>) -> Label {
         let candidates = self.labels.enclosing.iter().rev();
-        let mut found = candidates.filter(|target| if name.is_some() { target.name.as_ref() == name } else { target.is_loop });
+        let mut found =
+            candidates.filter(|target| if name.is_some() { target.name.as_ref() == name } else { target.is_loop });
         let label = found.next().map_or(0, |target| target.label);
         // Labels are hygienic, so the nearest need not be the one that is meant.
         if name.is_some() && found.next().is_some() {
@@ -129,7 +130,10 @@ impl Lowering<'_> {
         label
     }
 
-    fn arm(&mut self, syn::Arm { attrs: _, pat, guard, fat_arrow_token: _, body, comma: _ }: &syn::Arm) -> Lowered<tree::Arm> {
+    fn arm(
+        &mut self,
+        syn::Arm { attrs: _, pat, guard, fat_arrow_token: _, body, comma: _ }: &syn::Arm,
+    ) -> Lowered<tree::Arm> {
         self.scopes.open();
         let (pattern, test) = self.refutable(pat);
         let (guard, condition): (_, Option<_>) = guard.as_ref().map(|(_, guard)| self.expr(guard)).unzip();
@@ -144,7 +148,12 @@ impl Lowering<'_> {
         self.statements(&block.stmts, None, block.brace_token.span.open())
     }
 
-    pub(super) fn statements<'a>(&mut self, source: impl IntoIterator<Item = &'a Stmt>, label: Option<Label>, span: Span) -> Lowered {
+    pub(super) fn statements<'a>(
+        &mut self,
+        source: impl IntoIterator<Item = &'a Stmt>,
+        label: Option<Label>,
+        span: Span,
+    ) -> Lowered {
         let (mut statements, mut probes, mut tail, mut last) = (Vec::new(), Vec::new(), None, None);
         let mut source = source.into_iter().peekable();
         let outer_constants = std::mem::take(&mut self.pattern_constants);
@@ -176,7 +185,10 @@ impl Lowering<'_> {
         self.node(span, ExprKind::Block { label, statements, tail }, quote!({ #(#constants;)* #(#probes)* #last }))
     }
 
-    fn binding(&mut self, syn::Local { attrs: _, let_token: _, pat, init, semi_token: _ }: &syn::Local) -> Lowered<Statement> {
+    fn binding(
+        &mut self,
+        syn::Local { attrs: _, let_token: _, pat, init, semi_token: _ }: &syn::Local,
+    ) -> Lowered<Statement> {
         let (pat, annotation) = match pat {
             Pat::Type(typed) => (&*typed.pat, Some(&*typed.ty)),
             pat => (pat, None),

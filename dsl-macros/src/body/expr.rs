@@ -15,7 +15,9 @@ impl Lowering<'_> {
             Expr::Lit(literal) => self.literal(literal),
             Expr::Cast(cast) => self.cast(cast),
             Expr::Path(path) => self.path(path),
-            Expr::Const(syn::ExprConst { attrs: _, const_token, block }) => self.constant(const_token.span, quote!(const #block)),
+            Expr::Const(syn::ExprConst { attrs: _, const_token, block }) => {
+                self.constant(const_token.span, quote!(const #block))
+            }
             Expr::Paren(syn::ExprParen { attrs: _, paren_token: _, expr })
             | Expr::Group(syn::ExprGroup { attrs: _, group_token: _, expr }) => {
                 let (value, probe) = self.expr(expr);
@@ -56,7 +58,11 @@ impl Lowering<'_> {
             Expr::RawAddr(syn::ExprRawAddr { attrs: _, and_token, raw, mutability, expr }) => {
                 let mutable = matches!(mutability, syn::PointerMutability::Mut(_));
                 let (place, probe) = self.place(expr, mutable);
-                self.node(and_token.span, ExprKind::Borrow { place, mutable, raw: true }, quote!(&#raw #mutability #probe))
+                self.node(
+                    and_token.span,
+                    ExprKind::Borrow { place, mutable, raw: true },
+                    quote!(&#raw #mutability #probe),
+                )
             }
             Expr::Unary(syn::ExprUnary { attrs: _, op, expr }) => {
                 let (value, probe) = self.boxed(expr);
@@ -88,7 +94,10 @@ impl Lowering<'_> {
         expr.map(|expr| self.boxed(expr)).unzip()
     }
 
-    pub(super) fn list<'a>(&mut self, items: impl IntoIterator<Item = &'a Expr>) -> (Vec<tree::Expr>, Vec<TokenStream>) {
+    pub(super) fn list<'a>(
+        &mut self,
+        items: impl IntoIterator<Item = &'a Expr>,
+    ) -> (Vec<tree::Expr>, Vec<TokenStream>) {
         items.into_iter().map(|item| self.expr(item)).unzip()
     }
 

@@ -47,8 +47,9 @@ impl Arguments<'_> {
             Argument::Name(name) => match self.names.iter().position(|given| given.as_ref() == Some(&name)) {
                 Some(index) => index,
                 None => {
-                    let mut variable: Ident = syn::parse::Parser::parse_str(<Ident as syn::ext::IdentExt>::parse_any, &name)
-                        .map_err(|_| Error::new(self.literal.span(), format!("`{name}` is not a name")))?;
+                    let mut variable: Ident =
+                        syn::parse::Parser::parse_str(<Ident as syn::ext::IdentExt>::parse_any, &name)
+                            .map_err(|_| Error::new(self.literal.span(), format!("`{name}` is not a name")))?;
                     variable.set_span(self.literal.span());
                     self.names.push(Some(name));
                     self.values.push(parse_quote!(#variable));
@@ -56,7 +57,11 @@ impl Arguments<'_> {
                 }
             },
         };
-        if index < self.values.len() { Ok(index) } else { Err(Error::new(self.literal.span(), "this format string lacks an argument")) }
+        if index < self.values.len() {
+            Ok(index)
+        } else {
+            Err(Error::new(self.literal.span(), "this format string lacks an argument"))
+        }
     }
 }
 
@@ -151,7 +156,11 @@ impl Lowering<'_> {
 
         let mentions = mentions.iter().enumerate().map(|(number, &(index, usage))| {
             let name = quote::format_ident!("_{number}_");
-            if usage == Usage::Count { quote!(#name = __values[#index].count()) } else { quote!(#name = __values[#index]) }
+            if usage == Usage::Count {
+                quote!(#name = __values[#index].count())
+            } else {
+                quote!(#name = __values[#index])
+            }
         });
         let fact = self.slots.plain(quote!(__w::Fact::Format(|__values| ::std::format!(#template, #(#mentions),*))));
         (Message::Format(fact, values), quote!({ #(#probes)* }))

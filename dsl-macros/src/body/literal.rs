@@ -68,10 +68,12 @@ fn steered_literal(expr: &Expr) -> Option<&ExprLit> {
     match bare(expr) {
         Expr::Lit(literal) => Some(literal),
         Expr::Unary(unary) if !matches!(unary.op, UnOp::Deref(_)) => steered_literal(&unary.expr),
-        Expr::Block(syn::ExprBlock { block, .. }) | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => match block.stmts.last()? {
-            Stmt::Expr(tail, None) => steered_literal(tail),
-            _ => None,
-        },
+        Expr::Block(syn::ExprBlock { block, .. }) | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => {
+            match block.stmts.last()? {
+                Stmt::Expr(tail, None) => steered_literal(tail),
+                _ => None,
+            }
+        }
         _ => None,
     }
 }

@@ -21,9 +21,13 @@ impl Lowering<'_> {
 
     fn known_macro(&mut self, name: &str, call: &Macro) -> Result<Lowered> {
         let span = call.path.span();
-        let arguments = || Ok::<_, syn::Error>(Vec::from_iter(call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?));
+        let arguments = || {
+            Ok::<_, syn::Error>(Vec::from_iter(call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?))
+        };
         Ok(match name {
-            "cfg" | "line" | "column" | "file" | "stringify" | "concat" | "module_path" | "env" => self.constant(span, call.to_token_stream()),
+            "cfg" | "line" | "column" | "file" | "stringify" | "concat" | "module_path" | "env" => {
+                self.constant(span, call.to_token_stream())
+            }
             "ptx" => self.ptx(span, call.parse_body()?),
             "matches" => self.expr(&call.parse_body_with(|input: ParseStream| matches(span, input))?),
             "print" | "println" | "eprint" | "eprintln" => {
@@ -33,7 +37,9 @@ impl Lowering<'_> {
                 self.node(span, ExprKind::Print(message, output), probe)
             }
             "panic" => self.panic(span, &Format::parse(&arguments()?)?.or("explicit panic")),
-            "unreachable" => self.panic(span, &Format::parse(&arguments()?)?.after("internal error: entered unreachable code")),
+            "unreachable" => {
+                self.panic(span, &Format::parse(&arguments()?)?.after("internal error: entered unreachable code"))
+            }
             "todo" => self.panic(span, &Format::parse(&arguments()?)?.after("not yet implemented")),
             "unimplemented" => self.panic(span, &Format::parse(&arguments()?)?.after("not implemented")),
             "assert" | "assert_eq" | "assert_ne" => self.expr(&assertion(name, span, &arguments()?)?),
@@ -44,14 +50,21 @@ impl Lowering<'_> {
             // What `assert_eq!` expands to, below.
             "__unequal" => {
                 let arguments = arguments()?;
-                let [Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(headline), .. }), left, right, message @ ..] = &arguments[..] else {
+                let [Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(headline), .. }), left, right, message @ ..] =
+                    &arguments[..]
+                else {
                     return Err(syn::Error::new(span, "expected a headline and two values"));
                 };
                 let format = Format::parse(message)?.after(&headline.value()).followed_by("\n  left: ").debug(left);
                 self.panic(span, &format.followed_by("\n right: ").debug(right))
             }
             "vec" | "format" => self.refuse(call, format!("`{name}!` allocates, and device code has no heap")),
-            _ => self.refuse(call, format!("`{name}!` is not supported in device code; a macro can write a whole `#[device]` function instead")),
+            _ => self.refuse(
+                call,
+                format!(
+                    "`{name}!` is not supported in device code; a macro can write a whole `#[device]` function instead"
+                ),
+            ),
         })
     }
 
@@ -94,7 +107,9 @@ fn assertion(name: &str, span: Span, arguments: &[Expr]) -> Result<Expr> {
             let text = format!("assertion failed: {tokens}").replace('\n', " ").replace('{', "{{").replace('}', "}}");
             parse_quote_spanned!(span=> if !(#condition) { panic!(#text) })
         }
-        ("assert", [condition, message @ ..]) => parse_quote_spanned!(span=> if !(#condition) { panic!(#(#message),*) }),
+        ("assert", [condition, message @ ..]) => {
+            parse_quote_spanned!(span=> if !(#condition) { panic!(#(#message),*) })
+        }
         (_, [left, right, message @ ..]) => {
             let operator = if name == "assert_eq" { quote!(==) } else { quote!(!=) };
             let headline = format!("assertion `left {operator} right` failed");

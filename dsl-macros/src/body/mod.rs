@@ -52,7 +52,8 @@ pub fn lower(
 ) -> TokenStream {
     unsupported::check(signature, block, errors);
     let (scopes, slots, labels) = Default::default();
-    let mut this = Lowering { errors, scopes, slots, labels, files: Vec::new(), cast_hint: None, pattern_constants: Vec::new() };
+    let mut this =
+        Lowering { errors, scopes, slots, labels, files: Vec::new(), cast_hint: None, pattern_constants: Vec::new() };
 
     let (mut parameters, mut bindings) = (Vec::new(), Vec::new());
     for (input, argument) in signature.inputs.iter().zip(arguments) {
@@ -60,7 +61,8 @@ pub fn lower(
             FnArg::Receiver(receiver) => (this.receiver(receiver), &receiver.ty),
             FnArg::Typed(typed) => (this.irrefutable(&typed.pat), &typed.ty),
         };
-        let (ty, value) = this.slots.ty(if has_impl_trait(ty) { argument.clone() } else { quote!(__w::conjure::<#ty>()) });
+        let (ty, value) =
+            this.slots.ty(if has_impl_trait(ty) { argument.clone() } else { quote!(__w::conjure::<#ty>()) });
         parameters.push((pattern, ty));
         bindings.push(quote!(let #probe = #value;));
     }
@@ -68,7 +70,8 @@ pub fn lower(
     // The probe stands inside the original's block, so it already sees the items there.
     let statements = block.stmts.iter().filter(|statement| !matches!(statement, syn::Stmt::Item(_)));
     let (value, probe) = this.statements(statements, None, block.brace_token.span.open());
-    let (result, probe) = this.slots.ty(result::returning(&signature.output, &quote!({ loop {} #(#constants;)* #(#bindings)* #probe })));
+    let (result, probe) =
+        this.slots.ty(result::returning(&signature.output, &quote!({ loop {} #(#constants;)* #(#bindings)* #probe })));
     let hidden = matches!(&signature.output, syn::ReturnType::Type(_, ty) if has_impl_trait(ty));
     let (hidden_result, original) = hidden.then(|| this.slots.ty(call)).unzip();
 
@@ -76,7 +79,8 @@ pub fn lower(
     let Lowering { mut scopes, slots, files, .. } = this;
     let locals = scopes.skeleton();
     let body = tree::Body { parameters, result, hidden_result, value };
-    let function = tree::Function { name: signature.ident.unraw().to_string(), files, at, mutable: scopes.mutable, body };
+    let function =
+        tree::Function { name: signature.ident.unraw().to_string(), files, at, mutable: scopes.mutable, body };
     let tree = Literal::byte_string(&function.encode());
     let implementor = implementor.map_or_else(|| quote!(()), Clone::clone);
     let slots::Finished { declarations, padding, types, facts } = slots.finish();

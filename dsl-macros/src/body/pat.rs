@@ -66,10 +66,14 @@ impl Lowering<'_> {
                 end: end.as_deref().map(|end| self.bound(end)),
                 inclusive: matches!(limits, syn::RangeLimits::Closed(_)),
             },
-            syn::Pat::Reference(syn::PatReference { attrs: _, and_token: _, mutability: _, pat }) => Pat::Reference(Box::new(inner(self, pat))),
-            syn::Pat::Tuple(syn::PatTuple { attrs: _, paren_token: _, elems }) => {
-                Pat::Tuple { name: None, items: elems.iter().map(|item| inner(self, item)).collect(), rest: elems.iter().position(is_rest) }
+            syn::Pat::Reference(syn::PatReference { attrs: _, and_token: _, mutability: _, pat }) => {
+                Pat::Reference(Box::new(inner(self, pat)))
             }
+            syn::Pat::Tuple(syn::PatTuple { attrs: _, paren_token: _, elems }) => Pat::Tuple {
+                name: None,
+                items: elems.iter().map(|item| inner(self, item)).collect(),
+                rest: elems.iter().position(is_rest),
+            },
             syn::Pat::TupleStruct(syn::PatTupleStruct { attrs: _, qself: _, path, paren_token: _, elems }) => {
                 let items = elems.iter().map(|item| inner(self, item)).collect();
                 Pat::Tuple { name: Some(last_name(path)), items, rest: elems.iter().position(is_rest) }
@@ -77,16 +81,24 @@ impl Lowering<'_> {
             syn::Pat::Struct(syn::PatStruct { attrs: _, qself: _, path, brace_token: _, fields, rest: _ }) => {
                 let fields = fields.iter().map(|field| {
                     let refutable = context.refutable && field.colon_token.is_some();
-                    (member_name(&field.member), self.pat(&field.pat, Context { refutable, ..context }, borrows_mutably))
+                    (
+                        member_name(&field.member),
+                        self.pat(&field.pat, Context { refutable, ..context }, borrows_mutably),
+                    )
                 });
                 Pat::Struct { name: last_name(path), fields: fields.collect() }
             }
-            syn::Pat::Slice(syn::PatSlice { attrs: _, bracket_token: _, elems }) => {
-                Pat::Slice { items: elems.iter().map(|item| inner(self, item)).collect(), rest: elems.iter().position(is_rest) }
-            }
+            syn::Pat::Slice(syn::PatSlice { attrs: _, bracket_token: _, elems }) => Pat::Slice {
+                items: elems.iter().map(|item| inner(self, item)).collect(),
+                rest: elems.iter().position(is_rest),
+            },
             syn::Pat::Or(syn::PatOr { attrs: _, leading_vert: _, cases }) => {
                 let cases = cases.iter().enumerate().map(|(index, case)| {
-                    self.pat(case, Context { refutable: true, repeated: context.repeated || index > 0 }, borrows_mutably)
+                    self.pat(
+                        case,
+                        Context { refutable: true, repeated: context.repeated || index > 0 },
+                        borrows_mutably,
+                    )
                 });
                 Pat::Or(cases.collect())
             }
@@ -118,11 +130,13 @@ impl Lowering<'_> {
         match bare(bound) {
             Expr::Lit(literal) => Bound::Literal(self.literal_value(&literal.lit)),
             Expr::Unary(syn::ExprUnary { op: UnOp::Neg(_), expr, .. }) => match bare(expr) {
-                Expr::Lit(syn::ExprLit { lit: lit @ (Lit::Int(_) | Lit::Float(_)), .. }) => Bound::Literal(match self.literal_value(lit) {
-                    Literal::Integer(value) => Literal::Integer(value.wrapping_neg()),
-                    Literal::Float(digits) => Literal::Float(format!("-{digits}")),
-                    other => other,
-                }),
+                Expr::Lit(syn::ExprLit { lit: lit @ (Lit::Int(_) | Lit::Float(_)), .. }) => {
+                    Bound::Literal(match self.literal_value(lit) {
+                        Literal::Integer(value) => Literal::Integer(value.wrapping_neg()),
+                        Literal::Float(digits) => Literal::Float(format!("-{digits}")),
+                        other => other,
+                    })
+                }
                 _ => self.pattern_constant(bound),
             },
             _ => self.pattern_constant(bound),
@@ -134,7 +148,8 @@ impl Lowering<'_> {
         let (mut done, mut pending) = (Vec::new(), vec![pattern.root.clone()]);
         while let Some(mut root) = pending.pop() {
             if done.len() + pending.len() >= MAX_ALTERNATIVES {
-                self.errors.at(source, format!("a pattern with a guard can have at most {MAX_ALTERNATIVES} alternatives"));
+                self.errors
+                    .at(source, format!("a pattern with a guard can have at most {MAX_ALTERNATIVES} alternatives"));
                 break;
             }
             let Some(Pat::Or(cases)) = first_or(&mut root).cloned() else {

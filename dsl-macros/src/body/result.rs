@@ -33,7 +33,9 @@ fn can_abstract(bound: &TypeParamBound) -> bool {
     let TypeParamBound::Trait(bound) = bound else { return false };
     bound.lifetimes.is_none()
         && bound.path.segments.iter().all(|segment| match &segment.arguments {
-            PathArguments::AngleBracketed(list) => list.args.iter().all(|argument| matches!(argument, GenericArgument::AssocType(_))),
+            PathArguments::AngleBracketed(list) => {
+                list.args.iter().all(|argument| matches!(argument, GenericArgument::AssocType(_)))
+            }
             _ => true,
         })
 }

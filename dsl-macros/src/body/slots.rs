@@ -68,7 +68,7 @@ impl Slots {
     pub fn constant(&mut self, span: Span, value: impl ToTokens) -> (FactIndex, TokenStream) {
         let (fact, slot) = self.fact(|slot| quote!(__w::constant_fact(#slot, (&&&__w::first(#slot)).describe())));
         let borrowed = quote_spanned!(span=> &#value);
-        (fact, quote!(__w::constant(#slot, #[deny(static_mut_refs)] |__lend| __lend.see(#borrowed))))
+        (fact, quote!(__w::constant(#slot, #[deny(static_mut_refs)] |__lend| __lend.see(#borrowed)).0))
     }
 
     pub fn finish(mut self) -> Finished {

@@ -25,12 +25,18 @@ impl Visit<'_> for Check<'_> {
         } else if path.is_ident("unroll") {
             self.0.at(attribute, "`#[unroll]` goes on a `for` loop, and takes no arguments");
         } else if path.is_ident("comptime") {
-            self.0.at(attribute, "`#[comptime]` goes on a kernel's parameter; a known argument stays known in any function");
+            self.0.at(
+                attribute,
+                "`#[comptime]` goes on a kernel's parameter; a known argument stays known in any function",
+            );
         }
     }
 
     fn visit_expr_for_loop(&mut self, item: &syn::ExprForLoop) {
-        let others = item.attrs.iter().filter(|attribute| !matches!(&attribute.meta, Meta::Path(path) if path.is_ident("unroll")));
+        let others = item
+            .attrs
+            .iter()
+            .filter(|attribute| !matches!(&attribute.meta, Meta::Path(path) if path.is_ident("unroll")));
         others.for_each(|attribute| self.visit_attribute(attribute));
         self.visit_pat(&item.pat);
         self.visit_expr(&item.expr);

@@ -1,0 +1,207 @@
+//! The methods of floats.
+
+use super::Found;
+use crate::eval::{Evaluator, Flow, Value};
+use crate::ir::Num;
+use crate::llvm::locate_libdevice;
+use crate::types::Scalar;
+use std::f64::consts::PI;
+use warpsmith_tree::Operator;
+
+/// The functions that are not single instructions, each with its name in libdevice.
+const LIBRARY: [(&str, &str); 25] = [
+    ("acos", "acos"),
+    ("acosh", "acosh"),
+    ("asin", "asin"),
+    ("asinh", "asinh"),
+    ("atan", "atan"),
+    ("atan2", "atan2"),
+    ("atanh", "atanh"),
+    ("cbrt", "cbrt"),
+    ("cos", "cos"),
+    ("cosh", "cosh"),
+    ("exp", "exp"),
+    ("exp2", "exp2"),
+    ("exp_m1", "expm1"),
+    ("hypot", "hypot"),
+    ("ln", "log"),
+    ("ln_1p", "log1p"),
+    ("log10", "log10"),
+    ("log2", "log2"),
+    ("powf", "pow"),
+    ("powi", "powi"),
+    ("rem", "fmod"),
+    ("sin", "sin"),
+    ("sinh", "sinh"),
+    ("tan", "tan"),
+    ("tanh", "tanh"),
+];
+
+impl Evaluator<'_> {
+    pub(super) fn float_method(&mut self, name: &str, x: Num, arguments: &[Value]) -> Found {
+        let arguments = arguments.iter().map(|argument| self.num(argument)).collect::<Flow<Vec<_>>>()?;
+        let ty = x.ty;
+        let result = match (name, &arguments[..]) {
+            ("to_le_bytes" | "to_ne_bytes" | "to_be_bytes", []) => {
+                return Ok(Some(self.bytes_of(x, name == "to_be_bytes")));
+            }
+            ("sin_cos", []) => {
+                return Ok(Some(Value::tuple([
+                    self.float_function("sin", &[x])?.into(),
+                    self.float_function("cos", &[x])?.into(),
+                ])));
+            }
+            ("total_cmp", &[y]) => {
+                let (x, y) = (self.total_order(x), self.total_order(y));
+                return self.builtin_method("cmp", vec![x.into(), y.into()], "", None).map(Some);
+            }
+            ("to_bits", []) => self.ir.bitcast(x, ty.unsigned()),
+            ("to_f32", []) => self.ir.cast(x, Scalar::F32),
+            ("to_f64", []) => self.ir.cast(x, Scalar::F64),
+            ("abs", []) => self.magnitude(x),
+            ("copysign", &[sign]) => self.copysign(x, sign),
+            ("sqrt", []) => self.exact("sqrt", &[x], |x| x[0].sqrt()),
+            ("floor", []) => self.exact("floor", &[x], |x| x[0].floor()),
+            ("ceil", []) => self.exact("ceil", &[x], |x| x[0].ceil()),
+            ("trunc", []) => self.truncate(x),
+            ("round_ties_even", []) => self.exact("roundeven", &[x], |x| x[0].round_ties_even()),
+            ("round", []) => {
+                // Adding the float just below a half never carries a smaller fraction over.
+                let half = Num::float(ty, 0.5).known().unwrap_or(0);
+                let nudge = self.copysign(Num::new(ty, half - 1), x);
+                let nudged = self.ir.add(x, nudge);
+                self.truncate(nudged)
+            }
+            ("fract", []) => {
+                let whole = self.truncate(x);
+                self.ir.sub(x, whole)
+            }
+            ("mul_add", &[y, z]) if ty == Scalar::F32 => {
+                self.exact("fma", &[x, y, z], |x| (x[0] as f32).mul_add(x[1] as f32, x[2] as f32).into())
+            }
+            ("mul_add", &[y, z]) => self.exact("fma", &[x, y, z], |x| x[0].mul_add(x[1], x[2])),
+            ("min", &[y]) => self.exact("minimumnum", &[x, y], |x| x[0].min(x[1])),
+            ("max", &[y]) => self.exact("maximumnum", &[x, y], |x| x[0].max(x[1])),
+            ("clamp", &[low, high]) => {
+                let ordered = self.ir.at_most(low, high);
+                self.check(
+                    ordered,
+                    |v| format!("min > max, or either was NaN. min = {:?}, max = {:?}", v[0], v[1]),
+                    &[low, high],
+                )?;
+                let (below, above) = (self.ir.less(x, low), self.ir.less(high, x));
+                let raised = self.ir.select(below, low, x);
+                self.ir.select(above, high, raised)
+            }
+            ("signum", []) => {
+                let (nan, unit) = (self.ir.differ(x, x), self.copysign(x.like(1), x));
+                self.ir.select(nan, x, unit)
+            }
+            ("recip", []) => self.ir.binary(Operator::Div, x.like(1), x),
+            ("to_degrees", []) => self.ir.mul(x, Num::float(ty, 180.0 / PI)),
+            ("to_radians", []) => {
+                let factor = self.ir.binary(Operator::Div, Num::float(ty, PI), x.like(180));
+                self.ir.mul(x, factor)
+            }
+            ("rem_euclid" | "div_euclid", &[y]) => self.float_euclid(name == "div_euclid", x, y)?,
+            ("log", &[base]) => {
+                let (x, base) = (self.float_function("ln", &[x])?, self.float_function("ln", &[base])?);
+                self.ir.binary(Operator::Div, x, base)
+            }
+            _ if LIBRARY.iter().any(|(known, _)| *known == name) => {
+                self.float_function(name, &[&[x], &arguments[..]].concat())?
+            }
+            _ => return Ok(self.classify(name, x).map(Value::Num)),
+        };
+        Ok(Some(result.into()))
+    }
+
+    fn classify(&mut self, name: &str, x: Num) -> Option<Num> {
+        let (size, infinity) = (self.magnitude(x), Num::float(x.ty, f64::INFINITY));
+        Some(match name {
+            "is_nan" => self.ir.differ(x, x),
+            "is_infinite" => self.ir.equal(size, infinity),
+            "is_finite" => self.ir.less(size, infinity),
+            "is_normal" => {
+                let smallest = infinity.known().map_or(0, |exponent| 1 << exponent.trailing_zeros());
+                let (large, finite) = (self.ir.at_most(Num::new(x.ty, smallest), size), self.ir.less(size, infinity));
+                self.ir.and(large, finite)
+            }
+            "is_sign_negative" | "is_sign_positive" => {
+                let (bits, sign) =
+                    (self.ir.bitcast(x, x.ty.unsigned()), Num::new(x.ty.unsigned(), 1 << (x.ty.bits() - 1)));
+                if name == "is_sign_positive" { self.ir.less(bits, sign) } else { self.ir.at_most(sign, bits) }
+            }
+            _ => return None,
+        })
+    }
+
+    /// An intrinsic whose result is correctly rounded, so that the host can fold it.
+    fn exact(&mut self, intrinsic: &str, arguments: &[Num], fold: fn(&[f64]) -> f64) -> Num {
+        match arguments.iter().map(|argument| argument.known_float()).collect::<Option<Vec<_>>>() {
+            Some(known) => Num::float(arguments[0].ty, fold(&known)),
+            None => self.ir.intrinsic(intrinsic, arguments),
+        }
+    }
+
+    fn truncate(&mut self, x: Num) -> Num {
+        self.exact("trunc", &[x], |x| x[0].trunc())
+    }
+
+    fn magnitude(&mut self, x: Num) -> Num {
+        x.known()
+            .map_or_else(|| self.ir.intrinsic("fabs", &[x]), |bits| Num::new(x.ty, bits & !(1 << (x.ty.bits() - 1))))
+    }
+
+    fn copysign(&mut self, x: Num, sign: Num) -> Num {
+        let bit = 1 << (x.ty.bits() - 1);
+        match (x.known(), sign.known()) {
+            (Some(bits), Some(sign)) => Num::new(x.ty, bits & !bit | sign & bit),
+            _ => self.ir.intrinsic("copysign", &[x, sign]),
+        }
+    }
+
+    /// An unsigned integer that sorts as `total_cmp` does.
+    fn total_order(&mut self, x: Num) -> Num {
+        let bits = self.ir.bitcast(x, x.ty.unsigned());
+        let sign = Num::new(bits.ty, 1 << (x.ty.bits() - 1));
+        let positive = self.ir.less(bits, sign);
+        let flip = self.ir.select(positive, sign, bits.like(-1));
+        self.ir.binary(Operator::BitXor, bits, flip)
+    }
+
+    fn float_euclid(&mut self, divide: bool, x: Num, y: Num) -> Flow<Num> {
+        let remainder = self.arithmetic(Operator::Rem, x, y)?;
+        let (plain, step) = if divide {
+            let (quotient, rising) = (self.ir.binary(Operator::Div, x, y), self.ir.less(y.like(0), y));
+            (self.truncate(quotient), self.ir.select(rising, x.like(-1), x.like(1)))
+        } else {
+            (remainder, self.magnitude(y))
+        };
+        let (below, corrected) = (self.ir.less(remainder, x.like(0)), self.ir.add(plain, step));
+        Ok(self.ir.select(below, corrected, plain))
+    }
+
+    /// A function of the device library, or failing that of libdevice.
+    pub fn float_function(&mut self, name: &str, arguments: &[Num]) -> Flow<Num> {
+        let ty = arguments[0].ty;
+        if ty.is_half() {
+            let singles: Vec<_> = arguments.iter().map(|argument| self.ir.cast(*argument, Scalar::F32)).collect();
+            return self.float_function(name, &singles).map(|result| self.ir.cast(result, ty));
+        }
+        let find = |prefix| (self.request.library.function)(&format!("{prefix}{name}_{}", ty.name()));
+        if let Some(item) = self.ir.fast_math.then(|| find("fast_")).flatten().or_else(|| find("")) {
+            let result = self.call_item(item, arguments.iter().copied().map(Value::Num).collect(), None)?;
+            return self.num(&result);
+        }
+        let Some((_, symbol)) =
+            LIBRARY.iter().find(|(known, _)| *known == name).filter(|_| locate_libdevice().is_some())
+        else {
+            let help = "help: install the CUDA toolkit, or run `pip install nvidia-nvvm` and set WARPSMITH_LIBDEVICE to its `libdevice.10.bc`";
+            return self
+                .refuse(format!("`{}::{name}` needs NVIDIA's libdevice, which was not found\n  {help}", ty.name()));
+        };
+        let symbol = format!("__nv_{symbol}{}", if ty == Scalar::F32 { "f" } else { "" });
+        Ok(Num { ty, operand: self.ir.call(ty.llvm(), &symbol, arguments) })
+    }
+}

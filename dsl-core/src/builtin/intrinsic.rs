@@ -1,0 +1,54 @@
+//! The functions of [`crate::intrinsics`].
+
+use crate::eval::{Address, Evaluator, Flow, Place, Stop, Value};
+use crate::ir::Num;
+use crate::types::{PointerKind, Scalar};
+
+impl Evaluator<'_> {
+    pub fn intrinsic(&mut self, name: &str, arguments: &[Value]) -> Flow<Value> {
+        let raw = |address| Value::pointer(Place::Memory(address), PointerKind::Raw);
+        Ok(match (name, arguments) {
+            ("special_register", [register]) => {
+                let register = self.known_string(register)?;
+                Num {
+                    ty: Scalar::U32,
+                    operand: self.ir.call("i32", &format!("llvm.nvvm.read.ptx.sreg.{register}"), &[]),
+                }
+                .into()
+            }
+            ("shared", [like, length]) => {
+                let (element, length) =
+                    (self.pointed_at(like)?.ty, self.known(length, "the length of a shared slice")?);
+                raw(self.allocate_shared(element, length))
+            }
+            ("dynamic_shared", [like]) => raw(self.pointed_at(like).and_then(|like| self.dynamic_shared(like.ty))?),
+            ("registers", [value, length]) => {
+                let length = self.known(length, "the length of a register slice")?;
+                let array = self.filled_array(value.clone(), length)?;
+                let slot = self.stack_slot(self.type_of(&array));
+                self.store(&slot, &array)?;
+                Value::pointer(
+                    Place::slice(Place::Memory(slot), Num::usize(0), Num::usize(length)),
+                    PointerKind::Mutable,
+                )
+            }
+            ("assume_aligned", [pointer, bytes]) => {
+                let (address, bytes) = (self.pointed_at(pointer)?, self.known(bytes, "an alignment")?);
+                raw(Address { align: address.align.max(1 << bytes.trailing_zeros().min(16)), ..address })
+            }
+            ("require", [condition, message]) => match self.known(condition, "this condition")? {
+                0 => return self.known_string(message).and_then(|message| self.refuse(message)),
+                _ => Value::unit(),
+            },
+            ("exit", []) => {
+                self.ir.emit(format_args!("ret void"));
+                return Err(Stop::Diverged);
+            }
+            ("launch_context", [_]) => match self.memory.launch_context.clone() {
+                Some(context) => self.load(&context)?,
+                None => return self.bug("there is no launch context"),
+            },
+            _ => return self.unsupported(name),
+        })
+    }
+}

@@ -1,0 +1,195 @@
+//! The methods of slices and arrays.
+
+use super::Found;
+use super::iterator::adapter;
+use crate::eval::{Address, Evaluator, Flow, Place, Slice, Value};
+use crate::ir::Num;
+use crate::name::{self, Name, Outline};
+use crate::types::{Adapter, Kind, PointerKind, Type};
+use std::sync::Arc;
+use warpsmith_tree::Operator;
+
+const ZERO: Num = Num::FALSE.retyped(crate::types::Scalar::Usize);
+
+impl Evaluator<'_> {
+    pub(super) fn slice_method(&mut self, name: &str, arguments: &[Value], result: Name) -> Found {
+        if let ("map", [Value::Record(array), function]) = (name, arguments) {
+            let function = self.temporary(function.clone())?;
+            let mapped = array.fields.iter().map(|element| self.apply(&function, vec![element.clone()]));
+            return Ok(Some(Value::record(Kind::Array, mapped.collect::<Flow<_>>()?)));
+        }
+        let slice = self.subject(&arguments[0]).and_then(|place| self.as_slice(&place))?;
+        let (length, one, none) = (slice.length, Num::usize(1), self.none_of(result));
+        let kind = PointerKind::reference(name.contains("_mut"));
+        let reference = |place| Value::pointer(place, kind);
+        let whole = reference(Place::Slice(slice.clone()));
+        Ok(Some(match (name.replace("_mut", "").as_str(), &arguments[1..]) {
+            ("len", []) => length.into(),
+            ("is_empty", []) => self.ir.equal(length, ZERO).into(),
+            ("as_slice", []) => whole,
+            ("as_ptr", []) => Value::pointer(Place::Memory(self.address(&Place::Slice(slice))?), PointerKind::Raw),
+            ("iter", []) => adapter(Adapter::Slice, [whole, ZERO.into(), length.into()]),
+            ("get_unchecked", [index]) => reference(self.select_unchecked(&slice, index)?),
+            ("get", [index]) => {
+                let inside = if let Value::Num(index) = index {
+                    self.ir.less(*index, length)
+                } else {
+                    self.bounds(&slice, index)?.2
+                };
+                self.branch(
+                    inside,
+                    |this| this.select_unchecked(&slice, index).map(reference).map(Value::some),
+                    |_| Ok(none),
+                )?
+            }
+            (end @ ("first" | "last" | "split_first" | "split_last"), []) => {
+                let (filled, others) = (self.ir.differ(length, ZERO), self.ir.sub(length, one));
+                let (index, start) = if end.ends_with("first") { (ZERO, one) } else { (others, ZERO) };
+                let found = |this: &mut Self| {
+                    let (element, rest) =
+                        (reference(this.element(&slice, index)?), reference(this.subslice(&slice, start, others)));
+                    Ok(Value::some(if end.starts_with("split") { Value::tuple([element, rest]) } else { element }))
+                };
+                self.branch(filled, found, |_| Ok(none))?
+            }
+            ("split_at", &[Value::Num(middle)]) => {
+                let (inside, rest) = (self.ir.at_most(middle, length), self.ir.sub(length, middle));
+                self.check(
+                    inside,
+                    |v| format!("cannot split a slice of length {} at {}", v[0], v[1]),
+                    &[length, middle],
+                )?;
+                Value::tuple([self.subslice(&slice, ZERO, middle), self.subslice(&slice, middle, rest)].map(reference))
+            }
+            (shape @ ("chunks" | "chunks_exact" | "windows"), &[Value::Num(size)]) => {
+                let positive = self.ir.differ(size, ZERO);
+                self.ensure(
+                    positive,
+                    if shape == "windows" { "window size must be non-zero" } else { "chunk size must be non-zero" },
+                )?;
+                let (shorter, exact) = (self.ir.sub(size, one), Num::bool(shape == "chunks_exact"));
+                let (kind, count) = match shape {
+                    "windows" => (Adapter::Windows, self.ir.saturating_sub(length, shorter).into()),
+                    "chunks" => {
+                        (Adapter::Chunks, self.builtin_method("div_ceil", vec![length.into(), size.into()], "", None)?)
+                    }
+                    _ => (Adapter::Chunks, self.ir.binary(Operator::Div, length, size).into()),
+                };
+                adapter(kind, [whole, ZERO.into(), count, size.into(), exact.into()])
+            }
+            ("as_chunks", []) => self.as_chunks(&slice, result, kind)?,
+            ("as_flattened", []) => {
+                let first = self.address(&Place::Slice(slice))?;
+                let Type::Array(element, inner) = first.ty.clone() else {
+                    return self.bug("expected a slice of arrays");
+                };
+                reference(Place::slice_at(
+                    Address { ty: (*element).clone(), ..first },
+                    self.ir.mul(length, Num::usize(inner)),
+                ))
+            }
+            ("contains", [wanted]) => {
+                let absent = self.passes(|this, found| {
+                    this.each_pair(&slice, &slice, length, |this, element, _| {
+                        let differs = this.equal(reference(element), wanted.clone()).map(|equal| this.ir.not(equal))?;
+                        this.require(differs, found)
+                    })
+                })?;
+                self.ir.not(absent).into()
+            }
+            (name, rest) => return self.changing_method(name, &slice, rest),
+        }))
+    }
+
+    fn changing_method(&mut self, name: &str, slice: &Slice, arguments: &[Value]) -> Found {
+        let length = slice.length;
+        match (name, arguments) {
+            ("swap", &[Value::Num(a), Value::Num(b)]) => {
+                let (a, b) = (self.checked_element(slice, a)?, self.checked_element(slice, b)?);
+                self.swap(&a, &b)?;
+            }
+            ("fill", [value]) => self.each_pair(slice, slice, length, |this, element, _| {
+                this.clone_value(value.clone()).and_then(|value| this.write(&element, value))
+            })?,
+            ("copy_from_slice", [source]) => {
+                let source = self.subject(source).and_then(|place| self.as_slice(&place))?;
+                let same = self.ir.equal(source.length, length);
+                let differs = |v: &[_]| {
+                    format!(
+                        "copy_from_slice: source slice length ({}) does not match destination slice length ({})",
+                        v[0], v[1]
+                    )
+                };
+                self.check(same, differs, &[source.length, length])?;
+                let count = if length.known().is_some() { length } else { source.length };
+                self.each_pair(slice, &source, count, |this, to, from| {
+                    this.read(&from).and_then(|value| this.write(&to, value))
+                })?;
+            }
+            ("reverse", []) => {
+                let (half, last) =
+                    (self.ir.binary(Operator::Shr, length, Num::usize(1)), self.ir.sub(length, Num::usize(1)));
+                self.count_to(half, |this, index| {
+                    let mirror = this.ir.sub(last, index);
+                    let (a, b) = (this.element(slice, index)?, this.element(slice, mirror)?);
+                    this.swap(&a, &b).map(drop)
+                })?;
+            }
+            _ => return Ok(None),
+        }
+        Ok(Some(Value::unit()))
+    }
+
+    /// `result` is `(&[[T; N]], &[T])`.
+    fn as_chunks(&mut self, slice: &Slice, result: Name, kind: PointerKind) -> Flow<Value> {
+        let size = result
+            .rsplit_once("]], &")
+            .and_then(|(chunks, _)| chunks.rsplit_once("; "))
+            .and_then(|(_, size)| size.parse().ok());
+        let Some(size @ 1..) = size.filter(|_| matches!(name::outline(result), Outline::Tuple(_))) else {
+            return self.refuse("chunk size must be non-zero");
+        };
+        let count = self.ir.binary(Operator::Div, slice.length, Num::usize(size));
+        let used = self.ir.mul(count, Num::usize(size));
+        let (first, left) = (self.address(&Place::Slice(slice.clone().into()))?, self.ir.sub(slice.length, used));
+        let chunks = Place::slice_at(Address { ty: Type::Array(Arc::new(first.ty.clone()), size), ..first }, count);
+        Ok(Value::tuple([chunks, self.subslice(slice, used, left)].map(|place| Value::pointer(place, kind))))
+    }
+
+    /// A slice of known length as an array: a copy of it, or the same memory.
+    pub fn as_array(&mut self, place: &Place, copy: bool) -> Flow<Place> {
+        let slice = self.as_slice(place)?;
+        let length = self.known(&slice.length.into(), "the length of this slice")?;
+        if copy && !matches!(self.resolve(slice.base.clone()), Place::Memory(_)) {
+            let elements = (0..length)
+                .map(|index| self.element(&slice, Num::usize(index)).and_then(|element| self.read(&element)));
+            let array = Value::record(Kind::Array, elements.collect::<Flow<_>>()?);
+            return self.temporary(array);
+        }
+        let first = self.address(place)?;
+        Ok(Place::Memory(Address { ty: Type::Array(Arc::new(first.ty.clone()), length), ..first }))
+    }
+
+    pub(super) fn array_from_fn(&mut self, make: Value, length: u64) -> Flow<Value> {
+        if length > crate::eval::MAX_ARRAY {
+            return self.array_too_long(length);
+        }
+        let make = self.temporary(make)?;
+        let elements = (0..length).map(|index| self.apply(&make, vec![Num::usize(index).into()]));
+        Ok(Value::record(Kind::Array, elements.collect::<Flow<_>>()?))
+    }
+
+    /// Visits the first `count` elements of two slices in step.
+    pub(super) fn each_pair(
+        &mut self,
+        a: &Slice,
+        b: &Slice,
+        count: Num,
+        mut visit: impl FnMut(&mut Self, Place, Place) -> Flow<()>,
+    ) -> Flow<()> {
+        self.count_to(count, |this, index| {
+            let (a, b) = (this.element(a, index)?, this.element(b, index)?);
+            visit(this, a, b)
+        })
+    }
+}

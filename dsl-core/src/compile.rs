@@ -1,0 +1,122 @@
+//! The way in: a kernel and its specialisation, to PTX.
+
+use crate::ir::Sites;
+use crate::types::{Encoding, TypeRef};
+use crate::{Arch, CompileError, Frame, Message, eval, llvm};
+
+/// The evaluator recurses over the program, and LLVM has its depths too. Only the pages in use are ever mapped.
+const STACK_BYTES: usize = 512 << 20;
+
+/// A monomorphised kernel.
+#[derive(Clone)]
+pub struct Signature {
+    /// Its function item.
+    pub function: TypeRef,
+    /// Its parameters, with their names.
+    pub parameters: Vec<(&'static str, Parameter)>,
+    /// The most threads that a block may have.
+    pub max_threads: Option<u64>,
+    /// How many blocks should fit on a multiprocessor.
+    pub min_blocks: Option<u64>,
+    /// Whether floats may be fused, reordered and approximated.
+    pub fast_math: bool,
+}
+
+impl Signature {
+    /// The kernel's name in Rust.
+    pub fn name(&self) -> &'static str {
+        crate::name::FunctionName::of(self.function.name).name
+    }
+}
+
+/// How one parameter reaches a kernel.
+#[derive(Clone)]
+pub struct Parameter {
+    /// The value, or what the reference points at, or the slice's element.
+    pub encoding: Encoding,
+    /// What is passed.
+    pub passing: Passing,
+}
+
+/// What is passed for a parameter.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Passing {
+    /// Nothing: the value is compiled in.
+    Known,
+    /// The value, unless it has no bytes.
+    Value,
+    /// The value, which the kernel sees through a shared reference.
+    LentValue,
+    /// An address in global memory, and for a slice its length.
+    Reference {
+        /// Whether it is a slice.
+        slice: bool,
+        /// Whether it is `&mut`.
+        mutable: bool,
+    },
+}
+
+/// The device functions that compiled code calls by itself. They are written in the DSL, which the compiler lies below.
+pub struct Library {
+    /// Finds `report_panic`, `print`, or a function on floats such as `rem_f32`.
+    pub function: fn(&str) -> Option<TypeRef>,
+    /// The type of the last, hidden parameter of every kernel.
+    pub launch_context: fn() -> Encoding,
+}
+
+/// Everything that decides a kernel's code.
+pub struct Request<'a> {
+    /// The kernel.
+    pub signature: &'a Signature,
+    /// The encoded values of its known parameters, end to end.
+    pub known: &'a [u8],
+    /// What to compile for.
+    pub arch: Arch,
+    /// The newest PTX version that may be used, times ten.
+    pub max_ptx_version: u32,
+    /// The device library.
+    pub library: &'a Library,
+}
+
+/// A compiled kernel.
+pub struct Artifact {
+    /// Its name in Rust.
+    pub name: &'static str,
+    /// Its name in the PTX.
+    pub symbol: String,
+    /// The LLVM IR, before optimisation.
+    pub ir: String,
+    /// The PTX.
+    pub ptx: String,
+    /// The size of its shared arrays, with their padding.
+    pub shared_bytes: u64,
+    /// Its panics and prints, by number.
+    pub messages: Vec<Message>,
+    pub(crate) sites: Sites,
+}
+
+impl Artifact {
+    /// The call chain, innermost first, behind a `.loc` of the PTX with this column.
+    pub fn trace(&self, column: u32) -> Vec<Frame> {
+        let location = column.checked_sub(1).and_then(|site| self.sites.get(site));
+        location.map(|location| self.sites.trace(location)).unwrap_or_default()
+    }
+}
+
+/// Compiles a kernel.
+pub fn compile(request: &Request) -> Result<Artifact, CompileError> {
+    let work = || {
+        let (mut artifact, target) = eval::kernel(request)?;
+        artifact.ptx = llvm::to_ptx(&artifact.ir, &target)?;
+        Ok(artifact)
+    };
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new()
+            .name("warpsmith-compile".into())
+            .stack_size(STACK_BYTES)
+            .spawn_scoped(scope, work);
+        let thread = thread
+            .map_err(|error| CompileError::Internal(format!("could not start the compiler's thread: {error}")))?;
+        thread.join().unwrap_or_else(|_| Err(CompileError::Internal("the compiler panicked".into())))
+    })
+}

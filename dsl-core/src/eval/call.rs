@@ -1,0 +1,250 @@
+//! Calls, all of which are inlined.
+
+use super::coerce::references;
+use super::{Call, Evaluator, Flow, MAX_CALL_DEPTH, Place, Value};
+use crate::Frame;
+use crate::ir::Location;
+use crate::name::{self, FunctionName, Name};
+use crate::probe::{Fact, Instance, registry};
+use crate::types::{HostType, Kind, PointerKind, Shape, Type, TypeRef};
+use warpsmith_tree::{Body, Expr, FactIndex};
+
+impl Evaluator<'_> {
+    pub(super) fn call(
+        &mut self,
+        callee: FactIndex,
+        arguments: &'static [Expr],
+        result: Option<FactIndex>,
+    ) -> Flow<Value> {
+        let arguments = self.eval_all(arguments)?;
+        let result = result.map(|result| self.described(result)).transpose()?;
+        match self.fact(callee) {
+            Fact::Function(item) => self.call_item(item(), arguments, result),
+            _ => self.refuse("call this with the method syntax, `value.method(…)`, in device code"),
+        }
+    }
+
+    pub(super) fn method_call(
+        &mut self,
+        callee: FactIndex,
+        name: &str,
+        receiver: &'static Expr,
+        arguments: &'static [Expr],
+    ) -> Flow<Value> {
+        let evaluate = |this: &mut Self, ty: Name| {
+            let place = this.place(receiver, ty.starts_with("&mut "))?;
+            let receiver = this.adjust(place, ty)?;
+            Ok([vec![receiver], this.eval_all(arguments)?].concat())
+        };
+        match self.fact(callee) {
+            Fact::Builtin { receiver, result } => {
+                let (arguments, result) = (evaluate(self, receiver().name)?, self.learn(&result()));
+                self.builtin_method(name, arguments, result.ty.name, Some(&result))
+            }
+            Fact::Function(item) => {
+                let instance = self.marked(item())?;
+                let Some(receiver) = instance.parameters().next() else { return self.bug("a method has no receiver") };
+                let arguments = evaluate(self, receiver.name)?;
+                self.check_receiver(&arguments[0], receiver.name)?;
+                self.invoke(instance, arguments)
+            }
+            _ => self.bug("a fact is not a callee"),
+        }
+    }
+
+    /// rustc may have reached the method through a `Deref` that only applies under some bounds.
+    fn check_receiver(&mut self, receiver: &Value, expected: Name) -> Flow<()> {
+        match self.base_kind(receiver)? {
+            Some(kind @ Kind::User(_)) if !Type::record(kind.clone(), []).answers_to(references(expected).1) => self
+                .refuse(format!(
+                    "this method of {} is reached through `Deref`, which device code does not support",
+                    kind.describe()
+                )),
+            _ => Ok(()),
+        }
+    }
+
+    /// The kind of the aggregate that a value is, or is a reference to.
+    pub fn base_kind(&mut self, value: &Value) -> Flow<Option<Kind>> {
+        match value.referent() {
+            Some(pointer) => self.depth(&pointer.place).map(|(_, place)| self.kind_at(&place)),
+            None => Ok(value.kind().cloned()),
+        }
+    }
+
+    fn marked(&self, item: TypeRef) -> Flow<&'static Instance> {
+        Instance::of(item).map_or_else(|| self.unmarked(item), Ok)
+    }
+
+    fn unmarked<T>(&self, item: TypeRef) -> Flow<T> {
+        let marks = if FunctionName::of(item.name).declared_in.is_some() { "its `impl`" } else { "it" };
+        self.refuse(format!("`{}` is not device code\n  help: mark {marks} `#[device]`", name::short(item.name)))
+    }
+
+    /// Calls a marked function, a constructor or a function of `core`.
+    pub fn call_item(&mut self, item: TypeRef, arguments: Vec<Value>, result: Option<HostType>) -> Flow<Value> {
+        if let Some(instance) = Instance::of(item) {
+            return self.invoke(instance, arguments);
+        }
+        let function = FunctionName::of(item.name);
+        if function.is_constructor {
+            self.call_constructor(item.name, function, arguments, result)
+        } else if function.owner == "warpsmith_core::intrinsics" {
+            self.intrinsic(function.name, &arguments)
+        } else if function.is_standard {
+            self.builtin_function(item.name, function, arguments, result.as_ref())
+        } else {
+            self.unmarked(item)
+        }
+    }
+
+    fn call_constructor(
+        &mut self,
+        full: Name,
+        function: FunctionName,
+        mut arguments: Vec<Value>,
+        result: Option<HostType>,
+    ) -> Flow<Value> {
+        // A variant's constructor is inside its enum, and a struct's has the struct's own name.
+        let named = |name| self.lessons.types.named(name);
+        let host =
+            result.or_else(|| named(function.owner)).or_else(|| named(full.trim_end_matches("::{{constructor}}")));
+        match (host, function.name, function.is_standard) {
+            (Some(host), name, _) => {
+                let variants = if let Shape::Record { kind, .. } = &host.shape { kind.definition() } else { None };
+                let variant =
+                    variants.and_then(|definition| definition.variants.iter().position(|variant| variant.name == name));
+                self.construct(&host, variant.unwrap_or(0), arguments)
+            }
+            (None, "Some", true) => Ok(Value::some(arguments.swap_remove(0))),
+            (None, "Ok", true) => Ok(Value::ok(arguments.swap_remove(0))),
+            (None, "Err", true) => Ok(Value::err(arguments.swap_remove(0))),
+            (None, name, _) => self
+                .refuse(format!("`{name}` cannot be passed as a function here\n  help: use a closure that calls it")),
+        }
+    }
+
+    /// Calls the closure or the function in a place.
+    pub fn apply(&mut self, callee: &Place, arguments: Vec<Value>) -> Flow<Value> {
+        let callee = self.behind_references(self.resolve(callee.clone()))?;
+        if let Some(Kind::Closure(instance, closure)) = self.kind_at(&callee) {
+            let captured = self.captured(instance, closure, &callee)?;
+            return self.inline(instance, &closure.body, captured, arguments);
+        }
+        match self.read(&callee)? {
+            Value::Function(item) => self.call_item(*item, arguments, None),
+            other => self.bug(&format!("{} is called", other.describe())),
+        }
+    }
+
+    pub fn invoke(&mut self, instance: &'static Instance, arguments: Vec<Value>) -> Flow<Value> {
+        self.inline(instance, &instance.tree.body, vec![None; instance.tree.mutable.len()], arguments)
+    }
+
+    fn inline(
+        &mut self,
+        instance: &'static Instance,
+        body: &'static Body,
+        locals: Vec<Option<Place>>,
+        arguments: Vec<Value>,
+    ) -> Flow<Value> {
+        let function = instance.tree.name.as_str();
+        if self.calls.iter().any(|call| std::ptr::eq(call.body, body)) {
+            return self
+                .refuse(format!("`{function}` is recursive, and device code inlines every call\n  help: use a loop"));
+        } else if self.calls.len() >= MAX_CALL_DEPTH {
+            return self
+                .refuse(format!("calls can be nested {MAX_CALL_DEPTH} deep in device code, and this one is deeper"));
+        }
+        let caller = self.ir.here;
+        let site = (!self.calls.is_empty() || instance.item != self.request.signature.function)
+            .then(|| self.ir.sites.intern(caller));
+        let unrolling = std::mem::replace(&mut self.unrolling, false);
+        let result = self.joined(|this, exit| {
+            this.calls.push(Call { instance, body, locals, labels: Vec::new(), exit });
+            this.ir.here = Location { frame: Frame { function, ..caller.frame }, caller: site };
+            this.locate(if std::ptr::eq(body, &instance.tree.body) { instance.tree.at } else { body.value.at });
+            let result = this.run(body, arguments);
+            this.calls.pop();
+            this.ir.here = caller;
+            result
+        });
+        self.unrolling = unrolling;
+        result
+    }
+
+    fn run(&mut self, body: &'static Body, arguments: Vec<Value>) -> Flow<Value> {
+        let instance = self.instance();
+        let plain = |index| instance.ty(index).name.replace("::{{closure}}", "");
+        if body.hidden_result.is_some_and(|original| plain(original) != plain(body.result)) {
+            return self.refuse("cannot tell which type this function's `impl Trait` stands for\n  help: give the numbers that it returns a suffix, as in `0usize`");
+        }
+        for ((pattern, ty), argument) in body.parameters.iter().zip(arguments) {
+            let argument = self.coerce(argument, instance.ty(*ty).name)?;
+            self.bind(pattern, argument)?;
+        }
+        let value = self.eval(&body.value)?;
+        self.return_value(value)
+    }
+
+    /// The marked method of one of `core`'s traits that takes these arguments, and returns `result` if that is given.
+    pub fn implementation(
+        &mut self,
+        method: &str,
+        arguments: &[Value],
+        result: Option<Name>,
+    ) -> Flow<Option<&'static Instance>> {
+        let candidates = registry().methods(method);
+        if candidates.is_empty() {
+            return Ok(None);
+        }
+        let types: Vec<_> = arguments.iter().map(|argument| self.type_of(argument)).collect();
+        let mut users = Vec::new();
+        for argument in arguments {
+            users.extend(
+                self.base_kind(argument)?
+                    .and_then(|kind| if let Kind::User(user) = kind { Some(user.host) } else { None }),
+            );
+        }
+        let mut found: Vec<_> = candidates.iter().filter_map(|item| Instance::of(*item)).collect();
+        found.retain(|instance| {
+            // Two types can have one name.
+            let implementor = references(FunctionName::of(instance.item.name).owner).1;
+            let namesake = users.iter().any(|user| user.name == implementor && user.id != instance.facts.implementor);
+            let takes = instance.parameters().count() == types.len()
+                && instance.parameters().zip(&types).all(|(ty, given)| given.answers_to(ty.name));
+            takes && !namesake && result.is_none_or(|result| instance.ty(instance.tree.body.result).name == result)
+        });
+        if found.len() > 1 {
+            let exclusive =
+                |argument: &Value| argument.referent().is_some_and(|pointer| pointer.kind == PointerKind::Mutable);
+            found.retain(|instance| {
+                instance
+                    .parameters()
+                    .zip(arguments)
+                    .all(|(ty, argument)| ty.name.starts_with("&mut ") == exclusive(argument))
+            });
+            if found.len() != 1 {
+                return self.refuse(format!("cannot tell which `{method}` is meant here\n  help: call it through its trait, as in `Trait::{method}(…)`"));
+            }
+        }
+        Ok(found.pop())
+    }
+
+    pub fn call_trait(&mut self, name: &str, method: &str, arguments: Vec<Value>) -> Flow<Value> {
+        match self.implementation(method, &arguments, None)? {
+            Some(instance) => self.invoke(instance, arguments),
+            None => self.missing_trait(name, &arguments),
+        }
+    }
+
+    pub fn missing_trait<T>(&mut self, name: &str, arguments: &[Value]) -> Flow<T> {
+        let mut subject = arguments.first().map(Value::describe).unwrap_or_default();
+        for argument in arguments.iter().rev() {
+            if let Some(kind @ Kind::User(_)) = self.base_kind(argument)? {
+                subject = kind.describe();
+            }
+        }
+        self.refuse(format!("the `{name}` of {subject} is not device code\n  help: mark its `impl` `#[device]`; if it is derived, put `#[device]` above the `#[derive]`"))
+    }
+}

@@ -1,0 +1,222 @@
+//! Cells: the storage of variables and temporaries.
+//!
+//! A cell holds a value until something needs the address of a part of it: a dynamic index, a raw pointer, a reference
+//! that may be to one of two variables. That part is then noted, and in the next evaluation of the kernel it has a
+//! stack slot from its birth. LLVM turns most such slots back into registers.
+
+use super::{Address, CellId, Evaluator, Flow, Path, Place, Step, Stop, Value};
+use crate::ir::ENTRY;
+use crate::types::{Space, Type};
+use std::collections::HashMap;
+use std::rc::Rc;
+
+/// The live cells, in the order of their birth.
+pub type State = Vec<(CellId, Value)>;
+
+/// Identifies a variable or temporary from one evaluation to the next.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Origin {
+    instance: usize,
+    /// A local's number, or the address of the node that made a temporary.
+    source: usize,
+}
+
+#[derive(Default)]
+pub struct Cells {
+    /// For every cell ever made, its origin and whether it is a temporary.
+    origins: Vec<(Origin, bool)>,
+    /// Stack slots, with the cell that last had each.
+    slots: HashMap<(Origin, Path), Vec<(CellId, Address)>>,
+}
+
+fn position(state: &State, cell: CellId) -> Option<usize> {
+    state.binary_search_by_key(&cell, |(id, _)| *id).ok()
+}
+
+fn part<'v>(value: &'v Value, path: &[Step]) -> Option<&'v Value> {
+    path.iter().try_fold(
+        value,
+        |value, step| if let Value::Record(record) = value { record.fields.get(step.index()) } else { None },
+    )
+}
+
+fn part_mut<'v>(value: &'v mut Value, path: &[Step]) -> Option<&'v mut Value> {
+    path.iter().try_fold(value, |value, step| {
+        if let Value::Record(record) = value { Rc::make_mut(record).fields.get_mut(step.index()) } else { None }
+    })
+}
+
+impl Evaluator<'_> {
+    /// Every cell made from now on is at or above this.
+    pub fn floor(&self) -> CellId {
+        self.cells.origins.len()
+    }
+
+    pub(super) fn origin(&self, cell: CellId) -> Origin {
+        self.cells.origins[cell].0
+    }
+
+    /// Ends the life of the cells above `floor`, apart from temporaries that `result` might point into.
+    pub fn leave(&mut self, floor: CellId, result: &Value) {
+        let outer = self.state.partition_point(|(cell, _)| *cell < floor);
+        let inner = self.state.split_off(outer);
+        if !inner.is_empty() && result.holds_pointer() {
+            self.state.extend(inner.into_iter().filter(|(cell, _)| self.cells.origins[*cell].1));
+        }
+    }
+
+    fn cell(&mut self, source: usize, temporary: bool, value: Value) -> Flow<Place> {
+        if let Value::Stored(address) = value {
+            return Ok(Place::Memory((*address).clone()));
+        }
+        let (cell, instance) =
+            (self.floor(), self.calls.last().map_or(0, |call| std::ptr::from_ref(call.instance).addr()));
+        self.cells.origins.push((Origin { instance, source }, temporary));
+        self.state.push((cell, value));
+        self.settle(cell)?;
+        Ok(self.resolve(Place::Cell(cell, Vec::new())))
+    }
+
+    pub fn temporary(&mut self, value: Value) -> Flow<Place> {
+        self.cell(self.node, true, value)
+    }
+
+    /// A temporary that is only read.
+    pub fn lend(&mut self, value: Value) -> Flow<Place> {
+        if value.is_known() { Ok(Place::Constant(value)) } else { self.temporary(value) }
+    }
+
+    pub(super) fn variable(&mut self, local: warpsmith_tree::Local, value: Value) -> Flow<Place> {
+        self.cell(local as usize, false, value)
+    }
+
+    /// The value in a place that is not in memory.
+    pub fn peek<'s>(&'s self, place: &'s Place) -> Option<&'s Value> {
+        match place {
+            Place::Cell(cell, path) => part(&self.state[position(&self.state, *cell)?].1, path),
+            Place::Constant(value) => Some(value),
+            Place::Memory(_) | Place::Slice(_) => None,
+        }
+    }
+
+    /// The same place, as memory if that is where it lives.
+    pub fn resolve(&self, place: Place) -> Place {
+        match self.peek(&place) {
+            Some(Value::Stored(address)) => Place::Memory((**address).clone()),
+            _ => place,
+        }
+    }
+
+    pub fn read(&mut self, place: &Place) -> Flow<Value> {
+        match (place, self.peek(place).cloned()) {
+            (Place::Memory(address), _) => self.load(address),
+            (Place::Slice(_), _) => self.bug("a slice is used as a value"),
+            (Place::Cell(cell, _), Some(value)) if self.lessons.in_memory.contains_key(&self.origin(*cell)) => {
+                self.gather(value)
+            }
+            (_, Some(value)) => Ok(value),
+            (_, None) => self.dangling(),
+        }
+    }
+
+    fn dangling<T>(&self) -> Flow<T> {
+        self.refuse("a closure uses a variable of a function that has returned\n  help: make it a `move` closure")
+    }
+
+    /// Loads the parts of a value that are in memory.
+    fn gather(&mut self, value: Value) -> Flow<Value> {
+        match value {
+            Value::Stored(address) => self.load(&address),
+            Value::Record(record) => {
+                let fields = record.fields.iter().map(|field| self.gather(field.clone())).collect::<Flow<_>>()?;
+                Ok(Value::record(record.kind.clone(), fields))
+            }
+            other => Ok(other),
+        }
+    }
+
+    pub fn write(&mut self, place: &Place, value: Value) -> Flow<()> {
+        match self.resolve(place.clone()) {
+            Place::Memory(address) => self.store(&address, &value),
+            Place::Cell(cell, path) => {
+                let Some(target) = position(&self.state, cell).and_then(|at| part_mut(&mut self.state[at].1, &path))
+                else {
+                    return self.dangling();
+                };
+                *target = value;
+                self.settle(cell)
+            }
+            Place::Constant(_) | Place::Slice(_) => self.bug("a constant is written to"),
+        }
+    }
+
+    /// Moves the parts of a cell that belong in memory there.
+    fn settle(&mut self, cell: CellId) -> Flow<()> {
+        let Some(paths) = self.lessons.in_memory.get(&self.origin(cell)).cloned() else { return Ok(()) };
+        for path in paths {
+            let place = Place::Cell(cell, path.clone());
+            let Some(value) =
+                self.peek(&place).filter(|value| !matches!(value, Value::Stored(_) | Value::Absent(_))).cloned()
+            else {
+                continue;
+            };
+            let address = self.slot(cell, path.clone(), self.type_of(&value));
+            self.store(&address, &value)?;
+            if let Some(target) = position(&self.state, cell).and_then(|at| part_mut(&mut self.state[at].1, &path)) {
+                *target = Value::Stored(Rc::new(address));
+            }
+        }
+        Ok(())
+    }
+
+    /// The stack slot of a part of a cell. A dead cell of the same origin passes its slot on.
+    fn slot(&mut self, cell: CellId, path: Path, ty: Type) -> Address {
+        let key = (self.origin(cell), path);
+        let mut slots = self.cells.slots.remove(&key).unwrap_or_default();
+        let own = slots.iter().position(|(owner, _)| *owner == cell);
+        let index = own.or_else(|| {
+            slots.iter().position(|(owner, slot)| position(&self.state, *owner).is_none() && slot.ty == ty)
+        });
+        let index = index.unwrap_or_else(|| {
+            slots.push((cell, self.stack_slot(ty)));
+            slots.len() - 1
+        });
+        slots[index].0 = cell;
+        let address = slots[index].1.clone();
+        self.cells.slots.insert(key, slots);
+        address
+    }
+
+    pub fn stack_slot(&mut self, ty: Type) -> Address {
+        // A wide view of a local array then never fails its check.
+        let align = if ty.size() >= 16 { ty.align().max(16) } else { ty.align() };
+        let outer = std::mem::replace(&mut self.ir.current, ENTRY);
+        let pointer = self.ir.define(format_args!("alloca [{} x i8], align {align}", ty.size()));
+        self.ir.current = outer;
+        Address { pointer, space: Space::Local, readonly: false, align, ty }
+    }
+
+    /// The address of a place. For a slice, that of its first element.
+    pub fn address(&mut self, place: &Place) -> Flow<Address> {
+        match self.resolve(place.clone()) {
+            Place::Memory(address) => Ok(address),
+            Place::Constant(value) => self.table(&value),
+            Place::Slice(slice) => {
+                let array = self.address(&slice.base)?;
+                self.element_address(&array, slice.start)
+            }
+            Place::Cell(cell, mut path) => {
+                // An array moves whole, or each of its elements would cost an evaluation.
+                path.truncate(path.iter().position(|step| matches!(step, Step::Element(_))).unwrap_or(path.len()));
+                let origin = self.origin(cell);
+                let paths = self.lessons.in_memory.entry(origin).or_default();
+                if paths.iter().any(|known| path.starts_with(known)) {
+                    return self.dangling();
+                }
+                paths.retain(|known| !known.starts_with(&path));
+                paths.push(path);
+                Err(Stop::Restart)
+            }
+        }
+    }
+}

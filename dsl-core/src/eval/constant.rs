@@ -1,0 +1,189 @@
+//! Known values: literals, the host's constants, and `#[comptime]` arguments.
+
+use super::{Address, Evaluator, Flow, Place, Value};
+use crate::ir::{Num, Operand};
+use crate::name::{self, Outline};
+use crate::probe::Fact;
+use crate::types::{HostType, Kind, PointerKind, Scalar, Shape, Space, Type};
+use std::sync::Arc;
+use warpsmith_tree::{FactIndex, Literal, LiteralType};
+
+impl Evaluator<'_> {
+    pub(super) fn literal(&mut self, literal: &Literal, ty: &LiteralType) -> Flow<Value> {
+        let named = |index| name::outline(self.instance().ty(index).name);
+        let ty = match (ty, literal) {
+            (LiteralType::Evident, _) => None,
+            (LiteralType::Suffix(suffix), _) => Scalar::named(suffix),
+            (LiteralType::Inferred(index), _) => Scalar::named(self.instance().ty(*index).name),
+            (LiteralType::CastTo(index), Literal::Float(_)) => {
+                Some(if matches!(named(*index), Outline::Scalar(Scalar::F32)) { Scalar::F32 } else { Scalar::F64 })
+            }
+            (LiteralType::CastTo(index), _) => Some(match named(*index) {
+                Outline::Scalar(ty) if ty.is_integer() => ty,
+                Outline::Scalar(Scalar::Char) => Scalar::U8,
+                Outline::Pointer(_) => Scalar::Usize,
+                _ => Scalar::I32,
+            }),
+        };
+        self.literal_of(literal, ty)
+    }
+
+    pub(super) fn literal_of(&mut self, literal: &Literal, ty: Option<Scalar>) -> Flow<Value> {
+        let num = match (literal, ty) {
+            (Literal::Bool(value), _) => Some(Num::bool(*value)),
+            (Literal::Char(value), _) => Some(Num::new(Scalar::Char, u32::from(*value).into())),
+            (Literal::Str(text), _) => Some(self.string(text)),
+            (Literal::Bytes(bytes), _) => {
+                let bytes = bytes.iter().map(|byte| Num::new(Scalar::U8, (*byte).into()).into()).collect();
+                return Ok(Value::pointer(Place::Constant(Value::record(Kind::Array, bytes)), PointerKind::Shared));
+            }
+            (Literal::Integer(bits), Some(ty)) => Some(Num::new(ty, *bits)),
+            (Literal::Float(digits), Some(Scalar::F32)) => {
+                digits.parse::<f32>().ok().map(|value| Num::float(Scalar::F32, value.into()))
+            }
+            (Literal::Float(digits), Some(ty)) => digits.parse().ok().map(|value| Num::float(ty, value)),
+            _ => None,
+        };
+        num.map_or_else(|| self.bug("a literal has no type"), |num| Ok(num.into()))
+    }
+
+    pub(super) fn constant(&mut self, index: FactIndex) -> Flow<Value> {
+        let Fact::Constant(describe, lend) = self.fact(index) else { return self.bug("a fact is not a constant") };
+        let key = (std::ptr::from_ref(self.instance()).addr(), index);
+        if let Some(value) = self.reports.constants.get(&key) {
+            return Ok(value.clone());
+        }
+        let (host, mut result) = (self.learn(&describe()), None);
+        // SAFETY: the probe lends the address of a value of the type that it describes.
+        lend(&mut |address| result = Some(unsafe { self.read_host(&host, address) }));
+        let value = result.unwrap_or_else(|| self.bug("a constant has no value"))?;
+        self.reports.constants.insert(key, value.clone());
+        Ok(value)
+    }
+
+    /// # Safety
+    /// `address` is that of a value of the type `host`.
+    unsafe fn read_host(&mut self, host: &HostType, address: *const ()) -> Flow<Value> {
+        let host = self.lessons.types.resolve(host);
+        let reference = |place| Value::pointer(place, PointerKind::Shared);
+        // SAFETY: each arm reads what `host` says is at `address`, and passes on the addresses of its parts.
+        unsafe {
+            Ok(match &host.shape {
+                // A function item, or a marker.
+                Shape::Opaque if host.ty.size == 0 => Value::Function(Arc::new(host.ty)),
+                Shape::Opaque => {
+                    return self.undescribed(&format!("a constant of type `{}`", name::short(host.ty.name)));
+                }
+                Shape::Scalar(Scalar::Str) => self.string(*address.cast::<&str>()).into(),
+                Shape::Scalar(ty) => {
+                    decode_scalar(*ty, std::slice::from_raw_parts(address.cast(), ty.size() as usize)).into()
+                }
+                Shape::Array(element, length) => self.read_host_array(element, address, *length as usize)?,
+                Shape::Reference(pointee) => {
+                    reference(Place::Constant(self.read_host(pointee, *address.cast::<*const ()>())?))
+                }
+                Shape::Slice(element, parts) => {
+                    let (start, length) = parts(address);
+                    let array = Place::Constant(self.read_host_array(element, start, length)?);
+                    reference(Place::slice(array, Num::usize(0), Num::usize(length as u64)))
+                }
+                Shape::Pointer(_) if (*address.cast::<*const ()>()).is_null() => self.null(&host)?,
+                Shape::Pointer(_) => return self.refuse("a constant cannot hold a pointer into host memory"),
+                Shape::Record { variants, visit, .. } => {
+                    let mut result = None;
+                    visit(address, &mut |variant, addresses| {
+                        let fields = variants[variant]
+                            .iter()
+                            .zip(addresses)
+                            .map(|(field, address)| self.read_host(field, *address));
+                        result = Some((variant, fields.collect::<Flow<Vec<_>>>()));
+                    });
+                    let Some((variant, fields)) = result else { return self.bug("a constant has no variant") };
+                    self.construct(&host, variant, fields?)?
+                }
+            })
+        }
+    }
+
+    /// # Safety
+    /// `start` is the address of `length` values of the type `element`.
+    unsafe fn read_host_array(&mut self, element: &HostType, start: *const (), length: usize) -> Flow<Value> {
+        self.spend(length as u64)?;
+        // SAFETY: each index is inside the array.
+        let elements = (0..length)
+            .map(|index| unsafe { self.read_host(element, start.byte_add(index * element.ty.size as usize)) });
+        Ok(Value::record(Kind::Array, elements.collect::<Flow<_>>()?))
+    }
+
+    pub fn null(&mut self, pointer: &HostType) -> Flow<Value> {
+        let ty = self.pointee(pointer)?;
+        let address =
+            Address { pointer: Operand::Known(0), space: Space::Generic, readonly: false, align: ty.align(), ty };
+        Ok(Value::pointer(Place::Memory(address), PointerKind::Raw))
+    }
+
+    /// What a raw pointer of this type points at.
+    pub fn pointee(&self, pointer: &HostType) -> Flow<Type> {
+        match Type::of(pointer, &self.lessons.types) {
+            Type::Pointer(pointer) if !pointer.is_slice && pointer.pointee.is_complete() => Ok(pointer.pointee.clone()),
+            _ => self.undescribed(&format!("what `{}` points at", name::short(pointer.ty.name))),
+        }
+    }
+
+    /// A struct, or one variant of an enum.
+    pub fn construct(&mut self, host: &HostType, variant: usize, mut fields: Vec<Value>) -> Flow<Value> {
+        let Shape::Record { kind, variants, .. } = &host.shape else {
+            return self.undescribed(&format!("`{}`", name::short(host.ty.name)));
+        };
+        self.check_type(kind)?;
+        for (value, field) in fields.iter_mut().zip(&variants[variant]) {
+            *value = self.coerce(value.clone(), field.ty.name)?;
+        }
+        if !kind.is_enum() {
+            return Ok(Value::record(kind.clone(), fields));
+        }
+        let absent = |fields: &Vec<HostType>| {
+            Value::Absent(Type::tuple(fields.iter().map(|field| Type::of(field, &self.lessons.types))))
+        };
+        let mut payloads: Vec<_> =
+            variants.iter().map(|fields| if fields.is_empty() { Value::unit() } else { absent(fields) }).collect();
+        payloads[variant] = Value::tuple(fields);
+        Ok(Value::variants(kind.clone(), Num::tag(variant), payloads))
+    }
+
+    /// Refuses a type whose values have behaviour that the tree does not show.
+    pub fn check_type(&self, kind: &Kind) -> Flow<()> {
+        match kind {
+            Kind::User(user) if user.host.needs_drop => {
+                self.refuse(format!("{} has a `Drop`, which device code does not support", kind.describe()))
+            }
+            Kind::User(user) if user.implements_deref => {
+                self.refuse(format!("{} implements `Deref`, which device code does not support", kind.describe()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The value that an [`crate::Encoding`] wrote.
+    pub(super) fn decode(&mut self, ty: &Type, bytes: &[u8]) -> Flow<Value> {
+        Ok(match ty {
+            Type::Scalar(ty) => decode_scalar(*ty, bytes).into(),
+            Type::Array(element, length) => {
+                let elements =
+                    (0..*length).map(|index| self.decode(element, &bytes[(index * element.size()) as usize..]));
+                Value::record(Kind::Array, elements.collect::<Flow<_>>()?)
+            }
+            Type::Record(record) => {
+                let fields = record.fields.iter().map(|(offset, field)| self.decode(field, &bytes[*offset as usize..]));
+                Value::record(record.kind.clone(), fields.collect::<Flow<_>>()?)
+            }
+            _ => return self.refuse("a `#[comptime]` parameter cannot hold a pointer"),
+        })
+    }
+}
+
+fn decode_scalar(ty: Scalar, bytes: &[u8]) -> Num {
+    let (mut wide, size) = ([0; 16], ty.size() as usize);
+    wide[..size].copy_from_slice(&bytes[..size]);
+    Num::new(ty, u128::from_le_bytes(wide))
+}

@@ -1,0 +1,184 @@
+//! A kernel's entry: its parameters, its body and its end.
+
+use super::{Address, Evaluator, Flow, Lessons, Place, Stop, Value};
+use crate::ir::{Builder, ENTRY, Header, Location, Num};
+use crate::probe::Instance;
+use crate::types::{PointerKind, Scalar, Space, Type};
+use crate::{Artifact, CompileError, Frame, Parameter, Passing, Request, llvm, name};
+use std::rc::Rc;
+
+/// Evaluates a kernel. The artifact still lacks its PTX.
+pub fn kernel(request: &Request) -> Result<(Artifact, llvm::Target), CompileError> {
+    let function = request.signature.function;
+    let missing =
+        || CompileError::Internal(format!("the linker left `{}` out of the list of device functions", function.name));
+    let instance = Instance::of(function).ok_or_else(missing)?;
+    let tree = &instance.tree;
+    let frame = Frame { function: &tree.name, file: &tree.files[usize::from(tree.at.file)], line: tree.at.line };
+    let (here, arch, mut lessons) = (Location { frame, caller: None }, request.arch, Lessons::default());
+    loop {
+        let mut evaluator = Evaluator {
+            request,
+            lessons: &mut lessons,
+            ir: Builder::new(here, request.signature.fast_math),
+            target: llvm::Target {
+                arch,
+                arch_specific: false,
+                version: arch.first_ptx_version(false),
+                uses_libdevice: false,
+            },
+            state: Vec::new(),
+            cells: Default::default(),
+            calls: Vec::new(),
+            joins: Vec::new(),
+            loops: Default::default(),
+            memory: Default::default(),
+            reports: Default::default(),
+            node: 0,
+            steps: 0,
+            unrolling: false,
+        };
+        match evaluator.entry(instance) {
+            Ok(parameters) => return Ok(evaluator.finish(instance, parameters)),
+            Err(Stop::Restart) => {}
+            Err(Stop::Error(error)) => return Err(*error),
+            Err(Stop::Diverged) => return Err(CompileError::Internal("the panic handler does not return".into())),
+        }
+    }
+}
+
+/// A PTX identifier that shows the kernel's name and generic arguments: `scale_f32_kernel` for `app::scale<f32>`.
+fn symbol(full: name::Name) -> String {
+    let readable = name::FunctionName::of(full).name.to_owned() + &name::short(&full[name::arguments(full).0.len()..]);
+    let words = readable.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    let mut symbol = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
+    symbol.truncate(200);
+    symbol + "_kernel"
+}
+
+impl Evaluator<'_> {
+    /// Gives the LLVM parameters.
+    fn entry(&mut self, instance: &'static Instance) -> Flow<Vec<String>> {
+        self.ir.sites.intern(self.ir.here);
+        self.check_bounds()?;
+        let (mut declared, mut known, mut arguments) = (Vec::new(), self.request.known, Vec::new());
+        let body = std::mem::replace(&mut self.ir.current, ENTRY);
+        for (_, Parameter { encoding, passing }) in &self.request.signature.parameters {
+            self.learn(&encoding.host);
+            let ty = encoding.layout.with_global_pointers();
+            if *passing != Passing::LentValue {
+                self.check_types(&ty)?;
+            }
+            arguments.push(match *passing {
+                Passing::Known => {
+                    let (bytes, rest) = known.split_at(encoding.size());
+                    known = rest;
+                    self.decode(&ty, bytes)?
+                }
+                Passing::Value => self.value_parameter(ty, &mut declared)?,
+                Passing::LentValue => {
+                    Value::pointer(Place::Memory(self.memory_parameter(ty, &mut declared)), PointerKind::Shared)
+                }
+                Passing::Reference { slice, mutable } => self.reference_parameter(ty, slice, mutable, &mut declared),
+            });
+        }
+        let context = (self.request.library.launch_context)().layout.with_global_pointers();
+        self.memory.launch_context = Some(self.memory_parameter(context, &mut declared));
+        self.ir.current = body;
+
+        match self.invoke(instance, arguments) {
+            Ok(_) => self.ir.emit(format_args!("ret void")),
+            Err(Stop::Diverged) => {}
+            Err(stop) => return Err(stop),
+        }
+        self.state.clear();
+        self.handle_panics().map(|()| declared)
+    }
+
+    fn check_bounds(&self) -> Flow<()> {
+        match (self.request.signature.max_threads, self.request.signature.min_blocks) {
+            (Some(threads @ (0 | 1025..)), _) => {
+                self.refuse(format!("`max_threads` is {threads}, and a block has 1 to 1024 threads"))
+            }
+            (_, Some(blocks @ (0 | 33..))) => {
+                self.refuse(format!("`min_blocks` is {blocks}, and a multiprocessor holds 1 to 32 blocks"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_types(&self, ty: &Type) -> Flow<()> {
+        match ty {
+            Type::Array(element, _) => self.check_types(element),
+            Type::Record(record) => self
+                .check_type(&record.kind)
+                .and_then(|()| record.fields.iter().try_for_each(|(_, field)| self.check_types(field))),
+            _ => Ok(()),
+        }
+    }
+
+    fn value_parameter(&mut self, ty: Type, declared: &mut Vec<String>) -> Flow<Value> {
+        if let Type::Scalar(scalar) = ty
+            && matches!(scalar.bits(), 32 | 64)
+        {
+            let num = Num { ty: scalar, operand: self.ir.register() };
+            declared.push(num.to_string());
+            return Ok(num.into());
+        }
+        let address = self.memory_parameter(ty, declared);
+        // An array stays where it is, so that indexing it does not copy it to the stack.
+        if address.ty.any(&|part| matches!(part, Type::Array(..))) {
+            Ok(Value::Stored(Rc::new(address)))
+        } else {
+            self.load(&address)
+        }
+    }
+
+    fn memory_parameter(&mut self, ty: Type, declared: &mut Vec<String>) -> Address {
+        if ty.size() == 0 {
+            return self.stack_slot(ty);
+        }
+        let (pointer, align) = (self.ir.register(), ty.align());
+        declared.push(format!("ptr byval([{} x i8]) align {align} {pointer}", ty.size()));
+        Address { pointer, space: Space::Local, readonly: false, align, ty }
+    }
+
+    /// A `&mut` belongs to every thread, so it is never `noalias`.
+    fn reference_parameter(&mut self, ty: Type, slice: bool, mutable: bool, declared: &mut Vec<String>) -> Value {
+        let address =
+            Address { pointer: self.ir.register(), space: Space::Global, readonly: !mutable, align: ty.align(), ty };
+        declared.push(format!("ptr addrspace(1) {}", address.pointer));
+        let place = if slice {
+            let length = Num { ty: Scalar::Usize, operand: self.ir.register() };
+            declared.push(format!(
+                "i64 range(i64 0, {}) {}",
+                i64::MAX as u64 / address.ty.size().max(1),
+                length.operand
+            ));
+            Place::slice_at(address, length)
+        } else {
+            Place::Memory(address)
+        };
+        Value::pointer(place, PointerKind::reference(mutable))
+    }
+
+    fn finish(mut self, instance: &'static Instance, parameters: Vec<String>) -> (Artifact, llvm::Target) {
+        let signature = self.request.signature;
+        let header = Header {
+            name: symbol(instance.item.name),
+            parameters,
+            max_threads: signature.max_threads,
+            min_blocks: signature.min_blocks,
+        };
+        let shared_bytes =
+            self.memory.shared.iter().fold(0u64, |end, (bytes, align)| {
+                end.min(u64::MAX / 2).next_multiple_of(*align).saturating_add(*bytes)
+            });
+        let strings: std::sync::Arc<[String]> = self.reports.strings.into();
+        self.reports.messages.iter_mut().for_each(|message| message.strings = strings.clone());
+        self.target.uses_libdevice = self.ir.declares("@__nv_");
+        let (ir, sites) = self.ir.finish(&header);
+        let (name, messages) = (instance.tree.name.as_str(), self.reports.messages);
+        (Artifact { name, symbol: header.name, ir, ptx: String::new(), shared_bytes, messages, sites }, self.target)
+    }
+}

@@ -1,0 +1,344 @@
+//! Loads, stores, constant tables and shared memory.
+
+use super::{Address, Evaluator, Flow, MAX_ARRAY, Place, Value};
+use crate::ir::{ENTRY, Num, Operand, escaped};
+use crate::types::{Kind, PointerType, Scalar, Space, Type};
+
+/// The widest access that a thread can make.
+const WIDEST: u64 = 16;
+/// A larger array of zeros is stored by a loop.
+const MAX_INLINE_ZEROS: u64 = 256;
+
+#[derive(Default)]
+pub struct Allocations {
+    tables: Vec<(Value, Address)>,
+    /// The size and alignment of each shared array.
+    pub shared: Vec<(u64, u64)>,
+    /// How many shared arrays have been named, some of which were taken back.
+    named: usize,
+    pub launch_context: Option<Address>,
+}
+
+/// The alignment of an address that is `offset` past a multiple of `align`.
+fn aligned(align: u64, offset: u64) -> u64 {
+    1 << (align | offset).trailing_zeros()
+}
+
+impl Evaluator<'_> {
+    pub fn offset(&mut self, address: &Address, bytes: u64, ty: Type) -> Address {
+        let Address { pointer, space, .. } = address;
+        let pointer = match bytes {
+            0 => *pointer,
+            _ => self.ir.define(format_args!("getelementptr inbounds i8, {} {pointer}, i64 {bytes}", space.llvm())),
+        };
+        Address { pointer, align: aligned(address.align, bytes), ty, ..address.clone() }
+    }
+
+    /// The address `count` values further on. Unless `wrapping`, it must be inside the same allocation.
+    pub fn advance(&mut self, address: &Address, count: Num, wrapping: bool) -> Address {
+        let (size, space, flags) = (address.ty.size(), address.space.llvm(), if wrapping { "" } else { "inbounds " });
+        let pointer = match count.known() {
+            Some(0) => address.pointer,
+            _ => {
+                self.ir.define(format_args!("getelementptr {flags}[{size} x i8], {space} {}, {count}", address.pointer))
+            }
+        };
+        let offset = count.known().map_or(size, |count| size.wrapping_mul(count as u64));
+        Address { pointer, align: aligned(address.align, offset), ..address.clone() }
+    }
+
+    pub fn element_address(&mut self, array: &Address, index: Num) -> Flow<Address> {
+        let Type::Array(element, _) = &array.ty else { return self.bug("something other than an array is indexed") };
+        Ok(self.advance(&Address { ty: (**element).clone(), ..array.clone() }, index, false))
+    }
+
+    /// The address's pointer, in another space.
+    pub fn pointer_in(&mut self, address: &Address, space: Space) -> Operand {
+        let (mut pointer, from, to) = (address.pointer, address.space.llvm(), space.llvm());
+        if from != to && !matches!(pointer, Operand::Known(_)) {
+            pointer = self.ir.define(format_args!("addrspacecast {from} {pointer} to {to}"));
+        }
+        pointer
+    }
+
+    /// The generic address, as a `usize`.
+    pub fn address_number(&mut self, address: &Address) -> Num {
+        let pointer = self.pointer_in(address, Space::Generic);
+        self.ir.num(Scalar::Usize, format_args!("ptrtoint ptr {pointer} to i64"))
+    }
+
+    fn load_as(&mut self, address: &Address, ty: &str) -> Operand {
+        let Address { pointer, space, align, readonly, .. } = address;
+        let invariant = if *readonly && *space == Space::Global { ", !invariant.load !{}" } else { "" };
+        let loaded = self.ir.define(format_args!("load {ty}, {} {pointer}, align {align}{invariant}", space.llvm()));
+        // To LLVM a racing load is undefined, and might pass a bounds check as one number and index as another.
+        if *readonly || *space == Space::Local { loaded } else { self.ir.define(format_args!("freeze {ty} {loaded}")) }
+    }
+
+    fn store_as(&mut self, address: &Address, value: impl std::fmt::Display) {
+        self.ir.emit(format_args!(
+            "store {value}, {} {}, align {}",
+            address.space.llvm(),
+            address.pointer,
+            address.align
+        ));
+    }
+
+    /// The number type and count of one access, if the address allows a wider one than a single number.
+    fn vector(address: &Address) -> Option<(Scalar, u64)> {
+        let lane = address.ty.lane().filter(|_| address.space != Space::Local && address.ty.size() > 0)?;
+        let width = aligned(address.align.min(WIDEST), address.ty.size());
+        (width > lane.size()).then(|| (lane, width / lane.size()))
+    }
+
+    pub fn load(&mut self, address: &Address) -> Flow<Value> {
+        self.spend(1)?;
+        if let Some((lane, count)) = Self::vector(address) {
+            self.spend(address.ty.size() / lane.size())?;
+            let (vector, mut lanes) = (format!("<{count} x {}>", lane.llvm()), Vec::new());
+            for offset in (0..address.ty.size()).step_by((count * lane.size()) as usize) {
+                let part = self.offset(address, offset, Type::Unknown);
+                let loaded = self.load_as(&part, &vector);
+                lanes.extend(
+                    (0..count)
+                        .map(|index| self.ir.num(lane, format_args!("extractelement {vector} {loaded}, i32 {index}"))),
+                );
+            }
+            return Ok(assemble(&address.ty, &mut lanes.into_iter()));
+        }
+        Ok(match &address.ty {
+            Type::Unknown => Value::UNSET,
+            Type::Function(item) => Value::Function(item.clone()),
+            Type::Scalar(Scalar::Bool) => {
+                let byte = Num { ty: Scalar::U8, operand: self.load_as(address, "i8") };
+                self.ir.differ(byte, byte.like(0)).into()
+            }
+            Type::Scalar(ty) => Num { ty: *ty, operand: self.load_as(address, ty.llvm()) }.into(),
+            Type::Pointer(pointer) => self.load_pointer(address, pointer),
+            Type::Array(_, length) if *length > MAX_ARRAY => return self.array_too_long(*length),
+            Type::Array(element, length) => {
+                let elements = (0..*length).map(|index| {
+                    let element = self.offset(address, index * element.size(), (**element).clone());
+                    self.load(&element)
+                });
+                Value::record(Kind::Array, elements.collect::<Flow<_>>()?)
+            }
+            Type::Record(record) => {
+                let fields = record.fields.iter().map(|(offset, ty)| {
+                    if record.kind.is_enum() && !ty.is_complete() && ty.size() == 0 {
+                        return Ok(Value::Absent(ty.clone()));
+                    }
+                    let field = self.offset(address, *offset, ty.clone());
+                    self.load(&field)
+                });
+                Value::record(record.kind.clone(), fields.collect::<Flow<_>>()?)
+            }
+        })
+    }
+
+    pub fn array_too_long<T>(&self, length: u64) -> Flow<T> {
+        self.refuse(format!("a thread's own array can have {MAX_ARRAY} elements, and this has {length}\n  help: keep it in a buffer or in shared memory"))
+    }
+
+    fn load_pointer(
+        &mut self,
+        address: &Address,
+        PointerType { pointee, is_slice, kind, space }: &PointerType,
+    ) -> Value {
+        let pointer = self.load_as(address, "ptr");
+        let generic =
+            Address { pointer, space: Space::Generic, readonly: false, align: pointee.align(), ty: pointee.clone() };
+        let target = Address { pointer: self.pointer_in(&generic, *space), space: *space, ..generic };
+        if !is_slice {
+            return Value::pointer(Place::Memory(target), *kind);
+        }
+        let length = self.offset(address, 8, Type::Unknown);
+        let length = Num { ty: Scalar::Usize, operand: self.load_as(&length, "i64") };
+        Value::pointer(Place::slice_at(target, length), *kind)
+    }
+
+    pub fn store(&mut self, address: &Address, value: &Value) -> Flow<()> {
+        self.spend(1)?;
+        let mut lanes = Vec::new();
+        if address.ty.lane().is_some() && flatten(value, &mut lanes) {
+            self.spend(lanes.len() as u64 / 16)?;
+            if address.ty.size() > MAX_INLINE_ZEROS && lanes.iter().all(|lane| lane.known() == Some(0)) {
+                let pointer = self.pointer_in(address, Space::Generic);
+                self.ir.declare("declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)".into());
+                self.ir.emit(format_args!(
+                    "call void @llvm.memset.p0.i64(ptr align {} {pointer}, i8 0, i64 {}, i1 false)",
+                    address.align,
+                    address.ty.size()
+                ));
+                return Ok(());
+            } else if let Some((lane, count)) = Self::vector(address) {
+                let vector = format!("<{count} x {}>", lane.llvm());
+                for (chunk, offset) in lanes.chunks(count as usize).zip((0..).step_by((count * lane.size()) as usize)) {
+                    let whole = chunk.iter().zip(0..).fold(Operand::Hole, |whole, (lane, index)| {
+                        self.ir.define(format_args!("insertelement {vector} {whole}, {lane}, i32 {index}"))
+                    });
+                    let part = self.offset(address, offset, Type::Unknown);
+                    self.store_as(&part, format_args!("{vector} {whole}"));
+                }
+                return Ok(());
+            }
+        }
+        match (&address.ty, value) {
+            (_, Value::Absent(_)) | (Type::Function(_), Value::Function(_)) => {}
+            (_, Value::Stored(source)) => {
+                let loaded = self.load(source)?;
+                self.store(address, &loaded)?;
+            }
+            (Type::Scalar(ty), Value::Num(num)) if *ty == num.ty => {
+                let stored = if *ty == Scalar::Bool { self.ir.cast(*num, Scalar::U8) } else { *num };
+                self.store_as(address, stored);
+            }
+            (Type::Pointer(ty), Value::Pointer(pointer)) => self.store_pointer(address, ty, &pointer.place)?,
+            (Type::Array(element, length), Value::Record(array)) if *length == array.fields.len() as u64 => {
+                for (index, value) in (0..).zip(&array.fields) {
+                    let element = self.offset(address, index * element.size(), (**element).clone());
+                    self.store(&element, value)?;
+                }
+            }
+            (Type::Record(ty), Value::Record(record))
+                if ty.kind == record.kind && ty.fields.len() == record.fields.len() =>
+            {
+                for ((offset, ty), value) in ty.fields.iter().zip(&record.fields) {
+                    let field = self.offset(address, *offset, ty.clone());
+                    self.store(&field, value)?;
+                }
+            }
+            _ => return self.undescribed(&value.describe()),
+        }
+        Ok(())
+    }
+
+    /// For a type that generic code could not describe.
+    pub fn undescribed<T>(&self, what: &str) -> Flow<T> {
+        let help = "help: mark the type `#[device]`, and in generic code give its parameters a `DeviceType` bound";
+        self.refuse(format!("cannot tell how {what} is laid out here\n  {help}"))
+    }
+
+    fn store_pointer(&mut self, address: &Address, ty: &PointerType, place: &Place) -> Flow<()> {
+        let place = if ty.is_slice { Place::Slice(self.as_slice(place)?) } else { place.clone() };
+        let target = self.address(&place)?;
+        if target.ty.size() != ty.pointee.size() && target.ty.is_complete() && ty.pointee.is_complete() {
+            return self.undescribed("what this reference points at");
+        }
+        let pointer = self.pointer_in(&target, Space::Generic);
+        self.store_as(address, format_args!("ptr {pointer}"));
+        if let Place::Slice(slice) = place {
+            let length = self.offset(address, 8, Type::Unknown);
+            self.store_as(&length, slice.length);
+        }
+        Ok(())
+    }
+
+    /// Puts a known value in memory.
+    pub(super) fn table(&mut self, value: &Value) -> Flow<Address> {
+        if let Some((_, address)) = self.memory.tables.iter().find(|(known, _)| known == value) {
+            return Ok(address.clone());
+        }
+        let (ty, outer) = (self.type_of(value), std::mem::replace(&mut self.ir.current, ENTRY));
+        let address = if value.holds_pointer() {
+            let slot = self.stack_slot(ty);
+            self.store(&slot, value)?;
+            slot
+        } else {
+            let (mut bytes, align) = (vec![0; ty.size().max(1) as usize], ty.align().max(WIDEST));
+            serialise(&ty, value, &mut bytes);
+            let name = format!("@table{}", self.memory.tables.len());
+            let (length, text) = (bytes.len(), escaped(&bytes));
+            self.ir.global(format_args!(
+                "{name} = internal addrspace(1) constant [{length} x i8] c\"{text}\", align {align}"
+            ));
+            Address { readonly: true, ..self.symbol(&name, Space::Global, align, ty) }
+        };
+        self.ir.current = outer;
+        self.memory.tables.push((value.clone(), address.clone()));
+        Ok(address)
+    }
+
+    fn symbol(&mut self, name: &str, space: Space, align: u64, ty: Type) -> Address {
+        let outer = std::mem::replace(&mut self.ir.current, ENTRY);
+        let pointer = self.ir.define(format_args!("getelementptr i8, {} {name}, i64 0", space.llvm()));
+        self.ir.current = outer;
+        Address { pointer, space, readonly: false, align, ty }
+    }
+
+    /// The first of `length` new elements in shared memory.
+    pub fn allocate_shared(&mut self, element: Type, length: u64) -> Address {
+        // LLVM's array lengths are 32 bits. The launch refuses anything near that.
+        let bytes = element.size().saturating_mul(length);
+        let (name, align) =
+            (format!("@shared{}", self.memory.named), element.align().max(if bytes >= WIDEST { WIDEST } else { 1 }));
+        self.memory.named += 1;
+        self.memory.shared.push((bytes, align));
+        self.ir.global(format_args!(
+            "{name} = internal addrspace(3) global [{} x i8] undef, align {align}",
+            bytes.clamp(1, 1 << 30)
+        ));
+        self.symbol(&name, Space::Shared, align, element)
+    }
+
+    pub fn dynamic_shared(&mut self, element: Type) -> Flow<Address> {
+        const ALIGN: u64 = 128;
+        if element.align() > ALIGN {
+            return self.refuse(format!(
+                "dynamic shared memory is aligned to {ALIGN} bytes, and this type needs {}",
+                element.align()
+            ));
+        }
+        self.ir.declare(format!("@dynamic_shared = external addrspace(3) global [0 x i8], align {ALIGN}"));
+        Ok(self.symbol("@dynamic_shared", Space::Shared, ALIGN, element))
+    }
+}
+
+/// Lists the numbers of a value that holds nothing else.
+pub fn flatten(value: &Value, lanes: &mut Vec<Num>) -> bool {
+    match value {
+        Value::Num(num) => {
+            lanes.push(*num);
+            true
+        }
+        Value::Record(record) => record.fields.iter().all(|field| flatten(field, lanes)),
+        _ => false,
+    }
+}
+
+/// The reverse of [`flatten`].
+pub fn assemble(ty: &Type, lanes: &mut impl Iterator<Item = Num>) -> Value {
+    match ty {
+        Type::Array(element, length) => {
+            Value::record(Kind::Array, (0..*length).map(|_| assemble(element, lanes)).collect())
+        }
+        Type::Record(record) => {
+            Value::record(record.kind.clone(), record.fields.iter().map(|(_, field)| assemble(field, lanes)).collect())
+        }
+        _ => lanes.next().map_or(Value::UNSET, Value::Num),
+    }
+}
+
+fn serialise(ty: &Type, value: &Value, bytes: &mut [u8]) {
+    match (ty, value) {
+        (Type::Scalar(ty), Value::Num(num)) => {
+            let size = ty.size() as usize;
+            bytes[..size].copy_from_slice(&num.known().unwrap_or(0).to_le_bytes()[..size]);
+        }
+        (Type::Array(element, _), Value::Record(array)) => {
+            let size = element.size() as usize;
+            array
+                .fields
+                .iter()
+                .enumerate()
+                .for_each(|(index, value)| serialise(element, value, &mut bytes[index * size..]));
+        }
+        (Type::Record(ty), Value::Record(record)) => {
+            ty.fields
+                .iter()
+                .zip(&record.fields)
+                .for_each(|((offset, ty), value)| serialise(ty, value, &mut bytes[*offset as usize..]));
+        }
+        _ => {}
+    }
+}

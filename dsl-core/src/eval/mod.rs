@@ -1,0 +1,143 @@
+//! The evaluator: runs a kernel's tree on values that are known or dynamic, and writes IR for the dynamic ones.
+//!
+//! Every call is inlined. Variables are *cells* that hold values, so what is known about a value (its number, a
+//! pointer's address space, a closure's code) survives being kept in a mutable struct. Where paths meet, only the parts
+//! that differ become φs (`merge`). A part of a cell gets a stack slot only if something needs its address (`cell`).
+
+mod call;
+mod cell;
+mod closure;
+mod coerce;
+mod constant;
+mod control;
+mod expr;
+mod kernel;
+mod memory;
+mod merge;
+mod operator;
+mod pattern;
+mod place;
+mod ptx;
+mod report;
+mod value;
+
+use crate::ir::Builder;
+use crate::probe::{Fact, Instance};
+use crate::types::{HostType, TypeTable};
+use crate::{CompileError, Request, llvm};
+pub use control::JoinId;
+pub use kernel::kernel;
+pub use memory::{assemble, flatten};
+use std::collections::HashMap;
+pub use value::*;
+use warpsmith_tree::{FactIndex, Label, Position};
+
+/// How many calls may be inlined into each other.
+const MAX_CALL_DEPTH: usize = 128;
+/// How many times one `#[unroll]` loop may be unrolled.
+pub const MAX_UNROLL: usize = 16_384;
+/// How many expressions and values one kernel may have, once inlined and unrolled.
+const MAX_STEPS: u64 = 2_000_000;
+/// How many elements a local array may have.
+pub const MAX_ARRAY: u64 = 65_536;
+
+/// Why an expression gives no value.
+pub enum Stop {
+    /// Control does not get past it.
+    Diverged,
+    /// A cell turned out to need a stack slot from its birth, so the kernel must be evaluated again.
+    Restart,
+    Error(Box<CompileError>),
+}
+
+pub type Flow<T> = Result<T, Stop>;
+
+/// What one evaluation of a kernel passes on to the next.
+#[derive(Default)]
+pub struct Lessons {
+    in_memory: HashMap<cell::Origin, Vec<Path>>,
+    pub types: TypeTable,
+}
+
+pub struct Evaluator<'a> {
+    pub request: &'a Request<'a>,
+    pub lessons: &'a mut Lessons,
+    pub ir: Builder,
+    pub target: llvm::Target,
+    /// The values of the live cells, on the path being evaluated.
+    state: cell::State,
+    cells: cell::Cells,
+    calls: Vec<Call>,
+    joins: Vec<control::Join>,
+    loops: merge::LoopHints,
+    pub memory: memory::Allocations,
+    pub reports: report::Reports,
+    /// The node being evaluated, by address.
+    node: usize,
+    steps: u64,
+    /// Whether the next item of an `#[unroll]` loop is being fetched.
+    pub unrolling: bool,
+}
+
+/// One inlined call.
+struct Call {
+    instance: &'static Instance,
+    body: &'static warpsmith_tree::Body,
+    locals: Vec<Option<Place>>,
+    /// The enclosing loops and labelled blocks, with where `break` and `continue` go.
+    labels: Vec<(Label, JoinId, Option<JoinId>)>,
+    exit: JoinId,
+}
+
+impl Evaluator<'_> {
+    fn call_frame(&mut self) -> &mut Call {
+        self.calls.last_mut().expect("code is only evaluated inside a call")
+    }
+
+    fn instance(&self) -> &'static Instance {
+        self.calls.last().expect("code is only evaluated inside a call").instance
+    }
+
+    fn fact(&self, index: FactIndex) -> Fact {
+        self.instance().facts.facts[index as usize]
+    }
+
+    /// The type that a fact describes.
+    fn described(&mut self, index: FactIndex) -> Flow<HostType> {
+        let Fact::Type(describe) = self.fact(index) else { return self.bug("a fact is not a type") };
+        Ok(self.learn(&describe()))
+    }
+
+    pub fn learn(&mut self, host: &HostType) -> HostType {
+        self.lessons.types.learn(host);
+        self.lessons.types.resolve(host)
+    }
+
+    fn locate(&mut self, at: Position) {
+        self.ir.here.frame.file = &self.instance().tree.files[usize::from(at.file)];
+        self.ir.here.frame.line = at.line;
+    }
+
+    /// Counts work against the limit on a kernel's size.
+    pub fn spend(&mut self, steps: u64) -> Flow<()> {
+        self.steps += steps;
+        if self.steps <= MAX_STEPS {
+            return Ok(());
+        }
+        self.refuse(format!(
+            "once inlined and unrolled, this kernel has over {MAX_STEPS} expressions\n  help: unroll less, or use loops"
+        ))
+    }
+
+    pub fn refuse<T>(&self, message: impl Into<String>) -> Flow<T> {
+        Err(Stop::Error(Box::new(CompileError::Refused {
+            message: message.into(),
+            trace: self.ir.sites.trace(self.ir.here),
+        })))
+    }
+
+    /// For what rustc's checks should have ruled out.
+    pub fn bug<T>(&self, what: &str) -> Flow<T> {
+        self.refuse(format!("this code is not supported on the device: {what}"))
+    }
+}

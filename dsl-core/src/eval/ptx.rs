@@ -1,0 +1,241 @@
+//! `ptx!`, as LLVM inline assembly.
+
+use super::memory::{assemble, flatten};
+use super::{Evaluator, Flow, Place, Value};
+use crate::ir::{Num, escaped};
+use crate::types::{Scalar, Space, Type};
+use warpsmith_tree::{OperandClass, Piece, Ptx, PtxOperand, PtxOptions};
+
+/// An operand, once evaluated.
+enum Bound {
+    Text(String),
+    /// The numbers of its inputs, and whether it is a list.
+    In(Vec<Num>, bool),
+    /// With the old value, if it is read too.
+    Out(Place, Type, Vec<Num>),
+}
+
+/// The type of the register that holds a scalar, and LLVM's letter for it. PTX has no 8-bit registers.
+fn register(ty: Scalar) -> (Scalar, char) {
+    match (ty, ty.bits()) {
+        (Scalar::F32, _) => (ty, 'f'),
+        (Scalar::F64, _) => (ty, 'd'),
+        (_, 1) => (ty, 'b'),
+        (_, 8) => (if ty.is_signed() { Scalar::I16 } else { Scalar::U16 }, 'h'),
+        (_, 16) => (Scalar::U16, 'h'),
+        (_, 32) => (ty, 'r'),
+        _ => (ty, 'l'),
+    }
+}
+
+/// The scalars of a type, if each fits a register.
+fn lanes(ty: &Type) -> Option<Vec<Scalar>> {
+    match ty {
+        Type::Scalar(scalar) if scalar.bits() <= 64 && *scalar != Scalar::Str => Some(vec![*scalar]),
+        Type::Array(element, length @ 1..=1024) => Some(lanes(element)?.repeat(*length as usize)),
+        _ => None,
+    }
+}
+
+impl Evaluator<'_> {
+    pub(super) fn inline_ptx(&mut self, Ptx { template, operands, options }: &'static Ptx) -> Flow<()> {
+        self.require_target(options)?;
+        let operands = operands.iter().map(|operand| self.operand(operand)).collect::<Flow<Vec<_>>>()?;
+
+        // LLVM numbers the outputs first.
+        let outputs: Vec<_> = operands
+            .iter()
+            .filter_map(|operand| if let Bound::Out(_, ty, _) = operand { lanes(ty) } else { None })
+            .flatten()
+            .collect();
+        let mut constraints: Vec<_> = outputs.iter().map(|ty| format!("={}", register(*ty).1)).collect();
+        let (mut inputs, mut texts, mut next_output) = (Vec::new(), Vec::new(), 0);
+        for operand in &operands {
+            let (numbers, list) = match operand {
+                Bound::Text(text) => {
+                    texts.push(text.replace('$', "$$"));
+                    continue;
+                }
+                Bound::In(values, list) => {
+                    let first = constraints.len();
+                    constraints.extend(values.iter().map(|value| register(value.ty).1.to_string()));
+                    inputs.extend(values);
+                    (first..constraints.len(), *list)
+                }
+                Bound::Out(_, ty, old) => {
+                    let first = next_output;
+                    next_output += lanes(ty).map_or(0, |lanes| lanes.len());
+                    constraints.extend((first..first + old.len()).map(|output| output.to_string()));
+                    inputs.extend(old);
+                    (first..next_output, matches!(ty, Type::Array(..)))
+                }
+            };
+            let names = numbers.map(|number| format!("${{{number}}}")).collect::<Vec<_>>().join(", ");
+            texts.push(if list { format!("{{{names}}}") } else { names });
+        }
+        let pieces = template.iter().map(|piece| match piece {
+            Piece::Text(text) => text.replace('$', "$$"),
+            Piece::Operand(index) => texts[*index].clone(),
+        });
+
+        let mut results =
+            self.call_asm(&pieces.collect::<String>(), constraints, &inputs, &outputs, options).into_iter();
+        for operand in operands {
+            if let Bound::Out(place, ty, _) = operand {
+                self.write(&place, assemble(&ty, &mut results))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn call_asm(
+        &mut self,
+        text: &str,
+        mut constraints: Vec<String>,
+        inputs: &[Num],
+        outputs: &[Scalar],
+        options: &PtxOptions,
+    ) -> Vec<Num> {
+        let convert = |this: &mut Self, value: Num, to: Scalar| {
+            if value.ty.is_half() || to.is_half() { this.ir.bitcast(value, to) } else { this.ir.cast(value, to) }
+        };
+        let inputs: Vec<_> =
+            inputs.iter().map(|input| convert(self, *input, register(input.ty).0).to_string()).collect();
+        let types: Vec<_> = outputs.iter().map(|ty| register(*ty).0.llvm()).collect();
+        let result = match types[..] {
+            [] => "void".to_owned(),
+            [only] => only.to_owned(),
+            _ => format!("{{{}}}", types.join(", ")),
+        };
+        constraints.extend((!options.nomem && !options.readonly).then(|| "~{memory}".to_owned()));
+        let memory = match (options.pure, options.nomem, options.readonly) {
+            (true, true, _) => " willreturn memory(none)",
+            (true, ..) => " willreturn memory(read)",
+            (_, true, _) => " memory(inaccessiblemem: readwrite)",
+            (.., true) => " memory(read, inaccessiblemem: readwrite)",
+            _ => "",
+        };
+        let (volatile, convergent) =
+            (if options.pure { "" } else { "sideeffect " }, if options.divergent { "" } else { " convergent" });
+        let (text, constraints, inputs) = (escaped(text.as_bytes()), constraints.join(","), inputs.join(", "));
+        let call =
+            format!("call {result} asm {volatile}\"{text}\", \"{constraints}\"({inputs}) nounwind{convergent}{memory}");
+        if outputs.is_empty() {
+            self.ir.emit(format_args!("{call}"));
+            return Vec::new();
+        }
+        let all = self.ir.define(format_args!("{call}"));
+        let results = outputs.iter().enumerate().map(|(index, ty)| {
+            let operand = if outputs.len() == 1 {
+                all
+            } else {
+                self.ir.define(format_args!("extractvalue {result} {all}, {index}"))
+            };
+            convert(self, Num { ty: register(*ty).0, operand }, *ty)
+        });
+        results.collect()
+    }
+
+    /// Checked here because LLVM and the driver would not say which line is at fault.
+    fn require_target(&mut self, options: &PtxOptions) -> Flow<()> {
+        let (arch, needed) = (self.request.arch, options.arch);
+        if options.arch_specific && arch.number() != needed {
+            return self.refuse(format!(
+                "this instruction exists only on sm_{needed}a, and the kernel is compiled for {arch}"
+            ));
+        } else if arch.number() < needed {
+            return self
+                .refuse(format!("this instruction needs sm_{needed} or later, and the kernel is compiled for {arch}"));
+        }
+        self.target.arch_specific |= options.arch_specific;
+        let (version, newest) =
+            (options.version.max(arch.first_ptx_version(self.target.arch_specific)), self.request.max_ptx_version);
+        if version > newest {
+            let [version, newest] = [version, newest].map(|version| format!("{}.{}", version / 10, version % 10));
+            return self.refuse(format!("this instruction needs PTX {version}, and the newest that can be used is {newest}\n  help: update the NVIDIA driver"));
+        }
+        self.target.version = self.target.version.max(version);
+        Ok(())
+    }
+
+    fn operand(&mut self, operand: &'static PtxOperand) -> Flow<Bound> {
+        Ok(match operand {
+            PtxOperand::Const(expr) => self.eval(expr).and_then(|value| self.spliced(&value)).map(Bound::Text)?,
+            PtxOperand::In(class, expr) => match (self.eval(expr)?, class) {
+                (Value::Pointer(pointer), _) => Bound::In(vec![self.address_operand(&pointer.place, *class)?], false),
+                (value, OperandClass::Register) => Bound::In(self.registers(&value)?, !matches!(value, Value::Num(_))),
+                (value, _) => {
+                    return self.refuse(format!(
+                        "an address operand is a reference or a pointer, and this is {}",
+                        value.describe()
+                    ));
+                }
+            },
+            PtxOperand::InOut(expr) => {
+                let place = self.place(expr, true)?;
+                let old = self.read(&place)?;
+                Bound::Out(place, self.type_of(&old), self.registers(&old)?)
+            }
+            PtxOperand::Out(expr, ty) => {
+                let host = self.described(*ty)?;
+                let ty = Type::of(&host, &self.lessons.types);
+                if lanes(&ty).is_none() {
+                    return self.no_register(&format!("`{}`", crate::name::short(host.ty.name)));
+                }
+                Bound::Out(self.place(expr, true)?, ty, Vec::new())
+            }
+        })
+    }
+
+    fn no_register<T>(&self, what: &str) -> Flow<T> {
+        self.refuse(format!(
+            "a register operand is a `bool`, a number of up to 64 bits or an array of those, and this is {what}"
+        ))
+    }
+
+    fn registers(&self, value: &Value) -> Flow<Vec<Num>> {
+        let mut values = Vec::new();
+        if lanes(&self.type_of(value)).is_some() && flatten(value, &mut values) {
+            Ok(values)
+        } else {
+            self.no_register(&value.describe())
+        }
+    }
+
+    fn address_operand(&mut self, place: &Place, class: OperandClass) -> Flow<Num> {
+        let address = self.address(place)?;
+        let (space, name, ty) = match class {
+            OperandClass::Register => return Ok(self.address_number(&address)),
+            OperandClass::Global => (Space::Global, "global", Scalar::U64),
+            OperandClass::Shared => (Space::Shared, "shared", Scalar::U32),
+        };
+        let found = match address.space {
+            found if found == space => {
+                return Ok(self
+                    .ir
+                    .num(ty, format_args!("ptrtoint {} {} to {}", space.llvm(), address.pointer, ty.llvm())));
+            }
+            Space::Global => "is in global memory",
+            Space::Shared => "is in shared memory",
+            Space::Local => "is in a local variable",
+            Space::Generic => "could be in any",
+        };
+        self.refuse(format!("this operation needs an address in {name} memory, and this one {found}"))
+    }
+
+    /// The text of a `const` operand.
+    fn spliced(&mut self, value: &Value) -> Flow<String> {
+        let (num, _) = (self.num(value)?, self.known(value, "a `const` operand")?);
+        let bits = num.known().unwrap_or(0);
+        Ok(match num.ty {
+            Scalar::Str => match self.known_string(value)? {
+                text if text.is_ascii() && !text.contains('\0') => text,
+                _ => return self.refuse("PTX is ASCII text"),
+            },
+            Scalar::F32 => format!("0f{bits:08X}"),
+            Scalar::F64 => format!("0d{bits:016X}"),
+            ty if ty.is_signed() => ty.sign_extend(bits).to_string(),
+            _ => bits.to_string(),
+        })
+    }
+}

@@ -1,0 +1,266 @@
+//! Values and places.
+
+use super::{Evaluator, Flow};
+use crate::ir::{Num, Operand};
+use crate::types::{Core, Kind, PointerKind, Scalar, Space, Type, TypeRef};
+use std::rc::Rc;
+use std::sync::Arc;
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Value {
+    /// A variable not yet assigned, or a variant that an enum cannot be. The type is as much as is known.
+    Absent(Type),
+    Num(Num),
+    Record(Rc<Record>),
+    Pointer(Rc<Pointer>),
+    Function(Arc<TypeRef>),
+    /// In a cell: this part of it lives in memory.
+    Stored(Rc<Address>),
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Record {
+    pub kind: Kind,
+    pub fields: Vec<Value>,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Pointer {
+    pub place: Place,
+    pub kind: PointerKind,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Place {
+    Cell(CellId, Path),
+    /// A known value that nothing writes to.
+    Constant(Value),
+    Memory(Address),
+    Slice(Rc<Slice>),
+}
+
+pub type CellId = usize;
+pub type Path = Vec<Step>;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Step {
+    Field(usize),
+    Element(usize),
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Address {
+    pub pointer: Operand,
+    pub space: Space,
+    /// Whether nothing writes there during the launch.
+    pub readonly: bool,
+    pub align: u64,
+    pub ty: Type,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Slice {
+    /// An array, whose length does not matter.
+    pub base: Place,
+    pub start: Num,
+    pub length: Num,
+}
+
+impl Step {
+    pub fn index(self) -> usize {
+        let (Self::Field(index) | Self::Element(index)) = self;
+        index
+    }
+}
+
+impl From<Num> for Value {
+    fn from(num: Num) -> Self {
+        Self::Num(num)
+    }
+}
+
+impl Place {
+    pub fn slice(base: Place, start: Num, length: Num) -> Self {
+        Self::Slice(Rc::new(Slice { base, start, length }))
+    }
+
+    /// The slice of `length` elements of which `first` is the first.
+    pub fn slice_at(first: Address, length: Num) -> Self {
+        let array = Address { ty: Type::Array(Arc::new(first.ty), 0), ..first };
+        Self::slice(Self::Memory(array), Num::usize(0), length)
+    }
+
+    fn is_known(&self) -> bool {
+        match self {
+            Self::Constant(_) => true,
+            Self::Slice(slice) => {
+                slice.base.is_known() && slice.start.known().is_some() && slice.length.known().is_some()
+            }
+            Self::Cell(..) | Self::Memory(_) => false,
+        }
+    }
+}
+
+impl Value {
+    pub const UNSET: Self = Self::Absent(Type::Unknown);
+
+    pub fn record(kind: Kind, fields: Vec<Value>) -> Self {
+        Self::Record(Rc::new(Record { kind, fields }))
+    }
+
+    pub fn tuple(fields: impl Into<Vec<Value>>) -> Self {
+        Self::record(Kind::Tuple, fields.into())
+    }
+
+    pub fn unit() -> Self {
+        Self::tuple([])
+    }
+
+    pub fn pointer(place: Place, kind: PointerKind) -> Self {
+        Self::Pointer(Rc::new(Pointer { place, kind }))
+    }
+
+    /// An enum whose variant is `tag`, with a tuple or nothing for each variant.
+    pub fn variants(kind: Kind, tag: Num, variants: impl IntoIterator<Item = Value>) -> Self {
+        Self::record(kind, [tag.into()].into_iter().chain(variants).collect())
+    }
+
+    /// `Some(value)` where `tag` is 1.
+    pub fn option(tag: Num, value: Value) -> Self {
+        Self::variants(Kind::Core(Core::Option), tag, [Self::unit(), Self::tuple([value])])
+    }
+
+    pub fn some(value: Value) -> Self {
+        Self::option(Num::tag(1), value)
+    }
+
+    /// `payload` is the type of what it lacks.
+    pub fn none(payload: Type) -> Self {
+        Self::variants(Kind::Core(Core::Option), Num::tag(0), [Self::unit(), Self::Absent(Type::tuple([payload]))])
+    }
+
+    pub fn ok(value: Value) -> Self {
+        Self::variants(Kind::Core(Core::Result), Num::tag(0), [Self::tuple([value]), Self::UNSET])
+    }
+
+    pub fn err(error: Value) -> Self {
+        Self::variants(Kind::Core(Core::Result), Num::tag(1), [Self::UNSET, Self::tuple([error])])
+    }
+
+    pub fn kind(&self) -> Option<&Kind> {
+        if let Self::Record(record) = self { Some(&record.kind) } else { None }
+    }
+
+    /// What it is a reference to, unless it is something else or a raw pointer.
+    pub fn referent(&self) -> Option<&Pointer> {
+        match self {
+            Self::Pointer(pointer) if pointer.kind != PointerKind::Raw => Some(pointer),
+            _ => None,
+        }
+    }
+
+    pub fn is_known(&self) -> bool {
+        match self {
+            Self::Absent(_) | Self::Function(_) => true,
+            Self::Num(num) => num.known().is_some(),
+            Self::Record(record) => record.fields.iter().all(Self::is_known),
+            Self::Pointer(pointer) => pointer.place.is_known(),
+            Self::Stored(_) => false,
+        }
+    }
+
+    pub fn holds_pointer(&self) -> bool {
+        match self {
+            Self::Pointer(_) => true,
+            Self::Record(record)
+                if record.kind == Kind::Array && matches!(record.fields.first(), Some(Self::Num(_))) =>
+            {
+                false
+            }
+            Self::Record(record) => record.fields.iter().any(Self::holds_pointer),
+            _ => false,
+        }
+    }
+
+    /// For messages.
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Num(num) => format!("`{}`", num.ty.name()),
+            Self::Record(record) => record.kind.describe(),
+            Self::Pointer(_) => "a reference or pointer".into(),
+            Self::Function(item) => format!("`{}`", crate::name::short(item.name)),
+            Self::Absent(_) | Self::Stored(_) => "this value".into(),
+        }
+    }
+}
+
+impl Evaluator<'_> {
+    /// The number in a value, behind any references.
+    pub fn num(&mut self, value: &Value) -> Flow<Num> {
+        match self.peel(value.clone())? {
+            Value::Num(num) => Ok(num),
+            other => self.bug(&format!("expected a number, found {}", other.describe())),
+        }
+    }
+
+    /// A number that must be known when the kernel is compiled.
+    pub fn known(&mut self, value: &Value, what: &str) -> Flow<u64> {
+        match self.num(value)?.known() {
+            Some(bits) => Ok(u64::try_from(bits).unwrap_or(u64::MAX)),
+            None => self.refuse(format!("{what} must be known when the kernel is compiled\n  help: compute it from constants and `#[comptime]` parameters")),
+        }
+    }
+
+    /// The value behind any references.
+    pub fn peel(&mut self, mut value: Value) -> Flow<Value> {
+        while let Some(pointer) = value.referent() {
+            value = self.read(&pointer.place)?;
+        }
+        Ok(value)
+    }
+
+    pub fn fields(&self, value: &Value) -> Flow<Rc<Record>> {
+        match value {
+            Value::Record(record) => Ok(record.clone()),
+            other => self.bug(&format!("expected an aggregate, found {}", other.describe())),
+        }
+    }
+
+    /// `Some(value)` where `condition` holds.
+    pub fn some_if(&mut self, condition: Num, value: Value) -> Value {
+        Value::option(self.ir.cast(condition, Scalar::U32), value)
+    }
+
+    pub fn type_of(&self, value: &Value) -> Type {
+        match value {
+            Value::Absent(ty) => ty.clone(),
+            Value::Num(num) => Type::Scalar(num.ty),
+            Value::Function(item) => Type::Function(item.clone()),
+            Value::Stored(address) => address.ty.clone(),
+            Value::Record(record) if record.kind == Kind::Array => {
+                let mut types = record.fields.iter().map(|element| self.type_of(element));
+                let first = types.next().unwrap_or(Type::Unknown);
+                let element = if first.is_complete() { first } else { types.find(Type::is_complete).unwrap_or(first) };
+                Type::Array(Arc::new(element), record.fields.len() as u64)
+            }
+            Value::Record(record) => {
+                Type::record(record.kind.clone(), record.fields.iter().map(|field| self.type_of(field)))
+            }
+            Value::Pointer(pointer) => match (&pointer.place, self.type_at(&pointer.place)) {
+                (Place::Slice(_), Type::Array(element, _)) => {
+                    Type::pointer((*element).clone(), true, pointer.kind, Space::Generic)
+                }
+                (_, ty) => Type::pointer(ty, false, pointer.kind, Space::Generic),
+            },
+        }
+    }
+
+    /// For a slice, the type of its array.
+    pub fn type_at(&self, place: &Place) -> Type {
+        match place {
+            Place::Memory(address) => address.ty.clone(),
+            Place::Slice(slice) => self.type_at(&slice.base),
+            _ => self.peek(place).map_or(Type::Unknown, |value| self.type_of(value)),
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! The few operations that inline PTX cannot express. `warpsmith-device` wraps each in a documented function.
+//!
+//! The evaluator knows these by name. On the host most panic.
+#![doc(hidden)]
+
+use crate::probe::only_on_device;
+
+/// Reads a special register that LLVM models, such as `tid.x`.
+pub fn special_register(_name: &'static str) -> u32 {
+    only_on_device()
+}
+
+/// Allocates `length` elements of shared memory. `like` gives their type.
+pub fn shared<T>(_like: *const T, _length: usize) -> *mut T {
+    only_on_device()
+}
+
+/// The start of dynamic shared memory. `like` gives the type.
+pub fn dynamic_shared<T>(_like: *const T) -> *mut T {
+    only_on_device()
+}
+
+/// A slice of `length` copies of `value` that lives as long as the thread, in registers if it can.
+pub fn registers<T>(_value: T, _length: usize) -> &'static mut [T] {
+    only_on_device()
+}
+
+/// Records that a pointer is a multiple of `bytes`, which must be known.
+pub fn assume_aligned<T>(pointer: *const T, _bytes: usize) -> *mut T {
+    pointer.cast_mut()
+}
+
+/// Stops compilation with `message` unless `condition` is known and true.
+pub fn require(_condition: bool, _message: &'static str) {
+    only_on_device()
+}
+
+/// Ends the thread.
+pub fn exit() -> ! {
+    only_on_device()
+}
+
+/// The hidden parameter through which a kernel reaches its stream's status. `like` gives the type.
+pub fn launch_context<T>(_like: *const T) -> T {
+    only_on_device()
+}
+
+/// What `#[device]` would put beside each.
+macro_rules! companions {
+    ($($name:ident)*) => {$(
+        #[allow(non_camel_case_types, missing_docs)]
+        pub struct $name {}
+        impl crate::probe::DeviceFunction for $name {}
+    )*};
+}
+
+companions!(special_register shared dynamic_shared registers assume_aligned require exit launch_context);

@@ -1,0 +1,160 @@
+//! Writes LLVM IR, as text.
+//!
+//! Text can be taken back when a loop has to be evaluated again, needs no LLVM to be open, and reads the same to every
+//! version of it.
+
+mod arithmetic;
+mod convert;
+mod module;
+mod num;
+mod site;
+
+pub use module::Header;
+pub use num::{Num, Operand};
+pub use site::{Location, SiteId, Sites};
+use std::collections::BTreeSet;
+use std::fmt::{self, Write};
+
+pub type BlockId = usize;
+
+/// Holds what must dominate everything: stack slots and the addresses of tables. It is never taken back.
+pub const ENTRY: BlockId = 0;
+
+#[derive(Default)]
+struct Block {
+    phis: Vec<Phi>,
+    text: String,
+}
+
+struct Phi {
+    result: Operand,
+    ty: &'static str,
+    incoming: String,
+}
+
+pub struct Builder {
+    blocks: Vec<Block>,
+    pub current: BlockId,
+    registers: u32,
+    globals: String,
+    declarations: BTreeSet<String>,
+    pub sites: Sites,
+    /// The source line that instructions are attributed to.
+    pub here: Location,
+    /// Whether floats may be fused, reordered and approximated.
+    pub fast_math: bool,
+}
+
+pub struct Checkpoint {
+    blocks: usize,
+    current: BlockId,
+    text: usize,
+}
+
+impl Builder {
+    pub fn new(here: Location, fast_math: bool) -> Self {
+        let blocks = vec![Block::default(), Block::default()];
+        let (globals, declarations, sites) = Default::default();
+        Self { blocks, current: ENTRY + 1, registers: 0, globals, declarations, sites, here, fast_math }
+    }
+
+    pub fn register(&mut self) -> Operand {
+        self.registers += 1;
+        Operand::Register(self.registers)
+    }
+
+    /// Writes an instruction with no result.
+    pub fn emit(&mut self, instruction: fmt::Arguments) {
+        let site = self.sites.intern(self.here);
+        let _ = writeln!(self.blocks[self.current].text, "  {instruction}, !dbg !{}", module::location_node(site));
+    }
+
+    /// Writes an instruction, and gives its result.
+    pub fn define(&mut self, instruction: fmt::Arguments) -> Operand {
+        let result = self.register();
+        self.emit(format_args!("{result} = {instruction}"));
+        result
+    }
+
+    /// Calls an intrinsic or an external function, and declares it.
+    pub fn call(&mut self, result: &str, function: &str, arguments: &[Num]) -> Operand {
+        let types: Vec<_> = arguments.iter().map(|argument| argument.ty.llvm()).collect();
+        self.declare(format!("declare {result} @{function}({})", types.join(", ")));
+        let arguments: Vec<_> = arguments.iter().map(Num::to_string).collect();
+        let flags = if matches!(result, "float" | "double") { self.float_flags() } else { "" };
+        self.define(format_args!("call {flags}{result} @{function}({})", arguments.join(", ")))
+    }
+
+    pub fn declare(&mut self, declaration: String) {
+        self.declarations.insert(declaration);
+    }
+
+    pub fn declares(&self, prefix: &str) -> bool {
+        self.declarations.iter().any(|declaration| declaration.contains(prefix))
+    }
+
+    /// Not `nnan` or `ninf`: with those a NaN would be undefined behaviour, and could defeat a bounds check.
+    fn float_flags(&self) -> &'static str {
+        if self.fast_math { "reassoc contract afn arcp nsz " } else { "" }
+    }
+
+    pub fn global(&mut self, definition: fmt::Arguments) {
+        let _ = writeln!(self.globals, "{definition}");
+    }
+
+    pub fn block(&mut self) -> BlockId {
+        self.blocks.push(Block::default());
+        self.blocks.len() - 1
+    }
+
+    pub fn goto(&mut self, target: BlockId) {
+        self.emit(format_args!("br label %b{target}"));
+    }
+
+    /// Ends the current block. Goes on where `condition` holds, and gives the block where it does not.
+    pub fn fork(&mut self, condition: Num, expected: bool) -> BlockId {
+        let (yes, no) = (self.block(), self.block());
+        let weights = if expected { module::EXPECTED } else { "" };
+        self.emit(format_args!("br {condition}, label %b{yes}, label %b{no}{weights}"));
+        self.current = yes;
+        no
+    }
+
+    pub fn phi(&mut self, block: BlockId, ty: &'static str) -> Operand {
+        let result = self.register();
+        self.blocks[block].phis.push(Phi { result, ty, incoming: String::new() });
+        result
+    }
+
+    /// Ends the current block with a jump to `target`, giving a value to each of its φs.
+    pub fn enter(&mut self, target: BlockId, values: &[String]) {
+        for (phi, value) in self.blocks[target].phis.iter_mut().zip(values) {
+            let separator = if phi.incoming.is_empty() { "" } else { ", " };
+            let _ = write!(phi.incoming, "{separator}[{value}, %b{}]", self.current);
+        }
+        self.goto(target);
+    }
+
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint { blocks: self.blocks.len(), current: self.current, text: self.blocks[self.current].text.len() }
+    }
+
+    pub fn restore(&mut self, checkpoint: &Checkpoint) {
+        self.blocks.truncate(checkpoint.blocks);
+        self.current = checkpoint.current;
+        self.blocks[self.current].text.truncate(checkpoint.text);
+    }
+}
+
+/// The inside of an LLVM string that holds these bytes.
+pub fn escaped(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for &byte in bytes {
+        if matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\') {
+            text.push(byte.into());
+        } else {
+            let _ = write!(text, "\\{byte:02X}");
+        }
+    }
+    text
+}

@@ -1,0 +1,29 @@
+//! Warpsmith's compiler. Use it through the `warpsmith` crate.
+//!
+//! [`probe`] is how rustc tells us what it inferred about each device function. The evaluator walks a kernel's tree
+//! with those facts, inlines every call, folds what is known and writes LLVM IR for the rest. LLVM, opened at run time,
+//! turns that into PTX.
+
+#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+compile_error!("Warpsmith runs on Linux, on x86-64 and aarch64");
+
+mod arch;
+mod builtin;
+mod compile;
+mod error;
+mod eval;
+pub mod intrinsics;
+mod ir;
+mod llvm;
+mod message;
+mod name;
+pub mod probe;
+mod types;
+
+pub use arch::Arch;
+pub use compile::{Artifact, Library, Parameter, Passing, Request, Signature, compile};
+pub use error::{CompileError, Frame};
+pub use llvm::{locate_libdevice, locate_llvm};
+pub use message::{MAX_MESSAGE_WORDS, Message};
+pub use types::{DeviceType, Encoding, HostOnly, HostType, Pod, TypeRef};
+pub use warpsmith_tree::Output;

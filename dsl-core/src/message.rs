@@ -1,0 +1,165 @@
+//! The messages of `panic!` and `println!`. A kernel sends a message's number and its dynamic values, as 64-bit words.
+
+use crate::Frame;
+use crate::types::{Core, Kind, Scalar};
+use std::fmt::{self, Debug, Formatter};
+use std::sync::Arc;
+use warpsmith_tree::Output;
+
+/// How many words one message can carry.
+pub const MAX_MESSAGE_WORDS: usize = 64;
+
+/// A place in a kernel that panics or prints.
+#[derive(Clone)]
+pub struct Message {
+    /// Where it is, innermost first.
+    pub trace: Vec<Frame>,
+    /// How many words follow its number.
+    pub words: usize,
+    /// Where it prints to, or `None` for a panic.
+    pub output: Option<Output>,
+    pub(crate) text: Text,
+    pub(crate) values: Vec<Shown>,
+    pub(crate) strings: Arc<[String]>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Text {
+    Plain(String),
+    Format(fn(&[Shown]) -> String),
+}
+
+impl Message {
+    /// The text, given the words that the kernel sent.
+    pub fn render(&self, words: &[u64]) -> String {
+        match &self.text {
+            Text::Plain(text) => text.clone(),
+            Text::Format(format) => {
+                let mut words = words.iter().copied();
+                format(&self.values.iter().map(|value| value.filled(&mut words, &self.strings)).collect::<Vec<_>>())
+            }
+        }
+    }
+}
+
+/// A device value, which formats as the Rust value would.
+#[derive(Clone)]
+pub enum Shown {
+    /// It is in the next word, or two.
+    Pending(Scalar),
+    /// With its bits.
+    Scalar(Scalar, u128),
+    /// A string.
+    Text(String),
+    /// An aggregate.
+    Record(Kind, Vec<Shown>),
+    /// A variant that the value cannot be.
+    Absent,
+}
+
+impl Shown {
+    fn filled(&self, words: &mut impl Iterator<Item = u64>, strings: &[String]) -> Self {
+        match self {
+            Self::Pending(ty) => {
+                let mut word = || u128::from(words.next().unwrap_or(0));
+                let bits = word() | if ty.bits() == 128 { word() << 64 } else { 0 };
+                Self::Scalar(*ty, ty.wrap(bits)).filled(words, strings)
+            }
+            Self::Scalar(Scalar::Str, index) => Self::Text(strings.get(*index as usize).cloned().unwrap_or_default()),
+            Self::Record(kind, fields) => {
+                Self::Record(kind.clone(), fields.iter().map(|field| field.filled(words, strings)).collect())
+            }
+            other => other.clone(),
+        }
+    }
+
+    /// As a width or a precision, which `format!` limits.
+    pub fn count(&self) -> usize {
+        if let Self::Scalar(_, bits) = self { (*bits).min(u16::MAX.into()) as usize } else { 0 }
+    }
+
+    fn debug_record(kind: &Kind, fields: &[Self], f: &mut Formatter) -> fmt::Result {
+        let tuple = |name, fields: &[Self], f: &mut Formatter| {
+            fields.iter().fold(&mut f.debug_tuple(name), |tuple, field| tuple.field(field)).finish()
+        };
+        let (variant, fields) = match (kind, kind.definition(), fields) {
+            (Kind::Array, ..) => return f.debug_list().entries(fields).finish(),
+            (_, None, []) => return f.pad("()"),
+            (_, None, _) => return tuple("", fields, f),
+            (Kind::Core(core @ (Core::Range | Core::RangeInclusive)), _, [start, end, ..]) => {
+                start.fmt(f)?;
+                f.write_str(if *core == Core::Range { ".." } else { "..=" })?;
+                return end.fmt(f);
+            }
+            (_, Some(definition), [Self::Scalar(_, tag), variants @ ..]) if definition.is_enum => {
+                match variants.get(*tag as usize) {
+                    Some(Self::Record(_, fields)) => (&definition.variants[*tag as usize], &fields[..]),
+                    _ => return Ok(()),
+                }
+            }
+            (_, Some(definition), _) => (&definition.variants[0], fields),
+        };
+        if variant.fields.first() == Some(&"0") {
+            return tuple(variant.name, fields, f);
+        }
+        let named = variant.fields.iter().zip(fields);
+        named.fold(&mut f.debug_struct(variant.name), |record, (name, field)| record.field(name, field)).finish()
+    }
+}
+
+/// Implements formatting traits by handing the formatter to the Rust value. rustc has checked that it has the trait.
+macro_rules! delegate {
+    ($name:ident, $shown:expr, $f:expr $(, $case:pat => $value:expr)*) => {{
+        use Scalar::*;
+        match *$shown {
+            Shown::Scalar(I8, bits) => fmt::$name::fmt(&(bits as i8), $f),
+            Shown::Scalar(I16, bits) => fmt::$name::fmt(&(bits as i16), $f),
+            Shown::Scalar(I32, bits) => fmt::$name::fmt(&(bits as i32), $f),
+            Shown::Scalar(I64 | Isize, bits) => fmt::$name::fmt(&(bits as i64), $f),
+            Shown::Scalar(I128, bits) => fmt::$name::fmt(&(bits as i128), $f),
+            Shown::Scalar(F16, bits) => fmt::$name::fmt(&half::f16::from_bits(bits as u16), $f),
+            Shown::Scalar(Bf16, bits) => fmt::$name::fmt(&half::bf16::from_bits(bits as u16), $f),
+            $($case => fmt::$name::fmt(&$value, $f),)*
+            Shown::Scalar(_, bits) => fmt::$name::fmt(&bits, $f),
+            _ => Ok(()),
+        }
+    }};
+}
+
+macro_rules! implement {
+    (integers: $($name:ident)*) => {$(
+        impl fmt::$name for Shown {
+            fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+                delegate!($name, self, f)
+            }
+        }
+    )*};
+    (numbers: $($name:ident)*) => {$(
+        impl fmt::$name for Shown {
+            fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+                delegate!($name, self, f,
+                    Shown::Scalar(Scalar::F32, bits) => f32::from_bits(bits as u32),
+                    Shown::Scalar(Scalar::F64, bits) => f64::from_bits(bits as u64))
+            }
+        }
+    )*};
+    (everything: $($name:ident)*) => {$(
+        impl fmt::$name for Shown {
+            fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+                if let Self::Record(kind, fields) = self {
+                    return Self::debug_record(kind, fields, f);
+                }
+                delegate!($name, self, f,
+                    Shown::Scalar(Scalar::F32, bits) => f32::from_bits(bits as u32),
+                    Shown::Scalar(Scalar::F64, bits) => f64::from_bits(bits as u64),
+                    Shown::Scalar(Scalar::Bool, bits) => bits != 0,
+                    Shown::Scalar(Scalar::Char, bits) => char::from_u32(bits as u32).unwrap_or_default(),
+                    Shown::Text(ref text) => text)
+            }
+        }
+    )*};
+}
+
+implement!(integers: Binary Octal LowerHex UpperHex);
+implement!(numbers: LowerExp UpperExp);
+implement!(everything: Display Debug);

@@ -1,0 +1,187 @@
+//! Types as the host has them: enough to read a constant or an argument.
+
+use super::{Core, Definition, Kind, Reflect, Scalar, UserType};
+use crate::name::{self, Name, Outline};
+use crate::probe::{conjure_zero_sized, registry};
+use std::any::TypeId;
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+/// What can be learnt of any type, with no bound on it.
+#[derive(Clone, Copy, Debug)]
+pub struct TypeRef {
+    pub(crate) id: TypeId,
+    pub(crate) name: Name,
+    pub(crate) size: u64,
+    pub(crate) align: u64,
+    pub(crate) needs_drop: bool,
+}
+
+impl TypeRef {
+    /// Identifies `T`, apart from its lifetimes.
+    pub fn of<T>() -> Self {
+        let (size, align) = (size_of::<T>() as u64, align_of::<T>() as u64);
+        Self {
+            id: typeid::of::<T>(),
+            name: std::any::type_name::<T>(),
+            size,
+            align,
+            needs_drop: std::mem::needs_drop::<T>(),
+        }
+    }
+
+    /// The identity alone.
+    pub fn id(&self) -> TypeId {
+        self.id
+    }
+}
+
+impl PartialEq for TypeRef {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl Eq for TypeRef {}
+
+/// Receives the index of a value's variant and the address of each field.
+pub type Visitor<'a> = &'a mut dyn FnMut(usize, &[*const ()]);
+
+/// The structure of a host type.
+#[derive(Clone)]
+pub struct HostType {
+    pub(crate) ty: TypeRef,
+    pub(crate) shape: Shape,
+}
+
+#[derive(Clone)]
+pub(crate) enum Shape {
+    /// Generic code did not know. A [`TypeTable`] may.
+    Opaque,
+    Scalar(Scalar),
+    Array(Arc<HostType>, u64),
+    Reference(Arc<HostType>),
+    /// With the function that reads its start and length.
+    Slice(Arc<HostType>, unsafe fn(*const ()) -> (*const (), usize)),
+    Pointer(Arc<HostType>),
+    Record {
+        kind: Kind,
+        variants: Arc<[Vec<HostType>]>,
+        visit: unsafe fn(*const (), Visitor),
+    },
+}
+
+type Fields<'a> = &'a [&'a [fn() -> HostType]];
+
+impl HostType {
+    pub(crate) fn new<T>(shape: Shape) -> Self {
+        Self { ty: TypeRef::of::<T>(), shape }
+    }
+
+    pub(crate) fn part<T: Reflect<D>, D>() -> Arc<Self> {
+        Arc::new(T::reflect())
+    }
+
+    pub(crate) fn record<T, V: Fn(&T, Visitor)>(kind: Kind, variants: Fields, _visit: V) -> Self {
+        unsafe fn visit<T, V: Fn(&T, Visitor)>(value: *const (), visitor: Visitor) {
+            // SAFETY: the caller passes the address of a `T`.
+            conjure_zero_sized::<V>()(unsafe { &*value.cast::<T>() }, visitor);
+        }
+        let variants = variants.iter().map(|fields| fields.iter().map(|field| field()).collect()).collect();
+        Self::new::<T>(Shape::Record { kind, variants, visit: visit::<T, V> })
+    }
+
+    pub(crate) fn core<T, V: Fn(&T, Visitor)>(core: Core, variants: Fields, visit: V) -> Self {
+        Self::record(Kind::Core(core), variants, visit)
+    }
+
+    #[doc(hidden)]
+    pub fn of_user<T, V: Fn(&T, Visitor)>(
+        definition: &'static Definition,
+        implements_deref: bool,
+        variants: Fields,
+        visit: V,
+    ) -> Self {
+        let user = UserType { definition, host: TypeRef::of::<T>(), implements_deref };
+        Self::record(Kind::User(Arc::new(user)), variants, visit)
+    }
+
+    fn parts(&self) -> Vec<&HostType> {
+        match &self.shape {
+            Shape::Opaque | Shape::Scalar(_) => Vec::new(),
+            Shape::Array(part, _) | Shape::Reference(part) | Shape::Slice(part, _) | Shape::Pointer(part) => vec![part],
+            Shape::Record { variants, .. } => variants.iter().flatten().collect(),
+        }
+    }
+
+    fn is_complete(&self) -> bool {
+        !matches!(self.shape, Shape::Opaque) && self.parts().into_iter().all(Self::is_complete)
+    }
+}
+
+/// The types that a kernel has met so far, to fill in those that generic code could not describe.
+#[derive(Default)]
+pub struct TypeTable {
+    known: HashMap<Name, HostType>,
+    /// The types being laid out, outermost first.
+    open: RefCell<Vec<Name>>,
+}
+
+/// Marks a type as being laid out, until it is dropped.
+pub struct Open<'a>(&'a TypeTable);
+
+impl Drop for Open<'_> {
+    fn drop(&mut self) {
+        self.0.open.borrow_mut().pop();
+    }
+}
+
+impl TypeTable {
+    /// Gives `None` for a type that is reached from inside itself.
+    pub fn enter(&self, name: Name) -> Option<Open<'_>> {
+        let mut open = self.open.borrow_mut();
+        (!open.contains(&name)).then(|| open.push(name)).map(|()| Open(self))
+    }
+
+    pub fn learn(&mut self, host: &HostType) {
+        let known = self.known.get(host.ty.name);
+        if !matches!(host.shape, Shape::Opaque | Shape::Scalar(_))
+            && known.is_none_or(|known| known.ty != host.ty || !known.is_complete())
+        {
+            self.known.insert(host.ty.name, host.clone());
+            host.parts().into_iter().for_each(|part| self.learn(part));
+        }
+    }
+
+    /// The same type, with its outermost layer filled in if that is possible.
+    pub fn resolve(&self, host: &HostType) -> HostType {
+        let Shape::Opaque = host.shape else { return host.clone() };
+        let shape = match name::outline(host.ty.name) {
+            Outline::Scalar(scalar) => Some(Shape::Scalar(scalar)),
+            _ => registry()
+                .described(host.ty.id)
+                .or_else(|| self.known.get(host.ty.name).filter(|known| known.ty == host.ty).cloned())
+                .map(|known| known.shape),
+        };
+        HostType { ty: host.ty, shape: shape.or_else(|| self.array(host.ty.name)).unwrap_or(Shape::Opaque) }
+    }
+
+    fn array(&self, name: Name) -> Option<Shape> {
+        let Outline::Array(element, length) = name::outline(name) else { return None };
+        Some(Shape::Array(Arc::new(self.named(element)?), length))
+    }
+
+    /// Finds a type by its name alone.
+    pub fn named(&self, name: Name) -> Option<HostType> {
+        let unidentified =
+            |size, align, shape| HostType { ty: TypeRef { name, size, align, ..TypeRef::of::<()>() }, shape };
+        if let Some(scalar) = Scalar::named(name).filter(|scalar| *scalar != Scalar::Str) {
+            return Some(unidentified(scalar.size(), scalar.size(), Shape::Scalar(scalar)));
+        }
+        if let Some(Shape::Array(element, length)) = self.array(name) {
+            return Some(unidentified(element.ty.size * length, element.ty.align, Shape::Array(element, length)));
+        }
+        self.known.get(name).cloned().or_else(|| registry().named(name))
+    }
+}
