@@ -1,0 +1,35 @@
+//! What Warpsmith kernels call, written in the DSL. Use it through the `warpsmith` crate.
+
+extern crate self as warpsmith;
+
+mod core_methods;
+#[doc(hidden)]
+pub mod launch;
+pub mod math;
+mod memory;
+mod number;
+mod sync;
+mod thread;
+mod vector;
+
+pub use memory::{dynamic_shared, register_slice, shared_array, shared_slice};
+pub use number::{Float, Scalar};
+pub use sync::{exit_thread, spin_until, sync_threads, sync_threads_any};
+pub use thread::{
+    Dim3, GridStride, block_dim, block_idx, global_thread_count, global_thread_index, grid_dim, grid_stride, thread_idx,
+};
+pub use vector::Vectors;
+
+/// The functions that compiled code calls by itself.
+#[doc(hidden)]
+pub static LIBRARY: warpsmith_core::Library = warpsmith_core::Library {
+    function: |name| launch::function(name).or_else(|| math::function(name)),
+    launch_context: warpsmith_core::Encoding::of::<launch::Context>,
+};
+
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::core_methods::{methods, number};
+    pub use bytemuck;
+    pub use warpsmith_core::probe::*;
+}

@@ -1,0 +1,35 @@
+//! What the approximations share. Their coefficients are minimax fits of the relative error, rounded one at a time.
+
+use warpsmith_macros::{device, ptx};
+
+/// Added to a smaller positive number, this rounds it to an integer, which is then in the low bits of the sum.
+pub const TWO_TO_23: f32 = 8_388_608.0;
+
+/// The same for a number of either sign, within ±2^22.
+pub const ROUNDER: f32 = 1.5 * TWO_TO_23;
+
+/// Horner's rule. The constant term is first.
+#[device]
+pub fn polynomial<const N: usize>(x: f32, coefficients: [f32; N]) -> f32 {
+    let mut sum = coefficients[N - 1];
+    #[unroll]
+    for i in 2..N + 1 {
+        sum = sum.mul_add(x, coefficients[N - i]);
+    }
+    sum
+}
+
+/// `a * b + c`, rounded towards minus infinity.
+#[device]
+pub fn mul_add_down(a: f32, b: f32, c: f32) -> f32 {
+    let result: f32;
+    // SAFETY: it only computes a register from others.
+    unsafe {
+        ptx!(
+            "fma.rm.f32 {}, {}, {}, {};",
+            out(reg) result, in(reg) a, in(reg) b, in(reg) c,
+            options(pure, nomem, divergent),
+        );
+    }
+    result
+}

@@ -1,0 +1,45 @@
+//! The float functions that need no CUDA toolkit. The compiler inlines them where a kernel calls `std`'s methods.
+
+pub mod approx;
+mod arithmetic;
+mod exponential;
+mod logarithm;
+mod power;
+mod remainder;
+mod trigonometry;
+
+use warpsmith_core::TypeRef;
+use warpsmith_core::probe::function_item;
+
+/// Finds the function behind a method, by a name such as `exp_f32` or `fast_exp_f32`.
+#[doc(hidden)]
+pub fn function(name: &str) -> Option<TypeRef> {
+    macro_rules! item {
+        ($function:path) => {
+            function_item($function, $function as *const ())
+        };
+    }
+    Some(match name {
+        "rem_f32" => item!(remainder::rem_f32),
+        "rem_f64" => item!(remainder::rem_f64),
+        "exp_f32" => item!(exponential::exp),
+        "exp2_f32" => item!(exponential::exp2),
+        "tanh_f32" => item!(exponential::tanh),
+        "ln_f32" => item!(logarithm::ln),
+        "log2_f32" => item!(logarithm::log2),
+        "sin_f32" => item!(trigonometry::sin),
+        "cos_f32" => item!(trigonometry::cos),
+        "powf_f32" => item!(power::powf),
+        "powi_f32" => item!(power::powi_f32),
+        "powi_f64" => item!(power::powi_f64),
+        "fast_exp_f32" => item!(exponential::fast_exp),
+        "fast_exp2_f32" => item!(approx::exp2),
+        "fast_tanh_f32" => item!(approx::tanh),
+        "fast_ln_f32" => item!(logarithm::fast_ln),
+        "fast_log2_f32" => item!(approx::log2),
+        "fast_sin_f32" => item!(approx::sin),
+        "fast_cos_f32" => item!(approx::cos),
+        "fast_powf_f32" => item!(power::fast_powf),
+        _ => return None,
+    })
+}

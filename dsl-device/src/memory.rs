@@ -1,0 +1,46 @@
+//! Shared memory, and slices in registers.
+
+use std::{ptr, slice};
+use warpsmith_core::{Pod, intrinsics};
+use warpsmith_macros::{device, ptx};
+
+/// An array in shared memory, which all the threads of a block see.
+///
+/// It starts with unspecified values. Each call, once inlined and unrolled, gives an array of its own; a call in an
+/// ordinary loop gives the same one each round. It is aligned to 16 bytes if it has that many. A kernel's arrays can
+/// total 48 KiB; [`dynamic_shared`] goes beyond that.
+#[device]
+pub fn shared_array<T: Pod, const N: usize>() -> &'static mut [T; N] {
+    // SAFETY: this is a new allocation of one array, for which any bits are valid.
+    unsafe { &mut *intrinsics::shared(ptr::null::<[T; N]>(), 1) }
+}
+
+/// Like [`shared_array`], for a length that is known without being a constant, such as a `#[comptime]` parameter.
+#[device]
+pub fn shared_slice<T: Pod>(length: usize) -> &'static mut [T] {
+    // SAFETY: this is a new allocation of `length` elements, for which any bits are valid.
+    unsafe { slice::from_raw_parts_mut(intrinsics::shared(ptr::null::<T>(), length), length) }
+}
+
+/// The shared memory that the launch asked for with `Grid::shared_bytes`, as many whole elements as fit.
+///
+/// It starts with unspecified values, and is aligned to 128 bytes. Every call gives the same memory.
+#[device]
+pub fn dynamic_shared<T: Pod>() -> &'static mut [T] {
+    intrinsics::require(size_of::<T>() > 0, "an element of dynamic shared memory cannot be empty");
+    let bytes: u32;
+    // SAFETY: this reads a register, which holds the size of the allocation. Any bits are a valid `T`.
+    unsafe {
+        ptx!("mov.u32 {}, %dynamic_smem_size;", out(reg) bytes, options(pure, nomem, divergent));
+        slice::from_raw_parts_mut(intrinsics::dynamic_shared(ptr::null::<T>()), bytes as usize / size_of::<T>())
+    }
+}
+
+/// `[value; length]` for a length that is known without being a constant. It is this thread's own.
+///
+/// It stays in registers if every index into it is known, as under `#[unroll]`. A call in an ordinary loop gives the
+/// same storage each round, filled afresh.
+#[device]
+pub fn register_slice<T: Pod>(value: T, length: usize) -> &'static mut [T] {
+    intrinsics::registers(value, length)
+}

@@ -1,0 +1,50 @@
+//! Waiting for other threads.
+
+use crate::launch;
+use warpsmith_core::intrinsics;
+use warpsmith_macros::{device, ptx};
+
+/// Waits for every thread of the block that has not ended. What they wrote before it, all can read after it.
+///
+/// All of them must reach the same call. It is `bar.sync`, on any architecture.
+#[device]
+pub fn sync_threads() {
+    // SAFETY: a barrier touches no memory.
+    unsafe { ptx!("bar.sync 0;") }
+}
+
+/// [`sync_threads`], which also tells every thread whether any passed `true`.
+///
+/// It is `bar.red.or`, on any architecture.
+#[device]
+pub fn sync_threads_any(condition: bool) -> bool {
+    let any: bool;
+    // SAFETY: a barrier touches no memory.
+    unsafe { ptx!("bar.red.or.pred {}, 0, {};", out(reg) any, in(reg) condition) };
+    any
+}
+
+/// Ends this thread, as returning from the kernel would.
+#[device]
+pub fn exit_thread() -> ! {
+    intrinsics::exit()
+}
+
+/// Calls `ready` until it is true. This is how a kernel should wait for another block or for the host.
+///
+/// If a kernel on this stream has panicked, the thread ends instead, so that the failure is an `Err` and not a hang.
+///
+/// # Panics
+/// If the launch has a `Grid::timeout`, and this wait lasts longer.
+#[device]
+pub fn spin_until(mut ready: impl FnMut() -> bool) {
+    /// The checks cost a trip to memory, so a short wait never makes them.
+    const POLLS_PER_CHECK: u32 = 64;
+    let (mut polls, mut deadline) = (0, 0);
+    while !ready() {
+        polls = (polls + 1) % POLLS_PER_CHECK;
+        if polls == 0 {
+            launch::check_waiting(&mut deadline);
+        }
+    }
+}

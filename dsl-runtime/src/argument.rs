@@ -1,0 +1,103 @@
+//! What the host can pass for each kind of kernel parameter.
+
+use crate::{DeviceMemory, DeviceMemoryMut, Launch, Result};
+use half::{bf16, f16};
+use warpsmith_core::probe::{Deep, Reflect, To};
+use warpsmith_core::{DeviceType, Encoding, Parameter, Passing, Pod};
+
+/// What a kernel's parameter can be a reference to: a slice, an array or a number in device memory, or a [`Resource`].
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot take a reference to `{Self}`",
+    note = "a slice's elements must be numbers, arrays or `#[device(pod)]` structs; pass a single struct by value"
+)]
+pub trait Referent {
+    #[doc(hidden)]
+    fn describe(mutable: bool) -> Parameter;
+}
+
+/// What the host can lend for a kernel's `&P`.
+#[diagnostic::on_unimplemented(
+    message = "the kernel takes `&{P}` here, which `&{Self}` cannot stand for",
+    note = "pass a `Buffer`, `PinnedBuffer` or `DeviceSlice` of the same element type; `Device::upload` makes one"
+)]
+pub trait Arg<P: ?Sized> {
+    #[doc(hidden)]
+    fn bind<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()>;
+}
+
+/// What the host can lend for a kernel's `&mut P`.
+#[diagnostic::on_unimplemented(
+    message = "the kernel takes `&mut {P}` here, which `&mut {Self}` cannot stand for",
+    note = "pass a `Buffer`, `PinnedBuffer` or `DeviceSliceMut` of the same element type; `Device::upload` makes one"
+)]
+pub trait ArgMut<P: ?Sized> {
+    #[doc(hidden)]
+    fn bind_mut<'a>(&'a mut self, launch: &mut Launch<'a>) -> Result<()>;
+}
+
+/// A `#[device]` struct that owns device memory, and that kernels take by `&`.
+///
+/// The kernel sees a copy of its fields, in which raw pointers are into global memory. Keep what owns that memory in a
+/// [`HostOnly`](warpsmith_core::HostOnly) field.
+pub trait Resource: Reflect<To<Deep>> + Sized {
+    /// Tells a launch which memory the kernel will use through it, and refuses a launch that does not suit it.
+    fn attach<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()>;
+}
+
+impl<R: Resource> Referent for R {
+    fn describe(_: bool) -> Parameter {
+        Parameter { encoding: Encoding::of::<R>(), passing: Passing::LentValue }
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<R: Resource> Arg<R> for R {
+    fn bind<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
+        self.attach(launch).and_then(|()| launch.value(self))
+    }
+}
+
+/// `$length` is how many elements the memory must have, if it is not a slice.
+macro_rules! in_memory {
+    ($(impl[$($generics:tt)*] $ty:ty: $described:ty, $element:ty, $length:expr;)*) => {$(
+        impl<$($generics)*> Referent for $ty {
+            fn describe(mutable: bool) -> Parameter {
+                let length: Option<usize> = $length;
+                Parameter { encoding: Encoding::of::<$described>(), passing: Passing::Reference { slice: length.is_none(), mutable } }
+            }
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<M: DeviceMemory<Element = $element>, $($generics)*> Arg<$ty> for M {
+            fn bind<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
+                launch.memory(self.as_device_slice().span, false, $length)
+            }
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<M: DeviceMemoryMut<Element = $element>, $($generics)*> ArgMut<$ty> for M {
+            fn bind_mut<'a>(&'a mut self, launch: &mut Launch<'a>) -> Result<()> {
+                launch.memory(self.as_device_slice_mut().span, true, $length)
+            }
+        }
+    )*};
+    ($($ty:ty),*) => {
+        in_memory!($(impl[] $ty: $ty, $ty, Some(1);)*);
+    };
+}
+
+in_memory! {
+    impl[T: Pod] [T]: T, T, None;
+    impl[T: Pod, const N: usize] [T; N]: [T; N], T, Some(N);
+}
+in_memory!(i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize, f16, bf16, f32, f64);
+
+/// Describes a parameter that is not a reference.
+pub fn by_value<T: DeviceType>(known: bool) -> Parameter {
+    Parameter { encoding: Encoding::of::<T>(), passing: if known { Passing::Known } else { Passing::Value } }
+}
+
+/// Passes such an argument.
+pub fn bind_value<T: DeviceType>(value: T, launch: &mut Launch) -> Result<()> {
+    launch.value(&value)
+}

@@ -1,0 +1,87 @@
+//! Loaded kernels. They are never unloaded.
+
+use super::{Gpu, Handle, check};
+use crate::backend::{RawKernel, Usage};
+use crate::{Error, ErrorKind, Result};
+use cudarc::driver::sys::{self, CUfunction_attribute::*, CUjit_option::*};
+use std::ffi::{CStr, CString, c_void};
+use std::ptr;
+use warpsmith_core::Artifact;
+
+pub struct Kernel {
+    gpu: &'static Gpu,
+    function: Handle<sys::CUfunction>,
+    usage: Usage,
+}
+
+impl Kernel {
+    pub fn load(gpu: &'static Gpu, artifact: &Artifact) -> Result<Self> {
+        let text = |text: &str| CString::new(text).map_err(|_| Error::new(ErrorKind::Internal, "the PTX holds a NUL"));
+        let (ptx, symbol, mut log) = (text(&artifact.ptx)?, text(&artifact.symbol)?, [0u8; 4096]);
+        let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+        let mut values: [*mut c_void; 2] = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
+        let (mut module, mut function, action) =
+            (ptr::null_mut(), ptr::null_mut(), format!("load `{}`", artifact.name));
+        gpu.enter()?;
+        // SAFETY: the PTX ends in NUL, and each option has its value.
+        let code = unsafe {
+            sys::cuModuleLoadDataEx(&raw mut module, ptx.as_ptr().cast(), 2, options.as_mut_ptr(), values.as_mut_ptr())
+        };
+        if code == sys::CUresult::CUDA_ERROR_INVALID_PTX {
+            let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+            let error = Error::new(ErrorKind::Compile, format!("the driver rejects the PTX of `{}`", artifact.name));
+            return Err(log
+                .lines()
+                .fold(error, Error::line)
+                .help("check its `ptx!`; set WARPSMITH_DUMP to a folder to see the PTX"));
+        }
+        check(&action, code)?;
+        // SAFETY: the module is loaded, and the name ends in NUL.
+        check(&action, unsafe { sys::cuModuleGetFunction(&raw mut function, module, symbol.as_ptr()) })?;
+
+        let attribute = |attribute| {
+            let mut value = 0;
+            // SAFETY: the function is loaded.
+            check(&action, unsafe { sys::cuFuncGetAttribute(&raw mut value, attribute, function) })
+                .map(|()| value as u32)
+        };
+        let usage = Usage {
+            max_threads: attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+            shared_bytes: attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? as usize,
+            local_bytes: attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? as usize,
+            registers: Some(attribute(CU_FUNC_ATTRIBUTE_NUM_REGS)?),
+        };
+        // Without this a block can only have 48 KiB. It also makes a driver that loads lazily load the code now.
+        let dynamic = gpu.properties.max_shared_bytes.saturating_sub(usage.shared_bytes) as i32;
+        // SAFETY: the function is loaded.
+        check(&action, unsafe {
+            sys::cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic)
+        })?;
+        Ok(Self { gpu, function: Handle(function), usage })
+    }
+
+    pub fn function(&self) -> sys::CUfunction {
+        self.function.0
+    }
+}
+
+impl RawKernel for Kernel {
+    fn usage(&self) -> Usage {
+        self.usage
+    }
+
+    fn max_resident_blocks(&self, threads: u32, shared_bytes: usize) -> Result<u32> {
+        let mut blocks = 0;
+        self.gpu.enter()?;
+        // SAFETY: the function is loaded.
+        let code = unsafe {
+            sys::cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                &raw mut blocks,
+                self.function.0,
+                threads as i32,
+                shared_bytes,
+            )
+        };
+        check("measure a kernel's occupancy", code).map(|()| blocks as u32 * self.gpu.properties.multiprocessors)
+    }
+}

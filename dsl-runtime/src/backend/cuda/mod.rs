@@ -1,0 +1,103 @@
+//! The CUDA driver, as a backend. Every call to the driver is in this folder.
+
+mod kernel;
+mod open;
+mod pinned;
+mod stream;
+
+use super::{Backend, RawKernel, RawPinned, RawStream};
+use crate::{Error, ErrorKind, Properties, Result};
+use cudarc::driver::{DriverError, result, sys};
+pub use open::{count, open};
+use parking_lot::Mutex;
+use sys::CUresult;
+use warpsmith_core::Artifact;
+
+/// A GPU's primary context, which other libraries in the process share. It is opened once and never released.
+pub struct Gpu {
+    ordinal: u32,
+    context: Handle<sys::CUcontext>,
+    properties: Properties,
+    max_ptx_version: u32,
+    spare_pinned: Mutex<Vec<pinned::Block>>,
+}
+
+/// One of the driver's opaque pointers.
+#[derive(Clone, Copy)]
+struct Handle<T>(T);
+
+// SAFETY: the driver's handles may be used from any thread on which their context is current.
+unsafe impl<T> Send for Handle<*mut T> {}
+// SAFETY: the driver locks what it must.
+unsafe impl<T> Sync for Handle<*mut T> {}
+
+fn failure(action: &str, code: CUresult) -> Error {
+    use CUresult::*;
+    let text = DriverError(code)
+        .error_string()
+        .map_or_else(|_| "unknown error".into(), |text| text.to_string_lossy().into_owned());
+    let message = format!("could not {action}: {text} ({code:?})");
+    match code {
+        CUDA_ERROR_OUT_OF_MEMORY => Error::new(ErrorKind::OutOfMemory, message),
+        CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE => Error::new(ErrorKind::CooperativeGridTooLarge, message),
+        CUDA_ERROR_ILLEGAL_ADDRESS
+        | CUDA_ERROR_MISALIGNED_ADDRESS
+        | CUDA_ERROR_INVALID_ADDRESS_SPACE
+        | CUDA_ERROR_ILLEGAL_INSTRUCTION
+        | CUDA_ERROR_LAUNCH_FAILED
+        | CUDA_ERROR_INVALID_PC
+        | CUDA_ERROR_HARDWARE_STACK_ERROR => Error::new(ErrorKind::Fault, message)
+            .line("the CUDA context is lost, so this process can no longer use the GPU")
+            .help("run with WARPSMITH_DEVICE=sim to find the line"),
+        _ => Error::new(ErrorKind::Driver, message),
+    }
+}
+
+/// `action` completes "could not …".
+fn check(action: &str, code: CUresult) -> Result<()> {
+    if code == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(failure(action, code)) }
+}
+
+/// Like [`check`], where `expected` is not an error but `false`.
+fn succeeded(action: &str, code: CUresult, expected: CUresult) -> Result<bool> {
+    if code == expected { Ok(false) } else { check(action, code).map(|()| true) }
+}
+
+impl Gpu {
+    /// Makes the context current. Another library may have changed it since the last call.
+    fn enter(&self) -> Result<()> {
+        // SAFETY: the context is never released.
+        check("use the GPU", unsafe { sys::cuCtxSetCurrent(self.context.0) })
+    }
+}
+
+impl Backend for &'static Gpu {
+    fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
+    fn family(&self) -> u32 {
+        self.ordinal
+    }
+
+    fn max_ptx_version(&self) -> u32 {
+        self.max_ptx_version
+    }
+
+    fn free_memory(&self) -> Result<usize> {
+        self.enter()?;
+        result::mem_get_info().map(|(free, _)| free).map_err(|error| failure("measure free memory", error.0))
+    }
+
+    fn stream(&self) -> Result<Box<dyn RawStream>> {
+        Ok(Box::new(stream::Stream::new(self)?))
+    }
+
+    fn pinned(&self, bytes: usize) -> Result<Option<Box<dyn RawPinned>>> {
+        Ok(pinned::Pinned::new(self, bytes)?.map(|pinned| Box::new(pinned) as _))
+    }
+
+    fn load(&self, artifact: &'static Artifact) -> Result<Box<dyn RawKernel>> {
+        Ok(Box::new(kernel::Kernel::load(self, artifact)?))
+    }
+}

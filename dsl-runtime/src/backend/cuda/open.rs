@@ -1,0 +1,104 @@
+//! Finds the driver and its GPUs.
+
+use super::{Gpu, Handle, check, failure};
+use crate::cache::NEWEST_PTX_VERSION;
+use crate::{Error, ErrorKind, Properties, Result};
+use cudarc::driver::{result, sys};
+use parking_lot::Mutex;
+use std::sync::OnceLock;
+use sys::CUdevice_attribute::*;
+use warpsmith_core::Arch;
+
+const OLDEST_DRIVER: i32 = 12_000;
+
+/// Starts the driver, once, and gives its CUDA version. cudarc panics if there is none, so this looks first.
+fn driver() -> Result<i32> {
+    static VERSION: OnceLock<Result<i32>> = OnceLock::new();
+    let start = || {
+        let unusable = |cause: String| {
+            Error::new(ErrorKind::NoDriver, cause)
+                .help("install an NVIDIA driver for CUDA 12 or later, or use the simulator with WARPSMITH_DEVICE=sim")
+        };
+        // SAFETY: loading the driver runs only its own initialisers.
+        let library =
+            ["libcuda.so.1", "libcuda.so"].into_iter().find_map(|name| unsafe { libloading::Library::new(name) }.ok());
+        let _loaded =
+            library.ok_or_else(|| unusable("found no NVIDIA driver: `libcuda.so.1` cannot be loaded".into()))?;
+        let mut version = 0;
+        // SAFETY: the driver is there, and neither call needs a context.
+        let (started, _) = unsafe { (sys::cuInit(0), sys::cuDriverGetVersion(&raw mut version)) };
+        match started {
+            sys::CUresult::CUDA_ERROR_NO_DEVICE => Err(Error::new(ErrorKind::NoGpu, "the NVIDIA driver finds no GPU")
+                .help("check `nvidia-smi` and CUDA_VISIBLE_DEVICES")),
+            sys::CUresult::CUDA_SUCCESS if version >= OLDEST_DRIVER => Ok(version),
+            sys::CUresult::CUDA_SUCCESS => {
+                Err(unusable(format!("the NVIDIA driver is for CUDA {}.{}", version / 1000, version % 1000 / 10)))
+            }
+            code => Err(unusable(failure("start the NVIDIA driver", code).to_string())),
+        }
+    };
+    VERSION.get_or_init(start).clone()
+}
+
+/// The newest PTX that a driver reads, times ten.
+fn ptx_version(driver: i32) -> u32 {
+    match (driver / 1000, driver as u32 % 1000 / 10) {
+        (12, minor @ ..=5) => 80 + minor,
+        (12, minor) => 79 + minor,
+        _ => NEWEST_PTX_VERSION,
+    }
+}
+
+pub fn count() -> Result<usize> {
+    driver()?;
+    result::device::get_count().map(|count| count as usize).map_err(|error| failure("count the GPUs", error.0))
+}
+
+pub fn open(ordinal: usize) -> Result<&'static Gpu> {
+    static OPENED: Mutex<Vec<&'static Gpu>> = Mutex::new(Vec::new());
+    let (count, mut opened) = (count()?, OPENED.lock());
+    if ordinal >= count {
+        return Err(Error::new(
+            ErrorKind::NoGpu,
+            format!("there is no GPU {ordinal}: the driver finds {count}, numbered from 0"),
+        ));
+    } else if let Some(gpu) = opened.iter().find(|gpu| gpu.ordinal as usize == ordinal) {
+        return Ok(gpu);
+    }
+
+    let failed = |error: cudarc::driver::DriverError| failure("open the GPU", error.0);
+    let device = result::device::get(ordinal as i32).map_err(failed)?;
+    // SAFETY: `device` came from the driver.
+    let attribute = |attribute| {
+        unsafe { result::device::get_attribute(device, attribute) }.map(|value| value as u32).map_err(failed)
+    };
+    let name = result::device::get_name(device).map_err(failed)?;
+    let (major, minor) = (
+        attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
+        attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+    );
+    let too_old =
+        || Error::new(ErrorKind::NoGpu, format!("{name} is sm_{major}{minor}, and Warpsmith needs sm_80 or later"));
+    let properties = Properties {
+        arch: Arch::for_capability(major, minor).ok_or_else(too_old)?,
+        name,
+        is_simulator: false,
+        multiprocessors: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+        // SAFETY: `device` came from the driver.
+        memory_bytes: unsafe { result::device::total_mem(device) }.map_err(failed)?,
+        max_shared_bytes: attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize,
+    };
+    let mut context = std::ptr::null_mut();
+    // SAFETY: `device` came from the driver.
+    check("open the GPU", unsafe { sys::cuDevicePrimaryCtxRetain(&raw mut context, device) })?;
+    let (ordinal, max_ptx_version) = (ordinal as u32, ptx_version(driver()?));
+    let gpu = Box::leak(Box::new(Gpu {
+        ordinal,
+        context: Handle(context),
+        properties,
+        max_ptx_version,
+        spare_pinned: Mutex::default(),
+    }));
+    opened.push(gpu);
+    Ok(gpu)
+}

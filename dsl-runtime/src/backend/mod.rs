@@ -1,0 +1,90 @@
+//! What the runtime needs of a device. The CUDA driver and the simulator each provide it.
+
+pub mod cuda;
+pub mod simulator;
+
+use crate::{Error, Properties, Result};
+use std::any::Any;
+use std::ptr::NonNull;
+use std::time::Duration;
+use warpsmith_core::Artifact;
+
+pub trait Backend: Send + Sync {
+    fn properties(&self) -> &Properties;
+    /// Backends with the same number can run each other's kernels.
+    fn family(&self) -> u32;
+    /// The newest PTX that it takes, times ten.
+    fn max_ptx_version(&self) -> u32;
+    fn free_memory(&self) -> Result<usize>;
+    fn stream(&self) -> Result<Box<dyn RawStream>>;
+    /// Zeroed host memory that kernels can reach, or `None` if there is not enough.
+    fn pinned(&self, bytes: usize) -> Result<Option<Box<dyn RawPinned>>>;
+    fn load(&self, artifact: &'static Artifact) -> Result<Box<dyn RawKernel>>;
+}
+
+/// Work runs in the order in which it is queued.
+pub trait RawStream: Send + Sync {
+    /// The address of new memory, aligned to 256 bytes, or `None` if there is not enough.
+    fn allocate(&self, bytes: usize, zeroed: bool) -> Result<Option<u64>>;
+    fn free(&self, address: u64) -> Result<()>;
+    fn zero(&self, address: u64, bytes: usize) -> Result<()>;
+    /// # Safety
+    /// Both ends hold `bytes` bytes, and nothing else writes to either or reads `to`, until the copy has run.
+    unsafe fn copy(&self, to: Location, from: Location, bytes: usize) -> Result<()>;
+    /// # Safety
+    /// The parameters are those that the kernel declares, and what they point at stays valid until it has run.
+    unsafe fn launch(&self, kernel: &dyn RawKernel, launch: &RawLaunch) -> Result<()>;
+    fn record(&self, timed: bool) -> Result<Box<dyn RawEvent>>;
+    fn wait(&self, event: &dyn RawEvent) -> Result<()>;
+    fn synchronize(&self) -> Result<()>;
+    fn is_idle(&self) -> Result<bool>;
+    /// A failure other than a panic, which left the device usable.
+    fn take_fault(&self) -> Option<Error>;
+}
+
+#[derive(Clone, Copy)]
+pub enum Location {
+    Device(u64),
+    Host(*mut u8),
+}
+
+pub struct RawLaunch<'a> {
+    pub blocks: [u32; 3],
+    pub threads: [u32; 3],
+    pub shared_bytes: usize,
+    pub cooperative: bool,
+    pub parameters: &'a [u8],
+    /// The address of each parameter in `parameters`.
+    pub addresses: &'a [usize],
+}
+
+pub trait RawEvent: Any + Send + Sync {
+    fn synchronize(&self) -> Result<()>;
+    fn is_complete(&self) -> Result<bool>;
+    /// Both are complete and timed.
+    fn since(&self, earlier: &dyn RawEvent) -> Result<Duration>;
+}
+
+/// Dropping it frees it, so nothing may be using it.
+pub trait RawPinned: Send + Sync {
+    fn address(&self) -> u64;
+    fn host(&self) -> NonNull<u8>;
+}
+
+pub trait RawKernel: Any + Send + Sync {
+    fn usage(&self) -> Usage;
+    fn max_resident_blocks(&self, threads: u32, shared_bytes: usize) -> Result<u32>;
+}
+
+#[derive(Clone, Copy)]
+pub struct Usage {
+    pub max_threads: u32,
+    pub shared_bytes: usize,
+    pub local_bytes: usize,
+    pub registers: Option<u32>,
+}
+
+/// The runtime checks that what it passes a backend belongs to that backend's device.
+fn own<T: Any>(value: &dyn Any) -> &T {
+    value.downcast_ref().expect("a backend is only given its own events and kernels")
+}

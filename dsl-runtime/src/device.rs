@@ -1,0 +1,189 @@
+//! Devices.
+
+use crate::backend::simulator::Simulator;
+use crate::backend::{Backend, RawPinned, cuda};
+use crate::queue::{Queue, Use};
+use crate::report::first_error;
+use crate::{Buffer, Error, ErrorKind, PinnedBuffer, Result, Stream};
+use bytemuck::Pod;
+use parking_lot::Mutex;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Once};
+use warpsmith_core::Arch;
+
+/// A GPU, or the simulator, with a stream for work that names no other.
+///
+/// A clone is the same device. Each `open` makes a new one, with streams and buffers of its own, though compiled
+/// kernels are shared by the whole process. When the last clone, stream and buffer are dropped, it waits for its work.
+#[derive(Clone)]
+pub struct Device {
+    pub(crate) stream: Stream,
+}
+
+/// What a device is and has.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Properties {
+    /// Such as "NVIDIA H100 80GB HBM3".
+    pub name: String,
+    /// Whether it is the simulator.
+    pub is_simulator: bool,
+    /// What kernels are compiled for.
+    pub arch: Arch,
+    /// How many streaming multiprocessors it has.
+    pub multiprocessors: u32,
+    /// How much global memory it has.
+    pub memory_bytes: usize,
+    /// The most shared memory that one block can have.
+    pub max_shared_bytes: usize,
+}
+
+/// What a device's handles, streams and buffers share.
+pub(crate) struct Core {
+    /// The first is the device's own. One outlives its `Stream`, so that its failures are still reported.
+    queues: Mutex<Vec<Arc<Queue>>>,
+    /// Pinned memory that was dropped while queued work still used it.
+    retired: Mutex<Vec<(Box<dyn RawPinned>, Vec<Use>)>>,
+    /// Held while a launch uses something that two threads could both be launching with.
+    pub exclusive: Mutex<()>,
+    pub backend: Box<dyn Backend>,
+}
+
+impl Device {
+    /// The first GPU, or the simulator where there is none, which it says on stderr.
+    ///
+    /// `WARPSMITH_DEVICE=gpu` makes the lack of a GPU an error, and `WARPSMITH_DEVICE=sim` chooses the simulator.
+    pub fn open() -> Result<Self> {
+        match std::env::var_os("WARPSMITH_DEVICE").unwrap_or_default().to_string_lossy().trim().to_lowercase().as_str()
+        {
+            "gpu" => Self::gpu(0),
+            "sim" => Self::simulator(),
+            "" => Self::gpu(0).or_else(|error| {
+                static NOTICE: Once = Once::new();
+                if !matches!(error.kind(), ErrorKind::NoDriver | ErrorKind::NoGpu) {
+                    return Err(error);
+                }
+                NOTICE.call_once(|| {
+                    eprintln!(
+                        "warpsmith: using the simulator ({})",
+                        error.to_string().lines().next().unwrap_or_default()
+                    )
+                });
+                Self::simulator()
+            }),
+            other => Err(Error::new(ErrorKind::InvalidArgument, format!("WARPSMITH_DEVICE is `{other}`"))
+                .help("set it to `gpu` or `sim`, or leave it unset")),
+        }
+    }
+
+    /// The GPU with this number, counting from 0 as the driver does.
+    pub fn gpu(ordinal: usize) -> Result<Self> {
+        Self::new(Box::new(cuda::open(ordinal)?))
+    }
+
+    /// How many GPUs the driver finds: 0 if there is no driver.
+    pub fn gpu_count() -> usize {
+        cuda::count().unwrap_or(0)
+    }
+
+    /// A simulator, which runs the same PTX on the CPU and has the limits of an H100 with 16 GiB.
+    pub fn simulator() -> Result<Self> {
+        Self::new(Box::new(Simulator::new()))
+    }
+
+    fn new(backend: Box<dyn Backend>) -> Result<Self> {
+        let queue = Queue::new(&*backend)?;
+        let core = Core {
+            queues: Mutex::new(vec![queue.clone()]),
+            retired: Mutex::default(),
+            exclusive: Mutex::default(),
+            backend,
+        };
+        Ok(Self { stream: Stream::of(Arc::new(core), queue) })
+    }
+
+    /// What it is and has.
+    pub fn properties(&self) -> &Properties {
+        self.stream.core().backend.properties()
+    }
+
+    /// How many bytes of global memory are not in use.
+    pub fn free_memory(&self) -> Result<usize> {
+        self.stream.core().backend.free_memory()
+    }
+
+    /// A new stream, whose work can overlap that of the others.
+    pub fn stream(&self) -> Result<Stream> {
+        let core = self.stream.core();
+        let mut queues = core.queues.lock();
+        for queue in queues.iter().skip(1).filter(|queue| !queue.taken.load(SeqCst)) {
+            if queue.is_settled() {
+                queue.taken.store(true, SeqCst);
+                return Ok(self.stream.sibling(queue.clone()));
+            }
+        }
+        let queue = Queue::new(&*core.backend)?;
+        queues.push(queue.clone());
+        Ok(self.stream.sibling(queue))
+    }
+
+    /// A buffer that holds a copy of `values`.
+    pub fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
+        self.stream.upload(values)
+    }
+
+    /// A buffer of `length` zeros.
+    pub fn zeros<T: Pod>(&self, length: usize) -> Result<Buffer<T>> {
+        self.stream.zeros(length)
+    }
+
+    /// `length` zeros in pinned host memory.
+    pub fn pinned<T: Pod>(&self, length: usize) -> Result<PinnedBuffer<T>> {
+        PinnedBuffer::new(&self.stream, length)
+    }
+
+    /// Waits for the work on all its streams, and gives the first failure that has not been reported.
+    pub fn synchronize(&self) -> Result<()> {
+        self.stream.core().synchronize()
+    }
+}
+
+impl Core {
+    fn synchronize(&self) -> Result<()> {
+        let queues = self.queues.lock().clone();
+        let result = first_error(queues.iter().map(Queue::synchronize));
+        self.free_retired();
+        result
+    }
+
+    /// Waits until no queued work can still free memory.
+    pub fn drain(&self) -> Result<()> {
+        let queues = self.queues.lock().clone();
+        queues.iter().try_for_each(|queue| queue.raw.synchronize())
+    }
+
+    pub fn retire(&self, memory: Box<dyn RawPinned>, uses: Vec<Use>) {
+        self.retired.lock().push((memory, uses));
+        self.free_retired();
+    }
+
+    fn free_retired(&self) {
+        let is_over = |work: &Use| work.is_over() || work.queue.poll().is_ok() && work.is_over();
+        let unused: Vec<_> = self.retired.lock().extract_if(.., |(_, uses)| uses.iter().all(is_over)).collect();
+        drop(unused);
+    }
+}
+
+impl Drop for Core {
+    fn drop(&mut self) {
+        if let Err(error) = self.synchronize() {
+            eprintln!("warpsmith: a device was dropped with a failure that nothing waited for: {error}");
+        }
+    }
+}
+
+impl std::fmt::Debug for Device {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Device").field(&self.properties().name).finish()
+    }
+}

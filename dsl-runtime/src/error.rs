@@ -1,0 +1,146 @@
+//! Errors.
+
+use std::fmt::{self, Write};
+use warpsmith_core::{CompileError, Frame};
+use warpsmith_device::Dim3;
+
+/// The result of anything in Warpsmith that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong. The device stays usable after each, unless it says otherwise.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// There is no NVIDIA driver, or it is too old.
+    NoDriver,
+    /// The driver has no such GPU, or it is older than `sm_80`.
+    NoGpu,
+    /// There is no usable libLLVM.
+    NoLlvm,
+    /// A kernel, as specialised, does something that device code cannot.
+    Compile,
+    /// A block has more threads than the device or the kernel allows.
+    BlockTooLarge,
+    /// A grid has more blocks than the device allows.
+    GridTooLarge,
+    /// A kernel needs more shared memory than a block can have.
+    TooMuchSharedMemory,
+    /// The blocks of a cooperative launch do not all fit on the device at once.
+    CooperativeGridTooLarge,
+    /// An argument needs a cooperative launch.
+    NotCooperative,
+    /// There is not enough memory.
+    OutOfMemory,
+    /// A buffer, event or barrier belongs to another [`Device`](crate::Device).
+    WrongDevice,
+    /// A range, length, extent or setting makes no sense.
+    InvalidArgument,
+    /// A kernel panicked: an index was out of bounds, or an assertion failed.
+    Panic,
+    /// A kernel waited for longer than its [`Grid::timeout`](crate::Grid::timeout).
+    Timeout,
+    /// The simulator found that a kernel can never finish.
+    Deadlock,
+    /// `unsafe` code made an illegal access or trapped. On a GPU, the process can no longer use the card.
+    Fault,
+    /// The driver failed in some other way.
+    Driver,
+    /// A fault in Warpsmith.
+    Internal,
+}
+
+/// An error, whose message names the cause and, where there is one, the remedy.
+#[derive(Clone)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    trace: Vec<Frame>,
+    thread: Option<(Dim3, Dim3)>,
+}
+
+impl Error {
+    /// An error of your own, as from a [`Resource`](crate::Resource).
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Details { kind, message: message.into(), trace: Vec::new(), thread: None }))
+    }
+
+    pub(crate) fn help(self, remedy: impl fmt::Display) -> Self {
+        self.line(format_args!("help: {remedy}"))
+    }
+
+    pub(crate) fn line(mut self, line: impl fmt::Display) -> Self {
+        let _ = write!(self.0.message, "\n  {line}");
+        self
+    }
+
+    /// Adds a call chain to the message. The first is also what [`Self::trace`] gives.
+    pub(crate) fn at(self, trace: &[Frame]) -> Self {
+        let mut error = trace.iter().enumerate().fold(self, |error, (depth, frame)| {
+            error.line(format_args!("{} {frame}", if depth == 0 { "at" } else { "called from" }))
+        });
+        if error.0.trace.is_empty() {
+            error.0.trace = trace.to_vec();
+        }
+        error
+    }
+
+    pub(crate) fn in_thread(mut self, block: Dim3, thread: Dim3) -> Self {
+        self.0.thread.get_or_insert((block, thread));
+        self
+    }
+
+    pub(crate) fn compiling(kernel: &str, error: CompileError) -> Self {
+        match error {
+            CompileError::NoLlvm(message) => Self::new(ErrorKind::NoLlvm, message),
+            CompileError::Internal(message) => {
+                Self::new(ErrorKind::Internal, format!("cannot compile `{kernel}`: {message}"))
+            }
+            CompileError::Refused { message, trace } => {
+                let (cause, help) =
+                    message.split_once("\n  help: ").map_or((&*message, None), |(cause, help)| (cause, Some(help)));
+                help.into_iter().fold(
+                    Self::new(ErrorKind::Compile, format!("cannot compile `{kernel}`: {cause}")).at(&trace),
+                    Self::help,
+                )
+            }
+        }
+    }
+
+    /// What went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The line of device code at fault, followed by the calls that led to it. Empty if there is none.
+    pub fn trace(&self) -> &[Frame] {
+        &self.0.trace
+    }
+
+    /// The block in which a kernel failed.
+    pub fn block(&self) -> Option<Dim3> {
+        self.0.thread.map(|(block, _)| block)
+    }
+
+    /// The thread of that block.
+    pub fn thread(&self) -> Option<Dim3> {
+        self.0.thread.map(|(_, thread)| thread)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.message)
+    }
+}
+
+/// Readable, since this is what `main` and `unwrap` print.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.0.kind)
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,146 @@
+//! The shape of a launch.
+
+use crate::{Error, ErrorKind, Result};
+use std::time::Duration;
+
+const MAX_THREADS: [i128; 3] = [1024, 1024, 64];
+const MAX_BLOCKS: [i128; 3] = [i32::MAX as i128, 65_535, 65_535];
+
+/// A size in one to three dimensions: an `i32`, `u32` or `usize`, or a tuple of two or three.
+pub trait Extent {
+    #[doc(hidden)]
+    const RANK: usize;
+    #[doc(hidden)]
+    fn axes(self) -> [i128; 3];
+}
+
+/// One axis of an [`Extent`].
+pub trait Axis: Extent {}
+
+macro_rules! axes {
+    ($($ty:ty)*) => {$(
+        impl Axis for $ty {}
+
+        impl Extent for $ty {
+            const RANK: usize = 1;
+
+            fn axes(self) -> [i128; 3] {
+                [self as i128, 1, 1]
+            }
+        }
+    )*};
+}
+
+axes!(i32 u32 usize);
+
+impl<X: Axis, Y: Axis> Extent for (X, Y) {
+    const RANK: usize = 2;
+
+    fn axes(self) -> [i128; 3] {
+        (self.0, self.1, 1).axes()
+    }
+}
+
+impl<X: Axis, Y: Axis, Z: Axis> Extent for (X, Y, Z) {
+    const RANK: usize = 3;
+
+    fn axes(self) -> [i128; 3] {
+        [self.0.axes()[0], self.1.axes()[0], self.2.axes()[0]]
+    }
+}
+
+/// How many blocks of how many threads to launch, and how. The launch checks it against the device.
+///
+/// A grid with no blocks launches nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Grid {
+    blocks: [i128; 3],
+    threads: [i128; 3],
+    pub(crate) shared_bytes: usize,
+    pub(crate) cooperative: bool,
+    pub(crate) timeout: Option<Duration>,
+}
+
+impl Grid {
+    /// `blocks` blocks of `threads` threads each.
+    pub fn new(blocks: impl Extent, threads: impl Extent) -> Self {
+        Self { blocks: blocks.axes(), threads: threads.axes(), shared_bytes: 0, cooperative: false, timeout: None }
+    }
+
+    /// At least one thread for each point of `size`, in blocks of 256: 16 × 16 for two dimensions, 8 × 8 × 4 for three.
+    pub fn cover<E: Extent>(size: E) -> Self {
+        let (size, threads) = (size.axes(), [[256, 1, 1], [16, 16, 1], [8, 8, 4]][E::RANK - 1]);
+        let blocks =
+            [0, 1, 2].map(|axis| if size[axis] > 0 { (size[axis] - 1) / threads[axis] + 1 } else { size[axis] });
+        Self { blocks, threads, ..Self::new(0, 0) }
+    }
+
+    /// Guarantees that all the blocks run at once, so that they can wait for each other.
+    ///
+    /// The launch fails if they do not fit. A kernel's `max_resident_blocks` tells how many do.
+    pub fn cooperative(self) -> Self {
+        Self { cooperative: true, ..self }
+    }
+
+    /// Gives each block this much memory for [`dynamic_shared`](warpsmith_device::dynamic_shared).
+    pub fn shared_bytes(self, bytes: usize) -> Self {
+        Self { shared_bytes: bytes, ..self }
+    }
+
+    /// Makes the kernel fail if any one wait, at a grid barrier or in [`spin_until`](warpsmith_device::spin_until),
+    /// lasts longer than this.
+    pub fn timeout(self, limit: Duration) -> Self {
+        Self { timeout: Some(limit), ..self }
+    }
+
+    pub(crate) fn blocks(&self, kernel: &str) -> Result<[u32; 3]> {
+        if let Some(axis) = (0..3).find(|&axis| self.blocks[axis] > MAX_BLOCKS[axis]) {
+            let (asked, name, limit) = (self.blocks[axis], ["x", "y", "z"][axis], MAX_BLOCKS[axis]);
+            let message = format!(
+                "launch of `{kernel}` asks for {asked} blocks along {name}, but a grid can have at most {limit}"
+            );
+            return Err(Error::new(ErrorKind::GridTooLarge, message)
+                .help("use fewer blocks and loop over the work, as with `grid_stride`"));
+        } else if let Some(negative) = self.blocks.iter().find(|blocks| **blocks < 0) {
+            let error = Error::new(
+                ErrorKind::InvalidArgument,
+                format!("launch of `{kernel}` has a negative extent, {negative}"),
+            );
+            return Err(error.help("if an `i32` overflowed, compute the extent as a `usize`"));
+        }
+        Ok(self.blocks.map(|blocks| blocks as u32))
+    }
+
+    /// `limit` is the kernel's own.
+    pub(crate) fn threads(&self, kernel: &str, limit: u32) -> Result<[u32; 3]> {
+        let [x, y, z] = self.threads;
+        if x.min(y).min(z) < 1 {
+            let message = format!(
+                "launch of `{kernel}` asks for blocks of {x} × {y} × {z} threads, but each axis needs at least one"
+            );
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
+        let total = x.saturating_mul(y).saturating_mul(z);
+        let (excess, remedy) = if total > MAX_THREADS[0] {
+            (
+                format!("{total} threads, but a block can have at most {}", MAX_THREADS[0]),
+                "use smaller blocks, and more of them",
+            )
+        } else if z > MAX_THREADS[2] {
+            (
+                format!("{z} threads along z, but a block can have at most {}", MAX_THREADS[2]),
+                "put the longest axis in x",
+            )
+        } else if total > limit.into() {
+            (
+                format!("{total} threads, but its registers or its `max_threads` allow at most {limit}"),
+                "use smaller blocks, or say how large they are with `#[kernel(max_threads = …)]`",
+            )
+        } else {
+            return Ok(self.threads.map(|threads| threads as u32));
+        };
+        Err(Error::new(ErrorKind::BlockTooLarge, format!("launch of `{kernel}` asks for blocks of {excess}"))
+            .help(remedy))
+    }
+}

@@ -1,0 +1,165 @@
+//! One launch, from checking its grid to queueing it.
+
+use crate::backend::RawLaunch;
+use crate::cache::{self, CONTEXT, Entry, Known, Loaded};
+use crate::memory::Span;
+use crate::queue::Submission;
+use crate::{Error, ErrorKind, Grid, Result, Scratch, Stream};
+use bytemuck::Pod;
+use parking_lot::MutexGuard;
+use warpsmith_core::{Parameter, Passing};
+
+/// A launch whose arguments are being gathered, as a [`Resource`](crate::Resource) sees it.
+///
+/// Its stream is locked meanwhile, so do not queue anything else on it.
+pub struct Launch<'a> {
+    stream: &'a Stream,
+    kernel: &'static Loaded,
+    grid: Grid,
+    blocks: [u32; 3],
+    threads: [u32; 3],
+    submission: Submission<'a>,
+    /// Released after the submission.
+    exclusive: Option<MutexGuard<'a, ()>>,
+    /// The Rust parameters still to come, and the next of the PTX's.
+    parameters: &'static [(&'static str, Parameter)],
+    offsets: &'static [usize],
+}
+
+impl<'a> Launch<'a> {
+    #[doc(hidden)]
+    pub fn new(stream: &'a Stream, grid: Grid, entry: Entry, known: &[&dyn Known]) -> Result<Self> {
+        let backend = &*stream.core().backend;
+        let (kernel, device) = (cache::load(entry, known, backend)?, backend.properties());
+        let name = kernel.artifact.name;
+        let (threads, blocks) = (kernel.check_block(&grid, device)?, grid.blocks(name)?);
+        if grid.cooperative {
+            let (asked, size): (u64, u32) =
+                (blocks.iter().map(|&blocks| u64::from(blocks)).product(), threads.iter().product());
+            let fit = kernel.raw.max_resident_blocks(size, grid.shared_bytes)?;
+            if asked > fit.into() {
+                let message = format!(
+                    "cooperative launch of `{name}` asks for {asked} blocks of {size} threads, but at most {fit} fit on {} at once",
+                    device.name
+                );
+                let remedy = format!(
+                    "use fewer blocks and loop over the work, or size the grid with `{name}::max_resident_blocks`"
+                );
+                return Err(Error::new(ErrorKind::CooperativeGridTooLarge, message).help(remedy));
+            }
+        }
+        let (family, mut submission) = (kernel.family, stream.queue().begin());
+        submission.state.parameters.clear();
+        submission.state.parameters.resize(family.parameter_bytes, 0);
+        let (parameters, offsets) = (&family.signature.parameters[..], &family.offsets[..]);
+        let mut launch =
+            Self { stream, kernel, grid, blocks, threads, submission, exclusive: None, parameters, offsets };
+        launch.skip_known();
+        Ok(launch)
+    }
+
+    /// How many blocks the grid has.
+    pub fn block_count(&self) -> u64 {
+        self.blocks.iter().map(|&blocks| u64::from(blocks)).product()
+    }
+
+    /// Fails unless the launch is cooperative. `what` names the thing that needs it, as in "a `GlobalBarrier`".
+    pub fn require_cooperative(&self, what: &str) -> Result<()> {
+        if self.grid.cooperative {
+            return Ok(());
+        }
+        let message =
+            format!("`{}` takes {what}, which could hang unless all its blocks run at once", self.kernel.artifact.name);
+        Err(Error::new(ErrorKind::NotCooperative, message).help("add `.cooperative()` to the grid"))
+    }
+
+    /// Notes that the kernel uses `scratch`.
+    pub fn use_scratch<T: Pod>(&mut self, scratch: &'a Scratch<T>) -> Result<()> {
+        let (stream, span) = (self.stream, scratch.span());
+        self.exclusive.get_or_insert_with(|| stream.core().exclusive.lock());
+        self.access(span, true)?;
+        if scratch.is_suspect(stream.queue()) && !span.bytes().is_empty() {
+            stream.queue().raw.zero(span.address(), span.bytes().len())?;
+        }
+        Ok(())
+    }
+
+    fn access(&mut self, span: Span, writes: bool) -> Result<()> {
+        let (kernel, name) = (self.kernel.artifact.name, self.parameters[0].0);
+        span.access(self.stream, &mut self.submission, writes, || format!("argument `{name}` of `{kernel}`"))
+    }
+
+    fn skip_known(&mut self) {
+        let known = self.parameters.iter().take_while(|(_, parameter)| parameter.passing == Passing::Known).count();
+        self.parameters = &self.parameters[known..];
+    }
+
+    fn next_parameter(&mut self) {
+        self.parameters = &self.parameters[1..];
+        self.skip_known();
+    }
+
+    /// The bytes from the next of the PTX's parameters on.
+    fn next_bytes(&mut self) -> &mut [u8] {
+        let offset = self.offsets[0];
+        self.offsets = &self.offsets[1..];
+        &mut self.submission.state.parameters[offset..]
+    }
+
+    pub(crate) fn value<T>(&mut self, value: &T) -> Result<()> {
+        let encoding = &self.parameters[0].1.encoding;
+        assert!(
+            encoding.size() == 0 || encoding.encode(value, self.next_bytes()),
+            "a launcher passes the types that its kernel declares"
+        );
+        self.next_parameter();
+        Ok(())
+    }
+
+    /// `length` is how many elements the kernel expects, unless it takes a slice.
+    pub(crate) fn memory(&mut self, span: Span, writes: bool, length: Option<usize>) -> Result<()> {
+        if let Some(length) = length.filter(|length| *length != span.length) {
+            let (kernel, name) = (self.kernel.artifact.name, self.parameters[0].0);
+            let message = format!(
+                "argument `{name}` of `{kernel}` has {} elements, but the kernel takes exactly {length}",
+                span.length
+            );
+            return Err(
+                Error::new(ErrorKind::InvalidArgument, message).help("pass a `slice` or `slice_mut` of that length")
+            );
+        }
+        self.access(span, writes)?;
+        for word in [span.address()].into_iter().chain(length.is_none().then_some(span.length as u64)) {
+            self.next_bytes()[..8].copy_from_slice(&word.to_le_bytes());
+        }
+        self.next_parameter();
+        Ok(())
+    }
+
+    #[doc(hidden)]
+    pub fn submit(mut self) -> Result<()> {
+        if self.block_count() == 0 {
+            return Ok(());
+        }
+        let (queue, kernel, Grid { shared_bytes, cooperative, timeout, .. }) =
+            (self.stream.queue(), self.kernel, self.grid);
+        let timeout = timeout.map_or(0, |limit| u64::try_from(limit.as_nanos()).unwrap_or(u64::MAX).max(1));
+        let context = queue.channel.context(&*queue.raw, kernel.number, kernel.prints, timeout)?;
+        assert!(
+            self.parameters.is_empty() && CONTEXT.encode(&context, self.next_bytes()),
+            "a launcher passes every argument"
+        );
+
+        let state = &mut *self.submission.state;
+        let start = state.parameters.as_ptr().expose_provenance();
+        state.addresses.clear();
+        state.addresses.extend(kernel.family.offsets.iter().map(|offset| start + offset));
+        let (blocks, threads, parameters, addresses) = (self.blocks, self.threads, &state.parameters, &state.addresses);
+        // SAFETY: each argument was encoded as its parameter declares, and `access` keeps its memory alive and in order.
+        unsafe {
+            queue
+                .raw
+                .launch(&*kernel.raw, &RawLaunch { blocks, threads, shared_bytes, cooperative, parameters, addresses })
+        }
+    }
+}

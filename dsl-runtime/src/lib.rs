@@ -1,0 +1,33 @@
+//! Warpsmith's devices, streams, buffers and launches. Use it through the `warpsmith` crate.
+
+mod argument;
+mod backend;
+mod cache;
+mod device;
+mod error;
+mod grid;
+mod kernel;
+mod launch;
+mod memory;
+mod queue;
+mod report;
+mod stream;
+
+pub use argument::{Arg, ArgMut, Referent, Resource};
+pub use device::{Device, Properties};
+pub use error::{Error, ErrorKind, Result};
+pub use grid::{Extent, Grid};
+pub use kernel::{Compiled, Kernel};
+pub use launch::Launch;
+pub use memory::{Buffer, DeviceMemory, DeviceMemoryMut, DeviceSlice, DeviceSliceMut, PinnedBuffer, Scratch};
+pub use stream::{AsStream, Event, Stream};
+
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::argument::{bind_value, by_value};
+    pub use crate::cache::Entry;
+    pub use crate::kernel::{compile, prepare};
+    pub use crate::{Arg, ArgMut, AsStream, Compiled, Extent, Grid, Kernel, Launch, Referent, Result};
+    pub use warpsmith_core::{Arch, DeviceType, Signature};
+    pub use warpsmith_device::__private::*;
+}

@@ -1,0 +1,209 @@
+//! Allocations, and untyped parts of them.
+
+use super::check_lengths;
+use crate::backend::{Location, RawPinned};
+use crate::queue::{Submission, Use};
+use crate::{Device, Error, ErrorKind, Result, Stream};
+use bytemuck::Pod;
+use parking_lot::Mutex;
+use std::ops::{Bound, Range, RangeBounds};
+
+/// What every allocation is aligned to.
+const ALIGN: usize = 256;
+
+pub struct Allocation {
+    /// Where it was made. Copies to and from the host's own memory are queued there.
+    stream: Stream,
+    /// An empty allocation has a dangling, aligned address.
+    address: u64,
+    length: usize,
+    element_bytes: usize,
+    pub pinned: Option<Box<dyn RawPinned>>,
+    uses: Mutex<Vec<Use>>,
+}
+
+fn out_of_memory<T>(length: usize, place: &str) -> Error {
+    let (name, bytes) = (std::any::type_name::<T>(), length as u128 * size_of::<T>() as u128);
+    Error::new(ErrorKind::OutOfMemory, format!("cannot allocate {length} `{name}` ({bytes} bytes) {place}"))
+        .help("drop buffers that are no longer needed, or work in smaller pieces")
+}
+
+impl Allocation {
+    fn empty<T>(stream: &Stream, length: usize) -> Self {
+        const { assert!(align_of::<T>() <= ALIGN, "a buffer's elements can be aligned to at most 256 bytes") };
+        Self {
+            stream: stream.clone(),
+            address: ALIGN as u64,
+            length,
+            element_bytes: size_of::<T>(),
+            pinned: None,
+            uses: Mutex::new(Vec::with_capacity(4)),
+        }
+    }
+
+    pub fn on_device<T>(stream: &Stream, length: usize, zeroed: bool) -> Result<Self> {
+        let (backend, bytes) = (&stream.core().backend, length.saturating_mul(size_of::<T>()));
+        if bytes == 0 {
+            return Ok(Self::empty::<T>(stream, length));
+        }
+        // Memory that was dropped only comes free once the work before it has run.
+        for drain in [false, true].into_iter().filter(|_| bytes <= backend.properties().memory_bytes) {
+            if drain {
+                stream.core().drain()?;
+            }
+            let mut submission = stream.queue().begin();
+            if let Some(address) = stream.queue().raw.allocate(bytes, zeroed)? {
+                let mut allocation = Self::empty::<T>(stream, length);
+                allocation.address = address;
+                let noted = submission.access(&allocation.uses, 0..bytes, true);
+                drop(submission);
+                return noted.map(|()| allocation);
+            }
+        }
+        let properties = backend.properties();
+        Err(out_of_memory::<T>(
+            length,
+            &format!(
+                "on {}, which has {} of {} bytes free",
+                properties.name,
+                backend.free_memory()?,
+                properties.memory_bytes
+            ),
+        ))
+    }
+
+    pub fn pinned<T>(stream: &Stream, length: usize) -> Result<Self> {
+        let bytes = length.saturating_mul(size_of::<T>()).max(1);
+        // No machine has this much, and the driver gives a vaguer error for it.
+        let memory = if bytes < 1 << 46 { stream.core().backend.pinned(bytes)? } else { None };
+        let memory = memory.ok_or_else(|| out_of_memory::<T>(length, "in pinned host memory"))?;
+        let mut allocation = Self::empty::<T>(stream, length);
+        (allocation.address, allocation.pinned) = (memory.address(), Some(memory));
+        Ok(allocation)
+    }
+
+    pub fn span(&self) -> Span<'_> {
+        Span { allocation: self, start: 0, length: self.length }
+    }
+
+    /// Waits until the host may read it, or with `writes` write it.
+    pub fn wait(&self, writes: bool) -> Result<()> {
+        let uses = self.uses.lock();
+        let queues: Vec<_> = uses
+            .iter()
+            .filter(|work| (writes || work.writes) && !work.is_over())
+            .map(|work| work.queue.clone())
+            .collect();
+        drop(uses);
+        crate::report::first_error(queues.iter().map(|queue| queue.synchronize()))
+    }
+}
+
+/// The memory is freed after the work that uses it. Nothing waits.
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        let bytes = self.span().bytes();
+        if let Some(memory) = self.pinned.take() {
+            self.stream.core().retire(memory, std::mem::take(self.uses.get_mut()));
+        } else if !bytes.is_empty() {
+            // On a stream that uses it, so that no other has to wait for that one.
+            let user = self.uses.get_mut().iter().rfind(|work| !work.is_over()).map(|work| work.queue.clone());
+            let queue = user.as_ref().unwrap_or(self.stream.queue());
+            // This fails only if the context is lost, which every later call reports.
+            let _ = queue.begin().access(&self.uses, bytes, true).and_then(|()| queue.raw.free(self.address));
+        }
+    }
+}
+
+/// Some of an allocation's elements.
+#[derive(Clone, Copy)]
+pub struct Span<'a> {
+    allocation: &'a Allocation,
+    start: usize,
+    pub length: usize,
+}
+
+impl Span<'_> {
+    pub fn device(&self) -> Device {
+        self.allocation.stream.device()
+    }
+
+    pub fn bytes(&self) -> Range<usize> {
+        let size = self.allocation.element_bytes;
+        self.start * size..(self.start + self.length) * size
+    }
+
+    pub fn address(&self) -> u64 {
+        self.allocation.address + self.bytes().start as u64
+    }
+
+    pub fn part(self, range: impl RangeBounds<usize>) -> Result<Self> {
+        let start = match range.start_bound() {
+            Bound::Included(start) => *start as u128,
+            Bound::Excluded(start) => *start as u128 + 1,
+            Bound::Unbounded => 0,
+        };
+        let end = match range.end_bound() {
+            Bound::Included(end) => *end as u128 + 1,
+            Bound::Excluded(end) => *end as u128,
+            Bound::Unbounded => self.length as u128,
+        };
+        if start > end || end > self.length as u128 {
+            return Err(Error::new(
+                ErrorKind::InvalidArgument,
+                format!("range {start}..{end} is out of bounds for {} elements", self.length),
+            ));
+        }
+        Ok(Self { start: self.start + start as usize, length: (end - start) as usize, ..self })
+    }
+
+    /// Notes that the work being queued on `stream` uses it. `what` names it in an error.
+    pub fn access(
+        &self,
+        stream: &Stream,
+        submission: &mut Submission,
+        writes: bool,
+        what: impl FnOnce() -> String,
+    ) -> Result<()> {
+        stream.check_device(&self.allocation.stream, what)?;
+        submission.access(&self.allocation.uses, self.bytes(), writes)
+    }
+
+    /// # Safety
+    /// `host` holds as many bytes as this, and may be written unless `writes`.
+    unsafe fn exchange(&self, host: *mut u8, writes: bool) -> Result<()> {
+        let (queue, bytes) = (self.allocation.stream.queue(), self.bytes());
+        if !bytes.is_empty() {
+            let (device, host) = (Location::Device(self.address()), Location::Host(host));
+            let (to, from) = if writes { (device, host) } else { (host, device) };
+            let mut submission = queue.begin();
+            submission.access(&self.allocation.uses, bytes.clone(), writes)?;
+            // SAFETY: `access` orders every other use of the span, and the wait below keeps `host` valid.
+            unsafe { queue.raw.copy(to, from, bytes.len()) }?;
+        }
+        queue.synchronize()
+    }
+
+    pub fn upload<T: Pod>(&self, from: &[T]) -> Result<()> {
+        check_lengths(self.length, from.len())?;
+        // SAFETY: the lengths are equal, and `from` is only read.
+        unsafe { self.exchange(from.as_ptr().cast_mut().cast(), true) }
+    }
+
+    pub fn download<T: Pod>(&self, to: &mut [T]) -> Result<()> {
+        check_lengths(to.len(), self.length)?;
+        // SAFETY: the lengths are equal, and any bits are a valid `T`.
+        unsafe { self.exchange(to.as_mut_ptr().cast(), false) }
+    }
+
+    pub fn to_vec<T: Pod>(self) -> Result<Vec<T>> {
+        let mut values = Vec::<T>::new();
+        values.try_reserve_exact(self.length).map_err(|_| out_of_memory::<T>(self.length, "on the host"))?;
+        // SAFETY: the vector has room for the span, and the copy fills it.
+        unsafe {
+            self.exchange(values.as_mut_ptr().cast(), false)?;
+            values.set_len(self.length);
+        }
+        Ok(values)
+    }
+}

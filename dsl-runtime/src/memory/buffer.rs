@@ -1,0 +1,61 @@
+//! Memory with an owner.
+
+use super::Span;
+use super::allocation::Allocation;
+use crate::{Result, Stream};
+use bytemuck::Pod;
+use std::marker::PhantomData;
+use std::ptr::NonNull;
+
+/// An array in a device's global memory, aligned to 256 bytes.
+///
+/// It can be dropped or read at any time: the free or the read comes after the queued work that uses it.
+pub struct Buffer<T>(Allocation, PhantomData<T>);
+
+impl<T> Buffer<T> {
+    pub(crate) fn new(stream: &Stream, length: usize, zeroed: bool) -> Result<Self> {
+        Ok(Self(Allocation::on_device::<T>(stream, length, zeroed)?, PhantomData))
+    }
+
+    pub(crate) fn span(&self) -> Span<'_> {
+        self.0.span()
+    }
+}
+
+super::memory_methods!(mut Buffer<T>);
+
+/// An array in page-locked host memory. Copies with it overlap other work, and kernels can use it in place.
+pub struct PinnedBuffer<T>(Allocation, PhantomData<T>);
+
+impl<T> PinnedBuffer<T> {
+    pub(crate) fn new(stream: &Stream, length: usize) -> Result<Self> {
+        Ok(Self(Allocation::pinned::<T>(stream, length)?, PhantomData))
+    }
+
+    fn span(&self) -> Span<'_> {
+        self.0.span()
+    }
+
+    fn elements(&self) -> NonNull<[T]> {
+        NonNull::slice_from_raw_parts(
+            self.0.pinned.as_ref().map_or(NonNull::dangling(), |memory| memory.host().cast()),
+            self.span().length,
+        )
+    }
+}
+
+impl<T: Pod> PinnedBuffer<T> {
+    /// Waits for the work that writes it, and gives the host its elements.
+    pub fn as_slice(&self) -> Result<&[T]> {
+        // SAFETY: nothing queued writes it, and nothing that does can be queued during this borrow.
+        self.0.wait(false).map(|()| unsafe { self.elements().as_ref() })
+    }
+
+    /// Waits for the work that uses it, and gives the host its elements to write.
+    pub fn as_mut_slice(&mut self) -> Result<&mut [T]> {
+        // SAFETY: nothing queued uses it, and nothing can be queued with it during this borrow.
+        self.0.wait(true).map(|()| unsafe { self.elements().as_mut() })
+    }
+}
+
+super::memory_methods!(mut PinnedBuffer<T>);

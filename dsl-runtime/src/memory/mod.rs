@@ -1,0 +1,119 @@
+//! Memory that kernels can use.
+
+mod allocation;
+mod buffer;
+mod scratch;
+mod slice;
+
+use crate::{Error, ErrorKind, Result};
+pub(crate) use allocation::Span;
+pub use buffer::{Buffer, PinnedBuffer};
+use bytemuck::Pod;
+pub use scratch::Scratch;
+pub use slice::{DeviceSlice, DeviceSliceMut};
+
+/// Memory that a kernel or a copy can read: a [`Buffer`], a [`PinnedBuffer`], or a part of one.
+pub trait DeviceMemory {
+    /// What it holds.
+    type Element: Pod;
+
+    /// All of it.
+    fn as_device_slice(&self) -> DeviceSlice<'_, Self::Element>;
+}
+
+/// Memory that a kernel or a copy can also write.
+pub trait DeviceMemoryMut: DeviceMemory {
+    /// All of it.
+    fn as_device_slice_mut(&mut self) -> DeviceSliceMut<'_, Self::Element>;
+}
+
+pub(crate) fn check_lengths(to: usize, from: usize) -> Result<()> {
+    if to == from {
+        return Ok(());
+    }
+    let error = Error::new(ErrorKind::InvalidArgument, format!("cannot copy {from} elements into {to}"));
+    Err(error.help("take a `slice` or `slice_mut` of the longer one"))
+}
+
+/// Gives a type that has `fn span(&self)` the methods for reading (`ref`), or for writing too (`mut`).
+macro_rules! memory_methods {
+    (ref $ty:ty) => {
+        impl<T: bytemuck::Pod> crate::DeviceMemory for $ty {
+            type Element = T;
+
+            fn as_device_slice(&self) -> crate::DeviceSlice<'_, T> {
+                crate::DeviceSlice::new(self.span())
+            }
+        }
+
+        impl<T: bytemuck::Pod> $ty {
+            /// How many elements it has.
+            pub fn len(&self) -> usize {
+                self.span().length
+            }
+
+            /// Whether it has none.
+            pub fn is_empty(&self) -> bool {
+                self.len() == 0
+            }
+
+            /// A part of it.
+            pub fn slice(&self, range: impl std::ops::RangeBounds<usize>) -> crate::Result<crate::DeviceSlice<'_, T>> {
+                self.span().part(range).map(crate::DeviceSlice::new)
+            }
+
+            /// Waits for the work that writes it, and copies it to the host. A kernel's failure comes back from here.
+            pub fn to_vec(&self) -> crate::Result<Vec<T>> {
+                self.span().to_vec()
+            }
+
+            /// Like [`Self::to_vec`], into a slice of the same length.
+            pub fn copy_to_slice(&self, to: &mut [T]) -> crate::Result<()> {
+                self.span().download(to)
+            }
+        }
+
+        impl<T: bytemuck::Pod> std::fmt::Debug for $ty {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                write!(f, "[{}; {}] on {:?}", std::any::type_name::<T>(), self.len(), self.span().device())
+            }
+        }
+    };
+    (mut $ty:ty) => {
+        super::memory_methods!(ref $ty);
+
+        impl<T: bytemuck::Pod> crate::DeviceMemoryMut for $ty {
+            fn as_device_slice_mut(&mut self) -> crate::DeviceSliceMut<'_, T> {
+                crate::DeviceSliceMut::new(self.span())
+            }
+        }
+
+        impl<T: bytemuck::Pod> $ty {
+            /// A part of it, for writing.
+            pub fn slice_mut(
+                &mut self,
+                range: impl std::ops::RangeBounds<usize>,
+            ) -> crate::Result<crate::DeviceSliceMut<'_, T>> {
+                self.span().part(range).map(crate::DeviceSliceMut::new)
+            }
+
+            /// The parts before and from `middle`, for writing. Streams can work on the two at once.
+            pub fn split_at_mut(
+                &mut self,
+                middle: usize,
+            ) -> crate::Result<(crate::DeviceSliceMut<'_, T>, crate::DeviceSliceMut<'_, T>)> {
+                Ok((
+                    crate::DeviceSliceMut::new(self.span().part(..middle)?),
+                    crate::DeviceSliceMut::new(self.span().part(middle..)?),
+                ))
+            }
+
+            /// Waits for the work that uses it, and overwrites it with a slice of the same length.
+            pub fn copy_from_slice(&mut self, from: &[T]) -> crate::Result<()> {
+                self.span().upload(from)
+            }
+        }
+    };
+}
+
+use memory_methods;

@@ -1,0 +1,188 @@
+//! Streams and events.
+
+use crate::backend::{Location, RawEvent};
+use crate::device::Core;
+use crate::queue::Queue;
+use crate::{Buffer, Device, DeviceMemory, DeviceMemoryMut, Error, ErrorKind, Result};
+use bytemuck::Pod;
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+/// A queue of work that runs in order. A clone is the same stream.
+///
+/// Work on different streams can overlap, except where it uses the same memory and one of the two writes: then it
+/// runs in the order in which it was queued. So events are only needed for an order that memory does not imply.
+#[derive(Clone)]
+pub struct Stream(Arc<Lease>);
+
+struct Lease {
+    queue: Arc<Queue>,
+    /// The device's own stream, unless this is it.
+    home: Option<Stream>,
+    core: Arc<Core>,
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.queue.taken.store(false, SeqCst);
+    }
+}
+
+/// Where work can be queued: a [`Stream`], or a [`Device`], which has a stream of its own.
+pub trait AsStream {
+    /// The stream.
+    fn as_stream(&self) -> &Stream;
+}
+
+impl AsStream for Stream {
+    fn as_stream(&self) -> &Stream {
+        self
+    }
+}
+
+impl AsStream for Device {
+    fn as_stream(&self) -> &Stream {
+        &self.stream
+    }
+}
+
+impl<S: AsStream + ?Sized> AsStream for &S {
+    fn as_stream(&self) -> &Stream {
+        (**self).as_stream()
+    }
+}
+
+impl Stream {
+    pub(crate) fn of(core: Arc<Core>, queue: Arc<Queue>) -> Self {
+        Self(Arc::new(Lease { queue, home: None, core }))
+    }
+
+    pub(crate) fn sibling(&self, queue: Arc<Queue>) -> Self {
+        Self(Arc::new(Lease { queue, home: Some(self.device().stream), core: self.0.core.clone() }))
+    }
+
+    pub(crate) fn core(&self) -> &Core {
+        &self.0.core
+    }
+
+    pub(crate) fn queue(&self) -> &Arc<Queue> {
+        &self.0.queue
+    }
+
+    /// `what` is only called on failure.
+    pub(crate) fn check_device(&self, other: &Stream, what: impl FnOnce() -> String) -> Result<()> {
+        if Arc::ptr_eq(&self.0.core, &other.0.core) {
+            return Ok(());
+        }
+        let (own, other) = (&self.core().backend.properties().name, &other.core().backend.properties().name);
+        let error = Error::new(
+            ErrorKind::WrongDevice,
+            format!("{} belongs to another `Device` ({other}) than this one ({own})", what()),
+        );
+        Err(error
+            .help("each `open` makes a new device: clone one to share it, or move the data with `to_vec` and `upload`"))
+    }
+
+    /// The device that it belongs to.
+    pub fn device(&self) -> Device {
+        Device { stream: self.0.home.as_ref().unwrap_or(self).clone() }
+    }
+
+    /// A buffer that holds a copy of `values`. This waits for the stream.
+    pub fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
+        let mut buffer = Buffer::new(self, values.len(), false)?;
+        buffer.copy_from_slice(values).map(|()| buffer)
+    }
+
+    /// A buffer of `length` zeros.
+    pub fn zeros<T: Pod>(&self, length: usize) -> Result<Buffer<T>> {
+        Buffer::new(self, length, true)
+    }
+
+    /// Queues a copy, between any two of device and pinned memory. The lengths must be equal.
+    pub fn copy<T: Pod>(
+        &self,
+        to: &mut impl DeviceMemoryMut<Element = T>,
+        from: &impl DeviceMemory<Element = T>,
+    ) -> Result<()> {
+        let (to, from) = (to.as_device_slice_mut().span, from.as_device_slice().span);
+        crate::memory::check_lengths(to.length, from.length)?;
+        let mut submission = self.queue().begin();
+        from.access(self, &mut submission, false, || "the source of this copy".into())?;
+        to.access(self, &mut submission, true, || "the target of this copy".into())?;
+        if to.bytes().is_empty() {
+            return Ok(());
+        }
+        // SAFETY: both spans are that long, the borrows keep them apart, and `access` orders every other use.
+        unsafe {
+            self.queue().raw.copy(Location::Device(to.address()), Location::Device(from.address()), to.bytes().len())
+        }
+    }
+
+    /// Queues setting every byte to zero.
+    pub fn fill_zero(&self, memory: &mut impl DeviceMemoryMut) -> Result<()> {
+        let (span, mut submission) = (memory.as_device_slice_mut().span, self.queue().begin());
+        span.access(self, &mut submission, true, || "this memory".into())?;
+        if span.bytes().is_empty() { Ok(()) } else { self.queue().raw.zero(span.address(), span.bytes().len()) }
+    }
+
+    /// Marks the point that the stream has been filled to.
+    pub fn record(&self) -> Result<Event> {
+        let reached = self.queue().submitted();
+        Ok(Event { raw: self.queue().raw.record(true)?, reached, stream: self.clone() })
+    }
+
+    /// Makes the work queued from now on wait for `event`. The host does not wait.
+    pub fn wait(&self, event: &Event) -> Result<()> {
+        self.check_device(&event.stream, || "this event".into())?;
+        self.queue().begin().wait(event.stream.queue(), &*event.raw, event.reached)
+    }
+
+    /// Waits for its work, and gives the first failure in it, or in work that it had to wait for.
+    pub fn synchronize(&self) -> Result<()> {
+        self.queue().synchronize()
+    }
+}
+
+/// A point in a [`Stream`].
+pub struct Event {
+    raw: Box<dyn RawEvent>,
+    /// The number of the last work before it.
+    reached: u64,
+    stream: Stream,
+}
+
+impl Event {
+    /// Whether the stream has got this far.
+    pub fn is_complete(&self) -> Result<bool> {
+        self.raw.is_complete()
+    }
+
+    /// Waits until it has, and gives the stream's first failure.
+    pub fn synchronize(&self) -> Result<()> {
+        self.raw.synchronize()?;
+        self.stream.queue().note_completed(self.reached);
+        self.stream.queue().report(false)
+    }
+
+    /// Waits for both events, and gives the device's time between them: zero if `earlier` is later.
+    pub fn duration_since(&self, earlier: &Event) -> Result<Duration> {
+        self.stream.check_device(&earlier.stream, || "the earlier event".into())?;
+        earlier.synchronize().and_then(|()| self.synchronize())?;
+        self.raw.since(&*earlier.raw)
+    }
+}
+
+impl fmt::Debug for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stream").field("device", &self.device()).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Event").field("stream", &self.stream).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,52 @@
+//! NVIDIA GPU kernels in ordinary, stable Rust.
+//!
+//! ```
+//! use warpsmith::prelude::*;
+//!
+//! #[kernel]
+//! fn saxpy(a: f32, x: &[f32], y: &mut [f32]) {
+//!     let i = global_thread_index();
+//!     if i < y.len() {
+//!         y[i] += a * x[i];
+//!     }
+//! }
+//!
+//! fn main() -> warpsmith::Result<()> {
+//!     let device = Device::open()?; // the GPU, or the simulator where there is none
+//!     let x = device.upload(&[1.0f32, 2.0, 3.0])?;
+//!     let mut y = device.zeros::<f32>(3)?;
+//!     saxpy::launch(&device, Grid::cover(3), 2.0, &x, &mut y)?;
+//!     assert_eq!(y.to_vec()?, [2.0, 4.0, 6.0]);
+//!     Ok(())
+//! }
+//! ```
+//!
+//! Start with [`kernel`], [`device`] and [`Device`].
+
+pub use half::{self, bf16, f16};
+pub use warpsmith_core::{Arch, DeviceType, Frame, HostOnly, Pod};
+pub use warpsmith_device::math::approx;
+pub use warpsmith_device::{
+    Dim3, Float, GridStride, Scalar, Vectors, block_dim, block_idx, dynamic_shared, exit_thread, global_thread_count,
+    global_thread_index, grid_dim, grid_stride, register_slice, shared_array, shared_slice, spin_until, sync_threads,
+    sync_threads_any, thread_idx,
+};
+pub use warpsmith_kernels::{Arrival, GlobalBarrier};
+pub use warpsmith_macros::{device, kernel, ptx};
+#[doc(hidden)]
+pub use warpsmith_runtime::__private;
+pub use warpsmith_runtime::{
+    Arg, ArgMut, AsStream, Buffer, Compiled, Device, DeviceMemory, DeviceMemoryMut, DeviceSlice, DeviceSliceMut, Error,
+    ErrorKind, Event, Extent, Grid, Kernel, Launch, PinnedBuffer, Properties, Referent, Resource, Result, Scratch,
+    Stream,
+};
+
+/// What most programs use: `use warpsmith::prelude::*`.
+pub mod prelude {
+    pub use crate::{
+        Arch, AsStream, Buffer, Device, DeviceType, Dim3, ErrorKind, Float, GlobalBarrier, Grid, PinnedBuffer, Pod,
+        Scalar, Stream, Vectors, bf16, block_dim, block_idx, device, dynamic_shared, f16, global_thread_count,
+        global_thread_index, grid_dim, grid_stride, kernel, ptx, register_slice, shared_array, shared_slice,
+        spin_until, sync_threads, sync_threads_any, thread_idx,
+    };
+}
