@@ -1,0 +1,149 @@
+"""Times Warpsmith beside its peers on one GPU, in one run, after checking both sides' results.
+
+It needs PyTorch and Triton. It builds our side with cargo; where there is no cargo, put the `bench` example on PATH.
+A ratio above 1 means that Warpsmith is faster. docs/performance.md has the method and the current figures.
+"""
+
+import argparse
+import functools
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).resolve().parent
+LENGTH = 1 << 28
+# The two sides take turns, so that heat and clocks affect both alike. Each figure is the median of the turns.
+TURNS = 3
+
+
+@dataclass
+class Row:
+    case: str
+    against: str
+    unit: str
+    ours: float
+    peer: float
+
+    @property
+    def ratio(self) -> float:
+        is_rate = self.unit.endswith("/s")
+        return self.ours / self.peer if is_rate else self.peer / self.ours
+
+
+def numbers(command: Sequence[str], **environment: str) -> list[float]:
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, env=os.environ | environment, check=False)
+    if done.returncode:
+        sys.exit(f"`{' '.join(command)}` failed")
+    return [float(line) for line in done.stdout.split()]
+
+
+@functools.cache
+def bench_program() -> str:
+    if not shutil.which("cargo"):
+        return shutil.which("bench") or sys.exit("found neither cargo nor the `bench` example on PATH")
+    build = ["cargo", "build", "--release", "--example", "bench", "--message-format=json-render-diagnostics"]
+    messages = subprocess.run(build, cwd=HERE.parent, stdout=subprocess.PIPE, text=True, check=True).stdout
+    return str(next(filter(None, (json.loads(line).get("executable") for line in messages.splitlines()))))
+
+
+@functools.cache
+def pytorch() -> Any:
+    try:
+        import torch
+    except ImportError:
+        sys.exit("the peers need PyTorch and Triton: pip install torch triton")
+    if not torch.cuda.is_available():
+        sys.exit("the benchmarks need a GPU, and PyTorch finds none")
+    return torch
+
+
+def medians(turn: Callable[[], Sequence[float]]) -> list[float]:
+    return [statistics.median(column) for column in zip(*(turn() for _ in range(TURNS)), strict=True)]
+
+
+def device_seconds(work: Callable[[], object]) -> float:
+    """The median of 15 batches of 10 calls, between events. One more call before each batch hides its first launch."""
+    times = []
+    for _ in range(15):
+        start, stop = (pytorch().cuda.Event(enable_timing=True) for _ in range(2))
+        work()
+        start.record()
+        for _ in range(10):
+            work()
+        stop.record()
+        stop.synchronize()
+        times.append(float(start.elapsed_time(stop)) / 1e3 / 10)
+    return statistics.median(times)
+
+
+def bandwidth(case: str, arrays: int, peer: Callable[[], object]) -> Row:
+    ours, theirs = medians(lambda: [*numbers([bench_program(), case]), device_seconds(peer)])
+    gigabytes = arrays * 4 * LENGTH / 1e9
+    return Row(f"{case}/f32/2^28", "PyTorch", "GB/s", gigabytes / ours, gigabytes / theirs)
+
+
+def saxpy() -> Iterator[Row]:
+    torch = pytorch()
+    x, y = torch.rand(LENGTH, device="cuda"), torch.rand(LENGTH, device="cuda")
+    expected = 1.5 * x + y
+    torch.testing.assert_close(y.add_(x, alpha=1.5), expected)
+    yield bandwidth("saxpy", 3, lambda: y.add_(x, alpha=1.5))
+
+
+def total() -> Iterator[Row]:
+    torch = pytorch()
+    x = torch.rand(LENGTH, device="cuda")
+    torch.testing.assert_close(x.sum(), x.sum(dtype=torch.float64).float())
+    yield bandwidth("sum", 1, x.sum)
+
+
+def launch() -> Iterator[Row]:
+    for kernel in ("empty", "buffers"):
+        ours, peer = numbers([bench_program(), f"launch-{kernel}"])
+        yield Row(f"launch/{kernel}", "cuLaunchKernel", "us", ours * 1e6, peer * 1e6)
+
+
+def compile_softmax() -> Iterator[Row]:
+    def turn() -> list[float]:
+        with tempfile.TemporaryDirectory() as cache:
+            commands = [bench_program(), "compile"], [sys.executable, str(HERE / "triton_compile.py")]
+            return [time for each in commands for time in numbers(each, CUDA_CACHE_DISABLE="1", TRITON_CACHE_DIR=cache)]
+
+    first, later, peer_first, peer_later = (time * 1e3 for time in medians(turn))
+    yield Row("compile/softmax", "Triton", "ms", later, peer_later)
+    yield Row("compile/first-in-process", "Triton", "ms", first, peer_first)
+
+
+CASES = {"saxpy": saxpy, "sum": total, "launch": launch, "compile": compile_softmax}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)} (default: all)")
+    parser.add_argument("--json", action="store_true", help="print one JSON object for each case")
+    arguments = parser.parse_args()
+    if unknown := [case for case in arguments.cases if case not in CASES]:
+        parser.error(f"there is no case {unknown[0]!r}; the cases are {', '.join(CASES)}")
+
+    card = pytorch().cuda.get_device_name()
+    if not arguments.json:
+        print(f"{card}\n{'case':26}{'ours':>10}{'peer':>10}  {'unit':6}{'ratio':>7}  against")
+    for name in arguments.cases or CASES:
+        for row in CASES[name]():
+            if arguments.json:
+                line = json.dumps({"case": row.case, "ours": row.ours, "peer": row.peer, "unit": row.unit, "ratio": row.ratio})
+            else:
+                line = f"{row.case:26}{row.ours:10.2f}{row.peer:10.2f}  {row.unit:6}{row.ratio:7.3f}  {row.against}"
+            print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,69 @@
+//! The time from a kernel's first launch to its result.
+
+use crate::{Times, driver, noise};
+use std::time::Instant;
+use warpsmith::prelude::*;
+
+const THREADS: usize = 128;
+/// One 16-byte access.
+const LANES: usize = 8;
+
+#[device]
+fn block_reduce(value: f32, combine: impl Fn(f32, f32) -> f32) -> f32 {
+    let (values, thread) = (shared_array::<f32, THREADS>(), thread_idx().x as usize);
+    values[thread] = value;
+    #[unroll]
+    for step in 1..=THREADS.ilog2() {
+        sync_threads();
+        if thread < THREADS >> step {
+            values[thread] = combine(values[thread], values[thread + (THREADS >> step)]);
+        }
+    }
+    sync_threads();
+    values[0]
+}
+
+/// Like Triton's: one block of 128 threads holds a row in registers, with approximate maths.
+#[kernel(max_threads = THREADS, fast_math)]
+fn softmax_rows(x: &[bf16], y: &mut [bf16], #[comptime] columns: usize) {
+    let (x, y) = (x.as_vectors::<LANES>().0, y.as_vectors_mut::<LANES>().0);
+    let first = block_idx().x as usize * (columns / LANES) + thread_idx().x as usize;
+    let row = register_slice([0.0f32; LANES], columns / LANES / THREADS);
+
+    let (mut largest, mut total) = (f32::NEG_INFINITY, 0.0);
+    #[unroll]
+    for (step, part) in row.iter_mut().enumerate() {
+        *part = x[first + step * THREADS].map(bf16::to_f32);
+        largest = part.iter().copied().fold(largest, f32::max);
+    }
+    let largest = block_reduce(largest, f32::max);
+    #[unroll]
+    for part in row.iter_mut() {
+        *part = part.map(|value| (value - largest).exp());
+        total += part.iter().sum::<f32>();
+    }
+    let total = block_reduce(total, |a, b| a + b);
+    #[unroll]
+    for (step, part) in row.iter().enumerate() {
+        y[first + step * THREADS] = part.map(|value| bf16::from_f32(value / total));
+    }
+}
+
+/// The process's first kernel, which also opens LLVM, and then another specialisation.
+pub fn softmax(device: &Device) -> Times {
+    driver::load(driver::EMPTY, "empty")?;
+    let times = [1024, 4096].into_iter().map(|columns| {
+        let values: Vec<_> = (0..columns).map(|i| bf16::from_f32(4.0 * noise(4, i))).collect();
+        let (x, mut y) = (device.upload(&values)?, device.zeros::<bf16>(columns)?);
+        let start = Instant::now();
+        softmax_rows::launch(device, Grid::new(1, THREADS), &x, &mut y, columns)?;
+        device.synchronize()?;
+        let seconds = start.elapsed().as_secs_f64();
+
+        let total: f64 = values.iter().map(|value| value.to_f64().exp()).sum();
+        let close = |(found, value): (&bf16, &bf16)| (found.to_f64() * total / value.to_f64().exp() - 1.0).abs() < 1e-2;
+        assert!(y.to_vec()?.iter().zip(&values).all(close), "the softmax is wrong");
+        Ok(seconds)
+    });
+    times.collect()
+}

@@ -1,0 +1,144 @@
+use crate::{device, fails, waiting};
+use std::time::Duration;
+use warpsmith::prelude::*;
+
+/// In each round every thread checks what a thread of another block wrote.
+#[kernel]
+fn pass_round(barrier: &GlobalBarrier, values: &mut [usize], rounds: usize, failing_thread: usize) {
+    let (me, count) = (global_thread_index(), global_thread_count());
+    for round in 0..rounds {
+        values[me] = round * count + me;
+        assert!(me != failing_thread || round != 1, "on purpose");
+        barrier.arrive_and_wait();
+        let other = (me + count / 2 + round) % count;
+        assert_eq!(values[other], round * count + other);
+        let arrival = barrier.arrive();
+        barrier.wait(arrival);
+    }
+}
+
+const NOBODY: usize = usize::MAX;
+
+fn passes(on: &impl AsStream, barrier: &GlobalBarrier, grid: Grid, threads: usize, rounds: usize) {
+    let mut values = on.as_stream().zeros(threads).unwrap();
+    pass_round::launch(on, grid.cooperative(), barrier, &mut values, rounds, NOBODY).unwrap();
+    assert!(values.to_vec().unwrap().into_iter().eq((0..threads).map(|me| (rounds - 1) * threads + me)));
+}
+
+#[test]
+fn one_barrier_orders_memory_for_every_shape() {
+    let (_lock, device) = (waiting(), device());
+    let barrier = GlobalBarrier::new(&device).unwrap();
+    passes(&device, &barrier, Grid::new(1, 1), 1, 5);
+    passes(&device, &barrier, Grid::new(7, 33), 231, 5);
+    passes(&device, &barrier, Grid::new((2, 3, 2), (5, 3, 2)), 360, 5);
+    passes(&device, &barrier, Grid::new((1, 1, 9), (1, 1, 64)), 576, 5);
+    passes(&device, &barrier, Grid::new(3, 1024), 3072, 3);
+}
+
+#[test]
+fn the_largest_cooperative_grid_runs_and_one_block_more_is_refused() {
+    let (_lock, device) = (waiting(), device());
+    let barrier = GlobalBarrier::new(&device).unwrap();
+    let blocks = pass_round::max_resident_blocks(&device, 2).unwrap();
+    assert!(blocks >= device.properties().multiprocessors);
+    passes(&device, &barrier, Grid::new(blocks, 2), 2 * blocks as usize, 2);
+
+    let result = pass_round::launch(
+        &device,
+        Grid::new(blocks + 1, 2).cooperative(),
+        &barrier,
+        &mut device.zeros(0).unwrap(),
+        0,
+        0,
+    );
+    fails(
+        result,
+        ErrorKind::CooperativeGridTooLarge,
+        &[&format!("at most {blocks} fit"), "pass_round::max_resident_blocks"],
+    );
+}
+
+#[kernel]
+fn count_phases(barrier: &GlobalBarrier, counter: &mut u32, phases: u32) {
+    for phase in 0..phases {
+        if global_thread_index() == (phase as usize * 37) % global_thread_count() {
+            *counter += 1;
+        }
+        barrier.arrive_and_wait();
+    }
+}
+
+#[test]
+fn barrier_survives_reuse_after_an_odd_phase() {
+    let (_lock, device) = (waiting(), device());
+    let (barrier, mut counter) = (GlobalBarrier::new(&device).unwrap(), device.zeros(1).unwrap());
+    for phases in [1, 3, 2, 7, 0, 101] {
+        count_phases::launch(&device, Grid::new(5, 32).cooperative(), &barrier, &mut counter, phases).unwrap();
+    }
+    assert_eq!(counter.to_vec().unwrap(), [114]);
+}
+
+#[test]
+fn threads_can_share_a_barrier_on_their_own_streams() {
+    let (_lock, device) = (waiting(), device());
+    let barrier = GlobalBarrier::new(&device).unwrap();
+    std::thread::scope(|scope| {
+        for blocks in 2..6 {
+            let (stream, barrier) = (device.stream().unwrap(), &barrier);
+            scope.spawn(move || (0..5).for_each(|_| passes(&stream, barrier, Grid::new(blocks, 8), blocks * 8, 3)));
+        }
+    });
+}
+
+#[test]
+fn a_barrier_needs_a_cooperative_launch_on_its_own_device() {
+    let (device, other) = (device(), Device::simulator().unwrap());
+    let (barrier, mut counter) = (GlobalBarrier::new(&device).unwrap(), other.zeros(1).unwrap());
+    let plain = count_phases::launch(&device, Grid::new(2, 1), &barrier, &mut device.zeros(1).unwrap(), 1);
+    fails(plain, ErrorKind::NotCooperative, &["`count_phases` takes a `GlobalBarrier`", ".cooperative()"]);
+    let foreign = count_phases::launch(&other, Grid::new(2, 1).cooperative(), &barrier, &mut counter, 1);
+    fails(foreign, ErrorKind::WrongDevice, &["argument `barrier` of `count_phases`"]);
+}
+
+#[test]
+fn a_panic_ends_the_blocks_that_wait_and_the_barrier_works_again() {
+    let (_lock, device) = (waiting(), device());
+    let (barrier, mut values) = (GlobalBarrier::new(&device).unwrap(), device.zeros(6 * 64).unwrap());
+    // A leader, another lane of its warp, and a thread of another warp.
+    for failing in [128, 129, 191] {
+        pass_round::launch(&device, Grid::new(6, 64).cooperative(), &barrier, &mut values, 1000, failing).unwrap();
+        let error = fails(device.synchronize(), ErrorKind::Panic, &["on purpose", file!()]);
+        assert_eq!((error.block().unwrap().x, error.thread().unwrap().x), (2, failing as u32 - 128));
+        passes(&device, &barrier, Grid::new(6, 64), 6 * 64, 3);
+    }
+}
+
+#[test]
+fn a_barrier_that_failed_on_one_stream_works_on_another_before_anyone_has_looked() {
+    let (_lock, device) = (waiting(), device());
+    let (barrier, stream, mut values) =
+        (GlobalBarrier::new(&device).unwrap(), device.stream().unwrap(), device.zeros(4).unwrap());
+    let mut counter = device.zeros(1).unwrap();
+    pass_round::launch(&device, Grid::new(4, 1).cooperative(), &barrier, &mut values, 9, 2).unwrap();
+    count_phases::launch(&stream, Grid::new(4, 1).cooperative(), &barrier, &mut counter, 9).unwrap();
+    fails(stream.synchronize(), ErrorKind::Panic, &["on purpose"]);
+    assert_eq!(counter.to_vec().unwrap(), [9]);
+}
+
+#[kernel]
+pub fn one_block_leaves(barrier: &GlobalBarrier) {
+    if block_idx().x != 1 {
+        barrier.arrive_and_wait();
+    }
+}
+
+#[test]
+fn a_timeout_turns_a_missing_block_into_an_error() {
+    let (_lock, device) = (waiting(), device());
+    let barrier = GlobalBarrier::new(&device).unwrap();
+    one_block_leaves::launch(&device, Grid::new(3, 40).cooperative().timeout(Duration::from_millis(20)), &barrier)
+        .unwrap();
+    fails(device.synchronize(), ErrorKind::Timeout, &["timeout", "in `one_block_leaves`"]);
+    passes(&device, &barrier, Grid::new(3, 40), 120, 2);
+}

@@ -1,0 +1,117 @@
+use crate::{device, fails};
+use warpsmith::prelude::*;
+
+#[kernel]
+pub fn add_one(from: &[u32], to: &mut [u32]) {
+    for i in grid_stride(to.len()) {
+        to[i] = from[i] + 1;
+    }
+}
+
+#[test]
+fn data_moves_in_every_direction() -> warpsmith::Result<()> {
+    let device = device();
+    let (stream, first) = (device.as_stream(), device.upload(&[1u32, 2, 3, 4])?);
+    let (mut second, mut pinned, mut other) =
+        (device.zeros::<u32>(4)?, device.pinned::<u32>(4)?, device.pinned::<u32>(4)?);
+    assert_eq!((second.to_vec()?, pinned.as_slice()?), (vec![0; 4], &[0; 4][..]));
+
+    stream.copy(&mut second, &first)?;
+    stream.copy(&mut pinned, &second)?;
+    pinned.as_mut_slice()?[0] += 10;
+    stream.copy(&mut other, &pinned)?;
+    stream.copy(&mut second, &other)?;
+    let mut host = [0; 4];
+    second.copy_to_slice(&mut host)?;
+    assert_eq!(host, [11, 2, 3, 4]);
+
+    second.slice_mut(1..3)?.copy_from_slice(&[7, 8])?;
+    stream.fill_zero(&mut second.slice_mut(3..)?)?;
+    assert_eq!(second.to_vec()?, [11, 7, 8, 0]);
+    Ok(())
+}
+
+#[test]
+fn kernels_take_parts_of_buffers_and_pinned_memory() -> warpsmith::Result<()> {
+    let device = device();
+    let (mut values, mut pinned) = (device.upload(&[1u32, 2, 3, 4, 5, 6])?, device.pinned::<u32>(2)?);
+    let (low, mut high) = values.split_at_mut(3)?;
+    add_one::launch(&device, Grid::cover(2), &low.slice(1..)?, &mut high.slice_mut(..=1)?)?;
+    add_one::launch(&device, Grid::cover(2), &high, &mut pinned)?;
+    assert_eq!((pinned.as_slice()?, values.to_vec()?), (&[4, 5][..], vec![1, 2, 3, 3, 4, 6]));
+    Ok(())
+}
+
+#[test]
+fn empty_buffers_and_grids_just_work() -> warpsmith::Result<()> {
+    let device = device();
+    let (from, mut to, mut pinned) = (device.upload::<u32>(&[])?, device.zeros::<u32>(0)?, device.pinned::<u32>(0)?);
+    add_one::launch(&device, Grid::cover(0), &from, &mut to)?;
+    add_one::launch(&device, Grid::cover(0).cooperative(), &from, &mut to)?;
+    add_one::launch(&device, Grid::cover(5), &from, &mut pinned)?;
+    device.as_stream().copy(&mut to, &from)?;
+    device.as_stream().fill_zero(&mut to)?;
+    assert!(to.to_vec()?.is_empty() && pinned.as_slice()?.is_empty() && from.slice(..)?.is_empty());
+    assert_eq!(device.zeros::<[u32; 0]>(3)?.to_vec()?.len(), 3);
+    Ok(())
+}
+
+#[test]
+#[allow(clippy::reversed_empty_ranges)]
+fn bad_ranges_and_lengths_are_errors() {
+    let device = device();
+    let mut values = device.zeros::<u32>(4).unwrap();
+    fails(values.slice(2..5), ErrorKind::InvalidArgument, &["2..5", "4 elements"]);
+    fails(values.slice(3..2), ErrorKind::InvalidArgument, &["3..2"]);
+    fails(values.slice(..=usize::MAX), ErrorKind::InvalidArgument, &["out of bounds"]);
+    fails(values.split_at_mut(5), ErrorKind::InvalidArgument, &["0..5"]);
+    fails(values.copy_from_slice(&[1]), ErrorKind::InvalidArgument, &["copy 1 elements into 4"]);
+    fails(
+        device.as_stream().copy(&mut values, &device.zeros(9).unwrap()),
+        ErrorKind::InvalidArgument,
+        &["copy 9 elements into 4"],
+    );
+}
+
+#[test]
+fn running_out_of_memory_leaves_the_device_usable() {
+    let device = device();
+    let all = device.properties().memory_bytes;
+    let _some = device.zeros::<u8>(1 << 20).unwrap();
+    for length in [all / 4, all, usize::MAX] {
+        fails(
+            device.zeros::<f32>(length),
+            ErrorKind::OutOfMemory,
+            &[&format!("{length} `f32`"), &format!("of {all} bytes free"), "help:"],
+        );
+    }
+    fails(device.pinned::<u64>(usize::MAX / 2), ErrorKind::OutOfMemory, &["pinned"]);
+    assert_eq!(device.upload(&[7u8]).unwrap().to_vec().unwrap(), [7]);
+}
+
+#[test]
+fn dropped_memory_comes_back() {
+    let device = Device::simulator().unwrap();
+    for _ in 0..5 {
+        device.zeros::<u8>(device.properties().memory_bytes / 3 * 2).unwrap();
+    }
+    device.synchronize().unwrap();
+    assert!(device.free_memory().unwrap() > device.properties().memory_bytes / 10 * 9);
+}
+
+#[test]
+fn another_devices_buffer_is_refused_and_a_clones_is_not() {
+    let (device, other) = (device(), Device::simulator().unwrap());
+    let (foreign, mut own) = (other.upload(&[1u32]).unwrap(), device.zeros::<u32>(1).unwrap());
+    fails(
+        add_one::launch(&device, Grid::cover(1), &foreign, &mut own),
+        ErrorKind::WrongDevice,
+        &["argument `from` of `add_one`", "help:"],
+    );
+    fails(device.as_stream().copy(&mut own, &foreign), ErrorKind::WrongDevice, &["the source of this copy"]);
+    fails(device.as_stream().wait(&other.as_stream().record().unwrap()), ErrorKind::WrongDevice, &["this event"]);
+
+    add_one::launch(&device, Grid::cover(1), &device.clone().upload(&[4]).unwrap(), &mut own).unwrap();
+    drop(device);
+    assert_eq!(own.to_vec().unwrap(), [5]);
+}

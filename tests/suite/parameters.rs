@@ -1,0 +1,115 @@
+use crate::{device, fails};
+use warpsmith::prelude::*;
+
+#[device]
+#[derive(Clone, Copy)]
+enum Shape {
+    Point,
+    Line { length: u16 },
+    Box([f64; 2]),
+}
+
+#[device]
+#[derive(Clone, Copy)]
+struct Settings {
+    on: bool,
+    weights: [i16; 3],
+    nothing: (),
+    shape: Option<Shape>,
+}
+
+#[device]
+impl Settings {
+    fn measure(self, index: usize) -> f64 {
+        let size = match self.shape {
+            None => -1.0,
+            Some(Shape::Point) => 0.0,
+            Some(Shape::Line { length }) => length.into(),
+            Some(Shape::Box([width, height])) => width * height,
+        };
+        let () = self.nothing;
+        if self.on { size * f64::from(self.weights[index]) } else { size }
+    }
+}
+
+#[kernel]
+fn mixed(
+    a: u8,
+    settings: Settings,
+    (): (),
+    #[comptime] known: Settings,
+    (b, c): (bool, i128),
+    out: &mut [f64],
+    d: f16,
+) {
+    let i = global_thread_index();
+    out[i] = settings.measure(i)
+        + 1e3 * known.measure(i)
+        + f64::from(a)
+        + f64::from(u8::from(b))
+        + (c >> 100) as f64
+        + d.to_f64();
+}
+
+#[test]
+fn values_of_every_size_arrive_whole() {
+    let device = device();
+    let mut out = device.zeros::<f64>(3).unwrap();
+    let shapes = [None, Some(Shape::Point), Some(Shape::Line { length: 9 }), Some(Shape::Box([1.5, 4.0]))];
+    for (shape, other) in shapes.into_iter().zip(shapes.into_iter().rev()) {
+        let settings = Settings { on: true, weights: [2, -3, 5], nothing: (), shape };
+        let known = Settings { on: shape.is_some(), shape: other, ..settings };
+        mixed::launch(
+            &device,
+            Grid::new(1, 3),
+            200,
+            settings,
+            (),
+            known,
+            (true, -7 << 100),
+            &mut out,
+            f16::from_f32(0.5),
+        )
+        .unwrap();
+        assert_eq!(out.to_vec().unwrap(), [0, 1, 2].map(|i| settings.measure(i) + 1e3 * known.measure(i) + 194.5));
+    }
+}
+
+#[kernel]
+fn scale<T: Scalar>(factor: T, values: &mut [T]) {
+    values[global_thread_index()] *= factor;
+}
+
+#[test]
+fn a_kernels_generics_are_inferred_or_given() {
+    let device = device();
+    let (mut floats, mut bytes) = (device.upload(&[1.5f32]).unwrap(), device.upload(&[3u8]).unwrap());
+    let twice =
+        |values: &mut Buffer<f32>| (0..2).try_for_each(|_| scale::launch(&device, Grid::new(1, 1), 2.0, values));
+    twice(&mut floats).unwrap();
+    scale::launch::<u8>(&device, Grid::new(1, 1), 5, &mut bytes).unwrap();
+    assert_eq!((floats.to_vec().unwrap(), bytes.to_vec().unwrap()), (vec![6.0], vec![15]));
+    assert_eq!(scale::compile::<f32>(Arch::SM_80).unwrap().symbol(), "scale_f32_kernel");
+}
+
+#[kernel]
+fn pick<const N: usize>(table: [u32; N], index: usize, out: &mut u32) {
+    *out = table[index];
+}
+
+#[test]
+fn parameters_have_a_size_limit_and_a_reference_needs_the_right_length() {
+    let device = device();
+    let mut out = device.zeros::<u32>(2).unwrap();
+    let table: [u32; 1000] = std::array::from_fn(|i| 3 * i as u32);
+    pick::launch(&device, Grid::new(1, 1), table, 999, &mut out.slice_mut(1..).unwrap()).unwrap();
+    assert_eq!(out.to_vec().unwrap(), [0, 2997]);
+    assert_eq!(pick::prepare::<1000>(&device).unwrap().local_bytes(), 0);
+
+    fails(
+        pick::launch(&device, Grid::new(1, 1), table, 0, &mut out),
+        ErrorKind::InvalidArgument,
+        &["`out` of `pick` has 2 elements", "exactly 1"],
+    );
+    fails(pick::prepare::<1024>(&device), ErrorKind::Compile, &["4112 bytes", "a kernel can have 4056", "in a buffer"]);
+}
