@@ -1,0 +1,129 @@
+//! Iterator chains, each of at most a dozen items.
+
+use super::scalar::cast;
+use super::scope::{Access, Generator};
+use super::types::{Ty, USIZE};
+
+pub struct Chain {
+    pub text: String,
+    pub item: Ty,
+    /// Implements `DoubleEndedIterator`.
+    reversible: bool,
+    /// Implements `ExactSizeIterator`.
+    exact: bool,
+}
+
+impl Generator {
+    /// An iterator whose closures assign to nothing, since `std` does not promise how often it calls them.
+    pub fn chain(&mut self) -> Chain {
+        self.pure(|this| {
+            let mut chain = this.source();
+            for _ in 0..this.rng.below(3) {
+                chain = this.adapt(chain);
+            }
+            chain
+        })
+    }
+
+    fn source(&mut self) -> Chain {
+        let array = self.place(Access::Read, |ty| matches!(ty, Ty::Array(..)));
+        if let Some((array, Ty::Array(element, length))) = array.filter(|_| !self.rng.one_in(3)) {
+            let size = 1 + self.rng.below(3);
+            let text = match self.rng.below(7) {
+                0 => format!("{array}.into_iter()"),
+                1 => format!("{array}[{}..].iter().copied()", self.index(length + 1)),
+                2 => format!("{array}[..={}].iter().cloned()", self.index(length)),
+                3 => format!(
+                    "{array}.{}({size}).map(|part| part[part.len() - 1])",
+                    self.rng.among("windows chunks chunks_exact")
+                ),
+                _ => format!("{array}.iter().copied()"),
+            };
+            return Chain { text, item: *element, reversible: true, exact: true };
+        }
+        let item = Ty::Int(self.int_type());
+        let (start, dots) = (self.expr(&item, 0), self.rng.among(".. ..="));
+        let (text, reversible) = match self.rng.below(4) {
+            0 => (
+                format!("({start}{dots}{}){}.take(4)", self.expr(&item, 0), self.rng.pick(&["", ".rev()"]).unwrap()),
+                false,
+            ),
+            1 => (format!("({start}{dots}{start}.saturating_add(3))"), true),
+            _ => (format!("(0{item}{dots}({start} & 3) + 1)"), true),
+        };
+        Chain { text, item, reversible, exact: false }
+    }
+
+    fn adapt(&mut self, chain: Chain) -> Chain {
+        let Chain { text, item, reversible, exact } = chain;
+        let counted = |text, item| Chain { text, item, reversible: reversible && exact, exact };
+        match self.rng.below(11) {
+            0 | 1 if reversible => Chain { text: text + ".rev()", item, reversible, exact },
+            2 => counted(text + ".enumerate()", Ty::tuple(USIZE, item)),
+            3 => counted(format!("{text}.skip({})", self.index(3)), item),
+            4 => counted(format!("{text}.take({})", self.index(5)), item),
+            5 => counted(format!("{text}.step_by(1 + {})", self.index(3)), item),
+            6 => {
+                let other = self.source();
+                let (text, exact) = (format!("{text}.zip({})", other.text), exact && other.exact);
+                Chain { text, item: Ty::tuple(item, other.item), reversible: reversible && exact, exact }
+            }
+            7 => {
+                let text = format!("{text}.chain([{}, {}])", self.expr(&item, 0), self.expr(&item, 0));
+                Chain { text, item, reversible, exact: false }
+            }
+            8 | 9 => {
+                let method = self.rng.among("filter filter take_while");
+                let text = format!("{text}.{method}({})", self.predicate(&item));
+                Chain { text, item, reversible: reversible && method == "filter", exact: false }
+            }
+            _ => {
+                let result = self.scalar_type();
+                Chain {
+                    text: format!("{text}.map({})", self.closure(&[item], &result, 0)),
+                    item: result,
+                    reversible,
+                    exact,
+                }
+            }
+        }
+    }
+
+    /// A closure from a reference to `bool`.
+    fn predicate(&mut self, item: &Ty) -> String {
+        self.closure(std::slice::from_ref(item), &Ty::Bool, 0).replacen('|', "|&", 1).replacen(": ", ": &", 1)
+    }
+
+    /// A chain, consumed to give a `ty`.
+    pub fn consumption(&mut self, ty: &Ty) -> String {
+        let Chain { text, item, .. } = self.chain();
+        self.scoped(|this| {
+            this.restrict(&text, Access::Read);
+            match (ty, this.rng.below(6)) {
+                (Ty::Bool, 0..4) => format!("{text}.{}({})", this.rng.among("any all"), this.closure(&[item], ty, 0)),
+                (Ty::Int(_) | Ty::Float(_), 0 | 1) => {
+                    format!(
+                        "{text}.map({}).{}::<{ty}>()",
+                        this.closure(&[item], ty, 0),
+                        this.rng.among("sum sum product")
+                    )
+                }
+                (Ty::Int(_), 2) if this.rng.one_in(2) => cast(&format!("{text}.count()"), &USIZE, ty),
+                (Ty::Int(_), 2) => {
+                    cast(&format!("{text}.position({}).unwrap_or(9)", this.closure(&[item], &Ty::Bool, 0)), &USIZE, ty)
+                }
+                (_, 3 | 4) => {
+                    let method = match this.rng.below(5) {
+                        0 => format!("nth({})", this.index(3)),
+                        1 => format!("find({})", this.predicate(&item)),
+                        2 | 3 if matches!(item, Ty::Int(_)) => this.rng.among("min() max()").to_owned(),
+                        _ => this.rng.among("last() next()").to_owned(),
+                    };
+                    this.restrict(&method, Access::Hidden);
+                    format!("{text}.{method}.map_or({}, {})", this.expr(ty, 0), this.closure(&[item], ty, 0))
+                }
+                _ => format!("{text}.fold({}, {})", this.expr(ty, 0), this.closure(&[ty.clone(), item], ty, 0)),
+            }
+        })
+    }
+}

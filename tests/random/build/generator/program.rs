@@ -1,0 +1,106 @@
+//! A whole program: a function of the input, and sometimes a helper for it to call.
+
+use super::scope::{Access, Generator, Helper, Scope};
+use super::types::{Ty, U8};
+
+/// A program takes statements until it is this long, in bytes; one that is then over `LONGEST` is begun again.
+const SHORTEST: usize = 750;
+const LONGEST: usize = 1500;
+
+/// The source of `fn program(input: Input, h: &mut u64) -> Option<u8>`, which adds its variables to the hash `h`.
+pub fn generate(seed: u64) -> String {
+    let mut generator = Generator::new(seed);
+    loop {
+        generator.helper = None;
+        let mut text = if generator.rng.one_in(3) { generator.helper_function() } else { String::new() };
+        text += &generator.main_function(text.len());
+        if text.len() <= LONGEST {
+            return indent(&text);
+        }
+    }
+}
+
+impl Generator {
+    fn helper_function(&mut self) -> String {
+        self.scope = Scope::default();
+        let (value, target, inner) = (Ty::scalar(&mut self.rng), self.any_type(), Ty::scalar(&mut self.rng));
+        let result = self.rng.pick(&[inner.option(), Ty::Result(inner.clone().into()), inner.clone()]).unwrap();
+        self.scope.returns = Some(result.clone());
+        let (first, second) = (self.declare(&value, Access::Write), self.declare_reference(&target, Access::Write));
+        let mut body = self.statement(1);
+        if result != inner {
+            let tried = self.question(&inner, 0);
+            body += &format!("\n{}", self.bind(&inner, &tried));
+        }
+        let (hashing, last) = (self.feed(0), self.expr(&result, 1));
+        let signature = format!("fn helper(mut {first}: {value}, {second}: &mut {target}, h: &mut u64) -> {result}");
+        self.helper = Some(Helper { value, target, result });
+        format!("#[device]\n{signature} {{\n{body}\n{hashing}{last}\n}}\n")
+    }
+
+    fn main_function(&mut self, written: usize) -> String {
+        self.scope = Scope::default();
+        let mut body = String::new();
+        for position in 0..3 {
+            let ty = if position == 0 { Ty::Int(self.int_type()) } else { Ty::scalar(&mut self.rng) };
+            let value = self.input(position, &ty);
+            body += &format!("let mut {} = {value}; ", self.declare(&ty, Access::Write));
+        }
+        let known = self.scalar_type();
+        let value = self.scoped(|this| {
+            this.scope.variables.clear();
+            this.expr(&known, 1)
+        });
+        let ty = self.helper.clone().map_or_else(|| Ty::aggregate(&mut self.rng), |helper| helper.target);
+        body += &format!("\n{}\n", self.bind(&known, &value));
+        let value = self.construct(&ty, 0);
+        body += &format!("let mut {} = {value};\n", self.declare(&ty, Access::Write));
+
+        self.scope.returns = Some(U8.option());
+        self.in_main = true;
+        if self.helper.is_some() {
+            body += &(self.helper_call() + "\n");
+        }
+        loop {
+            body += &(self.statement(3) + "\n");
+            if written + body.len() >= SHORTEST {
+                break;
+            }
+        }
+        self.in_main = false;
+        format!(
+            "#[device]\npub fn program(input: Input, h: &mut u64) -> Option<u8> {{\n{body}{}None\n}}\n",
+            self.feed(0)
+        )
+    }
+
+    fn input(&mut self, position: usize, ty: &Ty) -> String {
+        let word = format!("input[{position}]");
+        match ty {
+            Ty::Bool => format!("{word} & 1 == 0"),
+            Ty::Int(int) if int.bits() == 128 => format!("wide(input[3], {word}) as {ty}"),
+            Ty::Float(_) if self.rng.one_in(2) => format!("{word} as i16 as {ty} / 4.0"),
+            Ty::Float(name) => format!("{ty}::from_bits({word} as u{}).canonical()", &name[1..]),
+            _ => format!("{word} as {ty}"),
+        }
+    }
+}
+
+fn indent(text: &str) -> String {
+    let mut open = Vec::new();
+    let mut indented = String::new();
+    for (number, line) in text.lines().map(str::trim).filter(|line| !line.is_empty()).enumerate() {
+        let closed = line.chars().take_while(|c| matches!(c, '}' | ' ')).filter(|&c| c == '}').count();
+        let mut levels = open[..open.len() - closed].to_vec();
+        levels.dedup();
+        indented += &format!("{}{line}\n", "    ".repeat(levels.len()));
+        for brace in line.chars() {
+            match brace {
+                '{' => open.push(number),
+                '}' => _ = open.pop(),
+                _ => {}
+            }
+        }
+    }
+    indented
+}

@@ -1,0 +1,29 @@
+//! SplitMix64, written out so that a seed means the same program whatever the versions of other crates.
+
+pub struct Rng(pub u64);
+
+impl Rng {
+    pub fn word(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let word = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let word = (word ^ (word >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        word ^ (word >> 31)
+    }
+
+    pub fn below(&mut self, limit: usize) -> usize {
+        (self.word() % limit as u64) as usize
+    }
+
+    pub fn one_in(&mut self, count: usize) -> bool {
+        self.below(count) == 0
+    }
+
+    pub fn pick<T: Clone>(&mut self, choices: &[T]) -> Option<T> {
+        (!choices.is_empty()).then(|| choices[self.below(choices.len())].clone())
+    }
+
+    /// One of the words in `choices`.
+    pub fn among(&mut self, choices: &'static str) -> &'static str {
+        self.pick(&choices.split_whitespace().collect::<Vec<_>>()).unwrap()
+    }
+}

@@ -1,0 +1,212 @@
+//! The types and generic helpers that all programs share.
+
+use warpsmith::prelude::*;
+
+pub type Input = [u64; 4];
+
+pub static TABLE: [i64; 5] = [3, -1, i64::MIN, 0x1234_5678_9abc_def0, 128];
+
+#[device]
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub struct Record<T> {
+    pub tag: u8,
+    pub value: T,
+    pub count: i64,
+}
+
+#[device]
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Shape<T> {
+    Empty,
+    One(T),
+    Two(i16, f32),
+    Named { flag: bool, value: T },
+}
+
+#[device]
+impl<T> Shape<T> {
+    pub fn select(key: u8, value: T) -> Self {
+        match key % 4 {
+            0 => Self::One(value),
+            1 => Self::Named { flag: key > 99, value },
+            2 => Self::Two(key as i16 - 9, key as f32),
+            _ => Self::Empty,
+        }
+    }
+
+    pub fn value_mut(&mut self) -> Option<&mut T> {
+        match self {
+            Self::One(value) | Self::Named { value, .. } => Some(value),
+            _ => None,
+        }
+    }
+}
+
+#[device]
+pub fn choose<T>(first: bool, a: T, b: T) -> T {
+    if first { a } else { b }
+}
+
+#[device]
+pub fn larger<T: PartialOrd>(a: T, b: T) -> T {
+    if a > b {
+        return a;
+    }
+    b
+}
+
+#[device]
+pub fn twice<T>(value: T, mut step: impl FnMut(T) -> T) -> T {
+    let once = step(value);
+    step(once)
+}
+
+/// `low` with its sign extended, unless `high` is odd: so 128-bit inputs are small as often as they are large.
+#[device]
+pub fn wide(high: u64, low: u64) -> u128 {
+    if high & 1 == 0 { low as i64 as u128 } else { (high as u128) << 64 | low as u128 }
+}
+
+#[device]
+pub fn digest<T: Feed>(value: T) -> i64 {
+    let mut hash = 0;
+    value.feed(&mut hash);
+    hash as i64
+}
+
+#[device]
+pub trait Feed: Copy {
+    /// Mixes every bit of the value into `hash`.
+    fn feed(self, hash: &mut u64);
+}
+
+#[device]
+pub trait Divisor {
+    /// Itself, unless dividing by it could panic.
+    fn divisor(self) -> Self;
+}
+
+#[device]
+pub trait Canonical {
+    /// Itself, but all NaNs become the same one.
+    fn canonical(self) -> Self;
+}
+
+#[device]
+fn mix(hash: &mut u64, word: u64) {
+    let product = (*hash ^ word).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    *hash = product ^ (product >> 29);
+}
+
+macro_rules! integers {
+    ($($ty:ident)*) => {$(
+        #[device]
+        impl Feed for $ty {
+            fn feed(self, hash: &mut u64) {
+                mix(hash, self as u64);
+                if $ty::BITS > 64 {
+                    mix(hash, (self as u128 >> 64) as u64);
+                }
+            }
+        }
+
+        #[device]
+        impl Divisor for $ty {
+            fn divisor(self) -> Self {
+                if self == 0 || ($ty::MIN != 0 && self == !0) { 3 } else { self }
+            }
+        }
+    )*};
+}
+
+integers!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
+
+macro_rules! floats {
+    ($($ty:ident)*) => {$(
+        #[device]
+        impl Feed for $ty {
+            fn feed(self, hash: &mut u64) {
+                self.canonical().to_bits().feed(hash);
+            }
+        }
+
+        #[device]
+        impl Canonical for $ty {
+            fn canonical(self) -> Self {
+                if self.is_nan() { $ty::NAN } else { self }
+            }
+        }
+    )*};
+}
+
+floats!(f32 f64);
+
+#[device]
+impl Feed for bool {
+    fn feed(self, hash: &mut u64) {
+        mix(hash, self as u64);
+    }
+}
+
+#[device]
+impl<A: Feed, B: Feed> Feed for (A, B) {
+    fn feed(self, hash: &mut u64) {
+        self.0.feed(hash);
+        self.1.feed(hash);
+    }
+}
+
+#[device]
+impl<T: Feed, const N: usize> Feed for [T; N] {
+    fn feed(self, hash: &mut u64) {
+        let mut index = 0;
+        while index < N {
+            self[index].feed(hash);
+            index += 1;
+        }
+    }
+}
+
+#[device]
+impl<T: Feed> Feed for Option<T> {
+    fn feed(self, hash: &mut u64) {
+        match self {
+            Some(value) => value.feed(hash),
+            None => mix(hash, 0xdead),
+        }
+    }
+}
+
+#[device]
+impl<T: Feed> Feed for Result<T, u8> {
+    fn feed(self, hash: &mut u64) {
+        match self {
+            Ok(value) => value.feed(hash),
+            Err(code) => mix(hash, 0xbad00 | code as u64),
+        }
+    }
+}
+
+#[device]
+impl<T: Feed> Feed for Record<T> {
+    fn feed(self, hash: &mut u64) {
+        self.tag.feed(hash);
+        self.value.feed(hash);
+        self.count.feed(hash);
+    }
+}
+
+#[device]
+impl<T: Feed> Feed for Shape<T> {
+    fn feed(self, hash: &mut u64) {
+        match self {
+            Self::Empty => mix(hash, 0xdead),
+            Self::One(value) => value.feed(hash),
+            Self::Two(whole, real) => (whole, real).feed(hash),
+            Self::Named { flag, value } => {
+                flag.feed(hash);
+                value.feed(hash);
+            }
+        }
+    }
+}
