@@ -1,5 +1,6 @@
 //! The types and generic helpers that all programs share.
 
+use std::ops::Add;
 use warpsmith::prelude::*;
 
 pub type Input = [u64; 4];
@@ -12,6 +13,16 @@ pub struct Record<T> {
     pub tag: u8,
     pub value: T,
     pub count: i64,
+}
+
+#[device]
+impl<T> Add<i64> for Record<T> {
+    type Output = Self;
+
+    fn add(mut self, count: i64) -> Self {
+        self.count += count;
+        self
+    }
 }
 
 #[device]
@@ -39,6 +50,21 @@ impl<T> Shape<T> {
             Self::One(value) | Self::Named { value, .. } => Some(value),
             _ => None,
         }
+    }
+}
+
+/// The digits of a number in base 200, lowest first.
+#[device]
+pub struct Digits(pub u32);
+
+#[device]
+impl Iterator for Digits {
+    type Item = u8;
+
+    fn next(&mut self) -> Option<u8> {
+        let rest = self.0;
+        self.0 /= 200;
+        (rest > 0).then_some((rest % 200) as u8)
     }
 }
 
@@ -87,9 +113,11 @@ pub trait Divisor {
 }
 
 #[device]
-pub trait Canonical {
-    /// Itself, but all NaNs become the same one.
-    fn canonical(self) -> Self;
+pub trait Nan {
+    /// Itself, but a signalling NaN, on which hosts' `min` and `max` disagree, becomes a quiet one.
+    fn quiet(self) -> Self;
+    /// Itself, but a NaN becomes an unlikely number. Another NaN would not do, as LLVM takes one NaN for any other.
+    fn without_nan(self) -> Self;
 }
 
 #[device]
@@ -126,14 +154,18 @@ macro_rules! floats {
         #[device]
         impl Feed for $ty {
             fn feed(self, hash: &mut u64) {
-                self.canonical().to_bits().feed(hash);
+                self.without_nan().to_bits().feed(hash);
             }
         }
 
         #[device]
-        impl Canonical for $ty {
-            fn canonical(self) -> Self {
+        impl Nan for $ty {
+            fn quiet(self) -> Self {
                 if self.is_nan() { $ty::NAN } else { self }
+            }
+
+            fn without_nan(self) -> Self {
+                if self.is_nan() { 1234.567 } else { self }
             }
         }
     )*};

@@ -1,13 +1,13 @@
 //! Expressions of any type. Each is written so that it can be a receiver or an operand, and fixes its own type.
 
 use super::scalar::cast;
-use super::scope::{Access, Generator};
+use super::scope::{Access, Generator, Scope};
 use super::types::{F32, I16, I64, Ty, U8, USIZE};
 
 impl Generator {
     pub fn expr(&mut self, ty: &Ty, depth: usize) -> String {
         let Some(depth) = depth.checked_sub(1) else { return self.leaf(ty) };
-        match self.rng.below(32) {
+        match self.rng.below(36) {
             0..3 => self.leaf(ty),
             3 | 4 => {
                 format!("(if {} {{ {} }} else {{ {} }})", self.test(0), self.expr(ty, depth), self.expr(ty, depth))
@@ -21,7 +21,8 @@ impl Generator {
             9 if let Some(Ty::Option(_) | Ty::Result(_)) = self.scope.returns => self.question(ty, depth),
             10 | 11 => self.consumption(ty),
             12 => self.closure_call(ty, depth),
-            13 => self.generic_call(ty, depth),
+            13 | 16 => self.generic_call(ty, depth),
+            17 | 18 => self.known(ty, depth + 1),
             14 if let Some((place, _)) = self.place(Access::Write, |other| other == ty) => {
                 let value = self.scoped(|this| {
                     this.restrict(&place, Access::Hidden);
@@ -36,6 +37,14 @@ impl Generator {
             _ if ty.is_scalar() => self.scalar(ty, depth),
             _ => self.aggregate(ty, depth),
         }
+    }
+
+    /// An expression of literals alone, which the compiler works out itself.
+    pub fn known(&mut self, ty: &Ty, depth: usize) -> String {
+        self.scoped(|this| {
+            this.scope = Scope::default();
+            this.expr(ty, depth)
+        })
     }
 
     fn leaf(&mut self, ty: &Ty) -> String {
@@ -128,6 +137,11 @@ impl Generator {
             {
                 format!("{array}.get({}).copied()", self.index(6))
             }
+            (Ty::Result(value), 0 | 1) => {
+                let (method, from) = if self.rng.one_in(2) { ("map", &**value) } else { ("map_err", &U8) };
+                format!("{}.{method}({})", self.expr(ty, depth), self.closure(std::slice::from_ref(from), from, 0))
+            }
+            (Ty::Record(_), 3 | 4) => format!("({} + {})", self.expr(ty, depth), self.expr(&I64, 0)),
             _ => self.construct(ty, depth),
         }
     }
@@ -184,7 +198,7 @@ impl Generator {
         match (ty, self.rng.below(3)) {
             (_, 0) => format!("larger({}, {})", self.expr(ty, depth), self.operand(ty, depth)),
             (Ty::Int(_), 1) => format!("(TABLE[{}] as {ty})", self.index(5)),
-            _ => self.pure(|this| format!("(*choose({}, &{}, &{}))", this.test(0), this.leaf(ty), this.leaf(ty))),
+            _ => self.indirect_read(ty),
         }
     }
 }

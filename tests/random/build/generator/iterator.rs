@@ -2,7 +2,7 @@
 
 use super::scalar::cast;
 use super::scope::{Access, Generator};
-use super::types::{Ty, USIZE};
+use super::types::{Ty, U8, U32, USIZE};
 
 pub struct Chain {
     pub text: String,
@@ -37,9 +37,14 @@ impl Generator {
                     "{array}.{}({size}).map(|part| part[part.len() - 1])",
                     self.rng.among("windows chunks chunks_exact")
                 ),
+                4 => format!("{}.iter().copied()", self.slice(&array, &element, length)),
                 _ => format!("{array}.iter().copied()"),
             };
             return Chain { text, item: *element, reversible: true, exact: true };
+        }
+        if self.rng.one_in(8) {
+            let text = format!("Digits({})", self.expr(&U32, 0));
+            return Chain { text, item: U8, reversible: false, exact: false };
         }
         let item = Ty::Int(self.int_type());
         let (start, dots) = (self.expr(&item, 0), self.rng.among(".. ..="));

@@ -7,6 +7,7 @@ mod expr;
 mod iterator;
 mod pattern;
 mod program;
+mod reference;
 mod rng;
 mod scalar;
 mod scope;

@@ -47,10 +47,7 @@ impl Generator {
             body += &format!("let mut {} = {value}; ", self.declare(&ty, Access::Write));
         }
         let known = self.scalar_type();
-        let value = self.scoped(|this| {
-            this.scope.variables.clear();
-            this.expr(&known, 1)
-        });
+        let value = self.known(&known, 2);
         let ty = self.helper.clone().map_or_else(|| Ty::aggregate(&mut self.rng), |helper| helper.target);
         body += &format!("\n{}\n", self.bind(&known, &value));
         let value = self.construct(&ty, 0);
@@ -80,7 +77,7 @@ impl Generator {
             Ty::Bool => format!("{word} & 1 == 0"),
             Ty::Int(int) if int.bits() == 128 => format!("wide(input[3], {word}) as {ty}"),
             Ty::Float(_) if self.rng.one_in(2) => format!("{word} as i16 as {ty} / 4.0"),
-            Ty::Float(name) => format!("{ty}::from_bits({word} as u{}).canonical()", &name[1..]),
+            Ty::Float(name) => format!("{ty}::from_bits({word} as u{}).quiet()", &name[1..]),
             _ => format!("{word} as {ty}"),
         }
     }

@@ -138,7 +138,7 @@ impl Generator {
         match self.rng.below(10) {
             0 => format!("(-{value})"),
             1 | 2 => format!("({value}.{}({}) + 0.0)", self.rng.among("min max"), self.operand(ty, depth)),
-            3 => format!("{value}.copysign({}.canonical())", self.expr(ty, depth)),
+            3 => format!("{value}.copysign({}.without_nan())", self.expr(ty, depth)),
             4 => format!("{value}.mul_add({}, {})", self.operand(ty, depth), self.operand(ty, depth)),
             5 => format!("{value}.{}({})", self.rng.among("div_euclid rem_euclid"), self.operand(ty, depth)),
             6 => format!("{value}.clamp(-1.5, 1e9)"),
@@ -189,7 +189,7 @@ impl Generator {
                 format!("matches!({value}, {})", self.scoped(|this| this.pattern(&ty, false)))
             }
             5 if let Some((place, _)) = self.place(Access::Read, |ty| matches!(ty, Ty::Float(_))) => {
-                format!("{place}.{}()", self.rng.among("is_nan is_finite is_normal canonical().is_sign_negative"))
+                format!("{place}.{}()", self.rng.among("is_nan is_finite is_normal without_nan().is_sign_negative"))
             }
             6 | 7 => {
                 let ty = Ty::Int(self.int_type());

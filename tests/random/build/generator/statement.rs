@@ -1,6 +1,6 @@
 //! Statements. `nesting` is how many more blocks may open inside one.
 
-use super::scope::{Access, Generator};
+use super::scope::{Access, Generator, Variable};
 use super::types::Ty;
 
 impl Generator {
@@ -28,6 +28,7 @@ impl Generator {
             4 if let Some(jump) = self.jump() => format!("if {} {{ {jump}; }}", self.rarely()),
             5 if let Some(statement) = self.rearrangement() => statement,
             6 if self.helper.is_some() => self.helper_call(),
+            9 if let Some(statement) = self.shadowing() => statement,
             7 | 8 => {
                 let ty = self.any_type();
                 self.binding(&ty, 2)
@@ -44,6 +45,17 @@ impl Generator {
     pub fn bind(&mut self, ty: &Ty, value: &str) -> String {
         let (keyword, access) = if self.rng.one_in(4) { ("let", Access::Read) } else { ("let mut", Access::Write) };
         format!("{keyword} {} = {value};", self.declare(ty, access))
+    }
+
+    /// A `let` that reuses a name, perhaps for another type.
+    fn shadowing(&mut self) -> Option<String> {
+        let old = self.rng.pick(&self.scope.variables).filter(|old| old.access > Access::Hidden)?;
+        let ty = self.any_type();
+        let value = self.expr(&ty, 1);
+        self.restrict(&old.name, Access::Hidden);
+        let statement = format!("{}.feed(h); let mut {} = {value};", old.place(), old.name);
+        self.scope.variables.push(Variable { name: old.name, ty, access: Access::Write, is_reference: false });
+        Some(statement)
     }
 
     pub fn assignment(&mut self, depth: usize) -> Option<String> {
@@ -184,55 +196,5 @@ impl Generator {
         format!(
             "{{ let mut {trips} = 0; {label}: loop {{ {trips} += 1; if {trips} > 1 + {limit} {{ break {value}; }} {body} }} }}"
         )
-    }
-
-    /// A block that works through a reference.
-    fn borrowing(&mut self, nesting: usize) -> Option<String> {
-        let (place, ty) = self.place(Access::Write, |_| true)?;
-        let (other, _) = self.place(Access::Write, |other| *other == ty)?;
-        let (test, first) = (self.test(0), self.scope.variables.len());
-        let (header, target) = match (&ty, self.rng.below(4)) {
-            (Ty::Array(element, _), 0..3) => {
-                let adaptor = self.rng.pick(&["", ".rev()", ".skip(1)", ".step_by(2)"]).unwrap();
-                (format!("{}: for @ in {place}.iter_mut(){adaptor}", self.label(true, None)), &**element)
-            }
-            (Ty::Option(value), 0 | 1) => (format!("if let Some(@) = &mut {place}"), &**value),
-            (Ty::Result(value), 0 | 1) => (format!("if let Ok(ref mut @) = {place}"), &**value),
-            (Ty::Shape(value), 0..3) => (format!("if let Some(@) = {place}.value_mut()"), &**value),
-            _ => {
-                self.restrict(&other, Access::Hidden);
-                self.restrict(&place, Access::Hidden);
-                let choice = match self.place(Access::Write, |third| *third == ty) {
-                    Some((third, _)) => {
-                        self.restrict(&third, Access::Hidden);
-                        format!("choose({test}, &mut {place}, &mut {third})")
-                    }
-                    None => format!("if {test} {{ &mut {place} }} else {{ &mut {other} }}"),
-                };
-                let name = self.declare_reference(&ty, Access::Write);
-                return Some(format!("{{ let {name} = {choice}; {} }}", self.through_reference(first, nesting)));
-            }
-        };
-        self.restrict(&place, Access::Hidden);
-        let name = self.declare_reference(target, Access::Write);
-        Some(format!("{} {{ {} }}", header.replace('@', &name), self.through_reference(first, nesting)))
-    }
-
-    /// Assigns through the reference at position `first`, and goes on with it in scope.
-    fn through_reference(&mut self, first: usize, nesting: usize) -> String {
-        let reference = self.scope.variables[first].clone();
-        format!(
-            "\n{} = {};\n{}\n",
-            reference.place(),
-            self.using(first, &reference.ty, 1),
-            self.statement_alone(nesting - 1)
-        )
-    }
-
-    fn statement_alone(&mut self, nesting: usize) -> String {
-        self.scoped(|this| {
-            let own = this.scope.variables.len();
-            format!("{} {}", this.statement(nesting), this.feed(own))
-        })
     }
 }
