@@ -9,6 +9,7 @@
 // The binary writes a failing program's source again from its seed, instead of carrying the source of them all.
 #[path = "../build/generator/mod.rs"]
 mod generator;
+#[allow(dead_code, reason = "a small batch does not use everything")]
 mod support;
 
 use generator::Rng;

@@ -64,7 +64,7 @@ impl Generator {
     /// An expression that depends on the variables from the `first` on.
     pub fn using(&mut self, first: usize, ty: &Ty, depth: usize) -> String {
         let mut text = self.expr(ty, depth);
-        for variable in self.scope.variables[first..].to_vec() {
+        for variable in self.scope.variables.clone().into_iter().skip(first) {
             let place = variable.place();
             let (value, from) =
                 if variable.ty.is_scalar() { (place, variable.ty) } else { (format!("digest({place})"), I64) };

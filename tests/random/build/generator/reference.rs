@@ -71,7 +71,9 @@ impl Generator {
                 let label = self.label(true, None);
                 let (body, test) = (self.through_reference(nesting), self.test(0));
                 let redirect = format!("{name} = if {test} {{ &mut {other} }} else {{ &mut {place} }};");
-                format!("{{ let mut {name} = &mut {place}; {label}: for _ in 0..={limit} {{ {{{body}}} {redirect} }} }}")
+                format!(
+                    "{{ let mut {name} = &mut {place}; {label}: for _ in 0..={limit} {{ {{{body}}} {redirect} }} }}"
+                )
             }
             _ => format!(
                 "{{ let {name} = choose({test}, &mut {place}, &mut {other});{}}}",
