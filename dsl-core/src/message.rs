@@ -1,7 +1,7 @@
 //! The messages of `panic!` and `println!`. A kernel sends a message's number and its dynamic values, as 64-bit words.
 
 use crate::Frame;
-use crate::types::{Core, Kind, Scalar};
+use crate::types::{Kind, Scalar};
 use std::fmt::{self, Debug, Formatter};
 use std::sync::Arc;
 use warpsmith_tree::Output;
@@ -86,10 +86,14 @@ impl Shown {
             (Kind::Array, ..) => return f.debug_list().entries(fields).finish(),
             (_, None, []) => return f.pad("()"),
             (_, None, _) => return tuple("", fields, f),
-            (Kind::Core(core @ (Core::Range | Core::RangeInclusive)), _, [start, end, ..]) => {
-                start.fmt(f)?;
-                f.write_str(if *core == Core::Range { ".." } else { "..=" })?;
-                return end.fmt(f);
+            (Kind::Core(core), Some(definition), _) if core.name().starts_with("Range") => {
+                let bound = |name, f: &mut Formatter| {
+                    let at = definition.variants[0].fields.iter().position(|field| *field == name);
+                    at.map_or(Ok(()), |at| fields[at].fmt(f))
+                };
+                bound("start", f)?;
+                f.write_str(if core.name().ends_with("Inclusive") { "..=" } else { ".." })?;
+                return bound("end", f);
             }
             (_, Some(definition), [Self::Scalar(_, tag), variants @ ..]) if definition.is_enum => {
                 match variants.get(*tag as usize) {

@@ -11,10 +11,7 @@ const ITEMS: &str = "`#[device]` goes on a `fn`, `impl`, `trait`, `struct` or `e
 
 pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
-    let Ok(item) = syn::parse2::<Item>(tokens.clone()) else {
-        // rustc explains a syntax error better than we can.
-        return tokens;
-    };
+    let Some(item) = errors.check(crate::item::parse(&tokens)) else { return quote!(#errors #tokens) };
     let pod = syn::parse2::<Ident>(options.clone()).is_ok_and(|option| option == "pod");
     if pod && !matches!(item, Item::Struct(_)) {
         errors.at(&options, "only a struct can be `pod`");

@@ -45,7 +45,7 @@ impl Owner {
 /// Silences lints in generated code. The original is linted as usual.
 pub fn allow_lints() -> TokenStream {
     quote! {
-        #[allow(warnings, unused, nonstandard_style, deprecated, unsafe_op_in_unsafe_fn, overflowing_literals, unused_results)]
+        #[allow(warnings, unused, nonstandard_style, deprecated,  overflowing_literals, unused_results)]
         #[allow(unused_qualifications, trivial_casts, trivial_numeric_casts, elided_lifetimes_in_paths, mismatched_lifetime_syntaxes, unreachable_pub)]
         #[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
     }
@@ -54,6 +54,12 @@ pub fn allow_lints() -> TokenStream {
 /// The suffix shows in rustc's error when there is no sibling, so it reads as an explanation.
 pub fn sibling_name(name: &Ident) -> Ident {
     format_ident!("{name}_in_device_code", span = name.span())
+}
+
+/// A call of the function itself, for code that never runs.
+fn item_call(signature: &Signature, arguments: &[TokenStream]) -> TokenStream {
+    let call = quote!(__item(#(#arguments),*));
+    if signature.unsafety.is_some() { quote!(unsafe { #call }) } else { call }
 }
 
 /// Adds the prologue.
@@ -95,7 +101,7 @@ pub fn mark(
         });
     }
 
-    let call = quote!(__item(#(#arguments),*));
+    let call = item_call(signature, &arguments);
     let base = if let Owner::TraitImpl { base, .. } = owner { Some(base) } else { None };
     let facts = body::lower(&original, block, &arguments, &call, base, errors);
     StripUnroll.visit_block_mut(block);
@@ -161,12 +167,12 @@ pub fn sibling(attributes: &[Attribute], visibility: &Visibility, original: &Sig
         signature.generics.make_where_clause().predicates.push(parse_quote!(Self: Sized));
     }
 
-    let (item, allow) = (owner.item(original), allow_lints());
+    let (item, call, allow) = (owner.item(original), item_call(original, &arguments), allow_lints());
     quote! {
         #(#conditions)* #allow #[doc(hidden)] #[inline]
         #visibility #signature {
             let __item = #item;
-            ::warpsmith::__private::call(__item(#(#arguments),*), move || {
+            ::warpsmith::__private::call(#call, move || {
                 ::warpsmith::__private::function_item(__item, __item as *const ())
             })
         }

@@ -35,13 +35,13 @@ impl Parameter {
 
 pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
-    let mut item = match syn::parse2::<syn::Item>(tokens.clone()) {
-        Ok(syn::Item::Fn(item)) => item,
-        Ok(other) => {
+    let mut item = match errors.check(crate::item::parse(&tokens)) {
+        Some(syn::Item::Fn(item)) => item,
+        Some(other) => {
             errors.at(other, "`#[kernel]` goes on a free function");
             return quote!(#errors #tokens);
         }
-        Err(_) => return tokens,
+        None => return quote!(#errors #tokens),
     };
     let options = errors.check(parse_options(options)).unwrap_or_default();
     if let ReturnType::Type(_, ty) = &item.sig.output

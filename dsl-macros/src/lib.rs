@@ -10,6 +10,7 @@ mod device;
 mod errors;
 mod function;
 mod generics;
+mod item;
 mod kernel;
 mod ptx;
 mod template;

@@ -36,7 +36,11 @@ pub fn parse(literal: &LitStr) -> syn::Result<Vec<Part>> {
             rest = after;
             continue;
         }
-        let (inside, after) = after.split_once('}').filter(|_| brace == "{").ok_or_else(|| unmatched(brace))?;
+        // A `}` between the colon and an alignment is the fill.
+        let is_fill = |at: usize| after[..at].ends_with(':') && after[at + 1..].starts_with(['<', '^', '>']);
+        let end = after.match_indices('}').map(|(at, _)| at).find(|at| !is_fill(*at));
+        let end = end.filter(|_| brace == "{").ok_or_else(|| unmatched(brace))?;
+        let (inside, after) = (&after[..end], &after[end + 1..]);
         let (argument, spec) = inside.split_once(':').unwrap_or((inside, ""));
         parts.push(Part::Text(std::mem::take(&mut text)));
         parts.push(Part::Hole { argument: Argument::parse(argument), spec: spec.to_owned() });

@@ -188,9 +188,18 @@ pub struct Closure {
     /// The locals that it declares. Any other that it uses is captured.
     pub locals: Range<Local>,
     pub uses: Range<UseIndex>,
-    /// The uses that assign to a whole variable or borrow it mutably.
-    pub writes: Vec<UseIndex>,
+    pub writes: Vec<Write>,
     pub body: Body,
+}
+
+/// A use that may change a variable, or what it points at.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Write {
+    pub variable: UseIndex,
+    /// Whether the place is the variable itself, and not a field, an element or a referent.
+    pub whole: bool,
+    /// The method whose receiver the place is, which only writes if it takes `&mut self`.
+    pub method: Option<FactIndex>,
 }
 
 /// The arguments of `panic!` or `println!`. The host formats them.

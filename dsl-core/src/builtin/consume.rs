@@ -4,8 +4,9 @@ use super::Found;
 use super::iterator::{End, adapter};
 use crate::eval::{Evaluator, Flow, JoinId, MAX_UNROLL, Place, Value};
 use crate::ir::Num;
-use crate::name::Name;
-use crate::types::{Adapter, Core, Kind, PointerKind, Scalar};
+use crate::name::{FunctionName, Name};
+use crate::probe::Instance;
+use crate::types::{Adapter, Core, Kind, PointerKind, Scalar, Type};
 use warpsmith_tree::{Comparison, Operator};
 
 /// A loop of the library's with a known number of rounds up to this is unrolled, so that what is known stays known.
@@ -41,7 +42,7 @@ impl Evaluator<'_> {
     }
 
     fn each(&mut self, iterator: &Place, mut visit: impl FnMut(&mut Self, Value) -> Flow<()>) -> Flow<()> {
-        let short = self.length(iterator)?.is_some_and(is_short);
+        let short = self.length(iterator, false)?.is_some_and(is_short);
         self.rounds(short, |this, done| this.next(iterator, End::Front, done).and_then(|item| visit(this, item)))
     }
 
@@ -92,7 +93,11 @@ impl Evaluator<'_> {
 
     /// A user's type has `core`'s methods only as an iterator, and may have replaced any of them.
     pub(super) fn user_iterator_method(&mut self, name: &str, arguments: &[Value], result: Name) -> Found {
-        if let Some(instance) = self.implementation(name, arguments, None)? {
+        // `Sum` and `Product` have methods of the same names, which take an iterator too.
+        let own = |instance: &&Instance| {
+            FunctionName::of(instance.item.name).declared_in.is_none_or(|path| !path.contains("::accum::"))
+        };
+        if let Some(instance) = self.implementation(name, arguments, None)?.filter(own) {
             return self.invoke(instance, arguments.to_vec()).map(Some);
         }
         match self.iterator_method(name, arguments, result)? {
@@ -116,6 +121,11 @@ impl Evaluator<'_> {
             ("filter", [test]) => adapter(Adapter::Filter, [this, test.clone()]),
             ("filter_map", [function]) => adapter(Adapter::FilterMap, [this, function.clone()]),
             ("take_while", [test]) => adapter(Adapter::TakeWhile, [this, test.clone(), no]),
+            ("skip_while", [test]) => adapter(Adapter::SkipWhile, [this, test.clone(), no]),
+            ("flatten", []) => adapter(Adapter::Flatten, [this, Value::none(Type::Unknown)]),
+            ("flat_map", [function]) => {
+                adapter(Adapter::Flatten, [adapter(Adapter::Map, [this, function.clone()]), Value::none(Type::Unknown)])
+            }
             ("take", [count]) => adapter(Adapter::Take, [this, count.clone()]),
             ("zip", [other]) => adapter(Adapter::Zip, [this, self.start_iterator(other.clone())?]),
             ("chain", [other]) => adapter(Adapter::Chain, [this, self.start_iterator(other.clone())?, no.clone(), no]),
@@ -176,10 +186,39 @@ impl Evaluator<'_> {
                     .unwrap_or(Value::UNSET);
                 this.num(&replace).and_then(|replace| this.choose(replace, item, best))
             })?,
+            ("min_by_key" | "max_by_key", [_]) => {
+                let keyed = |this: &mut Self, item: Value| {
+                    let key = this.borrowed(&item).and_then(|item| this.apply(&function, vec![item]))?;
+                    Ok(Value::tuple([key, item]))
+                };
+                self.optional_item(none, |this, empty| {
+                    let first = this.next(iterator, End::Front, empty).and_then(|item| keyed(this, item))?;
+                    let best = this.fold(iterator, first, |this, best, item| {
+                        let next = keyed(this, item)?;
+                        let keys = (this.fields(&next)?.fields[0].clone(), this.fields(&best)?.fields[0].clone());
+                        let replace = this.compare(
+                            if name == "min_by_key" { Comparison::Lt } else { Comparison::Ge },
+                            keys.0,
+                            keys.1,
+                        )?;
+                        this.choose(replace, next, best)
+                    })?;
+                    Ok(this.fields(&best)?.fields[1].clone())
+                })?
+            }
+            ("find_map", [_]) => self.search(iterator, none, |this, item| {
+                let found = this.apply(&function, vec![item])?;
+                Ok((this.open(&found)?.0, found))
+            })?,
             ("sum" | "product", []) => {
                 let Some(ty) = Scalar::named(result) else {
-                    return self
-                        .refuse(format!("device code can only take the `{name}` of numbers\n  help: use `fold`"));
+                    let items = vec![self.read(iterator)?];
+                    return match self.implementation(name, &items, Some(result))? {
+                        Some(instance) => self.invoke(instance, items).map(Some),
+                        None => self.refuse(format!(
+                            "this `{name}` is not device code\n  help: mark its `impl` `#[device]`, or use `fold`"
+                        )),
+                    };
                 };
                 let (operator, first) = if name == "sum" {
                     (Operator::Add, Num::new(ty, 0))
@@ -187,7 +226,7 @@ impl Evaluator<'_> {
                     (Operator::Mul, Num::new(ty, 0).like(1))
                 };
                 // As in `core`, the sum of no floats is -0.
-                let first = if name == "sum" && ty.is_float() && !ty.is_half() { self.ir.negate(first) } else { first };
+                let first = if name == "sum" && ty.is_float() { self.ir.negate(first) } else { first };
                 let wide = self.ir.cast(first, if ty.is_half() { Scalar::F32 } else { ty });
                 let total = self.fold(iterator, wide.into(), |this, total, item| {
                     let item = this.num(&item).map(|item| this.ir.cast(item, wide.ty))?;

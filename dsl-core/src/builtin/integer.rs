@@ -46,7 +46,8 @@ impl Evaluator<'_> {
                 self.ir.sub(larger, smaller).retyped(ty.unsigned())
             }
             ("midpoint", &[y]) => self.midpoint(x, y),
-            ("pow", &[exponent]) => self.power(x, exponent)?,
+            ("pow", &[exponent]) => self.power(x, exponent)?.0,
+            ("isqrt", []) => self.square_root(x)?,
             ("div_euclid" | "rem_euclid", &[y]) => self.euclid(name == "div_euclid", x, y)?,
             ("div_ceil" | "next_multiple_of", &[y]) => {
                 let (quotient, remainder) =
@@ -109,8 +110,7 @@ impl Evaluator<'_> {
             ("ilog2", []) => {
                 let positive = self.ir.less(x.like(0), x);
                 self.ensure(positive, "argument of integer logarithm must be positive")?;
-                let zeros = self.count("ctlz", x, |x| x.leading_zeros() - (128 - bits));
-                self.ir.sub(zeros.like(bits as i32 - 1), zeros)
+                self.logarithm(x)
             }
             _ => return Ok(None),
         }))
@@ -123,6 +123,12 @@ impl Evaluator<'_> {
             None => self.ir.intrinsic(intrinsic, &[x, Num::FALSE]),
         };
         self.ir.cast(count.retyped(count.ty.unsigned()), Scalar::U32)
+    }
+
+    fn logarithm(&mut self, x: Num) -> Num {
+        let bits = x.ty.bits();
+        let zeros = self.count("ctlz", x, |x| x.leading_zeros() - (128 - bits));
+        self.ir.sub(zeros.like(bits as i32 - 1), zeros)
     }
 
     fn absolute(&mut self, x: Num) -> Num {
@@ -150,23 +156,40 @@ impl Evaluator<'_> {
         Ok(self.ir.select(below, corrected, plain))
     }
 
-    fn power(&mut self, base: Num, exponent: Num) -> Flow<Num> {
-        let state = self.temporary(Value::tuple([base.like(1), base, exponent].map(Value::Num)))?;
+    /// The wrapped power, and whether it overflowed.
+    fn power(&mut self, base: Num, exponent: Num) -> Flow<(Num, Num)> {
+        let state = self.temporary(Value::tuple([base.like(1), Num::FALSE, base, exponent].map(Value::Num)))?;
         let round = |this: &mut Self, done| {
-            let [result, base, exponent] = this.numbers(&state)?;
+            let [result, overflowed, base, exponent] = this.numbers(&state)?;
             let (more, low) = (this.ir.differ(exponent, exponent.like(0)), this.ir.and(exponent, exponent.like(1)));
             this.require(more, done)?;
             let odd = this.ir.differ(low, low.like(0));
             let factor = this.ir.select(odd, base, base.like(1));
-            let next = [
-                this.ir.mul(result, factor),
-                this.ir.mul(base, base),
-                this.ir.binary(Operator::Shr, exponent, exponent.like(1)),
-            ];
-            this.write(&state, Value::tuple(next.map(Value::Num)))
+            let (result, result_overflows) = this.ir.overflowing(Operator::Mul, result, factor);
+            let (base, base_overflows) = this.ir.overflowing(Operator::Mul, base, base);
+            let exponent = this.ir.binary(Operator::Shr, exponent, exponent.like(1));
+            let needed = this.ir.differ(exponent, exponent.like(0));
+            let base_overflows = this.ir.and(base_overflows, needed);
+            let overflows = this.ir.or(result_overflows, base_overflows);
+            let overflowed = this.ir.or(overflowed, overflows);
+            this.write(&state, Value::tuple([result, overflowed, base, exponent].map(Value::Num)))
         };
         self.rounds(exponent.known().is_some(), round)?;
-        self.numbers(&state).map(|[result]| result)
+        self.numbers(&state).map(|[result, overflowed]| (result, overflowed))
+    }
+
+    /// Finds one bit of the root at a time.
+    fn square_root(&mut self, x: Num) -> Flow<Num> {
+        let positive = self.ir.at_most(x.like(0), x);
+        self.ensure(positive, "argument of integer square root cannot be negative")?;
+        let square = x.retyped(x.ty.unsigned());
+        let root = (0..x.ty.bits() / 2).rev().fold(square.like(0), |root, bit| {
+            let trial = self.ir.or(root, Num::new(root.ty, 1 << bit));
+            let product = self.ir.mul(trial, trial);
+            let fits = self.ir.at_most(product, square);
+            self.ir.select(fits, trial, root)
+        });
+        Ok(root.retyped(x.ty))
     }
 
     fn with_policy(&mut self, policy: &str, operation: &str, x: Num, y: Option<Num>) -> Found {
@@ -174,8 +197,21 @@ impl Evaluator<'_> {
         let (lowest, highest) = (Num::new(ty, ty.min()), Num::new(ty, ty.max()));
         // The wrapped result, whether it overflowed, and whether the true result is negative.
         let (wrapped, overflowed, negative) = match (operation, operator_named(operation), y) {
-            ("pow", _, Some(y)) => (self.power(x, y)?, Num::FALSE, Num::FALSE),
-            ("add_signed", _, Some(y)) => (self.ir.add(x, y.retyped(ty)), Num::FALSE, Num::FALSE),
+            ("pow", _, Some(y)) => {
+                let ((wrapped, overflowed), low) = (self.power(x, y)?, self.ir.and(y, y.like(1)));
+                let (odd, negative) = (self.ir.differ(low, y.like(0)), self.ir.less(x, zero));
+                (wrapped, overflowed, self.ir.and(odd, negative))
+            }
+            ("add_signed", _, Some(y)) => {
+                let ((wrapped, carried), negative) =
+                    (self.ir.overflowing(Operator::Add, x, y.retyped(ty)), self.ir.less(y, y.like(0)));
+                (wrapped, self.ir.differ(carried, negative), negative)
+            }
+            ("ilog2", _, None) => (self.logarithm(x), self.ir.at_most(x, zero), Num::FALSE),
+            ("next_power_of_two", _, None) => {
+                let Some(wrapped) = self.bit_method(operation, x, &[])? else { return Ok(None) };
+                (wrapped, self.ir.equal(wrapped, zero), Num::FALSE)
+            }
             ("abs", _, None) => (self.absolute(x), self.ir.equal(x, lowest), Num::FALSE),
             ("neg", _, None) => {
                 let (wrapped, overflowed) = self.ir.overflowing(Operator::Sub, zero, x);

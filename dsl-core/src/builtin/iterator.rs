@@ -4,11 +4,12 @@
 //! | --- | --- |
 //! | `Slice`, `Array` | the slice or array, the front index, the back index |
 //! | `Chunks`, `Windows` | the same, counting chunks or windows; their size; whether all are whole |
-//! | `Option` | the option |
+//! | `Option`, `Repeat` | the option, or the item |
+//! | `Flatten` | an iterator, and an option of the inner one that it is in the middle of |
 //! | `Chain` | two iterators, and whether each is spent |
 //! | `Zip` | two iterators |
 //! | `StepBy` | an iterator, the step, and whether the first item is still to come |
-//! | `TakeWhile` | an iterator, the test, and whether it has failed |
+//! | `TakeWhile`, `SkipWhile` | an iterator, the test, and whether it has failed |
 //! | the others | an iterator, and the function, count or flag that they were given |
 
 use crate::eval::{Evaluator, Flow, JoinId, Place, Value};
@@ -43,6 +44,9 @@ impl Evaluator<'_> {
             }
             (Value::Pointer(_), Some(Kind::Array) | None) => {
                 self.builtin_method(&format!("iter{suffix}"), vec![items], "", None)
+            }
+            (Value::Record(_), Some(Kind::Core(Core::Result))) => {
+                Ok(adapter(Adapter::Option, [self.builtin_method("ok", vec![items], "", None)?]))
             }
             (Value::Record(_), Some(Kind::Core(Core::Option))) => Ok(adapter(Adapter::Option, [items])),
             (Value::Pointer(_), Some(Kind::Core(Core::Option))) => {
@@ -145,6 +149,9 @@ impl Evaluator<'_> {
             Adapter::Option => self
                 .builtin_method("take", vec![Value::pointer(inner, PointerKind::Mutable)], "", None)
                 .and_then(|option| self.require_some(&option, done)),
+            Adapter::Repeat => self.read(&inner).and_then(|item| self.clone_value(item)),
+            Adapter::Flatten if front => self.next_flattened(iterator, done),
+            Adapter::Flatten => self.unsupported("`flatten` or `flat_map` in reverse"),
             Adapter::Rev => self.next(&inner, if front { End::Back } else { End::Front }, done),
             Adapter::Cloned => {
                 let (item, clones) = (self.next(&inner, end, done)?, self.number(iterator, 1)?);
@@ -154,7 +161,7 @@ impl Evaluator<'_> {
                 let (item, function) = (self.next(&inner, end, done)?, self.field(iterator, 1)?);
                 self.apply(&function, vec![item])
             }
-            Adapter::Filter | Adapter::FilterMap => self.next_filtered(iterator, kind, end, done),
+            Adapter::Filter | Adapter::FilterMap | Adapter::SkipWhile => self.next_filtered(iterator, kind, end, done),
             Adapter::TakeWhile => {
                 let going = self.number(iterator, 2).map(|failed| self.ir.not(failed))?;
                 self.require(going, done)?;
@@ -252,6 +259,16 @@ impl Evaluator<'_> {
                 let item = this.next(&inner, end, done)?;
                 let option = match kind {
                     Adapter::Filter => this.accepts(&function, &item).map(|kept| this.some_if(kept, item))?,
+                    Adapter::SkipWhile => {
+                        let skipping = this.number(iterator, 2).map(|failed| this.ir.not(failed))?;
+                        let kept = this.branch(
+                            skipping,
+                            |this| this.accepts(&function, &item).map(|skipped| this.ir.not(skipped).into()),
+                            |_| Ok(Num::TRUE.into()),
+                        )?;
+                        this.write_field(iterator, 2, kept.clone())?;
+                        this.num(&kept).map(|kept| this.some_if(kept, item))?
+                    }
                     _ => this.apply(&function, vec![item])?,
                 };
                 if unrolling && !this.fields(&option)?.fields[0].is_known() {
@@ -260,6 +277,22 @@ impl Evaluator<'_> {
                 this.require_some(&option, again).and_then(|item| this.jump(found, item))
             };
             this.endless(unrolling, round)
+        })
+    }
+
+    fn next_flattened(&mut self, iterator: &Place, done: JoinId) -> Flow<Value> {
+        let (outer, current, unrolling) = (self.field(iterator, 0)?, self.field(iterator, 1)?, self.unrolling);
+        self.joined(|this, found| {
+            this.endless(unrolling, |this, _| {
+                this.joined(|this, spent| {
+                    this.read(&current).and_then(|option| this.require_some(&option, spent))?;
+                    let inner = this.field(&current, 2).and_then(|payload| this.field(&payload, 0))?;
+                    this.next(&inner, End::Front, spent).and_then(|item| this.jump(found, item))
+                })?;
+
+                let inner = this.next(&outer, End::Front, done).and_then(|items| this.start_iterator(items))?;
+                this.write(&current, Value::some(inner))
+            })
         })
     }
 
@@ -285,9 +318,53 @@ impl Evaluator<'_> {
 
     /// The same, but it may jump to `done` if they run out.
     pub(super) fn skip_or(&mut self, iterator: &Place, end: End, count: Num, done: JoinId) -> Flow<()> {
-        let Some(at) = self.index_fields(iterator) else {
-            return self.count_to(count, |this, _| this.next(iterator, end, done).map(drop));
-        };
+        let iterator = &self.behind_references(self.resolve(iterator.clone()))?;
+        let front = end == End::Front;
+        match self.kind_at(iterator) {
+            _ if count.known() == Some(0) => Ok(()),
+            _ if let Some(at) = self.index_fields(iterator) => self.skip_indices(iterator, at, end, count).map(drop),
+            Some(Kind::Core(Core::RangeInclusive)) => {
+                let (past, spent) = (self.skip_indices(iterator, 0, end, count)?, self.number(iterator, 2)?);
+                let spent = self.ir.or(spent, past);
+                self.write_field(iterator, 2, spent)
+            }
+            Some(Kind::Core(Core::RangeFrom)) => {
+                let [start] = self.numbers(iterator)?;
+                let count = self.ir.cast(count, start.ty);
+                let moved = self.ir.add(start, count);
+                self.write_field(iterator, 0, moved)
+            }
+            Some(Kind::Iterator(kind @ (Adapter::Rev | Adapter::Enumerate | Adapter::Cloned | Adapter::Skip))) => {
+                let inner = self.field(iterator, 0)?;
+                match kind {
+                    Adapter::Rev => {
+                        return self.skip_or(&inner, if front { End::Back } else { End::Front }, count, done);
+                    }
+                    Adapter::Enumerate if front => {
+                        let counted = self.number(iterator, 1).map(|counted| self.ir.add(counted, count))?;
+                        self.write_field(iterator, 1, counted)?;
+                    }
+                    Adapter::Skip if front => {
+                        let pending = self.number(iterator, 1)?;
+                        self.write_field(iterator, 1, pending.like(0))?;
+                        self.skip_or(&inner, end, pending, done)?;
+                    }
+                    Adapter::Enumerate => {}
+                    Adapter::Cloned if self.number(iterator, 1)? == Num::FALSE => {}
+                    _ => return self.skip_singly(iterator, end, count, done),
+                }
+                self.skip_or(&inner, end, count, done)
+            }
+            _ => self.skip_singly(iterator, end, count, done),
+        }
+    }
+
+    fn skip_singly(&mut self, iterator: &Place, end: End, count: Num, done: JoinId) -> Flow<()> {
+        self.count_to(count, |this, _| this.next(iterator, end, done).map(drop))
+    }
+
+    /// Moves one of the fields `at` and `at + 1` towards the other. Gives whether it would have gone past.
+    fn skip_indices(&mut self, iterator: &Place, at: usize, end: End, count: Num) -> Flow<Num> {
         let (front, back) = (self.number(iterator, at)?, self.number(iterator, at + 1)?);
         let (left, wide) =
             (self.distance(front, back), if front.ty.bits() > 64 { Scalar::U128 } else { Scalar::Usize });
@@ -295,7 +372,8 @@ impl Evaluator<'_> {
         let step = self.ir.min(left, count);
         let step = self.ir.cast(step, front.ty);
         let moved = if end == End::Front { self.ir.add(front, step) } else { self.ir.sub(back, step) };
-        self.write_field(iterator, at + usize::from(end == End::Back), moved)
+        self.write_field(iterator, at + usize::from(end == End::Back), moved)?;
+        Ok(self.ir.less(left, count))
     }
 
     /// How far `back` is past `front`, unsigned.
@@ -305,18 +383,16 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn exact_length(&mut self, iterator: &Place) -> Flow<Num> {
-        self.length(iterator)?.map_or_else(
-            || {
-                self.refuse(
-                    "this needs the exact length of an iterator, which device code only has for those of `core`",
-                )
-            },
-            Ok,
-        )
+        match self.length(iterator, true)? {
+            Some(length) => Ok(length),
+            None => self.refuse(
+                "this needs the exact length of an iterator\n  help: give it a `size_hint` in a `#[device]` `impl`",
+            ),
+        }
     }
 
-    /// How many items are left, if the iterator can tell.
-    pub(super) fn length(&mut self, iterator: &Place) -> Flow<Option<Num>> {
+    /// How many items are left, if the iterator can tell. A user's is only asked if rustc has seen that it is `exact`.
+    pub(super) fn length(&mut self, iterator: &Place, exact: bool) -> Flow<Option<Num>> {
         let iterator = &self.behind_references(self.resolve(iterator.clone()))?;
         if let Some(at) = self.index_fields(iterator) {
             let (front, back) = (self.number(iterator, at)?, self.number(iterator, at + 1)?);
@@ -330,8 +406,25 @@ impl Evaluator<'_> {
                     .and_then(|option| self.number(&option, 0))
                     .map(|tag| Some(self.ir.cast(tag, Scalar::Usize)));
             }
-            Some(Kind::Iterator(Adapter::Filter | Adapter::FilterMap | Adapter::TakeWhile | Adapter::Chain)) => {
+            Some(Kind::Iterator(
+                Adapter::Filter
+                | Adapter::FilterMap
+                | Adapter::TakeWhile
+                | Adapter::SkipWhile
+                | Adapter::Chain
+                | Adapter::Flatten
+                | Adapter::Repeat,
+            )) => {
                 return Ok(None);
+            }
+            Some(Kind::User(_)) if exact => {
+                let receiver = vec![Value::pointer(iterator.clone(), PointerKind::Shared)];
+                if let Some(len) = self.implementation("len", &receiver, None)? {
+                    return self.invoke(len, receiver).and_then(|length| self.num(&length)).map(Some);
+                }
+                let Some(size_hint) = self.implementation("size_hint", &receiver, None)? else { return Ok(None) };
+                let hint = self.invoke(size_hint, receiver).and_then(|hint| self.lend(hint))?;
+                return self.number(&hint, 0).map(Some);
             }
             Some(Kind::Iterator(kind)) => kind,
             Some(Kind::Core(Core::RangeInclusive)) => {
@@ -343,11 +436,14 @@ impl Evaluator<'_> {
             }
             _ => return Ok(None),
         };
-        let Some(inner) = self.field(iterator, 0).and_then(|inner| self.length(&inner))? else { return Ok(None) };
+        let Some(inner) = self.field(iterator, 0).and_then(|inner| self.length(&inner, exact))? else {
+            return Ok(None);
+        };
         Ok(match kind {
-            Adapter::Zip => {
-                self.field(iterator, 1).and_then(|other| self.length(&other))?.map(|other| self.ir.min(inner, other))
-            }
+            Adapter::Zip => self
+                .field(iterator, 1)
+                .and_then(|other| self.length(&other, exact))?
+                .map(|other| self.ir.min(inner, other)),
             Adapter::Take => Some(self.number(iterator, 1).map(|count| self.ir.min(inner, count))?),
             Adapter::Skip => Some(self.number(iterator, 1).map(|count| self.ir.saturating_sub(inner, count))?),
             Adapter::StepBy => {

@@ -13,7 +13,7 @@ mod traits;
 
 use crate::eval::{Evaluator, Flow, Place, Value};
 use crate::name::{self, FunctionName, Name};
-use crate::types::{Core, HostType, Kind, PointerKind, Scalar};
+use crate::types::{Adapter, Core, HostType, Kind, PointerKind, Scalar};
 pub use iterator::End;
 use warpsmith_tree::Operator;
 
@@ -121,6 +121,8 @@ impl Evaluator<'_> {
             (_, [value]) if let Some(ty) = Scalar::named(owner).filter(|_| name.starts_with("from_")) => {
                 self.number_from(name, ty, value)
             }
+            ("once", [item]) => Ok(iterator::adapter(Adapter::Option, [Value::some(item.clone())])),
+            ("repeat", [item]) => Ok(iterator::adapter(Adapter::Repeat, [item.clone()])),
             ("zip", [first, _]) => {
                 *first = self.start_iterator(first.clone())?;
                 self.builtin_method(name, arguments, "", None)

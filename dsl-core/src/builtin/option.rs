@@ -1,14 +1,14 @@
 //! The methods of `Option` and `Result`.
 
 use super::Found;
-use crate::eval::{Evaluator, Flow, Value};
+use crate::eval::{Evaluator, Flow, JoinId, Place, Value};
 use crate::ir::Num;
 use crate::name::{self, Name};
-use crate::types::{Core, Kind, Type};
+use crate::types::{Core, Kind, PointerKind, Type};
 
 impl Evaluator<'_> {
     /// Whether it is `Some` or `Ok`, what that holds, and what `Err` holds.
-    fn open(&mut self, value: &Value) -> Flow<(Num, Option<Value>, Option<Value>)> {
+    pub(super) fn open(&mut self, value: &Value) -> Flow<(Num, Option<Value>, Option<Value>)> {
         let record = self.fields(value)?;
         let good = usize::from(record.kind == Kind::Core(Core::Option));
         let payload = |variant: usize| match record.fields.get(variant + 1) {
@@ -40,7 +40,7 @@ impl Evaluator<'_> {
     }
 
     /// What is in `Some`. On `None` it jumps to `otherwise`.
-    pub(super) fn require_some(&mut self, option: &Value, otherwise: crate::eval::JoinId) -> Flow<Value> {
+    pub(super) fn require_some(&mut self, option: &Value, otherwise: JoinId) -> Flow<Value> {
         let (present, value, _) = self.open(option)?;
         self.require(present, otherwise).map(|()| value.unwrap_or(Value::UNSET))
     }
@@ -131,17 +131,48 @@ impl Evaluator<'_> {
                 let place = self.subject(receiver)?;
                 self.write(&place, rest.first().cloned().map_or(none, Value::some)).map(|()| value)?
             }
-            ("as_ref" | "as_mut", []) if is_option => {
-                let (place, kind) = (self.subject(receiver)?, crate::types::PointerKind::reference(name == "as_mut"));
-                let inner = |this: &mut Self, _| this.field(&place, 2).and_then(|payload| this.field(&payload, 0));
+            ("as_ref" | "as_mut", []) => {
+                let (place, kind) = (self.subject(receiver)?, PointerKind::reference(name == "as_mut"));
                 self.either(
                     &value,
-                    |this, value| inner(this, value).map(|inner| Value::some(Value::pointer(inner, kind))),
-                    pass_on,
+                    |this, _| this.borrow_payload(&place, usize::from(is_option), kind).map(wrap),
+                    |this, _| {
+                        if is_option { Ok(none.clone()) } else { this.borrow_payload(&place, 1, kind).map(Value::err) }
+                    },
                 )?
+            }
+            ("iter" | "iter_mut", []) => self.start_iterator(receiver.clone())?,
+            ("insert" | "get_or_insert" | "get_or_insert_with", [given]) => {
+                let place = self.subject(receiver)?;
+                let vacant = if name == "insert" {
+                    Num::TRUE
+                } else {
+                    self.open(&value).map(|(present, ..)| self.ir.not(present))?
+                };
+                self.when(vacant, |this| {
+                    let inner = if name.ends_with("with") { this.call_once(given, vec![])? } else { given.clone() };
+                    this.write(&place, Value::some(inner))
+                })?;
+                self.borrow_payload(&place, 1, PointerKind::Mutable)?
+            }
+            ("xor", [other]) => {
+                let (first, second) = (self.open(&value)?.0, self.open(other)?.0);
+                let alone = self.ir.differ(first, second);
+                self.branch(alone, |this| this.choose(first, value, other.clone()), |_| Ok(none.clone()))?
+            }
+            ("is_err_and", [test]) => {
+                self.either(&value, |_, _| Ok(Num::FALSE.into()), |this, error| recover(this, test, error))?
+            }
+            ("unwrap_err", []) => {
+                self.either(&value, |this, _| this.panic("called `Result::unwrap_err()` on an `Ok` value"), keep)?
             }
             _ => return Ok(None),
         }))
+    }
+
+    fn borrow_payload(&mut self, place: &Place, variant: usize, kind: PointerKind) -> Flow<Value> {
+        let payload = self.field(place, variant + 1)?;
+        Ok(Value::pointer(self.field(&payload, 0)?, kind))
     }
 
     fn unwrap_failed(&mut self, is_option: bool, message: Option<&Value>, error: Value) -> Flow<Value> {

@@ -52,6 +52,25 @@ impl Evaluator<'_> {
                 };
                 self.branch(filled, found, |_| Ok(none))?
             }
+            ("split_at_checked", &[Value::Num(middle)]) => {
+                let (inside, rest) = (self.ir.at_most(middle, length), self.ir.sub(length, middle));
+                let halves = [self.subslice(&slice, ZERO, middle), self.subslice(&slice, middle, rest)];
+                self.some_if(inside, Value::tuple(halves.map(reference)))
+            }
+            ("each_ref" | "each", []) => {
+                let count = self.known(&length.into(), "the length of an array")?;
+                let elements = (0..count).map(|index| self.element(&slice, Num::usize(index)).map(reference));
+                Value::record(Kind::Array, elements.collect::<Flow<_>>()?)
+            }
+            (end @ ("starts_with" | "ends_with"), [wanted]) => {
+                let count = self.subject(wanted).and_then(|place| self.as_slice(&place))?.length;
+                let (fits, start) = (
+                    self.ir.at_most(count, length),
+                    if end == "ends_with" { self.ir.sub(length, count) } else { ZERO },
+                );
+                let part = reference(self.subslice(&slice, start, count));
+                self.branch(fits, |this| this.equal(wanted.clone(), part).map(Value::Num), |_| Ok(Num::FALSE.into()))?
+            }
             ("split_at", &[Value::Num(middle)]) => {
                 let (inside, rest) = (self.ir.at_most(middle, length), self.ir.sub(length, middle));
                 self.check(
@@ -108,10 +127,14 @@ impl Evaluator<'_> {
                 let (a, b) = (self.checked_element(slice, a)?, self.checked_element(slice, b)?);
                 self.swap(&a, &b)?;
             }
-            ("fill", [value]) => self.each_pair(slice, slice, length, |this, element, _| {
-                this.clone_value(value.clone()).and_then(|value| this.write(&element, value))
+            ("fill", [value]) => self.count_to(length, |this, index| {
+                // As in `core`, the last element gets the original.
+                let (next, element) = (this.ir.add(index, index.like(1)), this.element(slice, index)?);
+                let last = if value.kind().is_some() { this.ir.equal(next, length) } else { Num::TRUE };
+                let value = this.branch(last, |_| Ok(value.clone()), |this| this.clone_value(value.clone()))?;
+                this.write(&element, value)
             })?,
-            ("copy_from_slice", [source]) => {
+            ("copy_from_slice" | "clone_from_slice", [source]) => {
                 let source = self.subject(source).and_then(|place| self.as_slice(&place))?;
                 let same = self.ir.equal(source.length, length);
                 let differs = |v: &[_]| {
@@ -123,21 +146,32 @@ impl Evaluator<'_> {
                 self.check(same, differs, &[source.length, length])?;
                 let count = if length.known().is_some() { length } else { source.length };
                 self.each_pair(slice, &source, count, |this, to, from| {
-                    this.read(&from).and_then(|value| this.write(&to, value))
+                    let from = Value::pointer(from, PointerKind::Shared);
+                    this.copy_item(&from, name == "clone_from_slice").and_then(|value| this.write(&to, value))
                 })?;
             }
-            ("reverse", []) => {
-                let (half, last) =
-                    (self.ir.binary(Operator::Shr, length, Num::usize(1)), self.ir.sub(length, Num::usize(1)));
-                self.count_to(half, |this, index| {
-                    let mirror = this.ir.sub(last, index);
-                    let (a, b) = (this.element(slice, index)?, this.element(slice, mirror)?);
-                    this.swap(&a, &b).map(drop)
-                })?;
+            ("reverse", []) => self.reverse(slice, ZERO, length)?,
+            ("rotate_left" | "rotate_right", &[Value::Num(by)]) => {
+                let (inside, rest) = (self.ir.at_most(by, length), self.ir.sub(length, by));
+                self.check(inside, |v| format!("cannot rotate a slice of length {} by {}", v[0], v[1]), &[length, by])?;
+                let middle = if name == "rotate_left" { by } else { rest };
+                [(ZERO, middle), (middle, length), (ZERO, length)]
+                    .into_iter()
+                    .try_for_each(|(start, end)| self.reverse(slice, start, end))?;
             }
             _ => return Ok(None),
         }
         Ok(Some(Value::unit()))
+    }
+
+    fn reverse(&mut self, slice: &Slice, start: Num, end: Num) -> Flow<()> {
+        let (length, last) = (self.ir.sub(end, start), self.ir.sub(end, Num::usize(1)));
+        let half = self.ir.binary(Operator::Shr, length, Num::usize(1));
+        self.count_to(half, |this, index| {
+            let (near, far) = (this.ir.add(start, index), this.ir.sub(last, index));
+            let (a, b) = (this.element(slice, near)?, this.element(slice, far)?);
+            this.swap(&a, &b).map(drop)
+        })
     }
 
     /// `result` is `(&[[T; N]], &[T])`.

@@ -14,6 +14,9 @@ impl Evaluator<'_> {
                 self.read(&pointer.place).and_then(|value| self.clone_value(value))?
             }
             ("into", [value]) => self.convert(value.clone(), result)?,
+            ("try_into", [_]) if let Some(instance) = self.implementation("try_from", arguments, Some(result))? => {
+                self.invoke(instance, arguments.to_vec())?
+            }
             ("try_into", [value]) => {
                 self.try_convert(value.clone(), name::arguments(result).1.first().unwrap_or(&""))?
             }
@@ -127,7 +130,8 @@ impl Evaluator<'_> {
                 let (back, signs) = (self.ir.cast(converted, num.ty), [*num, converted].map(|num| self.ir.less(num, num.like(0))));
                 let (same, same_sign) = (self.ir.equal(back, *num), self.ir.equal(signs[0], signs[1]));
                 let fits = self.ir.and(same, same_sign);
-                self.choose(fits, Value::ok(converted.into()), Value::err(error))
+                let (tag, variants) = (self.ir.select(fits, Num::tag(0), Num::tag(1)), [converted.into(), error]);
+                Ok(Value::variants(Kind::Core(Core::Result), tag, variants.map(|payload| Value::tuple([payload]))))
             }
             (Value::Pointer(pointer), outline) if self.is_sequence(&pointer.place) => {
                 let (array, by_value) = if let Outline::Reference { pointee, .. } = outline { (pointee, false) } else { (to, true) };

@@ -33,13 +33,17 @@ impl Evaluator<'_> {
     ) -> Flow<Value> {
         let evaluate = |this: &mut Self, ty: Name| {
             let place = this.place(receiver, ty.starts_with("&mut "))?;
+            if matches!(this.fact(callee), Fact::Builtin { .. }) {
+                this.check_namesakes(name, &place)?;
+            }
             let receiver = this.adjust(place, ty)?;
             Ok([vec![receiver], this.eval_all(arguments)?].concat())
         };
         match self.fact(callee) {
             Fact::Builtin { receiver, result } => {
                 let (arguments, result) = (evaluate(self, receiver().name)?, self.learn(&result()));
-                self.builtin_method(name, arguments, result.ty.name, Some(&result))
+                let value = self.builtin_method(name, arguments, result.ty.name, Some(&result))?;
+                Ok(self.typed(value, result.ty.name))
             }
             Fact::Function(item) => {
                 let instance = self.marked(item())?;
@@ -49,6 +53,28 @@ impl Evaluator<'_> {
                 self.invoke(instance, arguments)
             }
             _ => self.bug("a fact is not a callee"),
+        }
+    }
+
+    /// A probe always finds a number's own method, but on a reference rustc prefers a trait's that takes a reference.
+    fn check_namesakes(&mut self, name: &str, receiver: &Place) -> Flow<()> {
+        let namesakes = registry().namesakes(name);
+        if namesakes.is_empty() {
+            return Ok(());
+        }
+        let (depth, base) = self.depth(receiver)?;
+        let (1.., Type::Scalar(number)) = (depth, self.type_at(&base)) else { return Ok(()) };
+        let applies = |parameter: &TypeRef| matches!(references(parameter.name), (1.., base) if Type::Scalar(number).answers_to(base));
+        match namesakes
+            .iter()
+            .find(|item| Instance::of(**item).is_some_and(|method| method.parameters().next().is_some_and(applies)))
+        {
+            Some(item) => self.refuse(format!(
+                "cannot tell whether this is `{}::{name}` or `{}`\n  help: call it by its path",
+                number.name(),
+                name::short(item.name)
+            )),
+            None => Ok(()),
         }
     }
 
@@ -215,6 +241,11 @@ impl Evaluator<'_> {
                 && instance.parameters().zip(&types).all(|(ty, given)| given.answers_to(ty.name));
             takes && !namesake && result.is_none_or(|result| instance.ty(instance.tree.body.result).name == result)
         });
+        // A value does not say which of `core`'s iterator types it has, and to one `impl` they are all the same.
+        if arguments.iter().any(|argument| matches!(argument.kind(), Some(Kind::Iterator(_)))) {
+            found.sort_by_key(|instance| instance.item.name);
+            found.dedup_by_key(|instance| name::arguments(instance.item.name).0);
+        }
         if found.len() > 1 {
             let exclusive =
                 |argument: &Value| argument.referent().is_some_and(|pointer| pointer.kind == PointerKind::Mutable);

@@ -56,6 +56,10 @@ impl Evaluator<'_> {
         self.cells.origins[cell].0
     }
 
+    pub(super) fn is_temporary(&self, cell: CellId) -> bool {
+        self.cells.origins[cell].1
+    }
+
     /// Ends the life of the cells above `floor`, apart from temporaries that `result` might point into.
     pub fn leave(&mut self, floor: CellId, result: &Value) {
         let outer = self.state.partition_point(|(cell, _)| *cell < floor);

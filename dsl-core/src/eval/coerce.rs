@@ -3,7 +3,7 @@
 //! They leave no mark in the syntax. Where the type is declared, its name gives the form that the value must have.
 //! Where values meet (the arms of an `if`, an assignment), they take the form that all of them can.
 
-use super::{Evaluator, Flow, Place, Value};
+use super::{CellId, Evaluator, Flow, Place, Pointer, Value};
 use crate::name::{self, Name, Outline};
 use crate::types::{Kind, PointerKind, Type};
 
@@ -40,6 +40,25 @@ impl Form {
             Outline::Pointer(_) => Self::Pointer { kind: PointerKind::Raw, depth: 0, sequence: None },
             Outline::Tuple(items) => Self::Fields(items.into_iter().map(Self::named).collect()),
             Outline::Array(element, _) => Self::Elements(Box::new(Self::named(element))),
+            _ => Self::Any,
+        }
+    }
+
+    fn of(ty: &Type) -> Self {
+        match ty {
+            Type::Pointer(pointer) if pointer.kind == PointerKind::Raw => {
+                Self::Pointer { kind: pointer.kind, depth: 0, sequence: None }
+            }
+            Type::Pointer(pointer) => match Self::of(&pointer.pointee) {
+                Self::Pointer { depth, sequence, .. } if !pointer.is_slice => {
+                    Self::Pointer { kind: pointer.kind, depth: depth + 1, sequence }
+                }
+                _ => Self::Pointer { kind: pointer.kind, depth: 1, sequence: pointer.is_slice.then_some(None) },
+            },
+            Type::Record(record) if record.kind == Kind::Tuple => {
+                Self::Fields(record.fields.iter().map(|(_, field)| Self::of(field)).collect())
+            }
+            Type::Array(element, _) => Self::Elements(Box::new(Self::of(element))),
             _ => Self::Any,
         }
     }
@@ -138,7 +157,14 @@ impl Evaluator<'_> {
     pub fn coerce(&mut self, value: Value, name: Name) -> Flow<Value> {
         match value.referent() {
             Some(_) if name == "&str" => self.peel(value),
-            _ if value.holds_pointer() => self.conform(value, &Form::named(name)),
+            _ if value.holds_pointer() => {
+                let value = self.conform(value, &Form::named(name))?;
+                Ok(if self.type_of(&value).is_described() {
+                    value
+                } else {
+                    value.completed(&Type::named(name, &self.lessons.types))
+                })
+            }
             _ => Ok(value),
         }
     }
@@ -158,8 +184,33 @@ impl Evaluator<'_> {
                 let form = self.form(&old)?.meet(self.form(&value)?);
                 value = self.conform(value, &form)?;
             }
+        } else if let Some(Value::Absent(declared)) = self.peek(place)
+            && value.holds_pointer()
+        {
+            value = self.conform(value, &Form::of(declared))?;
         }
         self.write(place, value)
+    }
+
+    /// Gives an `Option` or a `Result` the types of the variants that it cannot be, which its stack slot would need.
+    pub(super) fn typed(&self, value: Value, name: Name) -> Value {
+        if value.kind().is_some_and(Kind::is_enum) && !self.type_of(&value).is_complete() {
+            value.completed(&Type::named(name, &self.lessons.types))
+        } else {
+            value
+        }
+    }
+
+    /// A reference cannot outlive the variable that it points at, so if that dies here, it has been coerced away.
+    pub(super) fn outliving(&mut self, floor: CellId, mut value: Value) -> Flow<Value> {
+        while let Some(Pointer { place: place @ Place::Cell(cell, _), kind }) = value.referent()
+            && *cell >= floor
+            && !self.is_temporary(*cell)
+            && let Some(inner) = self.reference_at(place)?
+        {
+            value = Value::pointer(inner.place, inner.kind.min(*kind));
+        }
+        Ok(value)
     }
 
     /// Borrows or dereferences a method's receiver until it has the type `name`.

@@ -68,6 +68,7 @@ impl Evaluator<'_> {
     }
 
     pub fn jump<T>(&mut self, join: JoinId, value: Value) -> Flow<T> {
+        let value = self.outliving(self.joins[join.0].floor, value)?;
         self.leave(self.joins[join.0].floor, &value);
         let edge = self.suspend(value);
         self.joins[join.0].edges.push(edge);
@@ -232,7 +233,7 @@ impl Evaluator<'_> {
                 }
             }
         }
-        let value = self.optional(tail)?;
+        let value = self.optional(tail).and_then(|value| self.outliving(floor, value))?;
         self.leave(floor, &value);
         Ok(value)
     }
@@ -273,8 +274,9 @@ impl Evaluator<'_> {
 
     pub(super) fn return_value<T>(&mut self, value: Value) -> Flow<T> {
         let (exit, result) = (self.call_frame().exit, self.call_frame().body.result);
-        let value = self.coerce(value, self.instance().ty(result).name)?;
-        self.jump(exit, value)
+        let name = self.instance().ty(result).name;
+        let value = self.coerce(value, name)?;
+        self.jump(exit, self.typed(value, name))
     }
 
     fn question_mark(&mut self, value: &Value) -> Flow<Value> {

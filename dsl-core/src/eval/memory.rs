@@ -107,7 +107,7 @@ impl Evaluator<'_> {
             return Ok(assemble(&address.ty, &mut lanes.into_iter()));
         }
         Ok(match &address.ty {
-            Type::Unknown => Value::UNSET,
+            Type::Unknown => return self.undescribed("this value"),
             Type::Function(item) => Value::Function(item.clone()),
             Type::Scalar(Scalar::Bool) => {
                 let byte = Num { ty: Scalar::U8, operand: self.load_as(address, "i8") };

@@ -2,7 +2,7 @@
 
 use super::{Evaluator, Flow, JoinId, Place, Slice, Value};
 use crate::ir::Num;
-use crate::types::{Kind, PointerKind, Variant};
+use crate::types::{Kind, PointerKind, Type, Variant};
 use warpsmith_tree::{Arm, Bound, Comparison, Expr, Local, Pat, Pattern, TypeIndex, Variable};
 
 /// How a pattern is being matched.
@@ -40,7 +40,10 @@ impl Evaluator<'_> {
         value: Option<&'static Expr>,
         otherwise: Option<&'static Expr>,
     ) -> Flow<()> {
-        let Some(value) = value else { return self.declare_locals(pattern) };
+        let Some(value) = value else {
+            let Some(ty) = ty.filter(|_| simple(pattern).is_some()) else { return self.declare_locals(pattern) };
+            return self.bind(pattern, Value::Absent(Type::named(self.instance().ty(ty).name, &self.lessons.types)));
+        };
         let place = match ty.filter(|_| !pattern.borrows_mutably) {
             None if simple(pattern).is_none() || otherwise.is_some() => self.place(value, pattern.borrows_mutably)?,
             _ => {
@@ -190,7 +193,11 @@ impl Evaluator<'_> {
         match pat {
             Pat::Equal(bound) => {
                 let wanted = self.bound(bound, &place)?;
-                let equal = self.equal(Value::pointer(place, PointerKind::Shared), wanted)?;
+                // A unit variant in capitals looks like a constant, but its enum need not have a structural `==`.
+                let equal = match wanted.unit_variant() {
+                    Some(tag) => self.read_field(&place, 0).and_then(|found| self.equal(found, tag.into()))?,
+                    None => self.equal(Value::pointer(place, PointerKind::Shared), wanted)?,
+                };
                 self.expect(equal, mode)
             }
             Pat::Range { start, end, inclusive } => {
@@ -229,7 +236,7 @@ impl Evaluator<'_> {
     fn bound(&mut self, bound: &Bound, place: &Place) -> Flow<Value> {
         match (bound, self.type_at(place)) {
             (Bound::Constant(fact), _) => self.constant(*fact),
-            (Bound::Literal(literal), crate::types::Type::Scalar(ty)) => self.literal_of(literal, Some(ty)),
+            (Bound::Literal(literal), Type::Scalar(ty)) => self.literal_of(literal, Some(ty)),
             (Bound::Literal(literal), _) => self.literal_of(literal, None),
         }
     }

@@ -90,11 +90,17 @@ impl Place {
         Self::slice(Self::Memory(array), Num::usize(0), length)
     }
 
+    /// Whether it is `[]`, which has no element to show its type.
+    fn is_untyped(&self) -> bool {
+        matches!(self, Self::Slice(slice) if matches!(&slice.base, Self::Constant(Value::Record(array)) if array.fields.is_empty()))
+    }
+
     fn is_known(&self) -> bool {
         match self {
             Self::Constant(_) => true,
             Self::Slice(slice) => {
-                slice.base.is_known() && slice.start.known().is_some() && slice.length.known().is_some()
+                let nowhere = matches!(slice.base, Self::Memory(Address { pointer: Operand::Known(_), .. }));
+                (nowhere || slice.base.is_known()) && slice.start.known().is_some() && slice.length.known().is_some()
             }
             Self::Cell(..) | Self::Memory(_) => false,
         }
@@ -149,6 +155,35 @@ impl Value {
 
     pub fn kind(&self) -> Option<&Kind> {
         if let Self::Record(record) = self { Some(&record.kind) } else { None }
+    }
+
+    /// The tag of an enum that is known to be a variant without fields.
+    pub fn unit_variant(&self) -> Option<Num> {
+        let Self::Record(record) = self else { return None };
+        let Self::Num(tag) = *record.fields.first().filter(|_| record.kind.is_enum())? else { return None };
+        (*record.fields.get(tag.known()? as usize + 1)? == Self::unit()).then_some(tag)
+    }
+
+    /// The same value, where empty slices, and the variants that an enum cannot be, have the types that `ty` gives them.
+    pub fn completed(self, ty: &Type) -> Self {
+        match (&self, ty) {
+            (Self::Absent(own), _) if !own.is_complete() && *ty != Type::Unknown => Self::Absent(ty.clone()),
+            (Self::Pointer(pointer), Type::Pointer(ty))
+                if ty.is_slice && ty.pointee.is_complete() && pointer.place.is_untyped() =>
+            {
+                let (ty, align) = (ty.pointee.clone(), ty.pointee.align());
+                let nowhere = Address { pointer: Operand::Known(0), space: Space::Global, readonly: true, align, ty };
+                Self::pointer(Place::slice_at(nowhere, Num::usize(0)), pointer.kind)
+            }
+            (Self::Record(array), Type::Array(ty, _)) if array.kind == Kind::Array => {
+                Self::record(Kind::Array, array.fields.iter().map(|element| element.clone().completed(ty)).collect())
+            }
+            (Self::Record(record), Type::Record(ty)) if record.kind == ty.kind => {
+                let fields = record.fields.iter().zip(&ty.fields).map(|(field, (_, ty))| field.clone().completed(ty));
+                Self::record(record.kind.clone(), fields.collect())
+            }
+            _ => self,
+        }
     }
 
     /// What it is a reference to, unless it is something else or a raw pointer.
@@ -240,7 +275,8 @@ impl Evaluator<'_> {
             Value::Record(record) if record.kind == Kind::Array => {
                 let mut types = record.fields.iter().map(|element| self.type_of(element));
                 let first = types.next().unwrap_or(Type::Unknown);
-                let element = if first.is_complete() { first } else { types.find(Type::is_complete).unwrap_or(first) };
+                let element =
+                    if first.is_described() { first } else { types.fold(first, |known, other| known.or(&other)) };
                 Type::Array(Arc::new(element), record.fields.len() as u64)
             }
             Value::Record(record) => {

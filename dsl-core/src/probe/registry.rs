@@ -59,6 +59,8 @@ pub struct Registry {
     functions: HashMap<TypeId, fn() -> Facts>,
     /// The methods of `core`'s traits, by their own name.
     methods: HashMap<Name, Vec<TypeRef>>,
+    /// The methods of other traits that are named like those of numbers.
+    namesakes: HashMap<Name, Vec<TypeRef>>,
     types: HashMap<TypeId, HostType>,
 }
 
@@ -81,10 +83,12 @@ impl Registry {
             Entry::Type(host) => drop(self.types.insert(host.ty.id, host)),
             Entry::Function(item, facts) => {
                 // Each crate that uses a function has a copy of it.
-                if self.functions.insert(item.id, facts).is_none() && item.name.contains(" as core::") {
+                if self.functions.insert(item.id, facts).is_none() && item.name.contains(" as ") {
                     let name = FunctionName::of(item.name);
-                    if name.is_standard {
+                    if name.declared_in.is_some_and(|path| path.starts_with("core::")) {
                         self.methods.entry(name.name).or_default().push(item);
+                    } else if warpsmith_tree::names::is_number_method(name.name) {
+                        self.namesakes.entry(name.name).or_default().push(item);
                     }
                 }
             }
@@ -97,6 +101,10 @@ impl Registry {
 
     pub fn methods(&self, name: &str) -> &[TypeRef] {
         self.methods.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn namesakes(&self, name: &str) -> &[TypeRef] {
+        self.namesakes.get(name).map_or(&[], Vec::as_slice)
     }
 
     pub fn described(&self, ty: TypeId) -> Option<HostType> {

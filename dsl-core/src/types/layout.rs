@@ -186,6 +186,27 @@ impl Type {
         !self.any(&|ty| *ty == Self::Unknown)
     }
 
+    /// Whether it is complete, and so is all that it points at.
+    pub fn is_described(&self) -> bool {
+        !self.any(&|ty| *ty == Self::Unknown || matches!(ty, Self::Pointer(pointer) if !pointer.pointee.is_described()))
+    }
+
+    /// What two values of one type show of it between them.
+    pub fn or(&self, other: &Self) -> Self {
+        match (self, other) {
+            (Self::Unknown, _) => other.clone(),
+            (Self::Array(element, length), Self::Array(other, _)) => Self::Array(Arc::new(element.or(other)), *length),
+            (Self::Pointer(own), Self::Pointer(other)) => {
+                Self::pointer(own.pointee.or(&other.pointee), own.is_slice, own.kind, own.space)
+            }
+            (Self::Record(own), Self::Record(other)) if own.fields.len() == other.fields.len() => Self::record(
+                own.kind.clone(),
+                own.fields.iter().zip(&other.fields).map(|((_, own), (_, other))| own.or(other)),
+            ),
+            _ => self.clone(),
+        }
+    }
+
     /// The one number type that fills it without gaps, if there is one.
     pub fn lane(&self) -> Option<Scalar> {
         match self {

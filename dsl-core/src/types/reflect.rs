@@ -3,6 +3,7 @@
 use super::{Core, HostType, Kind, Scalar, Shape};
 use crate::probe::address;
 use std::marker::PhantomData;
+use std::num::TryFromIntError;
 use std::ops::{self, RangeBounds};
 
 /// Describes a type, to the depth `D`.
@@ -127,6 +128,9 @@ reflect! {
     });
     impl<Depth, T> ops::Range<T> => HostType::core(Core::Range, &[&[T::reflect, T::reflect]], |range: &Self, visit| {
         visit(0, &[address(&range.start), address(&range.end)]);
+    });
+    impl<Depth> TryFromIntError => HostType::core(Core::TryFromIntError, &[&[<() as Reflect<To<Deep>>>::reflect]], |_: &Self, visit| {
+        visit(0, &[address(&())]);
     });
     impl<Depth, T> ops::RangeInclusive<T> => {
         let fields: &[fn() -> HostType] = &[T::reflect, T::reflect, <bool as Reflect<To<Deep>>>::reflect];

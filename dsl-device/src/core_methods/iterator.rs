@@ -1,7 +1,8 @@
 use super::*;
 use std::cmp::Ordering;
 use std::iter::{
-    Chain, Cloned, Copied, Enumerate, Filter, FilterMap, Map, Product, Rev, Skip, StepBy, Sum, Take, TakeWhile, Zip,
+    Chain, Cloned, Copied, Enumerate, Filter, FilterMap, FlatMap, Flatten, Map, Product, Rev, Skip, SkipWhile, StepBy,
+    Sum, Take, TakeWhile, Zip,
 };
 use std::ops::{Range, RangeInclusive};
 
@@ -27,9 +28,14 @@ pub trait IteratorMethods: Iterator + Sized {
     fn enumerate(self) -> Enumerate<Self>;
     fn filter<F: FnMut(&Self::Item) -> bool>(self, test: F) -> Filter<Self, F>;
     fn filter_map<B, F: FnMut(Self::Item) -> Option<B>>(self, function: F) -> FilterMap<Self, F>;
+    fn flat_map<U: IntoIterator, F: FnMut(Self::Item) -> U>(self, function: F) -> FlatMap<Self, U, F>;
+    fn flatten(self) -> Flatten<Self>
+    where
+        Self::Item: IntoIterator;
     fn map<B, F: FnMut(Self::Item) -> B>(self, function: F) -> Map<Self, F>;
     fn rev(self) -> Rev<Self>;
     fn skip(self, count: usize) -> Skip<Self>;
+    fn skip_while<F: FnMut(&Self::Item) -> bool>(self, test: F) -> SkipWhile<Self, F>;
     fn step_by(self, step: usize) -> StepBy<Self>;
     fn take(self, count: usize) -> Take<Self>;
     fn take_while<F: FnMut(&Self::Item) -> bool>(self, test: F) -> TakeWhile<Self, F>;
@@ -39,13 +45,16 @@ pub trait IteratorMethods: Iterator + Sized {
     fn any<F: FnMut(Self::Item) -> bool>(&mut self, test: F) -> bool;
     fn count(self) -> usize;
     fn find<F: FnMut(&Self::Item) -> bool>(&mut self, test: F) -> Option<Self::Item>;
+    fn find_map<B, F: FnMut(Self::Item) -> Option<B>>(&mut self, function: F) -> Option<B>;
     fn fold<B, F: FnMut(B, Self::Item) -> B>(self, first: B, step: F) -> B;
     fn for_each<F: FnMut(Self::Item)>(self, function: F);
     fn last(self) -> Option<Self::Item>;
     fn max(self) -> Option<Self::Item>;
     fn max_by<F: FnMut(&Self::Item, &Self::Item) -> Ordering>(self, compare: F) -> Option<Self::Item>;
+    fn max_by_key<B: Ord, F: FnMut(&Self::Item) -> B>(self, key: F) -> Option<Self::Item>;
     fn min(self) -> Option<Self::Item>;
     fn min_by<F: FnMut(&Self::Item, &Self::Item) -> Ordering>(self, compare: F) -> Option<Self::Item>;
+    fn min_by_key<B: Ord, F: FnMut(&Self::Item) -> B>(self, key: F) -> Option<Self::Item>;
     fn position<F: FnMut(Self::Item) -> bool>(&mut self, test: F) -> Option<usize>;
     fn product<P: Product<Self::Item>>(self) -> P;
     fn reduce<F: FnMut(Self::Item, Self::Item) -> Self::Item>(self, step: F) -> Option<Self::Item>;

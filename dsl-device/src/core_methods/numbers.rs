@@ -95,21 +95,25 @@ methods!(Half { to_f32: () -> f32; to_f64: () -> f64; });
 
 methods!(Integer {
     wrapping_add, wrapping_sub, wrapping_mul, wrapping_div, wrapping_rem, saturating_add, saturating_sub,
-        saturating_mul, div_ceil, next_multiple_of, midpoint: (V) -> V;
+        saturating_mul, saturating_div, div_ceil, next_multiple_of, midpoint: (V) -> V;
     checked_add, checked_sub, checked_mul, checked_div, checked_rem: (V) -> Option<V>;
     overflowing_add, overflowing_sub, overflowing_mul: (V) -> (V, bool);
-    wrapping_neg, wrapping_abs, saturating_neg, saturating_abs, swap_bytes, reverse_bits, next_power_of_two: () -> V;
-    checked_neg, checked_abs: () -> Option<V>;
+    wrapping_neg, wrapping_abs, saturating_neg, saturating_abs, swap_bytes, reverse_bits, next_power_of_two,
+        isqrt: () -> V;
+    checked_neg, checked_abs, checked_next_power_of_two: () -> Option<V>;
     overflowing_neg: () -> (V, bool);
-    wrapping_shl, wrapping_shr, rotate_left, rotate_right, pow, wrapping_pow: (u32) -> V;
-    checked_shl, checked_shr: (u32) -> Option<V>;
+    wrapping_shl, wrapping_shr, rotate_left, rotate_right, pow, wrapping_pow, saturating_pow: (u32) -> V;
+    checked_shl, checked_shr, checked_pow: (u32) -> Option<V>;
+    overflowing_shl, overflowing_shr, overflowing_pow: (u32) -> (V, bool);
+    checked_ilog2: () -> Option<u32>;
     count_ones, count_zeros, leading_zeros, leading_ones, trailing_zeros, trailing_ones, ilog2: () -> u32;
     is_negative, is_positive, is_power_of_two: () -> bool;
     is_multiple_of: (V) -> bool;
     unsigned_abs, cast_unsigned: () -> T::Unsigned;
     cast_signed: () -> T::Signed;
     abs_diff: (V) -> T::Unsigned;
-    wrapping_add_signed: (T::Signed) -> V;
+    wrapping_add_signed, saturating_add_signed: (T::Signed) -> V;
+    checked_add_signed: (T::Signed) -> Option<V>;
 });
 
 methods!(FloatOrHalf {

@@ -24,6 +24,12 @@ pub trait OptionMethods<T>: Sized {
     fn or(self, other: Option<T>) -> Option<T>;
     fn or_else<F: FnOnce() -> Option<T>>(self, make: F) -> Option<T>;
     fn zip<U>(self, other: Option<U>) -> Option<(T, U)>;
+    fn xor(self, other: Option<T>) -> Option<T>;
+    fn iter(&self) -> std::option::Iter<'_, T>;
+    fn iter_mut(&mut self) -> std::option::IterMut<'_, T>;
+    fn insert(&mut self, value: T) -> &mut T;
+    fn get_or_insert(&mut self, value: T) -> &mut T;
+    fn get_or_insert_with<F: FnOnce() -> T>(&mut self, make: F) -> &mut T;
     fn take(&mut self) -> Option<T>;
     fn replace(&mut self, value: T) -> Option<T>;
 }
@@ -48,6 +54,10 @@ pub trait ResultMethods<T, E>: Sized {
     fn is_ok(&self) -> bool;
     fn is_err(&self) -> bool;
     fn is_ok_and(self, test: impl FnOnce(T) -> bool) -> bool;
+    fn is_err_and(self, test: impl FnOnce(E) -> bool) -> bool;
+    fn as_ref(&self) -> Result<&T, &E>;
+    fn as_mut(&mut self) -> Result<&mut T, &mut E>;
+    fn unwrap_err(self) -> E;
     fn ok(self) -> Option<T>;
     fn err(self) -> Option<E>;
     fn unwrap(self) -> T;

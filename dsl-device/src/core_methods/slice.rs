@@ -23,6 +23,7 @@ pub trait SliceMethods<T> {
     fn split_last_mut(&mut self) -> Option<(&mut T, &mut [T])>;
     fn split_at(&self, middle: usize) -> (&[T], &[T]);
     fn split_at_mut(&mut self, middle: usize) -> (&mut [T], &mut [T]);
+    fn split_at_checked(&self, middle: usize) -> Option<(&[T], &[T])>;
     fn chunks(&self, size: usize) -> Chunks<'_, T>;
     fn chunks_mut(&mut self, size: usize) -> ChunksMut<'_, T>;
     fn chunks_exact(&self, size: usize) -> ChunksExact<'_, T>;
@@ -31,10 +32,15 @@ pub trait SliceMethods<T> {
     fn as_chunks<const N: usize>(&self) -> (&[[T; N]], &[T]);
     fn as_chunks_mut<const N: usize>(&mut self) -> (&mut [[T; N]], &mut [T]);
     fn contains(&self, value: &T) -> bool;
+    fn starts_with(&self, prefix: &[T]) -> bool;
+    fn ends_with(&self, suffix: &[T]) -> bool;
+    fn rotate_left(&mut self, by: usize);
+    fn rotate_right(&mut self, by: usize);
     fn swap(&mut self, a: usize, b: usize);
     fn reverse(&mut self);
     fn fill(&mut self, value: T);
     fn copy_from_slice(&mut self, source: &[T]);
+    fn clone_from_slice(&mut self, source: &[T]);
 }
 impl<T> SliceMethods<T> for [T] {}
 
@@ -48,6 +54,8 @@ impl<T, const N: usize> SliceOfArraysMethods<T> for [[T; N]] {}
 #[builtins]
 pub trait ArrayMethods<T, const N: usize>: Sized {
     fn map<F: FnMut(T) -> U, U>(self, function: F) -> [U; N];
+    fn each_ref(&self) -> [&T; N];
+    fn each_mut(&mut self) -> [&mut T; N];
     fn as_slice(&self) -> &[T];
     fn as_mut_slice(&mut self) -> &mut [T];
 }

@@ -15,7 +15,7 @@ impl Lowering<'_> {
         let (callee, function) = match bare(func) {
             Expr::Path(path) => match self.local(path) {
                 Some(local) => local,
-                None => return self.path_call(ExprPath { attrs: Vec::new(), ..path.clone() }, args),
+                None => return self.path_call(path, args, true),
             },
             _ => self.expr(func),
         };
@@ -24,7 +24,19 @@ impl Lowering<'_> {
         self.node(paren_token.span.open(), kind, quote!(#function(#(#probes),*)))
     }
 
-    fn path_call<'a>(&mut self, mut path: ExprPath, args: impl IntoIterator<Item = &'a Expr>) -> Lowered {
+    /// The operand of a `?`. In `Err(error)?` the other variant may hold `!`, which cannot describe itself.
+    pub(super) fn tried(&mut self, expr: &Expr) -> Lowered {
+        if let Expr::Call(syn::ExprCall { func, args, .. }) = bare(expr)
+            && let Expr::Path(path) = bare(func)
+            && path.path.is_ident("Err")
+        {
+            return self.path_call(path, args, false);
+        }
+        self.expr(expr)
+    }
+
+    fn path_call<'a>(&mut self, path: &ExprPath, args: impl IntoIterator<Item = &'a Expr>, describe: bool) -> Lowered {
+        let mut path = ExprPath { attrs: Vec::new(), ..path.clone() };
         let (arguments, probes) = self.list(args);
         let mut segments = path.path.segments.iter().rev().map(|segment| segment.ident.clone());
         let (Some(last), owner) = (segments.next(), segments.next()) else {
@@ -59,7 +71,7 @@ impl Lowering<'_> {
         };
 
         let (result, probe) = match name.as_str() {
-            _ if constructs => self.slots.built(span, probe),
+            _ if constructs && describe => self.slots.built(span, probe),
             "default" | "null" | "null_mut" | "transmute" => self.slots.described(probe),
             _ => return self.node(span, ExprKind::Call { callee, arguments, result: None }, probe),
         };
@@ -80,6 +92,7 @@ impl Lowering<'_> {
             subject = quote!(__w::number(&#subject));
         }
         let (callee, probe) = self.through_sibling(quote!(#subject.#sibling #turbofish(#(#probes),*)));
+        self.scopes.write(&receiver, Some(callee));
         self.node(method.span(), ExprKind::MethodCall { callee, name, receiver, arguments }, probe)
     }
 
@@ -101,7 +114,7 @@ impl Lowering<'_> {
             return self.refuse(closure, "this kind of closure is not supported in device code");
         }
         let (first_local, first_use, first_write) = (self.scopes.locals(), self.scopes.uses, self.scopes.writes.len());
-        let labels = self.labels.enter_closure();
+        let (labels, pack) = (self.labels.enter_closure(), self.slots.enter_closure());
         self.scopes.open();
 
         let (mut parameters, mut declared, mut bindings) = (Vec::new(), Vec::new(), Vec::new());
@@ -121,6 +134,7 @@ impl Lowering<'_> {
 
         self.scopes.close();
         self.labels.leave_closure(labels);
+        self.slots.leave_closure(pack);
         let closure = tree::Closure {
             moves: capture.is_some(),
             locals: first_local..self.scopes.locals(),

@@ -61,11 +61,13 @@ impl Lowering<'_> {
             Expr::Let(syn::ExprLet { attrs: _, let_token, pat, eq_token: _, expr }) => {
                 let (value, source) = self.boxed(expr);
                 let (pattern, probe) = self.refutable(pat);
+                self.matched(&value, &pattern);
                 self.node(let_token.span, ExprKind::Let(Box::new(pattern), value), quote!(#let_token #probe = #source))
             }
             Expr::Match(syn::ExprMatch { attrs: _, match_token, expr, brace_token: _, arms }) => {
                 let (value, source) = self.boxed(expr);
-                let (arms, probes): (Vec<_>, Vec<_>) = arms.iter().map(|arm| self.arm(arm)).unzip();
+                let (arms, probes): (Vec<tree::Arm>, Vec<_>) = arms.iter().map(|arm| self.arm(arm)).unzip();
+                arms.iter().flat_map(|arm| &arm.patterns).for_each(|pattern| self.matched(&value, pattern));
                 self.node(match_token.span, ExprKind::Match(value, arms), quote!(match #source { #(#probes,)* }))
             }
             Expr::Loop(syn::ExprLoop { attrs: _, label: name, loop_token, body }) => {
@@ -104,10 +106,16 @@ impl Lowering<'_> {
                 self.node(return_token.span, ExprKind::Return(value), quote!(return #probe))
             }
             Expr::Try(syn::ExprTry { attrs: _, expr, question_token }) => {
-                let (value, probe) = self.boxed(expr);
-                self.node(question_token.span, ExprKind::Try(value), quote!(#probe?))
+                let (value, probe) = self.tried(expr);
+                self.node(question_token.span, ExprKind::Try(Box::new(value)), quote!(#probe?))
             }
             _ => self.refuse(expr, "this kind of expression is not supported in device code"),
+        }
+    }
+
+    fn matched(&mut self, place: &tree::Expr, pattern: &tree::Pattern) {
+        if pattern.borrows_mutably {
+            self.scopes.write(place, None);
         }
     }
 
@@ -198,14 +206,20 @@ impl Lowering<'_> {
         let (otherwise, other): (_, Option<_>) = diverge.map(|(_, block)| self.expr(block)).unzip();
         let (pattern, probe) = if otherwise.is_some() { self.refutable(pat) } else { self.irrefutable(pat) };
 
-        // The annotation may coerce the value, so the compiler needs to know it.
-        let mut ty = None;
-        if let (Some(annotation), Some(source)) = (annotation.filter(|ty| !is_primitive(ty)), &mut source) {
-            let (index, tied) = self.slots.ty(quote!({ let __value: #annotation = #source; __value }));
-            (ty, *source) = (Some(index), tied);
+        value.iter().for_each(|value| self.matched(value, &pattern));
+
+        // The annotation may coerce the value, now or when it is assigned, so the compiler needs to know it.
+        let (mut ty, mut mention) = (None, None);
+        match (annotation.filter(|ty| !is_primitive(ty)), &mut source, pat) {
+            (Some(annotation), Some(source), _) => {
+                let (index, tied) = self.slots.ty(quote!({ let __value: #annotation = #source; __value }));
+                (ty, *source) = (Some(index), tied);
+            }
+            (Some(_), None, Pat::Ident(variable)) => (ty, mention) = Some(self.slots.ty(&variable.ident)).unzip(),
+            _ => {}
         }
         let (annotation, source, other) = (annotation.into_iter(), source.into_iter(), other.into_iter());
-        let probe = quote!(let #probe #(: #annotation)* #(= #source)* #(else #other)*;);
+        let probe = quote!(let #probe #(: #annotation)* #(= #source)* #(else #other)*; #mention;);
         (Statement::Let { pattern, ty, value, otherwise }, probe)
     }
 }

@@ -104,8 +104,8 @@ impl Lowering<'_> {
     /// An expression that is borrowed or assigned to.
     pub(super) fn place(&mut self, expr: &Expr, written: bool) -> Lowered<Box<tree::Expr>> {
         let (place, probe) = self.boxed(expr);
-        if let (ExprKind::Local(mention), true) = (&place.kind, written) {
-            self.scopes.writes.push(*mention);
+        if written {
+            self.scopes.write(&place, None);
         }
         (place, probe)
     }

@@ -84,7 +84,9 @@ impl Format {
                     let spec = format.numbered_spec(&spec, &mut arguments)?;
                     let usage = if spec.trim_end().ends_with('?') { Usage::Debug } else { Usage::Shown };
                     let number = format.mention(arguments.find(argument)?, usage);
-                    let _ = write!(format.template, "{{_{number}_:{spec}}}");
+                    // After a bare colon, `}` would be a fill if the text goes on with `<`, `^` or `>`.
+                    let colon = if spec.is_empty() { "" } else { ":" };
+                    let _ = write!(format.template, "{{_{number}_{colon}{spec}}}");
                 }
             }
         }

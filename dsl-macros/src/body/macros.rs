@@ -42,9 +42,9 @@ impl Lowering<'_> {
             }
             "todo" => self.panic(span, &Format::parse(&arguments()?)?.after("not yet implemented")),
             "unimplemented" => self.panic(span, &Format::parse(&arguments()?)?.after("not implemented")),
-            "assert" | "assert_eq" | "assert_ne" => self.expr(&assertion(name, span, &arguments()?)?),
+            "assert" | "assert_eq" | "assert_ne" => self.expr(&assertion(name, call, &arguments()?)?),
             "debug_assert" | "debug_assert_eq" | "debug_assert_ne" => {
-                let assertion = assertion(&name["debug_".len()..], span, &arguments()?)?;
+                let assertion = assertion(&name["debug_".len()..], call, &arguments()?)?;
                 self.expr(&parse_quote_spanned!(span=> if ::core::cfg!(debug_assertions) { #assertion }))
             }
             // What `assert_eq!` expands to, below.
@@ -100,11 +100,19 @@ fn matches(span: Span, input: ParseStream) -> Result<Expr> {
     Ok(parse_quote_spanned!(span=> match (#value) { #pattern #(if #guard)* => true, _ => false }))
 }
 
-fn assertion(name: &str, span: Span, arguments: &[Expr]) -> Result<Expr> {
+/// A macro's argument as it was written, unless another macro put it together.
+fn source_text(call: &Macro) -> String {
+    let written = call.delimiter.span().join().source_text().filter(|text| !text.contains('$'));
+    let inside = written.as_deref().and_then(|text| text.strip_prefix('(')?.strip_suffix(')'));
+    let text = inside.map_or_else(|| call.tokens.to_string(), str::to_owned);
+    text.trim().trim_end_matches(',').lines().map(str::trim).collect::<Vec<_>>().join(" ")
+}
+
+fn assertion(name: &str, call: &Macro, arguments: &[Expr]) -> Result<Expr> {
+    let span = call.path.span();
     Ok(match (name, arguments) {
         ("assert", [condition]) => {
-            let tokens = condition.to_token_stream();
-            let text = format!("assertion failed: {tokens}").replace('\n', " ").replace('{', "{{").replace('}', "}}");
+            let text = format!("assertion failed: {}", source_text(call)).replace('{', "{{").replace('}', "}}");
             parse_quote_spanned!(span=> if !(#condition) { panic!(#text) })
         }
         ("assert", [condition, message @ ..]) => {

@@ -7,14 +7,13 @@
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::quote;
 use syn::ext::IdentExt;
-use warpsmith_tree::{Local, UseIndex};
+use warpsmith_tree::{Expr, ExprKind, FactIndex, Local, UseIndex, Write};
 
 #[derive(Default)]
 pub struct Scopes {
     pub mutable: Vec<bool>,
     pub uses: UseIndex,
-    /// The uses that assign to a whole variable or borrow it mutably.
-    pub writes: Vec<UseIndex>,
+    pub writes: Vec<Write>,
     /// The spellings in scope.
     names: Vec<String>,
     /// For each enclosing scope, its skeleton so far and how many names it had.
@@ -66,6 +65,17 @@ impl Scopes {
         self.unrecorded.push(name);
         self.uses += 1;
         Some(self.uses - 1)
+    }
+
+    /// Notes that `place` may be changed, by `method` if there is one.
+    pub fn write(&mut self, place: &Expr, method: Option<FactIndex>) {
+        let mut root = place;
+        while let ExprKind::Field(base, _) | ExprKind::Index(base, _) | ExprKind::Deref(base) = &root.kind {
+            root = base;
+        }
+        if let ExprKind::Local(variable) = root.kind {
+            self.writes.push(Write { variable, whole: std::ptr::eq(root, place), method });
+        }
     }
 
     fn record(&mut self) {

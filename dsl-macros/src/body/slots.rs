@@ -9,14 +9,17 @@ const PACK: u32 = 8;
 
 #[derive(Default)]
 pub struct Slots {
-    types: TypeIndex,
+    /// How many types each pack has.
+    packs: Vec<u32>,
+    /// The pack that is being filled.
+    open: Option<usize>,
     declared: Vec<Ident>,
     facts: Vec<TokenStream>,
 }
 
 pub struct Finished {
     pub declarations: TokenStream,
-    /// Gives a type to the unused end of the last pack.
+    /// Gives a type to the unused end of each pack.
     pub padding: TokenStream,
     pub types: TokenStream,
     pub facts: TokenStream,
@@ -24,8 +27,22 @@ pub struct Finished {
 
 impl Slots {
     pub fn reserve_type(&mut self) -> TypeIndex {
-        self.types += 1;
-        self.types - 1
+        let pack = self.open.filter(|pack| self.packs[*pack] < PACK).unwrap_or_else(|| {
+            self.packs.push(0);
+            self.packs.len() - 1
+        });
+        self.open = Some(pack);
+        self.packs[pack] += 1;
+        pack as TypeIndex * PACK + self.packs[pack] - 1
+    }
+
+    /// A closure captures the packs that it uses, so none of them may hold a type from outside, such as its own.
+    pub fn enter_closure(&mut self) -> Option<usize> {
+        self.open.take()
+    }
+
+    pub fn leave_closure(&mut self, open: Option<usize>) {
+        self.open = open;
     }
 
     pub fn tie(index: TypeIndex, value: impl ToTokens) -> TokenStream {
@@ -71,12 +88,10 @@ impl Slots {
         (fact, quote!(__w::constant(#slot, #[deny(static_mut_refs)] |__lend| __lend.see(#borrowed)).0))
     }
 
-    pub fn finish(mut self) -> Finished {
-        let mut padding = Vec::new();
-        while !self.types.is_multiple_of(PACK) {
-            padding.push(self.ty(quote!(())).1);
-        }
-        let packs: Vec<_> = (0..self.types / PACK).map(|pack| format_ident!("__types{pack}")).collect();
+    pub fn finish(self) -> Finished {
+        let unused = self.packs.iter().zip(0..).flat_map(|(used, pack)| pack * PACK + used..(pack + 1) * PACK);
+        let padding = unused.map(|index| Self::tie(index, quote!(())));
+        let packs: Vec<_> = (0..self.packs.len()).map(|pack| format_ident!("__types{pack}")).collect();
         let (declared, facts) = (&self.declared, &self.facts);
         Finished {
             declarations: quote!(#(let #packs = __w::slot();)* #(let #declared = __w::slot();)*),

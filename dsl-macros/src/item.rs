@@ -1,0 +1,70 @@
+//! Parses the item under an attribute.
+
+use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::punctuated::Punctuated;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, Token};
+
+pub fn parse(tokens: &TokenStream) -> syn::Result<syn::Item> {
+    let mut item = syn::parse2(tokens.clone()).or_else(|_| syn::parse2(unwrap_fragments(tokens.clone())))?;
+    let mut ungroup = Ungroup { found: false };
+    ungroup.visit_item_mut(&mut item);
+    if ungroup.found { syn::parse2(item.into_token_stream()) } else { Ok(item) }
+}
+
+/// rustc ignores the invisible brackets around a macro's `$expr` once they have been through an attribute, so that
+/// `$sum * 2` would change its meaning. Without them, `syn` prints parentheses where they are needed.
+struct Ungroup {
+    found: bool,
+}
+
+impl VisitMut for Ungroup {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        while let Expr::Group(group) = expr {
+            (self.found, *expr) = (true, (*group.expr).clone());
+        }
+        visit_mut::visit_expr_mut(self, expr);
+        if let Expr::MethodCall(syn::ExprMethodCall { receiver, .. }) = expr
+            && let Expr::Lit(literal) = &**receiver
+            && literal.to_token_stream().to_string().starts_with('-')
+        {
+            **receiver = syn::parse_quote!((#literal));
+        }
+    }
+
+    fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
+        let Ok(mut arguments) = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated) else { return };
+        let mut inner = Self { found: false };
+        arguments.iter_mut().for_each(|argument| inner.visit_expr_mut(argument));
+        if inner.found {
+            call.tokens = arguments.into_token_stream();
+        }
+    }
+}
+
+/// Removes the invisible brackets that `syn` cannot see through: those around a macro's `$label` and its `let` `$stmt`.
+fn unwrap_fragments(tokens: TokenStream) -> TokenStream {
+    let unwrapped = tokens.into_iter().map(|token| {
+        let TokenTree::Group(group) = &token else { return token.into() };
+        let inside = unwrap_fragments(group.stream());
+        match (group.delimiter(), inside.clone().into_iter().next()) {
+            (Delimiter::None, Some(TokenTree::Punct(first)))
+                if first.as_char() == '\'' && inside.clone().into_iter().count() == 2 =>
+            {
+                inside
+            }
+            (Delimiter::None, Some(TokenTree::Ident(first)))
+                if first == "let" && syn::parse2::<syn::Stmt>(inside.clone()).is_err() =>
+            {
+                quote!(#inside;)
+            }
+            (delimiter, _) => {
+                let mut rebuilt = Group::new(delimiter, inside);
+                rebuilt.set_span(group.span());
+                quote!(#rebuilt)
+            }
+        }
+    });
+    unwrapped.collect()
+}
