@@ -72,6 +72,7 @@ pub enum ExprKind {
     /// `result` describes the value of a call that may be a constructor or `default`.
     Call {
         callee: FactIndex,
+        name: String,
         arguments: Vec<Expr>,
         result: Option<FactIndex>,
     },

@@ -102,9 +102,10 @@ impl Evaluator<'_> {
         }
         match self.iterator_method(name, arguments, result)? {
             // rustc may have meant an unmarked method of the type's own.
-            None if matches!(name, "min" | "max" | "clamp") && !result.is_empty() => {
-                self.refuse(format!("cannot tell whether `{name}` is `Ord`'s or an unmarked method of the type's own\n  help: mark its `impl` `#[device]`, or write `Ord::{name}(…)`"))
-            }
+            None if matches!(name, "min" | "max" | "clamp") && !result.is_empty() => self.refuse(format!(
+                "cannot tell whether `{name}` is `Ord`'s or an unmarked method of the type's own\n  \
+                     help: mark its `impl` `#[device]`, or write `Ord::{name}(…)`"
+            )),
             found => Ok(found),
         }
     }

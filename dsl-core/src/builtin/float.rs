@@ -197,7 +197,8 @@ impl Evaluator<'_> {
         let Some((_, symbol)) =
             LIBRARY.iter().find(|(known, _)| *known == name).filter(|_| locate_libdevice().is_some())
         else {
-            let help = "help: install the CUDA toolkit, or run `pip install nvidia-nvvm` and set WARPSMITH_LIBDEVICE to its `libdevice.10.bc`";
+            let help = "help: install the CUDA toolkit, or run `pip install nvidia-nvvm` and \
+                 set WARPSMITH_LIBDEVICE to its `libdevice.10.bc`";
             return self
                 .refuse(format!("`{}::{name}` needs NVIDIA's libdevice, which was not found\n  {help}", ty.name()));
         };

@@ -127,14 +127,16 @@ impl Evaluator<'_> {
         match (&value, name::outline(to)) {
             (Value::Num(num), Outline::Scalar(to)) if num.ty.is_integer() && to.is_integer() => {
                 let converted = self.ir.cast(*num, to);
-                let (back, signs) = (self.ir.cast(converted, num.ty), [*num, converted].map(|num| self.ir.less(num, num.like(0))));
+                let (back, signs) =
+                    (self.ir.cast(converted, num.ty), [*num, converted].map(|num| self.ir.less(num, num.like(0))));
                 let (same, same_sign) = (self.ir.equal(back, *num), self.ir.equal(signs[0], signs[1]));
                 let fits = self.ir.and(same, same_sign);
                 let (tag, variants) = (self.ir.select(fits, Num::tag(0), Num::tag(1)), [converted.into(), error]);
                 Ok(Value::variants(Kind::Core(Core::Result), tag, variants.map(|payload| Value::tuple([payload]))))
             }
             (Value::Pointer(pointer), outline) if self.is_sequence(&pointer.place) => {
-                let (array, by_value) = if let Outline::Reference { pointee, .. } = outline { (pointee, false) } else { (to, true) };
+                let (array, by_value) =
+                    if let Outline::Reference { pointee, .. } = outline { (pointee, false) } else { (to, true) };
                 let Outline::Array(_, length) = name::outline(array) else { return self.unsupported("try_from") };
                 let (slice, length) = (self.as_slice(&pointer.place)?, Num::usize(length));
                 let fits = self.ir.equal(slice.length, length);
@@ -143,9 +145,14 @@ impl Evaluator<'_> {
                     let array = this.as_array(&whole, by_value)?;
                     Ok(Value::ok(if by_value { this.read(&array)? } else { Value::pointer(array, pointer.kind) }))
                 };
-                self.branch(fits, converted, |_| Ok(Value::err(Value::record(Kind::Core(Core::TryFromSliceError), vec![Value::unit()]))))
+                self.branch(fits, converted, |_| {
+                    Ok(Value::err(Value::record(Kind::Core(Core::TryFromSliceError), vec![Value::unit()])))
+                })
             }
-            _ => self.refuse("this conversion is not device code\n  help: mark its `impl` `#[device]`, and call it as `Type::try_from(value)`"),
+            _ => self.refuse(
+                "this conversion is not device code\n  \
+                 help: mark its `impl` `#[device]`, and call it as `Type::try_from(value)`",
+            ),
         }
     }
 
@@ -154,7 +161,8 @@ impl Evaluator<'_> {
         let (from, ty) = (self.type_of(value), to.map_or(Type::Unknown, |host| Type::of(host, &self.lessons.types)));
         let mut lanes = Vec::new();
         let ordered = |ty: &Type| {
-            ty.lane().is_some() && !ty.any(&|part| matches!(part, Type::Record(record) if !matches!(record.kind, Kind::User(_)) || record.kind.is_enum()))
+            let reordered = |kind: &Kind| !matches!(kind, Kind::User(_)) || kind.is_enum();
+            ty.lane().is_some() && !ty.any(&|part| matches!(part, Type::Record(record) if reordered(&record.kind)))
         };
         let Some(lane) = ty.lane().filter(|_| ordered(&from) && ordered(&ty) && flatten(value, &mut lanes)) else {
             return self.refuse("device code can only `transmute` numbers, and arrays and structs of one number type");

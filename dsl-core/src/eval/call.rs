@@ -13,15 +13,26 @@ impl Evaluator<'_> {
     pub(super) fn call(
         &mut self,
         callee: FactIndex,
+        name: &str,
         arguments: &'static [Expr],
         result: Option<FactIndex>,
     ) -> Flow<Value> {
-        let arguments = self.eval_all(arguments)?;
+        let mut arguments = self.eval_all(arguments)?;
         let result = result.map(|result| self.described(result)).transpose()?;
         match self.fact(callee) {
             Fact::Function(item) => self.call_item(item(), arguments, result),
-            _ => self.refuse("call this with the method syntax, `value.method(…)`, in device code"),
+            Fact::Builtin { receiver, result } if !arguments.is_empty() => {
+                arguments[0] = self.coerce(arguments[0].clone(), receiver().name)?;
+                self.call_builtin(name, arguments, &result())
+            }
+            _ => self.bug("a fact is not a callee"),
         }
+    }
+
+    fn call_builtin(&mut self, name: &str, arguments: Vec<Value>, result: &HostType) -> Flow<Value> {
+        let result = self.learn(result);
+        let value = self.builtin_method(name, arguments, result.ty.name, Some(&result))?;
+        Ok(self.typed(value, result.ty.name))
     }
 
     pub(super) fn method_call(
@@ -41,9 +52,8 @@ impl Evaluator<'_> {
         };
         match self.fact(callee) {
             Fact::Builtin { receiver, result } => {
-                let (arguments, result) = (evaluate(self, receiver().name)?, self.learn(&result()));
-                let value = self.builtin_method(name, arguments, result.ty.name, Some(&result))?;
-                Ok(self.typed(value, result.ty.name))
+                let arguments = evaluate(self, receiver().name)?;
+                self.call_builtin(name, arguments, &result())
             }
             Fact::Function(item) => {
                 let instance = self.marked(item())?;
@@ -64,7 +74,10 @@ impl Evaluator<'_> {
         }
         let (depth, base) = self.depth(receiver)?;
         let (1.., Type::Scalar(number)) = (depth, self.type_at(&base)) else { return Ok(()) };
-        let applies = |parameter: &TypeRef| matches!(references(parameter.name), (1.., base) if Type::Scalar(number).answers_to(base));
+        let applies = |parameter: &TypeRef| {
+            let (depth, base) = references(parameter.name);
+            depth > 0 && Type::Scalar(number).answers_to(base)
+        };
         match namesakes
             .iter()
             .find(|item| Instance::of(**item).is_some_and(|method| method.parameters().next().is_some_and(applies)))
@@ -143,8 +156,8 @@ impl Evaluator<'_> {
                 self.construct(&host, variant.unwrap_or(0), arguments)
             }
             (None, "Some", true) => Ok(Value::some(arguments.swap_remove(0))),
-            (None, "Ok", true) => Ok(Value::ok(arguments.swap_remove(0))),
-            (None, "Err", true) => Ok(Value::err(arguments.swap_remove(0))),
+            (None, "Ok", true) => Ok(self.typed(Value::ok(arguments.swap_remove(0)), function.owner)),
+            (None, "Err", true) => Ok(self.typed(Value::err(arguments.swap_remove(0)), function.owner)),
             (None, name, _) => self
                 .refuse(format!("`{name}` cannot be passed as a function here\n  help: use a closure that calls it")),
         }
@@ -203,7 +216,10 @@ impl Evaluator<'_> {
         let instance = self.instance();
         let plain = |index| instance.ty(index).name.replace("::{{closure}}", "");
         if body.hidden_result.is_some_and(|original| plain(original) != plain(body.result)) {
-            return self.refuse("cannot tell which type this function's `impl Trait` stands for\n  help: give the numbers that it returns a suffix, as in `0usize`");
+            return self.refuse(
+                "cannot tell which type this function's `impl Trait` stands for\n  \
+                 help: give the numbers that it returns a suffix, as in `0usize`",
+            );
         }
         for ((pattern, ty), argument) in body.parameters.iter().zip(arguments) {
             let argument = self.coerce(argument, instance.ty(*ty).name)?;
@@ -256,7 +272,10 @@ impl Evaluator<'_> {
                     .all(|(ty, argument)| ty.name.starts_with("&mut ") == exclusive(argument))
             });
             if found.len() != 1 {
-                return self.refuse(format!("cannot tell which `{method}` is meant here\n  help: call it through its trait, as in `Trait::{method}(…)`"));
+                return self.refuse(format!(
+                    "cannot tell which `{method}` is meant here\n  \
+                     help: call it through its trait, as in `Trait::{method}(…)`"
+                ));
             }
         }
         Ok(found.pop())
@@ -276,6 +295,9 @@ impl Evaluator<'_> {
                 subject = kind.describe();
             }
         }
-        self.refuse(format!("the `{name}` of {subject} is not device code\n  help: mark its `impl` `#[device]`; if it is derived, put `#[device]` above the `#[derive]`"))
+        self.refuse(format!(
+            "the `{name}` of {subject} is not device code\n  help: mark its `impl` \
+             `#[device]`; if it is derived, put `#[device]` above the `#[derive]`"
+        ))
     }
 }

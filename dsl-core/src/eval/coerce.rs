@@ -192,9 +192,11 @@ impl Evaluator<'_> {
         self.write(place, value)
     }
 
-    /// Gives an `Option` or a `Result` the types of the variants that it cannot be, which its stack slot would need.
+    /// Gives each enum in a value the types of the variants that it cannot be, which memory would need room for.
     pub(super) fn typed(&self, value: Value, name: Name) -> Value {
-        if value.kind().is_some_and(Kind::is_enum) && !self.type_of(&value).is_complete() {
+        if value.kind().is_some_and(|kind| !matches!(kind, Kind::Iterator(_) | Kind::Closure(..)))
+            && !self.type_of(&value).is_complete()
+        {
             value.completed(&Type::named(name, &self.lessons.types))
         } else {
             value

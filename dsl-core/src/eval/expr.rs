@@ -87,7 +87,7 @@ impl Evaluator<'_> {
             ExprKind::Update { operator, place, value, primitive } => {
                 self.update_expr(*operator, place, value, *primitive)
             }
-            ExprKind::Call { callee, arguments, result } => self.call(*callee, arguments, *result),
+            ExprKind::Call { callee, name, arguments, result } => self.call(*callee, name, arguments, *result),
             ExprKind::MethodCall { callee, name, receiver, arguments } => {
                 self.method_call(*callee, name, receiver, arguments)
             }

@@ -137,7 +137,10 @@ impl Evaluator<'_> {
     }
 
     pub fn array_too_long<T>(&self, length: u64) -> Flow<T> {
-        self.refuse(format!("a thread's own array can have {MAX_ARRAY} elements, and this has {length}\n  help: keep it in a buffer or in shared memory"))
+        self.refuse(format!(
+            "a thread's own array can have {MAX_ARRAY} elements, and this has {length}\n  \
+             help: keep it in a buffer or in shared memory"
+        ))
     }
 
     fn load_pointer(
@@ -222,7 +225,7 @@ impl Evaluator<'_> {
     fn store_pointer(&mut self, address: &Address, ty: &PointerType, place: &Place) -> Flow<()> {
         let place = if ty.is_slice { Place::Slice(self.as_slice(place)?) } else { place.clone() };
         let target = self.address(&place)?;
-        if target.ty.size() != ty.pointee.size() && target.ty.is_complete() && ty.pointee.is_complete() {
+        if !target.ty.lies_like(&ty.pointee) {
             return self.undescribed("what this reference points at");
         }
         let pointer = self.pointer_in(&target, Space::Generic);

@@ -102,7 +102,10 @@ impl Evaluator<'_> {
                 Value::pointer(self.widen_place(&a.place, &b.place)?, a.kind.min(b.kind))
             }
             (Value::Function(_), Value::Function(_)) | (Value::Record(_), Value::Record(_)) => {
-                return self.refuse("which function or closure this is depends on a dynamic condition, and device code has no function pointers");
+                return self.refuse(
+                    "which function or closure this is depends on a dynamic \
+                     condition, and device code has no function pointers",
+                );
             }
             _ => return self.bug(&format!("{} meets {}", template.describe(), value.describe())),
         })
@@ -122,10 +125,13 @@ impl Evaluator<'_> {
             }
             _ => {
                 let (a, b) = (self.base_address(a)?, self.base_address(b)?);
+                if !a.ty.lies_like(&b.ty) {
+                    return self.undescribed("what this reference points at");
+                }
                 let space = if a.space == b.space { a.space } else { Space::Generic };
                 let pointer = if a.pointer == b.pointer && a.space == b.space { a.pointer } else { Operand::Hole };
                 let (readonly, align) = (a.readonly && b.readonly, a.align.min(b.align));
-                let ty = if a.ty.is_complete() || !b.ty.is_complete() { a.ty } else { b.ty };
+                let ty = if a.ty.is_described() { a.ty } else { a.ty.or(&b.ty) };
                 Ok(Place::Memory(Address { pointer, space, readonly, align, ty }))
             }
         }

@@ -152,7 +152,10 @@ impl Evaluator<'_> {
             (options.version.max(arch.first_ptx_version(self.target.arch_specific)), self.request.max_ptx_version);
         if version > newest {
             let [version, newest] = [version, newest].map(|version| format!("{}.{}", version / 10, version % 10));
-            return self.refuse(format!("this instruction needs PTX {version}, and the newest that can be used is {newest}\n  help: update the NVIDIA driver"));
+            return self.refuse(format!(
+                "this instruction needs PTX {version}, and the newest that can be used is {newest}\n  \
+                 help: update the NVIDIA driver"
+            ));
         }
         self.target.version = self.target.version.max(version);
         Ok(())

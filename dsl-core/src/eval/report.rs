@@ -95,7 +95,8 @@ impl Evaluator<'_> {
                 Shown::Record(record.kind.clone(), fields.collect::<Flow<_>>()?)
             }
             _ => {
-                let help = "help: device code prints numbers and strings, and with `{:?}` aggregates whose `Debug` is derived below `#[device]`";
+                let help = "help: device code prints numbers and strings, and with `{:?}` \
+                     aggregates whose `Debug` is derived below `#[device]`";
                 return self.refuse(format!("cannot print {}\n  {help}", value.describe()));
             }
         })

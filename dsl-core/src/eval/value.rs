@@ -92,7 +92,8 @@ impl Place {
 
     /// Whether it is `[]`, which has no element to show its type.
     fn is_untyped(&self) -> bool {
-        matches!(self, Self::Slice(slice) if matches!(&slice.base, Self::Constant(Value::Record(array)) if array.fields.is_empty()))
+        let Self::Slice(slice) = self else { return false };
+        matches!(&slice.base, Self::Constant(Value::Record(array)) if array.fields.is_empty())
     }
 
     fn is_known(&self) -> bool {
@@ -164,7 +165,7 @@ impl Value {
         (*record.fields.get(tag.known()? as usize + 1)? == Self::unit()).then_some(tag)
     }
 
-    /// The same value, where empty slices, and the variants that an enum cannot be, have the types that `ty` gives them.
+    /// The same value, with the types that `ty` gives to empty slices and to variants that an enum cannot be.
     pub fn completed(self, ty: &Type) -> Self {
         match (&self, ty) {
             (Self::Absent(own), _) if !own.is_complete() && *ty != Type::Unknown => Self::Absent(ty.clone()),
@@ -242,7 +243,10 @@ impl Evaluator<'_> {
     pub fn known(&mut self, value: &Value, what: &str) -> Flow<u64> {
         match self.num(value)?.known() {
             Some(bits) => Ok(u64::try_from(bits).unwrap_or(u64::MAX)),
-            None => self.refuse(format!("{what} must be known when the kernel is compiled\n  help: compute it from constants and `#[comptime]` parameters")),
+            None => self.refuse(format!(
+                "{what} must be known when the kernel is compiled\n  \
+                 help: compute it from constants and `#[comptime]` parameters"
+            )),
         }
     }
 

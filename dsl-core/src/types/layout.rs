@@ -191,6 +191,24 @@ impl Type {
         !self.any(&|ty| *ty == Self::Unknown || matches!(ty, Self::Pointer(pointer) if !pointer.pointee.is_described()))
     }
 
+    /// Whether memory that was written as one can be read as the other, which shows more or less of the same type.
+    /// Arrays may differ in length, as the bases of slices do.
+    pub fn lies_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Unknown, _) | (_, Self::Unknown) => true,
+            (Self::Array(own, _), Self::Array(other, _)) => own.lies_like(other),
+            (Self::Record(own), Self::Record(other)) => {
+                own.size == other.size
+                    && own
+                        .fields
+                        .iter()
+                        .zip(&other.fields)
+                        .all(|(own, other)| own.0 == other.0 && own.1.lies_like(&other.1))
+            }
+            _ => self.size() == other.size(),
+        }
+    }
+
     /// What two values of one type show of it between them.
     pub fn or(&self, other: &Self) -> Self {
         match (self, other) {

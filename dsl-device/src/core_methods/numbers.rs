@@ -125,8 +125,8 @@ methods!(FloatOrHalf {
 });
 
 methods!(Float {
-    sqrt, floor, ceil, round, round_ties_even, trunc, fract, recip, to_degrees, to_radians, exp, exp2, exp_m1, ln, ln_1p,
-        log2, log10, cbrt, sin, cos, tan, asin, acos, atan, sinh, cosh, tanh, asinh, acosh, atanh: () -> V;
+    sqrt, floor, ceil, round, round_ties_even, trunc, fract, recip, to_degrees, to_radians, exp, exp2, exp_m1, ln,
+        ln_1p, log2, log10, cbrt, sin, cos, tan, asin, acos, atan, sinh, cosh, tanh, asinh, acosh, atanh: () -> V;
     powf, log, hypot, atan2: (V) -> V;
     powi: (i32) -> V;
     mul_add: (V, V) -> V;

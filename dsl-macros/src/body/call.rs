@@ -73,9 +73,9 @@ impl Lowering<'_> {
         let (result, probe) = match name.as_str() {
             _ if constructs && describe => self.slots.built(span, probe),
             "default" | "null" | "null_mut" | "transmute" => self.slots.described(probe),
-            _ => return self.node(span, ExprKind::Call { callee, arguments, result: None }, probe),
+            _ => return self.node(span, ExprKind::Call { callee, name, arguments, result: None }, probe),
         };
-        self.node(span, ExprKind::Call { callee, arguments, result: Some(result) }, probe)
+        self.node(span, ExprKind::Call { callee, name, arguments, result: Some(result) }, probe)
     }
 
     fn through_sibling(&mut self, call: TokenStream) -> (FactIndex, TokenStream) {

@@ -1,0 +1,22 @@
+//! A kernel means what the Rust means, or is refused. rustc is the oracle: see `harness`.
+#![forbid(unsafe_op_in_unsafe_fn)]
+#![allow(clippy::all, unused_assignments, reason = "these tests are odd code on purpose")]
+
+#[macro_use]
+mod harness;
+
+mod closures;
+mod control;
+mod data;
+mod floats;
+mod integers;
+mod iterators;
+mod kernels;
+mod macros;
+mod patterns;
+mod printing;
+mod programs;
+mod references;
+mod refusals;
+mod syntax;
+mod traits;

@@ -1,0 +1,294 @@
+//! What only shows when a kernel is specialised. Each is refused at the line that is marked with its name.
+
+use std::ops::{Add, Deref};
+use std::time::{Duration, Instant};
+use warpsmith::prelude::*;
+use warpsmith::{Compiled, Error};
+
+/// Checks that a kernel is refused with `words`, at the lines that end in `// refused: <marker>`, innermost first.
+#[track_caller]
+fn assert_refused(result: Result<Compiled, Error>, words: &str, markers: &[&str]) {
+    let Err(error) = result else { panic!("it compiles") };
+    assert_eq!(error.kind(), ErrorKind::Compile, "{error}");
+    assert!(error.to_string().contains(words), "{error}");
+    let source: Vec<_> = include_str!("refusals.rs").lines().collect();
+    let frames = error.trace().iter().filter(|frame| frame.file == file!());
+    let found = frames.map(|frame| source[frame.line as usize - 1].rsplit("// refused: ").next().unwrap());
+    assert_eq!(found.take(markers.len()).collect::<Vec<_>>(), markers, "{error}");
+}
+
+/// Makes a test of each kernel, which is given a buffer.
+macro_rules! refused {
+    ($(fn $name:ident($out:ident) $body:block => $words:literal at $markers:expr;)*) => {$(
+        #[test]
+        fn $name() {
+            #[kernel]
+            fn kernel($out: &mut [u32]) $body
+
+            let start = Instant::now();
+            assert_refused(kernel::compile(Arch::SM_80), $words, &$markers);
+            assert!(start.elapsed() < Duration::from_secs(30));
+        }
+    )*};
+}
+
+#[device]
+fn even(n: u32) -> bool {
+    n == 0 || odd(n - 1) // refused: even
+}
+
+#[device]
+fn odd(n: u32) -> bool {
+    n != 0 && even(n - 1) // refused: odd
+}
+
+/// Has one unmarked impl of everything.
+#[device]
+struct Plain(u32);
+
+impl Add for Plain {
+    type Output = u32;
+
+    fn add(self, other: Self) -> u32 {
+        self.0 - other.0
+    }
+}
+
+impl PartialEq for Plain {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Clone for Plain {
+    fn clone(&self) -> Self {
+        Self(1)
+    }
+}
+
+impl Default for Plain {
+    fn default() -> Self {
+        Self(1)
+    }
+}
+
+impl From<u32> for Plain {
+    fn from(_: u32) -> Self {
+        Self(1)
+    }
+}
+
+impl Iterator for Plain {
+    type Item = u32;
+
+    fn next(&mut self) -> Option<u32> {
+        None
+    }
+}
+
+#[device]
+trait Weigh {
+    fn weight(&self) -> u32 {
+        1
+    }
+}
+
+impl Weigh for Plain {
+    fn weight(&self) -> u32 {
+        2
+    }
+}
+
+#[device]
+fn weigh(value: &impl Weigh) -> u32 {
+    value.weight() // refused: weigh
+}
+
+#[device]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Ordered(u32);
+
+impl Ordered {
+    fn min(self, _: Self) -> Self {
+        Self(7)
+    }
+}
+
+#[device]
+trait Swap {
+    fn swap_bytes(&self) -> u32;
+}
+
+#[device]
+impl Swap for u16 {
+    fn swap_bytes(&self) -> u32 {
+        7
+    }
+}
+
+#[device]
+struct Guard(u32);
+
+impl Drop for Guard {
+    fn drop(&mut self) {}
+}
+
+#[device]
+struct Smart([u32; 2]);
+
+impl Deref for Smart {
+    type Target = [u32];
+
+    fn deref(&self) -> &[u32] {
+        &self.0[1..]
+    }
+}
+
+#[device]
+fn elect() -> u32 {
+    let elected;
+    // SAFETY: it only writes its output.
+    unsafe { ptx!("mov.u32 {}, %clusterid.x;", out(reg) elected, options(arch = "sm_90")) }; // refused: elect
+    elected
+}
+
+#[device]
+trait Nest {
+    fn depth() -> u32;
+
+    fn nested() -> u32 {
+        0
+    }
+}
+
+#[device]
+impl Nest for () {
+    fn depth() -> u32 {
+        0
+    }
+}
+
+#[device]
+impl<T: Nest> Nest for (T,) {
+    fn depth() -> u32 {
+        T::depth() + T::depth()
+    }
+
+    fn nested() -> u32 {
+        (|| (|| (|| (|| T::nested())())())())()
+    }
+}
+
+type Five<T> = (((((T,),),),),);
+type Deep<T> = Five<Five<Five<Five<Five<Five<T>>>>>>;
+
+refused! {
+    fn recursion_is_refused(out) {
+        out[0] = even(out[1]).into(); // refused: kernel
+    } => "`even` is recursive" at ["odd", "even", "kernel"];
+
+    fn an_unmarked_operator_is_refused(out) {
+        out[0] = Plain(1) + Plain(2); // refused: kernel
+    } => "the `Add` of `Plain` is not device code" at ["kernel"];
+
+    fn an_unmarked_eq_is_not_taken_to_be_structural(out) {
+        out[0] = ((1, Plain(1)) == (1, Plain(2))).into(); // refused: kernel
+    } => "the `PartialEq` of `Plain`" at ["kernel"];
+
+    fn an_unmarked_clone_is_not_taken_to_be_a_copy(out) {
+        out[0] = Some(Plain(2)).clone().unwrap().0; // refused: kernel
+    } => "the `Clone` of `Plain`" at ["kernel"];
+
+    fn an_unmarked_default_is_not_taken_to_be_zero(out) {
+        out[0] = <[Plain; 2]>::default()[0].0; // refused: kernel
+    } => "the `Default` of `Plain`" at ["kernel"];
+
+    fn an_unmarked_conversion_is_refused(out) {
+        out[0] = Plain::from(3).0; // refused: kernel
+    } => "is not device code" at ["kernel"];
+
+    fn an_unmarked_iterator_is_refused(out) {
+        for item in Plain(3) { out[0] = item; } // refused: kernel
+    } => "the `Iterator` of `Plain`" at ["kernel"];
+
+    fn an_unmarked_override_of_a_default_method_is_refused(out) {
+        out[0] = weigh(&Plain(3)); // refused: kernel
+    } => "mark its `impl` `#[device]`" at ["weigh", "kernel"];
+
+    fn an_unmarked_inherent_min_is_not_taken_for_ords(out) {
+        out[0] = Ordered(1).min(Ordered(2)).0; // refused: kernel
+    } => "mark its `impl` `#[device]`" at ["kernel"];
+
+    fn an_unmarked_function_is_refused_as_a_value(out) {
+        fn helper(x: u32) -> u32 { x }
+        out[0] = Some(1).map_or(0, helper); // refused: kernel
+    } => "`helper` is not device code" at ["kernel"];
+
+    fn a_traits_method_on_a_reference_is_not_taken_for_the_numbers_own(out) {
+        out[0] = (&1u16).swap_bytes().into(); // refused: kernel
+    } => "cannot tell whether this is `u16::swap_bytes`" at ["kernel"];
+
+    fn drop_is_refused(out) {
+        let guard = Guard(1); // refused: kernel
+        out[0] = guard.0;
+    } => "`Guard` has a `Drop`" at ["kernel"];
+
+    fn deref_is_refused(out) {
+        out[0] = Smart([1, 2]).len() as u32; // refused: kernel
+    } => "`Deref`" at ["kernel"];
+
+    fn a_choice_between_functions_is_refused(out) {
+        let test = if out[1] > 0 { u32::min } else { u32::max }; // refused: kernel
+        out[0] = test(1, 2);
+    } => "no function pointers" at ["kernel"];
+
+    fn an_unknown_unroll_bound_is_refused(out) {
+        #[unroll]
+        for i in 0..out.len() { out[i] = 0; } // refused: kernel
+    } => "`#[unroll]` needs the number of rounds" at ["kernel"];
+
+    fn an_unknown_shared_length_is_refused(out) {
+        out[0] = shared_slice::<u32>(out.len())[0]; // refused: kernel
+    } => "must be known" at ["kernel"];
+
+    fn an_instruction_that_the_card_lacks_is_refused(out) {
+        out[0] = elect(); // refused: kernel
+    } => "sm_90" at ["elect", "kernel"];
+
+    fn too_long_an_unroll_is_refused(out) {
+        #[unroll]
+        for i in 0..u32::MAX { out[0] = i; } // refused: kernel
+    } => "can unroll 16384 rounds" at ["kernel"];
+
+    fn too_large_a_nest_of_unrolls_is_refused(out) {
+        #[unroll] for i in 0..9999 { #[unroll] for j in 0..9999 { out[0] += i * j; } } // refused: kernel
+    } => "over 2000000 expressions" at ["kernel"];
+
+    fn exponential_inlining_is_refused(out) {
+        out[0] = <Deep<()>>::depth();
+    } => "over 2000000 expressions" at [];
+
+    fn too_deep_a_chain_of_calls_is_refused(out) {
+        out[0] = <Deep<()>>::nested();
+    } => "can be nested 128 deep" at [];
+
+    fn too_large_a_local_array_is_refused(out) {
+        let items = [0; 1 << 24]; // refused: kernel
+        out[0] = items[out.len()];
+    } => "can have 65536 elements" at ["kernel"];
+
+    fn a_slice_of_unknown_length_is_not_printed(out) {
+        println!("{out:?}"); // refused: kernel
+    } => "must be known" at ["kernel"];
+}
+
+#[kernel]
+fn chosen(#[comptime] modern: bool, out: &mut [u32]) {
+    out[0] = if modern { elect() } else { 0 }; // refused: kernel
+}
+
+#[test]
+fn only_the_arm_of_a_known_condition_is_compiled() {
+    assert!(chosen::compile(Arch::SM_80, false).is_ok() && chosen::compile(Arch::SM_90, true).is_ok());
+    assert_refused(chosen::compile(Arch::SM_80, true), "sm_90", &["elect", "kernel"]);
+}
