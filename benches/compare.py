@@ -139,7 +139,9 @@ def main() -> None:
     for name in arguments.cases or CASES:
         for row in CASES[name]():
             if arguments.json:
-                line = json.dumps({"case": row.case, "ours": row.ours, "peer": row.peer, "unit": row.unit, "ratio": row.ratio})
+                line = json.dumps(
+                    {"case": row.case, "ours": row.ours, "peer": row.peer, "unit": row.unit, "ratio": row.ratio}
+                )
             else:
                 line = f"{row.case:26}{row.ours:10.2f}{row.peer:10.2f}  {row.unit:6}{row.ratio:7.3f}  {row.against}"
             print(line, flush=True)
