@@ -1,0 +1,45 @@
+use warpsmith::prelude::*;
+
+#[kernel]
+fn heap_macro() {
+    let _x = vec![1u32];
+}
+
+#[device]
+fn trait_object(_f: &dyn Fn()) {}
+
+#[device]
+fn function_pointer(_f: fn()) {}
+
+macro_rules! one {
+    () => {
+        1
+    };
+}
+
+#[kernel]
+fn own_macro(x: &mut [u32]) {
+    x[0] = one!();
+}
+
+#[kernel]
+fn conditional(x: &mut [u32]) {
+    #[cfg(unix)]
+    let value = 1;
+    x[0] = 0;
+}
+
+#[kernel]
+fn unrolled_while(x: &mut [u32]) {
+    #[unroll]
+    while x[0] < 4 {
+        x[0] += 1;
+    }
+}
+
+#[kernel]
+fn computed_format() {
+    println!(concat!("a", "b"));
+}
+
+fn main() {}

@@ -1,0 +1,36 @@
+use warpsmith::prelude::*;
+
+fn unmarked(x: u32) -> u32 {
+    x
+}
+
+#[kernel]
+fn unmarked_function(x: &mut [u32]) {
+    x[0] = unmarked(1);
+}
+
+#[device]
+struct Counter(u32);
+
+impl Counter {
+    fn value(&self) -> u32 {
+        self.0
+    }
+}
+
+#[kernel]
+fn unmarked_method(counter: Counter, x: &mut [u32]) {
+    x[0] = counter.value();
+}
+
+#[kernel]
+fn unsupported_method(x: &mut [u32]) {
+    x.sort();
+}
+
+#[kernel]
+fn heap(x: &mut [u32]) {
+    x[0] = *Box::new(1);
+}
+
+fn main() {}
