@@ -102,24 +102,32 @@ fn print(message: &[u64]) {
         }
         *log.add(start) = (kernel as u64) << 32 | message[0];
         #[unroll]
-        for index in 1..message.len() {
-            *log.add(start + index) = message[index];
+        for (index, word) in message.iter().enumerate().skip(1) {
+            *log.add(start + index) = *word;
         }
     }
+}
+
+/// Whether a kernel on this stream has panicked.
+#[device]
+pub(crate) fn has_failed() -> bool {
+    let status = context().status;
+    let aborted: u64;
+    // SAFETY: the runtime keeps the status alive.
+    unsafe {
+        ptx!("ld.relaxed.gpu.global.u64 {}, [{}];", out(reg) aborted, in(global) &raw const (*status).aborted, options(divergent))
+    };
+    aborted != 0
 }
 
 /// The slow path of a wait. `deadline` starts as 0.
 #[device]
 pub(crate) fn check_waiting(deadline: &mut u64) {
-    let Context { status, timeout, .. } = context();
-    let (aborted, now): (u64, u64);
-    // SAFETY: the runtime keeps the status alive.
-    unsafe {
-        ptx!("ld.relaxed.gpu.global.u64 {}, [{}];", out(reg) aborted, in(global) &raw const (*status).aborted, options(divergent))
-    };
-    if aborted != 0 {
+    let timeout = context().timeout;
+    if has_failed() {
         exit_thread();
     } else if timeout != 0 {
+        let now: u64;
         // SAFETY: this reads a register.
         unsafe { ptx!("mov.u64 {}, %globaltimer;", out(reg) now, options(nomem, divergent)) };
         if *deadline == 0 {

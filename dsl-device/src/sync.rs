@@ -38,13 +38,18 @@ pub fn exit_thread() -> ! {
 /// If the launch has a `Grid::timeout`, and this wait lasts longer.
 #[device]
 pub fn spin_until(mut ready: impl FnMut() -> bool) {
-    /// The checks cost a trip to memory, so a short wait never makes them.
+    /// The checks cost a trip to memory, so they are not made on every poll.
     const POLLS_PER_CHECK: u32 = 64;
+    // Read now and tested last, so that it adds no latency. A loop of short waits would never see it otherwise.
+    let failed = launch::has_failed();
     let (mut polls, mut deadline) = (0, 0);
     while !ready() {
         polls = (polls + 1) % POLLS_PER_CHECK;
         if polls == 0 {
             launch::check_waiting(&mut deadline);
         }
+    }
+    if failed {
+        exit_thread();
     }
 }

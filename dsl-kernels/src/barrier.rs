@@ -1,7 +1,7 @@
 //! A barrier for a whole grid.
 
 use warpsmith_core::HostOnly;
-use warpsmith_device::{block_idx, exit_thread, grid_dim, spin_until, sync_threads, sync_threads_any, thread_idx};
+use warpsmith_device::{block_idx, grid_dim, spin_until, sync_threads, sync_threads_any, thread_idx};
 use warpsmith_macros::{device, ptx};
 use warpsmith_runtime::{AsStream, Launch, Resource, Result, Scratch};
 
@@ -15,7 +15,7 @@ const PHASE: u32 = 1 << 31;
 ///
 /// All the threads of a block must arrive together, and wait before they arrive again. If a thread panics, the waits
 /// end and the launch fails; the barrier is then reset. If a block returns without arriving, the others wait until
-/// the `Grid::timeout`, or for ever.
+/// the `Grid::timeout`, or for ever. If none waits, the phase stays unfinished and the barrier is of no further use.
 ///
 /// One leader in each block adds to a word with `atom.release.gpu`, and polls it with `ld.acquire.gpu`, between block
 /// barriers. The blocks' additions total 2³¹, so the top bit flips at the last arrival and the rest return to zero.
@@ -48,7 +48,8 @@ impl GlobalBarrier {
     }
 }
 
-impl Resource for GlobalBarrier {
+// SAFETY: its one pointer is into the scratch memory that it attaches.
+unsafe impl Resource for GlobalBarrier {
     fn attach<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
         launch.require_cooperative("a `GlobalBarrier`")?;
         launch.use_scratch(&self.memory.0)
@@ -90,10 +91,11 @@ impl GlobalBarrier {
                 (now ^ arrival.before) & PHASE != 0
             });
         }
-        // A leader that has ended, as after a panic, has waited for nobody.
-        if !sync_threads_any(is_leader()) {
-            exit_thread();
-        }
+        // If the leader ended because of a panic, that came first and is the one reported.
+        assert!(
+            sync_threads_any(is_leader()),
+            "thread (0, 0, 0), which waits on this block's behalf, ended before the barrier"
+        );
     }
 
     /// [`Self::arrive`], and then [`Self::wait`].

@@ -186,7 +186,7 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
                 #w::prepare(#w::AsStream::as_stream(__on), #specialised)
             }
 
-            /// The most blocks of this size that a cooperative launch can have.
+            /// The most blocks of this size that a cooperative launch can have, with no dynamic shared memory.
             pub fn max_resident_blocks #generics(
                 __on: &impl #w::AsStream, __threads: impl #w::Extent, #(#known_declared),*
             ) -> #w::Result<u32> #bounds {

@@ -39,7 +39,11 @@ pub trait ArgMut<P: ?Sized> {
 ///
 /// The kernel sees a copy of its fields, in which raw pointers are into global memory. Keep what owns that memory in a
 /// [`HostOnly`](warpsmith_core::HostOnly) field.
-pub trait Resource: Reflect<To<Deep>> + Sized {
+///
+/// # Safety
+/// `attach` must tell the launch of all the memory that the value's pointers lead to, and attach any resource that it
+/// holds. Otherwise that memory could be freed under the kernel.
+pub unsafe trait Resource: Reflect<To<Deep>> + Sized {
     /// Tells a launch which memory the kernel will use through it, and refuses a launch that does not suit it.
     fn attach<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()>;
 }

@@ -6,10 +6,10 @@ use crate::backend::{Backend, RawKernel, Usage};
 use crate::{Error, ErrorKind, Result};
 use once_cell::sync::{Lazy, OnceCell};
 use parking_lot::RwLock;
+use rustc_hash::FxHashMap;
 use std::any::TypeId;
 use std::borrow::Borrow;
 use std::cell::Cell;
-use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use warpsmith_core::{Arch, Artifact, DeviceType, Encoding, Passing, Request, Signature, TypeRef};
@@ -49,7 +49,7 @@ impl<T: DeviceType> Known for T {
 }
 
 /// A table whose entries are each made once, by the first thread to ask, while others can use the rest.
-struct Table<K, V: 'static>(RwLock<HashMap<K, &'static OnceCell<V>>>);
+struct Table<K, V: 'static>(RwLock<FxHashMap<K, &'static OnceCell<V>>>);
 
 impl<K: Hash + Eq, V> Table<K, V> {
     fn new() -> Self {

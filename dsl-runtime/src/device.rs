@@ -4,7 +4,7 @@ use crate::backend::simulator::Simulator;
 use crate::backend::{Backend, RawPinned, cuda};
 use crate::queue::{Queue, Use};
 use crate::report::first_error;
-use crate::{Buffer, Error, ErrorKind, PinnedBuffer, Result, Stream};
+use crate::{Buffer, DeviceMemory, DeviceMemoryMut, Error, ErrorKind, Event, PinnedBuffer, Result, Stream};
 use bytemuck::Pod;
 use parking_lot::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
@@ -15,6 +15,9 @@ use warpsmith_core::Arch;
 ///
 /// A clone is the same device. Each `open` makes a new one, with streams and buffers of its own, though compiled
 /// kernels are shared by the whole process. When the last clone, stream and buffer are dropped, it waits for its work.
+///
+/// A kernel's failure comes back once, from the first call that waits for it; `upload` and `to_vec` are such calls.
+/// What the kernel was writing is then unspecified. So give each host thread a [`Stream`] of its own.
 #[derive(Clone)]
 pub struct Device {
     pub(crate) stream: Stream,
@@ -38,12 +41,14 @@ pub struct Properties {
     pub max_shared_bytes: usize,
 }
 
+type Retired = (Box<dyn RawPinned>, Vec<Use>);
+
 /// What a device's handles, streams and buffers share.
 pub(crate) struct Core {
     /// The first is the device's own. One outlives its `Stream`, so that its failures are still reported.
     queues: Mutex<Vec<Arc<Queue>>>,
-    /// Pinned memory that was dropped while queued work still used it.
-    retired: Mutex<Vec<(Box<dyn RawPinned>, Vec<Use>)>>,
+    /// Pinned memory that was dropped, and that queued work may still use.
+    retired: Mutex<Vec<Retired>>,
     /// Held while a launch uses something that two threads could both be launching with.
     pub exclusive: Mutex<()>,
     pub backend: Box<dyn Backend>,
@@ -142,6 +147,30 @@ impl Device {
         PinnedBuffer::new(&self.stream, length)
     }
 
+    /// [`Stream::copy`], on the device's own stream.
+    pub fn copy<T: Pod>(
+        &self,
+        to: &mut impl DeviceMemoryMut<Element = T>,
+        from: &impl DeviceMemory<Element = T>,
+    ) -> Result<()> {
+        self.stream.copy(to, from)
+    }
+
+    /// [`Stream::fill_zero`], on the device's own stream.
+    pub fn fill_zero(&self, memory: &mut impl DeviceMemoryMut) -> Result<()> {
+        self.stream.fill_zero(memory)
+    }
+
+    /// [`Stream::record`], on the device's own stream.
+    pub fn record(&self) -> Result<Event> {
+        self.stream.record()
+    }
+
+    /// [`Stream::wait`], on the device's own stream.
+    pub fn wait(&self, event: &Event) -> Result<()> {
+        self.stream.wait(event)
+    }
+
     /// Waits for the work on all its streams, and gives the first failure that has not been reported.
     pub fn synchronize(&self) -> Result<()> {
         self.stream.core().synchronize()
@@ -164,11 +193,11 @@ impl Core {
 
     pub fn retire(&self, memory: Box<dyn RawPinned>, uses: Vec<Use>) {
         self.retired.lock().push((memory, uses));
-        self.free_retired();
     }
 
-    fn free_retired(&self) {
-        let is_over = |work: &Use| work.is_over() || work.queue.poll().is_ok() && work.is_over();
+    /// Freeing pinned memory can wait for running kernels, so this is only called where waiting is expected.
+    pub fn free_retired(&self) {
+        let is_over = |work: &Use| work.is_over() || work.queue.raw.is_idle().unwrap_or(false);
         let unused: Vec<_> = self.retired.lock().extract_if(.., |(_, uses)| uses.iter().all(is_over)).collect();
         drop(unused);
     }

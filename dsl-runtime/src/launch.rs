@@ -42,9 +42,11 @@ impl<'a> Launch<'a> {
                     "cooperative launch of `{name}` asks for {asked} blocks of {size} threads, but at most {fit} fit on {} at once",
                     device.name
                 );
-                let remedy = format!(
-                    "use fewer blocks and loop over the work, or size the grid with `{name}::max_resident_blocks`"
-                );
+                let query = match grid.shared_bytes {
+                    0 => format!("{name}::max_resident_blocks"),
+                    bytes => format!("{name}::prepare(…)?.max_resident_blocks({size}, {bytes})"),
+                };
+                let remedy = format!("use fewer blocks and loop over the work, or size the grid with `{query}`");
                 return Err(Error::new(ErrorKind::CooperativeGridTooLarge, message).help(remedy));
             }
         }
@@ -151,6 +153,7 @@ impl<'a> Launch<'a> {
         );
 
         let state = &mut *self.submission.state;
+        state.last_kernel = self.submission.number;
         let start = state.parameters.as_ptr().expose_provenance();
         state.addresses.clear();
         state.addresses.extend(kernel.family.offsets.iter().map(|offset| start + offset));

@@ -8,7 +8,7 @@ use crate::backend::{Backend, RawEvent, RawStream};
 use crate::report::Channel;
 use parking_lot::{Mutex, MutexGuard};
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
 
 /// With more uses than this on one stream, an allocation keeps one that covers them all.
@@ -20,7 +20,7 @@ pub struct Queue {
     pub channel: Channel,
     /// The number of the last piece of work that was queued.
     submitted: AtomicU64,
-    /// The number of the last that is known to have finished.
+    /// The number of the last that has been waited for, and so has had its failure reported.
     completed: AtomicU64,
     /// Whether a `Stream` stands for it. Otherwise a new one may.
     pub taken: AtomicBool,
@@ -29,6 +29,8 @@ pub struct Queue {
 #[derive(Default)]
 pub struct State {
     upstream: Vec<Upstream>,
+    /// The number of its last launch.
+    pub last_kernel: u64,
     /// Kept between launches so that they need not allocate.
     pub parameters: Vec<u8>,
     pub addresses: Vec<usize>,
@@ -49,6 +51,10 @@ pub struct Use {
     number: u64,
     bytes: Range<usize>,
     pub writes: bool,
+    /// Where the work ends in its stream, if that was marked.
+    end: Option<Arc<dyn RawEvent>>,
+    /// Whether the marked work comes after a kernel whose outcome is not yet known.
+    after_kernel: bool,
 }
 
 impl Use {
@@ -61,7 +67,7 @@ impl Use {
 pub struct Submission<'a> {
     pub queue: &'a Arc<Queue>,
     pub state: MutexGuard<'a, State>,
-    number: u64,
+    pub number: u64,
 }
 
 impl Queue {
@@ -84,15 +90,9 @@ impl Queue {
         self.completed.fetch_max(number, SeqCst);
     }
 
-    /// Whether all its work has finished.
-    pub fn poll(&self) -> Result<bool> {
-        let number = self.submitted();
-        self.raw.is_idle().inspect(|idle| self.note_completed(if *idle { number } else { 0 }))
-    }
-
     /// Whether all its work has finished, and there is nothing to report.
     pub fn is_settled(&self) -> bool {
-        self.poll().unwrap_or(false) && self.channel.is_quiet(&*self.raw)
+        self.raw.is_idle().unwrap_or(false) && self.channel.is_quiet(&*self.raw)
     }
 
     /// Waits for its work, and reports what that printed and whether it failed.
@@ -137,14 +137,14 @@ impl Submission<'_> {
         uses.retain(|other| !other.is_over());
         for other in uses.iter().filter(|other| !Arc::ptr_eq(&other.queue, own)) {
             if (writes || other.writes) && other.bytes.start < bytes.end && bytes.start < other.bytes.end {
-                self.follow(&other.queue, other.number)?;
+                self.follow(other)?;
             }
         }
         let is_own = |other: &Use| Arc::ptr_eq(&other.queue, own);
         if let Some(same) =
             uses.iter_mut().find(|other| is_own(other) && other.bytes == bytes && other.writes == writes)
         {
-            same.number = self.number;
+            (same.number, same.end) = (self.number, None);
             return Ok(());
         } else if uses.iter().filter(|other| is_own(other)).count() >= MAX_USES {
             for other in uses.extract_if(.., |other| is_own(other)) {
@@ -152,17 +152,37 @@ impl Submission<'_> {
                     (bytes.start.min(other.bytes.start)..bytes.end.max(other.bytes.end), writes | other.writes);
             }
         }
-        uses.push(Use { queue: own.clone(), number: self.number, bytes, writes });
+        uses.push(Use { queue: own.clone(), number: self.number, bytes, writes, end: None, after_kernel: true });
         Ok(())
     }
 
-    /// Waits for the work numbered `number` on another stream, and for whatever is queued there after it.
-    fn follow(&mut self, other: &Arc<Queue>, number: u64) -> Result<()> {
-        if self.upstream(other).reached >= number {
-            return Ok(());
+    /// Marks where this work ends, once it is queued, so that other streams need not wait for what comes after it.
+    ///
+    /// That costs an event, which a launch cannot afford.
+    pub fn mark_end(&self, allocations: &[&Mutex<Vec<Use>>]) -> Result<()> {
+        let end: Arc<dyn RawEvent> = self.queue.raw.record(false)?.into();
+        let after_kernel = self.state.last_kernel > self.queue.completed.load(SeqCst)
+            || self.state.upstream.iter().any(|upstream| upstream.unchecked);
+        for uses in allocations {
+            let is_this = |work: &&mut Use| work.number == self.number && Arc::ptr_eq(&work.queue, self.queue);
+            uses.lock()
+                .iter_mut()
+                .filter(is_this)
+                .for_each(|work| (work.end, work.after_kernel) = (Some(end.clone()), after_kernel));
         }
-        let reached = other.submitted();
-        self.wait(other, &*other.raw.record(false)?, reached)
+        Ok(())
+    }
+
+    /// Waits for work on another stream. If its end is not marked, that means all that is queued there.
+    fn follow(&mut self, Use { queue, number, end, after_kernel, .. }: &Use) -> Result<()> {
+        let reached = queue.submitted();
+        match end {
+            _ if self.upstream(queue).reached >= *number => Ok(()),
+            // Nothing before it can have failed, so there is no failure to look for.
+            Some(end) if !after_kernel => self.queue.raw.wait(&**end),
+            Some(end) => self.wait(queue, &**end, *number),
+            None => self.wait(queue, &*queue.raw.record(false)?, reached),
+        }
     }
 
     /// Waits for an event that another stream recorded after its work numbered `reached`.
@@ -187,6 +207,6 @@ impl Submission<'_> {
 
 impl Drop for Submission<'_> {
     fn drop(&mut self) {
-        self.queue.submitted.store(self.number, SeqCst);
+        self.queue.submitted.store(self.number, Ordering::Release);
     }
 }

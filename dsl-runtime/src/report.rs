@@ -82,7 +82,7 @@ impl Channel {
     /// Prints the log if the stream has `finished` or failed, and gives the failure. The next kernel starts afresh.
     pub fn collect(&self, queue: &Queue, finished: bool) -> Result<()> {
         let mut fault = self.fault.lock().take().or_else(|| queue.raw.take_fault());
-        let has_output = self.printed.load(SeqCst) && (finished || queue.poll()?);
+        let has_output = self.printed.load(SeqCst) && (finished || queue.raw.is_idle()?);
         if fault.is_none() && !has_output && !self.has_panicked() {
             return Ok(());
         }
@@ -123,7 +123,7 @@ impl Channel {
             at += 1 + message.words;
         }
         if dropped_messages > 0 {
-            let megabytes = LOG_WORDS * size_of::<u64>() >> 20;
+            let megabytes = (LOG_WORDS * size_of::<u64>()) >> 20;
             eprintln!(
                 "warpsmith: {dropped_messages} more messages did not fit in the stream's {megabytes} MiB log; print less between waits"
             );

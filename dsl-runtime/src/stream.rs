@@ -13,7 +13,8 @@ use std::time::Duration;
 /// A queue of work that runs in order. A clone is the same stream.
 ///
 /// Work on different streams can overlap, except where it uses the same memory and one of the two writes: then it
-/// runs in the order in which it was queued. So events are only needed for an order that memory does not imply.
+/// runs in the order in which it was queued. So events are only needed for an order that memory does not imply,
+/// or for a finer one: work that must follow a kernel on another stream follows all that is queued there by then.
 #[derive(Clone)]
 pub struct Stream(Arc<Lease>);
 
@@ -48,11 +49,17 @@ impl AsStream for Device {
     }
 }
 
-impl<S: AsStream + ?Sized> AsStream for &S {
-    fn as_stream(&self) -> &Stream {
-        (**self).as_stream()
-    }
+macro_rules! forward {
+    ($($handle:ty),*) => {$(
+        impl<S: AsStream + ?Sized> AsStream for $handle {
+            fn as_stream(&self) -> &Stream {
+                (**self).as_stream()
+            }
+        }
+    )*};
 }
+
+forward!(&S, &mut S, Box<S>, std::rc::Rc<S>, Arc<S>);
 
 impl Stream {
     pub(crate) fn of(core: Arc<Core>, queue: Arc<Queue>) -> Self {
@@ -118,7 +125,8 @@ impl Stream {
         // SAFETY: both spans are that long, the borrows keep them apart, and `access` orders every other use.
         unsafe {
             self.queue().raw.copy(Location::Device(to.address()), Location::Device(from.address()), to.bytes().len())
-        }
+        }?;
+        submission.mark_end(&[to.uses(), from.uses()])
     }
 
     /// Queues setting every byte to zero.

@@ -142,3 +142,29 @@ fn a_timeout_turns_a_missing_block_into_an_error() {
     fails(device.synchronize(), ErrorKind::Timeout, &["timeout", "in `one_block_leaves`"]);
     passes(&device, &barrier, Grid::new(3, 40), 120, 2);
 }
+
+#[kernel]
+fn until_done(barrier: &GlobalBarrier, empty: &[u32], done: &mut u32, leader_leaves: bool) {
+    while *done == 0 {
+        if leader_leaves && thread_idx().x == 0 {
+            return;
+        }
+        barrier.arrive_and_wait();
+        if thread_idx().x == 1 {
+            *done = empty[0];
+        }
+        barrier.arrive_and_wait();
+    }
+}
+
+#[test]
+fn a_loop_of_barriers_fails_when_a_thread_panics_or_the_leader_leaves() {
+    let (_lock, device) = (waiting(), device());
+    let (barrier, empty) = (GlobalBarrier::new(&device).unwrap(), device.zeros(0).unwrap());
+    for (leader_leaves, cause) in [(false, "index out of bounds"), (true, "ended before the barrier")] {
+        let mut done = device.zeros(1).unwrap();
+        until_done::launch(&device, Grid::new(1, 32).cooperative(), &barrier, &empty, &mut done, leader_leaves)
+            .unwrap();
+        fails(device.synchronize(), ErrorKind::Panic, &[cause]);
+    }
+}

@@ -23,7 +23,7 @@ fn in_child(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<(String, 
 #[kernel]
 fn chatter(value: f32, lines: u32) {
     for line in 0..lines {
-        println!("<{line:1}> {value:>6.2} {:?} {:#x} 100%s é {{}}", (value, [line == 0]), u64::MAX - u64::from(line));
+        println!("<{line}> {value:>6.2} {:?} {:#x} 100%s é {{}}", (value, [line == 0]), u64::MAX - u64::from(line));
     }
     eprint!("done");
     assert!(value > 0.0);

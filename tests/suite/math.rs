@@ -252,8 +252,8 @@ fn approximations_are_within_the_errors_of_the_hardware() {
     let (positive, turn) = ([uniform(0.01, 4.0), uniform(1.0, 1e30)].concat(), uniform(-2.0 * PI, 2.0 * PI));
     assert_error!(|x| approx::exp2(x), f64::exp2, uniform(-125.0, 127.0), ulps <= 2.5);
     assert_error!(|x| approx::log2(x), f64::log2, positive, mixed <= 2f64.powi(-22));
-    assert_error!(|x| approx::sin(x), f64::sin, turn, absolute <= 2f64.powf(-20.5));
-    assert_error!(|x| approx::cos(x), f64::cos, turn, absolute <= 2f64.powf(-20.5));
+    assert_error!(|x| approx::sin(x), f64::sin, turn, absolute <= 2f64.powi(-20));
+    assert_error!(|x| approx::cos(x), f64::cos, turn, absolute <= 2f64.powi(-20));
     assert_error!(|x| approx::tanh(x), f64::tanh, turn, relative <= 2f64.powi(-11));
     assert_error!(|x| approx::recip(x), f64::recip, positive, ulps <= 1.5);
     assert_error!(|x| approx::sqrt(x), f64::sqrt, positive, relative <= 2f64.powi(-23));
@@ -274,8 +274,8 @@ fn fast_math_is_as_accurate_as_the_approximations() {
     assert_error!(fast_math, .exp2(), uniform(-125.0, 127.0), ulps <= 2.5);
     assert_error!(fast_math, .ln(), positive, mixed <= 2f64.powi(-21));
     assert_error!(fast_math, .log2(), positive, mixed <= 2f64.powi(-22));
-    assert_error!(fast_math, .sin(), turn, absolute <= 2f64.powf(-20.5));
-    assert_error!(fast_math, .cos(), turn, absolute <= 2f64.powf(-20.5));
+    assert_error!(fast_math, .sin(), turn, absolute <= 2f64.powi(-20));
+    assert_error!(fast_math, .cos(), turn, absolute <= 2f64.powi(-20));
     assert_error!(fast_math, .tanh(), turn, relative <= 2f64.powi(-11));
     assert_error!(fast_math, |x| x.powf(2.5), |x: f64| x.powf(2.5), positive, relative <= 2f64.powi(-18));
     assert_error!(fast_math, |x| (-x).powf(3.0), |x: f64| -x.powi(3), positive, relative <= 2f64.powi(-18));

@@ -130,3 +130,36 @@ fn threads_that_launch_at_once_share_one_compilation_of_each_specialisation() {
     assert_eq!(code, [code[0], code[1], code[0], code[1], code[0], code[1]]);
     assert_ne!(code[0], code[1]);
 }
+
+#[test]
+fn reclaiming_memory_or_streams_does_not_hide_a_failure() -> warpsmith::Result<()> {
+    let device = device();
+    let (stream, pinned, mut out) = (device.stream()?, device.pinned::<u32>(0)?, device.zeros::<u32>(1)?);
+    add_one::launch(&stream, one(), &pinned, &mut out)?;
+    let end = stream.record()?;
+    drop((pinned, stream));
+    for _ in 0..20 {
+        while !end.is_complete()? {}
+        drop((device.pinned::<u32>(1)?, device.stream()?));
+    }
+    fails(out.to_vec(), ErrorKind::Panic, &["index out of bounds"]);
+    Ok(())
+}
+
+#[test]
+fn a_new_buffer_does_not_make_its_user_wait_for_later_work() -> warpsmith::Result<()> {
+    let (_lock, device) = (waiting(), device());
+    let (stream, from) = (device.stream()?, device.upload(&[1u32])?);
+    let (mut zeros, mut copied) = (device.zeros::<u32>(1)?, device.zeros::<u32>(1)?);
+    add_one::prepare(&device)?;
+    device.copy(&mut copied, &from)?;
+    wait_for_nothing::launch(&device, one().timeout(Duration::from_millis(1)))?;
+    let (shared, end) = (std::sync::Arc::new(copied), device.record()?);
+    add_one::launch(&stream, one(), &shared, &mut zeros.chunks_mut(5)?[0])?;
+    // The stream has followed the copy, and not the kernel after it, so it sees no failure.
+    while !end.is_complete()? {}
+    stream.synchronize()?;
+    fails(device.synchronize(), ErrorKind::Timeout, &["wait_for_nothing"]);
+    assert_eq!(zeros.to_vec()?, [2]);
+    Ok(())
+}

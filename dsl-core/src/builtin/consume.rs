@@ -133,9 +133,11 @@ impl Evaluator<'_> {
             ("skip", &[Value::Num(count)]) => {
                 let inner = self.temporary(this)?;
                 // Where nothing can tell, skip now, outside the loop.
-                let eager = self.index_fields(&inner).is_some();
-                self.skip(&inner, End::Front, if eager { count } else { count.like(0) })?;
-                adapter(Adapter::Skip, [self.read(&inner)?, if eager { zero } else { count.into() }])
+                if self.index_fields(&inner).is_some() {
+                    self.skip(&inner, End::Front, count).and_then(|()| self.read(&inner))?
+                } else {
+                    adapter(Adapter::Skip, [self.read(&inner)?, count.into()])
+                }
             }
             ("step_by", &[Value::Num(step)]) => {
                 let positive = self.ir.differ(step, step.like(0));

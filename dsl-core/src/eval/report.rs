@@ -111,7 +111,11 @@ impl Evaluator<'_> {
         }
     }
 
-    fn raise<T>(&mut self, words: Vec<Num>) -> Flow<T> {
+    fn raise<T>(&mut self, mut words: Vec<Num>) -> Flow<T> {
+        // If this block were empty, LLVM would copy the words before the check, on the path that does not panic.
+        let number = words[0].bare();
+        words[0] =
+            self.ir.num(Scalar::U64, format_args!("call i64 asm sideeffect \"mov.b64 $0, {number};\", \"=l\"()"));
         self.reports.panics.push((self.ir.current, words));
         Err(Stop::Diverged)
     }

@@ -45,6 +45,10 @@ impl Depth for Shallow {
 }
 
 /// The depths that allow references to host memory.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot take this by value, since it holds a reference or belongs to the host",
+    note = "take a `GlobalBarrier` by `&`, and each slice as a parameter of its own"
+)]
 pub trait Borrowed: Depth {}
 impl Borrowed for Deep {}
 impl Borrowed for Shallow {}

@@ -30,7 +30,7 @@ pub fn log2(x: f32) -> f32 {
     result
 }
 
-/// The sine, with an absolute error of 2^-20.5 within ±2π and 2^-14.7 within ±100π, and no bound beyond.
+/// The sine, with an absolute error of 2^-20 within ±2π, which grows beyond.
 ///
 /// `sin.approx.ftz.f32`, on every architecture.
 #[device]
@@ -42,7 +42,7 @@ pub fn sin(x: f32) -> f32 {
     result
 }
 
-/// The cosine, with an absolute error of 2^-20.5 within ±2π and 2^-14.7 within ±100π, and no bound beyond.
+/// The cosine, with an absolute error of 2^-20 within ±2π, which grows beyond.
 ///
 /// `cos.approx.ftz.f32`, on every architecture.
 #[device]

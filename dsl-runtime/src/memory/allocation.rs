@@ -55,7 +55,9 @@ impl Allocation {
             if let Some(address) = stream.queue().raw.allocate(bytes, zeroed)? {
                 let mut allocation = Self::empty::<T>(stream, length);
                 allocation.address = address;
-                let noted = submission.access(&allocation.uses, 0..bytes, true);
+                let noted = submission
+                    .access(&allocation.uses, 0..bytes, true)
+                    .and_then(|()| submission.mark_end(&[&allocation.uses]));
                 drop(submission);
                 return noted.map(|()| allocation);
             }
@@ -74,6 +76,7 @@ impl Allocation {
 
     pub fn pinned<T>(stream: &Stream, length: usize) -> Result<Self> {
         let bytes = length.saturating_mul(size_of::<T>()).max(1);
+        stream.core().free_retired();
         // No machine has this much, and the driver gives a vaguer error for it.
         let memory = if bytes < 1 << 46 { stream.core().backend.pinned(bytes)? } else { None };
         let memory = memory.ok_or_else(|| out_of_memory::<T>(length, "in pinned host memory"))?;
@@ -131,6 +134,10 @@ impl Span<'_> {
     pub fn bytes(&self) -> Range<usize> {
         let size = self.allocation.element_bytes;
         self.start * size..(self.start + self.length) * size
+    }
+
+    pub fn uses(&self) -> &Mutex<Vec<Use>> {
+        &self.allocation.uses
     }
 
     pub fn address(&self) -> u64 {

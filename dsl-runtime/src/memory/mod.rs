@@ -27,6 +27,25 @@ pub trait DeviceMemoryMut: DeviceMemory {
     fn as_device_slice_mut(&mut self) -> DeviceSliceMut<'_, Self::Element>;
 }
 
+macro_rules! forward {
+    ($($handle:ty),*; $($exclusive:ty),*) => {
+        $(impl<M: DeviceMemory + ?Sized> DeviceMemory for $handle {
+            type Element = M::Element;
+
+            fn as_device_slice(&self) -> DeviceSlice<'_, M::Element> {
+                (**self).as_device_slice()
+            }
+        })*
+        $(impl<M: DeviceMemoryMut + ?Sized> DeviceMemoryMut for $exclusive {
+            fn as_device_slice_mut(&mut self) -> DeviceSliceMut<'_, M::Element> {
+                (**self).as_device_slice_mut()
+            }
+        })*
+    };
+}
+
+forward!(&M, &mut M, Box<M>, std::rc::Rc<M>, std::sync::Arc<M>; &mut M, Box<M>);
+
 pub(crate) fn check_lengths(to: usize, from: usize) -> Result<()> {
     if to == from {
         return Ok(());
@@ -37,8 +56,8 @@ pub(crate) fn check_lengths(to: usize, from: usize) -> Result<()> {
 
 /// Gives a type that has `fn span(&self)` the methods for reading (`ref`), or for writing too (`mut`).
 macro_rules! memory_methods {
-    (ref $ty:ty) => {
-        impl<T: bytemuck::Pod> crate::DeviceMemory for $ty {
+    (ref $ty:ty $(, $lent:lifetime)? => $part:lifetime) => {
+        impl<$($lent,)? T: bytemuck::Pod> crate::DeviceMemory for $ty {
             type Element = T;
 
             fn as_device_slice(&self) -> crate::DeviceSlice<'_, T> {
@@ -46,7 +65,7 @@ macro_rules! memory_methods {
             }
         }
 
-        impl<T: bytemuck::Pod> $ty {
+        impl<$($lent,)? T: bytemuck::Pod> $ty {
             /// How many elements it has.
             pub fn len(&self) -> usize {
                 self.span().length
@@ -58,7 +77,7 @@ macro_rules! memory_methods {
             }
 
             /// A part of it.
-            pub fn slice(&self, range: impl std::ops::RangeBounds<usize>) -> crate::Result<crate::DeviceSlice<'_, T>> {
+            pub fn slice(&self, range: impl std::ops::RangeBounds<usize>) -> crate::Result<crate::DeviceSlice<$part, T>> {
                 self.span().part(range).map(crate::DeviceSlice::new)
             }
 
@@ -73,14 +92,14 @@ macro_rules! memory_methods {
             }
         }
 
-        impl<T: bytemuck::Pod> std::fmt::Debug for $ty {
+        impl<$($lent,)? T: bytemuck::Pod> std::fmt::Debug for $ty {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 write!(f, "[{}; {}] on {:?}", std::any::type_name::<T>(), self.len(), self.span().device())
             }
         }
     };
     (mut $ty:ty) => {
-        super::memory_methods!(ref $ty);
+        super::memory_methods!(ref $ty => '_);
 
         impl<T: bytemuck::Pod> crate::DeviceMemoryMut for $ty {
             fn as_device_slice_mut(&mut self) -> crate::DeviceSliceMut<'_, T> {
@@ -106,6 +125,16 @@ macro_rules! memory_methods {
                     crate::DeviceSliceMut::new(self.span().part(..middle)?),
                     crate::DeviceSliceMut::new(self.span().part(middle..)?),
                 ))
+            }
+
+            /// Parts of `size` elements, for writing. The last may be shorter.
+            pub fn chunks_mut(&mut self, size: usize) -> crate::Result<Vec<crate::DeviceSliceMut<'_, T>>> {
+                if size == 0 {
+                    return Err(crate::Error::new(crate::ErrorKind::InvalidArgument, "chunk size must be non-zero"));
+                }
+                let span = self.span();
+                let part = |start: usize| span.part(start..span.length.min(start.saturating_add(size)));
+                (0..span.length).step_by(size).map(|start| part(start).map(crate::DeviceSliceMut::new)).collect()
             }
 
             /// Waits for the work that uses it, and overwrites it with a slice of the same length.

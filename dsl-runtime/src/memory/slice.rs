@@ -17,7 +17,7 @@ pub struct DeviceSliceMut<'a, T> {
 }
 
 macro_rules! slices {
-    ($($access:tt $name:ident),*) => {$(
+    ($($name:ident),*) => {$(
         impl<'a, T> $name<'a, T> {
             pub(super) fn new(span: Span<'a>) -> Self {
                 Self { span, element: PhantomData }
@@ -27,9 +27,9 @@ macro_rules! slices {
                 self.span
             }
         }
-
-        super::memory_methods!($access $name<'_, T>);
     )*};
 }
 
-slices!(ref DeviceSlice, mut DeviceSliceMut);
+slices!(DeviceSlice, DeviceSliceMut);
+super::memory_methods!(ref DeviceSlice<'a, T>, 'a => 'a);
+super::memory_methods!(mut DeviceSliceMut<'_, T>);

@@ -66,6 +66,11 @@ fn succeeded(action: &str, code: CUresult, expected: CUresult) -> Result<bool> {
 impl Gpu {
     /// Makes the context current. Another library may have changed it since the last call.
     fn enter(&self) -> Result<()> {
+        let mut current = std::ptr::null_mut();
+        // SAFETY: this only reads the thread's state, which costs less than setting it.
+        if unsafe { sys::cuCtxGetCurrent(&raw mut current) } == CUresult::CUDA_SUCCESS && current == self.context.0 {
+            return Ok(());
+        }
         // SAFETY: the context is never released.
         check("use the GPU", unsafe { sys::cuCtxSetCurrent(self.context.0) })
     }

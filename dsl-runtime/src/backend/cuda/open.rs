@@ -68,8 +68,8 @@ pub fn open(ordinal: usize) -> Result<&'static Gpu> {
 
     let failed = |error: cudarc::driver::DriverError| failure("open the GPU", error.0);
     let device = result::device::get(ordinal as i32).map_err(failed)?;
-    // SAFETY: `device` came from the driver.
     let attribute = |attribute| {
+        // SAFETY: `device` came from the driver.
         unsafe { result::device::get_attribute(device, attribute) }.map(|value| value as u32).map_err(failed)
     };
     let name = result::device::get_name(device).map_err(failed)?;
