@@ -8,32 +8,32 @@ const THREADS: usize = 128;
 /// One 16-byte access.
 const LANES: usize = 8;
 
+/// Eight threads each combine 16 values, and then every thread combines those eight.
 #[device]
-fn block_reduce(value: f32, combine: impl Fn(f32, f32) -> f32) -> f32 {
-    let (values, thread) = (shared_array::<f32, THREADS>(), thread_idx().x as usize);
-    values[thread] = value;
-    #[unroll]
-    for step in 1..=THREADS.ilog2() {
-        sync_threads();
-        if thread < THREADS >> step {
-            values[thread] = combine(values[thread], values[thread + (THREADS >> step)]);
-        }
+fn block_reduce(value: f32, combine: impl Fn(f32, f32) -> f32 + Copy) -> f32 {
+    let (values, groups) = (shared_array::<[f32; 16], 8>(), shared_array::<f32, 8>());
+    let thread = thread_idx().x as usize % THREADS;
+    values[thread / 16][thread % 16] = value;
+    sync_threads();
+    if thread < 8 {
+        groups[thread] = values[thread].into_iter().reduce(combine).unwrap_or(value);
     }
     sync_threads();
-    values[0]
+    groups.iter().copied().reduce(combine).unwrap_or(value)
 }
 
 /// Like Triton's: one block of 128 threads holds a row in registers, with approximate maths.
 #[kernel(max_threads = THREADS, fast_math)]
 fn softmax_rows(x: &[bf16], y: &mut [bf16], #[comptime] columns: usize) {
-    let (x, y) = (x.as_vectors::<LANES>().0, y.as_vectors_mut::<LANES>().0);
-    let first = block_idx().x as usize * (columns / LANES) + thread_idx().x as usize;
-    let row = register_slice([0.0f32; LANES], columns / LANES / THREADS);
+    let (vectors, thread) = (columns / LANES, thread_idx().x as usize % THREADS);
+    let this_row = block_idx().x as usize * vectors..(block_idx().x as usize + 1) * vectors;
+    let (x, y) = (&x.as_vectors::<LANES>().0[this_row.clone()], &mut y.as_vectors_mut::<LANES>().0[this_row]);
+    let row = register_slice([0.0f32; LANES], vectors / THREADS);
 
     let (mut largest, mut total) = (f32::NEG_INFINITY, 0.0);
     #[unroll]
     for (step, part) in row.iter_mut().enumerate() {
-        *part = x[first + step * THREADS].map(bf16::to_f32);
+        *part = x[thread + step * THREADS].map(bf16::to_f32);
         largest = part.iter().copied().fold(largest, f32::max);
     }
     let largest = block_reduce(largest, f32::max);
@@ -45,7 +45,7 @@ fn softmax_rows(x: &[bf16], y: &mut [bf16], #[comptime] columns: usize) {
     let total = block_reduce(total, |a, b| a + b);
     #[unroll]
     for (step, part) in row.iter().enumerate() {
-        y[first + step * THREADS] = part.map(|value| bf16::from_f32(value / total));
+        y[thread + step * THREADS] = part.map(|value| bf16::from_f32(value / total));
     }
 }
 

@@ -57,7 +57,7 @@ impl Facts {
     }
 }
 
-/// Fills in [`Facts::locals`] at compile time.
+/// Fills in `Facts::locals` at compile time.
 pub struct Uses<const N: usize> {
     pub locals: [Local; N],
     seen: usize,
