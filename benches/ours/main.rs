@@ -5,6 +5,7 @@ mod compile;
 mod driver;
 mod launch;
 mod memory;
+mod scaling;
 
 use std::error::Error;
 use warpsmith::prelude::*;
@@ -30,6 +31,7 @@ fn run(case: &str) -> Times {
         "sum" => memory::sum(&device),
         "launch-empty" => launch::empty(&device),
         "launch-buffers" => launch::buffers(&device),
+        "scaling" => scaling::unrolled(&device),
         "compile" => compile::softmax(&device),
         _ => Err(format!("there is no case `{case}`; run benches/compare.py instead").into()),
     }

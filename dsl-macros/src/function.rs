@@ -10,7 +10,7 @@ use crate::errors::Errors;
 use crate::generics::{has_impl_trait, moves_self, never_aliased, turbofish};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
-use syn::visit_mut::{self, VisitMut};
+use syn::visit_mut::VisitMut;
 use syn::{Attribute, Block, FnArg, Ident, ItemFn, Pat, ReturnType, Signature, Stmt, Visibility, parse_quote};
 
 /// Where a function is declared.
@@ -132,9 +132,9 @@ pub fn mark(
 struct StripUnroll;
 
 impl VisitMut for StripUnroll {
-    fn visit_expr_for_loop_mut(&mut self, item: &mut syn::ExprForLoop) {
-        item.attrs.retain(|attribute| !attribute.path().is_ident("unroll"));
-        visit_mut::visit_expr_for_loop_mut(self, item);
+    /// A misplaced one too, so that our error about it is the only one.
+    fn visit_attributes_mut(&mut self, attributes: &mut Vec<Attribute>) {
+        attributes.retain(|attribute| !attribute.path().is_ident("unroll"));
     }
 
     fn visit_item_mut(&mut self, _: &mut syn::Item) {}

@@ -139,12 +139,12 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
     for parameter @ Parameter { name, label, ty, comptime } in parameters {
         let (declaration, description, binding) = match parameter.referent() {
             Some((ty, true)) => (
-                quote!(&mut impl #w::ArgMut<#ty>),
+                quote!(&mut (impl #w::ArgMut<#ty> + ?Sized)),
                 quote!(<#ty as #w::Referent>::describe(true)),
                 quote!(#w::ArgMut::<#ty>::bind_mut),
             ),
             Some((ty, false)) => (
-                quote!(&impl #w::Arg<#ty>),
+                quote!(&(impl #w::Arg<#ty> + ?Sized)),
                 quote!(<#ty as #w::Referent>::describe(false)),
                 quote!(#w::Arg::<#ty>::bind),
             ),

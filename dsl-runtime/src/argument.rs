@@ -17,7 +17,7 @@ pub trait Referent {
 
 /// What the host can lend for a kernel's `&P`.
 #[diagnostic::on_unimplemented(
-    message = "the kernel takes `&{P}` here, which `&{Self}` cannot stand for",
+    message = "the kernel takes `&{P}` on the device, and `{Self}` is not device memory of that type",
     note = "pass a `Buffer`, `PinnedBuffer` or `DeviceSlice` of the same element type; `Device::upload` makes one"
 )]
 pub trait Arg<P: ?Sized> {
@@ -27,7 +27,7 @@ pub trait Arg<P: ?Sized> {
 
 /// What the host can lend for a kernel's `&mut P`.
 #[diagnostic::on_unimplemented(
-    message = "the kernel takes `&mut {P}` here, which `&mut {Self}` cannot stand for",
+    message = "the kernel takes `&mut {P}` on the device, and `{Self}` is not writable device memory of that type",
     note = "pass a `Buffer`, `PinnedBuffer` or `DeviceSliceMut` of the same element type; `Device::upload` makes one"
 )]
 pub trait ArgMut<P: ?Sized> {

@@ -1,5 +1,6 @@
 //! The runtime and the device library, on whichever device `WARPSMITH_DEVICE` chooses.
 
+mod abstraction;
 mod barrier;
 mod buffers;
 mod environment;
