@@ -13,6 +13,7 @@ pub const TIMEOUT_FUNCTION: &str = "check_waiting";
 
 /// The hidden last parameter of every kernel.
 #[device]
+#[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Context {
     pub status: *mut Status,
@@ -23,8 +24,11 @@ pub struct Context {
     /// In nanoseconds; 0 for none.
     pub timeout: u64,
     /// Tells the host whose messages these are.
-    pub kernel: u32,
+    pub kernel: u64,
 }
+
+// SAFETY: it is five 8-byte fields, with no padding.
+unsafe impl bytemuck::NoUninit for Context {}
 
 /// A stream's state, in device memory.
 #[device(pod)]
@@ -81,7 +85,7 @@ fn report_panic(message: &[u64]) {
     // SAFETY: the runtime keeps both alive, and only the first thread to fail writes the record.
     unsafe {
         if count(&raw mut (*status).aborted, 1) == 0 {
-            ((*record).kernel, (*record).block, (*record).thread) = (kernel as u64, block_idx(), thread_idx());
+            ((*record).kernel, (*record).block, (*record).thread) = (kernel, block_idx(), thread_idx());
             #[unroll]
             for (index, word) in message.iter().enumerate() {
                 (*record).words[index] = *word;
@@ -100,7 +104,7 @@ fn print(message: &[u64]) {
             count(&raw mut (*status).dropped_messages, 1);
             return;
         }
-        *log.add(start) = (kernel as u64) << 32 | message[0];
+        *log.add(start) = kernel << 32 | message[0];
         #[unroll]
         for (index, word) in message.iter().enumerate().skip(1) {
             *log.add(start + index) = *word;

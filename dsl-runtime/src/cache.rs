@@ -94,7 +94,7 @@ pub struct Loaded {
     pub prints: bool,
 }
 
-pub static CONTEXT: Lazy<Encoding> = Lazy::new(LIBRARY.launch_context);
+static CONTEXT: Lazy<Encoding> = Lazy::new(LIBRARY.launch_context);
 static NUMBERED: RwLock<Vec<&'static Artifact>> = RwLock::new(Vec::new());
 
 /// The kernel with this [`Loaded::number`].
@@ -193,6 +193,16 @@ pub fn compile(entry: Entry, known: &[&dyn Known], arch: Arch) -> Result<&'stati
 }
 
 pub fn load(entry: Entry, known: &[&dyn Known], backend: &dyn Backend) -> Result<&'static Loaded> {
+    // A thread that launches one kernel again and again takes no lock.
+    thread_local!(static LAST: Cell<Option<((TypeId, u32), &'static Loaded)>> = const { Cell::new(None) });
+    let key = (entry.id, backend.family());
+    match LAST.get() {
+        Some((last, loaded)) if last == key && known.is_empty() => Ok(loaded),
+        _ => look_up(entry, known, backend).inspect(|loaded| LAST.set(Some((key, loaded)))),
+    }
+}
+
+fn look_up(entry: Entry, known: &[&dyn Known], backend: &dyn Backend) -> Result<&'static Loaded> {
     let family = Family::of(entry)?;
     family.with_key(known, |key| {
         let known = key.len();

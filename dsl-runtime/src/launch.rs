@@ -1,7 +1,7 @@
 //! One launch, from checking its grid to queueing it.
 
 use crate::backend::RawLaunch;
-use crate::cache::{self, CONTEXT, Entry, Known, Loaded};
+use crate::cache::{self, Entry, Known, Loaded};
 use crate::memory::Span;
 use crate::queue::Submission;
 use crate::{Error, ErrorKind, Grid, Result, Scratch, Stream};
@@ -147,10 +147,8 @@ impl<'a> Launch<'a> {
             (self.stream.queue(), self.kernel, self.grid);
         let timeout = timeout.map_or(0, |limit| u64::try_from(limit.as_nanos()).unwrap_or(u64::MAX).max(1));
         let context = queue.channel.context(&*queue.raw, kernel.number, kernel.prints, timeout)?;
-        assert!(
-            self.parameters.is_empty() && CONTEXT.encode(&context, self.next_bytes()),
-            "a launcher passes every argument"
-        );
+        assert!(self.parameters.is_empty(), "a launcher passes every argument");
+        self.next_bytes().copy_from_slice(bytemuck::bytes_of(&context));
 
         let state = &mut *self.submission.state;
         state.last_kernel = self.submission.number;

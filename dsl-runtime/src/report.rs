@@ -64,7 +64,7 @@ impl Channel {
         }
         let [status, record, log] =
             [self.status, self.record.address(), self.log.load(SeqCst)].map(|address| address as *mut u8);
-        Ok(Context { status: status.cast(), record: record.cast(), log: log.cast(), timeout, kernel })
+        Ok(Context { status: status.cast(), record: record.cast(), log: log.cast(), timeout, kernel: kernel.into() })
     }
 
     /// Whether there is nothing to report.

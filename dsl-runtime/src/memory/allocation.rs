@@ -51,6 +51,10 @@ impl Allocation {
             if drain {
                 stream.core().drain()?;
             }
+            // The driver would take all the free memory before giving up, and fail other threads and processes meanwhile.
+            if bytes > backend.properties().memory_bytes / 16 && bytes > backend.free_memory()? {
+                continue;
+            }
             let mut submission = stream.queue().begin();
             if let Some(address) = stream.queue().raw.allocate(bytes, zeroed)? {
                 let mut allocation = Self::empty::<T>(stream, length);

@@ -1,6 +1,6 @@
 //! Streams and events.
 //!
-//! Each `unsafe` block here relies on the same two facts: `enter` has just made the context current, and the handle
+//! Each `unsafe` block here relies on the same two facts: `enter` has made the context current, and the handle
 //! that `self` owns is alive.
 #![allow(clippy::undocumented_unsafe_blocks, reason = "see above")]
 
@@ -67,30 +67,26 @@ impl RawStream for Stream {
     }
 
     unsafe fn launch(&self, kernel: &dyn RawKernel, launch: &RawLaunch) -> Result<()> {
-        let ([x, y, z], [width, height, depth]) = (launch.blocks, launch.threads);
-        let (function, stream, shared) = (own::<Kernel>(kernel).function(), self.enter()?, launch.shared_bytes as u32);
-        let parameters = launch.addresses.as_ptr().cast_mut().cast();
-        let code = match launch.cooperative {
-            true => unsafe {
-                sys::cuLaunchCooperativeKernel(function, x, y, z, width, height, depth, shared, stream, parameters)
-            },
-            false => unsafe {
-                sys::cuLaunchKernel(
-                    function,
-                    x,
-                    y,
-                    z,
-                    width,
-                    height,
-                    depth,
-                    shared,
-                    stream,
-                    parameters,
-                    ptr::null_mut(),
-                )
-            },
+        const BUFFER: usize = 1;
+        const BUFFER_SIZE: usize = 2;
+        let ([x, y, z], [w, h, d], shared) = (launch.blocks, launch.threads, launch.shared_bytes as u32);
+        let function = own::<Kernel>(kernel).function();
+        if launch.cooperative {
+            let (stream, addresses) = (self.enter()?, launch.addresses.as_ptr().cast_mut().cast());
+            let code = unsafe { sys::cuLaunchCooperativeKernel(function, x, y, z, w, h, d, shared, stream, addresses) };
+            return check("launch a kernel", code);
+        }
+        // The driver copies one buffer faster than it gathers the parameters.
+        let (start, size) = (launch.parameters.as_ptr().expose_provenance(), launch.parameters.len());
+        let mut packed = [BUFFER, start, BUFFER_SIZE, (&raw const size).expose_provenance(), 0];
+        let mut attempt = |stream| unsafe {
+            sys::cuLaunchKernel(function, x, y, z, w, h, d, shared, stream, ptr::null_mut(), packed.as_mut_ptr().cast())
         };
-        check("launch a kernel", code)
+        // The context is nearly always current already, and a launch in the wrong one fails without effect.
+        match attempt(self.handle.0) {
+            sys::CUresult::CUDA_SUCCESS => Ok(()),
+            _ => check("launch a kernel", attempt(self.enter()?)),
+        }
     }
 
     fn record(&self, timed: bool) -> Result<Box<dyn RawEvent>> {
