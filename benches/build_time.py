@@ -21,10 +21,10 @@ LINES = [
 def program(bodies: list[list[str]], marked: bool) -> str:
     functions, calls = [], []
     for index, lines in enumerate(bodies):
-        head = f"{'#[kernel]' if marked else ''} fn f{index}(i: usize, x: &[f32], y: &mut [f32]) {{"
+        head = f"{'#[kernel]' if marked else ''} fn k{index}(i: usize, x: &[f32], y: &mut [f32]) {{"
         functions += [head, "let (mut a, mut b) = (x[i], 1u32);", *lines, "y[i] = a + b as f32;", "}"]
         calls.append(
-            f"f{index}::launch(&d, Grid::cover(1), 0, &x, &mut y)?;" if marked else f"f{index}(0, &x, &mut y);"
+            f"k{index}::launch(&d, Grid::cover(1), 0, &x, &mut y)?;" if marked else f"k{index}(0, &x, &mut y);"
         )
     data = "(d.zeros(99)?, d.zeros(1)?)" if marked else "([0.0; 99], [0.0]); drop(d)"
     main = [

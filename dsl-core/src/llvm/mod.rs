@@ -1,5 +1,6 @@
 //! From IR to PTX, through an LLVM that is opened at run time.
 
+mod errata;
 mod libdevice;
 mod open;
 mod symbols;
@@ -51,5 +52,5 @@ pub fn to_ptx(ir: &str, target: &Target) -> Result<String, CompileError> {
     }
     module.run_passes("default<O3>", &machine, PassBuilderOptions::create()).map_err(failed("optimise the IR"))?;
     let ptx = machine.write_to_memory_buffer(&module, FileType::Assembly).map_err(failed("write PTX"))?;
-    Ok(String::from_utf8_lossy(ptx.as_slice()).trim_end_matches('\0').to_owned())
+    Ok(errata::avoid(String::from_utf8_lossy(ptx.as_slice()).trim_end_matches('\0')))
 }
