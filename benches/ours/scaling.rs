@@ -4,31 +4,54 @@ use crate::Times;
 use std::time::Instant;
 use warpsmith::prelude::*;
 
-#[kernel]
-fn mix(values: &mut [u32], #[comptime] statements: u32) {
-    let mut value = values[global_thread_index()];
-    #[unroll]
-    for step in 0..statements {
-        value = value.rotate_left(5).wrapping_mul(2 * step + 3) ^ step;
-    }
-    values[global_thread_index()] = value;
+#[device]
+#[derive(Clone, Copy)]
+enum Statement {
+    Arithmetic,
+    Branch,
+    CheckedLoad,
 }
 
-/// For 1,000 and then 10,000 statements: the time to PTX, and the driver's time to load that.
-pub fn unrolled(device: &Device) -> Times {
-    mix::prepare(device, 1)?;
-    let mut times = Vec::new();
-    for statements in [1_000, 10_000] {
-        let start = Instant::now();
-        mix::compile(device.properties().arch, statements)?;
-        let compiled = Instant::now();
-        mix::prepare(device, statements)?;
-        times.extend([compiled - start, compiled.elapsed()].map(|time| time.as_secs_f64()));
+#[device]
+fn chain(table: &[u32], statement: Statement, count: u32) -> u32 {
+    let mut value = table[0];
+    #[unroll]
+    for step in 0..count {
+        value = match statement {
+            Statement::Arithmetic => value.rotate_left(5).wrapping_mul(2 * step + 3) ^ step,
+            Statement::Branch if value.is_multiple_of(2) => (value / 2).wrapping_add(step),
+            Statement::Branch => value.wrapping_mul(3).wrapping_add(1),
+            Statement::CheckedLoad => value.wrapping_add(table[table[0] as usize + step as usize]),
+        };
+    }
+    value
+}
 
-        let mut values = device.upload(&[7u32])?;
-        mix::launch(device, Grid::new(1, 1), &mut values, statements)?;
-        let expected = (0..statements).fold(7u32, |value, step| value.rotate_left(5).wrapping_mul(2 * step + 3) ^ step);
-        assert_eq!(values.to_vec()?, [expected]);
+#[kernel]
+fn run(table: &[u32], result: &mut u32, #[comptime] statement: Statement, #[comptime] count: u32) {
+    *result = chain(table, statement, count);
+}
+
+/// The time to PTX for each kind of statement, for 1,000 and then 10,000 of it. Last, the driver's time to load the
+/// two arithmetic kernels.
+pub fn unrolled(device: &Device) -> Times {
+    const COUNTS: [u32; 2] = [1_000, 10_000];
+    let mut times = Vec::new();
+    run::prepare(device, Statement::Arithmetic, 1)?;
+    for statement in [Statement::Arithmetic, Statement::Branch, Statement::CheckedLoad] {
+        for count in COUNTS {
+            let start = Instant::now();
+            run::compile(device.properties().arch, statement, count)?;
+            times.push(start.elapsed().as_secs_f64());
+        }
+    }
+    let (seed, mut result) = (device.upload(&[7])?, device.zeros(1)?);
+    for count in COUNTS {
+        let start = Instant::now();
+        run::prepare(device, Statement::Arithmetic, count)?;
+        times.push(start.elapsed().as_secs_f64());
+        run::launch(device, Grid::new(1, 1), &seed, &mut result, Statement::Arithmetic, count)?;
+        assert_eq!(result.to_vec()?, [chain(&[7], Statement::Arithmetic, count)]);
     }
     Ok(times)
 }

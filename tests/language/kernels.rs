@@ -265,3 +265,29 @@ fn device_code_comes_from_another_crate() -> Result<()> {
     assert_eq!(y.to_vec()?, [3.0; 12]);
     Ok(())
 }
+
+#[device]
+fn long_chain(table: &[f32]) -> f32 {
+    let mut value = table[0];
+    #[unroll]
+    for step in 0..4_000u16 {
+        value = (value * 0.75 + f32::from(step)).sqrt() - 0.5;
+    }
+    value + table[1]
+}
+
+#[kernel]
+fn too_long_to_optimise(table: &[f32], result: &mut f32) {
+    *result = long_chain(table);
+}
+
+#[test]
+fn a_kernel_too_long_for_the_full_optimiser_means_the_same() -> Result<()> {
+    let device = Device::open()?;
+    let (table, mut result) = (device.upload(&[3.0, 0.1])?, device.zeros(1)?);
+    too_long_to_optimise::launch(&device, Grid::new(1, 1), &table, &mut result)?;
+    assert_eq!(result.to_vec()?, [long_chain(&[3.0, 0.1])]);
+    too_long_to_optimise::launch(&device, Grid::new(1, 1), &table.slice(..1)?, &mut result)?;
+    assert_eq!(device.synchronize().unwrap_err().kind(), ErrorKind::Panic);
+    Ok(())
+}

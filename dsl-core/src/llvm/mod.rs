@@ -9,11 +9,19 @@ use crate::{Arch, CompileError};
 use inkwell::OptimizationLevel;
 use inkwell::context::Context;
 use inkwell::memory_buffer::MemoryBuffer;
+use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
-use inkwell::targets::{self, CodeModel, FileType, RelocMode, TargetTriple};
+use inkwell::targets::{self, CodeModel, FileType, RelocMode, TargetMachine, TargetTriple};
 pub use libdevice::locate_libdevice;
 pub use open::locate_llvm;
 use std::fmt::Display;
+
+/// Several of LLVM's passes take quadratic time or worse: minutes for 10,000 checked accesses. So a kernel that has more
+/// instructions than this after [`LINEAR_PASSES`] gets no others, and the rest is left to NVIDIA's assembler.
+const MAX_FULLY_OPTIMISED: usize = 10_000;
+/// `O0` inlines libdevice, and gives the thread indices their ranges.
+const LINEAR_PASSES: &str = "default<O0>,globaldce,\
+    function(sroa,early-cse,sccp,instsimplify,simplifycfg,sroa,loop-mssa(licm),bdce,adce,infer-address-spaces)";
 
 /// What a module is compiled for.
 pub struct Target {
@@ -23,6 +31,18 @@ pub struct Target {
     /// The PTX version, times ten.
     pub version: u32,
     pub uses_libdevice: bool,
+}
+
+impl Target {
+    fn machine(&self, level: OptimizationLevel) -> Result<TargetMachine, CompileError> {
+        let triple = TargetTriple::create("nvptx64-nvidia-cuda");
+        let cpu = format!("{}{}", self.arch, if self.arch_specific { "a" } else { "" });
+        let features = format!("+ptx{}", self.version);
+        targets::Target::from_triple(&triple)
+            .map_err(failed("find its NVPTX back end"))?
+            .create_target_machine(&triple, &cpu, &features, level, RelocMode::Default, CodeModel::Default)
+            .ok_or_else(|| failed("target this architecture")(&cpu))
+    }
 }
 
 fn failed<E: Display>(step: &'static str) -> impl Fn(E) -> CompileError {
@@ -36,13 +56,7 @@ pub fn to_ptx(ir: &str, target: &Target) -> Result<String, CompileError> {
     let buffer = MemoryBuffer::create_from_memory_range(&terminated[..ir.len()], "kernel");
     let module = context.create_module_from_ir(buffer).map_err(failed("read the IR"))?;
 
-    let triple = TargetTriple::create("nvptx64-nvidia-cuda");
-    let cpu = format!("{}{}", target.arch, if target.arch_specific { "a" } else { "" });
-    let (features, level) = (format!("+ptx{}", target.version), OptimizationLevel::Aggressive);
-    let machine = targets::Target::from_triple(&triple)
-        .map_err(failed("find its NVPTX back end"))?
-        .create_target_machine(&triple, &cpu, &features, level, RelocMode::Default, CodeModel::Default)
-        .ok_or_else(|| failed("target this architecture")(&cpu))?;
+    let mut machine = target.machine(OptimizationLevel::Aggressive)?;
     module.set_data_layout(&machine.get_target_data().get_data_layout());
     // LLVM aborts the process on a module that is not valid.
     module.verify().map_err(failed("verify the IR"))?;
@@ -50,7 +64,22 @@ pub fn to_ptx(ir: &str, target: &Target) -> Result<String, CompileError> {
     if target.uses_libdevice {
         libdevice::link(&context, &module)?;
     }
-    module.run_passes("default<O3>", &machine, PassBuilderOptions::create()).map_err(failed("optimise the IR"))?;
+    let run = |passes| module.run_passes(passes, &machine, PassBuilderOptions::create());
+    let mut instructions = ir.lines().count();
+    if instructions > MAX_FULLY_OPTIMISED {
+        run(LINEAR_PASSES).map_err(failed("simplify the IR"))?;
+        instructions = count_instructions(&module);
+    }
+    if instructions > MAX_FULLY_OPTIMISED {
+        machine = target.machine(OptimizationLevel::None)?;
+    } else {
+        run("default<O3>").map_err(failed("optimise the IR"))?;
+    }
     let ptx = machine.write_to_memory_buffer(&module, FileType::Assembly).map_err(failed("write PTX"))?;
     Ok(errata::avoid(String::from_utf8_lossy(ptx.as_slice()).trim_end_matches('\0')))
+}
+
+fn count_instructions(module: &Module) -> usize {
+    let blocks = module.get_functions().flat_map(|function| function.get_basic_block_iter());
+    blocks.map(|block| block.get_instructions().count()).sum()
 }

@@ -57,6 +57,9 @@ forward! {
     LLVMRunPasses LLVMSetDataLayout LLVMSetLinkage LLVMSetTarget
     LLVMCreateMemoryBufferWithMemoryRange LLVMVerifyModule
     LLVMTargetMachineEmitToMemoryBuffer LLVMParseIRInContext2 | LLVMParseIRInContext
+    // To measure a module.
+    LLVMGetFirstBasicBlock LLVMGetNextBasicBlock LLVMGetFirstInstruction LLVMGetNextInstruction
+    LLVMBasicBlockAsValue LLVMGetBasicBlockParent LLVMIsABasicBlock LLVMIsAInstruction
     // For libdevice.
     LLVMAddAttributeAtIndex LLVMContextSetDiagnosticHandler LLVMCountBasicBlocks LLVMCreateEnumAttribute
     LLVMCreateMemoryBufferWithContentsOfFile LLVMGetDiagInfoDescription LLVMGetDiagInfoSeverity
