@@ -58,6 +58,12 @@ fn the_twins_agree() -> warpsmith::Result<()> {
     Ok(())
 }
 
+#[test]
+fn the_iterators_leave_no_local_memory_in_the_ptx() -> warpsmith::Result<()> {
+    assert!(!with_iterators::compile(Arch::SM_90)?.ptx().contains(".local"));
+    Ok(())
+}
+
 /// How many machine instructions a kernel assembles to, apart from padding.
 fn instructions(kernel: Compiled) -> usize {
     const EXECUTABLE: usize = 4;

@@ -42,8 +42,29 @@ impl Evaluator<'_> {
     }
 
     fn each(&mut self, iterator: &Place, mut visit: impl FnMut(&mut Self, Value) -> Flow<()>) -> Flow<()> {
-        let short = self.length(iterator, false)?.is_some_and(is_short);
-        self.rounds(short, |this, done| this.next(iterator, End::Front, done).and_then(|item| visit(this, item)))
+        self.push_each(iterator, &mut visit)
+    }
+
+    /// A filter becomes a test inside its source's loop, which can then be unrolled, and not a second loop around it.
+    fn push_each(&mut self, iterator: &Place, visit: &mut dyn FnMut(&mut Self, Value) -> Flow<()>) -> Flow<()> {
+        let Some(Kind::Iterator(kind @ (Adapter::Map | Adapter::Filter | Adapter::FilterMap))) = self.kind_at(iterator)
+        else {
+            let short = self.length(iterator, false)?.is_some_and(is_short);
+            return self
+                .rounds(short, |this, done| this.next(iterator, End::Front, done).and_then(|item| visit(this, item)));
+        };
+        let (source, function) = (self.field(iterator, 0)?, self.field(iterator, 1)?);
+        self.push_each(&source, &mut |this, item| {
+            let option = match kind {
+                Adapter::Map => Value::some(this.apply(&function, vec![item])?),
+                Adapter::Filter => this.accepts(&function, &item).map(|kept| this.some_if(kept, item))?,
+                _ => this.apply(&function, vec![item])?,
+            };
+            let round = |this: &mut Self, rejected| {
+                this.require_some(&option, rejected).and_then(|item| visit(this, item)).map(|()| Value::unit())
+            };
+            this.joined(round).map(drop)
+        })
     }
 
     fn fold(
