@@ -154,7 +154,9 @@ impl<'a> Launch<'a> {
         state.last_kernel = self.submission.number;
         let start = state.parameters.as_ptr().expose_provenance();
         state.addresses.clear();
-        state.addresses.extend(kernel.family.offsets.iter().map(|offset| start + offset));
+        if cooperative {
+            state.addresses.extend(kernel.family.offsets.iter().map(|offset| start + offset));
+        }
         let (blocks, threads, parameters, addresses) = (self.blocks, self.threads, &state.parameters, &state.addresses);
         // SAFETY: each argument was encoded as its parameter declares, and `access` keeps its memory alive and in order.
         unsafe {

@@ -133,7 +133,11 @@ impl Stream {
     pub fn fill_zero(&self, memory: &mut impl DeviceMemoryMut) -> Result<()> {
         let (span, mut submission) = (memory.as_device_slice_mut().span, self.queue().begin());
         span.access(self, &mut submission, true, || "this memory".into())?;
-        if span.bytes().is_empty() { Ok(()) } else { self.queue().raw.zero(span.address(), span.bytes().len()) }
+        if span.bytes().is_empty() {
+            return Ok(());
+        }
+        self.queue().raw.zero(span.address(), span.bytes().len())?;
+        submission.mark_end(&[span.uses()])
     }
 
     /// Marks the point that the stream has been filled to.

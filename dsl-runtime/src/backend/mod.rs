@@ -54,7 +54,7 @@ pub struct RawLaunch<'a> {
     pub shared_bytes: usize,
     pub cooperative: bool,
     pub parameters: &'a [u8],
-    /// The address of each parameter in `parameters`.
+    /// For a cooperative launch, the address of each parameter in `parameters`.
     pub addresses: &'a [usize],
 }
 
