@@ -176,7 +176,7 @@ fn plain_data(item: &DeriveInput, fields: &Fields, errors: &mut Errors) -> Token
     let mut generics = item.generics.clone();
     let predicates = &mut generics.make_where_clause().predicates;
     for ty in types {
-        let predicate = quote_spanned!(ty.span()=> #ty: ::warpsmith::__private::bytemuck::Pod);
+        let predicate = quote_spanned!(ty.span()=> #ty: ::warpsmith::__private::PodField);
         predicates.push(parse_quote!(#predicate));
     }
     if !item.generics.params.is_empty() {

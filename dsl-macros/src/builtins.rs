@@ -18,7 +18,7 @@ pub fn expand(mut item: ItemTrait) -> TokenStream {
             continue;
         };
         let mut signature = method.sig;
-        let receiver = number.clone().or_else(|| Some(*signature.receiver()?.ty.clone()));
+        let receiver = number.clone().or_else(|| Some(*signature.receiver()?.ty.clone())).unwrap_or(parse_quote!(()));
         let result = match &signature.output {
             ReturnType::Default => quote!(()),
             ReturnType::Type(_, ty) => quote!(#ty),

@@ -104,7 +104,8 @@ pub fn mark(
     let call = item_call(signature, &arguments);
     let base = if let Owner::TraitImpl { base, .. } = owner { Some(base) } else { None };
     let facts = body::lower(&original, block, &arguments, &call, base, errors);
-    StripUnroll.visit_block_mut(block);
+    StripMarks.visit_signature_mut(signature);
+    StripMarks.visit_block_mut(block);
     if errors.count() > before {
         return;
     }
@@ -129,12 +130,13 @@ pub fn mark(
     }
 }
 
-struct StripUnroll;
+/// Removes `#[unroll]` and `#[comptime]`.
+struct StripMarks;
 
-impl VisitMut for StripUnroll {
+impl VisitMut for StripMarks {
     /// A misplaced one too, so that our error about it is the only one.
     fn visit_attributes_mut(&mut self, attributes: &mut Vec<Attribute>) {
-        attributes.retain(|attribute| !attribute.path().is_ident("unroll"));
+        attributes.retain(|attribute| !["unroll", "comptime"].iter().any(|mark| attribute.path().is_ident(mark)));
     }
 
     fn visit_item_mut(&mut self, _: &mut syn::Item) {}

@@ -55,7 +55,10 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
     }
 
     let parameters = take_parameters(&mut item, &mut errors);
-    let launcher = launcher(&item, &parameters, &options);
+    // With an `impl Trait` among its parameters, which is reported, the launcher could not name the function.
+    let anonymous =
+        item.sig.inputs.iter().any(|input| matches!(input, FnArg::Typed(typed) if has_impl_trait(&typed.ty)));
+    let launcher = (!anonymous).then(|| launcher(&item, &parameters, &options));
     function::mark(&mut item.attrs, &mut item.sig, &mut item.block, &Owner::Module, &mut errors);
     let companion = function::companion(&item);
     // Arguments are passed by value whatever the kernel does with them, and its caller is a whole grid.
@@ -127,7 +130,7 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
             Some((ty, _)) => quote_spanned!(ty.span()=> #ty: ::warpsmith::__private::Referent),
             None => {
                 let ty = &parameter.ty;
-                quote_spanned!(ty.span()=> #ty: ::warpsmith::__private::DeviceType)
+                quote_spanned!(ty.span()=> #ty: ::warpsmith::__private::ByValue)
             }
         };
         generics.make_where_clause().predicates.push(parse_quote!(#predicate));
@@ -148,7 +151,7 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
                 quote!(<#ty as #w::Referent>::describe(false)),
                 quote!(#w::Arg::<#ty>::bind),
             ),
-            None => (quote!(#ty), quote!(#w::by_value::<#ty>(#comptime)), quote!(#w::bind_value)),
+            None => (quote!(#ty), quote!(<#ty as #w::ByValue>::describe(#comptime)), quote!(#w::ByValue::bind)),
         };
         declared.push(quote!(#name: #declaration));
         described.push(quote!((#label, #description)));
@@ -167,7 +170,7 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
     let (max_threads, min_blocks, fast_math) =
         (optional(&options.max_threads), optional(&options.min_blocks), options.fast_math);
     let entry = quote!(Self::__entry #arguments());
-    let specialised = quote!(#entry, &[#(&#known),*]);
+    let specialised = quote!(#entry, &[#(#w::ByValue::known(&#known)),*]);
     let allow = function::allow_lints();
     quote! {
         #allow

@@ -1,5 +1,6 @@
 //! What the host can pass for each kind of kernel parameter.
 
+use crate::cache::Known;
 use crate::{DeviceMemory, DeviceMemoryMut, Launch, Result};
 use half::{bf16, f16};
 use warpsmith_core::probe::{Deep, Reflect, To};
@@ -96,12 +97,33 @@ in_memory! {
 }
 in_memory!(i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize, f16, bf16, f32, f64);
 
-/// Describes a parameter that is not a reference.
-pub fn by_value<T: DeviceType>(known: bool) -> Parameter {
-    Parameter { encoding: Encoding::of::<T>(), passing: if known { Passing::Known } else { Passing::Value } }
+/// A parameter that is not a reference. It has no supertrait, so that a wrong type is one error.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot take `{Self}` by value",
+    label = "this is not a `DeviceType`",
+    note = "mark your structs and enums `#[device]`; none may hold a reference or own heap memory",
+    note = "take device memory as `&[T]` or `&mut [T]`, and a `GlobalBarrier` or the like by `&`"
+)]
+pub trait ByValue {
+    /// `known` says whether it is `#[comptime]`.
+    fn describe(known: bool) -> Parameter;
+    /// Passes it.
+    fn bind(self, launch: &mut Launch) -> Result<()>;
+    /// Lends it as part of a specialisation.
+    fn known(&self) -> &dyn Known;
 }
 
-/// Passes such an argument.
-pub fn bind_value<T: DeviceType>(value: T, launch: &mut Launch) -> Result<()> {
-    launch.value(&value)
+#[diagnostic::do_not_recommend]
+impl<T: DeviceType> ByValue for T {
+    fn describe(known: bool) -> Parameter {
+        Parameter { encoding: Encoding::of::<T>(), passing: if known { Passing::Known } else { Passing::Value } }
+    }
+
+    fn bind(self, launch: &mut Launch) -> Result<()> {
+        launch.value(&self)
+    }
+
+    fn known(&self) -> &dyn Known {
+        self
+    }
 }

@@ -24,10 +24,10 @@ pub use stream::{AsStream, Event, Stream};
 
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::argument::{bind_value, by_value};
+    pub use crate::argument::ByValue;
     pub use crate::cache::Entry;
     pub use crate::kernel::{compile, prepare};
     pub use crate::{Arg, ArgMut, AsStream, Compiled, Extent, Grid, Kernel, Launch, Referent, Result};
-    pub use warpsmith_core::{Arch, DeviceType, Signature};
+    pub use warpsmith_core::{Arch, Signature};
     pub use warpsmith_device::__private::*;
 }

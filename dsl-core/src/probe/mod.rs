@@ -42,3 +42,14 @@ pub(crate) fn conjure_zero_sized<T>() -> T {
     // SAFETY: it has no bytes to get wrong, and the callers only pass the types of closures and functions.
     unsafe { std::mem::zeroed() }
 }
+
+/// What a `#[device(pod)]` struct asks of its fields. It has no supertrait, so that a wrong type is one error.
+#[diagnostic::on_unimplemented(
+    message = "a `pod` struct cannot hold `{Self}`",
+    label = "this is not plain data, for which any bits are a valid value",
+    note = "use numbers, arrays and other `#[device(pod)]` structs; keep a `bool`, `char` or enum as an integer"
+)]
+pub trait PodField {}
+
+#[diagnostic::do_not_recommend]
+impl<T: bytemuck::Pod> PodField for T {}

@@ -63,7 +63,12 @@ impl<T: Reflect<To<Owned>> + Reflect<To<Deep>> + Reflect<To<Shallow>>> DeviceTyp
 /// Plain data, which buffers and shared memory can hold: a number, a `#[device(pod)]` struct, or an array of these.
 ///
 /// It is implemented for every [`DeviceType`] that is [`bytemuck::Pod`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not plain data",
+    note = "buffers and shared memory hold numbers, arrays and `#[device(pod)]` structs"
+)]
 pub trait Pod: DeviceType + bytemuck::Pod {}
+#[diagnostic::do_not_recommend]
 impl<T: DeviceType + bytemuck::Pod> Pod for T {}
 
 /// A field of a `#[device]` struct that only the host can see. To a kernel it is empty.

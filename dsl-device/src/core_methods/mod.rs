@@ -11,6 +11,7 @@
     unused_variables
 )]
 
+mod heap;
 mod iterator;
 mod numbers;
 mod option;
@@ -22,5 +23,5 @@ use warpsmith_core::probe::{Builtin, Call, Described, conjure};
 use warpsmith_macros::builtins;
 
 pub mod methods {
-    pub use super::{iterator::*, option::*, slice::*, traits::*};
+    pub use super::{heap::*, iterator::*, option::*, slice::*, traits::*};
 }

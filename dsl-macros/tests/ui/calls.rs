@@ -31,6 +31,9 @@ fn unsupported_method(x: &mut [u32]) {
 #[kernel]
 fn heap(x: &mut [u32]) {
     x[0] = *Box::new(1);
+    let _copy = x.to_vec();
+    let _squares: Vec<u32> = x.iter().map(|value| value * value).collect();
+    let _empty = Vec::<u32>::new();
 }
 
 fn main() {}
