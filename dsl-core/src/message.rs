@@ -53,6 +53,8 @@ pub enum Shown {
     Text(String),
     /// An aggregate.
     Record(Kind, Vec<Shown>),
+    /// A slice whose length, which this holds, is dynamic.
+    Elided(Box<Shown>),
     /// A variant that the value cannot be.
     Absent,
 }
@@ -69,6 +71,7 @@ impl Shown {
             Self::Record(kind, fields) => {
                 Self::Record(kind.clone(), fields.iter().map(|field| field.filled(words, strings)).collect())
             }
+            Self::Elided(length) => Self::Elided(Box::new(length.filled(words, strings))),
             other => other.clone(),
         }
     }
@@ -150,8 +153,10 @@ macro_rules! implement {
     (everything: $($name:ident)*) => {$(
         impl fmt::$name for Shown {
             fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-                if let Self::Record(kind, fields) = self {
-                    return Self::debug_record(kind, fields, f);
+                match self {
+                    Self::Record(kind, fields) => return Self::debug_record(kind, fields, f),
+                    Self::Elided(length) => return write!(f, "[_; {length}]"),
+                    _ => {}
                 }
                 delegate!($name, self, f,
                     Shown::Scalar(Scalar::F32, bits) => f32::from_bits(bits as u32),

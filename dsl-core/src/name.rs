@@ -69,10 +69,32 @@ pub fn arguments(name: Name) -> (Name, Vec<Name>) {
     }
 }
 
+const CLOSURE: &str = "::{{closure}}";
+
+/// A name in which each closure is directly inside its function.
+pub fn unnested(name: &str) -> String {
+    name.split(CLOSURE).filter(|piece| !piece.is_empty()).collect::<Vec<_>>().join(CLOSURE)
+        + if name.ends_with(CLOSURE) { CLOSURE } else { "" }
+}
+
+pub fn has_closure(name: &str) -> bool {
+    name.contains(CLOSURE)
+}
+
+/// Whether one type may be the other with a probe's copies of its closures, which are types of their own.
+pub fn are_twins(a: &str, b: &str) -> bool {
+    has_closure(a) && unnested(a) == unnested(b)
+}
+
+/// Whether two names may stand for one type of the program as it was written.
+pub fn agree(a: &str, b: &str) -> bool {
+    a == b || are_twins(a, b)
+}
+
 /// A name without its modules, for messages: `Pair<f32>` for `app::maths::Pair<f32>`.
 pub fn short(name: &str) -> String {
     let mut short = String::new();
-    for piece in name.split_inclusive("::") {
+    for piece in unnested(name).split_inclusive("::") {
         let kept =
             piece.strip_suffix("::").map(|path| path.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_'));
         match kept {

@@ -7,7 +7,37 @@ use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Rem, RemAssi
 use warpsmith_core::Pod;
 use warpsmith_macros::device;
 
-/// An integer of up to 64 bits, or a [`Float`].
+/// The `min` and `max` of a [`Scalar`]. A bound brings them into reach without this trait being in scope, where they
+/// would clash with those of `Ord`.
+#[device]
+pub trait Extremes {
+    /// As [`Ord::min`] or [`f32::min`].
+    fn min(self, other: Self) -> Self;
+    /// As [`Ord::max`] or [`f32::max`].
+    fn max(self, other: Self) -> Self;
+}
+
+macro_rules! extremes {
+    ($($($ty:ident)* => $via:tt;)*) => {$($(
+        #[device]
+        impl Extremes for $ty {
+            fn min(self, other: Self) -> Self {
+                $via::min(self, other)
+            }
+
+            fn max(self, other: Self) -> Self {
+                $via::max(self, other)
+            }
+        }
+    )*)*};
+}
+
+extremes! {
+    i8 i16 i32 i64 isize u8 u16 u32 u64 usize => Ord;
+    f32 f64 f16 bf16 => Self;
+}
+
+/// An integer of up to 64 bits, or a [`Float`]. Besides the methods below it has `min` and `max`.
 #[device]
 pub trait Scalar:
     Pod
@@ -17,8 +47,11 @@ pub trait Scalar:
     + Display
     + Send
     + Sync
+    + Extremes
     + Sum
     + Product
+    + for<'a> Sum<&'a Self>
+    + for<'a> Product<&'a Self>
     + Add<Output = Self>
     + Sub<Output = Self>
     + Mul<Output = Self>
@@ -39,6 +72,9 @@ pub trait Scalar:
     /// The highest finite value.
     const MAX: Self;
 
+    /// The magnitude. The lowest value of a signed integer wraps to itself.
+    fn abs(self) -> Self;
+
     /// `self as U`. `f16` and `bf16` convert through `f32`.
     fn cast<U: Scalar>(self) -> U;
 
@@ -53,7 +89,7 @@ pub trait Scalar:
 }
 
 macro_rules! scalars {
-    ($($ty:ident: $zero:expr, $one:expr, |$value:ident| $narrow:expr, |$this:ident| $from:ident($wide:expr);)*) => {$(
+    ($($ty:ident: $zero:expr, $one:expr, |$value:ident| $narrow:expr, |$this:ident| $from:ident($wide:expr), $abs:expr;)*) => {$(
         #[device]
         #[allow(clippy::unnecessary_cast)]
         impl Scalar for $ty {
@@ -61,6 +97,11 @@ macro_rules! scalars {
             const ONE: Self = $one;
             const MIN: Self = $ty::MIN;
             const MAX: Self = $ty::MAX;
+
+            fn abs(self) -> Self {
+                let $this = self;
+                $abs
+            }
 
             fn cast<U: Scalar>(self) -> U {
                 let $this = self;
@@ -84,18 +125,20 @@ macro_rules! scalars {
             }
         }
     )*};
-    ($($ty:ident)* => $from:ident($wide:ident)) => {
-        scalars!($($ty: 0 as $ty, 1 as $ty, |value| value as $ty, |this| $from(this as $wide);)*);
+    ($($ty:ident)* => $from:ident($wide:ident), |$this:ident| $abs:expr) => {
+        scalars!($($ty: 0 as $ty, 1 as $ty, |value| value as $ty, |$this| $from($this as $wide), $abs;)*);
     };
 }
 
-scalars!(i8 i16 i32 i64 isize => from_i64(i64));
-scalars!(u8 u16 u32 u64 usize => from_u64(u64));
-scalars!(f32 => from_f32(f32));
-scalars!(f64 => from_f64(f64));
+scalars!(i8 i16 i32 i64 isize => from_i64(i64), |this| this.wrapping_abs());
+scalars!(u8 u16 u32 u64 usize => from_u64(u64), |this| this);
+scalars!(f32 => from_f32(f32), |this| this.abs());
+scalars!(f64 => from_f64(f64), |this| this.abs());
 scalars! {
-    f16: f16::ZERO, f16::ONE, |value| f16::from_f32(value as f32), |this| from_f32(this.to_f32());
-    bf16: bf16::ZERO, bf16::ONE, |value| bf16::from_f32(value as f32), |this| from_f32(this.to_f32());
+    f16: f16::ZERO, f16::ONE, |value| f16::from_f32(value as f32), |this| from_f32(this.to_f32()),
+        this.copysign(f16::ONE);
+    bf16: bf16::ZERO, bf16::ONE, |value| bf16::from_f32(value as f32), |this| from_f32(this.to_f32()),
+        this.copysign(bf16::ONE);
 }
 
 macro_rules! floats {
@@ -157,7 +200,7 @@ macro_rules! floats {
 
 floats! {
     [
-        abs() ceil() copysign(sign) cos() exp() exp2() floor() ln() log2() max(other) min(other) mul_add(factor, addend)
+        ceil() clamp(low, high) copysign(sign) cos() exp() exp2() floor() ln() log2() mul_add(factor, addend)
         powf(exponent) recip() round() sin() sqrt() tanh() trunc()
     ];
     f32 in f32, f64 in f64, f16 in f32, bf16 in f32

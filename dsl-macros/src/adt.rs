@@ -25,6 +25,10 @@ fn listed(attributes: &[Attribute], attribute: &str) -> Vec<String> {
     items.flatten().filter_map(|item| Some(item.path().segments.last()?.ident.to_string())).collect()
 }
 
+fn is_ordered(item: &DeriveInput) -> bool {
+    listed(&item.attrs, "repr").iter().any(|repr| repr == "C" || repr == "transparent")
+}
+
 fn variants<'a>(item: &'a DeriveInput, errors: &mut Errors) -> Vec<Variant<'a>> {
     let mut refuse_cfg = |attributes: &[Attribute]| {
         for attribute in attributes.iter().filter(|attribute| attribute.path().is_ident("cfg")) {
@@ -129,6 +133,7 @@ fn reflection(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
     });
     let is_enum = matches!(item.data, Data::Enum(_));
     let default = variants.iter().position(|variant| variant.is_default).unwrap_or(0);
+    let is_ordered = is_ordered(item);
     let derives = listed(&item.attrs, "derive");
     quote! {
         unsafe impl #parameters __w::Reflect<__w::To<__Depth>> for #name #arguments #bounds {
@@ -137,13 +142,14 @@ fn reflection(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
                 let __definition = &const {
                     __w::Definition {
                         is_enum: #is_enum,
+                        is_ordered: #is_ordered,
                         variants: &const { [#(#definitions),*] },
                         default: #default,
                         derives: &[#(#derives),*],
                     }
                 };
-                let __derefs = (&&__w::slot::<Self>()).has_deref();
-                __w::HostType::of_user::<Self, _>(__definition, __derefs, &[#(#types),*], |__value, __visit| {
+                let (__derefs, __drops) = ((&&__w::slot::<Self>()).has_deref(), (&&__w::slot::<Self>()).has_drop());
+                __w::HostType::of_user::<Self, _>(__definition, __derefs, __drops, &[#(#types),*], |__value, __visit| {
                     match *__value { #(#arms,)* }
                 })
             }
@@ -153,7 +159,7 @@ fn reflection(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
 
 fn plain_data(item: &DeriveInput, fields: &Fields, errors: &mut Errors) -> TokenStream {
     let name = &item.ident;
-    if !listed(&item.attrs, "repr").iter().any(|repr| repr == "C" || repr == "transparent") {
+    if !is_ordered(item) {
         errors.at(name, "a `pod` struct needs `#[repr(C)]`, so that host and device lay it out alike");
     }
     let types: Vec<_> = fields.iter().map(|field| &field.ty).collect();

@@ -5,7 +5,8 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{ItemTrait, ReturnType, TraitItem, Type, parse_quote};
 
-/// Gives each declared method a sibling's name, result and body.
+/// Gives each declared method a sibling's name, result and body. `#[callee(…)]` says what it reports, if that is not
+/// a plain `Builtin`.
 ///
 /// A trait with `#[inherent(T)]` becomes an `impl` of the wrapper on which a probe looks up the methods of numbers.
 pub fn expand(mut item: ItemTrait) -> TokenStream {
@@ -23,11 +24,10 @@ pub fn expand(mut item: ItemTrait) -> TokenStream {
             ReturnType::Default => quote!(()),
             ReturnType::Type(_, ty) => quote!(#ty),
         };
-        let describe = method.attrs.iter().find(|attribute| attribute.path().is_ident("describe"));
-        let callee = match describe.and_then(|attribute| attribute.parse_args::<Type>().ok()) {
-            Some(ty) => quote!(Described<#receiver, #ty>),
-            None => quote!(Builtin<#receiver, #result>),
-        };
+        let callee = method.attrs.iter().find(|attribute| attribute.path().is_ident("callee"));
+        let callee: Type = callee
+            .and_then(|attribute| attribute.parse_args().ok())
+            .unwrap_or_else(|| parse_quote!(Builtin<#receiver, #result>));
         signature.ident = sibling_name(&signature.ident);
         signature.output = parse_quote!(-> Call<#result, #callee>);
         methods.push(quote!(#signature { conjure() }));

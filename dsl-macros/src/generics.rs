@@ -42,6 +42,19 @@ pub fn has_impl_trait(ty: &Type) -> bool {
     search.0
 }
 
+/// Whether a type other than a reference is written with one inside it.
+pub fn wraps_reference(ty: &Type) -> bool {
+    struct Search(bool);
+    impl Visit<'_> for Search {
+        fn visit_type_reference(&mut self, _: &syn::TypeReference) {
+            self.0 = true;
+        }
+    }
+    let mut search = Search(false);
+    search.visit_type(ty);
+    search.0 && !matches!(bare(ty), Type::Reference(_))
+}
+
 /// The type as an expression can name it: `_` for each `impl Trait`, and an alias for `!`.
 pub fn nameable(ty: &Type) -> Type {
     struct Rewrite;

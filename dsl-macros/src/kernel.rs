@@ -106,6 +106,8 @@ fn take_parameters(item: &mut ItemFn, errors: &mut Errors) -> Vec<Parameter> {
         } else if comptime && matches!(bare(&ty), Type::Reference(_)) {
             errors.at(&typed.ty, "a `#[comptime]` parameter is passed by value");
             ty = parse_quote!(());
+        } else if crate::generics::wraps_reference(&ty) {
+            errors.at(&typed.ty, "a kernel takes each reference as a parameter of its own");
         }
         let label = match &*typed.pat {
             Pat::Ident(binding) => binding.ident.unraw().to_string(),

@@ -14,15 +14,17 @@ const NUMBER_METHODS: &str = "abs abs_diff acos acosh asin asinh atan atan2 atan
     wrapping_add wrapping_add_signed wrapping_div wrapping_mul wrapping_neg wrapping_pow wrapping_rem wrapping_shl \
     wrapping_shr wrapping_sub cast_signed cast_unsigned checked_add_signed checked_ilog2 \
     checked_next_power_of_two checked_pow isqrt overflowing_pow overflowing_shl overflowing_shr saturating_add_signed \
-    saturating_div saturating_pow";
+    saturating_div saturating_pow ilog ilog10";
 
 /// Other functions that are called through a type or a trait, as in `u32::from` or `Add::add`.
 const ASSOCIATED_FUNCTIONS: &str = "add add_assign bitand bitor bitxor clone cmp default div eq from from_be_bytes \
     from_bits from_f32 from_le_bytes from_ne_bytes ge gt into into_iter is_empty is_err is_none is_ok is_some le len \
     lt mul mul_assign ne neg next not ok partial_cmp rem shl shr sub sub_assign try_from try_into unwrap";
 
-const FREE_FUNCTIONS: &str = "align_of drop from_fn from_mut from_raw_parts from_raw_parts_mut from_ref max min null \
-    null_mut once read repeat replace size_of spin_loop swap take transmute unreachable_unchecked write zip";
+const FREE_FUNCTIONS: &str = "align_of assert_unchecked copy copy_nonoverlapping drop empty eq from_fn from_mut \
+    from_raw_parts from_raw_parts_mut from_ref max min null null_mut once read read_unaligned read_volatile repeat \
+    replace size_of spin_loop successors swap take transmute unreachable_unchecked write write_unaligned \
+    write_volatile zip";
 
 const PRIMITIVES: &str = "bool char f16 bf16 f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize";
 

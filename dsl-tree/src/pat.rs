@@ -32,7 +32,7 @@ pub enum Pat {
     Reference(Box<Pat>),
     /// A tuple, a tuple struct or a variant. `rest` is where `..` stands.
     Tuple {
-        name: Option<String>,
+        name: Option<Constructor>,
         items: Vec<Pat>,
         rest: Option<usize>,
     },
@@ -60,4 +60,12 @@ pub enum Variable {
 pub enum Bound {
     Literal(Literal),
     Constant(FactIndex),
+}
+
+/// The tuple struct or variant in a pattern.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Constructor {
+    Spelled(String),
+    /// Its function item, since an import may have renamed it.
+    Resolved(FactIndex),
 }

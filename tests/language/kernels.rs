@@ -154,6 +154,20 @@ fn tiled<const FACTOR: u32>(#[comptime] tile: usize, #[comptime] reversed: bool,
     }
 }
 
+#[kernel]
+fn look_up(#[comptime] length: usize, items: &mut [u32]) {
+    items[0] = register_slice(7, length).get(items[0] as usize).copied().unwrap_or(1);
+    items[1] = register_slice(7, length)[items[1] as usize];
+}
+
+#[test]
+fn a_register_slice_may_be_empty() -> Result<()> {
+    let device = Device::open()?;
+    look_up::launch(&device, Grid::new(1, 1), 0, &mut device.zeros(2)?)?;
+    assert_eq!(device.synchronize().unwrap_err().kind(), ErrorKind::Panic);
+    Ok(())
+}
+
 #[test]
 fn comptime_parameters_size_shared_and_register_slices() -> Result<()> {
     let device = Device::open()?;
@@ -253,7 +267,7 @@ fn a_barrier_between_divergent_branches_stays_one_barrier() -> Result<()> {
 fn widen(x: &[f32], y: &mut [f32]) {
     let (from, to) = (x.as_vectors::<4>().0, y.as_vectors_mut::<4>().0);
     for i in grid_stride(from.len()) {
-        to[i] = from[i].map(|x| Float::abs(x) + 1.0);
+        to[i] = from[i].map(|x| Scalar::abs(x) + 1.0);
     }
 }
 

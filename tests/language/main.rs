@@ -5,6 +5,7 @@
 #[macro_use]
 mod harness;
 
+mod adapters;
 mod closures;
 mod control;
 mod data;
@@ -13,7 +14,9 @@ mod integers;
 mod iterators;
 mod kernels;
 mod macros;
+mod names;
 mod patterns;
+mod pointers;
 mod printing;
 mod programs;
 mod references;

@@ -101,6 +101,20 @@ agree! {
 }
 
 #[kernel]
+fn expect_equal(a: &[u32], b: &[u32]) {
+    assert_eq!(a, b);
+}
+
+#[test]
+fn a_slice_of_dynamic_length_shows_its_length() -> warpsmith::Result<()> {
+    let device = Device::open()?;
+    expect_equal::launch(&device, Grid::new(1, 1), &device.upload(&[1, 2])?, &device.upload(&[1, 2, 3])?)?;
+    let error = device.synchronize().unwrap_err().to_string();
+    assert!(error.contains("left: [_; 2]") && error.contains("right: [_; 3]"), "{error}");
+    Ok(())
+}
+
+#[kernel]
 fn greet(items: &[u32]) {
     let thread = thread_idx();
     println!("{thread:?} holds {:>4}", items[thread.x as usize]);

@@ -1,6 +1,7 @@
 //! What only shows when a kernel is specialised. Each is refused at the line that is marked with its name.
 
-use std::ops::{Add, Deref};
+use std::iter::Sum;
+use std::ops::{Add, Deref, Index, IndexMut, Neg};
 use std::time::{Duration, Instant};
 use warpsmith::prelude::*;
 use warpsmith::{Compiled, Error};
@@ -115,6 +116,34 @@ impl Ordered {
 }
 
 #[device]
+impl Sum<Ordered> for u32 {
+    fn sum<I: Iterator<Item = Ordered>>(_: I) -> Self {
+        1
+    }
+}
+
+impl<'a> Sum<&'a Ordered> for u32 {
+    fn sum<I: Iterator<Item = &'a Ordered>>(_: I) -> Self {
+        2
+    }
+}
+
+#[device]
+impl Index<()> for Ordered {
+    type Output = u32;
+
+    fn index(&self, (): ()) -> &u32 {
+        &self.0
+    }
+}
+
+impl IndexMut<()> for Ordered {
+    fn index_mut(&mut self, (): ()) -> &mut u32 {
+        unimplemented!()
+    }
+}
+
+#[device]
 trait Swap {
     fn swap_bytes(&self) -> u32;
 }
@@ -130,7 +159,24 @@ impl Swap for u16 {
 struct Guard(u32);
 
 impl Drop for Guard {
-    fn drop(&mut self) {}
+    fn drop(&mut self) {
+        panic!("the compiler ran a `Drop`");
+    }
+}
+
+const GUARD: Guard = Guard(1);
+const TEST: fn(u32) -> bool = even;
+
+#[device]
+struct Lazy<F>(F);
+
+#[device]
+impl<T, F: Fn() -> T> Neg for Lazy<F> {
+    type Output = u32;
+
+    fn neg(self) -> u32 {
+        size_of::<T>() as u32
+    }
 }
 
 #[device]
@@ -277,9 +323,37 @@ refused! {
         out[0] = items[out.len()];
     } => "can have 65536 elements" at ["kernel"];
 
-    fn a_slice_of_unknown_length_is_not_printed(out) {
-        println!("{out:?}"); // refused: kernel
-    } => "must be known" at ["kernel"];
+    fn a_constants_drop_is_refused_without_running_it(out) {
+        out[0] = GUARD.0; // refused: kernel
+    } => "`Guard` has a `Drop`" at ["kernel"];
+
+    fn an_unmarked_sum_is_not_taken_for_a_marked_one(out) {
+        out[0] = [Ordered(1)].into_iter().sum();
+        out[1] = [Ordered(1)].iter().sum(); // refused: kernel
+    } => "the `sum` of `&Ordered` into `u32` is not device code" at ["kernel"];
+
+    fn an_unmarked_index_mut_is_not_taken_for_index(out) {
+        let mut ordered = Ordered(1);
+        ordered[()] = ordered[()] + out[0]; // refused: kernel
+    } => "the `IndexMut` of `Ordered`" at ["kernel"];
+
+    fn a_cast_that_shows_an_enums_layout_is_refused(out) {
+        let some = Some(&out[0]);
+        out[1] = (&raw const some).cast::<u64>().is_null().into(); // refused: kernel
+    } => "would show the layout of `Option`" at ["kernel"];
+
+    fn an_address_that_shows_a_tuples_layout_is_refused(out) {
+        let items = [(1u8, 2u32, 3u8); 2];
+        out[0] = &raw const items[1] as u32; // refused: kernel
+    } => "would show the layout of a tuple" at ["kernel"];
+
+    fn a_constant_function_pointer_is_refused(out) {
+        out[0] = TEST(out[1]).into(); // refused: kernel
+    } => "no function pointers" at ["kernel"];
+
+    fn closures_that_cannot_be_told_apart_are_refused(out) {
+        out[0] = -Lazy(|| 1u8) + -Lazy(|| 1u16); // refused: kernel
+    } => "cannot tell which closure" at ["kernel"];
 }
 
 #[kernel]

@@ -70,7 +70,7 @@ impl Evaluator<'_> {
             let order = self.order(pair, false)?;
             return Ok(self.satisfies(order, comparison));
         }
-        let equal = self.passes(|this, differ| this.require_equal(pair, differ))?;
+        let equal = self.passes(|this, differ| this.require_equal(pair, comparison, differ))?;
         Ok(if comparison == Comparison::Eq { equal } else { self.ir.not(equal) })
     }
 
@@ -80,21 +80,27 @@ impl Evaluator<'_> {
         self.ir.and(ordered, holds)
     }
 
-    fn require_equal(&mut self, pair: Pair, differ: JoinId) -> Flow<()> {
+    /// As in `core`, the elements of a sequence and the fields in a tuple's `!=` are compared with their own `!=`.
+    fn require_equal(&mut self, pair: Pair, comparison: Comparison, differ: JoinId) -> Flow<()> {
         let same = |this: &mut Self, a, b| this.equal(a, b).and_then(|equal| this.require(equal, differ));
+        let not_different = |this: &mut Self, a, b| {
+            let equal = this.compare(Comparison::Ne, a, b).map(|different| this.ir.not(different))?;
+            this.require(equal, differ)
+        };
         match pair {
             Pair::Numbers(a, b) => same(self, a.into(), b.into()),
             Pair::Sequences(a, b) => {
                 let (a, b) = (self.as_slice(&a)?, self.as_slice(&b)?);
                 same(self, a.length.into(), b.length.into())?;
                 self.each_pair(&a, &b, a.length, |this, a, b| {
-                    same(this, Value::pointer(a, PointerKind::Shared), Value::pointer(b, PointerKind::Shared))
+                    not_different(this, Value::pointer(a, PointerKind::Shared), Value::pointer(b, PointerKind::Shared))
                 })
             }
             Pair::Others(kind, a, b) => match self.implementation("eq", &[a.clone(), b.clone()], None)? {
                 Some(instance) => {
                     self.invoke(instance, vec![a, b]).and_then(|equal| same(self, equal, Num::TRUE.into()))
                 }
+                None if kind == Kind::Tuple && comparison == Comparison::Ne => self.each_field(a, b, not_different),
                 None if kind != Kind::Array && kind.derives("PartialEq") => self.each_field(a, b, same),
                 None => self.missing_trait("PartialEq", &[a, b]),
             },

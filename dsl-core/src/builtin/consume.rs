@@ -4,17 +4,14 @@ use super::Found;
 use super::iterator::{End, adapter};
 use crate::eval::{Evaluator, Flow, JoinId, MAX_UNROLL, Place, Value};
 use crate::ir::Num;
-use crate::name::{FunctionName, Name};
-use crate::probe::Instance;
+use crate::name::Name;
 use crate::types::{Adapter, Core, Kind, PointerKind, Scalar, Type};
 use warpsmith_tree::{Comparison, Operator};
 
 /// A loop of the library's with a known number of rounds up to this is unrolled, so that what is known stays known.
 const SHORT: u128 = 16;
-
-fn is_short(count: Num) -> bool {
-    count.known().is_some_and(|count| count <= SHORT)
-}
+/// Such loops are not unrolled inside each other to more copies than this.
+const MAX_COPIES: u128 = 256;
 
 impl Evaluator<'_> {
     /// Like [`Self::repeat`], or with `unroll` one copy of `round` after another until one leaves.
@@ -33,12 +30,28 @@ impl Evaluator<'_> {
         self.joined(|this, done| this.endless(unroll, |this, _| round(this, done))).map(drop)
     }
 
+    /// Like [`Self::rounds`], unrolled if there are few.
+    fn counted_rounds(&mut self, count: Option<Num>, round: impl FnMut(&mut Self, JoinId) -> Flow<()>) -> Flow<()> {
+        let outer = self.loops.copies;
+        let copies = count.and_then(Num::known).filter(|count| *count <= SHORT).map(|count| count * outer.max(1));
+        let copies = copies.filter(|copies| *copies <= MAX_COPIES);
+        self.loops.copies = copies.unwrap_or(outer);
+        let result = self.rounds(copies.is_some(), round);
+        self.loops.copies = outer;
+        result
+    }
+
     pub(super) fn count_to(&mut self, count: Num, mut visit: impl FnMut(&mut Self, Num) -> Flow<()>) -> Flow<()> {
         let range = self.temporary(Value::record(Kind::Core(Core::Range), vec![count.like(0).into(), count.into()]))?;
-        self.rounds(is_short(count) || self.unrolling && count.known().is_some(), |this, done| {
+        let round = |this: &mut Self, done| {
             let index = this.next(&range, End::Front, done)?;
             this.num(&index).and_then(|index| visit(this, index))
-        })
+        };
+        if self.unrolling && count.known().is_some() {
+            self.rounds(true, round)
+        } else {
+            self.counted_rounds(Some(count), round)
+        }
     }
 
     fn each(&mut self, iterator: &Place, mut visit: impl FnMut(&mut Self, Value) -> Flow<()>) -> Flow<()> {
@@ -49,9 +62,10 @@ impl Evaluator<'_> {
     fn push_each(&mut self, iterator: &Place, visit: &mut dyn FnMut(&mut Self, Value) -> Flow<()>) -> Flow<()> {
         let Some(Kind::Iterator(kind @ (Adapter::Map | Adapter::Filter | Adapter::FilterMap))) = self.kind_at(iterator)
         else {
-            let short = self.length(iterator, false)?.is_some_and(is_short);
-            return self
-                .rounds(short, |this, done| this.next(iterator, End::Front, done).and_then(|item| visit(this, item)));
+            let count = self.length(iterator, false)?;
+            return self.counted_rounds(count, |this, done| {
+                this.next(iterator, End::Front, done).and_then(|item| visit(this, item))
+            });
         };
         let (source, function) = (self.field(iterator, 0)?, self.field(iterator, 1)?);
         self.push_each(&source, &mut |this, item| {
@@ -114,11 +128,7 @@ impl Evaluator<'_> {
 
     /// A user's type has `core`'s methods only as an iterator, and may have replaced any of them.
     pub(super) fn user_iterator_method(&mut self, name: &str, arguments: &[Value], result: Name) -> Found {
-        // `Sum` and `Product` have methods of the same names, which take an iterator too.
-        let own = |instance: &&Instance| {
-            FunctionName::of(instance.item.name).declared_in.is_none_or(|path| !path.contains("::accum::"))
-        };
-        if let Some(instance) = self.implementation(name, arguments, None)?.filter(own) {
+        if let Some(instance) = self.implementation(name, arguments, None)? {
             return self.invoke(instance, arguments.to_vec()).map(Some);
         }
         match self.iterator_method(name, arguments, result)? {
@@ -149,7 +159,7 @@ impl Evaluator<'_> {
                 adapter(Adapter::Flatten, [adapter(Adapter::Map, [this, function.clone()]), Value::none(Type::Unknown)])
             }
             ("take", [count]) => adapter(Adapter::Take, [this, count.clone()]),
-            ("zip", [other]) => adapter(Adapter::Zip, [this, self.start_iterator(other.clone())?]),
+            ("zip", [other]) => self.start_iterator(other.clone()).and_then(|other| self.zip(this, other))?,
             ("chain", [other]) => adapter(Adapter::Chain, [this, self.start_iterator(other.clone())?, no.clone(), no]),
             ("skip", &[Value::Num(count)]) => {
                 let inner = self.temporary(this)?;
@@ -167,6 +177,9 @@ impl Evaluator<'_> {
             }
             (_, rest) => {
                 let iterator = self.subject(&this)?;
+                if this.referent().is_none() {
+                    self.prepare_to_fold(&iterator)?;
+                }
                 return self.consuming_method(name, &iterator, rest, result);
             }
         }))
@@ -176,7 +189,7 @@ impl Evaluator<'_> {
         let (none, zero) = (self.none_of(result), Num::usize(0));
         let function = match arguments.last() {
             Some(function) => self.temporary(function.clone())?,
-            None => Place::Constant(Value::unit()),
+            None => Place::constant(Value::unit()),
         };
         let test = |this: &mut Self, item| this.apply(&function, vec![item]).and_then(|verdict| this.num(&verdict));
         Ok(Some(match (name, arguments) {
@@ -235,15 +248,7 @@ impl Evaluator<'_> {
                 Ok((this.open(&found)?.0, found))
             })?,
             ("sum" | "product", []) => {
-                let Some(ty) = Scalar::named(result) else {
-                    let items = vec![self.read(iterator)?];
-                    return match self.implementation(name, &items, Some(result))? {
-                        Some(instance) => self.invoke(instance, items).map(Some),
-                        None => self.refuse(format!(
-                            "this `{name}` is not device code\n  help: mark its `impl` `#[device]`, or use `fold`"
-                        )),
-                    };
-                };
+                let Some(ty) = Scalar::named(result) else { return self.unsupported(name) };
                 let (operator, first) = if name == "sum" {
                     (Operator::Add, Num::new(ty, 0))
                 } else {
@@ -267,11 +272,11 @@ impl Evaluator<'_> {
             ("find", [_]) => {
                 self.search(iterator, none, |this, item| Ok((this.accepts(&function, &item)?, Value::some(item))))?
             }
-            ("position", [_]) => {
-                let counted = self.temporary(adapter(
-                    Adapter::Enumerate,
-                    [Value::pointer(iterator.clone(), PointerKind::Mutable), zero.into()],
-                ))?;
+            ("position" | "rposition", [_]) => {
+                let counted =
+                    adapter(Adapter::Enumerate, [Value::pointer(iterator.clone(), PointerKind::Mutable), zero.into()]);
+                let counted =
+                    self.temporary(if name == "position" { counted } else { adapter(Adapter::Rev, [counted]) })?;
                 self.search(&counted, none, |this, pair| {
                     let pair = this.fields(&pair)?;
                     Ok((test(this, pair.fields[1].clone())?, Value::some(pair.fields[0].clone())))

@@ -47,6 +47,8 @@ impl Evaluator<'_> {
             }
             ("midpoint", &[y]) => self.midpoint(x, y),
             ("pow", &[exponent]) => self.power(x, exponent)?.0,
+            ("ilog", &[base]) => self.logarithm_to(base, x)?,
+            ("ilog10", []) => self.logarithm_to(x.like(10), x)?,
             ("isqrt", []) => self.square_root(x)?,
             ("div_euclid" | "rem_euclid", &[y]) => self.euclid(name == "div_euclid", x, y)?,
             ("div_ceil" | "next_multiple_of", &[y]) => {
@@ -129,6 +131,21 @@ impl Evaluator<'_> {
         let bits = x.ty.bits();
         let zeros = self.count("ctlz", x, |x| x.leading_zeros() - (128 - bits));
         self.ir.sub(zeros.like(bits as i32 - 1), zeros)
+    }
+
+    fn logarithm_to(&mut self, base: Num, x: Num) -> Flow<Num> {
+        let (proper, positive) = (self.ir.less(base.like(1), base), self.ir.less(x.like(0), x));
+        self.ensure(proper, "base of integer logarithm must be at least 2")?;
+        self.ensure(positive, "argument of integer logarithm must be positive")?;
+        let state = self.temporary(Value::tuple([Num::new(Scalar::U32, 0), x].map(Value::Num)))?;
+        self.rounds(x.known().and(base.known()).is_some(), |this, done| {
+            let [count, x] = this.numbers(&state)?;
+            let more = this.ir.at_most(base, x);
+            this.require(more, done)?;
+            let next = [this.ir.add(count, count.like(1)), this.ir.binary(Operator::Div, x, base)];
+            this.write(&state, Value::tuple(next.map(Value::Num)))
+        })?;
+        self.number(&state, 0)
     }
 
     fn absolute(&mut self, x: Num) -> Num {

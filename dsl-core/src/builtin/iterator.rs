@@ -3,11 +3,14 @@
 //! | Iterator | Fields |
 //! | --- | --- |
 //! | `Slice`, `Array` | the slice or array, the front index, the back index |
+//! | `Offsets` | the start of a range, and the same indices into it |
 //! | `Chunks`, `Windows` | the same, counting chunks or windows; their size; whether all are whole |
 //! | `Option`, `Repeat` | the option, or the item |
+//! | `FromFn` | the function |
+//! | `Successors` | an option of the next item, and the function |
 //! | `Flatten` | an iterator, and an option of the inner one that it is in the middle of |
 //! | `Chain` | two iterators, and whether each is spent |
-//! | `Zip` | two iterators |
+//! | `Zip` | two iterators, and whether it goes by their lengths |
 //! | `StepBy` | an iterator, the step, and whether the first item is still to come |
 //! | `TakeWhile`, `SkipWhile` | an iterator, the test, and whether it has failed |
 //! | the others | an iterator, and the function, count or flag that they were given |
@@ -99,6 +102,11 @@ impl Evaluator<'_> {
                 let index = self.next_index(iterator, 1, end, done)?;
                 self.item_at(iterator, kind, index)
             }
+            Some(Kind::Iterator(Adapter::Offsets)) => {
+                let (index, start) = (self.next_index(iterator, 1, end, done)?, self.number(iterator, 0)?);
+                let offset = self.ir.cast(index, start.ty);
+                Ok(self.ir.add(start, offset).into())
+            }
             Some(Kind::Iterator(kind)) => self.next_adapted(iterator, kind, end, done),
             _ => {
                 let (name, method) =
@@ -150,6 +158,13 @@ impl Evaluator<'_> {
                 .builtin_method("take", vec![Value::pointer(inner, PointerKind::Mutable)], "", None)
                 .and_then(|option| self.require_some(&option, done)),
             Adapter::Repeat => self.read(&inner).and_then(|item| self.clone_value(item)),
+            Adapter::FromFn => self.apply(&inner, Vec::new()).and_then(|option| self.require_some(&option, done)),
+            Adapter::Successors => {
+                let item = self.read(&inner).and_then(|option| self.require_some(&option, done))?;
+                let (function, reference) = (self.field(iterator, 1)?, self.borrowed(&item)?);
+                let following = self.apply(&function, vec![reference])?;
+                self.write(&inner, following).map(|()| item)
+            }
             Adapter::Flatten if front => self.next_flattened(iterator, done),
             Adapter::Flatten => self.unsupported("`flatten` or `flat_map` in reverse"),
             Adapter::Rev => self.next(&inner, if front { End::Back } else { End::Front }, done),
@@ -190,6 +205,7 @@ impl Evaluator<'_> {
                     self.skip(&inner, End::Back, first)?;
                     self.skip(&other, End::Back, second)?;
                 }
+                self.check_zip(iterator, done)?;
                 Ok(Value::tuple([self.next(&inner, end, done)?, self.next(&other, end, done)?]))
             }
             Adapter::Chain => {
@@ -306,7 +322,9 @@ impl Evaluator<'_> {
     pub(super) fn index_fields(&self, iterator: &Place) -> Option<usize> {
         match self.kind_at(iterator)? {
             Kind::Core(Core::Range) => Some(0),
-            Kind::Iterator(Adapter::Slice | Adapter::Array | Adapter::Chunks | Adapter::Windows) => Some(1),
+            Kind::Iterator(Adapter::Slice | Adapter::Array | Adapter::Chunks | Adapter::Windows | Adapter::Offsets) => {
+                Some(1)
+            }
             _ => None,
         }
     }
@@ -413,6 +431,8 @@ impl Evaluator<'_> {
                 | Adapter::SkipWhile
                 | Adapter::Chain
                 | Adapter::Flatten
+                | Adapter::FromFn
+                | Adapter::Successors
                 | Adapter::Repeat,
             )) => {
                 return Ok(None);

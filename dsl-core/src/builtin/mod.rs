@@ -6,14 +6,17 @@ mod float;
 mod integer;
 mod intrinsic;
 mod iterator;
+mod offsets;
 mod option;
 mod pointer;
+mod search;
 mod slice;
 mod traits;
+mod zip;
 
 use crate::eval::{Evaluator, Flow, Place, Value};
 use crate::name::{self, FunctionName, Name};
-use crate::types::{Adapter, Core, HostType, Kind, PointerKind, Scalar};
+use crate::types::{Adapter, Core, HostType, Kind, PointerKind, Scalar, Type};
 pub use iterator::End;
 use warpsmith_tree::Operator;
 
@@ -103,6 +106,9 @@ impl Evaluator<'_> {
             }
             ("default", []) => self.default_of(owner, result),
             ("drop" | "spin_loop", _) => Ok(Value::unit()),
+            ("assert_unchecked", &mut [Value::Num(holds)]) => {
+                self.branch(holds, |_| Ok(Value::unit()), |this| this.unreachable())
+            }
             ("unreachable_unchecked", []) => self.unreachable(),
             ("swap", [a, b]) if matches!(owner, "core::mem" | "core::ptr") => {
                 self.swap(&place(self, a)?, &place(self, b)?)
@@ -122,6 +128,9 @@ impl Evaluator<'_> {
                 self.number_from(name, ty, value)
             }
             ("once", [item]) => Ok(iterator::adapter(Adapter::Option, [Value::some(item.clone())])),
+            ("empty", []) => Ok(iterator::adapter(Adapter::Option, [Value::none(Type::Unknown)])),
+            ("from_fn", [next]) => Ok(iterator::adapter(Adapter::FromFn, [next.clone()])),
+            ("successors", [first, next]) => Ok(iterator::adapter(Adapter::Successors, [first.clone(), next.clone()])),
             ("repeat", [item]) => Ok(iterator::adapter(Adapter::Repeat, [item.clone()])),
             ("zip", [first, _]) => {
                 *first = self.start_iterator(first.clone())?;

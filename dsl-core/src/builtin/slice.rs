@@ -96,6 +96,17 @@ impl Evaluator<'_> {
                 };
                 adapter(kind, [whole, ZERO.into(), count, size.into(), exact.into()])
             }
+            ("binary_search" | "binary_search_by" | "partition_point", [argument]) => {
+                self.search_method(name, &slice, argument)?
+            }
+            (end @ ("first_chunk" | "last_chunk"), []) => {
+                let size = result.rsplit_once("; ").and_then(|(_, size)| size.strip_suffix("]>")?.parse().ok());
+                let Some(size) = size.map(Num::usize) else { return Ok(None) };
+                let fits = self.ir.at_most(size, length);
+                let start = if end == "last_chunk" { self.ir.sub(length, size) } else { ZERO };
+                let chunk = self.subslice(&slice, start, size);
+                self.branch(fits, |this| this.as_array(&chunk, false).map(reference).map(Value::some), |_| Ok(none))?
+            }
             ("as_chunks", []) => self.as_chunks(&slice, result, kind)?,
             ("as_flattened", []) => {
                 let first = self.address(&Place::Slice(slice))?;
@@ -150,6 +161,15 @@ impl Evaluator<'_> {
                     this.copy_item(&from, name == "clone_from_slice").and_then(|value| this.write(&to, value))
                 })?;
             }
+            ("copy_within", [range, Value::Num(to)]) => {
+                let source = self.checked_range(slice, range).and_then(|source| self.as_slice(&source))?;
+                let fits = self.ir.sub(length, source.length);
+                let fits = self.ir.at_most(*to, fits);
+                self.ensure(fits, "dest is out of bounds")?;
+                let target = Slice { start: self.ir.add(slice.start, *to), ..(*source).clone() };
+                let backwards = self.ir.less(source.start, target.start);
+                self.copy_elements(&source, &target, backwards)?;
+            }
             ("reverse", []) => self.reverse(slice, ZERO, length)?,
             ("rotate_left" | "rotate_right", &[Value::Num(by)]) => {
                 let (inside, rest) = (self.ir.at_most(by, length), self.ir.sub(length, by));
@@ -162,6 +182,16 @@ impl Evaluator<'_> {
             _ => return Ok(None),
         }
         Ok(Some(Value::unit()))
+    }
+
+    pub(super) fn copy_elements(&mut self, source: &Slice, target: &Slice, backwards: Num) -> Flow<()> {
+        let last = self.ir.sub(source.length, Num::usize(1));
+        self.count_to(source.length, |this, index| {
+            let mirrored = this.ir.sub(last, index);
+            let index = this.ir.select(backwards, mirrored, index);
+            let value = this.element(source, index).and_then(|element| this.read(&element))?;
+            this.element(target, index).and_then(|element| this.write(&element, value))
+        })
     }
 
     fn reverse(&mut self, slice: &Slice, start: Num, end: Num) -> Flow<()> {

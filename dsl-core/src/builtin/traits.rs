@@ -1,7 +1,7 @@
 //! `Clone`, `Default`, `From` and the like: built in, derived, or implemented by the user.
 
 use super::Found;
-use crate::eval::{Evaluator, Flow, Value, flatten};
+use crate::eval::{Evaluator, Flow, Place, Value, flatten};
 use crate::ir::Num;
 use crate::name::{self, Name, Outline};
 use crate::types::{Core, HostType, Kind, Scalar, Type};
@@ -87,6 +87,10 @@ impl Evaluator<'_> {
                     );
                 Value::variants(record.kind.clone(), Num::tag(definition.default), payloads)
             }
+            Type::Pointer(pointer) if pointer.is_slice => {
+                let nothing = Place::constant(Value::record(Kind::Array, Vec::new()));
+                Value::pointer(Place::slice(nothing, Num::usize(0), Num::usize(0)), pointer.kind).completed(ty)
+            }
             _ => return self.undescribed("the type of this `default`"),
         })
     }
@@ -160,10 +164,7 @@ impl Evaluator<'_> {
     pub(super) fn transmute(&mut self, value: &Value, to: Option<&HostType>) -> Flow<Value> {
         let (from, ty) = (self.type_of(value), to.map_or(Type::Unknown, |host| Type::of(host, &self.lessons.types)));
         let mut lanes = Vec::new();
-        let ordered = |ty: &Type| {
-            let reordered = |kind: &Kind| !matches!(kind, Kind::User(_)) || kind.is_enum();
-            ty.lane().is_some() && !ty.any(&|part| matches!(part, Type::Record(record) if reordered(&record.kind)))
-        };
+        let ordered = |ty: &Type| ty.lane().is_some() && ty.lies_as_on_host();
         let Some(lane) = ty.lane().filter(|_| ordered(&from) && ordered(&ty) && flatten(value, &mut lanes)) else {
             return self.refuse("device code can only `transmute` numbers, and arrays and structs of one number type");
         };

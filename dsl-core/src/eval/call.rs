@@ -5,8 +5,8 @@ use super::{Call, Evaluator, Flow, MAX_CALL_DEPTH, Place, Value};
 use crate::Frame;
 use crate::ir::Location;
 use crate::name::{self, FunctionName, Name};
-use crate::probe::{Fact, Instance, registry};
-use crate::types::{HostType, Kind, PointerKind, Shape, Type, TypeRef};
+use crate::probe::{Accumulator, Fact, Instance, registry};
+use crate::types::{HostType, Kind, Scalar, Shape, Type, TypeRef};
 use warpsmith_tree::{Body, Expr, FactIndex};
 
 impl Evaluator<'_> {
@@ -21,16 +21,36 @@ impl Evaluator<'_> {
         let result = result.map(|result| self.described(result)).transpose()?;
         match self.fact(callee) {
             Fact::Function(item) => self.call_item(item(), arguments, result),
-            Fact::Builtin { receiver, result } if !arguments.is_empty() => {
+            Fact::Builtin { receiver, result, accumulator } if !arguments.is_empty() => {
                 arguments[0] = self.coerce(arguments[0].clone(), receiver().name)?;
-                self.call_builtin(name, arguments, &result())
+                self.call_builtin(name, arguments, &result(), accumulator)
             }
             _ => self.bug("a fact is not a callee"),
         }
     }
 
-    fn call_builtin(&mut self, name: &str, arguments: Vec<Value>, result: &HostType) -> Flow<Value> {
+    fn call_builtin(
+        &mut self,
+        name: &str,
+        arguments: Vec<Value>,
+        result: &HostType,
+        accumulator: Option<fn() -> Accumulator>,
+    ) -> Flow<Value> {
         let result = self.learn(result);
+        // A user's iterator may have a `sum` of its own.
+        if let Some(Accumulator { function, item }) = accumulator.map(|accumulator| accumulator())
+            && Scalar::named(result.ty.name).zip(Scalar::named(references(item.name).1)).is_none()
+            && self.implementation(name, &arguments, None)?.is_none()
+        {
+            let Some(instance) = Instance::of(function) else {
+                return self.refuse(format!(
+                    "the `{name}` of `{}` into `{}` is not device code\n  help: mark its `impl` `#[device]`, or use `fold`",
+                    name::short(item.name),
+                    name::short(result.ty.name)
+                ));
+            };
+            return self.invoke(instance, arguments);
+        }
         let value = self.builtin_method(name, arguments, result.ty.name, Some(&result))?;
         Ok(self.typed(value, result.ty.name))
     }
@@ -51,9 +71,9 @@ impl Evaluator<'_> {
             Ok([vec![receiver], this.eval_all(arguments)?].concat())
         };
         match self.fact(callee) {
-            Fact::Builtin { receiver, result } => {
+            Fact::Builtin { receiver, result, accumulator } => {
                 let arguments = evaluate(self, receiver().name)?;
-                self.call_builtin(name, arguments, &result())
+                self.call_builtin(name, arguments, &result(), accumulator)
             }
             Fact::Function(item) => {
                 let instance = self.marked(item())?;
@@ -126,7 +146,9 @@ impl Evaluator<'_> {
             return self.invoke(instance, arguments);
         }
         let function = FunctionName::of(item.name);
-        if function.is_constructor {
+        if item.size > 0 {
+            self.refuse("device code has no function pointers\n  help: call the function by its name")
+        } else if function.is_constructor {
             self.call_constructor(item.name, function, arguments, result)
         } else if function.owner == "warpsmith_core::intrinsics" {
             self.intrinsic(function.name, &arguments)
@@ -227,77 +249,5 @@ impl Evaluator<'_> {
         }
         let value = self.eval(&body.value)?;
         self.return_value(value)
-    }
-
-    /// The marked method of one of `core`'s traits that takes these arguments, and returns `result` if that is given.
-    pub fn implementation(
-        &mut self,
-        method: &str,
-        arguments: &[Value],
-        result: Option<Name>,
-    ) -> Flow<Option<&'static Instance>> {
-        let candidates = registry().methods(method);
-        if candidates.is_empty() {
-            return Ok(None);
-        }
-        let types: Vec<_> = arguments.iter().map(|argument| self.type_of(argument)).collect();
-        let mut users = Vec::new();
-        for argument in arguments {
-            users.extend(
-                self.base_kind(argument)?
-                    .and_then(|kind| if let Kind::User(user) = kind { Some(user.host) } else { None }),
-            );
-        }
-        let mut found: Vec<_> = candidates.iter().filter_map(|item| Instance::of(*item)).collect();
-        found.retain(|instance| {
-            // Two types can have one name.
-            let implementor = references(FunctionName::of(instance.item.name).owner).1;
-            let namesake = users.iter().any(|user| user.name == implementor && user.id != instance.facts.implementor);
-            let takes = instance.parameters().count() == types.len()
-                && instance.parameters().zip(&types).all(|(ty, given)| given.answers_to(ty.name));
-            takes && !namesake && result.is_none_or(|result| instance.ty(instance.tree.body.result).name == result)
-        });
-        // A value does not say which of `core`'s iterator types it has, and to one `impl` they are all the same.
-        if arguments.iter().any(|argument| matches!(argument.kind(), Some(Kind::Iterator(_)))) {
-            found.sort_by_key(|instance| instance.item.name);
-            found.dedup_by_key(|instance| name::arguments(instance.item.name).0);
-        }
-        if found.len() > 1 {
-            let exclusive =
-                |argument: &Value| argument.referent().is_some_and(|pointer| pointer.kind == PointerKind::Mutable);
-            found.retain(|instance| {
-                instance
-                    .parameters()
-                    .zip(arguments)
-                    .all(|(ty, argument)| ty.name.starts_with("&mut ") == exclusive(argument))
-            });
-            if found.len() != 1 {
-                return self.refuse(format!(
-                    "cannot tell which `{method}` is meant here\n  \
-                     help: call it through its trait, as in `Trait::{method}(…)`"
-                ));
-            }
-        }
-        Ok(found.pop())
-    }
-
-    pub fn call_trait(&mut self, name: &str, method: &str, arguments: Vec<Value>) -> Flow<Value> {
-        match self.implementation(method, &arguments, None)? {
-            Some(instance) => self.invoke(instance, arguments),
-            None => self.missing_trait(name, &arguments),
-        }
-    }
-
-    pub fn missing_trait<T>(&mut self, name: &str, arguments: &[Value]) -> Flow<T> {
-        let mut subject = arguments.first().map(Value::describe).unwrap_or_default();
-        for argument in arguments.iter().rev() {
-            if let Some(kind @ Kind::User(_)) = self.base_kind(argument)? {
-                subject = kind.describe();
-            }
-        }
-        self.refuse(format!(
-            "the `{name}` of {subject} is not device code\n  help: mark its `impl` \
-             `#[device]`; if it is derived, put `#[device]` above the `#[derive]`"
-        ))
     }
 }

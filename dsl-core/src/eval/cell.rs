@@ -33,13 +33,6 @@ fn position(state: &State, cell: CellId) -> Option<usize> {
     state.binary_search_by_key(&cell, |(id, _)| *id).ok()
 }
 
-fn part<'v>(value: &'v Value, path: &[Step]) -> Option<&'v Value> {
-    path.iter().try_fold(
-        value,
-        |value, step| if let Value::Record(record) = value { record.fields.get(step.index()) } else { None },
-    )
-}
-
 fn part_mut<'v>(value: &'v mut Value, path: &[Step]) -> Option<&'v mut Value> {
     path.iter().try_fold(value, |value, step| {
         if let Value::Record(record) = value { Rc::make_mut(record).fields.get_mut(step.index()) } else { None }
@@ -87,7 +80,7 @@ impl Evaluator<'_> {
 
     /// A temporary that is only read.
     pub fn lend(&mut self, value: Value) -> Flow<Place> {
-        if value.is_known() { Ok(Place::Constant(value)) } else { self.temporary(value) }
+        if value.is_known() { Ok(Place::constant(value)) } else { self.temporary(value) }
     }
 
     pub(super) fn variable(&mut self, local: warpsmith_tree::Local, value: Value) -> Flow<Place> {
@@ -97,8 +90,8 @@ impl Evaluator<'_> {
     /// The value in a place that is not in memory.
     pub fn peek<'s>(&'s self, place: &'s Place) -> Option<&'s Value> {
         match place {
-            Place::Cell(cell, path) => part(&self.state[position(&self.state, *cell)?].1, path),
-            Place::Constant(value) => Some(value),
+            Place::Cell(cell, path) => self.state[position(&self.state, *cell)?].1.part(path),
+            Place::Constant(whole, path) => whole.part(path),
             Place::Memory(_) | Place::Slice(_) => None,
         }
     }
@@ -150,7 +143,7 @@ impl Evaluator<'_> {
                 *target = value;
                 self.settle(cell)
             }
-            Place::Constant(_) | Place::Slice(_) => self.bug("a constant is written to"),
+            Place::Constant(..) | Place::Slice(_) => self.bug("a constant is written to"),
         }
     }
 
@@ -204,7 +197,7 @@ impl Evaluator<'_> {
     pub fn address(&mut self, place: &Place) -> Flow<Address> {
         match self.resolve(place.clone()) {
             Place::Memory(address) => Ok(address),
-            Place::Constant(value) => self.table(&value),
+            Place::Constant(whole, path) => self.in_table(&whole, &path),
             Place::Slice(slice) => {
                 let array = self.address(&slice.base)?;
                 self.element_address(&array, slice.start)

@@ -62,7 +62,7 @@ impl Evaluator<'_> {
             let unchanged = change == Change::Nothing
                 && !holds(|part| matches!(part, Type::Record(record) if matches!(record.kind, Kind::Closure(..))));
             let copied = match place {
-                Place::Constant(_) => false,
+                Place::Constant(..) => false,
                 _ if closure.moves => true,
                 _ if matches!(ty, Type::Pointer(_)) => change != Change::Whole,
                 _ if holds(|part| matches!(part, Type::Pointer(_))) => {

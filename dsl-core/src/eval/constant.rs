@@ -35,7 +35,7 @@ impl Evaluator<'_> {
             (Literal::Str(text), _) => Some(self.string(text)),
             (Literal::Bytes(bytes), _) => {
                 let bytes = bytes.iter().map(|byte| Num::new(Scalar::U8, (*byte).into()).into()).collect();
-                return Ok(Value::pointer(Place::Constant(Value::record(Kind::Array, bytes)), PointerKind::Shared));
+                return Ok(Value::pointer(Place::constant(Value::record(Kind::Array, bytes)), PointerKind::Shared));
             }
             (Literal::Integer(bits), Some(ty)) => Some(Num::new(ty, *bits)),
             (Literal::Float(digits), Some(Scalar::F32)) => {
@@ -54,6 +54,10 @@ impl Evaluator<'_> {
             return Ok(value.clone());
         }
         let (host, mut result) = (self.learn(&describe()), None);
+        // The host would run it after lending the value.
+        if let Some(part) = self.lessons.types.dropped_part(&host) {
+            return self.has_drop(part);
+        }
         // SAFETY: the probe lends the address of a value of the type that it describes.
         lend(&mut |address| result = Some(unsafe { self.read_host(&host, address) }));
         let value = result.unwrap_or_else(|| self.bug("a constant has no value"))?;
@@ -80,11 +84,11 @@ impl Evaluator<'_> {
                 }
                 Shape::Array(element, length) => self.read_host_array(element, address, *length as usize)?,
                 Shape::Reference(pointee) => {
-                    reference(Place::Constant(self.read_host(pointee, *address.cast::<*const ()>())?))
+                    reference(Place::constant(self.read_host(pointee, *address.cast::<*const ()>())?))
                 }
                 Shape::Slice(element, parts) => {
                     let (start, length) = parts(address);
-                    let array = Place::Constant(self.read_host_array(element, start, length)?);
+                    let array = Place::constant(self.read_host_array(element, start, length)?);
                     reference(Place::slice(array, Num::usize(0), Num::usize(length as u64)))
                 }
                 Shape::Pointer(_) if (*address.cast::<*const ()>()).is_null() => self.null(&host)?,
@@ -154,14 +158,16 @@ impl Evaluator<'_> {
     /// Refuses a type whose values have behaviour that the tree does not show.
     pub fn check_type(&self, kind: &Kind) -> Flow<()> {
         match kind {
-            Kind::User(user) if user.host.needs_drop => {
-                self.refuse(format!("{} has a `Drop`, which device code does not support", kind.describe()))
-            }
+            Kind::User(user) if user.implements_drop => self.has_drop(user.host.name),
             Kind::User(user) if user.implements_deref => {
                 self.refuse(format!("{} implements `Deref`, which device code does not support", kind.describe()))
             }
             _ => Ok(()),
         }
+    }
+
+    fn has_drop<T>(&self, ty: &str) -> Flow<T> {
+        self.refuse(format!("`{}` has a `Drop`, which device code does not support", name::short(ty)))
     }
 
     /// The value that an [`crate::Encoding`] wrote.

@@ -248,8 +248,9 @@ impl Evaluator<'_> {
     ) -> Flow<Value> {
         let items = self.eval(items)?;
         let iterator = self.start_iterator(items)?;
-        let iterator = self.temporary(iterator)?;
         self.joined(|this, exit| {
+            let iterator = if unroll { this.with_known_counts(iterator, exit)? } else { iterator };
+            let iterator = this.temporary(iterator)?;
             this.endless(unroll, |this, again| {
                 let item =
                     if unroll { this.next_known(&iterator, exit)? } else { this.next(&iterator, End::Front, exit)? };

@@ -1,6 +1,6 @@
 //! Loads, stores, constant tables and shared memory.
 
-use super::{Address, Evaluator, Flow, MAX_ARRAY, Place, Value};
+use super::{Address, Evaluator, Flow, MAX_ARRAY, Place, Step, Value};
 use crate::ir::{ENTRY, Num, Operand, escaped};
 use crate::types::{Kind, PointerType, Scalar, Space, Type};
 
@@ -17,6 +17,8 @@ pub struct Allocations {
     /// How many shared arrays have been named, some of which were taken back.
     named: usize,
     pub launch_context: Option<Address>,
+    /// Whether the accesses being written are volatile.
+    volatile: bool,
 }
 
 /// The alignment of an address that is `offset` past a multiple of `align`.
@@ -67,21 +69,31 @@ impl Evaluator<'_> {
         self.ir.num(Scalar::Usize, format_args!("ptrtoint ptr {pointer} to i64"))
     }
 
+    /// Makes the loads and stores of `access` volatile.
+    pub fn volatile<T>(&mut self, access: impl FnOnce(&mut Self) -> T) -> T {
+        self.memory.volatile = true;
+        let result = access(self);
+        self.memory.volatile = false;
+        result
+    }
+
+    fn qualifier(&self) -> &'static str {
+        if self.memory.volatile { "volatile " } else { "" }
+    }
+
     fn load_as(&mut self, address: &Address, ty: &str) -> Operand {
         let Address { pointer, space, align, readonly, .. } = address;
         let invariant = if *readonly && *space == Space::Global { ", !invariant.load !{}" } else { "" };
-        let loaded = self.ir.define(format_args!("load {ty}, {} {pointer}, align {align}{invariant}", space.llvm()));
+        let (qualifier, space_type) = (self.qualifier(), space.llvm());
+        let loaded =
+            self.ir.define(format_args!("load {qualifier}{ty}, {space_type} {pointer}, align {align}{invariant}"));
         // To LLVM a racing load is undefined, and might pass a bounds check as one number and index as another.
         if *readonly || *space == Space::Local { loaded } else { self.ir.define(format_args!("freeze {ty} {loaded}")) }
     }
 
     fn store_as(&mut self, address: &Address, value: impl std::fmt::Display) {
-        self.ir.emit(format_args!(
-            "store {value}, {} {}, align {}",
-            address.space.llvm(),
-            address.pointer,
-            address.align
-        ));
+        let (Address { pointer, space, align, .. }, qualifier) = (address, self.qualifier());
+        self.ir.emit(format_args!("store {qualifier}{value}, {} {pointer}, align {align}", space.llvm()));
     }
 
     /// The number type and count of one access, if the address allows a wider one than a single number.
@@ -165,7 +177,10 @@ impl Evaluator<'_> {
         let mut lanes = Vec::new();
         if address.ty.lane().is_some() && flatten(value, &mut lanes) {
             self.spend(lanes.len() as u64 / 16)?;
-            if address.ty.size() > MAX_INLINE_ZEROS && lanes.iter().all(|lane| lane.known() == Some(0)) {
+            if address.ty.size() > MAX_INLINE_ZEROS
+                && !self.memory.volatile
+                && lanes.iter().all(|lane| lane.known() == Some(0))
+            {
                 let pointer = self.pointer_in(address, Space::Generic);
                 self.ir.declare("declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)".into());
                 self.ir.emit(format_args!(
@@ -237,8 +252,23 @@ impl Evaluator<'_> {
         Ok(())
     }
 
+    /// The address of a part of a known value.
+    pub(super) fn in_table(&mut self, whole: &Value, path: &[Step]) -> Flow<Address> {
+        let table = self.table(whole)?;
+        let part = path.iter().try_fold((0, &table.ty), |(start, ty), step| match ty {
+            Type::Array(element, _) => Some((start + step.index() as u64 * element.size(), &**element)),
+            Type::Record(record) => record.fields.get(step.index()).map(|(offset, ty)| (start + offset, ty)),
+            _ => None,
+        });
+        let Some((offset, ty)) = part else { return self.bug("a field is missing") };
+        let outer = std::mem::replace(&mut self.ir.current, ENTRY);
+        let address = self.offset(&table, offset, ty.clone());
+        self.ir.current = outer;
+        Ok(address)
+    }
+
     /// Puts a known value in memory.
-    pub(super) fn table(&mut self, value: &Value) -> Flow<Address> {
+    fn table(&mut self, value: &Value) -> Flow<Address> {
         if let Some((_, address)) = self.memory.tables.iter().find(|(known, _)| known == value) {
             return Ok(address.clone());
         }

@@ -13,8 +13,15 @@ use crate::types::{Kind, Space};
 use std::collections::HashMap;
 use std::rc::Rc;
 
-/// What changed in each loop the last time. Starting from that keeps nested loops from costing exponential time.
-pub type LoopHints = HashMap<(SiteId, usize), Vec<(usize, Origin, Value)>>;
+#[derive(Default)]
+pub struct Loops {
+    /// What changed in each loop the last time. Starting from that keeps nested loops from costing exponential time.
+    hints: HashMap<(SiteId, usize), Hints>,
+    /// How many copies the enclosing loops that were unrolled unasked make of the code being evaluated.
+    pub copies: u128,
+}
+
+type Hints = Vec<(usize, Origin, Value)>;
 
 /// After this many passes over a loop, an array in which anything changes is taken to change throughout.
 const PATIENT_PASSES: usize = 3;
@@ -253,7 +260,7 @@ impl Evaluator<'_> {
         let key = (self.ir.sites.intern(self.ir.here), self.node);
         let entry = self.suspend(Value::unit());
         let mut template = entry.state.clone();
-        for (at, origin, hint) in self.loops.get(&key).into_iter().flatten() {
+        for (at, origin, hint) in self.loops.hints.get(&key).into_iter().flatten() {
             if let Some((_, value)) = template.get_mut(*at).filter(|(cell, _)| self.origin(*cell) == *origin) {
                 *value = with_holes_of(value, hint);
             }
@@ -289,7 +296,7 @@ impl Evaluator<'_> {
                     .zip(varying)
                     .map(|(at, (cell, value))| (at, self.origin(cell), value))
                     .collect();
-                self.loops.insert(key, hints);
+                self.loops.hints.insert(key, hints);
                 break;
             }
             self.restore(&checkpoint);

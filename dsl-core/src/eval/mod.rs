@@ -11,6 +11,7 @@ mod coerce;
 mod constant;
 mod control;
 mod expr;
+mod implementation;
 mod kernel;
 mod memory;
 mod merge;
@@ -69,7 +70,7 @@ pub struct Evaluator<'a> {
     cells: cell::Cells,
     calls: Vec<Call>,
     joins: Vec<control::Join>,
-    loops: merge::LoopHints,
+    pub loops: merge::Loops,
     pub memory: memory::Allocations,
     pub reports: report::Reports,
     /// The node being evaluated, by address.

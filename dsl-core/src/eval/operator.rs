@@ -3,7 +3,7 @@
 use super::{Address, Evaluator, Flow, Place, Value};
 use crate::ir::Num;
 use crate::name::{self, Outline};
-use crate::types::{PointerKind, Scalar, Space};
+use crate::types::{PointerKind, Scalar, Space, Type};
 use warpsmith_tree::{FactIndex, Operator, TypeIndex};
 
 /// The name of the operator's trait, such as `BitAnd`, and of its method.
@@ -25,7 +25,7 @@ impl Evaluator<'_> {
 
     fn holds_number(&self, place: &Place) -> bool {
         match place {
-            Place::Memory(address) => matches!(address.ty, crate::types::Type::Scalar(_)),
+            Place::Memory(address) => matches!(address.ty, Type::Scalar(_)),
             _ => matches!(self.peek(place), Some(Value::Num(_))),
         }
     }
@@ -110,7 +110,7 @@ impl Evaluator<'_> {
             }
             (Value::Pointer(pointer), Outline::Scalar(to), _) if to.is_integer() => {
                 let address = self.address(&pointer.place)?;
-                let number = self.address_number(&address);
+                let number = self.exposed(&address)?;
                 Ok(self.ir.cast(number, to).into())
             }
             (Value::Pointer(_) | Value::Num(_), Outline::Pointer(_), Some(described)) => {
@@ -119,12 +119,13 @@ impl Evaluator<'_> {
                 let address = match &value {
                     Value::Pointer(pointer) => self.address(&pointer.place)?,
                     _ => {
+                        self.check_layout(&ty)?;
                         let number = self.num(&value).map(|number| self.ir.cast(number, Scalar::Usize))?;
                         let pointer = self.ir.define(format_args!("inttoptr {number} to ptr"));
                         Address { pointer, space: Space::Generic, readonly: false, align: 1, ty: ty.clone() }
                     }
                 };
-                Ok(Self::reinterpreted(address, ty))
+                self.reinterpreted(address, ty)
             }
             (Value::Function(_), ..) => self.refuse("device code has no function pointers"),
             _ => self.coerce(value, name),
@@ -132,8 +133,32 @@ impl Evaluator<'_> {
     }
 
     /// A raw pointer to the same address as another type. To use it, the address must be aligned for that type.
-    pub fn reinterpreted(address: Address, ty: crate::types::Type) -> Value {
-        Value::pointer(Place::Memory(Address { align: address.align.max(ty.align()), ty, ..address }), PointerKind::Raw)
+    pub fn reinterpreted(&self, address: Address, ty: Type) -> Flow<Value> {
+        let (from, to) = (address.ty.innermost(), ty.innermost());
+        if from.or(to) != to.or(from) {
+            self.check_layout(from).and(self.check_layout(to))?;
+        }
+        // The old type's own alignment was only a condition of using the pointer.
+        let known = if address.align > address.ty.align() { address.align } else { 1 };
+        let address = Address { align: known.max(ty.align()), ty, ..address };
+        Ok(Value::pointer(Place::Memory(address), PointerKind::Raw))
+    }
+
+    /// An address as a number that the program sees.
+    pub fn exposed(&mut self, address: &Address) -> Flow<Num> {
+        self.check_layout(&address.ty).map(|()| self.address_number(address))
+    }
+
+    fn check_layout(&self, ty: &Type) -> Flow<()> {
+        let what = match ty.innermost() {
+            _ if ty.lies_as_on_host() => return Ok(()),
+            Type::Record(record) => record.kind.describe(),
+            _ => "a wide reference".into(),
+        };
+        self.refuse(format!(
+            "this cast would show the layout of {what}, which is not the same on the device as on the host\n  \
+             help: cast pointers to numbers, arrays and `#[repr(C)]` structs of those"
+        ))
     }
 
     /// The declared number of an enum's variant.

@@ -2,8 +2,10 @@
 
 use super::{Evaluator, Flow, JoinId, Place, Slice, Value};
 use crate::ir::Num;
+use crate::name::FunctionName;
+use crate::probe::Fact;
 use crate::types::{Kind, PointerKind, Type, Variant};
-use warpsmith_tree::{Arm, Bound, Comparison, Expr, Local, Pat, Pattern, TypeIndex, Variable};
+use warpsmith_tree::{Arm, Bound, Comparison, Constructor, Expr, Local, Pat, Pattern, TypeIndex, Variable};
 
 /// How a pattern is being matched.
 #[derive(Clone, Copy)]
@@ -74,7 +76,7 @@ impl Evaluator<'_> {
         // A known array that stays so is indexed in a table, and not on the stack.
         let table =
             !self.instance().tree.mutable[local as usize] && value.kind() == Some(&Kind::Array) && value.is_known();
-        let place = if table { Place::Constant(value) } else { self.variable(local, value)? };
+        let place = if table { Place::constant(value) } else { self.variable(local, value)? };
         self.call_frame().locals[local as usize] = Some(place);
         Ok(())
     }
@@ -193,9 +195,10 @@ impl Evaluator<'_> {
         match pat {
             Pat::Equal(bound) => {
                 let wanted = self.bound(bound, &place)?;
-                // A unit variant in capitals looks like a constant, but its enum need not have a structural `==`.
+                // A unit variant or struct looks like a constant, but its type need not have a structural `==`.
                 let equal = match wanted.unit_variant() {
                     Some(tag) => self.read_field(&place, 0).and_then(|found| self.equal(found, tag.into()))?,
+                    None if self.type_of(&wanted).is_unit() => Num::TRUE,
                     None => self.equal(Value::pointer(place, PointerKind::Shared), wanted)?,
                 };
                 self.expect(equal, mode)
@@ -211,7 +214,8 @@ impl Evaluator<'_> {
                 Ok(())
             }
             Pat::Tuple { name, items, rest } => {
-                let (payload, _) = self.select_variant(place, name.as_deref(), mode)?;
+                let name = name.as_ref().map(|name| self.constructor_name(name)).transpose()?;
+                let (payload, _) = self.select_variant(place, name, mode)?;
                 let count = self.shape_at(&payload).map_or(0, |(_, count)| count);
                 positions(items, *rest, count).try_for_each(|(index, item)| {
                     self.field(&payload, index).and_then(|field| self.test(item, field, mode))
@@ -230,6 +234,16 @@ impl Evaluator<'_> {
                 self.as_slice(&place).and_then(|slice| self.test_slice(&slice, items, *rest, &place, mode))
             }
             _ => Ok(()),
+        }
+    }
+
+    fn constructor_name(&self, constructor: &'static Constructor) -> Flow<&'static str> {
+        match constructor {
+            Constructor::Spelled(name) => Ok(name),
+            Constructor::Resolved(fact) => match self.fact(*fact) {
+                Fact::Function(item) => Ok(FunctionName::of(item().name).name),
+                _ => self.bug("a fact is not a constructor"),
+            },
         }
     }
 
@@ -259,7 +273,7 @@ impl Evaluator<'_> {
             _ => None,
         };
         let Some((index, variant)) = found else {
-            let help = "help: in a pattern, use a variant's own name, and name a constant in capitals";
+            let help = "help: use the variant's own name";
             return self.refuse(format!(
                 "`{}` is not a variant of the value that it is matched against\n  {help}",
                 name.unwrap_or_default()

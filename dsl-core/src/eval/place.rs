@@ -17,7 +17,7 @@ impl Evaluator<'_> {
                     None => this.bug("a variable is used before it is declared"),
                 }
             }
-            ExprKind::Constant(fact) if !mutable => this.constant(*fact).map(Place::Constant),
+            ExprKind::Constant(fact) if !mutable => this.constant(*fact).map(Place::constant),
             ExprKind::Field(base, name) => {
                 let base = this.place(base, mutable)?;
                 let base = this.behind_references(base)?;
@@ -99,7 +99,7 @@ impl Evaluator<'_> {
     fn part(&mut self, base: &Place, step: Step) -> Flow<Place> {
         let part = match &self.resolve(base.clone()) {
             Place::Cell(cell, path) => Some(self.resolve(Place::Cell(*cell, [path, &[step][..]].concat()))),
-            Place::Constant(Value::Record(record)) => record.fields.get(step.index()).cloned().map(Place::Constant),
+            Place::Constant(whole, path) => Some(Place::Constant(whole.clone(), [path, &[step][..]].concat())),
             Place::Memory(address) => match &address.ty {
                 Type::Record(record) => record
                     .fields
@@ -214,28 +214,48 @@ impl Evaluator<'_> {
 
     fn index(&mut self, base: Place, index: Value, mutable: bool) -> Flow<Place> {
         if !self.is_sequence(&base) || matches!(index.kind(), Some(Kind::User(_))) {
-            let arguments = |kind| [Value::pointer(base.clone(), kind), index.clone()];
-            let exclusive =
-                if mutable { self.implementation("index_mut", &arguments(PointerKind::Mutable), None)? } else { None };
-            let found = match exclusive {
-                Some(method) => self.invoke(method, arguments(PointerKind::Mutable).into())?,
-                None => self.call_trait("Index", "index", arguments(PointerKind::Shared).into())?,
-            };
-            return found.referent().map_or_else(
-                || self.bug("`index` gave no reference"),
-                |pointer| Ok(self.resolve(pointer.place.clone())),
-            );
+            return self.overloaded_index(base, &index, mutable);
         }
         let slice = self.as_slice(&base)?;
         if let Value::Num(index) = index {
             return self.checked_element(&slice, index);
         }
-        let (start, end, inside) = self.bounds(&slice, &index)?;
+        self.checked_range(&slice, &index)
+    }
+
+    pub fn checked_range(&mut self, slice: &Slice, range: &Value) -> Flow<Place> {
+        let (start, end, inside) = self.bounds(slice, range)?;
         self.check(
             inside,
             |v| format!("range {}..{} is out of bounds for a slice of length {}", v[0], v[1], v[2]),
             &[start, end, slice.length],
         )?;
-        self.select_unchecked(&slice, &index)
+        self.select_unchecked(slice, range)
+    }
+
+    fn overloaded_index(&mut self, mut base: Place, index: &Value, mutable: bool) -> Flow<Place> {
+        let arguments = |base: &Place, kind| vec![Value::pointer(base.clone(), kind), index.clone()];
+        if self.is_sequence(&base)
+            && self.implementation("index", &arguments(&base, PointerKind::Shared), None)?.is_none()
+        {
+            base = Place::Slice(self.as_slice(&base)?);
+        }
+        let exclusive = arguments(&base, PointerKind::Mutable);
+        let method = if mutable { self.implementation("index_mut", &exclusive, None)? } else { None };
+        let found = match method {
+            Some(method) => self.invoke(method, exclusive.clone())?,
+            None => self.call_trait(
+                if mutable { "IndexMut" } else { "Index" },
+                "index",
+                arguments(&base, PointerKind::Shared),
+            )?,
+        };
+        let Some(pointer) = found.referent() else { return self.bug("`index` gave no reference") };
+        let place = self.resolve(pointer.place.clone());
+        // What is called counts as written to, though a `Fn` needs no `IndexMut`.
+        if mutable && method.is_none() && !self.type_at(&place).holds_function() {
+            return self.missing_trait("IndexMut", &exclusive);
+        }
+        Ok(place)
     }
 }

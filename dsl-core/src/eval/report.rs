@@ -79,10 +79,10 @@ impl Evaluator<'_> {
             }
             Value::Pointer(pointer) if pointer.kind != PointerKind::Raw => {
                 let place = match &pointer.place {
-                    Place::Slice(slice) => {
-                        self.known(&slice.length.into(), "the length of a slice that is printed")?;
-                        self.as_array(&pointer.place, true)?
+                    Place::Slice(slice) if slice.length.known().is_none() => {
+                        return Ok(Shown::Elided(Box::new(self.shown(&slice.length.into(), debug, words)?)));
                     }
+                    Place::Slice(_) => self.as_array(&pointer.place, true)?,
                     place => place.clone(),
                 };
                 let value = self.read(&place)?;

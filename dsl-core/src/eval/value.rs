@@ -33,8 +33,8 @@ pub struct Pointer {
 #[derive(Clone, PartialEq, Eq)]
 pub enum Place {
     Cell(CellId, Path),
-    /// A known value that nothing writes to.
-    Constant(Value),
+    /// A part of a known value that nothing writes to.
+    Constant(Value, Path),
     Memory(Address),
     Slice(Rc<Slice>),
 }
@@ -80,6 +80,10 @@ impl From<Num> for Value {
 }
 
 impl Place {
+    pub fn constant(value: Value) -> Self {
+        Self::Constant(value, Vec::new())
+    }
+
     pub fn slice(base: Place, start: Num, length: Num) -> Self {
         Self::Slice(Rc::new(Slice { base, start, length }))
     }
@@ -93,12 +97,13 @@ impl Place {
     /// Whether it is `[]`, which has no element to show its type.
     fn is_untyped(&self) -> bool {
         let Self::Slice(slice) = self else { return false };
-        matches!(&slice.base, Self::Constant(Value::Record(array)) if array.fields.is_empty())
+        let Self::Constant(whole, path) = &slice.base else { return false };
+        matches!(whole.part(path), Some(Value::Record(array)) if array.fields.is_empty())
     }
 
     fn is_known(&self) -> bool {
         match self {
-            Self::Constant(_) => true,
+            Self::Constant(..) => true,
             Self::Slice(slice) => {
                 let nowhere = matches!(slice.base, Self::Memory(Address { pointer: Operand::Known(_), .. }));
                 (nowhere || slice.base.is_known()) && slice.start.known().is_some() && slice.length.known().is_some()
@@ -156,6 +161,12 @@ impl Value {
 
     pub fn kind(&self) -> Option<&Kind> {
         if let Self::Record(record) = self { Some(&record.kind) } else { None }
+    }
+
+    pub fn part(&self, path: &[Step]) -> Option<&Self> {
+        path.iter().try_fold(self, |value, step| {
+            if let Self::Record(record) = value { record.fields.get(step.index()) } else { None }
+        })
     }
 
     /// The tag of an enum that is known to be a variant without fields.

@@ -69,6 +69,7 @@ impl Builder {
             (BitAnd, Some(x), _) if x == ones => return b,
             (BitAnd, _, Some(y)) if y == ones => return a,
             (BitOr, Some(x), _) | (BitOr, _, Some(x)) if x == ones => return a.like(-1),
+            (Sub, ..) if let Some(difference) = self.difference(a, b) => return Num::new(ty, difference),
             _ => {}
         }
         let opcode = match (operator, signed) {
@@ -86,7 +87,9 @@ impl Builder {
             (Shr, true) => "ashr",
             (Shr, false) => "lshr",
         };
-        self.num(ty, format_args!("{opcode} {a}, {}", b.bare()))
+        let result = self.num(ty, format_args!("{opcode} {a}, {}", b.bare()));
+        self.relate(result, operator, a, b);
+        result
     }
 
     fn float_binary(&mut self, operator: Operator, a: Num, b: Num) -> Num {
@@ -120,6 +123,9 @@ impl Builder {
                 () => Some(x.cmp(&y)),
             };
             return Num::bool(order.map_or(comparison == Ne, |order| holds(comparison, order)));
+        }
+        if comparison == Lt && b.known() == Some(0) && ty.is_integer() && !ty.is_signed() {
+            return Num::FALSE;
         }
         let relation = ["eq", "ne", "lt", "le", "gt", "ge"][comparison as usize];
         let (opcode, prefix) = match comparison {

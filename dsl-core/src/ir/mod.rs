@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod convert;
+mod linear;
 mod module;
 mod num;
 mod site;
@@ -12,7 +13,7 @@ mod site;
 pub use module::Header;
 pub use num::{Num, Operand};
 pub use site::{Location, SiteId, Sites};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt::{self, Write};
 
 pub type BlockId = usize;
@@ -36,6 +37,8 @@ pub struct Builder {
     blocks: Vec<Block>,
     pub current: BlockId,
     registers: u32,
+    /// By register. No number is used twice, even if its instruction is taken back.
+    linear: HashMap<u32, linear::Linear>,
     globals: String,
     declarations: BTreeSet<String>,
     pub sites: Sites,
@@ -54,8 +57,8 @@ pub struct Checkpoint {
 impl Builder {
     pub fn new(here: Location, fast_math: bool) -> Self {
         let blocks = vec![Block::default(), Block::default()];
-        let (globals, declarations, sites) = Default::default();
-        Self { blocks, current: ENTRY + 1, registers: 0, globals, declarations, sites, here, fast_math }
+        let (linear, globals, declarations, sites) = Default::default();
+        Self { blocks, current: ENTRY + 1, registers: 0, linear, globals, declarations, sites, here, fast_math }
     }
 
     pub fn register(&mut self) -> Operand {

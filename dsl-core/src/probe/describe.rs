@@ -1,6 +1,7 @@
 //! Questions about a type whose answer depends on the bounds in scope.
 //!
 //! Each is a method of several traits, on receivers with more or fewer `&`s. rustc picks the first that applies.
+#![allow(drop_bounds, reason = "the question is whether a type itself implements `Drop`")]
 
 use super::Slot;
 use crate::types::{Deep, HostType, Reflect, Shallow, Stop, To};
@@ -30,6 +31,9 @@ answers! {
 
     WithDeref: impl<T: std::ops::Deref> &Slot<T> { fn has_deref -> bool = true }
     WithoutDeref: impl<T> Slot<T> { fn has_deref -> bool = false }
+
+    WithDrop: impl<T: Drop> &Slot<T> { fn has_drop -> bool = true }
+    WithoutDrop: impl<T> Slot<T> { fn has_drop -> bool = false }
 }
 
 pub trait Primitive {}

@@ -14,12 +14,20 @@ pub enum Fact {
     Builtin {
         receiver: fn() -> TypeRef,
         result: fn() -> HostType,
+        /// For `sum` and `product`.
+        accumulator: Option<fn() -> Accumulator>,
     },
     Type(fn() -> HostType),
     /// Its type, and a function that lends out its address.
     Constant(fn() -> HostType, Lender),
     Primitive(bool),
     Format(fn(&[Shown]) -> String),
+}
+
+/// The function of `Sum` or `Product` that an iterator is handed to.
+pub struct Accumulator {
+    pub function: TypeRef,
+    pub item: TypeRef,
 }
 
 pub type Lender = fn(&mut dyn FnMut(*const ()));
@@ -80,7 +88,7 @@ pub struct Instance {
     pub(crate) item: TypeRef,
     pub(crate) tree: Function,
     pub(crate) facts: Facts,
-    types: Vec<TypeRef>,
+    pub(super) types: Vec<TypeRef>,
 }
 
 impl Instance {

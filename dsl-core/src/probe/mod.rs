@@ -6,13 +6,22 @@ pub mod describe;
 mod facts;
 mod registry;
 mod slot;
+mod twins;
 
 pub use crate::message::Shown;
 pub use crate::types::{Deep, Definition, Depth, HostType, Reflect, To, Variant};
-pub use facts::{Fact, Facts, Instance, Uses};
+pub use facts::{Accumulator, Fact, Facts, Instance, Uses};
 pub(crate) use registry::registry;
 pub use registry::{register, type_marker};
 pub use slot::*;
+
+/// The macros that device code can use, and that a probe checks are not hidden by others.
+pub mod standard_macros {
+    pub use std::{
+        assert, assert_eq, assert_ne, debug_assert, debug_assert_eq, debug_assert_ne, eprint, eprintln, matches, panic,
+        print, println, todo, unimplemented, unreachable,
+    };
+}
 
 /// The body of anything that only a GPU can do. The host's optimiser must not see that it never returns, or it would
 /// drop the rest of the caller, and with it the registration of what that calls.

@@ -57,7 +57,7 @@ pub const fn register<Item, F: Fn() -> Facts>(_item: &Item, _facts: &F) {
 #[derive(Default)]
 pub struct Registry {
     functions: HashMap<TypeId, fn() -> Facts>,
-    /// The methods of `core`'s traits, by their own name.
+    /// The methods of `core`'s traits, by their own name. Not `Sum`'s and `Product`'s, which a probe resolves.
     methods: HashMap<Name, Vec<TypeRef>>,
     /// The methods of other traits that are named like those of numbers.
     namesakes: HashMap<Name, Vec<TypeRef>>,
@@ -85,7 +85,7 @@ impl Registry {
                 // Each crate that uses a function has a copy of it.
                 if self.functions.insert(item.id, facts).is_none() && item.name.contains(" as ") {
                     let name = FunctionName::of(item.name);
-                    if name.declared_in.is_some_and(|path| path.starts_with("core::")) {
+                    if name.declared_in.is_some_and(|path| path.starts_with("core::") && !path.contains("::accum::")) {
                         self.methods.entry(name.name).or_default().push(item);
                     } else if warpsmith_tree::names::is_number_method(name.name) {
                         self.namesakes.entry(name.name).or_default().push(item);

@@ -1,7 +1,8 @@
 //! Slots, and the functions that tie them to a probe's expressions. Those only have to type-check: none is called.
 
-use super::{Fact, conjure_zero_sized};
+use super::{Accumulator, Fact, conjure_zero_sized};
 use crate::types::{Deep, HostType, Reflect, Shallow, To, TypeRef};
+use std::iter::{Product, Sum};
 use std::marker::PhantomData;
 
 /// A zero-sized inference variable.
@@ -78,6 +79,27 @@ pub fn right<L, R>(_: Slot<(L, R)>, value: R) -> R {
     value
 }
 
+/// Gives the second the type of the first, behind any references.
+pub fn equate<T>(_: &T, _: &T) {}
+
+/// The function item of a tuple struct or a variant.
+pub trait Constructor<Fields, T> {}
+
+macro_rules! constructors {
+    () => {};
+    ($first:ident $($field:ident)*) => {
+        impl<Item: FnOnce($first, $($field),*) -> T, T, $first, $($field),*> Constructor<($first, $($field),*), T> for Item {}
+        constructors!($($field)*);
+    };
+}
+
+constructors!(A B C D E F G H I J K L M N O P);
+impl<Item: FnOnce() -> T, T> Constructor<(), T> for Item {}
+
+pub fn constructed<Fields, T>(_: impl Constructor<Fields, T>) -> T {
+    conjure()
+}
+
 pub fn marked<T: Reflect<To<Shallow>>>(value: T) -> T {
     value
 }
@@ -118,10 +140,14 @@ pub fn constant_fact<T, F: Fn(Lend<T>)>(_: Slot<(T, F)>, describe: fn() -> HostT
     })
 }
 
-/// The function item whose type a slot has.
+/// The function item whose type a slot has. For a constant that is a function pointer, which the compiler refuses,
+/// it gives some other function.
 #[inline(always)]
-pub fn zero_sized<F: Copy>(_: Slot<F>) -> F {
-    conjure_zero_sized()
+pub fn callee<F: Copy>(_: Slot<F>) -> F {
+    const { assert!(size_of::<F>() <= size_of::<fn()>()) };
+    // SAFETY: a probe casts the result to an address, so it is a function item, which has no bytes, or a function
+    // pointer, which is never called.
+    unsafe { std::mem::transmute_copy(&(std::hint::spin_loop as fn())) }
 }
 
 /// Identifies a function. Using its address is what makes rustc compile it, and so register it.
@@ -154,16 +180,39 @@ impl<F: Fn() -> TypeRef> Callee for Marked<F> {
 pub struct Builtin<Receiver, R>(PhantomData<(Receiver, R)>);
 
 impl<Receiver, R> Callee for Builtin<Receiver, R> {
-    const FACT: Fact =
-        Fact::Builtin { receiver: TypeRef::of::<Receiver>, result: <R as Reflect<crate::types::Stop>>::reflect };
+    const FACT: Fact = Fact::Builtin {
+        receiver: TypeRef::of::<Receiver>,
+        result: <R as Reflect<crate::types::Stop>>::reflect,
+        accumulator: None,
+    };
 }
 
 /// A method of `core` that needs the structure of its result.
 pub struct Described<Receiver, R>(PhantomData<(Receiver, R)>);
 
 impl<Receiver, R: Reflect<To<Deep>>> Callee for Described<Receiver, R> {
-    const FACT: Fact = Fact::Builtin { receiver: TypeRef::of::<Receiver>, result: R::reflect };
+    const FACT: Fact = Fact::Builtin { receiver: TypeRef::of::<Receiver>, result: R::reflect, accumulator: None };
 }
+
+macro_rules! accumulators {
+    ($($name:ident: $bound:ident::$method:ident),*) => {$(
+        /// The method of an iterator that hands it to the function of the same name of its result.
+        pub struct $name<I, R>(PhantomData<(I, R)>);
+
+        impl<I: Iterator, R: $bound<I::Item>> Callee for $name<I, R> {
+            const FACT: Fact = Fact::Builtin {
+                receiver: TypeRef::of::<I>,
+                result: <R as Reflect<crate::types::Stop>>::reflect,
+                accumulator: Some(|| Accumulator {
+                    function: function_item(R::$method::<I>, R::$method::<I> as *const ()),
+                    item: TypeRef::of::<I::Item>(),
+                }),
+            };
+        }
+    )*};
+}
+
+accumulators!(Summed: Sum::sum, Multiplied: Product::product);
 
 pub fn call<R, F: Fn() -> TypeRef>(_: R, _: F) -> Call<R, Marked<F>> {
     conjure()

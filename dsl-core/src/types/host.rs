@@ -100,10 +100,11 @@ impl HostType {
     pub fn of_user<T, V: Fn(&T, Visitor)>(
         definition: &'static Definition,
         implements_deref: bool,
+        implements_drop: bool,
         variants: Fields,
         visit: V,
     ) -> Self {
-        let user = UserType { definition, host: TypeRef::of::<T>(), implements_deref };
+        let user = UserType { definition, host: TypeRef::of::<T>(), implements_deref, implements_drop };
         Self::record(Kind::User(Arc::new(user)), variants, visit)
     }
 
@@ -165,6 +166,16 @@ impl TypeTable {
                 .map(|known| known.shape),
         };
         HostType { ty: host.ty, shape: shape.or_else(|| self.array(host.ty.name)).unwrap_or(Shape::Opaque) }
+    }
+
+    /// The part of a type whose `Drop` may be the user's.
+    pub fn dropped_part(&self, host: &HostType) -> Option<Name> {
+        let host = Some(host).filter(|host| host.ty.needs_drop).map(|host| self.resolve(host))?;
+        match &host.shape {
+            Shape::Record { kind: Kind::User(user), .. } if user.implements_drop => Some(host.ty.name),
+            Shape::Opaque => Some(host.ty.name).filter(|name| !name.contains("core::array::iter::IntoIter")),
+            _ => host.parts().into_iter().find_map(|part| self.dropped_part(part)),
+        }
     }
 
     fn array(&self, name: Name) -> Option<Shape> {

@@ -9,6 +9,8 @@ use warpsmith_tree::Closure;
 /// The declaration of a struct or an enum, apart from its fields' types.
 pub struct Definition {
     pub is_enum: bool,
+    /// Whether its `repr` keeps the fields in order.
+    pub is_ordered: bool,
     /// A struct has one.
     pub variants: &'static [Variant],
     /// The variant that a derived `Default` gives.
@@ -27,6 +29,7 @@ pub struct UserType {
     pub definition: &'static Definition,
     pub host: TypeRef,
     pub implements_deref: bool,
+    pub implements_drop: bool,
 }
 
 /// An enum's first field is the index of its variant, as a `u32`. A tuple of each variant's fields follows.
@@ -64,6 +67,7 @@ pub enum Adapter {
     Array,
     Chunks,
     Windows,
+    Offsets,
     Option,
     Chain,
     Cloned,
@@ -71,12 +75,14 @@ pub enum Adapter {
     Filter,
     FilterMap,
     Flatten,
+    FromFn,
     Map,
     Repeat,
     Rev,
     Skip,
     SkipWhile,
     StepBy,
+    Successors,
     Take,
     TakeWhile,
     Zip,
@@ -86,6 +92,7 @@ macro_rules! definition {
     ($is_enum:literal: $($name:ident($($field:tt),*) = $discriminant:literal),*) => {
         &Definition {
             is_enum: $is_enum,
+            is_ordered: false,
             variants: &[$(Variant { name: stringify!($name), fields: &[$(stringify!($field)),*], discriminant: $discriminant }),*],
             default: 0,
             derives: &["Clone", "Debug", "Default", "Ord", "PartialEq", "PartialOrd"],
@@ -160,7 +167,7 @@ impl PartialEq for Kind {
         match (self, other) {
             (Self::Tuple, Self::Tuple) | (Self::Array, Self::Array) => true,
             (Self::Core(a), Self::Core(b)) => a == b,
-            (Self::User(a), Self::User(b)) => a.host == b.host,
+            (Self::User(a), Self::User(b)) => a.host == b.host || name::are_twins(a.host.name, b.host.name),
             (Self::Iterator(a), Self::Iterator(b)) => a == b,
             (Self::Closure(a, first), Self::Closure(b, second)) => {
                 std::ptr::eq(*a, *b) && std::ptr::eq(*first, *second)

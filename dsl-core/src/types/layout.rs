@@ -191,6 +191,44 @@ impl Type {
         !self.any(&|ty| *ty == Self::Unknown || matches!(ty, Self::Pointer(pointer) if !pointer.pointee.is_described()))
     }
 
+    /// Whether it holds a function or a closure, or a reference to one.
+    pub fn holds_function(&self) -> bool {
+        self.any(&|ty| match ty {
+            Self::Record(record) => matches!(record.kind, Kind::Closure(..)),
+            Self::Pointer(pointer) => pointer.pointee.holds_function(),
+            _ => matches!(ty, Self::Function(_)),
+        })
+    }
+
+    /// Whether it is a struct with no fields.
+    pub fn is_unit(&self) -> bool {
+        matches!(self, Self::Record(record) if record.fields.is_empty()) || matches!(self, Self::Function(_))
+    }
+
+    /// Whether its bytes are those that the host would have. rustc does not reorder fields that are all alike.
+    pub fn lies_as_on_host(&self) -> bool {
+        !self.any(&|ty| match ty {
+            Self::Scalar(scalar) => *scalar == Scalar::Str,
+            Self::Pointer(pointer) => pointer.is_slice,
+            Self::Record(record) => {
+                let mut sized = record.fields.iter().map(|(_, field)| field).filter(|field| field.size() > 0);
+                let alike = sized.next().is_none_or(|first| sized.all(|field| field == first));
+                match &record.kind {
+                    Kind::Iterator(_) | Kind::Closure(..) => true,
+                    kind if kind.is_enum() => true,
+                    Kind::User(user) => user.host.size != record.size || !(alike || user.definition.is_ordered),
+                    _ => !alike,
+                }
+            }
+            _ => false,
+        })
+    }
+
+    /// The same type, or for an array the innermost element.
+    pub fn innermost(&self) -> &Self {
+        if let Self::Array(element, _) = self { element.innermost() } else { self }
+    }
+
     /// Whether memory that was written as one can be read as the other, which shows more or less of the same type.
     /// Arrays may differ in length, as the bases of slices do.
     pub fn lies_like(&self, other: &Self) -> bool {
@@ -268,7 +306,7 @@ impl Type {
             (Self::Pointer(pointer), Outline::Pointer(pointee)) => {
                 pointer.kind == PointerKind::Raw && points(pointer, pointee)
             }
-            (Self::Function(function), _) => function.name == name,
+            (Self::Function(function), _) => name::agree(function.name, name),
             (Self::Record(record), Outline::Tuple(items)) => {
                 let fields = record.fields.iter().map(|(_, field)| field);
                 record.kind == Kind::Tuple
@@ -276,7 +314,7 @@ impl Type {
                     && fields.zip(items).all(|(field, item)| field.answers_to(item))
             }
             (Self::Record(record), Outline::Named) => match &record.kind {
-                Kind::User(user) => user.host.name == name,
+                Kind::User(user) => name::agree(user.host.name, name),
                 Kind::Core(core) => {
                     let (path, arguments) = name::arguments(name);
                     let parts = record.fields.iter().map(|(_, field)| field).skip(usize::from(record.kind.is_enum()));

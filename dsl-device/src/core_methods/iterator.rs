@@ -56,8 +56,11 @@ pub trait IteratorMethods: Iterator + Sized {
     fn min_by<F: FnMut(&Self::Item, &Self::Item) -> Ordering>(self, compare: F) -> Option<Self::Item>;
     fn min_by_key<B: Ord, F: FnMut(&Self::Item) -> B>(self, key: F) -> Option<Self::Item>;
     fn position<F: FnMut(Self::Item) -> bool>(&mut self, test: F) -> Option<usize>;
+    fn rposition<F: FnMut(Self::Item) -> bool>(&mut self, test: F) -> Option<usize>;
+    #[callee(Multiplied<Self, P>)]
     fn product<P: Product<Self::Item>>(self) -> P;
     fn reduce<F: FnMut(Self::Item, Self::Item) -> Self::Item>(self, step: F) -> Option<Self::Item>;
+    #[callee(Summed<Self, S>)]
     fn sum<S: Sum<Self::Item>>(self) -> S;
 }
 impl<I: Iterator> IteratorMethods for I {}

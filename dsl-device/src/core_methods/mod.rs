@@ -19,7 +19,7 @@ mod slice;
 mod traits;
 
 pub use numbers::number;
-use warpsmith_core::probe::{Builtin, Call, Described, conjure};
+use warpsmith_core::probe::{Builtin, Call, Described, Multiplied, Summed, conjure};
 use warpsmith_macros::builtins;
 
 pub mod methods {

@@ -106,7 +106,8 @@ methods!(Integer {
     checked_shl, checked_shr, checked_pow: (u32) -> Option<V>;
     overflowing_shl, overflowing_shr, overflowing_pow: (u32) -> (V, bool);
     checked_ilog2: () -> Option<u32>;
-    count_ones, count_zeros, leading_zeros, leading_ones, trailing_zeros, trailing_ones, ilog2: () -> u32;
+    count_ones, count_zeros, leading_zeros, leading_ones, trailing_zeros, trailing_ones, ilog2, ilog10: () -> u32;
+    ilog: (V) -> u32;
     is_negative, is_positive, is_power_of_two: () -> bool;
     is_multiple_of: (V) -> bool;
     unsigned_abs, cast_unsigned: () -> T::Unsigned;

@@ -1,4 +1,6 @@
 use super::*;
+use std::cmp::Ordering;
+use std::ops::RangeBounds;
 use std::slice::{Chunks, ChunksExact, ChunksExactMut, ChunksMut, Iter, IterMut, SliceIndex, Windows};
 
 #[builtins]
@@ -31,6 +33,15 @@ pub trait SliceMethods<T> {
     fn windows(&self, size: usize) -> Windows<'_, T>;
     fn as_chunks<const N: usize>(&self) -> (&[[T; N]], &[T]);
     fn as_chunks_mut<const N: usize>(&mut self) -> (&mut [[T; N]], &mut [T]);
+    fn first_chunk<const N: usize>(&self) -> Option<&[T; N]>;
+    fn first_chunk_mut<const N: usize>(&mut self) -> Option<&mut [T; N]>;
+    fn last_chunk<const N: usize>(&self) -> Option<&[T; N]>;
+    fn last_chunk_mut<const N: usize>(&mut self) -> Option<&mut [T; N]>;
+    fn binary_search(&self, value: &T) -> Result<usize, usize>;
+    fn binary_search_by<'a, F: FnMut(&'a T) -> Ordering>(&'a self, compare: F) -> Result<usize, usize>
+    where
+        T: 'a;
+    fn partition_point<P: FnMut(&T) -> bool>(&self, test: P) -> usize;
     fn contains(&self, value: &T) -> bool;
     fn starts_with(&self, prefix: &[T]) -> bool;
     fn ends_with(&self, suffix: &[T]) -> bool;
@@ -40,6 +51,7 @@ pub trait SliceMethods<T> {
     fn reverse(&mut self);
     fn fill(&mut self, value: T);
     fn copy_from_slice(&mut self, source: &[T]);
+    fn copy_within<R: RangeBounds<usize>>(&mut self, source: R, destination: usize);
     fn clone_from_slice(&mut self, source: &[T]);
 }
 impl<T> SliceMethods<T> for [T] {}
@@ -70,11 +82,14 @@ macro_rules! pointer_methods {
             fn offset(self, count: isize) -> Self;
             fn wrapping_add(self, count: usize) -> Self;
             fn wrapping_sub(self, count: usize) -> Self;
-            #[describe(*$mutability U)]
+            #[callee(Described<Self, *$mutability U>)]
             fn cast<U>(self) -> *$mutability U;
             fn addr(self) -> usize;
             fn is_null(self) -> bool;
+            fn offset_from(self, origin: *const T) -> isize;
             fn read(self) -> T;
+            fn read_unaligned(self) -> T;
+            fn read_volatile(self) -> T;
             $($own)*
         }
         impl<T> $name<T> for *$mutability T {}
@@ -82,4 +97,9 @@ macro_rules! pointer_methods {
 }
 
 pointer_methods!(ConstPointerMethods for *const T { fn cast_mut(self) -> *mut T; });
-pointer_methods!(MutPointerMethods for *mut T { fn cast_const(self) -> *const T; fn write(self, value: T); });
+pointer_methods!(MutPointerMethods for *mut T {
+    fn cast_const(self) -> *const T;
+    fn write(self, value: T);
+    fn write_unaligned(self, value: T);
+    fn write_volatile(self, value: T);
+});

@@ -6,7 +6,6 @@ use crate::generics::nameable;
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
-use syn::spanned::Spanned;
 use syn::{Expr, ExprPath, Pat, PathArguments, ReturnType};
 use warpsmith_tree::{self as tree, ExprKind, FactIndex, names};
 
@@ -60,14 +59,14 @@ impl Lowering<'_> {
             // Taking its address makes rustc compile, and so register, the function even if the host never calls it.
             let address = |slot: &syn::Ident| match name.as_str() {
                 "transmute" => quote!(::core::ptr::null()),
-                _ => quote!(__w::zero_sized(#slot) as *const ()),
+                _ => quote!(__w::callee(#slot) as *const ()),
             };
             let (callee, slot) = self.slots.fact(|slot| {
                 let address = address(slot);
                 quote!(__w::function_fact(#slot, #address))
             });
             let check = (!constructs && !builtin).then(|| check_marked(&path.path, span));
-            (callee, quote!(__w::tie(#slot, { #check #path })(#(#probes),*)))
+            (callee, quote_spanned!(span=> __w::tie(#slot, { #check #path })(#(#probes),*)))
         };
 
         let (result, probe) = match name.as_str() {
@@ -156,6 +155,6 @@ impl Lowering<'_> {
 fn check_marked(path: &syn::Path, span: Span) -> TokenStream {
     let mut path = path.clone();
     path.segments.iter_mut().for_each(|segment| segment.arguments = PathArguments::None);
-    let name = syn::Ident::new("__Callee", path.span().resolved_at(span));
+    let name = syn::Ident::new("__Callee", span);
     quote_spanned!(span=> { use #path as #name; __w::device_function::<#name>(); })
 }

@@ -59,14 +59,16 @@ impl Lowering<'_> {
                 self.node(if_token.span, kind, quote!(if #test #taken #(else #other)*))
             }
             Expr::Let(syn::ExprLet { attrs: _, let_token, pat, eq_token: _, expr }) => {
-                let (value, source) = self.boxed(expr);
+                let ((value, source), first) = (self.boxed(expr), self.witnesses.len());
                 let (pattern, probe) = self.refutable(pat);
+                let source = self.witnessed(first, source);
                 self.matched(&value, &pattern);
                 self.node(let_token.span, ExprKind::Let(Box::new(pattern), value), quote!(#let_token #probe = #source))
             }
             Expr::Match(syn::ExprMatch { attrs: _, match_token, expr, brace_token: _, arms }) => {
-                let (value, source) = self.boxed(expr);
+                let ((value, source), first) = (self.boxed(expr), self.witnesses.len());
                 let (arms, probes): (Vec<tree::Arm>, Vec<_>) = arms.iter().map(|arm| self.arm(arm)).unzip();
+                let source = self.witnessed(first, source);
                 arms.iter().flat_map(|arm| &arm.patterns).for_each(|pattern| self.matched(&value, pattern));
                 self.node(match_token.span, ExprKind::Match(value, arms), quote!(match #source { #(#probes,)* }))
             }
@@ -158,14 +160,18 @@ impl Lowering<'_> {
 
     pub(super) fn statements<'a>(
         &mut self,
-        source: impl IntoIterator<Item = &'a Stmt>,
+        source: impl IntoIterator<Item = &'a Stmt> + Clone,
         label: Option<Label>,
         span: Span,
     ) -> Lowered {
         let (mut statements, mut probes, mut tail, mut last) = (Vec::new(), Vec::new(), None, None);
-        let mut source = source.into_iter().peekable();
         let outer_constants = std::mem::take(&mut self.pattern_constants);
         self.scopes.open();
+        self.scopes.declare_items(source.clone());
+        if source.clone().into_iter().any(|statement| matches!(statement, Stmt::Item(_))) {
+            self.standard_macros.clear();
+        }
+        let mut source = source.into_iter().peekable();
         while let Some(statement) = source.next() {
             let ((value, probe), semicolon) = match statement {
                 Stmt::Expr(expr, semicolon) => (self.expr(expr), semicolon),
@@ -204,6 +210,7 @@ impl Lowering<'_> {
         let (value, mut source): (_, Option<_>) = init.as_ref().map(|init| self.expr(&init.expr)).unzip();
         let diverge = init.as_ref().and_then(|init| init.diverge.as_ref());
         let (otherwise, other): (_, Option<_>) = diverge.map(|(_, block)| self.expr(block)).unzip();
+        let first = self.witnesses.len();
         let (pattern, probe) = if otherwise.is_some() { self.refutable(pat) } else { self.irrefutable(pat) };
 
         value.iter().for_each(|value| self.matched(value, &pattern));
@@ -218,6 +225,7 @@ impl Lowering<'_> {
             (Some(_), None, Pat::Ident(variable)) => (ty, mention) = Some(self.slots.ty(&variable.ident)).unzip(),
             _ => {}
         }
+        let source = source.map(|source| self.witnessed(first, source));
         let (annotation, source, other) = (annotation.into_iter(), source.into_iter(), other.into_iter());
         let probe = quote!(let #probe #(: #annotation)* #(= #source)* #(else #other)*; #mention;);
         (Statement::Let { pattern, ty, value, otherwise }, probe)

@@ -58,11 +58,10 @@ impl Lowering<'_> {
             Expr::RawAddr(syn::ExprRawAddr { attrs: _, and_token, raw, mutability, expr }) => {
                 let mutable = matches!(mutability, syn::PointerMutability::Mut(_));
                 let (place, probe) = self.place(expr, mutable);
-                self.node(
-                    and_token.span,
-                    ExprKind::Borrow { place, mutable, raw: true },
-                    quote!(&#raw #mutability #probe),
-                )
+                // In the probe a static is a temporary, of which only a reference can be taken.
+                let borrow = if mutable { quote!(&mut) } else { quote!(&) };
+                let probe = quote!(&#raw #mutability *#borrow #probe);
+                self.node(and_token.span, ExprKind::Borrow { place, mutable, raw: true }, probe)
             }
             Expr::Unary(syn::ExprUnary { attrs: _, op, expr }) => {
                 let (value, probe) = self.boxed(expr);

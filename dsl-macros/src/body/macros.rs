@@ -3,7 +3,7 @@
 use super::format::Format;
 use super::{Lowered, Lowering, last_name};
 use crate::ptx::{Invocation, Role};
-use proc_macro2::Span;
+use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
@@ -11,11 +11,41 @@ use syn::spanned::Spanned;
 use syn::{Expr, Ident, Macro, Result, Token, parse_quote_spanned};
 use warpsmith_tree::{self as tree, ExprKind, Output, PtxOperand};
 
+/// If the macro of this name is parsed here in place of the standard library's, the least arguments that it takes.
+pub fn standard_arguments(name: &str) -> Option<TokenStream> {
+    Some(match name.trim_start_matches("debug_") {
+        "panic" | "unreachable" | "todo" | "unimplemented" | "println" | "eprintln" => quote!(),
+        "print" | "eprint" => quote!(""),
+        "assert" => quote!(true),
+        "assert_eq" | "assert_ne" | "matches" => quote!((), ()),
+        _ => return None,
+    })
+}
+
 impl Lowering<'_> {
     pub(super) fn invocation(&mut self, call: &Macro) -> Lowered {
-        match self.known_macro(&last_name(&call.path), call) {
-            Ok((value, probe)) => (value, quote!((#probe))),
+        let name = last_name(&call.path);
+        match self.check_standard(&name, &call.path).and_then(|check| Ok((check, self.known_macro(&name, call)?))) {
+            Ok((None, (value, probe))) => (value, quote!((#probe))),
+            Ok((Some(check), (value, probe))) => (value, quote!(({ #check #probe }))),
             Err(error) => self.refuse(syn::Token![!](error.span()), error),
+        }
+    }
+
+    /// A statement that fails to compile if another macro hides the standard one: rustc finds a name ambiguous when
+    /// a glob import and an outer scope disagree on it.
+    fn check_standard(&mut self, name: &str, path: &syn::Path) -> Result<Option<TokenStream>> {
+        let Some(arguments) = standard_arguments(name) else { return Ok(None) };
+        match path.segments.first() {
+            Some(root) if root.ident == "core" || root.ident == "std" => Ok(None),
+            _ if path.get_ident().is_none() => {
+                Err(syn::Error::new(path.span(), format!("device code can only use the standard library's `{name}!`")))
+            }
+            _ if self.standard_macros.iter().any(|known| known == name) => Ok(None),
+            _ => {
+                self.standard_macros.push(name.to_owned());
+                Ok(Some(quote!(if false { use __w::standard_macros::*; #path!(#arguments); };)))
+            }
         }
     }
 
@@ -113,10 +143,10 @@ fn assertion(name: &str, call: &Macro, arguments: &[Expr]) -> Result<Expr> {
     Ok(match (name, arguments) {
         ("assert", [condition]) => {
             let text = format!("assertion failed: {}", source_text(call)).replace('{', "{{").replace('}', "}}");
-            parse_quote_spanned!(span=> if !(#condition) { panic!(#text) })
+            parse_quote_spanned!(span=> if !(#condition) { ::core::panic!(#text) })
         }
         ("assert", [condition, message @ ..]) => {
-            parse_quote_spanned!(span=> if !(#condition) { panic!(#(#message),*) })
+            parse_quote_spanned!(span=> if !(#condition) { ::core::panic!(#(#message),*) })
         }
         (_, [left, right, message @ ..]) => {
             let operator = if name == "assert_eq" { quote!(==) } else { quote!(!=) };

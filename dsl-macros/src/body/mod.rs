@@ -15,6 +15,7 @@ mod result;
 mod scope;
 mod slots;
 mod unsupported;
+mod witness;
 
 use crate::errors::Errors;
 use crate::generics::has_impl_trait;
@@ -37,6 +38,10 @@ struct Lowering<'a> {
     cast_hint: Option<(*const syn::ExprLit, TypeIndex)>,
     /// The probes of constants in patterns, until a block takes them.
     pattern_constants: Vec<TokenStream>,
+    /// The witnesses of patterns, until the value that they are matched against takes them.
+    witnesses: Vec<TokenStream>,
+    /// The macros that are known to be the standard ones, among the items now in scope.
+    standard_macros: Vec<String>,
 }
 
 /// Gives the expression that lists a function's facts.
@@ -51,9 +56,18 @@ pub fn lower(
     errors: &mut Errors,
 ) -> TokenStream {
     unsupported::check(signature, block, errors);
-    let (scopes, slots, labels) = Default::default();
-    let mut this =
-        Lowering { errors, scopes, slots, labels, files: Vec::new(), cast_hint: None, pattern_constants: Vec::new() };
+    let (scopes, slots, labels, files, pattern_constants, witnesses, standard_macros) = Default::default();
+    let mut this = Lowering {
+        errors,
+        scopes,
+        slots,
+        labels,
+        files,
+        cast_hint: None,
+        pattern_constants,
+        witnesses,
+        standard_macros,
+    };
 
     let (mut parameters, mut bindings) = (Vec::new(), Vec::new());
     for (input, argument) in signature.inputs.iter().zip(arguments) {
@@ -67,6 +81,7 @@ pub fn lower(
         bindings.push(quote!(let #probe = #value;));
     }
     let constants = std::mem::take(&mut this.pattern_constants);
+    this.scopes.declare_items(&block.stmts);
     // The probe stands inside the original's block, so it already sees the items there.
     let statements = block.stmts.iter().filter(|statement| !matches!(statement, syn::Stmt::Item(_)));
     let (value, probe) = this.statements(statements, None, block.brace_token.span.open());

@@ -1,17 +1,21 @@
 //! Patterns, and the left of a destructuring assignment.
 
+use super::scope::Meaning;
+use super::witness::with_explicit_bindings;
 use super::{Lowered, Lowering, bare, capitalised, last_name, member_name, scope};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::{Expr, Lit, UnOp};
-use warpsmith_tree::{Bound, Literal, Pat, Pattern, Variable};
+use warpsmith_tree::{Bound, Constructor, Literal, Pat, Pattern, Variable};
 
 /// A guard is compiled once for each alternative of its pattern.
 const MAX_ALTERNATIVES: usize = 256;
 
 #[derive(Clone, Copy)]
-struct Context {
+struct Context<'a> {
+    /// The whole pattern, if its probe can have witnesses.
+    root: Option<&'a syn::Pat>,
     /// Whether the pattern can fail, so that a capitalised name in it is a constant or a variant.
     refutable: bool,
     /// Whether an earlier alternative has declared the variables.
@@ -19,6 +23,7 @@ struct Context {
 }
 
 impl Lowering<'_> {
+    /// Its witnesses are left for [`Self::witnessed`].
     pub(super) fn refutable(&mut self, pat: &syn::Pat) -> Lowered<Pattern> {
         self.pattern(pat, true)
     }
@@ -29,8 +34,10 @@ impl Lowering<'_> {
 
     fn pattern(&mut self, pat: &syn::Pat, refutable: bool) -> Lowered<Pattern> {
         let (first, mut borrows_mutably) = (self.scopes.locals(), false);
-        let root = self.pat(pat, Context { refutable, repeated: false }, &mut borrows_mutably);
-        (Pattern { locals: first..self.scopes.locals(), borrows_mutably, root }, pat.to_token_stream())
+        let root =
+            self.pat(pat, Context { root: refutable.then_some(pat), refutable, repeated: false }, &mut borrows_mutably);
+        let probe = if refutable { with_explicit_bindings(pat, &self.scopes) } else { pat.to_token_stream() };
+        (Pattern { locals: first..self.scopes.locals(), borrows_mutably, root }, probe)
     }
 
     pub(super) fn receiver(&mut self, receiver: &syn::Receiver) -> Lowered<Pattern> {
@@ -46,9 +53,9 @@ impl Lowering<'_> {
             syn::Pat::Wild(_) | syn::Pat::Rest(_) => Pat::Wild,
             syn::Pat::Paren(syn::PatParen { attrs: _, paren_token: _, pat }) => inner(self, pat),
             syn::Pat::Ident(syn::PatIdent { attrs: _, by_ref: None, mutability: None, ident, subpat: None })
-                if context.refutable && capitalised(ident) =>
+                if context.refutable && self.is_constant(ident) =>
             {
-                self.named(&ident.clone().into(), ident)
+                self.named(&ident.clone().into(), pat, context)
             }
             syn::Pat::Ident(syn::PatIdent { attrs: _, by_ref, mutability, ident, subpat }) => {
                 let variable = match context.repeated.then(|| self.scopes.find(ident)).flatten() {
@@ -59,7 +66,7 @@ impl Lowering<'_> {
                 *borrows_mutably |= by_ref.is_some() && mutability.is_some();
                 Pat::Bind { variable, by_reference: by_ref.is_some(), inner }
             }
-            syn::Pat::Path(path) => self.named(&path.path, path),
+            syn::Pat::Path(path) => self.named(&path.path, pat, context),
             syn::Pat::Lit(literal) => Pat::Equal(Bound::Literal(self.literal_value(&literal.lit))),
             syn::Pat::Range(syn::ExprRange { attrs: _, start, limits, end }) => Pat::Range {
                 start: start.as_deref().map(|start| self.bound(start)),
@@ -76,7 +83,11 @@ impl Lowering<'_> {
             },
             syn::Pat::TupleStruct(syn::PatTupleStruct { attrs: _, qself: _, path, paren_token: _, elems }) => {
                 let items = elems.iter().map(|item| inner(self, item)).collect();
-                Pat::Tuple { name: Some(last_name(path)), items, rest: elems.iter().position(is_rest) }
+                let name = match context.root.filter(|_| may_be_renamed(path)) {
+                    Some(root) => Constructor::Resolved(self.witness_constructor(root, pat, path)),
+                    None => Constructor::Spelled(last_name(path)),
+                };
+                Pat::Tuple { name: Some(name), items, rest: elems.iter().position(is_rest) }
             }
             syn::Pat::Struct(syn::PatStruct { attrs: _, qself: _, path, brace_token: _, fields, rest: _ }) => {
                 let fields = fields.iter().map(|field| {
@@ -96,7 +107,7 @@ impl Lowering<'_> {
                 let cases = cases.iter().enumerate().map(|(index, case)| {
                     self.pat(
                         case,
-                        Context { refutable: true, repeated: context.repeated || index > 0 },
+                        Context { refutable: true, repeated: context.repeated || index > 0, ..context },
                         borrows_mutably,
                     )
                 });
@@ -109,14 +120,25 @@ impl Lowering<'_> {
         }
     }
 
-    /// A unit variant or a constant. The generics of `None` cannot be inferred away from its pattern, so a name in
-    /// camel case is looked up among the variants of the value that it is matched against.
-    fn named(&mut self, path: &syn::Path, tokens: impl ToTokens) -> Pat {
-        let name = last_name(path);
-        if name == "Self" || name.starts_with(char::is_uppercase) && name.contains(char::is_lowercase) {
-            return Pat::Struct { name, fields: Vec::new() };
+    /// Whether a lone name is a constant or a variant, and not a new variable. A wrong guess fails `cargo check`.
+    fn is_constant(&self, name: &syn::Ident) -> bool {
+        match self.scopes.meaning(name) {
+            Some(meaning) => meaning == Meaning::Constant,
+            None => capitalised(name),
         }
-        Pat::Equal(self.pattern_constant(tokens))
+    }
+
+    /// A unit variant, a unit struct or a constant.
+    fn named(&mut self, path: &syn::Path, pat: &syn::Pat, context: Context) -> Pat {
+        let name = last_name(path);
+        match context.root {
+            Some(root) if !path.is_ident("None") => Pat::Equal(Bound::Constant(self.witness_constant(root, pat))),
+            // With no witness the generics of a variant could not be inferred, so it is found by its name.
+            _ if name.starts_with(char::is_uppercase) && name.contains(char::is_lowercase) => {
+                Pat::Struct { name, fields: Vec::new() }
+            }
+            _ => Pat::Equal(self.pattern_constant(pat)),
+        }
     }
 
     /// A pattern has no room for an expression, so its constants are tied at the start of the enclosing block.
@@ -185,7 +207,7 @@ impl Lowering<'_> {
             }
             Expr::Call(syn::ExprCall { func, args, .. }) => {
                 let (items, rest, probe) = list(args);
-                (Pat::Tuple { name: Some("Self".into()), items, rest }, quote!(#func(#probe)))
+                (Pat::Tuple { name: Some(Constructor::Spelled("Self".into())), items, rest }, quote!(#func(#probe)))
             }
             Expr::Struct(syn::ExprStruct { path, fields, dot2_token, .. }) => {
                 let fields = fields.iter().map(|syn::FieldValue { member, expr, .. }| {
@@ -203,7 +225,15 @@ impl Lowering<'_> {
     }
 }
 
-fn is_rest(pat: &syn::Pat) -> bool {
+/// Only an import can rename a variant, so one that is reached through its type goes by its own name.
+fn may_be_renamed(path: &syn::Path) -> bool {
+    match path.segments.iter().rev().nth(1) {
+        Some(owner) => !capitalised(&owner.ident),
+        None => !["Some", "Ok", "Err"].iter().any(|name| path.is_ident(name)),
+    }
+}
+
+pub(super) fn is_rest(pat: &syn::Pat) -> bool {
     match pat {
         syn::Pat::Rest(_) => true,
         syn::Pat::Ident(syn::PatIdent { subpat: Some((_, inner)), .. }) => is_rest(inner),

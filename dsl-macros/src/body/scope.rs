@@ -7,6 +7,7 @@
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::quote;
 use syn::ext::IdentExt;
+use syn::{Item, Stmt};
 use warpsmith_tree::{Expr, ExprKind, FactIndex, Local, UseIndex, Write};
 
 #[derive(Default)]
@@ -15,11 +16,20 @@ pub struct Scopes {
     pub uses: UseIndex,
     pub writes: Vec<Write>,
     /// The spellings in scope.
-    names: Vec<String>,
+    names: Vec<(String, Meaning)>,
     /// For each enclosing scope, its skeleton so far and how many names it had.
     outer: Vec<(Vec<TokenStream>, usize)>,
     statements: Vec<TokenStream>,
     unrecorded: Vec<Ident>,
+}
+
+/// What a name that the body declares stands for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Meaning {
+    Local,
+    Constant,
+    /// A function or a static.
+    Item,
 }
 
 /// `self` cannot be bound by `let`, so the probe and the skeleton rename it.
@@ -52,17 +62,31 @@ impl Scopes {
         // An unusual type, so that a use which turns out to mean an item is an error.
         let number = Literal::i128_suffixed(local.into());
         self.statements.push(quote!(let #name = #number;));
-        self.names.push(name.unraw().to_string());
+        self.names.push((name.unraw().to_string(), Meaning::Local));
         self.mutable.push(mutable);
         local
     }
 
+    /// Declares a block's items, which hide the locals outside it.
+    pub fn declare_items<'a>(&mut self, statements: impl IntoIterator<Item = &'a Stmt>) {
+        let items = statements.into_iter().filter_map(|statement| match statement {
+            Stmt::Item(Item::Const(item)) => Some((&item.ident, Meaning::Constant)),
+            Stmt::Item(Item::Static(item)) => Some((&item.ident, Meaning::Item)),
+            Stmt::Item(Item::Fn(item)) => Some((&item.sig.ident, Meaning::Item)),
+            _ => None,
+        });
+        self.names.extend(items.map(|(name, meaning)| (name.unraw().to_string(), meaning)));
+    }
+
+    pub fn meaning(&self, name: &Ident) -> Option<Meaning> {
+        let spelling = renamed(name).unraw().to_string();
+        self.names.iter().rfind(|(known, _)| *known == spelling).map(|(_, meaning)| *meaning)
+    }
+
     /// Notes a use of `name`, if it is spelled like a local in scope.
     pub fn find(&mut self, name: &Ident) -> Option<UseIndex> {
-        let name = renamed(name);
-        let spelling = name.unraw().to_string();
-        self.names.iter().rfind(|known| **known == spelling)?;
-        self.unrecorded.push(name);
+        self.meaning(name).filter(|meaning| *meaning == Meaning::Local)?;
+        self.unrecorded.push(renamed(name));
         self.uses += 1;
         Some(self.uses - 1)
     }

@@ -69,16 +69,20 @@ impl Slots {
         (self.plain(read(&slot)), slot)
     }
 
+    fn description(&mut self) -> (FactIndex, Ident) {
+        self.fact(|slot| quote!(__w::Fact::Type((&&&#slot).describe())))
+    }
+
     /// Reports the structure of the type of `value`, as far as the bounds in scope show it.
     pub fn described(&mut self, value: impl ToTokens) -> (FactIndex, TokenStream) {
-        let (fact, slot) = self.fact(|slot| quote!(__w::Fact::Type((&&&#slot).describe())));
+        let (fact, slot) = self.description();
         (fact, quote!(__w::tie(#slot, #value)))
     }
 
     /// As [`Self::described`], for a value that the body builds, whose type must be marked.
     pub fn built(&mut self, span: Span, value: impl ToTokens) -> (FactIndex, TokenStream) {
-        let (fact, value) = self.described(value);
-        (fact, quote_spanned!(span=> __w::marked(#value)))
+        let (fact, slot) = self.description();
+        (fact, quote_spanned!(span=> __w::marked(__w::tie(#slot, #value))))
     }
 
     /// Reports the type and value of a constant expression.

@@ -14,7 +14,13 @@ pub fn check(signature: &Signature, block: &Block, errors: &mut Errors) {
 struct Check<'a>(&'a mut Errors);
 
 impl Visit<'_> for Check<'_> {
-    fn visit_item(&mut self, _: &syn::Item) {}
+    fn visit_item(&mut self, item: &syn::Item) {
+        if let syn::Item::Macro(syn::ItemMacro { ident: Some(name), .. }) = item
+            && super::macros::standard_arguments(&name.to_string()).is_some()
+        {
+            self.0.at(name, format!("device code can only use the standard library's `{name}!`"));
+        }
+    }
 
     fn visit_expr_const(&mut self, _: &syn::ExprConst) {}
 

@@ -36,4 +36,26 @@ fn heap(x: &mut [u32]) {
     let _empty = Vec::<u32>::new();
 }
 
+struct Unmarked(u32);
+
+#[kernel]
+fn unmarked_struct(x: &mut [u32]) {
+    x[0] = Unmarked(1).0;
+}
+
+#[kernel]
+fn unsupported_function(x: &mut [u32]) {
+    x[0] = std::hint::black_box(1);
+}
+
+#[device]
+fn double(x: u32) -> u32 {
+    2 * x
+}
+
+#[kernel]
+fn too_many_arguments(x: &mut [u32]) {
+    x[0] = double(1, 2);
+}
+
 fn main() {}

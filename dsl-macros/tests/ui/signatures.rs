@@ -38,4 +38,7 @@ fn unknown_device_option() {}
 #[device]
 static NOT_MARKABLE: u32 = 0;
 
+#[kernel]
+fn reference_inside_a_value(_x: Option<&[f32]>) {}
+
 fn main() {}
