@@ -89,7 +89,9 @@ pub trait Scalar:
 }
 
 macro_rules! scalars {
-    ($($ty:ident: $zero:expr, $one:expr, |$value:ident| $narrow:expr, |$this:ident| $from:ident($wide:expr), $abs:expr;)*) => {$(
+    ($(
+        $ty:ident: $zero:expr, $one:expr, |$value:ident| $narrow:expr, |$this:ident| $from:ident($wide:expr), $abs:expr;
+    )*) => {$(
         #[device]
         #[allow(clippy::unnecessary_cast)]
         impl Scalar for $ty {

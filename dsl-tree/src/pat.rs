@@ -24,6 +24,8 @@ pub enum Pat {
     /// A place on the left of a destructuring assignment.
     Assign(Expr),
     Equal(Bound),
+    /// A unit variant, by its name.
+    Variant(String),
     Range {
         start: Option<Bound>,
         end: Option<Bound>,

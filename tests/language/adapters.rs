@@ -1,7 +1,8 @@
 //! Users' types among `core`'s iterators and traits.
 
-use std::iter::{self, Product, Sum};
+use std::iter::{self, Product, Rev, Sum};
 use std::ops::{Add, Index, IndexMut};
+use std::slice::Iter;
 use warpsmith::prelude::*;
 
 #[device]
@@ -59,6 +60,24 @@ impl IndexMut<Mass> for [u32] {
 }
 
 #[device]
+impl Add<Iter<'_, u32>> for Mass {
+    type Output = u32;
+
+    fn add(self, items: Iter<'_, u32>) -> u32 {
+        self.0 + items.sum::<u32>()
+    }
+}
+
+#[device]
+impl Add<Rev<Iter<'_, u32>>> for Mass {
+    type Output = u32;
+
+    fn add(self, items: Rev<Iter<'_, u32>>) -> u32 {
+        self.0 * items.product::<u32>()
+    }
+}
+
+#[device]
 struct Pairs<I>(I);
 
 #[device]
@@ -111,7 +130,8 @@ agree! {
     fn sum_and_product_go_to_the_impl_for_the_item(a: u32, n: u32) {
         let masses = [Mass(a), Mass(2)];
         let nested: Mass = (0..n % 4).map(|i| (0..i).map(|j| Mass(i + j)).sum::<Mass>()).sum();
-        (masses.iter().sum::<Mass>().0, masses.into_iter().sum::<Mass>().0, nested.0, masses.into_iter().product::<u32>())
+        let (borrowed, owned): (Mass, Mass) = (masses.iter().sum(), masses.into_iter().sum());
+        (borrowed.0, owned.0, nested.0, masses.into_iter().product::<u32>())
     }
 
     fn an_overridden_ne_is_used_where_core_uses_it(a: u32, b: u32) {
@@ -161,8 +181,21 @@ agree! {
         (total, calls, count, folded.len(), stepped.len())
     }
 
+    fn zip_goes_on_beside_a_range_too_long_to_count(a: u32) {
+        let doubled = || (0..a % 4).map(|i| i * 2);
+        (doubled().zip(0..=u64::MAX).count(), doubled().zip(0..1u128 << 64).count())
+    }
+
+    fn an_impl_for_one_of_cores_iterators_is_not_taken_for_anothers(a: u32) {
+        let items = [a, 2];
+        (Mass(1) + items.iter(), Mass(1) + items.iter().rev())
+    }
+
     fn nested_short_chains_are_not_all_unrolled(a: u32) {
-        let inner = |i: u32, j: u32| (0..16).map(|k| (0..16).map(|l| (0..4).map(|m| (i ^ a) * j + k * l + m).sum::<u32>()).sum::<u32>()).sum::<u32>();
+        let innermost = |base: u32| (0..4).map(|m| base + m).sum::<u32>();
+        let inner = |i: u32, j: u32| -> u32 {
+            (0..16).map(|k| (0..16).map(|l| innermost((i ^ a) * j + k * l)).sum::<u32>()).sum()
+        };
         if a == 7 { (0..16).map(|i| (0..16).map(|j| inner(i, j)).sum::<u32>()).sum() } else { 0u32 }
     }
 

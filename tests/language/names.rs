@@ -77,6 +77,11 @@ agree! {
         (tree.is_bare(), match Some(&tree) { Some(Tree::A(n)) => *n, Some(Tree::B) | Option::None => 0 })
     }
 
+    fn a_type_in_lower_case_is_called_in_brackets(a: u8) {
+        type real = f32;
+        <real>::from(a)
+    }
+
     fn a_local_may_be_named_like_a_macro(a: u8) {
         let (matches, panic) = (a, 3);
         assert!(matches != panic);

@@ -41,7 +41,8 @@ agree! {
             start.write_unaligned(ptr::read_unaligned(start) + a);
             (&raw mut word).write_volatile(a);
             std::hint::assert_unchecked(n % 4 < 4);
-            (ptr::read_volatile(&raw const word), start.cast::<[u8; 4]>().read(), start.cast::<u8>().offset_from(bytes.as_ptr()), bytes)
+            let (run, offset) = (start.cast::<[u8; 4]>().read(), start.cast::<u8>().offset_from(bytes.as_ptr()));
+            (ptr::read_volatile(&raw const word), run, offset, bytes)
         }
     }
 

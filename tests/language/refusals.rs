@@ -110,6 +110,9 @@ fn weigh(value: &impl Weigh) -> u32 {
 struct Ordered(u32);
 
 impl Ordered {
+    #[allow(non_upper_case_globals)]
+    const First: Self = Self(0);
+
     fn min(self, _: Self) -> Self {
         Self(7)
     }
@@ -346,6 +349,10 @@ refused! {
         let items = [(1u8, 2u32, 3u8); 2];
         out[0] = &raw const items[1] as u32; // refused: kernel
     } => "would show the layout of a tuple" at ["kernel"];
+
+    fn an_associated_constant_is_not_taken_for_a_variant(out) {
+        out[0] = matches!(Ordered(out[1]), Ordered::First).into(); // refused: kernel
+    } => "`First` is not a variant" at ["kernel"];
 
     fn a_constant_function_pointer_is_refused(out) {
         out[0] = TEST(out[1]).into(); // refused: kernel

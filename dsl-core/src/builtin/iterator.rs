@@ -400,6 +400,13 @@ impl Evaluator<'_> {
         self.ir.sub(back, front).retyped(front.ty.unsigned())
     }
 
+    /// An unsigned number as a `usize` of at most `limit`.
+    fn capped(&mut self, count: Num, limit: u64) -> Num {
+        let fits = count.ty.max() <= limit.into();
+        let count = if fits { count } else { self.ir.min(count, Num::new(count.ty, limit.into())) };
+        self.ir.cast(count, Scalar::Usize)
+    }
+
     pub(super) fn exact_length(&mut self, iterator: &Place) -> Flow<Num> {
         match self.length(iterator, true)? {
             Some(length) => Ok(length),
@@ -409,13 +416,14 @@ impl Evaluator<'_> {
         }
     }
 
-    /// How many items are left, if the iterator can tell. A user's is only asked if rustc has seen that it is `exact`.
+    /// How many items are left, up to `usize::MAX`, if the iterator can tell. A user's is only asked if rustc has seen
+    /// that it is `exact`.
     pub(super) fn length(&mut self, iterator: &Place, exact: bool) -> Flow<Option<Num>> {
         let iterator = &self.behind_references(self.resolve(iterator.clone()))?;
         if let Some(at) = self.index_fields(iterator) {
             let (front, back) = (self.number(iterator, at)?, self.number(iterator, at + 1)?);
             let distance = self.distance(front, back);
-            return Ok(Some(self.ir.cast(distance, Scalar::Usize)));
+            return Ok(Some(self.capped(distance, u64::MAX)));
         }
         let kind = match self.kind_at(iterator) {
             Some(Kind::Iterator(Adapter::Option)) => {
@@ -450,7 +458,7 @@ impl Evaluator<'_> {
             Some(Kind::Core(Core::RangeInclusive)) => {
                 let [start, last, exhausted] = self.numbers(iterator)?;
                 let (backwards, distance) = (self.ir.less(last, start), self.distance(start, last));
-                let (empty, distance) = (self.ir.or(backwards, exhausted), self.ir.cast(distance, Scalar::Usize));
+                let (empty, distance) = (self.ir.or(backwards, exhausted), self.capped(distance, u64::MAX - 1));
                 let count = self.ir.add(distance, distance.like(1));
                 return Ok(Some(self.ir.select(empty, count.like(0), count)));
             }

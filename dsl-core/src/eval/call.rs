@@ -44,7 +44,8 @@ impl Evaluator<'_> {
         {
             let Some(instance) = Instance::of(function) else {
                 return self.refuse(format!(
-                    "the `{name}` of `{}` into `{}` is not device code\n  help: mark its `impl` `#[device]`, or use `fold`",
+                    "the `{name}` of `{}` into `{}` is not device code\n  \
+                     help: mark its `impl` `#[device]`, or use `fold`",
                     name::short(item.name),
                     name::short(result.ty.name)
                 ));

@@ -67,7 +67,7 @@ impl Evaluator<'_> {
 
     /// Keeps one of each set of instances that differ only in their closures.
     fn without_twins(&self, mut found: Vec<&'static Instance>, users: &[TypeRef]) -> Flow<Vec<&'static Instance>> {
-        let exact = |instance: &&Instance| users.iter().any(|user| user.id == instance.facts.implementor);
+        let exact = |instance: &&Instance| users.first().is_some_and(|user| user.id == instance.facts.implementor);
         let running = |instance: &&Instance| self.calls.iter().any(|call| std::ptr::eq(call.body, &instance.tree.body));
         if found.iter().any(|instance| exact(instance) && !running(instance)) {
             found.retain(exact);

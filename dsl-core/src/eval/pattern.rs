@@ -203,6 +203,10 @@ impl Evaluator<'_> {
                 };
                 self.expect(equal, mode)
             }
+            Pat::Variant(name) => match self.shape_at(&place) {
+                Some((kind, 1..)) if !kind.is_enum() => self.not_a_variant(name),
+                _ => self.select_variant(place, Some(name), mode).map(drop),
+            },
             Pat::Range { start, end, inclusive } => {
                 let upper = if *inclusive { Comparison::Le } else { Comparison::Lt };
                 for (bound, comparison) in [(start, Comparison::Ge), (end, upper)] {
@@ -272,13 +276,7 @@ impl Evaluator<'_> {
             (None, _) if matches!(self.peek(&place), Some(Value::Function(_))) => return Ok((place, None)),
             _ => None,
         };
-        let Some((index, variant)) = found else {
-            let help = "help: use the variant's own name";
-            return self.refuse(format!(
-                "`{}` is not a variant of the value that it is matched against\n  {help}",
-                name.unwrap_or_default()
-            ));
-        };
+        let Some((index, variant)) = found else { return self.not_a_variant(name.unwrap_or_default()) };
         let payload = self.field(&place, index + 1)?;
         let tag = self.read_field(&place, 0).and_then(|tag| self.num(&tag))?;
         let possible = match &payload {
@@ -287,6 +285,13 @@ impl Evaluator<'_> {
         };
         let matches = if possible { self.ir.equal(tag, Num::tag(index)) } else { Num::FALSE };
         self.expect(matches, mode).map(|()| (payload, Some(variant)))
+    }
+
+    fn not_a_variant<T>(&self, name: &str) -> Flow<T> {
+        self.refuse(format!(
+            "`{name}` is not a variant of the value that it is matched against\n  \
+             help: use a variant's own name, and name an associated constant in capitals"
+        ))
     }
 
     fn test_slice(

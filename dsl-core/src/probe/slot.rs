@@ -88,7 +88,10 @@ pub trait Constructor<Fields, T> {}
 macro_rules! constructors {
     () => {};
     ($first:ident $($field:ident)*) => {
-        impl<Item: FnOnce($first, $($field),*) -> T, T, $first, $($field),*> Constructor<($first, $($field),*), T> for Item {}
+        impl<Item, T, $first, $($field),*> Constructor<($first, $($field),*), T> for Item where
+            Item: FnOnce($first, $($field),*) -> T
+        {
+        }
         constructors!($($field)*);
     };
 }

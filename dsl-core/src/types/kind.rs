@@ -88,6 +88,24 @@ pub enum Adapter {
     Zip,
 }
 
+impl Adapter {
+    /// Whether it may stand for the type at `path`.
+    pub fn answers_to(self, path: &str) -> bool {
+        let Some((_, name)) = path.rsplit_once("::").filter(|_| path.starts_with("core::")) else { return false };
+        match self {
+            // These skip at once, and stay what they are.
+            Self::Slice | Self::Array | Self::Chunks | Self::Windows if name == "Skip" => true,
+            Self::Slice => matches!(name, "Iter" | "IterMut"),
+            Self::Array => name == "IntoIter",
+            Self::Chunks => name.starts_with("Chunks"),
+            Self::Option => matches!(name, "Iter" | "IterMut" | "IntoIter" | "Once" | "Empty"),
+            Self::Cloned => matches!(name, "Cloned" | "Copied"),
+            Self::Flatten => matches!(name, "Flatten" | "FlatMap"),
+            _ => name == format!("{self:?}"),
+        }
+    }
+}
+
 macro_rules! definition {
     ($is_enum:literal: $($name:ident($($field:tt),*) = $discriminant:literal),*) => {
         &Definition {

@@ -328,7 +328,7 @@ impl Type {
                         && path.ends_with(core.name())
                         && parts.zip(arguments).all(|(part, name)| part.answers_to(name))
                 }
-                Kind::Iterator(_) => name.starts_with("core::"),
+                Kind::Iterator(adapter) => adapter.answers_to(name::arguments(name).0),
                 Kind::Closure(..) => name.ends_with("{{closure}}"),
                 Kind::Tuple | Kind::Array => false,
             },

@@ -131,12 +131,13 @@ impl Lowering<'_> {
     /// A unit variant, a unit struct or a constant.
     fn named(&mut self, path: &syn::Path, pat: &syn::Pat, context: Context) -> Pat {
         let name = last_name(path);
+        let camel_case = name.starts_with(char::is_uppercase) && name.contains(char::is_lowercase);
         match context.root {
-            Some(root) if !path.is_ident("None") => Pat::Equal(Bound::Constant(self.witness_constant(root, pat))),
-            // With no witness the generics of a variant could not be inferred, so it is found by its name.
-            _ if name.starts_with(char::is_uppercase) && name.contains(char::is_lowercase) => {
-                Pat::Struct { name, fields: Vec::new() }
+            // A witness costs rustc a few milliseconds, so the usual `Shape::Empty` goes without.
+            Some(root) if !camel_case || may_be_renamed(path) => {
+                Pat::Equal(Bound::Constant(self.witness_constant(root, pat)))
             }
+            _ if camel_case => Pat::Variant(name),
             _ => Pat::Equal(self.pattern_constant(pat)),
         }
     }
@@ -229,7 +230,7 @@ impl Lowering<'_> {
 fn may_be_renamed(path: &syn::Path) -> bool {
     match path.segments.iter().rev().nth(1) {
         Some(owner) => !capitalised(&owner.ident),
-        None => !["Some", "Ok", "Err"].iter().any(|name| path.is_ident(name)),
+        None => !["Some", "None", "Ok", "Err"].iter().any(|name| path.is_ident(name)),
     }
 }
 
