@@ -1,10 +1,11 @@
 """Times Warpsmith beside its peers on one GPU, in one run, after checking both sides' results.
 
-It needs PyTorch and Triton. It builds our side with cargo; where there is no cargo, put the `bench` example on PATH.
+It needs PyTorch, Triton and nvcc. It builds our side with cargo; with no cargo, put the `bench` example on PATH.
 A ratio above 1 means that Warpsmith is faster. docs/performance.md has the method and the current figures.
 """
 
 import argparse
+import atexit
 import functools
 import json
 import os
@@ -22,6 +23,8 @@ HERE = Path(__file__).resolve().parent
 LENGTH = 1 << 28
 # The two sides take turns, so that heat and clocks affect both alike. Each figure is the median of the turns.
 TURNS = 3
+BARRIER_GRIDS = [(8, 128), (132, 128), (132, 1024), (528, 256), (1056, 256), (2112, 128)]
+UCCL_MILLION_COMMANDS = 8.0
 
 
 @dataclass
@@ -52,6 +55,16 @@ def bench_program() -> str:
     build = ["cargo", "build", "--release", "--example", "bench", "--message-format=json-render-diagnostics"]
     messages = subprocess.run(build, cwd=HERE.parent, stdout=subprocess.PIPE, text=True, check=True).stdout
     return str(next(filter(None, (json.loads(line).get("executable") for line in messages.splitlines()))))
+
+
+@functools.cache
+def peers_program() -> str:
+    nvcc = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc") or sys.exit("this case's peer needs nvcc")
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder)
+    program = os.path.join(folder, "peers")
+    numbers([nvcc, "-O3", "-std=c++17", "-arch=native", str(HERE / "peers.cu"), "-o", program])
+    return program
 
 
 @functools.cache
@@ -122,7 +135,37 @@ def compile_softmax() -> Iterator[Row]:
     yield Row("compile/first-in-process", "Triton", "ms", first, peer_first)
 
 
-CASES = {"saxpy": saxpy, "sum": total, "launch": launch, "compile": compile_softmax}
+def beside_cuda(*case: str) -> list[float]:
+    return medians(lambda: [time for side in (bench_program(), peers_program()) for time in numbers([side, *case])])
+
+
+def barrier() -> Iterator[Row]:
+    for blocks, threads in BARRIER_GRIDS:
+        ours, peer = beside_cuda("barrier", str(blocks), str(threads))
+        yield Row(f"barrier/{blocks}x{threads}", "grid.sync()", "us", ours * 1e6, peer * 1e6)
+
+
+def host_ring() -> Iterator[Row]:
+    (seconds,) = medians(lambda: numbers([bench_program(), "commands"]))
+    yield Row("host_ring/commands", "UCCL, as published", "M/s", 1e-6 / seconds, UCCL_MILLION_COMMANDS)
+    ours, peer = beside_cuda("round-trip")
+    yield Row("host_ring/round-trip", "a bare flag each way", "us", ours * 1e6, peer * 1e6)
+
+
+def cp_async() -> Iterator[Row]:
+    ours, peer = (2 * 4 * LENGTH / 1e9 / seconds for seconds in beside_cuda("pipeline"))
+    yield Row("cp_async/f32/2^28", "CUDA C++", "GB/s", ours, peer)
+
+
+CASES = {
+    "saxpy": saxpy,
+    "sum": total,
+    "launch": launch,
+    "compile": compile_softmax,
+    "barrier": barrier,
+    "host_ring": host_ring,
+    "cp_async": cp_async,
+}
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-//! A sum at the speed of memory, with shared memory and a block barrier.
+//! A sum at the speed of memory, with a block reduction.
 //!
 //! One launch fills the device once. Each thread adds up its share, several 16-byte loads at a time, and each block
 //! combines its threads' totals. A second launch, of one block, adds up the blocks' totals. The order is fixed, so the
@@ -11,23 +11,6 @@ use warpsmith::prelude::*;
 const THREADS: usize = 512;
 /// How many loads each thread has in flight.
 const LOADS: usize = 4;
-
-/// The sum of `value` over the block. Every thread must call it.
-#[device]
-fn block_sum(value: f32) -> f32 {
-    let (totals, thread) = (shared_array::<f32, THREADS>(), thread_idx().x as usize);
-    totals[thread] = value;
-    #[unroll]
-    for step in 1..=THREADS.ilog2() {
-        sync_threads();
-        let half = THREADS >> step;
-        if thread < half {
-            totals[thread] += totals[thread + half];
-        }
-    }
-    sync_threads();
-    totals[0]
-}
 
 #[kernel(max_threads = THREADS, min_blocks = 4)]
 fn block_totals(x: &[f32], totals: &mut [f32]) {
@@ -44,7 +27,7 @@ fn block_totals(x: &[f32], totals: &mut [f32]) {
     total += grid_stride(ragged.len()).map(|i| ragged[i].iter().sum::<f32>()).sum::<f32>();
     total += rest.get(global_thread_index()).unwrap_or(&0.0);
 
-    let total = block_sum(total);
+    let total = block::reduce(total, |a, b| a + b);
     if thread == 0 {
         totals[block] = total;
     }

@@ -27,26 +27,30 @@ pub use half::{self, bf16, f16};
 pub use warpsmith_core::{Arch, DeviceType, Frame, HostOnly, Pod};
 pub use warpsmith_device::math::approx;
 pub use warpsmith_device::{
-    Dim3, Float, GridStride, Scalar, Vectors, block_dim, block_idx, dynamic_shared, exit_thread, global_thread_count,
-    global_thread_index, grid_dim, grid_stride, register_slice, shared_array, shared_slice, spin_until, sync_threads,
-    sync_threads_any, thread_idx,
+    Dim3, Extremes, Float, GridStride, Pipeline, Scalar, Spin, Stage, Vectors, async_copy, atomic, block, block_dim,
+    block_idx, cache, clock, dynamic_shared, exit_if_failed, exit_thread, global, global_thread_count,
+    global_thread_index, grid_dim, grid_stride, register_slice, shared, shared_array, shared_slice, spin_until,
+    state_space, sync_threads, sync_threads_any, thread_idx, warp, words,
 };
-pub use warpsmith_kernels::{Arrival, GlobalBarrier};
+pub use warpsmith_kernels::{
+    Arrival, DeviceMutex, Disconnected, GlobalBarrier, PinnedAtomics, SystemMutex, host_ring, oneshot,
+};
 pub use warpsmith_macros::{device, kernel, ptx};
 #[doc(hidden)]
 pub use warpsmith_runtime::__private;
 pub use warpsmith_runtime::{
     Arg, ArgMut, AsStream, Buffer, Compiled, Device, DeviceMemory, DeviceMemoryMut, DeviceSlice, DeviceSliceMut, Error,
-    ErrorKind, Event, Extent, Grid, Kernel, Launch, PinnedBuffer, Properties, Referent, Resource, Result, Scratch,
-    Stream,
+    ErrorKind, Event, Extent, Grid, Kernel, Launch, PinnedBuffer, Progress, Properties, Referent, Resource, Result,
+    Scratch, Stream, Watch,
 };
 
 /// What most programs use: `use warpsmith::prelude::*`.
 pub mod prelude {
+    pub use crate::atomic::{AcqRel, Acquire, Atomic, Relaxed, Release, SeqCst};
     pub use crate::{
-        Arch, AsStream, Buffer, Device, DeviceType, Dim3, ErrorKind, Float, GlobalBarrier, Grid, PinnedBuffer, Pod,
-        Scalar, Stream, Vectors, bf16, block_dim, block_idx, device, dynamic_shared, f16, global_thread_count,
-        global_thread_index, grid_dim, grid_stride, kernel, ptx, register_slice, shared_array, shared_slice,
-        spin_until, sync_threads, sync_threads_any, thread_idx,
+        Arch, AsStream, Buffer, Device, DeviceMutex, DeviceType, Dim3, ErrorKind, Float, GlobalBarrier, Grid,
+        PinnedBuffer, Pipeline, Pod, Scalar, Stream, SystemMutex, Vectors, bf16, block, block_dim, block_idx, device,
+        dynamic_shared, f16, global_thread_count, global_thread_index, grid_dim, grid_stride, kernel, ptx,
+        register_slice, shared_array, shared_slice, spin_until, sync_threads, sync_threads_any, thread_idx, warp,
     };
 }

@@ -8,20 +8,6 @@ const THREADS: usize = 128;
 /// One 16-byte access.
 const LANES: usize = 8;
 
-/// Eight threads each combine 16 values, and then every thread combines those eight.
-#[device]
-fn block_reduce(value: f32, combine: impl Fn(f32, f32) -> f32 + Copy) -> f32 {
-    let (values, groups) = (shared_array::<[f32; 16], 8>(), shared_array::<f32, 8>());
-    let thread = thread_idx().x as usize % THREADS;
-    values[thread / 16][thread % 16] = value;
-    sync_threads();
-    if thread < 8 {
-        groups[thread] = values[thread].into_iter().reduce(combine).unwrap_or(value);
-    }
-    sync_threads();
-    groups.iter().copied().reduce(combine).unwrap_or(value)
-}
-
 /// Like Triton's: one block of 128 threads holds a row in registers, with approximate maths.
 #[kernel(max_threads = THREADS, fast_math)]
 fn softmax_rows(x: &[bf16], y: &mut [bf16], #[comptime] columns: usize) {
@@ -36,13 +22,13 @@ fn softmax_rows(x: &[bf16], y: &mut [bf16], #[comptime] columns: usize) {
         *part = x[thread + step * THREADS].map(bf16::to_f32);
         largest = part.iter().copied().fold(largest, f32::max);
     }
-    let largest = block_reduce(largest, f32::max);
+    let largest = block::reduce(largest, f32::max);
     #[unroll]
     for part in row.iter_mut() {
         *part = part.map(|value| (value - largest).exp());
         total += part.iter().sum::<f32>();
     }
-    let total = block_reduce(total, |a, b| a + b);
+    let total = block::reduce(total, |a, b| a + b);
     #[unroll]
     for (step, part) in row.iter().enumerate() {
         y[thread + step * THREADS] = part.map(|value| bf16::from_f32(value / total));

@@ -1,10 +1,13 @@
 //! Our side of `benches/compare.py`, which describes the method. `bench CASE` checks one case's result, and then prints
 //! its time in seconds. Where the peer is the bare driver, the peer's time follows.
 
+mod barrier;
 mod compile;
 mod driver;
+mod host_ring;
 mod launch;
 mod memory;
+mod pipeline;
 mod scaling;
 
 use std::error::Error;
@@ -17,6 +20,18 @@ fn median(mut times: Vec<f64>) -> f64 {
     times[times.len() / 2]
 }
 
+/// The same method as `device_seconds` in compare.py.
+fn device_seconds(device: &Device, mut work: impl FnMut() -> warpsmith::Result<()>) -> Times {
+    const CALLS: u32 = 10;
+    let mut batch = || {
+        work()?;
+        let start = device.as_stream().record()?;
+        (0..CALLS).try_for_each(|_| work())?;
+        Ok((device.as_stream().record()?.duration_since(&start)? / CALLS).as_secs_f64())
+    };
+    Ok(vec![median((0..15).map(|_| batch()).collect::<warpsmith::Result<_>>()?)])
+}
+
 /// Seeded values in `0..1`.
 #[device]
 fn noise(seed: u32, index: usize) -> f32 {
@@ -24,21 +39,26 @@ fn noise(seed: u32, index: usize) -> f32 {
     ((mixed ^ mixed >> 29).wrapping_mul(0xBF58_476D_1CE4_E5B9) >> 40) as f32 / (1 << 24) as f32
 }
 
-fn run(case: &str) -> Times {
+fn run(case: &[&str]) -> Times {
     let device = Device::gpu(0)?;
     match case {
-        "saxpy" => memory::saxpy(&device),
-        "sum" => memory::sum(&device),
-        "launch-empty" => launch::empty(&device),
-        "launch-buffers" => launch::buffers(&device),
-        "scaling" => scaling::unrolled(&device),
-        "compile" => compile::softmax(&device),
-        _ => Err(format!("there is no case `{case}`; run benches/compare.py instead").into()),
+        ["saxpy"] => memory::saxpy(&device),
+        ["sum"] => memory::sum(&device),
+        ["launch-empty"] => launch::empty(&device),
+        ["launch-buffers"] => launch::buffers(&device),
+        ["scaling"] => scaling::unrolled(&device),
+        ["compile"] => compile::softmax(&device),
+        ["barrier", blocks, threads] => barrier::phase(&device, blocks.parse()?, threads.parse()?),
+        ["commands"] => host_ring::throughput(&device),
+        ["round-trip"] => host_ring::round_trip(&device),
+        ["pipeline"] => pipeline::tiles(&device),
+        _ => Err(format!("there is no case `{}`; run benches/compare.py instead", case.join(" ")).into()),
     }
 }
 
 fn main() {
-    match run(&std::env::args().nth(1).unwrap_or_default()) {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    match run(&arguments.iter().map(String::as_str).collect::<Vec<_>>()) {
         Ok(times) => times.iter().for_each(|time| println!("{time}")),
         Err(error) => {
             eprintln!("{error}");

@@ -7,10 +7,10 @@ mod sum;
 #[path = "../../examples/wide_saxpy.rs"]
 mod wide_saxpy;
 
-use crate::{Times, median, noise};
+use crate::{Times, device_seconds, noise};
 use warpsmith::prelude::*;
 
-const LENGTH: usize = 1 << 28;
+pub const LENGTH: usize = 1 << 28;
 
 #[kernel]
 fn fill(seed: u32, values: &mut [f32]) {
@@ -19,21 +19,9 @@ fn fill(seed: u32, values: &mut [f32]) {
     }
 }
 
-fn random(device: &Device, seed: u32) -> warpsmith::Result<Buffer<f32>> {
+pub fn random(device: &Device, seed: u32) -> warpsmith::Result<Buffer<f32>> {
     let mut values = device.zeros(LENGTH)?;
     fill::launch(device, Grid::cover(LENGTH / 16), seed, &mut values).map(|()| values)
-}
-
-/// The same method as `device_seconds` in compare.py.
-fn device_seconds(device: &Device, mut work: impl FnMut() -> warpsmith::Result<()>) -> Times {
-    const CALLS: u32 = 10;
-    let mut batch = || {
-        work()?;
-        let start = device.as_stream().record()?;
-        (0..CALLS).try_for_each(|_| work())?;
-        Ok((device.as_stream().record()?.duration_since(&start)? / CALLS).as_secs_f64())
-    };
-    Ok(vec![median((0..15).map(|_| batch()).collect::<warpsmith::Result<_>>()?)])
 }
 
 pub fn saxpy(device: &Device) -> Times {

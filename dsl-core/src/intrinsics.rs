@@ -30,6 +30,36 @@ pub fn assume_aligned<T>(pointer: *const T, _bytes: usize) -> *mut T {
     pointer.cast_mut()
 }
 
+/// What a pointer is known to be a multiple of.
+pub fn known_alignment<T>(_pointer: *const T) -> usize {
+    only_on_device()
+}
+
+/// Whether a pointer is known to lead to memory that nothing writes during the launch.
+pub fn is_read_only<T>(_pointer: *const T) -> bool {
+    only_on_device()
+}
+
+/// Whether a pointer is known to lead to one of the thread's own variables.
+pub fn is_local<T>(_pointer: *const T) -> bool {
+    only_on_device()
+}
+
+/// `".global"` or `".shared"` if a pointer is known to be in that space, and otherwise `""`.
+pub fn state_space<T>(_pointer: *const T) -> &'static str {
+    only_on_device()
+}
+
+/// The address in an option of a reference, without a branch. For `None` it is unspecified. `like` gives the type.
+pub fn address_if_some<R, T>(_option: Option<R>, _like: *const T) -> *mut T {
+    only_on_device()
+}
+
+/// Whether any `ptx!` in the kernel has the option `counts_threads`.
+pub fn counts_threads() -> bool {
+    only_on_device()
+}
+
 /// Stops compilation with `message` unless `condition` is known and true.
 pub fn require(_condition: bool, _message: &'static str) {
     only_on_device()
@@ -54,4 +84,7 @@ macro_rules! companions {
     )*};
 }
 
-companions!(special_register shared dynamic_shared registers assume_aligned require exit launch_context);
+companions! {
+    special_register shared dynamic_shared registers assume_aligned known_alignment is_read_only is_local state_space
+    address_if_some counts_threads require exit launch_context
+}

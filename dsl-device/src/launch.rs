@@ -1,6 +1,7 @@
 //! How a kernel reports to the host. The runtime reads what this writes.
 
-use crate::{Dim3, block_idx, exit_thread, thread_idx};
+use crate::atomic::{Atomic, Relaxed, Release, System, fence};
+use crate::{Dim3, block_idx, clock, exit_if_failed, exit_thread, thread_idx};
 use std::ptr;
 use warpsmith_core::probe::function_item;
 use warpsmith_core::{MAX_MESSAGE_WORDS, TypeRef, intrinsics};
@@ -49,6 +50,8 @@ pub struct PanicRecord {
     pub kernel: u64,
     pub block: Dim3,
     pub thread: Dim3,
+    /// Whether the kernel went on to trap.
+    pub traps: u64,
     /// The message's number, and its words.
     pub words: [u64; MAX_MESSAGE_WORDS + 1],
 }
@@ -67,31 +70,52 @@ fn context() -> Context {
 }
 
 /// # Safety
-/// `counter` is in global memory.
+/// `word` is in the status or the record.
 #[device]
-unsafe fn count(counter: *mut u64, amount: u64) -> u64 {
-    let before: u64;
-    // SAFETY: the caller vouches for the address.
-    unsafe {
-        ptx!("atom.relaxed.gpu.global.add.u64 {}, [{}], {};", out(reg) before, in(global) counter, in(reg) amount, options(divergent))
-    };
-    before
+unsafe fn atomic(word: *mut u64) -> &'static Atomic<u64> {
+    // SAFETY: the runtime keeps both alive.
+    Atomic::from_mut(unsafe { &mut *word })
 }
 
-/// The thread ends after this. It does not trap, since that would destroy the context for the whole process.
+/// The thread ends after this. If it can, it does not trap, since that destroys the context for the whole process.
 #[device]
 fn report_panic(message: &[u64]) {
     let Context { status, record, kernel, .. } = context();
     // SAFETY: the runtime keeps both alive, and only the first thread to fail writes the record.
     unsafe {
-        if count(&raw mut (*status).aborted, 1) == 0 {
-            ((*record).kernel, (*record).block, (*record).thread) = (kernel, block_idx(), thread_idx());
+        if atomic(&raw mut (*status).aborted).fetch_add(1, Relaxed) == 0 {
+            ((*record).block, (*record).thread) = (block_idx(), thread_idx());
             #[unroll]
             for (index, word) in message.iter().enumerate() {
                 (*record).words[index] = *word;
             }
+            if intrinsics::counts_threads() {
+                (*record).traps = 1;
+                fence(Release, System);
+            }
+            atomic(&raw mut (*record).kernel).scoped(System).store(kernel, Relaxed);
         }
     }
+    trap_if_others_would_hang();
+}
+
+#[device]
+fn trap_if_others_would_hang() {
+    if intrinsics::counts_threads() {
+        // SAFETY: it is in the record.
+        let recorded = unsafe { atomic(&raw mut (*context().record).kernel) }.scoped(System);
+        // A trap stops the thread that is writing the record too.
+        while recorded.load(Relaxed) == 0 {}
+        // SAFETY: it ends the kernel.
+        unsafe { ptx!("trap;", options(divergent)) };
+    }
+}
+
+/// Ends this thread because another has failed.
+#[device]
+pub(crate) fn give_up() -> ! {
+    trap_if_others_would_hang();
+    exit_thread()
 }
 
 #[device]
@@ -99,9 +123,9 @@ fn print(message: &[u64]) {
     let Context { status, log, kernel, .. } = context();
     // SAFETY: the runtime keeps both alive, and the counter gives each message a part of the log to itself.
     unsafe {
-        let start = count(&raw mut (*status).logged_words, message.len() as u64) as usize;
+        let start = atomic(&raw mut (*status).logged_words).fetch_add(message.len() as u64, Relaxed) as usize;
         if start >= LOG_WORDS {
-            count(&raw mut (*status).dropped_messages, 1);
+            atomic(&raw mut (*status).dropped_messages).red_add(1, Relaxed);
             return;
         }
         *log.add(start) = kernel << 32 | message[0];
@@ -115,25 +139,17 @@ fn print(message: &[u64]) {
 /// Whether a kernel on this stream has panicked.
 #[device]
 pub(crate) fn has_failed() -> bool {
-    let status = context().status;
-    let aborted: u64;
-    // SAFETY: the runtime keeps the status alive.
-    unsafe {
-        ptx!("ld.relaxed.gpu.global.u64 {}, [{}];", out(reg) aborted, in(global) &raw const (*status).aborted, options(divergent))
-    };
-    aborted != 0
+    // SAFETY: it is in the status.
+    unsafe { atomic(&raw mut (*context().status).aborted) }.load(Relaxed) != 0
 }
 
 /// The slow path of a wait. `deadline` starts as 0.
 #[device]
 pub(crate) fn check_waiting(deadline: &mut u64) {
     let timeout = context().timeout;
-    if has_failed() {
-        exit_thread();
-    } else if timeout != 0 {
-        let now: u64;
-        // SAFETY: this reads a register.
-        unsafe { ptx!("mov.u64 {}, %globaltimer;", out(reg) now, options(nomem, divergent)) };
+    exit_if_failed();
+    if timeout != 0 {
+        let now = clock::nanoseconds();
         if *deadline == 0 {
             *deadline = now.saturating_add(timeout);
         }

@@ -2,19 +2,36 @@
 
 extern crate self as warpsmith;
 
+mod access;
+pub mod async_copy;
+pub mod atomic;
+pub mod block;
+pub mod cache;
+pub mod clock;
 mod core_methods;
+pub mod global;
 #[doc(hidden)]
 pub mod launch;
 pub mod math;
 mod memory;
 mod number;
+mod pipeline;
+pub mod shared;
 mod sync;
 mod thread;
 mod vector;
+pub mod warp;
+pub mod words;
 
-pub use memory::{dynamic_shared, register_slice, shared_array, shared_slice};
-pub use number::{Float, Scalar};
-pub use sync::{exit_thread, spin_until, sync_threads, sync_threads_any};
+mod sealed {
+    /// Keeps other crates from implementing the traits whose constants become PTX.
+    pub trait Sealed {}
+}
+
+pub use memory::{dynamic_shared, register_slice, shared_array, shared_slice, state_space};
+pub use number::{Extremes, Float, Scalar};
+pub use pipeline::{Pipeline, Stage};
+pub use sync::{Spin, exit_if_failed, exit_thread, spin_until, sync_threads, sync_threads_any};
 pub use thread::{
     Dim3, GridStride, block_dim, block_idx, global_thread_count, global_thread_index, grid_dim, grid_stride, thread_idx,
 };

@@ -44,3 +44,10 @@ pub fn dynamic_shared<T: Pod>() -> &'static mut [T] {
 pub fn register_slice<T: Pod>(value: T, length: usize) -> &'static mut [T] {
     intrinsics::registers(value, length)
 }
+
+/// The qualifier that goes with a `ptx!` operand `in(address)`: `".global"` or `".shared"` if the compiler knows the
+/// pointer to be in that space, and otherwise `""`, for a generic address.
+#[device]
+pub fn state_space<T>(pointer: *const T) -> &'static str {
+    intrinsics::state_space(pointer)
+}

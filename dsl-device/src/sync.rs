@@ -30,6 +30,15 @@ pub fn exit_thread() -> ! {
     intrinsics::exit()
 }
 
+/// Ends this thread if a kernel on this stream has panicked. A long loop that makes no other check can call it, so
+/// that it does not outlast a failure. It costs a load from global memory.
+#[device]
+pub fn exit_if_failed() {
+    if launch::has_failed() {
+        launch::give_up();
+    }
+}
+
 /// Calls `ready` until it is true. This is how a kernel should wait for another block or for the host.
 ///
 /// If a kernel on this stream has panicked, the thread ends instead, so that the failure is an `Err` and not a hang.
@@ -38,18 +47,43 @@ pub fn exit_thread() -> ! {
 /// If the launch has a `Grid::timeout`, and this wait lasts longer.
 #[device]
 pub fn spin_until(mut ready: impl FnMut() -> bool) {
-    /// The checks cost a trip to memory, so they are not made on every poll.
-    const POLLS_PER_CHECK: u32 = 64;
     // Read now and tested last, so that it adds no latency. A loop of short waits would never see it otherwise.
-    let failed = launch::has_failed();
-    let (mut polls, mut deadline) = (0, 0);
+    let (failed, mut spin) = (launch::has_failed(), Spin::new());
     while !ready() {
-        polls = (polls + 1) % POLLS_PER_CHECK;
-        if polls == 0 {
-            launch::check_waiting(&mut deadline);
-        }
+        spin.again();
     }
     if failed {
-        exit_thread();
+        launch::give_up();
+    }
+}
+
+/// The checks of [`spin_until`], for a waiting loop of your own. A short wait makes none.
+#[device]
+#[derive(Debug, Default)]
+pub struct Spin {
+    polls: u32,
+    /// 0 until the first check.
+    deadline: u64,
+}
+
+#[device]
+impl Spin {
+    /// The checks cost a trip to memory, so they are not made on every poll.
+    const POLLS_PER_CHECK: u32 = 64;
+
+    /// For one wait.
+    pub fn new() -> Self {
+        Self { polls: 0, deadline: 0 }
+    }
+
+    /// Call it after each poll that fails. Now and then it ends the thread if a kernel on this stream has panicked.
+    ///
+    /// # Panics
+    /// If the launch has a `Grid::timeout`, and this wait has lasted longer.
+    pub fn again(&mut self) {
+        self.polls = (self.polls + 1) % Self::POLLS_PER_CHECK;
+        if self.polls == 0 {
+            launch::check_waiting(&mut self.deadline);
+        }
     }
 }

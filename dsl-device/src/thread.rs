@@ -1,5 +1,6 @@
 //! Where a thread is in its block and its grid.
 
+use crate::block;
 use warpsmith_core::intrinsics::special_register;
 use warpsmith_macros::device;
 
@@ -37,26 +38,17 @@ registers! {
     grid_dim = "nctaid.x" "nctaid.y" "nctaid.z";
 }
 
-#[device]
-fn block_threads() -> usize {
-    let size = block_dim();
-    (size.x * size.y * size.z) as usize
-}
-
 /// A number for this thread, unique in the grid and below [`global_thread_count`]. Neighbours in `x` have consecutive
 /// numbers, and so do the threads of one block.
 #[device]
 pub fn global_thread_index() -> usize {
-    let (thread, size, block, grid) = (thread_idx(), block_dim(), block_idx(), grid_dim());
-    let block = (block.z * grid.y + block.y) as usize * grid.x as usize + block.x as usize;
-    block * block_threads() + ((thread.z * size.y + thread.y) * size.x + thread.x) as usize
+    block::rank() * block::thread_count() + block::thread_rank()
 }
 
 /// How many threads the grid has.
 #[device]
 pub fn global_thread_count() -> usize {
-    let grid = grid_dim();
-    (grid.z * grid.y) as usize * grid.x as usize * block_threads()
+    block::count() * block::thread_count()
 }
 
 /// This thread's share of `0..count`, whatever the size of the grid: `for i in grid_stride(x.len()) { … }`.

@@ -1,12 +1,34 @@
 //! A barrier for a whole grid.
+//!
+//! Blocks arrive by adding to a word whose high half is the phase. Their shares total 2¹⁶, so the last arrival
+//! carries into the phase and leaves the low half zero. The phase comes from memory, so launches need not agree on it.
+//!
+//! In a small grid all blocks share one word, and poll it. In a large one that word would be the bottleneck, so they
+//! form groups with a word each. The last of a group to arrive then adds to a *gate* of every group, and each block
+//! polls its own group's gate. No block has a part to play between its `arrive` and its `wait`.
 
+use crate::owned::{Line, Owned};
 use warpsmith_core::HostOnly;
-use warpsmith_device::{block_idx, grid_dim, spin_until, sync_threads, sync_threads_any, thread_idx};
-use warpsmith_macros::{device, ptx};
+use warpsmith_device::atomic::{AcqRel, Acquire, Atomic, Gpu, Relaxed, Release, fence};
+use warpsmith_device::{Spin, block, exit_if_failed, sync_threads, sync_threads_any, thread_idx};
+use warpsmith_macros::device;
 use warpsmith_runtime::{AsStream, Launch, Resource, Result, Scratch};
 
-/// The bit of the barrier's word that flips when the last block arrives.
-const PHASE: u32 = 1 << 31;
+/// What the arrivals of one phase add up to. No GPU holds as many blocks at once.
+const PHASE: u32 = 1 << 16;
+/// The most blocks for which one word is faster than groups, on Hopper.
+const MAX_UNGROUPED: u32 = 800;
+const GROUPS: u32 = 16;
+/// A loop of short waits makes no check of its own for a failure, so one is made in so many phases.
+const PHASES_PER_CHECK: u32 = 64;
+
+#[device]
+#[repr(C)]
+struct Words {
+    ungrouped: Line<Atomic<u32>>,
+    groups: [Line<Atomic<u32>>; GROUPS as usize],
+    gates: [Line<Atomic<u32>>; GROUPS as usize],
+}
 
 /// Makes every thread of a grid wait for all the others. What any wrote before arriving, all can read after waiting.
 ///
@@ -17,34 +39,32 @@ const PHASE: u32 = 1 << 31;
 /// end and the launch fails; the barrier is then reset. If a block returns without arriving, the others wait until
 /// the `Grid::timeout`, or for ever. If none waits, the phase stays unfinished and the barrier is of no further use.
 ///
-/// One leader in each block adds to a word with `atom.release.gpu`, and polls it with `ld.acquire.gpu`, between block
-/// barriers. The blocks' additions total 2³¹, so the top bit flips at the last arrival and the rest return to zero.
+/// One leader in each block arrives with a release atomic and waits with acquire loads, at GPU scope, between block
+/// barriers. Up to 800 blocks share one counter, and more are split among 16.
 #[device]
 #[derive(Debug)]
 pub struct GlobalBarrier {
-    word: *mut u32,
-    memory: HostOnly<Scratch<u32>>,
+    words: Owned<Words>,
+    memory: HostOnly<Scratch<u8>>,
 }
-
-// SAFETY: the host never follows the pointer, and the memory behind it is `Send`.
-unsafe impl Send for GlobalBarrier {}
-// SAFETY: the host never follows the pointer, and `Scratch` orders the launches that do.
-unsafe impl Sync for GlobalBarrier {}
 
 /// Shows that a thread has arrived at a [`GlobalBarrier`] and has yet to wait.
 #[device]
 #[derive(Debug)]
 #[must_use = "a thread that arrives must wait before it arrives again"]
 pub struct Arrival {
-    /// For a leader, the word as its arrival found it. The phase comes from memory, so launches need not agree on it.
+    /// For a leader, its word as its arrival found it.
     before: u32,
+    /// Whether it has to poll: it is a leader, and not the last of an ungrouped grid.
+    polls: bool,
 }
 
 impl GlobalBarrier {
     /// A barrier for kernels on this device.
     pub fn new(on: &impl AsStream) -> Result<Self> {
-        let memory = Scratch::new(on, 1)?;
-        Ok(Self { word: memory.as_device_ptr(), memory: HostOnly(memory) })
+        let memory = Scratch::new(on, size_of::<Words>())?;
+        // SAFETY: the scratch is large and aligned enough, zeros are valid, and `attach` keeps it alive.
+        Ok(Self { words: unsafe { Owned::new(memory.as_device_ptr()) }, memory: HostOnly(memory) })
     }
 }
 
@@ -62,34 +82,54 @@ fn is_leader() -> bool {
     thread.x | thread.y | thread.z == 0
 }
 
+/// What the member with this rank adds to a word that `members` share.
+#[device]
+fn share(rank: u32, members: u32) -> u32 {
+    if rank == 0 { PHASE - (members - 1) } else { 1 }
+}
+
 #[device]
 impl GlobalBarrier {
     /// Announces that this block has got here, and goes on without waiting for the others.
     pub fn arrive(&self) -> Arrival {
         sync_threads();
-        let mut before = 0;
-        if is_leader() {
-            let (block, grid) = (block_idx(), grid_dim());
-            let share = if block.x | block.y | block.z == 0 { PHASE - (grid.x * grid.y * grid.z - 1) } else { 1 };
-            // SAFETY: the launch keeps the word alive, and only atomics touch it.
-            unsafe {
-                ptx!("atom.release.gpu.global.add.u32 {}, [{}], {};", out(reg) before, in(global) self.word, in(reg) share, options(divergent))
-            };
+        if !is_leader() {
+            return Arrival { before: 0, polls: false };
         }
-        Arrival { before }
+        let (words, rank, blocks) = (self.words.get(), block::rank() as u32, block::count() as u32);
+        if blocks <= MAX_UNGROUPED {
+            let share = share(rank, blocks);
+            let before = words.ungrouped.0.fetch_add(share, AcqRel);
+            return Arrival { before, polls: !before.wrapping_add(share).is_multiple_of(PHASE) };
+        }
+        let group = rank % GROUPS;
+        let share = share(rank / GROUPS, (blocks - group).div_ceil(GROUPS));
+        let before = words.groups[group as usize].0.fetch_add(share, Release);
+        if before.wrapping_add(share).is_multiple_of(PHASE) {
+            // One fence both acquires the group's arrivals and releases them to every gate.
+            fence(AcqRel, Gpu);
+            for gate in &words.gates {
+                gate.0.red_add(PHASE / GROUPS, Relaxed);
+            }
+        }
+        Arrival { before, polls: true }
     }
 
     /// Waits until every block has arrived.
     pub fn wait(&self, arrival: Arrival) {
-        if is_leader() {
-            spin_until(|| {
-                let now: u32;
-                // SAFETY: the launch keeps the word alive, and only atomics touch it.
-                unsafe {
-                    ptx!("ld.acquire.gpu.global.u32 {}, [{}];", out(reg) now, in(global) self.word, options(divergent))
-                };
-                (now ^ arrival.before) & PHASE != 0
-            });
+        let (words, phase) = (self.words.get(), arrival.before / PHASE);
+        if arrival.polls {
+            let grouped = block::count() as u32 > MAX_UNGROUPED;
+            let word = if grouped { &words.gates[block::rank() % GROUPS as usize] } else { &words.ungrouped };
+            let mut spin = Spin::new();
+            // A gate may take a fast group's next arrival before a slow group's last. That is as good: the fast one
+            // has passed its own gate, so all have arrived.
+            while word.0.load(Acquire) / PHASE == phase {
+                spin.again();
+            }
+        }
+        if is_leader() && phase.is_multiple_of(PHASES_PER_CHECK) {
+            exit_if_failed();
         }
         // If the leader ended because of a panic, that came first and is the one reported.
         assert!(

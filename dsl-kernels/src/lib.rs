@@ -5,7 +5,16 @@
 extern crate self as warpsmith;
 
 mod barrier;
+pub mod host_ring;
+mod link;
+mod mutex;
+pub mod oneshot;
+mod owned;
+mod pinned_atomics;
 
 pub use barrier::{Arrival, GlobalBarrier};
+pub use link::Disconnected;
+pub use mutex::{DeviceMutex, SystemMutex};
+pub use pinned_atomics::PinnedAtomics;
 #[doc(hidden)]
 pub use warpsmith_runtime::__private;

@@ -31,6 +31,19 @@ impl Parameter {
         let Type::Reference(reference) = bare(&self.ty) else { return None };
         Some((&reference.elem, reference.mutability.is_some()))
     }
+
+    /// What it is a reference to, if that is written as atomics. The host lends those as `&mut` plain numbers.
+    ///
+    /// Going by the name is the only way: if a trait chose, `&[T]` could no longer infer `T` from a buffer.
+    fn atomics(&self) -> Option<&Type> {
+        let (referent, _) = self.referent()?;
+        let element = match bare(referent) {
+            Type::Slice(syn::TypeSlice { elem, .. }) | Type::Array(syn::TypeArray { elem, .. }) => elem,
+            single => single,
+        };
+        let Type::Path(path) = bare(element) else { return None };
+        path.path.segments.last().is_some_and(|last| last.ident == "Atomic").then_some(referent)
+    }
 }
 
 pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
@@ -129,6 +142,8 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
     generics.params.insert(0, parse_quote!(#lifetime));
     for parameter in parameters {
         let predicate = match parameter.referent() {
+            // A bound would hide what the impls say of `Plain`.
+            _ if parameter.atomics().is_some() => continue,
             Some((ty, _)) => quote_spanned!(ty.span()=> #ty: ::warpsmith::__private::Referent),
             None => {
                 let ty = &parameter.ty;
@@ -143,6 +158,11 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
     let (mut known_declared, mut known) = (Vec::new(), Vec::new());
     for parameter @ Parameter { name, label, ty, comptime } in parameters {
         let (declaration, description, binding) = match parameter.referent() {
+            _ if let Some(ty) = parameter.atomics() => (
+                quote!(&mut (impl #w::ArgMut<<#ty as #w::Atomics>::Plain> + ?Sized)),
+                quote!(<#ty as #w::Atomics>::describe()),
+                quote!(#w::ArgMut::<<#ty as #w::Atomics>::Plain>::bind_mut),
+            ),
             Some((ty, true)) => (
                 quote!(&mut (impl #w::ArgMut<#ty> + ?Sized)),
                 quote!(<#ty as #w::Referent>::describe(true)),

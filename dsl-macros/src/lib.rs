@@ -56,7 +56,11 @@ pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | --- | --- |
 /// | `in(reg) value` | A register of the value's width: a predicate for a `bool`, a `{a, b}` list for an array, a generic address for a reference or pointer. |
 /// | `in(global) reference`, `in(shared) reference` | An address in that space. A reference into another is refused. |
+/// | `in(address) reference` | An address in the space that `state_space(reference)` names. |
+/// | `in(guard) condition` | `@p`, or nothing if the condition is known to hold. |
+/// | `in(optional) option` | A comma and a register for `Some`, nothing for `None`. Which it is must be known. |
 /// | `out(reg) place`, `inout(reg) place` | A register, or a list, that is written to the place. |
+/// | `in(reg) *slice`, `inout(reg) *slice` | A list, for a slice whose length is known. |
 /// | `const value` | The text of a known number or `&str`: an immediate, or part of an opcode. |
 ///
 /// By default the code is never moved, removed or duplicated, and may touch any memory. `options(…)` changes that:
@@ -66,6 +70,7 @@ pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | `nomem`, `readonly` | It touches no memory, or writes none. |
 /// | `pure` | With one of those: it has no effect but its outputs. |
 /// | `divergent` | It does not involve other threads, so it may be duplicated. |
+/// | `counts_threads` | It would hang if a thread ended early, so a panic in this kernel traps, and loses the CUDA context. |
 /// | `arch = "sm_90"`, `ptx = "8.0"` | The oldest architecture and PTX version that have the instruction. |
 #[proc_macro]
 pub fn ptx(input: TokenStream) -> TokenStream {

@@ -86,9 +86,17 @@ fn parse_role(word: &Ident, input: ParseStream) -> Result<Role> {
         ("in", "reg") => Role::In(OperandClass::Register),
         ("in", "global") => Role::In(OperandClass::Global),
         ("in", "shared") => Role::In(OperandClass::Shared),
+        ("in", "address") => Role::In(OperandClass::Address),
+        ("in", "guard") => Role::In(OperandClass::Guard),
+        ("in", "optional") => Role::In(OperandClass::Optional),
         ("out", "reg") => Role::Out,
         ("inout", "reg") => Role::InOut,
-        ("in", _) => return Err(Error::new(class.span(), "expected `reg`, `global` or `shared`")),
+        ("in", _) => {
+            return Err(Error::new(
+                class.span(),
+                "expected `reg`, `global`, `shared`, `address`, `guard` or `optional`",
+            ));
+        }
         _ => return Err(Error::new(class.span(), "expected `reg`")),
     })
 }
@@ -104,6 +112,7 @@ fn parse_options(input: ParseStream, options: &mut PtxOptions) -> Result<()> {
             "nomem" => options.nomem = true,
             "readonly" => options.readonly = true,
             "divergent" => options.divergent = true,
+            "counts_threads" => options.counts_threads = true,
             "arch" => {
                 let literal = value()?;
                 let text = literal.value();
@@ -119,7 +128,7 @@ fn parse_options(input: ParseStream, options: &mut PtxOptions) -> Result<()> {
                 };
             }
             _ => {
-                let expected = "expected `pure`, `nomem`, `readonly`, `divergent`, `arch` or `ptx`";
+                let expected = "expected `pure`, `nomem`, `readonly`, `divergent`, `counts_threads`, `arch` or `ptx`";
                 return Err(Error::new(option.span(), expected));
             }
         }

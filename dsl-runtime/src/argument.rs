@@ -5,11 +5,13 @@ use crate::{DeviceMemory, DeviceMemoryMut, Launch, Result};
 use half::{bf16, f16};
 use warpsmith_core::probe::{Deep, Reflect, To};
 use warpsmith_core::{DeviceType, Encoding, Parameter, Passing, Pod};
+use warpsmith_device::atomic::{Atomic, AtomicNumber, Scope};
 
 /// What a kernel's parameter can be a reference to: a slice, an array or a number in device memory, or a [`Resource`].
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot take a reference to `{Self}`",
-    note = "a slice's elements must be numbers, arrays or `#[device(pod)]` structs; pass a single struct by value"
+    note = "a slice's elements must be numbers, arrays or `#[device(pod)]` structs; pass a single struct by value",
+    note = "write atomics as `&[Atomic<T>]` or `&Atomic<T>`, not through an alias"
 )]
 pub trait Referent {
     #[doc(hidden)]
@@ -96,6 +98,32 @@ in_memory! {
     impl[T: Pod, const N: usize] [T; N]: [T; N], T, Some(N);
 }
 in_memory!(i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize, f16, bf16, f32, f64);
+
+/// Atomics that a kernel takes by `&`, and the plain numbers that the host lends for them.
+pub trait Atomics {
+    /// The same, with each `Atomic<T>` a `T`.
+    type Plain: ?Sized;
+    /// The kernel's view, which is never read-only.
+    fn describe() -> Parameter;
+}
+
+macro_rules! atomics {
+    ($($ty:ty => $plain:ty, $described:ty, $slice:literal $(, const $length:ident)?;)*) => {$(
+        impl<T: AtomicNumber, S: Scope $(, const $length: usize)?> Atomics for $ty {
+            type Plain = $plain;
+
+            fn describe() -> Parameter {
+                Parameter { encoding: Encoding::of::<$described>(), passing: Passing::Reference { slice: $slice, mutable: true } }
+            }
+        }
+    )*};
+}
+
+atomics! {
+    Atomic<T, S> => T, Self, false;
+    [Atomic<T, S>] => [T], Atomic<T, S>, true;
+    [Atomic<T, S>; N] => [T; N], Self, false, const N;
+}
 
 /// A parameter that is not a reference. It has no supertrait, so that a wrong type is one error.
 #[diagnostic::on_unimplemented(

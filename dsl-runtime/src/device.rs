@@ -39,6 +39,8 @@ pub struct Properties {
     pub memory_bytes: usize,
     /// The most shared memory that one block can have.
     pub max_shared_bytes: usize,
+    /// Whether its read-modify-write atomics on pinned memory are atomic with the host's. Over PCIe they are not.
+    pub has_host_atomics: bool,
 }
 
 type Retired = (Box<dyn RawPinned>, Vec<Use>);

@@ -37,8 +37,14 @@ pub enum ErrorKind {
     InvalidArgument,
     /// A kernel panicked: an index was out of bounds, or an assertion failed.
     Panic,
-    /// A kernel waited for longer than its [`Grid::timeout`](crate::Grid::timeout).
+    /// A kernel waited for longer than its [`Grid::timeout`](crate::Grid::timeout), or the host than it asked to.
     Timeout,
+    /// The other end of a ring or a one-shot was closed.
+    Closed,
+    /// The kernel at the other end of a ring, a one-shot or a mutex failed.
+    PeerFailed,
+    /// The device cannot do this.
+    Unsupported,
     /// The simulator found that a kernel can never finish.
     Deadlock,
     /// `unsafe` code made an illegal access or trapped. On a GPU, the process can no longer use the card.
@@ -67,7 +73,8 @@ impl Error {
         Self(Box::new(Details { kind, message: message.into(), trace: Vec::new(), thread: None }))
     }
 
-    pub(crate) fn help(self, remedy: impl fmt::Display) -> Self {
+    /// Adds a line that names the remedy.
+    pub fn help(self, remedy: impl fmt::Display) -> Self {
         self.line(format_args!("help: {remedy}"))
     }
 

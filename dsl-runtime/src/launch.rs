@@ -4,9 +4,11 @@ use crate::backend::RawLaunch;
 use crate::cache::{self, Entry, Known, Loaded};
 use crate::memory::Span;
 use crate::queue::Submission;
-use crate::{Error, ErrorKind, Grid, Result, Scratch, Stream};
+use crate::watch::Subject;
+use crate::{DeviceMemory, Error, ErrorKind, Grid, Result, Scratch, Stream, Watch};
 use bytemuck::Pod;
 use parking_lot::MutexGuard;
+use std::sync::Arc;
 use warpsmith_core::{Parameter, Passing};
 
 /// A launch whose arguments are being gathered, as a [`Resource`](crate::Resource) sees it.
@@ -21,6 +23,7 @@ pub struct Launch<'a> {
     submission: Submission<'a>,
     /// Released after the submission.
     exclusive: Option<MutexGuard<'a, ()>>,
+    watched: Option<Subject>,
     /// The Rust parameters still to come, and the next of the PTX's.
     parameters: &'static [(&'static str, Parameter)],
     offsets: &'static [usize],
@@ -54,8 +57,18 @@ impl<'a> Launch<'a> {
         submission.state.parameters.clear();
         submission.state.parameters.resize(family.parameter_bytes, 0);
         let (parameters, offsets) = (&family.signature.parameters[..], &family.offsets[..]);
-        let mut launch =
-            Self { stream, kernel, grid, blocks, threads, submission, exclusive: None, parameters, offsets };
+        let mut launch = Self {
+            stream,
+            kernel,
+            grid,
+            blocks,
+            threads,
+            submission,
+            exclusive: None,
+            watched: None,
+            parameters,
+            offsets,
+        };
         launch.skip_known();
         Ok(launch)
     }
@@ -77,13 +90,33 @@ impl<'a> Launch<'a> {
 
     /// Notes that the kernel uses `scratch`.
     pub fn use_scratch<T: Pod>(&mut self, scratch: &'a Scratch<T>) -> Result<()> {
-        let (stream, span) = (self.stream, scratch.span());
-        self.exclusive.get_or_insert_with(|| stream.core().exclusive.lock());
-        self.access(span, true)?;
+        let (stream, span) = (self.stream, scratch.buffer.span());
+        self.claim(&scratch.buffer)?;
         if scratch.is_suspect(stream.queue()) && !span.bytes().is_empty() {
             stream.queue().raw.zero(span.address(), span.bytes().len())?;
         }
         Ok(())
+    }
+
+    /// Notes that the kernel uses `memory`, which then lasts until the kernel has ended.
+    ///
+    /// It counts as a read, so launches that share the memory may overlap. If they write it, that must be with atomics
+    /// or under a protocol of the resource's own.
+    pub fn share(&mut self, memory: &impl DeviceMemory) -> Result<()> {
+        self.access(memory.as_device_slice().span, false)
+    }
+
+    /// Notes that the kernel reads and writes `memory`, so that no other use of it overlaps this launch.
+    pub fn claim(&mut self, memory: &impl DeviceMemory) -> Result<()> {
+        let stream = self.stream;
+        self.exclusive.get_or_insert_with(|| stream.core().exclusive.lock());
+        self.access(memory.as_device_slice().span, true)
+    }
+
+    /// A way to tell later, without waiting, whether the kernel has ended or failed. It costs the launch an event.
+    pub fn watch(&mut self) -> Watch {
+        let (kernel, Submission { queue, number, .. }) = (self.kernel.artifact.name, &self.submission);
+        self.watched.get_or_insert_with(|| Subject::new(kernel, Arc::clone(queue), *number)).0.clone()
     }
 
     fn access(&mut self, span: Span, writes: bool) -> Result<()> {
@@ -163,6 +196,7 @@ impl<'a> Launch<'a> {
             queue
                 .raw
                 .launch(&*kernel.raw, &RawLaunch { blocks, threads, shared_bytes, cooperative, parameters, addresses })
-        }
+        }?;
+        self.watched.take().map_or(Ok(()), |watched| queue.raw.record(false).map(|end| watched.ends_at(end)))
     }
 }

@@ -12,6 +12,7 @@ mod memory;
 mod queue;
 mod report;
 mod stream;
+mod watch;
 
 pub use argument::{Arg, ArgMut, Referent, Resource};
 pub use device::{Device, Properties};
@@ -21,10 +22,11 @@ pub use kernel::{Compiled, Kernel};
 pub use launch::Launch;
 pub use memory::{Buffer, DeviceMemory, DeviceMemoryMut, DeviceSlice, DeviceSliceMut, PinnedBuffer, Scratch};
 pub use stream::{AsStream, Event, Stream};
+pub use watch::{Progress, Watch};
 
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::argument::ByValue;
+    pub use crate::argument::{Atomics, ByValue};
     pub use crate::cache::Entry;
     pub use crate::kernel::{compile, prepare};
     pub use crate::{Arg, ArgMut, AsStream, Compiled, Extent, Grid, Kernel, Launch, Referent, Result};

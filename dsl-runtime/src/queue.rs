@@ -86,6 +86,10 @@ impl Queue {
         self.submitted.load(SeqCst)
     }
 
+    pub fn completed(&self) -> u64 {
+        self.completed.load(SeqCst)
+    }
+
     pub fn note_completed(&self, number: u64) {
         self.completed.fetch_max(number, SeqCst);
     }
@@ -98,7 +102,7 @@ impl Queue {
     /// Waits for its work, and reports what that printed and whether it failed.
     pub fn synchronize(self: &Arc<Self>) -> Result<()> {
         let number = self.submitted();
-        self.raw.synchronize()?;
+        self.raw.synchronize().map_err(|error| self.channel.explain(error))?;
         self.note_completed(number);
         self.report(true)
     }

@@ -4,6 +4,7 @@ use crate::backend::{Backend, Location, RawPinned, RawStream};
 use crate::queue::Queue;
 use crate::{Error, ErrorKind, Result, cache};
 use parking_lot::Mutex;
+use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use warpsmith_core::{MAX_MESSAGE_WORDS, Output};
 use warpsmith_device::launch::{Context, LOG_WORDS, PanicRecord, Status, TIMEOUT_FUNCTION};
@@ -16,8 +17,10 @@ pub struct Channel {
     log: AtomicU64,
     /// Whether such a kernel has been launched since the log was last read.
     printed: AtomicBool,
-    /// How many failures have been reported.
-    failures: AtomicU64,
+    /// The number of the last work that is known to have ended well, or that a failure was reported for.
+    accounted: AtomicU64,
+    /// For each failure that has been reported, the numbers of the work that it may have been in.
+    failures: Mutex<Vec<RangeInclusive<u64>>>,
     /// One that was taken from the backend and not yet reported.
     fault: Mutex<Option<Error>>,
 }
@@ -35,9 +38,9 @@ fn no_room() -> Error {
 impl Channel {
     pub fn new(backend: &dyn Backend, stream: &dyn RawStream) -> Result<Self> {
         let record = backend.pinned(size_of::<PanicRecord>())?.ok_or_else(no_room)?;
-        let (status, (log, printed, failures, fault)) =
+        let (status, (log, printed, accounted, failures, fault)) =
             (stream.allocate(size_of::<Status>(), true)?.ok_or_else(no_room)?, Default::default());
-        Ok(Self { status, record, log, printed, failures, fault })
+        Ok(Self { status, record, log, printed, accounted, failures, fault })
     }
 
     /// Only once the stream's kernels have finished, since they may write the record.
@@ -48,7 +51,27 @@ impl Channel {
     }
 
     pub fn failures(&self) -> u64 {
-        self.failures.load(SeqCst)
+        self.failures.lock().len() as u64
+    }
+
+    /// Whether the work with this number may have been cut short by a failure.
+    pub fn is_spoiled(&self, stream: &dyn RawStream, number: u64) -> bool {
+        (number > self.accounted.load(SeqCst) && self.has_failed(stream))
+            || self.failures.lock().iter().any(|numbers| numbers.contains(&number))
+    }
+
+    /// Gives the panic behind the driver's error, if a kernel trapped after one.
+    pub fn explain(&self, error: Error) -> Error {
+        if error.kind() != ErrorKind::Fault {
+            return error;
+        }
+        // SAFETY: the context is lost, so no kernel is running that could write it.
+        let record = unsafe { self.record.host().cast::<PanicRecord>().read() };
+        match panic_error(&record) {
+            Some(panic) if record.traps != 0 => panic,
+            Some(panic) => panic.line(format_args!("then, {error}")),
+            None => error,
+        }
     }
 
     /// The hidden parameter for a launch. The caller holds the queue's lock.
@@ -69,9 +92,14 @@ impl Channel {
 
     /// Whether there is nothing to report.
     pub fn is_quiet(&self, stream: &dyn RawStream) -> bool {
+        !self.has_failed(stream) && !self.printed.load(SeqCst)
+    }
+
+    /// Whether there is a failure to report.
+    fn has_failed(&self, stream: &dyn RawStream) -> bool {
         let mut fault = self.fault.lock();
         *fault = fault.take().or_else(|| stream.take_fault());
-        fault.is_none() && !self.printed.load(SeqCst) && !self.has_panicked()
+        fault.is_some() || self.has_panicked()
     }
 
     fn has_panicked(&self) -> bool {
@@ -81,23 +109,29 @@ impl Channel {
 
     /// Prints the log if the stream has `finished` or failed, and gives the failure. The next kernel starts afresh.
     pub fn collect(&self, queue: &Queue, finished: bool) -> Result<()> {
-        let mut fault = self.fault.lock().take().or_else(|| queue.raw.take_fault());
-        let has_output = self.printed.load(SeqCst) && (finished || queue.raw.is_idle()?);
-        if fault.is_none() && !has_output && !self.has_panicked() {
-            return Ok(());
+        let completed = queue.completed();
+        if !self.has_failed(&*queue.raw) {
+            self.accounted.fetch_max(completed, SeqCst);
+            if !(self.printed.load(SeqCst) && (finished || queue.raw.is_idle()?)) {
+                return Ok(());
+            }
         }
         let _no_launches = queue.state.lock();
-        queue.raw.synchronize()?;
-        queue.note_completed(queue.submitted());
-        fault = fault.into_iter().chain(queue.raw.take_fault()).next();
+        let submitted = queue.submitted();
+        queue.raw.synchronize().map_err(|error| self.explain(error))?;
+        queue.note_completed(submitted);
+        if self.has_failed(&*queue.raw) {
+            self.failures.lock().push(self.accounted.load(SeqCst) + 1..=submitted);
+        }
+        self.accounted.fetch_max(submitted, SeqCst);
+        // The backend holds a second fault only if work went on after the first.
+        let fault = self.fault.lock().take().into_iter().chain(queue.raw.take_fault()).reduce(|first, _| first);
         // SAFETY: no kernel is running that could write it.
         let record = unsafe { self.record.host().cast::<PanicRecord>().replace(bytemuck::Zeroable::zeroed()) };
         let output = if self.printed.swap(false, SeqCst) { self.print(&*queue.raw) } else { Ok(()) };
         queue.raw.zero(self.status, size_of::<Status>())?;
 
-        let Some(error) = panic_error(&record).or(fault) else { return output };
-        self.failures.fetch_add(1, SeqCst);
-        Err(error)
+        panic_error(&record).or(fault).map_or(output, Err)
     }
 
     fn print(&self, stream: &dyn RawStream) -> Result<()> {
@@ -140,7 +174,7 @@ fn download<T: bytemuck::Pod>(stream: &dyn RawStream, address: u64, into: &mut [
     stream.synchronize()
 }
 
-fn panic_error(&PanicRecord { kernel, block, thread, words }: &PanicRecord) -> Option<Error> {
+fn panic_error(&PanicRecord { kernel, block, thread, traps, words }: &PanicRecord) -> Option<Error> {
     let artifact = cache::artifact(kernel)?;
     let message = artifact.messages.get(words[0] as usize)?;
     let timed_out = message.trace.first().is_some_and(|frame| frame.function == TIMEOUT_FUNCTION);
@@ -149,9 +183,13 @@ fn panic_error(&PanicRecord { kernel, block, thread, words }: &PanicRecord) -> O
         artifact.name,
         message.render(&words[1..])
     );
-    Some(
-        Error::new(if timed_out { ErrorKind::Timeout } else { ErrorKind::Panic }, text)
-            .at(&message.trace)
-            .in_thread(block, thread),
-    )
+    let kind = if timed_out { ErrorKind::Timeout } else { ErrorKind::Panic };
+    let error = Error::new(kind, text).at(&message.trace).in_thread(block, thread);
+    Some(match traps {
+        0 => error,
+        _ => error.line(
+            "it has barriers that count their threads, so it then trapped: on a GPU the CUDA context is lost, and this \
+             process can no longer use the card",
+        ),
+    })
 }

@@ -174,7 +174,7 @@ impl Event {
 
     /// Waits until it has, and gives the stream's first failure.
     pub fn synchronize(&self) -> Result<()> {
-        self.raw.synchronize()?;
+        self.raw.synchronize().map_err(|error| self.stream.queue().channel.explain(error))?;
         self.stream.queue().note_completed(self.reached);
         self.stream.queue().report(false)
     }

@@ -111,6 +111,12 @@ pub enum Op {
     },
     /// `atom`, or `red` when nothing receives the old value.
     Atomic(Box<Atomic>),
+    AsyncCopy(Box<AsyncCopy>),
+    CommitCopies,
+    /// Waits for all but the newest `pending` groups of copies.
+    WaitForCopies {
+        pending: usize,
+    },
     Fence(Scope),
     Barrier(Barrier),
     Collective(Box<Collective>),
@@ -166,6 +172,15 @@ pub struct Atomic {
     pub old: Option<Reg>,
     pub operands: [Reg; 2],
     pub update: Update,
+}
+
+/// From global to shared memory.
+pub struct AsyncCopy {
+    pub to: Address,
+    pub from: Address,
+    pub bytes: usize,
+    /// How many of them are read. The rest are zeros.
+    pub source_bytes: Reg,
 }
 
 pub struct Barrier {

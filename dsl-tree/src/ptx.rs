@@ -34,6 +34,12 @@ pub enum OperandClass {
     Global,
     /// A 32-bit address in shared memory.
     Shared,
+    /// An address in whichever space it is known to be in, or else a generic one.
+    Address,
+    /// `@p`, or nothing if the condition is known to hold.
+    Guard,
+    /// A comma and a register, or nothing, for an `Option` whose variant is known.
+    Optional,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -42,6 +48,8 @@ pub struct PtxOptions {
     pub nomem: bool,
     pub readonly: bool,
     pub divergent: bool,
+    /// Whether it would wait for ever for a thread that has ended.
+    pub counts_threads: bool,
     /// The oldest architecture that has the instruction, as in `sm_90`; 0 for any.
     pub arch: u32,
     /// Whether it is `sm_90a` and not `sm_90`: that architecture and no later one.

@@ -1,4 +1,4 @@
-use crate::{device, fails, waiting};
+use crate::{device, fails, opcodes, waiting};
 use std::time::Duration;
 use warpsmith::prelude::*;
 
@@ -19,7 +19,7 @@ fn pass_round(barrier: &GlobalBarrier, values: &mut [usize], rounds: usize, fail
 
 const NOBODY: usize = usize::MAX;
 
-fn passes(on: &impl AsStream, barrier: &GlobalBarrier, grid: Grid, threads: usize, rounds: usize) {
+pub fn passes(on: &impl AsStream, barrier: &GlobalBarrier, grid: Grid, threads: usize, rounds: usize) {
     let mut values = on.as_stream().zeros(threads).unwrap();
     pass_round::launch(on, grid.cooperative(), barrier, &mut values, rounds, NOBODY).unwrap();
     assert!(values.to_vec().unwrap().into_iter().eq((0..threads).map(|me| (rounds - 1) * threads + me)));
@@ -34,6 +34,30 @@ fn one_barrier_orders_memory_for_every_shape() {
     passes(&device, &barrier, Grid::new((2, 3, 2), (5, 3, 2)), 360, 5);
     passes(&device, &barrier, Grid::new((1, 1, 9), (1, 1, 64)), 576, 5);
     passes(&device, &barrier, Grid::new(3, 1024), 3072, 3);
+}
+
+#[test]
+fn grouped_and_ungrouped_grids_share_one_barrier() {
+    let (_lock, device) = (waiting(), device());
+    let barrier = GlobalBarrier::new(&device).unwrap();
+    for blocks in [801, 800, 1001, 3, 816] {
+        passes(&device, &barrier, Grid::new(blocks, 2), 2 * blocks, 2);
+    }
+}
+
+#[test]
+fn the_barrier_releases_and_acquires_at_gpu_scope() {
+    let found = opcodes(count_phases::compile(Arch::SM_80));
+    let expected = [
+        "atom.acq_rel.gpu.global.add.u32",
+        "atom.release.gpu.global.add.u32",
+        "fence.acq_rel.gpu",
+        "red.relaxed.gpu.global.add.u32",
+        "ld.acquire.gpu.global.b32",
+        "bar.sync",
+        "bar.red.or.pred",
+    ];
+    assert!(expected.iter().all(|opcode| found.iter().any(|found| found == opcode)), "{found:?}");
 }
 
 #[test]

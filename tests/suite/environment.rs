@@ -5,7 +5,7 @@ use std::process::Command;
 use warpsmith::prelude::*;
 
 /// In the child, runs `body` and gives `None`. In the parent, gives the child's stdout and stderr.
-fn in_child(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<(String, String)> {
+pub fn in_child(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<(String, String)> {
     if std::env::var_os("SUITE_CHILD").is_some() {
         body();
         return None;

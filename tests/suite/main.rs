@@ -1,21 +1,30 @@
 //! The runtime and the device library, on whichever device `WARPSMITH_DEVICE` chooses.
 
 mod abstraction;
+mod access;
+mod async_copy;
+mod atomics;
 mod barrier;
+mod blocks;
 mod buffers;
 mod environment;
 mod grids;
+mod host_ring;
 mod inline_ptx;
 mod math;
 mod memory;
+mod mutex;
+mod oneshot;
 mod panics;
 mod parameters;
 mod simulator;
 mod streams;
+mod stress;
+mod warps;
 
 use std::fmt::Debug;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use warpsmith::{Device, Error, ErrorKind};
+use warpsmith::{Compiled, Device, Error, ErrorKind};
 
 fn device() -> Device {
     Device::open().unwrap()
@@ -34,4 +43,19 @@ fn fails<T: Debug>(result: warpsmith::Result<T>, kind: ErrorKind, parts: &[&str]
     assert_eq!(error.kind(), kind, "{error}");
     parts.iter().for_each(|part| assert!(error.to_string().contains(part), "`{part}` is not in: {error}"));
     error
+}
+
+/// The opcodes of a kernel's inline PTX, in order, with `@` before each that is guarded. The kernel must not panic.
+fn opcodes(kernel: warpsmith::Result<Compiled>) -> Vec<String> {
+    let kernel = kernel.unwrap();
+    let snippets = kernel.ptx().split("// begin inline asm").skip(1).filter_map(|rest| rest.split("// end").next());
+    let opcode =
+        |snippet: &str| match snippet.split([' ', '\t', '\n', ';']).filter(|word| !word.is_empty()).collect::<Vec<_>>()
+            [..]
+        {
+            [] => None,
+            [guard, opcode, ..] if guard.starts_with('@') => Some(format!("@{opcode}")),
+            [opcode, ..] => Some(opcode.to_owned()),
+        };
+    snippets.filter_map(opcode).collect()
 }

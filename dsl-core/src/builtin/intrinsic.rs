@@ -2,7 +2,7 @@
 
 use crate::eval::{Address, Evaluator, Flow, Place, Stop, Value};
 use crate::ir::Num;
-use crate::types::{PointerKind, Scalar};
+use crate::types::{PointerKind, Scalar, Space};
 
 impl Evaluator<'_> {
     pub fn intrinsic(&mut self, name: &str, arguments: &[Value]) -> Flow<Value> {
@@ -36,6 +36,23 @@ impl Evaluator<'_> {
                 let (address, bytes) = (self.pointed_at(pointer)?, self.known(bytes, "an alignment")?);
                 raw(Address { align: address.align.max(1 << bytes.trailing_zeros().min(16)), ..address })
             }
+            ("known_alignment", [pointer]) => Num::usize(self.pointed_at(pointer)?.align).into(),
+            ("is_read_only", [pointer]) => Num::bool(self.pointed_at(pointer)?.readonly).into(),
+            ("is_local", [pointer]) => Num::bool(self.pointed_at(pointer)?.space == Space::Local).into(),
+            ("state_space", [pointer]) => {
+                let name = match self.pointed_at(pointer)?.space {
+                    Space::Global => ".global",
+                    Space::Shared => ".shared",
+                    Space::Local | Space::Generic => "",
+                };
+                self.string(name).into()
+            }
+            ("address_if_some", [option, like]) => raw(match self.open(option)?.1 {
+                Some(reference) => self.pointed_at(&reference)?,
+                // Nothing is ever accessed there, so it suits any instruction.
+                None => Address { readonly: true, align: 1 << 16, ..self.pointed_at(like)? },
+            }),
+            ("counts_threads", []) => Num::bool(self.lessons.counts_threads).into(),
             ("require", [condition, message]) => match self.known(condition, "this condition")? {
                 0 => return self.known_string(message).and_then(|message| self.refuse(message)),
                 _ => Value::unit(),

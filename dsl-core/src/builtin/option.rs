@@ -8,7 +8,7 @@ use crate::types::{Core, Kind, PointerKind, Type};
 
 impl Evaluator<'_> {
     /// Whether it is `Some` or `Ok`, what that holds, and what `Err` holds.
-    pub(super) fn open(&mut self, value: &Value) -> Flow<(Num, Option<Value>, Option<Value>)> {
+    pub fn open(&mut self, value: &Value) -> Flow<(Num, Option<Value>, Option<Value>)> {
         let record = self.fields(value)?;
         let good = usize::from(record.kind == Kind::Core(Core::Option));
         let payload = |variant: usize| match record.fields.get(variant + 1) {

@@ -58,6 +58,8 @@ pub type Flow<T> = Result<T, Stop>;
 pub struct Lessons {
     in_memory: HashMap<cell::Origin, Vec<Path>>,
     pub types: TypeTable,
+    /// Whether the kernel has an instruction that would wait for ever for a thread that has ended.
+    pub counts_threads: bool,
 }
 
 pub struct Evaluator<'a> {

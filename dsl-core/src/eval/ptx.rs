@@ -1,16 +1,16 @@
 //! `ptx!`, as LLVM inline assembly.
 
 use super::memory::{assemble, flatten};
-use super::{Evaluator, Flow, Place, Value};
-use crate::ir::{Num, escaped};
-use crate::types::{Scalar, Space, Type};
-use warpsmith_tree::{OperandClass, Piece, Ptx, PtxOperand, PtxOptions};
+use super::{Evaluator, Flow, Place, Stop, Value};
+use crate::ir::{Num, Operand, escaped};
+use crate::types::{Core, Kind, Scalar, Space, Type};
+use warpsmith_tree::{Expr, OperandClass, Piece, Ptx, PtxOperand, PtxOptions};
 
 /// An operand, once evaluated.
 enum Bound {
     Text(String),
-    /// The numbers of its inputs, and whether it is a list.
-    In(Vec<Num>, bool),
+    /// The text before it, the numbers of its inputs, and whether it is a list.
+    In(&'static str, Vec<Num>, bool),
     /// With the old value, if it is read too.
     Out(Place, Type, Vec<Num>),
 }
@@ -40,6 +40,10 @@ fn lanes(ty: &Type) -> Option<Vec<Scalar>> {
 impl Evaluator<'_> {
     pub(super) fn inline_ptx(&mut self, Ptx { template, operands, options }: &'static Ptx) -> Flow<()> {
         self.require_target(options)?;
+        // What was evaluated so far may have ended a thread on the strength of there being no such instruction.
+        if options.counts_threads && !std::mem::replace(&mut self.lessons.counts_threads, true) {
+            return Err(Stop::Restart);
+        }
         let operands = operands.iter().map(|operand| self.operand(operand)).collect::<Flow<Vec<_>>>()?;
 
         // LLVM numbers the outputs first.
@@ -51,27 +55,27 @@ impl Evaluator<'_> {
         let mut constraints: Vec<_> = outputs.iter().map(|ty| format!("={}", register(*ty).1)).collect();
         let (mut inputs, mut texts, mut next_output) = (Vec::new(), Vec::new(), 0);
         for operand in &operands {
-            let (numbers, list) = match operand {
+            let (prefix, numbers, list) = match operand {
                 Bound::Text(text) => {
                     texts.push(text.replace('$', "$$"));
                     continue;
                 }
-                Bound::In(values, list) => {
+                Bound::In(prefix, values, list) => {
                     let first = constraints.len();
                     constraints.extend(values.iter().map(|value| register(value.ty).1.to_string()));
                     inputs.extend(values);
-                    (first..constraints.len(), *list)
+                    (*prefix, first..constraints.len(), *list)
                 }
                 Bound::Out(_, ty, old) => {
                     let first = next_output;
                     next_output += lanes(ty).map_or(0, |lanes| lanes.len());
                     constraints.extend((first..first + old.len()).map(|output| output.to_string()));
                     inputs.extend(old);
-                    (first..next_output, matches!(ty, Type::Array(..)))
+                    ("", first..next_output, matches!(ty, Type::Array(..)))
                 }
             };
             let names = numbers.map(|number| format!("${{{number}}}")).collect::<Vec<_>>().join(", ");
-            texts.push(if list { format!("{{{names}}}") } else { names });
+            texts.push(if list { format!("{prefix}{{{names}}}") } else { format!("{prefix}{names}") });
         }
         let pieces = template.iter().map(|piece| match piece {
             Piece::Text(text) => text.replace('$', "$$"),
@@ -164,18 +168,12 @@ impl Evaluator<'_> {
     fn operand(&mut self, operand: &'static PtxOperand) -> Flow<Bound> {
         Ok(match operand {
             PtxOperand::Const(expr) => self.eval(expr).and_then(|value| self.spliced(&value)).map(Bound::Text)?,
-            PtxOperand::In(class, expr) => match (self.eval(expr)?, class) {
-                (Value::Pointer(pointer), _) => Bound::In(vec![self.address_operand(&pointer.place, *class)?], false),
-                (value, OperandClass::Register) => Bound::In(self.registers(&value)?, !matches!(value, Value::Num(_))),
-                (value, _) => {
-                    return self.refuse(format!(
-                        "an address operand is a reference or a pointer, and this is {}",
-                        value.describe()
-                    ));
-                }
-            },
+            PtxOperand::In(class, expr) => {
+                let value = self.operand_place(expr, false).and_then(|place| self.read(&place))?;
+                self.input(value, *class)?
+            }
             PtxOperand::InOut(expr) => {
-                let place = self.place(expr, true)?;
+                let place = self.operand_place(expr, true)?;
                 let old = self.read(&place)?;
                 Bound::Out(place, self.type_of(&old), self.registers(&old)?)
             }
@@ -186,6 +184,42 @@ impl Evaluator<'_> {
                     return self.no_register(&format!("`{}`", crate::name::short(host.ty.name)));
                 }
                 Bound::Out(self.place(expr, true)?, ty, Vec::new())
+            }
+        })
+    }
+
+    /// A slice becomes an array.
+    fn operand_place(&mut self, expr: &'static Expr, mutable: bool) -> Flow<Place> {
+        let place = self.place(expr, mutable)?;
+        let Place::Slice(slice) = &place else { return Ok(place) };
+        self.known(&slice.length.into(), "the length of a list of registers")?;
+        self.as_array(&place, !mutable)
+    }
+
+    fn input(&mut self, value: Value, class: OperandClass) -> Flow<Bound> {
+        Ok(match (class, &value) {
+            (OperandClass::Guard, Value::Num(holds)) if holds.ty == Scalar::Bool => match holds.known() {
+                Some(1) => Bound::Text(String::new()),
+                _ => Bound::In("@", vec![*holds], false),
+            },
+            (OperandClass::Guard, _) => {
+                return self.refuse(format!("a guard is a `bool`, and this is {}", value.describe()));
+            }
+            (OperandClass::Optional, _) if value.kind() == Some(&Kind::Core(Core::Option)) => {
+                let (is_some, payload, _) = self.open(&value)?;
+                match (self.known(&is_some.into(), "whether this operand is `Some`")?, payload) {
+                    (1, Some(value)) => Bound::In(", ", self.registers(&value)?, !matches!(value, Value::Num(_))),
+                    _ => Bound::Text(String::new()),
+                }
+            }
+            (OperandClass::Optional, _) => {
+                return self.refuse(format!("an optional operand is an `Option`, and this is {}", value.describe()));
+            }
+            (_, Value::Pointer(pointer)) => Bound::In("", vec![self.address_operand(&pointer.place, class)?], false),
+            (OperandClass::Register, _) => Bound::In("", self.registers(&value)?, !matches!(value, Value::Num(_))),
+            _ => {
+                let found = value.describe();
+                return self.refuse(format!("an address operand is a reference or a pointer, and this is {found}"));
             }
         })
     }
@@ -207,12 +241,18 @@ impl Evaluator<'_> {
 
     fn address_operand(&mut self, place: &Place, class: OperandClass) -> Flow<Num> {
         let address = self.address(place)?;
-        let (space, name, ty) = match class {
-            OperandClass::Register => return Ok(self.address_number(&address)),
-            OperandClass::Global => (Space::Global, "global", Scalar::U64),
-            OperandClass::Shared => (Space::Shared, "shared", Scalar::U32),
+        let (space, name, ty) = match (class, address.space) {
+            (OperandClass::Global, _) | (OperandClass::Address, Space::Global) => {
+                (Space::Global, "global", Scalar::U64)
+            }
+            (OperandClass::Shared, _) | (OperandClass::Address, Space::Shared) => {
+                (Space::Shared, "shared", Scalar::U32)
+            }
+            _ => return Ok(self.address_number(&address)),
         };
         let found = match address.space {
+            // Null is in every space.
+            _ if address.pointer == Operand::Known(0) => return Ok(Num::new(ty, 0)),
             found if found == space => {
                 return Ok(self
                     .ir

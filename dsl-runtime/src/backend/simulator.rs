@@ -26,6 +26,7 @@ impl Simulator {
             multiprocessors: sim::MULTIPROCESSORS,
             memory_bytes: sim::MEMORY_BYTES,
             max_shared_bytes: sim::MAX_SHARED_BYTES,
+            has_host_atomics: false,
         };
         Self { machine: Arc::new(Machine::new()), properties }
     }

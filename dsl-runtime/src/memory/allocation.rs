@@ -190,7 +190,7 @@ impl Span<'_> {
             let mut submission = queue.begin();
             submission.access(&self.allocation.uses, bytes.clone(), writes)?;
             // SAFETY: `access` orders every other use of the span, and the wait below keeps `host` valid.
-            unsafe { queue.raw.copy(to, from, bytes.len()) }?;
+            unsafe { queue.raw.copy(to, from, bytes.len()) }.map_err(|error| queue.channel.explain(error))?;
         }
         queue.synchronize()
     }

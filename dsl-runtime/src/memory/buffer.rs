@@ -45,6 +45,12 @@ impl<T> PinnedBuffer<T> {
 }
 
 impl<T: Pod> PinnedBuffer<T> {
+    /// Its address on the host, without waiting. While kernels use the memory, so that it can change at any time,
+    /// follow this only with atomics, or under a protocol that they order.
+    pub fn as_host_ptr(&self) -> *mut T {
+        self.elements().as_ptr().cast()
+    }
+
     /// Waits for the work that writes it, and gives the host its elements.
     pub fn as_slice(&self) -> Result<&[T]> {
         // SAFETY: nothing queued writes it, and nothing that does can be queued during this borrow.

@@ -76,6 +76,11 @@ macro_rules! memory_methods {
                 self.len() == 0
             }
 
+            /// Its address, which only a kernel can follow. A [`Resource`](crate::Resource) holds such pointers.
+            pub fn as_device_ptr(&self) -> *mut T {
+                self.span().address() as *mut T
+            }
+
             /// A part of it.
             pub fn slice(&self, range: impl std::ops::RangeBounds<usize>) -> crate::Result<crate::DeviceSlice<$part, T>> {
                 self.span().part(range).map(crate::DeviceSlice::new)

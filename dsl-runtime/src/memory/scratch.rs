@@ -1,6 +1,5 @@
 //! Memory that kernels synchronise through.
 
-use super::Span;
 use crate::queue::Queue;
 use crate::{AsStream, Buffer, Result};
 use bytemuck::Pod;
@@ -12,7 +11,7 @@ use std::sync::{Arc, Weak};
 /// Launches that use it never overlap. It starts as zeros, and is zeroed again before a launch whenever the last one
 /// might have failed halfway. So zeros must be a valid state, and no kernel can count on any other.
 pub struct Scratch<T> {
-    buffer: Buffer<T>,
+    pub(crate) buffer: Buffer<T>,
     /// The stream that last used it, and how many failures that stream had had.
     last: Mutex<(Weak<Queue>, u64)>,
 }
@@ -25,11 +24,7 @@ impl<T: Pod> Scratch<T> {
 
     /// Its address, which only a kernel can follow.
     pub fn as_device_ptr(&self) -> *mut T {
-        self.span().address() as *mut T
-    }
-
-    pub(crate) fn span(&self) -> Span<'_> {
-        self.buffer.span()
+        self.buffer.as_device_ptr()
     }
 
     /// Notes a use on `queue`, and tells whether it must be zeroed first.

@@ -54,6 +54,11 @@ impl<'b, 'a> Decoder<'b, 'a> {
         self.take(|name| (name == flag).then_some(())).is_some()
     }
 
+    /// Whether there is such a modifier, which is left to be taken.
+    pub fn has_flag(&self, flag: &str) -> bool {
+        self.modifiers.contains(&flag)
+    }
+
     pub fn option<T: Copy>(&mut self, choices: &[(&str, T)]) -> Option<T> {
         self.take(|name| choices.iter().find(|choice| choice.0 == name).map(|choice| choice.1))
     }
@@ -130,6 +135,10 @@ impl<'b, 'a> Decoder<'b, 'a> {
 
     pub fn constant(&mut self, value: u64) -> Reg {
         self.builder.constant(value)
+    }
+
+    pub fn temporary(&mut self) -> Reg {
+        self.builder.temporary()
     }
 
     pub fn carry_flag(&mut self) -> Reg {

@@ -21,6 +21,18 @@ impl<'a> Decoder<'_, 'a> {
         }
     }
 
+    pub fn next_is_predicate(&mut self) -> bool {
+        let Some(Operand::Name(name) | Operand::Not(name)) = self.operands.first() else { return false };
+        matches!(self.builder.lookup(name), Some(Symbol::Register { ty: Type::PREDICATE, .. }))
+    }
+
+    pub fn immediate(&mut self) -> Result<u64> {
+        match self.next()? {
+            &Operand::Literal(Literal::Integer(value)) => Ok(value),
+            _ => Err("expected an integer".to_owned()),
+        }
+    }
+
     pub fn input(&mut self, ty: Type) -> Result<Reg> {
         let operand = self.next()?;
         self.source(operand, ty)

@@ -3,6 +3,7 @@
 //! Time goes in rounds. In each, every thread that can run gets one turn, which lasts until it exits, waits for other
 //! threads, polls memory, or has looped for a quantum.
 
+mod async_copy;
 mod barrier;
 mod block;
 mod cycle;

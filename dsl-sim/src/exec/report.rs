@@ -52,6 +52,7 @@ fn faulting(op: &Op) -> String {
         Op::Load { .. } => "reads".to_owned(),
         Op::Store { .. } => "writes".to_owned(),
         Op::Atomic(_) => "updates atomically".to_owned(),
+        Op::AsyncCopy(_) => "starts an asynchronous copy".to_owned(),
         Op::Switch { .. } => "branches".to_owned(),
         _ => "traps".to_owned(),
     }

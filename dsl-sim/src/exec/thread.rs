@@ -3,6 +3,7 @@
 use std::sync::atomic::{Ordering, fence};
 
 use super::Monitor;
+use super::async_copy::Copies;
 use crate::fault::Faulty;
 use crate::memory::{Intent, Space, Verb, View};
 use crate::program::{Access, Atomic, Barrier, Collective, Op, Reg, Registers, Scope};
@@ -14,7 +15,7 @@ const QUANTUM: u32 = 1024;
 /// The most that are left after a sleep or a look at the clock: enough to get round to the load being waited on.
 const QUANTUM_WHILE_WAITING: u32 = 2;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Thread {
     /// The op that the next turn starts with.
     pub next: usize,
@@ -23,6 +24,7 @@ pub struct Thread {
     pub exited: bool,
     /// A hash of the thread's state, if it has not run since that was taken.
     pub fingerprint: Option<u64>,
+    copies: Copies,
 }
 
 /// Why a turn ended.
@@ -61,6 +63,15 @@ impl Thread {
                 Op::Load { access, to } => load(access, to, &mut r, view, monitor),
                 Op::Store { access, from } => store(access, from, &r, view, monitor),
                 Op::Atomic(atomic) => update(atomic, &mut r, view, monitor),
+                Op::AsyncCopy(copy) => self.copies.start(copy, &r, view).map(|()| Step::Next),
+                Op::CommitCopies => {
+                    self.copies.commit();
+                    Ok(Step::Next)
+                }
+                Op::WaitForCopies { pending } => self.copies.wait(*pending, view).map(|landed| {
+                    monitor.events.progress |= landed;
+                    Step::Next
+                }),
                 Op::Fence(scope) => {
                     // Simulated threads see each other's accesses in order. Only the host can tell.
                     if *scope == Scope::System {
@@ -98,7 +109,7 @@ impl Thread {
             }
         };
         monitor.events.effort += u64::from(loops) + 1;
-        *self = Self { next: jumped_to.unwrap_or(pc + 1), at: pc, exited: false, fingerprint: None };
+        (self.next, self.at, self.fingerprint) = (jumped_to.unwrap_or(pc + 1), pc, None);
         outcome
     }
 }

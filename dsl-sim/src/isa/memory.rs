@@ -1,12 +1,15 @@
 //! Loads, stores and fences.
 
 use crate::decode::{Decoder, Result};
+use crate::format::Format;
 use crate::memory::Space;
-use crate::program::{Access, Op, Order, Scope};
+use crate::program::{Access, GARBAGE, Op, Order, Scope};
 use crate::types::{Class, Type};
 
 pub const SCOPES: [(&str, Scope); 4] =
     [("cta", Scope::Block), ("cluster", Scope::Cluster), ("gpu", Scope::Device), ("sys", Scope::System)];
+
+pub const PREFETCH_SIZES: [&str; 3] = ["L2::64B", "L2::128B", "L2::256B"];
 
 const EVICTION: [&str; 7] = [
     "L1::evict_normal",
@@ -25,7 +28,7 @@ pub fn load(d: &mut Decoder) -> Result {
         d.flag("nc");
     }
     hint(d, &["ca", "cg", "cs", "lu", "cv"]);
-    hint(d, &["L2::64B", "L2::128B", "L2::256B"]);
+    hint(d, &PREFETCH_SIZES);
     hint(d, &EVICTION);
     let (ty, length) = shape(d)?;
     let to = d.output_vector(ty, length)?;
@@ -48,6 +51,26 @@ pub fn store(d: &mut Decoder) -> Result {
     let from = d.input_vector(ty, length)?;
     cache_policy(d)?;
     d.emit(Op::Store { access, from });
+    Ok(())
+}
+
+/// There are no caches to fill, and a prefetch never faults.
+pub fn prefetch(d: &mut Decoder) -> Result {
+    let space = d.space();
+    d.choice(&["L1", "L2", "L2::evict_last", "L2::evict_normal"].map(|level| (level, ())))?;
+    d.address(space).map(drop)
+}
+
+/// A policy is opaque, and changes no result.
+pub fn createpolicy(d: &mut Decoder) -> Result {
+    d.require("fractional")?;
+    d.choice(&["L2::evict_last", "L2::evict_normal", "L2::evict_first", "L2::evict_unchanged"].map(|name| (name, ())))?;
+    hint(d, &["L2::evict_first", "L2::evict_unchanged"]);
+    let ty = d.type_where(|ty| ty == Type::B64)?;
+    d.function(ty, [], |[]| GARBAGE)?;
+    if d.operands_left() > 0 {
+        d.input(Type::scalar(Class::Float(Format::F32), 32))?;
+    }
     Ok(())
 }
 
@@ -88,7 +111,7 @@ pub fn cache_policy(d: &mut Decoder) -> Result {
 }
 
 /// Takes one of some modifiers that only advise the caches.
-fn hint(d: &mut Decoder, hints: &[&str]) {
+pub fn hint(d: &mut Decoder, hints: &[&str]) {
     d.take(|name| hints.contains(&name).then_some(()));
 }
 

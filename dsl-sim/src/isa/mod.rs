@@ -1,5 +1,6 @@
 //! The meaning of each instruction, one file per family.
 
+mod async_copy;
 mod atomic;
 mod barrier;
 mod bits;
@@ -88,6 +89,9 @@ pub fn decode(d: &mut Decoder) -> Result {
 
         "ld" | "ldu" => memory::load(d),
         "st" => memory::store(d),
+        "cp" => async_copy::cp(d),
+        "prefetch" => memory::prefetch(d),
+        "createpolicy" => memory::createpolicy(d),
         "fence" => memory::fence(d),
         "membar" => memory::membar(d),
         "atom" | "red" => atomic::atomic(d),

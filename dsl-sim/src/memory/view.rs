@@ -59,6 +59,11 @@ pub struct Place<'a> {
 impl View<'_> {
     #[inline(always)]
     pub fn locate(&mut self, named: Space, given: u64, intent: Intent) -> Faulty<Place<'_>> {
+        self.locate_aligned(named, given, intent, intent.bytes)
+    }
+
+    #[inline(always)]
+    pub fn locate_aligned(&mut self, named: Space, given: u64, intent: Intent, align: usize) -> Faulty<Place<'_>> {
         let address = given.wrapping_add(named.generic_base());
         let space = Space::of(address);
         if named != space && named != Space::Generic {
@@ -70,8 +75,8 @@ impl View<'_> {
         } else {
             (self.variable(space, offset, intent)?, false)
         };
-        if address & (intent.bytes as u64 - 1) != 0 {
-            return Err(misaligned(space, offset, intent));
+        if address & (align as u64 - 1) != 0 {
+            return Err(misaligned(space, offset, intent, align));
         }
         Ok(Place { span, address, space, pinned })
     }
@@ -104,9 +109,8 @@ fn read_only(space: Space, intent: Intent) -> Box<Fault> {
 }
 
 #[cold]
-fn misaligned(space: Space, offset: i64, intent: Intent) -> Box<Fault> {
-    let (place, align) =
-        (if space == Space::Global { "a global allocation" } else { &format!("{space} memory") }, intent.bytes);
+fn misaligned(space: Space, offset: i64, intent: Intent, align: usize) -> Box<Fault> {
+    let place = if space == Space::Global { "a global allocation" } else { &format!("{space} memory") };
     let message = format!("misaligned {intent} at offset {offset} of {place}, which is not a multiple of {align}");
     Fault::new(FaultKind::Misaligned, message)
 }

@@ -87,6 +87,7 @@ pub fn open(ordinal: usize) -> Result<&'static Gpu> {
         // SAFETY: `device` came from the driver.
         memory_bytes: unsafe { result::device::total_mem(device) }.map_err(failed)?,
         max_shared_bytes: attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize,
+        has_host_atomics: attribute(CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED)? != 0,
     };
     let mut context = std::ptr::null_mut();
     // SAFETY: `device` came from the driver.

@@ -1,0 +1,60 @@
+//! Plain data as 32-bit words, which is how instructions take values of any type.
+//!
+//! ```
+//! # use warpsmith_device::{self as warpsmith, words};
+//! # use warpsmith_macros::{device, ptx};
+//! #[device]
+//! fn from_first_lane(value: [f64; 2]) -> [f64; 2] {
+//!     let words = words::of(value);
+//!     #[unroll]
+//!     for word in words.iter_mut() {
+//!         unsafe { ptx!("shfl.sync.idx.b32 {0}, {0}, 0, 31, -1;", inout(reg) *word) };
+//!     }
+//!     words::read(words)
+//! }
+//! ```
+//!
+//! The slices are those of [`register_slice`], so with known indices the conversions cost nothing.
+
+use crate::register_slice;
+use std::slice;
+use warpsmith_core::Pod;
+use warpsmith_macros::device;
+
+/// Storage that is aligned for the widest access.
+#[device(pod)]
+#[repr(C, align(16))]
+#[derive(Clone, Copy)]
+struct Quad([u32; 4]);
+
+/// As many zeros as a `T` takes words.
+#[device]
+pub fn zeroed<T: Pod>() -> &'static mut [u32] {
+    let quads = register_slice(Quad([0; 4]), size_of::<T>().div_ceil(16));
+    // SAFETY: the quads hold at least that many words.
+    unsafe { slice::from_raw_parts_mut(quads.as_mut_ptr().cast::<u32>(), size_of::<T>().div_ceil(4)) }
+}
+
+/// The bytes of `value`, least significant first, padded with zeros.
+#[device]
+pub fn of<T: Pod>(value: T) -> &'static mut [u32] {
+    let words = zeroed::<T>();
+    // SAFETY: the words have room for it, and no access is wider than their alignment.
+    unsafe { words.as_mut_ptr().cast::<T>().write(value) };
+    words
+}
+
+/// The reverse of [`of`].
+///
+/// # Panics
+/// If there are too few words.
+#[device]
+pub fn read<T: Pod>(words: &[u32]) -> T {
+    let aligned = zeroed::<T>();
+    #[unroll]
+    for (index, word) in aligned.iter_mut().enumerate() {
+        *word = words[index];
+    }
+    // SAFETY: the words hold enough bytes, any bits are a valid `T`, and no access is wider than their alignment.
+    unsafe { aligned.as_ptr().cast::<T>().read() }
+}

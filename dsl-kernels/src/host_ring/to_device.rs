@@ -1,0 +1,170 @@
+//! From one CPU thread to many GPU threads.
+//!
+//! A receiver takes a ticket from a counter in device memory, polls that ticket's slot, and leaves a *receipt*.
+//! Receivers finish in any order, so the host waits for the receipt of the very entry whose room it needs.
+
+use super::slots::{self, DeviceSlots, FIRST_TICKET, HostSlots, pack, unpack};
+use crate::Disconnected;
+use crate::link::{CLOSED, KernelLink, Link, check_open, parting_state};
+use crate::owned::Owned;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+use warpsmith_core::{HostOnly, Pod};
+use warpsmith_device::Spin;
+use warpsmith_device::atomic::{Atomic, Relaxed};
+use warpsmith_macros::device;
+use warpsmith_runtime::{AsStream, Buffer, Launch, PinnedBuffer, Resource, Result, Watch};
+
+/// Asking whether the ring is closed takes a trip across the bus, in which an entry would be missed.
+const POLLS_PER_QUESTION: u32 = 16;
+
+/// The host's end of a ring to the device. Its thread spins while it waits.
+#[derive(Debug)]
+pub struct HostSender<T> {
+    slots: HostSlots<T>,
+    capacity: u32,
+    /// The next ticket to write.
+    tail: u32,
+    link: Link,
+}
+
+/// The kernels' end of a ring from the host. They take it by `&`, and their launches may overlap.
+#[device]
+#[derive(Debug)]
+pub struct DeviceReceiver<T> {
+    slots: DeviceSlots<T>,
+    /// The next ticket that no thread has taken.
+    head: Owned<Atomic<u32>>,
+    owner: HostOnly<(Buffer<u32>, Arc<PinnedBuffer<u64>>, KernelLink)>,
+}
+
+/// A ring from the host to GPU threads, with room for `capacity` entries: at most 2²⁴, of at most 256 bytes.
+///
+/// It takes about twice their size in pinned memory. This waits for the stream.
+pub fn to_device<T: Pod>(on: &impl AsStream, capacity: usize) -> Result<(HostSender<T>, DeviceReceiver<T>)> {
+    let (slots, host_slots) = slots::allocate(on, capacity, true)?;
+    let ((kernel_link, link), memory) = (Link::new("ring"), on.as_stream().upload(&[FIRST_TICKET])?);
+    // SAFETY: the buffer holds the word, and `attach` keeps it alive.
+    let head = unsafe { Owned::new(memory.as_device_ptr()) };
+    let owner = HostOnly((memory, host_slots.memory.clone(), kernel_link));
+    let sender = HostSender { slots: host_slots, capacity: capacity as u32, tail: FIRST_TICKET, link };
+    Ok((sender, DeviceReceiver { slots, head, owner }))
+}
+
+// SAFETY: its pointers are into the two buffers that it attaches.
+unsafe impl<T: Pod> Resource for DeviceReceiver<T> {
+    fn attach<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
+        let (head, slots, link) = &self.owner.0;
+        launch.share(head)?;
+        launch.share(slots)?;
+        link.attach(launch)
+    }
+}
+
+#[device]
+impl<T: Pod> DeviceReceiver<T> {
+    /// Waits for the next entry, which no other thread gets. It ends or times out as `spin_until` does.
+    ///
+    /// Each waiting thread polls across the bus, so let few wait at a time: one to a block, say.
+    ///
+    /// # Errors
+    /// If the ring is closed and has no more.
+    pub fn recv(&self) -> std::result::Result<T, Disconnected> {
+        let (ticket, mut spin, mut polls) = (self.head.get().fetch_add(1, Relaxed), Spin::new(), 0);
+        loop {
+            if let Some(entry) = self.slots.read(ticket) {
+                self.leave_receipt(ticket);
+                return Ok(entry);
+            }
+            polls = (polls + 1) % POLLS_PER_QUESTION;
+            if polls == 0 {
+                self.check_coming(ticket)?;
+            }
+            spin.again();
+        }
+    }
+
+    /// [`Self::recv`], or `None` at once if there is no entry that no other thread is waiting for.
+    pub fn try_recv(&self) -> std::result::Result<Option<T>, Disconnected> {
+        let head = self.head.get();
+        let mut ticket = head.load(Relaxed);
+        loop {
+            let entry = self.slots.read(ticket);
+            let next = ticket.wrapping_add(entry.is_some().into());
+            match (head.compare_exchange(ticket, next, Relaxed, Relaxed), entry) {
+                (Err(now), _) => ticket = now,
+                (Ok(_), None) => return self.check_coming(ticket).map(|()| None),
+                (Ok(_), Some(_)) => {
+                    self.leave_receipt(ticket);
+                    return Ok(entry);
+                }
+            }
+        }
+    }
+
+    /// Makes the host's sends fail, and ends the waits of the other receivers.
+    pub fn close(&self) {
+        self.slots.notices().from_device.0.store(CLOSED.into(), Relaxed);
+    }
+
+    /// It needs no release: the slot's words were seen to be this ticket's, so they were read before the next lap's.
+    fn leave_receipt(&self, ticket: u32) {
+        // SAFETY: `to_device` asked for receipts.
+        unsafe { self.slots.receipt(ticket) }.store(ticket.into(), Relaxed);
+    }
+
+    /// Fails if the entry with this ticket will never be sent.
+    fn check_coming(&self, ticket: u32) -> std::result::Result<(), Disconnected> {
+        let notices = self.slots.notices();
+        let ((end, host_state), own) = (unpack(notices.from_host.0.load(Relaxed)), notices.from_device.0.load(Relaxed));
+        if ticket.wrapping_sub(end).cast_signed() >= 0 {
+            check_open(host_state)?;
+        }
+        check_open(unpack(own).1)
+    }
+}
+
+impl<T: Pod> HostSender<T> {
+    fn room(&self) -> Result<Option<()>> {
+        if self.slots.device_notice().load(Ordering::Relaxed) == u64::from(CLOSED) {
+            return Err(self.link.closed());
+        }
+        let oldest = self.tail.wrapping_sub(self.capacity);
+        Ok((self.slots.receipt(oldest).load(Ordering::Acquire) == u64::from(oldest)).then_some(()))
+    }
+
+    fn put(&mut self, entry: &T) -> Result<()> {
+        self.link.check(Watch::known_progress)?;
+        self.slots.write(self.tail, entry);
+        self.tail = self.tail.wrapping_add(1);
+        Ok(())
+    }
+
+    /// Sends an entry, once there is room.
+    ///
+    /// # Errors
+    /// `ErrorKind::Closed` or `ErrorKind::PeerFailed`, if no kernel will receive any more.
+    pub fn send(&mut self, entry: T) -> Result<()> {
+        self.link.wait(None, || self.room()).and_then(|()| self.put(&entry))
+    }
+
+    /// [`Self::send`], or an `ErrorKind::Timeout` after this long.
+    pub fn send_timeout(&mut self, entry: T, timeout: Duration) -> Result<()> {
+        self.link.wait(Some(timeout), || self.room()).and_then(|()| self.put(&entry))
+    }
+
+    /// [`Self::send`] if there is room now. Tells whether there was.
+    pub fn try_send(&mut self, entry: T) -> Result<bool> {
+        self.link.poll(|| self.room())?.map_or(Ok(false), |()| self.put(&entry).map(|()| true))
+    }
+
+    /// Closes the ring, as dropping this does. The entries that were sent are still delivered.
+    pub fn close(self) {}
+}
+
+impl<T> Drop for HostSender<T> {
+    fn drop(&mut self) {
+        self.slots.own_notice().store(pack(self.tail, parting_state()), Ordering::Release);
+    }
+}

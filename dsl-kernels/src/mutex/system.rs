@@ -1,0 +1,128 @@
+//! A mutex between CPU threads and GPU threads.
+
+use super::dekker::{DEVICE, Dekker, HOST, Word};
+use super::ticket::TicketLock;
+use crate::link::{HostSpin, Launches};
+use crate::owned::Owned;
+use parking_lot::Mutex;
+use std::sync::atomic::AtomicU32;
+use warpsmith_core::{HostOnly, Pod};
+use warpsmith_device::Spin;
+use warpsmith_device::atomic::{Atomic, System};
+use warpsmith_macros::device;
+use warpsmith_runtime::{AsStream, Error, ErrorKind, Launch, PinnedBuffer, Resource, Result, Watch};
+
+/// Data in pinned memory that one thread at a time can use, of the host or of a running kernel. Kernels take it by `&`.
+///
+/// Over PCIe the two sides' read-modify-writes are not atomic together, so no swap can lock it. Each side elects one
+/// contender with a lock of its own, and those two settle it with loads, stores and sequentially consistent fences, by
+/// Dekker's algorithm. Under contention the sides take turns. Launches that share a mutex run one after another.
+///
+/// A host thread that panics unlocks it. If a GPU thread ends while it has the lock, the host gets an error until
+/// [`Self::reset`], or until a later kernel has had the lock.
+#[device]
+#[derive(Debug)]
+pub struct SystemMutex<T: Pod> {
+    among_threads: TicketLock,
+    between_sides: Owned<Dekker<Atomic<u32, System>>>,
+    data: Owned<T>,
+    host: HostOnly<Host<T>>,
+}
+
+#[derive(Debug)]
+struct Host<T: Pod> {
+    among_threads: Mutex<()>,
+    between_sides: PinnedBuffer<u32>,
+    data: PinnedBuffer<T>,
+    launches: Mutex<Launches>,
+}
+
+// SAFETY: its pointers are into the memory that it attaches.
+unsafe impl<T: Pod> Resource for SystemMutex<T> {
+    fn attach<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
+        let host = &self.host.0;
+        self.among_threads.attach(launch)?;
+        launch.share(&host.between_sides)?;
+        launch.share(&host.data)?;
+        host.launches.lock().add(launch);
+        Ok(())
+    }
+}
+
+#[device]
+impl<T: Pod> SystemMutex<T> {
+    /// In a kernel: waits for the lock as `spin_until` does, runs `work` on the data, and unlocks.
+    ///
+    /// `work` must not lock this mutex, wait at a barrier or call `exit_thread`.
+    pub fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
+        self.among_threads.with(|| {
+            let (lock, mut spin) = (self.between_sides.get(), Spin::new());
+            lock.lock(DEVICE, || {
+                spin.again();
+                true
+            });
+            // SAFETY: this thread holds both locks.
+            let result = work(unsafe { &mut *self.data.as_ptr() });
+            lock.unlock(DEVICE);
+            result
+        })
+    }
+}
+
+/// Unlocks, also when the host's closure panics.
+struct Held<'a>(&'a Dekker<AtomicU32>);
+
+impl Drop for Held<'_> {
+    fn drop(&mut self) {
+        self.0.unlock(HOST);
+    }
+}
+
+/// On the host.
+impl<T: Pod> SystemMutex<T> {
+    /// An unlocked mutex that guards `value`.
+    pub fn new(on: &impl AsStream, value: T) -> Result<Self> {
+        let device = on.as_stream().device();
+        let (words, mut data) = (device.pinned(size_of::<Dekker<u32>>() / 4)?, device.pinned(1)?);
+        data.as_mut_slice()?[0] = value;
+        // SAFETY: each buffer holds one of these, and `attach` keeps it alive.
+        let (between_sides, address) = unsafe { (Owned::new(words.as_device_ptr()), Owned::new(data.as_device_ptr())) };
+        let host = Host { among_threads: Mutex::new(()), between_sides: words, data, launches: Mutex::default() };
+        Ok(Self { among_threads: TicketLock::new(on)?, between_sides, data: address, host: HostOnly(host) })
+    }
+
+    /// Waits for the lock, runs `work` on the data, and unlocks. The thread spins while a kernel has it.
+    ///
+    /// # Errors
+    /// `ErrorKind::PeerFailed` if a GPU thread ended while it had the lock, or was taking it.
+    pub fn with_on_host<R>(&self, work: impl FnOnce(&mut T) -> R) -> Result<R> {
+        let host = &self.host.0;
+        // SAFETY: the buffer holds one, whose words both sides only access atomically.
+        let lock = unsafe { &*host.between_sides.as_host_ptr().cast::<Dekker<AtomicU32>>() };
+        let (_elected, mut spin, mut abandoned) = (host.among_threads.lock(), HostSpin::default(), false);
+        let keep_waiting = || {
+            if !abandoned && spin.is_check_due() {
+                // Holding this keeps a new launch from setting the flag between the two questions.
+                let mut launches = host.launches.lock();
+                abandoned = !launches.any_pending(Watch::progress) && lock.wants[DEVICE].get() != 0;
+            }
+            !abandoned
+        };
+        if !lock.lock(HOST, keep_waiting) {
+            return Err(Error::new(ErrorKind::PeerFailed, "a GPU thread ended while it held this mutex")
+                .help("`synchronize` gives its kernel's failure, and `reset` unlocks the mutex"));
+        }
+        let _held = Held(lock);
+        // SAFETY: this thread holds both locks.
+        Ok(work(unsafe { &mut *host.data.as_host_ptr() }))
+    }
+
+    /// Waits for the launches that use it, and unlocks it. Its data is as they left it.
+    ///
+    /// # Errors
+    /// Their failure, if nothing has reported it yet. The mutex is unlocked all the same.
+    pub fn reset(&mut self) -> Result<()> {
+        let mut unlock = || self.host.0.between_sides.as_mut_slice().map(|words| words.fill(0));
+        unlock().inspect_err(|_| drop(unlock()))
+    }
+}

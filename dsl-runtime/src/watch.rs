@@ -1,0 +1,89 @@
+//! Following a launch without waiting for it.
+
+use crate::Result;
+use crate::backend::RawEvent;
+use crate::queue::Queue;
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+/// Tells a host thread that talks to a running kernel whether that kernel is still there.
+///
+/// [`Launch::watch`](crate::Launch::watch) gives it. Asking never waits, and leaves a failure for `synchronize` to report.
+#[derive(Clone)]
+pub struct Watch(Arc<Watched>);
+
+struct Watched {
+    kernel: &'static str,
+    queue: Arc<Queue>,
+    number: u64,
+    /// Set once the launch is queued, or to `None` once it is clear that it never will be.
+    end: OnceLock<Option<Box<dyn RawEvent>>>,
+}
+
+/// How far a launch has got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    /// It is queued or running.
+    Pending,
+    /// It has ended, or was never queued.
+    Finished,
+    /// It failed, or a kernel on its stream did since that stream was last waited for. Some threads may still run.
+    Failed,
+}
+
+impl Watch {
+    /// The kernel's name.
+    pub fn kernel(&self) -> &'static str {
+        self.0.kernel
+    }
+
+    /// How far it has got. This takes about as long as a launch.
+    pub fn progress(&self) -> Progress {
+        self.judge(|end| end.is_complete())
+    }
+
+    /// What is known of that without asking the driver: it has finished only if something has waited for it.
+    pub fn known_progress(&self) -> Progress {
+        self.judge(|_| Ok(self.0.number <= self.0.queue.completed()))
+    }
+
+    fn judge(&self, has_ended: impl FnOnce(&dyn RawEvent) -> Result<bool>) -> Progress {
+        let Watched { queue, number, end, .. } = &*self.0;
+        let ended = match end.get() {
+            None => return Progress::Pending,
+            Some(None) => return Progress::Finished,
+            Some(Some(end)) => has_ended(&**end),
+        };
+        // Asked second, or a kernel could fail and end in between.
+        match (queue.channel.is_spoiled(&*queue.raw, *number), ended) {
+            (false, Ok(true)) => Progress::Finished,
+            (false, Ok(false)) => Progress::Pending,
+            _ => Progress::Failed,
+        }
+    }
+}
+
+impl fmt::Debug for Watch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Watch").field(&self.kernel()).finish()
+    }
+}
+
+/// A launch's own side of its [`Watch`].
+pub(crate) struct Subject(pub Watch);
+
+impl Subject {
+    pub fn new(kernel: &'static str, queue: Arc<Queue>, number: u64) -> Self {
+        Self(Watch(Arc::new(Watched { kernel, queue, number, end: OnceLock::new() })))
+    }
+
+    pub fn ends_at(self, end: Box<dyn RawEvent>) {
+        self.0.0.end.get_or_init(|| Some(end));
+    }
+}
+
+impl Drop for Subject {
+    fn drop(&mut self) {
+        self.0.0.end.get_or_init(|| None);
+    }
+}

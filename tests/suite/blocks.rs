@@ -1,0 +1,102 @@
+//! A block's reductions, scans and named barriers, and the clocks.
+
+use crate::environment::in_child;
+use crate::warps::{Affine, FIRST, scans};
+use crate::{device, fails, opcodes};
+use warpsmith::block::NamedBarrier;
+use warpsmith::prelude::*;
+use warpsmith::{Result, clock};
+
+/// The loop uses each call's shared memory again.
+#[kernel]
+fn scan_block(rounds: usize, out: &mut [[Affine; 3]]) {
+    for round in (0..rounds).rev() {
+        let value = Affine::of(global_thread_index() + round);
+        out[global_thread_index()] = [
+            block::reduce(value, Affine::then),
+            block::inclusive_scan(value, Affine::then),
+            block::exclusive_scan(value, FIRST, Affine::then),
+        ];
+    }
+}
+
+#[test]
+fn blocks_of_any_size_reduce_and_scan_in_order() -> Result<()> {
+    let device = device();
+    for (x, y, z) in [(1, 1, 1), (31, 1, 1), (32, 1, 1), (33, 1, 1), (5, 7, 3), (1, 993, 1), (1024, 1, 1)] {
+        let threads = x * y * z;
+        let mut out = device.zeros(2 * threads)?;
+        scan_block::launch(&device, Grid::new(2, (x, y, z)), 3, &mut out)?;
+        assert!(out.to_vec()? == [scans(0..threads), scans(threads..2 * threads)].concat(), "with {threads} threads");
+    }
+    Ok(())
+}
+
+/// Warp 0 produces for warp 1 through one slot, and warp 2 takes no part.
+#[kernel]
+fn hand_over(rounds: usize, failing_round: usize, totals: &mut [usize; 32]) {
+    let (slot, lane) = (shared_array::<usize, 32>(), warp::lane());
+    let (full, empty) = (NamedBarrier::new(1, 64), NamedBarrier::new(15, 64));
+    for round in 0..rounds {
+        if warp::index() == 0 {
+            assert!(round != failing_round, "on purpose");
+            slot[lane] = round * lane;
+            full.arrive();
+            empty.arrive_and_wait();
+        } else if warp::index() == 1 {
+            full.arrive_and_wait();
+            totals[lane] += slot[31 - lane];
+            empty.arrive();
+        }
+    }
+}
+
+#[test]
+fn named_barriers_pair_a_producer_with_a_consumer() -> Result<()> {
+    let device = device();
+    let mut totals = device.zeros(32)?;
+    hand_over::launch(&device, Grid::new(1, 96), 10, usize::MAX, &mut totals)?;
+    assert!(totals.to_vec()?.into_iter().eq((0..32).rev().map(|lane| 45 * lane)));
+    let found = opcodes(hand_over::compile(Arch::SM_80));
+    assert!(["barrier.arrive", "barrier.sync", "trap"].iter().all(|opcode| found.iter().any(|found| found == opcode)));
+    Ok(())
+}
+
+#[test]
+fn a_panic_beside_a_named_barrier_is_reported_and_does_not_hang() {
+    in_child(&[], || {
+        let device = device();
+        let mut totals = device.zeros(32).unwrap();
+        hand_over::launch(&device, Grid::new(40, 96), 10, 0, &mut totals).unwrap();
+        fails(totals.to_vec(), ErrorKind::Panic, &["on purpose", file!(), "context is lost"]);
+    });
+}
+
+#[test]
+fn a_named_barrier_cannot_count_more_threads_than_the_block_has() {
+    in_child(&[], || {
+        let device = device();
+        hand_over::launch(&device, Grid::new(1, 32), 1, usize::MAX, &mut device.zeros(32).unwrap()).unwrap();
+        fails(device.synchronize(), ErrorKind::Panic, &["the block's 32, and this one counts 64"]);
+    });
+}
+
+#[kernel]
+fn nap(elapsed: &mut [u64; 2]) {
+    let (cycles, start) = (clock::cycles(), clock::nanoseconds());
+    while clock::nanoseconds() - start < 20_000 {
+        clock::sleep(1000);
+    }
+    *elapsed = [clock::cycles() - cycles, clock::nanoseconds() - start];
+}
+
+#[test]
+fn both_clocks_advance_while_a_thread_sleeps() -> Result<()> {
+    let device = device();
+    let mut elapsed = device.zeros(2)?;
+    nap::launch(&device, Grid::new(1, 1), &mut elapsed)?;
+    assert!(matches!(elapsed.to_vec()?[..], [(1_000..), (20_000..)]));
+    let kernel = nap::compile(Arch::SM_80)?;
+    assert!(["%clock64;", "%globaltimer;", "nanosleep.u32"].iter().all(|part| kernel.ptx().contains(part)));
+    Ok(())
+}
