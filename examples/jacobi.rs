@@ -3,8 +3,9 @@
 //! A step replaces each inner cell by the mean of its neighbours, and must see the whole of the step before. Ending the
 //! kernel is one way to wait for that. A grid barrier is another, and for a small plate costs a fraction as much.
 //!
-//! `cargo run --release --example jacobi`
+//! `cargo run --release --example jacobi [PAIRS OF STEPS]`
 
+use std::num::NonZeroU16;
 use std::time::Duration;
 use warpsmith::prelude::*;
 
@@ -60,6 +61,9 @@ fn timed(
 fn main() -> warpsmith::Result<()> {
     let device = Device::open()?;
     let (side, pairs) = if device.properties().is_simulator { (48, 5) } else { (360, 2000) };
+    let given =
+        std::env::args().nth(1).map(|pairs| pairs.parse::<NonZeroU16>().expect("expected 1 to 65535 pairs of steps"));
+    let pairs = given.map_or(pairs, |pairs| pairs.get().into());
     let blocks =
         usize::div_ceil(side * side, THREADS).min(all_steps::max_resident_blocks(&device, THREADS, side)? as usize);
     let (grid, barrier) = (Grid::new(blocks, THREADS), GlobalBarrier::new(&device)?);

@@ -10,14 +10,17 @@
 use crate::owned::{Line, Owned};
 use warpsmith_core::HostOnly;
 use warpsmith_device::atomic::{AcqRel, Acquire, Atomic, Gpu, Relaxed, Release, fence};
-use warpsmith_device::{Spin, block, exit_if_failed, sync_threads, sync_threads_any, thread_idx};
+use warpsmith_device::{Spin, block, clock, exit_if_failed, sync_threads, sync_threads_any, thread_idx};
 use warpsmith_macros::device;
 use warpsmith_runtime::{AsStream, Launch, Resource, Result, Scratch};
 
 /// What the arrivals of one phase add up to. No GPU holds as many blocks at once.
 const PHASE: u32 = 1 << 16;
 /// The most blocks for which one word is faster than groups, on Hopper.
-const MAX_UNGROUPED: u32 = 800;
+const MAX_UNGROUPED: u32 = 1024;
+/// With more blocks than this on one word, early polls hold up the arrivals, so each block first pauses.
+const MAX_EAGER: u32 = 264;
+const PAUSE_NANOSECONDS: u32 = 100;
 const GROUPS: u32 = 16;
 /// A loop of short waits makes no check of its own for a failure, so one is made in so many phases.
 const PHASES_PER_CHECK: u32 = 64;
@@ -40,7 +43,7 @@ struct Words {
 /// the `Grid::timeout`, or for ever. If none waits, the phase stays unfinished and the barrier is of no further use.
 ///
 /// One leader in each block arrives with a release atomic and waits with acquire loads, at GPU scope, between block
-/// barriers. Up to 800 blocks share one counter, and more are split among 16.
+/// barriers. Up to 1,024 blocks share one counter, and more are split among 16.
 #[device]
 #[derive(Debug)]
 pub struct GlobalBarrier {
@@ -55,8 +58,8 @@ pub struct GlobalBarrier {
 pub struct Arrival {
     /// For a leader, its word as its arrival found it.
     before: u32,
-    /// Whether it has to poll: it is a leader, and not the last of an ungrouped grid.
-    polls: bool,
+    /// Whether its arrival ended the phase for the whole grid, and so acquired all the others.
+    was_last: bool,
 }
 
 impl GlobalBarrier {
@@ -94,13 +97,13 @@ impl GlobalBarrier {
     pub fn arrive(&self) -> Arrival {
         sync_threads();
         if !is_leader() {
-            return Arrival { before: 0, polls: false };
+            return Arrival { before: 0, was_last: false };
         }
         let (words, rank, blocks) = (self.words.get(), block::rank() as u32, block::count() as u32);
         if blocks <= MAX_UNGROUPED {
             let share = share(rank, blocks);
             let before = words.ungrouped.0.fetch_add(share, AcqRel);
-            return Arrival { before, polls: !before.wrapping_add(share).is_multiple_of(PHASE) };
+            return Arrival { before, was_last: before.wrapping_add(share).is_multiple_of(PHASE) };
         }
         let group = rank % GROUPS;
         let share = share(rank / GROUPS, (blocks - group).div_ceil(GROUPS));
@@ -112,30 +115,39 @@ impl GlobalBarrier {
                 gate.0.red_add(PHASE / GROUPS, Relaxed);
             }
         }
-        Arrival { before, polls: true }
+        Arrival { before, was_last: false }
     }
 
     /// Waits until every block has arrived.
     pub fn wait(&self, arrival: Arrival) {
-        let (words, phase) = (self.words.get(), arrival.before / PHASE);
-        if arrival.polls {
-            let grouped = block::count() as u32 > MAX_UNGROUPED;
-            let word = if grouped { &words.gates[block::rank() % GROUPS as usize] } else { &words.ungrouped };
-            let mut spin = Spin::new();
-            // A gate may take a fast group's next arrival before a slow group's last. That is as good: the fast one
-            // has passed its own gate, so all have arrived.
-            while word.0.load(Acquire) / PHASE == phase {
-                spin.again();
+        if is_leader() {
+            let phase = arrival.before / PHASE;
+            if !arrival.was_last {
+                self.poll(phase);
             }
-        }
-        if is_leader() && phase.is_multiple_of(PHASES_PER_CHECK) {
-            exit_if_failed();
+            if phase.is_multiple_of(PHASES_PER_CHECK) {
+                exit_if_failed();
+            }
         }
         // If the leader ended because of a panic, that came first and is the one reported.
         assert!(
             sync_threads_any(is_leader()),
             "thread (0, 0, 0), which waits on this block's behalf, ended before the barrier"
         );
+    }
+
+    fn poll(&self, phase: u32) {
+        let (words, blocks, mut spin) = (self.words.get(), block::count() as u32, Spin::new());
+        let word =
+            if blocks > MAX_UNGROUPED { &words.gates[block::rank() % GROUPS as usize] } else { &words.ungrouped };
+        if (MAX_EAGER + 1..=MAX_UNGROUPED).contains(&blocks) {
+            clock::sleep(PAUSE_NANOSECONDS);
+        }
+        // A gate may take a fast group's next arrival before a slow group's last. That is as good: the fast one has
+        // passed its own gate, so all have arrived.
+        while word.0.load(Acquire) / PHASE == phase {
+            spin.again();
+        }
     }
 
     /// [`Self::arrive`], and then [`Self::wait`].

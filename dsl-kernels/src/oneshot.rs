@@ -144,6 +144,7 @@ pub fn to_device<T: Pod>(on: &impl AsStream) -> Result<(HostPublisher<T>, Device
 // SAFETY: its pointers are into the buffers that it attaches.
 unsafe impl<T: Pod> Resource for DeviceConsumer<T> {
     fn attach<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
+        launch.watch();
         self.0.memory.0.attach(launch)
     }
 }

@@ -25,6 +25,7 @@ pub struct PinnedAtomics<T: AtomicNumber> {
 // SAFETY: its pointer is to the buffer that it attaches.
 unsafe impl<T: AtomicNumber> Resource for PinnedAtomics<T> {
     fn attach<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
+        launch.watch();
         launch.share(&self.memory.0)
     }
 }
@@ -72,12 +73,8 @@ impl<T: AtomicNumber> PinnedAtomics<T> {
         let device = on.as_stream().device();
         let (memory, has_host_atomics) = (device.pinned::<T>(length)?, device.properties().has_host_atomics);
         // SAFETY: `attach` keeps the buffer alive, and only `as_slice` follows the address.
-        Ok(Self {
-            first: unsafe { Owned::new(memory.as_device_ptr()) },
-            length,
-            has_host_atomics,
-            memory: HostOnly(memory),
-        })
+        let first = unsafe { Owned::new(memory.as_device_ptr()) };
+        Ok(Self { first, length, has_host_atomics, memory: HostOnly(memory) })
     }
 
     /// Reads one.

@@ -113,10 +113,14 @@ impl<'a> Launch<'a> {
         self.access(memory.as_device_slice().span, true)
     }
 
-    /// A way to tell later, without waiting, whether the kernel has ended or failed. It costs the launch an event.
+    /// Notes that the kernel may wait for the host, and gives a way to tell whether it has ended or failed.
+    ///
+    /// Until it has ended, no thread loads a kernel on this GPU: that would stop all from queueing work meanwhile.
+    /// This costs the launch an event.
     pub fn watch(&mut self) -> Watch {
         let (kernel, Submission { queue, number, .. }) = (self.kernel.artifact.name, &self.submission);
-        self.watched.get_or_insert_with(|| Subject::new(kernel, Arc::clone(queue), *number)).0.clone()
+        let backend = &*self.stream.core().backend;
+        self.watched.get_or_insert_with(|| Subject::new(kernel, backend, Arc::clone(queue), *number)).0.clone()
     }
 
     fn access(&mut self, span: Span, writes: bool) -> Result<()> {

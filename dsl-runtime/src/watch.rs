@@ -1,7 +1,7 @@
 //! Following a launch without waiting for it.
 
 use crate::Result;
-use crate::backend::RawEvent;
+use crate::backend::{Backend, RawEvent};
 use crate::queue::Queue;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -10,14 +10,23 @@ use std::sync::{Arc, OnceLock};
 ///
 /// [`Launch::watch`](crate::Launch::watch) gives it. Asking never waits, and leaves a failure for `synchronize` to report.
 #[derive(Clone)]
-pub struct Watch(Arc<Watched>);
-
-struct Watched {
-    kernel: &'static str,
+pub struct Watch {
     queue: Arc<Queue>,
     number: u64,
+    end: Arc<End>,
+}
+
+/// Where a launch ends in its stream.
+pub(crate) struct End {
+    pub kernel: &'static str,
     /// Set once the launch is queued, or to `None` once it is clear that it never will be.
-    end: OnceLock<Option<Box<dyn RawEvent>>>,
+    event: OnceLock<Option<Box<dyn RawEvent>>>,
+}
+
+impl End {
+    pub fn is_past(&self) -> bool {
+        self.event.get().is_some_and(|event| event.as_ref().is_none_or(|event| event.is_complete().unwrap_or(true)))
+    }
 }
 
 /// How far a launch has got.
@@ -34,7 +43,7 @@ pub enum Progress {
 impl Watch {
     /// The kernel's name.
     pub fn kernel(&self) -> &'static str {
-        self.0.kernel
+        self.end.kernel
     }
 
     /// How far it has got. This takes about as long as a launch.
@@ -44,12 +53,12 @@ impl Watch {
 
     /// What is known of that without asking the driver: it has finished only if something has waited for it.
     pub fn known_progress(&self) -> Progress {
-        self.judge(|_| Ok(self.0.number <= self.0.queue.completed()))
+        self.judge(|_| Ok(self.number <= self.queue.completed()))
     }
 
     fn judge(&self, has_ended: impl FnOnce(&dyn RawEvent) -> Result<bool>) -> Progress {
-        let Watched { queue, number, end, .. } = &*self.0;
-        let ended = match end.get() {
+        let Self { queue, number, end } = self;
+        let ended = match end.event.get() {
             None => return Progress::Pending,
             Some(None) => return Progress::Finished,
             Some(Some(end)) => has_ended(&**end),
@@ -73,17 +82,19 @@ impl fmt::Debug for Watch {
 pub(crate) struct Subject(pub Watch);
 
 impl Subject {
-    pub fn new(kernel: &'static str, queue: Arc<Queue>, number: u64) -> Self {
-        Self(Watch(Arc::new(Watched { kernel, queue, number, end: OnceLock::new() })))
+    pub fn new(kernel: &'static str, backend: &dyn Backend, queue: Arc<Queue>, number: u64) -> Self {
+        let end = Arc::new(End { kernel, event: OnceLock::new() });
+        backend.note_waiting(&end);
+        Self(Watch { queue, number, end })
     }
 
-    pub fn ends_at(self, end: Box<dyn RawEvent>) {
-        self.0.0.end.get_or_init(|| Some(end));
+    pub fn ends_at(self, event: Box<dyn RawEvent>) {
+        self.0.end.event.get_or_init(|| Some(event));
     }
 }
 
 impl Drop for Subject {
     fn drop(&mut self) {
-        self.0.0.end.get_or_init(|| None);
+        self.0.end.event.get_or_init(|| None);
     }
 }

@@ -8,7 +8,6 @@ use warpsmith::{PinnedAtomics, Result};
 /// Every operation once, on one word. Gives what each returned, and after each `red` the word.
 #[device]
 fn each_operation<T: AtomicInteger, S: Scope>(word: &Atomic<T, S>, [a, b]: [T; 2]) -> [T; 18] {
-    let after = |()| word.load(Relaxed);
     word.store(a, Relaxed);
     [
         word.fetch_add(b, Relaxed),
@@ -21,13 +20,13 @@ fn each_operation<T: AtomicInteger, S: Scope>(word: &Atomic<T, S>, [a, b]: [T; 2
         word.swap(a, Relaxed),
         word.compare_exchange(b, b, Relaxed, Relaxed).unwrap_err(),
         word.compare_exchange(a, b, AcqRel, Acquire).unwrap(),
-        after(word.red_add(a, Relaxed)),
-        after(word.red_sub(b, Release)),
-        after(word.red_min(b, Relaxed)),
-        after(word.red_max(a, Relaxed)),
-        after(word.red_and(b, Relaxed)),
-        after(word.red_or(a, Relaxed)),
-        after(word.red_xor(b, Relaxed)),
+        (word.red_add(a, Relaxed), word.load(Relaxed)).1,
+        (word.red_sub(b, Release), word.load(Relaxed)).1,
+        (word.red_min(b, Relaxed), word.load(Relaxed)).1,
+        (word.red_max(a, Relaxed), word.load(Relaxed)).1,
+        (word.red_and(b, Relaxed), word.load(Relaxed)).1,
+        (word.red_or(a, Relaxed), word.load(Relaxed)).1,
+        (word.red_xor(b, Relaxed), word.load(Relaxed)).1,
         word.fetch_update(Relaxed, Relaxed, |_| None).unwrap_err(),
     ]
 }
@@ -43,8 +42,8 @@ fn in_each_space<T: AtomicInteger>(
     out[0] = each_operation(shared.scoped(Block), pair);
     out[1] = each_operation(&pinned[0], pair);
     // The compiler cannot tell which space these are in.
-    for index in 2..out.len() {
-        out[index] = each_operation(if index == 2 { global } else { shared }, pair);
+    for (index, results) in out[2..].iter_mut().enumerate() {
+        *results = each_operation(if index == 0 { global } else { shared }, pair);
     }
 }
 

@@ -40,7 +40,7 @@ fn one_barrier_orders_memory_for_every_shape() {
 fn grouped_and_ungrouped_grids_share_one_barrier() {
     let (_lock, device) = (waiting(), device());
     let barrier = GlobalBarrier::new(&device).unwrap();
-    for blocks in [801, 800, 1001, 3, 816] {
+    for blocks in [1025, 1024, 1201, 3, 1040] {
         passes(&device, &barrier, Grid::new(blocks, 2), 2 * blocks, 2);
     }
 }

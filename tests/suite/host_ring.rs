@@ -225,3 +225,32 @@ fn an_entry_crosses_in_vectors_at_system_scope_and_no_atom_does() {
             .any(|opcode| opcode.starts_with("atom") && opcode.contains(".sys"))
     );
 }
+
+#[kernel]
+fn loaded_late(out: &mut [u32]) {
+    let mut spilled = [0u32; 2000];
+    spilled[out[0] as usize] = 7;
+    out[0] = spilled[out[1] as usize];
+}
+
+#[test]
+fn a_thread_that_loads_a_kernel_does_not_stop_another_from_serving_its_own() -> Result<()> {
+    let (_lock, device, other) = (waiting(), device(), device());
+    let ((mut sender, receiver), mut out) = (host_ring::to_device(&device, 1)?, other.zeros(2)?);
+    let large = other.pinned::<u8>(4 << 20)?;
+    loaded_late::compile(other.properties().arch)?;
+    take_one::launch(&device, Grid::new(1, 1), &receiver, false)?;
+    std::thread::scope(|scope| {
+        let loader = scope.spawn(|| {
+            drop(large);
+            other.synchronize().and_then(|()| loaded_late::launch(&other, Grid::new(1, 1), &mut out))
+        });
+        // It only gives the loader time to get in the way.
+        std::thread::sleep(Duration::from_millis(200));
+        device.record()?;
+        sender.send(1)?;
+        loader.join().unwrap()
+    })?;
+    assert_eq!(out.to_vec()?, [7, 0]);
+    device.synchronize()
+}

@@ -37,8 +37,8 @@
 //!
 //! # While a kernel waits for the host
 //!
-//! A call that waits for its stream, such as `to_vec` or `upload`, waits for the kernel. So can the first launch of
-//! another kernel, and freeing pinned memory. Make the rings and buffers, and `prepare` the kernels, first.
+//! A call that waits for its stream, such as `to_vec` or `upload`, waits for the kernel. On a GPU, so does the first
+//! launch of another kernel. Make the rings and buffers, and `prepare` the kernels, first.
 
 mod slots;
 mod to_device;

@@ -43,11 +43,8 @@ impl<T: Pod> DeviceMutex<T> {
     pub fn new(on: &impl AsStream, value: T) -> Result<Self> {
         let memory = on.as_stream().upload(&[value])?;
         // SAFETY: `attach` keeps the buffer alive.
-        Ok(Self {
-            lock: TicketLock::new(on)?,
-            data: unsafe { Owned::new(memory.as_device_ptr()) },
-            memory: HostOnly(memory),
-        })
+        let data = unsafe { Owned::new(memory.as_device_ptr()) };
+        Ok(Self { lock: TicketLock::new(on)?, data, memory: HostOnly(memory) })
     }
 
     /// A copy of the data.

@@ -3,13 +3,15 @@
 pub mod cuda;
 pub mod simulator;
 
+use crate::watch::End;
 use crate::{Error, Properties, Result};
 use std::any::Any;
 use std::ptr::NonNull;
+use std::sync::Arc;
 use std::time::Duration;
 use warpsmith_core::Artifact;
 
-pub trait Backend: Send + Sync {
+pub(crate) trait Backend: Send + Sync {
     fn properties(&self) -> &Properties;
     /// Backends with the same number can run each other's kernels.
     fn family(&self) -> u32;
@@ -20,6 +22,8 @@ pub trait Backend: Send + Sync {
     /// Zeroed host memory that kernels can reach, or `None` if there is not enough.
     fn pinned(&self, bytes: usize) -> Result<Option<Box<dyn RawPinned>>>;
     fn load(&self, artifact: &'static Artifact) -> Result<Box<dyn RawKernel>>;
+    /// Notes a launch, before it is queued, whose kernel may wait for the host.
+    fn note_waiting(&self, _launch: &Arc<End>) {}
 }
 
 /// Work runs in the order in which it is queued.

@@ -4,6 +4,7 @@ use super::{Gpu, Handle, check};
 use crate::backend::{RawKernel, Usage};
 use crate::{Error, ErrorKind, Result};
 use cudarc::driver::sys::{self, CUfunction_attribute::*, CUjit_option::*};
+use parking_lot::Mutex;
 use std::ffi::{CStr, CString, c_void};
 use std::ptr;
 use warpsmith_core::Artifact;
@@ -15,13 +16,12 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    pub fn load(gpu: &'static Gpu, artifact: &Artifact) -> Result<Self> {
+    pub fn load(gpu: &'static Gpu, artifact: &Artifact, action: &str) -> Result<Self> {
         let text = |text: &str| CString::new(text).map_err(|_| Error::new(ErrorKind::Internal, "the PTX holds a NUL"));
         let (ptx, symbol, mut log) = (text(&artifact.ptx)?, text(&artifact.symbol)?, [0u8; 4096]);
         let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values: [*mut c_void; 2] = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
-        let (mut module, mut function, action) =
-            (ptr::null_mut(), ptr::null_mut(), format!("load `{}`", artifact.name));
+        let (mut module, mut function) = (ptr::null_mut(), ptr::null_mut());
         gpu.enter()?;
         // SAFETY: the PTX ends in NUL, and each option has its value.
         let code = unsafe {
@@ -35,14 +35,14 @@ impl Kernel {
                 .fold(error, Error::line)
                 .help("check its `ptx!`; set WARPSMITH_DUMP to a folder to see the PTX"));
         }
-        check(&action, code)?;
+        check(action, code)?;
         // SAFETY: the module is loaded, and the name ends in NUL.
-        check(&action, unsafe { sys::cuModuleGetFunction(&raw mut function, module, symbol.as_ptr()) })?;
+        check(action, unsafe { sys::cuModuleGetFunction(&raw mut function, module, symbol.as_ptr()) })?;
 
         let attribute = |attribute| {
             let mut value = 0;
             // SAFETY: the function is loaded.
-            check(&action, unsafe { sys::cuFuncGetAttribute(&raw mut value, attribute, function) })
+            check(action, unsafe { sys::cuFuncGetAttribute(&raw mut value, attribute, function) })
                 .map(|()| value as u32)
         };
         let usage = Usage {
@@ -54,14 +54,28 @@ impl Kernel {
         // Without this a block can only have 48 KiB. It also makes a driver that loads lazily load the code now.
         let dynamic = gpu.properties.max_shared_bytes.saturating_sub(usage.shared_bytes) as i32;
         // SAFETY: the function is loaded.
-        check(&action, unsafe {
+        check(action, unsafe {
             sys::cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic)
         })?;
+        reserve_stack(usage.local_bytes);
         Ok(Self { gpu, function: Handle(function), usage })
     }
 
     pub fn function(&self) -> sys::CUfunction {
         self.function.0
+    }
+}
+
+/// The first launch to need more local memory would wait for every running kernel, as loading does anyway.
+fn reserve_stack(bytes: usize) {
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let (_lock, mut reserved) = (ONE_AT_A_TIME.lock(), 0);
+    // SAFETY: the context is current. If there is not enough memory, the launch will say so.
+    unsafe {
+        sys::cuCtxGetLimit(&raw mut reserved, sys::CUlimit::CU_LIMIT_STACK_SIZE);
+        if bytes > reserved {
+            sys::cuCtxSetLimit(sys::CUlimit::CU_LIMIT_STACK_SIZE, bytes);
+        }
     }
 }
 

@@ -3,13 +3,16 @@
 mod kernel;
 mod open;
 mod pinned;
+mod stall;
 mod stream;
 
 use super::{Backend, RawKernel, RawPinned, RawStream};
+use crate::watch::End;
 use crate::{Error, ErrorKind, Properties, Result};
 use cudarc::driver::{DriverError, result, sys};
 pub use open::{count, open};
 use parking_lot::Mutex;
+use std::sync::Arc;
 use sys::CUresult;
 use warpsmith_core::Artifact;
 
@@ -20,6 +23,9 @@ pub struct Gpu {
     properties: Properties,
     max_ptx_version: u32,
     spare_pinned: Mutex<Vec<pinned::Block>>,
+    /// Larger blocks that could not be freed when they were dropped.
+    unfreed_pinned: Mutex<Vec<pinned::Block>>,
+    gate: stall::Gate,
 }
 
 /// One of the driver's opaque pointers.
@@ -103,6 +109,11 @@ impl Backend for &'static Gpu {
     }
 
     fn load(&self, artifact: &'static Artifact) -> Result<Box<dyn RawKernel>> {
-        Ok(Box::new(kernel::Kernel::load(self, artifact)?))
+        let action = format!("load `{}`", artifact.name);
+        Ok(Box::new(self.gate.call(&action, || kernel::Kernel::load(self, artifact, &action))?))
+    }
+
+    fn note_waiting(&self, launch: &Arc<End>) {
+        self.gate.add(launch.clone());
     }
 }

@@ -99,6 +99,8 @@ pub fn open(ordinal: usize) -> Result<&'static Gpu> {
         properties,
         max_ptx_version,
         spare_pinned: Mutex::default(),
+        unfreed_pinned: Mutex::default(),
+        gate: Default::default(),
     }));
     opened.push(gpu);
     Ok(gpu)

@@ -1,0 +1,58 @@
+//! Driver calls that wait for every running kernel: loading a module, and freeing pinned memory.
+//!
+//! While one waits, the driver lets no thread queue any work. If a running kernel waits for the host, and the host
+//! first has something to queue, that is a deadlock. So these calls are held back until no such kernel is left.
+
+use crate::watch::End;
+use parking_lot::{Mutex, RwLock};
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// How long a call is held back before stderr says why.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub struct Gate {
+    /// Read during such a call, and written to add a launch.
+    calls: RwLock<()>,
+    /// The launches that may wait for the host, oldest first.
+    launches: Mutex<VecDeque<Arc<End>>>,
+}
+
+impl Gate {
+    /// Notes a launch before it is queued.
+    pub fn add(&self, launch: Arc<End>) {
+        let _no_calls = self.calls.write();
+        self.oldest();
+        self.launches.lock().push_back(launch);
+    }
+
+    /// The kernel of the first launch that has not ended.
+    fn oldest(&self) -> Option<&'static str> {
+        let mut launches = self.launches.lock();
+        while launches.pop_front_if(|launch| launch.is_past()).is_some() {}
+        launches.front().map(|launch| launch.kernel)
+    }
+
+    /// Makes the call now, or gives a kernel that is in the way.
+    pub fn try_call<T>(&self, call: impl FnOnce() -> T) -> Result<T, &'static str> {
+        let _no_launches = self.calls.read();
+        self.oldest().map_or_else(|| Ok(call()), Err)
+    }
+
+    /// `action` completes "waiting to …".
+    pub fn call<T>(&self, action: &str, mut call: impl FnMut() -> T) -> T {
+        let mut complain_at = Some(Instant::now() + PATIENCE);
+        loop {
+            match self.try_call(&mut call) {
+                Ok(result) => return result,
+                Err(kernel) if complain_at.take_if(|at| Instant::now() >= *at).is_some() => eprintln!(
+                    "warpsmith: waiting to {action} until `{kernel}` ends, which may be waiting for the host\n  \
+                     help: `prepare` every kernel before launching one that talks to the host"
+                ),
+                Err(_) => std::thread::sleep(Duration::from_micros(100)),
+            }
+        }
+    }
+}
