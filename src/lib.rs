@@ -33,24 +33,31 @@ pub use warpsmith_device::{
     state_space, sync_threads, sync_threads_any, thread_idx, warp, words,
 };
 pub use warpsmith_kernels::{
-    Arrival, DeviceMutex, Disconnected, GlobalBarrier, PinnedAtomics, SystemMutex, host_ring, oneshot,
+    Arrival, DeviceAtomics, DeviceMutex, Disconnected, GlobalBarrier, PinnedAtomics, SystemMutex, host_ring, oneshot,
 };
 pub use warpsmith_macros::{device, kernel, ptx};
 #[doc(hidden)]
 pub use warpsmith_runtime::__private;
 pub use warpsmith_runtime::{
     Arg, ArgMut, AsStream, Buffer, Compiled, Device, DeviceMemory, DeviceMemoryMut, DeviceSlice, DeviceSliceMut, Error,
-    ErrorKind, Event, Extent, Grid, Kernel, Launch, PinnedBuffer, Progress, Properties, Referent, Resource, Result,
-    Scratch, Stream, Watch,
+    ErrorKind, Event, Extent, Grid, Kernel, Launch, Party, PinnedBuffer, Progress, Properties, Referent, Resource,
+    Result, Scratch, Simulator, Stream, Watch, Weakening,
 };
 
 /// What most programs use: `use warpsmith::prelude::*`.
 pub mod prelude {
     pub use crate::atomic::{AcqRel, Acquire, Atomic, Relaxed, Release, SeqCst};
+    pub use crate::cache::{LoadPolicy as _, Policy as _};
     pub use crate::{
         Arch, AsStream, Buffer, Device, DeviceMutex, DeviceType, Dim3, ErrorKind, Float, GlobalBarrier, Grid,
-        PinnedBuffer, Pipeline, Pod, Scalar, Stream, SystemMutex, Vectors, bf16, block, block_dim, block_idx, device,
-        dynamic_shared, f16, global_thread_count, global_thread_index, grid_dim, grid_stride, kernel, ptx,
-        register_slice, shared_array, shared_slice, spin_until, sync_threads, sync_threads_any, thread_idx, warp,
+        PinnedBuffer, Pipeline, Pod, Scalar, Simulator, Stream, SystemMutex, Vectors, bf16, block, block_dim,
+        block_idx, device, dynamic_shared, f16, global_thread_count, global_thread_index, grid_dim, grid_stride,
+        kernel, ptx, register_slice, shared_array, shared_slice, spin_until, sync_threads, sync_threads_any,
+        thread_idx, warp,
     };
 }
+
+/// The manual's examples are tests.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/primitives.md")]
+struct Manual;

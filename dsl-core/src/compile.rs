@@ -74,6 +74,8 @@ pub struct Request<'a> {
     pub arch: Arch,
     /// The newest PTX version that may be used, times ten.
     pub max_ptx_version: u32,
+    /// Whether it is for the simulator's checks, so that no access or barrier may be deleted, merged or speculated.
+    pub checked: bool,
     /// The device library.
     pub library: &'a Library,
 }
@@ -90,9 +92,24 @@ pub struct Artifact {
     pub ptx: String,
     /// The size of its shared arrays, with their padding.
     pub shared_bytes: u64,
+    /// What its shared arrays are called.
+    pub shared_arrays: Vec<SharedArray>,
     /// Its panics and prints, by number.
     pub messages: Vec<Message>,
     pub(crate) sites: Sites,
+}
+
+/// An array in shared memory, as reports name it.
+#[derive(Clone)]
+pub struct SharedArray {
+    /// Its name in the PTX.
+    pub symbol: String,
+    /// The first variable that held it.
+    pub name: Option<&'static str>,
+    /// Where it was asked for.
+    pub at: Frame,
+    /// The size of an element.
+    pub element_bytes: u64,
 }
 
 impl Artifact {
@@ -107,7 +124,7 @@ impl Artifact {
 pub fn compile(request: &Request) -> Result<Artifact, CompileError> {
     let work = || {
         let (mut artifact, target) = eval::kernel(request)?;
-        artifact.ptx = llvm::to_ptx(&artifact.ir, &target)?;
+        artifact.ptx = llvm::to_ptx(&artifact.ir, &target, request.checked)?;
         Ok(artifact)
     };
     std::thread::scope(|scope| {

@@ -21,7 +21,7 @@ pub mod probe;
 mod types;
 
 pub use arch::Arch;
-pub use compile::{Artifact, Library, Parameter, Passing, Request, Signature, compile};
+pub use compile::{Artifact, Library, Parameter, Passing, Request, SharedArray, Signature, compile};
 pub use error::{CompileError, Frame};
 pub use llvm::{locate_libdevice, locate_llvm};
 pub use message::{MAX_MESSAGE_WORDS, Message};

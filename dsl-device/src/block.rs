@@ -31,7 +31,7 @@ pub fn warp_count() -> usize {
 
 /// This block's place in the grid, with `x` varying fastest.
 #[device]
-pub fn rank() -> usize {
+pub fn index() -> usize {
     let (block, grid) = (block_idx(), grid_dim());
     (block.z * grid.y + block.y) as usize * grid.x as usize + block.x as usize
 }
@@ -79,13 +79,19 @@ pub fn inclusive_scan<T: Pod>(value: T, combine: impl Fn(T, T) -> T) -> T {
 /// Combines `first` and then the values of the threads before this one.
 #[device]
 pub fn exclusive_scan<T: Pod>(value: T, first: T, combine: impl Fn(T, T) -> T) -> T {
+    exclusive_scan_and_total(value, first, combine).0
+}
+
+/// [`exclusive_scan`] and [`reduce`], for the price of one. The total does not include `first`.
+#[device]
+pub fn exclusive_scan_and_total<T: Pod>(value: T, first: T, combine: impl Fn(T, T) -> T) -> (T, T) {
     let (own, running) = scan_by_warps(value, &combine);
     let before = warp::shuffle_up(own, 1);
     let start = match warp::index() {
         0 => first,
         warp => combine(first, running[warp - 1]),
     };
-    if warp::lane() == 0 { start } else { combine(start, before) }
+    (if warp::lane() == 0 { start } else { combine(start, before) }, running[(warp_count() - 1) % warp::SIZE])
 }
 
 /// A barrier for some of a block's warps, as between producers and consumers.

@@ -1,6 +1,6 @@
 //! How a kernel reports to the host. The runtime reads what this writes.
 
-use crate::atomic::{Atomic, Relaxed, Release, System, fence};
+use crate::atomic::{Atomic, Relaxed, Release, System};
 use crate::{Dim3, block_idx, clock, exit_if_failed, exit_thread, thread_idx};
 use std::ptr;
 use warpsmith_core::probe::function_item;
@@ -9,6 +9,8 @@ use warpsmith_macros::{device, ptx};
 
 /// How many words of printed messages may start in a stream's log between two waits.
 pub const LOG_WORDS: usize = 1 << 20;
+/// The function that records a panic.
+pub const PANIC_FUNCTION: &str = "report_panic";
 /// The function whose panic means that a wait timed out.
 pub const TIMEOUT_FUNCTION: &str = "check_waiting";
 
@@ -58,7 +60,8 @@ pub struct PanicRecord {
 
 pub(crate) fn function(name: &str) -> Option<TypeRef> {
     match name {
-        "report_panic" => Some(function_item(report_panic, report_panic as *const ())),
+        PANIC_FUNCTION => Some(function_item(report_panic, report_panic as *const ())),
+        "enter_counting_kernel" => Some(function_item(enter_counting_kernel, enter_counting_kernel as *const ())),
         "print" => Some(function_item(print, print as *const ())),
         _ => None,
     }
@@ -91,12 +94,20 @@ fn report_panic(message: &[u64]) {
             }
             if intrinsics::counts_threads() {
                 (*record).traps = 1;
-                fence(Release, System);
             }
-            atomic(&raw mut (*record).kernel).scoped(System).store(kernel, Relaxed);
+            // A host that sees the failure also sees what this thread sent it before.
+            atomic(&raw mut (*record).kernel).scoped(System).store(kernel, Release);
         }
     }
     trap_if_others_would_hang();
+}
+
+/// A kernel that would have to trap in order to give up does not start after another's failure.
+#[device]
+fn enter_counting_kernel() {
+    if has_failed() {
+        exit_thread();
+    }
 }
 
 #[device]

@@ -64,33 +64,47 @@ impl<'a, T: Pod> Pipeline<'a, T> {
     /// For each of `0..tiles`, calls `fetch` to start copying that tile, and later `consume` with all that the block's
     /// threads copied. The fetches run ahead by one less than the number of stages.
     ///
-    /// Every thread of the block must call it, with the same number of tiles. It costs one `sync_threads` for each.
+    /// Every thread of the block must call it, with the same number of tiles. It has a `sync_threads` for each, and
+    /// one at either end.
     pub fn run(
         &mut self,
         tiles: usize,
         mut fetch: impl FnMut(usize, &mut Stage<T>),
         mut consume: impl FnMut(usize, &[T]),
     ) {
+        self.run_with(&mut (), tiles, |(), tile, stage| fetch(tile, stage), |(), tile, values| consume(tile, values));
+    }
+
+    /// [`Self::run`], for closures that need the same data, as when tiles are written back in place. Each is lent it.
+    pub fn run_with<S: ?Sized>(
+        &mut self,
+        state: &mut S,
+        tiles: usize,
+        mut fetch: impl FnMut(&mut S, usize, &mut Stage<T>),
+        mut consume: impl FnMut(&mut S, usize, &[T]),
+    ) {
         let (ahead, mut filling, mut reading) =
             (self.stages - 1, StageIndex::new(self.stages), StageIndex::new(self.stages));
         // Past the last tile the groups are empty, which keeps the count to wait for the same.
-        let mut start = |this: &mut Self, tile| {
+        let mut start = |this: &mut Self, state: &mut S, tile| {
             let elements = this.stage(filling.advance());
             if tile < tiles {
-                fetch(tile, &mut Stage { elements });
+                fetch(state, tile, &mut Stage { elements });
             }
             async_copy::commit();
         };
+        // The memory may have been in other use until now.
+        sync_threads();
         #[unroll]
         for tile in 0..ahead {
-            start(self, tile);
+            start(self, state, tile);
         }
         for tile in 0..tiles {
             async_copy::wait(ahead - 1);
             // After this, every thread's part of this tile is there, and none still reads the tile before.
             sync_threads();
-            start(self, tile + ahead);
-            consume(tile, self.stage(reading.advance()));
+            start(self, state, tile + ahead);
+            consume(state, tile, self.stage(reading.advance()));
         }
         // The memory may be used again at once.
         sync_threads();

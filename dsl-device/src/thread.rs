@@ -42,7 +42,7 @@ registers! {
 /// numbers, and so do the threads of one block.
 #[device]
 pub fn global_thread_index() -> usize {
-    block::rank() * block::thread_count() + block::thread_rank()
+    block::index() * block::thread_count() + block::thread_rank()
 }
 
 /// How many threads the grid has.

@@ -99,7 +99,7 @@ impl GlobalBarrier {
         if !is_leader() {
             return Arrival { before: 0, was_last: false };
         }
-        let (words, rank, blocks) = (self.words.get(), block::rank() as u32, block::count() as u32);
+        let (words, rank, blocks) = (self.words.get(), block::index() as u32, block::count() as u32);
         if blocks <= MAX_UNGROUPED {
             let share = share(rank, blocks);
             let before = words.ungrouped.0.fetch_add(share, AcqRel);
@@ -139,7 +139,7 @@ impl GlobalBarrier {
     fn poll(&self, phase: u32) {
         let (words, blocks, mut spin) = (self.words.get(), block::count() as u32, Spin::new());
         let word =
-            if blocks > MAX_UNGROUPED { &words.gates[block::rank() % GROUPS as usize] } else { &words.ungrouped };
+            if blocks > MAX_UNGROUPED { &words.gates[block::index() % GROUPS as usize] } else { &words.ungrouped };
         if (MAX_EAGER + 1..=MAX_UNGROUPED).contains(&blocks) {
             clock::sleep(PAUSE_NANOSECONDS);
         }

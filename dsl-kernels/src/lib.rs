@@ -5,6 +5,7 @@
 extern crate self as warpsmith;
 
 mod barrier;
+mod device_atomics;
 pub mod host_ring;
 mod link;
 mod mutex;
@@ -13,6 +14,7 @@ mod owned;
 mod pinned_atomics;
 
 pub use barrier::{Arrival, GlobalBarrier};
+pub use device_atomics::DeviceAtomics;
 pub use link::Disconnected;
 pub use mutex::{DeviceMutex, SystemMutex};
 pub use pinned_atomics::PinnedAtomics;

@@ -2,6 +2,7 @@
 
 use parking_lot::Mutex;
 use std::collections::VecDeque;
+use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use warpsmith_macros::device;
@@ -10,17 +11,36 @@ use warpsmith_runtime::{Error, ErrorKind, Launch, Progress, Result, Watch};
 /// Why a kernel's end of a ring or a one-shot is of no more use.
 #[device]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Disconnected {
     /// One side closed it, or the host dropped its end.
     Closed,
-    /// The host thread that had the other end panicked.
+    /// The host thread that owned the other end panicked.
     HostFailed,
+    /// The host found that a kernel on another stream, which had this end too, failed.
+    KernelFailed,
 }
+
+impl fmt::Display for Disconnected {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Closed => "it is closed",
+            Self::HostFailed => "the host thread at the other end panicked",
+            Self::KernelFailed => "another kernel that uses it failed",
+        })
+    }
+}
+
+impl std::error::Error for Disconnected {}
 
 /// The states that an end publishes.
 pub const OPEN: u32 = 0;
 pub const CLOSED: u32 = 1;
 const FAILED: u32 = 2;
+pub const BROKEN: u32 = 3;
+
+/// Asking the driver how a launch is going takes as long as a hundred entries do, so it is done only this often.
+const ASKING_INTERVAL: Duration = Duration::from_micros(100);
 
 /// The state of a host's end that is being dropped.
 pub fn parting_state() -> u32 {
@@ -32,6 +52,7 @@ pub fn check_open(state: u32) -> std::result::Result<(), Disconnected> {
     match state {
         OPEN => Ok(()),
         FAILED => Err(Disconnected::HostFailed),
+        BROKEN => Err(Disconnected::KernelFailed),
         _ => Err(Disconnected::Closed),
     }
 }
@@ -39,33 +60,37 @@ pub fn check_open(state: u32) -> std::result::Result<(), Disconnected> {
 /// The launches that have been given a resource.
 #[derive(Debug, Default)]
 pub struct Launches {
-    pending: VecDeque<Watch>,
+    /// For each stream, oldest first. None is empty.
+    pending: Vec<VecDeque<Watch>>,
     /// The first kernel that failed.
     pub failed: Option<&'static str>,
 }
 
 impl Launches {
     pub fn add(&mut self, launch: &mut Launch) {
-        // Only the oldest are asked, so that a long queue of launches costs no more for each.
-        while self.pending.front().is_some_and(|oldest| !is_pending(oldest, Watch::progress, &mut self.failed)) {
-            self.pending.pop_front();
+        self.any_pending(Watch::progress);
+        let watch = launch.watch();
+        match self.pending.iter_mut().find(|stream| stream[0].shares_stream_with(&watch)) {
+            Some(stream) => stream.push_back(watch),
+            None => self.pending.push([watch].into()),
         }
-        self.pending.push_back(launch.watch());
     }
 
-    /// Forgets those that have ended, and tells whether any is left.
+    /// Forgets those that have ended, and tells whether any is left. The oldest on a stream speaks for the rest.
     pub fn any_pending(&mut self, ask: fn(&Watch) -> Progress) -> bool {
-        self.pending.retain(|watch| is_pending(watch, ask, &mut self.failed));
+        let mut has_ended = |watch: &mut Watch| {
+            let progress = ask(watch);
+            if progress == Progress::Failed {
+                self.failed.get_or_insert(watch.kernel());
+            }
+            progress != Progress::Pending
+        };
+        self.pending.retain_mut(|stream| {
+            while stream.pop_front_if(&mut has_ended).is_some() {}
+            !stream.is_empty()
+        });
         !self.pending.is_empty()
     }
-}
-
-fn is_pending(watch: &Watch, ask: fn(&Watch) -> Progress, failed: &mut Option<&'static str>) -> bool {
-    let progress = ask(watch);
-    if progress == Progress::Failed {
-        failed.get_or_insert(watch.kernel());
-    }
-    progress == Progress::Pending
 }
 
 /// Paces a host thread that polls memory.
@@ -91,6 +116,7 @@ struct Shared {
     launches: Launches,
     /// Whether the kernels' end was dropped, so that no launch can follow these.
     dropped: bool,
+    asked: Option<Instant>,
 }
 
 /// What the host's end knows of the kernels' end.
@@ -125,8 +151,11 @@ impl Link {
     }
 
     /// Fails if no kernel will use the other end again.
-    pub fn check(&self, ask: fn(&Watch) -> Progress) -> Result<()> {
-        let mut shared = self.shared.lock();
+    pub fn check(&self) -> Result<()> {
+        let (mut shared, now) = (self.shared.lock(), Instant::now());
+        let is_due = shared.asked.is_none_or(|asked| now - asked >= ASKING_INTERVAL);
+        shared.asked = if is_due { Some(now) } else { shared.asked };
+        let ask = if is_due { Watch::progress } else { Watch::known_progress };
         match (shared.launches.any_pending(ask), shared.launches.failed) {
             (_, Some(kernel)) => Err(self.broken(kernel)),
             (false, None) if shared.dropped => Err(self.closed()),
@@ -140,7 +169,7 @@ impl Link {
             return Ok(Some(found));
         }
         // What a kernel did just before it ended still counts.
-        self.check(Watch::progress).map_or_else(|gone| poll()?.ok_or(gone).map(Some), |()| Ok(None))
+        self.check().map_or_else(|gone| poll()?.ok_or(gone).map(Some), |()| Ok(None))
     }
 
     /// Calls `poll` until it gives something, or never will.

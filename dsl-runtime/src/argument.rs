@@ -10,7 +10,7 @@ use warpsmith_device::atomic::{Atomic, AtomicNumber, Scope};
 /// What a kernel's parameter can be a reference to: a slice, an array or a number in device memory, or a [`Resource`].
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot take a reference to `{Self}`",
-    note = "a slice's elements must be numbers, arrays or `#[device(pod)]` structs; pass a single struct by value",
+    note = "a slice's elements must be numbers, arrays or `#[device(pod)]` structs; pass a single struct by value, and each ring, mutex or barrier as a parameter of its own",
     note = "write atomics as `&[Atomic<T>]` or `&Atomic<T>`, not through an alias"
 )]
 pub trait Referent {

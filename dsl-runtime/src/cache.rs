@@ -78,7 +78,7 @@ pub struct Family {
     /// Where each of the PTX's parameters goes. The launch context is the last.
     pub offsets: Vec<usize>,
     pub parameter_bytes: usize,
-    /// By architecture.
+    /// By architecture, and whether it is checked.
     compiled: Table<Vec<u8>, Artifact>,
     /// By the backend's family.
     loaded: Table<Vec<u8>, Loaded>,
@@ -160,9 +160,9 @@ impl Family {
         found
     }
 
-    fn artifact(&self, known: &[u8], arch: Arch, max_ptx_version: u32) -> Result<&'static Artifact> {
-        self.compiled.get(&[known, &arch.number().to_le_bytes()].concat()[..], || {
-            let request = Request { signature: &self.signature, known, arch, max_ptx_version, library: &LIBRARY };
+    fn artifact(&self, known: &[u8], arch: Arch, max_ptx_version: u32, checked: bool) -> Result<&'static Artifact> {
+        self.compiled.get(&[known, &arch.number().to_le_bytes(), &[checked.into()]].concat()[..], || {
+            let request = Request { signature: &self.signature, known, arch, max_ptx_version, checked, library: &LIBRARY };
             let artifact = warpsmith_core::compile(&request).map_err(|error| Error::compiling(self.signature.name(), error))?;
             let Artifact { name, shared_bytes, .. } = artifact;
             if shared_bytes > MAX_STATIC_SHARED_BYTES {
@@ -189,7 +189,7 @@ fn dump(artifact: &Artifact, folder: &Path) -> std::io::Result<()> {
 
 pub fn compile(entry: Entry, known: &[&dyn Known], arch: Arch) -> Result<&'static Artifact> {
     let family = Family::of(entry)?;
-    family.with_key(known, |key| family.artifact(key, arch, NEWEST_PTX_VERSION))
+    family.with_key(known, |key| family.artifact(key, arch, NEWEST_PTX_VERSION, false))
 }
 
 pub fn load(entry: Entry, known: &[&dyn Known], backend: &dyn Backend) -> Result<&'static Loaded> {
@@ -208,7 +208,8 @@ fn look_up(entry: Entry, known: &[&dyn Known], backend: &dyn Backend) -> Result<
         let known = key.len();
         key.extend(backend.family().to_le_bytes());
         family.loaded.get(&key[..], || {
-            let artifact = family.artifact(&key[..known], backend.properties().arch, backend.max_ptx_version())?;
+            let (arch, version) = (backend.properties().arch, backend.max_ptx_version());
+            let artifact = family.artifact(&key[..known], arch, version, backend.is_checked())?;
             let (raw, mut numbered) = (backend.load(artifact)?, NUMBERED.write());
             numbered.push(artifact);
             let prints = artifact.messages.iter().any(|message| message.output.is_some());

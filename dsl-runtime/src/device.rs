@@ -1,10 +1,9 @@
 //! Devices.
 
-use crate::backend::simulator::Simulator;
 use crate::backend::{Backend, RawPinned, cuda};
 use crate::queue::{Queue, Use};
 use crate::report::first_error;
-use crate::{Buffer, DeviceMemory, DeviceMemoryMut, Error, ErrorKind, Event, PinnedBuffer, Result, Stream};
+use crate::{Buffer, DeviceMemory, DeviceMemoryMut, Error, ErrorKind, Event, PinnedBuffer, Result, Simulator, Stream};
 use bytemuck::Pod;
 use parking_lot::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
@@ -43,14 +42,17 @@ pub struct Properties {
     pub has_host_atomics: bool,
 }
 
-type Retired = (Box<dyn RawPinned>, Vec<Use>);
+/// Memory that was dropped, and that queued work may still use.
+pub(crate) enum Retired {
+    Pinned(Box<dyn RawPinned>),
+    Device(u64),
+}
 
 /// What a device's handles, streams and buffers share.
 pub(crate) struct Core {
     /// The first is the device's own. One outlives its `Stream`, so that its failures are still reported.
     queues: Mutex<Vec<Arc<Queue>>>,
-    /// Pinned memory that was dropped, and that queued work may still use.
-    retired: Mutex<Vec<Retired>>,
+    retired: Mutex<Vec<(Retired, Vec<Use>)>>,
     /// Held while a launch uses something that two threads could both be launching with.
     pub exclusive: Mutex<()>,
     pub backend: Box<dyn Backend>,
@@ -93,12 +95,15 @@ impl Device {
         cuda::count().unwrap_or(0)
     }
 
-    /// A simulator, which runs the same PTX on the CPU and has the limits of an H100 with 16 GiB.
+    /// A simulator, which runs PTX on the CPU and has the limits of an H100 with 16 GiB.
+    ///
+    /// It reports data races and other faults, unless `WARPSMITH_CHECKS=off`, under the schedule of `WARPSMITH_SEED`.
+    /// [`Simulator`] sets those in code.
     pub fn simulator() -> Result<Self> {
-        Self::new(Box::new(Simulator::new()))
+        Simulator::from_environment()?.open()
     }
 
-    fn new(backend: Box<dyn Backend>) -> Result<Self> {
+    pub(crate) fn new(backend: Box<dyn Backend>) -> Result<Self> {
         let queue = Queue::new(&*backend)?;
         let core = Core {
             queues: Mutex::new(vec![queue.clone()]),
@@ -183,25 +188,36 @@ impl Core {
     fn synchronize(&self) -> Result<()> {
         let queues = self.queues.lock().clone();
         let result = first_error(queues.iter().map(Queue::synchronize));
-        self.free_retired();
+        self.free_retired(true);
         result
     }
 
     /// Waits until no queued work can still free memory.
     pub fn drain(&self) -> Result<()> {
         let queues = self.queues.lock().clone();
-        queues.iter().try_for_each(|queue| queue.raw.synchronize())
+        queues.iter().try_for_each(|queue| queue.raw.synchronize())?;
+        self.free_retired(false);
+        queues[0].raw.synchronize()
     }
 
-    pub fn retire(&self, memory: Box<dyn RawPinned>, uses: Vec<Use>) {
+    pub fn retire(&self, memory: Retired, uses: Vec<Use>) {
         self.retired.lock().push((memory, uses));
     }
 
-    /// Freeing pinned memory can wait for running kernels, so this is only called where waiting is expected.
-    pub fn free_retired(&self) {
+    /// Freeing pinned memory can wait for running kernels, so ask for that only where waiting is expected.
+    pub fn free_retired(&self, pinned_too: bool) {
         let is_over = |work: &Use| work.is_over() || work.queue.raw.is_idle().unwrap_or(false);
-        let unused: Vec<_> = self.retired.lock().extract_if(.., |(_, uses)| uses.iter().all(is_over)).collect();
-        drop(unused);
+        let is_free = |(memory, uses): &mut (Retired, Vec<Use>)| {
+            (pinned_too || matches!(memory, Retired::Device(_))) && uses.iter().all(is_over)
+        };
+        let unused: Vec<_> = self.retired.lock().extract_if(.., is_free).collect();
+        for (memory, _) in unused {
+            match memory {
+                Retired::Pinned(memory) => drop(memory),
+                // This fails only if the context is lost, which every later call reports.
+                Retired::Device(address) => _ = self.queues.lock()[0].raw.free(address),
+            }
+        }
     }
 }
 

@@ -45,7 +45,13 @@ pub enum ErrorKind {
     PeerFailed,
     /// The device cannot do this.
     Unsupported,
-    /// The simulator found that a kernel can never finish.
+    /// The simulator found two accesses, one of which writes, that nothing orders.
+    DataRace,
+    /// The simulator found a read of shared memory that no thread had written.
+    Uninitialised,
+    /// The simulator found a barrier or a shuffle that only some of its live threads reach.
+    Divergence,
+    /// The simulator found that a kernel can never finish: a deadlock, or a livelock.
     Deadlock,
     /// `unsafe` code made an illegal access or trapped. On a GPU, the process can no longer use the card.
     Fault,
@@ -64,13 +70,25 @@ struct Details {
     kind: ErrorKind,
     message: String,
     trace: Vec<Frame>,
-    thread: Option<(Dim3, Dim3)>,
+    parties: Vec<Party>,
+}
+
+/// A thread that has a part in a kernel's failure. In a deadlock it stands for all that wait at the same place.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Party {
+    /// Its block.
+    pub block: Dim3,
+    /// Its place in the block.
+    pub thread: Dim3,
+    /// Its line, followed by the calls that led to it.
+    pub trace: Vec<Frame>,
 }
 
 impl Error {
     /// An error of your own, as from a [`Resource`](crate::Resource).
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), trace: Vec::new(), thread: None }))
+        Self(Box::new(Details { kind, message: message.into(), trace: Vec::new(), parties: Vec::new() }))
     }
 
     /// Adds a line that names the remedy.
@@ -94,9 +112,9 @@ impl Error {
         error
     }
 
-    pub(crate) fn in_thread(mut self, block: Dim3, thread: Dim3) -> Self {
-        self.0.thread.get_or_insert((block, thread));
-        self
+    pub(crate) fn in_thread(mut self, block: Dim3, thread: Dim3, trace: &[Frame]) -> Self {
+        self.0.parties.push(Party { block, thread, trace: trace.to_vec() });
+        self.at(trace)
     }
 
     pub(crate) fn compiling(kernel: &str, error: CompileError) -> Self {
@@ -128,12 +146,17 @@ impl Error {
 
     /// The block in which a kernel failed.
     pub fn block(&self) -> Option<Dim3> {
-        self.0.thread.map(|(block, _)| block)
+        self.0.parties.first().map(|party| party.block)
     }
 
     /// The thread of that block.
     pub fn thread(&self) -> Option<Dim3> {
-        self.0.thread.map(|(_, thread)| thread)
+        self.0.parties.first().map(|party| party.thread)
+    }
+
+    /// All the threads involved, starting with that one: both sides of a race, or each group in a deadlock.
+    pub fn parties(&self) -> &[Party] {
+        &self.0.parties
     }
 }
 

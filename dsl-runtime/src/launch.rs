@@ -1,9 +1,9 @@
 //! One launch, from checking its grid to queueing it.
 
-use crate::backend::RawLaunch;
+use crate::backend::{Lent, RawLaunch};
 use crate::cache::{self, Entry, Known, Loaded};
 use crate::memory::Span;
-use crate::queue::Submission;
+use crate::queue::{State, Submission};
 use crate::watch::Subject;
 use crate::{DeviceMemory, Error, ErrorKind, Grid, Result, Scratch, Stream, Watch};
 use bytemuck::Pod;
@@ -54,6 +54,7 @@ impl<'a> Launch<'a> {
             }
         }
         let (family, mut submission) = (kernel.family, stream.queue().begin());
+        submission.state.lent.clear();
         submission.state.parameters.clear();
         submission.state.parameters.resize(family.parameter_bytes, 0);
         let (parameters, offsets) = (&family.signature.parameters[..], &family.offsets[..]);
@@ -124,7 +125,10 @@ impl<'a> Launch<'a> {
     }
 
     fn access(&mut self, span: Span, writes: bool) -> Result<()> {
-        let (kernel, name) = (self.kernel.artifact.name, self.parameters[0].0);
+        let (kernel, (name, Parameter { passing, .. })) = (self.kernel.artifact.name, &self.parameters[0]);
+        let addresses = span.address()..span.address() + span.bytes().len() as u64;
+        let element_bytes = (*passing != Passing::LentValue).then(|| span.element_bytes());
+        self.submission.state.lent.push(Lent { parameter: name, addresses, element_bytes });
         span.access(self.stream, &mut self.submission, writes, || format!("argument `{name}` of `{kernel}`"))
     }
 
@@ -194,13 +198,11 @@ impl<'a> Launch<'a> {
         if cooperative {
             state.addresses.extend(kernel.family.offsets.iter().map(|offset| start + offset));
         }
-        let (blocks, threads, parameters, addresses) = (self.blocks, self.threads, &state.parameters, &state.addresses);
+        let (blocks, threads, number) = (self.blocks, self.threads, kernel.number);
+        let State { parameters, addresses, lent, .. } = &*state;
+        let launch = RawLaunch { blocks, threads, shared_bytes, cooperative, parameters, addresses, lent, number };
         // SAFETY: each argument was encoded as its parameter declares, and `access` keeps its memory alive and in order.
-        unsafe {
-            queue
-                .raw
-                .launch(&*kernel.raw, &RawLaunch { blocks, threads, shared_bytes, cooperative, parameters, addresses })
-        }?;
+        unsafe { queue.raw.launch(&*kernel.raw, &launch) }?;
         self.watched.take().map_or(Ok(()), |watched| queue.raw.record(false).map(|end| watched.ends_at(end)))
     }
 }

@@ -11,18 +11,22 @@ mod launch;
 mod memory;
 mod queue;
 mod report;
+mod simulator;
 mod stream;
 mod watch;
+mod weaken;
 
 pub use argument::{Arg, ArgMut, Referent, Resource};
 pub use device::{Device, Properties};
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, ErrorKind, Party, Result};
 pub use grid::{Extent, Grid};
 pub use kernel::{Compiled, Kernel};
 pub use launch::Launch;
 pub use memory::{Buffer, DeviceMemory, DeviceMemoryMut, DeviceSlice, DeviceSliceMut, PinnedBuffer, Scratch};
+pub use simulator::Simulator;
 pub use stream::{AsStream, Event, Stream};
 pub use watch::{Progress, Watch};
+pub use weaken::Weakening;
 
 #[doc(hidden)]
 pub mod __private {

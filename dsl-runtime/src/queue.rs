@@ -4,7 +4,7 @@
 //! that is about to conflict with another's use first waits for that stream. On a single stream nothing ever waits.
 
 use crate::Result;
-use crate::backend::{Backend, RawEvent, RawStream};
+use crate::backend::{Backend, Lent, RawEvent, RawStream};
 use crate::report::Channel;
 use parking_lot::{Mutex, MutexGuard};
 use std::ops::Range;
@@ -34,6 +34,7 @@ pub struct State {
     /// Kept between launches so that they need not allocate.
     pub parameters: Vec<u8>,
     pub addresses: Vec<usize>,
+    pub lent: Vec<Lent>,
 }
 
 /// A stream that this one has waited for.
@@ -158,6 +159,20 @@ impl Submission<'_> {
         }
         uses.push(Use { queue: own.clone(), number: self.number, bytes, writes, end: None, after_kernel: true });
         Ok(())
+    }
+
+    /// Whether following all of `uses` would make this stream wait for a kernel that it does not already.
+    pub fn would_wait(&self, uses: &[Use]) -> bool {
+        uses.iter().any(|other| {
+            let is_followed = |upstream: &Upstream| {
+                upstream.queue.as_ptr() == Arc::as_ptr(&other.queue) && upstream.reached >= other.number
+            };
+            let is_brief = other.end.is_some() && !other.after_kernel;
+            !(other.is_over()
+                || Arc::ptr_eq(&other.queue, self.queue)
+                || is_brief
+                || self.state.upstream.iter().any(is_followed))
+        })
     }
 
     /// Marks where this work ends, once it is queued, so that other streams need not wait for what comes after it.

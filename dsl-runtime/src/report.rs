@@ -184,7 +184,7 @@ fn panic_error(&PanicRecord { kernel, block, thread, traps, words }: &PanicRecor
         message.render(&words[1..])
     );
     let kind = if timed_out { ErrorKind::Timeout } else { ErrorKind::Panic };
-    let error = Error::new(kind, text).at(&message.trace).in_thread(block, thread);
+    let error = Error::new(kind, text).in_thread(block, thread, &message.trace);
     Some(match traps {
         0 => error,
         _ => error.line(

@@ -46,6 +46,11 @@ impl Watch {
         self.end.kernel
     }
 
+    /// Whether both launches are on one stream, and so end in the order in which they were queued.
+    pub fn shares_stream_with(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.queue, &other.queue)
+    }
+
     /// How far it has got. This takes about as long as a launch.
     pub fn progress(&self) -> Progress {
         self.judge(|end| end.is_complete())

@@ -12,6 +12,10 @@ pub struct Fault {
     pub message: String,
     /// The threads involved.
     pub parties: Vec<Party>,
+    /// The remedy, where one is likely.
+    pub help: Option<&'static str>,
+    /// The generic address of an illegal access.
+    pub address: Option<u64>,
 }
 
 /// The class of a [`Fault`].
@@ -21,7 +25,13 @@ pub enum FaultKind {
     OutOfBounds,
     /// An access whose address is not a multiple of its size.
     Misaligned,
-    /// No thread can ever make progress.
+    /// Two accesses, one of which writes, that nothing orders.
+    DataRace,
+    /// A read of shared memory that no thread has written.
+    Uninitialised,
+    /// A barrier or a warp's collective that only some of its live threads reach.
+    Divergence,
+    /// No thread can ever make progress, whether they wait or keep running.
     Deadlock,
     /// A `trap` instruction, or an operand that makes an instruction illegal.
     Trap,
@@ -32,6 +42,8 @@ pub enum FaultKind {
 /// A group of threads in the same situation, represented by the first of them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Party {
+    /// The [`tag`](crate::Launch::tag) of its launch, which in a race may be another than the one that failed.
+    pub tag: u64,
     /// The index of that thread's block.
     pub block: [u32; 3],
     /// Its index in the block.
@@ -59,7 +71,19 @@ impl Fault {
     /// A fault that the layers above have yet to attribute to a thread and a kernel.
     #[cold]
     pub(crate) fn new(kind: FaultKind, message: impl Into<String>) -> Box<Self> {
-        Box::new(Self { kind, kernel: String::new(), message: message.into(), parties: Vec::new() })
+        let (kernel, message, parties) = (String::new(), message.into(), Vec::new());
+        Box::new(Self { kind, kernel, message, parties, help: None, address: None })
+    }
+
+    pub(crate) fn with_help(mut self: Box<Self>, help: &'static str) -> Box<Self> {
+        self.help = Some(help);
+        self
+    }
+
+    #[cold]
+    pub(crate) fn at(mut self: Box<Self>, address: u64) -> Box<Self> {
+        self.address = Some(address);
+        self
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::memory::Variables;
 use crate::program::Program;
-use crate::{ParseError, decode, hardware, syntax};
+use crate::{Label, ParseError, decode, hardware, syntax};
 
 /// One `.entry` of a PTX module, decoded and ready to launch.
 ///
@@ -70,4 +70,8 @@ pub struct Launch {
     pub cooperative: bool,
     /// The arguments, packed in order, each at its declared alignment. Extra bytes are ignored.
     pub parameters: Vec<u8>,
+    /// What reports call its memory.
+    pub labels: Vec<Label>,
+    /// Any number, by which reports say that a thread is of this launch.
+    pub tag: u64,
 }

@@ -14,6 +14,8 @@
 //!     dynamic_shared_bytes: 0,
 //!     cooperative: false,
 //!     parameters: Vec::new(),
+//!     labels: Vec::new(),
+//!     tag: 0,
 //! };
 //! let done = Signal::new();
 //! machine.submit(stream, Work::Launch(launch));
@@ -26,21 +28,23 @@
 //! # The path of a kernel
 //!
 //! `syntax` reads the text into a tree. `decode` resolves its names, and `isa`, one file per instruction family, turns
-//! each instruction into the ops of a `program`. `exec` runs those, a thread at a time, against `memory`, and `machine`
-//! interleaves the streams on one worker thread.
+//! each instruction into the ops of a `program`. `exec` runs those, a thread at a time, against `memory`, while `check`
+//! follows what happens before what. `machine` interleaves the streams on one worker thread.
 //!
 //! # Deadlocks
 //!
 //! A block whose threads all wait at barriers is reported at once. Spinning kernels are reported when no store changes
 //! a value, no thread exits, and either every block's state repeats or 2²⁵ turns and loop iterations have gone by in
 //! polling the same addresses. With several streams the host first gets a second to launch a peer. A kernel that keeps
-//! reading pinned memory waits for the host and is never reported, and neither is one that keeps changing memory.
+//! reading pinned memory waits for the host and is never reported. One that keeps changing memory is reported once no
+//! thread reaches a new state any more.
 //!
 //! # Limits
 //!
 //! Calls, and any instruction or modifier without a model, are refused by name. The `.approx` instructions are more
 //! accurate than the hardware's. The address of a module's variable means something only to its own [`Kernel`].
 
+mod check;
 mod decode;
 mod error;
 mod exec;
@@ -52,6 +56,7 @@ mod kernel;
 mod machine;
 mod memory;
 mod program;
+mod random;
 mod syntax;
 mod types;
 
@@ -59,4 +64,5 @@ pub use error::ParseError;
 pub use fault::{Fault, FaultKind, Party, Source};
 pub use hardware::{MAX_SHARED_BYTES, MEMORY_BYTES, MULTIPROCESSORS};
 pub use kernel::{Kernel, Launch};
-pub use machine::{HostPointer, Location, Machine, Signal, StreamId, Work};
+pub use machine::{HostPointer, Location, Machine, Options, Signal, StreamId, Work};
+pub use memory::{Label, Region};

@@ -4,6 +4,7 @@
 //! variables and the special registers. Whatever touches only registers is an opaque [`Op::Compute`]; everything that
 //! another thread could observe is plain data, for the interpreter to act on and to check.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
 
@@ -92,6 +93,7 @@ pub type Finish = Box<dyn Fn(Registers, &Lanes) + Send + Sync>;
 #[repr(u8)]
 pub enum Op {
     Compute(Compute),
+    Jump(Target),
     Branch {
         predicate: Reg,
         when: bool,
@@ -117,7 +119,7 @@ pub enum Op {
     WaitForCopies {
         pending: usize,
     },
-    Fence(Scope),
+    Fence(Fence),
     Barrier(Barrier),
     Collective(Box<Collective>),
     ActiveMask(Reg),
@@ -159,12 +161,36 @@ pub enum Order {
     AcquireRelease,
 }
 
+impl Order {
+    pub fn acquires(self) -> bool {
+        matches!(self, Self::Acquire | Self::AcquireRelease)
+    }
+
+    pub fn releases(self) -> bool {
+        matches!(self, Self::Release | Self::AcquireRelease)
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scope {
     Block,
     Cluster,
     Device,
     System,
+}
+
+impl Scope {
+    /// Whether it has only the thread's own block. So does a cluster, as no launch has larger ones.
+    pub fn is_narrow(self) -> bool {
+        matches!(self, Self::Block | Self::Cluster)
+    }
+}
+
+pub struct Fence {
+    pub order: Order,
+    /// Whether it is `fence.sc`.
+    pub sequential: bool,
+    pub scope: Scope,
 }
 
 pub struct Atomic {
@@ -188,6 +214,8 @@ pub struct Barrier {
     /// The number of threads to wait for; without one, all that have not exited.
     pub count: Option<Reg>,
     pub role: Role,
+    /// Whether the threads that meet must all be at this same instruction.
+    pub aligned: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -208,6 +236,8 @@ pub struct Collective {
     pub mnemonic: String,
     pub mask: Reg,
     pub contribution: Reg,
+    /// Whether it is a barrier for memory, which only `bar.warp.sync` is.
+    pub orders_memory: bool,
     pub finish: Finish,
 }
 
@@ -217,9 +247,16 @@ pub struct Lanes {
     /// The lanes that took part.
     pub members: u32,
     pub values: [u64; WARP],
+    /// The lane whose value this one last asked for.
+    pub source: Cell<usize>,
 }
 
 impl Lanes {
+    pub fn value_of(&self, lane: usize) -> u64 {
+        self.source.set(lane);
+        self.values[lane]
+    }
+
     /// The mask of the members whose contribution passes `test`.
     pub fn matching(&self, test: impl Fn(u64) -> bool) -> u32 {
         set_bits(self.members).filter(|&lane| test(self.values[lane])).fold(0, |mask, lane| mask | 1 << lane)

@@ -34,6 +34,8 @@ pub struct Function {
     pub at: Position,
     /// Whether each local is declared `mut`.
     pub mutable: Vec<bool>,
+    /// How each local is spelt, for reports.
+    pub names: Vec<String>,
     pub body: Body,
 }
 

@@ -163,3 +163,24 @@ fn a_copy_or_pipeline_that_cannot_work_is_refused() -> Result<()> {
     fails(device.synchronize(), ErrorKind::Panic, &["needs 400 elements of shared memory, and has 2"]);
     Ok(())
 }
+
+/// Its elements are aligned as a buffer's are, and it reads what it also writes.
+#[kernel]
+fn swap_halves_in_place(x: &mut [[f32; 4]]) {
+    let (tiles, thread) = (x.len() / 8, block::thread_rank());
+    Pipeline::new(2, 8).run_with(
+        x,
+        tiles,
+        |x, tile, stage| stage.copy(thread, &x[8 * tile + thread]),
+        |x, tile, values| x[8 * tile + thread] = values[thread ^ 4],
+    );
+}
+
+#[test]
+fn a_pipeline_can_write_its_tiles_back_in_place() -> Result<()> {
+    let device = device();
+    let mut x = device.upload(&std::array::from_fn::<_, 24, _>(|i| [i as f32; 4]))?;
+    swap_halves_in_place::launch(&device, Grid::new(1, 8), &mut x)?;
+    assert_eq!(x.to_vec()?, std::array::from_fn::<_, 24, _>(|i| [(i ^ 4) as f32; 4]));
+    Ok(())
+}

@@ -3,7 +3,7 @@
 use crate::{device, fails, opcodes, waiting};
 use warpsmith::atomic::*;
 use warpsmith::prelude::*;
-use warpsmith::{PinnedAtomics, Result};
+use warpsmith::{DeviceAtomics, PinnedAtomics, Result};
 
 /// Every operation once, on one word. Gives what each returned, and after each `red` the word.
 #[device]
@@ -27,7 +27,7 @@ fn each_operation<T: AtomicInteger, S: Scope>(word: &Atomic<T, S>, [a, b]: [T; 2
         (word.red_and(b, Relaxed), word.load(Relaxed)).1,
         (word.red_or(a, Relaxed), word.load(Relaxed)).1,
         (word.red_xor(b, Relaxed), word.load(Relaxed)).1,
-        word.fetch_update(Relaxed, Relaxed, |_| None).unwrap_err(),
+        word.try_update(Relaxed, Relaxed, |_| None).unwrap_err(),
     ]
 }
 
@@ -80,7 +80,7 @@ fn contend<T: AtomicNumber + Scalar>(totals: &[Atomic<T>; 3], order: &mut [T]) {
     sync_threads();
     order[global_thread_index()] = totals[0].fetch_add(one, Relaxed);
     in_block[0].scoped(Block).red_sub(one, Relaxed);
-    totals[1].fetch_update(Relaxed, Relaxed, |old| Some(old + one + one)).unwrap();
+    totals[1].update(Relaxed, Relaxed, |old| old + one + one);
     sync_threads();
     if block::thread_rank() == 0 {
         totals[2].fetch_sub(in_block[0].load(Relaxed), Relaxed);
@@ -228,4 +228,22 @@ fn the_host_shares_pinned_words_with_a_running_kernel_but_cannot_modify_them_ove
         refused => drop(fails(refused, ErrorKind::Unsupported, &["not atomic", "SystemMutex"])),
     }
     device.synchronize()
+}
+
+#[kernel]
+fn take_turns(turn: &DeviceAtomics<u32>, side: u32) {
+    let turn = &turn.as_slice()[0];
+    for round in 0..5 {
+        spin_until(|| turn.load(Acquire) == 2 * round + side);
+        turn.red_add(1, Release);
+    }
+}
+
+#[test]
+fn kernels_on_two_streams_share_device_atomics_while_they_run() -> Result<()> {
+    let (_lock, device) = (waiting(), device());
+    let (turn, streams) = (DeviceAtomics::new(&device, 1)?, [device.stream()?, device.stream()?]);
+    (0..).zip(&streams).try_for_each(|(side, stream)| take_turns::launch(stream, Grid::new(1, 1), &turn, side))?;
+    assert_eq!(turn.to_vec()?, [10]);
+    Ok(())
 }

@@ -12,11 +12,10 @@ use warpsmith::{Result, clock};
 fn scan_block(rounds: usize, out: &mut [[Affine; 3]]) {
     for round in (0..rounds).rev() {
         let value = Affine::of(global_thread_index() + round);
-        out[global_thread_index()] = [
-            block::reduce(value, Affine::then),
-            block::inclusive_scan(value, Affine::then),
-            block::exclusive_scan(value, FIRST, Affine::then),
-        ];
+        let (_, total) = block::exclusive_scan_and_total(value, FIRST, Affine::then);
+        assert_eq!(total, block::reduce(value, Affine::then));
+        out[global_thread_index()] =
+            [total, block::inclusive_scan(value, Affine::then), block::exclusive_scan(value, FIRST, Affine::then)];
     }
 }
 
@@ -99,4 +98,26 @@ fn both_clocks_advance_while_a_thread_sleeps() -> Result<()> {
     let kernel = nap::compile(Arch::SM_80)?;
     assert!(["%clock64;", "%globaltimer;", "nanosleep.u32"].iter().all(|part| kernel.ptx().contains(part)));
     Ok(())
+}
+
+#[kernel]
+fn fail() {
+    panic!("on purpose");
+}
+
+#[kernel]
+fn meet_and_wait() {
+    NamedBarrier::new(1, 32).arrive_and_wait();
+    spin_until(|| true);
+}
+
+#[test]
+fn a_kernel_with_a_named_barrier_does_not_trap_for_an_earlier_kernels_panic() -> Result<()> {
+    let device = device();
+    fail::launch(&device, Grid::new(1, 1))?;
+    meet_and_wait::launch(&device, Grid::new(2, 32))?;
+    let error = fails(device.synchronize(), ErrorKind::Panic, &["on purpose"]);
+    assert!(!error.to_string().contains("context"), "{error}");
+    meet_and_wait::launch(&device, Grid::new(2, 32))?;
+    device.synchronize()
 }

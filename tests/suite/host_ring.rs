@@ -254,3 +254,58 @@ fn a_thread_that_loads_a_kernel_does_not_stop_another_from_serving_its_own() -> 
     assert_eq!(out.to_vec()?, [7, 0]);
     device.synchronize()
 }
+
+#[test]
+fn dropping_an_end_makes_no_stream_wait_for_another() -> Result<()> {
+    let (_lock, device) = (waiting(), device());
+    let ((requests, kernel_requests), (kernel_replies, _replies)) =
+        (host_ring::to_device(&device, 1)?, host_ring::to_host(&device, 1)?);
+    let ((_, closed), [serving, brief]) = (host_ring::to_device(&device, 1)?, [device.stream()?, device.stream()?]);
+    echo_until_zero::launch(&serving, Grid::new(1, 1), &kernel_requests, &kernel_replies)?;
+    echo_until_zero::launch(&brief, Grid::new(1, 1), &closed, &kernel_replies)?;
+    drop(kernel_replies);
+    brief.synchronize()?;
+    requests.close();
+    device.synchronize()
+}
+
+/// Fills the ring, and then waits for room with the first ticket that has none, until the launch times out.
+#[kernel]
+fn send_two(ring: &DeviceSender<u8>, expected: Option<Disconnected>) {
+    assert_eq!(ring.send(1).and_then(|()| ring.send(2)).err(), expected);
+}
+
+#[test]
+fn a_kernels_failure_reaches_the_senders_on_other_streams_and_is_final() -> Result<()> {
+    let (_lock, device) = (waiting(), device());
+    let ((sender, mut receiver), other) = (host_ring::to_host(&device, 1)?, device.stream()?);
+    // The second launch is queued first, so that it is not refused, and starts once the first has failed.
+    let ((mut go, gate), first) = (host_ring::to_device(&device, 1)?, device.stream()?);
+    send_two::prepare(&device)?;
+    take_one::launch(&other, Grid::new(1, 1), &gate, false)?;
+    send_two::launch(&other, Grid::new(1, 1), &sender, Some(Disconnected::KernelFailed))?;
+    send_two::launch(&first, Grid::new(1, 1).timeout(Duration::from_millis(5)), &sender, None)?;
+    fails(first.synchronize(), ErrorKind::Timeout, &[]);
+    go.send(1)?;
+
+    assert_eq!(receiver.recv()?, 1);
+    for _ in 0..2 {
+        fails(receiver.recv(), ErrorKind::PeerFailed, &["`send_two`"]);
+    }
+    other.synchronize()
+}
+
+#[kernel]
+fn poll_or_fail(ring: &DeviceReceiver<u8>) {
+    assert!(thread_idx().x == 0, "on purpose");
+    while ring.try_recv() == Ok(None) {}
+}
+
+#[test]
+fn a_thread_that_polls_without_waiting_ends_with_its_kernel() -> Result<()> {
+    let (_lock, device) = (waiting(), device());
+    let (_sender, receiver) = host_ring::to_device(&device, 1)?;
+    poll_or_fail::launch(&device, Grid::new(1, 2), &receiver)?;
+    fails(device.synchronize(), ErrorKind::Panic, &["on purpose"]);
+    Ok(())
+}

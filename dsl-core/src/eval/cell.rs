@@ -84,6 +84,7 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn variable(&mut self, local: warpsmith_tree::Local, value: Value) -> Flow<Place> {
+        self.name_shared(local, &value);
         self.cell(local as usize, false, value)
     }
 

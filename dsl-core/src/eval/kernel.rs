@@ -1,5 +1,6 @@
 //! A kernel's entry: its parameters, its body and its end.
 
+use super::memory::WIDEST;
 use super::{Address, Evaluator, Flow, Lessons, Place, Stop, Value};
 use crate::ir::{Builder, ENTRY, Header, Location, Num};
 use crate::probe::Instance;
@@ -86,6 +87,9 @@ impl Evaluator<'_> {
         self.memory.launch_context = Some(self.memory_parameter(context, &mut declared));
         self.ir.current = body;
 
+        if self.lessons.counts_threads {
+            self.call_library("enter_counting_kernel", Vec::new())?;
+        }
         match self.invoke(instance, arguments) {
             Ok(_) => self.ir.emit(format_args!("ret void")),
             Err(Stop::Diverged) => {}
@@ -145,8 +149,9 @@ impl Evaluator<'_> {
 
     /// A `&mut` belongs to every thread, so it is never `noalias`.
     fn reference_parameter(&mut self, ty: Type, slice: bool, mutable: bool, declared: &mut Vec<String>) -> Value {
-        let address =
-            Address { pointer: self.ir.register(), space: Space::Global, readonly: !mutable, align: ty.align(), ty };
+        // Buffers start aligned, and are split only between elements.
+        let align = ty.align().max(if slice { 1 << (ty.size() | WIDEST).trailing_zeros() } else { 1 });
+        let address = Address { pointer: self.ir.register(), space: Space::Global, readonly: !mutable, align, ty };
         declared.push(format!("ptr addrspace(1) {}", address.pointer));
         let place = if slice {
             let length = Num { ty: Scalar::Usize, operand: self.ir.register() };
@@ -171,14 +176,15 @@ impl Evaluator<'_> {
             min_blocks: signature.min_blocks,
         };
         let shared_bytes =
-            self.memory.shared.iter().fold(0u64, |end, (bytes, align)| {
-                end.min(u64::MAX / 2).next_multiple_of(*align).saturating_add(*bytes)
+            self.memory.shared.iter().fold(0u64, |end, array| {
+                end.min(u64::MAX / 2).next_multiple_of(array.align).saturating_add(array.bytes)
             });
         let strings: std::sync::Arc<[String]> = self.reports.strings.into();
         self.reports.messages.iter_mut().for_each(|message| message.strings = strings.clone());
         self.target.uses_libdevice = self.ir.declares("@__nv_");
         let (ir, sites) = self.ir.finish(&header);
         let (name, messages) = (instance.tree.name.as_str(), self.reports.messages);
-        (Artifact { name, symbol: header.name, ir, ptx: String::new(), shared_bytes, messages, sites }, self.target)
+        let (symbol, shared_arrays) = (header.name, self.memory.shared.into_iter().map(|array| array.label).collect());
+        (Artifact { name, symbol, ir, ptx: String::new(), shared_bytes, shared_arrays, messages, sites }, self.target)
     }
 }

@@ -5,17 +5,16 @@ use crate::ir::{ENTRY, Num, Operand, escaped};
 use crate::types::{Kind, PointerType, Scalar, Space, Type};
 
 /// The widest access that a thread can make.
-const WIDEST: u64 = 16;
+pub const WIDEST: u64 = 16;
 /// A larger array of zeros is stored by a loop.
 const MAX_INLINE_ZEROS: u64 = 256;
 
 #[derive(Default)]
 pub struct Allocations {
     tables: Vec<(Value, Address)>,
-    /// The size and alignment of each shared array.
-    pub shared: Vec<(u64, u64)>,
-    /// How many shared arrays have been named, some of which were taken back.
-    named: usize,
+    pub shared: Vec<super::shared::Array>,
+    /// How many shared arrays have been numbered, some of which were taken back.
+    pub numbered: usize,
     pub launch_context: Option<Address>,
     /// Whether the accesses being written are volatile.
     volatile: bool,
@@ -77,14 +76,15 @@ impl Evaluator<'_> {
         result
     }
 
-    fn qualifier(&self) -> &'static str {
-        if self.memory.volatile { "volatile " } else { "" }
+    fn qualifier(&self, space: Space) -> &'static str {
+        if self.memory.volatile || (self.request.checked && space != Space::Local) { "volatile " } else { "" }
     }
 
     fn load_as(&mut self, address: &Address, ty: &str) -> Operand {
         let Address { pointer, space, align, readonly, .. } = address;
-        let invariant = if *readonly && *space == Space::Global { ", !invariant.load !{}" } else { "" };
-        let (qualifier, space_type) = (self.qualifier(), space.llvm());
+        let invariant =
+            if *readonly && *space == Space::Global && !self.request.checked { ", !invariant.load !{}" } else { "" };
+        let (qualifier, space_type) = (self.qualifier(*space), space.llvm());
         let loaded =
             self.ir.define(format_args!("load {qualifier}{ty}, {space_type} {pointer}, align {align}{invariant}"));
         // To LLVM a racing load is undefined, and might pass a bounds check as one number and index as another.
@@ -92,7 +92,7 @@ impl Evaluator<'_> {
     }
 
     fn store_as(&mut self, address: &Address, value: impl std::fmt::Display) {
-        let (Address { pointer, space, align, .. }, qualifier) = (address, self.qualifier());
+        let (Address { pointer, space, align, .. }, qualifier) = (address, self.qualifier(address.space));
         self.ir.emit(format_args!("store {qualifier}{value}, {} {pointer}, align {align}", space.llvm()));
     }
 
@@ -178,7 +178,7 @@ impl Evaluator<'_> {
         if address.ty.lane().is_some() && flatten(value, &mut lanes) {
             self.spend(lanes.len() as u64 / 16)?;
             if address.ty.size() > MAX_INLINE_ZEROS
-                && !self.memory.volatile
+                && self.qualifier(address.space).is_empty()
                 && lanes.iter().all(|lane| lane.known() == Some(0))
             {
                 let pointer = self.pointer_in(address, Space::Generic);
@@ -292,38 +292,11 @@ impl Evaluator<'_> {
         Ok(address)
     }
 
-    fn symbol(&mut self, name: &str, space: Space, align: u64, ty: Type) -> Address {
+    pub(super) fn symbol(&mut self, name: &str, space: Space, align: u64, ty: Type) -> Address {
         let outer = std::mem::replace(&mut self.ir.current, ENTRY);
         let pointer = self.ir.define(format_args!("getelementptr i8, {} {name}, i64 0", space.llvm()));
         self.ir.current = outer;
         Address { pointer, space, readonly: false, align, ty }
-    }
-
-    /// The first of `length` new elements in shared memory.
-    pub fn allocate_shared(&mut self, element: Type, length: u64) -> Address {
-        // LLVM's array lengths are 32 bits. The launch refuses anything near that.
-        let bytes = element.size().saturating_mul(length);
-        let (name, align) =
-            (format!("@shared{}", self.memory.named), element.align().max(if bytes >= WIDEST { WIDEST } else { 1 }));
-        self.memory.named += 1;
-        self.memory.shared.push((bytes, align));
-        self.ir.global(format_args!(
-            "{name} = internal addrspace(3) global [{} x i8] undef, align {align}",
-            bytes.clamp(1, 1 << 30)
-        ));
-        self.symbol(&name, Space::Shared, align, element)
-    }
-
-    pub fn dynamic_shared(&mut self, element: Type) -> Flow<Address> {
-        const ALIGN: u64 = 128;
-        if element.align() > ALIGN {
-            return self.refuse(format!(
-                "dynamic shared memory is aligned to {ALIGN} bytes, and this type needs {}",
-                element.align()
-            ));
-        }
-        self.ir.declare(format!("@dynamic_shared = external addrspace(3) global [0 x i8], align {ALIGN}"));
-        Ok(self.symbol("@dynamic_shared", Space::Shared, ALIGN, element))
     }
 }
 

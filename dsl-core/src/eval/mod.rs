@@ -20,6 +20,7 @@ mod pattern;
 mod place;
 mod ptx;
 mod report;
+mod shared;
 mod value;
 
 use crate::ir::Builder;

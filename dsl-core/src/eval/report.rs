@@ -105,9 +105,13 @@ impl Evaluator<'_> {
     /// Calls a function of the device library with a message's number and words.
     fn send(&mut self, function: &str, words: Vec<Num>) -> Flow<Value> {
         let words = self.lend(Value::record(Kind::Array, words.into_iter().map(Value::Num).collect()))?;
+        self.call_library(function, vec![Value::pointer(words, PointerKind::Shared)])
+    }
+
+    pub(super) fn call_library(&mut self, function: &str, arguments: Vec<Value>) -> Flow<Value> {
         match (self.request.library.function)(function) {
-            Some(item) => self.call_item(item, vec![Value::pointer(words, PointerKind::Shared)], None),
-            None => self.bug("the device library cannot report"),
+            Some(item) => self.call_item(item, arguments, None),
+            None => self.bug(&format!("the device library has no `{function}`")),
         }
     }
 

@@ -49,7 +49,9 @@ fn failed<E: Display>(step: &'static str) -> impl Fn(E) -> CompileError {
     move |error| CompileError::Internal(format!("LLVM could not {step}: {error}"))
 }
 
-pub fn to_ptx(ir: &str, target: &Target) -> Result<String, CompileError> {
+/// In `checked` IR every access that another thread could see is volatile. That is only to keep LLVM's hands off it, so
+/// it is dropped from the PTX. The full optimiser would still merge the accesses and barriers of different lines.
+pub fn to_ptx(ir: &str, target: &Target, checked: bool) -> Result<String, CompileError> {
     locate_llvm()?;
     let context = Context::create();
     let terminated = [ir.as_bytes(), &[0]].concat();
@@ -66,17 +68,32 @@ pub fn to_ptx(ir: &str, target: &Target) -> Result<String, CompileError> {
     }
     let run = |passes| module.run_passes(passes, &machine, PassBuilderOptions::create());
     let mut instructions = ir.lines().count();
-    if instructions > MAX_FULLY_OPTIMISED {
+    if checked || instructions > MAX_FULLY_OPTIMISED {
         run(LINEAR_PASSES).map_err(failed("simplify the IR"))?;
         instructions = count_instructions(&module);
     }
-    if instructions > MAX_FULLY_OPTIMISED {
+    if checked || instructions > MAX_FULLY_OPTIMISED {
         machine = target.machine(OptimizationLevel::None)?;
     } else {
         run("default<O3>").map_err(failed("optimise the IR"))?;
     }
     let ptx = machine.write_to_memory_buffer(&module, FileType::Assembly).map_err(failed("write PTX"))?;
-    Ok(errata::avoid(String::from_utf8_lossy(ptx.as_slice()).trim_end_matches('\0')))
+    let ptx = errata::avoid(String::from_utf8_lossy(ptx.as_slice()).trim_end_matches('\0'));
+    Ok(if checked { without_volatile(&ptx) } else { ptx })
+}
+
+/// The text of a `ptx!` is left as it was written.
+fn without_volatile(ptx: &str) -> String {
+    let mut inline = false;
+    let lines = ptx.split_inclusive('\n').map(|line| {
+        inline = line.ends_with("// begin inline asm\n") || (inline && !line.ends_with("// end inline asm\n"));
+        if inline {
+            line.to_owned()
+        } else {
+            line.replacen("\tld.volatile", "\tld", 1).replacen("\tst.volatile", "\tst", 1)
+        }
+    });
+    lines.collect()
 }
 
 fn count_instructions(module: &Module) -> usize {

@@ -183,7 +183,7 @@ impl<T: AtomicNumber, S: Scope> Atomic<T, S> {
 
     /// Replaces it by what `update` makes of it, trying again whenever another thread got in between. Gives the old
     /// value, in `Err` if `update` gave `None`.
-    pub fn fetch_update<O: Ordering, F: LoadOrdering>(
+    pub fn try_update<O: Ordering, F: LoadOrdering>(
         &self,
         set_order: O,
         fetch_order: F,
@@ -197,6 +197,17 @@ impl<T: AtomicNumber, S: Scope> Atomic<T, S> {
             }
         }
         Err(seen)
+    }
+
+    /// [`Self::try_update`], for an update that always applies.
+    pub fn update<O: Ordering, F: LoadOrdering>(
+        &self,
+        set_order: O,
+        fetch_order: F,
+        mut update: impl FnMut(T) -> T,
+    ) -> T {
+        let (Ok(old) | Err(old)) = self.try_update(set_order, fetch_order, |old| Some(update(old)));
+        old
     }
 }
 

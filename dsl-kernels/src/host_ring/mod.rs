@@ -29,15 +29,16 @@
 //! | What happens | The other side gets |
 //! | --- | --- |
 //! | A kernel calls `close`, or the kernels' end is dropped and its launches have ended | `ErrorKind::Closed` |
-//! | A kernel that has an end fails | `ErrorKind::PeerFailed`, and the ring stays broken |
+//! | A kernel that has an end fails | `ErrorKind::PeerFailed`. The ring stays broken, and kernels on other streams then get `KernelFailed`. |
 //! | The host's end is closed or dropped | [`Disconnected::Closed`](crate::Disconnected) |
-//! | The thread with the host's end panics | [`Disconnected::HostFailed`](crate::Disconnected) |
+//! | The thread that owns the host's end panics | [`Disconnected::HostFailed`](crate::Disconnected) |
 //!
-//! A receiver first gets the entries that were sent before that.
+//! A receiver first gets the entries that were sent before that. After a kernel's failure it gets them up to the first
+//! gap, where a thread ended in the middle of a send.
 //!
 //! # While a kernel waits for the host
 //!
-//! A call that waits for its stream, such as `to_vec` or `upload`, waits for the kernel. On a GPU, so does the first
+//! A call that waits for its stream, such as `to_vec` or `upload`, waits for the kernel. So does the first
 //! launch of another kernel. Make the rings and buffers, and `prepare` the kernels, first.
 
 mod slots;

@@ -5,16 +5,16 @@
 
 use super::slots::{self, DeviceSlots, FIRST_TICKET, HostSlots, pack, unpack};
 use crate::Disconnected;
-use crate::link::{CLOSED, KernelLink, Link, check_open, parting_state};
+use crate::link::{BROKEN, CLOSED, KernelLink, Link, OPEN, check_open, parting_state};
 use crate::owned::Owned;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 use warpsmith_core::{HostOnly, Pod};
-use warpsmith_device::Spin;
 use warpsmith_device::atomic::{Atomic, Relaxed};
+use warpsmith_device::{Spin, exit_if_failed};
 use warpsmith_macros::device;
-use warpsmith_runtime::{AsStream, Buffer, Launch, PinnedBuffer, Resource, Result, Watch};
+use warpsmith_runtime::{AsStream, Buffer, ErrorKind, Launch, PinnedBuffer, Resource, Result};
 
 /// Asking whether the ring is closed takes a trip across the bus, in which an entry would be missed.
 const POLLS_PER_QUESTION: u32 = 16;
@@ -85,7 +85,8 @@ impl<T: Pod> DeviceReceiver<T> {
         }
     }
 
-    /// [`Self::recv`], or `None` at once if there is no entry that no other thread is waiting for.
+    /// [`Self::recv`], or `None` at once if there is no entry that no other thread is waiting for. Then it
+    /// also does what `exit_if_failed` does.
     pub fn try_recv(&self) -> std::result::Result<Option<T>, Disconnected> {
         let head = self.head.get();
         let mut ticket = head.load(Relaxed);
@@ -94,7 +95,10 @@ impl<T: Pod> DeviceReceiver<T> {
             let next = ticket.wrapping_add(entry.is_some().into());
             match (head.compare_exchange(ticket, next, Relaxed, Relaxed), entry) {
                 (Err(now), _) => ticket = now,
-                (Ok(_), None) => return self.check_coming(ticket).map(|()| None),
+                (Ok(_), None) => {
+                    exit_if_failed();
+                    return self.check_coming(ticket).map(|()| None);
+                }
                 (Ok(_), Some(_)) => {
                     self.leave_receipt(ticket);
                     return Ok(entry);
@@ -134,11 +138,18 @@ impl<T: Pod> HostSender<T> {
         Ok((self.slots.receipt(oldest).load(Ordering::Acquire) == u64::from(oldest)).then_some(()))
     }
 
-    fn put(&mut self, entry: &T) -> Result<()> {
-        self.link.check(Watch::known_progress)?;
-        self.slots.write(self.tail, entry);
-        self.tail = self.tail.wrapping_add(1);
-        Ok(())
+    /// Writes an entry if room was found. Otherwise tells the kernels that are left of a failure.
+    fn put(&mut self, entry: &T, room: Result<()>) -> Result<()> {
+        let outcome = room.and_then(|()| self.link.check());
+        match &outcome {
+            Ok(()) => {
+                self.slots.write(self.tail, entry);
+                self.tail = self.tail.wrapping_add(1);
+            }
+            Err(error) if error.kind() == ErrorKind::PeerFailed => self.end(BROKEN),
+            Err(_) => {}
+        }
+        outcome
     }
 
     /// Sends an entry, once there is room.
@@ -146,25 +157,35 @@ impl<T: Pod> HostSender<T> {
     /// # Errors
     /// `ErrorKind::Closed` or `ErrorKind::PeerFailed`, if no kernel will receive any more.
     pub fn send(&mut self, entry: T) -> Result<()> {
-        self.link.wait(None, || self.room()).and_then(|()| self.put(&entry))
+        self.put(&entry, self.link.wait(None, || self.room()))
     }
 
     /// [`Self::send`], or an `ErrorKind::Timeout` after this long.
     pub fn send_timeout(&mut self, entry: T, timeout: Duration) -> Result<()> {
-        self.link.wait(Some(timeout), || self.room()).and_then(|()| self.put(&entry))
+        self.put(&entry, self.link.wait(Some(timeout), || self.room()))
     }
 
     /// [`Self::send`] if there is room now. Tells whether there was.
     pub fn try_send(&mut self, entry: T) -> Result<bool> {
-        self.link.poll(|| self.room())?.map_or(Ok(false), |()| self.put(&entry).map(|()| true))
+        self.link.poll(|| self.room()).transpose().map_or(Ok(false), |room| self.put(&entry, room).map(|()| true))
     }
 
     /// Closes the ring, as dropping this does. The entries that were sent are still delivered.
     pub fn close(self) {}
 }
 
+impl<T> HostSender<T> {
+    /// Says that no more entries will come, and why, unless that has been said.
+    fn end(&self, state: u32) {
+        let notice = self.slots.own_notice();
+        if unpack(notice.load(Ordering::Relaxed)).1 == OPEN {
+            notice.store(pack(self.tail, state), Ordering::Release);
+        }
+    }
+}
+
 impl<T> Drop for HostSender<T> {
     fn drop(&mut self) {
-        self.slots.own_notice().store(pack(self.tail, parting_state()), Ordering::Release);
+        self.end(parting_state());
     }
 }

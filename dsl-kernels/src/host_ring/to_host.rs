@@ -6,7 +6,7 @@
 
 use super::slots::{self, DeviceSlots, FIRST_TICKET, HostSlots, pack, unpack};
 use crate::Disconnected;
-use crate::link::{CLOSED, KernelLink, Link, OPEN, check_open, parting_state};
+use crate::link::{BROKEN, CLOSED, KernelLink, Link, OPEN, check_open, parting_state};
 use crate::owned::{LINE_WORDS, Line, Owned};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -19,6 +19,8 @@ use warpsmith_runtime::{AsStream, Buffer, ErrorKind, Launch, PinnedBuffer, Resou
 
 /// A sender sleeps for a nanosecond for each that is ahead of it, up to this.
 const LONGEST_SLEEP: u32 = 20_000;
+/// How often such a sender asks for the host's state itself, in case the one at the limit is in a kernel that failed.
+const POLLS_PER_QUESTION: u32 = 256;
 
 #[device]
 #[repr(C)]
@@ -46,6 +48,8 @@ pub struct HostReceiver<T> {
     /// The next ticket to read.
     head: u32,
     link: Link,
+    /// Whether it has reported a kernel's failure. Entries that came after that would have gaps before them.
+    is_broken: bool,
 }
 
 /// A ring from GPU threads to the host, with room for `capacity` entries: at most 2²⁴, of at most 256 bytes.
@@ -55,7 +59,8 @@ pub struct HostReceiver<T> {
 pub fn to_host<T: Pod>(on: &impl AsStream, capacity: usize) -> Result<(DeviceSender<T>, HostReceiver<T>)> {
     let (slots, host_slots) = slots::allocate(on, capacity, false)?;
     let (kernel_link, link) = Link::new("ring");
-    let receiver = HostReceiver { slots: host_slots, capacity: capacity as u32, head: FIRST_TICKET, link };
+    let receiver =
+        HostReceiver { slots: host_slots, capacity: capacity as u32, head: FIRST_TICKET, link, is_broken: false };
 
     let mut first = [0; 2 * LINE_WORDS];
     (first[0], first[LINE_WORDS]) = (pack(FIRST_TICKET, OPEN), receiver.announce(OPEN));
@@ -85,7 +90,7 @@ impl<T: Pod> DeviceSender<T> {
     pub fn send(&self, entry: T) -> std::result::Result<(), Disconnected> {
         let Counters { tail, limit } = self.counters.get();
         let (taken, mut notice) = (tail.0.fetch_add(pack(1, 0), Relaxed), limit.0.load(Acquire));
-        let ((ticket, state), mut spin) = (unpack(taken), Spin::new());
+        let ((ticket, state), mut spin, mut polls) = (unpack(taken), Spin::new(), 0);
         check_open(state)?;
         loop {
             let (first_without_room, host_state) = unpack(notice);
@@ -100,6 +105,10 @@ impl<T: Pod> DeviceSender<T> {
                     notice = fresh;
                 }
                 ahead => {
+                    polls = (polls + 1) % POLLS_PER_QUESTION;
+                    if polls == 0 {
+                        self.check_host()?;
+                    }
                     clock::sleep(ahead.cast_unsigned().min(LONGEST_SLEEP));
                     notice = limit.0.load(Acquire);
                 }
@@ -121,6 +130,10 @@ impl<T: Pod> DeviceSender<T> {
     /// Fails if either side has closed the ring. This asks the host, which takes a trip across the bus.
     pub fn check(&self) -> std::result::Result<(), Disconnected> {
         check_open(unpack(self.counters.get().tail.0.load(Relaxed)).1)?;
+        self.check_host()
+    }
+
+    fn check_host(&self) -> std::result::Result<(), Disconnected> {
         check_open(unpack(self.slots.notices().from_host.0.load(Relaxed)).1)
     }
 }
@@ -140,6 +153,7 @@ impl<T> HostReceiver<T> {
 impl<T: Pod> HostReceiver<T> {
     fn peek(&self) -> Result<Option<T>> {
         match self.slots.read(self.head) {
+            _ if self.is_broken => self.link.check().map(|()| None),
             None if self.slots.device_notice().load(Ordering::Relaxed) == pack(self.head, CLOSED) => {
                 Err(self.link.closed())
             }
@@ -147,9 +161,20 @@ impl<T: Pod> HostReceiver<T> {
         }
     }
 
-    fn advance(&mut self) {
-        self.head = self.head.wrapping_add(1);
-        self.announce(OPEN);
+    /// Moves past the entry that was found, or tells the kernels that are left of a failure.
+    fn take(&mut self, found: Result<T>) -> Result<T> {
+        match &found {
+            Ok(_) => {
+                self.head = self.head.wrapping_add(1);
+                self.announce(OPEN);
+            }
+            Err(error) if error.kind() == ErrorKind::PeerFailed => {
+                self.is_broken = true;
+                self.announce(BROKEN);
+            }
+            Err(_) => {}
+        }
+        found
     }
 
     /// Waits for the next entry.
@@ -157,17 +182,17 @@ impl<T: Pod> HostReceiver<T> {
     /// # Errors
     /// `ErrorKind::Closed` or `ErrorKind::PeerFailed`, once there are no more.
     pub fn recv(&mut self) -> Result<T> {
-        self.link.wait(None, || self.peek()).inspect(|_| self.advance())
+        self.take(self.link.wait(None, || self.peek()))
     }
 
     /// [`Self::recv`], or an `ErrorKind::Timeout` after this long.
     pub fn recv_timeout(&mut self, timeout: Duration) -> Result<T> {
-        self.link.wait(Some(timeout), || self.peek()).inspect(|_| self.advance())
+        self.take(self.link.wait(Some(timeout), || self.peek()))
     }
 
     /// [`Self::recv`], or `None` at once if the ring is empty.
     pub fn try_recv(&mut self) -> Result<Option<T>> {
-        Ok(self.link.poll(|| self.peek())?.inspect(|_| self.advance()))
+        self.link.poll(|| self.peek()).transpose().map(|found| self.take(found)).transpose()
     }
 
     /// The entries until the ring is closed. If a kernel fails, the last item is that error.
@@ -185,6 +210,6 @@ impl<T: Pod> HostReceiver<T> {
 
 impl<T> Drop for HostReceiver<T> {
     fn drop(&mut self) {
-        self.announce(parting_state());
+        self.announce(if self.is_broken { BROKEN } else { parting_state() });
     }
 }

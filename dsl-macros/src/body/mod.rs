@@ -94,8 +94,8 @@ pub fn lower(
     let Lowering { mut scopes, slots, files, .. } = this;
     let locals = scopes.skeleton();
     let body = tree::Body { parameters, result, hidden_result, value };
-    let function =
-        tree::Function { name: signature.ident.unraw().to_string(), files, at, mutable: scopes.mutable, body };
+    let (name, scope::Scopes { mutable, spellings: names, .. }) = (signature.ident.unraw().to_string(), scopes);
+    let function = tree::Function { name, files, at, mutable, names, body };
     let tree = Literal::byte_string(&function.encode());
     let implementor = implementor.map_or_else(|| quote!(()), Clone::clone);
     let slots::Finished { declarations, padding, types, facts } = slots.finish();

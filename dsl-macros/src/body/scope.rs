@@ -13,6 +13,7 @@ use warpsmith_tree::{Expr, ExprKind, FactIndex, Local, UseIndex, Write};
 #[derive(Default)]
 pub struct Scopes {
     pub mutable: Vec<bool>,
+    pub spellings: Vec<String>,
     pub uses: UseIndex,
     pub writes: Vec<Write>,
     /// The spellings in scope.
@@ -64,6 +65,7 @@ impl Scopes {
         self.statements.push(quote!(let #name = #number;));
         self.names.push((name.unraw().to_string(), Meaning::Local));
         self.mutable.push(mutable);
+        self.spellings.push(name.unraw().to_string());
         local
     }
 

@@ -1,6 +1,7 @@
 //! What the runtime needs of a device. The CUDA driver and the simulator each provide it.
 
 pub mod cuda;
+mod gate;
 pub mod simulator;
 
 use crate::watch::End;
@@ -23,7 +24,11 @@ pub(crate) trait Backend: Send + Sync {
     fn pinned(&self, bytes: usize) -> Result<Option<Box<dyn RawPinned>>>;
     fn load(&self, artifact: &'static Artifact) -> Result<Box<dyn RawKernel>>;
     /// Notes a launch, before it is queued, whose kernel may wait for the host.
-    fn note_waiting(&self, _launch: &Arc<End>) {}
+    fn note_waiting(&self, launch: &Arc<End>);
+    /// Whether its kernels are compiled for the simulator's checks.
+    fn is_checked(&self) -> bool {
+        false
+    }
 }
 
 /// Work runs in the order in which it is queued.
@@ -60,6 +65,17 @@ pub struct RawLaunch<'a> {
     pub parameters: &'a [u8],
     /// For a cooperative launch, the address of each parameter in `parameters`.
     pub addresses: &'a [usize],
+    pub lent: &'a [Lent],
+    /// What reports identify the kernel by.
+    pub number: u32,
+}
+
+/// Memory that a launch was given.
+pub struct Lent {
+    pub parameter: &'static str,
+    pub addresses: std::ops::Range<u64>,
+    /// `None` for the inside of a resource.
+    pub element_bytes: Option<usize>,
 }
 
 pub trait RawEvent: Any + Send + Sync {

@@ -2,6 +2,7 @@
 
 use super::check_lengths;
 use crate::backend::{Location, RawPinned};
+use crate::device::Retired;
 use crate::queue::{Submission, Use};
 use crate::{Device, Error, ErrorKind, Result, Stream};
 use bytemuck::Pod;
@@ -46,6 +47,7 @@ impl Allocation {
         if bytes == 0 {
             return Ok(Self::empty::<T>(stream, length));
         }
+        stream.core().free_retired(false);
         // Memory that was dropped only comes free once the work before it has run.
         for drain in [false, true].into_iter().filter(|_| bytes <= backend.properties().memory_bytes) {
             if drain {
@@ -80,7 +82,7 @@ impl Allocation {
 
     pub fn pinned<T>(stream: &Stream, length: usize) -> Result<Self> {
         let bytes = length.saturating_mul(size_of::<T>()).max(1);
-        stream.core().free_retired();
+        stream.core().free_retired(true);
         // No machine has this much, and the driver gives a vaguer error for it.
         let memory = if bytes < 1 << 46 { stream.core().backend.pinned(bytes)? } else { None };
         let memory = memory.ok_or_else(|| out_of_memory::<T>(length, "in pinned host memory"))?;
@@ -111,13 +113,18 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         let bytes = self.span().bytes();
         if let Some(memory) = self.pinned.take() {
-            self.stream.core().retire(memory, std::mem::take(self.uses.get_mut()));
+            self.stream.core().retire(Retired::Pinned(memory), std::mem::take(self.uses.get_mut()));
         } else if !bytes.is_empty() {
             // On a stream that uses it, so that no other has to wait for that one.
             let user = self.uses.get_mut().iter().rfind(|work| !work.is_over()).map(|work| work.queue.clone());
             let queue = user.as_ref().unwrap_or(self.stream.queue());
+            let mut submission = queue.begin();
+            if submission.would_wait(self.uses.get_mut()) {
+                // The other stream's kernel might itself be waiting for this stream, or for the host.
+                return self.stream.core().retire(Retired::Device(self.address), std::mem::take(self.uses.get_mut()));
+            }
             // This fails only if the context is lost, which every later call reports.
-            let _ = queue.begin().access(&self.uses, bytes, true).and_then(|()| queue.raw.free(self.address));
+            let _ = submission.access(&self.uses, bytes, true).and_then(|()| queue.raw.free(self.address));
         }
     }
 }
@@ -138,6 +145,10 @@ impl Span<'_> {
     pub fn bytes(&self) -> Range<usize> {
         let size = self.allocation.element_bytes;
         self.start * size..(self.start + self.length) * size
+    }
+
+    pub fn element_bytes(&self) -> usize {
+        self.allocation.element_bytes
     }
 
     pub fn uses(&self) -> &Mutex<Vec<Use>> {
@@ -187,6 +198,10 @@ impl Span<'_> {
         if !bytes.is_empty() {
             let (device, host) = (Location::Device(self.address()), Location::Host(host));
             let (to, from) = if writes { (device, host) } else { (host, device) };
+            // The driver's copy blocks until the work before it has run. That wait is done first, without the stream's
+            // lock, which a thread that serves a running kernel may need meanwhile.
+            queue.begin().access(&self.allocation.uses, bytes.clone(), writes)?;
+            queue.raw.synchronize().map_err(|error| queue.channel.explain(error))?;
             let mut submission = queue.begin();
             submission.access(&self.allocation.uses, bytes.clone(), writes)?;
             // SAFETY: `access` orders every other use of the span, and the wait below keeps `host` valid.

@@ -17,6 +17,11 @@ impl<T> Buffer<T> {
         Ok(Self(Allocation::on_device::<T>(stream, length, zeroed)?, PhantomData))
     }
 
+    /// Waits for all the work that uses it, on any stream, and gives its first failure.
+    pub fn synchronize(&self) -> Result<()> {
+        self.0.wait(true)
+    }
+
     pub(crate) fn span(&self) -> Span<'_> {
         self.0.span()
     }

@@ -141,7 +141,7 @@ impl<'a> Builder<'a> {
     fn resolve_labels(&mut self) {
         for op in &mut self.program.ops {
             let targets = match op {
-                Op::Branch { target, .. } => std::slice::from_mut(target),
+                Op::Jump(target) | Op::Branch { target, .. } => std::slice::from_mut(target),
                 Op::Switch { targets, .. } => targets,
                 _ => continue,
             };

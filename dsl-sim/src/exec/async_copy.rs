@@ -5,8 +5,10 @@
 
 use std::collections::VecDeque;
 
+use super::access::Surroundings;
+use crate::check::Kind;
 use crate::fault::Faulty;
-use crate::memory::{Intent, Space, Verb, View};
+use crate::memory::{Intent, Place, Space, Verb};
 use crate::program::{AsyncCopy, GARBAGE, Registers};
 use crate::{Fault, FaultKind};
 
@@ -27,8 +29,10 @@ struct InFlight {
 }
 
 impl Copies {
-    pub fn start(&mut self, copy: &AsyncCopy, r: &Registers, view: &mut View) -> Faulty<()> {
-        let &AsyncCopy { bytes, .. } = copy;
+    pub fn start(&mut self, op: usize, copy: &AsyncCopy, r: &Registers, around: &mut Surroundings) -> Faulty<()> {
+        let (Surroundings { view, witness, .. }, bytes) = (around, copy.bytes);
+        let mut check =
+            |place: &Place, kind| witness.as_mut().map_or(Ok(()), |witness| witness.access(place, op, kind, || false));
         let (to, from, read) = (copy.to.resolve(r), copy.from.resolve(r), r[copy.source_bytes] as u32 as usize);
         if read > bytes {
             return Err(Fault::new(FaultKind::Trap, format!("a copy of {bytes} bytes is told to read {read}")));
@@ -36,9 +40,11 @@ impl Copies {
         let mut data = [0; 16];
         if read > 0 {
             let source = view.locate_aligned(Space::Global, from, Intent { verb: Verb::Read, bytes: read }, bytes)?;
+            check(&source, Kind::Read)?;
             (0..read).for_each(|index| data[index] = source.span.load(index, 1) as u8);
         }
         let target = view.locate(Space::Shared, to, Intent { verb: Verb::Write, bytes })?;
+        check(&target, Kind::InFlight)?;
         (0..bytes / 4).for_each(|index| _ = target.span.store(index, 4, GARBAGE));
         self.in_flight.push_back(InFlight { group: self.committed, to, bytes, data });
         Ok(())
@@ -48,15 +54,19 @@ impl Copies {
         self.committed += 1;
     }
 
-    /// Lands all but the newest `pending` groups, and returns whether there was anything to land.
-    pub fn wait(&mut self, pending: usize, view: &mut View) -> Faulty<bool> {
-        let (end, before) = (self.committed.saturating_sub(pending as u64), self.in_flight.len());
+    /// Lands all but the newest `pending` groups.
+    pub fn wait(&mut self, pending: usize, around: &mut Surroundings) -> Faulty<()> {
+        let end = self.committed.saturating_sub(pending as u64);
         while let Some(InFlight { to, bytes, data, .. }) = self.in_flight.pop_front_if(|copy| copy.group < end) {
-            let target = view.locate(Space::Shared, to, Intent { verb: Verb::Write, bytes })?;
+            let target = around.view.locate(Space::Shared, to, Intent { verb: Verb::Write, bytes })?;
             for (index, word) in data[..bytes].as_chunks().0.iter().enumerate() {
                 target.span.store(index, 4, u32::from_le_bytes(*word).into());
             }
+            around.monitor.events.progress = true;
+            if let Some(witness) = &mut around.witness {
+                witness.land(&target);
+            }
         }
-        Ok(self.in_flight.len() < before)
+        Ok(())
     }
 }

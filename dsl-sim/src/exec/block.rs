@@ -1,16 +1,19 @@
 //! A resident block, whose storage is reused by the blocks that follow it.
 
-use super::Monitor;
+use super::World;
+use super::access::Surroundings;
 use super::barrier::Meeting;
-use super::cycle::{Cycle, fingerprint};
-use super::grid::{Plan, coordinates};
+use super::cycle::Cycle;
+use super::grid::{Plan, Run, coordinates};
 use super::thread::{Stop, Thread};
 use super::warp::Warp;
 use super::watchdog::Activity;
+use crate::check::{BlockChecks, LaunchChecks, Witness};
 use crate::fault::Faulty;
 use crate::hardware::{BARRIERS, WARP};
-use crate::memory::{BlockMemory, Heap, View};
+use crate::memory::{BlockMemory, View};
 use crate::program::{Op, Position, Registers, set_bits};
+use crate::random::fingerprint;
 use crate::{Fault, FaultKind, MULTIPROCESSORS};
 
 /// The register files of a block's threads.
@@ -39,7 +42,16 @@ pub struct Block {
     /// The list of the round before, kept for its capacity.
     spare: Vec<usize>,
     memory: BlockMemory,
+    /// `None` with the checks off.
+    pub checks: Option<BlockChecks>,
     watch: Watch,
+}
+
+/// What threads need of their launch when they meet.
+pub struct Stage<'a> {
+    pub plan: &'a Plan,
+    pub ops: &'a [Op],
+    pub checks: Option<&'a mut LaunchChecks>,
 }
 
 /// What a block has done since it was last inspected.
@@ -67,13 +79,17 @@ impl Block {
             ready: Vec::new(),
             spare: Vec::new(),
             memory: BlockMemory::new(&plan.shared, &kernel.variables.local, threads).ok_or_else(out_of_memory)?,
+            checks: None,
             watch: Watch::default(),
         })
     }
 
     /// Becomes the block of the grid with this linear index.
-    pub fn start(&mut self, plan: &Plan, linear: u64) {
+    pub fn start(&mut self, Run { plan, checks, .. }: &Run, linear: u64) {
         let (launch, threads) = (&plan.launch, self.threads.len());
+        if let Some(checks) = checks {
+            self.checks.get_or_insert_default().start(checks, linear, threads);
+        }
         let program = &launch.kernel.program;
         self.index = coordinates(linear, launch.blocks);
         let mut position = Position {
@@ -113,27 +129,39 @@ impl Block {
         self.ready.is_empty() && !self.finished()
     }
 
-    /// Gives each ready thread a turn.
-    pub fn round(&mut self, plan: &Plan, heap: &mut Heap, monitor: &mut Monitor) -> Faulty<()> {
+    /// Gives each ready thread a turn. If the round is `irregular`, that is in a new order, and not for every warp.
+    pub fn round(&mut self, run: &mut Run, world: &mut World, irregular: bool) -> Faulty<()> {
         let mut running = std::mem::replace(&mut self.ready, std::mem::take(&mut self.spare));
+        let mut resting = 0;
+        if irregular {
+            run.random.shuffle(&mut running);
+            resting = run.random.sparse_bits();
+        }
         for rank in running.drain(..) {
-            self.turn(rank, plan, heap, monitor).map_err(|mut fault| {
-                fault.parties.push(self.culprit(plan, rank));
-                fault
-            })?;
+            if resting >> (rank / WARP) & 1 != 0 {
+                self.ready.push(rank);
+            } else {
+                self.turn(rank, run, world).map_err(|fault| self.blame(fault, &run.plan, rank))?;
+            }
         }
         self.spare = running;
-        self.release_active_masks(&plan.launch.kernel.program.ops);
+        self.release_active_masks(run.plan.ops());
         Ok(())
     }
 
     #[inline]
-    fn turn(&mut self, rank: usize, plan: &Plan, heap: &mut Heap, monitor: &mut Monitor) -> Faulty<()> {
-        let kernel = &*plan.launch.kernel;
-        let ops = &kernel.program.ops;
-        let (variables, parameters, shared) = (&kernel.variables, &plan.parameters, &plan.shared);
-        let mut view = View { heap, variables, parameters, shared, block: &self.memory, rank };
-        match self.threads[rank].run(ops, self.files.of(rank), &mut view, monitor)? {
+    fn turn(&mut self, rank: usize, run: &mut Run, world: &mut World) -> Faulty<()> {
+        let (Run { plan, random, checks }, World { heap, monitor, checker, .. }) = (run, world);
+        let (variables, parameters, shared) = (&plan.launch.kernel.variables, &plan.parameters, &plan.shared);
+        let witness = match (checker, &mut *checks, &mut self.checks) {
+            (Some(machine), Some(launch), Some(block)) => Some(Witness { machine, launch, block, plan, random, rank }),
+            _ => None,
+        };
+        let view = View { heap, variables, parameters, shared, block: &self.memory, rank };
+        let stop =
+            self.threads[rank].run(plan.ops(), self.files.of(rank), &mut Surroundings { view, monitor, witness })?;
+        let stage = &mut Stage { plan, ops: plan.ops(), checks: checks.as_mut() };
+        match stop {
             Stop::Quantum => {
                 self.watch.computed = true;
                 self.ready.push(rank);
@@ -142,29 +170,29 @@ impl Block {
                 self.watch.polled = true;
                 self.ready.push(rank);
             }
-            Stop::Barrier(barrier) => self.reach_barrier(ops, rank, barrier)?,
-            Stop::Collective(collective) => self.reach_collective(ops, rank, collective)?,
+            Stop::Yield => self.ready.push(rank),
+            Stop::Barrier(barrier) => self.reach_barrier(stage, rank, barrier)?,
+            Stop::Collective(collective) => self.reach_collective(stage, rank, collective)?,
             Stop::ActiveMask => self.warps[rank / WARP].at_active_mask |= 1 << (rank % WARP),
             Stop::Exit => {
-                monitor.events.progress = true;
-                self.exit(ops, rank);
+                monitor.end();
+                self.exit(stage, rank)?;
             }
         }
         Ok(())
     }
 
     /// Retires a thread, which the others then no longer wait for.
-    fn exit(&mut self, ops: &[Op], rank: usize) {
+    fn exit(&mut self, stage: &mut Stage, rank: usize) -> Faulty<()> {
         let warp = rank / WARP;
         self.threads[rank].exited = true;
         self.warps[warp].live &= !(1 << (rank % WARP));
         if self.warps[warp].live == 0 {
             self.live_warps -= 1;
-            (0..BARRIERS).for_each(|id| self.try_release(ops, id));
-        } else {
-            self.try_arrive(ops, warp);
-            set_bits(self.warps[warp].at_collective).for_each(|lane| self.try_collective(ops, warp, lane));
+            return (0..BARRIERS).try_for_each(|id| self.try_release(stage, id));
         }
+        self.try_arrive(stage, warp)?;
+        set_bits(self.warps[warp].at_collective).try_for_each(|lane| self.try_collective(stage, warp, lane))
     }
 
     pub fn wake(&mut self, warp: usize, lanes: u32) {
@@ -176,17 +204,23 @@ impl Block {
         &ops[self.threads[rank].at]
     }
 
-    /// What the block has been doing, given that nothing in memory has changed since it was last told to `forget`.
-    pub fn inspect(&mut self) -> Activity {
-        let Self { threads, files, memory, ready, barriers, .. } = self;
-        let threads = threads.iter_mut().enumerate().map(|(rank, thread)| {
+    /// A hash of each thread's state, by rank.
+    pub fn states(&mut self) -> impl Iterator<Item = u64> {
+        let Self { threads, files, memory, .. } = self;
+        threads.iter_mut().enumerate().map(|(rank, thread)| {
             *thread.fingerprint.get_or_insert_with(|| {
                 let registers = files.of(rank).0.iter().copied();
                 fingerprint(registers.chain(memory.local_words(rank)).chain([thread.next as u64]))
             })
-        });
+        })
+    }
+
+    /// What the block has been doing, given that nothing in memory has changed since it was last told to `forget`.
+    pub fn inspect(&mut self) -> Activity {
+        let threads = fingerprint(self.states());
+        let Self { ready, barriers, .. } = self;
         let runnable = ready.iter().fold(0u64, |set, &rank| set.wrapping_add(fingerprint([rank as u64])));
-        let state = fingerprint(threads.chain(barriers.iter().map(|meeting| meeting.arrived.into())).chain([runnable]));
+        let state = fingerprint(barriers.iter().map(|meeting| meeting.arrived.into()).chain([threads, runnable]));
 
         let Watch { polled, computed, cycle } = &mut self.watch;
         match (cycle.repeats(state), std::mem::take(polled), std::mem::take(computed)) {

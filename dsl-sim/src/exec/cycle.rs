@@ -19,14 +19,3 @@ impl Cycle {
         self.found
     }
 }
-
-pub fn fingerprint(words: impl IntoIterator<Item = u64>) -> u64 {
-    words.into_iter().fold(1, |hash, word| mix(hash ^ word))
-}
-
-/// A bijection in which every bit of the input affects every bit of the output: SplitMix64's finaliser.
-fn mix(word: u64) -> u64 {
-    let word = (word ^ word >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let word = (word ^ word >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-    word ^ word >> 31
-}

@@ -1,16 +1,22 @@
 //! A running launch, and which of its blocks are resident.
 
 use super::block::Block;
+use super::schedule::{self, Pending};
 use super::watchdog::Activity;
-use super::{Monitor, report, schedule};
+use super::{World, report};
+use crate::check::LaunchChecks;
 use crate::fault::Faulty;
-use crate::memory::{Heap, Layout, Storage};
-use crate::{Fault, FaultKind, Launch};
+use crate::memory::{Labels, Layout, Storage};
+use crate::program::Op;
+use crate::random::{Random, fingerprint};
+use crate::{Fault, FaultKind, Launch, Options};
 
-/// How many blocks a plain launch starts with. Few stay in the host's caches.
+/// How many blocks a plain launch starts with, with the checks off. Few stay in the host's caches.
 const FIRST_RESIDENTS: usize = 2;
-/// How many rounds may pass with no block finishing before more are admitted, in case the residents wait for them.
+/// How many rounds may then pass with no block finishing before more are admitted, in case the residents wait for them.
 const PATIENCE: u32 = 4096;
+/// The most that a plain launch has at once with the checks on. A GPU promises no more than one, as seed 0 has.
+const MAX_CHECKED_RESIDENTS: usize = 4;
 
 /// What all the blocks of a launch have in common.
 pub struct Plan {
@@ -21,19 +27,35 @@ pub struct Plan {
     pub thread_indices: Vec<[u32; 3]>,
     /// The ranks, in the order of their first turns.
     pub order: Vec<usize>,
+    pub labels: Labels,
+}
+
+impl Plan {
+    pub fn ops(&self) -> &[Op] {
+        &self.launch.kernel.program.ops
+    }
+}
+
+/// What the blocks of a launch share.
+pub struct Run {
+    pub plan: Plan,
+    pub random: Random,
+    /// `None` with the checks off.
+    pub checks: Option<LaunchChecks>,
 }
 
 pub struct Grid {
-    plan: Plan,
+    pub run: Run,
     residents: Vec<Block>,
-    /// The linear indices of the blocks that have yet to start.
-    pending: std::ops::Range<u64>,
+    /// The order of the residents' turns.
+    turns: Vec<usize>,
+    pending: Pending,
     max_residents: usize,
     rounds_without_finish: u32,
 }
 
 impl Grid {
-    pub fn new(launch: Launch, seed: u64) -> Faulty<Self> {
+    pub fn new(launch: Launch, options: Options, mut random: Random, checks: Option<LaunchChecks>) -> Faulty<Self> {
         let refuse = |problem: String| Fault::new(FaultKind::Internal, format!("invalid launch: {problem}"));
         let (variables, dynamic_bytes) = (&launch.kernel.variables, launch.dynamic_shared_bytes);
         let threads = launch.threads.into_iter().fold(1, u32::saturating_mul);
@@ -58,10 +80,17 @@ impl Grid {
             shared.place(name, dynamic_bytes, *align);
         }
         let thread_indices = (0..threads).map(|rank| coordinates(rank.into(), launch.threads)).collect();
-        let first_residents = if launch.cooperative { max_residents } else { FIRST_RESIDENTS };
-        let plan = Plan { launch, parameters, shared, thread_indices, order: schedule::order(threads as usize, seed) };
-        let mut grid =
-            Self { plan, residents: Vec::new(), pending: 0..blocks, max_residents, rounds_without_finish: 0 };
+        let first_residents = match options {
+            _ if launch.cooperative => max_residents,
+            Options { checks: false, .. } => FIRST_RESIDENTS,
+            Options { seed: 0, .. } => 1,
+            _ => 1 + random.below(MAX_CHECKED_RESIDENTS),
+        };
+        let (order, labels) = (schedule::order(threads as usize, &mut random), Labels::new(&launch.labels, &shared));
+        let pending = Pending::new(blocks, (options.seed != 0).then_some(&mut random));
+        let run = Run { plan: Plan { launch, parameters, shared, thread_indices, order, labels }, random, checks };
+        let (residents, turns) = Default::default();
+        let mut grid = Self { run, residents, turns, pending, max_residents, rounds_without_finish: 0 };
         grid.admit(first_residents)?;
         Ok(grid)
     }
@@ -70,32 +99,46 @@ impl Grid {
         self.residents.is_empty()
     }
 
-    pub fn round(&mut self, heap: &mut Heap, monitor: &mut Monitor) -> Faulty<()> {
-        self.rounds_without_finish += 1;
-        for block in &mut self.residents {
-            block.round(&self.plan, heap, monitor)?;
+    pub fn round(&mut self, world: &mut World) -> Faulty<()> {
+        let (run, irregular) = (&mut self.run, world.options.checks && !world.monitor.is_stalled());
+        self.turns.clear();
+        self.turns.extend(0..self.residents.len());
+        if irregular {
+            run.random.shuffle(&mut self.turns);
+        }
+        let mut any_finished = false;
+        for &index in &self.turns {
+            let block = &mut self.residents[index];
+            block.round(run, world, irregular)?;
             if block.stuck() {
                 let message = "deadlock: every thread left in a block waits at a barrier that cannot complete";
-                return Err(report::deadlock(message.to_owned(), &self.plan, std::slice::from_ref(block)));
+                return Err(report::deadlock(message.to_owned(), &run.plan, std::slice::from_ref(block)));
             }
             if block.finished() {
-                self.rounds_without_finish = 0;
+                any_finished = true;
+                if let (Some(block), Some(machine), Some(launch)) = (&mut block.checks, &world.checker, &mut run.checks)
+                {
+                    block.finish(machine, launch);
+                }
                 if let Some(next) = self.pending.next() {
-                    block.start(&self.plan, next);
+                    block.start(run, next);
                 }
             }
         }
-        match self.rounds_without_finish {
-            0 => self.residents.retain(|block| !block.finished()),
-            PATIENCE.. => monitor.events.progress |= self.grow()?,
-            _ => {}
+        if any_finished {
+            self.rounds_without_finish = 0;
+            self.residents.retain(|block| !block.finished());
+        } else if self.rounds_without_finish >= PATIENCE {
+            world.monitor.events.progress |= self.grow()?;
+        } else if !world.options.checks {
+            self.rounds_without_finish += 1;
         }
         Ok(())
     }
 
     /// Whether there are blocks yet to start, and room for them.
     pub(super) fn can_grow(&self) -> bool {
-        !self.pending.is_empty() && self.residents.len() < self.max_residents
+        self.pending.len() > 0 && self.residents.len() < self.max_residents
     }
 
     /// Has the next round admit more blocks.
@@ -112,11 +155,19 @@ impl Grid {
 
     fn admit(&mut self, blocks: usize) -> Faulty<()> {
         for linear in self.pending.by_ref().take(blocks.min(self.max_residents - self.residents.len())) {
-            let mut block = Block::new(&self.plan)?;
-            block.start(&self.plan, linear);
+            let mut block = Block::new(&self.run.plan)?;
+            block.start(&self.run, linear);
             self.residents.push(block);
         }
         Ok(())
+    }
+
+    /// Calls `visit` with a number for each resident thread, and a hash of its state.
+    pub(super) fn each_state(&mut self, mut visit: impl FnMut(u64, u64)) {
+        for block in &mut self.residents {
+            let number = fingerprint(block.index.map(u64::from));
+            (0..).zip(block.states()).for_each(|(rank, state)| visit(number ^ rank, state));
+        }
     }
 
     /// The activity of the liveliest block.
@@ -130,13 +181,17 @@ impl Grid {
 
     /// The fault for a grid that can never finish, for `reason`.
     pub fn deadlock(&self, reason: &str) -> Box<Fault> {
-        let mut message = format!("deadlock: {reason}");
-        if !self.pending.is_empty() {
-            let (waiting, resident) = (self.pending.end - self.pending.start, self.residents.len());
-            message +=
+        let mut fault = report::deadlock(reason.to_owned(), &self.run.plan, &self.residents);
+        let (waiting, resident) = (self.pending.len(), self.residents.len());
+        if self.can_grow() {
+            fault.message +=
+                &format!("; {waiting} more of its blocks have not started, and need not until these finish");
+            return fault.with_help("a block may wait for another only in a cooperative launch");
+        } else if waiting > 0 {
+            fault.message +=
                 &format!("; {waiting} more blocks cannot start until one of the {resident} that fit has finished");
         }
-        report::deadlock(message, &self.plan, &self.residents)
+        fault
     }
 }
 

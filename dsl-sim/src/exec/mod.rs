@@ -1,13 +1,16 @@
 //! Running a launch.
 //!
 //! Time goes in rounds. In each, every thread that can run gets one turn, which lasts until it exits, waits for other
-//! threads, polls memory, or has looped for a quantum.
+//! threads, polls memory, or has looped for a quantum. With the checks on, some warps and blocks sit a round out,
+//! and the rest go in a new order each time.
 
+mod access;
 mod async_copy;
 mod barrier;
 mod block;
 mod cycle;
 mod grid;
+mod livelock;
 mod monitor;
 mod report;
 mod schedule;
@@ -15,6 +18,20 @@ mod thread;
 mod warp;
 mod watchdog;
 
-pub use grid::Grid;
+pub use grid::{Grid, Plan, coordinates};
 pub use monitor::Monitor;
+pub use report::party;
 pub use watchdog::{Verdict, Watchdog};
+
+use crate::Options;
+use crate::check::Checker;
+use crate::memory::Heap;
+
+/// What the work of all streams shares.
+pub struct World {
+    pub options: Options,
+    pub heap: Heap,
+    pub monitor: Monitor,
+    /// `None` with the checks off.
+    pub checker: Option<Checker>,
+}

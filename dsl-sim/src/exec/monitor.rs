@@ -7,6 +7,8 @@ use std::collections::HashSet;
 pub struct Events {
     /// A value in memory changed, a thread exited, or a stream moved on.
     pub progress: bool,
+    /// One of the last two.
+    pub ended: bool,
     pub read_pinned: bool,
     pub read_clock: bool,
     /// A thread polled an address for the first time in this stall, as one does that is scanning rather than waiting.
@@ -26,6 +28,16 @@ pub struct Monitor {
 }
 
 impl Monitor {
+    /// Notes that a thread or a piece of work has ended.
+    pub fn end(&mut self) {
+        (self.events.progress, self.events.ended) = (true, true);
+    }
+
+    /// During a stall the schedule is regular, so that states can repeat.
+    pub(super) fn is_stalled(&self) -> bool {
+        self.polled.is_some()
+    }
+
     pub(super) fn poll(&mut self, address: u64) {
         if let Some(polled) = &mut self.polled
             && std::mem::replace(&mut self.last_polled, address) != address

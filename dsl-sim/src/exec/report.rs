@@ -2,17 +2,27 @@
 
 use std::collections::BTreeMap;
 
-use super::block::Block;
+use super::block::{Block, Stage};
 use super::grid::Plan;
-use crate::program::Op;
-use crate::{Fault, FaultKind, Party};
+use crate::check::Skipped;
+use crate::fault::Faulty;
+use crate::hardware::WARP;
+use crate::program::{Op, Order};
+use crate::{Fault, FaultKind, Kernel, Party};
+
+/// A thread, and what it does at an op.
+pub fn party(kernel: &Kernel, tag: u64, block: [u32; 3], thread: [u32; 3], op: usize) -> Party {
+    let program = &kernel.program;
+    Party { tag, block, thread, threads: 1, doing: doing(&program.ops[op]), source: program.source(op) }
+}
 
 /// A deadlock, with one party for each instruction that threads are held at.
 pub fn deadlock(message: String, plan: &Plan, blocks: &[Block]) -> Box<Fault> {
-    let mut parties = BTreeMap::new();
+    let (mut parties, mut blocks) = (BTreeMap::new(), blocks.iter().collect::<Vec<_>>());
+    blocks.sort_by_key(|block| block.index);
     for block in blocks {
         for (rank, thread) in block.threads.iter().enumerate().filter(|(_, thread)| !thread.exited) {
-            let first = || Party { threads: 0, ..block.party(plan, rank, waiting) };
+            let first = || Party { threads: 0, doing: waiting(&plan.ops()[thread.at]), ..block.party(plan, rank) };
             parties.entry(thread.at).or_insert_with(first).threads += 1;
         }
     }
@@ -21,17 +31,82 @@ pub fn deadlock(message: String, plan: &Plan, blocks: &[Block]) -> Box<Fault> {
     fault
 }
 
+fn divergence(problem: &str, help: &'static str, parties: Vec<Party>) -> Box<Fault> {
+    let mut fault = Fault::new(FaultKind::Divergence, format!("divergent {problem}")).with_help(help);
+    fault.parties = parties;
+    fault
+}
+
 impl Block {
-    /// The party of a thread whose last instruction faulted.
+    /// Adds the thread whose turn faulted, and the name of what it accessed.
     #[cold]
-    pub(super) fn culprit(&self, plan: &Plan, rank: usize) -> Party {
-        self.party(plan, rank, faulting)
+    pub(super) fn blame(&self, mut fault: Box<Fault>, plan: &Plan, rank: usize) -> Box<Fault> {
+        if let Some(name) = fault.address.and_then(|address| plan.labels.name(address)) {
+            fault.message += &format!(": that is {name}");
+        }
+        if fault.kind != FaultKind::Divergence {
+            fault.parties.insert(0, self.party(plan, rank));
+        }
+        fault
     }
 
-    fn party(&self, plan: &Plan, rank: usize, describe: fn(&Op) -> String) -> Party {
-        let (program, at) = (&plan.launch.kernel.program, self.threads[rank].at);
-        let (thread, doing) = (plan.thread_indices[rank], describe(&program.ops[at]));
-        Party { block: self.index, thread, threads: 1, doing, source: program.source(at) }
+    /// A thread, at the op that ended its last turn.
+    fn party(&self, plan: &Plan, rank: usize) -> Party {
+        self.party_at(plan, rank, self.threads[rank].at)
+    }
+
+    fn party_at(&self, plan: &Plan, rank: usize, op: usize) -> Party {
+        party(&plan.launch.kernel, plan.launch.tag, self.index, plan.thread_indices[rank], op)
+    }
+
+    pub(super) fn require_same_op(
+        &self,
+        stage: &Stage,
+        first: usize,
+        mut ranks: impl Iterator<Item = usize>,
+    ) -> Faulty<()> {
+        let Some(other) = ranks.find(|&rank| self.threads[rank].at != self.threads[first].at) else { return Ok(()) };
+        let parties = [first, other].map(|rank| self.party(stage.plan, rank));
+        let help = "every thread must reach the same one: move the barrier out of the branch";
+        Err(divergence("barrier: threads of one block wait at two different ones", help, parties.into()))
+    }
+
+    /// Fails if any of the threads that should meet at the op of `waiter` went past it instead.
+    pub(super) fn require_none_skipped(
+        &mut self,
+        stage: &mut Stage,
+        waiter: usize,
+        ranks: impl Iterator<Item = usize>,
+    ) -> Faulty<()> {
+        let (Some(checks), Some(launch)) = (&mut self.checks, &mut stage.checks) else { return Ok(()) };
+        let (threads, at) = (&self.threads, self.threads[waiter].at);
+        let is_barrier = matches!(stage.ops[at], Op::Barrier(_));
+        let meeting = (at, if is_barrier { 0 } else { waiter / WARP });
+        let Some(Skipped { rank, op }) =
+            checks.skipped(launch, stage.ops, meeting, ranks.map(|rank| (rank, threads[rank].exited)))
+        else {
+            return Ok(());
+        };
+        let mut absent = self.party_at(stage.plan, rank, op);
+        absent.doing = format!("goes past it, and {}", absent.doing);
+        let (problem, help) = match is_barrier {
+            true => (
+                "barrier: only some of the block's live threads reach it",
+                "move the barrier out of the branch, or have the other threads return before it",
+            ),
+            false => (
+                "shuffle, vote or warp barrier: only some of the live lanes in its mask reach it",
+                "move it out of the branch, or give it a mask of the lanes that take the branch",
+            ),
+        };
+        Err(divergence(problem, help, vec![self.party(stage.plan, waiter), absent]))
+    }
+
+    #[cold]
+    pub(super) fn absent_source(&self, plan: &Plan, rank: usize, source: usize) -> Box<Fault> {
+        let problem = format!("shuffle: it reads lane {source}, which is in its mask but ended without reaching it");
+        let help = "keep every lane alive until the shuffle, or give it a mask of those that are";
+        divergence(&problem, help, vec![self.party(plan, rank)])
     }
 }
 
@@ -45,15 +120,23 @@ fn waiting(op: &Op) -> String {
     }
 }
 
-fn faulting(op: &Op) -> String {
-    match op {
-        Op::Barrier(_) => "reaches a block barrier".to_owned(),
-        Op::Collective(collective) => format!("executes `{}`", collective.mnemonic),
-        Op::Load { .. } => "reads".to_owned(),
-        Op::Store { .. } => "writes".to_owned(),
-        Op::Atomic(_) => "updates atomically".to_owned(),
-        Op::AsyncCopy(_) => "starts an asynchronous copy".to_owned(),
-        Op::Switch { .. } => "branches".to_owned(),
-        _ => "traps".to_owned(),
-    }
+fn doing(op: &Op) -> String {
+    let (verb, access) = match op {
+        Op::Load { access, .. } => ("reads", access),
+        Op::Store { access, .. } => ("writes", access),
+        Op::Atomic(atomic) => ("updates", &atomic.access),
+        Op::Barrier(_) => return "reaches a block barrier".to_owned(),
+        Op::Collective(collective) => return format!("executes `{}`", collective.mnemonic),
+        Op::AsyncCopy(_) => return "starts an asynchronous copy".to_owned(),
+        Op::Switch { .. } => return "branches".to_owned(),
+        _ => return "traps".to_owned(),
+    };
+    let Some((order, scope)) = access.strength else { return verb.to_owned() };
+    let order = match order {
+        Order::Relaxed => "relaxed",
+        Order::Acquire => "acquire",
+        Order::Release => "release",
+        Order::AcquireRelease => "acquire and release",
+    };
+    format!("{verb} atomically ({order}{})", if scope.is_narrow() { ", at block scope" } else { "" })
 }

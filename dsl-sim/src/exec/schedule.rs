@@ -1,11 +1,50 @@
-//! The order in which a block's threads take their turns.
+//! The order in which blocks start and threads take their turns.
 
-use super::cycle::fingerprint;
 use crate::hardware::WARP;
+use crate::random::Random;
 
 /// The ranks of a block's threads, with the warps shuffled and the lanes shuffled within each.
-pub fn order(threads: usize, seed: u64) -> Vec<usize> {
-    let mut ranks: Vec<_> = (0..threads).collect();
-    ranks.sort_by_cached_key(|&rank| (fingerprint([seed, (rank / WARP) as u64]), fingerprint([!seed, rank as u64])));
-    ranks
+pub fn order(threads: usize, random: &mut Random) -> Vec<usize> {
+    let ranks: Vec<_> = (0..threads).collect();
+    let mut warps: Vec<_> = ranks.chunks(WARP).map(<[usize]>::to_vec).collect();
+    warps.iter_mut().for_each(|lanes| random.shuffle(lanes));
+    random.shuffle(&mut warps);
+    warps.concat()
+}
+
+/// The linear indices of the blocks that have yet to start.
+pub struct Pending {
+    next: u64,
+    stride: u64,
+    blocks: u64,
+    left: u64,
+}
+
+impl Pending {
+    /// In the order that a GPU prefers, or else in strides from anywhere, as it would be within its rights to.
+    pub fn new(blocks: u64, random: Option<&mut Random>) -> Self {
+        let mut pending = Self { next: 0, stride: 1, blocks, left: blocks };
+        if let Some(random) = random {
+            let gcd =
+                |a: u64, b: u64| std::iter::successors(Some((a, b)), |&(a, b)| Some((b, a.checked_rem(b)?))).last();
+            let (next, least) = (random.below(blocks as usize) as u64, random.below(blocks as usize) as u64 + 1);
+            (pending.next, pending.stride) =
+                (next, (least..blocks).find(|&stride| gcd(stride, blocks) == Some((1, 0))).unwrap_or(1));
+        }
+        pending
+    }
+
+    pub fn len(&self) -> u64 {
+        self.left
+    }
+}
+
+impl Iterator for Pending {
+    type Item = u64;
+
+    fn next(&mut self) -> Option<u64> {
+        self.left = self.left.checked_sub(1)?;
+        let after = (u128::from(self.next) + u128::from(self.stride)) % u128::from(self.blocks);
+        Some(std::mem::replace(&mut self.next, after as u64))
+    }
 }

@@ -2,11 +2,10 @@
 
 use std::sync::atomic::{Ordering, fence};
 
-use super::Monitor;
+use super::access::Surroundings;
 use super::async_copy::Copies;
 use crate::fault::Faulty;
-use crate::memory::{Intent, Space, Verb, View};
-use crate::program::{Access, Atomic, Barrier, Collective, Op, Reg, Registers, Scope};
+use crate::program::{Barrier, Collective, Op, Registers, Scope};
 use crate::types::holds;
 use crate::{Fault, FaultKind};
 
@@ -31,6 +30,7 @@ pub struct Thread {
 pub enum Stop<'p> {
     Quantum,
     Poll,
+    Yield,
     Barrier(&'p Barrier),
     Collective(&'p Collective),
     ActiveMask,
@@ -39,13 +39,7 @@ pub enum Stop<'p> {
 
 impl Thread {
     #[inline]
-    pub fn run<'p>(
-        &mut self,
-        ops: &'p [Op],
-        mut r: Registers,
-        view: &mut View,
-        monitor: &mut Monitor,
-    ) -> Faulty<Stop<'p>> {
+    pub fn run<'p>(&mut self, ops: &'p [Op], mut r: Registers, around: &mut Surroundings) -> Faulty<Stop<'p>> {
         let (mut pc, mut loops, mut quantum) = (self.next, 0, QUANTUM);
         let mut jumped_to = None;
         let outcome = loop {
@@ -57,30 +51,31 @@ impl Thread {
             }
             let step = match op {
                 Op::Compute(_) => unreachable!(),
+                &Op::Jump(target) => Ok(Step::Jump(target)),
                 &Op::Branch { predicate, when, target } if holds(r[predicate]) == when => Ok(Step::Jump(target)),
                 Op::Branch { .. } => Ok(Step::Next),
                 Op::Switch { index, targets } => switch(r[*index] as u32, targets),
-                Op::Load { access, to } => load(access, to, &mut r, view, monitor),
-                Op::Store { access, from } => store(access, from, &r, view, monitor),
-                Op::Atomic(atomic) => update(atomic, &mut r, view, monitor),
-                Op::AsyncCopy(copy) => self.copies.start(copy, &r, view).map(|()| Step::Next),
+                Op::Load { access, to } => around.load(pc, access, to, &mut r),
+                Op::Store { access, from } => around.store(pc, access, from, &r),
+                Op::Atomic(atomic) => around.update(pc, atomic, &mut r),
+                Op::AsyncCopy(copy) => self.copies.start(pc, copy, &r, around).map(|()| Step::Next),
                 Op::CommitCopies => {
                     self.copies.commit();
                     Ok(Step::Next)
                 }
-                Op::WaitForCopies { pending } => self.copies.wait(*pending, view).map(|landed| {
-                    monitor.events.progress |= landed;
-                    Step::Next
-                }),
-                Op::Fence(scope) => {
-                    // Simulated threads see each other's accesses in order. Only the host can tell.
-                    if *scope == Scope::System {
+                Op::WaitForCopies { pending } => self.copies.wait(*pending, around).map(|()| Step::Next),
+                Op::Fence(ordering) => {
+                    if let Some(witness) = &mut around.witness {
+                        witness.fence(ordering);
+                    }
+                    // A host thread may be looking.
+                    if ordering.scope == Scope::System {
                         fence(Ordering::SeqCst);
                     }
                     Ok(Step::Next)
                 }
                 Op::Clock(to) => {
-                    r[*to] = monitor.read_clock();
+                    r[*to] = around.monitor.read_clock();
                     Ok(Step::Wait)
                 }
                 Op::Sleep => Ok(Step::Wait),
@@ -104,23 +99,26 @@ impl Thread {
                     quantum = quantum.min(loops + QUANTUM_WHILE_WAITING);
                     pc += 1;
                 }
+                Ok(Step::Yield) => break Ok(Stop::Yield),
                 Ok(Step::Poll) => break Ok(Stop::Poll),
                 Err(fault) => break Err(fault),
             }
         };
-        monitor.events.effort += u64::from(loops) + 1;
+        around.monitor.events.effort += u64::from(loops) + 1;
         (self.next, self.at, self.fingerprint) = (jumped_to.unwrap_or(pc + 1), pc, None);
         outcome
     }
 }
 
 /// Where a thread goes after an op.
-enum Step {
+pub enum Step {
     Next,
     Jump(usize),
     /// On, but not for long.
     Wait,
     /// On, once the other threads have had a turn.
+    Yield,
+    /// The same, after reading what they may change.
     Poll,
 }
 
@@ -128,49 +126,4 @@ fn switch(index: u32, targets: &[usize]) -> Faulty<Step> {
     targets.get(index as usize).map(|&target| Step::Jump(target)).ok_or_else(|| {
         Fault::new(FaultKind::Trap, format!("`brx.idx` has the index {index} into {} targets", targets.len()))
     })
-}
-
-#[inline(always)]
-fn load(access: &Access, to: &[Reg], r: &mut Registers, view: &mut View, monitor: &mut Monitor) -> Faulty<Step> {
-    let size = access.element.bytes();
-    let intent = Intent { verb: Verb::Read, bytes: size * to.len() };
-    let place = view.locate(access.space, access.address.resolve(r), intent)?;
-    for (index, &reg) in to.iter().enumerate() {
-        r[reg] = access.element.extend(place.span.load(index, size));
-    }
-    monitor.events.read_pinned |= place.pinned;
-    if access.strength.is_none() || place.space == Space::Local {
-        return Ok(Step::Next);
-    }
-    monitor.poll(place.address);
-    Ok(Step::Poll)
-}
-
-#[inline(always)]
-fn store(access: &Access, from: &[Reg], r: &Registers, view: &mut View, monitor: &mut Monitor) -> Faulty<Step> {
-    let size = access.element.bytes();
-    let intent = Intent { verb: Verb::Write, bytes: size * from.len() };
-    let place = view.locate(access.space, access.address.resolve(r), intent)?;
-    for (index, &reg) in from.iter().enumerate() {
-        // Local memory can wake no other thread: it is part of this one's state.
-        monitor.events.progress |= place.span.store(index, size, r[reg]) & (place.space != Space::Local);
-    }
-    Ok(Step::Next)
-}
-
-fn update(atomic: &Atomic, r: &mut Registers, view: &mut View, monitor: &mut Monitor) -> Faulty<Step> {
-    let Atomic { access, old, operands, update } = atomic;
-    let size = access.element.bytes();
-    let place = view.locate(access.space, access.address.resolve(r), Intent { verb: Verb::Update, bytes: size })?;
-    if place.space == Space::Local {
-        return Err(Fault::new(FaultKind::Trap, "an atomic update of local memory, which has no atomics"));
-    }
-    let operands = operands.map(|reg| r[reg]);
-    let (previous, changed) = place.span.update(0, size, |value| update(value, operands, place.space));
-    monitor.events.progress |= changed;
-    let Some(old) = *old else { return Ok(Step::Next) };
-    r[old] = previous;
-    monitor.events.read_pinned |= place.pinned;
-    monitor.poll(place.address);
-    Ok(Step::Poll)
 }

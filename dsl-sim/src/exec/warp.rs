@@ -1,6 +1,8 @@
 //! Where the lanes of a warp meet. Otherwise they run independently, as they may since Volta.
 
-use super::block::Block;
+use std::cell::Cell;
+
+use super::block::{Block, Stage};
 use crate::fault::Faulty;
 use crate::hardware::WARP;
 use crate::program::{Collective, GARBAGE, Lanes, Op, set_bits};
@@ -26,7 +28,7 @@ impl Warp {
 }
 
 impl Block {
-    pub(super) fn reach_collective(&mut self, ops: &[Op], rank: usize, collective: &Collective) -> Faulty<()> {
+    pub(super) fn reach_collective(&mut self, stage: &mut Stage, rank: usize, collective: &Collective) -> Faulty<()> {
         let (warp, lane) = (rank / WARP, rank % WARP);
         let mask = self.files.of(rank)[collective.mask] as u32;
         if mask & 1 << lane == 0 {
@@ -35,22 +37,30 @@ impl Block {
         }
         self.warps[warp].at_collective |= 1 << lane;
         if mask & self.warps[warp].live & !self.warps[warp].at_collective == 0 {
-            self.try_collective(ops, warp, lane);
+            self.try_collective(stage, warp, lane)?;
         }
         Ok(())
     }
 
     /// Executes the collective that `lane` waits at, if every live lane in its mask waits at one like it.
-    pub(super) fn try_collective(&mut self, ops: &[Op], warp: usize, lane: usize) {
-        let Some((first, mask)) = self.collective_of(ops, warp, lane) else { return };
-        let members = mask & self.warps[warp].live;
-        let mut lanes = Lanes { own: 0, members, values: [GARBAGE; WARP] };
+    pub(super) fn try_collective(&mut self, stage: &mut Stage, warp: usize, lane: usize) -> Faulty<()> {
+        let (ops, live) = (stage.ops, self.warps[warp].live);
+        let Some((first, mask)) = self.collective_of(ops, warp, lane) else { return Ok(()) };
+        let members = mask & live;
+        let mut lanes = Lanes { own: 0, members, values: [GARBAGE; WARP], source: Cell::new(lane) };
         for lane in set_bits(members) {
-            let Some((own, own_mask)) = self.collective_of(ops, warp, lane) else { return };
+            let Some((own, own_mask)) = self.collective_of(ops, warp, lane) else { return Ok(()) };
             if own_mask != mask || !(std::ptr::eq(own, first) || own.mnemonic == first.mnemonic) {
-                return;
+                return Ok(());
             }
             lanes.values[lane] = self.files.of(warp * WARP + lane)[own.contribution];
+        }
+        let named = mask & Warp::new(WARP.min(self.threads.len() - warp * WARP)).live;
+        if let Some(checks) = &mut self.checks {
+            if first.orders_memory {
+                checks.synchronise_lanes(warp, members, members == live);
+            }
+            self.require_none_skipped(stage, warp * WARP + lane, set_bits(named).map(|lane| warp * WARP + lane))?;
         }
         for lane in set_bits(members) {
             let rank = warp * WARP + lane;
@@ -58,9 +68,13 @@ impl Block {
                 lanes.own = lane as u32;
                 (own.finish)(self.files.of(rank), &lanes);
             }
+            if self.checks.is_some() && (named & !members) >> lanes.source.get() & 1 != 0 {
+                return Err(self.absent_source(stage.plan, rank, lanes.source.get()));
+            }
         }
         self.warps[warp].at_collective &= !members;
         self.wake(warp, members);
+        Ok(())
     }
 
     /// The collective that a lane waits at, and its mask.

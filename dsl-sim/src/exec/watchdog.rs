@@ -6,7 +6,8 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use super::{Grid, Monitor};
+use super::livelock::Livelock;
+use super::{Grid, Monitor, World};
 
 const ROUNDS_PER_REVIEW: u32 = 32;
 /// Less than any round really takes, so that a deadline never passes sooner than on a real clock.
@@ -37,10 +38,15 @@ pub enum Verdict {
 #[derive(Default)]
 pub struct Watchdog {
     rounds: u32,
+    /// All the [effort](super::monitor::Events::effort) that it has reviewed.
+    pub effort: u64,
     /// Whether pinned memory was read while the evidence of a deadlock was gathered, which voids it.
     heard_host: bool,
     /// Present while no block is working.
     idle: Option<Idle>,
+    livelock: Livelock,
+    /// When the threads were first found to be in a livelock.
+    livelocked: Option<Instant>,
 }
 
 struct Idle {
@@ -52,15 +58,26 @@ struct Idle {
 
 impl Watchdog {
     /// Counts a round, and returns whether a [`review`](Self::review) is due.
-    pub fn tick(&mut self, monitor: &mut Monitor) -> bool {
+    pub fn tick<'a>(&mut self, grids: impl Iterator<Item = &'a mut Grid>, monitor: &mut Monitor) -> bool {
+        self.livelock.sample(grids);
         monitor.advance(NANOSECONDS_PER_ROUND);
         self.rounds = (self.rounds + 1) % ROUNDS_PER_REVIEW;
         self.rounds == 0
     }
 
     /// Judges all running grids together. `peers` is whether the host has another stream to launch on.
-    pub fn review(&mut self, grids: &mut [&mut Grid], monitor: &mut Monitor, peers: bool) -> Verdict {
+    pub fn review(&mut self, grids: &mut [&mut Grid], world: &mut World, peers: bool) -> Verdict {
+        let World { monitor, options, .. } = world;
         let events = std::mem::take(&mut monitor.events);
+        self.effort += events.effort;
+        let livelocked = self.livelock.judge(&events);
+        self.livelocked = livelocked.then(|| self.livelocked.unwrap_or_else(Instant::now));
+        if events.progress && self.livelocked.is_some_and(|since| !peers || since.elapsed() >= GRACE) {
+            if options.checks || !grids.iter().any(|grid| grid.can_grow()) {
+                return Verdict::Deadlock("livelock: threads keep changing memory, but only repeat the same steps");
+            }
+            grids.iter_mut().for_each(|grid| grid.lose_patience());
+        }
         if events.progress {
             (self.idle, monitor.polled) = (None, None);
             self.discard_evidence(grids);
@@ -74,7 +91,8 @@ impl Watchdog {
             self.idle = None;
             return Verdict::Running;
         }
-        if grids.iter().any(|grid| grid.can_grow()) {
+        // With the checks on, a block that waits for one which has not started is a finding. The host may wait for any.
+        if (!options.checks || events.read_pinned) && grids.iter().any(|grid| grid.can_grow()) {
             grids.iter_mut().for_each(|grid| grid.lose_patience());
             return Verdict::Running;
         }
@@ -94,8 +112,12 @@ impl Watchdog {
         }
 
         let reason = match activity {
-            Activity::Cycling => "every thread waits or repeats the same steps, and nothing can change what it reads",
-            _ if idle.effort >= FRUITLESS_EFFORT => "threads have polled millions of times, and nothing has changed",
+            Activity::Cycling => {
+                "deadlock: every thread waits or repeats the same steps, and nothing can change what it reads"
+            }
+            _ if idle.effort >= FRUITLESS_EFFORT => {
+                "deadlock: threads have polled millions of times, and nothing has changed"
+            }
             _ => return Verdict::Running,
         };
         if self.heard_host {

@@ -6,9 +6,8 @@ use crate::types::Type;
 
 pub fn bra(d: &mut Decoder) -> Result {
     d.flag("uni");
-    let (predicate, when) = d.guard.unwrap_or_else(|| (d.constant(1), true));
     let target = d.target()?;
-    d.emit(Op::Branch { predicate, when, target });
+    d.emit(d.guard.map_or(Op::Jump(target), |(predicate, when)| Op::Branch { predicate, when, target }));
     Ok(())
 }
 

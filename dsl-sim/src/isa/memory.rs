@@ -3,7 +3,7 @@
 use crate::decode::{Decoder, Result};
 use crate::format::Format;
 use crate::memory::Space;
-use crate::program::{Access, GARBAGE, Op, Order, Scope};
+use crate::program::{Access, Fence, GARBAGE, Op, Order, Scope};
 use crate::types::{Class, Type};
 
 pub const SCOPES: [(&str, Scope); 4] =
@@ -75,15 +75,17 @@ pub fn createpolicy(d: &mut Decoder) -> Result {
 }
 
 pub fn fence(d: &mut Decoder) -> Result {
-    d.option(&[("sc", ()), ("acq_rel", ()), ("acquire", ()), ("release", ())]);
+    let sequential = d.flag("sc");
+    let orders = [("acq_rel", Order::AcquireRelease), ("acquire", Order::Acquire), ("release", Order::Release)];
+    let order = (!sequential).then(|| d.option(&orders)).flatten().unwrap_or(Order::AcquireRelease);
     let scope = d.choice(&SCOPES)?;
-    d.emit(Op::Fence(scope));
+    d.emit(Op::Fence(Fence { order, sequential, scope }));
     Ok(())
 }
 
 pub fn membar(d: &mut Decoder) -> Result {
     let scope = d.choice(&[("cta", Scope::Block), ("gl", Scope::Device), ("sys", Scope::System)])?;
-    d.emit(Op::Fence(scope));
+    d.emit(Op::Fence(Fence { order: Order::AcquireRelease, sequential: true, scope }));
     Ok(())
 }
 

@@ -12,7 +12,8 @@ fn collective(
 ) -> Result {
     d.require("sync")?;
     let (mnemonic, mask) = (d.mnemonic.to_owned(), d.input(Type::U32)?);
-    d.emit(Op::Collective(Box::new(Collective { mnemonic, mask, contribution, finish: Box::new(finish) })));
+    let (orders_memory, finish) = (d.opcode == "bar", Box::new(finish));
+    d.emit(Op::Collective(Box::new(Collective { mnemonic, mask, contribution, orders_memory, finish })));
     Ok(())
 }
 
@@ -47,7 +48,7 @@ pub fn shfl(d: &mut Decoder) -> Result {
             Index => first | b & !segment,
         };
         let in_range = if matches!(mode, Up) { source >= bound } else { source <= bound };
-        r[to] = lanes.values[if in_range { source } else { lane } as usize];
+        r[to] = lanes.value_of(if in_range { source } else { lane } as usize);
         if let Some(found) = found {
             r[found] = in_range.into();
         }

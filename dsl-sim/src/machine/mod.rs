@@ -17,11 +17,29 @@ pub use work::{HostPointer, Location, Work};
 use worker::{Message, Worker};
 
 use crate::Fault;
+use crate::check::{Checker, HostClock};
+use crate::exec::{Monitor, World};
 use crate::memory::Allocator;
 
 /// Names a queue of work on one [`Machine`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct StreamId(pub u32);
+
+/// How a [`Machine`] runs kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Options {
+    /// Decides every choice in a launch's schedule. With 0, the default, blocks start in order.
+    pub seed: u64,
+    /// Whether to look for races, uninitialised reads and divergence, and to vary schedules and the values that atomic
+    /// loads see. It is on by default. Illegal accesses and deadlocks are always reported.
+    pub checks: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { seed: 0, checks: true }
+    }
+}
 
 /// A device, with its memory and a background thread that runs its streams.
 ///
@@ -29,6 +47,7 @@ pub struct StreamId(pub u32);
 /// its memory, pinned memory included.
 pub struct Machine {
     allocator: Allocator,
+    host: HostClock,
     board: Arc<Board>,
     sender: mpsc::Sender<Message>,
     worker: Option<JoinHandle<()>>,
@@ -48,18 +67,30 @@ impl Board {
 }
 
 impl Machine {
+    /// Starts a machine with the default [`Options`].
+    pub fn new() -> Machine {
+        Self::with(Options::default())
+    }
+
     /// Starts a machine.
     ///
     /// # Panics
     ///
     /// If the operating system cannot start a thread.
-    pub fn new() -> Machine {
+    pub fn with(options: Options) -> Machine {
         let (allocator, heap) = Allocator::with_heap();
         let (sender, inbox) = mpsc::channel();
-        let board = Arc::<Board>::default();
-        let worker = Worker::new(inbox, board.clone(), heap);
+        let (board, host) = (Arc::<Board>::default(), HostClock::default());
+        let checker = options.checks.then(|| Checker::new(host.clone()));
+        let worker = Worker::new(inbox, board.clone(), World { options, heap, monitor: Monitor::default(), checker });
         let worker = thread::Builder::new().name("warpsmith-sim".to_owned()).spawn(|| worker.run());
-        Machine { allocator, board, sender, worker: Some(worker.expect("the simulator could not start its thread")) }
+        Machine {
+            allocator,
+            host,
+            board,
+            sender,
+            worker: Some(worker.expect("the simulator could not start its thread")),
+        }
     }
 
     /// Allocates zeroed global memory at a multiple of 256, which costs the host nothing until it is touched.
@@ -89,7 +120,8 @@ impl Machine {
 
     /// Queues work, to run after all earlier work of the stream and interleaved with that of other streams.
     pub fn submit(&self, stream: StreamId, work: Work) {
-        self.sender.send(Message::Submit(stream, work)).expect("the worker lives as long as the machine");
+        let known = self.host.lock().clone();
+        self.sender.send(Message::Submit(stream, work, known)).expect("the worker lives as long as the machine");
     }
 
     /// The stream's first fault since the last call.

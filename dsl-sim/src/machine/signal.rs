@@ -1,11 +1,31 @@
 //! Events.
 
+use std::fmt;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use crate::check::{Clock, HostClock};
+
 /// Fires once, when a stream reaches a [`Work::Record`](super::Work::Record) of it or of a clone.
-#[derive(Clone, Debug, Default)]
-pub struct Signal(Arc<OnceLock<Instant>>);
+///
+/// Once the host has seen that, whatever it queues comes after the work before the signal.
+#[derive(Clone, Default)]
+pub struct Signal(Arc<OnceLock<Firing>>);
+
+struct Firing {
+    time: Instant,
+    /// With the checks on: what it comes after, and the clock of its machine's host.
+    order: Option<(Clock, HostClock)>,
+}
+
+impl Firing {
+    fn seen_by_host(&self) -> Instant {
+        if let Some((clock, host)) = &self.order {
+            host.lock().join(clock);
+        }
+        self.time
+    }
+}
 
 impl Signal {
     /// A signal that has not fired.
@@ -15,15 +35,30 @@ impl Signal {
 
     /// Blocks until the signal fires, and returns when it did.
     pub fn wait(&self) -> Instant {
-        *self.0.wait()
+        self.0.wait().seen_by_host()
     }
 
     /// When the signal fired, if it has.
     pub fn reached(&self) -> Option<Instant> {
-        self.0.get().copied()
+        self.0.get().map(Firing::seen_by_host)
     }
 
-    pub(super) fn fire(&self) {
-        self.0.get_or_init(Instant::now);
+    pub(super) fn has_fired(&self) -> bool {
+        self.0.get().is_some()
+    }
+
+    /// What it comes after, if it was fired by the machine with this host.
+    pub(super) fn clock(&self, host: &HostClock) -> Option<&Clock> {
+        self.0.get()?.order.as_ref().filter(|(_, own)| own.is(host)).map(|(clock, _)| clock)
+    }
+
+    pub(super) fn fire(&self, order: Option<(Clock, HostClock)>) {
+        self.0.get_or_init(|| Firing { time: Instant::now(), order });
+    }
+}
+
+impl fmt::Debug for Signal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Signal").field("has_fired", &self.has_fired()).finish()
     }
 }

@@ -6,25 +6,26 @@ use std::sync::Arc;
 
 use super::work::{copy, fill};
 use super::{Board, StreamId, Work};
-use crate::exec::{Grid, Monitor};
+use crate::check::Clock;
+use crate::exec::{Grid, World};
 use crate::fault::Faulty;
-use crate::memory::Heap;
-use crate::{Fault, FaultKind, Kernel};
-
-/// Chooses the order of threads. It is fixed, so that runs repeat.
-const SEED: u64 = 0x5741_5250;
+use crate::random::Random;
+use crate::{Fault, FaultKind, Kernel, Launch};
 
 pub struct Stream {
     pub id: StreamId,
-    pub queue: VecDeque<Work>,
+    /// Each with what the host knew when it queued it.
+    pub queue: VecDeque<(Work, Clock)>,
     pub grid: Option<Grid>,
     /// The kernel of the work in hand, if that is a launch.
     kernel: Option<Arc<Kernel>>,
+    /// How many launches it has started. With the seed, that decides the next one's schedule.
+    pub launches: u64,
 }
 
 impl Stream {
-    pub fn new(id: StreamId) -> Self {
-        Self { id, queue: VecDeque::new(), grid: None, kernel: None }
+    pub fn new(id: StreamId, launches: u64) -> Self {
+        Self { id, queue: VecDeque::new(), grid: None, kernel: None, launches }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -34,50 +35,72 @@ impl Stream {
     pub fn can_step(&self) -> bool {
         match self.queue.front() {
             _ if self.grid.is_some() => true,
-            Some(Work::Wait(signal)) => signal.reached().is_some(),
+            Some((Work::Wait(signal), _)) => signal.has_fired(),
             next => next.is_some(),
         }
     }
 
-    /// Runs one round of the current kernel, or else the next item.
-    pub fn step(&mut self, heap: &mut Heap, monitor: &mut Monitor, board: &Board) {
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.advance(heap, monitor))).unwrap_or_else(|panic| {
+    /// Runs one round of the current kernel, or else the next item. `alone` says that no other stream has work.
+    pub fn step(&mut self, world: &mut World, board: &Board, alone: bool) {
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.advance(world, alone))).unwrap_or_else(|panic| {
             let reason = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
             Err(Fault::new(FaultKind::Internal, format!("the simulator panicked: {}", reason.unwrap_or("no message"))))
         });
         if let Err(fault) = outcome {
-            self.fail(*fault, monitor, board);
+            self.fail(*fault, world, board);
         }
     }
 
     /// Ends the work in hand.
-    pub fn fail(&mut self, mut fault: Fault, monitor: &mut Monitor, board: &Board) {
+    pub fn fail(&mut self, mut fault: Fault, world: &mut World, board: &Board) {
         self.grid = None;
-        monitor.events.progress = true;
+        world.monitor.end();
         fault.kernel = self.kernel.take().map(|kernel| kernel.name.clone()).unwrap_or_default();
         board.faults().entry(self.id).or_insert(fault);
     }
 
-    fn advance(&mut self, heap: &mut Heap, monitor: &mut Monitor) -> Faulty<()> {
+    fn advance(&mut self, world: &mut World, alone: bool) -> Faulty<()> {
         if let Some(grid) = &mut self.grid {
-            grid.round(heap, monitor)?;
+            grid.round(world)?;
             if grid.finished() {
+                if let (Some(checker), Some(launch)) = (&mut world.checker, &grid.run.checks) {
+                    checker.launches.end(self.id, launch);
+                }
                 (self.grid, self.kernel) = (None, None);
             }
             return Ok(());
         }
-        monitor.events.progress = true;
-        match self.queue.pop_front() {
-            Some(Work::Launch(launch)) => {
-                self.kernel = Some(launch.kernel.clone());
-                self.grid = Some(Grid::new(launch, SEED)?);
+        world.monitor.end();
+        let Some((work, known_to_host)) = self.queue.pop_front() else { return Ok(()) };
+        let (heap, mut order) = (&mut world.heap, None);
+        if let Some(checker) = &mut world.checker {
+            let clock = checker.launches.clock(self.id);
+            clock.join(&known_to_host);
+            match &work {
+                Work::Launch(_) if alone => checker.settle(),
+                Work::Free(address) => checker.forget(*address),
+                Work::Record(_) => order = Some((clock.clone(), checker.host.clone())),
+                Work::Wait(signal) => clock.join(signal.clock(&checker.host).unwrap_or(&Clock::EMPTY)),
+                _ => {}
             }
-            Some(Work::Copy { to, from, bytes }) => copy(heap, &to, &from, bytes)?,
-            Some(Work::Fill { address, byte, bytes }) => fill(heap, address, byte, bytes)?,
-            Some(Work::Free(address)) => heap.free(address)?,
-            Some(Work::Record(signal)) => signal.fire(),
-            Some(Work::Wait(_)) | None => {}
         }
+        match work {
+            Work::Launch(launch) => self.launch(launch, world)?,
+            Work::Copy { to, from, bytes } => copy(heap, &to, &from, bytes)?,
+            Work::Fill { address, byte, bytes } => fill(heap, address, byte, bytes)?,
+            Work::Free(address) => heap.free(address)?,
+            Work::Record(signal) => signal.fire(order),
+            Work::Wait(_) => {}
+        }
+        Ok(())
+    }
+
+    fn launch(&mut self, launch: Launch, world: &mut World) -> Faulty<()> {
+        self.kernel = Some(launch.kernel.clone());
+        self.launches += 1;
+        let random = Random::new([world.options.seed, self.id.0.into(), self.launches]);
+        let checks = world.checker.as_mut().map(|checker| checker.launches.begin(self.id, &launch)).transpose()?;
+        self.grid = Some(Grid::new(launch, world.options, random, checks)?);
         Ok(())
     }
 }
@@ -85,9 +108,9 @@ impl Stream {
 impl Drop for Stream {
     /// Nobody is left waiting for abandoned work.
     fn drop(&mut self) {
-        for work in &self.queue {
+        for (work, _) in &self.queue {
             if let Work::Record(signal) = work {
-                signal.fire();
+                signal.fire(None);
             }
         }
     }

@@ -1,36 +1,41 @@
 //! The thread that interleaves a machine's streams.
 
-use std::sync::Arc;
+use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::Receiver;
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use super::stream::Stream;
 use super::{Board, StreamId, Work};
-use crate::exec::{Monitor, Verdict, Watchdog};
-use crate::memory::Heap;
+use crate::check::Clock;
+use crate::exec::{Verdict, Watchdog, World};
 
 /// How long to sleep when what the streams wait for, the host or another machine's signal, sends no message.
 const NAP: Duration = Duration::from_micros(100);
 
+/// After this much [effort](Watchdog::effort), about a second's worth, an unoptimised simulator says that it is.
+const EFFORT_TO_HINT: u64 = 200_000;
+
 pub enum Message {
-    Submit(StreamId, Work),
+    Submit(StreamId, Work, Clock),
     Stop,
 }
 
 pub struct Worker {
     inbox: Receiver<Message>,
     board: Arc<Board>,
-    heap: Heap,
+    world: World,
     /// The streams that have work.
     streams: Vec<Stream>,
-    monitor: Monitor,
+    /// How many launches each of the others has had.
+    launches: HashMap<StreamId, u64>,
     watchdog: Watchdog,
 }
 
 impl Worker {
-    pub(super) fn new(inbox: Receiver<Message>, board: Arc<Board>, heap: Heap) -> Self {
-        Self { inbox, board, heap, streams: Vec::new(), monitor: Monitor::default(), watchdog: Watchdog::default() }
+    pub(super) fn new(inbox: Receiver<Message>, board: Arc<Board>, world: World) -> Self {
+        Self { inbox, board, world, streams: Vec::new(), launches: HashMap::new(), watchdog: Watchdog::default() }
     }
 
     pub fn run(mut self) {
@@ -42,17 +47,17 @@ impl Worker {
                 (false, false) => self.inbox.recv_timeout(NAP).ok(),
             };
             while let Some(received) = message {
-                let Message::Submit(id, work) = received else { return };
-                self.enqueue(id, work);
+                let Message::Submit(id, work, clock) = received else { return };
+                self.enqueue(id, (work, clock));
                 message = self.inbox.try_recv().ok();
             }
             busy = self.round();
         }
     }
 
-    fn enqueue(&mut self, id: StreamId, work: Work) {
+    fn enqueue(&mut self, id: StreamId, work: (Work, Clock)) {
         let index = self.streams.iter().position(|stream| stream.id == id).unwrap_or_else(|| {
-            self.streams.push(Stream::new(id));
+            self.streams.push(Stream::new(id, self.launches.remove(&id).unwrap_or(0)));
             self.streams.len() - 1
         });
         self.streams[index].queue.push_back(work);
@@ -60,27 +65,43 @@ impl Worker {
 
     /// Steps each stream that can, and returns whether another round should follow at once.
     fn round(&mut self) -> bool {
-        let mut stepped = false;
+        let (mut stepped, alone) = (false, self.streams.len() == 1);
         for stream in self.streams.iter_mut().filter(|stream| stream.can_step()) {
-            stream.step(&mut self.heap, &mut self.monitor, &self.board);
+            stream.step(&mut self.world, &self.board, alone);
             stepped = true;
         }
-        self.streams.retain(|stream| !stream.is_empty());
-        stepped && (!self.watchdog.tick(&mut self.monitor) || self.review())
+        self.launches
+            .extend(self.streams.extract_if(.., |stream| stream.is_empty()).map(|idle| (idle.id, idle.launches)));
+        if let Some(checker) = &mut self.world.checker {
+            checker.round += 1;
+        }
+        let grids = self.streams.iter_mut().filter_map(|stream| stream.grid.as_mut());
+        stepped && (!self.watchdog.tick(grids, &mut self.world.monitor) || self.review())
     }
 
     /// Ends deadlocked kernels, and returns whether another round should follow at once.
     fn review(&mut self) -> bool {
         let mut grids: Vec<_> = self.streams.iter_mut().filter_map(|stream| stream.grid.as_mut()).collect();
         let peers = self.board.streams.load(Relaxed) > 1;
-        let verdict = self.watchdog.review(&mut grids, &mut self.monitor, peers);
+        let verdict = self.watchdog.review(&mut grids, &mut self.world, peers);
         if let Verdict::Deadlock(reason) = verdict {
             for stream in &mut self.streams {
                 if let Some(grid) = &stream.grid {
-                    stream.fail(*grid.deadlock(reason), &mut self.monitor, &self.board);
+                    stream.fail(*grid.deadlock(reason), &mut self.world, &self.board);
                 }
             }
         }
+        if env!("OPT_LEVEL") == "0" && self.watchdog.effort >= EFFORT_TO_HINT {
+            hint();
+        }
         !matches!(verdict, Verdict::WaitingForHost)
     }
+}
+
+fn hint() {
+    static HINT: Once = Once::new();
+    let text = "warpsmith: the simulator was built without optimisation. For many times its speed, add this to the \
+                workspace's Cargo.toml:\n  [profile.dev.package.warpsmith-sim]\n  opt-level = 3\n";
+    // A test harness would swallow `eprint!` along with the output of a test that passes.
+    HINT.call_once(|| _ = std::io::Write::write_all(&mut std::io::stderr(), text.as_bytes()));
 }

@@ -44,6 +44,11 @@ impl Layout {
         start
     }
 
+    /// The name and offsets of each.
+    pub fn variables(&self) -> impl Iterator<Item = (&str, std::ops::Range<usize>)> {
+        self.variables.iter().map(|variable| (&*variable.name, variable.start..variable.start + variable.bytes))
+    }
+
     /// The address, in this space, of an offset.
     pub fn address(&self, offset: usize) -> u64 {
         offset as u64

@@ -5,6 +5,7 @@
 //! either direction never reaches a neighbour, and a stale address never reaches a successor.
 
 mod heap;
+mod labels;
 mod layout;
 mod storage;
 mod view;
@@ -12,9 +13,10 @@ mod view;
 use std::fmt;
 
 pub use heap::{Allocator, Heap};
+pub use labels::{Label, Labels, Region};
 pub use layout::{Layout, Variables};
 pub use storage::{Span, Storage};
-pub use view::{BlockMemory, View};
+pub use view::{BlockMemory, Place, View};
 
 const WINDOW_BITS: u32 = 38;
 const WINDOWS: u64 = 1 << (64 - WINDOW_BITS);
@@ -23,7 +25,7 @@ const SHARED_WINDOW: u64 = 1;
 const LOCAL_WINDOW: u64 = 2;
 const PARAMETER_WINDOW: u64 = 3;
 const CONSTANT_WINDOW: u64 = 4;
-const STATIC_WINDOW: u64 = 5;
+pub const STATIC_WINDOW: u64 = 5;
 const FIRST_HEAP_WINDOW: u64 = 6;
 
 /// The address of offset 0 in a window.
@@ -33,7 +35,7 @@ const fn origin(window: u64) -> u64 {
 
 /// The window of a generic address, and its offset there.
 #[inline]
-fn split(address: u64) -> (u64, i64) {
+pub fn split(address: u64) -> (u64, i64) {
     let window = address >> WINDOW_BITS;
     (window, address.wrapping_sub(origin(window)) as i64)
 }

@@ -88,6 +88,10 @@ macro_rules! with_element {
 }
 
 impl Span<'_> {
+    pub fn len(self) -> usize {
+        self.len
+    }
+
     pub fn as_ptr(self) -> *mut u8 {
         self.start.as_ptr()
     }

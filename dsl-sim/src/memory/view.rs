@@ -56,6 +56,13 @@ pub struct Place<'a> {
     pub pinned: bool,
 }
 
+impl Place<'_> {
+    #[inline]
+    pub fn is_shared_by_threads(&self) -> bool {
+        matches!(self.space, Space::Global | Space::Shared)
+    }
+}
+
 impl View<'_> {
     #[inline(always)]
     pub fn locate(&mut self, named: Space, given: u64, intent: Intent) -> Faulty<Place<'_>> {
@@ -71,12 +78,12 @@ impl View<'_> {
         }
         let (window, offset) = split(address);
         let (span, pinned) = if window == 0 || window >= FIRST_HEAP_WINDOW {
-            self.heap.span(address, intent)?
+            self.heap.span(address, intent).map_err(|fault| fault.at(address))?
         } else {
-            (self.variable(space, offset, intent)?, false)
+            (self.variable(space, offset, intent).map_err(|fault| fault.at(address))?, false)
         };
         if address & (align as u64 - 1) != 0 {
-            return Err(misaligned(space, offset, intent, align));
+            return Err(misaligned(space, offset, intent, align).at(address));
         }
         Ok(Place { span, address, space, pinned })
     }

@@ -37,6 +37,8 @@ fn launch(declarations: &str, body: &str, blocks: u32, threads: u32, out: u64) -
         dynamic_shared_bytes: 0,
         cooperative: false,
         parameters: out.to_le_bytes().to_vec(),
+        labels: Vec::new(),
+        tag: 0,
     }
 }
 

@@ -3,7 +3,6 @@
 mod kernel;
 mod open;
 mod pinned;
-mod stall;
 mod stream;
 
 use super::{Backend, RawKernel, RawPinned, RawStream};
@@ -25,7 +24,7 @@ pub struct Gpu {
     spare_pinned: Mutex<Vec<pinned::Block>>,
     /// Larger blocks that could not be freed when they were dropped.
     unfreed_pinned: Mutex<Vec<pinned::Block>>,
-    gate: stall::Gate,
+    gate: super::gate::Gate,
 }
 
 /// One of the driver's opaque pointers.

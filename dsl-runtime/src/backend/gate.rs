@@ -2,6 +2,7 @@
 //!
 //! While one waits, the driver lets no thread queue any work. If a running kernel waits for the host, and the host
 //! first has something to queue, that is a deadlock. So these calls are held back until no such kernel is left.
+//! The simulator holds them back too, so that a program that would hang on a GPU does not pass there.
 
 use crate::watch::End;
 use parking_lot::{Mutex, RwLock};

@@ -1,24 +1,51 @@
 //! The simulator, as a backend.
 
+mod explain;
+
+use super::gate::Gate;
 use super::{Backend, Location, RawEvent, RawKernel, RawLaunch, RawPinned, RawStream, Usage, own};
 use crate::cache::NEWEST_PTX_VERSION;
+use crate::watch::End;
+use crate::weaken::Mutation;
 use crate::{Error, ErrorKind, Properties, Result};
 use parking_lot::Mutex;
-use std::collections::HashMap;
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::time::Duration;
 use warpsmith_core::{Arch, Artifact};
-use warpsmith_device::Dim3;
-use warpsmith_sim::{self as sim, Fault, FaultKind, Machine, Signal, StreamId, Work};
+use warpsmith_sim::{self as sim, Machine, Options, Signal, StreamId, Work};
 
 pub struct Simulator {
     machine: Arc<Machine>,
     properties: Properties,
+    checks: bool,
+    gate: Gate,
+    experiment: Arc<Experiment>,
+}
+
+/// Notes which kernels are launched, and may run another in place of one.
+#[derive(Default)]
+pub struct Experiment {
+    pub launched: Mutex<Vec<&'static Artifact>>,
+    mutant: Option<Kernel>,
+}
+
+impl Experiment {
+    pub(crate) fn of(mutation: &Mutation) -> Result<Self> {
+        Ok(Self { launched: Mutex::default(), mutant: Some(Kernel::parse(mutation.artifact, &mutation.ptx())?) })
+    }
+
+    fn launch<'a>(&'a self, kernel: &'a Kernel) -> &'a Kernel {
+        let mut launched = self.launched.lock();
+        if !launched.iter().rev().any(|known| ptr::eq(*known, kernel.artifact)) {
+            launched.push(kernel.artifact);
+        }
+        self.mutant.as_ref().filter(|mutant| ptr::eq(mutant.artifact, kernel.artifact)).unwrap_or(kernel)
+    }
 }
 
 impl Simulator {
-    pub fn new() -> Self {
+    pub fn new(options: Options, experiment: Arc<Experiment>) -> Self {
         let properties = Properties {
             name: "the Warpsmith simulator".into(),
             is_simulator: true,
@@ -28,7 +55,8 @@ impl Simulator {
             max_shared_bytes: sim::MAX_SHARED_BYTES,
             has_host_atomics: false,
         };
-        Self { machine: Arc::new(Machine::new()), properties }
+        let (machine, gate) = (Arc::new(Machine::with(options)), Gate::default());
+        Self { machine, properties, checks: options.checks, gate, experiment }
     }
 }
 
@@ -38,7 +66,11 @@ impl Backend for Simulator {
     }
 
     fn family(&self) -> u32 {
-        u32::MAX
+        u32::MAX - u32::from(self.checks)
+    }
+
+    fn is_checked(&self) -> bool {
+        self.checks
     }
 
     fn max_ptx_version(&self) -> u32 {
@@ -54,7 +86,7 @@ impl Backend for Simulator {
             machine: self.machine.clone(),
             id: self.machine.stream(),
             last: Mutex::default(),
-            launched: Mutex::default(),
+            experiment: self.experiment.clone(),
         }))
     }
 
@@ -64,12 +96,12 @@ impl Backend for Simulator {
     }
 
     fn load(&self, artifact: &'static Artifact) -> Result<Box<dyn RawKernel>> {
-        let kernel = sim::Kernel::parse(&artifact.ptx, &artifact.symbol).map_err(|error| {
-            let error =
-                Error::new(ErrorKind::Compile, format!("the simulator cannot run `{}`: {error}", artifact.name));
-            error.help("set WARPSMITH_DUMP to a folder to see the PTX")
-        })?;
-        Ok(Box::new(Kernel { kernel: Arc::new(kernel), artifact }))
+        let action = format!("load `{}`", artifact.name);
+        Ok(Box::new(self.gate.call(&action, || Kernel::parse(artifact, &artifact.ptx))?))
+    }
+
+    fn note_waiting(&self, launch: &Arc<End>) {
+        self.gate.add(launch.clone());
     }
 }
 
@@ -78,8 +110,7 @@ struct Stream {
     id: StreamId,
     /// What `is_idle` last recorded, unless work has been queued since.
     last: Mutex<Option<Signal>>,
-    /// By symbol, to lead a fault back to its Rust.
-    launched: Mutex<HashMap<&'static str, &'static Artifact>>,
+    experiment: Arc<Experiment>,
 }
 
 impl Stream {
@@ -99,30 +130,6 @@ impl Stream {
             signal
         });
         signal.clone()
-    }
-
-    fn explain(&self, fault: &Fault) -> Error {
-        let kind = match fault.kind {
-            FaultKind::Deadlock => ErrorKind::Deadlock,
-            FaultKind::Internal => ErrorKind::Internal,
-            FaultKind::OutOfBounds | FaultKind::Misaligned | FaultKind::Trap => ErrorKind::Fault,
-        };
-        let Some(artifact) = self.launched.lock().get(fault.kernel.as_str()).copied() else {
-            return Error::new(kind, &fault.message);
-        };
-        fault.parties.iter().fold(
-            Error::new(kind, format!("kernel `{}` failed: {}", artifact.name, fault.message)),
-            |error, party| {
-                let [block, thread] = [party.block, party.thread].map(|[x, y, z]| Dim3 { x, y, z });
-                let others =
-                    if party.threads > 1 { format!(", like {} more,", party.threads - 1) } else { String::new() };
-                let trace = party.source.as_ref().map(|source| artifact.trace(source.column)).unwrap_or_default();
-                error
-                    .line(format_args!("block {block}, thread {thread}{others} {}", party.doing))
-                    .at(&trace)
-                    .in_thread(block, thread)
-            },
-        )
     }
 }
 
@@ -149,17 +156,16 @@ impl RawStream for Stream {
     }
 
     unsafe fn launch(&self, kernel: &dyn RawKernel, launch: &RawLaunch) -> Result<()> {
-        let (Kernel { kernel, artifact }, &RawLaunch { blocks, threads, cooperative, .. }) = (own(kernel), launch);
-        self.launched.lock().insert(&artifact.symbol, artifact);
-        let (kernel, dynamic_shared_bytes, parameters) =
-            (kernel.clone(), launch.shared_bytes, launch.parameters.to_vec());
+        let Kernel { kernel, artifact } = self.experiment.launch(own(kernel));
         self.submit(Work::Launch(sim::Launch {
-            kernel,
-            blocks,
-            threads,
-            dynamic_shared_bytes,
-            cooperative,
-            parameters,
+            kernel: kernel.clone(),
+            blocks: launch.blocks,
+            threads: launch.threads,
+            dynamic_shared_bytes: launch.shared_bytes,
+            cooperative: launch.cooperative,
+            parameters: launch.parameters.to_vec(),
+            labels: explain::labels(artifact, launch.lent),
+            tag: launch.number.into(),
         }))
     }
 
@@ -182,7 +188,7 @@ impl RawStream for Stream {
     }
 
     fn take_fault(&self) -> Option<Error> {
-        self.machine.take_fault(self.id).map(|fault| self.explain(&fault))
+        self.machine.take_fault(self.id).map(|fault| explain::error(&fault))
     }
 }
 
@@ -231,6 +237,17 @@ impl Drop for Pinned {
 struct Kernel {
     kernel: Arc<sim::Kernel>,
     artifact: &'static Artifact,
+}
+
+impl Kernel {
+    fn parse(artifact: &'static Artifact, ptx: &str) -> Result<Self> {
+        let kernel = sim::Kernel::parse(ptx, &artifact.symbol).map_err(|error| {
+            let error =
+                Error::new(ErrorKind::Compile, format!("the simulator cannot run `{}`: {error}", artifact.name));
+            error.help("set WARPSMITH_DUMP to a folder to see the PTX")
+        })?;
+        Ok(Self { kernel: Arc::new(kernel), artifact })
+    }
 }
 
 impl RawKernel for Kernel {

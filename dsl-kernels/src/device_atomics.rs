@@ -1,0 +1,52 @@
+//! Words that running kernels use at once.
+
+use crate::owned::Owned;
+use warpsmith_core::HostOnly;
+use warpsmith_device::atomic::{Atomic, AtomicNumber};
+use warpsmith_macros::device;
+use warpsmith_runtime::{AsStream, Buffer, Launch, Resource, Result};
+
+/// Atomics in global memory that kernels on several streams can use while they overlap. Kernels take it by `&`.
+///
+/// An ordinary buffer that is passed as atomics belongs to one launch at a time.
+#[device]
+#[derive(Debug)]
+pub struct DeviceAtomics<T: AtomicNumber> {
+    first: Owned<Atomic<T>>,
+    length: usize,
+    memory: HostOnly<Buffer<T>>,
+}
+
+// SAFETY: its pointer is to the buffer that it attaches.
+unsafe impl<T: AtomicNumber> Resource for DeviceAtomics<T> {
+    fn attach<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
+        // It may wait for a kernel that the host has yet to launch.
+        launch.watch();
+        launch.share(&self.memory.0)
+    }
+}
+
+#[device]
+impl<T: AtomicNumber> DeviceAtomics<T> {
+    /// In a kernel: the atomics.
+    pub fn as_slice(&self) -> &[Atomic<T>] {
+        // SAFETY: it is the whole buffer.
+        unsafe { std::slice::from_raw_parts(self.first.as_ptr(), self.length) }
+    }
+}
+
+/// On the host.
+impl<T: AtomicNumber> DeviceAtomics<T> {
+    /// `length` zeros.
+    pub fn new(on: &impl AsStream, length: usize) -> Result<Self> {
+        let memory = on.as_stream().zeros(length)?;
+        // SAFETY: `attach` keeps the buffer alive, and only `as_slice` follows the address.
+        let first = unsafe { Owned::new(memory.as_device_ptr()) };
+        Ok(Self { first, length, memory: HostOnly(memory) })
+    }
+
+    /// Waits for the launches that use them, and gives their values.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        self.memory.0.synchronize().and_then(|()| self.memory.0.to_vec())
+    }
+}

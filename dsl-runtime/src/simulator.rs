@@ -1,0 +1,130 @@
+//! Setting up the simulator, and running a test on it many times.
+
+use crate::backend::simulator::{self, Experiment};
+use crate::weaken::Mutation;
+use crate::{Device, Error, ErrorKind, Result, Weakening};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Arc;
+use warpsmith_sim::Options;
+
+/// How a simulator runs kernels. [`Device::simulator`] opens one as the environment says.
+#[derive(Clone, Copy, Debug, Default)]
+#[must_use]
+pub struct Simulator(Options);
+
+fn setting<T>(name: &str, expected: &str, parse: impl FnOnce(&str) -> Option<T>) -> Result<Option<T>> {
+    match std::env::var_os(name).unwrap_or_default().to_string_lossy().trim().to_lowercase().as_str() {
+        "" => Ok(None),
+        text => parse(text).map(Some).ok_or_else(|| {
+            Error::new(ErrorKind::InvalidArgument, format!("{name} is `{text}`"))
+                .help(format_args!("set it to {expected}, or leave it unset"))
+        }),
+    }
+}
+
+fn seed_setting() -> Result<Option<u64>> {
+    setting("WARPSMITH_SEED", "a whole number", |text| text.parse().ok())
+}
+
+impl Simulator {
+    /// With its checks on and seed 0, whatever the environment says.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// As `WARPSMITH_SEED` and `WARPSMITH_CHECKS` say.
+    pub(crate) fn from_environment() -> Result<Self> {
+        let switch = |text: &str| matches!(text, "on" | "off").then_some(text == "on");
+        let checks = setting("WARPSMITH_CHECKS", "`on` or `off`", switch)?;
+        Ok(Self::new().seed(seed_setting()?.unwrap_or(0)).checks(checks.unwrap_or(true)))
+    }
+
+    /// Chooses the schedule: the order of blocks, warps and lanes, and which values atomic loads see.
+    ///
+    /// The same seed replays the launches of a stream exactly, unless they talk to the host or to another stream.
+    pub fn seed(self, seed: u64) -> Self {
+        Self(Options { seed, ..self.0 })
+    }
+
+    /// Whether to look for data races, uninitialised reads and divergence, and to let atomic loads see old values.
+    ///
+    /// Without the checks it runs exactly the GPU's PTX, several times as fast, and still reports illegal accesses and
+    /// deadlocks.
+    pub fn checks(self, checks: bool) -> Self {
+        Self(Options { checks, ..self.0 })
+    }
+
+    /// A new device, with the limits of an H100 with 16 GiB.
+    pub fn open(self) -> Result<Device> {
+        self.open_for(Arc::default())
+    }
+
+    fn open_for(self, experiment: Arc<Experiment>) -> Result<Device> {
+        Device::new(Box::new(simulator::Simulator::new(self.0, experiment)))
+    }
+
+    /// Runs `test` on a new device for each seed, and waits for what it queued. If `WARPSMITH_SEED` is set, it runs that
+    /// seed alone.
+    ///
+    /// # Errors
+    /// The first failure, with the seed that replays it. If `test` panics, that seed goes to stderr.
+    pub fn explore(self, seeds: std::ops::Range<u64>, mut test: impl FnMut(&Device) -> Result<()>) -> Result<()> {
+        let seeds: Box<dyn Iterator<Item = u64>> = match seed_setting()? {
+            Some(only) => Box::new([only].into_iter()),
+            None => Box::new(seeds),
+        };
+        for seed in seeds {
+            let replay = format!("this is under seed {seed}: replay it with WARPSMITH_SEED={seed}");
+            match self.seed(seed).attempt(Arc::default(), &mut test) {
+                Ok(result) => result.map_err(|error| error.line(replay))?,
+                Err(panic) => {
+                    eprintln!("warpsmith: {replay}");
+                    resume_unwind(panic);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn attempt(
+        self,
+        experiment: Arc<Experiment>,
+        test: &mut impl FnMut(&Device) -> Result<()>,
+    ) -> std::thread::Result<Result<()>> {
+        catch_unwind(AssertUnwindSafe(|| {
+            let device = self.open_for(experiment)?;
+            test(&device).and(device.synchronize())
+        }))
+    }
+
+    /// Finds out whether `test` needs all the synchronisation in the kernels that it launches.
+    ///
+    /// One at a time, each release and acquire is made relaxed or of block scope, and each fence, barrier, commit and
+    /// wait is weakened or removed. `test` then runs under these seeds until it fails. What goes unnoticed is either
+    /// not needed or not tested.
+    ///
+    /// # Errors
+    /// If `test` fails as it is.
+    pub fn weaken(
+        self,
+        seeds: std::ops::Range<u64>,
+        mut test: impl FnMut(&Device) -> Result<()>,
+    ) -> Result<Vec<Weakening>> {
+        let survey = Arc::<Experiment>::default();
+        for seed in seeds.clone() {
+            let result =
+                self.seed(seed).attempt(survey.clone(), &mut test).unwrap_or_else(|panic| resume_unwind(panic));
+            result.map_err(|error| error.line(format_args!("this is under seed {seed}, with nothing weakened")))?;
+        }
+        let mutations: Vec<_> = survey.launched.lock().iter().flat_map(|artifact| Mutation::all_of(artifact)).collect();
+        let outcomes = mutations.into_iter().map(|mutation| {
+            let experiment = Arc::new(Experiment::of(&mutation)?);
+            let caught = seeds.clone().find_map(|seed| match self.seed(seed).attempt(experiment.clone(), &mut test) {
+                Ok(result) => result.err(),
+                Err(_) => Some(Error::new(ErrorKind::Panic, "the test panicked on the host")),
+            });
+            Ok(mutation.outcome(caught))
+        });
+        outcomes.collect()
+    }
+}

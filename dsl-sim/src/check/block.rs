@@ -1,0 +1,177 @@
+//! What the threads of a block know, and how barriers and fences pass it on.
+
+use rustc_hash::FxHashSet;
+
+use super::atomic::{Locations, Released};
+use super::clock::{Clock, Key, Serial};
+use super::shadow::Shadow;
+use super::{Checker, LaunchChecks, Witness};
+use crate::hardware::{BARRIERS, WARP};
+use crate::program::{Fence, set_bits};
+
+/// The state of the checks for one resident block.
+#[derive(Default)]
+pub struct BlockChecks {
+    pub(super) order: Order,
+    pub(super) shadow: Shadow,
+    pub(super) locations: Locations,
+    /// The last op at which each thread accessed memory, since its last barrier for the whole block.
+    pub(super) last_accesses: Vec<Option<u32>>,
+    /// The ops, each with a warp, at which its threads have met.
+    pub(super) met_at: FxHashSet<(usize, usize)>,
+}
+
+#[derive(Default)]
+pub(super) struct Order {
+    pub serial: Serial,
+    pub now: u32,
+    /// Every thread knows of the block's accesses before this time.
+    pub last_barrier: u32,
+    /// What else they all know.
+    common: Clock,
+    pub threads: Vec<Knowledge>,
+    /// Whether any thread has knowledge of its own.
+    differs: bool,
+    /// What the warps that have arrived at each counted barrier know.
+    meetings: [Clock; BARRIERS],
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Knowledge {
+    /// `None` while it is only what is common.
+    clock: Option<Clock>,
+    /// What its last release fences hold, for any later atomic store to publish.
+    pub fenced: Released,
+    /// What its relaxed loads have found published, for a later fence to acquire.
+    pub unacquired: Released,
+}
+
+impl Order {
+    #[inline]
+    pub fn clock(&self, rank: usize) -> &Clock {
+        self.threads[rank].clock.as_ref().unwrap_or(&self.common)
+    }
+
+    pub fn clock_mut(&mut self, rank: usize) -> &mut Clock {
+        self.differs = true;
+        self.threads[rank].clock.get_or_insert_with(|| self.common.clone())
+    }
+
+    /// Ends the present time, and gives a bound above it.
+    fn tick(&mut self) -> u64 {
+        self.now = self.now.saturating_add(1);
+        self.now.into()
+    }
+
+    /// All that a thread knows, with its own accesses, for a release.
+    pub fn release(&mut self, rank: usize) -> Clock {
+        let (serial, last_barrier, now) = (self.serial, self.last_barrier, self.tick());
+        let clock = self.clock_mut(rank);
+        clock.raise(Key::Block(serial), last_barrier.into());
+        clock.raise(Key::Thread(serial, rank), now);
+        clock.clone()
+    }
+
+    fn gather(&self, ranks: impl Iterator<Item = usize>) -> Clock {
+        let (mut all, mut last) = (self.common.clone(), &self.common);
+        for clock in ranks.filter_map(|rank| self.threads[rank].clock.as_ref()) {
+            if !std::mem::replace(&mut last, clock).is(clock) {
+                all.join(clock);
+            }
+        }
+        all
+    }
+
+    /// What a whole warp knows, with its accesses. Lanes that have ended count as having arrived.
+    fn gather_warp(&mut self, warp: usize) -> Clock {
+        let mut clock = self.gather(warp * WARP..self.threads.len().min((warp + 1) * WARP));
+        clock.raise(Key::Warp(self.serial, warp), self.tick());
+        clock
+    }
+
+    /// `clock` includes what these lanes knew.
+    fn scatter(&mut self, warp: usize, lanes: u32, clock: &Clock) {
+        self.differs = true;
+        set_bits(lanes).for_each(|lane| self.threads[warp * WARP + lane].clock = Some(clock.clone()));
+    }
+}
+
+impl BlockChecks {
+    /// Becomes those of a launch's block with this linear index.
+    pub fn start(&mut self, launch: &LaunchChecks, linear: u64, threads: usize) {
+        let mut knowledge = std::mem::take(&mut self.order.threads);
+        knowledge.clear();
+        knowledge.resize_with(threads, Knowledge::default);
+        let (serial, common) = (launch.standing.serials.start + linear as Serial, launch.clock.clone());
+        self.order = Order { serial, common, threads: knowledge, ..Order::default() };
+        self.last_accesses.clear();
+        self.last_accesses.resize(threads, None);
+        self.locations.clear();
+        self.met_at.clear();
+    }
+
+    pub fn finish(&mut self, machine: &Checker, launch: &mut LaunchChecks) {
+        if machine.launches.has_company(launch) {
+            launch.learned.join(&self.order.gather(0..self.order.threads.len()));
+        }
+    }
+
+    /// A barrier for the whole block opens. Threads that have ended count as having arrived.
+    pub fn synchronise(&mut self) {
+        let order = &mut self.order;
+        if std::mem::take(&mut order.differs) {
+            order.common = order.gather(0..order.threads.len());
+            order.threads.iter_mut().for_each(|thread| thread.clock = None);
+        }
+        order.last_barrier = order.tick() as u32;
+        self.last_accesses.fill(None);
+    }
+
+    /// A warp arrives at a counted barrier.
+    pub fn arrive(&mut self, barrier: usize, warp: usize) {
+        let clock = self.order.gather_warp(warp);
+        self.order.meetings[barrier].join(&clock);
+    }
+
+    /// A counted barrier opens for these warps and their lanes.
+    pub fn open(&mut self, barrier: usize, waiting: impl Iterator<Item = (usize, u32)>) {
+        let clock = std::mem::take(&mut self.order.meetings[barrier]);
+        waiting.for_each(|(warp, lanes)| self.order.scatter(warp, lanes, &clock));
+    }
+
+    /// Some lanes meet at a warp barrier. `whole` says that they are all the warp's live ones.
+    pub fn synchronise_lanes(&mut self, warp: usize, lanes: u32, whole: bool) {
+        let (order, ranks) = (&mut self.order, || set_bits(lanes).map(|lane| warp * WARP + lane));
+        let clock = if whole {
+            order.gather_warp(warp)
+        } else {
+            let (mut clock, now) = (order.gather(ranks()), order.tick());
+            ranks().for_each(|rank| clock.raise(Key::Thread(order.serial, rank), now));
+            clock
+        };
+        order.scatter(warp, lanes, &clock);
+    }
+}
+
+impl Witness<'_> {
+    /// The order of sequentially consistent fences decides which values loads can see, but is not taken to order
+    /// ordinary accesses: another run could reverse it.
+    pub fn fence(&mut self, &Fence { order: ordering, sequential, scope }: &Fence) {
+        let (order, rank, narrow) = (&mut self.block.order, self.rank, scope.is_narrow());
+        if ordering.acquires() {
+            let Released { in_block, anywhere } = order.threads[rank].unacquired.clone();
+            order.clock_mut(rank).join(&in_block);
+            if !narrow {
+                order.clock_mut(rank).join(&anywhere);
+            }
+        }
+        if sequential {
+            let key = if narrow { Key::FencedInBlock(order.serial) } else { Key::Fenced };
+            order.clock_mut(rank).raise(key, self.machine.step);
+        }
+        if ordering.releases() {
+            let clock = order.release(rank);
+            order.threads[rank].fenced.set(clock, narrow);
+        }
+    }
+}

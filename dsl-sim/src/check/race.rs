@@ -1,0 +1,246 @@
+//! Checks an access against the stamps on its words.
+
+use super::block::Order;
+use super::clock::{Clock, Key};
+use super::launches::Standing;
+use super::shadow::{Kind, Stamp, WORD};
+use super::{Launches, Witness};
+use crate::fault::Faulty;
+use crate::hardware::WARP;
+use crate::memory::{Place, STATIC_WINDOW, Space, split};
+use crate::program::set_bits;
+use crate::{Fault, FaultKind};
+
+/// How many stamps of one kind a word keeps. Past that, each new one replaces one at random.
+const MAX_ALIKE: usize = 8;
+
+/// What one thread knows.
+pub(super) struct Viewpoint<'a> {
+    pub launches: &'a Launches,
+    pub launch: &'a Standing,
+    pub order: &'a Order,
+    pub rank: usize,
+}
+
+impl Viewpoint<'_> {
+    /// The lanes of a stamp that the thread may not know of, as far as can be told without a look at its clock.
+    #[inline]
+    fn doubtful(&self, stamp: &Stamp) -> u32 {
+        if stamp.block != self.order.serial {
+            return if self.launch.follows_all && stamp.block < self.launch.serials.start { 0 } else { stamp.lanes };
+        }
+        match stamp.kind {
+            Kind::InFlight => stamp.lanes,
+            _ if stamp.time < self.order.last_barrier => 0,
+            _ if usize::from(stamp.warp) == self.rank / WARP => stamp.lanes & !(1 << (self.rank % WARP)),
+            _ => stamp.lanes,
+        }
+    }
+
+    /// A lane of the stamp whose access does not happen before this thread's next.
+    #[inline]
+    pub fn stranger(&self, stamp: &Stamp) -> Option<usize> {
+        match self.doubtful(stamp) {
+            0 => None,
+            lanes => self.stranger_to(self.order.clock(self.rank), stamp, lanes),
+        }
+    }
+
+    fn stranger_to(&self, clock: &Clock, stamp: &Stamp, lanes: u32) -> Option<usize> {
+        let (block, warp) = (stamp.block, usize::from(stamp.warp));
+        let knows = |key| stamp.kind != Kind::InFlight && u64::from(stamp.time) < clock.get(key);
+        let whole_launch = !self.launch.serials.contains(&block) && self.launches.is_known(block, clock);
+        if whole_launch || knows(Key::Block(block)) || knows(Key::Warp(block, warp)) {
+            return None;
+        }
+        set_bits(lanes).find(|lane| !knows(Key::Thread(block, warp * WARP + lane)))
+    }
+}
+
+/// An access, as the checks need it.
+#[derive(Clone, Copy)]
+pub struct Touch {
+    pub op: usize,
+    pub kind: Kind,
+    pub narrow: bool,
+    /// Whether it is a read-modify-write.
+    pub updates: bool,
+}
+
+enum Problem {
+    Race(Stamp, usize),
+    Uninitialised,
+}
+
+impl Witness<'_> {
+    pub(super) fn viewpoint(&self) -> Viewpoint<'_> {
+        Viewpoint {
+            launches: &self.machine.launches,
+            launch: &self.launch.standing,
+            order: &self.block.order,
+            rank: self.rank,
+        }
+    }
+
+    #[inline]
+    pub(super) fn stamp(&self, Touch { op, kind, narrow, .. }: Touch) -> Stamp {
+        let (Order { serial, now, .. }, rank) = (&self.block.order, self.rank);
+        let (warp, lanes) = ((rank / WARP) as u8, 1 << (rank % WARP));
+        Stamp { block: *serial, time: *now, op: op as u32, lanes, warp, bytes: 0, kind, narrow }
+    }
+
+    /// An access that is not atomic. `rewrites` tells whether a write stores what is there already.
+    #[inline]
+    pub fn access(&mut self, place: &Place, op: usize, kind: Kind, rewrites: impl Fn() -> bool) -> Faulty<()> {
+        let touch = Touch { op, kind, narrow: false, updates: false };
+        self.touch(place.space, place.address, place.span.len(), touch, rewrites)
+    }
+
+    /// Turns the stamps of an asynchronous copy into those of a write, at its wait.
+    pub fn land(&mut self, place: &Place) {
+        let (first, now) = (split(place.address).1 as usize / WORD, self.block.order.now);
+        for word in first..first + place.span.len() / WORD {
+            for stamp in self.block.shadow.stamps(word).iter_mut().filter(|stamp| stamp.kind == Kind::InFlight) {
+                (stamp.kind, stamp.time) = (Kind::Write, now);
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn touch(
+        &mut self,
+        space: Space,
+        address: u64,
+        bytes: usize,
+        touch: Touch,
+        rewrites: impl Fn() -> bool,
+    ) -> Faulty<()> {
+        if !matches!(space, Space::Global | Space::Shared) {
+            return Ok(());
+        }
+        self.block.last_accesses[self.rank] = Some(touch.op as u32);
+        if space == Space::Global {
+            self.plan.labels.check_lent(address, bytes)?;
+        }
+        let (mut stamp, mut address, end) = (self.stamp(touch), address, address + bytes as u64);
+        while address < end {
+            let (first, count) = (address as usize % WORD, (end - address) as usize);
+            stamp.bytes = (((1 << count.min(WORD)) - 1) << first) as u8 & 0xf;
+            if let Err(problem) = self.touch_word(space, address, stamp, touch.updates) {
+                return Err(self.explain(problem, address, &stamp, rewrites()));
+            }
+            address += (WORD - first) as u64;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn touch_word(&mut self, space: Space, address: u64, new: Stamp, updates: bool) -> Result<(), Problem> {
+        let (window, offset) = split(address);
+        let (machine, block, word) = (&mut *self.machine, &mut *self.block, offset as usize / WORD);
+        let (stamps, locations) = if space == Space::Shared {
+            let stamps = block.shadow.stamps(word);
+            if stamps.first().is_some_and(|old| old.block != new.block) {
+                stamps.clear();
+            }
+            (stamps, &mut block.locations)
+        } else if window == STATIC_WINDOW {
+            (self.launch.statics.stamps(word), &mut machine.locations)
+        } else {
+            if window as usize >= machine.shadows.len() {
+                machine.shadows.resize_with(window as usize + 1, Default::default);
+            }
+            (machine.shadows[window as usize].stamps(word), &mut machine.locations)
+        };
+        let view = Viewpoint {
+            launches: &machine.launches,
+            launch: &self.launch.standing,
+            order: &block.order,
+            rank: self.rank,
+        };
+
+        let is_alike = |old: &Stamp| (old.kind, old.bytes, old.narrow) == (new.kind, new.bytes, new.narrow);
+        let (mut index, mut written, mut alike, mut merged, mut was_atomic) = (0, 0, 0, false, false);
+        while let Some(old) = stamps.get_mut(index) {
+            written |= if old.kind.writes() { old.bytes } else { 0 };
+            let superseded = if old.bytes & new.bytes == 0 {
+                false
+            } else if old.conflicts_with(&new) {
+                // To have read an atomic store's value also orders that one store.
+                if let Some(lane) = view.stranger(old).filter(|_| !locations.has_shown(address, old, &view)) {
+                    return Err(Problem::Race(*old, lane));
+                }
+                was_atomic |= old.kind.is_atomic();
+                new.kind.writes() && !new.kind.is_atomic() && old.bytes & !new.bytes == 0
+            } else if updates && old.kind == Kind::AtomicWrite {
+                true
+            } else if !is_alike(old) {
+                false
+            } else if (old.block, old.warp, old.time, old.op) == (new.block, new.warp, new.time, new.op) {
+                (old.lanes, merged) = (old.lanes | new.lanes, true);
+                false
+            } else {
+                let known = view.doubtful(old) == 0;
+                alike += usize::from(!known);
+                known
+            };
+            if superseded { _ = stamps.swap_remove(index) } else { index += 1 }
+        }
+        if space == Space::Shared && (updates || !new.kind.writes()) && new.bytes & !written != 0 {
+            return Err(Problem::Uninitialised);
+        }
+        if was_atomic && new.kind.writes() && !new.kind.is_atomic() {
+            locations.forget(address);
+        }
+        if !merged && alike < MAX_ALIKE {
+            stamps.push(new);
+        } else if !merged
+            && let Some(victim) = stamps.iter_mut().filter(|old| is_alike(old)).nth(self.random.below(alike))
+        {
+            *victim = new;
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn explain(&self, problem: Problem, address: u64, new: &Stamp, rewrites: bool) -> Box<Fault> {
+        let place = self.plan.labels.describe(address);
+        let Problem::Race(old, lane) = problem else {
+            let message = format!("uninitialised read of {place}: no thread of the block has written it");
+            return Fault::new(FaultKind::Uninitialised, message).with_help(
+                "shared memory starts with unspecified values: write it first, with a barrier before other threads read",
+            );
+        };
+        let (view, thread) = (self.viewpoint(), &self.block.order.threads[self.rank]);
+        let unacquired = [&thread.unacquired.in_block, &thread.unacquired.anywhere];
+        let help = match (old.kind, new.kind) {
+            (Kind::InFlight, _) => {
+                "wait for the copy's group first, and for another thread's copy, then pass a barrier"
+            }
+            _ if old.kind.is_atomic() && new.kind.is_atomic() && old.bytes == new.bytes => {
+                "atomics of block scope are not atomic across blocks: give both GPU scope"
+            }
+            (Kind::Write, Kind::Write) if rewrites => {
+                "both write the same value, which is still a race: if it is meant, make each a relaxed atomic store"
+            }
+            _ if unacquired.iter().any(|clock| view.stranger_to(clock, &old, 1 << lane).is_none()) => {
+                "the earlier one was released, but this thread read the flag without acquiring it at that scope"
+            }
+            _ if old.block == new.block => {
+                "put a barrier between them, or make both atomic; a flag needs a release and an acquire"
+            }
+            _ if view.launch.serials.contains(&old.block) => {
+                "blocks are ordered only by a grid barrier, or by a release and an acquire of GPU scope: a relaxed flag, \
+                 or one of block scope, orders nothing"
+            }
+            _ => "order the two kernels with one stream or an event, or with a release and an acquire of GPU scope",
+        };
+        let cause = match old.kind {
+            Kind::InFlight => "it is the target of an asynchronous copy that has not been waited for",
+            _ => "nothing orders these two accesses",
+        };
+        let mut fault = Fault::new(FaultKind::DataRace, format!("data race on {place}: {cause}")).with_help(help);
+        fault.parties.push(self.machine.launches.party(&old, lane));
+        fault
+    }
+}

@@ -1,0 +1,73 @@
+//! For each 4-byte word, the accesses that a later one could race with.
+
+use smallvec::SmallVec;
+
+use super::clock::Serial;
+
+pub const WORD: usize = 4;
+const PAGE_WORDS: usize = 512;
+
+/// Like accesses by some lanes of one warp, at one instruction, between the same two points of synchronisation.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Stamp {
+    pub block: Serial,
+    /// The block's time, which moves on whenever any of its threads passes its knowledge to others.
+    pub time: u32,
+    pub op: u32,
+    pub lanes: u32,
+    pub warp: u8,
+    /// A bit for each byte of the word.
+    pub bytes: u8,
+    pub kind: Kind,
+    /// For an atomic access: whether its scope is only the block.
+    pub narrow: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Read,
+    Write,
+    /// The target of an asynchronous copy, until its wait makes this a write.
+    InFlight,
+    AtomicRead,
+    AtomicWrite,
+}
+
+impl Kind {
+    #[inline]
+    pub fn writes(self) -> bool {
+        !matches!(self, Self::Read | Self::AtomicRead)
+    }
+
+    #[inline]
+    pub fn is_atomic(self) -> bool {
+        matches!(self, Self::AtomicRead | Self::AtomicWrite)
+    }
+}
+
+impl Stamp {
+    /// Whether two accesses that overlap must be ordered: one writes, and they are not what PTX calls morally strong.
+    #[inline]
+    pub fn conflicts_with(&self, other: &Self) -> bool {
+        let in_scope = self.block == other.block || !(self.narrow || other.narrow);
+        let morally_strong = self.kind.is_atomic() && other.kind.is_atomic() && self.bytes == other.bytes && in_scope;
+        (self.kind.writes() || other.kind.writes()) && !morally_strong
+    }
+}
+
+pub type Stamps = SmallVec<[Stamp; 2]>;
+
+/// The stamps of one range of memory. Only the pages that are touched take room, 12 times their own size.
+#[derive(Default)]
+pub struct Shadow(Vec<Option<Box<[Stamps]>>>);
+
+impl Shadow {
+    #[inline]
+    pub fn stamps(&mut self, word: usize) -> &mut Stamps {
+        let page = word / PAGE_WORDS;
+        if page >= self.0.len() {
+            self.0.resize_with(page + 1, || None);
+        }
+        &mut self.0[page].get_or_insert_with(|| (0..PAGE_WORDS).map(|_| Stamps::new()).collect())[word % PAGE_WORDS]
+    }
+}
