@@ -77,6 +77,19 @@ impl Format {
         if word & self.infinity() == 0 { word & self.sign_bit() } else { word }
     }
 
+    /// Whether `value` would round to less than the least normal number if the exponent had no lower limit.
+    pub fn is_tiny(self, value: f64, rounding: Rounding) -> bool {
+        let (_, fraction, padding) = self.fields();
+        (self.encode(2.0 * value, rounding) & self.infinity()) >> (fraction + padding) < 2
+    }
+
+    /// The quiet NaN with the sign of `nan`, and as much of its payload as fits.
+    pub fn quieten(self, nan: f64) -> u64 {
+        let (_, fraction, padding) = self.fields();
+        let payload = (nan.to_bits() | 1 << 51) << 12 >> (64 - fraction);
+        self.signed(nan.is_sign_negative(), self.infinity() | payload << padding)
+    }
+
     #[inline(always)]
     pub fn decode(self, word: u64) -> f64 {
         match self {

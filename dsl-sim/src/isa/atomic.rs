@@ -1,6 +1,6 @@
 //! `atom` and `red`.
 
-use super::float::{Mode, extreme};
+use super::float::{Mode, extreme, propagated};
 use super::memory::{SCOPES, cache_policy, element, shape};
 use crate::decode::{Decoder, Result};
 use crate::format::Format;
@@ -107,7 +107,12 @@ fn float_update(operation: Operation, ty: Type, format: Format) -> Update {
         let mode = Mode { flush: format == Format::F32 && space == Space::Global, ..Mode::plain(format) };
         ty.each([old, b], |[old, b]| {
             let (old, b) = (mode.read(old), mode.read(b));
-            mode.write(if operation == Operation::Add { old + b } else { extreme(old, b, operation == Operation::Max) })
+            match if operation == Operation::Add { old + b } else { extreme(old, b, operation == Operation::Max) } {
+                new if format != Format::F64 || !new.is_nan() => mode.write(new),
+                // That adder also leaves a signalling NaN as it is.
+                _ if space == Space::Global => propagated([b, old]).to_bits(),
+                _ => format.quieten(propagated([b, old])),
+            }
         })
     })
 }

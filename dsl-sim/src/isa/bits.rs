@@ -60,18 +60,23 @@ fn extend_field(ty: Type, word: u64, length: u32) -> u64 {
     if length == 0 { 0 } else { ty.with_bits(length.min(64)).extend(word) }
 }
 
+/// A field's start or length. The ISA has them below 256, and only the 32-bit instructions ignore the other bits.
+fn field_bound(ty: Type, word: u64) -> u32 {
+    if ty.bits == 64 { word as u32 } else { (word as u8).into() }
+}
+
 pub fn bfe(d: &mut Decoder) -> Result {
     let ty = d.integer_type()?;
     d.function(ty, [ty, U32, U32], move |[a, start, length]| {
-        extend_field(ty, (ty.value(a) >> (start as u8).min(64)) as u64, (length as u8).into())
+        extend_field(ty, (ty.value(a) >> field_bound(ty, start).min(64)) as u64, field_bound(ty, length))
     })
 }
 
 pub fn bfi(d: &mut Decoder) -> Result {
     let ty = d.integer_type()?;
-    d.function(ty, [ty, ty, U32, U32], |[inserted, base, start, length]| {
-        let start = (start as u8).into();
-        let mask = field(start, (length as u8).into());
+    d.function(ty, [ty, ty, U32, U32], move |[inserted, base, start, length]| {
+        let start = field_bound(ty, start);
+        let mask = field(start, field_bound(ty, length));
         base & !mask | inserted.unbounded_shl(start) & mask
     })
 }

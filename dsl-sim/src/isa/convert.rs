@@ -8,8 +8,9 @@ use crate::types::{Type, pair};
 pub fn cvt(d: &mut Decoder) -> Result {
     let to = d.type_where(|ty| ty.format().is_some() || (ty.is_integer() && !ty.packed))?;
     let from = d.type_where(|ty| !ty.packed && (ty.is_integer() || ty.format().is_some()))?;
-    // Only `f32` inputs and results are flushed.
+    // Only `f32` inputs and results are flushed, and whatever the ISA says, not on their way to `f16`.
     let flush = [to, from].iter().any(|ty| ty.format() == Some(Format::F32)) && d.flag("ftz");
+    let flush = flush && to.format() != Some(Format::F16);
     let mode = |format| Mode { flush: flush && format == Format::F32, ..Mode::plain(format) };
     match (to.format().map(mode), from.format().map(mode)) {
         (None, None) if d.flag("sat") => d.function(to, [from], move |[a]| to.saturate(from.value(a))),
@@ -48,10 +49,25 @@ fn float_to_float(d: &mut Decoder, to: Type, from: Type, output: Mode, input: Mo
         d.option(&Rounding::MODIFIERS).unwrap_or(Rounding::NearestEven)
     };
     let output = Mode { rounding, clamp: d.option(&Clamp::MODIFIERS), ..output };
-    let limit = if d.flag("satfinite") { output.format.largest() } else { f64::INFINITY };
-    let convert = move |word| {
-        let value = input.read(word).clamp(-limit, limit);
-        output.write(integral.map_or(value, |rounding| rounding.to_integral(value)))
+    let finite = d.flag("satfinite");
+    let limit = if finite { output.format.largest() } else { f64::INFINITY };
+    let plain = integral.is_none() && !input.flush && !output.flush && !finite;
+    let nan = move |word: u64| match (output.format, input.format) {
+        _ if output.clamp.is_some() => output.write(f64::NAN),
+        // These are moves and shifts.
+        (Format::F32, Format::F32 | Format::Bf16) | (Format::F64, Format::F64) if plain => {
+            word << (to.bits - from.bits)
+        }
+        // This is integer arithmetic, which takes a NaN for an infinity.
+        (Format::Tf32, _) if rounding == Rounding::NearestAway => (word >> 13).wrapping_sub(finite.into()) << 13,
+        // Flushing is arithmetic on the `f32`, which loses the payload first.
+        (Format::F64, _) if input.flush => Format::F64.quieten(input.read(input.write(f64::NAN))),
+        (Format::F64, _) | (_, Format::F64) => output.format.quieten(input.read(word)),
+        _ => output.write(f64::NAN),
+    };
+    let convert = move |word| match input.read(word).clamp(-limit, limit) {
+        value if value.is_nan() => nan(word),
+        value => output.write(integral.map_or(value, |rounding| rounding.to_integral(value))),
     };
     if to.packed {
         d.function(to, [from; 2], move |[high, low]| pair(convert(low), convert(high)))

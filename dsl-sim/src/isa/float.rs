@@ -4,6 +4,9 @@ use crate::decode::{Decoder, Result};
 use crate::format::{Format, Rounding, sum_for_narrowing};
 use crate::types::Type;
 
+/// What an invalid operation on `f64`s gives.
+const INVALID: f64 = f64::from_bits(0xfff8 << 48);
+
 /// How an instruction reads and writes the elements of a floating-point type.
 #[derive(Clone, Copy)]
 pub struct Mode {
@@ -35,13 +38,14 @@ impl Mode {
     fn take(d: &mut Decoder) -> Result<(Type, Self)> {
         let ty = d.number_type()?;
         let format = ty.format().filter(|&format| format != Format::Tf32).ok_or("unsupported type")?;
-        Ok((ty, Self { flush: d.flag("ftz"), ..Self::plain(format) }))
+        // `rcp.rn.ftz.f64` assembles, and flushes nothing.
+        Ok((ty, Self { flush: d.flag("ftz") && format != Format::F64, ..Self::plain(format) }))
     }
 
-    /// Takes a clamp and a rounding too. Directed rounding needs a wider format to compute in, so `f64` has none.
+    /// Takes a clamp and a rounding too. Only `f32` has directed rounding: `f64` has no wider format to use.
     fn take_rounded(d: &mut Decoder) -> Result<(Type, Self)> {
         let (ty, mode) = Self::take(d)?;
-        let roundings = if mode.format == Format::F64 { &Rounding::MODIFIERS[..1] } else { &Rounding::MODIFIERS };
+        let roundings = if mode.format == Format::F32 { &Rounding::MODIFIERS } else { &Rounding::MODIFIERS[..1] };
         let rounding = d.option(roundings).unwrap_or(Rounding::NearestEven);
         Ok((ty, Self { rounding, clamp: d.option(&Clamp::MODIFIERS), ..mode }))
     }
@@ -60,7 +64,7 @@ impl Mode {
             _ => value,
         };
         let word = self.format.encode(value, self.rounding);
-        if self.flush { self.format.flush(word) } else { word }
+        if self.flush && self.format.is_tiny(value, self.rounding) { word & self.format.sign_bit() } else { word }
     }
 
     /// `a + b`, with enough precision for [`write`](Self::write) to round it correctly.
@@ -68,6 +72,11 @@ impl Mode {
     pub fn sum(self, a: f64, b: f64) -> f64 {
         if self.format == Format::F64 { a + b } else { sum_for_narrowing(a, b, self.rounding) }
     }
+}
+
+/// The NaN that an operation on these `f64`s gives, if it gives one. The host's arithmetic would choose its own.
+pub fn propagated<const N: usize>(operands: [f64; N]) -> f64 {
+    operands.into_iter().find(|operand| operand.is_nan()).unwrap_or(INVALID)
 }
 
 /// Decodes an instruction that applies `f` to each element.
@@ -83,7 +92,10 @@ fn arithmetic<const N: usize>(
         for (value, word) in values.iter_mut().zip(words) {
             *value = mode.read(word);
         }
-        mode.write(f(mode, values))
+        match f(mode, values) {
+            result if mode.format == Format::F64 && result.is_nan() => Format::F64.quieten(propagated(values)),
+            result => mode.write(result),
+        }
     }
     match mode {
         // The commonest mode gets a copy of its own, in which the tests of the mode fold away.
@@ -123,21 +135,34 @@ pub fn div(d: &mut Decoder) -> Result {
 
 /// `sqrt` and `rcp`.
 pub fn exact_or_approximate(d: &mut Decoder, f: fn(f64) -> f64) -> Result {
-    d.choice(&[("rn", ()), ("approx", ())])?;
+    if d.has_flag("approx") {
+        return approximate(d, f);
+    }
+    d.require("rn")?;
     let kind = Mode::take(d)?;
     arithmetic(d, kind, move |_, [a]| f(a))
 }
 
 pub fn approximate(d: &mut Decoder, f: fn(f64) -> f64) -> Result {
     d.require("approx")?;
-    let kind = Mode::take(d)?;
-    arithmetic(d, kind, move |_, [a]| f(a))
+    let flush = d.has_flag("ftz");
+    let (ty, mode) = Mode::take(d)?;
+    if mode.format != Format::F64 || !flush {
+        return arithmetic(d, (ty, mode), move |_, [a]| f(a));
+    }
+    // These read and write only the upper word.
+    const UPPER: u64 = !0 << 32;
+    let mode = Mode { flush, ..mode };
+    d.function(ty, [ty], move |[a]| match f(mode.read(a & UPPER)) {
+        result if result.is_nan() => UPPER & !mode.format.sign_bit(),
+        result => (mode.write(result) + (1 << 31)) & UPPER,
+    })
 }
 
-/// `abs` and `neg`. `f` gets an element and its sign bit.
-pub fn sign(d: &mut Decoder, f: fn(u64, u64) -> u64) -> Result {
-    let (ty, Mode { format, flush, .. }) = Mode::take(d)?;
-    d.elementwise(ty, move |[a]| f(if flush { format.flush(a) } else { a }, format.sign_bit()))
+/// `abs` and `neg`, which treat a NaN as arithmetic does rather than change its sign.
+pub fn sign(d: &mut Decoder, f: fn(f64) -> f64) -> Result {
+    let kind = Mode::take(d)?;
+    arithmetic(d, kind, move |_, [a]| f(a))
 }
 
 pub fn copysign(d: &mut Decoder) -> Result {
