@@ -2,8 +2,10 @@
 
 mod arithmetic;
 mod deadlock;
+mod hardware;
 mod memory;
 mod parsing;
+mod random;
 mod streams;
 mod synchronisation;
 
@@ -30,13 +32,17 @@ fn module(declarations: &str, body: &str) -> String {
 }
 
 fn launch(declarations: &str, body: &str, blocks: u32, threads: u32, out: u64) -> Launch {
+    launch_of(Kernel::parse(&module(declarations, body), "test").unwrap(), blocks, threads, &[out])
+}
+
+fn launch_of(kernel: Kernel, blocks: u32, threads: u32, addresses: &[u64]) -> Launch {
     Launch {
-        kernel: Arc::new(Kernel::parse(&module(declarations, body), "test").unwrap()),
+        kernel: Arc::new(kernel),
         blocks: [blocks, 1, 1],
         threads: [threads, 1, 1],
         dynamic_shared_bytes: 0,
         cooperative: false,
-        parameters: out.to_le_bytes().to_vec(),
+        parameters: addresses.iter().flat_map(|address| address.to_le_bytes()).collect(),
     }
 }
 
