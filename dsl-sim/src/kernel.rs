@@ -20,7 +20,26 @@ pub struct Kernel {
 impl Kernel {
     /// Decodes the entry called `entry`.
     ///
-    /// Scopes nest at most 64 deep, and the variables of a state space take at most 512 MiB.
+    /// No text makes this panic, and it takes time and memory in proportion to the text's length.
+    ///
+    /// # Errors
+    ///
+    /// If the PTX is malformed, uses something that has no model, or passes a limit, which the error then names:
+    ///
+    /// | What | Limit |
+    /// | --- | --- |
+    /// | The text | 1 GiB |
+    /// | A name, number or string | 64 KiB |
+    /// | Statements: instructions, declarations, labels, `.loc`, `.file` and pairs of braces | 2²⁴ |
+    /// | Commas, which separate operands and the elements of initialisers | 2²⁵ |
+    /// | Declared registers | 2²⁴ |
+    /// | Variables and parameters | 2²⁰ |
+    /// | Nested scopes | 64 |
+    /// | Targets, summed over the entry's `brx.idx` instructions | 2²² |
+    /// | The variables in each of `.global`, `.const` and `.shared` | 512 MiB |
+    /// | The variables in `.local` | 512 KiB |
+    /// | The parameters | 32,764 bytes |
+    /// | An alignment | 64 KiB |
     pub fn parse(ptx: &str, entry: &str) -> Result<Kernel, ParseError> {
         decode::kernel(&syntax::parse(ptx)?, entry)
     }

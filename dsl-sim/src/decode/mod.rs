@@ -25,7 +25,8 @@ pub fn kernel(module: &Module, name: &str) -> std::result::Result<Kernel, ParseE
 
     let mut builder = Builder::new(module.files.clone());
     for variable in module.variables.iter().chain(&entry.parameters) {
-        builder.declare(variable)?;
+        let symbol = builder.place(variable)?;
+        builder.symbols.define(variable.name, symbol);
     }
     builder.scope(&entry.body)?;
     builder.emit(Op::Exit);
@@ -45,6 +46,10 @@ struct Builder<'a> {
     reserved: HashMap<&'a str, Reg>,
     /// The op that each label stands before.
     labels: Vec<usize>,
+    /// The `.branchtargets` lists.
+    tables: Vec<Box<[Target]>>,
+    /// How many targets the indexed branches have copied from those.
+    branch_targets: usize,
     loc: Option<Loc>,
 }
 
@@ -57,30 +62,23 @@ impl<'a> Builder<'a> {
             constants: HashMap::new(),
             reserved: HashMap::new(),
             labels: Vec::new(),
+            tables: Vec::new(),
+            branch_targets: 0,
             loc: None,
         }
     }
 
     fn scope(&mut self, statements: &'a [Statement<'a>]) -> std::result::Result<(), ParseError> {
         self.symbols.enter();
-        // Labels are visible before their definitions.
-        for statement in statements {
-            match statement {
-                &Statement::Label { line, name } => {
-                    let label = self.label();
-                    if !self.symbols.define(name, Symbol::Label(label)) {
-                        return Err(ParseError::new(line, format!("the label `{name}` is defined twice")));
-                    }
-                }
-                Statement::BranchTargets { name, labels } => _ = self.symbols.define(name, Symbol::Targets(labels)),
-                _ => {}
-            }
-        }
+        self.define_labels(statements)?;
         for statement in statements {
             match statement {
                 Statement::Scope(inner) => self.scope(inner)?,
                 &Statement::Register { name, count, ty } => self.symbols.declare_registers(name, count, ty),
-                Statement::Variable(variable) => self.declare(variable)?,
+                Statement::Variable(variable) => {
+                    let symbol = self.place(variable)?;
+                    self.define(variable.line, variable.name, symbol)?;
+                }
                 Statement::Label { name, .. } => {
                     if let Some(Symbol::Label(label)) = self.lookup(name) {
                         self.bind(label);
@@ -97,14 +95,36 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn declare(&mut self, variable: &'a Variable<'a>) -> std::result::Result<(), ParseError> {
-        let address = allocate(&mut self.program.registers, 1);
-        self.placer.place(variable, address)?;
-        self.symbols.define(variable.name, Symbol::Variable { space: variable.space, address });
+    /// Labels and lists of them are visible before their definitions.
+    fn define_labels(&mut self, statements: &'a [Statement<'a>]) -> std::result::Result<(), ParseError> {
+        for statement in statements {
+            if let &Statement::Label { line, name } = statement {
+                let label = self.label();
+                self.define(line, name, Symbol::Label(label))?;
+            }
+        }
+        for statement in statements {
+            if let &Statement::BranchTargets { line, name, ref labels } = statement {
+                let table: Result<_> = labels.iter().map(|label| self.label_named(label)).collect();
+                self.define(line, name, Symbol::Targets(self.tables.len()))?;
+                self.tables.push(table.map_err(|problem| ParseError::new(line, problem))?);
+            }
+        }
         Ok(())
     }
 
-    fn lookup(&mut self, name: &'a str) -> Option<Symbol<'a>> {
+    fn define(&mut self, line: u32, name: &'a str, symbol: Symbol) -> std::result::Result<(), ParseError> {
+        let new = self.symbols.define(name, symbol);
+        if new { Ok(()) } else { Err(ParseError::new(line, format!("`{name}` is defined twice"))) }
+    }
+
+    fn place(&mut self, variable: &'a Variable<'a>) -> std::result::Result<Symbol, ParseError> {
+        let address = allocate(&mut self.program.registers, 1);
+        self.placer.place(variable, address)?;
+        Ok(Symbol::Variable { space: variable.space, address })
+    }
+
+    fn lookup(&mut self, name: &'a str) -> Option<Symbol> {
         self.symbols.lookup(name, &mut self.program.registers)
     }
 
@@ -132,6 +152,13 @@ impl<'a> Builder<'a> {
     fn label(&mut self) -> Target {
         self.labels.push(0);
         self.labels.len() - 1
+    }
+
+    fn label_named(&mut self, name: &'a str) -> Result<Target> {
+        match self.lookup(name) {
+            Some(Symbol::Label(label)) => Ok(label),
+            _ => Err(format!("unknown label `{name}`")),
+        }
     }
 
     fn bind(&mut self, label: Target) {

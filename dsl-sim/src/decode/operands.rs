@@ -5,7 +5,7 @@ use super::{Decoder, Result};
 use crate::format::{Format, Rounding};
 use crate::memory::Space;
 use crate::program::{Address, Reg, Target};
-use crate::syntax::{Literal, Operand};
+use crate::syntax::{Literal, Operand, limits};
 use crate::types::{Class, Type};
 
 impl<'a> Decoder<'_, 'a> {
@@ -90,16 +90,18 @@ impl<'a> Decoder<'_, 'a> {
 
     pub fn target(&mut self) -> Result<Target> {
         let name = self.name()?;
-        self.label(name)
+        self.builder.label_named(name)
     }
 
     /// The labels of a `.branchtargets` list.
     pub fn targets(&mut self) -> Result<Box<[Target]>> {
         let name = self.name()?;
-        match self.builder.lookup(name) {
-            Some(Symbol::Targets(labels)) => labels.iter().map(|label| self.label(label)).collect(),
-            _ => Err(format!("`{name}` is not a list of branch targets")),
-        }
+        let Some(Symbol::Targets(table)) = self.builder.lookup(name) else {
+            return Err(format!("`{name}` is not a list of branch targets"));
+        };
+        self.builder.branch_targets += self.builder.tables[table].len();
+        limits::BRANCH_TARGETS.check(self.builder.branch_targets)?;
+        Ok(self.builder.tables[table].clone())
     }
 
     fn next(&mut self) -> Result<&'a Operand<'a>> {
@@ -108,13 +110,6 @@ impl<'a> Decoder<'_, 'a> {
 
     fn name(&mut self) -> Result<&'a str> {
         if let Operand::Name(name) = self.next()? { Ok(name) } else { Err("expected a label".to_owned()) }
-    }
-
-    fn label(&mut self, name: &'a str) -> Result<Target> {
-        match self.builder.lookup(name) {
-            Some(Symbol::Label(label)) => Ok(label),
-            _ => Err(format!("unknown label `{name}`")),
-        }
     }
 
     fn vector(

@@ -7,8 +7,11 @@ use crate::memory::Space;
 use crate::program::{Reg, Target};
 use crate::types::Type;
 
+/// The most digits in the index of a register in a family.
+const INDEX_DIGITS: usize = 10;
+
 #[derive(Clone, Copy)]
-pub enum Symbol<'a> {
+pub enum Symbol {
     /// A `.b128` register takes the next word too.
     Register {
         reg: Reg,
@@ -19,12 +22,13 @@ pub enum Symbol<'a> {
         address: Reg,
     },
     Label(Target),
-    Targets(&'a [&'a str]),
+    /// The index of a `.branchtargets` list.
+    Targets(usize),
 }
 
 #[derive(Default)]
 struct Scope<'a> {
-    symbols: HashMap<&'a str, Symbol<'a>>,
+    symbols: HashMap<&'a str, Symbol>,
     /// Declared registers, which join `symbols` on first use so that unused ones take no room in a thread.
     registers: HashMap<&'a str, Type>,
     families: HashMap<&'a str, (u32, Type)>,
@@ -33,6 +37,7 @@ struct Scope<'a> {
 impl Scope<'_> {
     fn register(&self, name: &str) -> Option<Type> {
         let first_digit = name.trim_end_matches(|c: char| c.is_ascii_digit()).len();
+        let first_digit = first_digit.max(name.len().saturating_sub(INDEX_DIGITS));
         let member = |split| {
             let (family, index) = name.split_at(split);
             let &(count, ty) = self.families.get(family)?;
@@ -61,7 +66,7 @@ impl<'a> Symbols<'a> {
     }
 
     /// Returns whether the name is new to the current scope.
-    pub fn define(&mut self, name: &'a str, symbol: Symbol<'a>) -> bool {
+    pub fn define(&mut self, name: &'a str, symbol: Symbol) -> bool {
         self.current.symbols.insert(name, symbol).is_none()
     }
 
@@ -72,7 +77,7 @@ impl<'a> Symbols<'a> {
         }
     }
 
-    pub fn lookup(&mut self, name: &'a str, file: &mut Vec<u64>) -> Option<Symbol<'a>> {
+    pub fn lookup(&mut self, name: &'a str, file: &mut Vec<u64>) -> Option<Symbol> {
         std::iter::once(&mut self.current).chain(self.outer.iter_mut().rev()).find_map(|scope| {
             scope.symbols.get(name).copied().or_else(|| {
                 let ty = scope.register(name)?;

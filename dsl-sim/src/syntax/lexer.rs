@@ -1,54 +1,75 @@
 //! Tokens, and a cursor over them.
 
-use super::Result;
+use super::{Result, limits};
 use crate::ParseError;
-
-#[derive(Clone, Copy)]
-struct Token<'a> {
-    text: &'a str,
-    line: u32,
-}
 
 /// A cursor over the tokens of a module. Past the end, every token is empty.
 pub struct Tokens<'a> {
-    tokens: Vec<Token<'a>>,
-    next: usize,
+    next: &'a str,
+    line: u32,
+    /// The text after `next`.
+    rest: &'a str,
+    /// How many have been declared so far.
+    pub registers: usize,
+    pub variables: usize,
 }
 
 impl<'a> Tokens<'a> {
-    pub fn new(mut rest: &'a str) -> Result<Self> {
-        let mut tokens = Vec::new();
-        let mut line = 1u32;
-        while !rest.is_empty() {
-            let (length, significant) = measure(rest).map_err(|message| ParseError::new(line, message))?;
-            let (text, after) = rest.split_at(length);
-            if significant {
-                tokens.push(Token { text, line });
-            } else {
-                line = line.saturating_add(text.matches('\n').count() as u32);
+    /// Goes through the text once first, so that what is too large is refused before any memory is spent on it.
+    pub fn new(text: &'a str) -> Result<Self> {
+        limits::TEXT.add(&mut 0, text.len(), 1)?;
+        let mut tokens = Self { next: "", line: 1, rest: text, registers: 0, variables: 0 };
+        tokens.step()?;
+        let mut survey = Self { ..tokens };
+        let (mut statements, mut commas) = (0, 0);
+        loop {
+            match survey.next {
+                "" => return Ok(tokens),
+                ";" | ":" | "{" | ".loc" | ".file" => limits::STATEMENTS.add(&mut statements, 1, survey.line)?,
+                "," => limits::COMMAS.add(&mut commas, 1, survey.line)?,
+                token => limits::TOKEN.add(&mut 0, token.len(), survey.line)?,
             }
-            rest = after;
+            survey.step()?;
         }
-        Ok(Self { tokens, next: 0 })
+    }
+
+    /// Moves to the next token. At the end of the text, the line stays that of the last.
+    #[inline]
+    fn step(&mut self) -> Result<()> {
+        let mut line = self.line;
+        self.next = "";
+        while !self.rest.is_empty() {
+            let (length, significant) = measure(self.rest).map_err(|message| ParseError::new(line, message))?;
+            let text;
+            (text, self.rest) = self.rest.split_at(length);
+            if significant {
+                (self.next, self.line) = (text, line);
+                break;
+            }
+            line += text.bytes().filter(|&byte| byte == b'\n').count() as u32;
+        }
+        Ok(())
     }
 
     pub fn peek(&self) -> &'a str {
-        self.tokens.get(self.next).map_or("", |token| token.text)
+        self.next
     }
 
     pub fn advance(&mut self) -> &'a str {
-        let text = self.peek();
-        self.next += 1;
+        let text = self.next;
+        self.step().expect("`new` has read every token");
         text
     }
 
     pub fn line(&self) -> u32 {
-        self.tokens.get(self.next).or(self.tokens.last()).map_or(1, |token| token.line)
+        self.line
     }
 
     pub fn eat(&mut self, text: &str) -> bool {
-        let found = self.peek() == text;
-        self.next += usize::from(found);
+        let found = self.next == text;
+        if found {
+            self.advance();
+        }
         found
     }
 
@@ -59,7 +80,7 @@ impl<'a> Tokens<'a> {
     /// Consumes the next token if `read` accepts it, and otherwise fails for want of `what`.
     pub fn read<T>(&mut self, what: &str, read: impl FnOnce(&'a str) -> Option<T>) -> Result<T> {
         let value = read(self.peek()).ok_or_else(|| self.expected(what))?;
-        self.next += 1;
+        self.advance();
         Ok(value)
     }
 
@@ -93,6 +114,7 @@ impl<'a> Tokens<'a> {
 }
 
 /// The length of what starts `text`, and whether it is a token rather than space or a comment.
+#[inline]
 fn measure(text: &str) -> std::result::Result<(usize, bool), String> {
     let bytes = text.as_bytes();
     let run = |more: &dyn Fn(usize) -> bool| (1..bytes.len()).find(|&i| !more(i)).unwrap_or(bytes.len());
@@ -123,7 +145,7 @@ fn string_length(bytes: &[u8]) -> Option<usize> {
         match bytes.get(length)? {
             b'"' => return Some(length + 1),
             b'\n' => return None,
-            b'\\' => length += 2,
+            b'\\' if bytes.get(length + 1) != Some(&b'\n') => length += 2,
             _ => length += 1,
         }
     }

@@ -1,6 +1,7 @@
 //! PTX text as a tree, with no name resolved and no instruction understood.
 
 mod lexer;
+pub mod limits;
 mod module;
 mod operand;
 mod statement;
@@ -62,6 +63,7 @@ pub enum Statement<'a> {
         name: &'a str,
     },
     BranchTargets {
+        line: u32,
         name: &'a str,
         labels: Vec<&'a str>,
     },

@@ -1,18 +1,14 @@
 //! The body of an entry.
 
 use super::lexer::Tokens;
-use super::{Instruction, Result, Statement};
+use super::{Instruction, Result, Statement, limits};
 use crate::ParseError;
 use crate::program::Loc;
-
-const MAX_DEPTH: usize = 64;
 
 impl<'a> Tokens<'a> {
     /// The statements after a `{`, and its `}`.
     pub(super) fn scope(&mut self, depth: usize) -> Result<Vec<Statement<'a>>> {
-        if depth >= MAX_DEPTH {
-            return Err(self.error(format!("scopes nest more than {MAX_DEPTH} deep")));
-        }
+        limits::DEPTH.check(depth + 1).map_err(|message| self.error(message))?;
         let mut statements = Vec::new();
         while !self.eat("}") {
             if self.eat("{") {
@@ -37,12 +33,13 @@ impl<'a> Tokens<'a> {
     fn registers(&mut self) -> Result<Vec<Statement<'a>>> {
         let ty = self.ty()?;
         let registers = self.list(|tokens| {
-            let name = tokens.name()?;
+            let (line, name) = (tokens.line(), tokens.name()?);
             let mut count = None;
             if tokens.eat("<") {
                 count = Some(tokens.count()?);
                 tokens.expect(">")?;
             }
+            limits::REGISTERS.add(&mut tokens.registers, count.unwrap_or(1).max(1) as usize, line)?;
             Ok(Statement::Register { name, count, ty })
         })?;
         self.expect(";")?;
@@ -79,7 +76,7 @@ impl<'a> Tokens<'a> {
             }
             let labels = self.list(Self::name)?;
             self.expect(";")?;
-            return Ok(Statement::BranchTargets { name, labels });
+            return Ok(Statement::BranchTargets { line, name, labels });
         }
         let operands =
             self.operands().map_err(|error| ParseError::new(line, format!("`{name}`: {}", error.message)))?;

@@ -1,7 +1,7 @@
 //! Declarations of variables and parameters.
 
 use super::lexer::Tokens;
-use super::{Initial, Literal, Operand, Result, Variable};
+use super::{Initial, Literal, Operand, Result, Variable, limits};
 use crate::memory::Space;
 use crate::types::Type;
 
@@ -65,6 +65,7 @@ impl<'a> Tokens<'a> {
 
     fn declarator(&mut self, Head { space, element, bytes, align }: Head) -> Result<Variable<'a>> {
         let line = self.line();
+        limits::VARIABLES.add(&mut self.variables, 1, line)?;
         let name = self.name()?;
         let mut bytes = Some(bytes);
         while self.eat("[") {

@@ -3,7 +3,9 @@
 mod arithmetic;
 mod deadlock;
 mod hardware;
+mod limits;
 mod memory;
+mod mutation;
 mod parsing;
 mod random;
 mod streams;

@@ -13,6 +13,9 @@ fn what_has_no_model_is_refused_by_name_and_line() {
         ("add.s64 d, r, 1;", "`r` has 32 of the 64 bits"),
         ("mov.u32 r, %envreg3;", "`%envreg3`"),
         ("bra nowhere;", "`nowhere`"),
+        ("L: .local .b8 L;", "`L` is defined twice"),
+        ("T: .branchtargets nowhere;", "`nowhere`"),
+        ("fma.rz.bf16x2 r, r, r, r;", "modifier `.rz`"),
         ("call f, (r);", "`call`"),
     ] {
         let error =

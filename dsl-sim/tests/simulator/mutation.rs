@@ -1,0 +1,151 @@
+//! Valid PTX, damaged at random. `WARPSMITH_MUTANTS` and `WARPSMITH_MUTATION_SEED` choose how often, and how.
+
+use std::collections::BTreeSet;
+use std::panic;
+
+use warpsmith_sim::Kernel;
+
+use crate::hardware;
+use crate::random::Random;
+
+/// The syntax that neither `nvcc`'s kernels nor the table of instructions has.
+const RARITIES: &str = r#".version 8.0
+.target sm_90, debug
+.file 1 "src" "a\"\303\251.rs", 0, 12
+.global .align 8 .u8 g[2][2] = {1, 0xFF00(generic(g)+1)};
+.const .f32 c[] = {1.5e-3, -0f3f800000}, one = 1.0;
+.extern .shared .align 16 .v4 .b32 s[];
+.visible .entry rare(.param .u64 .ptr .global .align 4 a, .param .align 8 .b8 b[24])
+.maxntid 32, 2, 1
+.minnctapersm 2
+{
+.reg .pred p<3>;
+.reg .b32 r<3>; /* a comment */
+.reg .b64 d;
+.loc 1 2 3, function_name $name+4, inlined_at 1 5 6
+T: .branchtargets A, B;
+A: ld.param.u64 d, [b+8];
+@!p1 ld.relaxed.gpu.v2.f32 {r1, _}, [d+-8];
+{ .reg .b32 r<2>; A: add.u32 r1, 0b11, 017U; @p0 bra.uni A; }
+createpolicy.fractional.L2::evict_last.b64 d, 0.5;
+cp.async.cg.shared.global.L2::cache_hint [s+16], [d], 16, p0, d;
+barrier.cta.red.popc.aligned.u32 r0, 1, 64, !p2;
+brx.idx r1, T;
+B: nanosleep.u32 %clock;
+fence.acq_rel.sys;
+}
+.section .debug_str { $name: .b8 97, 0 }
+"#;
+
+const EXTREMES: &str = r#"0 -1 255 65536 16777216 4294967295 4294967296 18446744073709551615 99999999999999999999 1e999
+    0x 0f 0dfff8000000000000 b8 s8 b128 pred tf32 u16x2 v2 v4 v8 _ { } [ ] < > ( ) " \ /* // :: | ! @ é"#;
+
+/// Small valid modules, each with the name of its entry.
+fn originals() -> Vec<(String, String)> {
+    let mut parts = hardware::NVCC_PTX.split(".visible .entry ");
+    let head = parts.next().unwrap();
+    let compiled = parts.map(|part| (format!("{head}.entry {part}"), part[..part.find('(').unwrap()].to_owned()));
+    let generated = hardware::modules().filter(|(ptx, _)| ptx.len() < 4000);
+    compiled.chain(generated).chain(std::iter::repeat_n((RARITIES.to_owned(), "rare".to_owned()), 16)).collect()
+}
+
+/// Splits text into words and single marks, so that a modifier is a token too. Space stays with the token before it.
+fn tokens(text: &str) -> Vec<&str> {
+    let in_word = |c: char| c.is_ascii_alphanumeric() || "_$%".contains(c);
+    let (mut tokens, mut start, mut last) = (Vec::new(), 0, ' ');
+    for (at, c) in text.char_indices() {
+        if !(c.is_whitespace() || in_word(last) && in_word(c)) {
+            tokens.push(&text[start..at]);
+            start = at;
+        }
+        last = c;
+    }
+    tokens.push(&text[start..]);
+    tokens
+}
+
+/// Deletes, replaces, inserts, repeats or swaps items, or cuts them short.
+fn edit<T: Copy>(mut items: Vec<T>, spare: T, random: &mut Random) -> Vec<T> {
+    if items.is_empty() {
+        return vec![spare];
+    }
+    let (at, other) = (random.below(items.len()), random.below(items.len()));
+    match random.below(12) {
+        0 | 1 => _ = items.remove(at),
+        2..=5 => items[at] = spare,
+        6 | 7 => items.insert(at, spare),
+        8 => _ = items.splice(at..at, vec![items[at]; 1 + random.below(80)]),
+        9 | 10 => items.swap(at, other),
+        _ => items.truncate(at),
+    }
+    items
+}
+
+/// What a mutation may put in.
+struct Spares<'a> {
+    extremes: Vec<&'a str>,
+    tokens: Vec<&'a str>,
+    modifiers: Vec<&'a str>,
+    lines: Vec<&'a str>,
+}
+
+impl<'a> Spares<'a> {
+    fn mutate(&self, text: &'a str, random: &mut Random) -> String {
+        match random.below(6) {
+            0 => String::from_utf8_lossy(&edit(text.into(), random.word() as u8, random)).into_owned(),
+            1 => edit(text.lines().collect(), random.pick(&self.lines), random).join("\n"),
+            2 => edit(tokens(text), random.pick(&self.extremes), random).concat(),
+            3 => edit(tokens(text), random.pick(&self.tokens), random).concat(),
+            _ => self.change_modifier(tokens(text), random).concat(),
+        }
+    }
+
+    /// This leaves the syntax intact, and so tries the decoder.
+    fn change_modifier(&self, mut tokens: Vec<&'a str>, random: &mut Random) -> Vec<&'a str> {
+        let dots: Vec<_> = (1..tokens.len()).filter(|&at| tokens[at - 1] == ".").collect();
+        if !dots.is_empty() {
+            let at = random.pick(&dots);
+            let space = &tokens[at][tokens[at].trim_end().len()..];
+            tokens.splice(at..=at, [random.pick(&self.modifiers), space]);
+        }
+        tokens
+    }
+}
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+}
+
+#[test]
+fn mutated_ptx_is_accepted_or_refused_but_never_panics() {
+    let originals = originals();
+    for (text, entry) in &originals {
+        Kernel::parse(text, entry).unwrap();
+    }
+    let distinct = |split: fn(&str) -> Vec<&str>| {
+        Vec::from_iter(originals.iter().flat_map(|(text, _)| split(text)).collect::<BTreeSet<_>>())
+    };
+    let spares = Spares {
+        extremes: EXTREMES.split_whitespace().collect(),
+        tokens: distinct(tokens),
+        modifiers: distinct(|text| tokens(text).windows(2).filter(|it| it[0] == ".").map(|it| it[1].trim()).collect()),
+        lines: distinct(|text| text.lines().collect()),
+    };
+
+    let (mutants, mut refused) = (setting("WARPSMITH_MUTANTS", 20_000), 0);
+    let mut random = Random(setting("WARPSMITH_MUTATION_SEED", 0));
+    for _ in 0..mutants {
+        let (original, entry) = &originals[random.below(originals.len())];
+        let text = (0..random.pick(&[1, 1, 2, 4])).fold(original.clone(), |text, _| spares.mutate(&text, &mut random));
+        match panic::catch_unwind(|| Kernel::parse(&text, entry).err()) {
+            Ok(None) => {}
+            Ok(Some(error)) => {
+                assert!((1..=text.split('\n').count()).contains(&(error.line as usize)), "{error}, in:\n{text}");
+                refused += 1;
+            }
+            Err(_) => panic!("the parser panicked on:\n{text}"),
+        }
+    }
+    println!("{refused} of {mutants} mutants were refused");
+    assert!(mutants / 2 < refused && refused < mutants, "the mutations should break most modules, but not all");
+}
