@@ -124,6 +124,11 @@ impl Device {
         self.stream.core().backend.free_memory()
     }
 
+    /// On the simulator: how many PTX instructions its threads have executed so far, all together.
+    pub fn simulated_instructions(&self) -> Option<u64> {
+        self.stream.core().backend.simulated_instructions()
+    }
+
     /// A new stream, whose work can overlap that of the others.
     pub fn stream(&self) -> Result<Stream> {
         let core = self.stream.core();

@@ -101,7 +101,7 @@ impl Simulator {
     ///
     /// One at a time, each release and acquire is made relaxed or of block scope, and each fence, barrier, commit and
     /// wait is weakened or removed. `test` then runs under these seeds until it fails. What goes unnoticed is either
-    /// not needed or not tested.
+    /// not needed or not tested. Give a kernel that polls pinned memory a `Grid::timeout`, or it may wait for ever.
     ///
     /// # Errors
     /// If `test` fails as it is.

@@ -18,6 +18,8 @@ pub struct Program {
     pub ops: Vec<Op>,
     /// The source of each op.
     pub locs: Vec<Option<Loc>>,
+    /// For each op, and for the end, how many instructions of the text start before it.
+    pub instructions_before: Vec<u32>,
     pub files: HashMap<u32, String>,
     /// The register file that every thread starts with, but for its `specials`.
     pub registers: Vec<u64>,

@@ -45,7 +45,9 @@ fn hoard(out: &mut u8, #[comptime] bytes: usize) {
     let memory = shared_slice::<u8>(bytes);
     memory[thread_idx().x as usize] = 1;
     sync_threads();
-    *out = memory[0];
+    if thread_idx().x == 0 {
+        *out = memory[0];
+    }
 }
 
 #[test]

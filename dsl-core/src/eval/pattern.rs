@@ -168,6 +168,7 @@ impl Evaluator<'_> {
                 let Some(variable) = self.call_frame().locals[local as usize].clone() else {
                     return self.bug("a variable is not declared");
                 };
+                self.name_shared(local, &value);
                 return self.write(&variable, value);
             }
             Pat::Assign(target) => {

@@ -167,17 +167,17 @@ impl<T: Pod> DeviceSlots<T> {
         unsafe { &*self.receipts.as_ptr().add((ticket & self.mask) as usize) }
     }
 
-    /// The first store releases. The host needs every word, so that is enough.
+    /// Only the last piece is released, and it goes first, so that its fence has no other to wait for.
     pub fn write(&self, ticket: u32, entry: T) {
         let data = words::of(entry);
         #[unroll]
-        for (index, pair) in data.chunks(2).enumerate() {
+        for (index, pair) in data.chunks(2).enumerate().rev() {
             let piece = [pack(ticket, pair[0]), pack(ticket, pair.get(1).copied().unwrap_or(0))];
             // SAFETY: it is an aligned piece of the ring, whose words both sides only access atomically.
             unsafe {
                 ptx!(
                     "st{}.sys.global.v2.b64 [{}], {};",
-                    const if index == 0 { ".release" } else { ".relaxed" },
+                    const if index + 1 == pieces::<T>() { ".release" } else { ".relaxed" },
                     in(global) self.piece(ticket, index), in(reg) piece,
                     options(divergent),
                 )

@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 use warpsmith_core::{HostOnly, Pod};
 use warpsmith_device::atomic::{Atomic, Relaxed};
-use warpsmith_device::{Spin, exit_if_failed};
+use warpsmith_device::{Spin, exit_if_failed, spin_until};
 use warpsmith_macros::device;
 use warpsmith_runtime::{AsStream, Buffer, ErrorKind, Launch, PinnedBuffer, Resource, Result};
 
@@ -112,6 +112,16 @@ impl<T: Pod> DeviceReceiver<T> {
         self.slots.notices().from_device.0.store(CLOSED.into(), Relaxed);
     }
 
+    /// Lets a GPU thread play the host's side, so that the simulator can check both. It has `sent` entries so far.
+    #[doc(hidden)]
+    pub fn send_as_host(&self, sent: u32, capacity: u32, entry: T) {
+        let tail = FIRST_TICKET.wrapping_add(sent);
+        let oldest = tail.wrapping_sub(capacity);
+        // SAFETY: `to_device` asked for receipts.
+        spin_until(|| unsafe { self.slots.receipt(oldest) }.load(Relaxed) == u64::from(oldest));
+        self.slots.write(tail, entry);
+    }
+
     /// It needs no release: the slot's words were seen to be this ticket's, so they were read before the next lap's.
     fn leave_receipt(&self, ticket: u32) {
         // SAFETY: `to_device` asked for receipts.
@@ -135,7 +145,7 @@ impl<T: Pod> HostSender<T> {
             return Err(self.link.closed());
         }
         let oldest = self.tail.wrapping_sub(self.capacity);
-        Ok((self.slots.receipt(oldest).load(Ordering::Acquire) == u64::from(oldest)).then_some(()))
+        Ok((self.slots.receipt(oldest).load(Ordering::Relaxed) == u64::from(oldest)).then_some(()))
     }
 
     /// Writes an entry if room was found. Otherwise tells the kernels that are left of a failure.

@@ -133,6 +133,19 @@ impl<T: Pod> DeviceSender<T> {
         self.check_host()
     }
 
+    /// Lets a GPU thread play the host's side, so that the simulator can check both. It has `received` entries so far.
+    #[doc(hidden)]
+    pub fn recv_as_host(&self, received: u32, capacity: u32) -> T {
+        let (head, mut spin) = (FIRST_TICKET.wrapping_add(received), Spin::new());
+        loop {
+            if let Some(entry) = self.slots.read(head) {
+                self.slots.notices().from_host.0.store(pack(head.wrapping_add(1 + capacity), OPEN), Release);
+                return entry;
+            }
+            spin.again();
+        }
+    }
+
     fn check_host(&self) -> std::result::Result<(), Disconnected> {
         check_open(unpack(self.slots.notices().from_host.0.load(Relaxed)).1)
     }

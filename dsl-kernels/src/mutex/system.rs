@@ -55,17 +55,29 @@ impl<T: Pod> SystemMutex<T> {
     ///
     /// `work` must not lock this mutex, wait at a barrier or call `exit_thread`.
     pub fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
-        self.among_threads.with(|| {
-            let (lock, mut spin) = (self.between_sides.get(), Spin::new());
-            lock.lock(DEVICE, || {
-                spin.again();
-                true
-            });
-            // SAFETY: this thread holds both locks.
-            let result = work(unsafe { &mut *self.data.as_ptr() });
-            lock.unlock(DEVICE);
-            result
-        })
+        self.among_threads.with(|| self.settle(DEVICE, work))
+    }
+
+    /// Lets a GPU thread play the host's side, so that the simulator can check both.
+    ///
+    /// # Safety
+    /// No other thread plays that side, of the host or of a kernel.
+    #[doc(hidden)]
+    pub unsafe fn with_as_host<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
+        self.settle(HOST, work)
+    }
+
+    /// For the one contender of a side.
+    fn settle<R>(&self, side: usize, work: impl FnOnce(&mut T) -> R) -> R {
+        let (lock, mut spin) = (self.between_sides.get(), Spin::new());
+        lock.lock(side, || {
+            spin.again();
+            true
+        });
+        // SAFETY: this thread holds the lock.
+        let result = work(unsafe { &mut *self.data.as_ptr() });
+        lock.unlock(side);
+        result
     }
 }
 

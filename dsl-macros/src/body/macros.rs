@@ -4,7 +4,7 @@ use super::format::Format;
 use super::{Lowered, Lowering, last_name};
 use crate::ptx::{Invocation, Role};
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
@@ -149,7 +149,7 @@ fn assertion(name: &str, call: &Macro, arguments: &[Expr]) -> Result<Expr> {
             parse_quote_spanned!(span=> if !(#condition) { ::core::panic!(#(#message),*) })
         }
         (_, [left, right, message @ ..]) => {
-            let operator = if name == "assert_eq" { quote!(==) } else { quote!(!=) };
+            let operator = if name == "assert_eq" { quote_spanned!(span=> ==) } else { quote_spanned!(span=> !=) };
             let headline = format!("assertion `left {operator} right` failed");
             let [a, b] = ["__left", "__right"].map(|name| Ident::new(name, span));
             parse_quote_spanned! {span=>

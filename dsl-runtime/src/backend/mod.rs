@@ -29,6 +29,9 @@ pub(crate) trait Backend: Send + Sync {
     fn is_checked(&self) -> bool {
         false
     }
+    fn simulated_instructions(&self) -> Option<u64> {
+        None
+    }
 }
 
 /// Work runs in the order in which it is queued.

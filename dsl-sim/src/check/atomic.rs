@@ -183,7 +183,9 @@ impl Witness<'_> {
         }
         let Version { value, step, writer, released, .. } = &versions[index];
         // A read-modify-write leaves its own store, which says as much.
-        if is_load && writer.is_some_and(|writer| view.stranger(&writer).is_some()) {
+        let in_scope =
+            |writer: &Stamp| writer.block == view.order.serial || !(writer.narrow || element.scope.is_narrow());
+        if is_load && writer.is_some_and(|writer| in_scope(&writer) && view.stranger(&writer).is_some()) {
             order.clock_mut(rank).raise(Key::Seen(location.number), step + 1);
         }
 

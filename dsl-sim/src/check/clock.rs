@@ -3,7 +3,10 @@
 //! One entry can stand for a whole warp, block or stream. The entries are in an immutable Patricia trie, so clocks
 //! share whatever they have in common, and a join costs only as much as they differ.
 
+use std::cell::RefCell;
 use std::sync::Arc;
+
+use crate::random::fingerprint;
 
 /// Numbers a block among all that a machine has run.
 pub type Serial = u32;
@@ -29,6 +32,8 @@ impl Key {
     #[inline]
     fn bits(self) -> u64 {
         let (tag, rest) = match self {
+            // The first threads of many blocks, which speak for them, then share leaves.
+            Self::Thread(block, 0) => (7, block.into()),
             Self::Thread(block, rank) => (0, u64::from(block) << 10 | rank as u64),
             Self::Warp(block, warp) => (1, u64::from(block) << 5 | warp as u64),
             Self::Block(block) => (2, block.into()),
@@ -51,6 +56,7 @@ struct Node {
     first: u64,
     /// How many it could hold: a power of two that divides `first`.
     width: u64,
+    leaves: u32,
     parts: Parts,
 }
 
@@ -78,7 +84,7 @@ impl Clock {
         if self.get(key) < bound {
             let (key, mut bounds) = (key.bits(), [0; LEAF as usize]);
             bounds[(key % LEAF) as usize] = bound;
-            let leaf = Arc::new(Node { first: key - key % LEAF, width: LEAF, parts: Parts::Bounds(bounds) });
+            let leaf = Node::new(key - key % LEAF, LEAF, Parts::Bounds(bounds));
             self.0 = Some(self.0.as_ref().map_or_else(|| leaf.clone(), |own| join(&leaf, own)));
         }
     }
@@ -100,6 +106,14 @@ impl Clock {
 }
 
 impl Node {
+    fn new(first: u64, width: u64, parts: Parts) -> Arc<Self> {
+        let leaves = match &parts {
+            Parts::Bounds(_) => 1,
+            Parts::Halves([low, high]) => low.leaves + high.leaves,
+        };
+        Arc::new(Self { first, width, leaves, parts })
+    }
+
     #[inline]
     fn covers(&self, key: u64) -> bool {
         key.wrapping_sub(self.first) < self.width
@@ -115,16 +129,34 @@ impl Node {
     }
 }
 
-/// Where the two agree it keeps the nodes of `b`, so that the next join with `b` finds them shared.
+/// At a grid barrier every block joins nearly the same two large clocks, so recent joins of large nodes are remembered.
 fn join(a: &Arc<Node>, b: &Arc<Node>) -> Arc<Node> {
+    const LARGE: u32 = 4;
+    const REMEMBERED: usize = 1 << 15;
+    thread_local!(static JOINS: RefCell<Vec<Option<[Arc<Node>; 3]>>> = RefCell::new(vec![None; REMEMBERED]));
     if Arc::ptr_eq(a, b) {
         return b.clone();
+    } else if a.leaves.min(b.leaves) < LARGE {
+        return merge(a, b);
     }
+    let slot = fingerprint([a, b].map(|node| Arc::as_ptr(node).addr() as u64)) as usize % REMEMBERED;
+    let remembered = JOINS.with_borrow(|joins| {
+        joins[slot].as_ref().filter(|[x, y, _]| Arc::ptr_eq(x, a) && Arc::ptr_eq(y, b)).map(|[.., both]| both.clone())
+    });
+    remembered.unwrap_or_else(|| {
+        let both = merge(a, b);
+        JOINS.with_borrow_mut(|joins| joins[slot] = Some([a, b, &both].map(Arc::clone)));
+        both
+    })
+}
+
+/// Where the two agree it keeps the nodes of `b`, so that the next join with `b` finds them shared.
+fn merge(a: &Arc<Node>, b: &Arc<Node>) -> Arc<Node> {
     let (wider, other) = if a.width > b.width { (a, b) } else { (b, a) };
     if !wider.covers(other.first) {
         let width = 2 << (a.first ^ b.first).ilog2();
         let halves = if a.first < b.first { [a, b] } else { [b, a] };
-        return Arc::new(Node { first: a.first & !(width - 1), width, parts: Parts::Halves(halves.map(Arc::clone)) });
+        return Node::new(a.first & !(width - 1), width, Parts::Halves(halves.map(Arc::clone)));
     }
     let parts = match (&a.parts, &b.parts, &wider.parts) {
         (Parts::Bounds(x), Parts::Bounds(y), _) => match std::array::from_fn(|index| x[index].max(y[index])) {
@@ -145,7 +177,7 @@ fn join(a: &Arc<Node>, b: &Arc<Node>) -> Arc<Node> {
     match &parts {
         Parts::Halves(halves) if b.has_halves(halves) => b.clone(),
         Parts::Halves(halves) if a.has_halves(halves) => a.clone(),
-        _ => Arc::new(Node { first: wider.first, width: wider.width, parts }),
+        _ => Node::new(wider.first, wider.width, parts),
     }
 }
 

@@ -118,9 +118,9 @@ impl Witness<'_> {
         if !matches!(space, Space::Global | Space::Shared) {
             return Ok(());
         }
-        self.block.last_accesses[self.rank] = Some(touch.op as u32);
-        if space == Space::Global {
-            self.plan.labels.check_lent(address, bytes)?;
+        // What has no label is the launcher's own business, such as where a thread leaves its last words.
+        if space == Space::Shared || self.plan.labels.covers(address, bytes)? {
+            self.block.last_accesses[self.rank] = Some(touch.op as u32);
         }
         let (mut stamp, mut address, end) = (self.stamp(touch), address, address + bytes as u64);
         while address < end {

@@ -21,6 +21,7 @@ pub struct Decoder<'b, 'a> {
 impl<'b, 'a> Decoder<'b, 'a> {
     pub(super) fn decode(builder: &'b mut Builder<'a>, instruction: &'a Instruction<'a>) -> Result {
         let Instruction { guard, mnemonic, operands, line: _ } = instruction;
+        builder.instructions += 1;
         let mut parts = mnemonic.split('.');
         let opcode = parts.next().unwrap_or_default();
         let mut this = Self { builder, operands, modifiers: parts.collect(), opcode, mnemonic, guard: None };

@@ -51,12 +51,21 @@ struct Builder<'a> {
     /// How many targets the indexed branches have copied from those.
     branch_targets: usize,
     loc: Option<Loc>,
+    /// How many instructions have been started.
+    instructions: u32,
 }
 
 impl<'a> Builder<'a> {
     fn new(files: HashMap<u32, String>) -> Self {
         Self {
-            program: Program { ops: Vec::new(), locs: Vec::new(), files, registers: Vec::new(), specials: Vec::new() },
+            program: Program {
+                ops: Vec::new(),
+                locs: Vec::new(),
+                instructions_before: vec![0],
+                files,
+                registers: Vec::new(),
+                specials: Vec::new(),
+            },
             symbols: Symbols::new(),
             placer: Placer::new(),
             constants: HashMap::new(),
@@ -65,6 +74,7 @@ impl<'a> Builder<'a> {
             tables: Vec::new(),
             branch_targets: 0,
             loc: None,
+            instructions: 0,
         }
     }
 
@@ -131,6 +141,7 @@ impl<'a> Builder<'a> {
     fn emit(&mut self, op: Op) {
         self.program.ops.push(op);
         self.program.locs.push(self.loc);
+        self.program.instructions_before.push(self.instructions);
     }
 
     fn temporary(&mut self) -> Reg {

@@ -158,8 +158,11 @@ impl Block {
             _ => None,
         };
         let view = View { heap, variables, parameters, shared, block: &self.memory, rank };
-        let stop =
-            self.threads[rank].run(plan.ops(), self.files.of(rank), &mut Surroundings { view, monitor, witness })?;
+        let stop = self.threads[rank].run(
+            &plan.launch.kernel.program,
+            self.files.of(rank),
+            &mut Surroundings { view, monitor, witness },
+        )?;
         let stage = &mut Stage { plan, ops: plan.ops(), checks: checks.as_mut() };
         match stop {
             Stop::Quantum => {

@@ -20,6 +20,8 @@ pub struct Events {
 #[derive(Default)]
 pub struct Monitor {
     pub events: Events,
+    /// How many instructions all threads have executed.
+    pub instructions: u64,
     /// In nanoseconds, which are also cycles.
     pub(super) clock: u64,
     /// The addresses polled in this stall, if there is one.

@@ -5,7 +5,7 @@ use std::sync::atomic::{Ordering, fence};
 use super::access::Surroundings;
 use super::async_copy::Copies;
 use crate::fault::Faulty;
-use crate::program::{Barrier, Collective, Op, Registers, Scope};
+use crate::program::{Barrier, Collective, Op, Program, Registers, Scope};
 use crate::types::holds;
 use crate::{Fault, FaultKind};
 
@@ -39,9 +39,11 @@ pub enum Stop<'p> {
 
 impl Thread {
     #[inline]
-    pub fn run<'p>(&mut self, ops: &'p [Op], mut r: Registers, around: &mut Surroundings) -> Faulty<Stop<'p>> {
+    pub fn run<'p>(&mut self, program: &'p Program, mut r: Registers, around: &mut Surroundings) -> Faulty<Stop<'p>> {
+        let (ops, counts) = (&program.ops[..], &program.instructions_before[..]);
         let (mut pc, mut loops, mut quantum) = (self.next, 0, QUANTUM);
-        let mut jumped_to = None;
+        // Instructions are counted a straight run at a time.
+        let (mut jumped_to, mut run_start, mut instructions) = (None, pc, 0);
         let outcome = loop {
             let op = &ops[pc];
             if let Op::Compute(compute) = op {
@@ -93,7 +95,8 @@ impl Thread {
                         jumped_to = Some(target);
                         break Ok(if quantum < QUANTUM { Stop::Poll } else { Stop::Quantum });
                     }
-                    pc = target;
+                    instructions += u64::from(counts[pc + 1] - counts[run_start]);
+                    (pc, run_start) = (target, target);
                 }
                 Ok(Step::Wait) => {
                     quantum = quantum.min(loops + QUANTUM_WHILE_WAITING);
@@ -104,6 +107,7 @@ impl Thread {
                 Err(fault) => break Err(fault),
             }
         };
+        around.monitor.instructions += u64::from(counts[pc + 1] - counts[run_start]) + instructions;
         around.monitor.events.effort += u64::from(loops) + 1;
         (self.next, self.at, self.fingerprint) = (jumped_to.unwrap_or(pc + 1), pc, None);
         outcome

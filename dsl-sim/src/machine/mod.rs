@@ -7,8 +7,8 @@ mod worker;
 
 use std::collections::HashMap;
 use std::ptr::NonNull;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread::{self, JoinHandle};
 
@@ -57,6 +57,7 @@ pub struct Machine {
 #[derive(Default)]
 struct Board {
     streams: AtomicU32,
+    instructions: AtomicU64,
     faults: Mutex<HashMap<StreamId, Fault>>,
 }
 
@@ -111,6 +112,11 @@ impl Machine {
     /// How much global memory is not allocated.
     pub fn free_bytes(&self) -> usize {
         self.allocator.free_bytes()
+    }
+
+    /// How many PTX instructions its threads have executed so far, all together.
+    pub fn instructions(&self) -> u64 {
+        self.board.instructions.load(Relaxed)
     }
 
     /// Creates a stream.

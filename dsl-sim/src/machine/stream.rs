@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::work::{copy, fill};
 use super::{Board, StreamId, Work};
@@ -46,6 +47,7 @@ impl Stream {
             let reason = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
             Err(Fault::new(FaultKind::Internal, format!("the simulator panicked: {}", reason.unwrap_or("no message"))))
         });
+        board.instructions.store(world.monitor.instructions, Relaxed);
         if let Err(fault) = outcome {
             self.fail(*fault, world, board);
         }

@@ -28,6 +28,7 @@ pub enum Region {
 pub struct Labels {
     /// With their generic addresses.
     named: Vec<(std::ops::Range<u64>, String, usize)>,
+    has_labels: bool,
 }
 
 impl Labels {
@@ -44,19 +45,22 @@ impl Labels {
                 None => (start..end, format!("the shared variable `{variable}`"), 0),
             }
         });
-        Self { named: lent.chain(variables).collect() }
+        Self { named: lent.chain(variables).collect(), has_labels: !labels.is_empty() }
     }
 
     fn beside(&self, address: u64) -> impl Iterator<Item = &(std::ops::Range<u64>, String, usize)> {
         self.named.iter().filter(move |(range, ..)| split(range.start).0 == split(address).0)
     }
 
-    /// Refuses an access that is inside its allocation, but outside the parts that the launch was lent.
+    /// Whether an access is to memory that has a label, if any has. It refuses one that is inside its allocation, but
+    /// outside the parts that the launch was lent.
     #[inline]
-    pub fn check_lent(&self, address: u64, bytes: usize) -> Faulty<()> {
+    pub fn covers(&self, address: u64, bytes: usize) -> Faulty<bool> {
         let is_inside = |range: &std::ops::Range<u64>| range.start <= address && address + bytes as u64 <= range.end;
-        if self.named.iter().any(|(range, ..)| is_inside(range)) || self.beside(address).next().is_none() {
-            return Ok(());
+        if self.named.iter().any(|(range, ..)| is_inside(range)) {
+            return Ok(true);
+        } else if self.beside(address).next().is_none() {
+            return Ok(!self.has_labels);
         }
         let message = "out-of-bounds access, inside an allocation but outside the part that the kernel was given";
         Err(Fault::new(FaultKind::OutOfBounds, message).at(address))

@@ -13,7 +13,7 @@ mod synchronisation;
 
 use std::sync::Arc;
 
-use warpsmith_sim::{Fault, HostPointer, Kernel, Launch, Location, Machine, Signal, StreamId, Work};
+use warpsmith_sim::{Fault, HostPointer, Kernel, Launch, Location, Machine, Options, Signal, StreamId, Work};
 
 /// A module whose entry `test` runs `body`, with its parameter in `out`, `%tid.x` in `t` and `%ctaid.x` in `b`, and the
 /// address of the thread's own word of `out` in `own`.
@@ -59,8 +59,12 @@ struct Rig {
 }
 
 impl Rig {
+    /// With the checks off: these kernels are about what instructions do, and some race.
     fn new(words: usize) -> Self {
-        let machine = Machine::new();
+        Self::on(Machine::with(Options { checks: false, ..Options::default() }), words)
+    }
+
+    fn on(machine: Machine, words: usize) -> Self {
         Self { stream: machine.stream(), out: machine.allocate(4 * words).unwrap(), words, machine }
     }
 

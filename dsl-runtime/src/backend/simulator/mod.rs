@@ -69,6 +69,10 @@ impl Backend for Simulator {
         u32::MAX - u32::from(self.checks)
     }
 
+    fn simulated_instructions(&self) -> Option<u64> {
+        Some(self.machine.instructions())
+    }
+
     fn is_checked(&self) -> bool {
         self.checks
     }
