@@ -319,3 +319,38 @@ agree! {
         (x, y, r#type)
     }
 }
+
+/// Each is a loop that the optimiser turns into a count up to an end.
+#[device]
+fn swaps_and_sums<T: Scalar>(start: T, end: T, mut pair: (u32, u32)) -> (u32, u32) {
+    let mut i = start;
+    while i != end {
+        pair = (pair.1, pair.0.rotate_left(3) ^ i.cast::<u32>());
+        i += T::ONE;
+    }
+    pair
+}
+
+#[kernel]
+fn count_across<T: Scalar>(ranges: &[[T; 2]], out: &mut [[u32; 2]]) {
+    let [start, end] = ranges[global_thread_index()];
+    let (a, b) = swaps_and_sums(start, end, (1, 2));
+    out[global_thread_index()] = [a, b];
+}
+
+fn counts_across<T: Scalar>(middle: T) -> warpsmith::Result<()> {
+    let device = Device::open()?;
+    let ranges: Vec<_> = (0..144).map(|i| [middle - T::from_u64(i / 12), middle + T::from_u64(i % 12)]).collect();
+    let mut out = device.zeros(ranges.len())?;
+    count_across::launch(&device, Grid::new(1, ranges.len()), &device.upload(&ranges)?, &mut out)?;
+    let expected = ranges.iter().map(|&[start, end]| <[u32; 2]>::from(swaps_and_sums(start, end, (1, 2))));
+    assert!(out.to_vec()?.into_iter().eq(expected));
+    Ok(())
+}
+
+/// NVIDIA's assembler takes such a count to be signed when it unrolls the loop.
+#[test]
+fn a_loop_can_count_across_the_sign_bit_and_across_zero() -> warpsmith::Result<()> {
+    [0, 1 << 31].into_iter().try_for_each(counts_across::<u32>)?;
+    [0, 1 << 63].into_iter().try_for_each(counts_across::<u64>)
+}
