@@ -12,8 +12,7 @@ use warpsmith_macros::device;
 /// So no tile can be read before it has arrived, or overwritten while a thread still reads it.
 ///
 /// ```
-/// # use warpsmith_device::{self as warpsmith, *};
-/// # use warpsmith_macros::device;
+/// # use warpsmith::prelude::*;
 /// /// This thread's part of the sum of `x`, for a block of 128 threads.
 /// #[device]
 /// fn partial_sum(x: &[[f32; 4]]) -> f32 {

@@ -1,8 +1,7 @@
 //! Plain data as 32-bit words, which is how instructions take values of any type.
 //!
 //! ```
-//! # use warpsmith_device::{self as warpsmith, words};
-//! # use warpsmith_macros::{device, ptx};
+//! # use warpsmith::{prelude::*, words};
 //! #[device]
 //! fn from_first_lane(value: [f64; 2]) -> [f64; 2] {
 //!     let words = words::of(value);

@@ -24,6 +24,8 @@ pub struct Program {
     /// The register file that every thread starts with, but for its `specials`.
     pub registers: Vec<u64>,
     pub specials: Vec<(Reg, Special)>,
+    /// Those that are the same for a whole block.
+    pub block_specials: Vec<(Reg, Special)>,
 }
 
 impl Program {

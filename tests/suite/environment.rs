@@ -14,7 +14,7 @@ pub fn in_child(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<(Stri
     child
         .args([std::thread::current().name().unwrap(), "--exact", "--nocapture", "--include-ignored"])
         .env("SUITE_CHILD", "1");
-    let output = child.envs(variables.iter().copied()).output().unwrap();
+    let output = child.env_remove("WARPSMITH_CHECKS").envs(variables.iter().copied()).output().unwrap();
     let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     assert!(output.status.success() && stdout.contains("1 passed"), "{stdout}{stderr}");
     Some((stdout, stderr))

@@ -205,7 +205,7 @@ fn consume(data: &u32, flags: &DeviceAtomics<u32>) {
 fn what_a_kernel_acquires_from_another_stream_passes_to_the_next_on_its_own() -> Result<()> {
     Simulator::new().explore(0..4, |device| {
         let (data, flags, other) = (device.zeros(1)?, DeviceAtomics::new(device, 2)?, device.stream()?);
-        (acquire::prepare(device)?, consume::prepare(device)?);
+        acquire::prepare(device).and(consume::prepare(device))?;
         publish::launch(device, Grid::new(1, 1), data.as_device_ptr(), &flags)?;
         acquire::launch(&other, Grid::new(1, 1), &flags)?;
         consume::launch(&other, Grid::new(1, 1), &data, &flags)?;

@@ -110,14 +110,20 @@ fn the_ring_to_the_host_needs_all_its_ordering() {
         notes_to_the_host::launch(device, trio(), &sender, &mut notes, 2)?;
         device.synchronize()
     };
-    survivors_are(Simulator::new().weaken(0..4, test), 12, &[]);
+    // This pair puts a sender's store to a slot after that of the lap before, by another sender. The simulator never
+    // reorders two stores to one word.
+    let unseen = [
+        "recv_as_host: st.release.sys.global.b64 as st.relaxed.sys.global.b64",
+        "send: ld.acquire.sys.global.b64 as ld.relaxed.sys.global.b64",
+    ];
+    survivors_are(Simulator::new().weaken(0..4, test), 12, &unseen);
 }
 
 #[kernel]
 fn notes_to_the_device(ring: &DeviceReceiver<[u32; 3]>, notes: &mut [u32], capacity: u32) {
     if block::index() == 0 {
-        for sent in 0..2 * ENTRIES {
-            notes[sent] = 7;
+        for (sent, note) in notes[..2 * ENTRIES].iter_mut().enumerate() {
+            *note = 7;
             ring.send_as_host(sent as u32, capacity, [sent as u32; 3]);
         }
     } else {

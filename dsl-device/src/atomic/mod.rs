@@ -1,8 +1,7 @@
 //! Atomics in global, shared and pinned memory, in the manner of `core::sync::atomic`, with a scope.
 //!
 //! ```
-//! # use warpsmith_device::{self as warpsmith, atomic::*, *};
-//! # use warpsmith_macros::device;
+//! # use warpsmith::prelude::*;
 //! #[device]
 //! fn histogram(bytes: &[u8], counts: &[Atomic<u32>; 256]) {
 //!     for i in grid_stride(bytes.len()) {

@@ -5,10 +5,7 @@
 //! entries arrive in order, and what it wrote before sending one can be read after receiving it.
 //!
 //! ```
-//! # use warpsmith_device::*;
-//! # use warpsmith_kernels::{self as warpsmith, host_ring::{self, DeviceSender}};
-//! # use warpsmith_macros::kernel;
-//! # use warpsmith_runtime::{Device, Grid, Result};
+//! # use warpsmith::{Result, host_ring::{self, DeviceSender}, prelude::*};
 //! #[kernel]
 //! fn report(squares: &DeviceSender<usize>) {
 //!     squares.send(global_thread_index().pow(2)).unwrap();

@@ -106,7 +106,7 @@ impl Witness<'_> {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn touch(
         &mut self,
         space: Space,

@@ -65,6 +65,7 @@ impl<'a> Builder<'a> {
                 files,
                 registers: Vec::new(),
                 specials: Vec::new(),
+                block_specials: Vec::new(),
             },
             symbols: Symbols::new(),
             placer: Placer::new(),

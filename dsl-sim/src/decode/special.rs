@@ -15,8 +15,10 @@ impl<'a> Builder<'a> {
         }
         let special = constant_special(name)?;
         let reg = self.reserve(name);
-        if self.program.specials.iter().all(|&(known, _)| known != reg) {
-            self.program.specials.push((reg, special));
+        let varies = ["%tid", "%lane", "%warpid"].iter().any(|start| name.starts_with(start));
+        let list = if varies { &mut self.program.specials } else { &mut self.program.block_specials };
+        if list.iter().all(|&(known, _)| known != reg) {
+            list.push((reg, special));
         }
         Some(reg)
     }

@@ -23,6 +23,37 @@ fn truncate(word: u64, bytes: usize) -> u64 {
 impl Surroundings<'_, '_> {
     #[inline(always)]
     pub fn load(&mut self, op: usize, access: &Access, to: &[Reg], r: &mut Registers) -> Faulty<Step> {
+        // With the shape a constant and nothing to check, a load takes a third of the time.
+        let done = match (to, access.element.bits) {
+            _ if access.strength.is_some() || self.witness.is_some() && access.space != Space::Parameter => None,
+            (&[a], 32) => self.load_directly::<4, _>(access, [a], r),
+            (&[a], 64) => self.load_directly::<8, _>(access, [a], r),
+            (&[a, b], 32) => self.load_directly::<4, _>(access, [a, b], r),
+            (&[a, b, c, d], 32) => self.load_directly::<4, _>(access, [a, b, c, d], r),
+            _ => None,
+        };
+        if done.is_some() { Ok(Step::Next) } else { self.load_any(op, access, to, r) }
+    }
+
+    #[inline(always)]
+    fn load_directly<const SIZE: usize, const N: usize>(
+        &self,
+        access: &Access,
+        to: [Reg; N],
+        r: &mut Registers,
+    ) -> Option<()> {
+        let intent = Intent { verb: Verb::Read, bytes: SIZE * N };
+        let span = self.view.direct(access.space, access.address.resolve(r), intent)?;
+        let is_signed = SIZE == 4 && access.element.is_signed();
+        for (index, reg) in to.into_iter().enumerate() {
+            let word = span.load(index, SIZE);
+            r[reg] = if is_signed { word as i32 as u64 } else { word };
+        }
+        Some(())
+    }
+
+    #[inline(never)]
+    fn load_any(&mut self, op: usize, access: &Access, to: &[Reg], r: &mut Registers) -> Faulty<Step> {
         let size = access.element.bytes();
         let intent = Intent { verb: Verb::Read, bytes: size * to.len() };
         let place = self.view.locate(access.space, access.address.resolve(r), intent)?;
@@ -49,6 +80,18 @@ impl Surroundings<'_, '_> {
 
     #[inline(always)]
     pub fn store(&mut self, op: usize, access: &Access, from: &[Reg], r: &Registers) -> Faulty<Step> {
+        if let (&[from], 32, None) = (from, access.element.bits, &self.witness)
+            && let Some(span) =
+                self.view.direct(access.space, access.address.resolve(r), Intent { verb: Verb::Write, bytes: 4 })
+        {
+            self.monitor.events.progress |= span.store(0, 4, r[from]);
+            return Ok(Step::Next);
+        }
+        self.store_any(op, access, from, r)
+    }
+
+    #[inline(never)]
+    fn store_any(&mut self, op: usize, access: &Access, from: &[Reg], r: &Registers) -> Faulty<Step> {
         let size = access.element.bytes();
         let intent = Intent { verb: Verb::Write, bytes: size * from.len() };
         let place = self.view.locate(access.space, access.address.resolve(r), intent)?;
@@ -75,6 +118,7 @@ impl Surroundings<'_, '_> {
         Ok(step)
     }
 
+    #[inline(never)]
     pub fn update(&mut self, op: usize, atomic: &Atomic, r: &mut Registers) -> Faulty<Step> {
         let Atomic { access, old, operands, update } = atomic;
         let (size, operands) = (access.element.bytes(), operands.map(|reg| r[reg]));

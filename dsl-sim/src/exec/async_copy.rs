@@ -29,6 +29,7 @@ struct InFlight {
 }
 
 impl Copies {
+    #[inline(never)]
     pub fn start(&mut self, op: usize, copy: &AsyncCopy, r: &Registers, around: &mut Surroundings) -> Faulty<()> {
         let (Surroundings { view, witness, .. }, bytes) = (around, copy.bytes);
         let mut check =
@@ -55,6 +56,7 @@ impl Copies {
     }
 
     /// Lands all but the newest `pending` groups.
+    #[inline(never)]
     pub fn wait(&mut self, pending: usize, around: &mut Surroundings) -> Faulty<()> {
         let end = self.committed.saturating_sub(pending as u64);
         while let Some(InFlight { to, bytes, data, .. }) = self.in_flight.pop_front_if(|copy| copy.group < end) {

@@ -82,6 +82,7 @@ impl Block {
     }
 
     /// Ends the barrier's phase, if enough warps have arrived.
+    #[inline]
     pub(super) fn try_release(&mut self, stage: &mut Stage, id: usize) -> Faulty<()> {
         let meeting = &mut self.barriers[id];
         if meeting.arrived == 0 || meeting.arrived < meeting.expected.unwrap_or(self.live_warps) {

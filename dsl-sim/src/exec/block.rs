@@ -101,16 +101,18 @@ impl Block {
             multiprocessor: (linear % u64::from(MULTIPROCESSORS)) as u32,
             dynamic_shared_bytes: launch.dynamic_shared_bytes as u32,
         };
+        let mut first = program.registers.clone();
+        program.block_specials.iter().for_each(|&(reg, special)| first[reg.0 as usize] = special(&position).into());
         self.files.words.clear();
         for (rank, &thread) in plan.thread_indices.iter().enumerate() {
             (position.rank, position.thread) = (rank as u32, thread);
-            self.files.words.extend_from_slice(&program.registers);
+            self.files.words.extend_from_slice(&first);
             let mut registers = self.files.of(rank);
             for &(reg, special) in &program.specials {
                 registers[reg] = special(&position).into();
             }
         }
-        self.threads.fill(Thread::default());
+        self.threads.fill_with(Thread::default);
         self.warps.clear();
         self.warps.extend((0..threads).step_by(WARP).map(|first| Warp::new(WARP.min(threads - first))));
         self.live_warps = self.warps.len() as u32;

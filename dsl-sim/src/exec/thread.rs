@@ -23,7 +23,7 @@ pub struct Thread {
     pub exited: bool,
     /// A hash of the thread's state, if it has not run since that was taken.
     pub fingerprint: Option<u64>,
-    copies: Copies,
+    copies: Option<Box<Copies>>,
 }
 
 /// Why a turn ended.
@@ -38,7 +38,7 @@ pub enum Stop<'p> {
 }
 
 impl Thread {
-    #[inline]
+    #[inline(never)]
     pub fn run<'p>(&mut self, program: &'p Program, mut r: Registers, around: &mut Surroundings) -> Faulty<Stop<'p>> {
         let (ops, counts) = (&program.ops[..], &program.instructions_before[..]);
         let (mut pc, mut loops, mut quantum) = (self.next, 0, QUANTUM);
@@ -60,12 +60,16 @@ impl Thread {
                 Op::Load { access, to } => around.load(pc, access, to, &mut r),
                 Op::Store { access, from } => around.store(pc, access, from, &r),
                 Op::Atomic(atomic) => around.update(pc, atomic, &mut r),
-                Op::AsyncCopy(copy) => self.copies.start(pc, copy, &r, around).map(|()| Step::Next),
+                Op::AsyncCopy(copy) => {
+                    self.copies.get_or_insert_default().start(pc, copy, &r, around).map(|()| Step::Next)
+                }
                 Op::CommitCopies => {
-                    self.copies.commit();
+                    self.copies.get_or_insert_default().commit();
                     Ok(Step::Next)
                 }
-                Op::WaitForCopies { pending } => self.copies.wait(*pending, around).map(|()| Step::Next),
+                Op::WaitForCopies { pending } => {
+                    self.copies.get_or_insert_default().wait(*pending, around).map(|()| Step::Next)
+                }
                 Op::Fence(ordering) => {
                     if let Some(witness) = &mut around.witness {
                         witness.fence(ordering);

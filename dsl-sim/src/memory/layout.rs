@@ -70,11 +70,15 @@ impl Layout {
     }
 
     /// Whether the bytes are all inside one variable.
-    #[inline]
+    #[inline(always)]
     pub(super) fn contains(&self, offset: i64, bytes: usize) -> bool {
         let Ok(offset) = usize::try_from(offset) else { return false };
-        let before = &self.variables[..self.variables.partition_point(|variable| variable.start <= offset)];
-        before.last().is_some_and(|variable| offset + bytes <= variable.start + variable.bytes)
+        let holds = |variable: &Variable| variable.start <= offset && offset + bytes <= variable.start + variable.bytes;
+        // A scan has branches that can be predicted, and a search has a chain of loads that cannot.
+        match &self.variables[..] {
+            few if few.len() <= 4 => few.iter().any(holds),
+            many => many[..many.partition_point(|variable| variable.start <= offset)].last().is_some_and(holds),
+        }
     }
 
     /// The fault for an access that no variable contains, in terms of the nearest.

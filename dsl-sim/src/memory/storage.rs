@@ -96,13 +96,13 @@ impl Span<'_> {
         self.start.as_ptr()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn load(self, index: usize, size: usize) -> u64 {
         with_element!(self[index; size], |cell| cell.load(Acquire) as _)
     }
 
     /// Returns whether the value changed.
-    #[inline]
+    #[inline(always)]
     pub fn store(self, index: usize, size: usize, value: u64) -> bool {
         with_element!(self[index; size], |cell| {
             let old = cell.load(Relaxed) as _;

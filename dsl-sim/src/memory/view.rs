@@ -1,4 +1,4 @@
-//! Memory as one thread sees it. Every access that a kernel makes is checked by [`View::locate`].
+//! Memory as one thread sees it. Every access that a kernel makes is checked here.
 
 use super::{FIRST_HEAP_WINDOW, Heap, Intent, Layout, Space, Span, Storage, Variables, Verb, split};
 use crate::fault::Faulty;
@@ -64,6 +64,18 @@ impl Place<'_> {
 }
 
 impl View<'_> {
+    /// A short cut for the commonest valid accesses. It gives `None` for all the others, which are for [`Self::locate`].
+    #[inline(always)]
+    pub fn direct(&self, named: Space, given: u64, Intent { verb, bytes }: Intent) -> Option<Span<'_>> {
+        match named {
+            _ if given & (bytes as u64 - 1) != 0 => None,
+            Space::Global => self.heap.unpinned(given, bytes),
+            Space::Shared if self.shared.contains(given as i64, bytes) => self.block.shared.span(given as i64, bytes),
+            Space::Parameter if verb == Verb::Read => self.parameters.span(given as i64, bytes),
+            _ => None,
+        }
+    }
+
     #[inline(always)]
     pub fn locate(&mut self, named: Space, given: u64, intent: Intent) -> Faulty<Place<'_>> {
         self.locate_aligned(named, given, intent, intent.bytes)
@@ -99,8 +111,10 @@ impl View<'_> {
             Space::Constant => (&constants.0, &constants.1, 0),
             Space::Global | Space::Generic => (&statics.0, &statics.1, 0),
         };
-        let span = storage.span(offset + start as i64, intent.bytes);
-        span.filter(|_| layout.contains(offset, intent.bytes)).ok_or_else(|| layout.refuse(offset, intent))
+        match storage.span(offset + start as i64, intent.bytes) {
+            Some(span) if layout.contains(offset, intent.bytes) => Ok(span),
+            _ => Err(layout.refuse(offset, intent)),
+        }
     }
 }
 

@@ -37,6 +37,7 @@ fn flag_set_after_the_barrier(_: &mut [u32], words: &[Atomic<u32>], #[comptime] 
 }
 
 #[kernel]
+#[allow(clippy::if_same_then_else, reason = "each thread is reported at a line of its own")]
 fn locks_in_opposite_orders(_: &mut [u32], words: &[Atomic<u32>], #[comptime] fixed: bool) {
     let first = if fixed { 0 } else { thread() };
     while words[first].swap(1, Acquire) == 1 {}
