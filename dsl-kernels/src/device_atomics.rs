@@ -20,8 +20,7 @@ pub struct DeviceAtomics<T: AtomicNumber> {
 // SAFETY: its pointer is to the buffer that it attaches.
 unsafe impl<T: AtomicNumber> Resource for DeviceAtomics<T> {
     fn attach<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
-        // It may wait for a kernel that the host has yet to launch.
-        launch.watch();
+        launch.may_wait();
         launch.share(&self.memory.0)
     }
 }
@@ -32,6 +31,15 @@ impl<T: AtomicNumber> DeviceAtomics<T> {
     pub fn as_slice(&self) -> &[Atomic<T>] {
         // SAFETY: it is the whole buffer.
         unsafe { std::slice::from_raw_parts(self.first.as_ptr(), self.length) }
+    }
+}
+
+#[device]
+impl<T: AtomicNumber> std::ops::Index<usize> for DeviceAtomics<T> {
+    type Output = Atomic<T>;
+
+    fn index(&self, index: usize) -> &Atomic<T> {
+        &self.as_slice()[index]
     }
 }
 

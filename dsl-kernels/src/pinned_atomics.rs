@@ -66,6 +66,15 @@ macro_rules! with_word {
     }};
 }
 
+#[device]
+impl<T: AtomicNumber> std::ops::Index<usize> for PinnedAtomics<T> {
+    type Output = Atomic<T, System>;
+
+    fn index(&self, index: usize) -> &Atomic<T, System> {
+        &self.as_slice()[index]
+    }
+}
+
 /// On the host. Each access is sequentially consistent, and panics if its index is out of bounds.
 impl<T: AtomicNumber> PinnedAtomics<T> {
     /// `length` zeros.

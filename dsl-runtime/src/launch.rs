@@ -24,6 +24,7 @@ pub struct Launch<'a> {
     /// Released after the submission.
     exclusive: Option<MutexGuard<'a, ()>>,
     watched: Option<Subject>,
+    talks_to_host: bool,
     /// The Rust parameters still to come, and the next of the PTX's.
     parameters: &'static [(&'static str, Parameter)],
     offsets: &'static [usize],
@@ -67,6 +68,7 @@ impl<'a> Launch<'a> {
             submission,
             exclusive: None,
             watched: None,
+            talks_to_host: false,
             parameters,
             offsets,
         };
@@ -114,14 +116,24 @@ impl<'a> Launch<'a> {
         self.access(memory.as_device_slice().span, true)
     }
 
-    /// Notes that the kernel may wait for the host, and gives a way to tell whether it has ended or failed.
+    /// Notes that the kernel may wait for one that has yet to be launched.
     ///
     /// Until it has ended, no thread loads a kernel on this GPU: that would stop all from queueing work meanwhile.
     /// This costs the launch an event.
+    pub fn may_wait(&mut self) {
+        self.subject();
+    }
+
+    /// [`Self::may_wait`], for a kernel that talks to the host. It gives a way to tell whether it has ended or failed.
     pub fn watch(&mut self) -> Watch {
+        self.talks_to_host = true;
+        self.subject().0.clone()
+    }
+
+    fn subject(&mut self) -> &Subject {
         let (kernel, Submission { queue, number, .. }) = (self.kernel.artifact.name, &self.submission);
         let backend = &*self.stream.core().backend;
-        self.watched.get_or_insert_with(|| Subject::new(kernel, backend, Arc::clone(queue), *number)).0.clone()
+        self.watched.get_or_insert_with(|| Subject::new(kernel, backend, Arc::clone(queue), *number))
     }
 
     fn access(&mut self, span: Span, writes: bool) -> Result<()> {
@@ -203,6 +215,13 @@ impl<'a> Launch<'a> {
         let launch = RawLaunch { blocks, threads, shared_bytes, cooperative, parameters, addresses, lent, number };
         // SAFETY: each argument was encoded as its parameter declares, and `access` keeps its memory alive and in order.
         unsafe { queue.raw.launch(&*kernel.raw, &launch) }?;
-        self.watched.take().map_or(Ok(()), |watched| queue.raw.record(false).map(|end| watched.ends_at(end)))
+        let Some(watched) = self.watched.take() else { return Ok(()) };
+        let end = queue.raw.record(false)?;
+        if self.talks_to_host {
+            // A device may hold work back until the host asks after it.
+            end.is_complete()?;
+        }
+        watched.ends_at(end);
+        Ok(())
     }
 }

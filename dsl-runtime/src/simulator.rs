@@ -41,7 +41,8 @@ impl Simulator {
 
     /// Chooses the schedule: the order of blocks, warps and lanes, and which values atomic loads see.
     ///
-    /// The same seed replays the launches of a stream exactly, unless they talk to the host or to another stream.
+    /// The same seed replays a run exactly, unless its kernels talk to the host, or it queues work while other work
+    /// runs. An idle simulator holds new work until the host waits, for up to a second.
     pub fn seed(self, seed: u64) -> Self {
         Self(Options { seed, ..self.0 })
     }

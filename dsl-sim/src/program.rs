@@ -130,7 +130,10 @@ pub enum Op {
     Clock(Reg),
     Sleep,
     Trap,
-    Exit,
+    Exit {
+        /// Whether it is `exit`, and not `ret`.
+        early: bool,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -268,7 +271,7 @@ impl Lanes {
 }
 
 /// The positions of the set bits of `mask`, lowest first.
-pub fn set_bits(mut mask: u32) -> impl Iterator<Item = usize> {
+pub fn set_bits(mut mask: u32) -> impl Iterator<Item = usize> + Clone {
     std::iter::from_fn(move || {
         let lowest = (mask != 0).then(|| mask.trailing_zeros() as usize);
         mask &= mask.wrapping_sub(1);

@@ -128,16 +128,16 @@ fn a_seed_replays_its_schedule_and_seeds_vary_blocks_warps_and_lanes() -> Result
 
 #[test]
 fn a_failure_names_the_seed_that_replays_it() {
-    let block_0_is_first = |device: &Device| match order_of_arrival(device)?[0] {
-        0..64 => Ok(()),
+    let block_1_is_first = |device: &Device| match order_of_arrival(device)?[0] {
+        64..128 => Ok(()),
         _ => Err(warpsmith::Error::new(ErrorKind::Panic, "another block went first")),
     };
     let is_child = std::env::var_os("WARPSMITH_SEED").is_some();
     let seeds = if is_child { 0..1 } else { 0..20 };
     let error =
-        fails(Simulator::new().explore(seeds, block_0_is_first), ErrorKind::Panic, &["WARPSMITH_SEED="]).to_string();
+        fails(Simulator::new().explore(seeds, block_1_is_first), ErrorKind::Panic, &["WARPSMITH_SEED="]).to_string();
     in_child(&[("WARPSMITH_SEED", error.rsplit('=').next().unwrap())], || {
-        assert!(block_0_is_first(&Device::simulator().unwrap()).is_err());
+        assert!(block_1_is_first(&Device::simulator().unwrap()).is_err());
     });
 }
 
@@ -211,4 +211,27 @@ fn what_a_kernel_acquires_from_another_stream_passes_to_the_next_on_its_own() ->
         consume::launch(&other, Grid::new(1, 1), &data, &flags)?;
         device.synchronize()
     })
+}
+
+#[kernel]
+fn take_tickets(tickets: &mut [u32], count: &DeviceAtomics<u32>) {
+    tickets[global_thread_index()] = count[0].fetch_add(1, Relaxed);
+}
+
+#[test]
+fn a_seed_replays_how_two_streams_interleave() -> Result<()> {
+    let run = |pause| {
+        let device = Simulator::new().seed(7).open()?;
+        let (other, count) = (device.stream()?, DeviceAtomics::new(&device, 1)?);
+        let (mut x, mut y) = (device.zeros(512)?, device.zeros(512)?);
+        take_tickets::prepare(&device).and_then(|_| device.synchronize())?;
+        take_tickets::launch(&device, Grid::new(16, 32), &mut x, &count)?;
+        std::thread::sleep(std::time::Duration::from_millis(pause));
+        take_tickets::launch(&other, Grid::new(16, 32), &mut y, &count)?;
+        x.to_vec()
+    };
+    let tickets = run(0)?;
+    assert!(tickets.iter().any(|ticket| *ticket >= 512), "the launches overlap");
+    assert_eq!(tickets, run(30)?);
+    Ok(())
 }

@@ -58,6 +58,7 @@ impl Evaluator<'_> {
                 _ => Value::unit(),
             },
             ("exit", []) => {
+                self.mark_early_end();
                 self.ir.emit(format_args!("ret void"));
                 return Err(Stop::Diverged);
             }

@@ -213,7 +213,13 @@ impl Evaluator<'_> {
                     _ => self.bug("a jump has no target"),
                 }
             }
-            ExprKind::Return(value) => self.optional(value.as_deref()).and_then(|value| self.return_value(value)),
+            ExprKind::Return(value) => {
+                let value = self.optional(value.as_deref())?;
+                if self.calls.len() == 1 && self.instance().item == self.request.signature.function {
+                    self.mark_early_end();
+                }
+                self.return_value(value)
+            }
             ExprKind::Try(value) => self.eval(value).and_then(|value| self.question_mark(&value)),
             _ => self.bug("a `let` is outside a condition"),
         }

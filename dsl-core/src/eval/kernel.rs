@@ -99,6 +99,13 @@ impl Evaluator<'_> {
         self.handle_panics().map(|()| declared)
     }
 
+    /// Lets the simulator tell a thread that leaves on purpose from one that runs past a barrier to the kernel's end.
+    pub fn mark_early_end(&mut self) {
+        if self.request.checked {
+            self.ir.emit(format_args!("call void asm sideeffect \"exit;\", \"\"()"));
+        }
+    }
+
     fn check_bounds(&self) -> Flow<()> {
         match (self.request.signature.max_threads, self.request.signature.min_blocks) {
             (Some(threads @ (0 | 1025..)), _) => {

@@ -168,6 +168,7 @@ impl Evaluator<'_> {
         }
         self.ir.current = handler;
         self.send("report_panic", words)?;
+        self.mark_early_end();
         self.ir.emit(format_args!("ret void"));
         if self.reports.panics.is_empty() { Ok(()) } else { self.bug("reporting a panic can panic") }
     }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::Witness;
-use super::clock::{Clock, Key};
+use super::clock::{Clock, Key, Serial};
 use super::race::{Touch, Viewpoint};
 use super::shadow::{Kind, Stamp};
 use crate::fault::Faulty;
@@ -16,6 +16,7 @@ use crate::program::{Order, Scope};
 
 /// How many values a location keeps.
 const MAX_VERSIONS: usize = 8;
+const MAX_REMEMBERED_BLOCKS: usize = 4;
 /// After this many rounds every thread sees a store. It is less than the time in which a stall is noticed.
 const ROUNDS_TO_SPREAD: u64 = 16;
 
@@ -39,14 +40,19 @@ impl Released {
 }
 
 /// One value of a location.
+#[derive(Default)]
 struct Version {
     value: u64,
     step: u64,
     round: u64,
     /// `None` if no atomic store of a kernel's put it there.
     writer: Option<Stamp>,
+    /// Whether a read-modify-write did, so that to observe it is to observe the value before.
+    continues: bool,
     /// `in_block` is for the writer's block.
     released: Released,
+    /// What the last few other blocks in a chain of read-modify-writes released to their own threads.
+    in_blocks: Vec<(Serial, Clock)>,
 }
 
 struct Location {
@@ -78,12 +84,14 @@ impl Locations {
         }
     }
 
-    /// Whether a stamp is that of the last atomic store at an address, and the thread has seen its value.
+    /// Whether the thread has observed the atomic store with this stamp, by seeing the last value at its address.
     #[cold]
     pub fn has_shown(&self, address: u64, stamp: &Stamp, view: &Viewpoint) -> bool {
         let is_shown = |location: &Location| {
             location.versions.last().is_some_and(|last| {
-                last.writer == Some(Stamp { bytes: 0, ..*stamp }) && location.is_seen(last, view.order.clock(view.rank))
+                let leads_there = last.writer == Some(Stamp { bytes: 0, ..*stamp })
+                    || (last.continues && stamp.kind == Kind::AtomicWrite);
+                leads_there && location.is_seen(last, view.order.clock(view.rank))
             })
         };
         Self::starts(address).iter().filter_map(|start| self.0.get(start)).any(is_shown)
@@ -93,7 +101,7 @@ impl Locations {
     fn at(&mut self, element: &Element, value: u64, step: &mut u64) -> &mut Location {
         let mut fresh = || {
             *step += 1;
-            let version = Version { value, step: 0, round: 0, writer: None, released: Released::default() };
+            let version = Version { value, ..Version::default() };
             Location { number: *step, bytes: element.bytes, versions: smallvec![version] }
         };
         let location = self.0.entry(element.address).or_insert_with(&mut fresh);
@@ -143,8 +151,8 @@ impl Element {
         self.pinned && self.scope == Scope::System
     }
 
-    fn touch(&self, kind: Kind, updates: bool) -> Touch {
-        Touch { op: self.op, kind, narrow: self.scope.is_narrow(), updates }
+    fn touch(&self, kind: Kind) -> Touch {
+        Touch { op: self.op, kind, narrow: self.scope.is_narrow(), updates: false, observes: false }
     }
 }
 
@@ -152,12 +160,12 @@ impl Witness<'_> {
     /// Gives the value that a load sees, where memory holds `latest`.
     pub fn atomic_load(&mut self, element: &Element, latest: u64) -> Faulty<u64> {
         let value = self.observe(element, latest, true);
-        self.touch(element.space, element.address, element.bytes, element.touch(Kind::AtomicRead, false), || false)?;
+        self.touch(element.space, element.address, element.bytes, element.touch(Kind::AtomicRead), || false)?;
         Ok(value)
     }
 
     pub fn atomic_store(&mut self, element: &Element, old: u64, new: u64) -> Faulty<()> {
-        self.publish(element, old, new, false)
+        self.publish(element, old, new, element.touch(Kind::AtomicWrite))
     }
 
     /// A `red` does not read, so it acquires nothing, and neither does a fence after it.
@@ -165,7 +173,7 @@ impl Witness<'_> {
         if reads {
             self.observe(element, old, false);
         }
-        self.publish(element, old, new, true)
+        self.publish(element, old, new, Touch { updates: true, observes: reads, ..element.touch(Kind::AtomicWrite) })
     }
 
     /// Picks a value, and takes what was released with it.
@@ -181,17 +189,19 @@ impl Witness<'_> {
             let hides = |version| location.hides_older(version, &view, machine.round);
             index -= self.random.below(index - versions.iter().rposition(hides).unwrap_or(0) + 1);
         }
-        let Version { value, step, writer, released, .. } = &versions[index];
+        let Version { value, step, writer, continues, released, in_blocks, .. } = &versions[index];
         // A read-modify-write leaves its own store, which says as much.
         let in_scope =
             |writer: &Stamp| writer.block == view.order.serial || !(writer.narrow || element.scope.is_narrow());
-        if is_load && writer.is_some_and(|writer| in_scope(&writer) && view.stranger(&writer).is_some()) {
+        if is_load && writer.is_some_and(|writer| in_scope(&writer) && (*continues || view.stranger(&writer).is_some()))
+        {
             order.clock_mut(rank).raise(Key::Seen(location.number), step + 1);
         }
 
         // Whatever no kernel stored, the host may have, knowing all that it does.
         let host = (writer.is_none() && element.reaches_host()).then(|| machine.host.lock().clone());
         let in_block = writer.is_some_and(|writer| writer.block == order.serial).then_some(&released.in_block);
+        let in_block = in_block.or_else(|| in_blocks.iter().find(|own| own.0 == order.serial).map(|own| &own.1));
         let anywhere = (!element.scope.is_narrow()).then(|| host.as_ref().unwrap_or(&released.anywhere));
         let [in_block, anywhere] = [in_block, anywhere].map(|clock| clock.filter(|clock| !clock.is(&Clock::EMPTY)));
         if element.order.acquires() {
@@ -204,8 +214,7 @@ impl Witness<'_> {
         *value
     }
 
-    fn publish(&mut self, element: &Element, old: u64, new: u64, updates: bool) -> Faulty<()> {
-        let touch = element.touch(Kind::AtomicWrite, updates);
+    fn publish(&mut self, element: &Element, old: u64, new: u64, touch: Touch) -> Faulty<()> {
         self.touch(element.space, element.address, element.bytes, touch, || false)?;
         let (stamp, machine, block) = (self.stamp(touch), &mut *self.machine, &mut *self.block);
 
@@ -222,12 +231,18 @@ impl Witness<'_> {
         let locations = if element.space == Space::Shared { &mut block.locations } else { &mut machine.locations };
         let versions = &mut locations.at(element, old, &mut machine.step).versions;
         // A release lives on through read-modify-writes, and through later stores by its own thread.
-        if let Some(Version { writer: Some(last), released: earlier, .. }) = versions.last()
-            && (updates || (last.block, last.warp, last.lanes) == (stamp.block, stamp.warp, stamp.lanes))
+        let mut in_blocks = Vec::new();
+        if let Some(Version { writer: Some(last), released: earlier, in_blocks: others, .. }) = versions.last()
+            && (touch.updates || (last.block, last.warp, last.lanes) == (stamp.block, stamp.warp, stamp.lanes))
         {
             released.anywhere.join(&earlier.anywhere);
-            if last.block == stamp.block {
-                released.in_block.join(&earlier.in_block);
+            let newest = Some((last.block, &earlier.in_block)).filter(|(_, clock)| !clock.is(&Clock::EMPTY));
+            for (block, clock) in newest.into_iter().chain(others.iter().map(|(block, clock)| (*block, clock))) {
+                if block == stamp.block {
+                    released.in_block.join(clock);
+                } else if in_blocks.len() < MAX_REMEMBERED_BLOCKS {
+                    in_blocks.push((block, clock.clone()));
+                }
             }
         }
         let (step, round) = (machine.step, machine.round);
@@ -237,7 +252,15 @@ impl Witness<'_> {
         {
             versions.remove(0);
         }
-        versions.push(Version { value: new, step, round, writer: Some(stamp), released });
+        versions.push(Version {
+            value: new,
+            step,
+            round,
+            writer: Some(stamp),
+            continues: touch.updates,
+            released,
+            in_blocks,
+        });
         Ok(())
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::clock::{Clock, Key, Serial};
+use super::divergence::Sequel;
 use super::shadow::{Shadow, Stamp};
 use crate::exec::{coordinates, party};
 use crate::fault::Faulty;
@@ -50,7 +51,7 @@ pub struct LaunchChecks {
     /// The module's own variables.
     pub(super) statics: Shadow,
     /// For some ops that threads wait at, which ops come after them.
-    pub(super) sequels: FxHashMap<usize, Vec<bool>>,
+    pub(super) sequels: FxHashMap<usize, Sequel>,
 }
 
 impl Launches {

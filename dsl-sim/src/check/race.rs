@@ -65,6 +65,8 @@ pub struct Touch {
     pub narrow: bool,
     /// Whether it is a read-modify-write.
     pub updates: bool,
+    /// Whether it is one that gives the old value, and so has observed the stores before it. A `red` has not.
+    pub observes: bool,
 }
 
 enum Problem {
@@ -92,7 +94,7 @@ impl Witness<'_> {
     /// An access that is not atomic. `rewrites` tells whether a write stores what is there already.
     #[inline]
     pub fn access(&mut self, place: &Place, op: usize, kind: Kind, rewrites: impl Fn() -> bool) -> Faulty<()> {
-        let touch = Touch { op, kind, narrow: false, updates: false };
+        let touch = Touch { op, kind, narrow: false, updates: false, observes: false };
         self.touch(place.space, place.address, place.span.len(), touch, rewrites)
     }
 
@@ -126,7 +128,7 @@ impl Witness<'_> {
         while address < end {
             let (first, count) = (address as usize % WORD, (end - address) as usize);
             stamp.bytes = (((1 << count.min(WORD)) - 1) << first) as u8 & 0xf;
-            if let Err(problem) = self.touch_word(space, address, stamp, touch.updates) {
+            if let Err(problem) = self.touch_word(space, address, stamp, touch) {
                 return Err(self.explain(problem, address, &stamp, rewrites()));
             }
             address += (WORD - first) as u64;
@@ -135,7 +137,7 @@ impl Witness<'_> {
     }
 
     #[inline]
-    fn touch_word(&mut self, space: Space, address: u64, new: Stamp, updates: bool) -> Result<(), Problem> {
+    fn touch_word(&mut self, space: Space, address: u64, new: Stamp, touch: Touch) -> Result<(), Problem> {
         let (window, offset) = split(address);
         let (machine, block, word) = (&mut *self.machine, &mut *self.block, offset as usize / WORD);
         let (stamps, locations) = if space == Space::Shared {
@@ -172,7 +174,7 @@ impl Witness<'_> {
                 }
                 was_atomic |= old.kind.is_atomic();
                 new.kind.writes() && !new.kind.is_atomic() && old.bytes & !new.bytes == 0
-            } else if updates && old.kind == Kind::AtomicWrite {
+            } else if touch.observes && old.kind == Kind::AtomicWrite {
                 true
             } else if !is_alike(old) {
                 false
@@ -186,7 +188,7 @@ impl Witness<'_> {
             };
             if superseded { _ = stamps.swap_remove(index) } else { index += 1 }
         }
-        if space == Space::Shared && (updates || !new.kind.writes()) && new.bytes & !written != 0 {
+        if space == Space::Shared && (touch.updates || !new.kind.writes()) && new.bytes & !written != 0 {
             return Err(Problem::Uninitialised);
         }
         if was_atomic && new.kind.writes() && !new.kind.is_atomic() {
@@ -215,7 +217,7 @@ impl Witness<'_> {
         let unacquired = [&thread.unacquired.in_block, &thread.unacquired.anywhere];
         let help = match (old.kind, new.kind) {
             (Kind::InFlight, _) => {
-                "wait for the copy's group first, and for another thread's copy, then pass a barrier"
+                "commit the copy's group and wait for it first, and for another thread's copy, then pass a barrier"
             }
             _ if old.kind.is_atomic() && new.kind.is_atomic() && old.bytes == new.bytes => {
                 "atomics of block scope are not atomic across blocks: give both GPU scope"
@@ -230,14 +232,15 @@ impl Witness<'_> {
                 "put a barrier between them, or make both atomic; a flag needs a release and an acquire"
             }
             _ if view.launch.serials.contains(&old.block) => {
-                "blocks are ordered only by a grid barrier, or by a release and an acquire of GPU scope: a relaxed flag, \
-                 or one of block scope, orders nothing"
+                "blocks are ordered only by a grid barrier, or by a release and an acquire of GPU scope: a relaxed flag \
+                 orders nothing unless both sides fence, nor does a flag or a fence of block scope"
             }
             _ => "order the two kernels with one stream or an event, or with a release and an acquire of GPU scope",
         };
         let cause = match old.kind {
             Kind::InFlight => "it is the target of an asynchronous copy that has not been waited for",
-            _ => "nothing orders these two accesses",
+            _ if view.launch.serials.contains(&old.block) => "nothing orders these two accesses",
+            _ => "nothing orders these two accesses, from launches on different streams",
         };
         let mut fault = Fault::new(FaultKind::DataRace, format!("data race on {place}: {cause}")).with_help(help);
         fault.parties.push(self.machine.launches.party(&old, lane));

@@ -29,7 +29,7 @@ pub fn kernel(module: &Module, name: &str) -> std::result::Result<Kernel, ParseE
         builder.symbols.define(variable.name, symbol);
     }
     builder.scope(&entry.body)?;
-    builder.emit(Op::Exit);
+    builder.emit(Op::Exit { early: false });
     builder.resolve_labels();
 
     let Builder { mut program, placer, .. } = builder;

@@ -12,7 +12,7 @@ use crate::check::{BlockChecks, LaunchChecks, Witness};
 use crate::fault::Faulty;
 use crate::hardware::{BARRIERS, WARP};
 use crate::memory::{BlockMemory, View};
-use crate::program::{Op, Position, Registers, set_bits};
+use crate::program::{Op, Position, Reg, Registers, set_bits};
 use crate::random::fingerprint;
 use crate::{Fault, FaultKind, MULTIPROCESSORS};
 
@@ -25,6 +25,10 @@ pub struct Files {
 impl Files {
     pub fn of(&mut self, rank: usize) -> Registers<'_> {
         Registers(&mut self.words[rank * self.stride..][..self.stride])
+    }
+
+    pub fn get(&self, rank: usize, reg: Reg) -> u64 {
+        self.words[rank * self.stride + reg.0 as usize]
     }
 }
 

@@ -183,6 +183,10 @@ impl Grid {
     pub fn deadlock(&self, reason: &str) -> Box<Fault> {
         let mut fault = report::deadlock(reason.to_owned(), &self.run.plan, &self.residents);
         let (waiting, resident) = (self.pending.len(), self.residents.len());
+        let blocks: u64 = self.run.plan.launch.blocks.into_iter().map(u64::from).product();
+        if let ended @ 1.. = blocks - waiting - resident as u64 {
+            fault.message += &format!("; {ended} of its {blocks} blocks have ended");
+        }
         if self.can_grow() {
             fault.message +=
                 &format!("; {waiting} more of its blocks have not started, and need not until these finish");

@@ -7,7 +7,7 @@ use super::grid::Plan;
 use crate::check::Skipped;
 use crate::fault::Faulty;
 use crate::hardware::WARP;
-use crate::program::{Op, Order};
+use crate::program::{Barrier, Op, Order};
 use crate::{Fault, FaultKind, Kernel, Party};
 
 /// A thread, and what it does at an op.
@@ -22,7 +22,7 @@ pub fn deadlock(message: String, plan: &Plan, blocks: &[Block]) -> Box<Fault> {
     blocks.sort_by_key(|block| block.index);
     for block in blocks {
         for (rank, thread) in block.threads.iter().enumerate().filter(|(_, thread)| !thread.exited) {
-            let first = || Party { threads: 0, doing: waiting(&plan.ops()[thread.at]), ..block.party(plan, rank) };
+            let first = || Party { threads: 0, doing: block.waiting(plan, rank), ..block.party(plan, rank) };
             parties.entry(thread.at).or_insert_with(first).threads += 1;
         }
     }
@@ -48,6 +48,21 @@ impl Block {
             fault.parties.insert(0, self.party(plan, rank));
         }
         fault
+    }
+
+    fn waiting(&self, plan: &Plan, rank: usize) -> String {
+        match self.op_of(plan.ops(), rank) {
+            &Op::Barrier(Barrier { id, count: Some(count), .. }) => {
+                let [id, count] = [id, count].map(|reg| self.files.get(rank, reg) as u32);
+                let arrived = self.barriers[id as usize].arrived as usize * WARP;
+                format!("waits at barrier {id}, which {arrived} of its {count} threads have reached")
+            }
+            Op::Barrier(_) => "waits at a block barrier".to_owned(),
+            Op::Collective(collective) => format!("waits for its warp at `{}`", collective.mnemonic),
+            Op::Load { .. } => "spins on a load".to_owned(),
+            Op::Atomic(_) => "spins on an atomic".to_owned(),
+            _ => "loops forever".to_owned(),
+        }
     }
 
     /// A thread, at the op that ended its last turn.
@@ -76,14 +91,14 @@ impl Block {
         &mut self,
         stage: &mut Stage,
         waiter: usize,
-        ranks: impl Iterator<Item = usize>,
+        ranks: impl Iterator<Item = usize> + Clone,
     ) -> Faulty<()> {
         let (Some(checks), Some(launch)) = (&mut self.checks, &mut stage.checks) else { return Ok(()) };
         let (threads, at) = (&self.threads, self.threads[waiter].at);
         let is_barrier = matches!(stage.ops[at], Op::Barrier(_));
         let meeting = (at, if is_barrier { 0 } else { waiter / WARP });
         let Some(Skipped { rank, op }) =
-            checks.skipped(launch, stage.ops, meeting, ranks.map(|rank| (rank, threads[rank].exited)))
+            checks.skipped(launch, stage.ops, meeting, ranks.map(|rank| (rank, threads[rank].at)))
         else {
             return Ok(());
         };
@@ -107,16 +122,6 @@ impl Block {
         let problem = format!("shuffle: it reads lane {source}, which is in its mask but ended without reaching it");
         let help = "keep every lane alive until the shuffle, or give it a mask of those that are";
         divergence(&problem, help, vec![self.party(plan, rank)])
-    }
-}
-
-fn waiting(op: &Op) -> String {
-    match op {
-        Op::Barrier(_) => "waits at a block barrier".to_owned(),
-        Op::Collective(collective) => format!("waits for its warp at `{}`", collective.mnemonic),
-        Op::Load { .. } => "spins on a load".to_owned(),
-        Op::Atomic(_) => "spins on an atomic".to_owned(),
-        _ => "loops forever".to_owned(),
     }
 }
 

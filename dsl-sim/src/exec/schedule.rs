@@ -18,12 +18,15 @@ pub struct Pending {
     stride: u64,
     blocks: u64,
     left: u64,
+    swaps_first_two: bool,
 }
 
 impl Pending {
-    /// In the order that a GPU prefers, or else in strides from anywhere, as it would be within its rights to.
+    /// In strides from anywhere, as a GPU would be within its rights to. Or else in order, but for the first two of three
+    /// or more, so that both a block that waits for the one before and one that waits for those after are stuck.
     pub fn new(blocks: u64, random: Option<&mut Random>) -> Self {
-        let mut pending = Self { next: 0, stride: 1, blocks, left: blocks };
+        let mut pending =
+            Self { next: 0, stride: 1, blocks, left: blocks, swaps_first_two: random.is_none() && blocks > 2 };
         if let Some(random) = random {
             let gcd =
                 |a: u64, b: u64| std::iter::successors(Some((a, b)), |&(a, b)| Some((b, a.checked_rem(b)?))).last();
@@ -45,6 +48,7 @@ impl Iterator for Pending {
     fn next(&mut self) -> Option<u64> {
         self.left = self.left.checked_sub(1)?;
         let after = (u128::from(self.next) + u128::from(self.stride)) % u128::from(self.blocks);
-        Some(std::mem::replace(&mut self.next, after as u64))
+        let block = std::mem::replace(&mut self.next, after as u64);
+        Some(if self.swaps_first_two && block < 2 { block ^ 1 } else { block })
     }
 }

@@ -88,7 +88,7 @@ impl Thread {
                 Op::Barrier(barrier) => break Ok(Stop::Barrier(barrier)),
                 Op::Collective(collective) => break Ok(Stop::Collective(collective)),
                 Op::ActiveMask(_) => break Ok(Stop::ActiveMask),
-                Op::Exit => break Ok(Stop::Exit),
+                Op::Exit { .. } => break Ok(Stop::Exit),
                 Op::Trap => Err(Fault::new(FaultKind::Trap, "the kernel executed a trap")),
             };
             match step {

@@ -10,10 +10,13 @@ use super::livelock::Livelock;
 use super::{Grid, Monitor, World};
 
 const ROUNDS_PER_REVIEW: u32 = 32;
-/// Less than any round really takes, so that a deadline never passes sooner than on a real clock.
-const NANOSECONDS_PER_ROUND: u64 = 16;
-/// The [effort](super::monitor::Events::effort) after which polling counts as a deadlock, though no state repeats.
-const FRUITLESS_EFFORT: u64 = 1 << 25;
+/// A round is one poll for each thread, and that takes a GPU no less.
+const NANOSECONDS_PER_ROUND: u64 = 200;
+/// How often each thread must poll for that to count as a deadlock, though no state repeats. With less, it may be a
+/// long search that looks at a flag now and then.
+const FRUITLESS_ROUNDS: u64 = 1 << 22;
+/// With many threads that takes long, so after this much [effort](super::monitor::Events::effort) stderr says why.
+const SUSPICIOUS_EFFORT: u64 = 1 << 27;
 /// How long the host has to launch a peer on another stream.
 const GRACE: Duration = Duration::from_secs(1);
 /// When only the clock can end a stall it leaps ahead, further each time, to beyond an hour.
@@ -32,6 +35,8 @@ pub enum Verdict {
     Running,
     /// Only the host can change anything, so there is no hurry.
     WaitingForHost,
+    /// Threads have long polled in vain, but may yet give up.
+    Suspicious,
     Deadlock(&'static str),
 }
 
@@ -53,10 +58,17 @@ struct Idle {
     since: Instant,
     reviewed: Instant,
     effort: u64,
+    rounds: u64,
     leap: u64,
+    read_clock: bool,
 }
 
 impl Watchdog {
+    /// Starts its count of rounds afresh, so that what follows does not depend on how long what came before took.
+    pub fn restart(&mut self, monitor: &mut Monitor) {
+        (*self, monitor.polled) = (Self { effort: self.effort, ..Self::default() }, None);
+    }
+
     /// Counts a round, and returns whether a [`review`](Self::review) is due.
     pub fn tick<'a>(&mut self, grids: impl Iterator<Item = &'a mut Grid>, monitor: &mut Monitor) -> bool {
         self.livelock.sample(grids);
@@ -98,10 +110,19 @@ impl Watchdog {
         }
 
         let now = Instant::now();
-        let idle = self.idle.get_or_insert(Idle { since: now, reviewed: now, effort: 0, leap: *LEAPS.start() });
+        let idle = self.idle.get_or_insert(Idle {
+            since: now,
+            reviewed: now,
+            effort: 0,
+            rounds: 0,
+            leap: *LEAPS.start(),
+            read_clock: false,
+        });
+        idle.read_clock |= events.read_clock;
         let elapsed = now - std::mem::replace(&mut idle.reviewed, now);
-        idle.effort += events.effort;
-        if events.read_pinned || (peers && now - idle.since < GRACE) {
+        (idle.effort, idle.rounds) = (idle.effort + events.effort, idle.rounds + u64::from(ROUNDS_PER_REVIEW));
+        // A kernel that looks at the host now and then has a deadline that the host is to meet.
+        if events.read_pinned || (self.heard_host && idle.read_clock) || (peers && now - idle.since < GRACE) {
             monitor.advance(elapsed.as_nanos() as u64);
             return Verdict::WaitingForHost;
         }
@@ -115,13 +136,14 @@ impl Watchdog {
             Activity::Cycling => {
                 "deadlock: every thread waits or repeats the same steps, and nothing can change what it reads"
             }
-            _ if idle.effort >= FRUITLESS_EFFORT => {
+            _ if idle.rounds >= FRUITLESS_ROUNDS => {
                 "deadlock: threads have polled millions of times, and nothing has changed"
             }
+            _ if (idle.effort - events.effort..idle.effort).contains(&SUSPICIOUS_EFFORT) => return Verdict::Suspicious,
             _ => return Verdict::Running,
         };
         if self.heard_host {
-            idle.effort = 0;
+            (idle.effort, idle.rounds) = (0, 0);
             self.discard_evidence(grids);
             return Verdict::Running;
         }

@@ -24,7 +24,7 @@ pub fn end(d: &mut Decoder) -> Result {
     if d.opcode == "ret" {
         d.flag("uni");
     }
-    d.emit(if d.opcode == "trap" { Op::Trap } else { Op::Exit });
+    d.emit(if d.opcode == "trap" { Op::Trap } else { Op::Exit { early: d.opcode == "exit" } });
     Ok(())
 }
 

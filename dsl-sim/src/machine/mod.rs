@@ -8,7 +8,7 @@ mod worker;
 use std::collections::HashMap;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread::{self, JoinHandle};
 
@@ -28,7 +28,7 @@ pub struct StreamId(pub u32);
 /// How a [`Machine`] runs kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Options {
-    /// Decides every choice in a launch's schedule. With 0, the default, blocks start in order.
+    /// Decides every choice in a launch's schedule. With 0, the default, blocks start nearly in order.
     pub seed: u64,
     /// Whether to look for races, uninitialised reads and divergence, and to vary schedules and the values that atomic
     /// loads see. It is on by default. Illegal accesses and deadlocks are always reported.
@@ -58,6 +58,8 @@ pub struct Machine {
 struct Board {
     streams: AtomicU32,
     instructions: AtomicU64,
+    /// Whether the host has looked at a signal since it last queued a launch.
+    is_watched: AtomicBool,
     faults: Mutex<HashMap<StreamId, Fault>>,
 }
 
@@ -125,7 +127,14 @@ impl Machine {
     }
 
     /// Queues work, to run after all earlier work of the stream and interleaved with that of other streams.
+    ///
+    /// An idle machine starts when the host waits for a signal, shortly after it polls one, or else after a second.
     pub fn submit(&self, stream: StreamId, work: Work) {
+        match &work {
+            Work::Launch(_) => self.board.is_watched.store(false, Relaxed),
+            Work::Record(signal) => signal.belongs_to(self.board.clone(), self.sender.clone()),
+            _ => {}
+        }
         let known = self.host.lock().clone();
         self.sender.send(Message::Submit(stream, work, known)).expect("the worker lives as long as the machine");
     }

@@ -1,16 +1,20 @@
 //! Events.
 
 use std::fmt;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::Sender;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use super::Board;
+use super::worker::Message;
 use crate::check::{Clock, HostClock};
 
 /// Fires once, when a stream reaches a [`Work::Record`](super::Work::Record) of it or of a clone.
 ///
 /// Once the host has seen that, whatever it queues comes after the work before the signal.
 #[derive(Clone, Default)]
-pub struct Signal(Arc<OnceLock<Firing>>);
+pub struct Signal(Arc<OnceLock<Firing>>, Arc<OnceLock<(Arc<Board>, Sender<Message>)>>);
 
 struct Firing {
     time: Instant,
@@ -35,12 +39,24 @@ impl Signal {
 
     /// Blocks until the signal fires, and returns when it did.
     pub fn wait(&self) -> Instant {
+        if let Some((_, worker)) = self.1.get().filter(|_| !self.has_fired()) {
+            // A machine that has stopped has fired all its signals.
+            _ = worker.send(Message::Waiting);
+        }
         self.0.wait().seen_by_host()
     }
 
     /// When the signal fired, if it has.
     pub fn reached(&self) -> Option<Instant> {
+        if let Some((board, _)) = self.1.get() {
+            board.is_watched.store(true, Relaxed);
+        }
         self.0.get().map(Firing::seen_by_host)
+    }
+
+    /// Notes which machine to hurry when the host asks after it.
+    pub(super) fn belongs_to(&self, board: Arc<Board>, worker: Sender<Message>) {
+        self.1.get_or_init(|| (board, worker));
     }
 
     pub(super) fn has_fired(&self) -> bool {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::Receiver;
 use std::sync::{Arc, Once};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::stream::Stream;
 use super::{Board, StreamId, Work};
@@ -17,8 +17,14 @@ const NAP: Duration = Duration::from_micros(100);
 /// After this much [effort](Watchdog::effort), about a second's worth, an unoptimised simulator says that it is.
 const EFFORT_TO_HINT: u64 = 200_000;
 
+/// How long work is held after the last was queued, if the host does not wait for it: once it has looked, and otherwise.
+const HOLD_IF_WATCHED: Duration = Duration::from_millis(3);
+const HOLD: Duration = Duration::from_secs(1);
+
 pub enum Message {
     Submit(StreamId, Work, Clock),
+    /// The host is about to block.
+    Waiting,
     Stop,
 }
 
@@ -39,19 +45,44 @@ impl Worker {
     }
 
     pub fn run(mut self) {
-        let mut busy = false;
-        loop {
-            let mut message = match (busy, self.streams.is_empty()) {
-                (_, true) => self.inbox.recv().ok(),
-                (true, false) => self.inbox.try_recv().ok(),
-                (false, false) => self.inbox.recv_timeout(NAP).ok(),
-            };
-            while let Some(received) = message {
-                let Message::Submit(id, work, clock) = received else { return };
-                self.enqueue(id, (work, clock));
-                message = self.inbox.try_recv().ok();
+        while self.gather().is_some() {
+            self.watchdog.restart(&mut self.world.monitor);
+            let mut busy = true;
+            while !self.streams.is_empty() {
+                let mut message = if busy { self.inbox.try_recv().ok() } else { self.inbox.recv_timeout(NAP).ok() };
+                while let Some(received) = message {
+                    match received {
+                        Message::Submit(id, work, clock) => self.enqueue(id, (work, clock)),
+                        Message::Waiting => {}
+                        Message::Stop => return,
+                    }
+                    message = self.inbox.try_recv().ok();
+                }
+                busy = self.round();
             }
-            busy = self.round();
+        }
+    }
+
+    /// Holds new work until the host needs it, so that how streams interleave depends on the seed and not on how fast
+    /// the host queues. Gives `None` when it is time to stop.
+    fn gather(&mut self) -> Option<()> {
+        let (mut queued, mut was_watched) = (Instant::now(), false);
+        loop {
+            let message = match self.streams.is_empty() {
+                true => Some(self.inbox.recv().ok()?),
+                false => self.inbox.recv_timeout(HOLD_IF_WATCHED).ok(),
+            };
+            match message {
+                Some(Message::Submit(id, work, clock)) => {
+                    self.enqueue(id, (work, clock));
+                    (queued, was_watched) = (Instant::now(), false);
+                }
+                Some(Message::Waiting) => return Some(()),
+                Some(Message::Stop) => return None,
+                None if was_watched || queued.elapsed() >= HOLD => return Some(()),
+                // A look may be the start of the next launch, which then gets time to arrive.
+                None => was_watched = self.board.is_watched.load(Relaxed),
+            }
         }
     }
 
@@ -84,7 +115,13 @@ impl Worker {
         let mut grids: Vec<_> = self.streams.iter_mut().filter_map(|stream| stream.grid.as_mut()).collect();
         let peers = self.board.streams.load(Relaxed) > 1;
         let verdict = self.watchdog.review(&mut grids, &mut self.world, peers);
-        if let Verdict::Deadlock(reason) = verdict {
+        if let Verdict::Suspicious = verdict {
+            let names: Vec<_> = grids.iter().map(|grid| &*grid.run.plan.launch.kernel.name).collect();
+            say(&format!(
+                "the threads of `{}` have long polled memory that does not change, and may be stuck",
+                names.join("`, `")
+            ));
+        } else if let Verdict::Deadlock(reason) = verdict {
             for stream in &mut self.streams {
                 if let Some(grid) = &stream.grid {
                     stream.fail(*grid.deadlock(reason), &mut self.world, &self.board);
@@ -100,8 +137,12 @@ impl Worker {
 
 fn hint() {
     static HINT: Once = Once::new();
-    let text = "warpsmith: the simulator was built without optimisation. For many times its speed, add this to the \
-                workspace's Cargo.toml:\n  [profile.dev.package.warpsmith-sim]\n  opt-level = 3\n";
-    // A test harness would swallow `eprint!` along with the output of a test that passes.
-    HINT.call_once(|| _ = std::io::Write::write_all(&mut std::io::stderr(), text.as_bytes()));
+    let text = "the simulator was built without optimisation. For many times its speed, add this to the workspace's \
+                Cargo.toml:\n  [profile.dev.package.warpsmith-sim]\n  opt-level = 3";
+    HINT.call_once(|| say(text));
+}
+
+/// A test harness would swallow `eprint!` along with the output of a test that passes, or that never ends.
+fn say(text: &str) {
+    _ = std::io::Write::write_all(&mut std::io::stderr(), format!("warpsmith: {text}\n").as_bytes());
 }

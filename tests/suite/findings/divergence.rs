@@ -6,6 +6,9 @@ use warpsmith::prelude::*;
 findings! { "divergence.rs"
     barrier_in_a_branch: Grid::new(1, 64) => Divergence "only some of the block's live threads" "goes past it";
     barrier_in_a_branch_in_a_loop: Grid::new(1, 64) => Divergence "only some";
+    barrier_in_a_grid_stride_loop: Grid::new(1, 64) => Divergence "only some of the block's live threads";
+    vote_in_a_grid_stride_loop: Grid::new(1, 64) => Divergence "live lanes in its mask";
+    barrier_that_is_first_reached_late: Grid::new(1, 64) => Divergence "only some";
     barrier_in_both_branches: Grid::new(1, 32) => Divergence "two different ones";
     one_warp_a_barrier_ahead: Grid::new(1, 64) => Divergence "two different ones";
     vote_in_a_branch: Grid::new(1, 32) => Divergence "live lanes in its mask";
@@ -37,6 +40,41 @@ fn barrier_in_a_branch_in_a_loop(x: &mut [u32], _: &[Atomic<u32>], #[comptime] f
         }
         x[thread()] = 1; // fault
     }
+}
+
+#[kernel]
+fn barrier_in_a_grid_stride_loop(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
+    let mut sum = 0;
+    for i in grid_stride(if fixed { 128 } else { 100 }) {
+        sum += x[i];
+        sync_threads(); // fault
+    }
+    x[128 + thread()] = sum; // fault
+}
+
+#[kernel]
+fn vote_in_a_grid_stride_loop(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
+    let mut votes = 0;
+    for i in grid_stride(if fixed { 96 } else { 100 }) {
+        votes ^= warp::ballot(x[i] == 0); // fault
+    }
+    x[128 + thread()] = votes; // fault
+}
+
+#[kernel]
+fn barrier_that_is_first_reached_late(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
+    for round in 0..x.len() / 32 {
+        if round % 4 == 3 {
+            sync_threads(); // fault
+        }
+        x[thread()] += 1;
+        match (thread() >= 32, fixed) {
+            (true, true) => return,
+            (true, false) => break,
+            _ => {}
+        }
+    }
+    x[64 + thread()] = 1; // fault
 }
 
 #[kernel]

@@ -20,6 +20,8 @@ findings! { "flags.rs"
     last_block_with_a_relaxed_count: Grid::new(5, 1) => DataRace;
     lock_released_relaxed: Grid::new(3, 4) => DataRace "element 0 of the buffer `x`";
     lock_taken_relaxed: Grid::new(3, 4) => DataRace "without acquiring";
+    plain_read_after_reductions: Grid::new(2, 1).cooperative() => DataRace "element 0 of the buffer `x`";
+    block_fences_across_a_foreign_update: Grid::new(2, 33).cooperative() => DataRace "element 0 of the buffer `x`";
 }
 
 fn two_blocks() -> Grid {
@@ -227,4 +229,34 @@ fn lock_taken_relaxed(x: &mut [u32], words: &[Atomic<u32>], #[comptime] fixed: b
     spin_until(|| 0 == if fixed { words[0].swap(1, Acquire) } else { words[0].swap(1, Relaxed) });
     x[0] += 1; // fault
     words[0].store(0, Release);
+}
+
+#[kernel]
+fn plain_read_after_reductions(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
+    Atomic::from_mut(&mut x[0]).red_add(1, Relaxed); // fault
+    if block::index() == 1 {
+        spin_until(|| !fixed || Atomic::from_mut(&mut x[0]).load(Relaxed) == 2);
+        x[1] = x[0]; // fault
+    }
+}
+
+#[kernel]
+fn block_fences_across_a_foreign_update(x: &mut [u32], words: &[Atomic<u32>], #[comptime] fixed: bool) {
+    match (block::index(), block::thread_rank()) {
+        (0, 0) => {
+            x[0] = 1; // fault
+            fence(Release, Block);
+            words[0].fetch_add(1, Relaxed);
+        }
+        (1, 0) => {
+            spin_until(|| words[0].load(Relaxed) == 1);
+            words[0].fetch_add(1, Relaxed);
+        }
+        (0, 32) => {
+            spin_until(|| words[0].load(Relaxed) == 2);
+            fixed.then(|| fence(Acquire, Block));
+            x[1] = x[0]; // fault
+        }
+        _ => {}
+    }
 }

@@ -8,8 +8,9 @@ findings! { "progress.rs"
     flag_never_set: Grid::new(1, 64) => Deadlock "deadlock" "like 62 more, waits at a block barrier";
     flag_set_after_the_barrier: Grid::new(1, 2) => Deadlock "deadlock";
     locks_in_opposite_orders: Grid::new(1, 2) => Deadlock "thread (0, 0, 0)" "thread (1, 0, 0)";
-    named_barrier_that_counts_too_many: Grid::new(1, 96) => Deadlock "cannot complete";
+    named_barrier_that_counts_too_many: Grid::new(1, 96) => Deadlock "cannot complete" "barrier 1, which 64 of its 96";
     wait_for_a_later_block: Grid::new(2, 1) => Deadlock "cooperative launch" "have not started";
+    wait_for_an_earlier_block: Grid::new(4, 1) => Deadlock "cooperative launch";
     home_made_grid_barrier: Grid::new(4, 1) => Deadlock "cooperative launch";
     lock_that_is_never_given_back: Grid::new(1, 2) => Deadlock "livelock";
 }
@@ -67,6 +68,13 @@ fn wait_for_a_later_block(_: &mut [u32], words: &[Atomic<u32>], #[comptime] fixe
     } else {
         words[0].store(1, Release);
     }
+}
+
+#[kernel]
+fn wait_for_an_earlier_block(_: &mut [u32], words: &[Atomic<u32>], #[comptime] fixed: bool) {
+    let turn = if fixed { words[1].fetch_add(1, Relaxed) } else { block::index() as u32 };
+    while words[0].load(Acquire) != turn {} // fault
+    words[0].store(turn + 1, Release);
 }
 
 #[kernel]
