@@ -25,6 +25,17 @@ LENGTH = 1 << 28
 TURNS = 3
 BARRIER_GRIDS = [(8, 128), (132, 128), (132, 1024), (528, 256), (1056, 256), (2112, 128)]
 UCCL_MILLION_COMMANDS = 8.0
+ALL_REDUCE_SIZES = ["1KiB", "64KiB", "1MiB", "16MiB", "256MiB"]
+# Recorded, since NCCL takes several ranks on one GPU only from 2.30 on. In microseconds, by card and number of ranks.
+NCCL = {
+    "H100 80GB HBM3": {
+        2: [7.2, 7.9, 14.5, 100, 874],
+        4: [14.9, 16.1, 30.8, 190, 2035],
+        8: [28.4, 30.2, 67.9, 347, 4206],
+    },
+    "H200": {2: [7.2, 8.6, 14.8, 87, 683], 4: [16.2, 19.3, 33.5, 184, 1595], 8: [36.7, 38.7, 64.5, 405, 3256]},
+}
+NCCL_CONNECT_MILLISECONDS = 105.0
 
 
 @dataclass
@@ -157,6 +168,22 @@ def cp_async() -> Iterator[Row]:
     yield Row("cp_async/f32/2^28", "CUDA C++", "GB/s", ours, peer)
 
 
+def all_reduce() -> Iterator[Row]:
+    card, against = pytorch().cuda.get_device_name().removeprefix("NVIDIA "), "NCCL 2.30.7, as recorded"
+    if card not in NCCL:
+        print(f"all_reduce: NCCL's times are recorded only for {' and '.join(NCCL)}", file=sys.stderr)
+        return
+    for ranks, peers in NCCL[card].items():
+        command = [bench_program(), "all-reduce", str(ranks)]
+        times = iter(numbers(command, CUDA_DEVICE_MAX_CONNECTIONS="32"))
+        for algorithm in ("ring", "auto"):
+            for size, peer in zip(ALL_REDUCE_SIZES, peers, strict=True):
+                yield Row(f"all_reduce/{algorithm}/{ranks}x{size}", against, "us", next(times) * 1e6, peer)
+        yield Row(
+            f"all_reduce/connect/{ranks}", f"{against}, at its best", "ms", next(times) * 1e3, NCCL_CONNECT_MILLISECONDS
+        )
+
+
 CASES = {
     "saxpy": saxpy,
     "sum": total,
@@ -165,6 +192,7 @@ CASES = {
     "barrier": barrier,
     "host_ring": host_ring,
     "cp_async": cp_async,
+    "all_reduce": all_reduce,
 }
 
 
@@ -178,7 +206,7 @@ def main() -> None:
 
     card = pytorch().cuda.get_device_name()
     if not arguments.json:
-        print(f"{card}\n{'case':26}{'ours':>10}{'peer':>10}  {'unit':6}{'ratio':>7}  against")
+        print(f"{card}\n{'case':30}{'ours':>10}{'peer':>10}  {'unit':6}{'ratio':>7}  against")
     for name in arguments.cases or CASES:
         for row in CASES[name]():
             if arguments.json:
@@ -186,7 +214,7 @@ def main() -> None:
                     {"case": row.case, "ours": row.ours, "peer": row.peer, "unit": row.unit, "ratio": row.ratio}
                 )
             else:
-                line = f"{row.case:26}{row.ours:10.2f}{row.peer:10.2f}  {row.unit:6}{row.ratio:7.3f}  {row.against}"
+                line = f"{row.case:30}{row.ours:10.2f}{row.peer:10.2f}  {row.unit:6}{row.ratio:7.3f}  {row.against}"
             print(line, flush=True)
 
 

@@ -27,21 +27,22 @@ pub use half::{self, bf16, f16};
 pub use warpsmith_core::{Arch, DeviceType, Frame, HostOnly, Pod};
 pub use warpsmith_device::math::approx;
 pub use warpsmith_device::{
-    Dim3, Extremes, Float, GridStride, Pipeline, Scalar, Spin, Stage, Vectors, async_copy, atomic, block, block_dim,
-    block_idx, cache, clock, dynamic_shared, exit_if_failed, exit_thread, global, global_thread_count,
-    global_thread_index, grid_dim, grid_stride, register_slice, shared, shared_array, shared_slice, spin_until,
-    state_space, sync_threads, sync_threads_any, thread_idx, warp, words,
+    DeviceFn, Dim3, Extremes, Float, GridStride, Pipeline, Reporter, Scalar, Spin, Stage, Vectors, async_copy, atomic,
+    block, block_dim, block_idx, cache, clock, dynamic_shared, exit_if_failed, exit_thread, global,
+    global_thread_count, global_thread_index, grid_dim, grid_stride, has_failed, register_slice, shared, shared_array,
+    shared_slice, spin_until, state_space, sync_threads, sync_threads_any, sync_threads_count, thread_idx, warp, words,
 };
 pub use warpsmith_kernels::{
-    Arrival, DeviceAtomics, DeviceMutex, Disconnected, GlobalBarrier, PinnedAtomics, SystemMutex, host_ring, oneshot,
+    Arrival, DeviceAtomics, DeviceMutex, Disconnected, GlobalBarrier, PinnedAtomics, SystemMutex, collective,
+    host_ring, oneshot,
 };
 pub use warpsmith_macros::{device, kernel, ptx};
 #[doc(hidden)]
 pub use warpsmith_runtime::__private;
 pub use warpsmith_runtime::{
     Arg, ArgMut, AsStream, Buffer, Compiled, Device, DeviceMemory, DeviceMemoryMut, DeviceSlice, DeviceSliceMut, Error,
-    ErrorKind, Event, Extent, Grid, Kernel, Launch, Party, PinnedBuffer, Progress, Properties, Referent, Resource,
-    Result, Scratch, Simulator, Stream, Watch, Weakening,
+    ErrorKind, Event, Extent, Graph, Grid, Kernel, KernelError, Launch, Party, PeerMemory, PinnedBuffer, Progress,
+    Properties, Referent, Resource, Result, Scratch, Simulator, Stream, Watch, Weakening,
 };
 
 /// What most programs use: `use warpsmith::prelude::*`.

@@ -1,6 +1,7 @@
 //! Our side of `benches/compare.py`, which describes the method. `bench CASE` checks one case's result, and then prints
 //! its time in seconds. Where the peer is the bare driver, the peer's time follows.
 
+mod all_reduce;
 mod barrier;
 mod compile;
 mod driver;
@@ -49,6 +50,7 @@ fn run(case: &[&str]) -> Times {
         ["scaling"] => scaling::unrolled(&device),
         ["compile"] => compile::softmax(&device),
         ["barrier", blocks, threads] => barrier::phase(&device, blocks.parse()?, threads.parse()?),
+        ["all-reduce", ranks] => all_reduce::sum(&device, ranks.parse()?),
         ["commands"] => host_ring::throughput(&device),
         ["round-trip"] => host_ring::round_trip(&device),
         ["pipeline"] => pipeline::tiles(&device),

@@ -1,10 +1,11 @@
 //! How a kernel reports to the host. The runtime reads what this writes.
 
 use crate::atomic::{Atomic, Relaxed, Release, System};
-use crate::{Dim3, block_idx, clock, exit_if_failed, exit_thread, thread_idx};
+use crate::{Dim3, block_idx, clock, exit_if_failed, exit_thread, register_slice, thread_idx, words};
+use std::marker::PhantomData;
 use std::ptr;
 use warpsmith_core::probe::function_item;
-use warpsmith_core::{MAX_MESSAGE_WORDS, TypeRef, intrinsics};
+use warpsmith_core::{MAX_MESSAGE_WORDS, Pod, TypeRef, intrinsics};
 use warpsmith_macros::{device, ptx};
 
 /// How many words of printed messages may start in a stream's log between two waits.
@@ -13,6 +14,9 @@ pub const LOG_WORDS: usize = 1 << 20;
 pub const PANIC_FUNCTION: &str = "report_panic";
 /// The function whose panic means that a wait timed out.
 pub const TIMEOUT_FUNCTION: &str = "check_waiting";
+
+/// Set in a message's number if it is that of a [`Reporter`] instead.
+pub const REPORTED: u64 = 1 << 63;
 
 /// The hidden last parameter of every kernel.
 #[device]
@@ -102,6 +106,34 @@ fn report_panic(message: &[u64]) {
     trap_if_others_would_hang();
 }
 
+/// Lets a kernel fail with an error of your own, which the host turns into an `Error`. `KernelError::reporter` gives it.
+#[device]
+#[derive(Clone, Copy, Debug)]
+pub struct Reporter<E>(u64, PhantomData<E>);
+
+impl<E> Reporter<E> {
+    #[doc(hidden)]
+    pub fn numbered(number: usize) -> Self {
+        const { assert!(size_of::<E>() <= 8 * MAX_MESSAGE_WORDS, "a kernel's error can take 512 bytes") };
+        Self(REPORTED | number as u64, PhantomData)
+    }
+}
+
+#[device]
+impl<E: Pod> Reporter<E> {
+    /// Ends this thread and fails the launch, as a panic does.
+    pub fn fail(self, error: E) -> ! {
+        let (halves, message) = (words::of(error), register_slice(0, 1 + size_of::<E>().div_ceil(8)));
+        message[0] = self.0;
+        #[unroll]
+        for (index, half) in halves.iter().enumerate() {
+            message[1 + index / 2] |= u64::from(*half) << (index % 2 * 32);
+        }
+        report_panic(message);
+        exit_thread()
+    }
+}
+
 /// A kernel that would have to trap in order to give up does not start after another's failure.
 #[device]
 fn enter_counting_kernel() {
@@ -147,9 +179,9 @@ fn print(message: &[u64]) {
     }
 }
 
-/// Whether a kernel on this stream has panicked.
+/// Whether a kernel on this stream has panicked since the host last waited for it. It costs a load from global memory.
 #[device]
-pub(crate) fn has_failed() -> bool {
+pub fn has_failed() -> bool {
     // SAFETY: it is in the status.
     unsafe { atomic(&raw mut (*context().status).aborted) }.load(Relaxed) != 0
 }

@@ -9,6 +9,7 @@ pub mod block;
 pub mod cache;
 pub mod clock;
 mod core_methods;
+mod function;
 pub mod global;
 #[doc(hidden)]
 pub mod launch;
@@ -28,10 +29,12 @@ mod sealed {
     pub trait Sealed {}
 }
 
+pub use function::DeviceFn;
+pub use launch::{Reporter, has_failed};
 pub use memory::{dynamic_shared, register_slice, shared_array, shared_slice, state_space};
 pub use number::{Extremes, Float, Scalar};
 pub use pipeline::{Pipeline, Stage};
-pub use sync::{Spin, exit_if_failed, exit_thread, spin_until, sync_threads, sync_threads_any};
+pub use sync::{Spin, exit_if_failed, exit_thread, spin_until, sync_threads, sync_threads_any, sync_threads_count};
 pub use thread::{
     Dim3, GridStride, block_dim, block_idx, global_thread_count, global_thread_index, grid_dim, grid_stride, thread_idx,
 };

@@ -24,6 +24,17 @@ pub fn sync_threads_any(condition: bool) -> bool {
     any
 }
 
+/// [`sync_threads`], which also tells every thread how many passed `true`. One that has ended does not count.
+///
+/// It is `bar.red.popc`, on any architecture.
+#[device]
+pub fn sync_threads_count(condition: bool) -> usize {
+    let count: u32;
+    // SAFETY: a barrier touches no memory.
+    unsafe { ptx!("bar.red.popc.u32 {}, 0, {};", out(reg) count, in(reg) condition) };
+    count as usize
+}
+
 /// Ends this thread, as returning from the kernel would.
 #[device]
 pub fn exit_thread() -> ! {

@@ -5,6 +5,7 @@
 extern crate self as warpsmith;
 
 mod barrier;
+pub mod collective;
 mod device_atomics;
 pub mod host_ring;
 mod link;

@@ -3,7 +3,9 @@
 use crate::backend::{Backend, RawPinned, cuda};
 use crate::queue::{Queue, Use};
 use crate::report::first_error;
-use crate::{Buffer, DeviceMemory, DeviceMemoryMut, Error, ErrorKind, Event, PinnedBuffer, Result, Simulator, Stream};
+use crate::{
+    Buffer, DeviceMemory, DeviceMemoryMut, Error, ErrorKind, Event, Graph, PinnedBuffer, Result, Simulator, Stream,
+};
 use bytemuck::Pod;
 use parking_lot::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
@@ -40,6 +42,8 @@ pub struct Properties {
     pub max_shared_bytes: usize,
     /// Whether its read-modify-write atomics on pinned memory are atomic with the host's. Over PCIe they are not.
     pub has_host_atomics: bool,
+    /// How many streams can be sure not to hold each other up. `CUDA_DEVICE_MAX_CONNECTIONS` sets it, from 1 to 32.
+    pub hardware_queues: u32,
 }
 
 /// Memory that was dropped, and that queued work may still use.
@@ -119,6 +123,11 @@ impl Device {
         self.stream.core().backend.properties()
     }
 
+    /// Whether the two are on one GPU, or are one simulator.
+    pub fn shares_hardware_with(&self, other: &Self) -> bool {
+        self.stream.core().backend.identity() == other.stream.core().backend.identity()
+    }
+
     /// How many bytes of global memory are not in use.
     pub fn free_memory(&self) -> Result<usize> {
         self.stream.core().backend.free_memory()
@@ -183,8 +192,19 @@ impl Device {
         self.stream.wait(event)
     }
 
+    /// [`Stream::capture`], on the device's own stream.
+    pub fn capture(&self, work: impl FnOnce() -> Result<()>) -> Result<Graph> {
+        self.stream.capture(work)
+    }
+
+    /// [`Stream::rehearse`], on the device's own stream.
+    pub fn rehearse(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.stream.rehearse(work)
+    }
+
     /// Waits for the work on all its streams, and gives the first failure that has not been reported.
     pub fn synchronize(&self) -> Result<()> {
+        self.stream.refuse_in_capture("wait for a device")?;
         self.stream.core().synchronize()
     }
 }

@@ -37,12 +37,16 @@ pub enum ErrorKind {
     InvalidArgument,
     /// A kernel panicked: an index was out of bounds, or an assertion failed.
     Panic,
-    /// A kernel waited for longer than its [`Grid::timeout`](crate::Grid::timeout), or the host than it asked to.
+    /// A kernel waited for longer than its [`Grid::timeout`](crate::Grid::timeout), or a rank or the host than it asked to.
     Timeout,
     /// The other end of a ring or a one-shot was closed.
     Closed,
-    /// The kernel at the other end of a ring, a one-shot or a mutex failed.
+    /// The kernel at the other end of a ring, a one-shot or a mutex failed, or a rank of a communicator did.
     PeerFailed,
+    /// The ranks of a communicator made calls that do not match.
+    Mismatch,
+    /// A rank aborted its communicator.
+    Aborted,
     /// The device cannot do this.
     Unsupported,
     /// The simulator found two accesses, one of which writes, that nothing orders.

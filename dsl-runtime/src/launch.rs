@@ -1,11 +1,11 @@
 //! One launch, from checking its grid to queueing it.
 
-use crate::backend::{Lent, RawLaunch};
+use crate::backend::{Lent, Node, OwnedLaunch, RawLaunch};
 use crate::cache::{self, Entry, Known, Loaded};
 use crate::memory::Span;
 use crate::queue::{State, Submission};
 use crate::watch::Subject;
-use crate::{DeviceMemory, Error, ErrorKind, Grid, Result, Scratch, Stream, Watch};
+use crate::{DeviceMemory, DeviceSliceMut, Error, ErrorKind, Grid, PeerMemory, Result, Scratch, Stream, Watch, graph};
 use bytemuck::Pod;
 use parking_lot::MutexGuard;
 use std::sync::Arc;
@@ -25,6 +25,7 @@ pub struct Launch<'a> {
     exclusive: Option<MutexGuard<'a, ()>>,
     watched: Option<Subject>,
     talks_to_host: bool,
+    is_resident: bool,
     /// The Rust parameters still to come, and the next of the PTX's.
     parameters: &'static [(&'static str, Parameter)],
     offsets: &'static [usize],
@@ -69,6 +70,7 @@ impl<'a> Launch<'a> {
             exclusive: None,
             watched: None,
             talks_to_host: false,
+            is_resident: grid.cooperative,
             parameters,
             offsets,
         };
@@ -79,6 +81,39 @@ impl<'a> Launch<'a> {
     /// How many blocks the grid has.
     pub fn block_count(&self) -> u64 {
         self.blocks.iter().map(|&blocks| u64::from(blocks)).product()
+    }
+
+    /// How many threads each block has.
+    pub fn thread_count(&self) -> u32 {
+        self.threads.iter().product()
+    }
+
+    /// The kernel's name.
+    pub fn kernel(&self) -> &'static str {
+        self.kernel.artifact.name
+    }
+
+    /// The stream that it is for.
+    pub fn stream(&self) -> &Stream {
+        self.stream
+    }
+
+    /// Whether it goes into a [`Graph`](crate::Graph), which will launch it again without attaching anything.
+    pub fn is_captured(&self) -> bool {
+        self.submission.state.capture.as_ref().is_some_and(|capture| !capture.is_rehearsal)
+    }
+
+    /// Notes that all its blocks must run at once, without the cost of a cooperative launch. It fails unless there is a
+    /// multiprocessor for each. The simulator then starts them all.
+    pub fn require_resident(&mut self) -> Result<()> {
+        let (blocks, most) = (self.block_count(), self.stream.core().backend.properties().multiprocessors);
+        self.is_resident = true;
+        if blocks <= most.into() {
+            return Ok(());
+        }
+        let message =
+            format!("the {blocks} blocks of `{}` must run at once, and only {most} are sure to", self.kernel());
+        Err(Error::new(ErrorKind::CooperativeGridTooLarge, message).help("use fewer blocks and loop over the work"))
     }
 
     /// Fails unless the launch is cooperative. `what` names the thing that needs it, as in "a `GlobalBarrier`".
@@ -93,10 +128,12 @@ impl<'a> Launch<'a> {
 
     /// Notes that the kernel uses `scratch`.
     pub fn use_scratch<T: Pod>(&mut self, scratch: &'a Scratch<T>) -> Result<()> {
-        let (stream, span) = (self.stream, scratch.buffer.span());
         self.claim(&scratch.buffer)?;
-        if scratch.is_suspect(stream.queue()) && !span.bytes().is_empty() {
-            stream.queue().raw.zero(span.address(), span.bytes().len())?;
+        let Some(capture) = &mut self.submission.state.capture else {
+            return scratch.upkeep.before_use(self.stream.queue());
+        };
+        if !capture.scratch.iter().any(|known| Arc::ptr_eq(known, &scratch.upkeep)) {
+            capture.scratch.push(scratch.upkeep.clone());
         }
         Ok(())
     }
@@ -112,8 +149,33 @@ impl<'a> Launch<'a> {
     /// Notes that the kernel reads and writes `memory`, so that no other use of it overlaps this launch.
     pub fn claim(&mut self, memory: &impl DeviceMemory) -> Result<()> {
         let stream = self.stream;
-        self.exclusive.get_or_insert_with(|| stream.core().exclusive.lock());
+        match &mut self.submission.state.capture {
+            Some(capture) => capture.is_exclusive = true,
+            None => _ = self.exclusive.get_or_insert_with(|| stream.core().exclusive.lock()),
+        }
         self.access(memory.as_device_slice().span, true)
+    }
+
+    /// [`Self::claim`], for memory that is borrowed exclusively. It takes no lock.
+    pub fn claim_slice<T>(&mut self, memory: &DeviceSliceMut<T>) -> Result<()> {
+        self.access(memory.span, true)
+    }
+
+    /// Notes that the kernel uses `memory`, which then lasts until the kernel has ended.
+    pub fn reach(&mut self, memory: &PeerMemory) -> Result<()> {
+        let (parameter, start) = (self.parameters[0].0, memory.as_device_ptr().addr() as u64);
+        if !memory.is_granted(self.stream.core().backend.identity()) {
+            let message =
+                format!("argument `{parameter}` of `{}` holds {memory:?}, which is another device's", self.kernel());
+            return Err(Error::new(ErrorKind::WrongDevice, message).help("`grant` it to this device first"));
+        }
+        self.submission.state.lent.push(Lent {
+            parameter,
+            addresses: start..start + memory.bytes() as u64,
+            element_bytes: None,
+        });
+        self.submission.reach(memory);
+        Ok(())
     }
 
     /// Notes that the kernel may wait for one that has yet to be launched.
@@ -121,10 +183,15 @@ impl<'a> Launch<'a> {
     /// Until it has ended, no thread loads a kernel on this GPU: that would stop all from queueing work meanwhile.
     /// This costs the launch an event.
     pub fn may_wait(&mut self) {
-        self.subject();
+        match &mut self.submission.state.capture {
+            Some(capture) => capture.waits = Some(self.kernel.artifact.name),
+            None => _ = self.subject(),
+        }
     }
 
     /// [`Self::may_wait`], for a kernel that talks to the host. It gives a way to tell whether it has ended or failed.
+    ///
+    /// Such a launch cannot go into a graph.
     pub fn watch(&mut self) -> Watch {
         self.talks_to_host = true;
         self.subject().0.clone()
@@ -211,8 +278,17 @@ impl<'a> Launch<'a> {
             state.addresses.extend(kernel.family.offsets.iter().map(|offset| start + offset));
         }
         let (blocks, threads, number) = (self.blocks, self.threads, kernel.number);
-        let State { parameters, addresses, lent, .. } = &*state;
-        let launch = RawLaunch { blocks, threads, shared_bytes, cooperative, parameters, addresses, lent, number };
+        let (State { parameters, addresses, lent, capture, .. }, resident) = (state, self.is_resident);
+        let launch =
+            RawLaunch { blocks, threads, shared_bytes, cooperative, resident, parameters, addresses, lent, number };
+        if let Some(capture) = capture {
+            if self.talks_to_host && !capture.is_rehearsal {
+                return Err(graph::refusal(&format!("launch `{}`, which talks to the host,", kernel.artifact.name)));
+            }
+            capture.prints |= kernel.prints;
+            capture.nodes.push(Node::Launch(OwnedLaunch::new(kernel, &launch)));
+            return Ok(());
+        }
         // SAFETY: each argument was encoded as its parameter declares, and `access` keeps its memory alive and in order.
         unsafe { queue.raw.launch(&*kernel.raw, &launch) }?;
         let Some(watched) = self.watched.take() else { return Ok(()) };

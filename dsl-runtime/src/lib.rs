@@ -5,8 +5,10 @@ mod backend;
 mod cache;
 mod device;
 mod error;
+mod graph;
 mod grid;
 mod kernel;
+mod kernel_error;
 mod launch;
 mod memory;
 mod queue;
@@ -19,10 +21,14 @@ mod weaken;
 pub use argument::{Arg, ArgMut, Referent, Resource};
 pub use device::{Device, Properties};
 pub use error::{Error, ErrorKind, Party, Result};
+pub use graph::Graph;
 pub use grid::{Extent, Grid};
 pub use kernel::{Compiled, Kernel};
+pub use kernel_error::KernelError;
 pub use launch::Launch;
-pub use memory::{Buffer, DeviceMemory, DeviceMemoryMut, DeviceSlice, DeviceSliceMut, PinnedBuffer, Scratch};
+pub use memory::{
+    Buffer, DeviceMemory, DeviceMemoryMut, DeviceSlice, DeviceSliceMut, PeerMemory, PinnedBuffer, Scratch,
+};
 pub use simulator::Simulator;
 pub use stream::{AsStream, Event, Stream};
 pub use watch::{Progress, Watch};

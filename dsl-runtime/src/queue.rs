@@ -3,9 +3,10 @@
 //! A launch's borrows end before its kernel does. So each allocation lists the queued work that uses it, and a stream
 //! that is about to conflict with another's use first waits for that stream. On a single stream nothing ever waits.
 
-use crate::Result;
-use crate::backend::{Backend, Lent, RawEvent, RawStream};
+use crate::backend::{Backend, Lent, Node, RawEvent, RawStream};
+use crate::graph::Capture;
 use crate::report::Channel;
+use crate::{PeerMemory, Result};
 use parking_lot::{Mutex, MutexGuard};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering, Ordering::SeqCst};
@@ -31,6 +32,10 @@ pub struct State {
     upstream: Vec<Upstream>,
     /// The number of its last launch.
     pub last_kernel: u64,
+    /// Present while work is recorded instead of queued.
+    pub capture: Option<Box<Capture>>,
+    /// The peer memory that its work uses, each with the number of the last that does.
+    reached: Vec<(PeerMemory, u64)>,
     /// Kept between launches so that they need not allocate.
     pub parameters: Vec<u8>,
     pub addresses: Vec<usize>,
@@ -105,6 +110,8 @@ impl Queue {
         let number = self.submitted();
         self.raw.synchronize().map_err(|error| self.channel.explain(error))?;
         self.note_completed(number);
+        let unused: Vec<_> = self.state.lock().reached.extract_if(.., |(_, last)| *last <= number).collect();
+        drop(unused);
         self.report(true)
     }
 
@@ -159,6 +166,29 @@ impl Submission<'_> {
         }
         uses.push(Use { queue: own.clone(), number: self.number, bytes, writes, end: None, after_kernel: true });
         Ok(())
+    }
+
+    /// Keeps peer memory until this work has been waited for.
+    pub fn reach(&mut self, memory: &PeerMemory) {
+        let State { capture, reached, .. } = &mut *self.state;
+        let reached = capture.as_mut().map_or(reached, |capture| &mut capture.reached);
+        match reached.iter_mut().find(|(known, _)| Arc::ptr_eq(&known.0, &memory.0)) {
+            Some((_, last)) => *last = self.number,
+            None => reached.push((memory.clone(), self.number)),
+        }
+    }
+
+    /// Queues a copy or a fill, and marks its end, or else records it.
+    ///
+    /// # Safety
+    /// This has accessed all the memory that it uses, whose lists of uses these are.
+    pub unsafe fn transfer(&mut self, node: Node, allocations: &[&Mutex<Vec<Use>>]) -> Result<()> {
+        if let Some(capture) = &mut self.state.capture {
+            capture.nodes.push(node);
+            return Ok(());
+        }
+        // SAFETY: `access` keeps the memory alive, and orders every other use.
+        unsafe { node.queue(&*self.queue.raw) }.and_then(|()| self.mark_end(allocations))
     }
 
     /// Whether following all of `uses` would make this stream wait for a kernel that it does not already.

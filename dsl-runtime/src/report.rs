@@ -2,12 +2,12 @@
 
 use crate::backend::{Backend, Location, RawPinned, RawStream};
 use crate::queue::Queue;
-use crate::{Error, ErrorKind, Result, cache};
+use crate::{Error, ErrorKind, Result, cache, kernel_error};
 use parking_lot::Mutex;
 use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use warpsmith_core::{MAX_MESSAGE_WORDS, Output};
-use warpsmith_device::launch::{Context, LOG_WORDS, PanicRecord, Status, TIMEOUT_FUNCTION};
+use warpsmith_device::launch::{Context, LOG_WORDS, PanicRecord, REPORTED, Status, TIMEOUT_FUNCTION};
 
 /// The memory through which the kernels on one stream report.
 pub struct Channel {
@@ -28,7 +28,11 @@ pub struct Channel {
 /// The first of some errors, which mentions the others.
 pub fn first_error(results: impl Iterator<Item = Result<()>>) -> Result<()> {
     let errors = results.filter_map(Result::err);
-    errors.reduce(|first, other| first.line(format_args!("also, on another stream, {other}"))).map_or(Ok(()), Err)
+    let mention = |first: Error, other: Error| match first.to_string().contains(&other.to_string()) {
+        true => first,
+        false => first.line(format_args!("also, on another stream, {other}")),
+    };
+    errors.reduce(mention).map_or(Ok(()), Err)
 }
 
 fn no_room() -> Error {
@@ -88,6 +92,11 @@ impl Channel {
         let [status, record, log] =
             [self.status, self.record.address(), self.log.load(SeqCst)].map(|address| address as *mut u8);
         Ok(Context { status: status.cast(), record: record.cast(), log: log.cast(), timeout, kernel: kernel.into() })
+    }
+
+    /// Notes that a launch which prints, and has had its context, is queued again.
+    pub fn note_printing(&self) {
+        self.printed.store(true, SeqCst);
     }
 
     /// Whether there is nothing to report.
@@ -176,15 +185,16 @@ fn download<T: bytemuck::Pod>(stream: &dyn RawStream, address: u64, into: &mut [
 
 fn panic_error(&PanicRecord { kernel, block, thread, traps, words }: &PanicRecord) -> Option<Error> {
     let artifact = cache::artifact(kernel)?;
-    let message = artifact.messages.get(words[0] as usize)?;
-    let timed_out = message.trace.first().is_some_and(|frame| frame.function == TIMEOUT_FUNCTION);
-    let text = format!(
-        "kernel `{}` panicked in block {block}, thread {thread}: {}",
-        artifact.name,
-        message.render(&words[1..])
-    );
-    let kind = if timed_out { ErrorKind::Timeout } else { ErrorKind::Panic };
-    let error = Error::new(kind, text).in_thread(block, thread, &message.trace);
+    let error = if words[0] & REPORTED != 0 {
+        kernel_error::read(words[0] & !REPORTED, &words[1..])?
+    } else {
+        let message = artifact.messages.get(words[0] as usize)?;
+        let timed_out = message.trace.first().is_some_and(|frame| frame.function == TIMEOUT_FUNCTION);
+        let (name, text) = (artifact.name, message.render(&words[1..]));
+        let kind = if timed_out { ErrorKind::Timeout } else { ErrorKind::Panic };
+        let error = Error::new(kind, format!("kernel `{name}` panicked in block {block}, thread {thread}: {text}"));
+        error.in_thread(block, thread, &message.trace)
+    };
     Some(match traps {
         0 => error,
         _ => error.line(

@@ -5,6 +5,7 @@ use crate::weaken::Mutation;
 use crate::{Device, Error, ErrorKind, Result, Weakening};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
+use warpsmith_core::Frame;
 use warpsmith_sim::Options;
 
 /// How a simulator runs kernels. [`Device::simulator`] opens one as the environment says.
@@ -109,6 +110,16 @@ impl Simulator {
     pub fn weaken(
         self,
         seeds: std::ops::Range<u64>,
+        test: impl FnMut(&Device) -> Result<()>,
+    ) -> Result<Vec<Weakening>> {
+        self.weaken_where(seeds, |_| true, test)
+    }
+
+    /// [`Self::weaken`], for the instructions whose line and calls, innermost first, pass a filter.
+    pub fn weaken_where(
+        self,
+        seeds: std::ops::Range<u64>,
+        filter: impl Fn(&[Frame]) -> bool,
         mut test: impl FnMut(&Device) -> Result<()>,
     ) -> Result<Vec<Weakening>> {
         let survey = Arc::<Experiment>::default();
@@ -118,7 +129,7 @@ impl Simulator {
             result.map_err(|error| error.line(format_args!("this is under seed {seed}, with nothing weakened")))?;
         }
         let mutations: Vec<_> = survey.launched.lock().iter().flat_map(|artifact| Mutation::all_of(artifact)).collect();
-        let outcomes = mutations.into_iter().map(|mutation| {
+        let outcomes = mutations.into_iter().filter(|mutation| filter(&mutation.trace())).map(|mutation| {
             let experiment = Arc::new(Experiment::of(&mutation)?);
             let caught = seeds.clone().find_map(|seed| match self.seed(seed).attempt(experiment.clone(), &mut test) {
                 Ok(result) => result.err(),

@@ -1,6 +1,6 @@
 //! Streams and events.
 
-use crate::backend::{Location, RawEvent};
+use crate::backend::{Node, RawEvent};
 use crate::device::Core;
 use crate::queue::Queue;
 use crate::{Buffer, Device, DeviceMemory, DeviceMemoryMut, Error, ErrorKind, Result};
@@ -105,7 +105,11 @@ impl Stream {
 
     /// A buffer of `length` zeros.
     pub fn zeros<T: Pod>(&self, length: usize) -> Result<Buffer<T>> {
-        Buffer::new(self, length, true)
+        let mut buffer = Buffer::new(self, length, true)?;
+        if self.is_capturing() {
+            self.fill_zero(&mut buffer)?;
+        }
+        Ok(buffer)
     }
 
     /// Queues a copy, between any two of device and pinned memory. The lengths must be equal.
@@ -122,11 +126,9 @@ impl Stream {
         if to.bytes().is_empty() {
             return Ok(());
         }
-        // SAFETY: both spans are that long, the borrows keep them apart, and `access` orders every other use.
-        unsafe {
-            self.queue().raw.copy(Location::Device(to.address()), Location::Device(from.address()), to.bytes().len())
-        }?;
-        submission.mark_end(&[to.uses(), from.uses()])
+        let copy = Node::Copy { to: to.address(), from: from.address(), bytes: to.bytes().len() };
+        // SAFETY: both spans are that long, and the borrows keep them apart.
+        unsafe { submission.transfer(copy, &[to.uses(), from.uses()]) }
     }
 
     /// Queues setting every byte to zero.
@@ -136,12 +138,15 @@ impl Stream {
         if span.bytes().is_empty() {
             return Ok(());
         }
-        self.queue().raw.zero(span.address(), span.bytes().len())?;
-        submission.mark_end(&[span.uses()])
+        // SAFETY: it is the span that was accessed.
+        unsafe {
+            submission.transfer(Node::Zero { address: span.address(), bytes: span.bytes().len() }, &[span.uses()])
+        }
     }
 
     /// Marks the point that the stream has been filled to.
     pub fn record(&self) -> Result<Event> {
+        self.refuse_in_capture("record an event")?;
         let reached = self.queue().submitted();
         Ok(Event { raw: self.queue().raw.record(true)?, reached, stream: self.clone() })
     }
@@ -149,14 +154,25 @@ impl Stream {
     /// Makes the work queued from now on wait for `event`. The host does not wait.
     pub fn wait(&self, event: &Event) -> Result<()> {
         self.check_device(&event.stream, || "this event".into())?;
+        self.refuse_in_capture("wait for an event")?;
         self.queue().begin().wait(event.stream.queue(), &*event.raw, event.reached)
     }
 
     /// Waits for its work, and gives the first failure in it, or in work that it had to wait for.
     pub fn synchronize(&self) -> Result<()> {
+        self.refuse_in_capture("wait for a stream")?;
         self.queue().synchronize()
     }
 }
+
+/// Two are equal if they are the same stream.
+impl PartialEq for Stream {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(self.queue(), other.queue())
+    }
+}
+
+impl Eq for Stream {}
 
 /// A point in a [`Stream`].
 pub struct Event {

@@ -64,7 +64,7 @@ fn weaker(opcode: &str) -> Vec<Option<String>> {
         }
         "fence" => [[Some(None), swap(".sc", ".acq_rel")], halved(), narrowed()].concat(),
         "membar" => vec![Some(None)],
-        "bar" | "barrier" if !opcode.contains(".popc") => vec![Some(None)],
+        "bar" | "barrier" => vec![Some(None)],
         "cp" if opcode.contains(".wait_") || opcode.contains(".commit_") => vec![Some(None)],
         _ => Vec::new(),
     };
@@ -95,21 +95,25 @@ impl Mutation {
             _ if (site, opcode) != (self.site, self.opcode) => line.to_owned(),
             Some(replacement) => line.replacen(opcode, replacement, 1),
             // A barrier that also votes is left to say yes.
-            None if opcode.ends_with(".pred") => {
+            None if opcode.contains(".red.") => {
                 let result = line.split(opcode).nth(1).and_then(|operands| operands.split(',').next());
-                format!("mov.pred {}, 1;", result.unwrap_or_default())
+                match (result.unwrap_or_default(), opcode.ends_with(".pred")) {
+                    (result, true) => format!("mov.pred {result}, 1;"),
+                    (result, false) => {
+                        format!("mul.lo.u32 {result}, %ntid.x, %ntid.y; mul.lo.u32 {result}, {result}, %ntid.z;")
+                    }
+                }
             }
             None => String::new(),
         });
         mutated.collect::<Vec<_>>().join("\n")
     }
 
+    pub fn trace(&self) -> Vec<Frame> {
+        self.artifact.trace(self.site)
+    }
+
     pub fn outcome(self, caught: Option<Error>) -> Weakening {
-        Weakening {
-            original: self.opcode,
-            replacement: self.replacement,
-            trace: self.artifact.trace(self.site),
-            caught,
-        }
+        Weakening { trace: self.trace(), original: self.opcode, replacement: self.replacement, caught }
     }
 }

@@ -8,7 +8,7 @@ use warpsmith::{Result, Weakening};
 
 /// Checks that exactly these weakenings go unnoticed, each given as its function and what it makes of the opcode.
 #[track_caller]
-fn survivors_are(weakenings: Result<Vec<Weakening>>, at_least: usize, expected: &[&str]) {
+pub fn survivors_are(weakenings: Result<Vec<Weakening>>, at_least: usize, expected: &[&str]) {
     let weakenings = weakenings.unwrap();
     assert!(weakenings.len() >= at_least, "only {} weakenings", weakenings.len());
     let survivors: Vec<_> = weakenings.iter().filter(|weakening| weakening.caught.is_none()).collect();

@@ -1,4 +1,4 @@
-//! Driver calls that wait for every running kernel: loading a module, and freeing pinned memory.
+//! Driver calls that wait for every running kernel: loading a module, and freeing pinned or peer memory.
 //!
 //! While one waits, the driver lets no thread queue any work. If a running kernel waits for the host, and the host
 //! first has something to queue, that is a deadlock. So these calls are held back until no such kernel is left.
@@ -49,8 +49,8 @@ impl Gate {
             match self.try_call(&mut call) {
                 Ok(result) => return result,
                 Err(kernel) if complain_at.take_if(|at| Instant::now() >= *at).is_some() => eprintln!(
-                    "warpsmith: waiting to {action} until `{kernel}` ends, which may be waiting for the host\n  \
-                     help: `prepare` every kernel before launching one that talks to the host"
+                    "warpsmith: waiting to {action} until `{kernel}` ends, which may be waiting for the host or a peer\n  \
+                     help: `prepare` or `rehearse` every kernel before launching one that waits"
                 ),
                 Err(_) => std::thread::sleep(Duration::from_micros(100)),
             }

@@ -2,10 +2,12 @@
 
 pub mod cuda;
 mod gate;
+mod node;
 pub mod simulator;
 
 use crate::watch::End;
 use crate::{Error, Properties, Result};
+pub use node::{Node, OwnedLaunch};
 use std::any::Any;
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -22,6 +24,19 @@ pub(crate) trait Backend: Send + Sync {
     fn stream(&self) -> Result<Box<dyn RawStream>>;
     /// Zeroed host memory that kernels can reach, or `None` if there is not enough.
     fn pinned(&self, bytes: usize) -> Result<Option<Box<dyn RawPinned>>>;
+    /// Tells GPUs and simulators apart. Each `Device` on one GPU has the same.
+    fn identity(&self) -> usize;
+    /// Global memory that other GPUs can be given access to, or `None` if there is not enough. It is not zeroed.
+    fn peer_memory(&self, bytes: usize) -> Result<Option<Box<dyn RawPeer>>>;
+    /// Lets this device's kernels use the peer memory of the one with this identity, and tells whether they can.
+    fn enable_peer(&self, identity: usize) -> Result<bool>;
+    /// A faster way to queue all of these, if there is one.
+    ///
+    /// # Safety
+    /// As for [`Node::queue`], for each launch of the result.
+    unsafe fn graph(&self, _nodes: &[Node]) -> Result<Option<Box<dyn RawGraph>>> {
+        Ok(None)
+    }
     fn load(&self, artifact: &'static Artifact) -> Result<Box<dyn RawKernel>>;
     /// Notes a launch, before it is queued, whose kernel may wait for the host.
     fn note_waiting(&self, launch: &Arc<End>);
@@ -35,7 +50,7 @@ pub(crate) trait Backend: Send + Sync {
 }
 
 /// Work runs in the order in which it is queued.
-pub trait RawStream: Send + Sync {
+pub trait RawStream: Any + Send + Sync {
     /// The address of new memory, aligned to 256 bytes, or `None` if there is not enough.
     fn allocate(&self, bytes: usize, zeroed: bool) -> Result<Option<u64>>;
     fn free(&self, address: u64) -> Result<()>;
@@ -65,6 +80,8 @@ pub struct RawLaunch<'a> {
     pub threads: [u32; 3],
     pub shared_bytes: usize,
     pub cooperative: bool,
+    /// Whether all its blocks must run at once. The runtime has checked that they fit.
+    pub resident: bool,
     pub parameters: &'a [u8],
     /// For a cooperative launch, the address of each parameter in `parameters`.
     pub addresses: &'a [usize],
@@ -74,6 +91,7 @@ pub struct RawLaunch<'a> {
 }
 
 /// Memory that a launch was given.
+#[derive(Clone)]
 pub struct Lent {
     pub parameter: &'static str,
     pub addresses: std::ops::Range<u64>,
@@ -94,6 +112,15 @@ pub trait RawPinned: Send + Sync {
     fn host(&self) -> NonNull<u8>;
 }
 
+/// Dropping it frees it, so nothing may be using it.
+pub trait RawPeer: Send + Sync {
+    fn address(&self) -> u64;
+}
+
+pub trait RawGraph: Send + Sync {
+    fn launch(&self, stream: &dyn RawStream) -> Result<()>;
+}
+
 pub trait RawKernel: Any + Send + Sync {
     fn usage(&self) -> Usage;
     fn max_resident_blocks(&self, threads: u32, shared_bytes: usize) -> Result<u32>;
@@ -109,5 +136,5 @@ pub struct Usage {
 
 /// The runtime checks that what it passes a backend belongs to that backend's device.
 fn own<T: Any>(value: &dyn Any) -> &T {
-    value.downcast_ref().expect("a backend is only given its own events and kernels")
+    value.downcast_ref().expect("a backend is only given its own streams, events and kernels")
 }

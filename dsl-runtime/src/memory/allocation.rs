@@ -8,6 +8,7 @@ use crate::{Device, Error, ErrorKind, Result, Stream};
 use bytemuck::Pod;
 use parking_lot::Mutex;
 use std::ops::{Bound, Range, RangeBounds};
+use std::sync::Arc;
 
 /// What every allocation is aligned to.
 const ALIGN: usize = 256;
@@ -20,7 +21,7 @@ pub struct Allocation {
     length: usize,
     element_bytes: usize,
     pub pinned: Option<Box<dyn RawPinned>>,
-    uses: Mutex<Vec<Use>>,
+    pub uses: Mutex<Vec<Use>>,
 }
 
 fn out_of_memory<T>(length: usize, place: &str) -> Error {
@@ -91,7 +92,7 @@ impl Allocation {
         Ok(allocation)
     }
 
-    pub fn span(&self) -> Span<'_> {
+    pub fn span(self: &Arc<Self>) -> Span<'_> {
         Span { allocation: self, start: 0, length: self.length }
     }
 
@@ -111,7 +112,7 @@ impl Allocation {
 /// The memory is freed after the work that uses it. Nothing waits.
 impl Drop for Allocation {
     fn drop(&mut self) {
-        let bytes = self.span().bytes();
+        let bytes = 0..self.length * self.element_bytes;
         if let Some(memory) = self.pinned.take() {
             self.stream.core().retire(Retired::Pinned(memory), std::mem::take(self.uses.get_mut()));
         } else if !bytes.is_empty() {
@@ -132,7 +133,7 @@ impl Drop for Allocation {
 /// Some of an allocation's elements.
 #[derive(Clone, Copy)]
 pub struct Span<'a> {
-    allocation: &'a Allocation,
+    allocation: &'a Arc<Allocation>,
     start: usize,
     pub length: usize,
 }
@@ -185,16 +186,20 @@ impl Span<'_> {
         stream: &Stream,
         submission: &mut Submission,
         writes: bool,
-        what: impl FnOnce() -> String,
+        what: impl Fn() -> String,
     ) -> Result<()> {
-        stream.check_device(&self.allocation.stream, what)?;
-        submission.access(&self.allocation.uses, self.bytes(), writes)
+        stream.check_device(&self.allocation.stream, &what)?;
+        match &mut submission.state.capture {
+            Some(capture) => capture.access(self.allocation, self.bytes(), writes, what),
+            None => submission.access(&self.allocation.uses, self.bytes(), writes),
+        }
     }
 
     /// # Safety
     /// `host` holds as many bytes as this, and may be written unless `writes`.
     unsafe fn exchange(&self, host: *mut u8, writes: bool) -> Result<()> {
         let (queue, bytes) = (self.allocation.stream.queue(), self.bytes());
+        self.allocation.stream.refuse_in_capture("copy to or from the host")?;
         if !bytes.is_empty() {
             let (device, host) = (Location::Device(self.address()), Location::Host(host));
             let (to, from) = if writes { (device, host) } else { (host, device) };

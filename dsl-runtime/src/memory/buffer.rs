@@ -6,15 +6,16 @@ use crate::{Result, Stream};
 use bytemuck::Pod;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 /// An array in a device's global memory, aligned to 256 bytes.
 ///
 /// It can be dropped or read at any time: the free or the read comes after the queued work that uses it.
-pub struct Buffer<T>(Allocation, PhantomData<T>);
+pub struct Buffer<T>(Arc<Allocation>, PhantomData<T>);
 
 impl<T> Buffer<T> {
     pub(crate) fn new(stream: &Stream, length: usize, zeroed: bool) -> Result<Self> {
-        Ok(Self(Allocation::on_device::<T>(stream, length, zeroed)?, PhantomData))
+        Ok(Self(Allocation::on_device::<T>(stream, length, zeroed)?.into(), PhantomData))
     }
 
     /// Waits for all the work that uses it, on any stream, and gives its first failure.
@@ -30,11 +31,11 @@ impl<T> Buffer<T> {
 super::memory_methods!(mut Buffer<T>);
 
 /// An array in page-locked host memory. Copies with it overlap other work, and kernels can use it in place.
-pub struct PinnedBuffer<T>(Allocation, PhantomData<T>);
+pub struct PinnedBuffer<T>(Arc<Allocation>, PhantomData<T>);
 
 impl<T> PinnedBuffer<T> {
     pub(crate) fn new(stream: &Stream, length: usize) -> Result<Self> {
-        Ok(Self(Allocation::pinned::<T>(stream, length)?, PhantomData))
+        Ok(Self(Allocation::pinned::<T>(stream, length)?.into(), PhantomData))
     }
 
     fn span(&self) -> Span<'_> {

@@ -2,14 +2,17 @@
 
 mod allocation;
 mod buffer;
+mod peer;
 mod scratch;
 mod slice;
 
 use crate::{Error, ErrorKind, Result};
-pub(crate) use allocation::Span;
+pub(crate) use allocation::{Allocation, Span};
 pub use buffer::{Buffer, PinnedBuffer};
 use bytemuck::Pod;
+pub use peer::PeerMemory;
 pub use scratch::Scratch;
+pub(crate) use scratch::Upkeep;
 pub use slice::{DeviceSlice, DeviceSliceMut};
 
 /// Memory that a kernel or a copy can read: a [`Buffer`], a [`PinnedBuffer`], or a part of one.

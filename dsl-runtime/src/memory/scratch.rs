@@ -12,6 +12,13 @@ use std::sync::{Arc, Weak};
 /// might have failed halfway. So zeros must be a valid state, and no kernel can count on any other.
 pub struct Scratch<T> {
     pub(crate) buffer: Buffer<T>,
+    pub(crate) upkeep: Arc<Upkeep>,
+}
+
+/// What it takes to zero a [`Scratch`] when that is due.
+pub(crate) struct Upkeep {
+    address: u64,
+    bytes: usize,
     /// The stream that last used it, and how many failures that stream had had.
     last: Mutex<(Weak<Queue>, u64)>,
 }
@@ -19,24 +26,28 @@ pub struct Scratch<T> {
 impl<T: Pod> Scratch<T> {
     /// `length` zeros.
     pub fn new(on: &impl AsStream, length: usize) -> Result<Self> {
-        Ok(Self { buffer: on.as_stream().zeros(length)?, last: Mutex::default() })
+        let buffer = Buffer::new(on.as_stream(), length, true)?;
+        let (address, bytes) = (buffer.span().address(), buffer.span().bytes().len());
+        Ok(Self { buffer, upkeep: Arc::new(Upkeep { address, bytes, last: Mutex::default() }) })
     }
 
     /// Its address, which only a kernel can follow.
     pub fn as_device_ptr(&self) -> *mut T {
         self.buffer.as_device_ptr()
     }
+}
 
-    /// Notes a use on `queue`, and tells whether it must be zeroed first.
+impl Upkeep {
+    /// Notes a use on `queue`, and first zeroes the memory if the last may have failed.
     ///
     /// Until a failure is reported, its stream's kernels give up their waits. Another stream's would not.
-    pub(crate) fn is_suspect(&self, queue: &Arc<Queue>) -> bool {
+    pub fn before_use(&self, queue: &Arc<Queue>) -> Result<()> {
         let (mut last, failures) = (self.last.lock(), queue.channel.failures());
-        let suspect = last.0.as_ptr() != Arc::as_ptr(queue) || last.1 != failures;
-        if suspect {
-            *last = (Arc::downgrade(queue), failures);
+        if self.bytes == 0 || (last.0.as_ptr() == Arc::as_ptr(queue) && last.1 == failures) {
+            return Ok(());
         }
-        suspect
+        *last = (Arc::downgrade(queue), failures);
+        queue.raw.zero(self.address, self.bytes)
     }
 }
 

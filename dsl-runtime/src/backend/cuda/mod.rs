@@ -1,11 +1,13 @@
 //! The CUDA driver, as a backend. Every call to the driver is in this folder.
 
+mod graph;
 mod kernel;
 mod open;
+mod peer;
 mod pinned;
 mod stream;
 
-use super::{Backend, RawKernel, RawPinned, RawStream};
+use super::{Backend, Node, RawGraph, RawKernel, RawPeer, RawPinned, RawStream};
 use crate::watch::End;
 use crate::{Error, ErrorKind, Properties, Result};
 use cudarc::driver::{DriverError, result, sys};
@@ -18,13 +20,21 @@ use warpsmith_core::Artifact;
 /// A GPU's primary context, which other libraries in the process share. It is opened once and never released.
 pub struct Gpu {
     ordinal: u32,
+    device: sys::CUdevice,
     context: Handle<sys::CUcontext>,
     properties: Properties,
     max_ptx_version: u32,
     spare_pinned: Mutex<Vec<pinned::Block>>,
-    /// Larger blocks that could not be freed when they were dropped.
-    unfreed_pinned: Mutex<Vec<pinned::Block>>,
+    /// Memory that could not be freed when it was dropped.
+    unfreed: Mutex<Vec<Unfreed>>,
+    /// The stream on which graphs are built.
+    drafts: Mutex<Option<stream::Stream>>,
     gate: super::gate::Gate,
+}
+
+enum Unfreed {
+    Pinned(Handle<*mut u8>),
+    Peer(u64),
 }
 
 /// One of the driver's opaque pointers.
@@ -79,6 +89,27 @@ impl Gpu {
         // SAFETY: the context is never released.
         check("use the GPU", unsafe { sys::cuCtxSetCurrent(self.context.0) })
     }
+
+    /// Frees this and what was dropped before, unless a kernel that waits for the host is in the way.
+    fn free(&self, memory: Option<Unfreed>) {
+        self.unfreed.lock().extend(memory);
+        if self.unfreed.lock().is_empty() || self.enter().is_err() {
+            return;
+        }
+        let _ = self.gate.try_call(|| {
+            let unfreed = std::mem::take(&mut *self.unfreed.lock());
+            for memory in unfreed {
+                // SAFETY: the driver allocated it, and nothing uses it. This fails only if the context is lost, which
+                // every later call reports.
+                unsafe {
+                    match memory {
+                        Unfreed::Pinned(host) => sys::cuMemFreeHost(host.0.cast()),
+                        Unfreed::Peer(address) => sys::cuMemFree_v2(address),
+                    }
+                };
+            }
+        });
+    }
 }
 
 impl Backend for &'static Gpu {
@@ -105,6 +136,26 @@ impl Backend for &'static Gpu {
 
     fn pinned(&self, bytes: usize) -> Result<Option<Box<dyn RawPinned>>> {
         Ok(pinned::Pinned::new(self, bytes)?.map(|pinned| Box::new(pinned) as _))
+    }
+
+    fn identity(&self) -> usize {
+        std::ptr::from_ref(*self).addr()
+    }
+
+    fn peer_memory(&self, bytes: usize) -> Result<Option<Box<dyn RawPeer>>> {
+        Ok(peer::Memory::new(self, bytes)?.map(|memory| Box::new(memory) as _))
+    }
+
+    fn enable_peer(&self, identity: usize) -> Result<bool> {
+        open::opened()
+            .into_iter()
+            .find(|gpu| gpu.identity() == identity)
+            .map_or(Ok(false), |gpu| peer::enable(self, gpu))
+    }
+
+    unsafe fn graph(&self, nodes: &[Node]) -> Result<Option<Box<dyn RawGraph>>> {
+        // SAFETY: the caller vouches for each launch.
+        Ok(Some(Box::new(unsafe { graph::Graph::new(self, nodes) }?)))
     }
 
     fn load(&self, artifact: &'static Artifact) -> Result<Box<dyn RawKernel>> {

@@ -54,8 +54,19 @@ pub fn count() -> Result<usize> {
     result::device::get_count().map(|count| count as usize).map_err(|error| failure("count the GPUs", error.0))
 }
 
+static OPENED: Mutex<Vec<&'static Gpu>> = Mutex::new(Vec::new());
+
+pub fn opened() -> Vec<&'static Gpu> {
+    OPENED.lock().clone()
+}
+
+/// The driver reads this when it starts, and has no way to ask.
+fn hardware_queues() -> u32 {
+    let setting = std::env::var("CUDA_DEVICE_MAX_CONNECTIONS").ok().and_then(|text| text.trim().parse::<u32>().ok());
+    setting.map_or(8, |queues| queues.clamp(1, 32))
+}
+
 pub fn open(ordinal: usize) -> Result<&'static Gpu> {
-    static OPENED: Mutex<Vec<&'static Gpu>> = Mutex::new(Vec::new());
     let (count, mut opened) = (count()?, OPENED.lock());
     if ordinal >= count {
         return Err(Error::new(
@@ -88,6 +99,7 @@ pub fn open(ordinal: usize) -> Result<&'static Gpu> {
         memory_bytes: unsafe { result::device::total_mem(device) }.map_err(failed)?,
         max_shared_bytes: attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize,
         has_host_atomics: attribute(CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED)? != 0,
+        hardware_queues: hardware_queues(),
     };
     let mut context = std::ptr::null_mut();
     // SAFETY: `device` came from the driver.
@@ -95,11 +107,13 @@ pub fn open(ordinal: usize) -> Result<&'static Gpu> {
     let (ordinal, max_ptx_version) = (ordinal as u32, ptx_version(driver()?));
     let gpu = Box::leak(Box::new(Gpu {
         ordinal,
+        device,
         context: Handle(context),
         properties,
         max_ptx_version,
         spare_pinned: Mutex::default(),
-        unfreed_pinned: Mutex::default(),
+        unfreed: Mutex::default(),
+        drafts: Mutex::default(),
         gate: Default::default(),
     }));
     opened.push(gpu);

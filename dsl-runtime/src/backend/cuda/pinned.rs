@@ -1,6 +1,6 @@
 //! Pinned host memory.
 
-use super::{Gpu, Handle, succeeded};
+use super::{Gpu, Handle, Unfreed, succeeded};
 use crate::Result;
 use crate::backend::RawPinned;
 use cudarc::driver::sys;
@@ -29,7 +29,7 @@ impl Pinned {
         };
         let mut host = spare.map_or(std::ptr::null_mut(), |block| block.host.0.cast());
         if spare.is_none() {
-            free_dropped(gpu);
+            gpu.free(None);
             gpu.enter()?;
             // SAFETY: the context is current.
             let code = unsafe {
@@ -65,23 +65,7 @@ impl Drop for Pinned {
         if self.block.bytes <= MAX_KEPT_BYTES {
             self.gpu.spare_pinned.lock().push(self.block);
         } else {
-            self.gpu.unfreed_pinned.lock().push(self.block);
-            free_dropped(self.gpu);
+            self.gpu.free(Some(Unfreed::Pinned(self.block.host)));
         }
     }
-}
-
-/// Frees the large blocks that were dropped, unless a kernel that waits for the host is in the way.
-fn free_dropped(gpu: &Gpu) {
-    if gpu.unfreed_pinned.lock().is_empty() || gpu.enter().is_err() {
-        return;
-    }
-    let _ = gpu.gate.try_call(|| {
-        let blocks = std::mem::take(&mut *gpu.unfreed_pinned.lock());
-        for block in blocks {
-            // SAFETY: the driver allocated it, and nothing uses it. This fails only if the context is lost, which
-            // every later call reports.
-            unsafe { sys::cuMemFreeHost(block.host.0.cast()) };
-        }
-    });
 }

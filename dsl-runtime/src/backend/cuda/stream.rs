@@ -28,7 +28,7 @@ impl Stream {
         Ok(Self { gpu, handle: Handle(handle) })
     }
 
-    fn enter(&self) -> Result<sys::CUstream> {
+    pub fn enter(&self) -> Result<sys::CUstream> {
         self.gpu.enter().map(|()| self.handle.0)
     }
 }

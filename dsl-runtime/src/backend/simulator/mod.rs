@@ -3,7 +3,7 @@
 mod explain;
 
 use super::gate::Gate;
-use super::{Backend, Location, RawEvent, RawKernel, RawLaunch, RawPinned, RawStream, Usage, own};
+use super::{Backend, Location, RawEvent, RawKernel, RawLaunch, RawPeer, RawPinned, RawStream, Usage, own};
 use crate::cache::NEWEST_PTX_VERSION;
 use crate::watch::End;
 use crate::weaken::Mutation;
@@ -54,6 +54,7 @@ impl Simulator {
             memory_bytes: sim::MEMORY_BYTES,
             max_shared_bytes: sim::MAX_SHARED_BYTES,
             has_host_atomics: false,
+            hardware_queues: 32,
         };
         let (machine, gate) = (Arc::new(Machine::with(options)), Gate::default());
         Self { machine, properties, checks: options.checks, gate, experiment }
@@ -96,7 +97,21 @@ impl Backend for Simulator {
 
     fn pinned(&self, bytes: usize) -> Result<Option<Box<dyn RawPinned>>> {
         let allocation = self.machine.allocate_pinned(bytes);
-        Ok(allocation.map(|(address, host)| Box::new(Pinned { machine: self.machine.clone(), address, host }) as _))
+        Ok(allocation.map(|(address, host)| {
+            Box::new(Pinned { memory: Owned { machine: self.machine.clone(), address }, host }) as _
+        }))
+    }
+
+    fn identity(&self) -> usize {
+        Arc::as_ptr(&self.machine).addr()
+    }
+
+    fn peer_memory(&self, bytes: usize) -> Result<Option<Box<dyn RawPeer>>> {
+        Ok(self.machine.allocate(bytes).map(|address| Box::new(Owned { machine: self.machine.clone(), address }) as _))
+    }
+
+    fn enable_peer(&self, _identity: usize) -> Result<bool> {
+        Ok(false)
     }
 
     fn load(&self, artifact: &'static Artifact) -> Result<Box<dyn RawKernel>> {
@@ -166,7 +181,7 @@ impl RawStream for Stream {
             blocks: launch.blocks,
             threads: launch.threads,
             dynamic_shared_bytes: launch.shared_bytes,
-            cooperative: launch.cooperative,
+            cooperative: launch.resident,
             parameters: launch.parameters.to_vec(),
             labels: explain::labels(artifact, launch.lent),
             tag: launch.number.into(),
@@ -211,9 +226,26 @@ impl RawEvent for Signal {
     }
 }
 
-struct Pinned {
+/// An allocation that belongs to no stream.
+struct Owned {
     machine: Arc<Machine>,
     address: u64,
+}
+
+impl RawPeer for Owned {
+    fn address(&self) -> u64 {
+        self.address
+    }
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        self.machine.submit(StreamId(0), Work::Free(self.address));
+    }
+}
+
+struct Pinned {
+    memory: Owned,
     host: NonNull<u8>,
 }
 
@@ -224,17 +256,11 @@ unsafe impl Sync for Pinned {}
 
 impl RawPinned for Pinned {
     fn address(&self) -> u64 {
-        self.address
+        self.memory.address
     }
 
     fn host(&self) -> NonNull<u8> {
         self.host
-    }
-}
-
-impl Drop for Pinned {
-    fn drop(&mut self) {
-        self.machine.submit(StreamId(0), Work::Free(self.address));
     }
 }
 

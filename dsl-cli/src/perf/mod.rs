@@ -1,0 +1,145 @@
+//! `warpsmith perf`: checks and times a collective at many sizes.
+
+mod arguments;
+mod case;
+mod data;
+
+use crate::Outcome;
+pub use arguments::Arguments;
+use arguments::{Collective, Datatype, Op, Root, expand, name};
+use case::{Case, Rank};
+use std::io::{self, Write};
+use std::process::ExitCode;
+use warpsmith::collective::Communicator;
+use warpsmith::prelude::*;
+
+struct Sweep<'a> {
+    arguments: &'a Arguments,
+    range: (usize, usize),
+    roots: Vec<usize>,
+    ranks: Vec<Communicator>,
+    wrong: u64,
+    bus_rates: Vec<f64>,
+}
+
+/// The GPUs that the ranks take in turn, or the simulator.
+fn devices(ranks: usize) -> warpsmith::Result<Vec<Device>> {
+    let first = Device::open()?;
+    let count = if first.properties().is_simulator { 1 } else { Device::gpu_count().min(ranks) };
+    [Ok(first)].into_iter().chain((1..count).map(Device::gpu)).collect()
+}
+
+pub fn run(arguments: &Arguments) -> Outcome {
+    let (range, count) = (arguments.range()?, arguments.ngpus as usize);
+    let roots = match arguments.root {
+        _ if !arguments.collective.has_root() => vec![0],
+        Root::All => (0..count).collect(),
+        Root::One(root) if root < count => vec![root],
+        Root::One(root) => {
+            return Err(format!("the root is rank {root}, but with -g {count} the last is {}", count - 1).into());
+        }
+    };
+    let devices = devices(count)?;
+    let streams = devices.iter().cycle().take(count).map(Device::stream).collect::<Result<Vec<_>, _>>()?;
+    let ranks = arguments.options().connect(&streams)?;
+    let mut sweep = Sweep { arguments, range, roots, ranks, wrong: 0, bus_rates: Vec::new() };
+    sweep.header(&devices)?;
+    for datatype in expand(arguments.datatype, Datatype::All) {
+        match datatype {
+            Datatype::Int8 => sweep.rows::<i8>(datatype),
+            Datatype::Uint8 => sweep.rows::<u8>(datatype),
+            Datatype::Int32 => sweep.rows::<i32>(datatype),
+            Datatype::Uint32 => sweep.rows::<u32>(datatype),
+            Datatype::Int64 => sweep.rows::<i64>(datatype),
+            Datatype::Uint64 => sweep.rows::<u64>(datatype),
+            Datatype::Half => sweep.rows::<f16>(datatype),
+            Datatype::Bfloat16 => sweep.rows::<bf16>(datatype),
+            Datatype::Double => sweep.rows::<f64>(datatype),
+            Datatype::Float | Datatype::All => sweep.rows::<f32>(datatype),
+        }?;
+    }
+    let (verdict, average) = (
+        if sweep.wrong == 0 { "OK" } else { "FAILED" },
+        sweep.bus_rates.iter().sum::<f64>() / sweep.bus_rates.len() as f64,
+    );
+    writeln!(
+        io::stdout(),
+        "# Out of bounds values : {} {verdict}\n# Avg bus bandwidth    : {average:.4}\n#",
+        sweep.wrong
+    )?;
+    Ok(if sweep.wrong == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+impl Sweep<'_> {
+    fn header(&self, devices: &[Device]) -> io::Result<()> {
+        let (Arguments { collective, ngpus, warmup_iters, iters, check, cudagraph, .. }, (first, last)) =
+            (self.arguments, self.range);
+        let mut out = io::stdout().lock();
+        writeln!(
+            out,
+            "# warpsmith perf {} nGpus {ngpus} minBytes {first} maxBytes {last} step: {} warmup iters: {warmup_iters} \
+             iters: {iters} validation: {check} graph: {cudagraph} channels: {}\n#\n# Using devices",
+            name(*collective),
+            self.arguments.step(),
+            self.ranks[0].channels(),
+        )?;
+        for (rank, (number, device)) in devices.iter().enumerate().cycle().take(self.ranks.len()).enumerate() {
+            writeln!(out, "#  Rank {rank:2} on device {number:2} {}", device.properties().name)?;
+        }
+        if devices[0].properties().is_simulator {
+            writeln!(out, "# On the simulator the results are checked, but the times mean nothing.")?;
+        } else if devices.len() < self.ranks.len() {
+            writeln!(out, "# Ranks share a GPU, so this measures its memory and not a link between GPUs.")?;
+        }
+        let [names, units] = [
+            ["size", "count", "type", "redop", "root", "time", "algbw", "busbw", "#wrong"],
+            ["(B)", "(elements)", "", "", "", "(us)", "(GB/s)", "(GB/s)", ""],
+        ];
+        writeln!(out, "#\n#{:51}{:^35}{:^35}", "", "out-of-place", "in-place")?;
+        for [size, count, ty, op, root, time, algbw, busbw, wrong] in [names, units] {
+            let half = format!("  {time:>9}  {algbw:>7}  {busbw:>7} {wrong:>6}");
+            writeln!(out, "#{size:>11}  {count:>12}  {ty:>8}  {op:>6}  {root:>6}{half}{half}")?;
+        }
+        Ok(())
+    }
+
+    fn rows<T: Scalar>(&mut self, datatype: Datatype) -> Outcome<()> {
+        let (arguments, collective, count) = (self.arguments, self.arguments.collective, self.ranks.len());
+        let mut ranks = self
+            .ranks
+            .iter()
+            .map(|rank| Rank::<T>::new(rank, self.range.1 / size_of::<T>()))
+            .collect::<Result<Vec<_>, _>>()?;
+        let ops = if collective.reduces() { expand(arguments.op, Op::All) } else { vec![Op::Sum] };
+        for (op, &root) in ops.into_iter().flat_map(|op| self.roots.iter().map(move |root| (op, root))) {
+            for size in arguments.sizes(self.range) {
+                let elements = size / size_of::<T>() / if collective.has_parts() { count } else { 1 };
+                let case =
+                    Case { collective, ranks: count, count: elements, operator: op.operator(), root, in_place: false };
+                let (bytes, op) =
+                    (case.length() * size_of::<T>(), if collective.reduces() { name(op) } else { "none".to_owned() });
+                let root = if collective.has_root() { root as isize } else { -1 };
+                let mut row = format!("{bytes:12}  {elements:12}  {:>8}  {op:>6}  {root:6}", name(datatype));
+                for in_place in [false, true] {
+                    // A send has no form in place. As in nccl-tests, it is timed again and not checked.
+                    let exists = !(in_place && collective == Collective::SendRecv);
+                    let (time, wrong) = Case { in_place: in_place && exists, ..case }.measure(&mut ranks, arguments)?;
+                    let rate = bytes as f64 / time.as_secs_f64().max(1e-9) / 1e9;
+                    let (bus_rate, shown) = (
+                        rate * collective.bus_factor(count),
+                        (exists && arguments.check > 0).then(|| wrong.to_string()),
+                    );
+                    row += &format!(
+                        "  {:9.2}  {rate:7.2}  {bus_rate:7.2} {:>6}",
+                        time.as_secs_f64() * 1e6,
+                        shown.as_deref().unwrap_or("N/A")
+                    );
+                    self.wrong += wrong;
+                    self.bus_rates.push(bus_rate);
+                }
+                writeln!(io::stdout(), "{row}")?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,47 @@
+//! `warpsmith perf`.
+
+use crate::{command, fails, succeeds};
+
+/// The columns that do not hold times: size, count, type, redop, root, and both of #wrong.
+fn rows(arguments: &str) -> Vec<String> {
+    let output = succeeds(&mut command(&format!("perf {arguments} -n 1 -w 0")));
+    assert!(output.contains("# Out of bounds values : 0 OK") && output.contains("Rank  1 on device"), "{output}");
+    assert_eq!(output.contains("the times mean nothing"), output.contains("simulator"));
+    let row = |line: &str| {
+        let columns: Vec<_> = line.split_whitespace().collect();
+        assert_eq!(columns.len(), 13, "{line}");
+        [0, 1, 2, 3, 4, 8, 12].map(|column| columns[column]).join(" ")
+    };
+    output.lines().filter(|line| !line.starts_with('#')).map(row).collect()
+}
+
+#[test]
+fn sizes_grow_by_a_factor_or_a_step() {
+    assert_eq!(rows("all-reduce -g 2 -b 8 -e 1K -f 16 -G 2"), ["8 2 float sum -1 0 0", "128 32 float sum -1 0 0"]);
+    assert_eq!(
+        rows("all_gather -g 3 -b 0 -e 0.5k -i 500 -d int8"),
+        ["0 0 int8 none -1 0 0", "498 166 int8 none -1 0 0"]
+    );
+}
+
+#[test]
+fn each_collective_is_checked() {
+    assert_eq!(rows("reduce-scatter -g 3 -e 600 -d half -o avg"), ["600 100 half avg -1 0 0"]);
+    assert_eq!(
+        rows("reduce -g 2 -e 80 -d uint64 -o prod -r all"),
+        ["80 10 uint64 prod 0 0 0", "80 10 uint64 prod 1 0 0"]
+    );
+    assert_eq!(rows("broadcast -g 3 -e 80 -r 2 --algorithm ring"), ["80 20 float none 2 0 0"]);
+    assert_eq!(rows("alltoall -g 2 -e 80 -c 0"), ["80 10 float none -1 N/A N/A"]);
+    assert_eq!(rows("sendrecv -g 3 -e 80"), ["80 20 float none -1 0 N/A"]);
+}
+
+#[test]
+fn flags_that_make_no_sense_are_refused() {
+    fails(&mut command("perf all-reduce -b 1X"), "`X` is not a unit");
+    fails(&mut command("perf all-reduce -b 2K -e 1K"), "2048, is over the last, 1024");
+    fails(&mut command("perf all-reduce -b 1 -e 2 -i 0"), "would never grow");
+    fails(&mut command("perf all-reduce -g 17"), "1..=16");
+    fails(&mut command("perf broadcast -g 2 -r 2"), "the root is rank 2");
+    fails(&mut command("perf all-reduce -b 1000G"), "cannot allocate");
+}

@@ -1,0 +1,196 @@
+//! Making the ranks of one process.
+
+use super::kernels::{MAX_THREADS, signalling};
+use super::plan::{Algorithm, Planner};
+use super::region::Geometry;
+use super::span::QUAD_BYTES;
+use super::{Communicator, MAX_CHANNELS, MAX_RANKS};
+use std::sync::Arc;
+use std::time::Duration;
+use warpsmith_runtime::{AsStream, Error, ErrorKind, PeerMemory, Result, Stream};
+
+/// How many blocks the ranks on one GPU have between them by default.
+const BLOCKS_IF_SHARED: usize = 128;
+const BLOCKS_IF_ALONE: usize = 32;
+/// How long ranks that are idle get to meet.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// How to make a [`Communicator`].
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Options {
+    channels: Option<usize>,
+    timeout: Duration,
+    algorithm: Algorithm,
+    tuning: Tuning,
+}
+
+/// Sizes that tests make small, so that a little data goes round every buffer.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Tuning {
+    pub slot_bytes: usize,
+    /// Of each half of the flagged area.
+    pub flagged_bytes: usize,
+    pub wipe_period: u32,
+    /// The most that a block has.
+    pub threads: usize,
+    /// A step gets another block for each so many units.
+    pub units_per_block: usize,
+    /// The most that a rank reduces or broadcasts in one shot, times the number of ranks.
+    pub one_shot_bytes: usize,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self {
+            slot_bytes: 64 << 10,
+            flagged_bytes: 4 << 20,
+            wipe_period: 1 << 30,
+            threads: MAX_THREADS,
+            units_per_block: 128,
+            one_shot_bytes: 512 << 10,
+        }
+    }
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            channels: None,
+            timeout: Duration::from_secs(600),
+            algorithm: Algorithm::Automatic,
+            tuning: Tuning::default(),
+        }
+    }
+}
+
+fn invalid(message: String, help: &str) -> Error {
+    Error::new(ErrorKind::InvalidArgument, message).help(help)
+}
+
+impl Options {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The most blocks that a call has on each rank, from 2 to 64. By default a rank with a GPU to itself has 32, and
+    /// ranks that share one have 128 between them.
+    pub fn channels(self, channels: usize) -> Self {
+        Self { channels: Some(channels), ..self }
+    }
+
+    /// How long a call waits for a peer that makes no progress. It is 10 minutes by default.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Which algorithm the calls use.
+    pub fn algorithm(self, algorithm: Algorithm) -> Self {
+        Self { algorithm, ..self }
+    }
+
+    /// # Safety
+    /// The slot and flagged sizes are multiples of 2 KiB, of at most the defaults times 16.
+    #[doc(hidden)]
+    pub unsafe fn tuning(self, tuning: Tuning) -> Self {
+        Self { tuning, ..self }
+    }
+
+    /// A rank for each stream, in order. They can be on several GPUs with peer access, or share a GPU or a simulator.
+    ///
+    /// This waits for the streams, and checks that ranks which share a GPU can run at once.
+    ///
+    /// # Errors
+    /// If there are not 1 to 16 different streams, two GPUs have no peer access, or a GPU has more ranks than hardware
+    /// queues, or more blocks than multiprocessors.
+    pub fn connect(self, streams: &[impl AsStream]) -> Result<Vec<Communicator>> {
+        let streams: Vec<_> = streams.iter().map(|stream| stream.as_stream().clone()).collect();
+        let (Tuning { slot_bytes, flagged_bytes, wipe_period, .. }, channels) = (self.tuning, self.fit(&streams)?);
+        let [ranks, channels, slot_quads, flagged_pairs] =
+            [streams.len(), channels, slot_bytes / QUAD_BYTES, flagged_bytes / QUAD_BYTES].map(|size| size as u32);
+        let geometry = Geometry { ranks, channels, slot_quads, flagged_pairs, wipe_period };
+        let planner = Planner { geometry, tuning: self.tuning, algorithm: self.algorithm };
+
+        let regions =
+            streams.iter().map(|stream| PeerMemory::new(stream, geometry.bytes())).collect::<Result<Arc<_>>>()?;
+        let notices = streams.iter().map(|stream| stream.device().pinned(1)).collect::<Result<Arc<_>>>()?;
+        for stream in &streams {
+            regions.iter().try_for_each(|region| region.grant(stream))?;
+            signalling::prepare(stream)?;
+        }
+        let rank = |stream| Communicator::new(stream, regions.clone(), notices.clone(), planner);
+        let mut ranks: Vec<_> = streams.into_iter().enumerate().map(rank).collect();
+        probe(&mut ranks)?;
+        ranks.iter_mut().for_each(|rank| rank.set_timeout(self.timeout));
+        Ok(ranks)
+    }
+
+    /// Checks that the ranks can all run at once, and gives the number of channels.
+    fn fit(&self, streams: &[Stream]) -> Result<usize> {
+        if !(1..=MAX_RANKS).contains(&streams.len()) {
+            let message =
+                format!("a communicator has 1 to {MAX_RANKS} ranks, and this one would have {}", streams.len());
+            return Err(invalid(message, "pass one stream for each rank"));
+        } else if let Some(channels) = self.channels.filter(|channels| !(2..=MAX_CHANNELS).contains(channels)) {
+            return Err(invalid(
+                format!("a communicator has 2 to {MAX_CHANNELS} channels, and not {channels}"),
+                "leave it to choose",
+            ));
+        }
+        let mut chosen = MAX_CHANNELS;
+        for (rank, stream) in streams.iter().enumerate() {
+            if let Some(other) = streams[..rank].iter().position(|other| other == stream) {
+                let message =
+                    format!("ranks {other} and {rank} have the same stream, on which one would wait for the other");
+                return Err(invalid(message, "give each a `device.stream()` of its own"));
+            }
+            let device = stream.device();
+            let sharing = streams.iter().filter(|other| other.device().shares_hardware_with(&device)).count();
+            let (name, queues) = (&device.properties().name, device.properties().hardware_queues as usize);
+            let (room, usual) = (
+                device.properties().multiprocessors as usize,
+                if sharing > 1 { BLOCKS_IF_SHARED } else { BLOCKS_IF_ALONE },
+            );
+            let channels = self.channels.unwrap_or((usual.min(room) / sharing).max(2));
+            if sharing > queues {
+                let message = format!("{sharing} ranks share {name}, which has {queues} hardware queues");
+                return Err(Error::new(ErrorKind::Unsupported, message).help(MORE_QUEUES));
+            } else if sharing * channels > room {
+                let message = format!(
+                    "{sharing} ranks of {channels} channels share {name}, where only {room} blocks are sure to run at once"
+                );
+                return Err(Error::new(ErrorKind::CooperativeGridTooLarge, message).help("use fewer channels"));
+            }
+            chosen = chosen.min(channels);
+        }
+        Ok(chosen)
+    }
+}
+
+const MORE_QUEUES: &str = "start the program with CUDA_DEVICE_MAX_CONNECTIONS=32 in its environment";
+
+/// Queues two calls on each rank in turn. If two streams share a hardware queue, the second call of one then holds up
+/// the first of the other, which the driver has no other way to tell.
+fn probe(ranks: &mut [Communicator]) -> Result<()> {
+    for rank in &mut *ranks {
+        rank.set_timeout(PROBE_TIMEOUT);
+        rank.barrier().and_then(|()| rank.barrier())?;
+    }
+    let outcomes: Vec<_> = ranks.iter().map(|rank| rank.stream().synchronize()).collect();
+    outcomes.into_iter().collect::<Result<()>>().map_err(|error| match error.kind() {
+        ErrorKind::Timeout => {
+            let message = "the ranks cannot run at once: two of their streams share a hardware queue, or other kernels fill the GPU";
+            Error::new(ErrorKind::Unsupported, message).help(format_args!("make the streams one after another, and {MORE_QUEUES}"))
+        }
+        _ => error,
+    })
+}
+
+impl Communicator {
+    /// [`Options::connect`], with the defaults.
+    pub fn connect(streams: &[impl AsStream]) -> Result<Vec<Self>> {
+        Options::new().connect(streams)
+    }
+}

@@ -1,0 +1,88 @@
+//! Finding out why a call has failed, and telling every rank.
+//!
+//! A rank that has waited too long knows only its neighbour, which may be waiting too. So it raises the alarm, at which
+//! every waiting rank says whom it waits for, and after a pause it reports them all.
+
+use super::MAX_RANKS;
+use super::failure::{Cause, Failure};
+use super::region::{ENTRIES, Header};
+use super::session::Session;
+use warpsmith_device::atomic::{Acquire, Relaxed, Release};
+use warpsmith_device::{clock, exit_thread, has_failed};
+use warpsmith_macros::device;
+
+/// The pause is an eighth of the timeout, within these bounds.
+const PAUSE_NANOSECONDS: (u64, u64) = (10_000_000, 200_000_000);
+
+#[device]
+impl Session<'_> {
+    /// Fails the launch. One thread does that for its rank, and the others just end.
+    pub fn fail(self) -> ! {
+        let header = self.communicator.header();
+        let failure = match self.report() {
+            Some(failure) => failure,
+            None if header.diagnosing.swap(1, Relaxed) != 0 => exit_thread(),
+            None => self.diagnose(),
+        };
+        self.communicator.reporter.fail(failure)
+    }
+
+    fn report(self) -> Option<Failure> {
+        let reports = &self.communicator.header().reports;
+        let ready = (0..self.communicator.ranks()).find(|&rank| reports[rank % MAX_RANKS].is_ready.load(Acquire) != 0);
+        ready.map(|rank| reports[rank % MAX_RANKS].failure)
+    }
+
+    fn tell_all(self, tell: impl Fn(*mut Header)) {
+        (0..self.communicator.geometry.ranks).for_each(|rank| tell(self.communicator.peer(rank)));
+    }
+
+    fn diagnose(self) -> Failure {
+        let (communicator, header, rank) = (self.communicator, self.communicator.header(), self.communicator.rank());
+        let (notice, waited_for) = (communicator.notice().load(Relaxed), header.waited_for.load(Relaxed));
+        let mut failure = Failure::new(rank, self.meeting.outgoing, communicator.timeout);
+        if has_failed() {
+            failure.cause = Cause::KernelFailed as u8;
+        } else if notice != 0 {
+            (failure.cause, failure.rank) = ((notice >> 8) as u8, notice as u8);
+        } else if let Some((entry, theirs)) = self.find_dissent() {
+            failure.cause = if theirs.is_some() { Cause::Mismatch as u8 } else { Cause::Left as u8 };
+            (failure.entry, failure.call, failure.theirs) =
+                (entry as u8, self.call(entry), theirs.unwrap_or(failure.call));
+        } else if waited_for == 0 && header.alarm.load(Relaxed) == 0 {
+            failure.cause = Cause::KernelFailed as u8;
+        } else {
+            failure = self.survey(waited_for, failure);
+        }
+        // SAFETY: these are the peers' headers, and only this thread ever writes this rank's report.
+        self.tell_all(|peer| unsafe {
+            (*peer).reports[rank % MAX_RANKS].failure = failure;
+            (*peer).reports[rank % MAX_RANKS].is_ready.store(1, Release);
+            (*peer).alarm.store(1, Relaxed);
+        });
+        failure
+    }
+
+    /// Asks every rank whom it waits for. If one knows better meanwhile, this gives its report instead.
+    fn survey(self, waited_for: u32, mut failure: Failure) -> Failure {
+        let (communicator, start) = (self.communicator, clock::nanoseconds());
+        // SAFETY: these are the peers' headers.
+        self.tell_all(|peer| unsafe {
+            (*peer).waits[communicator.rank() % MAX_RANKS].store(waited_for, Relaxed);
+            (*peer).alarm.store(1, Relaxed);
+        });
+        let entries = self.open_entries();
+        for entry in (0..ENTRIES).filter(|entry| entries >> entry & 1 != 0) {
+            failure.absent |= u32::from(self.posted(entry).is_none()) << entry;
+        }
+        let pause = (communicator.timeout / 8).clamp(PAUSE_NANOSECONDS.0, PAUSE_NANOSECONDS.1);
+        while clock::nanoseconds().saturating_sub(start) < pause {
+            if let Some(report) = self.report() {
+                return report;
+            }
+        }
+        (failure.cause, failure.incoming) = (Cause::Timeout as u8, self.meeting.incoming);
+        failure.waits = std::array::from_fn(|rank| communicator.header().waits[rank].load(Relaxed) as u8);
+        failure
+    }
+}

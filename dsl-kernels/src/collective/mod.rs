@@ -1,0 +1,56 @@
+//! Collective operations among 1 to 16 ranks, each with a device and a stream, as in NCCL.
+//!
+//! ```
+//! use warpsmith::collective::{Communicator, ReduceOp};
+//! # use warpsmith::prelude::*;
+//!
+//! # fn main() -> warpsmith::Result<()> {
+//! let device = Device::open()?;
+//! let ranks = Communicator::connect(&[device.stream()?, device.stream()?])?;
+//! let mut buffers = [device.upload(&[1.0f32, 2.0])?, device.upload(&[10.0, 20.0])?];
+//! for (rank, buffer) in ranks.iter().zip(&mut buffers) {
+//!     rank.all_reduce_in_place(buffer, ReduceOp::Sum)?;
+//! }
+//! assert_eq!(buffers[0].to_vec()?, [11.0, 22.0]);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! Each call queues one kernel on its rank's stream, and that kernel waits for those of the other ranks. So queue a call
+//! on every rank before waiting for any, or give each rank a thread.
+
+mod algorithms;
+mod call;
+mod channel;
+mod communicator;
+mod connect;
+mod diagnosis;
+mod failure;
+mod fifo;
+mod flagged;
+mod kernels;
+mod link;
+mod operations;
+mod pairs;
+mod plan;
+mod reduction;
+mod region;
+mod request;
+mod session;
+mod span;
+mod step;
+
+pub use channel::Channel;
+pub use communicator::{AbortHandle, Communicator};
+pub use connect::{Options, Tuning};
+pub use link::Protocol;
+pub use plan::Algorithm;
+pub use reduction::{InF32, Operator, ReduceOp, Reduction};
+pub use session::Broken;
+
+/// The most ranks that a communicator can have.
+pub const MAX_RANKS: usize = 16;
+/// The most channels that it can have.
+pub const MAX_CHANNELS: usize = 64;
+/// The size of the largest element that it can reduce.
+pub const MAX_ELEMENT_BYTES: usize = 256;

@@ -1,0 +1,181 @@
+//! How values are combined.
+
+use half::{bf16, f16};
+use warpsmith_core::{DeviceType, Pod};
+use warpsmith_device::{DeviceFn, Scalar};
+use warpsmith_macros::device;
+
+/// NCCL's operators, for any [`Scalar`]. Integers wrap, and `Min` and `Max` pass over a NaN.
+#[device]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ReduceOp {
+    /// `a + b`.
+    Sum,
+    /// `a * b`.
+    Product,
+    /// The least.
+    Min,
+    /// The greatest.
+    Max,
+    /// As in NCCL, floats are scaled by the number of ranks before they are added, and integers divided after.
+    Average,
+}
+
+/// A [`ReduceOp`] on `f16` or `bf16` that works in `f32`, and rounds once at the end. [`ReduceOp::in_f32`] gives it.
+#[device]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct InF32(ReduceOp);
+
+#[device]
+impl ReduceOp {
+    /// The same for 16-bit floats, with partial results kept and sent as `f32`.
+    pub fn in_f32(self) -> InF32 {
+        InF32(self)
+    }
+}
+
+/// What a kernel can reduce with: a [`ReduceOp`], an [`InF32`], or a closure or function of two values.
+///
+/// The order of the ranks depends on the element's place, so `combine` must be associative and commute.
+#[device]
+pub trait Reduction<T: Pod> {
+    /// What stands for some of the ranks' values.
+    type Partial: Pod;
+
+    /// That of one rank's value.
+    fn lift(&self, value: T, ranks: u32) -> Self::Partial;
+    /// That of two sets of ranks together.
+    fn combine(&self, a: Self::Partial, b: Self::Partial) -> Self::Partial;
+    /// The result, from that of all the ranks.
+    fn finish(&self, all: Self::Partial, ranks: u32) -> T;
+}
+
+#[device]
+fn is_float<T: Scalar>() -> bool {
+    T::from_f32(0.5) != T::ZERO
+}
+
+#[device]
+impl<T: Scalar> Reduction<T> for ReduceOp {
+    type Partial = T;
+
+    fn lift(&self, value: T, ranks: u32) -> T {
+        match self {
+            Self::Average if is_float::<T>() && size_of::<T>() == 8 => value * T::from_f64(1.0 / f64::from(ranks)),
+            Self::Average if is_float::<T>() => T::from_f32(value.cast::<f32>() * (1.0 / ranks as f32)),
+            _ => value,
+        }
+    }
+
+    fn combine(&self, a: T, b: T) -> T {
+        match self {
+            Self::Sum | Self::Average => a + b,
+            Self::Product => a * b,
+            Self::Min => a.min(b),
+            Self::Max => a.max(b),
+        }
+    }
+
+    fn finish(&self, all: T, ranks: u32) -> T {
+        match self {
+            Self::Average if !is_float::<T>() => all / T::from_u64(ranks.clamp(1, 127).into()),
+            _ => all,
+        }
+    }
+}
+
+#[device]
+impl<T: Pod, F: Fn(T, T) -> T> Reduction<T> for F {
+    type Partial = T;
+
+    fn lift(&self, value: T, _: u32) -> T {
+        value
+    }
+
+    fn combine(&self, a: T, b: T) -> T {
+        self(a, b)
+    }
+
+    fn finish(&self, all: T, _: u32) -> T {
+        all
+    }
+}
+
+#[device]
+impl<T: Pod, F: Fn(T, T) -> T + Copy> Reduction<T> for DeviceFn<F> {
+    type Partial = T;
+
+    fn lift(&self, value: T, _: u32) -> T {
+        value
+    }
+
+    fn combine(&self, a: T, b: T) -> T {
+        self.get()(a, b)
+    }
+
+    fn finish(&self, all: T, _: u32) -> T {
+        all
+    }
+}
+
+/// What the host can reduce with: a [`ReduceOp`], an [`InF32`], or the name of a `#[device]` function of two values.
+///
+/// For any other [`Reduction`], implement this to give it back.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot reduce `{T}`",
+    note = "use a `ReduceOp` for numbers, its `in_f32()` for `f16` and `bf16`, or a `#[device] fn(T, T) -> T`"
+)]
+pub trait Operator<T: Pod> {
+    /// What the kernel gets. It is compiled for each value.
+    type Reduction: Reduction<T> + DeviceType + Copy + 'static;
+
+    /// That, and the name by which ranks tell whether they agree on it.
+    fn into_reduction(self) -> (Self::Reduction, &'static str);
+}
+
+impl<T: Scalar> Operator<T> for ReduceOp {
+    type Reduction = Self;
+
+    fn into_reduction(self) -> (Self, &'static str) {
+        (self, ["sum", "product", "min", "max", "average"][self as usize])
+    }
+}
+
+impl<T: Pod, F: Fn(T, T) -> T + Copy + 'static> Operator<T> for F {
+    type Reduction = DeviceFn<F>;
+
+    fn into_reduction(self) -> (DeviceFn<F>, &'static str) {
+        (DeviceFn::new(self), std::any::type_name::<F>())
+    }
+}
+
+macro_rules! halves {
+    ($($ty:ident)*) => {$(
+        #[device]
+        impl Reduction<$ty> for InF32 {
+            type Partial = f32;
+
+            fn lift(&self, value: $ty, ranks: u32) -> f32 {
+                self.0.lift(value.to_f32(), ranks)
+            }
+
+            fn combine(&self, a: f32, b: f32) -> f32 {
+                Reduction::<f32>::combine(&self.0, a, b)
+            }
+
+            fn finish(&self, all: f32, _: u32) -> $ty {
+                $ty::from_f32(all)
+            }
+        }
+
+        impl Operator<$ty> for InF32 {
+            type Reduction = Self;
+
+            fn into_reduction(self) -> (Self, &'static str) {
+                (self, ["sum in f32", "product in f32", "min in f32", "max in f32", "average in f32"][self.0 as usize])
+            }
+        }
+    )*};
+}
+
+halves!(f16 bf16);

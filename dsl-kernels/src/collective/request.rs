@@ -1,0 +1,191 @@
+//! From a call's arguments to its launch.
+
+use super::call::{Call, Collective, Meeting, tag};
+use super::kernels::{Job, Signal, copying, reducing, transferring};
+use super::plan::Plan;
+use super::span::{QUAD_BYTES, Span};
+use super::{Communicator, MAX_ELEMENT_BYTES, MAX_RANKS, Operator, Reduction};
+use std::ops::Range;
+use warpsmith_core::{HostOnly, Pod};
+use warpsmith_runtime::{
+    DeviceMemory, DeviceMemoryMut, DeviceSlice, DeviceSliceMut, Error, ErrorKind, Grid, Launch, Result,
+};
+
+pub struct Request<'a, T> {
+    communicator: &'a Communicator,
+    collective: Collective,
+    /// `None` in place.
+    input: Option<DeviceSlice<'a, T>>,
+    output: DeviceSliceMut<'a, T>,
+    root: usize,
+}
+
+/// The elements of `T` that a kernel takes as `U`, which is `T` or bytes.
+fn span<T, U: Pod>(start: *mut T, elements: Range<usize>) -> Span<U> {
+    // SAFETY: the job that it goes into attaches its buffer.
+    unsafe { Span::new(start.wrapping_add(elements.start).cast(), elements.len() * size_of::<T>() / size_of::<U>()) }
+}
+
+impl<'a, T: Pod> Request<'a, T> {
+    pub fn new(
+        communicator: &'a Communicator,
+        collective: Collective,
+        input: &'a impl DeviceMemory<Element = T>,
+        output: &'a mut impl DeviceMemoryMut<Element = T>,
+    ) -> Self {
+        Self { input: Some(input.as_device_slice()), ..Self::in_place(communicator, collective, output) }
+    }
+
+    pub fn in_place(
+        communicator: &'a Communicator,
+        collective: Collective,
+        data: &'a mut impl DeviceMemoryMut<Element = T>,
+    ) -> Self {
+        Self { communicator, collective, input: None, output: data.as_device_slice_mut(), root: 0 }
+    }
+
+    pub fn rooted(self, root: usize) -> Result<Self> {
+        self.communicator.check_rank(root, "the root").map(|()| Self { root, ..self })
+    }
+
+    /// The count, and which elements of the input and the output this rank uses.
+    fn extents(&self) -> Result<(usize, Range<usize>, Range<usize>)> {
+        let (rank, ranks, output) = (self.communicator.rank(), self.communicator.ranks(), self.output.len());
+        let (input, is_root) = (self.input.map_or(output, |input| input.len()), rank == self.root);
+        let own = |count| if self.input.is_none() { rank * count..(rank + 1) * count } else { 0..count };
+        let (count, used, written) = match self.collective {
+            Collective::ReduceScatter => (input / ranks, 0..input / ranks * ranks, own(input / ranks)),
+            Collective::AllGather => (output / ranks, own(output / ranks), 0..output / ranks * ranks),
+            Collective::AllToAll => (input / ranks, 0..input / ranks * ranks, 0..input / ranks * ranks),
+            Collective::Broadcast if !is_root => return Ok((output, 0..0, 0..output)),
+            Collective::Reduce if !is_root => return Ok((input, 0..input, 0..0)),
+            _ => (input, 0..input, 0..input),
+        };
+        let name = self.collective.name();
+        let rule = match self.collective {
+            Collective::ReduceScatter => format!("an input {ranks} times as long as its output"),
+            Collective::AllGather => format!("an output {ranks} times as long as its input"),
+            Collective::AllToAll => format!("an input and an output of one length, which is a multiple of {ranks}"),
+            _ => "an input and an output of one length".to_owned(),
+        };
+        let message = match self.input {
+            Some(_) if (used.len(), written.len()) != (input, output) => {
+                format!("`{name}` on rank {rank} of {ranks} needs {rule}, but they have {input} and {output} elements")
+            }
+            None if used.len().max(written.len()) != output => {
+                format!(
+                    "`{name}_in_place` on rank {rank} needs a part for each of {ranks} ranks, but has {output} elements"
+                )
+            }
+            _ => return Ok((count, used, written)),
+        };
+        Err(Error::new(ErrorKind::InvalidArgument, message))
+    }
+
+    /// Calls `launch` with the job, in elements of `U`, whose partial results are `Partial`.
+    fn run<U: Pod, Partial>(self, operator: u32, launch: impl FnOnce(Grid, &Job<U>, Plan) -> Result<()>) -> Result<()> {
+        let (Self { communicator, collective, input, output, root }, (count, used, written)) = (&self, self.extents()?);
+        let scaled = count * size_of::<T>() / size_of::<U>();
+        let plan = communicator.host.0.planner.plan::<U, Partial>(*collective, scaled);
+        let (root, method, blocks) = (*root as u8, plan.method as u8, plan.blocks as u8);
+        let call = Call { operator, root, method, blocks, ..Call::new::<T>(*collective, count) };
+        let attach = |launch: &mut Launch| {
+            input.iter().try_for_each(|input| launch.share(input)).and_then(|()| launch.claim_slice(output))
+        };
+        let job = Job {
+            input: span(input.map_or(output.as_device_ptr(), |input| input.as_device_ptr()), used),
+            output: span(output.as_device_ptr(), written),
+            count: scaled,
+            piece: plan.piece,
+            meeting: Meeting::of_all(call, communicator.geometry.ranks),
+            attach: HostOnly(&attach),
+        };
+        communicator.announce(&call, job.meeting)?;
+        launch(Grid::new(plan.blocks, plan.threads), &job, plan)
+    }
+
+    pub fn reduce<O: Operator<T>>(self, operator: O) -> Result<()> {
+        let (communicator, collective, (reduction, name)) =
+            (self.communicator, self.collective, operator.into_reduction());
+        let sizes = [size_of::<T>(), size_of::<<O::Reduction as Reduction<T>>::Partial>()];
+        if let Some(size) = sizes.into_iter().find(|size| !(1..=MAX_ELEMENT_BYTES.min(16 * sizes[0])).contains(size)) {
+            let message = format!(
+                "cannot reduce values of {size} bytes: an element takes 1 to {MAX_ELEMENT_BYTES}, as does a partial result, \
+                 and that at most 16 times as many"
+            );
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
+        self.run::<T, <O::Reduction as Reduction<T>>::Partial>(tag(name), |grid, job, plan| {
+            reducing::launch(communicator.stream(), grid, communicator, job, collective, plan.method, reduction)
+        })
+    }
+
+    pub fn copy(mut self) -> Result<()> {
+        let (communicator, collective) = (self.communicator, self.collective);
+        if communicator.ranks() == 1 {
+            communicator.check_usable().and(self.extents())?;
+            return self.input.map_or(Ok(()), |input| communicator.stream().copy(&mut self.output, &input));
+        }
+        self.run::<u8, u8>(0, |grid, job, plan| {
+            copying::launch(communicator.stream(), grid, communicator, job, collective, plan.method)
+        })
+    }
+}
+
+impl Communicator {
+    fn check_rank(&self, rank: usize, role: &str) -> Result<()> {
+        if rank < self.ranks() {
+            return Ok(());
+        }
+        let message = format!("{role} is rank {rank}, but the communicator's ranks are 0 to {}", self.ranks() - 1);
+        Err(Error::new(ErrorKind::InvalidArgument, message))
+    }
+
+    /// Loading a kernel waits for those that are running. If a peer is waiting in another call, it must first be shown
+    /// this one, so that it ends with the mismatch.
+    fn announce(&self, call: &Call, meeting: Meeting) -> Result<()> {
+        if self.is_first(call) && !self.stream().is_capturing() {
+            self.signal(Signal::Announce(meeting))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(super) fn transfer<T: Pod>(
+        &self,
+        send: Option<(DeviceSlice<T>, usize)>,
+        recv: Option<(DeviceSliceMut<T>, usize)>,
+    ) -> Result<()> {
+        let (to, from) = (send.as_ref().map(|send| send.1), recv.as_ref().map(|recv| recv.1));
+        to.map_or(Ok(()), |to| self.check_rank(to, "the receiver"))?;
+        from.map_or(Ok(()), |from| self.check_rank(from, "the sender"))?;
+        if (to == Some(self.rank())) != (from == Some(self.rank())) {
+            let message = format!("rank {} would wait for itself", self.rank());
+            return Err(Error::new(ErrorKind::InvalidArgument, message)
+                .help("only `send_recv` can name this rank, on both sides"));
+        }
+        let planner = &self.host.0.planner;
+        let side = |data: Option<(*mut T, usize)>| {
+            let (start, count) = data.unwrap_or((std::ptr::null_mut(), 0));
+            let blocks = data.map_or(0, |_| planner.transfer_blocks(count * size_of::<T>()));
+            let units = (count * size_of::<T>()).div_ceil(QUAD_BYTES * blocks.max(1));
+            (span(start, 0..count), Call { blocks: blocks as u8, ..Call::new::<T>(Collective::Transfer, count) }, units)
+        };
+        let (input, outgoing, sent) = side(send.as_ref().map(|(data, _)| (data.as_device_ptr(), data.len())));
+        let (output, incoming, received) = side(recv.as_ref().map(|(data, _)| (data.as_device_ptr(), data.len())));
+        let entries = to.map_or(0, |to| 1 << to) | from.map_or(0, |from| 1 << (MAX_RANKS + from));
+        let attach = |launch: &mut Launch| {
+            send.iter().try_for_each(|(data, _)| launch.share(data))?;
+            recv.iter().try_for_each(|(data, _)| launch.claim_slice(data))
+        };
+        let meeting = Meeting { outgoing, incoming, entries };
+        let grid = Grid::new(u32::from(outgoing.blocks + incoming.blocks), planner.fifo_threads(sent.max(received)));
+        self.announce(&outgoing, meeting)?;
+        transferring::launch(
+            self.stream(),
+            grid,
+            self,
+            &Job { input, output, count: 0, piece: 0, meeting, attach: HostOnly(&attach) },
+        )
+    }
+}

@@ -1,0 +1,59 @@
+//! CUDA graphs.
+//!
+//! One is built from finished nodes, on a stream that nothing else knows of. So none of the driver's rules for what may
+//! be done during a capture reach the user.
+
+use super::stream::Stream;
+use super::{Gpu, Handle, check};
+use crate::Result;
+use crate::backend::{Node, RawGraph, RawStream, own};
+use cudarc::driver::sys::{self, CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED};
+use std::ptr;
+
+pub struct Graph {
+    gpu: &'static Gpu,
+    handle: Handle<sys::CUgraphExec>,
+}
+
+impl Graph {
+    /// # Safety
+    /// As for [`Node::queue`], for each launch.
+    pub unsafe fn new(gpu: &'static Gpu, nodes: &[Node]) -> Result<Self> {
+        const ACTION: &str = "build a graph";
+        let mut drafts = gpu.drafts.lock();
+        let stream = match &mut *drafts {
+            Some(stream) => stream,
+            none => none.insert(Stream::new(gpu)?),
+        };
+        let (raw, mut draft, mut handle) = (stream.enter()?, ptr::null_mut(), ptr::null_mut());
+        // SAFETY: the context is current, the stream is ours alone, and nothing that it captures runs now. The draft is
+        // destroyed only if there is one, and the executable graph does not need it.
+        unsafe {
+            check(ACTION, sys::cuStreamBeginCapture_v2(raw, CU_STREAM_CAPTURE_MODE_RELAXED))?;
+            let queued = nodes.iter().try_for_each(|node| node.queue(stream));
+            let built = queued
+                .and(check(ACTION, sys::cuStreamEndCapture(raw, &raw mut draft)))
+                .and_then(|()| check(ACTION, sys::cuGraphInstantiateWithFlags(&raw mut handle, draft, 0)));
+            if !draft.is_null() {
+                sys::cuGraphDestroy(draft);
+            }
+            built.map(|()| Self { gpu, handle: Handle(handle) })
+        }
+    }
+}
+
+impl RawGraph for Graph {
+    fn launch(&self, stream: &dyn RawStream) -> Result<()> {
+        let stream = own::<Stream>(stream).enter()?;
+        // SAFETY: the context is current, and the caller of `new` vouched for the memory.
+        check("launch a graph", unsafe { sys::cuGraphLaunch(self.handle.0, stream) })
+    }
+}
+
+/// The driver lets queued launches finish. This fails only if the context is lost, which every later call reports.
+impl Drop for Graph {
+    fn drop(&mut self) {
+        // SAFETY: the context is current, and the handle is ours.
+        let _ = self.gpu.enter().map(|()| unsafe { sys::cuGraphExecDestroy(self.handle.0) });
+    }
+}

@@ -1,0 +1,154 @@
+//! Work that is recorded once and queued many times.
+
+use crate::backend::{Node, RawGraph};
+use crate::memory::{Allocation, Upkeep};
+use crate::watch::Subject;
+use crate::{Error, ErrorKind, PeerMemory, Result, Stream};
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// What a stream has recorded.
+#[derive(Default)]
+pub(crate) struct Capture {
+    pub nodes: Vec<Node>,
+    /// Each with whether it writes.
+    uses: Vec<(Arc<Allocation>, Range<usize>, bool)>,
+    pub scratch: Vec<Arc<Upkeep>>,
+    pub reached: Vec<(PeerMemory, u64)>,
+    /// A kernel that may wait for one that has yet to be launched.
+    pub waits: Option<&'static str>,
+    pub prints: bool,
+    /// Whether it claims memory that another thread could be launching with.
+    pub is_exclusive: bool,
+    /// Whether it will be thrown away.
+    pub is_rehearsal: bool,
+}
+
+impl Capture {
+    pub fn access(
+        &mut self,
+        allocation: &Arc<Allocation>,
+        bytes: Range<usize>,
+        writes: bool,
+        what: impl FnOnce() -> String,
+    ) -> Result<()> {
+        if writes && allocation.pinned.is_some() && !self.is_rehearsal {
+            let message = format!("{} is pinned memory, which a graph could write while the host reads it", what());
+            return Err(
+                Error::new(ErrorKind::Unsupported, message).help("write a `Buffer`, and copy it after the launch")
+            );
+        }
+        match self.uses.iter_mut().rev().find(|(known, part, _)| Arc::ptr_eq(known, allocation) && *part == bytes) {
+            Some((.., written)) => *written |= writes,
+            None => self.uses.push((allocation.clone(), bytes, writes)),
+        }
+        Ok(())
+    }
+}
+
+/// Launches, copies and fills that are queued all together, for less than one by one. On a GPU it is a CUDA graph.
+///
+/// [`Stream::capture`] makes it. It keeps the arguments as they were then, and keeps their buffers alive.
+pub struct Graph {
+    raw: Option<Box<dyn RawGraph>>,
+    capture: Box<Capture>,
+    stream: Stream,
+}
+
+impl Stream {
+    /// Calls `work`, and records what is queued on this stream meanwhile, from any thread, instead of running it.
+    ///
+    /// A buffer from `zeros` is allocated now, and zeroed by each launch of the graph.
+    ///
+    /// # Errors
+    /// Those of `work`. It cannot wait for this stream, use events on it, copy to or from the host, write pinned memory,
+    /// or launch a kernel that talks to the host.
+    pub fn capture(&self, work: impl FnOnce() -> Result<()>) -> Result<Graph> {
+        let capture = self.recording(false, work)?;
+        // SAFETY: the graph keeps the memory alive, and orders each launch after the uses that conflict.
+        let raw = unsafe { self.core().backend.graph(&capture.nodes) }?;
+        Ok(Graph { raw, capture, stream: self.clone() })
+    }
+
+    /// Compiles and loads every kernel that `work` launches on this stream, and runs none of them.
+    ///
+    /// Loading a kernel waits for those that are running, so do this before launching any that wait for each other.
+    pub fn rehearse(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.recording(true, work).map(drop)
+    }
+
+    /// Whether it is inside [`Self::capture`] or [`Self::rehearse`].
+    pub fn is_capturing(&self) -> bool {
+        self.queue().state.lock().capture.is_some()
+    }
+
+    fn recording(&self, is_rehearsal: bool, work: impl FnOnce() -> Result<()>) -> Result<Box<Capture>> {
+        /// Ends the capture if `work` fails or panics.
+        struct Guard<'a>(&'a Stream);
+
+        impl Drop for Guard<'_> {
+            fn drop(&mut self) {
+                // Its buffers are dropped without the lock, which they take.
+                let capture = self.0.queue().state.lock().capture.take();
+                drop(capture);
+            }
+        }
+
+        match &mut self.queue().state.lock().capture {
+            Some(_) => return Err(refusal("start another")),
+            none => *none = Some(Box::new(Capture { is_rehearsal, ..Capture::default() })),
+        }
+        let guard = Guard(self);
+        work()?;
+        std::mem::forget(guard);
+        Ok(self.queue().state.lock().capture.take().unwrap_or_default())
+    }
+
+    /// `action` completes "cannot …".
+    pub(crate) fn refuse_in_capture(&self, action: &str) -> Result<()> {
+        if self.is_capturing() { Err(refusal(action)) } else { Ok(()) }
+    }
+}
+
+pub(crate) fn refusal(action: &str) -> Error {
+    Error::new(ErrorKind::InvalidArgument, format!("cannot {action} during a stream's capture or rehearsal"))
+        .help("only launches, copies between buffers and fills are recorded; do this before or after")
+}
+
+impl Graph {
+    /// Queues its work, on the stream that captured it.
+    pub fn launch(&self) -> Result<()> {
+        let (Self { raw, capture, stream }, queue) = (self, self.stream.queue());
+        let (mut submission, core) = (queue.begin(), stream.core());
+        if submission.state.capture.is_some() {
+            return Err(refusal("launch a graph"));
+        }
+        let _exclusive = capture.is_exclusive.then(|| core.exclusive.lock());
+        for (allocation, bytes, writes) in &capture.uses {
+            submission.access(&allocation.uses, bytes.clone(), *writes)?;
+        }
+        capture.scratch.iter().try_for_each(|scratch| scratch.before_use(queue))?;
+        capture.reached.iter().for_each(|(memory, _)| submission.reach(memory));
+        if capture.prints {
+            queue.channel.note_printing();
+        }
+        let watched =
+            capture.waits.map(|kernel| Subject::new(kernel, &*core.backend, queue.clone(), submission.number));
+        submission.state.last_kernel = submission.number;
+        match raw {
+            Some(raw) => raw.launch(&*queue.raw)?,
+            // SAFETY: `access` has ordered all their memory, which the graph keeps alive.
+            None => capture.nodes.iter().try_for_each(|node| unsafe { node.queue(&*queue.raw) })?,
+        }
+        let result = watched.map_or(Ok(()), |watched| queue.raw.record(false).map(|end| watched.ends_at(end)));
+        drop(submission);
+        result
+    }
+}
+
+impl fmt::Debug for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Graph").field("nodes", &self.capture.nodes.len()).field("stream", &self.stream).finish()
+    }
+}

@@ -1,0 +1,82 @@
+//! Memory that several GPUs use at once.
+
+use crate::backend::RawPeer;
+use crate::{AsStream, Error, ErrorKind, Result};
+use parking_lot::RwLock;
+use std::fmt;
+use std::sync::Arc;
+
+/// Bytes of one GPU's global memory that kernels on other GPUs can use too, as part of a [`Resource`](crate::Resource).
+///
+/// Nothing orders the launches that use it, so they need a protocol of their own, at system scope. A clone is the same
+/// memory, which lasts until the last clone is dropped and the last launch has been waited for.
+#[derive(Clone)]
+pub struct PeerMemory(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    raw: Box<dyn RawPeer>,
+    bytes: usize,
+    owner: String,
+    /// The identities of the devices that can use it, starting with its owner's.
+    users: RwLock<Vec<usize>>,
+}
+
+impl PeerMemory {
+    /// `bytes` zeros, aligned to 256. This waits for the stream.
+    pub fn new(on: &impl AsStream, bytes: usize) -> Result<Self> {
+        let (stream, bytes) = (on.as_stream(), bytes.max(1));
+        let (backend, queue) = (&stream.core().backend, stream.queue());
+        let owner = backend.properties().name.clone();
+        stream.synchronize()?;
+        let raw = backend.peer_memory(bytes)?.ok_or_else(|| {
+            Error::new(ErrorKind::OutOfMemory, format!("cannot allocate {bytes} bytes of peer memory on {owner}"))
+                .help("drop buffers that are no longer needed")
+        })?;
+        // The simulator's is zero already, and takes no room until it is touched.
+        if !backend.properties().is_simulator {
+            queue.raw.zero(raw.address(), bytes).and_then(|()| queue.raw.synchronize())?;
+        }
+        Ok(Self(Arc::new(Shared { raw, bytes, owner, users: vec![backend.identity()].into() })))
+    }
+
+    /// Lets the kernels of another device use it.
+    ///
+    /// # Errors
+    /// `ErrorKind::Unsupported`, if the two have no peer access.
+    pub fn grant(&self, to: &impl AsStream) -> Result<()> {
+        let (backend, mut users) = (&to.as_stream().core().backend, self.0.users.write());
+        if users.contains(&backend.identity()) {
+            return Ok(());
+        } else if !backend.enable_peer(users[0])? {
+            let (user, owner) = (&backend.properties().name, &self.0.owner);
+            let help = match backend.properties().is_simulator {
+                true => "each simulator is a machine of its own: use streams of one",
+                false => "`nvidia-smi topo -p2p r` shows which GPUs have peer access",
+            };
+            let message = format!("one device ({user}) has no access to the memory of another ({owner})");
+            return Err(Error::new(ErrorKind::Unsupported, message).help(help));
+        }
+        users.push(backend.identity());
+        Ok(())
+    }
+
+    /// Its address, which only a kernel can follow.
+    pub fn as_device_ptr(&self) -> *mut u8 {
+        self.0.raw.address() as *mut u8
+    }
+
+    /// Its size.
+    pub fn bytes(&self) -> usize {
+        self.0.bytes
+    }
+
+    pub(crate) fn is_granted(&self, identity: usize) -> bool {
+        self.0.users.read().contains(&identity)
+    }
+}
+
+impl fmt::Debug for PeerMemory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} bytes of peer memory on {}", self.0.bytes, self.0.owner)
+    }
+}

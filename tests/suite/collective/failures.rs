@@ -1,0 +1,225 @@
+//! A failure is an error on every rank, which names the cause.
+
+use super::{connect, options, tiny};
+use crate::{device, fails, waiting};
+use std::time::{Duration, Instant};
+use warpsmith::Result;
+use warpsmith::collective::{
+    Algorithm, Communicator, Protocol,
+    ReduceOp::{Max, Sum},
+};
+use warpsmith::prelude::*;
+
+const BRIEFLY: Duration = Duration::from_millis(300);
+
+/// Checks that these ranks fail so, that the next call does too, and that a new communicator works.
+#[track_caller]
+fn all_fail(device: &Device, ranks: &[&Communicator], kind: ErrorKind, parts: &[&str]) -> Result<()> {
+    for rank in ranks {
+        fails(rank.stream().synchronize(), kind, parts);
+        fails(rank.barrier().and_then(|()| rank.stream().synchronize()), kind, parts);
+    }
+    let mut buffers = [device.upload(&[1u32])?, device.upload(&[2])?];
+    connect(device, 2, tiny())?.iter().zip(&mut buffers).try_for_each(|(rank, x)| rank.all_reduce_in_place(x, Sum))?;
+    assert_eq!(buffers[1].to_vec()?, [3]);
+    Ok(())
+}
+
+#[test]
+fn ranks_that_disagree_get_an_error_that_names_both_sides() -> Result<()> {
+    type Call = fn(&mut Communicator, &mut Buffer<u32>) -> Result<()>;
+    let (_lock, device) = (waiting(), device());
+    let sum: Call = |rank, x| rank.all_reduce_in_place(x, Sum);
+    let cases: [(Call, Call, &[&str]); 7] = [
+        (
+            sum,
+            |rank, x| rank.all_reduce_in_place(&mut x.slice_mut(..5)?, Sum),
+            &["`all_reduce` of 3000 `u32` with sum", "rank 2 called `all_reduce` of 5 `u32`"],
+        ),
+        (sum, |rank, x| rank.all_reduce_in_place(x, Max), &["with sum, but rank 2", "with max"]),
+        (
+            sum,
+            |rank, _| rank.all_reduce_in_place(&mut rank.stream().zeros::<f32>(3000)?, Sum),
+            &["`u32`", "3000 `f32`"],
+        ),
+        (sum, |rank, x| rank.all_gather_in_place(x), &["rank 2 called `all_gather` of 1000 `u32`"]),
+        (
+            sum,
+            |rank, x| rank.send(x, 0),
+            &["rank 0 called `all_reduce`", "rank 2 called `send` of 3000 `u32` to rank 0"],
+        ),
+        (
+            |rank, x| rank.broadcast_in_place(&mut x.slice_mut(..1)?, 0),
+            |rank, x| rank.broadcast_in_place(&mut x.slice_mut(..1)?, 2),
+            &["root 0", "root 2"],
+        ),
+        (
+            |rank, x| rank.all_reduce_in_place(&mut x.slice_mut(..5)?, Sum),
+            |rank, x| {
+                rank.set_algorithm(Algorithm::Ring);
+                rank.all_reduce_in_place(&mut x.slice_mut(..5)?, Sum)
+            },
+            &["by one shot", "by the flagged ring"],
+        ),
+    ];
+    for (usual, odd, parts) in cases {
+        let (mut ranks, mut buffers) =
+            (connect(&device, 3, tiny())?, [device.zeros(3000)?, device.zeros(3000)?, device.zeros(3000)?]);
+        for ((rank, buffer), call) in ranks.iter_mut().zip(&mut buffers).zip([usual, usual, odd]) {
+            call(rank, buffer)?;
+        }
+        all_fail(&device, &Vec::from_iter(&ranks), ErrorKind::Mismatch, parts)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_receive_of_another_length_fails_on_both_sides() -> Result<()> {
+    let (_lock, device) = (waiting(), device());
+    let (ranks, x, mut y) = (connect(&device, 2, tiny())?, device.zeros::<u8>(10)?, device.zeros::<u8>(12)?);
+    ranks[1].send(&x, 0).and_then(|()| ranks[0].recv(&mut y, 1))?;
+    let parts = ["rank 0 called `recv` of 12 `u8` from rank 1, but rank 1 called `send` of 10 `u8` to rank 0"];
+    all_fail(&device, &[&ranks[0], &ranks[1]], ErrorKind::Mismatch, &parts)
+}
+
+#[test]
+fn a_rank_that_never_arrives_is_named_by_all() -> Result<()> {
+    let (_lock, device) = (waiting(), device());
+    for count in [4, 4000] {
+        let (ranks, start) = (connect(&device, 4, tiny().timeout(BRIEFLY))?, Instant::now());
+        let mut buffers = (0..3).map(|_| device.zeros::<u32>(count)).collect::<Result<Vec<_>>>()?;
+        [0, 2, 3].into_iter().zip(&mut buffers).try_for_each(|(rank, x)| ranks[rank].all_reduce_in_place(x, Sum))?;
+        all_fail(
+            &device,
+            &[&ranks[0], &ranks[2], &ranks[3]],
+            ErrorKind::Timeout,
+            &["rank 1 did not arrive within 300ms"],
+        )?;
+        assert!(start.elapsed() >= BRIEFLY);
+        fails(ranks[1].barrier().and_then(|()| device.synchronize()), ErrorKind::Timeout, &["rank 1 did not arrive"]);
+    }
+    Ok(())
+}
+
+#[test]
+fn ranks_that_both_send_first_are_told_that_they_wait_for_each_other() -> Result<()> {
+    let (_lock, device) = (waiting(), device());
+    let (ranks, x) = (connect(&device, 2, tiny().timeout(BRIEFLY))?, device.zeros::<u8>(10)?);
+    ranks[0].send(&x, 1).and_then(|()| ranks[1].send(&x, 0))?;
+    all_fail(&device, &[&ranks[0], &ranks[1]], ErrorKind::Timeout, &["waited for each other", "rank 0", "rank 1"])
+}
+
+/// Rank 1 panics in so many of its threads, between two reductions.
+#[kernel]
+fn stumble(ranks: &Communicator, data: &mut [u32], threads: usize) {
+    ranks.with_channel(Protocol::Fifo, 0, |channel| {
+        channel.all_reduce(data, &Sum)?;
+        assert!(ranks.rank() != 1 || block::thread_rank() >= threads, "stumbled");
+        channel.all_reduce(data, &Sum)
+    });
+}
+
+#[test]
+fn a_rank_that_panics_is_named_by_the_others() -> Result<()> {
+    let (_lock, device) = (waiting(), device());
+    for (threads, kind, part) in
+        [(1, ErrorKind::PeerFailed, "a kernel of rank 1 panicked"), (64, ErrorKind::Timeout, "rank 1 did not answer")]
+    {
+        let ranks = connect(&device, 4, tiny().timeout(BRIEFLY))?;
+        let mut buffers = (0..4).map(|_| device.zeros(500)).collect::<Result<Vec<_>>>()?;
+        ranks
+            .iter()
+            .zip(&mut buffers)
+            .try_for_each(|(rank, x)| stumble::launch(rank.stream(), Grid::new(1, 64), rank, x, threads))?;
+        fails(ranks[1].stream().synchronize(), ErrorKind::Panic, &["stumbled"]);
+        all_fail(&device, &[&ranks[0], &ranks[2], &ranks[3]], kind, &[part])?;
+    }
+    Ok(())
+}
+
+#[kernel]
+fn produce(x: &mut [u32]) {
+    x[100] = 1;
+}
+
+#[test]
+fn what_a_failed_kernel_left_is_not_sent() -> Result<()> {
+    let (_lock, device) = (waiting(), device());
+    let (ranks, mut x, mut y) = (connect(&device, 2, tiny())?, device.zeros::<u32>(4)?, device.zeros::<u32>(4)?);
+    produce::launch(ranks[0].stream(), Grid::new(1, 1), &mut x)?;
+    ranks[0].broadcast_in_place(&mut x, 0).and_then(|()| ranks[1].broadcast_in_place(&mut y, 0))?;
+    fails(ranks[0].stream().synchronize(), ErrorKind::Panic, &["index out of bounds"]);
+    all_fail(&device, &[&ranks[1]], ErrorKind::PeerFailed, &["a kernel of rank 0 panicked"])
+}
+
+#[test]
+fn a_rank_whose_thread_panics_or_that_is_dropped_is_named_at_once() -> Result<()> {
+    let (_lock, device) = (waiting(), device());
+    for (panics, part) in [
+        (true, "the host thread of rank 1 panicked"),
+        (false, "rank 1 dropped its communicator while rank 0 waits in `barrier`"),
+    ] {
+        let mut ranks = connect(&device, 2, tiny())?;
+        let other = ranks.pop();
+        ranks[0].barrier()?;
+        let thread = std::thread::spawn(move || assert!(other.is_some() && !panics, "on purpose"));
+        assert_eq!(thread.join().is_err(), panics);
+        all_fail(&device, &[&ranks[0]], ErrorKind::PeerFailed, &[part])?;
+    }
+    Ok(())
+}
+
+#[test]
+fn an_abort_ends_every_wait() -> Result<()> {
+    let (_lock, device) = (waiting(), device());
+    let (ranks, mut x) = (connect(&device, 2, tiny())?, device.zeros::<u32>(4000)?);
+    (0..50).try_for_each(|_| ranks[0].all_reduce_in_place(&mut x, Sum))?;
+    let handle = ranks[1].abort_handle();
+    std::thread::spawn(move || {
+        std::thread::sleep(Duration::from_millis(30));
+        handle.abort();
+    });
+    all_fail(&device, &[&ranks[0]], ErrorKind::Aborted, &["rank 1 aborted"])
+}
+
+#[test]
+fn ranks_that_could_not_all_run_are_refused() -> Result<()> {
+    let (_lock, device) = (waiting(), device());
+    fails(connect(&device, 0, options()), ErrorKind::InvalidArgument, &["1 to 16 ranks", "have 0"]);
+    fails(connect(&device, 17, options()), ErrorKind::InvalidArgument, &["have 17"]);
+    fails(connect(&device, 2, options().channels(65)), ErrorKind::InvalidArgument, &["2 to 64 channels"]);
+    fails(connect(&device, 8, options().channels(64)), ErrorKind::CooperativeGridTooLarge, &["8 ranks of 64 channels"]);
+    fails(
+        Communicator::connect(&[&device, &device]),
+        ErrorKind::InvalidArgument,
+        &["ranks 0 and 1 have the same stream"],
+    );
+    fails(Communicator::connect(&[device, Device::simulator()?]), ErrorKind::Unsupported, &["no access to the memory"]);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn more_ranks_than_hardware_queues_are_refused() {
+    crate::environment::in_child(&[("CUDA_DEVICE_MAX_CONNECTIONS", "2")], || {
+        let parts = ["3 ranks share", "2 hardware queues", "CUDA_DEVICE_MAX_CONNECTIONS"];
+        fails(connect(&Device::gpu(0).unwrap(), 3, options()), ErrorKind::Unsupported, &parts);
+    });
+}
+
+#[test]
+fn arguments_that_do_not_fit_are_refused_and_nothing_is_queued() -> Result<()> {
+    let (_lock, device) = (waiting(), device());
+    let (ranks, x, mut y) = (connect(&device, 2, tiny())?, device.zeros::<u32>(5)?, device.zeros::<u32>(3)?);
+    let refused = |result: Result<()>, part| drop(fails(result, ErrorKind::InvalidArgument, &[part]));
+    refused(ranks[0].all_reduce(&x, &mut y, Sum), "of one length, but they have 5 and 3");
+    refused(ranks[0].reduce_scatter(&x, &mut y.slice_mut(..2)?, Sum), "an input 2 times as long");
+    refused(ranks[0].all_gather(&x, &mut y), "an output 2 times as long");
+    refused(ranks[0].all_to_all_in_place(&mut y), "a part for each of 2 ranks, but has 3");
+    refused(ranks[0].broadcast_in_place(&mut y, 2), "the root is rank 2");
+    refused(ranks[0].send(&x, 0), "would wait for itself");
+    refused(ranks[0].recv(&mut y, 9), "the sender is rank 9");
+    refused(stumble::launch(&device, Grid::new(1, 32), &ranks[0], &mut y, 0), "not launched on its stream");
+    refused(stumble::launch(ranks[0].stream(), Grid::new(3, 32), &ranks[0], &mut y, 0), "at most 2 of at least 32");
+    ranks.iter().try_for_each(Communicator::barrier).and_then(|()| device.synchronize())
+}
