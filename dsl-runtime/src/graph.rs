@@ -120,7 +120,7 @@ impl Graph {
     /// Queues its work, on the stream that captured it.
     pub fn launch(&self) -> Result<()> {
         let (Self { raw, capture, stream }, queue) = (self, self.stream.queue());
-        let (mut submission, core) = (queue.begin(), stream.core());
+        let (mut submission, core) = (queue.begin_work(), stream.core());
         if submission.state.capture.is_some() {
             return Err(refusal("launch a graph"));
         }
@@ -135,6 +135,7 @@ impl Graph {
         }
         let watched =
             capture.waits.map(|kernel| Subject::new(kernel, &*core.backend, queue.clone(), submission.number));
+        watched.iter().for_each(|watched| watched.hold_back(&mut submission.state));
         submission.state.last_kernel = submission.number;
         match raw {
             Some(raw) => raw.launch(&*queue.raw)?,

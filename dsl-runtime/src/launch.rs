@@ -55,7 +55,7 @@ impl<'a> Launch<'a> {
                 return Err(Error::new(ErrorKind::CooperativeGridTooLarge, message).help(remedy));
             }
         }
-        let (family, mut submission) = (kernel.family, stream.queue().begin());
+        let (family, mut submission) = (kernel.family, stream.queue().begin_work());
         submission.state.lent.clear();
         submission.state.parameters.clear();
         submission.state.parameters.resize(family.parameter_bytes, 0);
@@ -181,7 +181,7 @@ impl<'a> Launch<'a> {
     /// Notes that the kernel may wait for one that has yet to be launched.
     ///
     /// Until it has ended, no thread loads a kernel on this GPU: that would stop all from queueing work meanwhile.
-    /// This costs the launch an event.
+    /// A thread that has queued 256 things behind it waits for it. This costs the launch an event.
     pub fn may_wait(&mut self) {
         match &mut self.submission.state.capture {
             Some(capture) => capture.waits = Some(self.kernel.artifact.name),
@@ -296,6 +296,8 @@ impl<'a> Launch<'a> {
         if self.talks_to_host {
             // A device may hold work back until the host asks after it.
             end.is_complete()?;
+        } else {
+            watched.hold_back(&mut self.submission.state);
         }
         watched.ends_at(end);
         Ok(())

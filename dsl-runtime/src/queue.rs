@@ -6,14 +6,20 @@
 use crate::backend::{Backend, Lent, Node, RawEvent, RawStream};
 use crate::graph::Capture;
 use crate::report::Channel;
+use crate::watch::End;
 use crate::{PeerMemory, Result};
 use parking_lot::{Mutex, MutexGuard};
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
 
 /// With more uses than this on one stream, an allocation keeps one that covers them all.
 const MAX_USES: usize = 16;
+
+/// How much work can be queued behind a kernel that may be waiting for a peer. When the driver's own queue is full it
+/// blocks, and then holds up other threads too, which may have that peer to launch.
+const MAX_BACKLOG: u64 = 256;
 
 pub struct Queue {
     pub raw: Box<dyn RawStream>,
@@ -34,6 +40,8 @@ pub struct State {
     pub last_kernel: u64,
     /// Present while work is recorded instead of queued.
     pub capture: Option<Box<Capture>>,
+    /// Its launches that may wait for a peer, with their numbers, oldest first.
+    pub waiting: VecDeque<(u64, Arc<End>)>,
     /// The peer memory that its work uses, each with the number of the last that does.
     reached: Vec<(PeerMemory, u64)>,
     /// Kept between launches so that they need not allocate.
@@ -86,6 +94,20 @@ impl Queue {
     pub fn begin(self: &Arc<Self>) -> Submission<'_> {
         let state = self.state.lock();
         Submission { queue: self, state, number: self.submitted() + 1 }
+    }
+
+    /// [`Self::begin`], for a launch or a copy. It first waits while the stream has a long backlog.
+    pub fn begin_work(self: &Arc<Self>) -> Submission<'_> {
+        loop {
+            let (mut state, number) = (self.state.lock(), self.submitted() + 1);
+            let is_queued = state.capture.is_none();
+            let Some((_, end)) = state.waiting.pop_front_if(|(first, _)| is_queued && number - *first > MAX_BACKLOG)
+            else {
+                return Submission { queue: self, state, number };
+            };
+            drop(state);
+            end.wait();
+        }
     }
 
     pub fn submitted(&self) -> u64 {

@@ -120,7 +120,7 @@ impl Stream {
     ) -> Result<()> {
         let (to, from) = (to.as_device_slice_mut().span, from.as_device_slice().span);
         crate::memory::check_lengths(to.length, from.length)?;
-        let mut submission = self.queue().begin();
+        let mut submission = self.queue().begin_work();
         from.access(self, &mut submission, false, || "the source of this copy".into())?;
         to.access(self, &mut submission, true, || "the target of this copy".into())?;
         if to.bytes().is_empty() {
@@ -133,7 +133,7 @@ impl Stream {
 
     /// Queues setting every byte to zero.
     pub fn fill_zero(&self, memory: &mut impl DeviceMemoryMut) -> Result<()> {
-        let (span, mut submission) = (memory.as_device_slice_mut().span, self.queue().begin());
+        let (span, mut submission) = (memory.as_device_slice_mut().span, self.queue().begin_work());
         span.access(self, &mut submission, true, || "this memory".into())?;
         if span.bytes().is_empty() {
             return Ok(());

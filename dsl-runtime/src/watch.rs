@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::backend::{Backend, RawEvent};
-use crate::queue::Queue;
+use crate::queue::{Queue, State};
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
@@ -26,6 +26,13 @@ pub(crate) struct End {
 impl End {
     pub fn is_past(&self) -> bool {
         self.event.get().is_some_and(|event| event.as_ref().is_none_or(|event| event.is_complete().unwrap_or(true)))
+    }
+
+    pub fn wait(&self) {
+        if let Some(event) = self.event.wait() {
+            // This fails only if the context is lost, which every later call reports.
+            let _ = event.synchronize();
+        }
     }
 }
 
@@ -91,6 +98,11 @@ impl Subject {
         let end = Arc::new(End { kernel, event: OnceLock::new() });
         backend.note_waiting(&end);
         Self(Watch { queue, number, end })
+    }
+
+    /// Makes it count towards its stream's backlog.
+    pub fn hold_back(&self, state: &mut State) {
+        state.waiting.push_back((self.0.number, self.0.end.clone()));
     }
 
     pub fn ends_at(self, event: Box<dyn RawEvent>) {

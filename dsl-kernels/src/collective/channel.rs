@@ -43,7 +43,7 @@ fn span<T: Pod>(data: &[T]) -> Result<Span<T>, Broken> {
 
 #[device]
 impl Channel<'_> {
-    /// The most elements that a step can have with this reduction. With [`Protocol::Fifo`] that is 128 KiB of partial results.
+    /// The most elements that a step can have with this reduction. With [`Protocol::Fifo`] that is 64 KiB of partial results.
     pub fn step_len<T: Pod, R: Reduction<T>>(&self, _reduction: &R) -> usize {
         self.0.step_len::<T, R::Partial>()
     }

@@ -44,7 +44,7 @@ pub struct Tuning {
 impl Default for Tuning {
     fn default() -> Self {
         Self {
-            slot_bytes: 64 << 10,
+            slot_bytes: 32 << 10,
             flagged_bytes: 4 << 20,
             wipe_period: 1 << 30,
             threads: MAX_THREADS,

@@ -17,6 +17,8 @@ use warpsmith_runtime::{Launch, Resource, Result};
 /// One more warp would cost each thread a quarter of its registers.
 pub const MAX_THREADS: usize = 512;
 
+type Attach<'a> = &'a dyn Fn(&mut Launch) -> Result<()>;
+
 /// A call's data.
 #[device]
 pub struct Job<'a, T: Pod> {
@@ -27,7 +29,7 @@ pub struct Job<'a, T: Pod> {
     /// How many of those each block of a ring takes.
     pub piece: usize,
     pub meeting: Meeting,
-    pub attach: HostOnly<&'a dyn Fn(&mut Launch) -> Result<()>>,
+    pub attach: HostOnly<Attach<'a>>,
 }
 
 // SAFETY: whoever makes one passes a function that attaches the buffers of both spans.

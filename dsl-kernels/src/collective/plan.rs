@@ -11,6 +11,9 @@ use super::step::THREADS_FOR_SIGNALLER;
 use warpsmith_device::warp;
 use warpsmith_macros::device;
 
+/// With fewer, the ring has so few hops that it is faster.
+const RANKS_FOR_TWO_SHOTS: usize = 5;
+
 /// How a communicator moves data. All its ranks must use the same.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -72,6 +75,7 @@ impl Planner {
             return spread(Method::OneShot, units(count));
         } else if self.algorithm == Algorithm::Automatic
             && collective == Collective::AllReduce
+            && ranks >= RANKS_FOR_TWO_SHOTS
             && 2 * round(share::<T>(count, ranks)) <= room
         {
             return spread(Method::TwoShot, units(share::<T>(count, ranks)));

@@ -4,6 +4,7 @@ use super::call::{Call, Collective, Meeting, tag};
 use super::kernels::{Job, Signal, copying, reducing, transferring};
 use super::plan::Plan;
 use super::span::{QUAD_BYTES, Span};
+use super::step::MAX_WIDENING;
 use super::{Communicator, MAX_ELEMENT_BYTES, MAX_RANKS, Operator, Reduction};
 use std::ops::Range;
 use warpsmith_core::{HostOnly, Pod};
@@ -108,10 +109,12 @@ impl<'a, T: Pod> Request<'a, T> {
         let (communicator, collective, (reduction, name)) =
             (self.communicator, self.collective, operator.into_reduction());
         let sizes = [size_of::<T>(), size_of::<<O::Reduction as Reduction<T>>::Partial>()];
-        if let Some(size) = sizes.into_iter().find(|size| !(1..=MAX_ELEMENT_BYTES.min(16 * sizes[0])).contains(size)) {
+        if let Some(size) =
+            sizes.into_iter().find(|size| !(1..=MAX_ELEMENT_BYTES.min(MAX_WIDENING * sizes[0])).contains(size))
+        {
             let message = format!(
                 "cannot reduce values of {size} bytes: an element takes 1 to {MAX_ELEMENT_BYTES}, as does a partial result, \
-                 and that at most 16 times as many"
+                 and that at most {MAX_WIDENING} times as many"
             );
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }

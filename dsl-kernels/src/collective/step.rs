@@ -12,10 +12,12 @@ use warpsmith_macros::device;
 
 /// Data is split at multiples of this many units, so that warps touch whole lines.
 pub const LINE_UNITS: usize = 8;
+/// How many times the size of an element its partial result can be.
+pub const MAX_WIDENING: usize = 4;
 /// How many slots one step can fill. A peer works on the first while this rank fills the second.
 pub const SLOTS_PER_STEP: usize = 2;
 /// How many quads of each source a thread has in flight. With these, 15 warps fill a slot in one go.
-const QUADS_IN_FLIGHT: usize = 9;
+const QUADS_IN_FLIGHT: usize = 5;
 /// In a block of at least this size, the last warp moves no data: it only fences and signals, while the others go on.
 pub const THREADS_FOR_SIGNALLER: usize = 128;
 
@@ -75,7 +77,7 @@ impl<T: Pod> Step<T> {
     /// How many elements go in each slot. Both ends must agree, so it cannot depend on how wide they are on the way.
     fn slot_len(self, slot_quads: u32) -> usize {
         let (units, slot_quads) = (self.units(), slot_quads as usize);
-        let is_small = units <= slot_quads / (16 * quads::<T, T>());
+        let is_small = units <= slot_quads / (MAX_WIDENING * quads::<T, T>());
         let units = if is_small { units } else { units.div_ceil(SLOTS_PER_STEP).next_multiple_of(LINE_UNITS) };
         let len = self.len;
         assert!(

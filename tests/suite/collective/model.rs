@@ -29,11 +29,13 @@ pub struct Case {
     pub in_place: bool,
 }
 
+type Reduce<T> = Box<dyn Fn(&[T]) -> T>;
+
 /// How to make a type's values, and reduce and compare them.
 pub struct Model<T, O> {
     pub operator: O,
     pub value: fn(&mut Rng) -> T,
-    pub reduce: Box<dyn Fn(&[T]) -> T>,
+    pub reduce: Reduce<T>,
     pub agrees: fn(T, T) -> bool,
 }
 

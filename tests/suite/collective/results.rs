@@ -160,7 +160,7 @@ fn every_type_reduces_with_every_operator_at_every_size() -> Result<()> {
 
 #[test]
 fn halves_can_be_accumulated_in_f32() -> Result<()> {
-    batches(tiny(), &[4], (10, 9000), &REDUCING, &|case, on, rng| case.prepare(on, &widened(), rng))
+    batches(tiny(), &[5], (10, 9000), &REDUCING, &|case, on, rng| case.prepare(on, &widened(), rng))
 }
 
 #[test]

@@ -63,8 +63,8 @@ fn call(
 }
 
 /// Each rank has a thread, and makes the same calls.
-fn run(ranks: usize, length: usize, cases: impl Iterator<Item = Case> + Clone + Send) -> Result<()> {
-    let (_lock, device) = (waiting(), Device::gpu(0)?);
+fn run(device: Device, ranks: usize, length: usize, cases: impl Iterator<Item = Case> + Clone + Send) -> Result<()> {
+    let _lock = waiting();
     fill::prepare(&device).and(verify::prepare(&device))?;
     let buffers =
         (0..ranks).map(|_| Ok([device.zeros(length + 1)?, device.zeros(length)?])).collect::<Result<Vec<_>>>()?;
@@ -86,18 +86,30 @@ fn run(ranks: usize, length: usize, cases: impl Iterator<Item = Case> + Clone + 
 }
 
 #[test]
+fn ranks_with_a_thread_each_can_run_far_ahead_of_the_device() -> Result<()> {
+    let (mut rng, kinds) = (Rng(4), [Kind::AllReduce, Kind::AllGather, Kind::Shift]);
+    let cases: Vec<_> = (0..200).map(|_| Case::random(&mut rng, &kinds, 3, 40)).collect();
+    run(crate::device(), 3, 120, cases.into_iter())
+}
+
+#[test]
 #[ignore = "needs a GPU"]
 fn a_hundred_thousand_mixed_calls_in_a_row_are_right() -> Result<()> {
     let (mut rng, kinds) = (Rng(3), [&REDUCING[..], &COPYING].concat());
     let cases: Vec<_> = (0..100_000)
         .map(|call| Case::random(&mut rng, &kinds, 5, if call % 16 == 0 { 1 << 20 } else { 1 << 13 }))
         .collect();
-    run(5, 5 << 20, cases.into_iter())
+    run(Device::gpu(0)?, 5, 5 << 20, cases.into_iter())
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn counts_past_two_to_the_thirty_two_bytes_are_right() -> Result<()> {
     let (count, kinds) = ((1 << 30) + 3, [&REDUCING[..], &COPYING].concat());
-    run(2, 2 * count, kinds.into_iter().map(move |kind| Case { kind, count, root: 1, in_place: false }))
+    run(
+        Device::gpu(0)?,
+        2,
+        2 * count,
+        kinds.into_iter().map(move |kind| Case { kind, count, root: 1, in_place: false }),
+    )
 }

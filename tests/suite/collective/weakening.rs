@@ -24,5 +24,7 @@ fn weakenings(function: &str, kind: Kind, count: usize) -> Result<Vec<Weakening>
 
 #[test]
 fn the_fifos_need_all_their_ordering() {
-    survivors_are(weakenings("through_fifos", Kind::AllReduce, 9000), 30, &[]);
+    // Each of the five steps asks for a release fence, for which libcu++'s mapping gives one that also acquires.
+    let survivors = ["through_fifos: fence.acq_rel.sys as fence.release.sys"; 5];
+    survivors_are(weakenings("through_fifos", Kind::AllReduce, 9000), 30, &survivors);
 }
