@@ -83,7 +83,7 @@ fn main() -> Result<()> {
         fused::launch(stream, Grid::new(ROWS.min(rank.channels()), WIDTH), rank, inputs, weights, together)
     };
     // Loading a kernel waits for those that are running, and rank 0's would be waiting for the other ranks.
-    ranks[0].stream().rehearse(|| layer(&ranks[0]))?;
+    ranks.iter().try_for_each(|rank| rank.stream().rehearse(|| layer(rank)))?;
     ranks.iter().try_for_each(layer)?;
 
     let first = layers[0].2.to_vec()?;

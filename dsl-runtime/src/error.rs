@@ -44,7 +44,7 @@ pub enum ErrorKind {
     /// The kernel at the other end of a ring, a one-shot or a mutex failed, or a rank of a communicator did.
     PeerFailed,
     /// The ranks of a communicator made calls that do not match.
-    Mismatch,
+    RankMismatch,
     /// A rank aborted its communicator.
     Aborted,
     /// The device cannot do this.

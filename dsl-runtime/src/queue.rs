@@ -16,6 +16,8 @@ use std::sync::{Arc, Weak};
 
 /// With more uses than this on one stream, an allocation keeps one that covers them all.
 const MAX_USES: usize = 16;
+/// The same while another stream uses it too. That one may have the gaps, and would be ordered for no reason.
+const MAX_USES_IF_SHARED: usize = 1024;
 
 /// How much work can be queued behind a kernel that may be waiting for a peer. When the driver's own queue is full it
 /// blocks, and then holds up other threads too, which may have that peer to launch.
@@ -68,12 +70,16 @@ pub struct Use {
     /// Where the work ends in its stream, if that was marked.
     end: Option<Arc<dyn RawEvent>>,
     /// Whether the marked work comes after a kernel whose outcome is not yet known.
-    after_kernel: bool,
+    pub after_kernel: bool,
 }
 
 impl Use {
     pub fn is_over(&self) -> bool {
         self.number <= self.queue.completed.load(SeqCst)
+    }
+
+    pub fn conflicts(&self, bytes: &Range<usize>, writes: bool) -> bool {
+        (writes || self.writes) && self.bytes.start < bytes.end && bytes.start < self.bytes.end
     }
 }
 
@@ -169,18 +175,20 @@ impl Submission<'_> {
     pub fn access(&mut self, uses: &Mutex<Vec<Use>>, mut bytes: Range<usize>, mut writes: bool) -> Result<()> {
         let (mut uses, own) = (uses.lock(), self.queue);
         uses.retain(|other| !other.is_over());
-        for other in uses.iter().filter(|other| !Arc::ptr_eq(&other.queue, own)) {
-            if (writes || other.writes) && other.bytes.start < bytes.end && bytes.start < other.bytes.end {
+        let (is_own, mut own_uses) = (|other: &Use| Arc::ptr_eq(&other.queue, own), 0);
+        for other in uses.iter() {
+            if is_own(other) {
+                own_uses += 1;
+            } else if other.conflicts(&bytes, writes) {
                 self.follow(other)?;
             }
         }
-        let is_own = |other: &Use| Arc::ptr_eq(&other.queue, own);
         if let Some(same) =
             uses.iter_mut().find(|other| is_own(other) && other.bytes == bytes && other.writes == writes)
         {
-            (same.number, same.end) = (self.number, None);
+            (same.number, same.end, same.after_kernel) = (self.number, None, true);
             return Ok(());
-        } else if uses.iter().filter(|other| is_own(other)).count() >= MAX_USES {
+        } else if own_uses >= if own_uses == uses.len() { MAX_USES } else { MAX_USES_IF_SHARED } {
             for other in uses.extract_if(.., |other| is_own(other)) {
                 (bytes, writes) =
                     (bytes.start.min(other.bytes.start)..bytes.end.max(other.bytes.end), writes | other.writes);

@@ -76,6 +76,13 @@ fn what_cannot_be_replayed_is_refused_and_ends_the_capture() -> Result<()> {
     refused(&|| device.capture(|| Ok(())).map(drop), "cannot start another");
     refused(&|| publish::launch(&device, Grid::new(1, 1), &publisher), "`publish`, which talks to the host");
     fails(device.capture(|| device.copy(&mut pinned, &x)), ErrorKind::Unsupported, &["pinned memory"]);
+    let mut target = device.zeros(1)?;
+    let reader = device.capture(|| device.copy(&mut target, &pinned))?;
+    fails(pinned.as_mut_slice(), ErrorKind::Unsupported, &["a graph", "copy_from_slice"]);
+    pinned.copy_from_slice(&[7]).and_then(|()| reader.launch())?;
+    drop(reader);
+    pinned.as_mut_slice()?[0] = 8;
+    assert_eq!(target.to_vec()?, [7]);
 
     device.rehearse(|| publish::launch(&device, Grid::new(1, 1), &publisher))?;
     assert_eq!((consumer.try_consume()?, x.to_vec()?), (None, vec![5]));

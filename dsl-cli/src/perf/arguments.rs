@@ -5,6 +5,7 @@ use std::time::Duration;
 use warpsmith::collective::{self, MAX_RANKS, Options, ReduceOp};
 
 #[derive(Args)]
+#[command(args_override_self = true)]
 pub struct Arguments {
     pub collective: Collective,
     /// The first size, such as 8, 64K or 1G [default: 32M, or the last if that is less]
@@ -31,8 +32,10 @@ pub struct Arguments {
     /// How many to check
     #[arg(short = 'c', long, default_value_t = 1, value_name = "N")]
     pub check: u32,
+    /// The type of the elements
     #[arg(short = 'd', long, default_value = "float")]
     pub datatype: Datatype,
+    /// How they are reduced
     #[arg(short = 'o', long, default_value = "sum")]
     pub op: Op,
     /// A rank, or `all`
@@ -41,14 +44,36 @@ pub struct Arguments {
     /// Capture the timed calls in a graph, and launch that so many times
     #[arg(short = 'G', long, default_value_t = 0, value_name = "N")]
     pub cudagraph: u32,
-    /// How long a rank waits for another
-    #[arg(short = 'T', long, default_value_t = 60, value_name = "SECONDS", value_parser = value_parser!(u64).range(1..))]
+    /// How long a rank waits for another, or 0 for no limit
+    #[arg(short = 'T', long, default_value_t = 60, value_name = "SECONDS")]
     timeout: u64,
+    /// Whether to force the ring
     #[arg(long, default_value = "auto")]
     algorithm: Algorithm,
     /// The most blocks of each rank
     #[arg(long, value_name = "N")]
     channels: Option<usize>,
+    #[command(flatten)]
+    _fixed: Fixed,
+}
+
+/// Flags of nccl-tests that scripts often spell out, and that can have only their usual value here.
+#[derive(Args)]
+struct Fixed {
+    #[arg(short = 't', long, hide = true, value_parser = ["1"])]
+    nthreads: Option<String>,
+    #[arg(short = 'm', long = "agg_iters", hide = true, value_parser = ["1"])]
+    agg_iters: Option<String>,
+    #[arg(short = 'a', long, hide = true, value_parser = ["1"])]
+    average: Option<String>,
+    #[arg(short = 'N', long = "run_cycles", hide = true, value_parser = ["1"])]
+    run_cycles: Option<String>,
+    #[arg(short = 'z', long, hide = true, value_parser = ["0"])]
+    blocking: Option<String>,
+    #[arg(short = 'p', long = "parallel_init", hide = true, value_parser = ["0"])]
+    parallel_init: Option<String>,
+    #[arg(short = 'R', long = "local_register", hide = true, value_parser = ["0"])]
+    local_register: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -188,7 +213,8 @@ impl Arguments {
             Algorithm::Auto => collective::Algorithm::Automatic,
             Algorithm::Ring => collective::Algorithm::Ring,
         };
-        let options = Options::new().algorithm(algorithm).timeout(Duration::from_secs(self.timeout));
+        let timeout = if self.timeout == 0 { Duration::MAX } else { Duration::from_secs(self.timeout) };
+        let options = Options::new().algorithm(algorithm).timeout(timeout);
         self.channels.map_or(options, |channels| options.channels(channels))
     }
 }

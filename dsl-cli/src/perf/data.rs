@@ -30,7 +30,7 @@ impl Pattern {
             ReduceOp::Product if (hash(index) + rank) % self.ranks < 2 => 2 + hash(index * 16 + rank) % 8,
             ReduceOp::Product => 1,
             ReduceOp::Sum | ReduceOp::Average => hash(index * 16 + rank) % 8,
-            ReduceOp::Min | ReduceOp::Max => hash(index * 16 + rank) % 120,
+            _ => hash(index * 16 + rank) % 120,
         }) as f64
     }
 
@@ -42,6 +42,7 @@ impl Pattern {
             ReduceOp::Min => values.fold(f64::INFINITY, f64::min),
             ReduceOp::Max => values.fold(0.0, f64::max),
             ReduceOp::Average => values.sum::<f64>() / count,
+            _ => unreachable!("no flag gives another operator"),
         }
     }
 }

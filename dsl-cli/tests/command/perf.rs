@@ -33,7 +33,7 @@ fn each_collective_is_checked() {
     );
     assert_eq!(rows("broadcast -g 3 -e 80 -r 2 --algorithm ring"), ["80 20 float none 2 0 0"]);
     assert_eq!(rows("alltoall -g 2 -e 80 -c 0"), ["80 10 float none -1 N/A N/A"]);
-    assert_eq!(rows("sendrecv -g 3 -e 80"), ["80 20 float none -1 0 N/A"]);
+    assert_eq!(rows("sendrecv -g 2 -g 3 -e 80 -t 1 -z 0 -T 0"), ["80 20 float none -1 0 N/A"]);
 }
 
 #[test]

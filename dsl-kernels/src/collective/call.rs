@@ -74,13 +74,13 @@ impl Meeting {
     }
 }
 
-static TAGGED: RwLock<BTreeMap<u32, &str>> = RwLock::new(BTreeMap::new());
+static TAGGED: RwLock<BTreeMap<u32, String>> = RwLock::new(BTreeMap::new());
 
 /// A hash of a name that is the same in every process. It is remembered, so that messages can show the name.
-pub fn tag(name: &'static str) -> u32 {
+pub fn tag(name: &str) -> u32 {
     let tag = name.bytes().fold(0x811c_9dc5u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)) | 1;
     if !TAGGED.read().contains_key(&tag) {
-        TAGGED.write().insert(tag, name);
+        TAGGED.write().insert(tag, name.to_owned());
     }
     tag
 }
@@ -122,7 +122,7 @@ impl fmt::Display for Call {
             write!(f, " of {}", self.elements())?;
         }
         if self.operator != 0 {
-            write!(f, " with {}", TAGGED.read().get(&self.operator).unwrap_or(&"an operator of its own"))?;
+            write!(f, " with {}", TAGGED.read().get(&self.operator).map_or("an operator of its own", String::as_str))?;
         }
         if self.is(Collective::Broadcast) || self.is(Collective::Reduce) {
             write!(f, ", root {}", self.root)?;

@@ -3,10 +3,10 @@
 use super::algorithms::reduce_alone;
 use super::call::{Call, Collective, Meeting};
 use super::link::{Link, Protocol};
-use super::session::{Broken, Session, agree};
+use super::session::{Broken, Outcome, Session, agree};
 use super::span::Span;
 use super::{Communicator, Reduction};
-use warpsmith_core::Pod;
+use warpsmith_core::{Pod, intrinsics};
 use warpsmith_device::block;
 use warpsmith_macros::device;
 
@@ -15,78 +15,99 @@ use warpsmith_macros::device;
 /// Every thread of the block calls each step with the same slice, of global or shared memory. Each is a block barrier,
 /// before and after. A step that receives must have the type, length and reduction of the one that sent, in order.
 #[device]
-pub struct Channel<'a>(Link<'a>);
+pub struct Channel<'a> {
+    link: Link<'a>,
+    /// Of all its steps so far.
+    outcome: Outcome,
+}
 
 #[device]
 impl Communicator {
-    /// In a kernel: lends this block its channel of the ring.
+    /// In a kernel: lends this block its channel of the ring, and gives what `steps` does.
     ///
     /// It counts as one collective call, so every thread of the kernel calls it, once, and every rank launches as many
     /// blocks, with the same `protocol` and `tag`. Put in the tag whatever else they must agree on, such as a length.
-    /// If they differ, or `steps` gives an error, the launch fails with the cause and this does not return.
+    /// If they differ, a step fails, or a block does not receive just what was sent to it, the launch fails with the cause
+    /// and this does not return.
     ///
     /// Launch the kernel on [`Self::stream`], with at most [`Self::channels`] blocks of at least 32 threads.
-    pub fn with_channel(&self, protocol: Protocol, tag: u64, steps: impl FnOnce(&mut Channel) -> Result<(), Broken>) {
+    pub fn with_channel<R>(
+        &self,
+        protocol: Protocol,
+        tag: u64,
+        steps: impl FnOnce(&mut Channel) -> Result<R, Broken>,
+    ) -> R {
         let (collective, method, blocks) = (Collective::Custom as u8, protocol as u8, block::count() as u8);
         let call = Call { count: tag, collective, method, blocks, ..Call::default() };
-        // SAFETY: the session has no other link.
-        let work = |session| steps(&mut Channel(unsafe { Link::in_ring(session, protocol) }));
-        Session::run(self, Meeting::of_all(call, self.geometry.ranks), work);
+        Session::run(self, Meeting::of_all(call, self.geometry.ranks), |session| {
+            // SAFETY: the session has no other link.
+            let mut channel = Channel { link: unsafe { Link::in_ring(session, protocol) }, outcome: Ok(()) };
+            let result = steps(&mut channel)?;
+            channel.outcome.and_then(|()| agree(session.check_peers()))?;
+            channel.link.settle().and_then(|()| session.muster()).map(|()| result)
+        })
     }
 }
 
 #[device]
-fn span<T: Pod>(data: &[T]) -> Result<Span<T>, Broken> {
-    // SAFETY: it is only used during the step that borrows the slice, and stored to only if that borrow is mutable.
-    agree(Ok(())).map(|()| unsafe { Span::new(data.as_ptr(), data.len()) })
-}
-
-#[device]
-impl Channel<'_> {
-    /// The most elements that a step can have with this reduction. With [`Protocol::Fifo`] that is 64 KiB of partial results.
+impl<'a> Channel<'a> {
+    /// The most elements that the next step can have with this reduction. With [`Protocol::Fifo`] that is 64 KiB of partial
+    /// results, and with [`Protocol::Flagged`] it is what is left of the launch's room.
     pub fn step_len<T: Pod, R: Reduction<T>>(&self, _reduction: &R) -> usize {
-        self.0.step_len::<T, R::Partial>()
+        self.link.room::<T, R::Partial>()
     }
 
-    /// The whole ring algorithm, in place, for a slice of any length.
+    fn take<T: Pod>(&mut self, data: &[T], step: impl FnOnce(&mut Link<'a>, Span<T>) -> Outcome) -> Outcome {
+        intrinsics::require(
+            !intrinsics::is_local(data.as_ptr()),
+            "a channel's steps work on global or shared memory, and this is a thread's own\n  \
+             help: gather the block's values in a `shared_array`",
+        );
+        // SAFETY: it is only used during the step that borrows the slice, and stored to only if that borrow is mutable.
+        let data = unsafe { Span::new(data.as_ptr(), data.len()) };
+        self.outcome = agree(self.outcome).and_then(|()| step(&mut self.link, data));
+        self.outcome
+    }
+
+    /// The whole ring algorithm, in place. With [`Protocol::Fifo`] the slice can have any length.
     pub fn all_reduce<T: Pod>(&mut self, data: &mut [T], reduction: &impl Reduction<T>) -> Result<(), Broken> {
-        let data = span(data)?;
-        if self.0.session.communicator.ranks() > 1 {
-            return self.0.all_reduce(data, data, reduction);
-        }
-        reduce_alone(data, data, reduction, (block::thread_rank()..data.units()).step_by(block::thread_count()));
-        agree(Ok(()))
+        self.take(data, |link, data| {
+            if link.session.communicator.rank_count() > 1 {
+                return link.all_reduce(data, data, reduction);
+            }
+            reduce_alone(data, data, reduction, (block::thread_rank()..data.units()).step_by(block::thread_count()));
+            agree(Ok(()))
+        })
     }
 
     /// Sends `data` to the next rank. That can hold two steps that it has not received.
     pub fn send<T: Pod>(&mut self, data: &[T]) -> Result<(), Broken> {
-        self.0.send(span(data)?)
+        self.take(data, |link, data| link.send(data))
     }
 
     /// Receives into `data` from the previous rank.
     pub fn recv<T: Pod>(&mut self, data: &mut [T]) -> Result<(), Broken> {
-        self.0.recv(span(data)?)
+        self.take(data, |link, data| link.recv(data))
     }
 
     /// Receives into `data`, and sends it on.
     pub fn recv_copy_send<T: Pod>(&mut self, data: &mut [T]) -> Result<(), Broken> {
-        self.0.recv_copy_send(span(data)?)
+        self.take(data, |link, data| link.recv_copy_send(data))
     }
 
     /// Starts a reduction: sends `data` as a partial result.
     pub fn reduce_send<T: Pod>(&mut self, data: &[T], reduction: &impl Reduction<T>) -> Result<(), Broken> {
-        self.0.reduce_send(span(data)?, reduction)
+        self.take(data, |link, data| link.reduce_send(data, reduction))
     }
 
     /// Receives a partial result, combines `data` with it, and sends that on.
     pub fn recv_reduce_send<T: Pod>(&mut self, data: &[T], reduction: &impl Reduction<T>) -> Result<(), Broken> {
-        self.0.recv_reduce_send(span(data)?, reduction)
+        self.take(data, |link, data| link.recv_reduce_send(data, reduction))
     }
 
     /// Ends a reduction: receives a partial result, combines `data` with it, and leaves the result in `data`.
     pub fn recv_reduce_copy<T: Pod>(&mut self, data: &mut [T], reduction: &impl Reduction<T>) -> Result<(), Broken> {
-        let data = span(data)?;
-        self.0.recv_reduce_copy(data, data, reduction)
+        self.take(data, |link, data| link.recv_reduce_copy(data, data, reduction))
     }
 
     /// The same, and sends the result on, for [`Self::recv`] or [`Self::recv_copy_send`].
@@ -95,7 +116,6 @@ impl Channel<'_> {
         data: &mut [T],
         reduction: &impl Reduction<T>,
     ) -> Result<(), Broken> {
-        let data = span(data)?;
-        self.0.recv_reduce_copy_send(data, data, reduction)
+        self.take(data, |link, data| link.recv_reduce_copy_send(data, data, reduction))
     }
 }

@@ -2,10 +2,10 @@
 
 use super::MAX_RANKS;
 use super::call::Call;
-use super::failure::{Cause, Failure, notice, notice_error};
+use super::failure::{Cause, Failure, Mailbox, notice, notice_error};
 use super::kernels::{Signal, signalling};
 use super::plan::{Algorithm, Planner};
-use super::region::{Geometry, Header, Word};
+use super::region::{Geometry, Header};
 use crate::owned::Owned;
 use parking_lot::Mutex;
 use std::collections::HashSet;
@@ -14,6 +14,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::time::Duration;
 use warpsmith_core::HostOnly;
+use warpsmith_device::atomic::{Atomic, Relaxed, Release, System};
 use warpsmith_device::{Reporter, warp};
 use warpsmith_macros::device;
 use warpsmith_runtime::{
@@ -26,14 +27,14 @@ use warpsmith_runtime::{
 /// rank must make the same calls in the same order. Results have the same bits on every rank, and in every run with as
 /// many ranks and channels and the same algorithm.
 ///
-/// A failure comes back on every rank from the next call that waits for its stream. The communicator is then broken, and
-/// the devices stay usable.
+/// A failure comes back on every rank from the next call that waits for its stream. The communicator is then broken:
+/// [`Self::status`] and every later call give that error. The devices stay usable.
 ///
 /// | `ErrorKind` | Cause |
 /// | --- | --- |
-/// | `Mismatch` | Two ranks differ in operation, count, type, operator, root or algorithm. |
+/// | `RankMismatch` | Two ranks differ in operation, count, type, operator, root or algorithm. |
 /// | `Timeout` | A rank did not arrive or answer in time. |
-/// | `PeerFailed` | A rank's kernel or host thread panicked, or it dropped its communicator without making the call. |
+/// | `PeerFailed` | A kernel on a rank's stream or the thread that owns it panicked, or it was dropped without making the call. |
 /// | `Aborted` | A rank called [`Self::abort`]. |
 ///
 /// A kernel can take it by `&`, and use [`Self::with_channel`].
@@ -45,7 +46,7 @@ pub struct Communicator {
     pub(super) timeout: u64,
     own: Owned<Header>,
     regions: [Owned<Header>; MAX_RANKS],
-    notice: Owned<Word>,
+    mailbox: Owned<Mailbox>,
     pub(super) reporter: Reporter<Failure>,
     pub(super) host: HostOnly<Host>,
 }
@@ -65,20 +66,26 @@ pub struct Host {
 #[derive(Clone)]
 pub struct AbortHandle {
     rank: usize,
-    /// A word for each rank, which its kernels read while they wait.
-    notices: Arc<[PinnedBuffer<u32>]>,
+    mailboxes: Arc<[PinnedBuffer<Mailbox>]>,
 }
 
 impl AbortHandle {
-    fn word(&self, rank: usize) -> &AtomicU32 {
+    fn notice(&self, rank: usize) -> &AtomicU32 {
         // SAFETY: it is a live, aligned word, which kernels only read, and with atomics.
-        unsafe { AtomicU32::from_ptr(self.notices[rank].as_host_ptr()) }
+        unsafe { AtomicU32::from_ptr(&raw mut (*self.mailboxes[rank].as_host_ptr()).notice) }
+    }
+
+    /// The failure that this rank's kernels have met.
+    fn failure(&self) -> Option<Failure> {
+        let mailbox = self.mailboxes[self.rank].as_host_ptr();
+        // SAFETY: a kernel writes the failure once, and then releases the flag.
+        unsafe { (AtomicU32::from_ptr(&raw mut (*mailbox).has_failed).load(SeqCst) != 0).then(|| (*mailbox).failure) }
     }
 
     fn tell_all(&self, cause: Cause) {
-        for rank in 0..self.notices.len() {
+        for rank in 0..self.mailboxes.len() {
             // The first cause stands.
-            _ = self.word(rank).compare_exchange(0, notice(cause, self.rank), SeqCst, SeqCst);
+            _ = self.notice(rank).compare_exchange(0, notice(cause, self.rank), SeqCst, SeqCst);
         }
     }
 
@@ -96,7 +103,7 @@ impl Communicator {
     }
 
     /// How many ranks there are. A kernel can ask too.
-    pub fn ranks(&self) -> usize {
+    pub fn rank_count(&self) -> usize {
         self.geometry.ranks as usize
     }
 
@@ -122,8 +129,20 @@ impl Communicator {
         self.regions[rank as usize % MAX_RANKS].as_ptr()
     }
 
-    pub(super) fn notice(&self) -> &Word {
-        self.notice.get()
+    /// What a host has told the kernels, or 0.
+    pub(super) fn notice(&self) -> u32 {
+        // SAFETY: the host only touches it atomically.
+        Atomic::from_mut(unsafe { &mut (*self.mailbox.as_ptr()).notice }).scoped(System).load(Relaxed)
+    }
+
+    /// # Safety
+    /// It is called once for this rank.
+    pub(super) unsafe fn tell_host(&self, failure: Failure) {
+        // SAFETY: the host reads the failure only after the flag.
+        unsafe {
+            (*self.mailbox.as_ptr()).failure = failure;
+            Atomic::from_mut(&mut (*self.mailbox.as_ptr()).has_failed).scoped(System).store(1, Release);
+        }
     }
 }
 
@@ -131,20 +150,20 @@ impl Communicator {
     pub(super) fn new(
         (rank, stream): (usize, Stream),
         regions: Arc<[PeerMemory]>,
-        notices: Arc<[PinnedBuffer<u32>]>,
+        mailboxes: Arc<[PinnedBuffer<Mailbox>]>,
         planner: Planner,
     ) -> Self {
-        // SAFETY: zeros are a valid header, and `attach` keeps each region and the notice alive.
-        let (region, notice) = unsafe {
+        // SAFETY: zeros are a valid header, and `attach` keeps each region and the mailbox alive.
+        let (region, mailbox) = unsafe {
             (
                 |rank: usize| Owned::new(regions[rank % regions.len()].as_device_ptr()),
-                Owned::new(notices[rank].as_device_ptr()),
+                Owned::new(mailboxes[rank].as_device_ptr()),
             )
         };
         let (own, addresses, (launched, is_captured)) = (region(rank), std::array::from_fn(region), Default::default());
-        let host = Host { stream, regions, abort: AbortHandle { rank, notices }, planner, launched, is_captured };
+        let host = Host { stream, regions, abort: AbortHandle { rank, mailboxes }, planner, launched, is_captured };
         let (rank, geometry, reporter) = (rank as u32, planner.geometry, Failure::reporter());
-        Self { rank, geometry, timeout: 0, own, regions: addresses, notice, reporter, host: HostOnly(host) }
+        Self { rank, geometry, timeout: 0, own, regions: addresses, mailbox, reporter, host: HostOnly(host) }
     }
 
     /// The stream on which its calls are queued.
@@ -168,7 +187,7 @@ impl Communicator {
     }
 
     /// Breaks the communicator, and returns at once. Every rank's waiting kernels end within milliseconds, and they and
-    /// its later calls give `ErrorKind::Aborted`.
+    /// its later calls give `ErrorKind::Aborted`. A call that is already queued or in a graph still runs if it need not wait.
     pub fn abort(&self) {
         self.host.0.abort.abort();
     }
@@ -178,11 +197,24 @@ impl Communicator {
         self.host.0.abort.clone()
     }
 
-    pub(super) fn check_usable(&self) -> Result<()> {
-        match self.host.0.abort.word(self.rank()).load(SeqCst) {
-            0 => Ok(()),
-            notice => Err(notice_error(notice)),
+    /// Why it is broken, if this rank knows it to be. It does not wait, and gives the same error however often it is asked.
+    pub fn status(&self) -> Result<()> {
+        let abort = &self.host.0.abort;
+        match (abort.failure(), abort.notice(self.rank()).load(SeqCst)) {
+            (Some(failure), _) => Err(failure.into_error()),
+            (None, 0) => Ok(()),
+            (None, notice) => Err(notice_error(notice)),
         }
+    }
+
+    /// Waits for this rank's stream. Unlike the stream's own wait, it also fails if another has been given the error.
+    pub fn synchronize(&self) -> Result<()> {
+        self.stream().synchronize().and_then(|()| self.status())
+    }
+
+    /// Breaks it, since the peers have been shown a call that will not come.
+    pub(super) fn default_on_call(&self) {
+        self.host.0.abort.tell_all(Cause::NotQueued);
     }
 
     pub(super) fn signal(&self, signal: Signal) -> Result<()> {
@@ -196,7 +228,7 @@ impl Communicator {
     }
 }
 
-// SAFETY: its pointers are to the regions and the notice that it attaches.
+// SAFETY: its pointers are to the regions and the mailbox that it attaches.
 unsafe impl Resource for Communicator {
     fn attach<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
         let (Host { stream, regions, abort, is_captured, .. }, channels) = (&self.host.0, self.channels());
@@ -212,16 +244,17 @@ unsafe impl Resource for Communicator {
             return Err(Error::new(ErrorKind::InvalidArgument, message)
                 .help("size the grid with `channels`, and loop over the work"));
         }
-        self.check_usable()?;
+        self.status()?;
         is_captured.fetch_or(launch.is_captured(), SeqCst);
         launch.may_wait();
         launch.require_resident()?;
         regions.iter().try_for_each(|region| launch.reach(region))?;
-        launch.share(&abort.notices[self.rank()])
+        launch.share(&abort.mailboxes[self.rank()])
     }
 }
 
-/// Its queued calls still run. After them, a peer that waits for one more gets an error at once.
+/// Its queued calls still run. After them a peer that waits for one more gets an error at once, unless this rank has been
+/// in a graph, which could still make the call.
 impl Drop for Communicator {
     fn drop(&mut self) {
         if std::thread::panicking() {
@@ -235,7 +268,7 @@ impl Drop for Communicator {
 
 impl fmt::Debug for Communicator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "rank {} of {} on {:?}", self.rank, self.ranks(), self.stream().device())
+        write!(f, "rank {} of {} on {:?}", self.rank, self.rank_count(), self.stream().device())
     }
 }
 

@@ -1,6 +1,7 @@
 //! Making the ranks of one process.
 
-use super::kernels::{MAX_THREADS, signalling};
+use super::failure::is_of_a_communicator;
+use super::kernels::{MAX_THREADS, signalling, transferring};
 use super::plan::{Algorithm, Planner};
 use super::region::Geometry;
 use super::span::QUAD_BYTES;
@@ -100,7 +101,8 @@ impl Options {
 
     /// A rank for each stream, in order. They can be on several GPUs with peer access, or share a GPU or a simulator.
     ///
-    /// This waits for the streams, and checks that ranks which share a GPU can run at once.
+    /// This waits for the streams, passing over the failure of an earlier communicator, and checks that ranks which share
+    /// a GPU can run at once.
     ///
     /// # Errors
     /// If there are not 1 to 16 different streams, two GPUs have no peer access, or a GPU has more ranks than hardware
@@ -113,14 +115,18 @@ impl Options {
         let geometry = Geometry { ranks, channels, slot_quads, flagged_pairs, wipe_period };
         let planner = Planner { geometry, tuning: self.tuning, algorithm: self.algorithm };
 
+        for stream in &streams {
+            stream.synchronize().or_else(|error| if is_of_a_communicator(&error) { Ok(()) } else { Err(error) })?;
+        }
         let regions =
             streams.iter().map(|stream| PeerMemory::new(stream, geometry.bytes())).collect::<Result<Arc<_>>>()?;
-        let notices = streams.iter().map(|stream| stream.device().pinned(1)).collect::<Result<Arc<_>>>()?;
+        let mailboxes = streams.iter().map(|stream| stream.device().pinned(1)).collect::<Result<Arc<_>>>()?;
         for stream in &streams {
             regions.iter().try_for_each(|region| region.grant(stream))?;
-            signalling::prepare(stream)?;
+            // Only some ranks make a transfer, so there is no time at which all could safely load its kernel.
+            signalling::prepare(stream).and_then(|_| transferring::prepare(stream))?;
         }
-        let rank = |stream| Communicator::new(stream, regions.clone(), notices.clone(), planner);
+        let rank = |stream| Communicator::new(stream, regions.clone(), mailboxes.clone(), planner);
         let mut ranks: Vec<_> = streams.into_iter().enumerate().map(rank).collect();
         probe(&mut ranks)?;
         ranks.iter_mut().for_each(|rank| rank.set_timeout(self.timeout));

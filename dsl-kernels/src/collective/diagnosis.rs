@@ -18,18 +18,23 @@ const PAUSE_NANOSECONDS: (u64, u64) = (10_000_000, 200_000_000);
 impl Session<'_> {
     /// Fails the launch. One thread does that for its rank, and the others just end.
     pub fn fail(self) -> ! {
-        let header = self.communicator.header();
+        let is_first = self.communicator.header().diagnosing.swap(1, Relaxed) == 0;
         let failure = match self.report() {
             Some(failure) => failure,
-            None if header.diagnosing.swap(1, Relaxed) != 0 => exit_thread(),
-            None => self.diagnose(),
+            None if is_first => self.diagnose(),
+            None => exit_thread(),
         };
+        if is_first {
+            // SAFETY: nothing clears `diagnosing`.
+            unsafe { self.communicator.tell_host(failure) };
+        }
         self.communicator.reporter.fail(failure)
     }
 
     fn report(self) -> Option<Failure> {
         let reports = &self.communicator.header().reports;
-        let ready = (0..self.communicator.ranks()).find(|&rank| reports[rank % MAX_RANKS].is_ready.load(Acquire) != 0);
+        let ready =
+            (0..self.communicator.rank_count()).find(|&rank| reports[rank % MAX_RANKS].is_ready.load(Acquire) != 0);
         ready.map(|rank| reports[rank % MAX_RANKS].failure)
     }
 
@@ -39,7 +44,7 @@ impl Session<'_> {
 
     fn diagnose(self) -> Failure {
         let (communicator, header, rank) = (self.communicator, self.communicator.header(), self.communicator.rank());
-        let (notice, waited_for) = (communicator.notice().load(Relaxed), header.waited_for.load(Relaxed));
+        let (notice, waited_for) = (communicator.notice(), header.waited_for.load(Relaxed));
         let mut failure = Failure::new(rank, self.meeting.outgoing, communicator.timeout);
         if has_failed() {
             failure.cause = Cause::KernelFailed as u8;

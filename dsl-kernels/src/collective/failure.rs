@@ -15,6 +15,7 @@ pub enum Cause {
     Left,
     Aborted,
     HostFailed,
+    NotQueued,
 }
 
 #[device(pod)]
@@ -44,6 +45,25 @@ impl Failure {
         let (rank, waits) = (rank as u8, [0; MAX_RANKS]);
         Self { call, incoming: call, theirs: call, timeout, waits, absent: 0, cause: 0, rank, entry: 0, padding: 0 }
     }
+}
+
+/// One rank's pinned memory.
+#[device(pod)]
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Mailbox {
+    /// From a host. Kernels read it while they wait.
+    pub notice: u32,
+    /// To the host, once there is a failure.
+    pub has_failed: u32,
+    pub failure: Failure,
+}
+
+/// How the message of each failure ends.
+const OUTLOOK: &str = "this communicator is now broken, but a new one will work";
+
+pub fn is_of_a_communicator(error: &Error) -> bool {
+    error.to_string().ends_with(OUTLOOK)
 }
 
 /// What a host tells running kernels: a cause, and the rank.
@@ -105,6 +125,9 @@ impl Failure {
         }
         let names: Vec<_> = chain.iter().map(|rank| format!("rank {rank}")).collect();
         match (&names[..], chain.last().and_then(|&last| waits(last))) {
+            ([.., waiter, last], _) if waiter == last => {
+                format!("{last} waited {limit:?} for itself: every block of a kernel must call `with_channel`")
+            }
             ([first, rest @ ..], Some(_)) => {
                 format!("ranks waited for each other for {limit:?}: {first} for {}", rest.join(", which waits for "))
             }
@@ -118,7 +141,7 @@ impl KernelError for Failure {
     fn into_error(self) -> Error {
         let (rank, entry, is) = (self.rank, usize::from(self.entry), |cause| self.cause == cause as u8);
         let (kind, message, help) = if is(Cause::Mismatch) {
-            (ErrorKind::Mismatch, self.mismatch(), "every rank must make the same calls in the same order; ")
+            (ErrorKind::RankMismatch, self.mismatch(), "every rank must make the same calls in the same order; ")
         } else if is(Cause::Timeout) {
             (
                 ErrorKind::Timeout,
@@ -136,11 +159,18 @@ impl KernelError for Failure {
             (ErrorKind::Aborted, format!("rank {rank} aborted the communicator"), "")
         } else if is(Cause::HostFailed) {
             (ErrorKind::PeerFailed, format!("the host thread of rank {rank} panicked"), "")
+        } else if is(Cause::NotQueued) {
+            (
+                ErrorKind::PeerFailed,
+                format!("rank {rank} could not compile or launch a call"),
+                "that call gave the cause; ",
+            )
         } else {
-            let message =
-                format!("a kernel of rank {rank} panicked, or some of its threads ended in the middle of a call");
+            let message = format!(
+                "a kernel of rank {rank} panicked, or not all its threads went through `with_channel` exactly once"
+            );
             (ErrorKind::PeerFailed, message, "that rank's stream gives the cause; ")
         };
-        Error::new(kind, message).help(format_args!("{help}this communicator is now broken, but a new one will work"))
+        Error::new(kind, message).help(format_args!("{help}{OUTLOOK}"))
     }
 }

@@ -80,7 +80,7 @@ pub fn reducing<T: Pod, R: Reduction<T> + DeviceType>(
             Ok(())
         }
         (_, Method::TwoShot) => {
-            let len = share::<T>(job.count, communicator.ranks());
+            let len = share::<T>(job.count, communicator.rank_count());
             let part = |data: Span<T>, rank: u32| data.part(rank as usize * len, len);
             let (first, second, own) =
                 (round(session, len, 0), round(session, len, 1), part(output, communicator.behind(0)));
@@ -176,7 +176,7 @@ pub fn signalling(communicator: &Communicator, signal: Signal) {
     match signal {
         Signal::Meet(meeting) => Session::run(communicator, meeting, |_| Ok(())),
         Signal::Announce(meeting) => _ = Session::open(communicator, meeting),
-        Signal::Leave if block::thread_rank() < communicator.ranks() => {
+        Signal::Leave if block::thread_rank() < communicator.rank_count() => {
             // SAFETY: it is a peer's header.
             let peer = unsafe { &*communicator.peer(block::thread_rank() as u32) };
             peer.left[communicator.rank()].store(1, Release);

@@ -7,7 +7,7 @@ use super::session::{Outcome, Session, agree};
 use super::span::{Quad, Span, assign, fold, quads, registers, unit_len};
 use super::step::{LINE_UNITS, SLOTS_PER_STEP, Step};
 use warpsmith_core::Pod;
-use warpsmith_device::block;
+use warpsmith_device::{block, shared_array};
 use warpsmith_macros::device;
 
 /// How a [`Channel`](super::Channel) hands data to the next rank.
@@ -26,6 +26,8 @@ pub enum Protocol {
 pub struct Link<'a> {
     pub session: Session<'a>,
     route: Route<'a>,
+    /// Hashes of the sizes of the steps that it has received, and of those that it has sent.
+    tallies: [u32; 2],
 }
 
 #[device]
@@ -66,7 +68,7 @@ impl<'a> Link<'a> {
                 Route::Flagged { from, incoming: end(communicator.region()), outgoing: end(communicator.peer(to)) }
             }
         };
-        Self { session, route }
+        Self { session, route, tallies: [0; 2] }
     }
 
     /// This block's link in the ring.
@@ -96,6 +98,33 @@ impl<'a> Link<'a> {
                 }
                 Route::Flagged { .. } => geometry.flagged_pairs as usize,
             }
+    }
+
+    /// The most that the next step can have.
+    pub fn room<T, Wire>(&self) -> usize {
+        let Route::Flagged { incoming, outgoing, .. } = self.route else { return self.step_len::<T, Wire>() };
+        let pairs = incoming.1.min(outgoing.1).saturating_sub(flagged::pairs(1, 1));
+        pairs / flagged::pairs(1, quads::<T, Wire>().max(quads::<T, T>())) * unit_len::<T>()
+    }
+
+    /// Checks, with one more step, that this block has received just the steps that were sent to it.
+    pub fn settle(&mut self) -> Outcome {
+        let ([received, sent], words) = (self.tallies, shared_array::<[u32; 4], 2>());
+        if block::thread_rank() == 0 {
+            words[0] = [sent, !sent, sent, !sent];
+        }
+        agree(Ok(()))?;
+        // SAFETY: the block has both to itself.
+        let [ours, theirs] = [0, 1].map(|word| unsafe { Span::new(words[word].as_mut_ptr().cast_const(), 4) });
+        self.send(ours).and_then(|()| self.recv(theirs))?;
+        let (ring, expected) = (self.session.communicator, [received, !received, received, !received]);
+        assert!(
+            block::thread_rank() != 0 || words[1] == expected,
+            "rank {} did not receive the steps that rank {} sent: they differ in number, length or type",
+            ring.behind(0),
+            ring.behind(1)
+        );
+        Ok(())
     }
 
     pub fn send<T: Pod>(&mut self, source: Span<T>) -> Outcome {
@@ -187,6 +216,12 @@ impl<'a> Link<'a> {
             make(received, own, len, result);
             &*result
         };
+        #[unroll]
+        for (tally, quads) in self.tallies.iter_mut().zip([step.receives, step.sends]) {
+            if quads > 0 {
+                *tally = ((*tally + 1) * 0x0100_0193) ^ (step.len * size_of::<T>() * quads) as u32;
+            }
+        }
         match &mut self.route {
             Route::Fifo { incoming, outgoing } => step.through_fifos(self.session, incoming, outgoing, &make),
             Route::Flagged { from, incoming, outgoing } => {

@@ -1,6 +1,7 @@
 //! How values are combined.
 
 use half::{bf16, f16};
+use std::borrow::Cow;
 use warpsmith_core::{DeviceType, Pod};
 use warpsmith_device::{DeviceFn, Scalar};
 use warpsmith_macros::device;
@@ -8,6 +9,7 @@ use warpsmith_macros::device;
 /// NCCL's operators, for any [`Scalar`]. Integers wrap, and `Min` and `Max` pass over a NaN.
 #[device]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum ReduceOp {
     /// `a + b`.
     Sum,
@@ -129,23 +131,32 @@ pub trait Operator<T: Pod> {
     /// What the kernel gets. It is compiled for each value.
     type Reduction: Reduction<T> + DeviceType + Copy + 'static;
 
-    /// That, and the name by which ranks tell whether they agree on it.
-    fn into_reduction(self) -> (Self::Reduction, &'static str);
+    /// Gives that.
+    fn into_reduction(self) -> Self::Reduction;
+
+    /// What ranks compare, to tell whether they agree on it. It is the name of the type by default.
+    fn name(&self) -> Cow<'static, str> {
+        std::any::type_name::<Self>().into()
+    }
 }
 
 impl<T: Scalar> Operator<T> for ReduceOp {
     type Reduction = Self;
 
-    fn into_reduction(self) -> (Self, &'static str) {
-        (self, ["sum", "product", "min", "max", "average"][self as usize])
+    fn into_reduction(self) -> Self {
+        self
+    }
+
+    fn name(&self) -> Cow<'static, str> {
+        ["sum", "product", "min", "max", "average"][*self as usize].into()
     }
 }
 
 impl<T: Pod, F: Fn(T, T) -> T + Copy + 'static> Operator<T> for F {
     type Reduction = DeviceFn<F>;
 
-    fn into_reduction(self) -> (DeviceFn<F>, &'static str) {
-        (DeviceFn::new(self), std::any::type_name::<F>())
+    fn into_reduction(self) -> DeviceFn<F> {
+        DeviceFn::new(self)
     }
 }
 
@@ -171,8 +182,12 @@ macro_rules! halves {
         impl Operator<$ty> for InF32 {
             type Reduction = Self;
 
-            fn into_reduction(self) -> (Self, &'static str) {
-                (self, ["sum in f32", "product in f32", "min in f32", "max in f32", "average in f32"][self.0 as usize])
+            fn into_reduction(self) -> Self {
+                self
+            }
+
+            fn name(&self) -> Cow<'static, str> {
+                ["sum in f32", "product in f32", "min in f32", "max in f32", "average in f32"][self.0 as usize].into()
             }
         }
     )*};

@@ -51,7 +51,7 @@ impl<'a, T: Pod> Request<'a, T> {
 
     /// The count, and which elements of the input and the output this rank uses.
     fn extents(&self) -> Result<(usize, Range<usize>, Range<usize>)> {
-        let (rank, ranks, output) = (self.communicator.rank(), self.communicator.ranks(), self.output.len());
+        let (rank, ranks, output) = (self.communicator.rank(), self.communicator.rank_count(), self.output.len());
         let (input, is_root) = (self.input.map_or(output, |input| input.len()), rank == self.root);
         let own = |count| if self.input.is_none() { rank * count..(rank + 1) * count } else { 0..count };
         let (count, used, written) = match self.collective {
@@ -101,13 +101,12 @@ impl<'a, T: Pod> Request<'a, T> {
             meeting: Meeting::of_all(call, communicator.geometry.ranks),
             attach: HostOnly(&attach),
         };
-        communicator.announce(&call, job.meeting)?;
-        launch(Grid::new(plan.blocks, plan.threads), &job, plan)
+        communicator.announced(&call, job.meeting, || launch(Grid::new(plan.blocks, plan.threads), &job, plan))
     }
 
     pub fn reduce<O: Operator<T>>(self, operator: O) -> Result<()> {
-        let (communicator, collective, (reduction, name)) =
-            (self.communicator, self.collective, operator.into_reduction());
+        let (communicator, collective) = (self.communicator, self.collective);
+        let (name, reduction) = (operator.name(), operator.into_reduction());
         let sizes = [size_of::<T>(), size_of::<<O::Reduction as Reduction<T>>::Partial>()];
         if let Some(size) =
             sizes.into_iter().find(|size| !(1..=MAX_ELEMENT_BYTES.min(MAX_WIDENING * sizes[0])).contains(size))
@@ -118,15 +117,15 @@ impl<'a, T: Pod> Request<'a, T> {
             );
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
-        self.run::<T, <O::Reduction as Reduction<T>>::Partial>(tag(name), |grid, job, plan| {
+        self.run::<T, <O::Reduction as Reduction<T>>::Partial>(tag(&name), |grid, job, plan| {
             reducing::launch(communicator.stream(), grid, communicator, job, collective, plan.method, reduction)
         })
     }
 
     pub fn copy(mut self) -> Result<()> {
         let (communicator, collective) = (self.communicator, self.collective);
-        if communicator.ranks() == 1 {
-            communicator.check_usable().and(self.extents())?;
+        if communicator.rank_count() == 1 {
+            communicator.status().and(self.extents())?;
             return self.input.map_or(Ok(()), |input| communicator.stream().copy(&mut self.output, &input));
         }
         self.run::<u8, u8>(0, |grid, job, plan| {
@@ -137,21 +136,21 @@ impl<'a, T: Pod> Request<'a, T> {
 
 impl Communicator {
     fn check_rank(&self, rank: usize, role: &str) -> Result<()> {
-        if rank < self.ranks() {
+        if rank < self.rank_count() {
             return Ok(());
         }
-        let message = format!("{role} is rank {rank}, but the communicator's ranks are 0 to {}", self.ranks() - 1);
+        let message = format!("{role} is rank {rank}, but the communicator's ranks are 0 to {}", self.rank_count() - 1);
         Err(Error::new(ErrorKind::InvalidArgument, message))
     }
 
     /// Loading a kernel waits for those that are running. If a peer is waiting in another call, it must first be shown
     /// this one, so that it ends with the mismatch.
-    fn announce(&self, call: &Call, meeting: Meeting) -> Result<()> {
-        if self.is_first(call) && !self.stream().is_capturing() {
-            self.signal(Signal::Announce(meeting))
-        } else {
-            Ok(())
+    fn announced(&self, call: &Call, meeting: Meeting, launch: impl FnOnce() -> Result<()>) -> Result<()> {
+        if !self.is_first(call) || self.stream().is_capturing() {
+            return launch();
         }
+        self.signal(Signal::Announce(meeting))?;
+        launch().inspect_err(|_| self.default_on_call())
     }
 
     pub(super) fn transfer<T: Pod>(
@@ -183,7 +182,6 @@ impl Communicator {
         };
         let meeting = Meeting { outgoing, incoming, entries };
         let grid = Grid::new(u32::from(outgoing.blocks + incoming.blocks), planner.fifo_threads(sent.max(received)));
-        self.announce(&outgoing, meeting)?;
         transferring::launch(
             self.stream(),
             grid,

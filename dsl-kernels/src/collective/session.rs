@@ -58,15 +58,25 @@ fn own_entry(meeting: &Meeting) -> Option<usize> {
 #[device]
 impl<'a> Session<'a> {
     /// Makes a call, with `work` between posting it and checking the peers'. If it fails, so does the launch.
-    pub fn run(communicator: &'a Communicator, meeting: Meeting, work: impl FnOnce(Self) -> Outcome) {
+    pub fn run<R>(communicator: &'a Communicator, meeting: Meeting, work: impl FnOnce(Self) -> Result<R, Broken>) -> R {
         let (session, opened) = Self::open(communicator, meeting);
-        let outcome = opened.and_then(|()| {
+        let result = opened.and_then(|()| {
             session.note_progress(2 * session.number + BUSY);
             work(session)
         });
-        if session.close(outcome).is_err() {
-            session.fail();
+        match (session.close(if result.is_ok() { Ok(()) } else { Err(Broken(())) }), result) {
+            (Ok(()), Ok(result)) => result,
+            _ => session.fail(),
         }
+    }
+
+    /// Waits until every block of the launch has joined the call. One that did not would lag behind ever after.
+    pub fn muster(self) -> Outcome {
+        let (progress, rank) = (&self.communicator.header().progress, self.communicator.behind(0));
+        for other in (block::thread_rank()..block::count()).step_by(block::thread_count()) {
+            self.wait(|| (progress[other % MAX_CHANNELS].load(Relaxed) <= 2 * self.number).then_some(rank))?;
+        }
+        Ok(())
     }
 
     /// Posts the call, unless the communicator is broken. Doing that twice does no harm.
@@ -87,9 +97,14 @@ impl<'a> Session<'a> {
         (session, outcome)
     }
 
+    /// In block 0, waits for the peers' calls and compares them with this one.
+    pub fn check_peers(self) -> Outcome {
+        own_entry(&self.meeting).map_or(Ok(()), |entry| self.check(entry))
+    }
+
     fn close(self, outcome: Outcome) -> Outcome {
         let entry = own_entry(&self.meeting);
-        agree(outcome.and_then(|()| entry.map_or(Ok(()), |entry| self.check(entry))))?;
+        agree(outcome.and_then(|()| self.check_peers()))?;
         let (header, steps) = (self.communicator.header(), 2 * u64::from(self.is_collective()));
         self.note_progress(2 * self.number + steps);
         if let Some(entry) = entry {
@@ -232,7 +247,6 @@ impl<'a> Session<'a> {
         has_failed()
             || communicator.header().alarm.load(Relaxed) != 0
             || now.saturating_sub(start) > communicator.timeout
-            || looks
-                && (communicator.notice().load(Relaxed) != 0 || block::index() == 0 && self.find_dissent().is_some())
+            || looks && (communicator.notice() != 0 || block::index() == 0 && self.find_dissent().is_some())
     }
 }

@@ -3,7 +3,7 @@
 use super::check_lengths;
 use crate::backend::{Location, RawPinned};
 use crate::device::Retired;
-use crate::queue::{Submission, Use};
+use crate::queue::{Queue, Submission, Use};
 use crate::{Device, Error, ErrorKind, Result, Stream};
 use bytemuck::Pod;
 use parking_lot::Mutex;
@@ -14,7 +14,7 @@ use std::sync::Arc;
 const ALIGN: usize = 256;
 
 pub struct Allocation {
-    /// Where it was made. Copies to and from the host's own memory are queued there.
+    /// Where it was made.
     stream: Stream,
     /// An empty allocation has a dangling, aligned address.
     address: u64,
@@ -195,11 +195,20 @@ impl Span<'_> {
         }
     }
 
+    /// Where to copy it to or from the host: behind a kernel that the copy must follow, if there is one. Any other stream
+    /// would be held up meanwhile, and could be handed that kernel's failure.
+    fn queue_for_host(&self, writes: bool) -> Arc<Queue> {
+        let is_awaited = |work: &&Use| work.after_kernel && !work.is_over() && work.conflicts(&self.bytes(), writes);
+        let awaited = self.uses().lock().iter().rfind(is_awaited).map(|work| work.queue.clone());
+        let awaited = awaited.filter(|queue| queue.state.lock().capture.is_none());
+        awaited.unwrap_or_else(|| self.allocation.stream.queue().clone())
+    }
+
     /// # Safety
     /// `host` holds as many bytes as this, and may be written unless `writes`.
     unsafe fn exchange(&self, host: *mut u8, writes: bool) -> Result<()> {
-        let (queue, bytes) = (self.allocation.stream.queue(), self.bytes());
         self.allocation.stream.refuse_in_capture("copy to or from the host")?;
+        let (queue, bytes) = (&self.queue_for_host(writes), self.bytes());
         if !bytes.is_empty() {
             let (device, host) = (Location::Device(self.address()), Location::Host(host));
             let (to, from) = if writes { (device, host) } else { (host, device) };

@@ -2,7 +2,7 @@
 
 use super::Span;
 use super::allocation::Allocation;
-use crate::{Result, Stream};
+use crate::{Error, ErrorKind, Result, Stream};
 use bytemuck::Pod;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
@@ -64,7 +64,15 @@ impl<T: Pod> PinnedBuffer<T> {
     }
 
     /// Waits for the work that uses it, and gives the host its elements to write.
+    ///
+    /// # Errors
+    /// While a graph has it, since that could be launched during the borrow.
     pub fn as_mut_slice(&mut self) -> Result<&mut [T]> {
+        if Arc::strong_count(&self.0) > 1 {
+            let error =
+                Error::new(ErrorKind::Unsupported, "cannot lend pinned memory for writing while a graph reads it");
+            return Err(error.help("use `copy_from_slice`, or drop the graph first"));
+        }
         // SAFETY: nothing queued uses it, and nothing can be queued with it during this borrow.
         self.0.wait(true).map(|()| unsafe { self.elements().as_mut() })
     }

@@ -17,7 +17,8 @@ const BRIEFLY: Duration = Duration::from_millis(300);
 fn all_fail(device: &Device, ranks: &[&Communicator], kind: ErrorKind, parts: &[&str]) -> Result<()> {
     for rank in ranks {
         fails(rank.stream().synchronize(), kind, parts);
-        fails(rank.barrier().and_then(|()| rank.stream().synchronize()), kind, parts);
+        fails(rank.synchronize(), kind, parts);
+        fails(rank.barrier(), kind, parts);
     }
     let mut buffers = [device.upload(&[1u32])?, device.upload(&[2])?];
     connect(device, 2, tiny())?.iter().zip(&mut buffers).try_for_each(|(rank, x)| rank.all_reduce_in_place(x, Sum))?;
@@ -68,8 +69,48 @@ fn ranks_that_disagree_get_an_error_that_names_both_sides() -> Result<()> {
         for ((rank, buffer), call) in ranks.iter_mut().zip(&mut buffers).zip([usual, usual, odd]) {
             call(rank, buffer)?;
         }
-        all_fail(&device, &Vec::from_iter(&ranks), ErrorKind::Mismatch, parts)?;
+        all_fail(&device, &Vec::from_iter(&ranks), ErrorKind::RankMismatch, parts)?;
     }
+    Ok(())
+}
+
+#[test]
+fn each_ranks_thread_gets_its_own_outcome_from_its_buffer() -> Result<()> {
+    let (_lock, device) = (waiting(), device());
+    let run = |lengths: [usize; 2]| {
+        let ranks = connect(&device, 2, tiny())?;
+        let work = |rank: &Communicator| {
+            std::thread::sleep(Duration::from_millis(50 * rank.rank() as u64));
+            let mut x = device.upload(&vec![1u32; lengths[rank.rank()]])?;
+            rank.all_reduce_in_place(&mut x, Sum).and_then(|()| x.to_vec())
+        };
+        Ok(std::thread::scope(|scope| {
+            [0, 1].map(|rank| &ranks[rank]).map(|rank| scope.spawn(move || work(rank))).map(|one| one.join().unwrap())
+        }))
+    };
+    assert_eq!(run([2, 2])?.map(Result::unwrap), [[2, 2], [2, 2]]);
+    run([4, 3]).map(|outcomes| _ = outcomes.map(|outcome| fails(outcome, ErrorKind::RankMismatch, &["of 3 `u32`"])))
+}
+
+#[test]
+fn new_ranks_work_on_streams_whose_failure_nothing_has_waited_for() -> Result<()> {
+    let (_lock, device) = (waiting(), device());
+    let (streams, mut x) = ([device.stream()?, device.stream()?], device.zeros::<u32>(4)?);
+    let ranks = tiny().connect(&streams)?;
+    ranks[0].barrier().and_then(|()| ranks[1].all_reduce_in_place(&mut x, Sum))?;
+    drop(ranks);
+    tiny().connect(&streams)?.iter().try_for_each(Communicator::barrier).and_then(|()| device.synchronize())
+}
+
+#[test]
+fn a_call_that_cannot_be_compiled_is_named_by_the_others() -> Result<()> {
+    fn unmarked(a: u32, b: u32) -> u32 {
+        a ^ b
+    }
+    let (_lock, device) = (waiting(), device());
+    let (ranks, mut x) = (connect(&device, 2, tiny())?, device.zeros::<u32>(4)?);
+    fails(ranks[1].all_reduce_in_place(&mut x, unmarked), ErrorKind::Compile, &["unmarked"]);
+    fails(ranks[0].barrier(), ErrorKind::PeerFailed, &["rank 1 could not compile or launch a call"]);
     Ok(())
 }
 
@@ -79,7 +120,7 @@ fn a_receive_of_another_length_fails_on_both_sides() -> Result<()> {
     let (ranks, x, mut y) = (connect(&device, 2, tiny())?, device.zeros::<u8>(10)?, device.zeros::<u8>(12)?);
     ranks[1].send(&x, 0).and_then(|()| ranks[0].recv(&mut y, 1))?;
     let parts = ["rank 0 called `recv` of 12 `u8` from rank 1, but rank 1 called `send` of 10 `u8` to rank 0"];
-    all_fail(&device, &[&ranks[0], &ranks[1]], ErrorKind::Mismatch, &parts)
+    all_fail(&device, &[&ranks[0], &ranks[1]], ErrorKind::RankMismatch, &parts)
 }
 
 #[test]

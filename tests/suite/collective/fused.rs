@@ -2,6 +2,7 @@
 
 use super::{connect, tiny};
 use crate::{device, fails, waiting};
+use std::time::Duration;
 use warpsmith::Result;
 use warpsmith::collective::{Communicator, Protocol, ReduceOp};
 use warpsmith::prelude::*;
@@ -38,7 +39,7 @@ fn a_kernel_reduces_shared_memory_with_any_size_of_block() -> Result<()> {
 /// All pass `data` to the next rank. Then a chain from rank 0 to the last sums it, and the sum goes on round to every rank.
 #[kernel]
 fn by_steps(ranks: &Communicator, data: &mut [u32], shifted: &mut [u32], tag: u64) {
-    let (rank, last) = (ranks.rank(), ranks.ranks() - 1);
+    let (rank, last) = (ranks.rank(), ranks.rank_count() - 1);
     ranks.with_channel(Protocol::Fifo, tag, |channel| {
         channel.send(data)?;
         channel.recv(shifted)?;
@@ -68,7 +69,58 @@ fn a_kernel_can_take_the_steps_one_by_one() -> Result<()> {
             .collect::<Result<Vec<_>>>()
     };
     assert_eq!(run(1000, [0; 3])?, [(111, 100), (111, 1), (111, 10)]);
-    fails(run(10, [5, 5, 6]), ErrorKind::Mismatch, &["rank 2 called `with_channel` with the tag 6"]);
+    fails(run(10, [5, 5, 6]), ErrorKind::RankMismatch, &["rank 2 called `with_channel` with the tag 6"]);
     assert!(run(2000, [0; 3]).unwrap_err().to_string().contains("a step of 2000 elements is longer than `step_len`"));
     Ok(())
+}
+
+#[device]
+#[derive(Clone, Copy, PartialEq)]
+enum Slip {
+    None,
+    SkipsBlock,
+    SendsMore,
+    ReceivesLess,
+    IgnoresFailure,
+    UsesLocal,
+}
+
+#[kernel]
+fn slipping(ranks: &Communicator, data: &mut [[u32; 8]], #[comptime] slip: Slip) {
+    if slip == Slip::SkipsBlock && block::index() == 1 {
+        return;
+    }
+    let (data, mut local) = (&mut data[block::index()], [0u32]);
+    let room = ranks.with_channel(Protocol::Flagged, 0, |channel| {
+        match slip {
+            Slip::SendsMore => channel.send(data)?,
+            Slip::ReceivesLess => channel.send(&data[..4]).and_then(|()| channel.recv(&mut data[..3]))?,
+            Slip::IgnoresFailure => _ = channel.recv(data),
+            Slip::UsesLocal => channel.all_reduce(&mut local, &ReduceOp::Sum)?,
+            _ => {}
+        }
+        Ok(channel.step_len::<u32, _>(&ReduceOp::Sum))
+    });
+    // Half of 8 KiB is flags, two blocks share the rest, and the last step takes 16 bytes.
+    assert_eq!(room, 512 - 4);
+}
+
+#[test]
+fn a_slip_in_the_steps_is_an_error() -> Result<()> {
+    let (_lock, device) = (waiting(), device());
+    let run = |slip| {
+        let ranks = connect(&device, 2, tiny().timeout(Duration::from_millis(300)))?;
+        let mut buffers = [device.zeros(2)?, device.zeros(2)?];
+        for (rank, data) in ranks.iter().zip(&mut buffers) {
+            slipping::launch(rank.stream(), Grid::new(2, 32), rank, data, slip)?;
+        }
+        device.synchronize()
+    };
+    fails(run(Slip::SkipsBlock), ErrorKind::Timeout, &["every block of a kernel must call `with_channel`"]);
+    for slip in [Slip::SendsMore, Slip::ReceivesLess] {
+        assert!(run(slip).unwrap_err().to_string().contains("did not receive the steps that rank"));
+    }
+    fails(run(Slip::IgnoresFailure), ErrorKind::Timeout, &["waited for each other"]);
+    fails(run(Slip::UsesLocal), ErrorKind::Compile, &["a thread's own"]);
+    run(Slip::None)
 }

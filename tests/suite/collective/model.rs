@@ -126,7 +126,7 @@ impl Case {
 impl<T: Pod + Debug, O: Operator<T> + Copy> Trial for Prepared<T, O> {
     fn queue(&mut self, rank: &Communicator) -> Result<()> {
         let (Case { kind, root, in_place, .. }, operator, (me, ranks)) =
-            (self.case, self.operator, (rank.rank(), rank.ranks()));
+            (self.case, self.operator, (rank.rank(), rank.rank_count()));
         let Buffers { input, output, offsets: [from, to], .. } = &mut self.ranks[me];
         let (input, output) = (&input.slice(*from..)?, &mut output.slice_mut(*to..*to + self.lengths[1])?);
         match (kind, in_place) {

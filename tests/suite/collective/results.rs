@@ -27,6 +27,7 @@ pub fn numbers<T: Scalar>(operator: ReduceOp) -> Model<T, ReduceOp> {
             ReduceOp::Average => {
                 all.fold(T::ZERO, |a, b| wrapping(a, b, |a, b| a.wrapping_add(b), |a, b| a + b)) / ranks
             }
+            _ => unreachable!(),
         }
     };
     // An average of floats is rounded at each step.
@@ -233,5 +234,18 @@ fn a_send_matches_a_receive_whether_or_not_they_are_grouped() -> Result<()> {
     ranks[2].send(&back, 0)?;
     ranks[2].recv(&mut got, 0)?;
     assert!(got.to_vec()? == long && returned.to_vec()? == short);
+    Ok(())
+}
+
+#[test]
+fn ranks_can_take_turns_along_one_buffer() -> Result<()> {
+    let (_lock, device) = (waiting(), device());
+    let (ranks, mut arena) = (connect(&device, 2, tiny())?, device.upload(&[1u32; 40])?);
+    let mut parts = arena.chunks_mut(1)?;
+    for _ in 0..2 {
+        let mut turns = parts.iter_mut().zip(ranks.iter().cycle());
+        turns.try_for_each(|(part, rank)| rank.all_reduce_in_place(part, ReduceOp::Sum))?;
+    }
+    assert_eq!(arena.to_vec()?, [4; 40]);
     Ok(())
 }

@@ -36,7 +36,7 @@ fn call(
     [input, output]: &mut [Buffer<u32>; 2],
     offset: usize,
 ) -> Result<()> {
-    let (Case { kind, count, root, .. }, me, ranks) = (case, rank.rank(), rank.ranks());
+    let (Case { kind, count, root, .. }, me, ranks) = (case, rank.rank(), rank.rank_count());
     let ([inputs, outputs], sources) = match kind {
         Kind::AllReduce => ([1, 1], [0, 0, ranks, 0]),
         Kind::ReduceScatter => ([ranks, 1], [0, 0, ranks, me * count]),

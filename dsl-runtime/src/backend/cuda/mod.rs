@@ -93,7 +93,9 @@ impl Gpu {
     /// Frees this and what was dropped before, unless a kernel that waits for the host is in the way.
     fn free(&self, memory: Option<Unfreed>) {
         self.unfreed.lock().extend(memory);
-        if self.unfreed.lock().is_empty() || self.enter().is_err() {
+        // The memory may be mapped on the other GPUs too.
+        let is_held = || open::opened().iter().any(|gpu| gpu.gate.try_call(|| ()).is_err());
+        if self.unfreed.lock().is_empty() || is_held() || self.enter().is_err() {
             return;
         }
         let _ = self.gate.try_call(|| {
