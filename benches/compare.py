@@ -8,6 +8,7 @@ import argparse
 import atexit
 import functools
 import json
+import math
 import os
 import shutil
 import statistics
@@ -24,6 +25,7 @@ LENGTH = 1 << 28
 # The two sides take turns, so that heat and clocks affect both alike. Each figure is the median of the turns.
 TURNS = 3
 BARRIER_GRIDS = [(8, 128), (132, 128), (132, 1024), (528, 256), (1056, 256), (2112, 128)]
+ROW_LENGTHS = [1024, 4096, 32768, 131072]
 UCCL_MILLION_COMMANDS = 8.0
 ALL_REDUCE_SIZES = ["1KiB", "64KiB", "1MiB", "16MiB", "256MiB"]
 # Recorded, since NCCL takes several ranks on one GPU only from 2.30 on. In microseconds, by card and number of ranks.
@@ -129,6 +131,62 @@ def total() -> Iterator[Row]:
     yield bandwidth("sum", 1, x.sum)
 
 
+def beside_copy(name: str, case: Sequence[str], x: Any, peers: dict[str, Callable[[], object]]) -> Iterator[Row]:
+    """For a kernel that reads `x` and writes as much: a row against the best of its peers, and one against a copy."""
+    y = pytorch().empty_like(x)
+    works = [lambda: y.copy_(x), *peers.values()]
+    times = medians(lambda: [*numbers([bench_program(), *case]), *map(device_seconds, works)])
+    ours, copy, *others = (2 * x.nbytes / 1e9 / time for time in times)
+    best, against = max(zip(others, peers, strict=True))
+    yield Row(name, against, "GB/s", ours, best)
+    yield Row(f"{name}/copy", "a copy on the device", "GB/s", ours, copy)
+
+
+def by_rows(case: str, columns: int, reference: Callable[[Any], Any], kernel: Any, *extra: Any) -> Iterator[Row]:
+    """Triton's kernel counts with the number of warps that suits it best."""
+    torch = pytorch()
+    x = (8 * torch.rand(LENGTH // columns, columns, device="cuda") - 4).bfloat16()
+    y, launches = torch.empty_like(x), []
+    for warps in (warps for warps in (1, 2, 4, 8, 16, 32) if 128 <= columns // warps <= 4096):
+        launches.append(functools.partial(kernel[(len(x),)], x, y.zero_(), *extra, columns, num_warps=warps))
+        launches[-1]()
+        torch.testing.assert_close(y[-8:].float(), reference(x[-8:]).float(), rtol=2e-2, atol=0)
+    peers = {"PyTorch": lambda: reference(x), "Triton": min(launches, key=device_seconds)}
+    yield from beside_copy(f"{case.replace('-', '_')}/bf16/{columns}", [case, str(columns)], x, peers)
+
+
+def softmax() -> Iterator[Row]:
+    from triton_kernels import softmax_rows
+
+    for columns in ROW_LENGTHS:
+        yield from by_rows("softmax", columns, lambda x: x.softmax(-1), softmax_rows)
+
+
+def rms_norm() -> Iterator[Row]:
+    from triton_kernels import rms_norm_rows
+
+    torch = pytorch()
+    for columns in ROW_LENGTHS:
+        weight = torch.randn(columns, device="cuda").bfloat16()
+        reference = functools.partial(torch.nn.functional.rms_norm, normalized_shape=(columns,), weight=weight, eps=1e-5)
+        yield from by_rows("rms-norm", columns, reference, rms_norm_rows, weight)
+
+
+def transpose() -> Iterator[Row]:
+    torch, side = pytorch(), math.isqrt(LENGTH)
+    for name, dtype in (("f32", torch.float32), ("bf16", torch.bfloat16)):
+        x = torch.rand(side, side, device="cuda").to(dtype)
+        assert torch.equal(x.T.contiguous()[1], x[:, 1])
+        yield from beside_copy(f"transpose/{name}/{side}", ["transpose", name], x, {"PyTorch": x.T.contiguous})
+
+
+def scan() -> Iterator[Row]:
+    torch = pytorch()
+    x, y = 8 * torch.rand(LENGTH, device="cuda") - 4, torch.empty(LENGTH, device="cuda")
+    torch.testing.assert_close(torch.cumsum(x, 0, out=y)[-1], x.sum(dtype=torch.float64).float(), rtol=0, atol=10)
+    yield from beside_copy("scan/f32/2^28", ["scan"], x, {"PyTorch": lambda: torch.cumsum(x, 0, out=y)})
+
+
 def launch() -> Iterator[Row]:
     for kernel in ("empty", "buffers"):
         ours, peer = numbers([bench_program(), f"launch-{kernel}"])
@@ -187,6 +245,10 @@ def all_reduce() -> Iterator[Row]:
 CASES = {
     "saxpy": saxpy,
     "sum": total,
+    "softmax": softmax,
+    "rms_norm": rms_norm,
+    "transpose": transpose,
+    "scan": scan,
     "launch": launch,
     "compile": compile_softmax,
     "barrier": barrier,

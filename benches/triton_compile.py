@@ -6,16 +6,7 @@ compare.py runs this in a process of its own, with an empty cache.
 import time
 
 import torch
-import triton
-import triton.language as tl
-
-
-@triton.jit  # type: ignore[untyped-decorator]
-def softmax_rows(x: tl.tensor, y: tl.tensor, columns: tl.constexpr) -> None:
-    offsets = tl.program_id(0).to(tl.int64) * columns + tl.arange(0, columns)
-    row = tl.load(x + offsets).to(tl.float32)
-    powers = tl.exp(row - tl.max(row))
-    tl.store(y + offsets, powers / tl.sum(powers))
+from triton_kernels import softmax_rows
 
 
 def main() -> None:

@@ -28,13 +28,14 @@ pub use warpsmith_core::{Arch, DeviceType, Frame, HostOnly, Pod};
 pub use warpsmith_device::math::approx;
 pub use warpsmith_device::{
     DeviceFn, Dim3, Extremes, Float, GridStride, Pipeline, Reporter, Scalar, Spin, Stage, Vectors, async_copy, atomic,
-    block, block_dim, block_idx, cache, clock, dynamic_shared, exit_if_failed, exit_thread, global,
-    global_thread_count, global_thread_index, grid_dim, grid_stride, has_failed, register_slice, shared, shared_array,
-    shared_slice, spin_until, state_space, sync_threads, sync_threads_any, sync_threads_count, thread_idx, warp, words,
+    block, block_dim, block_idx, cache, clock, cluster, dynamic_shared, exit_if_failed, exit_thread, global,
+    global_thread_count, global_thread_index, grid_dim, grid_stride, has_failed, layout, register_slice, shared,
+    shared_array, shared_slice, spin_until, state_space, sync_threads, sync_threads_any, sync_threads_count, tensor,
+    thread_idx, warp, words,
 };
 pub use warpsmith_kernels::{
     Arrival, DeviceAtomics, DeviceMutex, Disconnected, GlobalBarrier, PinnedAtomics, SystemMutex, collective,
-    host_ring, oneshot,
+    host_ring, oneshot, ops,
 };
 pub use warpsmith_macros::{device, kernel, ptx};
 #[doc(hidden)]
@@ -42,19 +43,21 @@ pub use warpsmith_runtime::__private;
 pub use warpsmith_runtime::{
     Arg, ArgMut, AsStream, Buffer, Compiled, Device, DeviceMemory, DeviceMemoryMut, DeviceSlice, DeviceSliceMut, Error,
     ErrorKind, Event, Extent, Graph, Grid, Kernel, KernelError, Launch, Party, PeerMemory, PinnedBuffer, Progress,
-    Properties, Referent, Resource, Result, Scratch, Simulator, Stream, Watch, Weakening,
+    Properties, Referent, Resource, Result, Scratch, Simulator, Stream, TensorView, TensorViewMut, Watch, Weakening,
 };
 
 /// What most programs use: `use warpsmith::prelude::*`.
 pub mod prelude {
     pub use crate::atomic::{AcqRel, Acquire, Atomic, Relaxed, Release, SeqCst};
     pub use crate::cache::{LoadPolicy as _, Policy as _};
+    pub use crate::layout::Layout;
+    pub use crate::tensor::{Fragment, Partition, Tensor, TensorMut, TiledCopy};
     pub use crate::{
         Arch, AsStream, Buffer, Device, DeviceMutex, DeviceType, Dim3, ErrorKind, Float, GlobalBarrier, Grid,
         PinnedBuffer, Pipeline, Pod, Scalar, Simulator, Stream, SystemMutex, Vectors, bf16, block, block_dim,
-        block_idx, device, dynamic_shared, f16, global_thread_count, global_thread_index, grid_dim, grid_stride,
-        kernel, ptx, register_slice, shared_array, shared_slice, spin_until, sync_threads, sync_threads_any,
-        thread_idx, warp,
+        block_idx, cluster, device, dynamic_shared, f16, global_thread_count, global_thread_index, grid_dim,
+        grid_stride, kernel, ptx, register_slice, shared_array, shared_slice, spin_until, sync_threads,
+        sync_threads_any, thread_idx, warp,
     };
 }
 

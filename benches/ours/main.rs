@@ -8,6 +8,7 @@ mod driver;
 mod host_ring;
 mod launch;
 mod memory;
+mod ops;
 mod pipeline;
 mod scaling;
 
@@ -45,6 +46,11 @@ fn run(case: &[&str]) -> Times {
     match case {
         ["saxpy"] => memory::saxpy(&device),
         ["sum"] => memory::sum(&device),
+        ["softmax", len] => ops::softmax(&device, len.parse()?),
+        ["rms-norm", len] => ops::rms_norm(&device, len.parse()?),
+        ["transpose", "f32"] => ops::transpose::<f32>(&device),
+        ["transpose", "bf16"] => ops::transpose::<bf16>(&device),
+        ["scan"] => ops::scan(&device),
         ["launch-empty"] => launch::empty(&device),
         ["launch-buffers"] => launch::buffers(&device),
         ["scaling"] => scaling::unrolled(&device),

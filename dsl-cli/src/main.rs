@@ -1,5 +1,6 @@
 //! The `warpsmith` command.
 
+mod layout;
 mod perf;
 
 use clap::Parser;
@@ -11,8 +12,10 @@ use std::process::ExitCode;
 #[derive(Parser)]
 #[command(name = "warpsmith", version)]
 enum Command {
+    /// Work out, draw and analyse CuTe's layouts
+    Layout(Box<layout::Arguments>),
     /// Check and time a collective, with the flags and columns of nccl-tests
-    Perf(perf::Arguments),
+    Perf(Box<perf::Arguments>),
 }
 
 type Outcome<T = ExitCode> = Result<T, Box<dyn Error>>;
@@ -23,6 +26,7 @@ fn main() -> ExitCode {
         unsafe { std::env::set_var("CUDA_DEVICE_MAX_CONNECTIONS", "32") };
     }
     let outcome = match Command::parse() {
+        Command::Layout(arguments) => layout::run(&arguments),
         Command::Perf(arguments) => perf::run(&arguments),
     };
     outcome.unwrap_or_else(|error| {

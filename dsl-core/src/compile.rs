@@ -2,7 +2,8 @@
 
 use crate::ir::Sites;
 use crate::types::{Encoding, TypeRef};
-use crate::{Arch, CompileError, Frame, Message, eval, llvm};
+use crate::{Arch, CompileError, Frame, Message, Printer, eval, llvm};
+use std::any::TypeId;
 
 /// The evaluator recurses over the program, and LLVM has its depths too. Only the pages in use are ever mapped.
 const STACK_BYTES: usize = 512 << 20;
@@ -36,6 +37,15 @@ pub struct Parameter {
     pub encoding: Encoding,
     /// What is passed.
     pub passing: Passing,
+    /// A device function that makes the kernel's argument from so many parameters, of which this is the last.
+    pub assembly: Option<(TypeRef, usize)>,
+}
+
+impl Parameter {
+    /// One that is an argument by itself.
+    pub fn new(encoding: Encoding, passing: Passing) -> Self {
+        Self { encoding, passing, assembly: None }
+    }
 }
 
 /// What is passed for a parameter.
@@ -60,6 +70,8 @@ pub enum Passing {
 pub struct Library {
     /// Finds `report_panic`, `print`, or a function on floats such as `rem_f32`.
     pub function: fn(&str) -> Option<TypeRef>,
+    /// How to show one of its types that has a `Display` of its own.
+    pub printer: fn(TypeId) -> Option<Printer>,
     /// The type of the last, hidden parameter of every kernel.
     pub launch_context: fn() -> Encoding,
 }

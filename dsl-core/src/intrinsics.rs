@@ -61,8 +61,28 @@ pub fn counts_threads() -> bool {
 }
 
 /// Stops compilation with `message` unless `condition` is known and true.
-pub fn require(_condition: bool, _message: &'static str) {
-    only_on_device()
+pub fn require(condition: bool, message: &'static str) {
+    assert!(condition, "{message}");
+}
+
+/// Whether a value is known when the kernel is compiled. On the host every value is.
+pub fn is_known<T>(_value: T) -> bool {
+    true
+}
+
+/// The largest power of two that a number is known to be a multiple of. For 0 it is the largest there is.
+pub fn known_factor(number: usize) -> usize {
+    1 << number.trailing_zeros().min(usize::BITS - 1)
+}
+
+/// Records that a number is a multiple of `factor`, a known power of two.
+pub fn assume_multiple(number: usize, _factor: usize) -> usize {
+    number
+}
+
+/// Calls `check`. If that is certain to panic, compilation stops with the panic's message instead.
+pub fn check_early(check: impl FnOnce()) {
+    check();
 }
 
 /// Ends the thread.
@@ -86,5 +106,5 @@ macro_rules! companions {
 
 companions! {
     special_register shared dynamic_shared registers assume_aligned known_alignment is_read_only is_local state_space
-    address_if_some counts_threads require exit launch_context
+    address_if_some counts_threads require is_known known_factor assume_multiple check_early exit launch_context
 }

@@ -9,6 +9,9 @@ use warpsmith_tree::Output;
 /// How many words one message can carry.
 pub const MAX_MESSAGE_WORDS: usize = 64;
 
+/// Shows a value from all its numbers, in the order of its fields. One that is not known is `usize::MAX`.
+pub type Printer = fn(&[usize]) -> String;
+
 /// A place in a kernel that panics or prints.
 #[derive(Clone)]
 pub struct Message {
@@ -30,7 +33,7 @@ pub(crate) enum Text {
 }
 
 impl Message {
-    /// The text, given the words that the kernel sent.
+    /// The text, given the words that the kernel sent. Any that are missing show as `?`.
     pub fn render(&self, words: &[u64]) -> String {
         match &self.text {
             Text::Plain(text) => text.clone(),
@@ -55,6 +58,8 @@ pub enum Shown {
     Record(Kind, Vec<Shown>),
     /// A slice whose length, which this holds, is dynamic.
     Elided(Box<Shown>),
+    /// A value that the device library shows, from these numbers.
+    Printed(Printer, Vec<Shown>),
     /// A variant that the value cannot be.
     Absent,
 }
@@ -62,14 +67,17 @@ pub enum Shown {
 impl Shown {
     fn filled(&self, words: &mut impl Iterator<Item = u64>, strings: &[String]) -> Self {
         match self {
-            Self::Pending(ty) => {
-                let mut word = || u128::from(words.next().unwrap_or(0));
-                let bits = word() | if ty.bits() == 128 { word() << 64 } else { 0 };
+            Self::Pending(ty) if let Some(low) = words.next() => {
+                let high = if ty.bits() == 128 { words.next().unwrap_or(0) } else { 0 };
+                let bits = u128::from(high) << 64 | u128::from(low);
                 Self::Scalar(*ty, ty.wrap(bits)).filled(words, strings)
             }
             Self::Scalar(Scalar::Str, index) => Self::Text(strings.get(*index as usize).cloned().unwrap_or_default()),
             Self::Record(kind, fields) => {
                 Self::Record(kind.clone(), fields.iter().map(|field| field.filled(words, strings)).collect())
+            }
+            Self::Printed(printer, numbers) => {
+                Self::Printed(*printer, numbers.iter().map(|number| number.filled(words, strings)).collect())
             }
             Self::Elided(length) => Self::Elided(Box::new(length.filled(words, strings))),
             other => other.clone(),
@@ -156,6 +164,11 @@ macro_rules! implement {
                 match self {
                     Self::Record(kind, fields) => return Self::debug_record(kind, fields, f),
                     Self::Elided(length) => return write!(f, "[_; {length}]"),
+                    Self::Printed(printer, numbers) => {
+                        let bits = |number: &Self| if let Self::Scalar(_, bits) = number { *bits as usize } else { usize::MAX };
+                        return f.pad(&printer(&numbers.iter().map(bits).collect::<Vec<_>>()));
+                    }
+                    Self::Pending(_) => return f.pad("?"),
                     _ => {}
                 }
                 delegate!($name, self, f,

@@ -8,17 +8,20 @@ pub mod atomic;
 pub mod block;
 pub mod cache;
 pub mod clock;
+pub mod cluster;
 mod core_methods;
 mod function;
 pub mod global;
 #[doc(hidden)]
 pub mod launch;
+pub mod layout;
 pub mod math;
 mod memory;
 mod number;
 mod pipeline;
 pub mod shared;
 mod sync;
+pub mod tensor;
 mod thread;
 mod vector;
 pub mod warp;
@@ -44,6 +47,7 @@ pub use vector::Vectors;
 #[doc(hidden)]
 pub static LIBRARY: warpsmith_core::Library = warpsmith_core::Library {
     function: |name| launch::function(name).or_else(|| math::function(name)),
+    printer: layout::printer,
     launch_context: warpsmith_core::Encoding::of::<launch::Context>,
 };
 

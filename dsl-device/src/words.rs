@@ -24,7 +24,7 @@ use warpsmith_macros::device;
 #[device(pod)]
 #[repr(C, align(16))]
 #[derive(Clone, Copy)]
-struct Quad([u32; 4]);
+pub(crate) struct Quad(pub [u32; 4]);
 
 /// As many zeros as a `T` takes words.
 #[device]

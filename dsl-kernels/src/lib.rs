@@ -11,6 +11,7 @@ pub mod host_ring;
 mod link;
 mod mutex;
 pub mod oneshot;
+pub mod ops;
 mod owned;
 mod pinned_atomics;
 

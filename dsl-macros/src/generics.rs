@@ -98,6 +98,18 @@ pub fn with_lifetime(ty: &Type, lifetime: &Lifetime) -> Type {
     ty
 }
 
+/// Gives a type that has one lifetime parameter this one, if it is written without any.
+pub fn name_lifetime(ty: &mut Type, lifetime: &Lifetime) {
+    if let Type::Path(mut path) = bare(ty).clone()
+        && let Some(syn::PathArguments::AngleBracketed(list)) =
+            path.path.segments.last_mut().map(|last| &mut last.arguments)
+        && !matches!(list.args.first(), Some(syn::GenericArgument::Lifetime(_)))
+    {
+        list.args.insert(0, syn::GenericArgument::Lifetime(lifetime.clone()));
+        *ty = Type::Path(path);
+    }
+}
+
 /// Replaces every lifetime in a type with one for a `for<…>` to declare.
 pub fn for_any_lifetimes(ty: &Type) -> (Vec<Lifetime>, Type) {
     struct Rewrite(Vec<Lifetime>);

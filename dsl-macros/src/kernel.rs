@@ -2,9 +2,9 @@
 
 use crate::errors::Errors;
 use crate::function::{self, Owner};
-use crate::generics::{bare, has_impl_trait, turbofish, with_lifetime};
+use crate::generics::{bare, has_impl_trait, name_lifetime, turbofish, with_lifetime};
 use proc_macro2::{Span, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::parse::Parser;
 use syn::spanned::Spanned;
@@ -43,6 +43,13 @@ impl Parameter {
         };
         let Type::Path(path) = bare(element) else { return None };
         path.path.segments.last().is_some_and(|last| last.ident == "Atomic").then_some(referent)
+    }
+
+    /// Whether it is written as a tensor, and if so whether as a mutable one. The host lends a view for it.
+    fn tensor(&self) -> Option<bool> {
+        let Type::Path(path) = bare(&self.ty) else { return None };
+        let name = &path.path.segments.last().filter(|_| !self.comptime)?.ident;
+        (name == "Tensor" || name == "TensorMut").then(|| name == "TensorMut")
     }
 }
 
@@ -128,7 +135,11 @@ fn take_parameters(item: &mut ItemFn, errors: &mut Errors) -> Vec<Parameter> {
         };
         // Generated names must differ from each other and from any constant in scope.
         let name = Ident::new(&format!("{label}_{index}"), Span::call_site());
-        parameters.push(Parameter { name, label, ty, comptime });
+        let mut parameter = Parameter { name, label, ty, comptime };
+        if parameter.tensor().is_some() {
+            name_lifetime(&mut parameter.ty, &lifetime());
+        }
+        parameters.push(parameter);
     }
     parameters
 }
@@ -142,8 +153,8 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
     generics.params.insert(0, parse_quote!(#lifetime));
     for parameter in parameters {
         let predicate = match parameter.referent() {
-            // A bound would hide what the impls say of `Plain`.
-            _ if parameter.atomics().is_some() => continue,
+            // A bound would hide what the impls say of `Plain` or `View`.
+            _ if parameter.atomics().is_some() || parameter.tensor().is_some() => continue,
             Some((ty, _)) => quote_spanned!(ty.span()=> #ty: ::warpsmith::__private::Referent),
             None => {
                 let ty = &parameter.ty;
@@ -155,8 +166,19 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
     let bounds = &generics.where_clause;
 
     let (mut declared, mut described, mut bound) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut known_declared, mut known) = (Vec::new(), Vec::new());
+    let (mut known_declared, mut known, mut forms) = (Vec::new(), Vec::new(), Vec::new());
     for parameter @ Parameter { name, label, ty, comptime } in parameters {
+        if let Some(mutable) = parameter.tensor() {
+            let (tensor, form) = (quote!(<#ty as #w::TensorParameter>), format_ident!("{name}_form"));
+            let mutability = mutable.then(|| quote!(mut));
+            declared.push(quote!(#name: &#mutability #tensor::View<'_>));
+            described.extend((0..3usize).map(|part| quote!((#label, #tensor::describe()[#part].clone()))));
+            known_declared.push(quote!(#form: #w::TensorForm));
+            forms.push(quote!(let #form = #name.form();));
+            bound.push(quote!(#tensor::bind(#name, &mut __launch)?;));
+            known.push(form);
+            continue;
+        }
         let (declaration, description, binding) = match parameter.referent() {
             _ if let Some(ty) = parameter.atomics() => (
                 quote!(&mut (impl #w::ArgMut<<#ty as #w::Atomics>::Plain> + ?Sized)),
@@ -179,7 +201,7 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
         described.push(quote!((#label, #description)));
         if *comptime {
             known_declared.push(quote!(#name: #ty));
-            known.push(name);
+            known.push(name.clone());
         } else {
             bound.push(quote!(#binding(#name, &mut __launch)?;));
         }
@@ -201,6 +223,7 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
             pub #unsafety fn launch #generics(
                 __on: &impl #w::AsStream, __grid: #w::Grid, #(#declared),*
             ) -> #w::Result<()> #bounds {
+                #(#forms)*
                 let mut __launch = #w::Launch::new(#w::AsStream::as_stream(__on), __grid, #specialised)?;
                 #(#bound)*
                 __launch.submit()

@@ -53,7 +53,7 @@ pub unsafe trait Resource: Reflect<To<Deep>> + Sized {
 
 impl<R: Resource> Referent for R {
     fn describe(_: bool) -> Parameter {
-        Parameter { encoding: Encoding::of::<R>(), passing: Passing::LentValue }
+        Parameter::new(Encoding::of::<R>(), Passing::LentValue)
     }
 }
 
@@ -70,7 +70,7 @@ macro_rules! in_memory {
         impl<$($generics)*> Referent for $ty {
             fn describe(mutable: bool) -> Parameter {
                 let length: Option<usize> = $length;
-                Parameter { encoding: Encoding::of::<$described>(), passing: Passing::Reference { slice: length.is_none(), mutable } }
+                Parameter::new(Encoding::of::<$described>(), Passing::Reference { slice: length.is_none(), mutable })
             }
         }
 
@@ -113,7 +113,7 @@ macro_rules! atomics {
             type Plain = $plain;
 
             fn describe() -> Parameter {
-                Parameter { encoding: Encoding::of::<$described>(), passing: Passing::Reference { slice: $slice, mutable: true } }
+                Parameter::new(Encoding::of::<$described>(), Passing::Reference { slice: $slice, mutable: true })
             }
         }
     )*};
@@ -144,7 +144,7 @@ pub trait ByValue {
 #[diagnostic::do_not_recommend]
 impl<T: DeviceType> ByValue for T {
     fn describe(known: bool) -> Parameter {
-        Parameter { encoding: Encoding::of::<T>(), passing: if known { Passing::Known } else { Passing::Value } }
+        Parameter::new(Encoding::of::<T>(), if known { Passing::Known } else { Passing::Value })
     }
 
     fn bind(self, launch: &mut Launch) -> Result<()> {

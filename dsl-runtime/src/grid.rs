@@ -2,6 +2,8 @@
 
 use crate::{Error, ErrorKind, Result};
 use std::time::Duration;
+use warpsmith_core::Arch;
+use warpsmith_device::cluster;
 
 const MAX_THREADS: [i128; 3] = [1024, 1024, 64];
 const MAX_BLOCKS: [i128; 3] = [i32::MAX as i128, 65_535, 65_535];
@@ -57,6 +59,7 @@ impl<X: Axis, Y: Axis, Z: Axis> Extent for (X, Y, Z) {
 pub struct Grid {
     blocks: [i128; 3],
     threads: [i128; 3],
+    cluster: [i128; 3],
     pub(crate) shared_bytes: usize,
     pub(crate) cooperative: bool,
     pub(crate) timeout: Option<Duration>,
@@ -65,7 +68,14 @@ pub struct Grid {
 impl Grid {
     /// `blocks` blocks of `threads` threads each.
     pub fn new(blocks: impl Extent, threads: impl Extent) -> Self {
-        Self { blocks: blocks.axes(), threads: threads.axes(), shared_bytes: 0, cooperative: false, timeout: None }
+        Self {
+            blocks: blocks.axes(),
+            threads: threads.axes(),
+            cluster: [1; 3],
+            shared_bytes: 0,
+            cooperative: false,
+            timeout: None,
+        }
     }
 
     /// At least one thread for each point of `size`, in blocks of 256: 16 × 16 for two dimensions, 8 × 8 × 4 for three.
@@ -81,6 +91,13 @@ impl Grid {
     /// The launch fails if they do not fit. A kernel's `max_resident_blocks` tells how many do.
     pub fn cooperative(self) -> Self {
         Self { cooperative: true, ..self }
+    }
+
+    /// Groups the blocks into [clusters](warpsmith_device::cluster) of this size, which must divide the grid's.
+    ///
+    /// A cluster can have up to 8 blocks from `sm_90` on, and 16 on an H100.
+    pub fn cluster(self, blocks: impl Extent) -> Self {
+        Self { cluster: blocks.axes(), ..self }
     }
 
     /// Gives each block this much memory for [`dynamic_shared`](warpsmith_device::dynamic_shared).
@@ -110,6 +127,25 @@ impl Grid {
             return Err(error.help("if an `i32` overflowed, compute the extent as a `usize`"));
         }
         Ok(self.blocks.map(|blocks| blocks as u32))
+    }
+
+    pub(crate) fn cluster_blocks(&self, kernel: &str, arch: Arch) -> Result<[u32; 3]> {
+        let ([x, y, z], [across, down, deep]) = (self.cluster, self.blocks);
+        let (kind, problem) = if self.cluster == [1; 3] {
+            return Ok([1; 3]);
+        } else if x.min(y).min(z) < 1 || x.saturating_mul(y).saturating_mul(z) > cluster::MAX_SIZE as i128 {
+            (ErrorKind::InvalidArgument, format!("a cluster has 1 to {} blocks", cluster::MAX_SIZE))
+        } else if across % x != 0 || down % y != 0 || deep % z != 0 {
+            (ErrorKind::InvalidArgument, format!("that does not divide its grid of {across} × {down} × {deep}"))
+        } else if arch < Arch::SM_90 {
+            (ErrorKind::Unsupported, format!("clusters need sm_90 or later, and this is {arch}"))
+        } else {
+            return Ok(self.cluster.map(|blocks| blocks as u32));
+        };
+        Err(Error::new(
+            kind,
+            format!("launch of `{kernel}` asks for clusters of {x} × {y} × {z} blocks, but {problem}"),
+        ))
     }
 
     /// `limit` is the kernel's own.

@@ -20,6 +20,7 @@ pub struct Launch<'a> {
     grid: Grid,
     blocks: [u32; 3],
     threads: [u32; 3],
+    cluster: [u32; 3],
     submission: Submission<'a>,
     /// Released after the submission.
     exclusive: Option<MutexGuard<'a, ()>>,
@@ -38,6 +39,7 @@ impl<'a> Launch<'a> {
         let (kernel, device) = (cache::load(entry, known, backend)?, backend.properties());
         let name = kernel.artifact.name;
         let (threads, blocks) = (kernel.check_block(&grid, device)?, grid.blocks(name)?);
+        let cluster = grid.cluster_blocks(name, device.arch)?;
         if grid.cooperative {
             let (asked, size): (u64, u32) =
                 (blocks.iter().map(|&blocks| u64::from(blocks)).product(), threads.iter().product());
@@ -66,6 +68,7 @@ impl<'a> Launch<'a> {
             grid,
             blocks,
             threads,
+            cluster,
             submission,
             exclusive: None,
             watched: None,
@@ -274,13 +277,23 @@ impl<'a> Launch<'a> {
         state.last_kernel = self.submission.number;
         let start = state.parameters.as_ptr().expose_provenance();
         state.addresses.clear();
-        if cooperative {
+        if cooperative || self.cluster != [1; 3] {
             state.addresses.extend(kernel.family.offsets.iter().map(|offset| start + offset));
         }
-        let (blocks, threads, number) = (self.blocks, self.threads, kernel.number);
+        let (blocks, threads, cluster, number) = (self.blocks, self.threads, self.cluster, kernel.number);
         let (State { parameters, addresses, lent, capture, .. }, resident) = (state, self.is_resident);
-        let launch =
-            RawLaunch { blocks, threads, shared_bytes, cooperative, resident, parameters, addresses, lent, number };
+        let launch = RawLaunch {
+            blocks,
+            threads,
+            cluster,
+            shared_bytes,
+            cooperative,
+            resident,
+            parameters,
+            addresses,
+            lent,
+            number,
+        };
         if let Some(capture) = capture {
             if self.talks_to_host && !capture.is_rehearsal {
                 return Err(graph::refusal(&format!("launch `{}`, which talks to the host,", kernel.artifact.name)));

@@ -27,7 +27,8 @@ pub use kernel::{Compiled, Kernel};
 pub use kernel_error::KernelError;
 pub use launch::Launch;
 pub use memory::{
-    Buffer, DeviceMemory, DeviceMemoryMut, DeviceSlice, DeviceSliceMut, PeerMemory, PinnedBuffer, Scratch,
+    Buffer, DeviceMemory, DeviceMemoryMut, DeviceSlice, DeviceSliceMut, PeerMemory, PinnedBuffer, Scratch, TensorView,
+    TensorViewMut,
 };
 pub use simulator::Simulator;
 pub use stream::{AsStream, Event, Stream};
@@ -39,7 +40,9 @@ pub mod __private {
     pub use crate::argument::{Atomics, ByValue};
     pub use crate::cache::Entry;
     pub use crate::kernel::{compile, prepare};
+    pub use crate::memory::TensorParameter;
     pub use crate::{Arg, ArgMut, AsStream, Compiled, Extent, Grid, Kernel, Launch, Referent, Result};
     pub use warpsmith_core::{Arch, Signature};
     pub use warpsmith_device::__private::*;
+    pub use warpsmith_device::tensor::TensorForm;
 }

@@ -64,6 +64,7 @@ fn weaker(opcode: &str) -> Vec<Option<String>> {
         }
         "fence" => [[Some(None), swap(".sc", ".acq_rel")], halved(), narrowed()].concat(),
         "membar" => vec![Some(None)],
+        "barrier" if opcode.contains(".cluster") => vec![swap(".release", ".relaxed")],
         "bar" | "barrier" => vec![Some(None)],
         "cp" if opcode.contains(".wait_") || opcode.contains(".commit_") => vec![Some(None)],
         _ => Vec::new(),

@@ -10,6 +10,7 @@ pub const MEMORY_BYTES: usize = 16 << 30;
 pub const WARP: usize = 32;
 pub const BARRIERS: usize = 16;
 pub const MAX_THREADS: u32 = 1024;
+pub const MAX_CLUSTER_BLOCKS: u32 = 16;
 pub const MAX_LOCAL_BYTES: usize = 512 << 10;
 pub const MAX_PARAMETER_BYTES: usize = 32_764;
 /// The shared memory that the system keeps at the start of each block's.

@@ -83,6 +83,8 @@ pub struct Launch {
     pub blocks: [u32; 3],
     /// The extent of a block, in threads.
     pub threads: [u32; 3],
+    /// The extent of a cluster, in blocks. It divides the grid's.
+    pub cluster: [u32; 3],
     /// The size of each block's `.extern .shared` array.
     pub dynamic_shared_bytes: usize,
     /// Whether all blocks must be resident at once.

@@ -12,6 +12,7 @@
 //!     blocks: [1, 1, 1],
 //!     threads: [32, 1, 1],
 //!     dynamic_shared_bytes: 0,
+//!     cluster: [1, 1, 1],
 //!     cooperative: false,
 //!     parameters: Vec::new(),
 //!     labels: Vec::new(),

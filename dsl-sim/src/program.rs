@@ -75,6 +75,7 @@ pub struct Position {
     pub blocks: [u32; 3],
     /// The thread's linear index in its block.
     pub rank: u32,
+    pub cluster: [u32; 3],
     pub multiprocessor: u32,
     pub dynamic_shared_bytes: u32,
 }
@@ -82,6 +83,11 @@ pub struct Position {
 impl Position {
     pub fn lane(&self) -> u32 {
         self.rank % WARP as u32
+    }
+
+    pub fn rank_in_cluster(&self) -> u32 {
+        let [x, y, z] = [0, 1, 2].map(|axis| self.block[axis] % self.cluster[axis]);
+        (z * self.cluster[1] + y) * self.cluster[0] + x
     }
 }
 
@@ -125,6 +131,10 @@ pub enum Op {
     },
     Fence(Fence),
     Barrier(Barrier),
+    ArriveInCluster {
+        releases: bool,
+    },
+    WaitForCluster,
     Collective(Box<Collective>),
     ActiveMask(Reg),
     Clock(Reg),
@@ -178,7 +188,7 @@ impl Order {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scope {
     Block,
     Cluster,
@@ -187,9 +197,9 @@ pub enum Scope {
 }
 
 impl Scope {
-    /// Whether it has only the thread's own block. So does a cluster, as no launch has larger ones.
+    /// Whether it has only the thread's own block.
     pub fn is_narrow(self) -> bool {
-        matches!(self, Self::Block | Self::Cluster)
+        self == Self::Block
     }
 }
 

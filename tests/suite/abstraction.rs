@@ -1,9 +1,11 @@
-//! Iterators, closures and structs cost nothing.
+//! Iterators, closures, structs and tensors cost nothing.
 
 use crate::device;
 use std::process::Command;
-use warpsmith::Compiled;
+use warpsmith::cache::{ReadOnly, WriteBack};
 use warpsmith::prelude::*;
+use warpsmith::tensor::TensorForm;
+use warpsmith::{Compiled, global};
 
 const WIDTH: usize = 8;
 
@@ -93,4 +95,55 @@ fn the_twins_assemble_to_no_local_memory_and_within_five_percent() {
         .map(|kernel| instructions(kernel.unwrap()));
     println!("{plain} instructions with loops, {abstracted} with iterators");
     assert!(plain > 8 * WIDTH && abstracted * 100 <= plain * 105, "{abstracted} instructions against {plain}");
+}
+
+#[kernel(max_threads = 256)]
+fn copy_by_tensors(x: Tensor<f32>, y: TensorMut<f32>) {
+    let partition = Partition::new(Layout::row_major((16, 16)), Layout::row_major((1, 4)));
+    let (tile, at) = ((128, 64), (block_idx().y as usize, block_idx().x as usize));
+    TiledCopy::new(partition).for_thread(thread_idx().x as usize).copy(y.tile(tile, at), x.tile(tile, at));
+}
+
+/// It has 32-bit indices and no bounds checks. Each matrix is given by its rows, columns and stride.
+#[kernel(max_threads = 256)]
+unsafe fn copy_by_hand(x: &[[f32; 4]], y: &mut [[f32; 4]], from: [u32; 3], to: [u32; 3]) {
+    let (first, column) = (block_idx().y * 128 + thread_idx().x / 16, block_idx().x * 16 + thread_idx().x % 16);
+    let index = |turn: usize, [rows, columns, stride]: [u32; 3]| {
+        let row = first + 16 * turn as u32;
+        ((row < rows) & (column < columns), (row * stride + column) as usize)
+    };
+    let values: [[f32; 4]; 8] = std::array::from_fn(|turn| {
+        let (is_inside, index) = index(turn, from);
+        // SAFETY: the caller vouches for the sizes.
+        global::load_or_zero(is_inside.then_some(unsafe { &*x.as_ptr().wrapping_add(index) }), ReadOnly)
+    });
+    #[unroll]
+    for (turn, vector) in values.into_iter().enumerate() {
+        let (is_inside, index) = index(turn, to);
+        // SAFETY: as above.
+        global::store_if(is_inside.then_some(unsafe { &mut *y.as_mut_ptr().wrapping_add(index) }), vector, WriteBack);
+    }
+}
+
+#[test]
+fn the_copies_agree() -> warpsmith::Result<()> {
+    let (device, grid, layout) = (device(), Grid::new((2, 2), 256), Layout::new((130, 68), (72, 1)));
+    let x = device.upload(&Vec::from_iter((0..130 * 72).map(|i| i as f32)))?;
+    let vectors = device.upload(x.to_vec()?.as_chunks::<4>().0)?;
+    let (mut tensors, mut by_hand) = (device.zeros(x.len())?, device.zeros(vectors.len())?);
+    copy_by_tensors::launch(&device, grid, &x.view(layout)?, &mut tensors.view_mut(layout)?)?;
+    // SAFETY: both buffers have these rows.
+    unsafe { copy_by_hand::launch(&device, grid, &vectors, &mut by_hand, [130, 17, 18], [130, 17, 18]) }?;
+    assert_eq!(tensors.to_vec()?, by_hand.to_vec()?.concat());
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs `ptxas` on PATH"]
+fn a_copy_by_tensors_assembles_to_within_five_percent_of_one_by_hand() {
+    let form = TensorForm::of::<f32>(&Layout::row_major((64, 64))).unwrap();
+    let [by_hand, by_tensors] = [copy_by_hand::compile(Arch::SM_90), copy_by_tensors::compile(Arch::SM_90, form, form)]
+        .map(|kernel| instructions(kernel.unwrap()));
+    println!("{by_hand} instructions by hand, {by_tensors} by tensors");
+    assert!(by_hand > 16 && by_tensors * 100 <= by_hand * 105, "{by_tensors} instructions against {by_hand}");
 }

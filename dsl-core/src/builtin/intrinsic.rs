@@ -57,6 +57,16 @@ impl Evaluator<'_> {
                 0 => return self.known_string(message).and_then(|message| self.refuse(message)),
                 _ => Value::unit(),
             },
+            ("is_known", [value]) => Num::bool(value.is_known()).into(),
+            ("known_factor", [number]) => {
+                let number = self.num(number)?;
+                Num::usize(1 << self.ir.zeros(number).min(u64::BITS - 1)).into()
+            }
+            ("assume_multiple", [number, factor]) => {
+                let (number, factor) = (self.num(number)?, self.known(factor, "a factor")?);
+                self.ir.assume_zeros(number, factor.trailing_zeros()).into()
+            }
+            ("check_early", [check]) => self.check_early(check.clone())?,
             ("exit", []) => {
                 self.mark_early_end();
                 self.ir.emit(format_args!("ret void"));

@@ -64,7 +64,7 @@ impl Evaluator<'_> {
         self.check_bounds()?;
         let (mut declared, mut known, mut arguments) = (Vec::new(), self.request.known, Vec::new());
         let body = std::mem::replace(&mut self.ir.current, ENTRY);
-        for (_, Parameter { encoding, passing }) in &self.request.signature.parameters {
+        for (_, Parameter { encoding, passing, .. }) in &self.request.signature.parameters {
             self.learn(&encoding.host);
             let ty = encoding.layout.with_global_pointers();
             if *passing != Passing::LentValue {
@@ -90,13 +90,26 @@ impl Evaluator<'_> {
         if self.lessons.counts_threads {
             self.call_library("enter_counting_kernel", Vec::new())?;
         }
-        match self.invoke(instance, arguments) {
+        match self.assembled(arguments).and_then(|arguments| self.invoke(instance, arguments)) {
             Ok(_) => self.ir.emit(format_args!("ret void")),
             Err(Stop::Diverged) => {}
             Err(stop) => return Err(stop),
         }
         self.state.clear();
         self.handle_panics().map(|()| declared)
+    }
+
+    /// The kernel's arguments, from the value of each parameter.
+    fn assembled(&mut self, values: Vec<Value>) -> Flow<Vec<Value>> {
+        let mut arguments = Vec::new();
+        for (value, (_, parameter)) in values.into_iter().zip(&self.request.signature.parameters) {
+            arguments.push(value);
+            if let Some((function, parts)) = parameter.assembly {
+                let parts = arguments.split_off(arguments.len() - parts);
+                arguments.push(self.call_item(function, parts, None)?);
+            }
+        }
+        Ok(arguments)
     }
 
     /// Lets the simulator tell a thread that leaves on purpose from one that runs past a barrier to the kernel's end.

@@ -1,6 +1,6 @@
 //! Panics and prints.
 
-use super::{Evaluator, Flow, Place, Stop, Value};
+use super::{Evaluator, Flow, Place, Stop, Value, flatten};
 use crate::ir::{BlockId, Num, Operand};
 use crate::message::{MAX_MESSAGE_WORDS, Message, Shown, Text};
 use crate::probe::Fact;
@@ -89,6 +89,15 @@ impl Evaluator<'_> {
                 self.shown(&value, debug, words)?
             }
             Value::Record(record)
+                if let Kind::User(user) = &record.kind
+                    && let Some(printer) = (self.request.library.printer)(user.host.id) =>
+            {
+                let mut numbers = Vec::new();
+                flatten(value, &mut numbers);
+                let numbers = numbers.into_iter().map(|number| self.shown(&number.into(), true, words));
+                Shown::Printed(printer, numbers.collect::<Flow<_>>()?)
+            }
+            Value::Record(record)
                 if debug && record.kind.derives("Debug") && !matches!(record.kind, Kind::Iterator(_)) =>
             {
                 let fields = record.fields.iter().map(|field| self.shown(field, true, words));
@@ -143,6 +152,18 @@ impl Evaluator<'_> {
         let result = panic(self);
         self.ir.current = passed;
         if let Err(Stop::Diverged) = result { Ok(()) } else { result }
+    }
+
+    /// Calls a closure, and refuses the kernel if that can only panic.
+    pub fn check_early(&mut self, check: Value) -> Flow<Value> {
+        let (check, before) = (self.temporary(check)?, self.reports.messages.len());
+        match (self.apply(&check, Vec::new()), self.reports.messages[before..].last()) {
+            (Err(Stop::Diverged), Some(message)) => {
+                let message = Message { strings: self.reports.strings.clone().into(), ..message.clone() };
+                self.refuse(message.render(&[]))
+            }
+            (result, _) => result,
+        }
     }
 
     pub fn ensure(&mut self, condition: Num, text: &str) -> Flow<()> {

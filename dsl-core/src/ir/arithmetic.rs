@@ -89,7 +89,7 @@ impl Builder {
         };
         let result = self.num(ty, format_args!("{opcode} {a}, {}", b.bare()));
         self.relate(result, operator, a, b);
-        result
+        self.with_zeros(result, self.zeros_of(operator, a, b))
     }
 
     fn float_binary(&mut self, operator: Operator, a: Num, b: Num) -> Num {
@@ -157,7 +157,10 @@ impl Builder {
         match condition.known() {
             Some(0) => no,
             _ if condition.known().is_some() || yes == no => yes,
-            _ => self.num(yes.ty, format_args!("select {condition}, {yes}, {no}")),
+            _ => {
+                let chosen = self.num(yes.ty, format_args!("select {condition}, {yes}, {no}"));
+                self.with_zeros(chosen, if yes.ty.is_integer() { self.zeros(yes).min(self.zeros(no)) } else { 0 })
+            }
         }
     }
 

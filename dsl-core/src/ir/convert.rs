@@ -39,7 +39,8 @@ impl Builder {
                 }
             }
         };
-        self.num(to, format_args!("{opcode} {value} to {}", to.llvm()))
+        let result = self.num(to, format_args!("{opcode} {value} to {}", to.llvm()));
+        self.with_zeros(result, if from.is_integer() && to.is_integer() { self.zeros(value) } else { 0 })
     }
 
     fn saturate(&mut self, value: Num, to: Scalar) -> Num {

@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod convert;
+mod factor;
 mod linear;
 mod module;
 mod num;
@@ -39,6 +40,7 @@ pub struct Builder {
     registers: u32,
     /// By register. No number is used twice, even if its instruction is taken back.
     linear: HashMap<u32, linear::Linear>,
+    zeros: HashMap<u32, u32>,
     globals: String,
     declarations: BTreeSet<String>,
     pub sites: Sites,
@@ -57,8 +59,8 @@ pub struct Checkpoint {
 impl Builder {
     pub fn new(here: Location, fast_math: bool) -> Self {
         let blocks = vec![Block::default(), Block::default()];
-        let (linear, globals, declarations, sites) = Default::default();
-        Self { blocks, current: ENTRY + 1, registers: 0, linear, globals, declarations, sites, here, fast_math }
+        let (linear, zeros, globals, declarations, sites) = Default::default();
+        Self { blocks, current: ENTRY + 1, registers: 0, linear, zeros, globals, declarations, sites, here, fast_math }
     }
 
     pub fn register(&mut self) -> Operand {

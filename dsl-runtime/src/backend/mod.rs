@@ -78,12 +78,13 @@ pub enum Location {
 pub struct RawLaunch<'a> {
     pub blocks: [u32; 3],
     pub threads: [u32; 3],
+    pub cluster: [u32; 3],
     pub shared_bytes: usize,
     pub cooperative: bool,
     /// Whether all its blocks must run at once. The runtime has checked that they fit.
     pub resident: bool,
     pub parameters: &'a [u8],
-    /// For a cooperative launch, the address of each parameter in `parameters`.
+    /// For a launch that is cooperative or has clusters, the address of each parameter in `parameters`.
     pub addresses: &'a [usize],
     pub lent: &'a [Lent],
     /// What reports identify the kernel by.

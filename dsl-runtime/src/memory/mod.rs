@@ -5,6 +5,7 @@ mod buffer;
 mod peer;
 mod scratch;
 mod slice;
+mod view;
 
 use crate::{Error, ErrorKind, Result};
 pub(crate) use allocation::{Allocation, Span};
@@ -14,6 +15,7 @@ pub use peer::PeerMemory;
 pub use scratch::Scratch;
 pub(crate) use scratch::Upkeep;
 pub use slice::{DeviceSlice, DeviceSliceMut};
+pub use view::{TensorParameter, TensorView, TensorViewMut};
 
 /// Memory that a kernel or a copy can read: a [`Buffer`], a [`PinnedBuffer`], or a part of one.
 pub trait DeviceMemory {
@@ -89,6 +91,11 @@ macro_rules! memory_methods {
                 self.span().part(range).map(crate::DeviceSlice::new)
             }
 
+            /// Its elements as a layout of up to 8 extents arranges them. It must have all the layout's offsets.
+            pub fn view(&self, layout: warpsmith_device::layout::Layout) -> crate::Result<crate::TensorView<$part, T>> {
+                super::view::Viewed::new(self.span(), layout).map(crate::TensorView::new)
+            }
+
             /// Waits for the work that writes it, and copies it to the host. A kernel's failure comes back from here.
             pub fn to_vec(&self) -> crate::Result<Vec<T>> {
                 self.span().to_vec()
@@ -122,6 +129,14 @@ macro_rules! memory_methods {
                 range: impl std::ops::RangeBounds<usize>,
             ) -> crate::Result<crate::DeviceSliceMut<'_, T>> {
                 self.span().part(range).map(crate::DeviceSliceMut::new)
+            }
+
+            /// [`Self::view`], for writing.
+            pub fn view_mut(
+                &mut self,
+                layout: warpsmith_device::layout::Layout,
+            ) -> crate::Result<crate::TensorViewMut<'_, T>> {
+                super::view::Viewed::new(self.span(), layout).map(crate::TensorViewMut::new)
             }
 
             /// The parts before and from `middle`, for writing. Streams can work on the two at once.

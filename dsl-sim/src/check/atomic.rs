@@ -98,13 +98,13 @@ impl Locations {
     }
 
     /// The history of what now holds `value`. If the host, a copy or a wider access has changed that, it starts afresh.
-    fn at(&mut self, element: &Element, value: u64, step: &mut u64) -> &mut Location {
+    fn at(&mut self, address: u64, element: &Element, value: u64, step: &mut u64) -> &mut Location {
         let mut fresh = || {
             *step += 1;
             let version = Version { value, ..Version::default() };
             Location { number: *step, bytes: element.bytes, versions: smallvec![version] }
         };
-        let location = self.0.entry(element.address).or_insert_with(&mut fresh);
+        let location = self.0.entry(address).or_insert_with(&mut fresh);
         if location.bytes != element.bytes || location.versions.last().is_none_or(|last| last.value != value) {
             *location = fresh();
         }
@@ -150,22 +150,23 @@ impl Element {
     fn reaches_host(&self) -> bool {
         self.pinned && self.scope == Scope::System
     }
-
-    fn touch(&self, kind: Kind) -> Touch {
-        Touch { op: self.op, kind, narrow: self.scope.is_narrow(), updates: false, observes: false }
-    }
 }
 
 impl Witness<'_> {
+    fn touch_of(&self, element: &Element, kind: Kind) -> Touch {
+        let scope = self.block.order.scope(element.scope).min(Scope::Device);
+        Touch { op: element.op, kind, scope, updates: false, observes: false }
+    }
+
     /// Gives the value that a load sees, where memory holds `latest`.
     pub fn atomic_load(&mut self, element: &Element, latest: u64) -> Faulty<u64> {
         let value = self.observe(element, latest, true);
-        self.touch(element.space, element.address, element.bytes, element.touch(Kind::AtomicRead), || false)?;
+        self.touch(element.space, element.address, element.bytes, self.touch_of(element, Kind::AtomicRead), || false)?;
         Ok(value)
     }
 
     pub fn atomic_store(&mut self, element: &Element, old: u64, new: u64) -> Faulty<()> {
-        self.publish(element, old, new, element.touch(Kind::AtomicWrite))
+        self.publish(element, old, new, self.touch_of(element, Kind::AtomicWrite))
     }
 
     /// A `red` does not read, so it acquires nothing, and neither does a fence after it.
@@ -173,14 +174,22 @@ impl Witness<'_> {
         if reads {
             self.observe(element, old, false);
         }
-        self.publish(element, old, new, Touch { updates: true, observes: reads, ..element.touch(Kind::AtomicWrite) })
+        self.publish(
+            element,
+            old,
+            new,
+            Touch { updates: true, observes: reads, ..self.touch_of(element, Kind::AtomicWrite) },
+        )
     }
 
     /// Picks a value, and takes what was released with it.
     fn observe(&mut self, element: &Element, latest: u64, is_load: bool) -> u64 {
         let (machine, block, rank) = (&mut *self.machine, &mut *self.block, self.rank);
-        let locations = if element.space == Space::Shared { &mut block.locations } else { &mut machine.locations };
-        let location = &*locations.at(element, latest, &mut machine.step);
+        let (host, address) = block.order.locate(element.address);
+        let is_shared = element.space == Space::Shared;
+        let locations = if is_shared { &mut self.shared[host].locations } else { &mut machine.locations };
+        let location = &*locations.at(address, element, latest, &mut machine.step);
+        let narrow = block.order.scope(element.scope).is_narrow();
         let (versions, order) = (&location.versions[..], &mut block.order);
         let view = Viewpoint { launches: &machine.launches, launch: &self.launch.standing, order, rank };
 
@@ -191,8 +200,7 @@ impl Witness<'_> {
         }
         let Version { value, step, writer, continues, released, in_blocks, .. } = &versions[index];
         // A read-modify-write leaves its own store, which says as much.
-        let in_scope =
-            |writer: &Stamp| writer.block == view.order.serial || !(writer.narrow || element.scope.is_narrow());
+        let in_scope = |writer: &Stamp| writer.block == view.order.serial || !(writer.scope.is_narrow() || narrow);
         if is_load && writer.is_some_and(|writer| in_scope(&writer) && (*continues || view.stranger(&writer).is_some()))
         {
             order.clock_mut(rank).raise(Key::Seen(location.number), step + 1);
@@ -202,7 +210,7 @@ impl Witness<'_> {
         let host = (writer.is_none() && element.reaches_host()).then(|| machine.host.lock().clone());
         let in_block = writer.is_some_and(|writer| writer.block == order.serial).then_some(&released.in_block);
         let in_block = in_block.or_else(|| in_blocks.iter().find(|own| own.0 == order.serial).map(|own| &own.1));
-        let anywhere = (!element.scope.is_narrow()).then(|| host.as_ref().unwrap_or(&released.anywhere));
+        let anywhere = (!narrow).then(|| host.as_ref().unwrap_or(&released.anywhere));
         let [in_block, anywhere] = [in_block, anywhere].map(|clock| clock.filter(|clock| !clock.is(&Clock::EMPTY)));
         if element.order.acquires() {
             [in_block, anywhere].into_iter().flatten().for_each(|clock| order.clock_mut(rank).join(clock));
@@ -220,16 +228,18 @@ impl Witness<'_> {
 
         let mut released = block.order.threads[self.rank].fenced.clone();
         if element.order.releases() {
-            released.set(block.order.release(self.rank), touch.narrow);
+            released.set(block.order.release(self.rank), touch.scope.is_narrow());
         }
-        if touch.narrow {
+        if touch.scope.is_narrow() {
             released.anywhere = Clock::EMPTY;
         } else if element.reaches_host() {
             machine.host.lock().join(&released.anywhere);
         }
 
-        let locations = if element.space == Space::Shared { &mut block.locations } else { &mut machine.locations };
-        let versions = &mut locations.at(element, old, &mut machine.step).versions;
+        let (host, address) = block.order.locate(element.address);
+        let is_shared = element.space == Space::Shared;
+        let locations = if is_shared { &mut self.shared[host].locations } else { &mut machine.locations };
+        let versions = &mut locations.at(address, element, old, &mut machine.step).versions;
         // A release lives on through read-modify-writes, and through later stores by its own thread.
         let mut in_blocks = Vec::new();
         if let Some(Version { writer: Some(last), released: earlier, in_blocks: others, .. }) = versions.last()

@@ -1,20 +1,23 @@
 //! What the threads of a block know, and how barriers and fences pass it on.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashSet;
 
-use super::atomic::{Locations, Released};
+use super::atomic::Released;
 use super::clock::{Clock, Key, Serial};
-use super::shadow::Shadow;
-use super::{Checker, LaunchChecks, Witness};
+use super::race::Viewpoint;
+use super::{Checker, LaunchChecks, SharedChecks, Witness};
+use crate::fault::Faulty;
 use crate::hardware::{BARRIERS, WARP};
-use crate::program::{Fence, set_bits};
+use crate::program::{Fence, Scope, set_bits};
 
 /// The state of the checks for one resident block.
 #[derive(Default)]
 pub struct BlockChecks {
     pub(super) order: Order,
-    pub(super) shadow: Shadow,
-    pub(super) locations: Locations,
+    /// Whether a thread has passed the cluster barrier, and so all the cluster's blocks have started.
+    pub(super) has_met_cluster: bool,
     /// The last op at which each thread accessed memory, since its last barrier for the whole block.
     pub(super) last_accesses: Vec<Option<u32>>,
     /// The ops, each with a warp, at which its threads have met.
@@ -24,6 +27,8 @@ pub struct BlockChecks {
 #[derive(Default)]
 pub(super) struct Order {
     pub serial: Serial,
+    /// Those of the blocks of its cluster.
+    pub cluster: Range<Serial>,
     pub now: u32,
     /// Every thread knows of the block's accesses before this time.
     pub last_barrier: u32,
@@ -47,6 +52,11 @@ pub(super) struct Knowledge {
 }
 
 impl Order {
+    /// The narrowest name for a scope.
+    pub fn scope(&self, scope: Scope) -> Scope {
+        if scope == Scope::Cluster && self.cluster.len() == 1 { Scope::Block } else { scope }
+    }
+
     #[inline]
     pub fn clock(&self, rank: usize) -> &Clock {
         self.threads[rank].clock.as_ref().unwrap_or(&self.common)
@@ -98,22 +108,30 @@ impl Order {
 
 impl BlockChecks {
     /// Becomes those of a launch's block with this linear index.
-    pub fn start(&mut self, launch: &LaunchChecks, linear: u64, threads: usize) {
+    pub fn start(&mut self, launch: &LaunchChecks, linear: u64, cluster: Range<u64>, threads: usize) {
         let mut knowledge = std::mem::take(&mut self.order.threads);
         knowledge.clear();
         knowledge.resize_with(threads, Knowledge::default);
-        let (serial, common) = (launch.standing.serials.start + linear as Serial, launch.clock.clone());
-        self.order = Order { serial, common, threads: knowledge, ..Order::default() };
+        let [serial, start, end] =
+            [linear, cluster.start, cluster.end].map(|index| launch.standing.serials.start + index as Serial);
+        self.order =
+            Order { serial, cluster: start..end, common: launch.clock.clone(), threads: knowledge, ..Order::default() };
         self.last_accesses.clear();
         self.last_accesses.resize(threads, None);
-        self.locations.clear();
+        self.has_met_cluster = false;
         self.met_at.clear();
     }
 
-    pub fn finish(&mut self, machine: &Checker, launch: &mut LaunchChecks) {
-        if machine.launches.has_company(launch) {
-            launch.learned.join(&self.order.gather(0..self.order.threads.len()));
+    pub fn finish(&mut self, machine: &Checker, launch: &mut LaunchChecks, shared: &SharedChecks) -> Faulty<()> {
+        let (order, launches) = (&self.order, &machine.launches);
+        if launches.has_company(launch) {
+            launch.learned.join(&order.gather(0..order.threads.len()));
         }
+        if order.cluster.len() == 1 {
+            return Ok(());
+        }
+        let view = Viewpoint { launches, launch: &launch.standing, order, rank: 0 };
+        shared.require_unvisited(&view, &order.gather(0..order.threads.len()))
     }
 
     /// A barrier for the whole block opens. Threads that have ended count as having arrived.
@@ -157,7 +175,8 @@ impl Witness<'_> {
     /// The order of sequentially consistent fences decides which values loads can see, but is not taken to order
     /// ordinary accesses: another run could reverse it.
     pub fn fence(&mut self, &Fence { order: ordering, sequential, scope }: &Fence) {
-        let (order, rank, narrow) = (&mut self.block.order, self.rank, scope.is_narrow());
+        let narrow = self.block.order.scope(scope).is_narrow();
+        let (order, rank) = (&mut self.block.order, self.rank);
         if ordering.acquires() {
             let Released { in_block, anywhere } = order.threads[rank].unacquired.clone();
             order.clock_mut(rank).join(&in_block);

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::clock::{Clock, Key, Serial};
 use super::divergence::Sequel;
 use super::shadow::{Shadow, Stamp};
-use crate::exec::{coordinates, party};
+use crate::exec::{block_index, coordinates, party};
 use crate::fault::Faulty;
 use crate::hardware::WARP;
 use crate::{Fault, FaultKind, Kernel, Launch, Party, StreamId};
@@ -31,6 +31,7 @@ struct Record {
     kernel: Arc<Kernel>,
     blocks: [u32; 3],
     threads: [u32; 3],
+    cluster: [u32; 3],
     tag: u64,
 }
 
@@ -73,13 +74,21 @@ impl Launches {
     }
 
     pub fn begin(&mut self, stream: StreamId, launch: &Launch) -> Faulty<LaunchChecks> {
-        let &Launch { ref kernel, blocks, threads, tag, .. } = launch;
+        let &Launch { ref kernel, blocks, threads, cluster, tag, .. } = launch;
         let end = blocks.into_iter().try_fold(1, u32::checked_mul).and_then(|count| self.next.checked_add(count));
         let too_many =
             || Fault::new(FaultKind::Internal, "with its checks on, one simulator can run 2³² blocks in all");
         let (serials, clock) = (self.next..end.ok_or_else(too_many)?, self.clock(stream).clone());
         let follows_all = self.are_known_to(&clock);
-        self.records.push(Record { first: serials.start, stream, kernel: kernel.clone(), blocks, threads, tag });
+        self.records.push(Record {
+            first: serials.start,
+            stream,
+            kernel: kernel.clone(),
+            blocks,
+            threads,
+            cluster,
+            tag,
+        });
         self.ends.insert(stream, serials.end);
         // Nothing reads the stream's clock until this launch has ended, well or not.
         self.clock(stream).raise(Key::Stream(stream.0), serials.end.into());
@@ -109,7 +118,7 @@ impl Launches {
     /// One lane of a stamp that is not settled.
     pub(super) fn party(&self, stamp: &Stamp, lane: usize) -> Party {
         let record = self.record(stamp.block);
-        let block = coordinates((stamp.block - record.first).into(), record.blocks);
+        let block = block_index((stamp.block - record.first).into(), record.blocks, record.cluster);
         let thread = coordinates((usize::from(stamp.warp) * WARP + lane) as u64, record.threads);
         party(&record.kernel, record.tag, block, thread, stamp.op as usize)
     }

@@ -8,6 +8,7 @@
 mod atomic;
 mod block;
 mod clock;
+mod cluster;
 mod divergence;
 mod launches;
 mod race;
@@ -18,6 +19,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 pub use atomic::Element;
 pub use block::BlockChecks;
 pub use clock::Clock;
+pub use cluster::SharedChecks;
 pub use divergence::Skipped;
 pub use launches::{LaunchChecks, Launches};
 pub use shadow::Kind;
@@ -82,6 +84,8 @@ pub struct Witness<'a> {
     pub machine: &'a mut Checker,
     pub launch: &'a mut LaunchChecks,
     pub block: &'a mut BlockChecks,
+    /// For each block of the cluster.
+    pub shared: &'a mut [SharedChecks],
     pub plan: &'a Plan,
     pub random: &'a mut Random,
     pub rank: usize,

@@ -4,11 +4,11 @@ use super::block::Order;
 use super::clock::{Clock, Key};
 use super::launches::Standing;
 use super::shadow::{Kind, Stamp, WORD};
-use super::{Launches, Witness};
+use super::{Launches, SharedChecks, Witness};
 use crate::fault::Faulty;
 use crate::hardware::WARP;
 use crate::memory::{Place, STATIC_WINDOW, Space, split};
-use crate::program::set_bits;
+use crate::program::{Scope, set_bits};
 use crate::{Fault, FaultKind};
 
 /// How many stamps of one kind a word keeps. Past that, each new one replaces one at random.
@@ -46,7 +46,7 @@ impl Viewpoint<'_> {
         }
     }
 
-    fn stranger_to(&self, clock: &Clock, stamp: &Stamp, lanes: u32) -> Option<usize> {
+    pub fn stranger_to(&self, clock: &Clock, stamp: &Stamp, lanes: u32) -> Option<usize> {
         let (block, warp) = (stamp.block, usize::from(stamp.warp));
         let knows = |key| stamp.kind != Kind::InFlight && u64::from(stamp.time) < clock.get(key);
         let whole_launch = !self.launch.serials.contains(&block) && self.launches.is_known(block, clock);
@@ -62,7 +62,7 @@ impl Viewpoint<'_> {
 pub struct Touch {
     pub op: usize,
     pub kind: Kind,
-    pub narrow: bool,
+    pub scope: Scope,
     /// Whether it is a read-modify-write.
     pub updates: bool,
     /// Whether it is one that gives the old value, and so has observed the stores before it. A `red` has not.
@@ -85,24 +85,25 @@ impl Witness<'_> {
     }
 
     #[inline]
-    pub(super) fn stamp(&self, Touch { op, kind, narrow, .. }: Touch) -> Stamp {
+    pub(super) fn stamp(&self, Touch { op, kind, scope, .. }: Touch) -> Stamp {
         let (Order { serial, now, .. }, rank) = (&self.block.order, self.rank);
         let (warp, lanes) = ((rank / WARP) as u8, 1 << (rank % WARP));
-        Stamp { block: *serial, time: *now, op: op as u32, lanes, warp, bytes: 0, kind, narrow }
+        Stamp { block: *serial, time: *now, op: op as u32, lanes, warp, bytes: 0, kind, scope }
     }
 
     /// An access that is not atomic. `rewrites` tells whether a write stores what is there already.
     #[inline]
     pub fn access(&mut self, place: &Place, op: usize, kind: Kind, rewrites: impl Fn() -> bool) -> Faulty<()> {
-        let touch = Touch { op, kind, narrow: false, updates: false, observes: false };
+        let touch = Touch { op, kind, scope: Scope::Device, updates: false, observes: false };
         self.touch(place.space, place.address, place.span.len(), touch, rewrites)
     }
 
     /// Turns the stamps of an asynchronous copy into those of a write, at its wait.
     pub fn land(&mut self, place: &Place) {
-        let (first, now) = (split(place.address).1 as usize / WORD, self.block.order.now);
+        let (host, address) = self.block.order.locate(place.address);
+        let (first, now) = (split(address).1 as usize / WORD, self.block.order.now);
         for word in first..first + place.span.len() / WORD {
-            for stamp in self.block.shadow.stamps(word).iter_mut().filter(|stamp| stamp.kind == Kind::InFlight) {
+            for stamp in self.shared[host].shadow.stamps(word).iter_mut().filter(|stamp| stamp.kind == Kind::InFlight) {
                 (stamp.kind, stamp.time) = (Kind::Write, now);
             }
         }
@@ -125,6 +126,9 @@ impl Witness<'_> {
             self.block.last_accesses[self.rank] = Some(touch.op as u32);
         }
         let (mut stamp, mut address, end) = (self.stamp(touch), address, address + bytes as u64);
+        if space == Space::Shared {
+            self.visit(address, stamp)?;
+        }
         while address < end {
             let (first, count) = (address as usize % WORD, (end - address) as usize);
             stamp.bytes = (((1 << count.min(WORD)) - 1) << first) as u8 & 0xf;
@@ -138,14 +142,16 @@ impl Witness<'_> {
 
     #[inline]
     fn touch_word(&mut self, space: Space, address: u64, new: Stamp, touch: Touch) -> Result<(), Problem> {
+        let (host, address) = if space == Space::Shared { self.block.order.locate(address) } else { (0, address) };
         let (window, offset) = split(address);
         let (machine, block, word) = (&mut *self.machine, &mut *self.block, offset as usize / WORD);
         let (stamps, locations) = if space == Space::Shared {
-            let stamps = block.shadow.stamps(word);
-            if stamps.first().is_some_and(|old| old.block != new.block) {
+            let SharedChecks { shadow, locations, .. } = &mut self.shared[host];
+            let stamps = shadow.stamps(word);
+            if stamps.first().is_some_and(|old| !block.order.cluster.contains(&old.block)) {
                 stamps.clear();
             }
-            (stamps, &mut block.locations)
+            (stamps, locations)
         } else if window == STATIC_WINDOW {
             (self.launch.statics.stamps(word), &mut machine.locations)
         } else {
@@ -161,13 +167,13 @@ impl Witness<'_> {
             rank: self.rank,
         };
 
-        let is_alike = |old: &Stamp| (old.kind, old.bytes, old.narrow) == (new.kind, new.bytes, new.narrow);
+        let is_alike = |old: &Stamp| (old.kind, old.bytes, old.scope) == (new.kind, new.bytes, new.scope);
         let (mut index, mut written, mut alike, mut merged, mut was_atomic) = (0, 0, 0, false, false);
         while let Some(old) = stamps.get_mut(index) {
             written |= if old.kind.writes() { old.bytes } else { 0 };
             let superseded = if old.bytes & new.bytes == 0 {
                 false
-            } else if old.conflicts_with(&new) {
+            } else if old.conflicts_with(&new, &view.order.cluster) {
                 // To have read an atomic store's value also orders that one store.
                 if let Some(lane) = view.stranger(old).filter(|_| !locations.has_shown(address, old, &view)) {
                     return Err(Problem::Race(*old, lane));
@@ -220,7 +226,7 @@ impl Witness<'_> {
                 "commit the copy's group and wait for it first, and for another thread's copy, then pass a barrier"
             }
             _ if old.kind.is_atomic() && new.kind.is_atomic() && old.bytes == new.bytes => {
-                "atomics of block scope are not atomic across blocks: give both GPU scope"
+                "atomics of block or cluster scope are not atomic beyond it: give both GPU scope"
             }
             (Kind::Write, Kind::Write) if rewrites => {
                 "both write the same value, which is still a race: if it is meant, make each a relaxed atomic store"
@@ -231,6 +237,7 @@ impl Witness<'_> {
             _ if old.block == new.block => {
                 "put a barrier between them, or make both atomic; a flag needs a release and an acquire"
             }
+            _ if view.order.cluster.contains(&old.block) => "put a `cluster::sync` between them, or make both atomic",
             _ if view.launch.serials.contains(&old.block) => {
                 "blocks are ordered only by a grid barrier, or by a release and an acquire of GPU scope: a relaxed flag \
                  orders nothing unless both sides fence, nor does a flag or a fence of block scope"

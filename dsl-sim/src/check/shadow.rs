@@ -1,8 +1,11 @@
 //! For each 4-byte word, the accesses that a later one could race with.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::clock::Serial;
+use crate::program::Scope;
 
 pub const WORD: usize = 4;
 const PAGE_WORDS: usize = 512;
@@ -19,8 +22,8 @@ pub struct Stamp {
     /// A bit for each byte of the word.
     pub bytes: u8,
     pub kind: Kind,
-    /// For an atomic access: whether its scope is only the block.
-    pub narrow: bool,
+    /// That of an atomic access.
+    pub scope: Scope,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,8 +51,12 @@ impl Kind {
 impl Stamp {
     /// Whether two accesses that overlap must be ordered: one writes, and they are not what PTX calls morally strong.
     #[inline]
-    pub fn conflicts_with(&self, other: &Self) -> bool {
-        let in_scope = self.block == other.block || !(self.narrow || other.narrow);
+    pub fn conflicts_with(&self, other: &Self, others_cluster: &Range<Serial>) -> bool {
+        let in_scope = match self.scope.min(other.scope) {
+            Scope::Block => self.block == other.block,
+            Scope::Cluster => others_cluster.contains(&self.block),
+            Scope::Device | Scope::System => true,
+        };
         let morally_strong = self.kind.is_atomic() && other.kind.is_atomic() && self.bytes == other.bytes && in_scope;
         (self.kind.writes() || other.kind.writes()) && !morally_strong
     }

@@ -3,7 +3,7 @@
 use super::Builder;
 use crate::MULTIPROCESSORS;
 use crate::hardware::WARP;
-use crate::program::{Op, Reg, Special};
+use crate::program::{Op, Position, Reg, Special};
 
 impl<'a> Builder<'a> {
     /// The register that holds the special register `name`, for the instruction about to be emitted.
@@ -38,6 +38,20 @@ fn constant_special(name: &str) -> Option<Special> {
         "%nctaid.x" => |at| at.blocks[0],
         "%nctaid.y" => |at| at.blocks[1],
         "%nctaid.z" => |at| at.blocks[2],
+        "%clusterid.x" => |at| at.block[0] / at.cluster[0],
+        "%clusterid.y" => |at| at.block[1] / at.cluster[1],
+        "%clusterid.z" => |at| at.block[2] / at.cluster[2],
+        "%nclusterid.x" => |at| at.blocks[0] / at.cluster[0],
+        "%nclusterid.y" => |at| at.blocks[1] / at.cluster[1],
+        "%nclusterid.z" => |at| at.blocks[2] / at.cluster[2],
+        "%cluster_ctaid.x" => |at| at.block[0] % at.cluster[0],
+        "%cluster_ctaid.y" => |at| at.block[1] % at.cluster[1],
+        "%cluster_ctaid.z" => |at| at.block[2] % at.cluster[2],
+        "%cluster_nctaid.x" => |at| at.cluster[0],
+        "%cluster_nctaid.y" => |at| at.cluster[1],
+        "%cluster_nctaid.z" => |at| at.cluster[2],
+        "%cluster_ctarank" => Position::rank_in_cluster,
+        "%cluster_nctarank" => |at| at.cluster.iter().product(),
         "%laneid" => |at| at.lane(),
         "%warpid" => |at| at.rank / WARP as u32,
         "%nwarpid" => |_| 64,

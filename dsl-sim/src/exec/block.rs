@@ -3,18 +3,19 @@
 use super::World;
 use super::access::Surroundings;
 use super::barrier::Meeting;
+use super::cluster::Commons;
 use super::cycle::Cycle;
-use super::grid::{Plan, Run, coordinates};
+use super::grid::{Plan, Run, block_index};
 use super::thread::{Stop, Thread};
 use super::warp::Warp;
 use super::watchdog::Activity;
+use crate::MULTIPROCESSORS;
 use crate::check::{BlockChecks, LaunchChecks, Witness};
 use crate::fault::Faulty;
 use crate::hardware::{BARRIERS, WARP};
 use crate::memory::{BlockMemory, View};
 use crate::program::{Op, Position, Reg, Registers, set_bits};
 use crate::random::fingerprint;
-use crate::{Fault, FaultKind, MULTIPROCESSORS};
 
 /// The register files of a block's threads.
 pub struct Files {
@@ -35,6 +36,7 @@ impl Files {
 /// Threads are known by their rank, which is their linear index in the block.
 pub struct Block {
     pub index: [u32; 3],
+    rank_in_cluster: usize,
     pub threads: Vec<Thread>,
     pub files: Files,
     pub warps: Vec<Warp>,
@@ -45,7 +47,8 @@ pub struct Block {
     ready: Vec<usize>,
     /// The list of the round before, kept for its capacity.
     spare: Vec<usize>,
-    memory: BlockMemory,
+    /// The threads that wait there.
+    pub at_cluster_barrier: Vec<usize>,
     /// `None` with the checks off.
     pub checks: Option<BlockChecks>,
     watch: Watch,
@@ -67,14 +70,14 @@ struct Watch {
 }
 
 impl Block {
-    /// A block with no thread running.
-    pub fn new(plan: &Plan) -> Faulty<Self> {
-        let out_of_memory = || Fault::new(FaultKind::Internal, "the host has no memory for another resident block");
+    /// A block with no thread running, if the host has the memory.
+    pub fn new(plan: &Plan, rank_in_cluster: usize) -> Option<Self> {
         let (threads, kernel) = (plan.order.len(), &plan.launch.kernel);
         let mut files = Files { words: Vec::new(), stride: kernel.program.registers.len() };
-        files.words.try_reserve_exact(threads * files.stride).map_err(|_| out_of_memory())?;
-        Ok(Self {
+        files.words.try_reserve_exact(threads * files.stride).ok()?;
+        Some(Self {
             index: [0; 3],
+            rank_in_cluster,
             threads: vec![Thread::default(); threads],
             files,
             warps: Vec::new(),
@@ -82,26 +85,33 @@ impl Block {
             live_warps: 0,
             ready: Vec::new(),
             spare: Vec::new(),
-            memory: BlockMemory::new(&plan.shared, &kernel.variables.local, threads).ok_or_else(out_of_memory)?,
+            at_cluster_barrier: Vec::new(),
             checks: None,
             watch: Watch::default(),
         })
     }
 
-    /// Becomes the block of the grid with this linear index.
-    pub fn start(&mut self, Run { plan, checks, .. }: &Run, linear: u64) {
-        let (launch, threads) = (&plan.launch, self.threads.len());
+    /// Becomes a block of the cluster with this linear index.
+    pub fn start(&mut self, Run { plan, checks, .. }: &Run, cluster: u64) {
+        let (launch, threads, first) = (&plan.launch, self.threads.len(), cluster * plan.cluster_blocks as u64);
+        let linear = first + self.rank_in_cluster as u64;
         if let Some(checks) = checks {
-            self.checks.get_or_insert_default().start(checks, linear, threads);
+            self.checks.get_or_insert_default().start(
+                checks,
+                linear,
+                first..first + plan.cluster_blocks as u64,
+                threads,
+            );
         }
         let program = &launch.kernel.program;
-        self.index = coordinates(linear, launch.blocks);
+        self.index = block_index(linear, launch.blocks, launch.cluster);
         let mut position = Position {
             thread: [0; 3],
             threads: launch.threads,
             block: self.index,
             blocks: launch.blocks,
             rank: 0,
+            cluster: launch.cluster,
             multiprocessor: (linear % u64::from(MULTIPROCESSORS)) as u32,
             dynamic_shared_bytes: launch.dynamic_shared_bytes as u32,
         };
@@ -122,7 +132,6 @@ impl Block {
         self.live_warps = self.warps.len() as u32;
         self.barriers = Default::default();
         self.ready.clone_from(&plan.order);
-        self.memory.scramble();
         self.watch = Watch::default();
     }
 
@@ -130,13 +139,13 @@ impl Block {
         self.live_warps == 0
     }
 
-    /// Whether every thread that is left waits for another.
-    pub fn stuck(&self) -> bool {
-        self.ready.is_empty() && !self.finished()
+    /// Whether no thread can run.
+    pub fn is_idle(&self) -> bool {
+        self.ready.is_empty()
     }
 
     /// Gives each ready thread a turn. If the round is `irregular`, that is in a new order, and not for every warp.
-    pub fn round(&mut self, run: &mut Run, world: &mut World, irregular: bool) -> Faulty<()> {
+    pub fn round(&mut self, run: &mut Run, world: &mut World, commons: &mut Commons, irregular: bool) -> Faulty<()> {
         let mut running = std::mem::replace(&mut self.ready, std::mem::take(&mut self.spare));
         let mut resting = 0;
         if irregular {
@@ -147,7 +156,7 @@ impl Block {
             if resting >> (rank / WARP) & 1 != 0 {
                 self.ready.push(rank);
             } else {
-                self.turn(rank, run, world).map_err(|fault| self.blame(fault, &run.plan, rank))?;
+                self.turn(rank, run, world, commons).map_err(|fault| self.blame(fault, &run.plan, rank))?;
             }
         }
         self.spare = running;
@@ -156,14 +165,24 @@ impl Block {
     }
 
     #[inline]
-    fn turn(&mut self, rank: usize, run: &mut Run, world: &mut World) -> Faulty<()> {
+    fn turn(&mut self, rank: usize, run: &mut Run, world: &mut World, commons: &mut Commons) -> Faulty<()> {
         let (Run { plan, random, checks }, World { heap, monitor, checker, .. }) = (run, world);
         let (variables, parameters, shared) = (&plan.launch.kernel.variables, &plan.parameters, &plan.shared);
         let witness = match (checker, &mut *checks, &mut self.checks) {
-            (Some(machine), Some(launch), Some(block)) => Some(Witness { machine, launch, block, plan, random, rank }),
+            (Some(machine), Some(launch), Some(block)) => {
+                Some(Witness { machine, launch, block, shared: &mut commons.checks, plan, random, rank })
+            }
             _ => None,
         };
-        let view = View { heap, variables, parameters, shared, block: &self.memory, rank };
+        let view = View {
+            heap,
+            variables,
+            parameters,
+            shared,
+            block: &commons.memory[self.rank_in_cluster],
+            cluster: &commons.memory,
+            rank,
+        };
         let stop = self.threads[rank].run(
             &plan.launch.kernel.program,
             self.files.of(rank),
@@ -181,10 +200,13 @@ impl Block {
             }
             Stop::Yield => self.ready.push(rank),
             Stop::Barrier(barrier) => self.reach_barrier(stage, rank, barrier)?,
+            Stop::ArriveInCluster { releases } => self.arrive_in_cluster(rank, releases, &mut commons.barrier)?,
+            Stop::WaitForCluster => self.wait_for_cluster(rank, &commons.barrier)?,
             Stop::Collective(collective) => self.reach_collective(stage, rank, collective)?,
             Stop::ActiveMask => self.warps[rank / WARP].at_active_mask |= 1 << (rank % WARP),
             Stop::Exit => {
                 monitor.end();
+                commons.barrier.retire(self.threads[rank].arrival);
                 self.exit(stage, rank)?;
             }
         }
@@ -208,14 +230,18 @@ impl Block {
         self.ready.extend(set_bits(lanes).map(|lane| warp * WARP + lane));
     }
 
+    pub fn wake_thread(&mut self, rank: usize) {
+        self.ready.push(rank);
+    }
+
     /// The op that a thread stopped at.
     pub fn op_of<'p>(&self, ops: &'p [Op], rank: usize) -> &'p Op {
         &ops[self.threads[rank].at]
     }
 
     /// A hash of each thread's state, by rank.
-    pub fn states(&mut self) -> impl Iterator<Item = u64> {
-        let Self { threads, files, memory, .. } = self;
+    pub fn states(&mut self, memory: &mut BlockMemory) -> impl Iterator<Item = u64> {
+        let Self { threads, files, .. } = self;
         threads.iter_mut().enumerate().map(|(rank, thread)| {
             *thread.fingerprint.get_or_insert_with(|| {
                 let registers = files.of(rank).0.iter().copied();
@@ -225,8 +251,8 @@ impl Block {
     }
 
     /// What the block has been doing, given that nothing in memory has changed since it was last told to `forget`.
-    pub fn inspect(&mut self) -> Activity {
-        let threads = fingerprint(self.states());
+    pub fn inspect(&mut self, memory: &mut BlockMemory) -> Activity {
+        let threads = fingerprint(self.states(memory));
         let Self { ready, barriers, .. } = self;
         let runnable = ready.iter().fold(0u64, |set, &rank| set.wrapping_add(fingerprint([rank as u64])));
         let state = fingerprint(barriers.iter().map(|meeting| meeting.arrived.into()).chain([threads, runnable]));

@@ -1,11 +1,13 @@
 //! A running launch, and which of its blocks are resident.
 
 use super::block::Block;
+use super::cluster::Cluster;
 use super::schedule::{self, Pending};
 use super::watchdog::Activity;
 use super::{World, report};
 use crate::check::LaunchChecks;
 use crate::fault::Faulty;
+use crate::hardware::MAX_CLUSTER_BLOCKS;
 use crate::memory::{Labels, Layout, Storage};
 use crate::program::Op;
 use crate::random::{Random, fingerprint};
@@ -21,6 +23,7 @@ const MAX_CHECKED_RESIDENTS: usize = 4;
 /// What all the blocks of a launch have in common.
 pub struct Plan {
     pub launch: Launch,
+    pub cluster_blocks: usize,
     pub parameters: Storage,
     pub shared: Layout,
     /// The index of the thread of each rank.
@@ -46,7 +49,7 @@ pub struct Run {
 
 pub struct Grid {
     pub run: Run,
-    residents: Vec<Block>,
+    residents: Vec<Cluster>,
     /// The order of the residents' turns.
     turns: Vec<usize>,
     pending: Pending,
@@ -67,6 +70,13 @@ impl Grid {
         if launch.cooperative && blocks > max_residents as u64 {
             return Err(refuse(format!("{blocks} cooperative blocks, but at most {max_residents} fit at once")));
         }
+        let cluster_blocks = launch.cluster.into_iter().fold(1, u32::saturating_mul);
+        let divides = |axis: usize| launch.blocks[axis].is_multiple_of(launch.cluster[axis]);
+        if !(1..=MAX_CLUSTER_BLOCKS).contains(&cluster_blocks) || !(0..3).all(divides) {
+            return Err(refuse(format!("clusters of {:?} blocks in a grid of {:?}", launch.cluster, launch.blocks)));
+        }
+        let (clusters, cluster_blocks) = (blocks / u64::from(cluster_blocks), cluster_blocks as usize);
+        let max_residents = max_residents / cluster_blocks;
 
         let (given, needed) = (launch.parameters.len(), variables.parameters.extent());
         let arguments = launch.parameters.get(..needed);
@@ -87,8 +97,12 @@ impl Grid {
             _ => 1 + random.below(MAX_CHECKED_RESIDENTS),
         };
         let (order, labels) = (schedule::order(threads as usize, &mut random), Labels::new(&launch.labels, &shared));
-        let pending = Pending::new(blocks, (options.seed != 0).then_some(&mut random));
-        let run = Run { plan: Plan { launch, parameters, shared, thread_indices, order, labels }, random, checks };
+        let pending = Pending::new(clusters, (options.seed != 0).then_some(&mut random));
+        let run = Run {
+            plan: Plan { launch, cluster_blocks, parameters, shared, thread_indices, order, labels },
+            random,
+            checks,
+        };
         let (residents, turns) = Default::default();
         let mut grid = Self { run, residents, turns, pending, max_residents, rounds_without_finish: 0 };
         grid.admit(first_residents)?;
@@ -108,26 +122,24 @@ impl Grid {
         }
         let mut any_finished = false;
         for &index in &self.turns {
-            let block = &mut self.residents[index];
-            block.round(run, world, irregular)?;
-            if block.stuck() {
-                let message = "deadlock: every thread left in a block waits at a barrier that cannot complete";
-                return Err(report::deadlock(message.to_owned(), &run.plan, std::slice::from_ref(block)));
+            let cluster = &mut self.residents[index];
+            cluster.round(run, world, irregular)?;
+            if cluster.stuck() {
+                let group = if run.plan.cluster_blocks > 1 { "cluster" } else { "block" };
+                let message =
+                    format!("deadlock: every thread left in a {group} waits at a barrier that cannot complete");
+                return Err(report::deadlock(message, &run.plan, cluster.blocks.iter().collect()));
             }
-            if block.finished() {
+            if cluster.finished() {
                 any_finished = true;
-                if let (Some(block), Some(machine), Some(launch)) = (&mut block.checks, &world.checker, &mut run.checks)
-                {
-                    block.finish(machine, launch);
-                }
                 if let Some(next) = self.pending.next() {
-                    block.start(run, next);
+                    cluster.start(run, next);
                 }
             }
         }
         if any_finished {
             self.rounds_without_finish = 0;
-            self.residents.retain(|block| !block.finished());
+            self.residents.retain(|cluster| !cluster.finished());
         } else if self.rounds_without_finish >= PATIENCE {
             world.monitor.events.progress |= self.grow()?;
         } else if !world.options.checks {
@@ -153,36 +165,37 @@ impl Grid {
         Ok(grows)
     }
 
-    fn admit(&mut self, blocks: usize) -> Faulty<()> {
-        for linear in self.pending.by_ref().take(blocks.min(self.max_residents - self.residents.len())) {
-            let mut block = Block::new(&self.run.plan)?;
-            block.start(&self.run, linear);
-            self.residents.push(block);
+    fn admit(&mut self, clusters: usize) -> Faulty<()> {
+        for linear in self.pending.by_ref().take(clusters.min(self.max_residents - self.residents.len())) {
+            let mut cluster = Cluster::new(&self.run.plan)?;
+            cluster.start(&self.run, linear);
+            self.residents.push(cluster);
         }
         Ok(())
     }
 
     /// Calls `visit` with a number for each resident thread, and a hash of its state.
     pub(super) fn each_state(&mut self, mut visit: impl FnMut(u64, u64)) {
-        for block in &mut self.residents {
-            let number = fingerprint(block.index.map(u64::from));
-            (0..).zip(block.states()).for_each(|(rank, state)| visit(number ^ rank, state));
+        for cluster in &mut self.residents {
+            cluster.each_state(|block, rank, state| visit(fingerprint(block.map(u64::from)) ^ rank, state));
         }
     }
 
     /// The activity of the liveliest block.
     pub(super) fn inspect(&mut self) -> Activity {
-        self.residents.iter_mut().map(Block::inspect).min().unwrap_or(Activity::Working)
+        self.residents.iter_mut().filter_map(Cluster::inspect).min().unwrap_or(Activity::Working)
     }
 
     pub(super) fn forget(&mut self) {
-        self.residents.iter_mut().for_each(Block::forget);
+        self.residents.iter_mut().flat_map(|cluster| &mut cluster.blocks).for_each(Block::forget);
     }
 
     /// The fault for a grid that can never finish, for `reason`.
     pub fn deadlock(&self, reason: &str) -> Box<Fault> {
-        let mut fault = report::deadlock(reason.to_owned(), &self.run.plan, &self.residents);
-        let (waiting, resident) = (self.pending.len(), self.residents.len());
+        let blocks = self.residents.iter().flat_map(|cluster| &cluster.blocks);
+        let running: Vec<_> = blocks.filter(|block| !block.finished()).collect();
+        let (waiting, resident) = (self.pending.len() * self.run.plan.cluster_blocks as u64, running.len());
+        let mut fault = report::deadlock(reason.to_owned(), &self.run.plan, running);
         let blocks: u64 = self.run.plan.launch.blocks.into_iter().map(u64::from).product();
         if let ended @ 1.. = blocks - waiting - resident as u64 {
             fault.message += &format!("; {ended} of its {blocks} blocks have ended");
@@ -203,4 +216,12 @@ impl Grid {
 pub fn coordinates(linear: u64, extent: [u32; 3]) -> [u32; 3] {
     let [x, y, _] = extent.map(u64::from);
     [linear % x, linear / x % y, linear / x / y].map(|index| index as u32)
+}
+
+/// The index of the block that is `linear`th when they are counted cluster by cluster.
+pub fn block_index(linear: u64, blocks: [u32; 3], cluster: [u32; 3]) -> [u32; 3] {
+    let (size, clusters) =
+        (u64::from(cluster.iter().product::<u32>()), [0, 1, 2].map(|axis| blocks[axis] / cluster[axis]));
+    let (outer, inner) = (coordinates(linear / size, clusters), coordinates(linear % size, cluster));
+    [0, 1, 2].map(|axis| outer[axis] * cluster[axis] + inner[axis])
 }

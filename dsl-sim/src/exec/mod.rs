@@ -8,6 +8,7 @@ mod access;
 mod async_copy;
 mod barrier;
 mod block;
+mod cluster;
 mod cycle;
 mod grid;
 mod livelock;
@@ -18,7 +19,7 @@ mod thread;
 mod warp;
 mod watchdog;
 
-pub use grid::{Grid, Plan, coordinates};
+pub use grid::{Grid, Plan, block_index, coordinates};
 pub use monitor::Monitor;
 pub use report::party;
 pub use watchdog::{Verdict, Watchdog};

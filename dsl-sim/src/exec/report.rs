@@ -7,7 +7,7 @@ use super::grid::Plan;
 use crate::check::Skipped;
 use crate::fault::Faulty;
 use crate::hardware::WARP;
-use crate::program::{Barrier, Op, Order};
+use crate::program::{Barrier, Op, Order, Scope};
 use crate::{Fault, FaultKind, Kernel, Party};
 
 /// A thread, and what it does at an op.
@@ -17,8 +17,8 @@ pub fn party(kernel: &Kernel, tag: u64, block: [u32; 3], thread: [u32; 3], op: u
 }
 
 /// A deadlock, with one party for each instruction that threads are held at.
-pub fn deadlock(message: String, plan: &Plan, blocks: &[Block]) -> Box<Fault> {
-    let (mut parties, mut blocks) = (BTreeMap::new(), blocks.iter().collect::<Vec<_>>());
+pub fn deadlock(message: String, plan: &Plan, mut blocks: Vec<&Block>) -> Box<Fault> {
+    let mut parties = BTreeMap::new();
     blocks.sort_by_key(|block| block.index);
     for block in blocks {
         for (rank, thread) in block.threads.iter().enumerate().filter(|(_, thread)| !thread.exited) {
@@ -58,6 +58,7 @@ impl Block {
                 format!("waits at barrier {id}, which {arrived} of its {count} threads have reached")
             }
             Op::Barrier(_) => "waits at a block barrier".to_owned(),
+            Op::WaitForCluster => "waits at the cluster barrier".to_owned(),
             Op::Collective(collective) => format!("waits for its warp at `{}`", collective.mnemonic),
             Op::Load { .. } => "spins on a load".to_owned(),
             Op::Atomic(_) => "spins on an atomic".to_owned(),
@@ -132,6 +133,7 @@ fn doing(op: &Op) -> String {
         Op::Atomic(atomic) => ("updates", &atomic.access),
         Op::Barrier(_) => return "reaches a block barrier".to_owned(),
         Op::Collective(collective) => return format!("executes `{}`", collective.mnemonic),
+        Op::ArriveInCluster { .. } | Op::WaitForCluster => return "reaches the cluster barrier".to_owned(),
         Op::AsyncCopy(_) => return "starts an asynchronous copy".to_owned(),
         Op::Switch { .. } => return "branches".to_owned(),
         _ => return "traps".to_owned(),
@@ -143,5 +145,12 @@ fn doing(op: &Op) -> String {
         Order::Release => "release",
         Order::AcquireRelease => "acquire and release",
     };
-    format!("{verb} atomically ({order}{})", if scope.is_narrow() { ", at block scope" } else { "" })
+    format!(
+        "{verb} atomically ({order}{})",
+        match scope {
+            Scope::Block => ", at block scope",
+            Scope::Cluster => ", at cluster scope",
+            _ => "",
+        }
+    )
 }

@@ -21,6 +21,8 @@ pub struct Thread {
     /// The op that ended the last turn.
     pub at: usize,
     pub exited: bool,
+    /// The phase of the cluster barrier in which it has arrived, until it has waited.
+    pub arrival: Option<u64>,
     /// A hash of the thread's state, if it has not run since that was taken.
     pub fingerprint: Option<u64>,
     copies: Option<Box<Copies>>,
@@ -32,6 +34,8 @@ pub enum Stop<'p> {
     Poll,
     Yield,
     Barrier(&'p Barrier),
+    ArriveInCluster { releases: bool },
+    WaitForCluster,
     Collective(&'p Collective),
     ActiveMask,
     Exit,
@@ -86,6 +90,8 @@ impl Thread {
                 }
                 Op::Sleep => Ok(Step::Wait),
                 Op::Barrier(barrier) => break Ok(Stop::Barrier(barrier)),
+                &Op::ArriveInCluster { releases } => break Ok(Stop::ArriveInCluster { releases }),
+                Op::WaitForCluster => break Ok(Stop::WaitForCluster),
                 Op::Collective(collective) => break Ok(Stop::Collective(collective)),
                 Op::ActiveMask(_) => break Ok(Stop::ActiveMask),
                 Op::Exit { .. } => break Ok(Stop::Exit),

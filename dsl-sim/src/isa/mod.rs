@@ -5,6 +5,7 @@ mod atomic;
 mod barrier;
 mod bits;
 mod carry;
+mod cluster;
 mod compare;
 mod control;
 mod convert;
@@ -97,6 +98,8 @@ pub fn decode(d: &mut Decoder) -> Result {
         "atom" | "red" => atomic::atomic(d),
 
         "bar" if d.flag("warp") => warp::sync(d),
+        "barrier" if d.flag("cluster") => cluster::barrier(d),
+        "mapa" => cluster::mapa(d),
         "bar" | "barrier" => barrier::barrier(d),
         "shfl" => warp::shfl(d),
         "vote" => warp::vote(d),

@@ -1,6 +1,6 @@
 //! The names by which reports call memory.
 
-use super::{Layout, Space, split};
+use super::{Layout, Space, owner, split};
 use crate::fault::Faulty;
 use crate::{Fault, FaultKind};
 
@@ -68,6 +68,8 @@ impl Labels {
 
     /// An address in terms of the nearest label, if one is in its allocation or space.
     pub fn name(&self, address: u64) -> Option<String> {
+        let (rank, address) = owner(address);
+        let block = rank.map(|rank| format!(" in rank {rank} of the cluster")).unwrap_or_default();
         let distance = |range: &std::ops::Range<u64>| match address.checked_sub(range.end) {
             Some(past) => past + 1,
             None => range.start.saturating_sub(address),
@@ -77,7 +79,7 @@ impl Labels {
         let index = (address.wrapping_sub(range.start) as i64).div_euclid(size);
         let length = (range.end - range.start) / size as u64;
         let outside = if range.contains(&address) { String::new() } else { format!(", which has {length}") };
-        Some(format!("{} {index} of {name}{outside}", if *element_bytes == 0 { "byte" } else { "element" }))
+        Some(format!("{} {index} of {name}{block}{outside}", if *element_bytes == 0 { "byte" } else { "element" }))
     }
 
     pub fn describe(&self, address: u64) -> String {

@@ -40,6 +40,25 @@ pub fn split(address: u64) -> (u64, i64) {
     (window, address.wrapping_sub(origin(window)) as i64)
 }
 
+/// In a shared address these bits are one more than the rank of a block in the cluster, or 0 for the thread's own.
+const OWNER: u64 = 0xff << OWNER_SHIFT;
+const OWNER_SHIFT: u32 = 24;
+
+/// The same shared address in another block of the cluster.
+pub fn in_block(address: u64, rank: u32) -> u64 {
+    address & !OWNER | (u64::from(rank.min(0xfe)) + 1) << OWNER_SHIFT
+}
+
+/// The rank that a generic address in shared memory names, if any, and the address that it has in that block.
+#[inline]
+pub fn owner(address: u64) -> (Option<usize>, u64) {
+    let is_shared = address >> 32 == origin(SHARED_WINDOW) >> 32;
+    match (((address & OWNER) >> OWNER_SHIFT) as usize).checked_sub(1).filter(|_| is_shared) {
+        Some(rank) => (Some(rank), address & !OWNER),
+        None => (None, address),
+    }
+}
+
 /// A state space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Space {
@@ -55,7 +74,7 @@ impl Space {
     pub fn named(name: &str) -> Option<Self> {
         Some(match name {
             "global" => Self::Global,
-            "shared" | "shared::cta" => Self::Shared,
+            "shared" | "shared::cta" | "shared::cluster" => Self::Shared,
             "local" => Self::Local,
             "param" | "param::entry" => Self::Parameter,
             "const" => Self::Constant,

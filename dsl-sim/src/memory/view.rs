@@ -1,6 +1,6 @@
 //! Memory as one thread sees it. Every access that a kernel makes is checked here.
 
-use super::{FIRST_HEAP_WINDOW, Heap, Intent, Layout, Space, Span, Storage, Variables, Verb, split};
+use super::{FIRST_HEAP_WINDOW, Heap, Intent, Layout, Space, Span, Storage, Variables, Verb, owner, split};
 use crate::fault::Faulty;
 use crate::program::GARBAGE;
 use crate::{Fault, FaultKind};
@@ -10,6 +10,8 @@ pub struct BlockMemory {
     shared: Storage,
     local: Storage,
     local_stride: usize,
+    /// Whether its block has started and not ended.
+    pub is_live: bool,
 }
 
 impl BlockMemory {
@@ -20,6 +22,7 @@ impl BlockMemory {
             shared: Storage::zeroed(shared_bytes)?,
             local: Storage::zeroed(local_stride * threads)?,
             local_stride,
+            is_live: false,
         })
     }
 
@@ -42,6 +45,8 @@ pub struct View<'a> {
     /// The kernel's shared variables, with the launch's dynamic array.
     pub shared: &'a Layout,
     pub block: &'a BlockMemory,
+    /// That of each block of the cluster, by rank.
+    pub cluster: &'a [BlockMemory],
     /// The thread's linear index in its block.
     pub rank: usize,
 }
@@ -88,23 +93,28 @@ impl View<'_> {
         if named != space && named != Space::Generic {
             return Err(outside(named, given, intent));
         }
-        let (window, offset) = split(address);
+        let window = split(address).0;
         let (span, pinned) = if window == 0 || window >= FIRST_HEAP_WINDOW {
             self.heap.span(address, intent).map_err(|fault| fault.at(address))?
         } else {
-            (self.variable(space, offset, intent).map_err(|fault| fault.at(address))?, false)
+            (self.variable(space, address, intent).map_err(|fault| fault.at(address))?, false)
         };
         if address & (align as u64 - 1) != 0 {
-            return Err(misaligned(space, offset, intent, align).at(address));
+            return Err(misaligned(space, split(owner(address).1).1, intent, align).at(address));
         }
         Ok(Place { span, address, space, pinned })
     }
 
     #[inline(always)]
-    fn variable(&self, space: Space, offset: i64, intent: Intent) -> Faulty<Span<'_>> {
+    fn variable(&self, space: Space, address: u64, intent: Intent) -> Faulty<Span<'_>> {
+        let (rank, address) = owner(address);
+        let offset = split(address).1;
         let Variables { parameters, local, constants, statics, .. } = self.variables;
         let (layout, storage, start) = match space {
-            Space::Shared => (self.shared, &self.block.shared, 0),
+            Space::Shared => match rank.map_or(Some(self.block), |rank| self.cluster.get(rank)) {
+                Some(block) if block.is_live => (self.shared, &block.shared, 0),
+                block => return Err(no_such_block(block.is_some(), intent)),
+            },
             Space::Local => (local, &self.block.local, self.rank * self.block.local_stride),
             Space::Parameter | Space::Constant if intent.verb != Verb::Read => return Err(read_only(space, intent)),
             Space::Parameter => (parameters, self.parameters, 0),
@@ -122,6 +132,12 @@ impl View<'_> {
 fn outside(space: Space, address: u64, intent: Intent) -> Box<Fault> {
     let message = format!("out-of-bounds {intent} at {address:#x}, which is not a {space} address");
     Fault::new(FaultKind::OutOfBounds, message)
+}
+
+#[cold]
+fn no_such_block(has_ended: bool, intent: Intent) -> Box<Fault> {
+    let problem = if has_ended { "has ended" } else { "the cluster does not have" };
+    Fault::new(FaultKind::OutOfBounds, format!("{intent} in the shared memory of a block that {problem}"))
 }
 
 #[cold]

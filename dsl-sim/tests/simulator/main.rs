@@ -43,6 +43,7 @@ fn launch_of(kernel: Kernel, blocks: u32, threads: u32, addresses: &[u64]) -> La
         blocks: [blocks, 1, 1],
         threads: [threads, 1, 1],
         dynamic_shared_bytes: 0,
+        cluster: [1; 3],
         cooperative: false,
         parameters: addresses.iter().flat_map(|address| address.to_le_bytes()).collect(),
         labels: Vec::new(),

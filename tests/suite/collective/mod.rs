@@ -7,6 +7,7 @@ mod results;
 mod stress;
 mod weakening;
 
+use crate::random::{Rng, mix};
 use std::time::Duration;
 use warpsmith::Result;
 use warpsmith::collective::{Communicator, Options, Tuning};
@@ -33,27 +34,4 @@ fn tiny() -> Options {
 
 fn connect(device: &Device, ranks: usize, options: Options) -> Result<Vec<Communicator>> {
     options.connect(&(0..ranks).map(|_| device.stream()).collect::<Result<Vec<_>>>()?)
-}
-
-/// SplitMix64.
-#[device]
-fn mix(seed: u64) -> u64 {
-    let seed = seed.wrapping_add(0x9E37_79B9_7F4A_7C15);
-    let seed = (seed ^ seed >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-    let seed = (seed ^ seed >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
-    seed ^ seed >> 31
-}
-
-#[derive(Clone)]
-struct Rng(u64);
-
-impl Rng {
-    fn below(&mut self, limit: usize) -> usize {
-        self.0 = mix(self.0);
-        self.0 as usize % limit
-    }
-
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
-        choices[self.below(choices.len())]
-    }
 }

@@ -28,6 +28,7 @@ macro_rules! findings {
     };
 }
 
+mod clusters;
 mod copies;
 mod divergence;
 mod flags;

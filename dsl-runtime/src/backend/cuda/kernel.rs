@@ -7,7 +7,7 @@ use cudarc::driver::sys::{self, CUfunction_attribute::*, CUjit_option::*};
 use parking_lot::Mutex;
 use std::ffi::{CStr, CString, c_void};
 use std::ptr;
-use warpsmith_core::Artifact;
+use warpsmith_core::{Arch, Artifact};
 
 pub struct Kernel {
     gpu: &'static Gpu,
@@ -57,6 +57,12 @@ impl Kernel {
         check(action, unsafe {
             sys::cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic)
         })?;
+        if gpu.properties.arch >= Arch::SM_90 {
+            // SAFETY: the function is loaded.
+            check(action, unsafe {
+                sys::cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)
+            })?;
+        }
         reserve_stack(usage.local_bytes);
         Ok(Self { gpu, function: Handle(function), usage })
     }

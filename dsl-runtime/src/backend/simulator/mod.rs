@@ -180,6 +180,7 @@ impl RawStream for Stream {
             kernel: kernel.clone(),
             blocks: launch.blocks,
             threads: launch.threads,
+            cluster: launch.cluster,
             dynamic_shared_bytes: launch.shared_bytes,
             cooperative: launch.resident,
             parameters: launch.parameters.to_vec(),

@@ -1,0 +1,102 @@
+//! `warpsmith layout`: a calculator for layouts.
+
+mod banks;
+mod expression;
+mod functions;
+mod picture;
+mod value;
+
+use crate::Outcome;
+use clap::Args;
+use picture::Picture;
+use std::io::{self, BufRead, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use value::Value;
+use warpsmith::layout::{ParseError, Tuple};
+
+/// How much of an expression is shown on each side of a mistake.
+const CONTEXT: usize = 60;
+
+#[derive(Args)]
+#[command(after_help = functions::help())]
+pub struct Arguments {
+    /// Such as 'composition((6,2):(8,2), (4,3):(3,1))', or - to read one from each line of standard input
+    expression: String,
+    /// Draw the result as a grid
+    #[arg(long)]
+    grid: bool,
+    /// Draw it in an SVG file, coloured by thread
+    #[arg(long, value_name = "FILE")]
+    svg: Option<PathBuf>,
+    /// Draw it as a thread-value layout over a tile of this shape
+    #[arg(long, value_name = "SHAPE")]
+    tile: Option<Tuple>,
+    /// Count its bank conflicts, as a layout of shared memory
+    #[arg(long)]
+    banks: bool,
+    /// The size of an element, for --banks
+    #[arg(long, value_name = "N", default_value = "4", value_parser = banks::width, requires = "banks")]
+    element_bytes: usize,
+    /// How much a thread moves at a time, for --banks [default: one element]
+    #[arg(long, value_name = "N", value_parser = banks::width, requires = "banks")]
+    access_bytes: Option<usize>,
+}
+
+pub fn run(arguments: &Arguments) -> Outcome {
+    let mut out = io::stdout().lock();
+    if arguments.expression != "-" {
+        return write!(out, "{}", arguments.answer(&arguments.expression)?)
+            .map(|()| ExitCode::SUCCESS)
+            .map_err(Into::into);
+    } else if arguments.svg.is_some() {
+        return Err("--svg takes one expression, and not -".into());
+    }
+    let mut code = ExitCode::SUCCESS;
+    for (number, line) in (1..).zip(io::stdin().lock().split(b'\n')) {
+        let line = String::from_utf8_lossy(&line?).into_owned();
+        let text = line.trim_start_matches('\u{feff}').split('#').next().unwrap_or_default().trim_end();
+        match arguments.answer(text) {
+            _ if text.is_empty() => {}
+            Ok(answer) => write!(out, "{answer}")?,
+            Err(error) => {
+                // The later results keep their lines.
+                writeln!(out, "error")?;
+                eprintln!("error: in line {number}: {error}");
+                code = ExitCode::FAILURE;
+            }
+        }
+    }
+    Ok(code)
+}
+
+impl Arguments {
+    fn answer(&self, text: &str) -> Outcome<String> {
+        let value = expression::evaluate(text).map_err(|error| pointing(text, &error))?;
+        let mut answer = format!("{value}\n");
+        if self.grid || self.svg.is_some() {
+            let picture = match (self.tile, &value) {
+                (Some(tile), _) => Picture::of_threads(tile, value.plain_layout()?),
+                (None, Value::Partition(partition)) => Picture::of_threads(partition.tile(), partition.layout()),
+                (None, _) => Picture::of_offsets(&value.layout()?),
+            }?;
+            answer += &if self.grid { picture.grid() } else { String::new() };
+            if let Some(path) = &self.svg {
+                let written = std::fs::write(path, picture.svg(&value.to_string()));
+                written.map_err(|error| format!("cannot write `{}`: {error}", path.display()))?;
+            }
+        }
+        if self.banks {
+            answer +=
+                &banks::report(&value.layout()?, self.element_bytes, self.access_bytes.unwrap_or(self.element_bytes))?;
+        }
+        Ok(answer)
+    }
+}
+
+/// The error, the text around it, and a mark under its column.
+fn pointing(text: &str, error: &ParseError) -> String {
+    let skipped = error.column.saturating_sub(CONTEXT);
+    let shown = text.chars().skip(skipped).take(2 * CONTEXT).map(|c| if c.is_control() { ' ' } else { c });
+    format!("{error}\n  {}\n  {:>2$}", String::from_iter(shown), "^", error.column - skipped)
+}

@@ -1,0 +1,170 @@
+//! Clusters: blocks that run at once, and can wait for each other and reach each other's shared memory. From `sm_90` on.
+//!
+//! `Grid::cluster` sets their size. Without it each block is a cluster by itself.
+//!
+//! ```
+//! # use warpsmith::prelude::*;
+//! #[kernel]
+//! fn rotate(values: &mut [u32]) {
+//!     let (tile, thread) = (shared_array::<u32, 32>(), block::thread_rank());
+//!     tile[thread] = values[global_thread_index()];
+//!     cluster::scope(|peers| {
+//!         let next = peers.shared(tile, (cluster::rank() + 1) % cluster::size());
+//!         values[global_thread_index()] = next[thread];
+//!     });
+//! }
+//! ```
+//!
+//! A peer's memory lasts only as long as the peer. So a panic in a kernel that uses [`Peers`] is recorded and then traps:
+//! the message still arrives, but on a GPU the CUDA context is lost.
+
+use crate::{block, shared_array};
+use std::slice;
+use warpsmith_core::{Pod, intrinsics};
+use warpsmith_macros::{device, ptx};
+
+/// The most blocks that a cluster can have. Only 8 are sure to fit on every card.
+pub const MAX_SIZE: usize = 16;
+
+#[device]
+fn register(name: &'static str) -> usize {
+    let value: u32;
+    // SAFETY: it reads a register.
+    unsafe { ptx!("mov.u32 {}, %{};", out(reg) value, const name, options(pure, nomem, divergent, arch = "sm_90")) };
+    value as usize
+}
+
+/// This block's place in its cluster, with `x` varying fastest: `%cluster_ctarank`.
+#[device]
+pub fn rank() -> usize {
+    register("cluster_ctarank")
+}
+
+/// How many blocks a cluster has: `%cluster_nctarank`.
+#[device]
+pub fn size() -> usize {
+    register("cluster_nctarank")
+}
+
+/// This cluster's place in the grid, with `x` varying fastest.
+#[device]
+pub fn index() -> usize {
+    (register("clusterid.z") * register("nclusterid.y") + register("clusterid.y")) * register("nclusterid.x")
+        + register("clusterid.x")
+}
+
+/// How many clusters the grid has.
+#[device]
+pub fn count() -> usize {
+    register("nclusterid.z") * register("nclusterid.y") * register("nclusterid.x")
+}
+
+/// Waits for every thread of the cluster that has not ended. What they wrote before it, all can read after it.
+#[device]
+pub fn sync() {
+    // SAFETY: the two are a pair.
+    unsafe {
+        arrive(true);
+        wait();
+    }
+}
+
+/// The first half of [`sync`]: `barrier.cluster.arrive`. Unless it `releases`, it orders none of this thread's accesses,
+/// and costs less.
+///
+/// # Safety
+/// The thread calls [`wait`] before it arrives again.
+#[device]
+pub unsafe fn arrive(releases: bool) {
+    // SAFETY: the caller vouches for it.
+    unsafe {
+        match releases {
+            true => ptx!("barrier.cluster.arrive.release;", options(arch = "sm_90", ptx = "8.0")),
+            false => ptx!("barrier.cluster.arrive.relaxed;", options(arch = "sm_90", ptx = "8.0")),
+        }
+    }
+}
+
+/// The second half: `barrier.cluster.wait.acquire`.
+///
+/// # Safety
+/// The thread has called [`arrive`] since it last waited.
+#[device]
+pub unsafe fn wait() {
+    // SAFETY: the caller vouches for it.
+    unsafe { ptx!("barrier.cluster.wait.acquire;", options(arch = "sm_90", ptx = "8.0")) };
+}
+
+/// Calls `work` between two [`sync`]s, so that every block has started and none ends meanwhile. Every thread calls it.
+#[device]
+pub fn scope<R>(work: impl FnOnce(&Peers) -> R) -> R {
+    sync();
+    let result = work(&Peers(()));
+    sync();
+    result
+}
+
+/// The way to the other blocks' shared memory, while they are sure to have it.
+#[device]
+#[derive(Debug)]
+pub struct Peers(());
+
+#[device]
+impl Peers {
+    /// What the block with this rank has where this block has `own`, which is in shared memory.
+    ///
+    /// # Panics
+    /// If the cluster has no such block.
+    pub fn shared<T: Pod>(&self, own: &[T], rank: usize) -> &[T] {
+        // SAFETY: every block has the same shared memory, and this one's lasts while `self` is borrowed.
+        unsafe { slice::from_raw_parts(mapped(own.as_ptr(), rank), own.len()) }
+    }
+
+    /// [`Self::shared`], for writing. Like all shared memory, it belongs to every thread.
+    #[allow(clippy::mut_from_ref)]
+    pub fn shared_mut<T: Pod>(&self, own: &mut [T], rank: usize) -> &mut [T] {
+        // SAFETY: as above.
+        unsafe { slice::from_raw_parts_mut(mapped(own.as_ptr(), rank), own.len()) }
+    }
+}
+
+#[device]
+fn mapped<T>(own: *const T, rank: usize) -> *mut T {
+    assert!(rank < size(), "a cluster of {} blocks has no rank {rank}", size());
+    // SAFETY: it is empty. It makes a panic trap.
+    unsafe { ptx!("", options(pure, nomem, divergent, counts_threads)) };
+    address_in(own, rank)
+}
+
+/// The address in another block of what `own` points at in this one's shared memory: `mapa`.
+///
+/// It can be followed if that block exists, after a cluster barrier and before one which that block waits for.
+#[device]
+pub fn address_in<T>(own: *const T, rank: usize) -> *mut T {
+    intrinsics::require(
+        intrinsics::state_space(own) == ".shared",
+        "only shared memory has a twin in the cluster's other blocks, and this is not known to be in it",
+    );
+    let address: usize;
+    // SAFETY: it only works out an address.
+    unsafe {
+        ptx!(
+            "mapa.u64 {}, {}, {};",
+            out(reg) address, in(reg) own, in(reg) rank as u32,
+            options(pure, nomem, divergent, arch = "sm_90"),
+        )
+    };
+    intrinsics::assume_aligned(address as *const T, intrinsics::known_alignment(own))
+}
+
+/// Combines the values of all the cluster's threads in order, as [`block::reduce`] does for a block.
+#[device]
+pub fn reduce<T: Pod>(value: T, combine: impl Fn(T, T) -> T) -> T {
+    let (own, totals) = (block::reduce(value, &combine), shared_array::<T, MAX_SIZE>());
+    scope(|peers| {
+        for peer in (block::thread_rank()..size()).step_by(block::thread_count()) {
+            peers.shared_mut(totals, peer)[rank()] = own;
+        }
+    });
+    totals[1..size()].iter().fold(totals[0], |all, total| combine(all, *total))
+}

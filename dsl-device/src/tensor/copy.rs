@@ -1,0 +1,126 @@
+//! Copies of a tile by many threads.
+
+use super::access::{Vectors, is_global};
+use super::fragment::zeroed;
+use super::{Access, Fragment, Partition, Tensor, TensorMut};
+use crate::block;
+use warpsmith_core::{Pod, intrinsics};
+use warpsmith_macros::{device, ptx};
+
+/// One thread's share in copying tiles of known shape, by a [`Partition`].
+///
+/// Each access is as wide as the layouts and their alignment allow, up to 16 bytes. Only a vector that a ragged edge cuts
+/// goes element by element. Where the source is absent the target gets zeros.
+#[device]
+#[derive(Clone, Copy, Debug)]
+pub struct TiledCopy {
+    partition: Partition,
+    thread: usize,
+    /// In bytes, or 0.
+    demand: usize,
+}
+
+#[device]
+impl TiledCopy {
+    /// For this thread, by its rank in the block.
+    pub fn new(partition: Partition) -> Self {
+        Self { partition, thread: block::thread_rank(), demand: 0 }
+    }
+
+    /// For the partition's thread with this number instead.
+    pub fn for_thread(self, thread: usize) -> Self {
+        Self { thread, ..self }
+    }
+
+    /// Demands accesses of so many bytes. Tensors that do not allow that are an error of compilation, which says why.
+    pub fn width(self, bytes: usize) -> Self {
+        intrinsics::require(matches!(bytes, 1 | 2 | 4 | 8 | 16), "an access has 1, 2, 4, 8 or 16 bytes");
+        Self { demand: bytes, ..self }
+    }
+
+    /// Reads this thread's part of a tile.
+    pub fn load<T: Pod, A: Access>(&self, source: Tensor<T, A>) -> Fragment<T> {
+        let source = source.partition(&self.partition, self.thread);
+        source.read(zeroed(), source.vectors(self.demand))
+    }
+
+    /// Writes it.
+    pub fn store<T: Pod>(&self, target: TensorMut<T>, fragment: &Fragment<T>) {
+        let target = target.partition(&self.partition, self.thread);
+        target.write(fragment, target.vectors(self.demand));
+    }
+
+    /// Copies it, through registers.
+    ///
+    /// # Panics
+    /// If the tiles' modes differ in size.
+    pub fn copy<T: Pod, A: Access>(&self, target: TensorMut<T>, source: Tensor<T, A>) {
+        require_alike(&target, &source);
+        self.store(target, &self.load(source));
+    }
+
+    /// Starts to copy it from global to shared memory, with `cp.async`. Commit and wait as for
+    /// [`async_copy`](crate::async_copy). If fewer than 4 bytes can move at a time, it goes through registers at once.
+    ///
+    /// # Panics
+    /// As [`Self::copy`] does.
+    pub fn copy_async<T: Pod, A: Access>(&self, target: TensorMut<T>, source: Tensor<T, A>) {
+        require_alike(&target, &source);
+        intrinsics::require(
+            is_global(source.start) && intrinsics::state_space(target.start) == ".shared",
+            "an asynchronous copy goes from global to shared memory\n  help: use `copy`",
+        );
+        let (to, from) =
+            (target.partition(&self.partition, self.thread), source.partition(&self.partition, self.thread));
+        let (wide_to, wide_from) = (to.vectors(self.demand), from.vectors(self.demand));
+        let vectors = [to.meeting(wide_to.shared_with(wide_from), self.demand), wide_from.shared_with(wide_to)];
+        let bytes = vectors[0].len * size_of::<T>();
+        let alignment = intrinsics::known_alignment(to.start).min(intrinsics::known_alignment(from.start));
+        if !matches!(bytes, 4 | 8 | 16) || alignment < bytes {
+            return self.copy(target, source);
+        }
+        #[unroll]
+        for number in 0..Fragment::filled(to.shape(), 0u8).values().len() / vectors[0].len {
+            start_vector(&to, &from, vectors, vectors[0].start(number));
+        }
+    }
+}
+
+#[device]
+fn require_alike<T: Pod, A: Access>(target: &TensorMut<T>, source: &Tensor<T, A>) {
+    let mut is_alike = target.view.rank() == source.view.rank();
+    #[unroll]
+    for (to, from) in target.view.modes().zip(source.view.modes()) {
+        is_alike &= to.size() == from.size();
+    }
+    intrinsics::check_early(|| {
+        assert!(is_alike, "cannot copy a tile of shape {} to one of shape {}", source.shape(), target.shape());
+    });
+}
+
+#[device]
+fn start_vector<T: Pod, A: Access>(target: &TensorMut<T>, source: &Tensor<T, A>, vectors: [Vectors; 2], first: usize) {
+    let (to, from, len) = (target.spot(first, vectors[0]), source.spot(first, vectors[1]), vectors[0].len);
+    let (bytes, mut read) = (len * size_of::<T>(), 0);
+    #[unroll]
+    for element in 0..len {
+        read += u32::from(source.has(from, vectors[1], element)) * size_of::<T>() as u32;
+    }
+    // SAFETY: it reads only the elements that are present, which come first, and writes only a whole vector.
+    unsafe {
+        ptx!(
+            "{} cp.async{}.shared.global [{}], [{}], {}, {};",
+            in(guard) target.has(to, vectors[0], len - 1),
+            const if bytes == 16 { ".cg" } else { ".ca" },
+            in(shared) to.pointer, in(global) from.pointer, const bytes, in(reg) read,
+            options(divergent, arch = "sm_80"),
+        );
+        target.for_ragged(to, vectors[0], |element, pointer| {
+            pointer.write(if source.has(from, vectors[1], element) {
+                from.pointer.add(element).read()
+            } else {
+                zeroed()
+            });
+        });
+    }
+}

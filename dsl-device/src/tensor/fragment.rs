@@ -1,0 +1,180 @@
+//! A thread's values, in registers.
+
+use crate::layout::{IntoTuple, Layout, Tuple, is};
+use crate::{Scalar, words};
+use std::ops::{Index, IndexMut};
+use warpsmith_core::{Pod, intrinsics};
+use warpsmith_macros::{device, ptx};
+
+/// How many values a [`Fragment`] can have, which is about as many registers as a thread can.
+pub const MAX_FRAGMENT_LEN: usize = 256;
+
+/// Values with a known shape, which stay in registers while every index into them is known.
+///
+/// One that was loaded from a ragged edge knows which of its values are absent. They are zeros, and no closure sees them.
+#[device]
+#[derive(Clone, Copy)]
+pub struct Fragment<T: Pod> {
+    pub(super) values: [T; MAX_FRAGMENT_LEN],
+    pub(super) present: [bool; MAX_FRAGMENT_LEN],
+    len: usize,
+    shape: Tuple,
+}
+
+#[device]
+pub(super) fn zeroed<T: Pod>() -> T {
+    words::read(words::zeroed::<T>())
+}
+
+#[device]
+impl<T: Pod> Fragment<T> {
+    /// One value throughout.
+    pub fn filled(shape: impl IntoTuple, value: T) -> Self {
+        let shape = shape.into_tuple();
+        intrinsics::check_early(|| {
+            assert!(
+                is(shape.size() <= MAX_FRAGMENT_LEN),
+                "a fragment has a known shape of at most 256 values, and this one would have {shape}\n  \
+                 help: take a `tile` of known shape, and `partition` it among more threads"
+            );
+        });
+        Self { values: [value; MAX_FRAGMENT_LEN], present: [true; MAX_FRAGMENT_LEN], len: shape.size(), shape }
+    }
+
+    /// Its shape.
+    pub fn shape(&self) -> Tuple {
+        self.shape
+    }
+
+    /// Its values, with the leftmost mode varying fastest. Indexing it is indexing these.
+    pub fn values(&self) -> &[T] {
+        &self.values[..self.len]
+    }
+
+    /// The same, for writing.
+    pub fn values_mut(&mut self) -> &mut [T] {
+        &mut self.values[..self.len]
+    }
+
+    /// The value at a coordinate or an index, unless that is absent.
+    ///
+    /// # Panics
+    /// If it is outside the shape.
+    pub fn get(&self, coord: impl IntoTuple) -> Option<T> {
+        let index = Layout::column_major(self.shape).offset(coord);
+        self.present[index].then_some(self.values[index])
+    }
+
+    /// The same, with `value` in place of each absent one.
+    pub fn or(&self, value: T) -> Self {
+        let mut whole = Self::filled(self.shape, value);
+        #[unroll]
+        for index in 0..self.len {
+            whole.values[index] = if self.present[index] { self.values[index] } else { value };
+        }
+        whole
+    }
+
+    /// A function of each value.
+    pub fn map<U: Pod>(&self, mut function: impl FnMut(T) -> U) -> Fragment<U> {
+        self.zip(self, |value, _| function(value))
+    }
+
+    /// A function of each value and the other's at the same index. It is absent where either is.
+    ///
+    /// # Panics
+    /// If the two differ in size.
+    pub fn zip<U: Pod, V: Pod>(&self, other: &Fragment<U>, mut function: impl FnMut(T, U) -> V) -> Fragment<V> {
+        other.require_size_of(self.shape);
+        let mut result = Fragment::filled(self.shape, zeroed());
+        #[unroll]
+        for index in 0..self.len {
+            let is_present = self.present[index] & other.present[index];
+            let value =
+                if is_present { function(self.values[index], other.values[index]) } else { result.values[index] };
+            (result.values[index], result.present[index]) = (value, is_present);
+        }
+        result
+    }
+
+    /// Combines `first` with each value in turn. `block::reduce` and `warp::reduce` go on across threads.
+    pub fn reduce<U>(&self, first: U, mut combine: impl FnMut(U, T) -> U) -> U {
+        let mut result = first;
+        #[unroll]
+        for index in 0..self.len {
+            result = if self.present[index] { combine(result, self.values[index]) } else { result };
+        }
+        result
+    }
+
+    pub(super) fn require_size_of(&self, shape: Tuple) {
+        intrinsics::check_early(|| {
+            assert!(is(shape.size() == self.len), "the shapes {shape} and {} differ in size", self.shape);
+        });
+    }
+}
+
+#[device]
+impl<T: Scalar> Fragment<T> {
+    /// Each value `as U`. From `f32` to `f16` or `bf16` it converts two at a time, which [`Self::map`] would not.
+    pub fn cast<U: Scalar>(&self) -> Fragment<U> {
+        let mut result = Fragment::filled(self.shape, U::ZERO);
+        result.present = self.present;
+        #[unroll]
+        for index in (0..self.len).step_by(2) {
+            [result.values[index], result.values[index + 1]] = cast_pair([self.values[index], self.values[index + 1]]);
+        }
+        result
+    }
+}
+
+/// PTX's name for a type that is a float of up to 32 bits.
+#[device]
+fn float_name<T: Scalar>() -> &'static str {
+    match (T::from_f32(0.5) != T::ZERO, size_of::<T>()) {
+        (true, 4) => "f32",
+        (true, 2) if T::MAX.cast::<f32>() > 1e5 => "bf16",
+        (true, 2) => "f16",
+        _ => "",
+    }
+}
+
+#[device]
+fn cast_pair<T: Scalar, U: Scalar>(pair: [T; 2]) -> [U; 2] {
+    match (float_name::<T>(), float_name::<U>()) {
+        ("f32", "f16" | "bf16") => {
+            let [low, high]: [f32; 2] = pair.map(T::cast);
+            let both: u32;
+            // SAFETY: it only converts.
+            unsafe {
+                ptx!(
+                    "cvt.rn.{}x2.f32 {}, {}, {};",
+                    const float_name::<U>(), out(reg) both, in(reg) high, in(reg) low,
+                    options(pure, nomem, divergent, arch = "sm_80"),
+                )
+            };
+            words::read(&[both])
+        }
+        ("bf16", "f32") => {
+            let both = words::of(pair)[0];
+            [both << 16, both & 0xffff_0000].map(|bits| U::from_f32(f32::from_bits(bits)))
+        }
+        _ => pair.map(T::cast),
+    }
+}
+
+#[device]
+impl<T: Pod> Index<usize> for Fragment<T> {
+    type Output = T;
+
+    fn index(&self, index: usize) -> &T {
+        &self.values()[index]
+    }
+}
+
+#[device]
+impl<T: Pod> IndexMut<usize> for Fragment<T> {
+    fn index_mut(&mut self, index: usize) -> &mut T {
+        &mut self.values_mut()[index]
+    }
+}

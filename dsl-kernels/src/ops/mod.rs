@@ -1,0 +1,55 @@
+//! Kernels that run at the speed of memory, on views of any size and strides.
+//!
+//! ```
+//! use warpsmith::{ops, prelude::*};
+//!
+//! # fn main() -> warpsmith::Result<()> {
+//! let (device, matrix) = (Device::open()?, Layout::row_major((2, 2)));
+//! let (x, mut y) = (device.upload(&[0.0, 0.0, 1e30, f32::NEG_INFINITY])?, device.zeros(4)?);
+//! ops::softmax(&device, &x.view(matrix)?, &mut y.view_mut(matrix)?)?;
+//! assert_eq!(y.to_vec()?, [0.5, 0.5, 1.0, 0.0]);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! A *row* runs along a view's last mode, and each coordinate of the other modes has one. All compute in `f32`, and round
+//! once. They are fastest where rows have a stride of 1 and start at multiples of 16 bytes. Each queues its work, and gives
+//! an `ErrorKind::InvalidArgument` if the shapes do not fit.
+
+#[allow(missing_docs)]
+mod normalise;
+mod rows;
+mod scan;
+#[allow(missing_docs)]
+mod sum;
+#[allow(missing_docs)]
+mod team;
+mod transpose;
+
+use half::{bf16, f16};
+pub use normalise::{rms_norm, softmax};
+pub use scan::scan;
+pub use sum::sum;
+pub use transpose::transpose;
+use warpsmith_device::Float;
+
+#[doc(hidden)]
+pub mod zz {
+    pub use super::{normalise::*, scan::*, sum::*, team::*, transpose::*};
+}
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// `f32`, `f16` or `bf16`.
+pub trait Element: Float + sealed::Sealed {}
+
+macro_rules! elements {
+    ($($ty:ty)*) => {$(
+        impl sealed::Sealed for $ty {}
+        impl Element for $ty {}
+    )*};
+}
+
+elements!(f32 f16 bf16);

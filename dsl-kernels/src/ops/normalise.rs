@@ -1,0 +1,174 @@
+//! Softmax and RMSNorm: each sums up a row, and then scales it.
+//!
+//! A row is read once, and kept between the two: in a block's registers, or if it is long in the shared memory of a
+//! cluster. Only one that is longer still is read twice.
+
+use super::Element;
+use super::rows::{Rows, invalid, plain, sizes};
+use super::team::{Limits, Team};
+use std::f32::consts::LOG2_E;
+use warpsmith_core::{Arch, Pod};
+use warpsmith_device::layout::Layout;
+use warpsmith_device::math::approx;
+use warpsmith_device::tensor::{Fragment, Tensor, TensorMut, TiledCopy};
+use warpsmith_device::{async_copy, dynamic_shared};
+use warpsmith_macros::{device, kernel};
+use warpsmith_runtime::{AsStream, Grid, Result, TensorView, TensorViewMut};
+
+/// A block's share of a long row. Three fit on a multiprocessor, and take turns at computing and at waiting for memory.
+const STAGE_BYTES: usize = 64 << 10;
+
+#[device]
+#[derive(Clone, Copy)]
+pub struct Plan {
+    pub team: Team,
+    /// How many chunks each block keeps in shared memory, or 0.
+    pub staged: usize,
+}
+
+impl Plan {
+    fn new<T>(on: &impl AsStream, rows: &Rows<T>) -> Self {
+        let team = |len, values, threads| Team::new(len, rows.vector_len(), Limits { values, threads, blocks: 1 });
+        let (in_registers, staging) = (team(rows.len, 32, 1024), team(rows.len, 16, 512));
+        let blocks = (rows.len * size_of::<T>()).div_ceil(STAGE_BYTES).next_power_of_two();
+        if !in_registers.is_outgrown || blocks > 8 || on.as_stream().device().properties().arch < Arch::SM_90 {
+            return Self { team: in_registers, staged: 0 };
+        }
+        Self { team: Team { blocks, ..staging }, staged: rows.len.div_ceil(blocks * staging.chunk_len()) }
+    }
+
+    pub fn grid<T>(&self, rows: usize) -> Grid {
+        self.team.grid(rows).shared_bytes(self.staged * self.team.chunk_len() * size_of::<T>())
+    }
+}
+
+/// `summarise` and `combine` make something of a row, with which `scale` makes the output of a thread's part of a chunk.
+#[device]
+fn normalise<T: Element, S: Pod>(
+    (x, y, Plan { team, staged }): (Tensor<T>, TensorMut<T>, Plan),
+    padding: T,
+    summarise: impl Fn(&Fragment<f32>) -> S,
+    combine: impl Fn(S, S) -> S,
+    scale: impl Fn(&Fragment<f32>, usize, S) -> Fragment<f32>,
+) {
+    let (x, y, len) = (x.slice((team.row(), ..)), y.slice((team.row(), ..)), team.chunk_len());
+    let (partition, thread) = (team.partition(), team.thread());
+    let (own_x, own_y) = (x.partition(&partition, thread), y.partition(&partition, thread));
+    let load = |from: Tensor<T>, chunk: usize| from.slice((.., chunk)).load_or(padding).cast();
+    let store = |values: &Fragment<f32>, chunk, all| own_y.slice((.., chunk)).store(&scale(values, chunk, all).cast());
+    // SAFETY: each path ends it, and nothing else has a cluster barrier.
+    let meeting = unsafe { team.meet() };
+    if staged > 0 {
+        let first = team.rank() * staged;
+        let share = x.size().saturating_sub(first * len).min(staged * len);
+        let stage = TensorMut::from_mut_slice(dynamic_shared(), Layout::new(share, 1));
+        let (copy, own_stage) =
+            (TiledCopy::new(partition).for_thread(thread), stage.as_readable().partition(&partition, thread));
+        #[unroll]
+        for chunk in 0..staged {
+            copy.copy_async(stage.tile(len, chunk), x.tile(len, first + chunk));
+            async_copy::commit();
+        }
+        // A thread reads only what it has copied itself, so no barrier is needed.
+        let summary = |chunk| {
+            async_copy::wait(staged - 1 - chunk);
+            summarise(&load(own_stage, chunk))
+        };
+        let mut own = summary(0);
+        #[unroll]
+        for chunk in 1..staged {
+            own = combine(own, summary(chunk));
+        }
+        let all = meeting.reduce(own, &combine);
+        (0..staged).for_each(|chunk| store(&load(own_stage, chunk), first + chunk, all));
+    } else if team.is_outgrown {
+        let chunks = own_x.extent(1);
+        let own =
+            (1..chunks).fold(summarise(&load(own_x, 0)), |own, chunk| combine(own, summarise(&load(own_x, chunk))));
+        let all = meeting.reduce(own, &combine);
+        (0..chunks).for_each(|chunk| store(&load(own_x, chunk), chunk, all));
+    } else {
+        let values = load(own_x, 0);
+        store(&values, 0, meeting.reduce(summarise(&values), &combine));
+    }
+}
+
+#[device]
+fn exp(x: f32) -> f32 {
+    approx::exp2(x * LOG2_E)
+}
+
+/// Some values are summed up as their largest, and the sum of their exponentials relative to it.
+#[kernel(max_threads = 1024)]
+pub fn softmax_rows<T: Element>(x: Tensor<T>, y: TensorMut<T>, #[comptime] plan: Plan) {
+    // It is finite, so that values which are all -∞ give zeros and not NaNs.
+    let largest = |values: &Fragment<f32>| values.reduce(f32::MIN, f32::max);
+    normalise(
+        (x, y, plan),
+        T::NEG_INFINITY,
+        |values| {
+            let top = largest(values);
+            [top, values.reduce(0.0, |sum, value| sum + exp(value - top))]
+        },
+        |[a, a_sum], [b, b_sum]| {
+            let factor = exp(-(a - b).abs());
+            if a > b { [a, b_sum.mul_add(factor, a_sum)] } else { [b, a_sum.mul_add(factor, b_sum)] }
+        },
+        |values, _, [overall, sum]| {
+            let top = largest(values);
+            let factor = exp(top - overall) * approx::recip(sum);
+            values.map(|value| exp(value - top) * factor)
+        },
+    );
+}
+
+#[kernel(max_threads = 1024)]
+pub fn rms_norm_rows<T: Element>(
+    x: Tensor<T>,
+    weight: Tensor<T>,
+    y: TensorMut<T>,
+    epsilon: f32,
+    #[comptime] plan: Plan,
+) {
+    let weights = weight.partition(&plan.team.partition(), plan.team.thread());
+    normalise(
+        (x, y, plan),
+        T::ZERO,
+        |values| values.reduce(0.0, |sum, value| value.mul_add(value, sum)),
+        |a, b| a + b,
+        |values, chunk, squares| {
+            let factor = approx::rsqrt(approx::div(squares, weight.size() as f32) + epsilon);
+            values.zip(&weights.slice((.., chunk)).load_or(T::ZERO).cast::<f32>(), |value, weight| {
+                value * factor * weight
+            })
+        },
+    );
+}
+
+/// Each row's `exp(x) / sum(exp(x))`, which no finite value overflows.
+///
+/// -∞ gives 0. As in PyTorch, a row with a NaN or +∞, or with only -∞, gives NaNs.
+pub fn softmax<T: Element>(on: &impl AsStream, x: &TensorView<T>, y: &mut TensorViewMut<T>) -> Result<()> {
+    let mut rows = Rows::new("softmax", x, y)?;
+    let plan = Plan::new(on, &rows);
+    softmax_rows::launch(on, plan.grid::<T>(rows.count), &rows.x, &mut rows.y, plan)
+}
+
+/// Each row's `x / sqrt(mean(x²) + epsilon) * weight`. `weight` has one mode, as long as a row.
+pub fn rms_norm<T: Element>(
+    on: &impl AsStream,
+    x: &TensorView<T>,
+    weight: &TensorView<T>,
+    y: &mut TensorViewMut<T>,
+    epsilon: f32,
+) -> Result<()> {
+    let mut rows = Rows::new("rms_norm", x, y)?;
+    if sizes(weight.layout()) != [rows.len] {
+        let (len, shape) = (rows.len, weight.layout().shape());
+        return Err(invalid(format!(
+            "`rms_norm` needs a weight for each of a row's {len} elements, but they have the shape {shape}"
+        )));
+    }
+    let (weight, plan) = (weight.with_layout(plain("rms_norm", weight.layout().mode(0))?)?, Plan::new(on, &rows));
+    rms_norm_rows::launch(on, plan.grid::<T>(rows.count), &rows.x, &weight, &mut rows.y, epsilon, plan)
+}

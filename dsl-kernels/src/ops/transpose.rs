@@ -1,0 +1,68 @@
+//! A transpose through shared memory, so that both the reads and the writes fill whole lines.
+
+use super::rows::{invalid, plain, sizes, vector_len};
+use warpsmith_device::layout::{Layout, Swizzle};
+use warpsmith_device::tensor::{Partition, Tensor, TensorMut, TiledCopy};
+use warpsmith_device::{Scalar, block_idx, sync_threads, thread_idx};
+use warpsmith_macros::{device, kernel};
+use warpsmith_runtime::{AsStream, Grid, Result, TensorView, TensorViewMut};
+
+const THREADS: usize = 256;
+
+/// Along rows, in vectors of so many elements.
+#[device]
+fn by_rows(vector_len: usize) -> TiledCopy {
+    let across = (32 / vector_len).max(8);
+    let partition = Partition::new(Layout::row_major((THREADS / across, across)), Layout::row_major((1, vector_len)));
+    TiledCopy::new(partition).for_thread(thread_idx().x as usize % THREADS)
+}
+
+/// Copies the rows of `x` to the columns of `y`, or unless it `turns` to its rows.
+#[kernel(max_threads = THREADS)]
+pub fn move_tiles<T: Scalar>(
+    x: Tensor<T>,
+    y: TensorMut<T>,
+    #[comptime] [rows, columns]: [usize; 2],
+    #[comptime] [x_vector, y_vector]: [usize; 2],
+    #[comptime] turns: bool,
+    #[comptime] across: bool,
+) {
+    // Eight threads that read down a column, 16 bytes' worth of rows apart, find it in eight different sets of banks.
+    let swizzle = Swizzle::new(3, (16 / size_of::<T>()).ilog2() as usize, columns.ilog2() as isize);
+    let (staged, index) =
+        (TensorMut::shared(Layout::row_major((rows, columns)).swizzled(swizzle)), block_idx().x as usize);
+    let n = x.extent(1).div_ceil(columns) as u32;
+    let m = x.extent(0).div_ceil(rows) as u32;
+    let index = index as u32;
+    let (i, j) = if across { (index / n.max(1), index % n.max(1)) } else { (index % m.max(1), index / m.max(1)) };
+    let (i, j) = (i as usize, j as usize);
+    by_rows(x_vector).copy(staged, x.tile((rows, columns), (i, j)));
+    sync_threads();
+    if turns {
+        by_rows(y_vector).copy(y.tile((columns, rows), (j, i)), staged.transposed());
+    } else {
+        by_rows(y_vector).copy(y.tile((rows, columns), (i, j)), staged);
+    }
+}
+
+/// Writes element `(i, j)` of the matrix `x` to `(j, i)` of `y`. It takes any number type.
+pub fn transpose<T: Scalar>(on: &impl AsStream, x: &TensorView<T>, y: &mut TensorViewMut<T>) -> Result<()> {
+    let (from, to) = (x.layout(), y.layout());
+    if from.rank() != 2 || sizes(from) != sizes(to.transposed()) {
+        let (from, to) = (from.shape(), to.shape());
+        return Err(invalid(format!(
+            "`transpose` needs matrices of shapes (m,n) and (n,m), but they have {from} and {to}"
+        )));
+    }
+    // Each side is taken along whichever of its modes has the smaller stride.
+    let along_rows = |layout: Layout| -> Result<_> {
+        let [down, across] = [plain("transpose", layout.mode(0))?, plain("transpose", layout.mode(1))?];
+        let is_flipped = down.stride().size() < across.stride().size();
+        Ok((Layout::from_modes(&if is_flipped { [across, down] } else { [down, across] }), is_flipped))
+    };
+    let ((from, x_flipped), (to, y_flipped)) = (along_rows(from)?, along_rows(to)?);
+    let (x, mut y) = (x.with_layout(from)?, y.with_layout(to)?);
+    let (side, vectors) = ((128 / size_of::<T>()).max(64), [vector_len(&x), vector_len(&y.as_view())]);
+    let tiles = from.mode(0).size().div_ceil(side) * from.mode(1).size().div_ceil(side);
+    move_tiles::launch(on, Grid::new(tiles, THREADS), &x, &mut y, [side; 2], vectors, x_flipped == y_flipped, false)
+}

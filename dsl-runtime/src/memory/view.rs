@@ -1,0 +1,121 @@
+//! Parts of buffers with a layout, which kernels take as tensors.
+
+use super::Span;
+use crate::{Error, ErrorKind, Launch, Result};
+use std::fmt;
+use std::marker::PhantomData;
+use warpsmith_core::probe::function_item;
+use warpsmith_core::{Encoding, Parameter, Passing, Pod, TypeRef};
+use warpsmith_device::layout::Layout;
+use warpsmith_device::tensor::{MAX_AXES, Numbers, Tensor, TensorForm, TensorMut, assemble, assemble_mut};
+
+/// Device memory with a layout, for a kernel's `Tensor`. A buffer's `view` gives it.
+#[derive(Clone, Copy)]
+pub struct TensorView<'a, T>(Viewed<'a>, PhantomData<&'a [T]>);
+
+/// Device memory with a layout, for a kernel's `TensorMut`. A buffer's `view_mut` gives it.
+pub struct TensorViewMut<'a, T>(Viewed<'a>, PhantomData<&'a mut [T]>);
+
+#[derive(Clone, Copy)]
+pub(super) struct Viewed<'a> {
+    span: Span<'a>,
+    layout: Layout,
+    form: TensorForm,
+    numbers: Numbers,
+}
+
+impl<'a> Viewed<'a> {
+    pub fn new(span: Span<'a>, layout: Layout) -> Result<Self> {
+        let invalid = |message| Error::new(ErrorKind::InvalidArgument, message);
+        let (needed, length) = (layout.cosize(), span.length);
+        let span = span.part(..needed).map_err(|_| {
+            invalid(format!("the layout {layout} needs {needed} elements, and the memory has {length}"))
+        })?;
+        let (form, numbers) = TensorForm::at(&layout, span.element_bytes(), span.address() as usize)
+            .ok_or_else(|| invalid(format!("a tensor's layout can have {MAX_AXES} extents, and this is {layout}")))?;
+        Ok(Self { span, layout, form, numbers })
+    }
+}
+
+macro_rules! views {
+    ($($name:ident $(, $mutable:tt)?: $tensor:ident, $assemble:ident, $writes:literal;)*) => {$(
+        impl<'a, T> $name<'a, T> {
+            pub(super) fn new(viewed: Viewed<'a>) -> Self {
+                Self(viewed, PhantomData)
+            }
+
+            /// Its layout.
+            pub fn layout(&self) -> Layout {
+                self.0.layout
+            }
+
+            /// What a kernel that takes it is compiled for.
+            pub fn form(&self) -> TensorForm {
+                self.0.form
+            }
+
+            /// Its memory from the same start, with another layout that has no larger a cosize.
+            pub fn with_layout(&$($mutable)? self, layout: Layout) -> Result<$name<'_, T>> {
+                Viewed::new(self.0.span, layout).map($name::new)
+            }
+
+            /// The same with its modes in the opposite order, which transposes a matrix and moves nothing.
+            pub fn transposed(self) -> Self {
+                Self::new(Viewed::new(self.0.span, self.0.layout.transposed()).expect("it has the same leaves"))
+            }
+        }
+
+        impl<T> fmt::Debug for $name<'_, T> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, "{} of {} on {:?}", self.0.layout, std::any::type_name::<T>(), self.0.span.device())
+            }
+        }
+
+        impl<T: Pod> TensorParameter for $tensor<'_, T> {
+            type View<'a> = $name<'a, T>;
+
+            fn describe() -> [Parameter; 3] {
+                describe::<T>($writes, function_item($assemble::<T>, $assemble::<T> as *const ()))
+            }
+
+            fn bind<'a>(view: &'a $name<'_, T>, launch: &mut Launch<'a>) -> Result<()> {
+                launch.memory(view.0.span, $writes, None).and_then(|()| launch.value(&view.0.numbers))
+            }
+        }
+    )*};
+}
+
+views! {
+    TensorView: Tensor, assemble, false;
+    TensorViewMut, mut: TensorMut, assemble_mut, true;
+}
+
+impl<T> TensorViewMut<'_, T> {
+    /// The same, for reading.
+    pub fn as_view(&self) -> TensorView<'_, T> {
+        TensorView::new(self.0)
+    }
+}
+
+/// A kernel's parameter whose type is written as `Tensor` or `TensorMut`.
+#[diagnostic::on_unimplemented(
+    message = "a kernel's parameter of a type with this name must be Warpsmith's, and this is `{Self}`",
+    note = "import your own type under another name"
+)]
+pub trait TensorParameter {
+    /// What the host lends.
+    type View<'a>;
+
+    /// The parameters that it is assembled from.
+    fn describe() -> [Parameter; 3];
+    /// Passes the two of those that are dynamic.
+    fn bind<'a>(view: &'a Self::View<'_>, launch: &mut Launch<'a>) -> Result<()>;
+}
+
+fn describe<T: Pod>(mutable: bool, assemble: TypeRef) -> [Parameter; 3] {
+    [
+        Parameter::new(Encoding::of::<TensorForm>(), Passing::Known),
+        Parameter::new(Encoding::of::<T>(), Passing::Reference { slice: true, mutable }),
+        Parameter { assembly: Some((assemble, 3)), ..Parameter::new(Encoding::of::<Numbers>(), Passing::Value) },
+    ]
+}

@@ -1,0 +1,83 @@
+//! Shared memory, which the other blocks of a cluster can reach only while its own block is sure to be running.
+
+use rustc_hash::FxHashMap;
+
+use super::atomic::Locations;
+use super::block::Order;
+use super::clock::Serial;
+use super::race::Viewpoint;
+use super::shadow::{Shadow, Stamp};
+use super::{BlockChecks, Clock, Witness};
+use crate::fault::Faulty;
+use crate::memory::owner;
+use crate::{Fault, FaultKind};
+
+const HELP: &str = "reach other blocks' memory only between two cluster barriers, as in `cluster::scope`";
+
+/// The state of the checks for one block's shared memory.
+#[derive(Default)]
+pub struct SharedChecks {
+    /// It keeps the stamps of the blocks that had the memory before, until a word is next touched.
+    pub(super) shadow: Shadow,
+    pub(super) locations: Locations,
+    /// The last access by each thread of another block.
+    visits: FxHashMap<(Serial, usize), Stamp>,
+}
+
+impl SharedChecks {
+    pub fn clear(&mut self) {
+        self.locations.clear();
+        self.visits.clear();
+    }
+
+    /// Fails if its block, which is ending and knows `clock`, does not know of every other block's access.
+    pub(super) fn require_unvisited(&self, view: &Viewpoint, clock: &Clock) -> Faulty<()> {
+        let strangers = self
+            .visits
+            .iter()
+            .filter_map(|(key, stamp)| Some((key, stamp, view.stranger_to(clock, stamp, stamp.lanes)?)));
+        let Some((_, stamp, lane)) = strangers.min_by_key(|(key, ..)| **key) else { return Ok(()) };
+        let message = "data race with the end of a block: nothing keeps its shared memory until this access";
+        let mut fault = Fault::new(FaultKind::DataRace, message).with_help(HELP);
+        fault.parties.push(view.launches.party(stamp, lane));
+        Err(fault)
+    }
+}
+
+impl Order {
+    /// The rank of the block that has a shared address, and the address there.
+    pub fn locate(&self, address: u64) -> (usize, u64) {
+        let (rank, address) = owner(address);
+        (rank.unwrap_or((self.serial - self.cluster.start) as usize), address)
+    }
+}
+
+impl BlockChecks {
+    /// What a thread's arrival at the cluster barrier passes on. One that is relaxed still passes on its last fence.
+    pub fn release_to_cluster(&mut self, rank: usize, releases: bool) -> Clock {
+        if releases { self.order.release(rank) } else { self.order.threads[rank].fenced.anywhere.clone() }
+    }
+
+    pub fn acquire_from_cluster(&mut self, rank: usize, released: &Clock) {
+        self.has_met_cluster = true;
+        if !released.is(&Clock::EMPTY) {
+            self.order.clock_mut(rank).join(released);
+        }
+    }
+}
+
+impl Witness<'_> {
+    /// Notes an access to shared memory, if that is another block's.
+    #[inline]
+    pub(super) fn visit(&mut self, address: u64, stamp: Stamp) -> Faulty<()> {
+        let (order, host) = (&self.block.order, self.block.order.locate(address).0);
+        if order.cluster.start + host as Serial == order.serial {
+            return Ok(());
+        } else if !self.block.has_met_cluster {
+            let message = "data race with the start of a block: nothing says that it has its shared memory yet";
+            return Err(Fault::new(FaultKind::DataRace, message).with_help(HELP).at(address));
+        }
+        self.shared[host].visits.insert((order.serial, self.rank), stamp);
+        Ok(())
+    }
+}
