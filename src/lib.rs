@@ -64,6 +64,8 @@ pub mod prelude {
 /// The manual's examples are tests.
 #[cfg(doctest)]
 #[doc = include_str!("../docs/collectives.md")]
+#[doc = include_str!("../docs/layouts.md")]
 #[doc = include_str!("../docs/primitives.md")]
+#[doc = include_str!("../docs/tensors.md")]
 #[doc = include_str!("../docs/testing.md")]
 struct Manual;

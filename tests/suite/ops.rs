@@ -70,7 +70,7 @@ const AWKWARD: [(&str, &str); 12] = [
     ("(6,50):(1,6)", "(6,50):(150,3)+2"),
     ("(2,3,40):(200,48,1)", "(2,3,40):(120,40,1)"),
     ("(3,40):(0,1)", "(3,40):(40,1)"),
-    ("(2,17001):(17008,1)", "(2,17001):(17008,1)"),
+    ("(2,40001):(40008,1)", "(2,40001):(40008,1)"),
 ];
 
 fn softmax(row: &[f64]) -> Vec<(f64, f64)> {
@@ -154,9 +154,10 @@ fn scan_is_right_for_awkward_shapes() -> Result<()> {
 fn rows_of_many_chunks_are_right() -> Result<()> {
     let both = |layout| (layout, layout);
     check_softmax::<bf16>(both("131072:1"), noise)?;
+    check_softmax::<f16>(("65539:1+1", "65539:1"), noise)?;
     check_softmax::<f32>(both("270001:1"), noise)?;
     check_rms_norm::<bf16>(both("270001:1"))?;
-    check_scan::<f32>(both("600001:1"))
+    check_scan::<f32>(both("1100001:1"))
 }
 
 #[test]

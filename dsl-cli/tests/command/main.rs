@@ -1,5 +1,6 @@
 //! The `warpsmith` command, as a user runs it.
 
+mod layout;
 mod perf;
 
 use std::process::{Command, Output};

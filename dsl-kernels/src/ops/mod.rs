@@ -16,13 +16,10 @@
 //! once. They are fastest where rows have a stride of 1 and start at multiples of 16 bytes. Each queues its work, and gives
 //! an `ErrorKind::InvalidArgument` if the shapes do not fit.
 
-#[allow(missing_docs)]
 mod normalise;
 mod rows;
 mod scan;
-#[allow(missing_docs)]
 mod sum;
-#[allow(missing_docs)]
 mod team;
 mod transpose;
 
@@ -32,11 +29,6 @@ pub use scan::scan;
 pub use sum::sum;
 pub use transpose::transpose;
 use warpsmith_device::Float;
-
-#[doc(hidden)]
-pub mod zz {
-    pub use super::{normalise::*, scan::*, sum::*, team::*, transpose::*};
-}
 
 mod sealed {
     pub trait Sealed {}

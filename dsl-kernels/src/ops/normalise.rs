@@ -20,10 +20,10 @@ const STAGE_BYTES: usize = 64 << 10;
 
 #[device]
 #[derive(Clone, Copy)]
-pub struct Plan {
-    pub team: Team,
+struct Plan {
+    team: Team,
     /// How many chunks each block keeps in shared memory, or 0.
-    pub staged: usize,
+    staged: usize,
 }
 
 impl Plan {
@@ -37,7 +37,7 @@ impl Plan {
         Self { team: Team { blocks, ..staging }, staged: rows.len.div_ceil(blocks * staging.chunk_len()) }
     }
 
-    pub fn grid<T>(&self, rows: usize) -> Grid {
+    fn grid<T>(&self, rows: usize) -> Grid {
         self.team.grid(rows).shared_bytes(self.staged * self.team.chunk_len() * size_of::<T>())
     }
 }
@@ -100,7 +100,7 @@ fn exp(x: f32) -> f32 {
 
 /// Some values are summed up as their largest, and the sum of their exponentials relative to it.
 #[kernel(max_threads = 1024)]
-pub fn softmax_rows<T: Element>(x: Tensor<T>, y: TensorMut<T>, #[comptime] plan: Plan) {
+fn softmax_rows<T: Element>(x: Tensor<T>, y: TensorMut<T>, #[comptime] plan: Plan) {
     // It is finite, so that values which are all -∞ give zeros and not NaNs.
     let largest = |values: &Fragment<f32>| values.reduce(f32::MIN, f32::max);
     normalise(
@@ -123,13 +123,7 @@ pub fn softmax_rows<T: Element>(x: Tensor<T>, y: TensorMut<T>, #[comptime] plan:
 }
 
 #[kernel(max_threads = 1024)]
-pub fn rms_norm_rows<T: Element>(
-    x: Tensor<T>,
-    weight: Tensor<T>,
-    y: TensorMut<T>,
-    epsilon: f32,
-    #[comptime] plan: Plan,
-) {
+fn rms_norm_rows<T: Element>(x: Tensor<T>, weight: Tensor<T>, y: TensorMut<T>, epsilon: f32, #[comptime] plan: Plan) {
     let weights = weight.partition(&plan.team.partition(), plan.team.thread());
     normalise(
         (x, y, plan),

@@ -76,7 +76,7 @@ fn look_back(row: &[Atomic<u64>], total: f32) -> f32 {
 
 /// The first word of `state` hands out the chunks, so that a block waits only for those that have started.
 #[kernel(max_threads = 1024)]
-pub fn scan_rows<T: Element>(x: Tensor<T>, y: TensorMut<T>, state: &[Atomic<u64>], #[comptime] team: Team) {
+fn scan_rows<T: Element>(x: Tensor<T>, y: TensorMut<T>, state: &[Atomic<u64>], #[comptime] team: Team) {
     let (ticket, totals, start) = (shared_array::<u32, 1>(), shared_array::<f32, 32>(), shared_array::<f32, 1>());
     let (mut row, mut chunk) = (team.row(), 0);
     if team.is_outgrown {
@@ -115,11 +115,11 @@ pub fn scan_rows<T: Element>(x: Tensor<T>, y: TensorMut<T>, state: &[Atomic<u64>
 
 /// Each row's running sums, up to and including each element, as PyTorch's `cumsum` gives.
 ///
-/// It reads and writes each element once. In rows of over 16,384 the order of the additions, and so the last bits,
+/// It reads and writes each element once. In rows of over 32,768 the order of the additions, and so the last bits,
 /// can differ from run to run.
 pub fn scan<T: Element>(on: &impl AsStream, x: &TensorView<T>, y: &mut TensorViewMut<T>) -> Result<()> {
     let mut rows = Rows::new("scan", x, y)?;
-    let team = Team::new(rows.len, rows.vector_len(), Limits { values: 32, threads: 512, blocks: 1 });
+    let team = Team::new(rows.len, rows.vector_len(), Limits { values: 32, threads: 1024, blocks: 1 });
     let chunks = rows.count * rows.len.div_ceil(team.chunk_len());
     let mut state = on.as_stream().zeros(if team.is_outgrown { 1 + chunks } else { 0 })?;
     scan_rows::launch(on, team.grid(chunks), &rows.x, &mut rows.y, &mut state, team)

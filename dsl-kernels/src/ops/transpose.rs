@@ -9,6 +9,12 @@ use warpsmith_runtime::{AsStream, Grid, Result, TensorView, TensorViewMut};
 
 const THREADS: usize = 256;
 
+/// Of a tile. Its rows are at least a line long.
+#[device]
+fn side<T>() -> usize {
+    (128 / size_of::<T>()).max(64)
+}
+
 /// Along rows, in vectors of so many elements.
 #[device]
 fn by_rows(vector_len: usize) -> TiledCopy {
@@ -19,29 +25,23 @@ fn by_rows(vector_len: usize) -> TiledCopy {
 
 /// Copies the rows of `x` to the columns of `y`, or unless it `turns` to its rows.
 #[kernel(max_threads = THREADS)]
-pub fn move_tiles<T: Scalar>(
+fn move_tiles<T: Scalar>(
     x: Tensor<T>,
     y: TensorMut<T>,
-    #[comptime] [rows, columns]: [usize; 2],
     #[comptime] [x_vector, y_vector]: [usize; 2],
     #[comptime] turns: bool,
-    #[comptime] across: bool,
 ) {
+    let (side, down) = (side::<T>(), x.extent(0).div_ceil(side::<T>()).max(1) as u32);
+    let (tile, (row, column)) = ((side, side), ((block_idx().x % down) as usize, (block_idx().x / down) as usize));
     // Eight threads that read down a column, 16 bytes' worth of rows apart, find it in eight different sets of banks.
-    let swizzle = Swizzle::new(3, (16 / size_of::<T>()).ilog2() as usize, columns.ilog2() as isize);
-    let (staged, index) =
-        (TensorMut::shared(Layout::row_major((rows, columns)).swizzled(swizzle)), block_idx().x as usize);
-    let n = x.extent(1).div_ceil(columns) as u32;
-    let m = x.extent(0).div_ceil(rows) as u32;
-    let index = index as u32;
-    let (i, j) = if across { (index / n.max(1), index % n.max(1)) } else { (index % m.max(1), index / m.max(1)) };
-    let (i, j) = (i as usize, j as usize);
-    by_rows(x_vector).copy(staged, x.tile((rows, columns), (i, j)));
+    let swizzle = Swizzle::new(3, (16 / size_of::<T>()).ilog2() as usize, side.ilog2() as isize);
+    let staged = TensorMut::shared(Layout::row_major(tile).swizzled(swizzle));
+    by_rows(x_vector).copy(staged, x.tile(tile, (row, column)));
     sync_threads();
     if turns {
-        by_rows(y_vector).copy(y.tile((columns, rows), (j, i)), staged.transposed());
+        by_rows(y_vector).copy(y.tile(tile, (column, row)), staged.transposed());
     } else {
-        by_rows(y_vector).copy(y.tile((rows, columns), (i, j)), staged);
+        by_rows(y_vector).copy(y.tile(tile, (row, column)), staged);
     }
 }
 
@@ -62,7 +62,7 @@ pub fn transpose<T: Scalar>(on: &impl AsStream, x: &TensorView<T>, y: &mut Tenso
     };
     let ((from, x_flipped), (to, y_flipped)) = (along_rows(from)?, along_rows(to)?);
     let (x, mut y) = (x.with_layout(from)?, y.with_layout(to)?);
-    let (side, vectors) = ((128 / size_of::<T>()).max(64), [vector_len(&x), vector_len(&y.as_view())]);
+    let (side, vectors) = (side::<T>(), [vector_len(&x), vector_len(&y.as_view())]);
     let tiles = from.mode(0).size().div_ceil(side) * from.mode(1).size().div_ceil(side);
-    move_tiles::launch(on, Grid::new(tiles, THREADS), &x, &mut y, [side; 2], vectors, x_flipped == y_flipped, false)
+    move_tiles::launch(on, Grid::new(tiles, THREADS), &x, &mut y, vectors, x_flipped == y_flipped)
 }
