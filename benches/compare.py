@@ -151,7 +151,8 @@ def by_rows(case: str, columns: int, reference: Callable[[Any], Any], kernel: An
         launches.append(functools.partial(kernel[(len(x),)], x, y.zero_(), *extra, columns, num_warps=warps))
         launches[-1]()
         torch.testing.assert_close(y[-8:].float(), reference(x[-8:]).float(), rtol=2e-2, atol=0)
-    peers = {"PyTorch": lambda: reference(x), "Triton": min(launches, key=device_seconds)}
+    peers: dict[str, Callable[[], object]] = {"PyTorch": lambda: reference(x)}
+    peers["Triton"] = min(launches, key=device_seconds)
     yield from beside_copy(f"{case.replace('-', '_')}/bf16/{columns}", [case, str(columns)], x, peers)
 
 
@@ -168,7 +169,9 @@ def rms_norm() -> Iterator[Row]:
     torch = pytorch()
     for columns in ROW_LENGTHS:
         weight = torch.randn(columns, device="cuda").bfloat16()
-        reference = functools.partial(torch.nn.functional.rms_norm, normalized_shape=(columns,), weight=weight, eps=1e-5)
+        reference = functools.partial(
+            torch.nn.functional.rms_norm, normalized_shape=(columns,), weight=weight, eps=1e-5
+        )
         yield from by_rows("rms-norm", columns, reference, rms_norm_rows, weight)
 
 

@@ -100,6 +100,7 @@ macro_rules! companions {
     ($($name:ident)*) => {$(
         #[allow(non_camel_case_types, missing_docs)]
         pub struct $name {}
+        #[diagnostic::do_not_recommend]
         impl crate::probe::DeviceFunction for $name {}
     )*};
 }

@@ -64,25 +64,29 @@ pub fn count() -> usize {
 pub fn sync() {
     // SAFETY: the two are a pair.
     unsafe {
-        arrive(true);
+        arrive();
         wait();
     }
 }
 
-/// The first half of [`sync`]: `barrier.cluster.arrive`. Unless it `releases`, it orders none of this thread's accesses,
-/// and costs less.
+/// The first half of [`sync`]: `barrier.cluster.arrive.release`.
 ///
 /// # Safety
 /// The thread calls [`wait`] before it arrives again.
 #[device]
-pub unsafe fn arrive(releases: bool) {
+pub unsafe fn arrive() {
     // SAFETY: the caller vouches for it.
-    unsafe {
-        match releases {
-            true => ptx!("barrier.cluster.arrive.release;", options(arch = "sm_90", ptx = "8.0")),
-            false => ptx!("barrier.cluster.arrive.relaxed;", options(arch = "sm_90", ptx = "8.0")),
-        }
-    }
+    unsafe { ptx!("barrier.cluster.arrive.release;", options(arch = "sm_90", ptx = "8.0")) };
+}
+
+/// [`arrive`], except that it orders none of this thread's accesses, and costs less: `barrier.cluster.arrive.relaxed`.
+///
+/// # Safety
+/// As for [`arrive`].
+#[device]
+pub unsafe fn arrive_relaxed() {
+    // SAFETY: the caller vouches for it.
+    unsafe { ptx!("barrier.cluster.arrive.relaxed;", options(arch = "sm_90", ptx = "8.0")) };
 }
 
 /// The second half: `barrier.cluster.wait.acquire`.
@@ -95,7 +99,10 @@ pub unsafe fn wait() {
     unsafe { ptx!("barrier.cluster.wait.acquire;", options(arch = "sm_90", ptx = "8.0")) };
 }
 
-/// Calls `work` between two [`sync`]s, so that every block has started and none ends meanwhile. Every thread calls it.
+/// Calls `work` between two [`sync`]s, so that every block has started and none ends meanwhile.
+///
+/// Every thread of the cluster calls it, so none may have returned. To reach a block that has ended is a fault: the
+/// simulator reports it, and a GPU loses its context.
 #[device]
 pub fn scope<R>(work: impl FnOnce(&Peers) -> R) -> R {
     sync();
@@ -129,7 +136,7 @@ impl Peers {
 }
 
 #[device]
-fn mapped<T>(own: *const T, rank: usize) -> *mut T {
+pub(crate) fn mapped<T>(own: *const T, rank: usize) -> *mut T {
     assert!(rank < size(), "a cluster of {} blocks has no rank {rank}", size());
     // SAFETY: it is empty. It makes a panic trap.
     unsafe { ptx!("", options(pure, nomem, divergent, counts_threads)) };
@@ -157,7 +164,8 @@ pub fn address_in<T>(own: *const T, rank: usize) -> *mut T {
     intrinsics::assume_aligned(address as *const T, intrinsics::known_alignment(own))
 }
 
-/// Combines the values of all the cluster's threads in order, as [`block::reduce`] does for a block.
+/// Combines the values of all the cluster's threads in order, as [`block::reduce`] does for a block. Every thread calls it, as
+/// for [`scope`].
 #[device]
 pub fn reduce<T: Pod>(value: T, combine: impl Fn(T, T) -> T) -> T {
     let (own, totals) = (block::reduce(value, &combine), shared_array::<T, MAX_SIZE>());

@@ -188,6 +188,7 @@ pub fn companion(function: &ItemFn) -> TokenStream {
         #allow #[allow(missing_debug_implementations, missing_copy_implementations)] #[doc(hidden)]
         #visibility struct #name {}
         #allow
+        #[diagnostic::do_not_recommend]
         impl ::warpsmith::__private::DeviceFunction for #name {}
     }
 }

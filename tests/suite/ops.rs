@@ -206,6 +206,7 @@ fn shapes_that_do_not_fit_are_refused() -> Result<()> {
     fails(ops::transpose(&device, &view, &mut y.view_mut(wide)?), kind, &["(4,6) and (4,6)"]);
     fails(ops::rms_norm(&device, &view, &view, &mut y.view_mut(wide)?, 0.0), kind, &["a row's 6 elements"]);
     fails(ops::scan(&device, &view, &mut y.view_mut(Layout::row_major((4, (2, 3))))?), kind, &["one stride"]);
+    fails(ops::scan(&device, &view, &mut y.view_mut(Layout::new((4, 6), (0, 1)))?), kind, &["a stride of 0"]);
     fails(ops::sum(&device, &view, &mut y), kind, &["has 24 elements"]);
     Ok(())
 }

@@ -86,7 +86,8 @@ fn form(layout: &str) -> TensorForm {
 #[test]
 fn a_copy_takes_the_widest_access_that_is_allowed() {
     let first = |layout, route, width| {
-        opcodes(copy_tiles::compile::<f32>(Arch::SM_90, form(layout), form("(8,8):(8,1)"), route, width)).remove(0)
+        let kernel = copy_tiles::compile::<f32>(Arch::SM_90, form(layout), form("(8,8):(8,1)"), route, width);
+        opcodes(kernel).into_iter().find(|opcode| opcode.starts_with('@')).unwrap()
     };
     assert_eq!(first("(9,9):(12,1)", Route::Direct, None), "@ld.global.nc.v4.b32");
     assert_eq!(first("(9,9):(10,1)", Route::Direct, None), "@ld.global.nc.v2.b32");
@@ -117,7 +118,7 @@ fn quotients(x: Tensor<i32>, y: Tensor<i32>, out: TensorMut<f16>, least: &mut [i
         let [a, b] = tiles.map(|tiles| tiles.slice((.., .., turn)).partition(&by_rows(), thread).load());
         let quotients = a.zip(&b, |a, b| a / b);
         out.tile((8, 16), (0, turn)).partition(&by_rows(), thread).store(&quotients.cast::<f32>().cast());
-        lowest = lowest.zip(&quotients.or(i32::MAX), i32::min);
+        lowest.accumulate(&quotients, i32::min);
         assert_eq!(
             quotients.get(3).is_some(),
             thread < 20 && 16 * turn + by_rows().coordinate(thread, 3).mode(1).size() < 38
@@ -187,15 +188,58 @@ fn no_coordinate_reaches_outside_a_view() -> Result<()> {
 }
 
 #[kernel]
+fn edges(x: Tensor<u32>, y: TensorMut<u32>) {
+    let copy = TiledCopy::new(Partition::new(Layout::new(2, 1), Layout::new(2, 1)));
+    let mut values = copy.load(x.tile(4, 0));
+    values[1] += 10;
+    copy.store(y.tile(4, 0), &values);
+    let far = x.compose(Layout::new(65_537, 128)).compose(Layout::new(2, 65_536)).compose(513);
+    assert_eq!((far.get(0), far.get(512), values.get(2)), (Some(1), None, None));
+}
+
+#[test]
+fn what_is_absent_stays_so_and_a_copy_needs_all_its_threads() -> Result<()> {
+    let device = device();
+    let (x, mut y) = (device.upload(&[1, 2, 3])?, device.upload(&[9; 4])?);
+    let mut launch = |threads| {
+        let (x, y) = (x.view(Layout::new(3, 1))?, &mut y.view_mut(Layout::new(4, 1))?);
+        edges::launch(&device, Grid::new(1, threads), &x, y).and_then(|()| device.synchronize())
+    };
+    fails(launch(1), ErrorKind::Panic, &["this copy is for 2 threads, and the block has 1"]);
+    launch(2)?;
+    assert_eq!(y.to_vec()?, [1, 12, 3, 0]);
+    Ok(())
+}
+
+#[kernel]
+fn swap_tiles(x: TensorMut<f32>) {
+    let (copy, own) = (TiledCopy::new(by_rows()), x.tile((8, 16), cluster::rank()));
+    let staged = TensorMut::shared(Layout::row_major((8, 16)));
+    copy.copy(staged, own);
+    cluster::scope(|peers| copy.width(16).copy(own, staged.in_block(peers, cluster::rank() ^ 1)));
+}
+
+#[test]
+fn a_tensor_is_reached_in_another_block() -> Result<()> {
+    let device = device();
+    let mut x = device.upload(&Vec::from_iter((0..256).map(|i| i as f32)))?;
+    swap_tiles::launch(&device, Grid::new(2, 32).cluster(2), &mut x.view_mut(Layout::row_major((16, 16)))?)?;
+    assert!(x.to_vec()?.into_iter().eq((0..256).map(|i| (i ^ 128) as f32)));
+    Ok(())
+}
+
+#[kernel]
 fn misuse(x: Tensor<f32>, y: TensorMut<f32>, #[comptime] case: u32) {
     let copy = TiledCopy::new(by_rows());
     match case {
         0 => _ = x.load(),
         1 => copy.copy(y.tile((8, 16), 0), x.tile((16, 8), 0)),
         2 => _ = x.tile((2, 2, 2), 0),
-        3 => _ = x.tile((8, 8), 0).divide((4, 4)).tile((32,), 0),
+        3 => _ = x.tile((8, 24), (0, ..)).partition(&by_rows(), 0),
         4 => copy.copy_async(y.tile(TILE, 0), x.tile(TILE, 0)),
         5 => _ = Partition::new(Layout::new((4, 8), (1, 8)), Layout::new(1, 1)),
+        6 => _ = Fragment::filled(4, 0.0).zip(&copy.load(x.tile((8, 16), 0)), |a: f32, b| a + b),
+        7 => _ = copy.width(2).load(x.tile((8, 16), 0)),
         _ => _ = x.get((0, 0, 0)),
     }
 }
@@ -209,6 +253,8 @@ fn a_wrong_shape_is_an_error_of_compilation() {
         "may stick out",
         "from global to shared memory",
         "the threads (4,8):(1,8)",
+        "use `accumulate`",
+        "not a whole number of elements",
         "the coordinate (0,0,0) is not nested as the shape (?,?)",
     ];
     for (case, message) in (0..).zip(messages) {

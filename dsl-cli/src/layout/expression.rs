@@ -49,13 +49,16 @@ fn expression(cursor: &mut Cursor, depth: usize) -> Parsed {
             .plain_layout()
             .map(|layout| Value::Layout(Box::new(layout.swizzled(swizzle))))
             .map_err(|error| inner.error(error))
+    } else if name == "make_tile" {
+        *cursor = ahead;
+        cursor.expect("(").and_then(|()| list(cursor, ")", depth))
     } else if let Some(function) = functions::named(name) {
         *cursor = ahead;
         cursor.expect("(")?;
         function.call(start, &items(cursor, ")", depth)?)
     } else {
         literal(cursor, depth).map_err(|error| match name {
-            _ if error.column > start.error("").column || name.is_empty() => error,
+            _ if error.column > start.error("").column || name.is_empty() || name == "smem_ptr" => error,
             _ => start.error(format_args!("there is no function `{name:.40}`; `warpsmith layout --help` lists them")),
         })
     }
@@ -70,9 +73,13 @@ fn literal(cursor: &mut Cursor, depth: usize) -> Parsed {
     } else if cursor.is_at_tuple() {
         return cursor.tuple().map(Value::from);
     }
+    let has_shape = { *cursor }.tuple().is_ok();
     cursor.layout().map(Value::from).or_else(|error| {
-        let items = tiler.expect("(").and_then(|()| list(&mut tiler, ")", depth));
+        let starts = !has_shape && tiler.eat("(") && !{ tiler }.eat(")");
+        // If it starts with a number, a missing bracket is the likelier mistake.
+        let is_list = !tiler.is_at_tuple();
+        let items = if starts { list(&mut tiler, ")", depth) } else { Err(error.clone()) };
         *cursor = tiler;
-        items.ok().filter(|items| matches!(items, Value::List(items) if !items.is_empty())).ok_or(error)
+        items.map_err(|other| if is_list && other.column > error.column { other } else { error })
     })
 }

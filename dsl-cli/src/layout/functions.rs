@@ -66,6 +66,11 @@ functions! {
     shape("layout") = |a| Ok(a.get(0, Value::layout)?.layout.shape().into());
     stride("layout") = |a| Ok(a.plain(0)?.stride().into());
     eval("layout", "coordinate?") = eval;
+    idx2crd("index", "shape") = |a| {
+        let (index, layout) = (a.get(0, Value::number)?, a.get(1, Value::layout)?.layout);
+        let outside = || format!("the index {index} is outside the shape {}", layout.shape());
+        (index < layout.size()).then(|| layout.coordinate(index).into()).ok_or_else(outside)
+    };
     flatten("layout") = |a| a.under_swizzle(|layout| Ok(layout.flatten()));
     coalesce("layout") = |a| a.under_swizzle(|layout| Ok(layout.coalesce()));
     complement("layout", "size?") = |a| {
@@ -78,7 +83,7 @@ functions! {
     make_layout_tv("threads", "values") = |a| {
         let (threads, values) = (a.plain(0)?, a.plain(1)?);
         let tile = text(threads.try_raked_product(values))?;
-        if tile.right_inverse().size() != tile.size() {
+        if [threads, values].iter().any(|layout| layout.right_inverse().size() != layout.size()) {
             return Err(format!("{threads} and {values} must each give every number below its size once"));
         }
         text(tile.right_inverse().try_compose(Layout::column_major((threads.size(), values.size()))))?;

@@ -7,7 +7,7 @@ mod picture;
 mod value;
 
 use crate::Outcome;
-use clap::Args;
+use clap::{ArgGroup, Args};
 use picture::Picture;
 use std::io::{self, BufRead, Write};
 use std::path::PathBuf;
@@ -19,18 +19,18 @@ use warpsmith::layout::{ParseError, Tuple};
 const CONTEXT: usize = 60;
 
 #[derive(Args)]
-#[command(after_help = functions::help())]
+#[command(after_help = functions::help(), group = ArgGroup::new("picture").multiple(true))]
 pub struct Arguments {
     /// Such as 'composition((6,2):(8,2), (4,3):(3,1))', or - to read one from each line of standard input
     expression: String,
     /// Draw the result as a grid
-    #[arg(long)]
+    #[arg(long, group = "picture")]
     grid: bool,
     /// Draw it in an SVG file, coloured by thread
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", group = "picture")]
     svg: Option<PathBuf>,
     /// Draw it as a thread-value layout over a tile of this shape
-    #[arg(long, value_name = "SHAPE")]
+    #[arg(long, value_name = "SHAPE", requires = "picture")]
     tile: Option<Tuple>,
     /// Count its bank conflicts, as a layout of shared memory
     #[arg(long)]
@@ -77,7 +77,7 @@ impl Arguments {
         if self.grid || self.svg.is_some() {
             let picture = match (self.tile, &value) {
                 (Some(tile), _) => Picture::of_threads(tile, value.plain_layout()?),
-                (None, Value::Partition(partition)) => Picture::of_threads(partition.tile(), partition.layout()),
+                (None, Value::Partition(partition)) => Picture::of_threads(partition.tile_shape(), partition.layout()),
                 (None, _) => Picture::of_offsets(&value.layout()?),
             }?;
             answer += &if self.grid { picture.grid() } else { String::new() };

@@ -26,8 +26,7 @@ impl From<Layout> for Value {
 
 impl From<Tuple> for Value {
     fn from(tuple: Tuple) -> Self {
-        let text = tuple.to_string();
-        text.parse().map_or_else(|_| Self::Tuple(Box::new(tuple)), Self::Number)
+        tuple.number().map_or_else(|| Self::Tuple(Box::new(tuple)), Self::Number)
     }
 }
 
@@ -71,6 +70,9 @@ impl Value {
     pub fn tiler(&self) -> Answer<Tiler> {
         match self {
             Self::Tuple(shape) => self.layout().map(|_| shape.into_tiler()),
+            Self::List(items) if items.iter().any(|item| matches!(item, Self::Tuple(_) | Self::List(_))) => {
+                self.instead_of("a list of layouts and numbers, since lists cannot be nested")
+            }
             Self::List(items) if (1..=MAX_LEAVES).contains(&items.len()) => {
                 let modes = items.iter().map(Self::plain_layout).collect::<Answer<Vec<_>>>()?;
                 Layout::try_from_modes(&modes).map(Tiler::from_modes_of).map_err(|error| error.to_string())
@@ -90,7 +92,7 @@ impl fmt::Display for Value {
             Self::Layout(both) if both.swizzle == Swizzle::NONE => both.layout.fmt(f),
             Self::Layout(both) => both.fmt(f),
             Self::Swizzle(swizzle) => swizzle.fmt(f),
-            Self::Partition(partition) => write!(f, "{} over {}", partition.layout(), partition.tile()),
+            Self::Partition(partition) => write!(f, "{} over {}", partition.layout(), partition.tile_shape()),
             Self::List(items) => write!(f, "[{}]", items.iter().map(Self::to_string).collect::<Vec<_>>().join(", ")),
         }
     }

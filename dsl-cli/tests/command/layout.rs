@@ -36,6 +36,8 @@ fn each_function_gives_cutes_result() {
             "[size((4,6):(8,1)), cosize((4,6):(8,1)), rank(8:1), depth(((2),3)), shape(4:2), stride((2,3))]",
             "[24, 30, 1, 2, 4, (1,2)]",
         ),
+        ("composition(make_layout(shape=(4,8), LayoutRight{}), make_tile(_2, 4:2))", "(2,4):(8,2)"),
+        ("idx2crd(19, ((2,2),(2,3)))", "((1,1),(0,2))"),
         ("eval((2,2):(3,9))", "[0, 3, 9, 12]"),
         ("eval((4,6):(6,1), (2,1))", "13"),
         ("swizzle(1, 0, -1, [0, 1, 2, 3])", "[0, 3, 2, 1]"),
@@ -49,6 +51,14 @@ fn each_function_gives_cutes_result() {
 fn a_mistake_is_pointed_at() {
     let mistake = |expression, part| fails(&mut layout(expression, ""), part);
     mistake("size((4,8:(1,4))", "at column 10: expected `,` or `)`, found `:`\n  size((4,8:(1,4))\n           ^\n");
+    mistake("(4,8):(8,l)", "at column 10: expected a number");
+    mistake("(4,8):(1,4,2)", "at column 7: cannot compute make_layout((4,8), (1,4,2))");
+    mistake("composition((4,8), (2:1, 4:x))", "at column 28: expected a number");
+    mistake("zipped_divide((8,(4,4)), (2,(2,2)))", "lists cannot be nested");
+    mistake("zipped_divide((8,(4,4)), [2,(2,2)])", "lists cannot be nested");
+    mistake("make_layout_tv(4:2, 2:1)", "every number below its size once");
+    mistake("Sw<3,4,3> o smem_ptr[16b](unset) o (_8,_64):(_64,_1)", "at column 13: this swizzle counts bytes");
+    fails(&mut layout("(4,4)", "--tile (4,4)"), "--grid");
     mistake("compose(4:1, 2:1)", "at column 1: there is no function `compose`");
     mistake("size(4:1, 2)", "expected size(layout), found 2 arguments");
     mistake("complement(4:1, [2])", "at column 17: expected a number");

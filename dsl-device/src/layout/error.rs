@@ -13,6 +13,7 @@ pub enum Flaw {
     Interleaved,
     Uneven,
     LongTiler,
+    NestedTiler,
     Nesting,
     TooLarge,
     TooManyLeaves,
@@ -141,6 +142,10 @@ impl fmt::Display for LayoutError {
             f.write_str("the shape needs a mode for each of the layout's, and one that is a multiple of it")
         } else if has(Flaw::LongTiler) {
             f.write_str("the list is longer than the layout has modes")
+        } else if has(Flaw::NestedTiler) {
+            f.write_str(
+                "the tiler was a nested shape, and lists cannot be nested: apply the inner one to its mode by itself",
+            )
         } else if has(Flaw::Nesting) {
             f.write_str("a shape and its stride must be nested alike, with no empty tuple")
         } else if has(Flaw::TooLarge) {

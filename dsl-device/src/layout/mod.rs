@@ -22,6 +22,7 @@ mod tuple;
 
 pub use error::LayoutError;
 pub(crate) use error::{Flaw, Operation};
+pub use nest::Modes;
 pub(crate) use nest::{Leaf, is};
 pub use swizzle::{Swizzle, Swizzled};
 #[doc(hidden)]

@@ -41,7 +41,9 @@ impl Leaf {
     }
 }
 
+/// What [`Layout::modes`] gives.
 #[device]
+#[derive(Clone, Debug)]
 pub struct Modes<'a> {
     layout: &'a Layout,
     start: usize,
@@ -80,7 +82,8 @@ impl Layout {
         &self.leaves[..self.len]
     }
 
-    pub(crate) fn modes(&self) -> Modes<'_> {
+    /// Its modes, in order. In a kernel, loop over them with `#[unroll]`.
+    pub fn modes(&self) -> Modes<'_> {
         Modes { layout: self, start: 0 }
     }
 

@@ -35,7 +35,7 @@ macro_rules! operations {
 
 operations! {
     /// The layout with the tiler's shape that gives `self.offset(tiler.offset(i))`. Past this one's end, its last extent
-    /// is taken to go on. The tiler's strides and extents must divide this one's extents, or be multiples of them.
+    /// over 1 is taken to go on. The tiler's strides and extents must divide this one's extents, or be multiples of them.
     compose, try_compose: Composition(layout, tiler: impl IntoTiler = tiler.into_tiler())
         tiler => layout.tiled(&tiler, |outer, inner| outer.composed(inner));
 

@@ -50,6 +50,11 @@ impl Swizzle {
         (distance >= bits && bits.saturating_add(base).saturating_add(distance) < 64).then_some(swizzle)
     }
 
+    /// Its `bits`, `base` and `shift`.
+    pub fn parts(&self) -> (usize, usize, isize) {
+        (self.bits, self.base, self.shift)
+    }
+
     /// Swizzles an offset.
     pub fn apply(&self, offset: usize) -> usize {
         let (mask, distance) = (((1 << self.bits) - 1) << self.base, self.shift.unsigned_abs());

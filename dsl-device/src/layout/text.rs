@@ -108,6 +108,11 @@ impl<'a> Cursor<'a> {
             return Err(start.error("extents and strides cannot be negative"));
         }
         let number = match self.run(|c| c.is_ascii_digit()) {
+            "" if self.rest.starts_with("smem_ptr") => {
+                return Err(start.error(
+                    "this swizzle counts bytes: leave out the pointer, and take log2 of an element's bytes from its base",
+                ));
+            }
             "" => return Err(start.expected("a number or `(`")),
             digits => digits
                 .parse::<isize>()
@@ -146,19 +151,26 @@ impl<'a> Cursor<'a> {
     /// A shape with no stride is column-major.
     pub fn layout(&mut self) -> Parsed<Layout> {
         let (start, close) = (*self, self.call(&["Layout", "make_layout"]));
+        _ = close.is_some() && self.eat("shape") && self.eat("=");
         let (shape, mut stride_at) = (self.tuple()?, start);
         let has_stride = match close {
             Some(close) => self.eat(",") && !self.rest.starts_with(close),
             None => self.eat(":"),
         };
-        let layout = if has_stride {
+        let mut ahead = *self;
+        let order = Some(ahead.name()).filter(|name| has_stride && matches!(*name, "LayoutLeft" | "LayoutRight"));
+        let layout = if has_stride && order.is_none() {
             if close.is_some() && self.eat("stride") {
                 self.expect("=")?;
             }
             stride_at = *self;
             Layout::try_new(shape, self.tuple()?)
         } else {
-            shape.0.compact(false).or_error(super::Operation::Compact, &shape.0, &Tiler::NONE)
+            if order.is_some() {
+                *self = ahead;
+                self.eat("{}");
+            }
+            shape.0.compact(order == Some("LayoutRight")).or_error(super::Operation::Compact, &shape.0, &Tiler::NONE)
         };
         close.map_or(Ok(()), |close| self.list(close, |_| Ok(())))?;
         layout.map_err(|error| stride_at.error(error))

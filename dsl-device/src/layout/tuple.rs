@@ -51,7 +51,7 @@ pub trait TilerMode {
     fn into_layout(self) -> Layout;
 }
 
-/// A [`TilerMode`] for the whole, or for the modes a Rust tuple or array of them, or a [`Tuple`] of their sizes.
+/// A [`TilerMode`] for the whole, or for the modes a Rust tuple or array of them, or a flat [`Tuple`] of their sizes.
 #[device]
 pub trait IntoTiler {
     /// Converts it.
@@ -76,6 +76,21 @@ impl Tuple {
     /// If it has no such item.
     pub fn mode(&self, index: usize) -> Self {
         Self(self.0.mode(index))
+    }
+
+    /// The number that it is, unless it is a tuple.
+    pub fn number(&self) -> Option<usize> {
+        (!self.0.is_tuple()).then_some(self.0.leaves[0].extent)
+    }
+
+    /// The size of each item.
+    pub(crate) fn sizes(&self) -> Self {
+        let mut sizes = self.0.emptied();
+        #[unroll]
+        for mode in self.0.modes() {
+            sizes.push(Leaf::new(mode.size(), 0));
+        }
+        Self(if self.0.is_tuple() { sizes.enclosed() } else { sizes })
     }
 
     pub(crate) fn with_strides(&self, stride: &Self) -> Layout {
@@ -138,13 +153,9 @@ conversions! {
 #[device]
 impl IntoTiler for Tuple {
     fn into_tiler(self) -> Tiler {
-        let mut sizes = self.0.emptied();
-        #[unroll]
-        for mode in self.0.modes() {
-            sizes.push(Leaf::new(mode.size(), 1));
-        }
-        let is_list = usize::from(self.0.is_tuple());
-        Tiler { layout: sizes.bracketed(is_list, is_list), is_list }
+        let mut layout = self.sizes().0.map(|leaf| Leaf { stride: 1, ..leaf });
+        layout.require(self.0.depth() <= 1, Flaw::NestedTiler);
+        Tiler { layout, is_list: usize::from(self.0.is_tuple()) }
     }
 }
 

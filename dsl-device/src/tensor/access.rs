@@ -92,9 +92,7 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
 
     /// [`Self::load`], with `value` for each absent element. That costs less than keeping track of them.
     pub fn load_or(&self, value: T) -> Fragment<T> {
-        let mut whole = Fragment::filled(self.shape(), value);
-        whole.values = self.read(value, self.vectors(0)).values;
-        whole
+        self.read_or(value, self.vectors(0))
     }
 
     /// How many bytes each access of [`Self::load`] or [`TensorMut::store`] moves. It is known.
@@ -134,6 +132,10 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
     /// Refuses vectors that are shorter than `demand` bytes.
     pub(super) fn meeting(&self, vectors: Vectors, demand: usize) -> Vectors {
         let bytes = vectors.len * size_of::<T>();
+        intrinsics::require(
+            demand.is_multiple_of(size_of::<T>()),
+            "the demanded width is not a whole number of elements",
+        );
         intrinsics::check_early(|| {
             assert!(
                 bytes >= demand,
@@ -180,6 +182,12 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
     /// Whether one of a vector's elements is present.
     pub(super) fn has(&self, spot: Spot<T>, vectors: Vectors, element: usize) -> bool {
         spot.is_present & (self.is_uniform(spot, vectors) || spot.along + element < self.axes[vectors.axis].room)
+    }
+
+    pub(super) fn read_or(&self, value: T, vectors: Vectors) -> Fragment<T> {
+        let mut whole = Fragment::filled(self.shape(), value);
+        whole.values = self.read(value, vectors).values;
+        whole
     }
 
     pub(super) fn read(&self, absent: T, vectors: Vectors) -> Fragment<T> {
@@ -269,7 +277,7 @@ impl<T: Pod> TensorMut<'_, T> {
 
     pub(super) fn write(&self, fragment: &Fragment<T>, vectors: Vectors) {
         fragment.require_size_of(self.shape());
-        let Vectors { len, gap, .. } = vectors;
+        let (fragment, Vectors { len, gap, .. }) = (fragment.to_store(), vectors);
         #[unroll]
         for number in 0..self.size() / len {
             let (first, (elements, words)) = (vectors.start(number), registers::<T>(len));

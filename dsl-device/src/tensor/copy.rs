@@ -15,21 +15,21 @@ use warpsmith_macros::{device, ptx};
 #[derive(Clone, Copy, Debug)]
 pub struct TiledCopy {
     partition: Partition,
-    thread: usize,
+    thread: Option<usize>,
     /// In bytes, or 0.
     demand: usize,
 }
 
 #[device]
 impl TiledCopy {
-    /// For this thread, by its rank in the block.
+    /// For this thread, by its rank in the block. Using it panics if the block has fewer threads than the partition.
     pub fn new(partition: Partition) -> Self {
-        Self { partition, thread: block::thread_rank(), demand: 0 }
+        Self { partition, thread: None, demand: 0 }
     }
 
     /// For the partition's thread with this number instead.
     pub fn for_thread(self, thread: usize) -> Self {
-        Self { thread, ..self }
+        Self { thread: Some(thread), ..self }
     }
 
     /// Demands accesses of so many bytes. Tensors that do not allow that are an error of compilation, which says why.
@@ -38,15 +38,30 @@ impl TiledCopy {
         Self { demand: bytes, ..self }
     }
 
+    fn part<'a, T: Pod, A: Access>(&self, tile: Tensor<'a, T, A>) -> Tensor<'a, T, A> {
+        let thread = self.thread.unwrap_or_else(|| {
+            let (threads, needed) = (block::thread_count(), self.partition.thread_count());
+            assert!(threads >= needed, "this copy is for {needed} threads, and the block has {threads}");
+            block::thread_rank()
+        });
+        tile.partition(&self.partition, thread)
+    }
+
     /// Reads this thread's part of a tile.
     pub fn load<T: Pod, A: Access>(&self, source: Tensor<T, A>) -> Fragment<T> {
-        let source = source.partition(&self.partition, self.thread);
+        let source = self.part(source);
         source.read(zeroed(), source.vectors(self.demand))
     }
 
-    /// Writes it.
+    /// [`Self::load`], with `value` for each absent element.
+    pub fn load_or<T: Pod, A: Access>(&self, source: Tensor<T, A>, value: T) -> Fragment<T> {
+        let source = self.part(source);
+        source.read_or(value, source.vectors(self.demand))
+    }
+
+    /// Writes this thread's part of a tile.
     pub fn store<T: Pod>(&self, target: TensorMut<T>, fragment: &Fragment<T>) {
-        let target = target.partition(&self.partition, self.thread);
+        let target = self.part(target);
         target.write(fragment, target.vectors(self.demand));
     }
 
@@ -70,8 +85,7 @@ impl TiledCopy {
             is_global(source.start) && intrinsics::state_space(target.start) == ".shared",
             "an asynchronous copy goes from global to shared memory\n  help: use `copy`",
         );
-        let (to, from) =
-            (target.partition(&self.partition, self.thread), source.partition(&self.partition, self.thread));
+        let (to, from) = (self.part(target), self.part(source));
         let (wide_to, wide_from) = (to.vectors(self.demand), from.vectors(self.demand));
         let vectors = [to.meeting(wide_to.shared_with(wide_from), self.demand), wide_from.shared_with(wide_to)];
         let bytes = vectors[0].len * size_of::<T>();

@@ -11,12 +11,14 @@ pub const MAX_FRAGMENT_LEN: usize = 256;
 
 /// Values with a known shape, which stay in registers while every index into them is known.
 ///
-/// One that was loaded from a ragged edge knows which of its values are absent. They are zeros, and no closure sees them.
+/// One that was loaded from a ragged edge knows which of its values are absent. No closure sees them, and they are stored as zeros.
 #[device]
 #[derive(Clone, Copy)]
 pub struct Fragment<T: Pod> {
     pub(super) values: [T; MAX_FRAGMENT_LEN],
     pub(super) present: [bool; MAX_FRAGMENT_LEN],
+    /// Whether an absent value may have been written to.
+    is_lent: bool,
     len: usize,
     shape: Tuple,
 }
@@ -35,10 +37,17 @@ impl<T: Pod> Fragment<T> {
             assert!(
                 is(shape.size() <= MAX_FRAGMENT_LEN),
                 "a fragment has a known shape of at most 256 values, and this one would have {shape}\n  \
-                 help: take a `tile` of known shape, and `partition` it among more threads"
+                 help: `partition` a `tile` among enough threads; a mode with several dynamic extents has no tiles of known \
+                 shape, so `coalesce` it on the host or `slice` it"
             );
         });
-        Self { values: [value; MAX_FRAGMENT_LEN], present: [true; MAX_FRAGMENT_LEN], len: shape.size(), shape }
+        Self {
+            values: [value; MAX_FRAGMENT_LEN],
+            present: [true; MAX_FRAGMENT_LEN],
+            is_lent: false,
+            len: shape.size(),
+            shape,
+        }
     }
 
     /// Its shape.
@@ -51,17 +60,15 @@ impl<T: Pod> Fragment<T> {
         &self.values[..self.len]
     }
 
-    /// The same, for writing.
+    /// The same, for writing. An absent value stays absent.
     pub fn values_mut(&mut self) -> &mut [T] {
+        self.is_lent = true;
         &mut self.values[..self.len]
     }
 
-    /// The value at a coordinate or an index, unless that is absent.
-    ///
-    /// # Panics
-    /// If it is outside the shape.
+    /// The value at a coordinate or an index, unless that is absent or outside the shape.
     pub fn get(&self, coord: impl IntoTuple) -> Option<T> {
-        let index = Layout::column_major(self.shape).offset(coord);
+        let index = Layout::column_major(self.shape).try_offset(coord)?;
         self.present[index].then_some(self.values[index])
     }
 
@@ -82,10 +89,18 @@ impl<T: Pod> Fragment<T> {
 
     /// A function of each value and the other's at the same index. It is absent where either is.
     ///
+    /// A fragment with no absent values cannot be zipped with one that may have some, as a running total would lose its own.
+    /// Use [`Self::accumulate`].
+    ///
     /// # Panics
     /// If the two differ in size.
     pub fn zip<U: Pod, V: Pod>(&self, other: &Fragment<U>, mut function: impl FnMut(T, U) -> V) -> Fragment<V> {
         other.require_size_of(self.shape);
+        intrinsics::require(
+            other.is_whole() || !self.is_whole(),
+            "this fragment has all its values, and `zip` would drop those that the other lacks at a ragged edge\n  \
+             help: use `accumulate`, fill the other's with `or`, or if that is meant, zip them the other way round",
+        );
         let mut result = Fragment::filled(self.shape, zeroed());
         #[unroll]
         for index in 0..self.len {
@@ -97,6 +112,20 @@ impl<T: Pod> Fragment<T> {
         result
     }
 
+    /// Combines each value with the other's at the same index. Where either is absent, this one stays as it is.
+    ///
+    /// # Panics
+    /// If the two differ in size.
+    pub fn accumulate<U: Pod>(&mut self, other: &Fragment<U>, mut combine: impl FnMut(T, U) -> T) {
+        other.require_size_of(self.shape);
+        #[unroll]
+        for index in 0..self.len {
+            if self.present[index] & other.present[index] {
+                self.values[index] = combine(self.values[index], other.values[index]);
+            }
+        }
+    }
+
     /// Combines `first` with each value in turn. `block::reduce` and `warp::reduce` go on across threads.
     pub fn reduce<U>(&self, first: U, mut combine: impl FnMut(U, T) -> U) -> U {
         let mut result = first;
@@ -105,6 +134,21 @@ impl<T: Pod> Fragment<T> {
             result = if self.present[index] { combine(result, self.values[index]) } else { result };
         }
         result
+    }
+
+    /// Whether it is known to have no absent values.
+    fn is_whole(&self) -> bool {
+        let mut is_whole = true;
+        #[unroll]
+        for is_present in &self.present[..self.len] {
+            is_whole &= is(*is_present);
+        }
+        is_whole
+    }
+
+    /// With zeros for its absent values.
+    pub(super) fn to_store(self) -> Self {
+        if self.is_lent { self.or(zeroed()) } else { self }
     }
 
     pub(super) fn require_size_of(&self, shape: Tuple) {
@@ -119,7 +163,7 @@ impl<T: Scalar> Fragment<T> {
     /// Each value `as U`. From `f32` to `f16` or `bf16` it converts two at a time, which [`Self::map`] would not.
     pub fn cast<U: Scalar>(&self) -> Fragment<U> {
         let mut result = Fragment::filled(self.shape, U::ZERO);
-        result.present = self.present;
+        (result.present, result.is_lent) = (self.present, self.is_lent);
         #[unroll]
         for index in (0..self.len).step_by(2) {
             [result.values[index], result.values[index + 1]] = cast_pair([self.values[index], self.values[index + 1]]);

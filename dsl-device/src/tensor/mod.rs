@@ -29,6 +29,7 @@ mod parameter;
 mod partition;
 mod tiling;
 
+use crate::cluster::{self, Peers};
 use crate::layout::{IntoCoord, Layout, Leaf, Swizzle, Swizzled, Tuple, is};
 use crate::sealed::Sealed;
 pub use copy::TiledCopy;
@@ -209,6 +210,16 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
         let excess = self.start.addr() % bytes;
         assert!(excess == 0, "this tensor's memory starts {excess} bytes past a multiple of {bytes}");
         Self { start: intrinsics::assume_aligned(self.start, bytes), ..*self }
+    }
+
+    /// The same tensor in the shared memory of another block of the cluster.
+    ///
+    /// # Panics
+    /// If the cluster has no such block.
+    pub fn in_block<'p>(&self, _peers: &'p Peers, rank: usize) -> Tensor<'p, T, A> {
+        let Self { start, origin, swizzle, axes, axis_count, view, is_present, is_narrow, memory: _ } = *self;
+        let start = cluster::mapped(start, rank);
+        Tensor { start, origin, swizzle, axes, axis_count, view, is_present, is_narrow, memory: PhantomData }
     }
 
     /// The modes at which the coordinate has `..`, as in `matrix.slice((row, ..))`. If the rest of the coordinate is

@@ -90,7 +90,7 @@ pub unsafe fn assemble<T: Pod>(form: TensorForm, memory: &[T], numbers: Numbers)
 }
 
 /// # Safety
-/// As for [`assemble`].
+/// As for `assemble`.
 #[device]
 pub unsafe fn assemble_mut<T: Pod>(form: TensorForm, memory: &mut [T], numbers: Numbers) -> TensorMut<'_, T> {
     assembled(form, memory.as_mut_ptr(), &numbers)

@@ -1,6 +1,6 @@
 //! Which thread has which elements of a tile.
 
-use crate::layout::{IntoTiler, IntoTuple, Layout, Tuple};
+use crate::layout::{IntoTuple, Layout, Tuple};
 use warpsmith_core::intrinsics;
 use warpsmith_macros::device;
 
@@ -20,16 +20,16 @@ impl Partition {
     /// # Panics
     /// Unless each of the two gives every number below its size once.
     pub fn new(threads: Layout, values: Layout) -> Self {
-        let tile = threads.raked_product(values);
-        let inverse = tile.right_inverse();
+        let covers = |layout: Layout| layout.right_inverse().size() == layout.size();
         intrinsics::check_early(|| {
             assert!(
-                inverse.size() == tile.size(),
+                covers(threads) & covers(values),
                 "the threads {threads} and the values {values} must each give every number below its size once"
             );
         });
-        let sizes = tile.shape().into_tiler().layout;
-        Self { tile: sizes.shape(), layout: inverse.compose(Layout::column_major((threads.size(), values.size()))) }
+        let tile = threads.raked_product(values);
+        let layout = tile.right_inverse().compose(Layout::column_major((threads.size(), values.size())));
+        Self { tile: tile.shape().sizes(), layout }
     }
 
     /// From a thread-value layout itself. Its indices count the tile's elements with the leftmost mode varying fastest.
@@ -44,11 +44,11 @@ impl Partition {
                 "a thread-value layout has two modes and stays inside its tile, and this is {layout} for {tile}"
             );
         });
-        Self { tile, layout }
+        Self { tile: tile.sizes(), layout }
     }
 
     /// The shape of the tile.
-    pub fn tile(&self) -> Tuple {
+    pub fn tile_shape(&self) -> Tuple {
         self.tile
     }
 

@@ -5,8 +5,8 @@ use crate::layout::{Coord, IntoCoord, IntoTiler, Layout, Operation, Tiler, is};
 use warpsmith_core::{Pod, intrinsics};
 use warpsmith_macros::device;
 
-/// A narrow tensor stays so under a tiler with no more offsets than this.
-const NARROW_TILE: usize = 1 << 24;
+/// A narrow tensor stays so under a tiler that goes no further than this along any axis.
+const NARROW_TILE: usize = 1 << 28;
 
 #[device]
 impl<T: Pod, A: Access> Tensor<'_, T, A> {
@@ -36,6 +36,9 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
     }
 
     /// (One tile, which tile), as [`Layout::zipped_divide`] gives.
+    ///
+    /// The last tile can stick out of a mode, unless the tensor has an outer mode that goes on from there, as when it is a
+    /// row of tiles. That is an error of compilation, here and in each method that divides.
     pub fn divide(&self, tiler: impl IntoTiler) -> Self {
         let tiler = tiler.into_tiler();
         let fenced = self.fenced(&tiler, |tile, size| tile.size() * tile.complemented(size).size());
@@ -58,7 +61,7 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
     /// One thread's elements: its values in the partition's tile, and then a mode for each along which that tile repeats.
     /// A thread past the partition's last has only absent ones.
     pub fn partition(&self, partition: &Partition, thread: usize) -> Self {
-        let divided = self.divide(partition.tile());
+        let divided = self.divide(partition.tile_shape());
         let shared = divided.view.nth(0).composed(&partition.layout());
         let shared = self.checked_view(shared, Operation::Composition, &partition.layout().into_tiler());
         let mut view = shared.nth(1);
@@ -89,7 +92,11 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
 
     /// Ends each axis where the mode on it does, if the tiler may `reach` past that mode's size.
     fn fenced(&self, tiler: &Tiler, reach: impl Fn(&Layout, usize) -> usize) -> Self {
-        let mut fenced = Self { is_narrow: self.is_narrow && is(tiler.layout.cosize() <= NARROW_TILE), ..*self };
+        let mut fenced = *self;
+        #[unroll]
+        for leaf in self.view.leaves() {
+            fenced.is_narrow &= is(tiler.layout.cosize().saturating_mul(leaf.stride) <= NARROW_TILE);
+        }
         let (modes, tiles) = if tiler.is_list == 0 {
             (self.view.enclosed(), tiler.layout.enclosed())
         } else {
@@ -111,8 +118,9 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
             }
             intrinsics::check_early(|| {
                 assert!(
-                    inside < last.stride,
-                    "the tiler {tiler} may stick out of a tensor with the layout {}, into elements of its other modes",
+                    is(inside < last.stride) || (is(inside == 0) && last.stride > 0),
+                    "the tiler {tiler} may stick out of a tensor with the layout {}, into elements of its other modes\n  \
+                     help: make it divide the mode, or `slice` away the outer modes first",
                     self.layout()
                 );
             });

@@ -1,4 +1,4 @@
-//! Kernels that run at the speed of memory, on views of any size and strides.
+//! Kernels that run at the speed of memory, on views of any size and row stride.
 //!
 //! ```
 //! use warpsmith::{ops, prelude::*};

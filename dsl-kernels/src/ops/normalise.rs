@@ -149,6 +149,8 @@ pub fn softmax<T: Element>(on: &impl AsStream, x: &TensorView<T>, y: &mut Tensor
 }
 
 /// Each row's `x / sqrt(mean(x²) + epsilon) * weight`. `weight` has one mode, as long as a row.
+///
+/// The sum of the squares must be within the range of `f32`, as in PyTorch.
 pub fn rms_norm<T: Element>(
     on: &impl AsStream,
     x: &TensorView<T>,

@@ -7,12 +7,21 @@ pub fn invalid(message: String) -> Error {
     Error::new(ErrorKind::InvalidArgument, message)
 }
 
-pub fn modes(layout: Layout) -> Vec<Layout> {
-    (0..layout.rank()).map(|mode| layout.mode(mode)).collect()
+/// Refuses an output that is plainly written twice.
+pub fn check_output(name: &str, layout: Layout) -> Result<()> {
+    if layout.size() == 0 || layout.flatten().modes().all(|leaf| leaf.size() == 1 || leaf.cosize() > 1) {
+        return Ok(());
+    }
+    Err(invalid(format!("`{name}` needs an output with a place for each element, and {layout} has a stride of 0")))
+}
+
+/// Of a mode with one extent.
+pub fn stride(mode: Layout) -> usize {
+    mode.stride().number().unwrap_or_default()
 }
 
 pub fn sizes(layout: Layout) -> Vec<usize> {
-    modes(layout).iter().map(Layout::size).collect()
+    layout.modes().map(|mode| mode.size()).collect()
 }
 
 /// A mode as one extent and stride, which a kernel can tile whatever they are.
@@ -44,8 +53,9 @@ impl<'a, T> Rows<'a, T> {
                 "`{name}` needs an input and an output of one shape, but they have {from} and {to}"
             )));
         }
+        check_output(name, to)?;
         let by_rows = |layout: Layout| {
-            let modes = modes(layout.transposed());
+            let modes = Vec::from_iter(layout.transposed().modes());
             plain(name, modes[0]).map(|row| matrix(&modes[1..], row))
         };
         let (x, y) = (x.with_layout(by_rows(from)?)?, y.with_layout(by_rows(to)?)?);
@@ -60,5 +70,5 @@ impl<'a, T> Rows<'a, T> {
 
 /// The same for one matrix.
 pub fn vector_len<T>(view: &TensorView<T>) -> usize {
-    if view.layout().mode(1).stride().size() == 1 { view.form().vector_len() } else { 1 }
+    if stride(view.layout().mode(1)) == 1 { view.form().vector_len() } else { 1 }
 }

@@ -1,7 +1,7 @@
 //! The sum of a whole tensor.
 
 use super::Element;
-use super::rows::{invalid, matrix, modes, vector_len};
+use super::rows::{invalid, matrix, stride, vector_len};
 use super::team::{Limits, Team};
 use warpsmith_device::block;
 use warpsmith_device::layout::Layout;
@@ -33,9 +33,9 @@ fn add_up<T: Element>(
     most: usize,
 ) -> Result<()> {
     // The order does not matter, so the rows can be the longest runs that there are.
-    let mut leaves = modes(x.layout().flatten());
-    leaves.sort_by_key(|leaf| leaf.stride().size().wrapping_sub(1));
-    let leaves = modes(Layout::from_modes(&leaves).coalesce());
+    let mut leaves = Vec::from_iter(x.layout().flatten().modes());
+    leaves.sort_by_key(|leaf| stride(*leaf).wrapping_sub(1));
+    let leaves = Vec::from_iter(Layout::from_modes(&leaves).coalesce().modes());
     let x = x.with_layout(matrix(&leaves[1..], leaves[0]))?;
 
     let (rows, len) = (x.layout().mode(0).size(), leaves[0].size());

@@ -116,7 +116,7 @@ impl Team {
     pub unsafe fn meet(self) -> Meeting {
         if self.blocks > 1 {
             // SAFETY: the reduction waits.
-            unsafe { cluster::arrive(false) };
+            unsafe { cluster::arrive_relaxed() };
         }
         Meeting(self)
     }

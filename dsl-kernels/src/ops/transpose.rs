@@ -1,6 +1,6 @@
 //! A transpose through shared memory, so that both the reads and the writes fill whole lines.
 
-use super::rows::{invalid, plain, sizes, vector_len};
+use super::rows::{check_output, invalid, plain, sizes, stride, vector_len};
 use warpsmith_device::layout::{Layout, Swizzle};
 use warpsmith_device::tensor::{Partition, Tensor, TensorMut, TiledCopy};
 use warpsmith_device::{Scalar, block_idx, sync_threads, thread_idx};
@@ -54,10 +54,11 @@ pub fn transpose<T: Scalar>(on: &impl AsStream, x: &TensorView<T>, y: &mut Tenso
             "`transpose` needs matrices of shapes (m,n) and (n,m), but they have {from} and {to}"
         )));
     }
+    check_output("transpose", to)?;
     // Each side is taken along whichever of its modes has the smaller stride.
     let along_rows = |layout: Layout| -> Result<_> {
         let [down, across] = [plain("transpose", layout.mode(0))?, plain("transpose", layout.mode(1))?];
-        let is_flipped = down.stride().size() < across.stride().size();
+        let is_flipped = stride(down) < stride(across);
         Ok((Layout::from_modes(&if is_flipped { [across, down] } else { [down, across] }), is_flipped))
     };
     let ((from, x_flipped), (to, y_flipped)) = (along_rows(from)?, along_rows(to)?);

@@ -38,7 +38,7 @@ impl<'a> Viewed<'a> {
 }
 
 macro_rules! views {
-    ($($name:ident $(, $mutable:tt)?: $tensor:ident, $assemble:ident, $writes:literal;)*) => {$(
+    ($($name:ident $(, $mutable:tt)? -> $lent:lifetime: $tensor:ident, $assemble:ident, $writes:literal;)*) => {$(
         impl<'a, T> $name<'a, T> {
             pub(super) fn new(viewed: Viewed<'a>) -> Self {
                 Self(viewed, PhantomData)
@@ -55,7 +55,7 @@ macro_rules! views {
             }
 
             /// Its memory from the same start, with another layout that has no larger a cosize.
-            pub fn with_layout(&$($mutable)? self, layout: Layout) -> Result<$name<'_, T>> {
+            pub fn with_layout(&$($mutable)? self, layout: Layout) -> Result<$name<$lent, T>> {
                 Viewed::new(self.0.span, layout).map($name::new)
             }
 
@@ -86,8 +86,8 @@ macro_rules! views {
 }
 
 views! {
-    TensorView: Tensor, assemble, false;
-    TensorViewMut, mut: TensorMut, assemble_mut, true;
+    TensorView -> 'a: Tensor, assemble, false;
+    TensorViewMut, mut -> '_: TensorMut, assemble_mut, true;
 }
 
 impl<T> TensorViewMut<'_, T> {

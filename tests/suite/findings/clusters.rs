@@ -68,7 +68,11 @@ fn relaxed_arrival(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
     }
     // SAFETY: the two are a pair.
     unsafe {
-        cluster::arrive(fixed);
+        if fixed {
+            cluster::arrive()
+        } else {
+            cluster::arrive_relaxed()
+        }
         cluster::wait();
     }
     x[1 + cluster::rank()] = x[0]; // fault
