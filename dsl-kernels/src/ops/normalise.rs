@@ -28,7 +28,7 @@ struct Plan {
 
 impl Plan {
     fn new<T>(on: &impl AsStream, rows: &Rows<T>) -> Self {
-        let team = |len, values, threads| Team::new(len, rows.vector_len(), Limits { values, threads, blocks: 1 });
+        let team = |len, values, threads| Team::new(len, rows.vector_len(), Limits { values, threads });
         let (in_registers, staging) = (team(rows.len, 32, 1024), team(rows.len, 16, 512));
         let blocks = (rows.len * size_of::<T>()).div_ceil(STAGE_BYTES).next_power_of_two();
         if !in_registers.is_outgrown || blocks > 8 || on.as_stream().device().properties().arch < Arch::SM_90 {

@@ -119,7 +119,7 @@ fn scan_rows<T: Element>(x: Tensor<T>, y: TensorMut<T>, state: &[Atomic<u64>], #
 /// can differ from run to run.
 pub fn scan<T: Element>(on: &impl AsStream, x: &TensorView<T>, y: &mut TensorViewMut<T>) -> Result<()> {
     let mut rows = Rows::new("scan", x, y)?;
-    let team = Team::new(rows.len, rows.vector_len(), Limits { values: 32, threads: 1024, blocks: 1 });
+    let team = Team::new(rows.len, rows.vector_len(), Limits { values: 32, threads: 1024 });
     let chunks = rows.count * rows.len.div_ceil(team.chunk_len());
     let mut state = on.as_stream().zeros(if team.is_outgrown { 1 + chunks } else { 0 })?;
     scan_rows::launch(on, team.grid(chunks), &rows.x, &mut rows.y, &mut state, team)

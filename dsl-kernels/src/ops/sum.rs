@@ -39,7 +39,7 @@ fn add_up<T: Element>(
     let x = x.with_layout(matrix(&leaves[1..], leaves[0]))?;
 
     let (rows, len) = (x.layout().mode(0).size(), leaves[0].size());
-    let team = Team::new(len, vector_len(&x), Limits { values: 32, threads: THREADS, blocks: 1 });
+    let team = Team::new(len, vector_len(&x), Limits { values: 32, threads: THREADS });
     let blocks = (rows.div_ceil(team.per_block()) * len.div_ceil(team.chunk_len())).clamp(1, most);
     let grid = Grid::new(blocks, team.block_threads());
     if blocks == 1 {

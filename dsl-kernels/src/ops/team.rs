@@ -22,7 +22,7 @@ pub struct Team {
     pub threads: usize,
     /// They are a cluster.
     pub blocks: usize,
-    /// Whether a row has more chunks than that.
+    /// Whether a row is longer than a chunk.
     pub is_outgrown: bool,
 }
 
@@ -32,19 +32,17 @@ pub struct Limits {
     /// For each thread.
     pub values: usize,
     pub threads: usize,
-    pub blocks: usize,
 }
 
 impl Team {
-    /// The smallest that holds a row, or else the largest.
+    /// The smallest of one block whose chunk holds a row, or else the largest.
     pub fn new(len: usize, vector_len: usize, limits: Limits) -> Self {
         let (all, most) = (len.div_ceil(vector_len).max(1), (limits.values / vector_len).max(1));
         // A whole warp reads whole lines, so a thread gets a second vector only after that.
         let wanted = all.div_ceil(most).max(all.min(warp::SIZE)).next_power_of_two();
         let threads = wanted.min(limits.threads);
-        let blocks = (wanted / threads).min(limits.blocks);
-        let vectors = all.div_ceil(threads * blocks);
-        Self { vector_len, vectors: vectors.min(most), threads, blocks, is_outgrown: vectors > most }
+        let vectors = all.div_ceil(threads);
+        Self { vector_len, vectors: vectors.min(most), threads, blocks: 1, is_outgrown: vectors > most }
     }
 
     /// A team for each of so many rows.
