@@ -27,15 +27,15 @@ pub use half::{self, bf16, f16};
 pub use warpsmith_core::{Arch, DeviceType, Frame, HostOnly, Pod};
 pub use warpsmith_device::math::approx;
 pub use warpsmith_device::{
-    DeviceFn, Dim3, Extremes, Float, GridStride, Pipeline, Reporter, Scalar, Spin, Stage, Vectors, async_copy, atomic,
-    block, block_dim, block_idx, cache, clock, cluster, dynamic_shared, exit_if_failed, exit_thread, global,
-    global_thread_count, global_thread_index, grid_dim, grid_stride, has_failed, layout, register_slice, shared,
-    shared_array, shared_slice, spin_until, state_space, sync_threads, sync_threads_any, sync_threads_count, tensor,
-    thread_idx, warp, words,
+    DeviceFn, Dim3, Extremes, F8E4M3, F8E5M2, Float, GridStride, Mbarrier, Pipeline, Reporter, Scalar, Spin, Stage,
+    TileScheduler, Vectors, async_copy, atomic, block, block_dim, block_idx, cache, clock, cluster, dynamic_shared,
+    exit_if_failed, exit_thread, global, global_thread_count, global_thread_index, grid_dim, grid_stride, has_failed,
+    layout, mma, register_slice, shared, shared_array, shared_slice, spin_until, state_space, sync_threads,
+    sync_threads_any, sync_threads_count, tensor, thread_idx, tma, warp, warpgroup, words,
 };
 pub use warpsmith_kernels::{
-    Arrival, DeviceAtomics, DeviceMutex, Disconnected, GlobalBarrier, PinnedAtomics, SystemMutex, collective,
-    host_ring, oneshot, ops,
+    Arrival, Autotuner, DeviceAtomics, DeviceMutex, Disconnected, GlobalBarrier, PinnedAtomics, SystemMutex,
+    collective, host_ring, oneshot, ops,
 };
 pub use warpsmith_macros::{device, kernel, ptx};
 #[doc(hidden)]
@@ -43,7 +43,8 @@ pub use warpsmith_runtime::__private;
 pub use warpsmith_runtime::{
     Arg, ArgMut, AsStream, Buffer, Compiled, Device, DeviceMemory, DeviceMemoryMut, DeviceSlice, DeviceSliceMut, Error,
     ErrorKind, Event, Extent, Graph, Grid, Kernel, KernelError, Launch, Party, PeerMemory, PinnedBuffer, Progress,
-    Properties, Referent, Resource, Result, Scratch, Simulator, Stream, TensorView, TensorViewMut, Watch, Weakening,
+    Properties, Referent, Resource, Result, Scratch, Simulator, Stream, TensorMapView, TensorMapViewMut, TensorView,
+    TensorViewMut, Watch, Weakening,
 };
 
 /// What most programs use: `use warpsmith::prelude::*`.

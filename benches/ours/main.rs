@@ -5,6 +5,7 @@ mod all_reduce;
 mod barrier;
 mod compile;
 mod driver;
+mod gemm;
 mod host_ring;
 mod launch;
 mod memory;
@@ -51,6 +52,10 @@ fn run(case: &[&str]) -> Times {
         ["transpose", "f32"] => ops::transpose::<f32>(&device),
         ["transpose", "bf16"] => ops::transpose::<bf16>(&device),
         ["scan"] => ops::scan(&device),
+        [kind @ ("gemm" | "gemm-fused"), m, n, k] => {
+            gemm::turns(&device, [m.parse()?, n.parse()?, k.parse()?], *kind != "gemm")
+        }
+        [kind @ ("gemm" | "gemm-fused"), "compile"] => gemm::compile(&device, *kind != "gemm"),
         ["launch-empty"] => launch::empty(&device),
         ["launch-buffers"] => launch::buffers(&device),
         ["scaling"] => scaling::unrolled(&device),

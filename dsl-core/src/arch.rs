@@ -34,6 +34,11 @@ impl Arch {
         self.0
     }
 
+    /// How much a kernel's shared arrays of fixed size can total. Beyond 48 KiB, the code is for this architecture alone.
+    pub const fn max_shared_array_bytes(self) -> u64 {
+        if self.0 == Self::SM_90.0 { 227 << 10 } else { 48 << 10 }
+    }
+
     /// The first PTX version that has this architecture, or its `a` variant.
     pub(crate) fn first_ptx_version(self, specific: bool) -> u32 {
         let plain = KNOWN.iter().find(|(number, _)| *number == self.0).map_or(0, |(_, version)| *version);

@@ -57,6 +57,8 @@ pub enum Passing {
     Value,
     /// The value, which the kernel sees through a shared reference.
     LentValue,
+    /// The value, which stays among the parameters. The kernel sees its generic address, as with `__grid_constant__`.
+    InPlace,
     /// An address in global memory, and for a slice its length.
     Reference {
         /// Whether it is a slice.

@@ -10,8 +10,8 @@ pub fn special_register(_name: &'static str) -> u32 {
     only_on_device()
 }
 
-/// Allocates `length` elements of shared memory. `like` gives their type.
-pub fn shared<T>(_like: *const T, _length: usize) -> *mut T {
+/// Allocates `length` elements of shared memory, at a multiple of at least `align`. `like` gives their type.
+pub fn shared<T>(_like: *const T, _length: usize, _align: usize) -> *mut T {
     only_on_device()
 }
 
@@ -57,6 +57,11 @@ pub fn address_if_some<R, T>(_option: Option<R>, _like: *const T) -> *mut T {
 
 /// Whether any `ptx!` in the kernel has the option `counts_threads`.
 pub fn counts_threads() -> bool {
+    only_on_device()
+}
+
+/// The kernel's `max_threads` times its `min_blocks`, or 0 unless it has both.
+pub fn resident_threads() -> usize {
     only_on_device()
 }
 
@@ -107,5 +112,6 @@ macro_rules! companions {
 
 companions! {
     special_register shared dynamic_shared registers assume_aligned known_alignment is_read_only is_local state_space
-    address_if_some counts_threads require is_known known_factor assume_multiple check_early exit launch_context
+    address_if_some counts_threads resident_threads require is_known known_factor assume_multiple check_early exit
+    launch_context
 }

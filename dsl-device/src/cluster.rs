@@ -164,6 +164,53 @@ pub fn address_in<T>(own: *const T, rank: usize) -> *mut T {
     intrinsics::assume_aligned(address as *const T, intrinsics::known_alignment(own))
 }
 
+/// The same as a 32-bit address in `.shared::cluster`.
+#[device]
+pub(crate) fn short_address_in<T>(own: *const T, rank: usize) -> u32 {
+    let address: u32;
+    // SAFETY: it only works out an address.
+    unsafe {
+        ptx!(
+            "mapa.shared::cluster.u32 {}, {}, {};",
+            out(reg) address, in(shared) own, in(reg) rank as u32,
+            options(pure, nomem, divergent, arch = "sm_90"),
+        )
+    };
+    address
+}
+
+/// Some blocks of the cluster, this one among them, that need the same tile. Each loads a part of it for all.
+#[device]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Group {
+    pub(crate) size: usize,
+    pub(crate) rank: usize,
+    pub(crate) mask: u16,
+}
+
+#[device]
+impl Group {
+    /// The `blocks` blocks whose ranks are `step` apart. Both must be known. If a cluster is a column-major grid of
+    /// `m` × `n`, this block's column is `new(m, 1)` and its row is `new(n, m)`.
+    ///
+    /// # Panics
+    /// Unless the cluster's size is a multiple of the two's product.
+    pub fn new(blocks: usize, step: usize) -> Self {
+        let span = blocks.saturating_mul(step);
+        intrinsics::require((1..=MAX_SIZE).contains(&span), "a group spans 1 to 16 blocks of its cluster");
+        if blocks == 1 {
+            return Self { size: 1, rank: 0, mask: 0 };
+        }
+        assert!(size().is_multiple_of(span), "a cluster of {} blocks has no groups of {blocks}, {step} apart", size());
+        let (own, mut mask) = (rank() / step % blocks, 0u16);
+        #[unroll]
+        for member in 0..blocks {
+            mask |= 1 << (member * step);
+        }
+        Self { size: blocks, rank: own, mask: mask << (rank() - own * step) }
+    }
+}
+
 /// Combines the values of all the cluster's threads in order, as [`block::reduce`] does for a block. Every thread calls it, as
 /// for [`scope`].
 #[device]

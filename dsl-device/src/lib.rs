@@ -10,21 +10,27 @@ pub mod cache;
 pub mod clock;
 pub mod cluster;
 mod core_methods;
+mod fp8;
 mod function;
 pub mod global;
 #[doc(hidden)]
 pub mod launch;
 pub mod layout;
 pub mod math;
+mod mbarrier;
 mod memory;
+pub mod mma;
 mod number;
 mod pipeline;
+mod scheduler;
 pub mod shared;
 mod sync;
 pub mod tensor;
 mod thread;
+pub mod tma;
 mod vector;
 pub mod warp;
+pub mod warpgroup;
 pub mod words;
 
 mod sealed {
@@ -32,11 +38,14 @@ mod sealed {
     pub trait Sealed {}
 }
 
+pub use fp8::{F8E4M3, F8E5M2};
 pub use function::DeviceFn;
 pub use launch::{Reporter, has_failed};
+pub use mbarrier::Mbarrier;
 pub use memory::{dynamic_shared, register_slice, shared_array, shared_slice, state_space};
 pub use number::{Extremes, Float, Scalar};
 pub use pipeline::{Pipeline, Stage};
+pub use scheduler::TileScheduler;
 pub use sync::{Spin, exit_if_failed, exit_thread, spin_until, sync_threads, sync_threads_any, sync_threads_count};
 pub use thread::{
     Dim3, GridStride, block_dim, block_idx, global_thread_count, global_thread_index, grid_dim, grid_stride, thread_idx,

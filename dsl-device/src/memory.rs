@@ -8,18 +8,23 @@ use warpsmith_macros::{device, ptx};
 ///
 /// It starts with unspecified values. Each call, once inlined and unrolled, gives an array of its own; a call in an
 /// ordinary loop gives the same one each round. It is aligned to 16 bytes if it has that many. A kernel's arrays can
-/// total 48 KiB; [`dynamic_shared`] goes beyond that.
+/// total 227 KiB on `sm_90`, and otherwise 48 KiB; [`dynamic_shared`] goes beyond that.
 #[device]
 pub fn shared_array<T: Pod, const N: usize>() -> &'static mut [T; N] {
     // SAFETY: this is a new allocation of one array, for which any bits are valid.
-    unsafe { &mut *intrinsics::shared(ptr::null::<[T; N]>(), 1) }
+    unsafe { &mut *intrinsics::shared(ptr::null::<[T; N]>(), 1, 1) }
 }
 
 /// Like [`shared_array`], for a length that is known without being a constant, such as a `#[comptime]` parameter.
 #[device]
 pub fn shared_slice<T: Pod>(length: usize) -> &'static mut [T] {
+    aligned_shared_slice(length, 1)
+}
+
+#[device]
+pub(crate) fn aligned_shared_slice<T: Pod>(length: usize, align: usize) -> &'static mut [T] {
     // SAFETY: this is a new allocation of `length` elements, for which any bits are valid.
-    unsafe { slice::from_raw_parts_mut(intrinsics::shared(ptr::null::<T>(), length), length) }
+    unsafe { slice::from_raw_parts_mut(intrinsics::shared(ptr::null::<T>(), length, align), length) }
 }
 
 /// The shared memory that the launch asked for with `Grid::shared_bytes`, as many whole elements as fit.

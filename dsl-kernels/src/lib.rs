@@ -4,6 +4,7 @@
 
 extern crate self as warpsmith;
 
+mod autotune;
 mod barrier;
 pub mod collective;
 mod device_atomics;
@@ -15,6 +16,7 @@ pub mod ops;
 mod owned;
 mod pinned_atomics;
 
+pub use autotune::Autotuner;
 pub use barrier::{Arrival, GlobalBarrier};
 pub use device_atomics::DeviceAtomics;
 pub use link::Disconnected;

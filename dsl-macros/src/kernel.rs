@@ -45,11 +45,15 @@ impl Parameter {
         path.path.segments.last().is_some_and(|last| last.ident == "Atomic").then_some(referent)
     }
 
-    /// Whether it is written as a tensor, and if so whether as a mutable one. The host lends a view for it.
-    fn tensor(&self) -> Option<bool> {
+    /// If it is written as a tensor or a tensor map, for which the host lends a view: whether it is a mutable one, and
+    /// how many parameters it is assembled from.
+    fn tensor(&self) -> Option<(bool, usize)> {
         let Type::Path(path) = bare(&self.ty) else { return None };
-        let name = &path.path.segments.last().filter(|_| !self.comptime)?.ident;
-        (name == "Tensor" || name == "TensorMut").then(|| name == "TensorMut")
+        match path.path.segments.last().filter(|_| !self.comptime)?.ident.to_string().as_str() {
+            name @ ("Tensor" | "TensorMut") => Some((name == "TensorMut", 3)),
+            name @ ("TensorMap" | "TensorMapMut") => Some((name == "TensorMapMut", 4)),
+            _ => None,
+        }
     }
 }
 
@@ -168,12 +172,12 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
     let (mut declared, mut described, mut bound) = (Vec::new(), Vec::new(), Vec::new());
     let (mut known_declared, mut known, mut forms) = (Vec::new(), Vec::new(), Vec::new());
     for parameter @ Parameter { name, label, ty, comptime } in parameters {
-        if let Some(mutable) = parameter.tensor() {
+        if let Some((mutable, parts)) = parameter.tensor() {
             let (tensor, form) = (quote!(<#ty as #w::TensorParameter>), format_ident!("{name}_form"));
             let mutability = mutable.then(|| quote!(mut));
             declared.push(quote!(#name: &#mutability #tensor::View<'_>));
-            described.extend((0..3usize).map(|part| quote!((#label, #tensor::describe()[#part].clone()))));
-            known_declared.push(quote!(#form: #w::TensorForm));
+            described.extend((0..parts).map(|part| quote!((#label, #tensor::describe()[#part].clone()))));
+            known_declared.push(quote!(#form: #tensor::Form));
             forms.push(quote!(let #form = #name.form();));
             bound.push(quote!(#tensor::bind(#name, &mut __launch)?;));
             known.push(form);

@@ -19,8 +19,6 @@ use warpsmith_device::LIBRARY;
 pub const NEWEST_PTX_VERSION: u32 = 88;
 /// What any driver takes.
 const MAX_PARAMETER_BYTES: usize = 4096;
-/// The assembler's limit on arrays of fixed size.
-const MAX_STATIC_SHARED_BYTES: u64 = 48 << 10;
 
 /// Names a monomorphised kernel, at no cost.
 #[derive(Clone, Copy)]
@@ -78,6 +76,8 @@ pub struct Family {
     /// Where each of the PTX's parameters goes. The launch context is the last.
     pub offsets: Vec<usize>,
     pub parameter_bytes: usize,
+    /// Whether a parameter is aligned to over 16 bytes. The driver then places them otherwise than `offsets` says.
+    pub is_over_aligned: bool,
     /// By architecture, and whether it is checked.
     compiled: Table<Vec<u8>, Artifact>,
     /// By the backend's family.
@@ -124,7 +124,9 @@ impl Family {
                         format!("parameter `{name}` holds a reference into host memory"),
                     ));
                 }
-                Passing::Value | Passing::LentValue if encoding.size() > 0 => place(encoding.size(), encoding.align()),
+                Passing::Value | Passing::LentValue | Passing::InPlace if encoding.size() > 0 => {
+                    place(encoding.size(), encoding.align())
+                }
                 _ => {}
             }
         }
@@ -138,7 +140,15 @@ impl Family {
             );
             return Err(Error::new(ErrorKind::Compile, message).help("pass large arrays in a buffer"));
         }
-        Ok(Self { signature, offsets, parameter_bytes: end, compiled: Table::new(), loaded: Table::new() })
+        let is_over_aligned = signature.parameters.iter().any(|(_, parameter)| parameter.encoding.align() > 16);
+        Ok(Self {
+            signature,
+            offsets,
+            parameter_bytes: end,
+            is_over_aligned,
+            compiled: Table::new(),
+            loaded: Table::new(),
+        })
     }
 
     /// Calls `find` with the known values, encoded. It allocates only the first time on a thread.
@@ -165,9 +175,11 @@ impl Family {
             let request = Request { signature: &self.signature, known, arch, max_ptx_version, checked, library: &LIBRARY };
             let artifact = warpsmith_core::compile(&request).map_err(|error| Error::compiling(self.signature.name(), error))?;
             let Artifact { name, shared_bytes, .. } = artifact;
-            if shared_bytes > MAX_STATIC_SHARED_BYTES {
-                let message = format!("the shared arrays of `{name}` take {shared_bytes} bytes, but they can take at most {MAX_STATIC_SHARED_BYTES}");
-                return Err(Error::new(ErrorKind::TooMuchSharedMemory, message).help("for more, use `dynamic_shared` with `Grid::shared_bytes`"));
+            let most = arch.max_shared_array_bytes();
+            if shared_bytes > most {
+                let message = format!("the shared arrays of `{name}` take {shared_bytes} bytes, but on {arch} they can take at most {most}");
+                let remedy = if arch == Arch::SM_90 { "use smaller tiles, or fewer stages" } else { "for more, use `dynamic_shared` with `Grid::shared_bytes`" };
+                return Err(Error::new(ErrorKind::TooMuchSharedMemory, message).help(remedy));
             }
             if let Some(folder) = std::env::var_os("WARPSMITH_DUMP").filter(|folder| !folder.is_empty()) {
                 dump(&artifact, Path::new(&folder)).unwrap_or_else(|error| eprintln!("warpsmith: cannot write to WARPSMITH_DUMP, `{}`: {error}", folder.display()));

@@ -67,6 +67,21 @@ impl Kernel {
             .check_block(&Grid::new(1, threads).shared_bytes(shared_bytes), self.stream.core().backend.properties())?;
         self.loaded.raw.max_resident_blocks(threads.iter().product(), shared_bytes)
     }
+
+    /// How many clusters of so many such blocks fit on the device at once, which is the size of a persistent grid. A
+    /// cluster stays inside one group of multiprocessors, so large ones leave some idle.
+    pub fn max_resident_clusters(&self, blocks: usize, threads: impl Extent, shared_bytes: usize) -> Result<u32> {
+        if blocks == 1 {
+            return self.max_resident_blocks(threads, shared_bytes);
+        }
+        let (grid, device) = (
+            Grid::new(blocks, threads).cluster(blocks).shared_bytes(shared_bytes),
+            self.stream.core().backend.properties(),
+        );
+        let (threads, [blocks, ..]) =
+            (self.loaded.check_block(&grid, device)?, grid.cluster_blocks(self.loaded.artifact.name, device.arch)?);
+        self.loaded.raw.max_resident_clusters(blocks, threads.iter().product(), shared_bytes)
+    }
 }
 
 impl Loaded {

@@ -277,7 +277,7 @@ impl<'a> Launch<'a> {
         state.last_kernel = self.submission.number;
         let start = state.parameters.as_ptr().expose_provenance();
         state.addresses.clear();
-        if cooperative || self.cluster != [1; 3] {
+        if cooperative || self.cluster != [1; 3] || kernel.family.is_over_aligned {
             state.addresses.extend(kernel.family.offsets.iter().map(|offset| start + offset));
         }
         let (blocks, threads, cluster, number) = (self.blocks, self.threads, self.cluster, kernel.number);

@@ -27,8 +27,8 @@ pub use kernel::{Compiled, Kernel};
 pub use kernel_error::KernelError;
 pub use launch::Launch;
 pub use memory::{
-    Buffer, DeviceMemory, DeviceMemoryMut, DeviceSlice, DeviceSliceMut, PeerMemory, PinnedBuffer, Scratch, TensorView,
-    TensorViewMut,
+    Buffer, DeviceMemory, DeviceMemoryMut, DeviceSlice, DeviceSliceMut, PeerMemory, PinnedBuffer, Scratch,
+    TensorMapView, TensorMapViewMut, TensorView, TensorViewMut,
 };
 pub use simulator::Simulator;
 pub use stream::{AsStream, Event, Stream};
@@ -44,5 +44,4 @@ pub mod __private {
     pub use crate::{Arg, ArgMut, AsStream, Compiled, Extent, Grid, Kernel, Launch, Referent, Result};
     pub use warpsmith_core::{Arch, Signature};
     pub use warpsmith_device::__private::*;
-    pub use warpsmith_device::tensor::TensorForm;
 }

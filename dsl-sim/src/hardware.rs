@@ -8,6 +8,7 @@ pub const MAX_SHARED_BYTES: usize = 227 << 10;
 pub const MEMORY_BYTES: usize = 16 << 30;
 
 pub const WARP: usize = 32;
+pub const WARPGROUP: usize = 128;
 pub const BARRIERS: usize = 16;
 pub const MAX_THREADS: u32 = 1024;
 pub const MAX_CLUSTER_BLOCKS: u32 = 16;
@@ -17,6 +18,7 @@ pub const MAX_PARAMETER_BYTES: usize = 32_764;
 pub const RESERVED_SHARED_BYTES: usize = 1 << 10;
 
 const THREADS_PER_MULTIPROCESSOR: u32 = 2048;
+const REGISTERS_PER_MULTIPROCESSOR: u32 = 1 << 16;
 const BLOCKS_PER_MULTIPROCESSOR: u32 = 32;
 const SHARED_BYTES_PER_MULTIPROCESSOR: usize = 228 << 10;
 
@@ -28,4 +30,10 @@ pub fn resident_blocks(threads: u32, shared_bytes: usize) -> u32 {
     let by_threads = THREADS_PER_MULTIPROCESSOR / threads.next_multiple_of(WARP as u32);
     let by_shared = (SHARED_BYTES_PER_MULTIPROCESSOR / (shared_bytes + RESERVED_SHARED_BYTES)) as u32;
     MULTIPROCESSORS * BLOCKS_PER_MULTIPROCESSOR.min(by_threads).min(by_shared)
+}
+
+/// How many registers each thread can have under these launch bounds.
+pub fn registers_per_thread(max_threads: u32, min_blocks: u32) -> u32 {
+    let threads = max_threads.next_multiple_of(WARPGROUP as u32).saturating_mul(min_blocks);
+    (REGISTERS_PER_MULTIPROCESSOR / threads.max(1)).min(255) / 8 * 8
 }

@@ -13,6 +13,8 @@ use crate::{Label, ParseError, decode, hardware, syntax};
 pub struct Kernel {
     pub(crate) name: String,
     pub(crate) max_threads: u32,
+    /// How many registers each thread starts with, if it trades them.
+    pub(crate) registers: u32,
     pub(crate) program: Program,
     pub(crate) variables: Variables,
 }

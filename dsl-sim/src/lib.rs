@@ -59,6 +59,8 @@ mod memory;
 mod program;
 mod random;
 mod syntax;
+mod tensor_core;
+mod tensor_map;
 mod types;
 
 pub use error::ParseError;
@@ -67,3 +69,4 @@ pub use hardware::{MAX_SHARED_BYTES, MEMORY_BYTES, MULTIPROCESSORS};
 pub use kernel::{Kernel, Launch};
 pub use machine::{HostPointer, Location, Machine, Options, Signal, StreamId, Work};
 pub use memory::{Label, Region};
+pub use tensor_map::TensorMap;

@@ -16,10 +16,11 @@ impl Evaluator<'_> {
                 }
                 .into()
             }
-            ("shared", [like, length]) => {
+            ("shared", [like, length, align]) => {
                 let (element, length) =
                     (self.pointed_at(like)?.ty, self.known(length, "the length of a shared slice")?);
-                raw(self.allocate_shared(element, length))
+                let align = self.known(align, "an alignment")?;
+                raw(self.allocate_shared(element, length, align))
             }
             ("dynamic_shared", [like]) => raw(self.pointed_at(like).and_then(|like| self.dynamic_shared(like.ty))?),
             ("registers", [value, length]) => {
@@ -53,6 +54,10 @@ impl Evaluator<'_> {
                 None => Address { readonly: true, align: 1 << 16, ..self.pointed_at(like)? },
             }),
             ("counts_threads", []) => Num::bool(self.lessons.counts_threads).into(),
+            ("resident_threads", []) => {
+                let signature = self.request.signature;
+                Num::usize(signature.max_threads.unwrap_or(0) * signature.min_blocks.unwrap_or(0)).into()
+            }
             ("require", [condition, message]) => match self.known(condition, "this condition")? {
                 0 => return self.known_string(message).and_then(|message| self.refuse(message)),
                 _ => Value::unit(),

@@ -5,8 +5,9 @@ use super::{Address, Evaluator, Flow, Lessons, Place, Stop, Value};
 use crate::ir::{Builder, ENTRY, Header, Location, Num};
 use crate::probe::Instance;
 use crate::types::{PointerKind, Scalar, Space, Type};
-use crate::{Artifact, CompileError, Frame, Parameter, Passing, Request, llvm, name};
+use crate::{Arch, Artifact, CompileError, Frame, Parameter, Passing, Request, llvm, name};
 use std::rc::Rc;
+use warpsmith_tree::PtxOptions;
 
 /// Evaluates a kernel. The artifact still lacks its PTX.
 pub fn kernel(request: &Request) -> Result<(Artifact, llvm::Target), CompileError> {
@@ -80,6 +81,7 @@ impl Evaluator<'_> {
                 Passing::LentValue => {
                     Value::pointer(Place::Memory(self.memory_parameter(ty, &mut declared)), PointerKind::Shared)
                 }
+                Passing::InPlace => self.parameter_in_place(instance, ty, &mut declared),
                 Passing::Reference { slice, mutable } => self.reference_parameter(ty, slice, mutable, &mut declared),
             });
         }
@@ -167,6 +169,20 @@ impl Evaluator<'_> {
         Address { pointer, space: Space::Local, readonly: false, align, ty }
     }
 
+    /// LLVM would copy a parameter whose address escapes, and each version has another way to ask it not to. So the
+    /// address comes from the parameter's name in the PTX.
+    fn parameter_in_place(&mut self, instance: &Instance, ty: Type, declared: &mut Vec<String>) -> Value {
+        let name = format!("{}_param_{}", symbol(instance.item.name), declared.len());
+        let (address, text) =
+            (self.memory_parameter(ty, declared), format!("mov.u64 $0, {name};\n\tcvta.param.u64 $0, $0;"));
+        let options = PtxOptions { pure: true, nomem: true, divergent: true, ..PtxOptions::default() };
+        let number = self.call_asm(&text, vec!["=l".into()], &[], &[Scalar::U64], &options)[0];
+        let pointer = self.ir.define(format_args!("inttoptr {number} to ptr"));
+        let address = Address { pointer, space: Space::Generic, readonly: true, ..address };
+        self.target.version = self.target.version.max(77);
+        Value::pointer(Place::Memory(address), PointerKind::Shared)
+    }
+
     /// A `&mut` belongs to every thread, so it is never `noalias`.
     fn reference_parameter(&mut self, ty: Type, slice: bool, mutable: bool, declared: &mut Vec<String>) -> Value {
         // Buffers start aligned, and are split only between elements.
@@ -199,6 +215,10 @@ impl Evaluator<'_> {
             self.memory.shared.iter().fold(0u64, |end, array| {
                 end.min(u64::MAX / 2).next_multiple_of(array.align).saturating_add(array.bytes)
             });
+        if shared_bytes > Arch::SM_80.max_shared_array_bytes() {
+            self.target.arch_specific |= self.request.arch == Arch::SM_90;
+            self.target.version = self.target.version.max(self.request.arch.first_ptx_version(true));
+        }
         let strings: std::sync::Arc<[String]> = self.reports.strings.into();
         self.reports.messages.iter_mut().for_each(|message| message.strings = strings.clone());
         self.target.uses_libdevice = self.ir.declares("@__nv_");

@@ -6,13 +6,23 @@ use crate::ir::{Num, Operand, escaped};
 use crate::types::{Core, Kind, Scalar, Space, Type};
 use warpsmith_tree::{Expr, OperandClass, Piece, Ptx, PtxOperand, PtxOptions};
 
+/// How many registers a list can have.
+const MAX_LIST: u64 = 1024;
+
 /// An operand, once evaluated.
 enum Bound {
     Text(String),
     /// The text before it, the numbers of its inputs, and whether it is a list.
     In(&'static str, Vec<Num>, bool),
-    /// With the old value, if it is read too.
-    Out(Place, Type, Vec<Num>),
+    /// Where its registers go, with their old values if they are read too, and whether it is a list.
+    Out(Vec<(Place, Type)>, Vec<Num>, bool),
+}
+
+impl Bound {
+    fn outputs(&self) -> Vec<Scalar> {
+        let Self::Out(places, ..) = self else { return Vec::new() };
+        places.iter().filter_map(|(_, ty)| lanes(ty)).flatten().collect()
+    }
 }
 
 /// The type of the register that holds a scalar, and LLVM's letter for it. PTX has no 8-bit registers.
@@ -32,7 +42,7 @@ fn register(ty: Scalar) -> (Scalar, char) {
 fn lanes(ty: &Type) -> Option<Vec<Scalar>> {
     match ty {
         Type::Scalar(scalar) if scalar.bits() <= 64 && *scalar != Scalar::Str => Some(vec![*scalar]),
-        Type::Array(element, length @ 1..=1024) => Some(lanes(element)?.repeat(*length as usize)),
+        Type::Array(element, length @ 1..=MAX_LIST) => Some(lanes(element)?.repeat(*length as usize)),
         _ => None,
     }
 }
@@ -47,11 +57,7 @@ impl Evaluator<'_> {
         let operands = operands.iter().map(|operand| self.operand(operand)).collect::<Flow<Vec<_>>>()?;
 
         // LLVM numbers the outputs first.
-        let outputs: Vec<_> = operands
-            .iter()
-            .filter_map(|operand| if let Bound::Out(_, ty, _) = operand { lanes(ty) } else { None })
-            .flatten()
-            .collect();
+        let outputs: Vec<_> = operands.iter().flat_map(Bound::outputs).collect();
         let mut constraints: Vec<_> = outputs.iter().map(|ty| format!("={}", register(*ty).1)).collect();
         let (mut inputs, mut texts, mut next_output) = (Vec::new(), Vec::new(), 0);
         for operand in &operands {
@@ -66,12 +72,12 @@ impl Evaluator<'_> {
                     inputs.extend(values);
                     (*prefix, first..constraints.len(), *list)
                 }
-                Bound::Out(_, ty, old) => {
+                Bound::Out(_, old, list) => {
                     let first = next_output;
-                    next_output += lanes(ty).map_or(0, |lanes| lanes.len());
+                    next_output += operand.outputs().len();
                     constraints.extend((first..first + old.len()).map(|output| output.to_string()));
                     inputs.extend(old);
-                    ("", first..next_output, matches!(ty, Type::Array(..)))
+                    ("", first..next_output, *list)
                 }
             };
             let names = numbers.map(|number| format!("${{{number}}}")).collect::<Vec<_>>().join(", ");
@@ -85,14 +91,14 @@ impl Evaluator<'_> {
         let mut results =
             self.call_asm(&pieces.collect::<String>(), constraints, &inputs, &outputs, options).into_iter();
         for operand in operands {
-            if let Bound::Out(place, ty, _) = operand {
-                self.write(&place, assemble(&ty, &mut results))?;
+            if let Bound::Out(places, ..) = operand {
+                places.iter().try_for_each(|(place, ty)| self.write(place, assemble(ty, &mut results)))?;
             }
         }
         Ok(())
     }
 
-    fn call_asm(
+    pub(super) fn call_asm(
         &mut self,
         text: &str,
         mut constraints: Vec<String>,
@@ -169,13 +175,12 @@ impl Evaluator<'_> {
         Ok(match operand {
             PtxOperand::Const(expr) => self.eval(expr).and_then(|value| self.spliced(&value)).map(Bound::Text)?,
             PtxOperand::In(class, expr) => {
-                let value = self.operand_place(expr, false).and_then(|place| self.read(&place))?;
+                let (_, value) = self.operand_parts(expr, false)?;
                 self.input(value, *class)?
             }
             PtxOperand::InOut(expr) => {
-                let place = self.operand_place(expr, true)?;
-                let old = self.read(&place)?;
-                Bound::Out(place, self.type_of(&old), self.registers(&old)?)
+                let (parts, old) = self.operand_parts(expr, true)?;
+                Bound::Out(parts, self.registers(&old)?, !matches!(old, Value::Num(_)))
             }
             PtxOperand::Out(expr, ty) => {
                 let host = self.described(*ty)?;
@@ -183,17 +188,28 @@ impl Evaluator<'_> {
                 if lanes(&ty).is_none() {
                     return self.no_register(&format!("`{}`", crate::name::short(host.ty.name)));
                 }
-                Bound::Out(self.place(expr, true)?, ty, Vec::new())
+                let list = matches!(ty, Type::Array(..));
+                Bound::Out(vec![(self.place(expr, true)?, ty)], Vec::new(), list)
             }
         })
     }
 
-    /// A slice becomes an array.
-    fn operand_place(&mut self, expr: &'static Expr, mutable: bool) -> Flow<Place> {
+    /// An operand's places and its value. A slice is taken element by element, so that it needs no address.
+    fn operand_parts(&mut self, expr: &'static Expr, mutable: bool) -> Flow<(Vec<(Place, Type)>, Value)> {
         let place = self.place(expr, mutable)?;
-        let Place::Slice(slice) = &place else { return Ok(place) };
-        self.known(&slice.length.into(), "the length of a list of registers")?;
-        self.as_array(&place, !mutable)
+        let Place::Slice(slice) = &place else {
+            let value = self.read(&place)?;
+            return Ok((vec![(place, self.type_of(&value))], value));
+        };
+        let length = self.known(&slice.length.into(), "the length of a list of registers")?;
+        let (mut parts, mut values) = (Vec::new(), Vec::new());
+        for index in 0..length.min(MAX_LIST + 1) {
+            let element = self.element(slice, Num::usize(index))?;
+            let value = self.read(&element)?;
+            parts.push((element, self.type_of(&value)));
+            values.push(value);
+        }
+        Ok((parts, Value::record(Kind::Array, values)))
     }
 
     fn input(&mut self, value: Value, class: OperandClass) -> Flow<Bound> {

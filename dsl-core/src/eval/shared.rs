@@ -18,11 +18,11 @@ pub struct Array {
 
 impl Evaluator<'_> {
     /// The first of `length` new elements in shared memory.
-    pub fn allocate_shared(&mut self, element: Type, length: u64) -> Address {
+    pub fn allocate_shared(&mut self, element: Type, length: u64, align: u64) -> Address {
         // LLVM's array lengths are 32 bits. The launch refuses anything near that.
         let bytes = element.size().saturating_mul(length);
         let symbol = format!("shared{}", self.memory.numbered);
-        let align = element.align().max(if bytes >= WIDEST { WIDEST } else { 1 });
+        let align = element.align().max(align).max(if bytes >= WIDEST { WIDEST } else { 1 });
         self.memory.numbered += 1;
         self.ir.global(format_args!(
             "@{symbol} = internal addrspace(3) global [{} x i8] undef, align {align}",

@@ -94,6 +94,15 @@ impl Layout {
         result
     }
 
+    /// The same indices as three modes, of which the first two have these sizes.
+    pub(crate) fn cut(&self, first: usize, second: usize) -> Self {
+        let mut parts = Self::single(first, 1);
+        parts.push(Leaf::new(second, first));
+        parts.push(Leaf::new(self.size() / (first * second), first * second));
+        parts.require(self.size().is_multiple_of(first * second), Flaw::Indivisible);
+        self.composed(&parts.enclosed())
+    }
+
     pub(crate) fn complemented(&self, size: usize) -> Self {
         let ((sorted, len), mut gaps, mut covered) = (self.sorted(), self.emptied(), 1usize);
         #[unroll]

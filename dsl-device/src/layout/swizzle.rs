@@ -1,6 +1,6 @@
 //! Swizzles, which spread a tile's columns over the banks of shared memory.
 
-use super::{IntoTuple, Layout};
+use super::{IntoTuple, Layout, Leaf, Operation, Tiler};
 use warpsmith_core::intrinsics;
 use warpsmith_macros::device;
 
@@ -61,6 +61,21 @@ impl Swizzle {
         offset ^ if self.shift >= 0 { offset >> distance & mask } else { (offset & mask) << distance }
     }
 
+    /// The one with which the copy engine and the tensor cores arrange rows of 32, 64 or 128 bytes of `T`.
+    pub(crate) fn for_rows<T>(bytes: usize) -> Self {
+        let (bits, base) = ((bytes / 16).ilog2() as usize, (16 / size_of::<T>()).ilog2() as usize);
+        if bits == 0 { Self::NONE } else { Self { bits, base, shift: 3 } }
+    }
+
+    /// The reverse of that, with 16 for no swizzle and 0 for one that the hardware does not have.
+    pub(crate) fn row_bytes(&self, element_bytes: usize) -> usize {
+        match self.bits {
+            0 => 16,
+            1..=3 if element_bytes << self.base == 16 && self.shift == 3 => 16 << self.bits,
+            _ => 0,
+        }
+    }
+
     /// The length of the aligned runs of offsets that it moves whole.
     pub(crate) fn grain(&self) -> usize {
         1 << if self.bits == 0 { 63 } else { self.base }
@@ -69,6 +84,45 @@ impl Swizzle {
 
 #[device]
 impl Swizzled {
+    /// The best layout in shared memory for a matrix of `T` that the copy engine or the tensor cores use.
+    ///
+    /// Neighbours along the mode `major`, 0 or 1, are neighbours in memory. That mode is cut into strips of 128 bytes, or
+    /// else of the most that divides it, and each strip is swizzled so that neither rows nor columns have bank conflicts.
+    ///
+    /// ```
+    /// # use warpsmith::{bf16, layout::Swizzled};
+    /// assert_eq!(Swizzled::tile::<bf16>((128, 64), 1).to_string(), "Sw<3,3,3> o 0 o (128,64):(64,1)");
+    /// assert_eq!(Swizzled::tile::<bf16>((128, 64), 0).to_string(), "Sw<3,3,3> o 0 o ((64,2),64):((1,4096),64)");
+    /// ```
+    ///
+    /// # Panics
+    /// Unless that mode has a multiple of 16 bytes, in elements of 1, 2, 4 or 8.
+    pub fn tile<T>((rows, columns): (usize, usize), major: usize) -> Self {
+        let (along, across) = if major == 0 { (rows, columns) } else { (columns, rows) };
+        let bytes = along * size_of::<T>();
+        intrinsics::check_early(|| {
+            assert!(
+                major < 2 && matches!(size_of::<T>(), 1 | 2 | 4 | 8) && bytes > 0 && bytes.is_multiple_of(16),
+                "a tile of ({rows},{columns}) has no strips along mode {major}: that takes a multiple of 16 bytes, in \
+                 elements of 1, 2, 4 or 8"
+            );
+        });
+        let bytes = 1 << (bytes | 128).trailing_zeros();
+        let width = bytes / size_of::<T>();
+        let strips = Layout::single(width, 1).pair(&Layout::single(along / width, width * across)).coalesced();
+        let across = Layout::single(across, width);
+        let layout = if major == 0 { strips.pair(&across) } else { across.pair(&strips) };
+        layout.swizzled(Swizzle::for_rows::<T>(bytes))
+    }
+
+    /// So many copies, along one more mode, as the stages of a pipeline are. Each starts at a multiple of 128 elements.
+    pub fn stacked(&self, copies: usize) -> Self {
+        let mut layout = Layout::EMPTY;
+        layout.append_modes(&self.layout);
+        layout.push(Leaf::new(copies, self.cosize().next_multiple_of(128)));
+        layout.enclosed().or_panic(Operation::FromModes, &self.layout, &Tiler::NONE).swizzled(self.swizzle)
+    }
+
     /// [`Layout::offset`], swizzled.
     pub fn offset(&self, coord: impl IntoTuple) -> usize {
         self.swizzle.apply(self.layout.offset(coord))

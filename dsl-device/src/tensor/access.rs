@@ -37,6 +37,8 @@ pub struct Spot<T> {
 
 #[device]
 impl Vectors {
+    pub const SINGLE: Self = Self { len: 1, gap: 1, axis: 0, limit: "" };
+
     fn at_most(self, len: usize, limit: &'static str) -> Self {
         if len < self.len { Self { len: len.max(1), limit, ..self } } else { self }
     }
@@ -101,14 +103,14 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
     }
 
     fn single(&self, coord: impl IntoTuple) -> Spot<T> {
-        self.slice(coord.into_tuple()).spot(0, Vectors { len: 1, gap: 1, axis: 0, limit: "" })
+        self.slice(coord.into_tuple()).spot(0, Vectors::SINGLE)
     }
 
     /// The longest, or if `demand` is not 0 those of so many bytes.
     pub(super) fn vectors(&self, demand: usize) -> Vectors {
         let (size, mut place) = (size_of::<T>(), 1);
         let widest = if size.is_power_of_two() && size < WIDEST { WIDEST / size } else { 1 };
-        let (mut run, mut factor) = (Vectors { len: 1, gap: 1, axis: 0, limit: "" }, widest);
+        let (mut run, mut factor) = (Vectors::SINGLE, widest);
         let merged = self.view.merged();
         #[unroll]
         for leaf in merged.leaves() {

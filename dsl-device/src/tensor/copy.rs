@@ -1,11 +1,25 @@
 //! Copies of a tile by many threads.
 
 use super::access::{Vectors, is_global};
-use super::fragment::zeroed;
+use super::fragment::{fragment_len, zeroed};
+use super::matrices::Matrices;
 use super::{Access, Fragment, Partition, Tensor, TensorMut};
 use crate::block;
 use warpsmith_core::{Pod, intrinsics};
 use warpsmith_macros::{device, ptx};
+
+/// The instruction with which a [`TiledCopy`] reads and writes shared memory.
+#[device]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CopyAtom {
+    /// Each thread's own loads and stores, of up to 16 bytes.
+    Vector,
+    /// `ldmatrix`, and from `sm_90` on `stmatrix`, with which a warp moves up to four matrices of 8 rows of 16 bytes.
+    ///
+    /// It takes whole tiles, and partitions like those of a [`TiledMma`](crate::mma::TiledMma). Elements of 16 bits can be
+    /// contiguous along either mode. Anything else is an error of compilation.
+    Matrix,
+}
 
 /// One thread's share in copying tiles of known shape, by a [`Partition`].
 ///
@@ -18,13 +32,14 @@ pub struct TiledCopy {
     thread: Option<usize>,
     /// In bytes, or 0.
     demand: usize,
+    atom: CopyAtom,
 }
 
 #[device]
 impl TiledCopy {
     /// For this thread, by its rank in the block. Using it panics if the block has fewer threads than the partition.
     pub fn new(partition: Partition) -> Self {
-        Self { partition, thread: None, demand: 0 }
+        Self { partition, thread: None, demand: 0, atom: CopyAtom::Vector }
     }
 
     /// For the partition's thread with this number instead.
@@ -38,29 +53,72 @@ impl TiledCopy {
         Self { demand: bytes, ..self }
     }
 
-    fn part<'a, T: Pod, A: Access>(&self, tile: Tensor<'a, T, A>) -> Tensor<'a, T, A> {
-        let thread = self.thread.unwrap_or_else(|| {
+    /// With this instruction for shared memory. Other memory is always moved in vectors.
+    pub fn atom(self, atom: CopyAtom) -> Self {
+        Self { atom, ..self }
+    }
+
+    fn thread(&self) -> usize {
+        self.thread.unwrap_or_else(|| {
             let (threads, needed) = (block::thread_count(), self.partition.thread_count());
             assert!(threads >= needed, "this copy is for {needed} threads, and the block has {threads}");
             block::thread_rank()
+        })
+    }
+
+    fn part<'a, T: Pod, A: Access>(&self, tile: Tensor<'a, T, A>) -> Tensor<'a, T, A> {
+        tile.partition(&self.partition, self.thread())
+    }
+
+    /// `None` unless the tile is to be moved as matrices.
+    fn matrices<'a, T: Pod, A: Access>(&self, tile: Tensor<'a, T, A>) -> Option<Matrices<'a, T, A>> {
+        if self.atom == CopyAtom::Vector || intrinsics::state_space(tile.start) != ".shared" {
+            return None;
+        }
+        let matrices = tile.matrices(&self.partition, self.thread());
+        intrinsics::check_early(|| {
+            assert!(
+                matrices.is_some(),
+                "the partition {} does not take the tile {} as matrices of 8 rows of 16 aligned bytes\n  \
+                 help: lay the tile out with `Swizzled::tile` and take the partition from a `TiledMma`, or use `CopyAtom::Vector`",
+                self.partition.layout(),
+                tile.layout().swizzled(tile.swizzle)
+            );
         });
-        tile.partition(&self.partition, thread)
+        matrices
+    }
+
+    /// [`Self::load`], as matrices if the tile allows that.
+    pub(crate) fn load_fastest<T: Pod, A: Access>(&self, source: Tensor<T, A>) -> Fragment<T> {
+        match source.matrices(&self.partition, self.thread()) {
+            Some(matrices) => matrices.load(),
+            None => self.load_or(source, zeroed()),
+        }
     }
 
     /// Reads this thread's part of a tile.
     pub fn load<T: Pod, A: Access>(&self, source: Tensor<T, A>) -> Fragment<T> {
+        if let Some(matrices) = self.matrices(source) {
+            return matrices.load();
+        }
         let source = self.part(source);
         source.read(zeroed(), source.vectors(self.demand))
     }
 
     /// [`Self::load`], with `value` for each absent element.
     pub fn load_or<T: Pod, A: Access>(&self, source: Tensor<T, A>, value: T) -> Fragment<T> {
+        if let Some(matrices) = self.matrices(source) {
+            return matrices.load();
+        }
         let source = self.part(source);
         source.read_or(value, source.vectors(self.demand))
     }
 
     /// Writes this thread's part of a tile.
     pub fn store<T: Pod>(&self, target: TensorMut<T>, fragment: &Fragment<T>) {
+        if let Some(matrices) = self.matrices(target) {
+            return matrices.store(fragment);
+        }
         let target = self.part(target);
         target.write(fragment, target.vectors(self.demand));
     }
@@ -94,7 +152,7 @@ impl TiledCopy {
             return self.copy(target, source);
         }
         #[unroll]
-        for number in 0..Fragment::filled(to.shape(), 0u8).values().len() / vectors[0].len {
+        for number in 0..fragment_len(to.shape()) / vectors[0].len {
             start_vector(&to, &from, vectors, vectors[0].start(number));
         }
     }

@@ -28,24 +28,31 @@ pub(super) fn zeroed<T: Pod>() -> T {
     words::read(words::zeroed::<T>())
 }
 
+/// The size of a shape, which must suit a fragment.
+#[device]
+pub(super) fn fragment_len(shape: Tuple) -> usize {
+    let len = shape.size();
+    intrinsics::check_early(|| {
+        assert!(
+            is(len <= MAX_FRAGMENT_LEN),
+            "a fragment has a known shape of at most 256 values, and this one would have {shape}\n  \
+             help: `partition` a `tile` among enough threads; a mode with several dynamic extents has no tiles of known \
+             shape, so `coalesce` it on the host or `slice` it"
+        );
+    });
+    len
+}
+
 #[device]
 impl<T: Pod> Fragment<T> {
     /// One value throughout.
     pub fn filled(shape: impl IntoTuple, value: T) -> Self {
         let shape = shape.into_tuple();
-        intrinsics::check_early(|| {
-            assert!(
-                is(shape.size() <= MAX_FRAGMENT_LEN),
-                "a fragment has a known shape of at most 256 values, and this one would have {shape}\n  \
-                 help: `partition` a `tile` among enough threads; a mode with several dynamic extents has no tiles of known \
-                 shape, so `coalesce` it on the host or `slice` it"
-            );
-        });
         Self {
             values: [value; MAX_FRAGMENT_LEN],
             present: [true; MAX_FRAGMENT_LEN],
             is_lent: false,
-            len: shape.size(),
+            len: fragment_len(shape),
             shape,
         }
     }

@@ -25,22 +25,26 @@
 mod access;
 mod copy;
 mod fragment;
+mod matrices;
 mod parameter;
 mod partition;
 mod tiling;
+mod whole;
 
 use crate::cluster::{self, Peers};
 use crate::layout::{IntoCoord, Layout, Leaf, Swizzle, Swizzled, Tuple, is};
 use crate::sealed::Sealed;
-pub use copy::TiledCopy;
+pub use copy::{CopyAtom, TiledCopy};
 pub use fragment::{Fragment, MAX_FRAGMENT_LEN};
 pub use parameter::TensorForm;
+pub(crate) use parameter::assembled;
 #[doc(hidden)]
 pub use parameter::{Numbers, assemble, assemble_mut};
 pub use partition::Partition;
 use std::marker::PhantomData;
 use warpsmith_core::{Pod, intrinsics};
 use warpsmith_macros::device;
+pub(crate) use whole::Whole;
 
 /// How many extents the layout that a tensor is made with can have.
 pub const MAX_AXES: usize = 8;
@@ -126,16 +130,17 @@ impl<'a, T: Pod> TensorMut<'a, T> {
         Self::checked(slice.as_mut_ptr(), slice.len(), layout.into())
     }
 
-    /// A new one in shared memory, as [`shared_slice`](crate::shared_slice) gives. The layout must be known.
+    /// A new one in shared memory, as [`shared_slice`](crate::shared_slice) gives. The layout must be known. It is aligned
+    /// as the copy engine and the tensor cores need.
     pub fn shared(layout: impl Into<Swizzled>) -> Self {
         let layout: Swizzled = layout.into();
-        Self::from_mut_slice(crate::shared_slice(layout.cosize()), layout)
+        let align = (8 * layout.swizzle.row_bytes(size_of::<T>())).max(128);
+        Self::from_mut_slice(crate::memory::aligned_shared_slice(layout.cosize(), align), layout)
     }
 
     /// The same, for reading.
     pub fn as_readable(&self) -> Tensor<'a, T> {
-        let Self { start, origin, swizzle, axes, axis_count, view, is_present, is_narrow, memory: _ } = *self;
-        Tensor { start, origin, swizzle, axes, axis_count, view, is_present, is_narrow, memory: PhantomData }
+        self.moved_to(self.start)
     }
 }
 
@@ -175,7 +180,12 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
 
     /// Its layout, from its first element and without its swizzle.
     pub fn layout(&self) -> Layout {
-        self.view.map(|leaf| Leaf { stride: leaf.stride.wrapping_mul(self.axes[leaf.axis].stride), axis: 0, ..leaf })
+        self.in_memory(&self.view)
+    }
+
+    /// A layout of steps along its axes, with strides in elements instead.
+    fn in_memory(&self, view: &Layout) -> Layout {
+        view.map(|leaf| Leaf { stride: leaf.stride.wrapping_mul(self.axes[leaf.axis].stride), axis: 0, ..leaf })
     }
 
     /// Its shape, which counts the absent elements too.
@@ -217,8 +227,11 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
     /// # Panics
     /// If the cluster has no such block.
     pub fn in_block<'p>(&self, _peers: &'p Peers, rank: usize) -> Tensor<'p, T, A> {
-        let Self { start, origin, swizzle, axes, axis_count, view, is_present, is_narrow, memory: _ } = *self;
-        let start = cluster::mapped(start, rank);
+        self.moved_to(cluster::mapped(self.start, rank))
+    }
+
+    fn moved_to<'b, B: Access>(&self, start: *mut T) -> Tensor<'b, T, B> {
+        let Self { origin, swizzle, axes, axis_count, view, is_present, is_narrow, start: _, memory: _ } = *self;
         Tensor { start, origin, swizzle, axes, axis_count, view, is_present, is_narrow, memory: PhantomData }
     }
 

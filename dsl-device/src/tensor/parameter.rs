@@ -61,7 +61,7 @@ impl TensorForm {
 }
 
 #[device]
-fn assembled<'a, T: Pod, A: Access>(form: TensorForm, start: *mut T, numbers: &Numbers) -> Tensor<'a, T, A> {
+pub(crate) fn assembled<'a, T: Pod, A: Access>(form: TensorForm, start: *mut T, numbers: &Numbers) -> Tensor<'a, T, A> {
     let (mut layout, factor) = (Layout::EMPTY, usize::from(form.factor));
     let number = |[low, high]: [u32; 2], factor| {
         intrinsics::assume_multiple(

@@ -61,13 +61,19 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
     /// One thread's elements: its values in the partition's tile, and then a mode for each along which that tile repeats.
     /// A thread past the partition's last has only absent ones.
     pub fn partition(&self, partition: &Partition, thread: usize) -> Self {
+        let (threads, view) = self.by_thread(partition);
+        Self { view, ..threads.slice(thread) }
+    }
+
+    /// Each thread's first element, and the view of a thread's elements from there.
+    pub(super) fn by_thread(&self, partition: &Partition) -> (Self, Layout) {
         let divided = self.divide(partition.tile_shape());
         let shared = divided.view.nth(0).composed(&partition.layout());
         let shared = self.checked_view(shared, Operation::Composition, &partition.layout().into_tiler());
         let mut view = shared.nth(1);
         view.append_modes(&divided.view.nth(1));
         let view = self.checked_view(view.enclosed(), Operation::Composition, &partition.layout().into_tiler());
-        Self { view, ..Self { view: shared.nth(0), ..divided }.slice(thread) }
+        (Self { view: shared.nth(0), ..divided }, view)
     }
 
     /// The second mode of a division. Where that has a dynamic number of tiles along an axis, the axis ends with the last.

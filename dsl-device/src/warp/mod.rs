@@ -1,4 +1,4 @@
-//! What the 32 threads of a warp, its *lanes*, do together. All of it runs on any architecture.
+//! What the 32 threads of a warp, its *lanes*, do together. All but [`elect`] runs on any architecture.
 //!
 //! Every lane that has not ended must make the same call. For only some of the lanes, use a [`Lanes`].
 
@@ -7,7 +7,7 @@ mod lanes;
 use crate::block;
 pub use lanes::Lanes;
 use warpsmith_core::{Pod, intrinsics};
-use warpsmith_macros::device;
+use warpsmith_macros::{device, ptx};
 
 /// How many lanes a warp has. The last warp of a block may have fewer threads.
 pub const SIZE: usize = 32;
@@ -22,6 +22,17 @@ pub fn lane() -> usize {
 #[device]
 pub fn index() -> usize {
     block::thread_rank() / SIZE % SIZE
+}
+
+/// True in one lane, and the same one each time. Every lane calls it: `elect.sync`, from `sm_90` on.
+///
+/// Unlike a test of [`lane`], it tells the assembler that only one lane takes the branch, which saves instructions there.
+#[device]
+pub fn elect() -> bool {
+    let is_leader: bool;
+    // SAFETY: it only computes a predicate.
+    unsafe { ptx!("elect.sync _|{}, -1;", out(reg) is_leader, options(nomem, arch = "sm_90", ptx = "8.0")) };
+    is_leader
 }
 
 macro_rules! for_the_whole_warp {

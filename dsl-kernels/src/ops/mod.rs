@@ -1,4 +1,4 @@
-//! Kernels that run at the speed of memory, on views of any size and row stride.
+//! A matrix product, [`Gemm`], and kernels that run at the speed of memory, on views of any size and row stride.
 //!
 //! ```
 //! use warpsmith::{ops, prelude::*};
@@ -16,6 +16,7 @@
 //! once. They are fastest where rows have a stride of 1 and start at multiples of 16 bytes. Each queues its work, and gives
 //! an `ErrorKind::InvalidArgument` if the shapes do not fit.
 
+mod gemm;
 mod normalise;
 mod rows;
 mod scan;
@@ -23,6 +24,7 @@ mod sum;
 mod team;
 mod transpose;
 
+pub use gemm::{Epilogue, Factor, Gemm, GemmConfig, Plain, gelu, gemm};
 use half::{bf16, f16};
 pub use normalise::{rms_norm, softmax};
 pub use scan::scan;

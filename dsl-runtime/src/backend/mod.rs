@@ -13,6 +13,8 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::time::Duration;
 use warpsmith_core::Artifact;
+use warpsmith_device::tma::Encoded;
+pub use warpsmith_sim::TensorMap as RawTensorMap;
 
 pub(crate) trait Backend: Send + Sync {
     fn properties(&self) -> &Properties;
@@ -38,6 +40,8 @@ pub(crate) trait Backend: Send + Sync {
         Ok(None)
     }
     fn load(&self, artifact: &'static Artifact) -> Result<Box<dyn RawKernel>>;
+    /// What the copy engine reads to find a tensor's boxes. The runtime has checked the limits.
+    fn encode_tensor_map(&self, map: &RawTensorMap) -> Result<Encoded>;
     /// Notes a launch, before it is queued, whose kernel may wait for the host.
     fn note_waiting(&self, launch: &Arc<End>);
     /// Whether its kernels are compiled for the simulator's checks.
@@ -84,7 +88,7 @@ pub struct RawLaunch<'a> {
     /// Whether all its blocks must run at once. The runtime has checked that they fit.
     pub resident: bool,
     pub parameters: &'a [u8],
-    /// For a launch that is cooperative or has clusters, the address of each parameter in `parameters`.
+    /// The address of each parameter in `parameters`. It may be empty for a plain launch with none aligned beyond 16 bytes.
     pub addresses: &'a [usize],
     pub lent: &'a [Lent],
     /// What reports identify the kernel by.
@@ -125,6 +129,7 @@ pub trait RawGraph: Send + Sync {
 pub trait RawKernel: Any + Send + Sync {
     fn usage(&self) -> Usage;
     fn max_resident_blocks(&self, threads: u32, shared_bytes: usize) -> Result<u32>;
+    fn max_resident_clusters(&self, blocks: u32, threads: u32, shared_bytes: usize) -> Result<u32>;
 }
 
 #[derive(Clone, Copy)]

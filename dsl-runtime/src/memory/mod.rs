@@ -2,6 +2,7 @@
 
 mod allocation;
 mod buffer;
+mod map;
 mod peer;
 mod scratch;
 mod slice;
@@ -11,6 +12,7 @@ use crate::{Error, ErrorKind, Result};
 pub(crate) use allocation::{Allocation, Span};
 pub use buffer::{Buffer, PinnedBuffer};
 use bytemuck::Pod;
+pub use map::{TensorMapView, TensorMapViewMut};
 pub use peer::PeerMemory;
 pub use scratch::Scratch;
 pub(crate) use scratch::Upkeep;

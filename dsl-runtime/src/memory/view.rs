@@ -5,22 +5,22 @@ use crate::{Error, ErrorKind, Launch, Result};
 use std::fmt;
 use std::marker::PhantomData;
 use warpsmith_core::probe::function_item;
-use warpsmith_core::{Encoding, Parameter, Passing, Pod, TypeRef};
+use warpsmith_core::{DeviceType, Encoding, Parameter, Passing, Pod, TypeRef};
 use warpsmith_device::layout::Layout;
 use warpsmith_device::tensor::{MAX_AXES, Numbers, Tensor, TensorForm, TensorMut, assemble, assemble_mut};
 
 /// Device memory with a layout, for a kernel's `Tensor`. A buffer's `view` gives it.
 #[derive(Clone, Copy)]
-pub struct TensorView<'a, T>(Viewed<'a>, PhantomData<&'a [T]>);
+pub struct TensorView<'a, T>(pub(super) Viewed<'a>, PhantomData<&'a [T]>);
 
 /// Device memory with a layout, for a kernel's `TensorMut`. A buffer's `view_mut` gives it.
-pub struct TensorViewMut<'a, T>(Viewed<'a>, PhantomData<&'a mut [T]>);
+pub struct TensorViewMut<'a, T>(pub(super) Viewed<'a>, PhantomData<&'a mut [T]>);
 
 #[derive(Clone, Copy)]
 pub(super) struct Viewed<'a> {
-    span: Span<'a>,
-    layout: Layout,
-    form: TensorForm,
+    pub span: Span<'a>,
+    pub layout: Layout,
+    pub form: TensorForm,
     numbers: Numbers,
 }
 
@@ -34,6 +34,15 @@ impl<'a> Viewed<'a> {
         let (form, numbers) = TensorForm::at(&layout, span.element_bytes(), span.address() as usize)
             .ok_or_else(|| invalid(format!("a tensor's layout can have {MAX_AXES} extents, and this is {layout}")))?;
         Ok(Self { span, layout, form, numbers })
+    }
+
+    /// The extent and stride of one of its leaves.
+    pub fn numbers_of(&self, leaf: usize) -> [usize; 2] {
+        self.numbers[leaf].map(|[low, high]| (high as usize) << 32 | low as usize)
+    }
+
+    pub fn bind(&self, launch: &mut Launch, writes: bool) -> Result<()> {
+        launch.memory(self.span, writes, None).and_then(|()| launch.value(&self.numbers))
     }
 }
 
@@ -73,13 +82,14 @@ macro_rules! views {
 
         impl<T: Pod> TensorParameter for $tensor<'_, T> {
             type View<'a> = $name<'a, T>;
+            type Form = TensorForm;
 
-            fn describe() -> [Parameter; 3] {
-                describe::<T>($writes, function_item($assemble::<T>, $assemble::<T> as *const ()))
+            fn describe() -> Vec<Parameter> {
+                describe::<T, TensorForm>($writes, None, function_item($assemble::<T>, $assemble::<T> as *const ()))
             }
 
             fn bind<'a>(view: &'a $name<'_, T>, launch: &mut Launch<'a>) -> Result<()> {
-                launch.memory(view.0.span, $writes, None).and_then(|()| launch.value(&view.0.numbers))
+                view.0.bind(launch, $writes)
             }
         }
     )*};
@@ -90,14 +100,19 @@ views! {
     TensorViewMut, mut -> '_: TensorMut, assemble_mut, true;
 }
 
-impl<T> TensorViewMut<'_, T> {
+impl<'a, T> TensorViewMut<'a, T> {
+    /// A view with no elements, which borrows nothing from this. It can stand for a tensor that a kernel does not use.
+    pub fn empty(&self) -> TensorView<'a, T> {
+        TensorView::new(Viewed::new(self.0.span, Layout::new(0, 0)).expect("it needs no memory"))
+    }
+
     /// The same, for reading.
     pub fn as_view(&self) -> TensorView<'_, T> {
         TensorView::new(self.0)
     }
 }
 
-/// A kernel's parameter whose type is written as `Tensor` or `TensorMut`.
+/// A kernel's parameter whose type is written as `Tensor`, `TensorMut`, `TensorMap` or `TensorMapMut`.
 #[diagnostic::on_unimplemented(
     message = "a kernel's parameter of a type with this name must be Warpsmith's, and this is `{Self}`",
     note = "import your own type under another name"
@@ -105,17 +120,28 @@ impl<T> TensorViewMut<'_, T> {
 pub trait TensorParameter {
     /// What the host lends.
     type View<'a>;
+    /// What the kernel is compiled for.
+    type Form;
 
     /// The parameters that it is assembled from.
-    fn describe() -> [Parameter; 3];
-    /// Passes the two of those that are dynamic.
+    fn describe() -> Vec<Parameter>;
+    /// Passes those that are dynamic.
     fn bind<'a>(view: &'a Self::View<'_>, launch: &mut Launch<'a>) -> Result<()>;
 }
 
-fn describe<T: Pod>(mutable: bool, assemble: TypeRef) -> [Parameter; 3] {
-    [
-        Parameter::new(Encoding::of::<TensorForm>(), Passing::Known),
+/// A form, a view's memory and numbers, and perhaps one more, from which `assemble` makes the argument.
+pub(super) fn describe<T: Pod, Form: DeviceType>(
+    mutable: bool,
+    more: Option<Parameter>,
+    assemble: TypeRef,
+) -> Vec<Parameter> {
+    let mut parts = vec![
+        Parameter::new(Encoding::of::<Form>(), Passing::Known),
         Parameter::new(Encoding::of::<T>(), Passing::Reference { slice: true, mutable }),
-        Parameter { assembly: Some((assemble, 3)), ..Parameter::new(Encoding::of::<Numbers>(), Passing::Value) },
-    ]
+        Parameter::new(Encoding::of::<Numbers>(), Passing::Value),
+    ];
+    parts.extend(more);
+    let count = parts.len();
+    parts[count - 1].assembly = Some((assemble, count));
+    parts
 }

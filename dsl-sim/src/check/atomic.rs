@@ -155,7 +155,7 @@ impl Element {
 impl Witness<'_> {
     fn touch_of(&self, element: &Element, kind: Kind) -> Touch {
         let scope = self.block.order.scope(element.scope).min(Scope::Device);
-        Touch { op: element.op, kind, scope, updates: false, observes: false }
+        Touch { scope, ..Touch::plain(element.op, kind) }
     }
 
     /// Gives the value that a load sees, where memory holds `latest`.

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::asynchronous::ProxyFences;
 use super::atomic::Released;
 use super::clock::{Clock, Key, Serial};
 use super::race::Viewpoint;
@@ -22,6 +23,8 @@ pub struct BlockChecks {
     pub(super) last_accesses: Vec<Option<u32>>,
     /// The ops, each with a warp, at which its threads have met.
     pub(super) met_at: FxHashSet<(usize, usize)>,
+    /// By rank.
+    pub(super) proxy_fences: FxHashMap<usize, ProxyFences>,
 }
 
 #[derive(Default)]
@@ -120,6 +123,7 @@ impl BlockChecks {
         self.last_accesses.resize(threads, None);
         self.has_met_cluster = false;
         self.met_at.clear();
+        self.proxy_fences.clear();
     }
 
     pub fn finish(&mut self, machine: &Checker, launch: &mut LaunchChecks, shared: &SharedChecks) -> Faulty<()> {
@@ -127,7 +131,7 @@ impl BlockChecks {
         if launches.has_company(launch) {
             launch.learned.join(&order.gather(0..order.threads.len()));
         }
-        if order.cluster.len() == 1 {
+        if shared.is_undisturbed() {
             return Ok(());
         }
         let view = Viewpoint { launches, launch: &launch.standing, order, rank: 0 };

@@ -26,6 +26,8 @@ pub enum Key {
     Fenced,
     /// The same for a fence of block scope, which says nothing of other blocks' stores.
     FencedInBlock(Serial),
+    /// The asynchronous work that has ended on a [`Channel`](super::Channel) with this number, by its phase or group.
+    Channel(u64),
 }
 
 impl Key {
@@ -40,6 +42,7 @@ impl Key {
             Self::Stream(stream) => (3, stream.into()),
             Self::Seen(location) => (4, location),
             Self::Fenced => (5, 0),
+            Self::Channel(number) => (5, 1 + number),
             Self::FencedInBlock(block) => (6, block.into()),
         };
         tag << 60 | rest

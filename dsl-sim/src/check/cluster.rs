@@ -22,23 +22,34 @@ pub struct SharedChecks {
     pub(super) locations: Locations,
     /// The last access by each thread of another block.
     visits: FxHashMap<(Serial, usize), Stamp>,
+    /// The last access by the copy engine or the tensor cores on each channel.
+    flights: FxHashMap<u64, Stamp>,
 }
 
 impl SharedChecks {
     pub fn clear(&mut self) {
         self.locations.clear();
         self.visits.clear();
+        self.flights.clear();
     }
 
-    /// Fails if its block, which is ending and knows `clock`, does not know of every other block's access.
+    pub(super) fn is_undisturbed(&self) -> bool {
+        self.visits.is_empty() && self.flights.is_empty()
+    }
+
+    /// Fails if its block, which is ending and knows `clock`, does not know of every access that is not its threads'.
     pub(super) fn require_unvisited(&self, view: &Viewpoint, clock: &Clock) -> Faulty<()> {
-        let strangers = self
-            .visits
-            .iter()
-            .filter_map(|(key, stamp)| Some((key, stamp, view.stranger_to(clock, stamp, stamp.lanes)?)));
-        let Some((_, stamp, lane)) = strangers.min_by_key(|(key, ..)| **key) else { return Ok(()) };
+        let stamps = self.flights.values().chain(self.visits.values());
+        let strangers = stamps.filter_map(|stamp| Some((stamp, view.stranger_to(clock, stamp, stamp.lanes)?)));
+        let Some((stamp, lane)) = strangers.min_by_key(|(stamp, lane)| (stamp.block, stamp.warp, *lane, stamp.time))
+        else {
+            return Ok(());
+        };
         let message = "data race with the end of a block: nothing keeps its shared memory until this access";
-        let mut fault = Fault::new(FaultKind::DataRace, message).with_help(HELP);
+        let mut fault = Fault::new(FaultKind::DataRace, message).with_help(match stamp.kind.is_async() {
+            true => "wait for each copy and product before the block ends; a load's phase must expect all its bytes",
+            false => HELP,
+        });
         fault.parties.push(view.launches.party(stamp, lane));
         Err(fault)
     }
@@ -67,17 +78,19 @@ impl BlockChecks {
 }
 
 impl Witness<'_> {
-    /// Notes an access to shared memory, if that is another block's.
+    /// Notes an access to shared memory, if that is another block's or the access is asynchronous.
     #[inline]
-    pub(super) fn visit(&mut self, address: u64, stamp: Stamp) -> Faulty<()> {
+    pub fn visit(&mut self, address: u64, stamp: Stamp) -> Faulty<()> {
         let (order, host) = (&self.block.order, self.block.order.locate(address).0);
-        if order.cluster.start + host as Serial == order.serial {
-            return Ok(());
-        } else if !self.block.has_met_cluster {
+        let is_own = order.cluster.start + host as Serial == order.serial;
+        if !is_own && !self.block.has_met_cluster {
             let message = "data race with the start of a block: nothing says that it has its shared memory yet";
             return Err(Fault::new(FaultKind::DataRace, message).with_help(HELP).at(address));
+        } else if stamp.kind.is_async() {
+            self.shared[host].flights.insert(self.machine.launches.tickets[stamp.time as usize].0, stamp);
+        } else if !is_own {
+            self.shared[host].visits.insert((order.serial, self.rank), stamp);
         }
-        self.shared[host].visits.insert((order.serial, self.rank), stamp);
         Ok(())
     }
 }

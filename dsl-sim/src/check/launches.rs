@@ -23,6 +23,8 @@ pub struct Launches {
     ends: FxHashMap<StreamId, Serial>,
     /// What each stream's next work comes after.
     clocks: FxHashMap<StreamId, Clock>,
+    /// For each ticket, its channel's number, and the phase or group that it is part of.
+    pub(super) tickets: Vec<(u64, u64)>,
 }
 
 struct Record {

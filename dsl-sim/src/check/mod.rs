@@ -5,24 +5,27 @@
 //! through barriers, through atomics that release and acquire, and along streams, events and the host. So a race is
 //! found in any run that makes both accesses, whatever their order and values.
 
+mod asynchronous;
 mod atomic;
 mod block;
 mod clock;
 mod cluster;
 mod divergence;
+mod explain;
 mod launches;
 mod race;
 mod shadow;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub use asynchronous::{Channel, Ticket};
 pub use atomic::Element;
 pub use block::BlockChecks;
 pub use clock::Clock;
 pub use cluster::SharedChecks;
 pub use divergence::Skipped;
 pub use launches::{LaunchChecks, Launches};
-pub use shadow::Kind;
+pub use shadow::{Kind, Stamp};
 
 use crate::exec::Plan;
 use crate::memory::split;

@@ -4,12 +4,11 @@ use super::block::Order;
 use super::clock::{Clock, Key};
 use super::launches::Standing;
 use super::shadow::{Kind, Stamp, WORD};
-use super::{Launches, SharedChecks, Witness};
+use super::{Launches, SharedChecks, Ticket, Witness};
 use crate::fault::Faulty;
 use crate::hardware::WARP;
 use crate::memory::{Place, STATIC_WINDOW, Space, split};
 use crate::program::{Scope, set_bits};
-use crate::{Fault, FaultKind};
 
 /// How many stamps of one kind a word keeps. Past that, each new one replaces one at random.
 const MAX_ALIKE: usize = 8;
@@ -30,7 +29,7 @@ impl Viewpoint<'_> {
             return if self.launch.follows_all && stamp.block < self.launch.serials.start { 0 } else { stamp.lanes };
         }
         match stamp.kind {
-            Kind::InFlight => stamp.lanes,
+            Kind::InFlight | Kind::AsyncRead | Kind::AsyncWrite => stamp.lanes,
             _ if stamp.time < self.order.last_barrier => 0,
             _ if usize::from(stamp.warp) == self.rank / WARP => stamp.lanes & !(1 << (self.rank % WARP)),
             _ => stamp.lanes,
@@ -50,7 +49,10 @@ impl Viewpoint<'_> {
         let (block, warp) = (stamp.block, usize::from(stamp.warp));
         let knows = |key| stamp.kind != Kind::InFlight && u64::from(stamp.time) < clock.get(key);
         let whole_launch = !self.launch.serials.contains(&block) && self.launches.is_known(block, clock);
-        if whole_launch || knows(Key::Block(block)) || knows(Key::Warp(block, warp)) {
+        if !whole_launch && stamp.kind.is_async() {
+            let (channel, phase) = self.launches.tickets[stamp.time as usize];
+            return set_bits(lanes).next().filter(|_| clock.get(Key::Channel(channel)) <= phase);
+        } else if whole_launch || knows(Key::Block(block)) || knows(Key::Warp(block, warp)) {
             return None;
         }
         set_bits(lanes).find(|lane| !knows(Key::Thread(block, warp * WARP + lane)))
@@ -67,10 +69,21 @@ pub struct Touch {
     pub updates: bool,
     /// Whether it is one that gives the old value, and so has observed the stores before it. A `red` has not.
     pub observes: bool,
+    /// That of an asynchronous access.
+    pub ticket: Option<Ticket>,
 }
 
-enum Problem {
+impl Touch {
+    #[inline]
+    pub fn plain(op: usize, kind: Kind) -> Self {
+        Self { op, kind, scope: Scope::Device, updates: false, observes: false, ticket: None }
+    }
+}
+
+/// With the earlier access, and its lane.
+pub(super) enum Problem {
     Race(Stamp, usize),
+    Unfenced(Stamp, usize),
     Uninitialised,
 }
 
@@ -85,17 +98,25 @@ impl Witness<'_> {
     }
 
     #[inline]
-    pub(super) fn stamp(&self, Touch { op, kind, scope, .. }: Touch) -> Stamp {
+    pub(super) fn stamp(&self, Touch { op, kind, scope, ticket, .. }: Touch) -> Stamp {
         let (Order { serial, now, .. }, rank) = (&self.block.order, self.rank);
         let (warp, lanes) = ((rank / WARP) as u8, 1 << (rank % WARP));
-        Stamp { block: *serial, time: *now, op: op as u32, lanes, warp, bytes: 0, kind, scope }
+        Stamp {
+            block: *serial,
+            time: ticket.map_or(*now, |ticket| ticket.0),
+            op: op as u32,
+            lanes,
+            warp,
+            bytes: 0,
+            kind,
+            scope,
+        }
     }
 
     /// An access that is not atomic. `rewrites` tells whether a write stores what is there already.
     #[inline]
     pub fn access(&mut self, place: &Place, op: usize, kind: Kind, rewrites: impl Fn() -> bool) -> Faulty<()> {
-        let touch = Touch { op, kind, scope: Scope::Device, updates: false, observes: false };
-        self.touch(place.space, place.address, place.span.len(), touch, rewrites)
+        self.touch(place.space, place.address, place.span.len(), Touch::plain(op, kind), rewrites)
     }
 
     /// Turns the stamps of an asynchronous copy into those of a write, at its wait.
@@ -178,6 +199,12 @@ impl Witness<'_> {
                 if let Some(lane) = view.stranger(old).filter(|_| !locations.has_shown(address, old, &view)) {
                     return Err(Problem::Race(*old, lane));
                 }
+                if new.kind.is_async()
+                    && space == Space::Shared
+                    && let Some(lane) = view.unfenced(old, &block.proxy_fences)
+                {
+                    return Err(Problem::Unfenced(*old, lane));
+                }
                 was_atomic |= old.kind.is_atomic();
                 new.kind.writes() && !new.kind.is_atomic() && old.bytes & !new.bytes == 0
             } else if touch.observes && old.kind == Kind::AtomicWrite {
@@ -188,7 +215,7 @@ impl Witness<'_> {
                 (old.lanes, merged) = (old.lanes | new.lanes, true);
                 false
             } else {
-                let known = view.doubtful(old) == 0;
+                let known = view.doubtful(old) == 0 || (old.kind.is_async() && view.is_followed_by(old, &new));
                 alike += usize::from(!known);
                 known
             };
@@ -208,49 +235,5 @@ impl Witness<'_> {
             *victim = new;
         }
         Ok(())
-    }
-
-    #[cold]
-    fn explain(&self, problem: Problem, address: u64, new: &Stamp, rewrites: bool) -> Box<Fault> {
-        let place = self.plan.labels.describe(address);
-        let Problem::Race(old, lane) = problem else {
-            let message = format!("uninitialised read of {place}: no thread of the block has written it");
-            return Fault::new(FaultKind::Uninitialised, message).with_help(
-                "shared memory starts with unspecified values: write it first, with a barrier before other threads read",
-            );
-        };
-        let (view, thread) = (self.viewpoint(), &self.block.order.threads[self.rank]);
-        let unacquired = [&thread.unacquired.in_block, &thread.unacquired.anywhere];
-        let help = match (old.kind, new.kind) {
-            (Kind::InFlight, _) => {
-                "commit the copy's group and wait for it first, and for another thread's copy, then pass a barrier"
-            }
-            _ if old.kind.is_atomic() && new.kind.is_atomic() && old.bytes == new.bytes => {
-                "atomics of block or cluster scope are not atomic beyond it: give both GPU scope"
-            }
-            (Kind::Write, Kind::Write) if rewrites => {
-                "both write the same value, which is still a race: if it is meant, make each a relaxed atomic store"
-            }
-            _ if unacquired.iter().any(|clock| view.stranger_to(clock, &old, 1 << lane).is_none()) => {
-                "the earlier one was released, but this thread read the flag without acquiring it at that scope"
-            }
-            _ if old.block == new.block => {
-                "put a barrier between them, or make both atomic; a flag needs a release and an acquire"
-            }
-            _ if view.order.cluster.contains(&old.block) => "put a `cluster::sync` between them, or make both atomic",
-            _ if view.launch.serials.contains(&old.block) => {
-                "blocks are ordered only by a grid barrier, or by a release and an acquire of GPU scope: a relaxed flag \
-                 orders nothing unless both sides fence, nor does a flag or a fence of block scope"
-            }
-            _ => "order the two kernels with one stream or an event, or with a release and an acquire of GPU scope",
-        };
-        let cause = match old.kind {
-            Kind::InFlight => "it is the target of an asynchronous copy that has not been waited for",
-            _ if view.launch.serials.contains(&old.block) => "nothing orders these two accesses",
-            _ => "nothing orders these two accesses, from launches on different streams",
-        };
-        let mut fault = Fault::new(FaultKind::DataRace, format!("data race on {place}: {cause}")).with_help(help);
-        fault.parties.push(self.machine.launches.party(&old, lane));
-        fault
     }
 }

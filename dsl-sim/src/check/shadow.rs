@@ -14,7 +14,8 @@ const PAGE_WORDS: usize = 512;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Stamp {
     pub block: Serial,
-    /// The block's time, which moves on whenever any of its threads passes its knowledge to others.
+    /// The block's time, which moves on whenever any of its threads passes its knowledge to others. For
+    /// an access by the copy engine or the tensor cores, it is a [`Ticket`](super::Ticket) instead.
     pub time: u32,
     pub op: u32,
     pub lanes: u32,
@@ -34,12 +35,20 @@ pub enum Kind {
     InFlight,
     AtomicRead,
     AtomicWrite,
+    /// By the copy engine or the tensor cores, for the thread.
+    AsyncRead,
+    AsyncWrite,
 }
 
 impl Kind {
     #[inline]
     pub fn writes(self) -> bool {
-        !matches!(self, Self::Read | Self::AtomicRead)
+        !matches!(self, Self::Read | Self::AtomicRead | Self::AsyncRead)
+    }
+
+    #[inline]
+    pub fn is_async(self) -> bool {
+        matches!(self, Self::AsyncRead | Self::AsyncWrite)
     }
 
     #[inline]

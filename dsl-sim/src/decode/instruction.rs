@@ -12,6 +12,8 @@ pub struct Decoder<'b, 'a> {
     pub(super) builder: &'b mut Builder<'a>,
     pub(super) operands: &'a [Operand<'a>],
     modifiers: Vec<&'a str>,
+    /// Whether it only copies a register.
+    pub(super) is_copy: bool,
     pub opcode: &'a str,
     pub mnemonic: &'a str,
     /// The predicate that `bra` tests, and the value that takes the branch. Other guards are dealt with here.
@@ -24,7 +26,8 @@ impl<'b, 'a> Decoder<'b, 'a> {
         builder.instructions += 1;
         let mut parts = mnemonic.split('.');
         let opcode = parts.next().unwrap_or_default();
-        let mut this = Self { builder, operands, modifiers: parts.collect(), opcode, mnemonic, guard: None };
+        let is_copy = super::sums::copy(instruction).is_some();
+        let mut this = Self { builder, operands, modifiers: parts.collect(), is_copy, opcode, mnemonic, guard: None };
 
         let end = this.builder.label();
         if let Some((name, when)) = *guard {

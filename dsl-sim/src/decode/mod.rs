@@ -3,10 +3,11 @@
 mod instruction;
 mod operands;
 mod special;
+mod sums;
 mod symbols;
 mod variables;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 pub use instruction::Decoder;
 use symbols::{Symbol, Symbols};
@@ -14,7 +15,7 @@ use variables::Placer;
 
 use crate::program::{GARBAGE, Loc, Op, Program, Reg, Target};
 use crate::syntax::{Module, Statement, Variable};
-use crate::{Kernel, ParseError};
+use crate::{Kernel, ParseError, hardware};
 
 /// A failure to decode an instruction; the caller knows which, and on what line.
 pub type Result<T = ()> = std::result::Result<T, String>;
@@ -28,13 +29,15 @@ pub fn kernel(module: &Module, name: &str) -> std::result::Result<Kernel, ParseE
         let symbol = builder.place(variable)?;
         builder.symbols.define(variable.name, symbol);
     }
+    builder.sums = sums::holders(&entry.body);
     builder.scope(&entry.body)?;
     builder.emit(Op::Exit { early: false });
     builder.resolve_labels();
 
     let Builder { mut program, placer, .. } = builder;
     let variables = placer.finish(&mut program.registers)?;
-    Ok(Kernel { name: name.to_owned(), max_threads: entry.max_threads, program, variables })
+    let registers = hardware::registers_per_thread(entry.max_threads, entry.min_blocks);
+    Ok(Kernel { name: name.to_owned(), max_threads: entry.max_threads, registers, program, variables })
 }
 
 struct Builder<'a> {
@@ -50,6 +53,8 @@ struct Builder<'a> {
     tables: Vec<Box<[Target]>>,
     /// How many targets the indexed branches have copied from those.
     branch_targets: usize,
+    /// The registers that can hold the sums of a `wgmma`.
+    sums: HashSet<&'a str>,
     loc: Option<Loc>,
     /// How many instructions have been started.
     instructions: u32,
@@ -74,6 +79,7 @@ impl<'a> Builder<'a> {
             labels: Vec::new(),
             tables: Vec::new(),
             branch_targets: 0,
+            sums: HashSet::new(),
             loc: None,
             instructions: 0,
         }

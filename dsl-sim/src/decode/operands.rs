@@ -4,7 +4,7 @@ use super::symbols::Symbol;
 use super::{Decoder, Result};
 use crate::format::{Format, Rounding};
 use crate::memory::Space;
-use crate::program::{Address, Reg, Target};
+use crate::program::{Address, Op, Products, Reg, Target};
 use crate::syntax::{Literal, Operand, limits};
 use crate::types::{Class, Type};
 
@@ -88,6 +88,17 @@ impl<'a> Decoder<'_, 'a> {
         }
     }
 
+    /// `[map, {x, y}]`: the generic address of a tensor map, and so many coordinates.
+    pub fn tile(&mut self, rank: usize) -> Result<(Reg, Box<[Reg]>)> {
+        match self.next()? {
+            Operand::Tile(map, coordinates) if coordinates.len() == rank => {
+                let coordinates: Result<_> = coordinates.iter().map(|each| self.source(each, Type::S32)).collect();
+                Ok((self.register(map, Type::U64)?, coordinates?))
+            }
+            _ => Err(format!("expected a tensor map and {rank} coordinates, in brackets")),
+        }
+    }
+
     pub fn target(&mut self) -> Result<Target> {
         let name = self.name()?;
         self.builder.label_named(name)
@@ -147,7 +158,13 @@ impl<'a> Decoder<'_, 'a> {
     fn named(&mut self, name: &'a str, ty: Type) -> Result<Reg> {
         match self.builder.lookup(name) {
             Some(Symbol::Variable { address, .. }) => Ok(address),
-            Some(_) => self.register(name, ty),
+            Some(_) => {
+                let reg = self.register(name, ty)?;
+                if !self.is_copy && self.builder.sums.contains(name) {
+                    self.emit(Op::Products(Products::Use(reg)));
+                }
+                Ok(reg)
+            }
             None => self.builder.special(name).ok_or_else(|| format!("unknown register or variable `{name}`")),
         }
     }

@@ -1,6 +1,7 @@
 //! Loads, stores and atomics.
 
 use super::Monitor;
+use super::mbarrier::Mbarriers;
 use super::thread::Step;
 use crate::check::{Element, Kind, Witness};
 use crate::fault::Faulty;
@@ -12,6 +13,8 @@ use crate::{Fault, FaultKind};
 pub struct Surroundings<'a, 'w> {
     pub view: View<'a>,
     pub monitor: &'a mut Monitor,
+    /// Those of each block of the cluster, and this block's place among them.
+    pub mbarriers: (&'a mut [Mbarriers], usize),
     /// `None` with the checks off.
     pub witness: Option<Witness<'w>>,
 }

@@ -12,9 +12,9 @@ use super::watchdog::Activity;
 use crate::MULTIPROCESSORS;
 use crate::check::{BlockChecks, LaunchChecks, Witness};
 use crate::fault::Faulty;
-use crate::hardware::{BARRIERS, WARP};
+use crate::hardware::{BARRIERS, MAX_THREADS, WARP, WARPGROUP};
 use crate::memory::{BlockMemory, View};
-use crate::program::{Op, Position, Reg, Registers, set_bits};
+use crate::program::{Op, Position, Program, Reg, Registers, set_bits};
 use crate::random::fingerprint;
 
 /// The register files of a block's threads.
@@ -36,7 +36,7 @@ impl Files {
 /// Threads are known by their rank, which is their linear index in the block.
 pub struct Block {
     pub index: [u32; 3],
-    rank_in_cluster: usize,
+    pub rank_in_cluster: usize,
     pub threads: Vec<Thread>,
     pub files: Files,
     pub warps: Vec<Warp>,
@@ -49,6 +49,9 @@ pub struct Block {
     spare: Vec<usize>,
     /// The threads that wait there.
     pub at_cluster_barrier: Vec<usize>,
+    /// How many registers each warpgroup's threads have, and how many have been given up.
+    pub registers: [u32; MAX_THREADS as usize / WARPGROUP],
+    pub spare_registers: u32,
     /// `None` with the checks off.
     pub checks: Option<BlockChecks>,
     watch: Watch,
@@ -69,6 +72,28 @@ struct Watch {
     cycle: Cycle,
 }
 
+/// What the thread with this rank, in the block with that rank in its cluster, can reach.
+#[inline]
+pub(super) fn surroundings<'a>(
+    Run { plan, random, checks }: &'a mut Run,
+    World { heap, monitor, checker, .. }: &'a mut World,
+    commons: &'a mut Commons,
+    own_checks: &'a mut Option<BlockChecks>,
+    block: usize,
+    rank: usize,
+) -> Surroundings<'a, 'a> {
+    let witness = match (checker, checks, own_checks) {
+        (Some(machine), Some(launch), Some(block)) => {
+            Some(Witness { machine, launch, block, shared: &mut commons.checks, plan, random, rank })
+        }
+        _ => None,
+    };
+    let (variables, parameters, shared) = (&plan.launch.kernel.variables, &plan.parameters, &plan.shared);
+    let view =
+        View { heap, variables, parameters, shared, block: &commons.memory[block], cluster: &commons.memory, rank };
+    Surroundings { view, monitor, mbarriers: (&mut commons.mbarriers, block), witness }
+}
+
 impl Block {
     /// A block with no thread running, if the host has the memory.
     pub fn new(plan: &Plan, rank_in_cluster: usize) -> Option<Self> {
@@ -86,6 +111,8 @@ impl Block {
             ready: Vec::new(),
             spare: Vec::new(),
             at_cluster_barrier: Vec::new(),
+            registers: Default::default(),
+            spare_registers: 0,
             checks: None,
             watch: Watch::default(),
         })
@@ -131,6 +158,8 @@ impl Block {
         self.warps.extend((0..threads).step_by(WARP).map(|first| Warp::new(WARP.min(threads - first))));
         self.live_warps = self.warps.len() as u32;
         self.barriers = Default::default();
+        self.registers.fill(launch.kernel.registers);
+        self.spare_registers = 0;
         self.ready.clone_from(&plan.order);
         self.watch = Watch::default();
     }
@@ -147,7 +176,7 @@ impl Block {
     /// Gives each ready thread a turn. If the round is `irregular`, that is in a new order, and not for every warp.
     pub fn round(&mut self, run: &mut Run, world: &mut World, commons: &mut Commons, irregular: bool) -> Faulty<()> {
         let mut running = std::mem::replace(&mut self.ready, std::mem::take(&mut self.spare));
-        let mut resting = 0;
+        let (kernel, mut resting) = (run.plan.launch.kernel.clone(), 0);
         if irregular {
             run.random.shuffle(&mut running);
             resting = run.random.sparse_bits();
@@ -156,7 +185,8 @@ impl Block {
             if resting >> (rank / WARP) & 1 != 0 {
                 self.ready.push(rank);
             } else {
-                self.turn(rank, run, world, commons).map_err(|fault| self.blame(fault, &run.plan, rank))?;
+                self.turn(rank, &kernel.program, run, world, commons)
+                    .map_err(|fault| self.blame(fault, &run.plan, rank))?;
             }
         }
         self.spare = running;
@@ -165,30 +195,17 @@ impl Block {
     }
 
     #[inline]
-    fn turn(&mut self, rank: usize, run: &mut Run, world: &mut World, commons: &mut Commons) -> Faulty<()> {
-        let (Run { plan, random, checks }, World { heap, monitor, checker, .. }) = (run, world);
-        let (variables, parameters, shared) = (&plan.launch.kernel.variables, &plan.parameters, &plan.shared);
-        let witness = match (checker, &mut *checks, &mut self.checks) {
-            (Some(machine), Some(launch), Some(block)) => {
-                Some(Witness { machine, launch, block, shared: &mut commons.checks, plan, random, rank })
-            }
-            _ => None,
-        };
-        let view = View {
-            heap,
-            variables,
-            parameters,
-            shared,
-            block: &commons.memory[self.rank_in_cluster],
-            cluster: &commons.memory,
-            rank,
-        };
-        let stop = self.threads[rank].run(
-            &plan.launch.kernel.program,
-            self.files.of(rank),
-            &mut Surroundings { view, monitor, witness },
-        )?;
-        let stage = &mut Stage { plan, ops: plan.ops(), checks: checks.as_mut() };
+    fn turn(
+        &mut self,
+        rank: usize,
+        program: &Program,
+        run: &mut Run,
+        world: &mut World,
+        commons: &mut Commons,
+    ) -> Faulty<()> {
+        let around = &mut surroundings(run, world, commons, &mut self.checks, self.rank_in_cluster, rank);
+        let stop = self.threads[rank].run(program, self.files.of(rank), around)?;
+        let stage = &mut Stage { plan: &run.plan, ops: &program.ops, checks: run.checks.as_mut() };
         match stop {
             Stop::Quantum => {
                 self.watch.computed = true;
@@ -203,9 +220,10 @@ impl Block {
             Stop::ArriveInCluster { releases } => self.arrive_in_cluster(rank, releases, &mut commons.barrier)?,
             Stop::WaitForCluster => self.wait_for_cluster(rank, &commons.barrier)?,
             Stop::Collective(collective) => self.reach_collective(stage, rank, collective)?,
+            Stop::Team(team) => self.reach_team(rank, team, run, world, commons)?,
             Stop::ActiveMask => self.warps[rank / WARP].at_active_mask |= 1 << (rank % WARP),
             Stop::Exit => {
-                monitor.end();
+                world.monitor.end();
                 commons.barrier.retire(self.threads[rank].arrival);
                 self.exit(stage, rank)?;
             }

@@ -3,6 +3,7 @@
 use super::World;
 use super::block::Block;
 use super::grid::{Plan, Run};
+use super::mbarrier::Mbarriers;
 use super::watchdog::Activity;
 use crate::check::{Clock, SharedChecks};
 use crate::fault::Faulty;
@@ -20,6 +21,7 @@ pub struct Commons {
     /// By rank.
     pub memory: Vec<BlockMemory>,
     pub checks: Vec<SharedChecks>,
+    pub mbarriers: Vec<Mbarriers>,
     pub barrier: ClusterBarrier,
 }
 
@@ -56,6 +58,7 @@ impl Cluster {
             let memory = BlockMemory::new(&plan.shared, &plan.launch.kernel.variables.local, plan.order.len());
             cluster.commons.memory.push(memory.ok_or_else(out_of_memory)?);
             cluster.commons.checks.push(SharedChecks::default());
+            cluster.commons.mbarriers.push(Mbarriers::default());
             cluster.blocks.push(Block::new(plan, rank).ok_or_else(out_of_memory)?);
         }
         Ok(cluster)
@@ -63,7 +66,8 @@ impl Cluster {
 
     /// Becomes the cluster of the grid with this linear index.
     pub fn start(&mut self, run: &Run, linear: u64) {
-        let Commons { memory, checks, barrier } = &mut self.commons;
+        let Commons { memory, checks, mbarriers, barrier } = &mut self.commons;
+        mbarriers.iter_mut().for_each(Mbarriers::clear);
         let live = self.blocks.len() * run.plan.order.len();
         *barrier = ClusterBarrier { missing: live, live, ..ClusterBarrier::default() };
         checks.iter_mut().for_each(SharedChecks::clear);

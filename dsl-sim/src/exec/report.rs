@@ -7,7 +7,7 @@ use super::grid::Plan;
 use crate::check::Skipped;
 use crate::fault::Faulty;
 use crate::hardware::WARP;
-use crate::program::{Barrier, Op, Order, Scope};
+use crate::program::{Action, Barrier, Bulk, Op, Order, Products, Scope, Team, Work};
 use crate::{Fault, FaultKind, Kernel, Party};
 
 /// A thread, and what it does at an op.
@@ -18,16 +18,27 @@ pub fn party(kernel: &Kernel, tag: u64, block: [u32; 3], thread: [u32; 3], op: u
 
 /// A deadlock, with one party for each instruction that threads are held at.
 pub fn deadlock(message: String, plan: &Plan, mut blocks: Vec<&Block>) -> Box<Fault> {
-    let mut parties = BTreeMap::new();
+    let (mut parties, mut is_miscounted) = (BTreeMap::new(), false);
     blocks.sort_by_key(|block| block.index);
     for block in blocks {
         for (rank, thread) in block.threads.iter().enumerate().filter(|(_, thread)| !thread.exited) {
-            let first = || Party { threads: 0, doing: block.waiting(plan, rank), ..block.party(plan, rank) };
-            parties.entry(thread.at).or_insert_with(first).threads += 1;
+            // A wait at an mbarrier now and then looks at other memory.
+            let polls =
+                matches!(plan.ops()[thread.at], Op::Mbarrier(_) | Op::Load { .. } | Op::Jump(_) | Op::Branch { .. });
+            let awaited = thread.ongoing.as_ref().and_then(|ongoing| ongoing.awaited).filter(|_| polls);
+            let (at, doing) = match awaited {
+                Some((at, lack)) => (at, format!("waits at an mbarrier whose phase {lack}")),
+                None => (thread.at, block.waiting(plan, rank)),
+            };
+            is_miscounted |= awaited.is_some_and(|(_, lack)| lack.is_miscounted());
+            let first = || Party { threads: 0, doing, ..block.party_at(plan, rank, at) };
+            parties.entry(at).or_insert_with(first).threads += 1;
         }
     }
     let mut fault = Fault::new(FaultKind::Deadlock, message);
     fault.parties = parties.into_values().collect();
+    fault.help =
+        is_miscounted.then_some("wrong expected bytes: a phase must expect the sum of its copies' whole sizes");
     fault
 }
 
@@ -60,6 +71,12 @@ impl Block {
             Op::Barrier(_) => "waits at a block barrier".to_owned(),
             Op::WaitForCluster => "waits at the cluster barrier".to_owned(),
             Op::Collective(collective) => format!("waits for its warp at `{}`", collective.mnemonic),
+            Op::Team(team) => match team.work {
+                Work::SetRegisters { count, grows: true } => {
+                    format!("waits for {count} registers at `setmaxnreg`, and the others have given up too few")
+                }
+                _ => format!("waits for its {} at `{}`", team_name(team), team.name),
+            },
             Op::Load { .. } => "spins on a load".to_owned(),
             Op::Atomic(_) => "spins on an atomic".to_owned(),
             _ => "loops forever".to_owned(),
@@ -119,11 +136,34 @@ impl Block {
     }
 
     #[cold]
+    pub(super) fn incomplete_team(&self, plan: &Plan, rank: usize, team: &Team) -> Box<Fault> {
+        let (name, size) = (team_name(team), team.warps * WARP);
+        let problem =
+            format!("`{}`: it needs all {size} threads of a {name}, and some have ended or do not exist", team.name);
+        divergence(
+            &problem,
+            "launch whole warps and warpgroups, and let none of their threads return early",
+            vec![self.party(plan, rank)],
+        )
+    }
+
+    #[cold]
+    pub(super) fn divided_team(&self, plan: &Plan, ranks: [usize; 2], team: &Team) -> Box<Fault> {
+        let problem =
+            format!("`{}`: the threads of one {} are at two different instructions", team.name, team_name(team));
+        divergence(&problem, "move it out of the branch", ranks.map(|rank| self.party(plan, rank)).into())
+    }
+
+    #[cold]
     pub(super) fn absent_source(&self, plan: &Plan, rank: usize, source: usize) -> Box<Fault> {
         let problem = format!("shuffle: it reads lane {source}, which is in its mask but ended without reaching it");
         let help = "keep every lane alive until the shuffle, or give it a mask of those that are";
         divergence(&problem, help, vec![self.party(plan, rank)])
     }
+}
+
+fn team_name(team: &Team) -> &'static str {
+    if team.warps == 1 { "warp" } else { "warpgroup" }
 }
 
 fn doing(op: &Op) -> String {
@@ -135,6 +175,15 @@ fn doing(op: &Op) -> String {
         Op::Collective(collective) => return format!("executes `{}`", collective.mnemonic),
         Op::ArriveInCluster { .. } | Op::WaitForCluster => return "reaches the cluster barrier".to_owned(),
         Op::AsyncCopy(_) => return "starts an asynchronous copy".to_owned(),
+        Op::Bulk(Bulk::Copy(copy)) => {
+            return format!("starts a bulk {}", if copy.load.is_some() { "load" } else { "store" });
+        }
+        Op::Mbarrier(at) if matches!(at.action, Action::Init { .. }) => return "initialises an mbarrier".to_owned(),
+        Op::Mbarrier(at) if matches!(at.action, Action::Test { .. }) => return "waits at an mbarrier".to_owned(),
+        Op::Mbarrier(_) => return "counts on an mbarrier".to_owned(),
+        Op::Team(team) => return format!("executes `{}`", team.name),
+        Op::Products(Products::Use(_)) => return "reads it".to_owned(),
+        Op::Products(_) => return "waits for its products".to_owned(),
         Op::Switch { .. } => return "branches".to_owned(),
         _ => return "traps".to_owned(),
     };

@@ -4,8 +4,11 @@ use std::sync::atomic::{Ordering, fence};
 
 use super::access::Surroundings;
 use super::async_copy::Copies;
+use super::mbarrier::Lack;
+use super::products::Flights;
+use crate::check::Witness;
 use crate::fault::Faulty;
-use crate::program::{Barrier, Collective, Op, Program, Registers, Scope};
+use crate::program::{Barrier, Collective, Op, Program, Registers, Scope, Team};
 use crate::types::holds;
 use crate::{Fault, FaultKind};
 
@@ -25,7 +28,19 @@ pub struct Thread {
     pub arrival: Option<u64>,
     /// A hash of the thread's state, if it has not run since that was taken.
     pub fingerprint: Option<u64>,
-    copies: Option<Box<Copies>>,
+    /// Few threads have any.
+    pub ongoing: Option<Box<Ongoing>>,
+}
+
+/// A thread's asynchronous work.
+#[derive(Clone, Default)]
+pub struct Ongoing {
+    copies: Copies,
+    /// How many groups of bulk stores it has committed.
+    stores: u32,
+    flights: Flights,
+    /// The op at which it last found an mbarrier's phase not over, unless it has since found one over.
+    pub awaited: Option<(usize, Lack)>,
 }
 
 /// Why a turn ended.
@@ -37,11 +52,20 @@ pub enum Stop<'p> {
     ArriveInCluster { releases: bool },
     WaitForCluster,
     Collective(&'p Collective),
+    Team(&'p Team),
     ActiveMask,
     Exit,
 }
 
 impl Thread {
+    fn ongoing(&mut self) -> &mut Ongoing {
+        self.ongoing.get_or_insert_default()
+    }
+
+    pub fn flights(&mut self) -> &mut Flights {
+        &mut self.ongoing().flights
+    }
+
     #[inline(never)]
     pub fn run<'p>(&mut self, program: &'p Program, mut r: Registers, around: &mut Surroundings) -> Faulty<Stop<'p>> {
         let (ops, counts) = (&program.ops[..], &program.instructions_before[..]);
@@ -64,16 +88,23 @@ impl Thread {
                 Op::Load { access, to } => around.load(pc, access, to, &mut r),
                 Op::Store { access, from } => around.store(pc, access, from, &r),
                 Op::Atomic(atomic) => around.update(pc, atomic, &mut r),
-                Op::AsyncCopy(copy) => {
-                    self.copies.get_or_insert_default().start(pc, copy, &r, around).map(|()| Step::Next)
-                }
+                Op::AsyncCopy(copy) => self.ongoing().copies.start(pc, copy, &r, around).map(|()| Step::Next),
                 Op::CommitCopies => {
-                    self.copies.get_or_insert_default().commit();
+                    self.ongoing().copies.commit();
                     Ok(Step::Next)
                 }
-                Op::WaitForCopies { pending } => {
-                    self.copies.get_or_insert_default().wait(*pending, around).map(|()| Step::Next)
+                Op::WaitForCopies { pending } => self.ongoing().copies.wait(*pending, around).map(|()| Step::Next),
+                Op::Mbarrier(at) => around.mbarrier(pc, at, &mut r, &mut self.ongoing().awaited),
+                Op::Bulk(bulk) => around.bulk(pc, bulk, &r, &mut self.ongoing().stores).map(|()| Step::Next),
+                Op::Products(step) => match &mut around.witness {
+                    Some(witness) => self.flights().step(step, &r, witness).map(|()| Step::Next),
+                    None => Ok(Step::Next),
+                },
+                Op::ProxyFence => {
+                    around.witness.iter_mut().for_each(Witness::proxy_fence);
+                    Ok(Step::Next)
                 }
+                Op::Team(team) => break Ok(Stop::Team(team)),
                 Op::Fence(ordering) => {
                     if let Some(witness) = &mut around.witness {
                         witness.fence(ordering);

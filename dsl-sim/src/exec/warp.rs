@@ -18,6 +18,7 @@ pub struct Warp {
     /// Those that wait at a block barrier for other warps.
     pub counted_in: u32,
     pub at_collective: u32,
+    pub at_team: u32,
     pub at_active_mask: u32,
 }
 

@@ -57,7 +57,7 @@ pub fn store(d: &mut Decoder) -> Result {
 /// There are no caches to fill, and a prefetch never faults.
 pub fn prefetch(d: &mut Decoder) -> Result {
     let space = d.space();
-    d.choice(&["L1", "L2", "L2::evict_last", "L2::evict_normal"].map(|level| (level, ())))?;
+    d.choice(&["L1", "L2", "L2::evict_last", "L2::evict_normal", "tensormap"].map(|level| (level, ())))?;
     d.address(space).map(drop)
 }
 
@@ -75,6 +75,8 @@ pub fn createpolicy(d: &mut Decoder) -> Result {
 }
 
 pub fn fence(d: &mut Decoder) -> Result {
+    // It is taken to release all the thread's writes, and not only those that start barriers.
+    d.flag("mbarrier_init");
     let sequential = d.flag("sc");
     let orders = [("acq_rel", Order::AcquireRelease), ("acquire", Order::Acquire), ("release", Order::Release)];
     let order = (!sequential).then(|| d.option(&orders)).flatten().unwrap_or(Order::AcquireRelease);

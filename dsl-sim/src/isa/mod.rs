@@ -4,6 +4,7 @@ mod async_copy;
 mod atomic;
 mod barrier;
 mod bits;
+mod bulk;
 mod carry;
 mod cluster;
 mod compare;
@@ -11,6 +12,8 @@ mod control;
 mod convert;
 mod float;
 mod integer;
+mod matrix;
+mod mbarrier;
 mod memory;
 mod movement;
 mod warp;
@@ -90,9 +93,11 @@ pub fn decode(d: &mut Decoder) -> Result {
 
         "ld" | "ldu" => memory::load(d),
         "st" => memory::store(d),
+        "cp" if d.flag("bulk") => bulk::cp(d),
         "cp" => async_copy::cp(d),
         "prefetch" => memory::prefetch(d),
         "createpolicy" => memory::createpolicy(d),
+        "fence" if d.flag("proxy") => bulk::proxy_fence(d),
         "fence" => memory::fence(d),
         "membar" => memory::membar(d),
         "atom" | "red" => atomic::atomic(d),
@@ -106,6 +111,14 @@ pub fn decode(d: &mut Decoder) -> Result {
         "match" => warp::matching(d),
         "redux" => warp::redux(d),
         "activemask" => warp::activemask(d),
+        "elect" => warp::elect(d),
+        "mbarrier" => mbarrier::mbarrier(d),
+
+        "ldmatrix" | "stmatrix" => matrix::load_or_store(d),
+        "mma" => matrix::mma(d),
+        "wgmma" => matrix::wgmma(d),
+        "sums" => matrix::sums(d),
+        "setmaxnreg" => matrix::setmaxnreg(d),
 
         "bra" => control::bra(d),
         "brx" => control::brx(d),

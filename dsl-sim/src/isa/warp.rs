@@ -99,6 +99,17 @@ pub fn redux(d: &mut Decoder) -> Result {
     })
 }
 
+/// The hardware's choice is not specified, but is always the same.
+pub fn elect(d: &mut Decoder) -> Result {
+    let ((lane, Some(is_leader)), nothing) = (d.output_pair(Type::U32)?, d.constant(0)) else {
+        return Err("expected a register and a predicate".to_owned());
+    };
+    collective(d, nothing, move |mut r, lanes| {
+        r[lane] = lanes.members.trailing_zeros().into();
+        r[is_leader] = (r[lane] == lanes.own.into()).into();
+    })
+}
+
 pub fn activemask(d: &mut Decoder) -> Result {
     let ty = d.word_type()?;
     let to = d.output(ty)?;

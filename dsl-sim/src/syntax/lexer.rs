@@ -121,6 +121,8 @@ fn measure(text: &str) -> std::result::Result<(usize, bool), String> {
     let in_word = |i: usize| bytes[i].is_ascii_alphanumeric() || b"_$".contains(&bytes[i]);
     Ok(match bytes {
         [first, ..] if first.is_ascii_whitespace() => (run(&|i| bytes[i].is_ascii_whitespace()), false),
+        // This one comment is an instruction for the simulator.
+        [b'/', b'/', ..] if text.starts_with("//sums {") => (2, false),
         [b'/', b'/', ..] => (run(&|i| bytes[i] != b'\n'), false),
         [b'/', b'*', ..] => (text[2..].find("*/").ok_or("this comment never ends")? + 4, false),
         [b'"', ..] => (string_length(bytes).ok_or("this string never ends")?, true),

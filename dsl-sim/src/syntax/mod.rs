@@ -28,6 +28,7 @@ pub struct Entry<'a> {
     pub name: &'a str,
     pub parameters: Vec<Variable<'a>>,
     pub max_threads: u32,
+    pub min_blocks: u32,
     pub body: Vec<Statement<'a>>,
 }
 
@@ -92,6 +93,8 @@ pub enum Operand<'a> {
     Literal(Literal),
     /// `[base]`
     Address(Box<Operand<'a>>),
+    /// `[map, {x, y}]`
+    Tile(&'a str, Vec<Operand<'a>>),
     /// `{a, b}`
     Vector(Vec<Operand<'a>>),
 }

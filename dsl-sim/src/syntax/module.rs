@@ -42,11 +42,13 @@ impl<'a> Tokens<'a> {
             parameters = self.list(Self::parameter)?;
             self.expect(")")?;
         }
-        let mut max_threads = MAX_THREADS;
+        let (mut max_threads, mut min_blocks) = (MAX_THREADS, 1);
         while !self.eat("{") {
             if self.eat(".maxntid") || self.eat(".reqntid") {
                 max_threads = max_threads.min(self.list(Self::count)?.into_iter().fold(1, u32::saturating_mul));
-            } else if self.eat(".minnctapersm") || self.eat(".maxnctapersm") || self.eat(".maxnreg") {
+            } else if self.eat(".minnctapersm") {
+                min_blocks = self.count()?;
+            } else if self.eat(".maxnctapersm") || self.eat(".maxnreg") {
                 self.count()?;
             } else if self.eat(".pragma") {
                 self.pragma()?;
@@ -54,7 +56,7 @@ impl<'a> Tokens<'a> {
                 return Err(self.expected("`{` or a supported directive"));
             }
         }
-        Ok(Entry { name, parameters, max_threads, body: self.scope(0)? })
+        Ok(Entry { name, parameters, max_threads, min_blocks, body: self.scope(0)? })
     }
 
     /// `1 "path"` or `1 "directory" "name"`, then perhaps a time and a size.

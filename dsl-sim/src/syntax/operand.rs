@@ -14,8 +14,16 @@ impl<'a> Tokens<'a> {
     fn operand(&mut self) -> Result<Operand<'a>> {
         if self.eat("[") {
             let base = self.scalar()?;
-            self.expect("]")?;
-            Ok(Operand::Address(Box::new(base)))
+            let operand = match base {
+                Operand::Name(map) if self.eat(",") => {
+                    self.expect("{")?;
+                    let coordinates = self.list(Self::scalar)?;
+                    self.expect("}")?;
+                    Operand::Tile(map, coordinates)
+                }
+                base => Operand::Address(Box::new(base)),
+            };
+            self.expect("]").map(|()| operand)
         } else if self.eat("{") {
             let elements = self.list(Self::scalar)?;
             self.expect("}")?;

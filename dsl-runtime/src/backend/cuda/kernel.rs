@@ -13,6 +13,8 @@ pub struct Kernel {
     gpu: &'static Gpu,
     function: Handle<sys::CUfunction>,
     usage: Usage,
+    /// The last answer of `max_resident_clusters`, which takes the driver as long as a launch, and its question.
+    clusters: Mutex<((u32, u32, usize), u32)>,
 }
 
 impl Kernel {
@@ -64,7 +66,7 @@ impl Kernel {
             })?;
         }
         reserve_stack(usage.local_bytes);
-        Ok(Self { gpu, function: Handle(function), usage })
+        Ok(Self { gpu, function: Handle(function), usage, clusters: Mutex::default() })
     }
 
     pub fn function(&self) -> sys::CUfunction {
@@ -103,5 +105,25 @@ impl RawKernel for Kernel {
             )
         };
         check("measure a kernel's occupancy", code).map(|()| blocks as u32 * self.gpu.properties.multiprocessors)
+    }
+
+    fn max_resident_clusters(&self, blocks: u32, threads: u32, shared_bytes: usize) -> Result<u32> {
+        let (mut last, mut clusters) = (self.clusters.lock(), 0);
+        if last.0 != (blocks, threads, shared_bytes) {
+            self.gpu.enter()?;
+            // SAFETY: both are plain data, the function is loaded, and the configuration has the one attribute.
+            let code = unsafe {
+                let (mut size, mut launch): (sys::CUlaunchAttribute, sys::CUlaunchConfig) = std::mem::zeroed();
+                size.id = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+                (size.value.clusterDim.x, size.value.clusterDim.y, size.value.clusterDim.z) = (blocks, 1, 1);
+                (launch.gridDimX, launch.gridDimY, launch.gridDimZ) = (blocks, 1, 1);
+                (launch.blockDimX, launch.blockDimY, launch.blockDimZ) = (threads, 1, 1);
+                (launch.sharedMemBytes, launch.attrs, launch.numAttrs) = (shared_bytes as u32, &raw mut size, 1);
+                sys::cuOccupancyMaxActiveClusters(&raw mut clusters, self.function.0, &raw const launch)
+            };
+            check("measure a kernel's occupancy", code)?;
+            *last = ((blocks, threads, shared_bytes), clusters as u32);
+        }
+        Ok(last.1)
     }
 }

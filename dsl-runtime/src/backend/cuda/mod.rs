@@ -6,8 +6,9 @@ mod open;
 mod peer;
 mod pinned;
 mod stream;
+mod tensor_map;
 
-use super::{Backend, Node, RawGraph, RawKernel, RawPeer, RawPinned, RawStream};
+use super::{Backend, Node, RawGraph, RawKernel, RawPeer, RawPinned, RawStream, RawTensorMap};
 use crate::watch::End;
 use crate::{Error, ErrorKind, Properties, Result};
 use cudarc::driver::{DriverError, result, sys};
@@ -16,6 +17,7 @@ use parking_lot::Mutex;
 use std::sync::Arc;
 use sys::CUresult;
 use warpsmith_core::Artifact;
+use warpsmith_device::tma::Encoded;
 
 /// A GPU's primary context, which other libraries in the process share. It is opened once and never released.
 pub struct Gpu {
@@ -163,6 +165,10 @@ impl Backend for &'static Gpu {
     fn load(&self, artifact: &'static Artifact) -> Result<Box<dyn RawKernel>> {
         let action = format!("load `{}`", artifact.name);
         Ok(Box::new(self.gate.call(&action, || kernel::Kernel::load(self, artifact, &action))?))
+    }
+
+    fn encode_tensor_map(&self, map: &RawTensorMap) -> Result<Encoded> {
+        self.enter().and_then(|()| tensor_map::encode(map))
     }
 
     fn note_waiting(&self, launch: &Arc<End>) {

@@ -101,9 +101,12 @@ impl RawStream for Stream {
         // The driver copies one buffer faster than it gathers the parameters.
         let (start, size) = (launch.parameters.as_ptr().expose_provenance(), launch.parameters.len());
         let mut packed = [BUFFER, start, BUFFER_SIZE, (&raw const size).expose_provenance(), 0];
-        let mut attempt = |stream| unsafe {
-            sys::cuLaunchKernel(function, x, y, z, w, h, d, shared, stream, ptr::null_mut(), packed.as_mut_ptr().cast())
+        let (addresses, packed) = match launch.addresses {
+            [] => (ptr::null_mut(), packed.as_mut_ptr().cast()),
+            addresses => (addresses.as_ptr().cast_mut().cast(), ptr::null_mut()),
         };
+        let attempt =
+            |stream| unsafe { sys::cuLaunchKernel(function, x, y, z, w, h, d, shared, stream, addresses, packed) };
         // The context is nearly always current already, and a launch in the wrong one fails without effect.
         match attempt(self.handle.0) {
             sys::CUresult::CUDA_SUCCESS => Ok(()),

@@ -3,7 +3,9 @@
 mod explain;
 
 use super::gate::Gate;
-use super::{Backend, Location, RawEvent, RawKernel, RawLaunch, RawPeer, RawPinned, RawStream, Usage, own};
+use super::{
+    Backend, Location, RawEvent, RawKernel, RawLaunch, RawPeer, RawPinned, RawStream, RawTensorMap, Usage, own,
+};
 use crate::cache::NEWEST_PTX_VERSION;
 use crate::watch::End;
 use crate::weaken::Mutation;
@@ -13,6 +15,7 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::time::Duration;
 use warpsmith_core::{Arch, Artifact};
+use warpsmith_device::tma::Encoded;
 use warpsmith_sim::{self as sim, Machine, Options, Signal, StreamId, Work};
 
 pub struct Simulator {
@@ -117,6 +120,10 @@ impl Backend for Simulator {
     fn load(&self, artifact: &'static Artifact) -> Result<Box<dyn RawKernel>> {
         let action = format!("load `{}`", artifact.name);
         Ok(Box::new(self.gate.call(&action, || Kernel::parse(artifact, &artifact.ptx))?))
+    }
+
+    fn encode_tensor_map(&self, map: &RawTensorMap) -> Result<Encoded> {
+        Ok(Encoded(map.encode()))
     }
 
     fn note_waiting(&self, launch: &Arc<End>) {
@@ -294,5 +301,9 @@ impl RawKernel for Kernel {
 
     fn max_resident_blocks(&self, threads: u32, shared_bytes: usize) -> Result<u32> {
         Ok(self.kernel.max_resident_blocks(threads, shared_bytes))
+    }
+
+    fn max_resident_clusters(&self, blocks: u32, threads: u32, shared_bytes: usize) -> Result<u32> {
+        Ok(self.kernel.max_resident_blocks(threads, shared_bytes) / blocks)
     }
 }

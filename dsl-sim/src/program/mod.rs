@@ -4,9 +4,15 @@
 //! variables and the special registers. Whatever touches only registers is an opaque [`Op::Compute`]; everything that
 //! another thread could observe is plain data, for the interpreter to act on and to check.
 
+mod engine;
+mod matrix;
+
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
+
+pub use engine::*;
+pub use matrix::*;
 
 use crate::Source;
 use crate::hardware::WARP;
@@ -129,6 +135,12 @@ pub enum Op {
     WaitForCopies {
         pending: usize,
     },
+    Mbarrier(Box<Mbarrier>),
+    Bulk(Bulk),
+    /// `fence.proxy.async`.
+    ProxyFence,
+    Team(Box<Team>),
+    Products(Products),
     Fence(Fence),
     Barrier(Barrier),
     ArriveInCluster {

@@ -1,0 +1,72 @@
+//! Floats of 8 bits, which are for storage and for the tensor cores. Arithmetic goes through `f32`.
+
+use warpsmith_macros::device;
+
+/// Rounds to nearest, and to `largest` from beyond it, into a format with so many bits of fraction.
+#[device]
+fn narrow(value: f32, fraction: u32, largest: u32) -> u8 {
+    let (bias, dropped, magnitude) = ((1 << (6 - fraction)) - 1, 23 - fraction, value.abs());
+    let bits = if magnitude < f32::from_bits((128 - bias) << 23) {
+        // The last place of this sum is that of a subnormal result.
+        let unit = (128 - bias + dropped) << 23;
+        (magnitude + f32::from_bits(unit)).to_bits() - unit
+    } else {
+        let bits = magnitude.to_bits() - ((127 - bias) << 23);
+        (bits + (1 << (dropped - 1)) - 1 + (bits >> dropped & 1)) >> dropped
+    };
+    if value.is_nan() { 0x7f } else { (value.to_bits() >> 24 & 0x80 | Ord::min(bits, largest)) as u8 }
+}
+
+/// For a finite value.
+#[device]
+fn widen(bits: u8, fraction: u32) -> f32 {
+    let (bits, bias) = (u32::from(bits), (1 << (6 - fraction)) - 1);
+    f32::from_bits((bits & 0x80) << 24 | (bits & 0x7f) << (23 - fraction)) * f32::from_bits((254 - bias) << 23)
+}
+
+macro_rules! formats {
+    ($($(#[$doc:meta])* $name:ident: $fraction:literal, $largest:literal, $infinity:literal;)*) => {$(
+        $(#[$doc])*
+        #[device(pod)]
+        #[repr(C)]
+        #[derive(Clone, Copy, Debug, Default)]
+        pub struct $name(u8);
+
+        #[device]
+        impl $name {
+            /// The largest finite value.
+            pub const MAX: Self = Self($largest);
+
+            /// The nearest finite value, or NaN for NaN, as `cvt.rn.satfinite` gives.
+            pub fn from_f32(value: f32) -> Self {
+                Self(narrow(value, $fraction, $largest))
+            }
+
+            /// The same value, exactly.
+            pub fn to_f32(self) -> f32 {
+                match u32::from(self.0 & 0x7f) {
+                    magnitude if magnitude <= $largest => widen(self.0, $fraction),
+                    magnitude if magnitude == $infinity => f32::INFINITY.copysign(widen(self.0, $fraction)),
+                    _ => f32::NAN,
+                }
+            }
+
+            /// The value with these bits.
+            pub fn from_bits(bits: u8) -> Self {
+                Self(bits)
+            }
+
+            /// Its bits.
+            pub fn to_bits(self) -> u8 {
+                self.0
+            }
+        }
+    )*};
+}
+
+formats! {
+    /// A float with 4 bits of exponent and 3 of fraction, up to 448. It has no infinities.
+    F8E4M3: 3, 0x7e, 0x100;
+    /// A float with 5 bits of exponent and 2 of fraction, up to 57,344.
+    F8E5M2: 2, 0x7b, 0x7c;
+}

@@ -1,0 +1,158 @@
+//! Barriers in shared memory that count arrivals and the bytes of copies.
+
+use crate::{Spin, cluster};
+use warpsmith_macros::{device, ptx};
+
+/// The most that a phase can count, of arrivals and of bytes.
+const MAX_COUNT: usize = (1 << 20) - 1;
+
+/// PTX's `mbarrier`, from `sm_90` on. It lives in shared memory, and a [`TmaPipeline`](crate::tma::TmaPipeline) manages
+/// some for you.
+///
+/// It goes through *phases*, numbered from 0. One ends when all its arrivals have been made and all the bytes that were
+/// expected have come. A thread that has waited for that can read what the copies wrote, and what the threads wrote
+/// before they arrived.
+///
+/// ```
+/// # use warpsmith::{Mbarrier, prelude::*, tma};
+/// #[kernel]
+/// fn reverse(x: &[u32; 64], y: &mut [u32]) {
+///     let (tile, barrier) = (shared_array::<u32, 64>(), &shared_array::<Mbarrier, 1>()[0]);
+///     if block::thread_rank() == 0 {
+///         barrier.init(1);
+///         barrier.arrive_expecting(size_of::<[u32; 64]>());
+///         tma::load(tile, x, barrier);
+///     }
+///     sync_threads();
+///     barrier.wait(0);
+///     y[block::thread_rank()] = tile[63 - block::thread_rank()];
+/// }
+/// ```
+///
+/// It would wait for ever for a thread that has ended. So a panic in a kernel that uses it is recorded and then traps: the
+/// message still arrives, but on a GPU the CUDA context is lost. A GPU may also fault on one that was never initialised, or
+/// that gets too many arrivals. The simulator reports both.
+#[device(pod)]
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Mbarrier(u64);
+
+#[device]
+fn counted(bytes: usize) -> u32 {
+    assert!(bytes <= MAX_COUNT, "an mbarrier can expect at most 1048575 bytes, and this is {bytes}");
+    bytes as u32
+}
+
+#[device]
+impl Mbarrier {
+    /// Starts phase 0. One thread calls it, with a barrier before any other uses this: `mbarrier.init`.
+    ///
+    /// # Panics
+    /// Unless each phase has from 1 to 2²⁰ − 1 arrivals.
+    pub fn init(&self, arrivals: usize) {
+        assert!(
+            (1..=MAX_COUNT).contains(&arrivals),
+            "an mbarrier counts 1 to 1048575 arrivals, and this is {arrivals}"
+        );
+        // SAFETY: it writes only itself. The fence shows that to the copy engine and, after a barrier, to the cluster.
+        unsafe {
+            ptx!(
+                "mbarrier.init.shared.b64 [{}], {};", in(shared) self, in(reg) arrivals as u32,
+                options(divergent, counts_threads, arch = "sm_90"),
+            );
+            ptx!("fence.mbarrier_init.release.cluster;", options(divergent, arch = "sm_90", ptx = "8.0"));
+        }
+    }
+
+    /// Makes one arrival: `mbarrier.arrive`.
+    pub fn arrive(&self) {
+        self.arrive_if(true);
+    }
+
+    pub(crate) fn arrive_if(&self, wanted: bool) {
+        // SAFETY: it writes only itself.
+        unsafe {
+            ptx!(
+                "{} mbarrier.arrive.shared.b64 _, [{}];", in(guard) wanted, in(shared) self,
+                options(divergent, counts_threads, arch = "sm_90"),
+            )
+        };
+    }
+
+    /// Makes this phase wait for so many more bytes: `mbarrier.expect_tx`.
+    ///
+    /// # Panics
+    /// If they are 2²⁰ or more.
+    pub fn expect(&self, bytes: usize) {
+        // SAFETY: it writes only itself.
+        unsafe {
+            ptx!(
+                "mbarrier.expect_tx.relaxed.cta.shared.b64 [{}], {};", in(shared) self, in(reg) counted(bytes),
+                options(divergent, counts_threads, arch = "sm_90", ptx = "8.0"),
+            )
+        };
+    }
+
+    /// [`Self::expect`] and then [`Self::arrive`], in one instruction. The copies may start before it or after.
+    pub fn arrive_expecting(&self, bytes: usize) {
+        // SAFETY: it writes only itself.
+        unsafe {
+            ptx!(
+                "mbarrier.arrive.expect_tx.shared.b64 _, [{}], {};", in(shared) self, in(reg) counted(bytes),
+                options(divergent, counts_threads, arch = "sm_90", ptx = "8.0"),
+            )
+        };
+    }
+
+    /// Arrives at its twin in the cluster's block with this rank. That says that this thread has done reading. To pass on
+    /// what it wrote as well takes a fence of cluster scope on either side.
+    ///
+    /// # Safety
+    /// The cluster has that block, which has initialised the barrier before a [`cluster::sync`], and which does not end
+    /// before it has waited for this arrival.
+    pub unsafe fn arrive_in(&self, rank: usize) {
+        // SAFETY: the caller vouches for it.
+        unsafe { self.arrive_in_if(rank, true) };
+    }
+
+    pub(crate) unsafe fn arrive_in_if(&self, rank: usize, wanted: bool) {
+        // SAFETY: the caller vouches for it.
+        unsafe {
+            ptx!(
+                "{} mbarrier.arrive.shared::cluster.b64 _, [{}];",
+                in(guard) wanted, in(reg) cluster::short_address_in(self, rank),
+                options(divergent, counts_threads, arch = "sm_90", ptx = "8.0"),
+            )
+        };
+    }
+
+    /// Whether a phase has ended, after waiting a little for that: `mbarrier.try_wait.parity`.
+    ///
+    /// Only the lowest bit of its number counts, so it must be the current phase or the one before. Before phase 0 has
+    /// ended, an odd one counts as over.
+    pub fn try_wait(&self, phase: usize) -> bool {
+        let has_ended: bool;
+        // SAFETY: it only reads itself.
+        unsafe {
+            ptx!(
+                "mbarrier.try_wait.parity.shared.b64 {}, [{}], {};",
+                out(reg) has_ended, in(shared) self, in(reg) phase as u32 & 1,
+                options(divergent, counts_threads, arch = "sm_90"),
+            )
+        };
+        has_ended
+    }
+
+    /// Repeats [`Self::try_wait`] until the phase has ended.
+    ///
+    /// # Panics
+    /// If the launch has a `Grid::timeout`, and this wait lasts longer.
+    pub fn wait(&self, phase: usize) {
+        if !self.try_wait(phase) {
+            let mut spin = Spin::new();
+            while !self.try_wait(phase) {
+                spin.again();
+            }
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! The tensor cores.
+//!
+//! Start with a [`TiledMma`], which multiplies tiles and works out the rest from their layouts:
+//!
+//! ```
+//! use warpsmith::{layout::Swizzled, mma::{MmaAtom, TiledMma}, prelude::*};
+//!
+//! /// `c = a bᵀ` for matrices of up to 64 × 64, by one warpgroup.
+//! #[kernel]
+//! fn product(a: Tensor<f16>, b: Tensor<f16>, c: TensorMut<f32>) {
+//!     let (tile, mma) = ((64, 64), TiledMma::new(MmaAtom::warpgroup(64), (1, 1), (64, 64)));
+//!     let copy = TiledCopy::new(Partition::new(Layout::row_major((16, 8)), Layout::row_major((1, 8))));
+//!     let tiles = TensorMut::shared(Swizzled::tile::<f16>(tile, 1).stacked(2));
+//!     let (a_tile, b_tile) = (tiles.slice((.., .., 0)), tiles.slice((.., .., 1)));
+//!     copy.copy(a_tile, a.tile(tile, 0));
+//!     copy.copy(b_tile, b.tile(tile, 0));
+//!     warpsmith::tma::fence();
+//!     sync_threads();
+//!
+//!     let mut sums = mma.zeros();
+//!     mma.multiply(&mut sums, a_tile, b_tile);
+//!     mma.copy().store(c.tile(tile, 0), &sums);
+//! }
+//!
+//! # fn main() -> warpsmith::Result<()> {
+//! # let device = Device::simulator()?;
+//! let (layout, ones) = (Layout::row_major((40, 40)), device.upload(&[f16::ONE; 1600])?);
+//! let mut c = device.zeros(1600)?;
+//! product::launch(&device, Grid::new(1, 128), &ones.view(layout)?, &ones.view(layout)?, &mut c.view_mut(layout)?)?;
+//! assert_eq!(c.to_vec()?, [40.0; 1600]);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! As in CuTe, both operands have K as their last mode: A is (M, K) and B is (N, K). Either mode can be the contiguous one.
+//! The instructions themselves are [`sync`], [`matrix`] and [`wgmma`].
+//!
+//! They all wait for every lane. So a panic in a kernel that has one is recorded and then traps: the message still
+//! arrives, but on a GPU the CUDA context is lost.
+
+mod descriptor;
+pub mod matrix;
+mod products;
+mod tiled;
+pub mod wgmma;
+
+use crate::sealed::Sealed;
+use crate::{F8E4M3, F8E5M2};
+pub use descriptor::Descriptor;
+use half::{bf16, f16};
+pub use products::Products;
+pub use tiled::{MmaAtom, TiledMma};
+use warpsmith_core::{Pod, intrinsics};
+use warpsmith_macros::{device, ptx};
+
+/// What the tensor cores multiply: `f16`, `bf16`, `f32`, or with `wgmma` [`F8E4M3`] and [`F8E5M2`].
+///
+/// An `f32` is taken as TF32, which ignores the lowest 13 bits of its fraction. The sums are always `f32`.
+pub trait Operand: Pod + Sealed {
+    /// Its name in PTX.
+    #[doc(hidden)]
+    const NAME: &'static str;
+}
+
+macro_rules! operands {
+    ($($ty:ty = $name:literal),*) => {$(
+        impl Operand for $ty {
+            const NAME: &'static str = $name;
+        }
+    )*};
+}
+
+operands!(f16 = "f16", bf16 = "bf16", f32 = "tf32", F8E4M3 = "e4m3", F8E5M2 = "e5m2");
+
+impl Sealed for f16 {}
+impl Sealed for bf16 {}
+impl Sealed for F8E4M3 {}
+impl Sealed for F8E5M2 {}
+
+/// How far along K one instruction goes, which is always 32 bytes.
+#[device]
+pub fn depth<T: Operand>() -> usize {
+    32 / size_of::<T>()
+}
+
+/// Adds the product of a 16 × K and an 8 × K matrix to 16 × 8 sums: `mma.sync`, from `sm_80` on. K is [`depth`].
+///
+/// The warp's lanes hold them as the partitions of [`MmaAtom::WARP`] say, with the operands packed into words.
+#[device]
+pub fn sync<T: Operand>(sums: &mut [f32; 4], a: [u32; 4], b: [u32; 2]) {
+    intrinsics::require(
+        size_of::<T>() > 1,
+        "a warp multiplies `f16`, `bf16` or `f32`\n  help: use `MmaAtom::warpgroup`",
+    );
+    // SAFETY: it only computes registers from others.
+    unsafe {
+        ptx!(
+            "mma.sync.aligned.m16n8k{0}.row.col.f32.{1}.{1}.f32 {2}, {3}, {4}, {2};",
+            const depth::<T>(), const T::NAME, inout(reg) *sums, in(reg) a, in(reg) b,
+            options(nomem, counts_threads, arch = "sm_80"),
+        )
+    };
+}

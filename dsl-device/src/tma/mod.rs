@@ -1,0 +1,114 @@
+//! The copy engine, or *tensor memory accelerator*, from `sm_90` on.
+//!
+//! One thread starts a copy between global and shared memory, and the engine does the rest. A load counts its bytes on an
+//! [`Mbarrier`], which threads wait at. A thread [`commit`]s its stores as a group, and waits for its older groups. A block
+//! must not end before it has waited for its loads, and for its stores to have read their source.
+//!
+//! | To move | Use |
+//! | --- | --- |
+//! | A slice | [`load`], [`store`] |
+//! | A tile, with its swizzle and its edges | [`TensorMap`], [`TensorMapMut`] |
+//! | Tiles from a producer warp to consumers | [`TmaPipeline`] |
+//! | Tiles from each warp to global memory | [`StorePipeline`] |
+
+mod boxes;
+mod map;
+mod pipeline;
+mod stores;
+
+use crate::Mbarrier;
+#[doc(hidden)]
+pub use boxes::{BoxAxis, Boxes, MAX_RANK};
+#[doc(hidden)]
+pub use map::{Encoded, assemble_map};
+pub use map::{TensorMap, TensorMapForm, TensorMapMut};
+pub use pipeline::{Consumer, Filling, Producer, TmaPipeline};
+pub use stores::StorePipeline;
+use warpsmith_core::Pod;
+use warpsmith_macros::{device, ptx};
+
+#[device]
+fn bytes_of<T>(target: &[T], source: &[T]) -> u32 {
+    let (len, size) = (source.len(), size_of::<T>());
+    let bytes = len * size;
+    assert!(target.len() == len, "cannot copy {len} elements into {}", target.len());
+    let (to, from) = (target.as_ptr().addr() % 16, source.as_ptr().addr() % 16);
+    assert!(
+        to | from | (bytes % 16) == 0,
+        "a bulk copy moves a multiple of 16 bytes between multiples of 16, and this has {bytes} from {from} past one to {to} past one"
+    );
+    bytes as u32
+}
+
+/// Starts to copy a slice from global to shared memory, and counts its bytes on `barrier`: `cp.async.bulk`.
+///
+/// # Panics
+/// If the two differ in length, or that or either's start is not a multiple of 16 bytes.
+#[device]
+pub fn load<T: Pod>(target: &mut [T], source: &[T], barrier: &Mbarrier) {
+    let bytes = bytes_of(target, source);
+    // SAFETY: it stays inside the slices, which outlast it.
+    unsafe {
+        ptx!(
+            "{} cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [{}], [{}], {}, [{}];",
+            in(guard) bytes > 0, in(shared) target.as_ptr(), in(global) source.as_ptr(), in(reg) bytes, in(shared) barrier,
+            options(divergent, counts_threads, arch = "sm_90", ptx = "8.0"),
+        )
+    };
+}
+
+/// Starts to copy a slice from shared to global memory. What threads wrote there needs a [`fence`] first.
+///
+/// # Panics
+/// As [`load`] does.
+#[device]
+pub fn store<T: Pod>(target: &mut [T], source: &[T]) {
+    let bytes = bytes_of(target, source);
+    // SAFETY: it stays inside the slices, which outlast it.
+    unsafe {
+        ptx!(
+            "{} cp.async.bulk.global.shared::cta.bulk_group [{}], [{}], {};",
+            in(guard) bytes > 0, in(global) target.as_ptr(), in(shared) source.as_ptr(), in(reg) bytes,
+            options(divergent, counts_threads, arch = "sm_90", ptx = "8.0"),
+        )
+    };
+}
+
+/// Shows what this thread has written in shared memory to the copy engine and to `wgmma`: `fence.proxy.async`.
+///
+/// Each thread that wrote calls it, before the barrier after which a copy or a product starts.
+#[device]
+pub fn fence() {
+    // SAFETY: it only orders.
+    unsafe { ptx!("fence.proxy.async.shared::cta;", options(divergent, arch = "sm_90", ptx = "8.0")) };
+}
+
+/// [`fence`], for global memory too, as when a kernel loads what it wrote itself. It is slower.
+#[device]
+pub fn fence_global() {
+    // SAFETY: it only orders.
+    unsafe { ptx!("fence.proxy.async;", options(divergent, arch = "sm_90", ptx = "8.0")) };
+}
+
+/// Makes a group of this thread's stores since the last commit, even if there are none: `cp.async.bulk.commit_group`.
+#[device]
+pub fn commit() {
+    // SAFETY: it only groups copies.
+    unsafe { ptx!("cp.async.bulk.commit_group;", options(divergent, arch = "sm_90", ptx = "8.0")) };
+}
+
+/// Waits until all but this thread's newest `pending` groups have been written. That number must be known.
+#[device]
+pub fn wait(pending: usize) {
+    // SAFETY: it only waits.
+    unsafe { ptx!("cp.async.bulk.wait_group {};", const pending, options(divergent, arch = "sm_90", ptx = "8.0")) };
+}
+
+/// [`wait`], but only until they have read their source, which can then be used again.
+#[device]
+pub fn wait_read(pending: usize) {
+    // SAFETY: it only waits.
+    unsafe {
+        ptx!("cp.async.bulk.wait_group.read {};", const pending, options(divergent, arch = "sm_90", ptx = "8.0"))
+    };
+}

@@ -1,0 +1,140 @@
+//! Choosing among a kernel's configurations by timing them.
+
+use parking_lot::Mutex;
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::OnceLock;
+use std::time::Duration;
+use warpsmith_runtime::{AsStream, Error, ErrorKind, Result, Stream};
+
+/// The candidates take turns, so that heat and clocks affect all alike. Each one's median turn counts.
+const TURNS: usize = 5;
+/// A turn has enough launches to last about this long.
+const TURN: Duration = Duration::from_millis(2);
+const MAX_LAUNCHES: u32 = 64;
+
+/// Picks the fastest of some configurations `C`, such as `#[comptime]` values, for each problem `K` on each model of card.
+/// It remembers its choices for as long as it lives.
+///
+/// ```
+/// use warpsmith::{Autotuner, prelude::*};
+///
+/// #[kernel]
+/// fn fill(x: &mut [f32], #[comptime] each: usize) {
+///     x.iter_mut().skip(global_thread_index() * each).take(each).for_each(|x| *x = 1.0);
+/// }
+///
+/// static FILL: Autotuner<usize, usize> = Autotuner::new();
+///
+/// # fn main() -> warpsmith::Result<()> {
+/// # let device = Device::open()?;
+/// let (len, mut x) = (4096, device.zeros(4096)?);
+/// let mut launch = |each| fill::launch(&device, Grid::cover(len / each), &mut x, each);
+/// let each = FILL.choose(&device, len, &[1, 4, 16], &mut launch)?;
+/// launch(each)?;
+/// assert_eq!(FILL.remembered(&device, len), Some(each));
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Debug)]
+pub struct Autotuner<K, C> {
+    choices: OnceLock<Mutex<HashMap<(String, K), C>>>,
+}
+
+impl<K: Hash + Eq, C: Clone> Autotuner<K, C> {
+    /// One that has made no choices. It can be a `static`.
+    pub const fn new() -> Self {
+        Self { choices: OnceLock::new() }
+    }
+
+    /// The choice for this problem. The first time, it times each candidate, which waits for the stream.
+    ///
+    /// `launch` queues the work on that stream. It is called many times, so give it an output that can be overwritten.
+    /// A candidate that does not compile or fit on the device is passed over. While a graph is being captured nothing can
+    /// be timed, and a new problem gets the first candidate, which is not remembered. The simulator runs each once, with
+    /// its checks, and takes the one with the fewest instructions.
+    ///
+    /// # Errors
+    /// The first candidate's, if all are passed over, and any other failure at once.
+    pub fn choose(
+        &self,
+        on: &impl AsStream,
+        problem: K,
+        candidates: &[C],
+        mut launch: impl FnMut(C) -> Result<()>,
+    ) -> Result<C> {
+        let (on, key) = (on.as_stream(), key(on, problem));
+        let none = || Error::new(ErrorKind::InvalidArgument, "an autotuner needs at least one candidate");
+        if let Some(choice) = self.choices().lock().get(&key) {
+            return Ok(choice.clone());
+        } else if on.is_capturing() {
+            return candidates.first().cloned().ok_or_else(none);
+        }
+        let (mut trials, mut refusal) = (Vec::new(), None);
+        for candidate in candidates {
+            match cost(on, 1, || launch(candidate.clone())) {
+                Ok(cost) => trials.push((candidate, vec![cost])),
+                Err(error) if is_refusal(&error) => _ = refusal.get_or_insert(error),
+                Err(error) => return Err(error),
+            }
+        }
+        for turn in (0..TURNS).filter(|_| !on.device().properties().is_simulator) {
+            for (candidate, costs) in &mut trials {
+                let launches = ((TURN.as_secs_f64() / costs[0]) as u32).clamp(1, MAX_LAUNCHES);
+                costs.truncate(turn);
+                costs.push(cost(on, launches, || launch(C::clone(candidate)))?);
+            }
+        }
+        trials.iter_mut().for_each(|(_, costs)| costs.sort_by(f64::total_cmp));
+        let best = trials.iter().min_by(|(_, a), (_, b)| a[a.len() / 2].total_cmp(&b[b.len() / 2]));
+        let best = C::clone(best.ok_or_else(|| refusal.unwrap_or_else(none))?.0);
+        Ok(self.choices().lock().entry(key).or_insert(best).clone())
+    }
+
+    /// The choice for this problem, if one has been made.
+    pub fn remembered(&self, on: &impl AsStream, problem: K) -> Option<C> {
+        self.choices().lock().get(&key(on, problem)).cloned()
+    }
+
+    /// Makes a choice without timing anything, as when one was stored by an earlier run.
+    pub fn remember(&self, on: &impl AsStream, problem: K, choice: C) {
+        self.choices().lock().insert(key(on, problem), choice);
+    }
+
+    fn choices(&self) -> &Mutex<HashMap<(String, K), C>> {
+        self.choices.get_or_init(Mutex::default)
+    }
+}
+
+impl<K: Hash + Eq, C: Clone> Default for Autotuner<K, C> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+fn key<K>(on: &impl AsStream, problem: K) -> (String, K) {
+    (on.as_stream().device().properties().name.clone(), problem)
+}
+
+fn is_refusal(error: &Error) -> bool {
+    use ErrorKind::*;
+    matches!(
+        error.kind(),
+        Compile | Unsupported | BlockTooLarge | GridTooLarge | CooperativeGridTooLarge | TooMuchSharedMemory
+    )
+}
+
+/// Of one launch, in seconds, or on the simulator in instructions.
+fn cost(on: &Stream, launches: u32, mut launch: impl FnMut() -> Result<()>) -> Result<f64> {
+    on.synchronize()?;
+    let (device, before) = (on.device(), on.device().simulated_instructions());
+    // This one keeps a GPU busy while the others are queued.
+    launch()?;
+    if let Some(before) = before {
+        return on.synchronize().map(|()| (device.simulated_instructions().unwrap_or(before) - before) as f64);
+    }
+    let start = on.record()?;
+    (0..launches).try_for_each(|_| launch())?;
+    let time = on.record()?.duration_since(&start)?;
+    on.synchronize().map(|()| time.as_secs_f64() / f64::from(launches))
+}

@@ -1,0 +1,153 @@
+//! The ways to cut up a product, and the choice among them.
+
+use super::super::rows::invalid;
+use warpsmith_core::Arch;
+use warpsmith_macros::device;
+use warpsmith_runtime::Result;
+
+/// How far along K a stage of the Hopper kernel goes: one row of the widest swizzle.
+pub const DEPTH: usize = 64;
+/// What is left of a block's shared memory beside the barriers and the padding.
+const SHARED_BYTES: usize = Arch::SM_90.max_shared_array_bytes() as usize - (2 << 10);
+const MAX_STAGES: usize = 8;
+
+/// How a [`Gemm`](super::Gemm) is computed. Every choice gives the same bits on one card, at different speeds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct GemmConfig {
+    pub(super) is_hopper: bool,
+    pub(super) tile: (usize, usize),
+    pub(super) cluster: (usize, usize),
+    stages: Option<usize>,
+    pub(super) band: usize,
+}
+
+/// The part of that which a kernel is compiled for.
+#[device]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Tiling {
+    pub tile: (usize, usize),
+    pub cluster: (usize, usize),
+    pub stages: usize,
+    pub store_stages: usize,
+}
+
+#[device]
+impl Tiling {
+    /// How many multiply.
+    pub fn warpgroups(&self) -> usize {
+        (self.tile.0 / 64).min(2)
+    }
+
+    /// What a warp of those finishes and stores at a time.
+    pub fn piece(&self) -> (usize, usize) {
+        (16, if self.tile.1.is_multiple_of(64) { 64 } else { 32 })
+    }
+}
+
+impl GemmConfig {
+    /// With the copy engine and `wgmma`, on `sm_90` only. A tile has 64, 128 or 256 rows, a multiple of 32 columns up to
+    /// 256, and at most 256 × 160 sums.
+    pub const fn hopper(tile: (usize, usize)) -> Self {
+        Self {
+            is_hopper: true,
+            tile,
+            cluster: (1, 1),
+            stages: None,
+            band: 2048 / if tile.0 < 64 { 64 } else { tile.0 },
+        }
+    }
+
+    /// With `cp.async` and `mma.sync`, on any card. Each side of a tile is 64 or 128.
+    pub const fn portable(tile: (usize, usize)) -> Self {
+        Self { is_hopper: false, ..Self::hopper(tile) }
+    }
+
+    /// For Hopper: in clusters of so many tiles down and across, which share their loads. Each is 1, 2 or 4, with 8 in all
+    /// at most.
+    pub const fn cluster(self, cluster: (usize, usize)) -> Self {
+        Self { cluster, ..self }
+    }
+
+    /// With so many stages of operands in shared memory, from 2 to 8, in place of the most that fit.
+    pub const fn stages(self, stages: usize) -> Self {
+        Self { stages: Some(stages), ..self }
+    }
+
+    /// With the tiles taken in bands of so many rows of them, as a `TileScheduler` does.
+    pub const fn band(self, rows: usize) -> Self {
+        Self { band: rows, ..self }
+    }
+
+    /// For an output whose elements have so many bytes.
+    pub(super) fn tiling(&self, output_bytes: usize) -> Result<Tiling> {
+        let Self { is_hopper, tile: tile @ (rows, columns), cluster, .. } = *self;
+        let refuse = |problem: &str| Err(invalid(format!("`gemm` cannot use {self:?}: {problem}")));
+        if !is_hopper && !matches!((tile, cluster), ((64 | 128, 64 | 128), (1, 1))) {
+            return refuse("each side of a portable tile is 64 or 128, and it has no clusters");
+        } else if !matches!(tile, (64 | 128 | 256, 32..=256))
+            || !columns.is_multiple_of(32)
+            || rows * columns > 256 * 160
+        {
+            return refuse(
+                "a tile has 64, 128 or 256 rows, a multiple of 32 columns up to 256, and at most 256 × 160 sums",
+            );
+        } else if !matches!(cluster, (1 | 2 | 4, 1 | 2 | 4)) || cluster == (4, 4) {
+            return refuse("each side of a cluster is 1, 2 or 4, with at most 8 blocks in all");
+        }
+        let tiling = Tiling { tile, cluster, stages: 0, store_stages: 0 };
+        let (piece, warps) = (tiling.piece(), 4 * tiling.warpgroups());
+        let (room, depth, store) = match is_hopper {
+            true => (SHARED_BYTES, DEPTH, warps * piece.0 * piece.1 * output_bytes),
+            false => (Arch::SM_80.max_shared_array_bytes() as usize, super::portable::DEPTH, 0),
+        };
+        let stage = (rows + columns) * depth * 2;
+        let most = ((room - store) / stage).min(MAX_STAGES);
+        let stages = self.stages.unwrap_or(most);
+        if !(2..=most).contains(&stages) {
+            return refuse(&format!("it can have from 2 to {most} stages"));
+        }
+        let pieces = rows * columns / (warps * piece.0 * piece.1);
+        Ok(Tiling {
+            stages,
+            store_stages: (room - stages * stage).checked_div(store).map_or(0, |fit| 1 << fit.min(pieces).ilog2()),
+            ..tiling
+        })
+    }
+
+    /// Those worth trying, with the likeliest first.
+    pub(super) fn candidates(is_hopper: bool, sizes: [usize; 4], multiprocessors: usize) -> Vec<Self> {
+        let mut all = match is_hopper {
+            true => HOPPER.to_vec(),
+            false => vec![Self::portable((128, 128)), Self::portable((64, 64))],
+        };
+        all.sort_by_cached_key(|config| config.cycles(sizes, multiprocessors) as u64);
+        all
+    }
+
+    /// A rough estimate, for (M, N, K, batch): the busiest multiprocessor waits for its products or for its loads.
+    fn cycles(&self, [m, n, k, batch]: [usize; 4], multiprocessors: usize) -> f64 {
+        const PRODUCTS_PER_CYCLE: f64 = 4096.0;
+        const ELEMENTS_PER_CYCLE: f64 = 16.0;
+        const CYCLES_PER_TILE: f64 = 1000.0;
+        let Self { tile: (rows, columns), cluster: (down, across), .. } = *self;
+        let clusters = m.div_ceil(rows * down) as f64 * n.div_ceil(columns * across) as f64 * batch as f64;
+        let waves = (clusters / (multiprocessors / (down * across)).max(1) as f64).ceil();
+        let (products, loads) = (
+            (rows * columns) as f64 / PRODUCTS_PER_CYCLE,
+            (rows / across + columns / down) as f64 / ELEMENTS_PER_CYCLE,
+        );
+        waves * (k as f64 * (products.max(loads) + 0.1 * loads) + CYCLES_PER_TILE)
+    }
+}
+
+const HOPPER: [GemmConfig; 9] = [
+    GemmConfig::hopper((128, 256)).cluster((2, 1)),
+    GemmConfig::hopper((256, 128)).cluster((1, 2)),
+    GemmConfig::hopper((128, 256)),
+    GemmConfig::hopper((128, 192)).cluster((2, 1)),
+    GemmConfig::hopper((128, 128)).cluster((2, 1)),
+    GemmConfig::hopper((128, 128)),
+    GemmConfig::hopper((128, 64)).cluster((1, 2)),
+    GemmConfig::hopper((64, 128)),
+    GemmConfig::hopper((64, 64)),
+];

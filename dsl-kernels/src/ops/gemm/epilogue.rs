@@ -1,0 +1,94 @@
+//! What becomes of the sums before they are stored.
+
+use crate::ops::Element;
+use warpsmith_core::DeviceType;
+use warpsmith_device::DeviceFn;
+use warpsmith_device::math::approx;
+use warpsmith_device::tensor::{Fragment, Tensor, TiledCopy};
+use warpsmith_macros::device;
+
+/// A function that a [`Gemm`](super::Gemm) applies to each sum, with the elements of `N` other matrices at the same place.
+///
+/// A `#[device]` function of that signature is one, as `DeviceFn::new(name)`. For one with parameters, implement this for a
+/// `#[device]` struct. Near an edge it is also called with zeros, and those results are dropped.
+#[device]
+pub trait Epilogue<const N: usize>: DeviceType + Copy {
+    /// The value to store.
+    fn apply(&self, sum: f32, inputs: [f32; N]) -> f32;
+}
+
+#[device]
+impl<F: Fn(f32, [f32; N]) -> f32 + Copy + 'static, const N: usize> Epilogue<N> for DeviceFn<F> {
+    fn apply(&self, sum: f32, inputs: [f32; N]) -> f32 {
+        self.get()(sum, inputs)
+    }
+}
+
+/// The [`Epilogue`] that changes nothing.
+#[device]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Plain;
+
+#[device]
+impl Epilogue<0> for Plain {
+    fn apply(&self, sum: f32, _: [f32; 0]) -> f32 {
+        sum
+    }
+}
+
+/// GELU in its `tanh` form, for an epilogue. It uses the hardware's `tanh`, so its error is up to |x| × 2⁻¹², and only a
+/// kernel can call it.
+#[device]
+pub fn gelu(x: f32) -> f32 {
+    const SCALE: f32 = 0.797_884_6;
+    let half = 0.5 * x;
+    half.mul_add(approx::tanh(x * (x * x).mul_add(0.044_715 * SCALE, SCALE)), half)
+}
+
+/// Which of the two factors of `alpha · sum + beta · old` a kernel is compiled with.
+#[device]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Scaling {
+    pub has_alpha: bool,
+    pub has_beta: bool,
+}
+
+/// Everything between a piece of the sums and its values in the output.
+#[device]
+pub struct Finish<'a, O: Element, E> {
+    pub epilogue: E,
+    pub scales: [f32; 2],
+    pub scaling: Scaling,
+    pub old: Tensor<'a, O>,
+    /// Only as many as the epilogue takes are used.
+    pub inputs: [Tensor<'a, O>; 2],
+}
+
+#[device]
+impl<O: Element, E> Finish<'_, O, E> {
+    /// For the piece of this shape and index, which `copy` moves.
+    pub fn apply<const N: usize>(
+        &self,
+        mut sums: Fragment<f32>,
+        copy: &TiledCopy,
+        (shape, index): ((usize, usize), (usize, usize, usize)),
+    ) -> Fragment<O>
+    where
+        E: Epilogue<N>,
+    {
+        let ([alpha, beta], load) =
+            (self.scales, |matrix: &Tensor<O>| copy.load_or(matrix.tile(shape, index), O::ZERO).cast::<f32>());
+        if self.scaling.has_alpha {
+            sums = sums.map(|sum| alpha * sum);
+        }
+        if self.scaling.has_beta {
+            sums = sums.zip(&load(&self.old), |sum, old| beta.mul_add(old, sum));
+        }
+        let inputs: [Fragment<f32>; N] = std::array::from_fn(|input| load(&self.inputs[input]));
+        #[unroll]
+        for (at, sum) in sums.values_mut().iter_mut().enumerate() {
+            *sum = self.epilogue.apply(*sum, std::array::from_fn(|input| inputs[input][at]));
+        }
+        sums.cast()
+    }
+}

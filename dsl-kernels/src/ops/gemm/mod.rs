@@ -1,0 +1,155 @@
+//! The product of matrices, on the tensor cores.
+
+mod config;
+mod epilogue;
+mod hopper;
+mod portable;
+mod problem;
+
+use super::Element;
+use crate::Autotuner;
+pub use config::GemmConfig;
+pub use epilogue::{Epilogue, Plain, gelu};
+use half::{bf16, f16};
+use problem::Problem;
+use std::any::type_name;
+use warpsmith_device::layout::Layout;
+use warpsmith_device::mma::Operand;
+use warpsmith_runtime::{AsStream, Result, Stream, TensorView, TensorViewMut};
+
+/// How many of the likeliest configurations are timed. Each takes most of a second to compile.
+const TUNED: usize = 5;
+
+/// `f16` or `bf16`.
+pub trait Factor: Element + Operand {}
+
+impl Factor for f16 {}
+impl Factor for bf16 {}
+
+/// `c = a b`, with sums in `f32` that are rounded once. [`Gemm`] has the details, and more options.
+pub fn gemm<T: Factor, O: Element>(
+    on: &impl AsStream,
+    a: &TensorView<T>,
+    b: &TensorView<T>,
+    c: &mut TensorViewMut<O>,
+) -> Result<()> {
+    Gemm::new(a, b).launch(on, c)
+}
+
+/// `c = epilogue(alpha · a b + beta · c)`, for `f16` or `bf16` factors and an output of `f32`, `f16` or `bf16`.
+///
+/// ```
+/// use warpsmith::{DeviceFn, ops::{Gemm, gelu}, prelude::*};
+///
+/// #[device]
+/// fn activation(sum: f32, [bias]: [f32; 1]) -> f32 {
+///     gelu(sum + bias)
+/// }
+///
+/// # fn main() -> warpsmith::Result<()> {
+/// # let device = Device::open()?;
+/// let (x, weights) = (device.upload(&[bf16::ONE; 3 * 16])?, device.upload(&[bf16::ONE; 8 * 16])?);
+/// let (bias, mut y) = (device.upload(&[4.0f32; 8])?, device.zeros(3 * 8)?);
+/// Gemm::new(&x.view(Layout::row_major((3, 16)))?, &weights.view(Layout::row_major((8, 16)))?.transposed())
+///     .epilogue(DeviceFn::new(activation), [bias.view(Layout::new(8, 1))?])
+///     .launch(&device, &mut y.view_mut(Layout::row_major((3, 8)))?)?;
+/// assert_eq!(y.to_vec()?, [20.0; 24]);
+/// # Ok(())
+/// # }
+/// ```
+///
+/// The shapes are (M, K), (K, N) and (M, N), with any extents and strides, so a view's `transposed` transposes an operand.
+/// For a batch, each has one more mode in front. A factor without it, or with one matrix, serves the whole batch.
+///
+/// On Hopper it is fastest if each matrix is contiguous along one mode, with its start and its other strides multiples of
+/// 16 bytes. Other factors, and other cards, take `mma.sync`.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Gemm<'a, T, O, E = Plain, const N: usize = 0> {
+    factors: [TensorView<'a, T>; 2],
+    scales: [f32; 2],
+    epilogue: E,
+    inputs: [TensorView<'a, O>; N],
+    choice: Choice,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Choice {
+    Estimated,
+    Tuned,
+    Given(GemmConfig),
+}
+
+impl<'a, T: Factor, O: Element> Gemm<'a, T, O> {
+    /// The plain product.
+    pub fn new(a: &TensorView<'a, T>, b: &TensorView<'a, T>) -> Self {
+        Self { factors: [*a, *b], scales: [1.0, 0.0], epilogue: Plain, inputs: [], choice: Choice::Estimated }
+    }
+
+    /// Applies `epilogue` to each sum, with the elements of up to two `inputs` at the same place.
+    ///
+    /// Those have the output's element type, and broadcast to its shape: a bias is (N), and a scale for each row is (M, 1).
+    pub fn epilogue<E: Epilogue<N>, const N: usize>(
+        self,
+        epilogue: E,
+        inputs: [TensorView<'a, O>; N],
+    ) -> Gemm<'a, T, O, E, N> {
+        const { assert!(N <= 2, "an epilogue can have two inputs") };
+        Gemm { factors: self.factors, scales: self.scales, epilogue, inputs, choice: self.choice }
+    }
+}
+
+impl<T: Factor, O: Element, E: Epilogue<N>, const N: usize> Gemm<'_, T, O, E, N> {
+    /// Multiplies the product by `alpha`, and adds `beta` times the old output. That is not read if `beta` is 0.
+    pub fn scaled(self, alpha: f32, beta: f32) -> Self {
+        Self { scales: [alpha, beta], ..self }
+    }
+
+    /// With this configuration, in place of the one that an estimate favours.
+    pub fn config(self, config: GemmConfig) -> Self {
+        Self { choice: Choice::Given(config), ..self }
+    }
+
+    /// With the fastest of the five likeliest configurations. The first launch in a process with each set of types and
+    /// layouts compiles and times them all, which takes seconds and waits for the stream.
+    pub fn tuned(self) -> Self {
+        Self { choice: Choice::Tuned, ..self }
+    }
+
+    /// The configuration that [`Self::launch`] would use, which can be passed to [`Self::config`].
+    pub fn choose(&self, on: &impl AsStream, c: &mut TensorViewMut<O>) -> Result<GemmConfig> {
+        self.choose_for(on.as_stream(), &Problem::new(self.factors, c, &self.inputs)?)
+    }
+
+    /// Queues it.
+    ///
+    /// # Errors
+    /// An `ErrorKind::InvalidArgument` if the shapes do not fit, or a given configuration does not suit them.
+    pub fn launch(&self, on: &impl AsStream, c: &mut TensorViewMut<O>) -> Result<()> {
+        let (on, mut problem) = (on.as_stream(), Problem::new(self.factors, c, &self.inputs)?);
+        let config = self.choose_for(on, &problem)?;
+        problem.launch(on, config, self.epilogue, self.scales)
+    }
+
+    fn choose_for(&self, on: &Stream, problem: &Problem<T, O>) -> Result<GemmConfig> {
+        static TUNER: Autotuner<(&str, bool, [Option<Layout>; 5]), GemmConfig> = Autotuner::new();
+        if let Choice::Given(config) = self.choice {
+            return Ok(config);
+        }
+        let (is_hopper, multiprocessors) = (problem.suits_hopper(on), on.device().properties().multiprocessors);
+        let mut candidates = GemmConfig::candidates(is_hopper, problem.sizes, multiprocessors as usize);
+        if let Choice::Estimated = self.choice {
+            return Ok(candidates[0]);
+        }
+        candidates.truncate(TUNED);
+        let (layout, mut scratch) = (problem.c.layout(), None);
+        TUNER.choose(on, (type_name::<(T, O, E)>(), is_hopper, problem.key()), &candidates, |config| {
+            // The real output may be an input too.
+            let scratch = match &mut scratch {
+                Some(scratch) => scratch,
+                None => scratch.insert(on.zeros(layout.cosize())?),
+            };
+            problem.with_output(scratch.view_mut(layout)?).launch(on, config, self.epilogue, self.scales)
+        })
+    }
+}

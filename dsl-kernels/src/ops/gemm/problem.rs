@@ -1,0 +1,184 @@
+//! A product's views, in the form that the kernels take, and their launch.
+
+use super::super::rows::{check_output, invalid, plain, stride};
+use super::config::{DEPTH, GemmConfig};
+use super::epilogue::{Epilogue, Scaling};
+use super::hopper::{hopper_gemm, hopper_gemm_unaligned};
+use super::portable::{THREADS, portable_gemm};
+use super::{Element, Factor};
+use warpsmith_core::Arch;
+use warpsmith_device::layout::{Layout, Swizzled};
+use warpsmith_runtime::{Error, ErrorKind, Grid, Kernel, Result, Stream, TensorMapView, TensorView, TensorViewMut};
+
+/// The (extent, stride) of a batch of matrices' rows, columns and batch.
+#[derive(Clone, Copy)]
+struct Matrices([(usize, usize); 3]);
+
+impl Matrices {
+    fn of(name: &str, layout: Layout) -> Result<Self> {
+        let (rank, mut modes) = (layout.rank(), [(1, 0); 3]);
+        if !(2..=3).contains(&rank) {
+            let shape = layout.shape();
+            return Err(invalid(format!(
+                "`gemm` needs {name} to be (rows,columns) or (batch,rows,columns), and it is {shape}"
+            )));
+        }
+        for (index, mode) in layout.modes().enumerate() {
+            let mode = plain("gemm", mode)?;
+            modes[(index + 5 - rank) % 3] = (mode.size(), stride(mode));
+        }
+        Ok(Self(modes))
+    }
+
+    /// With the shape `wanted`. A mode that `repeats` may have only one coordinate, which then stands for all.
+    fn broadcast(mut self, wanted: [usize; 3], repeats: [bool; 3]) -> Option<Self> {
+        for ((mode, wanted), repeats) in self.0.iter_mut().zip(wanted).zip(repeats) {
+            *mode = if repeats && mode.0 == 1 { (wanted, 0) } else { Some(*mode).filter(|mode| mode.0 == wanted)? };
+        }
+        Some(self)
+    }
+
+    fn transposed(self) -> Self {
+        Self([self.0[1], self.0[0], self.0[2]])
+    }
+
+    /// The mode along which it is nearest to contiguous.
+    fn major(&self) -> usize {
+        let [down, across] = [self.0[0], self.0[1]].map(|(extent, stride)| (extent == 1 || stride == 0, stride));
+        usize::from(across <= down)
+    }
+
+    fn layout(&self) -> Result<Layout> {
+        let layout = Layout::try_new(self.0.map(|mode| mode.0), self.0.map(|mode| mode.1));
+        layout.map_err(|error| invalid(error.to_string()))
+    }
+}
+
+/// A is (M, K, batch), B is (N, K, batch), and the others are (M, N, batch), with C's rows as contiguous as they can be.
+pub struct Problem<'a, T, O> {
+    a: TensorView<'a, T>,
+    b: TensorView<'a, T>,
+    pub c: TensorViewMut<'a, O>,
+    inputs: [Option<TensorView<'a, O>>; 2],
+    majors: [usize; 2],
+    /// M, N, K and the batch.
+    pub sizes: [usize; 4],
+}
+
+impl<'a, T: Factor, O: Element> Problem<'a, T, O> {
+    pub fn new(
+        [a, b]: [TensorView<'a, T>; 2],
+        c: &'a mut TensorViewMut<O>,
+        inputs: &[TensorView<'a, O>],
+    ) -> Result<Self> {
+        check_output("gemm", c.layout())?;
+        let (left, right, output) =
+            (Matrices::of("A", a.layout())?, Matrices::of("B", b.layout())?, Matrices::of("C", c.layout())?);
+        let ([m, n, batch], k) = (output.0.map(|mode| mode.0), left.0[1].0);
+        let by_batch = [false, false, true];
+        let (Some(left), Some(right)) =
+            (left.broadcast([m, k, batch], by_batch), right.broadcast([k, n, batch], by_batch))
+        else {
+            let [a, b, c] = [a.layout(), b.layout(), c.layout()].map(|layout| layout.shape());
+            return Err(invalid(format!(
+                "`gemm` needs shapes (m,k), (k,n) and (m,n), in one batch, but they are {a}, {b} and {c}"
+            )));
+        };
+        // Otherwise it computes Cᵀ = Bᵀ Aᵀ.
+        let is_upright = output.major() == 1;
+        let upright = |matrices: Matrices| if is_upright { matrices } else { matrices.transposed() };
+        let mut others = [None; 2];
+        for (other, input) in others.iter_mut().zip(inputs) {
+            let layout = input.layout();
+            let layout =
+                if layout.rank() == 1 { Layout::from_modes(&[Layout::new(1, 0), layout.mode(0)]) } else { layout };
+            let Some(matrices) = Matrices::of("an input", layout)?.broadcast([m, n, batch], [true; 3]) else {
+                let (input, c) = (input.layout().shape(), c.layout().shape());
+                return Err(invalid(format!(
+                    "`gemm` cannot broadcast an epilogue's input of shape {input} to C's {c}"
+                )));
+            };
+            *other = Some(input.with_layout(upright(matrices).layout()?)?);
+        }
+        let (first, second) = ((a, left), (b, right.transposed()));
+        let ((a, left), (b, right)) = if is_upright { (first, second) } else { (second, first) };
+        Ok(Self {
+            a: a.with_layout(left.layout()?)?,
+            b: b.with_layout(right.layout()?)?,
+            c: c.with_layout(upright(output).layout()?)?,
+            inputs: others,
+            majors: [left.major(), right.major()],
+            sizes: [left.0[0].0, right.0[0].0, k, batch],
+        })
+    }
+
+    /// The same with another output of the same layout.
+    pub fn with_output<'b>(&'b self, c: TensorViewMut<'b, O>) -> Problem<'b, T, O> {
+        Problem { a: self.a, b: self.b, c, inputs: self.inputs, majors: self.majors, sizes: self.sizes }
+    }
+
+    /// All that decides which configuration is best.
+    pub fn key(&self) -> [Option<Layout>; 5] {
+        let [x, y] = self.inputs.map(|input| input.map(|input| input.layout()));
+        [Some(self.a.layout()), Some(self.b.layout()), Some(self.c.layout()), x, y]
+    }
+
+    /// Whether the Hopper kernel can do it.
+    pub fn suits_hopper(&self, on: &Stream) -> bool {
+        self.maps(on, &GemmConfig::hopper((64, 64))).is_ok()
+    }
+
+    fn maps(&self, on: &Stream, config: &GemmConfig) -> Result<[TensorMapView<'a, T>; 2]> {
+        let arch = on.device().properties().arch;
+        if arch != Arch::SM_90 {
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                format!("`GemmConfig::hopper` needs sm_90, and this is {arch}"),
+            ));
+        }
+        let map = |view: TensorView<'a, T>, rows, major, blocks| {
+            let map = view.tensor_map(Swizzled::tile::<T>((rows, DEPTH), major))?;
+            if blocks > 1 { map.multicast(blocks) } else { Ok(map) }
+        };
+        let GemmConfig { tile, cluster, .. } = *config;
+        Ok([map(self.a, tile.0, self.majors[0], cluster.1)?, map(self.b, tile.1, self.majors[1], cluster.0)?])
+    }
+
+    pub fn launch<E: Epilogue<N>, const N: usize>(
+        &mut self,
+        on: &Stream,
+        config: GemmConfig,
+        epilogue: E,
+        scales: [f32; 2],
+    ) -> Result<()> {
+        let (tiling, [m, n, _, batch]) = (config.tiling(size_of::<O>())?, self.sizes);
+        let (scaling, rest) =
+            (Scaling { has_alpha: scales[0] != 1.0, has_beta: scales[1] != 0.0 }, (epilogue, scales, config.band));
+        let (tile, (down, across)) = (tiling.tile, tiling.cluster);
+        let (size, clusters) = (down * across, m.div_ceil(tile.0 * down) * n.div_ceil(tile.1 * across) * batch);
+        if clusters == 0 {
+            return Ok(());
+        }
+        let nothing = self.c.empty();
+        let [x, y] = self.inputs.map(|input| input.unwrap_or(nothing));
+        if !config.is_hopper {
+            let (grid, known) = (Grid::new(clusters, THREADS), (tiling, scaling, self.majors));
+            return portable_gemm::launch::<T, O, E, N>(on, grid, &self.a, &self.b, &mut self.c, &x, &y, rest, known);
+        }
+        let ([a, b], known, threads) = (self.maps(on, &config)?, (tiling, scaling), 128 * (tiling.warpgroups() + 1));
+        let grid = |kernel: Kernel| {
+            let resident = kernel.max_resident_clusters(size, threads, 0)?.max(1) as usize;
+            Ok::<_, Error>(Grid::new(clusters.min(resident) * size, threads).cluster(size))
+        };
+        let layout = self.c.layout();
+        if let Ok(mut c) = self.c.with_layout(layout)?.tensor_map(Swizzled::tile::<O>(tiling.piece(), 1)) {
+            let kernel =
+                hopper_gemm::prepare::<T, O, E, N>(on, a.form(), b.form(), c.form(), x.form(), y.form(), known)?;
+            return hopper_gemm::launch::<T, O, E, N>(on, grid(kernel)?, &a, &b, &mut c, &x, &y, rest, known);
+        }
+        let c = &mut self.c;
+        let kernel =
+            hopper_gemm_unaligned::prepare::<T, O, E, N>(on, a.form(), b.form(), c.form(), x.form(), y.form(), known)?;
+        hopper_gemm_unaligned::launch::<T, O, E, N>(on, grid(kernel)?, &a, &b, c, &x, &y, rest, known)
+    }
+}

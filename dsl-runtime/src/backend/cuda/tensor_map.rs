@@ -1,0 +1,43 @@
+//! The driver's encoding of a tensor map.
+
+use super::check;
+use crate::Result;
+use crate::backend::RawTensorMap;
+use cudarc::driver::sys::{self, CUtensorMapDataType::*, CUtensorMapSwizzle::*};
+use std::ptr;
+use warpsmith_device::tma::Encoded;
+
+pub fn encode(map: &RawTensorMap) -> Result<Encoded> {
+    // As integers, the elements are moved bit for bit.
+    let element = match map.element_bytes {
+        1 => CU_TENSOR_MAP_DATA_TYPE_UINT8,
+        2 => CU_TENSOR_MAP_DATA_TYPE_UINT16,
+        4 => CU_TENSOR_MAP_DATA_TYPE_UINT32,
+        _ => CU_TENSOR_MAP_DATA_TYPE_UINT64,
+    };
+    let swizzle = match map.swizzle_bytes {
+        32 => CU_TENSOR_MAP_SWIZZLE_32B,
+        64 => CU_TENSOR_MAP_SWIZZLE_64B,
+        128 => CU_TENSOR_MAP_SWIZZLE_128B,
+        _ => CU_TENSOR_MAP_SWIZZLE_NONE,
+    };
+    let mut encoded = Encoded([0; 16]);
+    // SAFETY: the result has the size and alignment of a `CUtensorMap`, and each list has an entry for each axis.
+    let code = unsafe {
+        sys::cuTensorMapEncodeTiled(
+            (&raw mut encoded).cast(),
+            element,
+            map.rank as u32,
+            ptr::without_provenance_mut(map.address as usize),
+            map.extents.as_ptr(),
+            map.strides[1..].as_ptr(),
+            map.box_extents.as_ptr(),
+            [1; 5].as_ptr(),
+            sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
+            swizzle,
+            sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+            sys::CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+        )
+    };
+    check("encode a tensor map", code).map(|()| encoded)
+}

@@ -1,0 +1,104 @@
+//! The tensor cores' instructions, and `setmaxnreg`, which a warpgroup also executes as one.
+
+use crate::decode::{Decoder, Result};
+use crate::format::Format;
+use crate::program::{Factor, Op, Products, Team, Wgmma, Work};
+use crate::tensor_core::Element;
+use crate::types::{Class, Type};
+
+const F32: Type = Type::scalar(Class::Float(Format::F32), 32);
+
+fn emit(d: &mut Decoder, name: &'static str, warps: usize, work: Work) -> Result {
+    d.emit(Op::Team(Box::new(Team { name, warps, work })));
+    aligned(d)
+}
+
+fn aligned(d: &mut Decoder) -> Result {
+    d.require("sync").and_then(|()| d.require("aligned"))
+}
+
+pub fn load_or_store(d: &mut Decoder) -> Result {
+    ["m8n8", "b16"].into_iter().try_for_each(|flag| d.require(flag))?;
+    let (count, space, is_transposed) = (d.choice(&[("x1", 1), ("x2", 2), ("x4", 4)])?, d.space(), d.flag("trans"));
+    let is_store = d.opcode == "stmatrix";
+    let (name, words, row) = if is_store {
+        let row = d.address(space)?;
+        ("stmatrix", d.input_vector(Type::U32, count)?, row)
+    } else {
+        ("ldmatrix", d.output_vector(Type::U32, count)?, d.address(space)?)
+    };
+    emit(d, name, 1, Work::Move { row, space, words, is_transposed, is_store })
+}
+
+/// The types of the sums and of both factors.
+fn types(d: &mut Decoder) -> Result<[Element; 2]> {
+    d.require("f32").map_err(|_| "only sums of `.f32` are supported")?;
+    let (a, b) = (d.choice(&Element::NAMES)?, d.choice(&Element::NAMES)?);
+    if a == b || a.bytes() * b.bytes() == 1 { Ok([a, b]) } else { Err("its factors have different types".to_owned()) }
+}
+
+pub fn mma(d: &mut Decoder) -> Result {
+    let [element, _] = types(d)?;
+    if element.bytes() == 1 {
+        return Err("floats of 8 bits are supported only in `wgmma`".to_owned());
+    }
+    [&format!("m16n8k{}", element.depth()), "row", "col", "f32"].into_iter().try_for_each(|flag| d.require(flag))?;
+    let (to, a, b) = (d.output_vector(F32, 4)?, d.input_vector(Type::U32, 4)?, d.input_vector(Type::U32, 2)?);
+    let sums = d.input_vector(F32, 4)?;
+    emit(d, "mma.sync", 1, Work::Multiply { element, to, a, b, sums })
+}
+
+pub fn wgmma(d: &mut Decoder) -> Result {
+    let step = match d.choice(&["mma_async", "fence", "commit_group", "wait_group"].map(|name| (name, name)))? {
+        "fence" => Products::Fence,
+        "commit_group" => Products::Commit,
+        "wait_group" => Products::Wait { pending: d.immediate()? },
+        _ => return product(d).and_then(|product| emit(d, "wgmma", 4, Work::Wgmma(product))),
+    };
+    d.emit(Op::Products(step));
+    aligned(d)
+}
+
+fn product(d: &mut Decoder) -> Result<Wgmma> {
+    let [a, b] = types(d)?;
+    let depth = format!("k{}", a.depth());
+    let columns = d.take(|name| name.strip_prefix("m64n")?.strip_suffix(&depth)?.parse::<usize>().ok());
+    let columns = columns.filter(|columns| columns.is_multiple_of(8) && (8..=256).contains(columns));
+    let sums = d.output_vector(
+        F32,
+        columns.ok_or(format!("expected a shape from `.m64n8{depth}` to `.m64n256{depth}`"))? / 2,
+    )?;
+    let factor = |element, regs| Factor { element, regs, is_negated: false, is_transposed: false };
+    let a = factor(
+        a,
+        if d.vector_length(0).is_some() { d.input_vector(Type::U32, 4)? } else { [d.input(Type::U64)?].into() },
+    );
+    let b = factor(b, [d.input(Type::U64)?].into());
+    let (accumulates, mut factors) = (d.input(Type::PREDICATE)?, [a, b]);
+    for factor in &mut factors {
+        factor.is_negated = match d.immediate()? as i64 {
+            scale @ (1 | -1) => scale < 0,
+            _ => return Err("a scale is 1 or -1".to_owned()),
+        };
+    }
+    for factor in factors.iter_mut().filter(|factor| factor.element.bytes() == 2 && factor.regs.len() == 1) {
+        factor.is_transposed = d.immediate()? != 0;
+    }
+    let [a, b] = factors;
+    Ok(Wgmma { sums, a, b, accumulates })
+}
+
+/// `//sums {a, b};`, which to the assembler is a comment.
+pub fn sums(d: &mut Decoder) -> Result {
+    let regs = d.output_vector(F32, d.vector_length(0).unwrap_or(1))?;
+    d.emit(Op::Products(Products::Holds(regs)));
+    Ok(())
+}
+
+pub fn setmaxnreg(d: &mut Decoder) -> Result {
+    let (grows, _, count) = (d.choice(&[("inc", true), ("dec", false)])?, d.word_type()?, d.immediate()?);
+    if !count.is_multiple_of(8) || !(24..=256).contains(&count) {
+        return Err("the count is a multiple of 8 from 24 to 256".to_owned());
+    }
+    emit(d, "setmaxnreg", 4, Work::SetRegisters { count: count as u32, grows })
+}

@@ -1,0 +1,83 @@
+//! The arithmetic of Hopper's tensor cores, to the bit.
+//!
+//! One instruction's products are exact. With the old sum, they are aligned to the largest exponent among them and cut short,
+//! added without error, and then cut short to an `f32`.
+
+use crate::format::{Format, Rounding};
+
+/// Less than the exponent of any product.
+const OF_ZERO: i32 = -1000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Element {
+    F16,
+    Bf16,
+    Tf32,
+    E4M3,
+    E5M2,
+}
+
+/// A value, with the exponent that its encoding has.
+#[derive(Clone, Copy, Default)]
+pub struct Number {
+    pub value: f64,
+    exponent: i32,
+}
+
+impl Number {
+    fn new(value: f64, least_exponent: i32) -> Self {
+        let exponent = (value.to_bits() >> 52 & 0x7ff) as i32 - 1023;
+        Self { value, exponent: if value == 0.0 { OF_ZERO } else { exponent.max(least_exponent) } }
+    }
+}
+
+impl Element {
+    pub const NAMES: [(&str, Self); 5] =
+        [("f16", Self::F16), ("bf16", Self::Bf16), ("tf32", Self::Tf32), ("e4m3", Self::E4M3), ("e5m2", Self::E5M2)];
+
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::E4M3 | Self::E5M2 => 1,
+            Self::F16 | Self::Bf16 => 2,
+            Self::Tf32 => 4,
+        }
+    }
+
+    /// How far along K one instruction goes.
+    pub fn depth(self) -> usize {
+        32 / self.bytes()
+    }
+
+    /// The elements in a word, from its low bits up.
+    pub fn unpack(self, word: u64) -> impl Iterator<Item = Number> {
+        (0..4).step_by(self.bytes()).map(move |byte| match (self, word >> (8 * byte)) {
+            (Self::F16, bits) => Number::new(Format::F16.decode(bits), -14),
+            (Self::Bf16, bits) => Number::new(Format::Bf16.decode(bits), -126),
+            (Self::Tf32, bits) => Number::new(Format::F32.decode(bits >> 13 << 13), -126),
+            (Self::E5M2, bits) => Number::new(Format::F16.decode(bits << 8), -14),
+            (Self::E4M3, bits) if bits & 0x7f == 0x7f => Number::new(f64::NAN, 0),
+            (Self::E4M3, bits) => Number::new(Format::F16.decode((bits & 0x80) << 8 | (bits & 0x7f) << 7) * 256.0, -6),
+        })
+    }
+
+    /// The bits of `sum` plus the dot product.
+    pub fn accumulate(self, sum: u64, a: &[Number], b: &[Number]) -> u64 {
+        let (sum, kept) = (Number::new(Format::F32.decode(sum), -126), if self.bytes() == 1 { 13 } else { 25 });
+        let products =
+            || a.iter().zip(b).map(|(a, b)| Number { value: a.value * b.value, exponent: a.exponent + b.exponent });
+        let largest = products().fold(sum.exponent, |largest, product| largest.max(product.exponent));
+        if !(OF_ZERO / 2..500).contains(&largest) || products().any(|product| product.value.is_nan()) {
+            let special = products().fold(sum.value, |sum, product| sum + product.value);
+            return Format::F32.encode(special + 0.0, Rounding::Zero);
+        }
+        let scale = f64::from_bits(((1023 + kept - largest) as u64) << 52);
+        let total =
+            products().fold((sum.value * scale) as i64, |total, product| total + (product.value * scale) as i64);
+        // With elements of 8 bits, the result is as short as its terms.
+        let total = f64::from_bits((total as f64 / scale).to_bits() & !0 << (52 - kept.min(23)));
+        match total.abs() < f64::from(f32::MIN_POSITIVE) {
+            true => Format::F32.encode(total, Rounding::Zero),
+            false => (total as f32).to_bits().into(),
+        }
+    }
+}
