@@ -31,7 +31,7 @@ pub use warpsmith_device::{
     TileScheduler, Vectors, async_copy, atomic, block, block_dim, block_idx, cache, clock, cluster, dynamic_shared,
     exit_if_failed, exit_thread, global, global_thread_count, global_thread_index, grid_dim, grid_stride, has_failed,
     layout, mma, register_slice, shared, shared_array, shared_slice, spin_until, state_space, sync_threads,
-    sync_threads_any, sync_threads_count, tensor, thread_idx, tma, warp, warpgroup, words,
+    sync_threads_any, sync_threads_count, tensor, thread_idx, tma, wait_for_previous_kernel, warp, warpgroup, words,
 };
 pub use warpsmith_kernels::{
     Arrival, Autotuner, DeviceAtomics, DeviceMutex, Disconnected, GlobalBarrier, PinnedAtomics, SystemMutex,

@@ -108,6 +108,8 @@ pub struct Artifact {
     pub shared_bytes: u64,
     /// What its shared arrays are called.
     pub shared_arrays: Vec<SharedArray>,
+    /// Whether it waits by itself for the kernel in front of it.
+    pub starts_early: bool,
     /// Its panics and prints, by number.
     pub messages: Vec<Message>,
     pub(crate) sites: Sites,

@@ -60,12 +60,18 @@ pub fn counts_threads() -> bool {
     only_on_device()
 }
 
+/// Has the kernel launched before the one in front of it has ended. It must then do its own `enter_counting_kernel`.
+pub fn start_early() {
+    only_on_device()
+}
+
 /// The kernel's `max_threads` times its `min_blocks`, or 0 unless it has both.
 pub fn resident_threads() -> usize {
     only_on_device()
 }
 
 /// Stops compilation with `message` unless `condition` is known and true.
+#[inline]
 pub fn require(condition: bool, message: &'static str) {
     assert!(condition, "{message}");
 }
@@ -113,5 +119,5 @@ macro_rules! companions {
 companions! {
     special_register shared dynamic_shared registers assume_aligned known_alignment is_read_only is_local state_space
     address_if_some counts_threads resident_threads require is_known known_factor assume_multiple check_early exit
-    launch_context
+    launch_context start_early
 }

@@ -13,7 +13,7 @@ pub const LOG_WORDS: usize = 1 << 20;
 /// The function that records a panic.
 pub const PANIC_FUNCTION: &str = "report_panic";
 /// The function whose panic means that a wait timed out.
-pub const TIMEOUT_FUNCTION: &str = "check_waiting";
+pub const TIMEOUT_FUNCTION: &str = "time_out_if";
 
 /// Set in a message's number if it is that of a [`Reporter`] instead.
 pub const REPORTED: u64 = 1 << 63;
@@ -136,7 +136,7 @@ impl<E: Pod> Reporter<E> {
 
 /// A kernel that would have to trap in order to give up does not start after another's failure.
 #[device]
-fn enter_counting_kernel() {
+pub(crate) fn enter_counting_kernel() {
     if has_failed() {
         exit_thread();
     }
@@ -189,13 +189,24 @@ pub fn has_failed() -> bool {
 /// The slow path of a wait. `deadline` starts as 0.
 #[device]
 pub(crate) fn check_waiting(deadline: &mut u64) {
-    let timeout = context().timeout;
+    let timeout = timeout();
     exit_if_failed();
     if timeout != 0 {
         let now = clock::nanoseconds();
         if *deadline == 0 {
             *deadline = now.saturating_add(timeout);
         }
-        assert!(now <= *deadline, "a wait lasted longer than the launch's timeout");
+        time_out_if(now > *deadline);
     }
+}
+
+/// In nanoseconds; 0 for none.
+#[device]
+pub(crate) fn timeout() -> u64 {
+    context().timeout
+}
+
+#[device]
+pub(crate) fn time_out_if(is_late: bool) {
+    assert!(!is_late, "a wait lasted longer than the launch's timeout");
 }

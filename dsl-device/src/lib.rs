@@ -46,7 +46,10 @@ pub use memory::{dynamic_shared, register_slice, shared_array, shared_slice, sta
 pub use number::{Extremes, Float, Scalar};
 pub use pipeline::{Pipeline, Stage};
 pub use scheduler::TileScheduler;
-pub use sync::{Spin, exit_if_failed, exit_thread, spin_until, sync_threads, sync_threads_any, sync_threads_count};
+pub use sync::{
+    Spin, exit_if_failed, exit_thread, spin_until, sync_threads, sync_threads_any, sync_threads_count,
+    wait_for_previous_kernel,
+};
 pub use thread::{
     Dim3, GridStride, block_dim, block_idx, global_thread_count, global_thread_index, grid_dim, grid_stride, thread_idx,
 };

@@ -1,6 +1,6 @@
 //! Barriers in shared memory that count arrivals and the bytes of copies.
 
-use crate::{Spin, cluster};
+use crate::{cluster, launch};
 use warpsmith_macros::{device, ptx};
 
 /// The most that a phase can count, of arrivals and of bytes.
@@ -148,11 +148,31 @@ impl Mbarrier {
     /// # Panics
     /// If the launch has a `Grid::timeout`, and this wait lasts longer.
     pub fn wait(&self, phase: usize) {
-        if !self.try_wait(phase) {
-            let mut spin = Spin::new();
-            while !self.try_wait(phase) {
-                spin.again();
-            }
-        }
+        // As one piece of PTX, the loop leaves what follows in uniform registers. It need not look for a panic elsewhere in
+        // the kernel, since that traps.
+        let is_late: bool;
+        // SAFETY: it only reads itself and the time.
+        unsafe {
+            ptx!(
+                "{{ .reg .pred over, timed; .reg .u64 start, now;",
+                "setp.ne.u32 {late}, 0, 0;",
+                "mbarrier.try_wait.parity.shared.b64 over, [{barrier}], {parity};",
+                "@over bra done;",
+                "setp.ne.u64 timed, {timeout}, 0;",
+                "@timed mov.u64 start, %globaltimer;",
+                "again: mbarrier.try_wait.parity.shared.b64 over, [{barrier}], {parity};",
+                "@over bra done;",
+                "@!timed bra again;",
+                "mov.u64 now, %globaltimer;",
+                "sub.u64 now, now, start;",
+                "setp.gt.u64 {late}, now, {timeout};",
+                "@!{late} bra again;",
+                "done: }}",
+                late = out(reg) is_late, barrier = in(shared) self, parity = in(reg) phase as u32 & 1,
+                timeout = in(reg) launch::timeout(),
+                options(divergent, counts_threads, arch = "sm_90"),
+            )
+        };
+        launch::time_out_if(is_late);
     }
 }

@@ -35,6 +35,27 @@ pub fn sync_threads_count(condition: bool) -> usize {
     count as usize
 }
 
+/// Lets this kernel start while the one before it on its stream is finishing, and waits here until that has ended:
+/// `griddepcontrol`, from `sm_90` on. It also lets the next kernel start early, if that calls this too.
+///
+/// That hides the time of the launch, and of whatever comes before this call, such as setting up barriers. In a graph or
+/// a cooperative launch, and on the simulator, the kernel starts late as usual, so the simulator cannot check the use of it.
+///
+/// # Safety
+/// Every thread calls it, before it touches global memory, prints or returns.
+#[device]
+pub unsafe fn wait_for_previous_kernel() {
+    intrinsics::start_early();
+    // SAFETY: it only waits.
+    unsafe { ptx!("griddepcontrol.wait;", options(divergent, arch = "sm_90")) };
+    // Until now, the threads could have disagreed about whether a kernel has failed.
+    if intrinsics::counts_threads() {
+        launch::enter_counting_kernel();
+    }
+    // SAFETY: the next kernel waits for this one's end in the same way.
+    unsafe { ptx!("griddepcontrol.launch_dependents;", options(divergent, arch = "sm_90")) };
+}
+
 /// Ends this thread, as returning from the kernel would.
 #[device]
 pub fn exit_thread() -> ! {

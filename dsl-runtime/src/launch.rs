@@ -277,7 +277,8 @@ impl<'a> Launch<'a> {
         state.last_kernel = self.submission.number;
         let start = state.parameters.as_ptr().expose_provenance();
         state.addresses.clear();
-        if cooperative || self.cluster != [1; 3] || kernel.family.is_over_aligned {
+        let starts_early = kernel.artifact.starts_early && !cooperative;
+        if cooperative || starts_early || self.cluster != [1; 3] || kernel.family.is_over_aligned {
             state.addresses.extend(kernel.family.offsets.iter().map(|offset| start + offset));
         }
         let (blocks, threads, cluster, number) = (self.blocks, self.threads, self.cluster, kernel.number);
@@ -289,6 +290,7 @@ impl<'a> Launch<'a> {
             shared_bytes,
             cooperative,
             resident,
+            starts_early,
             parameters,
             addresses,
             lent,

@@ -54,6 +54,8 @@ impl Evaluator<'_> {
                 None => Address { readonly: true, align: 1 << 16, ..self.pointed_at(like)? },
             }),
             ("counts_threads", []) => Num::bool(self.lessons.counts_threads).into(),
+            ("start_early", []) if std::mem::replace(&mut self.lessons.starts_early, true) => Value::unit(),
+            ("start_early", []) => return Err(Stop::Restart),
             ("resident_threads", []) => {
                 let signature = self.request.signature;
                 Num::usize(signature.max_threads.unwrap_or(0) * signature.min_blocks.unwrap_or(0)).into()

@@ -200,7 +200,9 @@ impl Evaluator<'_> {
     }
 
     pub fn invoke(&mut self, instance: &'static Instance, arguments: Vec<Value>) -> Flow<Value> {
-        self.inline(instance, &instance.tree.body, vec![None; instance.tree.mutable.len()], arguments)
+        self.remembering(instance, arguments, |this, arguments| {
+            this.inline(instance, &instance.tree.body, vec![None; instance.tree.mutable.len()], arguments)
+        })
     }
 
     fn inline(

@@ -36,6 +36,7 @@ pub fn kernel(request: &Request) -> Result<(Artifact, llvm::Target), CompileErro
             loops: Default::default(),
             memory: Default::default(),
             reports: Default::default(),
+            memo: Default::default(),
             node: 0,
             steps: 0,
             unrolling: false,
@@ -89,7 +90,7 @@ impl Evaluator<'_> {
         self.memory.launch_context = Some(self.memory_parameter(context, &mut declared));
         self.ir.current = body;
 
-        if self.lessons.counts_threads {
+        if self.lessons.counts_threads && !self.lessons.starts_early {
             self.call_library("enter_counting_kernel", Vec::new())?;
         }
         match self.assembled(arguments).and_then(|arguments| self.invoke(instance, arguments)) {
@@ -225,6 +226,7 @@ impl Evaluator<'_> {
         let (ir, sites) = self.ir.finish(&header);
         let (name, messages) = (instance.tree.name.as_str(), self.reports.messages);
         let (symbol, shared_arrays) = (header.name, self.memory.shared.into_iter().map(|array| array.label).collect());
-        (Artifact { name, symbol, ir, ptx: String::new(), shared_bytes, shared_arrays, messages, sites }, self.target)
+        let (ptx, starts_early) = (String::new(), self.lessons.starts_early);
+        (Artifact { name, symbol, ir, ptx, shared_bytes, shared_arrays, starts_early, messages, sites }, self.target)
     }
 }

@@ -13,6 +13,7 @@ mod control;
 mod expr;
 mod implementation;
 mod kernel;
+mod memo;
 mod memory;
 mod merge;
 mod operator;
@@ -61,6 +62,8 @@ pub struct Lessons {
     pub types: TypeTable,
     /// Whether the kernel has an instruction that would wait for ever for a thread that has ended.
     pub counts_threads: bool,
+    /// Whether it is to be launched before the kernel in front of it has ended.
+    pub starts_early: bool,
 }
 
 pub struct Evaluator<'a> {
@@ -76,6 +79,7 @@ pub struct Evaluator<'a> {
     pub loops: merge::Loops,
     pub memory: memory::Allocations,
     pub reports: report::Reports,
+    memo: memo::Memo,
     /// The node being evaluated, by address.
     node: usize,
     steps: u64,

@@ -38,6 +38,8 @@ pub struct Builder {
     blocks: Vec<Block>,
     pub current: BlockId,
     registers: u32,
+    /// How many instructions and globals have been written, with those that were taken back.
+    written: u64,
     /// By register. No number is used twice, even if its instruction is taken back.
     linear: HashMap<u32, linear::Linear>,
     zeros: HashMap<u32, u32>,
@@ -60,7 +62,19 @@ impl Builder {
     pub fn new(here: Location, fast_math: bool) -> Self {
         let blocks = vec![Block::default(), Block::default()];
         let (linear, zeros, globals, declarations, sites) = Default::default();
-        Self { blocks, current: ENTRY + 1, registers: 0, linear, zeros, globals, declarations, sites, here, fast_math }
+        Self {
+            blocks,
+            current: ENTRY + 1,
+            registers: 0,
+            written: 0,
+            linear,
+            zeros,
+            globals,
+            declarations,
+            sites,
+            here,
+            fast_math,
+        }
     }
 
     pub fn register(&mut self) -> Operand {
@@ -71,6 +85,7 @@ impl Builder {
     /// Writes an instruction with no result.
     pub fn emit(&mut self, instruction: fmt::Arguments) {
         let site = self.sites.intern(self.here);
+        self.written += 1;
         let _ = writeln!(self.blocks[self.current].text, "  {instruction}, !dbg !{}", module::location_node(site));
     }
 
@@ -104,7 +119,13 @@ impl Builder {
     }
 
     pub fn global(&mut self, definition: fmt::Arguments) {
+        self.written += 1;
         let _ = writeln!(self.globals, "{definition}");
+    }
+
+    /// Grows with everything that is written.
+    pub fn written(&self) -> u64 {
+        self.written
     }
 
     pub fn block(&mut self) -> BlockId {

@@ -177,6 +177,13 @@ impl Layout {
     }
 }
 
+impl Layout {
+    /// Each extent with its stride, from left to right and without the brackets. It is for the host.
+    pub fn extents_and_strides(&self) -> impl ExactSizeIterator<Item = (usize, usize)> {
+        self.leaves().iter().map(|leaf| (leaf.extent, leaf.stride))
+    }
+}
+
 #[device]
 fn first_of(modes: &[Layout]) -> Layout {
     if modes.is_empty() { Layout::EMPTY } else { modes[0] }

@@ -40,9 +40,10 @@ pub struct BoxAxis {
 
 impl Boxes {
     /// For a tensor with `rank` modes. An error completes "cannot copy such tiles, because".
-    pub fn new(tile: &Swizzled, rank: usize, element_bytes: usize, parts: usize) -> Result<Self, String> {
+    pub fn new(tile: &Swizzled, rank: usize, element_bytes: usize) -> Result<Self, String> {
         let (row_bytes, layout) = (tile.swizzle.row_bytes(element_bytes), &tile.layout);
-        if layout.rank() > rank {
+        let tile_rank = layout.rank();
+        if tile_rank > rank.min(MAX_RANK) {
             return Err("the tile has more modes than the tensor".into());
         } else if layout.size() == 0
             || layout.size().max(layout.cosize()).saturating_mul(element_bytes) > MAX_TILE_BYTES
@@ -80,19 +81,13 @@ impl Boxes {
             }
             (size, count) = (size * run.extent, count * boxes.extent);
         }
-        let (row, is_split) = (modes[0].1.extent * element_bytes, parts > 1);
+        let row = modes[0].1.extent * element_bytes;
         if !row.is_multiple_of(16) {
             return Err(format!("its rows have {row} bytes, which is not a multiple of 16"));
         } else if row_bytes > 16 && row != row_bytes {
             return Err(format!("its rows have {row} bytes, and that swizzle is for {row_bytes}"));
         } else if count > MAX_BOXES {
             return Err(format!("it has {count} separate strips, and can have {MAX_BOXES}"));
-        } else if !(1..=crate::cluster::MAX_SIZE).contains(&parts)
-            || is_split
-                && !(modes[last].1.extent.is_multiple_of(parts) && (size / parts * element_bytes).is_multiple_of(128))
-            || is_split && last == 0 && row_bytes > 16
-        {
-            return Err(format!("its rows cannot be split among {parts} blocks in multiples of 128 bytes"));
         }
         let axes = modes.map(|(mode, run, boxes)| BoxAxis {
             mode,
@@ -100,13 +95,22 @@ impl Boxes {
             count: boxes.extent as u8,
             step: boxes.stride as u32,
         });
-        Ok(Self {
-            axes,
-            rank: rank as u8,
-            tile_rank: layout.rank() as u8,
-            row_bytes: row_bytes as u8,
-            parts: parts as u8,
-        })
+        Ok(Self { axes, rank: rank as u8, tile_rank: tile_rank as u8, row_bytes: row_bytes as u8, parts: 1 })
+    }
+
+    /// Shares each box among so many blocks.
+    pub fn split(&mut self, parts: usize, element_bytes: usize) -> Result<(), String> {
+        let (last, bytes) = (self.last(), self.sizes().0 * element_bytes);
+        let divides = |parts| {
+            usize::from(self.axes[last].extent).is_multiple_of(parts)
+                && bytes.is_multiple_of(parts * 128)
+                && (last > 0 || self.row_bytes == 16)
+        };
+        if parts != 1 && !((2..=crate::cluster::MAX_SIZE).contains(&parts) && divides(parts)) {
+            return Err(format!("its rows cannot be split among {parts} blocks in multiples of 128 bytes"));
+        }
+        self.parts = parts as u8;
+        Ok(())
     }
 }
 

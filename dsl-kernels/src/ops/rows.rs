@@ -9,7 +9,7 @@ pub fn invalid(message: String) -> Error {
 
 /// Refuses an output that is plainly written twice.
 pub fn check_output(name: &str, layout: Layout) -> Result<()> {
-    if layout.size() == 0 || layout.flatten().modes().all(|leaf| leaf.size() == 1 || leaf.cosize() > 1) {
+    if layout.size() == 0 || layout.extents_and_strides().all(|(extent, stride)| extent == 1 || stride > 0) {
         return Ok(());
     }
     Err(invalid(format!("`{name}` needs an output with a place for each element, and {layout} has a stride of 0")))

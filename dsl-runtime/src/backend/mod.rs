@@ -87,6 +87,8 @@ pub struct RawLaunch<'a> {
     pub cooperative: bool,
     /// Whether all its blocks must run at once. The runtime has checked that they fit.
     pub resident: bool,
+    /// Whether it may start before the kernel in front of it has ended.
+    pub starts_early: bool,
     pub parameters: &'a [u8],
     /// The address of each parameter in `parameters`. It may be empty for a plain launch with none aligned beyond 16 bytes.
     pub addresses: &'a [usize],

@@ -20,7 +20,7 @@ pub struct OwnedLaunch {
 
 impl OwnedLaunch {
     pub fn new(kernel: &'static Loaded, launch: &RawLaunch) -> Self {
-        let shape = RawLaunch { parameters: &[], addresses: &[], lent: &[], ..*launch };
+        let shape = RawLaunch { starts_early: false, parameters: &[], addresses: &[], lent: &[], ..*launch };
         Self { kernel, shape, parameters: launch.parameters.to_vec(), lent: launch.lent.to_vec() }
     }
 }

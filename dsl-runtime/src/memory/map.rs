@@ -27,50 +27,74 @@ struct Mapped<'a> {
     view: Viewed<'a>,
     tile: Swizzled,
     boxes: Boxes,
-    raw: RawTensorMap,
+}
+
+/// What is wrong, and the remedy.
+type Problem = (String, &'static str);
+
+const TILE: &str = "lay the tile out with `Swizzled::tile`, contiguous along the same mode as the tensor";
+const TENSOR: &str = "take it as a `Tensor` and use a `TiledCopy`, which can move anything";
+
+impl Viewed<'_> {
+    /// Whether the engine can address it, with any tile that is contiguous along this mode.
+    fn check_mappable(&self, major: usize) -> Result<(), Problem> {
+        let (size, excess, modes) =
+            (self.span.element_bytes(), self.span.address() % 16, self.layout.extents_and_strides());
+        if !matches!(size, 1 | 2 | 4 | 8) {
+            return Err((format!("an element has 1, 2, 4 or 8 bytes, and these have {size}"), TENSOR));
+        } else if modes.len() > MAX_RANK || self.layout.depth() > 1 || major >= modes.len() {
+            return Err((format!("a tensor map has up to {MAX_RANK} modes, each with one stride"), TENSOR));
+        } else if excess != 0 {
+            return Err((format!("the tensor starts {excess} bytes past a multiple of 16"), TENSOR));
+        }
+        modes.enumerate().try_for_each(|(mode, (extent, stride))| match (extent, stride.saturating_mul(size)) {
+            (1, _) => Ok(()),
+            _ if !(1..=MAX_EXTENT).contains(&extent) => {
+                Err((format!("an extent is from 1 to {MAX_EXTENT}, and mode {mode} has {extent}"), TENSOR))
+            }
+            _ if (mode == major) != (stride == 1) => {
+                Err((format!("the tile is contiguous along mode {major}, and the tensor is not, or not only"), TILE))
+            }
+            (_, bytes) if mode != major && (!bytes.is_multiple_of(16) || bytes >= MAX_STRIDE_BYTES) => Err((
+                format!("mode {mode} has a stride of {bytes} bytes, which is not a multiple of 16 below 2^40"),
+                "pad the rows to a multiple of 16 bytes, or take it as a `Tensor`",
+            )),
+            _ => Ok(()),
+        })
+    }
 }
 
 impl<'a> Mapped<'a> {
-    fn new(view: Viewed<'a>, tile: Swizzled, parts: usize) -> Result<Self> {
-        let (boxes, raw) = Self::plan(&view, &tile, parts).map_err(|(problem, remedy)| {
-            let message =
-                format!("the copy engine cannot move tiles of {tile} in the tensor {}: {problem}", view.layout);
-            Error::new(ErrorKind::InvalidArgument, message).help(remedy)
-        })?;
-        Ok(Self { view, tile, boxes, raw })
+    fn new(view: Viewed<'a>, tile: Swizzled) -> Result<Self> {
+        let (rank, element_bytes) = (view.layout.extents_and_strides().len(), view.span.element_bytes());
+        let boxes = Boxes::new(&tile, rank, element_bytes).map_err(|problem| (problem, TILE));
+        let boxes = match boxes {
+            Ok(boxes) => view.check_mappable(boxes.axes[0].mode.into()).map(|()| boxes),
+            Err(_) if !matches!(element_bytes, 1 | 2 | 4 | 8) || rank > MAX_RANK => view.check_mappable(0).and(boxes),
+            Err(_) => boxes,
+        };
+        boxes.map(|boxes| Self { view, tile, boxes }).map_err(|problem| refusal(&view, &tile, problem))
     }
 
-    fn plan(view: &Viewed, tile: &Swizzled, parts: usize) -> Result<(Boxes, RawTensorMap), (String, &'static str)> {
-        const TILE: &str = "lay the tile out with `Swizzled::tile`, contiguous along the same mode as the tensor";
-        const TENSOR: &str = "take it as a `Tensor` and use a `TiledCopy`, which can move anything";
-        let (element_bytes, address, rank) = (view.span.element_bytes(), view.span.address(), view.layout.rank());
-        if !matches!(element_bytes, 1 | 2 | 4 | 8) {
-            return Err((format!("an element has 1, 2, 4 or 8 bytes, and these have {element_bytes}"), TENSOR));
-        } else if rank > MAX_RANK || view.layout.depth() > 1 {
-            return Err((format!("a tensor map has up to {MAX_RANK} modes, each with one stride"), TENSOR));
-        } else if !address.is_multiple_of(16) {
-            return Err((format!("the tensor starts {} bytes past a multiple of 16", address % 16), TENSOR));
-        }
-        let boxes = Boxes::new(tile, rank, element_bytes, parts).map_err(|problem| (problem, TILE))?;
-        let swizzle_bytes = boxes.row_bytes.into();
+    fn raw(&self) -> RawTensorMap {
+        let Self { view, boxes, .. } = self;
+        let (address, element_bytes) = (view.span.address(), view.span.element_bytes());
+        let (rank, swizzle_bytes) = (boxes.rank.into(), boxes.row_bytes.into());
         let mut raw = RawTensorMap { address, element_bytes, rank, swizzle_bytes, ..RawTensorMap::default() };
         for (index, axis) in boxes.axes[..rank].iter().enumerate() {
-            let (mode, [extent, stride]) = (axis.mode, view.numbers_of(axis.mode.into()));
-            let bytes = stride.saturating_mul(element_bytes);
-            if !(1..=MAX_EXTENT).contains(&extent) {
-                return Err((format!("an extent is from 1 to {MAX_EXTENT}, and mode {mode} has {extent}"), TENSOR));
-            } else if index == 0 && extent > 1 && stride != 1 {
-                return Err((format!("the tile is contiguous along mode {mode}, and the tensor is not"), TILE));
-            } else if index > 0 && extent > 1 && (!bytes.is_multiple_of(16) || bytes >= MAX_STRIDE_BYTES) {
-                let problem = format!("mode {mode} has a stride of {bytes} bytes, not a multiple of 16 below 2^40");
-                return Err((problem, "pad the rows to a multiple of 16 bytes, or take it as a `Tensor`"));
-            }
-            (raw.extents[index], raw.strides[index]) = (extent as u64, if extent > 1 { bytes as u64 } else { 0 });
+            let (extent, stride) = view.layout.extents_and_strides().nth(axis.mode.into()).unwrap_or_default();
+            raw.extents[index] = extent as u64;
+            raw.strides[index] = if extent > 1 { (stride * element_bytes) as u64 } else { 0 };
             raw.box_extents[index] = axis.extent.into();
         }
-        raw.box_extents[boxes.last()] /= parts as u32;
-        Ok((boxes, raw))
+        raw.box_extents[boxes.last()] /= u32::from(boxes.parts);
+        raw
     }
+}
+
+fn refusal(view: &Viewed, tile: &Swizzled, (problem, remedy): Problem) -> Error {
+    let message = format!("the copy engine cannot move tiles of {tile} in the tensor {}: {problem}", view.layout);
+    Error::new(ErrorKind::InvalidArgument, message).help(remedy)
 }
 
 macro_rules! maps {
@@ -85,14 +109,21 @@ macro_rules! maps {
             /// Unless the tensor has 1 to 5 modes of one stride each, with extents from 1 to 2³⁰, and its start and other
             /// strides are multiples of 16 bytes; or if the engine cannot write that layout.
             pub fn tensor_map(self, tile: impl Into<Swizzled>) -> Result<$name<'a, T>> {
-                Mapped::new(self.0, tile.into(), 1).map(|mapped| $name(mapped, PhantomData))
+                Mapped::new(self.0, tile.into()).map(|mapped| $name(mapped, PhantomData))
+            }
+
+            /// Whether [`Self::tensor_map`] takes it, with tiles that are contiguous along the mode `major`.
+            pub fn suits_tensor_map(&self, major: usize) -> bool {
+                self.0.check_mappable(major).is_ok()
             }
         }
 
         impl<T> $name<'_, T> {
             /// With each tile split among so many blocks, for `load_multicast`.
-            pub fn multicast(self, blocks: usize) -> Result<Self> {
-                Mapped::new(self.0.view, self.0.tile, blocks).map(|mapped| Self(mapped, PhantomData))
+            pub fn multicast(mut self, blocks: usize) -> Result<Self> {
+                let Mapped { view, tile, boxes } = &mut self.0;
+                boxes.split(blocks, size_of::<T>()).map_err(|problem| refusal(view, tile, (problem, "use a larger tile")))?;
+                Ok(self)
             }
 
             /// What a kernel that takes it is compiled for.
@@ -119,7 +150,7 @@ macro_rules! maps {
 
             fn bind<'a>(map: &'a $name<'_, T>, launch: &mut Launch<'a>) -> Result<()> {
                 map.0.view.bind(launch, $writes)?;
-                let encoded = launch.stream().core().backend.encode_tensor_map(&map.0.raw)?;
+                let encoded = launch.stream().core().backend.encode_tensor_map(&map.0.raw())?;
                 launch.value(&encoded)
             }
         }

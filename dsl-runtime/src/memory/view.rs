@@ -36,11 +36,6 @@ impl<'a> Viewed<'a> {
         Ok(Self { span, layout, form, numbers })
     }
 
-    /// The extent and stride of one of its leaves.
-    pub fn numbers_of(&self, leaf: usize) -> [usize; 2] {
-        self.numbers[leaf].map(|[low, high]| (high as usize) << 32 | low as usize)
-    }
-
     pub fn bind(&self, launch: &mut Launch, writes: bool) -> Result<()> {
         launch.memory(self.span, writes, None).and_then(|()| launch.value(&self.numbers))
     }
@@ -104,6 +99,11 @@ impl<'a, T> TensorViewMut<'a, T> {
     /// A view with no elements, which borrows nothing from this. It can stand for a tensor that a kernel does not use.
     pub fn empty(&self) -> TensorView<'a, T> {
         TensorView::new(Viewed::new(self.0.span, Layout::new(0, 0)).expect("it needs no memory"))
+    }
+
+    /// The same for a shorter time, so that this can be used again afterwards.
+    pub fn reborrow(&mut self) -> TensorViewMut<'_, T> {
+        TensorViewMut::new(self.0)
     }
 
     /// The same, for reading.

@@ -35,3 +35,8 @@ pub fn nanosleep(d: &mut Decoder) -> Result {
     d.emit(Op::Sleep);
     Ok(())
 }
+
+/// A kernel here starts only once the one in front of it has ended, so there is never anything to wait for.
+pub fn griddepcontrol(d: &mut Decoder) -> Result {
+    d.choice(&[("wait", ()), ("launch_dependents", ())])
+}

@@ -123,6 +123,7 @@ pub fn decode(d: &mut Decoder) -> Result {
         "bra" => control::bra(d),
         "brx" => control::brx(d),
         "ret" | "exit" | "trap" => control::end(d),
+        "griddepcontrol" => control::griddepcontrol(d),
         "nanosleep" => control::nanosleep(d),
 
         _ => Err("unknown or unsupported instruction".to_owned()),

@@ -12,7 +12,7 @@ use warpsmith_device::cluster::Group;
 use warpsmith_device::mma::{MmaAtom, TiledMma};
 use warpsmith_device::tensor::{CopyAtom, Fragment, Tensor, TensorMut, TiledCopy};
 use warpsmith_device::tma::{StorePipeline, TensorMap, TensorMapMut, TmaPipeline};
-use warpsmith_device::{TileScheduler, warp, warpgroup};
+use warpsmith_device::{TileScheduler, wait_for_previous_kernel, warp, warpgroup};
 use warpsmith_macros::{device, kernel};
 
 /// What the two roles share. A is (M, K, batch), and B is (N, K, batch).
@@ -35,7 +35,7 @@ impl<'a, T: Factor> Stages<'a, T> {
             b.prefetch();
         }
         let Tiling { stages, cluster, .. } = tiling;
-        Self {
+        let stages = Self {
             a_tiles: TensorMut::shared(a.tile_layout().stacked(stages)),
             b_tiles: TensorMut::shared(b.tile_layout().stacked(stages)),
             schedule: TileScheduler::new((a.tile_count(0), b.tile_count(0), a.tile_count(2)), cluster, band),
@@ -43,7 +43,10 @@ impl<'a, T: Factor> Stages<'a, T> {
             a,
             b,
             tiling,
-        }
+        };
+        // SAFETY: every thread comes here first, and nothing above touches global memory.
+        unsafe { wait_for_previous_kernel() };
+        stages
     }
 
     /// For the block's last warpgroup.

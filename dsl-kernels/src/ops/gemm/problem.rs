@@ -1,6 +1,6 @@
 //! A product's views, in the form that the kernels take, and their launch.
 
-use super::super::rows::{check_output, invalid, plain, stride};
+use super::super::rows::{check_output, invalid, plain};
 use super::config::{DEPTH, GemmConfig};
 use super::epilogue::{Epilogue, Scaling};
 use super::hopper::{hopper_gemm, hopper_gemm_unaligned};
@@ -15,18 +15,19 @@ use warpsmith_runtime::{Error, ErrorKind, Grid, Kernel, Result, Stream, TensorMa
 struct Matrices([(usize, usize); 3]);
 
 impl Matrices {
-    fn of(name: &str, layout: Layout) -> Result<Self> {
-        let (rank, mut modes) = (layout.rank(), [(1, 0); 3]);
-        if !(2..=3).contains(&rank) {
+    fn of(name: &str, layout: &Layout) -> Result<Self> {
+        if layout.depth() > 1 {
+            let modes: Result<Vec<_>> = layout.modes().map(|mode| plain("gemm", mode)).collect();
+            return Self::of(name, &Layout::from_modes(&modes?));
+        }
+        let (numbers, mut modes) = (layout.extents_and_strides(), [(1, 0); 3]);
+        let rank @ 2..=3 = numbers.len() else {
             let shape = layout.shape();
             return Err(invalid(format!(
                 "`gemm` needs {name} to be (rows,columns) or (batch,rows,columns), and it is {shape}"
             )));
-        }
-        for (index, mode) in layout.modes().enumerate() {
-            let mode = plain("gemm", mode)?;
-            modes[(index + 5 - rank) % 3] = (mode.size(), stride(mode));
-        }
+        };
+        numbers.enumerate().for_each(|(index, mode)| modes[(index + 5 - rank) % 3] = mode);
         Ok(Self(modes))
     }
 
@@ -73,7 +74,7 @@ impl<'a, T: Factor, O: Element> Problem<'a, T, O> {
     ) -> Result<Self> {
         check_output("gemm", c.layout())?;
         let (left, right, output) =
-            (Matrices::of("A", a.layout())?, Matrices::of("B", b.layout())?, Matrices::of("C", c.layout())?);
+            (Matrices::of("A", &a.layout())?, Matrices::of("B", &b.layout())?, Matrices::of("C", &c.layout())?);
         let ([m, n, batch], k) = (output.0.map(|mode| mode.0), left.0[1].0);
         let by_batch = [false, false, true];
         let (Some(left), Some(right)) =
@@ -92,7 +93,7 @@ impl<'a, T: Factor, O: Element> Problem<'a, T, O> {
             let layout = input.layout();
             let layout =
                 if layout.rank() == 1 { Layout::from_modes(&[Layout::new(1, 0), layout.mode(0)]) } else { layout };
-            let Some(matrices) = Matrices::of("an input", layout)?.broadcast([m, n, batch], [true; 3]) else {
+            let Some(matrices) = Matrices::of("an input", &layout)?.broadcast([m, n, batch], [true; 3]) else {
                 let (input, c) = (input.layout().shape(), c.layout().shape());
                 return Err(invalid(format!(
                     "`gemm` cannot broadcast an epilogue's input of shape {input} to C's {c}"
@@ -125,7 +126,9 @@ impl<'a, T: Factor, O: Element> Problem<'a, T, O> {
 
     /// Whether the Hopper kernel can do it.
     pub fn suits_hopper(&self, on: &Stream) -> bool {
-        self.maps(on, &GemmConfig::hopper((64, 64))).is_ok()
+        on.device().properties().arch == Arch::SM_90
+            && self.a.suits_tensor_map(self.majors[0])
+            && self.b.suits_tensor_map(self.majors[1])
     }
 
     fn maps(&self, on: &Stream, config: &GemmConfig) -> Result<[TensorMapView<'a, T>; 2]> {
@@ -137,8 +140,7 @@ impl<'a, T: Factor, O: Element> Problem<'a, T, O> {
             ));
         }
         let map = |view: TensorView<'a, T>, rows, major, blocks| {
-            let map = view.tensor_map(Swizzled::tile::<T>((rows, DEPTH), major))?;
-            if blocks > 1 { map.multicast(blocks) } else { Ok(map) }
+            view.tensor_map(Swizzled::tile::<T>((rows, DEPTH), major))?.multicast(blocks)
         };
         let GemmConfig { tile, cluster, .. } = *config;
         Ok([map(self.a, tile.0, self.majors[0], cluster.1)?, map(self.b, tile.1, self.majors[1], cluster.0)?])
@@ -170,8 +172,8 @@ impl<'a, T: Factor, O: Element> Problem<'a, T, O> {
             let resident = kernel.max_resident_clusters(size, threads, 0)?.max(1) as usize;
             Ok::<_, Error>(Grid::new(clusters.min(resident) * size, threads).cluster(size))
         };
-        let layout = self.c.layout();
-        if let Ok(mut c) = self.c.with_layout(layout)?.tensor_map(Swizzled::tile::<O>(tiling.piece(), 1)) {
+        if self.c.suits_tensor_map(1) {
+            let mut c = self.c.reborrow().tensor_map(Swizzled::tile::<O>(tiling.piece(), 1))?;
             let kernel =
                 hopper_gemm::prepare::<T, O, E, N>(on, a.form(), b.form(), c.form(), x.form(), y.form(), known)?;
             return hopper_gemm::launch::<T, O, E, N>(on, grid(kernel)?, &a, &b, &mut c, &x, &y, rest, known);

@@ -71,12 +71,14 @@ impl RawStream for Stream {
         const BUFFER_SIZE: usize = 2;
         let ([x, y, z], [w, h, d], shared) = (launch.blocks, launch.threads, launch.shared_bytes as u32);
         let function = own::<Kernel>(kernel).function();
-        if launch.cluster != [1; 3] {
+        if launch.cluster != [1; 3] || launch.starts_early {
             use sys::CUlaunchAttributeID::*;
-            let mut attributes: [sys::CUlaunchAttribute; 2] = unsafe { std::mem::zeroed() };
-            let ([size, together], [across, down, deep]) = (&mut attributes, launch.cluster);
+            let mut attributes: [sys::CUlaunchAttribute; 3] = unsafe { std::mem::zeroed() };
+            let ([early, together, size], [across, down, deep]) = (&mut attributes, launch.cluster);
             (size.id, together.id) = (CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, CU_LAUNCH_ATTRIBUTE_COOPERATIVE);
             (size.value.clusterDim.x, size.value.clusterDim.y, size.value.clusterDim.z) = (across, down, deep);
+            early.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+            early.value.programmaticStreamSerializationAllowed = launch.starts_early.into();
             together.value.cooperative = launch.cooperative.into();
             let configuration = sys::CUlaunchConfig {
                 gridDimX: x,
@@ -88,11 +90,14 @@ impl RawStream for Stream {
                 sharedMemBytes: shared,
                 hStream: self.enter()?,
                 attrs: attributes.as_mut_ptr(),
-                numAttrs: 2,
+                numAttrs: if launch.cluster == [1; 3] { 2 } else { 3 },
             };
             let addresses = launch.addresses.as_ptr().cast_mut().cast();
             let code = unsafe { sys::cuLaunchKernelEx(&raw const configuration, function, addresses, ptr::null_mut()) };
-            return check("launch a kernel in clusters", code);
+            return check(
+                if launch.cluster == [1; 3] { "launch a kernel" } else { "launch a kernel in clusters" },
+                code,
+            );
         } else if launch.cooperative {
             let (stream, addresses) = (self.enter()?, launch.addresses.as_ptr().cast_mut().cast());
             let code = unsafe { sys::cuLaunchCooperativeKernel(function, x, y, z, w, h, d, shared, stream, addresses) };
