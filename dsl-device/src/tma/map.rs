@@ -2,6 +2,7 @@
 
 use super::{Boxes, MAX_RANK};
 use crate::Mbarrier;
+use crate::cache::{CacheGlobal, Eviction, Hints, Policy};
 use crate::cluster::Group;
 use crate::layout::{IntoTuple, Swizzled};
 use crate::tensor::{Access, Numbers, Readable, Tensor, TensorForm, TensorMut, Whole, Writable, assembled};
@@ -67,6 +68,7 @@ pub struct TensorMap<'a, T: Pod, A: Access = Readable> {
     encoded: &'a Encoded,
     boxes: Boxes,
     tensor: Tensor<'a, T, A>,
+    hints: Hints,
 }
 
 /// A [`TensorMap`] whose tiles can be stored too. The host passes `&mut view_mut.tensor_map(tile_layout)?`.
@@ -81,7 +83,8 @@ pub unsafe fn assemble_map<'a, T: Pod, A: Access>(
     numbers: Numbers,
     encoded: &'a Encoded,
 ) -> TensorMap<'a, T, A> {
-    TensorMap { encoded, boxes: form.boxes, tensor: assembled(form.tensor, memory.as_ptr().cast_mut(), &numbers) }
+    let tensor = assembled(form.tensor, memory.as_ptr().cast_mut(), &numbers);
+    TensorMap { encoded, boxes: form.boxes, tensor, hints: CacheGlobal.hints() }
 }
 
 #[device]
@@ -89,6 +92,11 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
     /// The tensor itself, for its extents or for ordinary accesses.
     pub fn tensor(&self) -> Tensor<'a, T, A> {
         self.tensor
+    }
+
+    /// The same, with copies that tell L2 when to evict what they move. That must be known.
+    pub fn evict(self, eviction: Eviction) -> Self {
+        Self { hints: CacheGlobal.evict(eviction).hints(), ..self }
     }
 
     /// How a tile lies in shared memory. It is known.
@@ -165,15 +173,19 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
         self.for_each_box(target, origin, (group.size > 1).then_some(group.rank), |address, at| unsafe {
             if group.size == 1 {
                 return ptx!(
-                    "cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes [{}], [{}, {}], [{}];",
-                    const at.len(), in(reg) address, in(reg) self.encoded, in(reg) *at, in(shared) barrier,
+                    "cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes{}",
+                    "[{}], [{}, {}], [{}]{};",
+                    const at.len(), const self.hints.eviction_qualifier(),
+                    in(reg) address, in(reg) self.encoded, in(reg) *at, in(shared) barrier, in(optional) self.hints.operand(),
                     options(divergent, counts_threads, arch = "sm_90", ptx = "8.0"),
                 );
             }
             ptx!(
-                "cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster",
-                "[{}], [{}, {}], [{}], {};",
-                const at.len(), in(reg) address, in(reg) self.encoded, in(reg) *at, in(shared) barrier, in(reg) group.mask,
+                "cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster{}",
+                "[{}], [{}, {}], [{}], {}{};",
+                const at.len(), const self.hints.eviction_qualifier(),
+                in(reg) address, in(reg) self.encoded, in(reg) *at, in(shared) barrier,
+                in(reg) group.mask, in(optional) self.hints.operand(),
                 options(divergent, counts_threads, arch = "sm_90a"),
             )
         });
@@ -254,8 +266,9 @@ impl<T: Pod> TensorMapMut<'_, T> {
         // SAFETY: each box is inside the source, and the engine keeps to the tensor.
         self.for_each_box(source, self.origin(index), None, |address, at| unsafe {
             ptx!(
-                "cp.async.bulk.tensor.{}d.global.shared::cta.bulk_group [{}, {}], [{}];",
-                const at.len(), in(reg) self.encoded, in(reg) *at, in(reg) address,
+                "cp.async.bulk.tensor.{}d.global.shared::cta.bulk_group{} [{}, {}], [{}]{};",
+                const at.len(), const self.hints.eviction_qualifier(),
+                in(reg) self.encoded, in(reg) *at, in(reg) address, in(optional) self.hints.operand(),
                 options(divergent, counts_threads, arch = "sm_90", ptx = "8.0"),
             )
         });
