@@ -26,6 +26,11 @@ LENGTH = 1 << 28
 TURNS = 3
 BARRIER_GRIDS = [(8, 128), (132, 128), (132, 1024), (528, 256), (1056, 256), (2112, 128)]
 ROW_LENGTHS = [1024, 4096, 32768, 131072]
+GEMM_SHAPES = [(2048,) * 3, (4096,) * 3, (8192,) * 3, (4096, 14336, 4096), (128, 8192, 8192), (4000, 4040, 4072)]
+# A product's speed follows the card's power limit from moment to moment, so its turns are many and short.
+GEMM_TURNS = 61
+GEMM_TURN_SECONDS = 0.015
+GEMM_COMPILE_LIMIT_MILLISECONDS = 1000.0
 UCCL_MILLION_COMMANDS = 8.0
 ALL_REDUCE_SIZES = ["1KiB", "64KiB", "1MiB", "16MiB", "256MiB"]
 # Recorded, since NCCL takes several ranks on one GPU only from 2.30 on. In microseconds, by card and number of ranks.
@@ -95,19 +100,20 @@ def medians(turn: Callable[[], Sequence[float]]) -> list[float]:
     return [statistics.median(column) for column in zip(*(turn() for _ in range(TURNS)), strict=True)]
 
 
-def device_seconds(work: Callable[[], object]) -> float:
-    """The median of 15 batches of 10 calls, between events. One more call before each batch hides its first launch."""
-    times = []
-    for _ in range(15):
-        start, stop = (pytorch().cuda.Event(enable_timing=True) for _ in range(2))
+def batch_seconds(work: Callable[[], object], calls: int) -> float:
+    """The time of one of so many calls, between events. One more call before them hides their first launch."""
+    start, stop = (pytorch().cuda.Event(enable_timing=True) for _ in range(2))
+    work()
+    start.record()
+    for _ in range(calls):
         work()
-        start.record()
-        for _ in range(10):
-            work()
-        stop.record()
-        stop.synchronize()
-        times.append(float(start.elapsed_time(stop)) / 1e3 / 10)
-    return statistics.median(times)
+    stop.record()
+    stop.synchronize()
+    return float(start.elapsed_time(stop)) / 1e3 / calls
+
+
+def device_seconds(work: Callable[[], object]) -> float:
+    return statistics.median(batch_seconds(work, 10) for _ in range(15))
 
 
 def bandwidth(case: str, arrays: int, peer: Callable[[], object]) -> Row:
@@ -190,6 +196,55 @@ def scan() -> Iterator[Row]:
     yield from beside_copy("scan/f32/2^28", ["scan"], x, {"PyTorch": lambda: torch.cumsum(x, 0, out=y)})
 
 
+def in_turns(case: str, shape: Sequence[int], against: str, peer: Callable[[], object]) -> Row:
+    """Our side stays running, and is told when to take each turn."""
+    peer()
+    calls, ours, theirs = max(5, round(GEMM_TURN_SECONDS / batch_seconds(peer, 5))), [], []
+    command = [bench_program(), case.replace("_", "-"), *map(str, shape)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as program:
+        assert program.stdin and program.stdout
+        for _ in range(GEMM_TURNS):
+            print(calls, file=program.stdin, flush=True)
+            ours.append(float(program.stdout.readline() or sys.exit(f"`{' '.join(command)}` failed")))
+            theirs.append(batch_seconds(peer, calls))
+    rates = (2e-12 * math.prod(shape) / statistics.median(times) for times in (ours, theirs))
+    return Row(f"{case}/{'x'.join(map(str, shape))}", against, "TFLOP/s", *rates)
+
+
+def normal(*shape: int) -> Any:
+    return pytorch().randn(*shape, device="cuda").bfloat16()
+
+
+def gemm_compile(case: str) -> Row:
+    command = [bench_program(), case.replace("_", "-"), "compile"]
+    (seconds,) = medians(lambda: numbers(command, CUDA_CACHE_DISABLE="1"))
+    return Row(f"{case}/compile", "our own limit", "ms", seconds * 1e3, GEMM_COMPILE_LIMIT_MILLISECONDS)
+
+
+def gemm() -> Iterator[Row]:
+    torch = pytorch()
+    for m, n, k in GEMM_SHAPES:
+        a, b = normal(m, k), normal(n, k)
+        c = a @ b.T
+        torch.testing.assert_close(c[-8:].double(), a[-8:].double() @ b.double().T, rtol=1e-2, atol=1)
+        yield in_turns("gemm", (m, n, k), "cuBLAS", functools.partial(torch.mm, a, b.T, out=c))
+    yield gemm_compile("gemm")
+
+
+def gemm_fused() -> Iterator[Row]:
+    torch = pytorch()
+
+    def two_kernels(a: Any, b: Any, bias: Any) -> Any:
+        return torch.nn.functional.gelu(torch.nn.functional.linear(a, b, bias), approximate="tanh")
+
+    for m, n, k in GEMM_SHAPES[1], GEMM_SHAPES[3]:
+        a, b, bias = normal(m, k), normal(n, k), normal(n)
+        expected = two_kernels(a[-8:].double(), b.double(), bias.double())
+        torch.testing.assert_close(two_kernels(a, b, bias)[-8:].double(), expected, rtol=2e-2, atol=1)
+        yield in_turns("gemm_fused", (m, n, k), "PyTorch's two kernels", functools.partial(two_kernels, a, b, bias))
+    yield gemm_compile("gemm_fused")
+
+
 def launch() -> Iterator[Row]:
     for kernel in ("empty", "buffers"):
         ours, peer = numbers([bench_program(), f"launch-{kernel}"])
@@ -252,6 +307,8 @@ CASES = {
     "rms_norm": rms_norm,
     "transpose": transpose,
     "scan": scan,
+    "gemm": gemm,
+    "gemm_fused": gemm_fused,
     "launch": launch,
     "compile": compile_softmax,
     "barrier": barrier,
@@ -271,7 +328,7 @@ def main() -> None:
 
     card = pytorch().cuda.get_device_name()
     if not arguments.json:
-        print(f"{card}\n{'case':30}{'ours':>10}{'peer':>10}  {'unit':6}{'ratio':>7}  against")
+        print(f"{card}\n{'case':30}{'ours':>10}{'peer':>10}  {'unit':8}{'ratio':>7}  against")
     for name in arguments.cases or CASES:
         for row in CASES[name]():
             if arguments.json:
@@ -279,7 +336,7 @@ def main() -> None:
                     {"case": row.case, "ours": row.ours, "peer": row.peer, "unit": row.unit, "ratio": row.ratio}
                 )
             else:
-                line = f"{row.case:30}{row.ours:10.2f}{row.peer:10.2f}  {row.unit:6}{row.ratio:7.3f}  {row.against}"
+                line = f"{row.case:30}{row.ours:10.2f}{row.peer:10.2f}  {row.unit:8}{row.ratio:7.3f}  {row.against}"
             print(line, flush=True)
 
 

@@ -113,3 +113,22 @@ fn parameters_have_a_size_limit_and_a_reference_needs_the_right_length() {
     );
     fails(pick::prepare::<1024>(&device), ErrorKind::Compile, &["4112 bytes", "a kernel can have 4056", "in a buffer"]);
 }
+
+#[device]
+#[repr(C, align(64))]
+#[derive(Clone, Copy)]
+struct Aligned(u32);
+
+#[kernel]
+fn add_aligned(before: u32, value: Aligned, after: u32, sum: &mut u32) {
+    *sum = before + value.0 + after;
+}
+
+#[test]
+fn a_parameter_can_be_aligned_to_a_cache_line() -> warpsmith::Result<()> {
+    let device = device();
+    let mut sum = device.zeros(1)?;
+    add_aligned::launch(&device, Grid::new(1, 1), 1, Aligned(20), 300, &mut sum)?;
+    assert_eq!(sum.to_vec()?, [321]);
+    Ok(())
+}

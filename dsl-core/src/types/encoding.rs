@@ -60,8 +60,8 @@ impl Encoding {
         }
         let value = crate::probe::address(value);
         let mut write = |to: usize, part| match part {
-            // SAFETY: it is scalars and thin pointers of the value, which have no padding and are no smaller on the host.
             Part::Bytes(from, size) => {
+                // SAFETY: it is scalars and thin pointers of the value, which have no padding and are no smaller on the host.
                 bytes[to..to + size].copy_from_slice(unsafe { std::slice::from_raw_parts(from, size) })
             }
             Part::Variant(variant) => bytes[to..to + 4].copy_from_slice(&variant.to_le_bytes()),

@@ -54,7 +54,8 @@ impl<'a, T: Pod, A: Access> Tensor<'a, T, A> {
         if !is_aligned || !thread_count.is_multiple_of(warp::SIZE) || !is(values.size().is_multiple_of(per_word)) {
             return None;
         }
-        let count = intrinsics::known_factor(values.size() / per_word).min(4);
+        let cuts = |count| is(values.cut(per_word, count).flaw == 0);
+        let count = if cuts(4) { 4 } else { 1 + usize::from(cuts(2)) };
         let (lanes, grouped) = (threads.view.cut(4, 8), values.cut(per_word, count));
         if !is(lanes.flaw == 0) || !is(grouped.flaw == 0) {
             return None;

@@ -31,11 +31,13 @@ macro_rules! findings {
 mod clusters;
 mod copies;
 mod divergence;
+mod engine;
 mod flags;
 mod memory;
 mod progress;
 mod races;
 mod streams;
+mod tensor_cores;
 
 fn marked_lines(source: &str, kernel: &str) -> BTreeSet<u32> {
     let lines = (1..).zip(source.lines()).skip_while(|(_, line)| !line.contains(&format!("fn {kernel}(")));

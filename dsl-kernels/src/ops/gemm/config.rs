@@ -29,6 +29,8 @@ pub struct Tiling {
     pub cluster: (usize, usize),
     pub stages: usize,
     pub store_stages: usize,
+    /// Whether A and B are each read only once, and so need no place in L2.
+    pub are_streamed: [bool; 2],
 }
 
 #[device]
@@ -94,7 +96,7 @@ impl GemmConfig {
         } else if !matches!(cluster, (1 | 2 | 4, 1 | 2 | 4)) || cluster == (4, 4) {
             return refuse("each side of a cluster is 1, 2 or 4, with at most 8 blocks in all");
         }
-        let tiling = Tiling { tile, cluster, stages: 0, store_stages: 0 };
+        let tiling = Tiling { tile, cluster, stages: 0, store_stages: 0, are_streamed: [false; 2] };
         let (piece, warps) = (tiling.piece(), 4 * tiling.warpgroups());
         let (room, depth, store) = match is_hopper {
             true => (SHARED_BYTES, DEPTH, warps * piece.0 * piece.1 * output_bytes),
@@ -140,7 +142,7 @@ impl GemmConfig {
     }
 }
 
-const HOPPER: [GemmConfig; 9] = [
+const HOPPER: [GemmConfig; 10] = [
     GemmConfig::hopper((128, 256)).cluster((2, 1)),
     GemmConfig::hopper((256, 128)).cluster((1, 2)),
     GemmConfig::hopper((128, 256)),
@@ -148,6 +150,7 @@ const HOPPER: [GemmConfig; 9] = [
     GemmConfig::hopper((128, 128)).cluster((2, 1)),
     GemmConfig::hopper((128, 128)),
     GemmConfig::hopper((128, 64)).cluster((1, 2)),
+    GemmConfig::hopper((64, 128)).cluster((2, 1)),
     GemmConfig::hopper((64, 128)),
     GemmConfig::hopper((64, 64)),
 ];

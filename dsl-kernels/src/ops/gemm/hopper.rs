@@ -8,6 +8,7 @@
 use super::config::Tiling;
 use super::epilogue::{Epilogue, Finish, Scaling};
 use super::{Element, Factor};
+use warpsmith_device::cache::Eviction;
 use warpsmith_device::cluster::Group;
 use warpsmith_device::mma::{MmaAtom, TiledMma};
 use warpsmith_device::tensor::{CopyAtom, Fragment, Tensor, TensorMut, TiledCopy};
@@ -34,7 +35,9 @@ impl<'a, T: Factor> Stages<'a, T> {
             a.prefetch();
             b.prefetch();
         }
-        let Tiling { stages, cluster, .. } = tiling;
+        let Tiling { stages, cluster, are_streamed, .. } = tiling;
+        let hinted = |map: TensorMap<'a, T>, is_streamed| if is_streamed { map.evict(Eviction::First) } else { map };
+        let (a, b) = (hinted(a, are_streamed[0]), hinted(b, are_streamed[1]));
         let stages = Self {
             a_tiles: TensorMut::shared(a.tile_layout().stacked(stages)),
             b_tiles: TensorMut::shared(b.tile_layout().stacked(stages)),

@@ -1,7 +1,7 @@
 //! A product's views, in the form that the kernels take, and their launch.
 
 use super::super::rows::{check_output, invalid, plain};
-use super::config::{DEPTH, GemmConfig};
+use super::config::{DEPTH, GemmConfig, Tiling};
 use super::epilogue::{Epilogue, Scaling};
 use super::hopper::{hopper_gemm, hopper_gemm_unaligned};
 use super::portable::{THREADS, portable_gemm};
@@ -9,6 +9,9 @@ use super::{Element, Factor};
 use warpsmith_core::Arch;
 use warpsmith_device::layout::{Layout, Swizzled};
 use warpsmith_runtime::{Error, ErrorKind, Grid, Kernel, Result, Stream, TensorMapView, TensorView, TensorViewMut};
+
+/// A factor with more elements than this would not still be in L2 for the next kernel anyway.
+const STREAMED: usize = 16 << 20;
 
 /// The (extent, stride) of a batch of matrices' rows, columns and batch.
 #[derive(Clone, Copy)]
@@ -153,7 +156,7 @@ impl<'a, T: Factor, O: Element> Problem<'a, T, O> {
         epilogue: E,
         scales: [f32; 2],
     ) -> Result<()> {
-        let (tiling, [m, n, _, batch]) = (config.tiling(size_of::<O>())?, self.sizes);
+        let (tiling, [m, n, k, batch]) = (config.tiling(size_of::<O>())?, self.sizes);
         let (scaling, rest) =
             (Scaling { has_alpha: scales[0] != 1.0, has_beta: scales[1] != 0.0 }, (epilogue, scales, config.band));
         let (tile, (down, across)) = (tiling.tile, tiling.cluster);
@@ -167,10 +170,15 @@ impl<'a, T: Factor, O: Element> Problem<'a, T, O> {
             let (grid, known) = (Grid::new(clusters, THREADS), (tiling, scaling, self.majors));
             return portable_gemm::launch::<T, O, E, N>(on, grid, &self.a, &self.b, &mut self.c, &x, &y, rest, known);
         }
+        let is_streamed =
+            |rows: usize, others: usize, shared: usize| others <= shared && rows * k > STREAMED && batch == 1;
+        let tiling =
+            Tiling { are_streamed: [is_streamed(m, n, tile.1 * across), is_streamed(n, m, tile.0 * down)], ..tiling };
         let ([a, b], known, threads) = (self.maps(on, &config)?, (tiling, scaling), 128 * (tiling.warpgroups() + 1));
         let grid = |kernel: Kernel| {
             let resident = kernel.max_resident_clusters(size, threads, 0)?.max(1) as usize;
-            Ok::<_, Error>(Grid::new(clusters.min(resident) * size, threads).cluster(size))
+            // No more than it takes for as few rounds, which keeps them in step and their tiles in L2.
+            Ok::<_, Error>(Grid::new(clusters.div_ceil(clusters.div_ceil(resident)) * size, threads).cluster(size))
         };
         if self.c.suits_tensor_map(1) {
             let mut c = self.c.reborrow().tensor_map(Swizzled::tile::<O>(tiling.piece(), 1))?;

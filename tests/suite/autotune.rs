@@ -1,0 +1,41 @@
+//! Choosing among configurations.
+
+use crate::{device, fails, waiting};
+use warpsmith::prelude::*;
+use warpsmith::{Autotuner, Result};
+
+#[kernel]
+fn dawdle(x: &mut u32, #[comptime] rounds: u32) {
+    assert!(rounds != 13, "unlucky");
+    (0..rounds).for_each(|_| *x = x.wrapping_mul(*x) ^ 5);
+}
+
+fn launch(device: &Device, rounds: u32) -> Result<()> {
+    dawdle::launch(device, Grid::new(1, if rounds == 0 { 2000 } else { 1 }), &mut device.zeros(1)?, rounds)
+}
+
+#[test]
+fn the_fastest_candidate_that_fits_is_chosen_once_for_each_problem() -> Result<()> {
+    let (device, tuner, _lock) = (device(), Autotuner::new(), waiting());
+    assert_eq!(tuner.choose(&device, "a", &[400_000, 0, 20, 200_000], |rounds| launch(&device, rounds))?, 20);
+    assert_eq!(tuner.choose(&device, "a", &[1], |_| unreachable!())?, 20);
+    assert_eq!(tuner.remembered(&device, "b"), None);
+    tuner.remember(&device, "b", 7);
+    assert_eq!(tuner.choose(&device, "b", &[1], |_| unreachable!())?, 7);
+
+    device.rehearse(|| {
+        tuner.choose(&device, "c", &[400_000, 20], |_| unreachable!()).map(|first| assert_eq!(first, 400_000))
+    })?;
+    assert_eq!(tuner.remembered(&device, "c"), None);
+    Ok(())
+}
+
+#[test]
+fn a_failure_is_reported_and_not_remembered() {
+    let (device, tuner) = (device(), Autotuner::new());
+    let choose = |candidates: &[u32]| tuner.choose(&device, (), candidates, |rounds| launch(&device, rounds));
+    fails(choose(&[]), ErrorKind::InvalidArgument, &["at least one candidate"]);
+    fails(choose(&[0]), ErrorKind::BlockTooLarge, &["2000 threads"]);
+    fails(choose(&[20, 13]), ErrorKind::Panic, &["unlucky"]);
+    assert_eq!(tuner.remembered(&device, ()), None);
+}

@@ -1,0 +1,278 @@
+//! `ops::Gemm`, against the same in `f64`, with the output poisoned first.
+
+use crate::random::Rng;
+use crate::{device, fails};
+use warpsmith::ops::{self, Element, Epilogue, Factor, Gemm, GemmConfig, gelu};
+use warpsmith::prelude::*;
+use warpsmith::{DeviceFn, Result};
+
+/// A batch of matrices on the host and on the device, with NaN in its gaps.
+struct Matrices<T> {
+    layout: Layout,
+    values: Vec<T>,
+    buffer: Buffer<T>,
+    strides: [usize; 3],
+}
+
+impl<T: Element> Matrices<T> {
+    /// Each line is padded to a multiple of `align` elements. `value` gives them all, or else they are NaN too.
+    fn new(
+        device: &Device,
+        [batch, rows, columns]: [usize; 3],
+        (is_row_major, align): (bool, usize),
+        seed: Option<u64>,
+    ) -> Result<Self> {
+        let (lines, line) = if is_row_major { (rows, columns) } else { (columns, rows) };
+        let line = line.next_multiple_of(align);
+        let strides = if is_row_major { [lines * line, line, 1] } else { [lines * line, 1, line] };
+        let (mut values, mut random) = (vec![T::NAN; batch * lines * line + 8], seed.map(Rng));
+        for (matrix, row, column) in places([batch, rows, columns]) {
+            let value = random.as_mut().map_or(f32::NAN, |random| random.below(1 << 16) as f32 / 32768.0 - 1.0);
+            values[matrix * strides[0] + row * strides[1] + column * strides[2]] = T::from_f32(value);
+        }
+        Ok(Self {
+            layout: Layout::new([batch, rows, columns], strides),
+            buffer: device.upload(&values)?,
+            values,
+            strides,
+        })
+    }
+
+    fn offset(&self, (matrix, row, column): (usize, usize, usize)) -> usize {
+        matrix * self.strides[0] + row * self.strides[1] + column * self.strides[2]
+    }
+
+    fn get(&self, place: (usize, usize, usize)) -> f64 {
+        self.values[self.offset(place)].cast()
+    }
+}
+
+fn places([batch, rows, columns]: [usize; 3]) -> impl Iterator<Item = (usize, usize, usize)> {
+    (0..batch * rows * columns).map(move |at| (at / columns / rows, at / columns % rows, at % columns))
+}
+
+const ROWS: (bool, usize) = (true, 8);
+const COLUMNS: (bool, usize) = (false, 8);
+const PACKED: (bool, usize) = (true, 1);
+
+struct Product<T, O> {
+    device: Device,
+    sizes: [usize; 4],
+    a: Matrices<T>,
+    b: Matrices<T>,
+    c: Matrices<O>,
+}
+
+impl<T: Factor, O: Element> Product<T, O> {
+    fn new(sizes @ [m, n, k, batch]: [usize; 4], orders: [(bool, usize); 3]) -> Result<Self> {
+        let device = device();
+        let (a, b) = (
+            Matrices::new(&device, [batch, m, k], orders[0], Some(1))?,
+            Matrices::new(&device, [batch, k, n], orders[1], Some(2))?,
+        );
+        Ok(Self { c: Matrices::new(&device, [batch, m, n], orders[2], None)?, device, sizes, a, b })
+    }
+
+    /// Gives the output, once it is what `finish` makes of each sum and its place, and nothing else has changed.
+    #[track_caller]
+    fn verify(&self, error: f64, finish: impl Fn(f64, (usize, usize, usize)) -> f64) -> Result<Vec<O>> {
+        let ([m, n, k, batch], found) = (self.sizes, self.c.buffer.to_vec()?);
+        // Past this many products, only some elements are worked out.
+        let step = (m * n * k * batch / 200_000_000 + 1) | 1;
+        for place @ (matrix, row, column) in places([batch, m, n]).step_by(step) {
+            let sum = (0..k).map(|at| self.a.get((matrix, row, at)) * self.b.get((matrix, at, column))).sum();
+            let (found, expected) = (found[self.c.offset(place)].cast::<f64>(), finish(sum, place));
+            let allowed = expected.abs() * O::EPSILON.cast::<f64>() / 2.0 + error + 1e-6 * k as f64;
+            assert!((found - expected).abs() <= allowed, "{place:?} of {:?} is {found}, not {expected}", self.sizes);
+        }
+        assert_eq!(found.iter().filter(|value| !value.is_nan()).count(), m * n * batch, "in {:?}", self.sizes);
+        Ok(found.into_iter().filter(|value| !value.is_nan()).collect())
+    }
+
+    #[track_caller]
+    fn check(mut self, config: Option<GemmConfig>) -> Result<Vec<O>> {
+        let (a, b) = (self.a.buffer.view(self.a.layout)?, self.b.buffer.view(self.b.layout)?);
+        let c = &mut self.c.buffer.view_mut(self.c.layout)?;
+        match config {
+            Some(config) => Gemm::new(&a, &b).config(config).launch(&self.device, c)?,
+            None => ops::gemm(&self.device, &a, &b, c)?,
+        }
+        self.verify(0.0, |sum, _| sum)
+    }
+}
+
+const LARGE: GemmConfig = GemmConfig::hopper((128, 256)).cluster((2, 1));
+
+#[test]
+fn every_configuration_gives_the_same_bits() -> Result<()> {
+    let configs = [LARGE, GemmConfig::hopper((256, 96)).cluster((1, 2)).stages(2), GemmConfig::portable((128, 64))];
+    let results = configs
+        .map(|config| Product::<bf16, bf16>::new([136, 264, 328, 1], [ROWS, COLUMNS, ROWS])?.check(Some(config)));
+    let results = results.into_iter().collect::<Result<Vec<_>>>()?;
+    assert!(results.iter().all(|result| *result == results[0]));
+    Ok(())
+}
+
+#[test]
+fn any_matrix_can_be_transposed() -> Result<()> {
+    Product::<f16, f32>::new([75, 141, 77, 2], [COLUMNS, ROWS, ROWS])?
+        .check(Some(GemmConfig::hopper((64, 64)).cluster((2, 2))))?;
+    Product::<f16, f16>::new([33, 50, 19, 3], [ROWS, ROWS, COLUMNS])?.check(None)?;
+    Product::<f16, f16>::new([70, 40, 40, 1], [COLUMNS, ROWS, ROWS])?
+        .check(Some(GemmConfig::portable((64, 64))))
+        .map(drop)
+}
+
+#[test]
+fn rows_need_not_be_aligned() -> Result<()> {
+    Product::<bf16, bf16>::new([67, 35, 45, 2], [PACKED; 3])?.check(None)?;
+    Product::<bf16, bf16>::new([67, 35, 45, 1], [ROWS, COLUMNS, PACKED])?.check(None).map(drop)
+}
+
+#[test]
+fn any_extent_can_be_0_or_1() -> Result<()> {
+    let sizes = [[0, 8, 8, 1], [8, 0, 8, 1], [8, 8, 0, 1], [8, 8, 8, 0], [1, 8, 8, 1], [1, 1, 1, 1]];
+    sizes
+        .into_iter()
+        .try_for_each(|sizes| Product::<bf16, bf16>::new(sizes, [ROWS, COLUMNS, ROWS])?.check(None).map(drop))
+}
+
+#[test]
+fn a_block_takes_tile_after_tile() -> Result<()> {
+    Product::<bf16, bf16>::new([8, 8, 8, 140], [ROWS, COLUMNS, ROWS])?
+        .check(Some(GemmConfig::hopper((64, 32))))
+        .map(drop)
+}
+
+#[device]
+fn bias_and_gelu(sum: f32, [bias]: [f32; 1]) -> f32 {
+    gelu(sum + bias)
+}
+
+#[test]
+fn a_bias_and_one_matrix_of_weights_serve_the_whole_batch() -> Result<()> {
+    let mut product = Product::<bf16, bf16>::new([20, 72, 24, 2], [ROWS, COLUMNS, ROWS])?;
+    let bias = Matrices::<bf16>::new(&product.device, [1, 1, 72], ROWS, Some(3))?;
+    let (a, weights) =
+        (product.a.buffer.view(product.a.layout)?, product.b.buffer.view(Layout::column_major((24, 72)))?);
+    Gemm::new(&a, &weights)
+        .epilogue(DeviceFn::new(bias_and_gelu), [bias.buffer.view(Layout::new(72, 1))?])
+        .launch(&product.device, &mut product.c.buffer.view_mut(product.c.layout)?)?;
+    product.b.strides[0] = 0;
+    let exact = |x: f64| 0.5 * x * (1.0 + ((2.0 / std::f64::consts::PI).sqrt() * (x + 0.044715 * x.powi(3))).tanh());
+    product.verify(2e-3, |sum, (.., column)| exact(sum + bias.get((0, 0, column)))).map(drop)
+}
+
+#[device]
+#[derive(Clone, Copy)]
+struct Gate {
+    floor: f32,
+}
+
+#[device]
+impl Epilogue<2> for Gate {
+    fn apply(&self, sum: f32, [scale, residual]: [f32; 2]) -> f32 {
+        (sum * scale).max(self.floor) + residual
+    }
+}
+
+#[test]
+fn an_epilogue_has_parameters_and_two_inputs_and_follows_the_scaling() -> Result<()> {
+    for config in [GemmConfig::hopper((64, 32)), GemmConfig::portable((64, 64))] {
+        let mut product = Product::<f16, f32>::new([37, 21, 16, 2], [ROWS, COLUMNS, COLUMNS])?;
+        let new = |shape, order, seed| Matrices::<f32>::new(&product.device, shape, order, Some(seed));
+        let (scales, residual) = (new([1, 37, 1], PACKED, 3)?, new([2, 37, 21], ROWS, 4)?);
+        product.c = new([2, 37, 21], COLUMNS, 5)?;
+        Gemm::new(&product.a.buffer.view(product.a.layout)?, &product.b.buffer.view(product.b.layout)?)
+            .epilogue(
+                Gate { floor: -0.25 },
+                [scales.buffer.view(scales.layout)?, residual.buffer.view(residual.layout)?],
+            )
+            .scaled(0.5, -2.0)
+            .config(config)
+            .launch(&product.device, &mut product.c.buffer.view_mut(product.c.layout)?)?;
+        let scaled = |sum, place: (_, _, _)| (0.5 * sum - 2.0 * product.c.get(place)) * scales.get((0, place.1, 0));
+        product.verify(1e-6, |sum, place| scaled(sum, place).max(-0.25) + residual.get(place))?;
+    }
+    Ok(())
+}
+
+#[test]
+fn tuning_leaves_an_output_that_is_also_an_input_alone() -> Result<()> {
+    let mut product = Product::<bf16, bf16>::new([9, 7, 5, 1], [PACKED; 3])?;
+    product.c = Matrices::new(&product.device, [1, 9, 7], PACKED, Some(3))?;
+    let (a, b) = (product.a.buffer.view(product.a.layout)?, product.b.buffer.view(product.b.layout)?);
+    let (gemm, c) = (Gemm::new(&a, &b).scaled(1.0, 1.0).tuned(), &mut product.c.buffer.view_mut(product.c.layout)?);
+    assert_eq!(gemm.choose(&product.device, c)?, gemm.choose(&product.device, c)?);
+    gemm.launch(&product.device, c)?;
+    product.verify(0.0, |sum, place| sum + product.c.get(place)).map(drop)
+}
+
+#[test]
+fn shapes_and_configurations_that_do_not_fit_are_refused() -> Result<()> {
+    let device = device();
+    let (x, mut y) = (device.zeros::<f16>(4096)?, device.zeros::<f16>(4096)?);
+    let (view, c) = (
+        |shape: (usize, usize)| x.view(Layout::row_major(shape)).unwrap(),
+        &mut y.view_mut(Layout::row_major((8, 16)))?,
+    );
+    let mut refused = |gemm: Gemm<f16, f16>, part| fails(gemm.launch(&device, c), ErrorKind::InvalidArgument, &[part]);
+    refused(Gemm::new(&view((8, 24)), &view((16, 16))), "(8,24), (16,16) and (8,16)");
+    refused(Gemm::new(&x.view(Layout::new(8, 1))?, &view((8, 16))), "needs A to be");
+    refused(Gemm::new(&view((8, 9)), &view((9, 16))).config(LARGE), "stride of 18 bytes");
+    let gemm = Gemm::new(&view((8, 8)), &view((8, 16)));
+    refused(gemm.config(GemmConfig::hopper((256, 256))), "at most 256 × 160");
+    refused(gemm.config(GemmConfig::hopper((0, 0))), "64, 128 or 256 rows");
+    refused(gemm.config(LARGE.stages(5)), "from 2 to 4 stages");
+    refused(gemm.config(LARGE.cluster((3, 1))), "1, 2 or 4");
+    refused(gemm.config(GemmConfig::portable((256, 64))), "64 or 128");
+    let biased = gemm.epilogue(DeviceFn::new(bias_and_gelu), [view((8, 2))]);
+    fails(biased.launch(&device, c), ErrorKind::InvalidArgument, &["input of shape (8,2) to C's (8,16)"]);
+    fails(
+        gemm.launch(&device, &mut c.with_layout(Layout::new((8, 16), (0, 1)))?),
+        ErrorKind::InvalidArgument,
+        &["stride of 0"],
+    );
+    Ok(())
+}
+
+#[test]
+#[ignore = "it needs a GPU: the simulator would take hours"]
+fn awkward_shapes_of_any_size_are_right() -> Result<()> {
+    let sweep = |seed| {
+        let mut random = Rng(seed);
+        let orders = [(); 3].map(|()| random.pick(&[ROWS, ROWS, COLUMNS, COLUMNS, PACKED]));
+        (0..6).try_for_each(|_| {
+            let [m, n, k] = [(); 3].map(|()| random.pick(&[20, 300, 3000, 3000])).map(|most| 1 + random.below(most));
+            let sizes = [m, n, k, 1 + random.below(3)];
+            match seed % 3 {
+                0 => Product::<bf16, bf16>::new(sizes, orders)?.check(None).map(drop),
+                1 => Product::<f16, f16>::new(sizes, orders)?.check(None).map(drop),
+                _ => Product::<bf16, f32>::new(sizes, orders)?.check(None).map(drop),
+            }
+        })
+    };
+    std::thread::scope(|scope| {
+        let sweeps = Vec::from_iter((0..12).map(|seed| scope.spawn(move || sweep(seed))));
+        sweeps.into_iter().try_for_each(|sweep| sweep.join().unwrap())
+    })?;
+    Product::<bf16, bf16>::new([4000, 4040, 4072, 1], [ROWS, COLUMNS, ROWS])?.check(None)?;
+    Product::<f16, f16>::new([100, 5000, 4100, 1], [ROWS; 3])?.check(None).map(drop)
+}
+
+#[test]
+#[ignore = "it needs a GPU: the simulator never starts a kernel early"]
+fn a_product_that_starts_early_still_follows_the_one_before() -> Result<()> {
+    let (device, side) = (device(), 1024);
+    let (layout, mut x) =
+        (Layout::row_major((side, side)), Matrices::<bf16>::new(&device, [1, side, side], ROWS, Some(1))?);
+    let turn =
+        Vec::from_iter((0..side * side).map(|at| bf16::from_f32(f32::from((at / side + 1) % side == at % side))));
+    let (turn, mut y) = (device.upload(&turn)?, device.zeros(x.buffer.len())?);
+    for _ in 0..side {
+        ops::gemm(&device, &turn.view(layout)?, &x.buffer.view(layout)?, &mut y.view_mut(layout)?)?;
+        std::mem::swap(&mut x.buffer, &mut y);
+    }
+    assert!(x.buffer.to_vec()?[..side * side] == x.values[..side * side]);
+    Ok(())
+}
