@@ -67,6 +67,7 @@ pub mod prelude {
 #[doc = include_str!("../docs/collectives.md")]
 #[doc = include_str!("../docs/layouts.md")]
 #[doc = include_str!("../docs/primitives.md")]
+#[doc = include_str!("../docs/tensor-cores.md")]
 #[doc = include_str!("../docs/tensors.md")]
 #[doc = include_str!("../docs/testing.md")]
 struct Manual;

@@ -75,9 +75,11 @@ impl Element {
             products().fold((sum.value * scale) as i64, |total, product| total + (product.value * scale) as i64);
         // With elements of 8 bits, the result is as short as its terms.
         let total = f64::from_bits((total as f64 / scale).to_bits() & !0 << (52 - kept.min(23)));
-        match total.abs() < f64::from(f32::MIN_POSITIVE) {
-            true => Format::F32.encode(total, Rounding::Zero),
-            false => (total as f32).to_bits().into(),
+        match total.abs() {
+            // Not even a negative sum that is too small gives -0.
+            tiny if tiny < f64::from(f32::from_bits(1)) => 0,
+            small if small < f64::from(f32::MIN_POSITIVE) => Format::F32.encode(total, Rounding::Zero),
+            _ => (total as f32).to_bits().into(),
         }
     }
 }

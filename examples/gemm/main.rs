@@ -38,38 +38,48 @@ fn noise(index: usize) -> bf16 {
     bf16::from_f32((bytes.map(f32::from).iter().sum::<f32>() - 510.0) / 148.0)
 }
 
+/// The time of one of so many calls.
+fn seconds(device: &Device, calls: u32, mut launch: impl FnMut() -> Result<()>) -> Result<f64> {
+    launch()?;
+    let start = device.record()?;
+    (0..calls).try_for_each(|_| launch())?;
+    Ok((device.record()?.duration_since(&start)? / calls).as_secs_f64())
+}
+
 fn main() -> Result<()> {
     let device = Device::open()?;
     let (is_simulator, is_hopper) = (device.properties().is_simulator, device.properties().arch == Arch::SM_90);
     let side = if is_simulator { 72 } else { 4096 };
     let (layout, values) = (Layout::row_major((side, side)), Vec::from_iter((0..2 * side * side).map(noise)));
     let (a, b) = values.split_at(side * side);
-    let inputs = (device.upload(a)?, device.upload(b)?);
+    let (inputs, mut c) = ((device.upload(a)?, device.upload(b)?), device.zeros(side * side)?);
+    let launch = |step: Step, c: &mut Buffer<_>| {
+        step(&device, inputs.0.view(layout)?, inputs.1.view(layout)?, c.view_mut(layout)?)
+    };
+    let steps = Vec::from_iter(STEPS.into_iter().filter(|(.., needs_hopper)| is_hopper || !needs_hopper));
 
-    for (name, step, _) in STEPS.into_iter().filter(|(.., needs_hopper)| is_hopper || !needs_hopper) {
-        let mut c = device.upload(&vec![bf16::NAN; side * side])?;
-        let launch =
-            |c: &mut Buffer<bf16>| step(&device, inputs.0.view(layout)?, inputs.1.view(layout)?, c.view_mut(layout)?);
-        launch(&mut c)?;
+    for &(name, step, _) in &steps {
+        c.copy_from_slice(&vec![bf16::NAN; side * side])?;
+        launch(step, &mut c)?;
         for (at, found) in c.to_vec()?.iter().enumerate().step_by(side + 5) {
             let products = a[at / side * side..][..side].iter().zip(&b[at % side * side..]);
             let expected: f64 = products.map(|(a, b)| a.to_f64() * b.to_f64()).sum();
             assert!((found.to_f64() - expected).abs() <= 4e-3 * expected.abs() + 1e-2, "step {name} is wrong");
         }
-        if is_simulator {
-            println!("{name:32}correct");
-            continue;
-        }
-        // Long enough for the card to reach its power limit. The second half counts.
-        let mut seconds = Vec::new();
-        while seconds.iter().sum::<f64>() < 0.1 {
-            launch(&mut c)?;
-            let start = device.record()?;
-            (0..10).try_for_each(|_| launch(&mut c))?;
-            seconds.push(device.record()?.duration_since(&start)?.as_secs_f64() / 10.0);
-        }
-        let late = &seconds[seconds.len() / 2..];
-        println!("{name:32}{:6.1} TFLOP/s", 2e-12 * side.pow(3) as f64 * late.len() as f64 / late.iter().sum::<f64>());
+    }
+    if is_simulator {
+        println!("all {} kernels are right", steps.len());
+        return Ok(());
+    }
+    // The card's clock follows its heat, so they take turns. The first is so slow that one will do.
+    let mut times = vec![Vec::new(); steps.len()];
+    times[0].push(seconds(&device, 1, || launch(steps[0].1, &mut c))?);
+    for turn in (0..31).flat_map(|_| 1..steps.len()) {
+        times[turn].push(seconds(&device, 50, || launch(steps[turn].1, &mut c))?);
+    }
+    for ((name, ..), mut times) in steps.into_iter().zip(times) {
+        times.sort_by(f64::total_cmp);
+        println!("{name:32}{:6.1} TFLOP/s", 2e-12 * side.pow(3) as f64 / times[times.len() / 2]);
     }
     Ok(())
 }

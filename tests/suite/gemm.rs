@@ -115,7 +115,7 @@ fn every_configuration_gives_the_same_bits() -> Result<()> {
 
 #[test]
 fn any_matrix_can_be_transposed() -> Result<()> {
-    Product::<f16, f32>::new([75, 141, 77, 2], [COLUMNS, ROWS, ROWS])?
+    Product::<f16, f32>::new([75, 140, 77, 2], [COLUMNS, ROWS, ROWS])?
         .check(Some(GemmConfig::hopper((64, 64)).cluster((2, 2))))?;
     Product::<f16, f16>::new([33, 50, 19, 3], [ROWS, ROWS, COLUMNS])?.check(None)?;
     Product::<f16, f16>::new([70, 40, 40, 1], [COLUMNS, ROWS, ROWS])?

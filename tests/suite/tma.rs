@@ -79,12 +79,12 @@ fn check_tile<T: Scalar, const N: usize>(layout: Layout, tile: impl Into<Swizzle
     let (device, tile) = (device(), tile.into());
     let values = Vec::from_iter((0..layout.cosize() + 16).map(|i| T::from_u64(i as u64 % 251 + 1)));
     let (x, mut seen, mut y) =
-        (device.upload(&values)?, device.zeros(tile.layout.size())?, device.zeros(values.len())?);
+        (device.upload(&values)?, device.zeros(tile.layout.size())?, device.upload(&vec![T::MAX; values.len()])?);
     let (from, to) = (x.view(layout)?.tensor_map(tile)?, &mut y.view_mut(layout)?.tensor_map(tile)?);
     move_tile::launch(&device, Grid::new(1, 32), &from, &mut seen, to, index)?;
 
     let extents: [usize; N] = std::array::from_fn(|mode| tile.layout.modes().nth(mode).map_or(1, |mode| mode.size()));
-    let (mut expected, mut stored) = (Vec::new(), vec![T::ZERO; values.len()]);
+    let (mut expected, mut stored) = (Vec::new(), vec![T::MAX; values.len()]);
     for mut rest in 0..tile.layout.size() {
         let offset = layout.try_offset(std::array::from_fn::<_, N, _>(|mode| {
             let digit = rest % extents[mode];
@@ -100,18 +100,18 @@ fn check_tile<T: Scalar, const N: usize>(layout: Layout, tile: impl Into<Swizzle
 
 #[test]
 fn a_tile_arrives_in_its_layout_with_zeros_past_the_edges() -> Result<()> {
-    let rows = Layout::new((21, 139), (144, 1));
+    let rows = Layout::new((21, 144), (160, 1));
     for index in [[0, 0], [1, 1], [2, 0], [usize::MAX, 1 << 40]] {
         check_tile::<u16, 2>(rows, Swizzled::tile::<u16>((16, 128), 1), index)?;
     }
     check_tile::<u8, 2>(rows, Swizzled::tile::<u8>((8, 96), 1), [2, 1])?;
-    check_tile::<f32, 2>(rows.transposed(), Swizzled::tile::<f32>((16, 12), 0), [8, 1])?;
-    check_tile::<u64, 2>(rows, Layout::row_major((5, 6)), [4, 23])
+    check_tile::<f32, 2>(rows.transposed(), Swizzled::tile::<f32>((80, 12), 0), [1, 1])?;
+    check_tile::<u64, 2>(rows, Layout::row_major((5, 10)), [4, 14])
 }
 
 #[test]
 fn tensors_have_one_to_five_modes_and_tiles_any_length() -> Result<()> {
-    check_tile::<f32, 1>(Layout::new([901], [1]), Layout::new([512], [1]), [1])?;
+    check_tile::<f32, 1>(Layout::new([900], [1]), Layout::new([512], [1]), [1])?;
     check_tile::<u16, 3>(Layout::new((600, 16, 3), (16, 1, 0)), Swizzled::tile::<u16>((512, 16), 1), [1, 0, 2])?;
     check_tile::<u32, 5>(Layout::row_major((3, 2, 3, 5, 8)), Layout::row_major((2, 1, 2, 3, 4)), [1, 1, 0, 1, 1])
 }
@@ -131,9 +131,9 @@ fn halo(x: TensorMap<u32>, seen: &mut [u32; 32]) {
 fn a_tile_can_start_before_its_tensor_also_in_a_graph() -> Result<()> {
     let device = device();
     let (x, mut seen) = (device.upload(&Vec::from_iter(1..=8))?, device.zeros(32)?);
-    let map = x.view(Layout::row_major((2, 4)))?.tensor_map(Layout::row_major((4, 8)))?;
+    let map = x.view(Layout::new((2, 3), (4, 1)))?.tensor_map(Layout::row_major((4, 8)))?;
     device.capture(|| halo::launch(&device, Grid::new(1, 32), &map, &mut seen))?.launch()?;
-    assert_eq!(seen.to_vec()?, [[0; 8], [0, 0, 0, 0, 1, 2, 3, 4], [0, 0, 0, 0, 5, 6, 7, 8], [0; 8]].concat());
+    assert_eq!(seen.to_vec()?, [[0; 8], [0, 0, 0, 0, 1, 2, 3, 0], [0, 0, 0, 0, 5, 6, 7, 0], [0; 8]].concat());
     Ok(())
 }
 
@@ -186,7 +186,7 @@ fn a_wait_keeps_the_launchs_timeout() -> Result<()> {
 
 #[test]
 fn a_tensor_or_a_tile_that_the_engine_cannot_take_is_refused() -> Result<()> {
-    let x = device().zeros::<f32>(1 << 14)?;
+    let mut x = device().zeros::<f32>(1 << 14)?;
     let (rows, tile) = (Layout::row_major((64, 64)), Swizzled::tile::<f32>((8, 32), 1));
     let refused = |layout, tile: Swizzled, part| {
         fails(
@@ -208,6 +208,8 @@ fn a_tensor_or_a_tile_that_the_engine_cannot_take_is_refused() -> Result<()> {
     refused(rows, tile.layout.swizzled(Swizzle::new(3, 3, 3)), "does not have that swizzle");
     fails(x.slice(1..)?.view(rows)?.tensor_map(tile), ErrorKind::InvalidArgument, &["4 bytes past"]);
     fails(x.view(rows)?.tensor_map(tile)?.multicast(3), ErrorKind::InvalidArgument, &["among 3 blocks"]);
+    let ragged = x.view_mut(Layout::new((64, 63), (64, 1)))?.tensor_map(tile);
+    fails(ragged, ErrorKind::InvalidArgument, &["writes rows", "these have 252"]);
     Ok(())
 }
 

@@ -37,7 +37,7 @@ const TENSOR: &str = "take it as a `Tensor` and use a `TiledCopy`, which can mov
 
 impl Viewed<'_> {
     /// Whether the engine can address it, with any tile that is contiguous along this mode.
-    fn check_mappable(&self, major: usize) -> Result<(), Problem> {
+    fn check_mappable(&self, major: usize, writes: bool) -> Result<(), Problem> {
         let (size, excess, modes) =
             (self.span.element_bytes(), self.span.address() % 16, self.layout.extents_and_strides());
         if !matches!(size, 1 | 2 | 4 | 8) {
@@ -48,6 +48,14 @@ impl Viewed<'_> {
             return Err((format!("the tensor starts {excess} bytes past a multiple of 16"), TENSOR));
         }
         modes.enumerate().try_for_each(|(mode, (extent, stride))| match (extent, stride.saturating_mul(size)) {
+            // The engine would write the whole of a row's last 16 bytes.
+            _ if writes && mode == major && !extent.wrapping_mul(size).is_multiple_of(16) => Err((
+                format!(
+                    "it writes rows whose length is a multiple of 16 bytes, and these have {}",
+                    extent.wrapping_mul(size)
+                ),
+                "widen the view over the rows' padding, or take it as a `TensorMut`",
+            )),
             (1, _) => Ok(()),
             _ if !(1..=MAX_EXTENT).contains(&extent) => {
                 Err((format!("an extent is from 1 to {MAX_EXTENT}, and mode {mode} has {extent}"), TENSOR))
@@ -65,12 +73,14 @@ impl Viewed<'_> {
 }
 
 impl<'a> Mapped<'a> {
-    fn new(view: Viewed<'a>, tile: Swizzled) -> Result<Self> {
+    fn new(view: Viewed<'a>, tile: Swizzled, writes: bool) -> Result<Self> {
         let (rank, element_bytes) = (view.layout.extents_and_strides().len(), view.span.element_bytes());
         let boxes = Boxes::new(&tile, rank, element_bytes).map_err(|problem| (problem, TILE));
         let boxes = match boxes {
-            Ok(boxes) => view.check_mappable(boxes.axes[0].mode.into()).map(|()| boxes),
-            Err(_) if !matches!(element_bytes, 1 | 2 | 4 | 8) || rank > MAX_RANK => view.check_mappable(0).and(boxes),
+            Ok(boxes) => view.check_mappable(boxes.axes[0].mode.into(), writes).map(|()| boxes),
+            Err(_) if !matches!(element_bytes, 1 | 2 | 4 | 8) || rank > MAX_RANK => {
+                view.check_mappable(0, writes).and(boxes)
+            }
             Err(_) => boxes,
         };
         boxes.map(|boxes| Self { view, tile, boxes }).map_err(|problem| refusal(&view, &tile, problem))
@@ -107,14 +117,15 @@ macro_rules! maps {
             ///
             /// # Errors
             /// Unless the tensor has 1 to 5 modes of one stride each, with extents from 1 to 2³⁰, and its start and other
-            /// strides are multiples of 16 bytes; or if the engine cannot write that layout.
+            /// strides are multiples of 16 bytes; or if the engine cannot write that layout. For a view that is written, a
+            /// row's length must be a multiple of 16 bytes too.
             pub fn tensor_map(self, tile: impl Into<Swizzled>) -> Result<$name<'a, T>> {
-                Mapped::new(self.0, tile.into()).map(|mapped| $name(mapped, PhantomData))
+                Mapped::new(self.0, tile.into(), $writes).map(|mapped| $name(mapped, PhantomData))
             }
 
             /// Whether [`Self::tensor_map`] takes it, with tiles that are contiguous along the mode `major`.
             pub fn suits_tensor_map(&self, major: usize) -> bool {
-                self.0.check_mappable(major).is_ok()
+                self.0.check_mappable(major, $writes).is_ok()
             }
         }
 

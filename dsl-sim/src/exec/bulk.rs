@@ -59,9 +59,10 @@ impl Surroundings<'_, '_> {
         let Some(delivery) = &copy.load else {
             let [reads, writes] = [Channel::StoreReads, Channel::StoreWrites]
                 .map(|channel| self.witness.as_mut().map(|witness| witness.ticket(channel, group)));
+            // The hardware stores the whole of a unit that the tensor's edge cuts.
             return units.iter().filter(|unit| unit.present > 0).try_for_each(|unit| {
-                let data = self.read_async(op, Space::Shared, unit.shared, unit.present, reads)?;
-                self.write_async(op, Space::Global, unit.global, &data[..unit.present], writes)
+                let data = self.read_async(op, Space::Shared, unit.shared, UNIT, reads)?;
+                self.write_async(op, Space::Global, unit.global, &data, writes)
             });
         };
         let (barrier, rank_of) =

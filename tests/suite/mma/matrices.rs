@@ -47,7 +47,7 @@ fn lanes_hold_the_words_of_rows_or_of_columns() -> Result<()> {
 /// Through shared memory twice, with the atom writing it the first time and reading it the second.
 #[kernel]
 fn through_matrices(x: Tensor<u16>, y: TensorMut<u16>, #[comptime] major: usize) {
-    let (shape, mma) = ((64, 48), TiledMma::new(MmaAtom::WARP, (2, 2), (64, 48)));
+    let (shape, mma) = ((64, 48), TiledMma::new(MmaAtom::WARP, (4, 1), (64, 48)));
     let (vectors, matrices) = (mma.copy(), mma.copy().atom(CopyAtom::Matrix));
     let (first, second) = (
         TensorMut::shared(Swizzled::tile::<u16>(shape, major)),
@@ -63,13 +63,13 @@ fn through_matrices(x: Tensor<u16>, y: TensorMut<u16>, #[comptime] major: usize)
 #[test]
 fn a_copy_of_matrices_agrees_with_one_of_vectors() -> Result<()> {
     let (device, layout, values) = (device(), Layout::row_major((60, 40)), Vec::from_iter(1..=2400));
-    for (major, ending) in [(0, "x2.trans.shared.b16"), (1, "x2.shared.b16")] {
+    for (major, ending) in [(0, "x4.trans.shared.b16"), (1, "x4.shared.b16")] {
         let (x, mut y) = (device.upload(&values)?, device.zeros(2400)?);
         let x = x.view(layout)?;
         through_matrices::launch(&device, Grid::new(1, 128), &x, &mut y.view_mut(layout)?, major)?;
         assert_eq!(y.to_vec()?, values);
         let used = opcodes(through_matrices::compile(Arch::SM_90, x.form(), x.form(), major));
-        assert_eq!(used.iter().filter(|opcode| opcode.contains("matrix") && opcode.ends_with(ending)).count(), 12);
+        assert_eq!(used.iter().filter(|opcode| opcode.contains("matrix") && opcode.ends_with(ending)).count(), 6);
     }
     Ok(())
 }

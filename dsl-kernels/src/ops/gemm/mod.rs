@@ -62,7 +62,7 @@ pub fn gemm<T: Factor, O: Element>(
 /// For a batch, each has one more mode in front. A factor without it, or with one matrix, serves the whole batch.
 ///
 /// On Hopper it is fastest if each matrix is contiguous along one mode, with its start and its other strides multiples of
-/// 16 bytes. Other factors, and other cards, take `mma.sync`.
+/// 16 bytes, and the output's rows too. Other factors, and other cards, take `mma.sync`.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Gemm<'a, T, O, E = Plain, const N: usize = 0> {
