@@ -3,7 +3,7 @@
 use crate::{Times, noise};
 use std::io::BufRead;
 use std::time::Instant;
-use warpsmith::ops::{Gemm, gelu};
+use warpsmith::ops::{Gemm, gelu_tanh};
 use warpsmith::prelude::*;
 use warpsmith::{DeviceFn, Result, approx};
 
@@ -17,8 +17,8 @@ fn fill_normal(values: &mut [bf16], seed: u32) {
 }
 
 #[device]
-fn bias_and_gelu(sum: f32, [bias]: [f32; 1]) -> f32 {
-    gelu(sum + bias)
+fn bias_and_gelu(sum: f32, bias: f32) -> f32 {
+    gelu_tanh(sum + bias)
 }
 
 struct Case {
@@ -45,7 +45,9 @@ impl Case {
         let product = Gemm::new(&a.view(Layout::row_major((m, k)))?, &b.view(Layout::row_major((n, k)))?.transposed());
         let c = &mut self.c.view_mut(Layout::row_major((m, n)))?;
         match self.is_fused {
-            true => product.epilogue(DeviceFn::new(bias_and_gelu), [bias.view(Layout::new(n, 1))?]).launch(device, c),
+            true => {
+                product.epilogue_with(DeviceFn::new(bias_and_gelu), [bias.view(Layout::new(n, 1))?]).launch(device, c)
+            }
             false => product.launch(device, c),
         }
     }

@@ -83,7 +83,7 @@ impl Mbarrier {
     ///
     /// # Panics
     /// If they are 2²⁰ or more.
-    pub fn expect(&self, bytes: usize) {
+    pub fn expect_bytes(&self, bytes: usize) {
         // SAFETY: it writes only itself.
         unsafe {
             ptx!(
@@ -93,7 +93,7 @@ impl Mbarrier {
         };
     }
 
-    /// [`Self::expect`] and then [`Self::arrive`], in one instruction. The copies may start before it or after.
+    /// [`Self::expect_bytes`] and then [`Self::arrive`], in one instruction. The copies may start before it or after.
     pub fn arrive_expecting(&self, bytes: usize) {
         // SAFETY: it writes only itself.
         unsafe {

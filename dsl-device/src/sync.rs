@@ -40,6 +40,7 @@ pub fn sync_threads_count(condition: bool) -> usize {
 ///
 /// That hides the time of the launch, and of whatever comes before this call, such as setting up barriers. In a graph or
 /// a cooperative launch, and on the simulator, the kernel starts late as usual, so the simulator cannot check the use of it.
+/// None of such a kernel's parameters counts as read-only.
 ///
 /// # Safety
 /// Every thread calls it, before it touches global memory, prints or returns.

@@ -41,16 +41,16 @@ pub struct Autotuner<K, C> {
     choices: OnceLock<Mutex<HashMap<(String, K), C>>>,
 }
 
-impl<K: Hash + Eq, C: Clone> Autotuner<K, C> {
+impl<K: Hash + Eq, C: Clone + PartialEq> Autotuner<K, C> {
     /// One that has made no choices. It can be a `static`.
     pub const fn new() -> Self {
         Self { choices: OnceLock::new() }
     }
 
-    /// The choice for this problem. The first time, it times each candidate, which waits for the stream.
+    /// The choice for this problem. Unless one of these candidates is remembered, it times each, which waits for the stream.
     ///
     /// `launch` queues the work on that stream. It is called many times, so give it an output that can be overwritten.
-    /// A candidate that does not compile or fit on the device is passed over. While a graph is being captured nothing can
+    /// A candidate that does not compile, suit the arguments or fit on the device is passed over. While a graph is being captured nothing can
     /// be timed, and a new problem gets the first candidate, which is not remembered. The simulator runs each once, with
     /// its checks, and takes the one with the fewest instructions.
     ///
@@ -65,7 +65,7 @@ impl<K: Hash + Eq, C: Clone> Autotuner<K, C> {
     ) -> Result<C> {
         let (on, key) = (on.as_stream(), key(on, problem));
         let none = || Error::new(ErrorKind::InvalidArgument, "an autotuner needs at least one candidate");
-        if let Some(choice) = self.choices().lock().get(&key) {
+        if let Some(choice) = self.choices().lock().get(&key).filter(|choice| candidates.contains(choice)) {
             return Ok(choice.clone());
         } else if on.is_capturing() {
             return candidates.first().cloned().ok_or_else(none);
@@ -88,7 +88,8 @@ impl<K: Hash + Eq, C: Clone> Autotuner<K, C> {
         trials.iter_mut().for_each(|(_, costs)| costs.sort_by(f64::total_cmp));
         let best = trials.iter().min_by(|(_, a), (_, b)| a[a.len() / 2].total_cmp(&b[b.len() / 2]));
         let best = C::clone(best.ok_or_else(|| refusal.unwrap_or_else(none))?.0);
-        Ok(self.choices().lock().entry(key).or_insert(best).clone())
+        self.choices().lock().insert(key, best.clone());
+        Ok(best)
     }
 
     /// The choice for this problem, if one has been made.
@@ -106,7 +107,7 @@ impl<K: Hash + Eq, C: Clone> Autotuner<K, C> {
     }
 }
 
-impl<K: Hash + Eq, C: Clone> Default for Autotuner<K, C> {
+impl<K: Hash + Eq, C: Clone + PartialEq> Default for Autotuner<K, C> {
     fn default() -> Self {
         Self::new()
     }
@@ -120,7 +121,13 @@ fn is_refusal(error: &Error) -> bool {
     use ErrorKind::*;
     matches!(
         error.kind(),
-        Compile | Unsupported | BlockTooLarge | GridTooLarge | CooperativeGridTooLarge | TooMuchSharedMemory
+        Compile
+            | InvalidArgument
+            | Unsupported
+            | BlockTooLarge
+            | GridTooLarge
+            | CooperativeGridTooLarge
+            | TooMuchSharedMemory
     )
 }
 

@@ -5,13 +5,16 @@ use crate::weaken::Mutation;
 use crate::{Device, Error, ErrorKind, Result, Weakening};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
-use warpsmith_core::Frame;
+use warpsmith_core::{Arch, Frame};
 use warpsmith_sim::Options;
 
 /// How a simulator runs kernels. [`Device::simulator`] opens one as the environment says.
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
-pub struct Simulator(Options);
+pub struct Simulator {
+    options: Options,
+    arch: Option<Arch>,
+}
 
 fn setting<T>(name: &str, expected: &str, parse: impl FnOnce(&str) -> Option<T>) -> Result<Option<T>> {
     match std::env::var_os(name).unwrap_or_default().to_string_lossy().trim().to_lowercase().as_str() {
@@ -45,7 +48,7 @@ impl Simulator {
     /// The same seed replays a run exactly, unless its kernels talk to the host, or it queues work while other work
     /// runs. An idle simulator holds new work until the host waits, for up to a second.
     pub fn seed(self, seed: u64) -> Self {
-        Self(Options { seed, ..self.0 })
+        Self { options: Options { seed, ..self.options }, ..self }
     }
 
     /// Whether to look for data races, uninitialised reads and divergence, and to let atomic loads see old values.
@@ -53,7 +56,13 @@ impl Simulator {
     /// Without the checks it runs exactly the GPU's PTX, several times as fast, and still reports illegal accesses and
     /// deadlocks.
     pub fn checks(self, checks: bool) -> Self {
-        Self(Options { checks, ..self.0 })
+        Self { options: Options { checks, ..self.options }, ..self }
+    }
+
+    /// Has kernels compiled for this architecture in place of `sm_90`, to test the code that another card would run. The
+    /// other limits stay an H100's.
+    pub fn arch(self, arch: Arch) -> Self {
+        Self { arch: Some(arch), ..self }
     }
 
     /// A new device, with the limits of an H100 with 16 GiB.
@@ -62,7 +71,7 @@ impl Simulator {
     }
 
     fn open_for(self, experiment: Arc<Experiment>) -> Result<Device> {
-        Device::new(Box::new(simulator::Simulator::new(self.0, experiment)))
+        Device::new(Box::new(simulator::Simulator::new(self.options, self.arch.unwrap_or(Arch::SM_90), experiment)))
     }
 
     /// Runs `test` on a new device for each seed, and waits for what it queued. If `WARPSMITH_SEED` is set, it runs that

@@ -27,7 +27,7 @@ fn tensor_cores(a: Tensor<bf16>, b: Tensor<bf16>, c: TensorMut<bf16>) {
         mma.multiply(&mut sums, a_slab, b_slab);
         sync_threads();
     }
-    mma.copy().store(c.tile(TILE, (row, column)), &sums.cast());
+    mma.tiled_copy().store(c.tile(TILE, (row, column)), &sums.cast());
 }
 
 pub fn launch(device: &Device, a: TensorView<bf16>, b: TensorView<bf16>, mut c: TensorViewMut<bf16>) -> Result<()> {

@@ -31,7 +31,7 @@ fn hopper(a: TensorMap<bf16>, b: TensorMap<bf16>, c: TensorMut<bf16>) {
         loaded.wait(step);
         mma.multiply(&mut sums, a_slab, b_slab);
     }
-    mma.copy().store(c.tile(TILE, (row, column)), &sums.cast());
+    mma.tiled_copy().store(c.tile(TILE, (row, column)), &sums.cast());
 }
 
 pub fn launch(device: &Device, a: TensorView<bf16>, b: TensorView<bf16>, mut c: TensorViewMut<bf16>) -> Result<()> {

@@ -67,7 +67,7 @@ fn pipelined(a: TensorMap<bf16>, b: TensorMap<bf16>, c: TensorMut<bf16>) {
     } else {
         warpgroup::set_registers(232);
         let mma = TiledMma::new(MmaAtom::warpgroup(TILE.1), (2, 1), TILE);
-        mma.copy().store(c.tile(TILE, tile), &multiply(&mut pipeline.consumer(), &a, &b, &mma).cast());
+        mma.tiled_copy().store(c.tile(TILE, tile), &multiply(&mut pipeline.consumer(), &a, &b, &mma).cast());
     }
 }
 

@@ -257,3 +257,28 @@ agree! {
         }
     }
 }
+
+/// Long enough for the compiler to remember its results.
+#[device]
+fn weighted(values: &[u32; 12], last: Option<&u32>) -> u32 {
+    let mut sum = 0;
+    #[unroll]
+    for (index, value) in values.iter().enumerate() {
+        sum += index as u32 * value;
+    }
+    last.map_or(sum, |last| *last)
+}
+
+agree! {
+    fn a_repeated_call_sees_what_has_changed(a: u32) {
+        let (mut values, mut last, mut results) = ([1; 12], a, [0; 9]);
+        #[unroll]
+        for round in 0..3 {
+            results[3 * round] = weighted(&values, None);
+            results[3 * round + 1] = weighted(&[2; 12], Some(&last));
+            results[3 * round + 2] = weighted(&[2; 12], None);
+            (values[5], last) = (values[5] + 1, last ^ 9);
+        }
+        results
+    }
+}

@@ -11,17 +11,20 @@ fn dawdle(x: &mut u32, #[comptime] rounds: u32) {
 }
 
 fn launch(device: &Device, rounds: u32) -> Result<()> {
-    dawdle::launch(device, Grid::new(1, if rounds == 0 { 2000 } else { 1 }), &mut device.zeros(1)?, rounds)
+    // With 0 the block is too large, and with 1 the buffer.
+    let (threads, len) = (if rounds == 0 { 2000 } else { 1 }, 1 + usize::from(rounds == 1));
+    dawdle::launch(device, Grid::new(1, threads), &mut device.zeros(len)?, rounds)
 }
 
 #[test]
 fn the_fastest_candidate_that_fits_is_chosen_once_for_each_problem() -> Result<()> {
     let (device, tuner, _lock) = (device(), Autotuner::new(), waiting());
     assert_eq!(tuner.choose(&device, "a", &[400_000, 0, 20, 200_000], |rounds| launch(&device, rounds))?, 20);
-    assert_eq!(tuner.choose(&device, "a", &[1], |_| unreachable!())?, 20);
+    assert_eq!(tuner.choose(&device, "a", &[1, 20], |_| unreachable!())?, 20);
     assert_eq!(tuner.remembered(&device, "b"), None);
     tuner.remember(&device, "b", 7);
-    assert_eq!(tuner.choose(&device, "b", &[1], |_| unreachable!())?, 7);
+    assert_eq!(tuner.choose(&device, "b", &[1, 7], |_| unreachable!())?, 7);
+    assert_eq!(tuner.choose(&device, "b", &[1, 20], |rounds| launch(&device, rounds))?, 20);
 
     device.rehearse(|| {
         tuner.choose(&device, "c", &[400_000, 20], |_| unreachable!()).map(|first| assert_eq!(first, 400_000))

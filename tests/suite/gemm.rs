@@ -2,7 +2,7 @@
 
 use crate::random::Rng;
 use crate::{device, fails};
-use warpsmith::ops::{self, Element, Epilogue, Factor, Gemm, GemmConfig, gelu};
+use warpsmith::ops::{self, Element, Epilogue, Gemm, GemmConfig, GemmElement, gelu_tanh};
 use warpsmith::prelude::*;
 use warpsmith::{DeviceFn, Result};
 
@@ -63,9 +63,12 @@ struct Product<T, O> {
     c: Matrices<O>,
 }
 
-impl<T: Factor, O: Element> Product<T, O> {
-    fn new(sizes @ [m, n, k, batch]: [usize; 4], orders: [(bool, usize); 3]) -> Result<Self> {
-        let device = device();
+impl<T: GemmElement, O: Element> Product<T, O> {
+    fn new(sizes: [usize; 4], orders: [(bool, usize); 3]) -> Result<Self> {
+        Self::on(device(), sizes, orders)
+    }
+
+    fn on(device: Device, sizes @ [m, n, k, batch]: [usize; 4], orders: [(bool, usize); 3]) -> Result<Self> {
         let (a, b) = (
             Matrices::new(&device, [batch, m, k], orders[0], Some(1))?,
             Matrices::new(&device, [batch, k, n], orders[1], Some(2))?,
@@ -130,6 +133,15 @@ fn rows_need_not_be_aligned() -> Result<()> {
 }
 
 #[test]
+fn other_cards_get_the_portable_kernel() -> Result<()> {
+    let device = Simulator::new().arch(Arch::SM_80).open()?;
+    let product = || Product::<bf16, bf16>::on(device.clone(), [40, 72, 136, 1], [ROWS, COLUMNS, ROWS]);
+    product()?.check(None)?;
+    fails(product()?.check(Some(LARGE)), ErrorKind::Unsupported, &["needs sm_90, and this is sm_80"]);
+    Ok(())
+}
+
+#[test]
 fn any_extent_can_be_0_or_1() -> Result<()> {
     let sizes = [[0, 8, 8, 1], [8, 0, 8, 1], [8, 8, 0, 1], [8, 8, 8, 0], [1, 8, 8, 1], [1, 1, 1, 1]];
     sizes
@@ -144,23 +156,26 @@ fn a_block_takes_tile_after_tile() -> Result<()> {
         .map(drop)
 }
 
+fn exact_gelu(x: f64) -> f64 {
+    0.5 * x * (1.0 + ((2.0 / std::f64::consts::PI).sqrt() * (x + 0.044715 * x.powi(3))).tanh())
+}
+
 #[device]
-fn bias_and_gelu(sum: f32, [bias]: [f32; 1]) -> f32 {
-    gelu(sum + bias)
+fn bias_and_gelu(sum: f32, bias: f32) -> f32 {
+    gelu_tanh(sum + bias)
 }
 
 #[test]
 fn a_bias_and_one_matrix_of_weights_serve_the_whole_batch() -> Result<()> {
     let mut product = Product::<bf16, bf16>::new([20, 72, 24, 2], [ROWS, COLUMNS, ROWS])?;
-    let bias = Matrices::<bf16>::new(&product.device, [1, 1, 72], ROWS, Some(3))?;
+    let bias = Matrices::<f32>::new(&product.device, [1, 1, 72], ROWS, Some(3))?;
     let (a, weights) =
         (product.a.buffer.view(product.a.layout)?, product.b.buffer.view(Layout::column_major((24, 72)))?);
     Gemm::new(&a, &weights)
-        .epilogue(DeviceFn::new(bias_and_gelu), [bias.buffer.view(Layout::new(72, 1))?])
+        .epilogue_with(DeviceFn::new(bias_and_gelu), [bias.buffer.view(Layout::new(72, 1))?])
         .launch(&product.device, &mut product.c.buffer.view_mut(product.c.layout)?)?;
     product.b.strides[0] = 0;
-    let exact = |x: f64| 0.5 * x * (1.0 + ((2.0 / std::f64::consts::PI).sqrt() * (x + 0.044715 * x.powi(3))).tanh());
-    product.verify(2e-3, |sum, (.., column)| exact(sum + bias.get((0, 0, column)))).map(drop)
+    product.verify(2e-3, |sum, (.., column)| exact_gelu(sum + bias.get((0, 0, column)))).map(drop)
 }
 
 #[device]
@@ -178,13 +193,23 @@ impl Epilogue<2> for Gate {
 
 #[test]
 fn an_epilogue_has_parameters_and_two_inputs_and_follows_the_scaling() -> Result<()> {
-    for config in [GemmConfig::hopper((64, 32)), GemmConfig::portable((64, 64))] {
+    check_gate(&[GemmConfig::hopper((64, 32)), GemmConfig::portable((64, 64))])
+}
+
+#[test]
+#[ignore = "these kernels take many seconds to compile"]
+fn the_largest_tiles_take_the_heaviest_epilogue() -> Result<()> {
+    check_gate(&[GemmConfig::hopper((256, 160)), GemmConfig::hopper((128, 224)), GemmConfig::portable((128, 128))])
+}
+
+fn check_gate(configs: &[GemmConfig]) -> Result<()> {
+    for &config in configs {
         let mut product = Product::<f16, f32>::new([37, 21, 16, 2], [ROWS, COLUMNS, COLUMNS])?;
         let new = |shape, order, seed| Matrices::<f32>::new(&product.device, shape, order, Some(seed));
         let (scales, residual) = (new([1, 37, 1], PACKED, 3)?, new([2, 37, 21], ROWS, 4)?);
         product.c = new([2, 37, 21], COLUMNS, 5)?;
         Gemm::new(&product.a.buffer.view(product.a.layout)?, &product.b.buffer.view(product.b.layout)?)
-            .epilogue(
+            .epilogue_with(
                 Gate { floor: -0.25 },
                 [scales.buffer.view(scales.layout)?, residual.buffer.view(residual.layout)?],
             )
@@ -216,22 +241,26 @@ fn shapes_and_configurations_that_do_not_fit_are_refused() -> Result<()> {
         |shape: (usize, usize)| x.view(Layout::row_major(shape)).unwrap(),
         &mut y.view_mut(Layout::row_major((8, 16)))?,
     );
-    let mut refused = |gemm: Gemm<f16, f16>, part| fails(gemm.launch(&device, c), ErrorKind::InvalidArgument, &[part]);
+    let mut refused = |gemm: Gemm<f16>, part| fails(gemm.launch(&device, c), ErrorKind::InvalidArgument, &[part]);
     refused(Gemm::new(&view((8, 24)), &view((16, 16))), "(8,24), (16,16) and (8,16)");
     refused(Gemm::new(&x.view(Layout::new(8, 1))?, &view((8, 16))), "needs A to be");
-    refused(Gemm::new(&view((8, 9)), &view((9, 16))).config(LARGE), "stride of 18 bytes");
+    refused(Gemm::new(&view((8, 9)), &view((9, 16))).config(LARGE), "GemmConfig::portable");
     let gemm = Gemm::new(&view((8, 8)), &view((8, 16)));
     refused(gemm.config(GemmConfig::hopper((256, 256))), "at most 256 × 160");
     refused(gemm.config(GemmConfig::hopper((0, 0))), "64, 128 or 256 rows");
     refused(gemm.config(LARGE.stages(5)), "from 2 to 4 stages");
     refused(gemm.config(LARGE.cluster((3, 1))), "1, 2 or 4");
     refused(gemm.config(GemmConfig::portable((256, 64))), "64 or 128");
-    let biased = gemm.epilogue(DeviceFn::new(bias_and_gelu), [view((8, 2))]);
+    let biased = gemm.epilogue_with(DeviceFn::new(bias_and_gelu), [view((8, 2))]);
     fails(biased.launch(&device, c), ErrorKind::InvalidArgument, &["input of shape (8,2) to C's (8,16)"]);
+    for (stride, part) in [(0, "stride of 0"), (8, "stride of 8")] {
+        let overlapping = &mut c.with_layout(Layout::new((8, 16), (stride, 1)))?;
+        fails(gemm.launch(&device, overlapping), ErrorKind::InvalidArgument, &[part]);
+    }
     fails(
-        gemm.launch(&device, &mut c.with_layout(Layout::new((8, 16), (0, 1)))?),
+        gemm.config(LARGE.stages(9)).choose(&device, c),
         ErrorKind::InvalidArgument,
-        &["stride of 0"],
+        &["`hopper 128x256 cluster 2x1 stages 9"],
     );
     Ok(())
 }
@@ -275,4 +304,25 @@ fn a_product_that_starts_early_still_follows_the_one_before() -> Result<()> {
     }
     assert!(x.buffer.to_vec()?[..side * side] == x.values[..side * side]);
     Ok(())
+}
+
+#[test]
+fn a_configuration_can_be_stored_as_text() -> Result<()> {
+    for config in [LARGE, LARGE.stages(3).band(5), GemmConfig::portable((64, 128))] {
+        assert_eq!(config.to_string().parse::<GemmConfig>()?, config);
+    }
+    assert_eq!(" hopper 128x256\tcluster 2x1\r\n".parse::<GemmConfig>()?, LARGE);
+    for text in ["", "hopper", "hopper 128", "cluster 2x1", "hopper 64x64 band -1", "hopper 64x64 hopper 64x64"] {
+        fails(text.parse::<GemmConfig>(), ErrorKind::InvalidArgument, &["is not a configuration"]);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_function_of_the_sum_alone_is_an_epilogue() -> Result<()> {
+    let mut product = Product::<bf16, f32>::new([8, 8, 8, 1], [ROWS, COLUMNS, ROWS])?;
+    Gemm::new(&product.a.buffer.view(product.a.layout)?, &product.b.buffer.view(product.b.layout)?)
+        .epilogue(DeviceFn::new(gelu_tanh))
+        .launch(&product.device, &mut product.c.buffer.view_mut(product.c.layout)?)?;
+    product.verify(2e-3, |sum, _| exact_gelu(sum)).map(drop)
 }

@@ -26,7 +26,7 @@ fn double_slices(x: &mut [u32], len: usize) {
     for (phase, part) in x.chunks_mut(len).enumerate() {
         if warp::elect() {
             tma::wait_read(0);
-            barrier.expect(4 * len);
+            barrier.expect_bytes(4 * len);
             tma::load(tile, part, barrier);
             barrier.arrive();
         }
@@ -140,7 +140,9 @@ fn a_tile_can_start_before_its_tensor_also_in_a_graph() -> Result<()> {
 /// Each block of a cluster of four adds up a strip of tiles, which it shares with the block two ranks away.
 #[kernel]
 fn shared_sums(x: TensorMap<u32>, sums: &mut [u32]) {
-    let (tiles, pipeline) = (TensorMut::shared(x.tile_layout().stacked(2)), TmaPipeline::in_cluster(2, 2, 4));
+    // SAFETY: every block goes through every tile.
+    let (tiles, pipeline) =
+        (TensorMut::shared(x.tile_layout().stacked(2)), unsafe { TmaPipeline::in_cluster(2, 2, 4) });
     if warp::index() == 2 {
         return pipeline.produce(|producer| {
             for row in 0..x.tile_count(0) {

@@ -188,7 +188,9 @@ impl Evaluator<'_> {
     fn reference_parameter(&mut self, ty: Type, slice: bool, mutable: bool, declared: &mut Vec<String>) -> Value {
         // Buffers start aligned, and are split only between elements.
         let align = ty.align().max(if slice { 1 << (ty.size() | WIDEST).trailing_zeros() } else { 1 });
-        let address = Address { pointer: self.ir.register(), space: Space::Global, readonly: !mutable, align, ty };
+        // A kernel that starts early may see the one before it write anything.
+        let readonly = !mutable && !self.lessons.starts_early;
+        let address = Address { pointer: self.ir.register(), space: Space::Global, readonly, align, ty };
         declared.push(format!("ptr addrspace(1) {}", address.pointer));
         let place = if slice {
             let length = Num { ty: Scalar::Usize, operand: self.ir.register() };

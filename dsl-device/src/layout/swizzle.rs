@@ -86,7 +86,7 @@ impl Swizzle {
 impl Swizzled {
     /// The best layout in shared memory for a matrix of `T` that the copy engine or the tensor cores use.
     ///
-    /// Neighbours along the mode `major`, 0 or 1, are neighbours in memory. That mode is cut into strips of 128 bytes, or
+    /// Neighbours along the mode `contiguous`, 1 for row-major and 0 for column-major, are neighbours in memory. That mode is cut into strips of 128 bytes, or
     /// else of the most that divides it, and each strip is swizzled so that neither rows nor columns have bank conflicts.
     ///
     /// ```
@@ -97,13 +97,14 @@ impl Swizzled {
     ///
     /// # Panics
     /// Unless that mode has a multiple of 16 bytes, in elements of 1, 2, 4 or 8.
-    pub fn tile<T>((rows, columns): (usize, usize), major: usize) -> Self {
-        let (along, across) = if major == 0 { (rows, columns) } else { (columns, rows) };
+    pub fn tile<T>((rows, columns): (usize, usize), contiguous: usize) -> Self {
+        let (along, across) = if contiguous == 0 { (rows, columns) } else { (columns, rows) };
         let bytes = along * size_of::<T>();
         intrinsics::check_early(|| {
+            assert!(contiguous < 2, "a tile is contiguous along mode 0 or 1, and this is {contiguous}");
             assert!(
-                major < 2 && matches!(size_of::<T>(), 1 | 2 | 4 | 8) && bytes > 0 && bytes.is_multiple_of(16),
-                "a tile of ({rows},{columns}) has no strips along mode {major}: that takes a multiple of 16 bytes, in \
+                matches!(size_of::<T>(), 1 | 2 | 4 | 8) && bytes > 0 && bytes.is_multiple_of(16),
+                "a tile of ({rows},{columns}) has no strips along mode {contiguous}: that takes a multiple of 16 bytes, in \
                  elements of 1, 2, 4 or 8"
             );
         });
@@ -111,7 +112,7 @@ impl Swizzled {
         let width = bytes / size_of::<T>();
         let strips = Layout::single(width, 1).pair(&Layout::single(along / width, width * across)).coalesced();
         let across = Layout::single(across, width);
-        let layout = if major == 0 { strips.pair(&across) } else { across.pair(&strips) };
+        let layout = if contiguous == 0 { strips.pair(&across) } else { across.pair(&strips) };
         layout.swizzled(Swizzle::for_rows::<T>(bytes))
     }
 

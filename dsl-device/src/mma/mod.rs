@@ -19,7 +19,7 @@
 //!
 //!     let mut sums = mma.zeros();
 //!     mma.multiply(&mut sums, a_tile, b_tile);
-//!     mma.copy().store(c.tile(tile, 0), &sums);
+//!     mma.tiled_copy().store(c.tile(tile, 0), &sums);
 //! }
 //!
 //! # fn main() -> warpsmith::Result<()> {
@@ -33,7 +33,7 @@
 //! ```
 //!
 //! As in CuTe, both operands have K as their last mode: A is (M, K) and B is (N, K). Either mode can be the contiguous one.
-//! The instructions themselves are [`sync`], [`matrix`] and [`wgmma`].
+//! The instructions themselves are [`mma_sync`], [`matrix`] and [`wgmma`].
 //!
 //! They all wait for every lane. So a panic in a kernel that has one is recorded and then traps: the message still
 //! arrives, but on a GPU the CUDA context is lost.
@@ -87,7 +87,7 @@ pub fn depth<T: Operand>() -> usize {
 ///
 /// The warp's lanes hold them as the partitions of [`MmaAtom::WARP`] say, with the operands packed into words.
 #[device]
-pub fn sync<T: Operand>(sums: &mut [f32; 4], a: [u32; 4], b: [u32; 2]) {
+pub fn mma_sync<T: Operand>(sums: &mut [f32; 4], a: [u32; 4], b: [u32; 2]) {
     intrinsics::require(
         size_of::<T>() > 1,
         "a warp multiplies `f16`, `bf16` or `f32`\n  help: use `MmaAtom::warpgroup`",

@@ -44,8 +44,11 @@ impl Products<'_> {
         }
     }
 
-    /// Only `finish` may follow.
-    pub(super) fn add_fragment<T: Operand, U: Operand, B: Access>(&mut self, a: &Fragment<T>, b: Tensor<U, B>) {
+    /// [`Self::add`], with this thread's part of A in registers.
+    ///
+    /// Those are in use until the product has been waited for. So in a loop, wait before this call comes round again:
+    /// otherwise the sums are unspecified, and the simulator reports it.
+    pub fn add_fragment<T: Operand, U: Operand, B: Access>(&mut self, a: &Fragment<T>, b: Tensor<U, B>) {
         let (mma, per_step) = (self.mma, 16 / size_of::<T>());
         let steps = self.steps(&b, b.extent(1));
         let (given, needed) = (a.values().len(), mma.repeats().0 * steps * per_step);
@@ -63,7 +66,7 @@ impl Products<'_> {
         wgmma::pin_words(&mut a[..given / per_step * 4]);
         self.issue(&b, |sums, down, step, b| {
             let first = (down * steps + step) * 4;
-            // SAFETY: `issue` has fenced since the words were computed, and `finish` comes next.
+            // SAFETY: `issue` has fenced since the words were computed, and `self` keeps the sums until `finish`.
             unsafe {
                 wgmma::start_from_registers::<T, U>(sums, [a[first], a[first + 1], a[first + 2], a[first + 3]], b, true)
             };
@@ -114,7 +117,7 @@ impl Products<'_> {
             for atom in 0..down * across {
                 let (i, j, k) = ((atom / across * steps + step) * 4, (atom % across * steps + step) * 2, atom * 4);
                 let mut own = [sums[k], sums[k + 1], sums[k + 2], sums[k + 3]];
-                super::sync::<T>(&mut own, [a[i], a[i + 1], a[i + 2], a[i + 3]], [b[j], b[j + 1]]);
+                super::mma_sync::<T>(&mut own, [a[i], a[i + 1], a[i + 2], a[i + 3]], [b[j], b[j + 1]]);
                 [sums[k], sums[k + 1], sums[k + 2], sums[k + 3]] = own;
             }
         }

@@ -184,7 +184,7 @@ impl TiledMma {
     }
 
     /// The copy that moves this thread's sums to or from a tile.
-    pub fn copy(&self) -> TiledCopy {
+    pub fn tiled_copy(&self) -> TiledCopy {
         TiledCopy::new(self.partition()).for_thread(self.thread())
     }
 
@@ -277,7 +277,7 @@ impl TiledMma {
     /// The copy that moves this thread's values of a piece to or from a tile of (16, `width`).
     pub fn piece_copy(&self, width: usize) -> TiledCopy {
         let one_warp = Self { atom: MmaAtom::WARP, teams: (1, 1), part: (16, width), warp: 0 };
-        one_warp.copy()
+        one_warp.tiled_copy()
     }
 }
 

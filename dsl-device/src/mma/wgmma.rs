@@ -81,7 +81,7 @@ fn transposition<T>(operand: &Descriptor<T>) -> &'static str {
 ///
 /// # Safety
 /// A [`fence`] has come since anything else touched the sums. Until its group has been waited for, nothing touches them
-/// but more products of the same shape. The simulator reports both.
+/// but more products of the same shape. The simulator reports both, unless the sums are only copied or all replaced.
 #[device]
 pub unsafe fn start<A: Operand, B: Operand>(sums: &mut [f32], a: &Descriptor<A>, b: &Descriptor<B>, accumulates: bool) {
     intrinsics::check_early(|| assert!(a.rows == 64, "`wgmma` takes 64 rows of A, and this has {}", a.rows));

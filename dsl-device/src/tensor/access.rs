@@ -2,7 +2,7 @@
 
 use super::fragment::zeroed;
 use super::{Access, Fragment, MAX_AXES, Tensor, TensorMut};
-use crate::layout::{IntoTuple, is};
+use crate::layout::{IntoTuple, Layout, is};
 use crate::register_slice;
 use crate::words::Quad;
 use std::slice;
@@ -54,6 +54,26 @@ impl Vectors {
     pub fn start(self, number: usize) -> usize {
         number / self.gap * self.gap * self.len + number % self.gap
     }
+}
+
+/// How far along each axis an index is, and the order in which to test them. Those along which it has not moved come first,
+/// so that their part of the test serves every element. The compiler works this out once for all tiles of one view.
+#[device]
+fn steps(view: &Layout, index: usize, axis_count: usize) -> ([usize; MAX_AXES + 1], [usize; MAX_AXES + 1]) {
+    let (mut steps, mut order, mut len) = ([0usize; MAX_AXES + 1], [0; MAX_AXES + 1], 0);
+    view.split(index, &mut |leaf, digit| {
+        steps[leaf.axis] = steps[leaf.axis].wrapping_add(digit.wrapping_mul(leaf.stride));
+    });
+    #[unroll]
+    for has_moved in [false, true] {
+        #[unroll]
+        for (axis, step) in steps.iter().enumerate().take(axis_count + 1) {
+            if is(*step == 0) != has_moved {
+                (order[len], len) = (axis, len + 1);
+            }
+        }
+    }
+    (steps, order)
 }
 
 /// Room for one access, as elements and as the registers that hold them.
@@ -151,21 +171,13 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
 
     /// For a known index.
     pub(super) fn spot(&self, index: usize, vectors: Vectors) -> Spot<T> {
-        let mut steps = [0usize; MAX_AXES + 1];
-        self.view.split(index, &mut |leaf, digit| {
-            steps[leaf.axis] = steps[leaf.axis].wrapping_add(digit.wrapping_mul(leaf.stride));
-        });
+        let (steps, order) = steps(&self.view, index, self.axis_count);
         let (mut offset, mut is_present) = (0usize, self.is_present);
-        // The axes along which it has not moved come first, so that their part of the test serves every element.
         #[unroll]
-        for has_moved in [false, true] {
-            #[unroll]
-            for (axis, step) in self.axes.iter().zip(steps).take(self.axis_count + 1) {
-                if is(step == 0) != has_moved {
-                    is_present &= is(step < axis.least) || step < axis.room;
-                    offset = offset.wrapping_add(step.wrapping_mul(axis.stride));
-                }
-            }
+        for at in 0..=self.axis_count {
+            let (axis, step) = (self.axes[order[at]], steps[order[at]]);
+            is_present &= is(step < axis.least) || step < axis.room;
+            offset = offset.wrapping_add(step.wrapping_mul(axis.stride));
         }
         let pointer = match self.swizzle.grain() >= 1 << 63 {
             true => self.start.wrapping_add(self.origin).wrapping_add(offset),

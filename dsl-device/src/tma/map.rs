@@ -154,7 +154,7 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
     ///
     /// # Safety
     /// Each of the blocks has initialised its barrier before a `cluster::sync`, and does not end before it has waited for
-    /// the tile. [`Filling::load_multicast`](super::Filling::load_multicast) sees to that.
+    /// the tile. [`TmaStage::load_multicast`](super::TmaStage::load_multicast) sees to that.
     pub unsafe fn load_multicast(&self, target: TensorMut<T>, index: impl IntoTuple, barrier: &Mbarrier, group: Group) {
         let (parts, blocks) = (usize::from(self.boxes.parts), group.size);
         intrinsics::check_early(|| {

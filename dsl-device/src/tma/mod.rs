@@ -2,7 +2,8 @@
 //!
 //! One thread starts a copy between global and shared memory, and the engine does the rest. A load counts its bytes on an
 //! [`Mbarrier`], which threads wait at. A thread [`commit`]s its stores as a group, and waits for its older groups. A block
-//! must not end before it has waited for its loads, and for its stores to have read their source.
+//! must not end before it has waited for its loads, and for its stores to have read their source. The simulator reports
+//! one that does. On a GPU, the copy may then meet the next block's data, or fault.
 //!
 //! | To move | Use |
 //! | --- | --- |
@@ -22,7 +23,7 @@ pub use boxes::{BoxAxis, Boxes, MAX_RANK};
 #[doc(hidden)]
 pub use map::{Encoded, assemble_map};
 pub use map::{TensorMap, TensorMapForm, TensorMapMut};
-pub use pipeline::{Consumer, Filling, Producer, TmaPipeline};
+pub use pipeline::{Consumer, Producer, TmaPipeline, TmaStage};
 pub use stores::StorePipeline;
 use warpsmith_core::Pod;
 use warpsmith_macros::{device, ptx};
@@ -83,7 +84,8 @@ pub fn fence() {
     unsafe { ptx!("fence.proxy.async.shared::cta;", options(divergent, arch = "sm_90", ptx = "8.0")) };
 }
 
-/// [`fence`], for global memory too, as when a kernel loads what it wrote itself. It is slower.
+/// [`fence`], for global memory too, as when a kernel loads what it wrote itself. It is slower. The simulator misses the lack
+/// of it only between blocks.
 #[device]
 pub fn fence_global() {
     // SAFETY: it only orders.

@@ -70,15 +70,20 @@ impl Cursor {
 impl TmaPipeline {
     /// With a known number of stages, for so many consumer warps. Every thread of the block calls it, as it has a barrier.
     pub fn new(stages: usize, consumer_warps: usize) -> Self {
-        Self::in_cluster(stages, consumer_warps, 1)
+        // SAFETY: no other block is involved.
+        unsafe { Self::in_cluster(stages, consumer_warps, 1) }
     }
 
     /// One for each block of a cluster whose producers multicast. A stage is free once all their consumers have released
-    /// it, so each block must go through the same number. `blocks` is the cluster's size, and must be known.
+    /// it. `blocks` is the cluster's size, and must be known.
+    ///
+    /// # Safety
+    /// The blocks reach into each other's memory, so none may end early. Unless `blocks` is 1, each must call
+    /// [`Self::produce`] once, all fill the same number of stages, and every consumer waits for and releases each.
     ///
     /// # Panics
     /// If the cluster has another size, unless `blocks` is 1.
-    pub fn in_cluster(stages: usize, consumer_warps: usize, blocks: usize) -> Self {
+    pub unsafe fn in_cluster(stages: usize, consumer_warps: usize, blocks: usize) -> Self {
         intrinsics::require(stages > 0, "a pipeline needs a stage");
         let barriers: &'static [Mbarrier] = shared_slice(2 * stages);
         let (full, empty) = barriers.split_at(stages);
@@ -137,9 +142,9 @@ impl Producer {
     }
 
     /// Waits until the next stage is free, and has `start` start its loads. The consumers get it when those are over.
-    pub fn fill(&mut self, start: impl FnOnce(&mut Filling)) {
+    pub fn fill(&mut self, start: impl FnOnce(&mut TmaStage)) {
         let index = self.acquire();
-        let mut stage = Filling { index, barrier: &self.pipeline.full[index], bytes: 0, blocks: self.pipeline.blocks };
+        let mut stage = TmaStage { index, barrier: &self.pipeline.full[index], bytes: 0, blocks: self.pipeline.blocks };
         start(&mut stage);
         stage.barrier.arrive_expecting(stage.bytes);
     }
@@ -148,7 +153,7 @@ impl Producer {
 /// A stage whose loads are being started.
 #[device]
 #[derive(Debug)]
-pub struct Filling {
+pub struct TmaStage {
     index: usize,
     barrier: &'static Mbarrier,
     bytes: usize,
@@ -156,7 +161,7 @@ pub struct Filling {
 }
 
 #[device]
-impl Filling {
+impl TmaStage {
     /// Which stage it is.
     pub fn index(&self) -> usize {
         self.index
@@ -164,7 +169,7 @@ impl Filling {
 
     /// [`TensorMap::load`], as part of this stage.
     pub fn load<T: Pod, A: Access>(&mut self, map: &TensorMap<T, A>, target: TensorMut<T>, index: impl IntoTuple) {
-        map.load(target, index, self.count(map.tile_bytes()));
+        map.load(target, index, self.expect_bytes(map.tile_bytes()));
     }
 
     /// [`TensorMap::load_multicast`], as part of this stage. Each block of the group makes the same call.
@@ -176,12 +181,12 @@ impl Filling {
         group: Group,
     ) {
         intrinsics::require(group.size == 1 || self.blocks > 1, "a multicast needs `TmaPipeline::in_cluster`");
-        // SAFETY: the cluster has met since the barriers were made, and each block waits for each stage.
-        unsafe { map.load_multicast(target, index, self.count(map.tile_bytes()), group) };
+        // SAFETY: the cluster has met since the barriers were made, and the caller of `in_cluster` vouches for the rest.
+        unsafe { map.load_multicast(target, index, self.expect_bytes(map.tile_bytes()), group) };
     }
 
     /// Adds bytes to those that the stage waits for, and gives the barrier for a copy of your own to count them on.
-    pub fn count(&mut self, bytes: usize) -> &'static Mbarrier {
+    pub fn expect_bytes(&mut self, bytes: usize) -> &'static Mbarrier {
         self.bytes += bytes;
         self.barrier
     }
@@ -214,7 +219,8 @@ impl Consumer {
         if blocks == 1 {
             barrier.arrive_if(lane == 0);
         } else {
-            // SAFETY: the cluster has met since the barriers were made, and each producer waits for the last releases.
+            // SAFETY: the cluster has met since the barriers were made, and each producer, which the caller of `in_cluster`
+            // vouches for, waits for the last releases.
             unsafe { barrier.arrive_in_if(lane % blocks, lane < blocks) };
         }
     }

@@ -24,7 +24,7 @@ mod sum;
 mod team;
 mod transpose;
 
-pub use gemm::{Epilogue, Factor, Gemm, GemmConfig, Plain, gelu, gemm};
+pub use gemm::{Epilogue, Gemm, GemmConfig, GemmElement, NoEpilogue, gelu_tanh, gemm};
 use half::{bf16, f16};
 pub use normalise::{rms_norm, softmax};
 pub use scan::scan;

@@ -7,12 +7,17 @@ pub fn invalid(message: String) -> Error {
     Error::new(ErrorKind::InvalidArgument, message)
 }
 
-/// Refuses an output that is plainly written twice.
+/// Refuses an output unless each of its strides passes all that the smaller ones span, so that no two elements overlap.
 pub fn check_output(name: &str, layout: Layout) -> Result<()> {
-    if layout.size() == 0 || layout.extents_and_strides().all(|(extent, stride)| extent == 1 || stride > 0) {
-        return Ok(());
-    }
-    Err(invalid(format!("`{name}` needs an output with a place for each element, and {layout} has a stride of 0")))
+    let leaves = || layout.extents_and_strides().enumerate().filter(|(_, (extent, _))| *extent > 1);
+    let overlaps = |&(index, (_, stride)): &(usize, (usize, usize))| {
+        let smaller = leaves().filter(|(other, (_, own))| (*own, *other) < (stride, index));
+        stride <= smaller.map(|(_, (extent, stride))| (extent - 1) * stride).sum()
+    };
+    let Some((_, (_, stride))) = leaves().find(overlaps).filter(|_| layout.size() > 0) else { return Ok(()) };
+    Err(invalid(format!(
+        "`{name}` needs an output with a place for each element, and {layout} has a stride of {stride}, which is too small"
+    )))
 }
 
 /// Of a mode with one extent.

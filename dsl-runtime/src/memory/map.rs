@@ -37,19 +37,19 @@ const TENSOR: &str = "take it as a `Tensor` and use a `TiledCopy`, which can mov
 
 impl Viewed<'_> {
     /// Whether the engine can address it, with any tile that is contiguous along this mode.
-    fn check_mappable(&self, major: usize, writes: bool) -> Result<(), Problem> {
+    fn check_mappable(&self, contiguous: usize, writes: bool) -> Result<(), Problem> {
         let (size, excess, modes) =
             (self.span.element_bytes(), self.span.address() % 16, self.layout.extents_and_strides());
         if !matches!(size, 1 | 2 | 4 | 8) {
             return Err((format!("an element has 1, 2, 4 or 8 bytes, and these have {size}"), TENSOR));
-        } else if modes.len() > MAX_RANK || self.layout.depth() > 1 || major >= modes.len() {
+        } else if modes.len() > MAX_RANK || self.layout.depth() > 1 || contiguous >= modes.len() {
             return Err((format!("a tensor map has up to {MAX_RANK} modes, each with one stride"), TENSOR));
         } else if excess != 0 {
             return Err((format!("the tensor starts {excess} bytes past a multiple of 16"), TENSOR));
         }
         modes.enumerate().try_for_each(|(mode, (extent, stride))| match (extent, stride.saturating_mul(size)) {
             // The engine would write the whole of a row's last 16 bytes.
-            _ if writes && mode == major && !extent.wrapping_mul(size).is_multiple_of(16) => Err((
+            _ if writes && mode == contiguous && !extent.wrapping_mul(size).is_multiple_of(16) => Err((
                 format!(
                     "it writes rows whose length is a multiple of 16 bytes, and these have {}",
                     extent.wrapping_mul(size)
@@ -60,10 +60,11 @@ impl Viewed<'_> {
             _ if !(1..=MAX_EXTENT).contains(&extent) => {
                 Err((format!("an extent is from 1 to {MAX_EXTENT}, and mode {mode} has {extent}"), TENSOR))
             }
-            _ if (mode == major) != (stride == 1) => {
-                Err((format!("the tile is contiguous along mode {major}, and the tensor is not, or not only"), TILE))
-            }
-            (_, bytes) if mode != major && (!bytes.is_multiple_of(16) || bytes >= MAX_STRIDE_BYTES) => Err((
+            _ if (mode == contiguous) != (stride == 1) => Err((
+                format!("the tile is contiguous along mode {contiguous}, and the tensor is not, or not only"),
+                TILE,
+            )),
+            (_, bytes) if mode != contiguous && (!bytes.is_multiple_of(16) || bytes >= MAX_STRIDE_BYTES) => Err((
                 format!("mode {mode} has a stride of {bytes} bytes, which is not a multiple of 16 below 2^40"),
                 "pad the rows to a multiple of 16 bytes, or take it as a `Tensor`",
             )),
@@ -123,9 +124,9 @@ macro_rules! maps {
                 Mapped::new(self.0, tile.into(), $writes).map(|mapped| $name(mapped, PhantomData))
             }
 
-            /// Whether [`Self::tensor_map`] takes it, with tiles that are contiguous along the mode `major`.
-            pub fn suits_tensor_map(&self, major: usize) -> bool {
-                self.0.check_mappable(major, $writes).is_ok()
+            /// Whether [`Self::tensor_map`] takes it, with tiles that are contiguous along the mode `contiguous`.
+            pub fn suits_tensor_map(&self, contiguous: usize) -> bool {
+                self.0.check_mappable(contiguous, $writes).is_ok()
             }
         }
 
@@ -133,7 +134,7 @@ macro_rules! maps {
             /// With each tile split among so many blocks, for `load_multicast`.
             pub fn multicast(mut self, blocks: usize) -> Result<Self> {
                 let Mapped { view, tile, boxes } = &mut self.0;
-                boxes.split(blocks, size_of::<T>()).map_err(|problem| refusal(view, tile, (problem, "use a larger tile")))?;
+                boxes.split(blocks, size_of::<T>()).map_err(|problem| refusal(view, tile, (problem, "use 1 to 16 blocks, and a tile whose rows they divide evenly")))?;
                 Ok(self)
             }
 

@@ -95,12 +95,7 @@ views! {
     TensorViewMut, mut -> '_: TensorMut, assemble_mut, true;
 }
 
-impl<'a, T> TensorViewMut<'a, T> {
-    /// A view with no elements, which borrows nothing from this. It can stand for a tensor that a kernel does not use.
-    pub fn empty(&self) -> TensorView<'a, T> {
-        TensorView::new(Viewed::new(self.0.span, Layout::new(0, 0)).expect("it needs no memory"))
-    }
-
+impl<T> TensorViewMut<'_, T> {
     /// The same for a shorter time, so that this can be used again afterwards.
     pub fn reborrow(&mut self) -> TensorViewMut<'_, T> {
         TensorViewMut::new(self.0)

@@ -11,7 +11,7 @@ use super::race::{Touch, Viewpoint};
 use super::shadow::{Kind, Stamp};
 use crate::fault::Faulty;
 use crate::hardware::{WARP, WARPGROUP};
-use crate::memory::{Place, split};
+use crate::memory::{Place, Space, split};
 use crate::program::set_bits;
 use crate::{Fault, FaultKind, Party};
 
@@ -112,11 +112,21 @@ impl Witness<'_> {
         }
     }
 
-    pub fn proxy_fence(&mut self) {
-        let fences = self.block.proxy_fences.entry(self.rank).or_default();
-        fences.times.push(self.block.order.now);
+    /// Now and then true, if the thread does not know that so many phases have ended. On a GPU they might not have yet.
+    pub fn is_early(&mut self, channel: Channel, phases: u64) -> bool {
+        self.block.order.clock(self.rank).get(Key::Channel(self.number(channel))) < phases && self.random.below(3) == 0
+    }
+
+    /// For one space, or if that is generic for both.
+    pub fn proxy_fence(&mut self, space: Space) {
         // It tells nothing to other threads, but its own later writes must be told apart.
-        fences.clock = self.block.order.release(self.rank);
+        let (time, clock) = (self.block.order.now, self.block.order.release(self.rank));
+        let all = [Space::Shared, Space::Global].into_iter().zip(&mut self.block.proxy_fences);
+        for (_, fences) in all.filter(|(own, _)| space == *own || space == Space::Generic) {
+            let fences = fences.entry(self.rank).or_default();
+            fences.times.push(time);
+            fences.clock = clock.clone();
+        }
     }
 
     /// What an arrival passes on. One that is relaxed still passes on its last fence.

@@ -23,8 +23,8 @@ pub struct BlockChecks {
     pub(super) last_accesses: Vec<Option<u32>>,
     /// The ops, each with a warp, at which its threads have met.
     pub(super) met_at: FxHashSet<(usize, usize)>,
-    /// By rank.
-    pub(super) proxy_fences: FxHashMap<usize, ProxyFences>,
+    /// For shared and for global memory, by rank.
+    pub(super) proxy_fences: [FxHashMap<usize, ProxyFences>; 2],
 }
 
 #[derive(Default)]
@@ -123,7 +123,7 @@ impl BlockChecks {
         self.last_accesses.resize(threads, None);
         self.has_met_cluster = false;
         self.met_at.clear();
-        self.proxy_fences.clear();
+        self.proxy_fences.iter_mut().for_each(FxHashMap::clear);
     }
 
     pub fn finish(&mut self, machine: &Checker, launch: &mut LaunchChecks, shared: &SharedChecks) -> Faulty<()> {

@@ -17,7 +17,7 @@ impl Witness<'_> {
                     "missing proxy fence for {place}: the copy engine and `wgmma` may not see what a thread wrote there"
                 );
                 let mut fault = Fault::new(FaultKind::DataRace, message)
-                    .with_help("each thread that writes calls `tma::fence`, after its writes and before the barrier");
+                    .with_help("each thread that writes calls `tma::fence`, or for global memory `tma::fence_global`, before the barrier");
                 fault.parties.push(self.machine.launches.party(&old, lane));
                 return fault;
             }

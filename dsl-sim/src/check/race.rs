@@ -200,8 +200,8 @@ impl Witness<'_> {
                     return Err(Problem::Race(*old, lane));
                 }
                 if new.kind.is_async()
-                    && space == Space::Shared
-                    && let Some(lane) = view.unfenced(old, &block.proxy_fences)
+                    && (space == Space::Shared || old.block == new.block)
+                    && let Some(lane) = view.unfenced(old, &block.proxy_fences[usize::from(space == Space::Global)])
                 {
                     return Err(Problem::Unfenced(*old, lane));
                 }

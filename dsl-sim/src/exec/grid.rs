@@ -200,7 +200,9 @@ impl Grid {
         if let ended @ 1.. = blocks - waiting - resident as u64 {
             fault.message += &format!("; {ended} of its {blocks} blocks have ended");
         }
-        if self.can_grow() {
+        if fault.help.is_some() {
+            return fault;
+        } else if self.can_grow() {
             fault.message +=
                 &format!("; {waiting} more of its blocks have not started, and need not until these finish");
             return fault.with_help("a block may wait for another only in a cooperative launch");

@@ -126,8 +126,14 @@ impl<'w> Surroundings<'_, 'w> {
                 token.into_iter().for_each(|token| r[token] = phase);
             }
             Action::Test { to, phase } => {
-                let (state, address, witness) = self.mbarrier_at(at.space, given)?;
+                let (state, address, mut witness) = self.mbarrier_at(at.space, given)?;
                 let has_ended = (state.ended - state.first) % 2 != r[phase] % 2;
+                if has_ended
+                    && witness.as_mut().is_some_and(|witness| witness.is_early(Channel::Mbarrier(address), state.ended))
+                {
+                    r[to] = 0;
+                    return Ok(Step::Yield);
+                }
                 (r[to], *awaited) = (has_ended.into(), (!has_ended).then_some((op, state.lacks)));
                 if !has_ended {
                     self.monitor.poll(address);

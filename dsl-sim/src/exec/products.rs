@@ -20,6 +20,7 @@ pub struct Flights {
     started: u64,
     /// How many groups.
     pub committed: u64,
+    /// Since its last wait.
     has_fenced: bool,
 }
 
@@ -62,6 +63,7 @@ impl Flights {
                 self.require_words(r, witness)?;
                 let ended = self.committed.saturating_sub(*pending);
                 self.pending.retain(|flight| flight.group >= ended);
+                self.has_fenced = false;
                 witness.learn_ended(Channel::Products, ended);
             }
             Products::Use(reg) => {
@@ -91,12 +93,14 @@ impl Flights {
 
     /// Notes the start of a product, and gives the mark for its sums.
     pub fn start(&mut self, op: usize, product: &Wgmma, r: &Registers, witness: &Witness) -> Faulty<u64> {
-        if !self.has_fenced {
-            let fault =
-                Fault::new(FaultKind::DataRace, "a `wgmma` has no fence before it, so it may not see its registers");
+        self.require_words(r, witness).and_then(|()| self.require_sums(&product.sums, r, witness))?;
+        if !self.has_fenced && product.sums.iter().any(|reg| number(r[*reg]).is_none()) {
+            let fault = Fault::new(
+                FaultKind::DataRace,
+                "a `wgmma` has no fence since its sums were written, so it may not see them",
+            );
             return Err(fault.with_help("call `wgmma::fence` before each group of products"));
         }
-        self.require_words(r, witness).and_then(|()| self.require_sums(&product.sums, r, witness))?;
         let words = if product.a.regs.len() > 1 { &product.a.regs[..] } else { &[] };
         let (number, words) = (self.started % NUMBERS, words.iter().map(|reg| (*reg, r[*reg] as u32)).collect());
         self.pending.push_back(Flight { number, group: self.committed, op, sums: product.sums.len(), words });

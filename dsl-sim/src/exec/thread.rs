@@ -6,7 +6,6 @@ use super::access::Surroundings;
 use super::async_copy::Copies;
 use super::mbarrier::Lack;
 use super::products::Flights;
-use crate::check::Witness;
 use crate::fault::Faulty;
 use crate::program::{Barrier, Collective, Op, Program, Registers, Scope, Team};
 use crate::types::holds;
@@ -100,8 +99,8 @@ impl Thread {
                     Some(witness) => self.flights().step(step, &r, witness).map(|()| Step::Next),
                     None => Ok(Step::Next),
                 },
-                Op::ProxyFence => {
-                    around.witness.iter_mut().for_each(Witness::proxy_fence);
+                &Op::ProxyFence(space) => {
+                    around.witness.iter_mut().for_each(|witness| witness.proxy_fence(space));
                     Ok(Step::Next)
                 }
                 Op::Team(team) => break Ok(Stop::Team(team)),

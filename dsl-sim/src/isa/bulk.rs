@@ -49,11 +49,8 @@ fn delivery(d: &mut Decoder) -> Result<Delivery> {
     Ok(Delivery { barrier, blocks })
 }
 
-/// Only shared memory is checked for these, so a fence for global memory alone does nothing.
 pub fn proxy_fence(d: &mut Decoder) -> Result {
-    d.require("async")?;
-    if d.space() != Space::Global {
-        d.emit(Op::ProxyFence);
-    }
-    Ok(())
+    let space = d.space();
+    d.emit(Op::ProxyFence(space));
+    d.require("async")
 }

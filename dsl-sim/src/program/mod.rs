@@ -138,7 +138,7 @@ pub enum Op {
     Mbarrier(Box<Mbarrier>),
     Bulk(Bulk),
     /// `fence.proxy.async`.
-    ProxyFence,
+    ProxyFence(Space),
     Team(Box<Team>),
     Products(Products),
     Fence(Fence),

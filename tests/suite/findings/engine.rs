@@ -8,12 +8,14 @@ use warpsmith::{Mbarrier, tma};
 findings! { "engine.rs"
     barrier_never_initialised: Grid::new(1, 1) => Uninitialised "uninitialised mbarrier" "`barriers`";
     barrier_used_before_it_is_seen: Grid::new(1, 2) => Uninitialised "uninitialised mbarrier";
-    too_many_bytes_expected: Grid::new(1, 32) => Deadlock "expects 64 more bytes" "wrong expected bytes";
+    too_many_bytes_expected: Grid::new(3, 32) => Deadlock "expects 64 more bytes" "wrong expected bytes";
     too_few_bytes_expected: Grid::new(1, 32) => Deadlock "has had 64 more bytes than it expected";
     one_copy_not_expected: Grid::new(1, 1) => DataRace "element 4 of the shared array `tile`" "too few bytes";
     read_before_the_phase: Grid::new(1, 1) => DataRace "has not been waited for";
     stage_filled_too_early: Grid::new(1, 64) => DataRace "the shared array `tile`";
     store_without_a_fence: Grid::new(1, 32) => DataRace "missing proxy fence";
+    load_without_a_fence: Grid::new(1, 1) => DataRace "missing proxy fence" "the buffer `x`";
+    one_look_at_the_phase: Grid::new(1, 32) => DataRace "has not been waited for";
     source_reused_too_early: Grid::new(1, 1) => DataRace "overwritten too early";
     end_before_the_store: Grid::new(1, 1) => DataRace "end of a block";
 }
@@ -88,7 +90,7 @@ fn stage_filled_too_early(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: b
     let (tile, pipeline) = (shared_array::<u32, 32>(), tma::TmaPipeline::new(1, 1));
     if warp::index() == 1 {
         return pipeline.produce(|producer| {
-            (0..2).for_each(|_| producer.fill(|stage| tma::load(tile, &x[..32], stage.count(128)))); // fault
+            (0..2).for_each(|_| producer.fill(|stage| tma::load(tile, &x[..32], stage.expect_bytes(128)))); // fault
         });
     }
     let mut consumer = pipeline.consumer();
@@ -141,4 +143,30 @@ fn end_before_the_store(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: boo
         tma::commit();
     }
     tma::wait(0);
+}
+
+#[kernel]
+fn load_without_a_fence(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
+    let (tile, barrier) = (shared_array::<u32, 4>(), new_barrier());
+    x[1] = 7; // fault
+    if fixed {
+        tma::fence_global()
+    } else {
+        tma::fence()
+    }
+    barrier.arrive_expecting(16);
+    tma::load(tile, &x[..4], barrier); // fault
+    barrier.wait(0);
+}
+
+#[kernel]
+fn one_look_at_the_phase(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
+    let (tile, barrier) = (shared_array::<u32, 4>(), new_barrier());
+    if thread() == 0 {
+        barrier.arrive_expecting(16);
+        tma::load(tile, &x[..4], barrier); // fault
+    }
+    sync_threads();
+    while !barrier.try_wait(0) && fixed {}
+    x[9 + thread()] = tile[0]; // fault
 }

@@ -94,13 +94,16 @@ fn operand_without_a_proxy_fence(_: &mut [u32], _: &[Atomic<u32>], #[comptime] f
 #[kernel]
 fn product_without_a_fence(_: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
     let (tile, mut sums) = (ones(), [0.0; 4]);
-    if fixed {
-        wgmma::fence(&mut sums);
+    for round in 0..2 {
+        sums = sums.map(|sum| 0.5 * sum);
+        if fixed || round == 0 {
+            wgmma::fence(&mut sums);
+        }
+        // SAFETY: if it is fixed, it has its fence.
+        unsafe { wgmma::start(&mut sums, &Descriptor::new(tile, 64), &Descriptor::new(tile, 8), true) }; // fault
+        wgmma::commit();
+        wgmma::wait(0, &mut sums);
     }
-    // SAFETY: if it is fixed, it has its fence.
-    unsafe { wgmma::start(&mut sums, &Descriptor::new(tile, 64), &Descriptor::new(tile, 8), false) }; // fault
-    wgmma::commit();
-    wgmma::wait(0, &mut sums);
 }
 
 #[kernel]
@@ -109,7 +112,7 @@ fn lane_missing_from_a_product(_: &mut [u32], _: &[Atomic<u32>], #[comptime] fix
         return;
     }
     warp::sync();
-    mma::sync::<f16>(&mut [0.0; 4], [0; 4], [0; 2]); // fault
+    mma::mma_sync::<f16>(&mut [0.0; 4], [0; 4], [0; 2]); // fault
 }
 
 #[kernel(max_threads = 384, min_blocks = 1)]

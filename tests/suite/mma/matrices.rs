@@ -48,7 +48,7 @@ fn lanes_hold_the_words_of_rows_or_of_columns() -> Result<()> {
 #[kernel]
 fn through_matrices(x: Tensor<u16>, y: TensorMut<u16>, #[comptime] major: usize) {
     let (shape, mma) = ((64, 48), TiledMma::new(MmaAtom::WARP, (4, 1), (64, 48)));
-    let (vectors, matrices) = (mma.copy(), mma.copy().atom(CopyAtom::Matrix));
+    let (vectors, matrices) = (mma.tiled_copy(), mma.tiled_copy().atom(CopyAtom::Matrix));
     let (first, second) = (
         TensorMut::shared(Swizzled::tile::<u16>(shape, major)),
         TensorMut::shared(Swizzled::tile::<u16>(shape, major)),

@@ -87,7 +87,7 @@ fn product<T: Operand, U: Operand>(a: &[T], b: &[U], c: TensorMut<f32>, #[compti
         true => mma.multiply_fragment(&mut sums, &mma.load_a(a), b),
         false => mma.multiply(&mut sums, a, b),
     }
-    mma.copy().store(c, &sums);
+    mma.tiled_copy().store(c, &sums);
 }
 
 /// The sums, in rows.
@@ -249,7 +249,7 @@ fn chained(a: &[f16], c: TensorMut<f32>, rounds: u32) {
         mma.multiply(&mut first, a, a);
         mma.multiply_fragment(&mut sums, &first.map(|sum| sum + round as f32).cast::<f16>(), a.transposed());
     }
-    mma.copy().store(c.tile((64, 64), 0), &sums);
+    mma.tiled_copy().store(c.tile((64, 64), 0), &sums);
 }
 
 #[test]

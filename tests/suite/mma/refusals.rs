@@ -46,7 +46,7 @@ fn an_operand_that_has_no_descriptor_is_shown_with_the_reason() {
 fn padded_matrices() {
     let (mma, tile) =
         (TiledMma::new(MmaAtom::WARP, (1, 1), (16, 16)), TensorMut::<f16>::shared(Layout::new((16, 16), (18, 1))));
-    mma.copy().atom(CopyAtom::Matrix).load(tile);
+    mma.tiled_copy().atom(CopyAtom::Matrix).load(tile);
 }
 
 #[kernel]

@@ -1,9 +1,11 @@
 //! The ways to cut up a product, and the choice among them.
 
 use super::super::rows::invalid;
+use std::fmt;
+use std::str::FromStr;
 use warpsmith_core::Arch;
 use warpsmith_macros::device;
-use warpsmith_runtime::Result;
+use warpsmith_runtime::{Error, Result};
 
 /// How far along K a stage of the Hopper kernel goes: one row of the widest swizzle.
 pub const DEPTH: usize = 64;
@@ -12,6 +14,8 @@ const SHARED_BYTES: usize = Arch::SM_90.max_shared_array_bytes() as usize - (2 <
 const MAX_STAGES: usize = 8;
 
 /// How a [`Gemm`](super::Gemm) is computed. Every choice gives the same bits on one card, at different speeds.
+///
+/// It prints and parses as `hopper 128x256 cluster 2x1 stages 4 band 16`, where all but the first two words can be left out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct GemmConfig {
     pub(super) is_hopper: bool,
@@ -83,7 +87,7 @@ impl GemmConfig {
     /// For an output whose elements have so many bytes.
     pub(super) fn tiling(&self, output_bytes: usize) -> Result<Tiling> {
         let Self { is_hopper, tile: tile @ (rows, columns), cluster, .. } = *self;
-        let refuse = |problem: &str| Err(invalid(format!("`gemm` cannot use {self:?}: {problem}")));
+        let refuse = |problem: &str| Err(invalid(format!("`gemm` cannot use `{self}`: {problem}")));
         if !is_hopper && !matches!((tile, cluster), ((64 | 128, 64 | 128), (1, 1))) {
             return refuse("each side of a portable tile is 64 or 128, and it has no clusters");
         } else if !matches!(tile, (64 | 128 | 256, 32..=256))
@@ -139,6 +143,44 @@ impl GemmConfig {
             (rows / across + columns / down) as f64 / ELEMENTS_PER_CYCLE,
         );
         waves * (k as f64 * (products.max(loads) + 0.1 * loads) + CYCLES_PER_TILE)
+    }
+}
+
+impl fmt::Display for GemmConfig {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { is_hopper, tile, cluster, stages, band } = self;
+        write!(
+            f,
+            "{} {}x{} cluster {}x{}",
+            if *is_hopper { "hopper" } else { "portable" },
+            tile.0,
+            tile.1,
+            cluster.0,
+            cluster.1
+        )?;
+        stages.iter().try_for_each(|stages| write!(f, " stages {stages}"))?;
+        write!(f, " band {band}")
+    }
+}
+
+impl FromStr for GemmConfig {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let pair = |word: &str| word.split_once('x').and_then(|(a, b)| a.parse().ok().zip(b.parse().ok()));
+        let words = Vec::from_iter(text.split_whitespace());
+        let parsed = words.chunks(2).try_fold(None, |config: Option<Self>, words| match (config, words) {
+            (None, ["hopper", tile]) => pair(tile).map(|tile| Some(Self::hopper(tile))),
+            (None, ["portable", tile]) => pair(tile).map(|tile| Some(Self::portable(tile))),
+            (Some(config), ["cluster", size]) => pair(size).map(|size| Some(config.cluster(size))),
+            (Some(config), ["stages", count]) => count.parse().ok().map(|count| Some(config.stages(count))),
+            (Some(config), ["band", rows]) => rows.parse().ok().map(|rows| Some(config.band(rows))),
+            _ => None,
+        });
+        let refusal = || {
+            invalid(format!("{text:?} is not a configuration such as `hopper 128x256 cluster 2x1 stages 4 band 16`"))
+        };
+        parsed.flatten().ok_or_else(refusal)
     }
 }
 

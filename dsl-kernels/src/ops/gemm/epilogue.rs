@@ -9,7 +9,7 @@ use warpsmith_macros::device;
 
 /// A function that a [`Gemm`](super::Gemm) applies to each sum, with the elements of `N` other matrices at the same place.
 ///
-/// A `#[device]` function of that signature is one, as `DeviceFn::new(name)`. For one with parameters, implement this for a
+/// A `#[device] fn(sum: f32, x: f32, …) -> f32` is one, as `DeviceFn::new(name)`. For one with parameters, implement this for a
 /// `#[device]` struct. Near an edge it is also called with zeros, and those results are dropped.
 #[device]
 pub trait Epilogue<const N: usize>: DeviceType + Copy {
@@ -17,20 +17,30 @@ pub trait Epilogue<const N: usize>: DeviceType + Copy {
     fn apply(&self, sum: f32, inputs: [f32; N]) -> f32;
 }
 
-#[device]
-impl<F: Fn(f32, [f32; N]) -> f32 + Copy + 'static, const N: usize> Epilogue<N> for DeviceFn<F> {
-    fn apply(&self, sum: f32, inputs: [f32; N]) -> f32 {
-        self.get()(sum, inputs)
-    }
+macro_rules! functions {
+    ($($count:literal: $($input:ident $ty:ty),*;)*) => {$(
+        #[device]
+        impl<F: Fn(f32 $(, $ty)*) -> f32 + Copy + 'static> Epilogue<$count> for DeviceFn<F> {
+            fn apply(&self, sum: f32, [$($input),*]: [f32; $count]) -> f32 {
+                self.get()(sum $(, $input)*)
+            }
+        }
+    )*};
+}
+
+functions! {
+    0: ;
+    1: x f32;
+    2: x f32, y f32;
 }
 
 /// The [`Epilogue`] that changes nothing.
 #[device]
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Plain;
+pub struct NoEpilogue;
 
 #[device]
-impl Epilogue<0> for Plain {
+impl Epilogue<0> for NoEpilogue {
     fn apply(&self, sum: f32, _: [f32; 0]) -> f32 {
         sum
     }
@@ -39,7 +49,7 @@ impl Epilogue<0> for Plain {
 /// GELU in its `tanh` form, for an epilogue. It uses the hardware's `tanh`, so its error is up to |x| × 2⁻¹², and only a
 /// kernel can call it.
 #[device]
-pub fn gelu(x: f32) -> f32 {
+pub fn gelu_tanh(x: f32) -> f32 {
     const SCALE: f32 = 0.797_884_6;
     let half = 0.5 * x;
     half.mul_add(approx::tanh(x * (x * x).mul_add(0.044_715 * SCALE, SCALE)), half)
@@ -53,19 +63,25 @@ pub struct Scaling {
     pub has_beta: bool,
 }
 
+impl Scaling {
+    pub fn of([alpha, beta]: [f32; 2]) -> Self {
+        Self { has_alpha: alpha != 1.0, has_beta: beta != 0.0 }
+    }
+}
+
 /// Everything between a piece of the sums and its values in the output.
 #[device]
-pub struct Finish<'a, O: Element, E> {
+pub struct Finish<'a, O: Element, I: Element, E> {
     pub epilogue: E,
     pub scales: [f32; 2],
     pub scaling: Scaling,
     pub old: Tensor<'a, O>,
     /// Only as many as the epilogue takes are used.
-    pub inputs: [Tensor<'a, O>; 2],
+    pub inputs: [Tensor<'a, I>; 2],
 }
 
 #[device]
-impl<O: Element, E> Finish<'_, O, E> {
+impl<O: Element, I: Element, E> Finish<'_, O, I, E> {
     /// For the piece of this shape and index, which `copy` moves.
     pub fn apply<const N: usize>(
         &self,
@@ -76,15 +92,17 @@ impl<O: Element, E> Finish<'_, O, E> {
     where
         E: Epilogue<N>,
     {
-        let ([alpha, beta], load) =
-            (self.scales, |matrix: &Tensor<O>| copy.load_or(matrix.tile(shape, index), O::ZERO).cast::<f32>());
+        let [alpha, beta] = self.scales;
         if self.scaling.has_alpha {
             sums = sums.map(|sum| alpha * sum);
         }
         if self.scaling.has_beta {
-            sums = sums.zip(&load(&self.old), |sum, old| beta.mul_add(old, sum));
+            sums = sums.zip(&copy.load_or(self.old.tile(shape, index), O::ZERO).cast::<f32>(), |sum, old| {
+                beta.mul_add(old, sum)
+            });
         }
-        let inputs: [Fragment<f32>; N] = std::array::from_fn(|input| load(&self.inputs[input]));
+        let inputs: [Fragment<f32>; N] =
+            std::array::from_fn(|input| copy.load_or(self.inputs[input].tile(shape, index), I::ZERO).cast());
         #[unroll]
         for (at, sum) in sums.values_mut().iter_mut().enumerate() {
             *sum = self.epilogue.apply(*sum, std::array::from_fn(|input| inputs[input][at]));

@@ -7,7 +7,7 @@
 
 use super::config::Tiling;
 use super::epilogue::{Epilogue, Finish, Scaling};
-use super::{Element, Factor};
+use super::{Element, GemmElement};
 use warpsmith_device::cache::Eviction;
 use warpsmith_device::cluster::Group;
 use warpsmith_device::mma::{MmaAtom, TiledMma};
@@ -18,7 +18,7 @@ use warpsmith_macros::{device, kernel};
 
 /// What the two roles share. A is (M, K, batch), and B is (N, K, batch).
 #[device]
-struct Stages<'a, T: Factor> {
+struct Stages<'a, T: GemmElement> {
     a: TensorMap<'a, T>,
     b: TensorMap<'a, T>,
     a_tiles: TensorMut<'a, T>,
@@ -29,7 +29,7 @@ struct Stages<'a, T: Factor> {
 }
 
 #[device]
-impl<'a, T: Factor> Stages<'a, T> {
+impl<'a, T: GemmElement> Stages<'a, T> {
     fn new(a: TensorMap<'a, T>, b: TensorMap<'a, T>, tiling: Tiling, band: usize) -> Self {
         if warp::index() == 1 {
             a.prefetch();
@@ -42,7 +42,8 @@ impl<'a, T: Factor> Stages<'a, T> {
             a_tiles: TensorMut::shared(a.tile_layout().stacked(stages)),
             b_tiles: TensorMut::shared(b.tile_layout().stacked(stages)),
             schedule: TileScheduler::new((a.tile_count(0), b.tile_count(0), a.tile_count(2)), cluster, band),
-            pipeline: TmaPipeline::in_cluster(stages, 4 * tiling.warpgroups(), cluster.0 * cluster.1),
+            // SAFETY: the schedule gives the blocks of a cluster as many tiles each, and both roles go through them all.
+            pipeline: unsafe { TmaPipeline::in_cluster(stages, 4 * tiling.warpgroups(), cluster.0 * cluster.1) },
             a,
             b,
             tiling,
@@ -75,9 +76,9 @@ impl<'a, T: Factor> Stages<'a, T> {
     }
 
     /// For the others. `store` gets each piece of the output, with its index and the copy that moves it.
-    fn multiply<O: Element, E: Epilogue<N>, const N: usize>(
+    fn multiply<O: Element, I: Element, E: Epilogue<N>, const N: usize>(
         self,
-        finish: &Finish<O, E>,
+        finish: &Finish<O, I, E>,
         mut store: impl FnMut(&Fragment<O>, (usize, usize, usize), &TiledCopy),
     ) {
         let (tile, piece) = (self.tiling.tile, self.tiling.piece());
@@ -106,12 +107,12 @@ impl<'a, T: Factor> Stages<'a, T> {
 }
 
 #[kernel(max_threads = 384, min_blocks = 1)]
-pub fn hopper_gemm<T: Factor, O: Element, E: Epilogue<N>, const N: usize>(
+pub fn hopper_gemm<T: GemmElement, O: Element, I: Element, E: Epilogue<N>, const N: usize>(
     a: TensorMap<T>,
     b: TensorMap<T>,
     c: TensorMapMut<O>,
-    x: Tensor<O>,
-    y: Tensor<O>,
+    x: Tensor<I>,
+    y: Tensor<I>,
     (epilogue, scales, band): (E, [f32; 2], usize),
     #[comptime] (tiling, scaling): (Tiling, Scaling),
 ) {
@@ -130,12 +131,12 @@ pub fn hopper_gemm<T: Factor, O: Element, E: Epilogue<N>, const N: usize>(
 
 /// The same for an output that the copy engine cannot address, which the threads write themselves.
 #[kernel(max_threads = 384, min_blocks = 1)]
-pub fn hopper_gemm_unaligned<T: Factor, O: Element, E: Epilogue<N>, const N: usize>(
+pub fn hopper_gemm_unaligned<T: GemmElement, O: Element, I: Element, E: Epilogue<N>, const N: usize>(
     a: TensorMap<T>,
     b: TensorMap<T>,
     c: TensorMut<O>,
-    x: Tensor<O>,
-    y: Tensor<O>,
+    x: Tensor<I>,
+    y: Tensor<I>,
     (epilogue, scales, band): (E, [f32; 2], usize),
     #[comptime] (tiling, scaling): (Tiling, Scaling),
 ) {

@@ -9,7 +9,8 @@ mod problem;
 use super::Element;
 use crate::Autotuner;
 pub use config::GemmConfig;
-pub use epilogue::{Epilogue, Plain, gelu};
+use epilogue::Scaling;
+pub use epilogue::{Epilogue, NoEpilogue, gelu_tanh};
 use half::{bf16, f16};
 use problem::Problem;
 use std::any::type_name;
@@ -21,13 +22,13 @@ use warpsmith_runtime::{AsStream, Result, Stream, TensorView, TensorViewMut};
 const TUNED: usize = 5;
 
 /// `f16` or `bf16`.
-pub trait Factor: Element + Operand {}
+pub trait GemmElement: Element + Operand {}
 
-impl Factor for f16 {}
-impl Factor for bf16 {}
+impl GemmElement for f16 {}
+impl GemmElement for bf16 {}
 
 /// `c = a b`, with sums in `f32` that are rounded once. [`Gemm`] has the details, and more options.
-pub fn gemm<T: Factor, O: Element>(
+pub fn gemm<T: GemmElement, O: Element>(
     on: &impl AsStream,
     a: &TensorView<T>,
     b: &TensorView<T>,
@@ -39,11 +40,11 @@ pub fn gemm<T: Factor, O: Element>(
 /// `c = epilogue(alpha · a b + beta · c)`, for `f16` or `bf16` factors and an output of `f32`, `f16` or `bf16`.
 ///
 /// ```
-/// use warpsmith::{DeviceFn, ops::{Gemm, gelu}, prelude::*};
+/// use warpsmith::{DeviceFn, ops::{Gemm, gelu_tanh}, prelude::*};
 ///
 /// #[device]
-/// fn activation(sum: f32, [bias]: [f32; 1]) -> f32 {
-///     gelu(sum + bias)
+/// fn activation(sum: f32, bias: f32) -> f32 {
+///     gelu_tanh(sum + bias)
 /// }
 ///
 /// # fn main() -> warpsmith::Result<()> {
@@ -51,7 +52,7 @@ pub fn gemm<T: Factor, O: Element>(
 /// let (x, weights) = (device.upload(&[bf16::ONE; 3 * 16])?, device.upload(&[bf16::ONE; 8 * 16])?);
 /// let (bias, mut y) = (device.upload(&[4.0f32; 8])?, device.zeros(3 * 8)?);
 /// Gemm::new(&x.view(Layout::row_major((3, 16)))?, &weights.view(Layout::row_major((8, 16)))?.transposed())
-///     .epilogue(DeviceFn::new(activation), [bias.view(Layout::new(8, 1))?])
+///     .epilogue_with(DeviceFn::new(activation), [bias.view(Layout::new(8, 1))?])
 ///     .launch(&device, &mut y.view_mut(Layout::row_major((3, 8)))?)?;
 /// assert_eq!(y.to_vec()?, [20.0; 24]);
 /// # Ok(())
@@ -65,11 +66,12 @@ pub fn gemm<T: Factor, O: Element>(
 /// 16 bytes, and the output's rows too. Other factors, and other cards, take `mma.sync`.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
-pub struct Gemm<'a, T, O, E = Plain, const N: usize = 0> {
+pub struct Gemm<'a, T, E = NoEpilogue, I = T, const N: usize = 0> {
     factors: [TensorView<'a, T>; 2],
     scales: [f32; 2],
     epilogue: E,
-    inputs: [TensorView<'a, O>; N],
+    /// Those past the first `N` are empty.
+    inputs: [TensorView<'a, I>; 2],
     choice: Choice,
 }
 
@@ -80,26 +82,42 @@ enum Choice {
     Given(GemmConfig),
 }
 
-impl<'a, T: Factor, O: Element> Gemm<'a, T, O> {
+fn emptied<'a, T>(view: &TensorView<'a, T>) -> TensorView<'a, T> {
+    view.with_layout(Layout::new(0, 0)).expect("it needs no memory")
+}
+
+impl<'a, T: GemmElement> Gemm<'a, T> {
     /// The plain product.
     pub fn new(a: &TensorView<'a, T>, b: &TensorView<'a, T>) -> Self {
-        Self { factors: [*a, *b], scales: [1.0, 0.0], epilogue: Plain, inputs: [], choice: Choice::Estimated }
+        Self {
+            factors: [*a, *b],
+            scales: [1.0, 0.0],
+            epilogue: NoEpilogue,
+            inputs: [emptied(a); 2],
+            choice: Choice::Estimated,
+        }
     }
 
-    /// Applies `epilogue` to each sum, with the elements of up to two `inputs` at the same place.
+    /// Applies `epilogue` to each sum, before it is rounded.
+    pub fn epilogue<E: Epilogue<0>>(self, epilogue: E) -> Gemm<'a, T, E> {
+        Gemm { factors: self.factors, scales: self.scales, epilogue, inputs: self.inputs, choice: self.choice }
+    }
+
+    /// The same for one that also takes the elements of one or two `inputs` at the same place.
     ///
-    /// Those have the output's element type, and broadcast to its shape: a bias is (N), and a scale for each row is (M, 1).
-    pub fn epilogue<E: Epilogue<N>, const N: usize>(
+    /// They broadcast to the output's shape: a bias is (N), and a scale for each row is (M, 1).
+    pub fn epilogue_with<E: Epilogue<N>, I: Element, const N: usize>(
         self,
         epilogue: E,
-        inputs: [TensorView<'a, O>; N],
-    ) -> Gemm<'a, T, O, E, N> {
-        const { assert!(N <= 2, "an epilogue can have two inputs") };
+        inputs: [TensorView<'a, I>; N],
+    ) -> Gemm<'a, T, E, I, N> {
+        const { assert!(N == 1 || N == 2, "an epilogue can have one or two inputs") };
+        let inputs = [inputs[0], inputs.get(1).copied().unwrap_or_else(|| emptied(&inputs[0]))];
         Gemm { factors: self.factors, scales: self.scales, epilogue, inputs, choice: self.choice }
     }
 }
 
-impl<T: Factor, O: Element, E: Epilogue<N>, const N: usize> Gemm<'_, T, O, E, N> {
+impl<T: GemmElement, E: Epilogue<N>, I: Element, const N: usize> Gemm<'_, T, E, I, N> {
     /// Multiplies the product by `alpha`, and adds `beta` times the old output. That is not read if `beta` is 0.
     pub fn scaled(self, alpha: f32, beta: f32) -> Self {
         Self { scales: [alpha, beta], ..self }
@@ -117,24 +135,26 @@ impl<T: Factor, O: Element, E: Epilogue<N>, const N: usize> Gemm<'_, T, O, E, N>
     }
 
     /// The configuration that [`Self::launch`] would use, which can be passed to [`Self::config`].
-    pub fn choose(&self, on: &impl AsStream, c: &mut TensorViewMut<O>) -> Result<GemmConfig> {
-        self.choose_for(on.as_stream(), &Problem::new(self.factors, c, &self.inputs)?)
+    pub fn choose<O: Element>(&self, on: &impl AsStream, c: &mut TensorViewMut<O>) -> Result<GemmConfig> {
+        self.choose_for(on.as_stream(), &Problem::new(self.factors, c, (self.inputs, N))?)
     }
 
     /// Queues it.
     ///
     /// # Errors
     /// An `ErrorKind::InvalidArgument` if the shapes do not fit, or a given configuration does not suit them.
-    pub fn launch(&self, on: &impl AsStream, c: &mut TensorViewMut<O>) -> Result<()> {
-        let (on, mut problem) = (on.as_stream(), Problem::new(self.factors, c, &self.inputs)?);
+    pub fn launch<O: Element>(&self, on: &impl AsStream, c: &mut TensorViewMut<O>) -> Result<()> {
+        let (on, mut problem) = (on.as_stream(), Problem::new(self.factors, c, (self.inputs, N))?);
         let config = self.choose_for(on, &problem)?;
         problem.launch(on, config, self.epilogue, self.scales)
     }
 
-    fn choose_for(&self, on: &Stream, problem: &Problem<T, O>) -> Result<GemmConfig> {
-        static TUNER: Autotuner<(&str, bool, [Option<Layout>; 5]), GemmConfig> = Autotuner::new();
+    fn choose_for<O: Element>(&self, on: &Stream, problem: &Problem<T, O, I>) -> Result<GemmConfig> {
+        /// The types, the layouts, the scaling, and whether the copy engine takes the factors and the output.
+        type Key = (&'static str, [Layout; 5], Scaling, [bool; 2]);
+        static TUNER: Autotuner<Key, GemmConfig> = Autotuner::new();
         if let Choice::Given(config) = self.choice {
-            return Ok(config);
+            return problem.tiling(on, &config).map(|_| config);
         }
         let (is_hopper, multiprocessors) = (problem.suits_hopper(on), on.device().properties().multiprocessors);
         let mut candidates = GemmConfig::candidates(is_hopper, problem.sizes, multiprocessors as usize);
@@ -142,13 +162,15 @@ impl<T: Factor, O: Element, E: Epilogue<N>, const N: usize> Gemm<'_, T, O, E, N>
             return Ok(candidates[0]);
         }
         candidates.truncate(TUNED);
-        let (layout, mut scratch) = (problem.c.layout(), None);
-        TUNER.choose(on, (type_name::<(T, O, E)>(), is_hopper, problem.key()), &candidates, |config| {
-            // The real output may be an input too.
+        let (layout, is_aligned, mut scratch) = (problem.c.layout(), problem.c.suits_tensor_map(1), None);
+        let key = (type_name::<(T, O, I, E)>(), problem.layouts(), Scaling::of(self.scales), [is_hopper, is_aligned]);
+        TUNER.choose(on, key, &candidates, |config| {
+            // The real output may be an input too. This one must get the same kernel.
             let scratch = match &mut scratch {
                 Some(scratch) => scratch,
-                None => scratch.insert(on.zeros(layout.cosize())?),
+                None => scratch.insert(on.zeros(layout.cosize() + 1)?),
             };
+            let mut scratch = scratch.slice_mut(usize::from(!is_aligned)..)?;
             problem.with_output(scratch.view_mut(layout)?).launch(on, config, self.epilogue, self.scales)
         })
     }

@@ -5,7 +5,7 @@
 
 use super::config::Tiling;
 use super::epilogue::{Epilogue, Finish, Scaling};
-use super::{Element, Factor};
+use super::{Element, GemmElement};
 use warpsmith_device::async_copy::{self, StageIndex};
 use warpsmith_device::layout::{Layout, Swizzled};
 use warpsmith_device::mma::{MmaAtom, TiledMma};
@@ -19,7 +19,7 @@ pub const DEPTH: usize = 32;
 
 /// For tiles of so many rows that are contiguous along the mode `major`: their stages, and the copy that fills one.
 #[device]
-fn staging<T: Factor>(rows: usize, major: usize, stages: usize) -> (TensorMut<'static, T>, TiledCopy) {
+fn staging<T: GemmElement>(rows: usize, major: usize, stages: usize) -> (TensorMut<'static, T>, TiledCopy) {
     let partition = match major {
         0 => Partition::new(Layout::column_major((rows / 8, THREADS * 8 / rows)), Layout::column_major((8, 1))),
         _ => Partition::new(Layout::row_major((THREADS * 8 / DEPTH, DEPTH / 8)), Layout::row_major((1, 8))),
@@ -30,12 +30,12 @@ fn staging<T: Factor>(rows: usize, major: usize, stages: usize) -> (TensorMut<'s
 
 /// A is (M, K, batch), and B is (N, K, batch). `majors` are the modes along which they are nearest to contiguous.
 #[kernel(max_threads = THREADS)]
-pub fn portable_gemm<T: Factor, O: Element, E: Epilogue<N>, const N: usize>(
+pub fn portable_gemm<T: GemmElement, O: Element, I: Element, E: Epilogue<N>, const N: usize>(
     a: Tensor<T>,
     b: Tensor<T>,
     c: TensorMut<O>,
-    x: Tensor<O>,
-    y: Tensor<O>,
+    x: Tensor<I>,
+    y: Tensor<I>,
     (epilogue, scales, band): (E, [f32; 2], usize),
     #[comptime] (Tiling { tile, stages, .. }, scaling, majors): (Tiling, Scaling, [usize; 2]),
 ) {

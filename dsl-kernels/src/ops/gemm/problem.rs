@@ -5,7 +5,7 @@ use super::config::{DEPTH, GemmConfig, Tiling};
 use super::epilogue::{Epilogue, Scaling};
 use super::hopper::{hopper_gemm, hopper_gemm_unaligned};
 use super::portable::{THREADS, portable_gemm};
-use super::{Element, Factor};
+use super::{Element, GemmElement};
 use warpsmith_core::Arch;
 use warpsmith_device::layout::{Layout, Swizzled};
 use warpsmith_runtime::{Error, ErrorKind, Grid, Kernel, Result, Stream, TensorMapView, TensorView, TensorViewMut};
@@ -59,21 +59,21 @@ impl Matrices {
 }
 
 /// A is (M, K, batch), B is (N, K, batch), and the others are (M, N, batch), with C's rows as contiguous as they can be.
-pub struct Problem<'a, T, O> {
+pub struct Problem<'a, T, O, I> {
     a: TensorView<'a, T>,
     b: TensorView<'a, T>,
     pub c: TensorViewMut<'a, O>,
-    inputs: [Option<TensorView<'a, O>>; 2],
+    inputs: [TensorView<'a, I>; 2],
     majors: [usize; 2],
     /// M, N, K and the batch.
     pub sizes: [usize; 4],
 }
 
-impl<'a, T: Factor, O: Element> Problem<'a, T, O> {
+impl<'a, T: GemmElement, O: Element, I: Element> Problem<'a, T, O, I> {
     pub fn new(
         [a, b]: [TensorView<'a, T>; 2],
         c: &'a mut TensorViewMut<O>,
-        inputs: &[TensorView<'a, O>],
+        (mut inputs, count): ([TensorView<'a, I>; 2], usize),
     ) -> Result<Self> {
         check_output("gemm", c.layout())?;
         let (left, right, output) =
@@ -91,8 +91,7 @@ impl<'a, T: Factor, O: Element> Problem<'a, T, O> {
         // Otherwise it computes Cᵀ = Bᵀ Aᵀ.
         let is_upright = output.major() == 1;
         let upright = |matrices: Matrices| if is_upright { matrices } else { matrices.transposed() };
-        let mut others = [None; 2];
-        for (other, input) in others.iter_mut().zip(inputs) {
+        for input in &mut inputs[..count] {
             let layout = input.layout();
             let layout =
                 if layout.rank() == 1 { Layout::from_modes(&[Layout::new(1, 0), layout.mode(0)]) } else { layout };
@@ -102,7 +101,7 @@ impl<'a, T: Factor, O: Element> Problem<'a, T, O> {
                     "`gemm` cannot broadcast an epilogue's input of shape {input} to C's {c}"
                 )));
             };
-            *other = Some(input.with_layout(upright(matrices).layout()?)?);
+            *input = input.with_layout(upright(matrices).layout()?)?;
         }
         let (first, second) = ((a, left), (b, right.transposed()));
         let ((a, left), (b, right)) = if is_upright { (first, second) } else { (second, first) };
@@ -110,21 +109,19 @@ impl<'a, T: Factor, O: Element> Problem<'a, T, O> {
             a: a.with_layout(left.layout()?)?,
             b: b.with_layout(right.layout()?)?,
             c: c.with_layout(upright(output).layout()?)?,
-            inputs: others,
+            inputs,
             majors: [left.major(), right.major()],
             sizes: [left.0[0].0, right.0[0].0, k, batch],
         })
     }
 
     /// The same with another output of the same layout.
-    pub fn with_output<'b>(&'b self, c: TensorViewMut<'b, O>) -> Problem<'b, T, O> {
+    pub fn with_output<'b>(&'b self, c: TensorViewMut<'b, O>) -> Problem<'b, T, O, I> {
         Problem { a: self.a, b: self.b, c, inputs: self.inputs, majors: self.majors, sizes: self.sizes }
     }
 
-    /// All that decides which configuration is best.
-    pub fn key(&self) -> [Option<Layout>; 5] {
-        let [x, y] = self.inputs.map(|input| input.map(|input| input.layout()));
-        [Some(self.a.layout()), Some(self.b.layout()), Some(self.c.layout()), x, y]
+    pub fn layouts(&self) -> [Layout; 5] {
+        [self.a.layout(), self.b.layout(), self.c.layout(), self.inputs[0].layout(), self.inputs[1].layout()]
     }
 
     /// Whether the Hopper kernel can do it.
@@ -134,14 +131,24 @@ impl<'a, T: Factor, O: Element> Problem<'a, T, O> {
             && self.b.suits_tensor_map(self.majors[1])
     }
 
-    fn maps(&self, on: &Stream, config: &GemmConfig) -> Result<[TensorMapView<'a, T>; 2]> {
-        let arch = on.device().properties().arch;
-        if arch != Arch::SM_90 {
-            return Err(Error::new(
-                ErrorKind::Unsupported,
-                format!("`GemmConfig::hopper` needs sm_90, and this is {arch}"),
-            ));
-        }
+    /// Refuses a configuration that cannot do it.
+    pub fn tiling(&self, on: &Stream, config: &GemmConfig) -> Result<Tiling> {
+        let (tiling, arch) = (config.tiling(size_of::<O>())?, on.device().properties().arch);
+        let error = if !config.is_hopper || self.c.layout().size() == 0 || self.suits_hopper(on) {
+            return Ok(tiling);
+        } else if arch != Arch::SM_90 {
+            Error::new(ErrorKind::Unsupported, format!("`GemmConfig::hopper` needs sm_90, and this is {arch}"))
+        } else {
+            invalid(
+                "`GemmConfig::hopper` needs A and B each to have elements, to be contiguous along a mode, and to have its start \
+                 and its other strides at multiples of 16 bytes"
+                    .into(),
+            )
+        };
+        Err(error.help("use `GemmConfig::portable`, or leave the choice to `Gemm`"))
+    }
+
+    fn maps(&self, config: &GemmConfig) -> Result<[TensorMapView<'a, T>; 2]> {
         let map = |view: TensorView<'a, T>, rows, major, blocks| {
             view.tensor_map(Swizzled::tile::<T>((rows, DEPTH), major))?.multicast(blocks)
         };
@@ -156,25 +163,33 @@ impl<'a, T: Factor, O: Element> Problem<'a, T, O> {
         epilogue: E,
         scales: [f32; 2],
     ) -> Result<()> {
-        let (tiling, [m, n, k, batch]) = (config.tiling(size_of::<O>())?, self.sizes);
-        let (scaling, rest) =
-            (Scaling { has_alpha: scales[0] != 1.0, has_beta: scales[1] != 0.0 }, (epilogue, scales, config.band));
+        let (tiling, [m, n, k, batch]) = (self.tiling(on, &config)?, self.sizes);
+        let (scaling, rest) = (Scaling::of(scales), (epilogue, scales, config.band));
         let (tile, (down, across)) = (tiling.tile, tiling.cluster);
         let (size, clusters) = (down * across, m.div_ceil(tile.0 * down) * n.div_ceil(tile.1 * across) * batch);
         if clusters == 0 {
             return Ok(());
         }
-        let nothing = self.c.empty();
-        let [x, y] = self.inputs.map(|input| input.unwrap_or(nothing));
+        let [x, y] = self.inputs;
         if !config.is_hopper {
             let (grid, known) = (Grid::new(clusters, THREADS), (tiling, scaling, self.majors));
-            return portable_gemm::launch::<T, O, E, N>(on, grid, &self.a, &self.b, &mut self.c, &x, &y, rest, known);
+            return portable_gemm::launch::<T, O, I, E, N>(
+                on,
+                grid,
+                &self.a,
+                &self.b,
+                &mut self.c,
+                &x,
+                &y,
+                rest,
+                known,
+            );
         }
         let is_streamed =
             |rows: usize, others: usize, shared: usize| others <= shared && rows * k > STREAMED && batch == 1;
         let tiling =
             Tiling { are_streamed: [is_streamed(m, n, tile.1 * across), is_streamed(n, m, tile.0 * down)], ..tiling };
-        let ([a, b], known, threads) = (self.maps(on, &config)?, (tiling, scaling), 128 * (tiling.warpgroups() + 1));
+        let ([a, b], known, threads) = (self.maps(&config)?, (tiling, scaling), 128 * (tiling.warpgroups() + 1));
         let grid = |kernel: Kernel| {
             let resident = kernel.max_resident_clusters(size, threads, 0)?.max(1) as usize;
             // No more than it takes for as few rounds, which keeps them in step and their tiles in L2.
@@ -183,12 +198,19 @@ impl<'a, T: Factor, O: Element> Problem<'a, T, O> {
         if self.c.suits_tensor_map(1) {
             let mut c = self.c.reborrow().tensor_map(Swizzled::tile::<O>(tiling.piece(), 1))?;
             let kernel =
-                hopper_gemm::prepare::<T, O, E, N>(on, a.form(), b.form(), c.form(), x.form(), y.form(), known)?;
-            return hopper_gemm::launch::<T, O, E, N>(on, grid(kernel)?, &a, &b, &mut c, &x, &y, rest, known);
+                hopper_gemm::prepare::<T, O, I, E, N>(on, a.form(), b.form(), c.form(), x.form(), y.form(), known)?;
+            return hopper_gemm::launch::<T, O, I, E, N>(on, grid(kernel)?, &a, &b, &mut c, &x, &y, rest, known);
         }
         let c = &mut self.c;
-        let kernel =
-            hopper_gemm_unaligned::prepare::<T, O, E, N>(on, a.form(), b.form(), c.form(), x.form(), y.form(), known)?;
-        hopper_gemm_unaligned::launch::<T, O, E, N>(on, grid(kernel)?, &a, &b, c, &x, &y, rest, known)
+        let kernel = hopper_gemm_unaligned::prepare::<T, O, I, E, N>(
+            on,
+            a.form(),
+            b.form(),
+            c.form(),
+            x.form(),
+            y.form(),
+            known,
+        )?;
+        hopper_gemm_unaligned::launch::<T, O, I, E, N>(on, grid(kernel)?, &a, &b, c, &x, &y, rest, known)
     }
 }

@@ -48,11 +48,11 @@ impl Experiment {
 }
 
 impl Simulator {
-    pub fn new(options: Options, experiment: Arc<Experiment>) -> Self {
+    pub fn new(options: Options, arch: Arch, experiment: Arc<Experiment>) -> Self {
         let properties = Properties {
             name: "the Warpsmith simulator".into(),
             is_simulator: true,
-            arch: Arch::SM_90,
+            arch,
             multiprocessors: sim::MULTIPROCESSORS,
             memory_bytes: sim::MEMORY_BYTES,
             max_shared_bytes: sim::MAX_SHARED_BYTES,
@@ -70,7 +70,7 @@ impl Backend for Simulator {
     }
 
     fn family(&self) -> u32 {
-        u32::MAX - u32::from(self.checks)
+        u32::MAX - 2 * self.properties.arch.number() - u32::from(self.checks)
     }
 
     fn simulated_instructions(&self) -> Option<u64> {
