@@ -203,7 +203,7 @@ fn elect() -> u32 {
 
 #[device]
 trait Nest {
-    fn depth() -> u32;
+    fn count(leaves: &mut u32);
 
     fn nested() -> u32 {
         0
@@ -212,15 +212,16 @@ trait Nest {
 
 #[device]
 impl Nest for () {
-    fn depth() -> u32 {
-        0
+    fn count(leaves: &mut u32) {
+        *leaves += 1;
     }
 }
 
 #[device]
 impl<T: Nest> Nest for (T,) {
-    fn depth() -> u32 {
-        T::depth() + T::depth()
+    fn count(leaves: &mut u32) {
+        T::count(leaves);
+        T::count(leaves);
     }
 
     fn nested() -> u32 {
@@ -314,7 +315,9 @@ refused! {
     } => "over 4000000 expressions" at ["kernel"];
 
     fn exponential_inlining_is_refused(out) {
-        out[0] = <Deep<()>>::depth();
+        let mut leaves = 0;
+        <Deep<()>>::count(&mut leaves);
+        out[0] = leaves;
     } => "over 4000000 expressions" at [];
 
     fn too_deep_a_chain_of_calls_is_refused(out) {
