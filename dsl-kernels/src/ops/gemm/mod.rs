@@ -50,7 +50,7 @@ pub fn gemm<T: GemmElement, O: Element>(
 /// # fn main() -> warpsmith::Result<()> {
 /// # let device = Device::open()?;
 /// let (x, weights) = (device.upload(&[bf16::ONE; 3 * 16])?, device.upload(&[bf16::ONE; 8 * 16])?);
-/// let (bias, mut y) = (device.upload(&[4.0f32; 8])?, device.zeros(3 * 8)?);
+/// let (bias, mut y) = (device.upload(&[4.0f32; 8])?, device.zeros::<f32>(3 * 8)?);
 /// Gemm::new(&x.view(Layout::row_major((3, 16)))?, &weights.view(Layout::row_major((8, 16)))?.transposed())
 ///     .epilogue_with(DeviceFn::new(activation), [bias.view(Layout::new(8, 1))?])
 ///     .launch(&device, &mut y.view_mut(Layout::row_major((3, 8)))?)?;
