@@ -41,11 +41,19 @@ pub use warpsmith_macros::{device, kernel, ptx};
 #[doc(hidden)]
 pub use warpsmith_runtime::__private;
 pub use warpsmith_runtime::{
-    Arg, ArgMut, AsStream, Buffer, Compiled, Device, DeviceMemory, DeviceMemoryMut, DeviceSlice, DeviceSliceMut, Error,
-    ErrorKind, Event, Extent, Graph, Grid, Kernel, KernelError, Launch, Party, PeerMemory, PinnedBuffer, Progress,
-    Properties, Referent, Resource, Result, Scratch, Simulator, Stream, TensorMapView, TensorMapViewMut, TensorView,
-    TensorViewMut, Watch, Weakening,
+    Arg, ArgMut, AsStream, Buffer, Compiled, Device, DeviceMemory, DeviceMemoryMut, DeviceSlice, DeviceSliceMut,
+    DmaBuf, Error, ErrorKind, Event, Extent, Graph, Grid, Kernel, KernelError, Launch, Party, PeerMemory, PinnedBuffer,
+    Progress, Properties, Referent, Resource, Result, Scratch, Simulator, Stream, TensorMapView, TensorMapViewMut,
+    TensorView, TensorViewMut, Watch, Weakening,
 };
+
+/// What `warpsmith doctor` reports.
+#[doc(hidden)]
+pub mod __survey {
+    pub use warpsmith_core::{locate_libdevice, locate_llvm};
+    pub use warpsmith_kernels::collective::locate_nccl;
+    pub use warpsmith_runtime::__survey::*;
+}
 
 /// What most programs use: `use warpsmith::prelude::*`.
 pub mod prelude {
@@ -65,6 +73,7 @@ pub mod prelude {
 /// The manual's examples are tests.
 #[cfg(doctest)]
 #[doc = include_str!("../docs/collectives.md")]
+#[doc = include_str!("../docs/jobs.md")]
 #[doc = include_str!("../docs/layouts.md")]
 #[doc = include_str!("../docs/primitives.md")]
 #[doc = include_str!("../docs/tensor-cores.md")]

@@ -1,17 +1,20 @@
 //! The `warpsmith` command.
 
+mod doctor;
 mod layout;
 mod perf;
 
 use clap::Parser;
 use std::error::Error;
-use std::io::{self, ErrorKind::BrokenPipe};
+use std::io::{self, ErrorKind::BrokenPipe, Write};
 use std::process::ExitCode;
 
 /// Tools for Warpsmith, which writes NVIDIA GPU kernels in Rust.
 #[derive(Parser)]
 #[command(name = "warpsmith", version)]
 enum Command {
+    /// Say whether kernels will run here, and over which path to other hosts
+    Doctor(doctor::Arguments),
     /// Work out, draw and analyse CuTe's layouts
     Layout(Box<layout::Arguments>),
     /// Check and time a collective, with the flags and columns of nccl-tests
@@ -26,12 +29,14 @@ fn main() -> ExitCode {
         unsafe { std::env::set_var("CUDA_DEVICE_MAX_CONNECTIONS", "32") };
     }
     let outcome = match Command::parse() {
+        Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Layout(arguments) => layout::run(&arguments),
         Command::Perf(arguments) => perf::run(&arguments),
     };
     outcome.unwrap_or_else(|error| {
         if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != BrokenPipe) {
-            eprintln!("error: {error}");
+            // In one piece, since the ranks of a job share a terminal.
+            _ = io::stderr().write_all(format!("error: {error}\n").as_bytes());
         }
         ExitCode::FAILURE
     })

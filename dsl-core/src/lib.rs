@@ -23,6 +23,7 @@ mod types;
 pub use arch::Arch;
 pub use compile::{Artifact, Library, Parameter, Passing, Request, SharedArray, Signature, compile};
 pub use error::{CompileError, Frame};
+pub use eval::slice_alignment;
 pub use llvm::{locate_libdevice, locate_llvm};
 pub use message::{MAX_MESSAGE_WORDS, Message, Printer};
 pub use types::{DeviceType, Encoding, HostOnly, HostType, Pod, TypeRef};

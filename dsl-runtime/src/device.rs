@@ -1,6 +1,6 @@
 //! Devices.
 
-use crate::backend::{Backend, RawPinned, cuda};
+use crate::backend::{Backend, cuda};
 use crate::queue::{Queue, Use};
 use crate::report::first_error;
 use crate::{
@@ -30,6 +30,8 @@ pub struct Device {
 pub struct Properties {
     /// Such as "NVIDIA H100 80GB HBM3".
     pub name: String,
+    /// What tells it from every other GPU or simulator, in any process.
+    pub uuid: [u8; 16],
     /// Whether it is the simulator.
     pub is_simulator: bool,
     /// What kernels are compiled for.
@@ -48,7 +50,8 @@ pub struct Properties {
 
 /// Memory that was dropped, and that queued work may still use.
 pub(crate) enum Retired {
-    Pinned(Box<dyn RawPinned>),
+    /// Dropping it frees it, which can wait for running kernels.
+    Owned(Box<dyn Send>),
     Device(u64),
 }
 
@@ -67,11 +70,17 @@ impl Device {
     ///
     /// `WARPSMITH_DEVICE=gpu` makes the lack of a GPU an error, and `WARPSMITH_DEVICE=sim` chooses the simulator.
     pub fn open() -> Result<Self> {
+        Self::open_in_turn(0)
+    }
+
+    /// [`Self::open`], for one of several users that take the GPUs in turn: it gives GPU `turn`, modulo their number.
+    pub fn open_in_turn(turn: usize) -> Result<Self> {
+        let gpu = || Self::gpu(turn % Self::gpu_count().max(1));
         match std::env::var_os("WARPSMITH_DEVICE").unwrap_or_default().to_string_lossy().trim().to_lowercase().as_str()
         {
-            "gpu" => Self::gpu(0),
+            "gpu" => gpu(),
             "sim" => Self::simulator(),
-            "" => Self::gpu(0).or_else(|error| {
+            "" => gpu().or_else(|error| {
                 static NOTICE: Once = Once::new();
                 if !matches!(error.kind(), ErrorKind::NoDriver | ErrorKind::NoGpu) {
                     return Err(error);
@@ -168,6 +177,12 @@ impl Device {
         PinnedBuffer::new(&self.stream, length)
     }
 
+    /// A buffer of `length` zeros for [`Buffer::export_dma_buf`]. It takes whole pages of 2 MiB, and this waits for the
+    /// device's own stream.
+    pub fn exportable<T: Pod>(&self, length: usize) -> Result<Buffer<T>> {
+        Buffer::exportable(&self.stream, length)
+    }
+
     /// [`Stream::copy`], on the device's own stream.
     pub fn copy<T: Pod>(
         &self,
@@ -230,15 +245,15 @@ impl Core {
     }
 
     /// Freeing pinned memory can wait for running kernels, so ask for that only where waiting is expected.
-    pub fn free_retired(&self, pinned_too: bool) {
+    pub fn free_retired(&self, owned_too: bool) {
         let is_over = |work: &Use| work.is_over() || work.queue.raw.is_idle().unwrap_or(false);
         let is_free = |(memory, uses): &mut (Retired, Vec<Use>)| {
-            (pinned_too || matches!(memory, Retired::Device(_))) && uses.iter().all(is_over)
+            (owned_too || matches!(memory, Retired::Device(_))) && uses.iter().all(is_over)
         };
         let unused: Vec<_> = self.retired.lock().extract_if(.., is_free).collect();
         for (memory, _) in unused {
             match memory {
-                Retired::Pinned(memory) => drop(memory),
+                Retired::Owned(memory) => drop(memory),
                 // This fails only if the context is lost, which every later call reports.
                 Retired::Device(address) => _ = self.queues.lock()[0].raw.free(address),
             }

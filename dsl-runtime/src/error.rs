@@ -17,6 +17,8 @@ pub enum ErrorKind {
     NoGpu,
     /// There is no usable libLLVM.
     NoLlvm,
+    /// A job has several hosts, and there is no usable NCCL.
+    NoNccl,
     /// A kernel, as specialised, does something that device code cannot.
     Compile,
     /// A block has more threads than the device or the kernel allows.
@@ -43,10 +45,12 @@ pub enum ErrorKind {
     Closed,
     /// The kernel at the other end of a ring, a one-shot or a mutex failed, or a rank of a communicator did.
     PeerFailed,
-    /// The ranks of a communicator made calls that do not match.
+    /// The ranks of a communicator made calls that do not match, or disagree about their job.
     RankMismatch,
     /// A rank aborted its communicator.
     Aborted,
+    /// The ranks of a job could not reach each other, or NCCL failed between its hosts.
+    Network,
     /// The device cannot do this.
     Unsupported,
     /// The simulator found two accesses, one of which writes, that nothing orders.

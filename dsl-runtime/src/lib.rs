@@ -27,13 +27,19 @@ pub use kernel::{Compiled, Kernel};
 pub use kernel_error::KernelError;
 pub use launch::Launch;
 pub use memory::{
-    Buffer, DeviceMemory, DeviceMemoryMut, DeviceSlice, DeviceSliceMut, PeerMemory, PinnedBuffer, Scratch,
+    Buffer, DeviceMemory, DeviceMemoryMut, DeviceSlice, DeviceSliceMut, DmaBuf, PeerMemory, PinnedBuffer, Scratch,
     TensorMapView, TensorMapViewMut, TensorView, TensorViewMut,
 };
 pub use simulator::Simulator;
 pub use stream::{AsStream, Event, Stream};
 pub use watch::{Progress, Watch};
 pub use weaken::Weakening;
+
+/// What `warpsmith doctor` asks the driver.
+#[doc(hidden)]
+pub mod __survey {
+    pub use crate::backend::cuda::{GpuFacts, driver, survey};
+}
 
 #[doc(hidden)]
 pub mod __private {

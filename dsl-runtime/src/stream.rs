@@ -5,6 +5,7 @@ use crate::device::Core;
 use crate::queue::Queue;
 use crate::{Buffer, Device, DeviceMemory, DeviceMemoryMut, Error, ErrorKind, Result};
 use bytemuck::Pod;
+use std::ffi::c_void;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -142,6 +143,38 @@ impl Stream {
         unsafe {
             submission.transfer(Node::Zero { address: span.address(), bytes: span.bytes().len() }, &[span.uses()])
         }
+    }
+
+    /// Zeroes memory that is not from the pool, and waits. The simulator's is zero already, and takes no room until it
+    /// is touched.
+    pub(crate) fn zero_new(&self, address: u64, bytes: usize) -> Result<()> {
+        if self.core().backend.properties().is_simulator || bytes == 0 {
+            return Ok(());
+        }
+        self.queue().raw.zero(address, bytes).and_then(|()| self.queue().raw.synchronize())
+    }
+
+    /// The driver's `CUstream`, whose context is then current on this thread.
+    #[doc(hidden)]
+    pub fn cuda_stream(&self) -> Result<*mut c_void> {
+        self.queue().raw.handle()
+    }
+
+    /// Has another library queue work that reads and writes `memory`. `work` gets a `CUstream`: now, or in a capture when
+    /// the graph is built.
+    ///
+    /// # Safety
+    /// What it queues uses no other memory of this device's.
+    #[doc(hidden)]
+    pub unsafe fn external(
+        &self,
+        memory: &mut impl DeviceMemoryMut,
+        work: impl Fn(*mut c_void) -> Result<()> + Send + Sync + 'static,
+    ) -> Result<()> {
+        let (span, mut submission) = (memory.as_device_slice_mut().span, self.queue().begin_work());
+        span.access(self, &mut submission, true, || "this memory".into())?;
+        // SAFETY: the caller vouches that it is the span that was accessed.
+        unsafe { submission.transfer(Node::External(Box::new(work)), &[span.uses()]) }
     }
 
     /// Marks the point that the stream has been filled to.

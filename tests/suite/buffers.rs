@@ -115,3 +115,52 @@ fn another_devices_buffer_is_refused_and_a_clones_is_not() {
     drop(device);
     assert_eq!(own.to_vec().unwrap(), [5]);
 }
+
+#[test]
+fn a_cast_is_the_same_bytes_as_another_type() {
+    let mut words = device().upload(&[0x0403_0201u32, 0x0807_0605, 0]).unwrap();
+    assert_eq!(words.cast::<u8>().unwrap().slice(3..6).unwrap().to_vec().unwrap(), [4, 5, 6]);
+    words
+        .slice_mut(1..)
+        .unwrap()
+        .cast_mut::<u16>()
+        .unwrap()
+        .slice_mut(1..3)
+        .unwrap()
+        .copy_from_slice(&[9, 10])
+        .unwrap();
+    assert_eq!(words.to_vec().unwrap(), [0x0403_0201, 0x0009_0605, 10]);
+    fails(words.cast::<u64>(), ErrorKind::InvalidArgument, &["12 bytes to `u64`: it takes 8"]);
+    fails(words.slice(1..).unwrap().cast::<u64>(), ErrorKind::InvalidArgument, &["byte 4", "aligned to 8"]);
+    fails(words.slice(1..).unwrap().cast::<[u32; 2]>(), ErrorKind::InvalidArgument, &["byte 4", "aligned to 8"]);
+    fails(words.cast::<()>(), ErrorKind::InvalidArgument, &["it takes 0"]);
+}
+
+#[test]
+fn a_buffer_that_cannot_be_exported_says_why() {
+    let device = device();
+    let mut buffer = device.exportable::<u32>(1000).unwrap();
+    assert_eq!(buffer.to_vec().unwrap(), [0; 1000]);
+    device.copy(&mut buffer, &device.upload(&[7; 1000]).unwrap()).unwrap();
+    assert_eq!(buffer.to_vec().unwrap(), [7; 1000]);
+
+    fails(device.zeros::<u8>(1).unwrap().export_dma_buf(), ErrorKind::Unsupported, &["pool", "`device.exportable"]);
+    fails(device.exportable::<u8>(0).unwrap().export_dma_buf(), ErrorKind::InvalidArgument, &["empty"]);
+    fails(device.exportable::<u64>(usize::MAX / 2), ErrorKind::OutOfMemory, &["cannot allocate"]);
+    let simulated = Device::simulator().unwrap().exportable::<u8>(1).unwrap();
+    fails(simulated.export_dma_buf(), ErrorKind::Unsupported, &["the simulator"]);
+}
+
+#[test]
+#[ignore = "needs a GPU with DMA-BUF"]
+fn an_exported_buffer_is_a_dma_buf_that_outlives_it() {
+    use std::io::{Seek, SeekFrom};
+    let device = Device::gpu(0).unwrap();
+    let exported = device.exportable::<u32>(750_001).unwrap().export_dma_buf().unwrap();
+    device.synchronize().unwrap();
+    let (bytes, mut file) = (exported.bytes(), std::fs::File::from(std::os::fd::OwnedFd::from(exported)));
+    assert_eq!(bytes, 3_000_004usize.next_multiple_of(rustix::param::page_size()));
+    assert_eq!(file.seek(SeekFrom::End(0)).unwrap(), bytes as u64);
+    // `DMA_BUF_MAGIC`.
+    assert_eq!(rustix::fs::fstatfs(&file).unwrap().f_type, 0x444d_4142);
+}

@@ -17,6 +17,7 @@ mod graphs;
 mod grids;
 mod host_ring;
 mod inline_ptx;
+mod job;
 mod layouts;
 mod math;
 mod memory;

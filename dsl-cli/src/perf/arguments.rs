@@ -20,7 +20,7 @@ pub struct Arguments {
     /// What to multiply each size by instead, if it is over 1
     #[arg(short = 'f', long, default_value_t = 1, value_name = "N")]
     stepfactor: usize,
-    /// How many ranks, placed round-robin on the GPUs
+    /// How many ranks in each process, placed round-robin on the GPUs
     #[arg(short = 'g', long, default_value_t = 1, value_name = "N", value_parser = value_parser!(u32).range(1..=MAX_RANKS as i64))]
     pub ngpus: u32,
     /// How many calls to time

@@ -2,6 +2,7 @@
 
 use super::arguments::{Arguments, Collective};
 use super::data::{Pattern, Sources, count_wrong, fill, poison};
+use super::job::{gather, keep_pace, synchronize};
 use std::time::{Duration, Instant};
 use warpsmith::Result;
 use warpsmith::collective::{Communicator, ReduceOp};
@@ -106,11 +107,6 @@ impl<'a, T: Scalar> Rank<'a, T> {
     }
 }
 
-fn synchronize<T>(ranks: &[Rank<T>]) -> Result<()> {
-    let outcomes: Vec<_> = ranks.iter().map(|rank| rank.communicator.stream().synchronize()).collect();
-    outcomes.into_iter().collect()
-}
-
 impl Case {
     /// Of the input and of the output.
     fn lengths(self) -> [usize; 2] {
@@ -126,8 +122,13 @@ impl Case {
         if self.collective.has_parts() { self.count * self.ranks } else { self.count }
     }
 
-    /// The time of one call, and how many outputs were wrong.
-    pub fn measure<T: Scalar>(self, ranks: &mut [Rank<T>], arguments: &Arguments) -> Result<(Duration, u64)> {
+    /// The time of one call, averaged over all the ranks, and how many of their outputs were wrong.
+    pub fn measure<T: Scalar>(
+        self,
+        communicators: &[Communicator],
+        ranks: &mut [Rank<T>],
+        arguments: &Arguments,
+    ) -> Result<(Duration, u64)> {
         let &Arguments { iters, warmup_iters, check, cudagraph, .. } = arguments;
         for rank in &mut *ranks {
             let stream = rank.communicator.stream();
@@ -137,18 +138,23 @@ impl Case {
         }
         (0..check).try_for_each(|seed| ranks.iter_mut().try_for_each(|rank| rank.checked_call(self, seed.into())))?;
         (0..warmup_iters).try_for_each(|_| ranks.iter_mut().try_for_each(|rank| rank.call(self)))?;
-        synchronize(ranks)?;
-        let wrong = ranks.iter().map(|rank| Ok(rank.wrong.to_vec()?[0])).sum::<Result<u64>>()?;
+        synchronize(communicators)?;
 
         let capture =
             |rank: &mut Rank<T>| rank.communicator.stream().capture(|| (0..iters).try_for_each(|_| rank.call(self)));
         let graphs = ranks.iter_mut().filter(|_| cudagraph > 0).map(capture).collect::<Result<Vec<_>>>()?;
+        keep_pace(communicators)?;
         let start = Instant::now();
         match cudagraph {
             0 => (0..iters).try_for_each(|_| ranks.iter_mut().try_for_each(|rank| rank.call(self)))?,
             _ => (0..cudagraph).try_for_each(|_| graphs.iter().try_for_each(|graph| graph.launch()))?,
         }
-        synchronize(ranks)?;
-        Ok((start.elapsed() / iters / cudagraph.max(1), wrong))
+        synchronize(communicators)?;
+        let time = (start.elapsed() / iters / cudagraph.max(1)).as_nanos() as u64;
+
+        let own = ranks.iter().map(|rank| Ok([time, rank.wrong.to_vec()?[0]])).collect::<Result<_>>()?;
+        let all = gather(communicators, own)?;
+        let [time, wrong] = [0, 1].map(|column| all.iter().map(|rank| rank[column]).sum::<u64>());
+        Ok((Duration::from_nanos(time / all.len() as u64), wrong))
     }
 }

@@ -29,6 +29,7 @@ impl Pattern {
         (match self.operator {
             ReduceOp::Product if (hash(index) + rank) % self.ranks < 2 => 2 + hash(index * 16 + rank) % 8,
             ReduceOp::Product => 1,
+            ReduceOp::Sum | ReduceOp::Average if (hash(index) + rank) % self.ranks >= 16 => 0,
             ReduceOp::Sum | ReduceOp::Average => hash(index * 16 + rank) % 8,
             _ => hash(index * 16 + rank) % 120,
         }) as f64

@@ -3,14 +3,16 @@
 mod arguments;
 mod case;
 mod data;
+mod job;
 
 use crate::Outcome;
 pub use arguments::Arguments;
 use arguments::{Collective, Datatype, Op, Root, expand, name};
 use case::{Case, Rank};
+use job::Site;
 use std::io::{self, Write};
 use std::process::ExitCode;
-use warpsmith::collective::Communicator;
+use warpsmith::collective::{Communicator, Member};
 use warpsmith::prelude::*;
 
 struct Sweep<'a> {
@@ -20,30 +22,32 @@ struct Sweep<'a> {
     ranks: Vec<Communicator>,
     wrong: u64,
     bus_rates: Vec<f64>,
-}
-
-/// The GPUs that the ranks take in turn, or the simulator.
-fn devices(ranks: usize) -> warpsmith::Result<Vec<Device>> {
-    let first = Device::open()?;
-    let count = if first.properties().is_simulator { 1 } else { Device::gpu_count().min(ranks) };
-    [Ok(first)].into_iter().chain((1..count).map(Device::gpu)).collect()
+    /// Only the process of rank 0 prints.
+    out: Box<dyn Write>,
 }
 
 pub fn run(arguments: &Arguments) -> Outcome {
-    let (range, count) = (arguments.range()?, arguments.ngpus as usize);
+    let member = Member::from_env()?;
+    match run_as(arguments, &member) {
+        Err(error) if member.rank_count() > 1 => Err(format!("in process {}: {error}", member.rank()).into()),
+        outcome => outcome,
+    }
+}
+
+fn run_as(arguments: &Arguments, member: &Member) -> Outcome {
+    let (range, count) = (arguments.range()?, arguments.ngpus as usize * member.rank_count());
     let roots = match arguments.root {
         _ if !arguments.collective.has_root() => vec![0],
         Root::All => (0..count).collect(),
         Root::One(root) if root < count => vec![root],
         Root::One(root) => {
-            return Err(format!("the root is rank {root}, but with -g {count} the last is {}", count - 1).into());
+            return Err(format!("the root is rank {root}, but the last is {}", count - 1).into());
         }
     };
-    let devices = devices(count)?;
-    let streams = devices.iter().cycle().take(count).map(Device::stream).collect::<Result<Vec<_>, _>>()?;
-    let ranks = arguments.options().connect(&streams)?;
-    let mut sweep = Sweep { arguments, range, roots, ranks, wrong: 0, bus_rates: Vec::new() };
-    sweep.header(&devices)?;
+    let (ranks, sites) = job::connect(arguments, member)?;
+    let out: Box<dyn Write> = if member.rank() == 0 { Box::new(io::stdout()) } else { Box::new(io::sink()) };
+    let mut sweep = Sweep { arguments, range, roots, ranks, wrong: 0, bus_rates: Vec::new(), out };
+    sweep.header(&sites)?;
     for datatype in expand(arguments.datatype, Datatype::All) {
         match datatype {
             Datatype::Int8 => sweep.rows::<i8>(datatype),
@@ -63,7 +67,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
         sweep.bus_rates.iter().sum::<f64>() / sweep.bus_rates.len() as f64,
     );
     writeln!(
-        io::stdout(),
+        sweep.out,
         "# Out of bounds values : {} {verdict}\n# Avg bus bandwidth    : {average:.4}\n#",
         sweep.wrong
     )?;
@@ -71,25 +75,39 @@ pub fn run(arguments: &Arguments) -> Outcome {
 }
 
 impl Sweep<'_> {
-    fn header(&self, devices: &[Device]) -> io::Result<()> {
+    fn header(&mut self, sites: &[Site]) -> io::Result<()> {
         let (Arguments { collective, ngpus, warmup_iters, iters, check, cudagraph, .. }, (first, last)) =
             (self.arguments, self.range);
-        let mut out = io::stdout().lock();
+        let (out, communicator) = (&mut self.out, &self.ranks[0]);
         writeln!(
             out,
             "# warpsmith perf {} nGpus {ngpus} minBytes {first} maxBytes {last} step: {} warmup iters: {warmup_iters} \
              iters: {iters} validation: {check} graph: {cudagraph} channels: {}\n#\n# Using devices",
             name(*collective),
             self.arguments.step(),
-            self.ranks[0].channels(),
+            communicator.channels(),
         )?;
-        for (rank, (number, device)) in devices.iter().enumerate().cycle().take(self.ranks.len()).enumerate() {
-            writeln!(out, "#  Rank {rank:2} on device {number:2} {}", device.properties().name)?;
+        for (rank, site @ Site { process, ordinal, .. }) in sites.iter().enumerate() {
+            let [host, name] = site.names();
+            writeln!(out, "#  Rank {rank:2} Pid {process:6} on {host:>10} device {ordinal:2} {name}")?;
         }
-        if devices[0].properties().is_simulator {
-            writeln!(out, "# On the simulator the results are checked, but the times mean nothing.")?;
-        } else if devices.len() < self.ranks.len() {
-            writeln!(out, "# Ranks share a GPU, so this measures its memory and not a link between GPUs.")?;
+        let sharing = sites.iter().enumerate().flat_map(|(rank, site)| {
+            sites[..rank].iter().filter(|other| other.uuid == site.uuid).map(move |other| other.process == site.process)
+        });
+        let is_simulator = communicator.device().properties().is_simulator;
+        match sharing.min() {
+            _ if is_simulator => {
+                writeln!(out, "# On the simulator the results are checked, but the times mean nothing.")?
+            }
+            Some(false) => writeln!(out, "# Processes that share a GPU take turns on it, so the times mean nothing.")?,
+            Some(true) => {
+                writeln!(out, "# Ranks share a GPU, so this measures its memory and not a link between GPUs.")?
+            }
+            None => {}
+        }
+        if communicator.host_count() > 1 {
+            let carrier = if is_simulator { "a stand-in for NCCL" } else { "NCCL" };
+            writeln!(out, "# {} hosts, with {carrier} between them.", communicator.host_count())?;
         }
         let [names, units] = [
             ["size", "count", "type", "redop", "root", "time", "algbw", "busbw", "#wrong"],
@@ -104,7 +122,7 @@ impl Sweep<'_> {
     }
 
     fn rows<T: Scalar>(&mut self, datatype: Datatype) -> Outcome<()> {
-        let (arguments, collective, count) = (self.arguments, self.arguments.collective, self.ranks.len());
+        let (arguments, collective, count) = (self.arguments, self.arguments.collective, self.ranks[0].rank_count());
         let mut ranks = self
             .ranks
             .iter()
@@ -123,7 +141,8 @@ impl Sweep<'_> {
                 for in_place in [false, true] {
                     // A send has no form in place. As in nccl-tests, it is timed again and not checked.
                     let exists = !(in_place && collective == Collective::SendRecv);
-                    let (time, wrong) = Case { in_place: in_place && exists, ..case }.measure(&mut ranks, arguments)?;
+                    let (time, wrong) =
+                        Case { in_place: in_place && exists, ..case }.measure(&self.ranks, &mut ranks, arguments)?;
                     let rate = bytes as f64 / time.as_secs_f64().max(1e-9) / 1e9;
                     let (bus_rate, shown) = (
                         rate * collective.bus_factor(count),
@@ -137,7 +156,7 @@ impl Sweep<'_> {
                     self.wrong += wrong;
                     self.bus_rates.push(bus_rate);
                 }
-                writeln!(io::stdout(), "{row}")?;
+                writeln!(self.out, "{row}")?;
             }
         }
         Ok(())

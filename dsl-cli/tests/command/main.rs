@@ -1,5 +1,6 @@
 //! The `warpsmith` command, as a user runs it.
 
+mod doctor;
 mod layout;
 mod perf;
 

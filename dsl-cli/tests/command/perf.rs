@@ -5,7 +5,7 @@ use crate::{command, fails, succeeds};
 /// The columns that do not hold times: size, count, type, redop, root, and both of #wrong.
 fn rows(arguments: &str) -> Vec<String> {
     let output = succeeds(&mut command(&format!("perf {arguments} -n 1 -w 0")));
-    assert!(output.contains("# Out of bounds values : 0 OK") && output.contains("Rank  1 on device"), "{output}");
+    assert!(output.contains("# Out of bounds values : 0 OK") && output.contains("Rank  1 Pid"), "{output}");
     assert_eq!(output.contains("the times mean nothing"), output.contains("simulator"));
     let row = |line: &str| {
         let columns: Vec<_> = line.split_whitespace().collect();
@@ -44,4 +44,23 @@ fn flags_that_make_no_sense_are_refused() {
     fails(&mut command("perf all-reduce -g 17"), "1..=16");
     fails(&mut command("perf broadcast -g 2 -r 2"), "the root is rank 2");
     fails(&mut command("perf all-reduce -b 1000G"), "cannot allocate");
+}
+
+#[test]
+fn under_a_launcher_rank_0_prints_for_every_process() {
+    let start = |rank: usize| {
+        let mut command = command("perf all-reduce -e 80 -n 1 -w 0 -d int32 --channels 2");
+        let job = format!("test-{}", std::process::id());
+        command.envs([("RANK", rank.to_string()), ("WORLD_SIZE", "2".to_owned()), ("WARPSMITH_JOB", job)]);
+        std::thread::spawn(move || succeeds(&mut command))
+    };
+    let [first, second] = [0, 1].map(start).map(|process| process.join().unwrap());
+    let processes: Vec<_> =
+        first.lines().filter_map(|line| line.split("Pid").nth(1)?.split_whitespace().next()).collect();
+    assert!(processes.len() == 2 && processes[0] != processes[1], "{first}");
+    assert!(first.contains("# Out of bounds values : 0 OK") && first.contains("the times mean nothing"), "{first}");
+    assert_eq!(second, "");
+
+    let alone = [("RANK", "1"), ("WORLD_SIZE", "2"), ("WARPSMITH_JOB", "a-job-with-no-rank-0")];
+    fails(command("perf all-reduce -T 1").envs(alone), "in process 1: rank 0, which is not at");
 }

@@ -50,6 +50,11 @@ pub fn kernel(request: &Request) -> Result<(Artifact, llvm::Target), CompileErro
     }
 }
 
+/// What a kernel takes a slice parameter with such elements to be aligned to. A buffer is, however it is split.
+pub fn slice_alignment(element_size: u64, element_align: u64) -> u64 {
+    element_align.max(1 << (element_size | WIDEST).trailing_zeros())
+}
+
 /// A PTX identifier that shows the kernel's name and generic arguments: `scale_f32_kernel` for `app::scale<f32>`.
 fn symbol(full: name::Name) -> String {
     let readable = name::FunctionName::of(full).name.to_owned() + &name::short(&full[name::arguments(full).0.len()..]);
@@ -186,8 +191,7 @@ impl Evaluator<'_> {
 
     /// A `&mut` belongs to every thread, so it is never `noalias`.
     fn reference_parameter(&mut self, ty: Type, slice: bool, mutable: bool, declared: &mut Vec<String>) -> Value {
-        // Buffers start aligned, and are split only between elements.
-        let align = ty.align().max(if slice { 1 << (ty.size() | WIDEST).trailing_zeros() } else { 1 });
+        let align = if slice { slice_alignment(ty.size(), ty.align()) } else { ty.align() };
         // A kernel that starts early may see the one before it write anything.
         let readonly = !mutable && !self.lessons.starts_early;
         let address = Address { pointer: self.ir.register(), space: Space::Global, readonly, align, ty };

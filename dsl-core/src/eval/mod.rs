@@ -29,7 +29,7 @@ use crate::probe::{Fact, Instance};
 use crate::types::{HostType, TypeTable};
 use crate::{CompileError, Request, llvm};
 pub use control::JoinId;
-pub use kernel::kernel;
+pub use kernel::{kernel, slice_alignment};
 pub use memory::{assemble, flatten};
 use std::collections::HashMap;
 pub use value::*;

@@ -48,13 +48,15 @@ pub struct Call {
     pub count: u64,
     /// The [`tag`] of the type's name.
     pub element: u32,
-    pub element_bytes: u32,
     /// The [`tag`] of the operator's name, or 0.
     pub operator: u32,
+    /// Its low bits.
+    pub element_bytes: u16,
+    pub root: u16,
     pub collective: u8,
-    pub root: u8,
     pub method: u8,
     pub blocks: u8,
+    pub padding: u8,
 }
 
 /// A rank's calls to those that it sends to, and to those that it receives from. A collective is both, to all.
@@ -85,9 +87,16 @@ pub fn tag(name: &str) -> u32 {
     tag
 }
 
+/// Lets messages name the usual types and operators in the call of a peer, which this process may never have used.
+pub fn learn_usual_tags() {
+    let numbers = "i8 u8 i16 u16 i32 u32 i64 u64 isize usize f32 f64".split(' ');
+    let halves = [std::any::type_name::<half::f16>(), std::any::type_name::<half::bf16>()];
+    numbers.chain(halves).chain(super::reduction::NAMES.into_iter().flatten()).for_each(|name| _ = tag(name));
+}
+
 impl Call {
     pub fn new<T>(collective: Collective, count: usize) -> Self {
-        let (element, element_bytes) = (tag(std::any::type_name::<T>()), size_of::<T>() as u32);
+        let (element, element_bytes) = (tag(std::any::type_name::<T>()), size_of::<T>() as u16);
         Self { count: count as u64, element, element_bytes, collective: collective as u8, ..Self::default() }
     }
 

@@ -30,13 +30,15 @@ impl Communicator {
     /// If they differ, a step fails, or a block does not receive just what was sent to it, the launch fails with the cause
     /// and this does not return.
     ///
-    /// Launch the kernel on [`Self::stream`], with at most [`Self::channels`] blocks of at least 32 threads.
+    /// Launch the kernel on [`Self::stream`], with at most [`Self::channels`] blocks of at least 32 threads. It panics if the
+    /// ranks are on several hosts.
     pub fn with_channel<R>(
         &self,
         protocol: Protocol,
         tag: u64,
         steps: impl FnOnce(&mut Channel) -> Result<R, Broken>,
     ) -> R {
+        assert!(self.rank_count() == self.places(), "`with_channel` needs all the ranks on one host");
         let (collective, method, blocks) = (Collective::Custom as u8, protocol as u8, block::count() as u8);
         let call = Call { count: tag, collective, method, blocks, ..Call::default() };
         Session::run(self, Meeting::of_all(call, self.geometry.ranks), |session| {
@@ -72,7 +74,7 @@ impl<'a> Channel<'a> {
     /// The whole ring algorithm, in place. With [`Protocol::Fifo`] the slice can have any length.
     pub fn all_reduce<T: Pod>(&mut self, data: &mut [T], reduction: &impl Reduction<T>) -> Result<(), Broken> {
         self.take(data, |link, data| {
-            if link.session.communicator.rank_count() > 1 {
+            if link.session.communicator.places() > 1 {
                 return link.all_reduce(data, data, reduction);
             }
             reduce_alone(data, data, reduction, (block::thread_rank()..data.units()).step_by(block::thread_count()));

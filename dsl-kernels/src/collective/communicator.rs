@@ -2,8 +2,11 @@
 
 use super::MAX_RANKS;
 use super::call::Call;
-use super::failure::{Cause, Failure, Mailbox, notice, notice_error};
+use super::failure::{Cause, Failure};
+use super::hosts::Hosts;
+use super::job::Watcher;
 use super::kernels::{Signal, signalling};
+use super::notice::{AbortHandle, Mailbox, Notices};
 use super::plan::{Algorithm, Planner};
 use super::region::{Geometry, Header};
 use crate::owned::Owned;
@@ -11,17 +14,16 @@ use parking_lot::Mutex;
 use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 use warpsmith_core::HostOnly;
-use warpsmith_device::atomic::{Atomic, Relaxed, Release, System};
+use warpsmith_device::atomic::{Acquire, Atomic, Relaxed, Release, System};
 use warpsmith_device::{Reporter, warp};
 use warpsmith_macros::device;
-use warpsmith_runtime::{
-    Error, ErrorKind, Grid, KernelError, Launch, PeerMemory, PinnedBuffer, Resource, Result, Stream,
-};
+use warpsmith_runtime::{Device, Error, ErrorKind, Grid, KernelError, Launch, PeerMemory, Resource, Result, Stream};
 
-/// One rank of a group that makes collective calls together. [`Self::connect`] makes all the ranks.
+/// One rank of a group that makes collective calls together. [`Self::connect`] makes all the ranks in one process,
+/// and [`Self::from_env`] or [`Self::join`] makes one in each process of a job.
 ///
 /// The operations mean what NCCL's do. Each queues a kernel on the rank's stream, and can be captured in a graph. Every
 /// rank must make the same calls in the same order. Results have the same bits on every rank, and in every run with as
@@ -34,13 +36,19 @@ use warpsmith_runtime::{
 /// | --- | --- |
 /// | `RankMismatch` | Two ranks differ in operation, count, type, operator, root or algorithm. |
 /// | `Timeout` | A rank did not arrive or answer in time. |
-/// | `PeerFailed` | A kernel on a rank's stream or the thread that owns it panicked, or it was dropped without making the call. |
+/// | `PeerFailed` | A kernel on a rank's stream or the thread that owns it panicked, it was dropped without making the call, or its process was killed. |
 /// | `Aborted` | A rank called [`Self::abort`]. |
+/// | `Network` | NCCL failed between hosts. |
 ///
 /// A kernel can take it by `&`, and use [`Self::with_channel`].
 #[device]
 pub struct Communicator {
+    /// Among the ranks of its host, which are all that its kernels know. They call this its rank.
+    place: u32,
     rank: u32,
+    rank_count: u32,
+    /// The rank at each place.
+    names: [u16; MAX_RANKS],
     pub(super) geometry: Geometry,
     /// In nanoseconds.
     pub(super) timeout: u64,
@@ -55,44 +63,26 @@ pub struct Host {
     stream: Stream,
     regions: Arc<[PeerMemory]>,
     abort: AbortHandle,
+    /// Which of its process's mailboxes is its own.
+    mailbox: usize,
     pub planner: Planner,
     /// Stands for each kernel that this rank has launched.
     pub launched: Mutex<HashSet<(u32, u32, u8, u8)>>,
     /// Whether a graph may make its calls, even after it is dropped.
     is_captured: AtomicBool,
+    /// Present if it has peers in other processes.
+    pub watcher: Option<Watcher>,
+    /// Present if it has peers on other hosts.
+    pub hosts: Option<Box<Hosts>>,
 }
 
-/// Aborts a [`Communicator`] from any thread.
-#[derive(Clone)]
-pub struct AbortHandle {
-    rank: usize,
-    mailboxes: Arc<[PinnedBuffer<Mailbox>]>,
-}
-
-impl AbortHandle {
-    fn notice(&self, rank: usize) -> &AtomicU32 {
-        // SAFETY: it is a live, aligned word, which kernels only read, and with atomics.
-        unsafe { AtomicU32::from_ptr(&raw mut (*self.mailboxes[rank].as_host_ptr()).notice) }
-    }
-
-    /// The failure that this rank's kernels have met.
-    fn failure(&self) -> Option<Failure> {
-        let mailbox = self.mailboxes[self.rank].as_host_ptr();
-        // SAFETY: a kernel writes the failure once, and then releases the flag.
-        unsafe { (AtomicU32::from_ptr(&raw mut (*mailbox).has_failed).load(SeqCst) != 0).then(|| (*mailbox).failure) }
-    }
-
-    fn tell_all(&self, cause: Cause) {
-        for rank in 0..self.mailboxes.len() {
-            // The first cause stands.
-            _ = self.notice(rank).compare_exchange(0, notice(cause, self.rank), SeqCst, SeqCst);
-        }
-    }
-
-    /// [`Communicator::abort`].
-    pub fn abort(&self) {
-        self.tell_all(Cause::Aborted);
-    }
+/// Where a rank is among its peers.
+pub struct Seat<'a> {
+    pub rank: usize,
+    pub rank_count: usize,
+    /// The ranks that its kernels meet, with itself, and the region of each.
+    pub peers: (&'a [usize], Arc<[PeerMemory]>),
+    pub mailbox: (Arc<Notices>, usize),
 }
 
 #[device]
@@ -104,6 +94,14 @@ impl Communicator {
 
     /// How many ranks there are. A kernel can ask too.
     pub fn rank_count(&self) -> usize {
+        self.rank_count as usize
+    }
+
+    pub(super) fn place(&self) -> usize {
+        self.place as usize
+    }
+
+    pub(super) fn places(&self) -> usize {
         self.geometry.ranks as usize
     }
 
@@ -114,7 +112,7 @@ impl Communicator {
 
     /// The rank so many places before this one, for at most a whole turn.
     pub(super) fn behind(&self, hops: u32) -> u32 {
-        if hops <= self.rank { self.rank - hops } else { self.rank + self.geometry.ranks - hops }
+        if hops <= self.place { self.place - hops } else { self.place + self.geometry.ranks - hops }
     }
 
     pub(super) fn region(&self) -> *mut Header {
@@ -129,41 +127,104 @@ impl Communicator {
         self.regions[rank as usize % MAX_RANKS].as_ptr()
     }
 
-    /// What a host has told the kernels, or 0.
-    pub(super) fn notice(&self) -> u32 {
+    /// A failure of this rank's, with no cause yet.
+    pub(super) fn failure(&self, call: Call) -> Failure {
+        Failure::new(self.place(), self.names, call, self.timeout)
+    }
+
+    pub(super) fn has_notice(&self) -> bool {
         // SAFETY: the host only touches it atomically.
-        Atomic::from_mut(unsafe { &mut (*self.mailbox.as_ptr()).notice }).scoped(System).load(Relaxed)
+        Atomic::from_mut(unsafe { &mut (*self.mailbox.as_ptr()).has_notice }).scoped(System).load(Acquire) != 0
+    }
+
+    fn has_told_host(&self) -> bool {
+        // SAFETY: the host only touches it atomically.
+        Atomic::from_mut(unsafe { &mut (*self.mailbox.as_ptr()).has_failed }).scoped(System).load(Acquire) != 0
+    }
+
+    /// Why it is broken, if an earlier kernel has found that or a host has said it.
+    pub(super) fn told(&self) -> Option<Failure> {
+        let (mailbox, is_own) = (self.mailbox.as_ptr(), self.has_told_host());
+        // SAFETY: neither changes once its flag is set.
+        (is_own || self.has_notice())
+            .then(|| unsafe { *if is_own { &raw const (*mailbox).failure } else { &raw const (*mailbox).notice } })
     }
 
     /// # Safety
-    /// It is called once for this rank.
+    /// One thread of a kernel calls it.
     pub(super) unsafe fn tell_host(&self, failure: Failure) {
-        // SAFETY: the host reads the failure only after the flag.
+        if !self.has_told_host() {
+            // SAFETY: the host reads the failure only after the flag.
+            unsafe {
+                (*self.mailbox.as_ptr()).failure = failure;
+                Atomic::from_mut(&mut (*self.mailbox.as_ptr()).has_failed).scoped(System).store(1, Release);
+            }
+        }
+    }
+
+    /// Shows the host that it has entered or left a stage between hosts.
+    ///
+    /// # Safety
+    /// One thread of a kernel calls it.
+    pub(super) unsafe fn count_crossing(&self) {
+        // SAFETY: no other kernel uses the count, and the host only reads its copy atomically.
         unsafe {
-            (*self.mailbox.as_ptr()).failure = failure;
-            Atomic::from_mut(&mut (*self.mailbox.as_ptr()).has_failed).scoped(System).store(1, Release);
+            let count = (*self.region()).crossings + 1;
+            (*self.region()).crossings = count;
+            Atomic::from_mut(&mut (*self.mailbox.as_ptr()).crossings).scoped(System).store(count, Relaxed);
         }
     }
 }
 
 impl Communicator {
-    pub(super) fn new(
-        (rank, stream): (usize, Stream),
-        regions: Arc<[PeerMemory]>,
-        mailboxes: Arc<[PinnedBuffer<Mailbox>]>,
-        planner: Planner,
-    ) -> Self {
+    /// It has no timeout yet.
+    pub(super) fn new(stream: Stream, seat: Seat, planner: Planner) -> Self {
+        let Seat { rank, rank_count, peers: (peers, regions), mailbox: (notices, index) } = seat;
+        let place = peers.iter().position(|&peer| peer == rank).expect("a rank is among its peers");
         // SAFETY: zeros are a valid header, and `attach` keeps each region and the mailbox alive.
         let (region, mailbox) = unsafe {
             (
-                |rank: usize| Owned::new(regions[rank % regions.len()].as_device_ptr()),
-                Owned::new(mailboxes[rank].as_device_ptr()),
+                |place: usize| Owned::new(regions[place % regions.len()].as_device_ptr()),
+                Owned::new(notices.mailboxes[index].as_device_ptr()),
             )
         };
-        let (own, addresses, (launched, is_captured)) = (region(rank), std::array::from_fn(region), Default::default());
-        let host = Host { stream, regions, abort: AbortHandle { rank, mailboxes }, planner, launched, is_captured };
-        let (rank, geometry, reporter) = (rank as u32, planner.geometry, Failure::reporter());
-        Self { rank, geometry, timeout: 0, own, regions: addresses, mailbox, reporter, host: HostOnly(host) }
+        Self {
+            place: place as u32,
+            rank: rank as u32,
+            rank_count: rank_count as u32,
+            names: std::array::from_fn(|place| peers[place % peers.len()] as u16),
+            geometry: planner.geometry,
+            timeout: u64::MAX,
+            own: region(place),
+            regions: std::array::from_fn(region),
+            mailbox,
+            reporter: Failure::reporter(),
+            host: HostOnly(Host {
+                stream,
+                regions,
+                abort: AbortHandle { rank, notices },
+                mailbox: index,
+                planner,
+                launched: Mutex::default(),
+                is_captured: AtomicBool::new(false),
+                watcher: None,
+                hosts: None,
+            }),
+        }
+    }
+
+    /// The device that it is on.
+    pub fn device(&self) -> Device {
+        self.stream().device()
+    }
+
+    /// How many hosts its ranks are on.
+    pub fn host_count(&self) -> usize {
+        self.rank_count() / self.places()
+    }
+
+    pub(super) fn hosts(&self) -> Option<&Hosts> {
+        self.host.0.hosts.as_deref()
     }
 
     /// The stream on which its calls are queued.
@@ -171,14 +232,15 @@ impl Communicator {
         &self.host.0.stream
     }
 
-    /// How much device memory this rank takes, from its creation on.
+    /// How much device memory this rank takes, from its creation on, besides what NCCL does.
     pub fn memory_bytes(&self) -> usize {
-        self.geometry.bytes()
+        self.geometry.bytes() + self.hosts().map_or(0, Hosts::memory_bytes)
     }
 
     /// Sets how long this rank's later calls wait for a peer that makes no progress.
     pub fn set_timeout(&mut self, limit: Duration) {
         self.timeout = u64::try_from(limit.as_nanos()).unwrap_or(u64::MAX);
+        self.host.0.watcher.iter().for_each(|watcher| watcher.set_timeout(self.timeout));
     }
 
     /// Sets the algorithm of this rank's later calls.
@@ -199,12 +261,11 @@ impl Communicator {
 
     /// Why it is broken, if this rank knows it to be. It does not wait, and gives the same error however often it is asked.
     pub fn status(&self) -> Result<()> {
-        let abort = &self.host.0.abort;
-        match (abort.failure(), abort.notice(self.rank()).load(SeqCst)) {
-            (Some(failure), _) => Err(failure.into_error()),
-            (None, 0) => Ok(()),
-            (None, notice) => Err(notice_error(notice)),
-        }
+        self.known_failure().map_or(Ok(()), |failure| Err(failure.into_error()))
+    }
+
+    fn known_failure(&self) -> Option<Failure> {
+        self.host.0.abort.notices.failure(self.host.0.mailbox)
     }
 
     /// Waits for this rank's stream. Unlike the stream's own wait, it also fails if another has been given the error.
@@ -213,8 +274,9 @@ impl Communicator {
     }
 
     /// Breaks it, since the peers have been shown a call that will not come.
-    pub(super) fn default_on_call(&self) {
-        self.host.0.abort.tell_all(Cause::NotQueued);
+    pub(super) fn default_on_call(&self, cause: Cause) {
+        let failure = self.known_failure().unwrap_or(Failure::of(cause, self.rank()));
+        self.host.0.abort.notices.post(failure);
     }
 
     pub(super) fn signal(&self, signal: Signal) -> Result<()> {
@@ -231,7 +293,7 @@ impl Communicator {
 // SAFETY: its pointers are to the regions and the mailbox that it attaches.
 unsafe impl Resource for Communicator {
     fn attach<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
-        let (Host { stream, regions, abort, is_captured, .. }, channels) = (&self.host.0, self.channels());
+        let (Host { stream, regions, abort, mailbox, is_captured, .. }, channels) = (&self.host.0, self.channels());
         let (kernel, blocks, threads) = (launch.kernel(), launch.block_count(), launch.thread_count());
         if launch.stream() != stream {
             let message =
@@ -249,19 +311,25 @@ unsafe impl Resource for Communicator {
         launch.may_wait();
         launch.require_resident()?;
         regions.iter().try_for_each(|region| launch.reach(region))?;
-        launch.share(&abort.mailboxes[self.rank()])
+        launch.share(&abort.notices.mailboxes[*mailbox])
     }
 }
 
 /// Its queued calls still run. After them a peer that waits for one more gets an error at once, unless this rank has been
 /// in a graph, which could still make the call.
+///
+/// In a job of several processes this waits for those calls, and only then tells the others that it may exit.
 impl Drop for Communicator {
     fn drop(&mut self) {
+        let is_captured = self.host.0.is_captured.load(SeqCst);
         if std::thread::panicking() {
             self.host.0.abort.tell_all(Cause::HostFailed);
-        } else if !self.host.0.is_captured.load(SeqCst) && !self.stream().is_capturing() {
+        } else if !is_captured && !self.stream().is_capturing() {
             // If this fails, the peers have an error of their own coming.
             _ = self.signal(Signal::Leave);
+        }
+        if let Some(watcher) = self.host.0.watcher.take() {
+            watcher.leave(self.stream(), is_captured);
         }
     }
 }
@@ -269,11 +337,5 @@ impl Drop for Communicator {
 impl fmt::Debug for Communicator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "rank {} of {} on {:?}", self.rank, self.rank_count(), self.stream().device())
-    }
-}
-
-impl fmt::Debug for AbortHandle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("AbortHandle").field("rank", &self.rank).finish_non_exhaustive()
     }
 }

@@ -1,7 +1,9 @@
 //! Making the ranks of one process.
 
+use super::communicator::Seat;
 use super::failure::is_of_a_communicator;
 use super::kernels::{MAX_THREADS, signalling, transferring};
+use super::notice::Notices;
 use super::plan::{Algorithm, Planner};
 use super::region::Geometry;
 use super::span::QUAD_BYTES;
@@ -20,10 +22,10 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Options {
-    channels: Option<usize>,
-    timeout: Duration,
+    pub(super) channels: Option<usize>,
+    pub(super) timeout: Duration,
     algorithm: Algorithm,
-    tuning: Tuning,
+    pub(super) tuning: Tuning,
 }
 
 /// Sizes that tests make small, so that a little data goes round every buffer.
@@ -40,6 +42,8 @@ pub struct Tuning {
     pub units_per_block: usize,
     /// The most that a rank reduces or broadcasts in one shot, times the number of ranks.
     pub one_shot_bytes: usize,
+    /// Of the buffer in which data is arranged for other hosts.
+    pub staging_bytes: usize,
 }
 
 impl Default for Tuning {
@@ -51,6 +55,7 @@ impl Default for Tuning {
             threads: MAX_THREADS,
             units_per_block: 128,
             one_shot_bytes: 512 << 10,
+            staging_bytes: 32 << 20,
         }
     }
 }
@@ -82,7 +87,7 @@ impl Options {
         Self { channels: Some(channels), ..self }
     }
 
-    /// How long a call waits for a peer that makes no progress. It is 10 minutes by default.
+    /// How long a call waits for a peer that makes no progress, and [`Self::join`] for one to arrive. It is 10 minutes by default.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
     }
@@ -109,28 +114,29 @@ impl Options {
     /// queues, or more blocks than multiprocessors.
     pub fn connect(self, streams: &[impl AsStream]) -> Result<Vec<Communicator>> {
         let streams: Vec<_> = streams.iter().map(|stream| stream.as_stream().clone()).collect();
-        let (Tuning { slot_bytes, flagged_bytes, wipe_period, .. }, channels) = (self.tuning, self.fit(&streams)?);
-        let [ranks, channels, slot_quads, flagged_pairs] =
-            [streams.len(), channels, slot_bytes / QUAD_BYTES, flagged_bytes / QUAD_BYTES].map(|size| size as u32);
-        let geometry = Geometry { ranks, channels, slot_quads, flagged_pairs, wipe_period };
-        let planner = Planner { geometry, tuning: self.tuning, algorithm: self.algorithm };
-
-        for stream in &streams {
-            stream.synchronize().or_else(|error| if is_of_a_communicator(&error) { Ok(()) } else { Err(error) })?;
-        }
-        let regions =
-            streams.iter().map(|stream| PeerMemory::new(stream, geometry.bytes())).collect::<Result<Arc<_>>>()?;
-        let mailboxes = streams.iter().map(|stream| stream.device().pinned(1)).collect::<Result<Arc<_>>>()?;
+        let (planner, all) = (self.planner(streams.len(), self.fit(&streams)?), Vec::from_iter(0..streams.len()));
+        streams.iter().try_for_each(make_ready)?;
+        let regions = streams.iter().map(|stream| PeerMemory::new(stream, planner.geometry.bytes()));
+        let (regions, notices) = (regions.collect::<Result<Arc<_>>>()?, Notices::new(&streams)?);
         for stream in &streams {
             regions.iter().try_for_each(|region| region.grant(stream))?;
-            // Only some ranks make a transfer, so there is no time at which all could safely load its kernel.
-            signalling::prepare(stream).and_then(|_| transferring::prepare(stream))?;
         }
-        let rank = |stream| Communicator::new(stream, regions.clone(), mailboxes.clone(), planner);
+        let rank = |(rank, stream)| {
+            let (peers, mailbox) = ((&all[..], regions.clone()), (notices.clone(), rank));
+            Communicator::new(stream, Seat { rank, rank_count: all.len(), peers, mailbox }, planner)
+        };
         let mut ranks: Vec<_> = streams.into_iter().enumerate().map(rank).collect();
         probe(&mut ranks)?;
         ranks.iter_mut().for_each(|rank| rank.set_timeout(self.timeout));
         Ok(ranks)
+    }
+
+    pub(super) fn planner(&self, ranks: usize, channels: usize) -> Planner {
+        let Tuning { slot_bytes, flagged_bytes, wipe_period, .. } = self.tuning;
+        let [ranks, channels, slot_quads, flagged_pairs] =
+            [ranks, channels, slot_bytes / QUAD_BYTES, flagged_bytes / QUAD_BYTES].map(|size| size as u32);
+        let geometry = Geometry { ranks, channels, slot_quads, flagged_pairs, wipe_period };
+        Planner { geometry, tuning: self.tuning, algorithm: self.algorithm }
     }
 
     /// Checks that the ranks can all run at once, and gives the number of channels.
@@ -139,11 +145,6 @@ impl Options {
             let message =
                 format!("a communicator has 1 to {MAX_RANKS} ranks, and this one would have {}", streams.len());
             return Err(invalid(message, "pass one stream for each rank"));
-        } else if let Some(channels) = self.channels.filter(|channels| !(2..=MAX_CHANNELS).contains(channels)) {
-            return Err(invalid(
-                format!("a communicator has 2 to {MAX_CHANNELS} channels, and not {channels}"),
-                "leave it to choose",
-            ));
         }
         let mut chosen = MAX_CHANNELS;
         for (rank, stream) in streams.iter().enumerate() {
@@ -155,24 +156,37 @@ impl Options {
             let device = stream.device();
             let sharing = streams.iter().filter(|other| other.device().shares_hardware_with(&device)).count();
             let (name, queues) = (&device.properties().name, device.properties().hardware_queues as usize);
-            let (room, usual) = (
-                device.properties().multiprocessors as usize,
-                if sharing > 1 { BLOCKS_IF_SHARED } else { BLOCKS_IF_ALONE },
-            );
-            let channels = self.channels.unwrap_or((usual.min(room) / sharing).max(2));
             if sharing > queues {
                 let message = format!("{sharing} ranks share {name}, which has {queues} hardware queues");
                 return Err(Error::new(ErrorKind::Unsupported, message).help(MORE_QUEUES));
-            } else if sharing * channels > room {
-                let message = format!(
-                    "{sharing} ranks of {channels} channels share {name}, where only {room} blocks are sure to run at once"
-                );
-                return Err(Error::new(ErrorKind::CooperativeGridTooLarge, message).help("use fewer channels"));
             }
-            chosen = chosen.min(channels);
+            chosen = chosen.min(self.channels_on(name, device.properties().multiprocessors as usize, sharing)?);
         }
         Ok(chosen)
     }
+
+    /// How many channels each of so many ranks can have, on a GPU with room for so many blocks.
+    pub(super) fn channels_on(&self, gpu: &str, room: usize, sharing: usize) -> Result<usize> {
+        let usual = if sharing > 1 { BLOCKS_IF_SHARED } else { BLOCKS_IF_ALONE };
+        let channels = self.channels.unwrap_or((usual.min(room) / sharing).max(2));
+        if !(2..=MAX_CHANNELS).contains(&channels) {
+            let message = format!("a communicator has 2 to {MAX_CHANNELS} channels, and not {channels}");
+            return Err(invalid(message, "leave it to choose"));
+        } else if sharing * channels > room {
+            let message = format!(
+                "{sharing} ranks of {channels} channels share {gpu}, where only {room} blocks are sure to run at once"
+            );
+            return Err(Error::new(ErrorKind::CooperativeGridTooLarge, message).help("use fewer channels"));
+        }
+        Ok(channels)
+    }
+}
+
+/// Waits for a stream, passing over the failure of an earlier communicator, and loads the kernels that all ranks need.
+pub fn make_ready(stream: &Stream) -> Result<()> {
+    stream.synchronize().or_else(|error| if is_of_a_communicator(&error) { Ok(()) } else { Err(error) })?;
+    // Only some ranks make a transfer, so there is no time at which all could safely load its kernel.
+    signalling::prepare(stream).and_then(|_| transferring::prepare(stream)).map(drop)
 }
 
 const MORE_QUEUES: &str = "start the program with CUDA_DEVICE_MAX_CONNECTIONS=32 in its environment";

@@ -18,10 +18,15 @@ const PAUSE_NANOSECONDS: (u64, u64) = (10_000_000, 200_000_000);
 impl Session<'_> {
     /// Fails the launch. One thread does that for its rank, and the others just end.
     pub fn fail(self) -> ! {
+        self.fail_with(|| self.diagnose())
+    }
+
+    /// The same, where `find` gives the cause unless a peer has.
+    pub fn fail_with(self, find: impl FnOnce() -> Failure) -> ! {
         let is_first = self.communicator.header().diagnosing.swap(1, Relaxed) == 0;
         let failure = match self.report() {
             Some(failure) => failure,
-            None if is_first => self.diagnose(),
+            None if is_first => self.publish(find()),
             None => exit_thread(),
         };
         if is_first {
@@ -33,8 +38,7 @@ impl Session<'_> {
 
     fn report(self) -> Option<Failure> {
         let reports = &self.communicator.header().reports;
-        let ready =
-            (0..self.communicator.rank_count()).find(|&rank| reports[rank % MAX_RANKS].is_ready.load(Acquire) != 0);
+        let ready = (0..self.communicator.places()).find(|&rank| reports[rank % MAX_RANKS].is_ready.load(Acquire) != 0);
         ready.map(|rank| reports[rank % MAX_RANKS].failure)
     }
 
@@ -43,13 +47,12 @@ impl Session<'_> {
     }
 
     fn diagnose(self) -> Failure {
-        let (communicator, header, rank) = (self.communicator, self.communicator.header(), self.communicator.rank());
-        let (notice, waited_for) = (communicator.notice(), header.waited_for.load(Relaxed));
-        let mut failure = Failure::new(rank, self.meeting.outgoing, communicator.timeout);
-        if has_failed() {
+        let (communicator, header) = (self.communicator, self.communicator.header());
+        let (waited_for, mut failure) = (header.waited_for.load(Relaxed), communicator.failure(self.meeting.outgoing));
+        if let Some(told) = communicator.told() {
+            failure = told;
+        } else if has_failed() {
             failure.cause = Cause::KernelFailed as u8;
-        } else if notice != 0 {
-            (failure.cause, failure.rank) = ((notice >> 8) as u8, notice as u8);
         } else if let Some((entry, theirs)) = self.find_dissent() {
             failure.cause = if theirs.is_some() { Cause::Mismatch as u8 } else { Cause::Left as u8 };
             (failure.entry, failure.call, failure.theirs) =
@@ -59,6 +62,11 @@ impl Session<'_> {
         } else {
             failure = self.survey(waited_for, failure);
         }
+        failure
+    }
+
+    fn publish(self, failure: Failure) -> Failure {
+        let rank = self.communicator.place();
         // SAFETY: these are the peers' headers, and only this thread ever writes this rank's report.
         self.tell_all(|peer| unsafe {
             (*peer).reports[rank % MAX_RANKS].failure = failure;
@@ -73,7 +81,7 @@ impl Session<'_> {
         let (communicator, start) = (self.communicator, clock::nanoseconds());
         // SAFETY: these are the peers' headers.
         self.tell_all(|peer| unsafe {
-            (*peer).waits[communicator.rank() % MAX_RANKS].store(waited_for, Relaxed);
+            (*peer).waits[communicator.place() % MAX_RANKS].store(waited_for, Relaxed);
             (*peer).alarm.store(1, Relaxed);
         });
         let entries = self.open_entries();

@@ -16,8 +16,16 @@ pub enum Cause {
     Aborted,
     HostFailed,
     NotQueued,
+    /// A rank's process has gone.
+    Ended,
+    /// A rank on another host has dropped its communicator.
+    Departed,
+    /// The first `entry` ranks keep other hosts waiting.
+    Behind,
+    Nccl,
 }
 
+/// Its ranks are places among `names`.
 #[device(pod)]
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
@@ -28,6 +36,8 @@ pub struct Failure {
     /// The peer's.
     pub theirs: Call,
     pub timeout: u64,
+    /// The number that each has in the job.
+    pub names: [u16; MAX_RANKS],
     /// For each rank, one more than the rank that it was waiting for, or 0.
     pub waits: [u8; MAX_RANKS],
     /// A bit for each entry whose peer had not made the call.
@@ -41,22 +51,16 @@ pub struct Failure {
 
 #[device]
 impl Failure {
-    pub fn new(rank: usize, call: Call, timeout: u64) -> Self {
-        let (rank, waits) = (rank as u8, [0; MAX_RANKS]);
-        Self { call, incoming: call, theirs: call, timeout, waits, absent: 0, cause: 0, rank, entry: 0, padding: 0 }
+    /// It has no cause yet.
+    pub fn new(rank: usize, names: [u16; MAX_RANKS], call: Call, timeout: u64) -> Self {
+        let (rank, waits, incoming, theirs) = (rank as u8, [0; MAX_RANKS], call, call);
+        Self { call, incoming, theirs, timeout, names, waits, absent: 0, cause: 0, rank, entry: 0, padding: 0 }
     }
-}
 
-/// One rank's pinned memory.
-#[device(pod)]
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Mailbox {
-    /// From a host. Kernels read it while they wait.
-    pub notice: u32,
-    /// To the host, once there is a failure.
-    pub has_failed: u32,
-    pub failure: Failure,
+    /// The job's number for the rank that it is about.
+    pub fn culprit(&self) -> u16 {
+        self.names[self.rank as usize % MAX_RANKS]
+    }
 }
 
 /// How the message of each failure ends.
@@ -64,15 +68,6 @@ const OUTLOOK: &str = "this communicator is now broken, but a new one will work"
 
 pub fn is_of_a_communicator(error: &Error) -> bool {
     error.to_string().ends_with(OUTLOOK)
-}
-
-/// What a host tells running kernels: a cause, and the rank.
-pub fn notice(cause: Cause, rank: usize) -> u32 {
-    (cause as u32) << 8 | rank as u32
-}
-
-pub fn notice_error(notice: u32) -> Error {
-    Failure { cause: (notice >> 8) as u8, ..Failure::new(notice as u8 as usize, Call::default(), 0) }.into_error()
 }
 
 /// What a rank does in an entry.
@@ -84,12 +79,35 @@ fn doing(call: &Call, entry: usize) -> String {
     }
 }
 
+/// Such as "rank 1, rank 2 and rank 5".
+pub fn list(ranks: impl Iterator<Item = usize>) -> String {
+    const MOST: usize = 8;
+    let mut names: Vec<_> = ranks.map(|rank| format!("rank {rank}")).collect();
+    if names.len() > MOST {
+        names[MOST - 1] = format!("{} more", names.len() - (MOST - 1));
+        names.truncate(MOST);
+    }
+    match &names[..] {
+        [others @ .., last] if !others.is_empty() => format!("{} and {last}", others.join(", ")),
+        names => names.concat(),
+    }
+}
+
 impl Failure {
+    /// One that a host has found, and that is about this rank of the job.
+    pub fn of(cause: Cause, rank: usize) -> Self {
+        Self { cause: cause as u8, ..Self::new(0, [rank as u16; MAX_RANKS], Call::default(), 0) }
+    }
+
+    fn name(&self, place: usize) -> usize {
+        self.names[place % MAX_RANKS].into()
+    }
+
     fn mismatch(&self) -> String {
         let (rank, entry, peer) =
             (usize::from(self.rank), usize::from(self.entry), usize::from(self.entry) % MAX_RANKS);
         let their_entry = if entry < MAX_RANKS { MAX_RANKS + rank } else { rank };
-        let mut sides = [(rank, self.call, entry), (peer, self.theirs, their_entry)];
+        let mut sides = [(self.name(rank), self.call, entry), (self.name(peer), self.theirs, their_entry)];
         sides.sort_by_key(|(rank, ..)| *rank);
         let is_route = Call { method: self.call.method, blocks: self.call.blocks, ..self.theirs } == self.call;
         let [first, second] = sides.map(|(rank, call, entry)| {
@@ -108,12 +126,8 @@ impl Failure {
 
         let idle: Vec<_> = (0..MAX_RANKS).filter(|&rank| is_absent(rank) && waits(rank).is_none()).collect();
         if let Some(&first) = idle.first() {
-            let names: Vec<_> = idle.iter().map(|rank| format!("rank {rank}")).collect();
-            return format!(
-                "{} did not arrive within {limit:?}: rank {own} waits in {}",
-                names.join(" and "),
-                call(first)
-            );
+            let (idle, own) = (list(idle.iter().map(|&rank| self.name(rank))), self.name(own));
+            return format!("{idle} did not arrive within {limit:?}: rank {own} waits in {}", call(first));
         }
         let mut chain = Vec::from_iter((own..MAX_RANKS).chain(0..own).find(|&rank| waits(rank).is_some()));
         while let Some(next) = chain.last().and_then(|&last| waits(last)) {
@@ -123,7 +137,7 @@ impl Failure {
                 break;
             }
         }
-        let names: Vec<_> = chain.iter().map(|rank| format!("rank {rank}")).collect();
+        let names: Vec<_> = chain.iter().map(|&rank| format!("rank {}", self.name(rank))).collect();
         match (&names[..], chain.last().and_then(|&last| waits(last))) {
             ([.., waiter, last], _) if waiter == last => {
                 format!("{last} waited {limit:?} for itself: every block of a kernel must call `with_channel`")
@@ -139,7 +153,7 @@ impl Failure {
 
 impl KernelError for Failure {
     fn into_error(self) -> Error {
-        let (rank, entry, is) = (self.rank, usize::from(self.entry), |cause| self.cause == cause as u8);
+        let (rank, entry, is) = (self.culprit(), usize::from(self.entry), |cause| self.cause == cause as u8);
         let (kind, message, help) = if is(Cause::Mismatch) {
             (ErrorKind::RankMismatch, self.mismatch(), "every rank must make the same calls in the same order; ")
         } else if is(Cause::Timeout) {
@@ -149,12 +163,26 @@ impl KernelError for Failure {
                 "queue a call on every rank before waiting for any, or raise the timeout; ",
             )
         } else if is(Cause::Left) {
-            let (peer, call) = (entry % MAX_RANKS, doing(&self.call, entry));
+            let (peer, call) = (self.name(entry), doing(&self.call, entry));
             (
                 ErrorKind::PeerFailed,
                 format!("rank {peer} dropped its communicator while rank {rank} waits in {call}"),
                 "",
             )
+        } else if is(Cause::Departed) {
+            (ErrorKind::PeerFailed, format!("rank {rank} dropped its communicator while other hosts wait for it"), "")
+        } else if is(Cause::Ended) {
+            let message = format!(
+                "the process of rank {rank} was killed or cut off, or exited without dropping its communicator"
+            );
+            (ErrorKind::PeerFailed, message, "that rank's output may give the cause; ")
+        } else if is(Cause::Behind) {
+            let (behind, limit) = (list((0..entry).map(|rank| self.name(rank))), Duration::from_nanos(self.timeout));
+            let message = format!("{behind} kept another host waiting for {limit:?}");
+            (ErrorKind::Timeout, message, "make the call on every rank, or raise the timeout; ")
+        } else if is(Cause::Nccl) {
+            let message = format!("NCCL failed or stalled on rank {rank}, between hosts");
+            (ErrorKind::Network, message, "NCCL_DEBUG=WARN has it print the cause; ")
         } else if is(Cause::Aborted) {
             (ErrorKind::Aborted, format!("rank {rank} aborted the communicator"), "")
         } else if is(Cause::HostFailed) {

@@ -35,7 +35,7 @@ impl<'a> Fifo<'a> {
     /// No other block of this rank has the same end, and `channel` is one of the communicator's.
     pub unsafe fn new(communicator: &'a Communicator, channel: usize, peer: Option<u32>, sends: bool) -> Self {
         let (is_used, peer) = (peer.is_some(), peer.unwrap_or(0));
-        let (own, other, rank) = (communicator.region(), communicator.peer(peer), communicator.rank());
+        let (own, other, rank) = (communicator.region(), communicator.peer(peer), communicator.place());
         let geometry = communicator.geometry;
         // SAFETY: these are the two ranks' headers.
         unsafe {

@@ -28,6 +28,7 @@ pub struct Job<'a, T: Pod> {
     pub count: usize,
     /// How many of those each block of a ring takes.
     pub piece: usize,
+    pub root: u32,
     pub meeting: Meeting,
     pub attach: HostOnly<Attach<'a>>,
 }
@@ -41,10 +42,6 @@ unsafe impl<T: Pod> Resource for Job<'_, T> {
 
 #[device]
 impl<T: Pod> Job<'_, T> {
-    fn root(&self) -> u32 {
-        self.meeting.outgoing.root.into()
-    }
-
     /// One rank's part.
     fn part(&self, data: Span<T>, rank: u32) -> Span<T> {
         data.part(rank as usize * self.count, self.count)
@@ -72,7 +69,7 @@ pub fn reducing<T: Pod, R: Reduction<T> + DeviceType>(
     #[comptime] method: Method,
     #[comptime] reduction: R,
 ) {
-    let (input, output, all, root) = (job.input, job.output, 0..communicator.geometry.ranks, job.root());
+    let (input, output, all, root) = (job.input, job.output, 0..communicator.geometry.ranks, job.root);
     let round = |session, len: usize, number| Round::new(session, len.div_ceil(unit_len::<T>()), number);
     Session::run(communicator, job.meeting, |session| match (collective, method) {
         (_, Method::Alone) => {
@@ -80,7 +77,7 @@ pub fn reducing<T: Pod, R: Reduction<T> + DeviceType>(
             Ok(())
         }
         (_, Method::TwoShot) => {
-            let len = share::<T>(job.count, communicator.rank_count());
+            let len = share::<T>(job.count, communicator.places());
             let part = |data: Span<T>, rank: u32| data.part(rank as usize * len, len);
             let (first, second, own) =
                 (round(session, len, 0), round(session, len, 1), part(output, communicator.behind(0)));
@@ -113,7 +110,7 @@ pub fn copying(
     #[comptime] collective: Collective,
     #[comptime] method: Method,
 ) {
-    let (input, output, all, root) = (job.input, job.output, 0..communicator.geometry.ranks, job.root());
+    let (input, output, all, root) = (job.input, job.output, 0..communicator.geometry.ranks, job.root);
     Session::run(communicator, job.meeting, |session| match (collective, method) {
         (Collective::Broadcast, Method::OneShot) => {
             let round = Round::new(session, output.units(), 0);
@@ -176,10 +173,10 @@ pub fn signalling(communicator: &Communicator, signal: Signal) {
     match signal {
         Signal::Meet(meeting) => Session::run(communicator, meeting, |_| Ok(())),
         Signal::Announce(meeting) => _ = Session::open(communicator, meeting),
-        Signal::Leave if block::thread_rank() < communicator.rank_count() => {
+        Signal::Leave if block::thread_rank() < communicator.places() => {
             // SAFETY: it is a peer's header.
             let peer = unsafe { &*communicator.peer(block::thread_rank() as u32) };
-            peer.left[communicator.rank()].store(1, Release);
+            peer.left[communicator.place()].store(1, Release);
         }
         Signal::Leave => {}
     }

@@ -1,4 +1,4 @@
-//! Collective operations among 1 to 16 ranks, each with a device and a stream, as in NCCL.
+//! Collective operations among ranks that each have a device and a stream, as in NCCL.
 //!
 //! ```
 //! use warpsmith::collective::{Communicator, ReduceOp};
@@ -17,7 +17,8 @@
 //! ```
 //!
 //! Each call queues one kernel on its rank's stream, and that kernel waits for those of the other ranks. So queue a call
-//! on every rank before waiting for any, or give each rank a thread.
+//! on every rank before waiting for any, or give each rank a thread. For a process to each rank, on one host or on
+//! several, see [`Communicator::from_env`].
 
 mod algorithms;
 mod call;
@@ -28,8 +29,11 @@ mod diagnosis;
 mod failure;
 mod fifo;
 mod flagged;
+mod hosts;
+mod job;
 mod kernels;
 mod link;
+mod notice;
 mod operations;
 mod pairs;
 mod plan;
@@ -41,15 +45,21 @@ mod span;
 mod step;
 
 pub use channel::Channel;
-pub use communicator::{AbortHandle, Communicator};
+pub use communicator::Communicator;
 pub use connect::{Options, Tuning};
+#[doc(hidden)]
+pub use hosts::locate_nccl;
+pub use job::{JobId, Member};
 pub use link::Protocol;
+pub use notice::AbortHandle;
 pub use plan::Algorithm;
 pub use reduction::{InF32, Operator, ReduceOp, Reduction};
 pub use session::Broken;
 
-/// The most ranks that a communicator can have.
+/// The most ranks that a communicator can have on one host.
 pub const MAX_RANKS: usize = 16;
+/// The most that it can have over all its hosts.
+pub const MAX_JOB_RANKS: usize = 1024;
 /// The most channels that it can have.
 pub const MAX_CHANNELS: usize = 64;
 /// The size of the largest element that it can reduce.

@@ -3,14 +3,16 @@
 use super::Communicator;
 use super::Operator;
 use super::call::Collective::{AllGather, AllReduce, AllToAll, Broadcast, Reduce, ReduceScatter};
-use super::call::{Call, Collective, Meeting};
-use super::kernels::Signal;
+use super::call::{Call, Collective};
+use super::hosts;
 use super::request::Request;
 use warpsmith_core::Pod;
 use warpsmith_runtime::{DeviceMemory, DeviceMemoryMut, Result};
 
 /// Each gives an `ErrorKind::InvalidArgument`, and queues nothing, if the lengths do not fit or a rank does not exist.
 /// Where data has a *part* for each rank, the parts are of one length, and in the order of the ranks.
+///
+/// Across hosts, `all_to_all`, `send`, `recv`, an operator of your own and reducing 16-bit integers are `ErrorKind::Unsupported`.
 impl Communicator {
     /// Reduces all the ranks' `input`, element by element, into every rank's `output`.
     pub fn all_reduce<T: Pod>(
@@ -118,7 +120,7 @@ impl Communicator {
     /// Holds this rank's stream until every rank's has got here.
     pub fn barrier(&self) -> Result<()> {
         let call = Call { collective: Collective::Barrier as u8, ..Call::default() };
-        self.signal(Signal::Meet(Meeting::of_all(call, self.geometry.ranks)))
+        if self.hosts().is_some() { hosts::barrier(self, call) } else { self.meet(call) }
     }
 
     /// Sends `data` to another rank. The stream is held until that one has started to receive it, so two ranks that send

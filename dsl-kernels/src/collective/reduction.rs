@@ -1,10 +1,22 @@
 //! How values are combined.
 
+use super::hosts;
+use super::request::Request;
 use half::{bf16, f16};
 use std::borrow::Cow;
 use warpsmith_core::{DeviceType, Pod};
 use warpsmith_device::{DeviceFn, Scalar};
 use warpsmith_macros::device;
+use warpsmith_runtime::{Error, ErrorKind, Result};
+
+/// Of each [`ReduceOp`], and of its [`InF32`].
+pub const NAMES: [[&str; 2]; 5] = [
+    ["sum", "sum in f32"],
+    ["product", "product in f32"],
+    ["min", "min in f32"],
+    ["max", "max in f32"],
+    ["average", "average in f32"],
+];
 
 /// NCCL's operators, for any [`Scalar`]. Integers wrap, and `Min` and `Max` pass over a NaN.
 #[device]
@@ -79,8 +91,10 @@ impl<T: Scalar> Reduction<T> for ReduceOp {
     }
 
     fn finish(&self, all: T, ranks: u32) -> T {
+        let divisor = ranks.clamp(1, i16::MAX as u32) as i32;
         match self {
-            Self::Average if !is_float::<T>() => all / T::from_u64(ranks.clamp(1, 127).into()),
+            Self::Average if !is_float::<T>() && size_of::<T>() == 1 => (all.cast::<i32>() / divisor).cast(),
+            Self::Average if !is_float::<T>() => all / divisor.cast(),
             _ => all,
         }
     }
@@ -138,6 +152,16 @@ pub trait Operator<T: Pod> {
     fn name(&self) -> Cow<'static, str> {
         std::any::type_name::<Self>().into()
     }
+
+    #[doc(hidden)]
+    fn reduce_across_hosts(self, _request: Request<T>) -> Result<()>
+    where
+        Self: Sized,
+    {
+        let message = format!("cannot reduce with `{}` across hosts, where NCCL does the work", self.name());
+        Err(Error::new(ErrorKind::Unsupported, message)
+            .help("use a `ReduceOp`, or `all_gather` the values and reduce them in a kernel"))
+    }
 }
 
 impl<T: Scalar> Operator<T> for ReduceOp {
@@ -148,7 +172,11 @@ impl<T: Scalar> Operator<T> for ReduceOp {
     }
 
     fn name(&self) -> Cow<'static, str> {
-        ["sum", "product", "min", "max", "average"][*self as usize].into()
+        NAMES[*self as usize][0].into()
+    }
+
+    fn reduce_across_hosts(self, request: Request<T>) -> Result<()> {
+        hosts::reduce(request, self, self)
     }
 }
 
@@ -187,7 +215,11 @@ macro_rules! halves {
             }
 
             fn name(&self) -> Cow<'static, str> {
-                ["sum in f32", "product in f32", "min in f32", "max in f32", "average in f32"][self.0 as usize].into()
+                NAMES[self.0 as usize][1].into()
+            }
+
+            fn reduce_across_hosts(self, request: Request<$ty>) -> Result<()> {
+                hosts::reduce(request, self, self.0)
             }
         }
     )*};

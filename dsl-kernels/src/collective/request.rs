@@ -1,6 +1,8 @@
 //! From a call's arguments to its launch.
 
 use super::call::{Call, Collective, Meeting, tag};
+use super::failure::Cause;
+use super::hosts;
 use super::kernels::{Job, Signal, copying, reducing, transferring};
 use super::plan::Plan;
 use super::span::{QUAD_BYTES, Span};
@@ -13,12 +15,14 @@ use warpsmith_runtime::{
 };
 
 pub struct Request<'a, T> {
-    communicator: &'a Communicator,
-    collective: Collective,
+    pub(super) communicator: &'a Communicator,
+    pub(super) collective: Collective,
     /// `None` in place.
-    input: Option<DeviceSlice<'a, T>>,
-    output: DeviceSliceMut<'a, T>,
-    root: usize,
+    pub(super) input: Option<DeviceSlice<'a, T>>,
+    pub(super) output: DeviceSliceMut<'a, T>,
+    pub(super) root: usize,
+    /// The user's call, if this is only a stage of it among the peers that its kernels meet.
+    pub(super) whole: Option<Call>,
 }
 
 /// The elements of `T` that a kernel takes as `U`, which is `T` or bytes.
@@ -28,7 +32,7 @@ fn span<T, U: Pod>(start: *mut T, elements: Range<usize>) -> Span<U> {
 }
 
 impl<'a, T: Pod> Request<'a, T> {
-    pub fn new(
+    pub(super) fn new(
         communicator: &'a Communicator,
         collective: Collective,
         input: &'a impl DeviceMemory<Element = T>,
@@ -37,21 +41,25 @@ impl<'a, T: Pod> Request<'a, T> {
         Self { input: Some(input.as_device_slice()), ..Self::in_place(communicator, collective, output) }
     }
 
-    pub fn in_place(
+    pub(super) fn in_place(
         communicator: &'a Communicator,
         collective: Collective,
         data: &'a mut impl DeviceMemoryMut<Element = T>,
     ) -> Self {
-        Self { communicator, collective, input: None, output: data.as_device_slice_mut(), root: 0 }
+        Self { communicator, collective, input: None, output: data.as_device_slice_mut(), root: 0, whole: None }
     }
 
-    pub fn rooted(self, root: usize) -> Result<Self> {
+    pub(super) fn rooted(self, root: usize) -> Result<Self> {
         self.communicator.check_rank(root, "the root").map(|()| Self { root, ..self })
     }
 
     /// The count, and which elements of the input and the output this rank uses.
-    fn extents(&self) -> Result<(usize, Range<usize>, Range<usize>)> {
-        let (rank, ranks, output) = (self.communicator.rank(), self.communicator.rank_count(), self.output.len());
+    pub(super) fn extents(&self) -> Result<(usize, Range<usize>, Range<usize>)> {
+        let (communicator, output) = (self.communicator, self.output.len());
+        let (rank, ranks) = match self.whole {
+            Some(_) => (communicator.place(), communicator.places()),
+            None => (communicator.rank(), communicator.rank_count()),
+        };
         let (input, is_root) = (self.input.map_or(output, |input| input.len()), rank == self.root);
         let own = |count| if self.input.is_none() { rank * count..(rank + 1) * count } else { 0..count };
         let (count, used, written) = match self.collective {
@@ -83,13 +91,19 @@ impl<'a, T: Pod> Request<'a, T> {
         Err(Error::new(ErrorKind::InvalidArgument, message))
     }
 
+    /// `operator` is the tag of its name, or 0.
+    pub(super) fn call(&self, count: usize, operator: u32) -> Call {
+        Call { operator, root: self.root as u16, ..Call::new::<T>(self.collective, count) }
+    }
+
     /// Calls `launch` with the job, in elements of `U`, whose partial results are `Partial`.
     fn run<U: Pod, Partial>(self, operator: u32, launch: impl FnOnce(Grid, &Job<U>, Plan) -> Result<()>) -> Result<()> {
-        let (Self { communicator, collective, input, output, root }, (count, used, written)) = (&self, self.extents()?);
+        let (Self { communicator, collective, input, output, root, whole }, (count, used, written)) =
+            (&self, self.extents()?);
         let scaled = count * size_of::<T>() / size_of::<U>();
         let plan = communicator.host.0.planner.plan::<U, Partial>(*collective, scaled);
-        let (root, method, blocks) = (*root as u8, plan.method as u8, plan.blocks as u8);
-        let call = Call { operator, root, method, blocks, ..Call::new::<T>(*collective, count) };
+        let (method, blocks) = (plan.method as u8, plan.blocks as u8);
+        let call = Call { method, blocks, ..self.call(count, operator) };
         let attach = |launch: &mut Launch| {
             input.iter().try_for_each(|input| launch.share(input)).and_then(|()| launch.claim_slice(output))
         };
@@ -98,13 +112,26 @@ impl<'a, T: Pod> Request<'a, T> {
             output: span(output.as_device_ptr(), written),
             count: scaled,
             piece: plan.piece,
-            meeting: Meeting::of_all(call, communicator.geometry.ranks),
+            root: *root as u32,
+            meeting: Meeting::of_all(Call { method, blocks, ..whole.unwrap_or(call) }, communicator.geometry.ranks),
             attach: HostOnly(&attach),
         };
         communicator.announced(&call, job.meeting, || launch(Grid::new(plan.blocks, plan.threads), &job, plan))
     }
 
-    pub fn reduce<O: Operator<T>>(self, operator: O) -> Result<()> {
+    pub(super) fn reduce(self, operator: impl Operator<T>) -> Result<()> {
+        if self.communicator.hosts().is_some() {
+            operator.reduce_across_hosts(self)
+        } else {
+            self.reduce_here(operator)
+        }
+    }
+
+    pub(super) fn copy(self) -> Result<()> {
+        if self.communicator.hosts().is_some() { hosts::copy(self) } else { self.copy_here() }
+    }
+
+    pub(super) fn reduce_here<O: Operator<T>>(self, operator: O) -> Result<()> {
         let (communicator, collective) = (self.communicator, self.collective);
         let (name, reduction) = (operator.name(), operator.into_reduction());
         let sizes = [size_of::<T>(), size_of::<<O::Reduction as Reduction<T>>::Partial>()];
@@ -122,9 +149,9 @@ impl<'a, T: Pod> Request<'a, T> {
         })
     }
 
-    pub fn copy(mut self) -> Result<()> {
+    pub(super) fn copy_here(mut self) -> Result<()> {
         let (communicator, collective) = (self.communicator, self.collective);
-        if communicator.rank_count() == 1 {
+        if communicator.places() == 1 {
             communicator.status().and(self.extents())?;
             return self.input.map_or(Ok(()), |input| communicator.stream().copy(&mut self.output, &input));
         }
@@ -150,7 +177,12 @@ impl Communicator {
             return launch();
         }
         self.signal(Signal::Announce(meeting))?;
-        launch().inspect_err(|_| self.default_on_call())
+        launch().inspect_err(|_| self.default_on_call(Cause::NotQueued))
+    }
+
+    /// Makes a call that moves no data, among the peers that its kernels meet.
+    pub(super) fn meet(&self, call: Call) -> Result<()> {
+        self.signal(Signal::Meet(Meeting::of_all(call, self.geometry.ranks)))
     }
 
     pub(super) fn transfer<T: Pod>(
@@ -158,6 +190,9 @@ impl Communicator {
         send: Option<(DeviceSlice<T>, usize)>,
         recv: Option<(DeviceSliceMut<T>, usize)>,
     ) -> Result<()> {
+        if self.hosts().is_some() {
+            return Err(hosts::unsupported("`send` and `recv` do"));
+        }
         let (to, from) = (send.as_ref().map(|send| send.1), recv.as_ref().map(|recv| recv.1));
         to.map_or(Ok(()), |to| self.check_rank(to, "the receiver"))?;
         from.map_or(Ok(()), |from| self.check_rank(from, "the sender"))?;
@@ -186,7 +221,7 @@ impl Communicator {
             self.stream(),
             grid,
             self,
-            &Job { input, output, count: 0, piece: 0, meeting, attach: HostOnly(&attach) },
+            &Job { input, output, count: 0, piece: 0, root: 0, meeting, attach: HostOnly(&attach) },
         )
     }
 }

@@ -177,7 +177,7 @@ impl<'a> Session<'a> {
     /// A rank can be one call ahead of its peer and no more, so two places are enough.
     fn post(self, entry: usize, count: u32) {
         let (peer, words) = (self.communicator.peer(entry as u32 % MAX_RANKS as u32), words::of(self.call(entry)));
-        let theirs = self.communicator.rank() % MAX_RANKS + if entry < MAX_RANKS { MAX_RANKS } else { 0 };
+        let theirs = self.communicator.place() % MAX_RANKS + if entry < MAX_RANKS { MAX_RANKS } else { 0 };
         #[unroll]
         for pair in 0..CALL_PAIRS {
             // SAFETY: it is in the peer's header.
@@ -247,6 +247,6 @@ impl<'a> Session<'a> {
         has_failed()
             || communicator.header().alarm.load(Relaxed) != 0
             || now.saturating_sub(start) > communicator.timeout
-            || looks && (communicator.notice() != 0 || block::index() == 0 && self.find_dissent().is_some())
+            || looks && (communicator.has_notice() || block::index() == 0 && self.find_dissent().is_some())
     }
 }

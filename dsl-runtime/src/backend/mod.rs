@@ -9,6 +9,8 @@ use crate::watch::End;
 use crate::{Error, Properties, Result};
 pub use node::{Node, OwnedLaunch};
 use std::any::Any;
+use std::ffi::c_void;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::time::Duration;
@@ -30,6 +32,14 @@ pub(crate) trait Backend: Send + Sync {
     fn identity(&self) -> usize;
     /// Global memory that other GPUs can be given access to, or `None` if there is not enough. It is not zeroed.
     fn peer_memory(&self, bytes: usize) -> Result<Option<Box<dyn RawPeer>>>;
+    /// The same, with a handle by which another process can use it.
+    fn shareable_memory(&self, bytes: usize) -> Result<Option<(Box<dyn RawPeer>, OwnedFd)>>;
+    /// The memory behind such a handle, which was asked for with this size.
+    fn import_memory(&self, handle: BorrowedFd, bytes: usize) -> Result<Box<dyn RawPeer>>;
+    /// Global memory that has whole pages to itself, or `None` if there is not enough. It is not zeroed.
+    fn exportable_memory(&self, bytes: usize) -> Result<Option<Box<dyn RawPeer>>>;
+    /// A DMA-BUF of whole pages of that.
+    fn dma_buf(&self, address: u64, bytes: usize) -> Result<OwnedFd>;
     /// Lets this device's kernels use the peer memory of the one with this identity, and tells whether they can.
     fn enable_peer(&self, identity: usize) -> Result<bool>;
     /// A faster way to queue all of these, if there is one.
@@ -71,6 +81,8 @@ pub trait RawStream: Any + Send + Sync {
     fn is_idle(&self) -> Result<bool>;
     /// A failure other than a panic, which left the device usable.
     fn take_fault(&self) -> Option<Error>;
+    /// The driver's `CUstream`, whose context is then current on this thread.
+    fn handle(&self) -> Result<*mut c_void>;
 }
 
 #[derive(Clone, Copy)]
@@ -122,6 +134,10 @@ pub trait RawPinned: Send + Sync {
 /// Dropping it frees it, so nothing may be using it.
 pub trait RawPeer: Send + Sync {
     fn address(&self) -> u64;
+    /// Whether peer access leaves it out.
+    fn is_mapped_once(&self) -> bool {
+        false
+    }
 }
 
 pub trait RawGraph: Send + Sync {

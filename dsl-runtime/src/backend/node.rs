@@ -3,12 +3,17 @@
 use super::{Lent, Location, RawLaunch, RawStream};
 use crate::Result;
 use crate::cache::Loaded;
+use std::ffi::c_void;
 
 pub enum Node {
     Launch(OwnedLaunch),
     Copy { to: u64, from: u64, bytes: usize },
     Zero { address: u64, bytes: usize },
+    External(External),
 }
+
+/// Has another library queue work on a `CUstream`.
+pub type External = Box<dyn Fn(*mut c_void) -> Result<()> + Send + Sync>;
 
 pub struct OwnedLaunch {
     kernel: &'static Loaded,
@@ -41,6 +46,7 @@ impl Node {
                 stream.copy(Location::Device(to), Location::Device(from), bytes)
             },
             Self::Zero { address, bytes } => stream.zero(address, bytes),
+            Self::External(ref work) => work(stream.handle()?),
         }
     }
 }

@@ -1,14 +1,15 @@
 //! Allocations, and untyped parts of them.
 
 use super::check_lengths;
-use crate::backend::{Location, RawPinned};
+use crate::backend::{Location, RawPeer, RawPinned};
 use crate::device::Retired;
 use crate::queue::{Queue, Submission, Use};
-use crate::{Device, Error, ErrorKind, Result, Stream};
+use crate::{Device, Error, ErrorKind, Properties, Result, Stream};
 use bytemuck::Pod;
 use parking_lot::Mutex;
 use std::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
+use warpsmith_core::slice_alignment;
 
 /// What every allocation is aligned to.
 const ALIGN: usize = 256;
@@ -21,6 +22,8 @@ pub struct Allocation {
     length: usize,
     element_bytes: usize,
     pub pinned: Option<Box<dyn RawPinned>>,
+    /// Global memory that is not from the stream-ordered pool.
+    pub exportable: Option<Box<dyn RawPeer>>,
     pub uses: Mutex<Vec<Use>>,
 }
 
@@ -28,6 +31,14 @@ fn out_of_memory<T>(length: usize, place: &str) -> Error {
     let (name, bytes) = (std::any::type_name::<T>(), length as u128 * size_of::<T>() as u128);
     Error::new(ErrorKind::OutOfMemory, format!("cannot allocate {length} `{name}` ({bytes} bytes) {place}"))
         .help("drop buffers that are no longer needed, or work in smaller pieces")
+}
+
+fn device_is_full<T>(stream: &Stream, length: usize) -> Error {
+    let (backend, Properties { name, memory_bytes, .. }) = (&stream.core().backend, stream.core().backend.properties());
+    match backend.free_memory() {
+        Ok(free) => out_of_memory::<T>(length, &format!("on {name}, which has {free} of {memory_bytes} bytes free")),
+        Err(error) => error,
+    }
 }
 
 impl Allocation {
@@ -39,6 +50,7 @@ impl Allocation {
             length,
             element_bytes: size_of::<T>(),
             pinned: None,
+            exportable: None,
             uses: Mutex::new(Vec::with_capacity(4)),
         }
     }
@@ -69,16 +81,19 @@ impl Allocation {
                 return noted.map(|()| allocation);
             }
         }
-        let properties = backend.properties();
-        Err(out_of_memory::<T>(
-            length,
-            &format!(
-                "on {}, which has {} of {} bytes free",
-                properties.name,
-                backend.free_memory()?,
-                properties.memory_bytes
-            ),
-        ))
+        Err(device_is_full::<T>(stream, length))
+    }
+
+    /// It is not zeroed.
+    pub fn exportable<T>(stream: &Stream, length: usize) -> Result<Self> {
+        let (backend, bytes) = (&stream.core().backend, length.saturating_mul(size_of::<T>()));
+        stream.core().free_retired(true);
+        let fits = bytes <= backend.properties().memory_bytes;
+        let memory = if fits { backend.exportable_memory(bytes.max(1))? } else { None };
+        let memory = memory.ok_or_else(|| device_is_full::<T>(stream, length))?;
+        let mut allocation = Self::empty::<T>(stream, length);
+        (allocation.address, allocation.exportable) = (memory.address(), Some(memory));
+        Ok(allocation)
     }
 
     pub fn pinned<T>(stream: &Stream, length: usize) -> Result<Self> {
@@ -93,7 +108,7 @@ impl Allocation {
     }
 
     pub fn span(self: &Arc<Self>) -> Span<'_> {
-        Span { allocation: self, start: 0, length: self.length }
+        Span { allocation: self, offset: 0, length: self.length, element_bytes: self.element_bytes }
     }
 
     /// Waits until the host may read it, or with `writes` write it.
@@ -113,8 +128,9 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         let bytes = 0..self.length * self.element_bytes;
-        if let Some(memory) = self.pinned.take() {
-            self.stream.core().retire(Retired::Pinned(memory), std::mem::take(self.uses.get_mut()));
+        if self.pinned.is_some() || self.exportable.is_some() {
+            let memory = Box::new((self.pinned.take(), self.exportable.take()));
+            self.stream.core().retire(Retired::Owned(memory), std::mem::take(self.uses.get_mut()));
         } else if !bytes.is_empty() {
             // On a stream that uses it, so that no other has to wait for that one.
             let user = self.uses.get_mut().iter().rfind(|work| !work.is_over()).map(|work| work.queue.clone());
@@ -134,8 +150,10 @@ impl Drop for Allocation {
 #[derive(Clone, Copy)]
 pub struct Span<'a> {
     allocation: &'a Arc<Allocation>,
-    start: usize,
+    /// In bytes.
+    offset: usize,
     pub length: usize,
+    element_bytes: usize,
 }
 
 impl Span<'_> {
@@ -144,12 +162,11 @@ impl Span<'_> {
     }
 
     pub fn bytes(&self) -> Range<usize> {
-        let size = self.allocation.element_bytes;
-        self.start * size..(self.start + self.length) * size
+        self.offset..self.offset + self.length * self.element_bytes
     }
 
     pub fn element_bytes(&self) -> usize {
-        self.allocation.element_bytes
+        self.element_bytes
     }
 
     pub fn uses(&self) -> &Mutex<Vec<Use>> {
@@ -177,7 +194,23 @@ impl Span<'_> {
                 format!("range {start}..{end} is out of bounds for {} elements", self.length),
             ));
         }
-        Ok(Self { start: self.start + start as usize, length: (end - start) as usize, ..self })
+        Ok(Self { offset: self.offset + start as usize * self.element_bytes, length: (end - start) as usize, ..self })
+    }
+
+    /// The same bytes, as elements of `U`.
+    pub fn cast<U>(self) -> Result<Self> {
+        let (name, bytes, size) = (std::any::type_name::<U>(), self.bytes().len(), size_of::<U>());
+        let align = slice_alignment(size as u64, align_of::<U>() as u64);
+        let problem = match bytes.checked_rem(size) {
+            Some(0) if self.address().is_multiple_of(align) => {
+                return Ok(Self { length: bytes / size, element_bytes: size, ..self });
+            }
+            Some(0) => {
+                format!("they start at byte {} of their buffer, and kernels need it aligned to {align}", self.offset)
+            }
+            _ => format!("it takes {size} bytes"),
+        };
+        Err(Error::new(ErrorKind::InvalidArgument, format!("cannot cast {bytes} bytes to `{name}`: {problem}")))
     }
 
     /// Notes that the work being queued on `stream` uses it. `what` names it in an error.

@@ -11,7 +11,7 @@ use std::sync::Arc;
 /// An array in a device's global memory, aligned to 256 bytes.
 ///
 /// It can be dropped or read at any time: the free or the read comes after the queued work that uses it.
-pub struct Buffer<T>(Arc<Allocation>, PhantomData<T>);
+pub struct Buffer<T>(pub(super) Arc<Allocation>, pub(super) PhantomData<T>);
 
 impl<T> Buffer<T> {
     pub(crate) fn new(stream: &Stream, length: usize, zeroed: bool) -> Result<Self> {

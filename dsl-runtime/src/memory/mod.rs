@@ -2,6 +2,7 @@
 
 mod allocation;
 mod buffer;
+mod dma_buf;
 mod map;
 mod peer;
 mod scratch;
@@ -12,6 +13,7 @@ use crate::{Error, ErrorKind, Result};
 pub(crate) use allocation::{Allocation, Span};
 pub use buffer::{Buffer, PinnedBuffer};
 use bytemuck::Pod;
+pub use dma_buf::DmaBuf;
 pub use map::{TensorMapView, TensorMapViewMut};
 pub use peer::PeerMemory;
 pub use scratch::Scratch;
@@ -93,6 +95,11 @@ macro_rules! memory_methods {
                 self.span().part(range).map(crate::DeviceSlice::new)
             }
 
+            /// Its bytes as elements of another type, whose size and alignment they must fit.
+            pub fn cast<U: bytemuck::Pod>(&self) -> crate::Result<crate::DeviceSlice<$part, U>> {
+                self.span().cast::<U>().map(crate::DeviceSlice::new)
+            }
+
             /// Its elements as a layout of up to 8 extents arranges them. It must have all the layout's offsets.
             pub fn view(&self, layout: warpsmith_device::layout::Layout) -> crate::Result<crate::TensorView<$part, T>> {
                 super::view::Viewed::new(self.span(), layout).map(crate::TensorView::new)
@@ -131,6 +138,11 @@ macro_rules! memory_methods {
                 range: impl std::ops::RangeBounds<usize>,
             ) -> crate::Result<crate::DeviceSliceMut<'_, T>> {
                 self.span().part(range).map(crate::DeviceSliceMut::new)
+            }
+
+            /// [`Self::cast`], for writing.
+            pub fn cast_mut<U: bytemuck::Pod>(&mut self) -> crate::Result<crate::DeviceSliceMut<'_, U>> {
+                self.span().cast::<U>().map(crate::DeviceSliceMut::new)
             }
 
             /// [`Self::view`], for writing.

@@ -1,9 +1,10 @@
 //! Memory that several GPUs use at once.
 
 use crate::backend::RawPeer;
-use crate::{AsStream, Error, ErrorKind, Result};
+use crate::{AsStream, Error, ErrorKind, Result, Stream};
 use parking_lot::RwLock;
 use std::fmt;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
 /// Bytes of one GPU's global memory that kernels on other GPUs can use too, as part of a [`Resource`](crate::Resource).
@@ -25,18 +26,40 @@ impl PeerMemory {
     /// `bytes` zeros, aligned to 256. This waits for the stream.
     pub fn new(on: &impl AsStream, bytes: usize) -> Result<Self> {
         let (stream, bytes) = (on.as_stream(), bytes.max(1));
-        let (backend, queue) = (&stream.core().backend, stream.queue());
-        let owner = backend.properties().name.clone();
         stream.synchronize()?;
-        let raw = backend.peer_memory(bytes)?.ok_or_else(|| {
+        Self::zeroed(stream, stream.core().backend.peer_memory(bytes)?, bytes)
+    }
+
+    /// The same, for other processes in place of other devices, with the handle that they [`import`](Self::import).
+    ///
+    /// Send that over a Unix socket. The memory lasts until the last process has finished with it.
+    pub fn shareable(on: &impl AsStream, bytes: usize) -> Result<(Self, OwnedFd)> {
+        let (stream, bytes) = (on.as_stream(), bytes.max(1));
+        stream.synchronize()?;
+        let (raw, handle) = stream.core().backend.shareable_memory(bytes)?.unzip();
+        Ok((Self::zeroed(stream, raw, bytes)?, handle.expect("there is memory")))
+    }
+
+    /// Memory that was made [`shareable`](Self::shareable) with this size, on a GPU that this one has peer access to. A
+    /// simulator takes that of any other simulator.
+    pub fn import(on: &impl AsStream, handle: impl AsFd, bytes: usize) -> Result<Self> {
+        let (stream, bytes) = (on.as_stream(), bytes.max(1));
+        Ok(Self::of(stream, stream.core().backend.import_memory(handle.as_fd(), bytes)?, bytes))
+    }
+
+    fn zeroed(stream: &Stream, raw: Option<Box<dyn RawPeer>>, bytes: usize) -> Result<Self> {
+        let raw = raw.ok_or_else(|| {
+            let owner = &stream.core().backend.properties().name;
             Error::new(ErrorKind::OutOfMemory, format!("cannot allocate {bytes} bytes of peer memory on {owner}"))
                 .help("drop buffers that are no longer needed")
         })?;
-        // The simulator's is zero already, and takes no room until it is touched.
-        if !backend.properties().is_simulator {
-            queue.raw.zero(raw.address(), bytes).and_then(|()| queue.raw.synchronize())?;
-        }
-        Ok(Self(Arc::new(Shared { raw, bytes, owner, users: vec![backend.identity()].into() })))
+        stream.zero_new(raw.address(), bytes).map(|()| Self::of(stream, raw, bytes))
+    }
+
+    fn of(stream: &Stream, raw: Box<dyn RawPeer>, bytes: usize) -> Self {
+        let backend = &stream.core().backend;
+        let (owner, users) = (backend.properties().name.clone(), vec![backend.identity()].into());
+        Self(Arc::new(Shared { raw, bytes, owner, users }))
     }
 
     /// Lets the kernels of another device use it.
@@ -47,6 +70,9 @@ impl PeerMemory {
         let (backend, mut users) = (&to.as_stream().core().backend, self.0.users.write());
         if users.contains(&backend.identity()) {
             return Ok(());
+        } else if self.0.raw.is_mapped_once() {
+            let message = "memory that is shared between processes is mapped for one device only";
+            return Err(Error::new(ErrorKind::Unsupported, message).help("`import` its handle on the other device too"));
         } else if !backend.enable_peer(users[0])? {
             let (user, owner) = (&backend.properties().name, &self.0.owner);
             let help = match backend.properties().is_simulator {

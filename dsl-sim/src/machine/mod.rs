@@ -19,7 +19,7 @@ use worker::{Message, Worker};
 use crate::Fault;
 use crate::check::{Checker, HostClock};
 use crate::exec::{Monitor, World};
-use crate::memory::Allocator;
+use crate::memory::{Allocator, Storage};
 
 /// Names a queue of work on one [`Machine`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -109,6 +109,17 @@ impl Machine {
     /// dropped. The host may use it while kernels run, with atomics.
     pub fn allocate_pinned(&self, bytes: usize) -> Option<(u64, NonNull<u8>)> {
         self.allocator.allocate(bytes, true)
+    }
+
+    /// Gives an address to memory that others can change while kernels run. It behaves as pinned memory does.
+    ///
+    /// # Safety
+    ///
+    /// `start` is a multiple of 256, and leads to so many bytes until `keeper` is dropped.
+    pub unsafe fn map(&self, start: NonNull<u8>, bytes: usize, keeper: Box<dyn Send>) -> Option<u64> {
+        // SAFETY: the caller vouches for it.
+        let storage = || Some(unsafe { Storage::lent(start, bytes, keeper) });
+        self.allocator.add(bytes, true, storage).map(|(address, _)| address)
     }
 
     /// How much global memory is not allocated.

@@ -44,13 +44,22 @@ impl Allocator {
 
     /// Pinned memory is the host's, and does not count against the device's.
     pub fn allocate(&self, bytes: usize, pinned: bool) -> Option<(u64, NonNull<u8>)> {
+        self.add(bytes, pinned, || Storage::zeroed(bytes))
+    }
+
+    pub fn add(
+        &self,
+        bytes: usize,
+        pinned: bool,
+        make: impl FnOnce() -> Option<Storage>,
+    ) -> Option<(u64, NonNull<u8>)> {
         let charge = if pinned { 0 } else { bytes };
         let mut outbox = self.outbox.lock().unwrap_or_else(PoisonError::into_inner);
         let (window, sender) = &mut *outbox;
         if charge > self.free_bytes() || bytes as u64 >= 1 << (WINDOW_BITS - 1) || *window == WINDOWS {
             return None;
         }
-        let storage = Storage::zeroed(bytes)?;
+        let storage = make()?;
         let allocated = (origin(*window), storage.start());
         sender.send(Allocation { storage: Some(storage), bytes, pinned }).ok()?;
         self.free_bytes.fetch_sub(charge, Relaxed);

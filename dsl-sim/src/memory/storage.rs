@@ -13,10 +13,14 @@ const ALIGN: usize = 256;
 
 /// Zeroed bytes, aligned to 256, which the operating system backs only once they are touched.
 pub struct Storage {
-    allocation: NonNull<u8>,
-    layout: Layout,
+    owner: Owner,
     start: NonNull<u8>,
     len: usize,
+}
+
+enum Owner {
+    Allocator(NonNull<u8>, Layout),
+    Lender { _keeper: Box<dyn Send> },
 }
 
 // SAFETY: the storage owns its allocation, which belongs to no thread.
@@ -32,7 +36,13 @@ impl Storage {
         let allocation = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?;
         // SAFETY: the padding is less than the `ALIGN` spare bytes.
         let start = unsafe { allocation.add(allocation.addr().get().wrapping_neg() % ALIGN) };
-        Some(Self { allocation, layout, start, len })
+        Some(Self { owner: Owner::Allocator(allocation, layout), start, len })
+    }
+
+    /// # Safety
+    /// As for [`Machine::map`](crate::Machine::map).
+    pub unsafe fn lent(start: NonNull<u8>, len: usize, keeper: Box<dyn Send>) -> Self {
+        Self { owner: Owner::Lender { _keeper: keeper }, start, len }
     }
 
     pub fn start(&self) -> NonNull<u8> {
@@ -55,8 +65,10 @@ impl Storage {
 
 impl Drop for Storage {
     fn drop(&mut self) {
-        // SAFETY: `zeroed` allocated this pointer with this layout.
-        unsafe { alloc::dealloc(self.allocation.as_ptr(), self.layout) }
+        if let Owner::Allocator(allocation, layout) = self.owner {
+            // SAFETY: `zeroed` allocated this pointer with this layout.
+            unsafe { alloc::dealloc(allocation.as_ptr(), layout) }
+        }
     }
 }
 

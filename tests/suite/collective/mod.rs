@@ -21,6 +21,7 @@ const TINY: Tuning = Tuning {
     threads: 32,
     units_per_block: 16,
     one_shot_bytes: 1024,
+    staging_bytes: 1024,
 };
 
 fn options() -> Options {

@@ -2,19 +2,23 @@
 
 mod graph;
 mod kernel;
+mod mapped;
 mod open;
 mod peer;
 mod pinned;
 mod stream;
+mod survey;
 mod tensor_map;
 
 use super::{Backend, Node, RawGraph, RawKernel, RawPeer, RawPinned, RawStream, RawTensorMap};
 use crate::watch::End;
 use crate::{Error, ErrorKind, Properties, Result};
 use cudarc::driver::{DriverError, result, sys};
-pub use open::{count, open};
+pub use open::{count, driver, open};
 use parking_lot::Mutex;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
+pub use survey::{GpuFacts, survey};
 use sys::CUresult;
 use warpsmith_core::Artifact;
 use warpsmith_device::tma::Encoded;
@@ -37,6 +41,7 @@ pub struct Gpu {
 enum Unfreed {
     Pinned(Handle<*mut u8>),
     Peer(u64),
+    Mapped(u64, usize),
 }
 
 /// One of the driver's opaque pointers.
@@ -109,6 +114,10 @@ impl Gpu {
                     match memory {
                         Unfreed::Pinned(host) => sys::cuMemFreeHost(host.0.cast()),
                         Unfreed::Peer(address) => sys::cuMemFree_v2(address),
+                        Unfreed::Mapped(address, bytes) => {
+                            sys::cuMemUnmap(address, bytes);
+                            sys::cuMemAddressFree(address, bytes)
+                        }
                     }
                 };
             }
@@ -148,6 +157,22 @@ impl Backend for &'static Gpu {
 
     fn peer_memory(&self, bytes: usize) -> Result<Option<Box<dyn RawPeer>>> {
         Ok(peer::Memory::new(self, bytes)?.map(|memory| Box::new(memory) as _))
+    }
+
+    fn shareable_memory(&self, bytes: usize) -> Result<Option<(Box<dyn RawPeer>, OwnedFd)>> {
+        Ok(mapped::shareable(self, bytes)?.map(|(memory, handle)| (Box::new(memory) as _, handle)))
+    }
+
+    fn import_memory(&self, handle: BorrowedFd, bytes: usize) -> Result<Box<dyn RawPeer>> {
+        Ok(Box::new(mapped::import(self, handle, bytes)?))
+    }
+
+    fn exportable_memory(&self, bytes: usize) -> Result<Option<Box<dyn RawPeer>>> {
+        Ok(mapped::exportable(self, bytes)?.map(|memory| Box::new(memory) as _))
+    }
+
+    fn dma_buf(&self, address: u64, bytes: usize) -> Result<OwnedFd> {
+        mapped::dma_buf(self, address, bytes)
     }
 
     fn enable_peer(&self, identity: usize) -> Result<bool> {

@@ -12,7 +12,7 @@ use warpsmith_core::Arch;
 const OLDEST_DRIVER: i32 = 12_000;
 
 /// Starts the driver, once, and gives its CUDA version. cudarc panics if there is none, so this looks first.
-fn driver() -> Result<i32> {
+pub fn driver() -> Result<i32> {
     static VERSION: OnceLock<Result<i32>> = OnceLock::new();
     let start = || {
         let unusable = |cause: String| {
@@ -93,6 +93,7 @@ pub fn open(ordinal: usize) -> Result<&'static Gpu> {
     let properties = Properties {
         arch: Arch::for_capability(major, minor).ok_or_else(too_old)?,
         name,
+        uuid: super::survey::uuid(device)?,
         is_simulator: false,
         multiprocessors: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
         // SAFETY: `device` came from the driver.

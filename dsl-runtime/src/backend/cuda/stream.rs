@@ -10,6 +10,7 @@ use crate::backend::{Location, RawEvent, RawKernel, RawLaunch, RawStream, own};
 use crate::{Error, Result};
 use cudarc::driver::sys::CUresult::{CUDA_ERROR_NOT_READY, CUDA_ERROR_OUT_OF_MEMORY};
 use cudarc::driver::{result, sys};
+use std::ffi::c_void;
 use std::ptr;
 use std::time::Duration;
 
@@ -143,6 +144,10 @@ impl RawStream for Stream {
 
     fn take_fault(&self) -> Option<Error> {
         None
+    }
+
+    fn handle(&self) -> Result<*mut c_void> {
+        self.enter().map(|stream| stream.cast())
     }
 }
 

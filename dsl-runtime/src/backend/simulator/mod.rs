@@ -1,6 +1,7 @@
 //! The simulator, as a backend.
 
 mod explain;
+mod shared;
 
 use super::gate::Gate;
 use super::{
@@ -11,6 +12,9 @@ use crate::watch::End;
 use crate::weaken::Mutation;
 use crate::{Error, ErrorKind, Properties, Result};
 use parking_lot::Mutex;
+use std::ffi::c_void;
+use std::hash::{BuildHasher, RandomState};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::time::Duration;
@@ -51,6 +55,7 @@ impl Simulator {
     pub fn new(options: Options, arch: Arch, experiment: Arc<Experiment>) -> Self {
         let properties = Properties {
             name: "the Warpsmith simulator".into(),
+            uuid: bytemuck::cast([0, 1].map(|half| RandomState::new().hash_one(half))),
             is_simulator: true,
             arch,
             multiprocessors: sim::MULTIPROCESSORS,
@@ -111,6 +116,26 @@ impl Backend for Simulator {
 
     fn peer_memory(&self, bytes: usize) -> Result<Option<Box<dyn RawPeer>>> {
         Ok(self.machine.allocate(bytes).map(|address| Box::new(Owned { machine: self.machine.clone(), address }) as _))
+    }
+
+    fn shareable_memory(&self, bytes: usize) -> Result<Option<(Box<dyn RawPeer>, OwnedFd)>> {
+        let file = shared::create(bytes)?;
+        Ok(Some((self.import_memory(file.as_fd(), bytes)?, file)))
+    }
+
+    fn import_memory(&self, handle: BorrowedFd, bytes: usize) -> Result<Box<dyn RawPeer>> {
+        Ok(Box::new(Owned { machine: self.machine.clone(), address: shared::map(&self.machine, handle, bytes)? }))
+    }
+
+    fn exportable_memory(&self, bytes: usize) -> Result<Option<Box<dyn RawPeer>>> {
+        self.peer_memory(bytes)
+    }
+
+    fn dma_buf(&self, _address: u64, _bytes: usize) -> Result<OwnedFd> {
+        Err(Error::new(
+            ErrorKind::Unsupported,
+            "the simulator cannot export a DMA-BUF: no device could reach its memory",
+        ))
     }
 
     fn enable_peer(&self, _identity: usize) -> Result<bool> {
@@ -216,6 +241,10 @@ impl RawStream for Stream {
 
     fn take_fault(&self) -> Option<Error> {
         self.machine.take_fault(self.id).map(|fault| explain::error(&fault))
+    }
+
+    fn handle(&self) -> Result<*mut c_void> {
+        Err(Error::new(ErrorKind::Unsupported, "the simulator has no CUDA stream for another library to use"))
     }
 }
 

@@ -1,0 +1,189 @@
+//! Processes that pose as several hosts. On a GPU, NCCL runs between them.
+
+use super::processes::{fail_in_each_way, until_it_fails};
+use super::{Job, join, options, pass};
+use crate::fails;
+use warpsmith::Result;
+use warpsmith::collective::{Communicator, Member, Protocol, ReduceOp, Tuning};
+use warpsmith::prelude::*;
+
+const RANKS: usize = 4;
+/// With a staging buffer of 256 bytes, the last takes several pieces.
+const LENGTHS: [usize; 4] = [0, 1, 8, 71];
+
+fn value(rank: usize, index: usize) -> i32 {
+    (crate::random::mix((rank << 32 | index) as u64) % 2000) as i32 - 1000
+}
+
+fn values(rank: usize, len: usize) -> Vec<i32> {
+    (0..len).map(|index| value(rank, index)).collect()
+}
+
+fn sums(indices: std::ops::Range<usize>) -> Vec<i32> {
+    indices.map(|index| (0..RANKS).map(|rank| value(rank, index)).sum()).collect()
+}
+
+fn reduces(communicator: &Communicator, len: usize) -> Result<()> {
+    let (device, rank) = (communicator.device(), communicator.rank());
+    let (input, poison) = (device.upload(&values(rank, RANKS * len))?, || device.upload(&vec![i32::MIN; len]));
+    let (mut output, mut data) = (poison()?, device.upload(&values(rank, len))?);
+    communicator.all_reduce(&input.slice(..len)?, &mut output, ReduceOp::Sum)?;
+    assert_eq!(output.to_vec()?, sums(0..len));
+    communicator.all_reduce_in_place(&mut data, ReduceOp::Average)?;
+    assert_eq!(data.to_vec()?, Vec::from_iter(sums(0..len).iter().map(|sum| sum / RANKS as i32)));
+
+    let mut output = poison()?;
+    communicator.reduce(&input.slice(..len)?, &mut output, ReduceOp::Sum, 1)?;
+    assert_eq!(output.to_vec()?, if rank == 1 { sums(0..len) } else { vec![i32::MIN; len] });
+    communicator.reduce_scatter(&input, &mut output, ReduceOp::Sum)?;
+    let (own, mut data, mut expected) = (rank * len..(rank + 1) * len, input, values(rank, RANKS * len));
+    assert_eq!(output.to_vec()?, sums(own.clone()));
+    communicator.reduce_scatter_in_place(&mut data, ReduceOp::Sum)?;
+    expected[own.clone()].copy_from_slice(&sums(own));
+    assert_eq!(data.to_vec()?, expected);
+    Ok(())
+}
+
+fn copies<T: Scalar>(communicator: &Communicator, len: usize) -> Result<()> {
+    let (device, rank) = (communicator.device(), communicator.rank());
+    let of = |rank| Vec::from_iter(values(rank, len).into_iter().map(Scalar::cast::<T>));
+    let (input, mut output) = (device.upload(&of(rank))?, device.upload(&vec![T::MAX; RANKS * len])?);
+    communicator.all_gather(&input, &mut output)?;
+    assert_eq!(output.to_vec()?, Vec::from_iter((0..RANKS).flat_map(of)));
+    let own_only = (0..RANKS).flat_map(|other| if other == rank { of(rank) } else { vec![T::MAX; len] });
+    output.copy_from_slice(&Vec::from_iter(own_only))?;
+    communicator.all_gather_in_place(&mut output)?;
+    assert_eq!(output.to_vec()?, Vec::from_iter((0..RANKS).flat_map(of)));
+    for root in [1, 2] {
+        let mut data = device.upload(&vec![T::MAX; len])?;
+        communicator.broadcast(&input, &mut data, root)?;
+        assert_eq!(data.to_vec()?, of(root));
+    }
+    Ok(())
+}
+
+#[device]
+fn either(a: u32, b: u32) -> u32 {
+    a | b
+}
+
+#[kernel]
+fn fused(communicator: &Communicator) {
+    communicator.with_channel(Protocol::Fifo, 0, |_| Ok(()));
+}
+
+fn refuses(communicator: &Communicator) -> Result<()> {
+    let (device, unsupported) = (communicator.device(), ErrorKind::Unsupported);
+    let mut data = device.zeros::<u32>(RANKS)?;
+    fails(communicator.all_reduce_in_place(&mut data, either), unsupported, &["either", "across hosts", "NCCL"]);
+    fails(communicator.all_reduce_in_place(&mut data.cast_mut::<i16>()?, ReduceOp::Max), unsupported, &["`i16`"]);
+    fails(communicator.all_to_all_in_place(&mut data), unsupported, &["`all_to_all` does not work across hosts"]);
+    fails(communicator.send(&data, 0), unsupported, &["`send` and `recv` do not work across hosts"]);
+    fails(
+        communicator.all_gather_in_place(&mut data.slice_mut(1..)?),
+        ErrorKind::InvalidArgument,
+        &["each of 4 ranks"],
+    );
+    fails(communicator.broadcast_in_place(&mut data, RANKS), ErrorKind::InvalidArgument, &["0 to 3"]);
+    fused::launch(&device, Grid::new(1, 32), communicator)?;
+    fails(device.synchronize(), ErrorKind::Panic, &["needs all the ranks on one host"]);
+    Ok(())
+}
+
+fn gives_what_one_host_does(member: &Member) -> Result<()> {
+    // SAFETY: the slot and flagged sizes are the defaults.
+    let communicator = join(member, unsafe { options().tuning(Tuning { staging_bytes: 256, ..Tuning::default() }) })?;
+    let (device, rank) = (communicator.device(), member.rank());
+    assert_eq!((communicator.rank(), communicator.rank_count(), communicator.host_count()), (rank, RANKS, 2));
+    refuses(&communicator)?;
+    for len in LENGTHS {
+        reduces(&communicator, len)?;
+        copies::<u8>(&communicator, len)?;
+        copies::<u64>(&communicator, len)?;
+    }
+
+    // Any two of these would round the ones away.
+    let mut data = device.upload(&[bf16::from_f32(if rank == 0 { 256.0 } else { [0.75, 0.5, 0.75][rank - 1] }); 3])?;
+    communicator.all_reduce_in_place(&mut data, ReduceOp::Sum.in_f32())?;
+    assert_eq!(data.to_vec()?, [bf16::from_f32(258.0); 3]);
+
+    let mut data = device.upload(&[1; 5])?;
+    let graph = device.capture(|| communicator.all_reduce_in_place(&mut data, ReduceOp::Sum))?;
+    (0..3).try_for_each(|_| graph.launch())?;
+    assert_eq!(data.to_vec()?, [64; 5]);
+    communicator.barrier().and_then(|()| communicator.synchronize())
+}
+
+#[test]
+fn two_hosts_whose_ranks_alternate_give_what_one_host_does() {
+    let Some(job) = Job::new(gives_what_one_host_does) else { return };
+    pass(job.over_tcp().start_on("abba"));
+}
+
+#[test]
+fn a_mismatch_an_abort_a_drop_and_a_timeout_reach_the_other_host() {
+    let Some(job) = Job::new(fail_in_each_way) else { return };
+    pass(job.start_on("ab"));
+}
+
+#[kernel]
+fn spoil() {
+    panic!("bad data");
+}
+
+#[test]
+fn a_panic_and_then_a_killed_rank_are_named_on_every_host() {
+    let Some(job) = Job::new(|member| {
+        let (device, named) = (member.open_device()?, "a kernel of rank 1 panicked");
+        let communicator = options().join(member, &device)?;
+        if member.rank() == 1 {
+            spoil::launch(&device, Grid::new(1, 1))?;
+        }
+        let outcome = communicator.barrier().and_then(|()| device.synchronize());
+        match member.rank() {
+            1 => assert!(outcome.is_err() && communicator.status().unwrap_err().to_string().contains(named)),
+            _ => _ = fails(outcome, ErrorKind::PeerFailed, &[named]),
+        }
+        drop(communicator);
+        _ = device.synchronize();
+
+        let communicator = options().join(member, &device)?;
+        fails(
+            until_it_fails(&communicator, || communicator.barrier()),
+            ErrorKind::PeerFailed,
+            &["the process of rank 3 was killed"],
+        );
+        Ok(())
+    }) else {
+        return;
+    };
+    let mut ranks = job.over_tcp().start_on("aabb");
+    ranks.iter_mut().for_each(|rank| rank.wait_until_it_says("under way"));
+    drop(ranks.pop());
+    pass(ranks);
+}
+
+#[test]
+fn hosts_with_different_numbers_of_ranks_are_refused() {
+    let Some(job) = Job::new(|member| {
+        fails(join(member, options()), ErrorKind::Unsupported, &["that of rank 0 has 2 and that of rank 2 has 1"]);
+        Ok(())
+    }) else {
+        return;
+    };
+    pass(job.start_on("aab"));
+}
+
+#[test]
+#[ignore = "needs a GPU, since the simulator does without NCCL"]
+fn a_missing_nccl_is_an_error_on_every_rank() {
+    let Some(job) = Job::new(|member| {
+        let kind = if member.rank() == 1 { ErrorKind::NoNccl } else { ErrorKind::PeerFailed };
+        fails(options().join(member, &Device::gpu(0)?), kind, &["WARPSMITH_NCCL is `/none`", "install NCCL"]);
+        Ok(())
+    }) else {
+        return;
+    };
+    let second = job.start_with(1, 2, &[("NCCL_HOSTID", "b"), ("WARPSMITH_NCCL", "/none")]);
+    pass([job.start_with(0, 2, &[("NCCL_HOSTID", "a")]), second]);
+}
