@@ -10,6 +10,7 @@ import functools
 import json
 import math
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -19,6 +20,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import chart
 
 HERE = Path(__file__).resolve().parent
 LENGTH = 1 << 28
@@ -31,6 +34,11 @@ GEMM_SHAPES = [(2048,) * 3, (4096,) * 3, (8192,) * 3, (4096, 14336, 4096), (128,
 GEMM_TURNS = 61
 GEMM_TURN_SECONDS = 0.015
 GEMM_COMPILE_LIMIT_MILLISECONDS = 1000.0
+NO_CACHES = {"WARPSMITH_CACHE": "off", "CUDA_CACHE_DISABLE": "1"}
+CACHED_LOAD_LIMIT_MILLISECONDS = 3.0
+# Under a byte for each launch, and less than the device hands out at a time.
+SOAK_LIMIT_KIB = 900.0
+OWN_LIMIT = "our own limit"
 UCCL_MILLION_COMMANDS = 8.0
 ALL_REDUCE_SIZES = ["1KiB", "64KiB", "1MiB", "16MiB", "256MiB"]
 # Recorded, since NCCL takes several ranks on one GPU only from 2.30 on. In microseconds, by card and number of ranks.
@@ -43,6 +51,8 @@ NCCL = {
     "H200": {2: [7.2, 8.6, 14.8, 87, 683], 4: [16.2, 19.3, 33.5, 184, 1595], 8: [36.7, 38.7, 64.5, 405, 3256]},
 }
 NCCL_CONNECT_MILLISECONDS = 105.0
+# Second views of a case, and times to start up.
+NOT_CHARTED = re.compile("/copy$|/ring/|/connect/|first-in-process")
 
 
 @dataclass
@@ -54,9 +64,10 @@ class Row:
     peer: float
 
     @property
-    def ratio(self) -> float:
-        is_rate = self.unit.endswith("/s")
-        return self.ours / self.peer if is_rate else self.peer / self.ours
+    def ratio(self) -> float | None:
+        if self.ours <= 0:
+            return None
+        return self.ours / self.peer if self.unit.endswith("/s") else self.peer / self.ours
 
 
 def numbers(command: Sequence[str], **environment: str) -> list[float]:
@@ -217,8 +228,8 @@ def normal(*shape: int) -> Any:
 
 def gemm_compile(case: str) -> Row:
     command = [bench_program(), case.replace("_", "-"), "compile"]
-    (seconds,) = medians(lambda: numbers(command, CUDA_CACHE_DISABLE="1"))
-    return Row(f"{case}/compile", "our own limit", "ms", seconds * 1e3, GEMM_COMPILE_LIMIT_MILLISECONDS)
+    (seconds,) = medians(lambda: numbers(command, **NO_CACHES))
+    return Row(f"{case}/compile", OWN_LIMIT, "ms", seconds * 1e3, GEMM_COMPILE_LIMIT_MILLISECONDS)
 
 
 def gemm() -> Iterator[Row]:
@@ -255,11 +266,30 @@ def compile_softmax() -> Iterator[Row]:
     def turn() -> list[float]:
         with tempfile.TemporaryDirectory() as cache:
             commands = [bench_program(), "compile"], [sys.executable, str(HERE / "triton_compile.py")]
-            return [time for each in commands for time in numbers(each, CUDA_CACHE_DISABLE="1", TRITON_CACHE_DIR=cache)]
+            return [time for each in commands for time in numbers(each, **NO_CACHES, TRITON_CACHE_DIR=cache)]
 
     first, later, peer_first, peer_later = (time * 1e3 for time in medians(turn))
     yield Row("compile/softmax", "Triton", "ms", later, peer_later)
     yield Row("compile/first-in-process", "Triton", "ms", first, peer_first)
+
+
+def cached_loads() -> Iterator[Row]:
+    """The cases of the compile times again, each in a new process, after one run has filled the disk cache."""
+    commands = [[bench_program(), *case, "compile"] for case in ([], ["gemm"], ["gemm-fused"])]
+    with tempfile.TemporaryDirectory() as cache:
+
+        def turn() -> list[float]:
+            return [time for each in commands for time in numbers(each, CUDA_CACHE_DISABLE="1", WARPSMITH_CACHE=cache)]
+
+        turn()
+        for name, seconds in zip(["first-in-process", "softmax", "gemm", "gemm_fused"], medians(turn), strict=True):
+            yield Row(f"cache/{name}", OWN_LIMIT, "ms", seconds * 1e3, CACHED_LOAD_LIMIT_MILLISECONDS)
+
+
+def soak() -> Iterator[Row]:
+    names = [f"soak/{work}/{side}" for work in ("launches", "cycles") for side in ("host", "device")]
+    for name, kept in zip(names, numbers([bench_program(), "soak"]), strict=True):
+        yield Row(name, OWN_LIMIT, "KiB", kept / 1024, SOAK_LIMIT_KIB)
 
 
 def beside_cuda(*case: str) -> list[float]:
@@ -311,6 +341,8 @@ CASES = {
     "gemm_fused": gemm_fused,
     "launch": launch,
     "compile": compile_softmax,
+    "cache": cached_loads,
+    "soak": soak,
     "barrier": barrier,
     "host_ring": host_ring,
     "cp_async": cp_async,
@@ -322,11 +354,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)} (default: all)")
     parser.add_argument("--json", action="store_true", help="print one JSON object for each case")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the ratios to peers as an SVG")
     arguments = parser.parse_args()
     if unknown := [case for case in arguments.cases if case not in CASES]:
         parser.error(f"there is no case {unknown[0]!r}; the cases are {', '.join(CASES)}")
+    if arguments.chart and not os.access(arguments.chart.parent, os.W_OK):
+        parser.error(f"cannot write the chart to the folder {arguments.chart.parent}")
 
-    card = pytorch().cuda.get_device_name()
+    card, bars = pytorch().cuda.get_device_name(), []
     if not arguments.json:
         print(f"{card}\n{'case':30}{'ours':>10}{'peer':>10}  {'unit':8}{'ratio':>7}  against")
     for name in arguments.cases or CASES:
@@ -336,8 +371,13 @@ def main() -> None:
                     {"case": row.case, "ours": row.ours, "peer": row.peer, "unit": row.unit, "ratio": row.ratio}
                 )
             else:
-                line = f"{row.case:30}{row.ours:10.2f}{row.peer:10.2f}  {row.unit:8}{row.ratio:7.3f}  {row.against}"
+                ratio = f"{row.ratio:.3f}" if row.ratio else ""
+                line = f"{row.case:30}{row.ours:10.2f}{row.peer:10.2f}  {row.unit:8}{ratio:>7}  {row.against}"
             print(line, flush=True)
+            if row.ratio and row.against != OWN_LIMIT and not NOT_CHARTED.search(row.case):
+                bars.append(chart.Bar(row.case, row.against, row.ratio))
+    if arguments.chart:
+        arguments.chart.write_text(chart.draw(f"Warpsmith's speed as a multiple of its peer's, on {card}", bars))
 
 
 if __name__ == "__main__":

@@ -80,7 +80,7 @@ fn main() -> Result<()> {
         multiply::launch(stream, Grid::new(ROWS, WIDTH), inputs, weights, apart)?;
         rank.all_reduce_in_place(apart, ReduceOp::Sum)?;
         normalise::launch(stream, Grid::new(ROWS, WIDTH), apart)?;
-        fused::launch(stream, Grid::new(ROWS.min(rank.channels()), WIDTH), rank, inputs, weights, together)
+        fused::launch(stream, Grid::new(ROWS.min(rank.channel_count()), WIDTH), rank, inputs, weights, together)
     };
     // Loading a kernel waits for those that are running, and rank 0's would be waiting for the other ranks.
     ranks.iter().try_for_each(|rank| rank.stream().rehearse(|| layer(rank)))?;

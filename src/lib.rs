@@ -23,6 +23,7 @@
 //!
 //! Start with [`kernel`], [`device`] and [`Device`].
 
+pub use bytemuck;
 pub use half::{self, bf16, f16};
 pub use warpsmith_core::{Arch, DeviceType, Frame, HostOnly, Pod};
 pub use warpsmith_device::math::approx;
@@ -41,10 +42,10 @@ pub use warpsmith_macros::{device, kernel, ptx};
 #[doc(hidden)]
 pub use warpsmith_runtime::__private;
 pub use warpsmith_runtime::{
-    Arg, ArgMut, AsStream, Buffer, Compiled, Device, DeviceMemory, DeviceMemoryMut, DeviceSlice, DeviceSliceMut,
-    DmaBuf, Error, ErrorKind, Event, Extent, Graph, Grid, Kernel, KernelError, Launch, Party, PeerMemory, PinnedBuffer,
-    Progress, Properties, Referent, Resource, Result, Scratch, Simulator, Stream, TensorMapView, TensorMapViewMut,
-    TensorView, TensorViewMut, Watch, Weakening,
+    Arg, ArgMut, AsStream, Buffer, Bundle, Compiled, Device, DeviceMemory, DeviceMemoryMut, DeviceSlice,
+    DeviceSliceMut, DmaBuf, Error, ErrorKind, Event, Extent, Graph, Grid, Kernel, KernelError, Launch, Party,
+    PeerMemory, PinnedBuffer, Progress, Properties, Referent, Resource, Result, Scratch, Simulator, Stream,
+    TensorMapView, TensorMapViewMut, TensorView, TensorViewMut, Timer, Timing, Watch, Weakening, interop,
 };
 
 /// What `warpsmith doctor` reports.
@@ -72,11 +73,18 @@ pub mod prelude {
 
 /// The manual's examples are tests.
 #[cfg(doctest)]
+#[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/collectives.md")]
+#[doc = include_str!("../docs/deploying.md")]
+#[doc = include_str!("../docs/interop.md")]
 #[doc = include_str!("../docs/jobs.md")]
+#[doc = include_str!("../docs/language.md")]
 #[doc = include_str!("../docs/layouts.md")]
+#[doc = include_str!("../docs/maths.md")]
 #[doc = include_str!("../docs/primitives.md")]
+#[doc = include_str!("../docs/profiling.md")]
 #[doc = include_str!("../docs/tensor-cores.md")]
 #[doc = include_str!("../docs/tensors.md")]
 #[doc = include_str!("../docs/testing.md")]
+#[doc = include_str!("../docs/tutorial.md")]
 struct Manual;

@@ -48,7 +48,7 @@ fn seconds(device: &Device, ranks: &[Communicator], bytes: usize) -> Result<f64>
 pub fn sum(device: &Device, ranks: usize) -> Times {
     let streams = (0..ranks).map(|_| device.stream()).collect::<Result<Vec<_>>>()?;
     let (mut ranks, mut times) = (Communicator::connect(&streams)?, Vec::new());
-    assert!(ranks.len() * ranks[0].channels() <= 128);
+    assert!(ranks.len() * ranks[0].channel_count() <= 128);
     for algorithm in [Algorithm::Ring, Algorithm::Automatic] {
         ranks.iter_mut().for_each(|rank| rank.set_algorithm(algorithm));
         times.extend(SIZES.into_iter().map(|bytes| seconds(device, &ranks, bytes)).collect::<Result<Vec<_>>>()?);

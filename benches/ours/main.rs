@@ -12,8 +12,10 @@ mod memory;
 mod ops;
 mod pipeline;
 mod scaling;
+mod soak;
 
 use std::error::Error;
+use warpsmith::Timer;
 use warpsmith::prelude::*;
 
 type Times = Result<Vec<f64>, Box<dyn Error>>;
@@ -24,15 +26,9 @@ fn median(mut times: Vec<f64>) -> f64 {
 }
 
 /// The same method as `device_seconds` in compare.py.
-fn device_seconds(device: &Device, mut work: impl FnMut() -> warpsmith::Result<()>) -> Times {
-    const CALLS: u32 = 10;
-    let mut batch = || {
-        work()?;
-        let start = device.as_stream().record()?;
-        (0..CALLS).try_for_each(|_| work())?;
-        Ok((device.as_stream().record()?.duration_since(&start)? / CALLS).as_secs_f64())
-    };
-    Ok(vec![median((0..15).map(|_| batch()).collect::<warpsmith::Result<_>>()?)])
+fn device_seconds(device: &Device, work: impl FnMut() -> warpsmith::Result<()>) -> Times {
+    let timer = Timer::new().warm_up(0).samples(15).calls(10).flush_l2(false);
+    Ok(vec![timer.measure(device, work)?.median.as_secs_f64()])
 }
 
 /// Seeded values in `0..1`.
@@ -58,6 +54,7 @@ fn run(case: &[&str]) -> Times {
         [kind @ ("gemm" | "gemm-fused"), "compile"] => gemm::compile(&device, *kind != "gemm"),
         ["launch-empty"] => launch::empty(&device),
         ["launch-buffers"] => launch::buffers(&device),
+        ["soak"] => soak::growth(&device),
         ["scaling"] => scaling::unrolled(&device),
         ["compile"] => compile::softmax(&device),
         ["barrier", blocks, threads] => barrier::phase(&device, blocks.parse()?, threads.parse()?),

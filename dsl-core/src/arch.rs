@@ -35,7 +35,7 @@ impl Arch {
     }
 
     /// How much a kernel's shared arrays of fixed size can total. Beyond 48 KiB, the code is for this architecture alone.
-    pub const fn max_shared_array_bytes(self) -> u64 {
+    pub const fn max_shared_array_bytes(self) -> usize {
         if self.0 == Self::SM_90.0 { 227 << 10 } else { 48 << 10 }
     }
 

@@ -1,6 +1,7 @@
 //! The way in: a kernel and its specialisation, to PTX.
 
 use crate::ir::Sites;
+use crate::llvm::Target;
 use crate::types::{Encoding, TypeRef};
 use crate::{Arch, CompileError, Frame, Message, Printer, eval, llvm};
 use std::any::TypeId;
@@ -94,16 +95,16 @@ pub struct Request<'a> {
     pub library: &'a Library,
 }
 
-/// A compiled kernel.
-pub struct Artifact {
+/// A kernel as LLVM IR, with all that its reports need. Making one takes no LLVM.
+pub struct Evaluation {
     /// Its name in Rust.
     pub name: &'static str,
     /// Its name in the PTX.
     pub symbol: String,
     /// The LLVM IR, before optimisation.
     pub ir: String,
-    /// The PTX.
-    pub ptx: String,
+    /// What LLVM is to make of it.
+    pub target: Target,
     /// The size of its shared arrays, with their padding.
     pub shared_bytes: u64,
     /// What its shared arrays are called.
@@ -112,6 +113,8 @@ pub struct Artifact {
     pub starts_early: bool,
     /// Its panics and prints, by number.
     pub messages: Vec<Message>,
+    /// The host's addresses of the constants and statics that went into it.
+    pub constants: Vec<usize>,
     pub(crate) sites: Sites,
 }
 
@@ -128,28 +131,41 @@ pub struct SharedArray {
     pub element_bytes: u64,
 }
 
-impl Artifact {
+impl Evaluation {
     /// The call chain, innermost first, behind a `.loc` of the PTX with this column.
     pub fn trace(&self, column: u32) -> Vec<Frame> {
         let location = column.checked_sub(1).and_then(|site| self.sites.get(site));
         location.map(|location| self.sites.trace(location)).unwrap_or_default()
     }
+
+    /// The IR without its files and lines.
+    pub fn code(&self) -> &str {
+        self.ir.rsplit_once("\n!llvm.dbg.cu").map_or(&self.ir, |(code, _)| code)
+    }
+
+    /// Has LLVM write the PTX.
+    pub fn to_ptx(&self) -> Result<String, CompileError> {
+        with_deep_stack(|| llvm::to_ptx(&self.ir, &self.target))
+    }
 }
 
-/// Compiles a kernel.
-pub fn compile(request: &Request) -> Result<Artifact, CompileError> {
-    let work = || {
-        let (mut artifact, target) = eval::kernel(request)?;
-        artifact.ptx = llvm::to_ptx(&artifact.ir, &target, request.checked)?;
-        Ok(artifact)
-    };
+/// Evaluates a kernel. In one program the result depends on the request alone.
+pub fn evaluate(request: &Request) -> Result<Evaluation, CompileError> {
+    with_deep_stack(|| eval::kernel(request))
+}
+
+fn with_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, CompileError> + Send) -> Result<T, CompileError> {
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new()
             .name("warpsmith-compile".into())
             .stack_size(STACK_BYTES)
             .spawn_scoped(scope, work);
-        let thread = thread
-            .map_err(|error| CompileError::Internal(format!("could not start the compiler's thread: {error}")))?;
+        let thread = thread.map_err(|error| {
+            let (megabytes, help) = (STACK_BYTES >> 20, "raise the limit on threads, or on address space (`ulimit -v`)");
+            CompileError::Internal(format!(
+                "could not start the compiler's thread, with {megabytes} MiB reserved for its stack: {error}\n  help: {help}"
+            ))
+        })?;
         thread.join().unwrap_or_else(|_| Err(CompileError::Internal("the compiler panicked".into())))
     })
 }

@@ -4,9 +4,6 @@
 //! with those facts, inlines every call, folds what is known and writes LLVM IR for the rest. LLVM, opened at run time,
 //! turns that into PTX.
 
-#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
-compile_error!("Warpsmith runs on Linux, on x86-64 and aarch64");
-
 mod arch;
 mod builtin;
 mod compile;
@@ -21,10 +18,10 @@ pub mod probe;
 mod types;
 
 pub use arch::Arch;
-pub use compile::{Artifact, Library, Parameter, Passing, Request, SharedArray, Signature, compile};
+pub use compile::{Evaluation, Library, Parameter, Passing, Request, SharedArray, Signature, evaluate};
 pub use error::{CompileError, Frame};
 pub use eval::slice_alignment;
-pub use llvm::{locate_libdevice, locate_llvm};
+pub use llvm::{BACK_END, Target, llvm_files, locate_libdevice, locate_llvm};
 pub use message::{MAX_MESSAGE_WORDS, Message, Printer};
 pub use types::{DeviceType, Encoding, HostOnly, HostType, Pod, TypeRef};
 pub use warpsmith_tree::Output;

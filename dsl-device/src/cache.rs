@@ -91,6 +91,7 @@ policies! {
 /// When L2 should evict a line. It must be known when the kernel is compiled.
 #[device]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Eviction {
     /// Before others, for data that is used once.
     First,
@@ -106,6 +107,7 @@ pub enum Eviction {
 #[device]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
+#[non_exhaustive]
 pub enum Prefetch {
     Bytes64,
     Bytes128,

@@ -9,7 +9,7 @@
 //!     let (tile, thread) = (shared_array::<u32, 32>(), block::thread_rank());
 //!     tile[thread] = values[global_thread_index()];
 //!     cluster::scope(|peers| {
-//!         let next = peers.shared(tile, (cluster::rank() + 1) % cluster::size());
+//!         let next = peers.shared(tile, (cluster::block_rank() + 1) % cluster::block_count());
 //!         values[global_thread_index()] = next[thread];
 //!     });
 //! }
@@ -36,13 +36,13 @@ fn register(name: &'static str) -> usize {
 
 /// This block's place in its cluster, with `x` varying fastest: `%cluster_ctarank`.
 #[device]
-pub fn rank() -> usize {
+pub fn block_rank() -> usize {
     register("cluster_ctarank")
 }
 
 /// How many blocks a cluster has: `%cluster_nctarank`.
 #[device]
-pub fn size() -> usize {
+pub fn block_count() -> usize {
     register("cluster_nctarank")
 }
 
@@ -137,7 +137,7 @@ impl Peers {
 
 #[device]
 pub(crate) fn mapped<T>(own: *const T, rank: usize) -> *mut T {
-    assert!(rank < size(), "a cluster of {} blocks has no rank {rank}", size());
+    assert!(rank < block_count(), "a cluster of {} blocks has no rank {rank}", block_count());
     // SAFETY: it is empty. It makes a panic trap.
     unsafe { ptx!("", options(pure, nomem, divergent, counts_threads)) };
     address_in(own, rank)
@@ -201,13 +201,17 @@ impl Group {
         if blocks == 1 {
             return Self { size: 1, rank: 0, mask: 0 };
         }
-        assert!(size().is_multiple_of(span), "a cluster of {} blocks has no groups of {blocks}, {step} apart", size());
-        let (own, mut mask) = (rank() / step % blocks, 0u16);
+        assert!(
+            block_count().is_multiple_of(span),
+            "a cluster of {} blocks has no groups of {blocks}, {step} apart",
+            block_count()
+        );
+        let (own, mut mask) = (block_rank() / step % blocks, 0u16);
         #[unroll]
         for member in 0..blocks {
             mask |= 1 << (member * step);
         }
-        Self { size: blocks, rank: own, mask: mask << (rank() - own * step) }
+        Self { size: blocks, rank: own, mask: mask << (block_rank() - own * step) }
     }
 }
 
@@ -217,9 +221,9 @@ impl Group {
 pub fn reduce<T: Pod>(value: T, combine: impl Fn(T, T) -> T) -> T {
     let (own, totals) = (block::reduce(value, &combine), shared_array::<T, MAX_SIZE>());
     scope(|peers| {
-        for peer in (block::thread_rank()..size()).step_by(block::thread_count()) {
-            peers.shared_mut(totals, peer)[rank()] = own;
+        for peer in (block::thread_rank()..block_count()).step_by(block::thread_count()) {
+            peers.shared_mut(totals, peer)[block_rank()] = own;
         }
     });
-    totals[1..size()].iter().fold(totals[0], |all, total| combine(all, *total))
+    totals[1..block_count()].iter().fold(totals[0], |all, total| combine(all, *total))
 }

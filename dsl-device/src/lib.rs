@@ -36,6 +36,9 @@ pub mod words;
 mod sealed {
     /// Keeps other crates from implementing the traits whose constants become PTX.
     pub trait Sealed {}
+    pub trait Number {}
+
+    impl<T> Sealed for [T] {}
 }
 
 pub use fp8::{F8E4M3, F8E5M2};

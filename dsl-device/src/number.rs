@@ -10,7 +10,7 @@ use warpsmith_macros::device;
 /// The `min` and `max` of a [`Scalar`]. A bound brings them into reach without this trait being in scope, where they
 /// would clash with those of `Ord`.
 #[device]
-pub trait Extremes {
+pub trait Extremes: crate::sealed::Number {
     /// As [`Ord::min`] or [`f32::min`].
     fn min(self, other: Self) -> Self;
     /// As [`Ord::max`] or [`f32::max`].
@@ -19,6 +19,8 @@ pub trait Extremes {
 
 macro_rules! extremes {
     ($($($ty:ident)* => $via:tt;)*) => {$($(
+        impl crate::sealed::Number for $ty {}
+
         #[device]
         impl Extremes for $ty {
             fn min(self, other: Self) -> Self {

@@ -51,8 +51,12 @@ impl TileScheduler {
         let (next, step, rank) = if size == 1 {
             (block::index(), block::count(), 0)
         } else {
-            assert!(cluster::size() == size, "this is for clusters of {size} blocks, not {}", cluster::size());
-            (cluster::index(), cluster::count(), cluster::rank())
+            assert!(
+                cluster::block_count() == size,
+                "this is for clusters of {size} blocks, not {}",
+                cluster::block_count()
+            );
+            (cluster::index(), cluster::count(), cluster::block_rank())
         };
         Self {
             rows: rows as u32,

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::OnceLock;
 use std::time::Duration;
-use warpsmith_runtime::{AsStream, Error, ErrorKind, Result, Stream};
+use warpsmith_runtime::{AsStream, Error, ErrorKind, Meter, Result, Stream, Timer};
 
 /// The candidates take turns, so that heat and clocks affect all alike. Each one's median turn counts.
 const TURNS: usize = 5;
@@ -50,9 +50,10 @@ impl<K: Hash + Eq, C: Clone + PartialEq> Autotuner<K, C> {
     /// The choice for this problem. Unless one of these candidates is remembered, it times each, which waits for the stream.
     ///
     /// `launch` queues the work on that stream. It is called many times, so give it an output that can be overwritten.
-    /// A candidate that does not compile, suit the arguments or fit on the device is passed over. While a graph is being captured nothing can
-    /// be timed, and a new problem gets the first candidate, which is not remembered. The simulator runs each once, with
-    /// its checks, and takes the one with the fewest instructions.
+    /// A candidate that cannot be compiled, or does not suit the arguments or fit on the device, is passed over. In a capture
+    /// or a rehearsal nothing can be timed, and a new problem gets the first candidate, which is not remembered. A
+    /// rehearsal loads them all. The simulator runs each once, with its checks, and takes the one with the fewest
+    /// instructions.
     ///
     /// # Errors
     /// The first candidate's, if all are passed over, and any other failure at once.
@@ -67,18 +68,26 @@ impl<K: Hash + Eq, C: Clone + PartialEq> Autotuner<K, C> {
         let none = || Error::new(ErrorKind::InvalidArgument, "an autotuner needs at least one candidate");
         if let Some(choice) = self.choices().lock().get(&key).filter(|choice| candidates.contains(choice)) {
             return Ok(choice.clone());
+        } else if on.is_rehearsing() {
+            return rehearse(candidates, launch)?.ok_or_else(none);
         } else if on.is_capturing() {
             return candidates.first().cloned().ok_or_else(none);
         }
-        let (mut trials, mut refusal) = (Vec::new(), None);
+        let (mut trials, mut refusal, mut meter) =
+            (Vec::new(), None, Meter::new(candidates.len() as u64, "candidates of an autotuner"));
         for candidate in candidates {
+            meter.step();
             match cost(on, 1, || launch(candidate.clone())) {
                 Ok(cost) => trials.push((candidate, vec![cost])),
                 Err(error) if is_refusal(&error) => _ = refusal.get_or_insert(error),
                 Err(error) => return Err(error),
             }
         }
-        for turn in (0..TURNS).filter(|_| !on.device().properties().is_simulator) {
+        drop(meter);
+        let turns = if on.device().properties().is_simulator { 0 } else { TURNS };
+        let mut meter = Meter::new(turns as u64, "turns of an autotuner");
+        for turn in 0..turns {
+            meter.step();
             for (candidate, costs) in &mut trials {
                 let launches = ((TURN.as_secs_f64() / costs[0]) as u32).clamp(1, MAX_LAUNCHES);
                 costs.truncate(turn);
@@ -117,11 +126,25 @@ fn key<K>(on: &impl AsStream, problem: K) -> (String, K) {
     (on.as_stream().device().properties().name.clone(), problem)
 }
 
+/// Launches each, and gives the first that is not passed over.
+fn rehearse<C: Clone>(candidates: &[C], mut launch: impl FnMut(C) -> Result<()>) -> Result<Option<C>> {
+    let (mut first, mut refusal) = (None, None);
+    for candidate in candidates {
+        match launch(candidate.clone()) {
+            Ok(()) => _ = first.get_or_insert(candidate),
+            Err(error) if is_refusal(&error) => _ = refusal.get_or_insert(error),
+            Err(error) => return Err(error),
+        }
+    }
+    refusal.filter(|_| first.is_none()).map_or(Ok(first.cloned()), Err)
+}
+
 fn is_refusal(error: &Error) -> bool {
     use ErrorKind::*;
     matches!(
         error.kind(),
         Compile
+            | NoLlvm
             | InvalidArgument
             | Unsupported
             | BlockTooLarge
@@ -134,14 +157,11 @@ fn is_refusal(error: &Error) -> bool {
 /// Of one launch, in seconds, or on the simulator in instructions.
 fn cost(on: &Stream, launches: u32, mut launch: impl FnMut() -> Result<()>) -> Result<f64> {
     on.synchronize()?;
-    let (device, before) = (on.device(), on.device().simulated_instructions());
-    // This one keeps a GPU busy while the others are queued.
-    launch()?;
-    if let Some(before) = before {
-        return on.synchronize().map(|()| (device.simulated_instructions().unwrap_or(before) - before) as f64);
-    }
-    let start = on.record()?;
-    (0..launches).try_for_each(|_| launch())?;
-    let time = on.record()?.duration_since(&start)?;
-    on.synchronize().map(|()| time.as_secs_f64() / f64::from(launches))
+    let device = on.device();
+    let Some(before) = device.simulated_instructions() else {
+        let timer = Timer::new().warm_up(0).samples(1).calls(launches).flush_l2(false);
+        return Ok(timer.measure(on, launch)?.median.as_secs_f64());
+    };
+    launch().and_then(|()| on.synchronize())?;
+    Ok((device.simulated_instructions().unwrap_or(before) - before) as f64)
 }

@@ -27,6 +27,16 @@ unsafe impl<T: AtomicNumber> Resource for DeviceAtomics<T> {
 
 #[device]
 impl<T: AtomicNumber> DeviceAtomics<T> {
+    /// How many there are.
+    pub fn len(&self) -> usize {
+        self.length
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.length == 0
+    }
+
     /// In a kernel: the atomics.
     pub fn as_slice(&self) -> &[Atomic<T>] {
         // SAFETY: it is the whole buffer.

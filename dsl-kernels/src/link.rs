@@ -81,7 +81,7 @@ impl Launches {
         let mut has_ended = |watch: &mut Watch| {
             let progress = ask(watch);
             if progress == Progress::Failed {
-                self.failed.get_or_insert(watch.kernel());
+                self.failed.get_or_insert(watch.kernel_name());
             }
             progress != Progress::Pending
         };

@@ -1,6 +1,6 @@
 //! Devices.
 
-use crate::backend::{Backend, cuda};
+use crate::backend::{Backend, Owner, cuda};
 use crate::queue::{Queue, Use};
 use crate::report::first_error;
 use crate::{
@@ -8,7 +8,6 @@ use crate::{
 };
 use bytemuck::Pod;
 use parking_lot::Mutex;
-use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Once};
 use warpsmith_core::Arch;
 
@@ -32,14 +31,20 @@ pub struct Properties {
     pub name: String,
     /// What tells it from every other GPU or simulator, in any process.
     pub uuid: [u8; 16],
+    /// The GPU's number, as [`Device::gpu`] takes it. The simulator has none.
+    pub ordinal: Option<usize>,
     /// Whether it is the simulator.
     pub is_simulator: bool,
     /// What kernels are compiled for.
     pub arch: Arch,
     /// How many streaming multiprocessors it has.
     pub multiprocessors: u32,
+    /// How many threads each can hold at once.
+    pub threads_per_multiprocessor: u32,
     /// How much global memory it has.
     pub memory_bytes: usize,
+    /// The size of its L2 cache. The simulator has none.
+    pub l2_bytes: usize,
     /// The most shared memory that one block can have.
     pub max_shared_bytes: usize,
     /// Whether its read-modify-write atomics on pinned memory are atomic with the host's. Over PCIe they are not.
@@ -53,12 +58,14 @@ pub(crate) enum Retired {
     /// Dropping it frees it, which can wait for running kernels.
     Owned(Box<dyn Send>),
     Device(u64),
+    /// Another library's.
+    Foreign(Owner),
 }
 
 /// What a device's handles, streams and buffers share.
 pub(crate) struct Core {
     /// The first is the device's own. One outlives its `Stream`, so that its failures are still reported.
-    queues: Mutex<Vec<Arc<Queue>>>,
+    pub queues: Mutex<Vec<Arc<Queue>>>,
     retired: Mutex<Vec<(Retired, Vec<Use>)>>,
     /// Held while a launch uses something that two threads could both be launching with.
     pub exclusive: Mutex<()>,
@@ -70,12 +77,12 @@ impl Device {
     ///
     /// `WARPSMITH_DEVICE=gpu` makes the lack of a GPU an error, and `WARPSMITH_DEVICE=sim` chooses the simulator.
     pub fn open() -> Result<Self> {
-        Self::open_in_turn(0)
+        Self::open_nth(0)
     }
 
-    /// [`Self::open`], for one of several users that take the GPUs in turn: it gives GPU `turn`, modulo their number.
-    pub fn open_in_turn(turn: usize) -> Result<Self> {
-        let gpu = || Self::gpu(turn % Self::gpu_count().max(1));
+    /// [`Self::open`], for one of several users that take the GPUs in turn: it gives GPU `n`, modulo their number.
+    pub fn open_nth(n: usize) -> Result<Self> {
+        let gpu = || Self::gpu(n % Self::gpu_count().max(1));
         match std::env::var_os("WARPSMITH_DEVICE").unwrap_or_default().to_string_lossy().trim().to_lowercase().as_str()
         {
             "gpu" => gpu(),
@@ -113,11 +120,11 @@ impl Device {
     /// It reports data races and other faults, unless `WARPSMITH_CHECKS=off`, under the schedule of `WARPSMITH_SEED`.
     /// [`Simulator`] sets those in code.
     pub fn simulator() -> Result<Self> {
-        Simulator::from_environment()?.open()
+        Simulator::from_env()?.open()
     }
 
     pub(crate) fn new(backend: Box<dyn Backend>) -> Result<Self> {
-        let queue = Queue::new(&*backend)?;
+        let queue = Queue::new(&*backend, backend.stream()?, false)?;
         let core = Core {
             queues: Mutex::new(vec![queue.clone()]),
             retired: Mutex::default(),
@@ -138,8 +145,8 @@ impl Device {
     }
 
     /// How many bytes of global memory are not in use.
-    pub fn free_memory(&self) -> Result<usize> {
-        self.stream.core().backend.free_memory()
+    pub fn free_bytes(&self) -> Result<usize> {
+        self.stream.core().backend.free_bytes()
     }
 
     /// On the simulator: how many PTX instructions its threads have executed so far, all together.
@@ -151,13 +158,10 @@ impl Device {
     pub fn stream(&self) -> Result<Stream> {
         let core = self.stream.core();
         let mut queues = core.queues.lock();
-        for queue in queues.iter().skip(1).filter(|queue| !queue.taken.load(SeqCst)) {
-            if queue.is_settled() {
-                queue.taken.store(true, SeqCst);
-                return Ok(self.stream.sibling(queue.clone()));
-            }
+        if let Some(queue) = queues.iter().skip(1).find(|queue| !queue.is_foreign && queue.is_spare()) {
+            return Ok(self.stream.sibling(queue.clone()));
         }
-        let queue = Queue::new(&*core.backend)?;
+        let queue = Queue::new(&*core.backend, core.backend.stream()?, false)?;
         queues.push(queue.clone());
         Ok(self.stream.sibling(queue))
     }
@@ -179,7 +183,7 @@ impl Device {
 
     /// A buffer of `length` zeros for [`Buffer::export_dma_buf`]. It takes whole pages of 2 MiB, and this waits for the
     /// device's own stream.
-    pub fn exportable<T: Pod>(&self, length: usize) -> Result<Buffer<T>> {
+    pub fn rdma_buffer<T: Pod>(&self, length: usize) -> Result<Buffer<T>> {
         Buffer::exportable(&self.stream, length)
     }
 
@@ -229,6 +233,7 @@ impl Core {
         let queues = self.queues.lock().clone();
         let result = first_error(queues.iter().map(Queue::synchronize));
         self.free_retired(true);
+        self.backend.free_deferred();
         result
     }
 
@@ -236,24 +241,35 @@ impl Core {
     pub fn drain(&self) -> Result<()> {
         let queues = self.queues.lock().clone();
         queues.iter().try_for_each(|queue| queue.raw.synchronize())?;
-        self.free_retired(false);
+        self.free_retired(true);
+        self.backend.free_deferred();
         queues[0].raw.synchronize()
     }
 
-    pub fn retire(&self, memory: Retired, uses: Vec<Use>) {
+    pub fn retire(&self, memory: Retired, mut uses: Vec<Use>) {
+        uses.retain(|work| !work.is_over());
+        uses.iter_mut().for_each(Use::mark_end);
         self.retired.lock().push((memory, uses));
     }
 
     /// Freeing pinned memory can wait for running kernels, so ask for that only where waiting is expected.
     pub fn free_retired(&self, owned_too: bool) {
-        let is_over = |work: &Use| work.is_over() || work.queue.raw.is_idle().unwrap_or(false);
+        // Later work on a stream that is still busy has not run either, so each is asked about only until one says no.
+        let mut busy = Vec::new();
+        let mut has_run = |work: &Use| {
+            let queue = Arc::as_ptr(&work.queue);
+            let has_run = work.is_over() || !busy.contains(&queue) && work.has_run();
+            busy.extend((!has_run && !busy.contains(&queue)).then_some(queue));
+            has_run
+        };
         let is_free = |(memory, uses): &mut (Retired, Vec<Use>)| {
-            (owned_too || matches!(memory, Retired::Device(_))) && uses.iter().all(is_over)
+            (owned_too || !matches!(memory, Retired::Owned(_))) && uses.iter().all(&mut has_run)
         };
         let unused: Vec<_> = self.retired.lock().extract_if(.., is_free).collect();
         for (memory, _) in unused {
             match memory {
                 Retired::Owned(memory) => drop(memory),
+                Retired::Foreign(owner) => drop(owner),
                 // This fails only if the context is lost, which every later call reports.
                 Retired::Device(address) => _ = self.queues.lock()[0].raw.free(address),
             }
@@ -268,6 +284,15 @@ impl Drop for Core {
         }
     }
 }
+
+/// Two are equal if one is a clone of the other.
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        self.stream == other.stream
+    }
+}
+
+impl Eq for Device {}
 
 impl std::fmt::Debug for Device {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

@@ -56,7 +56,7 @@ pub enum ErrorKind {
     /// The simulator found two accesses, one of which writes, that nothing orders.
     DataRace,
     /// The simulator found a read of shared memory that no thread had written.
-    Uninitialised,
+    Uninitialized,
     /// The simulator found a barrier or a shuffle that only some of its live threads reach.
     Divergence,
     /// The simulator found that a kernel can never finish: a deadlock, or a livelock.

@@ -1,7 +1,7 @@
 //! Work that is recorded once and queued many times.
 
 use crate::backend::{Node, RawGraph};
-use crate::memory::{Allocation, Upkeep};
+use crate::memory::{Allocation, Foreign, Upkeep};
 use crate::watch::Subject;
 use crate::{Error, ErrorKind, PeerMemory, Result, Stream};
 use std::fmt;
@@ -38,6 +38,9 @@ impl Capture {
             return Err(
                 Error::new(ErrorKind::Unsupported, message).help("write a `Buffer`, and copy it after the launch")
             );
+        } else if matches!(allocation.foreign, Some(Foreign::Borrowed)) && !self.is_rehearsal {
+            let message = format!("{} is borrowed from another library, and a graph would outlive that", what());
+            return Err(Error::new(ErrorKind::Unsupported, message).help("give it an owner, with `Stream::wrap`"));
         }
         match self.uses.iter_mut().rev().find(|(known, part, _)| Arc::ptr_eq(known, allocation) && *part == bytes) {
             Some((.., written)) => *written |= writes,
@@ -81,6 +84,11 @@ impl Stream {
     /// Whether it is inside [`Self::capture`] or [`Self::rehearse`].
     pub fn is_capturing(&self) -> bool {
         self.queue().state.lock().capture.is_some()
+    }
+
+    /// Whether it is inside [`Self::rehearse`].
+    pub fn is_rehearsing(&self) -> bool {
+        self.queue().state.lock().capture.as_ref().is_some_and(|capture| capture.is_rehearsal)
     }
 
     fn recording(&self, is_rehearsal: bool, work: impl FnOnce() -> Result<()>) -> Result<Box<Capture>> {

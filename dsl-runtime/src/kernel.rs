@@ -1,15 +1,25 @@
 //! Compiled and loaded kernels.
 
-use crate::cache::{self, Entry, Known, Loaded};
-use crate::{Error, ErrorKind, Extent, Grid, Properties, Result, Stream};
+use crate::cache::{self, Artifact, Entry, Known, Loaded};
+use crate::{Device, Error, ErrorKind, Extent, Grid, Properties, Result, Stream, notice};
 use std::fmt;
-use warpsmith_core::{Arch, Artifact};
+use warpsmith_core::Arch;
 
 /// A kernel's code for one architecture. A kernel's `compile` gives it.
-#[derive(Clone, Copy)]
-pub struct Compiled(&'static Artifact);
+#[derive(Clone)]
+pub struct Compiled(pub(crate) &'static Artifact);
 
 impl Compiled {
+    /// The kernel's name in Rust.
+    pub fn name(&self) -> &str {
+        self.0.name
+    }
+
+    /// What it was compiled for.
+    pub fn arch(&self) -> Arch {
+        self.0.recipe.arch
+    }
+
     /// The PTX.
     pub fn ptx(&self) -> &str {
         &self.0.ptx
@@ -17,16 +27,18 @@ impl Compiled {
 
     /// The LLVM IR, before optimisation.
     pub fn ir(&self) -> &str {
-        &self.0.ir
+        self.0.ir()
     }
 
-    /// The name of its `.entry` in the PTX.
+    /// The name of its `.entry` in the PTX, which is what profilers show.
     pub fn symbol(&self) -> &str {
-        &self.0.symbol
+        &self.0.summary.symbol
     }
 }
 
-/// A kernel that is loaded on a device. A kernel's `prepare` gives it.
+/// A kernel that is loaded on a device. A kernel's `prepare` gives it, and so does [`Device::kernels`].
+///
+/// It prints as a line with its registers, spills and shared memory.
 #[derive(Clone)]
 pub struct Kernel {
     loaded: &'static Loaded,
@@ -49,8 +61,18 @@ impl Kernel {
         self.loaded.usage.local_bytes
     }
 
+    /// How many bytes its instructions store there for lack of registers, by [`Self::assembler_log`].
+    pub fn spill_bytes(&self) -> Option<usize> {
+        self.loaded.spill_bytes()
+    }
+
+    /// What NVIDIA's assembler said of it, as `ptxas --verbose` would. It is empty on the simulator.
+    pub fn assembler_log(&self) -> &str {
+        self.loaded.raw.assembler_log()
+    }
+
     /// How much shared memory its arrays take in each block.
-    pub fn shared_bytes(&self) -> usize {
+    pub fn static_shared_bytes(&self) -> usize {
         self.loaded.usage.shared_bytes
     }
 
@@ -66,6 +88,15 @@ impl Kernel {
             .loaded
             .check_block(&Grid::new(1, threads).shared_bytes(shared_bytes), self.stream.core().backend.properties())?;
         self.loaded.raw.max_resident_blocks(threads.iter().product(), shared_bytes)
+    }
+
+    /// The share of a multiprocessor's warps, from 0 to 1, that such blocks can fill. The simulator leaves registers out.
+    pub fn occupancy(&self, threads: impl Extent, shared_bytes: usize) -> Result<f64> {
+        let device = self.stream.core().backend.properties();
+        let threads = self.loaded.check_block(&Grid::new(1, threads).shared_bytes(shared_bytes), device)?;
+        let threads: u32 = threads.iter().product();
+        let resident = self.loaded.raw.max_resident_blocks(threads, shared_bytes)? * threads.next_multiple_of(32);
+        Ok(f64::from(resident) / f64::from(device.multiprocessors * device.threads_per_multiprocessor))
     }
 
     /// How many clusters of so many such blocks fit on the device at once, which is the size of a persistent grid. A
@@ -84,7 +115,35 @@ impl Kernel {
     }
 }
 
+impl Device {
+    /// Every kernel that this process has loaded on its GPU, or on simulators like it, oldest first. That includes the
+    /// kernels behind `ops` and the collectives.
+    pub fn kernels(&self) -> Vec<Kernel> {
+        let loaded = cache::all_loaded(&*self.stream.core().backend).into_iter();
+        loaded.map(|loaded| Kernel { loaded, stream: self.stream.clone() }).collect()
+    }
+}
+
 impl Loaded {
+    fn spill_bytes(&self) -> Option<usize> {
+        let (before, _) = self.raw.assembler_log().split_once(" bytes spill stores")?;
+        before.rsplit(' ').next()?.parse().ok()
+    }
+
+    /// Of what the assembler has found to make it slow.
+    pub(crate) fn warn(&self) {
+        let name = self.artifact.name;
+        if let (Some(bytes @ 1..), Some(registers)) = (self.spill_bytes(), self.usage.registers) {
+            notice::warn(format_args!(
+                "`{name}` spills {bytes} bytes a thread to slow memory, beyond its {registers} registers\n  \
+                 help: keep fewer values at once, unroll less, or lower its `max_threads` or `min_blocks`"
+            ));
+        }
+        for (_, loss) in self.raw.assembler_log().lines().filter_map(|line| line.split_once("Performance Loss: ")) {
+            notice::warn(format_args!("the assembler says of `{name}`: {loss}"));
+        }
+    }
+
     /// Checks that one block of the grid fits on the device, and gives its size.
     pub(crate) fn check_block(&self, grid: &Grid, device: &Properties) -> Result<[u32; 3]> {
         let (name, arrays, dynamic) = (self.artifact.name, self.usage.shared_bytes, grid.shared_bytes);
@@ -120,5 +179,16 @@ impl fmt::Debug for Compiled {
 impl fmt::Debug for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Kernel").field(&self.loaded.artifact.name).finish()
+    }
+}
+
+impl fmt::Display for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} for {}: ", self.compiled().symbol(), self.compiled().arch())?;
+        if let (Some(registers), Some(spills)) = (self.registers(), self.spill_bytes()) {
+            write!(f, "{registers} registers, {spills} bytes spilled, ")?;
+        }
+        let (local, shared, threads) = (self.local_bytes(), self.static_shared_bytes(), self.max_threads());
+        write!(f, "{local} bytes local, {shared} bytes shared, up to {threads} threads")
     }
 }

@@ -92,7 +92,7 @@ impl<'a> Launch<'a> {
     }
 
     /// The kernel's name.
-    pub fn kernel(&self) -> &'static str {
+    pub fn kernel_name(&self) -> &'static str {
         self.kernel.artifact.name
     }
 
@@ -115,7 +115,7 @@ impl<'a> Launch<'a> {
             return Ok(());
         }
         let message =
-            format!("the {blocks} blocks of `{}` must run at once, and only {most} are sure to", self.kernel());
+            format!("the {blocks} blocks of `{}` must run at once, and only {most} are sure to", self.kernel_name());
         Err(Error::new(ErrorKind::CooperativeGridTooLarge, message).help("use fewer blocks and loop over the work"))
     }
 
@@ -160,6 +160,7 @@ impl<'a> Launch<'a> {
     }
 
     /// [`Self::claim`], for memory that is borrowed exclusively. It takes no lock.
+    #[doc(hidden)]
     pub fn claim_slice<T>(&mut self, memory: &DeviceSliceMut<T>) -> Result<()> {
         self.access(memory.span, true)
     }
@@ -168,8 +169,10 @@ impl<'a> Launch<'a> {
     pub fn reach(&mut self, memory: &PeerMemory) -> Result<()> {
         let (parameter, start) = (self.parameters[0].0, memory.as_device_ptr().addr() as u64);
         if !memory.is_granted(self.stream.core().backend.identity()) {
-            let message =
-                format!("argument `{parameter}` of `{}` holds {memory:?}, which is another device's", self.kernel());
+            let message = format!(
+                "argument `{parameter}` of `{}` holds {memory:?}, which is another device's",
+                self.kernel_name()
+            );
             return Err(Error::new(ErrorKind::WrongDevice, message).help("`grant` it to this device first"));
         }
         self.submission.state.lent.push(Lent {
@@ -269,7 +272,7 @@ impl<'a> Launch<'a> {
         let (queue, kernel, Grid { shared_bytes, cooperative, timeout, .. }) =
             (self.stream.queue(), self.kernel, self.grid);
         let timeout = timeout.map_or(0, |limit| u64::try_from(limit.as_nanos()).unwrap_or(u64::MAX).max(1));
-        let context = queue.channel.context(&*queue.raw, kernel.number, kernel.prints, timeout)?;
+        let context = queue.channel.context(&*queue.raw, kernel.number, kernel.artifact.summary.prints, timeout)?;
         assert!(self.parameters.is_empty(), "a launcher passes every argument");
         self.next_bytes().copy_from_slice(bytemuck::bytes_of(&context));
 
@@ -277,7 +280,7 @@ impl<'a> Launch<'a> {
         state.last_kernel = self.submission.number;
         let start = state.parameters.as_ptr().expose_provenance();
         state.addresses.clear();
-        let starts_early = kernel.artifact.starts_early && !cooperative;
+        let starts_early = kernel.artifact.summary.starts_early && !cooperative;
         if cooperative || starts_early || self.cluster != [1; 3] || kernel.family.is_over_aligned {
             state.addresses.extend(kernel.family.offsets.iter().map(|offset| start + offset));
         }
@@ -300,7 +303,7 @@ impl<'a> Launch<'a> {
             if self.talks_to_host && !capture.is_rehearsal {
                 return Err(graph::refusal(&format!("launch `{}`, which talks to the host,", kernel.artifact.name)));
             }
-            capture.prints |= kernel.prints;
+            capture.prints |= kernel.artifact.summary.prints;
             capture.nodes.push(Node::Launch(OwnedLaunch::new(kernel, &launch)));
             return Ok(());
         }

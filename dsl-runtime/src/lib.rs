@@ -2,23 +2,29 @@
 
 mod argument;
 mod backend;
+mod bundle;
 mod cache;
 mod device;
 mod error;
+mod export;
 mod graph;
 mod grid;
+pub mod interop;
 mod kernel;
 mod kernel_error;
 mod launch;
 mod memory;
+mod notice;
 mod queue;
 mod report;
 mod simulator;
 mod stream;
+mod timer;
 mod watch;
 mod weaken;
 
 pub use argument::{Arg, ArgMut, Referent, Resource};
+pub use bundle::Bundle;
 pub use device::{Device, Properties};
 pub use error::{Error, ErrorKind, Party, Result};
 pub use graph::Graph;
@@ -30,15 +36,19 @@ pub use memory::{
     Buffer, DeviceMemory, DeviceMemoryMut, DeviceSlice, DeviceSliceMut, DmaBuf, PeerMemory, PinnedBuffer, Scratch,
     TensorMapView, TensorMapViewMut, TensorView, TensorViewMut,
 };
+#[doc(hidden)]
+pub use notice::Meter;
 pub use simulator::Simulator;
 pub use stream::{AsStream, Event, Stream};
+pub use timer::{Timer, Timing};
 pub use watch::{Progress, Watch};
 pub use weaken::Weakening;
 
-/// What `warpsmith doctor` asks the driver.
+/// What `warpsmith doctor` asks.
 #[doc(hidden)]
 pub mod __survey {
     pub use crate::backend::cuda::{GpuFacts, driver, survey};
+    pub use crate::cache::Disk;
 }
 
 #[doc(hidden)]

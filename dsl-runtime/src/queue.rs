@@ -11,7 +11,7 @@ use crate::{PeerMemory, Result};
 use parking_lot::{Mutex, MutexGuard};
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
 
 /// With more uses than this on one stream, an allocation keeps one that covers them all.
@@ -31,8 +31,10 @@ pub struct Queue {
     submitted: AtomicU64,
     /// The number of the last that has been waited for, and so has had its failure reported.
     completed: AtomicU64,
-    /// Whether a `Stream` stands for it. Otherwise a new one may.
-    pub taken: AtomicBool,
+    /// How many `Stream`s stand for it, not counting clones.
+    pub leases: AtomicUsize,
+    /// Whether it is another library's.
+    pub is_foreign: bool,
 }
 
 #[derive(Default)]
@@ -78,6 +80,15 @@ impl Use {
         self.number <= self.queue.completed.load(SeqCst)
     }
 
+    /// Lets [`Self::has_run`] tell while its stream is still busy with later work.
+    pub fn mark_end(&mut self) {
+        self.end = self.end.take().or_else(|| self.queue.raw.record(false).ok().map(Arc::from));
+    }
+
+    pub fn has_run(&self) -> bool {
+        self.end.as_ref().is_some_and(|end| end.is_complete().unwrap_or(false))
+    }
+
     pub fn conflicts(&self, bytes: &Range<usize>, writes: bool) -> bool {
         (writes || self.writes) && self.bytes.start < bytes.end && bytes.start < self.bytes.end
     }
@@ -91,10 +102,9 @@ pub struct Submission<'a> {
 }
 
 impl Queue {
-    pub fn new(backend: &dyn Backend) -> Result<Arc<Self>> {
-        let raw = backend.stream()?;
-        let (channel, (state, submitted, completed)) = (Channel::new(backend, &*raw)?, Default::default());
-        Ok(Arc::new(Self { raw, state, channel, submitted, completed, taken: AtomicBool::new(true) }))
+    pub fn new(backend: &dyn Backend, raw: Box<dyn RawStream>, is_foreign: bool) -> Result<Arc<Self>> {
+        let (channel, (state, submitted, completed, leases)) = (Channel::new(backend, &*raw)?, Default::default());
+        Ok(Arc::new(Self { raw, state, channel, submitted, completed, leases, is_foreign }))
     }
 
     pub fn begin(self: &Arc<Self>) -> Submission<'_> {
@@ -128,9 +138,16 @@ impl Queue {
         self.completed.fetch_max(number, SeqCst);
     }
 
-    /// Whether all its work has finished, and there is nothing to report.
-    pub fn is_settled(&self) -> bool {
-        self.raw.is_idle().unwrap_or(false) && self.channel.is_quiet(&*self.raw)
+    /// Whether nothing stands for it, its work has finished, and it has no failure to report. This shows what it printed.
+    pub fn is_spare(&self) -> bool {
+        let number = self.submitted();
+        let is_spare = self.leases.load(SeqCst) == 0
+            && self.raw.is_idle().unwrap_or(false)
+            && !self.channel.has_failed(&*self.raw);
+        if is_spare {
+            self.note_completed(number);
+        }
+        is_spare && self.channel.collect(self, true).is_ok()
     }
 
     /// Waits for its work, and reports what that printed and whether it failed.

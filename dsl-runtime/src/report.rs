@@ -99,13 +99,8 @@ impl Channel {
         self.printed.store(true, SeqCst);
     }
 
-    /// Whether there is nothing to report.
-    pub fn is_quiet(&self, stream: &dyn RawStream) -> bool {
-        !self.has_failed(stream) && !self.printed.load(SeqCst)
-    }
-
     /// Whether there is a failure to report.
-    fn has_failed(&self, stream: &dyn RawStream) -> bool {
+    pub fn has_failed(&self, stream: &dyn RawStream) -> bool {
         let mut fault = self.fault.lock();
         *fault = fault.take().or_else(|| stream.take_fault());
         fault.is_some() || self.has_panicked()
@@ -153,7 +148,7 @@ impl Channel {
         let mut at = 0;
         while at < log.len().min(LOG_WORDS) {
             let Some(message) =
-                cache::artifact(log[at] >> 32).and_then(|artifact| artifact.messages.get(log[at] as u32 as usize))
+                cache::artifact(log[at] >> 32).and_then(|artifact| artifact.message(log[at] as u32 as usize))
             else {
                 break;
             };
@@ -188,7 +183,10 @@ fn panic_error(&PanicRecord { kernel, block, thread, traps, words }: &PanicRecor
     let error = if words[0] & REPORTED != 0 {
         kernel_error::read(words[0] & !REPORTED, &words[1..])?
     } else {
-        let message = artifact.messages.get(words[0] as usize)?;
+        let Some(message) = artifact.message(words[0] as usize) else {
+            let message = format!("kernel `{}` panicked in block {block}, thread {thread}", artifact.name);
+            return Some(Error::new(ErrorKind::Panic, message).in_thread(block, thread, &[]));
+        };
         let timed_out = message.trace.first().is_some_and(|frame| frame.function == TIMEOUT_FUNCTION);
         let (name, text) = (artifact.name, message.render(&words[1..]));
         let kind = if timed_out { ErrorKind::Timeout } else { ErrorKind::Panic };

@@ -1,6 +1,7 @@
 //! Setting up the simulator, and running a test on it many times.
 
 use crate::backend::simulator::{self, Experiment};
+use crate::notice::Meter;
 use crate::weaken::Mutation;
 use crate::{Device, Error, ErrorKind, Result, Weakening};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -37,7 +38,7 @@ impl Simulator {
     }
 
     /// As `WARPSMITH_SEED` and `WARPSMITH_CHECKS` say.
-    pub(crate) fn from_environment() -> Result<Self> {
+    pub(crate) fn from_env() -> Result<Self> {
         let switch = |text: &str| matches!(text, "on" | "off").then_some(text == "on");
         let checks = setting("WARPSMITH_CHECKS", "`on` or `off`", switch)?;
         Ok(Self::new().seed(seed_setting()?.unwrap_or(0)).checks(checks.unwrap_or(true)))
@@ -80,11 +81,13 @@ impl Simulator {
     /// # Errors
     /// The first failure, with the seed that replays it. If `test` panics, that seed goes to stderr.
     pub fn explore(self, seeds: std::ops::Range<u64>, mut test: impl FnMut(&Device) -> Result<()>) -> Result<()> {
+        let mut meter = Meter::new(seeds.end.saturating_sub(seeds.start), "seeds");
         let seeds: Box<dyn Iterator<Item = u64>> = match seed_setting()? {
             Some(only) => Box::new([only].into_iter()),
             None => Box::new(seeds),
         };
         for seed in seeds {
+            meter.step();
             let replay = format!("this is under seed {seed}: replay it with WARPSMITH_SEED={seed}");
             match self.seed(seed).attempt(Arc::default(), &mut test) {
                 Ok(result) => result.map_err(|error| error.line(replay))?,
@@ -137,8 +140,12 @@ impl Simulator {
                 self.seed(seed).attempt(survey.clone(), &mut test).unwrap_or_else(|panic| resume_unwind(panic));
             result.map_err(|error| error.line(format_args!("this is under seed {seed}, with nothing weakened")))?;
         }
-        let mutations: Vec<_> = survey.launched.lock().iter().flat_map(|artifact| Mutation::all_of(artifact)).collect();
-        let outcomes = mutations.into_iter().filter(|mutation| filter(&mutation.trace())).map(|mutation| {
+        let mut mutations: Vec<_> =
+            survey.launched.lock().iter().flat_map(|artifact| Mutation::all_of(artifact)).collect();
+        mutations.retain(|mutation| filter(&mutation.trace()));
+        let mut meter = Meter::new(mutations.len() as u64, "weakenings");
+        let outcomes = mutations.into_iter().map(|mutation| {
+            meter.step();
             let experiment = Arc::new(Experiment::of(&mutation)?);
             let caught = seeds.clone().find_map(|seed| match self.seed(seed).attempt(experiment.clone(), &mut test) {
                 Ok(result) => result.err(),

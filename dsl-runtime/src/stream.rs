@@ -2,6 +2,7 @@
 
 use crate::backend::{Node, RawEvent};
 use crate::device::Core;
+use crate::memory::Span;
 use crate::queue::Queue;
 use crate::{Buffer, Device, DeviceMemory, DeviceMemoryMut, Error, ErrorKind, Result};
 use bytemuck::Pod;
@@ -28,7 +29,7 @@ struct Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.queue.taken.store(false, SeqCst);
+        self.queue.leases.fetch_sub(1, SeqCst);
     }
 }
 
@@ -64,10 +65,12 @@ forward!(&S, &mut S, Box<S>, std::rc::Rc<S>, Arc<S>);
 
 impl Stream {
     pub(crate) fn of(core: Arc<Core>, queue: Arc<Queue>) -> Self {
+        queue.leases.fetch_add(1, SeqCst);
         Self(Arc::new(Lease { queue, home: None, core }))
     }
 
     pub(crate) fn sibling(&self, queue: Arc<Queue>) -> Self {
+        queue.leases.fetch_add(1, SeqCst);
         Self(Arc::new(Lease { queue, home: Some(self.device().stream), core: self.0.core.clone() }))
     }
 
@@ -121,6 +124,15 @@ impl Stream {
     ) -> Result<()> {
         let (to, from) = (to.as_device_slice_mut().span, from.as_device_slice().span);
         crate::memory::check_lengths(to.length, from.length)?;
+        if !(to.is_pinned() && from.is_pinned()) {
+            return self.copy_span(to, from);
+        }
+        // The driver would do this one on the host, and wait for the stream first.
+        let staged = Buffer::<T>::new(self, to.length, false)?;
+        self.copy_span(staged.span(), from).and_then(|()| self.copy_span(to, staged.span()))
+    }
+
+    fn copy_span(&self, to: Span, from: Span) -> Result<()> {
         let mut submission = self.queue().begin_work();
         from.access(self, &mut submission, false, || "the source of this copy".into())?;
         to.access(self, &mut submission, true, || "the target of this copy".into())?;
@@ -154,8 +166,10 @@ impl Stream {
         self.queue().raw.zero(address, bytes).and_then(|()| self.queue().raw.synchronize())
     }
 
-    /// The driver's `CUstream`, whose context is then current on this thread.
-    #[doc(hidden)]
+    /// The driver's `CUstream`, for another library to queue work on. This makes its context current on this thread.
+    ///
+    /// # Errors
+    /// `ErrorKind::Unsupported` on the simulator.
     pub fn cuda_stream(&self) -> Result<*mut c_void> {
         self.queue().raw.handle()
     }

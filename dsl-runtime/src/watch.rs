@@ -38,6 +38,7 @@ impl End {
 
 /// How far a launch has got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Progress {
     /// It is queued or running.
     Pending,
@@ -49,7 +50,7 @@ pub enum Progress {
 
 impl Watch {
     /// The kernel's name.
-    pub fn kernel(&self) -> &'static str {
+    pub fn kernel_name(&self) -> &'static str {
         self.end.kernel
     }
 
@@ -86,7 +87,7 @@ impl Watch {
 
 impl fmt::Debug for Watch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Watch").field(&self.kernel()).finish()
+        f.debug_tuple("Watch").field(&self.kernel_name()).finish()
     }
 }
 

@@ -1,8 +1,9 @@
 //! Weakens a kernel's synchronisation one instruction at a time, in its PTX.
 
 use crate::Error;
+use crate::cache::Artifact;
 use std::fmt;
-use warpsmith_core::{Artifact, Frame};
+use warpsmith_core::Frame;
 use warpsmith_device::launch::PANIC_FUNCTION;
 
 /// One instruction made weaker, and whether a test noticed. [`Simulator::weaken`](crate::Simulator::weaken) gives these.

@@ -2,6 +2,8 @@
 
 /// The number of streaming multiprocessors.
 pub const MULTIPROCESSORS: u32 = 132;
+/// How many threads each can hold at once.
+pub const THREADS_PER_MULTIPROCESSOR: u32 = 2048;
 /// The most shared memory that one block can have, static and dynamic together.
 pub const MAX_SHARED_BYTES: usize = 227 << 10;
 /// The size of global memory.
@@ -17,7 +19,6 @@ pub const MAX_PARAMETER_BYTES: usize = 32_764;
 /// The shared memory that the system keeps at the start of each block's.
 pub const RESERVED_SHARED_BYTES: usize = 1 << 10;
 
-const THREADS_PER_MULTIPROCESSOR: u32 = 2048;
 const REGISTERS_PER_MULTIPROCESSOR: u32 = 1 << 16;
 const BLOCKS_PER_MULTIPROCESSOR: u32 = 32;
 const SHARED_BYTES_PER_MULTIPROCESSOR: usize = 228 << 10;

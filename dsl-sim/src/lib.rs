@@ -65,7 +65,7 @@ mod types;
 
 pub use error::ParseError;
 pub use fault::{Fault, FaultKind, Party, Source};
-pub use hardware::{MAX_SHARED_BYTES, MEMORY_BYTES, MULTIPROCESSORS};
+pub use hardware::{MAX_SHARED_BYTES, MEMORY_BYTES, MULTIPROCESSORS, THREADS_PER_MULTIPROCESSOR};
 pub use kernel::{Kernel, Launch};
 pub use machine::{HostPointer, Location, Machine, Options, Signal, StreamId, Work};
 pub use memory::{Label, Region};

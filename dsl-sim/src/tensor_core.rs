@@ -7,6 +7,8 @@ use crate::format::{Format, Rounding};
 
 /// Less than the exponent of any product.
 const OF_ZERO: i32 = -1000;
+/// Terms that are all smaller are aligned to this exponent.
+const LEAST_ALIGNMENT: i32 = -133;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Element {
@@ -70,7 +72,7 @@ impl Element {
             let special = products().fold(sum.value, |sum, product| sum + product.value);
             return Format::F32.encode(special + 0.0, Rounding::Zero);
         }
-        let scale = f64::from_bits(((1023 + kept - largest) as u64) << 52);
+        let scale = f64::from_bits(((1023 + kept - largest.max(LEAST_ALIGNMENT)) as u64) << 52);
         let total =
             products().fold((sum.value * scale) as i64, |total, product| total + (product.value * scale) as i64);
         // With elements of 8 bits, the result is as short as its terms.

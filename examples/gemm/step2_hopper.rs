@@ -21,7 +21,7 @@ fn hopper(a: TensorMap<bf16>, b: TensorMap<bf16>, c: TensorMut<bf16>) {
     }
 
     let mut sums = mma.zeros();
-    for step in 0..a.tile_count(1) {
+    for step in 0..a.tiles_along(1) {
         sync_threads();
         if block::thread_rank() == 0 {
             loaded.arrive_expecting(a.tile_bytes() + b.tile_bytes());

@@ -29,7 +29,7 @@ impl<'a> Operand<'a> {
 
 #[device]
 pub fn load(producer: &mut Producer, a: &Operand, b: &Operand, (row, column): (usize, usize)) {
-    for step in 0..a.0.tile_count(1) {
+    for step in 0..a.0.tiles_along(1) {
         producer.fill(|stage| {
             stage.load(&a.0, a.slab(stage.index()), (row, step));
             stage.load(&b.0, b.slab(stage.index()), (column, step));
@@ -41,7 +41,7 @@ pub fn load(producer: &mut Producer, a: &Operand, b: &Operand, (row, column): (u
 pub fn multiply(consumer: &mut Consumer, a: &Operand, b: &Operand, mma: &TiledMma) -> Fragment<f32> {
     let mut sums = mma.zeros();
     mma.overlap(&mut sums, |products| {
-        for step in 0..a.0.tile_count(1) {
+        for step in 0..a.0.tiles_along(1) {
             let stage = consumer.wait();
             products.add(a.slab(stage), b.slab(stage));
             // The tensor cores have this stage to get on with while the last is given back.

@@ -15,7 +15,7 @@ const PIECE: (usize, usize) = (16, 64);
 
 #[kernel(max_threads = 384, min_blocks = 1)]
 fn persistent(a: TensorMap<bf16>, b: TensorMap<bf16>, c: TensorMapMut<bf16>) {
-    let tiles = TileScheduler::new((a.tile_count(0), b.tile_count(0), 1), (1, 1), 16);
+    let tiles = TileScheduler::new((a.tiles_along(0), b.tiles_along(0), 1), (1, 1), 16);
     let (a, b, pipeline) = (Operand::new(a), Operand::new(b), TmaPipeline::new(STAGES, 8));
     if warpgroup::index() == 2 {
         warpgroup::set_registers(40);

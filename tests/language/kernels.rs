@@ -175,7 +175,7 @@ fn comptime_parameters_size_shared_and_register_slices() -> Result<()> {
         let mut items = device.upload(&Vec::from_iter(0..4 * tile as u32))?;
         tiled::launch::<2>(&device, Grid::new(1, 4), tile, true, &mut items)?;
         assert_eq!(items.to_vec()?, Vec::from_iter((0..4 * tile as u32).rev().map(|item| item * 2)));
-        assert_eq!(tiled::prepare::<2>(&device, tile, true)?.shared_bytes(), 16 * tile);
+        assert_eq!(tiled::prepare::<2>(&device, tile, true)?.static_shared_bytes(), 16 * tile);
     }
     let compiled = tiled::compile::<2>(Arch::SM_90, 20, false)?;
     assert!(!compiled.ptx().contains(".local"));

@@ -26,9 +26,11 @@ fn the_fastest_candidate_that_fits_is_chosen_once_for_each_problem() -> Result<(
     assert_eq!(tuner.choose(&device, "b", &[1, 7], |_| unreachable!())?, 7);
     assert_eq!(tuner.choose(&device, "b", &[1, 20], |rounds| launch(&device, rounds))?, 20);
 
-    device.rehearse(|| {
-        tuner.choose(&device, "c", &[400_000, 20], |_| unreachable!()).map(|first| assert_eq!(first, 400_000))
-    })?;
+    let first = |candidates, launch: &dyn Fn(u32) -> Result<()>| {
+        tuner.choose(&device, "c", candidates, launch).map(|first| assert_eq!(first, 400_000))
+    };
+    device.capture(|| first(&[400_000, 20], &|_| unreachable!()))?;
+    device.rehearse(|| first(&[0, 400_000, 20], &|rounds| launch(&device, rounds)))?;
     assert_eq!(tuner.remembered(&device, "c"), None);
     Ok(())
 }

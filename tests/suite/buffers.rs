@@ -96,7 +96,7 @@ fn dropped_memory_comes_back() {
         device.zeros::<u8>(device.properties().memory_bytes / 3 * 2).unwrap();
     }
     device.synchronize().unwrap();
-    assert!(device.free_memory().unwrap() > device.properties().memory_bytes / 10 * 9);
+    assert!(device.free_bytes().unwrap() > device.properties().memory_bytes / 10 * 9);
 }
 
 #[test]
@@ -139,15 +139,15 @@ fn a_cast_is_the_same_bytes_as_another_type() {
 #[test]
 fn a_buffer_that_cannot_be_exported_says_why() {
     let device = device();
-    let mut buffer = device.exportable::<u32>(1000).unwrap();
+    let mut buffer = device.rdma_buffer::<u32>(1000).unwrap();
     assert_eq!(buffer.to_vec().unwrap(), [0; 1000]);
     device.copy(&mut buffer, &device.upload(&[7; 1000]).unwrap()).unwrap();
     assert_eq!(buffer.to_vec().unwrap(), [7; 1000]);
 
-    fails(device.zeros::<u8>(1).unwrap().export_dma_buf(), ErrorKind::Unsupported, &["pool", "`device.exportable"]);
-    fails(device.exportable::<u8>(0).unwrap().export_dma_buf(), ErrorKind::InvalidArgument, &["empty"]);
-    fails(device.exportable::<u64>(usize::MAX / 2), ErrorKind::OutOfMemory, &["cannot allocate"]);
-    let simulated = Device::simulator().unwrap().exportable::<u8>(1).unwrap();
+    fails(device.zeros::<u8>(1).unwrap().export_dma_buf(), ErrorKind::Unsupported, &["pool", "`device.rdma_buffer"]);
+    fails(device.rdma_buffer::<u8>(0).unwrap().export_dma_buf(), ErrorKind::InvalidArgument, &["empty"]);
+    fails(device.rdma_buffer::<u64>(usize::MAX / 2), ErrorKind::OutOfMemory, &["cannot allocate"]);
+    let simulated = Device::simulator().unwrap().rdma_buffer::<u8>(1).unwrap();
     fails(simulated.export_dma_buf(), ErrorKind::Unsupported, &["the simulator"]);
 }
 
@@ -156,7 +156,7 @@ fn a_buffer_that_cannot_be_exported_says_why() {
 fn an_exported_buffer_is_a_dma_buf_that_outlives_it() {
     use std::io::{Seek, SeekFrom};
     let device = Device::gpu(0).unwrap();
-    let exported = device.exportable::<u32>(750_001).unwrap().export_dma_buf().unwrap();
+    let exported = device.rdma_buffer::<u32>(750_001).unwrap().export_dma_buf().unwrap();
     device.synchronize().unwrap();
     let (bytes, mut file) = (exported.bytes(), std::fs::File::from(std::os::fd::OwnedFd::from(exported)));
     assert_eq!(bytes, 3_000_004usize.next_multiple_of(rustix::param::page_size()));

@@ -6,7 +6,7 @@ use warpsmith::prelude::*;
 
 #[kernel]
 fn places(out: &mut [[usize; 4]]) {
-    out[block::index()] = [cluster::rank(), cluster::size(), cluster::index(), cluster::count()];
+    out[block::index()] = [cluster::block_rank(), cluster::block_count(), cluster::index(), cluster::count()];
 }
 
 #[test]
@@ -34,7 +34,7 @@ fn rotate(values: &mut [u32], counts: &mut [u32], rounds: u32) {
             Atomic::<u32>::from_mut(&mut peers.shared_mut(count, 0)[0])
                 .scoped(warpsmith::atomic::Cluster)
                 .red_add(1, Relaxed);
-            peers.shared(tile, (cluster::rank() + 1) % cluster::size())[thread]
+            peers.shared(tile, (cluster::block_rank() + 1) % cluster::block_count())[thread]
         });
     }
     (values[global_thread_index()], counts[global_thread_index()]) = (tile[thread], count[0]);
@@ -80,7 +80,7 @@ fn a_cluster_reduces_in_order() -> Result<()> {
 
 #[kernel]
 fn leave_early(x: &mut [u32]) {
-    if !block::thread_rank().is_multiple_of(3) || cluster::rank() == 1 {
+    if !block::thread_rank().is_multiple_of(3) || cluster::block_rank() == 1 {
         return;
     }
     x[global_thread_index()] = 1;

@@ -80,7 +80,7 @@ fn a_launch_past_a_limit_names_it_and_leaves_the_device_usable() {
     }
     fails(hoard::compile(Arch::SM_90, (227 << 10) + 1), TooMuchSharedMemory, &["on sm_90", "at most 232448"]);
     let most = device.properties().arch.max_shared_array_bytes();
-    hoard::launch(&device, Grid::new(1, 2), &mut byte, most as usize).unwrap();
+    hoard::launch(&device, Grid::new(1, 2), &mut byte, most).unwrap();
     fails(
         hoard::launch(&device, Grid::new(1, 2).shared_bytes(shared), &mut byte, 48 << 10),
         TooMuchSharedMemory,

@@ -193,7 +193,7 @@ fn the_host_waits_for_room_and_learns_that_the_kernels_have_gone() -> Result<()>
     let (_lock, device) = (waiting(), device());
     for close in [false, true] {
         let (mut sender, receiver) = host_ring::to_device(&device, 3)?;
-        assert_eq!([(); 4].map(|()| sender.try_send(1).unwrap()), [true, true, true, false]);
+        assert_eq!([(); 4].map(|()| sender.try_send(1).unwrap()), [Ok(()), Ok(()), Ok(()), Err(1)]);
         fails(sender.send_timeout(1, Duration::from_millis(1)), ErrorKind::Timeout, &[]);
         take_one::launch(&device, Grid::new(1, 1), &receiver, false)?;
         sender.send(1)?;

@@ -21,7 +21,7 @@ fn each_block_and_each_inlined_call_has_its_own_shared_array() {
     let mut out = device.zeros(192).unwrap();
     reverse_twice::launch(&device, Grid::new(2, 96), &mut out).unwrap();
     assert!(out.to_vec().unwrap().into_iter().eq((0..192).map(|i| i / 96 * 96 + 95 - i % 96).map(|i| [i, 1000 + i])));
-    assert_eq!(reverse_twice::prepare(&device).unwrap().shared_bytes(), 2 * 96 * 4);
+    assert_eq!(reverse_twice::prepare(&device).unwrap().static_shared_bytes(), 2 * 96 * 4);
 }
 
 #[kernel]

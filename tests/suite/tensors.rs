@@ -28,7 +28,7 @@ enum Route {
 fn copy_tiles<T: Scalar>(x: Tensor<T>, y: TensorMut<T>, #[comptime] route: Route, #[comptime] width: Option<usize>) {
     let (from, to, mut copy) = (x.tile(TILE, block::index()), y.tile(TILE, block::index()), TiledCopy::new(by_rows()));
     if let Some(bytes) = width {
-        copy = copy.width(bytes);
+        copy = copy.access_bytes(bytes);
     }
     let staged = TensorMut::shared(Layout::row_major(TILE).swizzled(Swizzle::new(2, 2, 3)));
     match route {
@@ -116,7 +116,7 @@ fn quotients(x: Tensor<i32>, y: Tensor<i32>, out: TensorMut<f16>, least: &mut [i
     let tiles = [x, y].map(|whole| whole.tile((8, 16), (0, ..)));
     for turn in 0..tiles[0].extent(2) {
         let [a, b] = tiles.map(|tiles| tiles.slice((.., .., turn)).partition(&by_rows(), thread).load());
-        let quotients = a.zip(&b, |a, b| a / b);
+        let quotients = a.zip_with(&b, |a, b| a / b);
         out.tile((8, 16), (0, turn)).partition(&by_rows(), thread).store(&quotients.cast::<f32>().cast());
         lowest.accumulate(&quotients, i32::min);
         assert_eq!(
@@ -124,7 +124,7 @@ fn quotients(x: Tensor<i32>, y: Tensor<i32>, out: TensorMut<f16>, least: &mut [i
             thread < 20 && 16 * turn + by_rows().coordinate(thread, 3).mode(1).size() < 38
         );
     }
-    least[thread] = warp::reduce(lowest.reduce(i32::MAX, i32::min), i32::min);
+    least[thread] = warp::reduce(lowest.fold(i32::MAX, i32::min), i32::min);
 }
 
 #[test]
@@ -213,10 +213,10 @@ fn what_is_absent_stays_so_and_a_copy_needs_all_its_threads() -> Result<()> {
 
 #[kernel]
 fn swap_tiles(x: TensorMut<f32>) {
-    let (copy, own) = (TiledCopy::new(by_rows()), x.tile((8, 16), cluster::rank()));
+    let (copy, own) = (TiledCopy::new(by_rows()), x.tile((8, 16), cluster::block_rank()));
     let staged = TensorMut::shared(Layout::row_major((8, 16)));
     copy.copy(staged, own);
-    cluster::scope(|peers| copy.width(16).copy(own, staged.in_block(peers, cluster::rank() ^ 1)));
+    cluster::scope(|peers| copy.access_bytes(16).copy(own, staged.in_block(peers, cluster::block_rank() ^ 1)));
 }
 
 #[test]
@@ -238,8 +238,8 @@ fn misuse(x: Tensor<f32>, y: TensorMut<f32>, #[comptime] case: u32) {
         3 => _ = x.tile((8, 24), (0, ..)).partition(&by_rows(), 0),
         4 => copy.copy_async(y.tile(TILE, 0), x.tile(TILE, 0)),
         5 => _ = Partition::new(Layout::new((4, 8), (1, 8)), Layout::new(1, 1)),
-        6 => _ = Fragment::filled(4, 0.0).zip(&copy.load(x.tile((8, 16), 0)), |a: f32, b| a + b),
-        7 => _ = copy.width(2).load(x.tile((8, 16), 0)),
+        6 => _ = Fragment::filled(4, 0.0).zip_with(&copy.load(x.tile((8, 16), 0)), |a: f32, b| a + b),
+        7 => _ = copy.access_bytes(2).load(x.tile((8, 16), 0)),
         _ => _ = x.get((0, 0, 0)),
     }
 }

@@ -145,14 +145,14 @@ fn shared_sums(x: TensorMap<u32>, sums: &mut [u32]) {
         (TensorMut::shared(x.tile_layout().stacked(2)), unsafe { TmaPipeline::in_cluster(2, 2, 4) });
     if warp::index() == 2 {
         return pipeline.produce(|producer| {
-            for row in 0..x.tile_count(0) {
-                let (index, group) = ((row, cluster::rank() % 2), Group::new(2, 2));
+            for row in 0..x.tiles_along(0) {
+                let (index, group) = ((row, cluster::block_rank() % 2), Group::new(2, 2));
                 producer.fill(|stage| stage.load_multicast(&x, tiles.slice((.., .., stage.index())), index, group));
             }
         });
     }
     let mut consumer = pipeline.consumer();
-    for _ in 0..x.tile_count(0) {
+    for _ in 0..x.tiles_along(0) {
         sums[block::index() * 64 + block::thread_rank()] +=
             tiles.get((warp::index(), warp::lane(), consumer.wait())).unwrap_or(0);
         consumer.release();

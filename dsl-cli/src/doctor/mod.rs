@@ -17,17 +17,18 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use topology::{Nic, Pci, Sysfs};
 use verdict::{Endpoint, Route, Settings};
-use warpsmith::__survey::{GpuFacts, survey};
+use warpsmith::__survey::{Disk, GpuFacts, survey};
+use warpsmith::Device;
 
 /// Of the JSON. Fields may be added without changing it.
 const FORMAT: u32 = 1;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Print one JSON object, in which `null` stands for unknown
+    /// Print one JSON object
     #[arg(long)]
     json: bool,
-    /// Run nothing on the GPUs
+    /// Run no kernels
     #[arg(long)]
     no_self_test: bool,
     /// Where sysfs is mounted
@@ -69,8 +70,10 @@ struct Report {
     version: &'static str,
     /// "gpu", "simulator" or "nothing".
     runs_on: &'static str,
+    /// Why it is nothing.
+    problem: Option<Problem>,
     software: Software,
-    driver_cache: Cache,
+    cache: Cache,
     gpus: Vec<Gpu>,
     nics: Vec<Nic>,
     peer_memory: Option<bool>,
@@ -117,7 +120,7 @@ impl Gpu {
 
 impl Report {
     fn make(arguments: &Arguments) -> Self {
-        let (sysfs, software) = (Sysfs(arguments.sysfs.clone()), Software::find());
+        let (sysfs, software, cache) = (Sysfs(arguments.sysfs.clone()), Software::find(), Cache::find());
         let (gpus, mut nics, peer_memory) = (Gpu::all(&sysfs), sysfs.nics(), sysfs.has_peer_memory());
         nics.iter_mut().for_each(|nic| nic.dma_buf = verbs::takes_dma_buf(&nic.name));
         let (nccl_settings, mut paths) = (Settings::read(software::nccl_variable), Vec::new());
@@ -127,24 +130,23 @@ impl Report {
             paths.extend(nics.iter().map(|nic| Path { gpu, nic: nic.name.clone(), route: route(nic) }));
         }
         let self_test = (!arguments.no_self_test).then(SelfTest::run);
-        let (works, has_gpu) = match &self_test {
-            Some(test) => (test.failure().is_none(), test.on_simulator == Some(false)),
-            None => (software.llvm.problem.is_none(), gpus.first().is_some_and(|gpu| gpu.problem.is_none())),
+        let device = Device::open().map(|device| device.properties().is_simulator);
+        let problem = (device.as_ref().err().map(Problem::of))
+            .or_else(|| software.llvm.problem.clone())
+            .or_else(|| Disk::get().err().map(Problem::of))
+            .or_else(|| self_test.as_ref()?.failure()?.problem.clone());
+        let runs_on = match device {
+            Ok(true) if problem.is_none() => "simulator",
+            Ok(false) if problem.is_none() => "gpu",
+            _ => "nothing",
         };
-        let runs_on = if !works {
-            "nothing"
-        } else if has_gpu {
-            "gpu"
-        } else {
-            "simulator"
-        };
-        let (version, driver_cache) = (env!("CARGO_PKG_VERSION"), Cache::find());
         Self {
             format: FORMAT,
-            version,
+            version: env!("CARGO_PKG_VERSION"),
             runs_on,
+            problem,
             software,
-            driver_cache,
+            cache,
             gpus,
             nics,
             peer_memory,

@@ -2,12 +2,12 @@
 
 use serde::Serialize;
 use std::fmt::Display;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{env, fs};
-use warpsmith::__survey::{driver, locate_libdevice, locate_llvm, locate_nccl};
+use warpsmith::__survey::{Disk, driver, locate_libdevice, locate_llvm, locate_nccl};
 
 /// An error's message, with its remedy apart.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Problem {
     pub cause: String,
     pub remedy: Option<String>,
@@ -68,30 +68,32 @@ impl Software {
     }
 }
 
-/// Where the driver keeps the machine code that it makes from PTX.
+/// The disk cache of compiled kernels.
 #[derive(Serialize)]
 pub struct Cache {
-    pub enabled: bool,
+    /// `None` if it is off.
     pub path: Option<String>,
     pub bytes: Option<u64>,
-}
-
-fn size(folder: &Path) -> std::io::Result<u64> {
-    let entry = |entry: std::io::Result<fs::DirEntry>| {
-        let (path, metadata) = entry.and_then(|entry| Ok((entry.path(), entry.metadata()?)))?;
-        if metadata.is_dir() { size(&path) } else { Ok(metadata.len()) }
-    };
-    if folder.try_exists()? { fs::read_dir(folder)?.map(entry).sum() } else { Ok(0) }
+    pub max_bytes: Option<u64>,
+    pub problem: Option<Problem>,
 }
 
 impl Cache {
     pub fn find() -> Self {
-        let folder = |variable| env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from);
-        let path = folder("CUDA_CACHE_PATH").or_else(|| Some(folder("HOME")?.join(".nv/ComputeCache")));
+        let disk = match Disk::get() {
+            Ok(Some(disk)) => disk,
+            off => return Self { path: None, bytes: None, max_bytes: None, problem: off.err().map(Problem::of) },
+        };
+        let unusable = |error| Problem {
+            cause: format!("it cannot be written to: {error}"),
+            remedy: Some("set WARPSMITH_CACHE to another folder, or every run compiles its kernels again".to_owned()),
+        };
+        let (bytes, path) = (disk.examine(), Some(disk.folder.display().to_string()));
         Self {
-            enabled: env::var_os("CUDA_CACHE_DISABLE").is_none_or(|setting| setting != "1"),
-            bytes: path.as_deref().and_then(|path| size(path).ok()),
-            path: path.map(|path| path.display().to_string()),
+            path,
+            bytes: bytes.as_ref().ok().copied(),
+            max_bytes: Some(disk.limit),
+            problem: bytes.err().map(unusable),
         }
     }
 }

@@ -75,7 +75,7 @@ impl Gpu {
 
 fn word(verdict: Verdict) -> &'static str {
     match verdict {
-        Verdict::GpuDirect => "direct",
+        Verdict::Direct => "direct",
         Verdict::Staged => "staged",
         Verdict::Unused => "unused",
         Verdict::Unknown => "unknown",
@@ -88,8 +88,8 @@ fn cells(cells: impl Iterator<Item = String>, width: usize) -> String {
 
 impl Report {
     fn software(&self, f: &mut Formatter) -> Result {
-        let (Software { llvm, driver, libdevice, nccl }, Cache { enabled, path, bytes }) =
-            (&self.software, &self.driver_cache);
+        let (Software { llvm, driver, libdevice, nccl }, Cache { path, bytes, max_bytes, problem }) =
+            (&self.software, &self.cache);
         writeln!(f, "Warpsmith {}", self.version)?;
         for (name, component) in [("libLLVM", llvm), ("driver", driver), ("libdevice", libdevice), ("NCCL", nccl)] {
             match &component.problem {
@@ -103,8 +103,13 @@ impl Report {
                 ),
             }?;
         }
-        let state = if *enabled { "" } else { ", turned off by CUDA_CACHE_DISABLE" };
-        row(f, "driver's cache", format_args!("{}, {}{state}", known(path.as_ref()), known(bytes.map(size))))
+        match (path, problem) {
+            (None, None) => row(f, "cache", "off"),
+            (_, Some(problem)) => row(f, "cache", format_args!("{}\n  {problem}", known(path.as_ref()))),
+            (Some(path), _) => {
+                row(f, "cache", format_args!("{path}, {} of {}", known(bytes.map(size)), known(max_bytes.map(size))))
+            }
+        }
     }
 
     fn peer_access(&self, f: &mut Formatter) -> Result {
@@ -197,7 +202,7 @@ impl Display for Report {
             ("gpu", _) => writeln!(f, "\nKernels run here, on the GPU."),
             ("simulator", _) => writeln!(f, "\nKernels run here, on the simulator."),
             (_, Some(check)) => writeln!(f, "\nThe self-test fails here, at `{}`.", check.name),
-            _ => writeln!(f, "\nNo kernel can run here, without libLLVM."),
+            _ => writeln!(f, "\nNo kernel can run here: {}", known(self.problem.as_ref())),
         }
     }
 }

@@ -45,7 +45,7 @@ pub struct Pci {
 
 #[derive(Debug, Serialize)]
 pub struct Port {
-    pub number: String,
+    pub number: u32,
     /// Such as "ACTIVE".
     pub state: Option<String>,
     pub rate: Option<String>,
@@ -147,7 +147,7 @@ impl Sysfs {
 
     pub fn nics(&self) -> Vec<Nic> {
         let port = |(number, port): (String, PathBuf)| Port {
-            number,
+            number: number.parse().unwrap_or(0),
             state: read(port.join("state")).and_then(|state| Some(state.rsplit(' ').next()?.to_owned())),
             rate: read(port.join("rate")),
             link_layer: read(port.join("link_layer")),

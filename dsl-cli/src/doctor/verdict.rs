@@ -7,13 +7,33 @@ use serde::Serialize;
 #[derive(Debug, Serialize)]
 pub struct Settings {
     /// The farthest that GPUDirect RDMA is used over, if at all.
+    #[serde(serialize_with = "level_name")]
     pub gdr_level: Option<Distance>,
     pub dma_buf_enabled: bool,
     pub infiniband_enabled: bool,
+    /// NCCL_IB_HCA.
+    pub nics: Option<String>,
     /// It takes the place of what sysfs says.
     pub topology_file: Option<String>,
     /// Assignments that NCCL cannot read, and passes over.
     pub ignored: Vec<String>,
+}
+
+fn level_name<S: serde::Serializer>(level: &Option<Distance>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(level.map_or("LOC", Distance::name))
+}
+
+/// Whether NCCL_IB_HCA, such as `^=mlx5_1,mlx5_2:1`, leaves any port of this card in.
+fn is_chosen(choice: &str, nic: &Nic) -> bool {
+    let (is_inverted, choice) = choice.strip_prefix('^').map_or((false, choice), |rest| (true, rest));
+    let (is_exact, choice) = choice.strip_prefix('=').map_or((false, choice), |rest| (true, rest));
+    let is_listed = |number: u32| {
+        choice.split(',').filter(|entry| !entry.is_empty()).any(|entry| {
+            let (name, port) = entry.split_once(':').map_or((entry, None), |(name, port)| (name, port.parse().ok()));
+            (nic.name == name || !is_exact && nic.name.starts_with(name)) && port.is_none_or(|port: u32| port == number)
+        })
+    };
+    nic.ports.iter().any(|port| is_listed(port.number) != is_inverted)
 }
 
 /// The number that it starts with.
@@ -46,7 +66,9 @@ impl Settings {
         Self {
             gdr_level: gdr_level.unwrap_or(Some(Distance::Pxb)),
             dma_buf_enabled: dma_buf != Some(0),
-            infiniband_enabled: no_infiniband.unwrap_or(0) == 0,
+            infiniband_enabled: no_infiniband.unwrap_or(0) == 0
+                && text("NCCL_NET", |_| true).is_none_or(|net| !net.eq_ignore_ascii_case("socket")),
+            nics: text("NCCL_IB_HCA", |_| true),
             topology_file: text("NCCL_TOPO_FILE", |_| true),
             ignored,
         }
@@ -63,7 +85,7 @@ pub struct Endpoint<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
-    GpuDirect,
+    Direct,
     /// Through the host's memory.
     Staged,
     /// NCCL does not use this card.
@@ -141,7 +163,9 @@ pub fn route(gpu: &Endpoint, nic: &Nic, peer_memory: Option<bool>, settings: &Se
         reasons: vec![Reason { cause: cause.to_owned(), remedy: remedy.map(str::to_owned) }],
     };
     if !settings.infiniband_enabled {
-        return only(Verdict::Unused, "NCCL_IB_DISABLE is set, so NCCL uses sockets", Some("unset it"));
+        return only(Verdict::Unused, "NCCL_IB_DISABLE or NCCL_NET has NCCL use sockets", Some("unset it"));
+    } else if settings.nics.as_ref().is_some_and(|choice| !is_chosen(choice, nic)) {
+        return only(Verdict::Unused, "NCCL_IB_HCA leaves the NIC out", None);
     } else if nic.is_down() {
         return only(Verdict::Unused, "the NIC has no active port", Some("check its cable and the subnet manager"));
     }
@@ -153,8 +177,8 @@ pub fn route(gpu: &Endpoint, nic: &Nic, peer_memory: Option<bool>, settings: &Se
     let conditions = [condition(gpu.gpu_direct_rdma, able), registers, nearness(distance, settings)];
     let holds = decide(&conditions.each_ref().map(|(holds, _)| *holds), false);
     let verdict = match holds {
-        Some(true) if dma_buf == Some(true) => return only(Verdict::GpuDirect, "both sides have DMA-BUF", None),
-        Some(true) => return only(Verdict::GpuDirect, "the peer-memory module is loaded", None),
+        Some(true) if dma_buf == Some(true) => return only(Verdict::Direct, "both sides have DMA-BUF", None),
+        Some(true) => return only(Verdict::Direct, "the peer-memory module is loaded", None),
         Some(false) => Verdict::Staged,
         None => Verdict::Unknown,
     };

@@ -32,7 +32,7 @@ impl Site {
 /// Gives this process's ranks, and where all the ranks are.
 pub fn connect(arguments: &Arguments, member: &Member) -> Result<(Vec<Communicator>, Vec<Site>)> {
     let (count, options) = (arguments.ngpus as usize, arguments.options());
-    let first = Device::open_in_turn(member.local_rank() * count)?;
+    let first = Device::open_nth(member.local_rank() * count)?;
     let gpus = if first.properties().is_simulator { 1 } else { Device::gpu_count() };
     let ordinal = |index: usize| (member.local_rank() * count + index) % gpus;
     let others = (1..gpus.min(count)).map(|index| Device::gpu(ordinal(index)));
@@ -41,7 +41,7 @@ pub fn connect(arguments: &Arguments, member: &Member) -> Result<(Vec<Communicat
 
     let join = |index: usize| {
         let member = Member::new(member.job().clone(), member.rank() * count + index, member.rank_count() * count)?;
-        options.join(&member, &streams[index])
+        options.join(&streams[index], &member)
     };
     let ranks = match member.rank_count() {
         1 => options.connect(&streams),

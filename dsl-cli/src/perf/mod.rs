@@ -85,7 +85,7 @@ impl Sweep<'_> {
              iters: {iters} validation: {check} graph: {cudagraph} channels: {}\n#\n# Using devices",
             name(*collective),
             self.arguments.step(),
-            communicator.channels(),
+            communicator.channel_count(),
         )?;
         for (rank, site @ Site { process, ordinal, .. }) in sites.iter().enumerate() {
             let [host, name] = site.names();

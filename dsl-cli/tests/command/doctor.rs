@@ -113,7 +113,7 @@ fn the_verdict_follows_nccls_rule() {
         )
     };
     let letter = |verdict| match verdict {
-        Verdict::GpuDirect => 'D',
+        Verdict::Direct => 'D',
         Verdict::Staged => 's',
         Verdict::Unused => '-',
         Verdict::Unknown => '?',
@@ -148,7 +148,7 @@ fn the_verdict_follows_nccls_rule() {
         );
         assert!(routes[0].reasons[0].cause.contains(cause), "{facts} {variables}: {routes:?}");
         let is_mended = |route: &verdict::Route| route.reasons.iter().all(|reason| reason.remedy.is_some());
-        assert!(routes.iter().all(|route| route.verdict == Verdict::GpuDirect || is_mended(route)));
+        assert!(routes.iter().all(|route| route.verdict == Verdict::Direct || is_mended(route)));
     }
 }
 
@@ -183,6 +183,17 @@ fn it_reads_gpus_nics_and_their_distances_from_sysfs() {
         assert!(text.contains(part), "`{part}` is not in: {text}");
     }
     assert_eq!(parsed(doctor("--json").env("NCCL_NET_GDR_LEVEL", "1"))["nccl_settings"]["gdr_level"], "PIX");
+    assert_eq!(parsed(doctor("--json").env("NCCL_NET_GDR_LEVEL", "0"))["nccl_settings"]["gdr_level"], "LOC");
+    for (variable, value, used) in [
+        ("NCCL_IB_HCA", "mlx5_1,mlx5_3:1,mlx5_4:2", vec!["mlx5_1", "mlx5_3"]),
+        ("NCCL_IB_HCA", "^=mlx5,mlx5_0,mlx5_2", vec!["mlx5_1", "mlx5_3", "mlx5_4"]),
+        ("NCCL_NET", "Socket", vec![]),
+    ] {
+        let report = parsed(doctor("--json").env(variable, value));
+        let paths = report["paths"].as_array().unwrap().iter();
+        let paths = paths.filter(|path| path["gpu"] == report["paths"][0]["gpu"] && path["verdict"] != "unused");
+        assert_eq!(Vec::from_iter(paths.map(|path| path["nic"].as_str().unwrap())), used, "{value}");
+    }
 }
 
 /// Its first card takes a DMA-BUF, its second does not, and its third cannot be opened.
@@ -213,15 +224,15 @@ fn it_asks_libibverbs_about_dma_buf() {
 #[test]
 fn it_tests_the_machine_and_says_what_to_do_about_what_is_missing() {
     let cache = TempDir::new().unwrap();
-    fs::create_dir(cache.path().join("a")).and_then(|()| fs::write(cache.path().join("a/b"), [0; 123])).unwrap();
+    fs::write(cache.path().join(format!("{:032}.ptx1", 0)), [0; 5000]).unwrap();
     let missing = [("WARPSMITH_NCCL", "/no\"where"), ("WARPSMITH_LIBDEVICE", "/nowhere"), ("WARPSMITH_DEVICE", "sim")];
-    let report = parsed(command("doctor --json").envs(missing).env("CUDA_CACHE_PATH", cache.path()));
+    let report = parsed(command("doctor --json").envs(missing).env("WARPSMITH_CACHE", cache.path()));
     assert_eq!(
         column(&report["self_test"]["checks"], "name"),
         json!(["open", "compile", "launch", "barrier", "all-reduce"])
     );
     assert_eq!(column(&report["self_test"]["checks"], "problem"), json!([null, null, null, null, null]));
-    assert_eq!((&report["runs_on"], &report["driver_cache"]["bytes"]), (&json!("simulator"), &json!(123)));
+    assert_eq!((&report["runs_on"], &report["cache"]["bytes"]), (&json!("simulator"), &json!(8192)));
     let text = |pointer| report["software"].pointer(pointer).and_then(Value::as_str).unwrap();
     assert!(text("/llvm/path").contains("libLLVM") && text("/nccl/problem/cause").contains("`/no\"where`"));
     assert!(
@@ -232,5 +243,11 @@ fn it_tests_the_machine_and_says_what_to_do_about_what_is_missing() {
     let text = String::from_utf8(output.stdout).unwrap();
     assert!(!output.status.success() && text.contains("help: set WARPSMITH_LLVM"), "{text}");
     assert!(text.ends_with("The self-test fails here, at `compile`.\n"), "{text}");
+    let output = command("doctor --no-self-test").env("WARPSMITH_DEVICE", "tpu").output().unwrap();
+    assert!(
+        !output.status.success() && String::from_utf8_lossy(&output.stdout).contains("here: WARPSMITH_DEVICE is `tpu`")
+    );
+    let text = succeeds(command("doctor --no-self-test").env("WARPSMITH_CACHE", "/proc/none"));
+    assert!(text.contains("/proc/none") && text.contains("it cannot be written to"), "{text}");
     fails(&mut command("doctor --sysfs /nowhere"), "`/nowhere`, which is no folder");
 }

@@ -3,7 +3,6 @@
 use super::Found;
 use crate::eval::{Evaluator, Flow, Value};
 use crate::ir::Num;
-use crate::llvm::locate_libdevice;
 use crate::types::Scalar;
 use std::f64::consts::PI;
 use warpsmith_tree::Operator;
@@ -194,14 +193,10 @@ impl Evaluator<'_> {
             let result = self.call_item(item, arguments.iter().copied().map(Value::Num).collect(), None)?;
             return self.num(&result);
         }
-        let Some((_, symbol)) =
-            LIBRARY.iter().find(|(known, _)| *known == name).filter(|_| locate_libdevice().is_some())
-        else {
-            let help = "help: install the CUDA toolkit, or run `pip install nvidia-nvvm` and \
-                 set WARPSMITH_LIBDEVICE to its `libdevice.10.bc`";
-            return self
-                .refuse(format!("`{}::{name}` needs NVIDIA's libdevice, which was not found\n  {help}", ty.name()));
-        };
+        let Some((_, symbol)) = LIBRARY.iter().find(|(known, _)| *known == name) else { return self.bug(name) };
+        self.target
+            .libdevice_call
+            .get_or_insert_with(|| (format!("{}::{name}", ty.name()), self.ir.sites.trace(self.ir.here)));
         let symbol = format!("__nv_{symbol}{}", if ty == Scalar::F32 { "f" } else { "" });
         Ok(Num { ty, operand: self.ir.call(ty.llvm(), &symbol, arguments) })
     }

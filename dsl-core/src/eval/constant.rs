@@ -58,8 +58,11 @@ impl Evaluator<'_> {
         if let Some(part) = self.lessons.types.dropped_part(&host) {
             return self.has_drop(part);
         }
-        // SAFETY: the probe lends the address of a value of the type that it describes.
-        lend(&mut |address| result = Some(unsafe { self.read_host(&host, address) }));
+        lend(&mut |address| {
+            self.reports.constant_addresses.insert(address.addr());
+            // SAFETY: the probe lends the address of a value of the type that it describes.
+            result = Some(unsafe { self.read_host(&host, address) });
+        });
         let value = result.unwrap_or_else(|| self.bug("a constant has no value"))?;
         self.reports.constants.insert(key, value.clone());
         Ok(value)
@@ -84,10 +87,13 @@ impl Evaluator<'_> {
                 }
                 Shape::Array(element, length) => self.read_host_array(element, address, *length as usize)?,
                 Shape::Reference(pointee) => {
-                    reference(Place::constant(self.read_host(pointee, *address.cast::<*const ()>())?))
+                    let address = *address.cast::<*const ()>();
+                    self.reports.constant_addresses.insert(address.addr());
+                    reference(Place::constant(self.read_host(pointee, address)?))
                 }
                 Shape::Slice(element, parts) => {
                     let (start, length) = parts(address);
+                    self.reports.constant_addresses.insert(start.addr());
                     let array = Place::constant(self.read_host_array(element, start, length)?);
                     reference(Place::slice(array, Num::usize(0), Num::usize(length as u64)))
                 }

@@ -5,12 +5,11 @@ use super::{Address, Evaluator, Flow, Lessons, Place, Stop, Value};
 use crate::ir::{Builder, ENTRY, Header, Location, Num};
 use crate::probe::Instance;
 use crate::types::{PointerKind, Scalar, Space, Type};
-use crate::{Arch, Artifact, CompileError, Frame, Parameter, Passing, Request, llvm, name};
+use crate::{Arch, CompileError, Evaluation, Frame, Parameter, Passing, Request, llvm, name};
 use std::rc::Rc;
 use warpsmith_tree::PtxOptions;
 
-/// Evaluates a kernel. The artifact still lacks its PTX.
-pub fn kernel(request: &Request) -> Result<(Artifact, llvm::Target), CompileError> {
+pub fn kernel(request: &Request) -> Result<Evaluation, CompileError> {
     let function = request.signature.function;
     let missing =
         || CompileError::Internal(format!("the linker left `{}` out of the list of device functions", function.name));
@@ -27,7 +26,8 @@ pub fn kernel(request: &Request) -> Result<(Artifact, llvm::Target), CompileErro
                 arch,
                 arch_specific: false,
                 version: arch.first_ptx_version(false),
-                uses_libdevice: false,
+                checked: request.checked,
+                libdevice_call: None,
             },
             state: Vec::new(),
             cells: Default::default(),
@@ -210,7 +210,7 @@ impl Evaluator<'_> {
         Value::pointer(place, PointerKind::reference(mutable))
     }
 
-    fn finish(mut self, instance: &'static Instance, parameters: Vec<String>) -> (Artifact, llvm::Target) {
+    fn finish(mut self, instance: &'static Instance, parameters: Vec<String>) -> Evaluation {
         let signature = self.request.signature;
         let header = Header {
             name: symbol(instance.item.name),
@@ -222,17 +222,18 @@ impl Evaluator<'_> {
             self.memory.shared.iter().fold(0u64, |end, array| {
                 end.min(u64::MAX / 2).next_multiple_of(array.align).saturating_add(array.bytes)
             });
-        if shared_bytes > Arch::SM_80.max_shared_array_bytes() {
+        if shared_bytes > Arch::SM_80.max_shared_array_bytes() as u64 {
             self.target.arch_specific |= self.request.arch == Arch::SM_90;
             self.target.version = self.target.version.max(self.request.arch.first_ptx_version(true));
         }
         let strings: std::sync::Arc<[String]> = self.reports.strings.into();
         self.reports.messages.iter_mut().for_each(|message| message.strings = strings.clone());
-        self.target.uses_libdevice = self.ir.declares("@__nv_");
+        self.target.libdevice_call.take_if(|_| !self.ir.declares("@__nv_"));
         let (ir, sites) = self.ir.finish(&header);
         let (name, messages) = (instance.tree.name.as_str(), self.reports.messages);
         let (symbol, shared_arrays) = (header.name, self.memory.shared.into_iter().map(|array| array.label).collect());
-        let (ptx, starts_early) = (String::new(), self.lessons.starts_early);
-        (Artifact { name, symbol, ir, ptx, shared_bytes, shared_arrays, starts_early, messages, sites }, self.target)
+        let (target, starts_early) = (self.target, self.lessons.starts_early);
+        let constants = self.reports.constant_addresses.into_iter().collect();
+        Evaluation { name, symbol, ir, target, shared_bytes, shared_arrays, starts_early, messages, constants, sites }
     }
 }

@@ -5,7 +5,7 @@ use crate::ir::{BlockId, Num, Operand};
 use crate::message::{MAX_MESSAGE_WORDS, Message, Shown, Text};
 use crate::probe::Fact;
 use crate::types::{Kind, PointerKind, Scalar};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use warpsmith_tree::{self as tree, FactIndex, Operator, Output};
 
 #[derive(Default)]
@@ -16,6 +16,8 @@ pub struct Reports {
     pub strings: Vec<String>,
     /// The constants read so far. Their strings are in `strings`.
     pub constants: HashMap<(usize, FactIndex), Value>,
+    /// Where the host has them, and all that they refer to.
+    pub constant_addresses: BTreeSet<usize>,
 }
 
 impl Evaluator<'_> {

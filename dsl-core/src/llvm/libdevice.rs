@@ -1,7 +1,7 @@
 //! NVIDIA's library of float functions, which comes as LLVM bitcode with the CUDA toolkit.
 
 use super::failed;
-use crate::CompileError;
+use crate::{CompileError, Frame};
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::context::Context;
 use inkwell::memory_buffer::MemoryBuffer;
@@ -20,8 +20,18 @@ pub fn locate_libdevice() -> Option<PathBuf> {
 }
 
 /// Links the functions that `module` calls, in a form that is inlined like the rest of a kernel.
-pub fn link<'c>(context: &'c Context, module: &Module<'c>) -> Result<(), CompileError> {
-    let path = locate_libdevice().ok_or_else(|| failed("link libdevice")("it is gone"))?;
+pub fn link<'c>(
+    context: &'c Context,
+    module: &Module<'c>,
+    (function, trace): &(String, Vec<Frame>),
+) -> Result<(), CompileError> {
+    let path = locate_libdevice().ok_or_else(|| CompileError::Refused {
+        message: format!(
+            "`{function}` needs NVIDIA's libdevice, which was not found\n  help: install the CUDA toolkit, or run \
+             `pip install nvidia-nvvm` and set WARPSMITH_LIBDEVICE to its `libdevice.10.bc`"
+        ),
+        trace: trace.clone(),
+    })?;
     let bitcode = MemoryBuffer::create_from_file(&path).map_err(failed("open libdevice"))?;
     let library = context.create_module_from_ir(bitcode).map_err(failed("read libdevice"))?;
     library.set_triple(&module.get_triple());

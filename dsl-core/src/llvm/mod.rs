@@ -5,7 +5,7 @@ mod libdevice;
 mod open;
 mod symbols;
 
-use crate::{Arch, CompileError};
+use crate::{Arch, CompileError, Frame};
 use inkwell::OptimizationLevel;
 use inkwell::context::Context;
 use inkwell::memory_buffer::MemoryBuffer;
@@ -13,7 +13,7 @@ use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{self, CodeModel, FileType, RelocMode, TargetMachine, TargetTriple};
 pub use libdevice::locate_libdevice;
-pub use open::locate_llvm;
+pub use open::{llvm_files, locate_llvm};
 use std::fmt::Display;
 
 /// Several of LLVM's passes take quadratic time or worse: minutes for 10,000 checked accesses. So a kernel that has more
@@ -23,14 +23,21 @@ const MAX_FULLY_OPTIMISED: usize = 10_000;
 const LINEAR_PASSES: &str = "default<O0>,globaldce,\
     function(sroa,early-cse,sccp,instsimplify,simplifycfg,sroa,loop-mssa(licm),bdce,adce,infer-address-spaces)";
 
+/// Changes with the code in this folder, which is all of ours that lies between IR and PTX.
+pub const BACK_END: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("WARPSMITH_BACK_END"));
+
 /// What a module is compiled for.
 pub struct Target {
+    /// Its architecture.
     pub arch: Arch,
     /// Whether it needs `sm_90a` and not only `sm_90`.
     pub arch_specific: bool,
     /// The PTX version, times ten.
     pub version: u32,
-    pub uses_libdevice: bool,
+    /// Whether it is for the simulator's checks.
+    pub checked: bool,
+    /// The first function of libdevice's that it calls, and where.
+    pub libdevice_call: Option<(String, Vec<Frame>)>,
 }
 
 impl Target {
@@ -51,9 +58,9 @@ fn failed<E: Display>(step: &'static str) -> impl Fn(E) -> CompileError {
 
 /// In `checked` IR every access that another thread could see is volatile. That is only to keep LLVM's hands off it, so
 /// it is dropped from the PTX. The full optimiser would still merge the accesses and barriers of different lines.
-pub fn to_ptx(ir: &str, target: &Target, checked: bool) -> Result<String, CompileError> {
+pub fn to_ptx(ir: &str, target: &Target) -> Result<String, CompileError> {
     locate_llvm()?;
-    let context = Context::create();
+    let (context, checked) = (Context::create(), target.checked);
     let terminated = [ir.as_bytes(), &[0]].concat();
     let buffer = MemoryBuffer::create_from_memory_range(&terminated[..ir.len()], "kernel");
     let module = context.create_module_from_ir(buffer).map_err(failed("read the IR"))?;
@@ -63,8 +70,8 @@ pub fn to_ptx(ir: &str, target: &Target, checked: bool) -> Result<String, Compil
     // LLVM aborts the process on a module that is not valid.
     module.verify().map_err(failed("verify the IR"))?;
 
-    if target.uses_libdevice {
-        libdevice::link(&context, &module)?;
+    if let Some(call) = &target.libdevice_call {
+        libdevice::link(&context, &module, call)?;
     }
     let run = |passes| module.run_passes(passes, &machine, PassBuilderOptions::create());
     let mut instructions = ir.lines().count();

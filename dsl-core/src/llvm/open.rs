@@ -10,6 +10,7 @@ use std::{env, fs};
 const OLDEST: u32 = 21;
 /// The newest version whose name is tried among the system's libraries.
 const NEWEST_TRIED: u32 = 30;
+const TOOLCHAIN: &str = concat!(env!("WARPSMITH_SYSROOT"), "/lib");
 
 /// Opens LLVM, once, and gives its path and major version.
 ///
@@ -19,26 +20,51 @@ pub fn locate_llvm() -> Result<&'static (PathBuf, u32), CompileError> {
     OPENED.get_or_init(search).as_ref().map_err(|message| CompileError::NoLlvm(message.clone()))
 }
 
+fn chosen() -> Option<PathBuf> {
+    env::var_os("WARPSMITH_LLVM").filter(|path| !path.is_empty()).map(PathBuf::from)
+}
+
+fn libraries_in(folder: &Path, prefix: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let named = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
+    let mut paths: Vec<_> = named.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+fn shipped() -> Vec<PathBuf> {
+    libraries_in(TOOLCHAIN.as_ref(), "libLLVM.so.")
+}
+
+/// Files, of which one changes whenever another LLVM would be opened. This opens none.
+///
+/// Where it is left to the system to find one, they are the places in which that looks.
+pub fn llvm_files() -> Vec<PathBuf> {
+    let (chosen, mut files) = (chosen(), shipped());
+    if let Some(path) = chosen.clone().filter(|path| path.components().count() > 1) {
+        return vec![path];
+    } else if chosen.is_some() || files.is_empty() {
+        let folders = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+        files.extend(env::split_paths(&folders).flat_map(|folder| libraries_in(&folder, "libLLVM")));
+        files.extend(chosen.into_iter().chain(["/etc/ld.so.cache".into()]));
+    }
+    files
+}
+
 fn search() -> Result<(PathBuf, u32), String> {
     let help = format!(
         "help: set WARPSMITH_LLVM to a libLLVM.so, version {OLDEST} or later; every rustup toolchain has one in its `lib` folder"
     );
-    if let Some(path) = env::var_os("WARPSMITH_LLVM").filter(|path| !path.is_empty()).map(PathBuf::from) {
+    if let Some(path) = chosen() {
         return open(&path).map_err(|cause| {
             format!("WARPSMITH_LLVM is `{}`, which cannot be used: {cause}\n  {help}", path.display())
         });
     }
-    let toolchain = Path::new(env!("WARPSMITH_SYSROOT")).join("lib");
-    let shipped = fs::read_dir(&toolchain).into_iter().flatten().flatten().map(|entry| entry.path());
-    let shipped =
-        shipped.filter(|path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("libLLVM.so.")));
     let system =
         (OLDEST..=NEWEST_TRIED).flat_map(|major| [format!("libLLVM.so.{major}.1"), format!("libLLVM-{major}.so")]);
-    let mut candidates = shipped.chain(system.chain(["libLLVM.so".to_owned()]).map(PathBuf::from));
+    let mut candidates = shipped().into_iter().chain(system.chain(["libLLVM.so".to_owned()]).map(PathBuf::from));
     let found = candidates.find_map(|path| open(&path).ok());
-    found.ok_or_else(|| {
-        format!("found no usable libLLVM in `{}` or among the system's libraries\n  {help}", toolchain.display())
-    })
+    found.ok_or_else(|| format!("found no usable libLLVM in `{TOOLCHAIN}` or among the system's libraries\n  {help}"))
 }
 
 fn open(path: &Path) -> Result<(PathBuf, u32), String> {

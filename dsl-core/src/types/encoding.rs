@@ -32,6 +32,11 @@ impl Encoding {
         Self { layout: Type::of(&host, &TypeTable::default()), host, runs: OnceLock::new() }
     }
 
+    /// The type's name, without its modules.
+    pub fn type_name(&self) -> String {
+        crate::name::short(self.host.ty.name)
+    }
+
     /// How many bytes a value takes.
     pub fn size(&self) -> usize {
         self.layout.size() as usize

@@ -11,6 +11,7 @@ use warpsmith_macros::{device, ptx};
 /// The instruction with which a [`TiledCopy`] reads and writes shared memory.
 #[device]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum CopyAtom {
     /// Each thread's own loads and stores, of up to 16 bytes.
     Vector,
@@ -48,7 +49,7 @@ impl TiledCopy {
     }
 
     /// Demands accesses of so many bytes. Tensors that do not allow that are an error of compilation, which says why.
-    pub fn width(self, bytes: usize) -> Self {
+    pub fn access_bytes(self, bytes: usize) -> Self {
         intrinsics::require(matches!(bytes, 1 | 2 | 4 | 8 | 16), "an access has 1, 2, 4, 8 or 16 bytes");
         Self { demand: bytes, ..self }
     }

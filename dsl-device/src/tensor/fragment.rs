@@ -91,7 +91,7 @@ impl<T: Pod> Fragment<T> {
 
     /// A function of each value.
     pub fn map<U: Pod>(&self, mut function: impl FnMut(T) -> U) -> Fragment<U> {
-        self.zip(self, |value, _| function(value))
+        self.zip_with(self, |value, _| function(value))
     }
 
     /// A function of each value and the other's at the same index. It is absent where either is.
@@ -101,11 +101,11 @@ impl<T: Pod> Fragment<T> {
     ///
     /// # Panics
     /// If the two differ in size.
-    pub fn zip<U: Pod, V: Pod>(&self, other: &Fragment<U>, mut function: impl FnMut(T, U) -> V) -> Fragment<V> {
+    pub fn zip_with<U: Pod, V: Pod>(&self, other: &Fragment<U>, mut function: impl FnMut(T, U) -> V) -> Fragment<V> {
         other.require_size_of(self.shape);
         intrinsics::require(
             other.is_whole() || !self.is_whole(),
-            "this fragment has all its values, and `zip` would drop those that the other lacks at a ragged edge\n  \
+            "this fragment has all its values, and `zip_with` would drop those that the other lacks at a ragged edge\n  \
              help: use `accumulate`, fill the other's with `or`, or if that is meant, zip them the other way round",
         );
         let mut result = Fragment::filled(self.shape, zeroed());
@@ -134,7 +134,7 @@ impl<T: Pod> Fragment<T> {
     }
 
     /// Combines `first` with each value in turn. `block::reduce` and `warp::reduce` go on across threads.
-    pub fn reduce<U>(&self, first: U, mut combine: impl FnMut(U, T) -> U) -> U {
+    pub fn fold<U>(&self, first: U, mut combine: impl FnMut(U, T) -> U) -> U {
         let mut result = first;
         #[unroll]
         for index in 0..self.len {

@@ -111,7 +111,7 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
     }
 
     /// How many tiles there are along a mode.
-    pub fn tile_count(&self, mode: usize) -> usize {
+    pub fn tiles_along(&self, mode: usize) -> usize {
         self.tensor.extent(mode).div_ceil(self.boxes.mode(mode).size())
     }
 

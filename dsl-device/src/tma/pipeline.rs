@@ -22,13 +22,13 @@ use warpsmith_macros::device;
 ///     let (rows, pipeline) = (TensorMut::shared(x.tile_layout().stacked(4)), TmaPipeline::new(4, 1));
 ///     if warp::index() == 0 {
 ///         pipeline.produce(|producer| {
-///             for row in 0..x.tile_count(0) {
+///             for row in 0..x.tiles_along(0) {
 ///                 producer.fill(|stage| stage.load(&x, rows.slice((.., .., stage.index())), (row, 0)));
 ///             }
 ///         });
 ///     } else {
 ///         let mut consumer = pipeline.consumer();
-///         for _ in 0..x.tile_count(0) {
+///         for _ in 0..x.tiles_along(0) {
 ///             sums[warp::lane()] += rows.get((0, warp::lane(), consumer.wait())).unwrap_or(0.0);
 ///             consumer.release();
 ///         }
@@ -97,7 +97,11 @@ impl TmaPipeline {
         if blocks == 1 {
             sync_threads();
         } else {
-            assert!(cluster::size() == blocks, "this is for clusters of {blocks} blocks, not {}", cluster::size());
+            assert!(
+                cluster::block_count() == blocks,
+                "this is for clusters of {blocks} blocks, not {}",
+                cluster::block_count()
+            );
             // SAFETY: the two are a pair. `init` has fenced what the others must see.
             unsafe {
                 cluster::arrive_relaxed();

@@ -106,7 +106,7 @@ impl Communicator {
     }
 
     /// The most blocks that one of its kernels has on each rank.
-    pub fn channels(&self) -> usize {
+    pub fn channel_count(&self) -> usize {
         self.geometry.channels as usize
     }
 
@@ -169,8 +169,7 @@ impl Communicator {
     pub(super) unsafe fn count_crossing(&self) {
         // SAFETY: no other kernel uses the count, and the host only reads its copy atomically.
         unsafe {
-            let count = (*self.region()).crossings + 1;
-            (*self.region()).crossings = count;
+            let count = self.header().crossings.fetch_add(1, Relaxed) + 1;
             Atomic::from_mut(&mut (*self.mailbox.as_ptr()).crossings).scoped(System).store(count, Relaxed);
         }
     }
@@ -293,8 +292,9 @@ impl Communicator {
 // SAFETY: its pointers are to the regions and the mailbox that it attaches.
 unsafe impl Resource for Communicator {
     fn attach<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
-        let (Host { stream, regions, abort, mailbox, is_captured, .. }, channels) = (&self.host.0, self.channels());
-        let (kernel, blocks, threads) = (launch.kernel(), launch.block_count(), launch.thread_count());
+        let (Host { stream, regions, abort, mailbox, is_captured, .. }, channels) =
+            (&self.host.0, self.channel_count());
+        let (kernel, blocks, threads) = (launch.kernel_name(), launch.block_count(), launch.thread_count());
         if launch.stream() != stream {
             let message =
                 format!("`{kernel}` takes the communicator of rank {}, but is not launched on its stream", self.rank);
@@ -304,7 +304,7 @@ unsafe impl Resource for Communicator {
                 "`{kernel}` has {blocks} blocks of {threads} threads, and its communicator takes at most {channels} of at least 32"
             );
             return Err(Error::new(ErrorKind::InvalidArgument, message)
-                .help("size the grid with `channels`, and loop over the work"));
+                .help("size the grid with `channel_count`, and loop over the work"));
         }
         self.status()?;
         is_captured.fetch_or(launch.is_captured(), SeqCst);

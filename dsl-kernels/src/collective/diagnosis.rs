@@ -13,6 +13,8 @@ use warpsmith_macros::device;
 
 /// The pause is an eighth of the timeout, within these bounds.
 const PAUSE_NANOSECONDS: (u64, u64) = (10_000_000, 200_000_000);
+/// Longer than a job takes, after the timeout, to say who is behind.
+const VERDICT_NANOSECONDS: u64 = 4_000_000_000;
 
 #[device]
 impl Session<'_> {
@@ -59,10 +61,27 @@ impl Session<'_> {
                 (entry as u8, self.call(entry), theirs.unwrap_or(failure.call));
         } else if waited_for == 0 && header.alarm.load(Relaxed) == 0 {
             failure.cause = Cause::KernelFailed as u8;
+        } else if let Some(told) = self.hear_from_other_hosts() {
+            failure = told;
         } else {
             failure = self.survey(waited_for, failure);
         }
         failure
+    }
+
+    /// A peer that is in a stage between hosts is only kept waiting itself, and the job is about to find out by whom.
+    fn hear_from_other_hosts(self) -> Option<Failure> {
+        let (communicator, start) = (self.communicator, clock::nanoseconds());
+        // SAFETY: these are the peers' headers.
+        let is_crossing = |rank| unsafe { (*communicator.peer(rank)).crossings.load(Relaxed) } % 2 == 1;
+        while (0..communicator.geometry.ranks).any(is_crossing)
+            && clock::nanoseconds().saturating_sub(start) < VERDICT_NANOSECONDS
+        {
+            if let Some(told) = communicator.told() {
+                return Some(told);
+            }
+        }
+        communicator.told()
     }
 
     fn publish(self, failure: Failure) -> Failure {

@@ -29,7 +29,7 @@ pub struct Header {
     /// The number of the last collective that has wiped half of the flagged area.
     pub wiped: u64,
     /// Twice the number of stages between hosts that it has finished, plus one while it is in one.
-    pub crossings: u64,
+    pub crossings: Word<u64>,
     /// Set by any rank once the communicator is broken.
     pub alarm: Word,
     /// Set by the first of this rank's threads to look into that.

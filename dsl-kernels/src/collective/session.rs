@@ -111,8 +111,8 @@ impl<'a> Session<'a> {
             header.met[entry].red_add(1, Relaxed);
         }
         if block::index() == 0 {
-            for idle in
-                (block::count() + block::thread_rank()..self.communicator.channels()).step_by(block::thread_count())
+            for idle in (block::count() + block::thread_rank()..self.communicator.channel_count())
+                .step_by(block::thread_count())
             {
                 header.progress[idle % MAX_CHANNELS].red_add(steps, Relaxed);
             }

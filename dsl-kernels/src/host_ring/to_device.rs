@@ -175,9 +175,9 @@ impl<T: Pod> HostSender<T> {
         self.put(&entry, self.link.wait(Some(timeout), || self.room()))
     }
 
-    /// [`Self::send`] if there is room now. Tells whether there was.
-    pub fn try_send(&mut self, entry: T) -> Result<bool> {
-        self.link.poll(|| self.room()).transpose().map_or(Ok(false), |room| self.put(&entry, room).map(|()| true))
+    /// [`Self::send`] if there is room now. If not, the inner result gives the entry back.
+    pub fn try_send(&mut self, entry: T) -> Result<Result<(), T>> {
+        self.link.poll(|| self.room()).transpose().map_or(Ok(Err(entry)), |room| self.put(&entry, room).map(Ok))
     }
 
     /// Closes the ring, as dropping this does. The entries that were sent are still delivered.

@@ -102,13 +102,13 @@ fn exp(x: f32) -> f32 {
 #[kernel(max_threads = 1024)]
 fn softmax_rows<T: Element>(x: Tensor<T>, y: TensorMut<T>, #[comptime] plan: Plan) {
     // It is finite, so that values which are all -∞ give zeros and not NaNs.
-    let largest = |values: &Fragment<f32>| values.reduce(f32::MIN, f32::max);
+    let largest = |values: &Fragment<f32>| values.fold(f32::MIN, f32::max);
     normalise(
         (x, y, plan),
         T::NEG_INFINITY,
         |values| {
             let top = largest(values);
-            [top, values.reduce(0.0, |sum, value| sum + exp(value - top))]
+            [top, values.fold(0.0, |sum, value| sum + exp(value - top))]
         },
         |[a, a_sum], [b, b_sum]| {
             let factor = exp(-(a - b).abs());
@@ -128,11 +128,11 @@ fn rms_norm_rows<T: Element>(x: Tensor<T>, weight: Tensor<T>, y: TensorMut<T>, e
     normalise(
         (x, y, plan),
         T::ZERO,
-        |values| values.reduce(0.0, |sum, value| value.mul_add(value, sum)),
+        |values| values.fold(0.0, |sum, value| value.mul_add(value, sum)),
         |a, b| a + b,
         |values, chunk, squares| {
             let factor = approx::rsqrt(approx::div(squares, weight.size() as f32) + epsilon);
-            values.zip(&weights.slice((.., chunk)).load_or(T::ZERO).cast::<f32>(), |value, weight| {
+            values.zip_with(&weights.slice((.., chunk)).load_or(T::ZERO).cast::<f32>(), |value, weight| {
                 value * factor * weight
             })
         },

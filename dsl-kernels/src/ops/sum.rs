@@ -18,7 +18,7 @@ fn block_sums<T: Element>(x: Tensor<T>, sums: &mut [f32], #[comptime] team: Team
     let (chunks, mut sum) = (x.extent(1).div_ceil(team.chunk_len()), 0.0);
     for turn in (block::index()..x.extent(0).div_ceil(team.per_block()) * chunks).step_by(block::count()) {
         let row = x.slice((turn / chunks * team.per_block() + team.slot(), ..));
-        sum += team.part(row, turn % chunks).load_or(T::ZERO).cast::<f32>().reduce(0.0, |sum, value| sum + value);
+        sum += team.part(row, turn % chunks).load_or(T::ZERO).cast::<f32>().fold(0.0, |sum, value| sum + value);
     }
     let sum = block::reduce(sum, |a, b| a + b);
     if block::thread_rank() == 0 {

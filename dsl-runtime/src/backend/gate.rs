@@ -12,6 +12,8 @@ use std::time::{Duration, Instant};
 
 /// How long a call is held back before stderr says why.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// With fewer launches than this, only the oldest are looked at.
+const MIN_SWEPT: usize = 1024;
 
 #[derive(Default)]
 pub struct Gate {
@@ -26,7 +28,14 @@ impl Gate {
     pub fn add(&self, launch: Arc<End>) {
         let _no_calls = self.calls.write();
         self.oldest();
-        self.launches.lock().push_back(launch);
+        let mut launches = self.launches.lock();
+        // Those behind one that runs for long would otherwise stay as long.
+        if launches.len() >= MIN_SWEPT && launches.len() == launches.capacity() {
+            launches.retain(|launch| !launch.is_past());
+            let pending = launches.len();
+            launches.reserve(pending);
+        }
+        launches.push_back(launch);
     }
 
     /// The kernel of the first launch that has not ended.

@@ -5,6 +5,7 @@ mod gate;
 mod node;
 pub mod simulator;
 
+use crate::cache::Artifact;
 use crate::watch::End;
 use crate::{Error, Properties, Result};
 pub use node::{Node, OwnedLaunch};
@@ -14,9 +15,11 @@ use std::os::fd::{BorrowedFd, OwnedFd};
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::time::Duration;
-use warpsmith_core::Artifact;
 use warpsmith_device::tma::Encoded;
 pub use warpsmith_sim::TensorMap as RawTensorMap;
+
+/// What keeps another library's stream or memory alive.
+pub type Owner = Box<dyn Send + Sync>;
 
 pub(crate) trait Backend: Send + Sync {
     fn properties(&self) -> &Properties;
@@ -24,8 +27,17 @@ pub(crate) trait Backend: Send + Sync {
     fn family(&self) -> u32;
     /// The newest PTX that it takes, times ten.
     fn max_ptx_version(&self) -> u32;
-    fn free_memory(&self) -> Result<usize>;
+    fn free_bytes(&self) -> Result<usize>;
+    /// Frees what could not be freed when it was dropped, if it now can be.
+    fn free_deferred(&self) {}
     fn stream(&self) -> Result<Box<dyn RawStream>>;
+    /// # Safety
+    /// `handle` is a `CUstream`, for as long as `owner` lives.
+    unsafe fn wrap_stream(&self, handle: *mut c_void, owner: Owner) -> Result<Box<dyn RawStream>>;
+    /// Fails if it can tell that kernels could not use the memory there.
+    fn check_address(&self, _address: u64) -> Result<()> {
+        Ok(())
+    }
     /// Zeroed host memory that kernels can reach, or `None` if there is not enough.
     fn pinned(&self, bytes: usize) -> Result<Option<Box<dyn RawPinned>>>;
     /// Tells GPUs and simulators apart. Each `Device` on one GPU has the same.
@@ -83,6 +95,14 @@ pub trait RawStream: Any + Send + Sync {
     fn take_fault(&self) -> Option<Error>;
     /// The driver's `CUstream`, whose context is then current on this thread.
     fn handle(&self) -> Result<*mut c_void>;
+    /// Whether it stands for this stream of another library's.
+    fn is_wrapping(&self, _handle: *mut c_void) -> bool {
+        false
+    }
+    /// Fails if another library is capturing a graph on it.
+    fn refuse_foreign_capture(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -146,6 +166,9 @@ pub trait RawGraph: Send + Sync {
 
 pub trait RawKernel: Any + Send + Sync {
     fn usage(&self) -> Usage;
+    fn assembler_log(&self) -> &str {
+        ""
+    }
     fn max_resident_blocks(&self, threads: u32, shared_bytes: usize) -> Result<u32>;
     fn max_resident_clusters(&self, blocks: u32, threads: u32, shared_bytes: usize) -> Result<u32>;
 }

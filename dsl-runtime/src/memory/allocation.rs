@@ -1,7 +1,7 @@
 //! Allocations, and untyped parts of them.
 
 use super::check_lengths;
-use crate::backend::{Location, RawPeer, RawPinned};
+use crate::backend::{Location, Owner, RawPeer, RawPinned};
 use crate::device::Retired;
 use crate::queue::{Queue, Submission, Use};
 use crate::{Device, Error, ErrorKind, Properties, Result, Stream};
@@ -24,7 +24,16 @@ pub struct Allocation {
     pub pinned: Option<Box<dyn RawPinned>>,
     /// Global memory that is not from the stream-ordered pool.
     pub exportable: Option<Box<dyn RawPeer>>,
+    pub foreign: Option<Foreign>,
     pub uses: Mutex<Vec<Use>>,
+}
+
+/// What keeps another library's memory alive.
+pub enum Foreign {
+    Owned(Owner),
+    /// Nothing does, once its handle has been dropped.
+    #[cfg_attr(not(feature = "cudarc-0-19"), allow(dead_code))]
+    Borrowed,
 }
 
 fn out_of_memory<T>(length: usize, place: &str) -> Error {
@@ -35,7 +44,7 @@ fn out_of_memory<T>(length: usize, place: &str) -> Error {
 
 fn device_is_full<T>(stream: &Stream, length: usize) -> Error {
     let (backend, Properties { name, memory_bytes, .. }) = (&stream.core().backend, stream.core().backend.properties());
-    match backend.free_memory() {
+    match backend.free_bytes() {
         Ok(free) => out_of_memory::<T>(length, &format!("on {name}, which has {free} of {memory_bytes} bytes free")),
         Err(error) => error,
     }
@@ -51,6 +60,7 @@ impl Allocation {
             element_bytes: size_of::<T>(),
             pinned: None,
             exportable: None,
+            foreign: None,
             uses: Mutex::new(Vec::with_capacity(4)),
         }
     }
@@ -67,7 +77,7 @@ impl Allocation {
                 stream.core().drain()?;
             }
             // The driver would take all the free memory before giving up, and fail other threads and processes meanwhile.
-            if bytes > backend.properties().memory_bytes / 16 && bytes > backend.free_memory()? {
+            if bytes > backend.properties().memory_bytes / 16 && bytes > backend.free_bytes()? {
                 continue;
             }
             let mut submission = stream.queue().begin();
@@ -107,6 +117,33 @@ impl Allocation {
         Ok(allocation)
     }
 
+    /// It is ready once the work that is queued on `stream` has run.
+    pub fn foreign<T>(stream: &Stream, address: u64, length: usize, keeper: Foreign) -> Result<Self> {
+        let (name, align) =
+            (std::any::type_name::<T>(), slice_alignment(size_of::<T>() as u64, align_of::<T>() as u64));
+        let invalid = |problem| {
+            let message = format!("cannot use {length} `{name}` at {address:#x}: {problem}");
+            Err(Error::new(ErrorKind::InvalidArgument, message))
+        };
+        let bytes = length.checked_mul(size_of::<T>()).filter(|&bytes| bytes < 1 << 56 && address < 1 << 62);
+        let (Some(bytes), mut allocation) = (bytes, Self::empty::<T>(stream, 0)) else {
+            return invalid("no memory is that large".to_owned());
+        };
+        if bytes > 0 && address == 0 {
+            return invalid("the pointer is null".to_owned());
+        } else if bytes > 0 && !address.is_multiple_of(align) {
+            return invalid(format!("kernels need them aligned to {align} bytes"));
+        } else if bytes > 0 {
+            stream.core().backend.check_address(address)?;
+            allocation.address = address;
+        }
+        stream.queue().raw.refuse_foreign_capture()?;
+        stream.core().free_retired(false);
+        (allocation.length, allocation.foreign) = (length, Some(keeper));
+        stream.queue().begin().access(&allocation.uses, 0..bytes, true)?;
+        Ok(allocation)
+    }
+
     pub fn span(self: &Arc<Self>) -> Span<'_> {
         Span { allocation: self, offset: 0, length: self.length, element_bytes: self.element_bytes }
     }
@@ -128,7 +165,16 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         let bytes = 0..self.length * self.element_bytes;
-        if self.pinned.is_some() || self.exportable.is_some() {
+        if let Some(keeper) = self.foreign.take() {
+            if self.uses.get_mut().iter().all(Use::is_over) {
+                return;
+            }
+            // Its owner goes on in the order of that stream. This fails only if the context is lost.
+            _ = self.stream.queue().begin().access(&self.uses, bytes, true);
+            if let Foreign::Owned(owner) = keeper {
+                self.stream.core().retire(Retired::Foreign(owner), std::mem::take(self.uses.get_mut()));
+            }
+        } else if self.pinned.is_some() || self.exportable.is_some() {
             let memory = Box::new((self.pinned.take(), self.exportable.take()));
             self.stream.core().retire(Retired::Owned(memory), std::mem::take(self.uses.get_mut()));
         } else if !bytes.is_empty() {
@@ -163,6 +209,10 @@ impl Span<'_> {
 
     pub fn bytes(&self) -> Range<usize> {
         self.offset..self.offset + self.length * self.element_bytes
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.allocation.pinned.is_some()
     }
 
     pub fn element_bytes(&self) -> usize {

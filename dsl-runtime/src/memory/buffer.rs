@@ -8,10 +8,10 @@ use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-/// An array in a device's global memory, aligned to 256 bytes.
+/// An array in a device's global memory. One that Warpsmith has allocated is aligned to 256 bytes.
 ///
 /// It can be dropped or read at any time: the free or the read comes after the queued work that uses it.
-pub struct Buffer<T>(pub(super) Arc<Allocation>, pub(super) PhantomData<T>);
+pub struct Buffer<T>(pub(crate) Arc<Allocation>, pub(crate) PhantomData<T>);
 
 impl<T> Buffer<T> {
     pub(crate) fn new(stream: &Stream, length: usize, zeroed: bool) -> Result<Self> {

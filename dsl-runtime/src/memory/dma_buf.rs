@@ -51,7 +51,7 @@ impl<T: Pod> Buffer<T> {
         self.span().bytes().len().next_multiple_of(rustix::param::page_size())
     }
 
-    /// Waits for the work that uses it, and exports it for RDMA. It must be from [`Device::exportable`](crate::Device::exportable).
+    /// Waits for the work that uses it, and exports it for RDMA. It must be from [`Device::rdma_buffer`](crate::Device::rdma_buffer).
     ///
     /// Nothing orders another device's accesses with later kernels, so wait for each side before starting the other.
     ///
@@ -62,7 +62,7 @@ impl<T: Pod> Buffer<T> {
         if self.0.exportable.is_none() {
             let message =
                 "cannot export this buffer as a DMA-BUF: it shares its pages with others, in the device's pool";
-            return Err(Error::new(ErrorKind::Unsupported, message).help("make it with `device.exportable(length)`"));
+            return Err(Error::new(ErrorKind::Unsupported, message).help("make it with `device.rdma_buffer(length)`"));
         } else if span.bytes().is_empty() {
             return Err(Error::new(ErrorKind::InvalidArgument, "cannot export an empty buffer as a DMA-BUF"));
         }

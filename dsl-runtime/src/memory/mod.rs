@@ -10,7 +10,7 @@ mod slice;
 mod view;
 
 use crate::{Error, ErrorKind, Result};
-pub(crate) use allocation::{Allocation, Span};
+pub(crate) use allocation::{Allocation, Foreign, Span};
 pub use buffer::{Buffer, PinnedBuffer};
 use bytemuck::Pod;
 pub use dma_buf::DmaBuf;
@@ -19,6 +19,7 @@ pub use peer::PeerMemory;
 pub use scratch::Scratch;
 pub(crate) use scratch::Upkeep;
 pub use slice::{DeviceSlice, DeviceSliceMut};
+pub(crate) use view::Viewed;
 pub use view::{TensorParameter, TensorView, TensorViewMut};
 
 /// Memory that a kernel or a copy can read: a [`Buffer`], a [`PinnedBuffer`], or a part of one.
@@ -102,7 +103,7 @@ macro_rules! memory_methods {
 
             /// Its elements as a layout of up to 8 extents arranges them. It must have all the layout's offsets.
             pub fn view(&self, layout: warpsmith_device::layout::Layout) -> crate::Result<crate::TensorView<$part, T>> {
-                super::view::Viewed::new(self.span(), layout).map(crate::TensorView::new)
+                crate::memory::Viewed::new(self.span(), layout).map(crate::TensorView::new)
             }
 
             /// Waits for the work that writes it, and copies it to the host. A kernel's failure comes back from here.
@@ -123,7 +124,7 @@ macro_rules! memory_methods {
         }
     };
     (mut $ty:ty) => {
-        super::memory_methods!(ref $ty => '_);
+        crate::memory::memory_methods!(ref $ty => '_);
 
         impl<T: bytemuck::Pod> crate::DeviceMemoryMut for $ty {
             fn as_device_slice_mut(&mut self) -> crate::DeviceSliceMut<'_, T> {
@@ -150,7 +151,7 @@ macro_rules! memory_methods {
                 &mut self,
                 layout: warpsmith_device::layout::Layout,
             ) -> crate::Result<crate::TensorViewMut<'_, T>> {
-                super::view::Viewed::new(self.span(), layout).map(crate::TensorViewMut::new)
+                crate::memory::Viewed::new(self.span(), layout).map(crate::TensorViewMut::new)
             }
 
             /// The parts before and from `middle`, for writing. Streams can work on the two at once.
@@ -182,4 +183,4 @@ macro_rules! memory_methods {
     };
 }
 
-use memory_methods;
+pub(crate) use memory_methods;

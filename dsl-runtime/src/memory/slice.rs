@@ -19,7 +19,7 @@ pub struct DeviceSliceMut<'a, T> {
 macro_rules! slices {
     ($($name:ident),*) => {$(
         impl<'a, T> $name<'a, T> {
-            pub(super) fn new(span: Span<'a>) -> Self {
+            pub(crate) fn new(span: Span<'a>) -> Self {
                 Self { span, element: PhantomData }
             }
 

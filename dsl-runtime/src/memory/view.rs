@@ -17,7 +17,7 @@ pub struct TensorView<'a, T>(pub(super) Viewed<'a>, PhantomData<&'a [T]>);
 pub struct TensorViewMut<'a, T>(pub(super) Viewed<'a>, PhantomData<&'a mut [T]>);
 
 #[derive(Clone, Copy)]
-pub(super) struct Viewed<'a> {
+pub(crate) struct Viewed<'a> {
     pub span: Span<'a>,
     pub layout: Layout,
     pub form: TensorForm,
@@ -44,7 +44,7 @@ impl<'a> Viewed<'a> {
 macro_rules! views {
     ($($name:ident $(, $mutable:tt)? -> $lent:lifetime: $tensor:ident, $assemble:ident, $writes:literal;)*) => {$(
         impl<'a, T> $name<'a, T> {
-            pub(super) fn new(viewed: Viewed<'a>) -> Self {
+            pub(crate) fn new(viewed: Viewed<'a>) -> Self {
                 Self(viewed, PhantomData)
             }
 

@@ -139,7 +139,9 @@ fn hint() {
     static HINT: Once = Once::new();
     let text = "the simulator was built without optimisation. For many times its speed, add this to the workspace's \
                 Cargo.toml:\n  [profile.dev.package.warpsmith-sim]\n  opt-level = 3";
-    HINT.call_once(|| say(text));
+    if std::env::var_os("WARPSMITH_QUIET").is_none_or(|setting| setting.is_empty() || setting == "0") {
+        HINT.call_once(|| say(text));
+    }
 }
 
 /// A test harness would swallow `eprint!` along with the output of a test that passes, or that never ends.

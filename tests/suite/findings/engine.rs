@@ -6,8 +6,8 @@ use warpsmith::prelude::*;
 use warpsmith::{Mbarrier, tma};
 
 findings! { "engine.rs"
-    barrier_never_initialised: Grid::new(1, 1) => Uninitialised "uninitialised mbarrier" "`barriers`";
-    barrier_used_before_it_is_seen: Grid::new(1, 2) => Uninitialised "uninitialised mbarrier";
+    barrier_never_initialised: Grid::new(1, 1) => Uninitialized "uninitialised mbarrier" "`barriers`";
+    barrier_used_before_it_is_seen: Grid::new(1, 2) => Uninitialized "uninitialised mbarrier";
     too_many_bytes_expected: Grid::new(3, 32) => Deadlock "expects 64 more bytes" "wrong expected bytes";
     too_few_bytes_expected: Grid::new(1, 32) => Deadlock "has had 64 more bytes than it expected";
     one_copy_not_expected: Grid::new(1, 1) => DataRace "element 4 of the shared array `tile`" "too few bytes";

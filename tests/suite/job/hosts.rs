@@ -3,6 +3,8 @@
 use super::processes::{fail_in_each_way, until_it_fails};
 use super::{Job, join, options, pass};
 use crate::fails;
+use rustix::process::{Pid, Signal, kill_process};
+use std::time::Duration;
 use warpsmith::Result;
 use warpsmith::collective::{Communicator, Member, Protocol, ReduceOp, Tuning};
 use warpsmith::prelude::*;
@@ -135,7 +137,7 @@ fn spoil() {
 fn a_panic_and_then_a_killed_rank_are_named_on_every_host() {
     let Some(job) = Job::new(|member| {
         let (device, named) = (member.open_device()?, "a kernel of rank 1 panicked");
-        let communicator = options().join(member, &device)?;
+        let communicator = options().join(&device, member)?;
         if member.rank() == 1 {
             spoil::launch(&device, Grid::new(1, 1))?;
         }
@@ -147,7 +149,7 @@ fn a_panic_and_then_a_killed_rank_are_named_on_every_host() {
         drop(communicator);
         _ = device.synchronize();
 
-        let communicator = options().join(member, &device)?;
+        let communicator = options().join(&device, member)?;
         fails(
             until_it_fails(&communicator, || communicator.barrier()),
             ErrorKind::PeerFailed,
@@ -160,6 +162,27 @@ fn a_panic_and_then_a_killed_rank_are_named_on_every_host() {
     let mut ranks = job.over_tcp().start_on("aabb");
     ranks.iter_mut().for_each(|rank| rank.wait_until_it_says("under way"));
     drop(ranks.pop());
+    pass(ranks);
+}
+
+#[test]
+fn a_stopped_rank_is_named_and_not_those_that_wait_for_it() {
+    let Some(job) = Job::new(|member| {
+        let mut communicator = join(member, options())?;
+        let mut data = communicator.device().zeros::<u32>(8)?;
+        communicator.all_reduce_in_place(&mut data, ReduceOp::Sum).and_then(|()| communicator.synchronize())?;
+        communicator.set_timeout(Duration::from_secs(2));
+        let outcome = until_it_fails(&communicator, || communicator.all_reduce_in_place(&mut data, ReduceOp::Sum));
+        let error = fails(outcome, ErrorKind::Timeout, &["rank 3"]).to_string();
+        assert!(!error.contains("rank 1 did not"), "{error}");
+        Ok(())
+    }) else {
+        return;
+    };
+    let mut ranks = job.over_tcp().start_on("aabb");
+    ranks.iter_mut().for_each(|rank| rank.wait_until_it_says("under way"));
+    let stopped = ranks.pop().unwrap();
+    kill_process(Pid::from_child(&stopped.0), Signal::STOP).unwrap();
     pass(ranks);
 }
 
@@ -179,7 +202,7 @@ fn hosts_with_different_numbers_of_ranks_are_refused() {
 fn a_missing_nccl_is_an_error_on_every_rank() {
     let Some(job) = Job::new(|member| {
         let kind = if member.rank() == 1 { ErrorKind::NoNccl } else { ErrorKind::PeerFailed };
-        fails(options().join(member, &Device::gpu(0)?), kind, &["WARPSMITH_NCCL is `/none`", "install NCCL"]);
+        fails(options().join(&Device::gpu(0)?, member), kind, &["WARPSMITH_NCCL is `/none`", "install NCCL"]);
         Ok(())
     }) else {
         return;

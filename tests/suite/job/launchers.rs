@@ -37,6 +37,8 @@ fn each_launcher_gives_the_rank_and_where_to_meet() {
             ("SLURM_PROCID=0 SLURM_NTASKS=8 SLURM_JOB_ID=9".to_owned(), "0 1 0 here"),
             (format!("{TORCHRUN} LOCAL_WORLD_SIZE=4 MASTER_ADDR=node0"), "3 4 1 here"),
             (format!("{TORCHRUN} LOCAL_WORLD_SIZE=2 MASTER_ADDR=node0 {}", nodes("other")), "3 4 1 node0"),
+            (format!("{TORCHRUN} RANK=0 LOCAL_WORLD_SIZE=2 MASTER_ADDR=localhost"), "0 4 1 0.0.0.0"),
+            (format!("RANK=0 WORLD_SIZE=1 TORCHELASTIC_RUN_ID=none {SRUN}"), "0 1 0 here"),
             (format!("{TORCHRUN} MASTER_ADDR=127.0.0.1"), "3 4 1 here"),
             (format!("{TORCHRUN} MASTER_ADDR=fd00::1"), "3 4 1 [fd00::1]"),
             (format!("{OPEN_MPI} OMPI_COMM_WORLD_LOCAL_SIZE=8 {SRUN}"), "5 8 1 here"),
@@ -57,7 +59,12 @@ fn each_launcher_gives_the_rank_and_where_to_meet() {
         assert_ne!(job(nodes("n")), job(format!("{} SLURM_STEP_ID=2", nodes("n"))));
         assert_ne!(job(TORCHRUN.to_owned()), job(format!("{TORCHRUN} MASTER_PORT=29501")));
 
+        let named =
+            |host| job(format!("{TORCHRUN} LOCAL_WORLD_SIZE=2 MASTER_ADDR={host}")).to_string().replace(host, "");
+        assert_eq!(named("node0"), named("10.0.0.1"));
+
         for (assignments, part) in [
+            (&*format!("RANK=0 WORLD_SIZE=1 {OPEN_MPI}"), "WORLD_SIZE is 1, but OMPI_COMM_WORLD_SIZE is not"),
             ("RANK=1", "RANK is set, but WORLD_SIZE is not"),
             ("RANK=one WORLD_SIZE=2", "RANK is \"one\", which is no whole number"),
             ("RANK=2 WORLD_SIZE=2", "this would be rank 2, but the job's ranks are 0 to 1"),

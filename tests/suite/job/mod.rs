@@ -19,7 +19,7 @@ fn options() -> Options {
 }
 
 fn join(member: &Member, options: Options) -> Result<Communicator> {
-    options.join(member, &member.open_device()?)
+    options.join(&member.open_device()?, member)
 }
 
 struct Job(JobId);

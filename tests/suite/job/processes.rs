@@ -18,7 +18,7 @@ fn two_jobs_at_once_each_get_their_own_results() {
         assert_eq!(output.to_vec()?, Vec::from_iter((0..300).map(|index| scale * (2 * index + 1))));
 
         // A second communicator has the same identifier.
-        let second = options().join(member, &device.stream()?)?;
+        let second = options().join(&device.stream()?, member)?;
         second.send_recv(&input, 1 - member.rank(), &mut output, 1 - member.rank())?;
         assert_eq!(output.to_vec()?, Vec::from_iter((0..300).map(|index| scale * (index + 1 - rank))));
         Ok(())
@@ -68,7 +68,7 @@ fn a_killed_rank_is_named_even_after_rank_0_has_left() {
 pub fn fail_in_each_way(member: &Member) -> Result<()> {
     let (device, last) = (member.open_device()?, member.rank_count() - 1);
     let (is_last, named, connect) =
-        (member.rank() == last, &*format!("rank {last}"), || options().join(member, &device));
+        (member.rank() == last, &*format!("rank {last}"), || options().join(&device, member));
     let barrier = |communicator: &Communicator| communicator.barrier().and_then(|()| communicator.synchronize());
     let until_broken = |communicator: &Communicator| loop {
         communicator.status()?;

@@ -1,6 +1,6 @@
 //! How a job forms, or fails to.
 
-use super::{Job, join, options, pass};
+use super::{Job, options, pass};
 use crate::fails;
 use crate::random::mix;
 use std::io::{Read, Write};
@@ -9,10 +9,15 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::thread;
 use std::time::Duration;
-use warpsmith::collective::{JobId, Member};
+use warpsmith::collective::{Communicator, JobId, Member, Options};
 use warpsmith::{Device, ErrorKind, Result};
 
 const SHORT: Duration = Duration::from_millis(300);
+
+/// On the simulator, since a GPU can take longer to open than these tests leave between their ranks.
+fn join(member: &Member, options: Options) -> Result<Communicator> {
+    options.join(&Device::simulator()?, member)
+}
 
 /// The error for a missing rank 0 says where it should be.
 fn socket(job: &JobId) -> SocketAddr {
@@ -87,6 +92,10 @@ fn a_port_that_something_else_has_is_an_error() {
     });
     fails(join(&member, options()), ErrorKind::Network, &["something other than this job listens at 127.0.0.1:"]);
     drop(server.join());
+
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let member = Member::new(JobId::random().at(&silent.local_addr().unwrap().to_string()).unwrap(), 0, 2).unwrap();
+    fails(join(&member, options().timeout(SHORT)), ErrorKind::Network, &["cannot listen at 127.0.0.1:", "in use"]);
 }
 
 #[test]
@@ -189,16 +198,16 @@ fn all_learn_why_one_cannot_join() {
         let device = member.open_device()?;
         if member.rank() == 1 {
             device
-                .capture(|| Ok(_ = fails(options().join(member, &device), ErrorKind::InvalidArgument, &["capture"])))?;
+                .capture(|| Ok(_ = fails(options().join(&device, member), ErrorKind::InvalidArgument, &["capture"])))?;
         } else {
             fails(
-                options().join(member, &device),
+                options().join(&device, member),
                 ErrorKind::PeerFailed,
                 &["rank 1 could not join the job", "capture"],
             );
         }
         fails(
-            options().channels(2 + member.rank() / 2).join(member, &device),
+            options().channels(2 + member.rank() / 2).join(&device, member),
             ErrorKind::RankMismatch,
             &["rank 2 and rank 0", "channels"],
         );
@@ -220,7 +229,7 @@ fn another_user_can_neither_join_nor_pose_as_rank_0() {
     let address = socket(&job.0);
     let impostor = as_nobody(|| UnixListener::bind_addr(&address).unwrap());
     let member = Member::new(job.0.clone(), 1, 2).unwrap();
-    fails(options().join(&member, &Device::simulator().unwrap()), ErrorKind::Network, &["another user's process"]);
+    fails(options().join(&Device::simulator().unwrap(), &member), ErrorKind::Network, &["another user's process"]);
     assert_eq!(impostor.accept().unwrap().0.read(&mut [0]).unwrap(), 0);
     drop(impostor);
 

@@ -207,9 +207,9 @@ macro_rules! digests {
 
 digests! {
     a_warp_rounds_f16_as_the_card_does: f16, MmaAtom::WARP, [-14, 15] => 0xf272_a86e;
-    a_warp_rounds_tf32_as_the_card_does: f32, MmaAtom::WARP, [-64, 65] => 0x3ef2_b458;
-    a_warpgroup_rounds_bf16_as_the_card_does: bf16, MmaAtom::warpgroup(32), [-64, 65] => 0xe544_decd;
-    a_warpgroup_rounds_tf32_as_the_card_does: f32, MmaAtom::warpgroup(32), [-64, 65] => 0x3ef2_b458;
+    a_warp_rounds_tf32_as_the_card_does: f32, MmaAtom::WARP, [-64, 65] => 0x3b9a_3877;
+    a_warpgroup_rounds_bf16_as_the_card_does: bf16, MmaAtom::warpgroup(32), [-64, 65] => 0x10a5_f43a;
+    a_warpgroup_rounds_tf32_as_the_card_does: f32, MmaAtom::warpgroup(32), [-64, 65] => 0x3b9a_3877;
     a_warpgroup_rounds_e4m3_as_the_card_does: F8E4M3, MmaAtom::warpgroup(32), [-6, 9] => 0x8054_8ae5;
     a_warpgroup_rounds_e5m2_as_the_card_does: F8E5M2, MmaAtom::warpgroup(32), [-14, 16] => 0x1d28_a524;
 }

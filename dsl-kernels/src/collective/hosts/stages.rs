@@ -141,7 +141,7 @@ impl Steps<'_> {
 
             let mut output = request.output.slice_mut(piece.start..piece.end + (ranks - 1) * count)?;
             let parts = |size| Parts { len: piece.len() / size, stride: count / size };
-            match output.cast_mut::<u32>().ok().filter(|_| count % 4 == 0) {
+            match output.cast_mut::<u32>().ok().filter(|_| count.is_multiple_of(4)) {
                 Some(mut words) => unpacking::launch(
                     stream,
                     grid(parts(4), ranks),

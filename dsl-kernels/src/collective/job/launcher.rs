@@ -108,13 +108,12 @@ impl Launcher {
             let job = job.parse().map_err(|error| invalid(format!("WARPSMITH_JOB is wrong, since {error}")))?;
             member = Member::new(job, rank, rank_count)?;
         } else if rank_count > 1 {
-            member = Member::new(self.job(rank_count)?, rank, rank_count)?;
+            member = Member::new(self.job(rank, rank_count)?, rank, rank_count)?;
         }
-        member.local_rank = number(self.local_rank)?.unwrap_or(rank);
-        Ok(member)
+        Ok(member.with_local_rank(number(self.local_rank)?.unwrap_or(rank)))
     }
 
-    fn job(&self, rank_count: usize) -> Result<JobId> {
+    fn job(&self, rank: usize, rank_count: usize) -> Result<JobId> {
         let first = match self.local_count {
             Some(_) => text("MASTER_ADDR").or_else(|| text("SLURM_JOB_NODELIST").map(|list| first_node(&list))),
             None => text("SLURM_STEP_NODELIST").map(|list| first_node(&list)),
@@ -124,7 +123,9 @@ impl Launcher {
             (None, _) => number("SLURM_STEP_NUM_NODES")? == Some(1),
             _ => first.as_deref().is_none_or(is_loopback),
         };
-        let mut identity: Vec<_> = self.identity.iter().filter_map(|variable| text(variable)).collect();
+        // Each host may have its own name for the first.
+        let variables = self.identity.iter().filter(|variable| is_one_host || **variable != "MASTER_ADDR");
+        let mut identity: Vec<_> = variables.filter_map(|variable| text(variable)).collect();
         if self.identity.is_empty() && is_one_host {
             identity.extend(process_that_set(self.rank));
         }
@@ -141,6 +142,7 @@ impl Launcher {
         let port = PORTS.start + key % (PORTS.end - PORTS.start);
         match first {
             _ if is_one_host => Ok(job),
+            Some(host) if rank == 0 && is_loopback(&host) && !host.contains(':') => job.at(&format!("0.0.0.0:{port}")),
             Some(host) if host.contains(':') && !host.starts_with('[') => job.at(&format!("[{host}]:{port}")),
             Some(host) => job.at(&format!("{host}:{port}")),
             None => Err(invalid("this job has several hosts, and nothing says which has rank 0".to_owned())
@@ -162,8 +164,16 @@ impl Member {
     /// # Errors
     /// `ErrorKind::InvalidArgument`, if a variable is missing or makes no sense.
     pub fn from_env() -> Result<Self> {
-        if let Some(launcher) = LAUNCHERS.iter().find(|launcher| launcher.is_in_charge()) {
-            return launcher.member();
+        let mut launchers = LAUNCHERS.iter().filter(|launcher| launcher.is_in_charge());
+        if let Some(launcher) = launchers.next() {
+            // A container often comes with these set, and every rank would then make a job of its own.
+            let is_preset = launcher.rank == "RANK" && text("TORCHELASTIC_RUN_ID").is_none();
+            let is_alone = |launcher: &Launcher| text(launcher.rank_count).is_some_and(|count| count == "1");
+            return match launchers.find(|outer| is_preset && is_alone(launcher) && !is_alone(outer)) {
+                Some(outer) => Err(invalid(format!("WORLD_SIZE is 1, but {} is not", outer.rank_count))
+                    .help("unset RANK and WORLD_SIZE; for jobs of one rank each, use `Member::new`")),
+                None => launcher.member(),
+            };
         }
         let halves = [
             ("RANK", "WORLD_SIZE"),

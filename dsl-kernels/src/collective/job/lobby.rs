@@ -2,7 +2,7 @@
 
 use super::address::{Address, Listener};
 use super::connection::{Connection, Kind, wait};
-use super::member::Member;
+use super::member::{JobId, Member};
 use super::rendezvous::{Deadline, Rendezvous, TICK, ended, refuse};
 use crate::collective::failure::list;
 use crate::collective::region::Header;
@@ -45,6 +45,7 @@ impl Hello {
 }
 
 struct Lobby {
+    job: JobId,
     own: Hello,
     listener: Listener,
     strangers: VecDeque<Connection>,
@@ -146,7 +147,7 @@ impl Lobby {
                 }
             }
             if let Some(limit) = limit {
-                return Err(late(&list(missing.into_iter()), limit));
+                return Err(late(&list(missing.into_iter()), &self.job, limit));
             }
         }
     }
@@ -162,21 +163,31 @@ impl Lobby {
     }
 }
 
-fn late(ranks: &str, limit: Duration) -> Error {
-    Error::new(ErrorKind::Timeout, format!("{ranks} did not join the job within {limit:?}"))
-        .help("every rank must be running, with the same identifier and size, and on one host as the same user")
+fn late(ranks: &str, job: &JobId, limit: Duration) -> Error {
+    Error::new(ErrorKind::Timeout, format!("{ranks} did not join the job within {limit:?}")).help(format_args!(
+        "every rank must be running, as a member of `{job}` of the same size, and on one host as the same user"
+    ))
 }
 
 /// Waits until all the ranks of the job are there.
 pub fn assemble(member: &Member, limit: Duration) -> Result<Rendezvous> {
-    let (address, own, mut deadline) =
-        (Address::of(member.job()), Hello::of(member), Deadline::new(member.rank(), limit));
+    let (address, own) = (Address::of(member.job()), Hello::of(member));
+    // What else has the address may be another rank 0, which says so at once.
+    let is_first = member.rank() == 0;
+    let in_use = |error: Error| match error.kind() {
+        ErrorKind::Timeout if is_first => unreachable("listen", &address, &io::ErrorKind::AddrInUse.into()),
+        _ => error,
+    };
+    let mut for_first = Deadline::new(member.rank(), if is_first { limit.min(LINGER) } else { limit });
     loop {
-        match (member.rank() == 0).then(|| address.listen()) {
+        match is_first.then(|| address.listen()) {
             Some(Ok(listener)) => {
                 let (admitted, has_come) = ((0..own.rank_count).map(|_| None).collect(), vec![false; own.rank_count]);
-                let mut lobby = Lobby { own, listener, strangers: VecDeque::new(), admitted, has_come };
-                lobby.admit_all(&address, &mut deadline).inspect_err(|error| lobby.explain_to_latecomers(error))?;
+                let mut lobby =
+                    Lobby { job: member.job().clone(), own, listener, strangers: VecDeque::new(), admitted, has_come };
+                lobby
+                    .admit_all(&address, &mut Deadline::new(0, limit))
+                    .inspect_err(|error| lobby.explain_to_latecomers(error))?;
                 // The address is free for the next communicator before any rank can ask for one.
                 drop(lobby.listener);
                 return Ok(Rendezvous::of_first(lobby.admitted.into_iter().flatten().collect(), limit));
@@ -190,13 +201,17 @@ pub fn assemble(member: &Member, limit: Duration) -> Result<Rendezvous> {
         match address.connect() {
             Ok(first) => {
                 _ = first.socket.send(Kind::Hello, own.write().as_bytes());
-                return Rendezvous::of_other(member, first, &address, deadline);
+                return Rendezvous::of_other(member, first, &address, for_first).map_err(in_use);
             }
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                 return Err(unreachable("join the job", &address, &error));
             }
-            Err(error) if deadline.is_past(|| format!("rank 0 at {address}: {error}")) => {
-                return Err(late(&format!("rank 0, which is not at {address} ({error}),"), limit));
+            Err(error) if for_first.is_past(|| format!("rank 0 at {address}: {error}")) => {
+                return Err(in_use(late(
+                    &format!("rank 0, which is not at {address} ({error}),"),
+                    member.job(),
+                    limit,
+                )));
             }
             Err(_) => std::thread::sleep(RETRY),
         }

@@ -81,7 +81,7 @@ pub struct Member {
     job: JobId,
     rank: usize,
     rank_count: usize,
-    pub(super) local_rank: usize,
+    local_rank: usize,
 }
 
 impl Member {
@@ -95,6 +95,11 @@ impl Member {
             return Ok(Self { job, rank, rank_count, local_rank: rank });
         };
         Err(Error::new(ErrorKind::InvalidArgument, message))
+    }
+
+    /// The same, with this number on its host, by which [`Self::open_device`] picks a GPU.
+    pub fn with_local_rank(self, local_rank: usize) -> Self {
+        Self { local_rank, ..self }
     }
 
     /// Its job.
@@ -112,13 +117,13 @@ impl Member {
         self.rank_count
     }
 
-    /// Its number on its host if a launcher has given one, and otherwise its rank.
+    /// Its number on its host if it has been given one, and otherwise its rank.
     pub fn local_rank(&self) -> usize {
         self.local_rank
     }
 
     /// The GPU that is its turn, by its local rank. As with [`Device::open`], it is the simulator where there is none.
     pub fn open_device(&self) -> Result<Device> {
-        Device::open_in_turn(self.local_rank)
+        Device::open_nth(self.local_rank)
     }
 }

@@ -68,7 +68,7 @@ impl Joining<'_> {
         if let Some(rail) = rail {
             let hosts = Hosts::new(self.stream, (rank, self.roster), rail, self.options.tuning.staging_bytes);
             communicator.host.0.hosts = Some(Box::new(self.rendezvous.agree(hosts)?));
-            connections = self.rendezvous.into_connections();
+            connections.extend(self.rendezvous.into_connections());
         }
         communicator.host.0.watcher = Some(Watcher::start(rank, self.notices, connections, crossings)?);
         communicator.set_timeout(self.options.timeout);
@@ -85,7 +85,7 @@ impl Options {
     /// # Errors
     /// If a rank does not come within the timeout, ends meanwhile or fails to join, if two claim one rank, or if they
     /// disagree about the job. Every rank that is there gets the cause.
-    pub fn join(self, member: &Member, on: &impl AsStream) -> Result<Communicator> {
+    pub fn join(self, on: &impl AsStream, member: &Member) -> Result<Communicator> {
         let stream = on.as_stream();
         if member.rank_count() == 1 {
             return Ok(self.connect(&[stream])?.remove(0));
@@ -102,8 +102,8 @@ impl Options {
 
 impl Communicator {
     /// [`Options::join`], with the defaults.
-    pub fn join(member: &Member, on: &impl AsStream) -> Result<Self> {
-        Options::new().join(member, on)
+    pub fn join(on: &impl AsStream, member: &Member) -> Result<Self> {
+        Options::new().join(on, member)
     }
 
     /// This process's rank of the job that `torchrun`, `mpirun` or `srun` has started, or with no launcher the only one.
@@ -121,6 +121,6 @@ impl Communicator {
     /// It is [`Member::from_env`], [`Member::open_device`], and [`Self::join`] on that device's own stream.
     pub fn from_env() -> Result<Self> {
         let member = Member::from_env()?;
-        Self::join(&member, &member.open_device()?)
+        Self::join(&member.open_device()?, &member)
     }
 }

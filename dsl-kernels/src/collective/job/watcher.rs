@@ -42,7 +42,7 @@ pub struct Watcher {
 pub struct Crossings {
     /// `None` on the simulator.
     nccl: Option<Arc<Nccl>>,
-    /// Each rank's count of crossings, and when that was last heard of. Only rank 0 hears of the others'.
+    /// Each rank's count of crossings, and when that was last heard of. Only rank 0 hears of all.
     counts: Vec<(u64, Instant)>,
     /// When its own last changed.
     moved: Instant,
@@ -119,7 +119,7 @@ impl Watch {
                 }
             }
             (Kind::Progress, Some(crossings)) => crossings.counts[rank] = (message.read()?, Instant::now()),
-            (Kind::Stuck, Some(crossings)) => {
+            (Kind::Stuck, Some(crossings)) if self.rank == 0 => {
                 let [count, timeout] = message.read()?;
                 self.notices.post(crossings.blame(rank, count, timeout));
             }

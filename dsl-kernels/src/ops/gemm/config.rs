@@ -10,7 +10,7 @@ use warpsmith_runtime::{Error, Result};
 /// How far along K a stage of the Hopper kernel goes: one row of the widest swizzle.
 pub const DEPTH: usize = 64;
 /// What is left of a block's shared memory beside the barriers and the padding.
-const SHARED_BYTES: usize = Arch::SM_90.max_shared_array_bytes() as usize - (2 << 10);
+const SHARED_BYTES: usize = Arch::SM_90.max_shared_array_bytes() - (2 << 10);
 const MAX_STAGES: usize = 8;
 
 /// How a [`Gemm`](super::Gemm) is computed. Every choice gives the same bits on one card, at different speeds.
@@ -104,7 +104,7 @@ impl GemmConfig {
         let (piece, warps) = (tiling.piece(), 4 * tiling.warpgroups());
         let (room, depth, store) = match is_hopper {
             true => (SHARED_BYTES, DEPTH, warps * piece.0 * piece.1 * output_bytes),
-            false => (Arch::SM_80.max_shared_array_bytes() as usize, super::portable::DEPTH, 0),
+            false => (Arch::SM_80.max_shared_array_bytes(), super::portable::DEPTH, 0),
         };
         let stage = (rows + columns) * depth * 2;
         let most = ((room - store) / stage).min(MAX_STAGES);

@@ -97,7 +97,7 @@ impl<O: Element, I: Element, E> Finish<'_, O, I, E> {
             sums = sums.map(|sum| alpha * sum);
         }
         if self.scaling.has_beta {
-            sums = sums.zip(&copy.load_or(self.old.tile(shape, index), O::ZERO).cast::<f32>(), |sum, old| {
+            sums = sums.zip_with(&copy.load_or(self.old.tile(shape, index), O::ZERO).cast::<f32>(), |sum, old| {
                 beta.mul_add(old, sum)
             });
         }

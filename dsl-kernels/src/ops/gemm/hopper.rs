@@ -41,7 +41,7 @@ impl<'a, T: GemmElement> Stages<'a, T> {
         let stages = Self {
             a_tiles: TensorMut::shared(a.tile_layout().stacked(stages)),
             b_tiles: TensorMut::shared(b.tile_layout().stacked(stages)),
-            schedule: TileScheduler::new((a.tile_count(0), b.tile_count(0), a.tile_count(2)), cluster, band),
+            schedule: TileScheduler::new((a.tiles_along(0), b.tiles_along(0), a.tiles_along(2)), cluster, band),
             // SAFETY: the schedule gives the blocks of a cluster as many tiles each, and both roles go through them all.
             pipeline: unsafe { TmaPipeline::in_cluster(stages, 4 * tiling.warpgroups(), cluster.0 * cluster.1) },
             a,
@@ -63,7 +63,7 @@ impl<'a, T: GemmElement> Stages<'a, T> {
         let (same_row, same_column) = (Group::new(across, down), Group::new(down, 1));
         self.pipeline.produce(|producer| {
             for (row, column, batch) in self.schedule {
-                for step in 0..self.a.tile_count(1) {
+                for step in 0..self.a.tiles_along(1) {
                     producer.fill(|stage| {
                         let (a, b) =
                             (self.a_tiles.slice((.., .., stage.index())), self.b_tiles.slice((.., .., stage.index())));
@@ -87,7 +87,7 @@ impl<'a, T: GemmElement> Stages<'a, T> {
         for (row, column, batch) in self.schedule {
             let mut sums = mma.zeros();
             mma.overlap(&mut sums, |products| {
-                for step in 0..self.a.tile_count(1) {
+                for step in 0..self.a.tiles_along(1) {
                     let stage = consumer.wait();
                     products.add(self.a_tiles.slice((.., .., stage)), self.b_tiles.slice((.., .., stage)));
                     // The tensor cores have this stage to get on with while the last is given back.

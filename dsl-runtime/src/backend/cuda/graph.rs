@@ -4,15 +4,14 @@
 //! be done during a capture reach the user.
 
 use super::stream::Stream;
-use super::{Gpu, Handle, check};
+use super::{Gpu, Handle, check, sys};
 use crate::Result;
 use crate::backend::{Node, RawGraph, RawStream, own};
-use cudarc::driver::sys::{self, CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED};
 use std::ptr;
 
 pub struct Graph {
     gpu: &'static Gpu,
-    handle: Handle<sys::CUgraphExec>,
+    handle: Handle,
 }
 
 impl Graph {
@@ -29,10 +28,10 @@ impl Graph {
         // SAFETY: the context is current, the stream is ours alone, and nothing that it captures runs now. The draft is
         // destroyed only if there is one, and the executable graph does not need it.
         unsafe {
-            check(ACTION, sys::cuStreamBeginCapture_v2(raw, CU_STREAM_CAPTURE_MODE_RELAXED))?;
+            check(ACTION, sys::cuStreamBeginCapture_v2(*raw, sys::CU_STREAM_CAPTURE_MODE_RELAXED))?;
             let queued = nodes.iter().try_for_each(|node| node.queue(stream));
             let built = queued
-                .and(check(ACTION, sys::cuStreamEndCapture(raw, &raw mut draft)))
+                .and(check(ACTION, sys::cuStreamEndCapture(*raw, &raw mut draft)))
                 .and_then(|()| check(ACTION, sys::cuGraphInstantiateWithFlags(&raw mut handle, draft, 0)));
             if !draft.is_null() {
                 sys::cuGraphDestroy(draft);
@@ -46,7 +45,7 @@ impl RawGraph for Graph {
     fn launch(&self, stream: &dyn RawStream) -> Result<()> {
         let stream = own::<Stream>(stream).enter()?;
         // SAFETY: the context is current, and the caller of `new` vouched for the memory.
-        check("launch a graph", unsafe { sys::cuGraphLaunch(self.handle.0, stream) })
+        check("launch a graph", unsafe { sys::cuGraphLaunch(self.handle.0, *stream) })
     }
 }
 
@@ -54,6 +53,6 @@ impl RawGraph for Graph {
 impl Drop for Graph {
     fn drop(&mut self) {
         // SAFETY: the context is current, and the handle is ours.
-        let _ = self.gpu.enter().map(|()| unsafe { sys::cuGraphExecDestroy(self.handle.0) });
+        let _ = self.gpu.enter().map(|_entered| unsafe { sys::cuGraphExecDestroy(self.handle.0) });
     }
 }

@@ -4,13 +4,13 @@
 //! lasts until the last process has unmapped it, so a peer that is killed leaves no dangling address.
 
 use super::survey::attribute;
-use super::{Gpu, Unfreed, check, succeeded};
+use super::sys::{self, *};
+use super::{Gpu, Unfreed, ask, check, succeeded};
 use crate::backend::RawPeer;
 use crate::{Error, ErrorKind, Result};
-use cudarc::driver::sys::{self, CUdevice_attribute::*, CUmemAllocationHandleType as HandleType, CUresult};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
-const DESCRIPTOR: HandleType = HandleType::CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+const DESCRIPTOR: u32 = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
 
 pub struct Mapped {
     gpu: &'static Gpu,
@@ -19,30 +19,27 @@ pub struct Mapped {
 }
 
 /// A reference to physical memory. Each mapping and each descriptor is one too.
-struct Physical(sys::CUmemGenericAllocationHandle);
+struct Physical(u64);
 
-fn location(gpu: &Gpu) -> sys::CUmemLocation {
-    let words = [sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as i32, gpu.device];
-    // SAFETY: it is these two words in every version of the bindings, which differ in their names.
-    unsafe { std::mem::transmute::<[i32; 2], sys::CUmemLocation>(words) }
+fn location(gpu: &Gpu) -> CUmemLocation {
+    CUmemLocation { kind: CU_MEM_LOCATION_TYPE_DEVICE, device: gpu.device }
 }
 
 /// What to ask for, and `bytes` rounded up to its granularity.
-fn describe(
-    gpu: &Gpu,
-    bytes: usize,
-    handles: HandleType,
-    is_for_rdma: bool,
-) -> Result<(sys::CUmemAllocationProp, usize)> {
-    // SAFETY: it is plain data, whose enums all have a 0.
-    let (mut kind, mut granule): (sys::CUmemAllocationProp, usize) = unsafe { std::mem::zeroed() };
-    kind.type_ = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
-    (kind.requestedHandleTypes, kind.location) = (handles, location(gpu));
-    kind.allocFlags.gpuDirectRDMACapable = is_for_rdma.into();
-    let least = sys::CUmemAllocationGranularity_flags::CU_MEM_ALLOC_GRANULARITY_MINIMUM;
-    gpu.enter()?;
+fn describe(gpu: &Gpu, bytes: usize, handle_types: u32, is_for_rdma: bool) -> Result<(CUmemAllocationProp, usize)> {
+    let kind = CUmemAllocationProp {
+        kind: CU_MEM_ALLOCATION_TYPE_PINNED,
+        handle_types,
+        location: location(gpu),
+        windows_only: 0,
+        compression: 0,
+        is_for_rdma: is_for_rdma.into(),
+        rest: [0; 6],
+    };
     // SAFETY: both pointers are to locals.
-    check("allocate memory", unsafe { sys::cuMemGetAllocationGranularity(&raw mut granule, &raw const kind, least) })?;
+    let granule = ask("allocate memory", |granule| unsafe {
+        sys::cuMemGetAllocationGranularity(granule, &raw const kind, CU_MEM_ALLOC_GRANULARITY_MINIMUM)
+    })?;
     Ok((kind, bytes.next_multiple_of(granule)))
 }
 
@@ -52,11 +49,11 @@ impl Physical {
         gpu.free(None);
         // SAFETY: the size is a multiple of the granularity.
         let code = unsafe { sys::cuMemCreate(&raw mut handle, bytes, kind, 0) };
-        Ok(succeeded("allocate memory", code, CUresult::CUDA_ERROR_OUT_OF_MEMORY)?.then(|| Self(handle)))
+        Ok(succeeded("allocate memory", code, CUDA_ERROR_OUT_OF_MEMORY)?.then(|| Self(handle)))
     }
 
     fn map(&self, gpu: &'static Gpu, bytes: usize, action: &str) -> Result<Mapped> {
-        let flags = sys::CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+        let flags = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
         let (access, mut address) = (sys::CUmemAccessDesc { location: location(gpu), flags }, 0);
         // SAFETY: the range is reserved for this alone, and the driver checks its size against the memory's.
         unsafe {
@@ -103,24 +100,26 @@ unsafe fn own(descriptor: i32) -> OwnedFd {
 
 pub fn shareable(gpu: &'static Gpu, bytes: usize) -> Result<Option<(Mapped, OwnedFd)>> {
     const ACTION: &str = "share memory with other processes";
-    if attribute(gpu.device, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED) != Some(1) {
+    if attribute(gpu.device, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED).ok() != Some(1) {
         let message = format!("{} cannot {ACTION}: its device attribute 103 is 0", gpu.properties.name);
         return Err(Error::new(ErrorKind::Unsupported, message).help("put the ranks in one process, with `connect`"));
     }
+    let _entered = gpu.enter()?;
     let (kind, bytes) = describe(gpu, bytes, DESCRIPTOR, false)?;
     let Some(memory) = Physical::new(gpu, &kind, bytes)? else { return Ok(None) };
     let (mapped, mut descriptor) = (memory.map(gpu, bytes, ACTION)?, -1i32);
     // SAFETY: a handle of this type is an `int`, which is then ours.
     unsafe {
-        check(ACTION, sys::cuMemExportToShareableHandle((&raw mut descriptor).cast(), memory.0, DESCRIPTOR, 0))?;
+        check(ACTION, sys::cuMemExportToShareableHandle(&raw mut descriptor, memory.0, DESCRIPTOR, 0))?;
         Ok(Some((mapped, own(descriptor))))
     }
 }
 
 pub fn import(gpu: &'static Gpu, descriptor: BorrowedFd, bytes: usize) -> Result<Mapped> {
     const ACTION: &str = "map another process's memory";
+    let _entered = gpu.enter()?;
     let ((_, bytes), mut handle) = (describe(gpu, bytes, DESCRIPTOR, false)?, 0);
-    let descriptor = std::ptr::without_provenance_mut(descriptor.as_raw_fd() as usize);
+    let descriptor = descriptor.as_raw_fd() as usize;
     // SAFETY: the descriptor is open, and the driver checks what it is.
     let code = unsafe { sys::cuMemImportFromShareableHandle(&raw mut handle, descriptor, DESCRIPTOR) };
     check(ACTION, code).and_then(|()| Physical(handle).map(gpu, bytes, ACTION)).map_err(|error| {
@@ -132,23 +131,25 @@ pub fn import(gpu: &'static Gpu, descriptor: BorrowedFd, bytes: usize) -> Result
 }
 
 pub fn exportable(gpu: &'static Gpu, bytes: usize) -> Result<Option<Mapped>> {
-    let is_for_rdma = attribute(gpu.device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED) == Some(1);
-    let (kind, bytes) = describe(gpu, bytes, HandleType::CU_MEM_HANDLE_TYPE_NONE, is_for_rdma)?;
+    let is_for_rdma =
+        attribute(gpu.device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED).ok() == Some(1);
+    let _entered = gpu.enter()?;
+    let (kind, bytes) = describe(gpu, bytes, CU_MEM_HANDLE_TYPE_NONE, is_for_rdma)?;
     Physical::new(gpu, &kind, bytes)?.map(|memory| memory.map(gpu, bytes, "allocate memory")).transpose()
 }
 
 pub fn dma_buf(gpu: &Gpu, address: u64, bytes: usize) -> Result<OwnedFd> {
-    if attribute(gpu.device, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED) != Some(1) {
+    if attribute(gpu.device, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED).ok() != Some(1) {
         let message = format!("{} cannot export a DMA-BUF here: its device attribute 124 is 0", gpu.properties.name);
         return Err(Error::new(ErrorKind::Unsupported, message).help(
             "that takes a data-centre or workstation GPU, NVIDIA's open kernel modules, and Linux 5.12 or later",
         ));
     }
-    let (kind, mut descriptor) = (sys::CUmemRangeHandleType::CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, -1i32);
-    gpu.enter()?;
+    let (kind, mut descriptor) = (CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, -1i32);
+    let _entered = gpu.enter()?;
     // SAFETY: a handle of this type is an `int`, which is then ours.
     unsafe {
-        let code = sys::cuMemGetHandleForAddressRange((&raw mut descriptor).cast(), address, bytes, kind, 0);
+        let code = sys::cuMemGetHandleForAddressRange(&raw mut descriptor, address, bytes, kind, 0);
         check("export a DMA-BUF", code)
             .map(|()| own(descriptor))
             .map_err(|error| error.help("a sandbox can forbid that, and it takes a free file descriptor"))

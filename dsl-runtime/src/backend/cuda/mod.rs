@@ -1,33 +1,40 @@
 //! The CUDA driver, as a backend. Every call to the driver is in this folder.
 
+mod assembler;
+mod context;
 mod graph;
 mod kernel;
 mod mapped;
+mod module;
 mod open;
 mod peer;
 mod pinned;
+mod status;
 mod stream;
 mod survey;
+mod sys;
 mod tensor_map;
 
-use super::{Backend, Node, RawGraph, RawKernel, RawPeer, RawPinned, RawStream, RawTensorMap};
+use super::{Backend, Node, Owner, RawGraph, RawKernel, RawPeer, RawPinned, RawStream, RawTensorMap};
+use crate::cache::Artifact;
 use crate::watch::End;
 use crate::{Error, ErrorKind, Properties, Result};
-use cudarc::driver::{DriverError, result, sys};
 pub use open::{count, driver, open};
 use parking_lot::Mutex;
+use status::{ask, check, failure, succeeded};
+use std::ffi::c_void;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
 pub use survey::{GpuFacts, survey};
-use sys::CUresult;
-use warpsmith_core::Artifact;
 use warpsmith_device::tma::Encoded;
 
 /// A GPU's primary context, which other libraries in the process share. It is opened once and never released.
 pub struct Gpu {
     ordinal: u32,
     device: sys::CUdevice,
-    context: Handle<sys::CUcontext>,
+    context: Handle,
+    /// Such as 90. It can be later than the architecture that kernels are compiled for.
+    capability: u32,
     properties: Properties,
     max_ptx_version: u32,
     spare_pinned: Mutex<Vec<pinned::Block>>,
@@ -46,65 +53,23 @@ enum Unfreed {
 
 /// One of the driver's opaque pointers.
 #[derive(Clone, Copy)]
-struct Handle<T>(T);
+struct Handle<T = sys::Handle>(T);
 
 // SAFETY: the driver's handles may be used from any thread on which their context is current.
 unsafe impl<T> Send for Handle<*mut T> {}
 // SAFETY: the driver locks what it must.
 unsafe impl<T> Sync for Handle<*mut T> {}
 
-fn failure(action: &str, code: CUresult) -> Error {
-    use CUresult::*;
-    let text = DriverError(code)
-        .error_string()
-        .map_or_else(|_| "unknown error".into(), |text| text.to_string_lossy().into_owned());
-    let message = format!("could not {action}: {text} ({code:?})");
-    match code {
-        CUDA_ERROR_OUT_OF_MEMORY => Error::new(ErrorKind::OutOfMemory, message),
-        CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE => Error::new(ErrorKind::CooperativeGridTooLarge, message),
-        CUDA_ERROR_ILLEGAL_ADDRESS
-        | CUDA_ERROR_MISALIGNED_ADDRESS
-        | CUDA_ERROR_INVALID_ADDRESS_SPACE
-        | CUDA_ERROR_ILLEGAL_INSTRUCTION
-        | CUDA_ERROR_LAUNCH_FAILED
-        | CUDA_ERROR_INVALID_PC
-        | CUDA_ERROR_HARDWARE_STACK_ERROR => Error::new(ErrorKind::Fault, message)
-            .line("the CUDA context is lost, so this process can no longer use the GPU")
-            .help("run with WARPSMITH_DEVICE=sim to find the line"),
-        _ => Error::new(ErrorKind::Driver, message),
-    }
-}
-
-/// `action` completes "could not …".
-fn check(action: &str, code: CUresult) -> Result<()> {
-    if code == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(failure(action, code)) }
-}
-
-/// Like [`check`], where `expected` is not an error but `false`.
-fn succeeded(action: &str, code: CUresult, expected: CUresult) -> Result<bool> {
-    if code == expected { Ok(false) } else { check(action, code).map(|()| true) }
-}
-
 impl Gpu {
-    /// Makes the context current. Another library may have changed it since the last call.
-    fn enter(&self) -> Result<()> {
-        let mut current = std::ptr::null_mut();
-        // SAFETY: this only reads the thread's state, which costs less than setting it.
-        if unsafe { sys::cuCtxGetCurrent(&raw mut current) } == CUresult::CUDA_SUCCESS && current == self.context.0 {
-            return Ok(());
-        }
-        // SAFETY: the context is never released.
-        check("use the GPU", unsafe { sys::cuCtxSetCurrent(self.context.0) })
-    }
-
     /// Frees this and what was dropped before, unless a kernel that waits for the host is in the way.
     fn free(&self, memory: Option<Unfreed>) {
         self.unfreed.lock().extend(memory);
         // The memory may be mapped on the other GPUs too.
         let is_held = || open::opened().iter().any(|gpu| gpu.gate.try_call(|| ()).is_err());
-        if self.unfreed.lock().is_empty() || is_held() || self.enter().is_err() {
+        if self.unfreed.lock().is_empty() || is_held() {
             return;
         }
+        let Ok(_entered) = self.enter() else { return };
         let _ = self.gate.try_call(|| {
             let unfreed = std::mem::take(&mut *self.unfreed.lock());
             for memory in unfreed {
@@ -112,7 +77,7 @@ impl Gpu {
                 // every later call reports.
                 unsafe {
                     match memory {
-                        Unfreed::Pinned(host) => sys::cuMemFreeHost(host.0.cast()),
+                        Unfreed::Pinned(host) => sys::cuMemFreeHost(host.0),
                         Unfreed::Peer(address) => sys::cuMemFree_v2(address),
                         Unfreed::Mapped(address, bytes) => {
                             sys::cuMemUnmap(address, bytes);
@@ -138,13 +103,54 @@ impl Backend for &'static Gpu {
         self.max_ptx_version
     }
 
-    fn free_memory(&self) -> Result<usize> {
-        self.enter()?;
-        result::mem_get_info().map(|(free, _)| free).map_err(|error| failure("measure free memory", error.0))
+    /// It includes what the pool keeps, which another library may have told it to.
+    fn free_bytes(&self) -> Result<usize> {
+        const ACTION: &str = "measure free memory";
+        let (_entered, mut total) = (self.enter()?, 0);
+        // SAFETY: the context is current, and both of the pool's attributes have 64 bits.
+        unsafe {
+            let pool = ask(ACTION, |pool| sys::cuDeviceGetMemPool(pool, self.device))?;
+            let [reserved, used] = [sys::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, sys::CU_MEMPOOL_ATTR_USED_MEM_CURRENT]
+                .map(|attribute| ask(ACTION, |bytes| sys::cuMemPoolGetAttribute(pool, attribute, bytes)));
+            Ok(ask(ACTION, |free| sys::cuMemGetInfo_v2(free, &raw mut total))?
+                + reserved?.saturating_sub(used?) as usize)
+        }
+    }
+
+    fn free_deferred(&self) {
+        self.free(None);
     }
 
     fn stream(&self) -> Result<Box<dyn RawStream>> {
         Ok(Box::new(stream::Stream::new(self)?))
+    }
+
+    unsafe fn wrap_stream(&self, handle: *mut c_void, owner: Owner) -> Result<Box<dyn RawStream>> {
+        // SAFETY: the caller vouches for it.
+        Ok(Box::new(unsafe { stream::Stream::wrap(self, handle, owner) }?))
+    }
+
+    fn check_address(&self, address: u64) -> Result<()> {
+        const ACTION: &str = "look up an address";
+        let (_entered, mut kind) = (self.enter()?, 0);
+        // SAFETY: the driver only looks the address up, and both attributes have 32 bits.
+        let ordinal = unsafe {
+            let code = sys::cuPointerGetAttribute(&raw mut kind, sys::CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address);
+            if !succeeded(ACTION, code, sys::CUDA_ERROR_INVALID_VALUE)? {
+                let message = format!("the driver knows of no memory at {address:#x}");
+                return Err(
+                    Error::new(ErrorKind::InvalidArgument, message).help("copy the host's memory with `upload`")
+                );
+            }
+            ask(ACTION, |ordinal| {
+                sys::cuPointerGetAttribute(ordinal, sys::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address)
+            })?
+        };
+        if kind == sys::CU_MEMORYTYPE_DEVICE && ordinal != self.ordinal {
+            let message = format!("the memory at {address:#x} is on GPU {ordinal}, and this is GPU {}", self.ordinal);
+            return Err(Error::new(ErrorKind::WrongDevice, message).help(format_args!("open `Device::gpu({ordinal})`")));
+        }
+        Ok(())
     }
 
     fn pinned(&self, bytes: usize) -> Result<Option<Box<dyn RawPinned>>> {
@@ -188,12 +194,11 @@ impl Backend for &'static Gpu {
     }
 
     fn load(&self, artifact: &'static Artifact) -> Result<Box<dyn RawKernel>> {
-        let action = format!("load `{}`", artifact.name);
-        Ok(Box::new(self.gate.call(&action, || kernel::Kernel::load(self, artifact, &action))?))
+        Ok(Box::new(module::load(self, artifact)?))
     }
 
     fn encode_tensor_map(&self, map: &RawTensorMap) -> Result<Encoded> {
-        self.enter().and_then(|()| tensor_map::encode(map))
+        self.enter().and_then(|_entered| tensor_map::encode(map))
     }
 
     fn note_waiting(&self, launch: &Arc<End>) {

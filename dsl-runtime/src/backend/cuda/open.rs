@@ -1,17 +1,16 @@
 //! Finds the driver and its GPUs.
 
-use super::{Gpu, Handle, check, failure};
+use super::sys::{self, *};
+use super::{Gpu, Handle, ask, failure, survey};
 use crate::cache::NEWEST_PTX_VERSION;
 use crate::{Error, ErrorKind, Properties, Result};
-use cudarc::driver::{result, sys};
 use parking_lot::Mutex;
 use std::sync::OnceLock;
-use sys::CUdevice_attribute::*;
 use warpsmith_core::Arch;
 
 const OLDEST_DRIVER: i32 = 12_000;
 
-/// Starts the driver, once, and gives its CUDA version. cudarc panics if there is none, so this looks first.
+/// Starts the driver, once, and gives its CUDA version.
 pub fn driver() -> Result<i32> {
     static VERSION: OnceLock<Result<i32>> = OnceLock::new();
     let start = || {
@@ -22,16 +21,17 @@ pub fn driver() -> Result<i32> {
         // SAFETY: loading the driver runs only its own initialisers.
         let library =
             ["libcuda.so.1", "libcuda.so"].into_iter().find_map(|name| unsafe { libloading::Library::new(name) }.ok());
-        let _loaded =
+        let library =
             library.ok_or_else(|| unusable("found no NVIDIA driver: `libcuda.so.1` cannot be loaded".into()))?;
+        sys::bind(library).map_err(|lacking| unusable(format!("the NVIDIA driver is too old to have `{lacking}`")))?;
         let mut version = 0;
-        // SAFETY: the driver is there, and neither call needs a context.
+        // SAFETY: neither call needs a context.
         let (started, _) = unsafe { (sys::cuInit(0), sys::cuDriverGetVersion(&raw mut version)) };
         match started {
-            sys::CUresult::CUDA_ERROR_NO_DEVICE => Err(Error::new(ErrorKind::NoGpu, "the NVIDIA driver finds no GPU")
+            CUDA_ERROR_NO_DEVICE => Err(Error::new(ErrorKind::NoGpu, "the NVIDIA driver finds no GPU")
                 .help("check `nvidia-smi` and CUDA_VISIBLE_DEVICES")),
-            sys::CUresult::CUDA_SUCCESS if version >= OLDEST_DRIVER => Ok(version),
-            sys::CUresult::CUDA_SUCCESS => {
+            CUDA_SUCCESS if version >= OLDEST_DRIVER => Ok(version),
+            CUDA_SUCCESS => {
                 Err(unusable(format!("the NVIDIA driver is for CUDA {}.{}", version / 1000, version % 1000 / 10)))
             }
             code => Err(unusable(failure("start the NVIDIA driver", code).to_string())),
@@ -51,7 +51,8 @@ fn ptx_version(driver: i32) -> u32 {
 
 pub fn count() -> Result<usize> {
     driver()?;
-    result::device::get_count().map(|count| count as usize).map_err(|error| failure("count the GPUs", error.0))
+    // SAFETY: the driver has started.
+    ask("count the GPUs", |count| unsafe { sys::cuDeviceGetCount(count) }).map(|count| count as usize)
 }
 
 static OPENED: Mutex<Vec<&'static Gpu>> = Mutex::new(Vec::new());
@@ -77,13 +78,8 @@ pub fn open(ordinal: usize) -> Result<&'static Gpu> {
         return Ok(gpu);
     }
 
-    let failed = |error: cudarc::driver::DriverError| failure("open the GPU", error.0);
-    let device = result::device::get(ordinal as i32).map_err(failed)?;
-    let attribute = |attribute| {
-        // SAFETY: `device` came from the driver.
-        unsafe { result::device::get_attribute(device, attribute) }.map(|value| value as u32).map_err(failed)
-    };
-    let name = result::device::get_name(device).map_err(failed)?;
+    let device = survey::device(ordinal)?;
+    let (name, attribute) = (survey::name(device)?, |attribute| survey::attribute(device, attribute));
     let (major, minor) = (
         attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
         attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
@@ -93,23 +89,25 @@ pub fn open(ordinal: usize) -> Result<&'static Gpu> {
     let properties = Properties {
         arch: Arch::for_capability(major, minor).ok_or_else(too_old)?,
         name,
-        uuid: super::survey::uuid(device)?,
+        ordinal: Some(ordinal),
+        uuid: survey::uuid(device)?,
         is_simulator: false,
         multiprocessors: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
-        // SAFETY: `device` came from the driver.
-        memory_bytes: unsafe { result::device::total_mem(device) }.map_err(failed)?,
+        threads_per_multiprocessor: attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
+        memory_bytes: survey::memory_bytes(device)?,
+        l2_bytes: attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)? as usize,
         max_shared_bytes: attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize,
         has_host_atomics: attribute(CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED)? != 0,
         hardware_queues: hardware_queues(),
     };
-    let mut context = std::ptr::null_mut();
     // SAFETY: `device` came from the driver.
-    check("open the GPU", unsafe { sys::cuDevicePrimaryCtxRetain(&raw mut context, device) })?;
+    let context = ask("open the GPU", |context| unsafe { sys::cuDevicePrimaryCtxRetain(context, device) })?;
     let (ordinal, max_ptx_version) = (ordinal as u32, ptx_version(driver()?));
     let gpu = Box::leak(Box::new(Gpu {
         ordinal,
         device,
         context: Handle(context),
+        capability: 10 * major + minor,
         properties,
         max_ptx_version,
         spare_pinned: Mutex::default(),

@@ -1,9 +1,8 @@
 //! Memory that other GPUs can use.
 
-use super::{Gpu, Unfreed, check, succeeded};
+use super::{Gpu, Unfreed, succeeded, survey, sys};
 use crate::Result;
 use crate::backend::RawPeer;
-use cudarc::driver::sys::{self, CUresult};
 
 /// It is not from the stream-ordered pool, which peer access does not cover.
 pub struct Memory {
@@ -15,10 +14,10 @@ impl Memory {
     pub fn new(gpu: &'static Gpu, bytes: usize) -> Result<Option<Self>> {
         let mut address = 0;
         gpu.free(None);
-        gpu.enter()?;
+        let _entered = gpu.enter()?;
         // SAFETY: the context is current.
         let code = unsafe { sys::cuMemAlloc_v2(&raw mut address, bytes) };
-        Ok(succeeded("allocate memory", code, CUresult::CUDA_ERROR_OUT_OF_MEMORY)?.then(|| Self { gpu, address }))
+        Ok(succeeded("allocate memory", code, sys::CUDA_ERROR_OUT_OF_MEMORY)?.then(|| Self { gpu, address }))
     }
 }
 
@@ -37,14 +36,12 @@ impl Drop for Memory {
 /// Lets the kernels of `gpu` use the memory of `owner`, and tells whether they can.
 pub fn enable(gpu: &Gpu, owner: &Gpu) -> Result<bool> {
     const ACTION: &str = "give one GPU access to another";
-    let mut can = 0;
-    // SAFETY: both devices came from the driver.
-    check(ACTION, unsafe { sys::cuDeviceCanAccessPeer(&raw mut can, gpu.device, owner.device) })?;
-    if can != 0 {
-        gpu.enter()?;
+    let can = survey::can_access(gpu.device, owner.device)?;
+    if can {
+        let _entered = gpu.enter()?;
         // SAFETY: one context is current, and the other is never released.
         let code = unsafe { sys::cuCtxEnablePeerAccess(owner.context.0, 0) };
-        succeeded(ACTION, code, CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED)?;
+        succeeded(ACTION, code, sys::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED)?;
     }
-    Ok(can != 0)
+    Ok(can)
 }

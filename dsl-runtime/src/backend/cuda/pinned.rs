@@ -1,9 +1,8 @@
 //! Pinned host memory.
 
-use super::{Gpu, Handle, Unfreed, succeeded};
+use super::{Gpu, Handle, Unfreed, succeeded, sys};
 use crate::Result;
 use crate::backend::RawPinned;
-use cudarc::driver::sys;
 use std::ptr::NonNull;
 
 /// Freeing pinned memory waits for every running kernel, so small blocks are kept for reuse instead.
@@ -27,10 +26,10 @@ impl Pinned {
             let mut spare = gpu.spare_pinned.lock();
             spare.iter().position(|block| block.bytes == bytes).map(|at| spare.swap_remove(at))
         };
-        let mut host = spare.map_or(std::ptr::null_mut(), |block| block.host.0.cast());
+        let mut host = spare.map_or(std::ptr::null_mut(), |block| block.host.0);
         if spare.is_none() {
             gpu.free(None);
-            gpu.enter()?;
+            let _entered = gpu.enter()?;
             // SAFETY: the context is current.
             let code = unsafe {
                 sys::cuMemHostAlloc(
@@ -39,13 +38,13 @@ impl Pinned {
                     sys::CU_MEMHOSTALLOC_PORTABLE | sys::CU_MEMHOSTALLOC_DEVICEMAP,
                 )
             };
-            if !succeeded("allocate pinned memory", code, sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY)? {
+            if !succeeded("allocate pinned memory", code, sys::CUDA_ERROR_OUT_OF_MEMORY)? {
                 return Ok(None);
             }
         }
         // SAFETY: the block has that many bytes, and nothing else uses it.
-        unsafe { host.cast::<u8>().write_bytes(0, bytes) };
-        Ok(Some(Self { gpu, block: Block { host: Handle(host.cast()), bytes } }))
+        unsafe { host.write_bytes(0, bytes) };
+        Ok(Some(Self { gpu, block: Block { host: Handle(host), bytes } }))
     }
 }
 

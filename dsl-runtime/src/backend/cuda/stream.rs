@@ -4,33 +4,50 @@
 //! that `self` owns is alive.
 #![allow(clippy::undocumented_unsafe_blocks, reason = "see above")]
 
+use super::context::Entered;
 use super::kernel::Kernel;
-use super::{Gpu, Handle, check, failure, succeeded};
-use crate::backend::{Location, RawEvent, RawKernel, RawLaunch, RawStream, own};
-use crate::{Error, Result};
-use cudarc::driver::sys::CUresult::{CUDA_ERROR_NOT_READY, CUDA_ERROR_OUT_OF_MEMORY};
-use cudarc::driver::{result, sys};
+use super::sys::{self, CUDA_ERROR_NOT_READY, CUDA_ERROR_OUT_OF_MEMORY, CUlaunchAttribute};
+use super::{Gpu, Handle, ask, check, succeeded};
+use crate::backend::{Location, Owner, RawEvent, RawKernel, RawLaunch, RawStream, own};
+use crate::{Error, ErrorKind, Result};
 use std::ffi::c_void;
 use std::ptr;
 use std::time::Duration;
 
 pub struct Stream {
     gpu: &'static Gpu,
-    handle: Handle<sys::CUstream>,
+    handle: Handle,
+    /// What keeps it alive, if it is another library's.
+    owner: Option<Owner>,
 }
 
 impl Stream {
     pub fn new(gpu: &'static Gpu) -> Result<Self> {
-        let mut handle = ptr::null_mut();
-        gpu.enter()?;
-        check("create a stream", unsafe {
-            sys::cuStreamCreate(&raw mut handle, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32)
-        })?;
-        Ok(Self { gpu, handle: Handle(handle) })
+        let _entered = gpu.enter()?;
+        let handle = ask("create a stream", |new| unsafe { sys::cuStreamCreate(new, sys::CU_STREAM_NON_BLOCKING) })?;
+        Ok(Self { gpu, handle: Handle(handle), owner: None })
     }
 
-    pub fn enter(&self) -> Result<sys::CUstream> {
-        self.gpu.enter().map(|()| self.handle.0)
+    /// # Safety
+    /// `handle` is a stream, for as long as `owner` lives.
+    pub unsafe fn wrap(gpu: &'static Gpu, handle: sys::Handle, owner: Owner) -> Result<Self> {
+        if handle == sys::CU_STREAM_PER_THREAD {
+            let message = "cannot wrap CUDA's per-thread stream, which is a different one on each thread";
+            return Err(Error::new(ErrorKind::Unsupported, message).help("create a stream, or use the default one"));
+        }
+        let handle = if handle.is_null() { sys::CU_STREAM_LEGACY } else { handle };
+        let (_entered, stream) = (gpu.enter()?, Self { gpu, handle: Handle(handle), owner: Some(owner) });
+        stream.refuse_foreign_capture()?;
+        if ask("wrap a stream", |context| unsafe { sys::cuStreamGetCtx(handle, context) })? != gpu.context.0 {
+            let message = format!("this stream is not in the primary context of GPU {}", gpu.ordinal);
+            return Err(Error::new(ErrorKind::WrongDevice, message)
+                .help("open the GPU that it is on; a context from `cuCtxCreate` cannot be used"));
+        }
+        Ok(stream)
+    }
+
+    pub fn enter(&self) -> Result<Entered> {
+        self.gpu.enter_for(self.handle.0)
     }
 }
 
@@ -40,7 +57,7 @@ impl RawStream for Stream {
         let mut address = 0;
         if !succeeded(
             "allocate memory",
-            unsafe { sys::cuMemAllocAsync(&raw mut address, bytes, self.enter()?) },
+            unsafe { sys::cuMemAllocAsync(&raw mut address, bytes, *self.enter()?) },
             CUDA_ERROR_OUT_OF_MEMORY,
         )? {
             return Ok(None);
@@ -51,11 +68,11 @@ impl RawStream for Stream {
     }
 
     fn free(&self, address: u64) -> Result<()> {
-        check("free memory", unsafe { sys::cuMemFreeAsync(address, self.enter()?) })
+        check("free memory", unsafe { sys::cuMemFreeAsync(address, *self.enter()?) })
     }
 
     fn zero(&self, address: u64, bytes: usize) -> Result<()> {
-        check("clear memory", unsafe { sys::cuMemsetD8Async(address, 0, bytes, self.enter()?) })
+        check("clear memory", unsafe { sys::cuMemsetD8Async(address, 0, bytes, *self.enter()?) })
     }
 
     /// With unified addressing the driver tells the direction from the addresses.
@@ -64,7 +81,7 @@ impl RawStream for Stream {
             Location::Device(address) => address,
             Location::Host(pointer) => pointer.expose_provenance() as u64,
         });
-        check("copy memory", unsafe { sys::cuMemcpyAsync(to, from, bytes, self.enter()?) })
+        check("copy memory", unsafe { sys::cuMemcpyAsync(to, from, bytes, *self.enter()?) })
     }
 
     unsafe fn launch(&self, kernel: &dyn RawKernel, launch: &RawLaunch) -> Result<()> {
@@ -73,73 +90,70 @@ impl RawStream for Stream {
         let ([x, y, z], [w, h, d], shared) = (launch.blocks, launch.threads, launch.shared_bytes as u32);
         let function = own::<Kernel>(kernel).function();
         if launch.cluster != [1; 3] || launch.starts_early {
-            use sys::CUlaunchAttributeID::*;
-            let mut attributes: [sys::CUlaunchAttribute; 3] = unsafe { std::mem::zeroed() };
-            let ([early, together, size], [across, down, deep]) = (&mut attributes, launch.cluster);
-            (size.id, together.id) = (CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, CU_LAUNCH_ATTRIBUTE_COOPERATIVE);
-            (size.value.clusterDim.x, size.value.clusterDim.y, size.value.clusterDim.z) = (across, down, deep);
-            early.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-            early.value.programmaticStreamSerializationAllowed = launch.starts_early.into();
-            together.value.cooperative = launch.cooperative.into();
+            let attributes = [
+                CUlaunchAttribute::new(
+                    sys::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                    &[launch.starts_early.into()],
+                ),
+                CUlaunchAttribute::new(sys::CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &[launch.cooperative.into()]),
+                CUlaunchAttribute::new(sys::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, &launch.cluster),
+            ];
+            let stream = self.enter()?;
             let configuration = sys::CUlaunchConfig {
-                gridDimX: x,
-                gridDimY: y,
-                gridDimZ: z,
-                blockDimX: w,
-                blockDimY: h,
-                blockDimZ: d,
-                sharedMemBytes: shared,
-                hStream: self.enter()?,
-                attrs: attributes.as_mut_ptr(),
-                numAttrs: if launch.cluster == [1; 3] { 2 } else { 3 },
+                blocks: launch.blocks,
+                threads: launch.threads,
+                shared_bytes: shared,
+                stream: *stream,
+                attributes: attributes.as_ptr(),
+                attribute_count: if launch.cluster == [1; 3] { 2 } else { 3 },
             };
-            let addresses = launch.addresses.as_ptr().cast_mut().cast();
-            let code = unsafe { sys::cuLaunchKernelEx(&raw const configuration, function, addresses, ptr::null_mut()) };
+            let addresses = launch.addresses.as_ptr();
+            let code = unsafe { sys::cuLaunchKernelEx(&raw const configuration, function, addresses, ptr::null()) };
             return check(
                 if launch.cluster == [1; 3] { "launch a kernel" } else { "launch a kernel in clusters" },
                 code,
             );
         } else if launch.cooperative {
-            let (stream, addresses) = (self.enter()?, launch.addresses.as_ptr().cast_mut().cast());
-            let code = unsafe { sys::cuLaunchCooperativeKernel(function, x, y, z, w, h, d, shared, stream, addresses) };
+            let (stream, addresses) = (self.enter()?, launch.addresses.as_ptr());
+            let code =
+                unsafe { sys::cuLaunchCooperativeKernel(function, x, y, z, w, h, d, shared, *stream, addresses) };
             return check("launch a kernel", code);
         }
         // The driver copies one buffer faster than it gathers the parameters.
         let (start, size) = (launch.parameters.as_ptr().expose_provenance(), launch.parameters.len());
-        let mut packed = [BUFFER, start, BUFFER_SIZE, (&raw const size).expose_provenance(), 0];
+        let packed = [BUFFER, start, BUFFER_SIZE, (&raw const size).expose_provenance(), 0];
         let (addresses, packed) = match launch.addresses {
-            [] => (ptr::null_mut(), packed.as_mut_ptr().cast()),
-            addresses => (addresses.as_ptr().cast_mut().cast(), ptr::null_mut()),
+            [] => (ptr::null(), packed.as_ptr()),
+            addresses => (addresses.as_ptr(), ptr::null()),
         };
         let attempt =
             |stream| unsafe { sys::cuLaunchKernel(function, x, y, z, w, h, d, shared, stream, addresses, packed) };
         // The context is nearly always current already, and a launch in the wrong one fails without effect.
         match attempt(self.handle.0) {
-            sys::CUresult::CUDA_SUCCESS => Ok(()),
-            _ => check("launch a kernel", attempt(self.enter()?)),
+            sys::CUDA_SUCCESS => Ok(()),
+            _ => check("launch a kernel", attempt(*self.enter()?)),
         }
     }
 
     fn record(&self, timed: bool) -> Result<Box<dyn RawEvent>> {
-        let flags =
-            if timed { sys::CUevent_flags::CU_EVENT_DEFAULT } else { sys::CUevent_flags::CU_EVENT_DISABLE_TIMING };
+        let flags = if timed { sys::CU_EVENT_DEFAULT } else { sys::CU_EVENT_DISABLE_TIMING };
         let (stream, mut handle) = (self.enter()?, ptr::null_mut());
-        check("create an event", unsafe { sys::cuEventCreate(&raw mut handle, flags as u32) })?;
+        check("create an event", unsafe { sys::cuEventCreate(&raw mut handle, flags) })?;
         let event = Event { gpu: self.gpu, handle: Handle(handle) };
-        check("record an event", unsafe { sys::cuEventRecord(handle, stream) })?;
+        check("record an event", unsafe { sys::cuEventRecord(handle, *stream) })?;
         Ok(Box::new(event))
     }
 
     fn wait(&self, event: &dyn RawEvent) -> Result<()> {
-        check("wait for an event", unsafe { sys::cuStreamWaitEvent(self.enter()?, own::<Event>(event).handle.0, 0) })
+        check("wait for an event", unsafe { sys::cuStreamWaitEvent(*self.enter()?, own::<Event>(event).handle.0, 0) })
     }
 
     fn synchronize(&self) -> Result<()> {
-        check("finish a stream's work", unsafe { sys::cuStreamSynchronize(self.enter()?) })
+        check("finish a stream's work", unsafe { sys::cuStreamSynchronize(*self.enter()?) })
     }
 
     fn is_idle(&self) -> Result<bool> {
-        succeeded("query a stream", unsafe { sys::cuStreamQuery(self.enter()?) }, CUDA_ERROR_NOT_READY)
+        succeeded("query a stream", unsafe { sys::cuStreamQuery(*self.enter()?) }, CUDA_ERROR_NOT_READY)
     }
 
     fn take_fault(&self) -> Option<Error> {
@@ -147,46 +161,61 @@ impl RawStream for Stream {
     }
 
     fn handle(&self) -> Result<*mut c_void> {
-        self.enter().map(|stream| stream.cast())
+        self.gpu.make_current().map(|_| self.handle.0)
+    }
+
+    fn is_wrapping(&self, handle: *mut c_void) -> bool {
+        self.owner.is_some() && self.handle.0 == if handle.is_null() { sys::CU_STREAM_LEGACY } else { handle }
+    }
+
+    fn refuse_foreign_capture(&self) -> Result<()> {
+        let status = || ask("query a stream", |status| unsafe { sys::cuStreamIsCapturing(self.handle.0, status) });
+        if self.owner.is_none() || self.enter().and_then(|_entered| status())? == sys::CU_STREAM_CAPTURE_STATUS_NONE {
+            return Ok(());
+        }
+        Err(Error::new(ErrorKind::Unsupported, "the library that owns this stream is capturing a graph on it")
+            .help("launch Warpsmith's kernels outside that graph, or in one from `Stream::capture`"))
     }
 }
 
 /// The driver finishes the queued work first. This fails only if the context is lost, which every later call reports.
 impl Drop for Stream {
     fn drop(&mut self) {
-        let _ = self.enter().map(|stream| unsafe { sys::cuStreamDestroy_v2(stream) });
+        if self.owner.is_none() {
+            let _ = self.enter().map(|stream| unsafe { sys::cuStreamDestroy_v2(*stream) });
+        }
     }
 }
 
 struct Event {
     gpu: &'static Gpu,
-    handle: Handle<sys::CUevent>,
+    handle: Handle,
 }
 
 impl Event {
-    fn enter(&self) -> Result<sys::CUevent> {
-        self.gpu.enter().map(|()| self.handle.0)
+    fn enter(&self) -> Result<Entered> {
+        self.gpu.enter_for(self.handle.0)
     }
 }
 
 impl RawEvent for Event {
     fn synchronize(&self) -> Result<()> {
-        check("reach an event", unsafe { sys::cuEventSynchronize(self.enter()?) })
+        check("reach an event", unsafe { sys::cuEventSynchronize(*self.enter()?) })
     }
 
     fn is_complete(&self) -> Result<bool> {
-        succeeded("query an event", unsafe { sys::cuEventQuery(self.enter()?) }, CUDA_ERROR_NOT_READY)
+        succeeded("query an event", unsafe { sys::cuEventQuery(*self.enter()?) }, CUDA_ERROR_NOT_READY)
     }
 
     fn since(&self, earlier: &dyn RawEvent) -> Result<Duration> {
-        let milliseconds = unsafe { result::event::elapsed(own::<Self>(earlier).handle.0, self.enter()?) };
-        let milliseconds = milliseconds.map_err(|error| failure("time an event", error.0))?;
+        let (start, end) = (own::<Self>(earlier).handle.0, self.enter()?);
+        let milliseconds = ask("time an event", |time| unsafe { sys::cuEventElapsedTime(time, start, *end) })?;
         Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
     }
 }
 
 impl Drop for Event {
     fn drop(&mut self) {
-        let _ = self.enter().map(|event| unsafe { sys::cuEventDestroy_v2(event) });
+        let _ = self.enter().map(|event| unsafe { sys::cuEventDestroy_v2(*event) });
     }
 }

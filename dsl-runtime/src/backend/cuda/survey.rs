@@ -1,9 +1,8 @@
 //! What the driver says of its GPUs, without opening them.
 
-use super::{check, count, failure};
+use super::sys::{self, *};
+use super::{ask, check, count};
 use crate::Result;
-use cudarc::driver::sys::{self, CUdevice_attribute::*, CUresult};
-use cudarc::driver::{DriverError, result};
 use std::ffi::CStr;
 
 /// One GPU. `None` stands for what the driver does not say.
@@ -26,54 +25,65 @@ pub struct GpuFacts {
     pub peer_access: Vec<Option<bool>>,
 }
 
-pub fn attribute(device: sys::CUdevice, attribute: sys::CUdevice_attribute) -> Option<u32> {
+const ACTION: &str = "ask about a GPU";
+
+pub fn device(ordinal: usize) -> Result<CUdevice> {
+    // SAFETY: the driver checks the number.
+    ask(ACTION, |device| unsafe { sys::cuDeviceGet(device, ordinal as i32) })
+}
+
+pub fn attribute(device: CUdevice, attribute: u32) -> Result<u32> {
     // SAFETY: the driver checks both.
-    unsafe { result::device::get_attribute(device, attribute) }.ok().map(|value| value as u32)
+    ask(ACTION, |value| unsafe { sys::cuDeviceGetAttribute(value, attribute, device) }).map(|value| value as u32)
 }
 
 /// Each instance of a partitioned GPU has its own.
-pub fn uuid(device: sys::CUdevice) -> Result<[u8; 16]> {
-    let mut uuid = [0u8; 16];
-    // SAFETY: a `CUuuid` is 16 bytes.
-    check("identify a GPU", unsafe { sys::cuDeviceGetUuid_v2(uuid.as_mut_ptr().cast(), device) }).map(|()| uuid)
+pub fn uuid(device: CUdevice) -> Result<[u8; 16]> {
+    // SAFETY: the driver checks the device.
+    ask(ACTION, |uuid| unsafe { sys::cuDeviceGetUuid_v2(uuid, device) })
 }
 
-fn pci_address(device: sys::CUdevice) -> Option<String> {
-    let mut text = [0u8; 32];
+pub fn memory_bytes(device: CUdevice) -> Result<usize> {
+    // SAFETY: the driver checks the device.
+    ask(ACTION, |bytes| unsafe { sys::cuDeviceTotalMem_v2(bytes, device) })
+}
+
+fn text(device: CUdevice, call: unsafe fn(*mut u8, i32, CUdevice) -> CUresult) -> Result<String> {
+    let mut text = [0u8; 256];
     // SAFETY: it has that much room.
-    let code = unsafe { sys::cuDeviceGetPCIBusId(text.as_mut_ptr().cast(), text.len() as i32, device) };
-    let text = CStr::from_bytes_until_nul(&text).ok().filter(|_| code == CUresult::CUDA_SUCCESS)?;
-    Some(text.to_string_lossy().to_lowercase())
+    check(ACTION, unsafe { call(text.as_mut_ptr(), text.len() as i32 - 1, device) })?;
+    Ok(CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy().into_owned())
 }
 
-fn can_access(device: sys::CUdevice, owner: sys::CUdevice) -> Option<bool> {
-    let mut can = 0;
-    // SAFETY: both came from the driver.
-    let code = unsafe { sys::cuDeviceCanAccessPeer(&raw mut can, device, owner) };
-    if device == owner { Some(true) } else { (code == CUresult::CUDA_SUCCESS).then_some(can != 0) }
+pub fn name(device: CUdevice) -> Result<String> {
+    text(device, sys::cuDeviceGetName)
+}
+
+pub fn can_access(device: CUdevice, owner: CUdevice) -> Result<bool> {
+    // SAFETY: the driver checks both.
+    Ok(device == owner || ask(ACTION, |can| unsafe { sys::cuDeviceCanAccessPeer(can, device, owner) })? != 0)
 }
 
 /// Every GPU that the driver finds, in its order.
 pub fn survey() -> Result<Vec<GpuFacts>> {
-    let failed = |error: DriverError| failure("ask about a GPU", error.0);
-    let devices = (0..count()? as i32).map(result::device::get).collect::<Result<Vec<_>, _>>().map_err(failed)?;
-    let facts = |&device: &sys::CUdevice| {
-        let (number, has) = (|which| attribute(device, which), |which| attribute(device, which).map(|has| has != 0));
-        let major = number(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+    let devices = (0..count()?).map(device).collect::<Result<Vec<_>>>()?;
+    let facts = |&device: &CUdevice| {
+        let number = |which| attribute(device, which).ok();
+        let (has, major) =
+            (|which| number(which).map(|has| has != 0), number(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR));
         Ok(GpuFacts {
-            name: result::device::get_name(device)?,
+            name: name(device)?,
             capability: major.zip(number(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)).map(|(a, b)| 10 * a + b),
             multiprocessors: number(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
-            // SAFETY: it came from the driver.
-            memory_bytes: unsafe { result::device::total_mem(device) }?,
+            memory_bytes: memory_bytes(device)?,
             cooperative_launch: has(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH),
             cluster_launch: has(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH),
             host_native_atomics: has(CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED),
             gpu_direct_rdma: has(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED),
             dma_buf: has(CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED),
-            pci_address: pci_address(device),
-            peer_access: devices.iter().map(|&owner| can_access(device, owner)).collect(),
+            pci_address: text(device, sys::cuDeviceGetPCIBusId).ok().map(|address| address.to_lowercase()),
+            peer_access: devices.iter().map(|&owner| can_access(device, owner).ok()).collect(),
         })
     };
-    devices.iter().map(facts).collect::<Result<_, _>>().map_err(failed)
+    devices.iter().map(facts).collect()
 }

@@ -1,10 +1,9 @@
 //! The driver's encoding of a tensor map.
 
 use super::check;
+use super::sys::{self, *};
 use crate::Result;
 use crate::backend::RawTensorMap;
-use cudarc::driver::sys::{self, CUtensorMapDataType::*, CUtensorMapSwizzle::*};
-use std::ptr;
 use warpsmith_device::tma::Encoded;
 
 pub fn encode(map: &RawTensorMap) -> Result<Encoded> {
@@ -28,15 +27,15 @@ pub fn encode(map: &RawTensorMap) -> Result<Encoded> {
             (&raw mut encoded).cast(),
             element,
             map.rank as u32,
-            ptr::without_provenance_mut(map.address as usize),
+            map.address,
             map.extents.as_ptr(),
             map.strides[1..].as_ptr(),
             map.box_extents.as_ptr(),
             [1; 5].as_ptr(),
-            sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
+            CU_TENSOR_MAP_INTERLEAVE_NONE,
             swizzle,
-            sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
-            sys::CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+            CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+            CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
         )
     };
     check("encode a tensor map", code).map(|()| encoded)

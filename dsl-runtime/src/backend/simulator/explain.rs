@@ -1,8 +1,9 @@
 //! Puts the simulator's reports in Rust's terms.
 
 use crate::backend::Lent;
-use crate::{Error, ErrorKind, cache};
-use warpsmith_core::{Artifact, SharedArray};
+use crate::cache::{self, Artifact};
+use crate::{Error, ErrorKind};
+use warpsmith_core::SharedArray;
 use warpsmith_device::Dim3;
 use warpsmith_sim::{Fault, FaultKind, Label, Region};
 
@@ -13,7 +14,7 @@ pub fn labels(artifact: &Artifact, lent: &[Lent]) -> Vec<Label> {
         name: format!("the {} `{parameter}`", if element_bytes.is_some() { "buffer" } else { "memory of" }),
         element_bytes: element_bytes.unwrap_or(0),
     });
-    let arrays = artifact.shared_arrays.iter().map(|SharedArray { symbol, name, at, element_bytes }| Label {
+    let arrays = artifact.shared_arrays().iter().map(|SharedArray { symbol, name, at, element_bytes }| Label {
         region: Region::Shared(symbol.clone()),
         name: match name {
             Some(name) => format!("the shared array `{name}` ({}:{})", at.file, at.line),
@@ -28,7 +29,7 @@ pub fn labels(artifact: &Artifact, lent: &[Lent]) -> Vec<Label> {
 pub fn error(fault: &Fault) -> Error {
     let kind = match fault.kind {
         FaultKind::DataRace => ErrorKind::DataRace,
-        FaultKind::Uninitialised => ErrorKind::Uninitialised,
+        FaultKind::Uninitialised => ErrorKind::Uninitialized,
         FaultKind::Divergence => ErrorKind::Divergence,
         FaultKind::Deadlock => ErrorKind::Deadlock,
         FaultKind::Internal => ErrorKind::Internal,

@@ -5,9 +5,9 @@ mod shared;
 
 use super::gate::Gate;
 use super::{
-    Backend, Location, RawEvent, RawKernel, RawLaunch, RawPeer, RawPinned, RawStream, RawTensorMap, Usage, own,
+    Backend, Location, Owner, RawEvent, RawKernel, RawLaunch, RawPeer, RawPinned, RawStream, RawTensorMap, Usage, own,
 };
-use crate::cache::NEWEST_PTX_VERSION;
+use crate::cache::{Artifact, NEWEST_PTX_VERSION};
 use crate::watch::End;
 use crate::weaken::Mutation;
 use crate::{Error, ErrorKind, Properties, Result};
@@ -18,7 +18,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::time::Duration;
-use warpsmith_core::{Arch, Artifact};
+use warpsmith_core::Arch;
 use warpsmith_device::tma::Encoded;
 use warpsmith_sim::{self as sim, Machine, Options, Signal, StreamId, Work};
 
@@ -56,10 +56,13 @@ impl Simulator {
         let properties = Properties {
             name: "the Warpsmith simulator".into(),
             uuid: bytemuck::cast([0, 1].map(|half| RandomState::new().hash_one(half))),
+            ordinal: None,
             is_simulator: true,
             arch,
             multiprocessors: sim::MULTIPROCESSORS,
+            threads_per_multiprocessor: sim::THREADS_PER_MULTIPROCESSOR,
             memory_bytes: sim::MEMORY_BYTES,
+            l2_bytes: 0,
             max_shared_bytes: sim::MAX_SHARED_BYTES,
             has_host_atomics: false,
             hardware_queues: 32,
@@ -90,7 +93,7 @@ impl Backend for Simulator {
         NEWEST_PTX_VERSION
     }
 
-    fn free_memory(&self) -> Result<usize> {
+    fn free_bytes(&self) -> Result<usize> {
         Ok(self.machine.free_bytes())
     }
 
@@ -101,6 +104,10 @@ impl Backend for Simulator {
             last: Mutex::default(),
             experiment: self.experiment.clone(),
         }))
+    }
+
+    unsafe fn wrap_stream(&self, _handle: *mut c_void, _owner: Owner) -> Result<Box<dyn RawStream>> {
+        Err(Error::new(ErrorKind::Unsupported, "the simulator cannot use a CUDA stream").help("open `Device::gpu`"))
     }
 
     fn pinned(&self, bytes: usize) -> Result<Option<Box<dyn RawPinned>>> {
@@ -308,7 +315,7 @@ struct Kernel {
 
 impl Kernel {
     fn parse(artifact: &'static Artifact, ptx: &str) -> Result<Self> {
-        let kernel = sim::Kernel::parse(ptx, &artifact.symbol).map_err(|error| {
+        let kernel = sim::Kernel::parse(ptx, &artifact.summary.symbol).map_err(|error| {
             let error =
                 Error::new(ErrorKind::Compile, format!("the simulator cannot run `{}`: {error}", artifact.name));
             error.help("set WARPSMITH_DUMP to a folder to see the PTX")

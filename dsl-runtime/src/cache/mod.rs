@@ -2,17 +2,23 @@
 //!
 //! What is compiled stays for the life of the process, as the host's own code does.
 
+mod artifact;
+mod digest;
+mod disk;
+
 use crate::backend::{Backend, RawKernel, Usage};
 use crate::{Error, ErrorKind, Result};
+pub use artifact::{Artifact, Recipe, to_bytes};
+pub use digest::{Digest, build_of};
+pub use disk::{Disk, Kind};
 use once_cell::sync::{Lazy, OnceCell};
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
 use std::any::TypeId;
 use std::borrow::Borrow;
 use std::cell::Cell;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::Path;
-use warpsmith_core::{Arch, Artifact, DeviceType, Encoding, Passing, Request, Signature, TypeRef};
+use std::hash::Hash;
+use warpsmith_core::{Arch, DeviceType, Encoding, Passing, Signature, TypeRef};
 use warpsmith_device::LIBRARY;
 
 /// The newest PTX that every supported LLVM writes, times ten.
@@ -73,6 +79,8 @@ impl<K: Hash + Eq, V> Table<K, V> {
 /// A monomorphised kernel, with all its specialisations. Each key is the known values, and then a number.
 pub struct Family {
     pub signature: Signature,
+    /// Of some code in the program or library that has it.
+    address: usize,
     /// Where each of the PTX's parameters goes. The launch context is the last.
     pub offsets: Vec<usize>,
     pub parameter_bytes: usize,
@@ -81,7 +89,7 @@ pub struct Family {
     /// By architecture, and whether it is checked.
     compiled: Table<Vec<u8>, Artifact>,
     /// By the backend's family.
-    loaded: Table<Vec<u8>, Loaded>,
+    loaded: Table<Vec<u8>, &'static Loaded>,
 }
 
 pub struct Loaded {
@@ -91,24 +99,30 @@ pub struct Loaded {
     pub usage: Usage,
     /// What its reports identify it by. Never 0.
     pub number: u32,
-    pub prints: bool,
+    /// That of the backend.
+    kind_of_device: u32,
 }
 
 static CONTEXT: Lazy<Encoding> = Lazy::new(LIBRARY.launch_context);
-static NUMBERED: RwLock<Vec<&'static Artifact>> = RwLock::new(Vec::new());
+static NUMBERED: RwLock<Vec<&'static Loaded>> = RwLock::new(Vec::new());
 
 /// The kernel with this [`Loaded::number`].
 pub fn artifact(number: u64) -> Option<&'static Artifact> {
-    NUMBERED.read().get((number as usize).checked_sub(1)?).copied()
+    Some(NUMBERED.read().get((number as usize).checked_sub(1)?)?.artifact)
+}
+
+/// All that the backend can run, in the order in which they were loaded.
+pub fn all_loaded(backend: &dyn Backend) -> Vec<&'static Loaded> {
+    NUMBERED.read().iter().copied().filter(|loaded| loaded.kind_of_device == backend.family()).collect()
 }
 
 impl Family {
     fn of(entry: Entry) -> Result<&'static Self> {
         static FAMILIES: Lazy<Table<TypeId, Family>> = Lazy::new(Table::new);
-        FAMILIES.get(&entry.id, || Self::new((entry.signature)()))
+        FAMILIES.get(&entry.id, || Self::new((entry.signature)(), entry.signature as usize))
     }
 
-    fn new(signature: Signature) -> Result<Self> {
+    fn new(signature: Signature, address: usize) -> Result<Self> {
         let (mut offsets, mut end) = (Vec::new(), 0usize);
         let mut place = |size, align| {
             offsets.push(end.next_multiple_of(align));
@@ -143,6 +157,7 @@ impl Family {
         let is_over_aligned = signature.parameters.iter().any(|(_, parameter)| parameter.encoding.align() > 16);
         Ok(Self {
             signature,
+            address,
             offsets,
             parameter_bytes: end,
             is_over_aligned,
@@ -169,39 +184,19 @@ impl Family {
         let _ = SPARE.try_with(|spare| spare.set(key));
         found
     }
+}
 
-    fn artifact(&self, known: &[u8], arch: Arch, max_ptx_version: u32, checked: bool) -> Result<&'static Artifact> {
-        self.compiled.get(&[known, &arch.number().to_le_bytes(), &[checked.into()]].concat()[..], || {
-            let request = Request { signature: &self.signature, known, arch, max_ptx_version, checked, library: &LIBRARY };
-            let artifact = warpsmith_core::compile(&request).map_err(|error| Error::compiling(self.signature.name(), error))?;
-            let Artifact { name, shared_bytes, .. } = artifact;
-            let most = arch.max_shared_array_bytes();
-            if shared_bytes > most {
-                let message = format!("the shared arrays of `{name}` take {shared_bytes} bytes, but on {arch} they can take at most {most}");
-                let remedy = if arch == Arch::SM_90 { "use smaller tiles, or fewer stages" } else { "for more, use `dynamic_shared` with `Grid::shared_bytes`" };
-                return Err(Error::new(ErrorKind::TooMuchSharedMemory, message).help(remedy));
-            }
-            if let Some(folder) = std::env::var_os("WARPSMITH_DUMP").filter(|folder| !folder.is_empty()) {
-                dump(&artifact, Path::new(&folder)).unwrap_or_else(|error| eprintln!("warpsmith: cannot write to WARPSMITH_DUMP, `{}`: {error}", folder.display()));
-            }
-            Ok(artifact)
-        })
+impl Recipe {
+    pub fn artifact(self) -> Result<&'static Artifact> {
+        let key = [&self.known[..], &self.arch.number().to_le_bytes(), &[self.checked.into()]].concat();
+        self.family.compiled.get(&key[..], || self.compile())
     }
 }
 
-/// The hash keeps a kernel's specialisations apart.
-fn dump(artifact: &Artifact, folder: &Path) -> std::io::Result<()> {
-    let mut hasher = DefaultHasher::new();
-    artifact.ptx.hash(&mut hasher);
-    let path = folder.join(format!("{}-{:08x}", artifact.symbol, hasher.finish() as u32));
-    std::fs::create_dir_all(folder)?;
-    std::fs::write(path.with_extension("ll"), &artifact.ir)?;
-    std::fs::write(path.with_extension("ptx"), &artifact.ptx)
-}
-
 pub fn compile(entry: Entry, known: &[&dyn Known], arch: Arch) -> Result<&'static Artifact> {
-    let family = Family::of(entry)?;
-    family.with_key(known, |key| family.artifact(key, arch, NEWEST_PTX_VERSION, false))
+    let (family, max_ptx_version) = (Family::of(entry)?, NEWEST_PTX_VERSION);
+    family
+        .with_key(known, |key| Recipe { family, known: key.clone(), arch, max_ptx_version, checked: false }.artifact())
 }
 
 pub fn load(entry: Entry, known: &[&dyn Known], backend: &dyn Backend) -> Result<&'static Loaded> {
@@ -219,13 +214,20 @@ fn look_up(entry: Entry, known: &[&dyn Known], backend: &dyn Backend) -> Result<
     family.with_key(known, |key| {
         let known = key.len();
         key.extend(backend.family().to_le_bytes());
-        family.loaded.get(&key[..], || {
-            let (arch, version) = (backend.properties().arch, backend.max_ptx_version());
-            let artifact = family.artifact(&key[..known], arch, version, backend.is_checked())?;
-            let (raw, mut numbered) = (backend.load(artifact)?, NUMBERED.write());
-            numbered.push(artifact);
-            let prints = artifact.messages.iter().any(|message| message.output.is_some());
-            Ok(Loaded { family, artifact, usage: raw.usage(), raw, number: numbered.len() as u32, prints })
-        })
+        family.loaded.get(&key[..], || load_new(family, &key[..known], backend)).copied()
     })
+}
+
+fn load_new(family: &'static Family, known: &[u8], backend: &dyn Backend) -> Result<&'static Loaded> {
+    let (arch, max_ptx_version) = (backend.properties().arch, backend.max_ptx_version());
+    let recipe = Recipe { family, known: known.to_vec(), arch, max_ptx_version, checked: backend.is_checked() };
+    let artifact = recipe.find_in_bundles().map_or_else(|| recipe.artifact(), |found| Ok(Box::leak(found.into())))?;
+    let (raw, mut numbered) = (backend.load(artifact)?, NUMBERED.write());
+    let (usage, number) = (raw.usage(), numbered.len() as u32 + 1);
+    let loaded =
+        &*Box::leak(Box::new(Loaded { family, artifact, raw, usage, number, kind_of_device: backend.family() }));
+    numbered.push(loaded);
+    drop(numbered);
+    loaded.warn();
+    Ok(loaded)
 }

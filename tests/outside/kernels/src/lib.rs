@@ -1,0 +1,28 @@
+use warpsmith::prelude::*;
+
+#[device]
+pub trait Step {
+    fn step(value: u32) -> u32;
+}
+
+#[device]
+pub struct Grow;
+
+#[device]
+impl Step for Grow {
+    fn step(value: u32) -> u32 {
+        helper(value)
+    }
+}
+
+const FACTOR: u32 = 2;
+
+#[device]
+fn helper(value: u32) -> u32 {
+    FACTOR * value + 1
+}
+
+#[kernel]
+pub fn apply<S: Step>(value: &mut u32) {
+    *value = S::step(*value);
+}
