@@ -11,6 +11,7 @@ use warpsmith::{Autotuner, Result, Timer};
 fn staged(count: &mut u32) {
     let tile = shared_array::<u32, 10_000>();
     tile[*count as usize] = 1;
+    sync_threads();
     *count += tile[*count as usize];
 }
 

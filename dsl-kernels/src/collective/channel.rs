@@ -30,7 +30,7 @@ impl Communicator {
     /// If they differ, a step fails, or a block does not receive just what was sent to it, the launch fails with the cause
     /// and this does not return.
     ///
-    /// Launch the kernel on [`Self::stream`], with at most [`Self::channels`] blocks of at least 32 threads. It panics if the
+    /// Launch the kernel on [`Self::stream`], with at most [`Self::channel_count`] blocks of at least 32 threads. It panics if the
     /// ranks are on several hosts.
     pub fn with_channel<R>(
         &self,
