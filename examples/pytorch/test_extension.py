@@ -73,10 +73,9 @@ class Extension(unittest.TestCase):
             (ValueError, "x has the shape", x[1:]),
             (BufferError, "require gradient", x.clone().requires_grad_()),
         ]:
-            with self.subTest(message), self.assertRaisesRegex(error, message):
-                ours.saxpy(1.0, x, wrong)
-        with self.assertRaisesRegex(ValueError, "on the CPU"):
-            ours.saxpy(1.0, x.cpu(), x)
+            for pair in (x, wrong), (wrong, x):
+                with self.subTest(message), self.assertRaisesRegex(error, message):
+                    ours.saxpy(1.0, *pair)
 
     def test_no_memory_is_kept(self) -> None:
         def used() -> tuple[int, int]:

@@ -42,18 +42,21 @@ impl From<Error> for PyErr {
     }
 }
 
+/// The ordinal of this tensor's GPU.
+fn gpu_of(tensor: &Bound<PyAny>) -> PyResult<usize> {
+    if !tensor.is_instance(&tensor.py().import("torch")?.getattr("Tensor")?)? {
+        Err(PyTypeError::new_err(format!("expected a tensor, and got {}", tensor.get_type())))
+    } else if !tensor.getattr("is_cuda")?.is_truthy()? {
+        Err(PyValueError::new_err(format!("expected a tensor on a GPU, not {}", tensor.getattr("device")?)))
+    } else {
+        tensor.call_method0("get_device")?.extract()
+    }
+}
+
 /// PyTorch's current stream on this tensor's GPU.
 pub fn current_stream(tensor: &Bound<PyAny>) -> Result<Stream> {
     static DEVICES: Mutex<BTreeMap<usize, Device>> = Mutex::new(BTreeMap::new());
-    let torch = tensor.py().import("torch")?;
-    if !tensor.is_instance(&torch.getattr("Tensor")?)? {
-        return Err(PyTypeError::new_err(format!("expected a tensor, and got {}", tensor.get_type())).into());
-    } else if !tensor.getattr("is_cuda")?.is_truthy()? {
-        return Err(
-            PyValueError::new_err(format!("expected a tensor on a GPU, not {}", tensor.getattr("device")?)).into()
-        );
-    }
-    let ordinal: usize = tensor.call_method0("get_device")?.extract()?;
+    let (torch, ordinal) = (tensor.py().import("torch")?, gpu_of(tensor)?);
     let handle: usize =
         torch.getattr("cuda")?.call_method1("current_stream", (ordinal,))?.getattr("cuda_stream")?.extract()?;
     let device = match DEVICES.lock().unwrap_or_else(PoisonError::into_inner).entry(ordinal) {
@@ -66,6 +69,7 @@ pub fn current_stream(tensor: &Bound<PyAny>) -> Result<Stream> {
 
 /// The tensor's own memory, ready in the order of `stream`.
 pub fn import<T: DlElement>(stream: &Stream, tensor: &Bound<PyAny>) -> Result<ImportedTensor<T>> {
+    gpu_of(tensor)?;
     let options = PyDict::new(tensor.py());
     options.set_item("stream", stream.cuda_stream()?.addr())?;
     options.set_item("max_version", (1, 0))?;
