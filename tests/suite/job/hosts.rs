@@ -123,6 +123,34 @@ fn two_hosts_whose_ranks_alternate_give_what_one_host_does() {
 }
 
 #[test]
+fn one_thread_can_make_the_calls_of_two_ranks_in_turn() {
+    let Some(job) = Job::new(|process| {
+        let device = process.open_device()?;
+        let join = |place: usize| {
+            options().join(&device.stream()?, &Member::new(process.job().clone(), 2 * process.rank() + place, RANKS)?)
+        };
+        let ranks = std::thread::scope(|scope| {
+            [0, 1].map(|place| scope.spawn(move || join(place))).map(|thread| thread.join())
+        });
+        let ranks = ranks.map(|rank| rank.unwrap().unwrap());
+        // NCCL has other algorithms for other sizes.
+        let lengths = [8, 3000, 1 << 17, 1 << 22];
+        for &len in &lengths[..if device.properties().is_simulator { 1 } else { 4 }] {
+            let mut data = ranks.each_ref().map(|rank| rank.stream().upload(&values(rank.rank(), len)).unwrap());
+            for (rank, data) in ranks.iter().zip(&mut data) {
+                rank.stream().rehearse(|| rank.all_reduce_in_place(data, ReduceOp::Sum))?;
+            }
+            ranks.iter().zip(&mut data).try_for_each(|(rank, data)| rank.all_reduce_in_place(data, ReduceOp::Sum))?;
+            assert!([data[0].to_vec()?, data[1].to_vec()?] == [sums(0..len), sums(0..len)]);
+        }
+        Ok(())
+    }) else {
+        return;
+    };
+    pass(job.over_tcp().start_on("ab"));
+}
+
+#[test]
 fn a_mismatch_an_abort_a_drop_and_a_timeout_reach_the_other_host() {
     let Some(job) = Job::new(fail_in_each_way) else { return };
     pass(job.start_on("ab"));

@@ -18,6 +18,11 @@ const SPIN: Duration = Duration::from_millis(1);
 const GRACE: Duration = Duration::from_secs(5);
 /// How long dropping it waits for NCCL to let go.
 const MAX_ENDING: Duration = Duration::from_secs(10);
+/// The least size that [`Nccl::connect`] tries, and how many times as large each next one is.
+const LADDER: (usize, usize) = (256, 16);
+/// What an error says that NCCL could not do.
+const CONNECTING: &str = "connect the hosts";
+const QUEUEING: &str = "queue a call";
 /// `ncclUint8`.
 const BYTES: c_int = 1;
 
@@ -103,7 +108,7 @@ impl Nccl {
         Ok(id.0)
     }
 
-    /// It is ready once it has [settled](Self::settle_unless).
+    /// It is ready once it has [connected](Self::connect).
     pub fn start(
         stream: &Stream,
         id: [u8; 128],
@@ -116,7 +121,7 @@ impl Nccl {
         let code = unsafe {
             (library.init_rank)(&raw mut handle, rank_count as c_int, UniqueId(id), rank as c_int, &raw const config)
         };
-        library.check("connect the hosts", if code == IN_PROGRESS { SUCCESS } else { code })?;
+        library.check(CONNECTING, if code == IN_PROGRESS { SUCCESS } else { code })?;
         let (handle, ending) = (Mutex::new(Some(Handle(handle))), Mutex::default());
         Ok(Arc::new(Self { library, handle, ending, rank, rank_count, timeout }))
     }
@@ -135,12 +140,39 @@ impl Nccl {
         self.state().is_ok_and(|state| state != SUCCESS && state != IN_PROGRESS)
     }
 
-    /// Waits until NCCL has done the host's part of the last call, or `check` fails. `action` completes "NCCL could not …".
-    pub fn settle_unless(&self, action: &str, mut check: impl FnMut() -> Result<()>) -> Result<()> {
+    /// Waits for the other ranks, unless `check` fails, and makes each kind of call at sizes up to `bytes`.
+    ///
+    /// NCCL picks an algorithm by the size, and connects it at its first use, which waits for the kernels on the GPU. In a
+    /// user's call one of those may be waiting for a rank that the same thread has yet to queue.
+    pub fn connect(
+        self: &Arc<Self>,
+        stream: &Stream,
+        bytes: usize,
+        mut check: impl FnMut() -> Result<()>,
+    ) -> Result<()> {
+        use Operation::{AllGather, AllReduce, Broadcast, ReduceScatter};
+        let mut settle =
+            |is_done: &dyn Fn() -> Result<bool>| self.settle(CONNECTING, || check().and_then(|()| is_done()));
+        settle(&|| Ok(true))?;
+        let mut scratch = stream.zeros::<u8>(bytes)?;
+        for size in
+            std::iter::successors(Some(LADDER.0), |size| Some(size * LADDER.1)).take_while(|&size| size <= bytes)
+        {
+            for operation in [AllGather, AllReduce(ReduceOp::Sum), ReduceScatter(ReduceOp::Sum), Broadcast(0)] {
+                self.call(stream, operation, scratch.slice_mut(..size)?, |_| Ok(()))?;
+                settle(&|| Ok(true))?;
+            }
+        }
+        let end = stream.record()?;
+        settle(&|| end.is_complete())
+    }
+
+    /// Waits until NCCL has done the host's part of the last call, and `is_done` agrees. `action` completes "NCCL could not …".
+    fn settle(&self, action: &str, mut is_done: impl FnMut() -> Result<bool>) -> Result<()> {
         let start = Instant::now();
         loop {
-            check()?;
-            match self.state()? {
+            let at_best = if is_done()? { SUCCESS } else { IN_PROGRESS };
+            match self.state().map(|state| if state == SUCCESS { at_best } else { state })? {
                 IN_PROGRESS if start.elapsed() < SPIN => thread::yield_now(),
                 IN_PROGRESS if start.elapsed() < self.timeout.saturating_add(GRACE) => thread::sleep(SPIN / 10),
                 IN_PROGRESS => {
@@ -160,9 +192,19 @@ impl Nccl {
         self: &Arc<Self>,
         stream: &Stream,
         operation: Operation,
-        mut data: DeviceSliceMut<T>,
+        data: DeviceSliceMut<T>,
     ) -> Result<()> {
-        const ACTION: &str = "queue a call";
+        self.call(stream, operation, data, |nccl| nccl.settle(QUEUEING, || Ok(true)))
+    }
+
+    /// `meanwhile` is called if NCCL goes on with it in the background.
+    fn call<T: Pod>(
+        self: &Arc<Self>,
+        stream: &Stream,
+        operation: Operation,
+        mut data: DeviceSliceMut<T>,
+        meanwhile: fn(&Self) -> Result<()>,
+    ) -> Result<()> {
         let (nccl, address, count, size) = (self.clone(), data.as_device_ptr().addr(), data.len(), size_of::<T>());
         let (kind, part) = (data_type::<T>().unwrap_or(-1), count / self.rank_count);
         let work = move |stream| {
@@ -181,7 +223,7 @@ impl Nccl {
                     }
                 }
             })?;
-            if code == IN_PROGRESS { nccl.settle_unless(ACTION, || Ok(())) } else { nccl.library.check(ACTION, code) }
+            if code == IN_PROGRESS { meanwhile(&nccl) } else { nccl.library.check(QUEUEING, code) }
         };
         // SAFETY: NCCL uses only `data`, and memory of its own.
         unsafe { stream.external(&mut data, work) }

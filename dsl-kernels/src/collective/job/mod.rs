@@ -56,8 +56,9 @@ impl Joining<'_> {
         let (ids, ()) = self.rendezvous.gather(Nccl::id(self.stream, host == 0).map(|id| (id, ())))?;
         let nccl = Nccl::start(self.stream, ids[ranks[0]], (host, ranks.len()), self.options.timeout);
         let nccl = self.rendezvous.agree(nccl)?;
-        let settled = nccl.settle_unless("connect the hosts", || self.rendezvous.check());
-        self.rendezvous.agree(settled).map(|()| Rail::Nccl(nccl))
+        let connected = nccl.connect(self.stream, self.options.tuning.staging_bytes, || self.rendezvous.check());
+        self.rendezvous.agree(connected).inspect_err(|_| nccl.abort())?;
+        Ok(Rail::Nccl(nccl))
     }
 
     fn finish(mut self) -> Result<Communicator> {
