@@ -2,7 +2,7 @@
 
 use super::processes::{fail_in_each_way, until_it_fails};
 use super::{Job, join, options, pass};
-use crate::fails;
+use crate::{fails, waiting};
 use rustix::process::{Pid, Signal, kill_process};
 use std::time::Duration;
 use warpsmith::Result;
@@ -118,12 +118,14 @@ fn gives_what_one_host_does(member: &Member) -> Result<()> {
 
 #[test]
 fn two_hosts_whose_ranks_alternate_give_what_one_host_does() {
+    let _lock = waiting();
     let Some(job) = Job::new(gives_what_one_host_does) else { return };
     pass(job.over_tcp().start_on("abba"));
 }
 
 #[test]
 fn one_thread_can_make_the_calls_of_two_ranks_in_turn() {
+    let _lock = waiting();
     let Some(job) = Job::new(|process| {
         let device = process.open_device()?;
         let join = |place: usize| {
@@ -152,6 +154,7 @@ fn one_thread_can_make_the_calls_of_two_ranks_in_turn() {
 
 #[test]
 fn a_mismatch_an_abort_a_drop_and_a_timeout_reach_the_other_host() {
+    let _lock = waiting();
     let Some(job) = Job::new(fail_in_each_way) else { return };
     pass(job.start_on("ab"));
 }
@@ -163,6 +166,7 @@ fn spoil() {
 
 #[test]
 fn a_panic_and_then_a_killed_rank_are_named_on_every_host() {
+    let _lock = waiting();
     let Some(job) = Job::new(|member| {
         let (device, named) = (member.open_device()?, "a kernel of rank 1 panicked");
         let communicator = options().join(&device, member)?;
@@ -195,6 +199,7 @@ fn a_panic_and_then_a_killed_rank_are_named_on_every_host() {
 
 #[test]
 fn a_stopped_rank_is_named_and_not_those_that_wait_for_it() {
+    let _lock = waiting();
     let Some(job) = Job::new(|member| {
         let mut communicator = join(member, options())?;
         let mut data = communicator.device().zeros::<u32>(8)?;

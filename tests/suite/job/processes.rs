@@ -1,13 +1,14 @@
 //! Calls and failures among the processes of one host.
 
 use super::{Job, join, options, pass};
-use crate::fails;
+use crate::{fails, waiting};
 use std::time::Duration;
 use warpsmith::collective::{Communicator, JobId, Member, ReduceOp};
 use warpsmith::{ErrorKind, Result};
 
 #[test]
 fn two_jobs_at_once_each_get_their_own_results() {
+    let _lock = waiting();
     let Some(job) = Job::new(|member| {
         let (communicator, scale) =
             (Communicator::from_env()?, std::env::var("SCALE").unwrap().parse::<u32>().unwrap());
@@ -43,6 +44,7 @@ pub fn until_it_fails(communicator: &Communicator, mut call: impl FnMut() -> Res
 
 #[test]
 fn a_killed_rank_is_named_even_after_rank_0_has_left() {
+    let _lock = waiting();
     let Some(job) = Job::new(|member| {
         let communicator = join(member, options())?;
         let (device, other) = (communicator.device(), 3 - member.rank());
@@ -107,6 +109,7 @@ pub fn fail_in_each_way(member: &Member) -> Result<()> {
 
 #[test]
 fn a_mismatch_an_abort_a_drop_and_a_timeout_reach_every_process() {
+    let _lock = waiting();
     let Some(job) = Job::new(fail_in_each_way) else { return };
     pass(job.start_on("aa"));
 }
