@@ -157,7 +157,7 @@ fn it_reads_gpus_nics_and_their_distances_from_sysfs() {
     let tree = Tree::new();
     let doctor = |flags| {
         let mut command = tree.doctor(flags);
-        command.env("CUDA_VISIBLE_DEVICES", "");
+        command.env("CUDA_VISIBLE_DEVICES", "").env("WARPSMITH_DEVICE", "sim");
         command
     };
     let report = parsed(&mut doctor("--json"));
