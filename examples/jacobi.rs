@@ -33,7 +33,7 @@ fn one_step(old: &[f32], new: &mut [f32], #[comptime] side: usize) {
     step(old, new, side);
 }
 
-#[kernel(max_threads = THREADS)]
+#[kernel(max_threads = THREADS, min_blocks = 1)]
 fn all_steps(barrier: &GlobalBarrier, plate: &mut [f32], spare: &mut [f32], pairs: u32, #[comptime] side: usize) {
     for _ in 0..pairs {
         step(plate, spare, side);

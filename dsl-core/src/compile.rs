@@ -22,6 +22,8 @@ pub struct Signature {
     pub min_blocks: Option<u64>,
     /// Whether floats may be fused, reordered and approximated.
     pub fast_math: bool,
+    /// Whether its spills go without a warning. This has no effect on its code.
+    pub allow_spills: bool,
 }
 
 impl Signature {

@@ -15,6 +15,7 @@ struct Options {
     max_threads: Option<Expr>,
     min_blocks: Option<Expr>,
     fast_math: bool,
+    allow_spills: bool,
 }
 
 struct Parameter {
@@ -99,8 +100,10 @@ fn parse_options(tokens: TokenStream) -> syn::Result<Options> {
             options.min_blocks = Some(meta.value()?.parse()?);
         } else if meta.path.is_ident("fast_math") {
             options.fast_math = true;
+        } else if meta.path.is_ident("allow_spills") {
+            options.allow_spills = true;
         } else {
-            return Err(meta.error("expected `max_threads = N`, `min_blocks = N` or `fast_math`"));
+            return Err(meta.error("expected `max_threads = N`, `min_blocks = N`, `fast_math` or `allow_spills`"));
         }
         Ok(())
     });
@@ -215,8 +218,8 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
         Some(value) => quote!(::core::option::Option::Some(const { (#value) as u64 })),
         None => quote!(::core::option::Option::None),
     };
-    let (max_threads, min_blocks, fast_math) =
-        (optional(&options.max_threads), optional(&options.min_blocks), options.fast_math);
+    let (max_threads, min_blocks) = (optional(&options.max_threads), optional(&options.min_blocks));
+    let Options { fast_math, allow_spills, .. } = options;
     let entry = quote!(Self::__entry #arguments());
     let specialised = quote!(#entry, &[#(#w::ByValue::known(&#known)),*]);
     let allow = function::allow_lints();
@@ -257,6 +260,7 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
                     max_threads: #max_threads,
                     min_blocks: #min_blocks,
                     fast_math: #fast_math,
+                    allow_spills: #allow_spills,
                 })
             }
         }

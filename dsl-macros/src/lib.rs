@@ -34,6 +34,7 @@ use proc_macro::TokenStream;
 /// | `max_threads = N` | No block has more threads, so each may use more registers. |
 /// | `min_blocks = N` | With `max_threads`: use few enough registers for `N` blocks to share a multiprocessor. |
 /// | `fast_math` | Floats may be fused and reordered, and division, `sqrt` and the like are approximate. |
+/// | `allow_spills` | No warning if it spills registers. |
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     kernel::expand(options.into(), item.into()).into()

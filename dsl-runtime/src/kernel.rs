@@ -133,10 +133,13 @@ impl Loaded {
     /// Of what the assembler has found to make it slow.
     pub(crate) fn warn(&self) {
         let name = self.artifact.name;
-        if let (Some(bytes @ 1..), Some(registers)) = (self.spill_bytes(), self.usage.registers) {
+        if let (Some(bytes @ 1..), Some(registers)) = (self.spill_bytes(), self.usage.registers)
+            && !self.artifact.recipe.family.signature.allow_spills
+        {
             notice::warn(format_args!(
                 "`{name}` spills {bytes} bytes a thread to slow memory, beyond its {registers} registers\n  \
-                 help: keep fewer values at once, unroll less, or lower its `max_threads` or `min_blocks`"
+                 help: keep fewer values at once, unroll less, or give it more with a lower `max_threads` or `min_blocks = 1`; \
+                 or accept it with `#[kernel(allow_spills)]`"
             ));
         }
         for (_, loss) in self.raw.assembler_log().lines().filter_map(|line| line.split_once("Performance Loss: ")) {

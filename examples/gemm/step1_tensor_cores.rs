@@ -11,7 +11,7 @@ use warpsmith::{Result, TensorView, TensorViewMut};
 const TILE: (usize, usize) = (128, 128);
 const SLAB: (usize, usize) = (128, 64);
 
-#[kernel(max_threads = 256, min_blocks = 2)]
+#[kernel(max_threads = 256, min_blocks = 2, allow_spills)]
 fn tensor_cores(a: Tensor<bf16>, b: Tensor<bf16>, c: TensorMut<bf16>) {
     let (row, column) = (block_idx().x as usize, block_idx().y as usize);
     let layout = Swizzled::tile::<bf16>(SLAB, 1);

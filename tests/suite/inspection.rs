@@ -33,8 +33,8 @@ fn a_loaded_kernel_tells_what_it_takes() -> Result<()> {
     Ok(())
 }
 
-#[kernel(max_threads = 1024, min_blocks = 2)]
-fn crowded(values: &mut [f32; 100], rounds: u32) {
+#[device]
+fn crowd(values: &mut [f32; 100], rounds: u32) {
     let mut held = *values;
     for _ in 0..rounds {
         #[unroll]
@@ -45,17 +45,34 @@ fn crowded(values: &mut [f32; 100], rounds: u32) {
     *values = held;
 }
 
+#[kernel(max_threads = 1024, min_blocks = 2)]
+fn crowded(values: &mut [f32; 100], rounds: u32) {
+    crowd(values, rounds);
+}
+
+#[kernel(max_threads = 1024, min_blocks = 2, allow_spills)]
+fn content(values: &mut [f32; 100], rounds: u32) {
+    crowd(values, rounds);
+}
+
 #[test]
 #[ignore = "needs a GPU, since the simulator has no registers"]
 fn spills_are_warned_of_unless_that_is_turned_off() {
     for quiet in ["", "1"] {
         let Some((_, stderr)) = in_child(&[("WARPSMITH_QUIET", quiet)], || {
-            let kernel = crowded::prepare(&Device::gpu(0).unwrap()).unwrap();
-            assert!(kernel.spill_bytes() > Some(100) && kernel.registers() == Some(32), "{}", kernel.assembler_log());
+            let device = Device::gpu(0).unwrap();
+            for kernel in [crowded::prepare(&device).unwrap(), content::prepare(&device).unwrap()] {
+                assert!(
+                    kernel.spill_bytes() > Some(100) && kernel.registers() == Some(32),
+                    "{}",
+                    kernel.assembler_log()
+                );
+            }
         }) else {
             return;
         };
         assert_eq!(stderr.contains("warpsmith: `crowded` spills"), quiet.is_empty(), "{stderr}");
+        assert!(!stderr.contains("`content`"), "{stderr}");
     }
 }
 

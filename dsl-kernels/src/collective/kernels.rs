@@ -61,7 +61,7 @@ fn ring(session: Session<'_>, method: Method) -> Link<'_> {
     }
 }
 
-#[kernel(max_threads = MAX_THREADS, min_blocks = 1)]
+#[kernel(max_threads = MAX_THREADS, min_blocks = 1, allow_spills)]
 pub fn reducing<T: Pod, R: Reduction<T> + DeviceType>(
     communicator: &Communicator,
     job: &Job<'_, T>,
@@ -103,7 +103,7 @@ pub fn reducing<T: Pod, R: Reduction<T> + DeviceType>(
     });
 }
 
-#[kernel(max_threads = MAX_THREADS, min_blocks = 1)]
+#[kernel(max_threads = MAX_THREADS, min_blocks = 1, allow_spills)]
 pub fn copying(
     communicator: &Communicator,
     job: &Job<'_, u8>,
@@ -133,7 +133,7 @@ pub fn copying(
 }
 
 /// The first blocks send and the rest receive, so that neither waits for the other.
-#[kernel(max_threads = MAX_THREADS, min_blocks = 1)]
+#[kernel(max_threads = MAX_THREADS, min_blocks = 1, allow_spills)]
 pub fn transferring(communicator: &Communicator, job: &Job<'_, u8>) {
     let Meeting { outgoing, incoming, entries } = job.meeting;
     let (senders, receivers) = (usize::from(outgoing.blocks), usize::from(incoming.blocks));

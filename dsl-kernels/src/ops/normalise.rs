@@ -99,7 +99,7 @@ fn exp(x: f32) -> f32 {
 }
 
 /// Some values are summed up as their largest, and the sum of their exponentials relative to it.
-#[kernel(max_threads = 1024)]
+#[kernel(max_threads = 1024, allow_spills)]
 fn softmax_rows<T: Element>(x: Tensor<T>, y: TensorMut<T>, #[comptime] plan: Plan) {
     // It is finite, so that values which are all -∞ give zeros and not NaNs.
     let largest = |values: &Fragment<f32>| values.fold(f32::MIN, f32::max);
@@ -122,7 +122,7 @@ fn softmax_rows<T: Element>(x: Tensor<T>, y: TensorMut<T>, #[comptime] plan: Pla
     );
 }
 
-#[kernel(max_threads = 1024)]
+#[kernel(max_threads = 1024, allow_spills)]
 fn rms_norm_rows<T: Element>(x: Tensor<T>, weight: Tensor<T>, y: TensorMut<T>, epsilon: f32, #[comptime] plan: Plan) {
     let weights = weight.partition(&plan.team.partition(), plan.team.thread());
     normalise(

@@ -75,7 +75,7 @@ fn look_back(row: &[Atomic<u64>], total: f32) -> f32 {
 }
 
 /// The first word of `state` hands out the chunks, so that a block waits only for those that have started.
-#[kernel(max_threads = 1024)]
+#[kernel(max_threads = 1024, allow_spills)]
 fn scan_rows<T: Element>(x: Tensor<T>, y: TensorMut<T>, state: &[Atomic<u64>], #[comptime] team: Team) {
     let (ticket, totals, start) = (shared_array::<u32, 1>(), shared_array::<f32, 32>(), shared_array::<f32, 1>());
     let (mut row, mut chunk) = (team.row(), 0);

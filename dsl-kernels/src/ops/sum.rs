@@ -13,7 +13,7 @@ const THREADS: usize = 256;
 /// As many as are sure to run at once on a multiprocessor.
 const BLOCKS: usize = 4;
 
-#[kernel(max_threads = THREADS, min_blocks = BLOCKS)]
+#[kernel(max_threads = THREADS, min_blocks = BLOCKS, allow_spills)]
 fn block_sums<T: Element>(x: Tensor<T>, sums: &mut [f32], #[comptime] team: Team) {
     let (chunks, mut sum) = (x.extent(1).div_ceil(team.chunk_len()), 0.0);
     for turn in (block::index()..x.extent(0).div_ceil(team.per_block()) * chunks).step_by(block::count()) {

@@ -29,7 +29,7 @@ fn staging<T: GemmElement>(rows: usize, major: usize, stages: usize) -> (TensorM
 }
 
 /// A is (M, K, batch), and B is (N, K, batch). `majors` are the modes along which they are nearest to contiguous.
-#[kernel(max_threads = THREADS)]
+#[kernel(max_threads = THREADS, allow_spills)]
 pub fn portable_gemm<T: GemmElement, O: Element, I: Element, E: Epilogue<N>, const N: usize>(
     a: Tensor<T>,
     b: Tensor<T>,
