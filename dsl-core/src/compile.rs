@@ -29,7 +29,7 @@ pub struct Signature {
 impl Signature {
     /// The kernel's name in Rust.
     pub fn name(&self) -> &'static str {
-        crate::name::FunctionName::of(self.function.name).name
+        self.function.term().path().map_or(self.function.name, |path| path.name)
     }
 }
 

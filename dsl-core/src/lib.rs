@@ -16,6 +16,7 @@ mod message;
 mod name;
 pub mod probe;
 mod types;
+pub mod untyped;
 
 pub use arch::Arch;
 pub use compile::{Evaluation, Library, Parameter, Passing, Request, SharedArray, Signature, evaluate};

@@ -1,13 +1,15 @@
 //! `#[device]` on a struct or an enum: a description of the type for the compiler.
 
+use crate::derives::{self, Derives};
 use crate::errors::Errors;
 use crate::function::allow_lints;
+use crate::generics::has_parameters;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{Attribute, Data, DeriveInput, Fields, Member, Meta, Token, parse_quote};
+use syn::{Attribute, Data, DeriveInput, Fields, Member, Meta, Token, Visibility, parse_quote};
 
 /// A variant of an enum, or the one form of a struct.
 struct Variant<'a> {
@@ -29,12 +31,12 @@ fn is_ordered(item: &DeriveInput) -> bool {
     listed(&item.attrs, "repr").iter().any(|repr| repr == "C" || repr == "transparent")
 }
 
-fn variants<'a>(item: &'a DeriveInput, errors: &mut Errors) -> Vec<Variant<'a>> {
-    let mut refuse_cfg = |attributes: &[Attribute]| {
-        for attribute in attributes.iter().filter(|attribute| attribute.path().is_ident("cfg")) {
-            errors.at(attribute, "`#[cfg]` is not supported inside a device type; put it on the whole item");
-        }
-    };
+/// The type of an enum's discriminants.
+fn discriminant_type(item: &DeriveInput) -> String {
+    listed(&item.attrs, "repr").into_iter().find(|repr| crate::names::is_primitive(repr)).unwrap_or("isize".into())
+}
+
+fn variants(item: &DeriveInput) -> Vec<Variant<'_>> {
     let mut variants = Vec::new();
     match &item.data {
         Data::Struct(data) => {
@@ -48,20 +50,19 @@ fn variants<'a>(item: &'a DeriveInput, errors: &mut Errors) -> Vec<Variant<'a>> 
             });
         }
         Data::Enum(data) => {
-            let repr = listed(&item.attrs, "repr").into_iter().find(|repr| warpsmith_tree::names::is_primitive(repr));
-            let repr = format_ident!("{}", repr.as_deref().unwrap_or("isize"));
-            let (mut base, mut offset) = (quote!(0), 0i128);
+            let repr = format_ident!("{}", discriminant_type(item));
+            let (mut base, mut offset) = (quote!(0i128), 0i128);
             for variant in &data.variants {
-                refuse_cfg(&variant.attrs);
                 if let Some((_, value)) = &variant.discriminant {
-                    (base, offset) = (quote!({ let value: #repr = #value; value as i128 }), 0);
+                    (base, offset) =
+                        (quote!({ let value: ::core::primitive::#repr = #value; value as ::core::primitive::i128 }), 0);
                 }
                 let name = &variant.ident;
                 variants.push(Variant {
                     name: name.unraw().to_string(),
                     path: quote!(Self::#name),
                     fields: &variant.fields,
-                    discriminant: quote!((#base) + #offset),
+                    discriminant: quote!((#base).wrapping_add(#offset)),
                     is_default: variant.attrs.iter().any(|attribute| attribute.path().is_ident("default")),
                 });
                 offset += 1;
@@ -69,36 +70,103 @@ fn variants<'a>(item: &'a DeriveInput, errors: &mut Errors) -> Vec<Variant<'a>> 
         }
         Data::Union(_) => {}
     }
-    variants.iter().flat_map(|variant| variant.fields).for_each(|field| refuse_cfg(&field.attrs));
     variants
 }
 
-pub fn expand(item: &DeriveInput, pod: bool, errors: &mut Errors) -> TokenStream {
-    let before = errors.count();
-    let variants = variants(item, errors);
+/// Leaves the work to a derive, and tells that of `option` and of the other derives, which it cannot see.
+pub fn mark(mut item: DeriveInput, option: Option<TokenStream>) -> TokenStream {
+    let Derives { names, clones_by_copy, checks } = derives::standard(&item);
+    let flags = option.into_iter().chain(clones_by_copy.then(|| quote!(clones_by_copy)));
+    item.attrs.push(parse_quote!(#[derive(::warpsmith::__private::Describe)]));
+    item.attrs.push(parse_quote!(#[described(#(#flags,)* #(#names),*)]));
+    let allow = allow_lints();
+    quote!(#item #allow const _: () = { #checks };)
+}
+
+pub fn describe(item: &DeriveInput) -> TokenStream {
+    let mut errors = Errors::default();
     if listed(&item.attrs, "repr").iter().any(|repr| repr == "packed") {
         errors.at(&item.ident, "device types cannot be `packed`: a GPU faults on a misaligned access");
+        return errors.into_token_stream();
     }
-    if errors.count() > before {
-        return item.to_token_stream();
-    }
-    let (reflection, allow) = (reflection(item, &variants), allow_lints());
-    let pod = pod.then(|| plain_data(item, variants[0].fields, errors));
+    let variants = variants(item);
+    let reflection = reflection(item, &variants);
+    let pod = has_flag(item, "pod").then(|| plain_data(item, variants[0].fields, &mut errors));
     let name = &item.ident;
     // A generic type is described where it is used.
-    let registration = item
-        .generics
-        .params
-        .is_empty()
+    let registration = (item.generics.params.is_empty() && !has_flag(item, "library"))
         .then(|| quote!(#[used] static REGISTRATION: extern "C" fn() = __w::type_marker::<#name>;));
+    let (parameters, arguments, bounds) = item.generics.split_for_impl();
+    let allow = allow_lints();
     quote! {
-        #item
+        #errors
         #allow
         const _: () = {
             use ::warpsmith::__private as __w;
+            impl #parameters #name #arguments #bounds {
+                #[doc(hidden)]
+                pub const IS_DEVICE_TYPE: bool = true;
+            }
+            impl #parameters __w::Nominal for #name #arguments #bounds {}
             #reflection #pod #registration
         };
     }
+}
+
+fn has_flag(item: &DeriveInput, flag: &str) -> bool {
+    listed(&item.attrs, "described").iter().any(|listed| listed == flag)
+}
+
+fn definition(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
+    let listings = variants.iter().map(|Variant { name, fields, discriminant, .. }| {
+        let names = fields.members().map(|member| match member {
+            Member::Named(name) => name.unraw().to_string(),
+            Member::Unnamed(index) => index.index.to_string(),
+        });
+        quote!(__w::Variant { name: #name, fields: &[#(#names),*], discriminant: #discriminant })
+    });
+    let is_enum = matches!(item.data, Data::Enum(_));
+    let is_ordered = is_ordered(item);
+    let default = variants.iter().position(|variant| variant.is_default).unwrap_or(0);
+    let derives = listed(&item.attrs, "described").into_iter().filter(|name| name.starts_with(char::is_uppercase));
+    let clones_by_copy = has_flag(item, "clones_by_copy");
+    let is_unsigned = discriminant_type(item).starts_with('u');
+    let is_library = has_flag(item, "library");
+    let fields =
+        variants.iter().filter(|_| !is_enum && has_parameters(&item.generics)).flat_map(|variant| variant.fields);
+    let visibilities = fields.map(|field| match &field.vis {
+        Visibility::Public(_) => "pub".to_owned(),
+        Visibility::Restricted(restricted) => restricted.path.to_token_stream().to_string().replace(' ', ""),
+        Visibility::Inherited => "self".to_owned(),
+    });
+    quote! {
+        __w::Definition {
+            is_enum: #is_enum,
+            is_ordered: #is_ordered,
+            variants: &const { [#(#listings),*] },
+            default: #default,
+            derives: &[#(#derives),*],
+            clones_by_copy: #clones_by_copy,
+            is_unsigned: #is_unsigned,
+            is_library: #is_library,
+            module: ::core::module_path!(),
+            visibilities: &[#(#visibilities),*],
+        }
+    }
+}
+
+/// For an enum, a call that tells how to build each variant.
+fn builder(item: &DeriveInput, variants: &[Variant]) -> Option<TokenStream> {
+    let arms = variants.iter().enumerate().map(|(index, Variant { path, fields, .. })| {
+        let members = fields.members();
+        quote!(#index => ::core::option::Option::Some(#path { #(#members: __fields.take()?),* }))
+    });
+    matches!(item.data, Data::Enum(_)).then(|| {
+        quote!(.with_variants::<Self, _>(|__variant, __fields| match __variant {
+            #(#arms,)*
+            _ => ::core::option::Option::None,
+        }))
+    })
 }
 
 fn reflection(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
@@ -115,13 +183,6 @@ fn reflection(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
     }
     let ((parameters, _, bounds), (_, arguments, _)) = (generics.split_for_impl(), item.generics.split_for_impl());
 
-    let definitions = variants.iter().map(|Variant { name, fields, discriminant, .. }| {
-        let names = fields.members().map(|member| match member {
-            Member::Named(name) => name.unraw().to_string(),
-            Member::Unnamed(index) => index.index.to_string(),
-        });
-        quote!(__w::Variant { name: #name, fields: &[#(#names),*], discriminant: #discriminant })
-    });
     let types = variants.iter().map(|variant| {
         let types = variant.fields.iter().map(|field| &field.ty);
         quote!(&[#(<#types as __w::Reflect<__Depth::Fields>>::reflect),*])
@@ -131,27 +192,18 @@ fn reflection(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
             fields.members().enumerate().map(|(index, member)| (member, format_ident!("__field{index}"))).unzip();
         quote!(#path { #(#members: ref #names),* } => __visit(#index, &[#(__w::address(#names)),*]))
     });
-    let is_enum = matches!(item.data, Data::Enum(_));
-    let default = variants.iter().position(|variant| variant.is_default).unwrap_or(0);
-    let is_ordered = is_ordered(item);
-    let derives = listed(&item.attrs, "derive");
+    let definition = definition(item, variants);
+    let builder = builder(item, variants);
     quote! {
         unsafe impl #parameters __w::Reflect<__w::To<__Depth>> for #name #arguments #bounds {
             fn reflect() -> __w::HostType {
-                use __w::describe::*;
-                let __definition = &const {
-                    __w::Definition {
-                        is_enum: #is_enum,
-                        is_ordered: #is_ordered,
-                        variants: &const { [#(#definitions),*] },
-                        default: #default,
-                        derives: &[#(#derives),*],
-                    }
-                };
-                let (__derefs, __drops) = ((&&__w::slot::<Self>()).has_deref(), (&&__w::slot::<Self>()).has_drop());
-                __w::HostType::of_user::<Self, _>(__definition, __derefs, __drops, &[#(#types),*], |__value, __visit| {
+                use __w::questions::*;
+                let __slot = &&__w::slot::<Self>();
+                let __traits = [__slot.has_deref(), __slot.has_drop(), __slot.has_copy()];
+                __w::HostType::of_user::<Self, _>(&const { #definition }, __traits, &[#(#types),*], |__value, __visit| {
                     match *__value { #(#arms,)* }
                 })
+                #builder
             }
         }
     }

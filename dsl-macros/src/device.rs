@@ -1,11 +1,13 @@
 //! `#[device]`.
 
 use crate::errors::Errors;
-use crate::function::{self, Owner};
-use crate::{adt, generics};
+use crate::function::{self, Context, Owner};
+use crate::generics::{for_static, has_parameters, without_references};
+use crate::{adt, attributes, namesake, sibling};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
-use syn::{Ident, ImplItem, Item, ItemImpl, ItemTrait, TraitItem, Type};
+use syn::ext::IdentExt;
+use syn::{Generics, Ident, ImplItem, Item, ItemImpl, ItemTrait, Signature, TraitItem, parse_quote};
 
 const ITEMS: &str = "`#[device]` goes on a `fn`, `impl`, `trait`, `struct` or `enum`";
 
@@ -21,14 +23,15 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
 
     let expanded = match item {
         Item::Fn(mut item) => {
-            function::mark(&mut item.attrs, &mut item.sig, &mut item.block, &Owner::Module, &mut errors);
+            let none = Generics::default();
+            function::mark(&mut item.attrs, &mut item.sig, &mut item.block, &Context::free(&none), None, &mut errors);
             let companion = function::companion(&item);
             quote!(#item #companion)
         }
-        Item::Impl(item) => expand_impl(item, &mut errors),
-        Item::Trait(item) => expand_trait(item, &mut errors),
-        Item::Struct(item) => adt::expand(&item.into(), pod, &mut errors),
-        Item::Enum(item) => adt::expand(&item.into(), false, &mut errors),
+        Item::Impl(item) => expand_impl(item, false, &mut errors),
+        Item::Trait(item) => expand_trait(item, false, &mut errors),
+        Item::Struct(item) => adt::mark(item.into(), pod.then(|| quote!(pod))),
+        Item::Enum(item) => adt::mark(item.into(), None),
         other => {
             errors.at(&other, ITEMS);
             other.into_token_stream()
@@ -37,24 +40,40 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
     quote!(#errors #expanded)
 }
 
-fn expand_impl(mut block: ItemImpl, errors: &mut Errors) -> TokenStream {
-    let mut base = generics::bare(&block.self_ty);
-    while let Type::Reference(reference) = base {
-        base = generics::bare(&reference.elem);
-    }
-    let owner = match &block.trait_ {
-        Some((_, path, _)) => Owner::TraitImpl { name: path.to_token_stream(), base: base.to_token_stream() },
-        None => Owner::Type,
-    };
-    let mut siblings = Vec::new();
+pub fn expand_impl(mut block: ItemImpl, is_library: bool, errors: &mut Errors) -> TokenStream {
+    attributes::refuse_macros(&block.attrs, errors);
+    spell_out_len(&mut block);
+    let namesakes = (!is_library).then(|| namesake::test(&block));
+    let header = ItemImpl { items: Vec::new(), ..block.clone() };
+    let owner = header.trait_.as_ref().map_or(Owner::Type, |(_, path, _)| Owner::Trait(path.to_token_stream()));
+    let context = Context { owner, generics: &header.generics, implementor: Some(&header.self_ty), is_library };
+    let names = block.items.iter().filter_map(|item| match item {
+        ImplItem::Fn(method) => Some((sibling::conditions(&method.attrs), method.sig.ident.unraw().to_string())),
+        _ => None,
+    });
+    let names: Vec<_> = names.map(|(conditions, name)| quote!(#conditions #name)).collect();
+
+    let mut beside = Vec::new();
+    let mut outside = Vec::new();
     for item in &mut block.items {
         match item {
             ImplItem::Fn(method) => {
                 // A trait's siblings are in the trait itself.
-                if matches!(owner, Owner::Type) {
-                    siblings.push(function::sibling(&method.attrs, &method.vis, &method.sig, &owner));
+                if header.trait_.is_none() && method.sig.receiver().is_some() {
+                    beside.push(sibling::of(&method.attrs, &method.vis, &method.sig, &context.owner, None));
                 }
-                function::mark(&mut method.attrs, &mut method.sig, &mut method.block, &owner, errors);
+                if header.trait_.is_none() && !has_parameters(&header.generics) && !is_library {
+                    beside.extend(namesake::mark_if_generic(&method.attrs, &method.sig));
+                }
+                let membership = membership(&header, &method.sig, &names).filter(|_| !is_library);
+                outside.push(function::mark(
+                    &mut method.attrs,
+                    &mut method.sig,
+                    &mut method.block,
+                    &context,
+                    membership,
+                    errors,
+                ));
             }
             ImplItem::Macro(item) => {
                 errors.at(item, "`#[device]` cannot see into a macro; have it write the whole `impl`")
@@ -62,20 +81,62 @@ fn expand_impl(mut block: ItemImpl, errors: &mut Errors) -> TokenStream {
             _ => {}
         }
     }
-    block.items.extend(siblings.into_iter().map(ImplItem::Verbatim));
-    block.into_token_stream()
+    block.items.extend(beside.into_iter().map(ImplItem::Verbatim));
+    let registration = register_ord(&block);
+    quote!(#block #registration #namesakes #(#outside)*)
 }
 
-fn expand_trait(mut block: ItemTrait, errors: &mut Errors) -> TokenStream {
-    let (name, (_, arguments, _)) = (&block.ident, block.generics.split_for_impl());
+/// An expression for what a method of a trait's `impl` tells of that.
+fn membership(header: &ItemImpl, signature: &Signature, names: &[TokenStream]) -> Option<TokenStream> {
+    header.trait_.as_ref()?;
+    let (_, base) = without_references(&header.self_ty);
+    let is_fused = if signature.ident == "next" { quote!(__w::is_fused::<Self>()) } else { quote!(false) };
+    Some(quote!(__w::Membership::of::<#base>(&[#(#names),*], #is_fused)))
+}
+
+fn implements(block: &ItemImpl, name: &str) -> bool {
+    block.trait_.as_ref().and_then(|(_, path, _)| path.segments.last()).is_some_and(|last| last.ident == name)
+}
+
+/// An `impl` is known to be marked only by a method that is registered, and `ExactSizeIterator` requires none.
+fn spell_out_len(block: &mut ItemImpl) {
+    if implements(block, "ExactSizeIterator") && block.items.is_empty() {
+        block.items.push(parse_quote! {
+            fn len(&self) -> usize {
+                let (lower, upper) = ::core::iter::Iterator::size_hint(self);
+                ::core::assert_eq!(upper, ::core::option::Option::Some(lower));
+                lower
+            }
+        });
+    }
+}
+
+/// For the same reason: `Ord::max` and its kin do not call `cmp`, so nothing else may register it.
+fn register_ord(block: &ItemImpl) -> Option<TokenStream> {
+    let (_, path, _) =
+        block.trait_.as_ref().filter(|_| implements(block, "Ord") && !has_parameters(&block.generics))?;
+    let ty = for_static(&block.self_ty);
+    Some(
+        quote!(const _: () = { #[used] static REGISTRATION: fn() -> *const () = || <#ty as #path>::cmp as *const (); };),
+    )
+}
+
+pub fn expand_trait(mut block: ItemTrait, is_library: bool, errors: &mut Errors) -> TokenStream {
+    attributes::refuse_macros(&block.attrs, errors);
+    let generics = block.generics.clone();
+    let (name, (_, arguments, _)) = (&block.ident, generics.split_for_impl());
     let owner = Owner::Trait(quote!(#name #arguments));
+    let context = Context { owner, generics: &generics, implementor: None, is_library };
     let mut siblings = Vec::new();
     for item in &mut block.items {
         match item {
             TraitItem::Fn(method) => {
-                siblings.push(function::sibling(&method.attrs, &syn::Visibility::Inherited, &method.sig, &owner));
+                if method.sig.receiver().is_some() {
+                    let visibility = syn::Visibility::Inherited;
+                    siblings.push(sibling::of(&method.attrs, &visibility, &method.sig, &context.owner, None));
+                }
                 if let Some(body) = &mut method.default {
-                    function::mark(&mut method.attrs, &mut method.sig, body, &owner, errors);
+                    function::mark(&mut method.attrs, &mut method.sig, body, &context, None, errors);
                 }
             }
             TraitItem::Macro(item) => {

@@ -1,33 +1,27 @@
 //! What is added to, and beside, each device function.
 //!
 //! - A *prologue* registers the function's tree and probe under its function item's type.
-//! - A method gets a *sibling* with the same parameters. rustc resolves a probe's call to it as it does the original
-//!   call, and its result's type leads to the method's function item.
+//! - A method gets a [sibling](crate::sibling).
 //! - A free function gets a *companion* type of its name, by which a probe checks that it is marked.
 
-use crate::body;
 use crate::errors::Errors;
-use crate::generics::{has_impl_trait, moves_self, never_aliased, turbofish};
+use crate::generics::{has_impl_trait, turbofish};
+use crate::{attributes, body, outside};
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, format_ident, quote};
+use quote::{format_ident, quote};
 use syn::visit_mut::VisitMut;
-use syn::{Attribute, Block, FnArg, Ident, ItemFn, Pat, ReturnType, Signature, Stmt, Visibility, parse_quote};
+use syn::{Attribute, Block, FnArg, Generics, ItemFn, Pat, Signature, Stmt, Type, parse_quote};
 
-/// Where a function is declared.
+/// How a function's own body can name it.
 pub enum Owner {
     Module,
     Type,
+    /// A trait or an `impl` of one, with the trait's path.
     Trait(TokenStream),
-    /// `base` is the implementing type without its references.
-    TraitImpl {
-        name: TokenStream,
-        base: TokenStream,
-    },
 }
 
 impl Owner {
-    /// The function's item, as its own body can name it.
-    fn item(&self, signature: &Signature) -> TokenStream {
+    pub fn item(&self, signature: &Signature) -> TokenStream {
         let mut name = signature.ident.clone();
         let generics = turbofish(&signature.generics);
         match self {
@@ -37,40 +31,56 @@ impl Owner {
                 quote!(#name #generics)
             }
             Self::Type => quote!(Self::#name #generics),
-            Self::Trait(owner) | Self::TraitImpl { name: owner, .. } => quote!(<Self as #owner>::#name #generics),
+            Self::Trait(owner) => quote!(<Self as #owner>::#name #generics),
         }
+    }
+}
+
+/// Where a function is declared.
+pub struct Context<'a> {
+    pub owner: Owner,
+    /// Those of its `impl` or trait.
+    pub generics: &'a Generics,
+    /// The type of its `impl`.
+    pub implementor: Option<&'a Type>,
+    pub is_library: bool,
+}
+
+impl<'a> Context<'a> {
+    /// For a free function. `none` is empty.
+    pub fn free(none: &'a Generics) -> Self {
+        Self { owner: Owner::Module, generics: none, implementor: None, is_library: false }
     }
 }
 
 /// Silences lints in generated code. The original is linted as usual.
 pub fn allow_lints() -> TokenStream {
     quote! {
-        #[allow(warnings, unused, nonstandard_style, deprecated,  overflowing_literals, unused_results)]
+        #[allow(warnings, unused, nonstandard_style, deprecated, overflowing_literals, unused_results)]
         #[allow(unused_qualifications, trivial_casts, trivial_numeric_casts, elided_lifetimes_in_paths, mismatched_lifetime_syntaxes, unreachable_pub)]
         #[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
     }
 }
 
-/// The suffix shows in rustc's error when there is no sibling, so it reads as an explanation.
-pub fn sibling_name(name: &Ident) -> Ident {
-    format_ident!("{name}_in_device_code", span = name.span())
-}
-
 /// A call of the function itself, for code that never runs.
-fn item_call(signature: &Signature, arguments: &[TokenStream]) -> TokenStream {
+pub fn item_call(signature: &Signature, arguments: &[TokenStream]) -> TokenStream {
     let call = quote!(__item(#(#arguments),*));
     if signature.unsafety.is_some() { quote!(unsafe { #call }) } else { call }
 }
 
-/// Adds the prologue.
+/// Adds the prologue. `membership` is an expression for what the function tells of its trait's `impl`, if it is in one.
+///
+/// Gives any items that must go beside the function's `impl`.
 pub fn mark(
     attributes: &mut Vec<Attribute>,
     signature: &mut Signature,
     block: &mut Block,
-    owner: &Owner,
+    context: &Context,
+    membership: Option<TokenStream>,
     errors: &mut Errors,
-) {
+) -> Option<TokenStream> {
     let before = errors.count();
+    attributes::refuse_macros(attributes, errors);
     if let Some(keyword) = signature.asyncness {
         errors.at(keyword, "device functions cannot be `async`");
     }
@@ -102,22 +112,35 @@ pub fn mark(
     }
 
     let call = item_call(signature, &arguments);
-    let base = if let Owner::TraitImpl { base, .. } = owner { Some(base) } else { None };
-    let facts = body::lower(&original, block, &arguments, &call, base, errors);
+    let source = body::Source {
+        signature: &original,
+        block,
+        outer_generics: context.generics,
+        implementor: context.implementor,
+        is_library: context.is_library,
+        arguments: &arguments,
+        call: &call,
+        membership: membership.unwrap_or_else(|| quote!(__w::Membership::NONE)),
+    };
+    let body::Prologue { statements, facts, checks_imports } = body::lower(source, errors);
     StripMarks.visit_signature_mut(signature);
     StripMarks.visit_block_mut(block);
     if errors.count() > before {
-        return;
+        return None;
     }
 
-    let (item, allow) = (owner.item(&original), allow_lints());
+    let (item, allow) = (context.owner.item(&original), allow_lints());
     let infer = (!captures.is_empty()).then(|| quote!(if false { loop {} #call; }));
+    let probe = quote!(#statements #facts;);
+    let outside = checks_imports.then(|| outside::probe(context, attributes, &original, block, &probe)).flatten();
+    let excuse = if outside.is_some() { quote!(excuse_all) } else { quote!(excuse) };
     let prologue = quote! {
         #allow
         {
-            use ::warpsmith::__private as __w;
+            use ::warpsmith::__private::{self as __w, #excuse as __excuse};
             let __item = #item;
             #(#captures)*
+            #statements
             #infer
             __w::register(&__item, &move || #facts);
         };
@@ -128,6 +151,7 @@ pub fn mark(
     if !attributes.iter().any(|attribute| attribute.path().is_ident("inline")) {
         attributes.push(parse_quote!(#[inline]));
     }
+    outside
 }
 
 /// Removes `#[unroll]` and `#[comptime]`.
@@ -140,45 +164,6 @@ impl VisitMut for StripMarks {
     }
 
     fn visit_item_mut(&mut self, _: &mut syn::Item) {}
-}
-
-pub fn sibling(attributes: &[Attribute], visibility: &Visibility, original: &Signature, owner: &Owner) -> TokenStream {
-    let conditions = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
-    let mut signature =
-        Signature { ident: sibling_name(&original.ident), constness: None, asyncness: None, ..original.clone() };
-    let result = match &original.output {
-        ReturnType::Default => parse_quote!(()),
-        ReturnType::Type(_, ty) => never_aliased(ty),
-    };
-    signature.output = parse_quote!(-> ::warpsmith::__private::Call<#result, impl ::warpsmith::__private::Callee>);
-
-    let mut arguments = Vec::new();
-    for (index, input) in signature.inputs.iter_mut().enumerate() {
-        match input {
-            FnArg::Receiver(receiver) => arguments.push(receiver.self_token.into_token_stream()),
-            FnArg::Typed(typed) => {
-                let name = format_ident!("__parameter{index}");
-                typed.attrs.clear();
-                *typed.pat = parse_quote!(#name);
-                arguments.push(quote!(#name));
-            }
-        }
-    }
-    // A trait may declare a method that moves an unsized `Self`, but cannot give it a body.
-    if matches!(owner, Owner::Trait(_)) && moves_self(original) {
-        signature.generics.make_where_clause().predicates.push(parse_quote!(Self: Sized));
-    }
-
-    let (item, call, allow) = (owner.item(original), item_call(original, &arguments), allow_lints());
-    quote! {
-        #(#conditions)* #allow #[doc(hidden)] #[inline]
-        #visibility #signature {
-            let __item = #item;
-            ::warpsmith::__private::call(#call, move || {
-                ::warpsmith::__private::function_item(__item, __item as *const ())
-            })
-        }
-    }
 }
 
 /// A braced struct lives in the type namespace, so `use` imports it along with the function.

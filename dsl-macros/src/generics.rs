@@ -1,19 +1,81 @@
 //! Small rewrites of generics and types.
 
-use proc_macro2::TokenStream;
-use quote::quote;
+use proc_macro2::{TokenStream, TokenTree};
+use quote::{ToTokens, quote};
 use syn::visit::Visit;
 use syn::visit_mut::{self, VisitMut};
-use syn::{GenericParam, Generics, Lifetime, Type, parse_quote};
+use syn::{FnArg, GenericParam, Generics, Ident, Lifetime, ReturnType, Signature, Type, parse_quote};
+
+/// The names of the type and const parameters.
+pub fn parameter_names(generics: &Generics) -> impl Iterator<Item = Ident> {
+    generics.params.iter().filter_map(|parameter| match parameter {
+        GenericParam::Lifetime(_) => None,
+        GenericParam::Type(parameter) => Some(parameter.ident.clone()),
+        GenericParam::Const(parameter) => Some(parameter.ident.clone()),
+    })
+}
+
+/// Whether there are any type or const parameters.
+pub fn has_parameters(generics: &Generics) -> bool {
+    parameter_names(generics).next().is_some()
+}
 
 /// `::<T, N>` for `<'a, T: Bound, const N: usize>`.
 pub fn turbofish(generics: &Generics) -> TokenStream {
-    let names = generics.params.iter().filter_map(|parameter| match parameter {
-        GenericParam::Lifetime(_) => None,
-        GenericParam::Type(parameter) => Some(&parameter.ident),
-        GenericParam::Const(parameter) => Some(&parameter.ident),
-    });
+    let names = parameter_names(generics);
     quote!(::<#(#names),*>)
+}
+
+/// Whether a function has type or const parameters, named or not.
+pub fn is_generic(signature: &Signature) -> bool {
+    let is_anonymous = |input: &FnArg| matches!(input, FnArg::Typed(typed) if has_impl_trait(&typed.ty));
+    has_parameters(&signature.generics) || signature.inputs.iter().any(is_anonymous)
+}
+
+/// Whether any of the names is among the tokens.
+pub fn mentions(tokens: impl ToTokens, names: &[Ident]) -> bool {
+    tokens.into_token_stream().into_iter().any(|token| match token {
+        TokenTree::Ident(name) => names.contains(&name),
+        TokenTree::Group(group) => mentions(group.stream(), names),
+        _ => false,
+    })
+}
+
+/// If a method returns a type parameter that an argument decides and its receiver does not, the number of references
+/// around that.
+pub fn passes_type_on(signature: &Signature, outer: &Generics, implementor: Option<&Type>) -> Option<usize> {
+    let (ReturnType::Type(_, result), Some(_)) = (&signature.output, signature.receiver()) else { return None };
+    let (references, result) = without_references(result);
+    let Type::Path(path) = result else { return None };
+    let name = std::slice::from_ref(path.path.get_ident()?);
+    let is_free =
+        parameter_names(&signature.generics).chain(parameter_names(outer)).any(|parameter| parameter == name[0])
+            && !implementor.is_some_and(|ty| mentions(ty, name));
+    (is_free && signature.inputs.iter().skip(1).any(|input| mentions(input, name))).then_some(references)
+}
+
+/// How many references a type is written with, and what they lead to.
+pub fn without_references(ty: &Type) -> (usize, &Type) {
+    match bare(ty) {
+        Type::Reference(reference) => {
+            let (count, base) = without_references(&reference.elem);
+            (count + 1, base)
+        }
+        base => (0, base),
+    }
+}
+
+/// The type with `'static` for each of its lifetimes.
+pub fn for_static(ty: &Type) -> Type {
+    struct Rewrite;
+    impl VisitMut for Rewrite {
+        fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
+            *lifetime = parse_quote!('static);
+        }
+    }
+    let mut ty = with_lifetime(ty, &parse_quote!('static));
+    Rewrite.visit_type_mut(&mut ty);
+    ty
 }
 
 /// Looks through parentheses, and the invisible ones around a macro's `$ty`.
@@ -27,7 +89,7 @@ pub fn bare(ty: &Type) -> &Type {
 
 pub fn is_primitive(ty: &Type) -> bool {
     let Type::Path(path) = bare(ty) else { return false };
-    path.path.segments.last().is_some_and(|last| warpsmith_tree::names::is_primitive(&last.ident.to_string()))
+    path.path.segments.last().is_some_and(|last| crate::names::is_primitive(&last.ident.to_string()))
 }
 
 pub fn has_impl_trait(ty: &Type) -> bool {
@@ -125,7 +187,7 @@ pub fn for_any_lifetimes(ty: &Type) -> (Vec<Lifetime>, Type) {
 }
 
 /// Whether a method takes or returns `Self` by value.
-pub fn moves_self(signature: &syn::Signature) -> bool {
+pub fn moves_self(signature: &Signature) -> bool {
     struct Search(bool);
     impl Visit<'_> for Search {
         fn visit_type(&mut self, ty: &Type) {

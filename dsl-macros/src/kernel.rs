@@ -1,7 +1,7 @@
 //! `#[kernel]`: a device function with a typed launcher.
 
 use crate::errors::Errors;
-use crate::function::{self, Owner};
+use crate::function::{self, Context};
 use crate::generics::{bare, has_impl_trait, name_lifetime, turbofish, with_lifetime};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
@@ -46,13 +46,12 @@ impl Parameter {
         path.path.segments.last().is_some_and(|last| last.ident == "Atomic").then_some(referent)
     }
 
-    /// If it is written as a tensor or a tensor map, for which the host lends a view: whether it is a mutable one, and
-    /// how many parameters it is assembled from.
-    fn tensor(&self) -> Option<(bool, usize)> {
+    /// If it is written as a tensor or a tensor map, for which the host lends a view: whether it is a mutable one.
+    fn tensor(&self) -> Option<bool> {
         let Type::Path(path) = bare(&self.ty) else { return None };
         match path.path.segments.last().filter(|_| !self.comptime)?.ident.to_string().as_str() {
-            name @ ("Tensor" | "TensorMut") => Some((name == "TensorMut", 3)),
-            name @ ("TensorMap" | "TensorMapMut") => Some((name == "TensorMapMut", 4)),
+            "Tensor" | "TensorMap" => Some(false),
+            "TensorMut" | "TensorMapMut" => Some(true),
             _ => None,
         }
     }
@@ -84,7 +83,8 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
     let anonymous =
         item.sig.inputs.iter().any(|input| matches!(input, FnArg::Typed(typed) if has_impl_trait(&typed.ty)));
     let launcher = (!anonymous).then(|| launcher(&item, &parameters, &options));
-    function::mark(&mut item.attrs, &mut item.sig, &mut item.block, &Owner::Module, &mut errors);
+    let none = syn::Generics::default();
+    function::mark(&mut item.attrs, &mut item.sig, &mut item.block, &Context::free(&none), None, &mut errors);
     let companion = function::companion(&item);
     // Arguments are passed by value whatever the kernel does with them, and its caller is a whole grid.
     let allow = quote!(#[allow(clippy::needless_pass_by_value, clippy::too_many_arguments)]);
@@ -175,11 +175,11 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
     let (mut declared, mut described, mut bound) = (Vec::new(), Vec::new(), Vec::new());
     let (mut known_declared, mut known, mut forms) = (Vec::new(), Vec::new(), Vec::new());
     for parameter @ Parameter { name, label, ty, comptime } in parameters {
-        if let Some((mutable, parts)) = parameter.tensor() {
-            let (tensor, form) = (quote!(<#ty as #w::TensorParameter>), format_ident!("{name}_form"));
+        if let Some(mutable) = parameter.tensor() {
+            let (tensor, form) = (quote!(<#ty as #w::TensorParameter<#mutable>>), format_ident!("{name}_form"));
             let mutability = mutable.then(|| quote!(mut));
             declared.push(quote!(#name: &#mutability #tensor::View<'_>));
-            described.extend((0..parts).map(|part| quote!((#label, #tensor::describe()[#part].clone()))));
+            described.push(quote!((#label, #tensor::describe())));
             known_declared.push(quote!(#form: #tensor::Form));
             forms.push(quote!(let #form = #name.form();));
             bound.push(quote!(#tensor::bind(#name, &mut __launch)?;));
@@ -205,7 +205,7 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
             None => (quote!(#ty), quote!(<#ty as #w::ByValue>::describe(#comptime)), quote!(#w::ByValue::bind)),
         };
         declared.push(quote!(#name: #declaration));
-        described.push(quote!((#label, #description)));
+        described.push(quote!((#label, ::std::vec![#description])));
         if *comptime {
             known_declared.push(quote!(#name: #ty));
             known.push(name.clone());
@@ -256,7 +256,7 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
             fn __entry #generics() -> #w::Entry #bounds {
                 #w::Entry::new(&#name #arguments, || #w::Signature {
                     function: #w::function_item(#name #arguments, #name #arguments as *const ()),
-                    parameters: ::std::vec![#(#described),*],
+                    parameters: #w::labelled([#(#described),*]),
                     max_threads: #max_threads,
                     min_blocks: #min_blocks,
                     fast_math: #fast_math,

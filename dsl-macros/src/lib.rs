@@ -4,15 +4,23 @@
 //! which rustc reports what it inferred, and a kernel's launcher.
 
 mod adt;
+mod attributes;
 mod body;
-mod builtins;
+mod core_methods;
+mod derives;
 mod device;
 mod errors;
 mod function;
 mod generics;
 mod item;
 mod kernel;
+mod library;
+mod names;
+mod namesake;
+mod outside;
+mod positions;
 mod ptx;
+mod sibling;
 mod template;
 
 use proc_macro::TokenStream;
@@ -78,9 +86,31 @@ pub fn ptx(input: TokenStream) -> TokenStream {
     syn::parse_macro_input!(input as ptx::Invocation).on_host().into()
 }
 
-/// Turns the signatures in a trait into the siblings of `core`'s methods.
+/// The second stage of `#[device]` on a type. As a derive, it sees the type once rustc has applied each `#[cfg]` in it.
+#[doc(hidden)]
+#[proc_macro_derive(Describe, attributes(described))]
+pub fn describe(item: TokenStream) -> TokenStream {
+    adt::describe(&syn::parse_macro_input!(item)).into()
+}
+
+/// Declares methods of `core` to the probe, and defines those that have a body.
 #[doc(hidden)]
 #[proc_macro_attribute]
-pub fn builtins(_: TokenStream, item: TokenStream) -> TokenStream {
-    builtins::expand(syn::parse_macro_input!(item as syn::ItemTrait)).into()
+pub fn core_methods(owner: TokenStream, item: TokenStream) -> TokenStream {
+    core_methods::expand(syn::parse_macro_input!(owner), syn::parse_macro_input!(item)).into()
+}
+
+/// `#[device]` for the library that stands in for `core`. On a function it may name the module or type that it is of.
+/// On a trait it names a type that keeps all the provided methods.
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn library(owner: TokenStream, item: TokenStream) -> TokenStream {
+    library::expand(&owner.to_string(), syn::parse_macro_input!(item)).into()
+}
+
+/// Writes the `impl`s of `Reaches`.
+#[doc(hidden)]
+#[proc_macro]
+pub fn receiver_positions(_: TokenStream) -> TokenStream {
+    positions::expand().into()
 }

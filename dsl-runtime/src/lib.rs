@@ -56,7 +56,7 @@ pub mod __private {
     pub use crate::argument::{Atomics, ByValue};
     pub use crate::cache::Entry;
     pub use crate::kernel::{compile, prepare};
-    pub use crate::memory::TensorParameter;
+    pub use crate::memory::{TensorParameter, labelled};
     pub use crate::{Arg, ArgMut, AsStream, Compiled, Extent, Grid, Kernel, Launch, Referent, Result};
     pub use warpsmith_core::{Arch, Signature};
     pub use warpsmith_device::__private::*;

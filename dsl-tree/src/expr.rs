@@ -1,8 +1,7 @@
 //! Expressions and statements.
 
-use crate::{Body, FactIndex, Label, Local, Pattern, Position, Ptx, TypeIndex, UseIndex};
+use crate::{Closure, FactIndex, Label, Pattern, Position, Ptx, UseIndex, VariantName};
 use serde::{Deserialize, Serialize};
-use std::ops::Range;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Expr {
@@ -16,13 +15,15 @@ pub enum ExprKind {
     Local(UseIndex),
     /// A constant, a static, a unit variant or a function used as a value.
     Constant(FactIndex),
+    /// A value with the type that it has once rustc has coerced it.
+    Coerce(Box<Expr>, FactIndex),
     Tuple(Vec<Expr>),
     Array(Vec<Expr>),
     /// `[value; N]`, with the type `[(); N]`.
-    Repeat(Box<Expr>, TypeIndex),
+    Repeat(Box<Expr>, FactIndex),
     Struct {
         ty: FactIndex,
-        name: String,
+        variant: VariantName,
         fields: Vec<(String, Expr)>,
         rest: Option<Box<Expr>>,
     },
@@ -33,7 +34,8 @@ pub enum ExprKind {
     },
 
     Field(Box<Expr>, String),
-    Index(Box<Expr>, Box<Expr>),
+    /// Each operator has the fact of the `impl` that rustc chose.
+    Index(Box<Expr>, Box<Expr>, Option<FactIndex>),
     Deref(Box<Expr>),
     Borrow {
         place: Box<Expr>,
@@ -41,16 +43,16 @@ pub enum ExprKind {
         raw: bool,
     },
 
-    Negate(Box<Expr>),
-    Not(Box<Expr>),
-    Binary(Operator, Box<Expr>, Box<Expr>),
-    Compare(Comparison, Box<Expr>, Box<Expr>),
+    Negate(Box<Expr>, Option<FactIndex>),
+    Not(Box<Expr>, Option<FactIndex>),
+    Binary(Operator, Box<Expr>, Box<Expr>, Option<FactIndex>),
+    Compare(Comparison, Box<Expr>, Box<Expr>, Option<FactIndex>),
     And(Box<Expr>, Box<Expr>),
     Or(Box<Expr>, Box<Expr>),
     /// `pointee` describes the target of a cast to a raw pointer.
     Cast {
         value: Box<Expr>,
-        to: TypeIndex,
+        to: FactIndex,
         pointee: Option<FactIndex>,
     },
     Assign {
@@ -66,13 +68,13 @@ pub enum ExprKind {
         operator: Operator,
         place: Box<Expr>,
         value: Box<Expr>,
+        callee: Option<FactIndex>,
         primitive: Option<FactIndex>,
     },
 
-    /// `result` describes the value of a call that may be a constructor or `default`.
+    /// `result` describes the value of a call that may be a constructor, or make a value from nothing.
     Call {
         callee: FactIndex,
-        name: String,
         arguments: Vec<Expr>,
         result: Option<FactIndex>,
     },
@@ -82,9 +84,11 @@ pub enum ExprKind {
         receiver: Box<Expr>,
         arguments: Vec<Expr>,
     },
+    /// `lends` tells whether the callee's type is `FnMut`, so that the call borrows it.
     CallValue {
         callee: Box<Expr>,
         arguments: Vec<Expr>,
+        lends: Option<FactIndex>,
     },
     Closure(Box<Closure>),
 
@@ -106,8 +110,10 @@ pub enum ExprKind {
         condition: Option<Box<Expr>>,
         body: Box<Expr>,
     },
+    /// `protocol` has its `into_iter` and its `next`.
     For {
         label: Label,
+        protocol: Option<FactIndex>,
         pattern: Box<Pattern>,
         items: Box<Expr>,
         body: Box<Expr>,
@@ -116,16 +122,24 @@ pub enum ExprKind {
     Break(Label, Option<Box<Expr>>),
     Continue(Label),
     Return(Option<Box<Expr>>),
-    Try(Box<Expr>),
+    /// With the `from` that converts its error.
+    Try(Box<Expr>, Option<FactIndex>),
 
     Panic(Message),
     Print(Message, Output),
     Ptx(Box<Ptx>),
 }
 
+impl Expr {
+    /// Whether it names a place that may outlast it.
+    pub fn is_place(&self) -> bool {
+        matches!(self.kind, ExprKind::Local(_) | ExprKind::Field(..) | ExprKind::Index(..) | ExprKind::Deref(_))
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Statement {
-    Let { pattern: Pattern, ty: Option<TypeIndex>, value: Option<Expr>, otherwise: Option<Expr> },
+    Let { pattern: Pattern, value: Option<Expr>, otherwise: Option<Box<Expr>> },
     Expr(Expr),
 }
 
@@ -146,9 +160,9 @@ pub enum LiteralType {
     /// The literal's form says it.
     Evident,
     Suffix(String),
-    Inferred(TypeIndex),
+    Inferred(FactIndex),
     /// The literal is the operand of a cast to this type, which steers its own.
-    CastTo(TypeIndex),
+    CastTo(FactIndex),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -181,26 +195,6 @@ pub struct Arm {
     pub patterns: Vec<Pattern>,
     pub guard: Option<Expr>,
     pub value: Expr,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Closure {
-    pub moves: bool,
-    /// The locals that it declares. Any other that it uses is captured.
-    pub locals: Range<Local>,
-    pub uses: Range<UseIndex>,
-    pub writes: Vec<Write>,
-    pub body: Body,
-}
-
-/// A use that may change a variable, or what it points at.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Write {
-    pub variable: UseIndex,
-    /// Whether the place is the variable itself, and not a field, an element or a referent.
-    pub whole: bool,
-    /// The method whose receiver the place is, which only writes if it takes `&mut self`.
-    pub method: Option<FactIndex>,
 }
 
 /// The arguments of `panic!` or `println!`. The host formats them.

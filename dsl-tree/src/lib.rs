@@ -1,24 +1,24 @@
 //! The syntax tree of a device function. The macros write it and the compiler reads it; it is not a public interface.
 //!
 //! A tree holds no types and resolves no names. Where it needs one it holds an index into a table that rustc fills for
-//! each monomorphisation: a [`TypeIndex`], a [`FactIndex`] or a [`UseIndex`].
+//! each monomorphisation: a [`FactIndex`] or a [`UseIndex`]. The trees of the library that stands in for `core` have no
+//! monomorphisations, and go without the facts that are optional here.
 //!
 //! It crosses from macro to program as one byte string, which costs rustc nothing to check.
 #![allow(missing_docs, reason = "most nodes are the Rust syntax that they are named after")]
 
+mod closure;
 mod expr;
-pub mod names;
 mod pat;
 mod ptx;
 
+pub use closure::*;
 pub use expr::*;
 pub use pat::*;
 pub use ptx::*;
 use serde::{Deserialize, Serialize};
 
-/// Selects the name, size and identity of a type.
-pub type TypeIndex = u32;
-/// Selects a callee, a constant, the structure of a type or a formatter.
+/// Selects one of rustc's answers: a type, a callee, a constant or a formatter.
 pub type FactIndex = u32;
 /// Selects a mention of a local variable. rustc says which [`Local`] it means, so hygiene is respected.
 pub type UseIndex = u32;
@@ -36,16 +36,28 @@ pub struct Function {
     pub mutable: Vec<bool>,
     /// How each local is spelt, for reports.
     pub names: Vec<String>,
+    /// Whether it is part of the library that stands in for `core`, where types are those of the values.
+    pub is_library: bool,
+    /// If its result is a type parameter that an argument has too, the number of references around that.
+    pub passes_type_on: Option<usize>,
+    /// For `-> impl Trait`.
+    pub hidden_result: Option<HiddenResult>,
     pub body: Body,
+}
+
+/// The type that the original returns as `impl Trait`, to compare with the one that the probe inferred.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct HiddenResult {
+    pub ty: FactIndex,
+    /// Whether the probe has all of its bounds. They are what steers the inference inside a closure.
+    pub is_bounded: bool,
 }
 
 /// What functions and closures have in common.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Body {
-    pub parameters: Vec<(Pattern, TypeIndex)>,
-    pub result: TypeIndex,
-    /// For `-> impl Trait`: the type that the original returns, to compare with the one the probe inferred.
-    pub hidden_result: Option<TypeIndex>,
+    pub parameters: Vec<(Pattern, FactIndex)>,
+    pub result: FactIndex,
     pub value: Expr,
 }
 

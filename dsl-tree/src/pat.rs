@@ -18,13 +18,15 @@ pub enum Pat {
     Wild,
     Bind {
         variable: Variable,
-        by_reference: bool,
+        mode: BindingMode,
+        /// The type that rustc gives the variable.
+        ty: Option<FactIndex>,
         inner: Option<Box<Pat>>,
     },
-    /// A place on the left of a destructuring assignment.
-    Assign(Expr),
+    /// A place on the left of a destructuring assignment, with its type.
+    Assign(Expr, Option<FactIndex>),
     Equal(Bound),
-    /// A unit variant, by its name.
+    /// A unit variant in the library.
     Variant(String),
     Range {
         start: Option<Bound>,
@@ -34,12 +36,12 @@ pub enum Pat {
     Reference(Box<Pat>),
     /// A tuple, a tuple struct or a variant. `rest` is where `..` stands.
     Tuple {
-        name: Option<Constructor>,
+        variant: Option<VariantName>,
         items: Vec<Pat>,
         rest: Option<usize>,
     },
     Struct {
-        name: String,
+        variant: VariantName,
         fields: Vec<(String, Pat)>,
     },
     /// `rest` is the item that takes the elements which the others leave.
@@ -64,10 +66,20 @@ pub enum Bound {
     Constant(FactIndex),
 }
 
-/// The tuple struct or variant in a pattern.
+/// What a variable in a pattern is written with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum BindingMode {
+    /// Nothing, so it borrows if the pattern has looked through a reference.
+    Inherited,
+    Mut,
+    Ref,
+    RefMut,
+}
+
+/// The path before the fields of a pattern or a struct literal. An import may have renamed a variant.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Constructor {
-    Spelled(String),
-    /// Its function item, since an import may have renamed it.
-    Resolved(FactIndex),
+pub struct VariantName {
+    pub spelling: String,
+    /// Its constructor, or a test for it. Without that, its fields must show which variant it is.
+    pub resolved: Option<FactIndex>,
 }

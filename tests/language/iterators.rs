@@ -62,6 +62,7 @@ impl DoubleEndedIterator for Span {
     }
 }
 
+#[device]
 impl ExactSizeIterator for Span {}
 
 #[device]

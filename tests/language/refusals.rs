@@ -1,7 +1,7 @@
 //! What only shows when a kernel is specialised. Each is refused at the line that is marked with its name.
 
 use std::iter::Sum;
-use std::ops::{Add, Deref, Index, IndexMut, Neg};
+use std::ops::{Add, Deref, Index, IndexMut};
 use std::time::{Duration, Instant};
 use warpsmith::prelude::*;
 use warpsmith::{Compiled, Error};
@@ -109,15 +109,6 @@ fn weigh(value: &impl Weigh) -> u32 {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Ordered(u32);
 
-impl Ordered {
-    #[allow(non_upper_case_globals)]
-    const First: Self = Self(0);
-
-    fn min(self, _: Self) -> Self {
-        Self(7)
-    }
-}
-
 #[device]
 impl Sum<Ordered> for u32 {
     fn sum<I: Iterator<Item = Ordered>>(_: I) -> Self {
@@ -147,18 +138,6 @@ impl IndexMut<()> for Ordered {
 }
 
 #[device]
-trait Swap {
-    fn swap_bytes(&self) -> u32;
-}
-
-#[device]
-impl Swap for u16 {
-    fn swap_bytes(&self) -> u32 {
-        7
-    }
-}
-
-#[device]
 struct Guard(u32);
 
 impl Drop for Guard {
@@ -169,18 +148,6 @@ impl Drop for Guard {
 
 const GUARD: Guard = Guard(1);
 const TEST: fn(u32) -> bool = even;
-
-#[device]
-struct Lazy<F>(F);
-
-#[device]
-impl<T, F: Fn() -> T> Neg for Lazy<F> {
-    type Output = u32;
-
-    fn neg(self) -> u32 {
-        size_of::<T>() as u32
-    }
-}
 
 #[device]
 struct Smart([u32; 2]);
@@ -265,18 +232,10 @@ refused! {
         out[0] = weigh(&Plain(3)); // refused: kernel
     } => "mark its `impl` `#[device]`" at ["weigh", "kernel"];
 
-    fn an_unmarked_inherent_min_is_not_taken_for_ords(out) {
-        out[0] = Ordered(1).min(Ordered(2)).0; // refused: kernel
-    } => "mark its `impl` `#[device]`" at ["kernel"];
-
     fn an_unmarked_function_is_refused_as_a_value(out) {
         fn helper(x: u32) -> u32 { x }
         out[0] = Some(1).map_or(0, helper); // refused: kernel
     } => "`helper` is not device code" at ["kernel"];
-
-    fn a_traits_method_on_a_reference_is_not_taken_for_the_numbers_own(out) {
-        out[0] = (&1u16).swap_bytes().into(); // refused: kernel
-    } => "cannot tell whether this is `u16::swap_bytes`" at ["kernel"];
 
     fn drop_is_refused(out) {
         let guard = Guard(1); // refused: kernel
@@ -353,17 +312,9 @@ refused! {
         out[0] = &raw const items[1] as u32; // refused: kernel
     } => "would show the layout of a tuple" at ["kernel"];
 
-    fn an_associated_constant_is_not_taken_for_a_variant(out) {
-        out[0] = matches!(Ordered(out[1]), Ordered::First).into(); // refused: kernel
-    } => "`First` is not a variant" at ["kernel"];
-
     fn a_constant_function_pointer_is_refused(out) {
         out[0] = TEST(out[1]).into(); // refused: kernel
     } => "no function pointers" at ["kernel"];
-
-    fn closures_that_cannot_be_told_apart_are_refused(out) {
-        out[0] = -Lazy(|| 1u8) + -Lazy(|| 1u16); // refused: kernel
-    } => "cannot tell which closure" at ["kernel"];
 }
 
 #[kernel]

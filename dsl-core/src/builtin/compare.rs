@@ -1,241 +1,268 @@
-//! `PartialEq`, `PartialOrd` and `Ord`. Nothing is taken to be structural unless it is built in or seen to be derived.
+//! `PartialEq`, `PartialOrd` and `Ord`: a user's marked `impl`, or part by part for a type that is `core`'s or derives them.
+//!
+//! The operands here are references, as those of the traits' methods are.
 
-use super::Found;
+use super::{Builtin, Found};
 use crate::eval::{Evaluator, Flow, JoinId, Place, Value};
 use crate::ir::Num;
+use crate::name::Name;
 use crate::types::{Core, Kind, PointerKind, Scalar};
-use warpsmith_tree::Comparison;
+use warpsmith_tree::Comparison::{self, Eq, Ge, Gt, Le, Lt, Ne};
 
 /// An order is the index of a variant of `Ordering`, or this for values that have none.
 const UNORDERED: usize = 3;
 const EQUAL: usize = 1;
 
-fn ordering(order: Num) -> Value {
+const METHODS: [(Comparison, Name); 6] = [(Eq, "eq"), (Ne, "ne"), (Lt, "lt"), (Le, "le"), (Gt, "gt"), (Ge, "ge")];
+
+pub(super) fn ordering(order: Num) -> Value {
     Value::variants(Kind::Core(Core::Ordering), order, [Value::unit(), Value::unit(), Value::unit()])
 }
 
-/// Two operands, behind their references.
+fn reference(place: Place) -> Value {
+    Value::pointer(place, PointerKind::Shared)
+}
+
+/// Two operands, behind the references that `core` looks through.
 enum Pair {
     Numbers(Num, Num),
     Sequences(Place, Place),
-    /// With a reference to each.
-    Others(Kind, Value, Value),
+    /// Two aggregates of a type that is compared field by field.
+    Fields(Kind, Place, Place),
+    /// References to two values, of which one has a user's type that does not derive the trait for the other.
+    Own(Vec<Value>),
 }
 
 impl Evaluator<'_> {
-    fn pair(&mut self, a: Value, b: Value) -> Flow<Pair> {
-        if let (Value::Num(a), Value::Num(b)) = (&a, &b) {
-            return Ok(Pair::Numbers(*a, *b));
+    fn pair(&mut self, owner: Name, a: &Value, b: &Value) -> Flow<Pair> {
+        let mut places = [self.referent_place(a)?, self.referent_place(b)?];
+        while places.iter().all(|place| self.holds_reference(place)) {
+            let [a, b] = places.map(|place| self.dereferenced(place, 1));
+            places = [a?, b?];
         }
-        let (a, b) = (self.subject(&a)?, self.subject(&b)?);
-        if self.is_sequence(&a) && self.is_sequence(&b) {
-            return Ok(Pair::Sequences(a, b));
-        }
+        let [a, b] = places;
+        let operands = vec![reference(a.clone()), reference(b.clone())];
         let kinds = [self.kind_at(&a), self.kind_at(&b)];
-        if let Some(kind) = kinds.iter().flatten().find(|kind| matches!(kind, Kind::User(_))).or(kinds[0].as_ref()) {
-            let derived = if kinds[0] == kinds[1] { kind.clone() } else { Kind::Array };
-            return Ok(Pair::Others(
-                derived,
-                Value::pointer(a, PointerKind::Shared),
-                Value::pointer(b, PointerKind::Shared),
-            ));
+        if self.user_type(&operands[0])?.or(self.user_type(&operands[1])?).is_some() {
+            return Ok(match kinds {
+                [Some(kind), Some(other)] if kind == other && kind.derives(owner) => Pair::Fields(kind, a, b),
+                _ => Pair::Own(operands),
+            });
         }
-        let mut number = |place| match self.read(place)? {
-            Value::Pointer(raw) => self.address(&raw.place).map(|address| self.address_number(&address)),
-            value => self.num(&value),
-        };
-        Ok(Pair::Numbers(number(&a)?, number(&b)?))
+        let [a, b] = [self.behind_references(a)?, self.behind_references(b)?];
+        Ok(match kinds {
+            _ if self.is_sequence(&a) && self.is_sequence(&b) => Pair::Sequences(a, b),
+            [Some(kind), Some(other)] if kind == other && kind.derives(owner) => Pair::Fields(kind, a, b),
+            _ => match [self.read(&a)?, self.read(&b)?] {
+                [Value::Num(a), Value::Num(b)] => Pair::Numbers(a, b),
+                pointers @ [Value::Pointer(_), Value::Pointer(_)] => {
+                    let [a, b] = pointers.map(|pointer| self.pointer_key(&pointer).and_then(|key| self.lend(key)));
+                    Pair::Fields(Kind::Tuple, a?, b?)
+                }
+                others => return self.missing_trait(owner, &others),
+            },
+        })
     }
 
-    pub fn equal(&mut self, a: Value, b: Value) -> Flow<Num> {
-        self.compare(Comparison::Eq, a, b)
+    /// Calls a method of a user's `impl`.
+    fn own_comparison(&mut self, owner: Name, method: Name, operands: &[Value]) -> Flow<Value> {
+        match self.implementation(owner, method, operands)? {
+            Some(own) => self.invoke(own, operands.to_vec(), None),
+            None => self.missing_trait(owner, operands),
+        }
     }
 
-    pub fn compare(&mut self, comparison: Comparison, a: Value, b: Value) -> Flow<Num> {
-        let pair = self.pair(a, b)?;
+    pub fn compare_numbers(&mut self, comparison: Comparison, a: Num, b: Num) -> Flow<Num> {
+        if a.ty == Scalar::Str && !matches!(comparison, Eq | Ne) {
+            return self.unsupported("order of strings");
+        }
+        Ok(self.ir.compare(comparison, a, b))
+    }
+
+    pub fn compare(&mut self, comparison: Comparison, a: &Value, b: &Value) -> Flow<Num> {
+        let is_equality = matches!(comparison, Eq | Ne);
+        let (owner, required) = if is_equality { ("PartialEq", "eq") } else { ("PartialOrd", "partial_cmp") };
+        let pair = self.pair(owner, a, b)?;
         match &pair {
-            Pair::Numbers(a, _) if a.ty == Scalar::Str && !matches!(comparison, Comparison::Eq | Comparison::Ne) => {
-                return self.unsupported("order of strings");
-            }
-            Pair::Numbers(a, b) => return Ok(self.ir.compare(comparison, *a, *b)),
-            Pair::Others(_, a, b) => {
-                let (method, arguments) = (format!("{comparison:?}").to_lowercase(), vec![a.clone(), b.clone()]);
-                if let Some(instance) = self.implementation(&method, &arguments, None)? {
-                    return self.invoke(instance, arguments).and_then(|result| self.num(&result));
+            Pair::Numbers(a, b) => return self.compare_numbers(comparison, *a, *b),
+            Pair::Own(operands) => {
+                let method = METHODS[comparison as usize].1;
+                if let Some(own) = self.implementation(owner, method, operands)? {
+                    return self.invoke(own, operands.clone(), None).and_then(|verdict| self.num(&verdict));
+                } else if let Some(basis) = self.implementation(owner, required, operands)? {
+                    self.check_provided(basis.membership, method)?;
                 }
             }
-            Pair::Sequences(..) => {}
+            Pair::Fields(Kind::Tuple, a, b) if !is_equality => return self.compare_tuples(comparison, a, b),
+            _ => {}
         }
-        if !matches!(comparison, Comparison::Eq | Comparison::Ne) {
-            let order = self.order(pair, false)?;
-            return Ok(self.satisfies(order, comparison));
+        if !is_equality {
+            return self.order_of_pair(pair, false).map(|order| self.satisfies(order, comparison));
         }
         let equal = self.passes(|this, differ| this.require_equal(pair, comparison, differ))?;
-        Ok(if comparison == Comparison::Eq { equal } else { self.ir.not(equal) })
+        Ok(if comparison == Eq { equal } else { self.ir.not(equal) })
     }
 
     fn satisfies(&mut self, order: Num, comparison: Comparison) -> Num {
-        let (ordered, holds) =
-            (self.ir.differ(order, Num::tag(UNORDERED)), self.ir.compare(comparison, order, Num::tag(EQUAL)));
-        self.ir.and(ordered, holds)
+        let is_ordered = self.ir.differ(order, Num::tag(UNORDERED));
+        let holds = self.ir.compare(comparison, order, Num::tag(EQUAL));
+        self.ir.and(is_ordered, holds)
+    }
+
+    /// As in `core`, the last fields are compared by the operator itself.
+    fn compare_tuples(&mut self, comparison: Comparison, a: &Place, b: &Place) -> Flow<Num> {
+        let count = self.shape_at(a).map_or(0, |(_, count)| count);
+        let verdict = self.joined(|this, decided| {
+            for index in 0..count {
+                let [a, b] = [reference(this.field(a, index)?), reference(this.field(b, index)?)];
+                if index + 1 == count {
+                    return this.compare(comparison, &a, &b).map(Value::Num);
+                }
+                let order = this.order(&a, &b, false)?;
+                let differs = this.ir.differ(order, Num::tag(EQUAL));
+                this.when(differs, |this| {
+                    let verdict = this.satisfies(order, comparison);
+                    this.jump(decided, verdict.into())
+                })?;
+            }
+            Ok(Num::bool(matches!(comparison, Le | Ge)).into())
+        })?;
+        self.num(&verdict)
     }
 
     /// As in `core`, the elements of a sequence and the fields in a tuple's `!=` are compared with their own `!=`.
     fn require_equal(&mut self, pair: Pair, comparison: Comparison, differ: JoinId) -> Flow<()> {
-        let same = |this: &mut Self, a, b| this.equal(a, b).and_then(|equal| this.require(equal, differ));
+        let same = |this: &mut Self, a, b| {
+            this.compare(Eq, &reference(a), &reference(b)).and_then(|equal| this.require(equal, differ))
+        };
         let not_different = |this: &mut Self, a, b| {
-            let equal = this.compare(Comparison::Ne, a, b).map(|different| this.ir.not(different))?;
+            let equal = this.compare(Ne, &reference(a), &reference(b)).map(|different| this.ir.not(different))?;
             this.require(equal, differ)
         };
-        match pair {
-            Pair::Numbers(a, b) => same(self, a.into(), b.into()),
-            Pair::Sequences(a, b) => {
-                let (a, b) = (self.as_slice(&a)?, self.as_slice(&b)?);
-                same(self, a.length.into(), b.length.into())?;
-                self.each_pair(&a, &b, a.length, |this, a, b| {
-                    not_different(this, Value::pointer(a, PointerKind::Shared), Value::pointer(b, PointerKind::Shared))
-                })
+        let equal = match pair {
+            Pair::Numbers(a, b) => self.ir.equal(a, b),
+            Pair::Own(operands) => {
+                self.own_comparison("PartialEq", "eq", &operands).and_then(|equal| self.num(&equal))?
             }
-            Pair::Others(kind, a, b) => match self.implementation("eq", &[a.clone(), b.clone()], None)? {
-                Some(instance) => {
-                    self.invoke(instance, vec![a, b]).and_then(|equal| same(self, equal, Num::TRUE.into()))
-                }
-                None if kind == Kind::Tuple && comparison == Comparison::Ne => self.each_field(a, b, not_different),
-                None if kind != Kind::Array && kind.derives("PartialEq") => self.each_field(a, b, same),
-                None => self.missing_trait("PartialEq", &[a, b]),
-            },
-        }
+            Pair::Fields(Kind::Tuple, a, b) if comparison == Ne => {
+                return self.each_field(&a, &b, false, not_different);
+            }
+            Pair::Fields(kind, a, b) => return self.each_field(&a, &b, kind.user().is_some(), same),
+            Pair::Sequences(a, b) => {
+                let [a, b] = [self.as_slice(&a)?, self.as_slice(&b)?];
+                let same_length = self.ir.equal(a.length, b.length);
+                self.require(same_length, differ)?;
+                return self.each_pair(
+                    &a,
+                    &b,
+                    if a.length.known().is_some() { a.length } else { b.length },
+                    not_different,
+                );
+            }
+        };
+        self.require(equal, differ)
     }
 
-    /// Visits the fields of two aggregates in step. Of enums it visits the discriminants, and then, since `visit` has
-    /// left if they differ, the fields of the variant.
+    /// Visits the fields of two aggregates in step, and with `numbers_first` in the order that a derived `==` has. Of
+    /// enums it visits the discriminants, and then, since `visit` has left if they differ, the fields of the variant.
     fn each_field(
         &mut self,
-        a: Value,
-        b: Value,
-        visit: impl Fn(&mut Self, Value, Value) -> Flow<()> + Copy,
+        a: &Place,
+        b: &Place,
+        numbers_first: bool,
+        visit: impl Fn(&mut Self, Place, Place) -> Flow<()> + Copy,
     ) -> Flow<()> {
-        let (a, b) = (self.peel(a)?, self.peel(b)?);
-        let (first, second) = (self.fields(&a)?, self.fields(&b)?);
-        let mut pairs = first.fields.iter().cloned().zip(second.fields.iter().cloned());
-        if !first.kind.is_enum() {
-            return pairs.try_for_each(|(a, b)| visit(self, a, b));
-        }
-        let (x, y) = (self.discriminant(&a, Scalar::I128)?, self.discriminant(&b, Scalar::I128)?);
-        let small = first.kind.definition().is_some_and(|definition| {
-            definition.variants.iter().all(|variant| i32::try_from(variant.discriminant).is_ok())
+        let Some(((kind, count), _)) = self.shape_at(a).zip(self.shape_at(b)) else { return Ok(()) };
+        let pairs = (0..count).map(|index| Ok((self.field(a, index)?, self.field(b, index)?)));
+        let mut pairs = pairs.collect::<Flow<Vec<_>>>()?;
+        let Some(definition) = kind.definition().filter(|definition| definition.is_enum) else {
+            pairs.sort_by_key(|(field, _)| numbers_first && !self.holds_number(field));
+            return pairs.into_iter().try_for_each(|(a, b)| visit(self, a, b));
+        };
+        // Each variant's place among the discriminants, which is all that a comparison sees of them.
+        let key = |discriminant: i128| if definition.is_unsigned { discriminant ^ i128::MIN } else { discriminant };
+        let rank = |own: i128| definition.variants.iter().filter(|other| key(other.discriminant) < key(own)).count();
+        let tags = [self.numbers::<1>(a)?[0], self.numbers::<1>(b)?[0]];
+        let [x, y] = tags.map(|tag| {
+            let moved =
+                definition.variants.iter().enumerate().filter(|(index, variant)| rank(variant.discriminant) != *index);
+            let ranked = moved.fold(tag, |ranked, (index, variant)| {
+                let is_this = self.ir.equal(tag, Num::tag(index));
+                self.ir.select(is_this, Num::tag(rank(variant.discriminant)), ranked)
+            });
+            self.lend(ranked.into())
         });
-        let (x, y) = if small { (self.ir.cast(x, Scalar::I32), self.ir.cast(y, Scalar::I32)) } else { (x, y) };
-        visit(self, x.into(), y.into())?;
-        let tag = self.num(&first.fields[0])?;
-        for (index, (a, b)) in pairs.skip(1).enumerate() {
-            if matches!((&a, &b), (Value::Record(fields), Value::Record(_)) if !fields.fields.is_empty()) {
-                let chosen = self.ir.equal(tag, Num::tag(index));
-                self.when(chosen, |this| this.each_field(a, b, visit))?;
-            }
+        visit(self, x?, y?)?;
+        for (index, (a, b)) in
+            pairs.into_iter().skip(1).enumerate().filter(|(index, _)| !definition.variants[*index].fields.is_empty())
+        {
+            let is_this = self.ir.equal(tags[0], Num::tag(index));
+            self.when(is_this, |this| this.each_field(&a, &b, numbers_first, visit))?;
         }
         Ok(())
     }
 
     /// By `cmp` if `total`, and by `partial_cmp` if not.
-    fn order(&mut self, pair: Pair, total: bool) -> Flow<Num> {
+    pub(super) fn order(&mut self, a: &Value, b: &Value, total: bool) -> Flow<Num> {
+        self.pair(if total { "Ord" } else { "PartialOrd" }, a, b).and_then(|pair| self.order_of_pair(pair, total))
+    }
+
+    pub(super) fn order_of_numbers(&mut self, a: Num, b: Num) -> Flow<Num> {
+        let mut order = Num::tag(if a.ty.is_float() { UNORDERED } else { EQUAL });
+        for (index, comparison) in [Lt, Eq, Gt].into_iter().enumerate() {
+            let holds = self.compare_numbers(comparison, a, b)?;
+            order = self.ir.select(holds, Num::tag(index), order);
+        }
+        Ok(order)
+    }
+
+    fn order_of_pair(&mut self, pair: Pair, total: bool) -> Flow<Num> {
+        let tag = |this: &mut Self, ordering: Value| Ok(this.fields(&ordering)?.fields[0].clone());
         let order = self.joined(|this, decided| {
             let decide = |this: &mut Self, a, b| {
-                let order = this.pair(a, b).and_then(|pair| this.order(pair, total))?;
+                let order = this.order(&reference(a), &reference(b), total)?;
                 let differs = this.ir.differ(order, Num::tag(EQUAL));
                 this.when(differs, |this| this.jump(decided, order.into()))
             };
             match pair {
-                Pair::Numbers(a, _) if a.ty == Scalar::Str => return this.unsupported("order of strings"),
-                Pair::Numbers(a, b) => {
-                    let mut order = Num::tag(if a.ty.is_float() { UNORDERED } else { EQUAL });
-                    for (index, comparison) in [Comparison::Lt, Comparison::Eq, Comparison::Gt].into_iter().enumerate()
-                    {
-                        let holds = this.ir.compare(comparison, a, b);
-                        order = this.ir.select(holds, Num::tag(index), order);
-                    }
-                    return Ok(order.into());
-                }
+                Pair::Numbers(a, b) => this.order_of_numbers(a, b).map(Value::Num),
+                Pair::Fields(_, a, b) => this.each_field(&a, &b, false, decide).map(|()| Num::tag(EQUAL).into()),
                 Pair::Sequences(a, b) => {
-                    let (a, b) = (this.as_slice(&a)?, this.as_slice(&b)?);
+                    let [a, b] = [this.as_slice(&a)?, this.as_slice(&b)?];
                     let common = this.ir.min(a.length, b.length);
-                    this.each_pair(&a, &b, common, |this, a, b| {
-                        decide(this, Value::pointer(a, PointerKind::Shared), Value::pointer(b, PointerKind::Shared))
-                    })?;
-                    decide(this, a.length.into(), b.length.into())?;
+                    this.each_pair(&a, &b, common, decide)?;
+                    this.order_of_numbers(a.length, b.length).map(Value::Num)
                 }
-                Pair::Others(kind, a, b) => {
-                    let (name, method) = if total { ("Ord", "cmp") } else { ("PartialOrd", "partial_cmp") };
-                    let tag = |this: &mut Self, ordering: Value| Ok(this.fields(&ordering)?.fields[0].clone());
-                    match this.implementation(method, &[a.clone(), b.clone()], None)? {
-                        Some(instance) if total => {
-                            return this.invoke(instance, vec![a, b]).and_then(|result| tag(this, result));
-                        }
-                        Some(instance) => {
-                            let result = this.invoke(instance, vec![a, b])?;
-                            return this.either(&result, tag, |_, _| Ok(Num::tag(UNORDERED).into()));
-                        }
-                        None if kind != Kind::Array && kind.derives(name) => this.each_field(a, b, decide)?,
-                        None => return this.missing_trait(name, &[a, b]),
-                    }
+                Pair::Own(operands) if total => {
+                    this.own_comparison("Ord", "cmp", &operands).and_then(|order| tag(this, order))
+                }
+                Pair::Own(operands) => {
+                    let order = this.own_comparison("PartialOrd", "partial_cmp", &operands)?;
+                    this.either(&order, tag, |_, _| Ok(Num::tag(UNORDERED).into()))
                 }
             }
-            Ok(Num::tag(EQUAL).into())
         })?;
         self.num(&order)
     }
 
-    pub(super) fn comparison_method(&mut self, name: &str, a: &Value, b: &Value) -> Found {
-        use Comparison::*;
-        if let Some(comparison) =
-            [Eq, Ne, Lt, Le, Gt, Ge].into_iter().find(|comparison| format!("{comparison:?}").eq_ignore_ascii_case(name))
-        {
-            return Ok(Some(self.compare(comparison, a.clone(), b.clone())?.into()));
-        } else if !matches!(name, "cmp" | "partial_cmp") {
-            return Ok(None);
-        }
-        let order = self.pair(a.clone(), b.clone()).and_then(|pair| self.order(pair, name == "cmp"))?;
-        let ordered = self.ir.differ(order, Num::tag(UNORDERED));
-        Ok(Some(if name == "cmp" { ordering(order) } else { self.some_if(ordered, ordering(order)) }))
-    }
-
-    /// `yes` where `condition` holds and `no` elsewhere.
-    pub(super) fn choose(&mut self, condition: Num, yes: Value, no: Value) -> Flow<Value> {
-        match (&yes, &no) {
-            (Value::Num(yes), Value::Num(no)) => Ok(self.ir.select(condition, *yes, *no).into()),
-            _ => self.branch(condition, |_| Ok(yes), |_| Ok(no)),
-        }
-    }
-
-    /// `Ord`'s `min`, `max` and `clamp`.
-    pub(super) fn ordered_method(&mut self, name: &str, arguments: &[Value]) -> Flow<Value> {
-        let less = |this: &mut Self, a: &Value, b: &Value| this.compare(Comparison::Lt, a.clone(), b.clone());
-        match (name, arguments) {
-            ("min", [a, b]) => less(self, b, a).and_then(|second| self.choose(second, b.clone(), a.clone())),
-            ("max", [a, b]) => less(self, b, a).and_then(|first| self.choose(first, a.clone(), b.clone())),
-            ("clamp", [x, low, high]) => {
-                let ordered = self.compare(Comparison::Le, low.clone(), high.clone())?;
-                self.ensure(ordered, "assertion failed: min <= max")?;
-                let raised = self.ordered_method("max", &[low.clone(), x.clone()])?;
-                self.ordered_method("min", &[raised, high.clone()])
+    pub(super) fn comparison_method(&mut self, call: &Builtin, arguments: &[Value]) -> Found {
+        Ok(Some(match (call.name, arguments) {
+            ("min", &[Value::Num(a), Value::Num(b)]) if a.ty != Scalar::Str => self.ir.min(a, b).into(),
+            ("max", &[Value::Num(a), Value::Num(b)]) if a.ty != Scalar::Str => self.ir.max(a, b).into(),
+            ("min" | "max" | "clamp", _) => match self.own_method(call, arguments, true)? {
+                Some(result) => result,
+                None => self.library("Ord", call.name, arguments.to_vec(), None)?,
+            },
+            ("cmp", [a, b]) => ordering(self.order(a, b, true)?),
+            ("partial_cmp", [a, b]) => {
+                let order = self.order(a, b, false)?;
+                let is_ordered = self.ir.differ(order, Num::tag(UNORDERED));
+                self.some_if(is_ordered, ordering(order))
             }
-            _ => self.unsupported(name),
-        }
-    }
-
-    pub(super) fn ordering_method(&mut self, name: &str, arguments: &[Value]) -> Found {
-        let this = self.peel(arguments[0].clone())?;
-        let order = self.fields(&this).and_then(|record| self.num(&record.fields[0]))?;
-        let tied = self.ir.equal(order, Num::tag(EQUAL));
-        Ok(Some(match (name, &arguments[1..]) {
-            ("reverse", []) => ordering(self.ir.sub(Num::tag(2), order)),
-            ("then", [next]) => self.choose(tied, next.clone(), this)?,
-            ("then_with", [next]) => self.branch(tied, |inner| inner.call_once(next, vec![]), |_| Ok(this))?,
-            _ => {
-                return name
-                    .strip_prefix("is_")
-                    .map_or(Ok(None), |name| self.comparison_method(name, &order.into(), &Num::tag(EQUAL).into()));
+            (name, [a, b]) if let Some((comparison, _)) = METHODS.iter().find(|(_, method)| *method == name) => {
+                self.compare(*comparison, a, b)?.into()
             }
+            _ => return Ok(None),
         }))
     }
 }

@@ -1,7 +1,7 @@
 //! The methods of floats.
 
 use super::Found;
-use crate::eval::{Evaluator, Flow, Value};
+use crate::eval::{Evaluator, Flow, Site, Value};
 use crate::ir::Num;
 use crate::types::Scalar;
 use std::f64::consts::PI;
@@ -51,8 +51,8 @@ impl Evaluator<'_> {
                 ])));
             }
             ("total_cmp", &[y]) => {
-                let (x, y) = (self.total_order(x), self.total_order(y));
-                return self.builtin_method("cmp", vec![x.into(), y.into()], "", None).map(Some);
+                let [x, y] = [x, y].map(|float| self.total_order(float));
+                return Ok(Some(super::compare::ordering(self.order_of_numbers(x, y)?)));
             }
             ("to_bits", []) => self.ir.bitcast(x, ty.unsigned()),
             ("to_f32", []) => self.ir.cast(x, Scalar::F32),
@@ -96,6 +96,7 @@ impl Evaluator<'_> {
                 let (nan, unit) = (self.ir.differ(x, x), self.copysign(x.like(1), x));
                 self.ir.select(nan, x, unit)
             }
+            ("midpoint", &[y]) => self.float_midpoint(x, y),
             ("recip", []) => self.ir.binary(Operator::Div, x.like(1), x),
             ("to_degrees", []) => self.ir.mul(x, Num::float(ty, 180.0 / PI)),
             ("to_radians", []) => {
@@ -169,6 +170,43 @@ impl Evaluator<'_> {
         self.ir.binary(Operator::BitXor, bits, flip)
     }
 
+    /// Halves the sum, or where that could overflow sums the halves.
+    fn float_midpoint(&mut self, x: Num, y: Num) -> Num {
+        let half = Num::float(x.ty, 0.5);
+        let limit = Num::float(x.ty, if x.ty == Scalar::F32 { f32::MAX.into() } else { f64::MAX } / 2.0);
+        let [x_is_small, y_is_small] = [x, y].map(|end| {
+            let size = self.magnitude(end);
+            self.ir.at_most(size, limit)
+        });
+        let sum = self.ir.add(x, y);
+        let halved = self.ir.mul(sum, half);
+        let [x_half, y_half] = [x, y].map(|end| self.ir.mul(end, half));
+        let summed = self.ir.add(x_half, y_half);
+        let are_small = self.ir.and(x_is_small, y_is_small);
+        self.ir.select(are_small, halved, summed)
+    }
+
+    /// As in `half`. Its `f16` goes by way of `f32`. Its `bf16` drops the low 32 bits, and then rounds once.
+    pub(super) fn half_from_f64(&mut self, x: Num, ty: Scalar) -> Num {
+        if ty == Scalar::F16 {
+            return self.ir.cast(x, ty);
+        }
+        let bits = self.ir.bitcast(x, Scalar::U64);
+        let high = self.ir.and(bits, Num::new(Scalar::U64, u128::from(u32::MAX) << 32));
+        let short = self.ir.bitcast(high, Scalar::F64);
+        // That is an `f32` exactly, unless it is subnormal. Then it is rounded here, to a multiple of the least `bf16`.
+        let least = f64::from(half::bf16::MIN_POSITIVE_SUBNORMAL);
+        let units = self.ir.mul(short, Num::float(x.ty, least.recip()));
+        let units = self.exact("roundeven", &[units], |x| x[0].round_ties_even());
+        let rounded = self.ir.mul(units, Num::float(x.ty, least));
+        let size = self.magnitude(x);
+        let is_tiny = self.ir.less(size, Num::float(x.ty, f32::MIN_POSITIVE.into()));
+        let is_nan = self.ir.differ(x, x);
+        let exact = self.ir.select(is_tiny, rounded, short);
+        let exact = self.ir.select(is_nan, x, exact);
+        self.ir.cast(exact, ty)
+    }
+
     fn float_euclid(&mut self, divide: bool, x: Num, y: Num) -> Flow<Num> {
         let remainder = self.arithmetic(Operator::Rem, x, y)?;
         let (plain, step) = if divide {
@@ -190,7 +228,7 @@ impl Evaluator<'_> {
         }
         let find = |prefix| (self.request.library.function)(&format!("{prefix}{name}_{}", ty.name()));
         if let Some(item) = self.ir.fast_math.then(|| find("fast_")).flatten().or_else(|| find("")) {
-            let result = self.call_item(item, arguments.iter().copied().map(Value::Num).collect(), None)?;
+            let result = self.call_item(item, arguments.iter().copied().map(Value::Num).collect(), Site::UNKNOWN)?;
             return self.num(&result);
         }
         let Some((_, symbol)) = LIBRARY.iter().find(|(known, _)| *known == name) else { return self.bug(name) };

@@ -1,27 +1,17 @@
-//! The methods of integers and `bool`.
+//! The methods of integers.
 
-use super::{Found, operator_named};
-use crate::eval::{Evaluator, Flow, Value, flatten};
+use super::Found;
+use crate::eval::{Evaluator, Flow, Value};
 use crate::ir::Num;
-use crate::types::{Kind, Scalar, Type};
+use crate::types::Scalar;
 use warpsmith_tree::Operator;
 
 impl Evaluator<'_> {
-    pub(super) fn bool_method(&mut self, name: &str, condition: Num, arguments: &[Value]) -> Found {
-        Ok(match (name, arguments) {
-            ("then_some", [value]) => Some(self.some_if(condition, value.clone())),
-            ("then", [make]) => Some(self.branch(
-                condition,
-                |this| this.call_once(make, vec![]).map(Value::some),
-                |_| Ok(Value::none(Type::Unknown)),
-            )?),
-            _ => None,
-        })
-    }
-
     pub(super) fn integer_method(&mut self, name: &str, x: Num, arguments: &[Value]) -> Found {
         let arguments = arguments.iter().map(|argument| self.num(argument)).collect::<Flow<Vec<_>>>()?;
-        if let Some((policy @ ("wrapping" | "checked" | "overflowing" | "saturating"), operation)) =
+        if let ("saturating_sub", false, &[y]) = (name, x.ty.is_signed(), &arguments[..]) {
+            return Ok(Some(self.ir.saturating_sub(x, y).into()));
+        } else if let Some((policy @ ("wrapping" | "checked" | "overflowing" | "saturating"), operation)) =
             name.split_once('_')
         {
             return self.with_policy(policy, operation, x, arguments.first().copied());
@@ -30,6 +20,11 @@ impl Evaluator<'_> {
         let result = match (name, &arguments[..]) {
             ("to_le_bytes" | "to_ne_bytes" | "to_be_bytes", []) => {
                 return Ok(Some(self.bytes_of(x, name == "to_be_bytes")));
+            }
+            ("carrying_add", &[y, carry]) => return Ok(Some(self.with_carry(Operator::Add, x, y, carry))),
+            ("borrowing_sub", &[y, borrow]) => return Ok(Some(self.with_carry(Operator::Sub, x, y, borrow))),
+            ("carrying_mul" | "carrying_mul_add", [y, addends @ ..]) => {
+                return Ok(Some(self.wide_product(x, *y, addends)));
             }
             ("abs", []) => self.absolute(x),
             ("unsigned_abs", []) => self.absolute(x).retyped(ty.unsigned()),
@@ -71,7 +66,7 @@ impl Evaluator<'_> {
         Ok(Some(result.into()))
     }
 
-    fn bit_method(&mut self, name: &str, x: Num, arguments: &[Num]) -> Flow<Option<Num>> {
+    pub(super) fn bit_method(&mut self, name: &str, x: Num, arguments: &[Num]) -> Flow<Option<Num>> {
         let (ty, bits) = (x.ty, x.ty.bits());
         Ok(Some(match (name, arguments) {
             ("count_ones", []) => self.count("ctpop", x, |x| x.count_ones()),
@@ -83,10 +78,16 @@ impl Evaluator<'_> {
                 let inverse = self.ir.not(x);
                 return self.bit_method(&opposite, inverse, &[]);
             }
-            ("swap_bytes", []) if bits == 8 => x,
-            ("swap_bytes", []) => x
-                .known()
-                .map_or_else(|| self.ir.intrinsic("bswap", &[x]), |x| Num::new(ty, x.swap_bytes() >> (128 - bits))),
+            ("to_le", []) => x,
+            ("swap_bytes" | "to_be", []) => self.swap_bytes(x),
+            ("unbounded_shl" | "unbounded_shr", &[by]) => {
+                let operator = if name == "unbounded_shl" { Operator::Shl } else { Operator::Shr };
+                let is_inside = self.ir.less(by, by.like(bits as i32));
+                let shifted = self.ir.binary(operator, x, by);
+                let fills = if operator == Operator::Shr { self.ir.less(x, x.like(0)) } else { Num::FALSE };
+                let outside = self.ir.select(fills, x.like(-1), x.like(0));
+                self.ir.select(is_inside, shifted, outside)
+            }
             ("reverse_bits", []) => x.known().map_or_else(
                 || self.ir.intrinsic("bitreverse", &[x]),
                 |x| Num::new(ty, x.reverse_bits() >> (128 - bits)),
@@ -118,6 +119,14 @@ impl Evaluator<'_> {
         }))
     }
 
+    pub(super) fn swap_bytes(&mut self, x: Num) -> Num {
+        match (x.ty.bits(), x.known()) {
+            (8, _) => x,
+            (bits, Some(known)) => Num::new(x.ty, known.swap_bytes() >> (128 - bits)),
+            (_, None) => self.ir.intrinsic("bswap", &[x]),
+        }
+    }
+
     fn count(&mut self, intrinsic: &str, x: Num, fold: impl Fn(u128) -> u32) -> Num {
         let count = match x.known() {
             Some(bits) => Num::new(Scalar::U32, fold(bits).into()),
@@ -127,13 +136,13 @@ impl Evaluator<'_> {
         self.ir.cast(count.retyped(count.ty.unsigned()), Scalar::U32)
     }
 
-    fn logarithm(&mut self, x: Num) -> Num {
+    pub(super) fn logarithm(&mut self, x: Num) -> Num {
         let bits = x.ty.bits();
         let zeros = self.count("ctlz", x, |x| x.leading_zeros() - (128 - bits));
         self.ir.sub(zeros.like(bits as i32 - 1), zeros)
     }
 
-    fn logarithm_to(&mut self, base: Num, x: Num) -> Flow<Num> {
+    pub(super) fn logarithm_to(&mut self, base: Num, x: Num) -> Flow<Num> {
         let (proper, positive) = (self.ir.less(base.like(1), base), self.ir.less(x.like(0), x));
         self.ensure(proper, "base of integer logarithm must be at least 2")?;
         self.ensure(positive, "argument of integer logarithm must be positive")?;
@@ -145,10 +154,10 @@ impl Evaluator<'_> {
             let next = [this.ir.add(count, count.like(1)), this.ir.binary(Operator::Div, x, base)];
             this.write(&state, Value::tuple(next.map(Value::Num)))
         })?;
-        self.number(&state, 0)
+        self.numbers(&state).map(|[count]| count)
     }
 
-    fn absolute(&mut self, x: Num) -> Num {
+    pub(super) fn absolute(&mut self, x: Num) -> Num {
         let (negative, negated) = (self.ir.less(x, x.like(0)), self.ir.negate(x));
         self.ir.select(negative, negated, x)
     }
@@ -164,7 +173,7 @@ impl Evaluator<'_> {
         self.ir.add(floor, up)
     }
 
-    fn euclid(&mut self, divide: bool, x: Num, y: Num) -> Flow<Num> {
+    pub(super) fn euclid(&mut self, divide: bool, x: Num, y: Num) -> Flow<Num> {
         let plain = self.arithmetic(if divide { Operator::Div } else { Operator::Rem }, x, y)?;
         let remainder = self.ir.binary(Operator::Rem, x, y);
         let (below, falling) = (self.ir.less(remainder, x.like(0)), self.ir.less(y, x.like(0)));
@@ -174,7 +183,7 @@ impl Evaluator<'_> {
     }
 
     /// The wrapped power, and whether it overflowed.
-    fn power(&mut self, base: Num, exponent: Num) -> Flow<(Num, Num)> {
+    pub(super) fn power(&mut self, base: Num, exponent: Num) -> Flow<(Num, Num)> {
         let state = self.temporary(Value::tuple([base.like(1), Num::FALSE, base, exponent].map(Value::Num)))?;
         let round = |this: &mut Self, done| {
             let [result, overflowed, base, exponent] = this.numbers(&state)?;
@@ -196,7 +205,7 @@ impl Evaluator<'_> {
     }
 
     /// Finds one bit of the root at a time.
-    fn square_root(&mut self, x: Num) -> Flow<Num> {
+    pub(super) fn square_root(&mut self, x: Num) -> Flow<Num> {
         let positive = self.ir.at_most(x.like(0), x);
         self.ensure(positive, "argument of integer square root cannot be negative")?;
         let square = x.retyped(x.ty.unsigned());
@@ -207,108 +216,5 @@ impl Evaluator<'_> {
             self.ir.select(fits, trial, root)
         });
         Ok(root.retyped(x.ty))
-    }
-
-    fn with_policy(&mut self, policy: &str, operation: &str, x: Num, y: Option<Num>) -> Found {
-        let (ty, zero) = (x.ty, x.like(0));
-        let (lowest, highest) = (Num::new(ty, ty.min()), Num::new(ty, ty.max()));
-        // The wrapped result, whether it overflowed, and whether the true result is negative.
-        let (wrapped, overflowed, negative) = match (operation, operator_named(operation), y) {
-            ("pow", _, Some(y)) => {
-                let ((wrapped, overflowed), low) = (self.power(x, y)?, self.ir.and(y, y.like(1)));
-                let (odd, negative) = (self.ir.differ(low, y.like(0)), self.ir.less(x, zero));
-                (wrapped, overflowed, self.ir.and(odd, negative))
-            }
-            ("add_signed", _, Some(y)) => {
-                let ((wrapped, carried), negative) =
-                    (self.ir.overflowing(Operator::Add, x, y.retyped(ty)), self.ir.less(y, y.like(0)));
-                (wrapped, self.ir.differ(carried, negative), negative)
-            }
-            ("ilog2", _, None) => (self.logarithm(x), self.ir.at_most(x, zero), Num::FALSE),
-            ("next_power_of_two", _, None) => {
-                let Some(wrapped) = self.bit_method(operation, x, &[])? else { return Ok(None) };
-                (wrapped, self.ir.equal(wrapped, zero), Num::FALSE)
-            }
-            ("abs", _, None) => (self.absolute(x), self.ir.equal(x, lowest), Num::FALSE),
-            ("neg", _, None) => {
-                let (wrapped, overflowed) = self.ir.overflowing(Operator::Sub, zero, x);
-                (wrapped, overflowed, Num::FALSE)
-            }
-            (_, Some(operator @ (Operator::Shl | Operator::Shr)), Some(y)) => {
-                (self.ir.binary(operator, x, y), self.ir.at_most(y.like(ty.bits() as i32), y), Num::FALSE)
-            }
-            (_, Some(operator @ (Operator::Div | Operator::Rem)), Some(y)) => {
-                if policy != "checked" {
-                    self.check_divisor(operator, y)?;
-                }
-                let (by_zero, overflows) = (self.ir.equal(y, zero), self.division_overflows(x, y));
-                let undefined = self.ir.or(by_zero, overflows);
-                let divisor = self.ir.select(undefined, x.like(1), y);
-                (self.ir.binary(operator, x, divisor), undefined, Num::FALSE)
-            }
-            (_, Some(operator), Some(y)) => {
-                let (wrapped, overflowed) = self.ir.overflowing(operator, x, y);
-                let sign = if operator == Operator::Mul { self.ir.binary(Operator::BitXor, x, y) } else { x };
-                (
-                    wrapped,
-                    overflowed,
-                    if ty.is_signed() { self.ir.less(sign, zero) } else { Num::bool(operator == Operator::Sub) },
-                )
-            }
-            _ => return Ok(None),
-        };
-        Ok(Some(match policy {
-            "wrapping" => wrapped.into(),
-            "overflowing" => Value::tuple([wrapped.into(), overflowed.into()]),
-            "checked" => {
-                let fits = self.ir.not(overflowed);
-                self.some_if(fits, wrapped.into())
-            }
-            _ => {
-                let limit = self.ir.select(negative, lowest, highest);
-                self.ir.select(overflowed, limit, wrapped).into()
-            }
-        }))
-    }
-
-    pub(super) fn bytes_of(&mut self, x: Num, big_endian: bool) -> Value {
-        let mut bytes = self.split(x);
-        if big_endian {
-            bytes.reverse();
-        }
-        Value::record(Kind::Array, bytes.into_iter().map(Value::Num).collect())
-    }
-
-    /// The bytes of a number, lowest first.
-    pub(super) fn split(&mut self, x: Num) -> Vec<Num> {
-        let x = if x.ty == Scalar::Bool { self.ir.cast(x, Scalar::U8) } else { self.ir.bitcast(x, x.ty.unsigned()) };
-        let bytes = (0..x.ty.size() as i32).map(|index| {
-            let shifted = self.ir.binary(Operator::Shr, x, x.like(8 * index));
-            self.ir.cast(shifted, Scalar::U8)
-        });
-        bytes.collect()
-    }
-
-    /// The reverse of [`Self::split`].
-    pub(super) fn fuse(&mut self, ty: Scalar, bytes: &[Num]) -> Num {
-        let bits = bytes.iter().zip(0..).fold(Num::new(ty.unsigned(), 0), |bits, (byte, index)| {
-            let byte = self.ir.cast(*byte, bits.ty);
-            let shifted = self.ir.binary(Operator::Shl, byte, bits.like(8 * index));
-            self.ir.or(bits, shifted)
-        });
-        if ty == Scalar::Bool { self.ir.differ(bits, bits.like(0)) } else { self.ir.bitcast(bits, ty) }
-    }
-
-    /// `from_bits`, `from_f32` and `from_…_bytes`.
-    pub(super) fn number_from(&mut self, name: &str, ty: Scalar, value: &Value) -> Flow<Value> {
-        let mut parts = Vec::new();
-        flatten(value, &mut parts);
-        Ok(Value::Num(match (name, &parts[..]) {
-            ("from_bits", &[bits]) => self.ir.bitcast(bits, ty),
-            ("from_f32", &[single]) => self.ir.cast(single, ty),
-            ("from_le_bytes" | "from_ne_bytes", _) => self.fuse(ty, &parts),
-            ("from_be_bytes", _) => self.fuse(ty, &parts.into_iter().rev().collect::<Vec<_>>()),
-            _ => return self.unsupported(name),
-        }))
     }
 }

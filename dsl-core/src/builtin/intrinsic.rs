@@ -27,6 +27,7 @@ impl Evaluator<'_> {
                 let length = self.known(length, "the length of a register slice")?;
                 let array = self.filled_array(value.clone(), length)?;
                 let slot = self.stack_slot(self.type_of(&array));
+                let slot = self.leased(slot);
                 self.store(&slot, &array)?;
                 Value::pointer(
                     Place::slice(Place::Memory(slot), Num::usize(0), Num::usize(length)),

@@ -1,150 +1,211 @@
-//! The parts of `core`, `std` and `half` that device code can call. `warpsmith-device` declares them to the probe.
+//! The parts of `core`, `std` and `half` that device code can call.
+//!
+//! Iterators, `Option` and the like are device code themselves, in `warpsmith-device`'s `core_methods`, which also
+//! declares every method to the probe. Here is what needs the compiler: numbers, memory, and what is done field by field.
 
+mod clone;
 mod compare;
-mod consume;
+mod convert;
 mod float;
+mod inherent;
 mod integer;
 mod intrinsic;
 mod iterator;
-mod offsets;
+mod library;
 mod option;
+mod overflow;
 mod pointer;
 mod search;
 mod slice;
-mod traits;
-mod zip;
 
-use crate::eval::{Evaluator, Flow, Place, Value};
-use crate::name::{self, FunctionName, Name};
-use crate::types::{Adapter, Core, HostType, Kind, PointerKind, Scalar, Type};
-pub use iterator::End;
+use crate::eval::{Evaluator, Flow, Place, Site, Value};
+use crate::name::{Name, Outline, Path, Ty};
+use crate::types::{Core, Kind, PointerKind, Scalar};
+pub use inherent::lacks_inherent;
+use library::library_function;
 use warpsmith_tree::Operator;
 
 /// `None` if the receiver has no such method.
 type Found = Flow<Option<Value>>;
 
-const OPERATORS: [Operator; 10] = {
-    use Operator::*;
-    [Add, Sub, Mul, Div, Rem, BitAnd, BitOr, BitXor, Shl, Shr]
-};
+/// A call of one of `core`'s functions.
+pub struct Builtin<'a> {
+    /// Its trait, its module, or what [`inherent_owner`] gives.
+    pub owner: Name,
+    pub name: Name,
+    /// A call of an inherent method has none.
+    pub path: Option<&'static Path>,
+    pub site: Site<'a>,
+}
+
+impl Builtin<'_> {
+    /// For a trait's function, `Self` and the trait's argument.
+    fn operand_types(&self) -> (Option<Ty>, Option<Ty>) {
+        let Some((subject, implemented)) = self.path.map(Path::parent) else { return (None, None) };
+        let argument = implemented.and_then(|implemented| implemented.path()?.arguments.first().copied());
+        // `type_name` leaves out an argument that is the default.
+        (Some(subject), argument.or(Some(subject)))
+    }
+}
+
+/// What the functions of a type of `core` are listed under.
+pub fn inherent_owner(ty: Ty, name: &str) -> Name {
+    match &ty.outline {
+        // The probe cannot name their items, whose bounds are unstable.
+        _ if matches!(name, "try_fold" | "try_for_each") => "Iterator",
+        _ if name == "try_rfold" => "DoubleEndedIterator",
+        Outline::Scalar(Scalar::Bool) => "bool",
+        Outline::Scalar(Scalar::Str) => "str",
+        Outline::Scalar(_) => "number",
+        Outline::Slice(_) => "slice",
+        Outline::Array(..) => "array",
+        Outline::Pointer(_) => "pointer",
+        Outline::Path(path) => path.name,
+        _ => "",
+    }
+}
 
 fn operator_named(name: &str) -> Option<Operator> {
-    OPERATORS.into_iter().find(|operator| format!("{operator:?}").eq_ignore_ascii_case(name))
+    use Operator::*;
+    const NAMES: [&str; 10] = ["add", "sub", "mul", "div", "rem", "bitand", "bitor", "bitxor", "shl", "shr"];
+    Some([Add, Sub, Mul, Div, Rem, BitAnd, BitOr, BitXor, Shl, Shr][NAMES.iter().position(|known| *known == name)?])
 }
 
 impl Evaluator<'_> {
-    /// `result` names the type that the call gives, where the probe says; `described` is that type.
-    pub fn builtin_method(
-        &mut self,
-        name: &str,
-        arguments: Vec<Value>,
-        result: Name,
-        described: Option<&HostType>,
-    ) -> Flow<Value> {
-        let Some(receiver) = arguments.first() else { return self.unsupported(name) };
-        if let Some(found) = self.trait_method(name, &arguments, result)? {
-            return Ok(found);
-        }
-        let base = receiver.referent().map(|pointer| pointer.place.clone());
-        let base = base.map(|place| self.behind_references(self.resolve(place))).transpose()?;
-        let found = match (receiver, self.base_kind(receiver)?, &base) {
-            (Value::Pointer(pointer), ..) if pointer.kind == PointerKind::Raw => {
-                self.pointer_method(name, &arguments, described)?
-            }
-            (_, Some(Kind::Array), _) | (_, _, Some(Place::Slice(_))) => self.slice_method(name, &arguments, result)?,
-            (_, Some(Kind::Core(Core::Option | Core::Result)), _) => self.option_method(name, &arguments, result)?,
-            (_, Some(Kind::Core(Core::Ordering)), _) => self.ordering_method(name, &arguments)?,
-            (_, Some(Kind::Core(_) | Kind::Iterator(_)), _) => self.iterator_method(name, &arguments, result)?,
-            (_, Some(Kind::User(_)), _) => self.user_iterator_method(name, &arguments, result)?,
-            (_, Some(_), _) => None,
-            (_, None, _) => match self.num(receiver)? {
-                num if num.ty.is_float() => self.float_method(name, num, &arguments[1..])?,
-                num if num.ty == Scalar::Bool => self.bool_method(name, num, &arguments[1..])?,
-                num => self.integer_method(name, num, &arguments[1..])?,
-            },
-        };
-        found.map_or_else(|| self.ordered_method(name, &arguments), Ok)
+    pub fn builtin(&mut self, call: Builtin, arguments: Vec<Value>) -> Flow<Value> {
+        let value = self.core_function(&call, arguments)?;
+        Ok(match call.site.result().filter(|_| value.lacks_types()) {
+            Some(result) => self.typed(value, result.term()),
+            None => value,
+        })
     }
 
-    /// A function that is named by its path.
-    pub fn builtin_function(
-        &mut self,
-        full: Name,
-        function: FunctionName,
-        mut arguments: Vec<Value>,
-        result: Option<&HostType>,
-    ) -> Flow<Value> {
-        let FunctionName { owner, name, declared_in, .. } = function;
-        let is_operator = declared_in.is_some_and(|path| path.starts_with("core::ops"));
-        let place = |this: &Self, value: &Value| match value {
-            Value::Pointer(pointer) => Ok(this.resolve(pointer.place.clone())),
-            _ => this.bug("expected a reference"),
+    fn core_function(&mut self, call: &Builtin, mut arguments: Vec<Value>) -> Flow<Value> {
+        let Builtin { owner, name, path, site } = *call;
+        let implemented = path.and_then(|path| path.parent().1?.path());
+        let found = match (owner, &arguments[..]) {
+            ("Iterator" | "DoubleEndedIterator" | "ExactSizeIterator", _) => {
+                return self.iterator_method(call, arguments);
+            }
+            ("IntoIterator", _) => return self.iterator_over(arguments.swap_remove(0), site),
+            ("Sum" | "Product", _) => return self.accumulate(call, arguments.swap_remove(0)),
+            ("PartialEq" | "PartialOrd" | "Ord", _) => self.comparison_method(call, &arguments)?,
+            ("cmp", _) if matches!(name, "min" | "max") => {
+                self.comparison_method(&Builtin { owner: "Ord", name, path: None, site: Site::UNKNOWN }, &arguments)?
+            }
+            ("Clone", [source]) => Some(self.referent_place(source).and_then(|source| self.cloned(&source))?),
+            ("Clone", [target, source]) => {
+                self.clone_from(&self.referent_place(target)?, &self.referent_place(source)?)?;
+                Some(Value::unit())
+            }
+            ("Default", []) => Some(self.default_of(call)?),
+            ("Option" | "Result", [value]) if name == "unwrap_or_default" => {
+                Some(self.either(value, |_, inner| Ok(inner), |this, _| this.default_of(call))?)
+            }
+            ("Option" | "Result", [value]) if matches!(name, "is_some" | "is_ok" | "is_none" | "is_err") => {
+                let (succeeded, ..) = self.peel(value.clone()).and_then(|value| self.open(&value))?;
+                Some(if matches!(name, "is_some" | "is_ok") { succeeded } else { self.ir.not(succeeded) }.into())
+            }
+            // With no branch, what is known of the value stays known.
+            ("bool", &[Value::Num(condition), ref value]) if name == "then_some" => {
+                Some(self.some_if(condition, value.clone()))
+            }
+            ("From" | "Into" | "TryFrom" | "TryInto", [value]) => Some(self.conversion(call, value.clone())?),
+            ("Index" | "IndexMut", [sequence, index]) => Some(self.index_function(owner, name, sequence, index)?),
+            _ if implemented.is_some_and(|implemented| implemented.standard_module() == Some("ops")) => {
+                Some(self.operator_function(owner, name, &arguments)?)
+            }
+            _ if let Some(function) = library_function(owner, name) => {
+                return self.invoke(function, arguments, site.none);
+            }
+            ("number", _) => self.number_function(call, &arguments)?,
+            ("slice" | "array", _) => self.slice_function(call, &arguments)?,
+            ("pointer", _) => self.pointer_method(call, &arguments)?,
+            ("ptr", _) => self.pointer_function(call, &arguments)?,
+            ("RangeInclusive", [start, end]) if name == "new" => Some(Value::record(
+                Kind::Core(Core::RangeInclusive),
+                vec![start.clone(), end.clone(), crate::ir::Num::FALSE.into()],
+            )),
+            ("mem" | "hint" | "intrinsics", _) => self.memory_function(call, &arguments)?,
+            _ if implemented.is_some() => return self.missing_trait(owner, &arguments),
+            _ => None,
         };
-        match (name, &mut arguments[..]) {
-            (_, [a, b]) if is_operator && let Some(operator) = operator_named(name) => {
-                self.operate(operator, a.clone(), b.clone())
+        found.map_or_else(|| self.unsupported(name), Ok)
+    }
+
+    /// The operators that `core` has, which are those of numbers and of references to them.
+    fn operator_function(&mut self, owner: Name, name: Name, arguments: &[Value]) -> Flow<Value> {
+        let mut numbers = Vec::new();
+        for argument in arguments {
+            let place = self.lend(argument.clone()).and_then(|place| self.behind_references(place))?;
+            if !self.holds_number(&place) {
+                return self.missing_trait(owner, arguments);
             }
-            (_, [a, b])
-                if is_operator && let Some(operator) = name.strip_suffix("_assign").and_then(operator_named) =>
-            {
-                self.update(operator, place(self, a)?, b.clone()).map(|()| Value::unit())
+            numbers.push(self.read(&place).and_then(|value| self.num(&value))?);
+        }
+        match (name, &numbers[..]) {
+            ("neg", &[x]) => Ok(self.ir.negate(x).into()),
+            ("not", &[x]) => Ok(self.ir.not(x).into()),
+            (_, &[a, b]) if let Some(operator) = operator_named(name) => {
+                self.arithmetic(operator, a, b).map(Value::Num)
             }
-            ("neg", [value]) => self.negate(value.clone()),
-            ("not", [value]) => self.not(value.clone()),
-            ("from", [value]) => self.convert(value.clone(), owner),
-            ("try_from", [value]) => self.try_convert(value.clone(), owner),
-            ("into" | "try_into", [value]) => {
-                let target = full
-                    .rsplit_once("Into<")
-                    .and_then(|(_, rest)| rest.rsplit_once(">>::"))
-                    .map_or("", |(target, _)| target);
-                if name == "into" {
-                    self.convert(value.clone(), target)
-                } else {
-                    self.try_convert(value.clone(), target)
-                }
+            (_, &[_, b]) if let Some(operator) = name.strip_suffix("_assign").and_then(operator_named) => {
+                self.update_number(operator, &self.referent_place(&arguments[0])?, b)
             }
-            ("default", []) => self.default_of(owner, result),
-            ("drop" | "spin_loop", _) => Ok(Value::unit()),
-            ("assert_unchecked", &mut [Value::Num(holds)]) => {
-                self.branch(holds, |_| Ok(Value::unit()), |this| this.unreachable())
+            _ => self.unsupported(name),
+        }
+    }
+
+    fn index_function(&mut self, owner: Name, name: Name, sequence: &Value, index: &Value) -> Flow<Value> {
+        let place = self.referent_place(sequence)?;
+        let kind = PointerKind::reference(owner == "IndexMut");
+        if !self.is_sequence(&place) {
+            return self.missing_trait(owner, std::slice::from_ref(sequence));
+        } else if self.user_type(index)?.is_none() {
+            return Ok(Value::pointer(self.checked_selection(&place, index)?, kind));
+        }
+        // An array's `Index` is that of its slice.
+        let arguments = vec![Value::pointer(Place::Slice(self.as_slice(&place)?), kind), index.clone()];
+        match self.implementation(owner, name, &arguments)?.filter(|_| !matches!(place, Place::Slice(_))) {
+            Some(own) => self.invoke(own, arguments, None),
+            None => self.missing_trait(owner, &arguments),
+        }
+    }
+
+    fn number_function(&mut self, call: &Builtin, arguments: &[Value]) -> Found {
+        let Some((first, rest)) = arguments.split_first() else { return Ok(None) };
+        if let (true, Some(ty)) = (call.name.starts_with("from_"), call.operand_types().0.and_then(|ty| ty.scalar())) {
+            return Ok(self.number_from(call.name, ty, arguments).map(Value::Num));
+        }
+        match self.num(first)? {
+            x if x.ty.is_float() => self.float_method(call.name, x, rest),
+            x if x.ty.is_integer() => self.integer_method(call.name, x, rest),
+            _ => Ok(None),
+        }
+    }
+
+    fn memory_function(&mut self, call: &Builtin, arguments: &[Value]) -> Found {
+        Ok(Some(match (call.name, arguments) {
+            ("drop" | "spin_loop", _) => Value::unit(),
+            ("assert_unchecked", &[Value::Num(holds)]) => {
+                self.branch(holds, |_| Ok(Value::unit()), |this| this.unreachable())?
             }
-            ("unreachable_unchecked", []) => self.unreachable(),
-            ("swap", [a, b]) if matches!(owner, "core::mem" | "core::ptr") => {
-                self.swap(&place(self, a)?, &place(self, b)?)
-            }
-            ("replace" | "take", [target, rest @ ..]) if owner == "core::mem" => {
-                let target = place(self, target)?;
+            ("unreachable_unchecked", []) => return self.unreachable(),
+            ("swap", [a, b]) => self.swap(&self.referent_place(a)?, &self.referent_place(b)?)?,
+            ("replace" | "take", [target, new @ ..]) => {
+                let target = self.referent_place(target)?;
                 let old = self.read(&target)?;
-                let new = rest.first().cloned().map_or_else(|| self.default(&self.type_of(&old)), Ok)?;
-                self.write(&target, new).map(|()| old)
+                let new = new.first().cloned().map_or_else(|| self.default(&self.type_of(&old)), Ok)?;
+                self.write(&target, new).map(|()| old)?
             }
-            ("from_fn", [make]) if owner == "core::array" => {
-                let length = name::arguments(full).1.get(1).and_then(|length| length.parse().ok()).unwrap_or(0);
-                self.array_from_fn(make.clone(), length)
-            }
-            ("transmute", [value]) => self.transmute(value, result),
-            (_, [value]) if let Some(ty) = Scalar::named(owner).filter(|_| name.starts_with("from_")) => {
-                self.number_from(name, ty, value)
-            }
-            ("once", [item]) => Ok(iterator::adapter(Adapter::Option, [Value::some(item.clone())])),
-            ("empty", []) => Ok(iterator::adapter(Adapter::Option, [Value::none(Type::Unknown)])),
-            ("from_fn", [next]) => Ok(iterator::adapter(Adapter::FromFn, [next.clone()])),
-            ("successors", [first, next]) => Ok(iterator::adapter(Adapter::Successors, [first.clone(), next.clone()])),
-            ("repeat", [item]) => Ok(iterator::adapter(Adapter::Repeat, [item.clone()])),
-            ("zip", [first, _]) => {
-                *first = self.start_iterator(first.clone())?;
-                self.builtin_method(name, arguments, "", None)
-            }
-            _ if matches!(owner, "core::ptr" | "core::slice::raw") => {
-                self.pointer_function(owner, name, &arguments, result)
-            }
-            _ => self.builtin_method(name, arguments, "", None),
-        }
+            ("transmute", [value]) => self.transmute(value, call.site.described)?,
+            _ => return Ok(None),
+        }))
     }
 
-    pub fn swap(&mut self, a: &Place, b: &Place) -> Flow<Value> {
-        let (first, second) = (self.read(a)?, self.read(b)?);
+    fn swap(&mut self, a: &Place, b: &Place) -> Flow<Value> {
+        let first = self.read(a)?;
+        let second = self.read(b)?;
         self.write(a, second)?;
         self.write(b, first).map(|()| Value::unit())
     }
@@ -153,22 +214,12 @@ impl Evaluator<'_> {
         self.refuse(format!("this `{name}` is not supported in device code"))
     }
 
-    /// Calls a closure or function that was passed by value.
-    fn call_once(&mut self, function: &Value, arguments: Vec<Value>) -> Flow<Value> {
-        let function = self.temporary(function.clone())?;
-        self.apply(&function, arguments)
-    }
-
-    /// The place that a `&self` or `&mut self` stands for, or a temporary for a `self`.
-    fn subject(&mut self, receiver: &Value) -> Flow<Place> {
-        match receiver.referent() {
-            Some(pointer) => self.behind_references(self.resolve(pointer.place.clone())),
-            None => self.temporary(receiver.clone()),
+    /// What a reference or a pointer points at.
+    fn referent_place(&self, reference: &Value) -> Flow<Place> {
+        match reference {
+            Value::Pointer(pointer) => Ok(self.resolve(pointer.place.clone())),
+            Value::Num(text) if text.ty == Scalar::Str => Ok(Place::Text(*text)),
+            other => self.bug(&format!("expected a reference, found {}", other.describe())),
         }
-    }
-
-    /// A shared reference to a value.
-    fn borrowed(&mut self, value: &Value) -> Flow<Value> {
-        Ok(Value::pointer(self.lend(value.clone())?, PointerKind::Shared))
     }
 }

@@ -1,9 +1,10 @@
 //! Raw pointers.
 
-use super::Found;
+use super::{Builtin, Found};
 use crate::eval::{Address, Evaluator, Flow, Place, Value};
 use crate::ir::Num;
-use crate::types::{HostType, PointerKind, Scalar};
+use crate::probe::Fact;
+use crate::types::{PointerKind, Scalar};
 use warpsmith_tree::Operator;
 
 impl Evaluator<'_> {
@@ -13,12 +14,23 @@ impl Evaluator<'_> {
     }
 
     fn number_of(&mut self, pointer: &Value) -> Flow<Num> {
-        self.pointed_at(pointer).map(|address| self.address_number(&address))
+        self.pointed_at(pointer).and_then(|address| self.observed(&address))
     }
 
-    pub(super) fn pointer_method(&mut self, name: &str, arguments: &[Value], result: Option<&HostType>) -> Found {
-        let address = self.pointed_at(&arguments[0])?;
-        Ok(Some(match (name.trim_start_matches("wrapping_"), &arguments[1..], result) {
+    /// What a pointer is compared by: its address, and for a slice its length.
+    pub(super) fn pointer_key(&mut self, pointer: &Value) -> Flow<Value> {
+        let length = match self.referent_place(pointer)? {
+            Place::Slice(slice) => slice.length,
+            _ => Num::usize(0),
+        };
+        Ok(Value::tuple([self.number_of(pointer)?, length].map(Value::Num)))
+    }
+
+    pub(super) fn pointer_method(&mut self, call: &Builtin, arguments: &[Value]) -> Found {
+        let name = call.name;
+        let Some(pointer @ Value::Pointer(_)) = arguments.first() else { return Ok(None) };
+        let address = self.pointed_at(pointer)?;
+        Ok(Some(match (name.trim_start_matches("wrapping_"), &arguments[1..], call.site.revealed) {
             (direction @ ("add" | "offset" | "sub"), &[Value::Num(count)], _) => {
                 let count = if direction == "sub" { self.ir.negate(count) } else { count };
                 Value::pointer(
@@ -26,7 +38,10 @@ impl Evaluator<'_> {
                     PointerKind::Raw,
                 )
             }
-            ("cast", [], Some(result)) => self.reinterpreted(address, self.pointee(result)?)?,
+            ("cast", [], Fact::Described(describe)) => {
+                let result = self.learn(&describe());
+                self.reinterpreted(address, self.pointee(&result)?)?
+            }
             ("cast_mut" | "cast_const", [], _) => arguments[0].clone(),
             ("addr", [], _) => self.exposed(&address)?.into(),
             ("is_null", [], _) => {
@@ -34,7 +49,7 @@ impl Evaluator<'_> {
                 self.ir.equal(number, number.like(0)).into()
             }
             ("offset_from", [origin], _) => {
-                let (end, start) = (self.address_number(&address), self.number_of(origin)?);
+                let (end, start) = (self.observed(&address)?, self.number_of(origin)?);
                 self.ensure(Num::bool(address.ty.size() > 0), "`offset_from` needs a type that has bytes")?;
                 let bytes = self.ir.sub(end, start).retyped(Scalar::Isize);
                 self.ir.binary(Operator::Div, bytes, Num::new(Scalar::Isize, address.ty.size().into())).into()
@@ -53,50 +68,35 @@ impl Evaluator<'_> {
         }))
     }
 
-    /// The free functions of `ptr` and `slice`.
-    pub(super) fn pointer_function(
-        &mut self,
-        module: &str,
-        name: &str,
-        arguments: &[Value],
-        result: Option<&HostType>,
-    ) -> Flow<Value> {
-        let kind = PointerKind::reference(name.ends_with("_mut"));
-        match (name, arguments, result) {
-            ("null" | "null_mut", [], Some(result)) => self.null(result),
-            ("from_raw_parts" | "from_raw_parts_mut", [start, Value::Num(length)], _) => {
-                Ok(Value::pointer(Place::slice_at(self.pointed_at(start)?, *length), kind))
-            }
-            ("from_ref" | "from_mut", [value], _) if module == "core::ptr" => {
-                Ok(Value::pointer(Place::Memory(self.pointed_at(value)?), PointerKind::Raw))
-            }
-            ("from_ref" | "from_mut", [value], _) => {
-                Ok(Value::pointer(Place::slice_at(self.pointed_at(value)?, Num::usize(1)), kind))
-            }
-            ("eq", [a @ Value::Pointer(first), b @ Value::Pointer(second)], _) => {
-                let (a, b) = (self.number_of(a)?, self.number_of(b)?);
-                let same_length = match (&first.place, &second.place) {
-                    (Place::Slice(_), _) | (_, Place::Slice(_)) => {
-                        self.ir.equal(self.as_slice(&first.place)?.length, self.as_slice(&second.place)?.length)
-                    }
-                    _ => Num::TRUE,
+    /// The free functions of `ptr`.
+    pub(super) fn pointer_function(&mut self, call: &Builtin, arguments: &[Value]) -> Found {
+        Ok(Some(match (call.name, arguments, call.site.described) {
+            ("null" | "null_mut", [], Some(result)) => self.null(result)?,
+            ("from_ref" | "from_mut", [reference], _) => {
+                let first = self.pointed_at(reference)?;
+                let place = match self.referent_place(reference)? {
+                    Place::Slice(slice) => Place::slice_at(first, slice.length),
+                    _ => Place::Memory(first),
                 };
-                let same_start = self.ir.equal(a, b);
-                Ok(self.ir.and(same_start, same_length).into())
+                Value::pointer(place, PointerKind::Raw)
+            }
+            ("swap", [a, b], _) => self.swap(&self.referent_place(a)?, &self.referent_place(b)?)?,
+            ("eq", [a, b], _) => {
+                let [a, b] = [a, b].map(|pointer| self.pointer_key(pointer).and_then(|key| self.borrowed(key)));
+                self.compare(warpsmith_tree::Comparison::Eq, &a?, &b?)?.into()
             }
             ("copy" | "copy_nonoverlapping", [from, to, Value::Num(count)], _) => {
-                let backwards = if name == "copy" {
-                    let (from, to) = (self.number_of(from)?, self.number_of(to)?);
+                let [from, to] = [self.pointed_at(from)?, self.pointed_at(to)?];
+                let backwards = if call.name == "copy" {
+                    let [from, to] = [&from, &to].map(|start| self.address_number(start));
                     self.ir.less(from, to)
                 } else {
                     Num::FALSE
                 };
-                let mut elements =
-                    |start| self.pointed_at(start).and_then(|first| self.as_slice(&Place::slice_at(first, *count)));
-                let (source, target) = (elements(from)?, elements(to)?);
-                self.copy_elements(&source, &target, backwards).map(|()| Value::unit())
+                let [source, target] = [from, to].map(|first| self.as_slice(&Place::slice_at(first, *count)));
+                self.copy_elements(&*source?, &*target?, backwards).map(|()| Value::unit())?
             }
-            _ => self.pointer_method(name, arguments, result)?.map_or_else(|| self.unsupported(name), Ok),
-        }
+            _ => return self.pointer_method(call, arguments),
+        }))
     }
 }

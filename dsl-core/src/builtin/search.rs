@@ -16,7 +16,7 @@ impl Evaluator<'_> {
         let function = self.temporary(argument.clone())?;
         let (found, index) = self.bisect(slice, |this, element| {
             let verdict = match name {
-                "binary_search" => this.builtin_method("cmp", vec![element, argument.clone()], "", None)?,
+                "binary_search" => super::compare::ordering(this.order(&element, argument, true)?),
                 _ => this.apply(&function, vec![element])?,
             };
             match verdict {
@@ -48,7 +48,7 @@ impl Evaluator<'_> {
                 let narrowed = [this.ir.select(beyond, base, middle), this.ir.sub(size, half)];
                 this.write(&window, Value::tuple(narrowed.map(Value::Num)))
             })?;
-            let base = this.number(&window, 0)?;
+            let [base] = this.numbers(&window)?;
             let last = order_at(this, base)?;
             let (found, before) = (this.ir.equal(last, tag(Ordering::Equal)), this.ir.equal(last, tag(Ordering::Less)));
             let step = this.ir.cast(before, Scalar::Usize);

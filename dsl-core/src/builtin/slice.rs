@@ -1,34 +1,65 @@
-//! The methods of slices and arrays.
+//! The methods of slices and arrays that need their addresses, their lengths as constants, or their ranges taken apart.
 
-use super::Found;
-use super::iterator::adapter;
+use super::{Builtin, Found};
 use crate::eval::{Address, Evaluator, Flow, Place, Slice, Value};
 use crate::ir::Num;
-use crate::name::{self, Name, Outline};
-use crate::types::{Adapter, Kind, PointerKind, Type};
+use crate::name::{Outline, Ty};
+use crate::types::{Kind, PointerKind, Type};
 use std::sync::Arc;
 use warpsmith_tree::Operator;
 
 const ZERO: Num = Num::FALSE.retyped(crate::types::Scalar::Usize);
 
+/// The `N` of a function that returns a `[T; N]`, or `&[T; N]` or `&[[T; N]]` first in an option or a tuple.
+fn array_length(result: Ty) -> Option<u64> {
+    match &result.outline {
+        Outline::Array(_, length) => Some(*length),
+        Outline::Reference { pointee: inner, .. } | Outline::Slice(inner) => array_length(inner),
+        Outline::Tuple(parts) => array_length(parts.first()?),
+        Outline::Path(path) => array_length(path.arguments.first()?),
+        _ => None,
+    }
+}
+
 impl Evaluator<'_> {
-    pub(super) fn slice_method(&mut self, name: &str, arguments: &[Value], result: Name) -> Found {
-        if let ("map", [Value::Record(array), function]) = (name, arguments) {
-            let function = self.temporary(function.clone())?;
-            let mapped = array.fields.iter().map(|element| self.apply(&function, vec![element.clone()]));
-            return Ok(Some(Value::record(Kind::Array, mapped.collect::<Flow<_>>()?)));
-        }
-        let slice = self.subject(&arguments[0]).and_then(|place| self.as_slice(&place))?;
-        let (length, one, none) = (slice.length, Num::usize(1), self.none_of(result));
+    /// The functions of slices and arrays, and of their modules.
+    pub(super) fn slice_function(&mut self, call: &Builtin, arguments: &[Value]) -> Found {
+        let size = call.site.result().and_then(|result| array_length(result.term()));
+        let kind = PointerKind::reference(call.name.contains("_mut"));
+        Ok(Some(match (call.owner, call.name, arguments, size) {
+            ("array", "from_fn", [make], Some(length)) => self.array_from_fn(make.clone(), length)?,
+            ("array", "map", [Value::Record(array), function], _) => {
+                let function = self.temporary(function.clone())?;
+                let mapped = array.fields.iter().map(|element| self.apply(&function, vec![element.clone()]));
+                Value::record(Kind::Array, mapped.collect::<Flow<_>>()?)
+            }
+            ("slice", "from_raw_parts" | "from_raw_parts_mut", [start, Value::Num(length)], _) => {
+                Value::pointer(Place::slice_at(self.pointed_at(start)?, *length), kind)
+            }
+            ("slice", "from_ref" | "from_mut", [only], _) => {
+                Value::pointer(Place::slice_at(self.pointed_at(only)?, Num::usize(1)), kind)
+            }
+            (_, name, [Value::Pointer(pointer), rest @ ..], _)
+                if self.is_sequence(&self.resolve(pointer.place.clone())) =>
+            {
+                return self.slice_method(name, self.as_slice(&pointer.place)?, rest, size);
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    /// `size` is the method's const argument.
+    fn slice_method(&mut self, name: &str, slice: std::rc::Rc<Slice>, arguments: &[Value], size: Option<u64>) -> Found {
+        let length = slice.length;
+        let none = Value::none(Type::Unknown);
         let kind = PointerKind::reference(name.contains("_mut"));
         let reference = |place| Value::pointer(place, kind);
         let whole = reference(Place::Slice(slice.clone()));
-        Ok(Some(match (name.replace("_mut", "").as_str(), &arguments[1..]) {
+        Ok(Some(match (name.replace("_mut", "").as_str(), arguments) {
             ("len", []) => length.into(),
             ("is_empty", []) => self.ir.equal(length, ZERO).into(),
             ("as_slice", []) => whole,
             ("as_ptr", []) => Value::pointer(Place::Memory(self.address(&Place::Slice(slice))?), PointerKind::Raw),
-            ("iter", []) => adapter(Adapter::Slice, [whole, ZERO.into(), length.into()]),
             ("get_unchecked", [index]) => reference(self.select_unchecked(&slice, index)?),
             ("get", [index]) => {
                 let inside = if let Value::Num(index) = index {
@@ -42,34 +73,10 @@ impl Evaluator<'_> {
                     |_| Ok(none),
                 )?
             }
-            (end @ ("first" | "last" | "split_first" | "split_last"), []) => {
-                let (filled, others) = (self.ir.differ(length, ZERO), self.ir.sub(length, one));
-                let (index, start) = if end.ends_with("first") { (ZERO, one) } else { (others, ZERO) };
-                let found = |this: &mut Self| {
-                    let (element, rest) =
-                        (reference(this.element(&slice, index)?), reference(this.subslice(&slice, start, others)));
-                    Ok(Value::some(if end.starts_with("split") { Value::tuple([element, rest]) } else { element }))
-                };
-                self.branch(filled, found, |_| Ok(none))?
-            }
-            ("split_at_checked", &[Value::Num(middle)]) => {
-                let (inside, rest) = (self.ir.at_most(middle, length), self.ir.sub(length, middle));
-                let halves = [self.subslice(&slice, ZERO, middle), self.subslice(&slice, middle, rest)];
-                self.some_if(inside, Value::tuple(halves.map(reference)))
-            }
             ("each_ref" | "each", []) => {
                 let count = self.known(&length.into(), "the length of an array")?;
                 let elements = (0..count).map(|index| self.element(&slice, Num::usize(index)).map(reference));
                 Value::record(Kind::Array, elements.collect::<Flow<_>>()?)
-            }
-            (end @ ("starts_with" | "ends_with"), [wanted]) => {
-                let count = self.subject(wanted).and_then(|place| self.as_slice(&place))?.length;
-                let (fits, start) = (
-                    self.ir.at_most(count, length),
-                    if end == "ends_with" { self.ir.sub(length, count) } else { ZERO },
-                );
-                let part = reference(self.subslice(&slice, start, count));
-                self.branch(fits, |this| this.equal(wanted.clone(), part).map(Value::Num), |_| Ok(Num::FALSE.into()))?
             }
             ("split_at", &[Value::Num(middle)]) => {
                 let (inside, rest) = (self.ir.at_most(middle, length), self.ir.sub(length, middle));
@@ -80,34 +87,17 @@ impl Evaluator<'_> {
                 )?;
                 Value::tuple([self.subslice(&slice, ZERO, middle), self.subslice(&slice, middle, rest)].map(reference))
             }
-            (shape @ ("chunks" | "chunks_exact" | "windows"), &[Value::Num(size)]) => {
-                let positive = self.ir.differ(size, ZERO);
-                self.ensure(
-                    positive,
-                    if shape == "windows" { "window size must be non-zero" } else { "chunk size must be non-zero" },
-                )?;
-                let (shorter, exact) = (self.ir.sub(size, one), Num::bool(shape == "chunks_exact"));
-                let (kind, count) = match shape {
-                    "windows" => (Adapter::Windows, self.ir.saturating_sub(length, shorter).into()),
-                    "chunks" => {
-                        (Adapter::Chunks, self.builtin_method("div_ceil", vec![length.into(), size.into()], "", None)?)
-                    }
-                    _ => (Adapter::Chunks, self.ir.binary(Operator::Div, length, size).into()),
-                };
-                adapter(kind, [whole, ZERO.into(), count, size.into(), exact.into()])
-            }
             ("binary_search" | "binary_search_by" | "partition_point", [argument]) => {
                 self.search_method(name, &slice, argument)?
             }
             (end @ ("first_chunk" | "last_chunk"), []) => {
-                let size = result.rsplit_once("; ").and_then(|(_, size)| size.strip_suffix("]>")?.parse().ok());
                 let Some(size) = size.map(Num::usize) else { return Ok(None) };
                 let fits = self.ir.at_most(size, length);
                 let start = if end == "last_chunk" { self.ir.sub(length, size) } else { ZERO };
                 let chunk = self.subslice(&slice, start, size);
                 self.branch(fits, |this| this.as_array(&chunk, false).map(reference).map(Value::some), |_| Ok(none))?
             }
-            ("as_chunks", []) => self.as_chunks(&slice, result, kind)?,
+            ("as_chunks", []) => self.as_chunks(&slice, size, kind)?,
             ("as_flattened", []) => {
                 let first = self.address(&Place::Slice(slice))?;
                 let Type::Array(element, inner) = first.ty.clone() else {
@@ -117,15 +107,6 @@ impl Evaluator<'_> {
                     Address { ty: (*element).clone(), ..first },
                     self.ir.mul(length, Num::usize(inner)),
                 ))
-            }
-            ("contains", [wanted]) => {
-                let absent = self.passes(|this, found| {
-                    this.each_pair(&slice, &slice, length, |this, element, _| {
-                        let differs = this.equal(reference(element), wanted.clone()).map(|equal| this.ir.not(equal))?;
-                        this.require(differs, found)
-                    })
-                })?;
-                self.ir.not(absent).into()
             }
             (name, rest) => return self.changing_method(name, &slice, rest),
         }))
@@ -142,11 +123,15 @@ impl Evaluator<'_> {
                 // As in `core`, the last element gets the original.
                 let (next, element) = (this.ir.add(index, index.like(1)), this.element(slice, index)?);
                 let last = if value.kind().is_some() { this.ir.equal(next, length) } else { Num::TRUE };
-                let value = this.branch(last, |_| Ok(value.clone()), |this| this.clone_value(value.clone()))?;
-                this.write(&element, value)
+                let moved = |this: &mut Self| this.write(&element, value.clone()).map(|()| Value::unit());
+                let cloned = |this: &mut Self| {
+                    let source = this.lend(value.clone())?;
+                    this.clone_from(&element, &source).map(|()| Value::unit())
+                };
+                this.branch(last, moved, cloned).map(drop)
             })?,
             ("copy_from_slice" | "clone_from_slice", [source]) => {
-                let source = self.subject(source).and_then(|place| self.as_slice(&place))?;
+                let source = self.referent_place(source).and_then(|place| self.as_slice(&place))?;
                 let same = self.ir.equal(source.length, length);
                 let differs = |v: &[_]| {
                     format!(
@@ -156,9 +141,9 @@ impl Evaluator<'_> {
                 };
                 self.check(same, differs, &[source.length, length])?;
                 let count = if length.known().is_some() { length } else { source.length };
-                self.each_pair(slice, &source, count, |this, to, from| {
-                    let from = Value::pointer(from, PointerKind::Shared);
-                    this.copy_item(&from, name == "clone_from_slice").and_then(|value| this.write(&to, value))
+                self.each_pair(slice, &source, count, |this, to, from| match name {
+                    "clone_from_slice" => this.clone_from(&to, &from),
+                    _ => this.read(&from).and_then(|value| this.write(&to, value)),
                 })?;
             }
             ("copy_within", [range, Value::Num(to)]) => {
@@ -204,13 +189,8 @@ impl Evaluator<'_> {
         })
     }
 
-    /// `result` is `(&[[T; N]], &[T])`.
-    fn as_chunks(&mut self, slice: &Slice, result: Name, kind: PointerKind) -> Flow<Value> {
-        let size = result
-            .rsplit_once("]], &")
-            .and_then(|(chunks, _)| chunks.rsplit_once("; "))
-            .and_then(|(_, size)| size.parse().ok());
-        let Some(size @ 1..) = size.filter(|_| matches!(name::outline(result), Outline::Tuple(_))) else {
+    fn as_chunks(&mut self, slice: &Slice, size: Option<u64>, kind: PointerKind) -> Flow<Value> {
+        let Some(size @ 1..) = size else {
             return self.refuse("chunk size must be non-zero");
         };
         let count = self.ir.binary(Operator::Div, slice.length, Num::usize(size));
@@ -234,7 +214,7 @@ impl Evaluator<'_> {
         Ok(Place::Memory(Address { ty: Type::Array(Arc::new(first.ty.clone()), length), ..first }))
     }
 
-    pub(super) fn array_from_fn(&mut self, make: Value, length: u64) -> Flow<Value> {
+    fn array_from_fn(&mut self, make: Value, length: u64) -> Flow<Value> {
         if length > crate::eval::MAX_ARRAY {
             return self.array_too_long(length);
         }

@@ -1,256 +1,289 @@
-//! Calls, all of which are inlined.
+//! Calls, all of which are inlined. rustc says which function each one is of.
 
-use super::coerce::references;
-use super::{Call, Evaluator, Flow, MAX_CALL_DEPTH, Place, Value};
-use crate::Frame;
-use crate::ir::Location;
-use crate::name::{self, FunctionName, Name};
-use crate::probe::{Accumulator, Fact, Instance, registry};
-use crate::types::{HostType, Kind, Scalar, Shape, Type, TypeRef};
-use warpsmith_tree::{Body, Expr, FactIndex};
+use super::{Evaluator, Flow, Goal, JoinId, Place, Value};
+use crate::builtin::{Builtin, inherent_owner, lacks_inherent};
+use crate::ir::Num;
+use crate::name::{self, Outline, Path};
+use crate::probe::{CallFacts, Fact, Inherent, Instance, MethodFacts, registry};
+use crate::types::{Core, HostType, Kind, PointerKind, Shape, TypeRef};
+use warpsmith_tree::{Expr, FactIndex};
+
+/// What rustc has told of a call, apart from its function.
+#[derive(Clone, Copy)]
+pub struct Site<'a> {
+    /// The library has none, and nor has a function that is called as a value.
+    pub facts: Option<&'static CallFacts>,
+    /// The structure of the result, where the function may need it.
+    pub described: Option<&'a HostType>,
+    pub revealed: Fact,
+    /// As in [`Goal`].
+    pub none: Option<JoinId>,
+}
+
+impl Site<'_> {
+    pub const UNKNOWN: Self = Self { facts: None, described: None, revealed: Fact::Nothing, none: None };
+
+    pub fn result(&self) -> Option<TypeRef> {
+        self.facts.map(|facts| (facts.result)())
+    }
+}
 
 impl Evaluator<'_> {
+    fn arguments(&mut self, arguments: &'static [Expr], parameters: &[fn() -> TypeRef]) -> Flow<Vec<Value>> {
+        let goal = |this: &Self, index: usize| parameters.get(index).map_or(Goal::FREE, |ty| this.expecting(ty));
+        arguments.iter().enumerate().map(|(index, argument)| self.eval_to(argument, goal(self, index))).collect()
+    }
+
     pub(super) fn call(
         &mut self,
         callee: FactIndex,
-        name: &str,
         arguments: &'static [Expr],
         result: Option<FactIndex>,
+        goal: Goal,
     ) -> Flow<Value> {
-        let mut arguments = self.eval_all(arguments)?;
-        let result = result.map(|result| self.described(result)).transpose()?;
-        match self.fact(callee) {
-            Fact::Function(item) => self.call_item(item(), arguments, result),
-            Fact::Builtin { receiver, result, accumulator } if !arguments.is_empty() => {
-                arguments[0] = self.coerce(arguments[0].clone(), receiver().name)?;
-                self.call_builtin(name, arguments, &result(), accumulator)
+        let (item, facts) = match self.fact(callee) {
+            Fact::Measure(facts, _) if let Some(bytes) = self.measured(callee, (facts.item)())? => {
+                return Ok(bytes.into());
             }
-            _ => self.bug("a fact is not a callee"),
-        }
+            Fact::Call(facts) | Fact::Measure(facts, _) => ((facts.item)(), Some(facts)),
+            Fact::Type(item) => (item(), None),
+            _ => return self.bug("a fact is not a callee"),
+        };
+        let arguments = self.arguments(arguments, facts.map_or(&[], |facts| facts.parameters))?;
+        let described = result.map(|result| self.described(result)).transpose()?;
+        let site = Site { facts, described: described.as_ref(), none: goal.none, ..Site::UNKNOWN };
+        self.call_item(item, arguments, site)
     }
 
-    fn call_builtin(
-        &mut self,
-        name: &str,
-        arguments: Vec<Value>,
-        result: &HostType,
-        accumulator: Option<fn() -> Accumulator>,
-    ) -> Flow<Value> {
-        let result = self.learn(result);
-        // A user's iterator may have a `sum` of its own.
-        if let Some(Accumulator { function, item }) = accumulator.map(|accumulator| accumulator())
-            && Scalar::named(result.ty.name).zip(Scalar::named(references(item.name).1)).is_none()
-            && self.implementation(name, &arguments, None)?.is_none()
-        {
-            let Some(instance) = Instance::of(function) else {
-                return self.refuse(format!(
-                    "the `{name}` of `{}` into `{}` is not device code\n  \
-                     help: mark its `impl` `#[device]`, or use `fold`",
-                    name::short(item.name),
-                    name::short(result.ty.name)
-                ));
-            };
-            return self.invoke(instance, arguments);
+    /// What a call gives, if it is of `size_of` or `align_of`. The host runs those.
+    fn measured(&self, callee: FactIndex, item: TypeRef) -> Flow<Option<Num>> {
+        if item.term().of_core("mem", "size_of").or(item.term().of_core("mem", "align_of")).is_none() {
+            return Ok(None);
         }
-        let value = self.builtin_method(name, arguments, result.ty.name, Some(&result))?;
-        Ok(self.typed(value, result.ty.name))
+        let measure = |instance: &Instance| match instance.fact(callee) {
+            Fact::Measure(_, measure) => Some(measure()),
+            _ => None,
+        };
+        let bytes = measure(self.instance());
+        if name::has_closure(item.name) && self.instance().twins().any(|twin| measure(twin) != bytes) {
+            return self.closure_size();
+        }
+        Ok(bytes.map(|bytes| Num::usize(bytes as u64)))
+    }
+
+    pub(super) fn closure_size<T>(&self) -> Flow<T> {
+        self.refuse(
+            "this depends on the size of a closure, which device code cannot tell\n  \
+             help: use a struct that holds what the closure captures",
+        )
     }
 
     pub(super) fn method_call(
         &mut self,
         callee: FactIndex,
-        name: &str,
+        name: &'static str,
         receiver: &'static Expr,
         arguments: &'static [Expr],
+        goal: Goal,
     ) -> Flow<Value> {
-        let evaluate = |this: &mut Self, ty: Name| {
-            let place = this.place(receiver, ty.starts_with("&mut "))?;
-            if matches!(this.fact(callee), Fact::Builtin { .. }) {
-                this.check_namesakes(name, &place)?;
+        let Fact::Method(method) = self.fact(callee) else { return self.bug("a fact is not a method") };
+        let receiver = self.receiver(receiver, name, method)?;
+        let mut arguments = self.arguments(arguments, &method.call.parameters[1..])?;
+        arguments.insert(0, receiver);
+
+        let item = (method.call.item)();
+        let facts = Some(&method.call).filter(|_| !self.in_library());
+        let site = Site { facts, described: None, revealed: method.revealed, none: goal.none };
+        if item == TypeRef::of::<Inherent>() {
+            let owner = inherent_owner(method.call.parameters[0]().term().references().1, name);
+            return self.builtin(Builtin { owner, name, path: None, site }, arguments);
+        }
+        if facts.is_some() {
+            self.check_method(item, name, method, goal)?;
+        }
+        self.call_item(item, arguments, site)
+    }
+
+    /// Borrows or dereferences a receiver, as many times as the types of it and of `self` differ by.
+    fn receiver(&mut self, receiver: &'static Expr, name: &str, method: &MethodFacts) -> Flow<Value> {
+        if !method.is_first {
+            return self.refuse(format!(
+                "`{name}` is reached through `Deref` or over three references, which device code does not support\n  \
+                 help: dereference the receiver, or name its field"
+            ));
+        }
+        let wanted = method.call.parameters[0]().term();
+        let mutable = wanted.is_mutable_reference();
+        let value = match (method.receiver)().term().references().0.checked_sub(wanted.references().0 + 1) {
+            None => Value::pointer(self.place(receiver, mutable)?, PointerKind::reference(mutable)),
+            Some(0) => self.place_value(receiver, mutable)?,
+            Some(count) => {
+                let place = self.place(receiver, mutable)?;
+                self.dereferenced(place, count).and_then(|place| self.read(&place))?
             }
-            let receiver = this.adjust(place, ty)?;
-            Ok([vec![receiver], this.eval_all(arguments)?].concat())
         };
-        match self.fact(callee) {
-            Fact::Builtin { receiver, result, accumulator } => {
-                let arguments = evaluate(self, receiver().name)?;
-                self.call_builtin(name, arguments, &result(), accumulator)
+        match (&value, &wanted.outline) {
+            _ if !self.in_library() => self.coerce(value, wanted),
+            (Value::Pointer(pointer), Outline::Reference { mutable: false, .. }) => {
+                Ok(Value::pointer(pointer.place.clone(), PointerKind::Shared))
             }
-            Fact::Function(item) => {
-                let instance = self.marked(item())?;
-                let Some(receiver) = instance.parameters().next() else { return self.bug("a method has no receiver") };
-                let arguments = evaluate(self, receiver.name)?;
-                self.check_receiver(&arguments[0], receiver.name)?;
-                self.invoke(instance, arguments)
-            }
-            _ => self.bug("a fact is not a callee"),
+            _ => Ok(value),
         }
     }
 
-    /// A probe always finds a number's own method, but on a reference rustc prefers a trait's that takes a reference.
-    fn check_namesakes(&mut self, name: &str, receiver: &Place) -> Flow<()> {
-        let namesakes = registry().namesakes(name);
-        if namesakes.is_empty() {
+    /// Refuses a method that the original may not call, or may call with other generic arguments.
+    fn check_method(&self, item: TypeRef, name: &str, method: &MethodFacts, goal: Goal) -> Flow<()> {
+        let instance = Instance::of(item);
+        let path = item.term().path();
+        let is_of_own_trait = path.is_some_and(|path| path.parent().1.is_some() && path.core_trait().is_none());
+        let base = method.call.parameters[0]().term().references().1;
+        let has_namesake = instance
+            .and_then(|instance| instance.membership.implementor)
+            .is_some_and(|ty| registry().has_namesake(ty, name));
+        if is_of_own_trait && method.sees_inherent && (has_namesake || lacks_inherent(base, name)) {
+            return self.refuse(format!(
+                "`{}` has its own `{name}`, which Rust calls in place of the trait's, and that is not device code\n  \
+                 help: name the trait, as in `Trait::{name}(…)`; if the type is yours, mark its `impl` `#[device]`",
+                name::short(base.text)
+            ));
+        }
+        let Some((references, expected)) = instance.and_then(|instance| instance.tree.passes_type_on).zip(goal.ty)
+        else {
+            return Ok(());
+        };
+        let inside = |mut ty: name::Ty| {
+            for _ in 0..references {
+                let Outline::Reference { pointee, .. } = ty.outline else { break };
+                ty = pointee;
+            }
+            ty.text
+        };
+        if name::agree(inside(expected), inside((method.call.result)().term())) {
             return Ok(());
         }
-        let (depth, base) = self.depth(receiver)?;
-        let (1.., Type::Scalar(number)) = (depth, self.type_at(&base)) else { return Ok(()) };
-        let applies = |parameter: &TypeRef| {
-            let (depth, base) = references(parameter.name);
-            depth > 0 && Type::Scalar(number).answers_to(base)
-        };
-        match namesakes
-            .iter()
-            .find(|item| Instance::of(**item).is_some_and(|method| method.parameters().next().is_some_and(applies)))
-        {
-            Some(item) => self.refuse(format!(
-                "cannot tell whether this is `{}::{name}` or `{}`\n  help: call it by its path",
-                number.name(),
-                name::short(item.name)
-            )),
-            None => Ok(()),
-        }
+        self.refuse(format!(
+            "cannot tell whether the argument of `{name}` is coerced, or its result\n  \
+             help: bind the argument to a variable of the type that you mean"
+        ))
     }
 
-    /// rustc may have reached the method through a `Deref` that only applies under some bounds.
-    fn check_receiver(&mut self, receiver: &Value, expected: Name) -> Flow<()> {
-        match self.base_kind(receiver)? {
-            Some(kind @ Kind::User(_)) if !Type::record(kind.clone(), []).answers_to(references(expected).1) => self
-                .refuse(format!(
-                    "this method of {} is reached through `Deref`, which device code does not support",
-                    kind.describe()
-                )),
-            _ => Ok(()),
-        }
-    }
-
-    /// The kind of the aggregate that a value is, or is a reference to.
-    pub fn base_kind(&mut self, value: &Value) -> Flow<Option<Kind>> {
-        match value.referent() {
-            Some(pointer) => self.depth(&pointer.place).map(|(_, place)| self.kind_at(&place)),
-            None => Ok(value.kind().cloned()),
-        }
-    }
-
-    fn marked(&self, item: TypeRef) -> Flow<&'static Instance> {
-        Instance::of(item).map_or_else(|| self.unmarked(item), Ok)
-    }
-
-    fn unmarked<T>(&self, item: TypeRef) -> Flow<T> {
-        let marks = if FunctionName::of(item.name).declared_in.is_some() { "its `impl`" } else { "it" };
-        self.refuse(format!("`{}` is not device code\n  help: mark {marks} `#[device]`", name::short(item.name)))
-    }
-
-    /// Calls a marked function, a constructor or a function of `core`.
-    pub fn call_item(&mut self, item: TypeRef, arguments: Vec<Value>, result: Option<HostType>) -> Flow<Value> {
-        if let Some(instance) = Instance::of(item) {
-            return self.invoke(instance, arguments);
-        }
-        let function = FunctionName::of(item.name);
-        if item.size > 0 {
-            self.refuse("device code has no function pointers\n  help: call the function by its name")
-        } else if function.is_constructor {
-            self.call_constructor(item.name, function, arguments, result)
-        } else if function.owner == "warpsmith_core::intrinsics" {
-            self.intrinsic(function.name, &arguments)
-        } else if function.is_standard {
-            self.builtin_function(item.name, function, arguments, result.as_ref())
-        } else {
-            self.unmarked(item)
-        }
-    }
-
-    fn call_constructor(
+    pub(super) fn call_value(
         &mut self,
-        full: Name,
-        function: FunctionName,
-        mut arguments: Vec<Value>,
-        result: Option<HostType>,
+        callee: &'static Expr,
+        arguments: &'static [Expr],
+        lends: Option<FactIndex>,
+        goal: Goal,
     ) -> Flow<Value> {
-        // A variant's constructor is inside its enum, and a struct's has the struct's own name.
-        let named = |name| self.lessons.types.named(name);
-        let host =
-            result.or_else(|| named(function.owner)).or_else(|| named(full.trim_end_matches("::{{constructor}}")));
-        match (host, function.name, function.is_standard) {
-            (Some(host), name, _) => {
-                let variants = if let Shape::Record { kind, .. } = &host.shape { kind.definition() } else { None };
-                let variant =
-                    variants.and_then(|definition| definition.variants.iter().position(|variant| variant.name == name));
-                self.construct(&host, variant.unwrap_or(0), arguments)
-            }
-            (None, "Some", true) => Ok(Value::some(arguments.swap_remove(0))),
-            (None, "Ok", true) => Ok(self.typed(Value::ok(arguments.swap_remove(0)), function.owner)),
-            (None, "Err", true) => Ok(self.typed(Value::err(arguments.swap_remove(0)), function.owner)),
-            (None, name, _) => self
-                .refuse(format!("`{name}` cannot be passed as a function here\n  help: use a closure that calls it")),
+        if self.passes_through_index_mut(callee) {
+            return self.refuse(
+                "cannot tell whether this callee is reached by `index` or by `index_mut`\n  \
+                 help: bind a reference to it to a variable, and call that",
+            );
         }
+        let place = self.place(callee, true)?;
+        let mut place = self.behind_references(place)?;
+        let is_consumed = matches!(self.kind_at(&place), Some(Kind::Closure(closure)) if closure.consumes);
+        if is_consumed || lends.is_some_and(|lends| !self.instance().holds(lends)) {
+            place = self.read(&place).and_then(|callee| self.temporary(callee))?;
+        }
+        let before = self.peek(&place).cloned();
+        let arguments = self.arguments(arguments, &[])?;
+        // The arguments can only change a callee that has been moved out of its place.
+        if let Some(moved) = before.filter(|before| self.peek(&place) != Some(before)) {
+            place = self.temporary(moved)?;
+        }
+        self.apply_to(&place, arguments, goal.none)
     }
 
     /// Calls the closure or the function in a place.
     pub fn apply(&mut self, callee: &Place, arguments: Vec<Value>) -> Flow<Value> {
+        self.apply_to(callee, arguments, None)
+    }
+
+    fn apply_to(&mut self, callee: &Place, arguments: Vec<Value>, none: Option<JoinId>) -> Flow<Value> {
         let callee = self.behind_references(self.resolve(callee.clone()))?;
-        if let Some(Kind::Closure(instance, closure)) = self.kind_at(&callee) {
-            let captured = self.captured(instance, closure, &callee)?;
-            return self.inline(instance, &closure.body, captured, arguments);
+        if let Some(Kind::Closure(closure)) = self.kind_at(&callee) {
+            let captured = self.captured(&closure, &callee)?;
+            return self.inline(closure.instance, &closure.code.body, captured, arguments, none);
         }
         match self.read(&callee)? {
-            Value::Function(item) => self.call_item(*item, arguments, None),
+            Value::Function(item) => self.call_item(*item, arguments, Site { none, ..Site::UNKNOWN }),
             other => self.bug(&format!("{} is called", other.describe())),
         }
     }
 
-    pub fn invoke(&mut self, instance: &'static Instance, arguments: Vec<Value>) -> Flow<Value> {
-        self.remembering(instance, arguments, |this, arguments| {
-            this.inline(instance, &instance.tree.body, vec![None; instance.tree.mutable.len()], arguments)
-        })
-    }
-
-    fn inline(
+    /// Calls the function that an operator or a loop stands for.
+    pub fn call_chosen(
         &mut self,
-        instance: &'static Instance,
-        body: &'static Body,
-        locals: Vec<Option<Place>>,
+        facts: &'static CallFacts,
         arguments: Vec<Value>,
+        none: Option<JoinId>,
     ) -> Flow<Value> {
-        let function = instance.tree.name.as_str();
-        if self.calls.iter().any(|call| std::ptr::eq(call.body, body)) {
-            return self
-                .refuse(format!("`{function}` is recursive, and device code inlines every call\n  help: use a loop"));
-        } else if self.calls.len() >= MAX_CALL_DEPTH {
-            return self
-                .refuse(format!("calls can be nested {MAX_CALL_DEPTH} deep in device code, and this one is deeper"));
-        }
-        let caller = self.ir.here;
-        let site = (!self.calls.is_empty() || instance.item != self.request.signature.function)
-            .then(|| self.ir.sites.intern(caller));
-        let unrolling = std::mem::replace(&mut self.unrolling, false);
-        let result = self.joined(|this, exit| {
-            this.calls.push(Call { instance, body, locals, labels: Vec::new(), exit });
-            this.ir.here = Location { frame: Frame { function, ..caller.frame }, caller: site };
-            this.locate(if std::ptr::eq(body, &instance.tree.body) { instance.tree.at } else { body.value.at });
-            let result = this.run(body, arguments);
-            this.calls.pop();
-            this.ir.here = caller;
-            result
-        });
-        self.unrolling = unrolling;
-        result
+        self.call_item((facts.item)(), arguments, Site { facts: Some(facts), none, ..Site::UNKNOWN })
     }
 
-    fn run(&mut self, body: &'static Body, arguments: Vec<Value>) -> Flow<Value> {
-        let instance = self.instance();
-        let plain = |index| instance.ty(index).name.replace("::{{closure}}", "");
-        if body.hidden_result.is_some_and(|original| plain(original) != plain(body.result)) {
-            return self.refuse(
-                "cannot tell which type this function's `impl Trait` stands for\n  \
-                 help: give the numbers that it returns a suffix, as in `0usize`",
-            );
+    /// Calls a marked function, a constructor or a function of `core`.
+    pub fn call_item(&mut self, item: TypeRef, arguments: Vec<Value>, site: Site) -> Flow<Value> {
+        let Some(path) = item.term().path().filter(|_| item.size == 0) else {
+            return self.refuse("device code has no function pointers\n  help: call the function by its name");
+        };
+        let (parent, implemented) = path.parent();
+        if self.in_library() && implemented.and_then(|ty| ty.path()).is_some_and(|path| path.name == "Steps") {
+            self.protocol(path.name, arguments, site.none)
+        } else if let Some(instance) = Instance::of(item) {
+            self.invoke(instance, arguments, site.none)
+        } else if path.is_constructor {
+            self.call_constructor(item, path, arguments, site)
+        } else if path.is_in("warpsmith_core::intrinsics") {
+            self.intrinsic(path.name, &arguments)
+        } else if path.is_in("warpsmith_core::untyped") {
+            self.untyped(path.name, arguments)
+        } else if let Some(owner) = path.core_trait() {
+            self.builtin(Builtin { owner, name: path.name, path: Some(path), site }, arguments)
+        } else if let (None, Some(module)) = (implemented, path.standard_module()) {
+            let is_free = parent.path().is_some_and(|parent| parent.name.starts_with(char::is_lowercase))
+                || matches!(parent.outline, Outline::Other);
+            let owner = if is_free { module } else { inherent_owner(parent, path.name) };
+            self.builtin(Builtin { owner, name: path.name, path: Some(path), site }, arguments)
+        } else if item.name.starts_with("alloc::") {
+            self.refuse(
+                "device code has no heap\n  help: use an array or a `register_slice`, or pass the kernel a buffer",
+            )
+        } else {
+            self.unmarked(item, implemented.is_some())
         }
-        for ((pattern, ty), argument) in body.parameters.iter().zip(arguments) {
-            let argument = self.coerce(argument, instance.ty(*ty).name)?;
-            self.bind(pattern, argument)?;
+    }
+
+    fn unmarked<T>(&self, item: TypeRef, is_of_trait: bool) -> Flow<T> {
+        let help = match is_of_trait {
+            true => "mark its `impl` `#[device]`, and any inherent `impl` that has a method of this name",
+            false => "mark it `#[device]`",
+        };
+        self.refuse(format!("`{}` is not device code\n  help: {help}", name::short(item.name)))
+    }
+
+    fn call_constructor(&mut self, item: TypeRef, path: &Path, mut arguments: Vec<Value>, site: Site) -> Flow<Value> {
+        let (parent, _) = path.parent();
+        for core in
+            [Core::Option, Core::Result, Core::ControlFlow].into_iter().filter(|core| core.parts(parent).is_some())
+        {
+            let variant = core.definition().variants.iter().position(|variant| variant.name == path.name);
+            if let (Some(variant), None) = (variant, site.described.filter(|_| !self.in_library())) {
+                let value = Value::wrapped(core, variant, arguments.swap_remove(0));
+                return Ok(if self.in_library() { value } else { self.typed(value, parent) });
+            }
         }
-        let value = self.eval(&body.value)?;
-        self.return_value(value)
+        // A variant's constructor is inside its enum, and a struct's has the struct's own name.
+        let types = &self.lessons.types;
+        let own_name = || types.named(name::Term::of(item.name.trim_end_matches("::{{constructor}}")));
+        let host = site.described.cloned().or_else(|| site.result().map(|result| types.identified(result)));
+        let Some(host) = host.or_else(|| types.named(parent)).or_else(own_name) else {
+            let name = path.name;
+            return self
+                .refuse(format!("`{name}` cannot be passed as a function here\n  help: use a closure that calls it"));
+        };
+        let definition = if let Shape::Record { kind, .. } = &host.shape { kind.definition() } else { None };
+        let variants = definition.map_or(&[][..], |definition| definition.variants);
+        self.construct(&host, variants.iter().position(|variant| variant.name == path.name).unwrap_or(0), arguments)
     }
 }

@@ -16,7 +16,8 @@ pub type State = Vec<(CellId, Value)>;
 /// Identifies a variable or temporary from one evaluation to the next.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Origin {
-    instance: usize,
+    /// That of its call.
+    context: usize,
     /// A local's number, or the address of the node that made a temporary.
     source: usize,
 }
@@ -49,8 +50,8 @@ impl Evaluator<'_> {
         self.cells.origins[cell].0
     }
 
-    pub(super) fn is_temporary(&self, cell: CellId) -> bool {
-        self.cells.origins[cell].1
+    pub(super) fn context(&self) -> usize {
+        self.calls.last().map_or(0, |call| call.context)
     }
 
     /// Ends the life of the cells above `floor`, apart from temporaries that `result` might point into.
@@ -66,9 +67,8 @@ impl Evaluator<'_> {
         if let Value::Stored(address) = value {
             return Ok(Place::Memory((*address).clone()));
         }
-        let (cell, instance) =
-            (self.floor(), self.calls.last().map_or(0, |call| std::ptr::from_ref(call.instance).addr()));
-        self.cells.origins.push((Origin { instance, source }, temporary));
+        let cell = self.floor();
+        self.cells.origins.push((Origin { context: self.context(), source }, temporary));
         self.state.push((cell, value));
         self.settle(cell)?;
         Ok(self.resolve(Place::Cell(cell, Vec::new())))
@@ -80,7 +80,11 @@ impl Evaluator<'_> {
 
     /// A temporary that is only read.
     pub fn lend(&mut self, value: Value) -> Flow<Place> {
-        if value.is_known() { Ok(Place::constant(value)) } else { self.temporary(value) }
+        if value.is_known() && !self.lessons.shows_addresses {
+            Ok(Place::constant(value))
+        } else {
+            self.temporary(value)
+        }
     }
 
     pub(super) fn variable(&mut self, local: warpsmith_tree::Local, value: Value) -> Flow<Place> {
@@ -93,7 +97,7 @@ impl Evaluator<'_> {
         match place {
             Place::Cell(cell, path) => self.state[position(&self.state, *cell)?].1.part(path),
             Place::Constant(whole, path) => whole.part(path),
-            Place::Memory(_) | Place::Slice(_) => None,
+            Place::Memory(_) | Place::Slice(_) | Place::Text(_) => None,
         }
     }
 
@@ -101,6 +105,7 @@ impl Evaluator<'_> {
     pub fn resolve(&self, place: Place) -> Place {
         match self.peek(&place) {
             Some(Value::Stored(address)) => Place::Memory((**address).clone()),
+            Some(Value::Alias(target)) => self.resolve((**target).clone()),
             _ => place,
         }
     }
@@ -109,6 +114,8 @@ impl Evaluator<'_> {
         match (place, self.peek(place).cloned()) {
             (Place::Memory(address), _) => self.load(address),
             (Place::Slice(_), _) => self.bug("a slice is used as a value"),
+            (Place::Constant(..), Some(Value::Absent(_))) => self.bug("a closure reads what it has not captured"),
+            (Place::Text(text), _) => Ok((*text).into()),
             (Place::Cell(cell, _), Some(value)) if self.lessons.in_memory.contains_key(&self.origin(*cell)) => {
                 self.gather(value)
             }
@@ -118,7 +125,7 @@ impl Evaluator<'_> {
     }
 
     fn dangling<T>(&self) -> Flow<T> {
-        self.refuse("a closure uses a variable of a function that has returned\n  help: make it a `move` closure")
+        self.refuse("this uses a variable or a temporary that no longer exists\n  help: bind it further out")
     }
 
     /// Loads the parts of a value that are in memory.
@@ -144,7 +151,7 @@ impl Evaluator<'_> {
                 *target = value;
                 self.settle(cell)
             }
-            Place::Constant(..) | Place::Slice(_) => self.bug("a constant is written to"),
+            Place::Constant(..) | Place::Slice(_) | Place::Text(_) => self.bug("a constant is written to"),
         }
     }
 
@@ -191,7 +198,7 @@ impl Evaluator<'_> {
         let outer = std::mem::replace(&mut self.ir.current, ENTRY);
         let pointer = self.ir.define(format_args!("alloca [{} x i8], align {align}", ty.size()));
         self.ir.current = outer;
-        Address { pointer, space: Space::Local, readonly: false, align, ty }
+        Address::new(pointer, Space::Local, align, ty)
     }
 
     /// The address of a place. For a slice, that of its first element.
@@ -199,6 +206,7 @@ impl Evaluator<'_> {
         match self.resolve(place.clone()) {
             Place::Memory(address) => Ok(address),
             Place::Constant(whole, path) => self.in_table(&whole, &path),
+            Place::Text(_) => self.refuse("a string has no address in device code"),
             Place::Slice(slice) => {
                 let array = self.address(&slice.base)?;
                 self.element_address(&array, slice.start)

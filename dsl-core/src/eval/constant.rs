@@ -1,25 +1,25 @@
 //! Known values: literals, the host's constants, and `#[comptime]` arguments.
 
-use super::{Address, Evaluator, Flow, Place, Value};
+use super::{Address, Evaluator, Flow, Place, Value, flatten};
 use crate::ir::{Num, Operand};
 use crate::name::{self, Outline};
-use crate::probe::Fact;
+use crate::probe::{Fact, Instance};
 use crate::types::{HostType, Kind, PointerKind, Scalar, Shape, Space, Type};
 use std::sync::Arc;
 use warpsmith_tree::{FactIndex, Literal, LiteralType};
 
 impl Evaluator<'_> {
     pub(super) fn literal(&mut self, literal: &Literal, ty: &LiteralType) -> Flow<Value> {
-        let named = |index| name::outline(self.instance().ty(index).name);
+        let named = |index| &self.instance().ty(index).term().outline;
         let ty = match (ty, literal) {
             (LiteralType::Evident, _) => None,
             (LiteralType::Suffix(suffix), _) => Scalar::named(suffix),
-            (LiteralType::Inferred(index), _) => Scalar::named(self.instance().ty(*index).name),
+            (LiteralType::Inferred(index), _) => self.instance().ty(*index).term().scalar(),
             (LiteralType::CastTo(index), Literal::Float(_)) => {
                 Some(if matches!(named(*index), Outline::Scalar(Scalar::F32)) { Scalar::F32 } else { Scalar::F64 })
             }
             (LiteralType::CastTo(index), _) => Some(match named(*index) {
-                Outline::Scalar(ty) if ty.is_integer() => ty,
+                Outline::Scalar(ty) if ty.is_integer() => *ty,
                 Outline::Scalar(Scalar::Char) => Scalar::U8,
                 Outline::Pointer(_) => Scalar::Usize,
                 _ => Scalar::I32,
@@ -48,24 +48,44 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn constant(&mut self, index: FactIndex) -> Flow<Value> {
-        let Fact::Constant(describe, lend) = self.fact(index) else { return self.bug("a fact is not a constant") };
-        let key = (std::ptr::from_ref(self.instance()).addr(), index);
+        let instance = self.instance();
+        let key = (std::ptr::from_ref(instance).addr(), index);
         if let Some(value) = self.reports.constants.get(&key) {
             return Ok(value.clone());
         }
-        let (host, mut result) = (self.learn(&describe()), None);
+        let value = self.read_constant(instance, index)?;
+        // A constant may be made from the size of a closure, which is not the same for a probe's copy.
+        if name::has_closure(instance.item.name) {
+            let numbers = |value: &Value| {
+                let mut numbers = Vec::new();
+                flatten(value, &mut numbers);
+                numbers
+            };
+            for twin in instance.twins() {
+                if numbers(&self.read_constant(twin, index)?) != numbers(&value) {
+                    return self.closure_size();
+                }
+            }
+        }
+        self.reports.constants.insert(key, value.clone());
+        Ok(value)
+    }
+
+    fn read_constant(&mut self, instance: &Instance, index: FactIndex) -> Flow<Value> {
+        let Fact::Constant(describe, lend) = instance.fact(index) else { return self.bug("a fact is not a constant") };
+        let host = self.learn(&describe());
         // The host would run it after lending the value.
         if let Some(part) = self.lessons.types.dropped_part(&host) {
             return self.has_drop(part);
         }
+        let mut result = None;
         lend(&mut |address| {
-            self.reports.constant_addresses.insert(address.addr());
             // SAFETY: the probe lends the address of a value of the type that it describes.
-            result = Some(unsafe { self.read_host(&host, address) });
+            let value = unsafe { self.read_host(&host, address) };
+            value.iter().for_each(|value| self.note_constant(value, address, host.ty.size));
+            result = Some(value);
         });
-        let value = result.unwrap_or_else(|| self.bug("a constant has no value"))?;
-        self.reports.constants.insert(key, value.clone());
-        Ok(value)
+        result.unwrap_or_else(|| self.bug("a constant has no value"))
     }
 
     /// # Safety
@@ -88,14 +108,17 @@ impl Evaluator<'_> {
                 Shape::Array(element, length) => self.read_host_array(element, address, *length as usize)?,
                 Shape::Reference(pointee) => {
                     let address = *address.cast::<*const ()>();
-                    self.reports.constant_addresses.insert(address.addr());
-                    reference(Place::constant(self.read_host(pointee, address)?))
+                    let value = self.read_host(pointee, address)?;
+                    self.note_constant(&value, address, pointee.ty.size);
+                    reference(Place::constant(value))
                 }
                 Shape::Slice(element, parts) => {
                     let (start, length) = parts(address);
-                    self.reports.constant_addresses.insert(start.addr());
-                    let array = Place::constant(self.read_host_array(element, start, length)?);
-                    reference(Place::slice(array, Num::usize(0), Num::usize(length as u64)))
+                    let array = self.read_host_array(element, start, length)?;
+                    self.note_constant(&array, start, element.ty.size * length as u64);
+                    let slice =
+                        reference(Place::slice(Place::constant(array), Num::usize(0), Num::usize(length as u64)));
+                    slice.completed(&Type::of(&host, &self.lessons.types))
                 }
                 Shape::Pointer(_) if (*address.cast::<*const ()>()).is_null() => self.null(&host)?,
                 Shape::Pointer(_) => return self.refuse("a constant cannot hold a pointer into host memory"),
@@ -127,8 +150,7 @@ impl Evaluator<'_> {
 
     pub fn null(&mut self, pointer: &HostType) -> Flow<Value> {
         let ty = self.pointee(pointer)?;
-        let address =
-            Address { pointer: Operand::Known(0), space: Space::Generic, readonly: false, align: ty.align(), ty };
+        let address = Address::new(Operand::Known(0), Space::Generic, ty.align(), ty);
         Ok(Value::pointer(Place::Memory(address), PointerKind::Raw))
     }
 
@@ -141,19 +163,17 @@ impl Evaluator<'_> {
     }
 
     /// A struct, or one variant of an enum.
-    pub fn construct(&mut self, host: &HostType, variant: usize, mut fields: Vec<Value>) -> Flow<Value> {
+    pub fn construct(&mut self, host: &HostType, variant: usize, fields: Vec<Value>) -> Flow<Value> {
         let Shape::Record { kind, variants, .. } = &host.shape else {
             return self.undescribed(&format!("`{}`", name::short(host.ty.name)));
         };
         self.check_type(kind)?;
-        for (value, field) in fields.iter_mut().zip(&variants[variant]) {
-            *value = self.coerce(value.clone(), field.ty.name)?;
-        }
         if !kind.is_enum() {
             return Ok(Value::record(kind.clone(), fields));
         }
-        let absent = |fields: &Vec<HostType>| {
-            Value::Absent(Type::tuple(fields.iter().map(|field| Type::of(field, &self.lessons.types))))
+        let absent = |fields: &[HostType]| {
+            let ty = |field| if self.in_library() { Type::Unknown } else { Type::of(field, &self.lessons.types) };
+            Value::Absent(Type::tuple(fields.iter().map(ty)))
         };
         let mut payloads: Vec<_> =
             variants.iter().map(|fields| if fields.is_empty() { Value::unit() } else { absent(fields) }).collect();

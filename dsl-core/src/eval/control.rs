@@ -1,14 +1,14 @@
-//! Branches, loops and jumps.
+//! Blocks, branches and jumps.
 //!
 //! A *join* is a point that control can jump forward to. It gathers edges until it is closed, and then they are merged.
 
 use super::cell::State;
-use super::{CellId, Evaluator, Flow, Place, Stop, Value};
-use crate::builtin::End;
+use super::inline::Target;
+use super::{CellId, Evaluator, Flow, Goal, Stop, Value};
 use crate::ir::{self, BlockId, Num};
-use crate::name;
+use crate::probe::Fact;
 use crate::types::{Core, Kind, Type};
-use warpsmith_tree::{Expr, ExprKind, Label, Pattern, Statement};
+use warpsmith_tree::{Expr, ExprKind, FactIndex, Statement};
 
 #[derive(Clone, Copy)]
 pub struct JoinId(usize);
@@ -68,11 +68,15 @@ impl Evaluator<'_> {
     }
 
     pub fn jump<T>(&mut self, join: JoinId, value: Value) -> Flow<T> {
-        let value = self.outliving(self.joins[join.0].floor, value)?;
         self.leave(self.joins[join.0].floor, &value);
         let edge = self.suspend(value);
         self.joins[join.0].edges.push(edge);
         Err(Stop::Diverged)
+    }
+
+    /// How many paths are waiting at the joins that are open.
+    pub(super) fn exits(&self) -> usize {
+        self.joins.iter().map(|join| join.edges.len()).sum()
     }
 
     pub fn unreachable<T>(&mut self) -> Flow<T> {
@@ -146,7 +150,7 @@ impl Evaluator<'_> {
         self.visit(expr, |this| match &expr.kind {
             ExprKind::And(first, second) => this.condition(first, failed).and_then(|()| this.condition(second, failed)),
             ExprKind::Let(pattern, value) => {
-                let place = this.place(value, pattern.borrows_mutably)?;
+                let place = this.scrutinee(value, pattern, Some(failed))?;
                 this.match_pattern(pattern, place, Some(failed))
             }
             _ => {
@@ -157,31 +161,27 @@ impl Evaluator<'_> {
         })
     }
 
-    fn labelled<T>(
-        &mut self,
-        label: Label,
-        exit: JoinId,
-        again: Option<JoinId>,
-        body: impl FnOnce(&mut Self) -> Flow<T>,
-    ) -> Flow<T> {
-        self.call_frame().labels.push((label, exit, again));
+    pub(super) fn labelled<T>(&mut self, target: Target, body: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
+        self.call_frame().labels.push(target);
         let result = body(self);
         self.call_frame().labels.pop();
         result
     }
 
-    fn optional(&mut self, expr: Option<&'static Expr>) -> Flow<Value> {
-        expr.map_or_else(|| Ok(Value::unit()), |expr| self.eval(expr))
+    fn optional(&mut self, expr: Option<&'static Expr>, goal: Goal) -> Flow<Value> {
+        expr.map_or_else(|| Ok(Value::unit()), |expr| self.eval_to(expr, goal))
     }
 
-    pub(super) fn control(&mut self, expr: &'static Expr) -> Flow<Value> {
+    pub(super) fn control(&mut self, expr: &'static Expr, goal: Goal) -> Flow<Value> {
         match &expr.kind {
-            ExprKind::Block { label: None, statements, tail } => self.block(statements, tail.as_deref()),
-            ExprKind::Block { label: Some(label), statements, tail } => self
-                .joined(|this, exit| this.labelled(*label, exit, None, |this| this.block(statements, tail.as_deref()))),
+            ExprKind::Block { label: None, statements, tail } => self.block(statements, tail.as_deref(), goal),
+            ExprKind::Block { label: Some(label), statements, tail } => self.joined(|this, exit| {
+                let target = Target { label: *label, exit, again: None, goal };
+                this.labelled(target, |this| this.block(statements, tail.as_deref(), goal))
+            }),
             ExprKind::If { condition, then, otherwise } => self.attempt(
-                |this, failed| this.condition(condition, failed).and_then(|()| this.eval(then)),
-                |this| this.optional(otherwise.as_deref()),
+                |this, failed| this.condition(condition, failed).and_then(|()| this.eval_to(then, goal)),
+                |this| this.optional(otherwise.as_deref(), goal),
             ),
             ExprKind::And(first, second) | ExprKind::Or(first, second) => {
                 let first = self.eval(first)?;
@@ -191,115 +191,79 @@ impl Evaluator<'_> {
                     _ => self.branch(first, |_| Ok(Num::TRUE.into()), |this| this.eval(second)),
                 }
             }
-            ExprKind::Match(value, arms) => self.match_arms(value, arms),
+            ExprKind::Match(value, arms) => self.match_arms(value, arms, goal),
             ExprKind::Loop { label, condition, body } => self.joined(|this, exit| {
                 this.repeat(|this, again| {
-                    this.labelled(*label, exit, Some(again), |this| {
+                    this.labelled(Target { label: *label, exit, again: Some(again), goal }, |this| {
                         condition.iter().try_for_each(|condition| this.condition(condition, exit))?;
                         this.eval(body).map(drop)
                     })
                 })
             }),
-            ExprKind::For { label, pattern, items, body, unroll } => {
-                self.for_loop(*label, pattern, items, body, *unroll)
+            ExprKind::For { label, protocol, pattern, items, body, unroll } => {
+                self.for_loop(*label, *protocol, pattern, items, body, *unroll)
             }
             ExprKind::Break(label, _) | ExprKind::Continue(label) => {
-                let target = self.call_frame().labels.iter().rfind(|(known, ..)| known == label).copied();
+                let target = self.call_frame().labels.iter().rfind(|target| target.label == *label).copied();
                 match (&expr.kind, target) {
-                    (ExprKind::Break(_, value), Some((_, exit, _))) => {
-                        self.optional(value.as_deref()).and_then(|value| self.jump(exit, value))
+                    (ExprKind::Break(_, value), Some(Target { exit, goal, .. })) => {
+                        self.optional(value.as_deref(), goal).and_then(|value| self.jump(exit, value))
                     }
-                    (_, Some((_, _, Some(again)))) => self.jump(again, Value::unit()),
+                    (_, Some(Target { again: Some(again), .. })) => self.jump(again, Value::unit()),
                     _ => self.bug("a jump has no target"),
                 }
             }
             ExprKind::Return(value) => {
-                let value = self.optional(value.as_deref())?;
+                let goal = self.call_frame().goal;
+                let value = self.optional(value.as_deref(), goal)?;
                 if self.calls.len() == 1 && self.instance().item == self.request.signature.function {
                     self.mark_early_end();
                 }
                 self.return_value(value)
             }
-            ExprKind::Try(value) => self.eval(value).and_then(|value| self.question_mark(&value)),
+            ExprKind::Try(value, conversion) => self.question_mark(value, *conversion),
             _ => self.bug("a `let` is outside a condition"),
         }
     }
 
-    fn block(&mut self, statements: &'static [Statement], tail: Option<&'static Expr>) -> Flow<Value> {
+    fn block(&mut self, statements: &'static [Statement], tail: Option<&'static Expr>, goal: Goal) -> Flow<Value> {
         let floor = self.floor();
         for statement in statements {
             match statement {
                 Statement::Expr(expr) => {
                     let floor = self.floor();
-                    self.eval(expr)?;
+                    self.eval_to(expr, Goal::DISCARD)?;
                     self.leave(floor, &Value::UNSET);
                 }
-                Statement::Let { pattern, ty, value, otherwise } => {
-                    self.declare(pattern, *ty, value.as_ref(), otherwise.as_ref())?
+                Statement::Let { pattern, value, otherwise } => {
+                    self.declare(pattern, value.as_ref(), otherwise.as_deref())?
                 }
             }
         }
-        let value = self.optional(tail).and_then(|value| self.outliving(floor, value))?;
+        let value = self.optional(tail, goal)?;
         self.leave(floor, &value);
         Ok(value)
     }
 
-    fn for_loop(
-        &mut self,
-        label: Label,
-        pattern: &'static Pattern,
-        items: &'static Expr,
-        body: &'static Expr,
-        unroll: bool,
-    ) -> Flow<Value> {
-        let items = self.eval(items)?;
-        let iterator = self.start_iterator(items)?;
-        self.joined(|this, exit| {
-            let iterator = if unroll { this.with_known_counts(iterator, exit)? } else { iterator };
-            let iterator = this.temporary(iterator)?;
-            this.endless(unroll, |this, again| {
-                let item =
-                    if unroll { this.next_known(&iterator, exit)? } else { this.next(&iterator, End::Front, exit)? };
-                this.bind(pattern, item)?;
-                this.labelled(label, exit, Some(again), |this| this.eval(body)).map(drop)
-            })
-        })
-    }
-
-    /// The next item, if it is known whether there is one.
-    fn next_known(&mut self, iterator: &Place, done: JoinId) -> Flow<Value> {
-        let (exits, outer) = (self.joins[done.0].edges.len(), std::mem::replace(&mut self.unrolling, true));
-        let item = self.next(iterator, End::Front, done);
-        self.unrolling = outer;
-        if item.is_ok() && self.joins[done.0].edges.len() > exits { self.unknown_rounds() } else { item }
-    }
-
-    pub fn unknown_rounds<T>(&self) -> Flow<T> {
-        let help = "help: compute its bounds from constants and `#[comptime]` parameters, or remove `#[unroll]`";
-        self.refuse(format!("`#[unroll]` needs the number of rounds to be known when the kernel is compiled\n  {help}"))
-    }
-
-    pub(super) fn return_value<T>(&mut self, value: Value) -> Flow<T> {
-        let (exit, result) = (self.call_frame().exit, self.call_frame().body.result);
-        let name = self.instance().ty(result).name;
-        let value = self.coerce(value, name)?;
-        self.jump(exit, self.typed(value, name))
-    }
-
-    fn question_mark(&mut self, value: &Value) -> Flow<Value> {
-        let result = self.call_frame().body.result;
-        let returned = name::arguments(self.instance().ty(result).name).1;
-        let first = returned.first().map_or(Type::Unknown, |name| Type::named(name, &self.lessons.types));
-        self.either(
-            value,
-            |_, value| Ok(value),
-            |this, error| {
-                let early = match (value.kind(), returned.last()) {
-                    (Some(Kind::Core(Core::Result)), Some(wanted)) => Value::err(this.convert(error, wanted)?),
-                    _ => Value::none(first),
-                };
-                this.return_value(early)
-            },
-        )
+    fn question_mark(&mut self, operand: &'static Expr, conversion: Option<FactIndex>) -> Flow<Value> {
+        let leave = |this: &mut Self, early| {
+            let goal = this.call_frame().goal;
+            this.deliver(early, goal).and_then(|early| this.return_value(early))
+        };
+        let open = |this: &mut Self, none| {
+            let value = this.eval_to(operand, Goal { none: Some(none), ..Goal::FREE })?;
+            this.either(
+                &value,
+                |_, output| Ok(output),
+                |this, mut residual| {
+                    if let Some(Fact::Call(from)) = conversion.map(|conversion| this.fact(conversion)) {
+                        residual = this.call_chosen(from, vec![residual], None)?;
+                    }
+                    let is_flow = value.kind() == Some(&Kind::Core(Core::ControlFlow));
+                    leave(this, Value::wrapped(if is_flow { Core::ControlFlow } else { Core::Result }, 1, residual))
+                },
+            )
+        };
+        self.attempt(open, |this| leave(this, Value::none(Type::Unknown)))
     }
 }

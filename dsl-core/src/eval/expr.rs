@@ -1,11 +1,25 @@
-//! Expressions.
+//! Expressions that build values.
 
-use super::{Evaluator, Flow, MAX_ARRAY, Place, Value};
+use super::{Evaluator, Flow, Goal, MAX_ARRAY, Place, Value};
 use crate::ir::Num;
-use crate::name::{self, Outline};
-use crate::probe::Fact;
+use crate::name::{self, Outline, Ty};
 use crate::types::{Core, Kind, PointerKind, Shape};
-use warpsmith_tree::{Expr, ExprKind, FactIndex, Operator};
+use warpsmith_tree::{Expr, ExprKind, FactIndex, VariantName};
+
+fn element_type(sequence: Ty) -> Option<Ty> {
+    match sequence.outline {
+        Outline::Array(element, _) | Outline::Slice(element) => Some(element),
+        _ => None,
+    }
+}
+
+/// The type of the tuple or array that a reference of this type was taken of.
+fn referent_type(reference: Ty) -> Option<Ty> {
+    match reference.outline {
+        Outline::Pointer(pointee) => Some(pointee).filter(|pointee| matches!(pointee.outline, Outline::Slice(_))),
+        _ => Some(reference.references().1),
+    }
+}
 
 impl Evaluator<'_> {
     /// Attributes whatever `body` does to `expr`.
@@ -18,33 +32,51 @@ impl Evaluator<'_> {
     }
 
     pub fn eval(&mut self, expr: &'static Expr) -> Flow<Value> {
-        self.visit(expr, |this| this.dispatch(expr))
+        self.eval_to(expr, Goal::FREE)
     }
 
-    pub(super) fn eval_all(&mut self, items: &'static [Expr]) -> Flow<Vec<Value>> {
-        items.iter().map(|item| self.eval(item)).collect()
+    pub(super) fn eval_to(&mut self, expr: &'static Expr, goal: Goal) -> Flow<Value> {
+        self.visit(expr, |this| match &expr.kind {
+            ExprKind::Block { .. } | ExprKind::If { .. } | ExprKind::Match(..) | ExprKind::Loop { .. } => {
+                this.control(expr, goal)
+            }
+            _ => this.compute(expr, goal).and_then(|value| this.deliver(value, goal)),
+        })
     }
 
-    fn dispatch(&mut self, expr: &'static Expr) -> Flow<Value> {
+    fn compute(&mut self, expr: &'static Expr, goal: Goal) -> Flow<Value> {
         match &expr.kind {
             ExprKind::Literal(literal, ty) => self.literal(literal, ty),
             ExprKind::Constant(fact) => self.constant(*fact),
             ExprKind::Local(_) | ExprKind::Field(..) | ExprKind::Index(..) | ExprKind::Deref(_) => {
-                self.place(expr, false).and_then(|place| self.read(&place))
+                let is_reborrowed = goal.ty.is_some_and(|ty| ty.is_mutable_reference() || ty.text.starts_with("*mut"));
+                self.place_value(expr, is_reborrowed)
             }
-            ExprKind::Tuple(items) => self.eval_all(items).map(Value::tuple),
+            ExprKind::Coerce(value, ty) => {
+                self.eval_to(value, Goal { none: goal.none, ..Goal::of(self.instance().ty(*ty).term()) })
+            }
+            ExprKind::Tuple(items) => {
+                let item_type = |index, ty: Ty| match &ty.outline {
+                    Outline::Tuple(types) => types.get(index).copied(),
+                    _ => None,
+                };
+                let items = items.iter().enumerate();
+                let items = items.map(|(index, item)| self.eval_to(item, goal.part(|ty| item_type(index, ty))));
+                items.collect::<Flow<Vec<_>>>().map(Value::tuple)
+            }
             ExprKind::Array(items) => {
-                let array = Value::record(Kind::Array, self.eval_all(items)?);
-                self.form(&array)
-                    .and_then(|form| if array.holds_pointer() { self.conform(array, &form) } else { Ok(array) })
+                let items = items.iter().map(|item| self.eval_to(item, goal.part(element_type)));
+                Ok(Value::record(Kind::Array, items.collect::<Flow<_>>()?))
             }
             ExprKind::Repeat(value, units) => {
-                let Outline::Array(_, length) = name::outline(self.instance().ty(*units).name) else {
-                    return self.bug("an array has no length");
+                let Outline::Array(_, length) = self.instance().ty(*units).term().outline else {
+                    return self.array_too_long(u64::MAX);
                 };
-                self.eval(value).and_then(|value| self.filled_array(value, length))
+                self.eval_to(value, goal.part(element_type)).and_then(|value| self.filled_array(value, length))
             }
-            ExprKind::Struct { ty, name, fields, rest } => self.struct_literal(*ty, name, fields, rest.as_deref()),
+            ExprKind::Struct { ty, variant, fields, rest } => {
+                self.struct_literal(*ty, variant, fields, rest.as_deref())
+            }
             ExprKind::Range { start, end, inclusive } => {
                 let mut fields = start.iter().chain(end).map(|bound| self.eval(bound)).collect::<Flow<Vec<_>>>()?;
                 let core = match (start, end, inclusive) {
@@ -58,49 +90,56 @@ impl Evaluator<'_> {
                 fields.extend((core == Core::RangeInclusive).then_some(Num::FALSE.into()));
                 Ok(Value::record(Kind::Core(core), fields))
             }
-            ExprKind::Borrow { place, mutable, raw: false } => {
-                Ok(Value::pointer(self.place(place, *mutable)?, PointerKind::reference(*mutable)))
+            ExprKind::Borrow { place, mutable, raw } => self.borrow(place, *mutable, *raw, goal.part(referent_type)),
+            ExprKind::Negate(value, callee) => self.unary(value, *callee, |this, num| this.ir.negate(num)),
+            ExprKind::Not(value, callee) => self.unary(value, *callee, |this, num| this.ir.not(num)),
+            ExprKind::Binary(operator, a, b, callee) => self.binary(*operator, a, b, *callee),
+            ExprKind::Compare(comparison, a, b, callee) => self.comparison(*comparison, a, b, *callee),
+            ExprKind::Update { operator, place, value, callee, primitive } => {
+                self.update(*operator, place, value, *callee, *primitive)
             }
-            ExprKind::Borrow { place, mutable, raw: true } => {
-                let place = self.place(place, *mutable)?;
-                Ok(Value::pointer(Place::Memory(self.address(&place)?), PointerKind::Raw))
-            }
-            ExprKind::Negate(value) => self.eval(value).and_then(|value| self.negate(value)),
-            ExprKind::Not(value) => self.eval(value).and_then(|value| self.not(value)),
-            ExprKind::Binary(operator, a, b) => {
-                let (a, b) = (self.eval(a)?, self.eval(b)?);
-                self.operate(*operator, a, b)
-            }
-            ExprKind::Compare(comparison, a, b) => {
-                let (a, b) = (self.comparand(a)?, self.comparand(b)?);
-                self.compare(*comparison, a, b).map(Value::Num)
-            }
-            ExprKind::Cast { value, to, pointee } => self.eval(value).and_then(|value| self.cast(value, *to, *pointee)),
+            ExprKind::Cast { value, to, pointee } => self.cast(value, *to, *pointee),
             ExprKind::Assign { place, value } => {
-                let (value, place) = (self.eval(value)?, self.place(place, true)?);
-                self.assign(&place, value).map(|()| Value::unit())
+                let value = self.eval(value)?;
+                let place = self.place(place, true)?;
+                self.write(&place, value).map(|()| Value::unit())
             }
-            ExprKind::Destructure { pattern, value } => {
-                let value = self.eval(value).and_then(|value| self.temporary(value))?;
-                self.match_pattern(pattern, value, None).map(|()| Value::unit())
-            }
-            ExprKind::Update { operator, place, value, primitive } => {
-                self.update_expr(*operator, place, value, *primitive)
-            }
-            ExprKind::Call { callee, name, arguments, result } => self.call(*callee, name, arguments, *result),
+            ExprKind::Destructure { pattern, value } => self.destructure(pattern, value).map(|()| Value::unit()),
+            ExprKind::Call { callee, arguments, result } => self.call(*callee, arguments, *result, goal),
             ExprKind::MethodCall { callee, name, receiver, arguments } => {
-                self.method_call(*callee, name, receiver, arguments)
+                self.method_call(*callee, name, receiver, arguments, goal)
             }
-            ExprKind::CallValue { callee, arguments } => {
-                let (callee, arguments) = (self.place(callee, true)?, self.eval_all(arguments)?);
-                self.apply(&callee, arguments)
-            }
+            ExprKind::CallValue { callee, arguments, lends } => self.call_value(callee, arguments, *lends, goal),
             ExprKind::Closure(closure) => self.capture(closure),
             ExprKind::Panic(message) => self.report(message, None),
             ExprKind::Print(message, output) => self.report(message, Some(*output)),
             ExprKind::Ptx(ptx) => self.inline_ptx(ptx).map(|()| Value::unit()),
-            _ => self.control(expr),
+            _ => self.control(expr, Goal::FREE),
         }
+    }
+
+    /// `referent` is the goal of a tuple or an array that is built behind the reference, whose parts rustc coerces.
+    fn borrow(&mut self, operand: &'static Expr, mutable: bool, raw: bool, referent: Goal) -> Flow<Value> {
+        let built = match &operand.kind {
+            ExprKind::Tuple(_) | ExprKind::Array(_) | ExprKind::Repeat(..) => {
+                Some(self.visit(operand, |this| this.compute(operand, referent))?)
+            }
+            ExprKind::Borrow { place, mutable, raw } => Some(self.borrow(place, *mutable, *raw, referent)?),
+            _ => None,
+        };
+        let place = match built {
+            Some(value) => {
+                self.visit(operand, |this| if mutable { this.temporary(value) } else { this.lend(value) })?
+            }
+            None => self.place(operand, mutable)?,
+        };
+        if !raw {
+            return Ok(Value::pointer(place, PointerKind::reference(mutable)));
+        }
+        let first = self.address(&place)?;
+        let place =
+            if let Place::Slice(slice) = place { Place::slice_at(first, slice.length) } else { Place::Memory(first) };
+        Ok(Value::pointer(place, PointerKind::Raw))
     }
 
     pub fn filled_array(&mut self, value: Value, length: u64) -> Flow<Value> {
@@ -112,59 +151,26 @@ impl Evaluator<'_> {
         Ok(Value::record(Kind::Array, vec![value; length as usize]))
     }
 
-    /// An operand of a comparison or a format string, which is borrowed and so may be a slice.
-    pub(super) fn comparand(&mut self, expr: &'static Expr) -> Flow<Value> {
-        if !matches!(expr.kind, ExprKind::Index(..) | ExprKind::Deref(_)) {
-            return self.eval(expr);
-        }
-        match self.place(expr, false)? {
-            slice @ Place::Slice(_) => Ok(Value::pointer(slice, PointerKind::Shared)),
-            place => self.read(&place),
-        }
-    }
-
-    fn update_expr(
-        &mut self,
-        operator: Operator,
-        place: &'static Expr,
-        value: &'static Expr,
-        primitive: Option<FactIndex>,
-    ) -> Flow<Value> {
-        let (place, value) = if primitive.is_some_and(|fact| matches!(self.fact(fact), Fact::Primitive(false))) {
-            (self.place(place, true)?, self.eval(value)?)
-        } else {
-            let value = self.eval(value)?;
-            (self.place(place, true)?, value)
-        };
-        self.update(operator, place, value).map(|()| Value::unit())
-    }
-
     fn struct_literal(
         &mut self,
         ty: FactIndex,
-        name: &str,
+        variant: &'static VariantName,
         given: &'static [(String, Expr)],
         rest: Option<&'static Expr>,
     ) -> Flow<Value> {
         let host = self.described(ty)?;
-        let definition = if let Shape::Record { kind, .. } = &host.shape { kind.definition() } else { None };
-        let variants = definition
-            .into_iter()
-            .flat_map(|definition| definition.variants.iter().map(move |variant| (definition, variant)));
-        let Some((index, (_, variant))) =
-            variants.enumerate().find(|(_, (definition, variant))| !definition.is_enum || variant.name == name)
-        else {
-            return self.refuse(format!(
-                "`{name}` is not a variant of `{}`\n  help: use the variant's own name",
-                name::short(host.ty.name)
-            ));
+        let Shape::Record { kind, variants, .. } = &host.shape else {
+            return self.undescribed(&format!("`{}`", name::short(host.ty.name)));
         };
-        let mut fields = vec![None; variant.fields.len()];
+        let Some(definition) = kind.definition() else { return self.bug("a struct has no definition") };
+        let index = self.variant_index(definition, variant, |fields| {
+            fields.len() == given.len() && given.iter().all(|(name, _)| fields.contains(&name.as_str()))
+        })?;
+        let names = definition.variants[index].fields;
+        let mut fields = vec![None; names.len()];
         for (name, value) in given {
-            let Some(at) = variant.fields.iter().position(|field| field == name) else {
-                return self.bug("a field is unknown");
-            };
-            fields[at] = Some(self.eval(value)?);
+            let Some(at) = names.iter().position(|field| field == name) else { return self.bug("a field is unknown") };
+            fields[at] = Some(self.eval_to(value, self.expecting(|| variants[index][at].ty))?);
         }
         let rest = rest.map(|rest| self.place(rest, false)).transpose()?;
         let fields = fields.into_iter().enumerate().map(|(at, value)| match (value, &rest) {

@@ -1,108 +1,137 @@
-//! Finds the user's `impl` of one of `core`'s traits, from the values that it is called with.
+//! Finds the marked `impl` that one of `core`'s functions would call.
+//!
+//! A call in the program names its function. But `core`'s generic code is not in the tree, so where it compares, clones
+//! or steps a user's type, the `impl` is looked up by the types of the values. A value must show all of its type, and by
+//! coherence the `impl` that it matches is then the only one.
 
-use super::coerce::references;
 use super::{Evaluator, Flow, Value};
-use crate::name::{self, FunctionName, Name};
-use crate::probe::{Instance, registry};
-use crate::types::{Kind, PointerKind, TypeRef};
+use crate::name::{self, Name, Ty};
+use crate::probe::{Instance, Membership, registry};
+use crate::types::{Kind, Type, TypeRef};
+
+/// The type that a method's `impl` is for.
+fn implementor(item: &TypeRef) -> Option<Ty> {
+    Some(item.term().path()?.parent().0)
+}
 
 impl Evaluator<'_> {
-    /// The marked method of one of `core`'s traits that takes these arguments, and returns `result` if that is given.
+    /// The kind of the aggregate that a value is, or is a reference to.
+    pub fn base_kind(&mut self, value: &Value) -> Flow<Option<Kind>> {
+        match value.referent() {
+            Some(pointer) => {
+                self.behind_references(self.resolve(pointer.place.clone())).map(|place| self.kind_at(&place))
+            }
+            None => Ok(value.kind().cloned()),
+        }
+    }
+
+    /// The user's type that a value is, or is a reference to.
+    pub fn user_type(&mut self, value: &Value) -> Flow<Option<TypeRef>> {
+        Ok(self.base_kind(value)?.and_then(|kind| kind.user().map(|user| user.host)))
+    }
+
+    /// The marked methods of this name whose `impl` is for a user's type, or for a reference to it.
+    fn methods_of(&self, owner: Name, method: Name, user: TypeRef) -> impl Iterator<Item = &'static Instance> + use<> {
+        let is_named =
+            move |item: &&TypeRef| implementor(item).is_some_and(|ty| name::agree(ty.references().1.text, user.name));
+        let named = registry().methods(owner, method).iter().filter(is_named).filter_map(|item| Instance::of(*item));
+        // Two types can have one name.
+        named.filter(move |instance| name::has_closure(user.name) || instance.membership.implementor == Some(user.id))
+    }
+
+    /// The marked method of one of `core`'s traits whose first parameters have the types of these arguments.
     pub fn implementation(
         &mut self,
-        method: &str,
+        owner: Name,
+        method: Name,
         arguments: &[Value],
-        result: Option<Name>,
     ) -> Flow<Option<&'static Instance>> {
-        let candidates = registry().methods(method);
+        if registry().methods(owner, method).is_empty() {
+            return Ok(None);
+        }
+        let user = self.user_type(&arguments[0])?;
+        let candidates: Vec<_> = match user {
+            Some(user) => self.methods_of(owner, method, user).collect(),
+            None => registry().methods(owner, method).iter().filter_map(|item| Instance::of(*item)).collect(),
+        };
         if candidates.is_empty() {
             return Ok(None);
         }
         let types: Vec<_> = arguments.iter().map(|argument| self.type_of(argument)).collect();
-        let mut users = Vec::new();
-        for argument in arguments {
-            users.extend(
-                self.base_kind(argument)?
-                    .and_then(|kind| if let Kind::User(user) = kind { Some(user.host) } else { None }),
-            );
-        }
-        let mut found: Vec<_> = candidates.iter().filter_map(|item| Instance::of(*item)).collect();
-        found.retain(|instance| {
-            // Two types can have one name.
-            let implementor = references(FunctionName::of(instance.item.name).owner).1;
-            let namesake = !name::has_closure(implementor)
-                && users.iter().any(|user| user.name == implementor && user.id != instance.facts.implementor);
-            let takes = instance.parameters().count() == types.len()
-                && instance.parameters().zip(&types).all(|(ty, given)| given.answers_to(ty.name));
-            takes
-                && !namesake
-                && result.is_none_or(|result| name::agree(instance.ty(instance.tree.body.result).name, result))
-        });
-        if found.len() > 1 && found.iter().any(|instance| name::has_closure(instance.item.name)) {
-            found = self.without_twins(found, &users)?;
-        }
-        // A value does not say which of `core`'s iterator types it has, and to one `impl` they are all the same.
-        if arguments.iter().any(|argument| matches!(argument.kind(), Some(Kind::Iterator(_)))) {
-            found.sort_by_key(|instance| instance.item.name);
-            found.dedup_by_key(|instance| name::arguments(instance.item.name).0);
-        }
-        if found.len() > 1 {
-            let exclusive =
-                |argument: &Value| argument.referent().is_some_and(|pointer| pointer.kind == PointerKind::Mutable);
-            found.retain(|instance| {
-                instance
-                    .parameters()
-                    .zip(arguments)
-                    .all(|(ty, argument)| ty.name.starts_with("&mut ") == exclusive(argument))
-            });
-            if found.len() != 1 {
-                return self.refuse(format!(
-                    "cannot tell which `{method}` is meant here\n  \
-                     help: call it through its trait, as in `Trait::{method}(…)`"
-                ));
-            }
-        }
-        Ok(found.pop())
-    }
-
-    /// Keeps one of each set of instances that differ only in their closures.
-    fn without_twins(&self, mut found: Vec<&'static Instance>, users: &[TypeRef]) -> Flow<Vec<&'static Instance>> {
-        let exact = |instance: &&Instance| users.first().is_some_and(|user| user.id == instance.facts.implementor);
-        let running = |instance: &&Instance| self.calls.iter().any(|call| std::ptr::eq(call.body, &instance.tree.body));
-        if found.iter().any(|instance| exact(instance) && !running(instance)) {
-            found.retain(exact);
-        }
-        // One that is being inlined would look recursive.
-        found.sort_by_key(running);
-        let mut kept: Vec<&Instance> = Vec::new();
-        for instance in found {
-            match kept.iter().find(|other| name::are_twins(other.item.name, instance.item.name)) {
-                None => kept.push(instance),
-                Some(other) if other.is_twin_of(instance) => {}
-                Some(_) => {
+        let mut found = Vec::new();
+        for instance in candidates {
+            match Type::all_are(types.iter().zip(instance.parameters().map(|parameter| parameter.term()))) {
+                Some(true) => found.push(instance),
+                Some(false) => {}
+                None => {
                     return self.refuse(format!(
-                        "cannot tell which closure `{}` is for, since they have different signatures\n  \
-                         help: write each of them in a function of its own",
+                        "cannot tell whether `{}` is meant here\n  help: call it yourself, in a loop or a closure",
                         name::short(instance.item.name)
                     ));
                 }
             }
         }
-        Ok(kept)
+        self.any_of(found, user)
     }
 
-    pub fn call_trait(&mut self, name: &str, method: &str, arguments: Vec<Value>) -> Flow<Value> {
-        match self.implementation(method, &arguments, None)? {
-            Some(instance) => self.invoke(instance, arguments),
-            None => self.missing_trait(name, &arguments),
+    /// The marked method that makes a value of a user's type from nothing.
+    pub fn maker(&mut self, owner: Name, method: Name, user: TypeRef) -> Flow<Option<&'static Instance>> {
+        let found =
+            self.methods_of(owner, method, user).filter(|instance| name::agree(instance.result().name, user.name));
+        self.any_of(found.collect(), Some(user))
+    }
+
+    /// One of several instances, which differ in their closures or in the generics of the method.
+    fn any_of(&self, mut found: Vec<&'static Instance>, user: Option<TypeRef>) -> Flow<Option<&'static Instance>> {
+        let is_exact = |instance: &&Instance| instance.membership.implementor == user.map(|user| user.id);
+        // One that is being inlined would look recursive.
+        let is_running =
+            |instance: &&Instance| self.calls.iter().any(|call| std::ptr::eq(call.body, &instance.tree.body));
+        if found.iter().any(|instance| is_exact(instance) && !is_running(instance)) {
+            found.retain(is_exact);
         }
+        found.sort_by_key(is_running);
+        match found.split_first() {
+            Some((first, others)) if !others.iter().all(|other| first.is_interchangeable_with(other)) => {
+                self.refuse(format!(
+                    "cannot tell which closure `{}` is for, since they have different signatures or sizes\n  \
+                 help: write each of them in a function of its own",
+                    name::short(first.item.name)
+                ))
+            }
+            _ => Ok(found.first().copied()),
+        }
+    }
+
+    /// What is known of a user's type's marked `impl`, from the method that every such `impl` has.
+    pub fn membership(&self, owner: Name, user: TypeRef) -> Option<Membership> {
+        let required = match owner {
+            "Iterator" => "next",
+            "DoubleEndedIterator" => "next_back",
+            "ExactSizeIterator" => "len",
+            "Ord" => "cmp",
+            _ => "clone",
+        };
+        let is_own = |instance: &&Instance| implementor(&instance.item).is_some_and(|ty| ty.references().0 == 0);
+        self.methods_of(owner, required, user).find(is_own).map(|instance| instance.membership)
+    }
+
+    /// Refuses a method that an `impl` has, and that rustc compiled for no call like this one.
+    pub fn check_provided(&self, membership: Membership, method: &str) -> Flow<()> {
+        if !membership.methods.contains(&method) {
+            return Ok(());
+        }
+        self.refuse(format!(
+            "cannot find this type's own `{method}`\n  \
+             help: if it has an inherent method of that name too, mark that `impl` `#[device]`"
+        ))
     }
 
     pub fn missing_trait<T>(&mut self, name: &str, arguments: &[Value]) -> Flow<T> {
         let mut subject = arguments.first().map(Value::describe).unwrap_or_default();
         for argument in arguments.iter().rev() {
-            if let Some(kind @ Kind::User(_)) = self.base_kind(argument)? {
-                subject = kind.describe();
+            if let Some(user) = self.user_type(argument)? {
+                subject = format!("`{}`", name::short(user.name));
             }
         }
         self.refuse(format!(

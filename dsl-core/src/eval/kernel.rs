@@ -1,15 +1,24 @@
 //! A kernel's entry: its parameters, its body and its end.
 
 use super::memory::WIDEST;
-use super::{Address, Evaluator, Flow, Lessons, Place, Stop, Value};
+use super::{Address, Evaluator, Flow, Lessons, Place, Site, Stop, Value};
 use crate::ir::{Builder, ENTRY, Header, Location, Num};
 use crate::probe::Instance;
 use crate::types::{PointerKind, Scalar, Space, Type};
 use crate::{Arch, CompileError, Evaluation, Frame, Parameter, Passing, Request, llvm, name};
 use std::rc::Rc;
+use std::sync::LazyLock;
 use warpsmith_tree::PtxOptions;
 
 pub fn kernel(request: &Request) -> Result<Evaluation, CompileError> {
+    static NAMES: LazyLock<Result<(), name::Name>> = LazyLock::new(name::check);
+    NAMES.map_err(|sample| {
+        CompileError::Internal(format!(
+            "this Rust prints the names of types in a form that Warpsmith does not know, as in `{sample}`\n  \
+             help: update Warpsmith, or build with Rust {}",
+            env!("CARGO_PKG_RUST_VERSION")
+        ))
+    })?;
     let function = request.signature.function;
     let missing =
         || CompileError::Internal(format!("the linker left `{}` out of the list of device functions", function.name));
@@ -37,6 +46,7 @@ pub fn kernel(request: &Request) -> Result<Evaluation, CompileError> {
             memory: Default::default(),
             reports: Default::default(),
             memo: Default::default(),
+            assignments: Vec::new(),
             node: 0,
             steps: 0,
             unrolling: false,
@@ -57,7 +67,9 @@ pub fn slice_alignment(element_size: u64, element_align: u64) -> u64 {
 
 /// A PTX identifier that shows the kernel's name and generic arguments: `scale_f32_kernel` for `app::scale<f32>`.
 fn symbol(full: name::Name) -> String {
-    let readable = name::FunctionName::of(full).name.to_owned() + &name::short(&full[name::arguments(full).0.len()..]);
+    let path = name::Term::of(full).path();
+    let arguments = path.iter().flat_map(|path| &path.arguments).map(|argument| name::short(argument.text));
+    let readable = path.iter().map(|path| path.name.to_owned()).chain(arguments).collect::<Vec<_>>().join(" ");
     let words = readable.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
     let mut symbol = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
     symbol.truncate(200);
@@ -98,12 +110,13 @@ impl Evaluator<'_> {
         if self.lessons.counts_threads && !self.lessons.starts_early {
             self.call_library("enter_counting_kernel", Vec::new())?;
         }
-        match self.assembled(arguments).and_then(|arguments| self.invoke(instance, arguments)) {
+        match self.assembled(arguments).and_then(|arguments| self.invoke(instance, arguments, None)) {
             Ok(_) => self.ir.emit(format_args!("ret void")),
             Err(Stop::Diverged) => {}
             Err(stop) => return Err(stop),
         }
         self.state.clear();
+        self.check_tables()?;
         self.handle_panics().map(|()| declared)
     }
 
@@ -114,7 +127,7 @@ impl Evaluator<'_> {
             arguments.push(value);
             if let Some((function, parts)) = parameter.assembly {
                 let parts = arguments.split_off(arguments.len() - parts);
-                arguments.push(self.call_item(function, parts, None)?);
+                arguments.push(self.call_item(function, parts, Site::UNKNOWN)?);
             }
         }
         Ok(arguments)
@@ -172,7 +185,7 @@ impl Evaluator<'_> {
         }
         let (pointer, align) = (self.ir.register(), ty.align());
         declared.push(format!("ptr byval([{} x i8]) align {align} {pointer}", ty.size()));
-        Address { pointer, space: Space::Local, readonly: false, align, ty }
+        Address::new(pointer, Space::Local, align, ty)
     }
 
     /// LLVM would copy a parameter whose address escapes, and each version has another way to ask it not to. So the
@@ -194,7 +207,7 @@ impl Evaluator<'_> {
         let align = if slice { slice_alignment(ty.size(), ty.align()) } else { ty.align() };
         // A kernel that starts early may see the one before it write anything.
         let readonly = !mutable && !self.lessons.starts_early;
-        let address = Address { pointer: self.ir.register(), space: Space::Global, readonly, align, ty };
+        let address = Address { readonly, ..Address::new(self.ir.register(), Space::Global, align, ty) };
         declared.push(format!("ptr addrspace(1) {}", address.pointer));
         let place = if slice {
             let length = Num { ty: Scalar::Usize, operand: self.ir.register() };

@@ -34,7 +34,7 @@ fn absorb(value: &Value, hasher: &mut FxHasher) -> Option<()> {
         Value::Pointer(pointer) => {
             return (matches!(pointer.place, Place::Memory(_)) || value.is_known()).then_some(());
         }
-        Value::Stored(_) => return None,
+        Value::Stored(_) | Value::Alias(_) => return None,
         Value::Absent(_) | Value::Function(_) => {}
     }
     Some(())

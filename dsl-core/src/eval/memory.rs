@@ -1,7 +1,8 @@
 //! Loads, stores, constant tables and shared memory.
 
+use super::provenance::Provenance;
 use super::{Address, Evaluator, Flow, MAX_ARRAY, Place, Step, Value};
-use crate::ir::{ENTRY, Num, Operand, escaped};
+use crate::ir::{ENTRY, Location, Num, Operand, escaped};
 use crate::types::{Kind, PointerType, Scalar, Space, Type};
 
 /// The widest access that a thread can make.
@@ -11,7 +12,14 @@ const MAX_INLINE_ZEROS: u64 = 256;
 
 #[derive(Default)]
 pub struct Allocations {
-    tables: Vec<(Value, Address)>,
+    pub(super) tables: Vec<(Value, Address)>,
+    /// Where the host has each constant, if the kernel looks at addresses, and where it first does.
+    pub(super) host_constants: Vec<(Value, std::ops::Range<usize>)>,
+    pub(super) observed_at: Option<Location>,
+    /// How many leases have been given out.
+    pub(super) leases: u32,
+    /// Where a pointer that has been stored may lead.
+    pub(super) stored: Provenance,
     pub shared: Vec<super::shared::Array>,
     /// How many shared arrays have been numbered, some of which were taken back.
     pub numbered: usize,
@@ -161,8 +169,8 @@ impl Evaluator<'_> {
         PointerType { pointee, is_slice, kind, space }: &PointerType,
     ) -> Value {
         let pointer = self.load_as(address, "ptr");
-        let generic =
-            Address { pointer, space: Space::Generic, readonly: false, align: pointee.align(), ty: pointee.clone() };
+        let generic = Address::new(pointer, Space::Generic, pointee.align(), pointee.clone());
+        let generic = Address { provenance: self.memory.stored, ..generic };
         let target = Address { pointer: self.pointer_in(&generic, *space), space: *space, ..generic };
         if !is_slice {
             return Value::pointer(Place::Memory(target), *kind);
@@ -202,7 +210,9 @@ impl Evaluator<'_> {
             }
         }
         match (&address.ty, value) {
-            (_, Value::Absent(_)) | (Type::Function(_), Value::Function(_)) => {}
+            (_, Value::Absent(_)) => {}
+            (Type::Function(ty), Value::Function(item)) if ty == item => {}
+            (Type::Function(_), _) => return self.function_pointer(),
             (_, Value::Stored(source)) => {
                 let loaded = self.load(source)?;
                 self.store(address, &loaded)?;
@@ -243,6 +253,7 @@ impl Evaluator<'_> {
         if !target.ty.lies_like(&ty.pointee) {
             return self.undescribed("what this reference points at");
         }
+        self.memory.stored = self.memory.stored.or(target.provenance);
         let pointer = self.pointer_in(&target, Space::Generic);
         self.store_as(address, format_args!("ptr {pointer}"));
         if let Place::Slice(slice) = place {
@@ -273,7 +284,12 @@ impl Evaluator<'_> {
             return Ok(address.clone());
         }
         let (ty, outer) = (self.type_of(value), std::mem::replace(&mut self.ir.current, ENTRY));
-        let address = if value.holds_pointer() {
+        // A store checks that each function is the one that its type says.
+        let is_code = |part: &Type| {
+            matches!(part, Type::Function(_))
+                || matches!(part, Type::Record(record) if matches!(record.kind, Kind::Closure(_)))
+        };
+        let mut address = if value.holds_pointer() || ty.any(&is_code) {
             let slot = self.stack_slot(ty);
             self.store(&slot, value)?;
             slot
@@ -287,6 +303,7 @@ impl Evaluator<'_> {
             ));
             Address { readonly: true, ..self.symbol(&name, Space::Global, align, ty) }
         };
+        address.provenance.is_table = true;
         self.ir.current = outer;
         self.memory.tables.push((value.clone(), address.clone()));
         Ok(address)
@@ -296,7 +313,7 @@ impl Evaluator<'_> {
         let outer = std::mem::replace(&mut self.ir.current, ENTRY);
         let pointer = self.ir.define(format_args!("getelementptr i8, {} {name}, i64 0", space.llvm()));
         self.ir.current = outer;
-        Address { pointer, space, readonly: false, align, ty }
+        Address::new(pointer, space, align, ty)
     }
 }
 

@@ -5,7 +5,6 @@
 //! grows.
 
 use super::cell::{Origin, State};
-use super::coerce::Form;
 use super::control::{Edge, JoinId};
 use super::{Address, CellId, Evaluator, Flow, Place, Record, Slice, Stop, Value};
 use crate::ir::{BlockId, Num, Operand, SiteId};
@@ -16,7 +15,7 @@ use std::rc::Rc;
 #[derive(Default)]
 pub struct Loops {
     /// What changed in each loop the last time. Starting from that keeps nested loops from costing exponential time.
-    hints: HashMap<(SiteId, usize), Hints>,
+    hints: HashMap<(SiteId, usize, usize), Hints>,
     /// How many copies the enclosing loops that were unrolled unasked make of the code being evaluated.
     pub copies: u128,
 }
@@ -108,14 +107,17 @@ impl Evaluator<'_> {
             (Value::Pointer(a), Value::Pointer(b)) => {
                 Value::pointer(self.widen_place(&a.place, &b.place)?, a.kind.min(b.kind))
             }
-            (Value::Function(_), Value::Function(_)) | (Value::Record(_), Value::Record(_)) => {
-                return self.refuse(
-                    "which function or closure this is depends on a dynamic \
-                     condition, and device code has no function pointers",
-                );
+            (Value::Function(_) | Value::Record(_), Value::Function(_) | Value::Record(_)) => {
+                return self.function_pointer();
             }
             _ => return self.bug(&format!("{} meets {}", template.describe(), value.describe())),
         })
+    }
+
+    pub(super) fn function_pointer<T>(&self) -> Flow<T> {
+        self.refuse(
+            "which function or closure this is depends on a dynamic condition, and device code has no function pointers",
+        )
     }
 
     fn widen_place(&mut self, a: &Place, b: &Place) -> Flow<Place> {
@@ -126,10 +128,7 @@ impl Evaluator<'_> {
                 widen_num(a.start, b.start),
                 widen_num(a.length, b.length),
             )),
-            (Place::Slice(_), array) | (array, Place::Slice(_)) => {
-                let array = Place::Slice(self.as_slice(array)?);
-                if matches!(a, Place::Slice(_)) { self.widen_place(a, &array) } else { self.widen_place(&array, b) }
-            }
+            (Place::Slice(_), _) | (_, Place::Slice(_)) => self.bug("a slice meets something else"),
             _ => {
                 let (a, b) = (self.base_address(a)?, self.base_address(b)?);
                 if !a.ty.lies_like(&b.ty) {
@@ -138,8 +137,9 @@ impl Evaluator<'_> {
                 let space = if a.space == b.space { a.space } else { Space::Generic };
                 let pointer = if a.pointer == b.pointer && a.space == b.space { a.pointer } else { Operand::Hole };
                 let (readonly, align) = (a.readonly && b.readonly, a.align.min(b.align));
+                let provenance = a.provenance.or(b.provenance);
                 let ty = if a.ty.is_described() { a.ty } else { a.ty.or(&b.ty) };
-                Ok(Place::Memory(Address { pointer, space, readonly, align, ty }))
+                Ok(Place::Memory(Address { pointer, space, readonly, align, ty, provenance }))
             }
         }
     }
@@ -212,9 +212,6 @@ impl Evaluator<'_> {
         if edges.len() < 2 {
             return edges.pop().map(|edge| self.resume(edge)).ok_or(Stop::Diverged);
         }
-        if edges.iter().any(|edge| edge.value.holds_pointer()) {
-            edges = self.coerce_edges(edges)?;
-        }
         let mut cells: Vec<CellId> = edges.iter().flat_map(|edge| &edge.state).map(|(cell, _)| *cell).collect();
         cells.sort_unstable();
         cells.dedup();
@@ -241,23 +238,10 @@ impl Evaluator<'_> {
         Ok(self.resume(Edge { block, state, value }))
     }
 
-    fn coerce_edges(&mut self, edges: Vec<Edge>) -> Flow<Vec<Edge>> {
-        let mut form = Form::Any;
-        for edge in &edges {
-            let value = self.resume(edge.clone());
-            form = form.meet(self.form(&value)?);
-        }
-        let conformed = edges.into_iter().map(|edge| {
-            let value = self.resume(edge);
-            let value = self.conform(value, &form)?;
-            Ok(self.suspend(value))
-        });
-        conformed.collect()
-    }
-
     /// An endless loop. `body` is given the join that starts the next round, and leaves through an outer one.
     pub fn repeat<T>(&mut self, mut body: impl FnMut(&mut Self, JoinId) -> Flow<()>) -> Flow<T> {
-        let key = (self.ir.sites.intern(self.ir.here), self.node);
+        let key = (self.ir.sites.intern(self.ir.here), self.context(), self.node);
+        let leases = self.memory.leases;
         let entry = self.suspend(Value::unit());
         let mut template = entry.state.clone();
         for (at, origin, hint) in self.loops.hints.get(&key).into_iter().flatten() {
@@ -281,6 +265,7 @@ impl Evaluator<'_> {
             let mut wider = template.clone();
             for edge in &edges {
                 self.state = edge.state.clone();
+                self.check_leases(leases)?;
                 for ((cell, template), (_, before)) in wider.iter_mut().zip(&state) {
                     let after = find(&edge.state, *cell);
                     if after != before {

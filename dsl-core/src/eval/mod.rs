@@ -5,35 +5,45 @@
 //! that differ become φs (`merge`). A part of a cell gets a stack slot only if something needs its address (`cell`).
 
 mod call;
+mod cast;
 mod cell;
 mod closure;
 mod coerce;
 mod constant;
 mod control;
 mod expr;
+mod goal;
 mod implementation;
+mod index;
+mod inline;
 mod kernel;
+mod loops;
 mod memo;
 mod memory;
 mod merge;
 mod operator;
 mod pattern;
 mod place;
+mod provenance;
 mod ptx;
 mod report;
 mod shared;
 mod value;
+mod variant;
 
 use crate::ir::Builder;
 use crate::probe::{Fact, Instance};
 use crate::types::{HostType, TypeTable};
 use crate::{CompileError, Request, llvm};
+pub use call::Site;
 pub use control::JoinId;
+pub use goal::Goal;
+use inline::Call;
 pub use kernel::{kernel, slice_alignment};
 pub use memory::{assemble, flatten};
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 pub use value::*;
-use warpsmith_tree::{FactIndex, Label, Position};
+use warpsmith_tree::{FactIndex, Position};
 
 /// How many calls may be inlined into each other.
 const MAX_CALL_DEPTH: usize = 128;
@@ -58,8 +68,12 @@ pub type Flow<T> = Result<T, Stop>;
 /// What one evaluation of a kernel passes on to the next.
 #[derive(Default)]
 pub struct Lessons {
-    in_memory: HashMap<cell::Origin, Vec<Path>>,
+    in_memory: FxHashMap<cell::Origin, Vec<Path>>,
     pub types: TypeTable,
+    /// The types that facts have described, by the address of the function that does so.
+    described: FxHashMap<usize, HostType>,
+    /// Whether the kernel looks at the address of a known value, so that two variables may not share a table.
+    shows_addresses: bool,
     /// Whether the kernel has an instruction that would wait for ever for a thread that has ended.
     pub counts_threads: bool,
     /// Whether it is to be launched before the kernel in front of it has ended.
@@ -80,21 +94,13 @@ pub struct Evaluator<'a> {
     pub memory: memory::Allocations,
     pub reports: report::Reports,
     memo: memo::Memo,
+    /// The assignments that the pattern of a destructuring assignment has asked for.
+    assignments: Vec<(&'static warpsmith_tree::Expr, Value)>,
     /// The node being evaluated, by address.
     node: usize,
     steps: u64,
     /// Whether the next item of an `#[unroll]` loop is being fetched.
     pub unrolling: bool,
-}
-
-/// One inlined call.
-struct Call {
-    instance: &'static Instance,
-    body: &'static warpsmith_tree::Body,
-    locals: Vec<Option<Place>>,
-    /// The enclosing loops and labelled blocks, with where `break` and `continue` go.
-    labels: Vec<(Label, JoinId, Option<JoinId>)>,
-    exit: JoinId,
 }
 
 impl Evaluator<'_> {
@@ -107,13 +113,24 @@ impl Evaluator<'_> {
     }
 
     fn fact(&self, index: FactIndex) -> Fact {
-        self.instance().facts.facts[index as usize]
+        self.instance().fact(index)
+    }
+
+    /// Whether the code being evaluated is in the library that stands in for `core`.
+    pub fn in_library(&self) -> bool {
+        self.calls.last().is_some_and(|call| call.instance.tree.is_library)
     }
 
     /// The type that a fact describes.
     fn described(&mut self, index: FactIndex) -> Flow<HostType> {
-        let Fact::Type(describe) = self.fact(index) else { return self.bug("a fact is not a type") };
-        Ok(self.learn(&describe()))
+        let Fact::Described(describe) = self.fact(index) else { return self.bug("a fact is not a type") };
+        let Lessons { described, types, .. } = self.lessons;
+        let host = described.entry(describe as usize).or_insert_with(|| {
+            let host = describe();
+            types.learn(&host);
+            host
+        });
+        Ok(types.resolve(host))
     }
 
     pub fn learn(&mut self, host: &HostType) -> HostType {
@@ -122,8 +139,11 @@ impl Evaluator<'_> {
     }
 
     fn locate(&mut self, at: Position) {
-        self.ir.here.frame.file = &self.instance().tree.files[usize::from(at.file)];
-        self.ir.here.frame.line = at.line;
+        let tree = &self.instance().tree;
+        if !tree.is_library {
+            self.ir.here.frame.file = &tree.files[usize::from(at.file)];
+            self.ir.here.frame.line = at.line;
+        }
     }
 
     /// Counts work against the limit on a kernel's size.

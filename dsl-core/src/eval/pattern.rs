@@ -1,11 +1,9 @@
 //! Patterns, `let` and `match`.
 
-use super::{Evaluator, Flow, JoinId, Place, Slice, Value};
+use super::{Evaluator, Flow, Goal, JoinId, Place, Slice, Value};
 use crate::ir::Num;
-use crate::name::FunctionName;
-use crate::probe::Fact;
 use crate::types::{Kind, PointerKind, Type, Variant};
-use warpsmith_tree::{Arm, Bound, Comparison, Constructor, Expr, Local, Pat, Pattern, TypeIndex, Variable};
+use warpsmith_tree::{Arm, BindingMode, Bound, Comparison, Expr, ExprKind, Local, Pat, Pattern, Variable, VariantName};
 
 /// How a pattern is being matched.
 #[derive(Clone, Copy)]
@@ -16,9 +14,26 @@ struct Mode {
     borrow: Option<PointerKind>,
 }
 
+impl Mode {
+    /// How a variable borrows what it is matched against, unless it takes the value.
+    fn borrow_for(self, written: BindingMode) -> Option<PointerKind> {
+        match written {
+            BindingMode::Inherited => self.borrow,
+            BindingMode::Mut => None,
+            BindingMode::Ref => Some(PointerKind::Shared),
+            BindingMode::RefMut => Some(PointerKind::Mutable),
+        }
+    }
+}
+
 fn simple(pattern: &Pattern) -> Option<Local> {
     match pattern.root {
-        Pat::Bind { variable: Variable::Declared(local), by_reference: false, inner: None } => Some(local),
+        Pat::Bind {
+            variable: Variable::Declared(local),
+            mode: BindingMode::Inherited | BindingMode::Mut,
+            inner: None,
+            ..
+        } => Some(local),
         _ => None,
     }
 }
@@ -38,33 +53,46 @@ impl Evaluator<'_> {
     pub(super) fn declare(
         &mut self,
         pattern: &'static Pattern,
-        ty: Option<TypeIndex>,
         value: Option<&'static Expr>,
         otherwise: Option<&'static Expr>,
     ) -> Flow<()> {
-        let Some(value) = value else {
-            let Some(ty) = ty.filter(|_| simple(pattern).is_some()) else { return self.declare_locals(pattern) };
-            return self.bind(pattern, Value::Absent(Type::named(self.instance().ty(ty).name, &self.lessons.types)));
+        let Some(value) = value else { return self.declare_locals(pattern) };
+        let Some(otherwise) = otherwise else {
+            return match simple(pattern) {
+                Some(_) => self.eval(value).and_then(|value| self.bind(pattern, value)),
+                None => self.scrutinee(value, pattern, None).and_then(|place| self.match_pattern(pattern, place, None)),
+            };
         };
-        let place = match ty.filter(|_| !pattern.borrows_mutably) {
-            None if simple(pattern).is_none() || otherwise.is_some() => self.place(value, pattern.borrows_mutably)?,
-            _ => {
-                let mut value = self.eval(value)?;
-                if let Some(ty) = ty {
-                    value = self.coerce(value, self.instance().ty(ty).name)?;
-                }
-                if otherwise.is_none() {
-                    return self.bind(pattern, value);
-                }
-                self.temporary(value)?
-            }
-        };
-        let Some(otherwise) = otherwise else { return self.match_pattern(pattern, place, None) };
+        // The library's variables never borrow from a temporary, which would not outlive the attempt.
+        let place = (!self.in_library()).then(|| self.scrutinee(value, pattern, None)).transpose()?;
         self.declare_locals(pattern)?;
         let matched = |this: &mut Self, failed| {
+            let place = place.map_or_else(|| this.scrutinee(value, pattern, Some(failed)), Ok)?;
             this.test(&pattern.root, place, Mode { failed: Some(failed), borrow: None }).map(|()| Value::unit())
         };
         self.attempt(matched, |this| this.eval(otherwise).and_then(|_| this.unreachable())).map(drop)
+    }
+
+    /// The place that a pattern is matched against. A `None` cannot match a tuple variant, so it goes straight to `failed`.
+    pub(super) fn scrutinee(&mut self, value: &'static Expr, pattern: &Pattern, failed: Option<JoinId>) -> Flow<Place> {
+        let is_call =
+            matches!(value.kind, ExprKind::Call { .. } | ExprKind::MethodCall { .. } | ExprKind::CallValue { .. });
+        if !is_call || !matches!(pattern.root, Pat::Tuple { variant: Some(_), .. }) {
+            return self.place(value, pattern.borrows_mutably);
+        }
+        let result = self.eval_to(value, Goal { none: failed, ..Goal::FREE })?;
+        self.visit(value, |this| if pattern.borrows_mutably { this.temporary(result) } else { this.lend(result) })
+    }
+
+    /// As in Rust, all the parts are read before any is assigned.
+    pub(super) fn destructure(&mut self, pattern: &'static Pattern, value: &'static Expr) -> Flow<()> {
+        let place = self.place(value, false)?;
+        let matched = self.match_pattern(pattern, place, None);
+        let assignments = std::mem::take(&mut self.assignments);
+        matched?;
+        assignments
+            .into_iter()
+            .try_for_each(|(target, value)| self.place(target, true).and_then(|target| self.write(&target, value)))
     }
 
     /// Matches a value against a pattern that cannot fail.
@@ -74,8 +102,8 @@ impl Evaluator<'_> {
             return self.match_pattern(pattern, place, None);
         };
         // A known array that stays so is indexed in a table, and not on the stack.
-        let table =
-            !self.instance().tree.mutable[local as usize] && value.kind() == Some(&Kind::Array) && value.is_known();
+        let is_fixed = !self.instance().tree.mutable[local as usize] && !self.lessons.shows_addresses;
+        let table = is_fixed && value.kind() == Some(&Kind::Array) && value.is_known();
         let place = if table { Place::constant(value) } else { self.variable(local, value)? };
         self.call_frame().locals[local as usize] = Some(place);
         Ok(())
@@ -98,7 +126,7 @@ impl Evaluator<'_> {
         self.test(&pattern.root, place, Mode { failed, borrow: None })
     }
 
-    pub(super) fn match_arms(&mut self, value: &'static Expr, arms: &'static [Arm]) -> Flow<Value> {
+    pub(super) fn match_arms(&mut self, value: &'static Expr, arms: &'static [Arm], goal: Goal) -> Flow<Value> {
         let place =
             self.place(value, arms.iter().flat_map(|arm| &arm.patterns).any(|pattern| pattern.borrows_mutably))?;
         self.joined(|this, done| {
@@ -111,7 +139,7 @@ impl Evaluator<'_> {
                         this.test(&pattern.root, place.clone(), Mode { failed, borrow: None })?;
                         guard.iter().zip(failed).try_for_each(|(guard, failed)| this.condition(guard, failed))
                     })?;
-                    let result = this.eval(value)?;
+                    let result = this.eval_to(value, goal)?;
                     this.jump(done, result)
                 })?;
             }
@@ -155,15 +183,18 @@ impl Evaluator<'_> {
     fn test(&mut self, pat: &'static Pat, mut place: Place, mut mode: Mode) -> Flow<()> {
         match pat {
             Pat::Wild => return Ok(()),
-            Pat::Bind { variable, by_reference, inner } => {
+            Pat::Bind { variable, mode: written, ty, inner } => {
                 inner.iter().try_for_each(|inner| self.test(inner, place.clone(), mode))?;
-                let value = match mode.borrow.or(by_reference.then_some(PointerKind::Mutable)) {
+                let mut value = match mode.borrow_for(*written) {
                     Some(kind) => Value::pointer(place, kind),
                     None => self.read(&place)?,
                 };
+                if let Some(ty) = ty {
+                    value = self.confirm(value, self.instance().ty(*ty).term())?;
+                }
                 let local = match variable {
                     Variable::Declared(local) => *local,
-                    Variable::Repeated(mention) => self.instance().facts.locals[*mention as usize],
+                    Variable::Repeated(mention) => self.instance().local(*mention),
                 };
                 let Some(variable) = self.call_frame().locals[local as usize].clone() else {
                     return self.bug("a variable is not declared");
@@ -171,9 +202,15 @@ impl Evaluator<'_> {
                 self.name_shared(local, &value);
                 return self.write(&variable, value);
             }
-            Pat::Assign(target) => {
-                let (value, target) = (self.read(&place)?, self.place(target, true)?);
-                return self.assign(&target, value);
+            Pat::Assign(target, ty) => {
+                let goal = ty.map_or(Goal::FREE, |ty| Goal::of(self.instance().ty(ty).term()));
+                let value = match mode.borrow {
+                    Some(kind) => Value::pointer(place, kind),
+                    None => self.read(&place)?,
+                };
+                let value = self.deliver(value, goal)?;
+                self.assignments.push((target, value));
+                return Ok(());
             }
             Pat::Reference(inner) => {
                 let Some(pointer) = self.reference_at(&place)? else {
@@ -186,6 +223,8 @@ impl Evaluator<'_> {
                     this.test(case, place.clone(), Mode { failed, ..mode })
                 });
             }
+            // A part that a closure has not captured, since the pattern asks nothing of it.
+            _ if matches!(self.peek(&place), Some(Value::Absent(_))) => return Ok(()),
             _ => {}
         }
 
@@ -198,36 +237,47 @@ impl Evaluator<'_> {
                 let wanted = self.bound(bound, &place)?;
                 // A unit variant or struct looks like a constant, but its type need not have a structural `==`.
                 let equal = match wanted.unit_variant() {
-                    Some(tag) => self.read_field(&place, 0).and_then(|found| self.equal(found, tag.into()))?,
+                    Some(tag) => self.numbers(&place).map(|[found]| self.ir.equal(found, tag))?,
                     None if self.type_of(&wanted).is_unit() => Num::TRUE,
-                    None => self.equal(Value::pointer(place, PointerKind::Shared), wanted)?,
+                    None => self.matches_constant(place, wanted)?,
                 };
                 self.expect(equal, mode)
             }
-            Pat::Variant(name) => match self.shape_at(&place) {
-                Some((kind, 1..)) if !kind.is_enum() => self.not_a_variant(name),
-                _ => self.select_variant(place, Some(name), mode).map(drop),
-            },
+            Pat::Variant(name) => {
+                let variants = self
+                    .kind_at(&place)
+                    .and_then(|kind| kind.definition())
+                    .map_or(&[][..], |definition| definition.variants);
+                let Some(index) = variants.iter().position(|variant| variant.name == name) else {
+                    return self.bug("the library matches something that is not a variant");
+                };
+                self.require_variant(&place, index, mode).map(drop)
+            }
             Pat::Range { start, end, inclusive } => {
                 let upper = if *inclusive { Comparison::Le } else { Comparison::Lt };
                 for (bound, comparison) in [(start, Comparison::Ge), (end, upper)] {
                     let Some(bound) = bound else { continue };
-                    let (value, bound) = (self.read(&place)?, self.bound(bound, &place)?);
-                    let inside = self.compare(comparison, value, bound)?;
+                    let value = self.read(&place).and_then(|value| self.num(&value))?;
+                    let bound = self.bound(bound, &place).and_then(|bound| self.num(&bound))?;
+                    let inside = self.ir.compare(comparison, value, bound);
                     self.expect(inside, mode)?;
                 }
                 Ok(())
             }
-            Pat::Tuple { name, items, rest } => {
-                let name = name.as_ref().map(|name| self.constructor_name(name)).transpose()?;
-                let (payload, _) = self.select_variant(place, name, mode)?;
+            Pat::Tuple { variant, items, rest } => {
+                let fits = |fields: &[&str]| match rest {
+                    Some(_) => fields.first() == Some(&"0") && fields.len() + 1 >= items.len(),
+                    None => fields.first() == Some(&"0") && fields.len() == items.len(),
+                };
+                let (payload, _) = self.select_variant(place, variant.as_ref(), fits, mode)?;
                 let count = self.shape_at(&payload).map_or(0, |(_, count)| count);
                 positions(items, *rest, count).try_for_each(|(index, item)| {
                     self.field(&payload, index).and_then(|field| self.test(item, field, mode))
                 })
             }
-            Pat::Struct { name, fields } => {
-                let (payload, variant) = self.select_variant(place, Some(name), mode)?;
+            Pat::Struct { variant, fields } => {
+                let fits = |names: &[&str]| fields.iter().all(|(name, _)| names.contains(&name.as_str()));
+                let (payload, variant) = self.select_variant(place, Some(variant), fits, mode)?;
                 fields.iter().try_for_each(|(name, pat)| {
                     match variant.and_then(|variant| variant.fields.iter().position(|field| field == name)) {
                         Some(index) => self.field(&payload, index).and_then(|field| self.test(pat, field, mode)),
@@ -242,16 +292,6 @@ impl Evaluator<'_> {
         }
     }
 
-    fn constructor_name(&self, constructor: &'static Constructor) -> Flow<&'static str> {
-        match constructor {
-            Constructor::Spelled(name) => Ok(name),
-            Constructor::Resolved(fact) => match self.fact(*fact) {
-                Fact::Function(item) => Ok(FunctionName::of(item().name).name),
-                _ => self.bug("a fact is not a constructor"),
-            },
-        }
-    }
-
     fn bound(&mut self, bound: &Bound, place: &Place) -> Flow<Value> {
         match (bound, self.type_at(place)) {
             (Bound::Constant(fact), _) => self.constant(*fact),
@@ -260,39 +300,45 @@ impl Evaluator<'_> {
         }
     }
 
+    /// A constant in a pattern is compared field by field, which is what its derived `==` does.
+    fn matches_constant(&mut self, place: Place, constant: Value) -> Flow<Num> {
+        if let (true, Value::Num(wanted)) = (self.holds_number(&place), &constant) {
+            return self.read(&place).and_then(|found| self.num(&found)).map(|found| self.ir.equal(found, *wanted));
+        }
+        let constant = self.lend(constant).and_then(|constant| self.behind_references(constant))?;
+        let [found, wanted] = [place, constant].map(|place| Value::pointer(place, PointerKind::Shared));
+        self.compare(Comparison::Eq, &found, &wanted)
+    }
+
     /// Checks that an enum is the named variant, and gives the place of its fields. Anything else is its own fields.
     fn select_variant(
         &mut self,
         place: Place,
-        name: Option<&str>,
+        path: Option<&VariantName>,
+        fits: impl Fn(&[&str]) -> bool,
         mode: Mode,
     ) -> Flow<(Place, Option<&'static Variant>)> {
-        let kind = self.kind_at(&place);
-        let found = match (kind.as_ref().and_then(Kind::definition), name) {
-            (Some(definition), _) if !definition.is_enum => return Ok((place, definition.variants.first())),
-            (Some(definition), Some(name)) => {
-                definition.variants.iter().enumerate().find(|(_, variant)| variant.name == name)
+        match (self.kind_at(&place).and_then(|kind| kind.definition()), path) {
+            (Some(definition), Some(path)) if definition.is_enum => {
+                let index = self.variant_index(definition, path, fits)?;
+                Ok((self.require_variant(&place, index, mode)?, Some(&definition.variants[index])))
             }
-            (None, None) => return Ok((place, None)),
-            (None, _) if matches!(self.peek(&place), Some(Value::Function(_))) => return Ok((place, None)),
-            _ => None,
-        };
-        let Some((index, variant)) = found else { return self.not_a_variant(name.unwrap_or_default()) };
-        let payload = self.field(&place, index + 1)?;
-        let tag = self.read_field(&place, 0).and_then(|tag| self.num(&tag))?;
+            (None, Some(path)) if !matches!(self.peek(&place), Some(Value::Function(_))) => {
+                self.undescribed(&format!("the value that `{}` is matched against", path.spelling))
+            }
+            (definition, _) => Ok((place, definition.and_then(|definition| definition.variants.first()))),
+        }
+    }
+
+    fn require_variant(&mut self, place: &Place, index: usize, mode: Mode) -> Flow<Place> {
+        let payload = self.field(place, index + 1)?;
+        let [tag] = self.numbers(place)?;
         let possible = match &payload {
             Place::Memory(address) => address.ty.is_complete() || address.ty.size() > 0,
             _ => !matches!(self.peek(&payload), Some(Value::Absent(_))),
         };
         let matches = if possible { self.ir.equal(tag, Num::tag(index)) } else { Num::FALSE };
-        self.expect(matches, mode).map(|()| (payload, Some(variant)))
-    }
-
-    fn not_a_variant<T>(&self, name: &str) -> Flow<T> {
-        self.refuse(format!(
-            "`{name}` is not a variant of the value that it is matched against\n  \
-             help: use a variant's own name, and name an associated constant in capitals"
-        ))
+        self.expect(matches, mode).map(|()| payload)
     }
 
     fn test_slice(
@@ -311,7 +357,8 @@ impl Evaluator<'_> {
                 Some(rest) if index == rest => {
                     let length = self.ir.sub(slice.length, fixed);
                     let middle = self.subslice(slice, Num::usize(index as u64), length);
-                    let by_value = mode.borrow.is_none() && matches!(item, Pat::Bind { by_reference: false, .. });
+                    let by_value =
+                        matches!(item, Pat::Bind { mode: written, .. } if mode.borrow_for(*written).is_none());
                     if matches!(whole, Place::Slice(_)) { middle } else { self.as_array(&middle, by_value)? }
                 }
                 Some(rest) if index > rest => {

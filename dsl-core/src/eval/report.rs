@@ -1,11 +1,12 @@
 //! Panics and prints.
 
-use super::{Evaluator, Flow, Place, Stop, Value, flatten};
+use super::{Evaluator, Flow, Goal, Place, Site, Stop, Value, flatten};
 use crate::ir::{BlockId, Num, Operand};
 use crate::message::{MAX_MESSAGE_WORDS, Message, Shown, Text};
 use crate::probe::Fact;
 use crate::types::{Kind, PointerKind, Scalar};
-use std::collections::{BTreeSet, HashMap};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
 use warpsmith_tree::{self as tree, FactIndex, Operator, Output};
 
 #[derive(Default)]
@@ -15,7 +16,7 @@ pub struct Reports {
     pub panics: Vec<(BlockId, Vec<Num>)>,
     pub strings: Vec<String>,
     /// The constants read so far. Their strings are in `strings`.
-    pub constants: HashMap<(usize, FactIndex), Value>,
+    pub constants: FxHashMap<(usize, FactIndex), Value>,
     /// Where the host has them, and all that they refer to.
     pub constant_addresses: BTreeSet<usize>,
 }
@@ -41,7 +42,8 @@ impl Evaluator<'_> {
             tree::Message::Text(text) => (Text::Plain(text.clone()), Vec::new()),
             tree::Message::Format(fact, arguments) => {
                 let Fact::Format(format) = self.fact(*fact) else { return self.bug("a fact is not a format") };
-                let values = arguments.iter().map(|(argument, debug)| Ok((self.comparand(argument)?, *debug)));
+                let values =
+                    arguments.iter().map(|(argument, debug)| Ok((self.comparand(argument, Goal::FREE)?, *debug)));
                 (Text::Format(format), values.collect::<Flow<_>>()?)
             }
         };
@@ -99,9 +101,7 @@ impl Evaluator<'_> {
                 let numbers = numbers.into_iter().map(|number| self.shown(&number.into(), true, words));
                 Shown::Printed(printer, numbers.collect::<Flow<_>>()?)
             }
-            Value::Record(record)
-                if debug && record.kind.derives("Debug") && !matches!(record.kind, Kind::Iterator(_)) =>
-            {
+            Value::Record(record) if debug && record.kind.derives("Debug") => {
                 let fields = record.fields.iter().map(|field| self.shown(field, true, words));
                 Shown::Record(record.kind.clone(), fields.collect::<Flow<_>>()?)
             }
@@ -121,7 +121,7 @@ impl Evaluator<'_> {
 
     pub(super) fn call_library(&mut self, function: &str, arguments: Vec<Value>) -> Flow<Value> {
         match (self.request.library.function)(function) {
-            Some(item) => self.call_item(item, arguments, None),
+            Some(item) => self.call_item(item, arguments, Site::UNKNOWN),
             None => self.bug(&format!("the device library has no `{function}`")),
         }
     }

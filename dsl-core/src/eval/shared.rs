@@ -33,7 +33,8 @@ impl Evaluator<'_> {
             Type::Array(inner, _) if length == 1 => inner.size(),
             element => element.size(),
         };
-        self.list_shared(symbol, (bytes, align), element, element_bytes)
+        let address = self.list_shared(symbol, (bytes, align), element, element_bytes);
+        self.leased(address)
     }
 
     pub fn dynamic_shared(&mut self, element: Type) -> Flow<Address> {
@@ -60,7 +61,9 @@ impl Evaluator<'_> {
 
     /// Names a shared array after the first variable that holds it, in the function that asked for it or a caller.
     pub(super) fn name_shared(&mut self, local: warpsmith_tree::Local, value: &Value) {
-        let Some(mut place) = value.referent().map(|pointer| &pointer.place) else { return };
+        let Some(mut place) = value.referent().filter(|_| !self.in_library()).map(|pointer| &pointer.place) else {
+            return;
+        };
         if let Place::Slice(slice) = place {
             place = &slice.base;
         }

@@ -1,5 +1,6 @@
 //! Values and places.
 
+use super::provenance::Provenance;
 use super::{Evaluator, Flow};
 use crate::ir::{Num, Operand};
 use crate::types::{Core, Kind, PointerKind, Scalar, Space, Type, TypeRef};
@@ -16,6 +17,8 @@ pub enum Value {
     Function(Arc<TypeRef>),
     /// In a cell: this part of it lives in memory.
     Stored(Rc<Address>),
+    /// In a variable of which a closure has captured parts: this part of it is that place.
+    Alias(Rc<Place>),
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -37,6 +40,8 @@ pub enum Place {
     Constant(Value, Path),
     Memory(Address),
     Slice(Rc<Slice>),
+    /// The `str` behind a `&str`, which stays a number.
+    Text(Num),
 }
 
 pub type CellId = usize;
@@ -56,6 +61,13 @@ pub struct Address {
     pub readonly: bool,
     pub align: u64,
     pub ty: Type,
+    pub provenance: Provenance,
+}
+
+impl Address {
+    pub fn new(pointer: Operand, space: Space, align: u64, ty: Type) -> Self {
+        Self { pointer, space, readonly: false, align, ty, provenance: Provenance::default() }
+    }
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -108,7 +120,7 @@ impl Place {
                 let nowhere = matches!(slice.base, Self::Memory(Address { pointer: Operand::Known(_), .. }));
                 (nowhere || slice.base.is_known()) && slice.start.known().is_some() && slice.length.known().is_some()
             }
-            Self::Cell(..) | Self::Memory(_) => false,
+            Self::Cell(..) | Self::Memory(_) | Self::Text(_) => false,
         }
     }
 }
@@ -129,7 +141,7 @@ impl Value {
     }
 
     pub fn pointer(place: Place, kind: PointerKind) -> Self {
-        Self::Pointer(Rc::new(Pointer { place, kind }))
+        if let Place::Text(text) = place { text.into() } else { Self::Pointer(Rc::new(Pointer { place, kind })) }
     }
 
     /// An enum whose variant is `tag`, with a tuple or nothing for each variant.
@@ -152,11 +164,18 @@ impl Value {
     }
 
     pub fn ok(value: Value) -> Self {
-        Self::variants(Kind::Core(Core::Result), Num::tag(0), [Self::tuple([value]), Self::UNSET])
+        Self::wrapped(Core::Result, 0, value)
     }
 
     pub fn err(error: Value) -> Self {
-        Self::variants(Kind::Core(Core::Result), Num::tag(1), [Self::UNSET, Self::tuple([error])])
+        Self::wrapped(Core::Result, 1, error)
+    }
+
+    /// A variant of `Option`, `Result` or `ControlFlow` that holds a value.
+    pub fn wrapped(core: Core, variant: usize, value: Value) -> Self {
+        let mut payloads = [if core == Core::Option { Self::unit() } else { Self::UNSET }, Self::UNSET];
+        payloads[variant] = Self::tuple([value]);
+        Self::variants(Kind::Core(core), Num::tag(variant), payloads)
     }
 
     pub fn kind(&self) -> Option<&Kind> {
@@ -176,6 +195,19 @@ impl Value {
         (*record.fields.get(tag.known()? as usize + 1)? == Self::unit()).then_some(tag)
     }
 
+    /// Whether [`Self::completed`] could add anything.
+    pub fn lacks_types(&self) -> bool {
+        match self {
+            Self::Absent(ty) => !ty.is_complete(),
+            Self::Pointer(pointer) => pointer.place.is_untyped(),
+            Self::Record(record) => match (&record.kind, record.fields.first()) {
+                (Kind::Array, Some(Self::Num(_))) | (Kind::Closure(_), _) => false,
+                (kind, _) => kind.library().is_none() && record.fields.iter().any(Self::lacks_types),
+            },
+            _ => false,
+        }
+    }
+
     /// The same value, with the types that `ty` gives to empty slices and to variants that an enum cannot be.
     pub fn completed(self, ty: &Type) -> Self {
         match (&self, ty) {
@@ -183,8 +215,8 @@ impl Value {
             (Self::Pointer(pointer), Type::Pointer(ty))
                 if ty.is_slice && ty.pointee.is_complete() && pointer.place.is_untyped() =>
             {
-                let (ty, align) = (ty.pointee.clone(), ty.pointee.align());
-                let nowhere = Address { pointer: Operand::Known(0), space: Space::Global, readonly: true, align, ty };
+                let nowhere = Address::new(Operand::Known(0), Space::Global, ty.pointee.align(), ty.pointee.clone());
+                let nowhere = Address { readonly: true, ..nowhere };
                 Self::pointer(Place::slice_at(nowhere, Num::usize(0)), pointer.kind)
             }
             (Self::Record(array), Type::Array(ty, _)) if array.kind == Kind::Array => {
@@ -212,19 +244,19 @@ impl Value {
             Self::Num(num) => num.known().is_some(),
             Self::Record(record) => record.fields.iter().all(Self::is_known),
             Self::Pointer(pointer) => pointer.place.is_known(),
-            Self::Stored(_) => false,
+            Self::Stored(_) | Self::Alias(_) => false,
         }
+    }
+
+    /// A quick test, which rules out an array of numbers without reading it through.
+    pub fn may_hold_address(&self) -> bool {
+        !matches!(self, Self::Record(array) if array.kind == Kind::Array && matches!(array.fields.first(), Some(Self::Num(_))))
     }
 
     pub fn holds_pointer(&self) -> bool {
         match self {
             Self::Pointer(_) => true,
-            Self::Record(record)
-                if record.kind == Kind::Array && matches!(record.fields.first(), Some(Self::Num(_))) =>
-            {
-                false
-            }
-            Self::Record(record) => record.fields.iter().any(Self::holds_pointer),
+            Self::Record(record) => self.may_hold_address() && record.fields.iter().any(Self::holds_pointer),
             _ => false,
         }
     }
@@ -236,7 +268,7 @@ impl Value {
             Self::Record(record) => record.kind.describe(),
             Self::Pointer(_) => "a reference or pointer".into(),
             Self::Function(item) => format!("`{}`", crate::name::short(item.name)),
-            Self::Absent(_) | Self::Stored(_) => "this value".into(),
+            Self::Absent(_) | Self::Stored(_) | Self::Alias(_) => "this value".into(),
         }
     }
 }
@@ -269,6 +301,20 @@ impl Evaluator<'_> {
         Ok(value)
     }
 
+    /// A shared reference to a value.
+    pub fn borrowed(&mut self, value: Value) -> Flow<Value> {
+        Ok(Value::pointer(self.lend(value)?, PointerKind::Shared))
+    }
+
+    /// The first `N` fields of an aggregate, which are numbers.
+    pub fn numbers<const N: usize>(&mut self, record: &Place) -> Flow<[Num; N]> {
+        let mut numbers = [Num::FALSE; N];
+        for (index, number) in numbers.iter_mut().enumerate() {
+            *number = self.read_field(record, index).and_then(|value| self.num(&value))?;
+        }
+        Ok(numbers)
+    }
+
     pub fn fields(&self, value: &Value) -> Flow<Rc<Record>> {
         match value {
             Value::Record(record) => Ok(record.clone()),
@@ -287,6 +333,7 @@ impl Evaluator<'_> {
             Value::Num(num) => Type::Scalar(num.ty),
             Value::Function(item) => Type::Function(item.clone()),
             Value::Stored(address) => address.ty.clone(),
+            Value::Alias(place) => self.type_at(place),
             Value::Record(record) if record.kind == Kind::Array => {
                 let mut types = record.fields.iter().map(|element| self.type_of(element));
                 let first = types.next().unwrap_or(Type::Unknown);

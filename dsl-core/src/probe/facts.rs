@@ -1,71 +1,123 @@
 //! What a probe reports.
 
-use super::{Pack, Shown, registry};
+use super::Shown;
 use crate::types::{HostType, TypeRef};
 use std::any::TypeId;
-use std::collections::HashMap;
-use std::sync::{LazyLock, Mutex, PoisonError};
-use warpsmith_tree::{Function, Local, TypeIndex};
+use std::iter::FusedIterator;
+use std::marker::PhantomData;
+use warpsmith_tree::Local;
 
+/// One of rustc's answers.
 #[derive(Clone, Copy)]
 pub enum Fact {
-    /// A function item: a marked function, a constructor or a function of `core`.
-    Function(fn() -> TypeRef),
-    Builtin {
-        receiver: fn() -> TypeRef,
-        result: fn() -> HostType,
-        /// For `sum` and `product`.
-        accumulator: Option<fn() -> Accumulator>,
-    },
-    Type(fn() -> HostType),
+    Type(fn() -> TypeRef),
+    /// A type with its structure, as far as the bounds in scope show it.
+    Described(fn() -> HostType),
     /// Its type, and a function that lends out its address.
     Constant(fn() -> HostType, Lender),
-    Primitive(bool),
+    /// The answer to a question of yes or no.
+    Holds(bool),
     Format(fn(&[Shown]) -> String),
-}
-
-/// The function of `Sum` or `Product` that an iterator is handed to.
-pub struct Accumulator {
-    pub function: TypeRef,
-    pub item: TypeRef,
+    /// A type, and whether the value at an address is the variant that a path names.
+    Test(fn() -> HostType, unsafe fn(*const ()) -> bool),
+    /// A call by path, or an operator.
+    Call(&'static CallFacts),
+    /// A call of a function that takes nothing and gives a `usize`, as `size_of` does.
+    Measure(&'static CallFacts, fn() -> usize),
+    Method(&'static MethodFacts),
+    /// `into_iter` and `next` for a loop, or `index` and any `index_mut` for an index.
+    Protocol(&'static CallFacts, Option<&'static CallFacts>),
+    /// A function that is there to be compiled, with all that it calls.
+    Compiled(fn()),
+    /// There is nothing to tell, or rustc could not.
+    Nothing,
 }
 
 pub type Lender = fn(&mut dyn FnMut(*const ()));
 
+/// The function that rustc chose for a call.
+pub struct CallFacts {
+    pub(crate) item: fn() -> TypeRef,
+    /// The types that its arguments are coerced to.
+    pub(crate) parameters: &'static [fn() -> TypeRef],
+    pub(crate) result: fn() -> TypeRef,
+}
+
+impl CallFacts {
+    pub(crate) fn item(&self) -> TypeRef {
+        (self.item)()
+    }
+}
+
+pub struct MethodFacts {
+    pub(crate) call: CallFacts,
+    /// A reference to the receiver as it is written, before rustc borrows or dereferences it.
+    pub(crate) receiver: fn() -> TypeRef,
+    /// Whether rustc has confirmed that no method comes first by an earlier type for `self`.
+    pub(crate) is_first: bool,
+    /// Whether the receiver's type is written out enough at the call for rustc to look at its inherent methods.
+    pub(crate) sees_inherent: bool,
+    /// What else the compiler needs for this method of `core`.
+    pub(crate) revealed: Fact,
+}
+
 /// The tables of one monomorphisation.
 pub struct Facts {
-    tree: &'static [u8],
-    /// For each use of a local, which it is.
-    pub(crate) locals: &'static [Local],
-    types: Vec<Pack>,
-    pub(crate) facts: Vec<Fact>,
-    /// In a trait's `impl`, the implementing type without its references.
-    pub(crate) implementor: TypeId,
+    pub(super) tree: &'static [u8],
+    pub(super) module: &'static str,
+    pub(super) locals: &'static [Local],
+    pub(super) list: Vec<Fact>,
+    pub(super) membership: Membership,
 }
 
 impl Facts {
-    #[inline(always)]
-    pub fn new<Implementor: ?Sized>(
+    pub fn new(
         tree: &'static [u8],
+        module: &'static str,
         locals: &'static [Local],
-        types: &[Pack],
-        facts: &[Fact],
+        packs: &[&[Fact]],
+        membership: Membership,
     ) -> Self {
-        Self::gather(tree, locals, types, facts, typeid::of::<Implementor>())
-    }
-
-    fn gather(
-        tree: &'static [u8],
-        locals: &'static [Local],
-        types: &[Pack],
-        facts: &[Fact],
-        implementor: TypeId,
-    ) -> Self {
-        Self { tree, locals, types: types.to_vec(), facts: facts.to_vec(), implementor }
+        Self { tree, module, locals, list: packs.concat(), membership }
     }
 }
 
-/// Fills in `Facts::locals` at compile time.
+/// What a method tells of the trait's `impl` that it is in.
+#[derive(Clone, Copy)]
+pub struct Membership {
+    /// The implementing type, without its references.
+    pub(crate) implementor: Option<TypeId>,
+    /// The names of all the methods there.
+    pub(crate) methods: &'static [&'static str],
+    /// For `next`: whether the type implements `FusedIterator`.
+    pub(crate) is_fused: bool,
+}
+
+impl Membership {
+    pub const NONE: Self = Self { implementor: None, methods: &[], is_fused: false };
+
+    pub fn of<T: ?Sized>(methods: &'static [&'static str], is_fused: bool) -> Self {
+        Self { implementor: Some(typeid::of::<T>()), methods, is_fused }
+    }
+}
+
+/// Whether `T` implements `FusedIterator`. No bound can ask that of a type parameter, but `fuse` behaves differently.
+pub fn is_fused<T: ?Sized>() -> bool {
+    struct Relapsing<T: ?Sized>(bool, PhantomData<T>);
+    impl<T: ?Sized> Iterator for Relapsing<T> {
+        type Item = ();
+
+        fn next(&mut self) -> Option<()> {
+            std::mem::replace(&mut self.0, true).then_some(())
+        }
+    }
+    impl<T: FusedIterator + ?Sized> FusedIterator for Relapsing<T> {}
+
+    let mut fused = Relapsing::<T>(false, PhantomData).fuse();
+    fused.next().or(fused.next()).is_some()
+}
+
+/// Lists, at compile time, which local each use means.
 pub struct Uses<const N: usize> {
     pub locals: [Local; N],
     seen: usize,
@@ -80,37 +132,5 @@ impl<const N: usize> Uses<N> {
             self.seen += 1;
             locals = rest;
         }
-    }
-}
-
-/// A monomorphised device function. Each is made once and kept, as its machine code is.
-pub struct Instance {
-    pub(crate) item: TypeRef,
-    pub(crate) tree: Function,
-    pub(crate) facts: Facts,
-    pub(super) types: Vec<TypeRef>,
-}
-
-impl Instance {
-    /// The function with this item type, if it is marked.
-    pub(crate) fn of(item: TypeRef) -> Option<&'static Self> {
-        static INSTANCES: LazyLock<Mutex<HashMap<TypeId, &'static Instance>>> = LazyLock::new(Mutex::default);
-        let mut instances = INSTANCES.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(instance) = instances.get(&item.id) {
-            return Some(instance);
-        }
-        let facts = registry().function(item.id)?();
-        let types = facts.types.iter().flat_map(|pack| pack.map(|ty| ty())).collect();
-        let instance = Box::leak(Box::new(Self { item, tree: Function::decode(facts.tree)?, facts, types }));
-        instances.insert(item.id, instance);
-        Some(instance)
-    }
-
-    pub(crate) fn ty(&self, index: TypeIndex) -> &TypeRef {
-        &self.types[index as usize]
-    }
-
-    pub(crate) fn parameters(&self) -> impl Iterator<Item = &TypeRef> {
-        self.tree.body.parameters.iter().map(|(_, ty)| self.ty(*ty))
     }
 }

@@ -2,26 +2,26 @@
 #![doc(hidden)]
 #![allow(missing_docs, reason = "only generated code names these")]
 
-pub mod describe;
+mod calls;
 mod facts;
+mod instance;
+pub mod op;
+mod operators;
+pub mod questions;
 mod registry;
 mod slot;
 mod twins;
 
 pub use crate::message::Shown;
-pub use crate::types::{Deep, Definition, Depth, HostType, Reflect, To, Variant};
-pub use facts::{Accumulator, Fact, Facts, Instance, Uses};
+pub use crate::types::{Deep, Definition, Depth, HostType, Reflect, Samples, To, TypeRef, Variant};
+pub use crate::untyped::Any;
+pub use calls::*;
+pub use facts::{CallFacts, Fact, Facts, Membership, MethodFacts, Uses, is_fused};
+pub use instance::Instance;
+pub use operators::*;
 pub(crate) use registry::registry;
-pub use registry::{register, type_marker};
+pub use registry::{Registration, marker, register, type_marker};
 pub use slot::*;
-
-/// The macros that device code can use, and that a probe checks are not hidden by others.
-pub mod standard_macros {
-    pub use std::{
-        assert, assert_eq, assert_ne, debug_assert, debug_assert_eq, debug_assert_ne, eprint, eprintln, matches, panic,
-        print, println, todo, unimplemented, unreachable,
-    };
-}
 
 /// The body of anything that only a GPU can do. The host's optimiser must not see that it never returns, or it would
 /// drop the rest of the caller, and with it the registration of what that calls.
@@ -45,10 +45,11 @@ pub fn address<T>(value: &T) -> *const () {
     std::ptr::from_ref(value).cast()
 }
 
-/// Makes a closure or a function item out of nothing.
-pub(crate) fn conjure_zero_sized<T>() -> T {
+/// Makes a closure, a function item or a slot out of nothing.
+#[inline(always)]
+pub(crate) const fn conjure_zero_sized<T>() -> T {
     const { assert!(size_of::<T>() == 0, "a probe captured a variable") };
-    // SAFETY: it has no bytes to get wrong, and the callers only pass the types of closures and functions.
+    // SAFETY: it has no bytes to get wrong, and the callers only pass the types of closures, functions and slots.
     unsafe { std::mem::zeroed() }
 }
 
@@ -62,3 +63,27 @@ pub trait PodField {}
 
 #[diagnostic::do_not_recommend]
 impl<T: bytemuck::Pod> PodField for T {}
+
+/// Carries a type into a module that cannot name it.
+pub trait Names {
+    type Type: ?Sized;
+}
+
+pub struct If<const CONDITION: bool>;
+
+/// Gives `T` for [`If<true>`], and otherwise a type with no methods.
+pub trait Then<T: ?Sized> {
+    type Type: ?Sized;
+}
+
+impl<T: ?Sized> Then<T> for If<true> {
+    type Type = T;
+}
+
+impl<T: ?Sized> Then<T> for If<false> {
+    type Type = Self;
+}
+
+pub fn is_unit<T>(_: T) -> bool {
+    typeid::of::<T>() == typeid::of::<()>()
+}

@@ -4,24 +4,38 @@
 //! can add a word to a section. Being assembly, it also survives the optimiser finding its caller to be dead.
 
 use super::{Facts, conjure_zero_sized};
-use crate::name::{FunctionName, Name};
+use crate::name::{self, Name};
 use crate::types::{HostType, Reflect, Shallow, To, TypeRef};
+use rustc_hash::FxHashMap;
 use std::any::TypeId;
 use std::arch::{global_asm, naked_asm};
-use std::collections::HashMap;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
-enum Entry {
+pub enum Registration {
     Function(TypeRef, fn() -> Facts),
     Type(HostType),
+    /// A function of the library that stands in for `core`, with the type, trait or module that it is looked up by.
+    Library {
+        owner: Name,
+        name: Name,
+        item: TypeRef,
+    },
+    /// A type's unmarked inherent functions that are named like methods of its traits.
+    Namesakes(TypeId, Vec<Name>),
+}
+
+impl Registration {
+    pub fn namesakes<T: ?Sized>(tested: &[(Name, bool)]) -> Self {
+        Self::Namesakes(typeid::of::<T>(), tested.iter().filter(|(_, exists)| *exists).map(|(name, _)| *name).collect())
+    }
 }
 
 // The section must exist even if nothing is marked.
 global_asm!(".pushsection warpsmith_registry,\"awR\"", ".balign 8", ".quad 0", ".popsection");
 
 unsafe extern "Rust" {
-    static __start_warpsmith_registry: Option<fn() -> Entry>;
-    static __stop_warpsmith_registry: Option<fn() -> Entry>;
+    static __start_warpsmith_registry: Option<fn() -> Registration>;
+    static __stop_warpsmith_registry: Option<fn() -> Registration>;
 }
 
 macro_rules! marker {
@@ -30,12 +44,16 @@ macro_rules! marker {
     };
 }
 
-fn function_entry<Item, F: Fn() -> Facts>() -> Entry {
-    Entry::Function(TypeRef::of::<Item>(), || conjure_zero_sized::<F>()())
+fn function_entry<Item, F: Fn() -> Facts>() -> Registration {
+    Registration::Function(TypeRef::of::<Item>(), || conjure_zero_sized::<F>()())
 }
 
-fn type_entry<T: Reflect<To<Shallow>>>() -> Entry {
-    Entry::Type(T::reflect())
+fn type_entry<T: Reflect<To<Shallow>>>() -> Registration {
+    Registration::Type(T::reflect())
+}
+
+fn made_entry<F: Fn() -> Registration>() -> Registration {
+    conjure_zero_sized::<F>()()
 }
 
 #[unsafe(naked)]
@@ -48,6 +66,15 @@ pub extern "C" fn type_marker<T: Reflect<To<Shallow>>>() {
     marker!(type_entry::<T>)
 }
 
+/// A function that registers `entry` by being compiled.
+pub const fn marker<F: Fn() -> Registration>(_entry: &F) -> extern "C" fn() {
+    #[unsafe(naked)]
+    extern "C" fn emit<F: Fn() -> Registration>() {
+        marker!(made_entry::<F>)
+    }
+    emit::<F>
+}
+
 /// Does nothing when it runs. Each monomorphisation of its caller registers `facts` under the type of `item`.
 #[inline(always)]
 pub const fn register<Item, F: Fn() -> Facts>(_item: &Item, _facts: &F) {
@@ -56,12 +83,15 @@ pub const fn register<Item, F: Fn() -> Facts>(_item: &Item, _facts: &F) {
 
 #[derive(Default)]
 pub struct Registry {
-    functions: HashMap<TypeId, fn() -> Facts>,
-    /// The methods of `core`'s traits, by their own name. Not `Sum`'s and `Product`'s, which a probe resolves.
-    methods: HashMap<Name, Vec<TypeRef>>,
-    /// The methods of other traits that are named like those of numbers.
-    namesakes: HashMap<Name, Vec<TypeRef>>,
-    types: HashMap<TypeId, HostType>,
+    functions: FxHashMap<TypeId, fn() -> Facts>,
+    /// The marked methods of `core`'s traits, by their trait's name and their own.
+    methods: FxHashMap<(Name, Name), Vec<TypeRef>>,
+    library: FxHashMap<(Name, Name), TypeRef>,
+    namesakes: Vec<(TypeId, Name)>,
+    /// The functions that have a closure among their generics.
+    with_closures: Vec<TypeRef>,
+    twins: OnceLock<FxHashMap<String, Vec<TypeRef>>>,
+    types: FxHashMap<TypeId, HostType>,
 }
 
 pub fn registry() -> &'static Registry {
@@ -78,18 +108,22 @@ pub fn registry() -> &'static Registry {
 }
 
 impl Registry {
-    fn add(&mut self, entry: Entry) {
+    fn add(&mut self, entry: Registration) {
         match entry {
-            Entry::Type(host) => drop(self.types.insert(host.ty.id, host)),
-            Entry::Function(item, facts) => {
+            Registration::Type(host) => drop(self.types.insert(host.ty.id, host)),
+            Registration::Library { owner, name, item } => drop(self.library.insert((owner, name), item)),
+            Registration::Namesakes(ty, names) => self.namesakes.extend(names.into_iter().map(|name| (ty, name))),
+            Registration::Function(item, facts) => {
                 // Each crate that uses a function has a copy of it.
-                if self.functions.insert(item.id, facts).is_none() && item.name.contains(" as ") {
-                    let name = FunctionName::of(item.name);
-                    if name.declared_in.is_some_and(|path| path.starts_with("core::") && !path.contains("::accum::")) {
-                        self.methods.entry(name.name).or_default().push(item);
-                    } else if warpsmith_tree::names::is_number_method(name.name) {
-                        self.namesakes.entry(name.name).or_default().push(item);
-                    }
+                if self.functions.insert(item.id, facts).is_some() {
+                    return;
+                }
+                self.with_closures.extend(name::has_closure(item.name).then_some(item));
+                if item.name.contains(" as core::")
+                    && let Some(path) = item.term().path()
+                    && let Some(owner) = path.core_trait()
+                {
+                    self.methods.entry((owner, path.name)).or_default().push(item);
                 }
             }
         }
@@ -99,21 +133,35 @@ impl Registry {
         self.functions.get(&item).copied()
     }
 
-    pub fn methods(&self, name: &str) -> &[TypeRef] {
-        self.methods.get(name).map_or(&[], Vec::as_slice)
+    pub fn methods(&self, owner: Name, name: Name) -> &[TypeRef] {
+        self.methods.get(&(owner, name)).map_or(&[], Vec::as_slice)
     }
 
-    pub fn namesakes(&self, name: &str) -> &[TypeRef] {
-        self.namesakes.get(name).map_or(&[], Vec::as_slice)
+    pub fn library(&self, owner: Name, name: Name) -> Option<TypeRef> {
+        self.library.get(&(owner, name)).copied()
+    }
+
+    /// The functions that would have this name if no closure were inside another.
+    pub fn twins(&self, name: &str) -> &[TypeRef] {
+        let twins = self.twins.get_or_init(|| {
+            let mut twins = FxHashMap::<_, Vec<_>>::default();
+            self.with_closures.iter().for_each(|item| twins.entry(name::unnested(item.name)).or_default().push(*item));
+            twins
+        });
+        twins.get(&name::unnested(name)).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether a type has an unmarked inherent function of this name, beside a marked trait's method.
+    pub fn has_namesake(&self, ty: TypeId, name: &str) -> bool {
+        self.namesakes.contains(&(ty, name))
     }
 
     pub fn described(&self, ty: TypeId) -> Option<HostType> {
         self.types.get(&ty).cloned()
     }
 
-    /// The one type of this name, if there is only one.
-    pub fn named(&self, name: &str) -> Option<HostType> {
-        let mut found = self.types.values().filter(|host| host.ty.name == name);
-        found.next().filter(|_| found.next().is_none()).cloned()
+    /// The types of this name. Two blocks of one function can each declare one.
+    pub fn named(&self, name: &str) -> impl Iterator<Item = &HostType> {
+        self.types.values().filter(move |host| host.ty.name == name)
     }
 }

@@ -1,24 +1,75 @@
 //! Slots, and the functions that tie them to a probe's expressions. Those only have to type-check: none is called.
+//!
+//! A slot is a zero-sized variable whose type rustc infers, and whose type then gives a [`Fact`].
 
-use super::{Accumulator, Fact, conjure_zero_sized};
-use crate::types::{Deep, HostType, Reflect, Shallow, To, TypeRef};
-use std::iter::{Product, Sum};
+use super::{Fact, Shown, conjure_zero_sized};
+use crate::types::{Reflect, Shallow, To, TypeRef};
 use std::marker::PhantomData;
 
-/// A zero-sized inference variable.
-pub struct Slot<T>(PhantomData<fn() -> T>);
+/// A slot. `K` says what it asks, and holds the types that the answer is made from.
+pub struct Ask<K>(pub PhantomData<fn() -> K>);
 
-impl<T> Copy for Slot<T> {}
+impl<K> Copy for Ask<K> {}
 
-impl<T> Clone for Slot<T> {
+impl<K> Clone for Ask<K> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
+/// The slot of a type.
+pub type Slot<T> = Ask<TypeOf<T>>;
+
+pub struct TypeOf<T: ?Sized>(PhantomData<*const T>);
+
+/// A slot that rustc has filled in.
+pub trait Report {
+    const FACT: Fact;
+}
+
+impl<T> Report for TypeOf<T> {
+    const FACT: Fact = Fact::Type(TypeRef::of::<T>);
+}
+
+impl<K: Report> Report for Ask<K> {
+    const FACT: Fact = K::FACT;
+}
+
+impl Report for () {
+    const FACT: Fact = Fact::Nothing;
+}
+
+/// A tuple of slots.
+pub trait Pack {
+    const FACTS: &'static [Fact];
+}
+
+/// The function item of a tuple struct or a variant.
+pub trait Constructor<Fields, T> {}
+
+macro_rules! tuples {
+    ($($part:ident)*) => {
+        impl<$($part: Report),*> Pack for ($($part,)*) {
+            const FACTS: &'static [Fact] = &[$($part::FACT),*];
+        }
+        impl<Item: FnOnce($($part),*) -> T, T, $($part),*> Constructor<($($part,)*), T> for Item {}
+        tuples!(@shorter $($part)*);
+    };
+    (@shorter) => {};
+    (@shorter $first:ident $($part:ident)*) => { tuples!($($part)*); };
+}
+
+tuples!(A B C D E F G H I J K L M N O P);
+
+/// Makes some slots, and gives their facts.
 #[inline(always)]
-pub const fn slot<T>() -> Slot<T> {
-    Slot(PhantomData)
+pub const fn pack<P: Pack>() -> (&'static [Fact], P) {
+    (P::FACTS, conjure_zero_sized())
+}
+
+#[inline(always)]
+pub const fn slot<T: ?Sized>() -> Slot<T> {
+    Ask(PhantomData)
 }
 
 #[inline(always)]
@@ -26,86 +77,61 @@ pub const fn slot_of<T>(_: &T) -> Slot<T> {
     slot()
 }
 
-#[inline(always)]
-pub fn first<A, B>(_: Slot<(A, B)>) -> Slot<A> {
-    slot()
-}
-
+/// rustc must not see that it never returns, or it would not compile the calls that follow it.
+#[inline(never)]
 pub const fn conjure<T>() -> T {
     panic!("a probe never runs")
 }
 
-pub const fn value_of<T>(_: Slot<T>) -> T {
-    conjure()
-}
-
-pub fn tie<T>(_: Slot<T>, value: T) -> T {
-    value
-}
-
-macro_rules! pack {
-    ($($name:ident: $member:ident)*) => {$(
-        #[allow(clippy::type_complexity)]
-        pub fn $name<A, B, C, D, E, F, G, H>(_: Slot<(A, B, C, D, E, F, G, H)>, value: $member) -> $member {
-            value
+/// Declares functions that are only ever type-checked.
+macro_rules! signatures {
+    ($($(#[$doc:meta])* fn $name:ident[$($generics:tt)*]($($parameter:ty),*) $(-> $result:ty)?;)*) => {$(
+        $(#[$doc])*
+        #[allow(clippy::mut_from_ref, clippy::type_complexity)]
+        pub const fn $name<$($generics)*>($(_: $parameter),*) $(-> $result)? {
+            loop {}
         }
     )*};
 }
+pub(super) use signatures;
 
-pack!(tie0: A tie1: B tie2: C tie3: D tie4: E tie5: F tie6: G tie7: H);
+signatures! {
+    fn value_of[T](Slot<T>) -> T;
+    /// The value is coerced to the type that the context expects of the result.
+    fn tie[T](Slot<T>, T) -> T;
+    /// The tuple keeps the type that the context expects from being forced on `T`.
+    fn exactly[T](Slot<T>, T) -> (T,);
+    fn see[T](Slot<T>, &T) -> &mut T;
+    /// Lets a closure do anything with a variable that it only borrows.
+    fn place[T](&T) -> &mut T;
+    fn not_hidden[T: IsVariable<U>, U](Slot<T>, &U);
+    /// Gives the second the type of the first, behind any references.
+    fn equate[T](&T, &T);
+    fn once[R](impl FnOnce() -> R) -> R;
+    fn returning[R](Slot<R>, impl FnOnce() -> R) -> R;
+    fn before[T](T, ()) -> T;
+    fn repeat[T, const N: usize](T, [(); N]) -> [T; N];
+    fn constructed[Fields, T](impl Constructor<Fields, T>) -> T;
+    fn marked[T: Reflect<To<Shallow>>](T) -> T;
 
-pub type Pack = &'static [fn() -> TypeRef; 8];
-
-#[inline(always)]
-#[allow(clippy::type_complexity)]
-pub fn types<A, B, C, D, E, F, G, H>(_: Slot<(A, B, C, D, E, F, G, H)>) -> Pack {
-    use TypeRef as T;
-    const { &[T::of::<A>, T::of::<B>, T::of::<C>, T::of::<D>, T::of::<E>, T::of::<F>, T::of::<G>, T::of::<H>] }
+    fn described[T, D](Ask<Described<T, D>>, T) -> T;
+    fn constant[T, D, F: Fn(Lend<T>)](Ask<Constant<T, D, F>>, F) -> (T,);
+    fn tested[T, D, F: Fn(&T) -> bool](Ask<Test<T, D, F>>, T, F) -> T;
+    fn copied[T: ?Sized, V](Ask<Whether<IsCopy<T>, V>>, &T) -> &mut T;
+    fn formats[F: Fn(&[Shown]) -> String](Ask<Format<F>>, F);
+    fn compiled[F: FnOnce()](Ask<Compiled<F>>, F);
+    fn edition[I](Ask<Edition<I>>, I);
 }
 
-pub fn once<R>(_: impl FnOnce() -> R) -> R {
-    conjure()
-}
+#[diagnostic::on_unimplemented(
+    message = "an import in this block hides a variable, which device code does not support",
+    label = "this variable",
+    note = "rename the variable, or import the item under another name"
+)]
+pub trait IsVariable<T> {}
 
-pub fn repeat<T, const N: usize>(_: T, _: [(); N]) -> [T; N] {
-    conjure()
-}
-
-pub fn left<L, R>(_: Slot<(L, R)>, place: &mut L) -> &mut L {
-    place
-}
-
-pub fn right<L, R>(_: Slot<(L, R)>, value: R) -> R {
-    value
-}
-
-/// Gives the second the type of the first, behind any references.
-pub fn equate<T>(_: &T, _: &T) {}
-
-/// The function item of a tuple struct or a variant.
-pub trait Constructor<Fields, T> {}
-
-macro_rules! constructors {
-    () => {};
-    ($first:ident $($field:ident)*) => {
-        impl<Item, T, $first, $($field),*> Constructor<($first, $($field),*), T> for Item where
-            Item: FnOnce($first, $($field),*) -> T
-        {
-        }
-        constructors!($($field)*);
-    };
-}
-
-constructors!(A B C D E F G H I J K L M N O P);
-impl<Item: FnOnce() -> T, T> Constructor<(), T> for Item {}
-
-pub fn constructed<Fields, T>(_: impl Constructor<Fields, T>) -> T {
-    conjure()
-}
-
-pub fn marked<T: Reflect<To<Shallow>>>(value: T) -> T {
-    value
-}
+#[diagnostic::do_not_recommend]
+impl<T> IsVariable<T> for T {}
 
 /// Stable Rust can only write `!` as a function's result.
 pub type Never = <fn() -> ! as Returns>::Output;
@@ -118,129 +144,84 @@ impl<T> Returns for fn() -> T {
     type Output = T;
 }
 
+/// The structure of `T`, to the depth `D`.
+pub struct Described<T, D>(T, D);
+
+impl<T: Reflect<D>, D> Report for Described<T, D> {
+    const FACT: Fact = Fact::Described(T::reflect);
+}
+
 /// Passes the address of a constant to the compiler, for as long as a call lasts.
 pub struct Lend<T>(*mut dyn FnMut(*const ()), PhantomData<fn(&T)>);
 
 impl<T> Lend<T> {
     pub fn see(self, value: &T) {
-        // SAFETY: `constant_fact` makes a `Lend` from a live closure, for one call of a probe's closure that calls this.
+        // SAFETY: a `Lend` is made from a live closure, for one call of a probe's closure that calls this.
         unsafe { (*self.0)(super::address(value)) }
     }
 }
 
-/// The tuple keeps the type that the context expects from being forced on `T`.
-pub fn constant<T, F: Fn(Lend<T>)>(_: Slot<(T, F)>, _: F) -> (T,) {
-    conjure()
-}
+pub struct Constant<T, D, F>(T, D, F);
 
-#[inline(always)]
-pub fn constant_fact<T, F: Fn(Lend<T>)>(_: Slot<(T, F)>, describe: fn() -> HostType) -> Fact {
-    Fact::Constant(describe, |reader| {
+impl<T: Reflect<D>, D, F: Fn(Lend<T>)> Report for Constant<T, D, F> {
+    const FACT: Fact = Fact::Constant(T::reflect, |reader| {
         // SAFETY: this only erases the lifetime, and the pointer does not outlive this call.
         let reader =
             unsafe { std::mem::transmute::<&mut dyn FnMut(*const ()), *mut (dyn FnMut(*const ()) + 'static)>(reader) };
         conjure_zero_sized::<F>()(Lend(reader, PhantomData));
-    })
+    });
 }
 
-/// The function item whose type a slot has. For a constant that is a function pointer, which the compiler refuses,
-/// it gives some other function.
-#[inline(always)]
-pub fn callee<F: Copy>(_: Slot<F>) -> F {
-    const { assert!(size_of::<F>() <= size_of::<fn()>()) };
-    // SAFETY: a probe casts the result to an address, so it is a function item, which has no bytes, or a function
-    // pointer, which is never called.
-    unsafe { std::mem::transmute_copy(&(std::hint::spin_loop as fn())) }
+pub struct Test<T, D, F>(T, D, F);
+
+impl<T: Reflect<D>, D, F: Fn(&T) -> bool> Report for Test<T, D, F> {
+    // SAFETY: the caller passes the address of a `T`.
+    const FACT: Fact = Fact::Test(T::reflect, |value| conjure_zero_sized::<F>()(unsafe { &*value.cast() }));
 }
 
-/// Identifies a function. Using its address is what makes rustc compile it, and so register it.
-#[inline(always)]
-pub fn function_item<F>(_: F, address: *const ()) -> TypeRef {
-    std::hint::black_box(address);
-    TypeRef::of::<F>()
+pub struct Format<F>(F);
+
+impl<F: Fn(&[Shown]) -> String> Report for Format<F> {
+    const FACT: Fact = Fact::Format(|values| conjure_zero_sized::<F>()(values));
 }
 
-#[inline(always)]
-pub fn function_fact<F>(_: Slot<F>, address: *const ()) -> Fact {
-    std::hint::black_box(address);
-    Fact::Function(TypeRef::of::<F>)
+pub struct Compiled<F>(F);
+
+impl<F: FnOnce()> Report for Compiled<F> {
+    const FACT: Fact = Fact::Compiled(|| conjure::<F>()());
 }
 
-/// What a sibling returns: the original's result, and who is called.
-pub struct Call<R, C>(PhantomData<(R, C)>);
+/// Whether the edition is 2021 or later, going by what an array's `into_iter` gives.
+pub struct Edition<I>(I);
 
-pub trait Callee {
-    const FACT: Fact;
+impl Report for Edition<std::array::IntoIter<(), 0>> {
+    const FACT: Fact = Fact::Holds(true);
 }
 
-pub struct Marked<F>(PhantomData<F>);
-
-impl<F: Fn() -> TypeRef> Callee for Marked<F> {
-    const FACT: Fact = Fact::Function(|| conjure_zero_sized::<F>()());
+impl Report for Edition<std::slice::Iter<'_, ()>> {
+    const FACT: Fact = Fact::Holds(false);
 }
 
-/// A method of `core`, with the types of its receiver and its result.
-pub struct Builtin<Receiver, R>(PhantomData<(Receiver, R)>);
+/// The question `Q`, with its verdict.
+pub struct Whether<Q, V>(Q, V);
+pub struct IsCopy<T: ?Sized>(PhantomData<T>);
 
-impl<Receiver, R> Callee for Builtin<Receiver, R> {
-    const FACT: Fact = Fact::Builtin {
-        receiver: TypeRef::of::<Receiver>,
-        result: <R as Reflect<crate::types::Stop>>::reflect,
-        accumulator: None,
-    };
+/// `T` is whatever made it so.
+pub struct Yes<T = ()>(T);
+pub struct No;
+
+pub trait Verdict {
+    const HOLDS: bool;
 }
 
-/// A method of `core` that needs the structure of its result.
-pub struct Described<Receiver, R>(PhantomData<(Receiver, R)>);
-
-impl<Receiver, R: Reflect<To<Deep>>> Callee for Described<Receiver, R> {
-    const FACT: Fact = Fact::Builtin { receiver: TypeRef::of::<Receiver>, result: R::reflect, accumulator: None };
+impl<T> Verdict for Yes<T> {
+    const HOLDS: bool = true;
 }
 
-macro_rules! accumulators {
-    ($($name:ident: $bound:ident::$method:ident),*) => {$(
-        /// The method of an iterator that hands it to the function of the same name of its result.
-        pub struct $name<I, R>(PhantomData<(I, R)>);
-
-        impl<I: Iterator, R: $bound<I::Item>> Callee for $name<I, R> {
-            const FACT: Fact = Fact::Builtin {
-                receiver: TypeRef::of::<I>,
-                result: <R as Reflect<crate::types::Stop>>::reflect,
-                accumulator: Some(|| Accumulator {
-                    function: function_item(R::$method::<I>, R::$method::<I> as *const ()),
-                    item: TypeRef::of::<I::Item>(),
-                }),
-            };
-        }
-    )*};
+impl Verdict for No {
+    const HOLDS: bool = false;
 }
 
-accumulators!(Summed: Sum::sum, Multiplied: Product::product);
-
-pub fn call<R, F: Fn() -> TypeRef>(_: R, _: F) -> Call<R, Marked<F>> {
-    conjure()
+impl<Q, V: Verdict> Report for Whether<Q, V> {
+    const FACT: Fact = Fact::Holds(V::HOLDS);
 }
-
-impl<R, C> Call<R, C> {
-    /// A method, so that the type which the context expects, and may reach by coercion, is not forced on `R`.
-    pub fn tie(self, _: Slot<C>) -> R {
-        conjure()
-    }
-}
-
-#[inline(always)]
-pub fn callee_fact<C: Callee>(_: Slot<C>) -> Fact {
-    C::FACT
-}
-
-/// Implemented by the companion of each `#[device]` function.
-#[diagnostic::on_unimplemented(
-    message = "device code can only call functions that are marked `#[device]`",
-    label = "this function is not",
-    note = "add `#[device]` to it; of the standard library's functions, only those in the language guide work"
-)]
-pub trait DeviceFunction {}
-
-pub struct Unmarked;
-
-pub fn device_function<F: DeviceFunction>() {}

@@ -121,7 +121,7 @@ unsafe fn each_part(
                 unsafe { each_part(element, layout, value.byte_add(from), start + to, visit) };
             }
         }
-        (Shape::Record { kind, variants, visit: visit_fields }, Type::Record(record)) => {
+        (Shape::Record { kind, variants, visit: visit_fields, .. }, Type::Record(record)) => {
             let mut fields = |variant: usize, addresses: &[*const ()]| {
                 let (mut start, mut record) = (start, record);
                 if let (true, Some((offset, Type::Record(payload)))) = (kind.is_enum(), record.fields.get(variant + 1))

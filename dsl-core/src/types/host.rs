@@ -1,11 +1,11 @@
 //! Types as the host has them: enough to read a constant or an argument.
 
-use super::{Core, Definition, Kind, Reflect, Scalar, UserType};
-use crate::name::{self, Name, Outline};
-use crate::probe::{conjure_zero_sized, registry};
+use super::{Core, Definition, Kind, Reflect, Samples, Scalar, UserType};
+use crate::name::{Name, Outline, Term, Ty};
+use crate::probe::{address, conjure_zero_sized, registry};
+use rustc_hash::FxHashMap;
 use std::any::TypeId;
 use std::cell::RefCell;
-use std::collections::HashMap;
 use std::sync::Arc;
 
 /// What can be learnt of any type, with no bound on it.
@@ -34,6 +34,10 @@ impl TypeRef {
     /// The identity alone.
     pub fn id(&self) -> TypeId {
         self.id
+    }
+
+    pub(crate) fn term(&self) -> Ty {
+        Term::of(self.name)
     }
 }
 
@@ -69,8 +73,12 @@ pub(crate) enum Shape {
         kind: Kind,
         variants: Arc<[Vec<HostType>]>,
         visit: unsafe fn(*const (), Visitor),
+        build: Option<Builder>,
     },
 }
+
+/// Builds a variant of an enum from samples of its fields, and lends out its address.
+pub type Builder = fn(usize, &mut Samples, &mut dyn FnMut(*const ()));
 
 type Fields<'a> = &'a [&'a [fn() -> HostType]];
 
@@ -89,7 +97,17 @@ impl HostType {
             conjure_zero_sized::<V>()(unsafe { &*value.cast::<T>() }, visitor);
         }
         let variants = variants.iter().map(|fields| fields.iter().map(|field| field()).collect()).collect();
-        Self::new::<T>(Shape::Record { kind, variants, visit: visit::<T, V> })
+        Self::new::<T>(Shape::Record { kind, variants, visit: visit::<T, V>, build: None })
+    }
+
+    #[doc(hidden)]
+    pub fn with_variants<T, B: Fn(usize, &mut Samples) -> Option<T>>(mut self, _build: B) -> Self {
+        if let Shape::Record { build, .. } = &mut self.shape {
+            *build = Some(|variant, samples, lend| {
+                conjure_zero_sized::<B>()(variant, samples).iter().for_each(|value| lend(address(value)));
+            });
+        }
+        self
     }
 
     pub(crate) fn core<T, V: Fn(&T, Visitor)>(core: Core, variants: Fields, visit: V) -> Self {
@@ -99,12 +117,12 @@ impl HostType {
     #[doc(hidden)]
     pub fn of_user<T, V: Fn(&T, Visitor)>(
         definition: &'static Definition,
-        implements_deref: bool,
-        implements_drop: bool,
+        [implements_deref, implements_drop, implements_copy]: [bool; 3],
         variants: Fields,
         visit: V,
     ) -> Self {
-        let user = UserType { definition, host: TypeRef::of::<T>(), implements_deref, implements_drop };
+        let host = TypeRef::of::<T>();
+        let user = UserType { definition, host, implements_deref, implements_drop, implements_copy };
         Self::record(Kind::User(Arc::new(user)), variants, visit)
     }
 
@@ -124,7 +142,7 @@ impl HostType {
 /// The types that a kernel has met so far, to fill in those that generic code could not describe.
 #[derive(Default)]
 pub struct TypeTable {
-    known: HashMap<Name, HostType>,
+    known: FxHashMap<TypeId, HostType>,
     /// The types being laid out, outermost first.
     open: RefCell<Vec<Name>>,
 }
@@ -146,26 +164,27 @@ impl TypeTable {
     }
 
     pub fn learn(&mut self, host: &HostType) {
-        let known = self.known.get(host.ty.name);
         if !matches!(host.shape, Shape::Opaque | Shape::Scalar(_))
-            && known.is_none_or(|known| known.ty != host.ty || !known.is_complete())
+            && self.known.get(&host.ty.id).is_none_or(|known| !known.is_complete())
         {
-            self.known.insert(host.ty.name, host.clone());
+            self.known.insert(host.ty.id, host.clone());
             host.parts().into_iter().for_each(|part| self.learn(part));
         }
     }
 
     /// The same type, with its outermost layer filled in if that is possible.
     pub fn resolve(&self, host: &HostType) -> HostType {
-        let Shape::Opaque = host.shape else { return host.clone() };
-        let shape = match name::outline(host.ty.name) {
-            Outline::Scalar(scalar) => Some(Shape::Scalar(scalar)),
-            _ => registry()
-                .described(host.ty.id)
-                .or_else(|| self.known.get(host.ty.name).filter(|known| known.ty == host.ty).cloned())
-                .map(|known| known.shape),
+        if let Shape::Opaque = host.shape { self.identified(host.ty) } else { host.clone() }
+    }
+
+    /// As much of a type as is known.
+    pub fn identified(&self, ty: TypeRef) -> HostType {
+        let known = || registry().described(ty.id).or_else(|| self.known.get(&ty.id).cloned());
+        let shape = match ty.term().scalar() {
+            Some(scalar) => Some(Shape::Scalar(scalar)),
+            None => known().map(|known| known.shape).or_else(|| self.array(ty.term())),
         };
-        HostType { ty: host.ty, shape: shape.or_else(|| self.array(host.ty.name)).unwrap_or(Shape::Opaque) }
+        HostType { ty, shape: shape.unwrap_or(Shape::Opaque) }
     }
 
     /// The part of a type whose `Drop` may be the user's.
@@ -178,21 +197,24 @@ impl TypeTable {
         }
     }
 
-    fn array(&self, name: Name) -> Option<Shape> {
-        let Outline::Array(element, length) = name::outline(name) else { return None };
+    fn array(&self, ty: Ty) -> Option<Shape> {
+        let Outline::Array(element, length) = ty.outline else { return None };
         Some(Shape::Array(Arc::new(self.named(element)?), length))
     }
 
-    /// Finds a type by its name alone.
-    pub fn named(&self, name: Name) -> Option<HostType> {
+    /// Finds a type by its name alone, unless several have that name.
+    pub fn named(&self, ty: Ty) -> Option<HostType> {
+        let name = ty.text;
         let unidentified =
             |size, align, shape| HostType { ty: TypeRef { name, size, align, ..TypeRef::of::<()>() }, shape };
-        if let Some(scalar) = Scalar::named(name).filter(|scalar| *scalar != Scalar::Str) {
+        if let Some(scalar) = ty.scalar().filter(|scalar| *scalar != Scalar::Str) {
             return Some(unidentified(scalar.size(), scalar.size(), Shape::Scalar(scalar)));
         }
-        if let Some(Shape::Array(element, length)) = self.array(name) {
+        if let Some(Shape::Array(element, length)) = self.array(ty) {
             return Some(unidentified(element.ty.size * length, element.ty.align, Shape::Array(element, length)));
         }
-        self.known.get(name).cloned().or_else(|| registry().named(name))
+        let mut found = self.known.values().filter(|host| host.ty.name == name).chain(registry().named(name));
+        let first = found.next()?;
+        found.all(|other| other.ty == first.ty).then(|| first.clone())
     }
 }

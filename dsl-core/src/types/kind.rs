@@ -1,10 +1,8 @@
-//! What an aggregate is: a tuple, an array, a struct or an enum, an iterator or a closure.
+//! What an aggregate is: a tuple, an array, a struct or an enum, or a closure.
 
-use super::TypeRef;
-use crate::name;
-use crate::probe::Instance;
+use super::{ClosureType, TypeRef};
+use crate::name::{self, Ty};
 use std::sync::Arc;
-use warpsmith_tree::Closure;
 
 /// The declaration of a struct or an enum, apart from its fields' types.
 pub struct Definition {
@@ -15,7 +13,18 @@ pub struct Definition {
     pub variants: &'static [Variant],
     /// The variant that a derived `Default` gives.
     pub default: usize,
+    /// The standard derives that it has.
     pub derives: &'static [&'static str],
+    /// Whether its derived `Clone` copies it, and so calls no other.
+    pub clones_by_copy: bool,
+    /// Whether its discriminants are ordered as unsigned numbers.
+    pub is_unsigned: bool,
+    /// Whether it stands in for a type of `core`.
+    pub is_library: bool,
+    /// The module that declares it.
+    pub module: &'static str,
+    /// For a generic struct, where each field is visible: `pub`, or the path in its `pub(in …)`.
+    pub visibilities: &'static [&'static str],
 }
 
 pub struct Variant {
@@ -30,6 +39,8 @@ pub struct UserType {
     pub host: TypeRef,
     pub implements_deref: bool,
     pub implements_drop: bool,
+    /// Whatever its arguments are.
+    pub implements_copy: bool,
 }
 
 /// An enum's first field is the index of its variant, as a `u32`. A tuple of each variant's fields follows.
@@ -39,9 +50,8 @@ pub enum Kind {
     Array,
     Core(Core),
     User(Arc<UserType>),
-    Iterator(Adapter),
     /// The fields are what it captures.
-    Closure(&'static Instance, &'static Closure),
+    Closure(Arc<ClosureType>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,6 +59,7 @@ pub enum Core {
     Option,
     Result,
     Ordering,
+    ControlFlow,
     Range,
     RangeInclusive,
     RangeFrom,
@@ -60,52 +71,6 @@ pub enum Core {
     TryFromSliceError,
 }
 
-/// The iterators of `core`. `builtin::iterator` gives their fields.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Adapter {
-    Slice,
-    Array,
-    Chunks,
-    Windows,
-    Offsets,
-    Option,
-    Chain,
-    Cloned,
-    Enumerate,
-    Filter,
-    FilterMap,
-    Flatten,
-    FromFn,
-    Map,
-    Repeat,
-    Rev,
-    Skip,
-    SkipWhile,
-    StepBy,
-    Successors,
-    Take,
-    TakeWhile,
-    Zip,
-}
-
-impl Adapter {
-    /// Whether it may stand for the type at `path`.
-    pub fn answers_to(self, path: &str) -> bool {
-        let Some((_, name)) = path.rsplit_once("::").filter(|_| path.starts_with("core::")) else { return false };
-        match self {
-            // These skip at once, and stay what they are.
-            Self::Slice | Self::Array | Self::Chunks | Self::Windows if name == "Skip" => true,
-            Self::Slice => matches!(name, "Iter" | "IterMut"),
-            Self::Array => name == "IntoIter",
-            Self::Chunks => name.starts_with("Chunks"),
-            Self::Option => matches!(name, "Iter" | "IterMut" | "IntoIter" | "Once" | "Empty"),
-            Self::Cloned => matches!(name, "Cloned" | "Copied"),
-            Self::Flatten => matches!(name, "Flatten" | "FlatMap"),
-            _ => name == format!("{self:?}"),
-        }
-    }
-}
-
 macro_rules! definition {
     ($is_enum:literal: $($name:ident($($field:tt),*) = $discriminant:literal),*) => {
         &Definition {
@@ -114,6 +79,11 @@ macro_rules! definition {
             variants: &[$(Variant { name: stringify!($name), fields: &[$(stringify!($field)),*], discriminant: $discriminant }),*],
             default: 0,
             derives: &["Clone", "Debug", "Default", "Ord", "PartialEq", "PartialOrd"],
+            clones_by_copy: false,
+            is_unsigned: false,
+            is_library: false,
+            module: "core",
+            visibilities: &[],
         }
     };
     ($name:ident($($field:tt),*)) => {
@@ -127,6 +97,7 @@ impl Core {
             Self::Option => definition!(true: None() = 0, Some(0) = 1),
             Self::Result => definition!(true: Ok(0) = 0, Err(0) = 1),
             Self::Ordering => definition!(true: Less() = -1, Equal() = 0, Greater() = 1),
+            Self::ControlFlow => definition!(true: Continue(0) = 0, Break(0) = 1),
             Self::Range => definition!(Range(start, end)),
             Self::RangeInclusive => definition!(RangeInclusive(start, end, exhausted)),
             Self::RangeFrom => definition!(RangeFrom(start)),
@@ -144,8 +115,29 @@ impl Core {
             Self::Option => "Option",
             Self::Result => "Result",
             Self::Ordering => "Ordering",
+            Self::ControlFlow => "ControlFlow",
             _ => self.definition().variants[0].name,
         }
+    }
+
+    /// If `ty` is this type, the type of the one field of each variant that has any. Of a range, that of its ends.
+    pub fn parts(self, ty: Ty) -> Option<Vec<Ty>> {
+        let module = match self {
+            Self::Option => "option",
+            Self::Result => "result",
+            Self::Ordering => "cmp",
+            Self::PhantomData => "marker",
+            Self::TryFromIntError => "num",
+            Self::TryFromSliceError => "array",
+            _ => "ops",
+        };
+        let mut parts = ty.of_core(module, self.name())?.to_vec();
+        if self == Self::ControlFlow {
+            // `type_name` leaves out an argument that is the default.
+            parts.resize(2, name::Term::of("()"));
+            parts.reverse();
+        }
+        Some(parts)
     }
 }
 
@@ -162,6 +154,27 @@ impl Kind {
         self.definition().is_some_and(|definition| definition.is_enum)
     }
 
+    /// The position of a field of a struct or a tuple.
+    pub fn field_index(&self, name: &str) -> Option<usize> {
+        match self.definition() {
+            Some(definition) => definition.variants.first()?.fields.iter().position(|field| *field == name),
+            None => name.parse().ok(),
+        }
+    }
+
+    /// The name of the library's struct, if it is one.
+    pub fn library(&self) -> Option<&'static str> {
+        self.definition().filter(|definition| definition.is_library).map(|definition| definition.variants[0].name)
+    }
+
+    /// The type, if it is one of the program's own.
+    pub fn user(&self) -> Option<&UserType> {
+        match self {
+            Self::User(user) if !user.definition.is_library => Some(user),
+            _ => None,
+        }
+    }
+
     /// Whether a derivable trait works field by field.
     pub fn derives(&self, name: &str) -> bool {
         self.definition().is_none_or(|definition| definition.derives.contains(&name))
@@ -173,8 +186,8 @@ impl Kind {
             Self::Tuple => "a tuple".into(),
             Self::Array => "an array".into(),
             Self::Core(core) => format!("`{}`", core.name()),
+            Self::User(user) if user.definition.is_library => "one of `core`'s iterators".into(),
             Self::User(user) => format!("`{}`", name::short(user.host.name)),
-            Self::Iterator(adapter) => format!("a `{adapter:?}` iterator"),
             Self::Closure(..) => "a closure".into(),
         }
     }
@@ -186,10 +199,7 @@ impl PartialEq for Kind {
             (Self::Tuple, Self::Tuple) | (Self::Array, Self::Array) => true,
             (Self::Core(a), Self::Core(b)) => a == b,
             (Self::User(a), Self::User(b)) => a.host == b.host || name::are_twins(a.host.name, b.host.name),
-            (Self::Iterator(a), Self::Iterator(b)) => a == b,
-            (Self::Closure(a, first), Self::Closure(b, second)) => {
-                std::ptr::eq(*a, *b) && std::ptr::eq(*first, *second)
-            }
+            (Self::Closure(a), Self::Closure(b)) => a == b,
             _ => false,
         }
     }

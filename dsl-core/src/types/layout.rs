@@ -3,7 +3,7 @@
 //! Every aggregate is laid out as in C, so a `#[repr(C)]` struct is as on the host. An enum's variants lie side by side.
 
 use super::{Core, HostType, Kind, Scalar, Shape, TypeRef, TypeTable};
-use crate::name::{self, Name, Outline};
+use crate::name::{self, Outline, Ty};
 use std::sync::Arc;
 
 #[derive(Clone, PartialEq, Eq)]
@@ -98,11 +98,11 @@ impl Type {
         // A type can hold a pointer to itself.
         let Some(_nested) = table.enter(host.ty.name) else { return Self::Unknown };
         let reference = |pointee, is_slice| {
-            let kind = PointerKind::reference(host.ty.name.starts_with("&mut "));
+            let kind = PointerKind::reference(host.ty.term().is_mutable_reference());
             Self::pointer(Self::of(pointee, table), is_slice, kind, Space::Generic)
         };
         match &table.resolve(host).shape {
-            Shape::Opaque => Self::named(host.ty.name, table),
+            Shape::Opaque => Self::named(host.ty.term(), table),
             Shape::Scalar(scalar) => Self::Scalar(*scalar),
             Shape::Array(element, length) => Self::Array(Arc::new(Self::of(element, table)), *length),
             Shape::Reference(pointee) => reference(pointee, false),
@@ -120,28 +120,27 @@ impl Type {
     }
 
     /// As much of a type as its name shows.
-    pub fn named(name: Name, table: &TypeTable) -> Self {
-        let named = |name| Self::named(name, table);
-        let pointer = |pointee, kind| match name::outline(pointee) {
+    pub fn named(ty: Ty, table: &TypeTable) -> Self {
+        let named = |ty| Self::named(ty, table);
+        let pointer = |pointee: Ty, kind| match pointee.outline {
             Outline::Slice(element) => Self::pointer(named(element), true, kind, Space::Generic),
             _ => Self::pointer(named(pointee), false, kind, Space::Generic),
         };
-        match name::outline(name) {
+        match ty.outline {
             Outline::Scalar(scalar) => Self::Scalar(scalar),
             Outline::Reference { mutable, pointee } => pointer(pointee, PointerKind::reference(mutable)),
             Outline::Pointer(pointee) => pointer(pointee, PointerKind::Raw),
-            Outline::Tuple(items) => Self::tuple(items.into_iter().map(named)),
+            Outline::Tuple(ref items) => Self::tuple(items.iter().copied().map(named)),
             Outline::Array(element, length) => Self::Array(Arc::new(named(element)), length),
-            Outline::Slice(_) | Outline::Named => {
-                let (path, arguments) = name::arguments(name);
-                let payloads = arguments.into_iter().map(|argument| Self::tuple([named(argument)]));
-                match path {
-                    "core::option::Option" => {
-                        Self::variants(Kind::Core(Core::Option), [Self::tuple([])].into_iter().chain(payloads))
-                    }
-                    "core::result::Result" => Self::variants(Kind::Core(Core::Result), payloads),
-                    _ => table.named(name).map_or(Self::Unknown, |host| Self::of(&host, table)),
-                }
+            Outline::Slice(_) | Outline::Other => Self::Unknown,
+            Outline::Path(_) => {
+                let enums = [Core::Option, Core::Result, Core::ControlFlow];
+                let Some((core, parts)) = enums.into_iter().find_map(|core| Some((core, core.parts(ty)?))) else {
+                    return table.named(ty).map_or(Self::Unknown, |host| Self::of(&host, table));
+                };
+                let none = (core == Core::Option).then(|| Self::tuple([]));
+                let payloads = parts.into_iter().map(|part| Self::tuple([named(part)]));
+                Self::variants(Kind::Core(core), none.into_iter().chain(payloads))
             }
         }
     }
@@ -191,15 +190,6 @@ impl Type {
         !self.any(&|ty| *ty == Self::Unknown || matches!(ty, Self::Pointer(pointer) if !pointer.pointee.is_described()))
     }
 
-    /// Whether it holds a function or a closure, or a reference to one.
-    pub fn holds_function(&self) -> bool {
-        self.any(&|ty| match ty {
-            Self::Record(record) => matches!(record.kind, Kind::Closure(..)),
-            Self::Pointer(pointer) => pointer.pointee.holds_function(),
-            _ => matches!(ty, Self::Function(_)),
-        })
-    }
-
     /// Whether it is a struct with no fields.
     pub fn is_unit(&self) -> bool {
         matches!(self, Self::Record(record) if record.fields.is_empty()) || matches!(self, Self::Function(_))
@@ -214,8 +204,8 @@ impl Type {
                 let mut sized = record.fields.iter().map(|(_, field)| field).filter(|field| field.size() > 0);
                 let alike = sized.next().is_none_or(|first| sized.all(|field| field == first));
                 match &record.kind {
-                    Kind::Iterator(_) | Kind::Closure(..) => true,
-                    kind if kind.is_enum() => true,
+                    Kind::Closure(_) => true,
+                    kind if kind.is_enum() || kind.library().is_some() => true,
                     Kind::User(user) => user.host.size != record.size || !(alike || user.definition.is_ordered),
                     _ => !alike,
                 }
@@ -243,6 +233,10 @@ impl Type {
                         .zip(&other.fields)
                         .all(|(own, other)| own.0 == other.0 && own.1.lies_like(&other.1))
             }
+            (Self::Pointer(own), Self::Pointer(other)) => {
+                own.is_slice == other.is_slice && own.pointee.lies_like(&other.pointee)
+            }
+            (Self::Pointer(_), _) | (_, Self::Pointer(_)) => false,
             _ => self.size() == other.size(),
         }
     }
@@ -290,49 +284,72 @@ impl Type {
         }
     }
 
-    /// Whether rustc could have called this type `name`.
-    pub fn answers_to(&self, name: Name) -> bool {
-        let points = |pointer: &PointerType, pointee| match (name::outline(pointee), &pointer.pointee) {
-            (Outline::Slice(element), ty) if pointer.is_slice => ty.answers_to(element),
-            (_, ty) => !pointer.is_slice && ty.answers_to(pointee),
-        };
-        match (self, name::outline(name)) {
-            (Self::Unknown, _) => true,
-            (Self::Scalar(own), Outline::Scalar(other)) => *own == other,
-            (Self::Array(element, own), Outline::Array(other, length)) => *own == length && element.answers_to(other),
-            (Self::Pointer(pointer), Outline::Reference { pointee, .. }) => {
-                pointer.kind != PointerKind::Raw && points(pointer, pointee)
-            }
-            (Self::Pointer(pointer), Outline::Pointer(pointee)) => {
-                pointer.kind == PointerKind::Raw && points(pointer, pointee)
-            }
-            (Self::Function(function), _) => name::agree(function.name, name),
-            (Self::Record(record), Outline::Tuple(items)) => {
-                let fields = record.fields.iter().map(|(_, field)| field);
-                record.kind == Kind::Tuple
-                    && fields.len() == items.len()
-                    && fields.zip(items).all(|(field, item)| field.answers_to(item))
-            }
-            (Self::Record(record), Outline::Named) => match &record.kind {
-                Kind::User(user) => name::agree(user.host.name, name),
-                Kind::Core(core) => {
-                    let (path, arguments) = name::arguments(name);
-                    let parts = record.fields.iter().map(|(_, field)| field).skip(usize::from(record.kind.is_enum()));
-                    let parts = parts.filter_map(|part| match part {
-                        Self::Record(variant) if record.kind.is_enum() => {
-                            variant.fields.first().map(|(_, payload)| payload)
-                        }
-                        part => Some(part),
-                    });
-                    path.starts_with("core::")
-                        && path.ends_with(core.name())
-                        && parts.zip(arguments).all(|(part, name)| part.answers_to(name))
-                }
-                Kind::Iterator(adapter) => adapter.answers_to(name::arguments(name).0),
-                Kind::Closure(..) => name.ends_with("{{closure}}"),
-                Kind::Tuple | Kind::Array => false,
+    /// Whether it is `Copy`. For a generic type that goes by its derives.
+    pub fn is_copy(&self) -> bool {
+        match self {
+            Self::Pointer(pointer) => pointer.kind != PointerKind::Mutable,
+            Self::Array(element, _) => element.is_copy(),
+            Self::Record(record) => match &record.kind {
+                Kind::User(user) if user.implements_copy => true,
+                Kind::User(_) if !record.kind.derives("Copy") => false,
+                Kind::Core(Core::Range | Core::RangeInclusive | Core::RangeFrom) => false,
+                _ => record.fields.iter().all(|(_, field)| field.is_copy()),
             },
-            _ => false,
+            _ => true,
+        }
+    }
+
+    /// [`Self::is`], for each pair.
+    pub fn all_are<'a>(pairs: impl Iterator<Item = (&'a Type, Ty)>) -> Option<bool> {
+        let verdicts: Vec<_> = pairs.map(|(part, ty)| part.is(ty)).collect();
+        if verdicts.contains(&Some(false)) { Some(false) } else { verdicts.iter().all(Option::is_some).then_some(true) }
+    }
+
+    /// Whether it is the type `ty`, or `None` if it does not show enough to tell.
+    pub fn is(&self, ty: Ty) -> Option<bool> {
+        let points = |pointer: &PointerType, kind, pointee: Ty| match pointee.outline {
+            _ if pointer.kind != kind => Some(false),
+            Outline::Slice(element) if pointer.is_slice => pointer.pointee.is(element),
+            _ if pointer.is_slice => Some(false),
+            _ => pointer.pointee.is(pointee),
+        };
+        match (self, &ty.outline) {
+            (Self::Unknown, _) => None,
+            (Self::Scalar(own), Outline::Scalar(other)) => Some(own == other),
+            (Self::Array(element, own), Outline::Array(other, length)) if own == length => element.is(other),
+            (Self::Pointer(pointer), Outline::Reference { mutable, pointee }) => {
+                points(pointer, PointerKind::reference(*mutable), pointee)
+            }
+            // A value does not say whether it is `*const` or `*mut`.
+            (Self::Pointer(pointer), Outline::Pointer(pointee)) => {
+                points(pointer, PointerKind::Raw, pointee).filter(|is| !is)
+            }
+            (Self::Function(function), _) => Some(name::agree(function.name, ty.text)),
+            (Self::Record(record), outline) => {
+                let fields = record.fields.iter().map(|(_, field)| field);
+                match (&record.kind, outline) {
+                    (Kind::Tuple, Outline::Tuple(items)) if fields.len() == items.len() => {
+                        Self::all_are(fields.zip(items.iter().copied()))
+                    }
+                    (Kind::Core(Core::PhantomData), _) => Core::PhantomData.parts(ty).is_none().then_some(false),
+                    (Kind::Core(core), _) => {
+                        let Some(parts) = core.parts(ty) else { return Some(false) };
+                        let payloads =
+                            fields.skip(usize::from(record.kind.is_enum())).filter_map(|field| match field {
+                                Self::Record(variant) if record.kind.is_enum() => {
+                                    variant.fields.first().map(|(_, payload)| payload)
+                                }
+                                field => Some(field),
+                            });
+                        Self::all_are(payloads.zip(parts))
+                    }
+                    (kind, _) if let Some(user) = kind.user() => Some(name::agree(user.host.name, ty.text)),
+                    (Kind::User(_), Outline::Path(path)) if path.standard_module().is_some() => None,
+                    (Kind::Closure(_), Outline::Path(path)) if path.name.starts_with('{') => None,
+                    _ => Some(false),
+                }
+            }
+            _ => Some(false),
         }
     }
 }

@@ -127,16 +127,28 @@ reflect! {
     impl<Depth, T> Option<T> => HostType::core(Core::Option, &[&[], &[T::reflect]], |option: &Self, visit| match option {
         None => visit(0, &[]),
         Some(value) => visit(1, &[address(value)]),
-    });
+    })
+    .with_variants(|variant, fields| Some::<Self>(if variant == 0 { None } else { Some(fields.take()?) }));
     impl<Depth, T, E> Result<T, E> => HostType::core(Core::Result, &[&[T::reflect], &[E::reflect]], |result: &Self, visit| match result {
         Ok(value) => visit(0, &[address(value)]),
         Err(error) => visit(1, &[address(error)]),
+    })
+    .with_variants(|variant, fields| Some::<Self>(if variant == 0 { Ok(fields.take()?) } else { Err(fields.take()?) }));
+    impl<Depth, B, C> ops::ControlFlow<B, C> => HostType::core(Core::ControlFlow, &[&[C::reflect], &[B::reflect]], |flow: &Self, visit| match flow {
+        Self::Continue(value) => visit(0, &[address(value)]),
+        Self::Break(value) => visit(1, &[address(value)]),
     });
     impl<Depth> std::cmp::Ordering => HostType::core(Core::Ordering, &[&[], &[], &[]], |order: &Self, visit| {
         visit((*order as i8 + 1) as usize, &[]);
     });
     impl<Depth, T> ops::Range<T> => HostType::core(Core::Range, &[&[T::reflect, T::reflect]], |range: &Self, visit| {
         visit(0, &[address(&range.start), address(&range.end)]);
+    });
+    impl<Depth, T> ops::RangeFrom<T> => HostType::core(Core::RangeFrom, &[&[T::reflect]], |range: &Self, visit| {
+        visit(0, &[address(&range.start)]);
+    });
+    impl<Depth, T> ops::RangeTo<T> => HostType::core(Core::RangeTo, &[&[T::reflect]], |range: &Self, visit| {
+        visit(0, &[address(&range.end)]);
     });
     impl<Depth> TryFromIntError => HostType::core(Core::TryFromIntError, &[&[<() as Reflect<To<Deep>>>::reflect]], |_: &Self, visit| {
         visit(0, &[address(&())]);

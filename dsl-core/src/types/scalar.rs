@@ -41,8 +41,11 @@ impl Scalar {
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        let name = if name.starts_with("half::") { name.rsplit("::").next()? } else { name };
-        Self::ALL.into_iter().find(|scalar| scalar.name() == name)
+        Self::ALL.into_iter().find(|scalar| match scalar {
+            F16 => name == std::any::type_name::<f16>(),
+            Bf16 => name == std::any::type_name::<bf16>(),
+            _ => name == scalar.name(),
+        })
     }
 
     pub fn bits(self) -> u32 {

@@ -1,27 +1,51 @@
-//! The methods of `core`, `std` and `half` that device code can call.
+//! The methods of `core`, `std` and `half` that device code can call, and the library that stands in for them.
 //!
 //! A probe calls the sibling of each method, so a method that is not declared here fails `cargo check`. Each has the
-//! original's signature, so that rustc resolves, coerces and infers as it does for the original. The compiler's
-//! `builtin` module implements them.
+//! original's signature, so that rustc resolves, coerces and infers as it does for the original. A method with a body is
+//! device code, and the compiler's `builtin` module has the others.
+//!
+//! This code is type-checked over one placeholder type, `Any`, and then run on values of whatever types a kernel has.
+//! The compiler applies no coercions to it, and its `for` loops are over a range of `usize` or over `rounds`.
 #![allow(
     missing_docs,
     clippy::wrong_self_convention,
     clippy::type_complexity,
     clippy::missing_safety_doc,
-    unused_variables
+    clippy::manual_map,
+    clippy::manual_unwrap_or,
+    clippy::manual_ok_err,
+    clippy::manual_filter,
+    clippy::match_as_ref,
+    clippy::needless_match,
+    clippy::question_mark,
+    clippy::double_ended_iterator_last,
+    reason = "these are the methods that clippy would have us call"
+)]
+#![allow(
+    clippy::explicit_auto_deref,
+    clippy::redundant_closure,
+    clippy::extra_unused_lifetimes,
+    reason = "what is coerced or named here must be spelled out for the compiler"
 )]
 
 mod heap;
-mod iterator;
+mod iter;
 mod numbers;
 mod option;
+mod pointer;
+mod range;
+mod receiver;
+mod result;
+pub mod scope;
 mod slice;
 mod traits;
 
 pub use numbers::number;
-use warpsmith_core::probe::{Builtin, Call, Described, Multiplied, Summed, conjure};
-use warpsmith_macros::builtins;
+pub use receiver::{Unclaimed, unclaimed};
+use warpsmith_core::untyped::*;
+use warpsmith_macros::{core_methods, library};
 
-pub mod methods {
-    pub use super::{heap::*, iterator::*, option::*, slice::*, traits::*};
+pub mod questions {
+    pub use super::numbers::questions::*;
+    pub use super::receiver::{EarlierWithValue, EarlierWithoutValue, Unreachable};
 }

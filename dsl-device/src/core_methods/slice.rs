@@ -1,36 +1,28 @@
+//! The methods of slices and arrays.
+
 use super::*;
 use std::cmp::Ordering;
 use std::ops::RangeBounds;
-use std::slice::{Chunks, ChunksExact, ChunksExactMut, ChunksMut, Iter, IterMut, SliceIndex, Windows};
+use std::slice::{
+    Chunks, ChunksExact, ChunksExactMut, ChunksMut, Iter, IterMut, RChunks, RChunksExact, RChunksExactMut, RChunksMut,
+    SliceIndex, Windows,
+};
 
-#[builtins]
+const FROM_FRONT: bool = false;
+const FROM_BACK: bool = true;
+
+#[core_methods([T])]
 pub trait SliceMethods<T> {
     fn len(&self) -> usize;
     fn is_empty(&self) -> bool;
     fn as_ptr(&self) -> *const T;
     fn as_mut_ptr(&mut self) -> *mut T;
-    fn iter(&self) -> Iter<'_, T>;
-    fn iter_mut(&mut self) -> IterMut<'_, T>;
     fn get<I: SliceIndex<[T]>>(&self, index: I) -> Option<&I::Output>;
     fn get_mut<I: SliceIndex<[T]>>(&mut self, index: I) -> Option<&mut I::Output>;
     fn get_unchecked<I: SliceIndex<[T]>>(&self, index: I) -> &I::Output;
     fn get_unchecked_mut<I: SliceIndex<[T]>>(&mut self, index: I) -> &mut I::Output;
-    fn first(&self) -> Option<&T>;
-    fn first_mut(&mut self) -> Option<&mut T>;
-    fn last(&self) -> Option<&T>;
-    fn last_mut(&mut self) -> Option<&mut T>;
-    fn split_first(&self) -> Option<(&T, &[T])>;
-    fn split_first_mut(&mut self) -> Option<(&mut T, &mut [T])>;
-    fn split_last(&self) -> Option<(&T, &[T])>;
-    fn split_last_mut(&mut self) -> Option<(&mut T, &mut [T])>;
     fn split_at(&self, middle: usize) -> (&[T], &[T]);
     fn split_at_mut(&mut self, middle: usize) -> (&mut [T], &mut [T]);
-    fn split_at_checked(&self, middle: usize) -> Option<(&[T], &[T])>;
-    fn chunks(&self, size: usize) -> Chunks<'_, T>;
-    fn chunks_mut(&mut self, size: usize) -> ChunksMut<'_, T>;
-    fn chunks_exact(&self, size: usize) -> ChunksExact<'_, T>;
-    fn chunks_exact_mut(&mut self, size: usize) -> ChunksExactMut<'_, T>;
-    fn windows(&self, size: usize) -> Windows<'_, T>;
     fn as_chunks<const N: usize>(&self) -> (&[[T; N]], &[T]);
     fn as_chunks_mut<const N: usize>(&mut self) -> (&mut [[T; N]], &mut [T]);
     fn first_chunk<const N: usize>(&self) -> Option<&[T; N]>;
@@ -42,9 +34,6 @@ pub trait SliceMethods<T> {
     where
         T: 'a;
     fn partition_point<P: FnMut(&T) -> bool>(&self, test: P) -> usize;
-    fn contains(&self, value: &T) -> bool;
-    fn starts_with(&self, prefix: &[T]) -> bool;
-    fn ends_with(&self, suffix: &[T]) -> bool;
     fn rotate_left(&mut self, by: usize);
     fn rotate_right(&mut self, by: usize);
     fn swap(&mut self, a: usize, b: usize);
@@ -53,17 +42,147 @@ pub trait SliceMethods<T> {
     fn copy_from_slice(&mut self, source: &[T]);
     fn copy_within<R: RangeBounds<usize>>(&mut self, source: R, destination: usize);
     fn clone_from_slice(&mut self, source: &[T]);
+
+    fn first(&self) -> Option<&T> {
+        if let [first, ..] = self { Some(first) } else { None }
+    }
+
+    fn first_mut(&mut self) -> Option<&mut T> {
+        if let [first, ..] = self { Some(first) } else { None }
+    }
+
+    fn last(&self) -> Option<&T> {
+        if let [.., last] = self { Some(last) } else { None }
+    }
+
+    fn last_mut(&mut self) -> Option<&mut T> {
+        if let [.., last] = self { Some(last) } else { None }
+    }
+
+    fn split_first(&self) -> Option<(&T, &[T])> {
+        if let [first, rest @ ..] = self { Some((first, rest)) } else { None }
+    }
+
+    fn split_first_mut(&mut self) -> Option<(&mut T, &mut [T])> {
+        if let [first, rest @ ..] = self { Some((first, rest)) } else { None }
+    }
+
+    fn split_last(&self) -> Option<(&T, &[T])> {
+        if let [rest @ .., last] = self { Some((last, rest)) } else { None }
+    }
+
+    fn split_last_mut(&mut self) -> Option<(&mut T, &mut [T])> {
+        if let [rest @ .., last] = self { Some((last, rest)) } else { None }
+    }
+
+    fn split_at_checked(&self, middle: usize) -> Option<(&[T], &[T])> {
+        if middle <= self.len() { Some(self.split_at(middle)) } else { None }
+    }
+
+    fn split_at_mut_checked(&mut self, middle: usize) -> Option<(&mut [T], &mut [T])> {
+        if middle <= self.len() { Some(self.split_at_mut(middle)) } else { None }
+    }
+
+    fn contains(&self, value: &T) -> bool {
+        self.iter().position(|element| *element == *value).is_some()
+    }
+
+    fn starts_with(&self, prefix: &[T]) -> bool {
+        self.get(..prefix.len()).is_some_and(|start| prefix == start)
+    }
+
+    fn ends_with(&self, suffix: &[T]) -> bool {
+        self.len().checked_sub(suffix.len()).is_some_and(|start| *suffix == self[start..])
+    }
+
+    fn is_sorted(&self) -> bool {
+        self.iter().is_sorted()
+    }
+
+    fn is_sorted_by<'a, F: FnMut(&'a T, &'a T) -> bool>(&'a self, are_sorted: F) -> bool
+    where
+        T: 'a,
+    {
+        self.iter().is_sorted_by(|first, second| are_sorted(*first, *second))
+    }
+
+    fn is_sorted_by_key<'a, F: FnMut(&'a T) -> K, K: PartialOrd>(&'a self, key: F) -> bool
+    where
+        T: 'a,
+    {
+        self.iter().is_sorted_by_key(key)
+    }
+
+    fn binary_search_by_key<'a, B: Ord, F: FnMut(&'a T) -> B>(&'a self, wanted: &B, key: F) -> Result<usize, usize>
+    where
+        T: 'a,
+    {
+        self.binary_search_by(|element| Ord::cmp(&key(element), wanted))
+    }
+
+    fn fill_with<F: FnMut() -> T>(&mut self, make: F) {
+        self.iter_mut().for_each(|element| *element = make());
+    }
+
+    fn swap_with_slice(&mut self, other: &mut [T]) {
+        assert!(self.len() == other.len(), "destination and source slices have different lengths");
+        self.iter_mut().zip(other).for_each(|(own, other)| std::mem::swap(own, other));
+    }
+
+    fn iter(&self) -> Iter<'_, T> {
+        retype(iter::elements(self))
+    }
+
+    fn iter_mut(&mut self) -> IterMut<'_, T> {
+        retype(iter::elements(self))
+    }
+
+    fn windows(&self, size: usize) -> Windows<'_, T> {
+        retype(iter::windows(self, size))
+    }
+
+    fn chunks(&self, size: usize) -> Chunks<'_, T> {
+        retype(iter::chunks(self, size, FROM_FRONT))
+    }
+
+    fn chunks_mut(&mut self, size: usize) -> ChunksMut<'_, T> {
+        retype(iter::chunks(self, size, FROM_FRONT))
+    }
+
+    fn rchunks(&self, size: usize) -> RChunks<'_, T> {
+        retype(iter::chunks(self, size, FROM_BACK))
+    }
+
+    fn rchunks_mut(&mut self, size: usize) -> RChunksMut<'_, T> {
+        retype(iter::chunks(self, size, FROM_BACK))
+    }
+
+    fn chunks_exact(&self, size: usize) -> ChunksExact<'_, T> {
+        retype(iter::exact_chunks(self, size, FROM_FRONT))
+    }
+
+    fn chunks_exact_mut(&mut self, size: usize) -> ChunksExactMut<'_, T> {
+        retype(iter::exact_chunks(self, size, FROM_FRONT))
+    }
+
+    fn rchunks_exact(&self, size: usize) -> RChunksExact<'_, T> {
+        retype(iter::exact_chunks(self, size, FROM_BACK))
+    }
+
+    fn rchunks_exact_mut(&mut self, size: usize) -> RChunksExactMut<'_, T> {
+        retype(iter::exact_chunks(self, size, FROM_BACK))
+    }
 }
 impl<T> SliceMethods<T> for [T] {}
 
-#[builtins]
+#[core_methods([[T; N]])]
 pub trait SliceOfArraysMethods<T> {
     fn as_flattened(&self) -> &[T];
     fn as_flattened_mut(&mut self) -> &mut [T];
 }
 impl<T, const N: usize> SliceOfArraysMethods<T> for [[T; N]] {}
 
-#[builtins]
+#[core_methods([T; N])]
 pub trait ArrayMethods<T, const N: usize>: Sized {
     fn map<F: FnMut(T) -> U, U>(self, function: F) -> [U; N];
     fn each_ref(&self) -> [&T; N];
@@ -72,34 +191,3 @@ pub trait ArrayMethods<T, const N: usize>: Sized {
     fn as_mut_slice(&mut self) -> &mut [T];
 }
 impl<T, const N: usize> ArrayMethods<T, N> for [T; N] {}
-
-macro_rules! pointer_methods {
-    ($name:ident for *$mutability:tt T { $($own:tt)* }) => {
-        #[builtins]
-        pub trait $name<T>: Sized {
-            fn add(self, count: usize) -> Self;
-            fn sub(self, count: usize) -> Self;
-            fn offset(self, count: isize) -> Self;
-            fn wrapping_add(self, count: usize) -> Self;
-            fn wrapping_sub(self, count: usize) -> Self;
-            #[callee(Described<Self, *$mutability U>)]
-            fn cast<U>(self) -> *$mutability U;
-            fn addr(self) -> usize;
-            fn is_null(self) -> bool;
-            fn offset_from(self, origin: *const T) -> isize;
-            fn read(self) -> T;
-            fn read_unaligned(self) -> T;
-            fn read_volatile(self) -> T;
-            $($own)*
-        }
-        impl<T> $name<T> for *$mutability T {}
-    };
-}
-
-pointer_methods!(ConstPointerMethods for *const T { fn cast_mut(self) -> *mut T; });
-pointer_methods!(MutPointerMethods for *mut T {
-    fn cast_const(self) -> *const T;
-    fn write(self, value: T);
-    fn write_unaligned(self, value: T);
-    fn write_volatile(self, value: T);
-});

@@ -58,6 +58,14 @@ impl Products<'_> {
                 "beside a B of {}, each thread has {needed} elements of A, not {given}",
                 b.shape()
             );
+            assert!(
+                a.suits(&mma.partition_a::<T>(b.extent(1))),
+                "this fragment's values are not where the tensor cores take an A of {:?} with {}-bit elements\n  \
+                 help: store it to shared memory and read it with `load_a`; only for 16 bits and one team across are a \
+                 product's sums in place already",
+                (mma.tile_shape().0, b.extent(1)),
+                8 * size_of::<T>()
+            );
         });
         if mma.atom.warps == 1 {
             return self.add_by_warps(a, &mma.load_b(b), steps);

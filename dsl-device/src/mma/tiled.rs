@@ -160,7 +160,7 @@ impl TiledMma {
     /// Which thread has which elements of a tile of A, of (M, `k`), if that is in registers.
     ///
     /// For elements of 16 bits and one team across, it is the partition of sums of (M, `k`). So one product, once `cast`,
-    /// can be the next one's A.
+    /// can be the next one's A. In any other case its sums must pass through shared memory.
     pub fn partition_a<T: Operand>(&self, k: usize) -> Partition {
         require_steps::<T>(k);
         self.by_rows(k, k, 4 / size_of::<T>())
@@ -180,7 +180,9 @@ impl TiledMma {
 
     /// This thread's sums, before any product.
     pub fn zeros(&self) -> Fragment<f32> {
-        Fragment::filled(self.part.0 * self.part.1 / self.atom.thread_count(), 0.0)
+        let mut sums = Fragment::filled(self.part.0 * self.part.1 / self.atom.thread_count(), 0.0);
+        sums.assign_to(&self.partition());
+        sums
     }
 
     /// The copy that moves this thread's sums to or from a tile.
@@ -237,7 +239,13 @@ impl TiledMma {
         let (given, needed) = (sums.values().len(), self.part.0 * self.part.1 / self.atom.thread_count());
         intrinsics::check_early(|| {
             assert!(given == needed, "each thread has {needed} of the sums of {:?}, not {given}", self.tile_shape());
+            assert!(
+                sums.suits(&self.partition()),
+                "these sums are shared among the threads in another way than this product's\n  \
+                 help: start from this `TiledMma`'s `zeros`, or load them with its `tiled_copy`"
+            );
         });
+        sums.assign_to(&self.partition());
         let mut products = Products { mma: *self, sums: sums.values_mut() };
         let result = work(&mut products);
         products.finish();
@@ -262,9 +270,10 @@ impl TiledMma {
             );
         });
         let ((down, across), count, values) = (self.team(), self.part.1 / width, sums.values());
+        let narrow = Self { part: (self.atom.shape().0, width), ..*self };
         #[unroll]
         for number in 0..self.repeats().0 * count {
-            let mut piece = Fragment::filled(width / 2, 0.0);
+            let mut piece = narrow.zeros();
             #[unroll]
             for (value, sum) in piece.values_mut().iter_mut().zip(&values[number * width / 2..]) {
                 *value = *sum;

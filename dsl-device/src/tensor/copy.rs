@@ -71,6 +71,11 @@ impl TiledCopy {
         tile.partition(&self.partition, self.thread())
     }
 
+    fn assigned<T: Pod>(&self, mut fragment: Fragment<T>) -> Fragment<T> {
+        fragment.assign_to(&self.partition);
+        fragment
+    }
+
     /// `None` unless the tile is to be moved as matrices.
     fn matrices<'a, T: Pod, A: Access>(&self, tile: Tensor<'a, T, A>) -> Option<Matrices<'a, T, A>> {
         if self.atom == CopyAtom::Vector || intrinsics::state_space(tile.start) != ".shared" {
@@ -92,7 +97,7 @@ impl TiledCopy {
     /// [`Self::load`], as matrices if the tile allows that.
     pub(crate) fn load_fastest<T: Pod, A: Access>(&self, source: Tensor<T, A>) -> Fragment<T> {
         match source.matrices(&self.partition, self.thread()) {
-            Some(matrices) => matrices.load(),
+            Some(matrices) => self.assigned(matrices.load()),
             None => self.load_or(source, zeroed()),
         }
     }
@@ -100,19 +105,19 @@ impl TiledCopy {
     /// Reads this thread's part of a tile.
     pub fn load<T: Pod, A: Access>(&self, source: Tensor<T, A>) -> Fragment<T> {
         if let Some(matrices) = self.matrices(source) {
-            return matrices.load();
+            return self.assigned(matrices.load());
         }
         let source = self.part(source);
-        source.read(zeroed(), source.vectors(self.demand))
+        self.assigned(source.read(zeroed(), source.vectors(self.demand)))
     }
 
     /// [`Self::load`], with `value` for each absent element.
     pub fn load_or<T: Pod, A: Access>(&self, source: Tensor<T, A>, value: T) -> Fragment<T> {
         if let Some(matrices) = self.matrices(source) {
-            return matrices.load();
+            return self.assigned(matrices.load());
         }
         let source = self.part(source);
-        source.read_or(value, source.vectors(self.demand))
+        self.assigned(source.read_or(value, source.vectors(self.demand)))
     }
 
     /// Writes this thread's part of a tile.

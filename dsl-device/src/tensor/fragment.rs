@@ -1,5 +1,6 @@
 //! A thread's values, in registers.
 
+use super::Partition;
 use crate::layout::{IntoTuple, Layout, Tuple, is};
 use crate::{Scalar, words};
 use std::ops::{Index, IndexMut};
@@ -12,6 +13,9 @@ pub const MAX_FRAGMENT_LEN: usize = 256;
 /// Values with a known shape, which stay in registers while every index into them is known.
 ///
 /// One that was loaded from a ragged edge knows which of its values are absent. No closure sees them, and they are stored as zeros.
+///
+/// One that came from a [`TiledCopy`](super::TiledCopy) or a product remembers its [`Partition`], and so does whatever is
+/// mapped or cast from it. The tensor cores refuse it where they need another.
 #[device]
 #[derive(Clone, Copy)]
 pub struct Fragment<T: Pod> {
@@ -21,7 +25,12 @@ pub struct Fragment<T: Pod> {
     is_lent: bool,
     len: usize,
     shape: Tuple,
+    /// The [`Partition::fingerprint`] of the partition that its values follow, or [`UNPARTITIONED`].
+    partition: u64,
 }
+
+/// Marks values that the user has put in order, and so may follow any partition.
+const UNPARTITIONED: u64 = 0;
 
 #[device]
 pub(super) fn zeroed<T: Pod>() -> T {
@@ -54,6 +63,7 @@ impl<T: Pod> Fragment<T> {
             is_lent: false,
             len: fragment_len(shape),
             shape,
+            partition: UNPARTITIONED,
         }
     }
 
@@ -81,7 +91,7 @@ impl<T: Pod> Fragment<T> {
 
     /// The same, with `value` in place of each absent one.
     pub fn or(&self, value: T) -> Self {
-        let mut whole = Self::filled(self.shape, value);
+        let mut whole = Self { partition: self.partition, ..Self::filled(self.shape, value) };
         #[unroll]
         for index in 0..self.len {
             whole.values[index] = if self.present[index] { self.values[index] } else { value };
@@ -109,6 +119,7 @@ impl<T: Pod> Fragment<T> {
              help: use `accumulate`, fill the other's with `or`, or if that is meant, zip them the other way round",
         );
         let mut result = Fragment::filled(self.shape, zeroed());
+        result.partition = if self.partition == UNPARTITIONED { other.partition } else { self.partition };
         #[unroll]
         for index in 0..self.len {
             let is_present = self.present[index] & other.present[index];
@@ -143,6 +154,16 @@ impl<T: Pod> Fragment<T> {
         result
     }
 
+    /// Records that these are one thread's values of `partition`.
+    pub(crate) fn assign_to(&mut self, partition: &Partition) {
+        self.partition = partition.fingerprint();
+    }
+
+    /// Whether these can be one thread's values of `partition`. They cannot if they came from another.
+    pub(crate) fn suits(&self, partition: &Partition) -> bool {
+        (self.partition == UNPARTITIONED) | (self.partition == partition.fingerprint())
+    }
+
     /// Whether it is known to have no absent values.
     fn is_whole(&self) -> bool {
         let mut is_whole = true;
@@ -170,7 +191,9 @@ impl<T: Scalar> Fragment<T> {
     /// Each value `as U`. From `f32` to `f16` or `bf16` it converts two at a time, which [`Self::map`] would not.
     pub fn cast<U: Scalar>(&self) -> Fragment<U> {
         let mut result = Fragment::filled(self.shape, U::ZERO);
-        (result.present, result.is_lent) = (self.present, self.is_lent);
+        result.present = self.present;
+        result.is_lent = self.is_lent;
+        result.partition = self.partition;
         #[unroll]
         for index in (0..self.len).step_by(2) {
             [result.values[index], result.values[index + 1]] = cast_pair([self.values[index], self.values[index + 1]]);

@@ -69,4 +69,19 @@ impl Partition {
     pub fn coordinate(&self, thread: usize, value: usize) -> Tuple {
         Layout::column_major(self.tile).coordinate(self.layout.offset((thread, value)))
     }
+
+    /// An odd hash, which is the same for partitions that give each thread the same elements in the same order.
+    pub(super) fn fingerprint(&self) -> u64 {
+        let mix = |hash: u64, number: usize| (hash.rotate_left(23) ^ number as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let mut hash = mix(1, self.tile.mode(0).size());
+        #[unroll]
+        for mode in self.layout.modes() {
+            #[unroll]
+            for leaf in mode.merged().leaves() {
+                hash = mix(mix(hash, leaf.extent), leaf.stride);
+            }
+            hash = mix(hash, 0);
+        }
+        hash | 1
+    }
 }

@@ -1,153 +1,137 @@
-//! Calls and closures.
+//! Calls.
 
-use super::{Lowered, Lowering, bare, capitalised};
-use crate::function::sibling_name;
-use crate::generics::nameable;
+use super::confirm::Call;
+use super::{Lowered, Lowering, Target, bare, capitalised};
+use crate::names;
+use crate::sibling::{self, EXTRA_GENERICS};
 use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
+use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
-use syn::{Expr, ExprPath, Pat, PathArguments, ReturnType};
-use warpsmith_tree::{self as tree, ExprKind, FactIndex, names};
+use syn::{Expr, ExprPath, GenericArgument, PathArguments};
+use warpsmith_tree::{ExprKind, Usage};
+
+/// How many arguments a call can have, with its receiver.
+const MAX_ARGUMENTS: usize = 32;
 
 impl Lowering<'_> {
-    pub(super) fn call(&mut self, syn::ExprCall { attrs: _, func, paren_token, args }: &syn::ExprCall) -> Lowered {
-        let (callee, function) = match bare(func) {
+    pub(super) fn call(&mut self, call: &syn::ExprCall) -> Lowered {
+        let syn::ExprCall { attrs: _, func, paren_token, args } = call;
+        if args.len() > MAX_ARGUMENTS {
+            return self.too_many_arguments(paren_token.span.open());
+        }
+        let (callee, mut function) = match bare(func) {
             Expr::Path(path) => match self.local(path) {
                 Some(local) => local,
                 None => return self.path_call(path, args, true),
             },
-            _ => self.expr(func),
+            _ => self.expr(func, Target::Free),
         };
-        let (arguments, probes) = self.list(args);
-        let kind = ExprKind::CallValue { callee: Box::new(callee), arguments };
+        let mut lends = None;
+        if callee.is_place()
+            && let Some((fact, slot)) = self.optional_slot()
+        {
+            function = self.access_with_copy(&callee, function, |copy| Usage::Callee { lends: fact, copy });
+            let arity = proc_macro2::Literal::usize_unsuffixed(args.len());
+            function = quote!((*__w::called::<#arity, _, _>(#slot, &#function)));
+            self.slots.ask(fact);
+            lends = Some(fact);
+        } else {
+            self.access(&callee, Usage::Borrow);
+        }
+        let (arguments, probes): (Vec<_>, Vec<_>) = args.iter().map(|argument| self.coerced(argument)).unzip();
+        let kind = ExprKind::CallValue { callee: Box::new(callee), arguments, lends };
         self.node(paren_token.span.open(), kind, quote!(#function(#(#probes),*)))
     }
 
-    /// The operand of a `?`. In `Err(error)?` the other variant may hold `!`, which cannot describe itself.
-    pub(super) fn tried(&mut self, expr: &Expr) -> Lowered {
-        if let Expr::Call(syn::ExprCall { func, args, .. }) = bare(expr)
-            && let Expr::Path(path) = bare(func)
-            && path.path.is_ident("Err")
-        {
-            return self.path_call(path, args, false);
-        }
-        self.expr(expr)
+    fn too_many_arguments(&mut self, span: Span) -> Lowered {
+        let message = format!("a call in device code can have {MAX_ARGUMENTS} arguments; put some in a struct");
+        self.refuse(syn::Token![,](span), message)
     }
 
+    /// The operand of `Err(error)?`. Its other variant may hold `!`, which cannot describe itself.
+    pub(super) fn bare_error(&mut self, expr: &Expr) -> Option<Lowered> {
+        let Expr::Call(syn::ExprCall { func, args, .. }) = bare(expr) else { return None };
+        let Expr::Path(path) = bare(func) else { return None };
+        let is_error = path.path.get_ident().is_some_and(|name| name == "Err" && self.scopes.meaning(name).is_none());
+        is_error.then(|| self.path_call(path, args, false))
+    }
+
+    /// The spelling of the path only decides what is checked early and what is described. rustc says who is called.
     fn path_call<'a>(&mut self, path: &ExprPath, args: impl IntoIterator<Item = &'a Expr>, describe: bool) -> Lowered {
-        let mut path = ExprPath { attrs: Vec::new(), ..path.clone() };
-        let (arguments, probes) = self.list(args);
-        let mut segments = path.path.segments.iter().rev().map(|segment| segment.ident.clone());
-        let (Some(last), owner) = (segments.next(), segments.next()) else {
-            return self.refuse(&path, "expected a function");
-        };
-        let (name, span) = (last.unraw().to_string(), last.span());
-        let associated = path.qself.is_some()
-            || owner.as_ref().is_some_and(|owner| capitalised(owner) || names::is_primitive(&owner.to_string()));
-        let constructs = capitalised(&last);
-        let builtin = if associated { names::is_associated_function(&name) } else { names::is_free_function(&name) };
+        let path = ExprPath { attrs: Vec::new(), ..path.clone() };
+        let (arguments, probes) = self.list(args, Target::Given);
+        let mut segments = path.path.segments.iter().rev().map(|segment| &segment.ident);
+        let Some(last) = segments.next() else { return self.refuse(&path, "expected a function") };
+        let name = last.unraw().to_string();
+        let span = last.span();
+        let is_associated = path.qself.is_some()
+            || segments.next().is_some_and(|owner| capitalised(owner) || names::is_primitive(&owner.to_string()));
+        let constructs = capitalised(last);
+        let is_checked = !is_associated && !constructs && !names::is_free_function(&name) && !self.is_library;
+        let check = is_checked.then(|| check_marked(&path.path, span));
 
-        let (callee, probe) = if matches!(name.as_str(), "size_of" | "align_of") && !associated && arguments.is_empty()
-        {
-            return self.constant(span, quote!(#path()));
-        } else if associated && !constructs && !builtin {
-            if let Some(segment) = path.path.segments.last_mut() {
-                segment.ident = sibling_name(&last);
-            }
-            self.through_sibling(quote!(#path(#(#probes),*)))
+        let (callee, slot) = self.slots.reserve();
+        let function = if self.is_library {
+            quote!(__w::tie(#slot, #path))
         } else {
-            // Taking its address makes rustc compile, and so register, the function even if the host never calls it.
-            let address = |slot: &syn::Ident| match name.as_str() {
-                "transmute" => quote!(::core::ptr::null()),
-                _ => quote!(__w::callee(#slot) as *const ()),
-            };
-            let (callee, slot) = self.slots.fact(|slot| {
-                let address = address(slot);
-                quote!(__w::function_fact(#slot, #address))
-            });
-            let check = (!constructs && !builtin).then(|| check_marked(&path.path, span));
-            (callee, quote_spanned!(span=> __w::tie(#slot, { #check #path })(#(#probes),*)))
+            self.calls.push(Call::function(slot.clone(), arguments.len()));
+            if arguments.is_empty() {
+                self.slots.ask(callee);
+                quote_spanned!(span=> __w::nullary(#slot, { #check #path }))
+            } else {
+                quote_spanned!(span=> __w::function(#slot, { #check #path }))
+            }
         };
-
-        let (result, probe) = match name.as_str() {
-            _ if constructs && describe => self.slots.built(span, probe),
-            "default" | "null" | "null_mut" | "transmute" => self.slots.described(probe),
-            _ => return self.node(span, ExprKind::Call { callee, name, arguments, result: None }, probe),
+        let probe = quote_spanned!(span=> #function(#(#probes),*));
+        let (result, probe) = if constructs && describe {
+            let (fact, probe) = self.slots.built(span, probe);
+            (Some(fact), probe)
+        } else if names::needs_result_type(&name) {
+            let (fact, probe) = self.slots.described(probe);
+            (Some(fact), probe)
+        } else {
+            (None, probe)
         };
-        self.node(span, ExprKind::Call { callee, name, arguments, result: Some(result) }, probe)
+        self.node(span, ExprKind::Call { callee, arguments, result }, probe)
     }
 
-    fn through_sibling(&mut self, call: TokenStream) -> (FactIndex, TokenStream) {
-        let (fact, slot) = self.slots.fact(|slot| quote!(__w::callee_fact(#slot)));
-        (fact, quote!(#call.tie(#slot)))
-    }
-
+    /// rustc resolves the call of the method's sibling, and [`super::confirm`] checks that against the real name.
     pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall) -> Lowered {
         let syn::ExprMethodCall { attrs: _, receiver, dot_token: _, method, turbofish, paren_token: _, args } = call;
-        let (receiver, mut subject) = self.boxed(receiver);
-        let (arguments, probes) = self.list(args);
-        let (name, sibling) = (method.unraw().to_string(), sibling_name(method));
-        if names::is_number_method(&name) {
-            subject = quote!(__w::number(&#subject));
+        let span = method.span();
+        if args.len() >= MAX_ARGUMENTS {
+            return self.too_many_arguments(span);
         }
-        let (callee, probe) = self.through_sibling(quote!(#subject.#sibling #turbofish(#(#probes),*)));
-        self.scopes.write(&receiver, Some(callee));
-        self.node(method.span(), ExprKind::MethodCall { callee, name, receiver, arguments }, probe)
-    }
+        let (callee, slot) = self.slots.reserve();
+        let (receiver, subject) = self.expr(receiver, Target::Free);
+        let subject = self.access_with_copy(&receiver, subject, |copy| Usage::Receiver { call: callee, copy });
+        let (arguments, probes) = self.list(args, Target::Given);
 
-    pub(super) fn closure(&mut self, closure: &syn::ExprClosure) -> Lowered {
-        let syn::ExprClosure {
-            attrs: _,
-            lifetimes,
-            constness,
-            movability,
-            asyncness,
-            capture,
-            or1_token,
-            inputs,
-            or2_token: _,
-            output,
-            body,
-        } = closure;
-        if lifetimes.is_some() || constness.is_some() || movability.is_some() || asyncness.is_some() {
-            return self.refuse(closure, "this kind of closure is not supported in device code");
-        }
-        let (first_local, first_use, first_write) = (self.scopes.locals(), self.scopes.uses, self.scopes.writes.len());
-        let (labels, pack) = (self.labels.enter_closure(), self.slots.enter_closure());
-        self.scopes.open();
-
-        let (mut parameters, mut declared, mut bindings) = (Vec::new(), Vec::new(), Vec::new());
-        for (index, input) in inputs.iter().enumerate() {
-            let (pat, ty) = match input {
-                Pat::Type(typed) => (&*typed.pat, Some(nameable(&typed.ty))),
-                pat => (pat, None),
-            };
-            let (name, ty) = (format_ident!("__argument{index}"), ty.into_iter());
-            let ((pattern, probe), (slot, value)) = (self.irrefutable(pat), self.slots.ty(&name));
-            parameters.push((pattern, slot));
-            declared.push(quote!(#name #(: #ty)*));
-            bindings.push(quote!(let #probe = #value;));
-        }
-        let (value, probe) = self.expr(body);
-        let (result, probe) = self.slots.ty(probe);
-
-        self.scopes.close();
-        self.labels.leave_closure(labels);
-        self.slots.leave_closure(pack);
-        let closure = tree::Closure {
-            moves: capture.is_some(),
-            locals: first_local..self.scopes.locals(),
-            uses: first_use..self.scopes.uses,
-            writes: self.scopes.writes[first_write..].to_vec(),
-            body: tree::Body { parameters, result, hidden_result: None, value },
+        let name = method.unraw().to_string();
+        let subject = if names::is_number_method(&name) {
+            // A number's own method comes before a trait's, unless rustc does not yet know which number it is.
+            let known = quote!((&&#slot).as_number().to_ne_bytes());
+            quote!((*__w::number(__w::maybe_number(#slot, &#subject), #known, #slot)))
+        } else {
+            quote!((*__w::receiver(#slot, &#subject)))
         };
-        let output = match output {
-            ReturnType::Type(_, ty) => nameable(ty),
-            ReturnType::Default => syn::parse_quote!(_),
-        };
-        // A closure is borrow-checked on its own, so it diverges first too.
-        let probe = quote!(#capture |#(#declared),*| -> #output { loop {} #(#bindings)* #probe });
-        self.node(or1_token.span, ExprKind::Closure(Box::new(closure)), probe)
+        let generics = turbofish.clone().map(|mut turbofish| {
+            if turbofish.args.iter().any(|argument| !matches!(argument, GenericArgument::Lifetime(_))) {
+                turbofish.args.extend((0..EXTRA_GENERICS).map(|_| -> GenericArgument { syn::parse_quote!(_) }));
+            }
+            turbofish
+        });
+        let sibling = sibling::name(method);
+        let parameters = (0..=arguments.len()).map(|_| quote!(_));
+        let parameters = quote!((#(#parameters,)*));
+        let tie =
+            if self.is_library { quote!(trust::<#parameters, _, _>) } else { quote!(tie::<#parameters, _, _, _>) };
+        let probe = quote!(#subject.#sibling #generics(#(#probes),*).#tie(#slot));
+        if !self.is_library {
+            self.slots.ask(callee);
+            self.calls.push(Call::method(slot, arguments.len(), method.clone(), turbofish.clone()));
+        }
+        self.node(span, ExprKind::MethodCall { callee, name, receiver: Box::new(receiver), arguments }, probe)
     }
 }
 

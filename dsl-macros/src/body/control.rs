@@ -1,20 +1,21 @@
 //! Blocks, branches, loops and jumps.
 
-use super::{Lowered, Lowering};
-use crate::generics::is_primitive;
-use proc_macro2::Span;
-use quote::quote;
+use super::expr::holds_no_reference;
+use super::{Lowered, Lowering, Target, scope};
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote};
 use syn::spanned::Spanned;
-use syn::{Block, Expr, Lifetime, Pat, Stmt};
+use syn::{Block, Expr, Item, Lifetime, Pat, Stmt};
 use warpsmith_tree::{self as tree, ExprKind, Label, Statement};
 
 #[derive(Default)]
 pub struct Labels {
     count: Label,
-    enclosing: Vec<Target>,
+    enclosing: Vec<Enclosing>,
 }
 
-pub struct Target {
+/// A loop or a labelled block.
+pub struct Enclosing {
     name: Option<Lifetime>,
     label: Label,
     is_loop: bool,
@@ -23,54 +24,58 @@ pub struct Target {
 impl Labels {
     fn enter(&mut self, name: Option<&syn::Label>, is_loop: bool) -> Label {
         self.count += 1;
-        self.enclosing.push(Target { name: name.map(|label| label.name.clone()), label: self.count, is_loop });
+        self.enclosing.push(Enclosing { name: name.map(|label| label.name.clone()), label: self.count, is_loop });
         self.count
     }
 
-    pub fn enter_closure(&mut self) -> Vec<Target> {
+    pub fn enter_closure(&mut self) -> Vec<Enclosing> {
         std::mem::take(&mut self.enclosing)
     }
 
-    pub fn leave_closure(&mut self, enclosing: Vec<Target>) {
+    pub fn leave_closure(&mut self, enclosing: Vec<Enclosing>) {
         self.enclosing = enclosing;
     }
 }
 
 impl Lowering<'_> {
-    pub(super) fn control(&mut self, expr: &Expr) -> Lowered {
+    pub(super) fn control(&mut self, expr: &Expr, target: Target) -> Lowered {
         match expr {
-            Expr::Block(syn::ExprBlock { attrs: _, label: None, block }) => self.block(block),
+            Expr::Block(syn::ExprBlock { attrs: _, label: None, block }) => self.block(block, target),
             Expr::Block(syn::ExprBlock { attrs: _, label: Some(name), block }) => {
                 let label = self.labels.enter(Some(name), false);
-                let (value, probe) = self.statements(&block.stmts, Some(label), name.span());
+                let (value, probe) = self.statements(&block.stmts, Some(label), name.span(), target);
                 self.labels.enclosing.pop();
                 (value, quote!(#name #probe))
             }
             Expr::Unsafe(syn::ExprUnsafe { attrs: _, unsafe_token: _, block }) => {
-                let (value, probe) = self.block(block);
+                let (value, probe) = self.block(block, target);
                 (value, quote!(unsafe #probe))
             }
             Expr::If(syn::ExprIf { attrs: _, if_token, cond, then_branch, else_branch }) => {
                 self.scopes.open();
-                let ((condition, test), (then, taken)) = (self.boxed(cond), self.block(then_branch));
+                let (condition, test) = self.boxed(cond, Target::Given);
+                let (then, taken) = self.after_sightings(|this| this.block(then_branch, Target::Given));
                 self.scopes.close();
                 let (otherwise, other) = self.optional(else_branch.as_ref().map(|(_, branch)| &**branch));
-                let (kind, other) = (ExprKind::If { condition, then: Box::new(then), otherwise }, other.into_iter());
-                self.node(if_token.span, kind, quote!(if #test #taken #(else #other)*))
+                let kind = ExprKind::If { condition, then: Box::new(then), otherwise };
+                let other = other.into_iter();
+                self.node(if_token.span, kind, quote!(if #test #taken #(else { #other })*))
             }
             Expr::Let(syn::ExprLet { attrs: _, let_token, pat, eq_token: _, expr }) => {
-                let ((value, source), first) = (self.boxed(expr), self.witnesses.len());
-                let (pattern, probe) = self.refutable(pat);
+                let (value, source) = self.expr(expr, Target::Free);
+                let first = self.witnesses.len();
+                let (pattern, probe) = self.refutable(pat, &value);
                 let source = self.witnessed(first, source);
-                self.matched(&value, &pattern);
-                self.node(let_token.span, ExprKind::Let(Box::new(pattern), value), quote!(#let_token #probe = #source))
+                let kind = ExprKind::Let(Box::new(pattern), Box::new(value));
+                self.node(let_token.span, kind, quote!(#let_token #probe = #source))
             }
             Expr::Match(syn::ExprMatch { attrs: _, match_token, expr, brace_token: _, arms }) => {
-                let ((value, source), first) = (self.boxed(expr), self.witnesses.len());
-                let (arms, probes): (Vec<tree::Arm>, Vec<_>) = arms.iter().map(|arm| self.arm(arm)).unzip();
+                let (value, source) = self.expr(expr, Target::Free);
+                let first = self.witnesses.len();
+                let (arms, probes): (Vec<tree::Arm>, Vec<_>) = arms.iter().map(|arm| self.arm(arm, &value)).unzip();
                 let source = self.witnessed(first, source);
-                arms.iter().flat_map(|arm| &arm.patterns).for_each(|pattern| self.matched(&value, pattern));
-                self.node(match_token.span, ExprKind::Match(value, arms), quote!(match #source { #(#probes,)* }))
+                let kind = ExprKind::Match(Box::new(value), arms);
+                self.node(match_token.span, kind, quote!(match #source { #(#probes,)* }))
             }
             Expr::Loop(syn::ExprLoop { attrs: _, label: name, loop_token, body }) => {
                 let label = self.labels.enter(name.as_ref(), true);
@@ -80,23 +85,16 @@ impl Lowering<'_> {
             Expr::While(syn::ExprWhile { attrs: _, label: name, while_token, cond, body }) => {
                 let label = self.labels.enter(name.as_ref(), true);
                 self.scopes.open();
-                let ((condition, test), (body, probe)) = (self.boxed(cond), self.loop_body(body));
+                let (condition, test) = self.boxed(cond, Target::Given);
+                let (body, probe) = self.loop_body(body);
                 self.scopes.close();
                 let kind = ExprKind::Loop { label, condition: Some(condition), body };
                 self.node(while_token.span, kind, quote!(#name while #test #probe))
             }
-            Expr::ForLoop(syn::ExprForLoop { attrs, label: name, for_token, pat, in_token: _, expr, body }) => {
-                let (items, source) = self.boxed(expr);
-                let label = self.labels.enter(name.as_ref(), true);
-                self.scopes.open();
-                let ((pattern, item), (body, probe)) = (self.irrefutable(pat), self.loop_body(body));
-                self.scopes.close();
-                let unroll = attrs.iter().any(|attribute| attribute.path().is_ident("unroll"));
-                let kind = ExprKind::For { label, pattern: Box::new(pattern), items, body, unroll };
-                self.node(for_token.span, kind, quote!(#name for #item in #source #probe))
-            }
+            Expr::ForLoop(item) => self.for_loop(item),
             Expr::Break(syn::ExprBreak { attrs: _, break_token, label, expr }) => {
-                let (target, (value, probe)) = (self.target(label.as_ref()), self.optional(expr.as_deref()));
+                let target = self.target(label.as_ref());
+                let (value, probe) = self.optional(expr.as_deref());
                 self.node(break_token.span, ExprKind::Break(target, value), quote!(break #label #probe))
             }
             Expr::Continue(syn::ExprContinue { attrs: _, continue_token, label }) => {
@@ -108,21 +106,46 @@ impl Lowering<'_> {
                 self.node(return_token.span, ExprKind::Return(value), quote!(return #probe))
             }
             Expr::Try(syn::ExprTry { attrs: _, expr, question_token }) => {
-                let (value, probe) = self.tried(expr);
-                self.node(question_token.span, ExprKind::Try(Box::new(value)), quote!(#probe?))
+                let (value, conversion, probe) = self.tried(expr);
+                self.node(question_token.span, ExprKind::Try(value, conversion), quote!(#probe?))
             }
             _ => self.refuse(expr, "this kind of expression is not supported in device code"),
         }
     }
 
-    fn matched(&mut self, place: &tree::Expr, pattern: &tree::Pattern) {
-        if pattern.borrows_mutably {
-            self.scopes.write(place, None);
+    fn for_loop(&mut self, item: &syn::ExprForLoop) -> Lowered {
+        let syn::ExprForLoop { attrs, label: name, for_token, pat, in_token: _, expr, body } = item;
+        let (items, mut source) = self.boxed(expr, Target::Free);
+        let slot = self.optional_slot();
+        if let Some((_, slot)) = &slot {
+            source = quote!(__w::items(#slot, #source));
         }
+        let label = self.labels.enter(name.as_ref(), true);
+        self.scopes.open();
+        let (pattern, binding) = self.parameter(pat, quote!(__item));
+        let (body, probe) = self.loop_body(body);
+        self.scopes.close();
+        let unroll = attrs.iter().any(|attribute| attribute.path().is_ident("unroll"));
+        let protocol = slot.map(|(fact, _)| fact);
+        let kind = ExprKind::For { label, protocol, pattern: Box::new(pattern), items, body, unroll };
+        self.node(for_token.span, kind, quote!(#name for __item in #source { #binding #probe }))
+    }
+
+    /// Puts the statements that report the latest pattern's variables in front of what is in their scope.
+    fn after_sightings(&mut self, lower: impl FnOnce(&mut Self) -> Lowered) -> Lowered {
+        let sightings = std::mem::take(&mut self.sightings);
+        let (value, probe) = lower(self);
+        (value, if sightings.is_empty() { probe } else { quote!({ #(#sightings)* #probe }) })
+    }
+
+    /// The same statements as a condition, since the rest of a chain of conditions may hide those variables.
+    pub(super) fn seen_in_condition(&mut self) -> Option<TokenStream> {
+        let sightings = std::mem::take(&mut self.sightings);
+        (!sightings.is_empty()).then(|| quote!(({ #(#sightings)* true })))
     }
 
     fn loop_body(&mut self, body: &Block) -> Lowered<Box<tree::Expr>> {
-        let (body, probe) = self.block(body);
+        let (body, probe) = self.after_sightings(|this| this.block(body, Target::Given));
         self.labels.enclosing.pop();
         (Box::new(body), probe)
     }
@@ -140,22 +163,24 @@ impl Lowering<'_> {
         label
     }
 
-    fn arm(
-        &mut self,
-        syn::Arm { attrs: _, pat, guard, fat_arrow_token: _, body, comma: _ }: &syn::Arm,
-    ) -> Lowered<tree::Arm> {
+    fn arm(&mut self, arm: &syn::Arm, scrutinee: &tree::Expr) -> Lowered<tree::Arm> {
+        let syn::Arm { attrs: _, pat, guard, fat_arrow_token: _, body, comma: _ } = arm;
         self.scopes.open();
-        let (pattern, test) = self.refutable(pat);
-        let (guard, condition): (_, Option<_>) = guard.as_ref().map(|(_, guard)| self.expr(guard)).unzip();
-        let (value, probe) = self.expr(body);
+        let (pattern, test) = self.refutable(pat, scrutinee);
+        let guarded = guard.as_ref().map(|(_, guard)| {
+            let seen = self.seen_in_condition().into_iter();
+            let (guard, condition) = self.value(guard, Target::Given);
+            (guard, quote!(if #(#seen &&)* #condition))
+        });
+        let (guard, condition) = guarded.unzip();
+        let (value, probe) = self.after_sightings(|this| this.value(body, Target::Given));
         self.scopes.close();
         let patterns = if guard.is_some() { self.alternatives(pat, &pattern) } else { vec![pattern] };
-        let condition = condition.into_iter();
-        (tree::Arm { patterns, guard, value }, quote!(#test #(if #condition)* => #probe))
+        (tree::Arm { patterns, guard, value }, quote!(#test #condition => #probe))
     }
 
-    fn block(&mut self, block: &Block) -> Lowered {
-        self.statements(&block.stmts, None, block.brace_token.span.open())
+    fn block(&mut self, block: &Block, target: Target) -> Lowered {
+        self.statements(&block.stmts, None, block.brace_token.span.open(), target)
     }
 
     pub(super) fn statements<'a>(
@@ -163,71 +188,95 @@ impl Lowering<'_> {
         source: impl IntoIterator<Item = &'a Stmt> + Clone,
         label: Option<Label>,
         span: Span,
+        target: Target,
     ) -> Lowered {
-        let (mut statements, mut probes, mut tail, mut last) = (Vec::new(), Vec::new(), None, None);
+        let items = source.clone().into_iter().filter_map(|statement| match statement {
+            Stmt::Item(item) => Some(item),
+            _ => None,
+        });
+        let items: Vec<_> = items.collect();
+        let may_add_traits = items.iter().any(|item| matches!(item, Item::Use(_) | Item::Trait(_) | Item::Macro(_)));
         let outer_constants = std::mem::take(&mut self.pattern_constants);
+        let outer_macros = (!items.is_empty()).then(|| std::mem::take(&mut self.standard_macros));
+        let outer_calls = may_add_traits.then(|| std::mem::take(&mut self.calls));
+        let first_use = self.scopes.uses();
         self.scopes.open();
         self.scopes.declare_items(source.clone());
-        if source.clone().into_iter().any(|statement| matches!(statement, Stmt::Item(_))) {
-            self.standard_macros.clear();
-        }
-        let mut source = source.into_iter().peekable();
-        while let Some(statement) = source.next() {
-            let ((value, probe), semicolon) = match statement {
-                Stmt::Expr(expr, semicolon) => (self.expr(expr), semicolon),
-                Stmt::Macro(syn::StmtMacro { attrs: _, mac, semi_token }) => (self.invocation(mac), semi_token),
+
+        let mut statements = Vec::new();
+        let mut probes = Vec::new();
+        let mut tail = None;
+        let mut rest = source.clone().into_iter().peekable();
+        while let Some(statement) = rest.next() {
+            let (expr, semicolon) = match statement {
+                Stmt::Expr(expr, semicolon) => (expr, semicolon),
+                Stmt::Macro(syn::StmtMacro { attrs: _, mac, semi_token }) => {
+                    (&Expr::Macro(syn::ExprMacro { attrs: Vec::new(), mac: mac.clone() }), semi_token)
+                }
                 Stmt::Local(local) => {
                     let (statement, probe) = self.binding(local);
                     statements.push(statement);
                     probes.push(probe);
                     continue;
                 }
-                Stmt::Item(item) => {
-                    probes.push(quote!(#item));
-                    continue;
-                }
+                Stmt::Item(_) => continue,
             };
-            if semicolon.is_none() && source.peek().is_none() {
-                (tail, last) = (Some(Box::new(value)), Some(probe));
+            if semicolon.is_none() && rest.peek().is_none() {
+                tail = Some(self.boxed(expr, target));
             } else {
+                let (value, probe) = self.value(expr, Target::Given);
                 statements.push(Statement::Expr(value));
                 probes.push(quote!(#probe;));
             }
         }
         self.scopes.close();
+
+        let (tail, last) = tail.unzip();
         let constants = std::mem::replace(&mut self.pattern_constants, outer_constants);
-        self.node(span, ExprKind::Block { label, statements, tail }, quote!({ #(#constants;)* #(#probes)* #last }))
+        let mut probe = quote!(#(#constants;)* #(#probes)* #last);
+        if let Some(outer) = outer_calls {
+            if let Some(confirmation) = self.confirmation() {
+                probe = quote!(__w::before({ #probe }, #confirmation));
+            }
+            self.calls = outer;
+        }
+        self.standard_macros = outer_macros.unwrap_or_else(|| std::mem::take(&mut self.standard_macros));
+        let scope::Shadowing { outside, inside } = scope::shadowing(source, self.scopes.visible_uses(first_use));
+        probe = quote!({ #(#items)* #inside #probe });
+        if !outside.is_empty() {
+            probe = quote!({ #outside #probe });
+        }
+        self.node(span, ExprKind::Block { label, statements, tail }, probe)
     }
 
-    fn binding(
-        &mut self,
-        syn::Local { attrs: _, let_token: _, pat, init, semi_token: _ }: &syn::Local,
-    ) -> Lowered<Statement> {
+    fn binding(&mut self, local: &syn::Local) -> Lowered<Statement> {
+        let syn::Local { attrs: _, let_token: _, pat, init, semi_token: _ } = local;
         let (pat, annotation) = match pat {
             Pat::Type(typed) => (&*typed.pat, Some(&*typed.ty)),
             pat => (pat, None),
         };
-        let (value, mut source): (_, Option<_>) = init.as_ref().map(|init| self.expr(&init.expr)).unzip();
-        let diverge = init.as_ref().and_then(|init| init.diverge.as_ref());
-        let (otherwise, other): (_, Option<_>) = diverge.map(|(_, block)| self.expr(block)).unzip();
+        let annotated = annotation.map(|ty| quote!(: #ty));
+        let Some(syn::LocalInit { eq_token: _, expr, diverge }) = init else {
+            let pattern = self.unassigned(pat);
+            return (Statement::Let { pattern, value: None, otherwise: None }, quote!(let #pat #annotated;));
+        };
+        // A pattern with a `ref` in it is matched against the place as it is.
+        let is_coerced = annotation.is_some() && !super::pat::has_ref(pat);
+        let (mut value, mut source) = self.expr(expr, if is_coerced { Target::Given } else { Target::Free });
+        let (otherwise, other) = diverge.as_ref().map(|(_, block)| self.value(block, Target::Given)).unzip();
         let first = self.witnesses.len();
-        let (pattern, probe) = if otherwise.is_some() { self.refutable(pat) } else { self.irrefutable(pat) };
+        let (pattern, probe) = self.pattern(pat, otherwise.is_some(), Some(&value));
 
-        value.iter().for_each(|value| self.matched(value, &pattern));
-
-        // The annotation may coerce the value, now or when it is assigned, so the compiler needs to know it.
-        let (mut ty, mut mention) = (None, None);
-        match (annotation.filter(|ty| !is_primitive(ty)), &mut source, pat) {
-            (Some(annotation), Some(source), _) => {
-                let (index, tied) = self.slots.ty(quote!({ let __value: #annotation = #source; __value }));
-                (ty, *source) = (Some(index), tied);
-            }
-            (Some(_), None, Pat::Ident(variable)) => (ty, mention) = Some(self.slots.ty(&variable.ident)).unzip(),
-            _ => {}
+        if is_coerced && !self.is_library && !holds_no_reference(expr) {
+            (value, source) = self.with_type((value, source));
         }
-        let source = source.map(|source| self.witnessed(first, source));
-        let (annotation, source, other) = (annotation.into_iter(), source.into_iter(), other.into_iter());
-        let probe = quote!(let #probe #(: #annotation)* #(= #source)* #(else #other)*; #mention;);
-        (Statement::Let { pattern, ty, value, otherwise }, probe)
+        if is_coerced && self.witnesses.len() > first {
+            let name = format_ident!("__value");
+            source = quote!({ let #name #annotated = #source; #name });
+        }
+        let source = self.witnessed(first, source);
+        let (other, sightings) = (other.into_iter(), std::mem::take(&mut self.sightings));
+        let probe = quote!(let #probe #annotated = #source #(else #other)*; #(#sightings)*);
+        (Statement::Let { pattern, value: Some(value), otherwise: otherwise.map(Box::new) }, probe)
     }
 }

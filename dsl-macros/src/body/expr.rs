@@ -1,15 +1,64 @@
-//! Expressions, apart from calls and control flow.
+//! Expressions that build values and name places.
 
-use super::{Lowered, Lowering, bare, last_name, member_name, scope};
+use super::{Lowered, Lowering, Target, bare, last_name, member_name};
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
 use syn::spanned::Spanned;
-use syn::visit::Visit;
-use syn::{BinOp, Expr, UnOp};
-use warpsmith_tree::{self as tree, Comparison, ExprKind, Operator};
+use syn::{BinOp, Expr, Lit, Stmt, UnOp};
+use warpsmith_tree::{self as tree, ExprKind, Usage, VariantName};
 
 impl Lowering<'_> {
-    pub(super) fn expr(&mut self, expr: &Expr) -> Lowered {
+    /// An expression whose value is copied or moved.
+    pub(super) fn value(&mut self, expr: &Expr, target: Target) -> Lowered {
+        let (value, probe) = self.expr(expr, target);
+        let probe = self.access_with_copy(&value, probe, |copy| match target {
+            Target::Given => Usage::Coerced { copy },
+            Target::Free => Usage::Value { copy },
+        });
+        (value, probe)
+    }
+
+    /// An expression that is used where it lies.
+    pub(super) fn place(&mut self, expr: &Expr, usage: Usage) -> Lowered<Box<tree::Expr>> {
+        let (place, probe) = self.expr(expr, Target::Free);
+        self.access(&place, usage);
+        (Box::new(place), probe)
+    }
+
+    /// A value that rustc may coerce to a type which nothing else tells the compiler.
+    pub(super) fn coerced(&mut self, expr: &Expr) -> Lowered {
+        let lowered = self.value(expr, Target::Given);
+        if self.is_library || holds_no_reference(expr) { lowered } else { self.with_type(lowered) }
+    }
+
+    pub(super) fn with_type(&mut self, (value, probe): Lowered) -> Lowered {
+        let (ty, probe) = self.slots.ty(probe);
+        (tree::Expr { at: value.at, kind: ExprKind::Coerce(Box::new(value), ty) }, probe)
+    }
+
+    pub(super) fn boxed(&mut self, expr: &Expr, target: Target) -> Lowered<Box<tree::Expr>> {
+        let (value, probe) = self.value(expr, target);
+        (Box::new(value), probe)
+    }
+
+    pub(super) fn optional(&mut self, expr: Option<&Expr>) -> (Option<Box<tree::Expr>>, Option<TokenStream>) {
+        expr.map(|expr| self.boxed(expr, Target::Given)).unzip()
+    }
+
+    pub(super) fn list<'a>(
+        &mut self,
+        items: impl IntoIterator<Item = &'a Expr>,
+        target: Target,
+    ) -> (Vec<tree::Expr>, Vec<TokenStream>) {
+        items.into_iter().map(|item| self.value(item, target)).unzip()
+    }
+
+    /// An expression of which the caller will say how it is used.
+    pub(super) fn expr(&mut self, expr: &Expr, target: Target) -> Lowered {
+        if target == Target::Free && joins_values(expr) {
+            let lowered = self.expr(expr, Target::Given);
+            return if self.is_library || holds_no_reference(expr) { lowered } else { self.with_type(lowered) };
+        }
         // Each node is destructured in full, so that a part which `syn` adds cannot be dropped unnoticed.
         match expr {
             Expr::Lit(literal) => self.literal(literal),
@@ -20,59 +69,53 @@ impl Lowering<'_> {
             }
             Expr::Paren(syn::ExprParen { attrs: _, paren_token: _, expr })
             | Expr::Group(syn::ExprGroup { attrs: _, group_token: _, expr }) => {
-                let (value, probe) = self.expr(expr);
+                let (value, probe) = self.expr(expr, target);
                 (value, quote!((#probe)))
             }
             Expr::Tuple(syn::ExprTuple { attrs: _, paren_token, elems }) => {
-                let (items, probes) = self.list(elems);
+                let (items, probes) = self.list(elems, target);
                 self.node(paren_token.span.open(), ExprKind::Tuple(items), quote!((#(#probes,)*)))
             }
             Expr::Array(syn::ExprArray { attrs: _, bracket_token, elems }) => {
-                let (items, probes) = self.list(elems);
+                let (items, probes) = self.list(elems, target);
                 self.node(bracket_token.span.open(), ExprKind::Array(items), quote!([#(#probes),*]))
             }
             Expr::Repeat(syn::ExprRepeat { attrs: _, bracket_token: _, expr, semi_token, len }) => {
-                let (value, probe) = self.boxed(expr);
+                let (value, probe) = self.boxed(expr, target);
                 let (length, units) = self.slots.ty(quote!([(); #len]));
                 self.node(semi_token.span, ExprKind::Repeat(value, length), quote!(__w::repeat(#probe, #units)))
             }
             Expr::Struct(literal) => self.struct_literal(literal),
-            Expr::Range(syn::ExprRange { attrs: _, start, limits, end }) => {
-                let ((start, from), (end, to)) = (self.optional(start.as_deref()), self.optional(end.as_deref()));
-                let inclusive = matches!(limits, syn::RangeLimits::Closed(_));
-                self.node(limits.span(), ExprKind::Range { start, end, inclusive }, quote!(#from #limits #to))
-            }
+            Expr::Range(range) => self.range(range),
             Expr::Field(syn::ExprField { attrs: _, base, dot_token, member }) => {
-                let (base, probe) = self.boxed(base);
-                self.node(dot_token.span, ExprKind::Field(base, member_name(member)), quote!(#probe.#member))
+                let (base, probe) = self.expr(base, Target::Free);
+                let kind = ExprKind::Field(Box::new(base), member_name(member));
+                self.node(dot_token.span, kind, quote!(#probe.#member))
             }
-            Expr::Index(syn::ExprIndex { attrs: _, expr, bracket_token, index }) => {
-                let ((base, outer), (index, inner)) = (self.boxed(expr), self.boxed(index));
-                self.node(bracket_token.span.open(), ExprKind::Index(base, index), quote!(#outer[#inner]))
-            }
+            Expr::Index(index) => self.index(index),
             Expr::Reference(syn::ExprReference { attrs: _, and_token, mutability, expr }) => {
                 let mutable = mutability.is_some();
-                let (place, probe) = self.place(expr, mutable);
+                let (place, probe) = match bare(expr) {
+                    // The type that is expected of the reference steers the elements, and a slot here would hide it.
+                    Expr::Array(_) | Expr::Repeat(_) => self.boxed(expr, target),
+                    // It steers a block's value too, and coerces that.
+                    Expr::Block(_) | Expr::Unsafe(_) => {
+                        let (value, probe) = self.coerced(expr);
+                        (Box::new(value), probe)
+                    }
+                    _ => self.place(expr, if mutable { Usage::Mutate } else { Usage::Borrow }),
+                };
                 self.node(and_token.span, ExprKind::Borrow { place, mutable, raw: false }, quote!(&#mutability #probe))
             }
             Expr::RawAddr(syn::ExprRawAddr { attrs: _, and_token, raw, mutability, expr }) => {
                 let mutable = matches!(mutability, syn::PointerMutability::Mut(_));
-                let (place, probe) = self.place(expr, mutable);
+                let (place, probe) = self.place(expr, if mutable { Usage::Mutate } else { Usage::Borrow });
                 // In the probe a static is a temporary, of which only a reference can be taken.
                 let borrow = if mutable { quote!(&mut) } else { quote!(&) };
                 let probe = quote!(&#raw #mutability *#borrow #probe);
                 self.node(and_token.span, ExprKind::Borrow { place, mutable, raw: true }, probe)
             }
-            Expr::Unary(syn::ExprUnary { attrs: _, op, expr }) => {
-                let (value, probe) = self.boxed(expr);
-                let kind = match op {
-                    UnOp::Deref(_) => ExprKind::Deref(value),
-                    UnOp::Not(_) => ExprKind::Not(value),
-                    UnOp::Neg(_) => ExprKind::Negate(value),
-                    _ => return self.refuse(op, "this operator is not supported in device code"),
-                };
-                self.node(op.span(), kind, quote!(#op #probe))
-            }
+            Expr::Unary(unary) => self.unary(unary),
             Expr::Binary(binary) => self.binary(binary),
             Expr::Assign(assignment) => self.assignment(assignment),
             Expr::Call(call) => self.call(call),
@@ -80,33 +123,8 @@ impl Lowering<'_> {
             Expr::Closure(closure) => self.closure(closure),
             Expr::Macro(syn::ExprMacro { attrs: _, mac }) => self.invocation(mac),
             Expr::Async(_) | Expr::Await(_) => self.refuse(expr, "`async` is not supported in device code"),
-            _ => self.control(expr),
+            _ => self.control(expr, target),
         }
-    }
-
-    pub(super) fn boxed(&mut self, expr: &Expr) -> Lowered<Box<tree::Expr>> {
-        let (value, probe) = self.expr(expr);
-        (Box::new(value), probe)
-    }
-
-    pub(super) fn optional(&mut self, expr: Option<&Expr>) -> (Option<Box<tree::Expr>>, Option<TokenStream>) {
-        expr.map(|expr| self.boxed(expr)).unzip()
-    }
-
-    pub(super) fn list<'a>(
-        &mut self,
-        items: impl IntoIterator<Item = &'a Expr>,
-    ) -> (Vec<tree::Expr>, Vec<TokenStream>) {
-        items.into_iter().map(|item| self.expr(item)).unzip()
-    }
-
-    /// An expression that is borrowed or assigned to.
-    pub(super) fn place(&mut self, expr: &Expr, written: bool) -> Lowered<Box<tree::Expr>> {
-        let (place, probe) = self.boxed(expr);
-        if written {
-            self.scopes.write(&place, None);
-        }
-        (place, probe)
     }
 
     pub(super) fn constant(&mut self, span: Span, value: TokenStream) -> Lowered {
@@ -116,8 +134,9 @@ impl Lowering<'_> {
 
     pub(super) fn local(&mut self, syn::ExprPath { attrs: _, qself, path }: &syn::ExprPath) -> Option<Lowered> {
         let name = path.get_ident().filter(|_| qself.is_none())?;
-        let (mention, probe) = (self.scopes.find(name)?, scope::renamed(name));
-        Some(self.node(name.span(), ExprKind::Local(mention), quote!(#probe)))
+        let mention = self.scopes.find(name)?;
+        let probe = self.variable(name, mention);
+        Some(self.node(name.span(), ExprKind::Local(mention), probe))
     }
 
     fn path(&mut self, expr: &syn::ExprPath) -> Lowered {
@@ -125,90 +144,87 @@ impl Lowering<'_> {
         self.local(expr).unwrap_or_else(|| self.constant(plain.span(), quote!(#plain)))
     }
 
+    fn range(&mut self, syn::ExprRange { attrs: _, start, limits, end }: &syn::ExprRange) -> Lowered {
+        let is_plain = start.iter().chain(end).any(|bound| holds_no_reference(bound));
+        let mut bound = |bound: &Option<Box<Expr>>| {
+            let lowered = bound.as_deref().map(|bound| match is_plain {
+                true => self.value(bound, Target::Given),
+                false => self.coerced(bound),
+            });
+            lowered.map(|(value, probe)| (Box::new(value), probe)).unzip()
+        };
+        let (start, from) = bound(start);
+        let (end, to) = bound(end);
+        let inclusive = matches!(limits, syn::RangeLimits::Closed(_));
+        self.node(limits.span(), ExprKind::Range { start, end, inclusive }, quote!(#from #limits #to))
+    }
+
     fn struct_literal(&mut self, literal: &syn::ExprStruct) -> Lowered {
         let syn::ExprStruct { attrs: _, qself: _, path, brace_token: _, fields, dot2_token, rest } = literal;
-        let (mut values, mut probes) = (Vec::new(), Vec::new());
+        let mut values = Vec::new();
+        let mut probes = Vec::new();
         for syn::FieldValue { attrs: _, member, colon_token: _, expr } in fields {
-            let (value, probe) = self.expr(expr);
+            let (value, probe) = self.value(expr, Target::Given);
             values.push((member_name(member), value));
             probes.push(quote!(#member: #probe));
         }
-        let (rest, base) = self.optional(rest.as_deref());
-        let (ty, probe) = self.slots.built(path.span(), quote!(#path { #(#probes,)* #dot2_token #base }));
-        self.node(path.span(), ExprKind::Struct { ty, name: last_name(path), fields: values, rest }, probe)
+        let (rest, base) = rest.as_deref().map(|rest| self.place(rest, Usage::Rest)).unzip();
+        let mut probe = quote!(#path { #(#probes,)* #dot2_token #base });
+        let mut variant = VariantName { spelling: last_name(path), resolved: None };
+        if rest.is_none() && !self.is_library && !path.is_ident("Self") {
+            let (fact, tested) = self.variant_test(path, &probe);
+            (variant.resolved, probe) = (Some(fact), tested);
+        }
+        let (ty, probe) = self.slots.built(path.span(), probe);
+        self.node(path.span(), ExprKind::Struct { ty, variant, fields: values, rest }, probe)
     }
 
     fn assignment(&mut self, syn::ExprAssign { attrs: _, left, eq_token, right }: &syn::ExprAssign) -> Lowered {
-        let (value, source) = self.boxed(right);
         if matches!(bare(left), Expr::Tuple(_) | Expr::Array(_) | Expr::Struct(_) | Expr::Call(_) | Expr::Infer(_)) {
-            let (root, target) = self.assignee(left);
-            let pattern = Box::new(tree::Pattern { locals: 0..0, borrows_mutably: false, root });
-            return self.node(eq_token.span, ExprKind::Destructure { pattern, value }, quote!(#target = #source));
+            let (value, source) = self.expr(right, Target::Free);
+            let (pattern, probe) = self.destructuring(left, &value);
+            let kind = ExprKind::Destructure { pattern: Box::new(pattern), value: Box::new(value) };
+            return self.node(eq_token.span, kind, quote!(#probe = #source));
         }
-        let (place, target) = self.place(left, true);
-        self.node(eq_token.span, ExprKind::Assign { place, value }, quote!(#target = #source))
-    }
-
-    fn binary(&mut self, syn::ExprBinary { attrs: _, left, op, right }: &syn::ExprBinary) -> Lowered {
-        let operator = operator(op);
-        let updates = matches!(operator, Some((_, true)));
-        let ((a, mut first), (b, mut second)) = (self.place(left, updates), self.boxed(right));
-        let kind = match (operator, op) {
-            (Some((operator, false)), _) => ExprKind::Binary(operator, a, b),
-            (Some((operator, true)), _) => {
-                let primitive = order_can_show(left, right).then(|| {
-                    let (fact, slot) = self.slots.fact(|slot| quote!(__w::Fact::Primitive((&&#slot).are_primitive())));
-                    (first, second) = (quote!(*__w::left(#slot, &mut #first)), quote!(__w::right(#slot, #second)));
-                    fact
-                });
-                ExprKind::Update { operator, place: a, value: b, primitive }
-            }
-            (_, BinOp::And(_)) => ExprKind::And(a, b),
-            (_, BinOp::Or(_)) => ExprKind::Or(a, b),
-            (_, BinOp::Eq(_)) => ExprKind::Compare(Comparison::Eq, a, b),
-            (_, BinOp::Ne(_)) => ExprKind::Compare(Comparison::Ne, a, b),
-            (_, BinOp::Lt(_)) => ExprKind::Compare(Comparison::Lt, a, b),
-            (_, BinOp::Le(_)) => ExprKind::Compare(Comparison::Le, a, b),
-            (_, BinOp::Gt(_)) => ExprKind::Compare(Comparison::Gt, a, b),
-            (_, BinOp::Ge(_)) => ExprKind::Compare(Comparison::Ge, a, b),
-            _ => return self.refuse(op, "this operator is not supported in device code"),
-        };
-        self.node(op.span(), kind, quote!(#first #op #second))
+        let (value, source) = self.coerced(right);
+        let (place, probe) = self.place(left, Usage::Mutate);
+        self.node(eq_token.span, ExprKind::Assign { place, value: Box::new(value) }, quote!(#probe = #source))
     }
 }
 
-/// The arithmetic in `op`, and whether it assigns.
-fn operator(op: &BinOp) -> Option<(Operator, bool)> {
-    macro_rules! table {
-        ($($plain:ident $assigning:ident),*) => {
-            match op {
-                $(BinOp::$plain(_) => Some((Operator::$plain, false)), BinOp::$assigning(_) => Some((Operator::$plain, true)),)*
-                _ => None,
-            }
-        };
-    }
-    table! {
-        Add AddAssign, Sub SubAssign, Mul MulAssign, Div DivAssign, Rem RemAssign,
-        BitAnd BitAndAssign, BitOr BitOrAssign, BitXor BitXorAssign, Shl ShlAssign, Shr ShrAssign
+/// Whether several values meet in an expression, and so may be coerced to a type that they have in common.
+fn joins_values(expr: &Expr) -> bool {
+    match expr {
+        Expr::If(syn::ExprIf { else_branch: Some(_), .. })
+        | Expr::Match(_)
+        | Expr::Loop(_)
+        | Expr::Block(syn::ExprBlock { label: Some(_), .. }) => true,
+        Expr::Array(array) => array.elems.len() > 1,
+        Expr::Reference(reference) => matches!(bare(&reference.expr), array @ Expr::Array(_) if joins_values(array)),
+        _ => false,
     }
 }
 
-/// Whether it can matter which side of `place += value` is evaluated first.
-fn order_can_show(place: &Expr, value: &Expr) -> bool {
-    struct Effects(bool);
-    impl Visit<'_> for Effects {
-        fn visit_expr(&mut self, expr: &Expr) {
-            match expr {
-                Expr::Call(_) | Expr::MethodCall(_) | Expr::Macro(_) | Expr::Assign(_) => self.0 = true,
-                Expr::Binary(binary) if matches!(operator(&binary.op), Some((_, true))) => self.0 = true,
-                _ => syn::visit::visit_expr(self, expr),
-            }
+/// Whether the syntax alone shows that there is no reference to coerce, in the value or in a tuple or array in it.
+pub(super) fn holds_no_reference(expr: &Expr) -> bool {
+    let tail =
+        |block: &syn::Block| matches!(block.stmts.last(), Some(Stmt::Expr(tail, None)) if holds_no_reference(tail));
+    match bare(expr) {
+        Expr::Lit(literal) => !matches!(literal.lit, Lit::ByteStr(_) | Lit::Str(_)),
+        Expr::Unary(syn::ExprUnary { op: UnOp::Neg(_), expr, .. }) => matches!(bare(expr), Expr::Lit(_)),
+        Expr::Binary(binary) => {
+            use BinOp::*;
+            matches!(binary.op, And(_) | Or(_) | Eq(_) | Ne(_) | Lt(_) | Le(_) | Gt(_) | Ge(_))
         }
+        Expr::Struct(_) | Expr::Range(_) | Expr::Closure(_) => true,
+        Expr::Array(array) => array.elems.iter().any(holds_no_reference),
+        Expr::Repeat(repeat) => holds_no_reference(&repeat.expr),
+        Expr::Tuple(tuple) => tuple.elems.iter().all(holds_no_reference),
+        Expr::Block(syn::ExprBlock { block, .. }) => tail(block),
+        Expr::If(syn::ExprIf { then_branch, else_branch, .. }) => {
+            tail(then_branch) || else_branch.as_ref().is_none_or(|(_, other)| holds_no_reference(other))
+        }
+        Expr::Match(syn::ExprMatch { arms, .. }) => arms.iter().any(|arm| holds_no_reference(&arm.body)),
+        _ => false,
     }
-    let mut effects = Effects(false);
-    if !matches!(bare(place), Expr::Path(_)) {
-        effects.visit_expr(place);
-        effects.visit_expr(value);
-    }
-    effects.0
 }

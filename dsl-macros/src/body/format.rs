@@ -5,7 +5,7 @@ use crate::template::{self, Argument, Part};
 use quote::quote;
 use std::fmt::Write;
 use syn::{Error, Expr, Ident, Lit, LitStr, Result, parse_quote};
-use warpsmith_tree::Message;
+use warpsmith_tree::{self as tree, Message};
 
 /// A format string in which every argument is numbered.
 #[derive(Default)]
@@ -150,8 +150,11 @@ impl Lowering<'_> {
             return (Message::Text(template.replace("{{", "{").replace("}}", "}")), quote!(()));
         }
         let used = |index: usize, wanted| mentions.contains(&(index, wanted));
-        let (values, probes) = self.list(arguments);
-        let values = values.into_iter().enumerate().map(|(index, value)| (value, !used(index, Usage::Shown))).collect();
+        arguments.iter().for_each(|argument| super::unsupported::check_expr(argument, self.errors));
+        let lowered = arguments.iter().map(|argument| self.place(argument, tree::Usage::Borrow));
+        let (values, probes): (Vec<_>, Vec<_>) = lowered.unzip();
+        let values =
+            values.into_iter().enumerate().map(|(index, value)| (*value, !used(index, Usage::Shown))).collect();
         let probes = probes.iter().enumerate().map(|(index, probe)| {
             if used(index, Usage::Count) { quote!(let _: &usize = &(#probe);) } else { quote!(&(#probe);) }
         });
@@ -164,7 +167,7 @@ impl Lowering<'_> {
                 quote!(#name = __values[#index])
             }
         });
-        let fact = self.slots.plain(quote!(__w::Fact::Format(|__values| ::std::format!(#template, #(#mentions),*))));
-        (Message::Format(fact, values), quote!({ #(#probes)* }))
+        let (fact, format) = self.slots.through("formats", quote!(|__values| __w::format!(#template, #(#mentions),*)));
+        (Message::Format(fact, values), quote!({ #(#probes)* #format; }))
     }
 }

@@ -1,8 +1,8 @@
 //! Literals, and the casts that steer their types.
 
-use super::slots::Slots;
-use super::{Lowered, Lowering, bare};
+use super::{Lowered, Lowering, Target, bare};
 use quote::quote;
+use syn::spanned::Spanned;
 use syn::{Expr, ExprCast, ExprLit, Lit, Stmt, Type, UnOp};
 use warpsmith_tree::{ExprKind, Literal, LiteralType};
 
@@ -45,14 +45,32 @@ impl Lowering<'_> {
         self.node(literal.span(), ExprKind::Literal(value, ty), probe)
     }
 
-    pub(super) fn cast(&mut self, ExprCast { attrs: _, expr, as_token, ty }: &ExprCast) -> Lowered {
-        let to = self.slots.reserve_type();
-        let hint = steered_literal(expr).filter(|_| !matches!(crate::generics::bare(ty), Type::Infer(_)));
-        let outer = std::mem::replace(&mut self.cast_hint, hint.map(|literal| (std::ptr::from_ref(literal), to)));
-        let (value, probe) = self.boxed(expr);
+    /// Whether the cast being lowered steers the type of this expression.
+    pub(super) fn is_steered(&self, expr: &Expr) -> bool {
+        let hinted = self.cast_hint.map(|(literal, _)| literal);
+        steered(expr).is_some_and(|steered| hinted == Some(std::ptr::from_ref(steered.literal)))
+    }
+
+    pub(super) fn cast(&mut self, cast: &ExprCast) -> Lowered {
+        let ExprCast { attrs: _, expr, as_token, ty } = cast;
+        let steered = steered(expr).filter(|_| !matches!(crate::generics::bare(ty), Type::Infer(_)));
+        match steered {
+            Some(Steered { in_const: true, after_statements: false, .. }) => {
+                return self.constant(expr.span(), quote!((#expr as #ty)));
+            }
+            Some(Steered { in_const: true, literal, .. }) => {
+                return self.refuse(literal, "give this number a suffix, since a cast further out steers its type");
+            }
+            _ => {}
+        }
+        let (to, slot) = self.slots.reserve();
+        let hint = steered.map(|steered| (std::ptr::from_ref(steered.literal), to));
+        let outer = std::mem::replace(&mut self.cast_hint, hint);
+        let target = if matches!(bare(expr), Expr::Reference(_)) { Target::Given } else { Target::Free };
+        let (value, probe) = self.boxed(expr, target);
         self.cast_hint = outer;
 
-        let probe = Slots::tie(to, quote!(#probe as #ty));
+        let probe = quote!(__w::exactly(#slot, #probe as #ty).0);
         let (pointee, probe) = if crate::generics::is_primitive(ty) {
             (None, probe)
         } else {
@@ -63,16 +81,31 @@ impl Lowering<'_> {
     }
 }
 
-/// A cast's type reaches a literal through signs, parentheses and blocks. A slot around the literal would hide it.
-fn steered_literal(expr: &Expr) -> Option<&ExprLit> {
+/// A number with no suffix that takes its type from a cast. A slot around it would hide that type.
+#[derive(Clone, Copy)]
+struct Steered<'a> {
+    literal: &'a ExprLit,
+    /// Whether it is in a `const` block, which rustc evaluates.
+    in_const: bool,
+    /// Whether a block outside any `const` block has statements before it.
+    after_statements: bool,
+}
+
+/// A cast's type reaches a literal through signs, parentheses and blocks.
+fn steered(expr: &Expr) -> Option<Steered<'_>> {
+    fn tail(block: &syn::Block) -> Option<Steered<'_>> {
+        let Stmt::Expr(tail, None) = block.stmts.last()? else { return None };
+        steered(tail)
+            .map(|inner| Steered { after_statements: inner.after_statements || block.stmts.len() > 1, ..inner })
+    }
     match bare(expr) {
-        Expr::Lit(literal) => Some(literal),
-        Expr::Unary(unary) if !matches!(unary.op, UnOp::Deref(_)) => steered_literal(&unary.expr),
-        Expr::Block(syn::ExprBlock { block, .. }) | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => {
-            match block.stmts.last()? {
-                Stmt::Expr(tail, None) => steered_literal(tail),
-                _ => None,
-            }
+        Expr::Lit(literal @ ExprLit { lit: lit @ (Lit::Int(_) | Lit::Float(_)), .. }) if lit.suffix().is_empty() => {
+            Some(Steered { literal, in_const: false, after_statements: false })
+        }
+        Expr::Unary(unary) if !matches!(unary.op, UnOp::Deref(_)) => steered(&unary.expr),
+        Expr::Block(syn::ExprBlock { block, .. }) | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => tail(block),
+        Expr::Const(syn::ExprConst { block, .. }) => {
+            tail(block).map(|inner| Steered { in_const: true, after_statements: false, ..inner })
         }
         _ => None,
     }

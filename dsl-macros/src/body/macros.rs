@@ -1,7 +1,7 @@
 //! The macros that a body may use. A macro cannot expand another, so each is parsed here.
 
 use super::format::Format;
-use super::{Lowered, Lowering, last_name};
+use super::{Lowered, Lowering, Target, last_name, unsupported};
 use crate::ptx::{Invocation, Role};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -9,13 +9,19 @@ use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::{Expr, Ident, Macro, Result, Token, parse_quote_spanned};
-use warpsmith_tree::{self as tree, ExprKind, Output, PtxOperand};
+use warpsmith_tree::{self as tree, ExprKind, Output, PtxOperand, Usage};
 
-/// If the macro of this name is parsed here in place of the standard library's, the least arguments that it takes.
+/// The macros that rustc evaluates, as constants.
+const CONSTANT: [&str; 8] = ["cfg", "line", "column", "file", "stringify", "concat", "module_path", "env"];
+
+/// What `assert_eq!` expands to here. No program can have a macro at this path.
+const UNEQUAL: &str = "self :: crate :: unequal";
+
+/// If the macro of this name is parsed here in place of the standard one, the least arguments that it takes.
 pub fn standard_arguments(name: &str) -> Option<TokenStream> {
     Some(match name.trim_start_matches("debug_") {
         "panic" | "unreachable" | "todo" | "unimplemented" | "println" | "eprintln" => quote!(),
-        "print" | "eprint" => quote!(""),
+        "print" | "eprint" | "ptx" => quote!(""),
         "assert" => quote!(true),
         "assert_eq" | "assert_ne" | "matches" => quote!((), ()),
         _ => return None,
@@ -25,28 +31,36 @@ pub fn standard_arguments(name: &str) -> Option<TokenStream> {
 impl Lowering<'_> {
     pub(super) fn invocation(&mut self, call: &Macro) -> Lowered {
         let name = last_name(&call.path);
-        match self.check_standard(&name, &call.path).and_then(|check| Ok((check, self.known_macro(&name, call)?))) {
-            Ok((None, (value, probe))) => (value, quote!((#probe))),
-            Ok((Some(check), (value, probe))) => (value, quote!(({ #check #probe }))),
+        let check = self.check_standard(&name, call);
+        match self.known_macro(&name, call) {
+            Ok((value, probe)) if check.is_none() => (value, quote!((#probe))),
+            Ok((value, probe)) => (value, quote!(({ #check #probe }))),
             Err(error) => self.refuse(syn::Token![!](error.span()), error),
         }
     }
 
-    /// A statement that fails to compile if another macro hides the standard one: rustc finds a name ambiguous when
-    /// a glob import and an outer scope disagree on it.
-    fn check_standard(&mut self, name: &str, path: &syn::Path) -> Result<Option<TokenStream>> {
-        let Some(arguments) = standard_arguments(name) else { return Ok(None) };
-        match path.segments.first() {
-            Some(root) if root.ident == "core" || root.ident == "std" => Ok(None),
-            _ if path.get_ident().is_none() => {
-                Err(syn::Error::new(path.span(), format!("device code can only use the standard library's `{name}!`")))
-            }
-            _ if self.standard_macros.iter().any(|known| known == name) => Ok(None),
-            _ => {
-                self.standard_macros.push(name.to_owned());
-                Ok(Some(quote!(if false { use __w::standard_macros::*; #path!(#arguments); };)))
-            }
+    /// A statement that fails to compile unless the macro is the standard one: rustc finds a name ambiguous when a glob
+    /// import and an outer scope disagree on it.
+    fn check_standard(&mut self, name: &str, call: &Macro) -> Option<TokenStream> {
+        let path = &call.path;
+        let arguments = if CONSTANT.contains(&name) { call.tokens.clone() } else { standard_arguments(name)? };
+        let spelling = path.to_token_stream().to_string();
+        let root = &path.segments.first()?.ident;
+        let is_absolute = path.leading_colon.is_some() && (root == "core" || root == "std");
+        if is_absolute || self.is_library || self.standard_macros.contains(&spelling) {
+            return None;
         }
+        self.standard_macros.push(spelling);
+        let name = &path.segments.last()?.ident;
+        let import = path.get_ident().is_none().then(|| quote!(use #path;));
+        let standard = if root == "core" { quote!(core_macros) } else { quote!(standard_macros) };
+        Some(quote!({ #import if false { use __w::#standard::*; unsafe { #name!(#arguments); } }; }))
+    }
+
+    /// An expression that was among a macro's arguments, or is made from them.
+    fn expanded(&mut self, expr: &Expr) -> Lowered {
+        unsupported::check_expr(expr, self.errors);
+        self.value(expr, Target::Given)
     }
 
     fn known_macro(&mut self, name: &str, call: &Macro) -> Result<Lowered> {
@@ -55,11 +69,9 @@ impl Lowering<'_> {
             Ok::<_, syn::Error>(Vec::from_iter(call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?))
         };
         Ok(match name {
-            "cfg" | "line" | "column" | "file" | "stringify" | "concat" | "module_path" | "env" => {
-                self.constant(span, call.to_token_stream())
-            }
+            _ if CONSTANT.contains(&name) => self.constant(span, call.to_token_stream()),
             "ptx" => self.ptx(span, call.parse_body()?),
-            "matches" => self.expr(&call.parse_body_with(|input: ParseStream| matches(span, input))?),
+            "matches" => self.expanded(&call.parse_body_with(|input: ParseStream| matches(span, input))?),
             "print" | "println" | "eprint" | "eprintln" => {
                 let format = Format::parse(&arguments()?)?.followed_by(if name.ends_with("ln") { "\n" } else { "" });
                 let (message, probe) = self.message(&format);
@@ -72,13 +84,12 @@ impl Lowering<'_> {
             }
             "todo" => self.panic(span, &Format::parse(&arguments()?)?.after("not yet implemented")),
             "unimplemented" => self.panic(span, &Format::parse(&arguments()?)?.after("not implemented")),
-            "assert" | "assert_eq" | "assert_ne" => self.expr(&assertion(name, call, &arguments()?)?),
+            "assert" | "assert_eq" | "assert_ne" => self.expanded(&assertion(name, call, &arguments()?)?),
             "debug_assert" | "debug_assert_eq" | "debug_assert_ne" => {
                 let assertion = assertion(&name["debug_".len()..], call, &arguments()?)?;
-                self.expr(&parse_quote_spanned!(span=> if ::core::cfg!(debug_assertions) { #assertion }))
+                self.expanded(&parse_quote_spanned!(span=> if ::core::cfg!(debug_assertions) { #assertion }))
             }
-            // What `assert_eq!` expands to, below.
-            "__unequal" => {
+            _ if call.path.to_token_stream().to_string() == UNEQUAL => {
                 let arguments = arguments()?;
                 let [Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(headline), .. }), left, right, message @ ..] =
                     &arguments[..]
@@ -105,7 +116,9 @@ impl Lowering<'_> {
 
     fn ptx(&mut self, span: Span, Invocation { template, operands, options }: Invocation) -> Lowered {
         let operands = operands.iter().map(|(role, expr)| {
-            let (value, probe) = self.place(expr, matches!(role, Role::Out | Role::InOut));
+            unsupported::check_expr(expr, self.errors);
+            let usage = if matches!(role, Role::Out | Role::InOut) { Usage::Mutate } else { Usage::Borrow };
+            let (value, probe) = self.place(expr, usage);
             match *role {
                 Role::In(class) => (PtxOperand::In(class, *value), quote!(&(#probe))),
                 Role::Const => (PtxOperand::Const(*value), quote!(&(#probe))),
@@ -151,10 +164,10 @@ fn assertion(name: &str, call: &Macro, arguments: &[Expr]) -> Result<Expr> {
         (_, [left, right, message @ ..]) => {
             let operator = if name == "assert_eq" { quote_spanned!(span=> ==) } else { quote_spanned!(span=> !=) };
             let headline = format!("assertion `left {operator} right` failed");
-            let [a, b] = ["__left", "__right"].map(|name| Ident::new(name, span));
+            let [a, b] = ["__left", "__right"].map(|name| Ident::new(name, span.resolved_at(Span::mixed_site())));
             parse_quote_spanned! {span=>
                 match (&(#left), &(#right)) {
-                    (#a, #b) => if !(*#a #operator *#b) { __unequal!(#headline, #a, #b, #(#message),*) }
+                    (#a, #b) => if !(*#a #operator *#b) { self::crate::unequal!(#headline, #a, #b, #(#message),*) }
                 }
             }
         }

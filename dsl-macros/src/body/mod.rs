@@ -1,15 +1,18 @@
 //! Lowers a function's body to its tree and its probe.
 //!
-//! The probe is a copy of the body that is type-checked and never runs. Literals, constants and calls in it are tied
-//! to zero-sized slots, whose types rustc infers with the rest. Each method here returns a node of the tree together
-//! with the same node's tokens in the probe.
+//! The probe is a copy of the body that is type-checked and never runs. Literals, constants, operators and calls in it
+//! are tied to zero-sized slots, whose types rustc infers with the rest. Each method here returns a node of the tree
+//! together with the same node's tokens in the probe.
 
 mod call;
+mod closure;
+mod confirm;
 mod control;
 mod expr;
 mod format;
 mod literal;
 mod macros;
+mod operator;
 mod pat;
 mod result;
 mod scope;
@@ -17,101 +20,169 @@ mod slots;
 mod unsupported;
 mod witness;
 
+pub use confirm::EARLIER;
+
 use crate::errors::Errors;
-use crate::generics::has_impl_trait;
+use crate::generics::{has_impl_trait, passes_type_on};
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::{ToTokens, quote};
 use std::fmt::Display;
 use syn::ext::IdentExt;
-use syn::{Block, FnArg, Signature};
-use warpsmith_tree::{self as tree, ExprKind, Position, TypeIndex};
+use syn::{Block, FnArg, Generics, Signature};
+use warpsmith_tree::{self as tree, ExprKind, FactIndex, Position};
 
 type Lowered<T = tree::Expr> = (T, TokenStream);
 
+/// Whether the compiler will know which type a value is coerced to.
+#[derive(Clone, Copy, PartialEq)]
+enum Target {
+    /// It will, or the value is dropped. So the arms of an `if` need no slot to say where they meet.
+    Given,
+    Free,
+}
+
 struct Lowering<'a> {
     errors: &'a mut Errors,
+    /// Whether this is the library that stands in for `core`. Its types are placeholders, so it asks for few of them.
+    is_library: bool,
     scopes: scope::Scopes,
     slots: slots::Slots,
     labels: control::Labels,
+    captures: closure::Captures,
+    /// The calls of the nearest block that may have traits of its own in scope.
+    calls: Vec<confirm::Call>,
+    /// Whether any call is confirmed by the use of an import.
+    checks_imports: bool,
+    /// The slot of the type that the enclosing function or closure returns.
+    result: syn::Ident,
     files: Vec<String>,
     /// The literal, if any, whose type the cast being lowered steers.
-    cast_hint: Option<(*const syn::ExprLit, TypeIndex)>,
+    cast_hint: Option<(*const syn::ExprLit, FactIndex)>,
     /// The probes of constants in patterns, until a block takes them.
     pattern_constants: Vec<TokenStream>,
     /// The witnesses of patterns, until the value that they are matched against takes them.
     witnesses: Vec<TokenStream>,
-    /// The macros that are known to be the standard ones, among the items now in scope.
+    /// Statements that report the types of a pattern's variables, until something in their scope takes them.
+    sightings: Vec<TokenStream>,
+    /// The paths of macros that are known to be the standard ones, among the items now in scope.
     standard_macros: Vec<String>,
 }
 
-/// Gives the expression that lists a function's facts.
-///
-/// `arguments` stand for the parameters' values and `call` for the function's own result, all in dead code.
-pub fn lower(
-    signature: &Signature,
-    block: &Block,
-    arguments: &[TokenStream],
-    call: &TokenStream,
-    implementor: Option<&TokenStream>,
-    errors: &mut Errors,
-) -> TokenStream {
-    unsupported::check(signature, block, errors);
-    let (scopes, slots, labels, files, pattern_constants, witnesses, standard_macros) = Default::default();
+/// A function to lower.
+pub struct Source<'a> {
+    pub signature: &'a Signature,
+    pub block: &'a Block,
+    /// Those of its `impl` or trait.
+    pub outer_generics: &'a Generics,
+    /// The type of its `impl`.
+    pub implementor: Option<&'a syn::Type>,
+    pub is_library: bool,
+    /// Stand-ins for the parameters' values, in dead code.
+    pub arguments: &'a [TokenStream],
+    /// A call of the function itself, in dead code.
+    pub call: &'a TokenStream,
+    /// An expression for the function's `Membership`.
+    pub membership: TokenStream,
+}
+
+/// What goes into a function's prologue.
+pub struct Prologue {
+    /// Statements for the function's own scope.
+    pub statements: TokenStream,
+    /// The expression that lists its facts.
+    pub facts: TokenStream,
+    /// Whether that uses `__excuse`, to confirm calls by the use of an import.
+    pub checks_imports: bool,
+}
+
+pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
+    let Source { signature, block, outer_generics, implementor, is_library, arguments, call, membership } = source;
+    if !is_library {
+        unsupported::check_function(signature, block, errors);
+    }
+    let mut slots = slots::Slots::default();
+    let (result, result_slot) = slots.reserve();
     let mut this = Lowering {
         errors,
-        scopes,
+        is_library,
+        scopes: Default::default(),
         slots,
-        labels,
-        files,
+        labels: Default::default(),
+        captures: Default::default(),
+        calls: Vec::new(),
+        checks_imports: false,
+        result: result_slot.clone(),
+        files: Vec::new(),
         cast_hint: None,
-        pattern_constants,
-        witnesses,
-        standard_macros,
+        pattern_constants: Vec::new(),
+        witnesses: Vec::new(),
+        sightings: Vec::new(),
+        standard_macros: Vec::new(),
     };
 
-    let (mut parameters, mut bindings) = (Vec::new(), Vec::new());
+    let mut parameters = Vec::new();
+    let mut bindings = Vec::new();
     for (input, argument) in signature.inputs.iter().zip(arguments) {
-        let ((pattern, probe), ty) = match input {
-            FnArg::Receiver(receiver) => (this.receiver(receiver), &receiver.ty),
-            FnArg::Typed(typed) => (this.irrefutable(&typed.pat), &typed.ty),
+        let ty = match input {
+            FnArg::Receiver(receiver) => &receiver.ty,
+            FnArg::Typed(typed) => &typed.ty,
         };
         let (ty, value) =
             this.slots.ty(if has_impl_trait(ty) { argument.clone() } else { quote!(__w::conjure::<#ty>()) });
+        let (pattern, binding) = match input {
+            FnArg::Receiver(receiver) => this.receiver(receiver, &value),
+            FnArg::Typed(typed) => this.parameter(&typed.pat, value),
+        };
         parameters.push((pattern, ty));
-        bindings.push(quote!(let #probe = #value;));
+        bindings.push(binding);
     }
     let constants = std::mem::take(&mut this.pattern_constants);
     this.scopes.declare_items(&block.stmts);
+    // An import hides a parameter in the original, but not in the probe, which binds them inside the block.
+    let scope::Shadowing { outside: statements, inside: unshadowed } =
+        scope::shadowing(&block.stmts, this.scopes.visible());
     // The probe stands inside the original's block, so it already sees the items there.
-    let statements = block.stmts.iter().filter(|statement| !matches!(statement, syn::Stmt::Item(_)));
-    let (value, probe) = this.statements(statements, None, block.brace_token.span.open());
-    let (result, probe) =
-        this.slots.ty(result::returning(&signature.output, &quote!({ loop {} #(#constants;)* #(#bindings)* #probe })));
+    let body = block.stmts.iter().filter(|statement| !matches!(statement, syn::Stmt::Item(_)));
+    let (value, probe) = this.statements(body, None, block.brace_token.span.open(), Target::Given);
+    let body = quote!({ loop {} #(#constants;)* #(#bindings)* #unshadowed #probe });
+    let result::Returning { probe, is_bounded } = result::returning(signature, outer_generics, &body);
     let hidden = matches!(&signature.output, syn::ReturnType::Type(_, ty) if has_impl_trait(ty));
     let (hidden_result, original) = hidden.then(|| this.slots.ty(call)).unzip();
+    let confirmation = this.confirmation();
 
     let at = this.position(signature.ident.span());
-    let Lowering { mut scopes, slots, files, .. } = this;
+    let Lowering { mut scopes, slots, files, checks_imports, .. } = this;
     let locals = scopes.skeleton();
-    let body = tree::Body { parameters, result, hidden_result, value };
-    let (name, scope::Scopes { mutable, spellings: names, .. }) = (signature.ident.unraw().to_string(), scopes);
-    let function = tree::Function { name, files, at, mutable, names, body };
+    let function = tree::Function {
+        name: signature.ident.unraw().to_string(),
+        files,
+        at,
+        mutable: scopes.mutable,
+        names: scopes.spellings,
+        is_library,
+        passes_type_on: passes_type_on(signature, outer_generics, implementor),
+        hidden_result: hidden_result.map(|ty| tree::HiddenResult { ty, is_bounded }),
+        body: tree::Body { parameters, result, value },
+    };
     let tree = Literal::byte_string(&function.encode());
-    let implementor = implementor.map_or_else(|| quote!(()), Clone::clone);
-    let slots::Finished { declarations, padding, types, facts } = slots.finish();
+    let slots::Finished { declarations, questions, packs } = slots.finish();
     // Code after `loop {}` is type-checked but not borrow-checked, so a slot's type may borrow from the body's locals.
-    quote! {{
-        use __w::describe::*;
+    let facts = quote! {{
         #declarations
         if false {
             use __w::methods::*;
+            use __w::questions::*;
             type __Callee = __w::Unmarked;
             loop {}
-            #padding #probe; #original;
+            __w::tie(#result_slot, #probe);
+            #original;
+            #confirmation;
+            #questions
         }
         #locals
-        __w::Facts::new::<#implementor>(#tree, &__LOCALS, &[#types], &[#facts])
-    }}
+        __w::Facts::new(#tree, ::core::module_path!(), &__LOCALS, &[#(#packs),*], #membership)
+    }};
+    Prologue { statements, facts, checks_imports }
 }
 
 impl Lowering<'_> {
@@ -127,6 +198,11 @@ impl Lowering<'_> {
 
     fn node(&mut self, span: Span, kind: ExprKind, probe: TokenStream) -> Lowered {
         (tree::Expr { at: self.position(span), kind }, probe)
+    }
+
+    /// A new slot, except in the library.
+    fn optional_slot(&mut self) -> Option<(FactIndex, syn::Ident)> {
+        (!self.is_library).then(|| self.slots.reserve())
     }
 
     /// Reports an error and gives a placeholder, so that lowering goes on to find the others.

@@ -1,21 +1,23 @@
 //! Patterns, and the left of a destructuring assignment.
 
+use super::closure::Captured;
 use super::scope::Meaning;
 use super::witness::with_explicit_bindings;
 use super::{Lowered, Lowering, bare, capitalised, last_name, member_name, scope};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
+use syn::visit::Visit;
 use syn::{Expr, Lit, UnOp};
-use warpsmith_tree::{Bound, Constructor, Literal, Pat, Pattern, Variable};
+use warpsmith_tree::{self as tree, BindingMode, Bound, Literal, Member, Pat, Pattern, Usage, Variable, VariantName};
 
 /// A guard is compiled once for each alternative of its pattern.
 const MAX_ALTERNATIVES: usize = 256;
 
 #[derive(Clone, Copy)]
 struct Context<'a> {
-    /// The whole pattern, if its probe can have witnesses.
-    root: Option<&'a syn::Pat>,
+    /// The whole pattern.
+    root: &'a syn::Pat,
     /// Whether the pattern can fail, so that a capitalised name in it is a constant or a variant.
     refutable: bool,
     /// Whether an earlier alternative has declared the variables.
@@ -23,32 +25,56 @@ struct Context<'a> {
 }
 
 impl Lowering<'_> {
-    /// Its witnesses are left for [`Self::witnessed`].
-    pub(super) fn refutable(&mut self, pat: &syn::Pat) -> Lowered<Pattern> {
-        self.pattern(pat, true)
+    pub(super) fn refutable(&mut self, pat: &syn::Pat, scrutinee: &tree::Expr) -> Lowered<Pattern> {
+        self.pattern(pat, true, Some(scrutinee))
     }
 
-    pub(super) fn irrefutable(&mut self, pat: &syn::Pat) -> Lowered<Pattern> {
-        self.pattern(pat, false)
+    /// The pattern of a parameter or a `for` loop, with the statements that bind it to `value`.
+    pub(super) fn parameter(&mut self, pat: &syn::Pat, value: TokenStream) -> Lowered<Pattern> {
+        let first = self.witnesses.len();
+        let (pattern, probe) = self.pattern(pat, false, None);
+        let value = self.witnessed(first, value);
+        let sightings = std::mem::take(&mut self.sightings);
+        (pattern, quote!(let #probe = #value; #(#sightings)*))
     }
 
-    fn pattern(&mut self, pat: &syn::Pat, refutable: bool) -> Lowered<Pattern> {
-        let (first, mut borrows_mutably) = (self.scopes.locals(), false);
-        let root =
-            self.pat(pat, Context { root: refutable.then_some(pat), refutable, repeated: false }, &mut borrows_mutably);
+    /// The pattern of a `let` with no value, which only declares its variables.
+    pub(super) fn unassigned(&mut self, pat: &syn::Pat) -> Pattern {
+        let first = self.scopes.locals();
+        for binding in bindings(pat) {
+            self.scopes.declare(&binding.ident, true);
+        }
+        Pattern { locals: first..self.scopes.locals(), borrows_mutably: false, root: Pat::Wild }
+    }
+
+    /// Its witnesses are left for [`Self::witnessed`], and its sightings for the scope of its variables.
+    pub(super) fn pattern(
+        &mut self,
+        pat: &syn::Pat,
+        refutable: bool,
+        scrutinee: Option<&tree::Expr>,
+    ) -> Lowered<Pattern> {
+        let first = self.scopes.locals();
+        let root = self.pat(pat, Context { root: pat, refutable, repeated: false });
+        let borrows_mutably = bindings(pat).iter().any(|binding| mode(binding) == BindingMode::RefMut);
+        if let Some(scrutinee) = scrutinee {
+            self.matched(scrutinee, &root, borrows_mutably);
+        }
         let probe = if refutable { with_explicit_bindings(pat, &self.scopes) } else { pat.to_token_stream() };
         (Pattern { locals: first..self.scopes.locals(), borrows_mutably, root }, probe)
     }
 
-    pub(super) fn receiver(&mut self, receiver: &syn::Receiver) -> Lowered<Pattern> {
+    pub(super) fn receiver(&mut self, receiver: &syn::Receiver, value: &TokenStream) -> Lowered<Pattern> {
         let name = syn::Ident::from(receiver.self_token);
         let local = self.scopes.declare(&name, receiver.reference.is_none() && receiver.mutability.is_some());
-        let root = Pat::Bind { variable: Variable::Declared(local), by_reference: false, inner: None };
-        (Pattern { locals: local..local + 1, borrows_mutably: false, root }, scope::renamed(&name).into_token_stream())
+        let root =
+            Pat::Bind { variable: Variable::Declared(local), mode: BindingMode::Inherited, ty: None, inner: None };
+        let name = scope::renamed(&name);
+        (Pattern { locals: local..local + 1, borrows_mutably: false, root }, quote!(let #name = #value;))
     }
 
-    fn pat(&mut self, pat: &syn::Pat, context: Context, borrows_mutably: &mut bool) -> Pat {
-        let mut inner = |this: &mut Self, pat: &syn::Pat| this.pat(pat, context, borrows_mutably);
+    fn pat(&mut self, pat: &syn::Pat, context: Context) -> Pat {
+        let inner = |this: &mut Self, pat: &syn::Pat| this.pat(pat, context);
         match pat {
             syn::Pat::Wild(_) | syn::Pat::Rest(_) => Pat::Wild,
             syn::Pat::Paren(syn::PatParen { attrs: _, paren_token: _, pat }) => inner(self, pat),
@@ -57,14 +83,20 @@ impl Lowering<'_> {
             {
                 self.named(&ident.clone().into(), pat, context)
             }
-            syn::Pat::Ident(syn::PatIdent { attrs: _, by_ref, mutability, ident, subpat }) => {
+            syn::Pat::Ident(binding @ syn::PatIdent { attrs: _, by_ref: _, mutability: _, ident, subpat }) => {
+                let mode = mode(binding);
                 let variable = match context.repeated.then(|| self.scopes.find(ident)).flatten() {
                     Some(mention) => Variable::Repeated(mention),
-                    None => Variable::Declared(self.scopes.declare(ident, by_ref.is_none() && mutability.is_some())),
+                    None => Variable::Declared(self.scopes.declare(ident, mode == BindingMode::Mut)),
                 };
+                let mut ty = None;
+                if !std::ptr::eq(pat, context.root) && !context.repeated && !self.is_library {
+                    let (fact, sighting) = self.slots.through("see", quote!(&#ident));
+                    self.sightings.push(quote!(#sighting;));
+                    ty = Some(fact);
+                }
                 let inner = subpat.as_ref().map(|(_, pat)| Box::new(inner(self, pat)));
-                *borrows_mutably |= by_ref.is_some() && mutability.is_some();
-                Pat::Bind { variable, by_reference: by_ref.is_some(), inner }
+                Pat::Bind { variable, mode, ty, inner }
             }
             syn::Pat::Path(path) => self.named(&path.path, pat, context),
             syn::Pat::Lit(literal) => Pat::Equal(Bound::Literal(self.literal_value(&literal.lit))),
@@ -77,27 +109,27 @@ impl Lowering<'_> {
                 Pat::Reference(Box::new(inner(self, pat)))
             }
             syn::Pat::Tuple(syn::PatTuple { attrs: _, paren_token: _, elems }) => Pat::Tuple {
-                name: None,
+                variant: None,
                 items: elems.iter().map(|item| inner(self, item)).collect(),
                 rest: elems.iter().position(is_rest),
             },
             syn::Pat::TupleStruct(syn::PatTupleStruct { attrs: _, qself: _, path, paren_token: _, elems }) => {
                 let items = elems.iter().map(|item| inner(self, item)).collect();
-                let name = match context.root.filter(|_| may_be_renamed(path)) {
-                    Some(root) => Constructor::Resolved(self.witness_constructor(root, pat, path)),
-                    None => Constructor::Spelled(last_name(path)),
-                };
-                Pat::Tuple { name: Some(name), items, rest: elems.iter().position(is_rest) }
+                // Of `Option`'s variants only one has fields.
+                let is_evident = self.is_library || path.is_ident("Self") || path.is_ident("Some");
+                let resolved = (!is_evident).then(|| self.witness_constructor(context.root, pat, path));
+                let variant = Some(VariantName { spelling: last_name(path), resolved });
+                Pat::Tuple { variant, items, rest: elems.iter().position(is_rest) }
             }
             syn::Pat::Struct(syn::PatStruct { attrs: _, qself: _, path, brace_token: _, fields, rest: _ }) => {
                 let fields = fields.iter().map(|field| {
                     let refutable = context.refutable && field.colon_token.is_some();
-                    (
-                        member_name(&field.member),
-                        self.pat(&field.pat, Context { refutable, ..context }, borrows_mutably),
-                    )
+                    (member_name(&field.member), self.pat(&field.pat, Context { refutable, ..context }))
                 });
-                Pat::Struct { name: last_name(path), fields: fields.collect() }
+                let fields = fields.collect();
+                let is_evident = self.is_library || path.is_ident("Self") || !context.refutable;
+                let resolved = (!is_evident).then(|| self.witness_variant(context.root, pat, path));
+                Pat::Struct { variant: VariantName { spelling: last_name(path), resolved }, fields }
             }
             syn::Pat::Slice(syn::PatSlice { attrs: _, bracket_token: _, elems }) => Pat::Slice {
                 items: elems.iter().map(|item| inner(self, item)).collect(),
@@ -105,11 +137,7 @@ impl Lowering<'_> {
             },
             syn::Pat::Or(syn::PatOr { attrs: _, leading_vert: _, cases }) => {
                 let cases = cases.iter().enumerate().map(|(index, case)| {
-                    self.pat(
-                        case,
-                        Context { refutable: true, repeated: context.repeated || index > 0, ..context },
-                        borrows_mutably,
-                    )
+                    self.pat(case, Context { refutable: true, repeated: context.repeated || index > 0, ..context })
                 });
                 Pat::Or(cases.collect())
             }
@@ -117,6 +145,52 @@ impl Lowering<'_> {
                 self.errors.at(pat, "this kind of pattern is not supported in device code");
                 Pat::Wild
             }
+        }
+    }
+
+    /// Notes what a pattern does with the place that it is matched against.
+    fn matched(&mut self, scrutinee: &tree::Expr, pat: &Pat, borrows_mutably: bool) {
+        match self.captured(scrutinee) {
+            Some(captured) => self.record_parts(captured, pat),
+            None => self.access(scrutinee, if borrows_mutably { Usage::Mutate } else { Usage::Read }),
+        }
+    }
+
+    fn record_parts(&mut self, whole: Captured, pat: &Pat) {
+        let part = |member| Captured { path: [&whole.path[..], &[member]].concat(), ..whole };
+        match pat {
+            Pat::Wild => {}
+            Pat::Bind { variable, mode, ty: _, inner } => {
+                let usage = match (mode, variable) {
+                    (BindingMode::Ref, _) => Usage::Borrow,
+                    (BindingMode::RefMut, _) => Usage::Mutate,
+                    (_, Variable::Repeated(_)) => Usage::Rest,
+                    (_, Variable::Declared(local)) => {
+                        let (copy, sighting) = self.slots.copied(self.scopes.name(*local));
+                        self.sightings.push(quote!(#sighting;));
+                        Usage::Value { copy }
+                    }
+                };
+                inner.iter().for_each(|inner| self.record_parts(whole.clone(), inner));
+                self.record(whole, usage);
+            }
+            Pat::Assign(..) => self.record(whole, Usage::Rest),
+            Pat::Equal(_) | Pat::Variant(_) | Pat::Range { .. } => self.record(whole, Usage::Read),
+            Pat::Reference(_) => self.record(whole, Usage::Deref),
+            Pat::Tuple { items, rest, .. } | Pat::Slice { items, rest } => {
+                for (index, item) in items.iter().enumerate() {
+                    let is_after = rest.is_some_and(|rest| index > rest);
+                    let member =
+                        if is_after { Member::FromEnd(items.len() - index) } else { Member::Named(index.to_string()) };
+                    self.record_parts(part(member), item);
+                }
+                self.record(whole, Usage::Inspect);
+            }
+            Pat::Struct { fields, .. } => {
+                fields.iter().for_each(|(name, field)| self.record_parts(part(Member::Named(name.clone())), field));
+                self.record(whole, Usage::Inspect);
+            }
+            Pat::Or(cases) => cases.iter().for_each(|case| self.record_parts(whole.clone(), case)),
         }
     }
 
@@ -130,15 +204,9 @@ impl Lowering<'_> {
 
     /// A unit variant, a unit struct or a constant.
     fn named(&mut self, path: &syn::Path, pat: &syn::Pat, context: Context) -> Pat {
-        let name = last_name(path);
-        let camel_case = name.starts_with(char::is_uppercase) && name.contains(char::is_lowercase);
-        match context.root {
-            // A witness costs rustc a few milliseconds, so the usual `Shape::Empty` goes without.
-            Some(root) if !camel_case || may_be_renamed(path) => {
-                Pat::Equal(Bound::Constant(self.witness_constant(root, pat)))
-            }
-            _ if camel_case => Pat::Variant(name),
-            _ => Pat::Equal(self.pattern_constant(pat)),
+        match self.is_library {
+            true => Pat::Variant(last_name(path)),
+            false => Pat::Equal(Bound::Constant(self.witness_constant(context.root, pat))),
         }
     }
 
@@ -190,7 +258,13 @@ impl Lowering<'_> {
         done
     }
 
-    pub(super) fn assignee(&mut self, expr: &Expr) -> Lowered<Pat> {
+    pub(super) fn destructuring(&mut self, left: &Expr, value: &tree::Expr) -> Lowered<Pattern> {
+        let (root, probe) = self.assignee(left);
+        self.matched(value, &root, false);
+        (Pattern { locals: 0..0, borrows_mutably: false, root }, probe)
+    }
+
+    fn assignee(&mut self, expr: &Expr) -> Lowered<Pat> {
         let is_rest = |item: &Expr| matches!(item, Expr::Range(syn::ExprRange { start: None, end: None, .. }));
         let mut list = |items: &syn::punctuated::Punctuated<Expr, syn::Token![,]>| {
             let (pats, probes): (Vec<_>, Vec<TokenStream>) = items.iter().map(|item| self.assignee(item)).unzip();
@@ -200,7 +274,7 @@ impl Lowering<'_> {
             expr if is_rest(expr) || matches!(expr, Expr::Infer(_)) => (Pat::Wild, quote!(#expr)),
             Expr::Tuple(tuple) => {
                 let (items, rest, probe) = list(&tuple.elems);
-                (Pat::Tuple { name: None, items, rest }, quote!((#probe)))
+                (Pat::Tuple { variant: None, items, rest }, quote!((#probe)))
             }
             Expr::Array(array) => {
                 let (items, rest, probe) = list(&array.elems);
@@ -208,7 +282,8 @@ impl Lowering<'_> {
             }
             Expr::Call(syn::ExprCall { func, args, .. }) => {
                 let (items, rest, probe) = list(args);
-                (Pat::Tuple { name: Some(Constructor::Spelled("Self".into())), items, rest }, quote!(#func(#probe)))
+                let variant = Some(VariantName { spelling: func.to_token_stream().to_string(), resolved: None });
+                (Pat::Tuple { variant, items, rest }, quote!(#func(#probe)))
             }
             Expr::Struct(syn::ExprStruct { path, fields, dot2_token, .. }) => {
                 let fields = fields.iter().map(|syn::FieldValue { member, expr, .. }| {
@@ -216,22 +291,42 @@ impl Lowering<'_> {
                     ((member_name(member), pat), quote!(#member: #probe))
                 });
                 let (fields, probes): (Vec<_>, Vec<_>) = fields.unzip();
-                (Pat::Struct { name: last_name(path), fields }, quote!(#path { #(#probes,)* #dot2_token }))
+                let variant = VariantName { spelling: last_name(path), resolved: None };
+                (Pat::Struct { variant, fields }, quote!(#path { #(#probes,)* #dot2_token }))
             }
             _ => {
-                let (place, probe) = self.place(expr, true);
-                (Pat::Assign(*place), probe)
+                let (place, probe) = self.place(expr, Usage::Mutate);
+                let Some((ty, slot)) = self.optional_slot() else { return (Pat::Assign(*place, None), probe) };
+                (Pat::Assign(*place, Some(ty)), quote!(*__w::see(#slot, &#probe)))
             }
         }
     }
 }
 
-/// Only an import can rename a variant, so one that is reached through its type goes by its own name.
-fn may_be_renamed(path: &syn::Path) -> bool {
-    match path.segments.iter().rev().nth(1) {
-        Some(owner) => !capitalised(&owner.ident),
-        None => !["Some", "None", "Ok", "Err"].iter().any(|name| path.is_ident(name)),
+fn mode(binding: &syn::PatIdent) -> BindingMode {
+    match (binding.by_ref, binding.mutability) {
+        (None, None) => BindingMode::Inherited,
+        (None, Some(_)) => BindingMode::Mut,
+        (Some(_), None) => BindingMode::Ref,
+        (Some(_), Some(_)) => BindingMode::RefMut,
     }
+}
+
+fn bindings(pat: &syn::Pat) -> Vec<&syn::PatIdent> {
+    struct Search<'a>(Vec<&'a syn::PatIdent>);
+    impl<'a> Visit<'a> for Search<'a> {
+        fn visit_pat_ident(&mut self, binding: &'a syn::PatIdent) {
+            self.0.push(binding);
+            syn::visit::visit_pat_ident(self, binding);
+        }
+    }
+    let mut search = Search(Vec::new());
+    search.visit_pat(pat);
+    search.0
+}
+
+pub(super) fn has_ref(pat: &syn::Pat) -> bool {
+    bindings(pat).iter().any(|binding| binding.by_ref.is_some())
 }
 
 pub(super) fn is_rest(pat: &syn::Pat) -> bool {

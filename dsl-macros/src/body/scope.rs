@@ -5,17 +5,17 @@
 //! bound to its local's number and each use records the number that rustc resolves it to.
 
 use proc_macro2::{Ident, Literal, TokenStream};
-use quote::quote;
+use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{Item, Stmt};
-use warpsmith_tree::{Expr, ExprKind, FactIndex, Local, UseIndex, Write};
+use warpsmith_tree::{Local, UseIndex};
 
 #[derive(Default)]
 pub struct Scopes {
     pub mutable: Vec<bool>,
     pub spellings: Vec<String>,
-    pub uses: UseIndex,
-    pub writes: Vec<Write>,
+    declared: Vec<Ident>,
+    used: Vec<Ident>,
     /// The spellings in scope.
     names: Vec<(String, Meaning)>,
     /// For each enclosing scope, its skeleton so far and how many names it had.
@@ -27,15 +27,15 @@ pub struct Scopes {
 /// What a name that the body declares stands for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Meaning {
-    Local,
+    Local(Local),
     Constant,
-    /// A function or a static.
+    /// A function, a static or a constructor.
     Item,
 }
 
 /// `self` cannot be bound by `let`, so the probe and the skeleton rename it.
 pub fn renamed(name: &Ident) -> Ident {
-    if name == "self" { quote::format_ident!("__self") } else { name.clone() }
+    if name == "self" { format_ident!("__self") } else { name.clone() }
 }
 
 impl Scopes {
@@ -63,9 +63,10 @@ impl Scopes {
         // An unusual type, so that a use which turns out to mean an item is an error.
         let number = Literal::i128_suffixed(local.into());
         self.statements.push(quote!(let #name = #number;));
-        self.names.push((name.unraw().to_string(), Meaning::Local));
+        self.names.push((name.unraw().to_string(), Meaning::Local(local)));
         self.mutable.push(mutable);
         self.spellings.push(name.unraw().to_string());
+        self.declared.push(name);
         local
     }
 
@@ -75,6 +76,9 @@ impl Scopes {
             Stmt::Item(Item::Const(item)) => Some((&item.ident, Meaning::Constant)),
             Stmt::Item(Item::Static(item)) => Some((&item.ident, Meaning::Item)),
             Stmt::Item(Item::Fn(item)) => Some((&item.sig.ident, Meaning::Item)),
+            Stmt::Item(Item::Struct(item)) if !matches!(item.fields, syn::Fields::Named(_)) => {
+                Some((&item.ident, Meaning::Item))
+            }
             _ => None,
         });
         self.names.extend(items.map(|(name, meaning)| (name.unraw().to_string(), meaning)));
@@ -85,23 +89,46 @@ impl Scopes {
         self.names.iter().rfind(|(known, _)| *known == spelling).map(|(_, meaning)| *meaning)
     }
 
-    /// Notes a use of `name`, if it is spelled like a local in scope.
-    pub fn find(&mut self, name: &Ident) -> Option<UseIndex> {
-        self.meaning(name).filter(|meaning| *meaning == Meaning::Local)?;
-        self.unrecorded.push(renamed(name));
-        self.uses += 1;
-        Some(self.uses - 1)
+    pub fn is_local(&self, name: &Ident) -> bool {
+        matches!(self.meaning(name), Some(Meaning::Local(_)))
     }
 
-    /// Notes that `place` may be changed, by `method` if there is one.
-    pub fn write(&mut self, place: &Expr, method: Option<FactIndex>) {
-        let mut root = place;
-        while let ExprKind::Field(base, _) | ExprKind::Index(base, _) | ExprKind::Deref(base) = &root.kind {
-            root = base;
-        }
-        if let ExprKind::Local(variable) = root.kind {
-            self.writes.push(Write { variable, whole: std::ptr::eq(root, place), method });
-        }
+    /// Whether any local of this spelling in scope has a number below `first`.
+    pub fn is_declared_before(&self, name: &Ident, first: Local) -> bool {
+        let spelling = renamed(name).unraw().to_string();
+        let is_earlier = |meaning: &Meaning| matches!(meaning, Meaning::Local(local) if *local < first);
+        self.names.iter().any(|(known, meaning)| is_earlier(meaning) && *known == spelling)
+    }
+
+    pub fn name(&self, local: Local) -> &Ident {
+        &self.declared[local as usize]
+    }
+
+    pub fn uses(&self) -> UseIndex {
+        self.used.len() as UseIndex
+    }
+
+    /// Notes a use of `name`, if it is spelled like a local in scope.
+    pub fn find(&mut self, name: &Ident) -> Option<UseIndex> {
+        self.is_local(name).then(|| {
+            self.unrecorded.push(renamed(name));
+            self.used.push(renamed(name));
+            self.uses() - 1
+        })
+    }
+
+    /// The declarations in scope that are spelled like one of the uses from `first` on.
+    pub fn visible_uses(&self, first: UseIndex) -> impl Iterator<Item = &Ident> {
+        self.visible().filter(move |name| self.used[first as usize..].contains(name))
+    }
+
+    /// The declarations in scope, apart from `self`, which no item can hide.
+    pub fn visible(&self) -> impl Iterator<Item = &Ident> {
+        let locals = self.names.iter().filter_map(|(_, meaning)| match meaning {
+            Meaning::Local(local) => Some(self.name(*local)),
+            _ => None,
+        });
+        locals.filter(|name| *name != "__self" && self.is_local(name))
     }
 
     fn record(&mut self) {
@@ -114,7 +141,7 @@ impl Scopes {
     /// Defines `__LOCALS`: for each use, its local.
     pub fn skeleton(&mut self) -> TokenStream {
         self.record();
-        let (count, statements) = (self.uses as usize, &self.statements);
+        let (count, statements) = (self.used.len(), &self.statements);
         quote! {
             const __LOCALS: [u32; #count] = {
                 let mut __uses = __w::Uses::<#count>::NONE;
@@ -123,4 +150,31 @@ impl Scopes {
             };
         }
     }
+}
+
+/// Statements that fail to compile if an import hides a variable: some for outside the import's reach, and some for inside.
+#[derive(Default)]
+pub struct Shadowing {
+    pub outside: TokenStream,
+    pub inside: TokenStream,
+}
+
+/// A macro cannot tell what a `use` brings into a block. A function shows by its type, and anything else by being a pattern.
+pub fn shadowing<'a, 'b>(
+    block: impl IntoIterator<Item = &'a Stmt>,
+    names: impl Iterator<Item = &'b Ident>,
+) -> Shadowing {
+    let mut shadowing = Shadowing::default();
+    if !block.into_iter().any(|statement| matches!(statement, Stmt::Item(Item::Use(_) | Item::Macro(_)))) {
+        return shadowing;
+    }
+    for (index, name) in names.enumerate() {
+        let slot = format_ident!("__variable{index}");
+        shadowing.outside.extend(quote!(let #slot = __w::slot_of(&#name);));
+        shadowing.inside.extend(quote_spanned! {name.span()=>
+            __w::not_hidden(#slot, &#name);
+            { let #name @ _ = (); }
+        });
+    }
+    shadowing
 }

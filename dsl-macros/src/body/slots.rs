@@ -1,107 +1,106 @@
-//! The slots of one probe.
+//! The slots of one probe: zero-sized variables whose inferred types are the function's facts.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
-use warpsmith_tree::{FactIndex, TypeIndex};
+use warpsmith_tree::FactIndex;
 
-/// rustc's time is quadratic in the slots it has yet to infer, so this many types share one, as a tuple.
-const PACK: u32 = 8;
+/// How many slots are made and reported by one call.
+const PACK: FactIndex = 16;
 
 #[derive(Default)]
 pub struct Slots {
-    /// How many types each pack has.
-    packs: Vec<u32>,
-    /// The pack that is being filled.
-    open: Option<usize>,
-    declared: Vec<Ident>,
-    facts: Vec<TokenStream>,
+    count: FactIndex,
+    /// Statements for the facts that depend on the bounds in scope. They come once the body's types are inferred.
+    questions: TokenStream,
 }
 
 pub struct Finished {
     pub declarations: TokenStream,
-    /// Gives a type to the unused end of each pack.
-    pub padding: TokenStream,
-    pub types: TokenStream,
-    pub facts: TokenStream,
+    pub questions: TokenStream,
+    pub packs: Vec<Ident>,
+}
+
+fn name(index: FactIndex) -> Ident {
+    format_ident!("__{index}")
 }
 
 impl Slots {
-    pub fn reserve_type(&mut self) -> TypeIndex {
-        let pack = self.open.filter(|pack| self.packs[*pack] < PACK).unwrap_or_else(|| {
-            self.packs.push(0);
-            self.packs.len() - 1
-        });
-        self.open = Some(pack);
-        self.packs[pack] += 1;
-        pack as TypeIndex * PACK + self.packs[pack] - 1
+    pub fn reserve(&mut self) -> (FactIndex, Ident) {
+        self.count += 1;
+        (self.count - 1, name(self.count - 1))
     }
 
-    /// A closure captures the packs that it uses, so none of them may hold a type from outside, such as its own.
-    pub fn enter_closure(&mut self) -> Option<usize> {
-        self.open.take()
+    /// A slot that is passed to `function` with a value.
+    pub fn through(&mut self, function: &str, value: impl ToTokens) -> (FactIndex, TokenStream) {
+        let (fact, slot) = self.reserve();
+        let function = Ident::new(function, Span::call_site());
+        (fact, quote!(__w::#function(#slot, #value)))
     }
 
-    pub fn leave_closure(&mut self, open: Option<usize>) {
-        self.open = open;
+    /// Reports the type of `value`, after any coercion to the type that its context expects.
+    pub fn ty(&mut self, value: impl ToTokens) -> (FactIndex, TokenStream) {
+        self.through("tie", value)
     }
 
-    pub fn tie(index: TypeIndex, value: impl ToTokens) -> TokenStream {
-        let (pack, member) = (format_ident!("__types{}", index / PACK), format_ident!("tie{}", index % PACK));
-        quote!(__w::#member(#pack, #value))
+    /// Has rustc answer the question that the type of a slot asks.
+    pub fn ask(&mut self, fact: FactIndex) {
+        let slot = name(fact);
+        self.questions.extend(quote!((&&&#slot).settle();));
     }
 
-    /// Reports the name of the type of `value`.
-    pub fn ty(&mut self, value: impl ToTokens) -> (TypeIndex, TokenStream) {
-        let index = self.reserve_type();
-        (index, Self::tie(index, value))
+    /// Has rustc choose the `Index` for the slot of an index expression.
+    pub fn ask_for_index(&mut self, fact: FactIndex) {
+        let slot = name(fact);
+        self.questions.extend(quote!((&&&&&#slot).indexer(__w::index_of(#slot));));
+        self.ask(fact);
     }
 
-    /// Adds a fact that needs no inference.
-    pub fn plain(&mut self, fact: TokenStream) -> FactIndex {
-        self.facts.push(fact);
-        self.facts.len() as FactIndex - 1
-    }
-
-    /// Adds a slot, and the fact that is read from it once all the body's types are inferred.
-    pub fn fact(&mut self, read: impl FnOnce(&Ident) -> TokenStream) -> (FactIndex, Ident) {
-        let slot = format_ident!("__slot{}", self.declared.len());
-        self.declared.push(slot.clone());
-        (self.plain(read(&slot)), slot)
-    }
-
-    fn description(&mut self) -> (FactIndex, Ident) {
-        self.fact(|slot| quote!(__w::Fact::Type((&&&#slot).describe())))
+    pub fn question(&mut self, function: &str, value: impl ToTokens) -> (FactIndex, TokenStream) {
+        let (fact, probe) = self.through(function, value);
+        self.ask(fact);
+        (fact, probe)
     }
 
     /// Reports the structure of the type of `value`, as far as the bounds in scope show it.
     pub fn described(&mut self, value: impl ToTokens) -> (FactIndex, TokenStream) {
-        let (fact, slot) = self.description();
-        (fact, quote!(__w::tie(#slot, #value)))
+        self.question("described", value)
     }
 
     /// As [`Self::described`], for a value that the body builds, whose type must be marked.
     pub fn built(&mut self, span: Span, value: impl ToTokens) -> (FactIndex, TokenStream) {
-        let (fact, slot) = self.description();
-        (fact, quote_spanned!(span=> __w::marked(__w::tie(#slot, #value))))
+        let (fact, probe) = self.described(value);
+        (fact, quote_spanned!(span=> __w::marked(#probe)))
+    }
+
+    /// Reports whether the type of a place is `Copy`. The result is a place of the same type.
+    pub fn copied(&mut self, place: impl ToTokens) -> (FactIndex, TokenStream) {
+        let (fact, probe) = self.question("copied", quote!(&#place));
+        (fact, quote!((*#probe)))
     }
 
     /// Reports the type and value of a constant expression.
     pub fn constant(&mut self, span: Span, value: impl ToTokens) -> (FactIndex, TokenStream) {
-        let (fact, slot) = self.fact(|slot| quote!(__w::constant_fact(#slot, (&&&__w::first(#slot)).describe())));
         let borrowed = quote_spanned!(span=> &#value);
-        (fact, quote!(__w::constant(#slot, #[deny(static_mut_refs)] |__lend| __lend.see(#borrowed)).0))
+        let (fact, probe) = self.question("constant", quote!(#[deny(static_mut_refs)] |__lend| __lend.see(#borrowed)));
+        (fact, quote!(#probe.0))
+    }
+
+    /// Statements that give a closure its own copies of the slots from `first` on, without capturing them.
+    ///
+    /// A slot's type may name the closures further in several times, so a closure that held its slots would have a type
+    /// that grows exponentially with the nesting. The base of a struct literal is not captured if no field is taken from it.
+    pub fn uncaptured(&self, first: FactIndex) -> TokenStream {
+        let slots = (first..self.count).map(name);
+        quote!(#(let #slots = __w::Ask { 0: ::core::marker::PhantomData, ..#slots };)*)
     }
 
     pub fn finish(self) -> Finished {
-        let unused = self.packs.iter().zip(0..).flat_map(|(used, pack)| pack * PACK + used..(pack + 1) * PACK);
-        let padding = unused.map(|index| Self::tie(index, quote!(())));
-        let packs: Vec<_> = (0..self.packs.len()).map(|pack| format_ident!("__types{pack}")).collect();
-        let (declared, facts) = (&self.declared, &self.facts);
-        Finished {
-            declarations: quote!(#(let #packs = __w::slot();)* #(let #declared = __w::slot();)*),
-            padding: quote!(#(#padding;)*),
-            types: quote!(#(__w::types(#packs)),*),
-            facts: quote!(#(#facts),*),
-        }
+        let starts = (0..self.count).step_by(PACK as usize);
+        let packs: Vec<_> = starts.clone().map(|start| format_ident!("__pack{start}")).collect();
+        let declarations = starts.zip(&packs).map(|(start, pack)| {
+            let slots: Vec<_> = (start..self.count.min(start + PACK)).map(name).collect();
+            quote!(let (#pack, (#(#slots,)*)) = __w::pack();)
+        });
+        Finished { declarations: quote!(#(#declarations)*), questions: self.questions, packs }
     }
 }

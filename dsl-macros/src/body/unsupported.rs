@@ -4,11 +4,15 @@ use crate::errors::Errors;
 use syn::visit::{self, Visit};
 use syn::{Attribute, Block, Meta, Signature};
 
-pub fn check(signature: &Signature, block: &Block, errors: &mut Errors) {
+pub fn check_function(signature: &Signature, block: &Block, errors: &mut Errors) {
     let mut check = Check(errors);
     signature.inputs.iter().for_each(|input| check.visit_fn_arg(input));
     check.visit_return_type(&signature.output);
     check.visit_block(block);
+}
+
+pub fn check_expr(expr: &syn::Expr, errors: &mut Errors) {
+    Check(errors).visit_expr(expr);
 }
 
 struct Check<'a>(&'a mut Errors);
@@ -18,7 +22,7 @@ impl Visit<'_> for Check<'_> {
         if let syn::Item::Macro(syn::ItemMacro { ident: Some(name), .. }) = item
             && super::macros::standard_arguments(&name.to_string()).is_some()
         {
-            self.0.at(name, format!("device code can only use the standard library's `{name}!`"));
+            self.0.at(name, format!("device code can only use the standard `{name}!`"));
         }
     }
 

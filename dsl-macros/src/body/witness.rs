@@ -4,9 +4,9 @@
 //! gets a *witness*: a statement that matches the same value against a pattern which binds only the part that the name
 //! stands for, and equates that part's type with the type of the name as an expression.
 
-use super::Lowering;
 use super::pat::is_rest;
-use super::scope::{Meaning, Scopes};
+use super::scope::Scopes;
+use super::{Lowered, Lowering};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::punctuated::Punctuated;
@@ -23,8 +23,26 @@ impl Lowering<'_> {
     }
 
     pub(super) fn witness_constructor(&mut self, root: &Pat, part: &Pat, path: &syn::Path) -> FactIndex {
-        let (fact, slot) = self.slots.fact(|slot| quote!(__w::function_fact(#slot, ::core::ptr::null())));
-        self.witness(root, part, &quote!(__w::constructed(__w::tie(#slot, #path))));
+        let (fact, constructor) = self.slots.ty(path);
+        self.witness(root, part, &quote!(__w::constructed(#constructor)));
+        fact
+    }
+
+    /// A variant with braces is no expression, so the compiler tries a test for it on a sample of each.
+    pub(super) fn variant_test(&mut self, path: &syn::Path, value: &TokenStream) -> Lowered<FactIndex> {
+        let test = quote!(|__value| match __value { #path { .. } => true, _ => false });
+        self.slots.question("tested", quote!(#value, #test))
+    }
+
+    pub(super) fn witness_variant(&mut self, root: &Pat, part: &Pat, path: &syn::Path) -> FactIndex {
+        let (fact, tested) = self.variant_test(path, &quote!(__named));
+        let pattern = leading_to(root, part);
+        self.witnesses.push(quote! {
+            let __named = __w::conjure();
+            if let #path { .. } = __named {}
+            if let #pattern = *__matched { __w::equate(&__named, &__part) }
+            #tested;
+        });
         fact
     }
 
@@ -60,6 +78,7 @@ fn leading_to(pat: &Pat, part: &Pat) -> Option<TokenStream> {
         Pat::TupleStruct(syn::PatTupleStruct { path, .. }) if std::ptr::eq(pat, part) => {
             Some(quote!(__part @ #path(..)))
         }
+        Pat::Struct(syn::PatStruct { path, .. }) if std::ptr::eq(pat, part) => Some(quote!(__part @ #path { .. })),
         _ if std::ptr::eq(pat, part) => Some(quote!(__part @ #pat)),
         Pat::Paren(syn::PatParen { pat, .. }) | Pat::Ident(syn::PatIdent { subpat: Some((_, pat)), .. }) => {
             leading_to(pat, part)
@@ -91,7 +110,7 @@ pub fn with_explicit_bindings(pat: &Pat, scopes: &Scopes) -> TokenStream {
 
         fn visit_pat_ident_mut(&mut self, binding: &mut syn::PatIdent) {
             visit_mut::visit_pat_ident_mut(self, binding);
-            if self.0.meaning(&binding.ident) == Some(Meaning::Local) {
+            if self.0.is_local(&binding.ident) {
                 binding.subpat.get_or_insert_with(|| (Default::default(), parse_quote!(_)));
             }
         }

@@ -150,7 +150,7 @@ macro_rules! maps {
             }
         }
 
-        impl<T: Pod> TensorParameter for $map<'_, T> {
+        impl<T: Pod> TensorParameter<$writes> for $map<'_, T> {
             type View<'a> = $name<'a, T>;
             type Form = TensorMapForm;
 

@@ -20,7 +20,7 @@ pub use scratch::Scratch;
 pub(crate) use scratch::Upkeep;
 pub use slice::{DeviceSlice, DeviceSliceMut};
 pub(crate) use view::Viewed;
-pub use view::{TensorParameter, TensorView, TensorViewMut};
+pub use view::{TensorParameter, TensorView, TensorViewMut, labelled};
 
 /// Memory that a kernel or a copy can read: a [`Buffer`], a [`PinnedBuffer`], or a part of one.
 pub trait DeviceMemory {

@@ -75,7 +75,7 @@ macro_rules! views {
             }
         }
 
-        impl<T: Pod> TensorParameter for $tensor<'_, T> {
+        impl<T: Pod> TensorParameter<$writes> for $tensor<'_, T> {
             type View<'a> = $name<'a, T>;
             type Form = TensorForm;
 
@@ -112,7 +112,7 @@ impl<T> TensorViewMut<'_, T> {
     message = "a kernel's parameter of a type with this name must be Warpsmith's, and this is `{Self}`",
     note = "import your own type under another name"
 )]
-pub trait TensorParameter {
+pub trait TensorParameter<const MUTABLE: bool> {
     /// What the host lends.
     type View<'a>;
     /// What the kernel is compiled for.
@@ -122,6 +122,11 @@ pub trait TensorParameter {
     fn describe() -> Vec<Parameter>;
     /// Passes those that are dynamic.
     fn bind<'a>(view: &'a Self::View<'_>, launch: &mut Launch<'a>) -> Result<()>;
+}
+
+/// The parameters that a kernel's arguments are assembled from, each with the name of its argument.
+pub fn labelled<const N: usize>(arguments: [(&'static str, Vec<Parameter>); N]) -> Vec<(&'static str, Parameter)> {
+    arguments.into_iter().flat_map(|(name, parts)| parts.into_iter().map(move |part| (name, part))).collect()
 }
 
 /// A form, a view's memory and numbers, and perhaps one more, from which `assemble` makes the argument.

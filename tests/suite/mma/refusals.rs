@@ -5,7 +5,7 @@ use warpsmith::layout::{Swizzle, Swizzled};
 use warpsmith::mma::{MmaAtom, Operand, TiledMma};
 use warpsmith::prelude::*;
 use warpsmith::tensor::CopyAtom;
-use warpsmith::warpgroup;
+use warpsmith::{F8E4M3, Scalar, warpgroup};
 
 #[kernel]
 fn multiply<T: Operand>(#[comptime] layouts: [Swizzled; 2], #[comptime] columns: usize, #[comptime] offset: usize) {
@@ -58,4 +58,46 @@ fn unbounded() {
 fn misaligned_rows_and_an_unknown_register_count_are_refused() {
     fails(padded_matrices::compile(Arch::SM_80), ErrorKind::Compile, &["(16,16):(18,1)", "16 aligned bytes"]);
     fails(unbounded::compile(Arch::SM_90), ErrorKind::Compile, &["min_blocks"]);
+}
+
+/// Passes the sums of a product with so many `teams` as the A of another.
+#[kernel]
+fn chained<T: Operand + Scalar>(#[comptime] teams: (usize, usize)) {
+    let first = TiledMma::new(MmaAtom::warpgroup(32), teams, (64 * teams.0, 32 * teams.1));
+    let second = TiledMma::new(MmaAtom::warpgroup(32), (1, teams.0 * teams.1), (64, 32 * teams.0 * teams.1));
+    let b = TensorMut::<T>::shared(Swizzled::tile::<T>((second.tile_shape().1, 32), 1));
+    second.multiply_fragment(&mut second.zeros(), &first.zeros().cast::<T>(), b);
+}
+
+#[kernel]
+fn narrowed() {
+    let mma = TiledMma::new(MmaAtom::warpgroup(64), (1, 1), (64, 64));
+    let b = TensorMut::<F8E4M3>::shared(Swizzled::tile::<F8E4M3>((64, 64), 1));
+    mma.multiply_fragment(&mut mma.zeros(), &mma.zeros().map(F8E4M3::from_f32), b);
+}
+
+#[kernel]
+fn widened() {
+    let mma = TiledMma::new(MmaAtom::WARP, (1, 1), (16, 8));
+    let a = mma.load_a(TensorMut::<f16>::shared(Layout::row_major((16, 16))));
+    mma.multiply_fragment(&mut mma.zeros(), &a.cast::<f32>(), TensorMut::<f32>::shared(Layout::row_major((8, 16))));
+}
+
+#[kernel]
+fn with_foreign_sums() {
+    let wide = TiledMma::new(MmaAtom::WARP, (1, 1), (16, 32));
+    let tall = TiledMma::new(MmaAtom::WARP, (1, 1), (32, 16));
+    tall.overlap(&mut wide.zeros(), |_| {});
+}
+
+#[test]
+fn a_fragment_of_another_partition_is_refused() {
+    let misplaced = |result, bits| fails(result, ErrorKind::Compile, &["not where the tensor cores", bits, "load_a"]);
+    assert!(chained::compile::<bf16>(Arch::SM_90, (1, 1)).is_ok());
+    misplaced(chained::compile::<f32>(Arch::SM_90, (1, 1)), "32-bit");
+    misplaced(chained::compile::<f16>(Arch::SM_90, (1, 2)), "16-bit");
+    misplaced(chained::compile::<f16>(Arch::SM_90, (2, 1)), "16-bit");
+    misplaced(narrowed::compile(Arch::SM_90), "8-bit");
+    misplaced(widened::compile(Arch::SM_80), "32-bit");
+    fails(with_foreign_sums::compile(Arch::SM_80), ErrorKind::Compile, &["shared among the threads in another way"]);
 }

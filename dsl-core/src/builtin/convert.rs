@@ -1,0 +1,172 @@
+//! `From`, `Into`, `TryFrom`, `TryInto` and `transmute`. The two types say which conversion it is, and the value does not.
+
+use super::Builtin;
+use crate::eval::{Evaluator, Flow, Value, assemble, flatten};
+use crate::ir::Num;
+use crate::name::{self, Name, Outline, Ty};
+use crate::probe::{CallFacts, Instance, registry};
+use crate::types::{Core, HostType, Kind, Scalar, Type};
+use warpsmith_tree::Operator;
+
+/// The marked `from` or `try_from` between two types.
+fn marked(owner: Name, method: Name, [from, to]: [Ty; 2], facts: Option<&CallFacts>) -> Vec<&'static Instance> {
+    let is_for =
+        |item: &&crate::TypeRef| item.term().path().is_some_and(|path| name::agree(path.parent().0.text, to.text));
+    let instances = registry().methods(owner, method).iter().filter(is_for).filter_map(|item| Instance::of(*item));
+    let takes = |instance: &&Instance| {
+        instance.parameters().all(|parameter| match facts {
+            // Two types can have one name.
+            Some(facts) => parameter == facts.parameters[0]() && instance.result() == (facts.result)(),
+            None => parameter.name == from.text,
+        })
+    };
+    instances.filter(takes).collect()
+}
+
+impl Evaluator<'_> {
+    pub(super) fn conversion(&mut self, call: &Builtin, value: Value) -> Flow<Value> {
+        let (Some(subject), Some(argument)) = call.operand_types() else {
+            return self.bug("a conversion has no types");
+        };
+        let types = if call.owner.ends_with("From") { [argument, subject] } else { [subject, argument] };
+        let is_fallible = call.owner.starts_with("Try");
+        let (owner, method) = if is_fallible { ("TryFrom", "try_from") } else { ("From", "from") };
+        let converted = match marked(owner, method, types, call.site.facts)[..] {
+            [own] => Some(self.invoke(own, vec![value], None)?),
+            [] if is_fallible => self.try_convert(value, types)?,
+            [] if types[0].text == types[1].text
+                && call.site.facts.is_some_and(|facts| facts.parameters[0]() != (facts.result)()) =>
+            {
+                None
+            }
+            [] => self.convert(value, types)?,
+            _ => None,
+        };
+        converted.map_or_else(
+            || {
+                let [from, to] = types.map(|ty| name::short(ty.text));
+                self.refuse(format!(
+                    "the conversion from `{from}` to `{to}` is not device code\n  \
+                     help: if the `impl {owner}` is yours, mark it `#[device]`"
+                ))
+            },
+            Ok,
+        )
+    }
+
+    /// The conversions that `core` has. No other crate can have one between these types.
+    fn convert(&mut self, value: Value, [from, to]: [Ty; 2]) -> Flow<Option<Value>> {
+        let optional = |ty: Ty| Core::Option.parts(ty).map(|parts| parts[0]);
+        Ok(Some(match (&value, &from.outline, &to.outline) {
+            _ if from.text == to.text => value,
+            (Value::Num(num), _, Outline::Scalar(to)) => self.ir.cast(*num, *to).into(),
+            (Value::Record(tuple), Outline::Tuple(_), Outline::Array(..)) => {
+                Value::record(Kind::Array, tuple.fields.clone())
+            }
+            (Value::Record(array), Outline::Array(..), Outline::Tuple(_)) => Value::tuple(array.fields.clone()),
+            _ if optional(to).is_some_and(|payload| payload.text == from.text) => Value::some(value),
+            (_, Outline::Reference { mutable, pointee }, _) if optional(pointee).and(optional(to)).is_some() => {
+                self.library("Option", if *mutable { "as_mut" } else { "as_ref" }, vec![value], None)?
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    /// Between integers, and from a slice to an array.
+    fn try_convert(&mut self, value: Value, [from, to]: [Ty; 2]) -> Flow<Option<Value>> {
+        let error = |core| Value::record(Kind::Core(core), vec![Value::unit()]);
+        Ok(Some(match (&value, from.references(), to.references()) {
+            (Value::Num(num), _, (0, to))
+                if let Some(to) = to.scalar().filter(|to| to.is_integer() && num.ty.is_integer()) =>
+            {
+                let converted = self.ir.cast(*num, to);
+                let back = self.ir.cast(converted, num.ty);
+                let signs = [*num, converted].map(|num| self.ir.less(num, num.like(0)));
+                let same = self.ir.equal(back, *num);
+                let same_sign = self.ir.equal(signs[0], signs[1]);
+                let fits = self.ir.and(same, same_sign);
+                let tag = self.ir.select(fits, Num::tag(0), Num::tag(1));
+                let payloads = [converted.into(), error(Core::TryFromIntError)].map(|payload| Value::tuple([payload]));
+                Value::variants(Kind::Core(Core::Result), tag, payloads)
+            }
+            (Value::Pointer(pointer), (1, slice), (references @ (0 | 1), array))
+                if let (Outline::Slice(_), Outline::Array(_, length)) = (&slice.outline, &array.outline) =>
+            {
+                let slice = self.as_slice(&pointer.place)?;
+                let length = Num::usize(*length);
+                let fits = self.ir.equal(slice.length, length);
+                let converted = |this: &mut Self| {
+                    let whole = this.subslice(&slice, Num::usize(0), length);
+                    let array = this.as_array(&whole, references == 0)?;
+                    Ok(Value::ok(if references == 0 {
+                        this.read(&array)?
+                    } else {
+                        Value::pointer(array, pointer.kind)
+                    }))
+                };
+                self.branch(fits, converted, |_| Ok(Value::err(error(Core::TryFromSliceError))))?
+            }
+            _ if from.text == to.text => Value::ok(value),
+            _ => return Ok(None),
+        }))
+    }
+
+    /// Between types that are nothing but numbers, laid out in order.
+    pub(super) fn transmute(&mut self, value: &Value, to: Option<&HostType>) -> Flow<Value> {
+        let from = self.type_of(value);
+        let ty = to.map_or(Type::Unknown, |host| Type::of(host, &self.lessons.types));
+        let mut lanes = Vec::new();
+        let ordered = |ty: &Type| ty.lane().is_some() && ty.lies_as_on_host();
+        let Some(lane) = ty.lane().filter(|_| ordered(&from) && ordered(&ty) && flatten(value, &mut lanes)) else {
+            return self.refuse("device code can only `transmute` numbers, and arrays and structs of one number type");
+        };
+        let bytes: Vec<_> = lanes.into_iter().flat_map(|lane| self.split(lane)).collect();
+        let lanes: Vec<_> = bytes.chunks(lane.size() as usize).map(|bytes| self.fuse(lane, bytes)).collect();
+        Ok(assemble(&ty, &mut lanes.into_iter()))
+    }
+
+    pub(super) fn bytes_of(&mut self, x: Num, big_endian: bool) -> Value {
+        let mut bytes = self.split(x);
+        if big_endian {
+            bytes.reverse();
+        }
+        Value::record(Kind::Array, bytes.into_iter().map(Value::Num).collect())
+    }
+
+    /// The bytes of a number, lowest first.
+    fn split(&mut self, x: Num) -> Vec<Num> {
+        let x = if x.ty == Scalar::Bool { self.ir.cast(x, Scalar::U8) } else { self.ir.bitcast(x, x.ty.unsigned()) };
+        let bytes = (0..x.ty.size() as i32).map(|index| {
+            let shifted = self.ir.binary(Operator::Shr, x, x.like(8 * index));
+            self.ir.cast(shifted, Scalar::U8)
+        });
+        bytes.collect()
+    }
+
+    /// The reverse of [`Self::split`].
+    fn fuse(&mut self, ty: Scalar, bytes: &[Num]) -> Num {
+        let bits = bytes.iter().zip(0..).fold(Num::new(ty.unsigned(), 0), |bits, (byte, index)| {
+            let byte = self.ir.cast(*byte, bits.ty);
+            let shifted = self.ir.binary(Operator::Shl, byte, bits.like(8 * index));
+            self.ir.or(bits, shifted)
+        });
+        if ty == Scalar::Bool { self.ir.differ(bits, bits.like(0)) } else { self.ir.bitcast(bits, ty) }
+    }
+
+    /// The functions of a number type whose names start with `from_`.
+    pub(super) fn number_from(&mut self, name: &str, ty: Scalar, arguments: &[Value]) -> Option<Num> {
+        let mut parts = Vec::new();
+        let [value] = arguments else { return None };
+        flatten(value, &mut parts);
+        Some(match (name, &parts[..]) {
+            ("from_bits", &[bits]) => self.ir.bitcast(bits, ty),
+            ("from_f32", &[single]) => self.ir.cast(single, ty),
+            ("from_f64", &[double]) => self.half_from_f64(double, ty),
+            ("from_le", &[x]) => x,
+            ("from_be", &[x]) => self.swap_bytes(x),
+            ("from_le_bytes" | "from_ne_bytes", _) => self.fuse(ty, &parts),
+            ("from_be_bytes", _) => self.fuse(ty, &parts.into_iter().rev().collect::<Vec<_>>()),
+            _ => return None,
+        })
+    }
+}

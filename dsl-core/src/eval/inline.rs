@@ -1,0 +1,130 @@
+//! Runs the body of a function or a closure, in a frame of its own.
+
+use super::{Evaluator, Flow, Goal, JoinId, MAX_CALL_DEPTH, Place, Value};
+use crate::Frame;
+use crate::ir::Location;
+use crate::name;
+use crate::probe::Instance;
+use std::hash::BuildHasher;
+use warpsmith_tree::{Body, HiddenResult, Label};
+
+/// One inlined call.
+pub struct Call {
+    pub instance: &'static Instance,
+    pub body: &'static Body,
+    pub locals: Vec<Option<Place>>,
+    /// The enclosing loops and labelled blocks.
+    pub labels: Vec<Target>,
+    pub exit: JoinId,
+    /// That of its result.
+    pub goal: Goal,
+    /// Tells its variables and loops from those of other calls, the same way in each evaluation of a kernel. A function
+    /// of the library is used for many types, so each chain of calls that leads to it has its own.
+    pub context: usize,
+    /// How many calls of the program's own functions it is inside, or is.
+    pub depth: usize,
+}
+
+/// Where a `break` and a `continue` go.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub label: Label,
+    pub exit: JoinId,
+    pub again: Option<JoinId>,
+    pub goal: Goal,
+}
+
+impl Evaluator<'_> {
+    pub fn invoke(&mut self, instance: &'static Instance, arguments: Vec<Value>, none: Option<JoinId>) -> Flow<Value> {
+        self.remembering(instance, arguments, |this, arguments| {
+            this.inline(instance, &instance.tree.body, vec![None; instance.tree.mutable.len()], arguments, none)
+        })
+    }
+
+    pub(super) fn inline(
+        &mut self,
+        instance: &'static Instance,
+        body: &'static Body,
+        locals: Vec<Option<Place>>,
+        arguments: Vec<Value>,
+        none: Option<JoinId>,
+    ) -> Flow<Value> {
+        let (outer_context, outer_depth) = self.calls.last().map_or((0, 0), |call| (call.context, call.depth));
+        let caller = self.ir.here;
+        let unrolling = self.unrolling;
+        let (context, depth, goal) = if instance.tree.is_library {
+            // Its frames stay out of reports, which so point at the user's line.
+            let context = rustc_hash::FxBuildHasher.hash_one((outer_context, self.node, std::ptr::from_ref(body)));
+            (context as usize, outer_depth, Goal { none, ..Goal::FREE })
+        } else {
+            self.check_call(instance, body, outer_depth)?;
+            let is_kernel = self.calls.is_empty() && instance.item == self.request.signature.function;
+            let site = (!is_kernel).then(|| self.ir.sites.intern(caller));
+            self.ir.here = Location { frame: Frame { function: &instance.tree.name, ..caller.frame }, caller: site };
+            self.unrolling = false;
+            (
+                std::ptr::from_ref(instance).addr(),
+                outer_depth + 1,
+                Goal { none, ..Goal::of(instance.ty(body.result).term()) },
+            )
+        };
+        let result = self.joined(|this, exit| {
+            this.calls.push(Call { instance, body, locals, labels: Vec::new(), exit, goal, context, depth });
+            this.locate(if std::ptr::eq(body, &instance.tree.body) { instance.tree.at } else { body.value.at });
+            let result = this.run(body, arguments, goal);
+            this.calls.pop();
+            this.ir.here = caller;
+            result
+        });
+        self.unrolling = unrolling;
+        result
+    }
+
+    fn check_call(&self, instance: &'static Instance, body: &Body, depth: usize) -> Flow<()> {
+        if self.calls.iter().any(|call| std::ptr::eq(call.body, body)) {
+            let function = &instance.tree.name;
+            self.refuse(format!("`{function}` is recursive, and device code inlines every call\n  help: use a loop"))
+        } else if depth >= MAX_CALL_DEPTH {
+            self.refuse(format!("calls can be nested {MAX_CALL_DEPTH} deep in device code, and this one is deeper"))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn run(&mut self, body: &'static Body, arguments: Vec<Value>, goal: Goal) -> Flow<Value> {
+        let instance = self.instance();
+        if let Some(hidden) = instance.tree.hidden_result.filter(|_| std::ptr::eq(body, &instance.tree.body)) {
+            self.check_hidden_result(hidden)?;
+        }
+        for ((pattern, ty), argument) in body.parameters.iter().zip(arguments) {
+            let argument = self.deliver(argument, self.expecting(|| instance.ty(*ty)))?;
+            self.bind(pattern, argument)?;
+        }
+        let value = self.eval_to(&body.value, goal)?;
+        self.return_value(value)
+    }
+
+    /// The probe must have inferred the type that the original returns as `impl Trait`.
+    fn check_hidden_result(&self, HiddenResult { ty, is_bounded }: HiddenResult) -> Flow<()> {
+        let original = self.instance().ty(ty).name;
+        let inferred = self.instance().result().name;
+        // A name does not show the types inside a closure, which only the bounds could have steered.
+        if name::agree(original, inferred) && (is_bounded || !name::has_closure(inferred)) {
+            return Ok(());
+        }
+        self.refuse(
+            "cannot tell which type this function's `impl Trait` stands for\n  \
+             help: give the numbers that it returns a suffix, as in `0usize`, or return a struct of your own",
+        )
+    }
+
+    /// `value` has met the goal of the result already.
+    pub(super) fn return_value<T>(&mut self, value: Value) -> Flow<T> {
+        let Call { exit, goal, .. } = *self.call_frame();
+        let value = match goal.ty {
+            Some(ty) => self.typed(value, ty),
+            None => value,
+        };
+        self.jump(exit, value)
+    }
+}

@@ -1,0 +1,269 @@
+//! The slots of calls: of a path, of a value and of a method.
+
+use super::slot::signatures;
+use super::{Ask, CallFacts, Fact, MethodFacts, No, Report, Verdict, Whether, Yes, conjure, conjure_zero_sized};
+use crate::types::TypeRef;
+use std::marker::PhantomData;
+
+/// A tuple of the types of a function's parameters.
+pub trait Parameters {
+    type First;
+    const TYPES: &'static [fn() -> TypeRef];
+}
+
+/// A function with the parameters `P`.
+pub trait Takes<P> {}
+
+/// A function of `N` parameters, `P`, that a call only borrows.
+pub trait IsLent<const N: usize, P> {}
+
+macro_rules! arities {
+    ($($part:ident)*) => {
+        impl<$($part),*> Parameters for ($($part,)*) {
+            type First = arities!(@first $($part)*);
+            const TYPES: &'static [fn() -> TypeRef] = &[$(TypeRef::of::<$part>),*];
+        }
+        impl<F: FnOnce($($part),*), $($part),*> Takes<($($part,)*)> for F {}
+        impl<F: FnMut($($part),*) -> R + ?Sized, R, $($part),*>
+            IsLent<{ <[&str]>::len(&[$(stringify!($part)),*]) }, ($($part,)*)> for F {}
+        arities!(@fewer $($part)*);
+    };
+    (@first) => { () };
+    (@first $first:ident $($part:ident)*) => { $first };
+    (@fewer) => {};
+    (@fewer $first:ident $($part:ident)*) => { arities!($($part)*); };
+}
+
+arities! {
+    P1 P2 P3 P4 P5 P6 P7 P8 P9 P10 P11 P12 P13 P14 P15 P16 P17 P18 P19 P20 P21 P22 P23 P24 P25 P26 P27 P28 P29 P30 P31 P32
+}
+
+/// Identifies a function. Using its address is what makes rustc compile it, and so register it.
+#[inline(always)]
+pub fn function_item<F>(_: F, address: *const ()) -> TypeRef {
+    std::hint::black_box(address);
+    TypeRef::of::<F>()
+}
+
+/// A call of the function item `F`. `M` says whether it takes nothing and gives a `usize`.
+pub struct Function<F, P, R, M>(F, P, R, M);
+
+impl<F, P: Parameters, R, M> Function<F, P, R, M> {
+    const FACTS: CallFacts = CallFacts { item: TypeRef::of::<F>, parameters: P::TYPES, result: TypeRef::of::<R> };
+}
+
+impl<F, P: Parameters, R> Report for Function<F, P, R, No> {
+    const FACT: Fact = Fact::Call(&Self::FACTS);
+}
+
+impl<F: Fn() -> usize, P: Parameters, R> Report for Function<F, P, R, Yes> {
+    const FACT: Fact = Fact::Measure(&Self::FACTS, || {
+        assert!(size_of::<F>() == 0, "only a function item is measured");
+        // SAFETY: a function item has no bytes.
+        let function: F = unsafe { std::mem::MaybeUninit::zeroed().assume_init() };
+        function()
+    });
+}
+
+pub struct Lends<F: ?Sized, const N: usize>(PhantomData<F>);
+
+signatures! {
+    fn function[F, P, R](Ask<Function<F, P, R, No>>, F) -> F;
+    fn nullary[F, P, R, M](Ask<Function<F, P, R, M>>, F) -> F;
+    fn returned[F, P, R, M](Ask<Function<F, P, R, M>>, R);
+    fn called[const N: usize, F: ?Sized, V](Ask<Whether<Lends<F, N>, V>>, &F) -> &mut F;
+
+    fn receiver[T: ?Sized, C, X](Ask<Method<T, No, C, X>>, &T) -> &mut T;
+    fn maybe_number[T: ?Sized, U, C, X](Ask<Method<T, U, C, X>>, &T);
+    fn gives[T: ?Sized, U, P, R, K: Gives<R, V>, X, V](Ask<Method<T, U, (P, R, K), X>>, V);
+    fn excuse[T: ?Sized, U, P, R, K, X](Ask<Method<T, U, (P, R, K), X>>) -> Excuse<K, T>;
+    fn excuse_all[K](Ask<K>) -> Excuse<(), ()>;
+}
+
+#[inline(never)]
+pub fn replay_function<F, P, R, M>(_: Ask<Function<F, P, R, M>>) -> (F, P) {
+    conjure()
+}
+
+#[inline(never)]
+pub fn replay_method<T: ?Sized, U, P, R, K, X>(_: MethodSlot<T, U, P, R, K, X>) -> P {
+    conjure()
+}
+
+/// A call of a method on a `T`.
+///
+/// - `U` says whether `T` was a number of a type that rustc did not know yet.
+/// - `C` is its parameters, its result and its [`Kind`].
+/// - `X` is the two verdicts of [`MethodFacts`].
+pub struct Method<T: ?Sized, U, C, X>(PhantomData<T>, U, C, X);
+
+/// The slot of a method call, with its parameters, result and [`Kind`] apart.
+type MethodSlot<T, U, P, R, K, X> = Ask<Method<T, U, (P, R, K), X>>;
+
+impl<T: ?Sized, U: Lookup, P: Parameters, R, K: Kind, First: Verdict, Sees: Verdict> Report
+    for Method<T, U, (P, R, K), (First, Sees)>
+{
+    const FACT: Fact = Fact::Method(&MethodFacts {
+        call: CallFacts { item: U::item::<K::Callee>, parameters: P::TYPES, result: TypeRef::of::<R> },
+        receiver: TypeRef::of::<&T>,
+        is_first: First::HOLDS,
+        sees_inherent: Sees::HOLDS && !U::HOLDS,
+        revealed: <K::Revealed as Report>::FACT,
+    });
+}
+
+/// The replay of a call compiles its method, unless rustc knows more of the receiver by then and picks another.
+pub trait Lookup: Verdict {
+    fn item<C: Callee>() -> TypeRef;
+}
+
+impl Lookup for No {
+    fn item<C: Callee>() -> TypeRef {
+        TypeRef::of::<C::Item>()
+    }
+}
+
+impl Lookup for Yes {
+    fn item<C: Callee>() -> TypeRef {
+        std::hint::black_box(C::address());
+        TypeRef::of::<C::Item>()
+    }
+}
+
+/// What a sibling returns: the original's result, a function pointer with its parameters, and its [`Kind`].
+pub struct Call<R, S, K>(PhantomData<(R, S, K)>);
+
+pub fn call<R, S, K>(_: R, _: K) -> Call<R, S, K> {
+    conjure()
+}
+
+impl<R, S, K> Call<R, S, K> {
+    /// A method, so that the type which the context expects, and may reach by coercion, is not forced on `R`.
+    pub fn tie<P, T: ?Sized, U, X>(self, _: MethodSlot<T, U, P, R, K, X>) -> R
+    where
+        S: Takes<P>,
+    {
+        conjure()
+    }
+
+    /// The same in the library that stands in for `core`, whose calls need no confirming.
+    pub fn trust<P, T: ?Sized, U>(self, _: MethodSlot<T, U, P, R, K, (Yes, No)>) -> R
+    where
+        S: Takes<P>,
+    {
+        conjure()
+    }
+}
+
+/// Leads to the function item of a method.
+pub trait Callee {
+    type Item;
+
+    fn address() -> *const ();
+}
+
+pub struct Item<I, F>(PhantomData<(I, F)>);
+
+pub fn item<I, F: Fn() -> (I, *const ())>(_: F) -> Item<I, F> {
+    Item(PhantomData)
+}
+
+impl<I, F: Fn() -> (I, *const ())> Callee for Item<I, F> {
+    type Item = I;
+
+    fn address() -> *const () {
+        conjure_zero_sized::<F>()().1
+    }
+}
+
+/// Stands for the item of any inherent method of `core`, which its receiver's type and its name identify.
+pub struct Inherent;
+
+impl Callee for Inherent {
+    type Item = Self;
+
+    fn address() -> *const () {
+        std::ptr::null()
+    }
+}
+
+pub trait Kind {
+    type Callee: Callee;
+    type Revealed: Report;
+}
+
+/// A marked method, or an inherent one of `core`.
+pub struct Plain<C, R = ()>(pub C, pub PhantomData<R>);
+/// A marked method that returns an `impl Trait`.
+pub struct Opaque<C, R = ()>(pub C, pub PhantomData<R>);
+/// A method of one of `core`'s traits.
+pub struct OfCore<C, R = ()>(pub C, pub PhantomData<R>);
+
+macro_rules! kinds {
+    ($($name:ident)*) => {$(
+        impl<C: Callee, R: Report> Kind for $name<C, R> {
+            type Callee = C;
+            type Revealed = R;
+        }
+    )*};
+}
+
+kinds!(Plain Opaque OfCore);
+
+/// A kind of method whose sibling's result is `R` where its own is `V`.
+pub trait Gives<R, V> {}
+
+impl<C, X, R> Gives<R, R> for Plain<C, X> {}
+impl<C, X, R> Gives<R, R> for OfCore<C, X> {}
+impl<C, X, R, V> Gives<R, V> for Opaque<C, X> {}
+
+/// A type that is written out enough for its inherent methods to be found, or a reference to one.
+pub trait Nominal {}
+
+impl<T: Nominal + ?Sized> Nominal for &T {}
+impl<T: Nominal + ?Sized> Nominal for &mut T {}
+impl<T, const N: usize> Nominal for [T; N] {}
+
+macro_rules! nominal {
+    ($($ty:ty)*; $(<$($parameter:ident),*> $generic:ty,)*) => {
+        $(impl Nominal for $ty {})*
+        $(impl<$($parameter),*> Nominal for $generic {})*
+    };
+}
+
+nominal! {
+    bool char str i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize f32 f64 half::f16 half::bf16 std::cmp::Ordering;
+    <T> [T], <T> *const T, <T> *mut T, <T> Option<T>, <T, E> Result<T, E>, <B, C> std::ops::ControlFlow<B, C>,
+    <T> std::ops::Range<T>, <T> std::ops::RangeInclusive<T>, <T> std::ops::RangeFrom<T>, <T> std::ops::RangeTo<T>,
+    <T> std::ops::RangeToInclusive<T>,
+}
+
+/// Its `excuse` uses the import of `core`'s traits, except where the replayed call has to.
+pub struct Excuse<K, T: ?Sized>(PhantomData<K>, PhantomData<T>);
+
+pub trait Excusable {
+    fn excuse(&self) {}
+}
+
+impl<K, T: ?Sized> Excusable for Excuse<K, T> {}
+
+impl<C, R, T: Nominal + ?Sized> Excuse<OfCore<C, R>, T> {
+    pub fn excuse(&self) {}
+}
+
+/// Fixes a sibling's spare type parameters.
+pub trait Same<T> {}
+
+impl<T> Same<T> for T {}
+
+/// Implemented by the companion of each `#[device]` function.
+#[diagnostic::on_unimplemented(
+    message = "device code can only call functions that are marked `#[device]`",
+    label = "this function is not",
+    note = "add `#[device]` to it; of the standard library's functions, only those in the language guide work"
+)]
+pub trait DeviceFunction {}
+
+pub struct Unmarked;
+
+pub fn device_function<F: DeviceFunction>() {}

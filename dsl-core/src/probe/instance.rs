@@ -1,0 +1,66 @@
+//! A monomorphised device function.
+
+use super::{Fact, Membership, registry};
+use crate::types::TypeRef;
+use rustc_hash::FxHashMap;
+use std::any::TypeId;
+use std::sync::{LazyLock, Mutex, PoisonError};
+use warpsmith_tree::{FactIndex, Function, Local, UseIndex};
+
+/// A tree with rustc's answers for one set of generic arguments. Each is made once and kept, as its machine code is.
+pub struct Instance {
+    pub(crate) item: TypeRef,
+    pub(crate) tree: Function,
+    /// The path of the module that it is written in.
+    pub(crate) module: &'static str,
+    pub(crate) membership: Membership,
+    pub(super) facts: Vec<Fact>,
+    locals: &'static [Local],
+}
+
+impl Instance {
+    /// The function with this item type, if it is marked and rustc has compiled it.
+    pub(crate) fn of(item: TypeRef) -> Option<&'static Self> {
+        static INSTANCES: LazyLock<Mutex<FxHashMap<TypeId, &'static Instance>>> = LazyLock::new(Mutex::default);
+        let describe = registry().function(item.id)?;
+        let mut instances = INSTANCES.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(instance) = instances.get(&item.id) {
+            return Some(instance);
+        }
+        let super::Facts { tree, module, locals, list, membership } = describe();
+        let tree = Function::decode(tree)?;
+        let instance = Box::leak(Box::new(Self { item, tree, module, membership, facts: list, locals }));
+        instances.insert(item.id, instance);
+        Some(instance)
+    }
+
+    pub(crate) fn fact(&self, index: FactIndex) -> Fact {
+        self.facts[index as usize]
+    }
+
+    /// The type that a fact reports.
+    pub(crate) fn ty(&self, index: FactIndex) -> TypeRef {
+        match self.fact(index) {
+            Fact::Type(ty) => ty(),
+            _ => unreachable!("the macro puts a type where the tree asks for one"),
+        }
+    }
+
+    /// Whether a fact says yes.
+    pub(crate) fn holds(&self, index: FactIndex) -> bool {
+        matches!(self.fact(index), Fact::Holds(true))
+    }
+
+    /// The variable that a use means.
+    pub(crate) fn local(&self, mention: UseIndex) -> Local {
+        self.locals[mention as usize]
+    }
+
+    pub(crate) fn parameters(&self) -> impl ExactSizeIterator<Item = TypeRef> {
+        self.tree.body.parameters.iter().map(|(_, ty)| self.ty(*ty))
+    }
+
+    pub(crate) fn result(&self) -> TypeRef {
+        self.ty(self.tree.body.result)
+    }
+}

@@ -1,0 +1,51 @@
+//! The type of a closure: its code, and what it captures.
+
+use super::Kind;
+use crate::probe::Instance;
+use warpsmith_tree::{Closure, Local};
+
+pub struct ClosureType {
+    /// The function that it is written in.
+    pub instance: &'static Instance,
+    pub code: &'static Closure,
+    /// One for each field.
+    pub captures: Vec<Capture>,
+    /// Whether a call moves one of them out of it.
+    pub consumes: bool,
+    /// Whether it may, where rustc has not said.
+    pub may_consume: bool,
+    /// Whether a call may change one that it holds by value.
+    pub mutates: bool,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Capture {
+    pub variable: Local,
+    /// The fields that lead from the variable to the part that is captured.
+    pub path: Vec<Projection>,
+    pub mode: CaptureMode,
+}
+
+/// One field of an aggregate that has `count` of them.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Projection {
+    pub kind: Kind,
+    pub count: usize,
+    pub index: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CaptureMode {
+    /// The field points at the place.
+    Borrowed,
+    /// The field holds its value.
+    Moved,
+    /// The field holds its value, where Rust may have borrowed it. Nothing changes either while the closure lives.
+    Copied,
+}
+
+impl PartialEq for ClosureType {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.code, other.code) && self.captures == other.captures
+    }
+}

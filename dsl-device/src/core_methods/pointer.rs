@@ -1,0 +1,37 @@
+//! The methods of raw pointers.
+
+use super::*;
+use warpsmith_core::probe::{Deep, Described, Reflect, To};
+
+macro_rules! pointer_methods {
+    ($name:ident for *$mutability:tt T { $($own:tt)* }) => {
+        #[core_methods(*$mutability T)]
+        pub trait $name<T>: Sized {
+            fn add(self, count: usize) -> Self;
+            fn sub(self, count: usize) -> Self;
+            fn offset(self, count: isize) -> Self;
+            fn wrapping_add(self, count: usize) -> Self;
+            fn wrapping_sub(self, count: usize) -> Self;
+            #[reveals(Described<*$mutability U, To<Deep>>)]
+            fn cast<U>(self) -> *$mutability U
+            where
+                *$mutability U: Reflect<To<Deep>>;
+            fn addr(self) -> usize;
+            fn is_null(self) -> bool;
+            fn offset_from(self, origin: *const T) -> isize;
+            fn read(self) -> T;
+            fn read_unaligned(self) -> T;
+            fn read_volatile(self) -> T;
+            $($own)*
+        }
+        impl<T> $name<T> for *$mutability T {}
+    };
+}
+
+pointer_methods!(ConstPointerMethods for *const T { fn cast_mut(self) -> *mut T; });
+pointer_methods!(MutPointerMethods for *mut T {
+    fn cast_const(self) -> *const T;
+    fn write(self, value: T);
+    fn write_unaligned(self, value: T);
+    fn write_volatile(self, value: T);
+});

@@ -1,0 +1,162 @@
+//! Closures, and the uses of outer variables from which the compiler works out what each captures.
+
+use super::{Lowered, Lowering, Target, scope};
+use crate::generics::nameable;
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use std::collections::HashSet;
+use syn::{Ident, Pat, ReturnType};
+use warpsmith_tree::{self as tree, Access, ExprKind, FactIndex, Local, Member, Usage, UseIndex};
+
+#[derive(Default)]
+pub struct Captures {
+    /// The first local of the innermost closure.
+    first_local: Local,
+    /// The uses that are spelled like a variable from outside their closure.
+    outer: HashSet<UseIndex>,
+    accesses: Vec<Access>,
+}
+
+/// A variable from outside a closure, or a field of one.
+#[derive(Clone)]
+pub struct Captured {
+    pub variable: UseIndex,
+    pub path: Vec<Member>,
+}
+
+impl Lowering<'_> {
+    /// The probe of a use of a variable. A probe's closure only ever borrows, so that it has every trait that a closure
+    /// can have, and asking whether it has one never fails.
+    pub(super) fn variable(&mut self, name: &Ident, mention: UseIndex) -> TokenStream {
+        let probe = scope::renamed(name);
+        if !self.scopes.is_declared_before(name, self.captures.first_local) {
+            return quote!(#probe);
+        }
+        self.captures.outer.insert(mention);
+        quote!((*__w::place(&#probe)))
+    }
+
+    pub(super) fn captured(&self, place: &tree::Expr) -> Option<Captured> {
+        match &place.kind {
+            ExprKind::Local(variable) => {
+                self.captures.outer.contains(variable).then(|| Captured { variable: *variable, path: Vec::new() })
+            }
+            ExprKind::Field(base, name) => self.captured(base).map(|mut captured| {
+                captured.path.push(Member::Named(name.clone()));
+                captured
+            }),
+            _ => None,
+        }
+    }
+
+    pub(super) fn record(&mut self, Captured { variable, path }: Captured, usage: Usage) {
+        self.captures.accesses.push(Access { variable, path, usage, is_taken: false });
+    }
+
+    /// Notes what is done with a place.
+    pub(super) fn access(&mut self, place: &tree::Expr, usage: Usage) {
+        if let Some(captured) = self.captured(place) {
+            return self.record(captured, usage);
+        }
+        match &place.kind {
+            ExprKind::Field(base, _) => self.access(base, usage),
+            ExprKind::Deref(base) => self.access(base, Usage::Deref),
+            ExprKind::Index(base, ..) => {
+                let is_read = matches!(usage, Usage::Read | Usage::Borrow | Usage::Index { mutates: false });
+                self.access(base, Usage::Index { mutates: !is_read });
+            }
+            _ => {}
+        }
+    }
+
+    /// The same for a use that moves the place unless its type is `Copy`.
+    pub(super) fn access_with_copy(
+        &mut self,
+        place: &tree::Expr,
+        probe: TokenStream,
+        usage: impl FnOnce(FactIndex) -> Usage,
+    ) -> TokenStream {
+        let Some(captured) = self.captured(place) else {
+            // Nothing can be moved out of an element or a referent.
+            let may_mutate = !matches!(usage(0), Usage::Value { .. } | Usage::Coerced { .. });
+            self.access(place, if may_mutate { Usage::Mutate } else { Usage::Read });
+            return probe;
+        };
+        let (copy, probe) = self.slots.copied(probe);
+        self.record(captured, usage(copy));
+        probe
+    }
+
+    pub(super) fn closure(&mut self, closure: &syn::ExprClosure) -> Lowered {
+        let syn::ExprClosure {
+            attrs: _,
+            lifetimes,
+            constness,
+            movability,
+            asyncness,
+            capture,
+            or1_token,
+            inputs,
+            or2_token: _,
+            output,
+            body,
+        } = closure;
+        if lifetimes.is_some() || constness.is_some() || movability.is_some() || asyncness.is_some() {
+            return self.refuse(closure, "this kind of closure is not supported in device code");
+        }
+        let first_local = self.scopes.locals();
+        let first_access = self.captures.accesses.len();
+        let outer_first_local = std::mem::replace(&mut self.captures.first_local, first_local);
+        let (result, result_slot) = self.slots.reserve();
+        let outer_result = std::mem::replace(&mut self.result, result_slot.clone());
+        let labels = self.labels.enter_closure();
+        self.scopes.open();
+
+        let mut parameters = Vec::new();
+        let mut declared = Vec::new();
+        let mut bindings = Vec::new();
+        for (index, input) in inputs.iter().enumerate() {
+            let (pat, annotation) = match input {
+                Pat::Type(typed) => (&*typed.pat, Some(nameable(&typed.ty))),
+                pat => (pat, None),
+            };
+            let name = format_ident!("__argument{index}");
+            let (ty, value) = self.slots.ty(&name);
+            let (pattern, binding) = self.parameter(pat, value);
+            let annotation = annotation.into_iter();
+            parameters.push((pattern, ty));
+            declared.push(quote!(#name #(: #annotation)*));
+            bindings.push(binding);
+        }
+        let (value, probe) = self.value(body, Target::Given);
+
+        self.scopes.close();
+        self.labels.leave_closure(labels);
+        self.result = outer_result;
+        self.captures.first_local = outer_first_local;
+        let accesses = self.captures.accesses[first_access..].to_vec();
+        if capture.is_some() {
+            self.captures.accesses[first_access..].iter_mut().for_each(|access| access.is_taken = true);
+        }
+        // An array's `into_iter` changed its meaning in the same edition as closures did.
+        let edition = Ident::new("into_iter", or1_token.span);
+        let (is_precise, edition) = (!self.is_library && accesses.iter().any(|access| !access.path.is_empty()))
+            .then(|| self.slots.through("edition", quote!([(); 0].#edition())))
+            .unzip();
+        let closure = tree::Closure {
+            moves: capture.is_some(),
+            is_precise,
+            locals: first_local..self.scopes.locals(),
+            accesses,
+            body: tree::Body { parameters, result, value },
+        };
+        let output = match output {
+            ReturnType::Type(_, ty) => nameable(ty),
+            ReturnType::Default => syn::parse_quote!(_),
+        };
+        // A closure is borrow-checked on its own, so it diverges first too.
+        let slots = self.slots.uncaptured(result);
+        let body = quote!({ loop {} #slots #edition; #(#bindings)* __w::tie(#result_slot, #probe) });
+        self.node(or1_token.span, ExprKind::Closure(Box::new(closure)), quote!(|#(#declared),*| -> #output #body))
+    }
+}

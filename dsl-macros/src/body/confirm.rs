@@ -1,0 +1,127 @@
+//! Has rustc confirm that a method's sibling is that of the method which the original calls.
+//!
+//! No Rust expression names the method that `receiver.name(…)` resolves to. rustc tries a list of types for `self`, made
+//! by dereferencing and borrowing the receiver, and for each the inherent methods before those of traits. It does the
+//! same for the sibling, so the two can only differ if a method with no sibling comes first:
+//!
+//! | It comes first by | What shows it |
+//! | --- | --- |
+//! | An earlier type for `self` | A *decoy* of that name, called on each earlier type, is not what rustc picks. |
+//! | Being inherent, beside one of `core`'s traits | The real call leaves an import of those traits unused. |
+//! | Being inherent, beside a marked trait | The real call does not instantiate the trait's method. See also [`crate::namesake`]. |
+//!
+//! The real calls are *replayed* on conjured arguments, in a closure that is compiled and never run. That is also what
+//! has rustc instantiate, and so register, everything that the probe's calls lead to.
+
+use super::Lowering;
+use crate::names;
+use proc_macro2::{Literal, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::{AngleBracketedGenericArguments, Ident};
+
+/// How many references can come before the type that is chosen for `self`. So can one type that is none.
+pub const EARLIER: usize = 7;
+
+pub struct Call {
+    slot: Ident,
+    /// Without a method's receiver.
+    arguments: usize,
+    method: Option<(Ident, Option<AngleBracketedGenericArguments>)>,
+}
+
+impl Call {
+    pub fn function(slot: Ident, arguments: usize) -> Self {
+        Self { slot, arguments, method: None }
+    }
+
+    pub fn method(
+        slot: Ident,
+        arguments: usize,
+        name: Ident,
+        turbofish: Option<AngleBracketedGenericArguments>,
+    ) -> Self {
+        Self { slot, arguments, method: Some((name, turbofish)) }
+    }
+
+    fn decoys(&self) -> Option<TokenStream> {
+        let (slot, (name, _)) = (&self.slot, self.method.as_ref()?);
+        let receivers: Vec<_> = (0..EARLIER).map(|index| format_ident!("__self{index}")).collect();
+        let earlier = quote!((&&&#slot).earlier::<&dyn __Nothing>());
+        Some(quote_spanned! {name.span()=>
+            let ((#(#receivers),*), __bare) = #earlier;
+            __w::unclaimed(((#(#receivers.#name()),*), __bare.#name()));
+        })
+    }
+
+    /// Whether it may be of a method of one of `core`'s traits.
+    fn needs_import(&self) -> bool {
+        self.method.as_ref().is_some_and(|(name, _)| names::is_trait_method(&name.unraw().to_string()))
+    }
+
+    fn replay(&self) -> TokenStream {
+        let slot = &self.slot;
+        let arguments: Vec<_> = (0..self.arguments).map(|index| format_ident!("__argument{index}")).collect();
+        let Some((name, turbofish)) = &self.method else {
+            return quote!({
+                let (__function, (#(#arguments,)*)) = __w::replay_function(#slot);
+                __w::returned(#slot, __function(#(#arguments),*));
+            });
+        };
+        let call = quote_spanned! {name.span()=>
+            let (__receiver, #(#arguments,)*) = __w::replay_method(#slot);
+            __w::gives(#slot, __receiver.#name #turbofish(#(#arguments),*));
+        };
+        if !self.needs_import() {
+            return quote!({ #call });
+        }
+        let reason = format!(
+            "this type has an unmarked `{name}` of its own, which Rust calls in place of the trait's; \
+             mark its `impl` `#[device]`, or name the trait, as in `Trait::{name}(…)`"
+        );
+        let import = quote_spanned!(name.span()=> use ::warpsmith::__private::core_traits::*;);
+        quote!({
+            #[deny(unused_imports, reason = #reason)]
+            #import
+            #call
+            __excuse(#slot).excuse();
+        })
+    }
+}
+
+impl Lowering<'_> {
+    /// An expression that confirms the calls so far. It must have the same traits in scope, and come after them.
+    pub(super) fn confirmation(&mut self) -> Option<TokenStream> {
+        let calls = std::mem::take(&mut self.calls);
+        if calls.is_empty() {
+            return None;
+        }
+        self.checks_imports |= calls.iter().any(Call::needs_import);
+        let mut names: Vec<_> = calls.iter().filter_map(|call| Some(&call.method.as_ref()?.0)).collect();
+        names.sort_by_cached_key(|name| name.unraw());
+        names.dedup_by_key(|name| name.unraw());
+        let decoys = calls.iter().filter_map(Call::decoys);
+        let decoys = (!names.is_empty()).then(|| {
+            quote!(if false {
+                trait MarkTheOtherCandidateOrCallTheMethodByItsPath: ::core::marker::Sized {
+                    #(fn #names(self) -> __w::Unclaimed { loop {} })*
+                }
+                impl<T> MarkTheOtherCandidateOrCallTheMethodByItsPath for T {}
+                // It fills the places that a call has no type for, and its own methods come before any other.
+                trait __Nothing {
+                    #(fn #names(&self) -> __w::Unclaimed;)*
+                }
+                loop {}
+                #(#decoys)*
+            })
+        });
+        // Each has an arm of its own, since one may not return.
+        let numbers = (0..calls.len()).map(Literal::usize_unsuffixed);
+        let replays = calls.iter().map(Call::replay);
+        let closure = quote!(move || {
+            #decoys
+            unsafe { match __w::conjure::<usize>() { #(#numbers => #replays)* _ => {} } }
+        });
+        Some(self.slots.through("compiled", closure).1)
+    }
+}

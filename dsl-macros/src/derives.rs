@@ -1,0 +1,55 @@
+//! Finds the standard derives on a type. The compiler does what they do, since it cannot see the code that they write.
+
+use crate::attributes::is_inert;
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::punctuated::Punctuated;
+use syn::{DeriveInput, Ident, Path, Token};
+
+const STANDARD: [&str; 7] = ["Clone", "Copy", "Debug", "Default", "Ord", "PartialEq", "PartialOrd"];
+
+#[derive(Default)]
+pub struct Derives {
+    pub names: Vec<Ident>,
+    /// rustc makes `Clone` a copy if there are no type parameters, and it has seen `Copy` derived by then.
+    pub clones_by_copy: bool,
+    /// Statements that fail to compile if one of them is another derive, imported under a standard name.
+    pub checks: TokenStream,
+}
+
+fn standard_name(path: &Path) -> Option<&Ident> {
+    let root = &path.segments.first()?.ident;
+    let name = &path.segments.last()?.ident;
+    (STANDARD.iter().any(|standard| name == standard) && (root == name || root == "core" || root == "std"))
+        .then_some(name)
+}
+
+pub fn standard(item: &DeriveInput) -> Derives {
+    let mut derives = Derives::default();
+    for attribute in &item.attrs {
+        if !attribute.path().is_ident("derive") {
+            // Another macro may drop the derives that follow it.
+            if is_inert(&attribute.meta)
+                || ["repr", "non_exhaustive"].iter().any(|name| attribute.path().is_ident(name))
+            {
+                continue;
+            }
+            break;
+        }
+        let paths = attribute.parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated).unwrap_or_default();
+        let has = |derives: &Derives, wanted| derives.names.iter().any(|name| name == wanted);
+        let had_clone = has(&derives, "Clone");
+        for (path, name) in paths.iter().filter_map(|path| Some((path, standard_name(path)?))) {
+            derives.names.push(name.clone());
+            // rustc finds a name ambiguous when a glob import and an outer scope disagree on it.
+            let import = path.get_ident().is_none().then(|| quote!(use #path;));
+            derives
+                .checks
+                .extend(quote!({ #import { use ::warpsmith::__private::standard_derives::*; use #name as _; } }));
+        }
+        if !had_clone && has(&derives, "Clone") {
+            derives.clones_by_copy = has(&derives, "Copy") && item.generics.type_params().next().is_none();
+        }
+    }
+    derives
+}

@@ -1,0 +1,70 @@
+//! Closures, and how they use the variables around them.
+
+use crate::{Body, FactIndex, Local, UseIndex};
+use serde::{Deserialize, Serialize};
+use std::ops::Range;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Closure {
+    pub moves: bool,
+    /// Whether its edition captures fields apart, where that could matter.
+    pub is_precise: Option<FactIndex>,
+    /// The locals that it declares. Any other that it uses is captured.
+    pub locals: Range<Local>,
+    pub accesses: Vec<Access>,
+    pub body: Body,
+}
+
+/// One use of a variable, or of a field of it, inside a closure.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Access {
+    pub variable: UseIndex,
+    pub path: Vec<Member>,
+    pub usage: Usage,
+    /// Whether the use is in a `move` closure further in, which takes the place by value whatever it does with it.
+    pub is_taken: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Member {
+    Named(String),
+    /// A field after a pattern's `..`, counting back from 1 for the last.
+    FromEnd(usize),
+}
+
+/// What is done with a place. Each `copy` is the fact of whether its type is `Copy` there.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Usage {
+    /// It is copied or moved.
+    Value {
+        copy: FactIndex,
+    },
+    /// The same where rustc coerces, and so may reborrow a `&mut`.
+    Coerced {
+        copy: FactIndex,
+    },
+    /// A pattern compares it with a constant.
+    Read,
+    /// A pattern looks at its variant or its length, if it has a choice of those.
+    Inspect,
+    /// The fields that a struct literal lacks are copied or moved from it.
+    Rest,
+    Borrow,
+    Mutate,
+    /// Only what it points at is used.
+    Deref,
+    /// An element of it is used, or of what it points at.
+    Index {
+        mutates: bool,
+    },
+    /// It is the receiver of this method call.
+    Receiver {
+        call: FactIndex,
+        copy: FactIndex,
+    },
+    /// It is called.
+    Callee {
+        lends: FactIndex,
+        copy: FactIndex,
+    },
+}
