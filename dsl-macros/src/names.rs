@@ -76,3 +76,8 @@ pub fn is_primitive(name: &str) -> bool {
 pub fn needs_result_type(name: &str) -> bool {
     among("default null null_mut transmute", name)
 }
+
+/// Whether `owner::name(…)` is likely to allocate, so that its result's type is worth checking before the kernel runs.
+pub fn allocates(owner: &str, name: &str) -> bool {
+    matches!(owner, "Box" | "Vec" | "String" | "Rc" | "Arc") && matches!(name, "new" | "from" | "with_capacity")
+}

@@ -4,6 +4,8 @@
 
 #[macro_use]
 mod harness;
+#[macro_use]
+mod refused;
 
 mod adapters;
 mod closures;
@@ -14,6 +16,7 @@ mod integers;
 mod iterators;
 mod kernels;
 mod macros;
+mod meaning;
 mod names;
 mod patterns;
 mod pointers;

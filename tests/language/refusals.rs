@@ -1,37 +1,9 @@
 //! What only shows when a kernel is specialised. Each is refused at the line that is marked with its name.
 
+use crate::refused::assert_refused;
 use std::iter::Sum;
 use std::ops::{Add, Deref, Index, IndexMut};
-use std::time::{Duration, Instant};
 use warpsmith::prelude::*;
-use warpsmith::{Compiled, Error};
-
-/// Checks that a kernel is refused with `words`, at the lines that end in `// refused: <marker>`, innermost first.
-#[track_caller]
-fn assert_refused(result: Result<Compiled, Error>, words: &str, markers: &[&str]) {
-    let Err(error) = result else { panic!("it compiles") };
-    assert_eq!(error.kind(), ErrorKind::Compile, "{error}");
-    assert!(error.to_string().contains(words), "{error}");
-    let source: Vec<_> = include_str!("refusals.rs").lines().collect();
-    let frames = error.trace().iter().filter(|frame| frame.file == file!());
-    let found = frames.map(|frame| source[frame.line as usize - 1].rsplit("// refused: ").next().unwrap());
-    assert_eq!(found.take(markers.len()).collect::<Vec<_>>(), markers, "{error}");
-}
-
-/// Makes a test of each kernel, which is given a buffer.
-macro_rules! refused {
-    ($(fn $name:ident($out:ident) $body:block => $words:literal at $markers:expr;)*) => {$(
-        #[test]
-        fn $name() {
-            #[kernel]
-            fn kernel($out: &mut [u32]) $body
-
-            let start = Instant::now();
-            assert_refused(kernel::compile(Arch::SM_80), $words, &$markers);
-            assert!(start.elapsed() < Duration::from_secs(30));
-        }
-    )*};
-}
 
 #[device]
 fn even(n: u32) -> bool {

@@ -211,7 +211,10 @@ impl Evaluator<'_> {
     }
 
     fn unsupported<T>(&self, name: &str) -> Flow<T> {
-        self.refuse(format!("this `{name}` is not supported in device code"))
+        self.refuse(format!(
+            "this `{name}` is not supported in device code\n  \
+             help: write it as a `#[device]` function of your own; the language guide lists what `core` has for kernels"
+        ))
     }
 
     /// What a reference or a pointer points at.

@@ -255,11 +255,14 @@ impl Evaluator<'_> {
     }
 
     fn unmarked<T>(&self, item: TypeRef, is_of_trait: bool) -> Flow<T> {
-        let help = match is_of_trait {
-            true => "mark its `impl` `#[device]`, and any inherent `impl` that has a method of this name",
-            false => "mark it `#[device]`",
+        let rest = match is_of_trait {
+            true => {
+                ", or Rust calls an inherent method of that name in its place\n  \
+                 help: mark its `impl` `#[device]`; if that is marked, mark the inherent one, or name the trait in the call"
+            }
+            false => "\n  help: mark it `#[device]`",
         };
-        self.refuse(format!("`{}` is not device code\n  help: {help}", name::short(item.name)))
+        self.refuse(format!("`{}` is not device code{rest}", name::short(item.name)))
     }
 
     fn call_constructor(&mut self, item: TypeRef, path: &Path, mut arguments: Vec<Value>, site: Site) -> Flow<Value> {

@@ -104,7 +104,7 @@ signatures! {
     fn see[T](Slot<T>, &T) -> &mut T;
     /// Lets a closure do anything with a variable that it only borrows.
     fn place[T](&T) -> &mut T;
-    fn not_hidden[T: IsVariable<U>, U](Slot<T>, &U);
+    fn not_hidden[T: IsVariable<U>, U](&U, Slot<T>);
     /// Gives the second the type of the first, behind any references.
     fn equate[T](&T, &T);
     fn once[R](impl FnOnce() -> R) -> R;
@@ -132,6 +132,10 @@ pub trait IsVariable<T> {}
 
 #[diagnostic::do_not_recommend]
 impl<T> IsVariable<T> for T {}
+
+/// With only one `impl`, rustc would infer from it, and report mismatched types instead.
+#[diagnostic::do_not_recommend]
+impl<T> IsVariable<T> for Slot<Ask<T>> {}
 
 /// Stable Rust can only write `!` as a function's result.
 pub type Never = <fn() -> ! as Returns>::Output;

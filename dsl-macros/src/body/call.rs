@@ -64,13 +64,14 @@ impl Lowering<'_> {
         let Some(last) = segments.next() else { return self.refuse(&path, "expected a function") };
         let name = last.unraw().to_string();
         let span = last.span();
+        let owner = segments.next();
         let is_associated = path.qself.is_some()
-            || segments.next().is_some_and(|owner| capitalised(owner) || names::is_primitive(&owner.to_string()));
-        let constructs = capitalised(last);
+            || owner.is_some_and(|owner| capitalised(owner) || names::is_primitive(&owner.to_string()));
+        let constructs = capitalised(last) || owner.is_some_and(|owner| names::allocates(&owner.to_string(), &name));
         let is_checked = !is_associated && !constructs && !names::is_free_function(&name) && !self.is_library;
         let check = is_checked.then(|| check_marked(&path.path, span));
 
-        let (callee, slot) = self.slots.reserve();
+        let (callee, slot) = self.slots.reserve_at(span);
         let function = if self.is_library {
             quote!(__w::tie(#slot, #path))
         } else {
@@ -102,7 +103,7 @@ impl Lowering<'_> {
         if args.len() >= MAX_ARGUMENTS {
             return self.too_many_arguments(span);
         }
-        let (callee, slot) = self.slots.reserve();
+        let (callee, slot) = self.slots.reserve_at(span);
         let (receiver, subject) = self.expr(receiver, Target::Free);
         let subject = self.access_with_copy(&receiver, subject, |copy| Usage::Receiver { call: callee, copy });
         let (arguments, probes) = self.list(args, Target::Given);
@@ -111,9 +112,9 @@ impl Lowering<'_> {
         let subject = if names::is_number_method(&name) {
             // A number's own method comes before a trait's, unless rustc does not yet know which number it is.
             let known = quote!((&&#slot).as_number().to_ne_bytes());
-            quote!((*__w::number(__w::maybe_number(#slot, &#subject), #known, #slot)))
+            quote_spanned!(span=> (*__w::number(__w::maybe_number(#slot, &#subject), #known, #slot)))
         } else {
-            quote!((*__w::receiver(#slot, &#subject)))
+            quote_spanned!(span=> (*__w::receiver(#slot, &#subject)))
         };
         let generics = turbofish.clone().map(|mut turbofish| {
             if turbofish.args.iter().any(|argument| !matches!(argument, GenericArgument::Lifetime(_))) {
@@ -126,7 +127,7 @@ impl Lowering<'_> {
         let parameters = quote!((#(#parameters,)*));
         let tie =
             if self.is_library { quote!(trust::<#parameters, _, _>) } else { quote!(tie::<#parameters, _, _, _>) };
-        let probe = quote!(#subject.#sibling #generics(#(#probes),*).#tie(#slot));
+        let probe = quote_spanned!(span=> #subject.#sibling #generics(#(#probes),*).#tie(#slot));
         if !self.is_library {
             self.slots.ask(callee);
             self.calls.push(Call::method(slot, arguments.len(), method.clone(), turbofish.clone()));

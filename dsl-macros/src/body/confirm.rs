@@ -46,7 +46,7 @@ impl Call {
 
     fn decoys(&self) -> Option<TokenStream> {
         let (slot, (name, _)) = (&self.slot, self.method.as_ref()?);
-        let receivers: Vec<_> = (0..EARLIER).map(|index| format_ident!("__self{index}")).collect();
+        let receivers: Vec<_> = (0..EARLIER).map(|index| format_ident!("__self{index}", span = name.span())).collect();
         let earlier = quote!((&&&#slot).earlier::<&dyn __Nothing>());
         Some(quote_spanned! {name.span()=>
             let ((#(#receivers),*), __bare) = #earlier;
@@ -61,9 +61,10 @@ impl Call {
 
     fn replay(&self) -> TokenStream {
         let slot = &self.slot;
-        let arguments: Vec<_> = (0..self.arguments).map(|index| format_ident!("__argument{index}")).collect();
+        let arguments: Vec<_> =
+            (0..self.arguments).map(|index| format_ident!("__argument{index}", span = slot.span())).collect();
         let Some((name, turbofish)) = &self.method else {
-            return quote!({
+            return quote_spanned!(slot.span()=> {
                 let (__function, (#(#arguments,)*)) = __w::replay_function(#slot);
                 __w::returned(#slot, __function(#(#arguments),*));
             });

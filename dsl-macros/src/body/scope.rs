@@ -169,10 +169,10 @@ pub fn shadowing<'a, 'b>(
         return shadowing;
     }
     for (index, name) in names.enumerate() {
-        let slot = format_ident!("__variable{index}");
+        let slot = format_ident!("__variable{index}", span = name.span());
         shadowing.outside.extend(quote!(let #slot = __w::slot_of(&#name);));
         shadowing.inside.extend(quote_spanned! {name.span()=>
-            __w::not_hidden(#slot, &#name);
+            __w::not_hidden(&#name, #slot);
             { let #name @ _ = (); }
         });
     }

@@ -30,6 +30,13 @@ impl Slots {
         (self.count - 1, name(self.count - 1))
     }
 
+    /// A slot that an error's message can start or end with, and still point at `span`.
+    pub fn reserve_at(&mut self, span: Span) -> (FactIndex, Ident) {
+        let (fact, mut slot) = self.reserve();
+        slot.set_span(Span::call_site().located_at(span));
+        (fact, slot)
+    }
+
     /// A slot that is passed to `function` with a value.
     pub fn through(&mut self, function: &str, value: impl ToTokens) -> (FactIndex, TokenStream) {
         let (fact, slot) = self.reserve();
@@ -68,8 +75,9 @@ impl Slots {
 
     /// As [`Self::described`], for a value that the body builds, whose type must be marked.
     pub fn built(&mut self, span: Span, value: impl ToTokens) -> (FactIndex, TokenStream) {
-        let (fact, probe) = self.described(value);
-        (fact, quote_spanned!(span=> __w::marked(#probe)))
+        let (fact, slot) = self.reserve_at(span);
+        self.ask(fact);
+        (fact, quote_spanned!(span=> __w::marked(__w::described(#slot, #value))))
     }
 
     /// Reports whether the type of a place is `Copy`. The result is a place of the same type.

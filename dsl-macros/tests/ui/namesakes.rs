@@ -1,0 +1,129 @@
+#![allow(warnings)]
+
+/// An element has a false `#[cfg]`, inside the argument of `matches!`. Rust leaves the element out.
+mod cfg_inside_macro_argument {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        matches!([value, #[cfg(any())] 100].iter().max(), Some(0..10)) as u32
+    }
+}
+
+/// A `use` in an inner block has the name of a local outside it. Rust calls the imported function.
+mod inner_use_hides_local {
+    use warpsmith::prelude::*;
+
+    mod steps {
+        #[warpsmith::device]
+        pub fn scale(value: u32) -> u32 {
+            value * 100
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let scale = |value: u32| value * 2;
+        let doubled = scale(value);
+        {
+            use steps::scale;
+            scale(doubled)
+        }
+    }
+}
+
+/// A type has a marked `Add` and a marked inherent `add(&self)`. Rust tries `self` before `&self`, and calls `Add`'s.
+mod operator_method_before_inherent {
+    use std::ops::Add;
+    use warpsmith::prelude::*;
+
+    #[device]
+    #[derive(Clone, Copy)]
+    struct Level(u8);
+
+    #[device]
+    impl Add for Level {
+        type Output = Level;
+
+        fn add(self, other: Level) -> Level {
+            Level(self.0.saturating_add(other.0))
+        }
+    }
+
+    #[device]
+    impl Level {
+        fn add(&self, other: Level) -> Level {
+            Level(self.0.wrapping_add(other.0))
+        }
+    }
+
+    #[device]
+    fn case(value: u8) -> u8 {
+        Level(value).add(Level(250)).0
+    }
+}
+
+/// A macro of the user's is named `ptx`. Rust expands that one.
+mod own_macro_named_ptx {
+    use warpsmith::prelude::*;
+
+    mod emulated {
+        macro_rules! ptx {
+            ($text:literal, out(reg) $result:ident) => {
+                $result = 32
+            };
+        }
+        pub(crate) use ptx;
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let lanes: u32;
+        unsafe { emulated::ptx!("mov.u32 {}, 1;", out(reg) lanes) };
+        value + lanes
+    }
+}
+
+/// An unmarked trait gives arrays a `last`. Rust finds it before the slice's method of that name.
+mod unmarked_trait_beside_slice_method {
+    use warpsmith::prelude::*;
+
+    trait LastUsed {
+        fn last(&self) -> Option<&u32>;
+    }
+
+    impl LastUsed for [u32; 3] {
+        fn last(&self) -> Option<&u32> {
+            self.iter().rfind(|item| **item != 0)
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        *[1, value, 0].last().unwrap()
+    }
+}
+
+/// A marked trait's method takes a number by reference. Rust finds it before the number's own, which takes a value.
+mod trait_method_on_reference_to_number {
+    use warpsmith::prelude::*;
+
+    #[device]
+    trait Swap {
+        fn swap_bytes(&self) -> u32;
+    }
+
+    #[device]
+    impl Swap for u16 {
+        fn swap_bytes(&self) -> u32 {
+            7
+        }
+    }
+
+    #[device]
+    fn case(value: &u16) -> u32 {
+        value.swap_bytes()
+    }
+}
+
+fn main() {}

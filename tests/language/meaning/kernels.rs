@@ -1,0 +1,61 @@
+//! What has no twin on the host.
+
+use warpsmith::prelude::*;
+use warpsmith::tensor::Tensor as TensorMap;
+
+#[device]
+fn size_of<T>() -> usize {
+    block_dim().x as usize * std::mem::size_of::<T>()
+}
+
+#[kernel]
+fn namesakes(table: TensorMap<u32>, out: &mut [usize]) {
+    if thread_idx().x == 0 {
+        out[0] = size_of::<u32>();
+        out[1] = table.extent(0);
+    }
+}
+
+#[test]
+fn a_function_named_size_of_and_a_tensor_named_tensor_map_are_what_they_are() -> warpsmith::Result<()> {
+    let device = Device::open()?;
+    let table = device.zeros::<u32>(6)?;
+    let mut out = device.zeros(2)?;
+    namesakes::launch(&device, Grid::new(1, 3), &table.view(Layout::row_major((3, 2)))?, &mut out)?;
+    assert_eq!(out.to_vec()?, [12, 3]);
+    Ok(())
+}
+
+refused! {
+    fn a_register_slice_is_not_kept_for_the_next_round(out) {
+        let mut previous = register_slice(1, 2);
+        for _ in 0..out[1] { // refused: kernel
+            let next = register_slice(0, 2);
+            next[0] = previous[1];
+            next[1] = previous[0] + previous[1];
+            previous = next;
+        }
+        out[0] = previous[1];
+    } => "from one round to the next" at ["kernel"];
+
+    fn a_shared_slice_is_not_kept_for_the_next_round(out) {
+        let mut previous = shared_slice::<u32>(2);
+        previous.fill(1);
+        for _ in 0..out[1] { // refused: kernel
+            let next = shared_slice::<u32>(2);
+            next[1] = previous[0] + previous[1];
+            previous = next;
+        }
+        out[0] = previous[1];
+    } => "from one round to the next" at ["kernel"];
+
+    fn a_shared_array_is_not_kept_in_an_option(out) {
+        let mut kept = None;
+        while out[1] > 0 { // refused: kernel
+            out[1] -= 1;
+            let next = shared_array::<u32, 2>();
+            next[0] = out[1];
+            out[0] += kept.replace(next).map_or(0, |previous| previous[0]);
+        }
+    } => "from one round to the next" at ["kernel"];
+}
