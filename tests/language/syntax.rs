@@ -190,4 +190,11 @@ agree! {
         whole.0 = 0;
         (pair, *last)
     }
+
+    #[allow(redundant_semicolons)]
+    fn a_statement_may_be_empty(a: u32) {
+        let b = a + 1;;
+        { b };;
+        b
+    }
 }

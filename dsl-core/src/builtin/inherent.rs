@@ -6,7 +6,7 @@
 use crate::name::{Outline, Ty};
 use crate::types::Scalar;
 
-/// A line for each family of types: its name, and then its methods.
+/// Each line names a type or a family of types, and then stable methods of it, as of Rust 1.96.
 const LACKED: &str = include_str!("inherent.txt");
 
 pub fn lacks_inherent(ty: Ty, method: &str) -> bool {
@@ -17,11 +17,11 @@ pub fn lacks_inherent(ty: Ty, method: &str) -> bool {
         Outline::Scalar(scalar) if scalar.is_float() => "float",
         Outline::Scalar(scalar) => scalar.name(),
         Outline::Slice(_) => "slice",
-        Outline::Array(..) => "array",
         Outline::Pointer(_) => "pointer",
         Outline::Path(path) if path.standard_module().is_some() => path.name,
         _ => return false,
     };
-    let mut lines = LACKED.lines().filter_map(|line| line.strip_prefix(family)?.strip_prefix(':'));
-    lines.any(|methods| methods.split(' ').any(|name| name == method))
+    let lines = LACKED.lines().filter_map(|line| line.split_once(": "));
+    let mut own = lines.filter(|(owner, _)| [family, ty.text].contains(owner));
+    own.any(|(_, methods)| methods.split(' ').any(|name| name == method))
 }

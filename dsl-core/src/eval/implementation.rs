@@ -103,17 +103,11 @@ impl Evaluator<'_> {
         }
     }
 
-    /// What is known of a user's type's marked `impl`, from the method that every such `impl` has.
+    /// What is known of a user's type's marked `impl`, from whichever of its methods rustc has compiled.
     pub fn membership(&self, owner: Name, user: TypeRef) -> Option<Membership> {
-        let required = match owner {
-            "Iterator" => "next",
-            "DoubleEndedIterator" => "next_back",
-            "ExactSizeIterator" => "len",
-            "Ord" => "cmp",
-            _ => "clone",
-        };
         let is_own = |instance: &&Instance| implementor(&instance.item).is_some_and(|ty| ty.references().0 == 0);
-        self.methods_of(owner, required, user).find(is_own).map(|instance| instance.membership)
+        let mut methods = registry().method_names(owner).flat_map(|method| self.methods_of(owner, method, user));
+        methods.find(is_own).map(|instance| instance.membership)
     }
 
     /// Refuses a method that an `impl` has, and that rustc compiled for no call like this one.

@@ -85,7 +85,7 @@ pub const fn register<Item, F: Fn() -> Facts>(_item: &Item, _facts: &F) {
 pub struct Registry {
     functions: FxHashMap<TypeId, fn() -> Facts>,
     /// The marked methods of `core`'s traits, by their trait's name and their own.
-    methods: FxHashMap<(Name, Name), Vec<TypeRef>>,
+    methods: FxHashMap<Name, FxHashMap<Name, Vec<TypeRef>>>,
     library: FxHashMap<(Name, Name), TypeRef>,
     namesakes: Vec<(TypeId, Name)>,
     /// The functions that have a closure among their generics.
@@ -123,7 +123,7 @@ impl Registry {
                     && let Some(path) = item.term().path()
                     && let Some(owner) = path.core_trait()
                 {
-                    self.methods.entry((owner, path.name)).or_default().push(item);
+                    self.methods.entry(owner).or_default().entry(path.name).or_default().push(item);
                 }
             }
         }
@@ -134,7 +134,12 @@ impl Registry {
     }
 
     pub fn methods(&self, owner: Name, name: Name) -> &[TypeRef] {
-        self.methods.get(&(owner, name)).map_or(&[], Vec::as_slice)
+        self.methods.get(owner).and_then(|methods| methods.get(name)).map_or(&[], Vec::as_slice)
+    }
+
+    /// The methods of one of `core`'s traits that any marked `impl` has.
+    pub fn method_names(&self, owner: Name) -> impl Iterator<Item = Name> {
+        self.methods.get(owner).into_iter().flat_map(|methods| methods.keys().copied())
     }
 
     pub fn library(&self, owner: Name, name: Name) -> Option<TypeRef> {

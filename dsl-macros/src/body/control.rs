@@ -209,6 +209,7 @@ impl Lowering<'_> {
         let mut rest = source.clone().into_iter().peekable();
         while let Some(statement) = rest.next() {
             let (expr, semicolon) = match statement {
+                Stmt::Expr(Expr::Verbatim(nothing), Some(_)) if nothing.is_empty() => continue,
                 Stmt::Expr(expr, semicolon) => (expr, semicolon),
                 Stmt::Macro(syn::StmtMacro { attrs: _, mac, semi_token }) => {
                     (&Expr::Macro(syn::ExprMacro { attrs: Vec::new(), mac: mac.clone() }), semi_token)

@@ -8,11 +8,11 @@ use super::pat::is_rest;
 use super::scope::Scopes;
 use super::{Lowered, Lowering};
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Pat, Token, parse_quote};
+use syn::{Pat, Token, parse_quote_spanned};
 use warpsmith_tree::FactIndex;
 
 impl Lowering<'_> {
@@ -84,7 +84,7 @@ fn leading_to(pat: &Pat, part: &Pat) -> Option<TokenStream> {
             leading_to(pat, part)
         }
         Pat::Reference(syn::PatReference { and_token, mutability, pat, .. }) => {
-            leading_to(pat, part).map(|inner| quote!(#and_token #mutability (#inner)))
+            leading_to(pat, part).map(|inner| quote_spanned!(and_token.span=> #and_token #mutability (#inner)))
         }
         Pat::Tuple(tuple) => among(&tuple.elems).map(|items| quote!((#items))),
         Pat::TupleStruct(syn::PatTupleStruct { path, elems, .. }) => among(elems).map(|items| quote!(#path(#items))),
@@ -111,7 +111,9 @@ pub fn with_explicit_bindings(pat: &Pat, scopes: &Scopes) -> TokenStream {
         fn visit_pat_ident_mut(&mut self, binding: &mut syn::PatIdent) {
             visit_mut::visit_pat_ident_mut(self, binding);
             if self.0.is_local(&binding.ident) {
-                binding.subpat.get_or_insert_with(|| (Default::default(), parse_quote!(_)));
+                // The tokens at a pattern's ends decide which edition's rules it follows.
+                let span = binding.ident.span();
+                binding.subpat.get_or_insert_with(|| (Token![@](span), parse_quote_spanned!(span=> _)));
             }
         }
     }

@@ -83,3 +83,31 @@ mod zip_with_chain_takes_extra_item {
         }
     }
 }
+
+/// rustc compiles only the methods that are called, which need not include `next`.
+mod next_is_never_called {
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct Counter(usize);
+
+    #[device]
+    impl Iterator for Counter {
+        type Item = usize;
+
+        fn next(&mut self) -> Option<usize> {
+            self.nth(0)
+        }
+
+        fn nth(&mut self, skipped: usize) -> Option<usize> {
+            self.0 += skipped + 1;
+            Some(self.0)
+        }
+    }
+
+    agree! {
+        fn agrees(skipped: usize) {
+            Counter(0).skip(20).nth(skipped)
+        }
+    }
+}

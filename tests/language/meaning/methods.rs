@@ -192,7 +192,35 @@ mod trait_beside_slice_sort {
     refused! {
         fn is_refused(out) {
             out[0] = case(out[0]);
-        } => "Rust calls an inherent method of that name" at ["case"];
+        } => "`[u32]` has its own `sort`" at ["case"];
+    }
+}
+
+/// The trait's method is compiled for the call by its path, so only the list of `core`'s methods shows the other.
+mod trait_beside_a_method_that_device_code_lacks {
+    use warpsmith::prelude::*;
+
+    #[device]
+    trait Hexadecimal {
+        fn is_ascii_digit(&self) -> bool;
+    }
+
+    #[device]
+    impl Hexadecimal for u8 {
+        fn is_ascii_digit(&self) -> bool {
+            matches!(*self, b'0'..=b'9' | b'a'..=b'f')
+        }
+    }
+
+    #[device]
+    fn case(byte: u8) -> bool {
+        Hexadecimal::is_ascii_digit(&byte) && byte.is_ascii_digit() // refused: case
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0] as u8) as u32;
+        } => "`u8` has its own `is_ascii_digit`" at ["case"];
     }
 }
 

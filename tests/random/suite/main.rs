@@ -5,45 +5,32 @@
 //! ```text
 //! WARPSMITH_RANDOM_SEED=1000 WARPSMITH_RANDOM_PROGRAMS=200 cargo test -p warpsmith-random
 //! ```
+//!
+//! That leaves out the few programs that rustc may refuse. `soak.py` runs those too, and any number in batches.
 
-// The binary writes a failing program's source again from its seed, instead of carrying the source of them all.
-#[path = "../build/generator/mod.rs"]
-mod generator;
-#[allow(dead_code, reason = "a small batch does not use everything")]
-mod support;
-
-use generator::Rng;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
-use support::Input;
 use warpsmith::prelude::*;
+use warpsmith_random_2021::Built;
+use warpsmith_random_2021::support::Input;
+use warpsmith_random_generator::{Rng, generate, seeds};
 
 const INPUTS: usize = 64;
 
-struct Program {
-    seed: u64,
-    on_host: fn(Input, &mut u64) -> Option<u8>,
-    on_device: fn(&Stream, Grid, &Buffer<Input>, &mut Buffer<u64>) -> warpsmith::Result<()>,
-}
-
-macro_rules! program {
-    ($seed:literal, $module:ident) => {
-        Program {
-            seed: $seed,
-            on_host: $module::program,
-            on_device: |stream, grid, inputs, hashes| $module::on_device::launch(stream, grid, inputs, hashes),
-        }
-    };
-}
-
 #[allow(warnings, clippy::all, arithmetic_overflow)]
 mod programs {
-    use crate::Program;
-    use crate::support::*;
-    use warpsmith::prelude::*;
+    use warpsmith_random_2021::Built;
+    use warpsmith_random_2021::support::*;
 
     include!(concat!(env!("OUT_DIR"), "/programs.rs"));
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Outcome {
+    Agrees,
+    Refused,
+    Fails,
 }
 
 /// A word that is often at an edge of some integer or float type.
@@ -67,7 +54,7 @@ fn inputs(seed: u64) -> Vec<Input> {
     inputs
 }
 
-fn compare(program: &Program, stream: &Stream) -> Result<(), Box<dyn std::error::Error>> {
+fn compare(program: &Built, stream: &Stream) -> Result<(), Box<dyn std::error::Error>> {
     let inputs = inputs(program.seed);
     let mut hashes = stream.zeros(INPUTS)?;
     (program.on_device)(stream, Grid::new(1, INPUTS), &stream.upload(&inputs)?, &mut hashes)?;
@@ -86,30 +73,50 @@ fn compare(program: &Program, stream: &Stream) -> Result<(), Box<dyn std::error:
     }
 }
 
+fn judge(program: &Built, stream: &Stream) -> Outcome {
+    let result = panic::catch_unwind(AssertUnwindSafe(|| compare(program, stream)));
+    let Err(error) = result.unwrap_or_else(|_| Err("panicked on the host".into())) else { return Outcome::Agrees };
+    let is_refusal = error.downcast_ref::<warpsmith::Error>().is_some_and(|error| error.kind() == ErrorKind::Compile);
+    if is_refusal {
+        println!("seed {} is refused: {}", program.seed, error.to_string().lines().next().unwrap_or_default());
+        return Outcome::Refused;
+    }
+    println!("seed {} fails: {error}\n{}", program.seed, generate(program.seed).source);
+    Outcome::Fails
+}
+
 #[test]
 fn random_programs_mean_the_same_on_the_host_and_the_device() {
+    let built = Vec::from_iter(programs::PROGRAMS.iter().chain(warpsmith_random_2021::programs::PROGRAMS));
     let next = AtomicUsize::new(0);
     let work = || {
         // A device for each worker, so that one program's panic is not reported against another.
         let stream = Device::open().unwrap().stream().unwrap();
-        let mut failed = Vec::new();
-        while let Some(program) = programs::PROGRAMS.get(next.fetch_add(1, Relaxed)) {
-            let outcome = panic::catch_unwind(AssertUnwindSafe(|| compare(program, &stream)));
-            if let Err(error) = outcome.unwrap_or_else(|_| Err("panicked on the host".into())) {
-                println!("seed {}: {error}\n{}", program.seed, generator::generate(program.seed));
-                failed.push(program.seed);
-            }
-        }
-        failed
+        let taken = std::iter::from_fn(|| built.get(next.fetch_add(1, Relaxed)));
+        Vec::from_iter(taken.map(|program| (program.seed, judge(program, &stream))))
     };
-    let mut failed: Vec<_> = thread::scope(|scope| {
+    let outcomes: Vec<_> = thread::scope(|scope| {
         let workers: Vec<_> =
             (0..thread::available_parallelism().map_or(1, usize::from)).map(|_| scope.spawn(work)).collect();
         workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
     });
-    failed.sort_unstable();
+    let those =
+        |wanted| Vec::from_iter(outcomes.iter().filter(|(_, outcome)| *outcome == wanted).map(|(seed, _)| seed));
+    let [agreed, refused, failed] = [Outcome::Agrees, Outcome::Refused, Outcome::Fails].map(those);
 
-    let (count, device) = (programs::PROGRAMS.len(), Device::open().unwrap());
-    println!("{} of {count} programs agree on {}", count - failed.len(), device.properties().name);
+    let seeds = seeds(option_env!("WARPSMITH_RANDOM_SEED"), option_env!("WARPSMITH_RANDOM_PROGRAMS"));
+    let count = seeds.clone().count();
+    let left_out = seeds.filter(|seed| built.iter().all(|program| program.seed != *seed));
+    let invalid = Vec::from_iter(left_out.filter(|seed| !generate(*seed).may_fail_check));
+    println!(
+        "of {count} programs on {}: {} agree, {} are refused, {} fail, {} were not built",
+        Device::open().unwrap().properties().name,
+        agreed.len(),
+        refused.len(),
+        failed.len(),
+        count - built.len()
+    );
     assert!(failed.is_empty(), "these seeds fail: {failed:?}");
+    assert!(invalid.is_empty(), "rustc refuses these seeds, which have no cause for it: {invalid:?}");
+    assert!(count < 40 || 5 * refused.len() < count, "a fifth or more are refused: {refused:?}");
 }

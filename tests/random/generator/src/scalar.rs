@@ -1,7 +1,7 @@
 //! Literals, casts, and the operators and methods of numbers and `bool`.
 
-use super::scope::{Access, Generator};
-use super::types::{Int, Ty, U32};
+use crate::scope::{Access, Generator};
+use crate::types::{Int, Ty, U32};
 
 pub fn cast(value: &str, from: &Ty, to: &Ty) -> String {
     match (from, to) {

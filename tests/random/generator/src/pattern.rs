@@ -1,7 +1,8 @@
 //! Patterns and `match`.
 
-use super::scope::{Access, Generator};
-use super::types::{F32, I16, Ty, U8};
+use crate::Edition;
+use crate::scope::{Access, Binding, Generator};
+use crate::types::{F32, I16, Ty, U8};
 
 impl Generator {
     /// A pattern that can usually fail. It declares what it binds.
@@ -21,18 +22,14 @@ impl Generator {
                     5 => format!("({high}..)"),
                     _ => format!("{low}..={high}"),
                 };
-                if binds && self.rng.one_in(3) {
-                    format!("({} @ {pattern})", self.declare(ty, Access::Read))
-                } else {
-                    pattern
-                }
+                if binds && self.rng.one_in(3) { format!("({} @ {pattern})", self.binder(ty)) } else { pattern }
             }
             Ty::Tuple(fields) => format!("({}, {})", self.part(&fields[0], binds), self.part(&fields[1], binds)),
             Ty::Array(element, length) => match self.rng.below(4) {
                 0 => format!("[.., {}]", self.part(element, binds)),
                 1 if binds && *length > 2 => {
                     let rest = Ty::Array(element.clone(), length - 1);
-                    format!("[{}, {} @ ..]", self.part(element, binds), self.declare(&rest, Access::Read))
+                    format!("[{}, {} @ ..]", self.part(element, binds), self.binder(&rest))
                 }
                 _ => format!("[{}, .., {}]", self.part(element, binds), self.part(element, binds)),
             },
@@ -55,10 +52,46 @@ impl Generator {
 
     fn part(&mut self, ty: &Ty, binds: bool) -> String {
         match self.rng.below(6) {
-            0..3 if binds => self.declare(ty, Access::Read),
+            0..3 if binds => self.binder(ty),
             0 | 3 => "_".to_owned(),
             _ => self.pattern(ty, binds),
         }
+    }
+
+    /// Declares a variable of a pattern. Behind a reference, edition 2021 lets it choose its own mode.
+    fn binder(&mut self, ty: &Ty) -> String {
+        let can_choose = self.edition == Edition::Rust2021;
+        match (self.binding, self.rng.below(4)) {
+            (Binding::Value, _) => self.declare(ty, Access::Read),
+            (_, 0) if can_choose => format!("mut {}", self.declare(ty, Access::Write)),
+            (_, 1) if can_choose => format!("ref {}", self.declare_reference(ty, Access::Read)),
+            (Binding::Shared, _) => self.declare_reference(ty, Access::Read),
+            (Binding::Exclusive, _) => self.declare_reference(ty, Access::Write),
+        }
+    }
+
+    /// An `if let` on references to an aggregate, whose block assigns to what the pattern binds.
+    pub fn match_through_reference(&mut self, nesting: usize) -> Option<String> {
+        let (place, ty) = self.place(Access::Write, |ty| !ty.is_scalar())?;
+        let ways = [
+            ("&", Binding::Shared),
+            ("& &mut ", Binding::Shared),
+            ("&mut &", Binding::Shared),
+            ("&mut ", Binding::Exclusive),
+            ("&mut &mut ", Binding::Exclusive),
+        ];
+        let (borrows, binding) = self.rng.pick(&ways)?;
+        self.restrict(&place, Access::Hidden);
+        let first = self.scope.variables.len();
+        self.binding = binding;
+        let pattern = self.pattern(&ty, true);
+        self.binding = Binding::Value;
+
+        let mut assignments = String::new();
+        for variable in self.scope.variables.clone().drain(first..).filter(|bound| bound.access == Access::Write) {
+            assignments += &format!("{} = {};\n", variable.place(), self.expr(&variable.ty, 0));
+        }
+        Some(format!("if let {pattern} = {borrows}{place} {{\n{assignments}{}\n}}", self.block(first, nesting)))
     }
 
     /// Something to take apart: more often than not an aggregate.

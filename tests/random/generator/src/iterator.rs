@@ -1,20 +1,20 @@
 //! Iterator chains, each of at most a dozen items.
 
-use super::scalar::cast;
-use super::scope::{Access, Generator};
-use super::types::{Ty, U8, U32, USIZE};
+use crate::scalar::cast;
+use crate::scope::{Access, Generator};
+use crate::types::{Ty, U8, U32, USIZE};
 
 pub struct Chain {
     pub text: String,
     pub item: Ty,
     /// Implements `DoubleEndedIterator`.
-    reversible: bool,
+    pub reversible: bool,
     /// Implements `ExactSizeIterator`.
-    exact: bool,
+    pub exact: bool,
 }
 
 impl Generator {
-    /// An iterator whose closures assign to nothing, since `std` does not promise how often it calls them.
+    /// An iterator whose closures assign to nothing.
     pub fn chain(&mut self) -> Chain {
         self.pure(|this| {
             let mut chain = this.source();
@@ -25,7 +25,7 @@ impl Generator {
         })
     }
 
-    fn source(&mut self) -> Chain {
+    pub fn source(&mut self) -> Chain {
         let array = self.place(Access::Read, |ty| matches!(ty, Ty::Array(..)));
         if let Some((array, Ty::Array(element, length))) = array.filter(|_| !self.rng.one_in(3)) {
             let size = 1 + self.rng.below(3);
@@ -59,28 +59,60 @@ impl Generator {
         Chain { text, item, reversible, exact: false }
     }
 
-    fn adapt(&mut self, chain: Chain) -> Chain {
+    pub fn adapt(&mut self, chain: Chain) -> Chain {
         let Chain { text, item, reversible, exact } = chain;
         let counted = |text, item| Chain { text, item, reversible: reversible && exact, exact };
-        match self.rng.below(11) {
+        match self.rng.below(19) {
             0 | 1 if reversible => Chain { text: text + ".rev()", item, reversible, exact },
             2 => counted(text + ".enumerate()", Ty::tuple(USIZE, item)),
             3 => counted(format!("{text}.skip({})", self.index(3)), item),
             4 => counted(format!("{text}.take({})", self.index(5)), item),
             5 => counted(format!("{text}.step_by(1 + {})", self.index(3)), item),
             6 => {
-                let other = self.source();
+                let mut other = self.source();
+                if self.rng.one_in(3) {
+                    other = self.adapt(other);
+                }
                 let (text, exact) = (format!("{text}.zip({})", other.text), exact && other.exact);
-                Chain { text, item: Ty::tuple(item, other.item), reversible: reversible && exact, exact }
+                let reversible = reversible && other.reversible && exact;
+                Chain { text, item: Ty::tuple(item, other.item), reversible, exact }
             }
             7 => {
                 let text = format!("{text}.chain([{}, {}])", self.expr(&item, 0), self.expr(&item, 0));
                 Chain { text, item, reversible, exact: false }
             }
             8 | 9 => {
-                let method = self.rng.among("filter filter take_while");
+                let method = self.rng.among("filter filter take_while skip_while");
                 let text = format!("{text}.{method}({})", self.predicate(&item));
                 Chain { text, item, reversible: reversible && method == "filter", exact: false }
+            }
+            10 => Chain { text: format!("{text}.{}()", self.rng.among("fuse peekable")), item, reversible, exact },
+            11 => {
+                let method = self.rng.among("filter_map map_while");
+                let text = format!("{text}.{method}({})", self.closure(std::slice::from_ref(&item), &item.option(), 0));
+                Chain { text, item, reversible: reversible && method == "filter_map", exact: false }
+            }
+            12 => {
+                let batch = self.rng.pick(&[item.option(), Ty::Array(item.clone().into(), 2)]).unwrap();
+                let closure = self.closure(std::slice::from_ref(&item), &batch, 0);
+                let text = match self.rng.below(2) {
+                    0 => format!("{text}.flat_map({closure})"),
+                    _ => format!("{text}.map({closure}).flatten()"),
+                };
+                Chain { text, item, reversible, exact: false }
+            }
+            13 => {
+                let text = format!("{text}.scan(0u8, |n, x| {{ *n += 1; (*n != 3).then_some(x) }})");
+                Chain { text, item, reversible: false, exact: false }
+            }
+            14 if let Some(log) = self.log() => {
+                Chain { text: format!("{text}.inspect(|x| x.feed(&mut {log}))"), item, reversible, exact }
+            }
+            15 => {
+                let (other, front) = (self.source(), self.rng.one_in(2));
+                let mapped = format!("{}.map({})", other.text, self.closure(&[other.item], &item, 0));
+                let text = if front { format!("{mapped}.chain({text})") } else { format!("{text}.chain({mapped})") };
+                Chain { text, item, reversible: reversible && other.reversible, exact: false }
             }
             _ => {
                 let result = self.scalar_type();

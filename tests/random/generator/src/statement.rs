@@ -1,12 +1,13 @@
 //! Statements. `nesting` is how many more blocks may open inside one.
 
-use super::scope::{Access, Generator, Variable};
-use super::types::Ty;
+use crate::Edition;
+use crate::scope::{Access, Generator, Variable};
+use crate::types::Ty;
 
 impl Generator {
     /// A block that starts by hashing the variables from the `first` on, which its header binds, and ends by hashing
     /// its own.
-    fn block(&mut self, first: usize, nesting: usize) -> String {
+    pub fn block(&mut self, first: usize, nesting: usize) -> String {
         self.scoped(|this| {
             let (bound, own) = (this.feed(first), this.scope.variables.len());
             let count = 1 + usize::from(this.rng.one_in(2));
@@ -121,13 +122,14 @@ impl Generator {
 
     fn compound(&mut self, nesting: usize) -> String {
         let first = self.scope.variables.len();
-        match self.rng.below(16) {
+        match self.rng.below(20) {
             0 => format!("if {} {}", self.test(1), self.block(first, nesting)),
             1 | 2 => format!("if {} {} else {}", self.test(1), self.block(first, nesting), self.block(first, 1)),
             3 => self.scoped(|this| {
                 let (value, ty) = this.scrutinee();
                 let pattern = this.pattern(&ty, true);
-                let chained = if this.rng.one_in(2) { format!(" && {}", this.test(0)) } else { String::new() };
+                let chains = this.edition == Edition::Rust2024 && this.rng.one_in(2);
+                let chained = if chains { format!(" && {}", this.test(0)) } else { String::new() };
                 format!("if let {pattern} = {value}{chained} {}", this.block(first, nesting))
             }),
             4 | 5 => self.matching(|this, first| this.block(first, 1)),
@@ -142,6 +144,8 @@ impl Generator {
                 let value = self.scoped(|this| this.breakable(&ty, nesting));
                 self.bind(&ty, &value)
             }
+            13 | 14 => self.scene(),
+            15 | 16 if let Some(statement) = self.scoped(|this| this.match_through_reference(nesting)) => statement,
             _ => self.scoped(|this| this.borrowing(nesting)).unwrap_or_else(|| self.statement(0)),
         }
     }

@@ -1,21 +1,45 @@
 //! A whole program: a function of the input, and sometimes a helper for it to call.
 
-use super::scope::{Access, Generator, Helper, Scope};
-use super::types::{Ty, U8};
+use crate::scope::{Access, Generator, Helper, Scope};
+use crate::types::{Ty, U8};
 
 /// A program takes statements until it is this long, in bytes; one that is then over `LONGEST` is begun again.
 const SHORTEST: usize = 750;
-const LONGEST: usize = 1500;
+const LONGEST: usize = 2000;
 
-/// The source of `fn program(input: Input, h: &mut u64) -> Option<u8>`, which adds its variables to the hash `h`.
-pub fn generate(seed: u64) -> String {
+/// The edition that a program is written for and built in.
+#[derive(Clone, Copy, PartialEq)]
+#[allow(missing_docs)]
+pub enum Edition {
+    Rust2021,
+    Rust2024,
+}
+
+impl Edition {
+    pub(crate) fn of(seed: u64) -> Self {
+        if seed % 2 == 1 { Self::Rust2021 } else { Self::Rust2024 }
+    }
+}
+
+/// A generated program.
+pub struct Program {
+    /// Items, among them `fn program(input: Input, h: &mut u64) -> Option<u8>`, which adds its variables to the hash `h`.
+    pub source: String,
+    /// Whether it has an unmarked namesake for which Warpsmith may have rustc refuse it.
+    pub may_fail_check: bool,
+}
+
+/// The program of a seed.
+pub fn generate(seed: u64) -> Program {
     let mut generator = Generator::new(seed);
     loop {
         generator.helper = None;
+        generator.items.clear();
+        generator.may_fail_check = false;
         let mut text = if generator.rng.one_in(3) { generator.helper_function() } else { String::new() };
         text += &generator.main_function(text.len());
         if text.len() <= LONGEST {
-            return indent(&text);
+            return Program { source: indent(&(generator.items + &text)), may_fail_check: generator.may_fail_check };
         }
     }
 }
@@ -57,6 +81,9 @@ impl Generator {
         self.in_main = true;
         if self.helper.is_some() {
             body += &(self.helper_call() + "\n");
+        }
+        if !self.rng.one_in(4) {
+            body += &(self.scene() + "\n");
         }
         loop {
             body += &(self.statement(3) + "\n");

@@ -1,7 +1,7 @@
 //! References and slices whose target is only known at run time.
 
-use super::scope::{Access, Generator};
-use super::types::{I64, Ty};
+use crate::scope::{Access, Generator};
+use crate::types::{I64, Ty};
 
 impl Generator {
     /// Reads a `ty` through one of several references, which may point into different kinds of memory.

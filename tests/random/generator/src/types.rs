@@ -1,6 +1,6 @@
 //! The types of a program's values. All are `Copy`, so nothing has to track moves.
 
-use super::Rng;
+use crate::Rng;
 use std::fmt;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -1,6 +1,7 @@
 //! The types and generic helpers that all programs share.
 
-use std::ops::Add;
+pub use std::cmp::Ordering;
+pub use std::ops::{Add, Index, Range};
 use warpsmith::prelude::*;
 
 pub type Input = [u64; 4];
@@ -68,9 +69,72 @@ impl Iterator for Digits {
     }
 }
 
+/// A number that is not `Copy`, and whose clones differ from it.
+#[device]
+pub struct Token(pub u32);
+
+#[device]
+impl Clone for Token {
+    fn clone(&self) -> Self {
+        Self(self.0 + 1000)
+    }
+}
+
+#[device]
+impl Token {
+    pub fn peek(&self) -> u32 {
+        self.0
+    }
+
+    pub fn bump(&mut self, amount: u32) -> u32 {
+        self.0 += amount;
+        self.0
+    }
+
+    pub fn spend(self) -> u32 {
+        self.0
+    }
+}
+
+#[device]
+#[derive(Clone, Copy)]
+pub struct Both<L, R> {
+    pub left: L,
+    pub right: R,
+}
+
+/// Has a closure capture all of a variable.
+#[device]
+pub fn touch<T>(_: &T) {}
+
+/// Has rustc make a closure `FnOnce`, whatever it does.
+#[device]
+pub fn as_once<F: FnOnce() -> u32>(function: F) -> F {
+    function
+}
+
+#[device]
+pub fn call_once<F: FnOnce() -> u32>(function: F) -> u32 {
+    function()
+}
+
+#[device]
+pub fn call_mut(function: &mut impl FnMut() -> u32) -> u32 {
+    function()
+}
+
+#[device]
+pub fn call_twice(function: impl FnOnce() -> u32 + Copy) -> u32 {
+    function() * 31 + function()
+}
+
 #[device]
 pub fn choose<T>(first: bool, a: T, b: T) -> T {
-    if first { a } else { b }
+    if first {
+        a
+    } else {
+        b
+    }
 }
 
 #[device]
@@ -90,7 +154,11 @@ pub fn twice<T>(value: T, mut step: impl FnMut(T) -> T) -> T {
 /// `low` with its sign extended, unless `high` is odd: so 128-bit inputs are small as often as they are large.
 #[device]
 pub fn wide(high: u64, low: u64) -> u128 {
-    if high & 1 == 0 { low as i64 as u128 } else { (high as u128) << 64 | low as u128 }
+    if high & 1 == 0 {
+        low as i64 as u128
+    } else {
+        (high as u128) << 64 | low as u128
+    }
 }
 
 #[device]

@@ -1,8 +1,8 @@
 //! Expressions of any type. Each is written so that it can be a receiver or an operand, and fixes its own type.
 
-use super::scalar::cast;
-use super::scope::{Access, Generator, Scope};
-use super::types::{F32, I16, I64, Ty, U8, USIZE};
+use crate::scalar::cast;
+use crate::scope::{Access, Generator, Scope};
+use crate::types::{F32, I16, I64, Ty, U8, USIZE};
 
 impl Generator {
     pub fn expr(&mut self, ty: &Ty, depth: usize) -> String {
@@ -169,11 +169,17 @@ impl Generator {
         self.scoped(|this| {
             this.scope.labels.clear();
             this.scope.returns = Some(result.clone());
-            let effect = this.assignment(0).filter(|_| this.rng.one_in(2));
+            let mut effect = this.assignment(0).filter(|_| this.rng.one_in(2));
             let first = this.scope.variables.len();
             let parameters: Vec<_> =
                 parameters.iter().map(|ty| format!("{}: {ty}", this.declare(ty, Access::Read))).collect();
+            if let Some(log) = this.log() {
+                effect = Some(format!("{}.feed(&mut {log});", this.scope.variables[first].name));
+            }
+            // A closure inside this one would be made anew for each call, and log nothing of `core`'s.
+            let logs = this.logs.take();
             let (parameters, body) = (parameters.join(", "), this.using(first, result, depth));
+            this.logs = logs;
             match effect {
                 None if !body.contains('?') => format!("|{parameters}| {body}"),
                 _ => format!("|{parameters}| -> {result} {{ {} {body} }}", effect.unwrap_or_default()),

@@ -3,8 +3,8 @@
 //! The borrow checker is satisfied by one rule: while a borrow or a closure lives, each variable that its text mentions
 //! is read-only or hidden.
 
-use super::Rng;
-use super::types::{Int, Ty};
+use crate::types::{Int, Ty};
+use crate::{Edition, Rng};
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Access {
@@ -50,8 +50,24 @@ pub struct Helper {
     pub result: Ty,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Binding {
+    Value,
+    Shared,
+    Exclusive,
+}
+
 pub struct Generator {
     pub rng: Rng,
+    pub edition: Edition,
+    /// The types, traits and functions that scenes have declared.
+    pub items: String,
+    /// Whether a scene calls a method in a way that Warpsmith may refuse in `cargo check`.
+    pub may_fail_check: bool,
+    /// The variables that closures log their calls in, while they are to do so.
+    pub logs: Option<Vec<String>>,
+    /// How the pattern being written binds a plain name.
+    pub binding: Binding,
     pub scope: Scope,
     /// Set once the helper is written, so that it cannot call itself.
     pub helper: Option<Helper>,
@@ -66,6 +82,11 @@ impl Generator {
     pub fn new(seed: u64) -> Self {
         Self {
             rng: Rng(Rng(seed).word()),
+            edition: Edition::of(seed),
+            items: String::new(),
+            may_fail_check: false,
+            logs: None,
+            binding: Binding::Value,
             scope: Scope::default(),
             helper: None,
             in_main: false,
@@ -77,6 +98,14 @@ impl Generator {
     pub fn name(&mut self, prefix: &str) -> String {
         self.names += 1;
         format!("{prefix}{}", self.names)
+    }
+
+    /// A new variable to log calls in, if they are being logged.
+    pub fn log(&mut self) -> Option<String> {
+        self.logs.as_ref()?;
+        let name = self.name("log");
+        self.logs.as_mut()?.push(name.clone());
+        Some(name)
     }
 
     pub fn declare(&mut self, ty: &Ty, access: Access) -> String {

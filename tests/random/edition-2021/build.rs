@@ -1,0 +1,5 @@
+//! Writes the programs of edition 2021.
+
+fn main() {
+    warpsmith_random_generator::write_batch(warpsmith_random_generator::Edition::Rust2021);
+}

@@ -1,0 +1,22 @@
+//! The random programs of edition 2021, and what those of both editions call.
+#![allow(missing_docs, reason = "only generated code uses it")]
+
+pub mod support;
+
+use support::Input;
+use warpsmith::prelude::*;
+
+/// A program that has been built, for the host and for the device.
+pub struct Built {
+    pub seed: u64,
+    pub on_host: fn(Input, &mut u64) -> Option<u8>,
+    pub on_device: fn(&Stream, Grid, &Buffer<Input>, &mut Buffer<u64>) -> warpsmith::Result<()>,
+}
+
+#[allow(warnings, clippy::all, arithmetic_overflow)]
+pub mod programs {
+    use crate::support::*;
+    use crate::Built;
+
+    include!(concat!(env!("OUT_DIR"), "/programs.rs"));
+}
