@@ -36,6 +36,8 @@ pub struct Function {
     pub mutable: Vec<bool>,
     /// How each local is spelt, for reports.
     pub names: Vec<String>,
+    /// For each [`FactIndex`], where the probe reports that fact.
+    pub fact_positions: Vec<FactIndex>,
     /// Whether it is part of the library that stands in for `core`, where types are those of the values.
     pub is_library: bool,
     /// If its result is a type parameter that an argument has too, the number of references around that.

@@ -52,11 +52,12 @@ def run_batch(first: int, count: int) -> Counter[str]:
         "WARPSMITH_RANDOM_REFUSED": "",
     }
     outcomes = Counter[str]()
-    while refused := build(environment):
-        for seed, error in refused.items():
-            print(f"seed {seed} is refused by rustc: {error}")
-            environment["WARPSMITH_RANDOM_REFUSED"] += f" {seed}"
-        outcomes["are refused"] += len(refused)
+    for selection in [{"WARPSMITH_RANDOM_DOUBTFUL": "only"}, {}]:
+        while refused := build(environment | selection):
+            for seed, error in refused.items():
+                print(f"seed {seed} is refused by rustc: {error}")
+                environment["WARPSMITH_RANDOM_REFUSED"] += f" {seed}"
+            outcomes["are refused"] += len(refused)
     ran = subprocess.run([*CARGO, "--", "--nocapture"], env=environment, capture_output=True, text=True, check=False)
     print(ran.stdout, ran.stderr if ran.returncode else "", flush=True)
     totals = re.findall(r"(\d+) (agree|are refused|fail),", ran.stdout)

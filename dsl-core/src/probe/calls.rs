@@ -1,7 +1,7 @@
 //! The slots of calls: of a path, of a value and of a method.
 
 use super::slot::signatures;
-use super::{Ask, CallFacts, Fact, MethodFacts, No, Report, Verdict, Whether, Yes, conjure, conjure_zero_sized};
+use super::{Ask, CallFacts, Fact, MethodFacts, No, Report, Settled, Verdict, Yes, conjure, conjure_zero_sized};
 use crate::types::TypeRef;
 use std::marker::PhantomData;
 
@@ -45,19 +45,22 @@ pub fn function_item<F>(_: F, address: *const ()) -> TypeRef {
     TypeRef::of::<F>()
 }
 
-/// A call of the function item `F`. `M` says whether it takes nothing and gives a `usize`.
-pub struct Function<F, P, R, M>(F, P, R, M);
+/// A call of the function item `F`.
+pub struct Function<F, P, R>(F, P, R);
 
-impl<F, P: Parameters, R, M> Function<F, P, R, M> {
+/// A call of one that takes nothing and gives a `usize`.
+pub struct Measure<F, P, R>(F, P, R);
+
+impl<F, P: Parameters, R> Function<F, P, R> {
     const FACTS: CallFacts = CallFacts { item: TypeRef::of::<F>, parameters: P::TYPES, result: TypeRef::of::<R> };
 }
 
-impl<F, P: Parameters, R> Report for Function<F, P, R, No> {
+impl<F, P: Parameters, R> Report for Function<F, P, R> {
     const FACT: Fact = Fact::Call(&Self::FACTS);
 }
 
-impl<F: Fn() -> usize, P: Parameters, R> Report for Function<F, P, R, Yes> {
-    const FACT: Fact = Fact::Measure(&Self::FACTS, || {
+impl<F: Fn() -> usize, P: Parameters, R> Report for Measure<F, P, R> {
+    const FACT: Fact = Fact::Measure(&Function::<F, P, R>::FACTS, || {
         assert!(size_of::<F>() == 0, "only a function item is measured");
         // SAFETY: a function item has no bytes.
         let function: F = unsafe { std::mem::MaybeUninit::zeroed().assume_init() };
@@ -68,25 +71,24 @@ impl<F: Fn() -> usize, P: Parameters, R> Report for Function<F, P, R, Yes> {
 pub struct Lends<F: ?Sized, const N: usize>(PhantomData<F>);
 
 signatures! {
-    fn function[F, P, R](Ask<Function<F, P, R, No>>, F) -> F;
-    fn nullary[F, P, R, M](Ask<Function<F, P, R, M>>, F) -> F;
-    fn returned[F, P, R, M](Ask<Function<F, P, R, M>>, R);
-    fn called[const N: usize, F: ?Sized, V](Ask<Whether<Lends<F, N>, V>>, &F) -> &mut F;
+    fn function[F, P, R](Ask<Function<F, P, R>>, F) -> F;
+    fn returned[F, P, R](Ask<Function<F, P, R>>, R, ());
+    fn called[const N: usize, F: ?Sized](Ask<Lends<F, N>>, &F) -> &mut F;
 
-    fn receiver[T: ?Sized, C, X](Ask<Method<T, No, C, X>>, &T) -> &mut T;
-    fn maybe_number[T: ?Sized, U, C, X](Ask<Method<T, U, C, X>>, &T);
-    fn gives[T: ?Sized, U, P, R, K: Gives<R, V>, X, V](Ask<Method<T, U, (P, R, K), X>>, V);
-    fn excuse[T: ?Sized, U, P, R, K, X](Ask<Method<T, U, (P, R, K), X>>) -> Excuse<K, T>;
+    fn receiver[T: ?Sized, C](Ask<Method<T, No, C>>, &T) -> &mut T;
+    fn maybe_number[T: ?Sized, U, C](Ask<Method<T, U, C>>, &T);
+    fn gives[T: ?Sized, U, P, R, K: Gives<R, V>, V](MethodSlot<T, U, P, R, K>, V, ());
+    fn excuse[T: ?Sized, U, P, R, K](MethodSlot<T, U, P, R, K>) -> Excuse<K, T>;
     fn excuse_all[K](Ask<K>) -> Excuse<(), ()>;
 }
 
 #[inline(never)]
-pub fn replay_function<F, P, R, M>(_: Ask<Function<F, P, R, M>>) -> (F, P) {
+pub fn replay_function<F, P, R>(_: Ask<Function<F, P, R>>) -> (F, P) {
     conjure()
 }
 
 #[inline(never)]
-pub fn replay_method<T: ?Sized, U, P, R, K, X>(_: MethodSlot<T, U, P, R, K, X>) -> P {
+pub fn replay_method<T: ?Sized, U, P, R, K>(_: MethodSlot<T, U, P, R, K>) -> P {
     conjure()
 }
 
@@ -94,14 +96,23 @@ pub fn replay_method<T: ?Sized, U, P, R, K, X>(_: MethodSlot<T, U, P, R, K, X>) 
 ///
 /// - `U` says whether `T` was a number of a type that rustc did not know yet.
 /// - `C` is its parameters, its result and its [`Kind`].
-/// - `X` is the two verdicts of [`MethodFacts`].
-pub struct Method<T: ?Sized, U, C, X>(PhantomData<T>, U, C, X);
+///
+/// It is settled with the two verdicts of [`MethodFacts`].
+pub struct Method<T: ?Sized, U, C>(PhantomData<T>, U, C);
 
 /// The slot of a method call, with its parameters, result and [`Kind`] apart.
-type MethodSlot<T, U, P, R, K, X> = Ask<Method<T, U, (P, R, K), X>>;
+type MethodSlot<T, U, P, R, K> = Ask<Method<T, U, (P, R, K)>>;
+
+/// The library that stands in for `core` has no calls that need confirming.
+impl<T: ?Sized, U, C> Report for Method<T, U, C>
+where
+    Settled<Self, (Yes, No)>: Report,
+{
+    const FACT: Fact = Settled::<Self, (Yes, No)>::FACT;
+}
 
 impl<T: ?Sized, U: Lookup, P: Parameters, R, K: Kind, First: Verdict, Sees: Verdict> Report
-    for Method<T, U, (P, R, K), (First, Sees)>
+    for Settled<Method<T, U, (P, R, K)>, (First, Sees)>
 {
     const FACT: Fact = Fact::Method(&MethodFacts {
         call: CallFacts { item: U::item::<K::Callee>, parameters: P::TYPES, result: TypeRef::of::<R> },
@@ -139,15 +150,7 @@ pub fn call<R, S, K>(_: R, _: K) -> Call<R, S, K> {
 
 impl<R, S, K> Call<R, S, K> {
     /// A method, so that the type which the context expects, and may reach by coercion, is not forced on `R`.
-    pub fn tie<P, T: ?Sized, U, X>(self, _: MethodSlot<T, U, P, R, K, X>) -> R
-    where
-        S: Takes<P>,
-    {
-        conjure()
-    }
-
-    /// The same in the library that stands in for `core`, whose calls need no confirming.
-    pub fn trust<P, T: ?Sized, U>(self, _: MethodSlot<T, U, P, R, K, (Yes, No)>) -> R
+    pub fn tie<P, T: ?Sized, U>(self, _: MethodSlot<T, U, P, R, K>) -> R
     where
         S: Takes<P>,
     {

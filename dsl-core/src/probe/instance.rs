@@ -29,7 +29,8 @@ impl Instance {
         }
         let super::Facts { tree, module, locals, list, membership } = describe();
         let tree = Function::decode(tree)?;
-        let instance = Box::leak(Box::new(Self { item, tree, module, membership, facts: list, locals }));
+        let facts = tree.fact_positions.iter().map(|position| list[*position as usize]).collect();
+        let instance = Box::leak(Box::new(Self { item, tree, module, membership, facts, locals }));
         instances.insert(item.id, instance);
         Some(instance)
     }

@@ -2,7 +2,7 @@
 
 use super::op::{self, Operator};
 use super::slot::signatures;
-use super::{Ask, CallFacts, Fact, No, Report, Slot, Whether, Yes, function_item};
+use super::{Ask, CallFacts, Fact, No, Report, Settled, Slot, Yes, function_item};
 use crate::types::TypeRef;
 use std::marker::PhantomData;
 use std::ops::ControlFlow;
@@ -13,11 +13,11 @@ signatures! {
     fn right[O, L: ?Sized, R](Ask<Operation<O, L, R>>, R) -> R;
     fn left_place[O, L: ?Sized, R: ?Sized](Ask<Operation<O, L, R>>, &L) -> &mut L;
     fn right_place[O, L: ?Sized, R: ?Sized](Ask<Operation<O, L, R>>, &R) -> &R;
-    fn primitive[O, L: ?Sized, R, V](Ask<Whether<ArePrimitive<L, R>, V>>, Ask<Operation<O, L, R>>, R) -> R;
+    fn primitive[O, L: ?Sized, R](Ask<ArePrimitive<L, R>>, Ask<Operation<O, L, R>>, R) -> R;
 
-    fn indexed[B: ?Sized, I, C, V](Ask<Indexing<B, I, C, V>>, &B) -> &mut B;
-    fn index[B: ?Sized, I, C, V](Ask<Indexing<B, I, C, V>>, I) -> I;
-    fn index_of[B: ?Sized, I, C, V](Ask<Indexing<B, I, C, V>>) -> I;
+    fn indexed[B: ?Sized, I](Ask<Indexing<B, I>>, &B) -> &mut B;
+    fn index[B: ?Sized, I](Ask<Indexing<B, I>>, I) -> I;
+    fn index_of[B: ?Sized, I](Ask<Indexing<B, I>>) -> I;
 
     fn items[I](Ask<Items<I>>, I) -> I;
     fn tried[T, R](Ask<Tried<T, R>>, Slot<R>, T) -> T;
@@ -30,23 +30,19 @@ impl<O: Operator<L, R>, L: ?Sized, R: ?Sized> Report for Operation<O, L, R> {
     const FACT: Fact = Fact::Call(&O::FACTS);
 }
 
-/// A `B` that is indexed by an `I`. `C` is the [`Chosen`] `impl`, and `V` says whether it has an `IndexMut` too.
-pub struct Indexing<B: ?Sized, I, C, V>(PhantomData<B>, I, C, V);
+/// A `B` that is indexed by an `I`.
+pub struct Indexing<B: ?Sized, I>(PhantomData<B>, I);
 
-/// The `impl Index<J> for T`.
+/// The `impl Index<J> for T`. It is settled with whether it has an `IndexMut` too.
 pub struct Chosen<T: ?Sized, J>(PhantomData<T>, J);
 
-impl<B: ?Sized, I, T: std::ops::IndexMut<J> + ?Sized, J> Report for Indexing<B, I, Chosen<T, J>, Yes> {
+impl<T: std::ops::IndexMut<J> + ?Sized, J> Report for Settled<Chosen<T, J>, Yes> {
     const FACT: Fact =
         Fact::Protocol(&<op::Index as Operator<T, J>>::FACTS, Some(&<op::IndexMut as Operator<T, J>>::FACTS));
 }
 
-impl<B: ?Sized, I, T: std::ops::Index<J> + ?Sized, J> Report for Indexing<B, I, Chosen<T, J>, No> {
+impl<T: std::ops::Index<J> + ?Sized, J> Report for Settled<Chosen<T, J>, No> {
     const FACT: Fact = Fact::Protocol(&<op::Index as Operator<T, J>>::FACTS, None);
-}
-
-impl<B: ?Sized, I> Report for Indexing<B, I, No, No> {
-    const FACT: Fact = Fact::Nothing;
 }
 
 pub struct Items<I>(I);

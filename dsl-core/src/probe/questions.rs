@@ -1,57 +1,63 @@
 //! Questions whose answer depends on the bounds in scope.
 //!
 //! Each is a method of several traits, on receivers with more or fewer `&`s. rustc picks the first that applies, and
-//! that `impl` writes the answer into the type of the slot.
+//! that `impl` gives the answer as the type of the result.
 #![allow(drop_bounds, reason = "the question is whether a type itself implements `Drop`")]
 
 use super::{
-    ArePrimitive, Ask, Chosen, Constant, Described, Function, Indexing, IsCopy, IsLent, Lends, Method, No, Nominal,
-    Slot, Test, Whether, Yes,
+    ArePrimitive, Ask, Chosen, Constant, Described, Function, Indexing, IsCopy, IsLent, Lends, Measure, No, Settled,
+    Slot, Test, Yes, conjure,
 };
 use crate::types::{Deep, Reflect, Shallow, Stop, To};
 use std::ops::{Deref, Index, IndexMut};
 
 macro_rules! traits {
-    ($($name:ident)*: $method:item) => { $(pub trait $name { $method })* };
+    ($($name:ident $(<$answer:ident>)?),*: $method:item) => { $(pub trait $name $(<$answer>)? { $method })* };
 }
 
-traits!(SettlesFirst SettlesSecond SettlesLast: fn settle(&self) {});
+traits!(SettlesFirst<A>, SettlesSecond<A>, SettlesLast<A>: fn settle(&self) -> A { conjure() });
 
 macro_rules! depths {
-    ($($name:ident<T, D $(, $other:ident)?>),*) => {$(
-        impl<T: Reflect<To<Deep>> $(, $other)?> SettlesFirst for &&Ask<$name<T, To<Deep> $(, $other)?>> {}
-        impl<T: Reflect<To<Shallow>> $(, $other)?> SettlesSecond for &Ask<$name<T, To<Shallow> $(, $other)?>> {}
-        impl<T $(, $other)?> SettlesLast for Ask<$name<T, Stop $(, $other)?>> {}
+    ($($name:ident<T $(, $other:ident)?>),*) => {$(
+        impl<T: Reflect<To<Deep>> $(, $other)?> SettlesFirst<Settled<$name<T $(, $other)?>, To<Deep>>>
+            for &&Ask<$name<T $(, $other)?>> {}
+        impl<T: Reflect<To<Shallow>> $(, $other)?> SettlesSecond<Settled<$name<T $(, $other)?>, To<Shallow>>>
+            for &Ask<$name<T $(, $other)?>> {}
+        impl<T $(, $other)?> SettlesLast<Settled<$name<T $(, $other)?>, Stop>> for Ask<$name<T $(, $other)?>> {}
     )*};
 }
 
-depths!(Described<T, D>, Constant<T, D, F>, Test<T, D, F>);
+depths!(Described<T>, Constant<T, F>, Test<T, F>);
 
-impl<T: Copy> SettlesFirst for &&Ask<Whether<IsCopy<T>, Yes>> {}
-impl<L: Primitive, R: Primitive> SettlesFirst for &&Ask<Whether<ArePrimitive<L, R>, Yes>> {}
-impl<F: IsLent<N, P> + ?Sized, P, const N: usize> SettlesFirst for &&Ask<Whether<Lends<F, N>, Yes<P>>> {}
-impl<Q> SettlesLast for Ask<Whether<Q, No>> {}
+impl<T: Copy> SettlesFirst<Yes> for &&Ask<IsCopy<T>> {}
+impl<T: ?Sized> SettlesLast<No> for Ask<IsCopy<T>> {}
 
-impl<F: Fn() -> usize, P, R> SettlesFirst for &&Ask<Function<F, P, R, Yes>> {}
-impl<F, P, R> SettlesLast for Ask<Function<F, P, R, No>> {}
+impl<L: Primitive, R: Primitive> SettlesFirst<Yes> for &&Ask<ArePrimitive<L, R>> {}
+impl<L: ?Sized, R> SettlesLast<No> for Ask<ArePrimitive<L, R>> {}
 
-impl<T: Nominal + ?Sized, U, C, First> SettlesFirst for &&Ask<Method<T, U, C, (First, Yes)>> {}
-impl<T: ?Sized, U, C, First> SettlesLast for Ask<Method<T, U, C, (First, No)>> {}
+impl<F: IsLent<N, P> + ?Sized, P, const N: usize> SettlesFirst<Yes<P>> for &&Ask<Lends<F, N>> {}
+impl<F: ?Sized, const N: usize> SettlesLast<No> for Ask<Lends<F, N>> {}
 
-impl<B: ?Sized, I, T: IndexMut<J> + ?Sized, J> SettlesFirst for &&Ask<Indexing<B, I, Chosen<T, J>, Yes>> {}
-impl<B: ?Sized, I, C> SettlesLast for Ask<Indexing<B, I, C, No>> {}
+impl<F: Fn() -> usize, P, R> SettlesFirst<Measure<F, P, R>> for &&Ask<Function<F, P, R>> {}
+impl<F, P, R> SettlesLast<Function<F, P, R>> for Ask<Function<F, P, R>> {}
+
+impl<T: IndexMut<J> + ?Sized, J> SettlesFirst<Settled<Chosen<T, J>, Yes>> for &&Ask<Chosen<T, J>> {}
+impl<T: ?Sized, J> SettlesLast<Settled<Chosen<T, J>, No>> for Ask<Chosen<T, J>> {}
+impl SettlesLast<()> for Ask<()> {}
 
 /// As rustc does, this takes the first type behind the references that has any `Index`, and coerces the index for that.
 macro_rules! indexers {
     ($($name:ident: ($($priority:tt)*) $($outer:ident)* => $inner:ident;)*) => {$(
-        pub trait $name<J> {
-            fn indexer(&self, _: J) {}
+        pub trait $name<T: ?Sized, J> {
+            fn indexer(&self, _: J) -> Ask<Chosen<T, J>> {
+                conjure()
+            }
         }
         indexers!(@impl $name ($($priority)*) [] [] $($outer)* $inner);
     )*};
     (@impl $name:ident ($($priority:tt)*) [$($generic:ident)*] [$($bound:tt)*] $last:ident) => {
-        impl<$($generic: ?Sized,)* $last: Index<J> + ?Sized, I, J, V> $name<J>
-            for $($priority)* Ask<Indexing<B0, I, Chosen<$last, J>, V>> where $($bound)* {}
+        impl<$($generic: ?Sized,)* $last: Index<J> + ?Sized, I, J> $name<$last, J>
+            for $($priority)* Ask<Indexing<B0, I>> where $($bound)* {}
     };
     (@impl $name:ident $priority:tt [$($generic:ident)*] [$($bound:tt)*] $outer:ident $next:ident $($rest:ident)*) => {
         indexers!(@impl $name $priority [$($generic)* $outer] [$($bound)* $outer: Deref<Target = $next>,] $next $($rest)*);
@@ -66,10 +72,12 @@ indexers! {
 }
 
 pub trait IndexesNothing<J> {
-    fn indexer(&self, _: J) {}
+    fn indexer(&self, _: J) -> Ask<()> {
+        conjure()
+    }
 }
 
-impl<B: ?Sized, I, V> IndexesNothing<I> for Ask<Indexing<B, I, No, V>> {}
+impl<B: ?Sized, I> IndexesNothing<I> for Ask<Indexing<B, I>> {}
 
 /// Questions about a `#[device]` type itself, which are asked as it is described.
 macro_rules! implements {

@@ -61,10 +61,9 @@ macro_rules! tuples {
 
 tuples!(A B C D E F G H I J K L M N O P);
 
-/// Makes some slots, and gives their facts.
 #[inline(always)]
-pub const fn pack<P: Pack>() -> (&'static [Fact], P) {
-    (P::FACTS, conjure_zero_sized())
+pub const fn facts<P: Pack>(_: Slot<P>) -> &'static [Fact] {
+    P::FACTS
 }
 
 #[inline(always)]
@@ -114,10 +113,10 @@ signatures! {
     fn constructed[Fields, T](impl Constructor<Fields, T>) -> T;
     fn marked[T: Reflect<To<Shallow>>](T) -> T;
 
-    fn described[T, D](Ask<Described<T, D>>, T) -> T;
-    fn constant[T, D, F: Fn(Lend<T>)](Ask<Constant<T, D, F>>, F) -> (T,);
-    fn tested[T, D, F: Fn(&T) -> bool](Ask<Test<T, D, F>>, T, F) -> T;
-    fn copied[T: ?Sized, V](Ask<Whether<IsCopy<T>, V>>, &T) -> &mut T;
+    fn described[T](Ask<Described<T>>, T) -> T;
+    fn constant[T, F: Fn(Lend<T>)](Ask<Constant<T, F>>, F) -> (T,);
+    fn tested[T, F: Fn(&T) -> bool](Ask<Test<T, F>>, T, F) -> T;
+    fn copied[T: ?Sized](Ask<IsCopy<T>>, &T) -> &mut T;
     fn formats[F: Fn(&[Shown]) -> String](Ask<Format<F>>, F);
     fn compiled[F: FnOnce()](Ask<Compiled<F>>, F);
     fn edition[I](Ask<Edition<I>>, I);
@@ -148,10 +147,13 @@ impl<T> Returns for fn() -> T {
     type Output = T;
 }
 
-/// The structure of `T`, to the depth `D`.
-pub struct Described<T, D>(T, D);
+/// The question `Q`, with the answer that [`super::questions`] gives to it.
+pub struct Settled<Q, A>(Q, A);
 
-impl<T: Reflect<D>, D> Report for Described<T, D> {
+/// Asks for the structure of `T`. The answer is the depth to which it is known.
+pub struct Described<T>(T);
+
+impl<T: Reflect<D>, D> Report for Settled<Described<T>, D> {
     const FACT: Fact = Fact::Described(T::reflect);
 }
 
@@ -165,9 +167,9 @@ impl<T> Lend<T> {
     }
 }
 
-pub struct Constant<T, D, F>(T, D, F);
+pub struct Constant<T, F>(T, F);
 
-impl<T: Reflect<D>, D, F: Fn(Lend<T>)> Report for Constant<T, D, F> {
+impl<T: Reflect<D>, D, F: Fn(Lend<T>)> Report for Settled<Constant<T, F>, D> {
     const FACT: Fact = Fact::Constant(T::reflect, |reader| {
         // SAFETY: this only erases the lifetime, and the pointer does not outlive this call.
         let reader =
@@ -176,9 +178,9 @@ impl<T: Reflect<D>, D, F: Fn(Lend<T>)> Report for Constant<T, D, F> {
     });
 }
 
-pub struct Test<T, D, F>(T, D, F);
+pub struct Test<T, F>(T, F);
 
-impl<T: Reflect<D>, D, F: Fn(&T) -> bool> Report for Test<T, D, F> {
+impl<T: Reflect<D>, D, F: Fn(&T) -> bool> Report for Settled<Test<T, F>, D> {
     // SAFETY: the caller passes the address of a `T`.
     const FACT: Fact = Fact::Test(T::reflect, |value| conjure_zero_sized::<F>()(unsafe { &*value.cast() }));
 }
@@ -206,8 +208,6 @@ impl Report for Edition<std::slice::Iter<'_, ()>> {
     const FACT: Fact = Fact::Holds(false);
 }
 
-/// The question `Q`, with its verdict.
-pub struct Whether<Q, V>(Q, V);
 pub struct IsCopy<T: ?Sized>(PhantomData<T>);
 
 /// `T` is whatever made it so.
@@ -226,6 +226,10 @@ impl Verdict for No {
     const HOLDS: bool = false;
 }
 
-impl<Q, V: Verdict> Report for Whether<Q, V> {
-    const FACT: Fact = Fact::Holds(V::HOLDS);
+impl<T> Report for Yes<T> {
+    const FACT: Fact = Fact::Holds(true);
+}
+
+impl Report for No {
+    const FACT: Fact = Fact::Holds(false);
 }

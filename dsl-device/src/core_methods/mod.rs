@@ -47,5 +47,7 @@ use warpsmith_macros::{core_methods, library};
 
 pub mod questions {
     pub use super::numbers::questions::*;
-    pub use super::receiver::{EarlierWithValue, EarlierWithoutValue, Unreachable};
+    pub use super::receiver::{
+        EarlierWithValue, EarlierWithoutValue, ReachesNominal, ReachesNothing, ReachesOpaque, Unreachable,
+    };
 }

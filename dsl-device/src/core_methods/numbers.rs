@@ -45,10 +45,10 @@ impl Resolution for No {
     type Receiver<T: ?Sized> = T;
 }
 
-pub fn number<'a, T: ?Sized, R: Resolution, C, X>(
+pub fn number<'a, T: ?Sized, R: Resolution, C>(
     _: (),
     _: R,
-    _: Ask<Method<T, R::IsPending, C, X>>,
+    _: Ask<Method<T, R::IsPending, C>>,
 ) -> &'a mut R::Receiver<T> {
     conjure()
 }
@@ -95,7 +95,7 @@ pub mod questions {
                 }
             }
 
-            impl<$($generics)*, U, C, X> $name for $($priority)? Ask<Method<T, U, C, X>> {
+            impl<$($generics)*, U, C> $name for $($priority)? Ask<Method<T, U, C>> {
                 type Number = $number;
             }
         )*};

@@ -1,7 +1,7 @@
 //! The methods of raw pointers.
 
 use super::*;
-use warpsmith_core::probe::{Deep, Described, Reflect, To};
+use warpsmith_core::probe::{Deep, Described, Reflect, Settled, To};
 
 macro_rules! pointer_methods {
     ($name:ident for *$mutability:tt T { $($own:tt)* }) => {
@@ -12,7 +12,7 @@ macro_rules! pointer_methods {
             fn offset(self, count: isize) -> Self;
             fn wrapping_add(self, count: usize) -> Self;
             fn wrapping_sub(self, count: usize) -> Self;
-            #[reveals(Described<*$mutability U, To<Deep>>)]
+            #[reveals(Settled<Described<*$mutability U>, To<Deep>>)]
             fn cast<U>(self) -> *$mutability U
             where
                 *$mutability U: Reflect<To<Deep>>;

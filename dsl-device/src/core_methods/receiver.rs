@@ -1,6 +1,6 @@
 //! The types that rustc tries for a method's `self` before the one that it chooses. A probe calls a decoy on each.
 
-use warpsmith_core::probe::{Ask, Method, No, Parameters, Yes};
+use warpsmith_core::probe::{Ask, Method, No, Nominal, Parameters, Settled, Yes, conjure};
 
 /// What a decoy returns.
 pub struct Unclaimed;
@@ -35,11 +35,11 @@ macro_rules! answers {
             type Earlier<X>;
 
             fn earlier<X>(&self) -> Self::Earlier<X> {
-                warpsmith_core::probe::conjure()
+                conjure()
             }
         }
 
-        impl<$($generics)*, U, R, K, Sees> $name for $slot {
+        impl<$($generics)*, U, R, K> $name for $slot {
             type Earlier<X> = $earlier;
         }
     )*};
@@ -47,8 +47,28 @@ macro_rules! answers {
 
 answers! {
     EarlierWithValue: impl[T: Reaches<P::First, Bare: Sized> + ?Sized, P: Parameters]
-        &&Ask<Method<T, U, (P, R, K), (Yes, Sees)>> => (T::References<X>, T::Bare);
+        &&Ask<Method<T, U, (P, R, K)>> => (T::References<X>, T::Bare);
     EarlierWithoutValue: impl[T: Reaches<P::First> + ?Sized, P: Parameters]
-        &Ask<Method<T, U, (P, R, K), (Yes, Sees)>> => (T::References<X>, X);
-    Unreachable: impl[T: ?Sized, P] Ask<Method<T, U, (P, R, K), (No, Sees)>> => (<() as Reaches<()>>::References<X>, X);
+        &Ask<Method<T, U, (P, R, K)>> => (T::References<X>, X);
+    Unreachable: impl[T: ?Sized, P] Ask<Method<T, U, (P, R, K)>> => (<() as Reaches<()>>::References<X>, X);
+}
+
+/// Whether the decoys have covered every earlier type, and whether rustc has looked at inherent methods.
+macro_rules! verdicts {
+    ($($name:ident: impl[$($generics:tt)*] [$($priority:tt)*] => $verdicts:ty;)*) => {$(
+        pub trait $name<A> {
+            fn judge(&self) -> A {
+                conjure()
+            }
+        }
+
+        impl<$($generics)*, U, R, K> $name<Settled<Method<T, U, (P, R, K)>, $verdicts>>
+            for $($priority)* Ask<Method<T, U, (P, R, K)>> {}
+    )*};
+}
+
+verdicts! {
+    ReachesNominal: impl[T: Reaches<P::First> + Nominal + ?Sized, P: Parameters] [&&] => (Yes, Yes);
+    ReachesOpaque: impl[T: Reaches<P::First> + ?Sized, P: Parameters] [&] => (Yes, No);
+    ReachesNothing: impl[T: ?Sized, P] [] => (No, No);
 }

@@ -32,7 +32,7 @@ impl Lowering<'_> {
         {
             function = self.access_with_copy(&callee, function, |copy| Usage::Callee { lends: fact, copy });
             let arity = proc_macro2::Literal::usize_unsuffixed(args.len());
-            function = quote!((*__w::called::<#arity, _, _>(#slot, &#function)));
+            function = quote!((*__w::called::<#arity, _>(#slot, &#function)));
             self.slots.ask(fact);
             lends = Some(fact);
         } else {
@@ -75,13 +75,11 @@ impl Lowering<'_> {
         let function = if self.is_library {
             quote!(__w::tie(#slot, #path))
         } else {
-            self.calls.push(Call::function(slot.clone(), arguments.len()));
+            self.calls.push(Call::function(callee, slot.clone(), arguments.len()));
             if arguments.is_empty() {
                 self.slots.ask(callee);
-                quote_spanned!(span=> __w::nullary(#slot, { #check #path }))
-            } else {
-                quote_spanned!(span=> __w::function(#slot, { #check #path }))
             }
+            quote_spanned!(span=> __w::function(#slot, { #check #path }))
         };
         let probe = quote_spanned!(span=> #function(#(#probes),*));
         let (result, probe) = if constructs && describe {
@@ -125,12 +123,11 @@ impl Lowering<'_> {
         let sibling = sibling::name(method);
         let parameters = (0..=arguments.len()).map(|_| quote!(_));
         let parameters = quote!((#(#parameters,)*));
-        let tie =
-            if self.is_library { quote!(trust::<#parameters, _, _>) } else { quote!(tie::<#parameters, _, _, _>) };
+        let tie = quote!(tie::<#parameters, _, _>);
         let probe = quote_spanned!(span=> #subject.#sibling #generics(#(#probes),*).#tie(#slot));
         if !self.is_library {
-            self.slots.ask(callee);
-            self.calls.push(Call::method(slot, arguments.len(), method.clone(), turbofish.clone()));
+            self.slots.ask_for_method(callee);
+            self.calls.push(Call::method(callee, slot, arguments.len(), method.clone(), turbofish.clone()));
         }
         self.node(span, ExprKind::MethodCall { callee, name, receiver: Box::new(receiver), arguments }, probe)
     }

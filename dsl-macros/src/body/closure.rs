@@ -107,6 +107,8 @@ impl Lowering<'_> {
         let first_local = self.scopes.locals();
         let first_access = self.captures.accesses.len();
         let outer_first_local = std::mem::replace(&mut self.captures.first_local, first_local);
+        let start = self.slots.mark();
+        let outer_constants = std::mem::take(&mut self.pattern_constants);
         let (result, result_slot) = self.slots.reserve();
         let outer_result = std::mem::replace(&mut self.result, result_slot.clone());
         let labels = self.labels.enter_closure();
@@ -155,8 +157,9 @@ impl Lowering<'_> {
             ReturnType::Default => syn::parse_quote!(_),
         };
         // A closure is borrow-checked on its own, so it diverges first too.
-        let slots = self.slots.uncaptured(result);
-        let body = quote!({ loop {} #slots #edition; #(#bindings)* __w::tie(#result_slot, #probe) });
+        let preamble = self.preamble(start);
+        self.pattern_constants = outer_constants;
+        let body = quote!({ loop {} #preamble #edition; #(#bindings)* __w::tie(#result_slot, #probe) });
         self.node(or1_token.span, ExprKind::Closure(Box::new(closure)), quote!(|#(#declared),*| -> #output #body))
     }
 }

@@ -19,11 +19,13 @@ use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{AngleBracketedGenericArguments, Ident};
+use warpsmith_tree::FactIndex;
 
 /// How many references can come before the type that is chosen for `self`. So can one type that is none.
 pub const EARLIER: usize = 7;
 
 pub struct Call {
+    fact: FactIndex,
     slot: Ident,
     /// Without a method's receiver.
     arguments: usize,
@@ -31,17 +33,18 @@ pub struct Call {
 }
 
 impl Call {
-    pub fn function(slot: Ident, arguments: usize) -> Self {
-        Self { slot, arguments, method: None }
+    pub fn function(fact: FactIndex, slot: Ident, arguments: usize) -> Self {
+        Self { fact, slot, arguments, method: None }
     }
 
     pub fn method(
+        fact: FactIndex,
         slot: Ident,
         arguments: usize,
         name: Ident,
         turbofish: Option<AngleBracketedGenericArguments>,
     ) -> Self {
-        Self { slot, arguments, method: Some((name, turbofish)) }
+        Self { fact, slot, arguments, method: Some((name, turbofish)) }
     }
 
     fn decoys(&self) -> Option<TokenStream> {
@@ -59,6 +62,7 @@ impl Call {
         self.method.as_ref().is_some_and(|(name, _)| names::is_trait_method(&name.unraw().to_string()))
     }
 
+    /// The `loop {}` after the call keeps rustc from compiling what only ties its result.
     fn replay(&self) -> TokenStream {
         let slot = &self.slot;
         let arguments: Vec<_> =
@@ -66,12 +70,12 @@ impl Call {
         let Some((name, turbofish)) = &self.method else {
             return quote_spanned!(slot.span()=> {
                 let (__function, (#(#arguments,)*)) = __w::replay_function(#slot);
-                __w::returned(#slot, __function(#(#arguments),*));
+                __w::returned(#slot, __function(#(#arguments),*), loop {});
             });
         };
         let call = quote_spanned! {name.span()=>
             let (__receiver, #(#arguments,)*) = __w::replay_method(#slot);
-            __w::gives(#slot, __receiver.#name #turbofish(#(#arguments),*));
+            __w::gives(#slot, __receiver.#name #turbofish(#(#arguments),*), loop {});
         };
         if !self.needs_import() {
             return quote!({ #call });
@@ -123,6 +127,8 @@ impl Lowering<'_> {
             #decoys
             unsafe { match __w::conjure::<usize>() { #(#numbers => #replays)* _ => {} } }
         });
-        Some(self.slots.through("compiled", closure).1)
+        let slots = self.slots.recall(calls.iter().map(|call| call.fact));
+        let (_, compiled) = self.slots.through("compiled", closure);
+        Some(quote!({ #slots #compiled }))
     }
 }

@@ -4,6 +4,7 @@ use super::expr::holds_no_reference;
 use super::{Lowered, Lowering, Target, scope};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
+use std::borrow::Cow;
 use syn::spanned::Spanned;
 use syn::{Block, Expr, Item, Lifetime, Pat, Stmt};
 use warpsmith_tree::{self as tree, ExprKind, Label, Statement};
@@ -204,37 +205,36 @@ impl Lowering<'_> {
         self.scopes.declare_items(source.clone());
 
         let mut statements = Vec::new();
-        let mut probes = Vec::new();
         let mut tail = None;
+        let mut probe = TokenStream::new();
+        // The latest statements, whose slots are not declared yet. Those that are left at the end go to the outer block.
+        let mut run = TokenStream::new();
+        let start = self.slots.mark();
         let mut rest = source.clone().into_iter().peekable();
         while let Some(statement) = rest.next() {
-            let (expr, semicolon) = match statement {
-                Stmt::Expr(Expr::Verbatim(nothing), Some(_)) if nothing.is_empty() => continue,
-                Stmt::Expr(expr, semicolon) => (expr, semicolon),
-                Stmt::Macro(syn::StmtMacro { attrs: _, mac, semi_token }) => {
-                    (&Expr::Macro(syn::ExprMacro { attrs: Vec::new(), mac: mac.clone() }), semi_token)
+            if let Stmt::Local(local) = statement {
+                let (statement, binding) = self.binding(local);
+                statements.push(statement);
+                run.extend(binding);
+            } else if let Some((expr, has_semicolon)) = expression(statement) {
+                if has_semicolon || rest.peek().is_some() {
+                    let (value, effect) = self.value(&expr, Target::Given);
+                    statements.push(Statement::Expr(value));
+                    run.extend(quote!(#effect;));
+                } else {
+                    let (value, last) = self.boxed(&expr, target);
+                    tail = Some(value);
+                    run.extend(last);
                 }
-                Stmt::Local(local) => {
-                    let (statement, probe) = self.binding(local);
-                    statements.push(statement);
-                    probes.push(probe);
-                    continue;
-                }
-                Stmt::Item(_) => continue,
-            };
-            if semicolon.is_none() && rest.peek().is_none() {
-                tail = Some(self.boxed(expr, target));
-            } else {
-                let (value, probe) = self.value(expr, Target::Given);
-                statements.push(Statement::Expr(value));
-                probes.push(quote!(#probe;));
+            }
+            if self.slots.fill_a_pack(start) {
+                probe.extend([self.preamble(start), std::mem::take(&mut run)]);
             }
         }
         self.scopes.close();
 
-        let (tail, last) = tail.unzip();
         let constants = std::mem::replace(&mut self.pattern_constants, outer_constants);
-        let mut probe = quote!(#(#constants;)* #(#probes)* #last);
+        probe.extend(quote!(#(#constants;)* #run));
         if let Some(outer) = outer_calls {
             if let Some(confirmation) = self.confirmation() {
                 probe = quote!(__w::before({ #probe }, #confirmation));
@@ -279,5 +279,18 @@ impl Lowering<'_> {
         let (other, sightings) = (other.into_iter(), std::mem::take(&mut self.sightings));
         let probe = quote!(let #probe #annotated = #source #(else #other)*; #(#sightings)*);
         (Statement::Let { pattern, value: Some(value), otherwise: otherwise.map(Box::new) }, probe)
+    }
+}
+
+/// The expression that a statement is, and whether a semicolon follows it.
+fn expression(statement: &Stmt) -> Option<(Cow<'_, Expr>, bool)> {
+    match statement {
+        Stmt::Expr(Expr::Verbatim(nothing), Some(_)) if nothing.is_empty() => None,
+        Stmt::Expr(expr, semicolon) => Some((Cow::Borrowed(expr), semicolon.is_some())),
+        Stmt::Macro(syn::StmtMacro { attrs: _, mac, semi_token }) => {
+            let expr = Expr::Macro(syn::ExprMacro { attrs: Vec::new(), mac: mac.clone() });
+            Some((Cow::Owned(expr), semi_token.is_some()))
+        }
+        Stmt::Local(_) | Stmt::Item(_) => None,
     }
 }

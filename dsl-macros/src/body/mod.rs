@@ -58,7 +58,7 @@ struct Lowering<'a> {
     files: Vec<String>,
     /// The literal, if any, whose type the cast being lowered steers.
     cast_hint: Option<(*const syn::ExprLit, FactIndex)>,
-    /// The probes of constants in patterns, until a block takes them.
+    /// The probes of constants in patterns, until a preamble takes them.
     pattern_constants: Vec<TokenStream>,
     /// The witnesses of patterns, until the value that they are matched against takes them.
     witnesses: Vec<TokenStream>,
@@ -120,6 +120,7 @@ pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
         standard_macros: Vec::new(),
     };
 
+    let start = this.slots.mark();
     let mut parameters = Vec::new();
     let mut bindings = Vec::new();
     for (input, argument) in signature.inputs.iter().zip(arguments) {
@@ -136,7 +137,6 @@ pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
         parameters.push((pattern, ty));
         bindings.push(binding);
     }
-    let constants = std::mem::take(&mut this.pattern_constants);
     this.scopes.declare_items(&block.stmts);
     // An import hides a parameter in the original, but not in the probe, which binds them inside the block.
     let scope::Shadowing { outside: statements, inside: unshadowed } =
@@ -144,43 +144,47 @@ pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
     // The probe stands inside the original's block, so it already sees the items there.
     let body = block.stmts.iter().filter(|statement| !matches!(statement, syn::Stmt::Item(_)));
     let (value, probe) = this.statements(body, None, block.brace_token.span.open(), Target::Given);
-    let body = quote!({ loop {} #(#constants;)* #(#bindings)* #unshadowed #probe });
+    let preamble = this.preamble(start);
+    let body = quote!({ loop {} #preamble #(#bindings)* #unshadowed #probe });
     let result::Returning { probe, is_bounded } = result::returning(signature, outer_generics, &body);
     let hidden = matches!(&signature.output, syn::ReturnType::Type(_, ty) if has_impl_trait(ty));
     let (hidden_result, original) = hidden.then(|| this.slots.ty(call)).unzip();
     let confirmation = this.confirmation();
+    let declarations = this.slots.declare(slots::Mark::default());
 
     let at = this.position(signature.ident.span());
     let Lowering { mut scopes, slots, files, checks_imports, .. } = this;
     let locals = scopes.skeleton();
+    let slots::Finished { packs, answers, facts, positions } = slots.finish();
     let function = tree::Function {
         name: signature.ident.unraw().to_string(),
         files,
         at,
         mutable: scopes.mutable,
         names: scopes.spellings,
+        fact_positions: positions,
         is_library,
         passes_type_on: passes_type_on(signature, outer_generics, implementor),
         hidden_result: hidden_result.map(|ty| tree::HiddenResult { ty, is_bounded }),
         body: tree::Body { parameters, result, value },
     };
     let tree = Literal::byte_string(&function.encode());
-    let slots::Finished { declarations, questions, packs } = slots.finish();
     // Code after `loop {}` is type-checked but not borrow-checked, so a slot's type may borrow from the body's locals.
     let facts = quote! {{
-        #declarations
+        #packs
         if false {
             use __w::methods::*;
             use __w::questions::*;
             type __Callee = __w::Unmarked;
             loop {}
+            #declarations
             __w::tie(#result_slot, #probe);
             #original;
             #confirmation;
-            #questions
+            #answers
         }
         #locals
-        __w::Facts::new(#tree, ::core::module_path!(), &__LOCALS, &[#(#packs),*], #membership)
+        __w::Facts::new(#tree, ::core::module_path!(), &__LOCALS, &[#(#facts),*], #membership)
     }};
     Prologue { statements, facts, checks_imports }
 }
@@ -198,6 +202,13 @@ impl Lowering<'_> {
 
     fn node(&mut self, span: Span, kind: ExprKind, probe: TokenStream) -> Lowered {
         (tree::Expr { at: self.position(span), kind }, probe)
+    }
+
+    /// Statements that declare the slots since a mark, and tie the constants of the patterns that have been met.
+    fn preamble(&mut self, since: slots::Mark) -> TokenStream {
+        let declarations = self.slots.declare(since);
+        let constants = std::mem::take(&mut self.pattern_constants);
+        quote!(#declarations #(#constants;)*)
     }
 
     /// A new slot, except in the library.

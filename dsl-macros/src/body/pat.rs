@@ -210,7 +210,7 @@ impl Lowering<'_> {
         }
     }
 
-    /// A pattern has no room for an expression, so its constants are tied at the start of the enclosing block.
+    /// A pattern has no room for an expression, so its constants are tied before its statement.
     fn pattern_constant(&mut self, path: impl ToTokens) -> Bound {
         let (fact, probe) = self.slots.constant(path.span(), path);
         self.pattern_constants.push(probe);

@@ -1,33 +1,55 @@
 //! The slots of one probe: zero-sized variables whose inferred types are the function's facts.
+//!
+//! At nearly every expression rustc looks through all the types that it has yet to infer. So a slot is declared only just
+//! before it is used, as part of a *pack*: a tuple whose own type is the one unknown until then.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
+use std::collections::{BTreeMap, BTreeSet};
 use warpsmith_tree::FactIndex;
 
-/// How many slots are made and reported by one call.
-const PACK: FactIndex = 16;
+/// The most slots in a pack.
+const PACK: usize = 16;
 
 #[derive(Default)]
 pub struct Slots {
-    count: FactIndex,
-    /// Statements for the facts that depend on the bounds in scope. They come once the body's types are inferred.
-    questions: TokenStream,
+    /// For each slot, the pack that it has been declared in.
+    homes: Vec<Option<usize>>,
+    packs: Vec<Vec<FactIndex>>,
+    undeclared: Vec<FactIndex>,
+    /// For each slot whose fact depends on the bounds in scope, the expression that settles it.
+    questions: BTreeMap<FactIndex, TokenStream>,
 }
 
+/// How many slots were waiting to be declared at some point.
+#[derive(Clone, Copy, Default)]
+pub struct Mark(usize);
+
 pub struct Finished {
-    pub declarations: TokenStream,
-    pub questions: TokenStream,
-    pub packs: Vec<Ident>,
+    /// Statements that make the packs, for live code.
+    pub packs: TokenStream,
+    /// Statements that settle the questions, for when the body's types are inferred.
+    pub answers: TokenStream,
+    /// An expression for the facts of each pack.
+    pub facts: Vec<TokenStream>,
+    /// For each slot, where its fact is among all those.
+    pub positions: Vec<FactIndex>,
 }
 
 fn name(index: FactIndex) -> Ident {
     format_ident!("__{index}")
 }
 
+fn pack_name(index: usize) -> Ident {
+    format_ident!("__pack{index}")
+}
+
 impl Slots {
     pub fn reserve(&mut self) -> (FactIndex, Ident) {
-        self.count += 1;
-        (self.count - 1, name(self.count - 1))
+        let fact = self.homes.len() as FactIndex;
+        self.homes.push(None);
+        self.undeclared.push(fact);
+        (fact, name(fact))
     }
 
     /// A slot that an error's message can start or end with, and still point at `span`.
@@ -52,14 +74,19 @@ impl Slots {
     /// Has rustc answer the question that the type of a slot asks.
     pub fn ask(&mut self, fact: FactIndex) {
         let slot = name(fact);
-        self.questions.extend(quote!((&&&#slot).settle();));
+        self.questions.insert(fact, quote!((&&&#slot).settle()));
+    }
+
+    /// Has rustc say what it has confirmed of a method call.
+    pub fn ask_for_method(&mut self, fact: FactIndex) {
+        let slot = name(fact);
+        self.questions.insert(fact, quote!((&&&#slot).judge()));
     }
 
     /// Has rustc choose the `Index` for the slot of an index expression.
     pub fn ask_for_index(&mut self, fact: FactIndex) {
         let slot = name(fact);
-        self.questions.extend(quote!((&&&&&#slot).indexer(__w::index_of(#slot));));
-        self.ask(fact);
+        self.questions.insert(fact, quote!((&&&(&&&&&#slot).indexer(__w::index_of(#slot))).settle()));
     }
 
     pub fn question(&mut self, function: &str, value: impl ToTokens) -> (FactIndex, TokenStream) {
@@ -93,22 +120,64 @@ impl Slots {
         (fact, quote!(#probe.0))
     }
 
-    /// Statements that give a closure its own copies of the slots from `first` on, without capturing them.
-    ///
-    /// A slot's type may name the closures further in several times, so a closure that held its slots would have a type
-    /// that grows exponentially with the nesting. The base of a struct literal is not captured if no field is taken from it.
-    pub fn uncaptured(&self, first: FactIndex) -> TokenStream {
-        let slots = (first..self.count).map(name);
-        quote!(#(let #slots = __w::Ask { 0: ::core::marker::PhantomData, ..#slots };)*)
+    pub fn mark(&self) -> Mark {
+        Mark(self.undeclared.len())
     }
 
-    pub fn finish(self) -> Finished {
-        let starts = (0..self.count).step_by(PACK as usize);
-        let packs: Vec<_> = starts.clone().map(|start| format_ident!("__pack{start}")).collect();
-        let declarations = starts.zip(&packs).map(|(start, pack)| {
-            let slots: Vec<_> = (start..self.count.min(start + PACK)).map(name).collect();
-            quote!(let (#pack, (#(#slots,)*)) = __w::pack();)
+    /// Whether the slots since a mark are enough to be worth declaring apart from those before it.
+    pub fn fill_a_pack(&self, since: Mark) -> bool {
+        self.undeclared.len() - since.0 >= PACK / 2
+    }
+
+    /// Statements that declare the slots that have been reserved since a mark. Questions have packs of their own.
+    pub fn declare(&mut self, since: Mark) -> TokenStream {
+        let slots = self.undeclared.split_off(since.0);
+        let (asked, plain): (Vec<_>, Vec<_>) = slots.iter().partition(|slot| self.questions.contains_key(slot));
+        for members in asked.chunks(PACK).chain(plain.chunks(PACK)) {
+            for member in members {
+                self.homes[*member as usize] = Some(self.packs.len());
+            }
+            self.packs.push(members.to_vec());
+        }
+        self.recall(slots)
+    }
+
+    /// Statements that bring slots into scope again, if they have been declared.
+    ///
+    /// A closure must not capture a pack, whose type may name that closure. The base of a struct literal is not captured
+    /// if no field is taken from it.
+    pub fn recall(&self, slots: impl IntoIterator<Item = FactIndex>) -> TokenStream {
+        let wanted = BTreeSet::from_iter(slots);
+        let packs = BTreeSet::from_iter(wanted.iter().filter_map(|slot| self.homes[*slot as usize]));
+        let statements = packs.into_iter().map(|index| {
+            let pattern = |slot| if wanted.contains(slot) { name(*slot).into_token_stream() } else { quote!(_) };
+            let patterns = self.packs[index].iter().map(pattern);
+            let pack = pack_name(index);
+            quote!(let (#(#patterns,)*) = __w::value_of(__w::Ask { 0: ::core::marker::PhantomData, ..#pack });)
         });
-        Finished { declarations: quote!(#(#declarations)*), questions: self.questions, packs }
+        statements.collect()
+    }
+
+    /// Every slot must have been declared. The answers are reported in place of the questions, in further packs.
+    pub fn finish(mut self) -> Finished {
+        let asked: Vec<_> = self.questions.keys().copied().collect();
+        let mut answers = self.recall(asked.iter().copied());
+        let mut reported: Vec<_> =
+            (0..self.packs.len()).filter(|pack| !self.questions.contains_key(&self.packs[*pack][0])).collect();
+        for members in asked.chunks(PACK) {
+            let pack = pack_name(self.packs.len());
+            let questions = members.iter().map(|member| &self.questions[member]);
+            answers.extend(quote!(__w::tie(#pack, (#(#questions,)*));));
+            reported.push(self.packs.len());
+            self.packs.push(members.to_vec());
+        }
+
+        let mut positions = vec![0; self.homes.len()];
+        for (slot, position) in reported.iter().flat_map(|pack| &self.packs[*pack]).zip(0..) {
+            positions[*slot as usize] = position;
+        }
+        let packs = (0..self.packs.len()).map(pack_name);
+        let facts = reported.into_iter().map(pack_name).map(|pack| quote!(__w::facts(#pack))).collect();
+        Finished { packs: quote!(#(let #packs = __w::slot();)*), answers, facts, positions }
     }
 }

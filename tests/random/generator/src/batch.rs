@@ -31,17 +31,20 @@ pub fn seeds(first: Option<&str>, count: Option<&str>) -> Range<u64> {
 /// Writes the batch's programs of one edition to `OUT_DIR`.
 ///
 /// One program that rustc refuses would stop them all. So those that it may refuse are left out, unless
-/// `WARPSMITH_RANDOM_REFUSED` lists the ones that it does.
+/// `WARPSMITH_RANDOM_REFUSED` lists the ones that it does. To find those quickly, `WARPSMITH_RANDOM_DOUBTFUL` leaves out
+/// the rest.
 pub fn write_batch(edition: Edition) {
     let seeds = seeds(setting("WARPSMITH_RANDOM_SEED").as_deref(), setting("WARPSMITH_RANDOM_PROGRAMS").as_deref());
     let refused = setting("WARPSMITH_RANDOM_REFUSED").map(|list| Vec::from_iter(list.split_whitespace().map(number)));
+    let only_doubtful = setting("WARPSMITH_RANDOM_DOUBTFUL").is_some();
     let folder = PathBuf::from(env::var_os("OUT_DIR").expect("a build script calls this"));
 
     let mut modules = String::new();
     let mut table = String::new();
     for seed in seeds.filter(|seed| Edition::of(*seed) == edition) {
         let program = generate(seed);
-        if refused.as_ref().map_or(program.may_fail_check, |refused| refused.contains(&seed)) {
+        let is_refused = refused.as_ref().map_or(program.may_fail_check, |refused| refused.contains(&seed));
+        if is_refused || (only_doubtful && !program.may_fail_check) {
             continue;
         }
         let source = format!("use super::*;\nuse warpsmith::prelude::*;\n{}{KERNEL}", program.source);
