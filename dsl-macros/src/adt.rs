@@ -117,13 +117,24 @@ fn has_flag(item: &DeriveInput, flag: &str) -> bool {
     listed(&item.attrs, "described").iter().any(|listed| listed == flag)
 }
 
+/// Whether a derived `==` compares a field of this type before the others. It goes by the spelling.
+fn is_written_as_scalar(ty: &syn::Type) -> bool {
+    match crate::generics::without_references(ty).1 {
+        syn::Type::Path(syn::TypePath { qself: None, path }) => {
+            path.get_ident().is_some_and(|name| name != "bf16" && crate::names::is_primitive(&name.to_string()))
+        }
+        _ => false,
+    }
+}
+
 fn definition(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
     let listings = variants.iter().map(|Variant { name, fields, discriminant, .. }| {
         let names = fields.members().map(|member| match member {
             Member::Named(name) => name.unraw().to_string(),
             Member::Unnamed(index) => index.index.to_string(),
         });
-        quote!(__w::Variant { name: #name, fields: &[#(#names),*], discriminant: #discriminant })
+        let scalars = fields.iter().map(|field| is_written_as_scalar(&field.ty));
+        quote!(__w::Variant { name: #name, fields: &[#(#names),*], scalars: &[#(#scalars),*], discriminant: #discriminant })
     });
     let is_enum = matches!(item.data, Data::Enum(_));
     let is_ordered = is_ordered(item);

@@ -7,7 +7,7 @@ use crate::{adt, attributes, namesake, sibling};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
-use syn::{Generics, Ident, ImplItem, Item, ItemImpl, ItemTrait, Signature, TraitItem, parse_quote};
+use syn::{Generics, Ident, ImplItem, Item, ItemImpl, ItemTrait, TraitItem, parse_quote};
 
 const ITEMS: &str = "`#[device]` goes on a `fn`, `impl`, `trait`, `struct` or `enum`";
 
@@ -51,7 +51,9 @@ pub fn expand_impl(mut block: ItemImpl, is_library: bool, errors: &mut Errors) -
         ImplItem::Fn(method) => Some((sibling::conditions(&method.attrs), method.sig.ident.unraw().to_string())),
         _ => None,
     });
-    let names: Vec<_> = names.map(|(conditions, name)| quote!(#conditions #name)).collect();
+    let names: Vec<_> = names.collect();
+    let has_next = names.iter().any(|(_, name)| name == "next");
+    let names: Vec<_> = names.iter().map(|(conditions, name)| quote!(#conditions #name)).collect();
 
     let mut beside = Vec::new();
     let mut outside = Vec::new();
@@ -62,10 +64,10 @@ pub fn expand_impl(mut block: ItemImpl, is_library: bool, errors: &mut Errors) -
                 if header.trait_.is_none() && method.sig.receiver().is_some() {
                     beside.push(sibling::of(&method.attrs, &method.vis, &method.sig, &context.owner, None));
                 }
-                if header.trait_.is_none() && !has_parameters(&header.generics) && !is_library {
-                    beside.extend(namesake::mark_if_generic(&method.attrs, &method.sig));
+                if header.trait_.is_none() && !is_library {
+                    beside.push(namesake::mark(&method.attrs, &method.sig));
                 }
-                let membership = membership(&header, &method.sig, &names).filter(|_| !is_library);
+                let membership = membership(&header, &names, has_next).filter(|_| !is_library);
                 outside.push(function::mark(
                     &mut method.attrs,
                     &mut method.sig,
@@ -87,10 +89,10 @@ pub fn expand_impl(mut block: ItemImpl, is_library: bool, errors: &mut Errors) -
 }
 
 /// An expression for what a method of a trait's `impl` tells of that.
-fn membership(header: &ItemImpl, signature: &Signature, names: &[TokenStream]) -> Option<TokenStream> {
+fn membership(header: &ItemImpl, names: &[TokenStream], has_next: bool) -> Option<TokenStream> {
     header.trait_.as_ref()?;
     let (_, base) = without_references(&header.self_ty);
-    let is_fused = if signature.ident == "next" { quote!(__w::is_fused::<Self>()) } else { quote!(false) };
+    let is_fused = if has_next { quote!(__w::is_fused::<Self>()) } else { quote!(false) };
     Some(quote!(__w::Membership::of::<#base>(&[#(#names),*], #is_fused)))
 }
 

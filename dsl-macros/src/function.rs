@@ -5,12 +5,12 @@
 //! - A free function gets a *companion* type of its name, by which a probe checks that it is marked.
 
 use crate::errors::Errors;
-use crate::generics::{has_impl_trait, turbofish};
+use crate::generics::{has_impl_trait, never_aliased, turbofish};
 use crate::{attributes, body, outside};
 use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::visit_mut::VisitMut;
-use syn::{Attribute, Block, FnArg, Generics, ItemFn, Pat, Signature, Stmt, Type, parse_quote};
+use syn::{Attribute, Block, FnArg, Generics, Ident, ItemFn, Pat, ReturnType, Signature, Stmt, Type, parse_quote};
 
 /// How a function's own body can name it.
 pub enum Owner {
@@ -116,7 +116,6 @@ pub fn mark(
         signature: &original,
         block,
         outer_generics: context.generics,
-        implementor: context.implementor,
         is_library: context.is_library,
         arguments: &arguments,
         call: &call,
@@ -134,11 +133,13 @@ pub fn mark(
     let probe = quote!(#statements #facts;);
     let outside = checks_imports.then(|| outside::probe(context, attributes, &original, block, &probe)).flatten();
     let excuse = if outside.is_some() { quote!(excuse_all) } else { quote!(excuse) };
+    let Outer { statements: outer, item, check } = Outer::new(item, &original, block);
     let prologue = quote! {
         #allow
         {
             use ::warpsmith::__private::{self as __w, #excuse as __excuse};
             let __item = #item;
+            #check
             #(#captures)*
             #statements
             #infer
@@ -147,11 +148,47 @@ pub fn mark(
     };
     let items = block.stmts.iter().take_while(|statement| matches!(statement, Stmt::Item(_))).count();
     block.stmts.insert(items, Stmt::Expr(syn::Expr::Verbatim(prologue), None));
+    if let Some(outer) = outer {
+        let body = block.to_token_stream();
+        block.stmts = vec![Stmt::Expr(syn::Expr::Verbatim(quote!(#outer #body)), None)];
+    }
     // So the function is compiled, and registered, in the crate that launches it, and only if it is used.
     if !attributes.iter().any(|attribute| attribute.path().is_ident("inline")) {
         attributes.push(parse_quote!(#[inline]));
     }
     outside
+}
+
+/// A probe stands among the items of the body, which may hide the function's name or a name in its signature.
+struct Outer {
+    /// For around a body that has items.
+    statements: Option<TokenStream>,
+    /// The function item, for inside.
+    item: TokenStream,
+    /// A statement for inside, which fails to compile if the signature's types mean something else there.
+    check: TokenStream,
+}
+
+impl Outer {
+    fn new(item: TokenStream, signature: &Signature, block: &Block) -> Self {
+        if !block.stmts.iter().any(|statement| matches!(statement, Stmt::Item(_))) {
+            return Self { statements: None, item, check: TokenStream::new() };
+        }
+        let parameters = signature.inputs.iter().filter_map(|input| match input {
+            FnArg::Typed(typed) => Some(&*typed.ty),
+            FnArg::Receiver(_) => None,
+        });
+        let result = if let ReturnType::Type(_, ty) = &signature.output { Some(&**ty) } else { None };
+        let types = parameters.chain(result).filter(|ty| !has_impl_trait(ty)).map(never_aliased);
+        let types = quote!(::warpsmith::__private::slot::<(#(#types,)*)>());
+        let name = Ident::new("__outer", Span::mixed_site());
+        let allow = allow_lints();
+        Self {
+            statements: Some(quote!(#allow let #name = (#item, #types);)),
+            item: quote!(#name.0),
+            check: quote_spanned!(signature.ident.span()=> __w::same_signature(#name.1, #types);),
+        }
+    }
 }
 
 /// Removes `#[unroll]` and `#[comptime]`.

@@ -4,7 +4,7 @@ use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::visit::Visit;
 use syn::visit_mut::{self, VisitMut};
-use syn::{FnArg, GenericParam, Generics, Ident, Lifetime, ReturnType, Signature, Type, parse_quote};
+use syn::{FnArg, GenericParam, Generics, Ident, Lifetime, Signature, Type, parse_quote};
 
 /// The names of the type and const parameters.
 pub fn parameter_names(generics: &Generics) -> impl Iterator<Item = Ident> {
@@ -39,19 +39,6 @@ pub fn mentions(tokens: impl ToTokens, names: &[Ident]) -> bool {
         TokenTree::Group(group) => mentions(group.stream(), names),
         _ => false,
     })
-}
-
-/// If a method returns a type parameter that an argument decides and its receiver does not, the number of references
-/// around that.
-pub fn passes_type_on(signature: &Signature, outer: &Generics, implementor: Option<&Type>) -> Option<usize> {
-    let (ReturnType::Type(_, result), Some(_)) = (&signature.output, signature.receiver()) else { return None };
-    let (references, result) = without_references(result);
-    let Type::Path(path) = result else { return None };
-    let name = std::slice::from_ref(path.path.get_ident()?);
-    let is_free =
-        parameter_names(&signature.generics).chain(parameter_names(outer)).any(|parameter| parameter == name[0])
-            && !implementor.is_some_and(|ty| mentions(ty, name));
-    (is_free && signature.inputs.iter().skip(1).any(|input| mentions(input, name))).then_some(references)
 }
 
 /// How many references a type is written with, and what they lead to.

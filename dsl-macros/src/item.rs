@@ -2,6 +2,7 @@
 
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
+use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, Token};
@@ -11,6 +12,13 @@ pub fn parse(tokens: &TokenStream) -> syn::Result<syn::Item> {
     let mut ungroup = Ungroup { found: false };
     ungroup.visit_item_mut(&mut item);
     if ungroup.found { syn::parse2(item.into_token_stream()) } else { Ok(item) }
+}
+
+/// Parses an expression among an attribute's options.
+pub fn option(input: ParseStream) -> syn::Result<Expr> {
+    let mut expr = input.parse()?;
+    Ungroup { found: false }.visit_expr_mut(&mut expr);
+    Ok(expr)
 }
 
 /// rustc ignores the invisible brackets around a macro's `$expr` once they have been through an attribute, so that
@@ -36,7 +44,14 @@ impl VisitMut for Ungroup {
     fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
         let Ok(mut arguments) = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated) else { return };
         let mut inner = Self { found: false };
-        arguments.iter_mut().for_each(|argument| inner.visit_expr_mut(argument));
+        for argument in &mut arguments {
+            let is_fragment = matches!(argument, Expr::Group(_));
+            inner.visit_expr_mut(argument);
+            // Otherwise it would name a format's argument.
+            if is_fragment && matches!(argument, Expr::Assign(_)) {
+                *argument = syn::parse_quote!((#argument));
+            }
+        }
         if inner.found {
             call.tokens = arguments.into_token_stream();
         }
@@ -59,6 +74,8 @@ fn unwrap_fragments(tokens: TokenStream) -> TokenStream {
             {
                 quote!(#inside;)
             }
+            // rustc only respects the invisible brackets that it made itself.
+            _ if count_groups(inside.clone()) == count_groups(group.stream()) => token.into(),
             (delimiter, _) => {
                 let mut rebuilt = Group::new(delimiter, inside);
                 rebuilt.set_span(group.span());
@@ -67,4 +84,9 @@ fn unwrap_fragments(tokens: TokenStream) -> TokenStream {
         }
     });
     unwrapped.collect()
+}
+
+fn count_groups(tokens: TokenStream) -> usize {
+    let count = |token| if let TokenTree::Group(group) = token { 1 + count_groups(group.stream()) } else { 0 };
+    tokens.into_iter().map(count).sum()
 }

@@ -95,9 +95,9 @@ fn parse_options(tokens: TokenStream) -> syn::Result<Options> {
     let mut options = Options::default();
     let parser = syn::meta::parser(|meta| {
         if meta.path.is_ident("max_threads") {
-            options.max_threads = Some(meta.value()?.parse()?);
+            options.max_threads = Some(crate::item::option(meta.value()?)?);
         } else if meta.path.is_ident("min_blocks") {
-            options.min_blocks = Some(meta.value()?.parse()?);
+            options.min_blocks = Some(crate::item::option(meta.value()?)?);
         } else if meta.path.is_ident("fast_math") {
             options.fast_math = true;
         } else if meta.path.is_ident("allow_spills") {

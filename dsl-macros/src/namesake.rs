@@ -11,16 +11,15 @@ use quote::{format_ident, quote};
 use syn::ext::IdentExt;
 use syn::{Attribute, Ident, ImplItem, ItemImpl, Signature};
 
-fn generic_mark(method: &Ident) -> Ident {
-    format_ident!("{method}_is_generic")
+fn mark_name(method: &Ident) -> Ident {
+    format_ident!("{method}_is_marked")
 }
 
-/// A constant for beside a marked inherent method that is generic, and so cannot be named without being called.
-pub fn mark_if_generic(attributes: &[Attribute], signature: &Signature) -> Option<TokenStream> {
-    let (conditions, name) = (sibling::conditions(attributes), generic_mark(&signature.ident));
-    is_generic(signature).then(
-        || quote!(#conditions #[doc(hidden)] #[allow(non_upper_case_globals, dead_code)] pub const #name: bool = true;),
-    )
+/// A constant for beside a marked inherent function.
+pub fn mark(attributes: &[Attribute], signature: &Signature) -> TokenStream {
+    let conditions = sibling::conditions(attributes);
+    let name = mark_name(&signature.ident);
+    quote!(#conditions #[doc(hidden)] #[allow(non_upper_case_globals, dead_code)] pub const #name: bool = true;)
 }
 
 /// Registers which of the methods in a trait's `impl` its type has an unmarked inherent function for.
@@ -37,8 +36,7 @@ pub fn test(block: &ItemImpl) -> Option<TokenStream> {
     }
     let conditions: Vec<_> = methods.iter().map(|method| sibling::conditions(&method.attrs)).collect();
     let names: Vec<_> = methods.iter().map(|method| &method.sig.ident).collect();
-    let siblings: Vec<_> = names.iter().map(|name| sibling::name(name)).collect();
-    let marks: Vec<_> = names.iter().map(|name| generic_mark(name)).collect();
+    let marks: Vec<_> = names.iter().map(|name| mark_name(name)).collect();
     let spellings = names.iter().map(|name| name.unraw().to_string());
     let ty = for_static(ty);
     let allow = allow_lints();
@@ -55,7 +53,6 @@ pub fn test(block: &ItemImpl) -> Option<TokenStream> {
                     const IS_DEVICE_TYPE: bool = false;
                     #(
                         #conditions const #names: () = ();
-                        #conditions const #siblings: () = ();
                         #conditions const #marks: bool = false;
                     )*
                 }
@@ -63,7 +60,7 @@ pub fn test(block: &ItemImpl) -> Option<TokenStream> {
                 #[used]
                 static REGISTRATION: extern "C" fn() = __w::marker(&|| __w::Registration::namesakes::<Type>(&[#(#conditions {
                     type This = Tested<{ <Type>::IS_DEVICE_TYPE && !<Type>::#marks }>;
-                    (#spellings, !__w::is_unit(<This>::#names) && __w::is_unit(<This>::#siblings))
+                    (#spellings, !__w::is_unit(<This>::#names))
                 }),*]));
             }
             impl ::warpsmith::__private::Names for __namesakes::Subject {

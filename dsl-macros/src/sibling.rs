@@ -13,7 +13,8 @@ use syn::{
 };
 
 /// A sibling names the type of each `impl Trait` argument. So that a call with a turbofish knows how many more generics
-/// to leave to inference, a method that has generics of its own gets exactly this many more.
+/// to leave to inference, a method that has generics of its own gets exactly this many more. One
+/// further generic stands for the type that is expected of the result.
 pub const EXTRA_GENERICS: usize = 6;
 
 /// The suffix shows in rustc's error when there is no sibling, so it reads as an explanation.
@@ -54,12 +55,14 @@ pub fn signature(original: &Signature, receiver: Option<&Type>, callee: &TokenSt
         generics.make_where_clause().predicates.push(parse_quote!((): ::warpsmith::__private::Same<#name>));
     }
 
+    generics.params.push(parse_quote!(__Expected));
+
     let mut result = match &original.output {
         ReturnType::Default => parse_quote!(()),
         ReturnType::Type(_, ty) => never_aliased(ty),
     };
     DropCaptures.visit_type_mut(&mut result);
-    signature.output = parse_quote!(-> ::warpsmith::__private::Call<#result, fn(#(#types),*), #callee>);
+    signature.output = parse_quote!(-> ::warpsmith::__private::Call<#result, fn(#(#types),*), #callee, __Expected>);
     signature
 }
 

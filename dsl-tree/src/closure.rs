@@ -27,6 +27,13 @@ pub struct Access {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Member {
+    /// A field of a place, behind any references.
+    Field(String),
+    /// What a place points at.
+    Deref,
+    /// Each field but these, for the base of a struct literal.
+    Others(Vec<String>),
+    /// A field in a pattern.
     Named(String),
     /// A field after a pattern's `..`, counting back from 1 for the last.
     FromEnd(usize),
@@ -35,20 +42,16 @@ pub enum Member {
 /// What is done with a place. Each `copy` is the fact of whether its type is `Copy` there.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Usage {
-    /// It is copied or moved.
+    /// It is copied or moved, or reborrowed if it is a `&mut`.
     Value {
-        copy: FactIndex,
-    },
-    /// The same where rustc coerces, and so may reborrow a `&mut`.
-    Coerced {
         copy: FactIndex,
     },
     /// A pattern compares it with a constant.
     Read,
     /// A pattern looks at its variant or its length, if it has a choice of those.
     Inspect,
-    /// The fields that a struct literal lacks are copied or moved from it.
-    Rest,
+    /// It is copied or moved, and rustc has not said which.
+    Taken,
     Borrow,
     Mutate,
     /// Only what it points at is used.

@@ -40,8 +40,6 @@ pub struct Function {
     pub fact_positions: Vec<FactIndex>,
     /// Whether it is part of the library that stands in for `core`, where types are those of the values.
     pub is_library: bool,
-    /// If its result is a type parameter that an argument has too, the number of references around that.
-    pub passes_type_on: Option<usize>,
     /// For `-> impl Trait`.
     pub hidden_result: Option<HiddenResult>,
     pub body: Body,

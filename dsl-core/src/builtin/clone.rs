@@ -1,8 +1,9 @@
 //! `Clone` and `Default`: a user's marked `impl`, or field by field for a type that is `core`'s or derives them.
 
-use super::Builtin;
+use super::{Builtin, library_function};
 use crate::eval::{Evaluator, Flow, Place, Value};
 use crate::ir::Num;
+use crate::name::Name;
 use crate::types::{CaptureMode, Core, Kind, PointerKind, Scalar, Type};
 
 impl Evaluator<'_> {
@@ -11,11 +12,24 @@ impl Evaluator<'_> {
         self.clone_of(value, Some(source))
     }
 
+    /// A generic type may have a marked `impl` for arguments that the derive's bounds leave out.
+    fn is_derived(&self, kind: &Kind, owner: Name) -> bool {
+        let is_marked = || kind.user().is_some_and(|user| self.membership(owner, user.host).is_some());
+        kind.derives(owner) && !(kind.is_generic() && is_marked())
+    }
+
+    /// Whether a clone of such a value runs code of the user's.
+    fn has_own_clone(&self, ty: &Type) -> bool {
+        ty.any(&|part| {
+            matches!(part, Type::Record(record) if record.kind.user().is_some() && !self.is_derived(&record.kind, "Clone"))
+        })
+    }
+
     /// `place` is where the value is, if that is known.
     fn clone_of(&mut self, value: Value, place: Option<&Place>) -> Flow<Value> {
         let Value::Record(record) = &value else { return self.unless_opaque(value) };
         if let Some(user) = record.kind.user() {
-            if !record.kind.derives("Clone") {
+            if !self.is_derived(&record.kind, "Clone") {
                 let place = place.cloned().map_or_else(|| self.lend(value.clone()), Ok)?;
                 let arguments = vec![Value::pointer(place, PointerKind::Shared)];
                 return match self.implementation("Clone", "clone", &arguments)? {
@@ -26,6 +40,13 @@ impl Evaluator<'_> {
                 return Ok(value);
             }
         }
+        // Some iterators still hold what `core`'s have given up, which must not be cloned.
+        if let Some(duplicate) = record.kind.library().and_then(|iterator| library_function(iterator, "duplicate"))
+            && self.has_own_clone(&self.type_of(&value))
+        {
+            return self.borrowed(value.clone()).and_then(|original| self.invoke(duplicate, vec![original], None));
+        }
+        let place = place.filter(|_| self.has_own_clone(&self.type_of(&value)));
         let mut fields = record.fields.clone();
         for (index, field) in fields.iter_mut().enumerate().filter(|(_, field)| !matches!(field, Value::Num(_))) {
             let is_owned = match &record.kind {
@@ -36,7 +57,13 @@ impl Evaluator<'_> {
                 _ => Num::TRUE,
             };
             let original = field.clone();
-            *field = self.branch(is_owned, |this| this.clone_of(original.clone(), None), |_| Ok(original.clone()))?;
+            let part = place.map(|whole| match record.kind {
+                Kind::Array => self.as_slice(whole).and_then(|all| self.element(&all, Num::usize(index as u64))),
+                _ => self.field(whole, index),
+            });
+            let part = part.transpose()?;
+            *field =
+                self.branch(is_owned, |this| this.clone_of(original.clone(), part.as_ref()), |_| Ok(original.clone()))?;
         }
         Ok(Value::record(record.kind.clone(), fields))
     }
@@ -58,9 +85,8 @@ impl Evaluator<'_> {
 
     /// `core` passes this on to the parts of an array, an `Option` and a `Result`, and a user's type may have its own.
     pub(super) fn clone_from(&mut self, target: &Place, source: &Place) -> Flow<()> {
-        let is_own = |part: &Type| matches!(part, Type::Record(record) if record.kind.user().is_some() && !record.kind.derives("Clone"));
         let overwrite = |this: &mut Self| this.cloned(source).and_then(|clone| this.write(target, clone));
-        match self.kind_at(source).filter(|_| self.type_at(source).any(&is_own)) {
+        match self.kind_at(source).filter(|_| self.has_own_clone(&self.type_at(source))) {
             Some(Kind::Array) => {
                 let (target, source) = (self.as_slice(target)?, self.as_slice(source)?);
                 self.each_pair(&target, &source, source.length, |this, target, source| {
@@ -84,7 +110,7 @@ impl Evaluator<'_> {
                 });
                 passed_on.map(drop)
             }
-            Some(ref kind) if let (Some(user), false) = (kind.user(), kind.derives("Clone")) => {
+            Some(ref kind) if let (Some(user), false) = (kind.user(), self.is_derived(kind, "Clone")) => {
                 let arguments = vec![
                     Value::pointer(target.clone(), PointerKind::Mutable),
                     Value::pointer(source.clone(), PointerKind::Shared),
@@ -124,7 +150,7 @@ impl Evaluator<'_> {
             Type::Record(record) if record.kind.library().is_none() => {
                 if let Some(user) = record.kind.user() {
                     self.check_type(&record.kind)?;
-                    if !record.kind.derives("Default") {
+                    if !self.is_derived(&record.kind, "Default") {
                         return match self.maker("Default", "default", user.host)? {
                             Some(own) => self.invoke(own, Vec::new(), None),
                             None => self.missing_trait("Default", &[Value::record(record.kind.clone(), Vec::new())]),

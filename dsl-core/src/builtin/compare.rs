@@ -6,7 +6,7 @@ use super::{Builtin, Found};
 use crate::eval::{Evaluator, Flow, JoinId, Place, Value};
 use crate::ir::Num;
 use crate::name::Name;
-use crate::types::{Core, Kind, PointerKind, Scalar};
+use crate::types::{Core, Kind, PointerKind, Scalar, Variant};
 use warpsmith_tree::Comparison::{self, Eq, Ge, Gt, Le, Lt, Ne};
 
 /// An order is the index of a variant of `Ordering`, or this for values that have none.
@@ -37,6 +37,12 @@ impl Evaluator<'_> {
     fn pair(&mut self, owner: Name, a: &Value, b: &Value) -> Flow<Pair> {
         let mut places = [self.referent_place(a)?, self.referent_place(b)?];
         while places.iter().all(|place| self.holds_reference(place)) {
+            // `core` orders a `&` with a `&`, and a `&mut` with a `&mut`.
+            let [a, b] = places.each_ref().map(|place| self.type_at(place).is_copy());
+            let operands = places.clone().map(reference);
+            if a != b && self.has_own_comparison(owner, &operands)? {
+                return Ok(Pair::Own(operands.into()));
+            }
             let [a, b] = places.map(|place| self.dereferenced(place, 1));
             places = [a?, b?];
         }
@@ -45,6 +51,9 @@ impl Evaluator<'_> {
         let kinds = [self.kind_at(&a), self.kind_at(&b)];
         if self.user_type(&operands[0])?.or(self.user_type(&operands[1])?).is_some() {
             return Ok(match kinds {
+                [Some(kind), _] if kind.is_generic() && self.has_own_comparison(owner, &operands)? => {
+                    Pair::Own(operands)
+                }
                 [Some(kind), Some(other)] if kind == other && kind.derives(owner) => Pair::Fields(kind, a, b),
                 _ => Pair::Own(operands),
             });
@@ -64,6 +73,17 @@ impl Evaluator<'_> {
         })
     }
 
+    fn has_own_comparison(&mut self, owner: Name, operands: &[Value]) -> Flow<bool> {
+        let methods: &[Name] = match owner {
+            "PartialEq" => &["eq", "ne"],
+            "PartialOrd" => &["partial_cmp", "lt", "le", "gt", "ge"],
+            _ => &["cmp"],
+        };
+        methods
+            .iter()
+            .try_fold(false, |found, method| Ok(found || self.implementation(owner, method, operands)?.is_some()))
+    }
+
     /// Calls a method of a user's `impl`.
     fn own_comparison(&mut self, owner: Name, method: Name, operands: &[Value]) -> Flow<Value> {
         match self.implementation(owner, method, operands)? {
@@ -74,7 +94,7 @@ impl Evaluator<'_> {
 
     pub fn compare_numbers(&mut self, comparison: Comparison, a: Num, b: Num) -> Flow<Num> {
         if a.ty == Scalar::Str && !matches!(comparison, Eq | Ne) {
-            return self.unsupported("order of strings");
+            return self.refuse("device code can compare strings only for equality");
         }
         Ok(self.ir.compare(comparison, a, b))
     }
@@ -145,9 +165,11 @@ impl Evaluator<'_> {
                 self.own_comparison("PartialEq", "eq", &operands).and_then(|equal| self.num(&equal))?
             }
             Pair::Fields(Kind::Tuple, a, b) if comparison == Ne => {
-                return self.each_field(&a, &b, false, not_different);
+                return self.each_field(&a, &b, None, not_different);
             }
-            Pair::Fields(kind, a, b) => return self.each_field(&a, &b, kind.user().is_some(), same),
+            Pair::Fields(kind, a, b) => {
+                return self.each_field(&a, &b, kind.definition().map(|definition| definition.variants), same);
+            }
             Pair::Sequences(a, b) => {
                 let [a, b] = [self.as_slice(&a)?, self.as_slice(&b)?];
                 let same_length = self.ir.equal(a.length, b.length);
@@ -163,21 +185,23 @@ impl Evaluator<'_> {
         self.require(equal, differ)
     }
 
-    /// Visits the fields of two aggregates in step, and with `numbers_first` in the order that a derived `==` has. Of
+    /// Visits the fields of two aggregates in step, given `variants` in the order that a derived `==` has. Of
     /// enums it visits the discriminants, and then, since `visit` has left if they differ, the fields of the variant.
     fn each_field(
         &mut self,
         a: &Place,
         b: &Place,
-        numbers_first: bool,
+        variants: Option<&[Variant]>,
         visit: impl Fn(&mut Self, Place, Place) -> Flow<()> + Copy,
     ) -> Flow<()> {
         let Some(((kind, count), _)) = self.shape_at(a).zip(self.shape_at(b)) else { return Ok(()) };
         let pairs = (0..count).map(|index| Ok((self.field(a, index)?, self.field(b, index)?)));
-        let mut pairs = pairs.collect::<Flow<Vec<_>>>()?;
+        let pairs = pairs.collect::<Flow<Vec<_>>>()?;
         let Some(definition) = kind.definition().filter(|definition| definition.is_enum) else {
-            pairs.sort_by_key(|(field, _)| numbers_first && !self.holds_number(field));
-            return pairs.into_iter().try_for_each(|(a, b)| visit(self, a, b));
+            let scalars = variants.map_or(&[][..], |variants| variants[0].scalars);
+            let mut pairs: Vec<_> = pairs.into_iter().enumerate().collect();
+            pairs.sort_by_key(|(index, _)| scalars.get(*index) != Some(&true));
+            return pairs.into_iter().try_for_each(|(_, (a, b))| visit(self, a, b));
         };
         // Each variant's place among the discriminants, which is all that a comparison sees of them.
         let key = |discriminant: i128| if definition.is_unsigned { discriminant ^ i128::MIN } else { discriminant };
@@ -197,7 +221,7 @@ impl Evaluator<'_> {
             pairs.into_iter().skip(1).enumerate().filter(|(index, _)| !definition.variants[*index].fields.is_empty())
         {
             let is_this = self.ir.equal(tags[0], Num::tag(index));
-            self.when(is_this, |this| this.each_field(&a, &b, numbers_first, visit))?;
+            self.when(is_this, |this| this.each_field(&a, &b, variants.map(|variants| &variants[index..]), visit))?;
         }
         Ok(())
     }
@@ -226,7 +250,7 @@ impl Evaluator<'_> {
             };
             match pair {
                 Pair::Numbers(a, b) => this.order_of_numbers(a, b).map(Value::Num),
-                Pair::Fields(_, a, b) => this.each_field(&a, &b, false, decide).map(|()| Num::tag(EQUAL).into()),
+                Pair::Fields(_, a, b) => this.each_field(&a, &b, None, decide).map(|()| Num::tag(EQUAL).into()),
                 Pair::Sequences(a, b) => {
                     let [a, b] = [this.as_slice(&a)?, this.as_slice(&b)?];
                     let common = this.ir.min(a.length, b.length);
@@ -245,10 +269,23 @@ impl Evaluator<'_> {
         self.num(&order)
     }
 
+    /// Whether a reference may have an `Ord` of its own, since none is known of what it points at.
+    fn orders_only_references(&mut self, reference: &Value) -> Flow<bool> {
+        let kind = self.base_kind(reference)?.filter(|kind| !kind.derives("Ord") && !kind.is_generic());
+        Ok(kind.as_ref().and_then(Kind::user).is_some_and(|user| self.membership("Ord", user.host).is_none()))
+    }
+
     pub(super) fn comparison_method(&mut self, call: &Builtin, arguments: &[Value]) -> Found {
         Ok(Some(match (call.name, arguments) {
             ("min", &[Value::Num(a), Value::Num(b)]) if a.ty != Scalar::Str => self.ir.min(a, b).into(),
             ("max", &[Value::Num(a), Value::Num(b)]) if a.ty != Scalar::Str => self.ir.max(a, b).into(),
+            ("min" | "max" | "clamp", [first @ Value::Pointer(_), ..]) if self.orders_only_references(first)? => {
+                return self.refuse(format!(
+                    "device code has no `{}` for references to a type whose own `Ord` is missing or unmarked\n  \
+                     help: mark that `impl` `#[device]`, or use `cmp`",
+                    call.name
+                ));
+            }
             ("min" | "max" | "clamp", _) => match self.own_method(call, arguments, true)? {
                 Some(result) => result,
                 None => self.library("Ord", call.name, arguments.to_vec(), None)?,

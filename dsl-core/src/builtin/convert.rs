@@ -33,6 +33,15 @@ impl Evaluator<'_> {
         let (owner, method) = if is_fallible { ("TryFrom", "try_from") } else { ("From", "from") };
         let converted = match marked(owner, method, types, call.site.facts)[..] {
             [own] => Some(self.invoke(own, vec![value], None)?),
+            // `core` has a `TryFrom` for each `From`.
+            [] if is_fallible && call.site.result().is_some_and(|result| result.name.ends_with("::Infallible>")) => {
+                let converted = match marked("From", "from", types, None)[..] {
+                    [own] => Some(self.invoke(own, vec![value], None)?),
+                    [] => self.convert(value, types)?,
+                    _ => None,
+                };
+                converted.map(Value::ok)
+            }
             [] if is_fallible => self.try_convert(value, types)?,
             [] if types[0].text == types[1].text
                 && call.site.facts.is_some_and(|facts| facts.parameters[0]() != (facts.result)()) =>
@@ -115,6 +124,7 @@ impl Evaluator<'_> {
     pub(super) fn transmute(&mut self, value: &Value, to: Option<&HostType>) -> Flow<Value> {
         let from = self.type_of(value);
         let ty = to.map_or(Type::Unknown, |host| Type::of(host, &self.lessons.types));
+        self.check_types(&ty)?;
         let mut lanes = Vec::new();
         let ordered = |ty: &Type| ty.lane().is_some() && ty.lies_as_on_host();
         let Some(lane) = ty.lane().filter(|_| ordered(&from) && ordered(&ty) && flatten(value, &mut lanes)) else {

@@ -82,6 +82,16 @@ impl Evaluator<'_> {
                 arguments.push(Num::bool(call.name == "next_back").into());
                 self.protocol("step", arguments, call.site.none)
             }
+            // A range is in order, so `core` has no loop for these.
+            ("min" | "max" | "is_sorted", ..)
+                if matches!(arguments[0].kind(), Some(Kind::Core(Core::Range | Core::RangeInclusive))) =>
+            {
+                if call.name == "is_sorted" {
+                    return Ok(Num::TRUE.into());
+                }
+                let range = Value::pointer(self.temporary(arguments.swap_remove(0))?, PointerKind::Mutable);
+                self.protocol("step", vec![range, Num::bool(call.name == "max").into()], call.site.none)
+            }
             ("sum" | "product", Fact::Call(accumulator), _) => self.call_chosen(accumulator, arguments, None),
             ("flatten" | "flat_map", Fact::Type(inner), _) => {
                 let Outline::Tuple(inner) = &inner().term().outline else {

@@ -4,7 +4,7 @@ use crate::eval::{Evaluator, Flow, JoinId, Value};
 use crate::ir::Num;
 use crate::name::Name;
 use crate::probe::{Instance, registry};
-use crate::types::{Core, Kind, Scalar, Type};
+use crate::types::{Core, Kind, PointerKind, Scalar, Type};
 use warpsmith_tree::Operator;
 
 /// The code points that no `char` has.
@@ -37,8 +37,16 @@ impl Evaluator<'_> {
         let class = match self.kind_at(&iterator) {
             Some(Kind::Core(range)) => range.name(),
             Some(kind) => kind.library().unwrap_or("Any"),
-            None if self.reference_at(&iterator)?.is_some() => "Borrowed",
-            None => return self.undescribed("this iterator"),
+            None => match self.reference_at(&iterator)?.map(|pointer| pointer.kind) {
+                Some(PointerKind::Mutable) => "Borrowed",
+                Some(_) => {
+                    return self.refuse(
+                        "device code cannot adapt or consume an iterator that is a shared reference\n  \
+                         help: implement `Iterator` for a struct that holds the reference",
+                    );
+                }
+                None => return self.undescribed("this iterator"),
+            },
         };
         match library_function(class, method) {
             Some(own) => self.invoke(own, arguments, none),

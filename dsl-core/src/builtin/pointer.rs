@@ -4,13 +4,24 @@ use super::{Builtin, Found};
 use crate::eval::{Address, Evaluator, Flow, Place, Value};
 use crate::ir::Num;
 use crate::probe::Fact;
-use crate::types::{PointerKind, Scalar};
+use crate::types::{PointerKind, Scalar, Type};
+use std::sync::Arc;
 use warpsmith_tree::Operator;
 
 impl Evaluator<'_> {
     pub(super) fn pointed_at(&mut self, pointer: &Value) -> Flow<Address> {
         let Value::Pointer(pointer) = pointer else { return self.bug("expected a pointer") };
         self.address(&pointer.place)
+    }
+
+    /// The two sides of a copy that keeps padding. That can only be seen through a pointer which has been cast.
+    fn untyped_pair(&mut self, a: &Value, b: &Value) -> Flow<[Address; 2]> {
+        let pair = [self.pointed_at(a)?, self.pointed_at(b)?];
+        if !pair.iter().any(|address| address.provenance.is_cast && address.ty.has_padding()) {
+            return Ok(pair);
+        }
+        let bytes = Type::Array(Arc::new(Type::Scalar(Scalar::U8)), pair[0].ty.size());
+        Ok(pair.map(|address| Address { ty: bytes.clone(), ..address }))
     }
 
     fn number_of(&mut self, pointer: &Value) -> Flow<Num> {
@@ -30,6 +41,9 @@ impl Evaluator<'_> {
         let name = call.name;
         let Some(pointer @ Value::Pointer(_)) = arguments.first() else { return Ok(None) };
         let address = self.pointed_at(pointer)?;
+        if name.starts_with("read") {
+            self.check_types(&address.ty)?;
+        }
         Ok(Some(match (name.trim_start_matches("wrapping_"), &arguments[1..], call.site.revealed) {
             (direction @ ("add" | "offset" | "sub"), &[Value::Num(count)], _) => {
                 let count = if direction == "sub" { self.ir.negate(count) } else { count };
@@ -80,13 +94,15 @@ impl Evaluator<'_> {
                 };
                 Value::pointer(place, PointerKind::Raw)
             }
-            ("swap", [a, b], _) => self.swap(&self.referent_place(a)?, &self.referent_place(b)?)?,
+            ("swap", [a, b], _) => {
+                self.untyped_pair(a, b).and_then(|[a, b]| self.swap(&Place::Memory(a), &Place::Memory(b)))?
+            }
             ("eq", [a, b], _) => {
                 let [a, b] = [a, b].map(|pointer| self.pointer_key(pointer).and_then(|key| self.borrowed(key)));
                 self.compare(warpsmith_tree::Comparison::Eq, &a?, &b?)?.into()
             }
             ("copy" | "copy_nonoverlapping", [from, to, Value::Num(count)], _) => {
-                let [from, to] = [self.pointed_at(from)?, self.pointed_at(to)?];
+                let [from, to] = self.untyped_pair(from, to)?;
                 let backwards = if call.name == "copy" {
                     let [from, to] = [&from, &to].map(|start| self.address_number(start));
                     self.ir.less(from, to)

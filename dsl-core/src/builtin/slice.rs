@@ -122,7 +122,8 @@ impl Evaluator<'_> {
             ("fill", [value]) => self.count_to(length, |this, index| {
                 // As in `core`, the last element gets the original.
                 let (next, element) = (this.ir.add(index, index.like(1)), this.element(slice, index)?);
-                let last = if value.kind().is_some() { this.ir.equal(next, length) } else { Num::TRUE };
+                let is_plain = matches!(value, Value::Num(_) | Value::Pointer(_));
+                let last = if is_plain { Num::TRUE } else { this.ir.equal(next, length) };
                 let moved = |this: &mut Self| this.write(&element, value.clone()).map(|()| Value::unit());
                 let cloned = |this: &mut Self| {
                     let source = this.lend(value.clone())?;

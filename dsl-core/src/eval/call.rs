@@ -99,7 +99,7 @@ impl Evaluator<'_> {
             return self.builtin(Builtin { owner, name, path: None, site }, arguments);
         }
         if facts.is_some() {
-            self.check_method(item, name, method, goal)?;
+            self.check_method(item, name, method)?;
         }
         self.call_item(item, arguments, site)
     }
@@ -131,8 +131,8 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Refuses a method that the original may not call, or may call with other generic arguments.
-    fn check_method(&self, item: TypeRef, name: &str, method: &MethodFacts, goal: Goal) -> Flow<()> {
+    /// Refuses a method that the original may not call, or may know more of than its sibling says.
+    fn check_method(&self, item: TypeRef, name: &str, method: &MethodFacts) -> Flow<()> {
         let instance = Instance::of(item);
         let path = item.term().path();
         let is_of_own_trait = path.is_some_and(|path| path.parent().1.is_some() && path.core_trait().is_none());
@@ -147,24 +147,14 @@ impl Evaluator<'_> {
                 name::short(base.text)
             ));
         }
-        let Some((references, expected)) = instance.and_then(|instance| instance.tree.passes_type_on).zip(goal.ty)
-        else {
-            return Ok(());
-        };
-        let inside = |mut ty: name::Ty| {
-            for _ in 0..references {
-                let Outline::Reference { pointee, .. } = ty.outline else { break };
-                ty = pointee;
-            }
-            ty.text
-        };
-        if name::agree(inside(expected), inside((method.call.result)().term())) {
-            return Ok(());
+        let is_refined = method.is_opaque && instance.is_some_and(|instance| instance.tree.hidden_result.is_none());
+        if is_refined && method.sees_inherent {
+            return self.refuse(format!(
+                "this `{name}` names the type that its trait returns as `impl Trait`, which device code does not support\n  \
+                 help: write the result as the trait does, or give the trait an associated type"
+            ));
         }
-        self.refuse(format!(
-            "cannot tell whether the argument of `{name}` is coerced, or its result\n  \
-             help: bind the argument to a variable of the type that you mean"
-        ))
+        Ok(())
     }
 
     pub(super) fn call_value(
@@ -228,7 +218,7 @@ impl Evaluator<'_> {
             return self.refuse("device code has no function pointers\n  help: call the function by its name");
         };
         let (parent, implemented) = path.parent();
-        if self.in_library() && implemented.and_then(|ty| ty.path()).is_some_and(|path| path.name == "Steps") {
+        if implemented.is_some_and(|ty| ty.text == "warpsmith_device::core_methods::iter::Steps") {
             self.protocol(path.name, arguments, site.none)
         } else if let Some(instance) = Instance::of(item) {
             self.invoke(instance, arguments, site.none)

@@ -59,10 +59,11 @@ impl Evaluator<'_> {
     }
 
     /// A raw pointer to the same address as another type. To use it, the address must be aligned for that type.
-    pub fn reinterpreted(&self, address: Address, ty: Type) -> Flow<Value> {
+    pub fn reinterpreted(&self, mut address: Address, ty: Type) -> Flow<Value> {
         let (from, to) = (address.ty.innermost(), ty.innermost());
         if from.or(to) != to.or(from) {
             self.check_layout(from).and(self.check_layout(to))?;
+            address.provenance.is_cast = true;
         }
         // The old type's own alignment was only a condition of using the pointer.
         let known = if address.align > address.ty.align() { address.align } else { 1 };
@@ -79,6 +80,7 @@ impl Evaluator<'_> {
         let what = match ty.innermost() {
             _ if ty.lies_as_on_host() => return Ok(()),
             Type::Record(record) => record.kind.describe(),
+            Type::Pointer(pointer) if !pointer.is_slice => return self.check_layout(&pointer.pointee),
             _ => "a wide reference".into(),
         };
         self.refuse(format!(

@@ -5,7 +5,7 @@
 //! stack slot from its birth. LLVM turns most such slots back into registers.
 
 use super::{Address, CellId, Evaluator, Flow, Path, Place, Step, Stop, Value};
-use crate::ir::ENTRY;
+use crate::ir::{ENTRY, Operand};
 use crate::types::{Space, Type};
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -158,7 +158,10 @@ impl Evaluator<'_> {
     /// Moves the parts of a cell that belong in memory there.
     fn settle(&mut self, cell: CellId) -> Flow<()> {
         let Some(paths) = self.lessons.in_memory.get(&self.origin(cell)).cloned() else { return Ok(()) };
-        for path in paths {
+        for mut path in paths {
+            // A pointer to a field of such a struct shows where that lies in it.
+            let is_laid_out = |length: &usize| matches!(self.peek(&Place::Cell(cell, path[..*length].to_vec())), Some(value) if self.has_declared_layout(value));
+            path.truncate((0..path.len()).find(is_laid_out).unwrap_or(path.len()));
             let place = Place::Cell(cell, path.clone());
             let Some(value) =
                 self.peek(&place).filter(|value| !matches!(value, Value::Stored(_) | Value::Absent(_))).cloned()
@@ -172,6 +175,14 @@ impl Evaluator<'_> {
             }
         }
         Ok(())
+    }
+
+    fn has_declared_layout(&self, value: &Value) -> bool {
+        let Value::Record(record) = value else { return false };
+        let is_overaligned = |align| record.fields.iter().all(|field| self.type_of(field).align() < align);
+        record.kind.user().is_some_and(|user| {
+            !user.definition.is_enum && (user.definition.is_ordered || is_overaligned(user.host.align))
+        })
     }
 
     /// The stack slot of a part of a cell. A dead cell of the same origin passes its slot on.
@@ -204,6 +215,13 @@ impl Evaluator<'_> {
     /// The address of a place. For a slice, that of its first element.
     pub fn address(&mut self, place: &Place) -> Flow<Address> {
         match self.resolve(place.clone()) {
+            // An empty slice lies nowhere, but its pointer is not null.
+            Place::Memory(nowhere @ Address { pointer: Operand::Known(_), space: Space::Global, .. }) => {
+                let outer = std::mem::replace(&mut self.ir.current, ENTRY);
+                let pointer = self.ir.define(format_args!("inttoptr i64 {} to ptr addrspace(1)", nowhere.align));
+                self.ir.current = outer;
+                Ok(Address { pointer, ..nowhere })
+            }
             Place::Memory(address) => Ok(address),
             Place::Constant(whole, path) => self.in_table(&whole, &path),
             Place::Text(_) => self.refuse("a string has no address in device code"),

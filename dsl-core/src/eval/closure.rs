@@ -1,7 +1,8 @@
 //! Closures: records of what they capture.
 //!
-//! Rust captures each place that a closure uses, as far as its first dereference: by value if the closure moves it or is
-//! `move`, and otherwise by reference. The macro lists the uses, and rustc says which are of a `Copy` type.
+//! Rust captures each place that a closure uses: by value if the closure moves it or is `move`, and otherwise by
+//! reference. A `move` closure stops at the first dereference. The macro lists the uses, and rustc says which are of a
+//! `Copy` type.
 
 use super::{Evaluator, Flow, Place, Value};
 use crate::name;
@@ -38,6 +39,7 @@ impl Needs {
     }
 }
 
+#[derive(Clone)]
 struct Use {
     variable: Local,
     path: Vec<Projection>,
@@ -45,16 +47,31 @@ struct Use {
     needs: Needs,
 }
 
+impl Use {
+    fn step(&mut self, projection: Projection, place: Place) {
+        self.path.push(projection);
+        self.place = place;
+    }
+
+    fn is_behind_reference(&self) -> bool {
+        self.path.iter().any(|step| matches!(step, Projection::Deref(_)))
+    }
+}
+
 /// A value that has only the captured parts of a variable, each as an alias of its place.
 fn skeleton(parts: &[(&[Projection], Place)]) -> Value {
-    let Some(Projection { kind, count, .. }) = parts.first().and_then(|(path, _)| path.first()) else {
-        return parts.first().map_or(Value::UNSET, |(_, place)| Value::Alias(Rc::new(place.clone())));
-    };
-    let field = |index| {
-        let inside = parts.iter().filter(|(path, _)| path[0].index == index);
+    let inside = |index| {
+        let inside = parts.iter().filter(|(path, _)| path[0].index() == index);
         skeleton(&inside.map(|(path, place)| (&path[1..], place.clone())).collect::<Vec<_>>())
     };
-    Value::record(kind.clone(), (0..*count).map(field).collect())
+    match parts.first().map(|(path, place)| (path.first(), place)) {
+        None => Value::UNSET,
+        Some((None, place)) => Value::Alias(Rc::new(place.clone())),
+        Some((Some(Projection::Field { kind, count, .. }), _)) => {
+            Value::record(kind.clone(), (0..*count).map(inside).collect())
+        }
+        Some((Some(Projection::Deref(kind)), _)) => Value::pointer(Place::constant(inside(0)), *kind),
+    }
 }
 
 impl Evaluator<'_> {
@@ -63,10 +80,14 @@ impl Evaluator<'_> {
         let is_precise = code.is_precise.is_some_and(|edition| instance.holds(edition));
         let mut uses = Vec::new();
         for access in code.accesses.iter().filter(|access| !code.locals.contains(&instance.local(access.variable))) {
-            uses.extend(self.usage(access, is_precise)?);
+            uses.extend(self.uses(access, is_precise, is_precise && !code.moves)?);
         }
-        // A place is captured with the shortest of its ancestors that is used.
-        uses.sort_by_cached_key(|used| (used.variable, used.path.iter().map(|step| step.index).collect::<Vec<_>>()));
+        // Variables are in the order of their first use. A place is captured with the shortest of its ancestors that is used.
+        let variables: Vec<_> = uses.iter().map(|used| used.variable).collect();
+        let rank = |variable| variables.iter().position(|other| *other == variable);
+        uses.sort_by_cached_key(|used| {
+            (rank(used.variable), used.path.iter().map(Projection::index).collect::<Vec<_>>())
+        });
         uses.dedup_by(|inner, outer| {
             let is_inside = inner.variable == outer.variable && inner.path.starts_with(&outer.path);
             outer.needs = if is_inside { outer.needs.and(inner.needs) } else { outer.needs };
@@ -99,7 +120,9 @@ impl Evaluator<'_> {
             _ if self.in_library() => CaptureMode::Borrowed,
             Needs { moves: true, .. } => CaptureMode::Moved,
             // In generic code a type may be `Copy` without rustc knowing.
-            Needs { may_move: true, mutates: true, .. } if is_copy() && name::is_plain(self.instance().item.name) => {
+            Needs { may_move: true, borrows: true, .. }
+                if self.type_at(place).is_surely_copy() && name::is_plain(self.instance().item.name) =>
+            {
                 CaptureMode::Borrowed
             }
             Needs { may_move: true, mutates: true, .. } => {
@@ -115,42 +138,112 @@ impl Evaluator<'_> {
         })
     }
 
-    /// Follows the path of a use through the fields of its variable, as far as any reference.
-    fn usage(&mut self, access: &Access, is_precise: bool) -> Flow<Option<Use>> {
+    /// The places that an access uses. With `dereferences` they may be behind references.
+    fn uses(&mut self, access: &Access, is_precise: bool, dereferences: bool) -> Flow<Vec<Use>> {
         let variable = self.instance().local(access.variable);
-        let Some(whole) = self.call_frame().locals[variable as usize].clone() else { return Ok(None) };
-        let whole = self.resolve(whole);
-        let mut place = whole.clone();
-        let mut path = Vec::new();
-        let mut is_exact = true;
-        let mut members = access.path.iter();
-        for member in members.by_ref() {
-            let step = self.shape_at(&place).filter(|(kind, _)| !kind.is_enum() && *kind != Kind::Array);
-            let step = step.and_then(|(kind, count)| {
-                let index = match member {
-                    Member::Named(name) => kind.field_index(name)?,
-                    Member::FromEnd(back) => count.checked_sub(*back)?,
-                };
-                Some(Projection { kind, count, index })
-            });
-            let Some(step) = step else {
-                is_exact = false;
-                break;
-            };
-            place = self.field(&place, step.index)?;
-            path.push(step);
+        let Some(whole) = self.call_frame().locals[variable as usize].clone() else { return Ok(Vec::new()) };
+        let whole = Use { variable, path: Vec::new(), place: self.resolve(whole), needs: VALUE };
+        let mut used = whole.clone();
+        let mut rest = &access.path[..];
+        while let [member, later @ ..] = rest
+            && self.advance_use(&mut used, member, dereferences)?
+        {
+            rest = later;
         }
-        let is_reference = self.holds_reference(&place);
-        let needs = match self.needs(access.usage, &place, is_reference) {
-            _ if is_reference && !is_exact => VALUE,
+
+        let mut uses = Vec::new();
+        if let ([Member::Others(given)], Some((kind, _))) = (rest, self.shape_at(&used.place)) {
+            let names = kind.definition().map_or(&[][..], |definition| definition.variants[0].fields);
+            for name in names.iter().filter(|name| !given.iter().any(|given| given == *name)) {
+                let mut field = used.clone();
+                self.advance_use(&mut field, &Member::Named(name.to_string()), false)?;
+                uses.extend(self.with_needs(field, access, true, false)?);
+            }
+        } else {
+            uses.extend(self.with_needs(used, access, rest.is_empty(), dereferences)?);
+        }
+        let widened = |used: Use| Use { needs: used.needs.and(BORROW), ..whole.clone() };
+        Ok(uses.into_iter().map(|used| if is_precise || used.path.is_empty() { used } else { widened(used) }).collect())
+    }
+
+    /// Takes a use to a part of its place, unless that is not captured apart.
+    fn advance_use(&mut self, used: &mut Use, member: &Member, dereferences: bool) -> Flow<bool> {
+        if let Member::Deref | Member::Field(_) = member {
+            while dereferences && self.dereference_use(used)? {
+                if let Member::Deref = member {
+                    return Ok(true);
+                }
+            }
+        }
+        let shape = self.shape_at(&used.place).filter(|(kind, _)| !kind.is_enum() && *kind != Kind::Array);
+        let Some((kind, count)) = shape else { return Ok(false) };
+        let index = match member {
+            Member::Field(name) | Member::Named(name) => kind.field_index(name),
+            Member::FromEnd(back) => count.checked_sub(*back),
+            Member::Deref | Member::Others(_) => None,
+        };
+        let Some(index) = index else { return Ok(false) };
+        let field = self.field(&used.place, index)?;
+        used.step(Projection::Field { kind, count, index }, field);
+        Ok(true)
+    }
+
+    /// Takes a use through the reference in its place, if that leads to something with parts.
+    fn dereference_use(&mut self, used: &mut Use) -> Flow<bool> {
+        let Some(pointer) = self.reference_at(&used.place)? else { return Ok(false) };
+        let has_parts = self.holds_reference(&pointer.place)
+            || self.kind_at(&pointer.place).is_some_and(|kind| !kind.is_enum() && kind != Kind::Array);
+        if has_parts {
+            used.step(Projection::Deref(pointer.kind), pointer.place);
+        }
+        Ok(has_parts)
+    }
+
+    /// Adds what an access needs of its place. Unless `is_exact`, the access is to something inside or behind that.
+    fn with_needs(&mut self, mut used: Use, access: &Access, is_exact: bool, dereferences: bool) -> Flow<Option<Use>> {
+        let is_reference = self.holds_reference(&used.place);
+        if is_reference && is_exact && dereferences && self.skip_references(&mut used, access.usage)? {
+            return Ok(Some(used));
+        }
+        used.needs = match self.needs(access.usage, &used.place, is_reference) {
+            _ if !is_exact && (is_reference || self.holds_raw_pointer(&used.place)) => VALUE,
             None if is_exact => return Ok(None),
-            _ if access.is_taken => MAY_MOVE,
+            // The closure holds a pointer to such a place, or the reference that is there.
+            Some(needs) if used.is_behind_reference() => match needs {
+                Needs { mutates: true, .. } => MUTATE,
+                Needs { borrows: false, .. } if is_reference && !access.is_taken => VALUE,
+                _ => BORROW,
+            },
+            _ if access.is_taken && !used.is_behind_reference() => MAY_MOVE,
+            // A `&mut` may be reborrowed, a pattern may look through one, and an only variant's fields are captured apart.
+            Some(Needs { moves: true, .. }) if is_reference || (!is_exact && self.may_lend_parts(&used.place)) => {
+                MAY_MOVE
+            }
             needs => needs.unwrap_or(BORROW),
         };
-        Ok(Some(match is_precise || path.is_empty() {
-            true => Use { variable, path, place, needs },
-            false => Use { variable, path: Vec::new(), place: whole, needs: needs.and(BORROW) },
-        }))
+        Ok(Some(used))
+    }
+
+    /// Takes a use through the outer references that rustc follows unasked. Says whether there were any.
+    fn skip_references(&mut self, used: &mut Use, usage: Usage) -> Flow<bool> {
+        let kept = match usage {
+            Usage::Index { .. } | Usage::Callee { .. } => 1,
+            Usage::Receiver { call, .. } if let Fact::Method(method) = self.instance().fact(call) => {
+                method.call.parameters[0]().term().references().0.max(1)
+            }
+            _ => return Ok(false),
+        };
+        let outer = self.depth(&used.place).saturating_sub(kept);
+        (0..outer).try_for_each(|_| self.dereference_use(used).map(drop))?;
+        Ok(outer > 0)
+    }
+
+    fn may_lend_parts(&self, place: &Place) -> bool {
+        self.type_at(place).any(&|part| match part {
+            Type::Pointer(pointer) => pointer.kind == PointerKind::Mutable,
+            Type::Record(record) => record.kind.is_enum() && record.fields.len() == 2,
+            _ => false,
+        })
     }
 
     /// `None` if a use captures nothing.
@@ -165,12 +258,9 @@ impl Evaluator<'_> {
         Some(match usage {
             Usage::Borrow => BORROW,
             Usage::Mutate => MUTATE,
-            Usage::Rest => MAY_MOVE,
+            Usage::Taken => MAY_MOVE,
             Usage::Deref => VALUE,
             Usage::Value { copy } => by_value(copy),
-            // A `&mut` is reborrowed if rustc knows by then that one is expected, and otherwise moved.
-            Usage::Coerced { copy } if is_reference && !instance.holds(copy) => MAY_MOVE,
-            Usage::Coerced { copy } => by_value(copy),
             Usage::Receiver { call, copy } => {
                 let Fact::Method(method) = instance.fact(call) else { return Some(MAY_MOVE) };
                 let written = (method.receiver)().term().references().0.saturating_sub(1);
@@ -179,7 +269,6 @@ impl Evaluator<'_> {
                     true if wanted.is_mutable_reference() => MUTATE,
                     true => BORROW,
                     false if is_reference && written > 0 && name::is_plain(instance.item.name) => VALUE,
-                    false if is_reference && !instance.holds(copy) => MAY_MOVE,
                     false => by_value(copy),
                 }
             }

@@ -23,7 +23,7 @@ fn fits(kind: &Kind, fields: usize, ty: Ty) -> bool {
 
 impl Evaluator<'_> {
     /// How many references are in the way of what a place holds.
-    fn depth(&self, place: &Place) -> usize {
+    pub(super) fn depth(&self, place: &Place) -> usize {
         fn of_type(ty: &Type) -> usize {
             match ty {
                 Type::Pointer(pointer) if pointer.kind != PointerKind::Raw => {
@@ -81,6 +81,9 @@ impl Evaluator<'_> {
         let is_right = match (&place, &shape) {
             (_, Some((kind, fields))) => fits(kind, *fields, if depth < wanted { ty } else { base }),
             (Place::Slice(_), _) => wanted == 1 && matches!(base.outline, Outline::Slice(_)),
+            _ if let Type::Function(item) = self.type_at(&place) => {
+                matches!(base.outline, Outline::Other) || name::agree(item.name, base.text)
+            }
             _ => !self.holds_number(&place) || (wanted == 1 && base.scalar().is_some()),
         };
         if !is_right {

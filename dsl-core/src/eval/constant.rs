@@ -1,12 +1,30 @@
 //! Known values: literals, the host's constants, and `#[comptime]` arguments.
 
-use super::{Address, Evaluator, Flow, Place, Value, flatten};
+use super::{Address, Evaluator, Flow, Place, Value};
 use crate::ir::{Num, Operand};
 use crate::name::{self, Outline};
 use crate::probe::{Fact, Instance};
 use crate::types::{HostType, Kind, PointerKind, Scalar, Shape, Space, Type};
 use std::sync::Arc;
 use warpsmith_tree::{FactIndex, Literal, LiteralType};
+
+/// How many references deep a constant can be. One that leads back to itself has no end.
+const MAX_REFERENCES: usize = 64;
+
+/// The numbers in a constant, and behind its references.
+fn numbers(value: &Value) -> Vec<Num> {
+    match value {
+        Value::Num(num) => vec![*num],
+        Value::Record(record) => record.fields.iter().flat_map(numbers).collect(),
+        Value::Pointer(pointer) => {
+            match if let Place::Slice(slice) = &pointer.place { &slice.base } else { &pointer.place } {
+                Place::Constant(whole, _) => numbers(whole),
+                _ => Vec::new(),
+            }
+        }
+        _ => Vec::new(),
+    }
+}
 
 impl Evaluator<'_> {
     pub(super) fn literal(&mut self, literal: &Literal, ty: &LiteralType) -> Flow<Value> {
@@ -56,11 +74,6 @@ impl Evaluator<'_> {
         let value = self.read_constant(instance, index)?;
         // A constant may be made from the size of a closure, which is not the same for a probe's copy.
         if name::has_closure(instance.item.name) {
-            let numbers = |value: &Value| {
-                let mut numbers = Vec::new();
-                flatten(value, &mut numbers);
-                numbers
-            };
             for twin in instance.twins() {
                 if numbers(&self.read_constant(twin, index)?) != numbers(&value) {
                     return self.closure_size();
@@ -81,7 +94,7 @@ impl Evaluator<'_> {
         let mut result = None;
         lend(&mut |address| {
             // SAFETY: the probe lends the address of a value of the type that it describes.
-            let value = unsafe { self.read_host(&host, address) };
+            let value = unsafe { self.read_host(&host, address, 0) };
             value.iter().for_each(|value| self.note_constant(value, address, host.ty.size));
             result = Some(value);
         });
@@ -89,8 +102,14 @@ impl Evaluator<'_> {
     }
 
     /// # Safety
-    /// `address` is that of a value of the type `host`.
-    unsafe fn read_host(&mut self, host: &HostType, address: *const ()) -> Flow<Value> {
+    /// `address` is that of a value of the type `host`, which is behind `depth` references.
+    unsafe fn read_host(&mut self, host: &HostType, address: *const (), depth: usize) -> Flow<Value> {
+        if depth > MAX_REFERENCES {
+            return self.refuse(format!(
+                "this constant refers to itself, or is over {MAX_REFERENCES} references deep\n  \
+                 help: put its parts in an array, and link them by index"
+            ));
+        }
         let host = self.lessons.types.resolve(host);
         let reference = |place| Value::pointer(place, PointerKind::Shared);
         // SAFETY: each arm reads what `host` says is at `address`, and passes on the addresses of its parts.
@@ -105,16 +124,17 @@ impl Evaluator<'_> {
                 Shape::Scalar(ty) => {
                     decode_scalar(*ty, std::slice::from_raw_parts(address.cast(), ty.size() as usize)).into()
                 }
-                Shape::Array(element, length) => self.read_host_array(element, address, *length as usize)?,
+                Shape::Array(element, length) => self.read_host_array(element, address, *length as usize, depth)?,
                 Shape::Reference(pointee) => {
                     let address = *address.cast::<*const ()>();
-                    let value = self.read_host(pointee, address)?;
+                    self.spend(1)?;
+                    let value = self.read_host(pointee, address, depth + 1)?;
                     self.note_constant(&value, address, pointee.ty.size);
                     reference(Place::constant(value))
                 }
                 Shape::Slice(element, parts) => {
                     let (start, length) = parts(address);
-                    let array = self.read_host_array(element, start, length)?;
+                    let array = self.read_host_array(element, start, length, depth + 1)?;
                     self.note_constant(&array, start, element.ty.size * length as u64);
                     let slice =
                         reference(Place::slice(Place::constant(array), Num::usize(0), Num::usize(length as u64)));
@@ -128,7 +148,7 @@ impl Evaluator<'_> {
                         let fields = variants[variant]
                             .iter()
                             .zip(addresses)
-                            .map(|(field, address)| self.read_host(field, *address));
+                            .map(|(field, address)| self.read_host(field, *address, depth));
                         result = Some((variant, fields.collect::<Flow<Vec<_>>>()));
                     });
                     let Some((variant, fields)) = result else { return self.bug("a constant has no variant") };
@@ -140,11 +160,17 @@ impl Evaluator<'_> {
 
     /// # Safety
     /// `start` is the address of `length` values of the type `element`.
-    unsafe fn read_host_array(&mut self, element: &HostType, start: *const (), length: usize) -> Flow<Value> {
+    unsafe fn read_host_array(
+        &mut self,
+        element: &HostType,
+        start: *const (),
+        length: usize,
+        depth: usize,
+    ) -> Flow<Value> {
         self.spend(length as u64)?;
         // SAFETY: each index is inside the array.
         let elements = (0..length)
-            .map(|index| unsafe { self.read_host(element, start.byte_add(index * element.ty.size as usize)) });
+            .map(|index| unsafe { self.read_host(element, start.byte_add(index * element.ty.size as usize), depth) });
         Ok(Value::record(Kind::Array, elements.collect::<Flow<_>>()?))
     }
 

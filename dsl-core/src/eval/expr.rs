@@ -21,6 +21,12 @@ fn referent_type(reference: Ty) -> Option<Ty> {
     }
 }
 
+/// Whether a place is a part of what something points at.
+fn is_inside_pointee(place: &Expr) -> bool {
+    let (ExprKind::Field(whole, _) | ExprKind::Index(whole, ..)) = &place.kind else { return false };
+    matches!(whole.kind, ExprKind::Deref(_)) || is_inside_pointee(whole)
+}
+
 impl Evaluator<'_> {
     /// Attributes whatever `body` does to `expr`.
     pub(super) fn visit<T>(&mut self, expr: &'static Expr, body: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
@@ -136,14 +142,19 @@ impl Evaluator<'_> {
         if !raw {
             return Ok(Value::pointer(place, PointerKind::reference(mutable)));
         }
-        let first = self.address(&place)?;
+        let mut first = self.address(&place)?;
+        // What a raw pointer points at need not be aligned, as long as it is not accessed.
+        if is_inside_pointee(operand) {
+            first.align = first.align.min(first.ty.align());
+        }
         let place =
             if let Place::Slice(slice) = place { Place::slice_at(first, slice.length) } else { Place::Memory(first) };
         Ok(Value::pointer(place, PointerKind::Raw))
     }
 
     pub fn filled_array(&mut self, value: Value, length: u64) -> Flow<Value> {
-        let numbers = self.type_of(&value).size().max(1).saturating_mul(length);
+        let ty = self.type_of(&value);
+        let numbers = ty.size().max(ty.leaves()).saturating_mul(length);
         if length > MAX_ARRAY || numbers > MAX_ARRAY * 16 {
             return self.array_too_long(length.max(numbers / 16));
         }

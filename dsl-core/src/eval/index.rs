@@ -1,5 +1,6 @@
 //! Index expressions, and the bounds of slices.
 
+use super::place::Trail;
 use super::{Evaluator, Flow, Place, Slice, Value};
 use crate::ir::Num;
 use crate::name::Outline;
@@ -24,18 +25,6 @@ fn is_inert(expr: &Expr) -> bool {
     }
 }
 
-/// The longest start of a place expression that is only a variable, fields and dereferences.
-fn plain_start(expr: &Expr) -> Option<&Expr> {
-    match &expr.kind {
-        ExprKind::Local(_) => Some(expr),
-        ExprKind::Field(inner, _) | ExprKind::Deref(inner) => {
-            plain_start(inner).map(|start| if std::ptr::eq(start, &**inner) { expr } else { start })
-        }
-        ExprKind::Index(inner, ..) => plain_start(inner),
-        _ => None,
-    }
-}
-
 impl Evaluator<'_> {
     pub(super) fn index(
         &mut self,
@@ -43,21 +32,26 @@ impl Evaluator<'_> {
         index: &'static Expr,
         protocol: Option<FactIndex>,
         mutable: bool,
+        trail: &mut Trail,
     ) -> Flow<Place> {
-        let outer = self.place(base, mutable)?;
+        if !is_inert(index) {
+            trail.get_or_insert_default();
+        }
+        let outer = self.walk(base, mutable, trail)?;
         let chosen = match protocol.map(|protocol| self.fact(protocol)) {
             Some(Fact::Protocol(shared, exclusive)) => Some(exclusive.filter(|_| mutable).unwrap_or(shared)),
             Some(_) => return self.refuse("device code can index behind three references, and this has more"),
             None => None,
         };
         let Some(chosen) = chosen.filter(|chosen| !is_built_in(chosen)) else {
-            let sequence = self.behind_references(outer)?;
+            let sequence = self.follow(outer, trail)?;
             if !self.is_sequence(&sequence) {
                 return self.refuse("this is indexed through `Deref`, which device code does not support");
             }
-            let index = self.index_operand(base, index)?;
+            let index = self.index_operand(index, trail.as_deref().unwrap_or_default())?;
             return self.checked_selection(&sequence, &index);
         };
+        trail.iter_mut().for_each(Vec::clear);
         let receiver = self.coerce(Value::pointer(outer, PointerKind::Mutable), chosen.parameters[0]().term())?;
         let index = self.eval(index).and_then(|index| self.coerce(index, chosen.parameters[1]().term()))?;
         match self.call_chosen(chosen, vec![receiver, index], None)? {
@@ -68,16 +62,14 @@ impl Evaluator<'_> {
     }
 
     /// Rust follows the references that lead to an array only once it has the index, which may have changed them.
-    fn index_operand(&mut self, base: &'static Expr, index: &'static Expr) -> Flow<Value> {
-        let Some(start) = plain_start(base).filter(|_| !is_inert(index)) else { return self.eval(index) };
-        let target = |this: &mut Self| {
-            let written = this.ir.written();
-            let place = this.place(start, false).and_then(|place| this.behind_references(place))?;
-            Ok((this.ir.written() == written).then_some(place))
+    fn index_operand(&mut self, index: &'static Expr, trail: &[Place]) -> Flow<Value> {
+        // What a reference in memory holds cannot be seen, so any store of a pointer may have changed it.
+        let references = |this: &Self| {
+            Vec::from_iter(trail.iter().map(|holder| this.peek(holder).cloned().ok_or(this.memory.pointer_stores)))
         };
-        let before = target(self)?;
+        let before = references(self);
         let value = self.eval(index)?;
-        if matches!(value, Value::Num(_)) && before.zip(target(self)?).is_some_and(|(before, after)| before != after) {
+        if matches!(value, Value::Num(_)) && references(self) != before {
             return self.refuse(
                 "this index changes the reference that it indexes\n  help: bind the index to a variable first",
             );

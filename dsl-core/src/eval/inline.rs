@@ -84,6 +84,10 @@ impl Evaluator<'_> {
         if self.calls.iter().any(|call| std::ptr::eq(call.body, body)) {
             let function = &instance.tree.name;
             self.refuse(format!("`{function}` is recursive, and device code inlines every call\n  help: use a loop"))
+        } else if let Some(root @ ("core" | "std" | "half")) = instance.module.split("::").next() {
+            self.refuse(format!(
+                "this crate is called `{root}`, and device code would mistake it for the real one\n  help: rename it"
+            ))
         } else if depth >= MAX_CALL_DEPTH {
             self.refuse(format!("calls can be nested {MAX_CALL_DEPTH} deep in device code, and this one is deeper"))
         } else {

@@ -95,6 +95,9 @@ impl Evaluator<'_> {
                     known = rest;
                     self.decode(&ty, bytes)?
                 }
+                Passing::Value if self.lessons.overwrites_parameters => {
+                    self.value_parameter(encoding.layout.clone(), &mut declared)?
+                }
                 Passing::Value => self.value_parameter(ty, &mut declared)?,
                 Passing::LentValue => {
                     Value::pointer(Place::Memory(self.memory_parameter(ty, &mut declared)), PointerKind::Shared)
@@ -152,7 +155,7 @@ impl Evaluator<'_> {
         }
     }
 
-    fn check_types(&self, ty: &Type) -> Flow<()> {
+    pub fn check_types(&self, ty: &Type) -> Flow<()> {
         match ty {
             Type::Array(element, _) => self.check_types(element),
             Type::Record(record) => self

@@ -41,17 +41,15 @@ fn absorb(value: &Value, hasher: &mut FxHasher) -> Option<()> {
 }
 
 impl Evaluator<'_> {
-    /// The arguments, with each shared reference to a variable replaced by its value, and their hash.
+    /// The arguments, with each shared reference to a variable replaced by one to its value, and their hash.
     fn snapshot(&self, arguments: &[Value]) -> Option<(Vec<Value>, u64)> {
         let mut hasher = FxHasher::default();
         let values = arguments.iter().map(|argument| {
-            let value = match argument {
-                Value::Pointer(pointer) if pointer.kind == PointerKind::Shared => {
-                    self.peek(&pointer.place).unwrap_or(argument)
-                }
-                _ => argument,
-            };
-            absorb(value, &mut hasher).map(|()| value.clone())
+            let shared = argument.referent().filter(|pointer| pointer.kind == PointerKind::Shared);
+            let referent = shared.and_then(|pointer| self.peek(&pointer.place));
+            absorb(referent.unwrap_or(argument), &mut hasher)?;
+            let constant = |value: &Value| Value::pointer(Place::constant(value.clone()), PointerKind::Shared);
+            Some(referent.map_or_else(|| argument.clone(), constant))
         });
         Some((values.collect::<Option<_>>()?, hasher.finish()))
     }

@@ -1,7 +1,7 @@
 //! Loads, stores, constant tables and shared memory.
 
 use super::provenance::Provenance;
-use super::{Address, Evaluator, Flow, MAX_ARRAY, Place, Step, Value};
+use super::{Address, Evaluator, Flow, MAX_ARRAY, Place, Step, Stop, Value};
 use crate::ir::{ENTRY, Location, Num, Operand, escaped};
 use crate::types::{Kind, PointerType, Scalar, Space, Type};
 
@@ -20,6 +20,8 @@ pub struct Allocations {
     pub(super) leases: u32,
     /// Where a pointer that has been stored may lead.
     pub(super) stored: Provenance,
+    /// How many have been.
+    pub(super) pointer_stores: usize,
     pub shared: Vec<super::shared::Array>,
     /// How many shared arrays have been numbered, some of which were taken back.
     pub numbered: usize,
@@ -145,7 +147,7 @@ impl Evaluator<'_> {
             }
             Type::Record(record) => {
                 let fields = record.fields.iter().map(|(offset, ty)| {
-                    if record.kind.is_enum() && !ty.is_complete() && ty.size() == 0 {
+                    if record.kind.is_enum() && ty.is_absent() {
                         return Ok(Value::Absent(ty.clone()));
                     }
                     let field = self.offset(address, *offset, ty.clone());
@@ -253,6 +255,16 @@ impl Evaluator<'_> {
         if !target.ty.lies_like(&ty.pointee) {
             return self.undescribed("what this reference points at");
         }
+        if !ty.pointee.is_described() && ty.pointee.or(&target.ty) != ty.pointee {
+            return self.refuse(
+                "this replaces a reference to an empty value, which did not show what type to make room for\n  \
+                 help: start with a reference to a value that is not empty, or to an empty part of one",
+            );
+        }
+        if ty.space == Space::Global && !std::mem::replace(&mut self.lessons.overwrites_parameters, true) {
+            return Err(Stop::Restart);
+        }
+        self.memory.pointer_stores += 1;
         self.memory.stored = self.memory.stored.or(target.provenance);
         let pointer = self.pointer_in(&target, Space::Generic);
         self.store_as(address, format_args!("ptr {pointer}"));

@@ -74,6 +74,8 @@ pub struct Lessons {
     described: FxHashMap<usize, HostType>,
     /// Whether the kernel looks at the address of a known value, so that two variables may not share a table.
     shows_addresses: bool,
+    /// Whether a pointer is stored in a parameter, so that those there need not be into global memory.
+    overwrites_parameters: bool,
     /// Whether the kernel has an instruction that would wait for ever for a thread that has ended.
     pub counts_threads: bool,
     /// Whether it is to be launched before the kernel in front of it has ended.
@@ -148,7 +150,7 @@ impl Evaluator<'_> {
 
     /// Counts work against the limit on a kernel's size.
     pub fn spend(&mut self, steps: u64) -> Flow<()> {
-        self.steps += steps;
+        self.steps = self.steps.saturating_add(steps);
         if self.steps <= MAX_STEPS {
             return Ok(());
         }

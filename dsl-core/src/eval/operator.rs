@@ -81,7 +81,7 @@ impl Evaluator<'_> {
         self.write(place, result.into()).map(|()| Value::unit())
     }
 
-    /// An operand that is only borrowed: a copy if it is a number, and otherwise a reference to it.
+    /// An operand that is only borrowed: a copy if it is a number or a raw pointer, and otherwise a reference to it.
     pub(super) fn comparand(&mut self, expr: &'static Expr, goal: Goal) -> Flow<Value> {
         let is_coerced =
             goal.ty.is_some_and(|ty| matches!(ty.outline, Outline::Reference { .. } | Outline::Pointer(_)));
@@ -89,6 +89,8 @@ impl Evaluator<'_> {
             let place = self.place(expr, false)?;
             return if self.holds_number(&place) {
                 self.read(&place)
+            } else if self.holds_raw_pointer(&place) {
+                self.read(&place).and_then(|pointer| self.borrowed(pointer))
             } else {
                 Ok(Value::pointer(place, PointerKind::Shared))
             };

@@ -264,6 +264,10 @@ impl Evaluator<'_> {
                 }
                 Ok(())
             }
+            // It has no choice of variant, and names no field.
+            Pat::Tuple { items, rest, .. } if mode.failed.is_none() && items.len() == usize::from(rest.is_some()) => {
+                Ok(())
+            }
             Pat::Tuple { variant, items, rest } => {
                 let fits = |fields: &[&str]| match rest {
                     Some(_) => fields.first() == Some(&"0") && fields.len() + 1 >= items.len(),
@@ -323,7 +327,8 @@ impl Evaluator<'_> {
                 let index = self.variant_index(definition, path, fits)?;
                 Ok((self.require_variant(&place, index, mode)?, Some(&definition.variants[index])))
             }
-            (None, Some(path)) if !matches!(self.peek(&place), Some(Value::Function(_))) => {
+            // A value with no bytes needs no description, unless it is an enum that has other variants.
+            (None, Some(path)) if mode.failed.is_some() || !matches!(self.peek(&place), Some(Value::Function(_))) => {
                 self.undescribed(&format!("the value that `{}` is matched against", path.spelling))
             }
             (definition, _) => Ok((place, definition.and_then(|definition| definition.variants.first()))),
@@ -334,7 +339,7 @@ impl Evaluator<'_> {
         let payload = self.field(place, index + 1)?;
         let [tag] = self.numbers(place)?;
         let possible = match &payload {
-            Place::Memory(address) => address.ty.is_complete() || address.ty.size() > 0,
+            Place::Memory(address) => !address.ty.is_absent(),
             _ => !matches!(self.peek(&payload), Some(Value::Absent(_))),
         };
         let matches = if possible { self.ir.equal(tag, Num::tag(index)) } else { Num::FALSE };

@@ -6,6 +6,9 @@ use crate::types::{Definition, Kind, PointerKind, Type};
 use std::rc::Rc;
 use warpsmith_tree::{Expr, ExprKind};
 
+/// The places of the references that lead to a place, if anything needs to know them.
+pub type Trail = Option<Vec<Place>>;
+
 /// Whether a field of a struct is visible in a module.
 fn is_visible(definition: &Definition, field: usize, module: &str) -> bool {
     let Some(visibility) = definition.visibilities.get(field).filter(|_| module != definition.module) else {
@@ -27,6 +30,10 @@ fn is_visible(definition: &Definition, field: usize, module: &str) -> bool {
 impl Evaluator<'_> {
     /// Evaluates `expr` as a place, making a temporary if it is not one. `mutable` says whether it may be written.
     pub fn place(&mut self, expr: &'static Expr, mutable: bool) -> Flow<Place> {
+        self.walk(expr, mutable, &mut None)
+    }
+
+    pub(super) fn walk(&mut self, expr: &'static Expr, mutable: bool, trail: &mut Trail) -> Flow<Place> {
         self.visit(expr, |this| match &expr.kind {
             ExprKind::Local(mention) => {
                 let local = this.instance().local(*mention);
@@ -36,12 +43,12 @@ impl Evaluator<'_> {
             }
             ExprKind::Constant(fact) if !mutable => this.constant(*fact).map(Place::constant),
             ExprKind::Field(base, name) => {
-                let base = this.place(base, mutable)?;
-                let base = this.behind_references(base)?;
+                let base = this.walk(base, mutable, trail)?;
+                let base = this.follow(base, trail)?;
                 this.named_field(base, name)
             }
-            ExprKind::Index(base, index, protocol) => this.index(base, index, *protocol, mutable),
-            ExprKind::Deref(pointer) => match this.place_value(pointer, mutable)? {
+            ExprKind::Index(base, index, protocol) => this.index(base, index, *protocol, mutable, trail),
+            ExprKind::Deref(pointer) => match this.operand_of_deref(pointer, mutable, trail)? {
                 Value::Pointer(pointer) => Ok(this.resolve(pointer.place.clone())),
                 Value::Num(text) => Ok(Place::Text(text)),
                 other => this
@@ -52,6 +59,15 @@ impl Evaluator<'_> {
                 if mutable { this.temporary(value) } else { this.lend(value) }
             }
         })
+    }
+
+    fn operand_of_deref(&mut self, expr: &'static Expr, mutable: bool, trail: &mut Trail) -> Flow<Value> {
+        if trail.is_none() || !expr.is_place() || self.passes_through_index_mut(expr) {
+            return self.place_value(expr, mutable);
+        }
+        let holder = self.walk(expr, false, trail)?;
+        trail.iter_mut().for_each(|trail| trail.push(holder.clone()));
+        self.read(&holder)
     }
 
     /// The value of an expression. `is_reborrowed` says that, if it is a `&mut`, what it points at may be written.
@@ -86,9 +102,24 @@ impl Evaluator<'_> {
         Ok(pointer.map(|pointer| Pointer { place: self.resolve(pointer.place), ..pointer }))
     }
 
-    pub fn behind_references(&mut self, mut place: Place) -> Flow<Place> {
+    pub fn holds_raw_pointer(&self, place: &Place) -> bool {
+        let holds_pointer = match place {
+            Place::Memory(address) => matches!(address.ty, Type::Pointer(_)),
+            _ => matches!(self.peek(place), Some(Value::Pointer(_))),
+        };
+        holds_pointer && !self.holds_reference(place)
+    }
+
+    pub fn behind_references(&mut self, place: Place) -> Flow<Place> {
+        self.follow(place, &mut None)
+    }
+
+    pub(super) fn follow(&mut self, mut place: Place, trail: &mut Trail) -> Flow<Place> {
         while let Some(pointer) = self.reference_at(&place)? {
-            place = pointer.place;
+            let holder = std::mem::replace(&mut place, pointer.place);
+            if let Some(trail) = trail {
+                trail.push(holder);
+            }
         }
         Ok(place)
     }

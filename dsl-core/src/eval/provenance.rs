@@ -11,13 +11,19 @@ use std::ops::Range;
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Provenance {
     pub is_table: bool,
+    /// Whether the memory may have another type than the address.
+    pub is_cast: bool,
     /// The number of the latest lease that it may be in.
     pub lease: u32,
 }
 
 impl Provenance {
     pub fn or(self, other: Self) -> Self {
-        Self { is_table: self.is_table || other.is_table, lease: self.lease.max(other.lease) }
+        Self {
+            is_table: self.is_table || other.is_table,
+            is_cast: self.is_cast || other.is_cast,
+            lease: self.lease.max(other.lease),
+        }
     }
 }
 
@@ -25,7 +31,7 @@ impl Evaluator<'_> {
     /// Marks the address of new registers or shared memory.
     pub fn leased(&mut self, address: Address) -> Address {
         self.memory.leases += 1;
-        Address { provenance: Provenance { is_table: false, lease: self.memory.leases }, ..address }
+        Address { provenance: Provenance { lease: self.memory.leases, ..Provenance::default() }, ..address }
     }
 
     /// At the end of a round: refuses a variable from outside the loop that holds a lease later than `before`.

@@ -48,7 +48,7 @@ pub fn function_item<F>(_: F, address: *const ()) -> TypeRef {
 /// A call of the function item `F`.
 pub struct Function<F, P, R>(F, P, R);
 
-/// A call of one that takes nothing and gives a `usize`.
+/// A call of one that takes nothing.
 pub struct Measure<F, P, R>(F, P, R);
 
 impl<F, P: Parameters, R> Function<F, P, R> {
@@ -59,12 +59,11 @@ impl<F, P: Parameters, R> Report for Function<F, P, R> {
     const FACT: Fact = Fact::Call(&Self::FACTS);
 }
 
-impl<F: Fn() -> usize, P: Parameters, R> Report for Measure<F, P, R> {
+impl<F: Fn() -> Output, Output, P: Parameters, R> Report for Measure<F, P, R> {
     const FACT: Fact = Fact::Measure(&Function::<F, P, R>::FACTS, || {
-        assert!(size_of::<F>() == 0, "only a function item is measured");
-        // SAFETY: a function item has no bytes.
-        let function: F = unsafe { std::mem::MaybeUninit::zeroed().assume_init() };
-        function()
+        assert!(size_of::<F>() == 0 && typeid::of::<Output>() == typeid::of::<usize>(), "this is no measure");
+        // SAFETY: a function item has no bytes, and this one gives a `usize`.
+        unsafe { std::mem::transmute_copy(&std::mem::MaybeUninit::<F>::zeroed().assume_init()()) }
     });
 }
 
@@ -119,6 +118,7 @@ impl<T: ?Sized, U: Lookup, P: Parameters, R, K: Kind, First: Verdict, Sees: Verd
         receiver: TypeRef::of::<&T>,
         is_first: First::HOLDS,
         sees_inherent: Sees::HOLDS && !U::HOLDS,
+        is_opaque: K::IS_OPAQUE,
         revealed: <K::Revealed as Report>::FACT,
     });
 }
@@ -141,14 +141,36 @@ impl Lookup for Yes {
     }
 }
 
-/// What a sibling returns: the original's result, a function pointer with its parameters, and its [`Kind`].
-pub struct Call<R, S, K>(PhantomData<(R, S, K)>);
+/// What a sibling returns: the original's result, a function pointer with its parameters, its [`Kind`], and any type.
+pub struct Call<R, S, K, X>(PhantomData<(R, S, K, X)>);
 
-pub fn call<R, S, K>(_: R, _: K) -> Call<R, S, K> {
+pub fn call<R, S, K, X>(_: R, _: K) -> Call<R, S, K, X> {
     conjure()
 }
 
-impl<R, S, K> Call<R, S, K> {
+/// Passes the type that is expected of a result on to the call, where it steers the arguments as in the original.
+///
+/// rustc forces what it expects on a function's argument, but takes it only as a hint for the operand of `!`. So the
+/// argument is `!call`, which puts the free type in the place of the result.
+pub fn expecting<P, X, R, S: Takes<P>, K, T: ?Sized, U>(_: MethodSlot<T, U, P, R, K>, _: Call<X, S, K, R>) -> X {
+    conjure()
+}
+
+impl<R, S, K, X> std::ops::Not for Call<R, S, K, X> {
+    type Output = Call<X, S, K, R>;
+
+    fn not(self) -> Self::Output {
+        conjure()
+    }
+}
+
+impl<T: ?Sized, U, P, R, K> MethodSlot<T, U, P, R, K> {
+    pub fn result(self) -> R {
+        conjure()
+    }
+}
+
+impl<R, S, K> Call<R, S, K, ()> {
     /// A method, so that the type which the context expects, and may reach by coercion, is not forced on `R`.
     pub fn tie<P, T: ?Sized, U>(self, _: MethodSlot<T, U, P, R, K>) -> R
     where
@@ -193,6 +215,7 @@ impl Callee for Inherent {
 pub trait Kind {
     type Callee: Callee;
     type Revealed: Report;
+    const IS_OPAQUE: bool;
 }
 
 /// A marked method, or an inherent one of `core`.
@@ -203,15 +226,16 @@ pub struct Opaque<C, R = ()>(pub C, pub PhantomData<R>);
 pub struct OfCore<C, R = ()>(pub C, pub PhantomData<R>);
 
 macro_rules! kinds {
-    ($($name:ident)*) => {$(
+    ($($name:ident: $is_opaque:literal),*) => {$(
         impl<C: Callee, R: Report> Kind for $name<C, R> {
             type Callee = C;
             type Revealed = R;
+            const IS_OPAQUE: bool = $is_opaque;
         }
     )*};
 }
 
-kinds!(Plain Opaque OfCore);
+kinds!(Plain: false, Opaque: true, OfCore: false);
 
 /// A kind of method whose sibling's result is `R` where its own is `V`.
 pub trait Gives<R, V> {}
@@ -238,8 +262,11 @@ nominal! {
     bool char str i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize f32 f64 half::f16 half::bf16 std::cmp::Ordering;
     <T> [T], <T> *const T, <T> *mut T, <T> Option<T>, <T, E> Result<T, E>, <B, C> std::ops::ControlFlow<B, C>,
     <T> std::ops::Range<T>, <T> std::ops::RangeInclusive<T>, <T> std::ops::RangeFrom<T>, <T> std::ops::RangeTo<T>,
-    <T> std::ops::RangeToInclusive<T>,
+    <T> std::ops::RangeToInclusive<T>, <T> std::slice::IterMut<'_, T>,
 }
+
+impl<T, const N: usize> Nominal for std::array::IntoIter<T, N> {}
+impl<I: Iterator> Nominal for std::iter::Peekable<I> {}
 
 /// Its `excuse` uses the import of `core`'s traits, except where the replayed call has to.
 pub struct Excuse<K, T: ?Sized>(PhantomData<K>, PhantomData<T>);

@@ -22,7 +22,7 @@ pub enum Fact {
     Test(fn() -> HostType, unsafe fn(*const ()) -> bool),
     /// A call by path, or an operator.
     Call(&'static CallFacts),
-    /// A call of a function that takes nothing and gives a `usize`, as `size_of` does.
+    /// A call of a function that takes nothing, and a way to run it if it is `size_of` or the like.
     Measure(&'static CallFacts, fn() -> usize),
     Method(&'static MethodFacts),
     /// `into_iter` and `next` for a loop, or `index` and any `index_mut` for an index.
@@ -57,6 +57,8 @@ pub struct MethodFacts {
     pub(crate) is_first: bool,
     /// Whether the receiver's type is written out enough at the call for rustc to look at its inherent methods.
     pub(crate) sees_inherent: bool,
+    /// Whether it is declared to return an `impl Trait`.
+    pub(crate) is_opaque: bool,
     /// What else the compiler needs for this method of `core`.
     pub(crate) revealed: Fact,
 }
@@ -89,7 +91,7 @@ pub struct Membership {
     pub(crate) implementor: Option<TypeId>,
     /// The names of all the methods there.
     pub(crate) methods: &'static [&'static str],
-    /// For `next`: whether the type implements `FusedIterator`.
+    /// For an iterator: whether the type implements `FusedIterator`.
     pub(crate) is_fused: bool,
 }
 

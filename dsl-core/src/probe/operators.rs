@@ -1,6 +1,7 @@
 //! The slots of the calls that syntax stands for: operators, indexing, `for` and `?`.
 
 use super::op::{self, Operator};
+use super::questions::FindsIndexMut;
 use super::slot::signatures;
 use super::{Ask, CallFacts, Fact, No, Report, Settled, Slot, Yes, function_item};
 use crate::types::TypeRef;
@@ -36,9 +37,8 @@ pub struct Indexing<B: ?Sized, I>(PhantomData<B>, I);
 /// The `impl Index<J> for T`. It is settled with whether it has an `IndexMut` too.
 pub struct Chosen<T: ?Sized, J>(PhantomData<T>, J);
 
-impl<T: std::ops::IndexMut<J> + ?Sized, J> Report for Settled<Chosen<T, J>, Yes> {
-    const FACT: Fact =
-        Fact::Protocol(&<op::Index as Operator<T, J>>::FACTS, Some(&<op::IndexMut as Operator<T, J>>::FACTS));
+impl<T: std::ops::Index<J> + ?Sized, J, Literal: FindsIndexMut<T, J>> Report for Settled<Chosen<T, J>, Yes<Literal>> {
+    const FACT: Fact = Fact::Protocol(&<op::Index as Operator<T, J>>::FACTS, Some(&Literal::FACTS));
 }
 
 impl<T: std::ops::Index<J> + ?Sized, J> Report for Settled<Chosen<T, J>, No> {

@@ -4,9 +4,10 @@
 //! that `impl` gives the answer as the type of the result.
 #![allow(drop_bounds, reason = "the question is whether a type itself implements `Drop`")]
 
+use super::op::{self, Operator};
 use super::{
-    ArePrimitive, Ask, Chosen, Constant, Described, Function, Indexing, IsCopy, IsLent, Lends, Measure, No, Settled,
-    Slot, Test, Yes, conjure,
+    ArePrimitive, Ask, CallFacts, Chosen, Constant, Described, Function, Indexing, IsCopy, IsLent, Lends, Measure, No,
+    Settled, Slot, Test, Yes, conjure,
 };
 use crate::types::{Deep, Reflect, Shallow, Stop, To};
 use std::ops::{Deref, Index, IndexMut};
@@ -29,8 +30,31 @@ macro_rules! depths {
 
 depths!(Described<T>, Constant<T, F>, Test<T, F>);
 
-impl<T: Copy> SettlesFirst<Yes> for &&Ask<IsCopy<T>> {}
-impl<T: ?Sized> SettlesLast<No> for Ask<IsCopy<T>> {}
+/// `T: Copy`, as a bound that rustc looks at to choose an answer, but infers nothing from.
+///
+/// If only `Wrapper<u8>` is `Copy`, the plain bound would make a number inside a `Wrapper` a `u8`. This one is on the type
+/// of a literal, so rustc has two `impl`s to choose from until all such types have fallen back.
+pub trait FindsCopy<T> {}
+
+/// `T: IndexMut<J>`, as a bound that infers nothing, like [`FindsCopy`].
+pub trait FindsIndexMut<T: ?Sized, J> {
+    const FACTS: CallFacts;
+}
+
+macro_rules! literals {
+    ($($literal:ty)*) => {$(
+        impl<T: Copy> FindsCopy<T> for $literal {}
+
+        impl<T: IndexMut<J> + ?Sized, J> FindsIndexMut<T, J> for $literal {
+            const FACTS: CallFacts = <op::IndexMut as Operator<T, J>>::FACTS;
+        }
+    )*};
+}
+
+literals!(i32 u32);
+
+impl<T, Literal: FindsCopy<T>> SettlesFirst<Yes> for &&(Ask<IsCopy<T>>, Literal) {}
+impl<T: ?Sized, Literal> SettlesLast<No> for (Ask<IsCopy<T>>, Literal) {}
 
 impl<L: Primitive, R: Primitive> SettlesFirst<Yes> for &&Ask<ArePrimitive<L, R>> {}
 impl<L: ?Sized, R> SettlesLast<No> for Ask<ArePrimitive<L, R>> {}
@@ -38,12 +62,15 @@ impl<L: ?Sized, R> SettlesLast<No> for Ask<ArePrimitive<L, R>> {}
 impl<F: IsLent<N, P> + ?Sized, P, const N: usize> SettlesFirst<Yes<P>> for &&Ask<Lends<F, N>> {}
 impl<F: ?Sized, const N: usize> SettlesLast<No> for Ask<Lends<F, N>> {}
 
-impl<F: Fn() -> usize, P, R> SettlesFirst<Measure<F, P, R>> for &&Ask<Function<F, P, R>> {}
+impl<F: Fn() -> Output, Output, P, R> SettlesFirst<Measure<F, P, R>> for &&Ask<Function<F, P, R>> {}
 impl<F, P, R> SettlesLast<Function<F, P, R>> for Ask<Function<F, P, R>> {}
 
-impl<T: IndexMut<J> + ?Sized, J> SettlesFirst<Settled<Chosen<T, J>, Yes>> for &&Ask<Chosen<T, J>> {}
-impl<T: ?Sized, J> SettlesLast<Settled<Chosen<T, J>, No>> for Ask<Chosen<T, J>> {}
-impl SettlesLast<()> for Ask<()> {}
+impl<T: ?Sized, J, Literal: FindsIndexMut<T, J>> SettlesFirst<Settled<Chosen<T, J>, Yes<Literal>>>
+    for &&(Ask<Chosen<T, J>>, Literal)
+{
+}
+impl<T: ?Sized, J, Literal> SettlesLast<Settled<Chosen<T, J>, No>> for (Ask<Chosen<T, J>>, Literal) {}
+impl<Literal> SettlesLast<()> for (Ask<()>, Literal) {}
 
 /// As rustc does, this takes the first type behind the references that has any `Index`, and coerces the index for that.
 macro_rules! indexers {

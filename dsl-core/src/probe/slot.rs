@@ -136,6 +136,22 @@ impl<T> IsVariable<T> for T {}
 #[diagnostic::do_not_recommend]
 impl<T> IsVariable<T> for Slot<Ask<T>> {}
 
+#[diagnostic::on_unimplemented(
+    message = "an item in this function hides a name in its signature, which device code does not support",
+    label = "this function",
+    note = "rename the item, or import it under another name"
+)]
+pub trait IsSignature<T> {}
+
+#[diagnostic::do_not_recommend]
+impl<T> IsSignature<T> for T {}
+
+#[diagnostic::do_not_recommend]
+impl<T> IsSignature<T> for Slot<Ask<T>> {}
+
+#[inline(always)]
+pub const fn same_signature<T: IsSignature<U>, U>(_: Slot<U>, _: Slot<T>) {}
+
 /// Stable Rust can only write `!` as a function's result.
 pub type Never = <fn() -> ! as Returns>::Output;
 

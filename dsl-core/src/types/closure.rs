@@ -1,6 +1,6 @@
 //! The type of a closure: its code, and what it captures.
 
-use super::Kind;
+use super::{Kind, PointerKind};
 use crate::probe::Instance;
 use warpsmith_tree::{Closure, Local};
 
@@ -21,17 +21,24 @@ pub struct ClosureType {
 #[derive(Clone, PartialEq, Eq)]
 pub struct Capture {
     pub variable: Local,
-    /// The fields that lead from the variable to the part that is captured.
+    /// The steps that lead from the variable to the part that is captured.
     pub path: Vec<Projection>,
     pub mode: CaptureMode,
 }
 
-/// One field of an aggregate that has `count` of them.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Projection {
-    pub kind: Kind,
-    pub count: usize,
-    pub index: usize,
+pub enum Projection {
+    /// One field of an aggregate that has `count` of them.
+    Field { kind: Kind, count: usize, index: usize },
+    /// What a reference points at.
+    Deref(PointerKind),
+}
+
+impl Projection {
+    /// Tells it from the others of the same place.
+    pub fn index(&self) -> usize {
+        if let Self::Field { index, .. } = self { *index } else { 0 }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 pub struct Encoding {
     pub(crate) host: HostType,
     pub(crate) layout: Type,
-    /// Unless the type has an enum in it: the bytes to copy, which the first value to be encoded shows.
+    /// Unless the type has an enum or an inclusive range in it: the bytes to copy, which the first value to be encoded shows.
     runs: OnceLock<Option<Vec<Run>>>,
 }
 
@@ -86,13 +86,17 @@ impl Encoding {
     /// `value` is the address of a value of this type.
     unsafe fn find_runs(&self, value: *const ()) -> Option<Vec<Run>> {
         let mut runs = Some(Vec::<Run>::new());
+        let inside = value.addr()..value.addr() + self.host.ty.size as usize;
         let mut note = |to, part| match (&mut runs, part) {
-            (Some(runs), Part::Bytes(address, bytes)) => match (runs.last_mut(), address.addr() - value.addr()) {
-                (Some(last), from) if (last.from + last.bytes, last.to + last.bytes) == (from, to) => {
-                    last.bytes += bytes
+            // An inclusive range lends out a part that it has worked out.
+            (Some(runs), Part::Bytes(address, bytes)) if inside.contains(&address.addr()) => {
+                match (runs.last_mut(), address.addr() - value.addr()) {
+                    (Some(last), from) if (last.from + last.bytes, last.to + last.bytes) == (from, to) => {
+                        last.bytes += bytes
+                    }
+                    (_, from) => runs.push(Run { from, to, bytes }),
                 }
-                (_, from) => runs.push(Run { from, to, bytes }),
-            },
+            }
             _ => runs = None,
         };
         // SAFETY: the caller vouches for it.

@@ -30,6 +30,8 @@ pub struct Definition {
 pub struct Variant {
     pub name: &'static str,
     pub fields: &'static [&'static str],
+    /// For each field of a user's type, whether a derived `==` compares it before the rest.
+    pub scalars: &'static [bool],
     pub discriminant: i128,
 }
 
@@ -76,7 +78,7 @@ macro_rules! definition {
         &Definition {
             is_enum: $is_enum,
             is_ordered: false,
-            variants: &[$(Variant { name: stringify!($name), fields: &[$(stringify!($field)),*], discriminant: $discriminant }),*],
+            variants: &[$(Variant { name: stringify!($name), fields: &[$(stringify!($field)),*], scalars: &[], discriminant: $discriminant }),*],
             default: 0,
             derives: &["Clone", "Debug", "Default", "Ord", "PartialEq", "PartialOrd"],
             clones_by_copy: false,
@@ -173,6 +175,11 @@ impl Kind {
             Self::User(user) if !user.definition.is_library => Some(user),
             _ => None,
         }
+    }
+
+    /// Whether it is a user's type with arguments, which may not meet the bounds of its derives.
+    pub fn is_generic(&self) -> bool {
+        self.user().and_then(|user| user.host.term().path()).is_some_and(|path| !path.arguments.is_empty())
     }
 
     /// Whether a derivable trait works field by field.

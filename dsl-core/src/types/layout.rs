@@ -185,6 +185,26 @@ impl Type {
         !self.any(&|ty| *ty == Self::Unknown)
     }
 
+    /// Whether it has no room for a value, since nothing has shown what that would be. An empty array needs none.
+    pub fn is_absent(&self) -> bool {
+        match self {
+            Self::Unknown => true,
+            Self::Array(element, length) => *length > 0 && element.is_absent(),
+            Self::Record(record) => record.size == 0 && record.fields.iter().any(|(_, field)| field.is_absent()),
+            _ => false,
+        }
+    }
+
+    /// How many numbers and empty values a value of it has.
+    pub fn leaves(&self) -> u64 {
+        let leaves = match self {
+            Self::Array(element, length) => element.leaves().saturating_mul(*length),
+            Self::Record(record) => record.fields.iter().fold(0, |sum, (_, field)| field.leaves().saturating_add(sum)),
+            _ => 1,
+        };
+        leaves.max(1)
+    }
+
     /// Whether it is complete, and so is all that it points at.
     pub fn is_described(&self) -> bool {
         !self.any(&|ty| *ty == Self::Unknown || matches!(ty, Self::Pointer(pointer) if !pointer.pointee.is_described()))
@@ -199,9 +219,10 @@ impl Type {
     pub fn lies_as_on_host(&self) -> bool {
         !self.any(&|ty| match ty {
             Self::Scalar(scalar) => *scalar == Scalar::Str,
-            Self::Pointer(pointer) => pointer.is_slice,
+            Self::Pointer(pointer) => pointer.is_slice || !pointer.pointee.lies_as_on_host(),
             Self::Record(record) => {
-                let mut sized = record.fields.iter().map(|(_, field)| field).filter(|field| field.size() > 0);
+                let mut sized =
+                    record.fields.iter().map(|(_, field)| field).filter(|field| field.size() > 0 || field.align() > 1);
                 let alike = sized.next().is_none_or(|first| sized.all(|field| field == first));
                 match &record.kind {
                     Kind::Closure(_) => true,
@@ -297,6 +318,26 @@ impl Type {
             },
             _ => true,
         }
+    }
+
+    /// Whether it is `Copy` beyond doubt. A derive asks that of an argument even if no field holds one.
+    pub fn is_surely_copy(&self) -> bool {
+        let hides = |part: &Type| match part {
+            Self::Record(record) => record.kind == Kind::Core(Core::PhantomData),
+            _ => matches!(part, Self::Pointer(_)),
+        };
+        let is_doubtful = |part: &Type| match part {
+            Self::Record(record) if let Some(user) = record.kind.user() => !user.implements_copy && part.any(&hides),
+            _ => false,
+        };
+        self.is_copy() && !self.any(&is_doubtful)
+    }
+
+    /// Whether any of its bytes belong to no field.
+    pub fn has_padding(&self) -> bool {
+        self.any(&|part| {
+            matches!(part, Self::Record(record) if record.size > record.fields.iter().map(|(_, field)| field.size()).sum())
+        })
     }
 
     /// [`Self::is`], for each pair.

@@ -95,8 +95,15 @@ pub trait SliceMethods<T> {
         self.len().checked_sub(suffix.len()).is_some_and(|start| *suffix == self[start..])
     }
 
+    /// `core` makes all the comparisons of a batch, even after one has failed. The last of them are not in a batch.
     fn is_sorted(&self) -> bool {
-        self.iter().is_sorted()
+        const BATCH: usize = 32;
+        let mut is_sorted = true;
+        self.windows(2).enumerate().all(|(index, pair)| {
+            is_sorted &= pair[0] <= pair[1];
+            let next_is_in_batch = index % BATCH + 1 < BATCH && index - index % BATCH + BATCH + 1 < self.len();
+            is_sorted || next_is_in_batch
+        })
     }
 
     fn is_sorted_by<'a, F: FnMut(&'a T, &'a T) -> bool>(&'a self, are_sorted: F) -> bool

@@ -1,6 +1,7 @@
 //! Calls.
 
 use super::confirm::Call;
+use super::operator::is_literal;
 use super::{Lowered, Lowering, Target, bare, capitalised};
 use crate::names;
 use crate::sibling::{self, EXTRA_GENERICS};
@@ -95,7 +96,7 @@ impl Lowering<'_> {
     }
 
     /// rustc resolves the call of the method's sibling, and [`super::confirm`] checks that against the real name.
-    pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall) -> Lowered {
+    pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall, target: Target) -> Lowered {
         let syn::ExprMethodCall { attrs: _, receiver, dot_token: _, method, turbofish, paren_token: _, args } = call;
         let span = method.span();
         if args.len() >= MAX_ARGUMENTS {
@@ -116,15 +117,21 @@ impl Lowering<'_> {
         };
         let generics = turbofish.clone().map(|mut turbofish| {
             if turbofish.args.iter().any(|argument| !matches!(argument, GenericArgument::Lifetime(_))) {
-                turbofish.args.extend((0..EXTRA_GENERICS).map(|_| -> GenericArgument { syn::parse_quote!(_) }));
+                turbofish.args.extend((0..=EXTRA_GENERICS).map(|_| -> GenericArgument { syn::parse_quote!(_) }));
             }
             turbofish
         });
         let sibling = sibling::name(method);
         let parameters = (0..=arguments.len()).map(|_| quote!(_));
         let parameters = quote!((#(#parameters,)*));
-        let tie = quote!(tie::<#parameters, _, _>);
-        let probe = quote_spanned!(span=> #subject.#sibling #generics(#(#probes),*).#tie(#slot));
+        let call = quote_spanned!(span=> #subject.#sibling #generics(#(#probes),*));
+        let is_steered = target == Target::Given && !self.is_library && !args.iter().all(is_literal);
+        let probe = if is_steered {
+            let expecting = quote_spanned!(span=> __w::expecting::<#parameters, _, _, _, _, _, _>(#slot, !#call));
+            quote_spanned!(span=> (if false { #expecting } else { #slot.result() }))
+        } else {
+            quote_spanned!(span=> #call.tie::<#parameters, _, _>(#slot))
+        };
         if !self.is_library {
             self.slots.ask_for_method(callee);
             self.calls.push(Call::method(callee, slot, arguments.len(), method.clone(), turbofish.clone()));

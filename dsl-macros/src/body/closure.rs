@@ -2,7 +2,7 @@
 
 use super::{Lowered, Lowering, Target, scope};
 use crate::generics::nameable;
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
 use std::collections::HashSet;
 use syn::{Ident, Pat, ReturnType};
@@ -17,11 +17,18 @@ pub struct Captures {
     accesses: Vec<Access>,
 }
 
-/// A variable from outside a closure, or a field of one.
+/// A variable from outside a closure, or a place that one leads to.
 #[derive(Clone)]
 pub struct Captured {
     pub variable: UseIndex,
     pub path: Vec<Member>,
+}
+
+impl Captured {
+    pub fn part(mut self, member: Member) -> Self {
+        self.path.push(member);
+        self
+    }
 }
 
 impl Lowering<'_> {
@@ -41,10 +48,8 @@ impl Lowering<'_> {
             ExprKind::Local(variable) => {
                 self.captures.outer.contains(variable).then(|| Captured { variable: *variable, path: Vec::new() })
             }
-            ExprKind::Field(base, name) => self.captured(base).map(|mut captured| {
-                captured.path.push(Member::Named(name.clone()));
-                captured
-            }),
+            ExprKind::Field(base, name) => self.captured(base).map(|base| base.part(Member::Field(name.clone()))),
+            ExprKind::Deref(base) => self.captured(base).map(|base| base.part(Member::Deref)),
             _ => None,
         }
     }
@@ -69,7 +74,17 @@ impl Lowering<'_> {
         }
     }
 
-    /// The same for a use that moves the place unless its type is `Copy`.
+    /// The base of a struct literal, from which all fields but the given ones are taken.
+    pub(super) fn other_fields(&mut self, base: &syn::Expr, given: Vec<String>) -> Lowered<Box<tree::Expr>> {
+        let (base, probe) = self.expr(base, Target::Free);
+        match self.captured(&base) {
+            Some(captured) => self.record(captured.part(Member::Others(given)), Usage::Taken),
+            None => self.access(&base, Usage::Read),
+        }
+        (Box::new(base), probe)
+    }
+
+    /// Notes a use that moves the place unless its type is `Copy`.
     pub(super) fn access_with_copy(
         &mut self,
         place: &tree::Expr,
@@ -78,7 +93,7 @@ impl Lowering<'_> {
     ) -> TokenStream {
         let Some(captured) = self.captured(place) else {
             // Nothing can be moved out of an element or a referent.
-            let may_mutate = !matches!(usage(0), Usage::Value { .. } | Usage::Coerced { .. });
+            let may_mutate = !matches!(usage(0), Usage::Value { .. });
             self.access(place, if may_mutate { Usage::Mutate } else { Usage::Read });
             return probe;
         };
@@ -122,7 +137,7 @@ impl Lowering<'_> {
                 Pat::Type(typed) => (&*typed.pat, Some(nameable(&typed.ty))),
                 pat => (pat, None),
             };
-            let name = format_ident!("__argument{index}");
+            let name = format_ident!("__argument{index}", span = Span::mixed_site());
             let (ty, value) = self.slots.ty(&name);
             let (pattern, binding) = self.parameter(pat, value);
             let annotation = annotation.into_iter();
@@ -142,7 +157,11 @@ impl Lowering<'_> {
         }
         // An array's `into_iter` changed its meaning in the same edition as closures did.
         let edition = Ident::new("into_iter", or1_token.span);
-        let (is_precise, edition) = (!self.is_library && accesses.iter().any(|access| !access.path.is_empty()))
+        let reaches_in = |access: &Access| {
+            !access.path.is_empty()
+                || matches!(access.usage, Usage::Index { .. } | Usage::Receiver { .. } | Usage::Callee { .. })
+        };
+        let (is_precise, edition) = (!self.is_library && accesses.iter().any(reaches_in))
             .then(|| self.slots.through("edition", quote!([(); 0].#edition())))
             .unzip();
         let closure = tree::Closure {

@@ -5,8 +5,9 @@ use super::{Lowered, Lowering, Target, scope};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
 use std::borrow::Cow;
+use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Block, Expr, Item, Lifetime, Pat, Stmt};
+use syn::{Block, Expr, Ident, Item, Lifetime, Pat, Stmt};
 use warpsmith_tree::{self as tree, ExprKind, Label, Statement};
 
 #[derive(Default)]
@@ -17,7 +18,7 @@ pub struct Labels {
 
 /// A loop or a labelled block.
 pub struct Enclosing {
-    name: Option<Lifetime>,
+    name: Option<Ident>,
     label: Label,
     is_loop: bool,
 }
@@ -25,7 +26,7 @@ pub struct Enclosing {
 impl Labels {
     fn enter(&mut self, name: Option<&syn::Label>, is_loop: bool) -> Label {
         self.count += 1;
-        self.enclosing.push(Enclosing { name: name.map(|label| label.name.clone()), label: self.count, is_loop });
+        self.enclosing.push(Enclosing { name: name.map(|label| label.name.ident.unraw()), label: self.count, is_loop });
         self.count
     }
 
@@ -123,13 +124,14 @@ impl Lowering<'_> {
         }
         let label = self.labels.enter(name.as_ref(), true);
         self.scopes.open();
-        let (pattern, binding) = self.parameter(pat, quote!(__item));
+        let item = Ident::new("__item", Span::mixed_site());
+        let (pattern, binding) = self.parameter(pat, quote!(#item));
         let (body, probe) = self.loop_body(body);
         self.scopes.close();
         let unroll = attrs.iter().any(|attribute| attribute.path().is_ident("unroll"));
         let protocol = slot.map(|(fact, _)| fact);
         let kind = ExprKind::For { label, protocol, pattern: Box::new(pattern), items, body, unroll };
-        self.node(for_token.span, kind, quote!(#name for __item in #source { #binding #probe }))
+        self.node(for_token.span, kind, quote!(#name for #item in #source { #binding #probe }))
     }
 
     /// Puts the statements that report the latest pattern's variables in front of what is in their scope.
@@ -153,9 +155,10 @@ impl Lowering<'_> {
 
     /// Where a `break` or `continue` goes. rustc reports one that goes nowhere.
     fn target(&mut self, name: Option<&Lifetime>) -> Label {
+        let spelling = name.map(|name| name.ident.unraw());
         let candidates = self.labels.enclosing.iter().rev();
         let mut found =
-            candidates.filter(|target| if name.is_some() { target.name.as_ref() == name } else { target.is_loop });
+            candidates.filter(|target| if name.is_some() { target.name == spelling } else { target.is_loop });
         let label = found.next().map_or(0, |target| target.label);
         // Labels are hygienic, so the nearest need not be the one that is meant.
         if name.is_some() && found.next().is_some() {
@@ -218,7 +221,9 @@ impl Lowering<'_> {
                 run.extend(binding);
             } else if let Some((expr, has_semicolon)) = expression(statement) {
                 if has_semicolon || rest.peek().is_some() {
-                    let (value, effect) = self.value(&expr, Target::Given);
+                    // No type is expected of a statement, and passing one to a method would cost rustc time.
+                    let target = if let Expr::MethodCall(_) = *expr { Target::Free } else { Target::Given };
+                    let (value, effect) = self.value(&expr, target);
                     statements.push(Statement::Expr(value));
                     run.extend(quote!(#effect;));
                 } else {

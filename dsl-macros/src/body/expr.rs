@@ -1,20 +1,19 @@
 //! Expressions that build values and name places.
 
+use super::literal::steered;
+use super::operator::is_literal;
 use super::{Lowered, Lowering, Target, bare, last_name, member_name};
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
 use syn::spanned::Spanned;
-use syn::{BinOp, Expr, Lit, Stmt, UnOp};
+use syn::{BinOp, Expr, Lit, Stmt};
 use warpsmith_tree::{self as tree, ExprKind, Usage, VariantName};
 
 impl Lowering<'_> {
     /// An expression whose value is copied or moved.
     pub(super) fn value(&mut self, expr: &Expr, target: Target) -> Lowered {
         let (value, probe) = self.expr(expr, target);
-        let probe = self.access_with_copy(&value, probe, |copy| match target {
-            Target::Given => Usage::Coerced { copy },
-            Target::Free => Usage::Value { copy },
-        });
+        let probe = self.access_with_copy(&value, probe, |copy| Usage::Value { copy });
         (value, probe)
     }
 
@@ -119,7 +118,7 @@ impl Lowering<'_> {
             Expr::Binary(binary) => self.binary(binary),
             Expr::Assign(assignment) => self.assignment(assignment),
             Expr::Call(call) => self.call(call),
-            Expr::MethodCall(call) => self.method_call(call),
+            Expr::MethodCall(call) => self.method_call(call, target),
             Expr::Closure(closure) => self.closure(closure),
             Expr::Macro(syn::ExprMacro { attrs: _, mac }) => self.invocation(mac),
             Expr::Async(_) | Expr::Await(_) => self.refuse(expr, "`async` is not supported in device code"),
@@ -168,7 +167,8 @@ impl Lowering<'_> {
             values.push((member_name(member), value));
             probes.push(quote!(#member: #probe));
         }
-        let (rest, base) = rest.as_deref().map(|rest| self.place(rest, Usage::Rest)).unzip();
+        let given = values.iter().map(|(name, _)| name.clone()).collect();
+        let (rest, base) = rest.as_deref().map(|rest| self.other_fields(rest, given)).unzip();
         let mut probe = quote!(#path { #(#probes,)* #dot2_token #base });
         let mut variant = VariantName { spelling: last_name(path), resolved: None };
         if rest.is_none() && !self.is_library && !path.is_ident("Self") {
@@ -211,7 +211,7 @@ pub(super) fn holds_no_reference(expr: &Expr) -> bool {
         |block: &syn::Block| matches!(block.stmts.last(), Some(Stmt::Expr(tail, None)) if holds_no_reference(tail));
     match bare(expr) {
         Expr::Lit(literal) => !matches!(literal.lit, Lit::ByteStr(_) | Lit::Str(_)),
-        Expr::Unary(syn::ExprUnary { op: UnOp::Neg(_), expr, .. }) => matches!(bare(expr), Expr::Lit(_)),
+        Expr::Unary(_) => is_literal(expr) || steered(expr).is_some(),
         Expr::Binary(binary) => {
             use BinOp::*;
             matches!(binary.op, And(_) | Or(_) | Eq(_) | Ne(_) | Lt(_) | Le(_) | Gt(_) | Ge(_))

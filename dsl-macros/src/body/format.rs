@@ -2,9 +2,11 @@
 
 use super::{Lowered, Lowering, bare};
 use crate::template::{self, Argument, Part};
+use proc_macro2::Span;
 use quote::quote;
 use std::fmt::Write;
-use syn::{Error, Expr, Ident, Lit, LitStr, Result, parse_quote};
+use syn::spanned::Spanned;
+use syn::{Error, Expr, Ident, Lit, LitStr, Result, parse_quote, parse_quote_spanned};
 use warpsmith_tree::{self as tree, Message};
 
 /// A format string in which every argument is numbered.
@@ -144,6 +146,16 @@ impl Format {
     }
 }
 
+/// A width or a precision, with the panic that `format!` has for one that is too large.
+fn checked_count(count: &Expr) -> Expr {
+    let name = Ident::new("__count", Span::mixed_site());
+    parse_quote_spanned! {count.span()=> {
+        let #name: &::core::primitive::usize = &#count;
+        if *#name > 65535 { ::core::panic!("Formatting argument out of range") }
+        #name
+    }}
+}
+
 impl Lowering<'_> {
     pub(super) fn message(&mut self, Format { template, arguments, mentions }: &Format) -> Lowered<Message> {
         if arguments.is_empty() {
@@ -151,13 +163,14 @@ impl Lowering<'_> {
         }
         let used = |index: usize, wanted| mentions.contains(&(index, wanted));
         arguments.iter().for_each(|argument| super::unsupported::check_expr(argument, self.errors));
-        let lowered = arguments.iter().map(|argument| self.place(argument, tree::Usage::Borrow));
+        let lowered = arguments.iter().enumerate().map(|(index, argument)| {
+            let count = used(index, Usage::Count).then(|| checked_count(argument));
+            self.place(count.as_ref().unwrap_or(argument), tree::Usage::Borrow)
+        });
         let (values, probes): (Vec<_>, Vec<_>) = lowered.unzip();
         let values =
             values.into_iter().enumerate().map(|(index, value)| (*value, !used(index, Usage::Shown))).collect();
-        let probes = probes.iter().enumerate().map(|(index, probe)| {
-            if used(index, Usage::Count) { quote!(let _: &usize = &(#probe);) } else { quote!(&(#probe);) }
-        });
+        let probes = probes.iter().map(|probe| quote!(&(#probe);));
 
         let mentions = mentions.iter().enumerate().map(|(number, &(index, usage))| {
             let name = quote::format_ident!("_{number}_");

@@ -83,7 +83,7 @@ impl Lowering<'_> {
 
 /// A number with no suffix that takes its type from a cast. A slot around it would hide that type.
 #[derive(Clone, Copy)]
-struct Steered<'a> {
+pub(super) struct Steered<'a> {
     literal: &'a ExprLit,
     /// Whether it is in a `const` block, which rustc evaluates.
     in_const: bool,
@@ -92,7 +92,7 @@ struct Steered<'a> {
 }
 
 /// A cast's type reaches a literal through signs, parentheses and blocks.
-fn steered(expr: &Expr) -> Option<Steered<'_>> {
+pub(super) fn steered(expr: &Expr) -> Option<Steered<'_>> {
     fn tail(block: &syn::Block) -> Option<Steered<'_>> {
         let Stmt::Expr(tail, None) = block.stmts.last()? else { return None };
         steered(tail)

@@ -4,7 +4,7 @@ use super::format::Format;
 use super::{Lowered, Lowering, Target, last_name, unsupported};
 use crate::ptx::{Invocation, Role};
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, quote};
 use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
@@ -162,12 +162,12 @@ fn assertion(name: &str, call: &Macro, arguments: &[Expr]) -> Result<Expr> {
             parse_quote_spanned!(span=> if !(#condition) { ::core::panic!(#(#message),*) })
         }
         (_, [left, right, message @ ..]) => {
-            let operator = if name == "assert_eq" { quote_spanned!(span=> ==) } else { quote_spanned!(span=> !=) };
+            let (operator, negation) = if name == "assert_eq" { ("==", quote!(!)) } else { ("!=", quote!()) };
             let headline = format!("assertion `left {operator} right` failed");
             let [a, b] = ["__left", "__right"].map(|name| Ident::new(name, span.resolved_at(Span::mixed_site())));
             parse_quote_spanned! {span=>
                 match (&(#left), &(#right)) {
-                    (#a, #b) => if !(*#a #operator *#b) { self::crate::unequal!(#headline, #a, #b, #(#message),*) }
+                    (#a, #b) => if #negation (*#a == *#b) { self::crate::unequal!(#headline, #a, #b, #(#message),*) }
                 }
             }
         }

@@ -23,7 +23,7 @@ mod witness;
 pub use confirm::EARLIER;
 
 use crate::errors::Errors;
-use crate::generics::{has_impl_trait, passes_type_on};
+use crate::generics::has_impl_trait;
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::{ToTokens, quote};
 use std::fmt::Display;
@@ -74,8 +74,6 @@ pub struct Source<'a> {
     pub block: &'a Block,
     /// Those of its `impl` or trait.
     pub outer_generics: &'a Generics,
-    /// The type of its `impl`.
-    pub implementor: Option<&'a syn::Type>,
     pub is_library: bool,
     /// Stand-ins for the parameters' values, in dead code.
     pub arguments: &'a [TokenStream],
@@ -96,7 +94,7 @@ pub struct Prologue {
 }
 
 pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
-    let Source { signature, block, outer_generics, implementor, is_library, arguments, call, membership } = source;
+    let Source { signature, block, outer_generics, is_library, arguments, call, membership } = source;
     if !is_library {
         unsupported::check_function(signature, block, errors);
     }
@@ -164,7 +162,6 @@ pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
         names: scopes.spellings,
         fact_positions: positions,
         is_library,
-        passes_type_on: passes_type_on(signature, outer_generics, implementor),
         hidden_result: hidden_result.map(|ty| tree::HiddenResult { ty, is_bounded }),
         body: tree::Body { parameters, result, value },
     };

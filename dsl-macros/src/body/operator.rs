@@ -35,7 +35,7 @@ fn role(op: &BinOp) -> Option<Role> {
     }
 }
 
-fn is_literal(expr: &Expr) -> bool {
+pub(super) fn is_literal(expr: &Expr) -> bool {
     match bare(expr) {
         Expr::Lit(literal) => !matches!(literal.lit, syn::Lit::ByteStr(_)),
         Expr::Unary(syn::ExprUnary { op: UnOp::Neg(_) | UnOp::Not(_), expr, .. }) => is_literal(expr),

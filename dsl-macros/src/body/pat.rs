@@ -35,7 +35,7 @@ impl Lowering<'_> {
         let (pattern, probe) = self.pattern(pat, false, None);
         let value = self.witnessed(first, value);
         let sightings = std::mem::take(&mut self.sightings);
-        (pattern, quote!(let #probe = #value; #(#sightings)*))
+        (pattern, quote!(let (#probe) = #value; #(#sightings)*))
     }
 
     /// The pattern of a `let` with no value, which only declares its variables.
@@ -55,12 +55,13 @@ impl Lowering<'_> {
         scrutinee: Option<&tree::Expr>,
     ) -> Lowered<Pattern> {
         let first = self.scopes.locals();
-        let root = self.pat(pat, Context { root: pat, refutable, repeated: false });
+        let mut root = self.pat(pat, Context { root: pat, refutable, repeated: false });
         let borrows_mutably = bindings(pat).iter().any(|binding| mode(binding) == BindingMode::RefMut);
         if let Some(scrutinee) = scrutinee {
             self.matched(scrutinee, &root, borrows_mutably);
         }
-        let probe = if refutable { with_explicit_bindings(pat, &self.scopes) } else { pat.to_token_stream() };
+        let has_choice = refutable || first_or(&mut root).is_some();
+        let probe = if has_choice { with_explicit_bindings(pat, &self.scopes) } else { pat.to_token_stream() };
         (Pattern { locals: first..self.scopes.locals(), borrows_mutably, root }, probe)
     }
 
@@ -115,8 +116,9 @@ impl Lowering<'_> {
             },
             syn::Pat::TupleStruct(syn::PatTupleStruct { attrs: _, qself: _, path, paren_token: _, elems }) => {
                 let items = elems.iter().map(|item| inner(self, item)).collect();
+                let has_field = !elems.iter().all(is_rest);
                 // Of `Option`'s variants only one has fields.
-                let is_evident = self.is_library || path.is_ident("Self") || path.is_ident("Some");
+                let is_evident = self.is_library || path.is_ident("Self") || (path.is_ident("Some") && has_field);
                 let resolved = (!is_evident).then(|| self.witness_constructor(context.root, pat, path));
                 let variant = Some(VariantName { spelling: last_name(path), resolved });
                 Pat::Tuple { variant, items, rest: elems.iter().position(is_rest) }
@@ -157,14 +159,14 @@ impl Lowering<'_> {
     }
 
     fn record_parts(&mut self, whole: Captured, pat: &Pat) {
-        let part = |member| Captured { path: [&whole.path[..], &[member]].concat(), ..whole };
+        let part = |member| whole.clone().part(member);
         match pat {
             Pat::Wild => {}
             Pat::Bind { variable, mode, ty: _, inner } => {
                 let usage = match (mode, variable) {
                     (BindingMode::Ref, _) => Usage::Borrow,
                     (BindingMode::RefMut, _) => Usage::Mutate,
-                    (_, Variable::Repeated(_)) => Usage::Rest,
+                    (_, Variable::Repeated(_)) => Usage::Taken,
                     (_, Variable::Declared(local)) => {
                         let (copy, sighting) = self.slots.copied(self.scopes.name(*local));
                         self.sightings.push(quote!(#sighting;));
@@ -174,7 +176,7 @@ impl Lowering<'_> {
                 inner.iter().for_each(|inner| self.record_parts(whole.clone(), inner));
                 self.record(whole, usage);
             }
-            Pat::Assign(..) => self.record(whole, Usage::Rest),
+            Pat::Assign(..) => self.record(whole, Usage::Taken),
             Pat::Equal(_) | Pat::Variant(_) | Pat::Range { .. } => self.record(whole, Usage::Read),
             Pat::Reference(_) => self.record(whole, Usage::Deref),
             Pat::Tuple { items, rest, .. } | Pat::Slice { items, rest } => {

@@ -4,7 +4,7 @@
 //! cannot tell. So we emit a *skeleton*: a constant whose scopes mirror the body's, in which each original identifier is
 //! bound to its local's number and each use records the number that rustc resolves it to.
 
-use proc_macro2::{Ident, Literal, TokenStream};
+use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{Item, Stmt};
@@ -35,7 +35,7 @@ pub enum Meaning {
 
 /// `self` cannot be bound by `let`, so the probe and the skeleton rename it.
 pub fn renamed(name: &Ident) -> Ident {
-    if name == "self" { format_ident!("__self") } else { name.clone() }
+    if name == "self" { Ident::new("__self", Span::mixed_site()) } else { name.clone() }
 }
 
 impl Scopes {
@@ -119,7 +119,7 @@ impl Scopes {
 
     /// The declarations in scope that are spelled like one of the uses from `first` on.
     pub fn visible_uses(&self, first: UseIndex) -> impl Iterator<Item = &Ident> {
-        self.visible().filter(move |name| self.used[first as usize..].contains(name))
+        self.visible().filter(move |name| self.used[first as usize..].iter().any(|used| used.unraw() == name.unraw()))
     }
 
     /// The declarations in scope, apart from `self`, which no item can hide.
@@ -165,7 +165,9 @@ pub fn shadowing<'a, 'b>(
     names: impl Iterator<Item = &'b Ident>,
 ) -> Shadowing {
     let mut shadowing = Shadowing::default();
-    if !block.into_iter().any(|statement| matches!(statement, Stmt::Item(Item::Use(_) | Item::Macro(_)))) {
+    let is_opaque =
+        |item: &Item| matches!(item, Item::Use(_) | Item::Macro(_) | Item::ForeignMod(_) | Item::Verbatim(_));
+    if !block.into_iter().any(|statement| matches!(statement, Stmt::Item(item) if is_opaque(item))) {
         return shadowing;
     }
     for (index, name) in names.enumerate() {

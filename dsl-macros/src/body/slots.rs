@@ -86,7 +86,7 @@ impl Slots {
     /// Has rustc choose the `Index` for the slot of an index expression.
     pub fn ask_for_index(&mut self, fact: FactIndex) {
         let slot = name(fact);
-        self.questions.insert(fact, quote!((&&&(&&&&&#slot).indexer(__w::index_of(#slot))).settle()));
+        self.questions.insert(fact, quote!((&&&((&&&&&#slot).indexer(__w::index_of(#slot)), 0)).settle()));
     }
 
     pub fn question(&mut self, function: &str, value: impl ToTokens) -> (FactIndex, TokenStream) {
@@ -109,7 +109,9 @@ impl Slots {
 
     /// Reports whether the type of a place is `Copy`. The result is a place of the same type.
     pub fn copied(&mut self, place: impl ToTokens) -> (FactIndex, TokenStream) {
-        let (fact, probe) = self.question("copied", quote!(&#place));
+        let (fact, probe) = self.through("copied", quote!(&#place));
+        let slot = name(fact);
+        self.questions.insert(fact, quote!((&&&(#slot, 0)).settle()));
         (fact, quote!((*#probe)))
     }
 

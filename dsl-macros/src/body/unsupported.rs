@@ -1,14 +1,16 @@
-//! Refuses the attributes and types that cannot work anywhere in a device function.
+//! Refuses the attributes, items and types that cannot work anywhere in a device function.
 
 use crate::errors::Errors;
+use syn::ext::IdentExt;
 use syn::visit::{self, Visit};
-use syn::{Attribute, Block, Meta, Signature};
+use syn::{Attribute, Block, Ident, Item, Meta, Signature, Stmt};
 
 pub fn check_function(signature: &Signature, block: &Block, errors: &mut Errors) {
     let mut check = Check(errors);
     signature.inputs.iter().for_each(|input| check.visit_fn_arg(input));
     check.visit_return_type(&signature.output);
     check.visit_block(block);
+    InnerTypes { names: Vec::new(), depth: 0, errors }.visit_block(block);
 }
 
 pub fn check_expr(expr: &syn::Expr, errors: &mut Errors) {
@@ -18,12 +20,29 @@ pub fn check_expr(expr: &syn::Expr, errors: &mut Errors) {
 struct Check<'a>(&'a mut Errors);
 
 impl Visit<'_> for Check<'_> {
-    fn visit_item(&mut self, item: &syn::Item) {
-        if let syn::Item::Macro(syn::ItemMacro { ident: Some(name), .. }) = item
+    fn visit_item(&mut self, item: &Item) {
+        if let Item::Macro(syn::ItemMacro { ident: Some(name), .. }) = item
             && super::macros::standard_arguments(&name.to_string()).is_some()
         {
             self.0.at(name, format!("device code can only use the standard `{name}!`"));
         }
+    }
+
+    /// A probe has a block's items at its start, which would change where a macro is in scope.
+    fn visit_block(&mut self, block: &Block) {
+        for statement in block.stmts.iter().skip_while(|statement| matches!(statement, Stmt::Item(_))) {
+            let name = match statement {
+                Stmt::Item(Item::Macro(item)) => item.ident.as_ref(),
+                Stmt::Item(Item::Mod(item)) => {
+                    item.attrs.iter().any(|attribute| attribute.path().is_ident("macro_use")).then_some(&item.ident)
+                }
+                _ => None,
+            };
+            if let Some(name) = name {
+                self.0.at(name, "device code cannot define a macro after a statement; move it to the block's start");
+            }
+        }
+        visit::visit_block(self, block);
     }
 
     fn visit_expr_const(&mut self, _: &syn::ExprConst) {}
@@ -59,5 +78,33 @@ impl Visit<'_> for Check<'_> {
 
     fn visit_type_bare_fn(&mut self, ty: &syn::TypeBareFn) {
         self.0.at(ty, "function pointers are not supported in device code; use `impl Fn`");
+    }
+}
+
+/// A probe has its own copy of each type in an inner block, and only the name relates that to the original.
+struct InnerTypes<'a> {
+    names: Vec<Ident>,
+    depth: usize,
+    errors: &'a mut Errors,
+}
+
+impl Visit<'_> for InnerTypes<'_> {
+    fn visit_block(&mut self, block: &Block) {
+        self.depth += 1;
+        visit::visit_block(self, block);
+        self.depth -= 1;
+    }
+
+    fn visit_item(&mut self, item: &Item) {
+        if let Item::Struct(syn::ItemStruct { ident, .. }) | Item::Enum(syn::ItemEnum { ident, .. }) = item
+            && self.depth > 1
+        {
+            if self.names.contains(&ident.unraw()) {
+                self.errors.at(ident, "two blocks of this device function declare a type of this name; rename one");
+            }
+            self.names.push(ident.unraw());
+        } else if self.depth > 1 {
+            visit::visit_item(self, item);
+        }
     }
 }

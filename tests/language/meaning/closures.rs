@@ -191,3 +191,200 @@ mod closures_with_one_name {
         }
     }
 }
+
+/// A closure borrows `*self.data`, and `self.data` is then pointed elsewhere. Rust reads the first slice.
+mod closure_captures_behind_reference {
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct Cursor<'a> {
+        data: &'a [u32],
+    }
+
+    #[device]
+    impl Cursor<'_> {
+        fn pair(&mut self) -> u32 {
+            let items = (0..2).map(|index| self.data[index]);
+            self.data = &self.data[2..];
+            items.sum()
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        Cursor { data: &[value, 1, 50, 60] }.pair()
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// A typed `let` reborrows a captured `&mut`. Rust's closure is `FnMut`, and keeps its count between calls.
+mod reborrow_taken_for_move {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let mut items = [0; 3];
+        let (target, mut count) = (&mut items, 0);
+        (0..3).for_each(move |item| {
+            let slots: &mut [u32] = target;
+            slots[count] = item + value;
+            count += 1;
+        });
+        items[0] * 100 + items[1] * 10 + items[2]
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// A closure borrows a field and also uses `..pair`. Rust gives the field's own address.
+mod struct_update_copies_borrowed_field {
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct Pair {
+        a: u32,
+        b: u32,
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let pair = Pair { a: value, b: 1 };
+        let get = || (Pair { a: 1, ..pair }.a, &raw const pair.b);
+        (get().1 == &raw const pair.b) as u32
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// Rust captures the fields of a one-variant enum apart: it borrows the first and moves the second.
+mod closure_captures_fields_of_only_variant {
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct Ticket(u32);
+
+    #[device]
+    enum Only {
+        Pair(u32, Ticket),
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let mut only = Only::Pair(value, Ticket(2));
+        let redeem = || {
+            let Only::Pair(ref mut total, ticket) = only;
+            *total += ticket.0;
+        };
+        redeem();
+        let Only::Pair(total, _) = only;
+        total
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "moves `only` or borrows it" at [];
+    }
+}
+
+/// `Tagged<Unique>` is not `Copy` in spite of the derive. Rust moves it into the closure, so the assignment does
+/// not reach it.
+mod copy_guessed_from_derive {
+    use warpsmith::prelude::*;
+
+    use std::marker::PhantomData;
+
+    #[device]
+    #[derive(Clone, Copy)]
+    struct Tagged<T>(u32, PhantomData<T>);
+
+    #[device]
+    struct Unique;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let mut tagged = Tagged::<Unique>(value, PhantomData);
+        let outer = || {
+            tagged.0 += 1;
+            (move || {
+                let whole = tagged;
+                whole.0
+            })()
+        };
+        tagged = Tagged(50, PhantomData);
+        outer() * 100 + tagged.0
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "moves `tagged` or borrows it" at [];
+    }
+}
+
+/// A pattern borrows through the `&mut` in a captured `Option`. Rust borrows the option, so the assignment reaches
+/// it.
+mod pattern_through_reference_taken_for_move {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let mut pair = (value, 1);
+        let mut slot = Some(&mut pair);
+        let mut once = || {
+            if let Some((first, _)) = slot {
+                *first += 10;
+            }
+            slot = None;
+        };
+        once();
+        once();
+        pair.0
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "moves `slot` or borrows it" at [];
+    }
+}
+
+/// A constant refers to a closure's size. Rust counts what the closure captures.
+mod closure_size_behind_reference {
+    use warpsmith::prelude::*;
+
+    #[device]
+    trait Z: Sized {
+        const S: &'static usize = &size_of::<Self>();
+    }
+    impl<T> Z for T {}
+    #[device]
+    fn sz<T: Z>(_: &T) -> usize {
+        *T::S
+    }
+    #[device]
+    fn case(x: u32) -> i64 {
+        let a = [x; 8];
+        let f = move || a[0];
+        sz(&f) as i64
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]) as u32;
+        } => "the size of a closure" at [];
+    }
+}

@@ -1,5 +1,7 @@
 //! Which `impl` applies.
 
+use warpsmith::prelude::*;
+
 /// A type has a bracket as a `char` argument. Rust's `array::from_fn` gives as many of it as the array's type says.
 mod char_as_const_argument {
     use warpsmith::prelude::*;
@@ -43,36 +45,6 @@ mod clone_from_override {
             let mut slots = [Slot { id: 2, value: 0 }];
             slots.clone_from_slice(&[source.clone()]);
             slots[0].id * 100 + slots[0].value
-        }
-    }
-}
-
-/// Two types in two blocks of one function have one name. Rust gives each its own `Default`.
-mod default_of_namesake_type {
-    use warpsmith::prelude::*;
-
-    agree! {
-        fn agrees(value: u32) -> u32 {
-            let first = {
-                #[device]
-                struct Gain(u32);
-
-                #[device]
-                impl Default for Gain {
-                    fn default() -> Self {
-                        Self(5)
-                    }
-                }
-                Gain::default().0
-            };
-            let second = {
-                #[device]
-                #[derive(Default)]
-                struct Gain(u32);
-
-                Gain::default().0
-            };
-            value + first * 10 + second * 100
         }
     }
 }
@@ -367,5 +339,181 @@ mod unmarked_impl_for_other_phantom {
         fn is_refused(out) {
             out[0] = case(out[0]);
         } => "the `Mul` of `Count` is not device code" at ["case"];
+    }
+}
+
+/// A marked `PartialOrd` is between `&L` and `&mut L`. Rust calls it for `<`, and not the derived one of `L`.
+mod impl_between_references {
+    use warpsmith::prelude::*;
+
+    #[device]
+    #[derive(PartialEq, PartialOrd)]
+    struct L(u32);
+    #[device]
+    impl PartialOrd<&mut L> for &L {
+        fn partial_cmp(&self, o: &&mut L) -> Option<std::cmp::Ordering> {
+            None
+        }
+    }
+    #[device]
+    fn case(x: u32) -> i64 {
+        (&L(x) < &mut L(3)) as i64
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// `&Source` is an iterator of its own, with the default `size_hint`. Rust gives 3.
+mod iterator_for_reference {
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct Source;
+
+    #[device]
+    impl Iterator for Source {
+        type Item = u32;
+
+        fn next(&mut self) -> Option<u32> {
+            None
+        }
+
+        fn size_hint(&self) -> (usize, Option<usize>) {
+            (0, Some(0))
+        }
+    }
+
+    #[device]
+    impl Iterator for &Source {
+        type Item = u32;
+
+        fn next(&mut self) -> Option<u32> {
+            Some(1)
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        (Source.size_hint().0 + (&Source).take(value as usize).size_hint().1.unwrap()) as u32
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "an iterator that is a shared reference" at [];
+    }
+}
+
+/// `cmp::min` calls the `min` of `impl Ord for &Key`. Rust gives 5.
+mod ord_for_reference {
+    use warpsmith::prelude::*;
+
+    #[device]
+    #[derive(PartialEq, Eq, PartialOrd)]
+    struct Key(u32);
+
+    #[device]
+    impl Ord for &Key {
+        fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+            other.0.cmp(&self.0)
+        }
+
+        fn min(self, other: Self) -> Self {
+            if self.0 > other.0 { self } else { other }
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        std::cmp::min(&Key(value), &Key(5)).0
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "has no `min` for references" at [];
+    }
+}
+
+/// A slice of 33 or more is compared a whole chunk at a time, so the NaN is reached. Rust panics.
+mod is_sorted_in_chunks {
+    use warpsmith::prelude::*;
+
+    #[device]
+    #[derive(Clone, Copy, PartialEq)]
+    struct Real(f32);
+
+    #[device]
+    impl PartialOrd for Real {
+        fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+            Some(self.0.partial_cmp(&other.0).unwrap())
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let mut row = [Real(1.0); 40];
+        row[0] = Real(value as f32);
+        row[5] = Real(f32::NAN);
+        row.is_sorted() as u32
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            (input < 8).then(|| case(input.into()))
+        }
+    }
+}
+
+/// `eq(queue)` and `eq(&queue)` call two different `IntoIterator`s in Rust.
+mod memo_confuses_reference_and_value {
+    use warpsmith::prelude::*;
+
+    use std::ops::Range;
+
+    #[device]
+    #[derive(Clone, Copy)]
+    struct Queue(u32);
+
+    #[device]
+    impl IntoIterator for Queue {
+        type Item = u32;
+        type IntoIter = Range<u32>;
+        fn into_iter(self) -> Range<u32> {
+            0..self.0
+        }
+    }
+
+    #[device]
+    impl IntoIterator for &Queue {
+        type Item = u32;
+        type IntoIter = Range<u32>;
+        fn into_iter(self) -> Range<u32> {
+            1..self.0
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let queue = Queue(4);
+        let by_value = (0..4).eq(queue) as u32 + (0..4).eq(queue) as u32;
+        by_value * 10 + (0..4).eq(&queue) as u32 + value * 100
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+agree! {
+    fn a_widening_conversion_cannot_fail(narrow: u32) -> (u64, f64) {
+        let wide = u64::try_from(narrow).unwrap_or_else(|error| match error {});
+        (wide, f64::try_from(narrow).unwrap_or(0.0))
     }
 }

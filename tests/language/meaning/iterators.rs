@@ -111,3 +111,183 @@ mod next_is_never_called {
         }
     }
 }
+
+/// `Take::try_fold` counts only the items that it gets, so two of the four are left. Rust gives 22.
+mod take_walk_counts_none {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let mut items = (0..10).map_while(|x| (x != value).then_some(x)).take(4);
+        let first = items.by_ref().count();
+        (first * 10 + items.count()) as u32
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// Both sides are empty, so `Zip::next_back` trims nothing and the closure never runs. Rust gives 0.
+mod zip_back_trims_take {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let mut calls = 0;
+        (0..5).map(|_| calls += 1).take(value as usize).zip(0..value).next_back();
+        calls
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// A range's `min` is its first item, with no loop. Rust gives 3 at once.
+mod range_min_hangs {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        (u64::from(value)..u64::MAX).min().unwrap() as u32
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// `fuse` trusts a `FusedIterator` and calls `next` each time, whatever else it overrides. Rust gives 5.
+mod fused_beside_overrides {
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct Polls(u32);
+
+    #[device]
+    impl Iterator for Polls {
+        type Item = u32;
+
+        fn next(&mut self) -> Option<u32> {
+            self.0 += 1;
+            None
+        }
+
+        fn size_hint(&self) -> (usize, Option<usize>) {
+            (0, Some(0))
+        }
+
+        fn count(self) -> usize {
+            0
+        }
+
+        fn nth(&mut self, _: usize) -> Option<u32> {
+            None
+        }
+
+        fn last(self) -> Option<u32> {
+            None
+        }
+    }
+
+    impl std::iter::FusedIterator for Polls {}
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let _ = (Polls(0).size_hint(), Polls(0).count(), Polls(0).nth(1), Polls(0).last());
+        let mut polls = Polls(value);
+        let mut fused = polls.by_ref().fuse();
+        fused.next();
+        fused.next();
+        polls.0
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// `Zip::next_back` panics if one side ends before its `len` said. Rust panics.
+mod zip_back_wrong_length {
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct Down(u32);
+
+    #[device]
+    impl Iterator for Down {
+        type Item = u32;
+
+        fn next(&mut self) -> Option<u32> {
+            None
+        }
+
+        fn size_hint(&self) -> (usize, Option<usize>) {
+            (5, Some(5))
+        }
+    }
+
+    #[device]
+    impl DoubleEndedIterator for Down {
+        fn next_back(&mut self) -> Option<u32> {
+            self.0 = self.0.checked_sub(1)?;
+            Some(self.0)
+        }
+    }
+
+    #[device]
+    impl ExactSizeIterator for Down {}
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        Down(value).zip(0..5).rev().count() as u32
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            (input < 8).then(|| case(input.into()))
+        }
+    }
+}
+
+/// `Filter::count` calls its source's `size_hint`. Rust panics.
+mod filter_count_asks_hint {
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct Down(u32);
+
+    #[device]
+    impl Iterator for Down {
+        type Item = u32;
+
+        fn next(&mut self) -> Option<u32> {
+            self.0 = self.0.checked_sub(1)?;
+            Some(self.0)
+        }
+
+        fn size_hint(&self) -> (usize, Option<usize>) {
+            todo!()
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        Down(value).filter(|x| x % 2 == 0).count() as u32
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            (input < 8).then(|| case(input.into()))
+        }
+    }
+}

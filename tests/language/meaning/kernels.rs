@@ -59,3 +59,54 @@ refused! {
         }
     } => "from one round to the next" at ["kernel"];
 }
+
+/// An inclusive range has a private field, which is not where it seems to be.
+#[test]
+fn an_inclusive_range_is_a_parameter() {
+    #[kernel]
+    fn add_up(range: std::ops::RangeInclusive<u32>, out: &mut [u32]) {
+        out[0] = range.sum();
+    }
+
+    let device = Device::open().unwrap();
+    let mut out = device.zeros(1).unwrap();
+    let mut spent = 5..=5;
+    spent.next();
+    for range in [1..=4, spent, 7..=8] {
+        add_up::launch(&device, Grid::new(1, 1), range.clone(), &mut out).unwrap();
+        assert_eq!(out.to_vec().unwrap(), [range.sum::<u32>()]);
+    }
+}
+
+/// A parameter's pointers are into global memory, until the kernel overwrites one.
+#[test]
+fn a_parameter_is_given_a_pointer_to_a_local() {
+    #[kernel]
+    fn write_through(mut pointers: [*mut u32; 2], out: &mut [u32]) {
+        let mut local = 1;
+        pointers[0] = &raw mut local;
+        // SAFETY: it points at `local`.
+        unsafe { *pointers[0] = 5 };
+        out[0] = local;
+    }
+
+    let device = Device::open().unwrap();
+    let mut out = device.zeros(1).unwrap();
+    write_through::launch(&device, Grid::new(1, 1), [std::ptr::null_mut(); 2], &mut out).unwrap();
+    assert_eq!(out.to_vec().unwrap(), [5]);
+}
+
+#[test]
+fn a_fragment_stays_whole_in_a_launch_bound() {
+    macro_rules! define {
+        ($warps:expr) => {
+            #[kernel(max_threads = $warps * 32)]
+            fn bounded() {}
+        };
+    }
+    define!(1 + 1);
+
+    let device = Device::open().unwrap();
+    bounded::launch(&device, Grid::new(1, 64)).unwrap();
+    assert!(bounded::launch(&device, Grid::new(1, 65)).is_err());
+}

@@ -260,3 +260,30 @@ mod unmarked_function_beside_trait {
         } => "`Tile::new` is not device code" at ["case"];
     }
 }
+
+/// A marked trait has an `into_slice` for `IterMut`. Rust calls the inherent one.
+mod namesake_on_core_iterator {
+    use warpsmith::prelude::*;
+
+    #[device]
+    trait T<'a> {
+        fn into_slice(self) -> &'a mut [u32];
+    }
+    #[device]
+    impl<'a> T<'a> for std::slice::IterMut<'a, u32> {
+        fn into_slice(self) -> &'a mut [u32] {
+            &mut []
+        }
+    }
+    #[device]
+    fn case(x: u32) -> i64 {
+        let mut a = [x, 1];
+        (a.iter_mut().into_slice().len() * 10 + T::into_slice(a.iter_mut()).len()) as i64
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]) as u32;
+        } => "has its own `into_slice`" at [];
+    }
+}

@@ -1,13 +1,21 @@
 //! Programs that a compiler gets wrong if it decides for itself what rustc decides. Each is right, or is refused.
 //!
-//! Those that fail `cargo check` are in `dsl-macros/tests/ui`, in `namesakes.rs` and `inherent.rs`.
-#![allow(dead_code, reason = "many have an item that must not be used")]
+//! Those that fail `cargo check` are in `dsl-macros/tests/ui`, in `namesakes.rs`, `inherent.rs` and `items.rs`.
+#![allow(
+    unused,
+    refining_impl_trait,
+    useless_ptr_null_checks,
+    reason = "many have something that is not to be used or done"
+)]
 
 mod closures;
 mod coercions;
+mod derives;
 mod impls;
+mod inference;
 mod iterators;
 mod kernels;
 mod literals;
+mod memory;
 mod methods;
 mod names;

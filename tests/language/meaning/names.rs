@@ -159,3 +159,149 @@ mod associated_constant_in_pattern {
         }
     }
 }
+
+/// A body imports a function of its own name. Rust leaves that function as it is.
+mod import_has_own_name {
+    use warpsmith::prelude::*;
+
+    mod inner {
+        use warpsmith::prelude::*;
+        #[device]
+        pub fn scale(x: u32) -> u32 {
+            x * 2
+        }
+    }
+    #[device]
+    fn scale(x: u32) -> u32 {
+        use inner::*;
+        x + 100
+    }
+    #[used]
+    static K: fn(u32) -> u32 = scale;
+    #[device]
+    fn case(x: u32) -> i64 {
+        inner::scale(x) as i64
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// A marked trait is called `Steps`, and its function is passed to `core`. Rust calls it.
+mod user_trait_named_steps {
+    use warpsmith::prelude::*;
+
+    #[device]
+    trait Steps {
+        fn start() -> Self;
+    }
+    #[device]
+    impl Steps for u32 {
+        fn start() -> u32 {
+            3
+        }
+    }
+    #[device]
+    fn case(x: u32) -> i64 {
+        None::<u32>.unwrap_or_else(Steps::start) as i64
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// A variable is called `__item`. Rust takes the type of `k` from it, which is `u64`.
+mod variable_named_item {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(x: u32) -> i64 {
+        let __item = 1u64;
+        let mut r = 0;
+        for i in 0..1u8 {
+            let mut k = 1;
+            if false {
+                k = __item;
+            }
+            k <<= 20;
+            r = k as i64;
+        }
+        r
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// A variable is called `__self`. Rust keeps it apart from `self`.
+mod variable_named_self {
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct A(i64);
+    #[device]
+    impl A {
+        fn g(&self) -> i64 {
+            let __self = &A(9);
+            self.0
+        }
+    }
+    #[device]
+    fn case(x: u32) -> i64 {
+        A(x as i64).g()
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// A destructuring assignment names the variant `A()` with `..`. Rust matches it and goes on.
+mod empty_tuple_variant {
+    use warpsmith::prelude::*;
+
+    #[device]
+    enum N {}
+    #[device]
+    enum E {
+        A(),
+        B(N),
+    }
+    #[device]
+    fn case(x: u32) -> i64 {
+        let a;
+        (E::A(..), a) = (E::A(), x + 1);
+        a as i64
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// A macro passes a label and an expression. Rust keeps `$e` whole inside `matches!`, so `$e * 2` is 6.
+mod fragment_in_macro_with_label {
+    use warpsmith::prelude::*;
+
+    macro_rules! m { ($l:lifetime, $e:expr) => { #[device] pub fn case(x: u32) -> i64 { $l: loop { break $l matches!(x + 5, n if n == $e * 2) as i64 } } } }
+    m!('a, 1 + 2);
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}

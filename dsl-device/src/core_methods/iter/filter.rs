@@ -26,6 +26,11 @@ impl Steps for Filtered {
     fn walk(&mut self, end: End, extent: Extent, visit: Visit) -> Option<()> {
         self.source.walk(end, extent, &mut |item| if (self.test)(&item) { visit(item) } else { Some(()) })
     }
+
+    fn tally(&mut self) -> usize {
+        self.source.hint(ASKING);
+        count_by_walking(retype(self))
+    }
 }
 
 #[library]
@@ -121,7 +126,7 @@ impl Steps for Bounded {
 
     fn traits(&self) -> Traits {
         let traits = self.source.traits().uncounted();
-        Traits { fused: traits.fused & self.latches, ..traits }
+        Traits { fused: traits.fused & self.latches, private: traits.private & self.latches, ..traits }
     }
 
     fn hint(&self, asks: Asks) -> Hint {

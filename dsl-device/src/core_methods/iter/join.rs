@@ -107,12 +107,12 @@ pub fn zip(first: Any, second: Any) -> Zipped {
 /// Drops the items at the back of one side that the other has no match for.
 #[library]
 fn trim(side: &mut Any, excess: usize) {
-    if side.traits().private {
-        side.advance(BACK, excess);
-    } else {
+    if !side.traits().private {
         for _ in 0..excess {
             side.step(BACK);
         }
+    } else if side.traits().plain || excess > 0 {
+        side.advance(BACK, excess);
     }
 }
 
@@ -148,11 +148,12 @@ impl Steps for Zipped {
             return Some(retype((self.first.step(end)?, self.second.step(end)?)));
         }
         self.level();
-        let Some(first) = self.first.step(end) else {
-            self.second.step(end);
-            return None;
-        };
-        Some(retype((first, self.second.step(end)?)))
+        let first = self.first.step(end);
+        let second = self.second.step(end);
+        if !self.traits().private {
+            assert!(first.is_some() == second.is_some(), "an `ExactSizeIterator` has another length than it says");
+        }
+        Some(retype((first?, second?)))
     }
 
     fn traits(&self) -> Traits {

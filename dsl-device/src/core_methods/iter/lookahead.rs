@@ -18,6 +18,11 @@ pub fn fused(source: Any) -> Fused {
 
 #[library]
 impl Fused {
+    fn duplicate(&self) -> Self {
+        let source = if self.is_spent { copy(&self.source) } else { self.source.clone() };
+        Self { source, is_spent: self.is_spent, latches: self.latches }
+    }
+
     fn unless_spent(&mut self, request: &mut dyn FnMut(&mut Any) -> Option<Any>) -> Option<Any> {
         if self.is_spent {
             return None;

@@ -56,7 +56,8 @@ pub struct Traits {
     /// Its size hint is exact.
     exact: bool,
     fused: bool,
-    /// It holds no iterator of the user's and borrows none, so nothing can tell a walk from single steps.
+    /// It holds no iterator of the user's, borrows none and never goes on after a `None`. So nothing can tell a walk
+    /// from single steps.
     private: bool,
     /// It is no more than a range of indices.
     plain: bool,

@@ -21,6 +21,16 @@ impl Indexed {
         Self { source, indices: retype(0..count), item: retype(item), size: 1, is_mirrored: false, is_array: false }
     }
 
+    fn duplicate(&self) -> Self {
+        let mut twin = copy(self);
+        drain(&mut copy(&self.indices), FRONT, &mut |index| {
+            let index = retype(index);
+            let original: &Any = retype(element(retype(&self.source), index));
+            *retype::<_, &mut Any>(element(retype(&mut twin.source), index)) = original.clone();
+        });
+        twin
+    }
+
     fn slice(&self) -> &[Any] {
         retype(copy(&self.source))
     }

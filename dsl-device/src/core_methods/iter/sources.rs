@@ -64,7 +64,7 @@ impl Steps for Generated {
     }
 
     fn traits(&self) -> Traits {
-        Traits { exact: self.is_endless, fused: self.is_endless, ..COUNTED }
+        Traits { exact: self.is_endless, fused: self.is_endless, private: self.is_endless, ..NO_TRAITS }
     }
 
     fn hint(&self, _asks: Asks) -> Hint {
@@ -117,6 +117,13 @@ struct Counted {
 #[library(iter)]
 fn repeat_n(item: Any, count: usize) -> Counted {
     Counted { item, left: count }
+}
+
+#[library]
+impl Counted {
+    fn duplicate(&self) -> Self {
+        Self { item: if self.left == 0 { copy(&self.item) } else { self.item.clone() }, left: self.left }
+    }
 }
 
 #[library]

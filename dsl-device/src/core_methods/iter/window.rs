@@ -67,7 +67,10 @@ impl Steps for Skipped {
     fn advance(&mut self, end: End, count: usize) -> usize {
         if end == BACK {
             let available = self.length().min(count);
-            self.source.advance(end, available);
+            let lacking = self.source.advance(end, available);
+            if !self.source.traits().private {
+                assert!(lacking == 0, "an `ExactSizeIterator` has another length than it says");
+            }
             return count - available;
         }
         let wanted = self.pending.saturating_add(count);

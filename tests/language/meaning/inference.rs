@@ -1,0 +1,201 @@
+//! The types that rustc infers, which the probe must not change.
+
+use warpsmith::prelude::*;
+
+/// A call with no arguments gives a number that nothing else types. Rust makes it an `i32`, not a `usize`.
+mod nullary_forces_usize {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(x: u32) -> i64 {
+        let n = if x > 3 { 1 } else { Default::default() };
+        (n - 2) as f64 as i64
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// The result's type reaches `fold`'s seed. Rust knows that `a` is a `u32`, and calls the inherent `pow`.
+mod expected_type_picks_method {
+    use warpsmith::prelude::*;
+
+    #[device]
+    trait P {
+        fn pow(self, n: u32) -> Self;
+    }
+    #[device]
+    impl P for u32 {
+        fn pow(self, n: u32) -> u32 {
+            self + n
+        }
+    }
+    #[device]
+    impl P for i32 {
+        fn pow(self, n: u32) -> i32 {
+            self + n as i32
+        }
+    }
+    #[device]
+    fn case(x: u32) -> i64 {
+        let r: u32 = (0..2).fold(2, |a, _| a.pow(3));
+        r as i64
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// The result's type coerces `fold`'s seed. Rust compares two pointers, not the numbers behind them.
+mod expected_type_coerces_seed {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(x: u32) -> i64 {
+        let a = [x, x];
+        let mut same = false;
+        let (p, q) = (&a[0], &a[1]);
+        let r: *const u32 = (0..1).fold(p, |acc, _| {
+            same = acc == q;
+            acc
+        });
+        same as i64
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// A method returns its argument's type through an alias. Rust coerces the argument to a slice first.
+mod expected_type_through_alias {
+    use warpsmith::prelude::*;
+
+    #[device]
+    trait Tag {
+        fn tag(&self) -> i64;
+    }
+    #[device]
+    impl Tag for &[u32] {
+        fn tag(&self) -> i64 {
+            1
+        }
+    }
+    #[device]
+    impl Tag for &[u32; 3] {
+        fn tag(&self) -> i64 {
+            2
+        }
+    }
+    type Id<T> = T;
+    #[device]
+    struct L(i64);
+    #[device]
+    impl L {
+        fn log<T: Tag>(&mut self, v: T) -> Id<T> {
+            self.0 = Tag::tag(&v);
+            v
+        }
+    }
+    #[device]
+    fn case(x: u32) -> i64 {
+        let mut l = L(0);
+        let a = [x, 2, 3];
+        let r: &[u32] = l.log(&a);
+        l.0
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// A cast's type reaches a labelled block's tail through `!`. Rust makes the `break`'s value a `u64` too.
+mod cast_through_label {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(x: u32) -> i64 {
+        ('a: {
+            if true {
+                break 'a 1 << 31;
+            }
+            !0
+        }) as u64 as i64
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// An `impl` refines a trait's `-> impl Iterator` to a struct. Rust calls that struct's marked inherent `count`.
+mod refined_impl_trait {
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct C(u32);
+    #[device]
+    impl Iterator for C {
+        type Item = u32;
+        fn next(&mut self) -> Option<u32> {
+            if self.0 == 0 {
+                None
+            } else {
+                self.0 -= 1;
+                Some(1)
+            }
+        }
+    }
+    #[device]
+    impl C {
+        fn count(self) -> usize {
+            99
+        }
+    }
+    #[device]
+    trait M {
+        fn items(&self) -> impl Iterator<Item = u32>;
+    }
+    #[device]
+    impl M for u32 {
+        fn items(&self) -> C {
+            C(*self)
+        }
+    }
+    #[device]
+    fn case(x: u32) -> i64 {
+        x.items().next();
+        x.items().count() as i64
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]) as u32;
+        } => "names the type that its trait returns" at [];
+    }
+}
+
+agree! {
+    /// The seed's type is known inside the closure only from the result's.
+    fn result_types_a_seed(a: f32, b: f32) -> f32 {
+        [a, b, 1.0].iter().fold(0.5, |most, &item| most.max(item.abs() + 1.0))
+    }
+
+    fn result_makes_an_argument_a_slice(is_some: bool) -> usize {
+        let items: Option<&[u8]> = is_some.then_some(&[1, 2, 3]);
+        items.map_or(0, |items| items.len())
+    }
+}

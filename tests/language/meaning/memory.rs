@@ -1,0 +1,414 @@
+//! Addresses, layouts and values of no size.
+
+/// `ptr::copy_nonoverlapping` (and `ptr::swap`) is untyped in Rust: it copies the bytes in padding too.
+mod copy_skips_padding {
+    use warpsmith::prelude::*;
+
+    #[device]
+    #[repr(C)]
+    struct Padded {
+        a: u8,
+        b: u32,
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let (from, mut to) = ([0x0403_0201, value], [0u32; 2]);
+        unsafe { std::ptr::copy_nonoverlapping(from.as_ptr().cast::<Padded>(), to.as_mut_ptr().cast::<Padded>(), 1) };
+        to[0]
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// The pointer of an empty slice is never null in Rust.
+mod empty_slice_is_null {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let empty: &[u32] = &[];
+        empty.as_ptr().is_null() as u32 + value
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// `&raw const (*p).a` needs no alignment of `p`. Rust reads two words, which are aligned as words.
+mod field_of_misaligned_pointer {
+    use warpsmith::prelude::*;
+
+    #[device]
+    #[repr(C)]
+    struct Header {
+        a: [u32; 2],
+        b: u64,
+    }
+
+    static WORDS: [u32; 8] = [0, 1, 2, 3, 4, 5, 6, 7];
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let header = unsafe { WORDS.as_ptr().add(value as usize % 2) }.cast::<Header>();
+        let [x, y] = unsafe { (&raw const (*header).a).read() };
+        x * 10 + y
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// A field at offset 0 of an `align(4)` struct is aligned to 4 in Rust, so it can be read as words.
+mod field_slot_loses_alignment {
+    use warpsmith::prelude::*;
+
+    #[device]
+    #[repr(C, align(4))]
+    struct Bytes([u8; 12]);
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let mut odd = [value as u8; 3];
+        odd[value as usize % 3] = 1;
+        let mut bytes = Bytes([value as u8; 12]);
+        bytes.0[value as usize] = 9;
+        let word = unsafe { *bytes.0.as_ptr().cast::<u32>().add(value as usize % 3) };
+        word + odd[2] as u32
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// Two fields of a `repr(C)` local are 36 bytes apart in Rust.
+mod fields_in_separate_slots {
+    use warpsmith::prelude::*;
+
+    #[device]
+    #[repr(C)]
+    struct Record {
+        a: u32,
+        b: [u32; 8],
+        c: u32,
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let record = Record { a: value, b: [value; 8], c: 2 };
+        (&raw const record.c as usize).wrapping_sub(&raw const record.a as usize) as u32
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// Rust copies the left raw pointer before it evaluates the right one.
+mod pointer_compared_late {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let items = [value, 1];
+        let mut pointer = items.as_ptr();
+        (pointer == {
+            pointer = pointer.wrapping_add(1);
+            pointer
+        }) as u32
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// A variant holds an array of length 0. Rust matches that variant.
+mod variant_with_empty_array {
+    use warpsmith::prelude::*;
+
+    #[device]
+    #[derive(Clone, Copy)]
+    enum Message {
+        Empty([u8; 0]),
+        Number(u32),
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let messages = [Message::Empty([]); 2];
+        match messages[value as usize % 2] {
+            Message::Empty(_) => 1,
+            Message::Number(number) => number + 100,
+        }
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// rustc puts an aligned zero-sized field first, so the two numbers are adjacent.
+mod aligned_marker_moves_fields {
+    use warpsmith::prelude::*;
+
+    #[device]
+    #[repr(align(8))]
+    struct Marker;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let tuple = (1u32, Marker, value);
+        unsafe { *(&raw const tuple).cast::<u32>().add(1) }
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "would show the layout of a tuple" at [];
+    }
+}
+
+/// A cast between pointers to pointers shows a tuple's layout. Rust has the `u32` first.
+mod layout_shown_through_pointer_to_pointer {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let tuple = (1u8, value, 2u8);
+        let pointer = &raw const tuple;
+        unsafe { **(&raw const pointer).cast::<*const u8>() as u32 }
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "would show the layout of a tuple" at [];
+    }
+}
+
+/// Two statics refer to each other. Rust walks the ring.
+mod cyclic_statics {
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct State {
+        number: u32,
+        next: &'static State,
+    }
+
+    static A: State = State { number: 1, next: &B };
+    static B: State = State { number: 2, next: &A };
+    const START: &State = &A;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let mut state = START;
+        for _ in 0..value {
+            state = state.next;
+        }
+        state.number
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "refers to itself" at [];
+    }
+}
+
+/// Rust runs the `Drop` of a value that `transmute` (or `ptr::read`) made, so this panics.
+mod drop_after_transmute {
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct Guard(u32);
+
+    impl Drop for Guard {
+        fn drop(&mut self) {
+            panic!("dropped")
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let guard: Guard = unsafe { std::mem::transmute(value) };
+        guard.0
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "has a `Drop`" at [];
+    }
+}
+
+/// Rust gives the length.
+mod huge_constant_of_units {
+    use warpsmith::prelude::*;
+
+    const UNITS: [(); usize::MAX] = [(); usize::MAX];
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        UNITS.len() as u32 - value
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "expressions" at [];
+    }
+}
+
+/// Rust gives the length at once.
+mod nested_arrays_of_units_hang {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let units = [[[(); 65536]; 65536]; 65536];
+        units.len() as u32 + value
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "own array can have" at [];
+    }
+}
+
+/// Rust follows `rows[0]` only once it has the index, which has pointed it elsewhere.
+mod index_changes_its_base {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let (mut a, mut b) = ([0, 1], [9, 8]);
+        let mut rows = [&mut a];
+        rows[0][{
+            rows[0] = &mut b;
+            0
+        }] = value;
+        a[0] * 100 + b[0]
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "changes the reference that it indexes" at [];
+    }
+}
+
+/// An array of empty slices is given a full one. Rust's `get(1)` is its second element.
+mod unknown_element_has_no_stride {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let (ranges, at) = ([0..1u32, 2..9], value as usize % 2);
+        let mut lists: [&[std::ops::Range<u32>]; 2] = [&[]; 2];
+        lists[at] = &ranges;
+        lists[at].get(1).unwrap_or(&ranges[0]).end
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "did not show what type" at [];
+    }
+}
+
+/// A slot of references to `None` is given a reference to `Some(closure)`. Rust matches `Some`.
+mod unknown_payload_is_impossible {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let (none, some) = (None, Some(|x: u32| x));
+        let mut options = [&none; 2];
+        options[value as usize % 2] = &some;
+        match options[value as usize % 2] {
+            Some(_) => 1,
+            None => 2,
+        }
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "did not show what type" at [];
+    }
+}
+
+/// An unmarked enum has no bytes, since one variant is uninhabited. Rust matches the other.
+mod zero_sized_enum_matches_any_variant {
+    use warpsmith::prelude::*;
+
+    enum State {
+        Idle,
+        Failed(std::convert::Infallible),
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        match State::Idle {
+            State::Failed(_) => 1,
+            _ => value,
+        }
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "is matched against" at [];
+    }
+}
+
+/// An unmarked unit struct is coerced through its `Deref`. Rust runs `deref`, which panics.
+mod zero_sized_deref {
+    use warpsmith::prelude::*;
+
+    struct U;
+    #[device]
+    struct V;
+    impl std::ops::Deref for U {
+        type Target = V;
+        fn deref(&self) -> &V {
+            panic!()
+        }
+    }
+    #[device]
+    fn g(v: &V) -> i64 {
+        1
+    }
+    #[device]
+    fn case(x: u32) -> i64 {
+        g(&U)
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]) as u32;
+        } => "is coerced to" at [];
+    }
+}
