@@ -6,9 +6,11 @@ use warpsmith_macros::{device, ptx};
 
 /// An array in shared memory, which all the threads of a block see.
 ///
-/// It starts with unspecified values. Each call, once inlined and unrolled, gives an array of its own; a call in an
-/// ordinary loop gives the same one each round. It is aligned to 16 bytes if it has that many. A kernel's arrays can
-/// total 227 KiB on `sm_90`, and otherwise 48 KiB; [`dynamic_shared`] goes beyond that.
+/// It starts with unspecified values. Each call, once inlined and unrolled, gives an array of its own. A call in an
+/// ordinary loop gives the same one each round, so a loop that keeps it for a later round is refused.
+///
+/// It is aligned to 16 bytes if it has that many. A kernel's arrays can total 227 KiB on `sm_90`, and otherwise 48 KiB;
+/// [`dynamic_shared`] goes beyond that.
 #[device]
 pub fn shared_array<T: Pod, const N: usize>() -> &'static mut [T; N] {
     // SAFETY: this is a new allocation of one array, for which any bits are valid.
@@ -44,7 +46,7 @@ pub fn dynamic_shared<T: Pod>() -> &'static mut [T] {
 /// `[value; length]` for a length that is known without being a constant. It is this thread's own.
 ///
 /// It stays in registers if every index into it is known, as under `#[unroll]`. A call in an ordinary loop gives the
-/// same storage each round, filled afresh.
+/// same storage each round, filled afresh, so a loop that keeps it for a later round is refused.
 #[device]
 pub fn register_slice<T: Pod>(value: T, length: usize) -> &'static mut [T] {
     intrinsics::registers(value, length)

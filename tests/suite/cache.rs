@@ -61,6 +61,8 @@ impl Cache {
         command.args(["-c", &format!("{setup}\nexec \"$@\""), "sh"]).arg(std::env::current_exe().unwrap());
         command.args([std::thread::current().name().unwrap(), "--exact", "--nocapture"]);
         command.env("FACTORS", factors).env("WARPSMITH_CACHE", self.folder()).current_dir(self.0.path());
+        // A limit on the size of files would apply to an inherited log too.
+        command.stderr(Stdio::piped());
         command.env_remove("WARPSMITH_CHECKS").env_remove("WARPSMITH_DUMP").stdout(Stdio::piped()).spawn().unwrap()
     }
 
@@ -75,7 +77,7 @@ impl Cache {
 fn finish(run: Child) -> String {
     let output = run.wait_with_output().unwrap();
     let text = String::from_utf8(output.stdout).unwrap();
-    assert!(output.status.success(), "{text}");
+    assert!(output.status.success(), "{text}{}", String::from_utf8_lossy(&output.stderr));
     let steps = text.split_once("took [").and_then(|(_, rest)| rest.split_once(']')).unwrap().0;
     steps.replace("compiled assembled", "compiled")
 }
