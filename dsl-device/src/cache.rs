@@ -15,7 +15,7 @@ use crate::sealed::Sealed;
 use warpsmith_macros::{device, ptx};
 
 /// A way to cache an access.
-#[device]
+#[device(__unconfirmed)]
 pub trait Policy: Sealed + Copy {
     #[doc(hidden)]
     const QUALIFIER: &'static str;
@@ -34,7 +34,7 @@ pub trait Policy: Sealed + Copy {
 }
 
 /// A policy that loads have.
-#[device]
+#[device(__unconfirmed)]
 #[diagnostic::on_unimplemented(message = "a load has no cache policy `{Self}`")]
 pub trait LoadPolicy: Policy {
     /// Also has L2 fetch the bytes around the access: `.L2::128B` and the like.

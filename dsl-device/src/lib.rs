@@ -68,16 +68,12 @@ pub static LIBRARY: warpsmith_core::Library = warpsmith_core::Library {
 
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::core_methods::scope::*;
+    pub use crate::core_methods::scope::{
+        core_macros, core_traits, methods, questions, standard_derives, standard_macros,
+    };
     pub use crate::core_methods::{Unclaimed, number, unclaimed};
     pub use bytemuck;
     pub use std::format;
     pub use warpsmith_core::probe::*;
     pub use warpsmith_macros::Describe;
-
-    /// The questions of `warpsmith-core`, with those about receivers.
-    pub mod questions {
-        pub use crate::core_methods::questions::*;
-        pub use warpsmith_core::probe::questions::*;
-    }
 }

@@ -9,7 +9,7 @@ use warpsmith_macros::device;
 
 /// The `min` and `max` of a [`Scalar`]. A bound brings them into reach without this trait being in scope, where they
 /// would clash with those of `Ord`.
-#[device]
+#[device(__unconfirmed)]
 pub trait Extremes: crate::sealed::Number {
     /// As [`Ord::min`] or [`f32::min`].
     fn min(self, other: Self) -> Self;
@@ -40,7 +40,7 @@ extremes! {
 }
 
 /// An integer of up to 64 bits, or a [`Float`]. Besides the methods below it has `min` and `max`.
-#[device]
+#[device(__unconfirmed)]
 pub trait Scalar:
     Pod
     + Default
@@ -152,7 +152,7 @@ macro_rules! floats {
     };
     (@declare [$($name:ident($($argument:ident),*))*]) => {
         /// `f32`, `f64`, `f16` or `bf16`. The last two compute in `f32` and round the result.
-        #[device]
+        #[device(__unconfirmed)]
         pub trait Float: Scalar + Neg<Output = Self> {
             /// +∞.
             const INFINITY: Self;

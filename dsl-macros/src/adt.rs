@@ -103,10 +103,6 @@ pub fn describe(item: &DeriveInput) -> TokenStream {
         #allow
         const _: () = {
             use ::warpsmith::__private as __w;
-            impl #parameters #name #arguments #bounds {
-                #[doc(hidden)]
-                pub const IS_DEVICE_TYPE: bool = true;
-            }
             impl #parameters __w::Nominal for #name #arguments #bounds {}
             #reflection #pod #registration
         };
@@ -210,7 +206,7 @@ fn reflection(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
             fn reflect() -> __w::HostType {
                 use __w::questions::*;
                 let __slot = &&__w::slot::<Self>();
-                let __traits = [__slot.has_deref(), __slot.has_drop(), __slot.has_copy()];
+                let __traits = [__slot.__has_deref(), __slot.__has_drop(), __slot.__has_copy()];
                 __w::HostType::of_user::<Self, _>(&const { #definition }, __traits, &[#(#types),*], |__value, __visit| {
                     match *__value { #(#arms,)* }
                 })

@@ -50,7 +50,11 @@ pub fn expand(owner: Owner, mut declared: ItemTrait) -> TokenStream {
         let reveals = method.attrs.iter().find(|attribute| attribute.path().is_ident("reveals"));
         let reveals: Type = reveals.and_then(|reveals| errors.check(reveals.parse_args())).unwrap_or(parse_quote!(()));
         let inherent = |receiver: Option<&Type>, visibility| {
-            let signature = sibling::signature(signature, receiver, &quote!(#w::Plain<#w::Inherent, #reveals>));
+            let signature = sibling::signature(
+                signature,
+                receiver,
+                &quote!(#w::Declared<#w::Inherent, #w::Unconfirmed, #w::Named, #reveals>),
+            );
             let allow = allow_lints();
             quote!(#allow #visibility #signature { loop {} })
         };
@@ -59,7 +63,7 @@ pub fn expand(owner: Owner, mut declared: ItemTrait) -> TokenStream {
             Owner::Trait => {
                 let parent = Parent::Trait(supertrait.clone());
                 (
-                    sibling::of(&[], &Visibility::Inherited, signature, &parent, Some(&reveals)),
+                    sibling::of(&[], &Visibility::Inherited, signature, &parent, sibling::Kind::OfCore(&reveals)),
                     names::is_trait_method(&name),
                 )
             }

@@ -26,6 +26,7 @@ fn standard_name(path: &Path) -> Option<&Ident> {
 
 pub fn standard(item: &DeriveInput) -> Derives {
     let mut derives = Derives::default();
+    let mut bare = Vec::new();
     for attribute in &item.attrs {
         if !attribute.path().is_ident("derive") {
             // Another macro may drop the derives that follow it.
@@ -41,15 +42,29 @@ pub fn standard(item: &DeriveInput) -> Derives {
         let had_clone = has(&derives, "Clone");
         for (path, name) in paths.iter().filter_map(|path| Some((path, standard_name(path)?))) {
             derives.names.push(name.clone());
-            // rustc finds a name ambiguous when a glob import and an outer scope disagree on it.
-            let import = path.get_ident().is_none().then(|| quote!(use #path;));
-            derives
-                .checks
-                .extend(quote!({ #import { use ::warpsmith::__private::standard_derives::*; use #name as _; } }));
+            bare.extend(path.get_ident().cloned());
         }
         if !had_clone && has(&derives, "Clone") {
             derives.clones_by_copy = has(&derives, "Copy") && item.generics.type_params().next().is_none();
         }
     }
+    derives.checks = checks(&bare);
     derives
+}
+
+/// rustc finds a name ambiguous when a glob import and an outer scope disagree on it.
+fn checks(names: &[Ident]) -> TokenStream {
+    let has = |wanted: &str| names.iter().any(|name| name == wanted);
+    let supertraits = [
+        (has("Copy") && !has("Clone"), quote!(::core::clone::Clone)),
+        (has("Ord"), quote!(::core::cmp::Eq)),
+        (has("Ord") && !has("PartialOrd"), quote!(::core::cmp::PartialOrd)),
+        ((has("Ord") || has("PartialOrd")) && !has("PartialEq"), quote!(::core::cmp::PartialEq)),
+    ];
+    let supertraits = supertraits.into_iter().filter(|(is_missing, _)| *is_missing).map(|(_, path)| path);
+    quote! {
+        use ::warpsmith::__private::standard_derives::*;
+        #[derive(#(#names,)* #(#supertraits,)*)]
+        struct __Derived;
+    }
 }

@@ -2,34 +2,45 @@
 
 use crate::errors::Errors;
 use crate::function::{self, Context, Owner};
-use crate::generics::{for_static, has_parameters, without_references};
-use crate::{adt, attributes, namesake, sibling};
-use proc_macro2::TokenStream;
+use crate::generics::{for_static, has_parameters, mentions, without_references};
+use crate::sibling::Kind;
+use crate::{adt, attributes, sibling};
+use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
-use syn::{Generics, Ident, ImplItem, Item, ItemImpl, ItemTrait, TraitItem, parse_quote};
+use syn::visit_mut::{self, VisitMut};
+use syn::{
+    Attribute, Generics, Ident, ImplItem, Item, ItemFn, ItemImpl, ItemTrait, Meta, TraitItem, Visibility, parse_quote,
+};
 
 const ITEMS: &str = "`#[device]` goes on a `fn`, `impl`, `trait`, `struct` or `enum`";
+
+/// An option for a function inside an `impl` of a trait, which that puts in scope.
+const NESTED: &str = "__nested";
+/// An option for Warpsmith's own traits, whose methods have no namesakes. Their re-exports would show [`announcement`].
+const UNCONFIRMED: &str = "__unconfirmed";
 
 pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
     let Some(item) = errors.check(crate::item::parse(&tokens)) else { return quote!(#errors #tokens) };
-    let pod = syn::parse2::<Ident>(options.clone()).is_ok_and(|option| option == "pod");
+    let option = syn::parse2::<Ident>(options.clone()).map(|option| option.to_string()).unwrap_or_default();
+    let pod = option == "pod";
     if pod && !matches!(item, Item::Struct(_)) {
         errors.at(&options, "only a struct can be `pod`");
-    } else if !pod && !options.is_empty() {
+    } else if !options.is_empty() && !["pod", NESTED, UNCONFIRMED].contains(&option.as_str()) {
         errors.at(&options, "expected `#[device]` or `#[device(pod)]`");
     }
 
     let expanded = match item {
         Item::Fn(mut item) => {
             let none = Generics::default();
-            function::mark(&mut item.attrs, &mut item.sig, &mut item.block, &Context::free(&none), None, &mut errors);
+            let context = Context { is_nested: option == NESTED, ..Context::free(&none) };
+            function::mark(&mut item.attrs, &mut item.sig, &mut item.block, &context, None, &mut errors);
             let companion = function::companion(&item);
             quote!(#item #companion)
         }
         Item::Impl(item) => expand_impl(item, false, &mut errors),
-        Item::Trait(item) => expand_trait(item, false, &mut errors),
+        Item::Trait(item) => expand_trait(item, false, option != UNCONFIRMED, &mut errors),
         Item::Struct(item) => adt::mark(item.into(), pod.then(|| quote!(pod))),
         Item::Enum(item) => adt::mark(item.into(), None),
         other => {
@@ -43,10 +54,13 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
 pub fn expand_impl(mut block: ItemImpl, is_library: bool, errors: &mut Errors) -> TokenStream {
     attributes::refuse_macros(&block.attrs, errors);
     spell_out_len(&mut block);
-    let namesakes = (!is_library).then(|| namesake::test(&block));
+    if block.trait_.is_some() {
+        MarkNested.visit_item_impl_mut(&mut block);
+    }
     let header = ItemImpl { items: Vec::new(), ..block.clone() };
     let owner = header.trait_.as_ref().map_or(Owner::Type, |(_, path, _)| Owner::Trait(path.to_token_stream()));
-    let context = Context { owner, generics: &header.generics, implementor: Some(&header.self_ty), is_library };
+    let context =
+        Context { owner, generics: &header.generics, implementor: Some(&header.self_ty), is_library, is_nested: false };
     let names = block.items.iter().filter_map(|item| match item {
         ImplItem::Fn(method) => Some((sibling::conditions(&method.attrs), method.sig.ident.unraw().to_string())),
         _ => None,
@@ -62,10 +76,13 @@ pub fn expand_impl(mut block: ItemImpl, is_library: bool, errors: &mut Errors) -
             ImplItem::Fn(method) => {
                 // A trait's siblings are in the trait itself.
                 if header.trait_.is_none() && method.sig.receiver().is_some() {
-                    beside.push(sibling::of(&method.attrs, &method.vis, &method.sig, &context.owner, None));
-                }
-                if header.trait_.is_none() && !is_library {
-                    beside.push(namesake::mark(&method.attrs, &method.sig));
+                    beside.push(sibling::of(
+                        &method.attrs,
+                        &method.vis,
+                        &method.sig,
+                        &context.owner,
+                        Kind::Unconfirmed,
+                    ));
                 }
                 let membership = membership(&header, &names, has_next).filter(|_| !is_library);
                 outside.push(function::mark(
@@ -85,7 +102,7 @@ pub fn expand_impl(mut block: ItemImpl, is_library: bool, errors: &mut Errors) -
     }
     block.items.extend(beside.into_iter().map(ImplItem::Verbatim));
     let registration = register_ord(&block);
-    quote!(#block #registration #namesakes #(#outside)*)
+    quote!(#block #registration #(#outside)*)
 }
 
 /// An expression for what a method of a trait's `impl` tells of that.
@@ -123,19 +140,65 @@ fn register_ord(block: &ItemImpl) -> Option<TokenStream> {
     )
 }
 
-pub fn expand_trait(mut block: ItemTrait, is_library: bool, errors: &mut Errors) -> TokenStream {
+/// Tells the marked functions inside an `impl` where they are.
+struct MarkNested;
+
+impl VisitMut for MarkNested {
+    fn visit_item_fn_mut(&mut self, function: &mut ItemFn) {
+        visit_mut::visit_item_fn_mut(self, function);
+        for attribute in &mut function.attrs {
+            if let Meta::Path(path) = &attribute.meta
+                && path.segments.last().is_some_and(|last| last.ident == "device")
+            {
+                let option = Ident::new(NESTED, Span::call_site());
+                attribute.meta = parse_quote!(#path(#option));
+            }
+        }
+    }
+}
+
+/// Makes each call of a trait's method raise a lint that is otherwise allowed, and which a probe expects.
+fn announcement() -> Attribute {
+    parse_quote!(#[cfg_attr(not(doc), deprecated(since = "TBD", note = "never: `#[device]` confirms calls by this"))])
+}
+
+/// rust-analyzer would strike out each method that has an [`announcement`].
+fn is_in_editor() -> bool {
+    std::env::current_exe().is_ok_and(|program| program.ends_with("rust-analyzer-proc-macro-srv"))
+}
+
+fn is_deprecated(attributes: &[Attribute]) -> bool {
+    let is_it = |attribute: &Attribute| attribute.path().is_ident("deprecated");
+    let may_be = |attribute: &Attribute| {
+        attribute.path().is_ident("cfg_attr") && mentions(attribute, &[Ident::new("deprecated", Span::call_site())])
+    };
+    attributes.iter().any(|attribute| is_it(attribute) || may_be(attribute))
+}
+
+pub fn expand_trait(mut block: ItemTrait, is_library: bool, is_confirmed: bool, errors: &mut Errors) -> TokenStream {
     attributes::refuse_macros(&block.attrs, errors);
+    let is_confirmed = is_confirmed && !is_deprecated(&block.attrs) && !is_in_editor();
     let generics = block.generics.clone();
     let (name, (_, arguments, _)) = (&block.ident, generics.split_for_impl());
     let owner = Owner::Trait(quote!(#name #arguments));
-    let context = Context { owner, generics: &generics, implementor: None, is_library };
+    let context = Context { owner, generics: &generics, implementor: None, is_library, is_nested: false };
     let mut siblings = Vec::new();
     for item in &mut block.items {
         match item {
             TraitItem::Fn(method) => {
                 if method.sig.receiver().is_some() {
-                    let visibility = syn::Visibility::Inherited;
-                    siblings.push(sibling::of(&method.attrs, &visibility, &method.sig, &context.owner, None));
+                    let mut kind = Kind::Unconfirmed;
+                    if is_confirmed && !is_deprecated(&method.attrs) {
+                        method.attrs.push(announcement());
+                        kind = Kind::Announced;
+                    }
+                    siblings.push(sibling::of(
+                        &method.attrs,
+                        &Visibility::Inherited,
+                        &method.sig,
+                        &context.owner,
+                        kind,
+                    ));
                 }
                 if let Some(body) = &mut method.default {
                     function::mark(&mut method.attrs, &mut method.sig, body, &context, None, errors);

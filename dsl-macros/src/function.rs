@@ -44,12 +44,14 @@ pub struct Context<'a> {
     /// The type of its `impl`.
     pub implementor: Option<&'a Type>,
     pub is_library: bool,
+    /// Whether it is inside a method of a trait's `impl`.
+    pub is_nested: bool,
 }
 
 impl<'a> Context<'a> {
     /// For a free function. `none` is empty.
     pub fn free(none: &'a Generics) -> Self {
-        Self { owner: Owner::Module, generics: none, implementor: None, is_library: false }
+        Self { owner: Owner::Module, generics: none, implementor: None, is_library: false, is_nested: false }
     }
 }
 
@@ -132,7 +134,7 @@ pub fn mark(
     let infer = (!captures.is_empty()).then(|| quote!(if false { loop {} #call; }));
     let probe = quote!(#statements #facts;);
     let outside = checks_imports.then(|| outside::probe(context, attributes, &original, block, &probe)).flatten();
-    let excuse = if outside.is_some() { quote!(excuse_all) } else { quote!(excuse) };
+    let excuse = if outside.is_some() || context.is_nested { quote!(excuse_all) } else { quote!(excuse) };
     let Outer { statements: outer, item, check } = Outer::new(item, &original, block);
     let prologue = quote! {
         #allow

@@ -4,7 +4,7 @@ use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::visit::Visit;
 use syn::visit_mut::{self, VisitMut};
-use syn::{FnArg, GenericParam, Generics, Ident, Lifetime, Signature, Type, parse_quote};
+use syn::{GenericParam, Generics, Ident, Lifetime, Signature, Type, parse_quote};
 
 /// The names of the type and const parameters.
 pub fn parameter_names(generics: &Generics) -> impl Iterator<Item = Ident> {
@@ -24,12 +24,6 @@ pub fn has_parameters(generics: &Generics) -> bool {
 pub fn turbofish(generics: &Generics) -> TokenStream {
     let names = parameter_names(generics);
     quote!(::<#(#names),*>)
-}
-
-/// Whether a function has type or const parameters, named or not.
-pub fn is_generic(signature: &Signature) -> bool {
-    let is_anonymous = |input: &FnArg| matches!(input, FnArg::Typed(typed) if has_impl_trait(&typed.ty));
-    has_parameters(&signature.generics) || signature.inputs.iter().any(is_anonymous)
 }
 
 /// Whether any of the names is among the tokens.

@@ -2,10 +2,11 @@
 
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
+use syn::ext::IdentExt;
 use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, Token};
+use syn::{Attribute, Expr, Ident, Meta, MetaList, MetaNameValue, Token};
 
 pub fn parse(tokens: &TokenStream) -> syn::Result<syn::Item> {
     let mut item = syn::parse2(tokens.clone()).or_else(|_| syn::parse2(unwrap_fragments(tokens.clone())))?;
@@ -28,6 +29,16 @@ struct Ungroup {
 }
 
 impl VisitMut for Ungroup {
+    /// `#[r#cfg]` is `#[cfg]`.
+    fn visit_attribute_mut(&mut self, attribute: &mut Attribute) {
+        visit_mut::visit_attribute_mut(self, attribute);
+        let (Meta::Path(path) | Meta::List(MetaList { path, .. }) | Meta::NameValue(MetaNameValue { path, .. })) =
+            &mut attribute.meta;
+        if let Some(name) = path.get_ident().map(Ident::unraw) {
+            *path = name.into();
+        }
+    }
+
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         while let Expr::Group(group) = expr {
             (self.found, *expr) = (true, (*group.expr).clone());

@@ -16,7 +16,6 @@ mod item;
 mod kernel;
 mod library;
 mod names;
-mod namesake;
 mod outside;
 mod positions;
 mod ptx;

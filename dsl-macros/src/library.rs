@@ -57,7 +57,7 @@ pub fn expand(owner: &str, item: Item) -> TokenStream {
                 let ident = &sig.ident;
                 registrations.extend(registration(&name.to_string(), ident, &quote!(<#implementor as #name>::#ident)));
             }
-            device::expand_trait(block, true, &mut errors)
+            device::expand_trait(block, true, false, &mut errors)
         }
         Item::Struct(item) => adt::mark(item.into(), Some(quote!(library))),
         other => {

@@ -37,12 +37,6 @@ const FREE_FUNCTIONS: &str = "\
     read_unaligned read_volatile repeat repeat_n repeat_with replace size_of spin_loop successors swap take transmute \
     unreachable_unchecked write write_unaligned write_volatile zip";
 
-/// Traits whose `impl`s need no test for an inherent namesake, since each call of their methods has one.
-const CORE_TRAITS: &str = "\
-    Add AddAssign BitAnd BitAndAssign BitOr BitOrAssign BitXor BitXorAssign Clone Div DivAssign DoubleEndedIterator \
-    ExactSizeIterator Index IndexMut Into IntoIterator Iterator Mul MulAssign Neg Not Ord PartialEq PartialOrd Rem \
-    RemAssign Shl ShlAssign Shr ShrAssign Sub SubAssign TryInto";
-
 const PRIMITIVES: &str = "bool char f16 bf16 f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize";
 
 fn among(list: &str, name: &str) -> bool {
@@ -62,10 +56,6 @@ pub fn is_trait_method(name: &str) -> bool {
 
 pub fn is_free_function(name: &str) -> bool {
     among(FREE_FUNCTIONS, name)
-}
-
-pub fn is_core_trait(name: &str) -> bool {
-    among(CORE_TRAITS, name)
 }
 
 pub fn is_primitive(name: &str) -> bool {

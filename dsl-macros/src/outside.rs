@@ -6,7 +6,7 @@
 use crate::function::{Context, Owner, allow_lints};
 use crate::sibling;
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{format_ident, quote};
 use syn::{Attribute, Block, FnArg, GenericParam, Signature, Stmt};
 
 pub fn probe(
@@ -34,7 +34,14 @@ pub fn probe(
     let markers = generics.params.iter().map(|parameter| match parameter {
         GenericParam::Lifetime(syn::LifetimeParam { lifetime, .. }) => quote!(&#lifetime ()),
         GenericParam::Type(syn::TypeParam { ident, .. }) => quote!(*const #ident),
-        GenericParam::Const(_) => quote!(()),
+        GenericParam::Const(syn::ConstParam { ident, .. }) => {
+            let marker = format_ident!("__Marks{ident}");
+            quote!(#marker<#ident>)
+        }
+    });
+    let constants = generics.const_params().map(|syn::ConstParam { ident, ty, .. }| {
+        let marker = format_ident!("__Marks{ident}");
+        quote!(struct #marker<const VALUE: #ty>;)
     });
     let inputs = signature.inputs.iter().filter(|input| matches!(input, FnArg::Typed(_)));
     let items = block.stmts.iter().filter(|statement| matches!(statement, Stmt::Item(_)));
@@ -45,6 +52,7 @@ pub fn probe(
         #conditions #allow
         const _: () = {
             use ::warpsmith::__private::{self as __w, excuse as __excuse};
+            #(#constants)*
             trait __Outside<Generics>: #supertrait {
                 fn __probe();
             }

@@ -66,29 +66,36 @@ pub fn signature(original: &Signature, receiver: Option<&Type>, callee: &TokenSt
     signature
 }
 
-/// The sibling of a method whose function item the compiler needs. A method of one of `core`'s traits comes with what
-/// else it `reveals`.
+/// How a call of a method is told from one of a namesake with the same `self`.
+#[derive(Clone, Copy)]
+pub enum Kind<'a> {
+    /// It needs nothing, since it is inherent, or no namesake is to be expected.
+    Unconfirmed,
+    /// It is of a marked trait, and raises a lint.
+    Announced,
+    /// It is of one of `core`'s traits, and uses an import. Its call reveals this fact too.
+    OfCore(&'a Type),
+}
+
+/// The sibling of a method whose function item the compiler needs.
 pub fn of(
     attributes: &[Attribute],
     visibility: &Visibility,
     original: &Signature,
     owner: &Owner,
-    reveals: Option<&Type>,
+    kind: Kind,
 ) -> TokenStream {
     let w = quote!(::warpsmith::__private);
     // A sibling's `impl Trait` is not the original's, so the two results cannot be compared.
     let is_opaque = matches!(&original.output, ReturnType::Type(_, ty) if has_impl_trait(ty));
-    let kind = format_ident!(
-        "{}",
-        if reveals.is_some() {
-            "OfCore"
-        } else if is_opaque {
-            "Opaque"
-        } else {
-            "Plain"
-        }
-    );
-    let mut signature = signature(original, None, &quote!(#w::#kind<impl #w::Callee, #reveals>));
+    let result = if is_opaque { quote!(#w::Opaque) } else { quote!(#w::Named) };
+    let (confirmation, reveals) = match kind {
+        Kind::Unconfirmed => (quote!(#w::Unconfirmed), quote!(())),
+        Kind::Announced => (quote!(#w::Announced), quote!(())),
+        Kind::OfCore(reveals) => (quote!(#w::OfCore), quote!(#reveals)),
+    };
+    let mut signature =
+        signature(original, None, &quote!(#w::Declared<impl #w::Callee, #confirmation, #result, #reveals>));
     // A trait may declare a method that moves an unsized `Self`, but cannot give it a body.
     if matches!(owner, Owner::Trait(_)) && moves_self(original) {
         signature.generics.make_where_clause().predicates.push(parse_quote!(Self: Sized));
@@ -104,7 +111,7 @@ pub fn of(
         #conditions #allow #[doc(hidden)] #[inline]
         #visibility #signature {
             let __item = #item;
-            #w::call(#call, #w::#kind(#w::item(move || (__item, __item as *const ())), ::core::marker::PhantomData))
+            #w::call(#call, #w::Declared(#w::item(move || (__item, __item as *const ())), ::core::marker::PhantomData))
         }
     }
 }

@@ -46,6 +46,11 @@ pub enum Usage {
     Value {
         copy: FactIndex,
     },
+    /// The same, and then it is coerced to this type.
+    Coerced {
+        copy: FactIndex,
+        ty: FactIndex,
+    },
     /// A pattern compares it with a constant.
     Read,
     /// A pattern looks at its variant or its length, if it has a choice of those.

@@ -34,6 +34,8 @@ pub struct Function {
     pub at: Position,
     /// Whether each local is declared `mut`.
     pub mutable: Vec<bool>,
+    /// The uses of variables that are assigned to, in whole or in part.
+    pub assigned: Vec<UseIndex>,
     /// How each local is spelt, for reports.
     pub names: Vec<String>,
     /// For each [`FactIndex`], where the probe reports that fact.

@@ -7,7 +7,6 @@ mod clone;
 mod compare;
 mod convert;
 mod float;
-mod inherent;
 mod integer;
 mod intrinsic;
 mod iterator;
@@ -21,7 +20,6 @@ mod slice;
 use crate::eval::{Evaluator, Flow, Place, Site, Value};
 use crate::name::{Name, Outline, Path, Ty};
 use crate::types::{Core, Kind, PointerKind, Scalar};
-pub use inherent::lacks_inherent;
 use library::library_function;
 use warpsmith_tree::Operator;
 

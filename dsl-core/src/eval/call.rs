@@ -1,10 +1,10 @@
 //! Calls, all of which are inlined. rustc says which function each one is of.
 
 use super::{Evaluator, Flow, Goal, JoinId, Place, Value};
-use crate::builtin::{Builtin, inherent_owner, lacks_inherent};
+use crate::builtin::{Builtin, inherent_owner};
 use crate::ir::Num;
 use crate::name::{self, Outline, Path};
-use crate::probe::{CallFacts, Fact, Inherent, Instance, MethodFacts, registry};
+use crate::probe::{CallFacts, Fact, Inherent, Instance, MethodFacts};
 use crate::types::{Core, HostType, Kind, PointerKind, Shape, TypeRef};
 use warpsmith_tree::{Expr, FactIndex};
 
@@ -134,21 +134,17 @@ impl Evaluator<'_> {
     /// Refuses a method that the original may not call, or may know more of than its sibling says.
     fn check_method(&self, item: TypeRef, name: &str, method: &MethodFacts) -> Flow<()> {
         let instance = Instance::of(item);
-        let path = item.term().path();
-        let is_of_own_trait = path.is_some_and(|path| path.parent().1.is_some() && path.core_trait().is_none());
-        let base = method.call.parameters[0]().term().references().1;
-        let has_namesake = instance
-            .and_then(|instance| instance.membership.implementor)
-            .is_some_and(|ty| registry().has_namesake(ty, name));
-        if is_of_own_trait && method.sees_inherent && (has_namesake || lacks_inherent(base, name)) {
+        // The probe lacks a few of the hints from which the original may have learnt the type of a closure's parameter.
+        let is_in_closure = self.calls.last().is_some_and(|call| !std::ptr::eq(call.body, &call.instance.tree.body));
+        let is_users = |own: &Instance| !own.module.starts_with("warpsmith_");
+        if method.is_pending && is_in_closure && instance.is_some_and(is_users) {
             return self.refuse(format!(
-                "`{}` has its own `{name}`, which Rust calls in place of the trait's, and that is not device code\n  \
-                 help: name the trait, as in `Trait::{name}(…)`; if the type is yours, mark its `impl` `#[device]`",
-                name::short(base.text)
+                "cannot tell whether this is the number's own `{name}` or the trait's\n  \
+                 help: write the number's type, or name the trait, as in `Trait::{name}(…)`"
             ));
         }
         let is_refined = method.is_opaque && instance.is_some_and(|instance| instance.tree.hidden_result.is_none());
-        if is_refined && method.sees_inherent {
+        if is_refined && (method.is_nominal || name::is_plain(self.instance().item.name)) {
             return self.refuse(format!(
                 "this `{name}` names the type that its trait returns as `impl Trait`, which device code does not support\n  \
                  help: write the result as the trait does, or give the trait an associated type"
@@ -176,7 +172,8 @@ impl Evaluator<'_> {
         if is_consumed || lends.is_some_and(|lends| !self.instance().holds(lends)) {
             place = self.read(&place).and_then(|callee| self.temporary(callee))?;
         }
-        let before = self.peek(&place).cloned();
+        let may_be_moved = matches!(self.kind_at(&place), Some(Kind::Closure(closure)) if closure.may_consume);
+        let before = self.peek(&place).filter(|_| may_be_moved).cloned();
         let arguments = self.arguments(arguments, &[])?;
         // The arguments can only change a callee that has been moved out of its place.
         if let Some(moved) = before.filter(|before| self.peek(&place) != Some(before)) {

@@ -142,7 +142,10 @@ impl Evaluator<'_> {
 
     pub fn write(&mut self, place: &Place, value: Value) -> Flow<()> {
         match self.resolve(place.clone()) {
-            Place::Memory(address) => self.store(&address, &value),
+            Place::Memory(address) => {
+                self.memory.pointer_stores += usize::from(value.holds_pointer());
+                self.store(&address, &value)
+            }
             Place::Cell(cell, path) => {
                 let Some(target) = position(&self.state, cell).and_then(|at| part_mut(&mut self.state[at].1, &path))
                 else {

@@ -53,8 +53,9 @@ impl Use {
         self.place = place;
     }
 
-    fn is_behind_reference(&self) -> bool {
-        self.path.iter().any(|step| matches!(step, Projection::Deref(_)))
+    /// Whether its path has a dereference after so many steps.
+    fn is_behind_reference_from(&self, steps: usize) -> bool {
+        self.path[steps..].iter().any(|step| matches!(step, Projection::Deref(_)))
     }
 }
 
@@ -80,7 +81,7 @@ impl Evaluator<'_> {
         let is_precise = code.is_precise.is_some_and(|edition| instance.holds(edition));
         let mut uses = Vec::new();
         for access in code.accesses.iter().filter(|access| !code.locals.contains(&instance.local(access.variable))) {
-            uses.extend(self.uses(access, is_precise, is_precise && !code.moves)?);
+            uses.extend(self.uses(access, is_precise, is_precise && !code.moves && !access.is_taken)?);
         }
         // Variables are in the order of their first use. A place is captured with the shortest of its ancestors that is used.
         let variables: Vec<_> = uses.iter().map(|used| used.variable).collect();
@@ -90,7 +91,10 @@ impl Evaluator<'_> {
         });
         uses.dedup_by(|inner, outer| {
             let is_inside = inner.variable == outer.variable && inner.path.starts_with(&outer.path);
-            outer.needs = if is_inside { outer.needs.and(inner.needs) } else { outer.needs };
+            // What is done behind a reference needs only the value of that.
+            if is_inside && !inner.is_behind_reference_from(outer.path.len()) {
+                outer.needs = outer.needs.and(inner.needs);
+            }
             is_inside
         });
 
@@ -112,19 +116,25 @@ impl Evaluator<'_> {
     }
 
     fn mode(&self, code: &Closure, variable: Local, place: &Place, needs: Needs) -> Flow<CaptureMode> {
-        let is_copy = || self.type_at(place).is_copy();
+        let ty = || self.type_at(place);
+        // In generic code, and behind `impl Trait`, a type may be `Copy` without rustc knowing.
+        let is_copied =
+            || ty().is_surely_copy() && name::is_plain(self.instance().item.name) && !self.holds_closure(place);
+        let is_assigned = || self.is_assigned_outside(code, variable);
         Ok(match needs {
             // A known array stays in its table.
-            _ if matches!(place, Place::Constant(..)) && self.type_at(place).lane().is_some() => CaptureMode::Borrowed,
-            _ if code.moves => CaptureMode::Moved,
-            _ if self.in_library() => CaptureMode::Borrowed,
-            Needs { moves: true, .. } => CaptureMode::Moved,
-            // In generic code a type may be `Copy` without rustc knowing.
-            Needs { may_move: true, borrows: true, .. }
-                if self.type_at(place).is_surely_copy() && name::is_plain(self.instance().item.name) =>
+            _ if matches!(place, Place::Constant(..))
+                && matches!(ty().innermost(), Type::Scalar(_))
+                && ty().lane().is_some() =>
             {
                 CaptureMode::Borrowed
             }
+            _ if code.moves => CaptureMode::Moved,
+            _ if self.in_library() => CaptureMode::Borrowed,
+            Needs { moves: true, .. } => CaptureMode::Moved,
+            // A variable that has been moved shows it only by being assigned again.
+            Needs { may_move: true, mutates: true, .. } if is_copied() || !is_assigned() => CaptureMode::Borrowed,
+            Needs { may_move: true, borrows: true, .. } if is_copied() && !is_assigned() => CaptureMode::Borrowed,
             Needs { may_move: true, mutates: true, .. } => {
                 return self.refuse(format!(
                     "cannot tell whether this closure moves `{}` or borrows it\n  \
@@ -132,10 +142,16 @@ impl Evaluator<'_> {
                     self.instance().tree.names[variable as usize]
                 ));
             }
-            Needs { may_move: true, .. } if !is_copy() => CaptureMode::Moved,
+            Needs { may_move: true, .. } if !ty().is_copy() => CaptureMode::Moved,
             Needs { may_move: false, borrows: true, .. } => CaptureMode::Borrowed,
             _ => CaptureMode::Copied,
         })
+    }
+
+    fn is_assigned_outside(&self, code: &Closure, variable: Local) -> bool {
+        let instance = self.instance();
+        let mut assignments = instance.tree.assigned.iter().filter(|mention| instance.local(**mention) == variable);
+        assignments.any(|mention| code.accesses.iter().all(|access| access.variable != *mention))
     }
 
     /// The places that an access uses. With `dereferences` they may be behind references.
@@ -175,6 +191,10 @@ impl Evaluator<'_> {
                 }
             }
         }
+        // A pattern looks through references too. What it binds then borrows, so the last is captured as it is.
+        if dereferences && matches!(member, Member::Named(_) | Member::FromEnd(_)) {
+            self.skip_references(used, Usage::Inspect)?;
+        }
         let shape = self.shape_at(&used.place).filter(|(kind, _)| !kind.is_enum() && *kind != Kind::Array);
         let Some((kind, count)) = shape else { return Ok(false) };
         let index = match member {
@@ -209,12 +229,13 @@ impl Evaluator<'_> {
             _ if !is_exact && (is_reference || self.holds_raw_pointer(&used.place)) => VALUE,
             None if is_exact => return Ok(None),
             // The closure holds a pointer to such a place, or the reference that is there.
-            Some(needs) if used.is_behind_reference() => match needs {
+            Some(needs) if used.is_behind_reference_from(0) => match needs {
                 Needs { mutates: true, .. } => MUTATE,
-                Needs { borrows: false, .. } if is_reference && !access.is_taken => VALUE,
+                Needs { borrows: false, .. } if is_reference => VALUE,
                 _ => BORROW,
             },
-            _ if access.is_taken && !used.is_behind_reference() => MAY_MOVE,
+            _ if access.is_taken => MAY_MOVE,
+            Some(Needs { moves: true, .. }) if is_reference && self.is_surely_reborrowed(access.usage) => VALUE,
             // A `&mut` may be reborrowed, a pattern may look through one, and an only variant's fields are captured apart.
             Some(Needs { moves: true, .. }) if is_reference || (!is_exact && self.may_lend_parts(&used.place)) => {
                 MAY_MOVE
@@ -227,7 +248,8 @@ impl Evaluator<'_> {
     /// Takes a use through the outer references that rustc follows unasked. Says whether there were any.
     fn skip_references(&mut self, used: &mut Use, usage: Usage) -> Flow<bool> {
         let kept = match usage {
-            Usage::Index { .. } | Usage::Callee { .. } => 1,
+            Usage::Index { .. } | Usage::Callee { .. } | Usage::Inspect => 1,
+            Usage::Coerced { ty, .. } if let count @ 1.. = self.instance().ty(ty).term().references().0 => count,
             Usage::Receiver { call, .. } if let Fact::Method(method) = self.instance().fact(call) => {
                 method.call.parameters[0]().term().references().0.max(1)
             }
@@ -236,6 +258,11 @@ impl Evaluator<'_> {
         let outer = self.depth(&used.place).saturating_sub(kept);
         (0..outer).try_for_each(|_| self.dereference_use(used).map(drop))?;
         Ok(outer > 0)
+    }
+
+    /// Whether a `&mut` is coerced to something else than a `&mut`.
+    fn is_surely_reborrowed(&self, usage: Usage) -> bool {
+        matches!(usage, Usage::Coerced { ty, .. } if !self.instance().ty(ty).term().is_mutable_reference())
     }
 
     fn may_lend_parts(&self, place: &Place) -> bool {
@@ -251,7 +278,11 @@ impl Evaluator<'_> {
         let instance = self.instance();
         let by_value = |copy| match instance.holds(copy) {
             // A probe's closures are all `Copy`.
-            true if self.holds_closure(place) && !self.type_at(place).is_copy() => MAY_MOVE,
+            true if self.holds_closure(place)
+                && !(self.type_at(place).is_copy() && name::is_plain(instance.item.name)) =>
+            {
+                MAY_MOVE
+            }
             true => VALUE,
             false => MOVE,
         };
@@ -260,7 +291,7 @@ impl Evaluator<'_> {
             Usage::Mutate => MUTATE,
             Usage::Taken => MAY_MOVE,
             Usage::Deref => VALUE,
-            Usage::Value { copy } => by_value(copy),
+            Usage::Value { copy } | Usage::Coerced { copy, .. } => by_value(copy),
             Usage::Receiver { call, copy } => {
                 let Fact::Method(method) = instance.fact(call) else { return Some(MAY_MOVE) };
                 let written = (method.receiver)().term().references().0.saturating_sub(1);
@@ -285,7 +316,11 @@ impl Evaluator<'_> {
             },
             Usage::Index { mutates: true } => MUTATE,
             Usage::Index { mutates: false } | Usage::Read => BORROW,
-            Usage::Inspect => self.kind_at(place).filter(Kind::is_enum).map(|_| BORROW)?,
+            Usage::Inspect => match self.shape_at(place).filter(|(kind, _)| kind.is_enum())? {
+                // Rust does not read the tag of an only variant.
+                (_, 2) => VALUE,
+                _ => BORROW,
+            },
         })
     }
 

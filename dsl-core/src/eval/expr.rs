@@ -21,6 +21,16 @@ fn referent_type(reference: Ty) -> Option<Ty> {
     }
 }
 
+/// Whether an expression is made of nothing but literals.
+fn is_literal(expr: &Expr) -> bool {
+    match &expr.kind {
+        ExprKind::Literal(..) => true,
+        ExprKind::Tuple(items) | ExprKind::Array(items) => items.iter().all(is_literal),
+        ExprKind::Repeat(item, _) => is_literal(item),
+        _ => false,
+    }
+}
+
 /// Whether a place is a part of what something points at.
 fn is_inside_pointee(place: &Expr) -> bool {
     let (ExprKind::Field(whole, _) | ExprKind::Index(whole, ..)) = &place.kind else { return false };
@@ -127,6 +137,7 @@ impl Evaluator<'_> {
     /// `referent` is the goal of a tuple or an array that is built behind the reference, whose parts rustc coerces.
     fn borrow(&mut self, operand: &'static Expr, mutable: bool, raw: bool, referent: Goal) -> Flow<Value> {
         let built = match &operand.kind {
+            ExprKind::Literal(..) if !mutable => Some(self.eval(operand)?),
             ExprKind::Tuple(_) | ExprKind::Array(_) | ExprKind::Repeat(..) => {
                 Some(self.visit(operand, |this| this.compute(operand, referent))?)
             }
@@ -134,6 +145,8 @@ impl Evaluator<'_> {
             _ => None,
         };
         let place = match built {
+            // Rust promotes it to a constant, which outlives its statement.
+            Some(value) if !mutable && is_literal(operand) => Place::constant(value),
             Some(value) => {
                 self.visit(operand, |this| if mutable { this.temporary(value) } else { this.lend(value) })?
             }

@@ -48,7 +48,9 @@ impl Evaluator<'_> {
             if !self.is_sequence(&sequence) {
                 return self.refuse("this is indexed through `Deref`, which device code does not support");
             }
-            let index = self.index_operand(index, trail.as_deref().unwrap_or_default())?;
+            // rustc lets no index change what leads to a slice.
+            let holders = trail.as_deref().filter(|_| !matches!(sequence, Place::Slice(_)));
+            let index = self.index_operand(index, holders.unwrap_or_default())?;
             return self.checked_selection(&sequence, &index);
         };
         trail.iter_mut().for_each(Vec::clear);
@@ -63,7 +65,7 @@ impl Evaluator<'_> {
 
     /// Rust follows the references that lead to an array only once it has the index, which may have changed them.
     fn index_operand(&mut self, index: &'static Expr, trail: &[Place]) -> Flow<Value> {
-        // What a reference in memory holds cannot be seen, so any store of a pointer may have changed it.
+        // What a reference in memory holds cannot be seen, so any assignment of a pointer there may have changed it.
         let references = |this: &Self| {
             Vec::from_iter(trail.iter().map(|holder| this.peek(holder).cloned().ok_or(this.memory.pointer_stores)))
         };

@@ -72,7 +72,10 @@ impl Evaluator<'_> {
         let result = call(self, arguments)?;
         if self.steps - steps >= WORTHWHILE_STEPS && self.ir.written() == written {
             self.memo.costly.insert(function);
-            if let Some((values, hash)) = snapshot.filter(|_| absorb(&result, &mut FxHasher::default()).is_some()) {
+            // The key does not say where a referent is.
+            let shows_place = self.lessons.shows_addresses && result.holds_pointer();
+            let is_kept = !shows_place && absorb(&result, &mut FxHasher::default()).is_some();
+            if let Some((values, hash)) = snapshot.filter(|_| is_kept) {
                 self.memo.results.insert((function, hash), (values, result.clone()));
             }
         }

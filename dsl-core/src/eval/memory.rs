@@ -20,7 +20,7 @@ pub struct Allocations {
     pub(super) leases: u32,
     /// Where a pointer that has been stored may lead.
     pub(super) stored: Provenance,
-    /// How many have been.
+    /// How many assignments have put one in memory.
     pub(super) pointer_stores: usize,
     pub shared: Vec<super::shared::Array>,
     /// How many shared arrays have been numbered, some of which were taken back.
@@ -264,7 +264,6 @@ impl Evaluator<'_> {
         if ty.space == Space::Global && !std::mem::replace(&mut self.lessons.overwrites_parameters, true) {
             return Err(Stop::Restart);
         }
-        self.memory.pointer_stores += 1;
         self.memory.stored = self.memory.stored.or(target.provenance);
         let pointer = self.pointer_in(&target, Space::Generic);
         self.store_as(address, format_args!("ptr {pointer}"));

@@ -90,13 +90,7 @@ impl Evaluator<'_> {
     fn widen(&mut self, template: &Value, value: &Value) -> Flow<Value> {
         Ok(match (template, value) {
             _ if template == value => template.clone(),
-            (Value::Absent(known), Value::Absent(_)) => {
-                if known.is_complete() {
-                    template.clone()
-                } else {
-                    value.clone()
-                }
-            }
+            (Value::Absent(a), Value::Absent(b)) => Value::Absent(a.or(b)),
             (Value::Absent(_), present) | (present, Value::Absent(_)) => partial(present),
             (Value::Num(a), Value::Num(b)) if a.ty == b.ty => widen_num(*a, *b).into(),
             (Value::Record(a), Value::Record(b)) if a.kind == b.kind && a.fields.len() == b.fields.len() => {

@@ -117,7 +117,8 @@ impl<T: ?Sized, U: Lookup, P: Parameters, R, K: Kind, First: Verdict, Sees: Verd
         call: CallFacts { item: U::item::<K::Callee>, parameters: P::TYPES, result: TypeRef::of::<R> },
         receiver: TypeRef::of::<&T>,
         is_first: First::HOLDS,
-        sees_inherent: Sees::HOLDS && !U::HOLDS,
+        is_nominal: Sees::HOLDS,
+        is_pending: U::HOLDS,
         is_opaque: K::IS_OPAQUE,
         revealed: <K::Revealed as Report>::FACT,
     });
@@ -218,31 +219,45 @@ pub trait Kind {
     const IS_OPAQUE: bool;
 }
 
-/// A marked method, or an inherent one of `core`.
-pub struct Plain<C, R = ()>(pub C, pub PhantomData<R>);
-/// A marked method that returns an `impl Trait`.
-pub struct Opaque<C, R = ()>(pub C, pub PhantomData<R>);
-/// A method of one of `core`'s traits.
-pub struct OfCore<C, R = ()>(pub C, pub PhantomData<R>);
+/// The [`Callee`] `C`, with how its calls are confirmed, how its result is written, and what else a call reveals.
+pub struct Declared<C, Confirmation, Result, Revealed>(pub C, pub PhantomData<(Confirmation, Result, Revealed)>);
 
-macro_rules! kinds {
-    ($($name:ident: $is_opaque:literal),*) => {$(
-        impl<C: Callee, R: Report> Kind for $name<C, R> {
-            type Callee = C;
-            type Revealed = R;
-            const IS_OPAQUE: bool = $is_opaque;
-        }
-    )*};
+/// An inherent method, which no namesake with the same `self` can come before.
+pub struct Unconfirmed;
+/// A method of a marked trait. A call of it raises `deprecated_in_future`.
+pub struct Announced;
+/// A method of one of `core`'s traits. A call of it uses an import of those.
+pub struct OfCore;
+
+/// A result with no `impl Trait`.
+pub type Named = No;
+/// A result with one.
+pub type Opaque = Yes;
+
+impl<C: Callee, Confirmation, Result: Verdict, Revealed: Report> Kind for Declared<C, Confirmation, Result, Revealed> {
+    type Callee = C;
+    type Revealed = Revealed;
+    const IS_OPAQUE: bool = Result::HOLDS;
 }
-
-kinds!(Plain: false, Opaque: true, OfCore: false);
 
 /// A kind of method whose sibling's result is `R` where its own is `V`.
 pub trait Gives<R, V> {}
 
-impl<C, X, R> Gives<R, R> for Plain<C, X> {}
-impl<C, X, R> Gives<R, R> for OfCore<C, X> {}
-impl<C, X, R, V> Gives<R, V> for Opaque<C, X> {}
+impl<C, Confirmation, Revealed, R> Gives<R, R> for Declared<C, Confirmation, Named, Revealed> {}
+impl<C, Confirmation, Revealed, R, V> Gives<R, V> for Declared<C, Confirmation, Opaque, Revealed> {}
+
+/// Raises the lint that a replay expects, except where the replayed call has to.
+pub trait Announces {
+    #[deprecated(since = "TBD", note = "never: `#[device]` confirms calls by this")]
+    fn __announce(&self) {}
+}
+
+impl<K> Announces for Ask<K> {}
+
+/// A number's type may be known at the replay and not before, and then the replay finds its inherent method.
+impl<T: ?Sized, P, R, C, Result, Revealed> MethodSlot<T, No, P, R, Declared<C, Announced, Result, Revealed>> {
+    pub fn __announce(&self) {}
+}
 
 /// A type that is written out enough for its inherent methods to be found, or a reference to one.
 pub trait Nominal {}
@@ -262,23 +277,20 @@ nominal! {
     bool char str i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize f32 f64 half::f16 half::bf16 std::cmp::Ordering;
     <T> [T], <T> *const T, <T> *mut T, <T> Option<T>, <T, E> Result<T, E>, <B, C> std::ops::ControlFlow<B, C>,
     <T> std::ops::Range<T>, <T> std::ops::RangeInclusive<T>, <T> std::ops::RangeFrom<T>, <T> std::ops::RangeTo<T>,
-    <T> std::ops::RangeToInclusive<T>, <T> std::slice::IterMut<'_, T>,
+    <T> std::ops::RangeToInclusive<T>,
 }
 
-impl<T, const N: usize> Nominal for std::array::IntoIter<T, N> {}
-impl<I: Iterator> Nominal for std::iter::Peekable<I> {}
-
-/// Its `excuse` uses the import of `core`'s traits, except where the replayed call has to.
+/// Its `__excuse` uses the import of `core`'s traits, except where the replayed call has to.
 pub struct Excuse<K, T: ?Sized>(PhantomData<K>, PhantomData<T>);
 
 pub trait Excusable {
-    fn excuse(&self) {}
+    fn __excuse(&self) {}
 }
 
 impl<K, T: ?Sized> Excusable for Excuse<K, T> {}
 
-impl<C, R, T: Nominal + ?Sized> Excuse<OfCore<C, R>, T> {
-    pub fn excuse(&self) {}
+impl<C, Result, Revealed, T: Nominal + ?Sized> Excuse<Declared<C, OfCore, Result, Revealed>, T> {
+    pub fn __excuse(&self) {}
 }
 
 /// Fixes a sibling's spare type parameters.

@@ -55,8 +55,10 @@ pub struct MethodFacts {
     pub(crate) receiver: fn() -> TypeRef,
     /// Whether rustc has confirmed that no method comes first by an earlier type for `self`.
     pub(crate) is_first: bool,
-    /// Whether the receiver's type is written out enough at the call for rustc to look at its inherent methods.
-    pub(crate) sees_inherent: bool,
+    /// Whether the receiver is one of the program's or `core`'s named types, and no type parameter.
+    pub(crate) is_nominal: bool,
+    /// Whether it is a number of a type that rustc did not know yet, and the method has the name of a number's own.
+    pub(crate) is_pending: bool,
     /// Whether it is declared to return an `impl Trait`.
     pub(crate) is_opaque: bool,
     /// What else the compiler needs for this method of `core`.

@@ -63,27 +63,3 @@ pub trait PodField {}
 
 #[diagnostic::do_not_recommend]
 impl<T: bytemuck::Pod> PodField for T {}
-
-/// Carries a type into a module that cannot name it.
-pub trait Names {
-    type Type: ?Sized;
-}
-
-pub struct If<const CONDITION: bool>;
-
-/// Gives `T` for [`If<true>`], and otherwise a type with no methods.
-pub trait Then<T: ?Sized> {
-    type Type: ?Sized;
-}
-
-impl<T: ?Sized> Then<T> for If<true> {
-    type Type = T;
-}
-
-impl<T: ?Sized> Then<T> for If<false> {
-    type Type = Self;
-}
-
-pub fn is_unit<T>(_: T) -> bool {
-    typeid::of::<T>() == typeid::of::<()>()
-}

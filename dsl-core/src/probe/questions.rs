@@ -16,7 +16,7 @@ macro_rules! traits {
     ($($name:ident $(<$answer:ident>)?),*: $method:item) => { $(pub trait $name $(<$answer>)? { $method })* };
 }
 
-traits!(SettlesFirst<A>, SettlesSecond<A>, SettlesLast<A>: fn settle(&self) -> A { conjure() });
+traits!(SettlesFirst<A>, SettlesSecond<A>, SettlesLast<A>: fn __settle(&self) -> A { conjure() });
 
 macro_rules! depths {
     ($($name:ident<T $(, $other:ident)?>),*) => {$(
@@ -76,7 +76,7 @@ impl<Literal> SettlesLast<()> for (Ask<()>, Literal) {}
 macro_rules! indexers {
     ($($name:ident: ($($priority:tt)*) $($outer:ident)* => $inner:ident;)*) => {$(
         pub trait $name<T: ?Sized, J> {
-            fn indexer(&self, _: J) -> Ask<Chosen<T, J>> {
+            fn __indexer(&self, _: J) -> Ask<Chosen<T, J>> {
                 conjure()
             }
         }
@@ -99,7 +99,7 @@ indexers! {
 }
 
 pub trait IndexesNothing<J> {
-    fn indexer(&self, _: J) -> Ask<()> {
+    fn __indexer(&self, _: J) -> Ask<()> {
         conjure()
     }
 }
@@ -117,9 +117,9 @@ macro_rules! implements {
 }
 
 implements! {
-    has_deref: Deref => WithDeref WithoutDeref;
-    has_drop: Drop => WithDrop WithoutDrop;
-    has_copy: Copy => WithCopy WithoutCopy;
+    __has_deref: Deref => WithDeref WithoutDeref;
+    __has_drop: Drop => WithDrop WithoutDrop;
+    __has_copy: Copy => WithCopy WithoutCopy;
 }
 
 pub trait Primitive {}

@@ -20,14 +20,6 @@ pub enum Registration {
         name: Name,
         item: TypeRef,
     },
-    /// A type's unmarked inherent functions that are named like methods of its traits.
-    Namesakes(TypeId, Vec<Name>),
-}
-
-impl Registration {
-    pub fn namesakes<T: ?Sized>(tested: &[(Name, bool)]) -> Self {
-        Self::Namesakes(typeid::of::<T>(), tested.iter().filter(|(_, exists)| *exists).map(|(name, _)| *name).collect())
-    }
 }
 
 // The section must exist even if nothing is marked.
@@ -87,7 +79,6 @@ pub struct Registry {
     /// The marked methods of `core`'s traits, by their trait's name and their own.
     methods: FxHashMap<Name, FxHashMap<Name, Vec<TypeRef>>>,
     library: FxHashMap<(Name, Name), TypeRef>,
-    namesakes: Vec<(TypeId, Name)>,
     /// The functions that have a closure among their generics.
     with_closures: Vec<TypeRef>,
     twins: OnceLock<FxHashMap<String, Vec<TypeRef>>>,
@@ -112,7 +103,6 @@ impl Registry {
         match entry {
             Registration::Type(host) => drop(self.types.insert(host.ty.id, host)),
             Registration::Library { owner, name, item } => drop(self.library.insert((owner, name), item)),
-            Registration::Namesakes(ty, names) => self.namesakes.extend(names.into_iter().map(|name| (ty, name))),
             Registration::Function(item, facts) => {
                 // Each crate that uses a function has a copy of it.
                 if self.functions.insert(item.id, facts).is_some() {
@@ -154,11 +144,6 @@ impl Registry {
             twins
         });
         twins.get(&name::unnested(name)).map_or(&[], Vec::as_slice)
-    }
-
-    /// Whether a type has an unmarked inherent function of this name, beside a marked trait's method.
-    pub fn has_namesake(&self, ty: TypeId, name: &str) -> bool {
-        self.namesakes.contains(&(ty, name))
     }
 
     pub fn described(&self, ty: TypeId) -> Option<HostType> {

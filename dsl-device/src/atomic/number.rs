@@ -6,7 +6,7 @@ use warpsmith_core::Pod;
 use warpsmith_macros::device;
 
 /// An integer or a float of 32 or 64 bits.
-#[device]
+#[device(__unconfirmed)]
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be atomic",
     note = "atomics are integers and floats of 32 or 64 bits"

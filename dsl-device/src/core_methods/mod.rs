@@ -44,10 +44,3 @@ pub use numbers::number;
 pub use receiver::{Unclaimed, unclaimed};
 use warpsmith_core::untyped::*;
 use warpsmith_macros::{core_methods, library};
-
-pub mod questions {
-    pub use super::numbers::questions::*;
-    pub use super::receiver::{
-        EarlierWithValue, EarlierWithoutValue, ReachesNominal, ReachesNothing, ReachesOpaque, Unreachable,
-    };
-}

@@ -90,7 +90,7 @@ pub mod questions {
             pub trait $name {
                 type Number;
 
-                fn as_number(&self) -> Self::Number {
+                fn __as_number(&self) -> Self::Number {
                     conjure()
                 }
             }

@@ -34,7 +34,7 @@ macro_rules! answers {
         pub trait $name {
             type Earlier<X>;
 
-            fn earlier<X>(&self) -> Self::Earlier<X> {
+            fn __earlier<X>(&self) -> Self::Earlier<X> {
                 conjure()
             }
         }
@@ -57,7 +57,7 @@ answers! {
 macro_rules! verdicts {
     ($($name:ident: impl[$($generics:tt)*] [$($priority:tt)*] => $verdicts:ty;)*) => {$(
         pub trait $name<A> {
-            fn judge(&self) -> A {
+            fn __judge(&self) -> A {
                 conjure()
             }
         }

@@ -1,9 +1,47 @@
-//! The names that a probe imports by a glob.
+//! What a probe imports by a glob. Traits come without their names, which would hide the user's.
 
 /// The siblings of `core`'s methods.
 pub mod methods {
-    pub use super::super::iter::methods::*;
-    pub use super::super::{heap::*, option::*, pointer::*, range::*, result::*, slice::*, traits::*};
+    pub use super::super::heap::{CollectMethods as _, ToVecMethods as _};
+    pub use super::super::iter::methods::{
+        AdapterMethods as _, ChunksExactMethods as _, ChunksExactMutMethods as _, ConsumerMethods as _,
+        DoubleEndedIteratorMethods as _, ExactSizeIteratorMethods as _, FallibleMethods as _, IntoIteratorMethods as _,
+        IterMethods as _, PeekableMethods as _, RChunksExactMethods as _, RChunksExactMutMethods as _,
+    };
+    pub use super::super::option::{
+        NestedOptionMethods as _, OptionMethods as _, OptionOfPairMethods as _, OptionOfReferenceMethods as _,
+        OptionOfResultMethods as _,
+    };
+    pub use super::super::pointer::{ConstPointerMethods as _, MutPointerMethods as _};
+    pub use super::super::range::{
+        RangeFromMethods as _, RangeInclusiveMethods as _, RangeMethods as _, RangeToMethods as _,
+    };
+    pub use super::super::result::{
+        ControlFlowMethods as _, NestedResultMethods as _, ResultMethods as _, ResultOfOptionMethods as _,
+        ResultOfReferenceMethods as _,
+    };
+    pub use super::super::slice::{ArrayMethods as _, SliceMethods as _, SliceOfArraysMethods as _};
+    pub use super::super::traits::{
+        BoolMethods as _, CloneMethods as _, IntoMethods as _, OrdMethods as _, OrderingMethods as _,
+        PartialEqMethods as _, PartialOrdMethods as _, TryIntoMethods as _,
+    };
+}
+
+/// The methods by which a probe puts questions to rustc.
+pub mod questions {
+    pub use super::super::numbers::questions::{
+        IsBehindOne as _, IsBehindThree as _, IsBehindTwo as _, IsNoNumber as _, IsNumber as _, PendingNumber as _,
+    };
+    pub use super::super::receiver::{
+        EarlierWithValue as _, EarlierWithoutValue as _, ReachesNominal as _, ReachesNothing as _, ReachesOpaque as _,
+        Unreachable as _,
+    };
+    pub use warpsmith_core::probe::Announces as _;
+    pub use warpsmith_core::probe::questions::{
+        IndexesBehindOne as _, IndexesBehindThree as _, IndexesBehindTwo as _, IndexesItself as _, IndexesNothing as _,
+        SettlesFirst as _, SettlesLast as _, SettlesSecond as _, WithCopy as _, WithDeref as _, WithDrop as _,
+        WithoutCopy as _, WithoutDeref as _, WithoutDrop as _,
+    };
 }
 
 /// The traits that those methods are of. A call that leaves this import unused is of an inherent method.

@@ -31,28 +31,28 @@ pub struct Tiler {
 }
 
 /// A `usize`, a [`Tuple`], or a Rust tuple or array of these.
-#[device]
+#[device(__unconfirmed)]
 pub trait IntoTuple {
     /// Converts it.
     fn into_tuple(self) -> Tuple;
 }
 
 /// The same as an [`IntoTuple`], with `..` allowed in place of a number.
-#[device]
+#[device(__unconfirmed)]
 pub trait IntoCoord {
     /// Converts it.
     fn into_coord(self) -> Coord;
 }
 
 /// One of the things that a [`Tiler`] lists: a [`Layout`], or a `usize` `n` that stands for `n:1`.
-#[device]
+#[device(__unconfirmed)]
 pub trait TilerMode {
     /// Converts it.
     fn into_layout(self) -> Layout;
 }
 
 /// A [`TilerMode`] for the whole, or for the modes a Rust tuple or array of them, or a flat [`Tuple`] of their sizes.
-#[device]
+#[device(__unconfirmed)]
 pub trait IntoTiler {
     /// Converts it.
     fn into_tiler(self) -> Tiler;

@@ -51,7 +51,7 @@ impl ReduceOp {
 /// What a kernel can reduce with: a [`ReduceOp`], an [`InF32`], or a closure or function of two values.
 ///
 /// The order of the ranks depends on the element's place, so `combine` must be associative and commute.
-#[device]
+#[device(__unconfirmed)]
 pub trait Reduction<T: Pod> {
     /// What stands for some of the ranks' values.
     type Partial: Pod;

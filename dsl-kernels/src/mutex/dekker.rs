@@ -5,7 +5,7 @@ use warpsmith_device::atomic::{Acquire, Atomic, Relaxed, Release, SeqCst, System
 use warpsmith_macros::device;
 
 /// A word at system scope, as one side accesses it.
-#[device]
+#[device(__unconfirmed)]
 pub trait Word {
     fn get(&self) -> u32;
     fn acquire(&self) -> u32;

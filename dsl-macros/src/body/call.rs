@@ -110,7 +110,7 @@ impl Lowering<'_> {
         let name = method.unraw().to_string();
         let subject = if names::is_number_method(&name) {
             // A number's own method comes before a trait's, unless rustc does not yet know which number it is.
-            let known = quote!((&&#slot).as_number().to_ne_bytes());
+            let known = quote!((&&#slot).__as_number().to_ne_bytes());
             quote_spanned!(span=> (*__w::number(__w::maybe_number(#slot, &#subject), #known, #slot)))
         } else {
             quote_spanned!(span=> (*__w::receiver(#slot, &#subject)))

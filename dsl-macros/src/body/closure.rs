@@ -15,6 +15,8 @@ pub struct Captures {
     /// The uses that are spelled like a variable from outside their closure.
     outer: HashSet<UseIndex>,
     accesses: Vec<Access>,
+    /// The uses that are the target of an assignment.
+    pub assigned: Vec<UseIndex>,
 }
 
 /// A variable from outside a closure, or a place that one leads to.
@@ -72,6 +74,19 @@ impl Lowering<'_> {
             }
             _ => {}
         }
+    }
+
+    /// The target of an assignment.
+    pub(super) fn assignment_target(&mut self, expr: &syn::Expr) -> Lowered<Box<tree::Expr>> {
+        let (place, probe) = self.place(expr, Usage::Mutate);
+        let mut root = &*place;
+        while let ExprKind::Field(base, _) = &root.kind {
+            root = base;
+        }
+        if let ExprKind::Local(mention) = root.kind {
+            self.captures.assigned.push(mention);
+        }
+        (place, probe)
     }
 
     /// The base of a struct literal, from which all fields but the given ones are taken.
@@ -159,7 +174,14 @@ impl Lowering<'_> {
         let edition = Ident::new("into_iter", or1_token.span);
         let reaches_in = |access: &Access| {
             !access.path.is_empty()
-                || matches!(access.usage, Usage::Index { .. } | Usage::Receiver { .. } | Usage::Callee { .. })
+                || matches!(
+                    access.usage,
+                    Usage::Index { .. }
+                        | Usage::Receiver { .. }
+                        | Usage::Callee { .. }
+                        | Usage::Coerced { .. }
+                        | Usage::Inspect
+                )
         };
         let (is_precise, edition) = (!self.is_library && accesses.iter().any(reaches_in))
             .then(|| self.slots.through("edition", quote!([(); 0].#edition())))

@@ -8,7 +8,9 @@
 //! | --- | --- |
 //! | An earlier type for `self` | A *decoy* of that name, called on each earlier type, is not what rustc picks. |
 //! | Being inherent, beside one of `core`'s traits | The real call leaves an import of those traits unused. |
-//! | Being inherent, beside a marked trait | The real call does not instantiate the trait's method. See also [`crate::namesake`]. |
+//! | Being inherent or of a bound, beside a marked trait | The real call does not raise the lint that the trait's would. |
+//!
+//! Where lints are off, the compiler still finds a marked method missing if nothing else has had it instantiated.
 //!
 //! The real calls are *replayed* on conjured arguments, in a closure that is compiled and never run. That is also what
 //! has rustc instantiate, and so register, everything that the probe's calls lead to.
@@ -50,7 +52,7 @@ impl Call {
     fn decoys(&self) -> Option<TokenStream> {
         let (slot, (name, _)) = (&self.slot, self.method.as_ref()?);
         let receivers: Vec<_> = (0..EARLIER).map(|index| format_ident!("__self{index}", span = name.span())).collect();
-        let earlier = quote!((&&&#slot).earlier::<&dyn __Nothing>());
+        let earlier = quote!((&&&#slot).__earlier::<&dyn __Nothing>());
         Some(quote_spanned! {name.span()=>
             let ((#(#receivers),*), __bare) = #earlier;
             __w::unclaimed(((#(#receivers.#name()),*), __bare.#name()));
@@ -77,19 +79,24 @@ impl Call {
             let (__receiver, #(#arguments,)*) = __w::replay_method(#slot);
             __w::gives(#slot, __receiver.#name #turbofish(#(#arguments),*), loop {});
         };
-        if !self.needs_import() {
-            return quote!({ #call });
-        }
         let reason = format!(
-            "this type has an unmarked `{name}` of its own, which Rust calls in place of the trait's; \
+            "Rust calls an unmarked `{name}` here, in place of the trait's; \
              mark its `impl` `#[device]`, or name the trait, as in `Trait::{name}(…)`"
         );
-        let import = quote_spanned!(name.span()=> use ::warpsmith::__private::core_traits::*;);
+        // rustc reports neither lint at the tokens of another crate's macro.
+        let expectation = quote_spanned!(name.span()=> #[expect(deprecated_in_future, reason = #reason)]);
+        let import = self.needs_import().then(|| {
+            let import = quote_spanned!(name.span()=> use ::warpsmith::__private::core_traits::*;);
+            quote!(#[deny(unused_imports, reason = #reason)] #import __excuse(#slot).__excuse();)
+        });
         quote!({
-            #[deny(unused_imports, reason = #reason)]
-            #import
-            #call
-            __excuse(#slot).excuse();
+            #[deny(unfulfilled_lint_expectations)]
+            #expectation
+            {
+                #call
+                #slot.__announce();
+                #import
+            };
         })
     }
 }

@@ -7,7 +7,7 @@ use quote::{format_ident, quote};
 use std::borrow::Cow;
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Block, Expr, Ident, Item, Lifetime, Pat, Stmt};
+use syn::{Block, Expr, Ident, Lifetime, Pat, Stmt};
 use warpsmith_tree::{self as tree, ExprKind, Label, Statement};
 
 #[derive(Default)]
@@ -199,10 +199,9 @@ impl Lowering<'_> {
             _ => None,
         });
         let items: Vec<_> = items.collect();
-        let may_add_traits = items.iter().any(|item| matches!(item, Item::Use(_) | Item::Trait(_) | Item::Macro(_)));
         let outer_constants = std::mem::take(&mut self.pattern_constants);
         let outer_macros = (!items.is_empty()).then(|| std::mem::take(&mut self.standard_macros));
-        let outer_calls = may_add_traits.then(|| std::mem::take(&mut self.calls));
+        let outer_calls = (!items.is_empty()).then(|| std::mem::take(&mut self.calls));
         let first_use = self.scopes.uses();
         self.scopes.open();
         self.scopes.declare_items(source.clone());

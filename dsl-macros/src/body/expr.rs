@@ -13,7 +13,14 @@ impl Lowering<'_> {
     /// An expression whose value is copied or moved.
     pub(super) fn value(&mut self, expr: &Expr, target: Target) -> Lowered {
         let (value, probe) = self.expr(expr, target);
-        let probe = self.access_with_copy(&value, probe, |copy| Usage::Value { copy });
+        let is_coerced = target == Target::Given && !self.is_library && self.captured(&value).is_some();
+        let probe = if is_coerced {
+            let (ty, slot) = self.slots.reserve();
+            let probe = self.access_with_copy(&value, probe, |copy| Usage::Coerced { copy, ty });
+            quote!(__w::tie(#slot, #probe))
+        } else {
+            self.access_with_copy(&value, probe, |copy| Usage::Value { copy })
+        };
         (value, probe)
     }
 
@@ -187,7 +194,7 @@ impl Lowering<'_> {
             return self.node(eq_token.span, kind, quote!(#probe = #source));
         }
         let (value, source) = self.coerced(right);
-        let (place, probe) = self.place(left, Usage::Mutate);
+        let (place, probe) = self.assignment_target(left);
         self.node(eq_token.span, ExprKind::Assign { place, value: Box::new(value) }, quote!(#probe = #source))
     }
 }

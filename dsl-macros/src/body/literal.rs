@@ -55,11 +55,11 @@ impl Lowering<'_> {
         let ExprCast { attrs: _, expr, as_token, ty } = cast;
         let steered = steered(expr).filter(|_| !matches!(crate::generics::bare(ty), Type::Infer(_)));
         match steered {
-            Some(Steered { in_const: true, after_statements: false, .. }) => {
+            Some(Steered { in_const: true, in_label: false, after_statements: false, .. }) => {
                 return self.constant(expr.span(), quote!((#expr as #ty)));
             }
-            Some(Steered { in_const: true, literal, .. }) => {
-                return self.refuse(literal, "give this number a suffix, since a cast further out steers its type");
+            Some(Steered { in_const: true, literal, .. } | Steered { in_label: true, literal, .. }) => {
+                return self.refuse(literal, "give this number a suffix, since a cast further out may steer its type");
             }
             _ => {}
         }
@@ -87,6 +87,8 @@ pub(super) struct Steered<'a> {
     literal: &'a ExprLit,
     /// Whether it is in a `const` block, which rustc evaluates.
     in_const: bool,
+    /// Whether it ends a labelled block, whose `break`s may decide its type where the cast does not.
+    in_label: bool,
     /// Whether a block outside any `const` block has statements before it.
     after_statements: bool,
 }
@@ -100,12 +102,15 @@ pub(super) fn steered(expr: &Expr) -> Option<Steered<'_>> {
     }
     match bare(expr) {
         Expr::Lit(literal @ ExprLit { lit: lit @ (Lit::Int(_) | Lit::Float(_)), .. }) if lit.suffix().is_empty() => {
-            Some(Steered { literal, in_const: false, after_statements: false })
+            Some(Steered { literal, in_const: false, in_label: false, after_statements: false })
         }
         Expr::Unary(unary) if !matches!(unary.op, UnOp::Deref(_)) => steered(&unary.expr),
+        Expr::Block(syn::ExprBlock { label: Some(_), block, .. }) => {
+            tail(block).map(|inner| Steered { in_label: true, ..inner })
+        }
         Expr::Block(syn::ExprBlock { block, .. }) | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => tail(block),
         Expr::Const(syn::ExprConst { block, .. }) => {
-            tail(block).map(|inner| Steered { in_const: true, after_statements: false, ..inner })
+            tail(block).map(|inner| Steered { in_const: true, in_label: false, after_statements: false, ..inner })
         }
         _ => None,
     }

@@ -49,7 +49,7 @@ struct Lowering<'a> {
     slots: slots::Slots,
     labels: control::Labels,
     captures: closure::Captures,
-    /// The calls of the nearest block that may have traits of its own in scope.
+    /// The calls of the nearest block that has items, which may be traits or be named in a call.
     calls: Vec<confirm::Call>,
     /// Whether any call is confirmed by the use of an import.
     checks_imports: bool,
@@ -151,7 +151,7 @@ pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
     let declarations = this.slots.declare(slots::Mark::default());
 
     let at = this.position(signature.ident.span());
-    let Lowering { mut scopes, slots, files, checks_imports, .. } = this;
+    let Lowering { mut scopes, slots, captures, files, checks_imports, .. } = this;
     let locals = scopes.skeleton();
     let slots::Finished { packs, answers, facts, positions } = slots.finish();
     let function = tree::Function {
@@ -159,6 +159,7 @@ pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
         files,
         at,
         mutable: scopes.mutable,
+        assigned: captures.assigned,
         names: scopes.spellings,
         fact_positions: positions,
         is_library,

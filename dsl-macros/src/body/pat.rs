@@ -297,7 +297,7 @@ impl Lowering<'_> {
                 (Pat::Struct { variant, fields }, quote!(#path { #(#probes,)* #dot2_token }))
             }
             _ => {
-                let (place, probe) = self.place(expr, Usage::Mutate);
+                let (place, probe) = self.assignment_target(expr);
                 let Some((ty, slot)) = self.optional_slot() else { return (Pat::Assign(*place, None), probe) };
                 (Pat::Assign(*place, Some(ty)), quote!(*__w::see(#slot, &#probe)))
             }

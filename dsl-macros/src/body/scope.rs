@@ -28,6 +28,7 @@ pub struct Scopes {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Meaning {
     Local(Local),
+    /// A constant or a unit struct.
     Constant,
     /// A function, a static or a constructor.
     Item,
@@ -76,12 +77,21 @@ impl Scopes {
             Stmt::Item(Item::Const(item)) => Some((&item.ident, Meaning::Constant)),
             Stmt::Item(Item::Static(item)) => Some((&item.ident, Meaning::Item)),
             Stmt::Item(Item::Fn(item)) => Some((&item.sig.ident, Meaning::Item)),
-            Stmt::Item(Item::Struct(item)) if !matches!(item.fields, syn::Fields::Named(_)) => {
-                Some((&item.ident, Meaning::Item))
-            }
+            Stmt::Item(Item::Struct(item)) => match item.fields {
+                syn::Fields::Unit => Some((&item.ident, Meaning::Constant)),
+                syn::Fields::Unnamed(_) => Some((&item.ident, Meaning::Item)),
+                syn::Fields::Named(_) => None,
+            },
             _ => None,
         });
-        self.names.extend(items.map(|(name, meaning)| (name.unraw().to_string(), meaning)));
+        for (name, meaning) in items {
+            // A use that is taken for a later variable, and means this, must not find the outer one.
+            if self.is_local(name) {
+                self.record();
+                self.statements.push(quote!(fn #name() {}));
+            }
+            self.names.push((name.unraw().to_string(), meaning));
+        }
     }
 
     pub fn meaning(&self, name: &Ident) -> Option<Meaning> {

@@ -74,19 +74,19 @@ impl Slots {
     /// Has rustc answer the question that the type of a slot asks.
     pub fn ask(&mut self, fact: FactIndex) {
         let slot = name(fact);
-        self.questions.insert(fact, quote!((&&&#slot).settle()));
+        self.questions.insert(fact, quote!((&&&#slot).__settle()));
     }
 
     /// Has rustc say what it has confirmed of a method call.
     pub fn ask_for_method(&mut self, fact: FactIndex) {
         let slot = name(fact);
-        self.questions.insert(fact, quote!((&&&#slot).judge()));
+        self.questions.insert(fact, quote!((&&&#slot).__judge()));
     }
 
     /// Has rustc choose the `Index` for the slot of an index expression.
     pub fn ask_for_index(&mut self, fact: FactIndex) {
         let slot = name(fact);
-        self.questions.insert(fact, quote!((&&&((&&&&&#slot).indexer(__w::index_of(#slot)), 0)).settle()));
+        self.questions.insert(fact, quote!((&&&((&&&&&#slot).__indexer(__w::index_of(#slot)), 0)).__settle()));
     }
 
     pub fn question(&mut self, function: &str, value: impl ToTokens) -> (FactIndex, TokenStream) {
@@ -111,7 +111,7 @@ impl Slots {
     pub fn copied(&mut self, place: impl ToTokens) -> (FactIndex, TokenStream) {
         let (fact, probe) = self.through("copied", quote!(&#place));
         let slot = name(fact);
-        self.questions.insert(fact, quote!((&&&(#slot, 0)).settle()));
+        self.questions.insert(fact, quote!((&&&(#slot, 0)).__settle()));
         (fact, quote!((*#probe)))
     }
 

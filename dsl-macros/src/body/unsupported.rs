@@ -1,9 +1,11 @@
 //! Refuses the attributes, items and types that cannot work anywhere in a device function.
 
 use crate::errors::Errors;
+use crate::generics::{has_impl_trait, mentions};
+use quote::quote;
 use syn::ext::IdentExt;
 use syn::visit::{self, Visit};
-use syn::{Attribute, Block, Ident, Item, Meta, Signature, Stmt};
+use syn::{Attribute, Block, FnArg, Ident, Item, Meta, Pat, ReturnType, Signature, Stmt};
 
 pub fn check_function(signature: &Signature, block: &Block, errors: &mut Errors) {
     let mut check = Check(errors);
@@ -11,6 +13,48 @@ pub fn check_function(signature: &Signature, block: &Block, errors: &mut Errors)
     check.visit_return_type(&signature.output);
     check.visit_block(block);
     InnerTypes { names: Vec::new(), depth: 0, errors }.visit_block(block);
+    check_hidden_names(signature, block, errors);
+}
+
+/// A probe has the parameters' patterns and the bounds of an `impl Trait` result among the items of the body.
+fn check_hidden_names(signature: &Signature, block: &Block, errors: &mut Errors) {
+    struct Declared(Vec<Ident>);
+    impl Visit<'_> for Declared {
+        fn visit_item(&mut self, item: &Item) {
+            match item {
+                Item::Use(import) => self.visit_item_use(import),
+                Item::Const(syn::ItemConst { ident, .. })
+                | Item::Enum(syn::ItemEnum { ident, .. })
+                | Item::Mod(syn::ItemMod { ident, .. })
+                | Item::Struct(syn::ItemStruct { ident, .. })
+                | Item::Trait(syn::ItemTrait { ident, .. })
+                | Item::Type(syn::ItemType { ident, .. }) => self.0.push(ident.clone()),
+                _ => {}
+            }
+        }
+
+        fn visit_use_rename(&mut self, import: &syn::UseRename) {
+            self.0.push(import.rename.clone());
+        }
+    }
+    let mut declared = Declared(Vec::new());
+    for statement in &block.stmts {
+        if let Stmt::Item(item) = statement {
+            declared.visit_item(item);
+        }
+    }
+    let patterns = signature.inputs.iter().filter_map(|input| match input {
+        FnArg::Typed(typed) if !matches!(*typed.pat, Pat::Ident(_)) => Some(&typed.pat),
+        _ => None,
+    });
+    let opaque = match &signature.output {
+        ReturnType::Type(_, ty) if has_impl_trait(ty) => Some(ty),
+        _ => None,
+    };
+    let copied = quote!(#(#patterns)* #opaque);
+    for name in declared.0.iter().filter(|name| mentions(&copied, std::slice::from_ref(name))) {
+        errors.at(name, "this hides a name in the function's signature, which device code does not support; rename it");
+    }
 }
 
 pub fn check_expr(expr: &syn::Expr, errors: &mut Errors) {

@@ -189,4 +189,63 @@ mod index_mut_forces_type {
     }
 }
 
+/// A cast's type reaches a labelled block's tail through `!`. Rust makes the `break`'s value a `u64` too.
+mod cast_through_label {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(x: u32) -> i64 {
+        ('a: {
+            if true {
+                break 'a 1 << 31;
+            }
+            !0
+        }) as u64 as i64
+    }
+}
+
+/// An item in the body has a name from the bounds of the `impl Trait` result. Rust's closure returns the outer
+/// type.
+mod body_item_hides_bound {
+    use warpsmith::prelude::*;
+
+    type Word = u32;
+
+    #[device]
+    fn mask() -> impl Fn() -> Word {
+        type Word = u8;
+        || !0 / 3
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        (mask()() as u64 + value as u64) as u32
+    }
+}
+
+/// A macro's variable has the name of a block's function, which hides an outer closure. Rust calls the function.
+mod macro_variable_hides_inner_function {
+    use warpsmith::prelude::*;
+
+    macro_rules! define {
+        ($step:ident) => {
+            #[device]
+            fn case(value: u32) -> u32 {
+                let $step = |item: u32| item + 1;
+                let first = $step(value);
+                {
+                    #[device]
+                    fn $step(item: u32) -> u32 {
+                        item * 100
+                    }
+                    let step = 2;
+                    $step(first) + step
+                }
+            }
+        };
+    }
+
+    define!(step);
+}
+
 fn main() {}

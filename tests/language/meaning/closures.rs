@@ -192,36 +192,6 @@ mod closures_with_one_name {
     }
 }
 
-/// A closure borrows `*self.data`, and `self.data` is then pointed elsewhere. Rust reads the first slice.
-mod closure_captures_behind_reference {
-    use warpsmith::prelude::*;
-
-    #[device]
-    struct Cursor<'a> {
-        data: &'a [u32],
-    }
-
-    #[device]
-    impl Cursor<'_> {
-        fn pair(&mut self) -> u32 {
-            let items = (0..2).map(|index| self.data[index]);
-            self.data = &self.data[2..];
-            items.sum()
-        }
-    }
-
-    #[device]
-    fn case(value: u32) -> u32 {
-        Cursor { data: &[value, 1, 50, 60] }.pair()
-    }
-
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
-}
-
 /// A typed `let` reborrows a captured `&mut`. Rust's closure is `FnMut`, and keeps its count between calls.
 mod reborrow_taken_for_move {
     use warpsmith::prelude::*;
@@ -269,37 +239,6 @@ mod struct_update_copies_borrowed_field {
     }
 }
 
-/// Rust captures the fields of a one-variant enum apart: it borrows the first and moves the second.
-mod closure_captures_fields_of_only_variant {
-    use warpsmith::prelude::*;
-
-    #[device]
-    struct Ticket(u32);
-
-    #[device]
-    enum Only {
-        Pair(u32, Ticket),
-    }
-
-    #[device]
-    fn case(value: u32) -> u32 {
-        let mut only = Only::Pair(value, Ticket(2));
-        let redeem = || {
-            let Only::Pair(ref mut total, ticket) = only;
-            *total += ticket.0;
-        };
-        redeem();
-        let Only::Pair(total, _) = only;
-        total
-    }
-
-    refused! {
-        fn is_refused(out) {
-            out[0] = case(out[0]);
-        } => "moves `only` or borrows it" at [];
-    }
-}
-
 /// `Tagged<Unique>` is not `Copy` in spite of the derive. Rust moves it into the closure, so the assignment does
 /// not reach it.
 mod copy_guessed_from_derive {
@@ -335,33 +274,6 @@ mod copy_guessed_from_derive {
     }
 }
 
-/// A pattern borrows through the `&mut` in a captured `Option`. Rust borrows the option, so the assignment reaches
-/// it.
-mod pattern_through_reference_taken_for_move {
-    use warpsmith::prelude::*;
-
-    #[device]
-    fn case(value: u32) -> u32 {
-        let mut pair = (value, 1);
-        let mut slot = Some(&mut pair);
-        let mut once = || {
-            if let Some((first, _)) = slot {
-                *first += 10;
-            }
-            slot = None;
-        };
-        once();
-        once();
-        pair.0
-    }
-
-    refused! {
-        fn is_refused(out) {
-            out[0] = case(out[0]);
-        } => "moves `slot` or borrows it" at [];
-    }
-}
-
 /// A constant refers to a closure's size. Rust counts what the closure captures.
 mod closure_size_behind_reference {
     use warpsmith::prelude::*;
@@ -386,5 +298,167 @@ mod closure_size_behind_reference {
         fn is_refused(out) {
             out[0] = case(out[0]) as u32;
         } => "the size of a closure" at [];
+    }
+}
+
+/// A `move` closure owns its array, and its clone runs the `Clone` of each element.
+mod known_array_is_not_cloned {
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct Generation(u32);
+
+    #[device]
+    impl Clone for Generation {
+        fn clone(&self) -> Self {
+            Self(self.0 + 1)
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let generations = [Generation(1), Generation(2)];
+        let first = move || generations[0].0;
+        first.clone()() + value
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// A `FnMut` closure is called in place, and keeps its count, whatever loop its argument has.
+mod loop_in_argument_copies_callee {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn counter(mut count: u32) -> impl FnMut(u32) -> u32 {
+        move |step| {
+            count += step;
+            count
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let (mut first, mut second) = (counter(1), counter(2));
+        #[unroll]
+        for round in 0..2 {
+            let (outer, inner) = if round == 0 { (&mut first, &mut second) } else { (&mut second, &mut first) };
+            outer((0..value).map(inner).sum());
+        }
+        first(0) + second(0) * 1000
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// An `impl Fn` is not `Copy`, whatever it hides, so the outer closure moves `getter`.
+mod opaque_type_taken_for_copy {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn constant(number: u32) -> impl Fn() -> u32 {
+        move || number
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let mut getter = constant(value);
+        let twice = || {
+            let first = getter();
+            let again = move || getter();
+            first + again()
+        };
+        getter = constant(100);
+        twice() + getter() * 1000
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// `inner` holds a `T` that need not be `Copy`, so the returned closure moves it.
+mod closure_of_generic_is_borrowed {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn call(function: impl FnOnce() -> u32) -> u32 {
+        function()
+    }
+
+    #[device]
+    fn twice<T: Fn() -> u32>(function: T) -> impl FnOnce() -> u32 {
+        let inner = move || function();
+        || inner() + call(inner)
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        twice(move || value)()
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// `state` is a tuple of numbers, so the closure copies it out and borrows it to change it.
+mod copy_state_in_generic_function {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn fibonacci(items: impl Iterator<Item = u32>) -> u32 {
+        let (mut state, mut older, mut newer) = ((0u32, 1u32), 0, 0);
+        items.for_each(|item| {
+            (older, newer) = state;
+            state = (newer, older + newer + item);
+        });
+        state.0 + older
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        fibonacci(0..value)
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// Both closures only read `weights`, which is `Copy`.
+mod method_of_element_taken_for_change {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn score<const N: usize>(weights: [u32; N]) -> u32 {
+        (0..N)
+            .map(|row| weights[row].pow(2) + (0..N).map(move |column| weights[column] * row as u32).sum::<u32>())
+            .sum()
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        score([value, 2, 3])
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
     }
 }

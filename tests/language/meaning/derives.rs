@@ -235,3 +235,56 @@ mod fill_unmarked_unit {
         } => "is not device code" at [];
     }
 }
+
+/// `#[r#default]` is `#[default]`. Rust's derived `Default` gives that variant.
+mod raw_default {
+    use warpsmith::prelude::*;
+
+    #[device]
+    #[derive(Default)]
+    enum Mode {
+        Fast,
+        #[r#default]
+        Exact,
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        Mode::default() as u32 + value
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// A variant called `Copy` is imported beside `#[derive(Copy)]`. Rust keeps macros and types apart.
+mod variant_named_like_derive {
+    use warpsmith::prelude::*;
+
+    use Operation::*;
+
+    #[device]
+    #[derive(Clone, Copy)]
+    enum Operation {
+        Copy,
+        Double,
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let operation = if value > 3 { Double } else { Copy };
+        match operation {
+            Copy => value,
+            Double => value * 2,
+        }
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}

@@ -120,27 +120,6 @@ mod expected_type_through_alias {
     }
 }
 
-/// A cast's type reaches a labelled block's tail through `!`. Rust makes the `break`'s value a `u64` too.
-mod cast_through_label {
-    use warpsmith::prelude::*;
-
-    #[device]
-    fn case(x: u32) -> i64 {
-        ('a: {
-            if true {
-                break 'a 1 << 31;
-            }
-            !0
-        }) as u64 as i64
-    }
-
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
-}
-
 /// An `impl` refines a trait's `-> impl Iterator` to a struct. Rust calls that struct's marked inherent `count`.
 mod refined_impl_trait {
     use warpsmith::prelude::*;
@@ -197,5 +176,82 @@ agree! {
     fn result_makes_an_argument_a_slice(is_some: bool) -> usize {
         let items: Option<&[u8]> = is_some.then_some(&[1, 2, 3]);
         items.map_or(0, |items| items.len())
+    }
+}
+
+/// The result's type reaches `fold`'s seed through `!`. Rust knows that `bits` is a `u32`, and calls the inherent
+/// `pow`.
+mod expected_type_through_not {
+    use warpsmith::prelude::*;
+
+    #[device]
+    trait Power {
+        fn pow(self, exponent: u32) -> Self;
+    }
+
+    #[device]
+    impl Power for u32 {
+        fn pow(self, exponent: u32) -> u32 {
+            self + exponent
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        !(0..2).fold(3, |bits, _| bits.pow(value))
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "number's own `pow`" at [];
+    }
+}
+
+/// An `impl` for a tuple refines `-> impl Iterator` to a struct. Rust calls that struct's marked inherent `count`.
+mod refined_on_tuple {
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct Countdown(u32);
+
+    #[device]
+    impl Iterator for Countdown {
+        type Item = u32;
+
+        fn next(&mut self) -> Option<u32> {
+            self.0 = self.0.checked_sub(1)?;
+            Some(self.0)
+        }
+    }
+
+    #[device]
+    impl Countdown {
+        fn count(self) -> usize {
+            1000
+        }
+    }
+
+    #[device]
+    trait Source {
+        fn items(&self) -> impl Iterator<Item = u32>;
+    }
+
+    #[device]
+    impl Source for (u32, u32) {
+        fn items(&self) -> Countdown {
+            Countdown(self.0 + self.1)
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        (value, 1u32).items().count() as u32
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "names the type that its trait returns" at [];
     }
 }

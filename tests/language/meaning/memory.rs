@@ -412,3 +412,105 @@ mod zero_sized_deref {
         } => "is coerced to" at [];
     }
 }
+
+/// A reference into a local array is not one into a static that has the same elements.
+mod memo_returns_reference_to_static {
+    use warpsmith::prelude::*;
+
+    static TABLE: [u32; 4] = [1, 5, 2, 3];
+
+    #[device]
+    fn largest(items: &[u32; 4]) -> &u32 {
+        let mut best = &items[0];
+        #[unroll]
+        for index in 1..8 {
+            if items[index % 4] > *best {
+                best = &items[index % 4];
+            }
+        }
+        best
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let twice = *largest(&TABLE) + *largest(&TABLE);
+        let local = [1, 5, 2, 3];
+        value + twice + core::ptr::eq(largest(&local), &TABLE[1]) as u32
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// The index gets a copy of `rows`, and changes nothing.
+mod index_stores_unrelated_reference {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn last_index(rows: [&[u32]; 2], row: usize) -> usize {
+        rows[row].len() - 1
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let (first, second) = ([1, 2, 3, value], [4, 5, 6, 7]);
+        let rows: [&[u32]; 2] = [&first, &second];
+        let row = value as usize % 2;
+        rows[row][last_index(rows, row)]
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// `&9` is promoted, and lives for ever, also in a kernel that compares addresses.
+mod promoted_constant_dies {
+    use warpsmith::prelude::*;
+
+    static TABLE: [u32; 4] = [1, 5, 2, 3];
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let fallback;
+        fallback = &9;
+        *fallback + core::ptr::eq(&TABLE[value as usize % 4], &TABLE[3]) as u32
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// The option is `None` in every round. Its type is never complete.
+mod loop_over_none_never_settles {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let mut pending = if false { Some((1u32, (0..3u32).map(|item| item + 1))) } else { None };
+        let mut rounds = 0;
+        for round in 0..value {
+            if round == 2 {
+                pending.take();
+                continue;
+            }
+            pending = None;
+            rounds += 1;
+        }
+        rounds + pending.is_some() as u32
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}

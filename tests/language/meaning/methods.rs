@@ -35,44 +35,6 @@ mod blanket_trait_named_like_number_method {
     }
 }
 
-/// An unmarked inherent method has the name of a marked trait's method. Rust calls the inherent one.
-mod inherent_beside_trait {
-    use warpsmith::prelude::*;
-
-    #[device]
-    trait Area {
-        fn area(&self) -> u32;
-    }
-
-    #[device]
-    #[derive(Clone, Copy)]
-    struct Square(u32);
-
-    #[device]
-    impl Area for Square {
-        fn area(&self) -> u32 {
-            0
-        }
-    }
-
-    impl Square {
-        fn area(&self) -> u32 {
-            self.0 * self.0
-        }
-    }
-
-    #[device]
-    fn case(side: u32) -> u32 {
-        Square(side).area() // refused: case
-    }
-
-    refused! {
-        fn is_refused(out) {
-            out[0] = case(out[0]);
-        } => "Rust calls an inherent method of that name" at ["case"];
-    }
-}
-
 /// `Iterator::eq` is called by its path. Rust compares the items that are left, and not the iterators' fields.
 mod iterator_eq_by_path {
     use warpsmith::prelude::*;
@@ -164,66 +126,6 @@ mod trait_beside_float_midpoint {
     }
 }
 
-/// A marked trait has a `sort` for slices, with the largest first. Rust calls the inherent one.
-mod trait_beside_slice_sort {
-    use warpsmith::prelude::*;
-
-    #[device]
-    trait Descending {
-        fn sort(&mut self);
-    }
-
-    #[device]
-    impl Descending for [u32] {
-        fn sort(&mut self) {
-            if self[0] < self[1] {
-                self.swap(0, 1);
-            }
-        }
-    }
-
-    #[device]
-    fn case(value: u32) -> u32 {
-        let mut pair = [value, 2];
-        pair.sort(); // refused: case
-        pair[0]
-    }
-
-    refused! {
-        fn is_refused(out) {
-            out[0] = case(out[0]);
-        } => "`[u32]` has its own `sort`" at ["case"];
-    }
-}
-
-/// The trait's method is compiled for the call by its path, so only the list of `core`'s methods shows the other.
-mod trait_beside_a_method_that_device_code_lacks {
-    use warpsmith::prelude::*;
-
-    #[device]
-    trait Hexadecimal {
-        fn is_ascii_digit(&self) -> bool;
-    }
-
-    #[device]
-    impl Hexadecimal for u8 {
-        fn is_ascii_digit(&self) -> bool {
-            matches!(*self, b'0'..=b'9' | b'a'..=b'f')
-        }
-    }
-
-    #[device]
-    fn case(byte: u8) -> bool {
-        Hexadecimal::is_ascii_digit(&byte) && byte.is_ascii_digit() // refused: case
-    }
-
-    refused! {
-        fn is_refused(out) {
-            out[0] = case(out[0] as u8) as u32;
-        } => "`u8` has its own `is_ascii_digit`" at ["case"];
-    }
-}
-
 /// An unmarked inherent function has the name of a marked trait's. Rust's `Type::name(…)` calls the inherent one.
 mod unmarked_function_beside_trait {
     use warpsmith::prelude::*;
@@ -261,29 +163,229 @@ mod unmarked_function_beside_trait {
     }
 }
 
-/// A marked trait has an `into_slice` for `IterMut`. Rust calls the inherent one.
-mod namesake_on_core_iterator {
+/// A marked trait takes a `u8` by value, and `core`'s namesake takes a reference. Rust calls the trait's.
+mod byte_trait_by_value {
     use warpsmith::prelude::*;
 
     #[device]
-    trait T<'a> {
-        fn into_slice(self) -> &'a mut [u32];
-    }
-    #[device]
-    impl<'a> T<'a> for std::slice::IterMut<'a, u32> {
-        fn into_slice(self) -> &'a mut [u32] {
-            &mut []
-        }
-    }
-    #[device]
-    fn case(x: u32) -> i64 {
-        let mut a = [x, 1];
-        (a.iter_mut().into_slice().len() * 10 + T::into_slice(a.iter_mut()).len()) as i64
+    trait Digit {
+        fn is_ascii_digit(self) -> bool;
     }
 
-    refused! {
-        fn is_refused(out) {
-            out[0] = case(out[0]) as u32;
-        } => "has its own `into_slice`" at [];
+    #[device]
+    impl Digit for u8 {
+        fn is_ascii_digit(self) -> bool {
+            self >= b'0' && self <= b'9'
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        (value as u8).is_ascii_digit() as u32
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// A type has a generic method for the host, named like its marked trait's. Device code only calls through the
+/// bound.
+mod generic_host_namesake {
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct Gain(u32);
+
+    impl Gain {
+        pub fn scale(&self, by: impl Into<f64>) -> f64 {
+            f64::from(self.0) * by.into()
+        }
+    }
+
+    #[device]
+    trait Scale {
+        fn scale(&self, by: u32) -> u32;
+    }
+
+    #[device]
+    impl Scale for Gain {
+        fn scale(&self, by: u32) -> u32 {
+            self.0 * by
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        Scale::scale(&Gain(value), 3)
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// An unmarked inherent method takes `&mut self`, and the trait's takes `&self`. Rust calls the trait's.
+mod namesake_with_later_receiver {
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct Counter(u32);
+
+    impl Counter {
+        pub fn get(&mut self) -> &mut u32 {
+            &mut self.0
+        }
+    }
+
+    #[device]
+    trait Get {
+        fn get(&self) -> u32;
+    }
+
+    #[device]
+    impl Get for Counter {
+        fn get(&self) -> u32 {
+            self.0
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        Counter(value).get()
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// An unmarked inherent function with no `self` has the name of a trait's method. Rust calls the trait's.
+mod namesake_without_receiver {
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct Tile(u32);
+
+    impl Tile {
+        pub fn size() -> usize {
+            size_of::<Self>()
+        }
+    }
+
+    #[device]
+    trait Shape {
+        fn size(&self) -> u32;
+    }
+
+    #[device]
+    impl Shape for Tile {
+        fn size(&self) -> u32 {
+            self.0
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        Tile(value).size()
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// A marked trait gives `[u32]` an `is_ascii`, which only `[u8]` has. Rust calls the trait's.
+mod list_ignores_element_type {
+    use warpsmith::prelude::*;
+
+    #[device]
+    trait Text {
+        fn is_ascii(&self) -> bool;
+    }
+
+    #[device]
+    impl Text for [u32] {
+        fn is_ascii(&self) -> bool {
+            self.iter().all(|code| *code < 128)
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        [value, 2].is_ascii() as u32
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// A marked helper inside `next` uses an iterator. Rust accepts it.
+mod helper_inside_iterator {
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct Triangles(u32);
+
+    #[device]
+    impl Iterator for Triangles {
+        type Item = u32;
+
+        fn next(&mut self) -> Option<u32> {
+            #[device]
+            fn triangle(side: u32) -> u32 {
+                (0..=side).sum()
+            }
+            self.0 += 1;
+            Some(triangle(self.0))
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        Triangles(value).next().unwrap()
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// An `impl PartialEq` has a const parameter that only its trait's argument names. Rust accepts it.
+mod const_only_in_trait_argument {
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct Digits([u32; 2]);
+
+    #[device]
+    impl<const N: usize> PartialEq<[u32; N]> for Digits {
+        fn eq(&self, other: &[u32; N]) -> bool {
+            self.0.iter().zip(other).all(|(left, right)| left == right)
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        (Digits([value, 1]) == [7, 1]) as u32
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
     }
 }

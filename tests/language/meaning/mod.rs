@@ -8,6 +8,7 @@
     reason = "many have something that is not to be used or done"
 )]
 
+mod captures;
 mod closures;
 mod coercions;
 mod derives;

@@ -305,3 +305,165 @@ mod fragment_in_macro_with_label {
         }
     }
 }
+
+/// A marked struct is called `NotNumber`. Rust gives its size.
+mod type_named_not_number {
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct NotNumber(u64);
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        size_of::<NotNumber>() as u32 + value
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// A marked method is called `earlier`. Rust calls it.
+mod method_named_earlier {
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct Time(u32);
+
+    #[device]
+    impl Time {
+        fn earlier(&self, by: u32) -> Time {
+            Time(self.0 - by)
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        Time(value).earlier(2).0
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// A marked trait for every type has a method called `settle`. Rust accepts it.
+mod blanket_trait_named_like_question {
+    use warpsmith::prelude::*;
+
+    #[device]
+    trait Settle: Copy {
+        fn settle(&self) -> Self {
+            *self
+        }
+    }
+
+    #[device]
+    impl<T: Copy> Settle for T {}
+
+    const STEP: u32 = 3;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        value.settle() + STEP
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// An alias is called `Fallible`. Rust finds it.
+mod type_named_fallible {
+    use warpsmith::prelude::*;
+
+    type Fallible<T> = Result<T, u32>;
+
+    #[device]
+    fn halved(value: u32) -> Fallible<u32> {
+        if value % 2 == 0 { Ok(value / 2) } else { Err(value) }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        halved(value).unwrap_or(1)
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// A pattern names a unit struct that the body declares. Rust matches it.
+mod unit_struct_in_body {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        #[device]
+        struct Empty;
+
+        let found = if value > 3 { Ok(value) } else { Err(Empty) };
+        match found {
+            Ok(item) => item,
+            Err(Empty) => 0,
+        }
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// A method's turbofish names a constant of an inner block. Rust finds it there.
+mod turbofish_names_inner_constant {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let items = [value, 2, 3];
+        if value > 0 {
+            const WIDTH: usize = 2;
+            items.first_chunk::<WIDTH>().unwrap()[1]
+        } else {
+            0
+        }
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// A method's turbofish names a type of an inner block. Rust finds it there.
+mod turbofish_names_inner_type {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let mut total = 0;
+        for round in 0..value {
+            type Sum = u32;
+            total += (0..round).sum::<Sum>();
+        }
+        total
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}

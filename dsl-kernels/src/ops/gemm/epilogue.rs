@@ -11,7 +11,7 @@ use warpsmith_macros::device;
 ///
 /// A `#[device] fn(sum: f32, x: f32, …) -> f32` is one, as `DeviceFn::new(name)`. For one with parameters, implement this for a
 /// `#[device]` struct. Near an edge it is also called with zeros, and those results are dropped.
-#[device]
+#[device(__unconfirmed)]
 pub trait Epilogue<const N: usize>: DeviceType + Copy {
     /// The value to store.
     fn apply(&self, sum: f32, inputs: [f32; N]) -> f32;

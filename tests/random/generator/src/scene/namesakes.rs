@@ -91,7 +91,7 @@ impl Generator {
             inherent.receiver
         );
         items += &self.own_trait(&of_trait, &implementor, &format!("fn get({}) -> u32", of_trait.receiver));
-        self.may_fail_check |= !of_trait.is_marked || !inherent.is_marked && inherent.receiver != of_trait.receiver;
+        self.may_fail_check |= !of_trait.is_marked || !inherent.is_marked;
 
         let mut call = format!("use $T::Own;\n{}", self.call_on("$S(n)", &[&inherent, &of_trait], "get()"));
         if of_trait.is_marked && self.rng.one_in(2) {
