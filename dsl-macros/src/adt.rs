@@ -1,8 +1,8 @@
 //! `#[device]` on a struct or an enum: a description of the type for the compiler.
 
+use crate::context::allow_lints;
 use crate::derives::{self, Derives};
 use crate::errors::Errors;
-use crate::function::allow_lints;
 use crate::generics::has_parameters;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote, quote_spanned};

@@ -3,8 +3,8 @@
 //! A method with a body also becomes a function of the [library](crate::library), with its generics erased. The
 //! compiler implements the others itself. `#[reveals(Fact)]` on a method reports one more fact at each call.
 
+use crate::context::{Owner as Parent, allow_lints};
 use crate::errors::Errors;
-use crate::function::{Owner as Parent, allow_lints};
 use crate::{library, names, sibling};
 use proc_macro2::{Group, Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote};

@@ -27,10 +27,12 @@ fn standard_name(path: &Path) -> Option<&Ident> {
 pub fn standard(item: &DeriveInput) -> Derives {
     let mut derives = Derives::default();
     let mut bare = Vec::new();
+    let mut has_other_derive = false;
     for attribute in &item.attrs {
         if !attribute.path().is_ident("derive") {
-            // Another macro may drop the derives that follow it.
-            if is_inert(&attribute.meta)
+            // Another macro may drop the derives that follow it. After another derive, this is taken for its helper.
+            if has_other_derive
+                || is_inert(&attribute.meta)
                 || ["repr", "non_exhaustive"].iter().any(|name| attribute.path().is_ident(name))
             {
                 continue;
@@ -38,6 +40,8 @@ pub fn standard(item: &DeriveInput) -> Derives {
             break;
         }
         let paths = attribute.parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated).unwrap_or_default();
+        let is_other = |path: &Path| standard_name(path).is_none() && !path.is_ident("Eq") && !path.is_ident("Hash");
+        has_other_derive |= paths.iter().any(is_other);
         let has = |derives: &Derives, wanted| derives.names.iter().any(|name| name == wanted);
         let had_clone = has(&derives, "Clone");
         for (path, name) in paths.iter().filter_map(|path| Some((path, standard_name(path)?))) {

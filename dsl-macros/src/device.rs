@@ -1,7 +1,8 @@
 //! `#[device]`.
 
+use crate::context::{Context, Owner};
 use crate::errors::Errors;
-use crate::function::{self, Context, Owner};
+use crate::function;
 use crate::generics::{for_static, has_parameters, mentions, without_references};
 use crate::sibling::Kind;
 use crate::{adt, attributes, sibling};

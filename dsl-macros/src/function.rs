@@ -4,71 +4,14 @@
 //! - A method gets a [sibling](crate::sibling).
 //! - A free function gets a *companion* type of its name, by which a probe checks that it is marked.
 
+use crate::context::{Context, Owner, allow_lints, item_call};
 use crate::errors::Errors;
-use crate::generics::{has_impl_trait, never_aliased, turbofish};
+use crate::generics::{has_impl_trait, never_aliased};
 use crate::{attributes, body, outside};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::visit_mut::VisitMut;
-use syn::{Attribute, Block, FnArg, Generics, Ident, ItemFn, Pat, ReturnType, Signature, Stmt, Type, parse_quote};
-
-/// How a function's own body can name it.
-pub enum Owner {
-    Module,
-    Type,
-    /// A trait or an `impl` of one, with the trait's path.
-    Trait(TokenStream),
-}
-
-impl Owner {
-    pub fn item(&self, signature: &Signature) -> TokenStream {
-        let mut name = signature.ident.clone();
-        let generics = turbofish(&signature.generics);
-        match self {
-            Self::Module => {
-                // This hygiene keeps a parameter of the same name from hiding the function.
-                name.set_span(Span::mixed_site());
-                quote!(#name #generics)
-            }
-            Self::Type => quote!(Self::#name #generics),
-            Self::Trait(owner) => quote!(<Self as #owner>::#name #generics),
-        }
-    }
-}
-
-/// Where a function is declared.
-pub struct Context<'a> {
-    pub owner: Owner,
-    /// Those of its `impl` or trait.
-    pub generics: &'a Generics,
-    /// The type of its `impl`.
-    pub implementor: Option<&'a Type>,
-    pub is_library: bool,
-    /// Whether it is inside a method of a trait's `impl`.
-    pub is_nested: bool,
-}
-
-impl<'a> Context<'a> {
-    /// For a free function. `none` is empty.
-    pub fn free(none: &'a Generics) -> Self {
-        Self { owner: Owner::Module, generics: none, implementor: None, is_library: false, is_nested: false }
-    }
-}
-
-/// Silences lints in generated code. The original is linted as usual.
-pub fn allow_lints() -> TokenStream {
-    quote! {
-        #[allow(warnings, unused, nonstandard_style, deprecated, overflowing_literals, unused_results)]
-        #[allow(unused_qualifications, trivial_casts, trivial_numeric_casts, elided_lifetimes_in_paths, mismatched_lifetime_syntaxes, unreachable_pub)]
-        #[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
-    }
-}
-
-/// A call of the function itself, for code that never runs.
-pub fn item_call(signature: &Signature, arguments: &[TokenStream]) -> TokenStream {
-    let call = quote!(__item(#(#arguments),*));
-    if signature.unsafety.is_some() { quote!(unsafe { #call }) } else { call }
-}
+use syn::{Attribute, Block, FnArg, Ident, ItemFn, Pat, ReturnType, Signature, Stmt, parse_quote};
 
 /// Adds the prologue. `membership` is an expression for what the function tells of its trait's `impl`, if it is in one.
 ///
@@ -119,6 +62,7 @@ pub fn mark(
         block,
         outer_generics: context.generics,
         is_library: context.is_library,
+        is_provided: matches!(context.owner, Owner::Trait(_)) && context.implementor.is_none(),
         arguments: &arguments,
         call: &call,
         membership: membership.unwrap_or_else(|| quote!(__w::Membership::NONE)),

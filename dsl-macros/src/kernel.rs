@@ -1,7 +1,8 @@
 //! `#[kernel]`: a device function with a typed launcher.
 
+use crate::context::Context;
 use crate::errors::Errors;
-use crate::function::{self, Context};
+use crate::function;
 use crate::generics::{bare, has_impl_trait, name_lifetime, turbofish, with_lifetime};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
@@ -222,7 +223,7 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
     let Options { fast_math, allow_spills, .. } = options;
     let entry = quote!(Self::__entry #arguments());
     let specialised = quote!(#entry, &[#(#w::ByValue::known(&#known)),*]);
-    let allow = function::allow_lints();
+    let allow = crate::context::allow_lints();
     quote! {
         #allow
         impl #name {

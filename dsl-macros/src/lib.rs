@@ -6,6 +6,7 @@
 mod adt;
 mod attributes;
 mod body;
+mod context;
 mod core_methods;
 mod derives;
 mod device;

@@ -3,8 +3,9 @@
 //! That code has no generics. It is written over a placeholder type, and the compiler runs it on whatever values it is
 //! given. So each function is compiled once, here, and registered under the name that the compiler looks it up by.
 
+use crate::context::Context;
 use crate::errors::Errors;
-use crate::function::{self, Context};
+use crate::function;
 use crate::{adt, device};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};

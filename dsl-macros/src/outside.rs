@@ -3,7 +3,7 @@
 //! Inside such an `impl` the trait is in scope with no import, so a call of its methods cannot be confirmed by the use of
 //! one. The copy is only type-checked.
 
-use crate::function::{Context, Owner, allow_lints};
+use crate::context::{Context, Owner, allow_lints};
 use crate::sibling;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};

@@ -3,7 +3,7 @@
 //! rustc resolves, coerces and infers for it as it does for the original, and its result's type leads to the original's
 //! function item. A method that has none is not device code, so calling it fails `cargo check`.
 
-use crate::function::{Owner, allow_lints};
+use crate::context::{Owner, allow_lints};
 use crate::generics::{has_impl_trait, moves_self, never_aliased};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
@@ -104,7 +104,7 @@ pub fn of(
         FnArg::Receiver(receiver) => receiver.self_token.into_token_stream(),
         FnArg::Typed(typed) => typed.pat.to_token_stream(),
     });
-    let call = crate::function::item_call(original, &arguments.collect::<Vec<_>>());
+    let call = crate::context::item_call(original, &arguments.collect::<Vec<_>>());
     let conditions = conditions(attributes);
     let (item, allow) = (owner.item(original), allow_lints());
     quote! {

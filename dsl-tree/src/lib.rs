@@ -51,7 +51,7 @@ pub struct Function {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct HiddenResult {
     pub ty: FactIndex,
-    /// Whether the probe has all of its bounds. They are what steers the inference inside a closure.
+    /// Whether the probe has all of its bounds, or needs none. They steer the inference inside the body's closures.
     pub is_bounded: bool,
 }
 

@@ -40,6 +40,17 @@ impl Evaluator<'_> {
                 return Ok(value);
             }
         }
+        if let Kind::Closure(closure) = &record.kind
+            && closure.may_consume
+            && record
+                .fields
+                .iter()
+                .any(|field| field.referent().is_some_and(|pointer| pointer.kind == PointerKind::Mutable))
+        {
+            return self.refuse(
+                "cannot tell whether this closure moves what it changes, or borrows it\n  help: make it a `move` closure",
+            );
+        }
         // Some iterators still hold what `core`'s have given up, which must not be cloned.
         if let Some(duplicate) = record.kind.library().and_then(|iterator| library_function(iterator, "duplicate"))
             && self.has_own_clone(&self.type_of(&value))

@@ -48,7 +48,10 @@ impl Evaluator<'_> {
                         self.check_layout(&ty)?;
                         let number = self.num(&value).map(|number| self.ir.cast(number, Scalar::Usize))?;
                         let pointer = self.ir.define(format_args!("inttoptr {number} to ptr"));
-                        Address::new(pointer, Space::Generic, 1, ty.clone())
+                        Address {
+                            provenance: self.memory.exposed,
+                            ..Address::new(pointer, Space::Generic, 1, ty.clone())
+                        }
                     }
                 };
                 self.reinterpreted(address, ty)
@@ -73,6 +76,7 @@ impl Evaluator<'_> {
 
     /// An address as a number that the program sees.
     pub fn exposed(&mut self, address: &Address) -> Flow<Num> {
+        self.memory.exposed = self.memory.exposed.or(address.provenance);
         self.check_layout(&address.ty).and_then(|()| self.observed(address))
     }
 

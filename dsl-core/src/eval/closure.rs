@@ -5,12 +5,13 @@
 //! `Copy` type.
 
 use super::{Evaluator, Flow, Place, Value};
+use crate::ir::Num;
 use crate::name;
 use crate::probe::Fact;
-use crate::types::{Capture, CaptureMode, ClosureType, Kind, PointerKind, Projection, Type};
+use crate::types::{Capture, CaptureMode, ClosureType, Kind, PointerKind, Projection, Scalar, Type};
 use std::rc::Rc;
 use std::sync::Arc;
-use warpsmith_tree::{Access, Closure, Local, Member, Usage};
+use warpsmith_tree::{Access, Closure, FactIndex, Local, Member, Usage};
 
 /// What a closure does with a place. With none of these it only needs the value, which cannot change while it lives.
 #[derive(Clone, Copy, Default)]
@@ -45,6 +46,8 @@ struct Use {
     path: Vec<Projection>,
     place: Place,
     needs: Needs,
+    /// Whether a pattern has looked through a reference, so that its variables borrow.
+    binds_by_reference: bool,
 }
 
 impl Use {
@@ -59,6 +62,11 @@ impl Use {
     }
 }
 
+/// Whether an aggregate with so many fields is an array or has several variants. Rust captures those whole.
+fn has_choice((kind, count): &(Kind, usize)) -> bool {
+    *kind == Kind::Array || (kind.is_enum() && *count != 2)
+}
+
 /// A value that has only the captured parts of a variable, each as an alias of its place.
 fn skeleton(parts: &[(&[Projection], Place)]) -> Value {
     let inside = |index| {
@@ -68,6 +76,9 @@ fn skeleton(parts: &[(&[Projection], Place)]) -> Value {
     match parts.first().map(|(path, place)| (path.first(), place)) {
         None => Value::UNSET,
         Some((None, place)) => Value::Alias(Rc::new(place.clone())),
+        Some((Some(Projection::Field { kind, .. }), _)) if kind.is_enum() => {
+            Value::variants(kind.clone(), Num::tag(0), [inside(1)])
+        }
         Some((Some(Projection::Field { kind, count, .. }), _)) => {
             Value::record(kind.clone(), (0..*count).map(inside).collect())
         }
@@ -101,7 +112,7 @@ impl Evaluator<'_> {
         let mut ty =
             ClosureType { instance, code, captures: Vec::new(), consumes: false, may_consume: false, mutates: false };
         let mut fields = Vec::new();
-        for Use { variable, path, place, needs } in uses {
+        for Use { variable, path, place, needs, .. } in uses {
             let mode = self.mode(code, variable, &place, needs)?;
             ty.consumes |= needs.moves;
             ty.may_consume |= needs.may_move && !self.type_at(&place).is_copy();
@@ -121,6 +132,7 @@ impl Evaluator<'_> {
         let is_copied =
             || ty().is_surely_copy() && name::is_plain(self.instance().item.name) && !self.holds_closure(place);
         let is_assigned = || self.is_assigned_outside(code, variable);
+        let may_be_returned = || name::has_closure(self.instance().result().name);
         Ok(match needs {
             // A known array stays in its table.
             _ if matches!(place, Place::Constant(..))
@@ -132,8 +144,10 @@ impl Evaluator<'_> {
             _ if code.moves => CaptureMode::Moved,
             _ if self.in_library() => CaptureMode::Borrowed,
             Needs { moves: true, .. } => CaptureMode::Moved,
-            // A variable that has been moved shows it only by being assigned again.
-            Needs { may_move: true, mutates: true, .. } if is_copied() || !is_assigned() => CaptureMode::Borrowed,
+            // A variable that has been moved shows it by being assigned again, or by outliving its function.
+            Needs { may_move: true, mutates: true, .. } if is_copied() || !(is_assigned() || may_be_returned()) => {
+                CaptureMode::Borrowed
+            }
             Needs { may_move: true, borrows: true, .. } if is_copied() && !is_assigned() => CaptureMode::Borrowed,
             Needs { may_move: true, mutates: true, .. } => {
                 return self.refuse(format!(
@@ -158,7 +172,8 @@ impl Evaluator<'_> {
     fn uses(&mut self, access: &Access, is_precise: bool, dereferences: bool) -> Flow<Vec<Use>> {
         let variable = self.instance().local(access.variable);
         let Some(whole) = self.call_frame().locals[variable as usize].clone() else { return Ok(Vec::new()) };
-        let whole = Use { variable, path: Vec::new(), place: self.resolve(whole), needs: VALUE };
+        let whole =
+            Use { variable, path: Vec::new(), place: self.resolve(whole), needs: VALUE, binds_by_reference: false };
         let mut used = whole.clone();
         let mut rest = &access.path[..];
         while let [member, later @ ..] = rest
@@ -184,21 +199,25 @@ impl Evaluator<'_> {
 
     /// Takes a use to a part of its place, unless that is not captured apart.
     fn advance_use(&mut self, used: &mut Use, member: &Member, dereferences: bool) -> Flow<bool> {
-        if let Member::Deref | Member::Field(_) = member {
-            while dereferences && self.dereference_use(used)? {
-                if let Member::Deref = member {
-                    return Ok(true);
-                }
+        while dereferences && !matches!(member, Member::Others(_)) && self.dereference_use(used)? {
+            match member {
+                Member::Deref => return Ok(true),
+                Member::Named(_) | Member::FromEnd(_) => used.binds_by_reference = true,
+                Member::Field(_) | Member::Others(_) => {}
             }
         }
-        // A pattern looks through references too. What it binds then borrows, so the last is captured as it is.
-        if dereferences && matches!(member, Member::Named(_) | Member::FromEnd(_)) {
-            self.skip_references(used, Usage::Inspect)?;
+        let Some((mut kind, mut count)) = self.shape_at(&used.place).filter(|shape| !has_choice(shape)) else {
+            return Ok(false);
+        };
+        let named = kind.clone();
+        if kind.is_enum() && matches!(member, Member::Named(_) | Member::FromEnd(_)) {
+            let payload = self.field(&used.place, 1)?;
+            used.step(Projection::Field { kind, count, index: 1 }, payload);
+            kind = Kind::Tuple;
+            count = self.shape_at(&used.place).map_or(0, |(_, count)| count);
         }
-        let shape = self.shape_at(&used.place).filter(|(kind, _)| !kind.is_enum() && *kind != Kind::Array);
-        let Some((kind, count)) = shape else { return Ok(false) };
         let index = match member {
-            Member::Field(name) | Member::Named(name) => kind.field_index(name),
+            Member::Field(name) | Member::Named(name) => named.field_index(name),
             Member::FromEnd(back) => count.checked_sub(*back),
             Member::Deref | Member::Others(_) => None,
         };
@@ -212,7 +231,7 @@ impl Evaluator<'_> {
     fn dereference_use(&mut self, used: &mut Use) -> Flow<bool> {
         let Some(pointer) = self.reference_at(&used.place)? else { return Ok(false) };
         let has_parts = self.holds_reference(&pointer.place)
-            || self.kind_at(&pointer.place).is_some_and(|kind| !kind.is_enum() && kind != Kind::Array);
+            || self.shape_at(&pointer.place).is_some_and(|shape| !has_choice(&shape));
         if has_parts {
             used.step(Projection::Deref(pointer.kind), pointer.place);
         }
@@ -221,22 +240,32 @@ impl Evaluator<'_> {
 
     /// Adds what an access needs of its place. Unless `is_exact`, the access is to something inside or behind that.
     fn with_needs(&mut self, mut used: Use, access: &Access, is_exact: bool, dereferences: bool) -> Flow<Option<Use>> {
-        let is_reference = self.holds_reference(&used.place);
+        if is_exact && dereferences && matches!(access.usage, Usage::Inspect) {
+            while self.dereference_use(&mut used)? {}
+        }
+        let is_string = self.holds_number(&used.place) && self.type_at(&used.place) == Type::Scalar(Scalar::Str);
+        let is_reference = is_string || self.holds_reference(&used.place);
         if is_reference && is_exact && dereferences && self.skip_references(&mut used, access.usage)? {
             return Ok(Some(used));
         }
+        let is_bound =
+            is_exact && used.binds_by_reference && matches!(access.usage, Usage::Value { .. } | Usage::Taken);
         used.needs = match self.needs(access.usage, &used.place, is_reference) {
             _ if !is_exact && (is_reference || self.holds_raw_pointer(&used.place)) => VALUE,
             None if is_exact => return Ok(None),
+            _ if is_bound => BORROW,
             // The closure holds a pointer to such a place, or the reference that is there.
             Some(needs) if used.is_behind_reference_from(0) => match needs {
                 Needs { mutates: true, .. } => MUTATE,
                 Needs { borrows: false, .. } if is_reference => VALUE,
                 _ => BORROW,
             },
-            _ if access.is_taken => MAY_MOVE,
+            _ if access.is_taken => match access.copy.map(|copy| self.by_value(copy, &used.place)) {
+                Some(Needs { moves: true, .. }) if !used.path.is_empty() => MAY_MOVE,
+                needs => needs.unwrap_or(MAY_MOVE),
+            },
             Some(Needs { moves: true, .. }) if is_reference && self.is_surely_reborrowed(access.usage) => VALUE,
-            // A `&mut` may be reborrowed, a pattern may look through one, and an only variant's fields are captured apart.
+            // A `&mut` may be reborrowed, and a pattern may look through one.
             Some(Needs { moves: true, .. }) if is_reference || (!is_exact && self.may_lend_parts(&used.place)) => {
                 MAY_MOVE
             }
@@ -248,7 +277,7 @@ impl Evaluator<'_> {
     /// Takes a use through the outer references that rustc follows unasked. Says whether there were any.
     fn skip_references(&mut self, used: &mut Use, usage: Usage) -> Flow<bool> {
         let kept = match usage {
-            Usage::Index { .. } | Usage::Callee { .. } | Usage::Inspect => 1,
+            Usage::Index { .. } | Usage::Callee { .. } | Usage::Read => 1,
             Usage::Coerced { ty, .. } if let count @ 1.. = self.instance().ty(ty).term().references().0 => count,
             Usage::Receiver { call, .. } if let Fact::Method(method) = self.instance().fact(call) => {
                 method.call.parameters[0]().term().references().0.max(1)
@@ -266,26 +295,13 @@ impl Evaluator<'_> {
     }
 
     fn may_lend_parts(&self, place: &Place) -> bool {
-        self.type_at(place).any(&|part| match part {
-            Type::Pointer(pointer) => pointer.kind == PointerKind::Mutable,
-            Type::Record(record) => record.kind.is_enum() && record.fields.len() == 2,
-            _ => false,
-        })
+        self.type_at(place).any(&|part| matches!(part, Type::Pointer(pointer) if pointer.kind == PointerKind::Mutable))
     }
 
     /// `None` if a use captures nothing.
     fn needs(&self, usage: Usage, place: &Place, is_reference: bool) -> Option<Needs> {
         let instance = self.instance();
-        let by_value = |copy| match instance.holds(copy) {
-            // A probe's closures are all `Copy`.
-            true if self.holds_closure(place)
-                && !(self.type_at(place).is_copy() && name::is_plain(instance.item.name)) =>
-            {
-                MAY_MOVE
-            }
-            true => VALUE,
-            false => MOVE,
-        };
+        let by_value = |copy| self.by_value(copy, place);
         Some(match usage {
             Usage::Borrow => BORROW,
             Usage::Mutate => MUTATE,
@@ -316,12 +332,23 @@ impl Evaluator<'_> {
             },
             Usage::Index { mutates: true } => MUTATE,
             Usage::Index { mutates: false } | Usage::Read => BORROW,
-            Usage::Inspect => match self.shape_at(place).filter(|(kind, _)| kind.is_enum())? {
-                // Rust does not read the tag of an only variant.
-                (_, 2) => VALUE,
-                _ => BORROW,
-            },
+            // Rust does not read the tag of an only variant.
+            Usage::Inspect => {
+                self.shape_at(place).filter(|shape| has_choice(shape) && shape.0.is_enum()).map(|_| BORROW)?
+            }
         })
+    }
+
+    /// What it takes to use a place as a value, given the fact of whether it is `Copy`.
+    fn by_value(&self, copy: FactIndex, place: &Place) -> Needs {
+        let instance = self.instance();
+        let is_sure = || self.type_at(place).is_copy() && name::is_plain(instance.item.name);
+        match instance.holds(copy) {
+            // A probe's closures are all `Copy`.
+            true if self.holds_closure(place) && !is_sure() => MAY_MOVE,
+            true => VALUE,
+            false => MOVE,
+        }
     }
 
     fn holds_closure(&self, place: &Place) -> bool {

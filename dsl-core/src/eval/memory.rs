@@ -20,7 +20,9 @@ pub struct Allocations {
     pub(super) leases: u32,
     /// Where a pointer that has been stored may lead.
     pub(super) stored: Provenance,
-    /// How many assignments have put one in memory.
+    /// Where a pointer that has been made a number may lead.
+    pub(super) exposed: Provenance,
+    /// How many assignments have put a pointer in memory.
     pub(super) pointer_stores: usize,
     pub shared: Vec<super::shared::Array>,
     /// How many shared arrays have been numbered, some of which were taken back.

@@ -36,7 +36,9 @@ impl Evaluator<'_> {
 
     /// At the end of a round: refuses a variable from outside the loop that holds a lease later than `before`.
     pub(super) fn check_leases(&self, before: u32) -> Flow<()> {
-        if self.memory.leases == before || !self.state.iter().any(|(_, value)| self.holds_lease(value, before)) {
+        let in_parameter = self.lessons.overwrites_parameters && self.memory.stored.lease > before;
+        let is_kept = || in_parameter || self.state.iter().any(|(_, value)| self.holds_lease(value, before));
+        if self.memory.leases == before || !is_kept() {
             return Ok(());
         }
         self.refuse(

@@ -3,6 +3,7 @@
 #![allow(missing_docs, reason = "only generated code names these")]
 
 mod calls;
+mod deferred;
 mod facts;
 mod instance;
 pub mod op;

@@ -1,7 +1,7 @@
 //! The slots of the calls that syntax stands for: operators, indexing, `for` and `?`.
 
+use super::deferred::FindsIndexMut;
 use super::op::{self, Operator};
-use super::questions::FindsIndexMut;
 use super::slot::signatures;
 use super::{Ask, CallFacts, Fact, No, Report, Settled, Slot, Yes, function_item};
 use crate::types::TypeRef;

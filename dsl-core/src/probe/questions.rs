@@ -4,13 +4,13 @@
 //! that `impl` gives the answer as the type of the result.
 #![allow(drop_bounds, reason = "the question is whether a type itself implements `Drop`")]
 
-use super::op::{self, Operator};
+use super::deferred::{FindsCopy, FindsIndexMut};
 use super::{
-    ArePrimitive, Ask, CallFacts, Chosen, Constant, Described, Function, Indexing, IsCopy, IsLent, Lends, Measure, No,
-    Settled, Slot, Test, Yes, conjure,
+    ArePrimitive, Ask, Chosen, Constant, Described, Function, Indexing, IsCopy, IsLent, Lends, Measure, No, Settled,
+    Slot, Test, Yes, conjure,
 };
 use crate::types::{Deep, Reflect, Shallow, Stop, To};
-use std::ops::{Deref, Index, IndexMut};
+use std::ops::{Deref, Index};
 
 macro_rules! traits {
     ($($name:ident $(<$answer:ident>)?),*: $method:item) => { $(pub trait $name $(<$answer>)? { $method })* };
@@ -29,29 +29,6 @@ macro_rules! depths {
 }
 
 depths!(Described<T>, Constant<T, F>, Test<T, F>);
-
-/// `T: Copy`, as a bound that rustc looks at to choose an answer, but infers nothing from.
-///
-/// If only `Wrapper<u8>` is `Copy`, the plain bound would make a number inside a `Wrapper` a `u8`. This one is on the type
-/// of a literal, so rustc has two `impl`s to choose from until all such types have fallen back.
-pub trait FindsCopy<T> {}
-
-/// `T: IndexMut<J>`, as a bound that infers nothing, like [`FindsCopy`].
-pub trait FindsIndexMut<T: ?Sized, J> {
-    const FACTS: CallFacts;
-}
-
-macro_rules! literals {
-    ($($literal:ty)*) => {$(
-        impl<T: Copy> FindsCopy<T> for $literal {}
-
-        impl<T: IndexMut<J> + ?Sized, J> FindsIndexMut<T, J> for $literal {
-            const FACTS: CallFacts = <op::IndexMut as Operator<T, J>>::FACTS;
-        }
-    )*};
-}
-
-literals!(i32 u32);
 
 impl<T, Literal: FindsCopy<T>> SettlesFirst<Yes> for &&(Ask<IsCopy<T>>, Literal) {}
 impl<T: ?Sized, Literal> SettlesLast<No> for (Ask<IsCopy<T>>, Literal) {}

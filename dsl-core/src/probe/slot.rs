@@ -7,7 +7,9 @@ use crate::types::{Reflect, Shallow, To, TypeRef};
 use std::marker::PhantomData;
 
 /// A slot. `K` says what it asks, and holds the types that the answer is made from.
-pub struct Ask<K>(pub PhantomData<fn() -> K>);
+///
+/// It is invariant, so that rustc equates the types of its uses. It finds no closure's signature through a subtype.
+pub struct Ask<K>(pub PhantomData<fn(K) -> K>);
 
 impl<K> Copy for Ask<K> {}
 

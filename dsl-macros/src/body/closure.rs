@@ -4,7 +4,7 @@ use super::{Lowered, Lowering, Target, scope};
 use crate::generics::nameable;
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
-use std::collections::HashSet;
+use std::collections::HashMap;
 use syn::{Ident, Pat, ReturnType};
 use warpsmith_tree::{self as tree, Access, ExprKind, FactIndex, Local, Member, Usage, UseIndex};
 
@@ -12,8 +12,12 @@ use warpsmith_tree::{self as tree, Access, ExprKind, FactIndex, Local, Member, U
 pub struct Captures {
     /// The first local of the innermost closure.
     first_local: Local,
-    /// The uses that are spelled like a variable from outside their closure.
-    outer: HashSet<UseIndex>,
+    pub has_closure: bool,
+    /// Whether this is inside any closure, and whether inside a `move` closure that is inside another.
+    is_inside: bool,
+    is_taking: bool,
+    /// The uses that are spelled like a variable from outside their closure. If `is_taking`, with whether that is `Copy`.
+    outer: HashMap<UseIndex, Option<FactIndex>>,
     accesses: Vec<Access>,
     /// The uses that are the target of an assignment.
     pub assigned: Vec<UseIndex>,
@@ -41,14 +45,16 @@ impl Lowering<'_> {
         if !self.scopes.is_declared_before(name, self.captures.first_local) {
             return quote!(#probe);
         }
-        self.captures.outer.insert(mention);
-        quote!((*__w::place(&#probe)))
+        let asked = (self.captures.is_taking && !self.is_library).then(|| self.slots.copied(&probe));
+        let (copy, asking) = asked.unzip();
+        self.captures.outer.insert(mention, copy);
+        asking.unwrap_or_else(|| quote!((*__w::place(&#probe))))
     }
 
     pub(super) fn captured(&self, place: &tree::Expr) -> Option<Captured> {
         match &place.kind {
             ExprKind::Local(variable) => {
-                self.captures.outer.contains(variable).then(|| Captured { variable: *variable, path: Vec::new() })
+                self.captures.outer.contains_key(variable).then(|| Captured { variable: *variable, path: Vec::new() })
             }
             ExprKind::Field(base, name) => self.captured(base).map(|base| base.part(Member::Field(name.clone()))),
             ExprKind::Deref(base) => self.captured(base).map(|base| base.part(Member::Deref)),
@@ -57,7 +63,8 @@ impl Lowering<'_> {
     }
 
     pub(super) fn record(&mut self, Captured { variable, path }: Captured, usage: Usage) {
-        self.captures.accesses.push(Access { variable, path, usage, is_taken: false });
+        let copy = self.captures.outer.get(&variable).copied().flatten();
+        self.captures.accesses.push(Access { variable, path, usage, is_taken: false, copy });
     }
 
     /// Notes what is done with a place.
@@ -108,7 +115,7 @@ impl Lowering<'_> {
     ) -> TokenStream {
         let Some(captured) = self.captured(place) else {
             // Nothing can be moved out of an element or a referent.
-            let may_mutate = !matches!(usage(0), Usage::Value { .. });
+            let may_mutate = !matches!(usage(0), Usage::Value { .. } | Usage::Coerced { .. });
             self.access(place, if may_mutate { Usage::Mutate } else { Usage::Read });
             return probe;
         };
@@ -141,6 +148,10 @@ impl Lowering<'_> {
         let outer_constants = std::mem::take(&mut self.pattern_constants);
         let (result, result_slot) = self.slots.reserve();
         let outer_result = std::mem::replace(&mut self.result, result_slot.clone());
+        let was_inside = std::mem::replace(&mut self.captures.is_inside, true);
+        self.captures.has_closure = true;
+        let was_taking = self.captures.is_taking;
+        self.captures.is_taking |= was_inside && capture.is_some();
         let labels = self.labels.enter_closure();
         self.scopes.open();
 
@@ -166,6 +177,8 @@ impl Lowering<'_> {
         self.labels.leave_closure(labels);
         self.result = outer_result;
         self.captures.first_local = outer_first_local;
+        self.captures.is_inside = was_inside;
+        self.captures.is_taking = was_taking;
         let accesses = self.captures.accesses[first_access..].to_vec();
         if capture.is_some() {
             self.captures.accesses[first_access..].iter_mut().for_each(|access| access.is_taken = true);
@@ -173,15 +186,7 @@ impl Lowering<'_> {
         // An array's `into_iter` changed its meaning in the same edition as closures did.
         let edition = Ident::new("into_iter", or1_token.span);
         let reaches_in = |access: &Access| {
-            !access.path.is_empty()
-                || matches!(
-                    access.usage,
-                    Usage::Index { .. }
-                        | Usage::Receiver { .. }
-                        | Usage::Callee { .. }
-                        | Usage::Coerced { .. }
-                        | Usage::Inspect
-                )
+            !access.path.is_empty() || !matches!(access.usage, Usage::Value { .. } | Usage::Borrow | Usage::Mutate)
         };
         let (is_precise, edition) = (!self.is_library && accesses.iter().any(reaches_in))
             .then(|| self.slots.through("edition", quote!([(); 0].#edition())))

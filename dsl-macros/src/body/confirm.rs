@@ -59,13 +59,18 @@ impl Call {
         })
     }
 
+    /// Whether its replay has names that an item could hide.
+    pub fn has_turbofish(&self) -> bool {
+        matches!(self.method, Some((_, Some(_))))
+    }
+
     /// Whether it may be of a method of one of `core`'s traits.
     fn needs_import(&self) -> bool {
         self.method.as_ref().is_some_and(|(name, _)| names::is_trait_method(&name.unraw().to_string()))
     }
 
     /// The `loop {}` after the call keeps rustc from compiling what only ties its result.
-    fn replay(&self) -> TokenStream {
+    fn replay(&self, announced: Option<&Ident>) -> TokenStream {
         let slot = &self.slot;
         let arguments: Vec<_> =
             (0..self.arguments).map(|index| format_ident!("__argument{index}", span = slot.span())).collect();
@@ -89,12 +94,17 @@ impl Call {
             let import = quote_spanned!(name.span()=> use ::warpsmith::__private::core_traits::*;);
             quote!(#[deny(unused_imports, reason = #reason)] #import __excuse(#slot).__excuse();)
         });
+        // Inside a method, rustc does not raise that method's own lint.
+        let announcement = match announced.is_some_and(|own| own.unraw() == name.unraw()) {
+            true => quote_spanned!(name.span()=> __w::Announces::__announce(&#slot);),
+            false => quote_spanned!(name.span()=> #slot.__announce();),
+        };
         quote!({
             #[deny(unfulfilled_lint_expectations)]
             #expectation
             {
                 #call
-                #slot.__announce();
+                #announcement
                 #import
             };
         })
@@ -129,7 +139,7 @@ impl Lowering<'_> {
         });
         // Each has an arm of its own, since one may not return.
         let numbers = (0..calls.len()).map(Literal::usize_unsuffixed);
-        let replays = calls.iter().map(Call::replay);
+        let replays = calls.iter().map(|call| call.replay(self.announced));
         let closure = quote!(move || {
             #decoys
             unsafe { match __w::conjure::<usize>() { #(#numbers => #replays)* _ => {} } }

@@ -1,5 +1,6 @@
 //! Blocks, branches, loops and jumps.
 
+use super::confirm::Call;
 use super::expr::holds_no_reference;
 use super::{Lowered, Lowering, Target, scope};
 use proc_macro2::{Span, TokenStream};
@@ -7,7 +8,7 @@ use quote::{format_ident, quote};
 use std::borrow::Cow;
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Block, Expr, Ident, Lifetime, Pat, Stmt};
+use syn::{Block, Expr, Ident, Item, Lifetime, Pat, Stmt};
 use warpsmith_tree::{self as tree, ExprKind, Label, Statement};
 
 #[derive(Default)]
@@ -75,9 +76,10 @@ impl Lowering<'_> {
                 let (value, source) = self.expr(expr, Target::Free);
                 let first = self.witnesses.len();
                 let (arms, probes): (Vec<tree::Arm>, Vec<_>) = arms.iter().map(|arm| self.arm(arm, &value)).unzip();
+                let others = self.is_witnessed(first).then(|| quote!(_ => loop {}));
                 let source = self.witnessed(first, source);
                 let kind = ExprKind::Match(Box::new(value), arms);
-                self.node(match_token.span, kind, quote!(match #source { #(#probes,)* }))
+                self.node(match_token.span, kind, quote!(match #source { #(#probes,)* #others }))
             }
             Expr::Loop(syn::ExprLoop { attrs: _, label: name, loop_token, body }) => {
                 let label = self.labels.enter(name.as_ref(), true);
@@ -240,10 +242,15 @@ impl Lowering<'_> {
         let constants = std::mem::replace(&mut self.pattern_constants, outer_constants);
         probe.extend(quote!(#(#constants;)* #run));
         if let Some(outer) = outer_calls {
-            if let Some(confirmation) = self.confirmation() {
+            // Calls are confirmed here only if they must be, since a closure at the end then loses what is expected of it.
+            let may_add_traits =
+                items.iter().any(|item| matches!(item, Item::Use(_) | Item::Trait(_) | Item::Macro(_)));
+            if (may_add_traits || self.calls.iter().any(Call::has_turbofish))
+                && let Some(confirmation) = self.confirmation()
+            {
                 probe = quote!(__w::before({ #probe }, #confirmation));
             }
-            self.calls = outer;
+            self.calls.splice(..0, outer);
         }
         self.standard_macros = outer_macros.unwrap_or_else(|| std::mem::take(&mut self.standard_macros));
         let scope::Shadowing { outside, inside } = scope::shadowing(source, self.scopes.visible_uses(first_use));
@@ -267,21 +274,26 @@ impl Lowering<'_> {
         };
         // A pattern with a `ref` in it is matched against the place as it is.
         let is_coerced = annotation.is_some() && !super::pat::has_ref(pat);
-        let (mut value, mut source) = self.expr(expr, if is_coerced { Target::Given } else { Target::Free });
+        let is_whole = is_coerced && matches!(pat, Pat::Ident(syn::PatIdent { subpat: None, .. }));
+        let (mut value, mut source) = match is_whole {
+            true => self.value(expr, Target::Given),
+            false => self.expr(expr, if is_coerced { Target::Given } else { Target::Free }),
+        };
         let (otherwise, other) = diverge.as_ref().map(|(_, block)| self.value(block, Target::Given)).unzip();
         let first = self.witnesses.len();
-        let (pattern, probe) = self.pattern(pat, otherwise.is_some(), Some(&value));
+        let (pattern, probe) = self.pattern(pat, otherwise.is_some(), Some(&value).filter(|_| !is_whole));
 
         if is_coerced && !self.is_library && !holds_no_reference(expr) {
             (value, source) = self.with_type((value, source));
         }
-        if is_coerced && self.witnesses.len() > first {
+        if is_coerced && self.is_witnessed(first) {
             let name = format_ident!("__value");
             source = quote!({ let #name #annotated = #source; #name });
         }
+        let other = other.or_else(|| self.is_witnessed(first).then(|| quote!({ loop {} })));
         let source = self.witnessed(first, source);
         let (other, sightings) = (other.into_iter(), std::mem::take(&mut self.sightings));
-        let probe = quote!(let #probe #annotated = #source #(else #other)*; #(#sightings)*);
+        let probe = quote!(let (#probe) #annotated = #source #(else #other)*; #(#sightings)*);
         (Statement::Let { pattern, value: Some(value), otherwise: otherwise.map(Box::new) }, probe)
     }
 }

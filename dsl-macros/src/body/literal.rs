@@ -4,7 +4,7 @@ use super::{Lowered, Lowering, Target, bare};
 use quote::quote;
 use syn::spanned::Spanned;
 use syn::{Expr, ExprCast, ExprLit, Lit, Stmt, Type, UnOp};
-use warpsmith_tree::{ExprKind, Literal, LiteralType};
+use warpsmith_tree::{ExprKind, Literal, LiteralType, Usage};
 
 impl Lowering<'_> {
     pub(super) fn literal_value(&mut self, literal: &Lit) -> Literal {
@@ -35,6 +35,7 @@ impl Lowering<'_> {
                 _ if !literal.suffix().is_empty() => (LiteralType::Suffix(literal.suffix().into()), quote!(#literal)),
                 Some((hinted, ty)) if std::ptr::eq(hinted, expr) => (LiteralType::CastTo(ty), quote!(#literal)),
                 _ => {
+                    self.has_untyped_literal = true;
                     let (ty, probe) = self.slots.ty(literal);
                     (LiteralType::Inferred(ty), probe)
                 }
@@ -67,7 +68,8 @@ impl Lowering<'_> {
         let hint = steered.map(|steered| (std::ptr::from_ref(steered.literal), to));
         let outer = std::mem::replace(&mut self.cast_hint, hint);
         let target = if matches!(bare(expr), Expr::Reference(_)) { Target::Given } else { Target::Free };
-        let (value, probe) = self.boxed(expr, target);
+        let (value, probe) = self.expr(expr, target);
+        let probe = self.access_with_copy(&value, probe, |copy| Usage::Coerced { copy, ty: to });
         self.cast_hint = outer;
 
         let probe = quote!(__w::exactly(#slot, #probe as #ty).0);
@@ -77,7 +79,7 @@ impl Lowering<'_> {
             let (fact, probe) = self.slots.described(probe);
             (Some(fact), probe)
         };
-        self.node(as_token.span, ExprKind::Cast { value, to, pointee }, probe)
+        self.node(as_token.span, ExprKind::Cast { value: Box::new(value), to, pointee }, probe)
     }
 }
 

@@ -51,11 +51,15 @@ struct Lowering<'a> {
     captures: closure::Captures,
     /// The calls of the nearest block that has items, which may be traits or be named in a call.
     calls: Vec<confirm::Call>,
+    /// The function's name, if it is the provided method of a trait.
+    announced: Option<&'a syn::Ident>,
     /// Whether any call is confirmed by the use of an import.
     checks_imports: bool,
     /// The slot of the type that the enclosing function or closure returns.
     result: syn::Ident,
     files: Vec<String>,
+    /// Whether rustc infers the type of any literal.
+    has_untyped_literal: bool,
     /// The literal, if any, whose type the cast being lowered steers.
     cast_hint: Option<(*const syn::ExprLit, FactIndex)>,
     /// The probes of constants in patterns, until a preamble takes them.
@@ -75,6 +79,8 @@ pub struct Source<'a> {
     /// Those of its `impl` or trait.
     pub outer_generics: &'a Generics,
     pub is_library: bool,
+    /// Whether it is in a trait's declaration.
+    pub is_provided: bool,
     /// Stand-ins for the parameters' values, in dead code.
     pub arguments: &'a [TokenStream],
     /// A call of the function itself, in dead code.
@@ -94,7 +100,7 @@ pub struct Prologue {
 }
 
 pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
-    let Source { signature, block, outer_generics, is_library, arguments, call, membership } = source;
+    let Source { signature, block, outer_generics, is_library, is_provided, arguments, call, membership } = source;
     if !is_library {
         unsupported::check_function(signature, block, errors);
     }
@@ -108,9 +114,11 @@ pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
         labels: Default::default(),
         captures: Default::default(),
         calls: Vec::new(),
+        announced: is_provided.then_some(&signature.ident),
         checks_imports: false,
         result: result_slot.clone(),
         files: Vec::new(),
+        has_untyped_literal: false,
         cast_hint: None,
         pattern_constants: Vec::new(),
         witnesses: Vec::new(),
@@ -145,6 +153,8 @@ pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
     let preamble = this.preamble(start);
     let body = quote!({ loop {} #preamble #(#bindings)* #unshadowed #probe });
     let result::Returning { probe, is_bounded } = result::returning(signature, outer_generics, &body);
+    // A missing bound goes unseen only by changing a number's type inside a closure.
+    let is_bounded = is_bounded || !(this.captures.has_closure && this.has_untyped_literal);
     let hidden = matches!(&signature.output, syn::ReturnType::Type(_, ty) if has_impl_trait(ty));
     let (hidden_result, original) = hidden.then(|| this.slots.ty(call)).unzip();
     let confirmation = this.confirmation();

@@ -33,9 +33,10 @@ impl Lowering<'_> {
     pub(super) fn parameter(&mut self, pat: &syn::Pat, value: TokenStream) -> Lowered<Pattern> {
         let first = self.witnesses.len();
         let (pattern, probe) = self.pattern(pat, false, None);
+        let otherwise = self.is_witnessed(first).then(|| quote!(else { loop {} }));
         let value = self.witnessed(first, value);
         let sightings = std::mem::take(&mut self.sightings);
-        (pattern, quote!(let (#probe) = #value; #(#sightings)*))
+        (pattern, quote!(let (#probe) = #value #otherwise; #(#sightings)*))
     }
 
     /// The pattern of a `let` with no value, which only declares its variables.

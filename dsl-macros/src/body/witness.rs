@@ -54,6 +54,12 @@ impl Lowering<'_> {
         });
     }
 
+    /// Whether there are witnesses from `first` on. The value is then matched behind a reference, where rustc wants an
+    /// arm even for a variant that cannot exist.
+    pub(super) fn is_witnessed(&self, first: usize) -> bool {
+        self.witnesses.len() > first
+    }
+
     /// The probe of a value that is matched, with the witnesses from `first` on.
     pub(super) fn witnessed(&mut self, first: usize, source: TokenStream) -> TokenStream {
         match &self.witnesses.split_off(first)[..] {

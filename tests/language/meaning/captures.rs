@@ -468,3 +468,174 @@ mod returned_closure_uses_field_and_method {
         }
     }
 }
+
+/// A typed `let` coerces `&mut &u32` to `&u32`. Rust's closure captures `**cursor`, and does not see the later
+/// assignment.
+mod let_captures_outer_reference {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let mut current = &value;
+        let cursor = &mut current;
+        let read = || {
+            let item: &u32 = cursor;
+            *item
+        };
+        *cursor = &1;
+        read()
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// A cast coerces `&mut &[u32; 1]` to `&[u32; 1]`. Rust's closure captures `**cursor`, and does not see the later
+/// assignment.
+mod cast_captures_outer_reference {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let items = [value];
+        let mut current = &items;
+        let cursor = &mut current;
+        let read = || (cursor as &[u32; 1])[0];
+        *cursor = &[1];
+        read()
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// A literal pattern looks through both references. Rust's closure captures `**cursor`, and gives 1.
+mod literal_pattern_captures_outer_reference {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let mut current = &value;
+        let cursor = &mut current;
+        let classify = || match cursor {
+            7 => 1,
+            _ => 2,
+        };
+        *cursor = &1;
+        classify()
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// A pattern goes through a reference, a field and another reference. Rust's closure captures `*(*state).0`, and
+/// gives 1.
+mod pattern_stops_before_reference_in_field {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let mut pair = (&value, 1);
+        let state = &mut pair;
+        let classify = || match state {
+            (5..=7, _) => 1,
+            _ => 2,
+        };
+        state.0 = &1;
+        classify()
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// Rust's closure captures what the field of an only variant points at, and does not see the later assignment.
+mod reference_in_only_variant {
+    use warpsmith::prelude::*;
+
+    #[device]
+    enum Source<'a> {
+        Borrowed(&'a u32),
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let mut source = Source::Borrowed(&value);
+        let handle = &mut source;
+        let read = || {
+            let Source::Borrowed(&number) = *handle;
+            number
+        };
+        *handle = Source::Borrowed(&1);
+        read()
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// A `&str` is a reference. Rust's closure captures `*settings.name`, and does not see the later assignment.
+mod string_is_not_a_reference {
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct Settings {
+        name: &'static str,
+    }
+
+    #[device]
+    fn is_relu(name: &str) -> bool {
+        name == "relu"
+    }
+
+    #[device]
+    fn case(_value: u32) -> u32 {
+        let settings = &mut Settings { name: "relu" };
+        let was_relu = || is_relu(settings.name);
+        settings.name = "tanh";
+        was_relu() as u32
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// Rust's closure captures `*name`, so it can outlive the parameter.
+mod returned_closure_reborrows_string {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn matcher(name: &str) -> impl Fn() -> bool {
+        || &*name == "relu"
+    }
+
+    #[device]
+    fn case(_value: u32) -> u32 {
+        matcher("relu")() as u32
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}

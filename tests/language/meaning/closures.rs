@@ -239,41 +239,6 @@ mod struct_update_copies_borrowed_field {
     }
 }
 
-/// `Tagged<Unique>` is not `Copy` in spite of the derive. Rust moves it into the closure, so the assignment does
-/// not reach it.
-mod copy_guessed_from_derive {
-    use warpsmith::prelude::*;
-
-    use std::marker::PhantomData;
-
-    #[device]
-    #[derive(Clone, Copy)]
-    struct Tagged<T>(u32, PhantomData<T>);
-
-    #[device]
-    struct Unique;
-
-    #[device]
-    fn case(value: u32) -> u32 {
-        let mut tagged = Tagged::<Unique>(value, PhantomData);
-        let outer = || {
-            tagged.0 += 1;
-            (move || {
-                let whole = tagged;
-                whole.0
-            })()
-        };
-        tagged = Tagged(50, PhantomData);
-        outer() * 100 + tagged.0
-    }
-
-    refused! {
-        fn is_refused(out) {
-            out[0] = case(out[0]);
-        } => "moves `tagged` or borrows it" at [];
-    }
-}
-
 /// A constant refers to a closure's size. Rust counts what the closure captures.
 mod closure_size_behind_reference {
     use warpsmith::prelude::*;
@@ -454,6 +419,180 @@ mod method_of_element_taken_for_change {
     #[device]
     fn case(value: u32) -> u32 {
         score([value, 2, 3])
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// `Tagged<Unique>` is not `Copy` in spite of the derive. Rust moves it into the closure, so the assignment does
+/// not reach it.
+mod copy_guessed_from_derive {
+    use warpsmith::prelude::*;
+
+    use std::marker::PhantomData;
+
+    #[device]
+    #[derive(Clone, Copy)]
+    struct Tagged<T>(u32, PhantomData<T>);
+
+    #[device]
+    struct Unique;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let mut tagged = Tagged::<Unique>(value, PhantomData);
+        let outer = || {
+            tagged.0 += 1;
+            (move || {
+                let whole = tagged;
+                whole.0
+            })()
+        };
+        tagged = Tagged(50, PhantomData);
+        outer() * 100 + tagged.0
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// The closure moves `counter`, so its clone has a counter of its own. Rust gives 808.
+mod cloned_closure_shares_moved_state {
+    use warpsmith::prelude::*;
+
+    #[device]
+    #[derive(Clone)]
+    struct Counter {
+        count: u32,
+    }
+
+    #[device]
+    impl Counter {
+        fn finish(self) -> u32 {
+            self.count
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let mut counter = Counter { count: value };
+        let step = || {
+            counter.count += 1;
+            let last = move || counter.finish();
+            last()
+        };
+        let twin = step.clone();
+        step() * 100 + twin()
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// Each closure moves its own `bins` out of `make`. Rust gives 815.
+mod returned_closures_share_a_slot {
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct Bin(u32);
+
+    #[device]
+    fn make(value: u32, index: usize) -> impl FnOnce() -> u32 {
+        let mut bins = [Bin(value), Bin(value + 1)];
+        bins[index].0 += 1;
+        || {
+            bins[0].0 += 1;
+            let last = move || bins[0].0;
+            last()
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let index = value as usize % 2;
+        let (first, second) = (make(value, index), make(value * 2, index));
+        first() * 100 + second()
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// An `impl Iterator` is not `Copy`, though the struct behind it is. Rust's closure moves `items`, and gives 9101.
+mod opaque_struct_taken_for_copy {
+    use warpsmith::prelude::*;
+
+    #[device]
+    #[derive(Clone, Copy)]
+    struct Counter(u32);
+
+    #[device]
+    impl Iterator for Counter {
+        type Item = u32;
+
+        fn next(&mut self) -> Option<u32> {
+            self.0 += 1;
+            Some(self.0)
+        }
+    }
+
+    #[device]
+    fn count_from(start: u32) -> impl Iterator<Item = u32> {
+        Counter(start)
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let mut items = count_from(value);
+        let second = || {
+            items.next();
+            let mut take = move || items.next().unwrap();
+            take()
+        };
+        items = count_from(100);
+        second() * 1000 + items.next().unwrap()
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// `T: Copy`, so Rust's closure borrows `items`, and the reference that it returns outlives it.
+mod generic_closure_returns_reference {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn pick<T: Copy>(items: [T; 2], index: usize) -> T {
+        let picked = {
+            let lend = |index: usize| {
+                let first = move || items[0];
+                first();
+                &items[index]
+            };
+            lend(index)
+        };
+        *picked
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        pick([1, value], 1)
     }
 
     agree! {

@@ -255,3 +255,99 @@ mod refined_on_tuple {
         } => "names the type that its trait returns" at [];
     }
 }
+
+/// Rust takes the type of `x` from the `impl Fn(f32)` that the function returns.
+mod returned_closure_has_no_parameter_types {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn scaled_relu(scale: f32) -> impl Fn(f32) -> f32 {
+        move |x| (x * scale).max(0.0)
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        scaled_relu(2.0)(value as f32) as u32
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// Rust lets a pattern leave out a variant that cannot exist, here `Err(Infallible)`.
+mod empty_variant_needs_an_arm {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let Ok(wide) = u64::try_from(value);
+        wide as u32
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// Rust passes an argument's expected signature to a closure at the end of a block that declares a constant.
+mod closure_ends_block_with_item {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn apply(function: impl Fn(u32) -> u32) -> u32 {
+        function(2)
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        apply({
+            const LIMIT: u32 = 5;
+            let floor = value.min(LIMIT);
+            move |number| number.max(floor)
+        })
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}
+
+/// Rust returns a closure as `impl Field<T>`, where `T` is a parameter of the function.
+mod opaque_generic_trait_holds_closure {
+    use warpsmith::prelude::*;
+
+    #[device]
+    trait Field<T> {
+        fn at(&self, point: T) -> T;
+    }
+
+    #[device]
+    impl<T, F: Fn(T) -> T> Field<T> for F {
+        fn at(&self, point: T) -> T {
+            self(point)
+        }
+    }
+
+    #[device]
+    fn ball<T: Scalar>(radius: T) -> impl Field<T> {
+        move |point: T| point - radius
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        ball(1u32).at(value)
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}

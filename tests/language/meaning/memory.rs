@@ -514,3 +514,26 @@ mod loop_over_none_never_settles {
         }
     }
 }
+
+/// Each `register_slice` is a new `&'static mut`, so `previous` has the last round's number and the total is 15.
+mod lease_lost_in_integer {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let (mut previous, mut total) = (register_slice(0u32, 1).as_ptr(), 0);
+        for round in 0..value {
+            let tile = register_slice(round, 8);
+            // SAFETY: it points into a slice that is never freed.
+            total += unsafe { *previous };
+            previous = (tile.as_ptr() as usize).next_multiple_of(16) as *const u32;
+        }
+        total
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "from one round to the next" at [];
+    }
+}

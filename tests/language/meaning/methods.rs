@@ -389,3 +389,52 @@ mod const_only_in_trait_argument {
         }
     }
 }
+
+/// Rust lets a trait's default method call the same method on another type.
+mod default_method_calls_its_namesake {
+    use warpsmith::prelude::*;
+
+    #[device]
+    trait Shape {
+        fn bounds(&self) -> Square;
+
+        fn area(&self) -> u32 {
+            self.bounds().area()
+        }
+    }
+
+    #[device]
+    struct Square(u32);
+
+    #[device]
+    impl Shape for Square {
+        fn bounds(&self) -> Square {
+            Square(self.0)
+        }
+
+        fn area(&self) -> u32 {
+            self.0 * self.0
+        }
+    }
+
+    #[device]
+    struct Circle(u32);
+
+    #[device]
+    impl Shape for Circle {
+        fn bounds(&self) -> Square {
+            Square(self.0 * 2)
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        Circle(value).area()
+    }
+
+    agree! {
+        fn agrees(input: u8) {
+            case(u32::from(input % 8))
+        }
+    }
+}

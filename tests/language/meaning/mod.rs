@@ -7,6 +7,7 @@
     useless_ptr_null_checks,
     reason = "many have something that is not to be used or done"
 )]
+#![allow(clippy::undocumented_unsafe_blocks, reason = "each is the subject of its test")]
 
 mod captures;
 mod closures;
