@@ -3,7 +3,7 @@
 use crate::context::{Context, Owner};
 use crate::errors::Errors;
 use crate::function;
-use crate::generics::{for_static, has_parameters, mentions, without_references};
+use crate::generics::{for_static, has_impl_trait, has_parameters, mentions, without_references};
 use crate::sibling::Kind;
 use crate::{adt, attributes, sibling};
 use proc_macro2::{Span, TokenStream};
@@ -11,10 +11,13 @@ use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::visit_mut::{self, VisitMut};
 use syn::{
-    Attribute, Generics, Ident, ImplItem, Item, ItemFn, ItemImpl, ItemTrait, Meta, TraitItem, Visibility, parse_quote,
+    Attribute, Generics, Ident, ImplItem, Item, ItemFn, ItemImpl, ItemTrait, Meta, ReturnType, TraitItem, Visibility,
+    parse_quote,
 };
 
 const ITEMS: &str = "`#[device]` goes on a `fn`, `impl`, `trait`, `struct` or `enum`";
+
+const AS_IN_THE_TRAIT: &str = "device code needs the result written as the trait has it";
 
 /// An option for a function inside an `impl` of a trait, which that puts in scope.
 const NESTED: &str = "__nested";
@@ -62,13 +65,7 @@ pub fn expand_impl(mut block: ItemImpl, is_library: bool, errors: &mut Errors) -
     let owner = header.trait_.as_ref().map_or(Owner::Type, |(_, path, _)| Owner::Trait(path.to_token_stream()));
     let context =
         Context { owner, generics: &header.generics, implementor: Some(&header.self_ty), is_library, is_nested: false };
-    let names = block.items.iter().filter_map(|item| match item {
-        ImplItem::Fn(method) => Some((sibling::conditions(&method.attrs), method.sig.ident.unraw().to_string())),
-        _ => None,
-    });
-    let names: Vec<_> = names.collect();
-    let has_next = names.iter().any(|(_, name)| name == "next");
-    let names: Vec<_> = names.iter().map(|(conditions, name)| quote!(#conditions #name)).collect();
+    let membership = membership(&block).filter(|_| !is_library);
 
     let mut beside = Vec::new();
     let mut outside = Vec::new();
@@ -85,13 +82,18 @@ pub fn expand_impl(mut block: ItemImpl, is_library: bool, errors: &mut Errors) -
                         Kind::Unconfirmed,
                     ));
                 }
-                let membership = membership(&header, &names, has_next).filter(|_| !is_library);
+                // A caller would see the further bounds, and its probe only those of the trait.
+                if header.trait_.is_some()
+                    && matches!(&method.sig.output, ReturnType::Type(_, ty) if has_impl_trait(ty))
+                {
+                    method.attrs.push(parse_quote!(#[deny(refining_impl_trait, reason = #AS_IN_THE_TRAIT)]));
+                }
                 outside.push(function::mark(
                     &mut method.attrs,
                     &mut method.sig,
                     &mut method.block,
                     &context,
-                    membership,
+                    membership.clone(),
                     errors,
                 ));
             }
@@ -107,9 +109,17 @@ pub fn expand_impl(mut block: ItemImpl, is_library: bool, errors: &mut Errors) -
 }
 
 /// An expression for what a method of a trait's `impl` tells of that.
-fn membership(header: &ItemImpl, names: &[TokenStream], has_next: bool) -> Option<TokenStream> {
-    header.trait_.as_ref()?;
-    let (_, base) = without_references(&header.self_ty);
+fn membership(block: &ItemImpl) -> Option<TokenStream> {
+    block.trait_.as_ref()?;
+    let (_, base) = without_references(&block.self_ty);
+    let methods =
+        block.items.iter().filter_map(|item| if let ImplItem::Fn(method) = item { Some(method) } else { None });
+    let has_next = methods.clone().any(|method| method.sig.ident.unraw() == "next");
+    let names = methods.map(|method| {
+        let conditions = sibling::conditions(&method.attrs);
+        let name = method.sig.ident.unraw().to_string();
+        quote!(#conditions #name)
+    });
     let is_fused = if has_next { quote!(__w::is_fused::<Self>()) } else { quote!(false) };
     Some(quote!(__w::Membership::of::<#base>(&[#(#names),*], #is_fused)))
 }

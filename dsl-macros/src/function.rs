@@ -67,7 +67,7 @@ pub fn mark(
         call: &call,
         membership: membership.unwrap_or_else(|| quote!(__w::Membership::NONE)),
     };
-    let body::Prologue { statements, facts, checks_imports } = body::lower(source, errors);
+    let body::Prologue { statements, facts, checks_imports, plain } = body::lower(source, errors);
     StripMarks.visit_signature_mut(signature);
     StripMarks.visit_block_mut(block);
     if errors.count() > before {
@@ -80,6 +80,8 @@ pub fn mark(
     let outside = checks_imports.then(|| outside::probe(context, attributes, &original, block, &probe)).flatten();
     let excuse = if outside.is_some() || context.is_nested { quote!(excuse_all) } else { quote!(excuse) };
     let Outer { statements: outer, item, check } = Outer::new(item, &original, block);
+    let plain_copy = plain.statements;
+    let plain_facts = plain.facts;
     let prologue = quote! {
         #allow
         {
@@ -89,7 +91,8 @@ pub fn mark(
             #(#captures)*
             #statements
             #infer
-            __w::register(&__item, &move || #facts);
+            #plain_copy
+            __w::register(&__item, &move || #facts.with_plain(&[#(#plain_facts),*]));
         };
     };
     let items = block.stmts.iter().take_while(|statement| matches!(statement, Stmt::Item(_))).count();

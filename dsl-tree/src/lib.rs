@@ -40,11 +40,21 @@ pub struct Function {
     pub names: Vec<String>,
     /// For each [`FactIndex`], where the probe reports that fact.
     pub fact_positions: Vec<FactIndex>,
+    pub inferences: Vec<Inference>,
     /// Whether it is part of the library that stands in for `core`, where types are those of the values.
     pub is_library: bool,
     /// For `-> impl Trait`.
     pub hidden_result: Option<HiddenResult>,
     pub body: Body,
+}
+
+/// The type of a number or of a method's receiver, which the probe and the plain copy must agree on.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Inference {
+    pub probed: FactIndex,
+    /// An index into the facts of the plain copy.
+    pub plain: FactIndex,
+    pub at: Position,
 }
 
 /// The type that the original returns as `impl Trait`, to compare with the one that the probe inferred.

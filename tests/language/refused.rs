@@ -16,6 +16,7 @@ macro_rules! refused {
 }
 
 /// The error must have `words`, and come from the caller's lines that end in `// refused: <marker>`, innermost first.
+/// A line that cannot end in a comment is its own marker.
 #[track_caller]
 pub fn assert_refused(result: Result<Compiled, Error>, words: &str, markers: &[&str]) {
     let Err(error) = result else { panic!("it compiles") };
@@ -25,6 +26,6 @@ pub fn assert_refused(result: Result<Compiled, Error>, words: &str, markers: &[&
     let source = std::fs::read_to_string(file).unwrap();
     let lines: Vec<_> = source.lines().collect();
     let frames = error.trace().iter().filter(|frame| frame.file == file);
-    let found = frames.map(|frame| lines[frame.line as usize - 1].rsplit("// refused: ").next().unwrap());
+    let found = frames.map(|frame| lines[frame.line as usize - 1].rsplit("// refused: ").next().unwrap().trim());
     assert_eq!(found.take(markers.len()).collect::<Vec<_>>(), markers, "{error}");
 }

@@ -3,19 +3,12 @@
 use super::{Builtin, library_function};
 use crate::eval::{Evaluator, Flow, Place, Value};
 use crate::ir::Num;
-use crate::name::Name;
 use crate::types::{CaptureMode, Core, Kind, PointerKind, Scalar, Type};
 
 impl Evaluator<'_> {
     pub(super) fn cloned(&mut self, source: &Place) -> Flow<Value> {
         let value = self.read(source)?;
         self.clone_of(value, Some(source))
-    }
-
-    /// A generic type may have a marked `impl` for arguments that the derive's bounds leave out.
-    fn is_derived(&self, kind: &Kind, owner: Name) -> bool {
-        let is_marked = || kind.user().is_some_and(|user| self.membership(owner, user.host).is_some());
-        kind.derives(owner) && !(kind.is_generic() && is_marked())
     }
 
     /// Whether a clone of such a value runs code of the user's.
@@ -51,13 +44,14 @@ impl Evaluator<'_> {
                 "cannot tell whether this closure moves what it changes, or borrows it\n  help: make it a `move` closure",
             );
         }
+        let has_own_clone = self.has_own_clone(&self.type_of(&value));
         // Some iterators still hold what `core`'s have given up, which must not be cloned.
         if let Some(duplicate) = record.kind.library().and_then(|iterator| library_function(iterator, "duplicate"))
-            && self.has_own_clone(&self.type_of(&value))
+            && has_own_clone
         {
             return self.borrowed(value.clone()).and_then(|original| self.invoke(duplicate, vec![original], None));
         }
-        let place = place.filter(|_| self.has_own_clone(&self.type_of(&value)));
+        let place = place.filter(|_| has_own_clone);
         let mut fields = record.fields.clone();
         for (index, field) in fields.iter_mut().enumerate().filter(|(_, field)| !matches!(field, Value::Num(_))) {
             let is_owned = match &record.kind {

@@ -73,17 +73,6 @@ impl Evaluator<'_> {
         })
     }
 
-    fn has_own_comparison(&mut self, owner: Name, operands: &[Value]) -> Flow<bool> {
-        let methods: &[Name] = match owner {
-            "PartialEq" => &["eq", "ne"],
-            "PartialOrd" => &["partial_cmp", "lt", "le", "gt", "ge"],
-            _ => &["cmp"],
-        };
-        methods
-            .iter()
-            .try_fold(false, |found, method| Ok(found || self.implementation(owner, method, operands)?.is_some()))
-    }
-
     /// Calls a method of a user's `impl`.
     fn own_comparison(&mut self, owner: Name, method: Name, operands: &[Value]) -> Flow<Value> {
         match self.implementation(owner, method, operands)? {
@@ -267,12 +256,6 @@ impl Evaluator<'_> {
             }
         })?;
         self.num(&order)
-    }
-
-    /// Whether a reference may have an `Ord` of its own, since none is known of what it points at.
-    fn orders_only_references(&mut self, reference: &Value) -> Flow<bool> {
-        let kind = self.base_kind(reference)?.filter(|kind| !kind.derives("Ord") && !kind.is_generic());
-        Ok(kind.as_ref().and_then(Kind::user).is_some_and(|user| self.membership("Ord", user.host).is_none()))
     }
 
     pub(super) fn comparison_method(&mut self, call: &Builtin, arguments: &[Value]) -> Found {

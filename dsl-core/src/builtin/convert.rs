@@ -24,32 +24,39 @@ fn marked(owner: Name, method: Name, [from, to]: [Ty; 2], facts: Option<&CallFac
 }
 
 impl Evaluator<'_> {
+    /// `None` if the conversion is not device code.
+    fn call_from(&mut self, value: Value, types: [Ty; 2], facts: Option<&CallFacts>) -> Flow<Option<Value>> {
+        let are_namesakes =
+            types[0].text == types[1].text && facts.is_some_and(|facts| facts.parameters[0]() != (facts.result)());
+        match marked("From", "from", types, facts)[..] {
+            [own] => self.invoke(own, vec![value], None).map(Some),
+            [] if !are_namesakes => self.convert(value, types),
+            _ => Ok(None),
+        }
+    }
+
+    fn call_try_from(&mut self, value: Value, types: [Ty; 2], call: &Builtin) -> Flow<Option<Value>> {
+        let outcomes = call.site.result().and_then(|result| Core::Result.parts(result.term()));
+        // `core` has a `TryFrom` for each `From`.
+        let cannot_fail = outcomes.is_some_and(|outcomes| outcomes[1].of_core("convert", "Infallible").is_some());
+        match marked("TryFrom", "try_from", types, call.site.facts)[..] {
+            [own] => self.invoke(own, vec![value], None).map(Some),
+            [] if cannot_fail => Ok(self.call_from(value, types, None)?.map(Value::ok)),
+            [] => self.try_convert(value, types),
+            _ => Ok(None),
+        }
+    }
+
     pub(super) fn conversion(&mut self, call: &Builtin, value: Value) -> Flow<Value> {
         let (Some(subject), Some(argument)) = call.operand_types() else {
             return self.bug("a conversion has no types");
         };
         let types = if call.owner.ends_with("From") { [argument, subject] } else { [subject, argument] };
         let is_fallible = call.owner.starts_with("Try");
-        let (owner, method) = if is_fallible { ("TryFrom", "try_from") } else { ("From", "from") };
-        let converted = match marked(owner, method, types, call.site.facts)[..] {
-            [own] => Some(self.invoke(own, vec![value], None)?),
-            // `core` has a `TryFrom` for each `From`.
-            [] if is_fallible && call.site.result().is_some_and(|result| result.name.ends_with("::Infallible>")) => {
-                let converted = match marked("From", "from", types, None)[..] {
-                    [own] => Some(self.invoke(own, vec![value], None)?),
-                    [] => self.convert(value, types)?,
-                    _ => None,
-                };
-                converted.map(Value::ok)
-            }
-            [] if is_fallible => self.try_convert(value, types)?,
-            [] if types[0].text == types[1].text
-                && call.site.facts.is_some_and(|facts| facts.parameters[0]() != (facts.result)()) =>
-            {
-                None
-            }
-            [] => self.convert(value, types)?,
-            _ => None,
+        let owner = if is_fallible { "TryFrom" } else { "From" };
+        let converted = match is_fallible {
+            true => self.call_try_from(value, types, call)?,
+            false => self.call_from(value, types, call.site.facts)?,
         };
         converted.map_or_else(
             || {

@@ -15,6 +15,30 @@ fn implementor(item: &TypeRef) -> Option<Ty> {
 }
 
 impl Evaluator<'_> {
+    /// A generic type may have a marked `impl` for arguments that the derive's bounds leave out.
+    pub fn is_derived(&self, kind: &Kind, owner: Name) -> bool {
+        let is_marked = || kind.user().is_some_and(|user| self.membership(owner, user.host).is_some());
+        kind.derives(owner) && !(kind.is_generic() && is_marked())
+    }
+
+    /// Whether a marked `impl` of a comparison trait applies to these operands.
+    pub fn has_own_comparison(&mut self, owner: Name, operands: &[Value]) -> Flow<bool> {
+        let methods: &[Name] = match owner {
+            "PartialEq" => &["eq", "ne"],
+            "PartialOrd" => &["partial_cmp", "lt", "le", "gt", "ge"],
+            _ => &["cmp"],
+        };
+        methods
+            .iter()
+            .try_fold(false, |found, method| Ok(found || self.implementation(owner, method, operands)?.is_some()))
+    }
+
+    /// Whether a reference may have an `Ord` of its own, since none is known of what it points at.
+    pub fn orders_only_references(&mut self, reference: &Value) -> Flow<bool> {
+        let kind = self.base_kind(reference)?.filter(|kind| !kind.derives("Ord") && !kind.is_generic());
+        Ok(kind.as_ref().and_then(Kind::user).is_some_and(|user| self.membership("Ord", user.host).is_none()))
+    }
+
     /// The kind of the aggregate that a value is, or is a reference to.
     pub fn base_kind(&mut self, value: &Value) -> Flow<Option<Kind>> {
         match value.referent() {

@@ -4,7 +4,7 @@ use super::{Evaluator, Flow, Goal, JoinId, MAX_CALL_DEPTH, Place, Value};
 use crate::Frame;
 use crate::ir::Location;
 use crate::name;
-use crate::probe::Instance;
+use crate::probe::{Flaw, Instance};
 use std::hash::BuildHasher;
 use warpsmith_tree::{Body, HiddenResult, Label};
 
@@ -84,10 +84,6 @@ impl Evaluator<'_> {
         if self.calls.iter().any(|call| std::ptr::eq(call.body, body)) {
             let function = &instance.tree.name;
             self.refuse(format!("`{function}` is recursive, and device code inlines every call\n  help: use a loop"))
-        } else if let Some(root @ ("core" | "std" | "half")) = instance.module.split("::").next() {
-            self.refuse(format!(
-                "this crate is called `{root}`, and device code would mistake it for the real one\n  help: rename it"
-            ))
         } else if depth >= MAX_CALL_DEPTH {
             self.refuse(format!("calls can be nested {MAX_CALL_DEPTH} deep in device code, and this one is deeper"))
         } else {
@@ -97,6 +93,9 @@ impl Evaluator<'_> {
 
     fn run(&mut self, body: &'static Body, arguments: Vec<Value>, goal: Goal) -> Flow<Value> {
         let instance = self.instance();
+        if let Some(flaw) = instance.flaw {
+            return self.refuse_flaw(flaw);
+        }
         if let Some(hidden) = instance.tree.hidden_result.filter(|_| std::ptr::eq(body, &instance.tree.body)) {
             self.check_hidden_result(hidden)?;
         }
@@ -106,6 +105,22 @@ impl Evaluator<'_> {
         }
         let value = self.eval_to(&body.value, goal)?;
         self.return_value(value)
+    }
+
+    fn refuse_flaw<T>(&mut self, flaw: Flaw) -> Flow<T> {
+        match flaw {
+            Flaw::CrateName(root) => self.refuse(format!(
+                "this crate is called `{root}`, and device code would mistake it for the real one\n  help: rename it"
+            )),
+            Flaw::Inference { at, original } => {
+                self.locate(at);
+                self.refuse(format!(
+                    "Rust infers `{}` here, from something that device code cannot follow\n  \
+                     help: write the type out, or give the number a suffix",
+                    name::short(original.name.strip_prefix('&').unwrap_or(original.name))
+                ))
+            }
+        }
     }
 
     /// The probe must have inferred the type that the original returns as `impl Trait`.

@@ -8,6 +8,7 @@ mod call;
 mod cast;
 mod cell;
 mod closure;
+mod closure_uses;
 mod coerce;
 mod constant;
 mod control;

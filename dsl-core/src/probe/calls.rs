@@ -1,7 +1,7 @@
 //! The slots of calls: of a path, of a value and of a method.
 
 use super::slot::signatures;
-use super::{Ask, CallFacts, Fact, MethodFacts, No, Report, Settled, Verdict, Yes, conjure, conjure_zero_sized};
+use super::{Ask, CallFacts, Fact, MethodFacts, No, Report, Settled, Slot, Verdict, Yes, conjure, conjure_zero_sized};
 use crate::types::TypeRef;
 use std::marker::PhantomData;
 
@@ -75,6 +75,7 @@ signatures! {
     fn called[const N: usize, F: ?Sized](Ask<Lends<F, N>>, &F) -> &mut F;
 
     fn receiver[T: ?Sized, C](Ask<Method<T, No, C>>, &T) -> &mut T;
+    fn subject['a, T: ?Sized](Slot<&'a T>, &'a T) -> &'a mut T;
     fn maybe_number[T: ?Sized, U, C](Ask<Method<T, U, C>>, &T);
     fn gives[T: ?Sized, U, P, R, K: Gives<R, V>, V](MethodSlot<T, U, P, R, K>, V, ());
     fn excuse[T: ?Sized, U, P, R, K](MethodSlot<T, U, P, R, K>) -> Excuse<K, T>;

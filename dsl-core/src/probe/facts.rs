@@ -71,6 +71,8 @@ pub struct Facts {
     pub(super) module: &'static str,
     pub(super) locals: &'static [Local],
     pub(super) list: Vec<Fact>,
+    /// The types in the plain copy of the body.
+    pub(super) plain: Vec<Fact>,
     pub(super) membership: Membership,
 }
 
@@ -82,7 +84,11 @@ impl Facts {
         packs: &[&[Fact]],
         membership: Membership,
     ) -> Self {
-        Self { tree, module, locals, list: packs.concat(), membership }
+        Self { tree, module, locals, list: packs.concat(), plain: Vec::new(), membership }
+    }
+
+    pub fn with_plain(self, packs: &[&[Fact]]) -> Self {
+        Self { plain: packs.concat(), ..self }
     }
 }
 

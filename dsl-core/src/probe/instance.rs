@@ -1,11 +1,12 @@
 //! A monomorphised device function.
 
 use super::{Fact, Membership, registry};
+use crate::name;
 use crate::types::TypeRef;
 use rustc_hash::FxHashMap;
 use std::any::TypeId;
 use std::sync::{LazyLock, Mutex, PoisonError};
-use warpsmith_tree::{FactIndex, Function, Local, UseIndex};
+use warpsmith_tree::{FactIndex, Function, Local, Position, UseIndex};
 
 /// A tree with rustc's answers for one set of generic arguments. Each is made once and kept, as its machine code is.
 pub struct Instance {
@@ -14,8 +15,37 @@ pub struct Instance {
     /// The path of the module that it is written in.
     pub(crate) module: &'static str,
     pub(crate) membership: Membership,
+    /// Why device code cannot call it, if it cannot.
+    pub(crate) flaw: Option<Flaw>,
     pub(super) facts: Vec<Fact>,
     locals: &'static [Local],
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Flaw {
+    /// Its crate has the name of one that the compiler knows the items of.
+    CrateName(&'static str),
+    /// The probe has inferred another type here than the original does.
+    Inference { at: Position, original: TypeRef },
+}
+
+impl Flaw {
+    fn of(tree: &Function, module: &'static str, facts: &[Fact], plain: &[Fact]) -> Option<Self> {
+        if let Some(root @ ("core" | "std" | "half")) = module.split("::").next() {
+            return Some(Self::CrateName(root));
+        }
+        let ty = |fact: Fact| match fact {
+            Fact::Type(ty) => ty(),
+            Fact::Method(method) => (method.receiver)(),
+            _ => unreachable!("the macro compares numbers and receivers"),
+        };
+        tree.inferences.iter().find_map(|inference| {
+            let original = ty(plain[inference.plain as usize]);
+            let probed = ty(facts[inference.probed as usize]);
+            let agrees = original == probed || name::are_twins(original.name, probed.name);
+            (!agrees).then_some(Self::Inference { at: inference.at, original })
+        })
+    }
 }
 
 impl Instance {
@@ -27,10 +57,11 @@ impl Instance {
         if let Some(instance) = instances.get(&item.id) {
             return Some(instance);
         }
-        let super::Facts { tree, module, locals, list, membership } = describe();
+        let super::Facts { tree, module, locals, list, plain, membership } = describe();
         let tree = Function::decode(tree)?;
-        let facts = tree.fact_positions.iter().map(|position| list[*position as usize]).collect();
-        let instance = Box::leak(Box::new(Self { item, tree, module, membership, facts, locals }));
+        let facts: Vec<_> = tree.fact_positions.iter().map(|position| list[*position as usize]).collect();
+        let flaw = Flaw::of(&tree, module, &facts, &plain);
+        let instance = Box::leak(Box::new(Self { item, tree, module, membership, flaw, facts, locals }));
         instances.insert(item.id, instance);
         Some(instance)
     }

@@ -18,6 +18,7 @@ pub use crate::types::{Deep, Definition, Depth, HostType, Reflect, Samples, To, 
 pub use crate::untyped::Any;
 pub use calls::*;
 pub use facts::{CallFacts, Fact, Facts, Membership, MethodFacts, Uses, is_fused};
+pub(crate) use instance::Flaw;
 pub use instance::Instance;
 pub use operators::*;
 pub(crate) use registry::registry;

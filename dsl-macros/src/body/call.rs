@@ -134,6 +134,7 @@ impl Lowering<'_> {
         };
         if !self.is_library {
             self.slots.ask_for_method(callee);
+            self.note_choice(span, method, callee);
             self.calls.push(Call::method(callee, slot, arguments.len(), method.clone(), turbofish.clone()));
         }
         self.node(span, ExprKind::MethodCall { callee, name, receiver: Box::new(receiver), arguments }, probe)

@@ -37,6 +37,7 @@ impl Lowering<'_> {
                 _ => {
                     self.has_untyped_literal = true;
                     let (ty, probe) = self.slots.ty(literal);
+                    self.note_choice(literal.span(), literal, ty);
                     (LiteralType::Inferred(ty), probe)
                 }
             },
@@ -54,7 +55,7 @@ impl Lowering<'_> {
 
     pub(super) fn cast(&mut self, cast: &ExprCast) -> Lowered {
         let ExprCast { attrs: _, expr, as_token, ty } = cast;
-        let steered = steered(expr).filter(|_| !matches!(crate::generics::bare(ty), Type::Infer(_)));
+        let steered = steered_by(cast);
         match steered {
             Some(Steered { in_const: true, in_label: false, after_statements: false, .. }) => {
                 return self.constant(expr.span(), quote!((#expr as #ty)));
@@ -86,13 +87,17 @@ impl Lowering<'_> {
 /// A number with no suffix that takes its type from a cast. A slot around it would hide that type.
 #[derive(Clone, Copy)]
 pub(super) struct Steered<'a> {
-    literal: &'a ExprLit,
+    pub literal: &'a ExprLit,
     /// Whether it is in a `const` block, which rustc evaluates.
     in_const: bool,
     /// Whether it ends a labelled block, whose `break`s may decide its type where the cast does not.
     in_label: bool,
     /// Whether a block outside any `const` block has statements before it.
     after_statements: bool,
+}
+
+pub(super) fn steered_by(cast: &ExprCast) -> Option<Steered<'_>> {
+    steered(&cast.expr).filter(|_| !matches!(crate::generics::bare(&cast.ty), Type::Infer(_)))
 }
 
 /// A cast's type reaches a literal through signs, parentheses and blocks.

@@ -134,7 +134,7 @@ impl Lowering<'_> {
     }
 }
 
-fn matches(span: Span, input: ParseStream) -> Result<Expr> {
+pub(super) fn matches(span: Span, input: ParseStream) -> Result<Expr> {
     let value: Expr = input.parse()?;
     input.parse::<Token![,]>()?;
     let pattern = syn::Pat::parse_multi_with_leading_vert(input)?;

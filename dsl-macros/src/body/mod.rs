@@ -14,6 +14,7 @@ mod literal;
 mod macros;
 mod operator;
 mod pat;
+mod plain;
 mod result;
 mod scope;
 mod slots;
@@ -51,6 +52,7 @@ struct Lowering<'a> {
     captures: closure::Captures,
     /// The calls of the nearest block that has items, which may be traits or be named in a call.
     calls: Vec<confirm::Call>,
+    choices: plain::Choices,
     /// The function's name, if it is the provided method of a trait.
     announced: Option<&'a syn::Ident>,
     /// Whether any call is confirmed by the use of an import.
@@ -97,6 +99,7 @@ pub struct Prologue {
     pub facts: TokenStream,
     /// Whether that uses `__excuse`, to confirm calls by the use of an import.
     pub checks_imports: bool,
+    pub plain: plain::PlainCopy,
 }
 
 pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
@@ -114,6 +117,7 @@ pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
         labels: Default::default(),
         captures: Default::default(),
         calls: Vec::new(),
+        choices: Default::default(),
         announced: is_provided.then_some(&signature.ident),
         checks_imports: false,
         result: result_slot.clone(),
@@ -161,7 +165,8 @@ pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
     let declarations = this.slots.declare(slots::Mark::default());
 
     let at = this.position(signature.ident.span());
-    let Lowering { mut scopes, slots, captures, files, checks_imports, .. } = this;
+    let Lowering { mut scopes, slots, captures, choices, files, checks_imports, .. } = this;
+    let mut plain = plain::copy(signature, outer_generics, block, choices);
     let locals = scopes.skeleton();
     let slots::Finished { packs, answers, facts, positions } = slots.finish();
     let function = tree::Function {
@@ -172,6 +177,7 @@ pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
         assigned: captures.assigned,
         names: scopes.spellings,
         fact_positions: positions,
+        inferences: std::mem::take(&mut plain.inferences),
         is_library,
         hidden_result: hidden_result.map(|ty| tree::HiddenResult { ty, is_bounded }),
         body: tree::Body { parameters, result, value },
@@ -194,7 +200,7 @@ pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
         #locals
         __w::Facts::new(#tree, ::core::module_path!(), &__LOCALS, &[#(#facts),*], #membership)
     }};
-    Prologue { statements, facts, checks_imports }
+    Prologue { statements, facts, checks_imports, plain }
 }
 
 impl Lowering<'_> {
@@ -217,6 +223,14 @@ impl Lowering<'_> {
         let declarations = self.slots.declare(since);
         let constants = std::mem::take(&mut self.pattern_constants);
         quote!(#declarations #(#constants;)*)
+    }
+
+    /// Has the plain copy confirm what rustc chose for a number's type, or knew of a method's receiver.
+    fn note_choice(&mut self, span: Span, token: impl ToTokens, fact: FactIndex) {
+        if !self.is_library {
+            let at = self.position(span);
+            self.choices.note(span, token, fact, at);
+        }
     }
 
     /// A new slot, except in the library.

@@ -248,4 +248,68 @@ mod macro_variable_hides_inner_function {
     define!(step);
 }
 
+/// An `impl` returns `impl Trait` with one more bound than its trait's. Rust sees that bound, and calls its method.
+mod refined_with_another_bound {
+    use warpsmith::prelude::*;
+
+    #[device]
+    trait Rough {
+        fn size(&self) -> u32;
+    }
+
+    #[device]
+    trait Exact {
+        fn size(self) -> u32;
+    }
+
+    #[device]
+    impl Rough for u32 {
+        fn size(&self) -> u32 {
+            1
+        }
+    }
+
+    #[device]
+    impl Exact for u32 {
+        fn size(self) -> u32 {
+            self
+        }
+    }
+
+    #[device]
+    trait Source {
+        fn part(&self) -> impl Rough;
+    }
+
+    #[device]
+    struct Whole(u32);
+
+    #[device]
+    impl Source for Whole {
+        fn part(&self) -> impl Rough + Exact {
+            self.0
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        Whole(value).part().size()
+    }
+}
+
+/// `#[r#cfg]` is `#[cfg]`. Rust leaves the statement out.
+mod raw_cfg {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let mut total = value;
+        #[r#cfg(any())]
+        {
+            total += 100;
+        }
+        total
+    }
+}
+
 fn main() {}

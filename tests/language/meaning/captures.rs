@@ -23,11 +23,7 @@ mod closure_captures_behind_reference {
         Cursor { data: &[value, 1, 50, 60] }.pair()
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// Rust captures the fields of a one-variant enum apart: it borrows the first and moves the second.
@@ -54,11 +50,7 @@ mod closure_captures_fields_of_only_variant {
         total
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A pattern borrows through the `&mut` in a captured `Option`. Rust borrows the option, so the assignment reaches
@@ -81,11 +73,7 @@ mod pattern_through_reference_taken_for_move {
         pair.0
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// The coercion of `cursor` to `&[u32]` captures `**cursor`, so the closure keeps the whole slice.
@@ -106,11 +94,7 @@ mod coercion_captures_outer_reference {
         whole()
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A pattern that looks through two references captures `**cursor`, so the closure keeps the whole slice.
@@ -129,11 +113,7 @@ mod pattern_captures_outer_reference {
         head()
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A closure that uses `target.x` and `target.bump()` captures `*target`, so it writes to `first`.
@@ -167,11 +147,7 @@ mod field_and_method_borrow_the_reference {
         first.x + second.x * 100
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// Each closure captures `*point`, and so keeps its own point after the call that made it.
@@ -198,11 +174,7 @@ mod field_and_method_in_array_of_closures {
         scores[(value as usize + 1) % 2]()
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// The inner `move` closure holds a reference, which is only read where the option is `Some`.
@@ -227,11 +199,7 @@ mod inner_move_closure_aborts_llvm {
         scaled.map_or(points[0].x, |scaled| scaled())
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// The inner `move` closure holds a reference, so each call of `total` sees the field as it is then.
@@ -257,11 +225,7 @@ mod inner_move_closure_is_memoised {
         before + total(&point) * 1000 + point.y
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// The inner `move` closure copies the reference `point`, and reads its field through that.
@@ -286,11 +250,7 @@ mod inner_move_closure_reads_zeros {
         total
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A pattern does not read the tag of an only variant, so the closure captures what its field points at.
@@ -314,11 +274,7 @@ mod only_variant_is_borrowed {
         read() + *later
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// The closure reborrows `source` and `target` for `step`, and borrows both variables to swap them.
@@ -341,11 +297,7 @@ mod closure_swaps_buffers {
         source[0]
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// The closure reborrows `*point`. It neither moves nor changes the variable `point`.
@@ -374,11 +326,7 @@ mod closure_writes_field_and_passes_reference {
         owned.x + owned.y
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// The closure only reads through `self`.
@@ -406,11 +354,7 @@ mod generic_self_in_closure {
         Row { items: [value, 2] }.score()
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// The inner closure copies the reference `config`, and needs nothing of the outer closure.
@@ -429,11 +373,7 @@ mod inner_move_closure_outlives_outer {
         scaled()
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// The closure captures `*self`, and so outlives the call of `scaled`.
@@ -462,11 +402,7 @@ mod returned_closure_uses_field_and_method {
         Point { x: value, y: 1 }.scaled().sum()
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A typed `let` coerces `&mut &u32` to `&u32`. Rust's closure captures `**cursor`, and does not see the later
@@ -486,11 +422,7 @@ mod let_captures_outer_reference {
         read()
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A cast coerces `&mut &[u32; 1]` to `&[u32; 1]`. Rust's closure captures `**cursor`, and does not see the later
@@ -508,11 +440,7 @@ mod cast_captures_outer_reference {
         read()
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A literal pattern looks through both references. Rust's closure captures `**cursor`, and gives 1.
@@ -531,11 +459,7 @@ mod literal_pattern_captures_outer_reference {
         classify()
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A pattern goes through a reference, a field and another reference. Rust's closure captures `*(*state).0`, and
@@ -555,11 +479,7 @@ mod pattern_stops_before_reference_in_field {
         classify()
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// Rust's closure captures what the field of an only variant points at, and does not see the later assignment.
@@ -583,11 +503,7 @@ mod reference_in_only_variant {
         read()
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A `&str` is a reference. Rust's closure captures `*settings.name`, and does not see the later assignment.
@@ -612,11 +528,7 @@ mod string_is_not_a_reference {
         was_relu() as u32
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// Rust's closure captures `*name`, so it can outlive the parameter.
@@ -633,9 +545,5 @@ mod returned_closure_reborrows_string {
         matcher("relu")() as u32
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }

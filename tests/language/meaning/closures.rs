@@ -208,11 +208,7 @@ mod reborrow_taken_for_move {
         items[0] * 100 + items[1] * 10 + items[2]
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A closure borrows a field and also uses `..pair`. Rust gives the field's own address.
@@ -232,11 +228,7 @@ mod struct_update_copies_borrowed_field {
         (get().1 == &raw const pair.b) as u32
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A constant refers to a closure's size. Rust counts what the closure captures.
@@ -250,7 +242,7 @@ mod closure_size_behind_reference {
     impl<T> Z for T {}
     #[device]
     fn sz<T: Z>(_: &T) -> usize {
-        *T::S
+        *T::S // refused: here
     }
     #[device]
     fn case(x: u32) -> i64 {
@@ -262,7 +254,7 @@ mod closure_size_behind_reference {
     refused! {
         fn is_refused(out) {
             out[0] = case(out[0]) as u32;
-        } => "the size of a closure" at [];
+        } => "the size of a closure" at ["here"];
     }
 }
 
@@ -287,11 +279,7 @@ mod known_array_is_not_cloned {
         first.clone()() + value
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A `FnMut` closure is called in place, and keeps its count, whatever loop its argument has.
@@ -317,11 +305,7 @@ mod loop_in_argument_copies_callee {
         first(0) + second(0) * 1000
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// An `impl Fn` is not `Copy`, whatever it hides, so the outer closure moves `getter`.
@@ -345,11 +329,7 @@ mod opaque_type_taken_for_copy {
         twice() + getter() * 1000
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// `inner` holds a `T` that need not be `Copy`, so the returned closure moves it.
@@ -372,11 +352,7 @@ mod closure_of_generic_is_borrowed {
         twice(move || value)()
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// `state` is a tuple of numbers, so the closure copies it out and borrows it to change it.
@@ -398,11 +374,7 @@ mod copy_state_in_generic_function {
         fibonacci(0..value)
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// Both closures only read `weights`, which is `Copy`.
@@ -421,11 +393,7 @@ mod method_of_element_taken_for_change {
         score([value, 2, 3])
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// `Tagged<Unique>` is not `Copy` in spite of the derive. Rust moves it into the closure, so the assignment does
@@ -456,11 +424,7 @@ mod copy_guessed_from_derive {
         outer() * 100 + tagged.0
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// The closure moves `counter`, so its clone has a counter of its own. Rust gives 808.
@@ -492,11 +456,7 @@ mod cloned_closure_shares_moved_state {
         step() * 100 + twin()
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// Each closure moves its own `bins` out of `make`. Rust gives 815.
@@ -524,11 +484,7 @@ mod returned_closures_share_a_slot {
         first() * 100 + second()
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// An `impl Iterator` is not `Copy`, though the struct behind it is. Rust's closure moves `items`, and gives 9101.
@@ -566,11 +522,7 @@ mod opaque_struct_taken_for_copy {
         second() * 1000 + items.next().unwrap()
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// `T: Copy`, so Rust's closure borrows `items`, and the reference that it returns outlives it.
@@ -595,9 +547,5 @@ mod generic_closure_returns_reference {
         pick([1, value], 1)
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }

@@ -22,11 +22,7 @@ mod derive_does_not_apply {
         (Key::<Desc>(x, PhantomData) < Key(3, PhantomData)) as i64
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A derive's bounds exclude `W<Special>`, which has a marked `Default`. Rust's `mem::take` calls that.
@@ -52,11 +48,7 @@ mod derive_does_not_apply_default {
         w.0 as i64
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A derived `==` puts first only the fields that are written as primitives. Rust compares `C` first, and panics.
@@ -80,11 +72,7 @@ mod derived_eq_order {
         (W(C(x), 1u32) == W(C(1), 2u32)) as i64
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// Rust's `assert_ne!` calls `eq`, not `ne`, and panics here.
@@ -109,11 +97,7 @@ mod assert_ne_calls_eq {
         1
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A closure's captures are cloned in the order of their first use. Rust gives 23.
@@ -144,11 +128,7 @@ mod clone_of_closure_order {
         log
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// Each element's `clone` gets a reference to that element, four bytes apart. Rust gives 4.
@@ -172,11 +152,7 @@ mod clone_of_field_address {
         copy[1].0.wrapping_sub(copy[0].0)
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A clone of an array's iterator clones only the items that are left. Rust gives 2.
@@ -204,11 +180,7 @@ mod clone_of_spent_items {
         log
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// `fill` clones its value, and this unmarked `Clone` panics. Rust panics.
@@ -225,14 +197,14 @@ mod fill_unmarked_unit {
 
     #[device]
     fn case(value: u32) -> u32 {
-        [Token, Token].fill(Token);
+        [Token, Token].fill(Token); // refused: here
         value
     }
 
     refused! {
         fn is_refused(out) {
             out[0] = case(out[0]);
-        } => "is not device code" at [];
+        } => "is not device code" at ["here"];
     }
 }
 
@@ -253,11 +225,7 @@ mod raw_default {
         Mode::default() as u32 + value
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A variant called `Copy` is imported beside `#[derive(Copy)]`. Rust keeps macros and types apart.
@@ -282,9 +250,5 @@ mod variant_named_like_derive {
         }
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }

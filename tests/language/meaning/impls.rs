@@ -360,11 +360,7 @@ mod impl_between_references {
         (&L(x) < &mut L(3)) as i64
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// `&Source` is an iterator of its own, with the default `size_hint`. Rust gives 3.
@@ -398,13 +394,13 @@ mod iterator_for_reference {
 
     #[device]
     fn case(value: u32) -> u32 {
-        (Source.size_hint().0 + (&Source).take(value as usize).size_hint().1.unwrap()) as u32
+        (Source.size_hint().0 + (&Source).take(value as usize).size_hint().1.unwrap()) as u32 // refused: here
     }
 
     refused! {
         fn is_refused(out) {
             out[0] = case(out[0]);
-        } => "an iterator that is a shared reference" at [];
+        } => "an iterator that is a shared reference" at ["here"];
     }
 }
 
@@ -429,13 +425,13 @@ mod ord_for_reference {
 
     #[device]
     fn case(value: u32) -> u32 {
-        std::cmp::min(&Key(value), &Key(5)).0
+        std::cmp::min(&Key(value), &Key(5)).0 // refused: here
     }
 
     refused! {
         fn is_refused(out) {
             out[0] = case(out[0]);
-        } => "has no `min` for references" at [];
+        } => "has no `min` for references" at ["here"];
     }
 }
 
@@ -504,11 +500,7 @@ mod memo_confuses_reference_and_value {
         by_value * 10 + (0..4).eq(&queue) as u32 + value * 100
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 agree! {

@@ -12,11 +12,7 @@ mod nullary_forces_usize {
         (n - 2) as f64 as i64
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// The result's type reaches `fold`'s seed. Rust knows that `a` is a `u32`, and calls the inherent `pow`.
@@ -45,11 +41,7 @@ mod expected_type_picks_method {
         r as i64
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// The result's type coerces `fold`'s seed. Rust compares two pointers, not the numbers behind them.
@@ -68,11 +60,7 @@ mod expected_type_coerces_seed {
         same as i64
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A method returns its argument's type through an alias. Rust coerces the argument to a slice first.
@@ -113,11 +101,7 @@ mod expected_type_through_alias {
         l.0
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// An `impl` refines a trait's `-> impl Iterator` to a struct. Rust calls that struct's marked inherent `count`.
@@ -156,14 +140,14 @@ mod refined_impl_trait {
     }
     #[device]
     fn case(x: u32) -> i64 {
-        x.items().next();
+        x.items().next(); // refused: here
         x.items().count() as i64
     }
 
     refused! {
         fn is_refused(out) {
             out[0] = case(out[0]) as u32;
-        } => "names the type that its trait returns" at [];
+        } => "names the type that its trait returns" at ["here"];
     }
 }
 
@@ -198,13 +182,13 @@ mod expected_type_through_not {
 
     #[device]
     fn case(value: u32) -> u32 {
-        !(0..2).fold(3, |bits, _| bits.pow(value))
+        !(0..2).fold(3, |bits, _| bits.pow(value)) // refused: here
     }
 
     refused! {
         fn is_refused(out) {
             out[0] = case(out[0]);
-        } => "number's own `pow`" at [];
+        } => "number's own `pow`" at ["here"];
     }
 }
 
@@ -246,13 +230,13 @@ mod refined_on_tuple {
 
     #[device]
     fn case(value: u32) -> u32 {
-        (value, 1u32).items().count() as u32
+        (value, 1u32).items().count() as u32 // refused: here
     }
 
     refused! {
         fn is_refused(out) {
             out[0] = case(out[0]);
-        } => "names the type that its trait returns" at [];
+        } => "names the type that its trait returns" at ["here"];
     }
 }
 
@@ -270,11 +254,7 @@ mod returned_closure_has_no_parameter_types {
         scaled_relu(2.0)(value as f32) as u32
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// Rust lets a pattern leave out a variant that cannot exist, here `Err(Infallible)`.
@@ -287,11 +267,7 @@ mod empty_variant_needs_an_arm {
         wide as u32
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// Rust passes an argument's expected signature to a closure at the end of a block that declares a constant.
@@ -312,11 +288,7 @@ mod closure_ends_block_with_item {
         })
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// Rust returns a closure as `impl Field<T>`, where `T` is a parameter of the function.
@@ -345,9 +317,234 @@ mod opaque_generic_trait_holds_closure {
         ball(1u32).at(value)
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
+    agrees!(case);
+}
+
+/// A `DeviceType` bound names a struct with a `u8`. Rust infers nothing from it, so the literal is an `i32`.
+mod bound_forces_literal {
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct Pair<A, B>(A, B);
+
+    #[device]
+    fn total<T>(first: T) -> u32
+    where
+        Pair<T, u8>: DeviceType,
+    {
+        let pair = Pair(first, 200); // refused: here
+        (pair.1 + 100) as u32
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        total(value)
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "Rust infers `i32`" at ["here"];
+    }
+}
+
+/// An unmarked trait for an array is what types its literals. Rust calls it before it tries the slice.
+mod earlier_trait_decides_literal {
+    use warpsmith::prelude::*;
+
+    trait Packed {
+        fn total(&self) -> u32;
+    }
+
+    impl Packed for [u8; 2] {
+        fn total(&self) -> u32 {
+            u16::from_le_bytes(*self).into()
         }
+    }
+
+    #[device]
+    trait Summed {
+        fn total(&self) -> u32;
+    }
+
+    #[device]
+    impl Summed for [u32] {
+        fn total(&self) -> u32 {
+            self[0] + self[1]
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        [1, 2].total() + value // refused: here
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "Rust infers `u8`" at ["here"];
+    }
+}
+
+/// `{:?}` needs `Debug`, which only `Byte<u8>` has. Rust makes the literal a `u8`.
+mod format_bound_infers {
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct Byte<T>(T);
+
+    impl std::fmt::Debug for Byte<u8> {
+        fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+            write!(out, "{:#x}", self.0)
+        }
+    }
+
+    const IS_VERBOSE: bool = false;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let byte = Byte(0); // refused: here
+        if IS_VERBOSE {
+            println!("{byte:?}");
+        }
+        !byte.0 as u32 + value
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "Rust infers `u8`" at ["here"];
+    }
+}
+
+/// The expected type reaches the operand of `-` as a hint. Rust makes the literal a `u64`.
+mod hint_through_negation {
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct Fixed<T>(T);
+
+    #[device]
+    impl<T> std::ops::Neg for Fixed<T> {
+        type Output = Fixed<u64>;
+
+        fn neg(self) -> Fixed<u64> {
+            Fixed(size_of::<T>() as u64)
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let negated: Fixed<u64> = -Fixed(1); // refused: here
+        negated.0 as u32 + value
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "Rust infers `u64`" at ["here"];
+    }
+}
+
+/// An unmarked inherent method is what types the receiver's literals. Rust makes them `f32`, and calls it.
+mod namesake_decides_literal {
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct Point<T>(T, T);
+
+    impl Point<f32> {
+        fn length(&self) -> u32 {
+            self.0.hypot(self.1) as u32
+        }
+    }
+
+    #[device]
+    trait Length {
+        fn length(&self) -> u32;
+    }
+
+    #[device]
+    impl Length for Point<f64> {
+        fn length(&self) -> u32 {
+            (self.0 + self.1) as u32
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        Point(3.0, 4.0).length() * value // refused: here
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "Rust infers `f32`" at ["here"];
+    }
+}
+
+/// `[item; 2]` needs `Copy`, which only `Byte<u8>` has. Rust makes the literal a `u8`.
+mod repeat_needs_copy {
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct Byte<T>(T);
+
+    impl Clone for Byte<u8> {
+        fn clone(&self) -> Self {
+            *self
+        }
+    }
+
+    impl Copy for Byte<u8> {}
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let bytes = [Byte(0); 2]; // refused: here
+        (!bytes[1].0) as u32 + value
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "Rust infers `u8`" at ["here"];
+    }
+}
+
+/// An unmarked inherent method is what types the receiver, which has no number in it. Rust calls that method.
+mod namesake_decides_receiver {
+    use std::marker::PhantomData;
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct Unit<T>(PhantomData<T>);
+
+    impl Unit<f32> {
+        fn bits(&self) -> u32 {
+            32
+        }
+    }
+
+    #[device]
+    trait Bits {
+        fn bits(&self) -> u32;
+    }
+
+    #[device]
+    impl Bits for Unit<f64> {
+        fn bits(&self) -> u32 {
+            64
+        }
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        Unit(PhantomData).bits() + value // refused: here
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "Rust infers `Unit<f32>`" at ["here"];
     }
 }

@@ -123,11 +123,7 @@ mod take_walk_counts_none {
         (first * 10 + items.count()) as u32
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// Both sides are empty, so `Zip::next_back` trims nothing and the closure never runs. Rust gives 0.
@@ -141,11 +137,7 @@ mod zip_back_trims_take {
         calls
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A range's `min` is its first item, with no loop. Rust gives 3 at once.
@@ -157,11 +149,7 @@ mod range_min_hangs {
         (u64::from(value)..u64::MAX).min().unwrap() as u32
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// `fuse` trusts a `FusedIterator` and calls `next` each time, whatever else it overrides. Rust gives 5.
@@ -209,11 +197,7 @@ mod fused_beside_overrides {
         polls.0
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// `Zip::next_back` panics if one side ends before its `len` said. Rust panics.

@@ -18,11 +18,7 @@ mod copy_skips_padding {
         to[0]
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// The pointer of an empty slice is never null in Rust.
@@ -35,11 +31,7 @@ mod empty_slice_is_null {
         empty.as_ptr().is_null() as u32 + value
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// `&raw const (*p).a` needs no alignment of `p`. Rust reads two words, which are aligned as words.
@@ -62,11 +54,7 @@ mod field_of_misaligned_pointer {
         x * 10 + y
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A field at offset 0 of an `align(4)` struct is aligned to 4 in Rust, so it can be read as words.
@@ -87,11 +75,7 @@ mod field_slot_loses_alignment {
         word + odd[2] as u32
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// Two fields of a `repr(C)` local are 36 bytes apart in Rust.
@@ -112,11 +96,7 @@ mod fields_in_separate_slots {
         (&raw const record.c as usize).wrapping_sub(&raw const record.a as usize) as u32
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// Rust copies the left raw pointer before it evaluates the right one.
@@ -133,11 +113,7 @@ mod pointer_compared_late {
         }) as u32
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A variant holds an array of length 0. Rust matches that variant.
@@ -160,11 +136,7 @@ mod variant_with_empty_array {
         }
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// rustc puts an aligned zero-sized field first, so the two numbers are adjacent.
@@ -178,13 +150,13 @@ mod aligned_marker_moves_fields {
     #[device]
     fn case(value: u32) -> u32 {
         let tuple = (1u32, Marker, value);
-        unsafe { *(&raw const tuple).cast::<u32>().add(1) }
+        unsafe { *(&raw const tuple).cast::<u32>().add(1) } // refused: here
     }
 
     refused! {
         fn is_refused(out) {
             out[0] = case(out[0]);
-        } => "would show the layout of a tuple" at [];
+        } => "would show the layout of a tuple" at ["here"];
     }
 }
 
@@ -196,13 +168,13 @@ mod layout_shown_through_pointer_to_pointer {
     fn case(value: u32) -> u32 {
         let tuple = (1u8, value, 2u8);
         let pointer = &raw const tuple;
-        unsafe { **(&raw const pointer).cast::<*const u8>() as u32 }
+        unsafe { **(&raw const pointer).cast::<*const u8>() as u32 } // refused: here
     }
 
     refused! {
         fn is_refused(out) {
             out[0] = case(out[0]);
-        } => "would show the layout of a tuple" at [];
+        } => "would show the layout of a tuple" at ["here"];
     }
 }
 
@@ -222,7 +194,7 @@ mod cyclic_statics {
 
     #[device]
     fn case(value: u32) -> u32 {
-        let mut state = START;
+        let mut state = START; // refused: here
         for _ in 0..value {
             state = state.next;
         }
@@ -232,7 +204,7 @@ mod cyclic_statics {
     refused! {
         fn is_refused(out) {
             out[0] = case(out[0]);
-        } => "refers to itself" at [];
+        } => "refers to itself" at ["here"];
     }
 }
 
@@ -251,14 +223,14 @@ mod drop_after_transmute {
 
     #[device]
     fn case(value: u32) -> u32 {
-        let guard: Guard = unsafe { std::mem::transmute(value) };
+        let guard: Guard = unsafe { std::mem::transmute(value) }; // refused: here
         guard.0
     }
 
     refused! {
         fn is_refused(out) {
             out[0] = case(out[0]);
-        } => "has a `Drop`" at [];
+        } => "has a `Drop`" at ["here"];
     }
 }
 
@@ -270,13 +242,13 @@ mod huge_constant_of_units {
 
     #[device]
     fn case(value: u32) -> u32 {
-        UNITS.len() as u32 - value
+        UNITS.len() as u32 - value // refused: here
     }
 
     refused! {
         fn is_refused(out) {
             out[0] = case(out[0]);
-        } => "expressions" at [];
+        } => "expressions" at ["here"];
     }
 }
 
@@ -286,14 +258,14 @@ mod nested_arrays_of_units_hang {
 
     #[device]
     fn case(value: u32) -> u32 {
-        let units = [[[(); 65536]; 65536]; 65536];
+        let units = [[[(); 65536]; 65536]; 65536]; // refused: here
         units.len() as u32 + value
     }
 
     refused! {
         fn is_refused(out) {
             out[0] = case(out[0]);
-        } => "own array can have" at [];
+        } => "own array can have" at ["here"];
     }
 }
 
@@ -315,7 +287,7 @@ mod index_changes_its_base {
     refused! {
         fn is_refused(out) {
             out[0] = case(out[0]);
-        } => "changes the reference that it indexes" at [];
+        } => "changes the reference that it indexes" at ["rows[0][{"];
     }
 }
 
@@ -327,14 +299,14 @@ mod unknown_element_has_no_stride {
     fn case(value: u32) -> u32 {
         let (ranges, at) = ([0..1u32, 2..9], value as usize % 2);
         let mut lists: [&[std::ops::Range<u32>]; 2] = [&[]; 2];
-        lists[at] = &ranges;
+        lists[at] = &ranges; // refused: here
         lists[at].get(1).unwrap_or(&ranges[0]).end
     }
 
     refused! {
         fn is_refused(out) {
             out[0] = case(out[0]);
-        } => "did not show what type" at [];
+        } => "did not show what type" at ["here"];
     }
 }
 
@@ -346,7 +318,7 @@ mod unknown_payload_is_impossible {
     fn case(value: u32) -> u32 {
         let (none, some) = (None, Some(|x: u32| x));
         let mut options = [&none; 2];
-        options[value as usize % 2] = &some;
+        options[value as usize % 2] = &some; // refused: here
         match options[value as usize % 2] {
             Some(_) => 1,
             None => 2,
@@ -356,7 +328,7 @@ mod unknown_payload_is_impossible {
     refused! {
         fn is_refused(out) {
             out[0] = case(out[0]);
-        } => "did not show what type" at [];
+        } => "did not show what type" at ["here"];
     }
 }
 
@@ -380,7 +352,7 @@ mod zero_sized_enum_matches_any_variant {
     refused! {
         fn is_refused(out) {
             out[0] = case(out[0]);
-        } => "is matched against" at [];
+        } => "is matched against" at ["match State::Idle {"];
     }
 }
 
@@ -403,13 +375,13 @@ mod zero_sized_deref {
     }
     #[device]
     fn case(x: u32) -> i64 {
-        g(&U)
+        g(&U) // refused: here
     }
 
     refused! {
         fn is_refused(out) {
             out[0] = case(out[0]) as u32;
-        } => "is coerced to" at [];
+        } => "is coerced to" at ["here"];
     }
 }
 
@@ -438,11 +410,7 @@ mod memo_returns_reference_to_static {
         value + twice + core::ptr::eq(largest(&local), &TABLE[1]) as u32
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// The index gets a copy of `rows`, and changes nothing.
@@ -462,11 +430,7 @@ mod index_stores_unrelated_reference {
         rows[row][last_index(rows, row)]
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// `&9` is promoted, and lives for ever, also in a kernel that compares addresses.
@@ -482,11 +446,7 @@ mod promoted_constant_dies {
         *fallback + core::ptr::eq(&TABLE[value as usize % 4], &TABLE[3]) as u32
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// The option is `None` in every round. Its type is never complete.
@@ -508,11 +468,7 @@ mod loop_over_none_never_settles {
         rounds + pending.is_some() as u32
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// Each `register_slice` is a new `&'static mut`, so `previous` has the last round's number and the total is 15.
@@ -534,6 +490,30 @@ mod lease_lost_in_integer {
     refused! {
         fn is_refused(out) {
             out[0] = case(out[0]);
-        } => "from one round to the next" at [];
+        } => "from one round to the next" at ["for round in 0..value {"];
+    }
+}
+
+/// A parameter keeps the last round's register slice.
+mod lease_kept_in_parameter {
+    use warpsmith::prelude::*;
+
+    #[kernel]
+    fn kernel(rounds: u32, mut previous: [*mut u32; 1], out: &mut [u32]) {
+        previous[0] = register_slice(0u32, 1).as_mut_ptr();
+        for round in 0..rounds {
+            let tile = register_slice(round, 1);
+            out[0] += unsafe { *previous[0] };
+            previous[0] = tile.as_mut_ptr();
+        }
+    }
+
+    #[test]
+    fn is_refused() {
+        crate::refused::assert_refused(
+            kernel::compile(Arch::SM_80),
+            "one round to the next",
+            &["for round in 0..rounds {"],
+        );
     }
 }

@@ -184,11 +184,7 @@ mod byte_trait_by_value {
         (value as u8).is_ascii_digit() as u32
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A type has a generic method for the host, named like its marked trait's. Device code only calls through the
@@ -222,11 +218,7 @@ mod generic_host_namesake {
         Scale::scale(&Gain(value), 3)
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// An unmarked inherent method takes `&mut self`, and the trait's takes `&self`. Rust calls the trait's.
@@ -259,11 +251,7 @@ mod namesake_with_later_receiver {
         Counter(value).get()
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// An unmarked inherent function with no `self` has the name of a trait's method. Rust calls the trait's.
@@ -296,11 +284,7 @@ mod namesake_without_receiver {
         Tile(value).size()
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A marked trait gives `[u32]` an `is_ascii`, which only `[u8]` has. Rust calls the trait's.
@@ -324,11 +308,7 @@ mod list_ignores_element_type {
         [value, 2].is_ascii() as u32
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A marked helper inside `next` uses an iterator. Rust accepts it.
@@ -357,11 +337,7 @@ mod helper_inside_iterator {
         Triangles(value).next().unwrap()
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// An `impl PartialEq` has a const parameter that only its trait's argument names. Rust accepts it.
@@ -383,11 +359,7 @@ mod const_only_in_trait_argument {
         (Digits([value, 1]) == [7, 1]) as u32
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// Rust lets a trait's default method call the same method on another type.
@@ -432,9 +404,5 @@ mod default_method_calls_its_namesake {
         Circle(value).area()
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }

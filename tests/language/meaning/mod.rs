@@ -9,6 +9,17 @@
 )]
 #![allow(clippy::undocumented_unsafe_blocks, reason = "each is the subject of its test")]
 
+/// Tests that a function of a small number gives on the device what it gives on the host.
+macro_rules! agrees {
+    ($function:ident) => {
+        agree! {
+            fn agrees(input: u8) {
+                $function(u32::from(input % 8))
+            }
+        }
+    };
+}
+
 mod captures;
 mod closures;
 mod coercions;

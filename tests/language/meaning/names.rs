@@ -183,11 +183,7 @@ mod import_has_own_name {
         inner::scale(x) as i64
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A marked trait is called `Steps`, and its function is passed to `core`. Rust calls it.
@@ -209,11 +205,7 @@ mod user_trait_named_steps {
         None::<u32>.unwrap_or_else(Steps::start) as i64
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A variable is called `__item`. Rust takes the type of `k` from it, which is `u64`.
@@ -235,11 +227,7 @@ mod variable_named_item {
         r
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A variable is called `__self`. Rust keeps it apart from `self`.
@@ -260,11 +248,7 @@ mod variable_named_self {
         A(x as i64).g()
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A destructuring assignment names the variant `A()` with `..`. Rust matches it and goes on.
@@ -285,11 +269,7 @@ mod empty_tuple_variant {
         a as i64
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A macro passes a label and an expression. Rust keeps `$e` whole inside `matches!`, so `$e * 2` is 6.
@@ -299,11 +279,7 @@ mod fragment_in_macro_with_label {
     macro_rules! m { ($l:lifetime, $e:expr) => { #[device] pub fn case(x: u32) -> i64 { $l: loop { break $l matches!(x + 5, n if n == $e * 2) as i64 } } } }
     m!('a, 1 + 2);
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A marked struct is called `NotNumber`. Rust gives its size.
@@ -318,11 +294,7 @@ mod type_named_not_number {
         size_of::<NotNumber>() as u32 + value
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A marked method is called `earlier`. Rust calls it.
@@ -344,11 +316,7 @@ mod method_named_earlier {
         Time(value).earlier(2).0
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A marked trait for every type has a method called `settle`. Rust accepts it.
@@ -372,11 +340,7 @@ mod blanket_trait_named_like_question {
         value.settle() + STEP
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// An alias is called `Fallible`. Rust finds it.
@@ -395,11 +359,7 @@ mod type_named_fallible {
         halved(value).unwrap_or(1)
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A pattern names a unit struct that the body declares. Rust matches it.
@@ -418,11 +378,7 @@ mod unit_struct_in_body {
         }
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A method's turbofish names a constant of an inner block. Rust finds it there.
@@ -440,11 +396,7 @@ mod turbofish_names_inner_constant {
         }
     }
 
-    agree! {
-        fn agrees(input: u8) {
-            case(u32::from(input % 8))
-        }
-    }
+    agrees!(case);
 }
 
 /// A method's turbofish names a type of an inner block. Rust finds it there.
@@ -461,9 +413,37 @@ mod turbofish_names_inner_type {
         total
     }
 
+    agrees!(case);
+}
+
+/// A macro passes an assignment as a format argument, where it looks like a named one. Rust runs it.
+mod assignment_as_format_argument {
+    use warpsmith::prelude::*;
+
+    macro_rules! define_case {
+        ($variable:ident, $argument:expr) => {
+            #[device]
+            fn case(value: u32) -> u32 {
+                let mut $variable = 0;
+                print!("{:.0?}", $argument);
+                $variable + value
+            }
+        };
+    }
+    define_case!(total, total = 5);
+
+    agrees!(case);
+}
+
+/// `format!` panics at a width over 65,535.
+mod format_width_out_of_range {
+    use warpsmith::prelude::*;
+
     agree! {
+        verbatim:
         fn agrees(input: u8) {
-            case(u32::from(input % 8))
+            assert!(input < 200, "{input:width$}", width = 65_536);
+            input
         }
     }
 }
