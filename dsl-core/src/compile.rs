@@ -109,6 +109,8 @@ pub struct Evaluation {
     pub target: Target,
     /// The size of its shared arrays, with their padding.
     pub shared_bytes: u64,
+    /// How much dynamic shared memory each launch must add for them. It is 0 unless they are too large to declare.
+    pub pooled_bytes: u64,
     /// What its shared arrays are called.
     pub shared_arrays: Vec<SharedArray>,
     /// Whether it waits by itself for the kernel in front of it.

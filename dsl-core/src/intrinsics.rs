@@ -55,13 +55,53 @@ pub fn address_if_some<R, T>(_option: Option<R>, _like: *const T) -> *mut T {
     only_on_device()
 }
 
-/// Whether any `ptx!` in the kernel has the option `counts_threads`.
-pub fn counts_threads() -> bool {
+/// How many bytes at the start of dynamic shared memory the kernel's shared arrays take.
+pub fn pooled_bytes() -> u32 {
     only_on_device()
 }
 
-/// Has the kernel launched before the one in front of it has ended. It must then do its own `enter_counting_kernel`.
+/// 90 if the kernel is compiled for `sm_90`.
+pub fn architecture() -> u32 {
+    only_on_device()
+}
+
+/// Whether the kernel counts threads or warps. This and the next two are only for the code that the compiler calls last.
+pub fn may_trap() -> bool {
+    only_on_device()
+}
+
+/// Whether it has a [`roll_call`].
+pub fn has_roll_call() -> bool {
+    only_on_device()
+}
+
+/// A byte of shared memory for each thread.
+pub fn roll_call() -> *mut u8 {
+    only_on_device()
+}
+
+/// Calls `exit_if_spoiled`, if the kernel [`may_trap`].
+pub fn guard_start() {
+    only_on_device()
+}
+
+/// Has the kernel launched before the one in front of it has ended. It must then do its own [`guard_start`].
 pub fn start_early() {
+    only_on_device()
+}
+
+/// Whether the kernel calls [`start_early`].
+pub fn starts_early() -> bool {
+    only_on_device()
+}
+
+/// Four words of the thread's own, which start as zeros, and are the same at every call. `like` gives the type.
+pub fn thread_notes(_like: *const [usize; 4]) -> *mut [usize; 4] {
+    only_on_device()
+}
+
+/// Panics with a message's number and words.
+pub fn raise(_message: &[u64]) -> ! {
     only_on_device()
 }
 
@@ -118,6 +158,7 @@ macro_rules! companions {
 
 companions! {
     special_register shared dynamic_shared registers assume_aligned known_alignment is_read_only is_local state_space
-    address_if_some counts_threads resident_threads require is_known known_factor assume_multiple check_early exit
-    launch_context start_early
+    address_if_some resident_threads require is_known known_factor assume_multiple check_early exit
+    launch_context start_early starts_early pooled_bytes architecture may_trap has_roll_call roll_call guard_start raise
+    thread_notes
 }

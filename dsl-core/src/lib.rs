@@ -18,7 +18,7 @@ pub mod probe;
 mod types;
 pub mod untyped;
 
-pub use arch::Arch;
+pub use arch::{Arch, Features};
 pub use compile::{Evaluation, Library, Parameter, Passing, Request, SharedArray, Signature, evaluate};
 pub use error::{CompileError, Frame};
 pub use eval::slice_alignment;

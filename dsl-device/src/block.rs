@@ -96,8 +96,8 @@ pub fn exclusive_scan_and_total<T: Pod>(value: T, first: T, combine: impl Fn(T, 
 
 /// A barrier for some of a block's warps, as between producers and consumers.
 ///
-/// It counts threads, and would wait for ever for one that has ended. So a panic in a kernel that uses it is recorded
-/// and then traps: the message still arrives, but on a GPU the CUDA context is lost.
+/// It counts warps, and would wait for ever for one that has ended. So if a whole warp panics and its block does not end,
+/// the kernel traps: the message still arrives, but on a GPU the CUDA context is lost.
 #[device]
 #[derive(Clone, Copy, Debug)]
 pub struct NamedBarrier {
@@ -125,12 +125,12 @@ impl NamedBarrier {
     /// Counts this warp in, and waits. What the others wrote before they reached it can then be read: `barrier.sync`.
     pub fn arrive_and_wait(self) {
         // SAFETY: `new` checked both operands.
-        unsafe { ptx!("barrier.sync {}, {};", in(reg) self.id, in(reg) self.threads, options(counts_threads)) };
+        unsafe { ptx!("barrier.sync {}, {};", in(reg) self.id, in(reg) self.threads, options(counts_warps)) };
     }
 
     /// Counts this warp in, and goes on: `barrier.arrive`. It must not arrive again before the barrier has opened.
     pub fn arrive(self) {
         // SAFETY: `new` checked both operands.
-        unsafe { ptx!("barrier.arrive {}, {};", in(reg) self.id, in(reg) self.threads, options(counts_threads)) };
+        unsafe { ptx!("barrier.arrive {}, {};", in(reg) self.id, in(reg) self.threads, options(counts_warps)) };
     }
 }

@@ -1,12 +1,11 @@
-//! How a kernel reports to the host. The runtime reads what this writes.
+//! What a kernel shares with the runtime: its hidden parameter, its stream's status, and the log of what it prints.
 
-use crate::atomic::{Atomic, Relaxed, Release, System};
-use crate::{Dim3, block_idx, clock, exit_if_failed, exit_thread, register_slice, thread_idx, words};
-use std::marker::PhantomData;
+use crate::atomic::{Atomic, Relaxed};
+use crate::{Dim3, failure};
 use std::ptr;
 use warpsmith_core::probe::function_item;
-use warpsmith_core::{MAX_MESSAGE_WORDS, Pod, TypeRef, intrinsics};
-use warpsmith_macros::{device, ptx};
+use warpsmith_core::{MAX_MESSAGE_WORDS, TypeRef, intrinsics};
+use warpsmith_macros::device;
 
 /// How many words of printed messages may start in a stream's log between two waits.
 pub const LOG_WORDS: usize = 1 << 20;
@@ -15,23 +14,26 @@ pub const PANIC_FUNCTION: &str = "report_panic";
 /// The function whose panic means that a wait timed out.
 pub const TIMEOUT_FUNCTION: &str = "time_out_if";
 
-/// Set in a message's number if it is that of a [`Reporter`] instead.
+/// Set in a message's number if it is that of a `Reporter` instead.
 pub const REPORTED: u64 = 1 << 63;
 
-/// The hidden last parameter of every kernel.
+/// A launch's *ticket* tells it from the others on its stream. Those in graphs are counted apart, and have this bit.
+pub const IN_GRAPH: u32 = 1 << 31;
+
+/// The hidden last parameter of every kernel. Callers of exported kernels make one too, so its form is fixed.
 #[device]
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Context {
     pub status: *mut Status,
-    /// In pinned memory, so that the host can see that all is well without a copy.
-    pub record: *mut PanicRecord,
-    /// It has room for one whole message after `LOG_WORDS`. Null unless the kernel prints.
-    pub log: *mut u64,
+    /// The ring of a [`Mailbox`], or without the runtime just room for one panic.
+    pub panics: *mut u64,
+    /// How many launches have failed on the device. Null without the runtime.
+    pub failures: *mut u32,
     /// In nanoseconds; 0 for none.
     pub timeout: u64,
-    /// Tells the host whose messages these are.
-    pub kernel: u64,
+    /// The kernel's number, which is never 0, above the ticket. In a graph the ticket counts from `Status::replayed`.
+    pub launch: u64,
 }
 
 // SAFETY: it is five 8-byte fields, with no padding.
@@ -42,171 +44,110 @@ unsafe impl bytemuck::NoUninit for Context {}
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct Status {
-    pub aborted: u64,
+    /// The `Context::launch` that has last failed.
+    pub failed: u64,
+    /// How many launches its graphs have made, before the one that is running.
+    pub replayed: u32,
+    /// One more than a count of failures that the host has found to spoil none of the stream's launches.
+    pub cleared: u32,
+    /// The `Context::launch` whose failure the host can last be sure to know of.
+    pub recorded: u64,
+    /// The address of its log, once a kernel that prints is launched. It has room for one whole message after `LOG_WORDS`.
+    pub log: u64,
+    /// `Context::failures` leads to that of the device's own stream.
+    pub failures: u32,
+    pub unused: u32,
     pub logged_words: u64,
     pub dropped_messages: u64,
 }
 
-/// The first panic on a stream.
+/// How many words of panics may wait in a [`Mailbox`]. An index out of bounds takes eight.
+pub const RING_WORDS: usize = 8000;
+/// The most words that one panic takes.
+pub const MAX_PANIC_WORDS: usize = PANIC_HEADER_WORDS + 1 + MAX_MESSAGE_WORDS;
+pub const PANIC_HEADER_WORDS: usize = size_of::<PanicHeader>() / 8;
+
+/// Where a stream's kernels talk to the host, in pinned memory. Each field is written by one side.
+#[device]
+#[repr(C)]
+pub struct Mailbox {
+    /// The address of a word of the device's, in pinned memory, which a kernel sets once it has written here.
+    pub bell: u64,
+    /// How many words kernels have put in the ring.
+    pub written: u64,
+    /// How many of those the host has read.
+    pub read: u64,
+    /// One more than the last ticket whose panic did not fit in the ring.
+    pub lost: u64,
+    /// A kernel asks whether its launch is spoiled: the count of failures from bit 34 up, and its ticket.
+    pub question: u64,
+    /// The same, with one of the `ANSWER`s.
+    pub answer: u64,
+    /// Each panic starts at `written % RING_WORDS`, and does not wrap.
+    pub ring: [u64; RING_WORDS + MAX_PANIC_WORDS],
+}
+
+/// How many words of a mailbox come before its ring.
+pub const RING_START: usize = std::mem::offset_of!(Mailbox, ring) / 8;
+
+/// The launch has failed, or depends on one that has.
+pub const ANSWER_SPOILED: u64 = 1 << 32;
+/// It does not, but a later launch on its stream does.
+pub const ANSWER_SOUND: u64 = 2 << 32;
+/// Neither does.
+pub const ANSWER_ALL_SOUND: u64 = 3 << 32;
+
+/// What comes before a panic's message in the ring.
 #[device(pod)]
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct PanicRecord {
-    /// Never 0 once it is written.
-    pub kernel: u64,
+pub struct PanicHeader {
+    pub ticket: u32,
+    pub kernel: u32,
     pub block: Dim3,
     pub thread: Dim3,
-    /// Whether the kernel went on to trap.
-    pub traps: u64,
-    /// The message's number, and its words.
-    pub words: [u64; MAX_MESSAGE_WORDS + 1],
+    /// Of the message, with its number.
+    pub words: u64,
 }
 
 pub(crate) fn function(name: &str) -> Option<TypeRef> {
-    match name {
-        PANIC_FUNCTION => Some(function_item(report_panic, report_panic as *const ())),
-        "enter_counting_kernel" => Some(function_item(enter_counting_kernel, enter_counting_kernel as *const ())),
-        "print" => Some(function_item(print, print as *const ())),
-        _ => None,
+    macro_rules! among {
+        ($($name:pat => $function:path,)*) => {
+            match name {
+                $($name => Some(function_item($function, $function as *const ())),)*
+                _ => None,
+            }
+        };
+    }
+    among! {
+        PANIC_FUNCTION => failure::report_panic,
+        "enter_kernel" => failure::enter_kernel,
+        "exit_if_spoiled" => failure::exit_if_spoiled,
+        "leave_kernel" => failure::leave_kernel,
+        "print" => print,
     }
 }
 
 #[device]
-fn context() -> Context {
+pub(crate) fn context() -> Context {
     intrinsics::launch_context(ptr::null())
-}
-
-/// # Safety
-/// `word` is in the status or the record.
-#[device]
-unsafe fn atomic(word: *mut u64) -> &'static Atomic<u64> {
-    // SAFETY: the runtime keeps both alive.
-    Atomic::from_mut(unsafe { &mut *word })
-}
-
-/// The thread ends after this. If it can, it does not trap, since that destroys the context for the whole process.
-#[device]
-fn report_panic(message: &[u64]) {
-    let Context { status, record, kernel, .. } = context();
-    // SAFETY: the runtime keeps both alive, and only the first thread to fail writes the record.
-    unsafe {
-        if atomic(&raw mut (*status).aborted).fetch_add(1, Relaxed) == 0 {
-            ((*record).block, (*record).thread) = (block_idx(), thread_idx());
-            #[unroll]
-            for (index, word) in message.iter().enumerate() {
-                (*record).words[index] = *word;
-            }
-            if intrinsics::counts_threads() {
-                (*record).traps = 1;
-            }
-            // A host that sees the failure also sees what this thread sent it before.
-            atomic(&raw mut (*record).kernel).scoped(System).store(kernel, Release);
-        }
-    }
-    trap_if_others_would_hang();
-}
-
-/// Lets a kernel fail with an error of your own, which the host turns into an `Error`. `KernelError::reporter` gives it.
-#[device]
-#[derive(Clone, Copy, Debug)]
-pub struct Reporter<E>(u64, PhantomData<E>);
-
-impl<E> Reporter<E> {
-    #[doc(hidden)]
-    pub fn numbered(number: usize) -> Self {
-        const { assert!(size_of::<E>() <= 8 * MAX_MESSAGE_WORDS, "a kernel's error can take 512 bytes") };
-        Self(REPORTED | number as u64, PhantomData)
-    }
-}
-
-#[device]
-impl<E: Pod> Reporter<E> {
-    /// Ends this thread and fails the launch, as a panic does.
-    pub fn fail(self, error: E) -> ! {
-        let (halves, message) = (words::of(error), register_slice(0, 1 + size_of::<E>().div_ceil(8)));
-        message[0] = self.0;
-        #[unroll]
-        for (index, half) in halves.iter().enumerate() {
-            message[1 + index / 2] |= u64::from(*half) << (index % 2 * 32);
-        }
-        report_panic(message);
-        exit_thread()
-    }
-}
-
-/// A kernel that would have to trap in order to give up does not start after another's failure.
-#[device]
-pub(crate) fn enter_counting_kernel() {
-    if has_failed() {
-        exit_thread();
-    }
-}
-
-#[device]
-fn trap_if_others_would_hang() {
-    if intrinsics::counts_threads() {
-        // SAFETY: it is in the record.
-        let recorded = unsafe { atomic(&raw mut (*context().record).kernel) }.scoped(System);
-        // A trap stops the thread that is writing the record too.
-        while recorded.load(Relaxed) == 0 {}
-        // SAFETY: it ends the kernel.
-        unsafe { ptx!("trap;", options(divergent)) };
-    }
-}
-
-/// Ends this thread because another has failed.
-#[device]
-pub(crate) fn give_up() -> ! {
-    trap_if_others_would_hang();
-    exit_thread()
 }
 
 #[device]
 fn print(message: &[u64]) {
-    let Context { status, log, kernel, .. } = context();
+    let Context { status, launch, .. } = context();
     // SAFETY: the runtime keeps both alive, and the counter gives each message a part of the log to itself.
     unsafe {
-        let start = atomic(&raw mut (*status).logged_words).fetch_add(message.len() as u64, Relaxed) as usize;
+        let start = Atomic::from_mut(&mut (*status).logged_words).fetch_add(message.len() as u64, Relaxed) as usize;
         if start >= LOG_WORDS {
-            atomic(&raw mut (*status).dropped_messages).red_add(1, Relaxed);
+            Atomic::from_mut(&mut (*status).dropped_messages).red_add(1, Relaxed);
             return;
         }
-        *log.add(start) = kernel << 32 | message[0];
+        let log = (*status).log as usize as *mut u64;
+        *log.add(start) = launch >> 32 << 32 | message[0];
         #[unroll]
         for (index, word) in message.iter().enumerate().skip(1) {
             *log.add(start + index) = *word;
         }
     }
-}
-
-/// Whether a kernel on this stream has panicked since the host last waited for it. It costs a load from global memory.
-#[device]
-pub fn has_failed() -> bool {
-    // SAFETY: it is in the status.
-    unsafe { atomic(&raw mut (*context().status).aborted) }.load(Relaxed) != 0
-}
-
-/// The slow path of a wait. `deadline` starts as 0.
-#[device]
-pub(crate) fn check_waiting(deadline: &mut u64) {
-    let timeout = timeout();
-    exit_if_failed();
-    if timeout != 0 {
-        let now = clock::nanoseconds();
-        if *deadline == 0 {
-            *deadline = now.saturating_add(timeout);
-        }
-        time_out_if(now > *deadline);
-    }
-}
-
-/// In nanoseconds; 0 for none.
-#[device]
-pub(crate) fn timeout() -> u64 {
-    context().timeout
-}
-
-#[device]
-pub(crate) fn time_out_if(is_late: bool) {
-    assert!(!is_late, "a wait lasted longer than the launch's timeout");
 }

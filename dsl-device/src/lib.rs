@@ -10,6 +10,8 @@ pub mod cache;
 pub mod clock;
 pub mod cluster;
 mod core_methods;
+#[doc(hidden)]
+pub mod failure;
 mod fp8;
 mod function;
 pub mod global;
@@ -36,14 +38,16 @@ pub mod words;
 mod sealed {
     /// Keeps other crates from implementing the traits whose constants become PTX.
     pub trait Sealed {}
-    pub trait Number {}
+    pub trait Number {
+        const IS_INTEGER: bool;
+    }
 
     impl<T> Sealed for [T] {}
 }
 
+pub use failure::{Reporter, has_failed};
 pub use fp8::{F8E4M3, F8E5M2};
 pub use function::DeviceFn;
-pub use launch::{Reporter, has_failed};
 pub use mbarrier::Mbarrier;
 pub use memory::{dynamic_shared, register_slice, shared_array, shared_slice, state_space};
 pub use number::{Extremes, Float, Scalar};

@@ -1,6 +1,7 @@
 //! Barriers in shared memory that count arrivals and the bytes of copies.
 
-use crate::{cluster, launch};
+use crate::launch::{Context, context};
+use crate::{cluster, failure};
 use warpsmith_macros::{device, ptx};
 
 /// The most that a phase can count, of arrivals and of bytes.
@@ -29,9 +30,8 @@ const MAX_COUNT: usize = (1 << 20) - 1;
 /// }
 /// ```
 ///
-/// It would wait for ever for a thread that has ended. So a panic in a kernel that uses it is recorded and then traps: the
-/// message still arrives, but on a GPU the CUDA context is lost. A GPU may also fault on one that was never initialised, or
-/// that gets too many arrivals. The simulator reports both.
+/// A wait ends its thread once the launch has failed. A GPU may fault on a barrier that was never initialised, or that
+/// gets too many arrivals. The simulator reports both.
 #[device(pod)]
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
@@ -58,7 +58,7 @@ impl Mbarrier {
         unsafe {
             ptx!(
                 "mbarrier.init.shared.b64 [{}], {};", in(shared) self, in(reg) arrivals as u32,
-                options(divergent, counts_threads, arch = "sm_90"),
+                options(divergent, arch = "sm_90"),
             );
             ptx!("fence.mbarrier_init.release.cluster;", options(divergent, arch = "sm_90", ptx = "8.0"));
         }
@@ -74,7 +74,7 @@ impl Mbarrier {
         unsafe {
             ptx!(
                 "{} mbarrier.arrive.shared.b64 _, [{}];", in(guard) wanted, in(shared) self,
-                options(divergent, counts_threads, arch = "sm_90"),
+                options(divergent, arch = "sm_90"),
             )
         };
     }
@@ -88,7 +88,7 @@ impl Mbarrier {
         unsafe {
             ptx!(
                 "mbarrier.expect_tx.relaxed.cta.shared.b64 [{}], {};", in(shared) self, in(reg) counted(bytes),
-                options(divergent, counts_threads, arch = "sm_90", ptx = "8.0"),
+                options(divergent, arch = "sm_90", ptx = "8.0"),
             )
         };
     }
@@ -99,7 +99,7 @@ impl Mbarrier {
         unsafe {
             ptx!(
                 "mbarrier.arrive.expect_tx.shared.b64 _, [{}], {};", in(shared) self, in(reg) counted(bytes),
-                options(divergent, counts_threads, arch = "sm_90", ptx = "8.0"),
+                options(divergent, arch = "sm_90", ptx = "8.0"),
             )
         };
     }
@@ -129,7 +129,7 @@ impl Mbarrier {
     /// Whether a phase has ended, after waiting a little for that: `mbarrier.try_wait.parity`.
     ///
     /// Only the lowest bit of its number counts, so it must be the current phase or the one before. Before phase 0 has
-    /// ended, an odd one counts as over.
+    /// ended, an odd one counts as over. If it has not ended and the launch has panicked, the thread ends.
     pub fn try_wait(&self, phase: usize) -> bool {
         let has_ended: bool;
         // SAFETY: it only reads itself.
@@ -137,42 +137,57 @@ impl Mbarrier {
             ptx!(
                 "mbarrier.try_wait.parity.shared.b64 {}, [{}], {};",
                 out(reg) has_ended, in(shared) self, in(reg) phase as u32 & 1,
-                options(divergent, counts_threads, arch = "sm_90"),
+                options(divergent, arch = "sm_90"),
             )
         };
+        if !has_ended && failure::has_aborted() {
+            failure::give_up();
+        }
         has_ended
     }
 
-    /// Repeats [`Self::try_wait`] until the phase has ended.
+    /// Repeats [`Self::try_wait`] until the phase has ended. If the launch panics meanwhile, the thread ends.
     ///
     /// # Panics
     /// If the launch has a `Grid::timeout`, and this wait lasts longer.
     pub fn wait(&self, phase: usize) {
-        // As one piece of PTX, the loop leaves what follows in uniform registers. It need not look for a panic elsewhere in
-        // the kernel, since that traps.
+        // As one piece of PTX, the loop leaves what follows in uniform registers. Only a wait of so many tries looks at the
+        // launch's status and the time, which would delay a short one.
+        const TRIES_PER_CHECK: u32 = 64;
+        let Context { status, timeout, launch, .. } = context();
         let is_late: bool;
-        // SAFETY: it only reads itself and the time.
+        // SAFETY: it only reads itself, the first word of the status and the time.
         unsafe {
             ptx!(
-                "{{ .reg .pred over, timed; .reg .u64 start, now;",
+                "{{ .reg .pred over, is_due; .reg .u32 tries; .reg .u64 start, word;",
                 "setp.ne.u32 {late}, 0, 0;",
                 "mbarrier.try_wait.parity.shared.b64 over, [{barrier}], {parity};",
                 "@over bra done;",
-                "setp.ne.u64 timed, {timeout}, 0;",
-                "@timed mov.u64 start, %globaltimer;",
+                "mov.u64 start, 0;",
+                "round: mov.u32 tries, {tries};",
                 "again: mbarrier.try_wait.parity.shared.b64 over, [{barrier}], {parity};",
                 "@over bra done;",
-                "@!timed bra again;",
-                "mov.u64 now, %globaltimer;",
-                "sub.u64 now, now, start;",
-                "setp.gt.u64 {late}, now, {timeout};",
-                "@!{late} bra again;",
+                "sub.u32 tries, tries, 1;",
+                "setp.eq.u32 is_due, tries, 0;",
+                "@!is_due bra again;",
+                "ld.relaxed.gpu.global.u64 word, [{status}];",
+                "setp.eq.u64 {late}, word, {launch};",
+                "@{late} bra done;",
+                "setp.ne.u64 is_due, {timeout}, 0;",
+                "@!is_due bra round;",
+                "mov.u64 word, %globaltimer;",
+                "setp.eq.u64 is_due, start, 0;",
+                "@is_due mov.u64 start, word;",
+                "sub.u64 word, word, start;",
+                "setp.gt.u64 {late}, word, {timeout};",
+                "@!{late} bra round;",
                 "done: }}",
                 late = out(reg) is_late, barrier = in(shared) self, parity = in(reg) phase as u32 & 1,
-                timeout = in(reg) launch::timeout(),
-                options(divergent, counts_threads, arch = "sm_90"),
+                tries = const TRIES_PER_CHECK, status = in(global) status, launch = in(reg) launch, timeout = in(reg) timeout,
+                options(divergent, arch = "sm_90"),
             )
         };
-        launch::time_out_if(is_late);
+        // After a panic this is a second one, which is not reported.
+        failure::time_out_if(is_late);
     }
 }

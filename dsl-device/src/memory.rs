@@ -9,8 +9,8 @@ use warpsmith_macros::{device, ptx};
 /// It starts with unspecified values. Each call, once inlined and unrolled, gives an array of its own. A call in an
 /// ordinary loop gives the same one each round, so a loop that keeps it for a later round is refused.
 ///
-/// It is aligned to 16 bytes if it has that many. A kernel's arrays can total 227 KiB on `sm_90`, and otherwise 48 KiB;
-/// [`dynamic_shared`] goes beyond that.
+/// It is aligned to 16 bytes if it has that many. A kernel's arrays can take all the shared memory that a block can have:
+/// see `Arch::max_shared_array_bytes`.
 #[device]
 pub fn shared_array<T: Pod, const N: usize>() -> &'static mut [T; N] {
     // SAFETY: this is a new allocation of one array, for which any bits are valid.
@@ -39,7 +39,10 @@ pub fn dynamic_shared<T: Pod>() -> &'static mut [T] {
     // SAFETY: this reads a register, which holds the size of the allocation. Any bits are a valid `T`.
     unsafe {
         ptx!("mov.u32 {}, %dynamic_smem_size;", out(reg) bytes, options(pure, nomem, divergent));
-        slice::from_raw_parts_mut(intrinsics::dynamic_shared(ptr::null::<T>()), bytes as usize / size_of::<T>())
+        slice::from_raw_parts_mut(
+            intrinsics::dynamic_shared(ptr::null::<T>()),
+            (bytes - intrinsics::pooled_bytes()) as usize / size_of::<T>(),
+        )
     }
 }
 

@@ -18,8 +18,10 @@ pub trait Extremes: crate::sealed::Number {
 }
 
 macro_rules! extremes {
-    ($($($ty:ident)* => $via:tt;)*) => {$($(
-        impl crate::sealed::Number for $ty {}
+    ($($($ty:ident)* => $via:tt, $is_integer:literal;)*) => {$($(
+        impl crate::sealed::Number for $ty {
+            const IS_INTEGER: bool = $is_integer;
+        }
 
         #[device]
         impl Extremes for $ty {
@@ -35,8 +37,8 @@ macro_rules! extremes {
 }
 
 extremes! {
-    i8 i16 i32 i64 isize u8 u16 u32 u64 usize => Ord;
-    f32 f64 f16 bf16 => Self;
+    i8 i16 i32 i64 isize u8 u16 u32 u64 usize => Ord, true;
+    f32 f64 f16 bf16 => Self, false;
 }
 
 /// An integer of up to 64 bits, or a [`Float`]. Besides the methods below it has `min` and `max`.

@@ -1,6 +1,6 @@
 //! Waiting for other threads.
 
-use crate::launch;
+use crate::failure;
 use warpsmith_core::intrinsics;
 use warpsmith_macros::{device, ptx};
 
@@ -49,10 +49,8 @@ pub unsafe fn wait_for_previous_kernel() {
     intrinsics::start_early();
     // SAFETY: it only waits.
     unsafe { ptx!("griddepcontrol.wait;", options(divergent, arch = "sm_90")) };
-    // Until now, the threads could have disagreed about whether a kernel has failed.
-    if intrinsics::counts_threads() {
-        launch::enter_counting_kernel();
-    }
+    // Until now, the kernel before could still have failed.
+    intrinsics::guard_start();
     // SAFETY: the next kernel waits for this one's end in the same way.
     unsafe { ptx!("griddepcontrol.launch_dependents;", options(divergent, arch = "sm_90")) };
 }
@@ -63,30 +61,30 @@ pub fn exit_thread() -> ! {
     intrinsics::exit()
 }
 
-/// Ends this thread if a kernel on this stream has panicked. A long loop that makes no other check can call it, so
-/// that it does not outlast a failure. It costs a load from global memory.
+/// Ends this thread if the launch [has failed](crate::has_failed). A long loop that makes no other check can call it, so
+/// that it does not outlast a failure.
 #[device]
 pub fn exit_if_failed() {
-    if launch::has_failed() {
-        launch::give_up();
+    if failure::has_failed() {
+        failure::give_up();
     }
 }
 
 /// Calls `ready` until it is true. This is how a kernel should wait for another block or for the host.
 ///
-/// If a kernel on this stream has panicked, the thread ends instead, so that the failure is an `Err` and not a hang.
+/// If the launch [has failed](crate::has_failed), the thread ends instead, so that the failure is an `Err` and not a hang.
 ///
 /// # Panics
 /// If the launch has a `Grid::timeout`, and this wait lasts longer.
 #[device]
 pub fn spin_until(mut ready: impl FnMut() -> bool) {
     // Read now and tested last, so that it adds no latency. A loop of short waits would never see it otherwise.
-    let (failed, mut spin) = (launch::has_failed(), Spin::new());
+    let (failed, mut spin) = (failure::has_aborted(), Spin::new());
     while !ready() {
         spin.again();
     }
     if failed {
-        launch::give_up();
+        failure::give_up();
     }
 }
 
@@ -109,14 +107,14 @@ impl Spin {
         Self { polls: 0, deadline: 0 }
     }
 
-    /// Call it after each poll that fails. Now and then it ends the thread if a kernel on this stream has panicked.
+    /// Call it after each poll that fails. Now and then it ends the thread if the launch has failed.
     ///
     /// # Panics
     /// If the launch has a `Grid::timeout`, and this wait has lasted longer.
     pub fn again(&mut self) {
         self.polls = (self.polls + 1) % Self::POLLS_PER_CHECK;
         if self.polls == 0 {
-            launch::check_waiting(&mut self.deadline);
+            failure::check_waiting(&mut self.deadline);
         }
     }
 }

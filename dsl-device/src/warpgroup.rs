@@ -39,7 +39,7 @@ pub fn set_registers(count: usize) {
     unsafe {
         ptx!(
             "setmaxnreg{}.sync.aligned.u32 {};", const if count > at_first { ".inc" } else { ".dec" }, const count,
-            options(counts_threads, arch = "sm_90a"),
+            options(counts_warps, arch = "sm_90a, sm_100f, sm_110f, sm_120f"),
         )
     };
 }

@@ -8,9 +8,11 @@
 //! polls its own group's gate. No block has a part to play between its `arrive` and its `wait`.
 
 use crate::owned::{Line, Owned};
-use warpsmith_core::HostOnly;
+use std::ptr;
+use warpsmith_core::{HostOnly, intrinsics};
 use warpsmith_device::atomic::{AcqRel, Acquire, Atomic, Gpu, Relaxed, Release, fence};
-use warpsmith_device::{Spin, block, clock, exit_if_failed, sync_threads, sync_threads_any, thread_idx};
+use warpsmith_device::failure::{give_up, has_aborted};
+use warpsmith_device::{Spin, block, clock, sync_threads, sync_threads_any, thread_idx};
 use warpsmith_macros::device;
 use warpsmith_runtime::{AsStream, Launch, Resource, Result, Scratch};
 
@@ -39,8 +41,9 @@ struct Words {
 /// number of phases, launches and grid shapes; launches that share it run one after another.
 ///
 /// All the threads of a block must arrive together, and wait before they arrive again. If a thread panics, the waits
-/// end and the launch fails; the barrier is then reset. If a block returns without arriving, the others wait until
-/// the `Grid::timeout`, or for ever. If none waits, the phase stays unfinished and the barrier is of no further use.
+/// end and the launch fails, as does one that is already queued with the barrier on that stream. For later ones it is reset.
+/// If a block returns without arriving, the others wait until the `Grid::timeout`, or for ever. If none waits, the phase
+/// stays unfinished and the barrier is of no further use.
 ///
 /// One leader in each block arrives with a release atomic and waits with acquire loads, at GPU scope, between block
 /// barriers. Up to 1,024 blocks share one counter, and more are split among 16.
@@ -85,6 +88,13 @@ fn is_leader() -> bool {
     thread.x | thread.y | thread.z == 0
 }
 
+/// The addresses of the barriers at which this thread has yet to wait, or 0. Where each wait follows its arrival, they cost nothing.
+#[device]
+fn pending_arrivals() -> &'static mut [usize; 4] {
+    // SAFETY: they are this thread's own, and no caller keeps the reference.
+    unsafe { &mut *intrinsics::thread_notes(ptr::null()) }
+}
+
 /// What the member with this rank adds to a word that `members` share.
 #[device]
 fn share(rank: u32, members: u32) -> u32 {
@@ -94,7 +104,14 @@ fn share(rank: u32, members: u32) -> u32 {
 #[device]
 impl GlobalBarrier {
     /// Announces that this block has got here, and goes on without waiting for the others.
+    ///
+    /// # Panics
+    /// If this thread has yet to wait for its last arrival, which would let the barrier open early.
     pub fn arrive(&self) -> Arrival {
+        let pending = pending_arrivals();
+        let own = self.words.as_ptr().addr();
+        assert!(!pending.contains(&own), "a thread must wait at a `GlobalBarrier` before it arrives there again");
+        *pending = [own, pending[0], pending[1], pending[2]];
         sync_threads();
         if !is_leader() {
             return Arrival { before: 0, was_last: false };
@@ -120,13 +137,17 @@ impl GlobalBarrier {
 
     /// Waits until every block has arrived.
     pub fn wait(&self, arrival: Arrival) {
+        let pending = pending_arrivals();
+        let own = self.words.as_ptr().addr();
+        let [first, second, third, fourth] = pending.map(|barrier| if barrier == own { 0 } else { barrier });
+        *pending = if first == 0 { [second, third, fourth, 0] } else { [first, second, third, fourth] };
         if is_leader() {
             let phase = arrival.before / PHASE;
             if !arrival.was_last {
                 self.poll(phase);
             }
-            if phase.is_multiple_of(PHASES_PER_CHECK) {
-                exit_if_failed();
+            if phase.is_multiple_of(PHASES_PER_CHECK) && has_aborted() {
+                give_up();
             }
         }
         // If the leader ended because of a panic, that came first and is the one reported.

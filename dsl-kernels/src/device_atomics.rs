@@ -4,11 +4,12 @@ use crate::owned::Owned;
 use warpsmith_core::HostOnly;
 use warpsmith_device::atomic::{Atomic, AtomicNumber};
 use warpsmith_macros::device;
-use warpsmith_runtime::{AsStream, Buffer, Launch, Resource, Result};
+use warpsmith_runtime::{AsStream, Buffer, Error, Launch, Resource, Result};
 
 /// Atomics in global memory that kernels on several streams can use while they overlap. Kernels take it by `&`.
 ///
-/// An ordinary buffer that is passed as atomics belongs to one launch at a time.
+/// An ordinary buffer that is passed as atomics belongs to one launch at a time. If a launch that has these fails, it spoils
+/// them, and so the other launches that may overlap it or that follow.
 #[device]
 #[derive(Debug)]
 pub struct DeviceAtomics<T: AtomicNumber> {
@@ -61,6 +62,11 @@ impl<T: AtomicNumber> DeviceAtomics<T> {
         // SAFETY: `attach` keeps the buffer alive, and only `as_slice` follows the address.
         let first = unsafe { Owned::new(memory.as_device_ptr()) };
         Ok(Self { first, length, memory: HostOnly(memory) })
+    }
+
+    /// Waits for the launches that use them, and takes them to be sound. It gives the failure that had spoiled them, if any.
+    pub fn accept_spoiled(&self) -> Result<Option<Error>> {
+        self.memory.0.accept_spoiled()
     }
 
     /// Waits for the launches that use them, and gives their values.

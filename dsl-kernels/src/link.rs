@@ -145,7 +145,7 @@ impl Link {
         let noun = self.noun;
         Error::new(
             ErrorKind::PeerFailed,
-            format!("the {noun} is broken, because `{kernel}` or a kernel on its stream failed"),
+            format!("the {noun} is broken, because `{kernel}` failed, or depends on a failure"),
         )
         .help(format_args!("`synchronize` gives that failure; then make a new {noun}"))
     }

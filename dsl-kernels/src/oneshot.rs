@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 use warpsmith_core::{HostOnly, Pod};
 use warpsmith_device::atomic::{Acquire, Atomic, Relaxed, Release, System};
+use warpsmith_device::failure::give_up_if_spoiled;
 use warpsmith_device::spin_until;
 use warpsmith_macros::device;
 use warpsmith_runtime::{AsStream, Buffer, Launch, PinnedBuffer, Resource, Result};
@@ -48,7 +49,7 @@ impl<T: Pod> Memory<T> {
     }
 
     fn attach(&self, launch: &mut Launch) -> Result<()> {
-        launch.share(&self.flag).and_then(|()| launch.share(&self.value))
+        launch.read(&self.flag).and_then(|()| launch.read(&self.value))
     }
 }
 
@@ -82,18 +83,19 @@ unsafe impl<T: Pod> Resource for DevicePublisher<T> {
     fn attach<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
         let (claim, link) = &self.owner.0;
         self.view.memory.0.attach(launch)?;
-        launch.share(claim)?;
+        launch.read(claim)?;
         link.attach(launch)
     }
 }
 
 #[device]
 impl<T: Pod> DevicePublisher<T> {
-    /// Hands the host a value, without waiting.
+    /// Hands the host a value, without waiting. If the launch is spoiled, the thread ends instead.
     ///
     /// # Panics
     /// If any thread has called it before.
     pub fn publish(&self, value: T) {
+        give_up_if_spoiled();
         assert!(self.claimed.get().swap(1, Relaxed) == 0, "this one-shot has already been published");
         // SAFETY: only this thread writes it, and the host reads it only after the flag.
         unsafe { self.view.value.as_ptr().write(value) };

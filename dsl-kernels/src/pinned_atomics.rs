@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use warpsmith_core::HostOnly;
 use warpsmith_device::atomic::{Atomic, AtomicNumber, System};
+use warpsmith_device::failure::give_up_if_spoiled;
 use warpsmith_macros::device;
 use warpsmith_runtime::{AsStream, Error, ErrorKind, Launch, PinnedBuffer, Resource, Result};
 
@@ -26,14 +27,15 @@ pub struct PinnedAtomics<T: AtomicNumber> {
 unsafe impl<T: AtomicNumber> Resource for PinnedAtomics<T> {
     fn attach<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
         launch.watch();
-        launch.share(&self.memory.0)
+        launch.read(&self.memory.0)
     }
 }
 
 #[device]
 impl<T: AtomicNumber> PinnedAtomics<T> {
-    /// In a kernel: the atomics.
+    /// In a kernel: the atomics. If the launch is spoiled, the thread ends instead, so the host sees nothing that comes of that.
     pub fn as_slice(&self) -> &[Atomic<T, System>] {
+        give_up_if_spoiled();
         // SAFETY: it is the whole buffer.
         unsafe { std::slice::from_raw_parts(self.first.as_ptr(), self.length) }
     }

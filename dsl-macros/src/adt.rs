@@ -139,8 +139,8 @@ fn definition(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
     let clones_by_copy = has_flag(item, "clones_by_copy");
     let is_unsigned = discriminant_type(item).starts_with('u');
     let is_library = has_flag(item, "library");
-    let fields =
-        variants.iter().filter(|_| !is_enum && has_parameters(&item.generics)).flat_map(|variant| variant.fields);
+    let is_generic = has_parameters(&item.generics);
+    let fields = variants.iter().filter(|_| !is_enum && is_generic).flat_map(|variant| variant.fields);
     let visibilities = fields.map(|field| match &field.vis {
         Visibility::Public(_) => "pub".to_owned(),
         Visibility::Restricted(restricted) => restricted.path.to_token_stream().to_string().replace(' ', ""),
@@ -155,6 +155,7 @@ fn definition(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
             derives: &[#(#derives),*],
             clones_by_copy: #clones_by_copy,
             is_unsigned: #is_unsigned,
+            is_generic: #is_generic,
             is_library: #is_library,
             module: ::core::module_path!(),
             visibilities: &[#(#visibilities),*],

@@ -3,13 +3,14 @@
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
-use syn::parse::ParseStream;
+use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Expr, Ident, Meta, MetaList, MetaNameValue, Token};
+use syn::{Attribute, Expr, Ident, Meta, MetaList, MetaNameValue, Pat, Token, Type};
 
 pub fn parse(tokens: &TokenStream) -> syn::Result<syn::Item> {
-    let mut item = syn::parse2(tokens.clone()).or_else(|_| syn::parse2(unwrap_fragments(tokens.clone())))?;
+    let parsed = (!has_loose_pattern(tokens.clone())).then(|| syn::parse2(tokens.clone()).ok()).flatten();
+    let mut item = parsed.map_or_else(|| syn::parse2(unwrap_fragments(tokens.clone())), Ok)?;
     let mut ungroup = Ungroup { found: false };
     ungroup.visit_item_mut(&mut item);
     if ungroup.found { syn::parse2(item.into_token_stream()) } else { Ok(item) }
@@ -40,8 +41,15 @@ impl VisitMut for Ungroup {
     }
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        while let Expr::Group(group) = expr {
-            (self.found, *expr) = (true, (*group.expr).clone());
+        while let Expr::Group(syn::ExprGroup { attrs, expr: inner, .. }) = expr {
+            self.found = true;
+            *expr = if attrs.is_empty() { (**inner).clone() } else { syn::parse_quote!(#(#attrs)* (#inner)) };
+        }
+        if let Expr::Cast(cast) = expr
+            && let Type::Group(group) = &*cast.ty
+        {
+            self.found = true;
+            cast.ty = group.elem.clone();
         }
         visit_mut::visit_expr_mut(self, expr);
         if let Expr::MethodCall(syn::ExprMethodCall { receiver, .. }) = expr
@@ -69,7 +77,32 @@ impl VisitMut for Ungroup {
     }
 }
 
+fn is_loose_pattern(tokens: &TokenStream) -> bool {
+    matches!(Pat::parse_multi_with_leading_vert.parse2(tokens.clone()), Ok(Pat::Or(_) | Pat::Range(_)))
+}
+
+/// Whether there is an `x @ $pattern` or a `&$pattern` that `syn`, which overlooks the brackets, would misread.
+fn has_loose_pattern(tokens: TokenStream) -> bool {
+    let mut is_after_prefix = false;
+    tokens.into_iter().any(|token| {
+        let is_prefix = matches!(&token, TokenTree::Punct(punct) if matches!(punct.as_char(), '@' | '&'));
+        let is_operand = std::mem::replace(&mut is_after_prefix, is_prefix);
+        let TokenTree::Group(group) = token else { return false };
+        is_operand && group.delimiter() == Delimiter::None && is_loose_pattern(&group.stream())
+            || has_loose_pattern(group.stream())
+    })
+}
+
+fn needs_parentheses(fragment: &TokenStream) -> bool {
+    is_loose_pattern(fragment)
+        || matches!(
+            syn::parse2(fragment.clone()),
+            Ok(Expr::Binary(_) | Expr::Cast(_) | Expr::Range(_) | Expr::Reference(_) | Expr::Unary(_))
+        )
+}
+
 /// Removes the invisible brackets that `syn` cannot see through: those around a macro's `$label` and its `let` `$stmt`.
+/// The others then lose their effect, so they become parentheses where that matters.
 fn unwrap_fragments(tokens: TokenStream) -> TokenStream {
     let unwrapped = tokens.into_iter().map(|token| {
         let TokenTree::Group(group) = &token else { return token.into() };
@@ -85,8 +118,9 @@ fn unwrap_fragments(tokens: TokenStream) -> TokenStream {
             {
                 quote!(#inside;)
             }
+            (Delimiter::None, _) if needs_parentheses(&inside) => quote!((#inside)),
             // rustc only respects the invisible brackets that it made itself.
-            _ if count_groups(inside.clone()) == count_groups(group.stream()) => token.into(),
+            _ if count_fragments(inside.clone()) == count_fragments(group.stream()) => token.into(),
             (delimiter, _) => {
                 let mut rebuilt = Group::new(delimiter, inside);
                 rebuilt.set_span(group.span());
@@ -97,7 +131,10 @@ fn unwrap_fragments(tokens: TokenStream) -> TokenStream {
     unwrapped.collect()
 }
 
-fn count_groups(tokens: TokenStream) -> usize {
-    let count = |token| if let TokenTree::Group(group) = token { 1 + count_groups(group.stream()) } else { 0 };
+fn count_fragments(tokens: TokenStream) -> usize {
+    let count = |token| match token {
+        TokenTree::Group(group) => usize::from(group.delimiter() == Delimiter::None) + count_fragments(group.stream()),
+        _ => 0,
+    };
     tokens.into_iter().map(count).sum()
 }

@@ -80,7 +80,8 @@ pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | `pure` | With one of those: it has no effect but its outputs. |
 /// | `divergent` | It does not involve other threads, so it may be duplicated. |
 /// | `counts_threads` | It would hang if a thread ended early, so a panic in this kernel traps, and loses the CUDA context. |
-/// | `arch = "sm_90"`, `ptx = "8.0"` | The oldest architecture and PTX version that have the instruction. |
+/// | `counts_warps` | It would hang only if a whole warp ended early. A panic then traps only if its block does not end within a second or two. |
+/// | `arch = "sm_90"`, `ptx = "8.0"` | The oldest architecture and PTX version that have the instruction. `arch` can list several, such as `"sm_90a, sm_100f"`. |
 #[proc_macro]
 pub fn ptx(input: TokenStream) -> TokenStream {
     syn::parse_macro_input!(input as ptx::Invocation).on_host().into()

@@ -7,7 +7,7 @@ use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::spanned::Spanned;
 use syn::{Error, Expr, Ident, LitStr, Result, Token, parenthesized};
-use warpsmith_tree::{OperandClass, Piece, PtxOptions};
+use warpsmith_tree::{Features, OperandClass, Piece, PtxOptions};
 
 pub struct Invocation {
     pub template: Vec<Piece>,
@@ -113,12 +113,12 @@ fn parse_options(input: ParseStream, options: &mut PtxOptions) -> Result<()> {
             "readonly" => options.readonly = true,
             "divergent" => options.divergent = true,
             "counts_threads" => options.counts_threads = true,
+            "counts_warps" => options.counts_warps = true,
             "arch" => {
                 let literal = value()?;
-                let text = literal.value();
-                options.arch_specific = text.ends_with('a');
-                let number = text.strip_prefix("sm_").and_then(|rest| rest.trim_end_matches('a').parse().ok());
-                options.arch = number.ok_or_else(|| Error::new(literal.span(), "expected a name like \"sm_90a\""))?;
+                let targets = literal.value().split(',').map(target).collect::<Option<_>>();
+                options.targets =
+                    targets.ok_or_else(|| Error::new(literal.span(), "expected a name like \"sm_90a\""))?;
             }
             "ptx" => {
                 let literal = value()?;
@@ -128,7 +128,7 @@ fn parse_options(input: ParseStream, options: &mut PtxOptions) -> Result<()> {
                 };
             }
             _ => {
-                let expected = "expected `pure`, `nomem`, `readonly`, `divergent`, `counts_threads`, `arch` or `ptx`";
+                let expected = "expected `pure`, `nomem`, `readonly`, `divergent`, `counts_threads`, `counts_warps`, `arch` or `ptx`";
                 return Err(Error::new(option.span(), expected));
             }
         }
@@ -168,4 +168,12 @@ fn pieces(lines: &[LitStr], names: &[Option<String>]) -> Result<Vec<Piece>> {
         }
     }
     Ok(pieces)
+}
+
+/// Reads a name such as `sm_100f`.
+fn target(name: &str) -> Option<(u32, Features)> {
+    let rest = name.trim().strip_prefix("sm_")?;
+    [Features::Specific, Features::Family, Features::Portable]
+        .into_iter()
+        .find_map(|features| Some((rest.strip_suffix(features.suffix())?.parse().ok()?, features)))
 }

@@ -1,23 +1,33 @@
 //! Devices.
 
-use crate::backend::{Backend, Owner, cuda};
+use crate::backend::{Backend, Owner, RawEvent, RawStream, cuda};
+use crate::failure::{Ledger, StreamId, monitor};
 use crate::queue::{Queue, Use};
-use crate::report::first_error;
 use crate::{
     Buffer, DeviceMemory, DeviceMemoryMut, Error, ErrorKind, Event, Graph, PinnedBuffer, Result, Simulator, Stream,
 };
 use bytemuck::Pod;
 use parking_lot::Mutex;
+use std::collections::VecDeque;
 use std::sync::{Arc, Once};
+use std::time::{Duration, Instant};
 use warpsmith_core::Arch;
+use warpsmith_device::launch::Status;
+
+/// How long an allocation that does not fit waits for frees, while a kernel may be waiting for the host.
+const PATIENCE_FOR_FREES: Duration = Duration::from_secs(2);
+/// How many streams that were dropped a new one looks among, for one that it can reuse.
+const MAX_RELEASED_TRIED: usize = 8;
+/// With no more retired memory than this, each allocation looks at all of it.
+const MIN_RETIRED_SWEPT: usize = 64;
 
 /// A GPU, or the simulator, with a stream for work that names no other.
 ///
 /// A clone is the same device. Each `open` makes a new one, with streams and buffers of its own, though compiled
 /// kernels are shared by the whole process. When the last clone, stream and buffer are dropped, it waits for its work.
 ///
-/// A kernel's failure comes back once, from the first call that waits for it; `upload` and `to_vec` are such calls.
-/// What the kernel was writing is then unspecified. So give each host thread a [`Stream`] of its own.
+/// A kernel's failure spoils what it could write, and whatever is computed or copied from that. Reading spoiled memory gives
+/// the failure, and so does the next `synchronize` that waits for the kernel. Other work goes on.
 #[derive(Clone)]
 pub struct Device {
     pub(crate) stream: Stream,
@@ -62,18 +72,37 @@ pub(crate) enum Retired {
     Foreign(Owner),
 }
 
+/// Which retired memory to free, if no work uses it any more.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Sweep {
+    /// Not that whose free can wait for running kernels.
+    Pooled,
+    Owned,
+    /// [`Self::Owned`], however long it takes to find.
+    Everything,
+}
+
 /// What a device's handles, streams and buffers share.
 pub(crate) struct Core {
     /// The first is the device's own. One outlives its `Stream`, so that its failures are still reported.
     pub queues: Mutex<Vec<Arc<Queue>>>,
-    retired: Mutex<Vec<(Retired, Vec<Use>)>>,
+    /// Those that no `Stream` stands for any more.
+    pub released: Mutex<VecDeque<Arc<Queue>>>,
+    /// Those whose kernels may have printed.
+    printing: Mutex<Vec<Arc<Queue>>>,
+    /// With how many were left when all were last looked at.
+    retired: Mutex<(VecDeque<(Retired, Vec<Use>)>, usize)>,
+    pub ledger: Arc<Ledger>,
+    /// The address of its count of failures, which is there from the event on.
+    pub failures: u64,
+    opened: Box<dyn RawEvent>,
     /// Held while a launch uses something that two threads could both be launching with.
     pub exclusive: Mutex<()>,
     pub backend: Box<dyn Backend>,
 }
 
 impl Device {
-    /// The first GPU, or the simulator where there is none, which it says on stderr.
+    /// The first GPU, or the simulator where there is none, which it says on stderr. A driver that is too old or broken is an error.
     ///
     /// `WARPSMITH_DEVICE=gpu` makes the lack of a GPU an error, and `WARPSMITH_DEVICE=sim` chooses the simulator.
     pub fn open() -> Result<Self> {
@@ -124,14 +153,21 @@ impl Device {
     }
 
     pub(crate) fn new(backend: Box<dyn Backend>) -> Result<Self> {
-        let queue = Queue::new(&*backend, backend.stream()?, false)?;
-        let core = Core {
+        let ledger = Ledger::new(&*backend)?;
+        let queue = Queue::new(&*backend, &ledger, backend.stream()?, false)?;
+        let core = Arc::new(Core {
             queues: Mutex::new(vec![queue.clone()]),
+            released: Mutex::default(),
+            printing: Mutex::default(),
             retired: Mutex::default(),
+            ledger,
+            failures: queue.status + std::mem::offset_of!(Status, failures) as u64,
+            opened: queue.raw.record(false)?,
             exclusive: Mutex::default(),
             backend,
-        };
-        Ok(Self { stream: Stream::of(Arc::new(core), queue) })
+        });
+        monitor::start(&core)?;
+        Ok(Self { stream: Stream::of(core, queue) })
     }
 
     /// What it is and has.
@@ -157,12 +193,16 @@ impl Device {
     /// A new stream, whose work can overlap that of the others.
     pub fn stream(&self) -> Result<Stream> {
         let core = self.stream.core();
-        let mut queues = core.queues.lock();
-        if let Some(queue) = queues.iter().skip(1).find(|queue| !queue.is_foreign && queue.is_spare()) {
-            return Ok(self.stream.sibling(queue.clone()));
+        let tries = core.released.lock().len().min(MAX_RELEASED_TRIED);
+        for _ in 0..tries {
+            let Some(queue) = core.released.lock().pop_front() else { break };
+            if queue.is_spare() {
+                return Ok(self.stream.sibling(queue));
+            }
+            core.released.lock().push_back(queue);
         }
-        let queue = Queue::new(&*core.backend, core.backend.stream()?, false)?;
-        queues.push(queue.clone());
+        let queue = core.new_queue(core.backend.stream()?, false)?;
+        core.queues.lock().push(queue.clone());
         Ok(self.stream.sibling(queue))
     }
 
@@ -221,39 +261,83 @@ impl Device {
         self.stream.rehearse(work)
     }
 
-    /// Waits for the work on all its streams, and gives the first failure that has not been reported.
+    /// [`Stream::synchronize`], on all its streams. The error is the first failure, and mentions the others.
     pub fn synchronize(&self) -> Result<()> {
         self.stream.refuse_in_capture("wait for a device")?;
-        self.stream.core().synchronize()
+        let core = self.stream.core();
+        let finished = core.finish_all()?;
+        core.ledger.lock().tell(finished)
     }
 }
 
 impl Core {
-    fn synchronize(&self) -> Result<()> {
-        let queues = self.queues.lock().clone();
-        let result = first_error(queues.iter().map(Queue::synchronize));
-        self.free_retired(true);
-        self.backend.free_deferred();
-        result
+    pub fn new_queue(&self, raw: Box<dyn RawStream>, is_foreign: bool) -> Result<Arc<Queue>> {
+        raw.wait(&*self.opened)?;
+        Queue::new(&*self.backend, &self.ledger, raw, is_foreign)
     }
 
-    /// Waits until no queued work can still free memory.
-    pub fn drain(&self) -> Result<()> {
+    /// Waits for a stream's work, shows what has been printed, and gives the number of the last.
+    pub fn finish(&self, queue: &Queue) -> Result<u64> {
+        let number = queue.finish()?;
+        self.show_prints()?;
+        queue.show_prints().map(|()| number)
+    }
+
+    fn finish_all(&self) -> Result<Vec<(StreamId, u64)>> {
         let queues = self.queues.lock().clone();
-        queues.iter().try_for_each(|queue| queue.raw.synchronize())?;
-        self.free_retired(true);
+        let finished = queues.iter().map(|queue| Ok((queue.id, queue.finish()?))).collect::<Result<_>>()?;
+        self.show_prints()?;
+        queues.iter().try_for_each(|queue| queue.show_prints())?;
+        self.free_retired(Sweep::Everything);
         self.backend.free_deferred();
-        queues[0].raw.synchronize()
+        Ok(finished)
+    }
+
+    /// Notes that a kernel which prints is about to be queued.
+    pub fn expect_prints(&self, queue: &Arc<Queue>) {
+        if queue.prints.expect() {
+            let mut printing = self.printing.lock();
+            printing.retain(|other| other.id != queue.id);
+            printing.push(queue.clone());
+        }
+    }
+
+    /// Shows what the streams that are idle have printed.
+    pub fn show_prints(&self) -> Result<()> {
+        let mut printing = self.printing.lock();
+        printing.retain(|queue| queue.prints.is_due());
+        let queues = printing.clone();
+        drop(printing);
+        queues.iter().try_for_each(|queue| if queue.raw.is_idle()? { queue.show_prints() } else { Ok(()) })
+    }
+
+    /// Waits until its streams are idle, or until `is_late`.
+    pub fn wait_unless(&self, is_late: impl Fn() -> bool) {
+        let queues = self.queues.lock().clone();
+        for queue in queues {
+            while queue.raw.is_idle().is_ok_and(|is_idle| !is_idle) && !is_late() {
+                std::thread::sleep(Duration::from_micros(100));
+            }
+        }
+    }
+
+    /// Waits until no queued work can still free memory, unless that work may be waiting for the caller.
+    pub fn drain(&self) {
+        let deadline = Instant::now() + PATIENCE_FOR_FREES;
+        let is_late = || Instant::now() >= deadline && self.backend.has_waiting();
+        self.wait_unless(is_late);
+        self.free_retired(Sweep::Everything);
+        self.wait_unless(is_late);
+        self.backend.free_deferred();
     }
 
     pub fn retire(&self, memory: Retired, mut uses: Vec<Use>) {
         uses.retain(|work| !work.is_over());
         uses.iter_mut().for_each(Use::mark_end);
-        self.retired.lock().push((memory, uses));
+        self.retired.lock().0.push_back((memory, uses));
     }
 
-    /// Freeing pinned memory can wait for running kernels, so ask for that only where waiting is expected.
-    pub fn free_retired(&self, owned_too: bool) {
+    pub fn free_retired(&self, sweep: Sweep) {
         // Later work on a stream that is still busy has not run either, so each is asked about only until one says no.
         let mut busy = Vec::new();
         let mut has_run = |work: &Use| {
@@ -262,10 +346,20 @@ impl Core {
             busy.extend((!has_run && !busy.contains(&queue)).then_some(queue));
             has_run
         };
-        let is_free = |(memory, uses): &mut (Retired, Vec<Use>)| {
-            (owned_too || !matches!(memory, Retired::Owned(_))) && uses.iter().all(&mut has_run)
+        let mut is_free = |(memory, uses): &mut (Retired, Vec<Use>)| {
+            (sweep != Sweep::Pooled || !matches!(memory, Retired::Owned(_))) && uses.iter().all(&mut has_run)
         };
-        let unused: Vec<_> = self.retired.lock().extract_if(.., is_free).collect();
+        let mut guard = self.retired.lock();
+        let (retired, left) = &mut *guard;
+        let mut unused: Vec<_> = std::iter::from_fn(|| retired.pop_front_if(&mut is_free)).collect();
+        // A long list is looked through only once it has doubled, so that each allocation takes constant time.
+        if sweep == Sweep::Everything || retired.len() <= MIN_RETIRED_SWEPT || retired.len() >= 2 * *left {
+            let mut all = Vec::from(std::mem::take(retired));
+            unused.extend(all.extract_if(.., &mut is_free));
+            *left = all.len();
+            *retired = all.into();
+        }
+        drop(guard);
         for (memory, _) in unused {
             match memory {
                 Retired::Owned(memory) => drop(memory),
@@ -279,7 +373,9 @@ impl Core {
 
 impl Drop for Core {
     fn drop(&mut self) {
-        if let Err(error) = self.synchronize() {
+        // This fails only if the context is lost, or in a child of `fork`.
+        _ = self.finish_all();
+        if let Err(error) = self.ledger.current().untold() {
             eprintln!("warpsmith: a device was dropped with a failure that nothing waited for: {error}");
         }
     }

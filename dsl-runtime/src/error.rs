@@ -1,6 +1,8 @@
 //! Errors.
 
+use std::any::Any;
 use std::fmt::{self, Write};
+use std::sync::{Arc, Mutex};
 use warpsmith_core::{CompileError, Frame};
 use warpsmith_device::Dim3;
 
@@ -11,7 +13,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// There is no NVIDIA driver, or it is too old.
+    /// There is no NVIDIA driver.
     NoDriver,
     /// The driver has no such GPU, or it is older than `sm_80`.
     NoGpu,
@@ -63,7 +65,7 @@ pub enum ErrorKind {
     Deadlock,
     /// `unsafe` code made an illegal access or trapped. On a GPU, the process can no longer use the card.
     Fault,
-    /// The driver failed in some other way.
+    /// The driver is too old or cannot start, or failed in some other way.
     Driver,
     /// A fault in Warpsmith.
     Internal,
@@ -79,6 +81,8 @@ struct Details {
     message: String,
     trace: Vec<Frame>,
     parties: Vec<Party>,
+    /// What the caller gave away to the call that failed.
+    kept: Option<Arc<Mutex<Option<Box<dyn Any + Send>>>>>,
 }
 
 /// A thread that has a part in a kernel's failure. In a deadlock it stands for all that wait at the same place.
@@ -96,7 +100,7 @@ pub struct Party {
 impl Error {
     /// An error of your own, as from a [`Resource`](crate::Resource).
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), trace: Vec::new(), parties: Vec::new() }))
+        Self(Box::new(Details { kind, message: message.into(), trace: Vec::new(), parties: Vec::new(), kept: None }))
     }
 
     /// Adds a line that names the remedy.
@@ -140,6 +144,17 @@ impl Error {
                 )
             }
         }
+    }
+
+    pub(crate) fn keeping(mut self, value: impl Any + Send) -> Self {
+        self.0.kept = Some(Arc::new(Mutex::new(Some(Box::new(value)))));
+        self
+    }
+
+    /// Takes back the `Buffer` that a refused [export](crate::interop::DlPack::export) was given.
+    pub fn take_back<T: Any>(&self) -> Option<T> {
+        let kept = self.0.kept.as_ref()?.lock().ok()?.take_if(|kept| kept.is::<T>())?;
+        kept.downcast().ok().map(|kept| *kept)
     }
 
     /// What went wrong.

@@ -3,12 +3,12 @@
 use crate::{Compiled, Error, ErrorKind, Result};
 use std::fmt::Write;
 use warpsmith_core::{Parameter, Passing};
-use warpsmith_device::launch::{Context, PanicRecord, Status};
+use warpsmith_device::launch::{Context, MAX_PANIC_WORDS, Status};
 
 /// What a caller is told to provide, which leaves room to grow.
 const STATUS_BYTES: usize = 64;
 const RECORD_BYTES: usize = 1024;
-const _: () = assert!(size_of::<Status>() <= STATUS_BYTES && size_of::<PanicRecord>() <= RECORD_BYTES);
+const _: () = assert!(size_of::<Status>() <= STATUS_BYTES && MAX_PANIC_WORDS * size_of::<u64>() <= RECORD_BYTES);
 
 impl Compiled {
     /// The PTX, after a comment that lists its parameters and says how to launch it without Warpsmith.
@@ -66,7 +66,12 @@ impl Compiled {
         if let Some(threads) = artifact.recipe.family.signature.max_threads {
             _ = writeln!(text, "// A block can have up to {threads} threads.");
         }
-        if self.ptx().contains("\n.extern .shared") {
+        if let bytes @ 1.. = artifact.summary.pooled_bytes {
+            _ = writeln!(
+                text,
+                "// A launch must give it {bytes} bytes of dynamic shared memory, beyond any that it is to use as such."
+            );
+        } else if self.ptx().contains("\n.extern .shared") {
             text += "// It uses as much dynamic shared memory as the launch gives.\n";
         }
         Ok(format!(

@@ -1,9 +1,11 @@
 //! Work that is recorded once and queued many times.
 
 use crate::backend::{Node, RawGraph};
-use crate::memory::{Allocation, Foreign, Upkeep};
-use crate::watch::Subject;
+use crate::failure::Thread;
+use crate::memory::{Allocation, Foreign, scratch};
+use crate::watch::{Awaited, Subject};
 use crate::{Error, ErrorKind, PeerMemory, Result, Stream};
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
@@ -14,18 +16,26 @@ pub(crate) struct Capture {
     pub nodes: Vec<Node>,
     /// Each with whether it writes.
     uses: Vec<(Arc<Allocation>, Range<usize>, bool)>,
-    pub scratch: Vec<Arc<Upkeep>>,
+    /// The index among those of each allocation's address and bytes.
+    places: FxHashMap<(usize, Range<usize>), usize>,
+    pub launches: u32,
+    /// The addresses of its scratch memory.
+    pub scratch: FxHashSet<Range<u64>>,
     pub reached: Vec<(PeerMemory, u64)>,
     /// A kernel that may wait for one that has yet to be launched.
-    pub waits: Option<&'static str>,
+    pub waits: Option<(Awaited, &'static str)>,
     pub prints: bool,
     /// Whether it claims memory that another thread could be launching with.
     pub is_exclusive: bool,
-    /// Whether it will be thrown away.
-    pub is_rehearsal: bool,
+    /// If it will be thrown away, the one thread whose work it takes.
+    pub rehearser: Option<Thread>,
 }
 
 impl Capture {
+    pub fn takes_this_threads_work(&self) -> bool {
+        self.rehearser.is_none_or(|thread| thread == Thread::current())
+    }
+
     pub fn access(
         &mut self,
         allocation: &Arc<Allocation>,
@@ -33,19 +43,20 @@ impl Capture {
         writes: bool,
         what: impl FnOnce() -> String,
     ) -> Result<()> {
-        if writes && allocation.pinned.is_some() && !self.is_rehearsal {
+        if writes && allocation.pinned.is_some() && self.rehearser.is_none() {
             let message = format!("{} is pinned memory, which a graph could write while the host reads it", what());
             return Err(
                 Error::new(ErrorKind::Unsupported, message).help("write a `Buffer`, and copy it after the launch")
             );
-        } else if matches!(allocation.foreign, Some(Foreign::Borrowed)) && !self.is_rehearsal {
+        } else if matches!(allocation.foreign, Some(Foreign::Borrowed)) && self.rehearser.is_none() {
             let message = format!("{} is borrowed from another library, and a graph would outlive that", what());
             return Err(Error::new(ErrorKind::Unsupported, message).help("give it an owner, with `Stream::wrap`"));
         }
-        match self.uses.iter_mut().rev().find(|(known, part, _)| Arc::ptr_eq(known, allocation) && *part == bytes) {
-            Some((.., written)) => *written |= writes,
-            None => self.uses.push((allocation.clone(), bytes, writes)),
-        }
+        let place = *self.places.entry((Arc::as_ptr(allocation).addr(), bytes.clone())).or_insert_with(|| {
+            self.uses.push((allocation.clone(), bytes, false));
+            self.uses.len() - 1
+        });
+        self.uses[place].2 |= writes;
         Ok(())
     }
 }
@@ -68,30 +79,33 @@ impl Stream {
     /// Those of `work`. It cannot wait for this stream, use events on it, copy to or from the host, write pinned memory,
     /// or launch a kernel that talks to the host.
     pub fn capture(&self, work: impl FnOnce() -> Result<()>) -> Result<Graph> {
-        let capture = self.recording(false, work)?;
+        let mut capture = self.recording(None, work)?;
+        if capture.launches > 0 {
+            capture.nodes.push(Node::EndOfGraph { status: self.queue().status, launches: capture.launches });
+        }
         // SAFETY: the graph keeps the memory alive, and orders each launch after the uses that conflict.
         let raw = unsafe { self.core().backend.graph(&capture.nodes) }?;
         Ok(Graph { raw, capture, stream: self.clone() })
     }
 
-    /// Compiles and loads every kernel that `work` launches on this stream, and runs none of them.
+    /// Compiles and loads every kernel that `work` launches on this stream, and runs none of them. Other threads' work is queued as usual.
     ///
     /// Loading a kernel waits for those that are running, so do this before launching any that wait for each other.
     pub fn rehearse(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
-        self.recording(true, work).map(drop)
+        self.recording(Some(Thread::current()), work).map(drop)
     }
 
     /// Whether it is inside [`Self::capture`] or [`Self::rehearse`].
     pub fn is_capturing(&self) -> bool {
-        self.queue().state.lock().capture.is_some()
+        self.queue().state.lock().capture().is_some()
     }
 
     /// Whether it is inside [`Self::rehearse`].
     pub fn is_rehearsing(&self) -> bool {
-        self.queue().state.lock().capture.as_ref().is_some_and(|capture| capture.is_rehearsal)
+        self.queue().state.lock().capture().is_some_and(|capture| capture.rehearser.is_some())
     }
 
-    fn recording(&self, is_rehearsal: bool, work: impl FnOnce() -> Result<()>) -> Result<Box<Capture>> {
+    fn recording(&self, rehearser: Option<Thread>, work: impl FnOnce() -> Result<()>) -> Result<Box<Capture>> {
         /// Ends the capture if `work` fails or panics.
         struct Guard<'a>(&'a Stream);
 
@@ -105,7 +119,7 @@ impl Stream {
 
         match &mut self.queue().state.lock().capture {
             Some(_) => return Err(refusal("start another")),
-            none => *none = Some(Box::new(Capture { is_rehearsal, ..Capture::default() })),
+            none => *none = Some(Box::new(Capture { rehearser, ..Capture::default() })),
         }
         let guard = Guard(self);
         work()?;
@@ -129,27 +143,37 @@ impl Graph {
     pub fn launch(&self) -> Result<()> {
         let (Self { raw, capture, stream }, queue) = (self, self.stream.queue());
         let (mut submission, core) = (queue.begin_work(), stream.core());
-        if submission.state.capture.is_some() {
+        if submission.state.capture().is_some() {
             return Err(refusal("launch a graph"));
         }
         let _exclusive = capture.is_exclusive.then(|| core.exclusive.lock());
         for (allocation, bytes, writes) in &capture.uses {
             submission.access(&allocation.uses, bytes.clone(), *writes)?;
         }
-        capture.scratch.iter().try_for_each(|scratch| scratch.before_use(queue))?;
+        capture.scratch.iter().try_for_each(|addresses| scratch::mend(addresses.clone(), queue))?;
         capture.reached.iter().for_each(|(memory, _)| submission.reach(memory));
         if capture.prints {
-            queue.channel.note_printing();
+            core.expect_prints(queue);
         }
-        let watched =
-            capture.waits.map(|kernel| Subject::new(kernel, &*core.backend, queue.clone(), submission.number));
+        let watched = capture
+            .waits
+            .map(|(awaited, kernel)| Subject::new(kernel, awaited, &*core.backend, queue.clone(), submission.number));
         watched.iter().for_each(|watched| watched.hold_back(&mut submission.state));
         submission.state.last_kernel = submission.number;
-        match raw {
-            Some(raw) => raw.launch(&*queue.raw)?,
-            // SAFETY: `access` has ordered all their memory, which the graph keeps alive.
-            None => capture.nodes.iter().try_for_each(|node| unsafe { node.queue(&*queue.raw) })?,
+        submission.count_work(capture.nodes.len())?;
+        let mut books = queue.ledger.lock();
+        let mut is_spoiled = false;
+        for (step, node) in capture.nodes.iter().enumerate() {
+            is_spoiled |= node.book(&mut books, submission.work(step));
         }
+        drop(books);
+        let doubted = if is_spoiled { queue.raise_doubt() } else { Ok(()) };
+        let launched = doubted.and_then(|()| match raw {
+            Some(raw) => raw.launch(&*queue.raw),
+            // SAFETY: `access` has ordered all their memory, which the graph keeps alive.
+            None => capture.nodes.iter().try_for_each(|node| unsafe { node.queue(&*queue.raw) }),
+        });
+        launched.inspect_err(|error| queue.ledger.lock().refuse_graph(queue.id, capture.launches, error))?;
         let result = watched.map_or(Ok(()), |watched| queue.raw.record(false).map(|end| watched.ends_at(end)));
         drop(submission);
         result
@@ -158,6 +182,9 @@ impl Graph {
 
 impl fmt::Debug for Graph {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Graph").field("nodes", &self.capture.nodes.len()).field("stream", &self.stream).finish()
+        f.debug_struct("Graph")
+            .field("nodes", &(self.capture.nodes.len() - usize::from(self.capture.launches > 0)))
+            .field("stream", &self.stream)
+            .finish()
     }
 }

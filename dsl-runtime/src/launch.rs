@@ -2,14 +2,17 @@
 
 use crate::backend::{Lent, Node, OwnedLaunch, RawLaunch};
 use crate::cache::{self, Entry, Known, Loaded};
-use crate::memory::Span;
+use crate::failure::{Effect, Observer, Touch};
+use crate::memory::{Span, scratch};
 use crate::queue::{State, Submission};
-use crate::watch::Subject;
-use crate::{DeviceMemory, DeviceSliceMut, Error, ErrorKind, Grid, PeerMemory, Result, Scratch, Stream, Watch, graph};
+use crate::watch::{Awaited, Subject};
+use crate::{DeviceMemory, Error, ErrorKind, Grid, PeerMemory, Result, Scratch, Stream, Watch, graph};
 use bytemuck::Pod;
 use parking_lot::MutexGuard;
+use std::mem::offset_of;
 use std::sync::Arc;
 use warpsmith_core::{Parameter, Passing};
+use warpsmith_device::launch::{Context, IN_GRAPH, Status};
 
 /// A launch whose arguments are being gathered, as a [`Resource`](crate::Resource) sees it.
 ///
@@ -59,6 +62,7 @@ impl<'a> Launch<'a> {
         }
         let (family, mut submission) = (kernel.family, stream.queue().begin_work());
         submission.state.lent.clear();
+        submission.state.observers.clear();
         submission.state.parameters.clear();
         submission.state.parameters.resize(family.parameter_bytes, 0);
         let (parameters, offsets) = (&family.signature.parameters[..], &family.offsets[..]);
@@ -103,7 +107,7 @@ impl<'a> Launch<'a> {
 
     /// Whether it goes into a [`Graph`](crate::Graph), which will launch it again without attaching anything.
     pub fn is_captured(&self) -> bool {
-        self.submission.state.capture.as_ref().is_some_and(|capture| !capture.is_rehearsal)
+        self.submission.state.capture.as_ref().is_some_and(|capture| capture.rehearser.is_none())
     }
 
     /// Notes that all its blocks must run at once, without the cost of a cooperative launch. It fails unless there is a
@@ -132,37 +136,48 @@ impl<'a> Launch<'a> {
     /// Notes that the kernel uses `scratch`.
     pub fn use_scratch<T: Pod>(&mut self, scratch: &'a Scratch<T>) -> Result<()> {
         self.claim(&scratch.buffer)?;
-        let Some(capture) = &mut self.submission.state.capture else {
-            return scratch.upkeep.before_use(self.stream.queue());
-        };
-        if !capture.scratch.iter().any(|known| Arc::ptr_eq(known, &scratch.upkeep)) {
-            capture.scratch.push(scratch.upkeep.clone());
+        let addresses = scratch.buffer.span().addresses();
+        match self.submission.state.capture() {
+            Some(capture) => _ = capture.scratch.insert(addresses),
+            None => scratch::mend(addresses, self.stream.queue())?,
         }
         Ok(())
     }
 
     /// Notes that the kernel uses `memory`, which then lasts until the kernel has ended.
     ///
-    /// It counts as a read, so launches that share the memory may overlap. If they write it, that must be with atomics
-    /// or under a protocol of the resource's own.
+    /// Launches that share the memory may overlap. If they write it, that must be with atomics or under a protocol of the
+    /// resource's own. If one fails, that spoils the memory, and the others that may overlap it or that follow.
     pub fn share(&mut self, memory: &impl DeviceMemory) -> Result<()> {
-        self.access(memory.as_device_slice().span, false)
+        self.access(memory.as_device_slice().span, Effect::Share)
+    }
+
+    /// [`Self::share`], for memory that a failure of this launch does not spoil: the kernel only reads it, or the resource
+    /// has its own way to tell of a failure.
+    pub fn read(&mut self, memory: &impl DeviceMemory) -> Result<()> {
+        self.access(memory.as_device_slice().span, Effect::Read)
     }
 
     /// Notes that the kernel reads and writes `memory`, so that no other use of it overlaps this launch.
     pub fn claim(&mut self, memory: &impl DeviceMemory) -> Result<()> {
         let stream = self.stream;
-        match &mut self.submission.state.capture {
+        match self.submission.state.capture() {
             Some(capture) => capture.is_exclusive = true,
             None => _ = self.exclusive.get_or_insert_with(|| stream.core().exclusive.lock()),
         }
-        self.access(memory.as_device_slice().span, true)
+        self.access(memory.as_device_slice().span, Effect::Update)
     }
 
-    /// [`Self::claim`], for memory that is borrowed exclusively. It takes no lock.
+    /// Notes that the kernel writes all of `memory`, which the caller has borrowed exclusively.
     #[doc(hidden)]
-    pub fn claim_slice<T>(&mut self, memory: &DeviceSliceMut<T>) -> Result<()> {
-        self.access(memory.span, true)
+    pub fn overwrite(&mut self, memory: &impl DeviceMemory) -> Result<()> {
+        self.access(memory.as_device_slice().span, Effect::Overwrite)
+    }
+
+    /// Has `observer` told if the launch fails.
+    #[doc(hidden)]
+    pub fn observe(&mut self, observer: Arc<dyn Observer>) {
+        self.submission.state.observers.push(observer);
     }
 
     /// Notes that the kernel uses `memory`, which then lasts until the kernel has ended.
@@ -177,7 +192,7 @@ impl<'a> Launch<'a> {
         }
         self.submission.state.lent.push(Lent {
             parameter,
-            addresses: start..start + memory.bytes() as u64,
+            touch: Touch { addresses: start..start + memory.bytes() as u64, effect: Effect::Read },
             element_bytes: None,
         });
         self.submission.reach(memory);
@@ -186,12 +201,19 @@ impl<'a> Launch<'a> {
 
     /// Notes that the kernel may wait for one that has yet to be launched.
     ///
-    /// Until it has ended, no thread loads a kernel on this GPU: that would stop all from queueing work meanwhile.
+    /// Until it has ended, no thread loads a kernel on this GPU, which would stop all from queueing work meanwhile: a first
+    /// launch waits for 5 s, and then fails.
     /// A thread that has queued 256 things behind it waits for it. This costs the launch an event.
     pub fn may_wait(&mut self) {
-        match &mut self.submission.state.capture {
-            Some(capture) => capture.waits = Some(self.kernel.artifact.name),
-            None => _ = self.subject(),
+        self.may_wait_for(Awaited::Anyone);
+    }
+
+    /// [`Self::may_wait`], where more is known of what the kernel waits for.
+    #[doc(hidden)]
+    pub fn may_wait_for(&mut self, awaited: Awaited) {
+        match self.submission.state.capture() {
+            Some(capture) => capture.waits = capture.waits.max(Some((awaited, self.kernel.artifact.name))),
+            None => _ = self.subject(awaited),
         }
     }
 
@@ -200,20 +222,24 @@ impl<'a> Launch<'a> {
     /// Such a launch cannot go into a graph.
     pub fn watch(&mut self) -> Watch {
         self.talks_to_host = true;
-        self.subject().0.clone()
+        let subject = self.subject(Awaited::Anyone);
+        let (watch, observer) = (subject.0.clone(), subject.observer());
+        self.observe(observer);
+        watch
     }
 
-    fn subject(&mut self) -> &Subject {
+    fn subject(&mut self, awaited: Awaited) -> &Subject {
         let (kernel, Submission { queue, number, .. }) = (self.kernel.artifact.name, &self.submission);
         let backend = &*self.stream.core().backend;
-        self.watched.get_or_insert_with(|| Subject::new(kernel, backend, Arc::clone(queue), *number))
+        self.watched.get_or_insert_with(|| Subject::new(kernel, awaited, backend, Arc::clone(queue), *number))
     }
 
-    fn access(&mut self, span: Span, writes: bool) -> Result<()> {
+    fn access(&mut self, span: Span, effect: Effect) -> Result<()> {
         let (kernel, (name, Parameter { passing, .. })) = (self.kernel.artifact.name, &self.parameters[0]);
-        let addresses = span.address()..span.address() + span.bytes().len() as u64;
+        let touch = Touch { addresses: span.addresses(), effect };
+        let writes = matches!(effect, Effect::Update | Effect::Overwrite);
         let element_bytes = (*passing != Passing::LentValue).then(|| span.element_bytes());
-        self.submission.state.lent.push(Lent { parameter: name, addresses, element_bytes });
+        self.submission.state.lent.push(Lent { parameter: name, touch, element_bytes });
         span.access(self.stream, &mut self.submission, writes, || format!("argument `{name}` of `{kernel}`"))
     }
 
@@ -256,7 +282,12 @@ impl<'a> Launch<'a> {
                 Error::new(ErrorKind::InvalidArgument, message).help("pass a `slice` or `slice_mut` of that length")
             );
         }
-        self.access(span, writes)?;
+        let effect = match (writes, span.is_overwritten) {
+            (false, _) => Effect::Read,
+            (true, false) => Effect::Update,
+            (true, true) => Effect::Overwrite,
+        };
+        self.access(span, effect)?;
         for word in [span.address()].into_iter().chain(length.is_none().then_some(span.length as u64)) {
             self.next_bytes()[..8].copy_from_slice(&word.to_le_bytes());
         }
@@ -264,51 +295,94 @@ impl<'a> Launch<'a> {
         Ok(())
     }
 
+    /// Adds it to the ledger, or counts it among its graph's launches, and gives its ticket.
+    fn book(&mut self) -> Result<u32> {
+        if let Some(capture) = self.submission.state.capture() {
+            if self.talks_to_host && capture.rehearser.is_none() {
+                return Err(graph::refusal(&format!(
+                    "launch `{}`, which talks to the host,",
+                    self.kernel.artifact.name
+                )));
+            }
+            capture.launches += 1;
+            return Ok((capture.launches - 1) | IN_GRAPH);
+        }
+        self.submission.count_work(1)?;
+        let queue = self.stream.queue();
+        let State { lent, observers, .. } = &*self.submission.state;
+        let booking = queue.ledger.lock().launch(self.submission.work(0), false, Lent::touches(lent), observers);
+        if booking.is_spoiled {
+            queue.raise_doubt()?;
+        }
+        // The status must not keep a ticket until that comes round again.
+        if booking.ticket % (IN_GRAPH / 2) == IN_GRAPH / 4 {
+            queue.raw.zero(queue.status + offset_of!(Status, failed) as u64, size_of::<u64>())?;
+        }
+        Ok(booking.ticket)
+    }
+
     #[doc(hidden)]
     pub fn submit(mut self) -> Result<()> {
         if self.block_count() == 0 {
             return Ok(());
         }
-        let (queue, kernel, Grid { shared_bytes, cooperative, timeout, .. }) =
-            (self.stream.queue(), self.kernel, self.grid);
-        let timeout = timeout.map_or(0, |limit| u64::try_from(limit.as_nanos()).unwrap_or(u64::MAX).max(1));
-        let context = queue.channel.context(&*queue.raw, kernel.number, kernel.artifact.summary.prints, timeout)?;
         assert!(self.parameters.is_empty(), "a launcher passes every argument");
+        let queue = self.stream.queue();
+        let kernel = self.kernel;
+        let Grid { shared_bytes, cooperative, timeout, .. } = self.grid;
+        let prints = kernel.artifact.summary.prints;
+        if prints {
+            queue.open_log()?;
+        }
+        let ticket = self.book()?;
+        let context = Context {
+            status: queue.status as *mut Status,
+            panics: queue.pinned.panics as *mut u64,
+            failures: self.stream.core().failures as *mut u32,
+            timeout: timeout.map_or(0, |limit| u64::try_from(limit.as_nanos()).unwrap_or(u64::MAX).max(1)),
+            launch: u64::from(kernel.number) << 32 | u64::from(ticket),
+        };
         self.next_bytes().copy_from_slice(bytemuck::bytes_of(&context));
 
         let state = &mut *self.submission.state;
-        state.last_kernel = self.submission.number;
         let start = state.parameters.as_ptr().expose_provenance();
         state.addresses.clear();
         let starts_early = kernel.artifact.summary.starts_early && !cooperative;
         if cooperative || starts_early || self.cluster != [1; 3] || kernel.family.is_over_aligned {
             state.addresses.extend(kernel.family.offsets.iter().map(|offset| start + offset));
         }
-        let (blocks, threads, cluster, number) = (self.blocks, self.threads, self.cluster, kernel.number);
-        let (State { parameters, addresses, lent, capture, .. }, resident) = (state, self.is_resident);
+        let State { parameters, addresses, lent, observers, capture, last_kernel, .. } = state;
         let launch = RawLaunch {
-            blocks,
-            threads,
-            cluster,
+            blocks: self.blocks,
+            threads: self.threads,
+            cluster: self.cluster,
             shared_bytes,
             cooperative,
-            resident,
+            resident: self.is_resident,
             starts_early,
             parameters,
             addresses,
             lent,
-            number,
+            launch: context.launch,
         };
-        if let Some(capture) = capture {
-            if self.talks_to_host && !capture.is_rehearsal {
-                return Err(graph::refusal(&format!("launch `{}`, which talks to the host,", kernel.artifact.name)));
-            }
-            capture.prints |= kernel.artifact.summary.prints;
-            capture.nodes.push(Node::Launch(OwnedLaunch::new(kernel, &launch)));
+        if let Some(capture) = capture.as_mut().filter(|capture| capture.takes_this_threads_work()) {
+            capture.prints |= prints;
+            capture.nodes.push(Node::Launch(OwnedLaunch::new(kernel, &launch, std::mem::take(observers))));
             return Ok(());
         }
+        observers.clear();
+        *last_kernel = self.submission.number;
+        if prints {
+            self.stream.core().expect_prints(queue);
+        }
         // SAFETY: each argument was encoded as its parameter declares, and `access` keeps its memory alive and in order.
-        unsafe { queue.raw.launch(&*kernel.raw, &launch) }?;
+        if let Err(error) = unsafe { queue.raw.launch(&*kernel.raw, &launch) } {
+            // The ledger takes that memory to be sound now, and it may not have been.
+            if Lent::touches(lent).any(|touch| touch.effect == Effect::Overwrite) {
+                queue.ledger.lock().refuse(queue.id, ticket, &error);
+            }
+            return Err(error);
+        }
         let Some(watched) = self.watched.take() else { return Ok(()) };
         let end = queue.raw.record(false)?;
         if self.talks_to_host {

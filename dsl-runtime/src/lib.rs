@@ -7,6 +7,8 @@ mod cache;
 mod device;
 mod error;
 mod export;
+mod failure;
+mod fork;
 mod graph;
 mod grid;
 pub mod interop;
@@ -15,8 +17,8 @@ mod kernel_error;
 mod launch;
 mod memory;
 mod notice;
+mod prints;
 mod queue;
-mod report;
 mod simulator;
 mod stream;
 mod timer;
@@ -27,6 +29,8 @@ pub use argument::{Arg, ArgMut, Referent, Resource};
 pub use bundle::Bundle;
 pub use device::{Device, Properties};
 pub use error::{Error, ErrorKind, Party, Result};
+#[doc(hidden)]
+pub use failure::Observer;
 pub use graph::Graph;
 pub use grid::{Extent, Grid};
 pub use kernel::{Compiled, Kernel};
@@ -41,6 +45,8 @@ pub use notice::Meter;
 pub use simulator::Simulator;
 pub use stream::{AsStream, Event, Stream};
 pub use timer::{Timer, Timing};
+#[doc(hidden)]
+pub use watch::Awaited;
 pub use watch::{Progress, Watch};
 pub use weaken::Weakening;
 

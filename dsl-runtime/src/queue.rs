@@ -3,16 +3,20 @@
 //! A launch's borrows end before its kernel does. So each allocation lists the queued work that uses it, and a stream
 //! that is about to conflict with another's use first waits for that stream. On a single stream nothing ever waits.
 
-use crate::backend::{Backend, Lent, Node, RawEvent, RawStream};
+use crate::backend::{Backend, Lent, Location, Node, RawEvent, RawStream};
+use crate::failure::{Addresses, Ledger, Observer, StreamId, WorkId, no_room};
 use crate::graph::Capture;
-use crate::report::Channel;
+use crate::prints::Prints;
 use crate::watch::End;
 use crate::{PeerMemory, Result};
 use parking_lot::{Mutex, MutexGuard};
+use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
+use std::mem::offset_of;
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering, Ordering::SeqCst};
-use std::sync::{Arc, Weak};
+use warpsmith_device::launch::Status;
 
 /// With more uses than this on one stream, an allocation keeps one that covers them all.
 const MAX_USES: usize = 16;
@@ -22,14 +26,21 @@ const MAX_USES_IF_SHARED: usize = 1024;
 /// How much work can be queued behind a kernel that may be waiting for a peer. When the driver's own queue is full it
 /// blocks, and then holds up other threads too, which may have that peer to launch.
 const MAX_BACKLOG: u64 = 256;
+/// A stream that nothing waits for finds out how far it has got after so much work, so that the ledger can forget that.
+const WORK_PER_MILESTONE: u64 = 512;
 
 pub struct Queue {
     pub raw: Box<dyn RawStream>,
     pub state: Mutex<State>,
-    pub channel: Channel,
+    pub id: StreamId,
+    pub ledger: Arc<Ledger>,
+    /// The address of its [`Status`].
+    pub status: u64,
+    pub pinned: Addresses,
+    pub prints: Prints,
     /// The number of the last piece of work that was queued.
     submitted: AtomicU64,
-    /// The number of the last that has been waited for, and so has had its failure reported.
+    /// The number of the last that is known to have ended.
     completed: AtomicU64,
     /// How many `Stream`s stand for it, not counting clones.
     pub leases: AtomicUsize,
@@ -39,8 +50,9 @@ pub struct Queue {
 
 #[derive(Default)]
 pub struct State {
-    upstream: Vec<Upstream>,
-    /// The number of its last launch.
+    /// For each stream that it has waited for, how much of that one's work.
+    upstream: FxHashMap<StreamId, u64>,
+    /// The number of its last launch, or wait for another stream's.
     pub last_kernel: u64,
     /// Present while work is recorded instead of queued.
     pub capture: Option<Box<Capture>>,
@@ -48,19 +60,27 @@ pub struct State {
     pub waiting: VecDeque<(u64, Arc<End>)>,
     /// The peer memory that its work uses, each with the number of the last that does.
     reached: Vec<(PeerMemory, u64)>,
+    milestone: Option<Milestone>,
+    /// Its work since it last looked at that, with each of a graph's nodes.
+    unchecked_work: u64,
     /// Kept between launches so that they need not allocate.
     pub parameters: Vec<u8>,
     pub addresses: Vec<usize>,
     pub lent: Vec<Lent>,
+    pub observers: Vec<Arc<dyn Observer>>,
 }
 
-/// A stream that this one has waited for.
-struct Upstream {
-    queue: Weak<Queue>,
-    /// How much of its work was waited for.
-    reached: u64,
-    /// Whether its failures have yet to be looked for.
-    unchecked: bool,
+/// An event after the work with this number.
+struct Milestone {
+    event: Box<dyn RawEvent>,
+    number: u64,
+}
+
+impl State {
+    /// What this thread's work goes into, if it is not queued.
+    pub fn capture(&mut self) -> Option<&mut Capture> {
+        self.capture.as_deref_mut().filter(|capture| capture.takes_this_threads_work())
+    }
 }
 
 /// Queued work that uses some bytes of an allocation.
@@ -71,7 +91,7 @@ pub struct Use {
     pub writes: bool,
     /// Where the work ends in its stream, if that was marked.
     end: Option<Arc<dyn RawEvent>>,
-    /// Whether the marked work comes after a kernel whose outcome is not yet known.
+    /// Whether the marked work comes after a kernel that may not have ended.
     pub after_kernel: bool,
 }
 
@@ -102,9 +122,32 @@ pub struct Submission<'a> {
 }
 
 impl Queue {
-    pub fn new(backend: &dyn Backend, raw: Box<dyn RawStream>, is_foreign: bool) -> Result<Arc<Self>> {
-        let (channel, (state, submitted, completed, leases)) = (Channel::new(backend, &*raw)?, Default::default());
-        Ok(Arc::new(Self { raw, state, channel, submitted, completed, leases, is_foreign }))
+    pub fn new(
+        backend: &dyn Backend,
+        ledger: &Arc<Ledger>,
+        raw: Box<dyn RawStream>,
+        is_foreign: bool,
+    ) -> Result<Arc<Self>> {
+        let status = raw.allocate(size_of::<Status>(), false)?.ok_or_else(no_room)?;
+        let (id, pinned) = ledger.open(backend, raw.key()).inspect_err(|_| _ = raw.free(status))?;
+        let queue = Self {
+            raw,
+            state: Mutex::default(),
+            id,
+            ledger: ledger.clone(),
+            status,
+            pinned,
+            prints: Prints::default(),
+            submitted: AtomicU64::new(0),
+            completed: AtomicU64::new(0),
+            leases: AtomicUsize::new(0),
+            is_foreign,
+        };
+        // SAFETY: each end holds a status, and lasts until the stream's work has ended.
+        unsafe {
+            queue.raw.copy(Location::Device(status), Location::Device(pinned.first_status), size_of::<Status>())
+        }?;
+        Ok(Arc::new(queue))
     }
 
     pub fn begin(self: &Arc<Self>) -> Submission<'_> {
@@ -115,8 +158,9 @@ impl Queue {
     /// [`Self::begin`], for a launch or a copy. It first waits while the stream has a long backlog.
     pub fn begin_work(self: &Arc<Self>) -> Submission<'_> {
         loop {
-            let (mut state, number) = (self.state.lock(), self.submitted() + 1);
-            let is_queued = state.capture.is_none();
+            let mut state = self.state.lock();
+            let number = self.submitted() + 1;
+            let is_queued = state.capture().is_none();
             let Some((_, end)) = state.waiting.pop_front_if(|(first, _)| is_queued && number - *first > MAX_BACKLOG)
             else {
                 return Submission { queue: self, state, number };
@@ -134,71 +178,111 @@ impl Queue {
         self.completed.load(SeqCst)
     }
 
+    /// Notes that its work has ended up to this number, and so finds that work's failures.
     pub fn note_completed(&self, number: u64) {
+        self.ledger.current().settle(self.id, number);
         self.completed.fetch_max(number, SeqCst);
     }
 
     /// Whether nothing stands for it, its work has finished, and it has no failure to report. This shows what it printed.
     pub fn is_spare(&self) -> bool {
         let number = self.submitted();
-        let is_spare = self.leases.load(SeqCst) == 0
-            && self.raw.is_idle().unwrap_or(false)
-            && !self.channel.has_failed(&*self.raw);
-        if is_spare {
-            self.note_completed(number);
+        if self.leases.load(SeqCst) != 0 || !self.raw.is_idle().unwrap_or(false) {
+            return false;
         }
-        is_spare && self.channel.collect(self, true).is_ok()
+        self.note_completed(number);
+        let has_reports = self.ledger.lock().has_reports(self.id);
+        !has_reports && self.show_prints().is_ok()
     }
 
-    /// Waits for its work, and reports what that printed and whether it failed.
-    pub fn synchronize(self: &Arc<Self>) -> Result<()> {
+    /// Waits for its work, and gives the number of the last.
+    pub fn finish(&self) -> Result<u64> {
         let number = self.submitted();
-        self.raw.synchronize().map_err(|error| self.channel.explain(error))?;
+        self.raw.synchronize()?;
         self.note_completed(number);
         let unused: Vec<_> = self.state.lock().reached.extract_if(.., |(_, last)| *last <= number).collect();
         drop(unused);
-        self.report(true)
+        Ok(number)
     }
 
-    /// Reports on this stream and on those that it has waited for, since a failure there comes before any here.
-    pub fn report(self: &Arc<Self>, finished: bool) -> Result<()> {
-        let (mut queues, mut next) = (vec![self.clone()], 0);
-        while let Some(queue) = queues.get(next).cloned() {
-            let mut state = queue.state.lock();
-            // While a stream has work left, what that work waits for may yet fail.
-            let busy = queue.completed.load(SeqCst) < queue.submitted();
-            for upstream in state.upstream.iter_mut().filter(|upstream| upstream.unchecked) {
-                upstream.unchecked = busy;
-                queues.extend(
-                    upstream.queue.upgrade().filter(|other| !queues.iter().any(|known| Arc::ptr_eq(known, other))),
-                );
-            }
-            next += 1;
+    /// Gives it a log, before its first launch of a kernel that prints. The caller holds its lock.
+    pub fn open_log(&self) -> Result<()> {
+        let Some(log) = self.prints.allocate(&*self.raw)? else { return Ok(()) };
+        self.ledger.stage_log(self.id, log);
+        let [to, from] = [self.status, self.pinned.first_status]
+            .map(|start| Location::Device(start + offset_of!(Status, log) as u64));
+        // SAFETY: each end is that field of a status.
+        unsafe { self.raw.copy(to, from, size_of::<u64>()) }
+    }
+
+    /// This waits for its work, if it has printed.
+    pub fn show_prints(&self) -> Result<()> {
+        if !self.prints.is_due() {
+            return Ok(());
         }
-        crate::report::first_error(
-            queues.iter().rev().map(|queue| queue.channel.collect(queue, finished && Arc::ptr_eq(queue, self))),
-        )
+        let _no_launches = self.state.lock();
+        self.prints.show(&*self.raw, self.status)
+    }
+
+    /// Has its next kernels ask the host whether they are spoiled.
+    pub fn raise_doubt(&self) -> Result<()> {
+        self.raw.zero(self.status + offset_of!(Status, cleared) as u64, size_of::<u32>())
     }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        self.channel.free(&*self.raw);
+        self.prints.free(&*self.raw);
+        // This fails only if the context is lost, which every later call reports.
+        _ = self.raw.free(self.status);
+        self.ledger.close(self.id);
     }
 }
 
 impl Submission<'_> {
+    pub fn work(&self, step: usize) -> WorkId {
+        WorkId { stream: self.queue.id, number: self.number, step: step as u32 }
+    }
+
+    /// Notes that this work has so many steps. Now and then that finds out how far the stream has got.
+    pub fn count_work(&mut self, steps: usize) -> Result<()> {
+        let State { milestone, unchecked_work, .. } = &mut *self.state;
+        let number = self.number - 1;
+        *unchecked_work += steps as u64;
+        match milestone {
+            None => *milestone = Some(Milestone { event: self.queue.raw.record(false)?, number }),
+            Some(_) if *unchecked_work < WORK_PER_MILESTONE => {}
+            Some(milestone) => {
+                *unchecked_work = 0;
+                if milestone.event.is_complete()? {
+                    self.queue.note_completed(std::mem::replace(&mut milestone.number, number));
+                    self.queue.raw.record_again(&mut milestone.event)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Orders this work after any on other streams that conflicts with it, and lists it among `uses`.
     pub fn access(&mut self, uses: &Mutex<Vec<Use>>, mut bytes: Range<usize>, mut writes: bool) -> Result<()> {
-        let (mut uses, own) = (uses.lock(), self.queue);
-        uses.retain(|other| !other.is_over());
-        let (is_own, mut own_uses) = (|other: &Use| Arc::ptr_eq(&other.queue, own), 0);
+        let mut uses = uses.lock();
+        let own = self.queue;
+        let is_own = |other: &Use| Arc::ptr_eq(&other.queue, own);
+        uses.retain(|other| !other.is_over() || is_own(other) && other.bytes == bytes);
+        let mut own_uses = 0;
         for other in uses.iter() {
             if is_own(other) {
                 own_uses += 1;
             } else if other.conflicts(&bytes, writes) {
                 self.follow(other)?;
             }
+        }
+        // Whatever conflicts with a use that this one has followed and covers, conflicts with this one.
+        if writes && own_uses < uses.len() {
+            let is_covered = |other: &Use| {
+                other.conflicts(&bytes, true) && bytes.start <= other.bytes.start && other.bytes.end <= bytes.end
+            };
+            uses.retain(|other| is_own(other) || !is_covered(other));
         }
         if let Some(same) =
             uses.iter_mut().find(|other| is_own(other) && other.bytes == bytes && other.writes == writes)
@@ -217,11 +301,14 @@ impl Submission<'_> {
 
     /// Keeps peer memory until this work has been waited for.
     pub fn reach(&mut self, memory: &PeerMemory) {
-        let State { capture, reached, .. } = &mut *self.state;
-        let reached = capture.as_mut().map_or(reached, |capture| &mut capture.reached);
+        let number = self.number;
+        let reached = match self.state.capture() {
+            Some(capture) => &mut capture.reached,
+            None => &mut self.state.reached,
+        };
         match reached.iter_mut().find(|(known, _)| Arc::ptr_eq(&known.0, &memory.0)) {
-            Some((_, last)) => *last = self.number,
-            None => reached.push((memory.clone(), self.number)),
+            Some((_, last)) => *last = number,
+            None => reached.push((memory.clone(), number)),
         }
     }
 
@@ -230,25 +317,22 @@ impl Submission<'_> {
     /// # Safety
     /// This has accessed all the memory that it uses, whose lists of uses these are.
     pub unsafe fn transfer(&mut self, node: Node, allocations: &[&Mutex<Vec<Use>>]) -> Result<()> {
-        if let Some(capture) = &mut self.state.capture {
+        if let Some(capture) = self.state.capture() {
             capture.nodes.push(node);
             return Ok(());
         }
+        self.count_work(1)?;
         // SAFETY: `access` keeps the memory alive, and orders every other use.
-        unsafe { node.queue(&*self.queue.raw) }.and_then(|()| self.mark_end(allocations))
+        unsafe { node.queue(&*self.queue.raw) }?;
+        node.book(&mut self.queue.ledger.lock(), self.work(0));
+        self.mark_end(allocations)
     }
 
     /// Whether following all of `uses` would make this stream wait for a kernel that it does not already.
     pub fn would_wait(&self, uses: &[Use]) -> bool {
         uses.iter().any(|other| {
-            let is_followed = |upstream: &Upstream| {
-                upstream.queue.as_ptr() == Arc::as_ptr(&other.queue) && upstream.reached >= other.number
-            };
             let is_brief = other.end.is_some() && !other.after_kernel;
-            !(other.is_over()
-                || Arc::ptr_eq(&other.queue, self.queue)
-                || is_brief
-                || self.state.upstream.iter().any(is_followed))
+            !(other.is_over() || Arc::ptr_eq(&other.queue, self.queue) || is_brief || self.has_followed(other))
         })
     }
 
@@ -257,8 +341,7 @@ impl Submission<'_> {
     /// That costs an event, which a launch cannot afford.
     pub fn mark_end(&self, allocations: &[&Mutex<Vec<Use>>]) -> Result<()> {
         let end: Arc<dyn RawEvent> = self.queue.raw.record(false)?.into();
-        let after_kernel = self.state.last_kernel > self.queue.completed.load(SeqCst)
-            || self.state.upstream.iter().any(|upstream| upstream.unchecked);
+        let after_kernel = self.state.last_kernel > self.queue.completed.load(SeqCst);
         for uses in allocations {
             let is_this = |work: &&mut Use| work.number == self.number && Arc::ptr_eq(&work.queue, self.queue);
             uses.lock()
@@ -269,12 +352,16 @@ impl Submission<'_> {
         Ok(())
     }
 
+    fn has_followed(&self, other: &Use) -> bool {
+        self.state.upstream.get(&other.queue.id).is_some_and(|reached| *reached >= other.number)
+    }
+
     /// Waits for work on another stream. If its end is not marked, that means all that is queued there.
-    fn follow(&mut self, Use { queue, number, end, after_kernel, .. }: &Use) -> Result<()> {
+    fn follow(&mut self, other: &Use) -> Result<()> {
+        let Use { queue, number, end, after_kernel, .. } = other;
         let reached = queue.submitted();
         match end {
-            _ if self.upstream(queue).reached >= *number => Ok(()),
-            // Nothing before it can have failed, so there is no failure to look for.
+            _ if self.has_followed(other) => Ok(()),
             Some(end) if !after_kernel => self.queue.raw.wait(&**end),
             Some(end) => self.wait(queue, &**end, *number),
             None => self.wait(queue, &*queue.raw.record(false)?, reached),
@@ -285,19 +372,11 @@ impl Submission<'_> {
     pub fn wait(&mut self, other: &Arc<Queue>, event: &dyn RawEvent, reached: u64) -> Result<()> {
         self.queue.raw.wait(event)?;
         if !Arc::ptr_eq(other, self.queue) {
-            let upstream = self.upstream(other);
-            (upstream.reached, upstream.unchecked) = (upstream.reached.max(reached), true);
+            self.state.last_kernel = self.number;
+            let followed = self.state.upstream.entry(other.id).or_default();
+            *followed = reached.max(*followed);
         }
         Ok(())
-    }
-
-    fn upstream(&mut self, other: &Arc<Queue>) -> &mut Upstream {
-        let list = &mut self.state.upstream;
-        let at = list.iter().position(|upstream| upstream.queue.as_ptr() == Arc::as_ptr(other)).unwrap_or_else(|| {
-            list.push(Upstream { queue: Arc::downgrade(other), reached: 0, unchecked: false });
-            list.len() - 1
-        });
-        &mut list[at]
     }
 }
 

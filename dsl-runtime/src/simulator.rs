@@ -37,11 +37,16 @@ impl Simulator {
         Self::default()
     }
 
-    /// As `WARPSMITH_SEED` and `WARPSMITH_CHECKS` say.
+    /// As `WARPSMITH_SEED`, `WARPSMITH_CHECKS` and `WARPSMITH_ARCH` say.
     pub(crate) fn from_env() -> Result<Self> {
         let switch = |text: &str| matches!(text, "on" | "off").then_some(text == "on");
         let checks = setting("WARPSMITH_CHECKS", "`on` or `off`", switch)?;
-        Ok(Self::new().seed(seed_setting()?.unwrap_or(0)).checks(checks.unwrap_or(true)))
+        let named = |text: &str| {
+            let number: u32 = text.trim_start_matches("sm").trim_start_matches('_').parse().ok()?;
+            Arch::for_capability(number / 10, number % 10).filter(|arch| arch.number() == number)
+        };
+        let arch = setting("WARPSMITH_ARCH", "an architecture from `sm_80` on, such as `sm_120`", named)?;
+        Ok(Self { arch, ..Self::new() }.seed(seed_setting()?.unwrap_or(0)).checks(checks.unwrap_or(true)))
     }
 
     /// Chooses the schedule: the order of blocks, warps and lanes, and which values atomic loads see.

@@ -2,9 +2,10 @@
 
 use crate::backend::{Node, RawEvent};
 use crate::device::Core;
+use crate::failure::{Effect, Touch};
 use crate::memory::Span;
 use crate::queue::Queue;
-use crate::{Buffer, Device, DeviceMemory, DeviceMemoryMut, Error, ErrorKind, Result};
+use crate::{Buffer, Device, DeviceMemory, DeviceMemoryMut, DeviceSlice, Error, ErrorKind, Result};
 use bytemuck::Pod;
 use std::ffi::c_void;
 use std::fmt;
@@ -29,7 +30,9 @@ struct Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.queue.leases.fetch_sub(1, SeqCst);
+        if self.queue.leases.fetch_sub(1, SeqCst) == 1 && self.home.is_some() && !self.queue.is_foreign {
+            self.core.released.lock().push_back(self.queue.clone());
+        }
     }
 }
 
@@ -166,12 +169,40 @@ impl Stream {
         self.queue().raw.zero(address, bytes).and_then(|()| self.queue().raw.synchronize())
     }
 
-    /// The driver's `CUstream`, for another library to queue work on. This makes its context current on this thread.
+    /// The driver's `CUstream`, for another library to queue work on. It is in the GPU's primary context.
     ///
     /// # Errors
     /// `ErrorKind::Unsupported` on the simulator.
     pub fn cuda_stream(&self) -> Result<*mut c_void> {
-        self.queue().raw.handle()
+        self.in_context(Ok)
+    }
+
+    /// Calls `work` with the `CUstream`, whose context is current on this thread meanwhile.
+    #[doc(hidden)]
+    pub fn in_context<T>(&self, work: impl FnOnce(*mut c_void) -> Result<T>) -> Result<T> {
+        let mut work = Some(work);
+        let mut result = None;
+        self.queue().raw.in_context(&mut |handle| {
+            result = work.take().map(|work| work(handle)).transpose()?;
+            Ok(())
+        })?;
+        Ok(result.expect("it has been called"))
+    }
+
+    /// Notes that the work which follows makes `targets` from `sources` alone, by a way that its launches do not show.
+    #[doc(hidden)]
+    pub fn note_flow(&self, sources: &[DeviceSlice<u8>], targets: &[DeviceSlice<u8>]) -> Result<()> {
+        let touch = |memory: &DeviceSlice<u8>, effect| Touch { addresses: memory.span.addresses(), effect };
+        let read = sources.iter().map(|source| touch(source, Effect::Read));
+        let touches = read.chain(targets.iter().map(|target| touch(target, Effect::Overwrite))).collect();
+        let mut submission = self.queue().begin_work();
+        for (memories, writes) in [(sources, false), (targets, true)] {
+            memories
+                .iter()
+                .try_for_each(|memory| memory.span.access(self, &mut submission, writes, || "this memory".into()))?;
+        }
+        // SAFETY: it queues nothing.
+        unsafe { submission.transfer(Node::Flow(touches), &[]) }
     }
 
     /// Has another library queue work that reads and writes `memory`. `work` gets a `CUstream`: now, or in a capture when
@@ -188,7 +219,7 @@ impl Stream {
         let (span, mut submission) = (memory.as_device_slice_mut().span, self.queue().begin_work());
         span.access(self, &mut submission, true, || "this memory".into())?;
         // SAFETY: the caller vouches that it is the span that was accessed.
-        unsafe { submission.transfer(Node::External(Box::new(work)), &[span.uses()]) }
+        unsafe { submission.transfer(Node::External(Box::new(work), span.addresses()), &[span.uses()]) }
     }
 
     /// Marks the point that the stream has been filled to.
@@ -205,10 +236,20 @@ impl Stream {
         self.queue().begin().wait(event.stream.queue(), &*event.raw, event.reached)
     }
 
-    /// Waits for its work, and gives the first failure in it, or in work that it had to wait for.
+    /// Waits for its work.
+    ///
+    /// # Errors
+    /// If any of that has failed, or depends on a failure. A thread that has been given that error does not get it again here.
     pub fn synchronize(&self) -> Result<()> {
+        let number = self.finish()?;
+        self.queue().ledger.lock().tell([(self.queue().id, number)])
+    }
+
+    /// Waits for its work, and leaves the failures to a later call. Gives the number of the last.
+    #[doc(hidden)]
+    pub fn finish(&self) -> Result<u64> {
         self.refuse_in_capture("wait for a stream")?;
-        self.queue().synchronize()
+        self.core().finish(self.queue())
     }
 }
 
@@ -235,11 +276,13 @@ impl Event {
         self.raw.is_complete()
     }
 
-    /// Waits until it has, and gives the stream's first failure.
+    /// Waits until it has, and fails as [`Stream::synchronize`] does, for the work before it.
     pub fn synchronize(&self) -> Result<()> {
-        self.raw.synchronize().map_err(|error| self.stream.queue().channel.explain(error))?;
-        self.stream.queue().note_completed(self.reached);
-        self.stream.queue().report(false)
+        let queue = self.stream.queue();
+        self.raw.synchronize()?;
+        queue.note_completed(self.reached);
+        self.stream.core().show_prints()?;
+        queue.ledger.lock().tell([(queue.id, self.reached)])
     }
 
     /// Waits for both events, and gives the device's time between them: zero if `earlier` is later.

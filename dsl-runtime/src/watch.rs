@@ -2,8 +2,10 @@
 
 use crate::Result;
 use crate::backend::{Backend, RawEvent};
+use crate::failure::{Observer, Thread};
 use crate::queue::{Queue, State};
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 
 /// Tells a host thread that talks to a running kernel whether that kernel is still there.
@@ -21,9 +23,34 @@ pub(crate) struct End {
     pub kernel: &'static str,
     /// Set once the launch is queued, or to `None` once it is clear that it never will be.
     event: OnceLock<Option<Box<dyn RawEvent>>>,
+    has_failed: AtomicBool,
+    awaited: Awaited,
+    /// The one that queued it.
+    thread: Thread,
+}
+
+/// Who may have to act before a kernel can end. A kernel's first load does not wait long for one that it could itself hold up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Awaited {
+    /// Only other processes.
+    OtherProcess,
+    /// Any thread but the one that launches it.
+    OtherThread,
+    /// Any thread.
+    Anyone,
+}
+
+impl Observer for End {
+    fn failed(&self) {
+        self.has_failed.store(true, SeqCst);
+    }
 }
 
 impl End {
+    pub fn may_need_this_thread(&self) -> bool {
+        self.awaited == Awaited::Anyone || self.awaited == Awaited::OtherThread && self.thread != Thread::current()
+    }
+
     pub fn is_past(&self) -> bool {
         self.event.get().is_some_and(|event| event.as_ref().is_none_or(|event| event.is_complete().unwrap_or(true)))
     }
@@ -44,7 +71,7 @@ pub enum Progress {
     Pending,
     /// It has ended, or was never queued.
     Finished,
-    /// It failed, or a kernel on its stream did since that stream was last waited for. Some threads may still run.
+    /// It failed, or depends on a failure. Some threads may still run.
     Failed,
 }
 
@@ -70,14 +97,15 @@ impl Watch {
     }
 
     fn judge(&self, has_ended: impl FnOnce(&dyn RawEvent) -> Result<bool>) -> Progress {
-        let Self { queue, number, end } = self;
+        let Self { queue, end, .. } = self;
         let ended = match end.event.get() {
             None => return Progress::Pending,
             Some(None) => return Progress::Finished,
             Some(Some(end)) => has_ended(&**end),
         };
         // Asked second, or a kernel could fail and end in between.
-        match (queue.channel.is_spoiled(&*queue.raw, *number), ended) {
+        drop(queue.ledger.current());
+        match (end.has_failed.load(SeqCst), ended) {
             (false, Ok(true)) => Progress::Finished,
             (false, Ok(false)) => Progress::Pending,
             _ => Progress::Failed,
@@ -95,10 +123,15 @@ impl fmt::Debug for Watch {
 pub(crate) struct Subject(pub Watch);
 
 impl Subject {
-    pub fn new(kernel: &'static str, backend: &dyn Backend, queue: Arc<Queue>, number: u64) -> Self {
-        let end = Arc::new(End { kernel, event: OnceLock::new() });
+    pub fn new(kernel: &'static str, awaited: Awaited, backend: &dyn Backend, queue: Arc<Queue>, number: u64) -> Self {
+        let has_failed = AtomicBool::new(false);
+        let end = Arc::new(End { kernel, event: OnceLock::new(), has_failed, awaited, thread: Thread::current() });
         backend.note_waiting(&end);
         Self(Watch { queue, number, end })
+    }
+
+    pub fn observer(&self) -> Arc<dyn Observer> {
+        self.0.end.clone()
     }
 
     /// Makes it count towards its stream's backlog.

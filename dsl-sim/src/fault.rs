@@ -6,6 +6,10 @@
 pub struct Fault {
     /// The class of failure.
     pub kind: FaultKind,
+    /// The number of the stream that had the work.
+    pub stream: u32,
+    /// The [`tag`](crate::Launch::tag) of the launch, if it was one.
+    pub tag: Option<u64>,
     /// The entry that was running; empty if the work was not a launch.
     pub kernel: String,
     /// What happened, in plain words.
@@ -35,6 +39,8 @@ pub enum FaultKind {
     Deadlock,
     /// A `trap` instruction, or an operand that makes an instruction illegal.
     Trap,
+    /// The host has no room for the checks.
+    OutOfMemory,
     /// A launch that the hardware would have refused, or a failure of the simulator itself.
     Internal,
 }
@@ -72,7 +78,7 @@ impl Fault {
     #[cold]
     pub(crate) fn new(kind: FaultKind, message: impl Into<String>) -> Box<Self> {
         let (kernel, message, parties) = (String::new(), message.into(), Vec::new());
-        Box::new(Self { kind, kernel, message, parties, help: None, address: None })
+        Box::new(Self { kind, stream: 0, tag: None, kernel, message, parties, help: None, address: None })
     }
 
     pub(crate) fn with_help(mut self: Box<Self>, help: &'static str) -> Box<Self> {

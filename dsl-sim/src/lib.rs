@@ -22,7 +22,7 @@
 //! machine.submit(stream, Work::Launch(launch));
 //! machine.submit(stream, Work::Record(done.clone()));
 //! done.wait();
-//! assert_eq!(machine.take_fault(stream).unwrap().kind, FaultKind::Deadlock);
+//! assert_eq!(machine.take_faults()[0].kind, FaultKind::Deadlock);
 //! # Ok::<(), warpsmith_sim::ParseError>(())
 //! ```
 //!

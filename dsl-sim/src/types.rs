@@ -29,6 +29,8 @@ impl Type {
     pub const S32: Self = Self::scalar(Class::Signed, 32);
     pub const U64: Self = Self::scalar(Class::Unsigned, 64);
     pub const B64: Self = Self::scalar(Class::Bits, 64);
+    /// Only arithmetic takes it, so [`Self::named`] does not know it.
+    pub const F32X2: Self = Self { class: Class::Float(Format::F32), bits: 32, packed: true };
 
     pub const fn scalar(class: Class, bits: u32) -> Self {
         Self { class, bits, packed: false }
@@ -108,7 +110,10 @@ impl Type {
     /// Applies `f` to each element of `words`.
     #[inline]
     pub fn each<const N: usize>(self, words: [u64; N], f: impl Fn([u64; N]) -> u64) -> u64 {
-        if self.packed { pair(f(words), f(words.map(|word| word >> 16))) } else { f(words) }
+        if !self.packed {
+            return f(words);
+        }
+        f(words) & !(!0 << self.bits) | f(words.map(|word| word >> self.bits)) << self.bits
     }
 }
 

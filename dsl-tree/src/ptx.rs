@@ -50,10 +50,32 @@ pub struct PtxOptions {
     pub divergent: bool,
     /// Whether it would wait for ever for a thread that has ended.
     pub counts_threads: bool,
-    /// The oldest architecture that has the instruction, as in `sm_90`; 0 for any.
-    pub arch: u32,
-    /// Whether it is `sm_90a` and not `sm_90`: that architecture and no later one.
-    pub arch_specific: bool,
+    /// Whether it would do so only for a warp whose threads have all ended.
+    pub counts_warps: bool,
+    /// The architectures that have the instruction, as in `sm_90a`. Empty for any.
+    pub targets: Vec<(u32, Features)>,
     /// The oldest PTX version that has it, times ten; 0 for any.
     pub version: u32,
+}
+
+/// Which of an architecture's features some code uses, and so where else it runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Features {
+    /// As in `sm_100`: every later architecture has them.
+    Portable,
+    /// As in `sm_100f`: the later ones of its family do.
+    Family,
+    /// As in `sm_100a`: no other does.
+    Specific,
+}
+
+impl Features {
+    /// What follows the number in a target's name.
+    pub fn suffix(self) -> &'static str {
+        match self {
+            Self::Portable => "",
+            Self::Family => "f",
+            Self::Specific => "a",
+        }
+    }
 }

@@ -198,6 +198,7 @@ fn a_threads_own_variable_cannot_be_atomic() -> Result<()> {
     let mut word = device.zeros(1)?;
     on_a_local::launch(&device, Grid::new(1, 1), &mut word, true, false)?;
     fails(device.synchronize(), ErrorKind::Panic, &["thread's own variable"]);
+    device.fill_zero(&mut word)?;
     on_a_local::launch(&device, Grid::new(1, 1), &mut word, false, false)?;
     assert_eq!(word.to_vec()?, [1]);
     Ok(())

@@ -131,6 +131,7 @@ fn a_panic_ends_the_blocks_that_wait_and_the_barrier_works_again() {
     let (barrier, mut values) = (GlobalBarrier::new(&device).unwrap(), device.zeros(6 * 64).unwrap());
     // A leader, another lane of its warp, and a thread of another warp.
     for failing in [128, 129, 191] {
+        device.fill_zero(&mut values).unwrap();
         pass_round::launch(&device, Grid::new(6, 64).cooperative(), &barrier, &mut values, 1000, failing).unwrap();
         let error = fails(device.synchronize(), ErrorKind::Panic, &["on purpose", file!()]);
         assert_eq!((error.block().unwrap().x, error.thread().unwrap().x), (2, failing as u32 - 128));
@@ -146,8 +147,9 @@ fn a_barrier_that_failed_on_one_stream_works_on_another_before_anyone_has_looked
     let mut counter = device.zeros(1).unwrap();
     pass_round::launch(&device, Grid::new(4, 1).cooperative(), &barrier, &mut values, 9, 2).unwrap();
     count_phases::launch(&stream, Grid::new(4, 1).cooperative(), &barrier, &mut counter, 9).unwrap();
-    fails(stream.synchronize(), ErrorKind::Panic, &["on purpose"]);
+    stream.synchronize().unwrap();
     assert_eq!(counter.to_vec().unwrap(), [9]);
+    fails(device.synchronize(), ErrorKind::Panic, &["on purpose"]);
 }
 
 #[kernel]

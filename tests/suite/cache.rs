@@ -2,10 +2,11 @@
 
 use crate::environment::in_child;
 use crate::events::{events_of, has_opened_llvm};
+use crate::isolation::isolated;
 use crate::{device, fails};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::time::{Duration, SystemTime};
 use tempfile::TempDir;
 use warpsmith::prelude::*;
@@ -57,13 +58,13 @@ impl Cache {
 
     /// `setup` is for the shell, whose `$1` is the program.
     fn start(&self, factors: &str, setup: &str) -> Child {
-        let mut command = Command::new("sh");
+        let mut command = isolated("sh");
         command.args(["-c", &format!("{setup}\nexec \"$@\""), "sh"]).arg(std::env::current_exe().unwrap());
         command.args([std::thread::current().name().unwrap(), "--exact", "--nocapture"]);
         command.env("FACTORS", factors).env("WARPSMITH_CACHE", self.folder()).current_dir(self.0.path());
         // A limit on the size of files would apply to an inherited log too.
         command.stderr(Stdio::piped());
-        command.env_remove("WARPSMITH_CHECKS").env_remove("WARPSMITH_DUMP").stdout(Stdio::piped()).spawn().unwrap()
+        command.stdout(Stdio::piped()).spawn().unwrap()
     }
 
     #[track_caller]

@@ -1,7 +1,7 @@
 //! What depends on the process's environment or goes to its output. Each test runs itself again as a child.
 
+use crate::isolation::isolated;
 use crate::{device, fails};
-use std::process::Command;
 use warpsmith::prelude::*;
 
 /// In the child, runs `body` and gives `None`. In the parent, gives the child's stdout and stderr.
@@ -10,11 +10,11 @@ pub fn in_child(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<(Stri
         body();
         return None;
     }
-    let mut child = Command::new(std::env::current_exe().unwrap());
+    let mut child = isolated(std::env::current_exe().unwrap());
     child
         .args([std::thread::current().name().unwrap(), "--exact", "--nocapture", "--include-ignored"])
         .env("SUITE_CHILD", "1");
-    let output = child.env_remove("WARPSMITH_CHECKS").envs(variables.iter().copied()).output().unwrap();
+    let output = child.envs(variables.iter().copied()).output().unwrap();
     let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     assert!(output.status.success() && stdout.contains("1 passed"), "{stdout}{stderr}");
     Some((stdout, stderr))

@@ -75,9 +75,10 @@ fn a_launch_past_a_limit_names_it_and_leaves_the_device_usable() {
     }
     fails(bounded::launch(&device, Grid::new(1, 65)), BlockTooLarge, &["`max_threads` allow at most 64"]);
     fails(bounded::max_resident_blocks(&device, 65), BlockTooLarge, &["at most 64"]);
-    for bytes in [(48 << 10) + 1, usize::MAX] {
-        fails(hoard::compile(Arch::SM_80, bytes), TooMuchSharedMemory, &["at most 49152", "dynamic_shared"]);
+    for bytes in [(99 << 10) + 1, usize::MAX] {
+        fails(hoard::compile(Arch::SM_120, bytes), TooMuchSharedMemory, &["on sm_120", "at most 101376"]);
     }
+    assert!(hoard::compile(Arch::SM_80, (48 << 10) + 1).unwrap().ptx().contains(".extern .shared"));
     fails(hoard::compile(Arch::SM_90, (227 << 10) + 1), TooMuchSharedMemory, &["on sm_90", "at most 232448"]);
     let most = device.properties().arch.max_shared_array_bytes();
     hoard::launch(&device, Grid::new(1, 2), &mut byte, most).unwrap();

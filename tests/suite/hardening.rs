@@ -44,10 +44,12 @@ fn a_thousand_failing_launches_leave_the_device_usable() -> Result<()> {
     for index in 1..=1000 {
         add::launch(&device, one, &mut value, index, 1)?;
         fails(device.synchronize(), ErrorKind::Panic, &[&format!("the index is {index}\n")]);
+        device.fill_zero(&mut value)?;
         fails(add::launch(&device, Grid::new(1, 2000), &mut value, 0, 1), ErrorKind::BlockTooLarge, &[]);
     }
     (1..=1000).try_for_each(|index| add::launch(&device, one, &mut value, index, 1))?;
     fails(device.synchronize(), ErrorKind::Panic, &["the index is 1\n"]);
+    device.fill_zero(&mut value)?;
     add::launch(&device, one, &mut value, 0, 1)?;
     assert_eq!(value.to_vec()?, [1]);
     Ok(())

@@ -69,7 +69,7 @@ fn an_instruction_is_checked_against_its_operands_and_the_target() {
         ErrorKind::Compile,
         &["`const` operand must be known", "in `combine`", "in `misused`"],
     );
-    fails(misused::compile(Arch::SM_90, 2), ErrorKind::Compile, &["needs PTX 9.9"]);
+    assert!(misused::compile(Arch::SM_90, 2).unwrap().ptx().contains(".version 9.9\n"));
     fails(misused::compile(Arch::SM_80, 3), ErrorKind::Compile, &["only on sm_90a", "compiled for sm_80"]);
     let compiled = misused::compile(Arch::SM_90, 3).unwrap();
     assert!(compiled.ptx().contains(".version 8.0\n.target sm_90a") && compiled.ptx().contains("costs $1"));

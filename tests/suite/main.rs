@@ -2,6 +2,7 @@
 
 mod abstraction;
 mod access;
+mod architectures;
 mod async_copy;
 mod atomics;
 mod autotune;
@@ -12,9 +13,11 @@ mod bundles;
 mod cache;
 mod clusters;
 mod collective;
+mod drivers;
 mod environment;
 mod events;
 mod export;
+mod failures;
 mod findings;
 mod gemm;
 mod graphs;
@@ -24,6 +27,7 @@ mod host_ring;
 mod inline_ptx;
 mod inspection;
 mod interop;
+mod isolation;
 mod job;
 mod layouts;
 mod math;

@@ -28,11 +28,13 @@ pub fn raise_on_device(mutex: &DeviceMutex<Pair>, failing: u64, seen: &[Atomic<u
 }
 
 #[test]
-fn lanes_and_blocks_take_turns_and_a_panic_leaves_the_mutex_usable() -> Result<()> {
+fn lanes_and_blocks_take_turns_and_a_panic_poisons_the_mutex() -> Result<()> {
     let (_lock, device) = (waiting(), device());
     let (mut mutex, mut seen) = (DeviceMutex::new(&device, [0; 2])?, device.zeros(600)?);
     raise_on_device::launch(&device, Grid::new(5, 40), &mutex, 77, &mut seen)?;
     fails(mutex.get(), ErrorKind::Panic, &["on purpose"]);
+    fails(mutex.get(), ErrorKind::Panic, &["on purpose", "spoiled"]);
+    assert!(mutex.clear_poison()?.is_some());
     assert_eq!(mutex.get()?, [77; 2]);
 
     mutex.set([0; 2])?;
@@ -78,23 +80,24 @@ fn host_threads_and_gpu_threads_lose_no_update() -> Result<()> {
 }
 
 #[test]
-fn a_holder_that_dies_does_not_hang_the_other_side() -> Result<()> {
+fn a_holder_that_panics_poisons_it_for_both_sides() -> Result<()> {
     let (_lock, device) = (waiting(), device());
     let mut mutex = SystemMutex::new(&device, [0; 2])?;
+    let raise_all = |mutex: &SystemMutex<_>, panics| {
+        raise_in_system::launch(&device, Grid::new(2, 8), mutex, 1, panics).and_then(|()| device.synchronize())
+    };
     assert!(std::thread::scope(|scope| scope.spawn(|| mutex.with_on_host(|_| panic!("on purpose"))).join().is_err()));
+    fails(mutex.with_on_host(raise), ErrorKind::PeerFailed, &["a host thread panicked", "`reset`"]);
+    fails(raise_all(&mutex, false), ErrorKind::Panic, &["poisoned"]);
+    mutex.reset()?;
 
-    for reset in [false, true] {
-        raise_in_system::launch(&device, Grid::new(2, 8), &mutex, 1, true)?;
-        fails(device.synchronize(), ErrorKind::Panic, &["on purpose"]);
-        fails(mutex.with_on_host(raise), ErrorKind::PeerFailed, &["held this mutex", "`reset`"]);
-        if reset {
-            mutex.reset()?;
-        } else {
-            raise_in_system::launch(&device, Grid::new(2, 8), &mutex, 1, false)?;
-            device.synchronize()?;
-        }
-        assert_eq!(mutex.with_on_host(|pair| *pair)?, [16; 2]);
-    }
+    fails(raise_all(&mutex, true), ErrorKind::Panic, &["on purpose"]);
+    fails(raise_all(&mutex, false), ErrorKind::Panic, &["on purpose"]);
+    fails(mutex.with_on_host(raise), ErrorKind::PeerFailed, &["poisoned", "on purpose"]);
+    mutex.reset()?;
+    mutex.with_on_host(|pair| *pair = [0; 2])?;
+    raise_all(&mutex, false)?;
+    assert_eq!(mutex.with_on_host(|pair| *pair)?, [16; 2]);
     Ok(())
 }
 

@@ -234,3 +234,43 @@ fn tensors_of_over_two_to_the_thirty_two_elements_are_right() -> Result<()> {
     ops::sum(&device, &x, &mut total)?;
     total.to_vec().map(|total| assert!((total[0] / (count * len) as f32 - 3.5).abs() < 1e-4))
 }
+
+#[test]
+fn rms_norm_takes_values_whose_squares_overflow_or_underflow() -> warpsmith::Result<()> {
+    let device = device();
+    for (len, value, epsilon) in [(8, 1e20, 1e-6), (8, 1e-25, 0.0), (5000, f32::MAX, 1e-6), (5000, -1e-30, 0.0)] {
+        let row = Layout::new(len, 1);
+        let x = device.upload(&vec![value; len])?;
+        let weight = device.upload(&vec![2.0f32; len])?;
+        let mut y = device.zeros(len)?;
+        ops::rms_norm(&device, &x.view(row)?, &weight.view(row)?, &mut y.view_mut(row)?, epsilon)?;
+        assert!(y.to_vec()?.iter().all(|y| (y - 2f32.copysign(value)).abs() < 1e-4), "{len} times {value}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_long_scan_gives_the_same_bits_under_every_schedule() -> warpsmith::Result<()> {
+    let mut rng = crate::random::Rng(1);
+    let values =
+        Vec::from_iter((0..300_000).map(|index| rng.below(1 << 24) as f32 * 1.37f32.powi(index / 32_768 * 5 % 7)));
+    let row = Layout::new(values.len(), 1);
+    let scan = |seed| {
+        let device = Simulator::new().checks(false).seed(seed).open()?;
+        let mut y = device.zeros::<f32>(values.len())?;
+        ops::scan(&device, &device.upload(&values)?.view(row)?, &mut y.view_mut(row)?).and_then(|()| y.to_vec())
+    };
+    let first = scan(0)?;
+    (1..6).try_for_each(|seed| scan(seed).map(|sums| assert!(sums == first)))
+}
+
+#[test]
+fn a_gemm_with_an_alpha_of_zero_does_not_read_its_factors() -> warpsmith::Result<()> {
+    let device = device();
+    let square = Layout::row_major((16, 16));
+    let a = device.upload(&[bf16::NAN; 256])?;
+    let mut c = device.upload(&[3.0f32; 256])?;
+    ops::Gemm::new(&a.view(square)?, &a.view(square)?).scaled(0.0, 2.0).launch(&device, &mut c.view_mut(square)?)?;
+    assert_eq!(c.to_vec()?, [6.0; 256]);
+    Ok(())
+}

@@ -29,7 +29,8 @@ fn an_index_out_of_bounds_names_its_line_block_and_thread() {
     assert_eq!(trace, [("read", file!(), READ_LINE), ("gather", file!(), CALL_LINE)]);
     assert_eq!([error.block(), error.thread()], [Some(Dim3 { x: 1, y: 1, z: 0 }); 2]);
 
-    // It is reported once, and the other threads got past their barrier.
+    // The other threads got past their barrier.
+    assert!(out.accept_spoiled().unwrap().is_some());
     assert_eq!(out.to_vec().unwrap().iter().filter(|value| **value == 7).count(), out.len() - 1);
 }
 

@@ -101,6 +101,7 @@ fn a_failure_goes_to_those_who_wait_for_it_and_not_to_other_streams() -> warpsmi
     unrelated.synchronize()?;
     add_one::launch(&dependent, one(), &middle, &mut end)?;
     fails(end.to_vec(), ErrorKind::Panic, &["index out of bounds"]);
+    fails(failing.synchronize(), ErrorKind::Panic, &["index out of bounds"]);
     device.synchronize()?;
 
     wait_for_nothing::launch(&failing, one().timeout(Duration::from_millis(1)))?;

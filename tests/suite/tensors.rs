@@ -202,6 +202,7 @@ fn what_is_absent_stays_so_and_a_copy_needs_all_its_threads() -> Result<()> {
     let device = device();
     let (x, mut y) = (device.upload(&[1, 2, 3])?, device.upload(&[9; 4])?);
     let mut launch = |threads| {
+        y.accept_spoiled()?;
         let (x, y) = (x.view(Layout::new(3, 1))?, &mut y.view_mut(Layout::new(4, 1))?);
         edges::launch(&device, Grid::new(1, threads), &x, y).and_then(|()| device.synchronize())
     };
@@ -261,4 +262,20 @@ fn a_wrong_shape_is_an_error_of_compilation() {
         let matrix = form("(8,8):(8,1)");
         fails(misuse::compile(Arch::SM_90, matrix, matrix, case), ErrorKind::Compile, &[message, "tensors.rs"]);
     }
+}
+
+#[test]
+fn a_choice_between_tensors_of_different_forms_is_refused_for_that_reason() -> Result<()> {
+    #[kernel]
+    fn first(matrix: Tensor<f32>, vector: Tensor<f32>, takes_row: bool, out: &mut f32) {
+        let chosen = if takes_row { matrix.slice((0, ..)) } else { vector };
+        *out = chosen.get(0).unwrap_or(0.0);
+    }
+    let device = device();
+    let values = device.zeros::<f32>(4)?;
+    let [matrix, vector] = [values.view(Layout::row_major((2, 2)))?, values.view(Layout::new(2, 1))?];
+    let outcome = first::launch(&device, Grid::new(1, 1), &matrix, &vector, false, &mut device.zeros(1)?);
+    fails(outcome, ErrorKind::Compile, &["chooses between values of different shapes", file!()]);
+    assert!(Layout::try_row_major((1usize << 40, 1usize << 40)).is_err());
+    Ok(())
 }

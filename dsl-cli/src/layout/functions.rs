@@ -2,6 +2,7 @@
 
 use super::value::{Answer, Value};
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use warpsmith::layout::{Cursor, Layout, LayoutError, ParseError, Swizzle, Swizzled};
 use warpsmith::tensor::Partition;
 
@@ -15,19 +16,45 @@ pub struct Function {
     body: fn(&Arguments) -> Answer,
 }
 
+pub struct Argument<'a> {
+    pub start: Cursor<'a>,
+    pub keyword: Option<&'a str>,
+    pub value: Value,
+}
+
+/// CuTe DSL's names for parameters, each with ours.
+const KEYWORDS: [(&str, &str); 16] = [
+    ("target", "layout"),
+    ("input", "layout"),
+    ("a", "layout"),
+    ("block", "layout"),
+    ("atom", "layout"),
+    ("lhs", "layout"),
+    ("rhs", "tiler"),
+    ("cotarget", "size"),
+    ("trg_shape", "shape"),
+    ("thr_layout", "threads"),
+    ("val_layout", "values"),
+    ("idx", "index"),
+    ("coord", "coordinate"),
+    ("b", "bits"),
+    ("m", "base"),
+    ("s", "shift"),
+];
+
 struct Arguments<'a> {
-    values: &'a [(Cursor<'a>, Value)],
+    values: &'a [Argument<'a>],
     /// The first that is of the wrong kind.
     wrong: Cell<Option<usize>>,
 }
 
 impl Arguments<'_> {
     fn get<T>(&self, index: usize, kind: fn(&Value) -> Answer<T>) -> Answer<T> {
-        kind(&self.values[index].1).inspect_err(|_| self.wrong.set(Some(index)))
+        kind(&self.values[index].value).inspect_err(|_| self.wrong.set(Some(index)))
     }
 
     fn optional(&self, index: usize) -> Option<&Value> {
-        self.values.get(index).map(|(_, value)| value)
+        self.values.get(index).map(|argument| &argument.value)
     }
 
     fn plain(&self, index: usize) -> Answer<Layout> {
@@ -90,8 +117,8 @@ functions! {
         Ok(Value::Partition(Box::new(Partition::new(threads, values))))
     };
     tile_to_shape("layout", "shape") = |a| a.under_swizzle(|layout| text(layout.try_tile_to_shape(a.get(1, Value::tuple)?)));
-    blocked_product("layout", "layout") = |a| a.under_swizzle(|layout| text(layout.try_blocked_product(a.plain(1)?)));
-    raked_product("layout", "layout") = |a| a.under_swizzle(|layout| text(layout.try_raked_product(a.plain(1)?)));
+    blocked_product("layout", "tiler") = |a| a.under_swizzle(|layout| text(layout.try_blocked_product(a.plain(1)?)));
+    raked_product("layout", "tiler") = |a| a.under_swizzle(|layout| text(layout.try_raked_product(a.plain(1)?)));
     composition("layout or swizzle", "tiler") = |a| match a.optional(0) {
         Some(Value::Swizzle(swizzle)) => Ok(Value::Layout(Box::new(a.plain(1)?.swizzled(*swizzle)))),
         _ => a.under_swizzle(|layout| text(layout.try_compose(a.get(1, Value::tiler)?))),
@@ -147,13 +174,39 @@ impl Function {
         format!("{}({})", self.name, self.parameters.join(", "))
     }
 
-    pub fn call(&self, start: Cursor, values: &[(Cursor, Value)]) -> Result<Value, ParseError> {
+    /// Which parameter an argument is for, if it stands at this index.
+    fn place(&self, index: usize, argument: &Argument) -> Result<usize, ParseError> {
+        let Some(keyword) = argument.keyword else { return Ok(index) };
+        let ours = KEYWORDS.iter().find(|(theirs, _)| *theirs == keyword).map_or(keyword, |(_, ours)| ours);
+        let is_named = |parameter: &&str| parameter.trim_end_matches('?').split(" or ").any(|name| name == ours);
+        let unknown = || argument.start.error(format_args!("{} has no parameter `{keyword:.40}`", self.signature()));
+        self.parameters.iter().position(is_named).ok_or_else(unknown)
+    }
+
+    fn in_order<'a>(&self, arguments: Vec<Argument<'a>>) -> Result<Vec<Argument<'a>>, ParseError> {
+        let mut placed = BTreeMap::new();
+        for (index, argument) in arguments.into_iter().enumerate() {
+            let start = argument.start;
+            if placed.insert(self.place(index, &argument)?, argument).is_some() {
+                return Err(start.error(format_args!("this argument of {} is given twice", self.signature())));
+            }
+        }
+        match placed.iter().enumerate().find(|(index, (place, _))| index != *place) {
+            Some((missing, (_, next))) => {
+                Err(next.start.error(format_args!("`{}` is missing", self.parameters.get(missing).unwrap_or(&"?"))))
+            }
+            None => Ok(placed.into_values().collect()),
+        }
+    }
+
+    pub fn call(&self, start: Cursor, arguments: Vec<Argument>) -> Result<Value, ParseError> {
+        let values = &self.in_order(arguments)?;
         let needed = self.parameters.iter().filter(|parameter| !parameter.ends_with('?')).count();
         if !(needed..=self.parameters.len()).contains(&values.len()) {
             return Err(start.error(format_args!("expected {}, found {} arguments", self.signature(), values.len())));
         }
         let arguments = Arguments { values, wrong: Cell::new(None) };
         (self.body)(&arguments)
-            .map_err(|error| arguments.wrong.get().map_or(start, |index| values[index].0).error(error))
+            .map_err(|error| arguments.wrong.get().map_or(start, |index| values[index].start).error(error))
     }
 }

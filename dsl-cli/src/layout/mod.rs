@@ -3,13 +3,15 @@
 mod banks;
 mod expression;
 mod functions;
+mod lines;
 mod picture;
 mod value;
 
 use crate::Outcome;
 use clap::{ArgGroup, Args};
+use lines::{Comments, MAX_LINE, lines};
 use picture::Picture;
-use std::io::{self, BufRead, Write};
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use value::Value;
@@ -45,29 +47,31 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Outcome {
     let mut out = io::stdout().lock();
+    let mut comments = Comments::default();
+    let mut code = ExitCode::SUCCESS;
     if arguments.expression != "-" {
-        return write!(out, "{}", arguments.answer(&arguments.expression)?)
-            .map(|()| ExitCode::SUCCESS)
-            .map_err(Into::into);
+        let lines: Vec<_> = arguments.expression.split(['\r', '\n']).map(|line| comments.blank(line)).collect();
+        write!(out, "{}", arguments.answer(&lines.join(" "))?)?;
     } else if arguments.svg.is_some() {
         return Err("--svg takes one expression, and not -".into());
-    }
-    let mut code = ExitCode::SUCCESS;
-    for (number, line) in (1..).zip(io::stdin().lock().split(b'\n')) {
-        let line = String::from_utf8_lossy(&line?).into_owned();
-        let text = line.trim_start_matches('\u{feff}').split('#').next().unwrap_or_default().trim_end();
-        match arguments.answer(text) {
-            _ if text.is_empty() => {}
-            Ok(answer) => write!(out, "{answer}")?,
-            Err(error) => {
-                // The later results keep their lines.
-                writeln!(out, "error")?;
+    } else {
+        for (number, line) in (1..).zip(lines(io::stdin().lock())) {
+            let line = line?;
+            let text = comments.blank(String::from_utf8_lossy(&line).trim_start_matches('\u{feff}'));
+            let answer = match text.as_str() {
+                _ if line.len() > MAX_LINE => Err(format!("a line can have {MAX_LINE} bytes").into()),
+                "" => continue,
+                text => arguments.answer(text),
+            };
+            // The later results keep their lines.
+            write!(out, "{}", answer.as_deref().unwrap_or("error\n"))?;
+            if let Err(error) = answer {
                 eprintln!("error: in line {number}: {error}");
                 code = ExitCode::FAILURE;
             }
         }
     }
-    Ok(code)
+    if comments.is_open { Err("a `/*` has no `*/`".into()) } else { Ok(code) }
 }
 
 impl Arguments {

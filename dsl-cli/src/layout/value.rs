@@ -36,6 +36,11 @@ impl Value {
         Err(format!("expected {wanted}, found {shown}"))
     }
 
+    /// How many values it is made of.
+    pub fn count(&self) -> usize {
+        if let Self::List(items) = self { 1 + items.iter().map(Self::count).sum::<usize>() } else { 1 }
+    }
+
     pub fn number(&self) -> Answer<usize> {
         if let Self::Number(number) = self { Ok(*number) } else { self.instead_of("a number from 0 up") }
     }

@@ -7,6 +7,7 @@ use warpsmith::collective::{self, MAX_RANKS, Options, ReduceOp};
 #[derive(Args)]
 #[command(args_override_self = true)]
 pub struct Arguments {
+    #[arg(ignore_case = true)]
     pub collective: Collective,
     /// The first size, such as 8, 64K or 1G [default: 32M, or the last if that is less]
     #[arg(short = 'b', long, value_parser = size, value_name = "SIZE")]
@@ -33,10 +34,10 @@ pub struct Arguments {
     #[arg(short = 'c', long, default_value_t = 1, value_name = "N")]
     pub check: u32,
     /// The type of the elements
-    #[arg(short = 'd', long, default_value = "float")]
+    #[arg(short = 'd', long, default_value = "float", ignore_case = true)]
     pub datatype: Datatype,
     /// How they are reduced
-    #[arg(short = 'o', long, default_value = "sum")]
+    #[arg(short = 'o', long, default_value = "sum", ignore_case = true)]
     pub op: Op,
     /// A rank, or `all`
     #[arg(short = 'r', long, default_value = "0", value_parser = root, allow_hyphen_values = true)]
@@ -48,7 +49,7 @@ pub struct Arguments {
     #[arg(short = 'T', long, default_value_t = 60, value_name = "SECONDS")]
     timeout: u64,
     /// Whether to force the ring
-    #[arg(long, default_value = "auto")]
+    #[arg(long, default_value = "auto", ignore_case = true)]
     algorithm: Algorithm,
     /// The most blocks of each rank
     #[arg(long, value_name = "N")]
@@ -80,7 +81,7 @@ struct Fixed {
 pub enum Collective {
     #[value(alias = "all_reduce", alias = "allreduce")]
     AllReduce,
-    #[value(alias = "reduce_scatter")]
+    #[value(alias = "reduce_scatter", alias = "reducescatter")]
     ReduceScatter,
     #[value(alias = "all_gather", alias = "allgather")]
     AllGather,
@@ -106,11 +107,11 @@ pub enum Datatype {
     Int64,
     #[value(alias = "u64")]
     Uint64,
-    #[value(alias = "f16")]
+    #[value(alias = "f16", alias = "float16")]
     Half,
-    #[value(alias = "f32")]
+    #[value(alias = "f32", alias = "float32")]
     Float,
-    #[value(alias = "f64")]
+    #[value(alias = "f64", alias = "float64")]
     Double,
     #[value(alias = "bf16")]
     Bfloat16,
@@ -161,7 +162,7 @@ pub fn expand<T: ValueEnum + Copy + PartialEq>(choice: T, all: T) -> Vec<T> {
 }
 
 fn root(text: &str) -> Result<Root, String> {
-    match text {
+    match text.to_ascii_lowercase().as_str() {
         "all" | "-1" => Ok(Root::All),
         _ => text.parse().map(Root::One).map_err(|_| "expected a rank's number, or `all`".to_owned()),
     }

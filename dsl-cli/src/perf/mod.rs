@@ -131,7 +131,8 @@ impl Sweep<'_> {
         let ops = if collective.reduces() { expand(arguments.op, Op::All) } else { vec![Op::Sum] };
         for (op, &root) in ops.into_iter().flat_map(|op| self.roots.iter().map(move |root| (op, root))) {
             for size in arguments.sizes(self.range) {
-                let elements = size / size_of::<T>() / if collective.has_parts() { count } else { 1 };
+                // nccl-tests rounds each rank's part down to 16 bytes.
+                let elements = if collective.has_parts() { size / count / 16 * 16 } else { size } / size_of::<T>();
                 let case =
                     Case { collective, ranks: count, count: elements, operator: op.operator(), root, in_place: false };
                 let (bytes, op) =

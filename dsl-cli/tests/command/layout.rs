@@ -37,6 +37,9 @@ fn each_function_gives_cutes_result() {
             "[24, 30, 1, 2, 4, (1,2)]",
         ),
         ("composition(make_layout(shape=(4,8), LayoutRight{}), make_tile(_2, 4:2))", "(2,4):(8,2)"),
+        ("cute::Layout<cute::tuple<cute::C<4>, cute::_8>, cute::Stride<cute::Int<8ul>, cute::_1> >", "(4,8):(8,1)"),
+        ("cutlass.cute.zipped_divide(tiler=(2,3), target=(4,6):(6,1))  # by keyword", "((2,3),(2,2)):((6,1),(12,3))"),
+        ("size(/* rows */ (4, // columns\r\n 6));", "24"),
         ("idx2crd(19, ((2,2),(2,3)))", "((1,1),(0,2))"),
         ("eval((2,2):(3,9))", "[0, 3, 9, 12]"),
         ("eval((4,6):(6,1), (2,1))", "13"),
@@ -119,4 +122,26 @@ fn bank_conflicts_are_counted() {
     assert_eq!(banks("(8,64):(64,1)", wide), ["8-way conflicts, 64 passes in place of 8", none]);
     assert_eq!(banks("Sw<3,3,3> o (8,64):(64,1)", wide), [none, none]);
     fails(&mut layout("(8,64):(65,1)", &format!("--banks {wide}")), "aligned runs of 16 bytes");
+}
+
+fn piped(input: &str) -> Command {
+    let mut file = tempfile::tempfile().unwrap();
+    file.write_all(input.as_bytes()).and_then(|()| file.rewind()).unwrap();
+    let mut command = layout("-", "");
+    command.stdin(file);
+    command
+}
+
+#[test]
+fn lines_can_end_in_any_way_and_have_either_languages_comments() {
+    assert_eq!(succeeds(&mut piped("# one\rsize(4:1)\r\n/* two\nlines */ size(8:1) // eight\rsize(2)")), "4\n8\n2\n");
+    fails(&mut piped("/* open\nsize(4:1)\n"), "has no `*/`");
+}
+
+#[test]
+fn huge_input_and_wrong_keywords_are_refused() {
+    fails(&mut piped(&format!("[{}1]\n", "1,".repeat(1 << 20))), "a line can have 1048576 bytes");
+    fails(&mut piped(&format!("size([{}1])", "eval(1048576:1),".repeat(100))), "can hold 4194304 values");
+    fails(&mut layout("zipped_divide(8:1, tile=2)", ""), "has no parameter `tile`");
+    fails(&mut layout("zipped_divide(8:1, layout=2)", ""), "given twice");
 }

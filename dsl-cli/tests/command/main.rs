@@ -1,6 +1,8 @@
 //! The `warpsmith` command, as a user runs it.
 
 mod doctor;
+#[path = "../../../tests/suite/isolation.rs"]
+mod isolation;
 mod layout;
 mod perf;
 
@@ -9,7 +11,7 @@ use std::process::{Command, Output};
 /// On a machine that did not build it, `WARPSMITH_COMMAND` says where it is.
 fn command(arguments: &str) -> Command {
     let mut command =
-        Command::new(std::env::var_os("WARPSMITH_COMMAND").unwrap_or(env!("CARGO_BIN_EXE_warpsmith").into()));
+        isolation::isolated(std::env::var_os("WARPSMITH_COMMAND").unwrap_or(env!("CARGO_BIN_EXE_warpsmith").into()));
     command.args(arguments.split_whitespace());
     command
 }

@@ -20,20 +20,26 @@ fn sizes_grow_by_a_factor_or_a_step() {
     assert_eq!(rows("all-reduce -g 2 -b 8 -e 1K -f 16 -G 2"), ["8 2 float sum -1 0 0", "128 32 float sum -1 0 0"]);
     assert_eq!(
         rows("all_gather -g 3 -b 0 -e 0.5k -i 500 -d int8"),
-        ["0 0 int8 none -1 0 0", "498 166 int8 none -1 0 0"]
+        ["0 0 int8 none -1 0 0", "480 160 int8 none -1 0 0"]
     );
 }
 
 #[test]
 fn each_collective_is_checked() {
-    assert_eq!(rows("reduce-scatter -g 3 -e 600 -d half -o avg"), ["600 100 half avg -1 0 0"]);
+    assert_eq!(rows("reduce-scatter -g 3 -e 600 -d half -o avg"), ["576 96 half avg -1 0 0"]);
     assert_eq!(
         rows("reduce -g 2 -e 80 -d uint64 -o prod -r all"),
         ["80 10 uint64 prod 0 0 0", "80 10 uint64 prod 1 0 0"]
     );
     assert_eq!(rows("broadcast -g 3 -e 80 -r 2 --algorithm ring"), ["80 20 float none 2 0 0"]);
-    assert_eq!(rows("alltoall -g 2 -e 80 -c 0"), ["80 10 float none -1 N/A N/A"]);
+    assert_eq!(rows("alltoall -g 2 -e 80 -c 0"), ["64 8 float none -1 N/A N/A"]);
     assert_eq!(rows("sendrecv -g 2 -g 3 -e 80 -t 1 -z 0 -T 0"), ["80 20 float none -1 0 N/A"]);
+}
+
+#[test]
+fn names_can_be_in_any_case() {
+    assert_eq!(rows("ReduceScatter -g 2 -e 32 -d FLOAT -o Max --algorithm RING"), ["32 4 float max -1 0 0"]);
+    assert_eq!(rows("BROADCAST -g 2 -e 8 -r All"), ["8 2 float none 0 0 0", "8 2 float none 1 0 0"]);
 }
 
 #[test]

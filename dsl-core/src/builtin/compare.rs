@@ -40,7 +40,8 @@ impl Evaluator<'_> {
             // `core` orders a `&` with a `&`, and a `&mut` with a `&mut`.
             let [a, b] = places.each_ref().map(|place| self.type_at(place).is_copy());
             let operands = places.clone().map(reference);
-            if a != b && self.has_own_comparison(owner, &operands)? {
+            let lacks_impl = a != b && owner != "PartialEq" && self.user_type(&operands[0])?.is_some();
+            if lacks_impl || a != b && self.has_own_comparison(owner, &operands)? {
                 return Ok(Pair::Own(operands.into()));
             }
             let [a, b] = places.map(|place| self.dereferenced(place, 1));

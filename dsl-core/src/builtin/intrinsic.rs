@@ -1,6 +1,6 @@
 //! The functions of [`crate::intrinsics`].
 
-use crate::eval::{Address, Evaluator, Flow, Place, Stop, Value};
+use crate::eval::{Address, Counting, Evaluator, Flow, Place, Stop, Value, flatten};
 use crate::ir::Num;
 use crate::types::{PointerKind, Scalar, Space};
 
@@ -54,7 +54,23 @@ impl Evaluator<'_> {
                 // Nothing is ever accessed there, so it suits any instruction.
                 None => Address { readonly: true, align: 1 << 16, ..self.pointed_at(like)? },
             }),
-            ("counts_threads", []) => Num::bool(self.lessons.counts_threads).into(),
+            ("pooled_bytes", []) => self.pooled_bytes().into(),
+            ("architecture", []) => Num::new(Scalar::U32, self.request.arch.number().into()).into(),
+            ("may_trap", []) => Num::bool(self.counting != Counting::Nothing).into(),
+            ("has_roll_call", []) => Num::bool(self.memory.roll_call.is_some()).into(),
+            ("roll_call", []) if let Some(address) = self.memory.roll_call.clone() => raw(address),
+            ("guard_start", []) => {
+                self.guard("exit_if_spoiled");
+                Value::unit()
+            }
+            ("thread_notes", [like]) => raw(self.pointed_at(like).map(|like| self.thread_notes(like.ty))?),
+            ("starts_early", []) => Num::bool(self.lessons.starts_early).into(),
+            ("raise", [Value::Pointer(message)]) => {
+                let message = self.as_array(&message.place, true).and_then(|array| self.read(&array))?;
+                let mut words = Vec::new();
+                flatten(&message, &mut words);
+                return self.raise(words);
+            }
             ("start_early", []) if std::mem::replace(&mut self.lessons.starts_early, true) => Value::unit(),
             ("start_early", []) => return Err(Stop::Restart),
             ("resident_threads", []) => {
@@ -76,8 +92,7 @@ impl Evaluator<'_> {
             }
             ("check_early", [check]) => self.check_early(check.clone())?,
             ("exit", []) => {
-                self.mark_early_end();
-                self.ir.emit(format_args!("ret void"));
+                self.end(true);
                 return Err(Stop::Diverged);
             }
             ("launch_context", [_]) => match self.memory.launch_context.clone() {

@@ -94,20 +94,29 @@ impl Evaluator<'_> {
             }
             ("stepped", &[ref from, Value::Num(is_down), Value::Num(steps)]) => {
                 let from = self.num(from)?;
-                self.stepped(from, is_down == Num::TRUE, steps)?.into()
+                self.stepped(from, is_down, steps)?.into()
             }
             ("is_narrow", [number]) => {
                 self.num(number).map(|number| Num::bool(number.ty.is_integer() && number.ty.bits() <= 64))?.into()
             }
             ("combined", &[Value::Num(total), ref item, Value::Num(multiplies)]) => {
                 let item = self.num(item).map(|item| self.ir.cast(item, total.ty))?;
-                self.ir.binary(if multiplies == Num::TRUE { Operator::Mul } else { Operator::Add }, total, item).into()
+                self.either_operator(multiplies, [Operator::Mul, Operator::Add], total, item).into()
             }
             ("tried", [value]) => {
                 self.either(value, |_, output| Ok(Value::ok(output)), |_, _| Ok(Value::err(value.clone())))?
             }
             _ => return self.bug(&format!("the library calls `{name}` wrongly")),
         })
+    }
+
+    /// The flag is dynamic if the library's closure that holds it has been in memory.
+    fn either_operator(&mut self, is_first: Num, operators: [Operator; 2], a: Num, b: Num) -> Num {
+        if let Some(is_first) = is_first.known() {
+            return self.ir.binary(operators[usize::from(is_first == 0)], a, b);
+        }
+        let [first, second] = operators.map(|operator| self.ir.binary(operator, a, b));
+        self.ir.select(is_first, first, second)
     }
 
     /// An integer as it is, and a `char` as its position among all of them.
@@ -131,10 +140,14 @@ impl Evaluator<'_> {
         Value::tuple([steps.into(), self.some_if(fits, steps.into())])
     }
 
-    fn stepped(&mut self, from: Num, is_down: bool, steps: Num) -> Flow<Num> {
+    fn stepped(&mut self, from: Num, is_down: Num, steps: Num) -> Flow<Num> {
         let position = self.ordinal(from);
         let offset = self.ir.cast(steps, position.ty);
-        let moved = if is_down { self.ir.sub(position, offset) } else { self.ir.add(position, offset) };
+        let moved = match is_down.known() {
+            Some(0) => self.ir.add(position, offset),
+            Some(_) => self.ir.sub(position, offset),
+            None => self.either_operator(is_down, [Operator::Sub, Operator::Add], position, offset),
+        };
         if from.ty != Scalar::Char {
             return Ok(moved);
         }

@@ -3,6 +3,7 @@
 use super::{Builtin, Found};
 use crate::eval::{Address, Evaluator, Flow, Place, Value};
 use crate::ir::Num;
+use crate::name::Outline;
 use crate::probe::Fact;
 use crate::types::{PointerKind, Scalar, Type};
 use std::sync::Arc;
@@ -14,10 +15,11 @@ impl Evaluator<'_> {
         self.address(&pointer.place)
     }
 
-    /// The two sides of a copy that keeps padding. That can only be seen through a pointer which has been cast.
+    /// The two sides of a copy that keeps padding and invalid `bool`s. That can only be seen through a pointer which has been cast.
     fn untyped_pair(&mut self, a: &Value, b: &Value) -> Flow<[Address; 2]> {
         let pair = [self.pointed_at(a)?, self.pointed_at(b)?];
-        if !pair.iter().any(|address| address.provenance.is_cast && address.ty.has_padding()) {
+        let drops_bits = |ty: &Type| ty.has_padding() || ty.any(&|part| *part == Type::Scalar(Scalar::Bool));
+        if !pair.iter().any(|address| address.provenance.is_cast && drops_bits(&address.ty)) {
             return Ok(pair);
         }
         let bytes = Type::Array(Arc::new(Type::Scalar(Scalar::U8)), pair[0].ty.size());
@@ -40,12 +42,21 @@ impl Evaluator<'_> {
     pub(super) fn pointer_method(&mut self, call: &Builtin, arguments: &[Value]) -> Found {
         let name = call.name;
         let Some(pointer @ Value::Pointer(_)) = arguments.first() else { return Ok(None) };
-        let address = self.pointed_at(pointer)?;
+        let mut address = self.pointed_at(pointer)?;
+        // An empty array does not show its element.
+        if let (Type::Unknown, Some(facts)) = (&address.ty, call.site.facts)
+            && let Outline::Pointer(pointee) = facts.parameters[0]().term().outline
+        {
+            address.ty = Type::named(pointee, &self.lessons.types);
+        }
         if name.starts_with("read") {
             self.check_types(&address.ty)?;
         }
         Ok(Some(match (name.trim_start_matches("wrapping_"), &arguments[1..], call.site.revealed) {
             (direction @ ("add" | "offset" | "sub"), &[Value::Num(count)], _) => {
+                if address.ty == Type::Unknown {
+                    return self.undescribed("what this pointer points at");
+                }
                 let count = if direction == "sub" { self.ir.negate(count) } else { count };
                 Value::pointer(
                     Place::Memory(self.advance(&address, count, name.starts_with("wrapping_"))),

@@ -6,7 +6,7 @@ use crate::ir::Num;
 use crate::name::{self, Outline, Path};
 use crate::probe::{CallFacts, Fact, Inherent, Instance, MethodFacts};
 use crate::types::{Core, HostType, Kind, PointerKind, Shape, TypeRef};
-use warpsmith_tree::{Expr, FactIndex};
+use warpsmith_tree::{Expr, ExprKind, FactIndex};
 
 /// What rustc has told of a call, apart from its function.
 #[derive(Clone, Copy)]
@@ -134,6 +134,9 @@ impl Evaluator<'_> {
     /// Refuses a method that the original may not call, or may know more of than its sibling says.
     fn check_method(&self, item: TypeRef, name: &str, method: &MethodFacts) -> Flow<()> {
         let instance = Instance::of(item);
+        if item.term().path().is_some_and(|path| path.is_constructor) {
+            return self.refuse(format!("the method `{name}` has the name of a variant\n  help: rename it"));
+        }
         // The probe lacks a few of the hints from which the original may have learnt the type of a closure's parameter.
         let is_in_closure = self.calls.last().is_some_and(|call| !std::ptr::eq(call.body, &call.instance.tree.body));
         let is_users = |own: &Instance| !own.module.starts_with("warpsmith_");
@@ -167,9 +170,12 @@ impl Evaluator<'_> {
             );
         }
         let place = self.place(callee, true)?;
+        let is_reference = self.holds_reference(&place);
         let mut place = self.behind_references(place)?;
-        let is_consumed = matches!(self.kind_at(&place), Some(Kind::Closure(closure)) if closure.consumes);
-        if is_consumed || lends.is_some_and(|lends| !self.instance().holds(lends)) {
+        // What is not `mut` cannot be lent to a call that changes it.
+        let is_consumed = matches!(self.kind_at(&place), Some(Kind::Closure(closure))
+            if closure.consumes || closure.mutates && self.is_immutable_variable(callee));
+        if !is_reference && (is_consumed || lends.is_some_and(|lends| !self.instance().holds(lends))) {
             place = self.read(&place).and_then(|callee| self.temporary(callee))?;
         }
         let may_be_moved = matches!(self.kind_at(&place), Some(Kind::Closure(closure)) if closure.may_consume);
@@ -180,6 +186,11 @@ impl Evaluator<'_> {
             place = self.temporary(moved)?;
         }
         self.apply_to(&place, arguments, goal.none)
+    }
+
+    fn is_immutable_variable(&self, expr: &Expr) -> bool {
+        let instance = self.instance();
+        matches!(expr.kind, ExprKind::Local(mention) if !instance.tree.mutable[instance.local(mention) as usize])
     }
 
     /// Calls the closure or the function in a place.
@@ -217,10 +228,11 @@ impl Evaluator<'_> {
         let (parent, implemented) = path.parent();
         if implemented.is_some_and(|ty| ty.text == "warpsmith_device::core_methods::iter::Steps") {
             self.protocol(path.name, arguments, site.none)
+        } else if path.is_constructor {
+            // A method with a variant's name is registered under that.
+            self.call_constructor(item, path, arguments, site)
         } else if let Some(instance) = Instance::of(item) {
             self.invoke(instance, arguments, site.none)
-        } else if path.is_constructor {
-            self.call_constructor(item, path, arguments, site)
         } else if path.is_in("warpsmith_core::intrinsics") {
             self.intrinsic(path.name, &arguments)
         } else if path.is_in("warpsmith_core::untyped") {

@@ -142,10 +142,7 @@ impl Evaluator<'_> {
 
     pub fn write(&mut self, place: &Place, value: Value) -> Flow<()> {
         match self.resolve(place.clone()) {
-            Place::Memory(address) => {
-                self.memory.pointer_stores += usize::from(value.holds_pointer());
-                self.store(&address, &value)
-            }
+            Place::Memory(address) => self.store(&address, &value),
             Place::Cell(cell, path) => {
                 let Some(target) = position(&self.state, cell).and_then(|at| part_mut(&mut self.state[at].1, &path))
                 else {
@@ -171,8 +168,14 @@ impl Evaluator<'_> {
             else {
                 continue;
             };
+            let slots = self.cells.slots.get(&(self.origin(cell), path.clone()));
+            let is_first = slots.is_none_or(|slots| slots.iter().all(|(owner, _)| *owner != cell));
+            let pointer_stores = self.memory.pointer_stores;
             let address = self.slot(cell, path.clone(), self.type_of(&value));
             self.store(&address, &value)?;
+            if is_first {
+                self.memory.pointer_stores = pointer_stores;
+            }
             if let Some(target) = position(&self.state, cell).and_then(|at| part_mut(&mut self.state[at].1, &path)) {
                 *target = Value::Stored(Rc::new(address));
             }

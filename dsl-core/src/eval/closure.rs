@@ -77,7 +77,10 @@ impl Evaluator<'_> {
         let is_copied =
             || ty().is_surely_copy() && name::is_plain(self.instance().item.name) && !self.holds_closure(place);
         let is_assigned = || self.is_assigned_outside(code, variable);
-        let may_be_returned = || name::has_closure(self.instance().result().name);
+        let may_be_returned = || {
+            let mut bodies = self.calls.last().into_iter().flat_map(|call| [call.body, &call.instance.tree.body]);
+            bodies.any(|body| name::has_closure(self.instance().ty(body.result).name))
+        };
         Ok(match needs {
             // A known array stays in its table.
             _ if matches!(place, Place::Constant(..))
@@ -90,7 +93,7 @@ impl Evaluator<'_> {
             _ if self.in_library() => CaptureMode::Borrowed,
             Needs { moves: true, .. } => CaptureMode::Moved,
             // A variable that has been moved shows it by being assigned again, or by outliving its function.
-            Needs { may_move: true, mutates: true, .. } if is_copied() || !(is_assigned() || may_be_returned()) => {
+            Needs { may_move: true, mutates: true, .. } if !is_assigned() && (is_copied() || !may_be_returned()) => {
                 CaptureMode::Borrowed
             }
             Needs { may_move: true, borrows: true, .. } if is_copied() && !is_assigned() => CaptureMode::Borrowed,

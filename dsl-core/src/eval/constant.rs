@@ -26,6 +26,14 @@ fn numbers(value: &Value) -> Vec<Num> {
     }
 }
 
+/// Whether a constant has any number or pointer, apart from the tags of enums.
+fn holds_data(value: &Value) -> bool {
+    match value {
+        Value::Record(record) => record.fields.iter().skip(record.kind.is_enum().into()).any(holds_data),
+        _ => matches!(value, Value::Num(_) | Value::Pointer(_)),
+    }
+}
+
 impl Evaluator<'_> {
     pub(super) fn literal(&mut self, literal: &Literal, ty: &LiteralType) -> Flow<Value> {
         let named = |index| &self.instance().ty(index).term().outline;
@@ -79,9 +87,20 @@ impl Evaluator<'_> {
                     return self.closure_size();
                 }
             }
+        } else if let Fact::Constant(describe, _) = instance.fact(index)
+            && name::has_closure(describe().ty.name)
+            && holds_data(&value)
+        {
+            return self.closure_size();
         }
         self.reports.constants.insert(key, value.clone());
         Ok(value)
+    }
+
+    /// Whether a constant has the same numbers in two instances of one function.
+    pub(super) fn is_same_constant(&mut self, instances: [&Instance; 2], index: FactIndex) -> bool {
+        let [a, b] = instances.map(|instance| self.read_constant(instance, index).ok().map(|value| numbers(&value)));
+        a == b
     }
 
     fn read_constant(&mut self, instance: &Instance, index: FactIndex) -> Flow<Value> {

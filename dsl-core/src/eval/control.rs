@@ -32,6 +32,7 @@ pub struct Checkpoint {
     panics: usize,
     messages: usize,
     shared: usize,
+    deferred: usize,
 }
 
 /// Lets evaluation go on after a path that does not.
@@ -55,7 +56,14 @@ impl Evaluator<'_> {
     pub(super) fn checkpoint(&self) -> Checkpoint {
         let edges = self.joins.iter().map(|join| join.edges.len()).collect();
         let (panics, messages) = (self.reports.panics.len(), self.reports.messages.len());
-        Checkpoint { ir: self.ir.checkpoint(), edges, panics, messages, shared: self.memory.shared.len() }
+        Checkpoint {
+            ir: self.ir.checkpoint(),
+            edges,
+            panics,
+            messages,
+            shared: self.memory.shared.len(),
+            deferred: self.deferred.len(),
+        }
     }
 
     /// Takes back everything since the checkpoint.
@@ -65,6 +73,7 @@ impl Evaluator<'_> {
         self.reports.panics.truncate(checkpoint.panics);
         self.reports.messages.truncate(checkpoint.messages);
         self.memory.shared.truncate(checkpoint.shared);
+        self.deferred.truncate(checkpoint.deferred);
     }
 
     pub fn jump<T>(&mut self, join: JoinId, value: Value) -> Flow<T> {
@@ -216,8 +225,12 @@ impl Evaluator<'_> {
             ExprKind::Return(value) => {
                 let goal = self.call_frame().goal;
                 let value = self.optional(value.as_deref(), goal)?;
-                if self.calls.len() == 1 && self.instance().item == self.request.signature.function {
-                    self.mark_early_end();
+                if self.request.checked
+                    && self.calls.len() == 1
+                    && self.instance().item == self.request.signature.function
+                {
+                    self.end(true);
+                    return Err(Stop::Diverged);
                 }
                 self.return_value(value)
             }

@@ -106,7 +106,7 @@ impl Evaluator<'_> {
     }
 
     /// One of several instances, which differ in their closures or in the generics of the method.
-    fn any_of(&self, mut found: Vec<&'static Instance>, user: Option<TypeRef>) -> Flow<Option<&'static Instance>> {
+    fn any_of(&mut self, mut found: Vec<&'static Instance>, user: Option<TypeRef>) -> Flow<Option<&'static Instance>> {
         let is_exact = |instance: &&Instance| instance.membership.implementor == user.map(|user| user.id);
         // One that is being inlined would look recursive.
         let is_running =
@@ -115,16 +115,16 @@ impl Evaluator<'_> {
             found.retain(is_exact);
         }
         found.sort_by_key(is_running);
-        match found.split_first() {
-            Some((first, others)) if !others.iter().all(|other| first.is_interchangeable_with(other)) => {
-                self.refuse(format!(
-                    "cannot tell which closure `{}` is for, since they have different signatures or sizes\n  \
-                 help: write each of them in a function of its own",
-                    name::short(first.item.name)
-                ))
-            }
-            _ => Ok(found.first().copied()),
+        let Some((first, others)) = found.split_first() else { return Ok(None) };
+        let mut is_same_constant = |instances: [&Instance; 2], index| self.is_same_constant(instances, index);
+        if others.iter().all(|other| first.is_interchangeable_with(other, &mut is_same_constant)) {
+            return Ok(Some(first));
         }
+        self.refuse(format!(
+            "cannot tell which closure `{}` is for, since they have different signatures or sizes\n  \
+             help: write each of them in a function of its own",
+            name::short(first.item.name)
+        ))
     }
 
     /// What is known of a user's type's marked `impl`, from whichever of its methods rustc has compiled.

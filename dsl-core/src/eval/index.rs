@@ -20,7 +20,7 @@ fn is_inert(expr: &Expr) -> bool {
     match &expr.kind {
         ExprKind::Literal(..) | ExprKind::Local(_) | ExprKind::Constant(_) => true,
         ExprKind::Field(inner, _) | ExprKind::Deref(inner) | ExprKind::Cast { value: inner, .. } => is_inert(inner),
-        ExprKind::Binary(_, a, b, _) | ExprKind::Index(a, b, _) => is_inert(a) && is_inert(b),
+        ExprKind::Binary(_, a, b, None) | ExprKind::Index(a, b, None) => is_inert(a) && is_inert(b),
         _ => false,
     }
 }
@@ -48,9 +48,7 @@ impl Evaluator<'_> {
             if !self.is_sequence(&sequence) {
                 return self.refuse("this is indexed through `Deref`, which device code does not support");
             }
-            // rustc lets no index change what leads to a slice.
-            let holders = trail.as_deref().filter(|_| !matches!(sequence, Place::Slice(_)));
-            let index = self.index_operand(index, holders.unwrap_or_default())?;
+            let index = self.index_operand(index, trail.as_deref().unwrap_or_default())?;
             return self.checked_selection(&sequence, &index);
         };
         trail.iter_mut().for_each(Vec::clear);
@@ -63,7 +61,7 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Rust follows the references that lead to an array only once it has the index, which may have changed them.
+    /// Rust follows the references that lead to an array or a slice only once it has the index, which may have changed them.
     fn index_operand(&mut self, index: &'static Expr, trail: &[Place]) -> Flow<Value> {
         // What a reference in memory holds cannot be seen, so any assignment of a pointer there may have changed it.
         let references = |this: &Self| {

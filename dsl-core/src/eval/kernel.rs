@@ -5,7 +5,7 @@ use super::{Address, Evaluator, Flow, Lessons, Place, Site, Stop, Value};
 use crate::ir::{Builder, ENTRY, Header, Location, Num};
 use crate::probe::Instance;
 use crate::types::{PointerKind, Scalar, Space, Type};
-use crate::{Arch, CompileError, Evaluation, Frame, Parameter, Passing, Request, llvm, name};
+use crate::{CompileError, Evaluation, Features, Frame, Parameter, Passing, Request, llvm, name};
 use std::rc::Rc;
 use std::sync::LazyLock;
 use warpsmith_tree::PtxOptions;
@@ -33,11 +33,13 @@ pub fn kernel(request: &Request) -> Result<Evaluation, CompileError> {
             ir: Builder::new(here, request.signature.fast_math),
             target: llvm::Target {
                 arch,
-                arch_specific: false,
-                version: arch.first_ptx_version(false),
+                features: Features::Portable,
+                version: arch.first_ptx_version(Features::Portable),
                 checked: request.checked,
                 libdevice_call: None,
             },
+            counting: Default::default(),
+            deferred: Vec::new(),
             state: Vec::new(),
             cells: Default::default(),
             calls: Vec::new(),
@@ -110,17 +112,18 @@ impl Evaluator<'_> {
         self.memory.launch_context = Some(self.memory_parameter(context, &mut declared));
         self.ir.current = body;
 
-        if self.lessons.counts_threads && !self.lessons.starts_early {
-            self.call_library("enter_counting_kernel", Vec::new())?;
-        }
+        self.guard("enter_kernel");
         match self.assembled(arguments).and_then(|arguments| self.invoke(instance, arguments, None)) {
-            Ok(_) => self.ir.emit(format_args!("ret void")),
+            Ok(_) => self.end(false),
             Err(Stop::Diverged) => {}
             Err(stop) => return Err(stop),
         }
         self.state.clear();
         self.check_tables()?;
-        self.handle_panics().map(|()| declared)
+        self.allocate_roll_call();
+        self.handle_panics()?;
+        self.write_deferred()?;
+        if self.reports.panics.is_empty() { Ok(declared) } else { self.bug("reporting a panic can panic") }
     }
 
     /// The kernel's arguments, from the value of each parameter.
@@ -134,13 +137,6 @@ impl Evaluator<'_> {
             }
         }
         Ok(arguments)
-    }
-
-    /// Lets the simulator tell a thread that leaves on purpose from one that runs past a barrier to the kernel's end.
-    pub fn mark_early_end(&mut self) {
-        if self.request.checked {
-            self.ir.emit(format_args!("call void asm sideeffect \"exit;\", \"\"()"));
-        }
     }
 
     fn check_bounds(&self) -> Flow<()> {
@@ -234,14 +230,8 @@ impl Evaluator<'_> {
             max_threads: signature.max_threads,
             min_blocks: signature.min_blocks,
         };
-        let shared_bytes =
-            self.memory.shared.iter().fold(0u64, |end, array| {
-                end.min(u64::MAX / 2).next_multiple_of(array.align).saturating_add(array.bytes)
-            });
-        if shared_bytes > Arch::SM_80.max_shared_array_bytes() as u64 {
-            self.target.arch_specific |= self.request.arch == Arch::SM_90;
-            self.target.version = self.target.version.max(self.request.arch.first_ptx_version(true));
-        }
+        let shared_bytes = self.shared_bytes();
+        let pooled_bytes = self.place_shared_arrays();
         let strings: std::sync::Arc<[String]> = self.reports.strings.into();
         self.reports.messages.iter_mut().for_each(|message| message.strings = strings.clone());
         self.target.libdevice_call.take_if(|_| !self.ir.declares("@__nv_"));
@@ -250,6 +240,18 @@ impl Evaluator<'_> {
         let (symbol, shared_arrays) = (header.name, self.memory.shared.into_iter().map(|array| array.label).collect());
         let (target, starts_early) = (self.target, self.lessons.starts_early);
         let constants = self.reports.constant_addresses.into_iter().collect();
-        Evaluation { name, symbol, ir, target, shared_bytes, shared_arrays, starts_early, messages, constants, sites }
+        Evaluation {
+            name,
+            symbol,
+            ir,
+            target,
+            shared_bytes,
+            pooled_bytes,
+            shared_arrays,
+            starts_early,
+            messages,
+            constants,
+            sites,
+        }
     }
 }

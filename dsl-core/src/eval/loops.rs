@@ -145,6 +145,12 @@ impl Evaluator<'_> {
         self.unrolling = outer;
         if item.is_err() || self.exits() == exits {
             return item;
+        } else if self.instance().module.starts_with("warpsmith_device::") {
+            return self.refuse(
+                "this needs a shape that is known when the kernel is compiled: a tensor's modes, or a fragment's size\n  \
+                 help: compute it from constants and `#[comptime]` parameters. If a branch chooses between values of \
+                 different shapes, use each inside its own branch",
+            );
         }
         self.refuse(
             "`#[unroll]` needs the number of rounds to be known when the kernel is compiled\n  \

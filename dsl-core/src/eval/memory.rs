@@ -3,7 +3,7 @@
 use super::provenance::Provenance;
 use super::{Address, Evaluator, Flow, MAX_ARRAY, Place, Step, Stop, Value};
 use crate::ir::{ENTRY, Location, Num, Operand, escaped};
-use crate::types::{Kind, PointerType, Scalar, Space, Type};
+use crate::types::{Kind, PointerKind, PointerType, Scalar, Space, Type};
 
 /// The widest access that a thread can make.
 pub const WIDEST: u64 = 16;
@@ -22,11 +22,15 @@ pub struct Allocations {
     pub(super) stored: Provenance,
     /// Where a pointer that has been made a number may lead.
     pub(super) exposed: Provenance,
-    /// How many assignments have put a pointer in memory.
+    /// How many stores have been written, and how many of them may replace a pointer.
+    pub(super) stores: usize,
     pub(super) pointer_stores: usize,
     pub shared: Vec<super::shared::Array>,
-    /// How many shared arrays have been numbered, some of which were taken back.
-    pub numbered: usize,
+    /// How many bytes of dynamic shared memory the arrays take. It is defined once that is known.
+    pub pooled_bytes: Option<Operand>,
+    /// A byte for each thread, by which a failed warp tells whether its block has ended.
+    pub roll_call: Option<Address>,
+    notes: Option<Address>,
     pub launch_context: Option<Address>,
     /// Whether the accesses being written are volatile.
     volatile: bool,
@@ -104,6 +108,7 @@ impl Evaluator<'_> {
     }
 
     fn store_as(&mut self, address: &Address, value: impl std::fmt::Display) {
+        self.memory.stores += 1;
         let (Address { pointer, space, align, .. }, qualifier) = (address, self.qualifier(address.space));
         self.ir.emit(format_args!("store {qualifier}{value}, {} {pointer}, align {align}", space.llvm()));
     }
@@ -251,12 +256,30 @@ impl Evaluator<'_> {
         self.refuse(format!("cannot tell how {what} is laid out here\n  {help}"))
     }
 
+    /// Checks that memory which was made for one description of a type can be used through a pointer to another.
+    pub(super) fn check_seen_as(&mut self, own: &Type, seen: &Type, kind: PointerKind) -> Flow<()> {
+        let is_global = |part: &Type| matches!(part, Type::Pointer(pointer) if pointer.space == Space::Global);
+        if !own.lies_like(seen) {
+            self.undescribed("what this reference points at")
+        } else if kind != PointerKind::Shared && own.rules_out_variant_of(seen) {
+            self.refuse(
+                "this reference may lead to an enum whose first value did not show what its other variants hold\n  \
+                 help: assign to each variable in a branch of its own",
+            )
+        } else if seen.any(&is_global)
+            && !own.any(&is_global)
+            && !std::mem::replace(&mut self.lessons.overwrites_parameters, true)
+        {
+            Err(Stop::Restart)
+        } else {
+            Ok(())
+        }
+    }
+
     fn store_pointer(&mut self, address: &Address, ty: &PointerType, place: &Place) -> Flow<()> {
         let place = if ty.is_slice { Place::Slice(self.as_slice(place)?) } else { place.clone() };
         let target = self.address(&place)?;
-        if !target.ty.lies_like(&ty.pointee) {
-            return self.undescribed("what this reference points at");
-        }
+        self.check_seen_as(&target.ty, &ty.pointee, ty.kind)?;
         if !ty.pointee.is_described() && ty.pointee.or(&target.ty) != ty.pointee {
             return self.refuse(
                 "this replaces a reference to an empty value, which did not show what type to make room for\n  \
@@ -266,6 +289,7 @@ impl Evaluator<'_> {
         if ty.space == Space::Global && !std::mem::replace(&mut self.lessons.overwrites_parameters, true) {
             return Err(Stop::Restart);
         }
+        self.memory.pointer_stores += 1;
         self.memory.stored = self.memory.stored.or(target.provenance);
         let pointer = self.pointer_in(&target, Space::Generic);
         self.store_as(address, format_args!("ptr {pointer}"));
@@ -320,6 +344,18 @@ impl Evaluator<'_> {
         self.ir.current = outer;
         self.memory.tables.push((value.clone(), address.clone()));
         Ok(address)
+    }
+
+    /// The thread's one slot of notes, which starts as zeros.
+    pub fn thread_notes(&mut self, ty: Type) -> Address {
+        if let Some(notes) = &self.memory.notes {
+            return notes.clone();
+        }
+        let notes = self.stack_slot(ty);
+        let outer = std::mem::replace(&mut self.ir.current, ENTRY);
+        self.ir.emit(format_args!("store [{} x i64] zeroinitializer, ptr {}", notes.ty.size() / 8, notes.pointer));
+        self.ir.current = outer;
+        self.memory.notes.insert(notes).clone()
     }
 
     pub(super) fn symbol(&mut self, name: &str, space: Space, align: u64, ty: Type) -> Address {

@@ -8,7 +8,7 @@ use super::cell::{Origin, State};
 use super::control::{Edge, JoinId};
 use super::{Address, CellId, Evaluator, Flow, Place, Record, Slice, Stop, Value};
 use crate::ir::{BlockId, Num, Operand, SiteId};
-use crate::types::{Kind, Space};
+use crate::types::{Kind, PointerKind, Space};
 use std::collections::HashMap;
 use std::rc::Rc;
 
@@ -99,7 +99,8 @@ impl Evaluator<'_> {
                 Value::Record(Rc::new(Record { kind: a.kind.clone(), fields }))
             }
             (Value::Pointer(a), Value::Pointer(b)) => {
-                Value::pointer(self.widen_place(&a.place, &b.place)?, a.kind.min(b.kind))
+                let kind = a.kind.min(b.kind);
+                Value::pointer(self.widen_place(&a.place, &b.place, kind)?, kind)
             }
             (Value::Function(_) | Value::Record(_), Value::Function(_) | Value::Record(_)) => {
                 return self.function_pointer();
@@ -114,20 +115,19 @@ impl Evaluator<'_> {
         )
     }
 
-    fn widen_place(&mut self, a: &Place, b: &Place) -> Flow<Place> {
+    fn widen_place(&mut self, a: &Place, b: &Place, kind: PointerKind) -> Flow<Place> {
         match (a, b) {
             _ if a == b => Ok(a.clone()),
             (Place::Slice(a), Place::Slice(b)) => Ok(Place::slice(
-                self.widen_place(&a.base, &b.base)?,
+                self.widen_place(&a.base, &b.base, kind)?,
                 widen_num(a.start, b.start),
                 widen_num(a.length, b.length),
             )),
             (Place::Slice(_), _) | (_, Place::Slice(_)) => self.bug("a slice meets something else"),
             _ => {
                 let (a, b) = (self.base_address(a)?, self.base_address(b)?);
-                if !a.ty.lies_like(&b.ty) {
-                    return self.undescribed("what this reference points at");
-                }
+                self.check_seen_as(&a.ty, &b.ty, kind)?;
+                self.check_seen_as(&b.ty, &a.ty, kind)?;
                 let space = if a.space == b.space { a.space } else { Space::Generic };
                 let pointer = if a.pointer == b.pointer && a.space == b.space { a.pointer } else { Operand::Hole };
                 let (readonly, align) = (a.readonly && b.readonly, a.align.min(b.align));
@@ -246,6 +246,7 @@ impl Evaluator<'_> {
         for pass in 1.. {
             self.resume(entry.clone());
             let checkpoint = self.checkpoint();
+            let reach = self.reach();
             let changed = |at: &usize| template[*at].1 != entry.state[*at].1;
             let positions: Vec<usize> = (0..template.len()).filter(changed).collect();
             let varying: State = positions.iter().map(|at| template[*at].clone()).collect();
@@ -268,7 +269,7 @@ impl Evaluator<'_> {
                     }
                 }
             }
-            if wider == template {
+            if wider == template && self.reach() == reach {
                 edges.into_iter().try_for_each(|edge| self.connect(edge, header, &varying, &Value::unit()))?;
                 let hints = positions
                     .into_iter()

@@ -12,6 +12,7 @@ mod closure_uses;
 mod coerce;
 mod constant;
 mod control;
+mod deferred;
 mod expr;
 mod goal;
 mod implementation;
@@ -38,6 +39,7 @@ use crate::types::{HostType, TypeTable};
 use crate::{CompileError, Request, llvm};
 pub use call::Site;
 pub use control::JoinId;
+pub use deferred::Counting;
 pub use goal::Goal;
 use inline::Call;
 pub use kernel::{kernel, slice_alignment};
@@ -77,8 +79,6 @@ pub struct Lessons {
     shows_addresses: bool,
     /// Whether a pointer is stored in a parameter, so that those there need not be into global memory.
     overwrites_parameters: bool,
-    /// Whether the kernel has an instruction that would wait for ever for a thread that has ended.
-    pub counts_threads: bool,
     /// Whether it is to be launched before the kernel in front of it has ended.
     pub starts_early: bool,
 }
@@ -88,6 +88,9 @@ pub struct Evaluator<'a> {
     pub lessons: &'a mut Lessons,
     pub ir: Builder,
     pub target: llvm::Target,
+    /// The most that any of its instructions so far counts.
+    pub counting: Counting,
+    deferred: Vec<deferred::Deferred>,
     /// The values of the live cells, on the path being evaluated.
     state: cell::State,
     cells: cell::Cells,

@@ -137,7 +137,13 @@ impl Evaluator<'_> {
                     let failed = (index + 1 < arms.len() || guard.is_some()).then_some(next);
                     this.first_of(patterns, failed, |this, pattern, failed| {
                         this.test(&pattern.root, place.clone(), Mode { failed, borrow: None })?;
-                        guard.iter().zip(failed).try_for_each(|(guard, failed)| this.condition(guard, failed))
+                        let stores = this.memory.stores;
+                        guard.iter().zip(failed).try_for_each(|(guard, failed)| this.condition(guard, failed))?;
+                        // Rust copies into the variables after the guard, which may have written through a raw pointer.
+                        if this.memory.stores != stores {
+                            this.test(&pattern.root, place.clone(), Mode { failed: None, borrow: None })?;
+                        }
+                        Ok(())
                     })?;
                     let result = this.eval_to(value, goal)?;
                     this.jump(done, result)

@@ -34,6 +34,11 @@ impl Evaluator<'_> {
         Address { provenance: Provenance { lease: self.memory.leases, ..Provenance::default() }, ..address }
     }
 
+    /// Where pointers that come from memory or from numbers may lead, leases aside. A loop's later rounds depend on it.
+    pub(super) fn reach(&self) -> [Provenance; 2] {
+        [self.memory.stored, self.memory.exposed].map(|provenance| Provenance { lease: 0, ..provenance })
+    }
+
     /// At the end of a round: refuses a variable from outside the loop that holds a lease later than `before`.
     pub(super) fn check_leases(&self, before: u32) -> Flow<()> {
         let in_parameter = self.lessons.overwrites_parameters && self.memory.stored.lease > before;

@@ -1,10 +1,10 @@
 //! `ptx!`, as LLVM inline assembly.
 
 use super::memory::{assemble, flatten};
-use super::{Evaluator, Flow, Place, Stop, Value};
+use super::{Counting, Evaluator, Flow, Place, Value};
 use crate::ir::{Num, Operand, escaped};
 use crate::types::{Core, Kind, Scalar, Space, Type};
-use warpsmith_tree::{Expr, OperandClass, Piece, Ptx, PtxOperand, PtxOptions};
+use warpsmith_tree::{Expr, Features, OperandClass, Piece, Ptx, PtxOperand, PtxOptions};
 
 /// How many registers a list can have.
 const MAX_LIST: u64 = 1024;
@@ -47,12 +47,20 @@ fn lanes(ty: &Type) -> Option<Vec<Scalar>> {
     }
 }
 
+/// Completes "this instruction …".
+fn needs(options: &PtxOptions) -> String {
+    let names = options.targets.iter().map(|(number, features)| format!("sm_{number}{}", features.suffix()));
+    match options.targets[..] {
+        [(number, Features::Portable)] => format!("needs sm_{number} or later"),
+        _ => format!("exists only on {}", names.collect::<Vec<_>>().join(", ")),
+    }
+}
+
 impl Evaluator<'_> {
     pub(super) fn inline_ptx(&mut self, Ptx { template, operands, options }: &'static Ptx) -> Flow<()> {
         self.require_target(options)?;
-        // What was evaluated so far may have ended a thread on the strength of there being no such instruction.
-        if options.counts_threads && !std::mem::replace(&mut self.lessons.counts_threads, true) {
-            return Err(Stop::Restart);
+        if options.counts_threads || options.counts_warps {
+            self.counting = self.counting.max(if options.counts_threads { Counting::Threads } else { Counting::Warps });
         }
         let operands = operands.iter().map(|operand| self.operand(operand)).collect::<Flow<Vec<_>>>()?;
 
@@ -148,18 +156,21 @@ impl Evaluator<'_> {
 
     /// Checked here because LLVM and the driver would not say which line is at fault.
     fn require_target(&mut self, options: &PtxOptions) -> Flow<()> {
-        let (arch, needed) = (self.request.arch, options.arch);
-        if options.arch_specific && arch.number() != needed {
-            return self.refuse(format!(
-                "this instruction exists only on sm_{needed}a, and the kernel is compiled for {arch}"
-            ));
-        } else if arch.number() < needed {
-            return self
-                .refuse(format!("this instruction needs sm_{needed} or later, and the kernel is compiled for {arch}"));
-        }
-        self.target.arch_specific |= options.arch_specific;
-        let (version, newest) =
-            (options.version.max(arch.first_ptx_version(self.target.arch_specific)), self.request.max_ptx_version);
+        let arch = self.request.arch;
+        let newest = self.request.max_ptx_version;
+        let suitable = options.targets.iter().filter(|(number, features)| arch.runs(*number, *features));
+        let features = match suitable.map(|(_, features)| *features).min() {
+            // An older driver knows of no families, and has the same features for each architecture.
+            Some(Features::Family) if arch.first_ptx_version(Features::Family) > newest => Features::Specific,
+            Some(features) => features,
+            None if options.targets.is_empty() => Features::Portable,
+            None => {
+                return self
+                    .refuse(format!("this instruction {}, and the kernel is compiled for {arch}", needs(options)));
+            }
+        };
+        self.target.features = self.target.features.max(features);
+        let version = options.version.max(arch.first_ptx_version(self.target.features));
         if version > newest {
             let [version, newest] = [version, newest].map(|version| format!("{}.{}", version / 10, version % 10));
             return self.refuse(format!(

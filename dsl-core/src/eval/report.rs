@@ -126,11 +126,12 @@ impl Evaluator<'_> {
         }
     }
 
-    fn raise<T>(&mut self, mut words: Vec<Num>) -> Flow<T> {
+    /// Panics with a message's number and words.
+    pub fn raise<T>(&mut self, mut words: Vec<Num>) -> Flow<T> {
         // If this block were empty, LLVM would copy the words before the check, on the path that does not panic.
-        let number = words[0].bare();
+        let number = words[0];
         words[0] =
-            self.ir.num(Scalar::U64, format_args!("call i64 asm sideeffect \"mov.b64 $0, {number};\", \"=l\"()"));
+            self.ir.num(Scalar::U64, format_args!("call i64 asm sideeffect \"mov.b64 $0, $1;\", \"=l,l\"({number})"));
         self.reports.panics.push((self.ir.current, words));
         Err(Stop::Diverged)
     }
@@ -191,8 +192,7 @@ impl Evaluator<'_> {
         }
         self.ir.current = handler;
         self.send("report_panic", words)?;
-        self.mark_early_end();
-        self.ir.emit(format_args!("ret void"));
-        if self.reports.panics.is_empty() { Ok(()) } else { self.bug("reporting a panic can panic") }
+        self.end(true);
+        Ok(())
     }
 }

@@ -7,6 +7,9 @@ use crate::types::{Core, Kind, PointerKind, Scalar, Space, Type, TypeRef};
 use std::rc::Rc;
 use std::sync::Arc;
 
+/// How many pointers are followed to describe one value. References that share their targets would take exponential time.
+const MAX_FOLLOWED: usize = 1 << 16;
+
 #[derive(Clone, PartialEq, Eq)]
 pub enum Value {
     /// A variable not yet assigned, or a variant that an enum cannot be. The type is as much as is known.
@@ -328,37 +331,60 @@ impl Evaluator<'_> {
     }
 
     pub fn type_of(&self, value: &Value) -> Type {
+        self.type_within(value, &mut { MAX_FOLLOWED })
+    }
+
+    /// For a slice, the type of its array.
+    pub fn type_at(&self, place: &Place) -> Type {
+        self.type_at_within(place, &mut { MAX_FOLLOWED })
+    }
+
+    /// It follows at most so many pointers.
+    fn type_within(&self, value: &Value, pointers: &mut usize) -> Type {
         match value {
             Value::Absent(ty) => ty.clone(),
             Value::Num(num) => Type::Scalar(num.ty),
             Value::Function(item) => Type::Function(item.clone()),
             Value::Stored(address) => address.ty.clone(),
-            Value::Alias(place) => self.type_at(place),
+            Value::Alias(place) => self.type_at_within(place, pointers),
             Value::Record(record) if record.kind == Kind::Array => {
-                let mut types = record.fields.iter().map(|element| self.type_of(element));
+                let mut types = record.fields.iter().map(|element| self.type_within(element, pointers));
                 let first = types.next().unwrap_or(Type::Unknown);
                 let element =
                     if first.is_described() { first } else { types.fold(first, |known, other| known.or(&other)) };
                 Type::Array(Arc::new(element), record.fields.len() as u64)
             }
             Value::Record(record) => {
-                Type::record(record.kind.clone(), record.fields.iter().map(|field| self.type_of(field)))
-            }
-            Value::Pointer(pointer) => match (&pointer.place, self.type_at(&pointer.place)) {
-                (Place::Slice(_), Type::Array(element, _)) => {
-                    Type::pointer((*element).clone(), true, pointer.kind, Space::Generic)
+                let fields = record.fields.iter().map(|field| self.type_within(field, pointers));
+                let ty = Type::record(record.kind.clone(), fields);
+                // An empty array does not show its element, which aligns the fields after it.
+                let hides_alignment = |part: &Type| matches!(part, Type::Array(element, 0) if !element.is_complete());
+                match record.kind.user() {
+                    Some(user) if user.definition.is_ordered && ty.any(&hides_alignment) => {
+                        ty.or(&Type::of(&self.lessons.types.identified(user.host), &self.lessons.types))
+                    }
+                    _ => ty,
                 }
-                (_, ty) => Type::pointer(ty, false, pointer.kind, Space::Generic),
-            },
+            }
+            Value::Pointer(pointer) => {
+                *pointers = pointers.saturating_sub(1);
+                let pointee = if *pointers > 0 { self.type_at_within(&pointer.place, pointers) } else { Type::Unknown };
+                let is_slice = matches!(pointer.place, Place::Slice(_));
+                match pointee {
+                    Type::Array(element, _) if is_slice => {
+                        Type::pointer((*element).clone(), true, pointer.kind, Space::Generic)
+                    }
+                    ty => Type::pointer(ty, is_slice && *pointers == 0, pointer.kind, Space::Generic),
+                }
+            }
         }
     }
 
-    /// For a slice, the type of its array.
-    pub fn type_at(&self, place: &Place) -> Type {
+    fn type_at_within(&self, place: &Place, pointers: &mut usize) -> Type {
         match place {
             Place::Memory(address) => address.ty.clone(),
-            Place::Slice(slice) => self.type_at(&slice.base),
-            _ => self.peek(place).map_or(Type::Unknown, |value| self.type_of(value)),
+            Place::Slice(slice) => self.type_at_within(&slice.base, pointers),
+            _ => self.peek(place).map_or(Type::Unknown, |value| self.type_within(value, pointers)),
         }
     }
 }

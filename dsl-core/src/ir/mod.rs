@@ -82,6 +82,12 @@ impl Builder {
         Operand::Register(self.registers)
     }
 
+    /// A register for an address that is defined later, in the entry. It counts as written.
+    pub fn global_register(&mut self) -> Operand {
+        self.written += 1;
+        self.register()
+    }
+
     /// Writes an instruction with no result.
     pub fn emit(&mut self, instruction: fmt::Arguments) {
         let site = self.sites.intern(self.here);

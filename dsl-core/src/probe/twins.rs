@@ -6,9 +6,10 @@
 
 use super::{Fact, Instance, registry};
 use crate::name::agree;
-use crate::types::{Shape, TypeRef, TypeTable};
+use crate::types::TypeRef;
 use std::any::TypeId;
 use std::collections::HashSet;
+use warpsmith_tree::FactIndex;
 
 impl Instance {
     /// The instances whose names are this one's, closures and all.
@@ -18,18 +19,22 @@ impl Instance {
 
     /// Whether two instances of one method would be evaluated alike. If the method has generics, they may differ, since
     /// the library passes values for them that no type is asked of.
-    pub(crate) fn is_interchangeable_with(&self, other: &Self) -> bool {
+    pub(crate) fn is_interchangeable_with(&self, other: &Self, is_same_constant: &mut SameConstant) -> bool {
         let is_generic = self.item.term().path().is_some_and(|path| !path.arguments.is_empty());
-        Comparison { compares_types: !is_generic, met: HashSet::new() }.functions(self.item, other.item)
+        Comparison { compares_types: !is_generic, met: HashSet::new(), is_same_constant }
+            .functions(self.item, other.item)
     }
 }
 
-struct Comparison {
+type SameConstant<'a> = dyn FnMut([&Instance; 2], FactIndex) -> bool + 'a;
+
+struct Comparison<'a, 'b> {
+    is_same_constant: &'a mut SameConstant<'b>,
     compares_types: bool,
     met: HashSet<(TypeId, TypeId)>,
 }
 
-impl Comparison {
+impl Comparison<'_, '_> {
     fn types(&self, a: TypeRef, b: TypeRef) -> bool {
         !self.compares_types || agree(a.name, b.name)
     }
@@ -39,16 +44,21 @@ impl Comparison {
             return true;
         }
         let instances = Instance::of(a).zip(Instance::of(b));
-        self.types(a, b) && instances.is_none_or(|(a, b)| a.facts.iter().zip(&b.facts).all(|(a, b)| self.facts(*a, *b)))
+        self.types(a, b) && instances.is_none_or(|(a, b)| self.instances(a, b))
+    }
+
+    fn instances(&mut self, a: &Instance, b: &Instance) -> bool {
+        (0..).zip(a.facts.iter().zip(&b.facts)).all(|(index, (x, y))| {
+            let are_constants = matches!((x, y), (Fact::Constant(..), Fact::Constant(..)));
+            self.facts(*x, *y) && (!are_constants || (self.is_same_constant)([a, b], index))
+        })
     }
 
     fn facts(&mut self, a: Fact, b: Fact) -> bool {
         match (a, b) {
             (Fact::Type(a), Fact::Type(b)) => self.types(a(), b()),
             (Fact::Described(a), Fact::Described(b)) => self.types(a().ty, b().ty),
-            (Fact::Constant(x, _), Fact::Constant(y, _)) => {
-                self.types(x().ty, y().ty) && number_bytes(a) == number_bytes(b)
-            }
+            (Fact::Constant(x, _), Fact::Constant(y, _)) => self.types(x().ty, y().ty),
             (Fact::Measure(x, _), Fact::Measure(y, _)) => agree(x.item().name, y.item().name),
             (Fact::Call(a), Fact::Call(b)) | (Fact::Protocol(a, _), Fact::Protocol(b, _)) => {
                 self.functions(a.item(), b.item())
@@ -59,16 +69,4 @@ impl Comparison {
             _ => true,
         }
     }
-}
-
-/// The value of a constant that is a number.
-fn number_bytes(fact: Fact) -> Option<Vec<u8>> {
-    let Fact::Constant(describe, lend) = fact else { return None };
-    let host = TypeTable::default().resolve(&describe());
-    let mut bytes = None;
-    if let Shape::Scalar(_) = host.shape {
-        // SAFETY: the probe lends the address of a value of the type that it describes, which has no padding.
-        lend(&mut |at| bytes = Some(unsafe { std::slice::from_raw_parts(at.cast(), host.ty.size as usize) }.to_vec()));
-    }
-    bytes
 }

@@ -19,6 +19,8 @@ pub struct Definition {
     pub clones_by_copy: bool,
     /// Whether its discriminants are ordered as unsigned numbers.
     pub is_unsigned: bool,
+    /// Whether it has type or const parameters. Its name may not show them, if they have defaults.
+    pub is_generic: bool,
     /// Whether it stands in for a type of `core`.
     pub is_library: bool,
     /// The module that declares it.
@@ -83,6 +85,7 @@ macro_rules! definition {
             derives: &["Clone", "Debug", "Default", "Ord", "PartialEq", "PartialOrd"],
             clones_by_copy: false,
             is_unsigned: false,
+            is_generic: false,
             is_library: false,
             module: "core",
             visibilities: &[],
@@ -179,7 +182,7 @@ impl Kind {
 
     /// Whether it is a user's type with arguments, which may not meet the bounds of its derives.
     pub fn is_generic(&self) -> bool {
-        self.user().and_then(|user| user.host.term().path()).is_some_and(|path| !path.arguments.is_empty())
+        self.user().is_some_and(|user| user.definition.is_generic)
     }
 
     /// Whether a derivable trait works field by field.

@@ -262,6 +262,22 @@ impl Type {
         }
     }
 
+    /// Whether an enum in it, or that can be written through it, cannot be a variant that the other's can.
+    pub fn rules_out_variant_of(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Array(own, _), Self::Array(other, _)) => own.rules_out_variant_of(other),
+            (Self::Pointer(own), Self::Pointer(other)) => {
+                own.kind != PointerKind::Shared && own.pointee.rules_out_variant_of(&other.pointee)
+            }
+            (Self::Record(record), Self::Record(other)) => {
+                record.fields.iter().zip(&other.fields).any(|((_, own), (_, other))| {
+                    record.kind.is_enum() && own.is_absent() && !other.is_absent() || own.rules_out_variant_of(other)
+                })
+            }
+            _ => false,
+        }
+    }
+
     /// What two values of one type show of it between them.
     pub fn or(&self, other: &Self) -> Self {
         match (self, other) {

@@ -160,7 +160,10 @@ fn into_iter(option: Option<Any>) -> Any {
 
 #[core_methods(Option<&T>)]
 pub trait OptionOfReferenceMethods<T>: Sized {
-    fn copied(self) -> Option<T> {
+    fn copied(self) -> Option<T>
+    where
+        T: Copy,
+    {
         Some(copy(self?))
     }
 

@@ -162,7 +162,10 @@ fn into_iter(result: Result<Any, Any>) -> Any {
 
 #[core_methods(Result<&T, E>)]
 pub trait ResultOfReferenceMethods<T, E>: Sized {
-    fn copied(self) -> Result<T, E> {
+    fn copied(self) -> Result<T, E>
+    where
+        T: Copy,
+    {
         Ok(copy(self?))
     }
 

@@ -79,6 +79,20 @@ impl Layout {
         shape.compact(true).or_panic(Operation::Compact, &shape, &Tiler::NONE)
     }
 
+    /// [`Self::column_major`], with an error in place of a panic if its size overflows.
+    #[allow(clippy::result_large_err)]
+    pub fn try_column_major(shape: impl IntoTuple) -> Result<Self, LayoutError> {
+        let shape = shape.into_tuple().0;
+        shape.compact(false).or_error(Operation::Compact, &shape, &Tiler::NONE)
+    }
+
+    /// [`Self::row_major`], with an error in place of a panic if its size overflows.
+    #[allow(clippy::result_large_err)]
+    pub fn try_row_major(shape: impl IntoTuple) -> Result<Self, LayoutError> {
+        let shape = shape.into_tuple().0;
+        shape.compact(true).or_error(Operation::Compact, &shape, &Tiler::NONE)
+    }
+
     /// The layout whose modes these are.
     ///
     /// # Panics

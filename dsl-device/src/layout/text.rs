@@ -72,9 +72,14 @@ impl<'a> Cursor<'a> {
         run
     }
 
+    /// Skips `cute::`, `cutlass.cute.` and the like.
+    fn eat_namespace(&mut self) {
+        while ["::", "cutlass::", "cutlass.", "cute::", "cute."].into_iter().any(|prefix| self.eat(prefix)) {}
+    }
+
     /// A name without its `cute::`, or nothing.
     pub fn name(&mut self) -> &'a str {
-        _ = self.eat("cute::") || self.eat("cute.");
+        self.eat_namespace();
         let is_name = self.rest.starts_with(|c: char| c.is_ascii_alphabetic());
         if is_name { self.run(|c| c.is_ascii_alphanumeric() || c == '_') } else { "" }
     }
@@ -102,7 +107,9 @@ impl<'a> Cursor<'a> {
     }
 
     fn number(&mut self) -> Parsed<usize> {
-        let (close, start) = (self.call(&["Int", "C", "Int32", "Int64"]), *self);
+        let close = self.call(&["Int", "C", "Int32", "Int64"]);
+        self.eat_namespace();
+        let start = *self;
         self.eat("_");
         if self.rest.starts_with(['-', '−']) {
             return Err(start.error("extents and strides cannot be negative"));
@@ -118,6 +125,8 @@ impl<'a> Cursor<'a> {
                 .parse::<isize>()
                 .map_err(|_| start.error(format_args!("a number can be at most {}", isize::MAX)))?,
         };
+        // A C++ compiler prints `C<4ul>`.
+        _ = ["ull", "ULL", "ul", "UL", "ll", "LL", "u", "U", "l", "L"].into_iter().any(|suffix| self.eat(suffix));
         close.map_or(Ok(()), |close| self.expect(close))?;
         self.eat("{}");
         Ok(number as usize)
@@ -125,7 +134,17 @@ impl<'a> Cursor<'a> {
 
     fn nested(&mut self, into: &mut Layout, depth: usize) -> Parsed<()> {
         let (start, first) = (*self, into.len);
-        match self.call(&["", "Shape", "Stride", "make_shape", "make_stride", "make_coord"]) {
+        match self.call(&[
+            "",
+            "tuple",
+            "Shape",
+            "Stride",
+            "Coord",
+            "make_tuple",
+            "make_shape",
+            "make_stride",
+            "make_coord",
+        ]) {
             Some(_) if depth == MAX_DEPTH => Err(start.error(format_args!("brackets can go {MAX_DEPTH} deep"))),
             Some(close) => self.list(close, |cursor| cursor.nested(into, depth + 1)).map(|()| {
                 into.leaves[first].opens += 1;

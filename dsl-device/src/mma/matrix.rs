@@ -51,7 +51,7 @@ unsafe fn read<const N: usize, T>(row: *const T, transposed: bool) -> [u32; N] {
         ptx!(
             "ldmatrix.sync.aligned.m8n8.x{}{}.shared.b16 {}, [{}];",
             const N, const if transposed { ".trans" } else { "" }, out(reg) words, in(shared) row,
-            options(readonly, counts_threads, arch = "sm_80"),
+            options(readonly, arch = "sm_80"),
         )
     };
     words
@@ -64,7 +64,7 @@ pub(crate) unsafe fn store_at<T>(row: *mut T, words: &[u32], transposed: bool) {
         ptx!(
             "stmatrix.sync.aligned.m8n8.x{}{}.shared.b16 [{}], {};",
             const words.len(), const if transposed { ".trans" } else { "" }, in(shared) row, in(reg) *words,
-            options(counts_threads, arch = "sm_90"),
+            options(arch = "sm_90"),
         )
     };
 }

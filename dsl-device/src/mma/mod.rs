@@ -35,8 +35,8 @@
 //! As in CuTe, both operands have K as their last mode: A is (M, K) and B is (N, K). Either mode can be the contiguous one.
 //! The instructions themselves are [`mma_sync`], [`matrix`] and [`wgmma`].
 //!
-//! They all wait for every lane. So a panic in a kernel that has one is recorded and then traps: the message still
-//! arrives, but on a GPU the CUDA context is lost.
+//! `wgmma` waits for every warp of its warpgroup. So if a whole warp panics and its block does not end, the kernel
+//! traps: the message still arrives, but on a GPU the CUDA context is lost.
 
 mod descriptor;
 pub mod matrix;
@@ -97,7 +97,7 @@ pub fn mma_sync<T: Operand>(sums: &mut [f32; 4], a: [u32; 4], b: [u32; 2]) {
         ptx!(
             "mma.sync.aligned.m16n8k{0}.row.col.f32.{1}.{1}.f32 {2}, {3}, {4}, {2};",
             const depth::<T>(), const T::NAME, inout(reg) *sums, in(reg) a, in(reg) b,
-            options(nomem, counts_threads, arch = "sm_80"),
+            options(nomem, arch = "sm_80"),
         )
     };
 }

@@ -21,14 +21,14 @@ fn pin(sums: &mut [f32]) {
 pub fn fence(sums: &mut [f32]) {
     pin(sums);
     // SAFETY: it only orders.
-    unsafe { ptx!("wgmma.fence.sync.aligned;", options(counts_threads, arch = "sm_90a")) };
+    unsafe { ptx!("wgmma.fence.sync.aligned;", options(counts_warps, arch = "sm_90a")) };
 }
 
 /// Makes a group of the products since the last commit, even if there are none: `wgmma.commit_group`.
 #[device]
 pub fn commit() {
     // SAFETY: it only groups.
-    unsafe { ptx!("wgmma.commit_group.sync.aligned;", options(counts_threads, arch = "sm_90a")) };
+    unsafe { ptx!("wgmma.commit_group.sync.aligned;", options(counts_warps, arch = "sm_90a")) };
 }
 
 /// Waits for all the groups but the newest `pending`, which must be known: `wgmma.wait_group`. Pass the sums that are
@@ -38,10 +38,10 @@ pub fn wait(pending: usize, sums: &mut [f32]) {
     // SAFETY: it only waits. The comment tells the simulator which registers should hold the sums.
     unsafe {
         match sums.is_empty() {
-            true => ptx!("wgmma.wait_group.sync.aligned {};", const pending, options(counts_threads, arch = "sm_90a")),
+            true => ptx!("wgmma.wait_group.sync.aligned {};", const pending, options(counts_warps, arch = "sm_90a")),
             false => ptx!(
                 "//sums {};", "wgmma.wait_group.sync.aligned {};", inout(reg) *sums, const pending,
-                options(counts_threads, arch = "sm_90a"),
+                options(counts_warps, arch = "sm_90a"),
             ),
         }
     }
@@ -93,7 +93,7 @@ pub unsafe fn start<A: Operand, B: Operand>(sums: &mut [f32], a: &Descriptor<A>,
             const b.rows, const depth::<A>(), const A::NAME, const B::NAME,
             inout(reg) *sums, in(reg) a.bits(), in(reg) b.bits(), in(reg) accumulates,
             const transposition(a), const b_order,
-            options(counts_threads, arch = "sm_90a"),
+            options(counts_warps, arch = "sm_90a"),
         )
     };
 }
@@ -117,7 +117,7 @@ pub unsafe fn start_from_registers<A: Operand, B: Operand>(
             "wgmma.mma_async.sync.aligned.m64n{}k{}.f32.{}.{} {}, {}, {}, {}, 1, 1{};",
             const b.rows, const depth::<A>(), const A::NAME, const B::NAME,
             inout(reg) *sums, in(reg) a, in(reg) b.bits(), in(reg) accumulates, const b_order,
-            options(counts_threads, arch = "sm_90a"),
+            options(counts_warps, arch = "sm_90a"),
         )
     };
 }

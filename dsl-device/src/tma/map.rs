@@ -173,11 +173,11 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
         self.for_each_box(target, origin, (group.size > 1).then_some(group.rank), |address, at| unsafe {
             if group.size == 1 {
                 return ptx!(
-                    "cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes{}",
+                    "cp.async.bulk.tensor.{}d{}.global.mbarrier::complete_tx::bytes{}",
                     "[{}], [{}, {}], [{}]{};",
-                    const at.len(), const self.hints.eviction_qualifier(),
+                    const at.len(), const super::own_shared_memory(), const self.hints.eviction_qualifier(),
                     in(reg) address, in(reg) self.encoded, in(reg) *at, in(shared) barrier, in(optional) self.hints.operand(),
-                    options(divergent, counts_threads, arch = "sm_90", ptx = "8.0"),
+                    options(divergent, arch = "sm_90", ptx = "8.0"),
                 );
             }
             ptx!(
@@ -186,7 +186,7 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
                 const at.len(), const self.hints.eviction_qualifier(),
                 in(reg) address, in(reg) self.encoded, in(reg) *at, in(shared) barrier,
                 in(reg) group.mask, in(optional) self.hints.operand(),
-                options(divergent, counts_threads, arch = "sm_90a"),
+                options(divergent, counts_threads, arch = "sm_90a, sm_100f, sm_110f, sm_120f"),
             )
         });
     }
@@ -269,7 +269,7 @@ impl<T: Pod> TensorMapMut<'_, T> {
                 "cp.async.bulk.tensor.{}d.global.shared::cta.bulk_group{} [{}, {}], [{}]{};",
                 const at.len(), const self.hints.eviction_qualifier(),
                 in(reg) self.encoded, in(reg) *at, in(reg) address, in(optional) self.hints.operand(),
-                options(divergent, counts_threads, arch = "sm_90", ptx = "8.0"),
+                options(divergent, arch = "sm_90", ptx = "8.0"),
             )
         });
     }

@@ -41,6 +41,13 @@ fn bytes_of<T>(target: &[T], source: &[T]) -> u32 {
     bytes as u32
 }
 
+/// The state space of a load into this block. On `sm_120` one that names the cluster's is a system call, and PTX has had
+/// the other since the first Blackwell.
+#[device]
+fn own_shared_memory() -> &'static str {
+    if warpsmith_core::intrinsics::architecture() >= 100 { ".shared::cta" } else { ".shared::cluster" }
+}
+
 /// Starts to copy a slice from global to shared memory, and counts its bytes on `barrier`: `cp.async.bulk`.
 ///
 /// # Panics
@@ -51,9 +58,9 @@ pub fn load<T: Pod>(target: &mut [T], source: &[T], barrier: &Mbarrier) {
     // SAFETY: it stays inside the slices, which outlast it.
     unsafe {
         ptx!(
-            "{} cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [{}], [{}], {}, [{}];",
-            in(guard) bytes > 0, in(shared) target.as_ptr(), in(global) source.as_ptr(), in(reg) bytes, in(shared) barrier,
-            options(divergent, counts_threads, arch = "sm_90", ptx = "8.0"),
+            "{} cp.async.bulk{}.global.mbarrier::complete_tx::bytes [{}], [{}], {}, [{}];",
+            in(guard) bytes > 0, const own_shared_memory(), in(shared) target.as_ptr(), in(global) source.as_ptr(), in(reg) bytes, in(shared) barrier,
+            options(divergent, arch = "sm_90", ptx = "8.0"),
         )
     };
 }
@@ -70,7 +77,7 @@ pub fn store<T: Pod>(target: &mut [T], source: &[T]) {
         ptx!(
             "{} cp.async.bulk.global.shared::cta.bulk_group [{}], [{}], {};",
             in(guard) bytes > 0, in(global) target.as_ptr(), in(shared) source.as_ptr(), in(reg) bytes,
-            options(divergent, counts_threads, arch = "sm_90", ptx = "8.0"),
+            options(divergent, arch = "sm_90", ptx = "8.0"),
         )
     };
 }

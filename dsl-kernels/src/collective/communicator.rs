@@ -6,7 +6,7 @@ use super::failure::{Cause, Failure};
 use super::hosts::Hosts;
 use super::job::Watcher;
 use super::kernels::{Signal, signalling};
-use super::notice::{AbortHandle, Mailbox, Notices};
+use super::notice::{AbortHandle, Mailbox, Notices, Sentry};
 use super::plan::{Algorithm, Planner};
 use super::region::{Geometry, Header};
 use crate::owned::Owned;
@@ -29,14 +29,15 @@ use warpsmith_runtime::{Device, Error, ErrorKind, Grid, KernelError, Launch, Pee
 /// rank must make the same calls in the same order. Results have the same bits on every rank, and in every run with as
 /// many ranks and channels and the same algorithm.
 ///
-/// A failure comes back on every rank from the next call that waits for its stream. The communicator is then broken:
+/// A failure spoils the call's output on every rank, and comes back from each stream's `synchronize`. The communicator is then broken:
 /// [`Self::status`] and every later call give that error. The devices stay usable.
 ///
 /// | `ErrorKind` | Cause |
 /// | --- | --- |
 /// | `RankMismatch` | Two ranks differ in operation, count, type, operator, root or algorithm. |
 /// | `Timeout` | A rank did not arrive or answer in time. |
-/// | `PeerFailed` | A kernel on a rank's stream or the thread that owns it panicked, it was dropped without making the call, or its process was killed. |
+/// | `Deadlock` | Ranks wait for each other in `send` or `recv`. |
+/// | `PeerFailed` | A rank's data is spoiled, a kernel that has it or the thread that owns it panicked, it was dropped without making the call, or its process was killed. |
 /// | `Aborted` | A rank called [`Self::abort`]. |
 /// | `Network` | NCCL failed between hosts. |
 ///
@@ -63,6 +64,7 @@ pub struct Host {
     stream: Stream,
     regions: Arc<[PeerMemory]>,
     abort: AbortHandle,
+    sentry: Arc<Sentry>,
     /// Which of its process's mailboxes is its own.
     mailbox: usize,
     pub planner: Planner,
@@ -201,6 +203,7 @@ impl Communicator {
             host: HostOnly(Host {
                 stream,
                 regions,
+                sentry: Arc::new(Sentry { rank, notices: Arc::downgrade(&notices) }),
                 abort: AbortHandle { rank, notices },
                 mailbox: index,
                 planner,
@@ -292,7 +295,7 @@ impl Communicator {
 // SAFETY: its pointers are to the regions and the mailbox that it attaches.
 unsafe impl Resource for Communicator {
     fn attach<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
-        let (Host { stream, regions, abort, mailbox, is_captured, .. }, channels) =
+        let (Host { stream, regions, abort, sentry, mailbox, is_captured, .. }, channels) =
             (&self.host.0, self.channel_count());
         let (kernel, blocks, threads) = (launch.kernel_name(), launch.block_count(), launch.thread_count());
         if launch.stream() != stream {
@@ -308,7 +311,8 @@ unsafe impl Resource for Communicator {
         }
         self.status()?;
         is_captured.fetch_or(launch.is_captured(), SeqCst);
-        launch.may_wait();
+        launch.may_wait_for(abort.notices.awaited());
+        launch.observe(sentry.clone());
         launch.require_resident()?;
         regions.iter().try_for_each(|region| launch.reach(region))?;
         launch.share(&abort.notices.mailboxes[*mailbox])

@@ -8,13 +8,16 @@ use super::failure::{Cause, Failure};
 use super::region::{ENTRIES, Header};
 use super::session::Session;
 use warpsmith_device::atomic::{Acquire, Relaxed, Release};
-use warpsmith_device::{clock, exit_thread, has_failed};
+use warpsmith_device::failure::has_aborted;
+use warpsmith_device::{clock, exit_thread};
 use warpsmith_macros::device;
 
 /// The pause is an eighth of the timeout, within these bounds.
 const PAUSE_NANOSECONDS: (u64, u64) = (10_000_000, 200_000_000);
 /// Longer than a job takes, after the timeout, to say who is behind.
 const VERDICT_NANOSECONDS: u64 = 4_000_000_000;
+/// Longer than the host takes to find a panic.
+const MESSAGE_NANOSECONDS: u64 = 200_000_000;
 
 #[device]
 impl Session<'_> {
@@ -53,20 +56,34 @@ impl Session<'_> {
         let (waited_for, mut failure) = (header.waited_for.load(Relaxed), communicator.failure(self.meeting.outgoing));
         if let Some(told) = communicator.told() {
             failure = told;
-        } else if has_failed() {
-            failure.cause = Cause::KernelFailed as u8;
+        } else if has_aborted() {
+            failure = self.hear_of_panic(failure);
         } else if let Some((entry, theirs)) = self.find_dissent() {
             failure.cause = if theirs.is_some() { Cause::Mismatch as u8 } else { Cause::Left as u8 };
             (failure.entry, failure.call, failure.theirs) =
                 (entry as u8, self.call(entry), theirs.unwrap_or(failure.call));
+        } else if self.is_transfer
+            && let Some(entry) = self.find_standoff()
+        {
+            failure.cause = Cause::Standoff as u8;
+            failure.entry = entry as u8;
+            failure.call = self.call(entry);
         } else if waited_for == 0 && header.alarm.load(Relaxed) == 0 {
-            failure.cause = Cause::KernelFailed as u8;
+            failure = self.hear_of_panic(failure);
         } else if let Some(told) = self.hear_from_other_hosts() {
             failure = told;
         } else {
             failure = self.survey(waited_for, failure);
         }
         failure
+    }
+
+    /// Only the host can format a panic's message, which it is about to post.
+    fn hear_of_panic(self, mut failure: Failure) -> Failure {
+        let start = clock::nanoseconds();
+        while !self.communicator.has_notice() && clock::nanoseconds().saturating_sub(start) < MESSAGE_NANOSECONDS {}
+        failure.cause = Cause::KernelFailed as u8;
+        self.communicator.told().unwrap_or(failure)
     }
 
     /// A peer that is in a stage between hosts is only kept waiting itself, and the job is about to find out by whom.

@@ -2,6 +2,9 @@
 
 use super::MAX_RANKS;
 use super::call::{Call, Collective};
+use super::job::hash;
+use parking_lot::Mutex;
+use std::collections::VecDeque;
 use std::time::Duration;
 use warpsmith_macros::device;
 use warpsmith_runtime::{Error, ErrorKind, KernelError};
@@ -23,6 +26,8 @@ pub enum Cause {
     /// The first `entry` ranks keep other hosts waiting.
     Behind,
     Nccl,
+    /// Transfers wait for each other in a cycle.
+    Standoff,
 }
 
 /// Its ranks are places among `names`.
@@ -40,7 +45,7 @@ pub struct Failure {
     pub names: [u16; MAX_RANKS],
     /// For each rank, one more than the rank that it was waiting for, or 0.
     pub waits: [u8; MAX_RANKS],
-    /// A bit for each entry whose peer had not made the call.
+    /// A bit for each entry whose peer had not made the call. For a kernel that has failed, the key of its explanation.
     pub absent: u32,
     pub cause: u8,
     /// The rank that failed or aborted, or else the one that found the fault.
@@ -63,11 +68,15 @@ impl Failure {
     }
 }
 
+/// A [`Failure`] passes through kernels, and has no room for text. It has a key to these, of which the newest are first.
+static EXPLANATIONS: Mutex<VecDeque<(u32, String)>> = Mutex::new(VecDeque::new());
+const MAX_EXPLANATIONS: usize = 256;
+
 /// How the message of each failure ends.
 const OUTLOOK: &str = "this communicator is now broken, but a new one will work";
 
 pub fn is_of_a_communicator(error: &Error) -> bool {
-    error.to_string().ends_with(OUTLOOK)
+    error.to_string().contains(OUTLOOK)
 }
 
 /// What a rank does in an entry.
@@ -97,6 +106,21 @@ impl Failure {
     /// One that a host has found, and that is about this rank of the job.
     pub fn of(cause: Cause, rank: usize) -> Self {
         Self { cause: cause as u8, ..Self::new(0, [rank as u16; MAX_RANKS], Call::default(), 0) }
+    }
+
+    /// The failure of a kernel of this rank of the job, with its first cause.
+    pub fn of_kernel(rank: usize, cause: &str) -> Self {
+        let key = hash(cause.as_bytes()) as u32 | 1;
+        let mut explanations = EXPLANATIONS.lock();
+        explanations.truncate(MAX_EXPLANATIONS);
+        explanations.push_front((key, cause.to_owned()));
+        Self { absent: key, ..Self::of(Cause::KernelFailed, rank) }
+    }
+
+    /// That cause, if this process has heard of it.
+    pub fn explanation(&self) -> Option<String> {
+        let is_it = |(key, _): &&(u32, String)| self.cause == Cause::KernelFailed as u8 && *key == self.absent;
+        EXPLANATIONS.lock().iter().find(is_it).map(|(_, cause)| cause.clone())
     }
 
     fn name(&self, place: usize) -> usize {
@@ -162,6 +186,12 @@ impl KernelError for Failure {
                 self.timeout(),
                 "queue a call on every rank before waiting for any, or raise the timeout; ",
             )
+        } else if is(Cause::Standoff) {
+            let (peer, call) = (self.name(entry), doing(&self.call, entry));
+            let message = format!(
+                "ranks wait for each other for ever: rank {rank} is in {call}, and rank {peer} waits in another transfer"
+            );
+            (ErrorKind::Deadlock, message, "ranks that would all send first, or all receive, need `send_recv`; ")
         } else if is(Cause::Left) {
             let (peer, call) = (self.name(entry), doing(&self.call, entry));
             (
@@ -193,6 +223,8 @@ impl KernelError for Failure {
                 format!("rank {rank} could not compile or launch a call"),
                 "that call gave the cause; ",
             )
+        } else if let Some(cause) = self.explanation() {
+            (ErrorKind::PeerFailed, format!("a kernel of rank {rank} panicked, or its data is spoiled: {cause}"), "")
         } else {
             let message = format!(
                 "a kernel of rank {rank} panicked, or not all its threads went through `with_channel` exactly once"

@@ -151,7 +151,7 @@ pub fn transferring(communicator: &Communicator, job: &Job<'_, u8>) {
             (channel, (Some(from), None), none, piece(job.output, channel, receivers))
         }
     };
-    Session::run(communicator, job.meeting, |session| {
+    Session::run_as(true, communicator, job.meeting, |session| {
         // SAFETY: each block has one channel, in one direction.
         unsafe { Link::new(session, Protocol::Fifo, channel, peers) }.exchange(input, output)
     });

@@ -33,6 +33,7 @@ mod hosts;
 mod job;
 mod kernels;
 mod link;
+mod mean;
 mod notice;
 mod operations;
 mod pairs;
@@ -42,6 +43,7 @@ mod region;
 mod request;
 mod session;
 mod span;
+mod standoff;
 mod step;
 
 pub use channel::Channel;

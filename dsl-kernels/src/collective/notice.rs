@@ -1,12 +1,13 @@
 //! How a process tells its kernels, and the other processes, that a communicator is broken.
 
-use super::failure::{Cause, Failure};
+use super::failure::{Cause, Failure, is_of_a_communicator};
 use super::job::{Kind, Socket};
 use std::fmt;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
-use std::sync::{Arc, OnceLock};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock, Weak};
+use std::thread::{self, ThreadId};
 use warpsmith_macros::device;
-use warpsmith_runtime::{PinnedBuffer, Result, Stream};
+use warpsmith_runtime::{Awaited, Error, Observer, PinnedBuffer, Result, Stream};
 
 /// One rank's pinned memory. Each failure is written once, before its flag is released.
 #[device(pod)]
@@ -29,12 +30,34 @@ pub struct Notices {
     /// The first cause stands.
     first: OnceLock<Failure>,
     pub processes: OnceLock<Vec<Arc<Socket>>>,
+    /// The first thread to have made a call, and whether any other has.
+    caller: OnceLock<ThreadId>,
+    has_other_callers: AtomicBool,
 }
 
 impl Notices {
     pub fn new(streams: &[Stream]) -> Result<Arc<Self>> {
         let mailboxes = streams.iter().map(|stream| stream.device().pinned(1)).collect::<Result<_>>()?;
-        Ok(Arc::new(Self { mailboxes, first: OnceLock::new(), processes: OnceLock::new() }))
+        Ok(Arc::new(Self {
+            mailboxes,
+            first: OnceLock::new(),
+            processes: OnceLock::new(),
+            caller: OnceLock::new(),
+            has_other_callers: AtomicBool::new(false),
+        }))
+    }
+
+    /// Who may have to make the other ranks' calls, for one that this thread makes now.
+    pub fn awaited(&self) -> Awaited {
+        thread_local!(static OWN: ThreadId = thread::current().id());
+        if self.processes.get().is_some() {
+            return Awaited::OtherProcess;
+        } else if let Ok(own) = OWN.try_with(|own| *own)
+            && *self.caller.get_or_init(|| own) != own
+        {
+            self.has_other_callers.store(true, SeqCst);
+        }
+        if self.has_other_callers.load(SeqCst) { Awaited::OtherThread } else { Awaited::Anyone }
     }
 
     /// Tells everyone, unless they have been told of another failure.
@@ -52,8 +75,20 @@ impl Notices {
             failure
         });
         if is_first {
-            self.send(Kind::Notice, bytemuck::bytes_of(&failure));
+            let explanation = failure.explanation().unwrap_or_default();
+            self.send(Kind::Notice, &[bytemuck::bytes_of(&failure), explanation.as_bytes()].concat());
         }
+    }
+
+    /// Posts what another process has sent.
+    pub fn relay(&self, message: &[u8]) -> Option<()> {
+        let (failure, explanation) = message.split_at_checked(size_of::<Failure>())?;
+        let failure: Failure = bytemuck::pod_read_unaligned(failure);
+        self.post(match explanation {
+            [] => failure,
+            text => Failure::of_kernel(failure.culprit().into(), &String::from_utf8_lossy(text)),
+        });
+        Some(())
     }
 
     /// To the processes that are still there.
@@ -93,6 +128,24 @@ impl AbortHandle {
     /// [`Communicator::abort`](super::Communicator::abort).
     pub fn abort(&self) {
         self.tell_all(Cause::Aborted);
+    }
+}
+
+/// Breaks the communicator if a kernel that has it fails. It does not keep the mailboxes, whose device keeps this.
+pub struct Sentry {
+    pub rank: usize,
+    pub notices: Weak<Notices>,
+}
+
+impl Observer for Sentry {
+    fn stopping(&self, cause: &Error) {
+        if let Some(notices) = self.notices.upgrade().filter(|_| !is_of_a_communicator(cause)) {
+            notices.post(Failure::of_kernel(self.rank, &cause.to_string()));
+            // The mailboxes cannot be dropped here, where their device's failures are locked.
+            if let Some(last) = Arc::into_inner(notices) {
+                thread::spawn(move || drop(last));
+            }
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! How values are combined.
 
-use super::hosts;
 use super::request::Request;
+use super::{hosts, mean};
 use half::{bf16, f16};
 use std::borrow::Cow;
 use warpsmith_core::{DeviceType, Pod};
@@ -31,7 +31,8 @@ pub enum ReduceOp {
     Min,
     /// The greatest.
     Max,
-    /// As in NCCL, floats are scaled by the number of ranks before they are added, and integers divided after.
+    /// Floats are scaled by the number of ranks before they are added, as in NCCL. Integers are added in a wider type, and
+    /// divided after. Inside a kernel they keep their type, and it panics if their sum overflows.
     Average,
 }
 
@@ -66,7 +67,19 @@ pub trait Reduction<T: Pod> {
 
 #[device]
 fn is_float<T: Scalar>() -> bool {
-    T::from_f32(0.5) != T::ZERO
+    !T::IS_INTEGER
+}
+
+#[device]
+fn sum_for_average<T: Scalar>(a: T, b: T) -> T {
+    let sum = a + b;
+    if is_float::<T>() {
+        // Finite values that have been scaled pass the largest only by their rounding.
+        let is_finite = a.abs() <= T::MAX && b.abs() <= T::MAX;
+        return if is_finite { sum.min(T::MAX).max(T::MIN) } else { sum };
+    }
+    assert!((sum < a) == (b < T::ZERO), "the sum of {a} and {b} overflows, on the way to their average");
+    sum
 }
 
 #[device]
@@ -83,7 +96,8 @@ impl<T: Scalar> Reduction<T> for ReduceOp {
 
     fn combine(&self, a: T, b: T) -> T {
         match self {
-            Self::Sum | Self::Average => a + b,
+            Self::Sum => a + b,
+            Self::Average => sum_for_average(a, b),
             Self::Product => a * b,
             Self::Min => a.min(b),
             Self::Max => a.max(b),
@@ -154,10 +168,13 @@ pub trait Operator<T: Pod> {
     }
 
     #[doc(hidden)]
-    fn reduce_across_hosts(self, _request: Request<T>) -> Result<()>
+    fn queue_reduction(self, request: Request<T>) -> Result<()>
     where
         Self: Sized,
     {
+        if request.communicator.hosts().is_none() {
+            return request.reduce_here(self);
+        }
         let message = format!("cannot reduce with `{}` across hosts, where NCCL does the work", self.name());
         Err(Error::new(ErrorKind::Unsupported, message)
             .help("use a `ReduceOp`, or `all_gather` the values and reduce them in a kernel"))
@@ -175,8 +192,15 @@ impl<T: Scalar> Operator<T> for ReduceOp {
         NAMES[*self as usize][0].into()
     }
 
-    fn reduce_across_hosts(self, request: Request<T>) -> Result<()> {
-        hosts::reduce(request, self, self)
+    fn queue_reduction(self, request: Request<T>) -> Result<()> {
+        if const { T::IS_INTEGER } && self == Self::Average {
+            return mean::average(request);
+        }
+        if request.communicator.hosts().is_some() {
+            hosts::reduce(request, self, self)
+        } else {
+            request.reduce_here(self)
+        }
     }
 }
 
@@ -218,8 +242,11 @@ macro_rules! halves {
                 NAMES[self.0 as usize][1].into()
             }
 
-            fn reduce_across_hosts(self, request: Request<$ty>) -> Result<()> {
-                hosts::reduce(request, self, self.0)
+            fn queue_reduction(self, request: Request<$ty>) -> Result<()> {
+                match request.communicator.hosts() {
+                    Some(_) => hosts::reduce(request, self, self.0),
+                    None => request.reduce_here(self),
+                }
             }
         }
     )*};

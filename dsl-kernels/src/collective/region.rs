@@ -25,11 +25,13 @@ pub struct Header {
     /// For each channel: twice the number of collectives that it has finished, plus one while it is in a call.
     pub progress: [Atomic<u64>; MAX_CHANNELS],
     /// For each entry, how many calls have been finished with that peer.
-    pub met: [Atomic<u32>; ENTRIES],
+    pub met: [Word; ENTRIES],
     /// The number of the last collective that has wiped half of the flagged area.
     pub wiped: u64,
     /// Twice the number of stages between hosts that it has finished, plus one while it is in one.
     pub crossings: Word<u64>,
+    /// For a transfer that has waited long: the count of the call that has not come, above one more than its entry.
+    pub awaited_call: Word<u64>,
     /// Set by any rank once the communicator is broken.
     pub alarm: Word,
     /// Set by the first of this rank's threads to look into that.

@@ -53,6 +53,10 @@ impl<'a, T: Pod> Request<'a, T> {
         self.communicator.check_rank(root, "the root").map(|()| Self { root, ..self })
     }
 
+    pub(super) fn source(&self, range: Range<usize>) -> Result<DeviceSlice<'_, T>> {
+        self.input.map_or_else(|| self.output.slice(range.clone()), |input| input.slice(range.clone()))
+    }
+
     /// The count, and which elements of the input and the output this rank uses.
     pub(super) fn extents(&self) -> Result<(usize, Range<usize>, Range<usize>)> {
         let (communicator, output) = (self.communicator, self.output.len());
@@ -104,9 +108,9 @@ impl<'a, T: Pod> Request<'a, T> {
         let plan = communicator.host.0.planner.plan::<U, Partial>(*collective, scaled);
         let (method, blocks) = (plan.method as u8, plan.blocks as u8);
         let call = Call { method, blocks, ..self.call(count, operator) };
-        let attach = |launch: &mut Launch| {
-            input.iter().try_for_each(|input| launch.share(input)).and_then(|()| launch.claim_slice(output))
-        };
+        let source = self.source(used.clone())?;
+        let target = output.slice(written.clone())?;
+        let attach = |launch: &mut Launch| launch.read(&source).and_then(|()| launch.overwrite(&target));
         let job = Job {
             input: span(input.map_or(output.as_device_ptr(), |input| input.as_device_ptr()), used),
             output: span(output.as_device_ptr(), written),
@@ -120,11 +124,7 @@ impl<'a, T: Pod> Request<'a, T> {
     }
 
     pub(super) fn reduce(self, operator: impl Operator<T>) -> Result<()> {
-        if self.communicator.hosts().is_some() {
-            operator.reduce_across_hosts(self)
-        } else {
-            self.reduce_here(operator)
-        }
+        operator.queue_reduction(self)
     }
 
     pub(super) fn copy(self) -> Result<()> {
@@ -212,8 +212,8 @@ impl Communicator {
         let (output, incoming, received) = side(recv.as_ref().map(|(data, _)| (data.as_device_ptr(), data.len())));
         let entries = to.map_or(0, |to| 1 << to) | from.map_or(0, |from| 1 << (MAX_RANKS + from));
         let attach = |launch: &mut Launch| {
-            send.iter().try_for_each(|(data, _)| launch.share(data))?;
-            recv.iter().try_for_each(|(data, _)| launch.claim_slice(data))
+            send.iter().try_for_each(|(data, _)| launch.read(data))?;
+            recv.iter().try_for_each(|(data, _)| launch.overwrite(data))
         };
         let meeting = Meeting { outgoing, incoming, entries };
         let grid = Grid::new(u32::from(outgoing.blocks + incoming.blocks), planner.fifo_threads(sent.max(received)));

@@ -9,6 +9,7 @@ use super::region::{CALL_PAIRS, ENTRIES, Header};
 use super::{Communicator, MAX_CHANNELS, MAX_RANKS};
 use std::fmt;
 use warpsmith_device::atomic::{Acquire, Relaxed, Release, System, fence};
+use warpsmith_device::failure::has_aborted;
 use warpsmith_device::{block, clock, has_failed, sync_threads, sync_threads_count, words};
 use warpsmith_macros::device;
 
@@ -40,6 +41,8 @@ pub struct Session<'a> {
     pub meeting: Meeting,
     /// How many collectives came before.
     pub number: u64,
+    /// Whether the kernel is that of `send` and `recv`, which is known when it is compiled.
+    pub is_transfer: bool,
 }
 
 /// A block barrier that fails for all the threads if it has for any, or if any has ended.
@@ -59,7 +62,18 @@ fn own_entry(meeting: &Meeting) -> Option<usize> {
 impl<'a> Session<'a> {
     /// Makes a call, with `work` between posting it and checking the peers'. If it fails, so does the launch.
     pub fn run<R>(communicator: &'a Communicator, meeting: Meeting, work: impl FnOnce(Self) -> Result<R, Broken>) -> R {
+        Self::run_as(false, communicator, meeting, work)
+    }
+
+    /// [`Self::run`], for a transfer or not.
+    pub fn run_as<R>(
+        is_transfer: bool,
+        communicator: &'a Communicator,
+        meeting: Meeting,
+        work: impl FnOnce(Self) -> Result<R, Broken>,
+    ) -> R {
         let (session, opened) = Self::open(communicator, meeting);
+        let session = Self { is_transfer, ..session };
         let result = opened.and_then(|()| {
             session.note_progress(2 * session.number + BUSY);
             work(session)
@@ -83,7 +97,8 @@ impl<'a> Session<'a> {
     pub fn open(communicator: &'a Communicator, meeting: Meeting) -> (Self, Outcome) {
         let header = communicator.header();
         let progress = header.progress[block::index() % MAX_CHANNELS].load(Relaxed);
-        let (entry, session) = (own_entry(&meeting), Self { communicator, meeting, number: progress / 2 });
+        let (entry, session) =
+            (own_entry(&meeting), Self { communicator, meeting, number: progress / 2, is_transfer: false });
         let count = entry.map(|entry| session.count(entry));
         // If the last call is still busy, its threads have died.
         let is_broken = (progress & BUSY != 0) | (header.alarm.load(Relaxed) != 0) | has_failed();
@@ -170,7 +185,7 @@ impl<'a> Session<'a> {
     }
 
     /// Which call this is between the two, from 1.
-    fn count(self, entry: usize) -> u32 {
+    pub fn count(self, entry: usize) -> u32 {
         self.communicator.header().met[entry % ENTRIES].load(Relaxed).wrapping_add(1)
     }
 
@@ -244,9 +259,13 @@ impl<'a> Session<'a> {
         let (start, looked) = times.unwrap_or((now, now));
         let looks = now.saturating_sub(looked) >= NANOSECONDS_PER_LOOK;
         *times = Some((start, if looks { now } else { looked }));
-        has_failed()
+        has_aborted()
             || communicator.header().alarm.load(Relaxed) != 0
             || now.saturating_sub(start) > communicator.timeout
-            || looks && (communicator.has_notice() || block::index() == 0 && self.find_dissent().is_some())
+            || looks && (communicator.has_notice() || block::index() == 0 && self.is_doomed())
+    }
+
+    fn is_doomed(self) -> bool {
+        self.find_dissent().is_some() || self.is_transfer && self.find_standoff().is_some()
     }
 }

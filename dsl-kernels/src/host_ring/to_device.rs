@@ -56,8 +56,8 @@ pub fn to_device<T: Pod>(on: &impl AsStream, capacity: usize) -> Result<(HostSen
 unsafe impl<T: Pod> Resource for DeviceReceiver<T> {
     fn attach<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
         let (head, slots, link) = &self.owner.0;
-        launch.share(head)?;
-        launch.share(slots)?;
+        launch.read(head)?;
+        launch.read(slots)?;
         link.attach(launch)
     }
 }

@@ -13,6 +13,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 use warpsmith_core::{HostOnly, Pod};
 use warpsmith_device::atomic::{Acquire, Atomic, Relaxed, Release};
+use warpsmith_device::failure::give_up_if_spoiled;
 use warpsmith_device::{Spin, clock};
 use warpsmith_macros::device;
 use warpsmith_runtime::{AsStream, Buffer, ErrorKind, Launch, PinnedBuffer, Resource, Result};
@@ -75,8 +76,8 @@ pub fn to_host<T: Pod>(on: &impl AsStream, capacity: usize) -> Result<(DeviceSen
 unsafe impl<T: Pod> Resource for DeviceSender<T> {
     fn attach<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
         let (counters, slots, link) = &self.owner.0;
-        launch.share(counters)?;
-        launch.share(slots)?;
+        launch.read(counters)?;
+        launch.read(slots)?;
         link.attach(launch)
     }
 }
@@ -88,6 +89,7 @@ impl<T: Pod> DeviceSender<T> {
     /// # Errors
     /// If the ring is closed. That the host has gone shows once the room that it last made is used up.
     pub fn send(&self, entry: T) -> std::result::Result<(), Disconnected> {
+        give_up_if_spoiled();
         let Counters { tail, limit } = self.counters.get();
         let (taken, mut notice) = (tail.0.fetch_add(pack(1, 0), Relaxed), limit.0.load(Acquire));
         let ((ticket, state), mut spin, mut polls) = (unpack(taken), Spin::new(), 0);

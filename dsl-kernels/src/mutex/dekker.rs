@@ -64,6 +64,9 @@ impl Word for AtomicU32 {
 pub const HOST: usize = 0;
 pub const DEVICE: usize = 1;
 
+/// What the holder's flag stays as, if it leaves the data halfway.
+pub const POISONED: u32 = 2;
+
 /// All zeros is unlocked.
 #[device]
 #[repr(C)]
@@ -77,7 +80,7 @@ pub struct Dekker<W> {
 #[device]
 impl<W: Word> Dekker<W> {
     /// `keep_waiting` is called after each poll that fails. Once it gives `false` it must stay so, and this then
-    /// gives `false`, without the lock.
+    /// gives `false`, without the lock. So it does if the other party has poisoned it.
     pub fn lock(&self, party: usize, mut keep_waiting: impl FnMut() -> bool) -> bool {
         let (mine, theirs) = (&self.wants[party], &self.wants[1 - party]);
         let has_priority = || self.turn.get() == party as u32;
@@ -86,8 +89,12 @@ impl<W: Word> Dekker<W> {
             // Of two parties that get here at once, at least one now sees the other's flag.
             W::fence();
             loop {
-                if theirs.acquire() == 0 {
+                let state = theirs.acquire();
+                if state == 0 {
                     return true;
+                } else if state == POISONED {
+                    mine.set(0);
+                    return false;
                 } else if !has_priority() || !keep_waiting() {
                     break;
                 }
@@ -96,7 +103,7 @@ impl<W: Word> Dekker<W> {
             loop {
                 if !keep_waiting() {
                     return false;
-                } else if has_priority() || theirs.get() == 0 {
+                } else if has_priority() || theirs.get() != 1 {
                     break;
                 }
             }

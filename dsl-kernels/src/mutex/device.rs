@@ -4,13 +4,13 @@ use super::ticket::TicketLock;
 use crate::owned::Owned;
 use warpsmith_core::{HostOnly, Pod};
 use warpsmith_macros::device;
-use warpsmith_runtime::{AsStream, Buffer, Launch, Resource, Result};
+use warpsmith_runtime::{AsStream, Buffer, Error, Launch, Resource, Result};
 
 /// Data in global memory that one GPU thread at a time can use. Kernels take it by `&`.
 ///
 /// Any threads may contend, lanes of one warp too, and are served in the order in which they came. The launch need not
-/// be cooperative. Launches that share a mutex run one after another. After a failure it is unlocked again, and its
-/// data is as the failed kernel left it.
+/// be cooperative. Launches that share a mutex run one after another. A launch that fails poisons it: its data is then
+/// spoiled, as a buffer's would be, until [`Self::set`] or [`Self::clear_poison`].
 #[device]
 #[derive(Debug)]
 pub struct DeviceMutex<T: Pod> {
@@ -48,9 +48,17 @@ impl<T: Pod> DeviceMutex<T> {
     }
 
     /// A copy of the data.
+    ///
+    /// # Errors
+    /// If it is poisoned, the failure.
     pub fn get(&self) -> Result<T> {
         let mut value = [T::zeroed()];
         self.memory.0.copy_to_slice(&mut value).map(|()| value[0])
+    }
+
+    /// Takes the data to be sound, as a failed kernel has left it. It gives the failure, if there was one.
+    pub fn clear_poison(&self) -> Result<Option<Error>> {
+        self.memory.0.accept_spoiled()
     }
 
     /// Replaces the data.

@@ -1,6 +1,6 @@
 //! A mutex between CPU threads and GPU threads.
 
-use super::dekker::{DEVICE, Dekker, HOST, Word};
+use super::dekker::{DEVICE, Dekker, HOST, POISONED, Word};
 use super::ticket::TicketLock;
 use crate::link::{HostSpin, Launches};
 use crate::owned::Owned;
@@ -9,6 +9,7 @@ use std::sync::atomic::AtomicU32;
 use warpsmith_core::{HostOnly, Pod};
 use warpsmith_device::Spin;
 use warpsmith_device::atomic::{Atomic, System};
+use warpsmith_device::failure::give_up_if_spoiled;
 use warpsmith_macros::device;
 use warpsmith_runtime::{AsStream, Error, ErrorKind, Launch, PinnedBuffer, Resource, Result, Watch};
 
@@ -18,8 +19,8 @@ use warpsmith_runtime::{AsStream, Error, ErrorKind, Launch, PinnedBuffer, Resour
 /// contender with a lock of its own, and those two settle it with loads, stores and sequentially consistent fences, by
 /// Dekker's algorithm. Under contention the sides take turns. Launches that share a mutex run one after another.
 ///
-/// A host thread that panics unlocks it. If a GPU thread ends while it has the lock, the host gets an error until
-/// [`Self::reset`], or until a later kernel has had the lock.
+/// A host thread that panics with the lock poisons it, and so does a launch that fails. Until [`Self::reset`], the host
+/// then gets an error in place of the lock, and a kernel fails.
 #[device]
 #[derive(Debug)]
 pub struct SystemMutex<T: Pod> {
@@ -42,7 +43,7 @@ unsafe impl<T: Pod> Resource for SystemMutex<T> {
     fn attach<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
         let host = &self.host.0;
         self.among_threads.attach(launch)?;
-        launch.share(&host.between_sides)?;
+        launch.read(&host.between_sides)?;
         launch.share(&host.data)?;
         host.launches.lock().add(launch);
         Ok(())
@@ -55,6 +56,7 @@ impl<T: Pod> SystemMutex<T> {
     ///
     /// `work` must not lock this mutex, wait at a barrier or call `exit_thread`.
     pub fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
+        give_up_if_spoiled();
         self.among_threads.with(|| self.settle(DEVICE, work))
     }
 
@@ -70,10 +72,11 @@ impl<T: Pod> SystemMutex<T> {
     /// For the one contender of a side.
     fn settle<R>(&self, side: usize, work: impl FnOnce(&mut T) -> R) -> R {
         let (lock, mut spin) = (self.between_sides.get(), Spin::new());
-        lock.lock(side, || {
+        let is_locked = lock.lock(side, || {
             spin.again();
             true
         });
+        assert!(is_locked, "this mutex is poisoned, because a host thread panicked while it had the lock");
         // SAFETY: this thread holds the lock.
         let result = work(unsafe { &mut *self.data.as_ptr() });
         lock.unlock(side);
@@ -81,12 +84,19 @@ impl<T: Pod> SystemMutex<T> {
     }
 }
 
-/// Unlocks, also when the host's closure panics.
-struct Held<'a>(&'a Dekker<AtomicU32>);
+/// Unlocks, or poisons the mutex if the host's closure panics.
+struct Held<'a> {
+    lock: &'a Dekker<AtomicU32>,
+    was_panicking: bool,
+}
 
 impl Drop for Held<'_> {
     fn drop(&mut self) {
-        self.0.unlock(HOST);
+        if std::thread::panicking() && !self.was_panicking {
+            self.lock.wants[HOST].release(POISONED)
+        } else {
+            self.lock.unlock(HOST)
+        }
     }
 }
 
@@ -106,7 +116,7 @@ impl<T: Pod> SystemMutex<T> {
     /// Waits for the lock, runs `work` on the data, and unlocks. The thread spins while a kernel has it.
     ///
     /// # Errors
-    /// `ErrorKind::PeerFailed` if a GPU thread ended while it had the lock, or was taking it.
+    /// `ErrorKind::PeerFailed` if it is poisoned, or a GPU thread ended while it had the lock.
     pub fn with_on_host<R>(&self, work: impl FnOnce(&mut T) -> R) -> Result<R> {
         let host = &self.host.0;
         // SAFETY: the buffer holds one, whose words both sides only access atomically.
@@ -120,21 +130,35 @@ impl<T: Pod> SystemMutex<T> {
             }
             !abandoned
         };
-        if !lock.lock(HOST, keep_waiting) {
-            return Err(Error::new(ErrorKind::PeerFailed, "a GPU thread ended while it held this mutex")
-                .help("`synchronize` gives its kernel's failure, and `reset` unlocks the mutex"));
+        let poisoned = |cause: String| {
+            Error::new(ErrorKind::PeerFailed, format!("this mutex is poisoned: {cause}"))
+                .help("`reset` makes it usable again")
+        };
+        let failed_launch = || host.data.peek_failure().map(|failure| format!("\n  {failure}"));
+        if lock.wants[HOST].get() == POISONED {
+            return Err(poisoned("a host thread panicked while it had the lock".into()));
+        } else if !lock.lock(HOST, keep_waiting) {
+            return Err(poisoned(format!(
+                "a GPU thread ended while it held this mutex{}",
+                failed_launch().unwrap_or_default()
+            )));
         }
-        let _held = Held(lock);
+        let _held = Held { lock, was_panicking: std::thread::panicking() };
+        if let Some(failure) = failed_launch() {
+            return Err(poisoned(format!("a launch that uses it has failed{failure}")));
+        }
         // SAFETY: this thread holds both locks.
         Ok(work(unsafe { &mut *host.data.as_host_ptr() }))
     }
 
-    /// Waits for the launches that use it, and unlocks it. Its data is as they left it.
+    /// Waits for the launches that use it, unlocks it and clears its poison. Its data is as they left it.
     ///
     /// # Errors
-    /// Their failure, if nothing has reported it yet. The mutex is unlocked all the same.
+    /// Their failure, if nothing has reported it yet. The mutex is reset all the same.
     pub fn reset(&mut self) -> Result<()> {
-        let mut unlock = || self.host.0.between_sides.as_mut_slice().map(|words| words.fill(0));
-        unlock().inspect_err(|_| drop(unlock()))
+        let host = &mut self.host.0;
+        host.between_sides.as_mut_slice()?.fill(0);
+        let unreported = host.data.report_failure();
+        host.data.accept_spoiled().and(unreported)
     }
 }

@@ -13,7 +13,7 @@ use warpsmith_device::math::approx;
 use warpsmith_device::tensor::{Fragment, Tensor, TensorMut, TiledCopy};
 use warpsmith_device::{async_copy, dynamic_shared};
 use warpsmith_macros::{device, kernel};
-use warpsmith_runtime::{AsStream, Grid, Result, TensorView, TensorViewMut};
+use warpsmith_runtime::{AsStream, Grid, Kernel, Result, TensorView, TensorViewMut};
 
 /// A block's share of a long row. Three fit on a multiprocessor, and take turns at computing and at waiting for memory.
 const STAGE_BYTES: usize = 64 << 10;
@@ -27,18 +27,28 @@ struct Plan {
 }
 
 impl Plan {
-    fn new<T>(on: &impl AsStream, rows: &Rows<T>) -> Self {
+    /// `prepare` gives the kernel for a plan.
+    fn new<T>(on: &impl AsStream, rows: &Rows<T>, prepare: impl FnOnce(Self) -> Result<Kernel>) -> Result<Self> {
         let team = |len, values, threads| Team::new(len, rows.vector_len(), Limits { values, threads });
         let (in_registers, staging) = (team(rows.len, 32, 1024), team(rows.len, 16, 512));
         let blocks = (rows.len * size_of::<T>()).div_ceil(STAGE_BYTES).next_power_of_two();
+        let unstaged = Self { team: in_registers, staged: 0 };
         if !in_registers.is_outgrown || blocks > 8 || on.as_stream().device().properties().arch < Arch::SM_90 {
-            return Self { team: in_registers, staged: 0 };
+            return Ok(unstaged);
         }
-        Self { team: Team { blocks, ..staging }, staged: rows.len.div_ceil(blocks * staging.chunk_len()) }
+        let plan = Self { team: Team { blocks, ..staging }, staged: rows.len.div_ceil(blocks * staging.chunk_len()) };
+        // A small card, or a slice of a large one, may have no room for such a cluster.
+        let clusters =
+            prepare(plan)?.max_resident_clusters(blocks, plan.team.block_threads(), plan.shared_bytes::<T>());
+        Ok(if clusters.is_ok_and(|clusters| clusters > 0) { plan } else { unstaged })
+    }
+
+    fn shared_bytes<T>(&self) -> usize {
+        self.staged * self.team.chunk_len() * size_of::<T>()
     }
 
     fn grid<T>(&self, rows: usize) -> Grid {
-        self.team.grid(rows).shared_bytes(self.staged * self.team.chunk_len() * size_of::<T>())
+        self.team.grid(rows).shared_bytes(self.shared_bytes::<T>())
     }
 }
 
@@ -122,18 +132,53 @@ fn softmax_rows<T: Element>(x: Tensor<T>, y: TensorMut<T>, #[comptime] plan: Pla
     );
 }
 
+const fn power_of_two(exponent: i32) -> f32 {
+    f32::from_bits(((127 + exponent) as u32) << 23)
+}
+
+/// Between these, a sum of squares in `f32` has lost nothing that matters to overflow or underflow.
+const LEAST_SAFE: f32 = power_of_two(-80);
+const MOST_SAFE: f32 = power_of_two(100);
+/// What brings a value whose square is below or above those into range.
+const SCALE_UP: f32 = power_of_two(100);
+const SCALE_DOWN: f32 = power_of_two(-70);
+
+/// The few sums that are out of range are made again, from scaled values.
+#[device]
+fn sum_of_squares(values: &Fragment<f32>) -> f64 {
+    let sum = values.fold(0.0, |sum, value| value.mul_add(value, sum));
+    if (LEAST_SAFE..=MOST_SAFE).contains(&sum) {
+        return sum.into();
+    }
+    let (scale, inverse) = if sum < LEAST_SAFE { (SCALE_UP, 1.0 / SCALE_UP) } else { (SCALE_DOWN, 1.0 / SCALE_DOWN) };
+    let scaled = values.fold(0.0, |sum, value| (value * scale).mul_add(value * scale, sum));
+    f64::from(scaled) * f64::from(inverse) * f64::from(inverse)
+}
+
+/// `1 / sqrt(mean)`, which may be beyond `f32`, as two factors to apply in turn.
+#[device]
+fn reciprocal_root(mean: f64) -> [f32; 2] {
+    let scaled = |scale: f32| approx::rsqrt((mean * (f64::from(scale) * f64::from(scale))) as f32);
+    match mean as f32 {
+        ..LEAST_SAFE => [SCALE_UP, scaled(SCALE_UP)],
+        MOST_SAFE.. => [scaled(SCALE_DOWN), SCALE_DOWN],
+        mean => [approx::rsqrt(mean), 1.0],
+    }
+}
+
 #[kernel(max_threads = 1024, allow_spills)]
 fn rms_norm_rows<T: Element>(x: Tensor<T>, weight: Tensor<T>, y: TensorMut<T>, epsilon: f32, #[comptime] plan: Plan) {
     let weights = weight.partition(&plan.team.partition(), plan.team.thread());
     normalise(
         (x, y, plan),
         T::ZERO,
-        |values| values.fold(0.0, |sum, value| value.mul_add(value, sum)),
+        sum_of_squares,
         |a, b| a + b,
         |values, chunk, squares| {
-            let factor = approx::rsqrt(approx::div(squares, weight.size() as f32) + epsilon);
+            let [first, second] =
+                reciprocal_root(squares * f64::from(approx::recip(weight.size() as f32)) + f64::from(epsilon));
             values.zip_with(&weights.slice((.., chunk)).load_or(T::ZERO).cast::<f32>(), |value, weight| {
-                value * factor * weight
+                value * first * second * weight
             })
         },
     );
@@ -144,13 +189,13 @@ fn rms_norm_rows<T: Element>(x: Tensor<T>, weight: Tensor<T>, y: TensorMut<T>, e
 /// -∞ gives 0. As in PyTorch, a row with a NaN or +∞, or with only -∞, gives NaNs.
 pub fn softmax<T: Element>(on: &impl AsStream, x: &TensorView<T>, y: &mut TensorViewMut<T>) -> Result<()> {
     let mut rows = Rows::new("softmax", x, y)?;
-    let plan = Plan::new(on, &rows);
-    softmax_rows::launch(on, plan.grid::<T>(rows.count), &rows.x, &mut rows.y, plan)
+    let plan = Plan::new(on, &rows, |plan| softmax_rows::prepare::<T>(on, rows.x.form(), rows.y.form(), plan))?;
+    softmax_rows::launch(on, plan.grid::<T>(rows.count), &rows.x, &mut rows.y.overwritten(), plan)
 }
 
 /// Each row's `x / sqrt(mean(x²) + epsilon) * weight`. `weight` has one mode, as long as a row.
 ///
-/// The sum of the squares must be within the range of `f32`, as in PyTorch.
+/// No finite value overflows or underflows it.
 pub fn rms_norm<T: Element>(
     on: &impl AsStream,
     x: &TensorView<T>,
@@ -165,6 +210,9 @@ pub fn rms_norm<T: Element>(
             "`rms_norm` needs a weight for each of a row's {len} elements, but they have the shape {shape}"
         )));
     }
-    let (weight, plan) = (weight.with_layout(plain("rms_norm", weight.layout().mode(0))?)?, Plan::new(on, &rows));
-    rms_norm_rows::launch(on, plan.grid::<T>(rows.count), &rows.x, &weight, &mut rows.y, epsilon, plan)
+    let weight = weight.with_layout(plain("rms_norm", weight.layout().mode(0))?)?;
+    let plan = Plan::new(on, &rows, |plan| {
+        rms_norm_rows::prepare::<T>(on, rows.x.form(), weight.form(), rows.y.form(), plan)
+    })?;
+    rms_norm_rows::launch(on, plan.grid::<T>(rows.count), &rows.x, &weight, &mut rows.y.overwritten(), epsilon, plan)
 }

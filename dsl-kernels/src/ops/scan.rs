@@ -1,20 +1,54 @@
 //! Running sums in one pass.
 //!
-//! Each chunk of a long row has a block. That publishes its chunk's total, and then *looks back*: it adds up the totals
-//! before it until it meets a chunk that has published the sum of all up to there, and publishes that sum for itself.
+//! Each chunk of a long row has a block, which publishes its chunk's total, and then *looks back* for the sum of all before
+//! it. So that this has the same bits in every run, the order of the additions is fixed. The totals of each *group* of 32
+//! chunks are added up in one tree, and those of the groups one after another. The last block of a group publishes the sum
+//! up to there, which saves later blocks the additions before it, and changes no result.
 
 use super::Element;
 use super::rows::Rows;
 use super::team::{Limits, Team};
 use warpsmith_device::atomic::{Atomic, Relaxed};
 use warpsmith_device::tensor::{Fragment, Tensor, TensorMut};
-use warpsmith_device::{shared_array, spin_until, sync_threads, warp};
+use warpsmith_device::{block, shared_array, spin_until, sync_threads, warp};
 use warpsmith_macros::{device, kernel};
 use warpsmith_runtime::{AsStream, Result, TensorView, TensorViewMut};
 
-/// A chunk's status is 0, or one of these and the bits of a sum. They share a word, so nothing needs ordering.
-const OWN_TOTAL: u64 = 1 << 32;
-const RUNNING_TOTAL: u64 = 2 << 32;
+/// A published sum is this and its bits. They share a word, so nothing needs ordering.
+const PUBLISHED: u64 = 1 << 32;
+/// How many chunks a group has.
+const GROUP: usize = warp::SIZE;
+/// How many groups a block looks at, with a warp for each.
+const WINDOW: usize = 32;
+
+/// What the blocks of one row have published.
+#[device]
+struct Published<'a> {
+    /// For each chunk, its total.
+    totals: &'a [Atomic<u64>],
+    /// For each group, the sum up to its end.
+    prefixes: &'a [Atomic<u64>],
+}
+
+#[device]
+fn words_per_row(chunks: usize) -> usize {
+    chunks + chunks.div_ceil(GROUP)
+}
+
+#[device]
+fn publish(word: &Atomic<u64>, sum: f32) {
+    word.store(PUBLISHED | u64::from(sum.to_bits()), Relaxed);
+}
+
+#[device]
+fn wait_for(word: &Atomic<u64>) -> f32 {
+    let mut seen = 0;
+    spin_until(|| {
+        seen = word.load(Relaxed);
+        seen != 0
+    });
+    f32::from_bits(seen as u32)
+}
 
 /// The sum of the values of the lanes before this one, and of all, among each so many in a row.
 #[device]
@@ -46,46 +80,70 @@ fn scan_stretch(values: &mut Fragment<f32>, team: Team) -> f32 {
     total
 }
 
-/// Called by one warp. `row` has the statuses of a row's chunks, up to this one. Gives the sum of those before it.
 #[device]
-fn look_back(row: &[Atomic<u64>], total: f32) -> f32 {
-    let publish = |kind: u64, sum: f32| {
+impl Published<'_> {
+    /// Called by a warp: the sum of the first so many totals of a group.
+    fn sum_of_totals(&self, group: usize, count: usize) -> f32 {
+        let total = if warp::lane() < count { wait_for(&self.totals[group * GROUP + warp::lane()]) } else { 0.0 };
+        warp::reduce(total, |a, b| a + b)
+    }
+
+    /// Called by a warp: the sum up to a group's end, as it is published, if that is there or `is_needed`. Otherwise the
+    /// bits of the group's own total.
+    fn look_at(&self, group: usize, is_needed: bool) -> u64 {
+        if is_needed {
+            wait_for(&self.prefixes[group]);
+        }
+        match warp::shuffle(self.prefixes[group].load(Relaxed), 0) {
+            0 => self.sum_of_totals(group, GROUP).to_bits().into(),
+            prefix => prefix,
+        }
+    }
+
+    /// Called by a block of [`WINDOW`] warps, with its chunk's total. Gives the sum of the chunks before it.
+    fn look_back(&self, chunk: usize, total: f32) -> f32 {
+        let seen = shared_array::<u64, WINDOW>();
+        let group = chunk / GROUP;
+        let back = warp::index();
+        if block::thread_rank() == 0 {
+            publish(&self.totals[chunk], total);
+        }
+        let own = match group.checked_sub(back) {
+            _ if back == 0 => self.sum_of_totals(group, chunk % GROUP).to_bits().into(),
+            Some(earlier) => self.look_at(earlier, back == WINDOW - 1),
+            None => PUBLISHED,
+        };
         if warp::lane() == 0 {
-            row[row.len() - 1].store(kind | u64::from(sum.to_bits()), Relaxed);
+            seen[back] = own;
         }
-    };
-    publish(OWN_TOTAL, total);
-    let (mut before, mut back) = (0.0, warp::lane() + 2);
-    loop {
-        let mut status = RUNNING_TOTAL;
-        if back <= row.len() {
-            spin_until(|| {
-                status = row[row.len() - back].load(Relaxed);
-                status != 0
-            });
+        sync_threads();
+
+        let sum_at = |back: usize| f32::from_bits(seen[back % WINDOW] as u32);
+        let nearest = warp::ballot(seen[warp::lane()] >= PUBLISHED).trailing_zeros() as usize;
+        let before_group = (1..nearest).rev().fold(sum_at(nearest), |sum, back| sum + sum_at(back));
+        if chunk % GROUP == GROUP - 1 && back == 0 {
+            let prefix = before_group + self.sum_of_totals(group, GROUP);
+            if warp::lane() == 0 {
+                publish(&self.prefixes[group], prefix);
+            }
         }
-        let nearest = warp::ballot(status >= RUNNING_TOTAL).trailing_zeros() as usize;
-        before += warp::reduce(if warp::lane() <= nearest { f32::from_bits(status as u32) } else { 0.0 }, |a, b| a + b);
-        if nearest < warp::SIZE {
-            publish(RUNNING_TOTAL, before + total);
-            return before;
-        }
-        back += warp::SIZE;
+        before_group + sum_at(0)
     }
 }
 
 /// The first word of `state` hands out the chunks, so that a block waits only for those that have started.
 #[kernel(max_threads = 1024, allow_spills)]
 fn scan_rows<T: Element>(x: Tensor<T>, y: TensorMut<T>, state: &[Atomic<u64>], #[comptime] team: Team) {
-    let (ticket, totals, start) = (shared_array::<u32, 1>(), shared_array::<f32, 32>(), shared_array::<f32, 1>());
+    let ticket = shared_array::<u32, 1>();
+    let totals = shared_array::<f32, 32>();
+    let chunks = x.extent(1).div_ceil(team.chunk_len());
     let (mut row, mut chunk) = (team.row(), 0);
     if team.is_outgrown {
         if team.thread() == 0 {
             ticket[0] = state[0].fetch_add(1, Relaxed) as u32;
         }
         sync_threads();
-        let chunks = x.extent(1).div_ceil(team.chunk_len()) as u32;
-        (row, chunk) = ((ticket[0] / chunks) as usize, (ticket[0] % chunks) as usize);
+        (row, chunk) = ((ticket[0] / chunks as u32) as usize, (ticket[0] % chunks as u32) as usize);
     }
 
     let mut values = team.part(x.slice((row, ..)), chunk).load_or(T::ZERO).cast();
@@ -100,27 +158,19 @@ fn scan_rows<T: Element>(x: Tensor<T>, y: TensorMut<T>, state: &[Atomic<u64>], #
         before = warp::shuffle(before, own);
     }
     if team.is_outgrown {
-        if team.thread() < warp::SIZE {
-            let own = 1 + ticket[0] as usize;
-            let earlier = look_back(&state[own - chunk..=own], total);
-            if team.thread() == 0 {
-                start[0] = earlier;
-            }
-        }
-        sync_threads();
-        before += start[0];
+        let (totals, prefixes) = state[1 + row * words_per_row(chunks)..][..words_per_row(chunks)].split_at(chunks);
+        before += Published { totals, prefixes }.look_back(chunk, total);
     }
     team.part(y.slice((row, ..)), chunk).store(&values.map(|value| before + value).cast());
 }
 
 /// Each row's running sums, up to and including each element, as PyTorch's `cumsum` gives.
 ///
-/// It reads and writes each element once. In rows of over 32,768 the order of the additions, and so the last bits,
-/// can differ from run to run.
+/// It reads and writes each element once. The result has the same bits in every run.
 pub fn scan<T: Element>(on: &impl AsStream, x: &TensorView<T>, y: &mut TensorViewMut<T>) -> Result<()> {
     let mut rows = Rows::new("scan", x, y)?;
-    let team = Team::new(rows.len, rows.vector_len(), Limits { values: 32, threads: 1024 });
-    let chunks = rows.count * rows.len.div_ceil(team.chunk_len());
-    let mut state = on.as_stream().zeros(if team.is_outgrown { 1 + chunks } else { 0 })?;
-    scan_rows::launch(on, team.grid(chunks), &rows.x, &mut rows.y, &mut state, team)
+    let team = Team::new(rows.len, rows.vector_len(), Limits { values: 32, threads: WINDOW * warp::SIZE });
+    let chunks = rows.len.div_ceil(team.chunk_len());
+    let mut state = on.as_stream().zeros(if team.is_outgrown { 1 + rows.count * words_per_row(chunks) } else { 0 })?;
+    scan_rows::launch(on, team.grid(rows.count * chunks), &rows.x, &mut rows.y.overwritten(), &mut state, team)
 }

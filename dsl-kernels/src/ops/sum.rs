@@ -43,7 +43,7 @@ fn add_up<T: Element>(
     let blocks = (rows.div_ceil(team.per_block()) * len.div_ceil(team.chunk_len())).clamp(1, most);
     let grid = Grid::new(blocks, team.block_threads());
     if blocks == 1 {
-        return block_sums::launch(on, grid, &x, total, team);
+        return block_sums::launch(on, grid, &x, &mut total.as_device_slice_mut().overwritten(), team);
     }
     let mut sums = on.zeros(blocks)?;
     block_sums::launch(on, grid, &x, &mut sums, team)?;

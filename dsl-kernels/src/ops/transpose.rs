@@ -65,5 +65,5 @@ pub fn transpose<T: Scalar>(on: &impl AsStream, x: &TensorView<T>, y: &mut Tenso
     let (x, mut y) = (x.with_layout(from)?, y.with_layout(to)?);
     let (side, vectors) = (side::<T>(), [vector_len(&x), vector_len(&y.as_view())]);
     let tiles = from.mode(0).size().div_ceil(side) * from.mode(1).size().div_ceil(side);
-    move_tiles::launch(on, Grid::new(tiles, THREADS), &x, &mut y, vectors, x_flipped == y_flipped)
+    move_tiles::launch(on, Grid::new(tiles, THREADS), &x, &mut y.overwritten(), vectors, x_flipped == y_flipped)
 }

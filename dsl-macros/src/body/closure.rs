@@ -4,7 +4,7 @@ use super::{Lowered, Lowering, Target, scope};
 use crate::generics::nameable;
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use syn::{Ident, Pat, ReturnType};
 use warpsmith_tree::{self as tree, Access, ExprKind, FactIndex, Local, Member, Usage, UseIndex};
 
@@ -21,6 +21,8 @@ pub struct Captures {
     accesses: Vec<Access>,
     /// The uses that are the target of an assignment.
     pub assigned: Vec<UseIndex>,
+    /// For each target of the destructuring assignment that is being lowered, whether it is `Copy`.
+    pub assignees: Option<VecDeque<FactIndex>>,
 }
 
 /// A variable from outside a closure, or a place that one leads to.

@@ -89,7 +89,13 @@ impl Lowering<'_> {
             Expr::Repeat(syn::ExprRepeat { attrs: _, bracket_token: _, expr, semi_token, len }) => {
                 let (value, probe) = self.boxed(expr, target);
                 let (length, units) = self.slots.ty(quote!([(); #len]));
-                self.node(semi_token.span, ExprKind::Repeat(value, length), quote!(__w::repeat(#probe, #units)))
+                // Only a constant need not be `Copy`, and that bound can decide a number's type.
+                let probe = if matches!(value.kind, ExprKind::Constant(_)) || self.is_library {
+                    quote!(__w::repeat(#probe, #units))
+                } else {
+                    quote!(({ #units; [#probe; #len] }))
+                };
+                self.node(semi_token.span, ExprKind::Repeat(value, length), probe)
             }
             Expr::Struct(literal) => self.struct_literal(literal),
             Expr::Range(range) => self.range(range),

@@ -3,6 +3,7 @@
 use super::{Lowered, Lowering, Target, bare};
 use quote::quote;
 use syn::spanned::Spanned;
+use syn::visit::Visit;
 use syn::{Expr, ExprCast, ExprLit, Lit, Stmt, Type, UnOp};
 use warpsmith_tree::{ExprKind, Literal, LiteralType, Usage};
 
@@ -63,6 +64,9 @@ impl Lowering<'_> {
             Some(Steered { in_const: true, literal, .. } | Steered { in_label: true, literal, .. }) => {
                 return self.refuse(literal, "give this number a suffix, since a cast further out may steer its type");
             }
+            Some(Steered { literal, .. }) if may_alias_inferred(ty) => {
+                return self.refuse(literal, "give this number a suffix, since the cast may or may not steer its type");
+            }
             _ => {}
         }
         let (to, slot) = self.slots.reserve();
@@ -94,6 +98,21 @@ pub(super) struct Steered<'a> {
     in_label: bool,
     /// Whether a block outside any `const` block has statements before it.
     after_statements: bool,
+}
+
+/// Whether a type is written like `Alias<_>`.
+fn may_alias_inferred(ty: &Type) -> bool {
+    struct Search(bool);
+    impl Visit<'_> for Search {
+        fn visit_type_infer(&mut self, _: &syn::TypeInfer) {
+            self.0 = true;
+        }
+    }
+    let mut search = Search(false);
+    if let Type::Path(path) = crate::generics::bare(ty) {
+        search.visit_type_path(path);
+    }
+    search.0
 }
 
 pub(super) fn steered_by(cast: &ExprCast) -> Option<Steered<'_>> {

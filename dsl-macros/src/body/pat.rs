@@ -6,6 +6,7 @@ use super::witness::with_explicit_bindings;
 use super::{Lowered, Lowering, bare, capitalised, last_name, member_name, scope};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
+use std::collections::VecDeque;
 use syn::spanned::Spanned;
 use syn::visit::Visit;
 use syn::{Expr, Lit, UnOp};
@@ -164,12 +165,14 @@ impl Lowering<'_> {
         match pat {
             Pat::Wild => {}
             Pat::Bind { variable, mode, ty: _, inner } => {
-                let usage = match (mode, variable) {
-                    (BindingMode::Ref, _) => Usage::Borrow,
-                    (BindingMode::RefMut, _) => Usage::Mutate,
-                    (_, Variable::Repeated(_)) => Usage::Taken,
-                    (_, Variable::Declared(local)) => {
-                        let (copy, sighting) = self.slots.copied(self.scopes.name(*local));
+                let usage = match mode {
+                    BindingMode::Ref => Usage::Borrow,
+                    BindingMode::RefMut => Usage::Mutate,
+                    _ => {
+                        let (copy, sighting) = self.slots.copied(match variable {
+                            Variable::Declared(local) => self.scopes.name(*local),
+                            Variable::Repeated(mention) => self.scopes.used_name(*mention),
+                        });
                         self.sightings.push(quote!(#sighting;));
                         Usage::Value { copy }
                     }
@@ -177,7 +180,10 @@ impl Lowering<'_> {
                 inner.iter().for_each(|inner| self.record_parts(whole.clone(), inner));
                 self.record(whole, usage);
             }
-            Pat::Assign(..) => self.record(whole, Usage::Taken),
+            Pat::Assign(..) => {
+                let copy = self.captures.assignees.as_mut().and_then(VecDeque::pop_front);
+                self.record(whole, copy.map_or(Usage::Taken, |copy| Usage::Value { copy }));
+            }
             Pat::Equal(_) | Pat::Variant(_) | Pat::Range { .. } => self.record(whole, Usage::Read),
             Pat::Reference(_) => self.record(whole, Usage::Deref),
             Pat::Tuple { items, rest, .. } | Pat::Slice { items, rest } => {
@@ -239,6 +245,11 @@ impl Lowering<'_> {
 
     /// The same pattern as a list of patterns without `|`.
     pub(super) fn alternatives(&mut self, source: &syn::Pat, pattern: &Pattern) -> Vec<Pattern> {
+        if !is_tried_in_order(&pattern.root) {
+            let message =
+                "cannot tell in which order Rust tries these alternatives with the guard; write an arm for each";
+            self.errors.at(source, message);
+        }
         let (mut done, mut pending) = (Vec::new(), vec![pattern.root.clone()]);
         while let Some(mut root) = pending.pop() {
             if done.len() + pending.len() >= MAX_ALTERNATIVES {
@@ -262,8 +273,11 @@ impl Lowering<'_> {
     }
 
     pub(super) fn destructuring(&mut self, left: &Expr, value: &tree::Expr) -> Lowered<Pattern> {
+        let is_asked = self.captured(value).is_some() && !self.is_library;
+        let outer = std::mem::replace(&mut self.captures.assignees, is_asked.then(VecDeque::new));
         let (root, probe) = self.assignee(left);
         self.matched(value, &root, false);
+        self.captures.assignees = outer;
         (Pattern { locals: 0..0, borrows_mutably: false, root }, probe)
     }
 
@@ -298,7 +312,12 @@ impl Lowering<'_> {
                 (Pat::Struct { variant, fields }, quote!(#path { #(#probes,)* #dot2_token }))
             }
             _ => {
-                let (place, probe) = self.assignment_target(expr);
+                let (place, mut probe) = self.assignment_target(expr);
+                if let Some(assignees) = &mut self.captures.assignees {
+                    let (copy, asked) = self.slots.copied(probe);
+                    assignees.push_back(copy);
+                    probe = asked;
+                }
                 let Some((ty, slot)) = self.optional_slot() else { return (Pat::Assign(*place, None), probe) };
                 (Pat::Assign(*place, Some(ty)), quote!(*__w::see(#slot, &#probe)))
             }
@@ -337,6 +356,42 @@ pub(super) fn is_rest(pat: &syn::Pat) -> bool {
         syn::Pat::Rest(_) => true,
         syn::Pat::Ident(syn::PatIdent { subpat: Some((_, inner)), .. }) => is_rest(inner),
         _ => false,
+    }
+}
+
+fn parts(pat: &Pat) -> Vec<&Pat> {
+    match pat {
+        Pat::Bind { inner: Some(inner), .. } | Pat::Reference(inner) => vec![inner],
+        Pat::Tuple { items, .. } | Pat::Slice { items, .. } | Pat::Or(items) => items.iter().collect(),
+        Pat::Struct { fields, .. } => fields.iter().map(|(_, field)| field).collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn binds(pat: &Pat) -> bool {
+    matches!(pat, Pat::Bind { .. }) || parts(pat).into_iter().any(binds)
+}
+
+/// Whether it has an `|` whose alternatives a guard can tell apart.
+fn has_choice_of_bindings(pat: &Pat) -> bool {
+    matches!(pat, Pat::Or(_)) && binds(pat) || parts(pat).into_iter().any(has_choice_of_bindings)
+}
+
+/// Whether rustc varies the last of those fastest. It does so for the ones that it meets together, with no test between.
+fn is_tried_in_order(pat: &Pat) -> bool {
+    fn is_met_at_once(pat: &Pat) -> bool {
+        match pat {
+            Pat::Or(cases) => !cases.iter().any(has_choice_of_bindings),
+            Pat::Tuple { variant: None, items, .. } => items.iter().all(is_met_at_once),
+            _ => !has_choice_of_bindings(pat),
+        }
+    }
+    let mut choices = parts(pat);
+    choices.retain(|part| has_choice_of_bindings(part));
+    match pat {
+        _ if choices.len() < 2 || matches!(pat, Pat::Or(_)) => choices.into_iter().all(is_tried_in_order),
+        Pat::Slice { rest: Some(_), .. } => false,
+        _ => choices.into_iter().all(is_met_at_once),
     }
 }
 

@@ -1,9 +1,9 @@
 //! The *plain copy* of a body, which confirms that the probe infers the types that the original does.
 //!
 //! The probe calls other methods than the original and has other bounds, so rustc may infer more from it, or less. That
-//! fails to compile, except at the two points where rustc makes a choice: the type that a number with no suffix falls
-//! back to, and the method that it picks for a receiver of which it knows only a part. So this copy is the original
-//! with a slot around those numbers and receivers alone, and the compiler compares each with the probe's.
+//! mostly fails to compile. It does not where rustc makes a choice, as of the type that a number with no suffix falls
+//! back to, or of the method for a receiver of which it knows only a part. So this copy is the original with a slot
+//! around those numbers and receivers alone, and the compiler compares each with the probe's.
 
 use super::literal::steered_by;
 use super::slots::{Finished, Slots};
@@ -156,21 +156,21 @@ impl VisitMut for Copier {
 
     fn visit_block_mut(&mut self, block: &mut Block) {
         let start = self.slots.mark();
-        let mut declared = Vec::new();
-        let mut run = Vec::new();
-        for mut statement in std::mem::take(&mut block.stmts) {
+        let mut declarations = Vec::new();
+        let mut first_undeclared = 0;
+        // The statements stay where they are, since a steered number is known by its address.
+        for (index, statement) in block.stmts.iter_mut().enumerate() {
             if let Stmt::Macro(syn::StmtMacro { mac, semi_token, .. }) = &statement {
-                statement = Stmt::Expr(parse_quote!(#mac), *semi_token);
+                *statement = Stmt::Expr(parse_quote!(#mac), *semi_token);
             }
-            self.visit_stmt_mut(&mut statement);
-            run.push(statement);
+            self.visit_stmt_mut(statement);
             if self.slots.fill_a_pack(start) {
-                declared.push(Stmt::Expr(Expr::Verbatim(self.slots.declare(start)), None));
-                declared.append(&mut run);
+                declarations.push((std::mem::replace(&mut first_undeclared, index + 1), self.slots.declare(start)));
             }
         }
-        declared.append(&mut run);
-        block.stmts = declared;
+        for (index, declaration) in declarations.into_iter().rev() {
+            block.stmts.insert(index, Stmt::Expr(Expr::Verbatim(declaration), None));
+        }
     }
 
     fn visit_attributes_mut(&mut self, attributes: &mut Vec<syn::Attribute>) {

@@ -114,6 +114,10 @@ impl Scopes {
         &self.declared[local as usize]
     }
 
+    pub fn used_name(&self, mention: UseIndex) -> &Ident {
+        &self.used[mention as usize]
+    }
+
     pub fn uses(&self) -> UseIndex {
         self.used.len() as UseIndex
     }

@@ -312,4 +312,39 @@ mod raw_cfg {
     }
 }
 
+/// A float with no suffix is cast to an alias of `_` that turns out to be `f32`. Rust reads it as an `f64` and
+/// rounds twice.
+mod alias_infer {
+    use warpsmith::prelude::*;
+    type Id<T> = T;
+    #[device]
+    fn case(value: u32) -> u32 { let x: f32 = 1.00000005960464477539062500001 as Id<_>; x.to_bits() + value }
+}
+
+/// A guard picks among two or-patterns, of which the first is inside `Some`. Rust varies that nested one fastest,
+/// not the rightmost.
+mod guard_order_nested {
+    use warpsmith::prelude::*;
+    #[device]
+    fn case(value: u32) -> u32 {
+        match (Some((1, 2)), (1, 2)) {
+            (Some((x, _) | (_, x)), (y, _) | (_, y)) if x != y => x * 10 + y + value * 100,
+            _ => 0,
+        }
+    }
+}
+
+/// A guard picks among two or-patterns after the `..` of a slice pattern. Rust varies the left one fastest there.
+mod guard_order_suffix {
+    use warpsmith::prelude::*;
+    #[device]
+    fn case(value: u32) -> u32 {
+        let a = [(0, 0), (1, 2), (1, 2)];
+        match a[..] {
+            [.., (x, _) | (_, x), (y, _) | (_, y)] if x != y => x * 10 + y + value * 100,
+            _ => 0,
+        }
+    }
+}
+
 fn main() {}

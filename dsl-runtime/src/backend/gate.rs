@@ -5,12 +5,13 @@
 //! The simulator holds them back too, so that a program that would hang on a GPU does not pass there.
 
 use crate::watch::End;
+use crate::{Error, ErrorKind, Result};
 use parking_lot::{Mutex, RwLock};
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// How long a call is held back before stderr says why.
+/// How long a call is held back before it fails, or stderr says why it waits.
 const PATIENCE: Duration = Duration::from_secs(5);
 /// With fewer launches than this, only the oldest are looked at.
 const MIN_SWEPT: usize = 1024;
@@ -38,31 +39,42 @@ impl Gate {
         launches.push_back(launch);
     }
 
-    /// The kernel of the first launch that has not ended.
-    fn oldest(&self) -> Option<&'static str> {
+    /// The first launch that has not ended.
+    pub fn oldest(&self) -> Option<Arc<End>> {
         let mut launches = self.launches.lock();
         while launches.pop_front_if(|launch| launch.is_past()).is_some() {}
-        launches.front().map(|launch| launch.kernel)
+        launches.front().cloned()
     }
 
-    /// Makes the call now, or gives a kernel that is in the way.
-    pub fn try_call<T>(&self, call: impl FnOnce() -> T) -> Result<T, &'static str> {
+    /// Makes the call now, or gives a launch that is in the way.
+    pub fn try_call<T>(&self, call: impl FnOnce() -> T) -> Result<T, Arc<End>> {
         let _no_launches = self.calls.read();
         self.oldest().map_or_else(|| Ok(call()), Err)
     }
 
-    /// `action` completes "waiting to …".
-    pub fn call<T>(&self, action: &str, mut call: impl FnMut() -> T) -> T {
-        let mut complain_at = Some(Instant::now() + PATIENCE);
+    /// Fails if a kernel stays in the way that may be waiting for this thread. `action` completes "cannot …".
+    pub fn call<T>(&self, action: &str, mut call: impl FnMut() -> T) -> Result<T> {
+        const HELP: &str = "`prepare` or `rehearse` every kernel before launching one that waits";
+        let deadline = Instant::now() + PATIENCE;
+        let mut has_complained = false;
         loop {
-            match self.try_call(&mut call) {
-                Ok(result) => return result,
-                Err(kernel) if complain_at.take_if(|at| Instant::now() >= *at).is_some() => eprintln!(
-                    "warpsmith: waiting to {action} until `{kernel}` ends, which may be waiting for the host or a peer\n  \
-                     help: `prepare` or `rehearse` every kernel before launching one that waits"
-                ),
-                Err(_) => std::thread::sleep(Duration::from_micros(100)),
+            let launch = match self.try_call(&mut call) {
+                Ok(result) => return Ok(result),
+                Err(launch) => launch,
+            };
+            let kernel = launch.kernel;
+            if Instant::now() >= deadline && launch.may_need_this_thread() {
+                let message = format!(
+                    "cannot {action}: the driver would first wait for `{kernel}`, which has run for {PATIENCE:?} and may \
+                     be waiting for this thread"
+                );
+                return Err(Error::new(ErrorKind::Timeout, message).help(HELP));
+            } else if Instant::now() >= deadline && !std::mem::replace(&mut has_complained, true) {
+                eprintln!(
+                    "warpsmith: waiting to {action} until `{kernel}` ends, which waits for a peer\n  help: {HELP}"
+                );
             }
+            std::thread::sleep(Duration::from_micros(100));
         }
     }
 }

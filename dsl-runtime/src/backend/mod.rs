@@ -6,9 +6,10 @@ mod node;
 pub mod simulator;
 
 use crate::cache::Artifact;
+use crate::failure::Touch;
 use crate::watch::End;
 use crate::{Error, Properties, Result};
-pub use node::{Node, OwnedLaunch};
+pub use node::{END_OF_GRAPH, Node, OwnedLaunch};
 use std::any::Any;
 use std::ffi::c_void;
 use std::os::fd::{BorrowedFd, OwnedFd};
@@ -20,6 +21,19 @@ pub use warpsmith_sim::TensorMap as RawTensorMap;
 
 /// What keeps another library's stream or memory alive.
 pub type Owner = Box<dyn Send + Sync>;
+
+/// A failure other than a panic, which left the device usable.
+pub struct Fault {
+    /// The [`RawStream::key`].
+    pub stream: u32,
+    /// If the work was a launch.
+    pub ticket: Option<u32>,
+    pub is_trap: bool,
+    pub error: Error,
+}
+
+/// Takes a device's new faults.
+pub type Faults = Box<dyn Fn() -> Vec<Fault> + Send + Sync>;
 
 pub(crate) trait Backend: Send + Sync {
     fn properties(&self) -> &Properties;
@@ -66,6 +80,11 @@ pub(crate) trait Backend: Send + Sync {
     fn encode_tensor_map(&self, map: &RawTensorMap) -> Result<Encoded>;
     /// Notes a launch, before it is queued, whose kernel may wait for the host.
     fn note_waiting(&self, launch: &Arc<End>);
+    /// Whether any such launch has yet to end.
+    fn has_waiting(&self) -> bool;
+    fn faults(&self) -> Faults {
+        Box::new(Vec::new)
+    }
     /// Whether its kernels are compiled for the simulator's checks.
     fn is_checked(&self) -> bool {
         false
@@ -88,13 +107,21 @@ pub trait RawStream: Any + Send + Sync {
     /// The parameters are those that the kernel declares, and what they point at stays valid until it has run.
     unsafe fn launch(&self, kernel: &dyn RawKernel, launch: &RawLaunch) -> Result<()>;
     fn record(&self, timed: bool) -> Result<Box<dyn RawEvent>>;
+    /// Moves one of its events, which is not timed, to this point.
+    fn record_again(&self, event: &mut Box<dyn RawEvent>) -> Result<()> {
+        self.record(false).map(|new| *event = new)
+    }
     fn wait(&self, event: &dyn RawEvent) -> Result<()>;
     fn synchronize(&self) -> Result<()>;
     fn is_idle(&self) -> Result<bool>;
-    /// A failure other than a panic, which left the device usable.
-    fn take_fault(&self) -> Option<Error>;
-    /// The driver's `CUstream`, whose context is then current on this thread.
-    fn handle(&self) -> Result<*mut c_void>;
+    /// Queues [`END_OF_GRAPH`].
+    fn end_graph(&self, status: u64, launches: u32) -> Result<()>;
+    /// What a [`Fault`] calls it.
+    fn key(&self) -> u32 {
+        0
+    }
+    /// Calls `work` with the driver's `CUstream`, whose context is current meanwhile.
+    fn in_context(&self, work: &mut dyn FnMut(*mut c_void) -> Result<()>) -> Result<()>;
     /// Whether it stands for this stream of another library's.
     fn is_wrapping(&self, _handle: *mut c_void) -> bool {
         false
@@ -125,17 +152,23 @@ pub struct RawLaunch<'a> {
     /// The address of each parameter in `parameters`. It may be empty for a plain launch with none aligned beyond 16 bytes.
     pub addresses: &'a [usize],
     pub lent: &'a [Lent],
-    /// What reports identify the kernel by.
-    pub number: u32,
+    /// The `launch` of its context.
+    pub launch: u64,
 }
 
 /// Memory that a launch was given.
 #[derive(Clone)]
 pub struct Lent {
     pub parameter: &'static str,
-    pub addresses: std::ops::Range<u64>,
+    pub touch: Touch,
     /// `None` for the inside of a resource.
     pub element_bytes: Option<usize>,
+}
+
+impl Lent {
+    pub fn touches(all: &[Self]) -> impl Iterator<Item = &Touch> + Clone {
+        all.iter().map(|lent| &lent.touch)
+    }
 }
 
 pub trait RawEvent: Any + Send + Sync {

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use std::path::Path;
 use std::time::Instant;
 use warpsmith_core::{
-    Arch, BACK_END, Evaluation, Frame, Message, Request, SharedArray, Target, llvm_files, locate_libdevice,
+    Arch, BACK_END, Evaluation, Features, Frame, Message, Request, SharedArray, Target, llvm_files, locate_libdevice,
 };
 use warpsmith_device::LIBRARY;
 
@@ -37,7 +37,9 @@ pub struct Summary {
     has_shared_arrays: bool,
     pub starts_early: bool,
     pub prints: bool,
-    pub is_arch_specific: bool,
+    pub features: Features,
+    /// How much dynamic shared memory its arrays take.
+    pub pooled_bytes: usize,
     uses_libdevice: bool,
     /// Of its IR and target, without its files and lines. Bundles hold this.
     pub code: Digest,
@@ -58,16 +60,17 @@ pub struct Artifact {
 
 impl Summary {
     fn of(kernel: &Evaluation) -> Self {
-        let Target { arch, arch_specific, version, checked, libdevice_call } = &kernel.target;
+        let Target { arch, features, version, checked, libdevice_call } = &kernel.target;
         let code =
-            Digest::of_bytes(format!("{arch} {arch_specific} {version} {checked}\n{}", kernel.code()).as_bytes());
+            Digest::of_bytes(format!("{arch}{} {version} {checked}\n{}", features.suffix(), kernel.code()).as_bytes());
         Self {
             name: kernel.name.to_owned(),
             symbol: kernel.symbol.clone(),
             has_shared_arrays: !kernel.shared_arrays.is_empty(),
             starts_early: kernel.starts_early,
             prints: kernel.messages.iter().any(|message| message.output.is_some()),
-            is_arch_specific: *arch_specific,
+            features: *features,
+            pooled_bytes: kernel.pooled_bytes as usize,
             uses_libdevice: libdevice_call.is_some(),
             code,
             whole: Digest::of(&(code, &kernel.ir[kernel.code().len()..])),
@@ -87,10 +90,7 @@ impl Recipe {
         let message = format!(
             "the shared arrays of `{name}` take {shared_bytes} bytes, but on {arch} they can take at most {most}"
         );
-        Err(Error::new(ErrorKind::TooMuchSharedMemory, message).help(match arch {
-            Arch::SM_90 => "use smaller tiles, or fewer stages",
-            _ => "for more, use `dynamic_shared` with `Grid::shared_bytes`",
-        }))
+        Err(Error::new(ErrorKind::TooMuchSharedMemory, message).help("use smaller tiles, or fewer stages"))
     }
 
     /// In a program of several libraries, the kernel's need not be ours. `None` if the linker has left out a build ID.
@@ -132,8 +132,8 @@ impl Recipe {
         bundle::architectures(self.family.signature.name()).into_iter().filter(|arch| *arch <= self.arch).find_map(
             |arch| {
                 let artifact = Self { arch, ..self.clone() }.summarise().ok()?;
-                let Summary { code, is_arch_specific, .. } = artifact.summary;
-                let ptx = bundle::find(code).filter(|_| arch == self.arch || !is_arch_specific)?;
+                let Summary { code, features, .. } = artifact.summary;
+                let ptx = bundle::find(code).filter(|_| self.arch.runs(arch.number(), features))?;
                 Some(artifact.found(ptx, "bundle"))
             },
         )
@@ -206,7 +206,8 @@ impl Artifact {
 
     /// The digest keeps a kernel's specialisations apart.
     fn dump(&self, folder: &Path) -> std::io::Result<()> {
-        let path = folder.join(format!("{}-{:.8}", self.summary.symbol, Digest::of(&self.ptx).to_string()));
+        let kind = if self.recipe.checked { "-checked" } else { "" };
+        let path = folder.join(format!("{}-{:.8}{kind}", self.summary.symbol, Digest::of(&self.ptx).to_string()));
         std::fs::create_dir_all(folder)?;
         std::fs::write(path.with_extension("ll"), self.ir())?;
         std::fs::write(path.with_extension("ptx"), &self.ptx)

@@ -21,8 +21,8 @@ use std::hash::Hash;
 use warpsmith_core::{Arch, DeviceType, Encoding, Passing, Signature, TypeRef};
 use warpsmith_device::LIBRARY;
 
-/// The newest PTX that every supported LLVM writes, times ten.
-pub const NEWEST_PTX_VERSION: u32 = 88;
+/// The newest PTX that a `ptx!` can ask for, times ten, if the driver takes it.
+pub const NEWEST_PTX_VERSION: u32 = 99;
 /// What any driver takes.
 const MAX_PARAMETER_BYTES: usize = 4096;
 

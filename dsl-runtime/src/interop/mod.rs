@@ -39,7 +39,7 @@ impl Device {
             return queue.raw.refuse_foreign_capture().map(|()| self.stream.sibling(queue.clone()));
         }
         // SAFETY: the caller vouches for it.
-        let queue = Queue::new(&*core.backend, unsafe { core.backend.wrap_stream(stream, Box::new(owner)) }?, true)?;
+        let queue = core.new_queue(unsafe { core.backend.wrap_stream(stream, Box::new(owner)) }?, true)?;
         let unused = |queue: &mut std::sync::Arc<Queue>| {
             queue.is_foreign && queue.raw.refuse_foreign_capture().is_ok() && queue.is_spare()
         };

@@ -2,7 +2,8 @@
 
 use super::check_lengths;
 use crate::backend::{Location, Owner, RawPeer, RawPinned};
-use crate::device::Retired;
+use crate::device::{Retired, Sweep};
+use crate::failure::Ledger;
 use crate::queue::{Queue, Submission, Use};
 use crate::{Device, Error, ErrorKind, Properties, Result, Stream};
 use bytemuck::Pod;
@@ -70,11 +71,11 @@ impl Allocation {
         if bytes == 0 {
             return Ok(Self::empty::<T>(stream, length));
         }
-        stream.core().free_retired(false);
+        stream.core().free_retired(Sweep::Pooled);
         // Memory that was dropped only comes free once the work before it has run.
         for drain in [false, true].into_iter().filter(|_| bytes <= backend.properties().memory_bytes) {
             if drain {
-                stream.core().drain()?;
+                stream.core().drain();
             }
             // The driver would take all the free memory before giving up, and fail other threads and processes meanwhile.
             if bytes > backend.properties().memory_bytes / 16 && bytes > backend.free_bytes()? {
@@ -97,7 +98,7 @@ impl Allocation {
     /// It is not zeroed.
     pub fn exportable<T>(stream: &Stream, length: usize) -> Result<Self> {
         let (backend, bytes) = (&stream.core().backend, length.saturating_mul(size_of::<T>()));
-        stream.core().free_retired(true);
+        stream.core().free_retired(Sweep::Owned);
         let fits = bytes <= backend.properties().memory_bytes;
         let memory = if fits { backend.exportable_memory(bytes.max(1))? } else { None };
         let memory = memory.ok_or_else(|| device_is_full::<T>(stream, length))?;
@@ -108,7 +109,7 @@ impl Allocation {
 
     pub fn pinned<T>(stream: &Stream, length: usize) -> Result<Self> {
         let bytes = length.saturating_mul(size_of::<T>()).max(1);
-        stream.core().free_retired(true);
+        stream.core().free_retired(Sweep::Owned);
         // No machine has this much, and the driver gives a vaguer error for it.
         let memory = if bytes < 1 << 46 { stream.core().backend.pinned(bytes)? } else { None };
         let memory = memory.ok_or_else(|| out_of_memory::<T>(length, "in pinned host memory"))?;
@@ -138,26 +139,25 @@ impl Allocation {
             allocation.address = address;
         }
         stream.queue().raw.refuse_foreign_capture()?;
-        stream.core().free_retired(false);
+        stream.core().free_retired(Sweep::Pooled);
         (allocation.length, allocation.foreign) = (length, Some(keeper));
         stream.queue().begin().access(&allocation.uses, 0..bytes, true)?;
         Ok(allocation)
     }
 
     pub fn span(self: &Arc<Self>) -> Span<'_> {
-        Span { allocation: self, offset: 0, length: self.length, element_bytes: self.element_bytes }
+        Span {
+            allocation: self,
+            offset: 0,
+            length: self.length,
+            element_bytes: self.element_bytes,
+            is_overwritten: false,
+        }
     }
 
-    /// Waits until the host may read it, or with `writes` write it.
-    pub fn wait(&self, writes: bool) -> Result<()> {
-        let uses = self.uses.lock();
-        let queues: Vec<_> = uses
-            .iter()
-            .filter(|work| (writes || work.writes) && !work.is_over())
-            .map(|work| work.queue.clone())
-            .collect();
-        drop(uses);
-        crate::report::first_error(queues.iter().map(|queue| queue.synchronize()))
+    /// Waits until the host may read it, or with `writes` write it, and fails if it is spoiled.
+    pub fn wait(self: &Arc<Self>, writes: bool) -> Result<()> {
+        self.span().wait(writes).and_then(|()| self.span().check())
     }
 }
 
@@ -165,6 +165,7 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         let bytes = 0..self.length * self.element_bytes;
+        self.stream.queue().ledger.lock().forget(self.address..self.address + bytes.end as u64);
         if let Some(keeper) = self.foreign.take() {
             if self.uses.get_mut().iter().all(Use::is_over) {
                 return;
@@ -200,9 +201,44 @@ pub struct Span<'a> {
     offset: usize,
     pub length: usize,
     element_bytes: usize,
+    /// Whether a kernel that may write it writes all of it, and reads none before that.
+    pub is_overwritten: bool,
 }
 
 impl Span<'_> {
+    pub fn overwritten(self, is_overwritten: bool) -> Self {
+        Self { is_overwritten, ..self }
+    }
+
+    pub fn addresses(&self) -> Range<u64> {
+        self.address()..self.address() + self.bytes().len() as u64
+    }
+
+    /// Waits until the host may read it, or with `writes` write it.
+    fn wait(&self, writes: bool) -> Result<()> {
+        let is_awaited = |work: &&Use| !work.is_over() && work.conflicts(&self.bytes(), writes);
+        let queues: Vec<_> = self.uses().lock().iter().filter(is_awaited).map(|work| work.queue.clone()).collect();
+        queues.iter().try_for_each(|queue| self.allocation.stream.core().finish(queue).map(drop))
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        &self.allocation.stream.queue().ledger
+    }
+
+    /// Fails if it is known to be spoiled.
+    pub fn check(&self) -> Result<()> {
+        self.ledger().current().check(self.addresses())
+    }
+
+    pub fn accept(&self) -> Result<Option<Error>> {
+        self.allocation.stream.refuse_in_capture("accept spoiled memory")?;
+        self.wait(true)?;
+        let mut books = self.ledger().current();
+        let failure = books.check(self.addresses()).err();
+        books.forget(self.addresses());
+        Ok(failure)
+    }
+
     pub fn device(&self) -> Device {
         self.allocation.stream.device()
     }
@@ -272,18 +308,18 @@ impl Span<'_> {
         what: impl Fn() -> String,
     ) -> Result<()> {
         stream.check_device(&self.allocation.stream, &what)?;
-        match &mut submission.state.capture {
+        match submission.state.capture() {
             Some(capture) => capture.access(self.allocation, self.bytes(), writes, what),
             None => submission.access(&self.allocation.uses, self.bytes(), writes),
         }
     }
 
     /// Where to copy it to or from the host: behind a kernel that the copy must follow, if there is one. Any other stream
-    /// would be held up meanwhile, and could be handed that kernel's failure.
+    /// would be held up meanwhile.
     fn queue_for_host(&self, writes: bool) -> Arc<Queue> {
         let is_awaited = |work: &&Use| work.after_kernel && !work.is_over() && work.conflicts(&self.bytes(), writes);
         let awaited = self.uses().lock().iter().rfind(is_awaited).map(|work| work.queue.clone());
-        let awaited = awaited.filter(|queue| queue.state.lock().capture.is_none());
+        let awaited = awaited.filter(|queue| queue.state.lock().capture().is_none());
         awaited.unwrap_or_else(|| self.allocation.stream.queue().clone())
     }
 
@@ -298,13 +334,17 @@ impl Span<'_> {
             // The driver's copy blocks until the work before it has run. That wait is done first, without the stream's
             // lock, which a thread that serves a running kernel may need meanwhile.
             queue.begin().access(&self.allocation.uses, bytes.clone(), writes)?;
-            queue.raw.synchronize().map_err(|error| queue.channel.explain(error))?;
+            queue.raw.synchronize()?;
             let mut submission = queue.begin();
             submission.access(&self.allocation.uses, bytes.clone(), writes)?;
             // SAFETY: `access` orders every other use of the span, and the wait below keeps `host` valid.
-            unsafe { queue.raw.copy(to, from, bytes.len()) }.map_err(|error| queue.channel.explain(error))?;
+            unsafe { queue.raw.copy(to, from, bytes.len()) }?;
+            if writes {
+                queue.ledger.lock().forget(self.addresses());
+            }
         }
-        queue.synchronize()
+        self.allocation.stream.core().finish(queue)?;
+        if writes { Ok(()) } else { self.check() }
     }
 
     pub fn upload<T: Pod>(&self, from: &[T]) -> Result<()> {

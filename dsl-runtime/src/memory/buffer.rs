@@ -18,7 +18,7 @@ impl<T> Buffer<T> {
         Ok(Self(Allocation::on_device::<T>(stream, length, zeroed)?.into(), PhantomData))
     }
 
-    /// Waits for all the work that uses it, on any stream, and gives its first failure.
+    /// Waits for all the work that uses it, on any stream, and fails if it is spoiled.
     pub fn synchronize(&self) -> Result<()> {
         self.0.wait(true)
     }
@@ -55,6 +55,18 @@ impl<T: Pod> PinnedBuffer<T> {
     /// follow this only with atomics, or under a protocol that they order.
     pub fn as_host_ptr(&self) -> *mut T {
         self.elements().as_ptr().cast()
+    }
+
+    /// The failure that is known to have spoiled it. This does not wait, and does not count as a report.
+    #[doc(hidden)]
+    pub fn peek_failure(&self) -> Option<Error> {
+        self.span().ledger().current().failure(self.span().addresses())
+    }
+
+    /// The same, if this thread has yet to be told of it.
+    #[doc(hidden)]
+    pub fn report_failure(&self) -> Result<()> {
+        self.span().ledger().current().report(self.span().addresses())
     }
 
     /// Waits for the work that writes it, and gives the host its elements.

@@ -42,7 +42,7 @@ impl From<DmaBuf> for OwnedFd {
 
 impl<T: Pod> Buffer<T> {
     pub(crate) fn exportable(stream: &Stream, length: usize) -> Result<Self> {
-        stream.synchronize()?;
+        stream.finish()?;
         let buffer = Self(Allocation::exportable::<T>(stream, length)?.into(), PhantomData);
         stream.zero_new(buffer.span().address(), buffer.exported_bytes()).map(|()| buffer)
     }

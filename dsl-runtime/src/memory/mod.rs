@@ -5,7 +5,7 @@ mod buffer;
 mod dma_buf;
 mod map;
 mod peer;
-mod scratch;
+pub(crate) mod scratch;
 mod slice;
 mod view;
 
@@ -17,7 +17,6 @@ pub use dma_buf::DmaBuf;
 pub use map::{TensorMapView, TensorMapViewMut};
 pub use peer::PeerMemory;
 pub use scratch::Scratch;
-pub(crate) use scratch::Upkeep;
 pub use slice::{DeviceSlice, DeviceSliceMut};
 pub(crate) use view::Viewed;
 pub use view::{TensorParameter, TensorView, TensorViewMut, labelled};
@@ -106,9 +105,19 @@ macro_rules! memory_methods {
                 crate::memory::Viewed::new(self.span(), layout).map(crate::TensorView::new)
             }
 
-            /// Waits for the work that writes it, and copies it to the host. A kernel's failure comes back from here.
+            /// Waits for the work that writes it, and copies it to the host.
+            ///
+            /// # Errors
+            /// If a failure has spoiled any of it, that failure.
             pub fn to_vec(&self) -> crate::Result<Vec<T>> {
                 self.span().to_vec()
+            }
+
+            /// Waits for the work that writes it, and takes it to be sound even if a failure has spoiled it.
+            ///
+            /// That lets it be read, as for debugging, or be written by a kernel again. It gives the failure, if there was one.
+            pub fn accept_spoiled(&self) -> crate::Result<Option<crate::Error>> {
+                self.span().accept()
             }
 
             /// Like [`Self::to_vec`], into a slice of the same length.
@@ -139,6 +148,13 @@ macro_rules! memory_methods {
                 range: impl std::ops::RangeBounds<usize>,
             ) -> crate::Result<crate::DeviceSliceMut<'_, T>> {
                 self.span().part(range).map(crate::DeviceSliceMut::new)
+            }
+
+            /// All of it, for a kernel that writes every element before it reads any.
+            ///
+            /// Its result then does not depend on what was there, and is sound even if a failure had spoiled that.
+            pub fn overwritten(&mut self) -> crate::DeviceSliceMut<'_, T> {
+                crate::DeviceSliceMut::new(self.span().overwritten(true))
             }
 
             /// [`Self::cast`], for writing.

@@ -26,7 +26,7 @@ impl PeerMemory {
     /// `bytes` zeros, aligned to 256. This waits for the stream.
     pub fn new(on: &impl AsStream, bytes: usize) -> Result<Self> {
         let (stream, bytes) = (on.as_stream(), bytes.max(1));
-        stream.synchronize()?;
+        stream.finish()?;
         Self::zeroed(stream, stream.core().backend.peer_memory(bytes)?, bytes)
     }
 
@@ -35,7 +35,7 @@ impl PeerMemory {
     /// Send that over a Unix socket. The memory lasts until the last process has finished with it.
     pub fn shareable(on: &impl AsStream, bytes: usize) -> Result<(Self, OwnedFd)> {
         let (stream, bytes) = (on.as_stream(), bytes.max(1));
-        stream.synchronize()?;
+        stream.finish()?;
         let (raw, handle) = stream.core().backend.shareable_memory(bytes)?.unzip();
         Ok((Self::zeroed(stream, raw, bytes)?, handle.expect("there is memory")))
     }

@@ -28,7 +28,7 @@ impl<'a> Viewed<'a> {
     pub fn new(span: Span<'a>, layout: Layout) -> Result<Self> {
         let invalid = |message| Error::new(ErrorKind::InvalidArgument, message);
         let (needed, length) = (layout.cosize(), span.length);
-        let span = span.part(..needed).map_err(|_| {
+        let span = span.overwritten(span.is_overwritten && layout.size() == needed).part(..needed).map_err(|_| {
             invalid(format!("the layout {layout} needs {needed} elements, and the memory has {length}"))
         })?;
         let (form, numbers) = TensorForm::at(&layout, span.element_bytes(), span.address() as usize)
@@ -99,6 +99,17 @@ impl<T> TensorViewMut<'_, T> {
     /// The same for a shorter time, so that this can be used again afterwards.
     pub fn reborrow(&mut self) -> TensorViewMut<'_, T> {
         TensorViewMut::new(self.0)
+    }
+
+    /// The same, for a kernel that writes every element before it reads any. Unless the layout has gaps, its result is then
+    /// sound even if a failure had spoiled what was there.
+    pub fn overwritten(&mut self) -> TensorViewMut<'_, T> {
+        let Viewed { span, layout, .. } = self.0;
+        let strides = || layout.extents_and_strides().filter(|(extent, _)| *extent > 1);
+        let below =
+            |stride| strides().filter(|(_, other)| *other < stride).map(|(extent, _)| extent).product::<usize>();
+        let is_dense = layout.size() == span.length && strides().all(|(_, stride)| stride == below(stride));
+        TensorViewMut::new(Viewed { span: span.overwritten(is_dense), ..self.0 })
     }
 
     /// The same, for reading.

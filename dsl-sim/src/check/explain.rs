@@ -21,6 +21,11 @@ impl Witness<'_> {
                 fault.parties.push(self.machine.launches.party(&old, lane));
                 return fault;
             }
+            Problem::OutOfMemory => {
+                let message = format!("the host has no memory left for the checks of {place}");
+                return Fault::new(FaultKind::OutOfMemory, message)
+                    .with_help("they take 12 times the memory that kernels touch: use less, or turn the checks off");
+            }
             Problem::Uninitialised => {
                 let message = format!("uninitialised read of {place}: no thread of the block has written it");
                 return Fault::new(FaultKind::Uninitialised, message).with_help(

@@ -82,6 +82,7 @@ impl Touch {
 
 /// With the earlier access, and its lane.
 pub(super) enum Problem {
+    OutOfMemory,
     Race(Stamp, usize),
     Unfenced(Stamp, usize),
     Uninitialised,
@@ -124,7 +125,8 @@ impl Witness<'_> {
         let (host, address) = self.block.order.locate(place.address);
         let (first, now) = (split(address).1 as usize / WORD, self.block.order.now);
         for word in first..first + place.span.len() / WORD {
-            for stamp in self.shared[host].shadow.stamps(word).iter_mut().filter(|stamp| stamp.kind == Kind::InFlight) {
+            let stamps = self.shared[host].shadow.stamps(word).into_iter().flatten();
+            for stamp in stamps.filter(|stamp| stamp.kind == Kind::InFlight) {
                 (stamp.kind, stamp.time) = (Kind::Write, now);
             }
         }
@@ -154,6 +156,10 @@ impl Witness<'_> {
             let (first, count) = (address as usize % WORD, (end - address) as usize);
             stamp.bytes = (((1 << count.min(WORD)) - 1) << first) as u8 & 0xf;
             if let Err(problem) = self.touch_word(space, address, stamp, touch) {
+                if matches!(problem, Problem::OutOfMemory) {
+                    // Reporting it needs memory too.
+                    self.machine.forget(address);
+                }
                 return Err(self.explain(problem, address, &stamp, rewrites()));
             }
             address += (WORD - first) as u64;
@@ -168,18 +174,18 @@ impl Witness<'_> {
         let (machine, block, word) = (&mut *self.machine, &mut *self.block, offset as usize / WORD);
         let (stamps, locations) = if space == Space::Shared {
             let SharedChecks { shadow, locations, .. } = &mut self.shared[host];
-            let stamps = shadow.stamps(word);
+            let stamps = shadow.stamps(word).ok_or(Problem::OutOfMemory)?;
             if stamps.first().is_some_and(|old| !block.order.cluster.contains(&old.block)) {
                 stamps.clear();
             }
             (stamps, locations)
         } else if window == STATIC_WINDOW {
-            (self.launch.statics.stamps(word), &mut machine.locations)
+            (self.launch.statics.stamps(word).ok_or(Problem::OutOfMemory)?, &mut machine.locations)
         } else {
             if window as usize >= machine.shadows.len() {
                 machine.shadows.resize_with(window as usize + 1, Default::default);
             }
-            (machine.shadows[window as usize].stamps(word), &mut machine.locations)
+            (machine.shadows[window as usize].stamps(word).ok_or(Problem::OutOfMemory)?, &mut machine.locations)
         };
         let view = Viewpoint {
             launches: &machine.launches,
@@ -228,6 +234,7 @@ impl Witness<'_> {
             locations.forget(address);
         }
         if !merged && alike < MAX_ALIKE {
+            stamps.try_reserve(1).map_err(|_| Problem::OutOfMemory)?;
             stamps.push(new);
         } else if !merged
             && let Some(victim) = stamps.iter_mut().filter(|old| is_alike(old)).nth(self.random.below(alike))

@@ -1,5 +1,6 @@
 //! For each 4-byte word, the accesses that a later one could race with.
 
+use std::hint::black_box;
 use std::ops::Range;
 
 use smallvec::SmallVec;
@@ -9,6 +10,8 @@ use crate::program::Scope;
 
 pub const WORD: usize = 4;
 const PAGE_WORDS: usize = 512;
+/// How much of the host's memory a new page must leave free, for the allocations that abort if they fail.
+const HEADROOM: usize = 16 << 20;
 
 /// Like accesses by some lanes of one warp, at one instruction, between the same two points of synchronisation.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,15 +78,33 @@ pub type Stamps = SmallVec<[Stamp; 2]>;
 
 /// The stamps of one range of memory. Only the pages that are touched take room, 12 times their own size.
 #[derive(Default)]
-pub struct Shadow(Vec<Option<Box<[Stamps]>>>);
+pub struct Shadow(Vec<Vec<Stamps>>);
 
 impl Shadow {
+    /// `None` if the host is out of memory.
     #[inline]
-    pub fn stamps(&mut self, word: usize) -> &mut Stamps {
-        let page = word / PAGE_WORDS;
-        if page >= self.0.len() {
-            self.0.resize_with(page + 1, || None);
+    pub fn stamps(&mut self, word: usize) -> Option<&mut Stamps> {
+        let (page, index) = (word / PAGE_WORDS, word % PAGE_WORDS);
+        if self.0.get(page).is_none_or(|page| index >= page.len()) {
+            self.grow(page, index)?;
         }
-        &mut self.0[page].get_or_insert_with(|| (0..PAGE_WORDS).map(|_| Stamps::new()).collect())[word % PAGE_WORDS]
+        Some(&mut self.0[page][index])
+    }
+
+    /// The first page starts small, since it may be all that a buffer has.
+    #[cold]
+    fn grow(&mut self, page: usize, index: usize) -> Option<()> {
+        let words = if page == 0 { (index + 1).next_power_of_two() } else { PAGE_WORDS };
+        if page > 0 {
+            black_box(&mut Vec::<u8>::new()).try_reserve(HEADROOM).ok()?;
+        }
+        if page >= self.0.len() {
+            self.0.try_reserve(page + 1 - self.0.len()).ok()?;
+            self.0.resize_with(page + 1, Vec::new);
+        }
+        let page = &mut self.0[page];
+        page.try_reserve_exact(words - page.len()).ok()?;
+        page.resize_with(words, Stamps::new);
+        Some(())
     }
 }

@@ -101,7 +101,8 @@ impl<'b, 'a> Decoder<'b, 'a> {
     }
 
     pub fn has_float_type(&self) -> bool {
-        self.modifiers.iter().filter_map(|name| Type::named(name)).any(|ty| ty.format().is_some())
+        self.has_flag("f32x2")
+            || self.modifiers.iter().filter_map(|name| Type::named(name)).any(|ty| ty.format().is_some())
     }
 
     pub fn emit(&mut self, op: Op) {

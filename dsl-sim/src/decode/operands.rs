@@ -197,6 +197,7 @@ impl<'a> Decoder<'_, 'a> {
 /// A literal as an operand of type `ty`.
 pub(super) fn literal_bits(literal: Literal, ty: Type) -> Result<u64> {
     match (literal, ty.class, ty.bits) {
+        (Literal::Integer(bits) | Literal::Double(bits), ..) if ty == Type::F32X2 => Ok(bits),
         (Literal::Integer(value), Class::Predicate, _) => Ok((value != 0).into()),
         (Literal::Integer(_), Class::Float(_), 32..) => Err("expected a floating-point literal".to_owned()),
         (Literal::Integer(bits), ..) | (Literal::Double(bits), _, 64) => Ok(bits),

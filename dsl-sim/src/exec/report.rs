@@ -16,7 +16,7 @@ pub fn party(kernel: &Kernel, tag: u64, block: [u32; 3], thread: [u32; 3], op: u
     Party { tag, block, thread, threads: 1, doing: doing(&program.ops[op]), source: program.source(op) }
 }
 
-/// A deadlock, with one party for each instruction that threads are held at.
+/// A deadlock, with one party for each instruction that threads are held at, and each thing that they wait for there.
 pub fn deadlock(message: String, plan: &Plan, mut blocks: Vec<&Block>) -> Box<Fault> {
     let (mut parties, mut is_miscounted) = (BTreeMap::new(), false);
     blocks.sort_by_key(|block| block.index);
@@ -31,8 +31,9 @@ pub fn deadlock(message: String, plan: &Plan, mut blocks: Vec<&Block>) -> Box<Fa
                 None => (thread.at, block.waiting(plan, rank)),
             };
             is_miscounted |= awaited.is_some_and(|(_, lack)| lack.is_miscounted());
+            let key = (at, doing.clone());
             let first = || Party { threads: 0, doing, ..block.party_at(plan, rank, at) };
-            parties.entry(at).or_insert_with(first).threads += 1;
+            parties.entry(key).or_insert_with(first).threads += 1;
         }
     }
     let mut fault = Fault::new(FaultKind::Deadlock, message);

@@ -2,7 +2,7 @@
 
 use crate::decode::{Decoder, Result};
 use crate::format::{Format, Rounding, sum_for_narrowing};
-use crate::types::Type;
+use crate::types::{Class, Type};
 
 /// What an invalid operation on `f64`s gives.
 const INVALID: f64 = f64::from_bits(0xfff8 << 48);
@@ -36,7 +36,7 @@ impl Mode {
 
     /// Takes the type and `.ftz`.
     fn take(d: &mut Decoder) -> Result<(Type, Self)> {
-        let ty = d.number_type()?;
+        let ty = if d.flag("f32x2") { Type::F32X2 } else { d.number_type()? };
         let format = ty.format().filter(|&format| format != Format::Tf32).ok_or("unsupported type")?;
         // `rcp.rn.ftz.f64` assembles, and flushes nothing.
         Ok((ty, Self { flush: d.flag("ftz") && format != Format::F64, ..Self::plain(format) }))
@@ -99,17 +99,32 @@ fn arithmetic<const N: usize>(
     }
     match mode {
         // The commonest mode gets a copy of its own, in which the tests of the mode fold away.
-        Mode { format: Format::F32, rounding: Rounding::NearestEven, flush: false, clamp: None } => {
+        Mode { format: Format::F32, rounding: Rounding::NearestEven, flush: false, clamp: None } if !ty.packed => {
             d.function(ty, [ty; N], move |words| apply(Mode::plain(Format::F32), words, &f))
         }
         _ => d.function(ty, [ty; N], move |words| ty.each(words, |words| apply(mode, words, &f))),
     }
 }
 
+/// [`arithmetic`], for an instruction that also has a form such as `.f32.f16`, in which only the last input is an `f32`.
+fn mixed_arithmetic<const N: usize>(
+    d: &mut Decoder,
+    f: impl Fn(Mode, [f64; N]) -> f64 + Send + Sync + 'static,
+) -> Result {
+    let (ty, mode) = Mode::take_rounded(d)?;
+    let halves = [("f16", Format::F16), ("bf16", Format::Bf16)];
+    let takes_halves = mode.format == Format::F32 && !ty.packed && !mode.flush;
+    let Some(half) = takes_halves.then(|| d.option(&halves)).flatten() else { return arithmetic(d, (ty, mode), f) };
+    let mut types = [Type::scalar(Class::Float(half), 16); N];
+    let mut formats = [half; N];
+    types[N - 1] = ty;
+    formats[N - 1] = Format::F32;
+    d.function(ty, types, move |words| mode.write(f(mode, std::array::from_fn(|i| formats[i].decode(words[i])))))
+}
+
 /// `add` and `sub`.
 pub fn add(d: &mut Decoder, sign: f64) -> Result {
-    let kind = Mode::take_rounded(d)?;
-    arithmetic(d, kind, move |mode, [a, b]| match mode.rounding {
+    mixed_arithmetic(d, move |mode, [a, b]| match mode.rounding {
         Rounding::NearestEven => a + sign * b,
         _ => mode.sum(a, sign * b),
     })
@@ -121,8 +136,7 @@ pub fn mul(d: &mut Decoder) -> Result {
 }
 
 pub fn fma(d: &mut Decoder) -> Result {
-    let kind = Mode::take_rounded(d)?;
-    arithmetic(d, kind, |mode, [a, b, c]| if mode.format == Format::F64 { a.mul_add(b, c) } else { mode.sum(a * b, c) })
+    mixed_arithmetic(d, |mode, [a, b, c]| if mode.format == Format::F64 { a.mul_add(b, c) } else { mode.sum(a * b, c) })
 }
 
 pub fn div(d: &mut Decoder) -> Result {
@@ -171,16 +185,19 @@ pub fn copysign(d: &mut Decoder) -> Result {
     d.elementwise(ty, move |[from, to]| from & sign | to & !sign)
 }
 
-/// `min` and `max`.
+/// `min` and `max`, of two numbers or of three `f32`s.
 pub fn extremum(d: &mut Decoder) -> Result {
-    let (kind, greatest, keep_nan) = (Mode::take(d)?, d.opcode == "max", d.flag("NaN"));
-    arithmetic(
-        d,
-        kind,
-        move |_, [a, b]| {
-            if keep_nan && (a.is_nan() || b.is_nan()) { f64::NAN } else { extreme(a, b, greatest) }
-        },
-    )
+    let kind = Mode::take(d)?;
+    let greatest = d.opcode == "max";
+    let keep_nan = d.flag("NaN");
+    let of_two = move |a: f64, b: f64| {
+        if keep_nan && (a.is_nan() || b.is_nan()) { f64::NAN } else { extreme(a, b, greatest) }
+    };
+    if d.operands_left() < 4 || kind.1.format != Format::F32 {
+        return arithmetic(d, kind, move |_, [a, b]| of_two(a, b));
+    }
+    let read = if d.flag("abs") { f64::abs } else { std::convert::identity };
+    arithmetic(d, kind, move |_, [a, b, c]| of_two(of_two(read(a), read(b)), read(c)))
 }
 
 /// The greater or the lesser number. Any number beats NaN, and -0 is less than +0.

@@ -5,7 +5,6 @@ mod stream;
 mod work;
 mod worker;
 
-use std::collections::HashMap;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
@@ -60,11 +59,11 @@ struct Board {
     instructions: AtomicU64,
     /// Whether the host has looked at a signal since it last queued a launch.
     is_watched: AtomicBool,
-    faults: Mutex<HashMap<StreamId, Fault>>,
+    faults: Mutex<Vec<Fault>>,
 }
 
 impl Board {
-    fn faults(&self) -> MutexGuard<'_, HashMap<StreamId, Fault>> {
+    fn faults(&self) -> MutexGuard<'_, Vec<Fault>> {
         self.faults.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -150,11 +149,11 @@ impl Machine {
         self.sender.send(Message::Submit(stream, work, known)).expect("the worker lives as long as the machine");
     }
 
-    /// The stream's first fault since the last call.
+    /// The faults since the last call, in the order in which they came.
     ///
     /// A fault ends only the work that caused it, and can be seen before any later signal of the stream fires.
-    pub fn take_fault(&self, stream: StreamId) -> Option<Fault> {
-        self.board.faults().remove(&stream)
+    pub fn take_faults(&self) -> Vec<Fault> {
+        std::mem::take(&mut self.board.faults())
     }
 }
 

@@ -18,8 +18,8 @@ pub struct Stream {
     /// Each with what the host knew when it queued it.
     pub queue: VecDeque<(Work, Clock)>,
     pub grid: Option<Grid>,
-    /// The kernel of the work in hand, if that is a launch.
-    kernel: Option<Arc<Kernel>>,
+    /// The kernel and the tag of the work in hand, if that is a launch.
+    kernel: Option<(Arc<Kernel>, u64)>,
     /// How many launches it has started. With the seed, that decides the next one's schedule.
     pub launches: u64,
 }
@@ -57,8 +57,12 @@ impl Stream {
     pub fn fail(&mut self, mut fault: Fault, world: &mut World, board: &Board) {
         self.grid = None;
         world.monitor.end();
-        fault.kernel = self.kernel.take().map(|kernel| kernel.name.clone()).unwrap_or_default();
-        board.faults().entry(self.id).or_insert(fault);
+        fault.stream = self.id.0;
+        if let Some((kernel, tag)) = self.kernel.take() {
+            fault.kernel.clone_from(&kernel.name);
+            fault.tag = Some(tag);
+        }
+        board.faults().push(fault);
     }
 
     fn advance(&mut self, world: &mut World, alone: bool) -> Faulty<()> {
@@ -98,7 +102,7 @@ impl Stream {
     }
 
     fn launch(&mut self, launch: Launch, world: &mut World) -> Faulty<()> {
-        self.kernel = Some(launch.kernel.clone());
+        self.kernel = Some((launch.kernel.clone(), launch.tag));
         self.launches += 1;
         let random = Random::new([world.options.seed, self.id.0.into(), self.launches]);
         let checks = world.checker.as_mut().map(|checker| checker.launches.begin(self.id, &launch)).transpose()?;

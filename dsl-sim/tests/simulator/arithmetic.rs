@@ -125,3 +125,17 @@ fn moves_pack_and_unpack() {
         (".reg .b128 q; mov.b64 d2, 1; mov.b64 d3, 2; mov.b128 q, {d2, d3}; mov.b128 {d2, d1}, q", 2),
     ]);
 }
+
+#[test]
+fn blackwells_float_instructions_take_halves_pairs_and_three_inputs() {
+    check(&[
+        ("mov.b16 h0, 0x3e00; add.rn.f32.f16 r1, h0, 0f40000000", 3.5f32.to_bits().into()),
+        ("mov.b16 h0, 0x3fc0; sub.f32.bf16 r1, h0, 0f40000000", (-0.5f32).to_bits().into()),
+        ("mov.b16 h0, 0x3e00; fma.rn.f32.f16 r1, h0, h0, 0f3f800000", 3.25f32.to_bits().into()),
+        ("mov.b64 d2, 0x400000003f800000; add.rn.f32x2 d1, d2, d2", 0x4080_0000_4000_0000),
+        ("mov.b64 d2, 0xc04000003f800000; fma.rn.f32x2 d1, d2, d2, d2", 0x40c0_0000_4000_0000),
+        ("max.f32 r1, 0f3f800000, 0f7fc00000, 0f40000000", 2f32.to_bits().into()),
+        ("min.NaN.f32 r1, 0f3f800000, 0f40000000, 0f7fc00000", 0x7fff_ffff),
+        ("max.abs.f32 r1, 0f3f800000, 0fc0400000, 0f40000000", 3f32.to_bits().into()),
+    ]);
+}

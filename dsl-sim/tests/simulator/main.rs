@@ -87,7 +87,7 @@ impl Rig {
         let done = Signal::new();
         self.submit(Work::Record(done.clone()));
         done.wait();
-        self.machine.take_fault(self.stream).map_or(Ok(words), Err)
+        self.machine.take_faults().into_iter().next().map_or(Ok(words), Err)
     }
 }
 

@@ -39,7 +39,7 @@ fn the_host_talks_to_a_running_kernel_through_pinned_memory() {
     sleep(A_WHILE);
     flag.store(6, Release);
     while flag.load(Acquire) == 6 {
-        assert_eq!(rig.machine.take_fault(rig.stream), None);
+        assert_eq!(rig.machine.take_faults(), []);
         yield_now();
     }
     assert_eq!(flag.load(Acquire), 7);

@@ -547,3 +547,121 @@ mod returned_closure_reborrows_string {
 
     agrees!(case);
 }
+
+/// A closure moves an array of an `impl Trait`, which is then assigned again. Rust keeps the moved value.
+mod opaque_moves {
+    use warpsmith::prelude::*;
+    #[device]
+    trait Counter {
+        fn bump(&mut self) -> u32;
+    }
+    #[device]
+    impl Counter for u32 {
+        fn bump(&mut self) -> u32 {
+            *self += 1;
+            *self
+        }
+    }
+    #[device]
+    fn make(start: u32) -> impl Counter {
+        start
+    }
+    #[device]
+    fn case(value: u32) -> u32 {
+        let mut pair = [make(value)];
+        let finish = || {
+            pair[0].bump();
+            let mut last;
+            [last] = pair;
+            last.bump()
+        };
+        pair = [make(100)];
+        finish()
+    }
+
+    agrees!(case);
+}
+
+/// A closure in a provided method moves an array of `Self`, which is then assigned again. Rust keeps the moved
+/// value.
+mod provided_method_moves {
+    use warpsmith::prelude::*;
+    #[device]
+    trait Counter: Sized {
+        fn bump(&mut self) -> u32;
+        fn race(self, other: Self) -> u32 {
+            let mut pair = [self];
+            let finish = || {
+                pair[0].bump();
+                let mut last;
+                [last] = pair;
+                last.bump()
+            };
+            pair = [other];
+            finish()
+        }
+    }
+    #[device]
+    impl Counter for u32 {
+        fn bump(&mut self) -> u32 {
+            *self += 1;
+            *self
+        }
+    }
+    #[device]
+    fn case(value: u32) -> u32 {
+        value.race(100)
+    }
+
+    agrees!(case);
+}
+
+/// A closure copies a number out of an enum through an or-pattern, and is cloned. Rust only borrows the enum.
+mod or_pattern_capture {
+    use warpsmith::prelude::*;
+    #[device]
+    enum Job {
+        Read(u32),
+        Write(u32),
+    }
+    #[device]
+    impl Clone for Job {
+        fn clone(&self) -> Self {
+            Job::Read(0)
+        }
+    }
+    #[device]
+    fn case(value: u32) -> u32 {
+        let job = Job::Write(value);
+        let _spare = job.clone();
+        let size = || match job {
+            Job::Read(size) | Job::Write(size) => size,
+        };
+        size.clone()()
+    }
+
+    agrees!(case);
+}
+
+/// Two closures from one body each move an array by a destructuring assignment. In Rust each has its own.
+mod moved_capture_shares_slot {
+    use warpsmith::prelude::*;
+    #[device]
+    struct Count(u32);
+    #[device]
+    fn case(value: u32) -> u32 {
+        let [first, second] = [1, 2].map(|start| {
+            let mut counts = [Count(start), Count(start)];
+            counts[value as usize % 2].0 += 10;
+            || {
+                counts[0].0 += 1;
+                let last;
+                [_, last] = counts;
+                last.0
+            }
+        });
+        first() * 100 + second()
+    }
+
+    agrees!(case);
+}

@@ -549,3 +549,98 @@ mod generic_closure_returns_reference {
 
     agrees!(case);
 }
+
+/// A `&mut` to a counting closure is passed as `impl FnOnce`. Rust consumes only the reference, so the call changes
+/// the closure itself.
+mod once_mut {
+    use warpsmith::prelude::*;
+    #[device]
+    fn once(f: impl FnOnce() -> u32) -> u32 {
+        f()
+    }
+    #[device]
+    fn case(value: u32) -> u32 {
+        let mut n = value;
+        let mut g = move || {
+            n += 1;
+            n
+        };
+        once(&mut g) * 100 + g()
+    }
+
+    agrees!(case);
+}
+
+/// A closure returns a `Copy` closure that a bound makes `FnOnce`. Rust calls a fresh copy each time.
+mod closure_kind_nested {
+    use warpsmith::prelude::*;
+    #[device]
+    fn made<G: FnOnce() -> u32>(make: impl FnOnce(u32) -> G, start: u32) -> G {
+        make(start)
+    }
+    #[device]
+    fn case(value: u32) -> u32 {
+        let next = made(
+            |mut count| {
+                move || {
+                    count += 1;
+                    count
+                }
+            },
+            value,
+        );
+        next() * 100 + next()
+    }
+
+    agrees!(case);
+}
+
+/// A `Copy` closure gets the kind `FnOnce` from a bound, at the end of a block with an import. Rust calls a fresh
+/// copy each time.
+mod closure_kind_after_import {
+    use warpsmith::prelude::*;
+    #[device]
+    fn once<F: FnOnce() -> u32>(f: F) -> F {
+        f
+    }
+    #[device]
+    fn case(value: u32) -> u32 {
+        let next = once({
+            use core::cmp::max;
+            let mut count = max(value, 2);
+            move || {
+                count += 1;
+                count
+            }
+        });
+        next() * 100 + next()
+    }
+
+    agrees!(case);
+}
+
+/// An associated constant holds the size of a type that is inferred to be a closure of the same function. Rust
+/// gives 4.
+mod closure_size_constant {
+    use core::marker::PhantomData;
+    use warpsmith::prelude::*;
+    #[device]
+    struct Size<T>(usize, PhantomData<T>);
+    impl<T> Size<T> {
+        const OF: Self = Size(size_of::<T>(), PhantomData);
+    }
+    #[device]
+    fn bytes<T>(size: Size<T>, _: &T) -> u32 {
+        size.0 as u32
+    }
+    #[device]
+    fn case(value: u32) -> u32 {
+        bytes(Size::OF, &move || value) // refused: here
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "size of a closure" at ["here"];
+    }
+}

@@ -509,3 +509,52 @@ agree! {
         (wide, f64::try_from(narrow).unwrap_or(0.0))
     }
 }
+
+/// A marked `PartialEq` is for the default argument of a generic struct that also derives it. Rust calls that
+/// `impl` in `contains`.
+mod default_argument_impl {
+    use core::marker::PhantomData;
+    use warpsmith::prelude::*;
+    #[device]
+    struct Cyclic;
+    #[device]
+    #[derive(PartialEq)]
+    struct Hour<Kind = Cyclic>(u32, PhantomData<Kind>);
+    #[device]
+    impl PartialEq for Hour<Cyclic> {
+        fn eq(&self, other: &Self) -> bool {
+            self.0 % 12 == other.0 % 12
+        }
+    }
+    #[device]
+    fn case(value: u32) -> u32 {
+        let hours: [Hour; 1] = [Hour(value, PhantomData)];
+        hours.contains(&Hour(19, PhantomData)) as u32
+    }
+
+    agrees!(case);
+}
+
+/// An unmarked `impl PartialOrd<&mut Key> for &Key` stands beside a derive. Rust calls that `impl`.
+mod unmarked_mixed_refs {
+    use core::cmp::Ordering;
+    use warpsmith::prelude::*;
+    #[device]
+    #[derive(PartialEq, PartialOrd)]
+    struct Key(u32);
+    impl PartialOrd<&mut Key> for &Key {
+        fn partial_cmp(&self, other: &&mut Key) -> Option<Ordering> {
+            other.0.partial_cmp(&self.0)
+        }
+    }
+    #[device]
+    fn case(value: u32) -> u32 {
+        (&Key(value) < &mut Key(9)) as u32 // refused: here
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "is not device code" at ["here"];
+    }
+}

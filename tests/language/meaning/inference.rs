@@ -500,15 +500,11 @@ mod repeat_needs_copy {
 
     #[device]
     fn case(value: u32) -> u32 {
-        let bytes = [Byte(0); 2]; // refused: here
+        let bytes = [Byte(0); 2];
         (!bytes[1].0) as u32 + value
     }
 
-    refused! {
-        fn is_refused(out) {
-            out[0] = case(out[0]);
-        } => "Rust infers `u8`" at ["here"];
-    }
+    agrees!(case);
 }
 
 /// An unmarked inherent method is what types the receiver, which has no number in it. Rust calls that method.
@@ -547,4 +543,76 @@ mod namesake_decides_receiver {
             out[0] = case(out[0]);
         } => "Rust infers `Unit<f32>`" at ["here"];
     }
+}
+
+/// Only a `Copy` bound decides the type of `const { 100 }`. Rust adds as `u8` and wraps.
+mod const_block_number {
+    use warpsmith::prelude::*;
+    #[device]
+    struct Cell<T>(T);
+    impl Clone for Cell<u8> {
+        fn clone(&self) -> Self {
+            *self
+        }
+    }
+    impl Copy for Cell<u8> {}
+    #[device]
+    fn case(value: u32) -> u32 {
+        let [Cell(a), Cell(b)] = [Cell(const { 100 }); 2];
+        (a + b + a) as u32 + value
+    }
+
+    agrees!(case);
+}
+
+/// Only a literal pattern and a `Copy` bound decide the type of a number. Rust takes `u8`.
+mod pattern_number {
+    use warpsmith::prelude::*;
+    #[device]
+    struct Cell<T>(T);
+    impl Clone for Cell<u8> {
+        fn clone(&self) -> Self {
+            *self
+        }
+    }
+    impl Copy for Cell<u8> {}
+    #[device]
+    fn case(value: u32) -> u32 {
+        let zero = Default::default();
+        let 0 = zero else { return value };
+        let _pair = [Cell(zero); 2];
+        (!zero) as u32
+    }
+
+    agrees!(case);
+}
+
+/// A `Copy` bound tells rustc early that a number is `u8`, so Rust calls `u8::pow`.
+mod pending_pow {
+    use warpsmith::prelude::*;
+    #[device]
+    struct Cell<T>(T);
+    impl Clone for Cell<u8> {
+        fn clone(&self) -> Self {
+            *self
+        }
+    }
+    impl Copy for Cell<u8> {}
+    #[device]
+    trait Power: Sized {
+        fn pow(self, _exponent: u32) -> Self {
+            self
+        }
+    }
+    #[device]
+    impl<T> Power for T {}
+    #[device]
+    fn case(value: u32) -> u32 {
+        let base = 2;
+        let _copy = Some(&Cell(base)).copied();
+        let power: u8 = base.pow(value);
+        power as u32
+    }
+
+    agrees!(case);
 }

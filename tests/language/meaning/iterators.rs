@@ -275,3 +275,131 @@ mod filter_count_asks_hint {
         }
     }
 }
+
+/// Four requests of a reversed `flatten` over an own iterator. Rust gives a number.
+mod llvm_segfault {
+    use warpsmith::prelude::*;
+    #[device]
+    fn mix(log: *mut u32, k: u32) {
+        unsafe { *log = *log * 31 + k + 1 }
+    }
+    #[device]
+    struct Ticks(u32, *mut u32);
+    #[device]
+    impl Iterator for Ticks {
+        type Item = u32;
+        fn next(&mut self) -> Option<u32> {
+            mix(self.1, 60);
+            self.0 += 1;
+            (self.0 % 4 != 0).then_some(self.0 % 9)
+        }
+    }
+    #[device]
+    impl DoubleEndedIterator for Ticks {
+        fn next_back(&mut self) -> Option<u32> {
+            mix(self.1, 61);
+            self.0 += 1;
+            (self.0 % 3 != 0).then_some(self.0 % 7)
+        }
+    }
+    #[device]
+    fn case(value: u32) -> u32 {
+        let mut log = 0u32;
+        let p = &raw mut log;
+        Ticks(0, p).next();
+        Ticks(0, p).next_back();
+        let mut it = [Ticks(1, p), Ticks(3, p)].into_iter().flatten().rev();
+        let r = it.by_ref().skip(2).next();
+        mix(p, r.unwrap_or(99) % 1000);
+        let r = it.next_back();
+        mix(p, r.unwrap_or(99) % 1000);
+        let r = it.try_fold(0u32, |a, x| (x != 5).then_some(a + x));
+        mix(p, r.unwrap_or(99) % 1000);
+        let r = Some(it.fold(0u32, |a, x| a * 3 + x));
+        mix(p, r.unwrap_or(99) % 1000);
+        log
+    }
+
+    agrees!(case);
+}
+
+/// An own `fold` takes the address of its closure. Rust's `product` then still multiplies.
+mod product_becomes_sum {
+    use warpsmith::prelude::*;
+    #[device]
+    struct Pair(u32, u32);
+    #[device]
+    impl Iterator for Pair {
+        type Item = u32;
+        fn next(&mut self) -> Option<u32> {
+            None
+        }
+        fn fold<B, F: FnMut(B, u32) -> B>(self, first: B, mut step: F) -> B {
+            let step = core::slice::from_mut(&mut step);
+            let total = step[0](first, self.0);
+            step[0](total, self.1)
+        }
+    }
+    #[device]
+    fn case(value: u32) -> u32 {
+        Pair(value, 3).product()
+    }
+
+    agrees!(case);
+}
+
+/// An array iterator is cloned after `skip(2)`, and its items count their clones. Rust has not skipped yet, so it
+/// clones all three.
+mod clone_after_skip {
+    use warpsmith::prelude::*;
+    #[device]
+    struct W(*mut u32);
+    #[device]
+    impl Clone for W {
+        fn clone(&self) -> W {
+            unsafe { *self.0 += 1 };
+            W(self.0)
+        }
+    }
+    #[device]
+    fn case(value: u32) -> u32 {
+        let mut n = value;
+        let p = &raw mut n;
+        let items = [W(p), W(p), W(p)].into_iter().skip(2);
+        let _twin = items.clone();
+        n
+    }
+
+    agrees!(case);
+}
+
+/// An own `fold` uses a constant array made from its accumulator type, and `sum` reaches it for two types. Rust
+/// runs each instance.
+mod fold_instance {
+    use warpsmith::prelude::*;
+    #[device]
+    struct Sizes;
+    #[device]
+    impl Iterator for Sizes {
+        type Item = u32;
+        fn next(&mut self) -> Option<u32> {
+            None
+        }
+        fn fold<B, F: FnMut(B, u32) -> B>(self, first: B, mut step: F) -> B {
+            let [size] = const { [size_of::<B>() as u32] };
+            step(first, size)
+        }
+    }
+    #[device]
+    fn case(value: u32) -> u32 {
+        let narrow = Sizes.map(|size| size as u8).sum::<u8>(); // refused: here
+        let wide = Sizes.map(|size| size as u64).sum::<u64>();
+        value * 100 + narrow as u32 * 10 + wide as u32
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "cannot tell which closure" at ["here"];
+    }
+}

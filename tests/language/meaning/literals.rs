@@ -27,3 +27,20 @@ mod literal_in_closure_behind_result {
         }
     }
 }
+
+/// A macro uses one literal in `{ $n } as u64` and again as a `u32`. Rust accepts it.
+mod steered_block {
+    use warpsmith::prelude::*;
+    macro_rules! make {
+        ($n:literal) => {
+            #[device]
+            fn case(value: u32) -> u32 {
+                let wide = { $n } as u64;
+                value + $n + wide as u32
+            }
+        };
+    }
+    make!(3);
+
+    agrees!(case);
+}

@@ -517,3 +517,217 @@ mod lease_kept_in_parameter {
         );
     }
 }
+
+/// A `Some(closure)` is written through a reference that is chosen at run time, to a variable that started as
+/// `None`. Rust then finds `Some`.
+mod absent_payload {
+    use warpsmith::prelude::*;
+    #[device]
+    fn case(value: u32) -> u32 {
+        let double = |x: u32| x * 2;
+        let (mut first, mut second) = (None, Some(double));
+        let chosen = if value > 3 { &mut first } else { &mut second }; // refused: here
+        *chosen = Some(double);
+        match first {
+            Some(f) => f(value),
+            None => 0,
+        }
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "did not show what its other variants hold" at ["here"];
+    }
+}
+
+/// A `Some(function)` is written through an array of references, to a variable that started as `None`. Rust then
+/// finds `Some`.
+mod enum_in_slice_merge {
+    use warpsmith::prelude::*;
+    #[device]
+    fn inc(x: u32) -> u32 {
+        x + 1
+    }
+    #[device]
+    fn case(value: u32) -> u32 {
+        // refused: here
+        let mut a = None;
+        let mut b = Some(inc);
+        let rs = [&mut a, &mut b];
+        *rs[value as usize % 7] = Some(inc);
+        a.is_some() as u32
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "did not show what its other variants hold" at ["here"];
+    }
+}
+
+/// The index calls a function that advances the slice which it indexes. Rust reads the slice after the index, so it
+/// uses the advanced one.
+mod index_advances_slice {
+    use warpsmith::prelude::*;
+    #[device]
+    fn take(items: &mut &[u32]) -> usize {
+        let first = items[0];
+        *items = &items[1..];
+        first as usize
+    }
+    #[device]
+    fn case(value: u32) -> u32 {
+        let data = [1, value, 20, 30];
+        let mut items: &[u32] = &data;
+        items[take(&mut items)] // refused: here
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "changes the reference that it indexes" at ["here"];
+    }
+}
+
+/// An operator in the index reassigns the array reference which it indexes. Rust follows the new reference.
+mod index_operator_reassigns {
+    use warpsmith::prelude::*;
+    #[device]
+    struct Switch<'a, 'b>(&'a mut &'b [u32; 2], &'b [u32; 2]);
+    #[device]
+    impl core::ops::Add<usize> for Switch<'_, '_> {
+        type Output = usize;
+        fn add(self, index: usize) -> usize {
+            *self.0 = self.1;
+            index
+        }
+    }
+    #[device]
+    fn case(value: u32) -> u32 {
+        let (a, b) = ([value, 2], [30, 40]);
+        let mut items = &a;
+        let switch = Switch(&mut items, &b);
+        items[switch + 0] // refused: here
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "changes the reference that it indexes" at ["here"];
+    }
+}
+
+/// The index overwrites, with `ptr::write`, the array reference which it indexes. Rust follows the new reference.
+mod index_ptr_write {
+    use warpsmith::prelude::*;
+    #[device]
+    fn case(value: u32) -> u32 {
+        let (a, b) = ([value, 2], [30, 40]);
+        let mut items = &a;
+        let holder = &raw mut items;
+        items[{
+            // refused: here
+            unsafe { holder.write(&b) };
+            0
+        }]
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "changes the reference that it indexes" at ["here"];
+    }
+}
+
+/// A `#[repr(C)]` struct aligns a field with a `[u16; 0]` before it. Rust puts that field at offset 2.
+mod empty_field_offset {
+    use warpsmith::prelude::*;
+    #[device]
+    #[repr(C)]
+    struct Header {
+        kind: u8,
+        align: [u16; 0],
+        flags: u8,
+        length: u32,
+    }
+    #[device]
+    fn case(value: u32) -> u32 {
+        let header = Header { kind: 1, align: [], flags: 2, length: value };
+        (&raw const header.flags as usize - &raw const header as usize) as u32
+    }
+
+    agrees!(case);
+}
+
+/// A pointer to an empty `[u32; 0]` is advanced by one element. Rust moves it by 4 bytes.
+mod empty_stride {
+    use warpsmith::prelude::*;
+    #[device]
+    fn case(value: u32) -> u32 {
+        let mut none = [value; 0];
+        let start = none.as_mut_ptr();
+        (start.wrapping_add(1) == start) as u32
+    }
+
+    agrees!(case);
+}
+
+/// A loop whose state is all in memory compares two references, and only later stores there the addresses of two
+/// equal arrays. In Rust those differ.
+mod table_stored_in_loop {
+    use warpsmith::prelude::*;
+    #[device]
+    fn case(value: u32) -> u32 {
+        let a = [1, 2];
+        let b = [1, 2];
+        let (c, d) = ([value, 0], [value, 1]);
+        let odd = value as usize % 2;
+        let mut rows = [&c, &d];
+        let mut counts = [0, 0];
+        while counts[odd] < 3 {
+            counts[0] += core::ptr::eq(rows[odd], rows[0]) as u32;
+            counts[1] += 1;
+            rows = [&a, &b];
+        }
+        counts[0]
+    }
+
+    agrees!(case);
+}
+
+/// A guard writes the matched variable through a raw pointer. Rust copies it into the binding after the guard.
+mod guard_binds_late {
+    use warpsmith::prelude::*;
+    #[device]
+    fn case(value: u32) -> u32 {
+        let mut number = value;
+        let pointer = &raw mut number;
+        match number {
+            bound
+                if {
+                    unsafe { *pointer = 50 };
+                    true
+                } =>
+            {
+                bound
+            }
+            _ => 0,
+        }
+    }
+
+    agrees!(case);
+}
+
+/// A byte is copied by `ptr::copy` through pointers to `bool`. The copy is untyped, so Rust keeps the byte.
+mod untyped_copy_of_bool {
+    use warpsmith::prelude::*;
+    #[device]
+    fn case(value: u32) -> u32 {
+        let (from, mut to) = ([value as u8], [0u8]);
+        unsafe { core::ptr::copy(from.as_ptr().cast::<bool>(), to.as_mut_ptr().cast::<bool>(), 1) };
+        to[0] as u32
+    }
+
+    agrees!(case);
+}

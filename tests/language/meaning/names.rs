@@ -447,3 +447,101 @@ mod format_width_out_of_range {
         }
     }
 }
+
+/// A macro passes `1 + 2` and a label into one `matches!`. Rust gives `(1 + 2) * 2`.
+mod label_in_matches {
+    use warpsmith::prelude::*;
+    macro_rules! make {
+        ($sum:expr, $label:lifetime) => {
+            #[device]
+            fn case(value: u32) -> u32 {
+                $label: loop {
+                    return matches!($sum * 2, x if { if value == 0 { break $label } x == 6 }) as u32;
+                }
+                0
+            }
+        };
+    }
+    make!(1u32 + 2, 'search);
+
+    agrees!(case);
+}
+
+/// A method has the name of a tuple variant. Rust builds the variant for `Chain::Link(…)`.
+mod variant_namesake {
+    use warpsmith::prelude::*;
+    #[device]
+    enum Chain<'a> {
+        End(u32),
+        Link(&'a Chain<'a>),
+    }
+    #[device]
+    impl<'a> Chain<'a> {
+        #[allow(non_snake_case, reason = "it is the subject")]
+        fn Link(&'a self) -> Self {
+            Chain::End(99)
+        }
+    }
+    #[device]
+    fn case(value: u32) -> u32 {
+        let end = Chain::End(value);
+        let _other = end.Link(); // refused: here
+        match Chain::Link(&end) {
+            Chain::End(number) => number,
+            Chain::Link(_) => 1,
+        }
+    }
+
+    refused! {
+        fn is_refused(out) {
+            out[0] = case(out[0]);
+        } => "has the name of a variant" at ["here"];
+    }
+}
+
+/// A macro writes `x as $t < 9`. Rust accepts it.
+mod cast_lt {
+    use warpsmith::prelude::*;
+    macro_rules! make { ($t:ty) => { #[device] fn case(x: u32) -> u32 { (x as $t < 9) as u32 + (x as $t << 2) as u32 } } }
+    make!(u64);
+
+    agrees!(case);
+}
+
+/// A macro puts an or-pattern `$p:pat` after `x @`. Rust binds `x` to either.
+mod or_fragment {
+    use warpsmith::prelude::*;
+    macro_rules! make {
+        ($p:pat) => {
+            #[device]
+            fn case(value: u32) -> u32 {
+                match value {
+                    x @ $p => x,
+                    _ => 0,
+                }
+            }
+        };
+    }
+    make!(1 | 7);
+
+    agrees!(case);
+}
+
+/// A macro puts a range `$p:pat` after `&`. Rust accepts it.
+mod ref_range {
+    use warpsmith::prelude::*;
+    macro_rules! make {
+        ($p:pat) => {
+            #[device]
+            fn case(x: u32) -> u32 {
+                match &x {
+                    &$p => 1,
+                    _ => 0,
+                }
+            }
+        };
+    }
+    make!(1..=9);
+
+    agrees!(case);
+}

@@ -145,9 +145,14 @@ fn a_rank_that_never_arrives_is_named_by_all() -> Result<()> {
 #[test]
 fn ranks_that_both_send_first_are_told_that_they_wait_for_each_other() -> Result<()> {
     let (_lock, device) = (waiting(), device());
-    let (ranks, x) = (connect(&device, 2, tiny().timeout(BRIEFLY))?, device.zeros::<u8>(10)?);
+    let (ranks, x) = (connect(&device, 2, tiny())?, device.zeros::<u8>(10)?);
     ranks[0].send(&x, 1).and_then(|()| ranks[1].send(&x, 0))?;
-    all_fail(&device, &[&ranks[0], &ranks[1]], ErrorKind::Timeout, &["waited for each other", "rank 0", "rank 1"])
+    all_fail(
+        &device,
+        &[&ranks[0], &ranks[1]],
+        ErrorKind::Deadlock,
+        &["wait for each other", "rank 0", "rank 1", "`send_recv`"],
+    )
 }
 
 /// Rank 1 panics in so many of its threads, between two reductions.
@@ -163,17 +168,20 @@ fn stumble(ranks: &Communicator, data: &mut [u32], threads: usize) {
 #[test]
 fn a_rank_that_panics_is_named_by_the_others() -> Result<()> {
     let (_lock, device) = (waiting(), device());
-    for (threads, kind, part) in
-        [(1, ErrorKind::PeerFailed, "a kernel of rank 1 panicked"), (64, ErrorKind::Timeout, "rank 1 did not answer")]
-    {
-        let ranks = connect(&device, 4, tiny().timeout(BRIEFLY))?;
+    for threads in [1, 64] {
+        let ranks = connect(&device, 4, tiny())?;
         let mut buffers = (0..4).map(|_| device.zeros(500)).collect::<Result<Vec<_>>>()?;
         ranks
             .iter()
             .zip(&mut buffers)
             .try_for_each(|(rank, x)| stumble::launch(rank.stream(), Grid::new(1, 64), rank, x, threads))?;
         fails(ranks[1].stream().synchronize(), ErrorKind::Panic, &["stumbled"]);
-        all_fail(&device, &[&ranks[0], &ranks[2], &ranks[3]], kind, &[part])?;
+        all_fail(
+            &device,
+            &[&ranks[0], &ranks[2], &ranks[3]],
+            ErrorKind::PeerFailed,
+            &["a kernel of rank 1 panicked", "stumbled"],
+        )?;
     }
     Ok(())
 }

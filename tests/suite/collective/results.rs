@@ -24,8 +24,12 @@ pub fn numbers<T: Scalar>(operator: ReduceOp) -> Model<T, ReduceOp> {
             ReduceOp::Product => all.fold(T::ONE, |a, b| wrapping(a, b, |a, b| a.wrapping_mul(b), |a, b| a * b)),
             ReduceOp::Min => all.fold(T::MAX, |a, b| a.min(b)),
             ReduceOp::Max => all.fold(T::MIN, |a, b| a.max(b)),
+            ReduceOp::Average if is_float => all.fold(T::ZERO, |a, b| a + b) / ranks,
             ReduceOp::Average => {
-                all.fold(T::ZERO, |a, b| wrapping(a, b, |a, b| a.wrapping_add(b), |a, b| a + b)) / ranks
+                let widened = |value: T| {
+                    if value < T::ZERO { value.cast::<i64>().into() } else { i128::from(value.cast::<u64>()) }
+                };
+                T::from_u64((all.map(widened).sum::<i128>() / values.len() as i128) as u64)
             }
             _ => unreachable!(),
         }
@@ -248,4 +252,20 @@ fn ranks_can_take_turns_along_one_buffer() -> Result<()> {
     }
     assert_eq!(arena.to_vec()?, [4; 40]);
     Ok(())
+}
+
+#[test]
+fn an_average_fits_where_the_sum_does_not() -> Result<()> {
+    fn check<T: Scalar + std::fmt::Debug>(device: &Device, value: T) -> Result<()> {
+        let ranks = connect(device, 3, options())?;
+        let mut buffers = ranks.iter().map(|_| device.upload(&[value; 5])).collect::<Result<Vec<_>>>()?;
+        ranks.iter().zip(&mut buffers).try_for_each(|(rank, x)| rank.all_reduce_in_place(x, ReduceOp::Average))?;
+        assert_eq!(buffers[0].to_vec()?, [value; 5]);
+        Ok(())
+    }
+    let (_lock, device) = (waiting(), device());
+    check(&device, 200u8)?;
+    check(&device, i32::MIN)?;
+    check(&device, u64::MAX)?;
+    check(&device, f16::MAX)
 }

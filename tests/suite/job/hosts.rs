@@ -87,8 +87,6 @@ fn refuses(communicator: &Communicator) -> Result<()> {
         &["each of 4 ranks"],
     );
     fails(communicator.broadcast_in_place(&mut data, RANKS), ErrorKind::InvalidArgument, &["0 to 3"]);
-    fused::launch(&device, Grid::new(1, 32), communicator)?;
-    fails(device.synchronize(), ErrorKind::Panic, &["needs all the ranks on one host"]);
     Ok(())
 }
 
@@ -113,7 +111,13 @@ fn gives_what_one_host_does(member: &Member) -> Result<()> {
     let graph = device.capture(|| communicator.all_reduce_in_place(&mut data, ReduceOp::Sum))?;
     (0..3).try_for_each(|_| graph.launch())?;
     assert_eq!(data.to_vec()?, [64; 5]);
-    communicator.barrier().and_then(|()| communicator.synchronize())
+    communicator.barrier().and_then(|()| communicator.synchronize())?;
+
+    // A panic breaks the communicator, so no rank may still be using it.
+    let last = join(member, options())?;
+    let outcome = fused::launch(&last.device(), Grid::new(1, 32), &last).and_then(|()| last.device().synchronize());
+    assert!(outcome.unwrap_err().to_string().contains("needs all the ranks on one host"));
+    Ok(())
 }
 
 #[test]
@@ -160,7 +164,7 @@ fn a_mismatch_an_abort_a_drop_and_a_timeout_reach_the_other_host() {
 }
 
 #[kernel]
-fn spoil() {
+fn spoil(_data: &mut [u32]) {
     panic!("bad data");
 }
 
@@ -170,13 +174,14 @@ fn a_panic_and_then_a_killed_rank_are_named_on_every_host() {
     let Some(job) = Job::new(|member| {
         let (device, named) = (member.open_device()?, "a kernel of rank 1 panicked");
         let communicator = options().join(&device, member)?;
+        let mut data = device.zeros(8)?;
         if member.rank() == 1 {
-            spoil::launch(&device, Grid::new(1, 1))?;
+            spoil::launch(&device, Grid::new(1, 1), &mut data)?;
         }
-        let outcome = communicator.barrier().and_then(|()| device.synchronize());
+        let outcome = communicator.all_reduce_in_place(&mut data, ReduceOp::Sum).and_then(|()| data.to_vec());
         match member.rank() {
             1 => assert!(outcome.is_err() && communicator.status().unwrap_err().to_string().contains(named)),
-            _ => _ = fails(outcome, ErrorKind::PeerFailed, &[named]),
+            _ => _ = fails(outcome, ErrorKind::PeerFailed, &[named, "bad data"]),
         }
         drop(communicator);
         _ = device.synchronize();

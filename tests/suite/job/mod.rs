@@ -4,9 +4,11 @@ mod hosts;
 mod launchers;
 mod processes;
 mod rendezvous;
+mod secrets;
 
+use crate::isolation::isolated;
 use std::io::{BufRead, BufReader, Read};
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStdout, Stdio};
 use std::time::Duration;
 use warpsmith::Result;
 use warpsmith::collective::{Communicator, JobId, Member, Options};
@@ -43,13 +45,16 @@ impl Job {
     }
 
     fn start_with(&self, rank: usize, size: usize, variables: &[(&str, &str)]) -> Rank {
-        let mut command = Command::new(std::env::current_exe().unwrap());
+        let mut command = isolated(std::env::current_exe().unwrap());
+        // A rank does the same whatever these are, and its kernels are to be dumped too.
+        command.envs(std::env::vars_os().filter(|(name, _)| name == "WARPSMITH_DUMP" || name == "WARPSMITH_CHECKS"));
         command.args([std::thread::current().name().unwrap(), "--exact", "--nocapture", "--include-ignored"]);
         command.envs([
             ("RANK", rank.to_string()),
             ("WORLD_SIZE", size.to_string()),
             ("WARPSMITH_JOB", self.0.to_string()),
         ]);
+        command.env("WARPSMITH_SECRET", "what only this job's ranks know");
         command.envs([("SUITE_RANK", "1"), ("NCCL_SOCKET_IFNAME", "lo"), ("NCCL_IB_DISABLE", "1")]);
         let mut child = command.envs(variables.iter().copied()).stdout(Stdio::piped()).spawn().unwrap();
         let output = BufReader::new(child.stdout.take().unwrap());

@@ -87,14 +87,6 @@ fn over_tcp_garbage_and_another_job_are_turned_away() {
 fn a_port_that_something_else_has_is_an_error() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let member = Member::new(JobId::random().at(&listener.local_addr().unwrap().to_string()).unwrap(), 0, 2).unwrap();
-    let server = thread::spawn(move || {
-        listener.accept().map(|(mut client, _)| (client.write_all(b"SSH-2.0-other\r\n"), client))
-    });
-    fails(join(&member, options()), ErrorKind::Network, &["something other than this job listens at 127.0.0.1:"]);
-    drop(server.join());
-
-    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
-    let member = Member::new(JobId::random().at(&silent.local_addr().unwrap().to_string()).unwrap(), 0, 2).unwrap();
     fails(join(&member, options().timeout(SHORT)), ErrorKind::Network, &["cannot listen at 127.0.0.1:", "in use"]);
 }
 

@@ -25,8 +25,8 @@ pub struct Skipped {
 
 #[library]
 pub fn skipped(mut source: Any, count: usize) -> Skipped {
-    // Where nothing can tell, skip now, outside the loop.
-    if !source.traits().plain {
+    // Where nothing can tell, skip now, outside the loop. A clone would tell, if the items have a `clone` of their own.
+    if !(source.traits().plain && source.traits().indexable) {
         return Skipped { source, pending: count };
     }
     source.advance(FRONT, count);

@@ -22,14 +22,21 @@ pub enum Step {
 /// NCCL neither compares calls nor knows of a failed kernel, so the ranks of a rail first gather each other's states.
 #[kernel]
 pub fn crossing(communicator: &Communicator, states: &mut [Failure], call: Call, step: Step) {
-    let session = Session { communicator, meeting: Meeting { outgoing: call, incoming: call, entries: 0 }, number: 0 };
+    let session = Session {
+        communicator,
+        meeting: Meeting { outgoing: call, incoming: call, entries: 0 },
+        number: 0,
+        is_transfer: false,
+    };
+    // If the launch is spoiled, finding that out has the host post the cause.
+    let is_spoiled = has_failed();
     let (mut own, mut failure) = (communicator.failure(call), communicator.told());
     if block::thread_rank() == 0 && !matches!(step, Step::Compare) {
         // SAFETY: it is one thread.
         unsafe { communicator.count_crossing() };
     }
     if let Step::Enter(host) = step {
-        own.cause = if has_failed() { Cause::KernelFailed as u8 } else { 0 };
+        own.cause = if is_spoiled { Cause::KernelFailed as u8 } else { 0 };
         if block::thread_rank() == 0 {
             states[host] = failure.unwrap_or(own);
         }

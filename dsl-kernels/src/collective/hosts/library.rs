@@ -30,6 +30,8 @@ pub struct Config {
     block_counts: [c_int; 3],
     net_name: *const c_char,
     split_share: c_int,
+    /// Later versions have a field in what would be padding, and copy it.
+    next: c_int,
 }
 
 impl Config {
@@ -42,6 +44,7 @@ impl Config {
         block_counts: [c_int::MIN; 3],
         net_name: std::ptr::null(),
         split_share: c_int::MIN,
+        next: c_int::MIN,
     };
 }
 

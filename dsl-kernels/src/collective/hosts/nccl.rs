@@ -34,6 +34,8 @@ unsafe impl Send for Handle {}
 
 pub struct Nccl {
     library: &'static Library,
+    /// For its context.
+    stream: Stream,
     /// `None` once it is being aborted.
     handle: Mutex<Option<Handle>>,
     /// It hangs up once that is done.
@@ -102,9 +104,10 @@ impl Nccl {
     /// Opens NCCL. The first rank of a communicator gets what all need to [`start`](Self::start) it.
     pub fn id(stream: &Stream, is_first: bool) -> Result<[u8; 128]> {
         let (library, mut id) = (Library::get()?, UniqueId([0; 128]));
-        stream.cuda_stream()?;
         // SAFETY: it only writes the identifier.
-        library.check("start", if is_first { unsafe { (library.unique_id)(&raw mut id) } } else { SUCCESS })?;
+        stream.in_context(|_| {
+            library.check("start", if is_first { unsafe { (library.unique_id)(&raw mut id) } } else { SUCCESS })
+        })?;
         Ok(id.0)
     }
 
@@ -116,14 +119,19 @@ impl Nccl {
         timeout: Duration,
     ) -> Result<Arc<Self>> {
         let (library, config, mut handle) = (Library::get()?, Config::NON_BLOCKING, std::ptr::null_mut());
-        stream.cuda_stream()?;
         // SAFETY: the GPU's context is current, and NCCL copies the configuration.
-        let code = unsafe {
-            (library.init_rank)(&raw mut handle, rank_count as c_int, UniqueId(id), rank as c_int, &raw const config)
-        };
+        let code = stream.in_context(|_| unsafe {
+            Ok((library.init_rank)(
+                &raw mut handle,
+                rank_count as c_int,
+                UniqueId(id),
+                rank as c_int,
+                &raw const config,
+            ))
+        })?;
         library.check(CONNECTING, if code == IN_PROGRESS { SUCCESS } else { code })?;
         let (handle, ending) = (Mutex::new(Some(Handle(handle))), Mutex::default());
-        Ok(Arc::new(Self { library, handle, ending, rank, rank_count, timeout }))
+        Ok(Arc::new(Self { library, stream: stream.clone(), handle, ending, rank, rank_count, timeout }))
     }
 
     fn with(&self, call: impl FnOnce(Handle) -> c_int) -> Result<c_int> {
@@ -249,7 +257,8 @@ impl Nccl {
             }
             if state == SUCCESS { (library.destroy)(handle.0) } else { (library.abort)(handle.0) }
         };
-        _ = thread::Builder::new().name("warpsmith-nccl".into()).spawn(work);
+        let stream = self.stream.clone();
+        _ = thread::Builder::new().name("warpsmith-nccl".into()).spawn(move || stream.in_context(|_| Ok(work())));
     }
 }
 

@@ -29,8 +29,23 @@ fn grid(parts: Parts, count: usize) -> Grid {
 }
 
 impl<T: Pod> Request<'_, T> {
-    fn source(&self, range: Range<usize>) -> Result<DeviceSlice<'_, T>> {
-        self.input.map_or_else(|| self.output.slice(range.clone()), |input| input.slice(range.clone()))
+    /// Calls `work` with the steps of this call and the staging buffer.
+    ///
+    /// Not every step has the data, and NCCL's cannot fail. So all are made to depend on the input, and the output on all.
+    fn in_steps(
+        mut self,
+        call: Call,
+        work: impl FnOnce(&mut Self, &Steps, &mut Buffer<u8>) -> Result<()>,
+    ) -> Result<()> {
+        let (_, used, written) = self.extents()?;
+        let communicator = self.communicator;
+        Steps::run(communicator, call, |steps, staging| {
+            let output = self.output.slice(written.clone())?.cast()?;
+            communicator.stream().note_flow(&[self.source(used)?.cast()?], &[output, steps.states.borrow().cast()?])?;
+            work(&mut self, steps, staging)?;
+            let output = self.output.slice(written)?.cast()?;
+            communicator.stream().note_flow(&[output, steps.states.borrow().cast()?], &[output])
+        })
     }
 }
 
@@ -39,7 +54,7 @@ pub fn barrier(communicator: &Communicator, call: Call) -> Result<()> {
 }
 
 /// `how` is what the operator's partial results are combined with.
-pub fn reduce<T: Scalar, P: Scalar, O>(mut request: Request<T>, operator: O, how: ReduceOp) -> Result<()>
+pub fn reduce<T: Scalar, P: Scalar, O>(request: Request<T>, operator: O, how: ReduceOp) -> Result<()>
 where
     O: Operator<T> + Reduction<T, Partial = P> + DeviceType + Copy + 'static,
 {
@@ -53,7 +68,8 @@ where
     let (communicator, collective) = (request.communicator, request.collective);
     let (stream, places) = (communicator.stream(), communicator.places());
 
-    Steps::run(communicator, request.call(count, tag(&operator.name())), |steps, staging| {
+    let call = request.call(count, tag(&operator.name()));
+    request.in_steps(call, |request, steps, staging| {
         let direct = if is_plain && collective == Collective::AllReduce { count - count % places } else { 0 };
         if direct > 0 {
             let input = request.input.map(|input| input.slice(..direct)).transpose()?;
@@ -80,13 +96,14 @@ where
     })
 }
 
-pub fn copy<T: Pod>(mut request: Request<T>) -> Result<()> {
+pub fn copy<T: Pod>(request: Request<T>) -> Result<()> {
     if request.collective == Collective::AllToAll {
         return Err(unsupported("`all_to_all` does"));
     }
     let (count, used, _) = request.extents()?;
     let Request { communicator, collective, root, .. } = request;
-    Steps::run(communicator, request.call(count, 0), |steps, staging| {
+    let call = request.call(count, 0);
+    request.in_steps(call, |request, steps, staging| {
         let (input, mut output) = (request.input.map(|input| input.cast()).transpose()?, request.output.cast_mut()?);
         let request = Request { input, root, ..Request::in_place(communicator, collective, &mut output) };
         match collective {

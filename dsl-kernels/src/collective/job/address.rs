@@ -26,7 +26,7 @@ pub enum Address {
 
 pub struct Listener {
     descriptor: OwnedFd,
-    is_local: bool,
+    pub is_local: bool,
 }
 
 fn local_socket() -> io::Result<OwnedFd> {
@@ -45,6 +45,13 @@ impl Address {
     /// That of the job's rank 0.
     pub fn of(job: &JobId) -> Self {
         job.address.clone().map_or_else(|| Self::local(hash(job.name.as_bytes()).into()), Self::Network)
+    }
+
+    /// For a loopback address: one on this host that stands for it.
+    pub fn side_door(&self) -> Option<Self> {
+        let Self::Network(address) = self else { return None };
+        let (host, port) = address.rsplit_once(':')?;
+        is_loopback(host).then(|| Self::Local(format!("warpsmith/{}/port/{port}", geteuid().as_raw())))
     }
 
     pub fn listen(&self) -> io::Result<Listener> {
@@ -95,7 +102,11 @@ impl Listener {
     pub fn accept(&self) -> io::Result<Option<Connection>> {
         loop {
             match net::accept_with(&self.descriptor, SocketFlags::CLOEXEC).map_err(io::Error::from) {
-                Ok(socket) if !self.is_local || is_own_user(&socket) => return Connection::new(socket).map(Some),
+                Ok(socket) if !self.is_local || is_own_user(&socket) => {
+                    if let Ok(connection) = Connection::new(socket) {
+                        return Ok(Some(connection));
+                    }
+                }
                 Ok(_) => {}
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(None),
                 Err(error) if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::ConnectionAborted) => {}

@@ -1,5 +1,6 @@
 //! Small messages between the processes of a job. No collective's data goes this way.
 
+use super::secret::{Seal, TAG_BYTES};
 use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
@@ -12,7 +13,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::time::Duration;
 
-/// A message is this, its kind, the length of its body as four little-endian bytes, and the body.
+/// A message is this, its kind, the length of its body as four little-endian bytes, the body, and on a sealed connection a tag.
 const MAGIC: &[u8; 3] = b"Wsm";
 const HEAD_BYTES: usize = 8;
 pub const MAX_BODY_BYTES: usize = 1 << 18;
@@ -36,11 +37,12 @@ pub enum Kind {
     Departure,
     Progress,
     Stuck,
+    Nonce,
 }
 
-const KINDS: [Kind; 11] = {
+const KINDS: [Kind; 12] = {
     use Kind::*;
-    [Hello, Offer, Answer, GiveUp, Refusal, Handle, Notice, Goodbye, Departure, Progress, Stuck]
+    [Hello, Offer, Answer, GiveUp, Refusal, Handle, Notice, Goodbye, Departure, Progress, Stuck, Nonce]
 };
 
 pub struct Message {
@@ -59,7 +61,8 @@ impl Message {
 /// The side of a connection that any thread can send on.
 pub struct Socket {
     descriptor: OwnedFd,
-    sending: Mutex<()>,
+    /// It is locked while a message is sent.
+    sending: Mutex<Option<Seal>>,
 }
 
 impl Socket {
@@ -68,8 +71,12 @@ impl Socket {
     }
 
     pub fn send_with(&self, kind: Kind, body: &[u8], handles: &[BorrowedFd]) -> io::Result<()> {
-        let bytes = [&MAGIC[..], &[kind as u8], &(body.len() as u32).to_le_bytes(), body].concat();
-        let (_one_at_a_time, mut sent) = (self.sending.lock(), 0);
+        let mut bytes = [&MAGIC[..], &[kind as u8], &(body.len() as u32).to_le_bytes(), body].concat();
+        let mut seal = self.sending.lock();
+        if let Some(seal) = &mut *seal {
+            bytes.extend(seal.tag(&bytes));
+        }
+        let mut sent = 0;
         while sent < bytes.len() {
             let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
             let mut beside = SendAncillaryBuffer::new(&mut space);
@@ -95,6 +102,8 @@ pub struct Connection {
     /// What has come of the next message.
     partial: Vec<u8>,
     handle: Option<OwnedFd>,
+    /// That of the messages which it receives.
+    seal: Option<Seal>,
 }
 
 impl Connection {
@@ -104,7 +113,23 @@ impl Connection {
         sockopt::set_socket_timeout(&descriptor, Timeout::Send, Some(SEND_TIMEOUT))?;
         // A Unix socket has no such delay.
         _ = sockopt::set_tcp_nodelay(&descriptor, true);
-        Ok(Self { socket: Arc::new(Socket { descriptor, sending: Mutex::new(()) }), partial: Vec::new(), handle: None })
+        Ok(Self {
+            socket: Arc::new(Socket { descriptor, sending: Mutex::new(None) }),
+            partial: Vec::new(),
+            handle: None,
+            seal: None,
+        })
+    }
+
+    /// From now on each message has a tag.
+    pub fn seal(&mut self, sent: Seal, received: Seal) {
+        *self.socket.sending.lock() = Some(sent);
+        self.seal = Some(received);
+    }
+
+    /// Ends it with something that is no message, which shows that it was refused and gives nothing away.
+    pub fn turn_away(self) {
+        _ = net::send(&self.socket.descriptor, &[0; HEAD_BYTES], SendFlags::NOSIGNAL | SendFlags::DONTWAIT);
     }
 
     /// The next message, if all of it has come. It fails at the end, and with `InvalidData` at what is no message.
@@ -115,9 +140,14 @@ impl Connection {
                 let length = u32::from_le_bytes(*length) as usize;
                 let kind = KINDS.get(usize::from(kind)).filter(|_| [m0, m1, m2] == *MAGIC && length <= MAX_BODY_BYTES);
                 let kind = *kind.ok_or(io::ErrorKind::InvalidData)?;
-                wanted += length;
+                wanted += length + if self.seal.is_some() { TAG_BYTES } else { 0 };
                 if known == wanted {
-                    let body = std::mem::take(&mut self.partial).split_off(HEAD_BYTES);
+                    let mut message = std::mem::take(&mut self.partial);
+                    let tag = message.split_off(HEAD_BYTES + length);
+                    if self.seal.as_mut().is_some_and(|seal| !seal.verify(&message, &tag)) {
+                        return Err(io::ErrorKind::InvalidData.into());
+                    }
+                    let body = message.split_off(HEAD_BYTES);
                     return Ok(Some(Message { kind, body, handle: self.handle.take() }));
                 }
             }

@@ -35,7 +35,7 @@ const LAUNCHERS: [Launcher; 4] = [
         rank_count: "OMPI_COMM_WORLD_SIZE",
         local_rank: "OMPI_COMM_WORLD_LOCAL_RANK",
         local_count: Some("OMPI_COMM_WORLD_LOCAL_SIZE"),
-        identity: &["PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", "OMPI_MCA_orte_precondition_transports"],
+        identity: &["PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid"],
     },
     Launcher {
         name: "hydra",

@@ -1,19 +1,17 @@
 //! How the ranks of a job find rank 0, and it admits them.
 
-use super::address::{Address, Listener};
+use super::address::Address;
 use super::connection::{Connection, Kind, wait};
+use super::door::{Door, Way};
 use super::member::{JobId, Member};
 use super::rendezvous::{Deadline, Rendezvous, TICK, ended, refuse};
 use crate::collective::failure::list;
 use crate::collective::region::Header;
-use std::collections::VecDeque;
 use std::io;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 use warpsmith_runtime::{Error, ErrorKind, Result};
 
-/// How many connections that have not said hello are kept, beyond one for each rank.
-const MAX_STRANGERS: usize = 64;
 /// How long rank 0 stays to tell latecomers why the job has failed.
 const LINGER: Duration = Duration::from_secs(3);
 const RETRY: Duration = Duration::from_millis(10);
@@ -47,8 +45,7 @@ impl Hello {
 struct Lobby {
     job: JobId,
     own: Hello,
-    listener: Listener,
-    strangers: VecDeque<Connection>,
+    door: Door,
     /// By rank.
     admitted: Vec<Option<Connection>>,
     /// Which ranks have said hello.
@@ -66,23 +63,10 @@ fn unreachable(action: &str, address: &Address, error: &io::Error) -> Error {
 impl Lobby {
     /// Waits a little, and gives those of this job that have said hello meanwhile. Whatever else has come is dropped.
     fn arrivals(&mut self) -> io::Result<Vec<(Hello, Connection)>> {
-        let connections = self.strangers.iter().chain(self.admitted.iter().flatten()).map(AsFd::as_fd);
-        wait(connections.chain([self.listener.as_fd()]), TICK);
-        for _ in 0..MAX_STRANGERS {
-            let Some(stranger) = self.listener.accept()? else { break };
-            self.strangers.push_back(stranger);
-        }
+        wait(self.admitted.iter().flatten().map(AsFd::as_fd).chain(self.door.descriptors()), TICK);
         let mut arrivals = Vec::new();
-        for mut stranger in std::mem::take(&mut self.strangers) {
-            let hello = match stranger.receive() {
-                Ok(None) => {
-                    self.strangers.push_back(stranger);
-                    continue;
-                }
-                Ok(Some(message)) if message.kind == Kind::Hello => Hello::read(&message.body),
-                _ => None,
-            };
-            match hello {
+        for (hello, stranger) in self.door.arrivals()? {
+            match Hello::read(&hello) {
                 Some(hello) if hello.job == self.own.job => {
                     self.has_come.get_mut(hello.rank).into_iter().for_each(|has_come| *has_come = true);
                     arrivals.push((hello, stranger));
@@ -95,7 +79,6 @@ impl Lobby {
                 None => {}
             }
         }
-        self.strangers.drain(..self.strangers.len().saturating_sub(MAX_STRANGERS + self.own.rank_count));
         Ok(arrivals)
     }
 
@@ -171,40 +154,44 @@ fn late(ranks: &str, job: &JobId, limit: Duration) -> Error {
 
 /// Waits until all the ranks of the job are there.
 pub fn assemble(member: &Member, limit: Duration) -> Result<Rendezvous> {
-    let (address, own) = (Address::of(member.job()), Hello::of(member));
+    let way = Way::of(member.job())?;
+    let address = &way.address;
+    let own = Hello::of(member);
     // What else has the address may be another rank 0, which says so at once.
     let is_first = member.rank() == 0;
     let in_use = |error: Error| match error.kind() {
-        ErrorKind::Timeout if is_first => unreachable("listen", &address, &io::ErrorKind::AddrInUse.into()),
+        ErrorKind::Timeout if is_first => unreachable("listen", address, &io::ErrorKind::AddrInUse.into()),
         _ => error,
     };
     let mut for_first = Deadline::new(member.rank(), if is_first { limit.min(LINGER) } else { limit });
     loop {
-        match is_first.then(|| address.listen()) {
-            Some(Ok(listener)) => {
+        match is_first.then(|| way.listen(own.rank_count)) {
+            Some(Ok(door)) => {
                 let (admitted, has_come) = ((0..own.rank_count).map(|_| None).collect(), vec![false; own.rank_count]);
-                let mut lobby =
-                    Lobby { job: member.job().clone(), own, listener, strangers: VecDeque::new(), admitted, has_come };
+                let mut lobby = Lobby { job: member.job().clone(), own, door, admitted, has_come };
                 lobby
-                    .admit_all(&address, &mut Deadline::new(0, limit))
+                    .admit_all(address, &mut Deadline::new(0, limit))
                     .inspect_err(|error| lobby.explain_to_latecomers(error))?;
                 // The address is free for the next communicator before any rank can ask for one.
-                drop(lobby.listener);
+                drop(lobby.door);
                 return Ok(Rendezvous::of_first(lobby.admitted.into_iter().flatten().collect(), limit));
             }
             // If it is in use, whoever has it may be able to say why.
             Some(Err(error)) if error.kind() != io::ErrorKind::AddrInUse => {
-                return Err(unreachable("listen", &address, &error));
+                return Err(unreachable("listen", address, &error));
             }
             _ => {}
         }
-        match address.connect() {
-            Ok(first) => {
-                _ = first.socket.send(Kind::Hello, own.write().as_bytes());
-                return Rendezvous::of_other(member, first, &address, for_first).map_err(in_use);
+        match way.knock(own.write().as_bytes()) {
+            Ok(first) => return Rendezvous::of_other(member, first, for_first).map_err(in_use),
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                let message =
+                    format!("something other than this job listens at {address}, or its rank 0 has another secret");
+                return Err(Error::new(ErrorKind::Network, message)
+                    .help("give every rank the same WARPSMITH_SECRET, or choose another port, as with WARPSMITH_JOB"));
             }
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-                return Err(unreachable("join the job", &address, &error));
+                return Err(unreachable("join the job", address, &error));
             }
             Err(error) if for_first.is_past(|| format!("rank 0 at {address}: {error}")) => {
                 return Err(in_use(late(

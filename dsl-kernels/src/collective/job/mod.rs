@@ -2,12 +2,14 @@
 
 mod address;
 mod connection;
+mod door;
 mod launcher;
 mod lobby;
 mod member;
 mod regions;
 mod rendezvous;
 mod roster;
+mod secret;
 mod watcher;
 
 use super::call::learn_usual_tags;
@@ -17,7 +19,7 @@ use super::hosts::{Hosts, Nccl, Rail};
 use super::notice::Notices;
 use super::{Communicator, Options};
 pub use connection::{Kind, Socket};
-pub use member::{JobId, Member};
+pub use member::{JobId, Member, hash};
 use regions::Connections;
 use rendezvous::Rendezvous;
 use roster::Card;
@@ -84,6 +86,7 @@ impl Options {
     /// and every host as many ranks, up to 16. A job's processes can make several communicators, one after another.
     ///
     /// # Errors
+    /// If the job can be reached from other hosts and has no secret: `WARPSMITH_SECRET`, or `~/.config/warpsmith/secret`.
     /// If a rank does not come within the timeout, ends meanwhile or fails to join, if two claim one rank, or if they
     /// disagree about the job. Every rank that is there gets the cause.
     pub fn join(self, on: &impl AsStream, member: &Member) -> Result<Communicator> {

@@ -1,6 +1,5 @@
 //! Rounds in which the ranks of a forming job tell each other things, through rank 0. If one fails, all learn why.
 
-use super::address::Address;
 use super::connection::{Connection, Kind, MAX_BODY_BYTES, wait};
 use super::member::Member;
 use crate::collective::failure::list;
@@ -89,15 +88,9 @@ impl Rendezvous {
     }
 
     /// Waits for rank 0 to say that all are there.
-    pub fn of_other(member: &Member, first: Connection, address: &Address, deadline: Deadline) -> Result<Self> {
+    pub fn of_other(member: &Member, first: Connection, deadline: Deadline) -> Result<Self> {
         let mut rendezvous = Self::new(member.rank(), member.rank_count(), vec![first], deadline.limit);
-        match rendezvous.answer(deadline) {
-            Err(error) if error.kind() == ErrorKind::Internal => {
-                Err(Error::new(ErrorKind::Network, format!("something other than this job listens at {address}"))
-                    .help("choose another port, as with WARPSMITH_JOB"))
-            }
-            outcome => outcome.map(|_| rendezvous),
-        }
+        rendezvous.answer(deadline).map(|_| rendezvous)
     }
 
     /// Each with the rank at its other end.

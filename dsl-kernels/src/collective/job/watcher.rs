@@ -110,7 +110,7 @@ impl Watch {
 
     fn hear(&mut self, rank: usize, message: &Message) -> Option<()> {
         match (message.kind, &mut self.crossings) {
-            (Kind::Notice, _) => self.notices.post(message.read()?),
+            (Kind::Notice, _) => self.notices.relay(&message.body)?,
             (Kind::Goodbye | Kind::Departure, Some(crossings)) => {
                 let departure = message.read::<[u64; 2]>()?;
                 if crossings.departure.is_none_or(|[count, _]| departure[0] < count) {

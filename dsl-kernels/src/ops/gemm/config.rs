@@ -11,6 +11,8 @@ use warpsmith_runtime::{Error, Result};
 pub const DEPTH: usize = 64;
 /// What is left of a block's shared memory beside the barriers and the padding.
 const SHARED_BYTES: usize = Arch::SM_90.max_shared_array_bytes() - (2 << 10);
+/// So that two blocks of the `mma.sync` kernel fit on a multiprocessor of any card.
+const PORTABLE_SHARED_BYTES: usize = 48 << 10;
 const MAX_STAGES: usize = 8;
 
 /// How a [`Gemm`](super::Gemm) is computed. Every choice gives the same bits on one card, at different speeds.
@@ -104,7 +106,7 @@ impl GemmConfig {
         let (piece, warps) = (tiling.piece(), 4 * tiling.warpgroups());
         let (room, depth, store) = match is_hopper {
             true => (SHARED_BYTES, DEPTH, warps * piece.0 * piece.1 * output_bytes),
-            false => (Arch::SM_80.max_shared_array_bytes(), super::portable::DEPTH, 0),
+            false => (PORTABLE_SHARED_BYTES, super::portable::DEPTH, 0),
         };
         let stage = (rows + columns) * depth * 2;
         let most = ((room - store) / stage).min(MAX_STAGES);

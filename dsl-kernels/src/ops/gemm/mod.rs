@@ -118,7 +118,8 @@ impl<'a, T: GemmElement> Gemm<'a, T> {
 }
 
 impl<T: GemmElement, E: Epilogue<N>, I: Element, const N: usize> Gemm<'_, T, E, I, N> {
-    /// Multiplies the product by `alpha`, and adds `beta` times the old output. That is not read if `beta` is 0.
+    /// Multiplies the product by `alpha`, and adds `beta` times the old output. As in BLAS, that is not read if `beta`
+    /// is 0, nor are the factors if `alpha` is.
     pub fn scaled(self, alpha: f32, beta: f32) -> Self {
         Self { scales: [alpha, beta], ..self }
     }
@@ -145,7 +146,12 @@ impl<T: GemmElement, E: Epilogue<N>, I: Element, const N: usize> Gemm<'_, T, E, 
     /// An `ErrorKind::InvalidArgument` if the shapes do not fit, or a given configuration does not suit them.
     pub fn launch<O: Element>(&self, on: &impl AsStream, c: &mut TensorViewMut<O>) -> Result<()> {
         let (on, mut problem) = (on.as_stream(), Problem::new(self.factors, c, (self.inputs, N))?);
-        let config = self.choose_for(on, &problem)?;
+        let config = if self.scales[0] == 0.0 {
+            problem.drop_factors()?;
+            Self { choice: Choice::Estimated, ..*self }.choose_for(on, &problem)?
+        } else {
+            self.choose_for(on, &problem)?
+        };
         problem.launch(on, config, self.epilogue, self.scales)
     }
 

@@ -115,6 +115,15 @@ impl<'a, T: GemmElement, O: Element, I: Element> Problem<'a, T, O, I> {
         })
     }
 
+    /// Makes K 0.
+    pub fn drop_factors(&mut self) -> Result<()> {
+        let [m, n, _, batch] = self.sizes;
+        self.a = self.a.with_layout(Matrices([(m, 0), (0, 0), (batch, 0)]).layout()?)?;
+        self.b = self.b.with_layout(Matrices([(n, 0), (0, 0), (batch, 0)]).layout()?)?;
+        self.sizes[2] = 0;
+        Ok(())
+    }
+
     /// The same with another output of the same layout.
     pub fn with_output<'b>(&'b self, c: TensorViewMut<'b, O>) -> Problem<'b, T, O, I> {
         Problem { a: self.a, b: self.b, c, inputs: self.inputs, majors: self.majors, sizes: self.sizes }
@@ -171,37 +180,30 @@ impl<'a, T: GemmElement, O: Element, I: Element> Problem<'a, T, O, I> {
             return Ok(());
         }
         let [x, y] = self.inputs;
-        if !config.is_hopper {
+        let maps = config.is_hopper.then(|| self.maps(&config)).transpose()?;
+        let mut c = if scaling.has_beta { self.c.reborrow() } else { self.c.overwritten() };
+        let Some([a, b]) = maps else {
             let (grid, known) = (Grid::new(clusters, THREADS), (tiling, scaling, self.majors));
-            return portable_gemm::launch::<T, O, I, E, N>(
-                on,
-                grid,
-                &self.a,
-                &self.b,
-                &mut self.c,
-                &x,
-                &y,
-                rest,
-                known,
-            );
-        }
+            return portable_gemm::launch::<T, O, I, E, N>(on, grid, &self.a, &self.b, &mut c, &x, &y, rest, known);
+        };
         let is_streamed =
             |rows: usize, others: usize, shared: usize| others <= shared && rows * k > STREAMED && batch == 1;
         let tiling =
             Tiling { are_streamed: [is_streamed(m, n, tile.1 * across), is_streamed(n, m, tile.0 * down)], ..tiling };
-        let ([a, b], known, threads) = (self.maps(&config)?, (tiling, scaling), 128 * (tiling.warpgroups() + 1));
+        let known = (tiling, scaling);
+        let threads = 128 * (tiling.warpgroups() + 1);
         let grid = |kernel: Kernel| {
             let resident = kernel.max_resident_clusters(size, threads, 0)?.max(1) as usize;
             // No more than it takes for as few rounds, which keeps them in step and their tiles in L2.
             Ok::<_, Error>(Grid::new(clusters.div_ceil(clusters.div_ceil(resident)) * size, threads).cluster(size))
         };
-        if self.c.suits_tensor_map(1) {
-            let mut c = self.c.reborrow().tensor_map(Swizzled::tile::<O>(tiling.piece(), 1))?;
+        if c.suits_tensor_map(1) {
+            let mut c = c.tensor_map(Swizzled::tile::<O>(tiling.piece(), 1))?;
             let kernel =
                 hopper_gemm::prepare::<T, O, I, E, N>(on, a.form(), b.form(), c.form(), x.form(), y.form(), known)?;
             return hopper_gemm::launch::<T, O, I, E, N>(on, grid(kernel)?, &a, &b, &mut c, &x, &y, rest, known);
         }
-        let c = &mut self.c;
+        let c = &mut c;
         let kernel = hopper_gemm_unaligned::prepare::<T, O, I, E, N>(
             on,
             a.form(),

@@ -16,7 +16,8 @@ pub struct Entered {
 
 impl Gpu {
     /// Makes the context current, and gives the other one that was, or null.
-    pub(super) fn make_current(&self) -> Result<sys::Handle> {
+    fn make_current(&self) -> Result<sys::Handle> {
+        crate::fork::check(self.forks)?;
         // SAFETY: this only reads the thread's state, which costs less than setting it.
         let current = ask("use the GPU", |current| unsafe { sys::cuCtxGetCurrent(current) })?;
         if current == self.context.0 {

@@ -12,6 +12,7 @@ pub struct Kernel {
     gpu: &'static Gpu,
     function: Handle,
     usage: Usage,
+    pooled_bytes: usize,
     log: String,
     /// The last answer of `max_resident_clusters`, which takes the driver as long as a launch, and its question.
     clusters: Mutex<((u32, u32, usize), u32)>,
@@ -29,14 +30,16 @@ impl Kernel {
             ask(action, |value| unsafe { sys::cuFuncGetAttribute(value, attribute, function) })
                 .map(|value| value as u32)
         };
+        let pooled_bytes = artifact.summary.pooled_bytes;
+        let static_bytes = attribute(sys::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? as usize;
         let usage = Usage {
             max_threads: attribute(sys::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
-            shared_bytes: attribute(sys::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? as usize,
+            shared_bytes: static_bytes + pooled_bytes,
             local_bytes: attribute(sys::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? as usize,
             registers: Some(attribute(sys::CU_FUNC_ATTRIBUTE_NUM_REGS)?),
         };
         // Without this a block can only have 48 KiB. It also makes a driver that loads lazily load the code now.
-        let dynamic = gpu.properties.max_shared_bytes.saturating_sub(usage.shared_bytes) as i32;
+        let dynamic = gpu.properties.max_shared_bytes.saturating_sub(static_bytes) as i32;
         // SAFETY: the function is loaded.
         check(action, unsafe {
             sys::cuFuncSetAttribute(function, sys::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic)
@@ -48,7 +51,12 @@ impl Kernel {
             })?;
         }
         reserve_stack(usage.local_bytes);
-        Ok(Self { gpu, function: Handle(function), usage, log, clusters: Mutex::default() })
+        Ok(Self { gpu, function: Handle(function), usage, pooled_bytes, log, clusters: Mutex::default() })
+    }
+
+    /// How much dynamic shared memory a launch takes that asks for so much.
+    pub fn dynamic_bytes(&self, asked: usize) -> usize {
+        self.pooled_bytes + asked
     }
 
     pub fn function(&self) -> sys::Handle {
@@ -82,7 +90,12 @@ impl RawKernel for Kernel {
         let _entered = self.gpu.enter()?;
         // SAFETY: the function is loaded.
         let blocks = ask("measure a kernel's occupancy", |blocks| unsafe {
-            sys::cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, self.function.0, threads as i32, shared_bytes)
+            sys::cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                blocks,
+                self.function.0,
+                threads as i32,
+                self.dynamic_bytes(shared_bytes),
+            )
         });
         Ok(blocks? as u32 * self.gpu.properties.multiprocessors)
     }
@@ -95,7 +108,7 @@ impl RawKernel for Kernel {
             let launch = sys::CUlaunchConfig {
                 blocks: [blocks, 1, 1],
                 threads: [threads, 1, 1],
-                shared_bytes: shared_bytes as u32,
+                shared_bytes: self.dynamic_bytes(shared_bytes) as u32,
                 stream: std::ptr::null_mut(),
                 attributes: &raw const size,
                 attribute_count: 1,

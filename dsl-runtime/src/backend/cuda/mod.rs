@@ -15,7 +15,7 @@ mod survey;
 mod sys;
 mod tensor_map;
 
-use super::{Backend, Node, Owner, RawGraph, RawKernel, RawPeer, RawPinned, RawStream, RawTensorMap};
+use super::{Backend, Node, Owner, RawEvent, RawGraph, RawKernel, RawPeer, RawPinned, RawStream, RawTensorMap};
 use crate::cache::Artifact;
 use crate::watch::End;
 use crate::{Error, ErrorKind, Properties, Result};
@@ -42,13 +42,19 @@ pub struct Gpu {
     unfreed: Mutex<Vec<Unfreed>>,
     /// The stream on which graphs are built.
     drafts: Mutex<Option<stream::Stream>>,
+    end_of_graph: once_cell::sync::OnceCell<Handle>,
     gate: super::gate::Gate,
+    /// Whether it has a stream-ordered pool of memory, as some virtual GPUs do not.
+    has_pool: bool,
+    forks: u32,
 }
 
 enum Unfreed {
     Pinned(Handle<*mut u8>),
     Peer(u64),
     Mapped(u64, usize),
+    /// Without a pool: a buffer that is in use until this event.
+    After(Box<dyn RawEvent>, u64),
 }
 
 /// One of the driver's opaque pointers.
@@ -71,14 +77,16 @@ impl Gpu {
         }
         let Ok(_entered) = self.enter() else { return };
         let _ = self.gate.try_call(|| {
-            let unfreed = std::mem::take(&mut *self.unfreed.lock());
+            let is_unused =
+                |memory: &mut Unfreed| !matches!(memory, Unfreed::After(end, _) if !end.is_complete().unwrap_or(true));
+            let unfreed: Vec<_> = self.unfreed.lock().extract_if(.., is_unused).collect();
             for memory in unfreed {
                 // SAFETY: the driver allocated it, and nothing uses it. This fails only if the context is lost, which
                 // every later call reports.
                 unsafe {
                     match memory {
                         Unfreed::Pinned(host) => sys::cuMemFreeHost(host.0),
-                        Unfreed::Peer(address) => sys::cuMemFree_v2(address),
+                        Unfreed::Peer(address) | Unfreed::After(_, address) => sys::cuMemFree_v2(address),
                         Unfreed::Mapped(address, bytes) => {
                             sys::cuMemUnmap(address, bytes);
                             sys::cuMemAddressFree(address, bytes)
@@ -109,11 +117,14 @@ impl Backend for &'static Gpu {
         let (_entered, mut total) = (self.enter()?, 0);
         // SAFETY: the context is current, and both of the pool's attributes have 64 bits.
         unsafe {
+            let free = ask(ACTION, |free| sys::cuMemGetInfo_v2(free, &raw mut total))?;
+            if !self.has_pool {
+                return Ok(free);
+            }
             let pool = ask(ACTION, |pool| sys::cuDeviceGetMemPool(pool, self.device))?;
             let [reserved, used] = [sys::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, sys::CU_MEMPOOL_ATTR_USED_MEM_CURRENT]
                 .map(|attribute| ask(ACTION, |bytes| sys::cuMemPoolGetAttribute(pool, attribute, bytes)));
-            Ok(ask(ACTION, |free| sys::cuMemGetInfo_v2(free, &raw mut total))?
-                + reserved?.saturating_sub(used?) as usize)
+            Ok(free + reserved?.saturating_sub(used?) as usize)
         }
     }
 
@@ -202,6 +213,12 @@ impl Backend for &'static Gpu {
     }
 
     fn note_waiting(&self, launch: &Arc<End>) {
+        // It could not be loaded beside this kernel. If this fails, a graph that needs it gives the error.
+        _ = graph::end_of_graph(self);
         self.gate.add(launch.clone());
+    }
+
+    fn has_waiting(&self) -> bool {
+        self.gate.oldest().is_some()
     }
 }

@@ -2,11 +2,12 @@
 
 use super::assembler::{Assembled, assemble};
 use super::kernel::Kernel;
-use super::{Gpu, ask, check, sys};
+use super::{Gpu, ask, check, driver, sys};
 use crate::cache::{Artifact, Digest, Disk, Kind, build_of, to_bytes};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, notice};
 use once_cell::sync::Lazy;
 use std::ffi::{CStr, CString};
+use std::sync::Once;
 use std::time::Instant;
 
 const LOG_BYTES: usize = 8192;
@@ -14,6 +15,15 @@ const LOG_BYTES: usize = 8192;
 pub fn load(gpu: &'static Gpu, artifact: &Artifact) -> Result<Kernel> {
     static DRIVER: Lazy<Option<Digest>> = Lazy::new(|| build_of(sys::address()?).map(|build| build.file));
     let (kernel, action, start) = (artifact.name, &format!("load `{}`", artifact.name), Instant::now());
+    static SERIALISED: Once = Once::new();
+    if driver()? < 12_040 && artifact.ptx.contains("wgmma.") {
+        SERIALISED.call_once(|| {
+            notice::warn(format_args!(
+                "drivers for CUDA 12.0 to 12.3 serialise `wgmma`, so `{kernel}` and the like run slowly\n  \
+                 help: update the NVIDIA driver to 550 or later"
+            ));
+        });
+    }
     let from_cubin = |Assembled { cubin, log }: &Assembled| {
         gpu.gate.call(action, || {
             let _entered = gpu.enter()?;
@@ -28,18 +38,19 @@ pub fn load(gpu: &'static Gpu, artifact: &Artifact) -> Result<Kernel> {
         let entry = disk.read(Kind::Cubin, key)?;
         postcard::take_from_bytes(&entry).ok().map(|(rest, cubin)| Assembled { cubin: cubin.to_vec(), ..rest })
     });
-    if let Some(Ok(loaded)) = stored.as_ref().map(from_cubin) {
+    if let Some(Ok(loaded)) = stored.as_ref().map(from_cubin).transpose()? {
         tracing::debug!(target: "warpsmith", kernel, stage = "cubin", "cache hit");
         return Ok(loaded);
     }
-    let target = format!("sm_{}{}", gpu.capability, if artifact.summary.is_arch_specific { "a" } else { "" });
-    let loaded = match assemble(&artifact.ptx, &target).map(|assembled| (from_cubin(&assembled), assembled)) {
+    let target = format!("sm_{}{}", gpu.capability, artifact.summary.features.suffix());
+    let assembled = assemble(&artifact.ptx, &target);
+    let loaded = match assembled.as_ref().map(from_cubin).transpose()?.zip(assembled) {
         Some((Ok(loaded), assembled)) => {
             let entry = || [&to_bytes(&assembled)[..], &assembled.cubin].concat();
             place.into_iter().for_each(|(disk, key)| disk.write(Kind::Cubin, key, &entry()));
             loaded
         }
-        _ => gpu.gate.call(action, || from_ptx(gpu, artifact, action))?,
+        _ => gpu.gate.call(action, || from_ptx(gpu, artifact, action))??,
     };
     tracing::info!(target: "warpsmith", kernel, seconds = start.elapsed().as_secs_f64(), "assembled");
     Ok(loaded)

@@ -3,41 +3,46 @@
 use super::sys::{self, *};
 use super::{Gpu, Handle, ask, failure, survey};
 use crate::cache::NEWEST_PTX_VERSION;
-use crate::{Error, ErrorKind, Properties, Result};
+use crate::{Error, ErrorKind, Properties, Result, fork};
 use parking_lot::Mutex;
 use std::sync::OnceLock;
 use warpsmith_core::Arch;
 
 const OLDEST_DRIVER: i32 = 12_000;
 
-/// Starts the driver, once, and gives its CUDA version.
+/// Starts the driver, once, and gives its CUDA version. It is an `ErrorKind::NoDriver` only if there is none at all.
 pub fn driver() -> Result<i32> {
-    static VERSION: OnceLock<Result<i32>> = OnceLock::new();
-    let start = || {
-        let unusable = |cause: String| {
-            Error::new(ErrorKind::NoDriver, cause)
-                .help("install an NVIDIA driver for CUDA 12 or later, or use the simulator with WARPSMITH_DEVICE=sim")
-        };
-        // SAFETY: loading the driver runs only its own initialisers.
-        let library =
-            ["libcuda.so.1", "libcuda.so"].into_iter().find_map(|name| unsafe { libloading::Library::new(name) }.ok());
-        let library =
-            library.ok_or_else(|| unusable("found no NVIDIA driver: `libcuda.so.1` cannot be loaded".into()))?;
-        sys::bind(library).map_err(|lacking| unusable(format!("the NVIDIA driver is too old to have `{lacking}`")))?;
-        let mut version = 0;
-        // SAFETY: neither call needs a context.
-        let (started, _) = unsafe { (sys::cuInit(0), sys::cuDriverGetVersion(&raw mut version)) };
-        match started {
-            CUDA_ERROR_NO_DEVICE => Err(Error::new(ErrorKind::NoGpu, "the NVIDIA driver finds no GPU")
-                .help("check `nvidia-smi` and CUDA_VISIBLE_DEVICES")),
-            CUDA_SUCCESS if version >= OLDEST_DRIVER => Ok(version),
-            CUDA_SUCCESS => {
-                Err(unusable(format!("the NVIDIA driver is for CUDA {}.{}", version / 1000, version % 1000 / 10)))
-            }
-            code => Err(unusable(failure("start the NVIDIA driver", code).to_string())),
+    static STARTED: OnceLock<(u32, Result<i32>)> = OnceLock::new();
+    let (forks, version) = STARTED.get_or_init(|| (fork::count(), start()));
+    version.clone().and_then(|version| fork::check(*forks).map(|()| version))
+}
+
+fn start() -> Result<i32> {
+    const INSTALL: &str =
+        "install an NVIDIA driver for CUDA 12 or later, or use the simulator with WARPSMITH_DEVICE=sim";
+    let absent = |cause| Error::new(ErrorKind::NoDriver, format!("found no NVIDIA driver: {cause}")).help(INSTALL);
+    let unusable = |cause: String| Error::new(ErrorKind::Driver, cause).help(INSTALL);
+    // SAFETY: loading the driver runs only its own initialisers.
+    let library =
+        ["libcuda.so.1", "libcuda.so"].into_iter().find_map(|name| unsafe { libloading::Library::new(name) }.ok());
+    let library = library.ok_or_else(|| absent("`libcuda.so.1` cannot be loaded"))?;
+    sys::bind(library).map_err(|lacking| unusable(format!("the NVIDIA driver is too old to have `{lacking}`")))?;
+    let mut version = 0;
+    // SAFETY: neither call needs a context.
+    let (started, _) = unsafe { (sys::cuInit(0), sys::cuDriverGetVersion(&raw mut version)) };
+    match started {
+        CUDA_ERROR_STUB_LIBRARY => Err(absent("`libcuda` is the toolkit's stub")),
+        CUDA_ERROR_NO_DEVICE => Err(Error::new(ErrorKind::NoGpu, "the NVIDIA driver finds no GPU")
+            .help("check `nvidia-smi` and CUDA_VISIBLE_DEVICES")),
+        CUDA_SUCCESS if version >= OLDEST_DRIVER => Ok(version),
+        CUDA_SUCCESS => {
+            Err(unusable(format!("the NVIDIA driver is for CUDA {}.{}", version / 1000, version % 1000 / 10)))
         }
-    };
-    VERSION.get_or_init(start).clone()
+        code => Err(Error::new(ErrorKind::Driver, failure("start the NVIDIA driver", code).to_string()).help(
+            "check `nvidia-smi`: after an upgrade the machine needs a reboot, and one with NVSwitches needs its fabric \
+             manager; or use the simulator with WARPSMITH_DEVICE=sim",
+        )),
+    }
 }
 
 /// The newest PTX that a driver reads, times ten.
@@ -45,7 +50,7 @@ fn ptx_version(driver: i32) -> u32 {
     match (driver / 1000, driver as u32 % 1000 / 10) {
         (12, minor @ ..=5) => 80 + minor,
         (12, minor) => 79 + minor,
-        _ => NEWEST_PTX_VERSION,
+        (major, minor) => (90 + 10 * (major as u32 - 13) + minor.min(9)).min(NEWEST_PTX_VERSION),
     }
 }
 
@@ -113,7 +118,10 @@ pub fn open(ordinal: usize) -> Result<&'static Gpu> {
         spare_pinned: Mutex::default(),
         unfreed: Mutex::default(),
         drafts: Mutex::default(),
+        end_of_graph: Default::default(),
         gate: Default::default(),
+        has_pool: attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0,
+        forks: fork::count(),
     }));
     opened.push(gpu);
     Ok(gpu)

@@ -1,6 +1,7 @@
 //! The driver's result codes, as errors.
 
 use super::sys::{self, *};
+use crate::failure::monitor::first_cause;
 use crate::{Error, ErrorKind, Result};
 use std::ffi::{CStr, c_char};
 
@@ -15,7 +16,10 @@ pub fn failure(action: &str, code: CUresult) -> Error {
     let text = describe(sys::cuGetErrorString, code).unwrap_or_else(|| "unknown error".into());
     let name = describe(sys::cuGetErrorName, code).unwrap_or_else(|| format!("code {code}"));
     let error = |kind| Error::new(kind, format!("could not {action}: {text} ({name})"));
-    let lost = |kind| error(kind).line("the CUDA context is lost, so this process can no longer use the GPU");
+    let lost = |kind, help: Option<&str>| {
+        let error = error(kind).line("the CUDA context is lost, so this process can no longer use the GPU");
+        first_cause(help.into_iter().fold(error, Error::help))
+    };
     match code {
         CUDA_ERROR_OUT_OF_MEMORY => error(ErrorKind::OutOfMemory),
         CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE => error(ErrorKind::CooperativeGridTooLarge),
@@ -26,16 +30,16 @@ pub fn failure(action: &str, code: CUresult) -> Error {
         | CUDA_ERROR_LAUNCH_FAILED
         | CUDA_ERROR_INVALID_PC
         | CUDA_ERROR_HARDWARE_STACK_ERROR => {
-            lost(ErrorKind::Fault).help("run with WARPSMITH_DEVICE=sim to find the line")
+            lost(ErrorKind::Fault, Some("run with WARPSMITH_DEVICE=sim to find the line"))
         }
-        CUDA_ERROR_ASSERT | CUDA_ERROR_TENSOR_MEMORY_LEAK => lost(ErrorKind::Fault),
+        CUDA_ERROR_ASSERT | CUDA_ERROR_TENSOR_MEMORY_LEAK => lost(ErrorKind::Fault, None),
         CUDA_ERROR_LAUNCH_TIMEOUT => {
-            lost(ErrorKind::Fault).help("a GPU that drives a display ends kernels that run long")
+            lost(ErrorKind::Fault, Some("a GPU that drives a display ends kernels that run long"))
         }
         CUDA_ERROR_CONTAINED
         | CUDA_ERROR_ECC_UNCORRECTABLE
         | CUDA_ERROR_EXTERNAL_DEVICE
-        | CUDA_ERROR_MPS_CLIENT_TERMINATED => lost(ErrorKind::Driver),
+        | CUDA_ERROR_MPS_CLIENT_TERMINATED => lost(ErrorKind::Driver, None),
         _ => error(ErrorKind::Driver),
     }
 }

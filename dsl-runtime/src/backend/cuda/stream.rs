@@ -7,7 +7,7 @@
 use super::context::Entered;
 use super::kernel::Kernel;
 use super::sys::{self, CUDA_ERROR_NOT_READY, CUDA_ERROR_OUT_OF_MEMORY, CUlaunchAttribute};
-use super::{Gpu, Handle, ask, check, succeeded};
+use super::{Gpu, Handle, Unfreed, ask, check, succeeded};
 use crate::backend::{Location, Owner, RawEvent, RawKernel, RawLaunch, RawStream, own};
 use crate::{Error, ErrorKind, Result};
 use std::ffi::c_void;
@@ -52,14 +52,17 @@ impl Stream {
 }
 
 impl RawStream for Stream {
-    /// From the stream-ordered pool, since an ordinary free waits for every running kernel.
+    /// From the stream-ordered pool if there is one, since an ordinary free waits for every running kernel.
     fn allocate(&self, bytes: usize, zeroed: bool) -> Result<Option<u64>> {
+        let stream = self.enter()?;
         let mut address = 0;
-        if !succeeded(
-            "allocate memory",
-            unsafe { sys::cuMemAllocAsync(&raw mut address, bytes, *self.enter()?) },
-            CUDA_ERROR_OUT_OF_MEMORY,
-        )? {
+        let code = if self.gpu.has_pool {
+            unsafe { sys::cuMemAllocAsync(&raw mut address, bytes, *stream) }
+        } else {
+            self.gpu.free(None);
+            unsafe { sys::cuMemAlloc_v2(&raw mut address, bytes) }
+        };
+        if !succeeded("allocate memory", code, CUDA_ERROR_OUT_OF_MEMORY)? {
             return Ok(None);
         } else if zeroed {
             self.zero(address, bytes)?;
@@ -68,6 +71,10 @@ impl RawStream for Stream {
     }
 
     fn free(&self, address: u64) -> Result<()> {
+        if !self.gpu.has_pool {
+            self.gpu.unfreed.lock().push(Unfreed::After(self.record(false)?, address));
+            return Ok(());
+        }
         check("free memory", unsafe { sys::cuMemFreeAsync(address, *self.enter()?) })
     }
 
@@ -87,8 +94,11 @@ impl RawStream for Stream {
     unsafe fn launch(&self, kernel: &dyn RawKernel, launch: &RawLaunch) -> Result<()> {
         const BUFFER: usize = 1;
         const BUFFER_SIZE: usize = 2;
-        let ([x, y, z], [w, h, d], shared) = (launch.blocks, launch.threads, launch.shared_bytes as u32);
-        let function = own::<Kernel>(kernel).function();
+        crate::fork::check(self.gpu.forks)?;
+        let ([x, y, z], [w, h, d]) = (launch.blocks, launch.threads);
+        let kernel = own::<Kernel>(kernel);
+        let function = kernel.function();
+        let shared = kernel.dynamic_bytes(launch.shared_bytes) as u32;
         if launch.cluster != [1; 3] || launch.starts_early {
             let attributes = [
                 CUlaunchAttribute::new(
@@ -144,6 +154,10 @@ impl RawStream for Stream {
         Ok(Box::new(event))
     }
 
+    fn record_again(&self, event: &mut Box<dyn RawEvent>) -> Result<()> {
+        check("record an event", unsafe { sys::cuEventRecord(own::<Event>(&**event).handle.0, *self.enter()?) })
+    }
+
     fn wait(&self, event: &dyn RawEvent) -> Result<()> {
         check("wait for an event", unsafe { sys::cuStreamWaitEvent(*self.enter()?, own::<Event>(event).handle.0, 0) })
     }
@@ -156,12 +170,17 @@ impl RawStream for Stream {
         succeeded("query a stream", unsafe { sys::cuStreamQuery(*self.enter()?) }, CUDA_ERROR_NOT_READY)
     }
 
-    fn take_fault(&self) -> Option<Error> {
-        None
+    fn end_graph(&self, status: u64, launches: u32) -> Result<()> {
+        let function = super::graph::end_of_graph(self.gpu)?;
+        let parameters = [(&raw const status).expose_provenance(), (&raw const launches).expose_provenance()];
+        let code = unsafe {
+            sys::cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, *self.enter()?, parameters.as_ptr(), ptr::null())
+        };
+        check("launch a kernel", code)
     }
 
-    fn handle(&self) -> Result<*mut c_void> {
-        self.gpu.make_current().map(|_| self.handle.0)
+    fn in_context(&self, work: &mut dyn FnMut(*mut c_void) -> Result<()>) -> Result<()> {
+        work(*self.enter()?)
     }
 
     fn is_wrapping(&self, handle: *mut c_void) -> bool {

@@ -38,5 +38,11 @@ pub fn encode(map: &RawTensorMap) -> Result<Encoded> {
             CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
         )
     };
-    check("encode a tensor map", code).map(|()| encoded)
+    check("encode a tensor map", code)?;
+    // Up to CUDA 13.1 the driver sets a bit that can make Blackwell fault on a small tensor. CUTLASS clears it too.
+    let spans = map.extents.iter().zip(&map.strides).take(map.rank).map(|(extent, stride)| (extent - 1) * stride);
+    if super::driver()? <= 13_010 && spans.sum::<u64>() + (map.element_bytes as u64) < 128 << 10 {
+        encoded.0[1] &= !(1 << 21);
+    }
+    Ok(encoded)
 }

@@ -5,20 +5,23 @@ mod shared;
 
 use super::gate::Gate;
 use super::{
-    Backend, Location, Owner, RawEvent, RawKernel, RawLaunch, RawPeer, RawPinned, RawStream, RawTensorMap, Usage, own,
+    Backend, END_OF_GRAPH, Fault, Faults, Location, Owner, RawEvent, RawKernel, RawLaunch, RawPeer, RawPinned,
+    RawStream, RawTensorMap, Usage, own,
 };
 use crate::cache::{Artifact, NEWEST_PTX_VERSION};
 use crate::watch::End;
 use crate::weaken::Mutation;
-use crate::{Error, ErrorKind, Properties, Result};
+use crate::{Error, ErrorKind, Properties, Result, fork};
 use parking_lot::Mutex;
 use std::ffi::c_void;
 use std::hash::{BuildHasher, RandomState};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::ptr::{self, NonNull};
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 use warpsmith_core::Arch;
+use warpsmith_device::launch::IN_GRAPH;
 use warpsmith_device::tma::Encoded;
 use warpsmith_sim::{self as sim, Machine, Options, Signal, StreamId, Work};
 
@@ -28,6 +31,16 @@ pub struct Simulator {
     checks: bool,
     gate: Gate,
     experiment: Arc<Experiment>,
+    forks: u32,
+}
+
+/// A child of `fork` does not have the machine's thread, for which dropping the machine would wait.
+impl Drop for Simulator {
+    fn drop(&mut self) {
+        if fork::check(self.forks).is_err() {
+            std::mem::forget(self.machine.clone());
+        }
+    }
 }
 
 /// Notes which kernels are launched, and may run another in place of one.
@@ -68,7 +81,7 @@ impl Simulator {
             hardware_queues: 32,
         };
         let (machine, gate) = (Arc::new(Machine::with(options)), Gate::default());
-        Self { machine, properties, checks: options.checks, gate, experiment }
+        Self { machine, properties, checks: options.checks, gate, experiment, forks: fork::count() }
     }
 }
 
@@ -102,6 +115,8 @@ impl Backend for Simulator {
             machine: self.machine.clone(),
             id: self.machine.stream(),
             last: Mutex::default(),
+            replayed: AtomicU32::new(0),
+            forks: self.forks,
             experiment: self.experiment.clone(),
         }))
     }
@@ -151,7 +166,7 @@ impl Backend for Simulator {
 
     fn load(&self, artifact: &'static Artifact) -> Result<Box<dyn RawKernel>> {
         let action = format!("load `{}`", artifact.name);
-        Ok(Box::new(self.gate.call(&action, || Kernel::parse(artifact, &artifact.ptx))?))
+        Ok(Box::new(self.gate.call(&action, || Kernel::parse(artifact, &artifact.ptx))??))
     }
 
     fn encode_tensor_map(&self, map: &RawTensorMap) -> Result<Encoded> {
@@ -161,6 +176,23 @@ impl Backend for Simulator {
     fn note_waiting(&self, launch: &Arc<End>) {
         self.gate.add(launch.clone());
     }
+
+    fn has_waiting(&self) -> bool {
+        self.gate.oldest().is_some()
+    }
+
+    fn faults(&self) -> Faults {
+        let machine = Arc::downgrade(&self.machine);
+        let explained = |fault: sim::Fault| Fault {
+            stream: fault.stream,
+            ticket: fault.tag.map(|tag| tag as u32),
+            is_trap: fault.kind == sim::FaultKind::Trap,
+            error: explain::error(&fault),
+        };
+        Box::new(move || {
+            machine.upgrade().into_iter().flat_map(|machine| machine.take_faults()).map(explained).collect()
+        })
+    }
 }
 
 struct Stream {
@@ -168,11 +200,15 @@ struct Stream {
     id: StreamId,
     /// What `is_idle` last recorded, unless work has been queued since.
     last: Mutex<Option<Signal>>,
+    /// What its status will have for this, once the work that is queued has run.
+    replayed: AtomicU32,
+    forks: u32,
     experiment: Arc<Experiment>,
 }
 
 impl Stream {
     fn submit(&self, work: Work) -> Result<()> {
+        fork::check(self.forks)?;
         let mut last = self.last.lock();
         *last = None;
         self.machine.submit(self.id, work);
@@ -180,20 +216,21 @@ impl Stream {
     }
 
     /// Fires once the work queued so far is done.
-    fn end(&self) -> Signal {
+    fn end(&self) -> Result<Signal> {
+        fork::check(self.forks)?;
         let mut last = self.last.lock();
         let signal = last.get_or_insert_with(|| {
             let signal = Signal::new();
             self.machine.submit(self.id, Work::Record(signal.clone()));
             signal
         });
-        signal.clone()
+        Ok(signal.clone())
     }
 }
 
 impl RawStream for Stream {
     fn allocate(&self, bytes: usize, _zeroed: bool) -> Result<Option<u64>> {
-        Ok(self.machine.allocate(bytes))
+        fork::check(self.forks).map(|()| self.machine.allocate(bytes))
     }
 
     fn free(&self, address: u64) -> Result<()> {
@@ -215,20 +252,25 @@ impl RawStream for Stream {
 
     unsafe fn launch(&self, kernel: &dyn RawKernel, launch: &RawLaunch) -> Result<()> {
         let Kernel { kernel, artifact } = self.experiment.launch(own(kernel));
+        let mut ticket = launch.launch as u32;
+        if ticket & IN_GRAPH != 0 {
+            ticket = ticket.wrapping_add(self.replayed.load(Relaxed)) | IN_GRAPH;
+        }
         self.submit(Work::Launch(sim::Launch {
             kernel: kernel.clone(),
             blocks: launch.blocks,
             threads: launch.threads,
             cluster: launch.cluster,
-            dynamic_shared_bytes: launch.shared_bytes,
+            dynamic_shared_bytes: launch.shared_bytes + artifact.summary.pooled_bytes,
             cooperative: launch.resident,
             parameters: launch.parameters.to_vec(),
             labels: explain::labels(artifact, launch.lent),
-            tag: launch.number.into(),
+            tag: launch.launch >> 32 << 32 | u64::from(ticket),
         }))
     }
 
     fn record(&self, _timed: bool) -> Result<Box<dyn RawEvent>> {
+        fork::check(self.forks)?;
         let signal = Signal::new();
         self.machine.submit(self.id, Work::Record(signal.clone()));
         Ok(Box::new(signal))
@@ -239,18 +281,35 @@ impl RawStream for Stream {
     }
 
     fn synchronize(&self) -> Result<()> {
-        self.end().synchronize()
+        self.end()?.synchronize()
     }
 
     fn is_idle(&self) -> Result<bool> {
-        self.end().is_complete()
+        self.end()?.is_complete()
     }
 
-    fn take_fault(&self) -> Option<Error> {
-        self.machine.take_fault(self.id).map(|fault| explain::error(&fault))
+    fn end_graph(&self, status: u64, launches: u32) -> Result<()> {
+        static KERNEL: LazyLock<Arc<sim::Kernel>> =
+            LazyLock::new(|| Arc::new(sim::Kernel::parse(END_OF_GRAPH, "end_of_graph").expect("it is valid PTX")));
+        self.replayed.fetch_add(launches, Relaxed);
+        self.submit(Work::Launch(sim::Launch {
+            kernel: KERNEL.clone(),
+            blocks: [1; 3],
+            threads: [1; 3],
+            cluster: [1; 3],
+            dynamic_shared_bytes: 0,
+            cooperative: false,
+            parameters: [&status.to_le_bytes()[..], &launches.to_le_bytes()].concat(),
+            labels: Vec::new(),
+            tag: 0,
+        }))
     }
 
-    fn handle(&self) -> Result<*mut c_void> {
+    fn key(&self) -> u32 {
+        self.id.0
+    }
+
+    fn in_context(&self, _work: &mut dyn FnMut(*mut c_void) -> Result<()>) -> Result<()> {
         Err(Error::new(ErrorKind::Unsupported, "the simulator has no CUDA stream for another library to use"))
     }
 }
@@ -329,17 +388,17 @@ impl RawKernel for Kernel {
         let kernel = &self.kernel;
         Usage {
             max_threads: kernel.max_threads(),
-            shared_bytes: kernel.static_shared_bytes(),
+            shared_bytes: kernel.static_shared_bytes() + self.artifact.summary.pooled_bytes,
             local_bytes: kernel.local_bytes(),
             registers: None,
         }
     }
 
     fn max_resident_blocks(&self, threads: u32, shared_bytes: usize) -> Result<u32> {
-        Ok(self.kernel.max_resident_blocks(threads, shared_bytes))
+        Ok(self.kernel.max_resident_blocks(threads, shared_bytes + self.artifact.summary.pooled_bytes))
     }
 
     fn max_resident_clusters(&self, blocks: u32, threads: u32, shared_bytes: usize) -> Result<u32> {
-        Ok(self.kernel.max_resident_blocks(threads, shared_bytes) / blocks)
+        Ok(self.max_resident_blocks(threads, shared_bytes)? / blocks)
     }
 }

@@ -57,7 +57,7 @@ pub struct Legacy {
 }
 
 /// A type that DLPack has: the integers of 8 to 64 bits, and the floats.
-pub trait DlElement: Pod {
+pub trait DlElement: Pod + Send {
     #[doc(hidden)]
     const TYPE: DataType;
 }

@@ -218,27 +218,24 @@ impl DlPack {
     /// That is made to wait for the buffer's work, and once the tensor is deleted its memory is freed in that stream's order.
     ///
     /// # Errors
-    /// If the layout is nested or does not fit in the buffer, or the stream is another device's or is being captured.
-    /// The buffer is then dropped.
+    /// If the layout is nested or does not fit in the buffer, or the stream is another device's or is being captured, or
+    /// the buffer is known to be spoiled. The error then keeps the buffer, which [`Error::take_back`] gives.
     pub fn export<T: DlElement>(
         consumer: &impl AsStream,
         buffer: Buffer<T>,
         start: usize,
         layout: Layout,
     ) -> Result<Self> {
-        let (consumer, part) = (consumer.as_stream().clone(), buffer.slice(start..)?);
-        if layout.depth() > 1 {
-            let problem = format!("DLPack has no nested modes, and its layout is {layout}");
-            return Err(invalid("export", problem).help("`flatten` it"));
-        }
-        part.view(layout)?;
-        consumer.refuse_in_capture("export a tensor")?;
-        buffer.span().access(&consumer, &mut consumer.queue().begin(), true, || "this buffer".into())?;
+        let consumer = consumer.as_stream().clone();
+        let data = match hand_over(&consumer, &buffer, start, layout) {
+            Ok(data) => data,
+            Err(error) => return Err(error.keeping(buffer)),
+        };
         let (shape, strides): (Vec<_>, Vec<_>) =
             layout.extents_and_strides().map(|(extent, stride)| (extent as i64, stride as i64)).unzip();
         let tensor = Tensor {
             // Not every library reads `byte_offset`.
-            data: if layout.size() == 0 { ptr::null_mut() } else { part.as_device_ptr().cast() },
+            data: if layout.size() == 0 { ptr::null_mut() } else { data.cast() },
             device: device_of(&consumer),
             rank: shape.len() as i32,
             element: T::TYPE,
@@ -248,6 +245,20 @@ impl DlPack {
         };
         Ok(Self::make(tensor, Exported { buffer, consumer, _lists: [shape, strides] }))
     }
+}
+
+/// Checks an export, has the consumer wait for the buffer, and gives the tensor's start.
+fn hand_over<T: Pod>(consumer: &Stream, buffer: &Buffer<T>, start: usize, layout: Layout) -> Result<*mut T> {
+    let part = buffer.slice(start..)?;
+    if layout.depth() > 1 {
+        let problem = format!("DLPack has no nested modes, and its layout is {layout}");
+        return Err(invalid("export", problem).help("`flatten` it"));
+    }
+    part.view(layout)?;
+    part.slice(..layout.cosize())?.span.check()?;
+    consumer.refuse_in_capture("export a tensor")?;
+    buffer.span().access(consumer, &mut consumer.queue().begin(), true, || "this buffer".into())?;
+    Ok(part.as_device_ptr())
 }
 
 impl Drop for DlPack {

@@ -1,0 +1,298 @@
+//! Which memory a failure has spoiled, and who has yet to be told of it.
+//!
+//! The host queues work long before it knows how earlier work has ended. So each device has a [`Ledger`], with the last
+//! writer of every byte, and a log of the unfinished work and the writers that each depends on. When a failure comes to
+//! light, one pass over the log finds all that it spoils. While nothing fails, that costs a launch one lock and a few
+//! entries, and costs a kernel nothing.
+//!
+//! A kernel that shows data to the outside while it runs, as a collective does, cannot wait for that verdict. It compares
+//! the device's count of failures with the last that was cleared, and if they differ it asks the host's [`monitor`].
+
+mod log;
+mod mailbox;
+pub mod monitor;
+mod reports;
+mod writers;
+
+use crate::backend::{Backend, Fault, Faults, RawPinned};
+use crate::{Error, ErrorKind, Result};
+use log::Log;
+pub use log::{Effect, Observer, Touch};
+pub use mailbox::Addresses;
+use mailbox::Mailbox;
+use parking_lot::{Mutex, MutexGuard};
+use reports::Reports;
+pub use reports::Thread;
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use warpsmith_device::launch::{ANSWER_ALL_SOUND, ANSWER_SOUND, ANSWER_SPOILED, IN_GRAPH, Status};
+use writers::{Writer, Writers};
+
+/// Tells a device's streams apart. None is used twice.
+pub type StreamId = u32;
+
+/// A launch, a copy or a fill.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct WorkId {
+    pub stream: StreamId,
+    /// Its place in the stream.
+    pub number: u64,
+    /// Its place in its graph.
+    pub step: u32,
+}
+
+/// The failure of a launch that depended on no other.
+struct Cause {
+    /// How many came to light before it.
+    order: u64,
+    error: Mutex<Error>,
+    /// Whether any call has returned it.
+    is_told: AtomicBool,
+}
+
+impl Cause {
+    fn new(error: Error) -> Arc<Self> {
+        static FOUND: AtomicU64 = AtomicU64::new(0);
+        Arc::new(Self { order: FOUND.fetch_add(1, SeqCst), error: Mutex::new(error), is_told: AtomicBool::new(false) })
+    }
+}
+
+/// Why some memory or work is spoiled.
+#[derive(Clone)]
+struct Taint {
+    cause: Arc<Cause>,
+    /// The work that wrote it.
+    by: WorkId,
+}
+
+struct Stream {
+    mailbox: Mailbox,
+    /// What its backend calls it in a fault.
+    key: u32,
+    /// The number of the last work that is known to have ended, with all its failures found.
+    settled: u64,
+    /// How many launches it has had, outside graphs and in them.
+    launches: [u32; 2],
+}
+
+type Streams = FxHashMap<StreamId, Stream>;
+
+fn is_settled(streams: &Streams, work: WorkId) -> bool {
+    streams.get(&work.stream).is_none_or(|stream| work.number <= stream.settled)
+}
+
+pub struct Ledger {
+    books: Mutex<Books>,
+    /// One word, which a kernel sets once it has written to a mailbox.
+    bell: Box<dyn RawPinned>,
+    faults: Faults,
+}
+
+/// A ledger while it is locked.
+#[derive(Default)]
+pub struct Books {
+    streams: Streams,
+    opened: StreamId,
+    writers: Writers,
+    log: Log,
+    reports: Reports,
+    /// Whether a kernel has asked a question since the monitor last looked.
+    was_asked: bool,
+}
+
+/// A launch's place in the ledger.
+pub struct Booking {
+    pub ticket: u32,
+    /// Whether it depends on a failure that is already known, which its kernel has then no way to suspect.
+    pub is_spoiled: bool,
+}
+
+pub fn no_room() -> Error {
+    Error::new(ErrorKind::OutOfMemory, "there is no memory left for a stream's reports").help("drop some buffers")
+}
+
+impl Ledger {
+    pub fn new(backend: &dyn Backend) -> Result<Arc<Self>> {
+        let bell = backend.pinned(size_of::<u64>())?.ok_or_else(no_room)?;
+        Ok(Arc::new(Self { books: Mutex::default(), bell, faults: backend.faults() }))
+    }
+
+    /// Adds a stream.
+    pub fn open(&self, backend: &dyn Backend, key: u32) -> Result<(StreamId, Addresses)> {
+        let mailbox = Mailbox::new(backend, self.bell.address())?;
+        let addresses = mailbox.addresses();
+        let mut books = self.books.lock();
+        books.opened += 1;
+        let id = books.opened;
+        books.streams.insert(id, Stream { mailbox, key, settled: 0, launches: [0; 2] });
+        Ok((id, addresses))
+    }
+
+    pub fn stage_log(&self, stream: StreamId, log: u64) {
+        self.books.lock().streams[&stream].mailbox.stage_log(log);
+    }
+
+    /// Only once the stream's kernels have finished, since they may write its mailbox.
+    pub fn close(&self, stream: StreamId) {
+        let closed = self.books.lock().streams.remove(&stream);
+        drop(closed);
+    }
+
+    /// For adding work, which need not know of the latest failures.
+    pub fn lock(&self) -> MutexGuard<'_, Books> {
+        self.books.lock()
+    }
+
+    /// With every failure of the work that has ended.
+    pub fn current(&self) -> MutexGuard<'_, Books> {
+        let mut books = self.books.lock();
+        // SAFETY: it is an aligned word, which both sides only access atomically.
+        let bell = unsafe { AtomicU64::from_ptr(self.bell.host().as_ptr().cast()) };
+        // Faults come first, so that a panic which led to one is there to be read.
+        let faults = (self.faults)();
+        let has_rung = bell.load(SeqCst) != 0;
+        if has_rung {
+            bell.store(0, SeqCst);
+        }
+        if has_rung || !faults.is_empty() {
+            books.read_mailboxes(faults);
+        }
+        books
+    }
+}
+
+impl Books {
+    fn read_mailboxes(&mut self, faults: Vec<Fault>) {
+        let mut found = log::Findings::default();
+        let mut questions = Vec::new();
+        for (&id, stream) in &mut self.streams {
+            questions.extend(stream.mailbox.question().map(|question| (id, question)));
+        }
+        // A failure that a question counts was written before that was asked.
+        for (&id, stream) in &mut self.streams {
+            found.lost.extend(stream.mailbox.lost().map(|ticket| (id, ticket)));
+            found.errors.extend(stream.mailbox.panics().map(|(ticket, error)| ((id, ticket), error)));
+        }
+        for fault in faults {
+            let id = self.streams.iter().find(|(_, stream)| stream.key == fault.stream).map_or(1, |(id, _)| *id);
+            match fault.ticket {
+                Some(ticket) => _ = found.faults.insert((id, ticket), fault),
+                None => self.reports.add_stray(id, &Cause::new(fault.error)),
+            }
+        }
+        if !found.is_empty() {
+            self.log.compact(&self.streams);
+            self.log.spread(found, &mut self.writers, &mut self.reports);
+        }
+        for (id, question) in questions {
+            let answer = match self.log.verdict(id, question as u32) {
+                (true, _) => ANSWER_SPOILED,
+                (false, true) => ANSWER_SOUND,
+                (false, false) => ANSWER_ALL_SOUND,
+            };
+            self.streams[&id].mailbox.answer(question, answer);
+            self.was_asked = true;
+        }
+    }
+
+    /// Notes that a stream's work has ended, up to this number. The books must be [current](Ledger::current).
+    pub fn settle(&mut self, stream: StreamId, number: u64) {
+        if let Some(stream) = self.streams.get_mut(&stream) {
+            stream.settled = stream.settled.max(number);
+        }
+    }
+
+    /// Adds a launch that is about to be queued.
+    pub fn launch<'a>(
+        &mut self,
+        id: WorkId,
+        is_in_graph: bool,
+        touches: impl Iterator<Item = &'a Touch> + Clone,
+        observers: &[Arc<dyn Observer>],
+    ) -> Booking {
+        let stream = self.streams.get_mut(&id.stream).expect("its stream is open");
+        let count = &mut stream.launches[usize::from(is_in_graph)];
+        let ticket = if is_in_graph { *count | IN_GRAPH } else { *count & !IN_GRAPH };
+        *count = count.wrapping_add(1);
+        let Self { streams, writers, log, reports, .. } = self;
+        let is_spoiled = log.add(id, Some(ticket), touches, observers, (streams, writers, reports));
+        Booking { ticket, is_spoiled }
+    }
+
+    /// Adds work that cannot fail by itself.
+    pub fn other_work(&mut self, id: WorkId, touches: &[Touch]) {
+        let Self { streams, writers, log, reports, .. } = self;
+        log.add(id, None, touches.iter(), &[], (streams, writers, reports));
+    }
+
+    /// Adds a copy, which spoils just the bytes that come from spoiled ones.
+    pub fn copy(&mut self, id: WorkId, to: u64, from: Range<u64>) {
+        let Self { streams, writers, log, reports, .. } = self;
+        log.add_copy(id, to, from, (streams, writers, reports));
+    }
+
+    /// Fails a launch that has been added, and that the driver has then refused with this error.
+    pub fn refuse(&mut self, stream: StreamId, ticket: u32, error: &Error) {
+        let mut found = log::Findings::default();
+        found.errors.insert((stream, ticket), error.clone());
+        self.log.spread(found, &mut self.writers, &mut self.reports);
+    }
+
+    /// The same for the last graph, which has so many launches. Their tickets go to the next.
+    pub fn refuse_graph(&mut self, id: StreamId, launches: u32, error: &Error) {
+        let Some(stream) = self.streams.get_mut(&id) else { return };
+        stream.launches[1] = stream.launches[1].wrapping_sub(launches);
+        let first = stream.launches[1];
+        let mut found = log::Findings::default();
+        found.errors.extend((0..launches).map(|step| ((id, first.wrapping_add(step) | IN_GRAPH), error.clone())));
+        self.log.spread(found, &mut self.writers, &mut self.reports);
+        self.log.void_tickets(id, launches);
+    }
+
+    /// Notes that memory is freed, filled or accepted.
+    pub fn forget(&mut self, addresses: Range<u64>) {
+        self.writers.set(addresses, None);
+    }
+
+    /// Whether any of this memory is spoiled, or was last written on another stream.
+    pub fn is_spoiled_or_foreign(&self, addresses: Range<u64>, stream: StreamId) -> bool {
+        self.writers.within(addresses).any(|(_, writer)| !matches!(writer, Writer::Work(work) if work.stream == stream))
+    }
+
+    /// The first cause, if any of this memory is spoiled.
+    pub fn failure(&self, addresses: Range<u64>) -> Option<Error> {
+        self.writers.taint(addresses).map(|taint| taint.cause.error.lock().clone())
+    }
+
+    /// The same, if this thread has yet to be told of the work that wrote it.
+    pub fn report(&mut self, addresses: Range<u64>) -> Result<()> {
+        let Some(Taint { cause, by }) = self.writers.taint(addresses) else { return Ok(()) };
+        self.reports.tell(by.stream, u64::MAX, Some(&cause)).into_result()
+    }
+
+    /// Fails if any of this memory is spoiled, however often it is asked.
+    pub fn check(&mut self, addresses: Range<u64>) -> Result<()> {
+        const HELP: &str = "overwrite it with a copy, a fill or an op, or call `accept_spoiled` to use it as it is";
+        self.report(addresses.clone())?;
+        self.failure(addresses).map_or(Ok(()), |error| Err(error.line("that has spoiled this memory").help(HELP)))
+    }
+
+    /// The failures that this thread has yet to be told of, in each stream's work up to a number.
+    pub fn tell(&mut self, streams: impl IntoIterator<Item = (StreamId, u64)>) -> Result<()> {
+        let told = streams.into_iter().map(|(stream, number)| self.reports.tell(stream, number, None));
+        told.fold(reports::Told::default(), reports::Told::and).into_result()
+    }
+
+    pub fn has_reports(&self, stream: StreamId) -> bool {
+        self.reports.has_any(stream)
+    }
+
+    /// The failures that no call has returned.
+    pub fn untold(&mut self) -> Result<()> {
+        self.reports.untold().into_result()
+    }
+}
+
+const _: () = assert!(std::mem::offset_of!(Status, failed) == 0, "an mbarrier's wait reads it there");

@@ -1,0 +1,66 @@
+// A driver whose GPUs run nothing, and whose memory is the host's. The environment says how it behaves.
+// The functions that are missing here succeed, and do nothing.
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { NOT_SUPPORTED = 801 };
+
+static int setting(const char *name, int usual) {
+    const char *text = getenv(name);
+    return text ? atoi(text) : usual;
+}
+
+int cuInit(unsigned flags) { return setting("MOCK_INIT", 0); }
+int cuDriverGetVersion(int *version) { *version = setting("MOCK_VERSION", 13000); return 0; }
+int cuGetErrorName(int code, const char **text) { *text = "MOCK"; return 0; }
+int cuGetErrorString(int code, const char **text) { *text = "on purpose"; return 0; }
+int cuDeviceGetCount(int *count) { *count = 2; return 0; }
+int cuDeviceGet(int *device, int ordinal) { *device = ordinal; return 0; }
+int cuDeviceTotalMem_v2(size_t *bytes, int device) { *bytes = 1 << 30; return 0; }
+int cuMemGetInfo_v2(size_t *free, size_t *total) { *free = *total = 1 << 30; return 0; }
+
+int cuDeviceGetAttribute(int *value, int attribute, int device) {
+    switch (attribute) {
+    case 39: *value = 2048; break; // Threads of an SM.
+    case 75: *value = setting("MOCK_ARCH", 90) / 10; break;
+    case 76: *value = setting("MOCK_ARCH", 90) % 10; break;
+    case 97: *value = 227 << 10; break; // Shared memory.
+    case 115: *value = 0; break; // Memory pools.
+    default: *value = 1;
+    }
+    return 0;
+}
+
+// A GPU's context is one more than its ordinal.
+static __thread intptr_t current;
+int cuDevicePrimaryCtxRetain(intptr_t *context, int device) { *context = device + 1; return 0; }
+int cuCtxGetCurrent(intptr_t *context) { *context = current; return 0; }
+int cuCtxSetCurrent(intptr_t context) { current = context; return 0; }
+
+static int allocations;
+int mock_allocations(void) { return allocations; }
+int cuMemAllocAsync() { return NOT_SUPPORTED; }
+int cuMemFreeAsync() { return NOT_SUPPORTED; }
+int cuDeviceGetMemPool() { return NOT_SUPPORTED; }
+int cuMemAlloc_v2(void **address, size_t bytes) { allocations++; return posix_memalign(address, 256, bytes); }
+int cuMemFree_v2(void *address) { allocations--; free(address); return 0; }
+int cuMemHostAlloc(void **address, size_t bytes, unsigned flags) { return posix_memalign(address, 256, bytes); }
+int cuMemsetD8Async(void *address, char byte, size_t bytes) { memset(address, byte, bytes); return 0; }
+int cuMemcpyAsync(void *to, void *from, size_t bytes) { memmove(to, from, bytes); return 0; }
+
+int cuTensorMapEncodeTiled(void *map) { memset(map, 0xff, 128); return 0; }
+int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks) { *blocks = 1; return 0; }
+int cuOccupancyMaxActiveClusters(int *clusters) { *clusters = 1; return 0; }
+int cuFuncGetAttribute(int *value, int attribute) { *value = attribute == 0 ? 1024 : 0; return 0; }
+
+// The second word of the tensor map in the last launch's first parameter.
+static uint64_t launched;
+uint64_t mock_launched(void) { return launched; }
+int cuLaunchKernel(void *function, int x, int y, int z, int tx, int ty, int tz, int shared, void *stream, uint64_t **parameters) {
+    uint64_t *word = parameters[0];
+    while (*word != UINT64_MAX) word++;
+    launched = word[1];
+    return 0;
+}

@@ -1,0 +1,73 @@
+//! What cannot succeed is an error, and neither hangs nor drops work.
+
+use super::{fill, one};
+use crate::environment::in_child;
+use crate::{device, fails, waiting};
+use std::thread;
+use std::time::Duration;
+use warpsmith::prelude::*;
+use warpsmith::{Result, oneshot};
+
+#[kernel]
+fn receive(value: &oneshot::DeviceConsumer<u32>, out: &mut u32) {
+    if let Ok(value) = value.consume() {
+        *out = *value;
+    }
+}
+
+#[test]
+fn a_first_load_beside_a_kernel_that_waits_for_the_host_is_an_error() {
+    // No other test may have loaded the kernel.
+    in_child(&[], || {
+        let device = device();
+        let [waiting, working] = [(); 2].map(|()| device.stream().unwrap());
+        let [mut out, mut other] = [(); 2].map(|()| device.zeros(1).unwrap());
+        let (publisher, value) = oneshot::to_device(&waiting).unwrap();
+        receive::launch(&waiting, one(), &value, &mut out).unwrap();
+        fails(fill::launch(&working, one(), &mut other, 0), ErrorKind::Timeout, &["`receive`", "prepare"]);
+        publisher.publish(8);
+        assert_eq!(out.to_vec().unwrap(), [8]);
+        fill::launch(&working, one(), &mut other, 0).unwrap();
+        assert_eq!(other.to_vec().unwrap(), [1]);
+    });
+}
+
+#[test]
+fn an_allocation_that_does_not_fit_beside_a_kernel_that_waits_is_an_error() -> Result<()> {
+    let (_lock, device) = (waiting(), device());
+    let stream = device.stream()?;
+    let mut out = stream.zeros(1)?;
+    let (publisher, value) = oneshot::to_device(&stream)?;
+    receive::launch(&stream, one(), &value, &mut out)?;
+    fails(device.zeros::<u8>(device.properties().memory_bytes), ErrorKind::OutOfMemory, &[]);
+    publisher.publish(8);
+    assert_eq!(out.to_vec()?, [8]);
+    Ok(())
+}
+
+#[test]
+fn a_rehearsal_leaves_another_threads_launch_to_run() -> Result<()> {
+    let device = device();
+    let mut out = device.zeros(1)?;
+    device.rehearse(|| {
+        thread::scope(|scope| scope.spawn(|| fill::launch(&device, one(), &mut out, 0)).join().unwrap())
+    })?;
+    assert_eq!(out.to_vec()?, [1]);
+    Ok(())
+}
+
+#[test]
+fn a_second_arrival_at_a_grid_barrier_panics() -> Result<()> {
+    #[kernel]
+    fn arrive_twice(barrier: &GlobalBarrier) {
+        let first = barrier.arrive();
+        let second = barrier.arrive();
+        barrier.wait(first);
+        barrier.wait(second);
+    }
+    let (_lock, device) = (waiting(), device());
+    let grid = Grid::new(2, 1).cooperative().timeout(Duration::from_secs(10));
+    arrive_twice::launch(&device, grid, &GlobalBarrier::new(&device)?)?;
+    fails(device.synchronize(), ErrorKind::Panic, &["arrive"]);
+    Ok(())
+}
