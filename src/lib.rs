@@ -25,6 +25,8 @@
 
 pub use bytemuck;
 pub use half::{self, bf16, f16};
+#[doc(inline)]
+pub use warpsmith_collectives as collective;
 pub use warpsmith_core::{Arch, DeviceType, Frame, HostOnly, Pod};
 pub use warpsmith_device::math::approx;
 pub use warpsmith_device::{
@@ -35,8 +37,8 @@ pub use warpsmith_device::{
     sync_threads_any, sync_threads_count, tensor, thread_idx, tma, wait_for_previous_kernel, warp, warpgroup, words,
 };
 pub use warpsmith_kernels::{
-    Arrival, Autotuner, DeviceAtomics, DeviceMutex, Disconnected, GlobalBarrier, PinnedAtomics, SystemMutex,
-    collective, host_ring, oneshot, ops,
+    Arrival, Autotuner, DeviceAtomics, DeviceMutex, Disconnected, GlobalBarrier, PinnedAtomics, SystemMutex, host_ring,
+    oneshot, ops,
 };
 pub use warpsmith_macros::{device, kernel, ptx};
 #[doc(hidden)]
@@ -51,8 +53,8 @@ pub use warpsmith_runtime::{
 /// What `warpsmith doctor` reports.
 #[doc(hidden)]
 pub mod __survey {
+    pub use warpsmith_collectives::locate_nccl;
     pub use warpsmith_core::{locate_libdevice, locate_llvm};
-    pub use warpsmith_kernels::collective::locate_nccl;
     pub use warpsmith_runtime::__survey::*;
 }
 

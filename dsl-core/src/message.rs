@@ -1,8 +1,9 @@
 //! The messages of `panic!` and `println!`. A kernel sends a message's number and its dynamic values, as 64-bit words.
 
 use crate::Frame;
-use crate::types::{Kind, Scalar};
-use std::fmt::{self, Debug, Formatter};
+use crate::types::{Core, Definition, Scalar};
+use std::fmt;
+use std::fmt::{Debug, Formatter};
 use std::sync::Arc;
 use warpsmith_tree::Output;
 
@@ -55,13 +56,36 @@ pub enum Shown {
     /// A string.
     Text(String),
     /// An aggregate.
-    Record(Kind, Vec<Shown>),
+    Record(Aggregate, Vec<Shown>),
     /// A slice whose length, which this holds, is dynamic.
     Elided(Box<Shown>),
     /// A value that the device library shows, from these numbers.
     Printed(Printer, Vec<Shown>),
     /// A variant that the value cannot be.
     Absent,
+}
+
+/// What an aggregate is, as far as its `Debug` shows.
+#[derive(Clone, Copy)]
+pub enum Aggregate {
+    /// An array or a slice.
+    Array,
+    /// A tuple.
+    Tuple,
+    /// One of `core`'s types.
+    Core(Core),
+    /// A marked struct or enum.
+    User(&'static Definition),
+}
+
+impl Aggregate {
+    fn definition(self) -> Option<&'static Definition> {
+        match self {
+            Self::Array | Self::Tuple => None,
+            Self::Core(core) => Some(core.definition()),
+            Self::User(definition) => Some(definition),
+        }
+    }
 }
 
 impl Shown {
@@ -74,7 +98,7 @@ impl Shown {
             }
             Self::Scalar(Scalar::Str, index) => Self::Text(strings.get(*index as usize).cloned().unwrap_or_default()),
             Self::Record(kind, fields) => {
-                Self::Record(kind.clone(), fields.iter().map(|field| field.filled(words, strings)).collect())
+                Self::Record(*kind, fields.iter().map(|field| field.filled(words, strings)).collect())
             }
             Self::Printed(printer, numbers) => {
                 Self::Printed(*printer, numbers.iter().map(|number| number.filled(words, strings)).collect())
@@ -89,15 +113,15 @@ impl Shown {
         if let Self::Scalar(_, bits) = self { (*bits).min(u16::MAX.into()) as usize } else { 0 }
     }
 
-    fn debug_record(kind: &Kind, fields: &[Self], f: &mut Formatter) -> fmt::Result {
+    fn debug_record(kind: &Aggregate, fields: &[Self], f: &mut Formatter) -> fmt::Result {
         let tuple = |name, fields: &[Self], f: &mut Formatter| {
             fields.iter().fold(&mut f.debug_tuple(name), |tuple, field| tuple.field(field)).finish()
         };
         let (variant, fields) = match (kind, kind.definition(), fields) {
-            (Kind::Array, ..) => return f.debug_list().entries(fields).finish(),
+            (Aggregate::Array, ..) => return f.debug_list().entries(fields).finish(),
             (_, None, []) => return f.pad("()"),
             (_, None, _) => return tuple("", fields, f),
-            (Kind::Core(core), Some(definition), _) if core.name().starts_with("Range") => {
+            (Aggregate::Core(core), Some(definition), _) if core.name().starts_with("Range") => {
                 let bound = |name, f: &mut Formatter| {
                     let at = definition.variants[0].fields.iter().position(|field| *field == name);
                     at.map_or(Ok(()), |at| fields[at].fmt(f))

@@ -2,38 +2,13 @@
 
 extern crate self as warpsmith;
 
-mod access;
-pub mod async_copy;
-pub mod atomic;
-pub mod block;
-pub mod cache;
-pub mod clock;
-pub mod cluster;
 mod core_methods;
-#[doc(hidden)]
-pub mod failure;
-mod fp8;
-mod function;
-pub mod global;
-#[doc(hidden)]
-pub mod launch;
-pub mod layout;
-pub mod math;
-mod mbarrier;
+mod host;
 mod memory;
-pub mod mma;
-mod number;
-mod pipeline;
-mod scheduler;
-pub mod shared;
+mod numbers;
 mod sync;
-pub mod tensor;
-mod thread;
-pub mod tma;
-mod vector;
-pub mod warp;
-pub mod warpgroup;
-pub mod words;
+mod threads;
+mod tiles;
 
 mod sealed {
     /// Keeps other crates from implementing the traits whose constants become PTX.
@@ -45,22 +20,30 @@ mod sealed {
     impl<T> Sealed for [T] {}
 }
 
-pub use failure::{Reporter, has_failed};
-pub use fp8::{F8E4M3, F8E5M2};
-pub use function::DeviceFn;
-pub use mbarrier::Mbarrier;
-pub use memory::{dynamic_shared, register_slice, shared_array, shared_slice, state_space};
-pub use number::{Extremes, Float, Scalar};
-pub use pipeline::{Pipeline, Stage};
-pub use scheduler::TileScheduler;
-pub use sync::{
+pub use host::failure::{Reporter, has_failed};
+pub use host::function::DeviceFn;
+#[doc(hidden)]
+pub use host::launch;
+pub use host::{failure, resource};
+pub use memory::allocate::{dynamic_shared, register_slice, shared_array, shared_slice, state_space};
+pub use memory::pipeline::{Pipeline, Stage};
+pub use memory::vector::Vectors;
+pub use memory::{async_copy, cache, global, shared, tma, words};
+pub use numbers::fp8::{F8E4M3, F8E5M2};
+pub use numbers::math;
+pub use numbers::scalar::{Extremes, Float, Scalar};
+pub use sync::atomic;
+pub use sync::mbarrier::Mbarrier;
+pub use sync::wait::{
     Spin, exit_if_failed, exit_thread, spin_until, sync_threads, sync_threads_any, sync_threads_count,
     wait_for_previous_kernel,
 };
-pub use thread::{
+pub use threads::index::{
     Dim3, GridStride, block_dim, block_idx, global_thread_count, global_thread_index, grid_dim, grid_stride, thread_idx,
 };
-pub use vector::Vectors;
+pub use threads::scheduler::TileScheduler;
+pub use threads::{block, clock, cluster, warp, warpgroup};
+pub use tiles::{layout, mma, tensor};
 
 /// The functions that compiled code calls by itself.
 #[doc(hidden)]

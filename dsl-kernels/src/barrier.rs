@@ -7,11 +7,11 @@
 //! form groups with a word each. The last of a group to arrive then adds to a *gate* of every group, and each block
 //! polls its own group's gate. No block has a part to play between its `arrive` and its `wait`.
 
-use crate::owned::{Line, Owned};
 use std::ptr;
 use warpsmith_core::{HostOnly, intrinsics};
 use warpsmith_device::atomic::{AcqRel, Acquire, Atomic, Gpu, Relaxed, Release, fence};
 use warpsmith_device::failure::{give_up, has_aborted};
+use warpsmith_device::resource::{Line, Owned};
 use warpsmith_device::{Spin, block, clock, sync_threads, sync_threads_any, thread_idx};
 use warpsmith_macros::device;
 use warpsmith_runtime::{AsStream, Launch, Resource, Result, Scratch};

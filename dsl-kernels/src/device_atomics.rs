@@ -1,8 +1,8 @@
 //! Words that running kernels use at once.
 
-use crate::owned::Owned;
 use warpsmith_core::HostOnly;
 use warpsmith_device::atomic::{Atomic, AtomicNumber};
+use warpsmith_device::resource::Owned;
 use warpsmith_macros::device;
 use warpsmith_runtime::{AsStream, Buffer, Error, Launch, Resource, Result};
 

@@ -6,14 +6,12 @@ extern crate self as warpsmith;
 
 mod autotune;
 mod barrier;
-pub mod collective;
 mod device_atomics;
 pub mod host_ring;
 mod link;
 mod mutex;
 pub mod oneshot;
 pub mod ops;
-mod owned;
 mod pinned_atomics;
 
 pub use autotune::Autotuner;

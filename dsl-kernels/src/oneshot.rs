@@ -5,13 +5,13 @@
 
 use crate::Disconnected;
 use crate::link::{KernelLink, Link, OPEN, check_open, parting_state};
-use crate::owned::Owned;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 use warpsmith_core::{HostOnly, Pod};
 use warpsmith_device::atomic::{Acquire, Atomic, Relaxed, Release, System};
 use warpsmith_device::failure::give_up_if_spoiled;
+use warpsmith_device::resource::Owned;
 use warpsmith_device::spin_until;
 use warpsmith_macros::device;
 use warpsmith_runtime::{AsStream, Buffer, Launch, PinnedBuffer, Resource, Result};

@@ -1,11 +1,11 @@
 //! Words that the host and running kernels use at once.
 
-use crate::owned::Owned;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use warpsmith_core::HostOnly;
 use warpsmith_device::atomic::{Atomic, AtomicNumber, System};
 use warpsmith_device::failure::give_up_if_spoiled;
+use warpsmith_device::resource::Owned;
 use warpsmith_macros::device;
 use warpsmith_runtime::{AsStream, Error, ErrorKind, Launch, PinnedBuffer, Resource, Result};
 

@@ -1,6 +1,6 @@
 //! What the host can pass for each kind of kernel parameter.
 
-use crate::cache::Known;
+use crate::cache::family::Known;
 use crate::{DeviceMemory, DeviceMemoryMut, Launch, Result};
 use half::{bf16, f16};
 use warpsmith_core::probe::{Deep, Reflect, To};

@@ -1,65 +1,13 @@
 //! Work that is recorded once and queued many times.
 
-use crate::backend::{Node, RawGraph};
-use crate::failure::Thread;
-use crate::memory::{Allocation, Foreign, scratch};
-use crate::watch::{Awaited, Subject};
-use crate::{Error, ErrorKind, PeerMemory, Result, Stream};
-use rustc_hash::{FxHashMap, FxHashSet};
+use crate::backend::RawGraph;
+use crate::memory::scratch;
+use crate::queue::capture::Capture;
+use crate::queue::node::Node;
+use crate::thread::Thread;
+use crate::watch::Subject;
+use crate::{Error, ErrorKind, Result, Stream};
 use std::fmt;
-use std::ops::Range;
-use std::sync::Arc;
-
-/// What a stream has recorded.
-#[derive(Default)]
-pub(crate) struct Capture {
-    pub nodes: Vec<Node>,
-    /// Each with whether it writes.
-    uses: Vec<(Arc<Allocation>, Range<usize>, bool)>,
-    /// The index among those of each allocation's address and bytes.
-    places: FxHashMap<(usize, Range<usize>), usize>,
-    pub launches: u32,
-    /// The addresses of its scratch memory.
-    pub scratch: FxHashSet<Range<u64>>,
-    pub reached: Vec<(PeerMemory, u64)>,
-    /// A kernel that may wait for one that has yet to be launched.
-    pub waits: Option<(Awaited, &'static str)>,
-    pub prints: bool,
-    /// Whether it claims memory that another thread could be launching with.
-    pub is_exclusive: bool,
-    /// If it will be thrown away, the one thread whose work it takes.
-    pub rehearser: Option<Thread>,
-}
-
-impl Capture {
-    pub fn takes_this_threads_work(&self) -> bool {
-        self.rehearser.is_none_or(|thread| thread == Thread::current())
-    }
-
-    pub fn access(
-        &mut self,
-        allocation: &Arc<Allocation>,
-        bytes: Range<usize>,
-        writes: bool,
-        what: impl FnOnce() -> String,
-    ) -> Result<()> {
-        if writes && allocation.pinned.is_some() && self.rehearser.is_none() {
-            let message = format!("{} is pinned memory, which a graph could write while the host reads it", what());
-            return Err(
-                Error::new(ErrorKind::Unsupported, message).help("write a `Buffer`, and copy it after the launch")
-            );
-        } else if matches!(allocation.foreign, Some(Foreign::Borrowed)) && self.rehearser.is_none() {
-            let message = format!("{} is borrowed from another library, and a graph would outlive that", what());
-            return Err(Error::new(ErrorKind::Unsupported, message).help("give it an owner, with `Stream::wrap`"));
-        }
-        let place = *self.places.entry((Arc::as_ptr(allocation).addr(), bytes.clone())).or_insert_with(|| {
-            self.uses.push((allocation.clone(), bytes, false));
-            self.uses.len() - 1
-        });
-        self.uses[place].2 |= writes;
-        Ok(())
-    }
-}
 
 /// Launches, copies and fills that are queued all together, for less than one by one. On a GPU it is a CUDA graph.
 ///
@@ -83,8 +31,10 @@ impl Stream {
         if capture.launches > 0 {
             capture.nodes.push(Node::EndOfGraph { status: self.queue().status, launches: capture.launches });
         }
-        // SAFETY: the graph keeps the memory alive, and orders each launch after the uses that conflict.
-        let raw = unsafe { self.core().backend.graph(&capture.nodes) }?;
+        let raw = self.core().backend.graph(&|stream| {
+            // SAFETY: the graph keeps the memory alive, and orders each launch after the uses that conflict.
+            capture.nodes.iter().try_for_each(|node| unsafe { node.queue(stream) })
+        })?;
         Ok(Graph { raw, capture, stream: self.clone() })
     }
 

@@ -1,40 +1,11 @@
 //! Compiled and loaded kernels.
 
-use crate::cache::{self, Artifact, Entry, Known, Loaded};
-use crate::{Device, Error, ErrorKind, Extent, Grid, Properties, Result, Stream, notice};
+use crate::cache::compiled::Compiled;
+use crate::cache::family::{Entry, Known};
+use crate::cache::loaded::Loaded;
+use crate::{Device, Error, ErrorKind, Extent, Grid, Properties, Result, Stream, cache, notice};
 use std::fmt;
 use warpsmith_core::Arch;
-
-/// A kernel's code for one architecture. A kernel's `compile` gives it.
-#[derive(Clone)]
-pub struct Compiled(pub(crate) &'static Artifact);
-
-impl Compiled {
-    /// The kernel's name in Rust.
-    pub fn name(&self) -> &str {
-        self.0.name
-    }
-
-    /// What it was compiled for.
-    pub fn arch(&self) -> Arch {
-        self.0.recipe.arch
-    }
-
-    /// The PTX.
-    pub fn ptx(&self) -> &str {
-        &self.0.ptx
-    }
-
-    /// The LLVM IR, before optimisation.
-    pub fn ir(&self) -> &str {
-        self.0.ir()
-    }
-
-    /// The name of its `.entry` in the PTX, which is what profilers show.
-    pub fn symbol(&self) -> &str {
-        &self.0.summary.symbol
-    }
-}
 
 /// A kernel that is loaded on a device. A kernel's `prepare` gives it, and so does [`Device::kernels`].
 ///
@@ -171,12 +142,6 @@ pub fn prepare(stream: &Stream, entry: Entry, known: &[&dyn Known]) -> Result<Ke
 /// A kernel's `compile`.
 pub fn compile(arch: Arch, entry: Entry, known: &[&dyn Known]) -> Result<Compiled> {
     cache::compile(entry, known, arch).map(Compiled)
-}
-
-impl fmt::Debug for Compiled {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Compiled").field(&self.0.name).finish()
-    }
 }
 
 impl fmt::Debug for Kernel {

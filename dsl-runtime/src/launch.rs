@@ -1,12 +1,16 @@
 //! One launch, from checking its grid to queueing it.
 
-use crate::backend::{Lent, Node, OwnedLaunch, RawLaunch};
-use crate::cache::{self, Entry, Known, Loaded};
-use crate::failure::{Effect, Observer, Touch};
+use crate::backend::end::Awaited;
+use crate::backend::{Lent, RawLaunch};
+use crate::cache::family::{Entry, Known};
+use crate::cache::loaded::Loaded;
+use crate::failure::Observer;
 use crate::memory::{Span, scratch};
+use crate::queue::node::{Node, OwnedLaunch};
 use crate::queue::{State, Submission};
-use crate::watch::{Awaited, Subject};
-use crate::{DeviceMemory, Error, ErrorKind, Grid, PeerMemory, Result, Scratch, Stream, Watch, graph};
+use crate::touch::{Effect, Touch};
+use crate::watch::Subject;
+use crate::{DeviceMemory, Error, ErrorKind, Grid, PeerMemory, Result, Scratch, Stream, Watch, cache, graph};
 use bytemuck::Pod;
 use parking_lot::MutexGuard;
 use std::mem::offset_of;

@@ -2,11 +2,9 @@
 
 mod argument;
 mod backend;
-mod bundle;
 mod cache;
 mod device;
 mod error;
-mod export;
 mod failure;
 mod fork;
 mod graph;
@@ -17,23 +15,28 @@ mod kernel_error;
 mod launch;
 mod memory;
 mod notice;
-mod prints;
+mod properties;
 mod queue;
 mod simulator;
 mod stream;
+mod thread;
 mod timer;
+mod touch;
 mod watch;
 mod weaken;
 
 pub use argument::{Arg, ArgMut, Referent, Resource};
-pub use bundle::Bundle;
-pub use device::{Device, Properties};
+#[doc(hidden)]
+pub use backend::end::Awaited;
+pub use cache::bundle::Bundle;
+pub use cache::compiled::Compiled;
+pub use device::Device;
 pub use error::{Error, ErrorKind, Party, Result};
 #[doc(hidden)]
 pub use failure::Observer;
 pub use graph::Graph;
 pub use grid::{Extent, Grid};
-pub use kernel::{Compiled, Kernel};
+pub use kernel::Kernel;
 pub use kernel_error::KernelError;
 pub use launch::Launch;
 pub use memory::{
@@ -42,11 +45,10 @@ pub use memory::{
 };
 #[doc(hidden)]
 pub use notice::Meter;
+pub use properties::Properties;
 pub use simulator::Simulator;
 pub use stream::{AsStream, Event, Stream};
 pub use timer::{Timer, Timing};
-#[doc(hidden)]
-pub use watch::Awaited;
 pub use watch::{Progress, Watch};
 pub use weaken::Weakening;
 

@@ -1,12 +1,9 @@
 //! Streams and events.
 
-use crate::backend::{Node, RawEvent};
-use crate::device::Core;
-use crate::failure::{Effect, Touch};
-use crate::memory::Span;
+use crate::backend::RawEvent;
 use crate::queue::Queue;
-use crate::{Buffer, Device, DeviceMemory, DeviceMemoryMut, DeviceSlice, Error, ErrorKind, Result};
-use bytemuck::Pod;
+use crate::queue::core::Core;
+use crate::{Error, ErrorKind, Result};
 use std::ffi::c_void;
 use std::fmt;
 use std::sync::Arc;
@@ -48,12 +45,6 @@ impl AsStream for Stream {
     }
 }
 
-impl AsStream for Device {
-    fn as_stream(&self) -> &Stream {
-        &self.stream
-    }
-}
-
 macro_rules! forward {
     ($($handle:ty),*) => {$(
         impl<S: AsStream + ?Sized> AsStream for $handle {
@@ -74,7 +65,12 @@ impl Stream {
 
     pub(crate) fn sibling(&self, queue: Arc<Queue>) -> Self {
         queue.leases.fetch_add(1, SeqCst);
-        Self(Arc::new(Lease { queue, home: Some(self.device().stream), core: self.0.core.clone() }))
+        Self(Arc::new(Lease { queue, home: Some(self.home().clone()), core: self.0.core.clone() }))
+    }
+
+    /// The device's own stream.
+    pub(crate) fn home(&self) -> &Self {
+        self.0.home.as_ref().unwrap_or(self)
     }
 
     pub(crate) fn core(&self) -> &Core {
@@ -97,67 +93,6 @@ impl Stream {
         );
         Err(error
             .help("each `open` makes a new device: clone one to share it, or move the data with `to_vec` and `upload`"))
-    }
-
-    /// The device that it belongs to.
-    pub fn device(&self) -> Device {
-        Device { stream: self.0.home.as_ref().unwrap_or(self).clone() }
-    }
-
-    /// A buffer that holds a copy of `values`. This waits for the stream.
-    pub fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
-        let mut buffer = Buffer::new(self, values.len(), false)?;
-        buffer.copy_from_slice(values).map(|()| buffer)
-    }
-
-    /// A buffer of `length` zeros.
-    pub fn zeros<T: Pod>(&self, length: usize) -> Result<Buffer<T>> {
-        let mut buffer = Buffer::new(self, length, true)?;
-        if self.is_capturing() {
-            self.fill_zero(&mut buffer)?;
-        }
-        Ok(buffer)
-    }
-
-    /// Queues a copy, between any two of device and pinned memory. The lengths must be equal.
-    pub fn copy<T: Pod>(
-        &self,
-        to: &mut impl DeviceMemoryMut<Element = T>,
-        from: &impl DeviceMemory<Element = T>,
-    ) -> Result<()> {
-        let (to, from) = (to.as_device_slice_mut().span, from.as_device_slice().span);
-        crate::memory::check_lengths(to.length, from.length)?;
-        if !(to.is_pinned() && from.is_pinned()) {
-            return self.copy_span(to, from);
-        }
-        // The driver would do this one on the host, and wait for the stream first.
-        let staged = Buffer::<T>::new(self, to.length, false)?;
-        self.copy_span(staged.span(), from).and_then(|()| self.copy_span(to, staged.span()))
-    }
-
-    fn copy_span(&self, to: Span, from: Span) -> Result<()> {
-        let mut submission = self.queue().begin_work();
-        from.access(self, &mut submission, false, || "the source of this copy".into())?;
-        to.access(self, &mut submission, true, || "the target of this copy".into())?;
-        if to.bytes().is_empty() {
-            return Ok(());
-        }
-        let copy = Node::Copy { to: to.address(), from: from.address(), bytes: to.bytes().len() };
-        // SAFETY: both spans are that long, and the borrows keep them apart.
-        unsafe { submission.transfer(copy, &[to.uses(), from.uses()]) }
-    }
-
-    /// Queues setting every byte to zero.
-    pub fn fill_zero(&self, memory: &mut impl DeviceMemoryMut) -> Result<()> {
-        let (span, mut submission) = (memory.as_device_slice_mut().span, self.queue().begin_work());
-        span.access(self, &mut submission, true, || "this memory".into())?;
-        if span.bytes().is_empty() {
-            return Ok(());
-        }
-        // SAFETY: it is the span that was accessed.
-        unsafe {
-            submission.transfer(Node::Zero { address: span.address(), bytes: span.bytes().len() }, &[span.uses()])
-        }
     }
 
     /// Zeroes memory that is not from the pool, and waits. The simulator's is zero already, and takes no room until it
@@ -187,39 +122,6 @@ impl Stream {
             Ok(())
         })?;
         Ok(result.expect("it has been called"))
-    }
-
-    /// Notes that the work which follows makes `targets` from `sources` alone, by a way that its launches do not show.
-    #[doc(hidden)]
-    pub fn note_flow(&self, sources: &[DeviceSlice<u8>], targets: &[DeviceSlice<u8>]) -> Result<()> {
-        let touch = |memory: &DeviceSlice<u8>, effect| Touch { addresses: memory.span.addresses(), effect };
-        let read = sources.iter().map(|source| touch(source, Effect::Read));
-        let touches = read.chain(targets.iter().map(|target| touch(target, Effect::Overwrite))).collect();
-        let mut submission = self.queue().begin_work();
-        for (memories, writes) in [(sources, false), (targets, true)] {
-            memories
-                .iter()
-                .try_for_each(|memory| memory.span.access(self, &mut submission, writes, || "this memory".into()))?;
-        }
-        // SAFETY: it queues nothing.
-        unsafe { submission.transfer(Node::Flow(touches), &[]) }
-    }
-
-    /// Has another library queue work that reads and writes `memory`. `work` gets a `CUstream`: now, or in a capture when
-    /// the graph is built.
-    ///
-    /// # Safety
-    /// What it queues uses no other memory of this device's.
-    #[doc(hidden)]
-    pub unsafe fn external(
-        &self,
-        memory: &mut impl DeviceMemoryMut,
-        work: impl Fn(*mut c_void) -> Result<()> + Send + Sync + 'static,
-    ) -> Result<()> {
-        let (span, mut submission) = (memory.as_device_slice_mut().span, self.queue().begin_work());
-        span.access(self, &mut submission, true, || "this memory".into())?;
-        // SAFETY: the caller vouches that it is the span that was accessed.
-        unsafe { submission.transfer(Node::External(Box::new(work), span.addresses()), &[span.uses()]) }
     }
 
     /// Marks the point that the stream has been filled to.
@@ -290,12 +192,6 @@ impl Event {
         self.stream.check_device(&earlier.stream, || "the earlier event".into())?;
         earlier.synchronize().and_then(|()| self.synchronize())?;
         self.raw.since(&*earlier.raw)
-    }
-}
-
-impl fmt::Debug for Stream {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Stream").field("device", &self.device()).finish_non_exhaustive()
     }
 }
 

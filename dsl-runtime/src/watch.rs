@@ -1,11 +1,14 @@
 //! Following a launch without waiting for it.
 
 use crate::Result;
+use crate::backend::end::{Awaited, End};
 use crate::backend::{Backend, RawEvent};
-use crate::failure::{Observer, Thread};
+use crate::failure::Observer;
 use crate::queue::{Queue, State};
+use crate::thread::Thread;
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, OnceLock};
 
 /// Tells a host thread that talks to a running kernel whether that kernel is still there.
@@ -18,48 +21,9 @@ pub struct Watch {
     end: Arc<End>,
 }
 
-/// Where a launch ends in its stream.
-pub(crate) struct End {
-    pub kernel: &'static str,
-    /// Set once the launch is queued, or to `None` once it is clear that it never will be.
-    event: OnceLock<Option<Box<dyn RawEvent>>>,
-    has_failed: AtomicBool,
-    awaited: Awaited,
-    /// The one that queued it.
-    thread: Thread,
-}
-
-/// Who may have to act before a kernel can end. A kernel's first load does not wait long for one that it could itself hold up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Awaited {
-    /// Only other processes.
-    OtherProcess,
-    /// Any thread but the one that launches it.
-    OtherThread,
-    /// Any thread.
-    Anyone,
-}
-
 impl Observer for End {
     fn failed(&self) {
         self.has_failed.store(true, SeqCst);
-    }
-}
-
-impl End {
-    pub fn may_need_this_thread(&self) -> bool {
-        self.awaited == Awaited::Anyone || self.awaited == Awaited::OtherThread && self.thread != Thread::current()
-    }
-
-    pub fn is_past(&self) -> bool {
-        self.event.get().is_some_and(|event| event.as_ref().is_none_or(|event| event.is_complete().unwrap_or(true)))
-    }
-
-    pub fn wait(&self) {
-        if let Some(event) = self.event.wait() {
-            // This fails only if the context is lost, which every later call reports.
-            let _ = event.synchronize();
-        }
     }
 }
 

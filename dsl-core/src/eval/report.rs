@@ -2,6 +2,7 @@
 
 use super::{Evaluator, Flow, Goal, Place, Site, Stop, Value, flatten};
 use crate::ir::{BlockId, Num, Operand};
+use crate::message::Aggregate;
 use crate::message::{MAX_MESSAGE_WORDS, Message, Shown, Text};
 use crate::probe::Fact;
 use crate::types::{Kind, PointerKind, Scalar};
@@ -19,6 +20,15 @@ pub struct Reports {
     pub constants: FxHashMap<(usize, FactIndex), Value>,
     /// Where the host has them, and all that they refer to.
     pub constant_addresses: BTreeSet<usize>,
+}
+
+fn aggregate(kind: &Kind) -> Aggregate {
+    match kind {
+        Kind::Array => Aggregate::Array,
+        Kind::Core(core) => Aggregate::Core(*core),
+        Kind::User(user) => Aggregate::User(user.definition),
+        Kind::Tuple | Kind::Closure(_) => Aggregate::Tuple,
+    }
 }
 
 impl Evaluator<'_> {
@@ -103,7 +113,7 @@ impl Evaluator<'_> {
             }
             Value::Record(record) if debug && record.kind.derives("Debug") => {
                 let fields = record.fields.iter().map(|field| self.shown(field, true, words));
-                Shown::Record(record.kind.clone(), fields.collect::<Flow<_>>()?)
+                Shown::Record(aggregate(&record.kind), fields.collect::<Flow<_>>()?)
             }
             _ => {
                 let help = "help: device code prints numbers and strings, and with `{:?}` \

@@ -1,53 +1,13 @@
 //! Types as the host has them: enough to read a constant or an argument.
 
+use super::identity::TypeRef;
 use super::{Core, Definition, Kind, Reflect, Samples, Scalar, UserType};
-use crate::name::{Name, Outline, Term, Ty};
+use crate::name::{Name, Outline, Ty};
 use crate::probe::{address, conjure_zero_sized, registry};
 use rustc_hash::FxHashMap;
 use std::any::TypeId;
 use std::cell::RefCell;
 use std::sync::Arc;
-
-/// What can be learnt of any type, with no bound on it.
-#[derive(Clone, Copy, Debug)]
-pub struct TypeRef {
-    pub(crate) id: TypeId,
-    pub(crate) name: Name,
-    pub(crate) size: u64,
-    pub(crate) align: u64,
-    pub(crate) needs_drop: bool,
-}
-
-impl TypeRef {
-    /// Identifies `T`, apart from its lifetimes.
-    pub fn of<T>() -> Self {
-        let (size, align) = (size_of::<T>() as u64, align_of::<T>() as u64);
-        Self {
-            id: typeid::of::<T>(),
-            name: std::any::type_name::<T>(),
-            size,
-            align,
-            needs_drop: std::mem::needs_drop::<T>(),
-        }
-    }
-
-    /// The identity alone.
-    pub fn id(&self) -> TypeId {
-        self.id
-    }
-
-    pub(crate) fn term(&self) -> Ty {
-        Term::of(self.name)
-    }
-}
-
-impl PartialEq for TypeRef {
-    fn eq(&self, other: &Self) -> bool {
-        self.id == other.id
-    }
-}
-
-impl Eq for TypeRef {}
 
 /// Receives the index of a value's variant and the address of each field.
 pub type Visitor<'a> = &'a mut dyn FnMut(usize, &[*const ()]);

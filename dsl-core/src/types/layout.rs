@@ -2,8 +2,10 @@
 //!
 //! Every aggregate is laid out as in C, so a `#[repr(C)]` struct is as on the host. An enum's variants lie side by side.
 
+use super::pointer::{PointerKind, Space};
 use super::{Core, HostType, Kind, Scalar, Shape, TypeRef, TypeTable};
-use crate::name::{self, Outline, Ty};
+use crate::name;
+use crate::name::{Outline, Ty};
 use std::sync::Arc;
 
 #[derive(Clone, PartialEq, Eq)]
@@ -33,38 +35,6 @@ pub struct PointerType {
     pub is_slice: bool,
     pub kind: PointerKind,
     pub space: Space,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum PointerKind {
-    Raw,
-    Shared,
-    Mutable,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Space {
-    /// It may be any of the others.
-    Generic,
-    Global,
-    Shared,
-    Local,
-}
-
-impl Space {
-    pub fn llvm(self) -> &'static str {
-        match self {
-            Self::Generic | Self::Local => "ptr",
-            Self::Global => "ptr addrspace(1)",
-            Self::Shared => "ptr addrspace(3)",
-        }
-    }
-}
-
-impl PointerKind {
-    pub fn reference(mutable: bool) -> Self {
-        if mutable { Self::Mutable } else { Self::Shared }
-    }
 }
 
 impl Type {

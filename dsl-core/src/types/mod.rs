@@ -2,20 +2,26 @@
 #![allow(missing_docs, reason = "what is public here without docs is for generated code")]
 
 mod closure;
+mod definition;
 mod encoding;
 mod host;
+mod identity;
 mod kind;
 mod layout;
+mod pointer;
 mod reflect;
 mod sample;
 mod scalar;
 
 pub use closure::{Capture, CaptureMode, ClosureType, Projection};
+pub use definition::{Core, Definition, Variant};
 pub use encoding::Encoding;
 pub(crate) use host::Shape;
-pub use host::{HostType, TypeRef, TypeTable};
-pub use kind::{Core, Definition, Kind, UserType, Variant};
-pub use layout::{PointerKind, PointerType, Space, Type};
+pub use host::{HostType, TypeTable};
+pub use identity::TypeRef;
+pub use kind::{Kind, UserType};
+pub use layout::{PointerType, Type};
+pub use pointer::{PointerKind, Space};
 pub use reflect::{Deep, Depth, DeviceType, HostOnly, Pod, Reflect, Shallow, Stop, To};
 pub use sample::Samples;
 pub use scalar::Scalar;

@@ -7,12 +7,12 @@
 //!
 //! Every word has writers on one side only, since the two sides' read-modify-writes are not atomic together.
 
-use crate::owned::{LINE_WORDS, Line, Owned};
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use warpsmith_core::Pod;
 use warpsmith_device::atomic::{Atomic, System};
+use warpsmith_device::resource::{LINE_WORDS, Line, Owned};
 use warpsmith_device::words;
 use warpsmith_macros::{device, ptx};
 use warpsmith_runtime::{AsStream, Error, ErrorKind, PinnedBuffer, Result};

@@ -6,12 +6,12 @@
 use super::slots::{self, DeviceSlots, FIRST_TICKET, HostSlots, pack, unpack};
 use crate::Disconnected;
 use crate::link::{BROKEN, CLOSED, KernelLink, Link, OPEN, check_open, parting_state};
-use crate::owned::Owned;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 use warpsmith_core::{HostOnly, Pod};
 use warpsmith_device::atomic::{Atomic, Relaxed};
+use warpsmith_device::resource::Owned;
 use warpsmith_device::{Spin, exit_if_failed, spin_until};
 use warpsmith_macros::device;
 use warpsmith_runtime::{AsStream, Buffer, ErrorKind, Launch, PinnedBuffer, Resource, Result};

@@ -7,13 +7,13 @@
 use super::slots::{self, DeviceSlots, FIRST_TICKET, HostSlots, pack, unpack};
 use crate::Disconnected;
 use crate::link::{BROKEN, CLOSED, KernelLink, Link, OPEN, check_open, parting_state};
-use crate::owned::{LINE_WORDS, Line, Owned};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 use warpsmith_core::{HostOnly, Pod};
 use warpsmith_device::atomic::{Acquire, Atomic, Relaxed, Release};
 use warpsmith_device::failure::give_up_if_spoiled;
+use warpsmith_device::resource::{LINE_WORDS, Line, Owned};
 use warpsmith_device::{Spin, clock};
 use warpsmith_macros::device;
 use warpsmith_runtime::{AsStream, Buffer, ErrorKind, Launch, PinnedBuffer, Resource, Result};

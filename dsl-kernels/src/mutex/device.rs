@@ -1,8 +1,8 @@
 //! A mutex at GPU scope.
 
 use super::ticket::TicketLock;
-use crate::owned::Owned;
 use warpsmith_core::{HostOnly, Pod};
+use warpsmith_device::resource::Owned;
 use warpsmith_macros::device;
 use warpsmith_runtime::{AsStream, Buffer, Error, Launch, Resource, Result};
 

@@ -3,13 +3,13 @@
 use super::dekker::{DEVICE, Dekker, HOST, POISONED, Word};
 use super::ticket::TicketLock;
 use crate::link::{HostSpin, Launches};
-use crate::owned::Owned;
 use parking_lot::Mutex;
 use std::sync::atomic::AtomicU32;
 use warpsmith_core::{HostOnly, Pod};
 use warpsmith_device::Spin;
 use warpsmith_device::atomic::{Atomic, System};
 use warpsmith_device::failure::give_up_if_spoiled;
+use warpsmith_device::resource::Owned;
 use warpsmith_macros::device;
 use warpsmith_runtime::{AsStream, Error, ErrorKind, Launch, PinnedBuffer, Resource, Result, Watch};
 

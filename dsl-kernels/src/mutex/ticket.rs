@@ -1,8 +1,8 @@
 //! A fair lock among the threads of one GPU.
 
-use crate::owned::{Line, Owned};
 use warpsmith_core::HostOnly;
 use warpsmith_device::atomic::{Acquire, Atomic, Relaxed, Release};
+use warpsmith_device::resource::{Line, Owned};
 use warpsmith_device::{clock, spin_until};
 use warpsmith_macros::device;
 use warpsmith_runtime::{AsStream, Launch, Result, Scratch};

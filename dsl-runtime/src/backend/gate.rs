@@ -4,7 +4,7 @@
 //! first has something to queue, that is a deadlock. So these calls are held back until no such kernel is left.
 //! The simulator holds them back too, so that a program that would hang on a GPU does not pass there.
 
-use crate::watch::End;
+use super::end::End;
 use crate::{Error, ErrorKind, Result};
 use parking_lot::{Mutex, RwLock};
 use std::collections::VecDeque;

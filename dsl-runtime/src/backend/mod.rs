@@ -1,15 +1,14 @@
 //! What the runtime needs of a device. The CUDA driver and the simulator each provide it.
 
 pub mod cuda;
+pub mod end;
 mod gate;
-mod node;
 pub mod simulator;
 
 use crate::cache::Artifact;
-use crate::failure::Touch;
-use crate::watch::End;
+use crate::touch::Touch;
 use crate::{Error, Properties, Result};
-pub use node::{END_OF_GRAPH, Node, OwnedLaunch};
+use end::End;
 use std::any::Any;
 use std::ffi::c_void;
 use std::os::fd::{BorrowedFd, OwnedFd};
@@ -68,11 +67,8 @@ pub(crate) trait Backend: Send + Sync {
     fn dma_buf(&self, address: u64, bytes: usize) -> Result<OwnedFd>;
     /// Lets this device's kernels use the peer memory of the one with this identity, and tells whether they can.
     fn enable_peer(&self, identity: usize) -> Result<bool>;
-    /// A faster way to queue all of these, if there is one.
-    ///
-    /// # Safety
-    /// As for [`Node::queue`], for each launch of the result.
-    unsafe fn graph(&self, _nodes: &[Node]) -> Result<Option<Box<dyn RawGraph>>> {
+    /// A faster way to queue all that `queue` puts on a stream, if there is one.
+    fn graph(&self, _queue: &dyn Fn(&dyn RawStream) -> Result<()>) -> Result<Option<Box<dyn RawGraph>>> {
         Ok(None)
     }
     fn load(&self, artifact: &'static Artifact) -> Result<Box<dyn RawKernel>>;
@@ -218,3 +214,29 @@ pub struct Usage {
 fn own<T: Any>(value: &dyn Any) -> &T {
     value.downcast_ref().expect("a backend is only given its own streams, events and kernels")
 }
+
+/// The last node of a graph that has launches. It moves `Status::replayed` past them, and clears `failed` and `recorded`,
+/// so that each replay's launches have tickets of their own.
+pub const END_OF_GRAPH: &str = "\
+.version 7.1
+.target sm_80
+.address_size 64
+.visible .entry end_of_graph(.param .u64 status, .param .u32 launches) {
+    .reg .b64 %status;
+    .reg .b32 %launches, %replayed;
+    ld.param.u64 %status, [status];
+    ld.param.u32 %launches, [launches];
+    ld.global.u32 %replayed, [%status+8];
+    add.u32 %replayed, %replayed, %launches;
+    st.global.u32 [%status+8], %replayed;
+    st.global.u64 [%status], 0;
+    st.global.u64 [%status+16], 0;
+    ret;
+}
+";
+
+const _: () = {
+    use std::mem::offset_of;
+    use warpsmith_device::launch::Status;
+    assert!(offset_of!(Status, replayed) == 8 && offset_of!(Status, recorded) == 16);
+};

@@ -8,8 +8,9 @@
 //! So a program that has been rebuilt evaluates its kernels again, and compiles only those that come out differently.
 
 use super::digest::{Build, is_decided_by};
-use super::{Digest, Disk, Family, Kind, build_of};
-use crate::{Error, ErrorKind, Result, bundle};
+use super::family::Family;
+use super::{Digest, Disk, Kind, build_of, bundle};
+use crate::{Error, ErrorKind, Result};
 use once_cell::sync::{Lazy, OnceCell};
 use serde::{Deserialize, Serialize};
 use std::path::Path;

@@ -1,9 +1,11 @@
 //! The work that may not have ended, in the order in which it was queued, with what each piece depends on.
 
-use super::reports::{Reports, Thread};
+use super::reports::Reports;
 use super::writers::{Writer, Writers};
 use super::{Cause, StreamId, Streams, Taint, WorkId, is_settled};
 use crate::backend::Fault;
+use crate::thread::Thread;
+use crate::touch::{Effect, Touch};
 use crate::{Error, ErrorKind};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -14,24 +16,6 @@ use warpsmith_device::launch::IN_GRAPH;
 const CAPACITY: usize = 1 << 15;
 /// Work that reads more runs of settled writers than this has them forgotten.
 const MAX_SETTLED_RUNS: usize = 8;
-
-/// What work does to some memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Effect {
-    Read,
-    /// It may read and write any of it.
-    Update,
-    /// It writes all of it.
-    Overwrite,
-    /// [`Self::Update`], while other launches may do the same.
-    Share,
-}
-
-#[derive(Clone, Debug)]
-pub struct Touch {
-    pub addresses: Range<u64>,
-    pub effect: Effect,
-}
 
 /// Wants to know if a launch fails. It is called with the ledger locked.
 pub trait Observer: Send + Sync {

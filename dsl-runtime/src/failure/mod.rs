@@ -11,22 +11,23 @@
 mod log;
 mod mailbox;
 pub mod monitor;
-mod reports;
-mod writers;
+pub mod reports;
+pub mod writers;
 
 use crate::backend::{Backend, Fault, Faults, RawPinned};
+use crate::touch::Touch;
 use crate::{Error, ErrorKind, Result};
 use log::Log;
-pub use log::{Effect, Observer, Touch};
+pub use log::Observer;
 pub use mailbox::Addresses;
 use mailbox::Mailbox;
 use parking_lot::{Mutex, MutexGuard};
 use reports::Reports;
-pub use reports::Thread;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use warpsmith_device::launch::{ANSWER_ALL_SOUND, ANSWER_SOUND, ANSWER_SPOILED, IN_GRAPH, Status};
 use writers::{Writer, Writers};
 
@@ -44,7 +45,7 @@ pub struct WorkId {
 }
 
 /// The failure of a launch that depended on no other.
-struct Cause {
+pub struct Cause {
     /// How many came to light before it.
     order: u64,
     error: Mutex<Error>,
@@ -61,7 +62,7 @@ impl Cause {
 
 /// Why some memory or work is spoiled.
 #[derive(Clone)]
-struct Taint {
+pub struct Taint {
     cause: Arc<Cause>,
     /// The work that wrote it.
     by: WorkId,

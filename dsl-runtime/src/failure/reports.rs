@@ -4,49 +4,15 @@
 //! told, or has ended and some other has.
 
 use super::{Cause, StreamId, WorkId};
+use crate::thread::Thread;
 use crate::{Error, Result};
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 
 /// How many other failures an error spells out.
 const MAX_MENTIONS: usize = 8;
-
-/// A host thread. Unlike a `ThreadId`, it costs nothing to get, and tells whether it has ended.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Thread(u64);
-
-static RUNNING: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
-
-struct Running(u64);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        RUNNING.lock().remove(&self.0);
-    }
-}
-
-impl Thread {
-    /// It is never running.
-    const NONE: Self = Self(0);
-
-    pub fn current() -> Self {
-        static STARTED: AtomicU64 = AtomicU64::new(0);
-        thread_local!(static OWN: Running = {
-            let number = STARTED.fetch_add(1, SeqCst) + 1;
-            RUNNING.lock().insert(number);
-            Running(number)
-        });
-        OWN.try_with(|own| Self(own.0)).unwrap_or(Self::NONE)
-    }
-
-    fn is_running(self) -> bool {
-        RUNNING.lock().contains(&self.0)
-    }
-}
 
 /// Work that one thread has queued on one stream, and that has failed for one cause.
 struct Report {

@@ -2,10 +2,10 @@
 
 use super::check_lengths;
 use crate::backend::{Location, Owner, RawPeer, RawPinned};
-use crate::device::{Retired, Sweep};
 use crate::failure::Ledger;
+use crate::queue::core::{Retired, Sweep};
 use crate::queue::{Queue, Submission, Use};
-use crate::{Device, Error, ErrorKind, Properties, Result, Stream};
+use crate::{Error, ErrorKind, Properties, Result, Stream};
 use bytemuck::Pod;
 use parking_lot::Mutex;
 use std::ops::{Bound, Range, RangeBounds};
@@ -239,8 +239,9 @@ impl Span<'_> {
         Ok(failure)
     }
 
-    pub fn device(&self) -> Device {
-        self.allocation.stream.device()
+    /// The stream that allocated it.
+    pub fn stream(&self) -> &Stream {
+        &self.allocation.stream
     }
 
     pub fn bytes(&self) -> Range<usize> {

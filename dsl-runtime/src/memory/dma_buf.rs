@@ -1,7 +1,7 @@
 //! Buffers that a network card can read and write in place.
 
 use super::Allocation;
-use crate::{AsStream, Buffer, Error, ErrorKind, Result, Stream};
+use crate::{Buffer, Error, ErrorKind, Result, Stream};
 use bytemuck::Pod;
 use std::marker::PhantomData;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
@@ -68,6 +68,6 @@ impl<T: Pod> Buffer<T> {
         }
         self.synchronize()?;
         let bytes = self.exported_bytes();
-        Ok(DmaBuf { descriptor: span.device().as_stream().core().backend.dma_buf(span.address(), bytes)?, bytes })
+        Ok(DmaBuf { descriptor: span.stream().core().backend.dma_buf(span.address(), bytes)?, bytes })
     }
 }

@@ -7,6 +7,7 @@ mod map;
 mod peer;
 pub(crate) mod scratch;
 mod slice;
+mod transfer;
 mod view;
 
 use crate::{Error, ErrorKind, Result};
@@ -128,7 +129,7 @@ macro_rules! memory_methods {
 
         impl<$($lent,)? T: bytemuck::Pod> std::fmt::Debug for $ty {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                write!(f, "[{}; {}] on {:?}", std::any::type_name::<T>(), self.len(), self.span().device())
+                write!(f, "[{}; {}] on {:?}", std::any::type_name::<T>(), self.len(), self.span().stream().device())
             }
         }
     };

@@ -71,7 +71,7 @@ macro_rules! views {
 
         impl<T> fmt::Debug for $name<'_, T> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                write!(f, "{} of {} on {:?}", self.0.layout, std::any::type_name::<T>(), self.0.span.device())
+                write!(f, "{} of {} on {:?}", self.0.layout, std::any::type_name::<T>(), self.0.span.stream().device())
             }
         }
 

@@ -1,16 +1,15 @@
 //! The order of launches.
 
-use std::sync::Arc;
-
-use rustc_hash::FxHashMap;
-
 use super::clock::{Clock, Key, Serial};
-use super::divergence::Sequel;
+use super::sequel::Sequel;
 use super::shadow::{Shadow, Stamp};
-use crate::exec::{block_index, coordinates, party};
 use crate::fault::Faulty;
 use crate::hardware::WARP;
+use crate::party::party;
+use crate::plan::{block_index, coordinates};
 use crate::{Fault, FaultKind, Kernel, Launch, Party, StreamId};
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
 
 /// The launches that something could still race with. Their blocks have consecutive serials.
 #[derive(Default)]

@@ -14,10 +14,12 @@ mod divergence;
 mod explain;
 mod launches;
 mod race;
+mod sequel;
 mod shadow;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
+use crate::memory::split;
+use crate::plan::Plan;
+use crate::random::Random;
 pub use asynchronous::{Channel, Ticket};
 pub use atomic::Element;
 pub use block::BlockChecks;
@@ -26,10 +28,7 @@ pub use cluster::SharedChecks;
 pub use divergence::Skipped;
 pub use launches::{LaunchChecks, Launches};
 pub use shadow::{Kind, Stamp};
-
-use crate::exec::Plan;
-use crate::memory::split;
-use crate::random::Random;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// What the host's threads know, taken together: the work that any has waited for, and what kernels have released
 /// through pinned memory.

@@ -19,3 +19,12 @@ impl Cycle {
         self.found
     }
 }
+
+/// What a block does during a stall, from the most hopeful to the least.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Activity {
+    Working,
+    /// It polls, but something such as a counter keeps its state from repeating.
+    Polling,
+    Cycling,
+}

@@ -1,15 +1,16 @@
 //! A running launch, and which of its blocks are resident.
 
-use super::block::Block;
-use super::cluster::Cluster;
-use super::schedule::{self, Pending};
-use super::watchdog::Activity;
-use super::{World, report};
+use super::block::cluster::Cluster;
+use super::block::{Block, report};
+use super::cycle::Activity;
+use super::schedule;
+use super::schedule::Pending;
+use super::world::{Run, World};
 use crate::check::LaunchChecks;
 use crate::fault::Faulty;
 use crate::hardware::MAX_CLUSTER_BLOCKS;
-use crate::memory::{Labels, Layout, Storage};
-use crate::program::Op;
+use crate::memory::{Labels, Storage};
+use crate::plan::{Plan, coordinates};
 use crate::random::{Random, fingerprint};
 use crate::{Fault, FaultKind, Launch, Options};
 
@@ -19,33 +20,6 @@ const FIRST_RESIDENTS: usize = 2;
 const PATIENCE: u32 = 4096;
 /// The most that a plain launch has at once with the checks on. A GPU promises no more than one, as seed 0 has.
 const MAX_CHECKED_RESIDENTS: usize = 4;
-
-/// What all the blocks of a launch have in common.
-pub struct Plan {
-    pub launch: Launch,
-    pub cluster_blocks: usize,
-    pub parameters: Storage,
-    pub shared: Layout,
-    /// The index of the thread of each rank.
-    pub thread_indices: Vec<[u32; 3]>,
-    /// The ranks, in the order of their first turns.
-    pub order: Vec<usize>,
-    pub labels: Labels,
-}
-
-impl Plan {
-    pub fn ops(&self) -> &[Op] {
-        &self.launch.kernel.program.ops
-    }
-}
-
-/// What the blocks of a launch share.
-pub struct Run {
-    pub plan: Plan,
-    pub random: Random,
-    /// `None` with the checks off.
-    pub checks: Option<LaunchChecks>,
-}
 
 pub struct Grid {
     pub run: Run,
@@ -212,18 +186,4 @@ impl Grid {
         }
         fault
     }
-}
-
-/// The three-dimensional index that is `linear`th in `extent`, with x varying fastest.
-pub fn coordinates(linear: u64, extent: [u32; 3]) -> [u32; 3] {
-    let [x, y, _] = extent.map(u64::from);
-    [linear % x, linear / x % y, linear / x / y].map(|index| index as u32)
-}
-
-/// The index of the block that is `linear`th when they are counted cluster by cluster.
-pub fn block_index(linear: u64, blocks: [u32; 3], cluster: [u32; 3]) -> [u32; 3] {
-    let (size, clusters) =
-        (u64::from(cluster.iter().product::<u32>()), [0, 1, 2].map(|axis| blocks[axis] / cluster[axis]));
-    let (outer, inner) = (coordinates(linear / size, clusters), coordinates(linear % size, cluster));
-    [0, 1, 2].map(|axis| outer[axis] * cluster[axis] + inner[axis])
 }

@@ -3,41 +3,20 @@
 //! Time goes in rounds. In each, every thread that can run gets one turn, which lasts until it exits, waits for other
 //! threads, polls memory, or has looped for a quantum. With the checks on, some warps and blocks sit a round out,
 //! and the rest go in a new order each time.
+//!
+//! Each layer imports only those before it: `world`, then `thread` for one thread's turn, `block` for where threads meet,
+//! `grid` for which blocks are resident, and `watchdog` for whether a grid will ever finish.
 
-mod access;
-mod async_copy;
-mod barrier;
-mod block;
-mod bulk;
-mod cluster;
-mod cycle;
+pub mod block;
+pub mod cycle;
 mod grid;
 mod livelock;
-mod matrix;
-mod mbarrier;
 mod monitor;
-mod products;
-mod report;
-mod schedule;
-mod team;
+pub mod schedule;
 mod thread;
-mod warp;
 mod watchdog;
+pub mod world;
 
-pub use grid::{Grid, Plan, block_index, coordinates};
+pub use grid::Grid;
 pub use monitor::Monitor;
-pub use report::party;
 pub use watchdog::{Verdict, Watchdog};
-
-use crate::Options;
-use crate::check::Checker;
-use crate::memory::Heap;
-
-/// What the work of all streams shares.
-pub struct World {
-    pub options: Options,
-    pub heap: Heap,
-    pub monitor: Monitor,
-    /// `None` with the checks off.
-    pub checker: Option<Checker>,
-}

@@ -3,11 +3,12 @@
 //! A stall is a time in which nothing makes [progress](super::monitor::Events::progress). Memory is then constant, so
 //! each block is a closed system: once its state repeats, it is in that cycle until another block or the host acts.
 
+use super::cycle::Activity;
+use super::livelock::Livelock;
+use super::world::World;
+use super::{Grid, Monitor};
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
-
-use super::livelock::Livelock;
-use super::{Grid, Monitor, World};
 
 const ROUNDS_PER_REVIEW: u32 = 32;
 /// A round is one poll for each thread, and that takes a GPU no less.
@@ -21,15 +22,6 @@ const SUSPICIOUS_EFFORT: u64 = 1 << 27;
 const GRACE: Duration = Duration::from_secs(1);
 /// When only the clock can end a stall it leaps ahead, further each time, to beyond an hour.
 const LEAPS: std::ops::RangeInclusive<u64> = 1 << 10..=1 << 42;
-
-/// What a block does during a stall, from the most hopeful to the least.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Activity {
-    Working,
-    /// It polls, but something such as a counter keeps its state from repeating.
-    Polling,
-    Cycling,
-}
 
 pub enum Verdict {
     Running,

@@ -1,44 +1,25 @@
 //! The simulated device, as the host sees it.
 
-mod signal;
+pub mod signal;
 mod stream;
-mod work;
-mod worker;
+pub mod work;
+pub mod worker;
 
+use crate::Fault;
+use crate::check::{Checker, HostClock};
+use crate::exec::Monitor;
+use crate::exec::world::World;
+use crate::memory::{Allocator, Storage};
+use crate::options::{Options, StreamId};
+pub use signal::Signal;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
-use std::thread::{self, JoinHandle};
-
-pub use signal::Signal;
+use std::thread;
+use std::thread::JoinHandle;
 pub use work::{HostPointer, Location, Work};
 use worker::{Message, Worker};
-
-use crate::Fault;
-use crate::check::{Checker, HostClock};
-use crate::exec::{Monitor, World};
-use crate::memory::{Allocator, Storage};
-
-/// Names a queue of work on one [`Machine`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct StreamId(pub u32);
-
-/// How a [`Machine`] runs kernels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Options {
-    /// Decides every choice in a launch's schedule. With 0, the default, blocks start nearly in order.
-    pub seed: u64,
-    /// Whether to look for races, uninitialised reads and divergence, and to vary schedules and the values that atomic
-    /// loads see. It is on by default. Illegal accesses and deadlocks are always reported.
-    pub checks: bool,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self { seed: 0, checks: true }
-    }
-}
 
 /// A device, with its memory and a background thread that runs its streams.
 ///

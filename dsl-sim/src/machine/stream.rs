@@ -1,17 +1,18 @@
 //! One stream's queue, on the worker.
 
+use super::work::{copy, fill};
+use super::{Board, Work};
+use crate::check::Clock;
+use crate::exec::Grid;
+use crate::exec::world::World;
+use crate::fault::Faulty;
+use crate::options::StreamId;
+use crate::random::Random;
+use crate::{Fault, FaultKind, Kernel, Launch};
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-
-use super::work::{copy, fill};
-use super::{Board, StreamId, Work};
-use crate::check::Clock;
-use crate::exec::{Grid, World};
-use crate::fault::Faulty;
-use crate::random::Random;
-use crate::{Fault, FaultKind, Kernel, Launch};
 
 pub struct Stream {
     pub id: StreamId,

@@ -1,15 +1,16 @@
 //! The thread that interleaves a machine's streams.
 
+use super::stream::Stream;
+use super::{Board, Work};
+use crate::check::Clock;
+use crate::exec::world::World;
+use crate::exec::{Verdict, Watchdog};
+use crate::options::StreamId;
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::Receiver;
 use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
-
-use super::stream::Stream;
-use super::{Board, StreamId, Work};
-use crate::check::Clock;
-use crate::exec::{Verdict, Watchdog, World};
 
 /// How long to sleep when what the streams wait for, the host or another machine's signal, sends no message.
 const NAP: Duration = Duration::from_micros(100);

@@ -3,10 +3,11 @@
 //! One is built from finished nodes, on a stream that nothing else knows of. So none of the driver's rules for what may
 //! be done during a capture reach the user.
 
+use super::status::{ask, check};
 use super::stream::Stream;
-use super::{Gpu, Handle, ask, check, sys};
+use super::{Gpu, Handle, sys};
 use crate::Result;
-use crate::backend::{END_OF_GRAPH, Node, RawGraph, RawStream, own};
+use crate::backend::{END_OF_GRAPH, RawGraph, RawStream, own};
 use std::ffi::CString;
 use std::ptr;
 
@@ -35,9 +36,8 @@ pub fn end_of_graph(gpu: &Gpu) -> Result<sys::Handle> {
 }
 
 impl Graph {
-    /// # Safety
-    /// As for [`Node::queue`], for each launch.
-    pub unsafe fn new(gpu: &'static Gpu, nodes: &[Node]) -> Result<Self> {
+    /// Records what `queue` puts on a stream.
+    pub fn new(gpu: &'static Gpu, queue: &dyn Fn(&dyn RawStream) -> Result<()>) -> Result<Self> {
         const ACTION: &str = "build a graph";
         end_of_graph(gpu)?;
         let mut drafts = gpu.drafts.lock();
@@ -50,7 +50,7 @@ impl Graph {
         // destroyed only if there is one, and the executable graph does not need it.
         unsafe {
             check(ACTION, sys::cuStreamBeginCapture_v2(*raw, sys::CU_STREAM_CAPTURE_MODE_RELAXED))?;
-            let queued = nodes.iter().try_for_each(|node| node.queue(stream));
+            let queued = queue(stream);
             let built = queued
                 .and(check(ACTION, sys::cuStreamEndCapture(*raw, &raw mut draft)))
                 .and_then(|()| check(ACTION, sys::cuGraphInstantiateWithFlags(&raw mut handle, draft, 0)));
@@ -65,7 +65,7 @@ impl Graph {
 impl RawGraph for Graph {
     fn launch(&self, stream: &dyn RawStream) -> Result<()> {
         let stream = own::<Stream>(stream).enter()?;
-        // SAFETY: the context is current, and the caller of `new` vouched for the memory.
+        // SAFETY: the context is current, and whoever queued the work vouched for the memory.
         check("launch a graph", unsafe { sys::cuGraphLaunch(self.handle.0, *stream) })
     }
 }

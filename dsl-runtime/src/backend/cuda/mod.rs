@@ -15,13 +15,13 @@ mod survey;
 mod sys;
 mod tensor_map;
 
-use super::{Backend, Node, Owner, RawEvent, RawGraph, RawKernel, RawPeer, RawPinned, RawStream, RawTensorMap};
+use status::{ask, check, succeeded};
+use super::end::End;
+use super::{Backend, Owner, RawEvent, RawGraph, RawKernel, RawPeer, RawPinned, RawStream, RawTensorMap};
 use crate::cache::Artifact;
-use crate::watch::End;
 use crate::{Error, ErrorKind, Properties, Result};
 pub use open::{count, driver, open};
 use parking_lot::Mutex;
-use status::{ask, check, failure, succeeded};
 use std::ffi::c_void;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
@@ -199,9 +199,8 @@ impl Backend for &'static Gpu {
             .map_or(Ok(false), |gpu| peer::enable(self, gpu))
     }
 
-    unsafe fn graph(&self, nodes: &[Node]) -> Result<Option<Box<dyn RawGraph>>> {
-        // SAFETY: the caller vouches for each launch.
-        Ok(Some(Box::new(unsafe { graph::Graph::new(self, nodes) }?)))
+    fn graph(&self, queue: &dyn Fn(&dyn RawStream) -> Result<()>) -> Result<Option<Box<dyn RawGraph>>> {
+        Ok(Some(Box::new(graph::Graph::new(self, queue)?)))
     }
 
     fn load(&self, artifact: &'static Artifact) -> Result<Box<dyn RawKernel>> {

@@ -1,8 +1,9 @@
 //! Finds the driver and its GPUs.
 
-use super::sys::{self, *};
-use super::{Gpu, Handle, ask, failure, survey};
-use crate::cache::NEWEST_PTX_VERSION;
+use super::status::{ask, failure};
+use super::sys::*;
+use super::{Gpu, Handle, survey, sys};
+use crate::cache::family::NEWEST_PTX_VERSION;
 use crate::{Error, ErrorKind, Properties, Result, fork};
 use parking_lot::Mutex;
 use std::sync::OnceLock;

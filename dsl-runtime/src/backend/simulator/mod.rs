@@ -3,27 +3,31 @@
 mod explain;
 mod shared;
 
+use super::end::End;
 use super::gate::Gate;
 use super::{
     Backend, END_OF_GRAPH, Fault, Faults, Location, Owner, RawEvent, RawKernel, RawLaunch, RawPeer, RawPinned,
     RawStream, RawTensorMap, Usage, own,
 };
-use crate::cache::{Artifact, NEWEST_PTX_VERSION};
-use crate::watch::End;
+use crate::cache::Artifact;
+use crate::cache::family::NEWEST_PTX_VERSION;
 use crate::weaken::Mutation;
 use crate::{Error, ErrorKind, Properties, Result, fork};
 use parking_lot::Mutex;
 use std::ffi::c_void;
 use std::hash::{BuildHasher, RandomState};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::ptr::{self, NonNull};
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::ptr;
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 use warpsmith_core::Arch;
 use warpsmith_device::launch::IN_GRAPH;
 use warpsmith_device::tma::Encoded;
-use warpsmith_sim::{self as sim, Machine, Options, Signal, StreamId, Work};
+use warpsmith_sim as sim;
+use warpsmith_sim::{Machine, Options, Signal, StreamId, Work};
 
 pub struct Simulator {
     machine: Arc<Machine>,

@@ -1,0 +1,5 @@
+//! Number types, and the functions of floats.
+
+pub(crate) mod fp8;
+pub mod math;
+pub(crate) mod scalar;

@@ -1,0 +1,120 @@
+//! Waiting for other threads.
+
+use crate::host::failure;
+use warpsmith_core::intrinsics;
+use warpsmith_macros::{device, ptx};
+
+/// Waits for every thread of the block that has not ended. What they wrote before it, all can read after it.
+///
+/// All of them must reach the same call. It is `bar.sync`, on any architecture.
+#[device]
+pub fn sync_threads() {
+    // SAFETY: a barrier touches no memory.
+    unsafe { ptx!("bar.sync 0;") }
+}
+
+/// [`sync_threads`], which also tells every thread whether any passed `true`.
+///
+/// It is `bar.red.or`, on any architecture.
+#[device]
+pub fn sync_threads_any(condition: bool) -> bool {
+    let any: bool;
+    // SAFETY: a barrier touches no memory.
+    unsafe { ptx!("bar.red.or.pred {}, 0, {};", out(reg) any, in(reg) condition) };
+    any
+}
+
+/// [`sync_threads`], which also tells every thread how many passed `true`. One that has ended does not count.
+///
+/// It is `bar.red.popc`, on any architecture.
+#[device]
+pub fn sync_threads_count(condition: bool) -> usize {
+    let count: u32;
+    // SAFETY: a barrier touches no memory.
+    unsafe { ptx!("bar.red.popc.u32 {}, 0, {};", out(reg) count, in(reg) condition) };
+    count as usize
+}
+
+/// Lets this kernel start while the one before it on its stream is finishing, and waits here until that has ended:
+/// `griddepcontrol`, from `sm_90` on. It also lets the next kernel start early, if that calls this too.
+///
+/// That hides the time of the launch, and of whatever comes before this call, such as setting up barriers. In a graph or
+/// a cooperative launch, and on the simulator, the kernel starts late as usual, so the simulator cannot check the use of it.
+/// None of such a kernel's parameters counts as read-only.
+///
+/// # Safety
+/// Every thread calls it, before it touches global memory, prints or returns.
+#[device]
+pub unsafe fn wait_for_previous_kernel() {
+    intrinsics::start_early();
+    // SAFETY: it only waits.
+    unsafe { ptx!("griddepcontrol.wait;", options(divergent, arch = "sm_90")) };
+    // Until now, the kernel before could still have failed.
+    intrinsics::guard_start();
+    // SAFETY: the next kernel waits for this one's end in the same way.
+    unsafe { ptx!("griddepcontrol.launch_dependents;", options(divergent, arch = "sm_90")) };
+}
+
+/// Ends this thread, as returning from the kernel would.
+#[device]
+pub fn exit_thread() -> ! {
+    intrinsics::exit()
+}
+
+/// Ends this thread if the launch [has failed](crate::has_failed). A long loop that makes no other check can call it, so
+/// that it does not outlast a failure.
+#[device]
+pub fn exit_if_failed() {
+    if failure::has_failed() {
+        failure::give_up();
+    }
+}
+
+/// Calls `ready` until it is true. This is how a kernel should wait for another block or for the host.
+///
+/// If the launch [has failed](crate::has_failed), the thread ends instead, so that the failure is an `Err` and not a hang.
+///
+/// # Panics
+/// If the launch has a `Grid::timeout`, and this wait lasts longer.
+#[device]
+pub fn spin_until(mut ready: impl FnMut() -> bool) {
+    // Read now and tested last, so that it adds no latency. A loop of short waits would never see it otherwise.
+    let (failed, mut spin) = (failure::has_aborted(), Spin::new());
+    while !ready() {
+        spin.again();
+    }
+    if failed {
+        failure::give_up();
+    }
+}
+
+/// The checks of [`spin_until`], for a waiting loop of your own. A short wait makes none.
+#[device]
+#[derive(Debug, Default)]
+pub struct Spin {
+    polls: u32,
+    /// 0 until the first check.
+    deadline: u64,
+}
+
+#[device]
+impl Spin {
+    /// The checks cost a trip to memory, so they are not made on every poll.
+    const POLLS_PER_CHECK: u32 = 64;
+
+    /// For one wait.
+    pub fn new() -> Self {
+        Self { polls: 0, deadline: 0 }
+    }
+
+    /// Call it after each poll that fails. Now and then it ends the thread if the launch has failed.
+    ///
+    /// # Panics
+    /// If the launch has a `Grid::timeout`, and this wait has lasted longer.
+    pub fn again(&mut self) {
+        self.polls = (self.polls + 1) % Self::POLLS_PER_CHECK;
+        if self.polls == 0 {
+            failure::check_waiting(&mut self.deadline);
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! What the threads of a block do together.
+//!
+//! Every thread of the block must call a reduction or a scan, which work for any size and shape of block. The order is
+//! that of [`thread_rank`], so `combine` must be associative, but need not commute. Each call has two block barriers
+//! and 64 values of shared memory of its own, and can be in a loop.
+
+use super::warp;
+use super::warp::Lanes;
+use crate::{block_dim, block_idx, grid_dim, shared_array, sync_threads, thread_idx};
+use warpsmith_core::Pod;
+use warpsmith_macros::{device, ptx};
+
+/// This thread's place in its block, with `x` varying fastest. Each 32 in a row are a warp.
+#[device]
+pub fn thread_rank() -> usize {
+    let (thread, size) = (thread_idx(), block_dim());
+    ((thread.z * size.y + thread.y) * size.x + thread.x) as usize
+}
+
+/// How many threads a block has.
+#[device]
+pub fn thread_count() -> usize {
+    let size = block_dim();
+    (size.x * size.y * size.z) as usize
+}
+
+/// How many warps a block has.
+#[device]
+pub fn warp_count() -> usize {
+    thread_count().div_ceil(warp::SIZE)
+}
+
+/// This block's place in the grid, with `x` varying fastest.
+#[device]
+pub fn index() -> usize {
+    let (block, grid) = (block_idx(), grid_dim());
+    (block.z * grid.y + block.y) as usize * grid.x as usize + block.x as usize
+}
+
+/// How many blocks the grid has.
+#[device]
+pub fn count() -> usize {
+    let grid = grid_dim();
+    (grid.z * grid.y) as usize * grid.x as usize
+}
+
+/// Gives the inclusive scan within this warp, and the inclusive scan of the warps' totals.
+#[device]
+fn scan_by_warps<T: Pod>(value: T, combine: &impl Fn(T, T) -> T) -> (T, &'static [T; warp::SIZE]) {
+    // With one array, a thread that calls again could overwrite what a slower one has yet to read.
+    let (totals, running) = (shared_array::<T, { warp::SIZE }>(), shared_array::<T, { warp::SIZE }>());
+    let (own, lane) = (Lanes::WARP.scan_without_gaps(value, combine), warp::lane());
+    if lane == warp::SIZE - 1 || thread_rank() == thread_count() - 1 {
+        totals[warp::index()] = own;
+    }
+    sync_threads();
+    if thread_rank() < warp_count() {
+        running[lane] = Lanes::first(warp_count()).scan_without_gaps(totals[lane], combine);
+    }
+    sync_threads();
+    (own, running)
+}
+
+/// Combines the values of all the threads, and gives each the same result.
+#[device]
+pub fn reduce<T: Pod>(value: T, combine: impl Fn(T, T) -> T) -> T {
+    scan_by_warps(value, &combine).1[(warp_count() - 1) % warp::SIZE]
+}
+
+/// Combines the values of the threads up to and including this one.
+#[device]
+pub fn inclusive_scan<T: Pod>(value: T, combine: impl Fn(T, T) -> T) -> T {
+    let (own, running) = scan_by_warps(value, &combine);
+    match warp::index() {
+        0 => own,
+        warp => combine(running[warp - 1], own),
+    }
+}
+
+/// Combines `first` and then the values of the threads before this one.
+#[device]
+pub fn exclusive_scan<T: Pod>(value: T, first: T, combine: impl Fn(T, T) -> T) -> T {
+    exclusive_scan_and_total(value, first, combine).0
+}
+
+/// [`exclusive_scan`] and [`reduce`], for the price of one. The total does not include `first`.
+#[device]
+pub fn exclusive_scan_and_total<T: Pod>(value: T, first: T, combine: impl Fn(T, T) -> T) -> (T, T) {
+    let (own, running) = scan_by_warps(value, &combine);
+    let before = warp::shuffle_up(own, 1);
+    let start = match warp::index() {
+        0 => first,
+        warp => combine(first, running[warp - 1]),
+    };
+    (if warp::lane() == 0 { start } else { combine(start, before) }, running[(warp_count() - 1) % warp::SIZE])
+}
+
+/// A barrier for some of a block's warps, as between producers and consumers.
+///
+/// It counts warps, and would wait for ever for one that has ended. So if a whole warp panics and its block does not end,
+/// the kernel traps: the message still arrives, but on a GPU the CUDA context is lost.
+#[device]
+#[derive(Clone, Copy, Debug)]
+pub struct NamedBarrier {
+    id: u32,
+    threads: u32,
+}
+
+#[device]
+impl NamedBarrier {
+    /// The block's barrier number `id`, which opens each time that `threads` threads have reached it. A warp reaches it
+    /// as a whole, and counts as 32. Every thread that uses one `id` at a time must give the same count.
+    ///
+    /// # Panics
+    /// Unless `id` is from 1 to 15, since `sync_threads` has 0, and `threads` is that of 1 or more of the block's warps.
+    pub fn new(id: usize, threads: usize) -> Self {
+        assert!((1..16).contains(&id), "a named barrier's number is from 1 to 15, and this is {id}");
+        let most = warp_count() * warp::SIZE;
+        assert!(
+            threads.is_multiple_of(warp::SIZE) && (1..=most).contains(&threads),
+            "a named barrier counts a multiple of 32 threads, from 32 to the block's {most}, and this one counts {threads}"
+        );
+        Self { id: id as u32, threads: threads as u32 }
+    }
+
+    /// Counts this warp in, and waits. What the others wrote before they reached it can then be read: `barrier.sync`.
+    pub fn arrive_and_wait(self) {
+        // SAFETY: `new` checked both operands.
+        unsafe { ptx!("barrier.sync {}, {};", in(reg) self.id, in(reg) self.threads, options(counts_warps)) };
+    }
+
+    /// Counts this warp in, and goes on: `barrier.arrive`. It must not arrive again before the barrier has opened.
+    pub fn arrive(self) {
+        // SAFETY: `new` checked both operands.
+        unsafe { ptx!("barrier.arrive {}, {};", in(reg) self.id, in(reg) self.threads, options(counts_warps)) };
+    }
+}

@@ -1,0 +1,302 @@
+//! One instruction, repeated over a tile and shared among warps.
+
+use super::{Operand, Products, depth};
+use crate::threads::{block, warp};
+use crate::tiles::layout::{Layout, Leaf, is};
+use crate::tiles::tensor::{Access, Fragment, Partition, Tensor, TiledCopy};
+use warpsmith_core::intrinsics;
+use warpsmith_macros::device;
+
+/// One instruction of the tensor cores, and the *team* of threads that issues it.
+#[device]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct MmaAtom {
+    pub(super) warps: usize,
+    pub(super) columns: usize,
+}
+
+#[device]
+impl MmaAtom {
+    /// `mma.sync`: a warp adds to 16 × 8 sums, from `sm_80` on.
+    pub const WARP: Self = Self { warps: 1, columns: 8 };
+
+    /// `wgmma`: a warpgroup adds to 64 × `columns` sums, on `sm_90` only. The wider it is, the faster.
+    ///
+    /// # Panics
+    /// Unless `columns` is a multiple of 8 from 8 to 256.
+    pub fn warpgroup(columns: usize) -> Self {
+        intrinsics::check_early(|| {
+            assert!(
+                columns.is_multiple_of(8) && (8..=256).contains(&columns),
+                "`wgmma` has a multiple of 8 columns, from 8 to 256, and this is {columns}"
+            );
+        });
+        Self { warps: 4, columns }
+    }
+
+    /// The rows and columns of its sums.
+    pub fn shape(&self) -> (usize, usize) {
+        (16 * self.warps, self.columns)
+    }
+
+    /// How many threads issue it.
+    pub fn thread_count(&self) -> usize {
+        self.warps * warp::SIZE
+    }
+}
+
+/// One thread's share in the products of tiles. Each team has a block of the sums, and repeats its atom over that.
+///
+/// A thread's number is its rank in the block, modulo [`Self::thread_count`]. So the teams can be any run of a block's warps
+/// or warpgroups. Every thread of a team makes each call.
+#[device]
+#[derive(Clone, Copy, Debug)]
+pub struct TiledMma {
+    pub(super) atom: MmaAtom,
+    teams: (usize, usize),
+    /// The shape of one team's block.
+    pub(super) part: (usize, usize),
+    /// This warp's number, which the assembler knows its lanes to agree on.
+    warp: usize,
+}
+
+/// A thread-value layout from its (extent, stride)s, without those that have only one coordinate.
+#[device]
+fn partition<const T: usize, const V: usize>(
+    tile: (usize, usize),
+    threads: [(usize, usize); T],
+    values: [(usize, usize); V],
+) -> Partition {
+    let mode = |leaves: &[(usize, usize)]| {
+        let mut mode = Layout::EMPTY;
+        #[unroll]
+        for &(extent, stride) in leaves {
+            if extent > 1 {
+                mode.push(Leaf::new(extent, stride));
+            }
+        }
+        mode.closed()
+    };
+    Partition::from_layout(tile, mode(&threads).pair(&mode(&values)))
+}
+
+#[device]
+impl TiledMma {
+    /// For a `tile` of (M, N) sums, shared by so many `teams` down and across. All must be known.
+    ///
+    /// # Panics
+    /// If the block has too few threads.
+    pub fn new(atom: MmaAtom, teams: (usize, usize), tile: (usize, usize)) -> Self {
+        let ((rows, columns), threads) = (atom.shape(), teams.0 * teams.1 * atom.thread_count());
+        intrinsics::check_early(|| {
+            assert!(
+                is(threads > 0 && tile.0 * tile.1 > 0)
+                    && tile.0.is_multiple_of(teams.0 * rows)
+                    && tile.1.is_multiple_of(teams.1 * columns),
+                "{teams:?} teams with an atom of {:?} do not divide a known tile of {tile:?}",
+                atom.shape()
+            );
+            assert!(
+                tile.0 * tile.1 <= 256 * threads && threads <= 1024,
+                "a tile of {tile:?} cannot be shared by {threads} threads: each holds up to 256 sums, and a block has up to 1024"
+            );
+        });
+        let given = block::thread_count();
+        assert!(
+            given >= threads && given.is_multiple_of(atom.thread_count()),
+            "this product is for {threads} threads in teams of {}, and the block has {given}",
+            atom.thread_count()
+        );
+        let warp = warp::shuffle(warp::index() as u32, 0) % (threads / warp::SIZE) as u32;
+        Self { atom, teams, part: (tile.0 / teams.0, tile.1 / teams.1), warp: warp as usize }
+    }
+
+    /// The rows and columns of its sums.
+    pub fn tile_shape(&self) -> (usize, usize) {
+        (self.part.0 * self.teams.0, self.part.1 * self.teams.1)
+    }
+
+    /// How many threads share them.
+    pub fn thread_count(&self) -> usize {
+        self.teams.0 * self.teams.1 * self.atom.thread_count()
+    }
+
+    /// This thread's number in the partitions.
+    pub fn thread(&self) -> usize {
+        self.warp * warp::SIZE + warp::lane()
+    }
+
+    /// Where this thread's team is among them.
+    pub(super) fn team(&self) -> (usize, usize) {
+        (self.warp / self.atom.warps % self.teams.0, self.warp / self.atom.warps / self.teams.0)
+    }
+
+    /// How often a team repeats its atom, down and across.
+    pub(super) fn repeats(&self) -> (usize, usize) {
+        (self.part.0 / self.atom.shape().0, self.part.1 / self.atom.columns)
+    }
+
+    /// Where the threads' rows of a matrix of (M, `columns`) are, if each holds `run` neighbours in a row at a time.
+    fn by_rows(&self, columns: usize, own_columns: usize, run: usize) -> Partition {
+        let (rows, across) = (self.tile_shape().0, if own_columns < columns { own_columns } else { 0 });
+        partition(
+            (rows, columns),
+            [
+                (4, run * rows),
+                (8, 1),
+                (self.atom.warps, 16),
+                (self.teams.0, self.part.0),
+                (self.teams.1, across * rows),
+            ],
+            [(run, rows), (2, 8), (own_columns / (4 * run), 4 * run * rows), (self.repeats().0, self.atom.shape().0)],
+        )
+    }
+
+    /// Which thread has which of the sums.
+    pub fn partition(&self) -> Partition {
+        self.by_rows(self.tile_shape().1, self.part.1, 2)
+    }
+
+    /// Which thread has which elements of a tile of A, of (M, `k`), if that is in registers.
+    ///
+    /// For elements of 16 bits and one team across, it is the partition of sums of (M, `k`). So one product, once `cast`,
+    /// can be the next one's A. In any other case its sums must pass through shared memory.
+    pub fn partition_a<T: Operand>(&self, k: usize) -> Partition {
+        require_steps::<T>(k);
+        self.by_rows(k, k, 4 / size_of::<T>())
+    }
+
+    /// The same for a tile of B, of (N, `k`). Only [`MmaAtom::WARP`] has that in registers.
+    pub fn partition_b<T: Operand>(&self, k: usize) -> Partition {
+        require_steps::<T>(k);
+        intrinsics::require(self.atom.warps == 1, "`wgmma` takes B from shared memory, so it has no partition of it");
+        let (rows, run) = (self.tile_shape().1, 4 / size_of::<T>());
+        partition(
+            (rows, k),
+            [(4, run * rows), (8, 1), (self.teams.0, 0), (self.teams.1, self.part.1)],
+            [(run, rows), (k / (4 * run), 4 * run * rows), (self.repeats().1, 8)],
+        )
+    }
+
+    /// This thread's sums, before any product.
+    pub fn zeros(&self) -> Fragment<f32> {
+        let mut sums = Fragment::filled(self.part.0 * self.part.1 / self.atom.thread_count(), 0.0);
+        sums.assign_to(&self.partition());
+        sums
+    }
+
+    /// The copy that moves this thread's sums to or from a tile.
+    pub fn tiled_copy(&self) -> TiledCopy {
+        TiledCopy::new(self.partition()).for_thread(self.thread())
+    }
+
+    /// Reads this thread's part of a tile of A, with `ldmatrix` if the tile allows that. Absent elements are zeros.
+    pub fn load_a<T: Operand, A: Access>(&self, tile: Tensor<T, A>) -> Fragment<T> {
+        self.require_operand("A", self.tile_shape().0, &tile);
+        TiledCopy::new(self.partition_a::<T>(tile.extent(1))).for_thread(self.thread()).load_fastest(tile)
+    }
+
+    pub(super) fn load_b<T: Operand, A: Access>(&self, tile: Tensor<T, A>) -> Fragment<T> {
+        TiledCopy::new(self.partition_b::<T>(tile.extent(1))).for_thread(self.thread()).load_fastest(tile)
+    }
+
+    pub(super) fn require_operand<T: Operand, A: Access>(&self, name: &'static str, rows: usize, tile: &Tensor<T, A>) {
+        let shape = tile.shape();
+        intrinsics::check_early(|| {
+            assert!(
+                shape.rank() == 2 && is(shape.mode(0).size() == rows) && intrinsics::is_known(shape.size()),
+                "for sums of {:?}, a tile of {name} has the known shape ({rows},K), and this has {shape}",
+                self.tile_shape()
+            );
+        });
+    }
+
+    /// Adds `a bᵀ` to the sums, for tiles of (M, K) and (N, K).
+    ///
+    /// A warpgroup takes them from shared memory, laid out as a [`Descriptor`](super::Descriptor) needs. A warp takes them
+    /// from anywhere, and fastest from the same.
+    pub fn multiply<T: Operand, U: Operand, A: Access, B: Access>(
+        &self,
+        sums: &mut Fragment<f32>,
+        a: Tensor<T, A>,
+        b: Tensor<U, B>,
+    ) {
+        self.overlap(sums, |products| products.add(a, b));
+    }
+
+    /// [`Self::multiply`], with this thread's part of A in registers.
+    pub fn multiply_fragment<T: Operand, U: Operand, B: Access>(
+        &self,
+        sums: &mut Fragment<f32>,
+        a: &Fragment<T>,
+        b: Tensor<U, B>,
+    ) {
+        self.overlap(sums, |products| products.add_fragment(a, b));
+    }
+
+    /// Lends the sums to the tensor cores while `work` starts products and does other things, and then waits for them all.
+    pub fn overlap<R>(&self, sums: &mut Fragment<f32>, work: impl FnOnce(&mut Products) -> R) -> R {
+        let (given, needed) = (sums.values().len(), self.part.0 * self.part.1 / self.atom.thread_count());
+        intrinsics::check_early(|| {
+            assert!(given == needed, "each thread has {needed} of the sums of {:?}, not {given}", self.tile_shape());
+            assert!(
+                sums.suits(&self.partition()),
+                "these sums are shared among the threads in another way than this product's\n  \
+                 help: start from this `TiledMma`'s `zeros`, or load them with its `tiled_copy`"
+            );
+        });
+        sums.assign_to(&self.partition());
+        let mut products = Products { mma: *self, sums: sums.values_mut() };
+        let result = work(&mut products);
+        products.finish();
+        result
+    }
+
+    /// Visits this warp's sums in *pieces* of 16 rows by `width`, which must divide a team's columns.
+    ///
+    /// `visit` gets a piece's index among the tile's, and this thread's values of it, which [`Self::piece_copy`] moves.
+    /// So a warp can finish and store its sums with few registers to spare, and without waiting for the others.
+    pub fn for_each_piece(
+        &self,
+        sums: &Fragment<f32>,
+        width: usize,
+        mut visit: impl FnMut((usize, usize), Fragment<f32>),
+    ) {
+        intrinsics::check_early(|| {
+            assert!(
+                is(width > 0 && width.is_multiple_of(8) && self.part.1.is_multiple_of(width)),
+                "a piece's width is a known multiple of 8 that divides a team's {} columns, and this is {width}",
+                self.part.1
+            );
+        });
+        let ((down, across), count, values) = (self.team(), self.part.1 / width, sums.values());
+        let narrow = Self { part: (self.atom.shape().0, width), ..*self };
+        #[unroll]
+        for number in 0..self.repeats().0 * count {
+            let mut piece = narrow.zeros();
+            #[unroll]
+            for (value, sum) in piece.values_mut().iter_mut().zip(&values[number * width / 2..]) {
+                *value = *sum;
+            }
+            let row = down * self.part.0 / 16 + number / count * self.atom.warps + self.warp % self.atom.warps;
+            visit((row, across * count + number % count), piece);
+        }
+    }
+
+    /// The copy that moves this thread's values of a piece to or from a tile of (16, `width`).
+    pub fn piece_copy(&self, width: usize) -> TiledCopy {
+        let one_warp = Self { atom: MmaAtom::WARP, teams: (1, 1), part: (16, width), warp: 0 };
+        one_warp.tiled_copy()
+    }
+}
+
+#[device]
+pub(super) fn require_steps<T: Operand>(k: usize) {
+    intrinsics::check_early(|| {
+        assert!(
+            is(k > 0 && k.is_multiple_of(depth::<T>())),
+            "the tensor cores go along K in known steps of {} elements, and these tiles have {k}",
+            depth::<T>()
+        );
+    });
+}

@@ -1,0 +1,5 @@
+//! Tiles of data: the layout algebra, tensors over it, and their products on the tensor cores.
+
+pub mod layout;
+pub mod mma;
+pub mod tensor;

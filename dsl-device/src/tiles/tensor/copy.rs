@@ -1,0 +1,204 @@
+//! Copies of a tile by many threads.
+
+use super::access::{Vectors, is_global};
+use super::fragment::{fragment_len, zeroed};
+use super::matrices::Matrices;
+use super::{Access, Fragment, Partition, Tensor, TensorMut};
+use crate::threads::block;
+use warpsmith_core::{Pod, intrinsics};
+use warpsmith_macros::{device, ptx};
+
+/// The instruction with which a [`TiledCopy`] reads and writes shared memory.
+#[device]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CopyAtom {
+    /// Each thread's own loads and stores, of up to 16 bytes.
+    Vector,
+    /// `ldmatrix`, and from `sm_90` on `stmatrix`, with which a warp moves up to four matrices of 8 rows of 16 bytes.
+    ///
+    /// It takes whole tiles, and partitions like those of a [`TiledMma`](crate::mma::TiledMma). Elements of 16 bits can be
+    /// contiguous along either mode. Anything else is an error of compilation.
+    Matrix,
+}
+
+/// One thread's share in copying tiles of known shape, by a [`Partition`].
+///
+/// Each access is as wide as the layouts and their alignment allow, up to 16 bytes. Only a vector that a ragged edge cuts
+/// goes element by element. Where the source is absent the target gets zeros.
+#[device]
+#[derive(Clone, Copy, Debug)]
+pub struct TiledCopy {
+    partition: Partition,
+    thread: Option<usize>,
+    /// In bytes, or 0.
+    demand: usize,
+    atom: CopyAtom,
+}
+
+#[device]
+impl TiledCopy {
+    /// For this thread, by its rank in the block. Using it panics if the block has fewer threads than the partition.
+    pub fn new(partition: Partition) -> Self {
+        Self { partition, thread: None, demand: 0, atom: CopyAtom::Vector }
+    }
+
+    /// For the partition's thread with this number instead.
+    pub fn for_thread(self, thread: usize) -> Self {
+        Self { thread: Some(thread), ..self }
+    }
+
+    /// Demands accesses of so many bytes. Tensors that do not allow that are an error of compilation, which says why.
+    pub fn access_bytes(self, bytes: usize) -> Self {
+        intrinsics::require(matches!(bytes, 1 | 2 | 4 | 8 | 16), "an access has 1, 2, 4, 8 or 16 bytes");
+        Self { demand: bytes, ..self }
+    }
+
+    /// With this instruction for shared memory. Other memory is always moved in vectors.
+    pub fn atom(self, atom: CopyAtom) -> Self {
+        Self { atom, ..self }
+    }
+
+    fn thread(&self) -> usize {
+        self.thread.unwrap_or_else(|| {
+            let (threads, needed) = (block::thread_count(), self.partition.thread_count());
+            assert!(threads >= needed, "this copy is for {needed} threads, and the block has {threads}");
+            block::thread_rank()
+        })
+    }
+
+    fn part<'a, T: Pod, A: Access>(&self, tile: Tensor<'a, T, A>) -> Tensor<'a, T, A> {
+        tile.partition(&self.partition, self.thread())
+    }
+
+    fn assigned<T: Pod>(&self, mut fragment: Fragment<T>) -> Fragment<T> {
+        fragment.assign_to(&self.partition);
+        fragment
+    }
+
+    /// `None` unless the tile is to be moved as matrices.
+    fn matrices<'a, T: Pod, A: Access>(&self, tile: Tensor<'a, T, A>) -> Option<Matrices<'a, T, A>> {
+        if self.atom == CopyAtom::Vector || intrinsics::state_space(tile.start) != ".shared" {
+            return None;
+        }
+        let matrices = tile.matrices(&self.partition, self.thread());
+        intrinsics::check_early(|| {
+            assert!(
+                matrices.is_some(),
+                "the partition {} does not take the tile {} as matrices of 8 rows of 16 aligned bytes\n  \
+                 help: lay the tile out with `Swizzled::tile` and take the partition from a `TiledMma`, or use `CopyAtom::Vector`",
+                self.partition.layout(),
+                tile.layout().swizzled(tile.swizzle)
+            );
+        });
+        matrices
+    }
+
+    /// [`Self::load`], as matrices if the tile allows that.
+    pub(crate) fn load_fastest<T: Pod, A: Access>(&self, source: Tensor<T, A>) -> Fragment<T> {
+        match source.matrices(&self.partition, self.thread()) {
+            Some(matrices) => self.assigned(matrices.load()),
+            None => self.load_or(source, zeroed()),
+        }
+    }
+
+    /// Reads this thread's part of a tile.
+    pub fn load<T: Pod, A: Access>(&self, source: Tensor<T, A>) -> Fragment<T> {
+        if let Some(matrices) = self.matrices(source) {
+            return self.assigned(matrices.load());
+        }
+        let source = self.part(source);
+        self.assigned(source.read(zeroed(), source.vectors(self.demand)))
+    }
+
+    /// [`Self::load`], with `value` for each absent element.
+    pub fn load_or<T: Pod, A: Access>(&self, source: Tensor<T, A>, value: T) -> Fragment<T> {
+        if let Some(matrices) = self.matrices(source) {
+            return self.assigned(matrices.load());
+        }
+        let source = self.part(source);
+        self.assigned(source.read_or(value, source.vectors(self.demand)))
+    }
+
+    /// Writes this thread's part of a tile.
+    pub fn store<T: Pod>(&self, target: TensorMut<T>, fragment: &Fragment<T>) {
+        if let Some(matrices) = self.matrices(target) {
+            return matrices.store(fragment);
+        }
+        let target = self.part(target);
+        target.write(fragment, target.vectors(self.demand));
+    }
+
+    /// Copies it, through registers.
+    ///
+    /// # Panics
+    /// If the tiles' modes differ in size.
+    pub fn copy<T: Pod, A: Access>(&self, target: TensorMut<T>, source: Tensor<T, A>) {
+        require_alike(&target, &source);
+        self.store(target, &self.load(source));
+    }
+
+    /// Starts to copy it from global to shared memory, with `cp.async`. Commit and wait as for
+    /// [`async_copy`](crate::async_copy). If fewer than 4 bytes can move at a time, it goes through registers at once.
+    ///
+    /// # Panics
+    /// As [`Self::copy`] does.
+    pub fn copy_async<T: Pod, A: Access>(&self, target: TensorMut<T>, source: Tensor<T, A>) {
+        require_alike(&target, &source);
+        intrinsics::require(
+            is_global(source.start) && intrinsics::state_space(target.start) == ".shared",
+            "an asynchronous copy goes from global to shared memory\n  help: use `copy`",
+        );
+        let (to, from) = (self.part(target), self.part(source));
+        let (wide_to, wide_from) = (to.vectors(self.demand), from.vectors(self.demand));
+        let vectors = [to.meeting(wide_to.shared_with(wide_from), self.demand), wide_from.shared_with(wide_to)];
+        let bytes = vectors[0].len * size_of::<T>();
+        let alignment = intrinsics::known_alignment(to.start).min(intrinsics::known_alignment(from.start));
+        if !matches!(bytes, 4 | 8 | 16) || alignment < bytes {
+            return self.copy(target, source);
+        }
+        #[unroll]
+        for number in 0..fragment_len(to.shape()) / vectors[0].len {
+            start_vector(&to, &from, vectors, vectors[0].start(number));
+        }
+    }
+}
+
+#[device]
+fn require_alike<T: Pod, A: Access>(target: &TensorMut<T>, source: &Tensor<T, A>) {
+    let mut is_alike = target.view.rank() == source.view.rank();
+    #[unroll]
+    for (to, from) in target.view.modes().zip(source.view.modes()) {
+        is_alike &= to.size() == from.size();
+    }
+    intrinsics::check_early(|| {
+        assert!(is_alike, "cannot copy a tile of shape {} to one of shape {}", source.shape(), target.shape());
+    });
+}
+
+#[device]
+fn start_vector<T: Pod, A: Access>(target: &TensorMut<T>, source: &Tensor<T, A>, vectors: [Vectors; 2], first: usize) {
+    let (to, from, len) = (target.spot(first, vectors[0]), source.spot(first, vectors[1]), vectors[0].len);
+    let (bytes, mut read) = (len * size_of::<T>(), 0);
+    #[unroll]
+    for element in 0..len {
+        read += u32::from(source.has(from, vectors[1], element)) * size_of::<T>() as u32;
+    }
+    // SAFETY: it reads only the elements that are present, which come first, and writes only a whole vector.
+    unsafe {
+        ptx!(
+            "{} cp.async{}.shared.global [{}], [{}], {}, {};",
+            in(guard) target.has(to, vectors[0], len - 1),
+            const if bytes == 16 { ".cg" } else { ".ca" },
+            in(shared) to.pointer, in(global) from.pointer, const bytes, in(reg) read,
+            options(divergent, arch = "sm_80"),
+        );
+        target.for_ragged(to, vectors[0], |element, pointer| {
+            pointer.write(if source.has(from, vectors[1], element) {
+                from.pointer.add(element).read()
+            } else {
+                zeroed()
+            });
+        });
+    }
+}

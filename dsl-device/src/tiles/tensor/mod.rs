@@ -1,0 +1,274 @@
+//! Tensors in kernels: memory with a [`Layout`], to tile among blocks and partition among threads.
+//!
+//! ```
+//! use warpsmith::prelude::*;
+//!
+//! #[kernel]
+//! fn double(x: Tensor<f32>, y: TensorMut<f32>) {
+//!     let partition = Partition::new(Layout::row_major((16, 16)), Layout::row_major((1, 4)));
+//!     let (tile, at) = ((32, 64), (block_idx().y as usize, block_idx().x as usize));
+//!     let values = x.tile(tile, at).partition(&partition, block::thread_rank()).load();
+//!     y.tile(tile, at).partition(&partition, block::thread_rank()).store(&values.map(|value| 2.0 * value));
+//! }
+//!
+//! # fn main() -> warpsmith::Result<()> {
+//! # let device = Device::open()?;
+//! let (x, mut y, layout) = (device.upload(&[1.5; 3500])?, device.zeros(3500)?, Layout::row_major((50, 70)));
+//! double::launch(&device, Grid::new((2, 2), 256), &x.view(layout)?, &mut y.view_mut(layout)?)?;
+//! assert_eq!(y.to_vec()?, [3.0; 3500]);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! A tile can stick out of its tensor. The elements there are *absent*: they are neither read nor written.
+
+mod access;
+mod copy;
+mod fragment;
+mod matrices;
+mod parameter;
+mod partition;
+mod tiling;
+mod whole;
+
+use super::layout::{IntoCoord, Layout, Leaf, Swizzle, Swizzled, Tuple, is};
+use crate::sealed::Sealed;
+use crate::threads::cluster;
+use crate::threads::cluster::Peers;
+pub use copy::{CopyAtom, TiledCopy};
+pub use fragment::{Fragment, MAX_FRAGMENT_LEN};
+pub use parameter::TensorForm;
+pub(crate) use parameter::assembled;
+#[doc(hidden)]
+pub use parameter::{Numbers, assemble, assemble_mut};
+pub use partition::Partition;
+use std::marker::PhantomData;
+use warpsmith_core::{Pod, intrinsics};
+use warpsmith_macros::device;
+pub(crate) use whole::Whole;
+
+/// How many extents the layout that a tensor is made with can have.
+pub const MAX_AXES: usize = 8;
+/// With no more elements or offsets than this, 32 bits hold a coordinate even where tiles stick out.
+const NARROW: usize = 1 << 31;
+
+/// Whether a [`Tensor`] can be written: [`Readable`] or [`Writable`].
+pub trait Access: Sealed + Copy {}
+
+/// The [`Access`] of a tensor that is only read.
+#[device]
+#[derive(Clone, Copy, Debug)]
+pub struct Readable;
+
+/// The [`Access`] of a [`TensorMut`].
+#[device]
+#[derive(Clone, Copy, Debug)]
+pub struct Writable;
+
+impl Sealed for Readable {}
+impl Sealed for Writable {}
+impl Access for Readable {}
+impl Access for Writable {}
+
+/// Global memory, shared memory or registers, with a layout. It is a handle, which is copied freely.
+///
+/// A kernel can take it by this name, and the host then passes `&buffer.view(layout)?`.
+#[device]
+#[derive(Clone, Copy)]
+pub struct Tensor<'a, T: Pod, A: Access = Readable> {
+    start: *mut T,
+    /// The offset of its first element, before the swizzle.
+    origin: usize,
+    swizzle: Swizzle,
+    /// One for each extent of the layout that it was made with, from 1.
+    axes: [Axis; MAX_AXES + 1],
+    axis_count: usize,
+    /// Its shape, with each stride a step along one axis. Whatever the algebra makes of this, no access leaves the axes.
+    view: Layout,
+    /// Whether each coordinate that it was sliced at was inside the shape.
+    is_present: bool,
+    /// Whether 32 bits are known to be enough for its coordinates and offsets.
+    is_narrow: bool,
+    memory: PhantomData<(&'a T, A)>,
+}
+
+/// A [`Tensor`] that can be written. Like a `&[Cell<T>]` it is copied freely, and lends out no references.
+///
+/// A kernel can take it by this name, and the host then passes `&mut buffer.view_mut(layout)?`.
+pub type TensorMut<'a, T> = Tensor<'a, T, Writable>;
+
+#[device]
+#[derive(Clone, Copy)]
+struct Axis {
+    /// How many elements there are from the origin on.
+    room: usize,
+    /// What that is known to be at least.
+    least: usize,
+    stride: usize,
+}
+
+/// A number if it is known, and otherwise 0.
+#[device]
+fn at_least(number: usize) -> usize {
+    if intrinsics::is_known(number) { number } else { 0 }
+}
+
+#[device]
+impl<'a, T: Pod> Tensor<'a, T> {
+    /// A slice with a [`Layout`] or a [`Swizzled`] one, of at most 8 extents.
+    ///
+    /// # Panics
+    /// If the slice is shorter than the layout's cosize.
+    pub fn from_slice(slice: &'a [T], layout: impl Into<Swizzled>) -> Self {
+        Self::checked(slice.as_ptr().cast_mut(), slice.len(), layout.into())
+    }
+}
+
+#[device]
+impl<'a, T: Pod> TensorMut<'a, T> {
+    /// [`Tensor::from_slice`], for writing.
+    pub fn from_mut_slice(slice: &'a mut [T], layout: impl Into<Swizzled>) -> Self {
+        Self::checked(slice.as_mut_ptr(), slice.len(), layout.into())
+    }
+
+    /// A new one in shared memory, as [`shared_slice`](crate::shared_slice) gives. The layout must be known. It is aligned
+    /// as the copy engine and the tensor cores need.
+    pub fn shared(layout: impl Into<Swizzled>) -> Self {
+        let layout: Swizzled = layout.into();
+        let align = (8 * layout.swizzle.row_bytes(size_of::<T>())).max(128);
+        Self::from_mut_slice(crate::memory::allocate::aligned_shared_slice(layout.cosize(), align), layout)
+    }
+
+    /// The same, for reading.
+    pub fn as_readable(&self) -> Tensor<'a, T> {
+        self.moved_to(self.start)
+    }
+}
+
+#[device]
+impl<T: Pod, A: Access> Tensor<'_, T, A> {
+    fn checked(start: *mut T, len: usize, layout: Swizzled) -> Self {
+        let cosize = layout.cosize();
+        intrinsics::check_early(|| {
+            assert!(cosize <= len, "the layout {} needs {cosize} elements, and the slice has {len}", layout.layout);
+        });
+        Self::at(start, layout, is(cosize <= NARROW) && is(layout.layout.size() <= NARROW))
+    }
+
+    /// The memory has all the layout's offsets.
+    fn at(start: *mut T, Swizzled { swizzle, layout }: Swizzled, is_narrow: bool) -> Self {
+        intrinsics::check_early(|| {
+            assert!(layout.leaves().len() <= MAX_AXES, "a tensor's layout can have 8 extents, and this is {layout}");
+        });
+        let (mut axes, mut axis) = ([Axis { room: 1, least: 1, stride: 0 }; MAX_AXES + 1], 0);
+        let view = layout.map(|leaf| {
+            axis += 1;
+            axes[axis] = Axis { room: leaf.extent, least: at_least(leaf.extent), stride: leaf.stride };
+            Leaf { stride: 1, axis, ..leaf }
+        });
+        Self {
+            start,
+            origin: 0,
+            swizzle,
+            axes,
+            axis_count: axis,
+            view,
+            is_present: true,
+            is_narrow,
+            memory: PhantomData,
+        }
+    }
+
+    /// Its layout, from its first element and without its swizzle.
+    pub fn layout(&self) -> Layout {
+        self.in_memory(&self.view)
+    }
+
+    /// A layout of steps along its axes, with strides in elements instead.
+    fn in_memory(&self, view: &Layout) -> Layout {
+        view.map(|leaf| Leaf { stride: leaf.stride.wrapping_mul(self.axes[leaf.axis].stride), axis: 0, ..leaf })
+    }
+
+    /// Its shape, which counts the absent elements too.
+    pub fn shape(&self) -> Tuple {
+        self.view.shape()
+    }
+
+    /// The size of that.
+    pub fn size(&self) -> usize {
+        self.view.size()
+    }
+
+    /// The size of one mode, such as the number of a matrix's rows.
+    ///
+    /// # Panics
+    /// If it has no such mode.
+    pub fn extent(&self, mode: usize) -> usize {
+        self.view.mode(mode).size()
+    }
+
+    /// The same with its modes in the opposite order.
+    pub fn transposed(&self) -> Self {
+        Self { view: self.view.transposed(), ..*self }
+    }
+
+    /// The same, known to start at a multiple of `bytes`, which must be a known power of two. One that is a kernel's
+    /// parameter, or that has a shared array to itself, knows that already.
+    ///
+    /// # Panics
+    /// If the slice that it was made from does not.
+    pub fn aligned(&self, bytes: usize) -> Self {
+        let excess = self.start.addr() % bytes;
+        assert!(excess == 0, "this tensor's memory starts {excess} bytes past a multiple of {bytes}");
+        Self { start: intrinsics::assume_aligned(self.start, bytes), ..*self }
+    }
+
+    /// The same tensor in the shared memory of another block of the cluster.
+    ///
+    /// # Panics
+    /// If the cluster has no such block.
+    pub fn in_block<'p>(&self, _peers: &'p Peers, rank: usize) -> Tensor<'p, T, A> {
+        self.moved_to(cluster::mapped(self.start, rank))
+    }
+
+    fn moved_to<'b, B: Access>(&self, start: *mut T) -> Tensor<'b, T, B> {
+        let Self { origin, swizzle, axes, axis_count, view, is_present, is_narrow, start: _, memory: _ } = *self;
+        Tensor { start, origin, swizzle, axes, axis_count, view, is_present, is_narrow, memory: PhantomData }
+    }
+
+    /// The modes at which the coordinate has `..`, as in `matrix.slice((row, ..))`. If the rest of the coordinate is
+    /// outside the shape, every element is absent.
+    pub fn slice(&self, coord: impl IntoCoord) -> Self {
+        let (mut steps, mut most) = ([0; MAX_AXES + 1], [0usize; MAX_AXES + 1]);
+        let coord = coord.into_coord();
+        let walk = self.view.walk(&coord, |leaf, digit| {
+            steps[leaf.axis] = self.multiply_add(digit, leaf.stride, steps[leaf.axis]);
+            let digit = if intrinsics::is_known(digit) { digit } else { leaf.extent.saturating_sub(1) };
+            let is_bounded = intrinsics::is_known((digit, leaf.stride));
+            let step = if is_bounded { digit.saturating_mul(leaf.stride) } else { usize::MAX };
+            most[leaf.axis] = most[leaf.axis].saturating_add(step);
+        });
+        walk.require_match(&self.view, &coord);
+        let mut slice = Self { view: walk.kept, is_present: self.is_present & walk.is_inside, ..*self };
+        #[unroll]
+        for (index, step) in steps.into_iter().enumerate().take(self.axis_count + 1) {
+            if !is(step == 0) {
+                let Axis { room, least, stride } = self.axes[index];
+                let room = match self.is_narrow {
+                    true => (room as u32).saturating_sub(step as u32) as usize,
+                    false => room.saturating_sub(step),
+                };
+                slice.axes[index] = Axis { room, least: least.saturating_sub(most[index]), stride };
+                slice.origin = self.multiply_add(step, stride, slice.origin);
+            }
+        }
+        slice
+    }
+
+    fn multiply_add(&self, a: usize, b: usize, c: usize) -> usize {
+        match self.is_narrow {
+            true => (a as u32).wrapping_mul(b as u32).wrapping_add(c as u32) as usize,
+            false => a.wrapping_mul(b).wrapping_add(c),
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! The work that a stream has recorded for a graph, and the memory that it keeps alive.
+
+use super::node::Node;
+use crate::backend::end::Awaited;
+use crate::memory::{Allocation, Foreign};
+use crate::thread::Thread;
+use crate::{Error, ErrorKind, PeerMemory, Result};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::ops::Range;
+use std::sync::Arc;
+
+/// What a stream has recorded.
+#[derive(Default)]
+pub(crate) struct Capture {
+    pub nodes: Vec<Node>,
+    /// Each with whether it writes.
+    pub(crate) uses: Vec<(Arc<Allocation>, Range<usize>, bool)>,
+    /// The index among those of each allocation's address and bytes.
+    pub(crate) places: FxHashMap<(usize, Range<usize>), usize>,
+    pub launches: u32,
+    /// The addresses of its scratch memory.
+    pub scratch: FxHashSet<Range<u64>>,
+    pub reached: Vec<(PeerMemory, u64)>,
+    /// A kernel that may wait for one that has yet to be launched.
+    pub waits: Option<(Awaited, &'static str)>,
+    pub prints: bool,
+    /// Whether it claims memory that another thread could be launching with.
+    pub is_exclusive: bool,
+    /// If it will be thrown away, the one thread whose work it takes.
+    pub rehearser: Option<Thread>,
+}
+
+impl Capture {
+    pub fn takes_this_threads_work(&self) -> bool {
+        self.rehearser.is_none_or(|thread| thread == Thread::current())
+    }
+
+    pub fn access(
+        &mut self,
+        allocation: &Arc<Allocation>,
+        bytes: Range<usize>,
+        writes: bool,
+        what: impl FnOnce() -> String,
+    ) -> Result<()> {
+        if writes && allocation.pinned.is_some() && self.rehearser.is_none() {
+            let message = format!("{} is pinned memory, which a graph could write while the host reads it", what());
+            return Err(
+                Error::new(ErrorKind::Unsupported, message).help("write a `Buffer`, and copy it after the launch")
+            );
+        } else if matches!(allocation.foreign, Some(Foreign::Borrowed)) && self.rehearser.is_none() {
+            let message = format!("{} is borrowed from another library, and a graph would outlive that", what());
+            return Err(Error::new(ErrorKind::Unsupported, message).help("give it an owner, with `Stream::wrap`"));
+        }
+        let place = *self.places.entry((Arc::as_ptr(allocation).addr(), bytes.clone())).or_insert_with(|| {
+            self.uses.push((allocation.clone(), bytes, false));
+            self.uses.len() - 1
+        });
+        self.uses[place].2 |= writes;
+        Ok(())
+    }
+}

@@ -1,0 +1,90 @@
+//! Work that is kept, to be queued again and again.
+
+use crate::Result;
+use crate::backend::{Lent, Location, RawLaunch, RawStream};
+use crate::cache::loaded::Loaded;
+use crate::failure::{Books, Observer, WorkId};
+use crate::touch::{Effect, Touch};
+use std::ffi::c_void;
+use std::ops::Range;
+use std::sync::Arc;
+
+pub enum Node {
+    Launch(OwnedLaunch),
+    Copy {
+        to: u64,
+        from: u64,
+        bytes: usize,
+    },
+    Zero {
+        address: u64,
+        bytes: usize,
+    },
+    /// With the memory that it reads and writes.
+    External(External, Range<u64>),
+    /// It queues nothing, and only tells the ledger how data flows.
+    Flow(Vec<Touch>),
+    EndOfGraph {
+        status: u64,
+        launches: u32,
+    },
+}
+
+/// Has another library queue work on a `CUstream`.
+pub type External = Box<dyn Fn(*mut c_void) -> Result<()> + Send + Sync>;
+
+pub struct OwnedLaunch {
+    kernel: &'static Loaded,
+    /// All but what it borrows.
+    shape: RawLaunch<'static>,
+    parameters: Vec<u8>,
+    lent: Vec<Lent>,
+    observers: Vec<Arc<dyn Observer>>,
+}
+
+impl OwnedLaunch {
+    pub fn new(kernel: &'static Loaded, launch: &RawLaunch, observers: Vec<Arc<dyn Observer>>) -> Self {
+        let shape = RawLaunch { starts_early: false, parameters: &[], addresses: &[], lent: &[], ..*launch };
+        Self { kernel, shape, parameters: launch.parameters.to_vec(), lent: launch.lent.to_vec(), observers }
+    }
+}
+
+impl Node {
+    /// # Safety
+    /// The memory that it uses stays valid, and nothing else uses it in a way that conflicts, until it has run.
+    pub unsafe fn queue(&self, stream: &dyn RawStream) -> Result<()> {
+        match *self {
+            Self::Launch(OwnedLaunch { kernel, ref shape, ref parameters, ref lent, .. }) => {
+                let start = parameters.as_ptr().expose_provenance();
+                let addresses: Vec<_> = kernel.family.offsets.iter().map(|offset| start + offset).collect();
+                // SAFETY: the parameters are those of a launch of this kernel, and the caller vouches for the rest.
+                unsafe { stream.launch(&*kernel.raw, &RawLaunch { parameters, addresses: &addresses, lent, ..*shape }) }
+            }
+            // SAFETY: the caller vouches for both ends.
+            Self::Copy { to, from, bytes } => unsafe {
+                stream.copy(Location::Device(to), Location::Device(from), bytes)
+            },
+            Self::Zero { address, bytes } => stream.zero(address, bytes),
+            Self::External(ref work, _) => stream.in_context(&mut |handle| work(handle)),
+            Self::Flow(_) => Ok(()),
+            Self::EndOfGraph { status, launches } => stream.end_graph(status, launches),
+        }
+    }
+
+    /// Adds it to the ledger, and tells whether it is a launch that is known to be spoiled.
+    pub fn book(&self, books: &mut Books, id: WorkId) -> bool {
+        match self {
+            Self::Launch(launch) => {
+                return books.launch(id, true, Lent::touches(&launch.lent), &launch.observers).is_spoiled;
+            }
+            Self::Copy { to, from, bytes } => books.copy(id, *to, *from..from + *bytes as u64),
+            Self::Zero { address, bytes } => books.forget(*address..address + *bytes as u64),
+            Self::External(_, addresses) => {
+                books.other_work(id, &[Touch { addresses: addresses.clone(), effect: Effect::Update }])
+            }
+            Self::Flow(touches) => books.other_work(id, touches),
+            Self::EndOfGraph { .. } => {}
+        }
+        false
+    }
+}

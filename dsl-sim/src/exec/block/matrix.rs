@@ -1,0 +1,201 @@
+//! What the tensor cores' instructions do, once their threads have met.
+
+use super::Files;
+use crate::check::{Channel, Kind, Ticket};
+use crate::exec::thread::Thread;
+use crate::exec::thread::access::Surroundings;
+use crate::fault::Faulty;
+use crate::hardware::{WARP, WARPGROUP};
+use crate::memory::{Intent, Space, Verb};
+use crate::program::{Factor, Reg, Wgmma, Work};
+use crate::tensor_core::{Element, Number};
+use crate::tensor_map::swizzled;
+use crate::types::holds;
+use crate::{Fault, FaultKind};
+
+/// The threads of a warp or a warpgroup, which are numbered from 0 here.
+pub struct Members<'m, 'a, 'w> {
+    pub files: &'m mut Files,
+    pub threads: &'m mut [Thread],
+    pub around: &'m mut Surroundings<'a, 'w>,
+    /// The rank of the first.
+    pub first: usize,
+    pub op: usize,
+}
+
+/// A factor, with its rows end to end, each as long as the instruction is deep.
+struct Rows(Vec<Number>, usize);
+
+impl Rows {
+    fn new(rows: usize, element: Element) -> Self {
+        Self(vec![Number::default(); rows * element.depth()], element.depth())
+    }
+
+    fn row(&self, row: usize) -> &[Number] {
+        &self.0[row * self.1..][..self.1]
+    }
+}
+
+/// The row and column of one of a thread's sums.
+fn place_of_sum(thread: usize, index: usize) -> (usize, usize) {
+    (thread / WARP * 16 + thread % WARP / 4 + index / 2 % 2 * 8, index / 4 * 8 + thread % 4 * 2 + index % 2)
+}
+
+impl Members<'_, '_, '_> {
+    pub fn execute(&mut self, work: &Work) -> Faulty<()> {
+        match work {
+            &Work::Move { row, space, ref words, is_transposed, is_store } => {
+                // A load may overwrite the register that has the address.
+                let rows = std::array::from_fn::<_, WARP, _>(|lane| row.resolve(&self.files.of(self.first + lane)));
+                let mut matrices = words.iter().enumerate();
+                matrices
+                    .try_for_each(|(matrix, reg)| self.move_matrix(matrix, &rows, space, *reg, is_transposed, is_store))
+            }
+            Work::Multiply { element, to, a, b, sums } => {
+                let (a, b) = (self.gather(*element, a, 1), self.gather(*element, b, 1));
+                for thread in 0..WARP {
+                    let mut r = self.files.of(self.first + thread);
+                    let results = [0, 1, 2, 3].map(|index| {
+                        let (row, column) = place_of_sum(thread, index);
+                        element.accumulate(r[sums[index]], a.row(row), b.row(column))
+                    });
+                    to.iter().zip(results).for_each(|(reg, result)| r[*reg] = result);
+                }
+                Ok(())
+            }
+            Work::Wgmma(product) => self.wgmma(product),
+            Work::SetRegisters { .. } => Ok(()),
+        }
+    }
+
+    fn act_as(&mut self, thread: usize) {
+        if let Some(witness) = &mut self.around.witness {
+            witness.rank = self.first + thread;
+        }
+    }
+
+    /// Each row counts as accessed by the lane that names it.
+    fn move_matrix(
+        &mut self,
+        matrix: usize,
+        rows: &[u64],
+        space: Space,
+        reg: Reg,
+        is_transposed: bool,
+        is_store: bool,
+    ) -> Faulty<()> {
+        let (verb, kind) = if is_store { (Verb::Write, Kind::Write) } else { (Verb::Read, Kind::Read) };
+        let mut held: [u64; WARP] =
+            std::array::from_fn(|lane| if is_store { self.files.get(self.first + lane, reg) } else { 0 });
+        for row in 0..8 {
+            self.act_as(matrix * 8 + row);
+            let place = self.around.view.locate(space, rows[matrix * 8 + row], Intent { verb, bytes: 16 })?;
+            if place.space != Space::Shared {
+                return Err(Fault::new(
+                    FaultKind::Trap,
+                    format!("a matrix's row is in {} memory, not shared", place.space),
+                ));
+            } else if let Some(witness) = &mut self.around.witness {
+                witness.access(&place, self.op, kind, || false)?;
+            }
+            for column in 0..8 {
+                let (down, across) = if is_transposed { (column, row) } else { (row, column) };
+                let (word, shift) = (&mut held[down * 4 + across / 2], across % 2 * 16);
+                match is_store {
+                    true => self.around.monitor.events.progress |= place.span.store(column, 2, *word >> shift),
+                    false => *word |= place.span.load(column, 2) << shift,
+                }
+            }
+        }
+        for (lane, word) in held.into_iter().enumerate().filter(|_| !is_store) {
+            self.files.of(self.first + lane)[reg] = word;
+        }
+        Ok(())
+    }
+
+    /// A factor that is in registers: two words for each 8 rows of each warp.
+    fn gather(&self, element: Element, words: &[Reg], warps: usize) -> Rows {
+        let (halves, per_word) = (words.len() / 2, 4 / element.bytes());
+        let mut rows = Rows::new(warps * halves * 8, element);
+        for thread in 0..warps * WARP {
+            for (index, reg) in words.iter().enumerate() {
+                let (row, word) =
+                    (thread / WARP * 16 + thread % WARP / 4 + index % halves * 8, index / halves * 4 + thread % 4);
+                let numbers = element.unpack(self.files.get(self.first + thread, *reg));
+                rows.0[row * rows.1 + word * per_word..]
+                    .iter_mut()
+                    .zip(numbers)
+                    .for_each(|(slot, number)| *slot = number);
+            }
+        }
+        rows
+    }
+
+    /// A factor that a descriptor leads to. `reader` gives the thread that must know of the writes to a row.
+    fn fetch(
+        &mut self,
+        factor: &Factor,
+        count: usize,
+        ticket: Option<Ticket>,
+        reader: impl Fn(usize) -> usize,
+    ) -> Faulty<Rows> {
+        let descriptor = self.files.get(self.first, factor.regs[0]);
+        if (0..WARPGROUP).any(|thread| self.files.get(self.first + thread, factor.regs[0]) != descriptor) {
+            return Err(Fault::new(FaultKind::Divergence, "divergent `wgmma`: its threads have different descriptors"));
+        } else if descriptor >> 49 & 7 != 0 {
+            return Err(Fault::new(FaultKind::Internal, "a descriptor with a base offset is not supported"));
+        }
+        let [start, leading, stride] = [0, 16, 32].map(|shift| (descriptor >> shift & 0x3fff) as usize * 16);
+        let (width, element) = ([16, 128, 64, 32][(descriptor >> 62) as usize], factor.element);
+        let (mut rows, per_unit) = (Rows::new(count, element), 16 / element.bytes());
+        for unit in 0..2 * count {
+            // Where 16 bytes are, and the first of their elements.
+            let (offset, row, k) = if factor.is_transposed {
+                let (row, k) = (unit / 16 * 8, unit % 16);
+                let [down, along] = if width == 16 { [stride, leading] } else { [leading, stride] };
+                (2 * row / width * down + 2 * row % width + k / 8 * along + k % 8 * width, row, k)
+            } else {
+                let (row, half) = (unit / 2, unit % 2);
+                (
+                    row / 8 * stride + row % 8 * width + half * if width == 16 { leading } else { 16 },
+                    row,
+                    half * per_unit,
+                )
+            };
+            self.act_as(reader(row));
+            let data =
+                self.around.read_async(self.op, Space::Shared, swizzled((start + offset) as u64, width), 16, ticket)?;
+            let numbers = data.as_chunks().0.iter().flat_map(|word| element.unpack(u32::from_le_bytes(*word).into()));
+            let slots = rows.0[row * rows.1 + k..].iter_mut().step_by(if factor.is_transposed { rows.1 } else { 1 });
+            slots.zip(numbers).for_each(|(slot, number)| *slot = number);
+        }
+        Ok(rows)
+    }
+
+    fn wgmma(&mut self, product: &Wgmma) -> Faulty<()> {
+        let Wgmma { sums, a, b, accumulates } = product;
+        let group = self.threads[self.first].flights().committed;
+        let ticket = self.around.witness.as_mut().map(|witness| witness.ticket(Channel::Products, group));
+        // Every thread should know of every row that its warp reads. A different one is asked for each.
+        let left = match a.regs.len() {
+            1 => self.fetch(a, 64, ticket, |row| row * 2)?,
+            _ => self.gather(a.element, &a.regs, 4),
+        };
+        let mut right = self.fetch(b, 2 * sums.len(), ticket, |row| row * 33 % WARPGROUP)?;
+        if a.is_negated != b.is_negated {
+            right.0.iter_mut().for_each(|number| number.value = -number.value);
+        }
+        for thread in 0..WARPGROUP {
+            self.act_as(thread);
+            let (mut r, flights) = (self.files.of(self.first + thread), self.threads[self.first + thread].flights());
+            let mark =
+                self.around.witness.as_ref().map_or(Ok(0), |witness| flights.start(self.op, product, &r, witness))?;
+            for (index, reg) in sums.iter().enumerate() {
+                let ((row, column), old) =
+                    (place_of_sum(thread, index), if holds(r[*accumulates]) { r[*reg] } else { 0 });
+                r[*reg] = mark | a.element.accumulate(old, left.row(row), right.row(column));
+            }
+        }
+        Ok(())
+    }
+}

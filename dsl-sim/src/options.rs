@@ -1,0 +1,21 @@
+//! What is chosen for a whole machine, and how its streams are named.
+
+/// Names a queue of work on one [`Machine`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StreamId(pub u32);
+
+/// How a [`Machine`] runs kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Options {
+    /// Decides every choice in a launch's schedule. With 0, the default, blocks start nearly in order.
+    pub seed: u64,
+    /// Whether to look for races, uninitialised reads and divergence, and to vary schedules and the values that atomic
+    /// loads see. It is on by default. Illegal accesses and deadlocks are always reported.
+    pub checks: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { seed: 0, checks: true }
+    }
+}
