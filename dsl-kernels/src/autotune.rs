@@ -156,12 +156,13 @@ fn is_refusal(error: &Error) -> bool {
 
 /// Of one launch, in seconds, or on the simulator in instructions.
 fn cost(on: &Stream, launches: u32, mut launch: impl FnMut() -> Result<()>) -> Result<f64> {
-    on.synchronize()?;
+    let start = on.record()?;
+    on.synchronize_since(&start)?;
     let device = on.device();
     let Some(before) = device.simulated_instructions() else {
         let timer = Timer::new().warm_up(0).samples(1).calls(launches).flush_l2(false);
         return Ok(timer.measure(on, launch)?.median.as_secs_f64());
     };
-    launch().and_then(|()| on.synchronize())?;
+    launch().and_then(|()| on.synchronize_since(&start))?;
     Ok((device.simulated_instructions().unwrap_or(before) - before) as f64)
 }

@@ -41,9 +41,9 @@ struct Words {
 /// number of phases, launches and grid shapes; launches that share it run one after another.
 ///
 /// All the threads of a block must arrive together, and wait before they arrive again. If a thread panics, the waits
-/// end and the launch fails, as does one that is already queued with the barrier on that stream. For later ones it is reset.
+/// end and the launch fails. The barrier is reset for the next.
 /// If a block returns without arriving, the others wait until the `Grid::timeout`, or for ever. If none waits, the phase
-/// stays unfinished and the barrier is of no further use.
+/// stays unfinished and the barrier may be of no further use.
 ///
 /// One leader in each block arrives with a release atomic and waits with acquire loads, at GPU scope, between block
 /// barriers. Up to 1,024 blocks share one counter, and more are split among 16.
@@ -108,10 +108,15 @@ impl GlobalBarrier {
     /// # Panics
     /// If this thread has yet to wait for its last arrival, which would let the barrier open early.
     pub fn arrive(&self) -> Arrival {
+        let arrival = self.announce();
         let pending = pending_arrivals();
-        let own = self.words.as_ptr().addr();
-        assert!(!pending.contains(&own), "a thread must wait at a `GlobalBarrier` before it arrives there again");
-        *pending = [own, pending[0], pending[1], pending[2]];
+        *pending = [self.words.as_ptr().addr(), pending[0], pending[1], pending[2]];
+        arrival
+    }
+
+    fn announce(&self) -> Arrival {
+        let is_pending = pending_arrivals().contains(&self.words.as_ptr().addr());
+        assert!(!is_pending, "a thread must wait at a `GlobalBarrier` before it arrives there again");
         sync_threads();
         if !is_leader() {
             return Arrival { before: 0, was_last: false };
@@ -141,6 +146,10 @@ impl GlobalBarrier {
         let own = self.words.as_ptr().addr();
         let [first, second, third, fourth] = pending.map(|barrier| if barrier == own { 0 } else { barrier });
         *pending = if first == 0 { [second, third, fourth, 0] } else { [first, second, third, fourth] };
+        self.await_others(arrival);
+    }
+
+    fn await_others(&self, arrival: Arrival) {
         if is_leader() {
             let phase = arrival.before / PHASE;
             if !arrival.was_last {
@@ -173,6 +182,6 @@ impl GlobalBarrier {
 
     /// [`Self::arrive`], and then [`Self::wait`].
     pub fn arrive_and_wait(&self) {
-        self.wait(self.arrive());
+        self.await_others(self.announce());
     }
 }

@@ -2,6 +2,7 @@
 
 use warpsmith_core::HostOnly;
 use warpsmith_device::atomic::{Atomic, AtomicNumber};
+use warpsmith_device::exit_if_failed;
 use warpsmith_device::resource::Owned;
 use warpsmith_macros::device;
 use warpsmith_runtime::{AsStream, Buffer, Error, Launch, Resource, Result};
@@ -38,8 +39,10 @@ impl<T: AtomicNumber> DeviceAtomics<T> {
         self.length == 0
     }
 
-    /// In a kernel: the atomics.
+    /// In a kernel: the atomics. If the launch has failed, the thread ends instead. That check takes a trip to memory, so
+    /// keep the slice for a loop.
     pub fn as_slice(&self) -> &[Atomic<T>] {
+        exit_if_failed();
         // SAFETY: it is the whole buffer.
         unsafe { std::slice::from_raw_parts(self.first.as_ptr(), self.length) }
     }

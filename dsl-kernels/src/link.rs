@@ -141,6 +141,13 @@ impl Link {
         Error::new(ErrorKind::Closed, format!("the {} is closed", self.noun))
     }
 
+    /// The error for a kernel's `close`. If another had failed by then, the entries are not all there.
+    pub fn closed_by_kernel(&self) -> Error {
+        let launches = &mut self.shared.lock().launches;
+        launches.any_pending(Watch::progress);
+        launches.failed.map_or_else(|| self.closed(), |kernel| self.broken(kernel))
+    }
+
     fn broken(&self, kernel: &str) -> Error {
         let noun = self.noun;
         Error::new(

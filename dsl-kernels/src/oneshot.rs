@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 use warpsmith_core::{HostOnly, Pod};
 use warpsmith_device::atomic::{Acquire, Atomic, Relaxed, Release, System};
-use warpsmith_device::failure::give_up_if_spoiled;
+use warpsmith_device::exit_if_failed;
 use warpsmith_device::resource::Owned;
 use warpsmith_device::spin_until;
 use warpsmith_macros::device;
@@ -95,7 +95,7 @@ impl<T: Pod> DevicePublisher<T> {
     /// # Panics
     /// If any thread has called it before.
     pub fn publish(&self, value: T) {
-        give_up_if_spoiled();
+        exit_if_failed();
         assert!(self.claimed.get().swap(1, Relaxed) == 0, "this one-shot has already been published");
         // SAFETY: only this thread writes it, and the host reads it only after the flag.
         unsafe { self.view.value.as_ptr().write(value) };

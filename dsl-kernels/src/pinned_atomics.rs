@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use warpsmith_core::HostOnly;
 use warpsmith_device::atomic::{Atomic, AtomicNumber, System};
-use warpsmith_device::failure::give_up_if_spoiled;
+use warpsmith_device::exit_if_failed;
 use warpsmith_device::resource::Owned;
 use warpsmith_macros::device;
 use warpsmith_runtime::{AsStream, Error, ErrorKind, Launch, PinnedBuffer, Resource, Result};
@@ -14,6 +14,8 @@ use warpsmith_runtime::{AsStream, Error, ErrorKind, Launch, PinnedBuffer, Resour
 /// Over PCIe a GPU's read-modify-write is atomic among GPU threads, but can overwrite what the host did meanwhile. So
 /// the host has a read-modify-write only where the device supports it. Elsewhere, let one side write each word, or use
 /// a [`SystemMutex`](crate::SystemMutex).
+///
+/// If a launch that has these fails, it spoils them, and so the other launches that may overlap it or that follow.
 #[device]
 #[derive(Debug)]
 pub struct PinnedAtomics<T: AtomicNumber> {
@@ -27,15 +29,15 @@ pub struct PinnedAtomics<T: AtomicNumber> {
 unsafe impl<T: AtomicNumber> Resource for PinnedAtomics<T> {
     fn attach<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
         launch.watch();
-        launch.read(&self.memory.0)
+        launch.share(&self.memory.0)
     }
 }
 
 #[device]
 impl<T: AtomicNumber> PinnedAtomics<T> {
-    /// In a kernel: the atomics. If the launch is spoiled, the thread ends instead, so the host sees nothing that comes of that.
+    /// In a kernel: the atomics. If the launch has failed, the thread ends instead, so the host sees nothing that comes of that.
     pub fn as_slice(&self) -> &[Atomic<T, System>] {
-        give_up_if_spoiled();
+        exit_if_failed();
         // SAFETY: it is the whole buffer.
         unsafe { std::slice::from_raw_parts(self.first.as_ptr(), self.length) }
     }
@@ -88,7 +90,18 @@ impl<T: AtomicNumber> PinnedAtomics<T> {
         Ok(Self { first, length, has_host_atomics, memory: HostOnly(memory) })
     }
 
-    /// Reads one.
+    /// Waits for the launches that use them, and gives their values, unless they are spoiled.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        self.memory.0.synchronize()?;
+        Ok((0..self.length).map(|index| self.load(index)).collect())
+    }
+
+    /// Waits for the launches that use them, and takes them to be sound. It gives the failure that had spoiled them, if any.
+    pub fn accept_spoiled(&self) -> Result<Option<Error>> {
+        self.memory.0.accept_spoiled()
+    }
+
+    /// Reads one as it is now, which may be halfway through a kernel that then fails.
     pub fn load(&self, index: usize) -> T {
         with_word!(self[index], |word| bytemuck::cast(word.load(SeqCst)))
     }

@@ -1,13 +1,14 @@
 //! Work that is recorded once and queued many times.
 
 use crate::backend::RawGraph;
-use crate::memory::scratch;
+use crate::failure::step::{Replay, Step};
 use crate::queue::capture::Capture;
 use crate::queue::node::Node;
 use crate::thread::Thread;
 use crate::watch::Subject;
 use crate::{Error, ErrorKind, Result, Stream};
 use std::fmt;
+use std::sync::Arc;
 
 /// Launches, copies and fills that are queued all together, for less than one by one. On a GPU it is a CUDA graph.
 ///
@@ -15,6 +16,7 @@ use std::fmt;
 pub struct Graph {
     raw: Option<Box<dyn RawGraph>>,
     capture: Box<Capture>,
+    steps: Arc<[Step]>,
     stream: Stream,
 }
 
@@ -35,7 +37,8 @@ impl Stream {
             // SAFETY: the graph keeps the memory alive, and orders each launch after the uses that conflict.
             capture.nodes.iter().try_for_each(|node| unsafe { node.queue(stream) })
         })?;
-        Ok(Graph { raw, capture, stream: self.clone() })
+        let steps = capture.nodes.iter().filter_map(Node::step).collect();
+        Ok(Graph { raw, capture, steps, stream: self.clone() })
     }
 
     /// Compiles and loads every kernel that `work` launches on this stream, and runs none of them. Other threads' work is queued as usual.
@@ -91,16 +94,16 @@ pub(crate) fn refusal(action: &str) -> Error {
 impl Graph {
     /// Queues its work, on the stream that captured it.
     pub fn launch(&self) -> Result<()> {
-        let (Self { raw, capture, stream }, queue) = (self, self.stream.queue());
+        let (Self { raw, capture, steps, stream }, queue) = (self, self.stream.queue());
         let (mut submission, core) = (queue.begin_work(), stream.core());
         if submission.state.capture().is_some() {
             return Err(refusal("launch a graph"));
         }
-        let _exclusive = capture.is_exclusive.then(|| core.exclusive.lock());
+        // It borrows none of its buffers, so any thread could be using them.
+        let _exclusive = core.exclusive.lock();
         for (allocation, bytes, writes) in &capture.uses {
             submission.access(&allocation.uses, bytes.clone(), *writes)?;
         }
-        capture.scratch.iter().try_for_each(|addresses| scratch::mend(addresses.clone(), queue))?;
         capture.reached.iter().for_each(|(memory, _)| submission.reach(memory));
         if capture.prints {
             core.expect_prints(queue);
@@ -108,16 +111,15 @@ impl Graph {
         let watched = capture
             .waits
             .map(|(awaited, kernel)| Subject::new(kernel, awaited, &*core.backend, queue.clone(), submission.number));
-        watched.iter().for_each(|watched| watched.hold_back(&mut submission.state));
+        if let Some(watched) = &watched {
+            submission.fence()?;
+            watched.hold_back(&mut submission.state);
+        }
         submission.state.last_kernel = submission.number;
         submission.count_work(capture.nodes.len())?;
-        let mut books = queue.ledger.lock();
-        let mut is_spoiled = false;
-        for (step, node) in capture.nodes.iter().enumerate() {
-            is_spoiled |= node.book(&mut books, submission.work(step));
-        }
-        drop(books);
-        let doubted = if is_spoiled { queue.raise_doubt() } else { Ok(()) };
+        let replay = Replay { steps: steps.clone(), stream: queue.id, number: submission.number, owner: Thread::current() };
+        let is_spoiled = queue.ledger.replay(replay);
+        let doubted = if is_spoiled { queue.raise_doubt(&*queue.raw) } else { Ok(()) };
         let launched = doubted.and_then(|()| match raw {
             Some(raw) => raw.launch(&*queue.raw),
             // SAFETY: `access` has ordered all their memory, which the graph keeps alive.
@@ -133,7 +135,7 @@ impl Graph {
 impl fmt::Debug for Graph {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Graph")
-            .field("nodes", &(self.capture.nodes.len() - usize::from(self.capture.launches > 0)))
+            .field("nodes", &self.steps.len())
             .field("stream", &self.stream)
             .finish()
     }

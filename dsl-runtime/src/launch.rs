@@ -67,6 +67,7 @@ impl<'a> Launch<'a> {
         let (family, mut submission) = (kernel.family, stream.queue().begin_work());
         submission.state.lent.clear();
         submission.state.observers.clear();
+        submission.state.scratch.clear();
         submission.state.parameters.clear();
         submission.state.parameters.resize(family.parameter_bytes, 0);
         let (parameters, offsets) = (&family.signature.parameters[..], &family.offsets[..]);
@@ -140,11 +141,7 @@ impl<'a> Launch<'a> {
     /// Notes that the kernel uses `scratch`.
     pub fn use_scratch<T: Pod>(&mut self, scratch: &'a Scratch<T>) -> Result<()> {
         self.claim(&scratch.buffer)?;
-        let addresses = scratch.buffer.span().addresses();
-        match self.submission.state.capture() {
-            Some(capture) => _ = capture.scratch.insert(addresses),
-            None => scratch::mend(addresses, self.stream.queue())?,
-        }
+        self.submission.state.scratch.push(scratch.buffer.span().addresses());
         Ok(())
     }
 
@@ -165,9 +162,8 @@ impl<'a> Launch<'a> {
     /// Notes that the kernel reads and writes `memory`, so that no other use of it overlaps this launch.
     pub fn claim(&mut self, memory: &impl DeviceMemory) -> Result<()> {
         let stream = self.stream;
-        match self.submission.state.capture() {
-            Some(capture) => capture.is_exclusive = true,
-            None => _ = self.exclusive.get_or_insert_with(|| stream.core().exclusive.lock()),
+        if self.submission.state.capture().is_none() {
+            self.exclusive.get_or_insert_with(|| stream.core().exclusive.lock());
         }
         self.access(memory.as_device_slice().span, Effect::Update)
     }
@@ -299,8 +295,12 @@ impl<'a> Launch<'a> {
         Ok(())
     }
 
-    /// Adds it to the ledger, or counts it among its graph's launches, and gives its ticket.
-    fn book(&mut self) -> Result<u32> {
+    /// Adds it to the ledger, or counts it among its graph's launches, and gives its ticket. A launch that is known to be
+    /// spoiled has none and does not run, unless something outside waits to hear from it.
+    fn book(&mut self) -> Result<Option<u32>> {
+        if !self.submission.state.scratch.is_empty() {
+            scratch::reset(&mut self.submission)?;
+        }
         if let Some(capture) = self.submission.state.capture() {
             if self.talks_to_host && capture.rehearser.is_none() {
                 return Err(graph::refusal(&format!(
@@ -309,20 +309,25 @@ impl<'a> Launch<'a> {
                 )));
             }
             capture.launches += 1;
-            return Ok((capture.launches - 1) | IN_GRAPH);
+            return Ok(Some((capture.launches - 1) | IN_GRAPH));
         }
         self.submission.count_work(1)?;
         let queue = self.stream.queue();
         let State { lent, observers, .. } = &*self.submission.state;
-        let booking = queue.ledger.lock().launch(self.submission.work(0), false, Lent::touches(lent), observers);
-        if booking.is_spoiled {
-            queue.raise_doubt()?;
-        }
+        let booking = queue.ledger.lock().launch(self.submission.work(), Lent::touches(lent), observers, self.talks_to_host);
         // The status must not keep a ticket until that comes round again.
         if booking.ticket % (IN_GRAPH / 2) == IN_GRAPH / 4 {
             queue.raw.zero(queue.status + offset_of!(Status, failed) as u64, size_of::<u64>())?;
         }
-        Ok(booking.ticket)
+        if self.watched.is_some() {
+            self.submission.fence()?;
+        } else if booking.is_spoiled && observers.is_empty() {
+            return Ok(None);
+        }
+        if booking.is_spoiled {
+            queue.raise_doubt(&*queue.raw)?;
+        }
+        Ok(Some(booking.ticket))
     }
 
     #[doc(hidden)]
@@ -338,7 +343,7 @@ impl<'a> Launch<'a> {
         if prints {
             queue.open_log()?;
         }
-        let ticket = self.book()?;
+        let Some(ticket) = self.book()? else { return Ok(()) };
         let context = Context {
             status: queue.status as *mut Status,
             panics: queue.pinned.panics as *mut u64,

@@ -14,7 +14,8 @@ use std::time::Duration;
 ///
 /// Work on different streams can overlap, except where it uses the same memory and one of the two writes: then it
 /// runs in the order in which it was queued. So events are only needed for an order that memory does not imply,
-/// or for a finer one: work that must follow a kernel on another stream follows all that is queued there by then.
+/// or for a finer one: work that must follow a kernel on another stream follows all that is queued there by then,
+/// up to the next kernel that may wait for the host or a peer.
 #[derive(Clone)]
 pub struct Stream(Arc<Lease>);
 
@@ -147,9 +148,31 @@ impl Stream {
         self.queue().ledger.lock().tell([(self.queue().id, number)])
     }
 
-    /// Waits for its work, and leaves the failures to a later call. Gives the number of the last.
-    #[doc(hidden)]
-    pub fn finish(&self) -> Result<u64> {
+    /// Waits for its work, and fails only for what was queued after `event`. Earlier failures are left to a later call.
+    ///
+    /// It is for a library that has to wait for work of its own, on its caller's stream.
+    ///
+    /// # Errors
+    /// As for [`Self::synchronize`], and if `event` is another stream's.
+    pub fn synchronize_since(&self, event: &Event) -> Result<()> {
+        if event.stream != *self {
+            return Err(Error::new(ErrorKind::InvalidArgument, "`synchronize_since` needs an event of the same stream"));
+        }
+        let number = self.finish()?;
+        self.queue().ledger.lock().tell_of_part(self.queue().id, event.reached + 1..=number)
+    }
+
+    /// Waits for its work, and drops the reports of the failures that `is_handled`. Others are left to a later call.
+    ///
+    /// Spoiled memory stays spoiled. `is_handled` must not use the device.
+    pub fn dismiss_failures(&self, is_handled: impl Fn(&Error) -> bool) -> Result<()> {
+        self.finish()?;
+        self.queue().ledger.lock().dismiss(self.queue().id, &is_handled);
+        Ok(())
+    }
+
+    /// Waits for its work, and gives the number of the last.
+    pub(crate) fn finish(&self) -> Result<u64> {
         self.refuse_in_capture("wait for a stream")?;
         self.core().finish(self.queue())
     }
@@ -166,7 +189,7 @@ impl Eq for Stream {}
 
 /// A point in a [`Stream`].
 pub struct Event {
-    raw: Box<dyn RawEvent>,
+    pub(crate) raw: Box<dyn RawEvent>,
     /// The number of the last work before it.
     reached: u64,
     stream: Stream,

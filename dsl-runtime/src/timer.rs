@@ -85,16 +85,19 @@ impl Timer {
         stream.refuse_in_capture("time work")?;
         let mut filler = flush_l2.then(|| stream.zeros::<u8>(2 * stream.device().properties().l2_bytes)).transpose()?;
         let (mut times, mut meter) = (Vec::new(), Meter::new(samples.into(), "samples"));
+        let first = stream.record()?;
         (0..warm_up).try_for_each(|_| work())?;
         for _ in 0..samples {
             meter.step();
             filler.as_mut().map_or_else(&mut work, |filler| stream.fill_zero(filler))?;
             let start = stream.record()?;
             (0..calls).try_for_each(|_| work())?;
-            times.push(stream.record()?.duration_since(&start)? / calls);
+            let end = stream.record()?;
+            stream.synchronize_since(&first)?;
+            times.push(end.raw.since(&*start.raw)? / calls);
         }
         times.sort();
-        stream.synchronize().map(|()| Timing {
+        Ok(Timing {
             median: times[times.len() / 2],
             min: times[0],
             max: times[times.len() - 1],

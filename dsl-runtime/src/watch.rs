@@ -104,6 +104,8 @@ impl Subject {
     }
 
     pub fn ends_at(self, event: Box<dyn RawEvent>) {
+        let event = Arc::<dyn RawEvent>::from(event);
+        self.0.queue.add_fence(self.0.number, event.clone());
         self.0.end.event.get_or_init(|| Some(event));
     }
 }

@@ -12,9 +12,21 @@ type Parsed<T = Value> = Result<T, ParseError>;
 
 pub fn evaluate(text: &str) -> Parsed {
     let mut cursor = Cursor::new(text);
+    skip_declaration(&mut cursor);
     let value = expression(&mut cursor, Depth::default())?;
     _ = cursor.eat(";") || cursor.eat(",");
     cursor.finish(value)
+}
+
+/// Passes over `tile =`, `constexpr auto tile =` and the like.
+fn skip_declaration(cursor: &mut Cursor) {
+    let mut ahead = *cursor;
+    while !ahead.name().is_empty() {
+        if ahead.eat("=") {
+            *cursor = ahead;
+            return;
+        }
+    }
 }
 
 /// What the enclosing brackets have used up.

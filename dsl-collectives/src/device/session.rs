@@ -3,8 +3,8 @@
 //! Block 0 *posts* its rank's call to every peer that takes part, and before it ends checks theirs against it. That
 //! overlaps the work, so it costs little, and no rank can end a call well unless all have made the same one.
 
-use super::endpoint::Endpoint;
 use super::call::{Call, Collective, Meeting};
+use super::endpoint::Endpoint;
 use super::ll;
 use super::ll::Pair;
 use super::region::{CALL_PAIRS, ENTRIES, Header};

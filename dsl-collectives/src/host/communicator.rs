@@ -1,12 +1,12 @@
 //! One rank's handle.
 
-use crate::device::endpoint::Endpoint;
 use super::kernels::Signal;
 use super::notice::{AbortHandle, Notices, Sentry};
 use super::plan::Planner;
 use super::rail::Hosts;
 use super::watcher::Watcher;
 use crate::device::call::Call;
+use crate::device::endpoint::Endpoint;
 use crate::device::failure::{Cause, Failure};
 use crate::options::Algorithm;
 use parking_lot::Mutex;
@@ -132,7 +132,7 @@ impl Communicator {
             host: HostOnly(Host {
                 stream,
                 regions,
-                sentry: Arc::new(Sentry { rank, notices: Arc::downgrade(&notices) }),
+                sentry: Arc::new(Sentry { rank, mailbox: index, notices: Arc::downgrade(&notices) }),
                 abort: AbortHandle { rank, notices },
                 mailbox: index,
                 planner,
@@ -236,7 +236,7 @@ unsafe impl Resource for Communicator {
         }
         self.status()?;
         is_captured.fetch_or(launch.is_captured(), SeqCst);
-        launch.may_wait_for(abort.notices.awaited());
+        launch.may_wait_for(abort.notices.awaited(*mailbox));
         launch.observe(sentry.clone());
         launch.require_resident()?;
         regions.iter().try_for_each(|region| launch.reach(region))?;

@@ -81,7 +81,7 @@ impl Options {
 
 /// Waits for a stream, passing over the failure of an earlier communicator, and loads the kernels that all ranks need.
 pub fn make_ready(stream: &Stream) -> Result<()> {
-    stream.synchronize().or_else(|error| if is_of_a_communicator(&error) { Ok(()) } else { Err(error) })?;
+    stream.dismiss_failures(is_of_a_communicator)?;
     // Only some ranks make a transfer, so there is no time at which all could safely load its kernel.
     signalling::prepare(stream).and_then(|_| transferring::prepare(stream)).map(drop)
 }
@@ -91,11 +91,12 @@ const MORE_QUEUES: &str = "start the program with CUDA_DEVICE_MAX_CONNECTIONS=32
 /// Queues two calls on each rank in turn. If two streams share a hardware queue, the second call of one then holds up
 /// the first of the other, which the driver has no other way to tell.
 fn probe(ranks: &mut [Communicator]) -> Result<()> {
+    let starts = ranks.iter().map(|rank| rank.stream().record()).collect::<Result<Vec<_>>>()?;
     for rank in &mut *ranks {
         rank.set_timeout(PROBE_TIMEOUT);
         rank.barrier().and_then(|()| rank.barrier())?;
     }
-    let outcomes: Vec<_> = ranks.iter().map(|rank| rank.stream().synchronize()).collect();
+    let outcomes: Vec<_> = ranks.iter().zip(&starts).map(|(rank, start)| rank.stream().synchronize_since(start)).collect();
     outcomes.into_iter().collect::<Result<()>>().map_err(|error| match error.kind() {
         ErrorKind::Timeout => {
             let message = "the ranks cannot run at once: two of their streams share a hardware queue, or other kernels fill the GPU";

@@ -1,9 +1,8 @@
 //! Making one rank in each process of a job.
 
-use crate::job::{lobby, regions};
-use super::hosts::kernels::crossing;
 use super::communicator::{Communicator, Seat};
 use super::connect::make_ready;
+use super::hosts::kernels::crossing;
 use super::notice::Notices;
 use super::rail::{Hosts, Rail};
 use super::watcher::{Crossings, Watcher};
@@ -12,6 +11,7 @@ use crate::job::member::Member;
 use crate::job::regions::Connections;
 use crate::job::rendezvous::Rendezvous;
 use crate::job::roster::{Card, Roster};
+use crate::job::{lobby, regions};
 use crate::nccl::rank::Nccl;
 use crate::options::Options;
 use std::sync::Arc;

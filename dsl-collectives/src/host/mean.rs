@@ -1,7 +1,6 @@
-//! The average of integers, whose sum is kept in a wider type.
+//! The average of integers and of `f16`, whose sum is kept in a wider type.
 
 use super::hosts;
-use super::operator::Operator;
 use super::request::Request;
 use crate::device::reduction::{ReduceOp, Reduction};
 use std::marker::PhantomData;
@@ -61,7 +60,8 @@ impl<T: Scalar> Reduction<T> for LongMean {
     }
 }
 
-fn reduce<T: Scalar, P: Scalar>(request: Request<T>) -> Result<()> {
+/// It adds up in `P`.
+pub fn reduce<T: Scalar, P: Scalar>(request: Request<T>) -> Result<()> {
     let mean = Mean::<P>(PhantomData);
     match request.communicator.hosts() {
         Some(_) => hosts::reduce(request, ReduceOp::Average.name(), mean, ReduceOp::Average),

@@ -4,9 +4,9 @@ use crate::device::failure::{Cause, Failure, is_of_a_communicator};
 use crate::device::mailbox::Mailbox;
 use crate::job::connection::{Kind, Socket};
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, OnceLock, Weak};
-use std::thread::ThreadId;
+use parking_lot::Mutex;
 use std::{fmt, thread};
 use warpsmith_runtime::{Awaited, Error, Observer, PinnedBuffer, Result, Stream};
 
@@ -16,9 +16,8 @@ pub struct Notices {
     /// The first cause stands.
     first: OnceLock<Failure>,
     pub processes: OnceLock<Vec<Arc<Socket>>>,
-    /// The first thread to have made a call, and whether any other has.
-    caller: OnceLock<ThreadId>,
-    has_other_callers: AtomicBool,
+    /// For each mailbox, a token of the thread that has made its rank's last call, which lives as long as that thread.
+    callers: Mutex<Vec<Weak<()>>>,
 }
 
 impl Notices {
@@ -28,22 +27,23 @@ impl Notices {
             mailboxes,
             first: OnceLock::new(),
             processes: OnceLock::new(),
-            caller: OnceLock::new(),
-            has_other_callers: AtomicBool::new(false),
+            callers: Mutex::new(vec![Weak::new(); streams.len()]),
         }))
     }
 
-    /// Who may have to make the other ranks' calls, for one that this thread makes now.
-    pub fn awaited(&self) -> Awaited {
-        thread_local!(static OWN: ThreadId = thread::current().id());
+    /// Who may have to make the other ranks' calls, for one that this thread makes now for the rank with this mailbox.
+    pub fn awaited(&self, mailbox: usize) -> Awaited {
+        thread_local!(static TOKEN: Arc<()> = Arc::default());
         if self.processes.get().is_some() {
             return Awaited::OtherProcess;
-        } else if let Ok(own) = OWN.try_with(|own| *own)
-            && *self.caller.get_or_init(|| own) != own
-        {
-            self.has_other_callers.store(true, SeqCst);
         }
-        if self.has_other_callers.load(SeqCst) { Awaited::OtherThread } else { Awaited::Anyone }
+        let own = TOKEN.try_with(Arc::downgrade).unwrap_or_default();
+        let mut callers = self.callers.lock();
+        callers[mailbox] = Weak::new();
+        let is_left_to_others =
+            !callers.iter().any(|caller| caller.ptr_eq(&own)) && callers.iter().any(|caller| caller.strong_count() > 0);
+        callers[mailbox] = own;
+        if is_left_to_others { Awaited::OtherThread } else { Awaited::Anyone }
     }
 
     /// Tells everyone, unless they have been told of another failure.
@@ -120,17 +120,20 @@ impl AbortHandle {
 /// Breaks the communicator if a kernel that has it fails. It does not keep the mailboxes, whose device keeps this.
 pub struct Sentry {
     pub rank: usize,
+    pub mailbox: usize,
     pub notices: Weak<Notices>,
 }
 
 impl Observer for Sentry {
     fn stopping(&self, cause: &Error) {
-        if let Some(notices) = self.notices.upgrade().filter(|_| !is_of_a_communicator(cause)) {
+        let Some(notices) = self.notices.upgrade() else { return };
+        // The kernels tell each other of this communicator's own failures.
+        if !is_of_a_communicator(cause) || notices.failure(self.mailbox).is_none() {
             notices.post(Failure::of_kernel(self.rank, &cause.to_string()));
-            // The mailboxes cannot be dropped here, where their device's failures are locked.
-            if let Some(last) = Arc::into_inner(notices) {
-                thread::spawn(move || drop(last));
-            }
+        }
+        // The mailboxes cannot be dropped here, where their device's failures are locked.
+        if let Some(last) = Arc::into_inner(notices) {
+            thread::spawn(move || drop(last));
         }
     }
 }

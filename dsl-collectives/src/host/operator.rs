@@ -7,9 +7,7 @@ use half::{bf16, f16};
 use std::borrow::Cow;
 use warpsmith_core::{DeviceType, Pod};
 use warpsmith_device::{DeviceFn, Scalar};
-use warpsmith_runtime::{
-    Error, ErrorKind, Result,
-};
+use warpsmith_runtime::{Error, ErrorKind, Result};
 
 /// What the host can reduce with: a [`ReduceOp`], an [`InF32`], or the name of a `#[device]` function of two values.
 ///
@@ -44,6 +42,11 @@ pub trait Operator<T: Pod> {
     }
 }
 
+/// Whether dividing each value by the ranks, so that their sum fits, would lose ordinary small ones.
+fn is_narrow<T: Scalar>() -> bool {
+    T::MAX.cast::<f32>() <= f16::MAX.to_f32()
+}
+
 impl<T: Scalar> Operator<T> for ReduceOp {
     type Reduction = Self;
 
@@ -58,6 +61,8 @@ impl<T: Scalar> Operator<T> for ReduceOp {
     fn queue_reduction(self, request: Request<T>) -> Result<()> {
         if const { T::IS_INTEGER } && self == Self::Average {
             return mean::average(request);
+        } else if const { size_of::<T>() == 2 && !T::IS_INTEGER } && self == Self::Average && is_narrow::<T>() {
+            return mean::reduce::<T, f32>(request);
         }
         if request.communicator.hosts().is_some() {
             hosts::reduce(request, self.name(), self, self)

@@ -1,11 +1,9 @@
 //! From a call's arguments to its launch.
 
-use warpsmith_core::DeviceType;
-use super::rail::unsupported;
 use super::communicator::Communicator;
 use super::kernels::{Job, Signal, copying, reducing, signalling, transferring};
-use super::operator::Operator;
 use super::plan::Plan;
+use super::rail::unsupported;
 use crate::device::call::{Call, Collective, Meeting, tag};
 use crate::device::failure::Cause;
 use crate::device::reduction::Reduction;
@@ -13,6 +11,7 @@ use crate::device::span::{QUAD_BYTES, Span};
 use crate::device::step::MAX_WIDENING;
 use crate::{MAX_ELEMENT_BYTES, MAX_RANKS};
 use std::ops::Range;
+use warpsmith_core::DeviceType;
 use warpsmith_core::{HostOnly, Pod};
 use warpsmith_device::warp;
 use warpsmith_runtime::{

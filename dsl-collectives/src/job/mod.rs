@@ -10,4 +10,3 @@ pub mod regions;
 pub mod rendezvous;
 pub mod roster;
 mod secret;
-

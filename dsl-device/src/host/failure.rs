@@ -13,7 +13,7 @@ use super::launch::{
     REPORTED, RING_START, RING_WORDS, context,
 };
 use crate::memory::words;
-use crate::sync::atomic::{Atomic, AtomicNumber, Block, Relaxed, Release, SeqCst, System, fence};
+use crate::sync::atomic::{Acquire, Atomic, AtomicNumber, Block, Relaxed, Release, SeqCst, System, fence};
 use crate::threads::{block, clock, warp};
 use crate::{block_idx, register_slice, thread_idx};
 use std::marker::PhantomData;
@@ -103,10 +103,10 @@ unsafe fn write_panic(message: &[u64]) {
     unsafe {
         let written = atomic(&raw mut (*mailbox).written).scoped(System);
         let read = atomic(&raw mut (*mailbox).read).scoped(System);
-        let (start, unread) = if has_runtime() { (written.load(Relaxed), read.load(Relaxed)) } else { (0, 0) };
-        if start - unread > (RING_WORDS - MAX_PANIC_WORDS) as u64 {
-            atomic(&raw mut (*mailbox).lost).scoped(System).store(u64::from(ticket()) + 1, Relaxed);
-            return;
+        let start = if has_runtime() { written.load(Relaxed) } else { 0 };
+        // The earlier panics have rung the bell, so the host's monitor soon makes room.
+        while start != 0 && start - read.load(Acquire) > (RING_WORDS - MAX_PANIC_WORDS) as u64 {
+            clock::sleep(PAUSE_NANOSECONDS);
         }
         let place = context().panics.add(start as usize % RING_WORDS);
         place.cast::<PanicHeader>().write(PanicHeader {
@@ -169,7 +169,9 @@ pub fn has_aborted() -> bool {
 #[device]
 pub fn has_failed() -> bool {
     let is_in_doubt = is_in_doubt();
-    has_aborted() || is_in_doubt && ask_host()
+    let has_aborted = has_aborted();
+    // One branch, so that the loads are in flight together.
+    (is_in_doubt | has_aborted) && (has_aborted || ask_host())
 }
 
 /// Whether some launch has failed since the host last vouched for this stream.
@@ -177,8 +179,11 @@ pub fn has_failed() -> bool {
 fn is_in_doubt() -> bool {
     let Context { status, failures, .. } = context();
     // SAFETY: the runtime keeps both alive.
-    has_runtime()
-        && unsafe { atomic(failures).load(Relaxed).wrapping_add(1) != atomic(&raw mut (*status).cleared).load(Relaxed) }
+    unsafe {
+        let cleared = &raw mut (*status).cleared;
+        let failures = atomic(if has_runtime() { failures } else { cleared }).load(Relaxed);
+        has_runtime() & (failures.wrapping_add(1) != atomic(cleared).load(Relaxed))
+    }
 }
 
 /// Only the host knows which launches depend on which. If this one is spoiled, that fails it.
@@ -250,26 +255,22 @@ pub(crate) fn leave_kernel() {
     }
 }
 
-/// All the threads of a launch that call it at their start get the same answer, so none is left waiting for another.
+/// Ends this thread if the launch is spoiled. The threads of a launch get the same answer, unless it shares memory with
+/// one that fails just then.
 #[device]
 pub(crate) fn exit_if_spoiled() {
     if is_in_doubt() && ask_host() {
+        if intrinsics::has_roll_call() {
+            spare_other_threads();
+        }
         intrinsics::exit();
     }
 }
 
-/// Ends this thread because the launch has failed. Only a launch's first panic is reported, so this one never is.
+/// Ends this thread, once [`has_aborted`] has said that the launch has failed. Only a launch's first panic is reported, so this one never is.
 #[device]
 pub fn give_up() -> ! {
     panic!("the launch has failed")
-}
-
-/// What comes before anything that shows data outside the kernel while it runs.
-#[device]
-pub fn give_up_if_spoiled() {
-    if is_in_doubt() && ask_host() {
-        give_up();
-    }
 }
 
 /// Returns if no other thread will wait for ever once this one has ended, and otherwise traps.

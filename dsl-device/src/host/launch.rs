@@ -78,8 +78,6 @@ pub struct Mailbox {
     pub written: u64,
     /// How many of those the host has read.
     pub read: u64,
-    /// One more than the last ticket whose panic did not fit in the ring.
-    pub lost: u64,
     /// A kernel asks whether its launch is spoiled: the count of failures from bit 34 up, and its ticket.
     pub question: u64,
     /// The same, with one of the `ANSWER`s.

@@ -56,7 +56,8 @@ pub fn to_device<T: Pod>(on: &impl AsStream, capacity: usize) -> Result<(HostSen
 unsafe impl<T: Pod> Resource for DeviceReceiver<T> {
     fn attach<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
         let (head, slots, link) = &self.owner.0;
-        launch.read(head)?;
+        // Which entries a kernel gets depends on those that the others have taken.
+        launch.share(head)?;
         launch.read(slots)?;
         link.attach(launch)
     }
@@ -109,6 +110,7 @@ impl<T: Pod> DeviceReceiver<T> {
 
     /// Makes the host's sends fail, and ends the waits of the other receivers.
     pub fn close(&self) {
+        exit_if_failed();
         self.slots.notices().from_device.0.store(CLOSED.into(), Relaxed);
     }
 
@@ -142,7 +144,7 @@ impl<T: Pod> DeviceReceiver<T> {
 impl<T: Pod> HostSender<T> {
     fn room(&self) -> Result<Option<()>> {
         if self.slots.device_notice().load(Ordering::Relaxed) == u64::from(CLOSED) {
-            return Err(self.link.closed());
+            return Err(self.link.closed_by_kernel());
         }
         let oldest = self.tail.wrapping_sub(self.capacity);
         Ok((self.slots.receipt(oldest).load(Ordering::Relaxed) == u64::from(oldest)).then_some(()))

@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 use warpsmith_core::{HostOnly, Pod};
 use warpsmith_device::atomic::{Acquire, Atomic, Relaxed, Release};
-use warpsmith_device::failure::give_up_if_spoiled;
+use warpsmith_device::exit_if_failed;
 use warpsmith_device::resource::{LINE_WORDS, Line, Owned};
 use warpsmith_device::{Spin, clock};
 use warpsmith_macros::device;
@@ -89,7 +89,7 @@ impl<T: Pod> DeviceSender<T> {
     /// # Errors
     /// If the ring is closed. That the host has gone shows once the room that it last made is used up.
     pub fn send(&self, entry: T) -> std::result::Result<(), Disconnected> {
-        give_up_if_spoiled();
+        exit_if_failed();
         let Counters { tail, limit } = self.counters.get();
         let (taken, mut notice) = (tail.0.fetch_add(pack(1, 0), Relaxed), limit.0.load(Acquire));
         let ((ticket, state), mut spin, mut polls) = (unpack(taken), Spin::new(), 0);
@@ -123,6 +123,7 @@ impl<T: Pod> DeviceSender<T> {
 
     /// Ends the stream of entries. Every `send` from now on fails, and every one that succeeds is still delivered.
     pub fn close(&self) {
+        exit_if_failed();
         let (end, state) = unpack(self.counters.get().tail.0.fetch_or(CLOSED.into(), Relaxed));
         if state == OPEN {
             self.slots.notices().from_device.0.store(pack(end, CLOSED), Relaxed);
@@ -170,7 +171,7 @@ impl<T: Pod> HostReceiver<T> {
         match self.slots.read(self.head) {
             _ if self.is_broken => self.link.check().map(|()| None),
             None if self.slots.device_notice().load(Ordering::Relaxed) == pack(self.head, CLOSED) => {
-                Err(self.link.closed())
+                Err(self.link.closed_by_kernel())
             }
             entry => Ok(entry),
         }

@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicU32;
 use warpsmith_core::{HostOnly, Pod};
 use warpsmith_device::Spin;
 use warpsmith_device::atomic::{Atomic, System};
-use warpsmith_device::failure::give_up_if_spoiled;
+use warpsmith_device::exit_if_failed;
 use warpsmith_device::resource::Owned;
 use warpsmith_macros::device;
 use warpsmith_runtime::{AsStream, Error, ErrorKind, Launch, PinnedBuffer, Resource, Result, Watch};
@@ -56,7 +56,7 @@ impl<T: Pod> SystemMutex<T> {
     ///
     /// `work` must not lock this mutex, wait at a barrier or call `exit_thread`.
     pub fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
-        give_up_if_spoiled();
+        exit_if_failed();
         self.among_threads.with(|| self.settle(DEVICE, work))
     }
 

@@ -5,13 +5,13 @@
 
 use super::Element;
 use super::rows::{Rows, invalid, plain, sizes};
-use super::team::{Limits, Team};
+use super::team::{Limits, Team, butterfly};
 use std::f32::consts::LOG2_E;
 use warpsmith_core::{Arch, Pod};
 use warpsmith_device::layout::Layout;
 use warpsmith_device::math::approx;
 use warpsmith_device::tensor::{Fragment, Tensor, TensorMut, TiledCopy};
-use warpsmith_device::{async_copy, dynamic_shared};
+use warpsmith_device::{async_copy, dynamic_shared, warp};
 use warpsmith_macros::{device, kernel};
 use warpsmith_runtime::{AsStream, Grid, Kernel, Result, TensorView, TensorViewMut};
 
@@ -52,14 +52,15 @@ impl Plan {
     }
 }
 
-/// `summarise` and `combine` make something of a row, with which `scale` makes the output of a thread's part of a chunk.
+/// `summarise`, `combine` and `finish` make something of a row, with which `scale` makes the output of a thread's part of a chunk.
 #[device]
-fn normalise<T: Element, S: Pod>(
+fn normalise<T: Element, S: Pod, R: Copy>(
     (x, y, Plan { team, staged }): (Tensor<T>, TensorMut<T>, Plan),
     padding: T,
     summarise: impl Fn(&Fragment<f32>) -> S,
     combine: impl Fn(S, S) -> S,
-    scale: impl Fn(&Fragment<f32>, usize, S) -> Fragment<f32>,
+    finish: impl Fn(S) -> R,
+    scale: impl Fn(&Fragment<f32>, usize, R) -> Fragment<f32>,
 ) {
     let (x, y, len) = (x.slice((team.row(), ..)), y.slice((team.row(), ..)), team.chunk_len());
     let (partition, thread) = (team.partition(), team.thread());
@@ -89,17 +90,17 @@ fn normalise<T: Element, S: Pod>(
         for chunk in 1..staged {
             own = combine(own, summary(chunk));
         }
-        let all = meeting.reduce(own, &combine);
+        let all = finish(meeting.reduce(own, &combine));
         (0..staged).for_each(|chunk| store(&load(own_stage, chunk), first + chunk, all));
     } else if team.is_outgrown {
         let chunks = own_x.extent(1);
         let own =
             (1..chunks).fold(summarise(&load(own_x, 0)), |own, chunk| combine(own, summarise(&load(own_x, chunk))));
-        let all = meeting.reduce(own, &combine);
+        let all = finish(meeting.reduce(own, &combine));
         (0..chunks).for_each(|chunk| store(&load(own_x, chunk), chunk, all));
     } else {
         let values = load(own_x, 0);
-        store(&values, 0, meeting.reduce(summarise(&values), &combine));
+        store(&values, 0, finish(meeting.reduce(summarise(&values), &combine)));
     }
 }
 
@@ -124,6 +125,7 @@ fn softmax_rows<T: Element>(x: Tensor<T>, y: TensorMut<T>, #[comptime] plan: Pla
             let factor = exp(-(a - b).abs());
             if a > b { [a, b_sum.mul_add(factor, a_sum)] } else { [b, a_sum.mul_add(factor, b_sum)] }
         },
+        |summary| summary,
         |values, _, [overall, sum]| {
             let top = largest(values);
             let factor = exp(top - overall) * approx::recip(sum);
@@ -143,16 +145,13 @@ const MOST_SAFE: f32 = power_of_two(100);
 const SCALE_UP: f32 = power_of_two(100);
 const SCALE_DOWN: f32 = power_of_two(-70);
 
-/// The few sums that are out of range are made again, from scaled values.
+/// The mean of a row's squares, which each warp of its team works out for itself.
 #[device]
-fn sum_of_squares(values: &Fragment<f32>) -> f64 {
+fn mean_square_in_f64<T: Element>(row: Tensor<T>, team: Team) -> f64 {
+    let own = (team.thread() % team.lanes()..row.size()).step_by(team.lanes());
+    let values = own.map(|index| f64::from(row.get(index).unwrap_or(T::ZERO).cast::<f32>()));
     let sum = values.fold(0.0, |sum, value| value.mul_add(value, sum));
-    if (LEAST_SAFE..=MOST_SAFE).contains(&sum) {
-        return sum.into();
-    }
-    let (scale, inverse) = if sum < LEAST_SAFE { (SCALE_UP, 1.0 / SCALE_UP) } else { (SCALE_DOWN, 1.0 / SCALE_DOWN) };
-    let scaled = values.fold(0.0, |sum, value| (value * scale).mul_add(value * scale, sum));
-    f64::from(scaled) * f64::from(inverse) * f64::from(inverse)
+    butterfly(sum, team.lanes(), &|a: f64, b: f64| a + b) * f64::from(approx::recip(row.size() as f32))
 }
 
 /// `1 / sqrt(mean)`, which may be beyond `f32`, as two factors to apply in turn.
@@ -172,11 +171,20 @@ fn rms_norm_rows<T: Element>(x: Tensor<T>, weight: Tensor<T>, y: TensorMut<T>, e
     normalise(
         (x, y, plan),
         T::ZERO,
-        sum_of_squares,
+        |values| values.fold(0.0, |sum, value| value.mul_add(value, sum)),
         |a, b| a + b,
-        |values, chunk, squares| {
-            let [first, second] =
-                reciprocal_root(squares * f64::from(approx::recip(weight.size() as f32)) + f64::from(epsilon));
+        |squares| {
+            let mean = approx::div(squares, weight.size() as f32) + epsilon;
+            let is_unsafe = !(LEAST_SAFE..=MOST_SAFE).contains(&mean) && !mean.is_nan();
+            if warp::any(is_unsafe) {
+                let exact = mean_square_in_f64(x.slice((plan.team.row(), ..)), plan.team) + f64::from(epsilon);
+                if is_unsafe {
+                    return reciprocal_root(exact);
+                }
+            }
+            [approx::rsqrt(mean), 1.0]
+        },
+        |values, chunk, [first, second]| {
             values.zip_with(&weights.slice((.., chunk)).load_or(T::ZERO).cast::<f32>(), |value, weight| {
                 value * first * second * weight
             })
@@ -195,7 +203,7 @@ pub fn softmax<T: Element>(on: &impl AsStream, x: &TensorView<T>, y: &mut Tensor
 
 /// Each row's `x / sqrt(mean(x²) + epsilon) * weight`. `weight` has one mode, as long as a row.
 ///
-/// No finite value overflows or underflows it.
+/// The mean is right even where the squares overflow or underflow `f32`. Such a row is read again, which is slower.
 pub fn rms_norm<T: Element>(
     on: &impl AsStream,
     x: &TensorView<T>,

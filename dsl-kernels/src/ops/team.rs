@@ -158,7 +158,7 @@ impl Meeting {
 
 /// Combines the values of each so many lanes in a row.
 #[device]
-fn butterfly<S: Pod>(mut value: S, lanes: usize, combine: &impl Fn(S, S) -> S) -> S {
+pub fn butterfly<S: Pod>(mut value: S, lanes: usize, combine: &impl Fn(S, S) -> S) -> S {
     #[unroll]
     for step in 0..lanes.ilog2() {
         value = combine(value, warp::shuffle_xor(value, 1 << step));

@@ -2,14 +2,14 @@
 
 use super::RawEvent;
 use crate::thread::Thread;
+use std::sync::{Arc, OnceLock};
 use std::sync::atomic::AtomicBool;
-use std::sync::OnceLock;
 
 /// Where a launch ends in its stream.
 pub(crate) struct End {
     pub kernel: &'static str,
     /// Set once the launch is queued, or to `None` once it is clear that it never will be.
-    pub(crate) event: OnceLock<Option<Box<dyn RawEvent>>>,
+    pub(crate) event: OnceLock<Option<Arc<dyn RawEvent>>>,
     pub(crate) has_failed: AtomicBool,
     pub(crate) awaited: Awaited,
     /// The one that queued it.

@@ -2,8 +2,8 @@
 
 use super::artifact::{Artifact, Recipe};
 use super::family::{Entry, Family, Known, NEWEST_PTX_VERSION};
-use crate::backend::{Backend, RawKernel, Usage};
 use crate::Result;
+use crate::backend::{Backend, RawKernel, Usage};
 use parking_lot::RwLock;
 use std::any::TypeId;
 use std::cell::Cell;

@@ -6,18 +6,20 @@ use super::{Cause, StreamId, Streams, Taint, WorkId, is_settled};
 use crate::backend::Fault;
 use crate::thread::Thread;
 use crate::touch::{Effect, Touch};
-use crate::{Error, ErrorKind};
+use crate::Error;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::Arc;
-use warpsmith_device::launch::IN_GRAPH;
 
 /// The log has room for so many entries from the start, which is more than a GPU lets the host get ahead by.
 const CAPACITY: usize = 1 << 15;
 /// Work that reads more runs of settled writers than this has them forgotten.
 const MAX_SETTLED_RUNS: usize = 8;
 
-/// Wants to know if a launch fails. It is called with the ledger locked.
+/// Is told if a launch fails, for a [`Resource`](crate::Resource) that must pass that on.
+///
+/// It may be called more than once, from any thread, and with the device's record of failures locked. So it must not use the
+/// device, or drop a buffer.
 pub trait Observer: Send + Sync {
     /// The launch has failed or is spoiled. It may have yet to start.
     fn failed(&self) {}
@@ -38,12 +40,26 @@ enum Entry {
     Observer(Arc<dyn Observer>),
 }
 
-struct Work {
+/// A launch, a copy or a fill, and what has become of it.
+pub struct Work {
     id: WorkId,
     /// If it is a launch.
     ticket: Option<u32>,
     thread: Thread,
+    talks_to_host: bool,
     cause: Option<Arc<Cause>>,
+    /// Whether it has failed for a reason outside it, which its kernel can learn only from the host.
+    is_spoiled: bool,
+}
+
+impl Work {
+    pub fn new(id: WorkId, ticket: Option<u32>, thread: Thread) -> Self {
+        Self { id, ticket, thread, talks_to_host: false, cause: None, is_spoiled: false }
+    }
+
+    pub fn talking_to_host(self, talks_to_host: bool) -> Self {
+        Self { talks_to_host, ..self }
+    }
 }
 
 /// Failures that have just come to light.
@@ -51,15 +67,13 @@ struct Work {
 pub struct Findings {
     /// By stream and ticket.
     pub errors: FxHashMap<(StreamId, u32), Error>,
-    /// For each stream whose mailbox has overflowed, the last ticket that did not fit.
-    pub lost: Vec<(StreamId, u32)>,
     /// The simulator's. One counts unless its launch has panicked.
     pub faults: FxHashMap<(StreamId, u32), Fault>,
 }
 
 impl Findings {
     pub fn is_empty(&self) -> bool {
-        self.errors.is_empty() && self.lost.is_empty() && self.faults.is_empty()
+        self.errors.is_empty() && self.faults.is_empty()
     }
 
     /// The failure of this launch itself, if it has just had its first. `known` is the one that it had before.
@@ -68,9 +82,6 @@ impl Findings {
                                context is lost, and this process can no longer use the card";
         let fault = self.faults.remove(&(stream, ticket));
         let has_trapped = fault.as_ref().is_some_and(|fault| fault.is_trap);
-        let is_lost = |&(of, last): &(StreamId, u32)| {
-            of == stream && (last ^ ticket) & IN_GRAPH == 0 && last.wrapping_sub(ticket) & IN_GRAPH >> 1 == 0
-        };
         match (self.errors.remove(&(stream, ticket)), known) {
             (Some(panic), _) => Some(if has_trapped { panic.line(TRAPPED) } else { panic }),
             (None, Some(known)) => {
@@ -80,10 +91,6 @@ impl Findings {
                 }
                 None
             }
-            (None, None) if self.lost.iter().any(is_lost) => Some(
-                Error::new(ErrorKind::Panic, "kernels on this stream panicked faster than the host could read of it")
-                    .line("so every launch that had not been waited for counts as failed"),
-            ),
             (None, None) => fault.map(|fault| fault.error),
         }
     }
@@ -95,6 +102,7 @@ pub struct Log {
     /// How many entries make it time to drop those of settled work.
     limit: usize,
     groups: u64,
+    has_had_failure: bool,
 }
 
 /// The rest of the books.
@@ -109,6 +117,10 @@ fn is_same_work(_: &Entry, next: &Entry) -> bool {
 }
 
 impl Log {
+    pub fn has_had_failure(&self) -> bool {
+        self.has_had_failure
+    }
+
     /// Drops the work that has settled.
     pub fn compact(&mut self, streams: &Streams) {
         let mut is_kept = false;
@@ -123,11 +135,11 @@ impl Log {
     }
 
     /// Gives the index of its first entry.
-    fn begin(&mut self, id: WorkId, ticket: Option<u32>, streams: &Streams) -> usize {
+    fn begin(&mut self, work: Work, streams: &Streams) -> usize {
         if self.entries.len() >= self.limit {
             self.compact(streams);
         }
-        self.entries.push(Entry::Work(Work { id, ticket, thread: Thread::current(), cause: None }));
+        self.entries.push(Entry::Work(work));
         self.entries.len() - 1
     }
 
@@ -154,19 +166,20 @@ impl Log {
     fn spoil(&mut self, start: usize, cause: &Arc<Cause>, reports: &mut Reports) {
         let Entry::Work(work) = &mut self.entries[start] else { unreachable!("work starts there") };
         work.cause = Some(cause.clone());
+        work.is_spoiled = true;
         reports.add(work.id, work.thread, cause, None);
     }
 
     /// Tells whether it is known to be spoiled.
     pub fn add<'a>(
         &mut self,
-        id: WorkId,
-        ticket: Option<u32>,
+        work: Work,
         touches: impl Iterator<Item = &'a Touch> + Clone,
         observers: &[Arc<dyn Observer>],
         (streams, writers, reports): Others,
     ) -> bool {
-        let start = self.begin(id, ticket, streams);
+        let id = work.id;
+        let start = self.begin(work, streams);
         let mut cause = None;
         for touch in touches.clone().filter(|touch| touch.effect != Effect::Overwrite) {
             if let Some(found) = self.read(&touch.addresses, streams, writers) {
@@ -210,9 +223,10 @@ impl Log {
         })
     }
 
-    pub fn add_copy(&mut self, id: WorkId, to: u64, from: Range<u64>, (streams, writers, reports): Others) {
+    pub fn add_copy(&mut self, work: Work, to: u64, from: Range<u64>, (streams, writers, reports): Others) {
         let moved = |address: u64| address - from.start + to;
-        let start = self.begin(id, None, streams);
+        let id = work.id;
+        let start = self.begin(work, streams);
         if let Some(cause) = self.read(&from, streams, writers) {
             self.spoil(start, &cause, reports);
         }
@@ -233,8 +247,22 @@ impl Log {
         self.entries.push(Entry::Target(to..moved(from.end)));
     }
 
+    /// Fails the launches that talk to the host and may not have ended.
+    pub fn abandon(&mut self, cause: &Arc<Cause>, (streams, writers, reports): Others) {
+        for index in 0..self.entries.len() {
+            if let Entry::Work(work) = &self.entries[index]
+                && work.talks_to_host
+                && !is_settled(streams, work.id)
+            {
+                self.spoil(index, cause, reports);
+            }
+        }
+        self.spread(Findings::default(), writers, reports);
+    }
+
     /// Fails these launches, and spoils all that depends on them.
     pub fn spread(&mut self, mut found: Findings, writers: &mut Writers, reports: &mut Reports) {
+        self.has_had_failure = true;
         let mut failed = FxHashMap::<WorkId, Arc<Cause>>::default();
         let mut groups = FxHashMap::<u64, Taint>::default();
         // A sharer can spoil those that were queued before it, so a pass that spoils a group is followed by another.
@@ -243,7 +271,7 @@ impl Log {
             for entries in self.entries.chunk_by_mut(is_same_work) {
                 let [Entry::Work(work), rest @ ..] = entries else { continue };
                 let comes_later =
-                    |by: WorkId| by.stream == work.id.stream && (by.number, by.step) > (work.id.number, work.id.step);
+                    |by: WorkId| by.stream == work.id.stream && (by.number, by.step) >= (work.id.number, work.id.step);
                 let sources = rest.iter().filter_map(|entry| match entry {
                     Entry::Source(source) => failed.get(source),
                     Entry::SharedSource(group) => {
@@ -251,7 +279,9 @@ impl Log {
                     }
                     _ => None,
                 });
-                let inherited = sources.fold(work.cause.clone(), earlier);
+                let source = sources.fold(None, earlier);
+                work.is_spoiled |= source.is_some();
+                let inherited = source.iter().fold(work.cause.clone(), earlier);
                 let was_inherited = inherited.is_some();
                 let mut own = work.ticket.and_then(|ticket| found.take(work.id.stream, ticket, inherited.as_deref()));
                 let Some(cause) = inherited.or_else(|| Some(Cause::new(own.take()?))) else {
@@ -304,6 +334,8 @@ impl Log {
     }
 
     /// For a running kernel: whether its launch is spoiled, and whether a later one on its stream is.
+    ///
+    /// The launch's own panic does not count. Its threads see that for themselves, and those that ask at their start must agree.
     pub fn verdict(&self, stream: StreamId, ticket: u32) -> (bool, bool) {
         let mut is_any_later = false;
         for entries in self.entries.chunk_by(is_same_work).rev() {
@@ -311,10 +343,10 @@ impl Log {
             if work.id.stream != stream {
                 continue;
             } else if work.ticket != Some(ticket) {
-                is_any_later |= work.cause.is_some();
+                is_any_later |= work.is_spoiled;
                 continue;
             }
-            let Some(cause) = &work.cause else { break };
+            let Some(cause) = work.cause.as_ref().filter(|_| work.is_spoiled) else { break };
             for entry in rest {
                 if let Entry::Observer(observer) = entry {
                     observer.stopping(&cause.error.lock());

@@ -24,8 +24,7 @@ pub struct Addresses {
 
 pub struct Mailbox {
     memory: Box<dyn RawPinned>,
-    /// The last of each that has been dealt with.
-    lost: u64,
+    /// The last that has been answered.
     question: u64,
 }
 
@@ -39,7 +38,7 @@ impl Mailbox {
             (*shared).mailbox.question = u64::MAX;
             (*shared).first_status = Status { cleared: 1, ..Status::default() };
         }
-        Ok(Self { memory, lost: 0, question: u64::MAX })
+        Ok(Self { memory, question: u64::MAX })
     }
 
     pub fn addresses(&self) -> Addresses {
@@ -68,12 +67,6 @@ impl Mailbox {
 
     pub fn answer(&self, question: u64, answer: u64) {
         self.word(offset_of!(launch::Mailbox, answer)).store(question | answer, SeqCst);
-    }
-
-    /// The ticket of the last panic that did not fit, if there is a new one.
-    pub fn lost(&mut self) -> Option<u32> {
-        let lost = self.word(offset_of!(launch::Mailbox, lost)).load(SeqCst);
-        (std::mem::replace(&mut self.lost, lost) != lost).then(|| (lost - 1) as u32)
     }
 
     /// Takes the new panics, each with its launch's ticket.

@@ -12,19 +12,22 @@ mod log;
 mod mailbox;
 pub mod monitor;
 pub mod reports;
+pub mod step;
 pub mod writers;
 
 use crate::backend::{Backend, Fault, Faults, RawPinned};
-use crate::touch::Touch;
+use crate::thread::Thread;
+use crate::touch::{Effect, Touch};
 use crate::{Error, ErrorKind, Result};
-use log::Log;
+use log::{Log, Work};
 pub use log::Observer;
 pub use mailbox::Addresses;
 use mailbox::Mailbox;
 use parking_lot::{Mutex, MutexGuard};
 use reports::Reports;
 use rustc_hash::FxHashMap;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
+use step::{Replay, Step};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -99,6 +102,8 @@ pub struct Books {
     writers: Writers,
     log: Log,
     reports: Reports,
+    /// Graphs whose work has yet to be added, oldest first.
+    deferred: Vec<Replay>,
     /// Whether a kernel has asked a question since the monitor last looked.
     was_asked: bool,
 }
@@ -137,18 +142,35 @@ impl Ledger {
 
     /// Only once the stream's kernels have finished, since they may write its mailbox.
     pub fn close(&self, stream: StreamId) {
-        let closed = self.books.lock().streams.remove(&stream);
+        let closed = self.lock().streams.remove(&stream);
         drop(closed);
     }
 
     /// For adding work, which need not know of the latest failures.
     pub fn lock(&self) -> MutexGuard<'_, Books> {
-        self.books.lock()
+        let mut books = self.books.lock();
+        if !books.deferred.is_empty() {
+            for replay in std::mem::take(&mut books.deferred) {
+                books.add_replay(&replay);
+            }
+        }
+        books
+    }
+
+    /// Adds a graph that is about to be queued, and tells whether any of its launches is known to be spoiled.
+    pub fn replay(&self, replay: Replay) -> bool {
+        let mut books = self.books.lock();
+        if books.log.has_had_failure() {
+            drop(books);
+            return self.lock().add_replay(&replay);
+        }
+        books.deferred.push(replay);
+        false
     }
 
     /// With every failure of the work that has ended.
     pub fn current(&self) -> MutexGuard<'_, Books> {
-        let mut books = self.books.lock();
+        let mut books = self.lock();
         // SAFETY: it is an aligned word, which both sides only access atomically.
         let bell = unsafe { AtomicU64::from_ptr(self.bell.host().as_ptr().cast()) };
         // Faults come first, so that a panic which led to one is there to be read.
@@ -173,7 +195,6 @@ impl Books {
         }
         // A failure that a question counts was written before that was asked.
         for (&id, stream) in &mut self.streams {
-            found.lost.extend(stream.mailbox.lost().map(|ticket| (id, ticket)));
             found.errors.extend(stream.mailbox.panics().map(|(ticket, error)| ((id, ticket), error)));
         }
         for fault in faults {
@@ -209,29 +230,43 @@ impl Books {
     pub fn launch<'a>(
         &mut self,
         id: WorkId,
-        is_in_graph: bool,
         touches: impl Iterator<Item = &'a Touch> + Clone,
         observers: &[Arc<dyn Observer>],
+        talks_to_host: bool,
     ) -> Booking {
-        let stream = self.streams.get_mut(&id.stream).expect("its stream is open");
-        let count = &mut stream.launches[usize::from(is_in_graph)];
-        let ticket = if is_in_graph { *count | IN_GRAPH } else { *count & !IN_GRAPH };
-        *count = count.wrapping_add(1);
-        let Self { streams, writers, log, reports, .. } = self;
-        let is_spoiled = log.add(id, Some(ticket), touches, observers, (streams, writers, reports));
+        let ticket = self.next_ticket(id.stream, false);
+        let work = Work::new(id, Some(ticket), Thread::current()).talking_to_host(talks_to_host);
+        let is_spoiled = self.log.add(work, touches, observers, (&self.streams, &mut self.writers, &mut self.reports));
         Booking { ticket, is_spoiled }
     }
 
-    /// Adds work that cannot fail by itself.
-    pub fn other_work(&mut self, id: WorkId, touches: &[Touch]) {
-        let Self { streams, writers, log, reports, .. } = self;
-        log.add(id, None, touches.iter(), &[], (streams, writers, reports));
+    fn next_ticket(&mut self, stream: StreamId, is_in_graph: bool) -> u32 {
+        let count = &mut self.streams.get_mut(&stream).expect("its stream is open").launches[usize::from(is_in_graph)];
+        let ticket = if is_in_graph { *count | IN_GRAPH } else { *count & !IN_GRAPH };
+        *count = count.wrapping_add(1);
+        ticket
     }
 
-    /// Adds a copy, which spoils just the bytes that come from spoiled ones.
-    pub fn copy(&mut self, id: WorkId, to: u64, from: Range<u64>) {
-        let Self { streams, writers, log, reports, .. } = self;
-        log.add_copy(id, to, from, (streams, writers, reports));
+    /// Adds a step, and tells whether it is a launch that is known to be spoiled.
+    pub fn add_step(&mut self, id: WorkId, owner: Thread, step: &Step) -> bool {
+        let ticket = matches!(step, Step::Launch { .. }).then(|| self.next_ticket(id.stream, true));
+        let work = Work::new(id, ticket, owner);
+        let others = (&self.streams, &mut self.writers, &mut self.reports);
+        match step {
+            Step::Launch { touches, observers } => return self.log.add(work, touches.iter(), observers, others),
+            Step::Copy { to, from } => self.log.add_copy(work, *to, from.clone(), others),
+            Step::Fill(addresses) => self.forget(addresses.clone()),
+            Step::Other(touches) => _ = self.log.add(work, touches.iter(), &[], others),
+        }
+        false
+    }
+
+    fn add_replay(&mut self, &Replay { ref steps, stream, number, owner }: &Replay) -> bool {
+        let mut is_spoiled = false;
+        for (index, step) in (0..).zip(&**steps) {
+            is_spoiled |= self.add_step(WorkId { stream, number, step: index }, owner, step);
+        }
+        is_spoiled
     }
 
     /// Fails a launch that has been added, and that the driver has then refused with this error.
@@ -257,9 +292,35 @@ impl Books {
         self.writers.set(addresses, None);
     }
 
-    /// Whether any of this memory is spoiled, or was last written on another stream.
-    pub fn is_spoiled_or_foreign(&self, addresses: Range<u64>, stream: StreamId) -> bool {
-        self.writers.within(addresses).any(|(_, writer)| !matches!(writer, Writer::Work(work) if work.stream == stream))
+    /// Forgets what is over and done with in another library's memory, which that library may write unseen: work that has
+    /// ended well, and failures that some call has returned.
+    pub fn release(&mut self, addresses: Range<u64>) {
+        self.writers.update(addresses, |writer| {
+            let is_over = match writer {
+                Writer::Work(work) => is_settled(&self.streams, *work),
+                Writer::Sharers(_) => false,
+                Writer::Spoiled(taint) => taint.cause.is_told.load(SeqCst),
+            };
+            is_over.then_some(None)
+        });
+    }
+
+    /// Whether this scratch memory could spoil a launch on `stream` that its `data` would not.
+    pub fn could_spoil<'a>(
+        &self,
+        scratch: Range<u64>,
+        stream: StreamId,
+        data: impl Iterator<Item = &'a Touch> + Clone,
+    ) -> bool {
+        let is_source = |work: WorkId| {
+            let read = data.clone().filter(|touch| touch.effect != Effect::Overwrite);
+            let mut writers = read.flat_map(|touch| self.writers.within(touch.addresses.clone()));
+            writers.any(|(_, writer)| matches!(writer, Writer::Work(writer) if *writer == work))
+        };
+        self.writers.within(scratch).any(|(_, writer)| match *writer {
+            Writer::Work(work) if work.stream == stream => !is_settled(&self.streams, work) && !is_source(work),
+            _ => true,
+        })
     }
 
     /// The first cause, if any of this memory is spoiled.
@@ -270,7 +331,7 @@ impl Books {
     /// The same, if this thread has yet to be told of the work that wrote it.
     pub fn report(&mut self, addresses: Range<u64>) -> Result<()> {
         let Some(Taint { cause, by }) = self.writers.taint(addresses) else { return Ok(()) };
-        self.reports.tell(by.stream, u64::MAX, Some(&cause)).into_result()
+        self.reports.tell(by.stream, 0..=u64::MAX, Some(&cause)).into_result()
     }
 
     /// Fails if any of this memory is spoiled, however often it is asked.
@@ -282,8 +343,23 @@ impl Books {
 
     /// The failures that this thread has yet to be told of, in each stream's work up to a number.
     pub fn tell(&mut self, streams: impl IntoIterator<Item = (StreamId, u64)>) -> Result<()> {
-        let told = streams.into_iter().map(|(stream, number)| self.reports.tell(stream, number, None));
+        let told = streams.into_iter().map(|(stream, number)| self.reports.tell(stream, 0..=number, None));
         told.fold(reports::Told::default(), reports::Told::and).into_result()
+    }
+
+    /// The failures that this thread has yet to be told of, in the part of a stream's work that has these numbers.
+    pub fn tell_of_part(&mut self, stream: StreamId, numbers: RangeInclusive<u64>) -> Result<()> {
+        self.reports.tell(stream, numbers, None).into_result()
+    }
+
+    /// Drops a stream's reports whose cause `is_handled`.
+    pub fn dismiss(&mut self, stream: StreamId, is_handled: &dyn Fn(&Error) -> bool) {
+        self.reports.dismiss(stream, is_handled);
+    }
+
+    /// Fails the unfinished launches that talk to the host.
+    pub fn abandon(&mut self, error: Error) {
+        self.log.abandon(&Cause::new(error), (&self.streams, &mut self.writers, &mut self.reports));
     }
 
     pub fn has_reports(&self, stream: StreamId) -> bool {

@@ -62,8 +62,9 @@ impl Reports {
         self.0.contains_key(&stream)
     }
 
-    /// Tells this thread of a stream's work up to a number, or only of that which has failed for one cause.
-    pub fn tell(&mut self, stream: StreamId, number: u64, only: Option<&Arc<Cause>>) -> Told {
+    /// Tells this thread of a stream's work with these numbers, or only of that which has failed for one cause.
+    pub fn tell(&mut self, stream: StreamId, numbers: RangeInclusive<u64>, only: Option<&Arc<Cause>>) -> Told {
+        let (first, number) = numbers.into_inner();
         let mut told = Told::default();
         let Some(reports) = self.0.get_mut(&stream) else { return told };
         let thread = Thread::current();
@@ -71,6 +72,7 @@ impl Reports {
             if !report.told.is_empty() && !report.owner.is_running() {
                 return false;
             } else if *report.numbers.start() > number
+                || *report.numbers.end() < first
                 || report.told.contains(&thread)
                 || only.is_some_and(|cause| !Arc::ptr_eq(cause, &report.cause))
             {
@@ -91,6 +93,16 @@ impl Reports {
             self.0.remove(&stream);
         }
         told
+    }
+
+    pub fn dismiss(&mut self, stream: StreamId, is_handled: &dyn Fn(&Error) -> bool) {
+        let Some(reports) = self.0.get_mut(&stream) else { return };
+        for report in reports.extract_if(.., |report| is_handled(&report.cause.error.lock())) {
+            report.cause.is_told.store(true, SeqCst);
+        }
+        if reports.is_empty() {
+            self.0.remove(&stream);
+        }
     }
 
     pub fn untold(&mut self) -> Told {

@@ -85,6 +85,8 @@ impl Allocation {
             if let Some(address) = stream.queue().raw.allocate(bytes, zeroed)? {
                 let mut allocation = Self::empty::<T>(stream, length);
                 allocation.address = address;
+                // Another library may have had these addresses.
+                stream.queue().ledger.lock().forget(address..address + bytes as u64);
                 let noted = submission
                     .access(&allocation.uses, 0..bytes, true)
                     .and_then(|()| submission.mark_end(&[&allocation.uses]));
@@ -140,6 +142,7 @@ impl Allocation {
         }
         stream.queue().raw.refuse_foreign_capture()?;
         stream.core().free_retired(Sweep::Pooled);
+        stream.queue().ledger.current().release(address..address + bytes as u64);
         (allocation.length, allocation.foreign) = (length, Some(keeper));
         stream.queue().begin().access(&allocation.uses, 0..bytes, true)?;
         Ok(allocation)
@@ -165,7 +168,12 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         let bytes = 0..self.length * self.element_bytes;
-        self.stream.queue().ledger.lock().forget(self.address..self.address + bytes.end as u64);
+        let addresses = self.address..self.address + bytes.end as u64;
+        match self.foreign {
+            // It outlives this handle, and may be wrapped again.
+            Some(_) => self.stream.queue().ledger.current().release(addresses),
+            None => self.stream.queue().ledger.lock().forget(addresses),
+        }
         if let Some(keeper) = self.foreign.take() {
             if self.uses.get_mut().iter().all(Use::is_over) {
                 return;
@@ -329,6 +337,7 @@ impl Span<'_> {
     unsafe fn exchange(&self, host: *mut u8, writes: bool) -> Result<()> {
         self.allocation.stream.refuse_in_capture("copy to or from the host")?;
         let (queue, bytes) = (&self.queue_for_host(writes), self.bytes());
+        let mut verdict = None;
         if !bytes.is_empty() {
             let (device, host) = (Location::Device(self.address()), Location::Host(host));
             let (to, from) = if writes { (device, host) } else { (host, device) };
@@ -337,15 +346,21 @@ impl Span<'_> {
             queue.begin().access(&self.allocation.uses, bytes.clone(), writes)?;
             queue.raw.synchronize()?;
             let mut submission = queue.begin();
+            // A graph holds it too, whose next launch must not come between the copy and the verdict on what was copied.
+            let exclusive = (Arc::strong_count(self.allocation) > 1).then(|| self.stream().core().exclusive.lock());
             submission.access(&self.allocation.uses, bytes.clone(), writes)?;
             // SAFETY: `access` orders every other use of the span, and the wait below keeps `host` valid.
             unsafe { queue.raw.copy(to, from, bytes.len()) }?;
             if writes {
                 queue.ledger.lock().forget(self.addresses());
+            } else if exclusive.is_some() {
+                queue.raw.synchronize()?;
+                verdict = Some(self.check());
             }
+            drop(submission);
         }
         self.allocation.stream.core().finish(queue)?;
-        if writes { Ok(()) } else { self.check() }
+        if writes { Ok(()) } else { verdict.unwrap_or_else(|| self.check()) }
     }
 
     pub fn upload<T: Pod>(&self, from: &[T]) -> Result<()> {

@@ -57,14 +57,17 @@ impl<T: Pod> PinnedBuffer<T> {
         self.elements().as_ptr().cast()
     }
 
-    /// The failure that is known to have spoiled it. This does not wait, and does not count as a report.
-    #[doc(hidden)]
+    /// Waits for all the work that uses it, on any stream, and fails if it is spoiled.
+    pub fn synchronize(&self) -> Result<()> {
+        self.0.wait(true)
+    }
+
+    /// The failure that is known to have spoiled this buffer. This does not wait, and does not count as a report.
     pub fn peek_failure(&self) -> Option<Error> {
         self.span().ledger().current().failure(self.span().addresses())
     }
 
-    /// The same, if this thread has yet to be told of it.
-    #[doc(hidden)]
+    /// Fails with what is known to have spoiled this buffer, unless this thread has been told of it. This does not wait.
     pub fn report_failure(&self) -> Result<()> {
         self.span().ledger().current().report(self.span().addresses())
     }

@@ -5,7 +5,7 @@ use crate::backend::end::Awaited;
 use crate::memory::{Allocation, Foreign};
 use crate::thread::Thread;
 use crate::{Error, ErrorKind, PeerMemory, Result};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -18,14 +18,12 @@ pub(crate) struct Capture {
     /// The index among those of each allocation's address and bytes.
     pub(crate) places: FxHashMap<(usize, Range<usize>), usize>,
     pub launches: u32,
-    /// The addresses of its scratch memory.
-    pub scratch: FxHashSet<Range<u64>>,
+    /// For the addresses of each scratch memory, what else its last launch writes.
+    pub scratch: FxHashMap<Range<u64>, Vec<Range<u64>>>,
     pub reached: Vec<(PeerMemory, u64)>,
     /// A kernel that may wait for one that has yet to be launched.
     pub waits: Option<(Awaited, &'static str)>,
     pub prints: bool,
-    /// Whether it claims memory that another thread could be launching with.
-    pub is_exclusive: bool,
     /// If it will be thrown away, the one thread whose work it takes.
     pub rehearser: Option<Thread>,
 }

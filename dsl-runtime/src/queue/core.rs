@@ -1,9 +1,9 @@
 //! What all the handles of one device share: its queues, its ledger, and the memory that waits to be freed.
 
 use super::{Queue, Use};
+use crate::{Error, ErrorKind, Result};
 use crate::backend::{Backend, Owner, RawEvent, RawStream};
 use crate::failure::{Ledger, StreamId};
-use crate::Result;
 use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -11,6 +11,9 @@ use std::time::{Duration, Instant};
 
 /// How long an allocation that does not fit waits for frees, while a kernel may be waiting for the host.
 const PATIENCE_FOR_FREES: Duration = Duration::from_secs(2);
+
+/// How long a device that is dropped waits for kernels that talk to the host, which can no longer answer.
+const PATIENCE_AT_DROP: Duration = Duration::from_secs(2);
 
 /// With no more retired memory than this, each allocation looks at all of it.
 const MIN_RETIRED_SWEPT: usize = 64;
@@ -114,6 +117,29 @@ impl Core {
         self.backend.free_deferred();
     }
 
+    /// Ends the waits of kernels that talk to the host, unless they end soon by themselves.
+    fn abandon_waits(&self) -> Result<()> {
+        let deadline = Instant::now() + PATIENCE_AT_DROP;
+        self.wait_unless(|| Instant::now() >= deadline || !self.backend.has_waiting());
+        if Instant::now() < deadline {
+            return Ok(());
+        }
+        let queues = self.queues.lock().clone();
+        let mut busy = Vec::new();
+        for queue in &queues {
+            if queue.raw.is_idle()? {
+                queue.note_completed(queue.submitted());
+            } else {
+                busy.push(queue);
+            }
+        }
+        let message = "a kernel was still waiting for the host, which has dropped all that it could answer through";
+        self.ledger.current().abandon(Error::new(ErrorKind::Timeout, message));
+        let beside = self.backend.stream()?;
+        busy.iter().try_for_each(|queue| queue.raise_doubt(&*beside))?;
+        beside.synchronize()
+    }
+
     pub fn retire(&self, memory: Retired, mut uses: Vec<Use>) {
         uses.retain(|work| !work.is_over());
         uses.iter_mut().for_each(Use::mark_end);
@@ -157,7 +183,7 @@ impl Core {
 impl Drop for Core {
     fn drop(&mut self) {
         // This fails only if the context is lost, or in a child of `fork`.
-        _ = self.finish_all();
+        _ = self.abandon_waits().and_then(|()| self.finish_all());
         if let Err(error) = self.ledger.current().untold() {
             eprintln!("warpsmith: a device was dropped with a failure that nothing waited for: {error}");
         }

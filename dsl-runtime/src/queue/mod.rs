@@ -12,6 +12,7 @@ mod prints;
 use crate::backend::end::End;
 use crate::backend::{Backend, Lent, Location, RawEvent, RawStream};
 use crate::failure::{Addresses, Ledger, Observer, StreamId, WorkId, no_room};
+use crate::thread::Thread;
 use crate::{PeerMemory, Result};
 use capture::Capture;
 use node::Node;
@@ -30,6 +31,8 @@ use warpsmith_device::launch::Status;
 const MAX_USES: usize = 16;
 /// The same while another stream uses it too. That one may have the gaps, and would be ordered for no reason.
 const MAX_USES_IF_SHARED: usize = 1024;
+/// With more uses than this, a reader does not look through them all.
+const MANY_USES: usize = 64;
 
 /// How much work can be queued behind a kernel that may be waiting for a peer. When the driver's own queue is full it
 /// blocks, and then holds up other threads too, which may have that peer to launch.
@@ -50,6 +53,9 @@ pub struct Queue {
     submitted: AtomicU64,
     /// The number of the last that is known to have ended.
     completed: AtomicU64,
+    /// Events on both sides of each launch that may wait for a peer, oldest first. Another stream that follows earlier work
+    /// waits for one of these, since it may have that peer to run.
+    fences: Mutex<VecDeque<Fence>>,
     /// How many `Stream`s stand for it, not counting clones.
     pub leases: AtomicUsize,
     /// Whether it is another library's.
@@ -76,6 +82,14 @@ pub struct State {
     pub addresses: Vec<usize>,
     pub lent: Vec<Lent>,
     pub observers: Vec<Arc<dyn Observer>>,
+    pub scratch: Vec<Range<u64>>,
+}
+
+/// An event after the work with this number, which other streams can wait for.
+#[derive(Clone)]
+struct Fence {
+    event: Arc<dyn RawEvent>,
+    number: u64,
 }
 
 /// An event after the work with this number.
@@ -148,6 +162,7 @@ impl Queue {
             prints: Prints::default(),
             submitted: AtomicU64::new(0),
             completed: AtomicU64::new(0),
+            fences: Mutex::default(),
             leases: AtomicUsize::new(0),
             is_foreign,
         };
@@ -206,6 +221,8 @@ impl Queue {
     /// Waits for its work, and gives the number of the last.
     pub fn finish(&self) -> Result<u64> {
         let number = self.submitted();
+        // The ledger catches up while the device works.
+        drop(self.ledger.lock());
         self.raw.synchronize()?;
         self.note_completed(number);
         let unused: Vec<_> = self.state.lock().reached.extract_if(.., |(_, last)| *last <= number).collect();
@@ -232,9 +249,22 @@ impl Queue {
         self.prints.show(&*self.raw, self.status)
     }
 
-    /// Has its next kernels ask the host whether they are spoiled.
-    pub fn raise_doubt(&self) -> Result<()> {
-        self.raw.zero(self.status + offset_of!(Status, cleared) as u64, size_of::<u32>())
+    /// Notes an event that comes right after the work with this number.
+    pub fn add_fence(&self, number: u64, event: Arc<dyn RawEvent>) {
+        let mut fences = self.fences.lock();
+        while fences.pop_front_if(|fence| fence.number <= self.completed()).is_some() {}
+        fences.push_back(Fence { event, number });
+    }
+
+    /// The first fence after the work with this number.
+    fn fence_after(&self, number: u64) -> Option<Fence> {
+        let fences = self.fences.lock();
+        fences.get(fences.partition_point(|fence| fence.number < number)).cloned()
+    }
+
+    /// Has its kernels ask the host whether they are spoiled, once the work that is queued on `after` has run.
+    pub fn raise_doubt(&self, after: &dyn RawStream) -> Result<()> {
+        after.zero(self.status + offset_of!(Status, cleared) as u64, size_of::<u32>())
     }
 }
 
@@ -248,8 +278,17 @@ impl Drop for Queue {
 }
 
 impl Submission<'_> {
-    pub fn work(&self, step: usize) -> WorkId {
-        WorkId { stream: self.queue.id, number: self.number, step: step as u32 }
+    pub fn work(&self) -> WorkId {
+        WorkId { stream: self.queue.id, number: self.number, step: 0 }
+    }
+
+    /// Marks the end of the earlier work, before a launch that may wait for a peer.
+    pub fn fence(&self) -> Result<()> {
+        let before = self.number - 1;
+        if before > self.queue.completed() && self.queue.fences.lock().back().is_none_or(|last| last.number < before) {
+            self.queue.add_fence(before, self.queue.raw.record(false)?.into());
+        }
+        Ok(())
     }
 
     /// Notes that this work has so many steps. Now and then that finds out how far the stream has got.
@@ -276,7 +315,19 @@ impl Submission<'_> {
         let mut uses = uses.lock();
         let own = self.queue;
         let is_own = |other: &Use| Arc::ptr_eq(&other.queue, own);
-        uses.retain(|other| !other.is_over() || is_own(other) && other.bytes == bytes);
+        // Among many readers, one more looks only at the writers, which come first. The list is tidied as it doubles.
+        if !writes && uses.len() > MANY_USES && uses.len() < uses.capacity() {
+            let mut writers = uses.iter().take_while(|other| other.writes);
+            writers.try_for_each(|other| if !is_own(other) && other.conflicts(&bytes, false) { self.follow(other) } else { Ok(()) })?;
+            uses.push(Use { queue: own.clone(), number: self.number, bytes, writes, end: None, after_kernel: true });
+            return Ok(());
+        }
+        let are_many = uses.len() > MANY_USES;
+        uses.retain(|other| !other.is_over() || !are_many && is_own(other) && other.bytes == bytes);
+        if are_many {
+            let left = uses.len();
+            uses.reserve(left);
+        }
         let mut own_uses = 0;
         for other in uses.iter() {
             if is_own(other) {
@@ -303,7 +354,8 @@ impl Submission<'_> {
                     (bytes.start.min(other.bytes.start)..bytes.end.max(other.bytes.end), writes | other.writes);
             }
         }
-        uses.push(Use { queue: own.clone(), number: self.number, bytes, writes, end: None, after_kernel: true });
+        let place = if writes { uses.partition_point(|other| other.writes) } else { uses.len() };
+        uses.insert(place, Use { queue: own.clone(), number: self.number, bytes, writes, end: None, after_kernel: true });
         Ok(())
     }
 
@@ -332,7 +384,9 @@ impl Submission<'_> {
         self.count_work(1)?;
         // SAFETY: `access` keeps the memory alive, and orders every other use.
         unsafe { node.queue(&*self.queue.raw) }?;
-        node.book(&mut self.queue.ledger.lock(), self.work(0));
+        if let Some(step) = node.step() {
+            self.queue.ledger.lock().add_step(self.work(), Thread::current(), &step);
+        }
         self.mark_end(allocations)
     }
 
@@ -364,7 +418,8 @@ impl Submission<'_> {
         self.state.upstream.get(&other.queue.id).is_some_and(|reached| *reached >= other.number)
     }
 
-    /// Waits for work on another stream. If its end is not marked, that means all that is queued there.
+    /// Waits for work on another stream. If its end is not marked, that means all that is queued there, up to the next
+    /// launch that may wait for a peer.
     fn follow(&mut self, other: &Use) -> Result<()> {
         let Use { queue, number, end, after_kernel, .. } = other;
         let reached = queue.submitted();
@@ -372,7 +427,10 @@ impl Submission<'_> {
             _ if self.has_followed(other) => Ok(()),
             Some(end) if !after_kernel => self.queue.raw.wait(&**end),
             Some(end) => self.wait(queue, &**end, *number),
-            None => self.wait(queue, &*queue.raw.record(false)?, reached),
+            None => match queue.fence_after(*number) {
+                Some(fence) => self.wait(queue, &*fence.event, fence.number),
+                None => self.wait(queue, &*queue.raw.record(false)?, reached),
+            },
         }
     }
 

@@ -3,7 +3,8 @@
 use crate::Result;
 use crate::backend::{Lent, Location, RawLaunch, RawStream};
 use crate::cache::loaded::Loaded;
-use crate::failure::{Books, Observer, WorkId};
+use crate::failure::Observer;
+use crate::failure::step::Step;
 use crate::touch::{Effect, Touch};
 use std::ffi::c_void;
 use std::ops::Range;
@@ -71,20 +72,19 @@ impl Node {
         }
     }
 
-    /// Adds it to the ledger, and tells whether it is a launch that is known to be spoiled.
-    pub fn book(&self, books: &mut Books, id: WorkId) -> bool {
-        match self {
-            Self::Launch(launch) => {
-                return books.launch(id, true, Lent::touches(&launch.lent), &launch.observers).is_spoiled;
+    /// What it does to memory, if anything.
+    pub fn step(&self) -> Option<Step> {
+        Some(match self {
+            Self::Launch(OwnedLaunch { lent, observers, .. }) => {
+                Step::Launch { touches: Lent::touches(lent).cloned().collect(), observers: observers.clone() }
             }
-            Self::Copy { to, from, bytes } => books.copy(id, *to, *from..from + *bytes as u64),
-            Self::Zero { address, bytes } => books.forget(*address..address + *bytes as u64),
+            Self::Copy { to, from, bytes } => Step::Copy { to: *to, from: *from..from + *bytes as u64 },
+            Self::Zero { address, bytes } => Step::Fill(*address..address + *bytes as u64),
             Self::External(_, addresses) => {
-                books.other_work(id, &[Touch { addresses: addresses.clone(), effect: Effect::Update }])
+                Step::Other(vec![Touch { addresses: addresses.clone(), effect: Effect::Update }])
             }
-            Self::Flow(touches) => books.other_work(id, touches),
-            Self::EndOfGraph { .. } => {}
-        }
-        false
+            Self::Flow(touches) => Step::Other(touches.clone()),
+            Self::EndOfGraph { .. } => return None,
+        })
     }
 }

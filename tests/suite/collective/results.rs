@@ -267,5 +267,6 @@ fn an_average_fits_where_the_sum_does_not() -> Result<()> {
     check(&device, 200u8)?;
     check(&device, i32::MIN)?;
     check(&device, u64::MAX)?;
+    check(&device, f16::from_bits(1))?;
     check(&device, f16::MAX)
 }

@@ -3,6 +3,7 @@
 mod context;
 mod model;
 mod owners;
+mod sharing;
 mod spoiling;
 mod waits;
 

@@ -107,7 +107,21 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    /// A number, or a product of numbers.
     fn number(&mut self) -> Parsed<usize> {
+        let start = *self;
+        let mut product = self.factor()? as isize;
+        while self.eat("*") {
+            product = product.checked_mul(self.factor()? as isize).ok_or_else(|| start.too_large())?;
+        }
+        Ok(product as usize)
+    }
+
+    fn too_large(self) -> ParseError {
+        self.error(format_args!("a number can be at most {}", isize::MAX))
+    }
+
+    fn factor(&mut self) -> Parsed<usize> {
         let close = self.call(&["Int", "C", "Int32", "Int64"]);
         self.eat_namespace();
         let start = *self;
@@ -115,16 +129,14 @@ impl<'a> Cursor<'a> {
         if self.rest.starts_with(['-', '−']) {
             return Err(start.error("extents and strides cannot be negative"));
         }
-        let number = match self.run(|c| c.is_ascii_digit()) {
+        let number = match self.run(|c| c.is_ascii_digit() || c == '_') {
             "" if self.rest.starts_with("smem_ptr") => {
                 return Err(start.error(
                     "this swizzle counts bytes: leave out the pointer, and take log2 of an element's bytes from its base",
                 ));
             }
-            "" => return Err(start.expected("a number or `(`")),
-            digits => digits
-                .parse::<isize>()
-                .map_err(|_| start.error(format_args!("a number can be at most {}", isize::MAX)))?,
+            digits if !digits.starts_with(|c: char| c.is_ascii_digit()) => return Err(start.expected("a number or `(`")),
+            digits => digits.replace('_', "").parse::<isize>().map_err(|_| start.too_large())?,
         };
         // A C++ compiler prints `C<4ul>`.
         _ = ["ull", "ULL", "ul", "UL", "ll", "LL", "u", "U", "l", "L"].into_iter().any(|suffix| self.eat(suffix));
@@ -178,7 +190,7 @@ impl<'a> Cursor<'a> {
             None => self.eat(":"),
         };
         let mut ahead = *self;
-        let order = Some(ahead.name()).filter(|name| has_stride && matches!(*name, "LayoutLeft" | "LayoutRight"));
+        let order = Some(ahead.name()).filter(|name| has_stride && matches!(*name, "LayoutLeft" | "LayoutRight" | "GenColMajor" | "GenRowMajor"));
         let layout = if has_stride && order.is_none() {
             if close.is_some() && self.eat("stride") {
                 self.expect("=")?;
@@ -190,7 +202,7 @@ impl<'a> Cursor<'a> {
                 *self = ahead;
                 self.eat("{}");
             }
-            shape.0.compact(order == Some("LayoutRight")).or_error(super::Operation::Compact, &shape.0, &Tiler::NONE)
+            shape.0.compact(matches!(order, Some("LayoutRight" | "GenRowMajor"))).or_error(super::Operation::Compact, &shape.0, &Tiler::NONE)
         };
         close.map_or(Ok(()), |close| self.list(close, |_| Ok(())))?;
         layout.map_err(|error| stride_at.error(error))

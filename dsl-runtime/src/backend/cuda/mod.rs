@@ -15,13 +15,13 @@ mod survey;
 mod sys;
 mod tensor_map;
 
-use status::{ask, check, succeeded};
 use super::end::End;
 use super::{Backend, Owner, RawEvent, RawGraph, RawKernel, RawPeer, RawPinned, RawStream, RawTensorMap};
 use crate::cache::Artifact;
 use crate::{Error, ErrorKind, Properties, Result};
 pub use open::{count, driver, open};
 use parking_lot::Mutex;
+use status::{ask, check, succeeded};
 use std::ffi::c_void;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
