@@ -19,9 +19,13 @@ const TILE: usize = 16;
 
 #[kernel]
 fn matmul(a: &[f32], b: &[f32], c: &mut [f32], side: usize) {
-    let (left, right) = (shared_array::<[f32; TILE], TILE>(), shared_array::<[f32; TILE], TILE>());
-    let (x, y) = (thread_idx().x as usize % TILE, thread_idx().y as usize % TILE);
-    let (column, row, mut sum) = (block_idx().x as usize * TILE + x, block_idx().y as usize * TILE + y, 0.0);
+    let left = shared_array::<[f32; TILE], TILE>();
+    let right = shared_array::<[f32; TILE], TILE>();
+    let x = thread_idx().x as usize % TILE;
+    let y = thread_idx().y as usize % TILE;
+    let column = block_idx().x as usize * TILE + x;
+    let row = block_idx().y as usize * TILE + y;
+    let mut sum = 0.0;
     for start in (0..side).step_by(TILE) {
         (left[y][x], right[y][x]) = (a[row * side + start + x], b[(start + y) * side + column]);
         sync_threads();
@@ -38,7 +42,8 @@ fn count(total: &Atomic<u32>) {
 
 #[kernel]
 fn rotate(barrier: &GlobalBarrier, values: &mut [u32], rounds: usize) {
-    let (me, threads) = (global_thread_index(), global_thread_count());
+    let me = global_thread_index();
+    let threads = global_thread_count();
     for _ in 0..rounds {
         let next = values[(me + 1000) % threads];
         barrier.arrive_and_wait();
@@ -52,7 +57,8 @@ fn time(device: &Device, work: impl FnOnce() -> Result<()>) -> Result<()> {
     device.synchronize()?;
     let start = Instant::now();
     work().and_then(|()| device.synchronize())?;
-    let (seconds, instructions) = (start.elapsed().as_secs_f64(), device.simulated_instructions().unwrap_or(0));
+    let seconds = start.elapsed().as_secs_f64();
+    let instructions = device.simulated_instructions().unwrap_or(0);
     print!("{seconds:9.2}{:12.0}", instructions as f64 / seconds / 1e6);
     Ok(())
 }
@@ -60,13 +66,15 @@ fn time(device: &Device, work: impl FnOnce() -> Result<()>) -> Result<()> {
 fn run(device: &Device, case: &str, size: usize) -> Result<()> {
     match case {
         "saxpy" => {
-            let (x, mut y) = (device.upload(&vec![2.0; size])?, device.upload(&vec![1.0; size])?);
+            let x = device.upload(&vec![2.0; size])?;
+            let mut y = device.upload(&vec![1.0; size])?;
             saxpy::prepare(device)?;
             time(device, || saxpy::launch(device, Grid::cover(size), 3.0, &x, &mut y))?;
             assert!(y.to_vec()?.iter().all(|y| *y == 7.0));
         }
         "matmul" => {
-            let (a, mut c) = (device.upload(&vec![2.0; size * size])?, device.zeros(size * size)?);
+            let a = device.upload(&vec![2.0; size * size])?;
+            let mut c = device.zeros(size * size)?;
             matmul::prepare(device)?;
             time(device, || {
                 matmul::launch(device, Grid::new((size / TILE, size / TILE), (TILE, TILE)), &a, &a, &mut c, size)
@@ -80,7 +88,8 @@ fn run(device: &Device, case: &str, size: usize) -> Result<()> {
             assert_eq!(total.to_vec()?, [size as u32]);
         }
         _ => {
-            let (barrier, mut values) = (GlobalBarrier::new(device)?, device.zeros(132 * 256)?);
+            let barrier = GlobalBarrier::new(device)?;
+            let mut values = device.zeros(132 * 256)?;
             rotate::prepare(device)?;
             time(device, || rotate::launch(device, Grid::new(132, 256).cooperative(), &barrier, &mut values, size))?;
             assert!(values.to_vec()?.iter().all(|value| *value == size as u32));

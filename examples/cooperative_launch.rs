@@ -18,7 +18,9 @@ fn greeting(block: u32, round: u32) -> u32 {
 
 #[kernel]
 fn exchange(barrier: &GlobalBarrier, mailboxes: &mut [u32]) {
-    let (position, size, thread) = (block_idx(), grid_dim(), thread_idx());
+    let position = block_idx();
+    let size = grid_dim();
+    let thread = thread_idx();
     let blocks = size.x * size.y * size.z;
     let block = (position.z * size.y + position.y) * size.x + position.x;
 

@@ -59,7 +59,8 @@ struct Report {
 #[kernel]
 fn collatz(requests: &DeviceReceiver<u64>, reports: &DeviceSender<Report>) {
     while let Ok(start) = requests.recv() {
-        let (mut n, mut steps) = (start, 0);
+        let mut n = start;
+        let mut steps = 0;
         while n > 1 {
             (n, steps) = (if n.is_multiple_of(2) { n / 2 } else { 3 * n + 1 }, steps + 1);
         }

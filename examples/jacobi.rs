@@ -13,7 +13,8 @@ const THREADS: usize = 1024;
 
 #[device]
 fn relax(old: &[f32], cell: usize, side: usize) -> f32 {
-    let (row, column) = (cell / side, cell % side);
+    let row = cell / side;
+    let column = cell % side;
     if (1..side - 1).contains(&row) && (1..side - 1).contains(&column) {
         0.25 * (old[cell - side] + old[cell - 1] + old[cell + 1] + old[cell + side])
     } else {
@@ -49,7 +50,8 @@ fn timed(
     start: &[f32],
     solve: impl Fn(&mut Buffer<f32>, &mut Buffer<f32>) -> warpsmith::Result<()>,
 ) -> warpsmith::Result<(Vec<f32>, Duration)> {
-    let (mut plate, mut spare) = (device.upload(start)?, device.zeros(start.len())?);
+    let mut plate = device.upload(start)?;
+    let mut spare = device.zeros(start.len())?;
     solve(&mut plate, &mut spare)?;
     plate.copy_from_slice(start)?;
     let begin = device.record()?;
@@ -66,7 +68,8 @@ fn main() -> warpsmith::Result<()> {
     let pairs = given.map_or(pairs, |pairs| pairs.get().into());
     let blocks =
         usize::div_ceil(side * side, THREADS).min(all_steps::max_resident_blocks(&device, THREADS, side)? as usize);
-    let (grid, barrier) = (Grid::new(blocks, THREADS), GlobalBarrier::new(&device)?);
+    let grid = Grid::new(blocks, THREADS);
+    let barrier = GlobalBarrier::new(&device)?;
     let hot_edge: Vec<f32> = (0..side * side).map(|cell| if cell < side { 100.0 } else { 0.0 }).collect();
 
     let persistent = timed(&device, &hot_edge, |plate, spare| {

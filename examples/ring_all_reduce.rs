@@ -44,7 +44,8 @@ fn normalise(output: &mut [f32]) {
 /// All three in one kernel. Each block is a channel of the ring, and takes every so many rows.
 #[kernel]
 fn fused(ranks: &Communicator, inputs: &[[f32; DEPTH]], weights: &[Row; DEPTH], output: &mut [f32]) {
-    let (sums, column) = (shared_array::<f32, WIDTH>(), block::thread_rank());
+    let sums = shared_array::<f32, WIDTH>();
+    let column = block::thread_rank();
     ranks.with_channel(Protocol::Flagged, inputs.len() as u64, |channel| {
         for row in (block::index()..inputs.len()).step_by(block::count()) {
             sums[column] = partial_sum(&inputs[row], weights);
@@ -76,7 +77,8 @@ fn main() -> Result<()> {
     }
 
     let mut layer = |rank: &Communicator| {
-        let (stream, (inputs, weights, apart, together)) = (rank.stream(), &mut layers[rank.rank()]);
+        let stream = rank.stream();
+        let (inputs, weights, apart, together) = &mut layers[rank.rank()];
         multiply::launch(stream, Grid::new(ROWS, WIDTH), inputs, weights, apart)?;
         rank.all_reduce_in_place(apart, ReduceOp::Sum)?;
         normalise::launch(stream, Grid::new(ROWS, WIDTH), apart)?;

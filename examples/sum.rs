@@ -15,7 +15,8 @@ const LOADS: usize = 4;
 #[kernel(max_threads = THREADS, min_blocks = 4)]
 fn block_totals(x: &[f32], totals: &mut [f32]) {
     let (vectors, rest) = x.as_vectors::<4>();
-    let (block, thread) = (block_idx().x as usize, thread_idx().x as usize);
+    let block = block_idx().x as usize;
+    let thread = thread_idx().x as usize;
     let tiles = vectors.chunks_exact(THREADS * LOADS);
     let ragged = tiles.remainder();
 

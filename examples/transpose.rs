@@ -16,7 +16,8 @@ fn transpose(x: Tensor<f32>, y: TensorMut<f32>) {
     // 32 rows of 8 threads, each with 4 neighbours in a row. That covers 32 × 32, and repeats over the tile.
     let copy = TiledCopy::new(Partition::new(Layout::row_major((32, 8)), Layout::row_major((1, 4))));
     let staged = TensorMut::shared(Layout::row_major(TILE).swizzled(Swizzle::new(3, 2, 6)));
-    let (row, column) = (block_idx().x as usize, block_idx().y as usize);
+    let row = block_idx().x as usize;
+    let column = block_idx().y as usize;
 
     copy.copy(staged, x.tile(TILE, (row, column)));
     sync_threads();
@@ -24,11 +25,14 @@ fn transpose(x: Tensor<f32>, y: TensorMut<f32>) {
 }
 
 fn main() -> warpsmith::Result<()> {
-    let (device, (rows, columns)) = (Device::open()?, (100, 203));
+    let device = Device::open()?;
+    let rows = 100;
+    let columns = 203;
     let x = device.upload(&(0..rows * columns).map(|i| i as f32).collect::<Vec<_>>())?;
     let mut y = device.zeros(x.len())?;
 
-    let (from, to) = (Layout::row_major((rows, columns)), Layout::row_major((columns, rows)));
+    let from = Layout::row_major((rows, columns));
+    let to = Layout::row_major((columns, rows));
     let grid = Grid::new((rows.div_ceil(TILE.0), columns.div_ceil(TILE.1)), 256);
     transpose::launch(&device, grid, &x.view(from)?, &mut y.view_mut(to)?)?;
 

@@ -9,10 +9,12 @@ use warpsmith::prelude::*;
 
 #[kernel]
 fn wide_saxpy(a: f32, x: &[f32], y: &mut [f32]) {
-    let ((x, x_rest), (y, y_rest)) = (x.as_vectors::<4>(), y.as_vectors_mut::<4>());
+    let (x, x_rest) = x.as_vectors::<4>();
+    let (y, y_rest) = y.as_vectors_mut::<4>();
     let i = global_thread_index();
     if i < y.len() {
-        let (from, to) = (x[i], y[i]);
+        let from = x[i];
+        let to = y[i];
         y[i] = std::array::from_fn(|lane| a.mul_add(from[lane], to[lane]));
     }
     if i < y_rest.len() {
@@ -28,7 +30,8 @@ pub fn saxpy(device: &Device, a: f32, x: &Buffer<f32>, y: &mut Buffer<f32>) -> w
 fn main() -> warpsmith::Result<()> {
     let device = Device::open()?;
     let values: Vec<f32> = (0..10_003u16).map(f32::from).collect();
-    let (x, mut y) = (device.upload(&values)?, device.upload(&values)?);
+    let x = device.upload(&values)?;
+    let mut y = device.upload(&values)?;
     saxpy(&device, 2.0, &x, &mut y)?;
     assert!(y.to_vec()?.iter().zip(&values).all(|(y, x)| *y == 3.0 * x));
     println!("all {} elements are right", y.len());

@@ -21,20 +21,79 @@
 //! }
 //! ```
 //!
-//! Start with [`kernel`], [`device`] and [`Device`].
+//! # Where to find things
+//!
+//! `use warpsmith::prelude::*` brings in what most programs need. The search box also knows the names of CUDA, PTX and
+//! CuTe: try `__syncthreads`, `cp.async.bulk` or `tiled_mma`.
+//!
+//! ## 1. Write a kernel
+//!
+//! | To | Use |
+//! | --- | --- |
+//! | Mark an entry point, and the functions and types that it uses | [`kernel`], [`device`] |
+//! | Find this thread and its block (CTA) | [`thread_idx()`], [`block_idx()`], [`global_thread_index()`], [`grid_stride()`] |
+//! | Share memory in a block | [`shared_array()`], [`dynamic_shared()`], [`sync_threads()`] |
+//! | Be generic over numbers | [`Scalar`], [`Float`], [`struct@f16`], [`bf16`] |
+//!
+//! ## 2. Launch it
+//!
+//! | To | Use |
+//! | --- | --- |
+//! | Open a GPU, or the simulator | [`Device`] |
+//! | Hold data | [`Buffer`], [`PinnedBuffer`], [`DeviceSlice`] |
+//! | Choose blocks and threads | [`Grid`] |
+//! | Overlap, order and replay work | [`Stream`], [`Event`], [`Graph`] |
+//! | Handle a failure | [`Error`], [`ErrorKind`] |
+//!
+//! ## 3. Test it and time it
+//!
+//! | To | Use |
+//! | --- | --- |
+//! | Find races and deadlocks, with no GPU | [`Simulator`] |
+//! | Read its PTX, registers and occupancy | [`Compiled`], [`Kernel`] |
+//! | Time it, and choose among variants | [`Timer`], [`Autotuner`] |
+//!
+//! ## 4. Make it fast
+//!
+//! | To | Use |
+//! | --- | --- |
+//! | Load 16 bytes at a time, with a cache policy | [`Vectors`], [`global`], [`cache`] |
+//! | Work as a warp, a block or a cluster | [`warp`], [`warpgroup`], [`block`], [`cluster`] |
+//! | Cut data into tiles, as CuTe does | [`layout`], [`tensor`], and on the host [`TensorView`] |
+//! | Copy with `cp.async` | [`Pipeline`], [`async_copy`] |
+//! | Copy with TMA | [`tma`], [`Mbarrier`], and on the host [`TensorView::tensor_map`] |
+//! | Multiply on the tensor cores | [`mma`] |
+//! | Write PTX yourself | [`ptx!`] |
+//! | Call a finished GEMM, softmax or scan | [`ops`] |
+//!
+//! ## 5. Reach beyond one block
+//!
+//! | To | Use |
+//! | --- | --- |
+//! | Synchronise a grid | [`atomic`], [`GlobalBarrier`], [`DeviceMutex`], [`spin_until()`] |
+//! | Talk to the host while a kernel runs | [`host_ring`], [`oneshot`], [`PinnedAtomics`], [`SystemMutex`] |
+//! | Reduce across GPUs, as NCCL does | [`collective`] |
+//!
+//! ## 6. Ship it, or build on it
+//!
+//! | To | Use |
+//! | --- | --- |
+//! | Share memory with cudarc or PyTorch | [`interop`] |
+//! | Compile ahead of time | [`Bundle`] |
+//! | Write a library of device code | [`comptime`], [`Resource`], [`resource`], [`failure`] |
 
 pub use bytemuck;
 pub use half::{self, bf16, f16};
 #[doc(inline)]
 pub use warpsmith_collectives as collective;
 pub use warpsmith_core::{Arch, DeviceType, Frame, HostOnly, Pod};
-pub use warpsmith_device::math::approx;
 pub use warpsmith_device::{
     DeviceFn, Dim3, Extremes, F8E4M3, F8E5M2, Float, GridStride, Mbarrier, Pipeline, Reporter, Scalar, Spin, Stage,
-    TileScheduler, Vectors, async_copy, atomic, block, block_dim, block_idx, cache, clock, cluster, dynamic_shared,
-    exit_if_failed, exit_thread, global, global_thread_count, global_thread_index, grid_dim, grid_stride, has_failed,
-    layout, mma, register_slice, shared, shared_array, shared_slice, spin_until, state_space, sync_threads,
-    sync_threads_any, sync_threads_count, tensor, thread_idx, tma, wait_for_previous_kernel, warp, warpgroup, words,
+    TileScheduler, Vectors, approx, async_copy, atomic, block, block_dim, block_idx, cache, clock, cluster, comptime,
+    dynamic_shared, exit_if_failed, exit_thread, global, global_thread_count, global_thread_index, grid_dim,
+    grid_stride, has_failed, layout, mma, register_slice, shared, shared_array, shared_slice, spin_until, state_space,
+    sync_threads, sync_threads_any, sync_threads_count, tensor, thread_idx, tma, wait_for_previous_kernel, warp,
+    warpgroup, words,
 };
 pub use warpsmith_kernels::{
     Arrival, Autotuner, DeviceAtomics, DeviceMutex, Disconnected, GlobalBarrier, PinnedAtomics, SystemMutex, host_ring,
@@ -49,6 +108,17 @@ pub use warpsmith_runtime::{
     PeerMemory, PinnedBuffer, Progress, Properties, Referent, Resource, Result, Scratch, Simulator, Stream,
     TensorMapView, TensorMapViewMut, TensorView, TensorViewMut, Timer, Timing, Watch, Weakening, interop,
 };
+
+/// The parts of a [`Resource`]: a kernel's parameter that owns device memory, as a barrier or a ring does.
+pub mod resource {
+    pub use warpsmith_device::resource::{LINE_WORDS, Line, Owned};
+    pub use warpsmith_runtime::{Awaited, Observer};
+}
+
+/// The cheapest checks for a failed launch, for a library's own waits. Most kernels need only [`exit_if_failed()`].
+pub mod failure {
+    pub use warpsmith_device::failure::{give_up, has_aborted};
+}
 
 /// What `warpsmith doctor` reports.
 #[doc(hidden)]
@@ -76,6 +146,8 @@ pub mod prelude {
 /// The manual's examples are tests.
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
+#[doc = include_str!("../ARCHITECTURE.md")]
+#[doc = include_str!("../CONTRIBUTING.md")]
 #[doc = include_str!("../docs/collectives.md")]
 #[doc = include_str!("../docs/deploying.md")]
 #[doc = include_str!("../docs/interop.md")]
@@ -85,6 +157,7 @@ pub mod prelude {
 #[doc = include_str!("../docs/maths.md")]
 #[doc = include_str!("../docs/primitives.md")]
 #[doc = include_str!("../docs/profiling.md")]
+#[doc = include_str!("../docs/runtime.md")]
 #[doc = include_str!("../docs/tensor-cores.md")]
 #[doc = include_str!("../docs/tensors.md")]
 #[doc = include_str!("../docs/testing.md")]

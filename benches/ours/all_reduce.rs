@@ -22,9 +22,12 @@ fn verify(sums: &[f32], ranks: u32) {
 
 /// From the first graph's launch until the last has ended, for each call.
 fn seconds(device: &Device, ranks: &[Communicator], bytes: usize) -> Result<f64> {
-    let (mut outputs, mut graphs, grid) = (Vec::new(), Vec::new(), Grid::new(1024, 256));
+    let mut outputs = Vec::new();
+    let mut graphs = Vec::new();
+    let grid = Grid::new(1024, 256);
     for (seed, rank) in (0..).zip(ranks) {
-        let (mut input, mut output) = (device.zeros(bytes / 4)?, device.zeros(bytes / 4)?);
+        let mut input = device.zeros(bytes / 4)?;
+        let mut output = device.zeros(bytes / 4)?;
         fill::launch(device, grid, &mut input, seed)?;
         graphs.push(
             rank.stream()
@@ -47,7 +50,8 @@ fn seconds(device: &Device, ranks: &[Communicator], bytes: usize) -> Result<f64>
 /// The time of a call at each size round the ring, then the same by the automatic choice, and last that of connecting.
 pub fn sum(device: &Device, ranks: usize) -> Times {
     let streams = (0..ranks).map(|_| device.stream()).collect::<Result<Vec<_>>>()?;
-    let (mut ranks, mut times) = (Communicator::connect(&streams)?, Vec::new());
+    let mut ranks = Communicator::connect(&streams)?;
+    let mut times = Vec::new();
     assert!(ranks.len() * ranks[0].channel_count() <= 128);
     for algorithm in [Algorithm::Ring, Algorithm::Automatic] {
         ranks.iter_mut().for_each(|rank| rank.set_algorithm(algorithm));

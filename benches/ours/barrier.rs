@@ -5,7 +5,7 @@ use warpsmith::prelude::*;
 
 const ROUNDS: usize = 1000;
 
-/// The bounds leave each thread 32 registers, so that 2,048 fit on a multiprocessor.
+/// The bounds leave each thread 32 registers, so that 2,048 fit on an SM.
 #[kernel(max_threads = 1024, min_blocks = 2)]
 fn phases(barrier: &GlobalBarrier, count: &mut usize, rounds: u32, #[comptime] counts: bool) {
     for round in 0..rounds {
@@ -17,7 +17,8 @@ fn phases(barrier: &GlobalBarrier, count: &mut usize, rounds: u32, #[comptime] c
 }
 
 pub fn phase(device: &Device, blocks: u32, threads: u32) -> Times {
-    let (barrier, mut count) = (GlobalBarrier::new(device)?, device.zeros(1)?);
+    let barrier = GlobalBarrier::new(device)?;
+    let mut count = device.zeros(1)?;
     let grid = Grid::new(blocks, threads).cooperative();
     phases::launch(device, grid, &barrier, &mut count, ROUNDS as u32, true)?;
     assert_eq!(count.to_vec()?, [ROUNDS], "the barrier lost an update");

@@ -11,12 +11,15 @@ const LANES: usize = 8;
 /// Like Triton's: one block of 128 threads holds a row in registers, with approximate maths.
 #[kernel(max_threads = THREADS, fast_math)]
 fn softmax_rows(x: &[bf16], y: &mut [bf16], #[comptime] columns: usize) {
-    let (vectors, thread) = (columns / LANES, thread_idx().x as usize % THREADS);
+    let vectors = columns / LANES;
+    let thread = thread_idx().x as usize % THREADS;
     let this_row = block_idx().x as usize * vectors..(block_idx().x as usize + 1) * vectors;
-    let (x, y) = (&x.as_vectors::<LANES>().0[this_row.clone()], &mut y.as_vectors_mut::<LANES>().0[this_row]);
+    let x = &x.as_vectors::<LANES>().0[this_row.clone()];
+    let y = &mut y.as_vectors_mut::<LANES>().0[this_row];
     let row = register_slice([0.0f32; LANES], vectors / THREADS);
 
-    let (mut largest, mut total) = (f32::NEG_INFINITY, 0.0);
+    let mut largest = f32::NEG_INFINITY;
+    let mut total = 0.0;
     #[unroll]
     for (step, part) in row.iter_mut().enumerate() {
         *part = x[thread + step * THREADS].map(bf16::to_f32);
@@ -40,7 +43,8 @@ pub fn softmax(device: &Device) -> Times {
     driver::load(driver::EMPTY, "empty")?;
     let times = [1024, 4096].into_iter().map(|columns| {
         let values: Vec<_> = (0..columns).map(|i| bf16::from_f32(4.0 * noise(4, i))).collect();
-        let (x, mut y) = (device.upload(&values)?, device.zeros::<bf16>(columns)?);
+        let x = device.upload(&values)?;
+        let mut y = device.zeros::<bf16>(columns)?;
         let start = Instant::now();
         softmax_rows::launch(device, Grid::new(1, THREADS), &x, &mut y, columns)?;
         device.synchronize()?;

@@ -35,13 +35,14 @@ impl Case {
             let mut values = device.zeros(length)?;
             fill_normal::launch(device, Grid::cover(length.div_ceil(16)), &mut values, seed).map(|()| values)
         };
-        let (inputs, c) =
-            ([normal(m * k, 1)?, normal(n * k, 3)?, normal(n, 5)?], device.upload(&vec![bf16::NAN; m * n])?);
+        let inputs = [normal(m * k, 1)?, normal(n * k, 3)?, normal(n, 5)?];
+        let c = device.upload(&vec![bf16::NAN; m * n])?;
         Ok(Self { sizes, is_fused, inputs, c })
     }
 
     fn launch(&mut self, device: &Device) -> Result<()> {
-        let ([m, n, k], [a, b, bias]) = (self.sizes, &self.inputs);
+        let [m, n, k] = self.sizes;
+        let [a, b, bias] = &self.inputs;
         let product = Gemm::new(&a.view(Layout::row_major((m, k)))?, &b.view(Layout::row_major((n, k)))?.transposed());
         let c = &mut self.c.view_mut(Layout::row_major((m, n)))?;
         match self.is_fused {
@@ -54,16 +55,21 @@ impl Case {
 
     /// Every element must have been written, and a thousand of them are compared with the same in `f64`.
     fn check(&self) -> Result<()> {
-        let ([m, n, k], [a, b, bias]) = (self.sizes, &self.inputs);
-        let (a, b, bias, c) = (a.to_vec()?, b.to_vec()?, bias.to_vec()?, self.c.to_vec()?);
+        let [m, n, k] = self.sizes;
+        let [a, b, bias] = &self.inputs;
+        let a = a.to_vec()?;
+        let b = b.to_vec()?;
+        let bias = bias.to_vec()?;
+        let c = self.c.to_vec()?;
         assert!(c.iter().all(|value| value.is_finite()), "an element was not written");
         for sample in 0..1000 {
-            let (row, column) =
-                ((noise(7, sample) * m as f32) as usize % m, (noise(8, sample) * n as f32) as usize % n);
+            let row = (noise(7, sample) * m as f32) as usize % m;
+            let column = (noise(8, sample) * n as f32) as usize % n;
             let sum: f64 = a[row * k..][..k].iter().zip(&b[column * k..]).map(|(a, b)| a.to_f64() * b.to_f64()).sum();
             let x = sum + bias[column].to_f64();
             let activated = 0.5 * x * (1.0 + ((2.0 / std::f64::consts::PI).sqrt() * (x + 0.044715 * x.powi(3))).tanh());
-            let (found, expected) = (c[row * n + column].to_f64(), if self.is_fused { activated } else { sum });
+            let found = c[row * n + column].to_f64();
+            let expected = if self.is_fused { activated } else { sum };
             assert!(
                 (found - expected).abs() <= 4e-3 * expected.abs() + 1e-2,
                 "({row}, {column}) is {found}, not {expected}"

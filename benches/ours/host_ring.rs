@@ -25,7 +25,8 @@ pub fn throughput(device: &Device) -> Times {
     const EACH: u32 = 512;
     let (sender, mut receiver) = host_ring::to_host(device, 1 << 16)?;
     let mut batch = || {
-        let (mut next, start) = (vec![0; PRODUCERS], Instant::now());
+        let mut next = vec![0; PRODUCERS];
+        let start = Instant::now();
         produce::launch(device, Grid::cover(PRODUCERS), &sender, EACH)?;
         for _ in 0..PRODUCERS * EACH as usize {
             let found = receiver.recv()?;

@@ -48,10 +48,12 @@ fn beside_driver(
     mut launch: impl FnMut() -> warpsmith::Result<()>,
 ) -> Times {
     let stream = result::stream::create(result::stream::StreamKind::NonBlocking)?;
-    let (mut ours, mut bare) = (Vec::new(), Vec::new());
+    let mut ours = Vec::new();
+    let mut bare = Vec::new();
     launch()?;
     for _ in 0..ROUNDS {
-        let (start, allocations) = (Instant::now(), ALLOCATIONS.load(Relaxed));
+        let start = Instant::now();
+        let allocations = ALLOCATIONS.load(Relaxed);
         (0..LAUNCHES).try_for_each(|_| launch())?;
         assert_eq!(ALLOCATIONS.load(Relaxed), allocations, "a launch allocated");
         device.synchronize()?;
@@ -97,7 +99,8 @@ pub fn buffers(device: &Device) -> Times {
             ld.param.u64 %from, [step]; ld.param.u64 %to, [total];
             ld.global.nc.u32 %a, [%from]; ld.global.u32 %b, [%to]; add.u32 %b, %b, %a; st.global.u32 [%to], %b;
         }";
-    let (step, mut total) = (device.upload(&[1u32])?, device.zeros::<u32>(1)?);
+    let step = device.upload(&[1u32])?;
+    let mut total = device.zeros::<u32>(1)?;
     // SAFETY: the peer's kernel adds whatever is there, and nothing reads the result.
     let mut addresses = unsafe { [result::malloc_sync(4)?, result::malloc_sync(4)?] };
     let mut parameters = addresses.each_mut().map(|address| std::ptr::from_mut(address).cast());

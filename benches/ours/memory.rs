@@ -25,7 +25,8 @@ pub fn random(device: &Device, seed: u32) -> warpsmith::Result<Buffer<f32>> {
 }
 
 pub fn saxpy(device: &Device) -> Times {
-    let (x, mut y) = (random(device, 1)?, random(device, 2)?);
+    let x = random(device, 1)?;
+    let mut y = random(device, 2)?;
     wide_saxpy::saxpy(device, 1.5, &x, &mut y)?;
     let wrong = y
         .to_vec()?
@@ -37,9 +38,11 @@ pub fn saxpy(device: &Device) -> Times {
 }
 
 pub fn sum(device: &Device) -> Times {
-    let (x, mut sum) = (random(device, 3)?, sum::Sum::new(device, LENGTH)?);
+    let x = random(device, 3)?;
+    let mut sum = sum::Sum::new(device, LENGTH)?;
     sum.run(device, &x)?;
-    let (found, exact) = (f64::from(sum.total.to_vec()?[0]), (0..LENGTH).map(|i| f64::from(noise(3, i))).sum::<f64>());
+    let found = f64::from(sum.total.to_vec()?[0]);
+    let exact = (0..LENGTH).map(|i| f64::from(noise(3, i))).sum::<f64>();
     assert!((found / exact - 1.0).abs() < 1e-6, "the sum is {found}, not {exact}");
     device_seconds(device, || sum.run(device, &x))
 }

@@ -16,7 +16,8 @@ fn fill<T: Scalar>(values: &mut [T]) {
 }
 
 fn buffers<T: Scalar>(device: &Device) -> Result<(Buffer<T>, Buffer<T>)> {
-    let (mut x, y) = (device.zeros(LENGTH)?, device.zeros(LENGTH)?);
+    let mut x = device.zeros(LENGTH)?;
+    let y = device.zeros(LENGTH)?;
     fill::launch(device, Grid::cover(LENGTH / 16), &mut x).map(|()| (x, y))
 }
 
@@ -27,8 +28,8 @@ fn exact<T: Scalar>(index: usize) -> f64 {
 /// `expected` gives a row's output from its input.
 fn check_rows(y: &Buffer<bf16>, len: usize, expected: impl Fn(Vec<f64>) -> Vec<f64>) -> Result<()> {
     for start in [0, LENGTH / 2, LENGTH - len] {
-        let (found, expected) =
-            (y.slice(start..start + len)?.to_vec()?, expected((start..start + len).map(exact::<bf16>).collect()));
+        let found = y.slice(start..start + len)?.to_vec()?;
+        let expected = expected((start..start + len).map(exact::<bf16>).collect());
         let agrees = |(found, expected): (&bf16, f64)| (found.to_f64() - expected).abs() <= 4e-3 * expected.abs();
         assert!(found.iter().zip(expected).all(agrees), "the row from {start} is wrong");
     }
@@ -36,7 +37,8 @@ fn check_rows(y: &Buffer<bf16>, len: usize, expected: impl Fn(Vec<f64>) -> Vec<f
 }
 
 pub fn softmax(device: &Device, len: usize) -> Times {
-    let ((x, mut y), layout) = (buffers(device)?, Layout::row_major((LENGTH / len, len)));
+    let (x, mut y) = buffers(device)?;
+    let layout = Layout::row_major((LENGTH / len, len));
     let times = device_seconds(device, || ops::softmax(device, &x.view(layout)?, &mut y.view_mut(layout)?))?;
     check_rows(&y, len, |row| {
         let sum: f64 = row.iter().map(|x| x.exp()).sum();
@@ -46,7 +48,8 @@ pub fn softmax(device: &Device, len: usize) -> Times {
 }
 
 pub fn rms_norm(device: &Device, len: usize) -> Times {
-    let ((x, mut y), layout) = (buffers(device)?, Layout::row_major((LENGTH / len, len)));
+    let (x, mut y) = buffers(device)?;
+    let layout = Layout::row_major((LENGTH / len, len));
     let weights = device.upload(&Vec::from_iter((0..len).map(value)))?;
     let weights = weights.view(Layout::new(len, 1))?;
     let times =
@@ -60,7 +63,8 @@ pub fn rms_norm(device: &Device, len: usize) -> Times {
 
 pub fn transpose<T: Scalar>(device: &Device) -> Times {
     const SIDE: usize = LENGTH.isqrt();
-    let ((x, mut y), layout) = (buffers::<T>(device)?, Layout::row_major((SIDE, SIDE)));
+    let (x, mut y) = buffers::<T>(device)?;
+    let layout = Layout::row_major((SIDE, SIDE));
     let times = device_seconds(device, || ops::transpose(device, &x.view(layout)?, &mut y.view_mut(layout)?))?;
     for row in [0, SIDE / 2 + 1, SIDE - 1] {
         let expected = (0..SIDE).map(|column| value(column * SIDE + row));
@@ -70,7 +74,8 @@ pub fn transpose<T: Scalar>(device: &Device) -> Times {
 }
 
 pub fn scan(device: &Device) -> Times {
-    let ((x, mut y), layout) = (buffers::<f32>(device)?, Layout::new(LENGTH, 1));
+    let (x, mut y) = buffers::<f32>(device)?;
+    let layout = Layout::new(LENGTH, 1);
     let times = device_seconds(device, || ops::scan(device, &x.view(layout)?, &mut y.view_mut(layout)?))?;
     let mut sum = 0.0;
     let wrong = y.to_vec()?.into_iter().enumerate().position(|(index, found)| {

@@ -45,7 +45,8 @@ pub fn unrolled(device: &Device) -> Times {
             times.push(start.elapsed().as_secs_f64());
         }
     }
-    let (seed, mut result) = (device.upload(&[7])?, device.zeros(1)?);
+    let seed = device.upload(&[7])?;
+    let mut result = device.zeros(1)?;
     for count in COUNTS {
         let start = Instant::now();
         run::prepare(device, Statement::Arithmetic, count)?;

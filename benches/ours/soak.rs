@@ -25,7 +25,9 @@ fn launches(device: &Device, launches: u32) -> Result<()> {
 /// Each has a new stream and new buffers, which are dropped with their work in flight.
 fn cycles(device: &Device, cycles: u32) -> Result<()> {
     for _ in 0..cycles {
-        let (stream, mut values, mut copy) = (device.stream()?, device.zeros(1 << 18)?, device.pinned(1024)?);
+        let stream = device.stream()?;
+        let mut values = device.zeros(1 << 18)?;
+        let mut copy = device.pinned(1024)?;
         count::launch(&stream, Grid::new(1, 1), &mut values)?;
         stream.copy(&mut copy, &values.slice(..1024)?)?;
     }
@@ -38,7 +40,8 @@ pub fn growth(device: &Device) -> Times {
     let mut growth = Vec::new();
     for (work, times) in [(launches as fn(&Device, u32) -> Result<()>, 1_000_000), (cycles, 10_000)] {
         let used = |times| work(device, times).and_then(|()| Ok([resident_bytes(), -(device.free_bytes()? as f64)]));
-        let (before, after) = (used(times / 10)?, used(times)?);
+        let before = used(times / 10)?;
+        let after = used(times)?;
         growth.extend([0, 1].map(|side| after[side] - before[side]));
     }
     Ok(growth)

@@ -46,9 +46,9 @@ pub use warpsmith_runtime::__private;
 
 /// The most ranks that a communicator can have on one host.
 pub const MAX_RANKS: usize = 16;
-/// The most that it can have over all its hosts.
+/// The most ranks that a communicator can have over all its hosts.
 pub const MAX_JOB_RANKS: usize = 1024;
-/// The most channels that it can have.
+/// The most channels that a communicator can have.
 pub const MAX_CHANNELS: usize = 64;
-/// The size of the largest element that it can reduce.
+/// The size of the largest element that a communicator can reduce.
 pub const MAX_ELEMENT_BYTES: usize = 256;

@@ -8,7 +8,7 @@ use warpsmith_runtime::{Error, ErrorKind, Result};
 const BLOCKS_IF_SHARED: usize = 128;
 const BLOCKS_IF_ALONE: usize = 32;
 
-/// How to make a [`Communicator`].
+/// How to make a [`Communicator`](crate::Communicator).
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Options {
@@ -23,8 +23,8 @@ pub struct Options {
 #[derive(Clone, Copy, Debug)]
 pub struct Tuning {
     pub slot_bytes: usize,
-    /// Of each half of the flagged area.
-    pub flagged_bytes: usize,
+    /// Of each half of the LL buffer.
+    pub ll_bytes: usize,
     pub wipe_period: u32,
     /// The most that a block has.
     pub threads: usize,
@@ -40,7 +40,7 @@ impl Default for Tuning {
     fn default() -> Self {
         Self {
             slot_bytes: 32 << 10,
-            flagged_bytes: 4 << 20,
+            ll_bytes: 4 << 20,
             wipe_period: 1 << 30,
             threads: MAX_THREADS,
             units_per_block: 128,
@@ -80,7 +80,7 @@ pub enum Algorithm {
 pub const MAX_THREADS: usize = 512;
 
 impl Options {
-    /// The defaults.
+    /// The default options.
     pub fn new() -> Self {
         Self::default()
     }
@@ -102,7 +102,7 @@ impl Options {
     }
 
     /// # Safety
-    /// The slot and flagged sizes are multiples of 2 KiB, of at most the defaults times 16.
+    /// The slot and LL sizes are multiples of 2 KiB, of at most the defaults times 16.
     #[doc(hidden)]
     pub unsafe fn tuning(self, tuning: Tuning) -> Self {
         Self { tuning, ..self }

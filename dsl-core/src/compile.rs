@@ -18,7 +18,7 @@ pub struct Signature {
     pub parameters: Vec<(&'static str, Parameter)>,
     /// The most threads that a block may have.
     pub max_threads: Option<u64>,
-    /// How many blocks should fit on a multiprocessor.
+    /// How many blocks should fit on an SM.
     pub min_blocks: Option<u64>,
     /// Whether floats may be fused, reordered and approximated.
     pub fast_math: bool,
@@ -165,7 +165,8 @@ fn with_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, CompileError> + Sen
             .stack_size(STACK_BYTES)
             .spawn_scoped(scope, work);
         let thread = thread.map_err(|error| {
-            let (megabytes, help) = (STACK_BYTES >> 20, "raise the limit on threads, or on address space (`ulimit -v`)");
+            let megabytes = STACK_BYTES >> 20;
+            let help = "raise the limit on threads, or on address space (`ulimit -v`)";
             CompileError::Internal(format!(
                 "could not start the compiler's thread, with {megabytes} MiB reserved for its stack: {error}\n  help: {help}"
             ))

@@ -2,6 +2,7 @@
 
 extern crate self as warpsmith;
 
+pub mod comptime;
 mod core_methods;
 mod host;
 mod memory;
@@ -30,7 +31,7 @@ pub use memory::pipeline::{Pipeline, Stage};
 pub use memory::vector::Vectors;
 pub use memory::{async_copy, cache, global, shared, tma, words};
 pub use numbers::fp8::{F8E4M3, F8E5M2};
-pub use numbers::math;
+pub use numbers::math::approx;
 pub use numbers::scalar::{Extremes, Float, Scalar};
 pub use sync::atomic;
 pub use sync::mbarrier::Mbarrier;
@@ -48,7 +49,7 @@ pub use tiles::{layout, mma, tensor};
 /// The functions that compiled code calls by itself.
 #[doc(hidden)]
 pub static LIBRARY: warpsmith_core::Library = warpsmith_core::Library {
-    function: |name| launch::function(name).or_else(|| math::function(name)),
+    function: |name| launch::function(name).or_else(|| numbers::math::function(name)),
     printer: layout::printer,
     launch_context: warpsmith_core::Encoding::of::<launch::Context>,
 };

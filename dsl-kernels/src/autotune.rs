@@ -28,7 +28,8 @@ const MAX_LAUNCHES: u32 = 64;
 ///
 /// # fn main() -> warpsmith::Result<()> {
 /// # let device = Device::open()?;
-/// let (len, mut x) = (4096, device.zeros(4096)?);
+/// let len = 4096;
+/// let mut x = device.zeros(4096)?;
 /// let mut launch = |each| fill::launch(&device, Grid::cover(len / each), &mut x, each);
 /// let each = FILL.choose(&device, len, &[1, 4, 16], &mut launch)?;
 /// launch(each)?;
@@ -36,13 +37,14 @@ const MAX_LAUNCHES: u32 = 64;
 /// # Ok(())
 /// # }
 /// ```
+#[doc(alias("autotune"))]
 #[derive(Debug)]
 pub struct Autotuner<K, C> {
     choices: OnceLock<Mutex<HashMap<(String, K), C>>>,
 }
 
 impl<K: Hash + Eq, C: Clone + PartialEq> Autotuner<K, C> {
-    /// One that has made no choices. It can be a `static`.
+    /// An autotuner that has made no choices. It can be a `static`.
     pub const fn new() -> Self {
         Self { choices: OnceLock::new() }
     }
@@ -65,25 +67,15 @@ impl<K: Hash + Eq, C: Clone + PartialEq> Autotuner<K, C> {
         mut launch: impl FnMut(C) -> Result<()>,
     ) -> Result<C> {
         let (on, key) = (on.as_stream(), key(on, problem));
-        let none = || Error::new(ErrorKind::InvalidArgument, "an autotuner needs at least one candidate");
         if let Some(choice) = self.choices().lock().get(&key).filter(|choice| candidates.contains(choice)) {
             return Ok(choice.clone());
         } else if on.is_rehearsing() {
-            return rehearse(candidates, launch)?.ok_or_else(none);
+            return Ok(viable(candidates, launch)?.swap_remove(0).0.clone());
         } else if on.is_capturing() {
-            return candidates.first().cloned().ok_or_else(none);
+            return candidates.first().cloned().ok_or_else(no_candidate);
         }
-        let (mut trials, mut refusal, mut meter) =
-            (Vec::new(), None, Meter::new(candidates.len() as u64, "candidates of an autotuner"));
-        for candidate in candidates {
-            meter.step();
-            match cost(on, 1, || launch(candidate.clone())) {
-                Ok(cost) => trials.push((candidate, vec![cost])),
-                Err(error) if is_refusal(&error) => _ = refusal.get_or_insert(error),
-                Err(error) => return Err(error),
-            }
-        }
-        drop(meter);
+        let first_cost = |candidate| cost(on, 1, || launch(C::clone(&candidate))).map(|cost| vec![cost]);
+        let mut trials = viable(candidates, first_cost)?;
         let turns = if on.device().properties().is_simulator { 0 } else { TURNS };
         let mut meter = Meter::new(turns as u64, "turns of an autotuner");
         for turn in 0..turns {
@@ -96,7 +88,7 @@ impl<K: Hash + Eq, C: Clone + PartialEq> Autotuner<K, C> {
         }
         trials.iter_mut().for_each(|(_, costs)| costs.sort_by(f64::total_cmp));
         let best = trials.iter().min_by(|(_, a), (_, b)| a[a.len() / 2].total_cmp(&b[b.len() / 2]));
-        let best = C::clone(best.ok_or_else(|| refusal.unwrap_or_else(none))?.0);
+        let best = C::clone(best.ok_or_else(no_candidate)?.0);
         self.choices().lock().insert(key, best.clone());
         Ok(best)
     }
@@ -126,17 +118,24 @@ fn key<K>(on: &impl AsStream, problem: K) -> (String, K) {
     (on.as_stream().device().properties().name.clone(), problem)
 }
 
-/// Launches each, and gives the first that is not passed over.
-fn rehearse<C: Clone>(candidates: &[C], mut launch: impl FnMut(C) -> Result<()>) -> Result<Option<C>> {
-    let (mut first, mut refusal) = (None, None);
+fn no_candidate() -> Error {
+    Error::new(ErrorKind::InvalidArgument, "an autotuner needs at least one candidate")
+}
+
+/// Tries each candidate, and gives those that are not passed over, with what came of each. It fails if there are none.
+fn viable<C: Clone, T>(candidates: &[C], mut attempt: impl FnMut(C) -> Result<T>) -> Result<Vec<(&C, T)>> {
+    let mut viable = Vec::new();
+    let mut refusal = None;
+    let mut meter = Meter::new(candidates.len() as u64, "candidates of an autotuner");
     for candidate in candidates {
-        match launch(candidate.clone()) {
-            Ok(()) => _ = first.get_or_insert(candidate),
+        meter.step();
+        match attempt(candidate.clone()) {
+            Ok(outcome) => viable.push((candidate, outcome)),
             Err(error) if is_refusal(&error) => _ = refusal.get_or_insert(error),
             Err(error) => return Err(error),
         }
     }
-    refusal.filter(|_| first.is_none()).map_or(Ok(first.cloned()), Err)
+    if viable.is_empty() { Err(refusal.unwrap_or_else(no_candidate)) } else { Ok(viable) }
 }
 
 fn is_refusal(error: &Error) -> bool {

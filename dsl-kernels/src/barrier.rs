@@ -47,6 +47,7 @@ struct Words {
 ///
 /// One leader in each block arrives with a release atomic and waits with acquire loads, at GPU scope, between block
 /// barriers. Up to 1,024 blocks share one counter, and more are split among 16.
+#[doc(alias("grid.sync", "grid_group", "this_grid"))]
 #[device]
 #[derive(Debug)]
 pub struct GlobalBarrier {
@@ -121,7 +122,9 @@ impl GlobalBarrier {
         if !is_leader() {
             return Arrival { before: 0, was_last: false };
         }
-        let (words, rank, blocks) = (self.words.get(), block::index() as u32, block::count() as u32);
+        let words = self.words.get();
+        let rank = block::index() as u32;
+        let blocks = block::count() as u32;
         if blocks <= MAX_UNGROUPED {
             let share = share(rank, blocks);
             let before = words.ungrouped.0.fetch_add(share, AcqRel);
@@ -167,7 +170,9 @@ impl GlobalBarrier {
     }
 
     fn poll(&self, phase: u32) {
-        let (words, blocks, mut spin) = (self.words.get(), block::count() as u32, Spin::new());
+        let words = self.words.get();
+        let blocks = block::count() as u32;
+        let mut spin = Spin::new();
         let word =
             if blocks > MAX_UNGROUPED { &words.gates[block::index() % GROUPS as usize] } else { &words.ungrouped };
         if (MAX_EAGER + 1..=MAX_UNGROUPED).contains(&blocks) {
@@ -180,7 +185,7 @@ impl GlobalBarrier {
         }
     }
 
-    /// [`Self::arrive`], and then [`Self::wait`].
+    /// Arrives, and waits until every block has.
     pub fn arrive_and_wait(&self) {
         self.await_others(self.announce());
     }

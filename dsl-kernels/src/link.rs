@@ -159,7 +159,8 @@ impl Link {
 
     /// Fails if no kernel will use the other end again.
     pub fn check(&self) -> Result<()> {
-        let (mut shared, now) = (self.shared.lock(), Instant::now());
+        let mut shared = self.shared.lock();
+        let now = Instant::now();
         let is_due = shared.asked.is_none_or(|asked| now - asked >= ASKING_INTERVAL);
         shared.asked = if is_due { Some(now) } else { shared.asked };
         let ask = if is_due { Watch::progress } else { Watch::known_progress };
@@ -181,7 +182,8 @@ impl Link {
 
     /// Calls `poll` until it gives something, or never will.
     pub fn wait<T>(&self, timeout: Option<Duration>, mut poll: impl FnMut() -> Result<Option<T>>) -> Result<T> {
-        let (mut spin, start) = (HostSpin::default(), timeout.map(|limit| (Instant::now(), limit)));
+        let mut spin = HostSpin::default();
+        let start = timeout.map(|limit| (Instant::now(), limit));
         loop {
             let slow = match poll()? {
                 Some(found) => return Ok(found),

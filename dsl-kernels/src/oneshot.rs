@@ -72,7 +72,8 @@ pub struct HostConsumer<T: Pod> {
 
 /// A one-shot from a GPU thread to the host.
 pub fn to_host<T: Pod>(on: &impl AsStream) -> Result<(DevicePublisher<T>, HostConsumer<T>)> {
-    let ((view, memory), claim) = (Memory::new(on)?, on.as_stream().zeros(1)?);
+    let (view, memory) = Memory::new(on)?;
+    let claim = on.as_stream().zeros(1)?;
     // SAFETY: `attach` keeps the buffer alive.
     let (claimed, (kernel_link, link)) = (unsafe { Owned::new(claim.as_device_ptr()) }, Link::new("one-shot"));
     Ok((DevicePublisher { view, claimed, owner: HostOnly((claim, kernel_link)) }, HostConsumer { memory, link }))
@@ -118,12 +119,12 @@ impl<T: Pod> HostConsumer<T> {
         self.link.wait(None, || self.peek())
     }
 
-    /// [`Self::consume`], or an `ErrorKind::Timeout` after this long.
+    /// Like [`Self::consume`], but gives an `ErrorKind::Timeout` after this long.
     pub fn consume_timeout(&self, timeout: Duration) -> Result<T> {
         self.link.wait(Some(timeout), || self.peek())
     }
 
-    /// [`Self::consume`], or `None` at once if it is not there yet.
+    /// Like [`Self::consume`], but gives `None` at once if it is not there yet.
     pub fn try_consume(&self) -> Result<Option<T>> {
         self.link.poll(|| self.peek())
     }

@@ -84,7 +84,8 @@ impl<T: AtomicNumber> PinnedAtomics<T> {
     /// `length` zeros.
     pub fn new(on: &impl AsStream, length: usize) -> Result<Self> {
         let device = on.as_stream().device();
-        let (memory, has_host_atomics) = (device.pinned::<T>(length)?, device.properties().has_host_atomics);
+        let memory = device.pinned::<T>(length)?;
+        let has_host_atomics = device.properties().has_host_atomics;
         // SAFETY: `attach` keeps the buffer alive, and only `as_slice` follows the address.
         let first = unsafe { Owned::new(memory.as_device_ptr()) };
         Ok(Self { first, length, has_host_atomics, memory: HostOnly(memory) })

@@ -51,7 +51,8 @@ fn variants(item: &DeriveInput) -> Vec<Variant<'_>> {
         }
         Data::Enum(data) => {
             let repr = format_ident!("{}", discriminant_type(item));
-            let (mut base, mut offset) = (quote!(0i128), 0i128);
+            let mut base = quote!(0i128);
+            let mut offset = 0i128;
             for variant in &data.variants {
                 if let Some((_, value)) = &variant.discriminant {
                     (base, offset) =
@@ -189,7 +190,8 @@ fn reflection(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
             .predicates
             .push(parse_quote!(for<#(#lifetimes),*> #ty: __w::Reflect<__Depth::Fields>));
     }
-    let ((parameters, _, bounds), (_, arguments, _)) = (generics.split_for_impl(), item.generics.split_for_impl());
+    let (parameters, _, bounds) = generics.split_for_impl();
+    let (_, arguments, _) = item.generics.split_for_impl();
 
     let types = variants.iter().map(|variant| {
         let types = variant.fields.iter().map(|field| &field.ty);

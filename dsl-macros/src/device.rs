@@ -190,7 +190,8 @@ pub fn expand_trait(mut block: ItemTrait, is_library: bool, is_confirmed: bool, 
     attributes::refuse_macros(&block.attrs, errors);
     let is_confirmed = is_confirmed && !is_deprecated(&block.attrs) && !is_in_editor();
     let generics = block.generics.clone();
-    let (name, (_, arguments, _)) = (&block.ident, generics.split_for_impl());
+    let name = &block.ident;
+    let (_, arguments, _) = generics.split_for_impl();
     let owner = Owner::Trait(quote!(#name #arguments));
     let context = Context { owner, generics: &generics, implementor: None, is_library, is_nested: false };
     let mut siblings = Vec::new();

@@ -32,7 +32,8 @@ pub fn mark(
     let original = signature.clone();
 
     // An `impl Trait` has no name, so the probe takes that type from the argument.
-    let (mut captures, mut arguments) = (Vec::new(), Vec::new());
+    let mut captures = Vec::new();
+    let mut arguments = Vec::new();
     for (index, input) in signature.inputs.iter_mut().enumerate() {
         arguments.push(match input {
             FnArg::Typed(typed) if has_impl_trait(&typed.ty) => {
@@ -74,7 +75,8 @@ pub fn mark(
         return None;
     }
 
-    let (item, allow) = (context.owner.item(&original), allow_lints());
+    let item = context.owner.item(&original);
+    let allow = allow_lints();
     let infer = (!captures.is_empty()).then(|| quote!(if false { loop {} #call; }));
     let probe = quote!(#statements #facts;);
     let outside = checks_imports.then(|| outside::probe(context, attributes, &original, block, &probe)).flatten();
@@ -154,7 +156,9 @@ impl VisitMut for StripMarks {
 
 /// A braced struct lives in the type namespace, so `use` imports it along with the function.
 pub fn companion(function: &ItemFn) -> TokenStream {
-    let (visibility, name, allow) = (&function.vis, &function.sig.ident, allow_lints());
+    let visibility = &function.vis;
+    let name = &function.sig.ident;
+    let allow = allow_lints();
     quote! {
         #allow #[allow(missing_debug_implementations, missing_copy_implementations)] #[doc(hidden)]
         #visibility struct #name {}

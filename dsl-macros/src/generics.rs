@@ -162,7 +162,8 @@ pub fn for_any_lifetimes(ty: &Type) -> (Vec<Lifetime>, Type) {
             self.0.push(lifetime.clone());
         }
     }
-    let (mut rewrite, mut ty) = (Rewrite(Vec::new()), ty.clone());
+    let mut rewrite = Rewrite(Vec::new());
+    let mut ty = ty.clone();
     rewrite.visit_type_mut(&mut ty);
     (rewrite.0, ty)
 }

@@ -173,8 +173,12 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
     }
     let bounds = &generics.where_clause;
 
-    let (mut declared, mut described, mut bound) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut known_declared, mut known, mut forms) = (Vec::new(), Vec::new(), Vec::new());
+    let mut declared = Vec::new();
+    let mut described = Vec::new();
+    let mut bound = Vec::new();
+    let mut known_declared = Vec::new();
+    let mut known = Vec::new();
+    let mut forms = Vec::new();
     for parameter @ Parameter { name, label, ty, comptime } in parameters {
         if let Some(mutable) = parameter.tensor() {
             let (tensor, form) = (quote!(<#ty as #w::TensorParameter<#mutable>>), format_ident!("{name}_form"));
@@ -219,7 +223,8 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
         Some(value) => quote!(::core::option::Option::Some(const { (#value) as u64 })),
         None => quote!(::core::option::Option::None),
     };
-    let (max_threads, min_blocks) = (optional(&options.max_threads), optional(&options.min_blocks));
+    let max_threads = optional(&options.max_threads);
+    let min_blocks = optional(&options.min_blocks);
     let Options { fast_math, allow_spills, .. } = options;
     let entry = quote!(Self::__entry #arguments());
     let specialised = quote!(#entry, &[#(#w::ByValue::known(&#known)),*]);

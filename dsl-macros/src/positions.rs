@@ -79,7 +79,8 @@ pub fn expand() -> TokenStream {
     let receivers = (0..=DEPTH).flat_map(|depth| (0..1 << depth).map(move |bits| (depth, bits)));
     let implementations = receivers.map(|(depth, bits)| {
         let receiver: Vec<_> = (0..depth).map(|index| bits >> index & 1 == 1).collect();
-        let (plain, array) = (implementations(&receiver, false), implementations(&receiver, true));
+        let plain = implementations(&receiver, false);
+        let array = implementations(&receiver, true);
         quote!(#plain #array)
     });
     quote!(#(#implementations)*)

@@ -39,7 +39,9 @@ impl Invocation {
 impl Parse for Invocation {
     fn parse(input: ParseStream) -> Result<Self> {
         let mut lines: Vec<LitStr> = vec![input.parse()?];
-        let (mut operands, mut names, mut options) = (Vec::new(), Vec::new(), PtxOptions::default());
+        let mut operands = Vec::new();
+        let mut names = Vec::new();
+        let mut options = PtxOptions::default();
         while !input.is_empty() {
             input.parse::<Token![,]>()?;
             if input.is_empty() {
@@ -143,7 +145,8 @@ fn parse_options(input: ParseStream, options: &mut PtxOptions) -> Result<()> {
 }
 
 fn pieces(lines: &[LitStr], names: &[Option<String>]) -> Result<Vec<Piece>> {
-    let (mut pieces, mut next) = (Vec::new(), 0..);
+    let mut pieces = Vec::new();
+    let mut next = 0..;
     for line in lines {
         if !pieces.is_empty() {
             pieces.push(Piece::Text("\n\t".into()));

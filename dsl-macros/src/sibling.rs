@@ -106,7 +106,8 @@ pub fn of(
     });
     let call = crate::context::item_call(original, &arguments.collect::<Vec<_>>());
     let conditions = conditions(attributes);
-    let (item, allow) = (owner.item(original), allow_lints());
+    let item = owner.item(original);
+    let allow = allow_lints();
     quote! {
         #conditions #allow #[doc(hidden)] #[inline]
         #visibility #signature {

@@ -27,7 +27,9 @@ pub fn parse(literal: &LitStr) -> syn::Result<Vec<Part>> {
     let unmatched = |brace| {
         syn::Error::new(literal.span(), format!("unmatched `{brace}`; write `{brace}{brace}` for the brace itself"))
     };
-    let (mut parts, mut text, mut rest) = (Vec::new(), String::new(), source.as_str());
+    let mut parts = Vec::new();
+    let mut text = String::new();
+    let mut rest = source.as_str();
     while let Some(at) = rest.find(['{', '}']) {
         text.push_str(&rest[..at]);
         let (brace, after) = rest[at..].split_at(1);
@@ -40,7 +42,8 @@ pub fn parse(literal: &LitStr) -> syn::Result<Vec<Part>> {
         let is_fill = |at: usize| after[..at].ends_with(':') && after[at + 1..].starts_with(['<', '^', '>']);
         let end = after.match_indices('}').map(|(at, _)| at).find(|at| !is_fill(*at));
         let end = end.filter(|_| brace == "{").ok_or_else(|| unmatched(brace))?;
-        let (inside, after) = (&after[..end], &after[end + 1..]);
+        let inside = &after[..end];
+        let after = &after[end + 1..];
         let (argument, spec) = inside.split_once(':').unwrap_or((inside, ""));
         parts.push(Part::Text(std::mem::take(&mut text)));
         parts.push(Part::Hole { argument: Argument::parse(argument), spec: spec.to_owned() });

@@ -26,6 +26,7 @@ const MAX_RELEASED_TRIED: usize = 8;
 ///
 /// A kernel's failure spoils what it could write, and whatever is computed or copied from that. Reading spoiled memory gives
 /// the failure, and so does the next `synchronize` that waits for the kernel. Other work goes on.
+#[doc(alias("CUcontext", "cudaSetDevice"))]
 #[derive(Clone)]
 pub struct Device {
     pub(crate) stream: Stream,
@@ -39,7 +40,7 @@ impl Device {
         Self::open_nth(0)
     }
 
-    /// [`Self::open`], for one of several users that take the GPUs in turn: it gives GPU `n`, modulo their number.
+    /// Like [`Self::open`], for one of several users that take the GPUs in turn: it gives GPU `n`, modulo their number.
     pub fn open_nth(n: usize) -> Result<Self> {
         let gpu = || Self::gpu(n % Self::gpu_count().max(1));
         match std::env::var_os("WARPSMITH_DEVICE").unwrap_or_default().to_string_lossy().trim().to_lowercase().as_str()
@@ -70,6 +71,7 @@ impl Device {
     }
 
     /// How many GPUs the driver finds: 0 if there is no driver.
+    #[doc(alias("cudaGetDeviceCount"))]
     pub fn gpu_count() -> usize {
         cuda::count().unwrap_or(0)
     }
@@ -101,7 +103,8 @@ impl Device {
         Ok(Self { stream: Stream::of(core, queue) })
     }
 
-    /// What it is and has.
+    /// What the device is and has.
+    #[doc(alias("cudaGetDeviceProperties"))]
     pub fn properties(&self) -> &Properties {
         self.stream.core().backend.properties()
     }
@@ -112,6 +115,7 @@ impl Device {
     }
 
     /// How many bytes of global memory are not in use.
+    #[doc(alias("cudaMemGetInfo"))]
     pub fn free_bytes(&self) -> Result<usize> {
         self.stream.core().backend.free_bytes()
     }
@@ -138,16 +142,19 @@ impl Device {
     }
 
     /// A buffer that holds a copy of `values`.
+    #[doc(alias("cudaMemcpyHostToDevice", "cudaMemcpy"))]
     pub fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
         self.stream.upload(values)
     }
 
     /// A buffer of `length` zeros.
+    #[doc(alias("cudaMalloc", "cudaMallocAsync"))]
     pub fn zeros<T: Pod>(&self, length: usize) -> Result<Buffer<T>> {
         self.stream.zeros(length)
     }
 
     /// `length` zeros in pinned host memory.
+    #[doc(alias("cudaMallocHost", "cudaHostAlloc"))]
     pub fn pinned<T: Pod>(&self, length: usize) -> Result<PinnedBuffer<T>> {
         PinnedBuffer::new(&self.stream, length)
     }
@@ -158,7 +165,7 @@ impl Device {
         Buffer::exportable(&self.stream, length)
     }
 
-    /// [`Stream::copy`], on the device's own stream.
+    /// Like [`Stream::copy`], on the device's own stream.
     pub fn copy<T: Pod>(
         &self,
         to: &mut impl DeviceMemoryMut<Element = T>,
@@ -167,32 +174,33 @@ impl Device {
         self.stream.copy(to, from)
     }
 
-    /// [`Stream::fill_zero`], on the device's own stream.
+    /// Like [`Stream::fill_zero`], on the device's own stream.
     pub fn fill_zero(&self, memory: &mut impl DeviceMemoryMut) -> Result<()> {
         self.stream.fill_zero(memory)
     }
 
-    /// [`Stream::record`], on the device's own stream.
+    /// Like [`Stream::record`], on the device's own stream.
     pub fn record(&self) -> Result<Event> {
         self.stream.record()
     }
 
-    /// [`Stream::wait`], on the device's own stream.
+    /// Like [`Stream::wait`], on the device's own stream.
     pub fn wait(&self, event: &Event) -> Result<()> {
         self.stream.wait(event)
     }
 
-    /// [`Stream::capture`], on the device's own stream.
+    /// Like [`Stream::capture`], on the device's own stream.
     pub fn capture(&self, work: impl FnOnce() -> Result<()>) -> Result<Graph> {
         self.stream.capture(work)
     }
 
-    /// [`Stream::rehearse`], on the device's own stream.
+    /// Like [`Stream::rehearse`], on the device's own stream.
     pub fn rehearse(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
         self.stream.rehearse(work)
     }
 
-    /// [`Stream::synchronize`], on all its streams. The error is the first failure, and mentions the others.
+    /// Waits for all its streams, as [`Stream::synchronize`] does for one. The error is the first failure, and mentions the others.
+    #[doc(alias("cudaDeviceSynchronize"))]
     pub fn synchronize(&self) -> Result<()> {
         self.stream.refuse_in_capture("wait for a device")?;
         let core = self.stream.core();

@@ -2,7 +2,7 @@
 
 use crate::backend::RawGraph;
 use crate::failure::step::{Replay, Step};
-use crate::queue::capture::Capture;
+use crate::queue::capture::{Capture, Held};
 use crate::queue::node::Node;
 use crate::thread::Thread;
 use crate::watch::Subject;
@@ -13,6 +13,7 @@ use std::sync::Arc;
 /// Launches, copies and fills that are queued all together, for less than one by one. On a GPU it is a CUDA graph.
 ///
 /// [`Stream::capture`] makes it. It keeps the arguments as they were then, and keeps their buffers alive.
+#[doc(alias("cudaGraph_t", "cudaGraphExec_t"))]
 pub struct Graph {
     raw: Option<Box<dyn RawGraph>>,
     capture: Box<Capture>,
@@ -28,6 +29,7 @@ impl Stream {
     /// # Errors
     /// Those of `work`. It cannot wait for this stream, use events on it, copy to or from the host, write pinned memory,
     /// or launch a kernel that talks to the host.
+    #[doc(alias("cudaStreamBeginCapture"))]
     pub fn capture(&self, work: impl FnOnce() -> Result<()>) -> Result<Graph> {
         let mut capture = self.recording(None, work)?;
         if capture.launches > 0 {
@@ -93,15 +95,18 @@ pub(crate) fn refusal(action: &str) -> Error {
 
 impl Graph {
     /// Queues its work, on the stream that captured it.
+    #[doc(alias("cudaGraphLaunch"))]
     pub fn launch(&self) -> Result<()> {
-        let (Self { raw, capture, steps, stream }, queue) = (self, self.stream.queue());
-        let (mut submission, core) = (queue.begin_work(), stream.core());
+        let Self { raw, capture, steps, stream } = self;
+        let queue = self.stream.queue();
+        let mut submission = queue.begin_work();
+        let core = stream.core();
         if submission.state.capture().is_some() {
             return Err(refusal("launch a graph"));
         }
         // It borrows none of its buffers, so any thread could be using them.
         let _exclusive = core.exclusive.lock();
-        for (allocation, bytes, writes) in &capture.uses {
+        for Held { allocation, bytes, writes } in &capture.uses {
             submission.access(&allocation.uses, bytes.clone(), *writes)?;
         }
         capture.reached.iter().for_each(|(memory, _)| submission.reach(memory));
@@ -117,7 +122,8 @@ impl Graph {
         }
         submission.state.last_kernel = submission.number;
         submission.count_work(capture.nodes.len())?;
-        let replay = Replay { steps: steps.clone(), stream: queue.id, number: submission.number, owner: Thread::current() };
+        let replay =
+            Replay { steps: steps.clone(), stream: queue.id, number: submission.number, owner: Thread::current() };
         let is_spoiled = queue.ledger.replay(replay);
         let doubted = if is_spoiled { queue.raise_doubt(&*queue.raw) } else { Ok(()) };
         let launched = doubted.and_then(|()| match raw {
@@ -134,9 +140,6 @@ impl Graph {
 
 impl fmt::Debug for Graph {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Graph")
-            .field("nodes", &self.steps.len())
-            .field("stream", &self.stream)
-            .finish()
+        f.debug_struct("Graph").field("nodes", &self.steps.len()).field("stream", &self.stream).finish()
     }
 }

@@ -54,6 +54,7 @@ impl<X: Axis, Y: Axis, Z: Axis> Extent for (X, Y, Z) {
 /// How many blocks of how many threads to launch, and how. The launch checks it against the device.
 ///
 /// A grid with no blocks launches nothing.
+#[doc(alias("cudaLaunchConfig_t", "CTA"))]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Grid {
@@ -80,7 +81,8 @@ impl Grid {
 
     /// At least one thread for each point of `size`, in blocks of 256: 16 × 16 for two dimensions, 8 × 8 × 4 for three.
     pub fn cover<E: Extent>(size: E) -> Self {
-        let (size, threads) = (size.axes(), [[256, 1, 1], [16, 16, 1], [8, 8, 4]][E::RANK - 1]);
+        let size = size.axes();
+        let threads = [[256, 1, 1], [16, 16, 1], [8, 8, 4]][E::RANK - 1];
         let blocks =
             [0, 1, 2].map(|axis| if size[axis] > 0 { (size[axis] - 1) / threads[axis] + 1 } else { size[axis] });
         Self { blocks, threads, ..Self::new(0, 0) }
@@ -89,6 +91,7 @@ impl Grid {
     /// Guarantees that all the blocks run at once, so that they can wait for each other.
     ///
     /// The launch fails if they do not fit. A kernel's `max_resident_blocks` tells how many do.
+    #[doc(alias("cudaLaunchCooperativeKernel"))]
     pub fn cooperative(self) -> Self {
         Self { cooperative: true, ..self }
     }
@@ -96,11 +99,13 @@ impl Grid {
     /// Groups the blocks into [clusters](warpsmith_device::cluster) of this size, which must divide the grid's.
     ///
     /// A cluster can have up to 8 blocks from `sm_90` on, and 16 on an H100.
+    #[doc(alias("__cluster_dims__"))]
     pub fn cluster(self, blocks: impl Extent) -> Self {
         Self { cluster: blocks.axes(), ..self }
     }
 
     /// Gives each block this much memory for [`dynamic_shared`](warpsmith_device::dynamic_shared).
+    #[doc(alias("dynamicSmemBytes", "cudaFuncAttributeMaxDynamicSharedMemorySize"))]
     pub fn shared_bytes(self, bytes: usize) -> Self {
         Self { shared_bytes: bytes, ..self }
     }
@@ -113,7 +118,9 @@ impl Grid {
 
     pub(crate) fn blocks(&self, kernel: &str) -> Result<[u32; 3]> {
         if let Some(axis) = (0..3).find(|&axis| self.blocks[axis] > MAX_BLOCKS[axis]) {
-            let (asked, name, limit) = (self.blocks[axis], ["x", "y", "z"][axis], MAX_BLOCKS[axis]);
+            let asked = self.blocks[axis];
+            let name = ["x", "y", "z"][axis];
+            let limit = MAX_BLOCKS[axis];
             let message = format!(
                 "launch of `{kernel}` asks for {asked} blocks along {name}, but a grid can have at most {limit}"
             );
@@ -130,7 +137,8 @@ impl Grid {
     }
 
     pub(crate) fn cluster_blocks(&self, kernel: &str, arch: Arch) -> Result<[u32; 3]> {
-        let ([x, y, z], [across, down, deep]) = (self.cluster, self.blocks);
+        let [x, y, z] = self.cluster;
+        let [across, down, deep] = self.blocks;
         let (kind, problem) = if self.cluster == [1; 3] {
             return Ok([1; 3]);
         } else if x.min(y).min(z) < 1 || x.saturating_mul(y).saturating_mul(z) > cluster::MAX_SIZE as i128 {

@@ -10,6 +10,7 @@ use warpsmith_core::Arch;
 /// A kernel that is loaded on a device. A kernel's `prepare` gives it, and so does [`Device::kernels`].
 ///
 /// It prints as a line with its registers, spills and shared memory.
+#[doc(alias("CUfunction", "cudaFuncGetAttributes"))]
 #[derive(Clone)]
 pub struct Kernel {
     loaded: &'static Loaded,
@@ -54,6 +55,7 @@ impl Kernel {
 
     /// How many blocks of this size, with this much dynamic shared memory, fit on the device at once. That is the
     /// largest cooperative grid.
+    #[doc(alias("cudaOccupancyMaxActiveBlocksPerMultiprocessor"))]
     pub fn max_resident_blocks(&self, threads: impl Extent, shared_bytes: usize) -> Result<u32> {
         let threads = self
             .loaded
@@ -61,7 +63,7 @@ impl Kernel {
         self.loaded.raw.max_resident_blocks(threads.iter().product(), shared_bytes)
     }
 
-    /// The share of a multiprocessor's warps, from 0 to 1, that such blocks can fill. The simulator leaves registers out.
+    /// The share of an SM's warps, from 0 to 1, that such blocks can fill. The simulator leaves registers out.
     pub fn occupancy(&self, threads: impl Extent, shared_bytes: usize) -> Result<f64> {
         let device = self.stream.core().backend.properties();
         let threads = self.loaded.check_block(&Grid::new(1, threads).shared_bytes(shared_bytes), device)?;
@@ -71,17 +73,16 @@ impl Kernel {
     }
 
     /// How many clusters of so many such blocks fit on the device at once, which is the size of a persistent grid. A
-    /// cluster stays inside one group of multiprocessors, so large ones leave some idle.
+    /// cluster stays inside one group of SMs, so large ones leave some idle.
+    #[doc(alias("cudaOccupancyMaxActiveClusters"))]
     pub fn max_resident_clusters(&self, blocks: usize, threads: impl Extent, shared_bytes: usize) -> Result<u32> {
         if blocks == 1 {
             return self.max_resident_blocks(threads, shared_bytes);
         }
-        let (grid, device) = (
-            Grid::new(blocks, threads).cluster(blocks).shared_bytes(shared_bytes),
-            self.stream.core().backend.properties(),
-        );
-        let (threads, [blocks, ..]) =
-            (self.loaded.check_block(&grid, device)?, grid.cluster_blocks(self.loaded.artifact.name, device.arch)?);
+        let grid = Grid::new(blocks, threads).cluster(blocks).shared_bytes(shared_bytes);
+        let device = self.stream.core().backend.properties();
+        let threads = self.loaded.check_block(&grid, device)?;
+        let [blocks, ..] = grid.cluster_blocks(self.loaded.artifact.name, device.arch)?;
         self.loaded.raw.max_resident_clusters(blocks, threads.iter().product(), shared_bytes)
     }
 }
@@ -120,7 +121,9 @@ impl Loaded {
 
     /// Checks that one block of the grid fits on the device, and gives its size.
     pub(crate) fn check_block(&self, grid: &Grid, device: &Properties) -> Result<[u32; 3]> {
-        let (name, arrays, dynamic) = (self.artifact.name, self.usage.shared_bytes, grid.shared_bytes);
+        let name = self.artifact.name;
+        let arrays = self.usage.shared_bytes;
+        let dynamic = grid.shared_bytes;
         let threads = grid.threads(name, self.usage.max_threads)?;
         if arrays.saturating_add(dynamic) <= device.max_shared_bytes {
             return Ok(threads);
@@ -156,7 +159,9 @@ impl fmt::Display for Kernel {
         if let (Some(registers), Some(spills)) = (self.registers(), self.spill_bytes()) {
             write!(f, "{registers} registers, {spills} bytes spilled, ")?;
         }
-        let (local, shared, threads) = (self.local_bytes(), self.static_shared_bytes(), self.max_threads());
+        let local = self.local_bytes();
+        let shared = self.static_shared_bytes();
+        let threads = self.max_threads();
         write!(f, "{local} bytes local, {shared} bytes shared, up to {threads} threads")
     }
 }

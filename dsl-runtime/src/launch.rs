@@ -43,9 +43,11 @@ impl<'a> Launch<'a> {
     #[doc(hidden)]
     pub fn new(stream: &'a Stream, grid: Grid, entry: Entry, known: &[&dyn Known]) -> Result<Self> {
         let backend = &*stream.core().backend;
-        let (kernel, device) = (cache::load(entry, known, backend)?, backend.properties());
+        let kernel = cache::load(entry, known, backend)?;
+        let device = backend.properties();
         let name = kernel.artifact.name;
-        let (threads, blocks) = (kernel.check_block(&grid, device)?, grid.blocks(name)?);
+        let threads = kernel.check_block(&grid, device)?;
+        let blocks = grid.blocks(name)?;
         let cluster = grid.cluster_blocks(name, device.arch)?;
         if grid.cooperative {
             let (asked, size): (u64, u32) =
@@ -64,13 +66,15 @@ impl<'a> Launch<'a> {
                 return Err(Error::new(ErrorKind::CooperativeGridTooLarge, message).help(remedy));
             }
         }
-        let (family, mut submission) = (kernel.family, stream.queue().begin_work());
+        let family = kernel.family;
+        let mut submission = stream.queue().begin_work();
         submission.state.lent.clear();
         submission.state.observers.clear();
         submission.state.scratch.clear();
         submission.state.parameters.clear();
         submission.state.parameters.resize(family.parameter_bytes, 0);
-        let (parameters, offsets) = (&family.signature.parameters[..], &family.offsets[..]);
+        let parameters = &family.signature.parameters[..];
+        let offsets = &family.offsets[..];
         let mut launch = Self {
             stream,
             kernel,
@@ -116,9 +120,10 @@ impl<'a> Launch<'a> {
     }
 
     /// Notes that all its blocks must run at once, without the cost of a cooperative launch. It fails unless there is a
-    /// multiprocessor for each. The simulator then starts them all.
+    /// SM for each. The simulator then starts them all.
     pub fn require_resident(&mut self) -> Result<()> {
-        let (blocks, most) = (self.block_count(), self.stream.core().backend.properties().multiprocessors);
+        let blocks = self.block_count();
+        let most = self.stream.core().backend.properties().multiprocessors;
         self.is_resident = true;
         if blocks <= most.into() {
             return Ok(());
@@ -153,7 +158,7 @@ impl<'a> Launch<'a> {
         self.access(memory.as_device_slice().span, Effect::Share)
     }
 
-    /// [`Self::share`], for memory that a failure of this launch does not spoil: the kernel only reads it, or the resource
+    /// Like [`Self::share`], for memory that a failure of this launch does not spoil: the kernel only reads it, or the resource
     /// has its own way to tell of a failure.
     pub fn read(&mut self, memory: &impl DeviceMemory) -> Result<()> {
         self.access(memory.as_device_slice().span, Effect::Read)
@@ -169,20 +174,19 @@ impl<'a> Launch<'a> {
     }
 
     /// Notes that the kernel writes all of `memory`, which the caller has borrowed exclusively.
-    #[doc(hidden)]
     pub fn overwrite(&mut self, memory: &impl DeviceMemory) -> Result<()> {
         self.access(memory.as_device_slice().span, Effect::Overwrite)
     }
 
     /// Has `observer` told if the launch fails.
-    #[doc(hidden)]
     pub fn observe(&mut self, observer: Arc<dyn Observer>) {
         self.submission.state.observers.push(observer);
     }
 
     /// Notes that the kernel uses `memory`, which then lasts until the kernel has ended.
     pub fn reach(&mut self, memory: &PeerMemory) -> Result<()> {
-        let (parameter, start) = (self.parameters[0].0, memory.as_device_ptr().addr() as u64);
+        let parameter = self.parameters[0].0;
+        let start = memory.as_device_ptr().addr() as u64;
         if !memory.is_granted(self.stream.core().backend.identity()) {
             let message = format!(
                 "argument `{parameter}` of `{}` holds {memory:?}, which is another device's",
@@ -208,8 +212,7 @@ impl<'a> Launch<'a> {
         self.may_wait_for(Awaited::Anyone);
     }
 
-    /// [`Self::may_wait`], where more is known of what the kernel waits for.
-    #[doc(hidden)]
+    /// Like [`Self::may_wait`], where more is known of what the kernel waits for.
     pub fn may_wait_for(&mut self, awaited: Awaited) {
         match self.submission.state.capture() {
             Some(capture) => capture.waits = capture.waits.max(Some((awaited, self.kernel.artifact.name))),
@@ -217,25 +220,28 @@ impl<'a> Launch<'a> {
         }
     }
 
-    /// [`Self::may_wait`], for a kernel that talks to the host. It gives a way to tell whether it has ended or failed.
+    /// Like [`Self::may_wait`], for a kernel that talks to the host. It gives a way to tell whether it has ended or failed.
     ///
     /// Such a launch cannot go into a graph.
     pub fn watch(&mut self) -> Watch {
         self.talks_to_host = true;
         let subject = self.subject(Awaited::Anyone);
-        let (watch, observer) = (subject.0.clone(), subject.observer());
+        let watch = subject.0.clone();
+        let observer = subject.observer();
         self.observe(observer);
         watch
     }
 
     fn subject(&mut self, awaited: Awaited) -> &Subject {
-        let (kernel, Submission { queue, number, .. }) = (self.kernel.artifact.name, &self.submission);
+        let kernel = self.kernel.artifact.name;
+        let Submission { queue, number, .. } = &self.submission;
         let backend = &*self.stream.core().backend;
         self.watched.get_or_insert_with(|| Subject::new(kernel, awaited, backend, Arc::clone(queue), *number))
     }
 
     fn access(&mut self, span: Span, effect: Effect) -> Result<()> {
-        let (kernel, (name, Parameter { passing, .. })) = (self.kernel.artifact.name, &self.parameters[0]);
+        let kernel = self.kernel.artifact.name;
+        let (name, Parameter { passing, .. }) = &self.parameters[0];
         let touch = Touch { addresses: span.addresses(), effect };
         let writes = matches!(effect, Effect::Update | Effect::Overwrite);
         let element_bytes = (*passing != Passing::LentValue).then(|| span.element_bytes());
@@ -273,7 +279,8 @@ impl<'a> Launch<'a> {
     /// `length` is how many elements the kernel expects, unless it takes a slice.
     pub(crate) fn memory(&mut self, span: Span, writes: bool, length: Option<usize>) -> Result<()> {
         if let Some(length) = length.filter(|length| *length != span.length) {
-            let (kernel, name) = (self.kernel.artifact.name, self.parameters[0].0);
+            let kernel = self.kernel.artifact.name;
+            let name = self.parameters[0].0;
             let message = format!(
                 "argument `{name}` of `{kernel}` has {} elements, but the kernel takes exactly {length}",
                 span.length
@@ -314,7 +321,8 @@ impl<'a> Launch<'a> {
         self.submission.count_work(1)?;
         let queue = self.stream.queue();
         let State { lent, observers, .. } = &*self.submission.state;
-        let booking = queue.ledger.lock().launch(self.submission.work(), Lent::touches(lent), observers, self.talks_to_host);
+        let booking =
+            queue.ledger.lock().launch(self.submission.work(), Lent::touches(lent), observers, self.talks_to_host);
         // The status must not keep a ticket until that comes round again.
         if booking.ticket % (IN_GRAPH / 2) == IN_GRAPH / 4 {
             queue.raw.zero(queue.status + offset_of!(Status, failed) as u64, size_of::<u64>())?;

@@ -26,13 +26,11 @@ mod watch;
 mod weaken;
 
 pub use argument::{Arg, ArgMut, Referent, Resource};
-#[doc(hidden)]
 pub use backend::end::Awaited;
 pub use cache::bundle::Bundle;
 pub use cache::compiled::Compiled;
 pub use device::Device;
 pub use error::{Error, ErrorKind, Party, Result};
-#[doc(hidden)]
 pub use failure::Observer;
 pub use graph::Graph;
 pub use grid::{Extent, Grid};

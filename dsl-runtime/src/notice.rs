@@ -8,7 +8,7 @@ use tracing::Level;
 const PAUSES: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(16)];
 
 fn print(text: Arguments) {
-    if std::env::var_os("WARPSMITH_QUIET").is_none_or(|setting| setting.is_empty() || setting == "0") {
+    if !warpsmith_sim::is_quiet() {
         eprintln!("warpsmith: {text}");
     }
 }

@@ -3,6 +3,7 @@
 use warpsmith_core::Arch;
 
 /// What a device is and has.
+#[doc(alias("cudaDeviceProp"))]
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Properties {
@@ -16,7 +17,8 @@ pub struct Properties {
     pub is_simulator: bool,
     /// What kernels are compiled for.
     pub arch: Arch,
-    /// How many streaming multiprocessors it has.
+    /// How many SMs (streaming multiprocessors) it has.
+    #[doc(alias("sm_count", "multiProcessorCount"))]
     pub multiprocessors: u32,
     /// How many threads each can hold at once.
     pub threads_per_multiprocessor: u32,

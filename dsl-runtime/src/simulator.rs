@@ -10,6 +10,7 @@ use warpsmith_core::{Arch, Frame};
 use warpsmith_sim::Options;
 
 /// How a simulator runs kernels. [`Device::simulator`] opens one as the environment says.
+#[doc(alias("compute-sanitizer", "racecheck", "memcheck"))]
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
 pub struct Simulator {
@@ -32,7 +33,7 @@ fn seed_setting() -> Result<Option<u64>> {
 }
 
 impl Simulator {
-    /// With its checks on and seed 0, whatever the environment says.
+    /// A simulator with its checks on and seed 0, whatever the environment says.
     pub fn new() -> Self {
         Self::default()
     }
@@ -132,7 +133,7 @@ impl Simulator {
         self.weaken_where(seeds, |_| true, test)
     }
 
-    /// [`Self::weaken`], for the instructions whose line and calls, innermost first, pass a filter.
+    /// Like [`Self::weaken`], for the instructions whose line and calls, innermost first, pass a filter.
     pub fn weaken_where(
         self,
         seeds: std::ops::Range<u64>,

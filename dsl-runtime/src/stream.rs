@@ -16,6 +16,7 @@ use std::time::Duration;
 /// runs in the order in which it was queued. So events are only needed for an order that memory does not imply,
 /// or for a finer one: work that must follow a kernel on another stream follows all that is queued there by then,
 /// up to the next kernel that may wait for the host or a peer.
+#[doc(alias("cudaStream_t", "CUstream"))]
 #[derive(Clone)]
 pub struct Stream(Arc<Lease>);
 
@@ -87,7 +88,8 @@ impl Stream {
         if Arc::ptr_eq(&self.0.core, &other.0.core) {
             return Ok(());
         }
-        let (own, other) = (&self.core().backend.properties().name, &other.core().backend.properties().name);
+        let own = &self.core().backend.properties().name;
+        let other = &other.core().backend.properties().name;
         let error = Error::new(
             ErrorKind::WrongDevice,
             format!("{} belongs to another `Device` ({other}) than this one ({own})", what()),
@@ -114,7 +116,6 @@ impl Stream {
     }
 
     /// Calls `work` with the `CUstream`, whose context is current on this thread meanwhile.
-    #[doc(hidden)]
     pub fn in_context<T>(&self, work: impl FnOnce(*mut c_void) -> Result<T>) -> Result<T> {
         let mut work = Some(work);
         let mut result = None;
@@ -126,6 +127,7 @@ impl Stream {
     }
 
     /// Marks the point that the stream has been filled to.
+    #[doc(alias("cudaEventRecord"))]
     pub fn record(&self) -> Result<Event> {
         self.refuse_in_capture("record an event")?;
         let reached = self.queue().submitted();
@@ -133,6 +135,7 @@ impl Stream {
     }
 
     /// Makes the work queued from now on wait for `event`. The host does not wait.
+    #[doc(alias("cudaStreamWaitEvent"))]
     pub fn wait(&self, event: &Event) -> Result<()> {
         self.check_device(&event.stream, || "this event".into())?;
         self.refuse_in_capture("wait for an event")?;
@@ -143,6 +146,7 @@ impl Stream {
     ///
     /// # Errors
     /// If any of that has failed, or depends on a failure. A thread that has been given that error does not get it again here.
+    #[doc(alias("cudaStreamSynchronize"))]
     pub fn synchronize(&self) -> Result<()> {
         let number = self.finish()?;
         self.queue().ledger.lock().tell([(self.queue().id, number)])
@@ -156,7 +160,10 @@ impl Stream {
     /// As for [`Self::synchronize`], and if `event` is another stream's.
     pub fn synchronize_since(&self, event: &Event) -> Result<()> {
         if event.stream != *self {
-            return Err(Error::new(ErrorKind::InvalidArgument, "`synchronize_since` needs an event of the same stream"));
+            return Err(Error::new(
+                ErrorKind::InvalidArgument,
+                "`synchronize_since` needs an event of the same stream",
+            ));
         }
         let number = self.finish()?;
         self.queue().ledger.lock().tell_of_part(self.queue().id, event.reached + 1..=number)
@@ -188,6 +195,7 @@ impl PartialEq for Stream {
 impl Eq for Stream {}
 
 /// A point in a [`Stream`].
+#[doc(alias("cudaEvent_t"))]
 pub struct Event {
     pub(crate) raw: Box<dyn RawEvent>,
     /// The number of the last work before it.
@@ -197,11 +205,13 @@ pub struct Event {
 
 impl Event {
     /// Whether the stream has got this far.
+    #[doc(alias("cudaEventQuery"))]
     pub fn is_complete(&self) -> Result<bool> {
         self.raw.is_complete()
     }
 
-    /// Waits until it has, and fails as [`Stream::synchronize`] does, for the work before it.
+    /// Waits until the stream has got this far, and fails as [`Stream::synchronize`] does, for the work before it.
+    #[doc(alias("cudaEventSynchronize"))]
     pub fn synchronize(&self) -> Result<()> {
         let queue = self.stream.queue();
         self.raw.synchronize()?;
@@ -211,6 +221,7 @@ impl Event {
     }
 
     /// Waits for both events, and gives the device's time between them: zero if `earlier` is later.
+    #[doc(alias("cudaEventElapsedTime"))]
     pub fn duration_since(&self, earlier: &Event) -> Result<Duration> {
         self.stream.check_device(&earlier.stream, || "the earlier event".into())?;
         earlier.synchronize().and_then(|()| self.synchronize())?;

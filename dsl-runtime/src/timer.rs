@@ -12,12 +12,14 @@ use std::time::Duration;
 ///
 /// # fn main() -> warpsmith::Result<()> {
 /// let device = Device::open()?;
-/// let (from, mut to) = (device.zeros::<f32>(1 << 16)?, device.zeros(1 << 16)?);
+/// let from = device.zeros::<f32>(1 << 16)?;
+/// let mut to = device.zeros(1 << 16)?;
 /// let timing = Timer::new().measure(&device, || device.copy(&mut to, &from))?;
 /// println!("{timing}, or {:.0} GB/s", timing.per_second(2.0 * 4.0 * from.len() as f64) / 1e9);
 /// # Ok(())
 /// # }
 /// ```
+#[doc(alias("do_bench"))]
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Timer {
@@ -33,9 +35,9 @@ pub struct Timer {
 pub struct Timing {
     /// The figure to report.
     pub median: Duration,
-    /// Of the fastest sample.
+    /// The time in the fastest sample.
     pub min: Duration,
-    /// Of the slowest.
+    /// The time in the slowest sample.
     pub max: Duration,
 }
 
@@ -46,7 +48,7 @@ impl Default for Timer {
 }
 
 impl Timer {
-    /// With 3 calls to warm up, and 25 samples of one call each.
+    /// A timer with 3 calls to warm up, and 25 samples of one call each.
     pub fn new() -> Self {
         Self::default()
     }
@@ -77,14 +79,16 @@ impl Timer {
     /// # Errors
     /// Those of `work` and its kernels, or if there are to be no samples or no calls.
     pub fn measure(self, on: &impl AsStream, mut work: impl FnMut() -> Result<()>) -> Result<Timing> {
-        let (Self { warm_up, samples, calls, flush_l2 }, stream) = (self, on.as_stream());
+        let Self { warm_up, samples, calls, flush_l2 } = self;
+        let stream = on.as_stream();
         if samples == 0 || calls == 0 {
             let message = format!("cannot time {samples} samples of {calls} calls: each must be at least 1");
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
         stream.refuse_in_capture("time work")?;
         let mut filler = flush_l2.then(|| stream.zeros::<u8>(2 * stream.device().properties().l2_bytes)).transpose()?;
-        let (mut times, mut meter) = (Vec::new(), Meter::new(samples.into(), "samples"));
+        let mut times = Vec::new();
+        let mut meter = Meter::new(samples.into(), "samples");
         let first = stream.record()?;
         (0..warm_up).try_for_each(|_| work())?;
         for _ in 0..samples {
@@ -97,11 +101,7 @@ impl Timer {
             times.push(end.raw.since(&*start.raw)? / calls);
         }
         times.sort();
-        Ok(Timing {
-            median: times[times.len() / 2],
-            min: times[0],
-            max: times[times.len() - 1],
-        })
+        Ok(Timing { median: times[times.len() / 2], min: times[0], max: times[times.len() - 1] })
     }
 }
 

@@ -10,7 +10,7 @@ pub enum Effect {
     Update,
     /// It writes all of it.
     Overwrite,
-    /// [`Self::Update`], while other launches may do the same.
+    /// Like [`Self::Update`], while other launches may do the same.
     Share,
 }
 

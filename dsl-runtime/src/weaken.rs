@@ -76,7 +76,8 @@ fn weaker(opcode: &str) -> Vec<Option<String>> {
 impl Mutation {
     /// All that a kernel has, but for the reporting of panics.
     pub fn all_of(artifact: &'static Artifact) -> Vec<Self> {
-        let (mut seen, mut mutations) = (std::collections::HashSet::new(), Vec::new());
+        let mut seen = std::collections::HashSet::new();
+        let mut mutations = Vec::new();
         for (_, site, opcode) in instructions(&artifact.ptx) {
             let is_own = || artifact.trace(site).iter().all(|frame| frame.function != PANIC_FUNCTION);
             let replacements = weaker(opcode);

@@ -77,7 +77,9 @@ impl Fault {
     /// A fault that the layers above have yet to attribute to a thread and a kernel.
     #[cold]
     pub(crate) fn new(kind: FaultKind, message: impl Into<String>) -> Box<Self> {
-        let (kernel, message, parties) = (String::new(), message.into(), Vec::new());
+        let kernel = String::new();
+        let message = message.into();
+        let parties = Vec::new();
         Box::new(Self { kind, stream: 0, tag: None, kernel, message, parties, help: None, address: None })
     }
 

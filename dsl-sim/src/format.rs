@@ -135,7 +135,8 @@ impl Format {
         // In 64.64 fixed point, with the result's last place as the unit. Further down, only being non-zero counts.
         let dropped = exponent - fraction_bits as i32 - scale;
         let fixed = if dropped > 64 { 1 } else { u128::from(magnitude) << (64 - dropped) };
-        let (kept, rest) = ((fixed >> 64) as u64, fixed as u64);
+        let kept = (fixed >> 64) as u64;
+        let rest = fixed as u64;
         const HALF: u64 = 1 << 63;
         let up = match rounding {
             Rounding::NearestEven => rest > HALF || (rest == HALF && kept & 1 == 1),
@@ -182,7 +183,8 @@ mod tests {
             let nearest = Rounding::NearestEven;
             assert_eq!(Format::F32.encode_integer(word.into(), nearest), (word as f32).to_bits().into());
             assert_eq!(Format::F64.encode_integer((word as i64).into(), nearest), (word as i64 as f64).to_bits());
-            let (double, single) = (f64::from_bits(word), f32::from_bits(word as u32));
+            let double = f64::from_bits(word);
+            let single = f32::from_bits(word as u32);
             if !double.is_nan() && !single.is_nan() {
                 assert_eq!(Format::F32.narrow(double, nearest), (double as f32).to_bits().into());
                 assert_eq!(Format::F16.encode(single.into(), nearest), half::f16::from_f32(single).to_bits().into());
@@ -205,7 +207,8 @@ mod tests {
     #[test]
     fn a_fused_multiply_add_rounds_once() {
         for word in words() {
-            let (a, b) = (f32::from_bits(word as u32), f32::from_bits((word >> 32) as u32));
+            let a = f32::from_bits(word as u32);
+            let b = f32::from_bits((word >> 32) as u32);
             for c in [-(a * b), a, f32::MIN_POSITIVE] {
                 let sum = sum_for_narrowing(f64::from(a) * f64::from(b), c.into(), Rounding::NearestEven);
                 assert!(sum.is_nan() || (sum as f32).to_bits() == a.mul_add(b, c).to_bits());

@@ -68,9 +68,9 @@ mod types;
 
 pub use error::ParseError;
 pub use fault::{Fault, FaultKind, Party, Source};
-pub use hardware::{MAX_SHARED_BYTES, MEMORY_BYTES, MULTIPROCESSORS, THREADS_PER_MULTIPROCESSOR};
+pub use hardware::{MAX_SHARED_BYTES, MEMORY_BYTES, SM_COUNT, THREADS_PER_SM};
 pub use kernel::{Kernel, Launch};
 pub use machine::{HostPointer, Location, Machine, Signal, Work};
 pub use memory::{Label, Region};
-pub use options::{Options, StreamId};
+pub use options::{Options, StreamId, is_quiet};
 pub use tensor_map::TensorMap;

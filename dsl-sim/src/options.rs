@@ -19,3 +19,8 @@ impl Default for Options {
         Self { seed: 0, checks: true }
     }
 }
+
+/// Whether `WARPSMITH_QUIET` asks for no hints or warnings.
+pub fn is_quiet() -> bool {
+    std::env::var_os("WARPSMITH_QUIET").is_some_and(|setting| !setting.is_empty() && setting != "0")
+}

@@ -31,8 +31,9 @@ pub fn coordinates(linear: u64, extent: [u32; 3]) -> [u32; 3] {
 
 /// The index of the block that is `linear`th when they are counted cluster by cluster.
 pub fn block_index(linear: u64, blocks: [u32; 3], cluster: [u32; 3]) -> [u32; 3] {
-    let (size, clusters) =
-        (u64::from(cluster.iter().product::<u32>()), [0, 1, 2].map(|axis| blocks[axis] / cluster[axis]));
-    let (outer, inner) = (coordinates(linear / size, clusters), coordinates(linear % size, cluster));
+    let size = u64::from(cluster.iter().product::<u32>());
+    let clusters = [0, 1, 2].map(|axis| blocks[axis] / cluster[axis]);
+    let outer = coordinates(linear / size, clusters);
+    let inner = coordinates(linear % size, cluster);
     [0, 1, 2].map(|axis| outer[axis] * cluster[axis] + inner[axis])
 }

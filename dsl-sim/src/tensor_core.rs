@@ -64,7 +64,8 @@ impl Element {
 
     /// The bits of `sum` plus the dot product.
     pub fn accumulate(self, sum: u64, a: &[Number], b: &[Number]) -> u64 {
-        let (sum, kept) = (Number::new(Format::F32.decode(sum), -126), if self.bytes() == 1 { 13 } else { 25 });
+        let sum = Number::new(Format::F32.decode(sum), -126);
+        let kept = if self.bytes() == 1 { 13 } else { 25 };
         let products =
             || a.iter().zip(b).map(|(a, b)| Number { value: a.value * b.value, exponent: a.exponent + b.exponent });
         let largest = products().fold(sum.exponent, |largest, product| largest.max(product.exponent));

@@ -62,7 +62,7 @@ impl TensorMap {
     }
 }
 
-/// Where the copy engine and the tensor cores put the byte with this address in shared memory.
+/// Where TMA and the tensor cores put the byte with this address in shared memory.
 pub(crate) fn swizzled(address: u64, swizzle_bytes: usize) -> u64 {
     address ^ address >> 3 & (swizzle_bytes as u64 - 16)
 }

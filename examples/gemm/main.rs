@@ -20,7 +20,7 @@ type Step = fn(&Device, TensorView<bf16>, TensorView<bf16>, TensorViewMut<bf16>)
 const STEPS: [(&str, Step, bool); 6] = [
     ("0: a thread for each element", step0_naive::launch, false),
     ("1: tiles on the tensor cores", step1_tensor_cores::launch, false),
-    ("2: the copy engine and wgmma", step2_hopper::launch, true),
+    ("2: TMA and wgmma", step2_hopper::launch, true),
     ("3: a producer warpgroup", step3_producer::launch, true),
     ("4: persistent blocks", step4_persistent::launch, true),
     ("5: multicast, in ops::gemm", |device, a, b, mut c| ops::gemm(device, &a, &b.transposed(), &mut c), false),
@@ -39,20 +39,21 @@ fn noise(index: usize) -> bf16 {
 }
 
 /// The time of one of so many calls.
-fn seconds(device: &Device, calls: u32, mut launch: impl FnMut() -> Result<()>) -> Result<f64> {
-    launch()?;
-    let start = device.record()?;
-    (0..calls).try_for_each(|_| launch())?;
-    Ok((device.record()?.duration_since(&start)? / calls).as_secs_f64())
+fn seconds(device: &Device, calls: u32, launch: impl FnMut() -> Result<()>) -> Result<f64> {
+    let timer = warpsmith::Timer::new().warm_up(0).samples(1).calls(calls).flush_l2(false);
+    Ok(timer.measure(device, launch)?.median.as_secs_f64())
 }
 
 fn main() -> Result<()> {
     let device = Device::open()?;
-    let (is_simulator, is_hopper) = (device.properties().is_simulator, device.properties().arch == Arch::SM_90);
+    let is_simulator = device.properties().is_simulator;
+    let is_hopper = device.properties().arch == Arch::SM_90;
     let side = if is_simulator { 72 } else { 4096 };
-    let (layout, values) = (Layout::row_major((side, side)), Vec::from_iter((0..2 * side * side).map(noise)));
+    let layout = Layout::row_major((side, side));
+    let values = Vec::from_iter((0..2 * side * side).map(noise));
     let (a, b) = values.split_at(side * side);
-    let (inputs, mut c) = ((device.upload(a)?, device.upload(b)?), device.zeros(side * side)?);
+    let inputs = (device.upload(a)?, device.upload(b)?);
+    let mut c = device.zeros(side * side)?;
     let launch = |step: Step, c: &mut Buffer<_>| {
         step(&device, inputs.0.view(layout)?, inputs.1.view(layout)?, c.view_mut(layout)?)
     };

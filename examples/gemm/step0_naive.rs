@@ -7,7 +7,8 @@ use warpsmith::{Result, TensorView, TensorViewMut};
 
 #[kernel]
 fn naive(a: Tensor<bf16>, b: Tensor<bf16>, c: TensorMut<bf16>) {
-    let (row, column) = (global_thread_index() / c.extent(1), global_thread_index() % c.extent(1));
+    let row = global_thread_index() / c.extent(1);
+    let column = global_thread_index() % c.extent(1);
     let mut sum = 0.0;
     for k in 0..a.extent(1) {
         if let (Some(a), Some(b)) = (a.get((row, k)), b.get((column, k))) {

@@ -1,6 +1,6 @@
 //! Step 2: the operands never pass through registers.
 //!
-//! One thread asks the copy engine for both slabs, and an `Mbarrier` counts their bytes. Then two warpgroups multiply them
+//! One thread asks TMA for both slabs, and an `Mbarrier` counts their bytes. Then two warpgroups multiply them
 //! where they lie, with `wgmma`. The maps know the layout, so the copy's swizzle and the product's agree.
 
 use warpsmith::layout::Swizzled;
@@ -13,14 +13,17 @@ const TILE: (usize, usize) = (128, 128);
 
 #[kernel(max_threads = 256, min_blocks = 2)]
 fn hopper(a: TensorMap<bf16>, b: TensorMap<bf16>, c: TensorMut<bf16>) {
-    let (row, column) = (block_idx().x as usize, block_idx().y as usize);
-    let (a_slab, b_slab) = (TensorMut::shared(a.tile_layout()), TensorMut::shared(b.tile_layout()));
-    let (loaded, mma) = (&shared_array::<Mbarrier, 1>()[0], TiledMma::new(MmaAtom::warpgroup(TILE.1), (2, 1), TILE));
+    let row = block_idx().x as usize;
+    let column = block_idx().y as usize;
+    let a_slab = TensorMut::shared(a.tile_layout());
+    let b_slab = TensorMut::shared(b.tile_layout());
+    let loaded = &shared_array::<Mbarrier, 1>()[0];
+    let mma = TiledMma::new(MmaAtom::warpgroup(TILE.1), (2, 1), TILE);
     if block::thread_rank() == 0 {
         loaded.init(1);
     }
 
-    let mut sums = mma.zeros();
+    let mut accumulators = mma.zeros();
     for step in 0..a.tiles_along(1) {
         sync_threads();
         if block::thread_rank() == 0 {
@@ -29,9 +32,9 @@ fn hopper(a: TensorMap<bf16>, b: TensorMap<bf16>, c: TensorMut<bf16>) {
             b.load(b_slab, (column, step), loaded);
         }
         loaded.wait(step);
-        mma.multiply(&mut sums, a_slab, b_slab);
+        mma.multiply(&mut accumulators, a_slab, b_slab);
     }
-    mma.tiled_copy().store(c.tile(TILE, (row, column)), &sums.cast());
+    mma.tiled_copy().store(c.tile(TILE, (row, column)), &accumulators.cast());
 }
 
 pub fn launch(device: &Device, a: TensorView<bf16>, b: TensorView<bf16>, mut c: TensorViewMut<bf16>) -> Result<()> {

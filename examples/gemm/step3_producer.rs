@@ -39,8 +39,8 @@ pub fn load(producer: &mut Producer, a: &Operand, b: &Operand, (row, column): (u
 
 #[device]
 pub fn multiply(consumer: &mut Consumer, a: &Operand, b: &Operand, mma: &TiledMma) -> Fragment<f32> {
-    let mut sums = mma.zeros();
-    mma.overlap(&mut sums, |products| {
+    let mut accumulators = mma.zeros();
+    mma.overlap(&mut accumulators, |products| {
         for step in 0..a.0.tiles_along(1) {
             let stage = consumer.wait();
             products.add(a.slab(stage), b.slab(stage));
@@ -52,12 +52,14 @@ pub fn multiply(consumer: &mut Consumer, a: &Operand, b: &Operand, mma: &TiledMm
         }
     });
     consumer.release();
-    sums
+    accumulators
 }
 
 #[kernel(max_threads = 384, min_blocks = 1)]
 fn pipelined(a: TensorMap<bf16>, b: TensorMap<bf16>, c: TensorMut<bf16>) {
-    let (a, b, pipeline) = (Operand::new(a), Operand::new(b), TmaPipeline::new(STAGES, 8));
+    let a = Operand::new(a);
+    let b = Operand::new(b);
+    let pipeline = TmaPipeline::new(STAGES, 8);
     let tile = (block_idx().x as usize, block_idx().y as usize);
     if warpgroup::index() == 2 {
         warpgroup::set_registers(40);

@@ -1,6 +1,6 @@
 //! Step 4: a block stays, and does not stop between tiles.
 //!
-//! There is one for each multiprocessor, and a `TileScheduler` gives it tile after tile. The producer runs on into the next
+//! There is one for each SM, and a `TileScheduler` gives it tile after tile. The producer runs on into the next
 //! while the consumers finish this one, and they leave its pieces to a `StorePipeline` in place of waiting for stores.
 
 use crate::step3_producer::{Operand, STAGES, TILE, load, map, multiply};
@@ -16,7 +16,9 @@ const PIECE: (usize, usize) = (16, 64);
 #[kernel(max_threads = 384, min_blocks = 1)]
 fn persistent(a: TensorMap<bf16>, b: TensorMap<bf16>, c: TensorMapMut<bf16>) {
     let tiles = TileScheduler::new((a.tiles_along(0), b.tiles_along(0), 1), (1, 1), 16);
-    let (a, b, pipeline) = (Operand::new(a), Operand::new(b), TmaPipeline::new(STAGES, 8));
+    let a = Operand::new(a);
+    let b = Operand::new(b);
+    let pipeline = TmaPipeline::new(STAGES, 8);
     if warpgroup::index() == 2 {
         warpgroup::set_registers(40);
         if warp::index() == 8 {
@@ -25,12 +27,13 @@ fn persistent(a: TensorMap<bf16>, b: TensorMap<bf16>, c: TensorMapMut<bf16>) {
     } else {
         warpgroup::set_registers(232);
         let mma = TiledMma::new(MmaAtom::warpgroup(TILE.1), (2, 1), TILE);
-        let (mut consumer, copy) = (pipeline.consumer(), mma.piece_copy(PIECE.1).atom(CopyAtom::Matrix));
+        let mut consumer = pipeline.consumer();
+        let copy = mma.piece_copy(PIECE.1).atom(CopyAtom::Matrix);
         StorePipeline::run(c, 8, 2, |stores| {
             for (row, column, _) in tiles {
-                mma.for_each_piece(&multiply(&mut consumer, &a, &b, &mma), PIECE.1, |(down, across), sums| {
+                mma.for_each_piece(&multiply(&mut consumer, &a, &b, &mma), PIECE.1, |(down, across), accumulators| {
                     let index = (row * (TILE.0 / PIECE.0) + down, column * (TILE.1 / PIECE.1) + across);
-                    stores.store(index, |piece| copy.store(piece, &sums.cast()));
+                    stores.store(index, |piece| copy.store(piece, &accumulators.cast()));
                 });
             }
         });

@@ -13,7 +13,8 @@ const WIDTH: usize = 8;
 fn with_loops(rows: &[f32], weights: [f32; WIDTH], out: &mut [f32]) {
     let row = global_thread_index();
     let values = &rows[row * WIDTH..][..WIDTH];
-    let (mut sum, mut squares) = (0.0, 0.0);
+    let mut sum = 0.0;
+    let mut squares = 0.0;
     for i in 0..WIDTH {
         let weighted = values[i] * weights[i];
         if weighted > 0.0 {
@@ -52,8 +53,9 @@ fn with_iterators(rows: &[f32], weights: [f32; WIDTH], out: &mut [f32]) {
 fn the_twins_agree() -> warpsmith::Result<()> {
     let device = device();
     let rows = device.upload(&std::array::from_fn::<_, 32, _>(|i| (i * i % 7) as f32 - 2.0))?;
-    let (weights, mut plain, mut abstracted) =
-        ([1.0, -2.0, 3.0, 0.5, 1.0, 1.0, -1.0, 2.0], device.zeros(4)?, device.zeros(4)?);
+    let weights = [1.0, -2.0, 3.0, 0.5, 1.0, 1.0, -1.0, 2.0];
+    let mut plain = device.zeros(4)?;
+    let mut abstracted = device.zeros(4)?;
     with_loops::launch(&device, Grid::new(1, 4), &rows, weights, &mut plain)?;
     with_iterators::launch(&device, Grid::new(1, 4), &rows, weights, &mut abstracted)?;
     assert_eq!(plain.to_vec()?, abstracted.to_vec()?);
@@ -100,14 +102,16 @@ fn the_twins_assemble_to_no_local_memory_and_within_five_percent() {
 #[kernel(max_threads = 256)]
 fn copy_by_tensors(x: Tensor<f32>, y: TensorMut<f32>) {
     let partition = Partition::new(Layout::row_major((16, 16)), Layout::row_major((1, 4)));
-    let (tile, at) = ((128, 64), (block_idx().y as usize, block_idx().x as usize));
+    let tile = (128, 64);
+    let at = (block_idx().y as usize, block_idx().x as usize);
     TiledCopy::new(partition).for_thread(thread_idx().x as usize).copy(y.tile(tile, at), x.tile(tile, at));
 }
 
 /// It has 32-bit indices and no bounds checks. Each matrix is given by its rows, columns and stride.
 #[kernel(max_threads = 256)]
 unsafe fn copy_by_hand(x: &[[f32; 4]], y: &mut [[f32; 4]], from: [u32; 3], to: [u32; 3]) {
-    let (first, column) = (block_idx().y * 128 + thread_idx().x / 16, block_idx().x * 16 + thread_idx().x % 16);
+    let first = block_idx().y * 128 + thread_idx().x / 16;
+    let column = block_idx().x * 16 + thread_idx().x % 16;
     let index = |turn: usize, [rows, columns, stride]: [u32; 3]| {
         let row = first + 16 * turn as u32;
         ((row < rows) & (column < columns), (row * stride + column) as usize)
@@ -127,10 +131,13 @@ unsafe fn copy_by_hand(x: &[[f32; 4]], y: &mut [[f32; 4]], from: [u32; 3], to: [
 
 #[test]
 fn the_copies_agree() -> warpsmith::Result<()> {
-    let (device, grid, layout) = (device(), Grid::new((2, 2), 256), Layout::new((130, 68), (72, 1)));
+    let device = device();
+    let grid = Grid::new((2, 2), 256);
+    let layout = Layout::new((130, 68), (72, 1));
     let x = device.upload(&Vec::from_iter((0..130 * 72).map(|i| i as f32)))?;
     let vectors = device.upload(x.to_vec()?.as_chunks::<4>().0)?;
-    let (mut tensors, mut by_hand) = (device.zeros(x.len())?, device.zeros(vectors.len())?);
+    let mut tensors = device.zeros(x.len())?;
+    let mut by_hand = device.zeros(vectors.len())?;
     copy_by_tensors::launch(&device, grid, &x.view(layout)?, &mut tensors.view_mut(layout)?)?;
     // SAFETY: both buffers have these rows.
     unsafe { copy_by_hand::launch(&device, grid, &vectors, &mut by_hand, [130, 17, 18], [130, 17, 18]) }?;

@@ -9,8 +9,11 @@ use warpsmith::{Result, global, shared};
 /// Goes through every kind of access. `to` is longer than `from`, and the grid than both.
 #[kernel]
 fn relay<T: Pod, const N: usize>(from: &[T], to: &mut [T]) {
-    let (from, to, i) = (from.as_vectors::<N>().0, to.as_vectors_mut::<N>().0, global_thread_index());
-    let (tile, last) = (shared_array::<T, 512>().as_vectors_mut::<N>().0, from.len() - 1);
+    let from = from.as_vectors::<N>().0;
+    let to = to.as_vectors_mut::<N>().0;
+    let i = global_thread_index();
+    let tile = shared_array::<T, 512>().as_vectors_mut::<N>().0;
+    let last = from.len() - 1;
     shared::store(&mut tile[i], global::load(&from[last], CacheAll));
     shared::store_if(tile.get_mut(i).filter(|_| i != 1), global::load_or_zero(from.get(i), ReadOnly));
     let value = if i == 1 { shared::load(&tile[i]) } else { shared::load_or_zero((i != 2).then(|| &tile[i])) };
@@ -25,7 +28,8 @@ fn relays<T: Pod + PartialEq + Debug, const N: usize>(make: impl Fn(u8) -> T) ->
     let from: Vec<T> = (1..=6 * N as u8).map(&make).collect();
     let mut to = device.upload(&vec![make(200); 8 * N])?;
     relay::launch::<T, N>(&device, Grid::new(1, 10), &device.upload(&from)?, &mut to)?;
-    let (part, zeros) = (|index: usize| &from[index * N..][..N], &[T::zeroed(); N][..]);
+    let part = |index: usize| &from[index * N..][..N];
+    let zeros = &[T::zeroed(); N][..];
     assert_eq!(to.to_vec()?, [part(0), part(5), zeros, &[make(200); N], part(4), part(5), zeros, zeros].concat());
     Ok(())
 }
@@ -99,7 +103,8 @@ fn each_policy_gives_its_qualifiers_and_the_same_value() -> Result<()> {
 
 #[kernel]
 fn shapes<T: Pod>(from: &[T], to: &mut [T; 1]) {
-    let (slot, odd) = (&mut shared_array::<T, 1>()[0], thread_idx().x % 2 == 1);
+    let slot = &mut shared_array::<T, 1>()[0];
+    let odd = thread_idx().x % 2 == 1;
     shared::store(slot, global::load_or_zero(from.first(), CacheAll));
     let value = shared::load(slot);
     shared::store_if(odd.then_some(&mut *slot), value);

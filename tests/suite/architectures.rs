@@ -7,7 +7,8 @@ use warpsmith::{Result, ops, ptx};
 
 #[test]
 fn the_library_works() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     let square = Layout::row_major((256, 256));
     let ones = device.upload(&[bf16::ONE; 1 << 16])?;
     let mut product = device.zeros::<bf16>(1 << 16)?;

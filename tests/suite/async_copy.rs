@@ -9,7 +9,8 @@ use warpsmith::prelude::*;
 /// Each variant, into a tile of ones.
 #[kernel]
 fn variants<T: Pod>(from: &[T; 1], yes: bool, no: bool, ones: T, out: &mut [T; 9]) {
-    let (tile, from) = (shared_array::<T, 9>(), &from[0]);
+    let tile = shared_array::<T, 9>();
+    let from = &from[0];
     *tile = [ones; 9];
     async_copy::copy(&mut tile[0], from, CacheAll);
     async_copy::copy_if(&mut tile[1], yes.then_some(from), CacheAll);
@@ -25,7 +26,8 @@ fn variants<T: Pod>(from: &[T; 1], yes: bool, no: bool, ones: T, out: &mut [T; 9
 }
 
 fn copies<T: Pod + PartialEq + std::fmt::Debug>(value: T, ones: T) -> Result<()> {
-    let (device, zero) = (device(), T::zeroed());
+    let device = device();
+    let zero = T::zeroed();
     let mut out = device.zeros(9)?;
     variants::launch(&device, Grid::new(1, 1), &device.upload(&[value])?, true, false, ones, &mut out)?;
     assert_eq!(out.to_vec()?, [value, value, ones, value, zero, value, zero, ones, ones]);
@@ -69,7 +71,8 @@ fn groups(from: &[u128; 3], pending: usize, out: &mut [u128; 3]) {
 #[test]
 fn a_wait_completes_all_but_the_newest_groups() -> Result<()> {
     let device = device();
-    let (from, mut out) = (device.upload(&[5, 6, 7])?, device.zeros(3)?);
+    let from = device.upload(&[5, 6, 7])?;
+    let mut out = device.zeros(3)?;
     for pending in [0, 1] {
         groups::launch(&device, Grid::new(1, 1), &from, pending, &mut out)?;
         assert_eq!(out.to_vec()?, [5, 6, 7]);
@@ -128,7 +131,8 @@ fn a_pipeline_delivers_any_number_of_tiles_through_any_number_of_stages() -> Res
     for (stages, dynamic) in [(2, false), (4, true)] {
         for length in [0, 1, 100, 250, 1234] {
             let mut x: Vec<u32> = (1..=length).collect();
-            let (from, mut out) = (device.upload(&x)?, device.zeros(x.len().next_multiple_of(TILE))?);
+            let from = device.upload(&x)?;
+            let mut out = device.zeros(x.len().next_multiple_of(TILE))?;
             let grid = Grid::new(1, (7, 10)).shared_bytes(if dynamic { stages * TILE * 4 } else { 0 });
             reverse_tiles::launch(&device, grid, &from, &mut out, stages, dynamic)?;
             x.resize(out.len(), 0);
@@ -167,7 +171,8 @@ fn a_copy_or_pipeline_that_cannot_work_is_refused() -> Result<()> {
 /// Its elements are aligned as a buffer's are, and it reads what it also writes.
 #[kernel]
 fn swap_halves_in_place(x: &mut [[f32; 4]]) {
-    let (tiles, thread) = (x.len() / 8, block::thread_rank());
+    let tiles = x.len() / 8;
+    let thread = block::thread_rank();
     Pipeline::new(2, 8).run_with(
         x,
         tiles,

@@ -50,7 +50,9 @@ fn in_each_space<T: AtomicInteger>(
 macro_rules! agrees_with_the_host {
     ($($ty:ty),*) => {$({
         let (a, b) = ((0x35 as $ty).wrapping_neg(), <$ty>::MAX / 3);
-        let (low, high, device) = (a.min(b), a.max(b), device());
+        let low = a.min(b);
+        let high = a.max(b);
+        let device = device();
         let mixed = (low.max(b) & a | b) ^ a;
         let reduced = low.max(a) & b;
         let expected = [
@@ -73,7 +75,8 @@ fn each_operation_is_right_for_each_type_in_each_space() -> Result<()> {
 
 #[kernel]
 fn contend<T: AtomicNumber + Scalar>(totals: &[Atomic<T>; 3], order: &mut [T]) {
-    let (in_block, one) = (Atomic::from_mut_slice(shared_array::<T, 1>()), T::ONE);
+    let in_block = Atomic::from_mut_slice(shared_array::<T, 1>());
+    let one = T::ONE;
     if block::thread_rank() == 0 {
         in_block[0].store(T::ZERO, Relaxed);
     }
@@ -89,7 +92,8 @@ fn contend<T: AtomicNumber + Scalar>(totals: &[Atomic<T>; 3], order: &mut [T]) {
 
 fn loses_nothing<T: AtomicNumber + Scalar>() -> Result<()> {
     let device = device();
-    let (mut totals, mut order) = (device.zeros::<T>(3)?, device.zeros(280)?);
+    let mut totals = device.zeros::<T>(3)?;
+    let mut order = device.zeros(280)?;
     contend::launch(&device, Grid::new(4, 70), &mut totals, &mut order)?;
     assert_eq!(totals.to_vec()?, [280, 560, 280].map(T::from_u64));
     let mut order: Vec<u64> = order.to_vec()?.into_iter().map(Scalar::cast).collect();
@@ -115,7 +119,8 @@ fn exchange_floats(word: &Atomic<f32>, succeeded: &mut [u32; 2]) {
 #[test]
 fn floats_are_exchanged_by_their_bits() -> Result<()> {
     let device = device();
-    let (mut word, mut succeeded) = (device.zeros(1)?, device.zeros(2)?);
+    let mut word = device.zeros(1)?;
+    let mut succeeded = device.zeros(2)?;
     exchange_floats::launch(&device, Grid::new(1, 1), &mut word, &mut succeeded)?;
     assert_eq!((word.to_vec()?, succeeded.to_vec()?), (vec![2.0], vec![0, 1]));
     Ok(())
@@ -215,7 +220,8 @@ fn echo(words: &PinnedAtomics<u64>, rounds: u64) {
 
 #[test]
 fn the_host_shares_pinned_words_with_a_running_kernel_but_cannot_modify_them_over_pcie() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     let words = PinnedAtomics::new(&device, 2)?;
     echo::launch(&device, Grid::new(1, 1), &words, 20)?;
     for round in 1..=20 {
@@ -242,8 +248,10 @@ fn take_turns(turn: &DeviceAtomics<u32>, side: u32) {
 
 #[test]
 fn kernels_on_two_streams_share_device_atomics_while_they_run() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
-    let (turn, streams) = (DeviceAtomics::new(&device, 1)?, [device.stream()?, device.stream()?]);
+    let _lock = waiting();
+    let device = device();
+    let turn = DeviceAtomics::new(&device, 1)?;
+    let streams = [device.stream()?, device.stream()?];
     (0..).zip(&streams).try_for_each(|(side, stream)| take_turns::launch(stream, Grid::new(1, 1), &turn, side))?;
     assert_eq!(turn.to_vec()?, [10]);
     Ok(())

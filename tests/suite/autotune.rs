@@ -12,13 +12,16 @@ fn dawdle(x: &mut u32, #[comptime] rounds: u32) {
 
 fn launch(device: &Device, rounds: u32) -> Result<()> {
     // With 0 the block is too large, and with 1 the buffer.
-    let (threads, len) = (if rounds == 0 { 2000 } else { 1 }, 1 + usize::from(rounds == 1));
+    let threads = if rounds == 0 { 2000 } else { 1 };
+    let len = 1 + usize::from(rounds == 1);
     dawdle::launch(device, Grid::new(1, threads), &mut device.zeros(len)?, rounds)
 }
 
 #[test]
 fn the_fastest_candidate_that_fits_is_chosen_once_for_each_problem() -> Result<()> {
-    let (device, tuner, _lock) = (device(), Autotuner::new(), waiting());
+    let device = device();
+    let tuner = Autotuner::new();
+    let _lock = waiting();
     assert_eq!(tuner.choose(&device, "a", &[400_000, 0, 20, 200_000], |rounds| launch(&device, rounds))?, 20);
     assert_eq!(tuner.choose(&device, "a", &[1, 20], |_| unreachable!())?, 20);
     assert_eq!(tuner.remembered(&device, "b"), None);
@@ -37,7 +40,8 @@ fn the_fastest_candidate_that_fits_is_chosen_once_for_each_problem() -> Result<(
 
 #[test]
 fn a_failure_is_reported_and_not_remembered() {
-    let (device, tuner) = (device(), Autotuner::new());
+    let device = device();
+    let tuner = Autotuner::new();
     let choose = |candidates: &[u32]| tuner.choose(&device, (), candidates, |rounds| launch(&device, rounds));
     fails(choose(&[]), ErrorKind::InvalidArgument, &["at least one candidate"]);
     fails(choose(&[0]), ErrorKind::BlockTooLarge, &["2000 threads"]);

@@ -5,7 +5,8 @@ use warpsmith::prelude::*;
 /// In each round every thread checks what a thread of another block wrote.
 #[kernel]
 fn pass_round(barrier: &GlobalBarrier, values: &mut [usize], rounds: usize, failing_thread: usize) {
-    let (me, count) = (global_thread_index(), global_thread_count());
+    let me = global_thread_index();
+    let count = global_thread_count();
     for round in 0..rounds {
         values[me] = round * count + me;
         assert!(me != failing_thread || round != 1, "on purpose");
@@ -27,7 +28,8 @@ pub fn passes(on: &impl AsStream, barrier: &GlobalBarrier, grid: Grid, threads: 
 
 #[test]
 fn one_barrier_orders_memory_for_every_shape() {
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     let barrier = GlobalBarrier::new(&device).unwrap();
     passes(&device, &barrier, Grid::new(1, 1), 1, 5);
     passes(&device, &barrier, Grid::new(7, 33), 231, 5);
@@ -38,7 +40,8 @@ fn one_barrier_orders_memory_for_every_shape() {
 
 #[test]
 fn grouped_and_ungrouped_grids_share_one_barrier() {
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     let barrier = GlobalBarrier::new(&device).unwrap();
     for blocks in [1025, 1024, 1201, 3, 1040] {
         passes(&device, &barrier, Grid::new(blocks, 2), 2 * blocks, 2);
@@ -62,7 +65,8 @@ fn the_barrier_releases_and_acquires_at_gpu_scope() {
 
 #[test]
 fn the_largest_cooperative_grid_runs_and_one_block_more_is_refused() {
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     let barrier = GlobalBarrier::new(&device).unwrap();
     let blocks = pass_round::max_resident_blocks(&device, 2).unwrap();
     assert!(blocks >= device.properties().multiprocessors);
@@ -95,8 +99,10 @@ fn count_phases(barrier: &GlobalBarrier, counter: &mut u32, phases: u32) {
 
 #[test]
 fn barrier_survives_reuse_after_an_odd_phase() {
-    let (_lock, device) = (waiting(), device());
-    let (barrier, mut counter) = (GlobalBarrier::new(&device).unwrap(), device.zeros(1).unwrap());
+    let _lock = waiting();
+    let device = device();
+    let barrier = GlobalBarrier::new(&device).unwrap();
+    let mut counter = device.zeros(1).unwrap();
     for phases in [1, 3, 2, 7, 0, 101] {
         count_phases::launch(&device, Grid::new(5, 32).cooperative(), &barrier, &mut counter, phases).unwrap();
     }
@@ -105,11 +111,13 @@ fn barrier_survives_reuse_after_an_odd_phase() {
 
 #[test]
 fn threads_can_share_a_barrier_on_their_own_streams() {
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     let barrier = GlobalBarrier::new(&device).unwrap();
     std::thread::scope(|scope| {
         for blocks in 2..6 {
-            let (stream, barrier) = (device.stream().unwrap(), &barrier);
+            let stream = device.stream().unwrap();
+            let barrier = &barrier;
             scope.spawn(move || (0..5).for_each(|_| passes(&stream, barrier, Grid::new(blocks, 8), blocks * 8, 3)));
         }
     });
@@ -117,8 +125,10 @@ fn threads_can_share_a_barrier_on_their_own_streams() {
 
 #[test]
 fn a_barrier_needs_a_cooperative_launch_on_its_own_device() {
-    let (device, other) = (device(), Device::simulator().unwrap());
-    let (barrier, mut counter) = (GlobalBarrier::new(&device).unwrap(), other.zeros(1).unwrap());
+    let device = device();
+    let other = Device::simulator().unwrap();
+    let barrier = GlobalBarrier::new(&device).unwrap();
+    let mut counter = other.zeros(1).unwrap();
     let plain = count_phases::launch(&device, Grid::new(2, 1), &barrier, &mut device.zeros(1).unwrap(), 1);
     fails(plain, ErrorKind::NotCooperative, &["`count_phases` takes a `GlobalBarrier`", ".cooperative()"]);
     let foreign = count_phases::launch(&other, Grid::new(2, 1).cooperative(), &barrier, &mut counter, 1);
@@ -127,8 +137,10 @@ fn a_barrier_needs_a_cooperative_launch_on_its_own_device() {
 
 #[test]
 fn a_panic_ends_the_blocks_that_wait_and_the_barrier_works_again() {
-    let (_lock, device) = (waiting(), device());
-    let (barrier, mut values) = (GlobalBarrier::new(&device).unwrap(), device.zeros(6 * 64).unwrap());
+    let _lock = waiting();
+    let device = device();
+    let barrier = GlobalBarrier::new(&device).unwrap();
+    let mut values = device.zeros(6 * 64).unwrap();
     // A leader, another lane of its warp, and a thread of another warp.
     for failing in [128, 129, 191] {
         device.fill_zero(&mut values).unwrap();
@@ -141,9 +153,11 @@ fn a_panic_ends_the_blocks_that_wait_and_the_barrier_works_again() {
 
 #[test]
 fn a_barrier_that_failed_on_one_stream_works_on_another_before_anyone_has_looked() {
-    let (_lock, device) = (waiting(), device());
-    let (barrier, stream, mut values) =
-        (GlobalBarrier::new(&device).unwrap(), device.stream().unwrap(), device.zeros(4).unwrap());
+    let _lock = waiting();
+    let device = device();
+    let barrier = GlobalBarrier::new(&device).unwrap();
+    let stream = device.stream().unwrap();
+    let mut values = device.zeros(4).unwrap();
     let mut counter = device.zeros(1).unwrap();
     pass_round::launch(&device, Grid::new(4, 1).cooperative(), &barrier, &mut values, 9, 2).unwrap();
     count_phases::launch(&stream, Grid::new(4, 1).cooperative(), &barrier, &mut counter, 9).unwrap();
@@ -161,7 +175,8 @@ pub fn one_block_leaves(barrier: &GlobalBarrier) {
 
 #[test]
 fn a_timeout_turns_a_missing_block_into_an_error() {
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     let barrier = GlobalBarrier::new(&device).unwrap();
     one_block_leaves::launch(&device, Grid::new(3, 40).cooperative().timeout(Duration::from_millis(20)), &barrier)
         .unwrap();
@@ -185,8 +200,10 @@ fn until_done(barrier: &GlobalBarrier, empty: &[u32], done: &mut u32, leader_lea
 
 #[test]
 fn a_loop_of_barriers_fails_when_a_thread_panics_or_the_leader_leaves() {
-    let (_lock, device) = (waiting(), device());
-    let (barrier, empty) = (GlobalBarrier::new(&device).unwrap(), device.zeros(0).unwrap());
+    let _lock = waiting();
+    let device = device();
+    let barrier = GlobalBarrier::new(&device).unwrap();
+    let empty = device.zeros(0).unwrap();
     for (leader_leaves, cause) in [(false, "index out of bounds"), (true, "ended before the barrier")] {
         let mut done = device.zeros(1).unwrap();
         until_done::launch(&device, Grid::new(1, 32).cooperative(), &barrier, &empty, &mut done, leader_leaves)

@@ -34,8 +34,10 @@ fn blocks_of_any_size_reduce_and_scan_in_order() -> Result<()> {
 /// Warp 0 produces for warp 1 through one slot, and warp 2 takes no part.
 #[kernel]
 fn hand_over(rounds: usize, failing_round: usize, totals: &mut [usize; 32]) {
-    let (slot, lane) = (shared_array::<usize, 32>(), warp::lane());
-    let (full, empty) = (NamedBarrier::new(1, 64), NamedBarrier::new(15, 64));
+    let slot = shared_array::<usize, 32>();
+    let lane = warp::lane();
+    let full = NamedBarrier::new(1, 64);
+    let empty = NamedBarrier::new(15, 64);
     for round in 0..rounds {
         if warp::index() == 0 {
             assert!(round != failing_round, "on purpose");
@@ -82,7 +84,8 @@ fn a_named_barrier_cannot_count_more_threads_than_the_block_has() {
 
 #[kernel]
 fn nap(elapsed: &mut [u64; 2]) {
-    let (cycles, start) = (clock::cycles(), clock::nanoseconds());
+    let cycles = clock::cycles();
+    let start = clock::nanoseconds();
     while clock::nanoseconds() - start < 20_000 {
         clock::sleep(1000);
     }

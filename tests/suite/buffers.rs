@@ -11,9 +11,11 @@ pub fn add_one(from: &[u32], to: &mut [u32]) {
 #[test]
 fn data_moves_in_every_direction() -> warpsmith::Result<()> {
     let device = device();
-    let (stream, first) = (device.as_stream(), device.upload(&[1u32, 2, 3, 4])?);
-    let (mut second, mut pinned, mut other) =
-        (device.zeros::<u32>(4)?, device.pinned::<u32>(4)?, device.pinned::<u32>(4)?);
+    let stream = device.as_stream();
+    let first = device.upload(&[1u32, 2, 3, 4])?;
+    let mut second = device.zeros::<u32>(4)?;
+    let mut pinned = device.pinned::<u32>(4)?;
+    let mut other = device.pinned::<u32>(4)?;
     assert_eq!((second.to_vec()?, pinned.as_slice()?), (vec![0; 4], &[0; 4][..]));
 
     stream.copy(&mut second, &first)?;
@@ -34,7 +36,8 @@ fn data_moves_in_every_direction() -> warpsmith::Result<()> {
 #[test]
 fn kernels_take_parts_of_buffers_and_pinned_memory() -> warpsmith::Result<()> {
     let device = device();
-    let (mut values, mut pinned) = (device.upload(&[1u32, 2, 3, 4, 5, 6])?, device.pinned::<u32>(2)?);
+    let mut values = device.upload(&[1u32, 2, 3, 4, 5, 6])?;
+    let mut pinned = device.pinned::<u32>(2)?;
     let (low, mut high) = values.split_at_mut(3)?;
     add_one::launch(&device, Grid::cover(2), &low.slice(1..)?, &mut high.slice_mut(..=1)?)?;
     add_one::launch(&device, Grid::cover(2), &high, &mut pinned)?;
@@ -45,7 +48,9 @@ fn kernels_take_parts_of_buffers_and_pinned_memory() -> warpsmith::Result<()> {
 #[test]
 fn empty_buffers_and_grids_just_work() -> warpsmith::Result<()> {
     let device = device();
-    let (from, mut to, mut pinned) = (device.upload::<u32>(&[])?, device.zeros::<u32>(0)?, device.pinned::<u32>(0)?);
+    let from = device.upload::<u32>(&[])?;
+    let mut to = device.zeros::<u32>(0)?;
+    let mut pinned = device.pinned::<u32>(0)?;
     add_one::launch(&device, Grid::cover(0), &from, &mut to)?;
     add_one::launch(&device, Grid::cover(0).cooperative(), &from, &mut to)?;
     add_one::launch(&device, Grid::cover(5), &from, &mut pinned)?;
@@ -101,8 +106,10 @@ fn dropped_memory_comes_back() {
 
 #[test]
 fn another_devices_buffer_is_refused_and_a_clones_is_not() {
-    let (device, other) = (device(), Device::simulator().unwrap());
-    let (foreign, mut own) = (other.upload(&[1u32]).unwrap(), device.zeros::<u32>(1).unwrap());
+    let device = device();
+    let other = Device::simulator().unwrap();
+    let foreign = other.upload(&[1u32]).unwrap();
+    let mut own = device.zeros::<u32>(1).unwrap();
     fails(
         add_one::launch(&device, Grid::cover(1), &foreign, &mut own),
         ErrorKind::WrongDevice,
@@ -158,7 +165,8 @@ fn an_exported_buffer_is_a_dma_buf_that_outlives_it() {
     let device = Device::gpu(0).unwrap();
     let exported = device.rdma_buffer::<u32>(750_001).unwrap().export_dma_buf().unwrap();
     device.synchronize().unwrap();
-    let (bytes, mut file) = (exported.bytes(), std::fs::File::from(std::os::fd::OwnedFd::from(exported)));
+    let bytes = exported.bytes();
+    let mut file = std::fs::File::from(std::os::fd::OwnedFd::from(exported));
     assert_eq!(bytes, 3_000_004usize.next_multiple_of(rustix::param::page_size()));
     assert_eq!(file.seek(SeekFrom::End(0)).unwrap(), bytes as u64);
     // `DMA_BUF_MAGIC`.

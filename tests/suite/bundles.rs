@@ -15,7 +15,8 @@ fn offset<T: Scalar>(values: &mut [T], by: T, #[comptime] index: usize) {
 fn later(_: &mut [u32]) {}
 
 fn total(device: &Device) -> Result<Vec<f32>> {
-    let (values, mut total) = (device.upload(&[1.5f32; 100])?, device.zeros(1)?);
+    let values = device.upload(&[1.5f32; 100])?;
+    let mut total = device.zeros(1)?;
     ops::sum(device, &values.view(Layout::row_major(100))?, &mut total).and_then(|()| total.to_vec())
 }
 
@@ -34,7 +35,8 @@ fn a_program_with_a_bundle_needs_no_llvm() -> Result<()> {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("kernels");
     if std::env::var_os("BUNDLE").is_none() {
-        let (mut bundle, simulator) = (Bundle::new(), Simulator::new().arch(Arch::SM_86).open()?);
+        let mut bundle = Bundle::new();
+        let simulator = Simulator::new().arch(Arch::SM_86).open()?;
         bundle.add(&offset::compile::<u32>(Arch::SM_80, 1)?)?;
         bundle.add(&offset::compile::<u32>(Arch::SM_80, 9)?)?;
         bundle.add(&later::compile(Arch::SM_120)?)?;
@@ -46,7 +48,8 @@ fn a_program_with_a_bundle_needs_no_llvm() -> Result<()> {
     let bare = [("WARPSMITH_LLVM", "/nowhere"), ("WARPSMITH_CACHE", "off"), ("WARPSMITH_CHECKS", "off")];
     in_child(&[&bare[..], &[("BUNDLE", file.to_str().unwrap())]].concat(), || {
         Bundle::from_bytes(&std::fs::read(std::env::var("BUNDLE").unwrap()).unwrap()).unwrap().install();
-        let (device, one) = (device(), Grid::new(1, 1));
+        let device = device();
+        let one = Grid::new(1, 1);
         let mut values = device.upload(&[1u32, 2]).unwrap();
         offset::launch(&device, one, &mut values, 40, 1).unwrap();
         assert_eq!((values.to_vec().unwrap(), total(&device).unwrap()), (vec![1, 42], vec![150.0]));

@@ -18,7 +18,8 @@ fn scale(values: &mut [u32], index: usize, #[comptime] factor: u32) {
 
 /// Launches `scale` with each of FACTORS, and prints what that took.
 fn program() {
-    let (device, factors) = (device(), std::env::var("FACTORS").unwrap());
+    let device = device();
+    let factors = std::env::var("FACTORS").unwrap();
     let mut values = device.zeros(1).unwrap();
     let events = events_of(|| {
         for factor in factors.split(' ').map(|factor| factor.parse().unwrap()) {
@@ -162,11 +163,9 @@ fn a_kill_in_a_write_and_a_full_or_unwritable_disk_do_no_harm() {
 #[test]
 fn processes_that_share_it_keep_it_within_its_size_and_lose_only_old_entries() {
     let Some(cache) = Cache::new() else { return };
-    let (limit, old, foreign) = (
-        "export WARPSMITH_CACHE_SIZE=96K",
-        cache.folder().join(format!("{:032}.ptx1", 0)),
-        cache.folder().join("notes.ptx1"),
-    );
+    let limit = "export WARPSMITH_CACHE_SIZE=96K";
+    let old = cache.folder().join(format!("{:032}.ptx1", 0));
+    let foreign = cache.folder().join("notes.ptx1");
     fs::create_dir(cache.folder()).unwrap();
     for file in [&old, &foreign] {
         fs::write(file, [0; 4000]).unwrap();

@@ -24,7 +24,9 @@ fn a_block_knows_its_place() -> Result<()> {
 /// In each round a thread takes the next block's value, and counts that in the first block.
 #[kernel]
 fn rotate(values: &mut [u32], counts: &mut [u32], rounds: u32) {
-    let (tile, count, thread) = (shared_array::<u32, 40>(), shared_array::<u32, 1>(), block::thread_rank());
+    let tile = shared_array::<u32, 40>();
+    let count = shared_array::<u32, 1>();
+    let thread = block::thread_rank();
     tile[thread] = values[global_thread_index()];
     if thread == 0 {
         count[0] = 0;
@@ -42,9 +44,11 @@ fn rotate(values: &mut [u32], counts: &mut [u32], rounds: u32) {
 
 #[test]
 fn blocks_reach_each_others_shared_memory() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     for (size, grid) in [1, 3, 8, 16].map(|size| (size, Grid::new(48, 40).cluster(size))) {
-        let (mut values, mut counts) = (device.upload(&Vec::from_iter(0..48 * 40))?, device.zeros(48 * 40)?);
+        let mut values = device.upload(&Vec::from_iter(0..48 * 40))?;
+        let mut counts = device.zeros(48 * 40)?;
         rotate::launch(&device, if size == 8 { grid.cooperative() } else { grid }, &mut values, &mut counts, 5)?;
         let source = |index: u32| index / (size * 40) * (size * 40) + (index + 5 * 40) % (size * 40);
         assert!(values.to_vec()?.into_iter().eq((0..48 * 40).map(source)), "clusters of {size}");

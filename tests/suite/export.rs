@@ -48,10 +48,15 @@ fn check(memory: &[u32]) {
 
 #[test]
 fn the_comment_is_enough_to_launch_it_on_the_bare_simulator() {
-    let (ptx, machine, mut words) = (exported(), Machine::with(sim::Options::default()), memory());
+    let ptx = exported();
+    let machine = Machine::with(sim::Options::default());
+    let mut words = memory();
     assert!(ptx.starts_with(TABLE) && ptx.is_ascii(), "{ptx}");
-    let (stream, bytes, end) = (machine.stream(), size_of_val(&words[..]), Signal::new());
-    let (address, start) = (machine.allocate(bytes).unwrap(), words.as_mut_ptr());
+    let stream = machine.stream();
+    let bytes = size_of_val(&words[..]);
+    let end = Signal::new();
+    let address = machine.allocate(bytes).unwrap();
+    let start = words.as_mut_ptr();
     // SAFETY: the words outlive the wait below.
     let host = || Location::Host(unsafe { sim::HostPointer::new(start.cast()) });
     let launch = sim::Launch {
@@ -78,16 +83,19 @@ fn the_comment_is_enough_to_launch_it_on_the_bare_simulator() {
 #[ignore = "needs a GPU"]
 fn the_comment_is_enough_to_launch_it_with_the_bare_driver() {
     let stream = CudaContext::new(0).unwrap().default_stream();
-    let (words, ptx) = (stream.clone_htod(&memory()).unwrap(), CString::new(exported()).unwrap());
-    let (mut values, mut module, mut function) =
-        (parameters(words.device_ptr(&stream).0), ptr::null_mut(), ptr::null_mut());
+    let words = stream.clone_htod(&memory()).unwrap();
+    let ptx = CString::new(exported()).unwrap();
+    let mut values = parameters(words.device_ptr(&stream).0);
+    let mut module = ptr::null_mut();
+    let mut function = ptr::null_mut();
     let start = values.as_mut_ptr();
     let mut each = [0, 1, 2, 3, 4, 5].map(|index| start.wrapping_add(index).cast());
     // SAFETY: these are the kernel's parameters.
     unsafe {
         sys::cuModuleLoadData(&raw mut module, ptx.as_ptr().cast()).result().unwrap();
         sys::cuModuleGetFunction(&raw mut function, module, c"affine_kernel".as_ptr()).result().unwrap();
-        let (stream, each) = (stream.cu_stream(), each.as_mut_ptr());
+        let stream = stream.cu_stream();
+        let each = each.as_mut_ptr();
         sys::cuLaunchKernel(function, 1, 1, 1, 4, 1, 1, 0, stream, each, ptr::null_mut()).result().unwrap();
     }
     check(&stream.clone_dtoh(&words).unwrap());
@@ -131,7 +139,8 @@ fn the_comment_has_what_a_launch_must_give() -> warpsmith::Result<()> {
 
 #[test]
 fn what_needs_the_runtime_is_refused() -> warpsmith::Result<()> {
-    let (simulator, unsupported) = (Simulator::new().open()?, ErrorKind::Unsupported);
+    let simulator = Simulator::new().open()?;
+    let unsupported = ErrorKind::Unsupported;
     let form = simulator.zeros::<u8>(4)?.view(Layout::row_major(4))?.form();
     fails(takes_a_tensor::compile(Arch::SM_80, form)?.export(), unsupported, &["only the runtime can pass `_tensor`"]);
     fails(waits::compile(Arch::SM_80)?.export(), unsupported, &["only the runtime can pass `barrier`"]);

@@ -25,7 +25,8 @@ impl<T: Element> Matrices<T> {
         let (lines, line) = if is_row_major { (rows, columns) } else { (columns, rows) };
         let line = line.next_multiple_of(align);
         let strides = if is_row_major { [lines * line, line, 1] } else { [lines * line, 1, line] };
-        let (mut values, mut random) = (vec![T::NAN; batch * lines * line + 8], seed.map(Rng));
+        let mut values = vec![T::NAN; batch * lines * line + 8];
+        let mut random = seed.map(Rng);
         for (matrix, row, column) in places([batch, rows, columns]) {
             let value = random.as_mut().map_or(f32::NAN, |random| random.below(1 << 16) as f32 / 32768.0 - 1.0);
             values[matrix * strides[0] + row * strides[1] + column * strides[2]] = T::from_f32(value);
@@ -69,22 +70,22 @@ impl<T: GemmElement, O: Element> Product<T, O> {
     }
 
     fn on(device: Device, sizes @ [m, n, k, batch]: [usize; 4], orders: [(bool, usize); 3]) -> Result<Self> {
-        let (a, b) = (
-            Matrices::new(&device, [batch, m, k], orders[0], Some(1))?,
-            Matrices::new(&device, [batch, k, n], orders[1], Some(2))?,
-        );
+        let a = Matrices::new(&device, [batch, m, k], orders[0], Some(1))?;
+        let b = Matrices::new(&device, [batch, k, n], orders[1], Some(2))?;
         Ok(Self { c: Matrices::new(&device, [batch, m, n], orders[2], None)?, device, sizes, a, b })
     }
 
     /// Gives the output, once it is what `finish` makes of each sum and its place, and nothing else has changed.
     #[track_caller]
     fn verify(&self, error: f64, finish: impl Fn(f64, (usize, usize, usize)) -> f64) -> Result<Vec<O>> {
-        let ([m, n, k, batch], found) = (self.sizes, self.c.buffer.to_vec()?);
+        let [m, n, k, batch] = self.sizes;
+        let found = self.c.buffer.to_vec()?;
         // Past this many products, only some elements are worked out.
         let step = (m * n * k * batch / 200_000_000 + 1) | 1;
         for place @ (matrix, row, column) in places([batch, m, n]).step_by(step) {
             let sum = (0..k).map(|at| self.a.get((matrix, row, at)) * self.b.get((matrix, at, column))).sum();
-            let (found, expected) = (found[self.c.offset(place)].cast::<f64>(), finish(sum, place));
+            let found = found[self.c.offset(place)].cast::<f64>();
+            let expected = finish(sum, place);
             let allowed = expected.abs() * O::EPSILON.cast::<f64>() / 2.0 + error + 1e-6 * k as f64;
             assert!((found - expected).abs() <= allowed, "{place:?} of {:?} is {found}, not {expected}", self.sizes);
         }
@@ -94,7 +95,8 @@ impl<T: GemmElement, O: Element> Product<T, O> {
 
     #[track_caller]
     fn check(mut self, config: Option<GemmConfig>) -> Result<Vec<O>> {
-        let (a, b) = (self.a.buffer.view(self.a.layout)?, self.b.buffer.view(self.b.layout)?);
+        let a = self.a.buffer.view(self.a.layout)?;
+        let b = self.b.buffer.view(self.b.layout)?;
         let c = &mut self.c.buffer.view_mut(self.c.layout)?;
         match config {
             Some(config) => Gemm::new(&a, &b).config(config).launch(&self.device, c)?,
@@ -169,8 +171,8 @@ fn bias_and_gelu(sum: f32, bias: f32) -> f32 {
 fn a_bias_and_one_matrix_of_weights_serve_the_whole_batch() -> Result<()> {
     let mut product = Product::<bf16, bf16>::new([20, 72, 24, 2], [ROWS, COLUMNS, ROWS])?;
     let bias = Matrices::<f32>::new(&product.device, [1, 1, 72], ROWS, Some(3))?;
-    let (a, weights) =
-        (product.a.buffer.view(product.a.layout)?, product.b.buffer.view(Layout::column_major((24, 72)))?);
+    let a = product.a.buffer.view(product.a.layout)?;
+    let weights = product.b.buffer.view(Layout::column_major((24, 72)))?;
     Gemm::new(&a, &weights)
         .epilogue_with(DeviceFn::new(bias_and_gelu), [bias.buffer.view(Layout::new(72, 1))?])
         .launch(&product.device, &mut product.c.buffer.view_mut(product.c.layout)?)?;
@@ -206,7 +208,8 @@ fn check_gate(configs: &[GemmConfig]) -> Result<()> {
     for &config in configs {
         let mut product = Product::<f16, f32>::new([37, 21, 16, 2], [ROWS, COLUMNS, COLUMNS])?;
         let new = |shape, order, seed| Matrices::<f32>::new(&product.device, shape, order, Some(seed));
-        let (scales, residual) = (new([1, 37, 1], PACKED, 3)?, new([2, 37, 21], ROWS, 4)?);
+        let scales = new([1, 37, 1], PACKED, 3)?;
+        let residual = new([2, 37, 21], ROWS, 4)?;
         product.c = new([2, 37, 21], COLUMNS, 5)?;
         Gemm::new(&product.a.buffer.view(product.a.layout)?, &product.b.buffer.view(product.b.layout)?)
             .epilogue_with(
@@ -226,8 +229,10 @@ fn check_gate(configs: &[GemmConfig]) -> Result<()> {
 fn tuning_leaves_an_output_that_is_also_an_input_alone() -> Result<()> {
     let mut product = Product::<bf16, bf16>::new([9, 7, 5, 1], [PACKED; 3])?;
     product.c = Matrices::new(&product.device, [1, 9, 7], PACKED, Some(3))?;
-    let (a, b) = (product.a.buffer.view(product.a.layout)?, product.b.buffer.view(product.b.layout)?);
-    let (gemm, c) = (Gemm::new(&a, &b).scaled(1.0, 1.0).tuned(), &mut product.c.buffer.view_mut(product.c.layout)?);
+    let a = product.a.buffer.view(product.a.layout)?;
+    let b = product.b.buffer.view(product.b.layout)?;
+    let gemm = Gemm::new(&a, &b).scaled(1.0, 1.0).tuned();
+    let c = &mut product.c.buffer.view_mut(product.c.layout)?;
     assert_eq!(gemm.choose(&product.device, c)?, gemm.choose(&product.device, c)?);
     gemm.launch(&product.device, c)?;
     product.verify(0.0, |sum, place| sum + product.c.get(place)).map(drop)
@@ -236,11 +241,10 @@ fn tuning_leaves_an_output_that_is_also_an_input_alone() -> Result<()> {
 #[test]
 fn shapes_and_configurations_that_do_not_fit_are_refused() -> Result<()> {
     let device = device();
-    let (x, mut y) = (device.zeros::<f16>(4096)?, device.zeros::<f16>(4096)?);
-    let (view, c) = (
-        |shape: (usize, usize)| x.view(Layout::row_major(shape)).unwrap(),
-        &mut y.view_mut(Layout::row_major((8, 16)))?,
-    );
+    let x = device.zeros::<f16>(4096)?;
+    let mut y = device.zeros::<f16>(4096)?;
+    let view = |shape: (usize, usize)| x.view(Layout::row_major(shape)).unwrap();
+    let c = &mut y.view_mut(Layout::row_major((8, 16)))?;
     let mut refused = |gemm: Gemm<f16>, part| fails(gemm.launch(&device, c), ErrorKind::InvalidArgument, &[part]);
     refused(Gemm::new(&view((8, 24)), &view((16, 16))), "(8,24), (16,16) and (8,16)");
     refused(Gemm::new(&x.view(Layout::new(8, 1))?, &view((8, 16))), "needs A to be");
@@ -292,12 +296,14 @@ fn awkward_shapes_of_any_size_are_right() -> Result<()> {
 #[test]
 #[ignore = "it needs a GPU: the simulator never starts a kernel early"]
 fn a_product_that_starts_early_still_follows_the_one_before() -> Result<()> {
-    let (device, side) = (device(), 1024);
-    let (layout, mut x) =
-        (Layout::row_major((side, side)), Matrices::<bf16>::new(&device, [1, side, side], ROWS, Some(1))?);
+    let device = device();
+    let side = 1024;
+    let layout = Layout::row_major((side, side));
+    let mut x = Matrices::<bf16>::new(&device, [1, side, side], ROWS, Some(1))?;
     let turn =
         Vec::from_iter((0..side * side).map(|at| bf16::from_f32(f32::from((at / side + 1) % side == at % side))));
-    let (turn, mut y) = (device.upload(&turn)?, device.zeros(x.buffer.len())?);
+    let turn = device.upload(&turn)?;
+    let mut y = device.zeros(x.buffer.len())?;
     for _ in 0..side {
         ops::gemm(&device, &turn.view(layout)?, &x.buffer.view(layout)?, &mut y.view_mut(layout)?)?;
         std::mem::swap(&mut x.buffer, &mut y);

@@ -12,9 +12,11 @@ fn add(x: &[u32], total: &mut [u32]) {
 #[test]
 fn a_graph_runs_only_when_launched_and_owns_its_buffers() -> Result<()> {
     let device = device();
-    let (mut x, mut total) = (device.upload(&[1, 2])?, device.zeros(2)?);
+    let mut x = device.upload(&[1, 2])?;
+    let mut total = device.zeros(2)?;
     let graph = device.capture(|| {
-        let (mut twice, mut copy) = (device.zeros(2)?, device.zeros(2)?);
+        let mut twice = device.zeros(2)?;
+        let mut copy = device.zeros(2)?;
         (0..2).try_for_each(|_| add::launch(&device, Grid::cover(2), &x, &mut twice))?;
         device.copy(&mut copy, &twice)?;
         add::launch(&device, Grid::cover(2), &copy, &mut total)
@@ -32,7 +34,10 @@ fn a_graph_runs_only_when_launched_and_owns_its_buffers() -> Result<()> {
 #[test]
 fn a_graph_is_ordered_with_other_streams_that_use_its_buffers() -> Result<()> {
     let device = device();
-    let (stream, one, mut x, mut total) = (device.stream()?, device.upload(&[1])?, device.zeros(1)?, device.zeros(1)?);
+    let stream = device.stream()?;
+    let one = device.upload(&[1])?;
+    let mut x = device.zeros(1)?;
+    let mut total = device.zeros(1)?;
     let graph = stream.capture(|| add::launch(&stream, Grid::cover(1), &x, &mut total))?;
     for _ in 0..20 {
         add::launch(&device, Grid::cover(1), &one, &mut x)?;
@@ -50,8 +55,10 @@ fn meet(barrier: &GlobalBarrier, fails: &u32) {
 
 #[test]
 fn a_graph_that_fails_says_so_and_then_works_again() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
-    let (barrier, mut flag) = (GlobalBarrier::new(&device)?, device.upload(&[1])?);
+    let _lock = waiting();
+    let device = device();
+    let barrier = GlobalBarrier::new(&device)?;
+    let mut flag = device.upload(&[1])?;
     let graph = device.capture(|| meet::launch(&device, Grid::new(3, 32).cooperative(), &barrier, &flag))?;
     fails(graph.launch().and_then(|()| device.synchronize()), ErrorKind::Panic, &["told to"]);
     flag.copy_from_slice(&[0])?;
@@ -65,9 +72,11 @@ fn publish(to_host: &oneshot::DevicePublisher<u32>) {
 
 #[test]
 fn what_cannot_be_replayed_is_refused_and_ends_the_capture() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
-    let (x, mut pinned, (publisher, consumer)) =
-        (device.upload(&[5])?, device.pinned::<u32>(1)?, oneshot::to_host(&device)?);
+    let _lock = waiting();
+    let device = device();
+    let x = device.upload(&[5])?;
+    let mut pinned = device.pinned::<u32>(1)?;
+    let (publisher, consumer) = oneshot::to_host(&device)?;
     let refused =
         |work: &dyn Fn() -> Result<()>, part| drop(fails(device.capture(work), ErrorKind::InvalidArgument, &[part]));
     refused(&|| device.synchronize(), "cannot wait for a device");

@@ -54,7 +54,8 @@ fn hoard(out: &mut u8, #[comptime] bytes: usize) {
 fn a_launch_past_a_limit_names_it_and_leaves_the_device_usable() {
     use ErrorKind::*;
     let device = device();
-    let (mut total, mut byte) = (device.zeros(1).unwrap(), device.zeros(1).unwrap());
+    let mut total = device.zeros(1).unwrap();
+    let mut byte = device.zeros(1).unwrap();
     let shared = device.properties().max_shared_bytes;
     for (grid, kind, part) in [
         (Grid::new(1, 1025), BlockTooLarge, "1025 threads, but a block can have at most 1024"),
@@ -96,7 +97,8 @@ fn a_launch_past_a_limit_names_it_and_leaves_the_device_usable() {
 #[test]
 fn occupancy_falls_with_block_size_and_shared_memory() {
     let device = device();
-    let (kernel, properties) = (count::prepare(&device).unwrap(), device.properties());
+    let kernel = count::prepare(&device).unwrap();
+    let properties = device.properties();
     assert!(kernel.max_resident_blocks(1024, 0).unwrap() < kernel.max_resident_blocks((16, 8), 0).unwrap());
     assert_eq!(kernel.max_resident_blocks(32, properties.max_shared_bytes).unwrap(), properties.multiprocessors);
 }

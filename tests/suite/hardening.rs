@@ -22,11 +22,13 @@ fn add(values: &mut [u32], index: usize, #[comptime] amount: u32) {
 #[test]
 fn many_threads_compile_and_launch_at_once() {
     const THREADS: u32 = 16;
-    let (shared, start) = (device(), Barrier::new(THREADS as usize));
+    let shared = device();
+    let start = Barrier::new(THREADS as usize);
     let work = |thread: u32| -> Result<()> {
         let stream = if thread.is_multiple_of(2) { shared.stream()? } else { device().stream()? };
         // Each has a kernel of its own, one that it shares with a few, and one that all share.
-        let (amounts, mut value) = ([1000 + thread, 100 + thread / 4, 1], stream.zeros(1)?);
+        let amounts = [1000 + thread, 100 + thread / 4, 1];
+        let mut value = stream.zeros(1)?;
         start.wait();
         for amount in amounts.into_iter().cycle().take(3 * 50) {
             add::launch(&stream, Grid::new(1, 1), &mut value, 0, amount)?;
@@ -39,7 +41,8 @@ fn many_threads_compile_and_launch_at_once() {
 
 #[test]
 fn a_thousand_failing_launches_leave_the_device_usable() -> Result<()> {
-    let (device, one) = (device(), Grid::new(1, 1));
+    let device = device();
+    let one = Grid::new(1, 1);
     let mut value = device.zeros(1)?;
     for index in 1..=1000 {
         add::launch(&device, one, &mut value, index, 1)?;
@@ -67,10 +70,13 @@ fn slow_copy(from: &[u32], to: &mut [u32], rounds: u32) {
 #[test]
 fn devices_streams_buffers_and_graphs_can_be_dropped_in_any_order_with_work_in_flight() -> Result<()> {
     for first in 0..5 {
-        let (device, values) = (device(), Vec::from_iter(first..first + 256));
+        let device = device();
+        let values = Vec::from_iter(first..first + 256);
         let rounds = if device.properties().is_simulator { 20 } else { 100_000 };
-        let (stream, mut result) = (device.stream()?, device.pinned::<u32>(256)?);
-        let (from, mut to) = (device.upload(&values)?, device.zeros(256)?);
+        let stream = device.stream()?;
+        let mut result = device.pinned::<u32>(256)?;
+        let from = device.upload(&values)?;
+        let mut to = device.zeros(256)?;
         let graph = stream.capture(|| slow_copy::launch(&stream, Grid::new(1, 256), &from, &mut to, rounds))?;
         graph.launch()?;
         slow_copy::launch(&device.stream()?, Grid::new(1, 256), &to, &mut result, rounds)?;
@@ -94,8 +100,10 @@ fn awaits(value: &warpsmith::oneshot::DeviceConsumer<u32>) {
 
 #[test]
 fn a_copy_between_pinned_buffers_does_not_wait_for_the_stream() -> Result<()> {
-    let (_lock, device) = (crate::waiting(), device());
-    let (mut from, mut to) = (device.pinned::<u32>(3)?, device.pinned::<u32>(3)?);
+    let _lock = crate::waiting();
+    let device = device();
+    let mut from = device.pinned::<u32>(3)?;
+    let mut to = device.pinned::<u32>(3)?;
     from.as_mut_slice()?.copy_from_slice(&[1, 2, 3]);
     let (sender, receiver) = warpsmith::oneshot::to_device::<u32>(&device)?;
     awaits::launch(&device, Grid::new(1, 1), &receiver)?;

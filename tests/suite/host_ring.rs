@@ -34,7 +34,8 @@ pub fn receives_all(receiver: &mut host_ring::HostReceiver<[u32; 4]>, producers:
 
 #[test]
 fn many_producers_lose_repeat_and_reorder_nothing_at_any_capacity() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     for capacity in [1, 5, 64, 1000] {
         let (sender, mut receiver) = host_ring::to_host(&device, capacity)?;
         produce::launch(&device, Grid::new(3, 40), &sender, 4)?;
@@ -62,9 +63,11 @@ fn send_for_ever(ring: &DeviceSender<[u8; 3]>, state: &PinnedAtomics<u32>) {
 
 #[test]
 fn a_sender_waits_for_room_and_learns_how_the_host_went() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     for panics in [false, true] {
-        let ((sender, mut receiver), state) = (host_ring::to_host(&device, 5)?, PinnedAtomics::new(&device, 2)?);
+        let (sender, mut receiver) = host_ring::to_host(&device, 5)?;
+        let state = PinnedAtomics::new(&device, 2)?;
         send_for_ever::launch(&device, Grid::new(1, 1), &sender, &state)?;
         assert_eq!([receiver.recv()?, receiver.recv()?], [[0; 3], [1; 3]]);
         while state.load(0) < 7 {
@@ -96,8 +99,10 @@ fn race_to_close(ring: &DeviceSender<u32>, accepted: &Atomic<u32>) {
 
 #[test]
 fn every_send_that_succeeds_before_a_kernel_closes_is_delivered() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
-    let ((sender, mut receiver), mut accepted) = (host_ring::to_host(&device, 32)?, device.zeros(1)?);
+    let _lock = waiting();
+    let device = device();
+    let (sender, mut receiver) = host_ring::to_host(&device, 32)?;
+    let mut accepted = device.zeros(1)?;
     race_to_close::launch(&device, Grid::new(2, 33), &sender, &mut accepted)?;
     assert_eq!([receiver.iter().sum::<Result<u32>>()?], accepted.to_vec()?[..]);
     Ok(())
@@ -112,7 +117,8 @@ fn echo_until_zero(requests: &DeviceReceiver<u64>, replies: &DeviceSender<u64>) 
 
 #[test]
 fn a_kernel_that_fails_breaks_both_its_rings_after_what_it_sent() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     let (mut requests, kernel_requests) = host_ring::to_device(&device, 4)?;
     let (kernel_replies, mut replies) = host_ring::to_host(&device, 4)?;
     let launch = || echo_until_zero::launch(&device, Grid::new(1, 1), &kernel_requests, &kernel_replies);
@@ -136,8 +142,10 @@ fn a_kernel_that_fails_breaks_both_its_rings_after_what_it_sent() -> Result<()> 
 
 #[test]
 fn a_ring_outlasts_a_later_failure_of_a_kernel_that_never_had_it() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
-    let ((sender, mut receiver), (closed, _)) = (host_ring::to_host(&device, 8)?, host_ring::to_host(&device, 1)?);
+    let _lock = waiting();
+    let device = device();
+    let (sender, mut receiver) = host_ring::to_host(&device, 8)?;
+    let (closed, _) = host_ring::to_host(&device, 1)?;
     produce::launch(&device, Grid::new(1, 2), &sender, 3)?;
     device.synchronize()?;
     produce::launch(&device, Grid::new(1, 1), &closed, 2)?;
@@ -165,10 +173,12 @@ pub fn consume(ring: &DeviceReceiver<[u32; 4]>, seen: &[Atomic<u32>], host_faile
 
 #[test]
 fn many_consumers_get_each_entry_once_and_then_learn_how_the_host_went() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     for (capacity, panics) in [(1, false), (6, true), (1024, false)] {
         let (mut sender, receiver) = host_ring::to_device(&device, capacity)?;
-        let (mut seen, mut host_failed) = (device.zeros(300)?, device.zeros(1)?);
+        let mut seen = device.zeros(300)?;
+        let mut host_failed = device.zeros(1)?;
         consume::launch(&device, Grid::new(2, 5), &receiver, &mut seen, &mut host_failed)?;
         let host = std::thread::spawn(move || {
             (0..300).for_each(|sequence| sender.send(command(9, sequence)).unwrap());
@@ -190,7 +200,8 @@ fn take_one(ring: &DeviceReceiver<u8>, close: bool) {
 
 #[test]
 fn the_host_waits_for_room_and_learns_that_the_kernels_have_gone() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     for close in [false, true] {
         let (mut sender, receiver) = host_ring::to_device(&device, 3)?;
         assert_eq!([(); 4].map(|()| sender.try_send(1).unwrap()), [Ok(()), Ok(()), Ok(()), Err(1)]);
@@ -236,7 +247,8 @@ fn loaded_late(out: &mut [u32]) {
 #[test]
 fn a_thread_that_loads_a_kernel_does_not_stop_another_from_serving_its_own() -> Result<()> {
     let (_lock, device, other) = (waiting(), device(), device());
-    let ((mut sender, receiver), mut out) = (host_ring::to_device(&device, 1)?, other.zeros(2)?);
+    let (mut sender, receiver) = host_ring::to_device(&device, 1)?;
+    let mut out = other.zeros(2)?;
     let large = other.pinned::<u8>(4 << 20)?;
     loaded_late::compile(other.properties().arch)?;
     take_one::launch(&device, Grid::new(1, 1), &receiver, false)?;
@@ -257,10 +269,12 @@ fn a_thread_that_loads_a_kernel_does_not_stop_another_from_serving_its_own() -> 
 
 #[test]
 fn dropping_an_end_makes_no_stream_wait_for_another() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
-    let ((requests, kernel_requests), (kernel_replies, _replies)) =
-        (host_ring::to_device(&device, 1)?, host_ring::to_host(&device, 1)?);
-    let ((_, closed), [serving, brief]) = (host_ring::to_device(&device, 1)?, [device.stream()?, device.stream()?]);
+    let _lock = waiting();
+    let device = device();
+    let (requests, kernel_requests) = host_ring::to_device(&device, 1)?;
+    let (kernel_replies, _replies) = host_ring::to_host(&device, 1)?;
+    let (_, closed) = host_ring::to_device(&device, 1)?;
+    let [serving, brief] = [device.stream()?, device.stream()?];
     echo_until_zero::launch(&serving, Grid::new(1, 1), &kernel_requests, &kernel_replies)?;
     echo_until_zero::launch(&brief, Grid::new(1, 1), &closed, &kernel_replies)?;
     drop(kernel_replies);
@@ -277,10 +291,13 @@ fn send_two(ring: &DeviceSender<u8>, expected: Option<Disconnected>) {
 
 #[test]
 fn a_kernels_failure_reaches_the_senders_on_other_streams_and_is_final() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
-    let ((sender, mut receiver), other) = (host_ring::to_host(&device, 1)?, device.stream()?);
+    let _lock = waiting();
+    let device = device();
+    let (sender, mut receiver) = host_ring::to_host(&device, 1)?;
+    let other = device.stream()?;
     // The second launch is queued first, so that it is not refused, and starts once the first has failed.
-    let ((mut go, gate), first) = (host_ring::to_device(&device, 1)?, device.stream()?);
+    let (mut go, gate) = host_ring::to_device(&device, 1)?;
+    let first = device.stream()?;
     send_two::prepare(&device)?;
     take_one::launch(&other, Grid::new(1, 1), &gate, false)?;
     send_two::launch(&other, Grid::new(1, 1), &sender, Some(Disconnected::KernelFailed))?;
@@ -303,7 +320,8 @@ fn poll_or_fail(ring: &DeviceReceiver<u8>) {
 
 #[test]
 fn a_thread_that_polls_without_waiting_ends_with_its_kernel() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     let (_sender, receiver) = host_ring::to_device(&device, 1)?;
     poll_or_fail::launch(&device, Grid::new(1, 2), &receiver)?;
     fails(device.synchronize(), ErrorKind::Panic, &["on purpose"]);

@@ -14,7 +14,9 @@ fn combine(opcode: &'static str, value: u32, immediate: u32) -> u32 {
 
 #[kernel]
 fn operands(input: &[u32], out: &mut [u32; 8]) {
-    let (staged, mut guarded, mut skipped) = (shared_array::<u32, 2>(), 50, 60);
+    let staged = shared_array::<u32, 2>();
+    let mut guarded = 50;
+    let mut skipped = 60;
     let (loaded, byte, is_less, sum): ([u32; 4], i8, bool, f32);
     // SAFETY: the buffer has four aligned words, and the other addresses are references.
     unsafe {

@@ -20,7 +20,8 @@ fn a_loaded_kernel_tells_what_it_takes() -> Result<()> {
     let device = device();
     staged::prepare(&device)?;
     let kernel = device.kernels().into_iter().find(|kernel| kernel.compiled().symbol() == "staged_kernel").unwrap();
-    let (compiled, line) = (kernel.compiled(), kernel.to_string());
+    let compiled = kernel.compiled();
+    let line = kernel.to_string();
     assert_eq!((compiled.name(), compiled.arch()), ("staged", device.properties().arch));
     assert!(compiled.ir().contains("define ptx_kernel") && compiled.ptx().contains("inspection.rs"));
     assert!(line.ends_with("0 bytes local, 40000 bytes shared, up to 256 threads"), "{line}");
@@ -78,7 +79,8 @@ fn spills_are_warned_of_unless_that_is_turned_off() {
 
 #[test]
 fn a_timer_warms_up_and_takes_its_samples() -> Result<()> {
-    let (device, timer) = (device(), Timer::new().warm_up(2).samples(5).calls(3));
+    let device = device();
+    let timer = Timer::new().warm_up(2).samples(5).calls(3);
     for (flush_l2, calls) in [(true, 2 + 5 * 3), (false, 2 + 5 * 4)] {
         let mut count = device.zeros(1)?;
         let timing =

@@ -13,7 +13,8 @@ macro_rules! try_map {
         fn apply(xs: &[$float], ys: &[$second], out: &mut [$float]) {
             let i = global_thread_index();
             if i < out.len() {
-                let ($x, $y) = (xs[i], ys[i]);
+                let $x = xs[i];
+                let $y = ys[i];
                 out[i] = $body;
             }
         }
@@ -201,7 +202,8 @@ fn familiar_values_are_exact() {
     assert_eq!(map!(|x| x.log2(), &powers), exponents);
     assert_eq!(map!(|x| x.powf(3.0), &[-3.0, 5.0, 10.0]), [-27.0, 125.0, 1000.0]);
 
-    let (xs, ys) = ([f32::NAN, 1.0, -1.0], [0.0, f32::NAN, f32::INFINITY]);
+    let xs = [f32::NAN, 1.0, -1.0];
+    let ys = [0.0, f32::NAN, f32::INFINITY];
     assert_eq!(map!(|x: f32, y: f32| x.powf(y), &xs, &ys), [1.0; 3]);
 }
 
@@ -249,7 +251,8 @@ fn remainder_of_f64_is_exact() {
 
 #[test]
 fn approximations_are_within_the_errors_of_the_hardware() {
-    let (positive, turn) = ([uniform(0.01, 4.0), uniform(1.0, 1e30)].concat(), uniform(-2.0 * PI, 2.0 * PI));
+    let positive = [uniform(0.01, 4.0), uniform(1.0, 1e30)].concat();
+    let turn = uniform(-2.0 * PI, 2.0 * PI);
     assert_error!(|x| approx::exp2(x), f64::exp2, uniform(-125.0, 127.0), ulps <= 2.5);
     assert_error!(|x| approx::log2(x), f64::log2, positive, mixed <= 2f64.powi(-22));
     assert_error!(|x| approx::sin(x), f64::sin, turn, absolute <= 2f64.powi(-20));
@@ -269,7 +272,8 @@ fn approximations_flush_subnormal_numbers() {
 
 #[test]
 fn fast_math_is_as_accurate_as_the_approximations() {
-    let (positive, turn) = (uniform(0.1, 10.0), uniform(-2.0 * PI, 2.0 * PI));
+    let positive = uniform(0.1, 10.0);
+    let turn = uniform(-2.0 * PI, 2.0 * PI);
     assert_error!(fast_math, .exp(), uniform(-10.0, 10.0), ulps <= 2.5 + 1.2 * 10.0);
     assert_error!(fast_math, .exp2(), uniform(-125.0, 127.0), ulps <= 2.5);
     assert_error!(fast_math, .ln(), positive, mixed <= 2f64.powi(-21));

@@ -3,7 +3,8 @@ use warpsmith::prelude::*;
 
 #[device]
 fn reversed(value: u32) -> u32 {
-    let (values, thread) = (shared_array::<u32, 96>(), thread_idx().x as usize);
+    let values = shared_array::<u32, 96>();
+    let thread = thread_idx().x as usize;
     values[thread] = value;
     sync_threads();
     values[95 - thread]
@@ -49,8 +50,10 @@ fn dynamic_shared_memory_has_the_launchs_size_up_to_the_devices_limit() {
 
 #[kernel]
 fn copy_wide<T: Pod, const N: usize>(from: &[T], to: &mut [T]) {
-    let ((from, from_rest), (to, to_rest)) = (from.as_vectors::<N>(), to.as_vectors_mut::<N>());
-    let (staged, thread) = (shared_array::<[T; N], 32>(), thread_idx().x as usize);
+    let (from, from_rest) = from.as_vectors::<N>();
+    let (to, to_rest) = to.as_vectors_mut::<N>();
+    let staged = shared_array::<[T; N], 32>();
+    let thread = thread_idx().x as usize;
     if thread < to.len() {
         staged[thread] = from[thread];
     }
@@ -113,8 +116,9 @@ fn sum_from_anywhere(values: &[u32], out: &mut [usize; 2]) {
 #[test]
 fn a_misaligned_vector_is_a_panic_and_vector_offset_avoids_it() {
     let device = device();
-    let (values, mut to, mut out) =
-        (device.upload(&[1u32; 20]).unwrap(), device.zeros::<u32>(19).unwrap(), device.zeros::<usize>(2).unwrap());
+    let values = device.upload(&[1u32; 20]).unwrap();
+    let mut to = device.zeros::<u32>(19).unwrap();
+    let mut out = device.zeros::<usize>(2).unwrap();
     copy_wide::launch::<u32, 4>(&device, Grid::new(1, 32), &values.slice(1..).unwrap(), &mut to).unwrap();
     fails(device.synchronize(), ErrorKind::Panic, &["16-byte boundary", "4 bytes past", file!()]);
     for (range, head) in [(0..20, 0), (1..20, 3), (3..20, 1), (1..3, 2), (5..5, 0)] {

@@ -29,8 +29,10 @@ pub fn raise_on_device(mutex: &DeviceMutex<Pair>, failing: u64, seen: &[Atomic<u
 
 #[test]
 fn lanes_and_blocks_take_turns_and_a_panic_poisons_the_mutex() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
-    let (mut mutex, mut seen) = (DeviceMutex::new(&device, [0; 2])?, device.zeros(600)?);
+    let _lock = waiting();
+    let device = device();
+    let mut mutex = DeviceMutex::new(&device, [0; 2])?;
+    let mut seen = device.zeros(600)?;
     raise_on_device::launch(&device, Grid::new(5, 40), &mutex, 77, &mut seen)?;
     fails(mutex.get(), ErrorKind::Panic, &["on purpose"]);
     fails(mutex.get(), ErrorKind::Panic, &["on purpose", "spoiled"]);
@@ -81,7 +83,8 @@ fn host_threads_and_gpu_threads_lose_no_update() -> Result<()> {
 
 #[test]
 fn a_holder_that_panics_poisons_it_for_both_sides() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     let mut mutex = SystemMutex::new(&device, [0; 2])?;
     let raise_all = |mutex: &SystemMutex<_>, panics| {
         raise_in_system::launch(&device, Grid::new(2, 8), mutex, 1, panics).and_then(|()| device.synchronize())

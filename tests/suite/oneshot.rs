@@ -16,8 +16,10 @@ fn answer(question: &DeviceConsumer<[u32; 100]>, answer: &DevicePublisher<u32>, 
 
 #[test]
 fn a_value_crosses_each_way_while_the_kernel_runs() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
-    let ((question, asked), (answering, answered)) = (oneshot::to_device(&device)?, oneshot::to_host(&device)?);
+    let _lock = waiting();
+    let device = device();
+    let (question, asked) = oneshot::to_device(&device)?;
+    let (answering, answered) = oneshot::to_host(&device)?;
     answer::launch(&device, Grid::new(1, 100), &asked, &answering, 1)?;
     assert_eq!(answered.try_consume()?, None);
     fails(answered.consume_timeout(Duration::from_millis(1)), ErrorKind::Timeout, &["the one-shot"]);
@@ -35,14 +37,17 @@ fn a_value_crosses_each_way_while_the_kernel_runs() -> Result<()> {
 
 #[test]
 fn a_side_that_goes_without_publishing_gives_the_other_an_error() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
-    let ((question, asked), (answering, answered)) = (oneshot::to_device(&device)?, oneshot::to_host(&device)?);
+    let _lock = waiting();
+    let device = device();
+    let (question, asked) = oneshot::to_device(&device)?;
+    let (answering, answered) = oneshot::to_host(&device)?;
     answer::launch(&device, Grid::new(1, 100), &asked, &answering, 1)?;
     drop(question);
     fails(answered.consume(), ErrorKind::PeerFailed, &["`answer`"]);
     fails(device.synchronize(), ErrorKind::Panic, &["Closed"]);
 
-    let ((question, asked), (answering, answered)) = (oneshot::to_device(&device)?, oneshot::to_host(&device)?);
+    let (question, asked) = oneshot::to_device(&device)?;
+    let (answering, answered) = oneshot::to_host(&device)?;
     question.publish([0; 100]);
     answer::launch(&device, Grid::new(1, 100), &asked, &answering, 0)?;
     drop(answering);

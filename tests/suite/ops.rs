@@ -37,9 +37,12 @@ fn check<T: Element>(
     run: impl Fn(&Device, &TensorView<T>, &mut TensorViewMut<T>) -> Result<()>,
     reference: impl Fn(&[f64]) -> Vec<(f64, f64)>,
 ) -> Result<()> {
-    let (device, from, to) = (device(), placed(input), placed(output));
+    let device = device();
+    let from = placed(input);
+    let to = placed(output);
     let values: Vec<T> = (0..from.1 + from.0.cosize()).map(|index| T::from_f32(value(index))).collect();
-    let (x, mut y) = (device.upload(&values)?, device.upload(&vec![T::from_f32(UNTOUCHED); to.1 + to.0.cosize() + 9])?);
+    let x = device.upload(&values)?;
+    let mut y = device.upload(&vec![T::from_f32(UNTOUCHED); to.1 + to.0.cosize() + 9])?;
     run(&device, &x.slice(from.1..)?.view(from.0)?, &mut y.slice_mut(to.1..)?.view_mut(to.0)?)?;
     let mut found: Vec<f64> = y.to_vec()?.into_iter().map(Scalar::cast).collect();
     for (from, to) in rows(from).iter().zip(rows(to)) {
@@ -163,9 +166,11 @@ fn rows_of_many_chunks_are_right() -> Result<()> {
 #[test]
 fn sum_is_right_for_awkward_shapes() -> Result<()> {
     fn check_sum<T: Element>((layout, _): (&str, &str)) -> Result<()> {
-        let (device, (layout, start)) = (device(), placed(layout));
+        let device = device();
+        let (layout, start) = placed(layout);
         let values: Vec<T> = (0..start + layout.cosize()).map(|index| T::from_f32(noise(index) + 1.0)).collect();
-        let (x, mut total) = (device.upload(&values)?, device.upload(&[UNTOUCHED])?);
+        let x = device.upload(&values)?;
+        let mut total = device.upload(&[UNTOUCHED])?;
         ops::sum(&device, &x.slice(start..)?.view(layout)?, &mut total)?;
         let expected: f64 = rows((layout, start)).concat().into_iter().map(|at| values[at].cast::<f64>()).sum();
         let found = f64::from(total.to_vec()?[0]);
@@ -178,10 +183,13 @@ fn sum_is_right_for_awkward_shapes() -> Result<()> {
 #[test]
 fn transpose_moves_every_element_and_no_other() -> Result<()> {
     fn check_transpose<T: Scalar>(input: &str, output: &str) -> Result<()> {
-        let (device, (from, skipped), (to, start)) = (device(), placed(input), placed(output));
+        let device = device();
+        let (from, skipped) = placed(input);
+        let (to, start) = placed(output);
         let values: Vec<T> = (0..skipped + from.cosize()).map(|index| T::from_f32(noise(index) * 30.0)).collect();
         let mut expected = vec![T::ONE; start + to.cosize() + 9];
-        let (x, mut y) = (device.upload(&values)?, device.upload(&expected)?);
+        let x = device.upload(&values)?;
+        let mut y = device.upload(&expected)?;
         ops::transpose(&device, &x.slice(skipped..)?.view(from)?, &mut y.slice_mut(start..)?.view_mut(to)?)?;
         (0..from.size()).for_each(|i| expected[start + to.transposed().offset(i)] = values[skipped + from.offset(i)]);
         assert!(y.to_vec()? == expected, "{input} to {output}");
@@ -199,8 +207,11 @@ fn transpose_moves_every_element_and_no_other() -> Result<()> {
 #[test]
 fn shapes_that_do_not_fit_are_refused() -> Result<()> {
     let device = device();
-    let (x, mut y) = (device.zeros::<f32>(24)?, device.zeros::<f32>(24)?);
-    let (wide, tall, kind) = (Layout::row_major((4, 6)), Layout::row_major((6, 4)), ErrorKind::InvalidArgument);
+    let x = device.zeros::<f32>(24)?;
+    let mut y = device.zeros::<f32>(24)?;
+    let wide = Layout::row_major((4, 6));
+    let tall = Layout::row_major((6, 4));
+    let kind = ErrorKind::InvalidArgument;
     let view = x.view(wide)?;
     fails(ops::softmax(&device, &view, &mut y.view_mut(tall)?), kind, &["`softmax`", "(4,6) and (6,4)"]);
     fails(ops::transpose(&device, &view, &mut y.view_mut(wide)?), kind, &["(4,6) and (4,6)"]);
@@ -219,10 +230,15 @@ fn fill(x: &mut [bf16], len: usize) {
 #[test]
 #[ignore = "needs a GPU"]
 fn tensors_of_over_two_to_the_thirty_two_elements_are_right() -> Result<()> {
-    let (device, (count, len)) = (Device::gpu(0)?, ((1 << 16) + 8, 1 << 16));
-    let (mut x, mut y, mut total) = (device.zeros(count * len)?, device.zeros(count * len)?, device.zeros(1)?);
+    let device = Device::gpu(0)?;
+    let count = (1 << 16) + 8;
+    let len = 1 << 16;
+    let mut x = device.zeros(count * len)?;
+    let mut y = device.zeros(count * len)?;
+    let mut total = device.zeros(1)?;
     fill::launch(&device, Grid::new(4096, 256), &mut x, len)?;
-    let (x, last) = (x.view(Layout::row_major((count, len)))?, count * len - 2..);
+    let x = x.view(Layout::row_major((count, len)))?;
+    let last = count * len - 2..;
     let end = |y: &Buffer<bf16>| Ok(y.slice(last.clone())?.to_vec()?.into_iter().map(f32::from).collect::<Vec<_>>());
     ops::transpose(&device, &x, &mut y.view_mut(Layout::row_major((len, count)))?)?;
     assert_eq!(end(&y)?, [5.0, 6.0]);

@@ -19,7 +19,8 @@ fn gather(values: &[u32], indices: &[usize], out: &mut [u32]) {
 #[test]
 fn an_index_out_of_bounds_names_its_line_block_and_thread() {
     let device = device();
-    let (values, mut out) = (device.upload(&[7u32; 3]).unwrap(), device.zeros::<u32>(4 * 40).unwrap());
+    let values = device.upload(&[7u32; 3]).unwrap();
+    let mut out = device.zeros::<u32>(4 * 40).unwrap();
     let mut indices = vec![2; out.len()];
     indices[3 * 40 + 21] = 1 << 40;
     gather::launch(&device, Grid::new((2, 2), (20, 2)), &values, &device.upload(&indices).unwrap(), &mut out).unwrap();

@@ -83,7 +83,8 @@ fn scale<T: Scalar>(factor: T, values: &mut [T]) {
 #[test]
 fn a_kernels_generics_are_inferred_or_given() {
     let device = device();
-    let (mut floats, mut bytes) = (device.upload(&[1.5f32]).unwrap(), device.upload(&[3u8]).unwrap());
+    let mut floats = device.upload(&[1.5f32]).unwrap();
+    let mut bytes = device.upload(&[3u8]).unwrap();
     let twice =
         |values: &mut Buffer<f32>| (0..2).try_for_each(|_| scale::launch(&device, Grid::new(1, 1), 2.0, values));
     twice(&mut floats).unwrap();

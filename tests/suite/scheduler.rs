@@ -19,11 +19,10 @@ fn order(
     band: usize,
     cluster: (usize, usize),
 ) -> Result<Vec<u32>> {
-    let (device, size) = (device(), cluster.0 * cluster.1);
-    let (mut order, layout) = (
-        device.zeros(rows * columns * matrices)?,
-        Layout::new((rows, columns, matrices), (columns, 1, rows * columns)),
-    );
+    let device = device();
+    let size = cluster.0 * cluster.1;
+    let mut order = device.zeros(rows * columns * matrices)?;
+    let layout = Layout::new((rows, columns, matrices), (columns, 1, rows * columns));
     number_tiles::launch(
         &device,
         Grid::new(blocks * size, 1).cluster(size),

@@ -11,7 +11,8 @@ use warpsmith::{DeviceAtomics, Result};
 fn outcomes(launch: impl Fn(&Device, &mut Buffer<u32>, &mut Buffer<u32>) -> Result<()>) -> Result<BTreeSet<[u32; 2]>> {
     let mut seen = BTreeSet::new();
     Simulator::new().explore(0..60, |device| {
-        let (mut words, mut out) = (device.zeros(2)?, device.zeros(2)?);
+        let mut words = device.zeros(2)?;
+        let mut out = device.zeros(2)?;
         launch(device, &mut words, &mut out)?;
         seen.insert(out.to_vec()?.try_into().unwrap());
         Ok(())
@@ -204,7 +205,9 @@ fn consume(data: &u32, flags: &DeviceAtomics<u32>) {
 #[test]
 fn what_a_kernel_acquires_from_another_stream_passes_to_the_next_on_its_own() -> Result<()> {
     Simulator::new().explore(0..4, |device| {
-        let (data, flags, other) = (device.zeros(1)?, DeviceAtomics::new(device, 2)?, device.stream()?);
+        let data = device.zeros(1)?;
+        let flags = DeviceAtomics::new(device, 2)?;
+        let other = device.stream()?;
         acquire::prepare(device).and(consume::prepare(device))?;
         publish::launch(device, Grid::new(1, 1), data.as_device_ptr(), &flags)?;
         acquire::launch(&other, Grid::new(1, 1), &flags)?;
@@ -222,8 +225,10 @@ fn take_tickets(tickets: &mut [u32], count: &DeviceAtomics<u32>) {
 fn a_seed_replays_how_two_streams_interleave() -> Result<()> {
     let run = |pause| {
         let device = Simulator::new().seed(7).open()?;
-        let (other, count) = (device.stream()?, DeviceAtomics::new(&device, 1)?);
-        let (mut x, mut y) = (device.zeros(512)?, device.zeros(512)?);
+        let other = device.stream()?;
+        let count = DeviceAtomics::new(&device, 1)?;
+        let mut x = device.zeros(512)?;
+        let mut y = device.zeros(512)?;
         take_tickets::prepare(&device).and_then(|_| device.synchronize())?;
         take_tickets::launch(&device, Grid::new(16, 32), &mut x, &count)?;
         std::thread::sleep(std::time::Duration::from_millis(pause));

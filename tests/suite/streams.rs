@@ -19,8 +19,11 @@ fn one() -> Grid {
 #[test]
 fn conflicting_uses_on_different_streams_keep_their_order() -> warpsmith::Result<()> {
     let device = device();
-    let (first, second) = (device.stream()?, device.stream()?);
-    let (mut a, mut b, mut c) = (device.upload(&[10u32])?, first.zeros::<u32>(1)?, second.zeros::<u32>(1)?);
+    let first = device.stream()?;
+    let second = device.stream()?;
+    let mut a = device.upload(&[10u32])?;
+    let mut b = first.zeros::<u32>(1)?;
+    let mut c = second.zeros::<u32>(1)?;
     add_one::prepare(&device)?;
     // A write after a read, a write after a write, and a read after a write.
     copy_late::launch(&first, one(), &a, &mut b, 3)?;
@@ -36,7 +39,8 @@ fn conflicting_uses_on_different_streams_keep_their_order() -> warpsmith::Result
 #[test]
 fn many_parts_of_one_buffer_keep_their_order() -> warpsmith::Result<()> {
     let device = device();
-    let (streams, mut values) = ([device.stream()?, device.stream()?], device.zeros::<u32>(81)?);
+    let streams = [device.stream()?, device.stream()?];
+    let mut values = device.zeros::<u32>(81)?;
     for step in 0..80 {
         let (done, mut rest) = values.split_at_mut(step + 1)?;
         add_one::launch(&streams[usize::from(step % 20 > 17)], one(), &done.slice(step..)?, &mut rest.slice_mut(..1)?)?;
@@ -49,7 +53,9 @@ fn many_parts_of_one_buffer_keep_their_order() -> warpsmith::Result<()> {
 fn memory_and_streams_dropped_under_a_kernel_outlive_it() -> warpsmith::Result<()> {
     let device = device();
     let mut results = [device.zeros::<u32>(1)?, device.zeros::<u32>(1)?];
-    let (from, mut pinned, stream) = (device.upload(&[7u32])?, device.pinned::<u32>(1)?, device.stream()?);
+    let from = device.upload(&[7u32])?;
+    let mut pinned = device.pinned::<u32>(1)?;
+    let stream = device.stream()?;
     pinned.as_mut_slice()?[0] = 8;
     copy_late::launch(&stream, one(), &from, &mut results[0], 3)?;
     copy_late::launch(&stream, one(), &pinned, &mut results[1], 3)?;
@@ -62,7 +68,8 @@ fn memory_and_streams_dropped_under_a_kernel_outlive_it() -> warpsmith::Result<(
 #[test]
 fn the_host_waits_before_it_touches_pinned_memory() -> warpsmith::Result<()> {
     let device = device();
-    let (mut from, mut to) = (device.pinned::<u32>(1)?, device.pinned::<u32>(1)?);
+    let mut from = device.pinned::<u32>(1)?;
+    let mut to = device.pinned::<u32>(1)?;
     from.as_mut_slice()?[0] = 5;
     copy_late::launch(&device.stream()?, one(), &from, &mut to, 3)?;
     from.as_mut_slice()?[0] = 6;
@@ -73,8 +80,10 @@ fn the_host_waits_before_it_touches_pinned_memory() -> warpsmith::Result<()> {
 #[test]
 fn events_order_streams_and_measure_time() -> warpsmith::Result<()> {
     let device = device();
-    let (first, second, from, mut to) =
-        (device.stream()?, device.stream()?, device.upload(&[1u32])?, device.zeros::<u32>(1)?);
+    let first = device.stream()?;
+    let second = device.stream()?;
+    let from = device.upload(&[1u32])?;
+    let mut to = device.zeros::<u32>(1)?;
     let start = first.record()?;
     copy_late::launch(&first, one(), &from, &mut to, 3)?;
     let copied = first.record()?;
@@ -93,9 +102,14 @@ fn wait_for_nothing() {
 
 #[test]
 fn a_failure_goes_to_those_who_wait_for_it_and_not_to_other_streams() -> warpsmith::Result<()> {
-    let (_lock, device) = (waiting(), device());
-    let (failing, unrelated, dependent) = (device.stream()?, device.stream()?, device.stream()?);
-    let (empty, mut middle, mut end) = (device.zeros::<u32>(0)?, device.zeros::<u32>(1)?, device.zeros::<u32>(1)?);
+    let _lock = waiting();
+    let device = device();
+    let failing = device.stream()?;
+    let unrelated = device.stream()?;
+    let dependent = device.stream()?;
+    let empty = device.zeros::<u32>(0)?;
+    let mut middle = device.zeros::<u32>(1)?;
+    let mut end = device.zeros::<u32>(1)?;
     add_one::launch(&failing, one(), &empty, &mut middle)?;
     add_one::launch(&unrelated, one(), &unrelated.upload(&[1u32])?, &mut unrelated.zeros(1)?)?;
     unrelated.synchronize()?;
@@ -135,7 +149,9 @@ fn threads_that_launch_at_once_share_one_compilation_of_each_specialisation() {
 #[test]
 fn reclaiming_memory_or_streams_does_not_hide_a_failure() -> warpsmith::Result<()> {
     let device = device();
-    let (stream, pinned, mut out) = (device.stream()?, device.pinned::<u32>(0)?, device.zeros::<u32>(1)?);
+    let stream = device.stream()?;
+    let pinned = device.pinned::<u32>(0)?;
+    let mut out = device.zeros::<u32>(1)?;
     add_one::launch(&stream, one(), &pinned, &mut out)?;
     let end = stream.record()?;
     drop((pinned, stream));
@@ -149,13 +165,17 @@ fn reclaiming_memory_or_streams_does_not_hide_a_failure() -> warpsmith::Result<(
 
 #[test]
 fn a_new_buffer_does_not_make_its_user_wait_for_later_work() -> warpsmith::Result<()> {
-    let (_lock, device) = (waiting(), device());
-    let (stream, from) = (device.stream()?, device.upload(&[1u32])?);
-    let (mut zeros, mut copied) = (device.zeros::<u32>(1)?, device.zeros::<u32>(1)?);
+    let _lock = waiting();
+    let device = device();
+    let stream = device.stream()?;
+    let from = device.upload(&[1u32])?;
+    let mut zeros = device.zeros::<u32>(1)?;
+    let mut copied = device.zeros::<u32>(1)?;
     add_one::prepare(&device)?;
     device.copy(&mut copied, &from)?;
     wait_for_nothing::launch(&device, one().timeout(Duration::from_millis(1)))?;
-    let (shared, end) = (std::sync::Arc::new(copied), device.record()?);
+    let shared = std::sync::Arc::new(copied);
+    let end = device.record()?;
     add_one::launch(&stream, one(), &shared, &mut zeros.chunks_mut(5)?[0])?;
     // The stream has followed the copy, and not the kernel after it, so it sees no failure.
     while !end.is_complete()? {}

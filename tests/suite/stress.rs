@@ -10,8 +10,10 @@ use warpsmith::{Result, host_ring};
 #[test]
 #[ignore = "needs a GPU"]
 fn a_million_barrier_rounds_pass_their_data_on() -> Result<()> {
-    let (_lock, device) = (waiting(), Device::gpu(0)?);
-    let (barrier, multiprocessors) = (GlobalBarrier::new(&device)?, device.properties().multiprocessors as usize);
+    let _lock = waiting();
+    let device = Device::gpu(0)?;
+    let barrier = GlobalBarrier::new(&device)?;
+    let multiprocessors = device.properties().multiprocessors as usize;
     // Each round has two phases. The second grid is split into groups.
     for (blocks, threads) in [(multiprocessors, 128), (multiprocessors * 8 + 3, 64)] {
         passes(&device, &barrier, Grid::new(blocks, threads), blocks * threads, 1_000_000);
@@ -22,7 +24,8 @@ fn a_million_barrier_rounds_pass_their_data_on() -> Result<()> {
 #[test]
 #[ignore = "needs a GPU"]
 fn a_hundred_million_entries_reach_the_host_in_sequence() -> Result<()> {
-    let (_lock, device) = (waiting(), Device::gpu(0)?);
+    let _lock = waiting();
+    let device = Device::gpu(0)?;
     let (sender, mut receiver) = host_ring::to_host(&device, 1 << 16)?;
     produce::launch(&device, Grid::new(125, 128), &sender, 6250)?;
     drop(sender);
@@ -34,9 +37,11 @@ fn a_hundred_million_entries_reach_the_host_in_sequence() -> Result<()> {
 #[ignore = "needs a GPU"]
 fn a_million_entries_reach_the_device_once_each() -> Result<()> {
     const ENTRIES: u32 = 1_000_000;
-    let (_lock, device) = (waiting(), Device::gpu(0)?);
+    let _lock = waiting();
+    let device = Device::gpu(0)?;
     let (mut sender, receiver) = host_ring::to_device(&device, 1000)?;
-    let (mut seen, mut host_failed) = (device.zeros(ENTRIES as usize)?, device.zeros(1)?);
+    let mut seen = device.zeros(ENTRIES as usize)?;
+    let mut host_failed = device.zeros(1)?;
     consume::launch(&device, Grid::new(64, 2), &receiver, &mut seen, &mut host_failed)?;
     (0..ENTRIES).try_for_each(|sequence| sender.send(command(9, sequence)))?;
     sender.close();
@@ -47,8 +52,9 @@ fn a_million_entries_reach_the_device_once_each() -> Result<()> {
 #[test]
 #[ignore = "needs a GPU"]
 fn the_system_mutex_counts_exactly_with_four_host_threads_and_every_multiprocessor() -> Result<()> {
-    let (_lock, device) = (waiting(), Device::gpu(0)?);
-    // Blocks go to the multiprocessors in turn.
+    let _lock = waiting();
+    let device = Device::gpu(0)?;
+    // Blocks go to the SMs in turn.
     let by_host = race_with_the_host(&device, 2 * device.properties().multiprocessors, 32, 25)?;
     assert!(by_host > 1000, "the host hardly contended");
     Ok(())
@@ -57,8 +63,10 @@ fn the_system_mutex_counts_exactly_with_four_host_threads_and_every_multiprocess
 #[test]
 #[ignore = "needs a GPU"]
 fn the_device_mutex_counts_exactly_with_every_lane_of_a_large_grid() -> Result<()> {
-    let (_lock, device) = (waiting(), Device::gpu(0)?);
-    let (mutex, mut seen) = (DeviceMutex::new(&device, [0; 2])?, device.zeros(3 * 300 * 128)?);
+    let _lock = waiting();
+    let device = Device::gpu(0)?;
+    let mutex = DeviceMutex::new(&device, [0; 2])?;
+    let mut seen = device.zeros(3 * 300 * 128)?;
     raise_on_device::launch(&device, Grid::new(300, 128), &mutex, u64::MAX, &mut seen)?;
     assert!(seen.to_vec()?.iter().all(|count| *count == 1));
     Ok(())

@@ -26,7 +26,9 @@ enum Route {
 
 #[kernel]
 fn copy_tiles<T: Scalar>(x: Tensor<T>, y: TensorMut<T>, #[comptime] route: Route, #[comptime] width: Option<usize>) {
-    let (from, to, mut copy) = (x.tile(TILE, block::index()), y.tile(TILE, block::index()), TiledCopy::new(by_rows()));
+    let from = x.tile(TILE, block::index());
+    let to = y.tile(TILE, block::index());
+    let mut copy = TiledCopy::new(by_rows());
     if let Some(bytes) = width {
         copy = copy.access_bytes(bytes);
     }
@@ -55,15 +57,18 @@ fn matrix(rng: &mut Rng, (rows, columns): (usize, usize)) -> (Layout, usize) {
 }
 
 fn check_copies<T: Scalar>(seed: u64) -> Result<()> {
-    let (device, mut rng) = (device(), Rng(seed));
+    let device = device();
+    let mut rng = Rng(seed);
     for route in [Route::Direct, Route::Swizzled, Route::Asynchronous, Route::Asynchronous, Route::Elements].repeat(2) {
         let shapes = [0, 1].map(|_| (rng.pick(&[13, 24]), rng.pick(&[17, 22, 32])));
         let [(from, skipped), (to, start)] = shapes.map(|shape| matrix(&mut rng, shape));
         let values: Vec<T> = (0..skipped + from.cosize()).map(|index| T::from_u64(2 + index as u64 % 100)).collect();
         let mut expected = vec![T::ONE; start + to.cosize() + 9];
-        let (x, mut y) = (device.upload(&values)?, device.upload(&expected)?);
+        let x = device.upload(&values)?;
+        let mut y = device.upload(&expected)?;
         // There is a block more than there are tiles, and there are more threads than the partition has.
-        let (x, grid) = (x.slice(skipped..)?.view(from)?, Grid::new(5, 40));
+        let x = x.slice(skipped..)?.view(from)?;
+        let grid = Grid::new(5, 40);
         copy_tiles::launch(&device, grid, &x, &mut y.slice_mut(start..)?.view_mut(to)?, route, None)?;
         for at in (0..to.size()).map(|index| (index % shapes[1].0, index / shapes[1].0)) {
             let is_present = at.0 < shapes[0].0 && at.1 < shapes[0].1;
@@ -112,7 +117,8 @@ fn a_width_that_cannot_be_had_is_an_error_that_says_why() {
 /// Divides, so that it would panic on the zeros of absent elements.
 #[kernel]
 fn quotients(x: Tensor<i32>, y: Tensor<i32>, out: TensorMut<f16>, least: &mut [i32; 32]) {
-    let (thread, mut lowest) = (block::thread_rank(), Fragment::filled(4, i32::MAX));
+    let thread = block::thread_rank();
+    let mut lowest = Fragment::filled(4, i32::MAX);
     let tiles = [x, y].map(|whole| whole.tile((8, 16), (0, ..)));
     for turn in 0..tiles[0].extent(2) {
         let [a, b] = tiles.map(|tiles| tiles.slice((.., .., turn)).partition(&by_rows(), thread).load());
@@ -129,9 +135,12 @@ fn quotients(x: Tensor<i32>, y: Tensor<i32>, out: TensorMut<f16>, least: &mut [i
 
 #[test]
 fn a_fragment_keeps_its_absent_values_from_closures() -> Result<()> {
-    let (device, layout) = (device(), Layout::row_major((5, 38)));
-    let (x, y) = (device.upload(&Vec::from_iter(100..290))?, device.upload(&[3; 190])?);
-    let (mut out, mut least) = (device.zeros(190)?, device.zeros(32)?);
+    let device = device();
+    let layout = Layout::row_major((5, 38));
+    let x = device.upload(&Vec::from_iter(100..290))?;
+    let y = device.upload(&[3; 190])?;
+    let mut out = device.zeros(190)?;
+    let mut least = device.zeros(32)?;
     quotients::launch(
         &device,
         Grid::new(1, 32),
@@ -157,7 +166,8 @@ fn reshape(x: &[[u16; 3]], y: &mut [[u16; 3]], rows: usize) {
 #[test]
 fn tensors_are_made_from_slices_and_registers() -> Result<()> {
     let device = device();
-    let (x, mut y) = (device.upload(&[[1; 3], [2; 3], [3; 3]])?, device.zeros(6)?);
+    let x = device.upload(&[[1; 3], [2; 3], [3; 3]])?;
+    let mut y = device.zeros(6)?;
     reshape::launch(&device, Grid::new(1, 1), &x, &mut y, 1)?;
     assert_eq!(y.to_vec()?, [1, 2, 3, 9, 9, 9].map(|value| [value; 3]));
     reshape::launch(&device, Grid::new(1, 1), &x, &mut y, 2)?;
@@ -174,7 +184,8 @@ fn probe(x: Tensor<u8>, places: &[[usize; 2]], found: &mut [u8]) {
 #[test]
 fn no_coordinate_reaches_outside_a_view() -> Result<()> {
     let device = device();
-    let (x, mut found) = (device.upload(&Vec::from_iter(0..200))?, device.zeros(6)?);
+    let x = device.upload(&Vec::from_iter(0..200))?;
+    let mut found = device.zeros(6)?;
     let places = device.upload(&[[1, 5], [1, 6], [0, 64], [1 << 26, 0], [usize::MAX, 63], [0, 1 << 32]])?;
     probe::launch(&device, Grid::new(6, 1), &x.view(Layout::new(70, 2))?, &places, &mut found)?;
     assert_eq!(found.to_vec()?, [138, 255, 255, 255, 255, 255]);
@@ -200,10 +211,12 @@ fn edges(x: Tensor<u32>, y: TensorMut<u32>) {
 #[test]
 fn what_is_absent_stays_so_and_a_copy_needs_all_its_threads() -> Result<()> {
     let device = device();
-    let (x, mut y) = (device.upload(&[1, 2, 3])?, device.upload(&[9; 4])?);
+    let x = device.upload(&[1, 2, 3])?;
+    let mut y = device.upload(&[9; 4])?;
     let mut launch = |threads| {
         y.accept_spoiled()?;
-        let (x, y) = (x.view(Layout::new(3, 1))?, &mut y.view_mut(Layout::new(4, 1))?);
+        let x = x.view(Layout::new(3, 1))?;
+        let y = &mut y.view_mut(Layout::new(4, 1))?;
         edges::launch(&device, Grid::new(1, threads), &x, y).and_then(|()| device.synchronize())
     };
     fails(launch(1), ErrorKind::Panic, &["this copy is for 2 threads, and the block has 1"]);
@@ -214,7 +227,8 @@ fn what_is_absent_stays_so_and_a_copy_needs_all_its_threads() -> Result<()> {
 
 #[kernel]
 fn swap_tiles(x: TensorMut<f32>) {
-    let (copy, own) = (TiledCopy::new(by_rows()), x.tile((8, 16), cluster::block_rank()));
+    let copy = TiledCopy::new(by_rows());
+    let own = x.tile((8, 16), cluster::block_rank());
     let staged = TensorMut::shared(Layout::row_major((8, 16)));
     copy.copy(staged, own);
     cluster::scope(|peers| copy.access_bytes(16).copy(own, staged.in_block(peers, cluster::block_rank() ^ 1)));

@@ -1,4 +1,4 @@
-//! The copy engine, and the barriers and pipelines around it.
+//! TMA, and the barriers and pipelines around it.
 
 use crate::{device, fails};
 use std::time::Duration;
@@ -22,7 +22,8 @@ pub fn new_barrier() -> &'static Mbarrier {
 
 #[kernel]
 fn double_slices(x: &mut [u32], len: usize) {
-    let (tile, barrier) = (&mut shared_array::<u32, 64>()[..len], new_barrier());
+    let tile = &mut shared_array::<u32, 64>()[..len];
+    let barrier = new_barrier();
     for (phase, part) in x.chunks_mut(len).enumerate() {
         if warp::elect() {
             tma::wait_read(0);
@@ -59,7 +60,8 @@ fn slices_go_in_and_out_through_the_phases_of_one_barrier() -> Result<()> {
 /// Loads a tile, shows it as the threads see it, and stores it.
 #[kernel]
 fn move_tile<T: Scalar, const N: usize>(x: TensorMap<T>, seen: &mut [T], y: TensorMapMut<T>, index: [usize; N]) {
-    let (tile, barrier) = (TensorMut::shared(x.tile_layout()), new_barrier());
+    let tile = TensorMut::shared(x.tile_layout());
+    let barrier = new_barrier();
     if warp::elect() {
         x.prefetch();
         barrier.arrive_expecting(x.tile_bytes());
@@ -76,15 +78,19 @@ fn move_tile<T: Scalar, const N: usize>(x: TensorMap<T>, seen: &mut [T], y: Tens
 
 #[track_caller]
 fn check_tile<T: Scalar, const N: usize>(layout: Layout, tile: impl Into<Swizzled>, index: [usize; N]) -> Result<()> {
-    let (device, tile) = (device(), tile.into());
+    let device = device();
+    let tile = tile.into();
     let values = Vec::from_iter((0..layout.cosize() + 16).map(|i| T::from_u64(i as u64 % 251 + 1)));
-    let (x, mut seen, mut y) =
-        (device.upload(&values)?, device.zeros(tile.layout.size())?, device.upload(&vec![T::MAX; values.len()])?);
-    let (from, to) = (x.view(layout)?.tensor_map(tile)?, &mut y.view_mut(layout)?.tensor_map(tile)?);
+    let x = device.upload(&values)?;
+    let mut seen = device.zeros(tile.layout.size())?;
+    let mut y = device.upload(&vec![T::MAX; values.len()])?;
+    let from = x.view(layout)?.tensor_map(tile)?;
+    let to = &mut y.view_mut(layout)?.tensor_map(tile)?;
     move_tile::launch(&device, Grid::new(1, 32), &from, &mut seen, to, index)?;
 
     let extents: [usize; N] = std::array::from_fn(|mode| tile.layout.modes().nth(mode).map_or(1, |mode| mode.size()));
-    let (mut expected, mut stored) = (Vec::new(), vec![T::MAX; values.len()]);
+    let mut expected = Vec::new();
+    let mut stored = vec![T::MAX; values.len()];
     for mut rest in 0..tile.layout.size() {
         let offset = layout.try_offset(std::array::from_fn::<_, N, _>(|mode| {
             let digit = rest % extents[mode];
@@ -118,7 +124,8 @@ fn tensors_have_one_to_five_modes_and_tiles_any_length() -> Result<()> {
 
 #[kernel]
 fn halo(x: TensorMap<u32>, seen: &mut [u32; 32]) {
-    let (tile, barrier) = (TensorMut::shared(x.tile_layout()), new_barrier());
+    let tile = TensorMut::shared(x.tile_layout());
+    let barrier = new_barrier();
     if warp::elect() {
         barrier.arrive_expecting(x.tile_bytes());
         x.load_at(tile, [-1, -4], barrier);
@@ -130,7 +137,8 @@ fn halo(x: TensorMap<u32>, seen: &mut [u32; 32]) {
 #[test]
 fn a_tile_can_start_before_its_tensor_also_in_a_graph() -> Result<()> {
     let device = device();
-    let (x, mut seen) = (device.upload(&Vec::from_iter(1..=8))?, device.zeros(32)?);
+    let x = device.upload(&Vec::from_iter(1..=8))?;
+    let mut seen = device.zeros(32)?;
     let map = x.view(Layout::new((2, 3), (4, 1)))?.tensor_map(Layout::row_major((4, 8)))?;
     device.capture(|| halo::launch(&device, Grid::new(1, 32), &map, &mut seen))?.launch()?;
     assert_eq!(seen.to_vec()?, [[0; 8], [0, 0, 0, 0, 1, 2, 3, 0], [0, 0, 0, 0, 5, 6, 7, 0], [0; 8]].concat());
@@ -146,7 +154,8 @@ fn shared_sums(x: TensorMap<u32>, sums: &mut [u32]) {
     if warp::index() == 2 {
         return pipeline.produce(|producer| {
             for row in 0..x.tiles_along(0) {
-                let (index, group) = ((row, cluster::block_rank() % 2), Group::new(2, 2));
+                let index = (row, cluster::block_rank() % 2);
+                let group = Group::new(2, 2);
                 producer.fill(|stage| stage.load_multicast(&x, tiles.slice((.., .., stage.index())), index, group));
             }
         });
@@ -162,7 +171,8 @@ fn shared_sums(x: TensorMap<u32>, sums: &mut [u32]) {
 #[test]
 fn blocks_share_their_loads_through_a_pipeline() -> Result<()> {
     let run = |device: &Device| {
-        let (x, mut sums) = (device.upload(&Vec::from_iter(0..14 * 64))?, device.zeros(256)?);
+        let x = device.upload(&Vec::from_iter(0..14 * 64))?;
+        let mut sums = device.zeros(256)?;
         let map = x.view(Layout::row_major((14, 64)))?.tensor_map(Layout::row_major((2, 32)))?.multicast(2)?;
         shared_sums::launch(device, Grid::new(4, 96).cluster(4), &map, &mut sums)?;
         let sum = |at: u32| (0..7).map(|tile| (2 * tile + at / 32 % 2) * 64 + at / 64 % 2 * 32 + at % 32).sum::<u32>();
@@ -187,9 +197,10 @@ fn a_wait_keeps_the_launchs_timeout() -> Result<()> {
 }
 
 #[test]
-fn a_tensor_or_a_tile_that_the_engine_cannot_take_is_refused() -> Result<()> {
+fn a_tensor_or_a_tile_that_tma_cannot_take_is_refused() -> Result<()> {
     let mut x = device().zeros::<f32>(1 << 14)?;
-    let (rows, tile) = (Layout::row_major((64, 64)), Swizzled::tile::<f32>((8, 32), 1));
+    let rows = Layout::row_major((64, 64));
+    let tile = Swizzled::tile::<f32>((8, 32), 1);
     let refused = |layout, tile: Swizzled, part| {
         fails(
             x.view(layout).and_then(|view| view.tensor_map(tile)),
@@ -223,7 +234,8 @@ fn load_into(x: TensorMap<f32>, #[comptime] layout: Swizzled, #[comptime] blocks
 
 #[test]
 fn a_target_must_have_the_maps_layout() -> Result<()> {
-    let (x, tile) = (device().zeros::<f32>(4096)?, Swizzled::tile::<f32>((8, 32), 1));
+    let x = device().zeros::<f32>(4096)?;
+    let tile = Swizzled::tile::<f32>((8, 32), 1);
     let form = x.view(Layout::row_major((64, 64)))?.tensor_map(tile)?.form();
     let refused =
         |arch, layout, blocks, part| fails(load_into::compile(arch, form, layout, blocks), ErrorKind::Compile, &[part]);

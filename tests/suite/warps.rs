@@ -38,7 +38,8 @@ pub fn scans(members: impl Iterator<Item = usize>) -> Vec<[Affine; 3]> {
 
 #[kernel]
 fn shuffles<T: Pod>(values: &[T], out: &mut [[T; 4]]) {
-    let (i, lane) = (global_thread_index(), warp::lane());
+    let i = global_thread_index();
+    let lane = warp::lane();
     assert_eq!(i, warp::index() * warp::SIZE + lane);
     let value = values[i];
     out[i] = [
@@ -50,7 +51,8 @@ fn shuffles<T: Pod>(values: &[T], out: &mut [[T; 4]]) {
 }
 
 fn shuffled<T: Pod + PartialEq + std::fmt::Debug>(make: impl Fn(u8) -> T) -> Result<()> {
-    let (device, values) = (device(), (0..64).map(make).collect::<Vec<_>>());
+    let device = device();
+    let values = (0..64).map(make).collect::<Vec<_>>();
     let mut out = device.zeros(64)?;
     shuffles::launch(&device, Grid::new(1, (4, 8, 2)), &device.upload(&values)?, &mut out)?;
     for (i, found) in out.to_vec()?.into_iter().enumerate() {
@@ -73,7 +75,8 @@ fn any_plain_data_can_be_shuffled() -> Result<()> {
 #[kernel]
 fn votes(out: &mut [[u32; 9]]) {
     let lane = warp::lane();
-    let (thirds, key) = (warp::partition(lane.is_multiple_of(3)), [7, lane as u32 % 4]);
+    let thirds = warp::partition(lane.is_multiple_of(3));
+    let key = [7, lane as u32 % 4];
     out[lane] = [
         u32::from(warp::all(lane < 20)) + 2 * u32::from(warp::all(lane < 19)),
         u32::from(warp::any(lane == 19)) + 2 * u32::from(warp::any(lane == 20)),
@@ -134,7 +137,8 @@ fn any_lanes_reduce_and_scan_in_order() -> Result<()> {
 
 #[kernel]
 fn neighbours(mask: u32, out: &mut [usize]) {
-    let (tile, lane) = (shared_array::<usize, 32>(), warp::lane());
+    let tile = shared_array::<usize, 32>();
+    let lane = warp::lane();
     tile[lane] = lane;
     Lanes::from_mask(mask).sync();
     out[lane] = tile[lane ^ 1];

@@ -26,7 +26,8 @@ pub fn survivors_are(weakenings: Result<Vec<Weakening>>, at_least: usize, expect
 /// Every thread writes, and after the barrier reads what a thread of another block wrote.
 #[kernel]
 fn exchange(barrier: &GlobalBarrier, values: &mut [usize], rounds: usize) {
-    let (me, count) = (global_thread_index(), global_thread_count());
+    let me = global_thread_index();
+    let count = global_thread_count();
     for round in 0..rounds {
         values[round * count + me] = me;
         barrier.arrive_and_wait();
@@ -106,7 +107,8 @@ fn notes_to_the_host(ring: &DeviceSender<[u32; 3]>, notes: &mut [u32], capacity:
 #[test]
 fn the_ring_to_the_host_needs_all_its_ordering() {
     let test = |device: &Device| {
-        let ((sender, _receiver), mut notes) = (host_ring::to_host(device, 2)?, device.zeros(2 * ENTRIES)?);
+        let (sender, _receiver) = host_ring::to_host(device, 2)?;
+        let mut notes = device.zeros(2 * ENTRIES)?;
         notes_to_the_host::launch(device, trio(), &sender, &mut notes, 2)?;
         device.synchronize()
     };
@@ -143,7 +145,8 @@ fn notes_to_the_device(ring: &DeviceReceiver<[u32; 3]>, notes: &mut [u32], capac
 #[test]
 fn the_ring_to_the_device_needs_all_its_ordering() {
     let test = |device: &Device| {
-        let ((_sender, receiver), mut notes) = (host_ring::to_device(device, 2)?, device.zeros(2 * ENTRIES)?);
+        let (_sender, receiver) = host_ring::to_device(device, 2)?;
+        let mut notes = device.zeros(2 * ENTRIES)?;
         notes_to_the_device::launch(device, trio(), &receiver, &mut notes, 2)?;
         device.synchronize()
     };
@@ -153,7 +156,8 @@ fn the_ring_to_the_device_needs_all_its_ordering() {
 /// The memory is in other use just before and just after.
 #[kernel]
 fn tiles_in_used_memory(x: &[u32], sums: &mut [u32]) {
-    let (memory, thread) = (shared_array::<u32, { 3 * 64 }>(), block::thread_rank());
+    let memory = shared_array::<u32, { 3 * 64 }>();
+    let thread = block::thread_rank();
     memory[thread ^ 32] = 0;
     Pipeline::in_memory(memory, 3, 64).run(
         x.len() / 64,

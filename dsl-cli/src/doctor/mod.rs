@@ -120,10 +120,15 @@ impl Gpu {
 
 impl Report {
     fn make(arguments: &Arguments) -> Self {
-        let (sysfs, software, cache) = (Sysfs(arguments.sysfs.clone()), Software::find(), Cache::find());
-        let (gpus, mut nics, peer_memory) = (Gpu::all(&sysfs), sysfs.nics(), sysfs.has_peer_memory());
+        let sysfs = Sysfs(arguments.sysfs.clone());
+        let software = Software::find();
+        let cache = Cache::find();
+        let gpus = Gpu::all(&sysfs);
+        let mut nics = sysfs.nics();
+        let peer_memory = sysfs.has_peer_memory();
         nics.iter_mut().for_each(|nic| nic.dma_buf = verbs::takes_dma_buf(&nic.name));
-        let (nccl_settings, mut paths) = (Settings::read(software::nccl_variable), Vec::new());
+        let nccl_settings = Settings::read(software::nccl_variable);
+        let mut paths = Vec::new();
         for (gpu, &Gpu { ref pci, gpu_direct_rdma, dma_buf, .. }) in gpus.iter().enumerate() {
             let route =
                 |nic| verdict::route(&Endpoint { pci, gpu_direct_rdma, dma_buf }, nic, peer_memory, &nccl_settings);

@@ -34,7 +34,8 @@ fn square(values: &mut [u32]) {
 /// Each block reads what the next wrote.
 #[kernel]
 fn rotate(written: &mut [u32], read: &mut [u32], barrier: &GlobalBarrier) {
-    let (own, is_first) = (block::index(), block::thread_rank() == 0);
+    let own = block::index();
+    let is_first = block::thread_rank() == 0;
     if is_first {
         written[own] = own as u32 + 1;
     }
@@ -64,8 +65,9 @@ fn launch(devices: &[Device]) -> Result<()> {
 
 fn barrier(devices: &[Device]) -> Result<()> {
     devices.iter().try_for_each(|device| {
-        let (mut written, mut read, barrier) =
-            (device.zeros(BLOCKS)?, device.zeros(BLOCKS)?, GlobalBarrier::new(device)?);
+        let mut written = device.zeros(BLOCKS)?;
+        let mut read = device.zeros(BLOCKS)?;
+        let barrier = GlobalBarrier::new(device)?;
         rotate::launch(
             device,
             Grid::new(BLOCKS, 32).cooperative().timeout(TIMEOUT),
@@ -85,7 +87,8 @@ fn all_reduce(devices: &[Device]) -> Result<()> {
     let input = |(rank, stream): (u32, &Stream)| stream.upload(&Vec::from_iter(rank..rank + 1000));
     let mut buffers = (0..).zip(&streams).map(input).collect::<Result<Vec<_>>>()?;
     ranks.iter().zip(&mut buffers).try_for_each(|(rank, buffer)| rank.all_reduce_in_place(buffer, ReduceOp::Sum))?;
-    let (sum, mut results) = (|index| (0..count as u32).map(|rank| rank + index).sum(), ranks.iter().zip(&buffers));
+    let sum = |index| (0..count as u32).map(|rank| rank + index).sum();
+    let mut results = ranks.iter().zip(&buffers);
     results.try_for_each(|(rank, buffer)| expect(&rank.device(), buffer, sum))
 }
 
@@ -101,9 +104,11 @@ fn open() -> Result<Vec<Device>> {
 
 impl SelfTest {
     pub fn run() -> Self {
-        let (mut checks, mut devices) = (Vec::new(), Vec::new());
+        let mut checks = Vec::new();
+        let mut devices = Vec::new();
         let mut check = |name, work: &mut dyn FnMut() -> Result<()>| {
-            let (start, problem) = (Instant::now(), work().err().map(Problem::of));
+            let start = Instant::now();
+            let problem = work().err().map(Problem::of);
             let has_passed = problem.is_none();
             checks.push(Check { name, seconds: start.elapsed().as_secs_f64(), problem });
             has_passed

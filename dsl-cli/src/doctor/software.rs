@@ -88,7 +88,8 @@ impl Cache {
             cause: format!("it cannot be written to: {error}"),
             remedy: Some("set WARPSMITH_CACHE to another folder, or every run compiles its kernels again".to_owned()),
         };
-        let (bytes, path) = (disk.examine(), Some(disk.folder.display().to_string()));
+        let bytes = disk.examine();
+        let path = Some(disk.folder.display().to_string());
         Self {
             path,
             bytes: bytes.as_ref().ok().copied(),

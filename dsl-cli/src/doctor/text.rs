@@ -88,8 +88,8 @@ fn cells(cells: impl Iterator<Item = String>, width: usize) -> String {
 
 impl Report {
     fn software(&self, f: &mut Formatter) -> Result {
-        let (Software { llvm, driver, libdevice, nccl }, Cache { path, bytes, max_bytes, problem }) =
-            (&self.software, &self.cache);
+        let Software { llvm, driver, libdevice, nccl } = &self.software;
+        let Cache { path, bytes, max_bytes, problem } = &self.cache;
         writeln!(f, "Warpsmith {}", self.version)?;
         for (name, component) in [("libLLVM", llvm), ("driver", driver), ("libdevice", libdevice), ("NCCL", nccl)] {
             match &component.problem {

@@ -112,7 +112,8 @@ impl Pci {
 
     /// Like NCCL, this takes devices that have no NUMA node to be on the same one.
     pub fn distance(&self, other: &Self) -> Option<Distance> {
-        let (ours, theirs) = (self.switches.as_ref()?, other.switches.as_ref()?);
+        let ours = self.switches.as_ref()?;
+        let theirs = other.switches.as_ref()?;
         Some(match ours.iter().any(|switch| theirs.contains(switch)) {
             true if ours[0] == theirs[0] => Distance::Pix,
             true => Distance::Pxb,

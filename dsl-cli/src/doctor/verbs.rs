@@ -22,7 +22,10 @@ pub fn takes_dma_buf(nic: &str) -> Option<bool> {
             .map(|symbol| verbs.get::<unsafe extern "C" fn(Pointer) -> Pointer>(symbol).ok());
         let [close, deallocate] = ["ibv_close_device", "ibv_dealloc_pd"]
             .map(|symbol| verbs.get::<unsafe extern "C" fn(Pointer) -> c_int>(symbol).ok());
-        let (open, allocate, close, deallocate) = (open?, allocate?, close?, deallocate?);
+        let open = open?;
+        let allocate = allocate?;
+        let close = close?;
+        let deallocate = deallocate?;
         let Ok(register) =
             verbs.get::<unsafe extern "C" fn(Pointer, u64, usize, u64, c_int, c_int) -> Pointer>("ibv_reg_dmabuf_mr")
         else {

@@ -151,7 +151,8 @@ fn registration(
         _ => ("libibverbs has not said whether the NIC has DMA-BUF", "install it, with access to /dev/infiniband"),
     };
     let module = if peer_memory.is_some() { "the peer-memory module is not loaded" } else { "sysfs shows no modules" };
-    let (cause, remedy) = (format!("{module}, and {lack}"), format!("`modprobe nvidia-peermem`, or {mend}"));
+    let cause = format!("{module}, and {lack}");
+    let remedy = format!("`modprobe nvidia-peermem`, or {mend}");
     (condition(decide(&[peer_memory, dma_buf], true), [(&cause, &remedy); 2]), dma_buf)
 }
 

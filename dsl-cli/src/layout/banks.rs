@@ -20,7 +20,8 @@ pub fn width(text: &str) -> Answer<usize> {
 
 /// A line for threads that lie along the first mode, and one for threads that lie along the others.
 pub fn report(layout: &Swizzled, element_bytes: usize, access_bytes: usize) -> Answer<String> {
-    let (size, rows) = (layout.layout.size(), layout.layout.mode(0).size());
+    let size = layout.layout.size();
+    let rows = layout.layout.mode(0).size();
     if !(1..=MAX_ELEMENTS).contains(&size) {
         return Err(format!("--banks takes 1 to {MAX_ELEMENTS} elements, and this layout has {size}"));
     } else if access_bytes < element_bytes {
@@ -28,7 +29,9 @@ pub fn report(layout: &Swizzled, element_bytes: usize, access_bytes: usize) -> A
     }
     let by_rows = Layout::column_major((rows, size / rows));
     let offsets = |order: Layout| (0..size).map(|index| layout.offset(order.offset(index))).collect::<Vec<_>>();
-    let (down, across, len) = (offsets(by_rows), offsets(by_rows.transposed()), access_bytes / element_bytes);
+    let down = offsets(by_rows);
+    let across = offsets(by_rows.transposed());
+    let len = access_bytes / element_bytes;
 
     // A thread's elements are neighbours in a row if they can be, and otherwise in a column.
     let (starts, shape) = match (vectors(&across, size / rows, len), vectors(&down, rows, len)) {

@@ -46,7 +46,8 @@ fn items<'a>(cursor: &mut Cursor<'a>, close: &str, mut depth: Depth) -> Parsed<V
     let mut items = Vec::new();
     if !cursor.eat(close) {
         cursor.list(close, |cursor| {
-            let (start, mut ahead) = (*cursor, *cursor);
+            let start = *cursor;
+            let mut ahead = *cursor;
             let keyword = Some(ahead.name()).filter(|name| !name.is_empty() && ahead.eat("="));
             if keyword.is_some() {
                 *cursor = ahead;
@@ -72,7 +73,8 @@ fn list(cursor: &mut Cursor, close: &str, depth: Depth) -> Parsed {
 }
 
 fn expression(cursor: &mut Cursor, depth: Depth) -> Parsed {
-    let (start, mut ahead) = (*cursor, *cursor);
+    let start = *cursor;
+    let mut ahead = *cursor;
     let name = ahead.name();
     if depth.brackets > MAX_DEPTH {
         Err(start.error(format_args!("an expression can go {MAX_DEPTH} deep")))
@@ -84,7 +86,8 @@ fn expression(cursor: &mut Cursor, depth: Depth) -> Parsed {
         if !cursor.eat_composition() {
             return Ok(Value::Swizzle(swizzle));
         }
-        let (inner, value) = (*cursor, expression(cursor, depth.inner())?);
+        let inner = *cursor;
+        let value = expression(cursor, depth.inner())?;
         value
             .plain_layout()
             .map(|layout| Value::Layout(Box::new(layout.swizzled(swizzle))))
@@ -107,7 +110,8 @@ fn expression(cursor: &mut Cursor, depth: Depth) -> Parsed {
 
 /// A number, a tuple or a layout. A tuple of layouts is a list, as Python prints a tiler.
 fn literal(cursor: &mut Cursor, depth: Depth) -> Parsed {
-    let (mut number, mut tiler) = (*cursor, *cursor);
+    let mut number = *cursor;
+    let mut tiler = *cursor;
     if let Ok(negative @ ..0) = number.signed() {
         *cursor = number;
         return Ok(Value::Negative(negative));

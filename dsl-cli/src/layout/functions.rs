@@ -94,7 +94,8 @@ functions! {
     stride("layout") = |a| Ok(a.plain(0)?.stride().into());
     eval("layout", "coordinate?") = eval;
     idx2crd("index", "shape") = |a| {
-        let (index, layout) = (a.get(0, Value::number)?, a.get(1, Value::layout)?.layout);
+        let index = a.get(0, Value::number)?;
+        let layout = a.get(1, Value::layout)?.layout;
         let outside = || format!("the index {index} is outside the shape {}", layout.shape());
         (index < layout.size()).then(|| layout.coordinate(index).into()).ok_or_else(outside)
     };
@@ -108,7 +109,8 @@ functions! {
     left_inverse("layout") = |a| text(a.plain(0)?.try_left_inverse()).map(Value::from);
     swizzle("bits", "base", "shift", "offsets or layout?") = swizzle;
     make_layout_tv("threads", "values") = |a| {
-        let (threads, values) = (a.plain(0)?, a.plain(1)?);
+        let threads = a.plain(0)?;
+        let values = a.plain(1)?;
         let tile = text(threads.try_raked_product(values))?;
         if [threads, values].iter().any(|layout| layout.right_inverse().size() != layout.size()) {
             return Err(format!("{threads} and {values} must each give every number below its size once"));

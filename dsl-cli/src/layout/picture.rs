@@ -64,8 +64,8 @@ impl Picture {
     pub fn grid(&self) -> String {
         let labels: Vec<_> = self.cells.iter().map(|cell| cell.lines.concat()).collect();
         let digits = |count: usize| (count - 1).to_string().len();
-        let (width, margin) =
-            (labels.iter().map(String::len).fold(digits(self.columns()), usize::max), digits(self.rows));
+        let width = labels.iter().map(String::len).fold(digits(self.columns()), usize::max);
+        let margin = digits(self.rows);
         let line = |label: &dyn Fn(usize) -> String| -> String {
             (0..self.columns()).map(|column| format!(" {:>width$}", label(column))).collect()
         };
@@ -82,8 +82,10 @@ impl Picture {
         const MARGIN: usize = 32;
         const LINE: usize = 12;
         let longest = self.cells.iter().flat_map(|cell| &cell.lines).map(String::len).fold(3, usize::max);
-        let (across, down) = (7 * longest + 9, 30);
-        let (width, height) = (MARGIN + across * self.columns() + 8, MARGIN + down * self.rows + 8);
+        let across = 7 * longest + 9;
+        let down = 30;
+        let width = MARGIN + across * self.columns() + 8;
+        let height = MARGIN + down * self.rows + 8;
         let title = title.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
         let mut svg = format!(
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {width} {height}\" \
@@ -95,7 +97,8 @@ impl Picture {
         svg.extend((0..self.columns()).map(|column| text(MARGIN + column * across + across / 2, MARGIN - 8, &column)));
         svg.extend((0..self.rows).map(|row| text(MARGIN / 2, MARGIN + row * down + down / 2 + 4, &row)));
         for (index, Cell { lines, thread }) in self.cells.iter().enumerate() {
-            let (x, y) = (MARGIN + index / self.rows * across, MARGIN + index % self.rows * down);
+            let x = MARGIN + index / self.rows * across;
+            let y = MARGIN + index % self.rows * down;
             let fill = thread.map_or("#fff", |thread| COLOURS[thread % COLOURS.len()]);
             _ = write!(
                 svg,

@@ -58,9 +58,11 @@ impl<'a, T: Scalar> Rank<'a, T> {
     }
 
     fn call(&mut self, case: Case) -> Result<()> {
-        let (Case { operator, root, ranks, .. }, (rank, [inputs, outputs])) =
-            (case, (self.communicator, case.lengths()));
-        let (input, me) = (&self.input.slice(..inputs)?, rank.rank());
+        let Case { operator, root, ranks, .. } = case;
+        let rank = self.communicator;
+        let [inputs, outputs] = case.lengths();
+        let input = &self.input.slice(..inputs)?;
+        let me = rank.rank();
         let output = &mut self.output.slice_mut(..if case.in_place { case.length() } else { outputs })?;
         match (case.collective, case.in_place) {
             (Collective::AllReduce, false) => rank.all_reduce(input, output, operator),
@@ -81,9 +83,11 @@ impl<'a, T: Scalar> Rank<'a, T> {
 
     /// Queues a call on fresh data, and the counting of its wrong outputs.
     fn checked_call(&mut self, case: Case, seed: u64) -> Result<()> {
-        let (Case { count, operator, root, ranks, .. }, [inputs, outputs]) = (case, case.lengths());
-        let (stream, me, pattern) =
-            (self.communicator.stream(), self.communicator.rank(), Pattern { operator, ranks, seed });
+        let Case { count, operator, root, ranks, .. } = case;
+        let [inputs, outputs] = case.lengths();
+        let stream = self.communicator.stream();
+        let me = self.communicator.rank();
+        let pattern = Pattern { operator, ranks, seed };
         let grid = Grid::new(case.length().div_ceil(1024).min(1024), 256);
         // In place, the shorter side is this rank's part of the longer.
         let part =

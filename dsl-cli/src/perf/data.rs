@@ -36,7 +36,8 @@ impl Pattern {
     }
 
     fn reduced(self, ranks: std::ops::Range<usize>, index: usize) -> f64 {
-        let (count, values) = (ranks.len() as f64, ranks.map(|rank| self.value(rank, index)));
+        let count = ranks.len() as f64;
+        let values = ranks.map(|rank| self.value(rank, index));
         match self.operator {
             ReduceOp::Sum => values.sum(),
             ReduceOp::Product => values.product(),

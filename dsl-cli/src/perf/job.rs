@@ -31,7 +31,8 @@ impl Site {
 
 /// Gives this process's ranks, and where all the ranks are.
 pub fn connect(arguments: &Arguments, member: &Member) -> Result<(Vec<Communicator>, Vec<Site>)> {
-    let (count, options) = (arguments.ngpus as usize, arguments.options());
+    let count = arguments.ngpus as usize;
+    let options = arguments.options();
     let first = Device::open_nth(member.local_rank() * count)?;
     let gpus = if first.properties().is_simulator { 1 } else { Device::gpu_count() };
     let ordinal = |index: usize| (member.local_rank() * count + index) % gpus;
@@ -57,7 +58,9 @@ pub fn connect(arguments: &Arguments, member: &Member) -> Result<(Vec<Communicat
     let host = std::env::var("NCCL_HOSTID").or_else(|_| std::fs::read_to_string("/proc/sys/kernel/hostname"));
     let host = padded(host.as_deref().unwrap_or("unknown").trim());
     let site = |(index, device): (usize, &Device)| {
-        let (process, ordinal, properties) = (std::process::id(), ordinal(index) as u32, device.properties());
+        let process = std::process::id();
+        let ordinal = ordinal(index) as u32;
+        let properties = device.properties();
         Site { process, ordinal, uuid: properties.uuid, host, name: padded(&properties.name) }
     };
     let sites = gather(&ranks, devices.iter().cycle().take(count).enumerate().map(site).collect())?;

@@ -35,7 +35,8 @@ pub fn run(arguments: &Arguments) -> Outcome {
 }
 
 fn run_as(arguments: &Arguments, member: &Member) -> Outcome {
-    let (range, count) = (arguments.range()?, arguments.ngpus as usize * member.rank_count());
+    let range = arguments.range()?;
+    let count = arguments.ngpus as usize * member.rank_count();
     let roots = match arguments.root {
         _ if !arguments.collective.has_root() => vec![0],
         Root::All => (0..count).collect(),
@@ -62,10 +63,8 @@ fn run_as(arguments: &Arguments, member: &Member) -> Outcome {
             Datatype::Float | Datatype::All => sweep.rows::<f32>(datatype),
         }?;
     }
-    let (verdict, average) = (
-        if sweep.wrong == 0 { "OK" } else { "FAILED" },
-        sweep.bus_rates.iter().sum::<f64>() / sweep.bus_rates.len() as f64,
-    );
+    let verdict = if sweep.wrong == 0 { "OK" } else { "FAILED" };
+    let average = sweep.bus_rates.iter().sum::<f64>() / sweep.bus_rates.len() as f64;
     writeln!(
         sweep.out,
         "# Out of bounds values : {} {verdict}\n# Avg bus bandwidth    : {average:.4}\n#",
@@ -76,9 +75,10 @@ fn run_as(arguments: &Arguments, member: &Member) -> Outcome {
 
 impl Sweep<'_> {
     fn header(&mut self, sites: &[Site]) -> io::Result<()> {
-        let (Arguments { collective, ngpus, warmup_iters, iters, check, cudagraph, .. }, (first, last)) =
-            (self.arguments, self.range);
-        let (out, communicator) = (&mut self.out, &self.ranks[0]);
+        let Arguments { collective, ngpus, warmup_iters, iters, check, cudagraph, .. } = self.arguments;
+        let (first, last) = self.range;
+        let out = &mut self.out;
+        let communicator = &self.ranks[0];
         writeln!(
             out,
             "# warpsmith perf {} nGpus {ngpus} minBytes {first} maxBytes {last} step: {} warmup iters: {warmup_iters} \
@@ -122,7 +122,9 @@ impl Sweep<'_> {
     }
 
     fn rows<T: Scalar>(&mut self, datatype: Datatype) -> Outcome<()> {
-        let (arguments, collective, count) = (self.arguments, self.arguments.collective, self.ranks[0].rank_count());
+        let arguments = self.arguments;
+        let collective = self.arguments.collective;
+        let count = self.ranks[0].rank_count();
         let mut ranks = self
             .ranks
             .iter()
@@ -135,8 +137,8 @@ impl Sweep<'_> {
                 let elements = if collective.has_parts() { size / count / 16 * 16 } else { size } / size_of::<T>();
                 let case =
                     Case { collective, ranks: count, count: elements, operator: op.operator(), root, in_place: false };
-                let (bytes, op) =
-                    (case.length() * size_of::<T>(), if collective.reduces() { name(op) } else { "none".to_owned() });
+                let bytes = case.length() * size_of::<T>();
+                let op = if collective.reduces() { name(op) } else { "none".to_owned() };
                 let root = if collective.has_root() { root as isize } else { -1 };
                 let mut row = format!("{bytes:12}  {elements:12}  {:>8}  {op:>6}  {root:6}", name(datatype));
                 for in_place in [false, true] {
@@ -145,10 +147,8 @@ impl Sweep<'_> {
                     let (time, wrong) =
                         Case { in_place: in_place && exists, ..case }.measure(&self.ranks, &mut ranks, arguments)?;
                     let rate = bytes as f64 / time.as_secs_f64().max(1e-9) / 1e9;
-                    let (bus_rate, shown) = (
-                        rate * collective.bus_factor(count),
-                        (exists && arguments.check > 0).then(|| wrong.to_string()),
-                    );
+                    let bus_rate = rate * collective.bus_factor(count);
+                    let shown = (exists && arguments.check > 0).then(|| wrong.to_string());
                     row += &format!(
                         "  {:9.2}  {rate:7.2}  {bus_rate:7.2} {:>6}",
                         time.as_secs_f64() * 1e6,

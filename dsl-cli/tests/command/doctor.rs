@@ -105,7 +105,9 @@ fn the_verdict_follows_nccls_rule() {
         let find = |name: &str| {
             variables.split(' ').find_map(|set| Some(set.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
         };
-        let (settings, pci, mut nics) = (Settings::read(find), sysfs.device(GPU), sysfs.nics());
+        let settings = Settings::read(find);
+        let pci = sysfs.device(GPU);
+        let mut nics = sysfs.nics();
         nics.iter_mut().for_each(|nic| nic.dma_buf = takes);
         Vec::from_iter(
             nics.iter()

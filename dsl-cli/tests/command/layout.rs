@@ -114,7 +114,8 @@ fn bank_conflicts_are_counted() {
         let output = succeeds(&mut layout(expression, &format!("--banks {options}")));
         output.lines().skip(1).map(|line| line.split_once(": ").unwrap().1.to_owned()).collect::<Vec<_>>()
     };
-    let (none, wide) = ("no conflicts", "--element-bytes 2 --access-bytes 16");
+    let none = "no conflicts";
+    let wide = "--element-bytes 2 --access-bytes 16";
     assert_eq!(banks("(32,32):(32,1)", ""), ["32-way conflicts, 1024 passes in place of 32", none]);
     assert_eq!(banks("(32,32):(33,1)", ""), [none, none]);
     assert_eq!(banks("(32,2):(0,1)", ""), [none, none]);

@@ -20,7 +20,9 @@ pub fn share<T>(len: usize, parts: usize) -> usize {
 impl Link<'_> {
     /// Each rank's chunk goes round once to be reduced, ending at that rank, and once more to be copied.
     pub fn all_reduce<T: Pod, R: Reduction<T>>(&mut self, input: Span<T>, output: Span<T>, reduction: &R) -> Outcome {
-        let (ring, ranks, mut start) = (self.session.endpoint, self.session.endpoint.geometry.ranks, 0);
+        let ring = self.session.endpoint;
+        let ranks = self.session.endpoint.geometry.ranks;
+        let mut start = 0;
         while start < input.len {
             let len = share::<T>(input.len - start, ranks as usize).min(self.step_len::<T, R::Partial>());
             let chunk = |data: Span<T>, hops| data.part(start + ring.behind(hops) as usize * len, len);
@@ -46,7 +48,8 @@ impl Link<'_> {
         output: Span<T>,
         reduction: &R,
     ) -> Outcome {
-        let (ring, len) = (self.session.endpoint, self.step_len::<T, R::Partial>());
+        let ring = self.session.endpoint;
+        let len = self.step_len::<T, R::Partial>();
         for start in (0..output.len).step_by(len) {
             let chunk = |hops| input(ring.behind(hops)).part(start, len);
             self.reduce_send(chunk(1), reduction)?;
@@ -60,7 +63,8 @@ impl Link<'_> {
 
     /// The second half. `output` gives the part that is from a rank.
     pub fn all_gather<T: Pod>(&mut self, input: Span<T>, output: impl Fn(u32) -> Span<T>) -> Outcome {
-        let (ring, len) = (self.session.endpoint, self.step_len::<T, T>());
+        let ring = self.session.endpoint;
+        let len = self.step_len::<T, T>();
         for start in (0..input.len).step_by(len) {
             let chunk = |hops| output(ring.behind(hops)).part(start, len);
             self.copy_send(input.part(start, len), chunk(0))?;
@@ -74,7 +78,8 @@ impl Link<'_> {
 
     /// A chain that starts at the root.
     pub fn broadcast<T: Pod>(&mut self, input: Span<T>, output: Span<T>, root: u32) -> Outcome {
-        let (ring, len) = (self.session.endpoint, self.step_len::<T, T>());
+        let ring = self.session.endpoint;
+        let len = self.step_len::<T, T>();
         for start in (0..output.len).step_by(len) {
             if root == ring.behind(0) {
                 self.copy_send(input.part(start, len), output.part(start, len))?;
@@ -95,7 +100,8 @@ impl Link<'_> {
         root: u32,
         reduction: &R,
     ) -> Outcome {
-        let (ring, len) = (self.session.endpoint, self.step_len::<T, R::Partial>());
+        let ring = self.session.endpoint;
+        let len = self.step_len::<T, R::Partial>();
         for start in (0..input.len).step_by(len) {
             if root == ring.behind(1) {
                 self.reduce_send(input.part(start, len), reduction)?;

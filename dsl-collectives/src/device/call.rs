@@ -96,7 +96,8 @@ pub fn learn_usual_tags() {
 
 impl Call {
     pub fn new<T>(collective: Collective, count: usize) -> Self {
-        let (element, element_bytes) = (tag(std::any::type_name::<T>()), size_of::<T>() as u16);
+        let element = tag(std::any::type_name::<T>());
+        let element_bytes = size_of::<T>() as u16;
         Self { count: count as u64, element, element_bytes, collective: collective as u8, ..Self::default() }
     }
 
@@ -144,7 +145,7 @@ impl fmt::Display for Call {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
     Fifo,
-    Flagged,
+    Ll,
     OneShot,
     /// An all-reduce as a one-shot reduce-scatter and a one-shot all-gather.
     TwoShot,
@@ -152,5 +153,5 @@ pub enum Method {
 }
 
 impl Method {
-    pub const NAMES: [&str; 5] = ["the ring", "the flagged ring", "one shot", "two shots", "itself"];
+    pub const NAMES: [&str; 5] = ["the ring", "the LL ring", "one shot", "two shots", "itself"];
 }

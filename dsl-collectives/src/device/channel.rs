@@ -5,8 +5,9 @@ use super::link::Link;
 use super::reduction::Reduction;
 use super::session::{Broken, Outcome, agree};
 use super::span::Span;
-use warpsmith_core::{Pod, intrinsics};
+use warpsmith_core::Pod;
 use warpsmith_device::block;
+use warpsmith_device::comptime;
 use warpsmith_macros::device;
 
 /// A block's link from the same block of the previous rank, and to that of the next.
@@ -29,8 +30,8 @@ impl<'a> Channel<'a> {
     }
 
     fn take<T: Pod>(&mut self, data: &[T], step: impl FnOnce(&mut Link<'a>, Span<T>) -> Outcome) -> Outcome {
-        intrinsics::require(
-            !intrinsics::is_local(data.as_ptr()),
+        comptime::require(
+            !comptime::is_local(data.as_ptr()),
             "a channel's steps work on global or shared memory, and this is a thread's own\n  \
              help: gather the block's values in a `shared_array`",
         );
@@ -81,7 +82,7 @@ impl<'a> Channel<'a> {
         self.take(data, |link, data| link.recv_reduce_copy(data, data, reduction))
     }
 
-    /// The same, and sends the result on, for [`Self::recv`] or [`Self::recv_copy_send`].
+    /// Ends a reduction as [`Self::recv_reduce_copy`] does, and sends the result on, for [`Self::recv`] or [`Self::recv_copy_send`].
     pub fn recv_reduce_copy_send<T: Pod>(
         &mut self,
         data: &mut [T],

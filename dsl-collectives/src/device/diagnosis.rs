@@ -52,8 +52,10 @@ impl Session<'_> {
     }
 
     fn diagnose(self) -> Failure {
-        let (endpoint, header) = (self.endpoint, self.endpoint.header());
-        let (waited_for, mut failure) = (header.waited_for.load(Relaxed), endpoint.failure(self.meeting.outgoing));
+        let endpoint = self.endpoint;
+        let header = self.endpoint.header();
+        let waited_for = header.waited_for.load(Relaxed);
+        let mut failure = endpoint.failure(self.meeting.outgoing);
         if let Some(told) = endpoint.told() {
             failure = told;
         } else if has_aborted() {
@@ -88,7 +90,8 @@ impl Session<'_> {
 
     /// A peer that is in a stage between hosts is only kept waiting itself, and the job is about to find out by whom.
     fn hear_from_other_hosts(self) -> Option<Failure> {
-        let (endpoint, start) = (self.endpoint, clock::nanoseconds());
+        let endpoint = self.endpoint;
+        let start = clock::nanoseconds();
         // SAFETY: these are the peers' headers.
         let is_crossing = |rank| unsafe { (*endpoint.peer(rank)).crossings.load(Relaxed) } % 2 == 1;
         while (0..endpoint.geometry.ranks).any(is_crossing)
@@ -114,7 +117,8 @@ impl Session<'_> {
 
     /// Asks every rank whom it waits for. If one knows better meanwhile, this gives its report instead.
     fn survey(self, waited_for: u32, mut failure: Failure) -> Failure {
-        let (endpoint, start) = (self.endpoint, clock::nanoseconds());
+        let endpoint = self.endpoint;
+        let start = clock::nanoseconds();
         // SAFETY: these are the peers' headers.
         self.tell_all(|peer| unsafe {
             (*peer).waits[endpoint.place() % MAX_RANKS].store(waited_for, Relaxed);

@@ -76,7 +76,8 @@ impl Endpoint {
 
     /// Why it is broken, if an earlier kernel has found that or a host has said it.
     pub fn told(&self) -> Option<Failure> {
-        let (mailbox, is_own) = (self.mailbox.as_ptr(), self.has_told_host());
+        let mailbox = self.mailbox.as_ptr();
+        let is_own = self.has_told_host();
         // SAFETY: neither changes once its flag is set.
         (is_own || self.has_notice())
             .then(|| unsafe { *if is_own { &raw const (*mailbox).failure } else { &raw const (*mailbox).notice } })

@@ -57,7 +57,10 @@ pub struct Failure {
 impl Failure {
     /// It has no cause yet.
     pub fn new(rank: usize, names: [u16; MAX_RANKS], call: Call, timeout: u64) -> Self {
-        let (rank, waits, incoming, theirs) = (rank as u8, [0; MAX_RANKS], call, call);
+        let rank = rank as u8;
+        let waits = [0; MAX_RANKS];
+        let incoming = call;
+        let theirs = call;
         Self { call, incoming, theirs, timeout, names, waits, absent: 0, cause: 0, rank, entry: 0, padding: 0 }
     }
 
@@ -127,8 +130,9 @@ impl Failure {
     }
 
     fn mismatch(&self) -> String {
-        let (rank, entry, peer) =
-            (usize::from(self.rank), usize::from(self.entry), usize::from(self.entry) % MAX_RANKS);
+        let rank = usize::from(self.rank);
+        let entry = usize::from(self.entry);
+        let peer = usize::from(self.entry) % MAX_RANKS;
         let their_entry = if entry < MAX_RANKS { MAX_RANKS + rank } else { rank };
         let mut sides = [(self.name(rank), self.call, entry), (self.name(peer), self.theirs, their_entry)];
         sides.sort_by_key(|(rank, ..)| *rank);
@@ -141,7 +145,8 @@ impl Failure {
     }
 
     fn timeout(&self) -> String {
-        let (own, limit) = (usize::from(self.rank), Duration::from_nanos(self.timeout));
+        let own = usize::from(self.rank);
+        let limit = Duration::from_nanos(self.timeout);
         let waits = |rank: usize| usize::from(self.waits[rank % MAX_RANKS]).checked_sub(1);
         let is_absent = |rank: usize| self.absent >> rank & (1 | 1 << MAX_RANKS) != 0;
         let entry = |peer: usize| if self.absent >> peer & 1 != 0 { peer } else { MAX_RANKS + peer };
@@ -149,7 +154,8 @@ impl Failure {
 
         let idle: Vec<_> = (0..MAX_RANKS).filter(|&rank| is_absent(rank) && waits(rank).is_none()).collect();
         if let Some(&first) = idle.first() {
-            let (idle, own) = (list(idle.iter().map(|&rank| self.name(rank))), self.name(own));
+            let idle = list(idle.iter().map(|&rank| self.name(rank)));
+            let own = self.name(own);
             return format!("{idle} did not arrive within {limit:?}: rank {own} waits in {}", call(first));
         }
         let mut chain = Vec::from_iter((own..MAX_RANKS).chain(0..own).find(|&rank| waits(rank).is_some()));
@@ -176,7 +182,9 @@ impl Failure {
 
 impl KernelError for Failure {
     fn into_error(self) -> Error {
-        let (rank, entry, is) = (self.culprit(), usize::from(self.entry), |cause| self.cause == cause as u8);
+        let rank = self.culprit();
+        let entry = usize::from(self.entry);
+        let is = |cause| self.cause == cause as u8;
         let (kind, message, help) = if is(Cause::Mismatch) {
             (ErrorKind::RankMismatch, self.mismatch(), "every rank must make the same calls in the same order; ")
         } else if is(Cause::Timeout) {
@@ -186,13 +194,15 @@ impl KernelError for Failure {
                 "queue a call on every rank before waiting for any, or raise the timeout; ",
             )
         } else if is(Cause::Standoff) {
-            let (peer, call) = (self.name(entry), doing(&self.call, entry));
+            let peer = self.name(entry);
+            let call = doing(&self.call, entry);
             let message = format!(
                 "ranks wait for each other for ever: rank {rank} is in {call}, and rank {peer} waits in another transfer"
             );
             (ErrorKind::Deadlock, message, "ranks that would all send first, or all receive, need `send_recv`; ")
         } else if is(Cause::Left) {
-            let (peer, call) = (self.name(entry), doing(&self.call, entry));
+            let peer = self.name(entry);
+            let call = doing(&self.call, entry);
             (
                 ErrorKind::PeerFailed,
                 format!("rank {peer} dropped its communicator while rank {rank} waits in {call}"),
@@ -206,7 +216,8 @@ impl KernelError for Failure {
             );
             (ErrorKind::PeerFailed, message, "that rank's output may give the cause; ")
         } else if is(Cause::Behind) {
-            let (behind, limit) = (list((0..entry).map(|rank| self.name(rank))), Duration::from_nanos(self.timeout));
+            let behind = list((0..entry).map(|rank| self.name(rank)));
+            let limit = Duration::from_nanos(self.timeout);
             let message = format!("{behind} kept another host waiting for {limit:?}");
             (ErrorKind::Timeout, message, "make the call on every rank, or raise the timeout; ")
         } else if is(Cause::Nccl) {

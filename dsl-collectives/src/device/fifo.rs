@@ -34,12 +34,16 @@ impl<'a> Fifo<'a> {
     /// # Safety
     /// No other block of this rank has the same end, and `channel` is one of the communicator's.
     pub unsafe fn new(endpoint: &'a Endpoint, channel: usize, peer: Option<u32>, sends: bool) -> Self {
-        let (is_used, peer) = (peer.is_some(), peer.unwrap_or(0));
-        let (own, other, rank) = (endpoint.region(), endpoint.peer(peer), endpoint.place());
+        let is_used = peer.is_some();
+        let peer = peer.unwrap_or(0);
+        let own = endpoint.region();
+        let other = endpoint.peer(peer);
+        let rank = endpoint.place();
         let geometry = endpoint.geometry;
         // SAFETY: these are the two ranks' headers.
         unsafe {
-            let (near, far) = (&raw mut (*own).ports[channel][peer as usize], &raw mut (*other).ports[channel][rank]);
+            let near = &raw mut (*own).ports[channel][peer as usize];
+            let far = &raw mut (*other).ports[channel][rank];
             let (slots, lead, theirs, ours, kept) = match sends {
                 true => (
                     geometry.fifo(other, rank as u32, channel as u32),

@@ -18,8 +18,9 @@ use warpsmith_macros::device;
 pub enum Protocol {
     /// Through a FIFO of slots, with a fence for each. It carries any amount, at full bandwidth.
     Fifo,
-    /// With a flag in every word, and no fence. It has a third of the latency, and takes twice the bytes. All that a rank
+    /// NCCL's LL (low-latency) protocol: a flag in every word, and no fence. It has a third of the latency, and takes twice the bytes. All that a rank
     /// receives in one launch must fit in 2 MiB, shared equally among the blocks.
+    #[doc(alias("LL", "NCCL_PROTO_LL"))]
     Flagged,
 }
 
@@ -33,16 +34,17 @@ pub struct Link<'a> {
 
 #[device]
 enum Route<'a> {
-    Fifo {
-        incoming: Fifo<'a>,
-        outgoing: Fifo<'a>,
-    },
-    /// Each end is where its next parcel goes, and how many pairs are left.
-    Flagged {
-        from: u32,
-        incoming: (*mut Pair, usize),
-        outgoing: (*mut Pair, usize),
-    },
+    Fifo { incoming: Fifo<'a>, outgoing: Fifo<'a> },
+    Ll { from: u32, incoming: LlEnd, outgoing: LlEnd },
+}
+
+/// One end of a link in the LL buffer.
+#[device]
+#[derive(Clone, Copy)]
+struct LlEnd {
+    /// Where its next parcel goes.
+    next: *mut Pair,
+    pairs_left: usize,
 }
 
 #[device]
@@ -63,10 +65,12 @@ impl<'a> Link<'a> {
                 Route::Fifo { incoming, outgoing: Fifo::new(endpoint, channel, to, true) }
             },
             Protocol::Flagged => {
-                let share = flagged_share(endpoint.geometry.flagged_pairs, block::count() as u32);
-                let end = |region| (session.flagged(region).wrapping_add(channel * share), share);
-                let (from, to) = (from.unwrap_or(0), to.unwrap_or(0));
-                Route::Flagged { from, incoming: end(endpoint.region()), outgoing: end(endpoint.peer(to)) }
+                let share = ll_share(endpoint.geometry.ll_pairs, block::count() as u32);
+                let end =
+                    |region| LlEnd { next: session.ll_half(region).wrapping_add(channel * share), pairs_left: share };
+                let from = from.unwrap_or(0);
+                let to = to.unwrap_or(0);
+                Route::Ll { from, incoming: end(endpoint.region()), outgoing: end(endpoint.peer(to)) }
             }
         };
         Self { session, route, tallies: [0; 2] }
@@ -77,7 +81,8 @@ impl<'a> Link<'a> {
     /// # Safety
     /// The block has no other link.
     pub unsafe fn in_ring(session: Session<'a>, protocol: Protocol) -> Self {
-        let (endpoint, ranks) = (session.endpoint, session.endpoint.geometry.ranks);
+        let endpoint = session.endpoint;
+        let ranks = session.endpoint.geometry.ranks;
         // SAFETY: a launch has no more blocks than channels.
         unsafe {
             Self::new(session, protocol, block::index(), (Some(endpoint.behind(1)), Some(endpoint.behind(ranks - 1))))
@@ -86,26 +91,28 @@ impl<'a> Link<'a> {
 
     /// The most elements that a step can have, if each is sent as a `Wire`.
     pub fn step_len<T, Wire>(&self) -> usize {
-        let (geometry, widest) = (self.session.endpoint.geometry, quads::<T, Wire>().max(quads::<T, T>()));
+        let geometry = self.session.endpoint.geometry;
+        let widest = quads::<T, Wire>().max(quads::<T, T>());
         unit_len::<T>()
             * match self.route {
                 Route::Fifo { .. } => {
                     SLOTS_PER_STEP * (geometry.slot_quads as usize / widest / LINE_UNITS * LINE_UNITS)
                 }
-                Route::Flagged { .. } => geometry.flagged_pairs as usize,
+                Route::Ll { .. } => geometry.ll_pairs as usize,
             }
     }
 
     /// The most that the next step can have.
     pub fn room<T, Wire>(&self) -> usize {
-        let Route::Flagged { incoming, outgoing, .. } = self.route else { return self.step_len::<T, Wire>() };
-        let pairs = incoming.1.min(outgoing.1).saturating_sub(ll::pairs(1, 1));
+        let Route::Ll { incoming, outgoing, .. } = self.route else { return self.step_len::<T, Wire>() };
+        let pairs = incoming.pairs_left.min(outgoing.pairs_left).saturating_sub(ll::pairs(1, 1));
         pairs / ll::pairs(1, quads::<T, Wire>().max(quads::<T, T>())) * unit_len::<T>()
     }
 
     /// Checks, with one more step, that this block has received just the steps that were sent to it.
     pub fn settle(&mut self) -> Outcome {
-        let ([received, sent], words) = (self.tallies, shared_array::<[u32; 4], 2>());
+        let [received, sent] = self.tallies;
+        let words = shared_array::<[u32; 4], 2>();
         if block::thread_rank() == 0 {
             words[0] = [sent, !sent, sent, !sent];
         }
@@ -113,7 +120,8 @@ impl<'a> Link<'a> {
         // SAFETY: the block has both to itself.
         let [ours, theirs] = [0, 1].map(|word| unsafe { Span::new(words[word].as_mut_ptr().cast_const(), 4) });
         self.send(ours).and_then(|()| self.recv(theirs))?;
-        let (ring, expected) = (self.session.endpoint, [received, !received, received, !received]);
+        let ring = self.session.endpoint;
+        let expected = [received, !received, received, !received];
         assert!(
             block::thread_rank() != 0 || words[1] == expected,
             "rank {} did not receive the steps that rank {} sent: they differ in number, length or type",
@@ -129,7 +137,8 @@ impl<'a> Link<'a> {
     }
 
     pub fn copy_send<T: Pod>(&mut self, source: Span<T>, target: Span<T>) -> Outcome {
-        let (len, sends) = (source.len.min(target.len), quads::<T, T>());
+        let len = source.len.min(target.len);
+        let sends = quads::<T, T>();
         let step = Step { receives: 0, source: Some(source), target: Some(target), sends, len };
         self.step(step, sends, |_, own, _, result| assign(result, own))
     }
@@ -184,8 +193,8 @@ impl<'a> Link<'a> {
         sends: usize,
         reduction: &R,
     ) -> Outcome {
-        let (ranks, len) =
-            (self.session.endpoint.geometry.ranks, target.map_or(source.len, |target| target.len.min(source.len)));
+        let ranks = self.session.endpoint.geometry.ranks;
+        let len = target.map_or(source.len, |target| target.len.min(source.len));
         let step = Step {
             receives: if receives { quads::<T, R::Partial>() } else { 0 },
             source: Some(source),
@@ -220,25 +229,28 @@ impl<'a> Link<'a> {
         }
         match &mut self.route {
             Route::Fifo { incoming, outgoing } => step.through_fifos(self.session, incoming, outgoing, &make),
-            Route::Flagged { from, incoming, outgoing } => {
-                let parcels = [(incoming, step.receives), (outgoing, step.sends)].map(|((start, left), quads)| {
-                    let (units, pairs) = (step.units(), ll::pairs(step.units(), quads));
-                    assert!(
-                        pairs <= *left,
-                        "these steps carry more than `Protocol::Flagged` has room for: use `Protocol::Fifo`"
-                    );
-                    let parcel = Parcel { start: *start, units: units as u32, flag: self.session.flag() };
-                    (*start, *left) = (start.wrapping_add(pairs), *left - pairs);
-                    parcel
-                });
+            Route::Ll { from, incoming, outgoing } => {
+                let parcels = [(incoming, step.receives), (outgoing, step.sends)].map(
+                    |(LlEnd { next: start, pairs_left: left }, quads)| {
+                        let units = step.units();
+                        let pairs = ll::pairs(step.units(), quads);
+                        assert!(
+                            pairs <= *left,
+                            "these steps carry more than `Protocol::Flagged` has room for: use `Protocol::Fifo`"
+                        );
+                        let parcel = Parcel { start: *start, units: units as u32, flag: self.session.flag() };
+                        (*start, *left) = (start.wrapping_add(pairs), *left - pairs);
+                        parcel
+                    },
+                );
                 agree(step.through_parcels(self.session, *from, parcels, &make))
             }
         }
     }
 }
 
-/// How many pairs of the flagged area each of some blocks has. It is a whole number of lines.
+/// How many pairs of the LL buffer each of some blocks has. It is a whole number of lines.
 #[device]
-pub fn flagged_share(pairs: u32, blocks: u32) -> usize {
+pub fn ll_share(pairs: u32, blocks: u32) -> usize {
     (pairs / blocks / 8 * 8) as usize
 }

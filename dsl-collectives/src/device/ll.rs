@@ -65,7 +65,7 @@ impl Parcel {
     }
 
     /// # Safety
-    /// The parcel is in a flagged area, and has room for this unit and as many quads.
+    /// The parcel is in an LL buffer, and has room for this unit and as many quads.
     pub unsafe fn send(self, unit: u32, quads: &[Quad]) {
         #[unroll]
         for (index, &Quad([a, b, c, d])) in quads.iter().enumerate() {

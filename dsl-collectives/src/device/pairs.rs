@@ -1,6 +1,6 @@
 //! Collectives in which every rank writes straight to every other, for messages that are too small to repay a ring's hops.
 //!
-//! They use the flagged area. A thread has the same unit of every part, so they also work in place.
+//! They use the LL buffer. A thread has the same unit of every part, so they also work in place.
 
 use super::ll;
 use super::ll::Parcel;
@@ -23,7 +23,7 @@ const QUADS_IN_FLIGHT: usize = 4;
 pub struct Round<'a, T> {
     session: Session<'a>,
     units: usize,
-    /// Where its parcels start in each rank's half of the flagged area.
+    /// Where its parcels start in each rank's half of the LL buffer.
     offset: usize,
     element: PhantomData<T>,
 }
@@ -32,16 +32,17 @@ pub struct Round<'a, T> {
 impl<'a, T: Pod> Round<'a, T> {
     /// The `number`th of a call's rounds, from 0.
     pub fn new(session: Session<'a>, units: usize, number: usize) -> Self {
-        let (geometry, pairs) = (session.endpoint.geometry, ll::pairs(units, quads::<T, T>()));
+        let geometry = session.endpoint.geometry;
+        let pairs = ll::pairs(units, quads::<T, T>());
         let offset = |number| number * geometry.ranks as usize * pairs;
-        assert!(offset(number + 1) <= geometry.flagged_pairs as usize);
+        assert!(offset(number + 1) <= geometry.ll_pairs as usize);
         Self { session, units, offset: offset(number), element: PhantomData }
     }
 
     fn parcel(self, region: *mut Header, from: u32) -> Parcel {
         let offset = self.offset + from as usize * ll::pairs(self.units, quads::<T, T>());
         Parcel {
-            start: self.session.flagged(region).wrapping_add(offset),
+            start: self.session.ll_half(region).wrapping_add(offset),
             units: self.units as u32,
             flag: self.session.flag(),
         }
@@ -113,7 +114,8 @@ impl<'a, T: Pod> Round<'a, T> {
     pub fn reduce<R: Reduction<T>>(self, output: Span<T>, reduction: &R) -> Outcome {
         let ranks = self.session.endpoint.geometry.ranks;
         for unit in grid_stride(output.units().min(self.units)) {
-            let (partial, len) = (registers(quads::<T, R::Partial>()), output.len_of(unit));
+            let partial = registers(quads::<T, R::Partial>());
+            let len = output.len_of(unit);
             self.receive(0..ranks, unit, |rank, theirs| match rank {
                 0 => assign(partial, fold((reduction, ranks), (None, theirs, len), false)),
                 _ => {

@@ -15,6 +15,7 @@ pub const NAMES: [[&str; 2]; 5] = [
 ];
 
 /// NCCL's operators, for any [`Scalar`]. Integers wrap, and `Min` and `Max` pass over a NaN.
+#[doc(alias("ncclRedOp_t"))]
 #[device]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -49,7 +50,7 @@ impl ReduceOp {
         NAMES[self as usize][0]
     }
 
-    /// The same for 16-bit floats, with partial results kept and sent as `f32`.
+    /// The same operator for 16-bit floats, with partial results kept and sent as `f32`.
     pub fn in_f32(self) -> InF32 {
         InF32(self)
     }

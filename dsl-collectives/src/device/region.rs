@@ -1,6 +1,6 @@
 //! The memory that each rank owns, and that its peers write.
 //!
-//! It is a [`Header`], the two halves of the flagged area, and then a FIFO for each rank and channel. A rank reads only
+//! It is a [`Header`], the two halves of the LL buffer, and then a FIFO for each rank and channel. A rank reads only
 //! its own region, so that it polls nearby, and no rank changes a peer's with a read-modify-write.
 
 use super::failure::Failure;
@@ -26,7 +26,7 @@ pub struct Header {
     pub progress: [Atomic<u64>; MAX_CHANNELS],
     /// For each entry, how many calls have been finished with that peer.
     pub met: [Word; ENTRIES],
-    /// The number of the last collective that has wiped half of the flagged area.
+    /// The number of the last collective that has wiped half of the LL buffer.
     pub wiped: u64,
     /// Twice the number of stages between hosts that it has finished, plus one while it is in one.
     pub crossings: Word<u64>,
@@ -75,26 +75,26 @@ pub struct Geometry {
     pub ranks: u32,
     pub channels: u32,
     pub slot_quads: u32,
-    /// Of each half of the flagged area.
-    pub flagged_pairs: u32,
-    /// A power of two, of at least 4. The flagged area is wiped once in so many collectives.
+    /// Of each half of the LL buffer.
+    pub ll_pairs: u32,
+    /// A power of two, of at least 4. The LL buffer is wiped once in so many collectives.
     pub wipe_period: u32,
 }
 
 #[device]
 impl Geometry {
-    pub fn flagged(&self, region: *mut Header, half: u32) -> *mut Pair {
-        region.wrapping_add(1).cast::<Pair>().wrapping_add((half * self.flagged_pairs) as usize)
+    pub fn ll_half(&self, region: *mut Header, half: u32) -> *mut Pair {
+        region.wrapping_add(1).cast::<Pair>().wrapping_add((half * self.ll_pairs) as usize)
     }
 
     /// The first slot of a FIFO into the rank that owns `region`.
     pub fn fifo(&self, region: *mut Header, from: u32, channel: u32) -> *mut Quad {
         let index = (from * self.channels + channel) * SLOTS as u32 * self.slot_quads;
-        self.flagged(region, 2).cast::<Quad>().wrapping_add(index as usize)
+        self.ll_half(region, 2).cast::<Quad>().wrapping_add(index as usize)
     }
 
     pub fn bytes(&self) -> usize {
         let fifos = (self.ranks * self.channels) as usize * SLOTS * self.slot_quads as usize;
-        size_of::<Header>() + (2 * self.flagged_pairs as usize + fifos) * QUAD_BYTES
+        size_of::<Header>() + (2 * self.ll_pairs as usize + fifos) * QUAD_BYTES
     }
 }

@@ -67,7 +67,7 @@ impl<'a> Session<'a> {
         Self::run_as(false, endpoint, meeting, work)
     }
 
-    /// [`Self::run`], for a transfer or not.
+    /// Like [`Self::run`], for a transfer or not.
     pub fn run_as<R>(
         is_transfer: bool,
         endpoint: &'a Endpoint,
@@ -88,7 +88,8 @@ impl<'a> Session<'a> {
 
     /// Waits until every block of the launch has joined the call. One that did not would lag behind ever after.
     pub fn muster(self) -> Outcome {
-        let (progress, rank) = (&self.endpoint.header().progress, self.endpoint.behind(0));
+        let progress = &self.endpoint.header().progress;
+        let rank = self.endpoint.behind(0);
         for other in (block::thread_rank()..block::count()).step_by(block::thread_count()) {
             self.wait(|| (progress[other % MAX_CHANNELS].load(Relaxed) <= 2 * self.number).then_some(rank))?;
         }
@@ -99,8 +100,8 @@ impl<'a> Session<'a> {
     pub fn open(endpoint: &'a Endpoint, meeting: Meeting) -> (Self, Outcome) {
         let header = endpoint.header();
         let progress = header.progress[block::index() % MAX_CHANNELS].load(Relaxed);
-        let (entry, session) =
-            (own_entry(&meeting), Self { endpoint, meeting, number: progress / 2, is_transfer: false });
+        let entry = own_entry(&meeting);
+        let session = Self { endpoint, meeting, number: progress / 2, is_transfer: false };
         let count = entry.map(|entry| session.count(entry));
         // If the last call is still busy, its threads have died.
         let is_broken = (progress & BUSY != 0) | (header.alarm.load(Relaxed) != 0) | has_failed();
@@ -122,7 +123,8 @@ impl<'a> Session<'a> {
     fn close(self, outcome: Outcome) -> Outcome {
         let entry = own_entry(&self.meeting);
         agree(outcome.and_then(|()| self.check_peers()))?;
-        let (header, steps) = (self.endpoint.header(), 2 * u64::from(self.is_collective()));
+        let header = self.endpoint.header();
+        let steps = 2 * u64::from(self.is_collective());
         self.note_progress(2 * self.number + steps);
         if let Some(entry) = entry {
             header.met[entry].red_add(1, Relaxed);
@@ -152,25 +154,27 @@ impl<'a> Session<'a> {
         self.meeting.outgoing.collective != Collective::Transfer as u8
     }
 
-    /// What this collective's words in the flagged area carry. It is never 0.
+    /// What this collective's words in the LL buffer carry. It is never 0.
     pub fn flag(self) -> u32 {
         (self.number as u32 & (2 * self.endpoint.geometry.wipe_period - 1)) + 1
     }
 
-    /// This collective's half of a rank's flagged area.
-    pub fn flagged(self, region: *mut Header) -> *mut Pair {
-        self.endpoint.geometry.flagged(region, self.number as u32 % 2)
+    /// This collective's half of a rank's LL buffer.
+    pub fn ll_half(self, region: *mut Header) -> *mut Pair {
+        self.endpoint.geometry.ll_half(region, self.number as u32 % 2)
     }
 
     /// Wipes the next collective's half. No peer writes there until it has acquired this call.
     fn wipe_if_due(self) {
-        let (geometry, header, next) = (self.endpoint.geometry, self.endpoint.region(), self.number + 1);
+        let geometry = self.endpoint.geometry;
+        let header = self.endpoint.region();
+        let next = self.number + 1;
         let is_due = next >= geometry.wipe_period.into() && next as u32 & (geometry.wipe_period - 1) < 2;
         // SAFETY: only block 0 uses `wiped`, with a barrier between, and the half is in the region.
         unsafe {
             if is_due && self.is_collective() && (*header).wiped != next {
-                let half = geometry.flagged(header, next as u32 % 2);
-                for pair in (block::thread_rank()..geometry.flagged_pairs as usize).step_by(block::thread_count()) {
+                let half = geometry.ll_half(header, next as u32 % 2);
+                for pair in (block::thread_rank()..geometry.ll_pairs as usize).step_by(block::thread_count()) {
                     ll::store(half.add(pair), [0; 2], 0);
                 }
                 sync_threads();
@@ -193,7 +197,8 @@ impl<'a> Session<'a> {
 
     /// A rank can be one call ahead of its peer and no more, so two places are enough.
     fn post(self, entry: usize, count: u32) {
-        let (peer, words) = (self.endpoint.peer(entry as u32 % MAX_RANKS as u32), words::of(self.call(entry)));
+        let peer = self.endpoint.peer(entry as u32 % MAX_RANKS as u32);
+        let words = words::of(self.call(entry));
         let theirs = self.endpoint.place() % MAX_RANKS + if entry < MAX_RANKS { MAX_RANKS } else { 0 };
         #[unroll]
         for pair in 0..CALL_PAIRS {
@@ -207,7 +212,9 @@ impl<'a> Session<'a> {
 
     /// The peer's call, once it has arrived.
     pub fn posted(self, entry: usize) -> Option<Call> {
-        let (count, words, mut is_whole) = (self.count(entry), words::zeroed::<Call>(), true);
+        let count = self.count(entry);
+        let words = words::zeroed::<Call>();
+        let mut is_whole = true;
         #[unroll]
         for pair in 0..CALL_PAIRS {
             let source = &self.endpoint.header().postings[entry % ENTRIES][count as usize % 2][pair];
@@ -244,7 +251,8 @@ impl<'a> Session<'a> {
 
     /// Calls `missing` until it no longer names a rank to wait for.
     pub fn wait(self, mut missing: impl FnMut() -> Option<u32>) -> Outcome {
-        let (mut polls, mut times) = (0u32, None);
+        let mut polls = 0u32;
+        let mut times = None;
         while let Some(peer) = missing() {
             polls = (polls + 1) % POLLS_PER_CHECK;
             if polls == 0 && self.is_hopeless(&mut times) {
@@ -257,7 +265,8 @@ impl<'a> Session<'a> {
 
     /// `times` are when the wait was first checked, and when it last took a close look.
     fn is_hopeless(self, times: &mut Option<(u64, u64)>) -> bool {
-        let (endpoint, now) = (self.endpoint, clock::nanoseconds());
+        let endpoint = self.endpoint;
+        let now = clock::nanoseconds();
         let (start, looked) = times.unwrap_or((now, now));
         let looks = now.saturating_sub(looked) >= NANOSECONDS_PER_LOOK;
         *times = Some((start, if looks { now } else { looked }));

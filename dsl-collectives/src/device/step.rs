@@ -58,7 +58,8 @@ impl<T: Pod> Step<T> {
         make: &impl Fn(&[Quad], &[Quad], usize) -> &'static [Quad],
     ) -> Outcome {
         for unit in (block::thread_rank() as u32..incoming.units).step_by(block::thread_count()) {
-            let (received, own) = (registers(self.receives), registers(quads::<T, T>()));
+            let received = registers(self.receives);
+            let own = registers(quads::<T, T>());
             if let Some(source) = self.source {
                 source.load(unit as usize, own);
             }
@@ -76,7 +77,8 @@ impl<T: Pod> Step<T> {
 
     /// How many elements go in each slot. Both ends must agree, so it cannot depend on how wide they are on the way.
     fn slot_len(self, slot_quads: u32) -> usize {
-        let (units, slot_quads) = (self.units(), slot_quads as usize);
+        let units = self.units();
+        let slot_quads = slot_quads as usize;
         let is_small = units <= slot_quads / (MAX_WIDENING * quads::<T, T>());
         let units = if is_small { units } else { units.div_ceil(SLOTS_PER_STEP).next_multiple_of(LINE_UNITS) };
         let len = self.len;
@@ -94,12 +96,15 @@ impl<T: Pod> Step<T> {
         outgoing: &mut Fifo,
         make: &impl Fn(&[Quad], &[Quad], usize) -> &'static [Quad],
     ) -> Outcome {
-        let (thread, threads) = (block::thread_rank(), block::thread_count());
+        let thread = block::thread_rank();
+        let threads = block::thread_count();
         let workers = if threads >= THREADS_FOR_SIGNALLER { (threads - 1) / warp::SIZE * warp::SIZE } else { threads };
-        let (signals, slot_len, mut start) =
-            (thread == threads - 1, self.slot_len(session.endpoint.geometry.slot_quads), 0);
+        let signals = thread == threads - 1;
+        let slot_len = self.slot_len(session.endpoint.geometry.slot_quads);
+        let mut start = 0;
         while start < self.len {
-            let (part, mut outcome) = (self.part(start, slot_len), Ok(()));
+            let part = self.part(start, slot_len);
+            let mut outcome = Ok(());
             if thread < workers.min(part.units()) {
                 outcome = session.wait(|| match () {
                     () if self.sends > 0 && !outgoing.is_ready() => Some(outgoing.peer),
@@ -154,10 +159,12 @@ impl<T: Pod> Step<T> {
         };
 
         let [source, target] = [self.source, self.target].map(|span| span.map_or(usize::MAX, Span::aligned_units));
-        let (aligned, width) = (source.min(target) as u32, quads::<T, T>());
+        let aligned = source.min(target) as u32;
+        let width = quads::<T, T>();
         let batch = (QUADS_IN_FLIGHT / self.receives.max(width)).max(1);
         for first in (worker..aligned).step_by(batch * workers as usize) {
-            let (received, own) = (registers(batch * self.receives), registers(batch * width));
+            let received = registers(batch * self.receives);
+            let own = registers(batch * width);
             #[unroll]
             for is_loaded in [false, true] {
                 #[unroll]
@@ -183,7 +190,8 @@ impl<T: Pod> Step<T> {
             }
         }
         for unit in (aligned + worker..units).step_by(workers as usize) {
-            let (received, own) = (registers(self.receives), registers(width));
+            let received = registers(self.receives);
+            let own = registers(width);
             receive(unit, received);
             if let Some(source) = self.source {
                 source.load(unit as usize, own);

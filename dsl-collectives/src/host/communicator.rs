@@ -42,6 +42,7 @@ use warpsmith_runtime::{Device, Error, ErrorKind, KernelError, Launch, PeerMemor
 /// | `Network` | NCCL failed between hosts. |
 ///
 /// A kernel can take it by `&`, and use [`Self::with_channel`].
+#[doc(alias("ncclComm_t"))]
 #[device]
 pub struct Communicator {
     pub(crate) endpoint: Endpoint,
@@ -57,7 +58,7 @@ pub struct Host {
     mailbox: usize,
     pub planner: Planner,
     /// Stands for each kernel that this rank has launched.
-    pub launched: Mutex<HashSet<(u32, u32, u8, u8)>>,
+    pub launched: Mutex<HashSet<KernelKey>>,
     /// Whether a graph may make its calls, even after it is dropped.
     is_captured: AtomicBool,
     /// Present if it has peers in other processes.
@@ -66,13 +67,26 @@ pub struct Host {
     pub hosts: Option<Box<Hosts>>,
 }
 
+/// The parts of a [`Call`] that choose its kernel.
+#[derive(PartialEq, Eq, Hash)]
+pub struct KernelKey {
+    element: u32,
+    operator: u32,
+    collective: u8,
+    method: u8,
+}
+
 /// Where a rank is among its peers.
 pub struct Seat<'a> {
     pub rank: usize,
     pub rank_count: usize,
-    /// The ranks that its kernels meet, with itself, and the region of each.
-    pub peers: (&'a [usize], Arc<[PeerMemory]>),
-    pub mailbox: (Arc<Notices>, usize),
+    /// The ranks that its kernels meet, with itself.
+    pub peers: &'a [usize],
+    /// The region of each of those.
+    pub regions: Arc<[PeerMemory]>,
+    pub notices: Arc<Notices>,
+    /// Which of the mailboxes there is its own.
+    pub mailbox: usize,
 }
 
 #[device]
@@ -106,7 +120,7 @@ impl Communicator {
 impl Communicator {
     /// It has no timeout yet.
     pub(super) fn new(stream: Stream, seat: Seat, planner: Planner) -> Self {
-        let Seat { rank, rank_count, peers: (peers, regions), mailbox: (notices, index) } = seat;
+        let Seat { rank, rank_count, peers, regions, notices, mailbox: index } = seat;
         let place = peers.iter().position(|&peer| peer == rank).expect("a rank is among its peers");
         // SAFETY: zeros are a valid header, and `attach` keeps each region and the mailbox alive.
         let (region, mailbox) = unsafe {
@@ -181,6 +195,7 @@ impl Communicator {
 
     /// Breaks the communicator, and returns at once. Every rank's waiting kernels end within milliseconds, and they and
     /// its later calls give `ErrorKind::Aborted`. A call that is already queued or in a graph still runs if it need not wait.
+    #[doc(alias("ncclCommAbort"))]
     pub fn abort(&self) {
         self.host.0.abort.abort();
     }
@@ -191,6 +206,7 @@ impl Communicator {
     }
 
     /// Why it is broken, if this rank knows it to be. It does not wait, and gives the same error however often it is asked.
+    #[doc(alias("ncclCommGetAsyncError"))]
     pub fn status(&self) -> Result<()> {
         self.known_failure().map_or(Ok(()), |failure| Err(failure.into_error()))
     }
@@ -212,17 +228,20 @@ impl Communicator {
 
     /// Whether this is the first call of its kind, whose kernel may have yet to be loaded.
     pub(super) fn is_first(&self, call: &Call) -> bool {
-        let element = if call.operator == 0 { 0 } else { call.element };
-        self.host.0.launched.lock().insert((element, call.operator, call.collective, call.method))
+        let Call { operator, collective, method, .. } = *call;
+        let element = if operator == 0 { 0 } else { call.element };
+        self.host.0.launched.lock().insert(KernelKey { element, operator, collective, method })
     }
 }
 
 // SAFETY: its pointers are to the regions and the mailbox that it attaches.
 unsafe impl Resource for Communicator {
     fn attach<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
-        let (Host { stream, regions, abort, sentry, mailbox, is_captured, .. }, channels) =
-            (&self.host.0, self.channel_count());
-        let (kernel, blocks, threads) = (launch.kernel_name(), launch.block_count(), launch.thread_count());
+        let Host { stream, regions, abort, sentry, mailbox, is_captured, .. } = &self.host.0;
+        let channels = self.channel_count();
+        let kernel = launch.kernel_name();
+        let blocks = launch.block_count();
+        let threads = launch.thread_count();
         if launch.stream() != stream {
             let message =
                 format!("`{kernel}` takes the communicator of rank {}, but is not launched on its stream", self.rank());

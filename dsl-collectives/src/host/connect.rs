@@ -24,19 +24,28 @@ impl Options {
     ///
     /// # Errors
     /// If there are not 1 to 16 different streams, two GPUs have no peer access, or a GPU has more ranks than hardware
-    /// queues, or more blocks than multiprocessors.
+    /// queues, or more blocks than SMs.
     pub fn connect(self, streams: &[impl AsStream]) -> Result<Vec<Communicator>> {
         let streams: Vec<_> = streams.iter().map(|stream| stream.as_stream().clone()).collect();
-        let (planner, all) = (self.planner(streams.len(), self.fit(&streams)?), Vec::from_iter(0..streams.len()));
+        let planner = self.planner(streams.len(), self.fit(&streams)?);
+        let all = Vec::from_iter(0..streams.len());
         streams.iter().try_for_each(make_ready)?;
         let regions = streams.iter().map(|stream| PeerMemory::new(stream, planner.geometry.bytes()));
-        let (regions, notices) = (regions.collect::<Result<Arc<_>>>()?, Notices::new(&streams)?);
+        let regions = regions.collect::<Result<Arc<_>>>()?;
+        let notices = Notices::new(&streams)?;
         for stream in &streams {
             regions.iter().try_for_each(|region| region.grant(stream))?;
         }
         let rank = |(rank, stream)| {
-            let (peers, mailbox) = ((&all[..], regions.clone()), (notices.clone(), rank));
-            Communicator::new(stream, Seat { rank, rank_count: all.len(), peers, mailbox }, planner)
+            let seat = Seat {
+                rank,
+                rank_count: all.len(),
+                peers: &all,
+                regions: regions.clone(),
+                notices: notices.clone(),
+                mailbox: rank,
+            };
+            Communicator::new(stream, seat, planner)
         };
         let mut ranks: Vec<_> = streams.into_iter().enumerate().map(rank).collect();
         probe(&mut ranks)?;
@@ -45,10 +54,10 @@ impl Options {
     }
 
     pub(super) fn planner(&self, ranks: usize, channels: usize) -> Planner {
-        let Tuning { slot_bytes, flagged_bytes, wipe_period, .. } = self.tuning;
-        let [ranks, channels, slot_quads, flagged_pairs] =
-            [ranks, channels, slot_bytes / QUAD_BYTES, flagged_bytes / QUAD_BYTES].map(|size| size as u32);
-        let geometry = Geometry { ranks, channels, slot_quads, flagged_pairs, wipe_period };
+        let Tuning { slot_bytes, ll_bytes, wipe_period, .. } = self.tuning;
+        let [ranks, channels, slot_quads, ll_pairs] =
+            [ranks, channels, slot_bytes / QUAD_BYTES, ll_bytes / QUAD_BYTES].map(|size| size as u32);
+        let geometry = Geometry { ranks, channels, slot_quads, ll_pairs, wipe_period };
         Planner { geometry, tuning: self.tuning, algorithm: self.algorithm }
     }
 
@@ -68,7 +77,8 @@ impl Options {
             }
             let device = stream.device();
             let sharing = streams.iter().filter(|other| other.device().shares_hardware_with(&device)).count();
-            let (name, queues) = (&device.properties().name, device.properties().hardware_queues as usize);
+            let name = &device.properties().name;
+            let queues = device.properties().hardware_queues as usize;
             if sharing > queues {
                 let message = format!("{sharing} ranks share {name}, which has {queues} hardware queues");
                 return Err(Error::new(ErrorKind::Unsupported, message).help(MORE_QUEUES));
@@ -96,7 +106,8 @@ fn probe(ranks: &mut [Communicator]) -> Result<()> {
         rank.set_timeout(PROBE_TIMEOUT);
         rank.barrier().and_then(|()| rank.barrier())?;
     }
-    let outcomes: Vec<_> = ranks.iter().zip(&starts).map(|(rank, start)| rank.stream().synchronize_since(start)).collect();
+    let outcomes: Vec<_> =
+        ranks.iter().zip(&starts).map(|(rank, start)| rank.stream().synchronize_since(start)).collect();
     outcomes.into_iter().collect::<Result<()>>().map_err(|error| match error.kind() {
         ErrorKind::Timeout => {
             let message = "the ranks cannot run at once: two of their streams share a hardware queue, or other kernels fill the GPU";
@@ -107,7 +118,8 @@ fn probe(ranks: &mut [Communicator]) -> Result<()> {
 }
 
 impl Communicator {
-    /// [`Options::connect`], with the defaults.
+    /// Like [`Options::connect`], with the defaults.
+    #[doc(alias("ncclCommInitAll"))]
     pub fn connect(streams: &[impl AsStream]) -> Result<Vec<Self>> {
         Options::new().connect(streams)
     }

@@ -26,7 +26,9 @@ impl Communicator {
         steps: impl FnOnce(&mut Channel) -> Result<R, Broken>,
     ) -> R {
         assert!(self.rank_count() == self.places(), "`with_channel` needs all the ranks on one host");
-        let (collective, method, blocks) = (Collective::Custom as u8, protocol as u8, block::count() as u8);
+        let collective = Collective::Custom as u8;
+        let method = protocol as u8;
+        let blocks = block::count() as u8;
         let call = Call { count: tag, collective, method, blocks, ..Call::default() };
         Session::run(&self.endpoint, Meeting::of_all(call, self.endpoint.geometry.ranks), |session| {
             // SAFETY: the session has no other link.

@@ -29,11 +29,12 @@ struct Joining<'a> {
 impl Joining<'_> {
     /// A communicator whose kernels meet those of `peers`.
     fn among(&mut self, peers: &[usize]) -> Result<(Communicator, Connections)> {
-        let (rank, rank_count) = (self.member.rank(), self.member.rank_count());
+        let rank = self.member.rank();
+        let rank_count = self.member.rank_count();
         let planner = self.options.planner(peers.len(), self.roster.channels);
         let (regions, connections) =
             regions::share(&mut self.rendezvous, self.stream, (rank, peers), planner.geometry.bytes())?;
-        let seat = Seat { rank, rank_count, peers: (peers, regions), mailbox: (self.notices.clone(), 0) };
+        let seat = Seat { rank, rank_count, peers, regions, notices: self.notices.clone(), mailbox: 0 };
         Ok((Communicator::new(self.stream.clone(), seat, planner), connections))
     }
 
@@ -52,7 +53,8 @@ impl Joining<'_> {
     }
 
     fn finish(mut self) -> Result<Communicator> {
-        let (rank, rank_count) = (self.member.rank(), self.member.rank_count());
+        let rank = self.member.rank();
+        let rank_count = self.member.rank_count();
         let rail = (self.roster.hosts.len() > 1).then(|| self.rail()).transpose()?;
         let (mut communicator, mut connections) = self.among(&self.roster.hosts[self.roster.find(rank).0].clone())?;
         let crossings = rail.as_ref().map(|rail| Crossings::new(rail.nccl(), rank_count));
@@ -94,7 +96,8 @@ impl Options {
 }
 
 impl Communicator {
-    /// [`Options::join`], with the defaults.
+    /// Like [`Options::join`], with the defaults.
+    #[doc(alias("ncclCommInitRank"))]
     pub fn join(on: &impl AsStream, member: &Member) -> Result<Self> {
         Options::new().join(on, member)
     }

@@ -55,9 +55,7 @@ impl<T: Pod> Job<'_, T> {
 #[device]
 fn ring(session: Session<'_>, method: Method) -> Link<'_> {
     // SAFETY: each kernel makes one link.
-    unsafe {
-        Link::in_ring(session, if matches!(method, Method::Flagged) { Protocol::Flagged } else { Protocol::Fifo })
-    }
+    unsafe { Link::in_ring(session, if matches!(method, Method::Ll) { Protocol::Flagged } else { Protocol::Fifo }) }
 }
 
 #[kernel(max_threads = MAX_THREADS, min_blocks = 1, allow_spills)]
@@ -68,7 +66,10 @@ pub fn reducing<T: Pod, R: Reduction<T> + DeviceType>(
     #[comptime] method: Method,
     #[comptime] reduction: R,
 ) {
-    let (input, output, all, root) = (job.input, job.output, 0..communicator.endpoint.geometry.ranks, job.root);
+    let input = job.input;
+    let output = job.output;
+    let all = 0..communicator.endpoint.geometry.ranks;
+    let root = job.root;
     let round = |session, len: usize, number| Round::new(session, len.div_ceil(unit_len::<T>()), number);
     Session::run(&communicator.endpoint, job.meeting, |session| match (collective, method) {
         (_, Method::Alone) => {
@@ -78,8 +79,9 @@ pub fn reducing<T: Pod, R: Reduction<T> + DeviceType>(
         (_, Method::TwoShot) => {
             let len = share::<T>(job.count, communicator.places());
             let part = |data: Span<T>, rank: u32| data.part(rank as usize * len, len);
-            let (first, second, own) =
-                (round(session, len, 0), round(session, len, 1), part(output, communicator.endpoint.behind(0)));
+            let first = round(session, len, 0);
+            let second = round(session, len, 1);
+            let own = part(output, communicator.endpoint.behind(0));
             first.scatter(all.start..all.end, |rank| part(input, rank))?;
             first.reduce(own, &reduction)?;
             second.scatter(all.start..all.end, |_| own)?;
@@ -109,7 +111,10 @@ pub fn copying(
     #[comptime] collective: Collective,
     #[comptime] method: Method,
 ) {
-    let (input, output, all, root) = (job.input, job.output, 0..communicator.endpoint.geometry.ranks, job.root);
+    let input = job.input;
+    let output = job.output;
+    let all = 0..communicator.endpoint.geometry.ranks;
+    let root = job.root;
     Session::run(&communicator.endpoint, job.meeting, |session| match (collective, method) {
         (Collective::Broadcast, Method::OneShot) => {
             let round = Round::new(session, output.units(), 0);
@@ -135,18 +140,21 @@ pub fn copying(
 #[kernel(max_threads = MAX_THREADS, min_blocks = 1, allow_spills)]
 pub fn transferring(communicator: &Communicator, job: &Job<'_, u8>) {
     let Meeting { outgoing, incoming, entries } = job.meeting;
-    let (senders, receivers) = (usize::from(outgoing.blocks), usize::from(incoming.blocks));
+    let senders = usize::from(outgoing.blocks);
+    let receivers = usize::from(incoming.blocks);
     let piece = |data: Span<u8>, channel: usize, channels| {
         let len = share::<u8>(data.len, channels);
         data.part(channel * len, len)
     };
-    let (sends, none) = (block::index() < senders, job.input.part(0, 0));
+    let sends = block::index() < senders;
+    let none = job.input.part(0, 0);
     let (channel, peers, input, output) = match sends {
         true => {
             (block::index(), (None, Some(entries.trailing_zeros())), piece(job.input, block::index(), senders), none)
         }
         false => {
-            let (channel, from) = (block::index() - senders, (entries >> MAX_RANKS).trailing_zeros());
+            let channel = block::index() - senders;
+            let from = (entries >> MAX_RANKS).trailing_zeros();
             (channel, (Some(from), None), none, piece(job.output, channel, receivers))
         }
     };

@@ -3,10 +3,10 @@
 use crate::device::failure::{Cause, Failure, is_of_a_communicator};
 use crate::device::mailbox::Mailbox;
 use crate::job::connection::{Kind, Socket};
+use parking_lot::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, OnceLock, Weak};
-use parking_lot::Mutex;
 use std::{fmt, thread};
 use warpsmith_runtime::{Awaited, Error, Observer, PinnedBuffer, Result, Stream};
 

@@ -15,6 +15,7 @@ use warpsmith_runtime::{DeviceMemory, DeviceMemoryMut, Result};
 /// Across hosts, `all_to_all`, `send`, `recv`, an operator of your own and reducing 16-bit integers are `ErrorKind::Unsupported`.
 impl Communicator {
     /// Reduces all the ranks' `input`, element by element, into every rank's `output`.
+    #[doc(alias("ncclAllReduce"))]
     pub fn all_reduce<T: Pod>(
         &self,
         input: &impl DeviceMemory<Element = T>,
@@ -24,7 +25,7 @@ impl Communicator {
         Request::new(self, AllReduce, input, output).reduce(operator)
     }
 
-    /// [`Self::all_reduce`], with `data` as both.
+    /// Like [`Self::all_reduce`], with `data` as both.
     pub fn all_reduce_in_place<T: Pod>(
         &self,
         data: &mut impl DeviceMemoryMut<Element = T>,
@@ -34,6 +35,7 @@ impl Communicator {
     }
 
     /// Reduces all the ranks' `input`, and gives each rank its own part of the result.
+    #[doc(alias("ncclReduceScatter"))]
     pub fn reduce_scatter<T: Pod>(
         &self,
         input: &impl DeviceMemory<Element = T>,
@@ -43,7 +45,7 @@ impl Communicator {
         Request::new(self, ReduceScatter, input, output).reduce(operator)
     }
 
-    /// [`Self::reduce_scatter`], into this rank's part of `data`. The other parts stay as they are.
+    /// Like [`Self::reduce_scatter`], into this rank's part of `data`. The other parts stay as they are.
     pub fn reduce_scatter_in_place<T: Pod>(
         &self,
         data: &mut impl DeviceMemoryMut<Element = T>,
@@ -54,6 +56,7 @@ impl Communicator {
 
     /// Reduces all the ranks' `input` into the `output` of `root`. On other ranks `output` can have any length, and stays
     /// as it is.
+    #[doc(alias("ncclReduce"))]
     pub fn reduce<T: Pod>(
         &self,
         input: &impl DeviceMemory<Element = T>,
@@ -64,7 +67,7 @@ impl Communicator {
         Request::new(self, Reduce, input, output).rooted(root)?.reduce(operator)
     }
 
-    /// [`Self::reduce`], with `data` as both.
+    /// Like [`Self::reduce`], with `data` as both.
     pub fn reduce_in_place<T: Pod>(
         &self,
         data: &mut impl DeviceMemoryMut<Element = T>,
@@ -75,6 +78,7 @@ impl Communicator {
     }
 
     /// Copies each rank's `input` to its part of every rank's `output`.
+    #[doc(alias("ncclAllGather"))]
     pub fn all_gather<T: Pod>(
         &self,
         input: &impl DeviceMemory<Element = T>,
@@ -83,12 +87,13 @@ impl Communicator {
         Request::new(self, AllGather, input, output).copy()
     }
 
-    /// [`Self::all_gather`], from this rank's part of `data`.
+    /// Like [`Self::all_gather`], from this rank's part of `data`.
     pub fn all_gather_in_place<T: Pod>(&self, data: &mut impl DeviceMemoryMut<Element = T>) -> Result<()> {
         Request::in_place(self, AllGather, data).copy()
     }
 
     /// Copies the `input` of `root` to every rank's `output`. On other ranks `input` can have any length.
+    #[doc(alias("ncclBroadcast"))]
     pub fn broadcast<T: Pod>(
         &self,
         input: &impl DeviceMemory<Element = T>,
@@ -98,7 +103,7 @@ impl Communicator {
         Request::new(self, Broadcast, input, output).rooted(root)?.copy()
     }
 
-    /// [`Self::broadcast`], with `data` as both.
+    /// Like [`Self::broadcast`], with `data` as both.
     pub fn broadcast_in_place<T: Pod>(&self, data: &mut impl DeviceMemoryMut<Element = T>, root: usize) -> Result<()> {
         Request::in_place(self, Broadcast, data).rooted(root)?.copy()
     }
@@ -112,7 +117,7 @@ impl Communicator {
         Request::new(self, AllToAll, input, output).copy()
     }
 
-    /// [`Self::all_to_all`], with `data` as both.
+    /// Like [`Self::all_to_all`], with `data` as both.
     pub fn all_to_all_in_place<T: Pod>(&self, data: &mut impl DeviceMemoryMut<Element = T>) -> Result<()> {
         Request::in_place(self, AllToAll, data).copy()
     }
@@ -125,16 +130,18 @@ impl Communicator {
 
     /// Sends `data` to another rank. The stream is held until that one has started to receive it, so two ranks that send
     /// to each other need [`Self::send_recv`].
+    #[doc(alias("ncclSend"))]
     pub fn send<T: Pod>(&self, data: &impl DeviceMemory<Element = T>, to: usize) -> Result<()> {
         self.transfer(Some((data.as_device_slice(), to)), None)
     }
 
     /// Receives what another rank sends, which must be as long as `data`.
+    #[doc(alias("ncclRecv"))]
     pub fn recv<T: Pod>(&self, data: &mut impl DeviceMemoryMut<Element = T>, from: usize) -> Result<()> {
         self.transfer(None, Some((data.as_device_slice_mut(), from)))
     }
 
-    /// [`Self::send`] and [`Self::recv`] at once, as in a group of NCCL's. The two ranks may be the same, or this one.
+    /// Does a [`Self::send`] and a [`Self::recv`] at once, as in a group of NCCL's. The two ranks may be the same, or this one.
     pub fn send_recv<T: Pod>(
         &self,
         input: &impl DeviceMemory<Element = T>,

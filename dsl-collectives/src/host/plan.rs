@@ -2,7 +2,7 @@
 
 use crate::device::algorithms::share;
 use crate::device::call::{Collective, Method};
-use crate::device::link::flagged_share;
+use crate::device::link::ll_share;
 use crate::device::ll;
 use crate::device::region::Geometry;
 use crate::device::span::{QUAD_BYTES, quads, unit_len};
@@ -32,8 +32,10 @@ pub struct Planner {
 impl Planner {
     /// For `count` elements of `T`, which travel as `Partial` until they are reduced.
     pub fn plan<T, Partial>(&self, collective: Collective, count: usize) -> Plan {
-        let (ranks, room) = (self.geometry.ranks as usize, self.geometry.flagged_pairs as usize);
-        let (units, width) = (|len: usize| len.div_ceil(unit_len::<T>()), quads::<T, T>());
+        let ranks = self.geometry.ranks as usize;
+        let room = self.geometry.ll_pairs as usize;
+        let units = |len: usize| len.div_ceil(unit_len::<T>());
+        let width = quads::<T, T>();
         let chunk = |len| if collective == Collective::AllReduce { share::<T>(len, ranks).min(len) } else { len };
         let spread = |method, units| self.spread::<T>(method, units, count);
 
@@ -54,15 +56,16 @@ impl Planner {
             return spread(Method::TwoShot, units(share::<T>(count, ranks)));
         }
 
-        let (flagged, partial) = (spread(Method::Flagged, units(chunk(count))), quads::<T, Partial>());
+        let low_latency = spread(Method::Ll, units(chunk(count)));
+        let partial = quads::<T, Partial>();
         let received = match collective {
             Collective::AllReduce => (ranks - 1) * (partial + width),
             Collective::ReduceScatter | Collective::AllGather => (ranks - 1) * partial,
             _ => partial,
         };
         let fits =
-            ll::pairs(units(chunk(flagged.piece)), received) <= flagged_share(room as u32, flagged.blocks as u32);
-        if fits && collective != Collective::AllToAll { flagged } else { spread(Method::Fifo, units(chunk(count))) }
+            ll::pairs(units(chunk(low_latency.piece)), received) <= ll_share(room as u32, low_latency.blocks as u32);
+        if fits && collective != Collective::AllToAll { low_latency } else { spread(Method::Fifo, units(chunk(count))) }
     }
 
     /// How many blocks move so many bytes to one peer. They leave half of the channels for the other direction.

@@ -63,12 +63,14 @@ impl<'a, T: Pod> Request<'a, T> {
 
     /// The count, and which elements of the input and the output this rank uses.
     pub(super) fn extents(&self) -> Result<(usize, Range<usize>, Range<usize>)> {
-        let (communicator, output) = (self.communicator, self.output.len());
+        let communicator = self.communicator;
+        let output = self.output.len();
         let (rank, ranks) = match self.whole {
             Some(_) => (communicator.place(), communicator.places()),
             None => (communicator.rank(), communicator.rank_count()),
         };
-        let (input, is_root) = (self.input.map_or(output, |input| input.len()), rank == self.root);
+        let input = self.input.map_or(output, |input| input.len());
+        let is_root = rank == self.root;
         let own = |count| if self.input.is_none() { rank * count..(rank + 1) * count } else { 0..count };
         let (count, used, written) = match self.collective {
             Collective::ReduceScatter => (input / ranks, 0..input / ranks * ranks, own(input / ranks)),
@@ -106,11 +108,12 @@ impl<'a, T: Pod> Request<'a, T> {
 
     /// Calls `launch` with the job, in elements of `U`, whose partial results are `Partial`.
     fn run<U: Pod, Partial>(self, operator: u32, launch: impl FnOnce(Grid, &Job<U>, Plan) -> Result<()>) -> Result<()> {
-        let (Self { communicator, collective, input, output, root, whole }, (count, used, written)) =
-            (&self, self.extents()?);
+        let Self { communicator, collective, input, output, root, whole } = &self;
+        let (count, used, written) = self.extents()?;
         let scaled = count * size_of::<T>() / size_of::<U>();
         let plan = communicator.host.0.planner.plan::<U, Partial>(*collective, scaled);
-        let (method, blocks) = (plan.method as u8, plan.blocks as u8);
+        let method = plan.method as u8;
+        let blocks = plan.blocks as u8;
         let call = Call { method, blocks, ..self.call(count, operator) };
         let source = self.source(used.clone())?;
         let target = output.slice(written.clone())?;
@@ -134,7 +137,8 @@ impl<'a, T: Pod> Request<'a, T> {
     where
         R: Reduction<T> + DeviceType + Copy + 'static,
     {
-        let (communicator, collective) = (self.communicator, self.collective);
+        let communicator = self.communicator;
+        let collective = self.collective;
         let sizes = [size_of::<T>(), size_of::<R::Partial>()];
         if let Some(size) =
             sizes.into_iter().find(|size| !(1..=MAX_ELEMENT_BYTES.min(MAX_WIDENING * sizes[0])).contains(size))
@@ -151,7 +155,8 @@ impl<'a, T: Pod> Request<'a, T> {
     }
 
     pub(super) fn copy_here(mut self) -> Result<()> {
-        let (communicator, collective) = (self.communicator, self.collective);
+        let communicator = self.communicator;
+        let collective = self.collective;
         if communicator.places() == 1 {
             communicator.status().and(self.extents())?;
             return self.input.map_or(Ok(()), |input| communicator.stream().copy(&mut self.output, &input));
@@ -194,7 +199,8 @@ impl Communicator {
         if self.hosts().is_some() {
             return Err(unsupported("`send` and `recv` do"));
         }
-        let (to, from) = (send.as_ref().map(|send| send.1), recv.as_ref().map(|recv| recv.1));
+        let to = send.as_ref().map(|send| send.1);
+        let from = recv.as_ref().map(|recv| recv.1);
         to.map_or(Ok(()), |to| self.check_rank(to, "the receiver"))?;
         from.map_or(Ok(()), |from| self.check_rank(from, "the sender"))?;
         if (to == Some(self.rank())) != (from == Some(self.rank())) {

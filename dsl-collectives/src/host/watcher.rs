@@ -55,7 +55,8 @@ pub struct Crossings {
 
 impl Crossings {
     pub fn new(nccl: Option<Arc<Nccl>>, rank_count: usize) -> Self {
-        let (moved, counts) = (Instant::now(), vec![(0, Instant::now()); rank_count]);
+        let moved = Instant::now();
+        let counts = vec![(0, Instant::now()); rank_count];
         Self { nccl, counts, moved, departure: None, nccl_failed: None, broken: None }
     }
 
@@ -138,8 +139,9 @@ impl Watch {
             }
             return;
         }
-        let (count, timeout, (known, heard)) =
-            (notices.crossings(), timeout.load(Relaxed), &mut crossings.counts[*rank]);
+        let count = notices.crossings();
+        let timeout = timeout.load(Relaxed);
+        let (known, heard) = &mut crossings.counts[*rank];
         if std::mem::replace(known, count) != count {
             crossings.moved = now;
         }
@@ -180,11 +182,10 @@ impl Watcher {
     ) -> Result<Self> {
         notices.processes.get_or_init(|| connections.iter().map(|(_, connection)| connection.socket.clone()).collect());
         let start = || {
-            let ((leash, collar), timeout) = (UnixStream::pair()?, Arc::new(AtomicU64::new(u64::MAX)));
-            let (collar, watch) = (
-                Connection::new(collar)?,
-                Watch { rank, notices: notices.clone(), timeout: timeout.clone(), crossings },
-            );
+            let (leash, collar) = UnixStream::pair()?;
+            let timeout = Arc::new(AtomicU64::new(u64::MAX));
+            let collar = Connection::new(collar)?;
+            let watch = Watch { rank, notices: notices.clone(), timeout: timeout.clone(), crossings };
             let thread =
                 thread::Builder::new().name("warpsmith-job".into()).spawn(|| watch.run(connections, collar))?;
             Ok(Self { rank, notices, timeout, leash, thread })

@@ -135,7 +135,8 @@ impl Connection {
     /// The next message, if all of it has come. It fails at the end, and with `InvalidData` at what is no message.
     pub fn receive(&mut self) -> io::Result<Option<Message>> {
         loop {
-            let (known, mut wanted) = (self.partial.len(), HEAD_BYTES);
+            let known = self.partial.len();
+            let mut wanted = HEAD_BYTES;
             if let Some(&[m0, m1, m2, kind, ref length @ ..]) = self.partial.first_chunk::<HEAD_BYTES>() {
                 let length = u32::from_le_bytes(*length) as usize;
                 let kind = KINDS.get(usize::from(kind)).filter(|_| [m0, m1, m2] == *MAGIC && length <= MAX_BODY_BYTES);
@@ -151,8 +152,10 @@ impl Connection {
                     return Ok(Some(Message { kind, body, handle: self.handle.take() }));
                 }
             }
-            let (mut bytes, mut space) = ([0; 4096], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
-            let (room, mut beside) = (bytes.len().min(wanted - known), RecvAncillaryBuffer::new(&mut space));
+            let mut bytes = [0; 4096];
+            let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+            let room = bytes.len().min(wanted - known);
+            let mut beside = RecvAncillaryBuffer::new(&mut space);
             let flags = RecvFlags::DONTWAIT | RecvFlags::CMSG_CLOEXEC;
             match net::recvmsg(&self.socket.descriptor, &mut [IoSliceMut::new(&mut bytes[..room])], &mut beside, flags)
             {

@@ -72,7 +72,8 @@ fn number(variable: &str) -> Result<Option<usize>> {
 
 /// The first of a list such as `gpu[07-12,20],spare`.
 fn first_node(list: &str) -> String {
-    let (mut node, mut rest) = (String::new(), list);
+    let mut node = String::new();
+    let mut rest = list;
     while let Some((before, after)) = rest.split_once('[').filter(|(before, _)| !before.contains(',')) {
         let (ranges, after) = after.split_once(']').unwrap_or((after, ""));
         node.extend([before, ranges.split([',', '-']).next().unwrap_or_default()]);

@@ -36,8 +36,10 @@ impl Hello {
 
     fn read(body: &[u8]) -> Option<Self> {
         let mut lines = str::from_utf8(body).ok()?.lines();
-        let (job, version) = (lines.next()?.to_owned(), lines.next()?.to_owned());
-        let (rank, rank_count) = (lines.next()?.parse().ok()?, lines.next()?.parse().ok()?);
+        let job = lines.next()?.to_owned();
+        let version = lines.next()?.to_owned();
+        let rank = lines.next()?.parse().ok()?;
+        let rank_count = lines.next()?.parse().ok()?;
         (rank < rank_count).then_some(Self { job, version, rank, rank_count })
     }
 }
@@ -105,8 +107,8 @@ impl Lobby {
 
     fn admit_all(&mut self, address: &Address, deadline: &mut Deadline) -> Result<()> {
         loop {
-            let (arrivals, mut outcome) =
-                (self.arrivals().map_err(|error| unreachable("admit a rank", address, &error))?, Ok(()));
+            let arrivals = self.arrivals().map_err(|error| unreachable("admit a rank", address, &error))?;
+            let mut outcome = Ok(());
             for (hello, connection) in arrivals {
                 outcome = outcome.and_then(|()| self.check(&hello));
                 match &outcome {
@@ -167,7 +169,8 @@ pub fn assemble(member: &Member, limit: Duration) -> Result<Rendezvous> {
     loop {
         match is_first.then(|| way.listen(own.rank_count)) {
             Some(Ok(door)) => {
-                let (admitted, has_come) = ((0..own.rank_count).map(|_| None).collect(), vec![false; own.rank_count]);
+                let admitted = (0..own.rank_count).map(|_| None).collect();
+                let has_come = vec![false; own.rank_count];
                 let mut lobby = Lobby { job: member.job().clone(), own, door, admitted, has_come };
                 lobby
                     .admit_all(address, &mut Deadline::new(0, limit))

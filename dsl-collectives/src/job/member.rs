@@ -11,6 +11,7 @@ const MAX_TEXT_BYTES: usize = 400;
 ///
 /// The text is a name that no other running job has, such as `train-42`. If the job has several hosts, that is followed by
 /// where rank 0 is to listen, as in `train-42@node0:29400`.
+#[doc(alias("ncclUniqueId"))]
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct JobId {
     pub(super) name: String,
@@ -92,7 +93,7 @@ impl Member {
         Err(Error::new(ErrorKind::InvalidArgument, message))
     }
 
-    /// The same, with this number on its host, by which [`Self::open_device`] picks a GPU.
+    /// The same member, with this number on its host, by which [`Self::open_device`] picks a GPU.
     pub fn with_local_rank(self, local_rank: usize) -> Self {
         Self { local_rank, ..self }
     }

@@ -26,7 +26,8 @@ pub fn share(
     (rank, peers): (usize, &[usize]),
     bytes: usize,
 ) -> Result<(Arc<[PeerMemory]>, Connections)> {
-    let (key, others) = (random(), || peers.iter().copied().filter(|&peer| peer != rank));
+    let key = random();
+    let others = || peers.iter().copied().filter(|&peer| peer != rank);
     let address = |key| Address::local(u128::from_le_bytes(key));
     let listener = address(key).listen().map_err(|error| failed("listen for the ranks of this host", error));
     let made = listener.and_then(|listener| Ok((key, (listener, PeerMemory::shareable(stream, bytes)?))));

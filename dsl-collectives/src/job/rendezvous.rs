@@ -110,7 +110,8 @@ impl Rendezvous {
             let message = format!("rank {} could not join the job: {error}", self.rank);
             refuse(&self.connections, &Error::new(ErrorKind::PeerFailed, message));
         })?;
-        let (own, deadline) = (bytemuck::bytes_of(&own), Deadline::new(self.rank, self.limit));
+        let own = bytemuck::bytes_of(&own);
+        let deadline = Deadline::new(self.rank, self.limit);
         let all = if self.rank == 0 {
             let all = self.collect(own, deadline).inspect_err(|error| refuse(&self.connections, error))?;
             self.connections.iter().for_each(|connection| _ = connection.socket.send(Kind::Answer, &all));

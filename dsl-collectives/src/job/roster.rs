@@ -78,7 +78,8 @@ impl Roster {
                 ranks.len()
             ));
         } else if let Some(ranks) = hosts.iter().find(|ranks| ranks.len() != hosts[0].len()) {
-            let (first, [count, other]) = (ranks[0], [&hosts[0], ranks].map(Vec::len));
+            let first = ranks[0];
+            let [count, other] = [&hosts[0], ranks].map(Vec::len);
             return unsupported(format!(
                 "every host needs as many ranks, but that of rank 0 has {count} and that of rank {first} has {other}"
             ));

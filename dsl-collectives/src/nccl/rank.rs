@@ -103,7 +103,8 @@ impl Handle {
 impl Nccl {
     /// Opens NCCL. The first rank of a communicator gets what all need to [`start`](Self::start) it.
     pub fn id(stream: &Stream, is_first: bool) -> Result<[u8; 128]> {
-        let (library, mut id) = (Library::get()?, UniqueId([0; 128]));
+        let library = Library::get()?;
+        let mut id = UniqueId([0; 128]);
         // SAFETY: it only writes the identifier.
         stream.in_context(|_| {
             library.check("start", if is_first { unsafe { (library.unique_id)(&raw mut id) } } else { SUCCESS })
@@ -118,7 +119,9 @@ impl Nccl {
         (rank, rank_count): (usize, usize),
         timeout: Duration,
     ) -> Result<Arc<Self>> {
-        let (library, config, mut handle) = (Library::get()?, Config::NON_BLOCKING, std::ptr::null_mut());
+        let library = Library::get()?;
+        let config = Config::NON_BLOCKING;
+        let mut handle = std::ptr::null_mut();
         // SAFETY: the GPU's context is current, and NCCL copies the configuration.
         let code = stream.in_context(|_| unsafe {
             Ok((library.init_rank)(
@@ -130,7 +133,8 @@ impl Nccl {
             ))
         })?;
         library.check(CONNECTING, if code == IN_PROGRESS { SUCCESS } else { code })?;
-        let (handle, ending) = (Mutex::new(Some(Handle(handle))), Mutex::default());
+        let handle = Mutex::new(Some(Handle(handle)));
+        let ending = Mutex::default();
         Ok(Arc::new(Self { library, stream: stream.clone(), handle, ending, rank, rank_count, timeout }))
     }
 
@@ -213,8 +217,12 @@ impl Nccl {
         mut data: DeviceSliceMut<T>,
         meanwhile: fn(&Self) -> Result<()>,
     ) -> Result<()> {
-        let (nccl, address, count, size) = (self.clone(), data.as_device_ptr().addr(), data.len(), size_of::<T>());
-        let (kind, part) = (data_type::<T>().unwrap_or(-1), count / self.rank_count);
+        let nccl = self.clone();
+        let address = data.as_device_ptr().addr();
+        let count = data.len();
+        let size = size_of::<T>();
+        let kind = data_type::<T>().unwrap_or(-1);
+        let part = count / self.rank_count;
         let work = move |stream| {
             let [all, own] = [address, address + nccl.rank * part * size].map(std::ptr::without_provenance_mut);
             let Library { all_reduce, reduce_scatter, all_gather, broadcast, .. } = nccl.library;
@@ -245,11 +253,13 @@ impl Nccl {
     /// NCCL's ways to end wait for its kernels and for graphs that hold them, so they get a thread.
     fn end(&self, is_clean: bool) {
         let Some(handle) = self.handle.lock().take() else { return };
-        let (library, (done, ending)) = (self.library, mpsc::channel());
+        let library = self.library;
+        let (done, ending) = mpsc::channel();
         *self.ending.lock() = Some(ending);
         // SAFETY: only this thread has the handle, and it does not use it after the last call.
         let work = move || unsafe {
-            let (_done, handle) = (done, handle);
+            let _done = done;
+            let handle = handle;
             let mut state = if is_clean { (library.finalize)(handle.0) } else { -1 };
             while state == IN_PROGRESS {
                 thread::sleep(SPIN);

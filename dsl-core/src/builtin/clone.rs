@@ -93,13 +93,15 @@ impl Evaluator<'_> {
         let overwrite = |this: &mut Self| this.cloned(source).and_then(|clone| this.write(target, clone));
         match self.kind_at(source).filter(|_| self.has_own_clone(&self.type_at(source))) {
             Some(Kind::Array) => {
-                let (target, source) = (self.as_slice(target)?, self.as_slice(source)?);
+                let target = self.as_slice(target)?;
+                let source = self.as_slice(source)?;
                 self.each_pair(&target, &source, source.length, |this, target, source| {
                     this.clone_from(&target, &source)
                 })
             }
             Some(Kind::Core(core @ (Core::Option | Core::Result))) => {
-                let ([old], [new]) = (self.numbers(target)?, self.numbers(source)?);
+                let [old] = self.numbers(target)?;
+                let [new] = self.numbers(source)?;
                 let passed_on = self.joined(|this, done| {
                     for variant in usize::from(core == Core::Option)..2 {
                         let [was, is] = [old, new].map(|tag| this.ir.equal(tag, Num::tag(variant)));

@@ -88,12 +88,14 @@ impl Evaluator<'_> {
                     |v| format!("min > max, or either was NaN. min = {:?}, max = {:?}", v[0], v[1]),
                     &[low, high],
                 )?;
-                let (below, above) = (self.ir.less(x, low), self.ir.less(high, x));
+                let below = self.ir.less(x, low);
+                let above = self.ir.less(high, x);
                 let raised = self.ir.select(below, low, x);
                 self.ir.select(above, high, raised)
             }
             ("signum", []) => {
-                let (nan, unit) = (self.ir.differ(x, x), self.copysign(x.like(1), x));
+                let nan = self.ir.differ(x, x);
+                let unit = self.copysign(x.like(1), x);
                 self.ir.select(nan, x, unit)
             }
             ("midpoint", &[y]) => self.float_midpoint(x, y),
@@ -105,7 +107,8 @@ impl Evaluator<'_> {
             }
             ("rem_euclid" | "div_euclid", &[y]) => self.float_euclid(name == "div_euclid", x, y)?,
             ("log", &[base]) => {
-                let (x, base) = (self.float_function("ln", &[x])?, self.float_function("ln", &[base])?);
+                let x = self.float_function("ln", &[x])?;
+                let base = self.float_function("ln", &[base])?;
                 self.ir.binary(Operator::Div, x, base)
             }
             _ if LIBRARY.iter().any(|(known, _)| *known == name) => {
@@ -117,19 +120,21 @@ impl Evaluator<'_> {
     }
 
     fn classify(&mut self, name: &str, x: Num) -> Option<Num> {
-        let (size, infinity) = (self.magnitude(x), Num::float(x.ty, f64::INFINITY));
+        let size = self.magnitude(x);
+        let infinity = Num::float(x.ty, f64::INFINITY);
         Some(match name {
             "is_nan" => self.ir.differ(x, x),
             "is_infinite" => self.ir.equal(size, infinity),
             "is_finite" => self.ir.less(size, infinity),
             "is_normal" => {
                 let smallest = infinity.known().map_or(0, |exponent| 1 << exponent.trailing_zeros());
-                let (large, finite) = (self.ir.at_most(Num::new(x.ty, smallest), size), self.ir.less(size, infinity));
+                let large = self.ir.at_most(Num::new(x.ty, smallest), size);
+                let finite = self.ir.less(size, infinity);
                 self.ir.and(large, finite)
             }
             "is_sign_negative" | "is_sign_positive" => {
-                let (bits, sign) =
-                    (self.ir.bitcast(x, x.ty.unsigned()), Num::new(x.ty.unsigned(), 1 << (x.ty.bits() - 1)));
+                let bits = self.ir.bitcast(x, x.ty.unsigned());
+                let sign = Num::new(x.ty.unsigned(), 1 << (x.ty.bits() - 1));
                 if name == "is_sign_positive" { self.ir.less(bits, sign) } else { self.ir.at_most(sign, bits) }
             }
             _ => return None,
@@ -210,12 +215,14 @@ impl Evaluator<'_> {
     fn float_euclid(&mut self, divide: bool, x: Num, y: Num) -> Flow<Num> {
         let remainder = self.arithmetic(Operator::Rem, x, y)?;
         let (plain, step) = if divide {
-            let (quotient, rising) = (self.ir.binary(Operator::Div, x, y), self.ir.less(y.like(0), y));
+            let quotient = self.ir.binary(Operator::Div, x, y);
+            let rising = self.ir.less(y.like(0), y);
             (self.truncate(quotient), self.ir.select(rising, x.like(-1), x.like(1)))
         } else {
             (remainder, self.magnitude(y))
         };
-        let (below, corrected) = (self.ir.less(remainder, x.like(0)), self.ir.add(plain, step));
+        let below = self.ir.less(remainder, x.like(0));
+        let corrected = self.ir.add(plain, step);
         Ok(self.ir.select(below, corrected, plain))
     }
 

@@ -16,7 +16,9 @@ impl Evaluator<'_> {
         {
             return self.with_policy(policy, operation, x, arguments.first().copied());
         }
-        let (ty, zero, one) = (x.ty, x.like(0), x.like(1));
+        let ty = x.ty;
+        let zero = x.like(0);
+        let one = x.like(1);
         let result = match (name, &arguments[..]) {
             ("to_le_bytes" | "to_ne_bytes" | "to_be_bytes", []) => {
                 return Ok(Some(self.bytes_of(x, name == "to_be_bytes")));
@@ -37,7 +39,8 @@ impl Evaluator<'_> {
                 self.ir.max(capped, x.like(-1))
             }
             ("abs_diff", &[y]) => {
-                let (larger, smaller) = (self.ir.max(x, y), self.ir.min(x, y));
+                let larger = self.ir.max(x, y);
+                let smaller = self.ir.min(x, y);
                 self.ir.sub(larger, smaller).retyped(ty.unsigned())
             }
             ("midpoint", &[y]) => self.midpoint(x, y),
@@ -47,8 +50,8 @@ impl Evaluator<'_> {
             ("isqrt", []) => self.square_root(x)?,
             ("div_euclid" | "rem_euclid", &[y]) => self.euclid(name == "div_euclid", x, y)?,
             ("div_ceil" | "next_multiple_of", &[y]) => {
-                let (quotient, remainder) =
-                    (self.arithmetic(Operator::Div, x, y)?, self.ir.binary(Operator::Rem, x, y));
+                let quotient = self.arithmetic(Operator::Div, x, y)?;
+                let remainder = self.ir.binary(Operator::Rem, x, y);
                 let inexact = self.ir.differ(remainder, zero);
                 let inexact = self.ir.cast(inexact, ty);
                 let count = self.ir.add(quotient, inexact);
@@ -67,7 +70,8 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn bit_method(&mut self, name: &str, x: Num, arguments: &[Num]) -> Flow<Option<Num>> {
-        let (ty, bits) = (x.ty, x.ty.bits());
+        let ty = x.ty;
+        let bits = x.ty.bits();
         Ok(Some(match (name, arguments) {
             ("count_ones", []) => self.count("ctpop", x, |x| x.count_ones()),
             ("leading_zeros", []) => self.count("ctlz", x, |x| x.leading_zeros() - (128 - bits)),
@@ -94,9 +98,11 @@ impl Evaluator<'_> {
             ),
             ("rotate_left" | "rotate_right", &[by]) => {
                 // Shifts take their amount modulo the width, and LLVM knows the idiom.
-                let (x, back) = (x.retyped(ty.unsigned()), self.ir.negate(by));
+                let x = x.retyped(ty.unsigned());
+                let back = self.ir.negate(by);
                 let (left, right) = if name == "rotate_left" { (by, back) } else { (back, by) };
-                let (left, right) = (self.ir.binary(Operator::Shl, x, left), self.ir.binary(Operator::Shr, x, right));
+                let left = self.ir.binary(Operator::Shl, x, left);
+                let right = self.ir.binary(Operator::Shr, x, right);
                 self.ir.or(left, right).retyped(ty)
             }
             ("is_power_of_two", []) => {
@@ -104,7 +110,8 @@ impl Evaluator<'_> {
                 self.ir.equal(ones, ones.like(1))
             }
             ("next_power_of_two", []) => {
-                let (small, below) = (self.ir.at_most(x, x.like(1)), self.ir.sub(x, x.like(1)));
+                let small = self.ir.at_most(x, x.like(1));
+                let below = self.ir.sub(x, x.like(1));
                 let zeros = self.count("ctlz", below, |x| x.leading_zeros() - (128 - bits));
                 let mask = self.ir.binary(Operator::Shr, x.like(-1), zeros);
                 let mask = self.ir.select(small, x.like(0), mask);
@@ -143,7 +150,8 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn logarithm_to(&mut self, base: Num, x: Num) -> Flow<Num> {
-        let (proper, positive) = (self.ir.less(base.like(1), base), self.ir.less(x.like(0), x));
+        let proper = self.ir.less(base.like(1), base);
+        let positive = self.ir.less(x.like(0), x);
         self.ensure(proper, "base of integer logarithm must be at least 2")?;
         self.ensure(positive, "argument of integer logarithm must be positive")?;
         let state = self.temporary(Value::tuple([Num::new(Scalar::U32, 0), x].map(Value::Num)))?;
@@ -158,13 +166,15 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn absolute(&mut self, x: Num) -> Num {
-        let (negative, negated) = (self.ir.less(x, x.like(0)), self.ir.negate(x));
+        let negative = self.ir.less(x, x.like(0));
+        let negated = self.ir.negate(x);
         self.ir.select(negative, negated, x)
     }
 
     /// Rounds towards zero.
     fn midpoint(&mut self, x: Num, y: Num) -> Num {
-        let (differing, common) = (self.ir.binary(Operator::BitXor, x, y), self.ir.and(x, y));
+        let differing = self.ir.binary(Operator::BitXor, x, y);
+        let common = self.ir.and(x, y);
         let half = self.ir.binary(Operator::Shr, differing, x.like(1));
         let floor = self.ir.add(half, common);
         let negative = self.ir.less(floor, x.like(0));
@@ -176,7 +186,8 @@ impl Evaluator<'_> {
     pub(super) fn euclid(&mut self, divide: bool, x: Num, y: Num) -> Flow<Num> {
         let plain = self.arithmetic(if divide { Operator::Div } else { Operator::Rem }, x, y)?;
         let remainder = self.ir.binary(Operator::Rem, x, y);
-        let (below, falling) = (self.ir.less(remainder, x.like(0)), self.ir.less(y, x.like(0)));
+        let below = self.ir.less(remainder, x.like(0));
+        let falling = self.ir.less(y, x.like(0));
         let step = if divide { self.ir.select(falling, x.like(1), x.like(-1)) } else { self.absolute(y) };
         let corrected = self.ir.add(plain, step);
         Ok(self.ir.select(below, corrected, plain))
@@ -187,7 +198,8 @@ impl Evaluator<'_> {
         let state = self.temporary(Value::tuple([base.like(1), Num::FALSE, base, exponent].map(Value::Num)))?;
         let round = |this: &mut Self, done| {
             let [result, overflowed, base, exponent] = this.numbers(&state)?;
-            let (more, low) = (this.ir.differ(exponent, exponent.like(0)), this.ir.and(exponent, exponent.like(1)));
+            let more = this.ir.differ(exponent, exponent.like(0));
+            let low = this.ir.and(exponent, exponent.like(1));
             this.require(more, done)?;
             let odd = this.ir.differ(low, low.like(0));
             let factor = this.ir.select(odd, base, base.like(1));

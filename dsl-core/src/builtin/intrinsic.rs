@@ -17,8 +17,8 @@ impl Evaluator<'_> {
                 .into()
             }
             ("shared", [like, length, align]) => {
-                let (element, length) =
-                    (self.pointed_at(like)?.ty, self.known(length, "the length of a shared slice")?);
+                let element = self.pointed_at(like)?.ty;
+                let length = self.known(length, "the length of a shared slice")?;
                 let align = self.known(align, "an alignment")?;
                 raw(self.allocate_shared(element, length, align))
             }
@@ -35,7 +35,8 @@ impl Evaluator<'_> {
                 )
             }
             ("assume_aligned", [pointer, bytes]) => {
-                let (address, bytes) = (self.pointed_at(pointer)?, self.known(bytes, "an alignment")?);
+                let address = self.pointed_at(pointer)?;
+                let bytes = self.known(bytes, "an alignment")?;
                 raw(Address { align: address.align.max(1 << bytes.trailing_zeros().min(16)), ..address })
             }
             ("known_alignment", [pointer]) => Num::usize(self.pointed_at(pointer)?.align).into(),
@@ -87,7 +88,8 @@ impl Evaluator<'_> {
                 Num::usize(1 << self.ir.zeros(number).min(u64::BITS - 1)).into()
             }
             ("assume_multiple", [number, factor]) => {
-                let (number, factor) = (self.num(number)?, self.known(factor, "a factor")?);
+                let number = self.num(number)?;
+                let factor = self.known(factor, "a factor")?;
                 self.ir.assume_zeros(number, factor.trailing_zeros()).into()
             }
             ("check_early", [check]) => self.check_early(check.clone())?,

@@ -13,7 +13,9 @@ impl Evaluator<'_> {
             Some(Value::Record(tuple)) => Some(tuple.fields.first().cloned().unwrap_or_else(Value::unit)),
             _ => None,
         };
-        let (tag, success, failure) = (self.num(&record.fields[0])?, payload(good), payload(1 - good));
+        let tag = self.num(&record.fields[0])?;
+        let success = payload(good);
+        let failure = payload(1 - good);
         let succeeded = if success.is_some() && failure.is_some() {
             self.ir.equal(tag, Num::tag(good))
         } else {

@@ -8,14 +8,18 @@ use warpsmith_tree::Operator;
 
 impl Evaluator<'_> {
     pub(super) fn with_policy(&mut self, policy: &str, operation: &str, x: Num, y: Option<Num>) -> Found {
-        let (ty, zero) = (x.ty, x.like(0));
-        let (lowest, highest) = (Num::new(ty, ty.min()), Num::new(ty, ty.max()));
+        let ty = x.ty;
+        let zero = x.like(0);
+        let lowest = Num::new(ty, ty.min());
+        let highest = Num::new(ty, ty.max());
         // The wrapped result, whether it overflowed, and whether the true result is negative.
         let (wrapped, overflowed, negative) =
             match (operation, operator_named(operation.trim_end_matches("_euclid")), y) {
                 ("pow", _, Some(y)) => {
-                    let ((wrapped, overflowed), low) = (self.power(x, y)?, self.ir.and(y, y.like(1)));
-                    let (odd, negative) = (self.ir.differ(low, y.like(0)), self.ir.less(x, zero));
+                    let (wrapped, overflowed) = self.power(x, y)?;
+                    let low = self.ir.and(y, y.like(1));
+                    let odd = self.ir.differ(low, y.like(0));
+                    let negative = self.ir.less(x, zero);
                     (wrapped, overflowed, self.ir.and(odd, negative))
                 }
                 ("add_signed" | "add_unsigned" | "sub_signed" | "sub_unsigned", _, Some(y)) => {
@@ -66,7 +70,8 @@ impl Evaluator<'_> {
                     if policy != "checked" {
                         self.check_divisor(operator, y)?;
                     }
-                    let (by_zero, overflows) = (self.ir.equal(y, zero), self.division_overflows(x, y));
+                    let by_zero = self.ir.equal(y, zero);
+                    let overflows = self.division_overflows(x, y);
                     let undefined = self.ir.or(by_zero, overflows);
                     let divisor = self.ir.select(undefined, x.like(1), y);
                     let result = match operation.ends_with("_euclid") {

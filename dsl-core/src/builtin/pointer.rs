@@ -74,7 +74,8 @@ impl Evaluator<'_> {
                 self.ir.equal(number, number.like(0)).into()
             }
             ("offset_from", [origin], _) => {
-                let (end, start) = (self.observed(&address)?, self.number_of(origin)?);
+                let end = self.observed(&address)?;
+                let start = self.number_of(origin)?;
                 self.ensure(Num::bool(address.ty.size() > 0), "`offset_from` needs a type that has bytes")?;
                 let bytes = self.ir.sub(end, start).retyped(Scalar::Isize);
                 self.ir.binary(Operator::Div, bytes, Num::new(Scalar::Isize, address.ty.size().into())).into()

@@ -27,13 +27,15 @@ impl Evaluator<'_> {
         if name == "partition_point" {
             return Ok(index.into());
         }
-        let (variant, payload) = (self.ir.select(found, Num::tag(0), Num::tag(1)), Value::tuple([index.into()]));
+        let variant = self.ir.select(found, Num::tag(0), Num::tag(1));
+        let payload = Value::tuple([index.into()]);
         Ok(Value::variants(Kind::Core(Core::Result), variant, [payload.clone(), payload]))
     }
 
     /// Whether `order` finds an element equal, and where that is or would be.
     fn bisect(&mut self, slice: &Slice, order: impl Fn(&mut Self, Value) -> Flow<Num>) -> Flow<(Num, Num)> {
-        let (zero, one) = (Num::usize(0), Num::usize(1));
+        let zero = Num::usize(0);
+        let one = Num::usize(1);
         let order_at = |this: &mut Self, index| {
             this.element(slice, index).and_then(|element| order(this, Value::pointer(element, PointerKind::Shared)))
         };
@@ -41,7 +43,8 @@ impl Evaluator<'_> {
             let window = this.temporary(Value::tuple([zero, slice.length].map(Value::Num)))?;
             this.rounds(slice.length.known().is_some(), |this, done| {
                 let [base, size] = this.numbers(&window)?;
-                let (wide, half) = (this.ir.less(one, size), this.ir.binary(Operator::Shr, size, one));
+                let wide = this.ir.less(one, size);
+                let half = this.ir.binary(Operator::Shr, size, one);
                 this.require(wide, done)?;
                 let middle = this.ir.add(base, half);
                 let beyond = order_at(this, middle).map(|order| this.ir.equal(order, tag(Ordering::Greater)))?;
@@ -50,7 +53,8 @@ impl Evaluator<'_> {
             })?;
             let [base] = this.numbers(&window)?;
             let last = order_at(this, base)?;
-            let (found, before) = (this.ir.equal(last, tag(Ordering::Equal)), this.ir.equal(last, tag(Ordering::Less)));
+            let found = this.ir.equal(last, tag(Ordering::Equal));
+            let before = this.ir.equal(last, tag(Ordering::Less));
             let step = this.ir.cast(before, Scalar::Usize);
             Ok(Value::tuple([found, this.ir.add(base, step)].map(Value::Num)))
         };

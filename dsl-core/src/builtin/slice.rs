@@ -79,7 +79,8 @@ impl Evaluator<'_> {
                 Value::record(Kind::Array, elements.collect::<Flow<_>>()?)
             }
             ("split_at", &[Value::Num(middle)]) => {
-                let (inside, rest) = (self.ir.at_most(middle, length), self.ir.sub(length, middle));
+                let inside = self.ir.at_most(middle, length);
+                let rest = self.ir.sub(length, middle);
                 self.check(
                     inside,
                     |v| format!("cannot split a slice of length {} at {}", v[0], v[1]),
@@ -116,12 +117,14 @@ impl Evaluator<'_> {
         let length = slice.length;
         match (name, arguments) {
             ("swap", &[Value::Num(a), Value::Num(b)]) => {
-                let (a, b) = (self.checked_element(slice, a)?, self.checked_element(slice, b)?);
+                let a = self.checked_element(slice, a)?;
+                let b = self.checked_element(slice, b)?;
                 self.swap(&a, &b)?;
             }
             ("fill", [value]) => self.count_to(length, |this, index| {
                 // As in `core`, the last element gets the original.
-                let (next, element) = (this.ir.add(index, index.like(1)), this.element(slice, index)?);
+                let next = this.ir.add(index, index.like(1));
+                let element = this.element(slice, index)?;
                 let is_plain = matches!(value, Value::Num(_) | Value::Pointer(_));
                 let last = if is_plain { Num::TRUE } else { this.ir.equal(next, length) };
                 let moved = |this: &mut Self| this.write(&element, value.clone()).map(|()| Value::unit());
@@ -158,7 +161,8 @@ impl Evaluator<'_> {
             }
             ("reverse", []) => self.reverse(slice, ZERO, length)?,
             ("rotate_left" | "rotate_right", &[Value::Num(by)]) => {
-                let (inside, rest) = (self.ir.at_most(by, length), self.ir.sub(length, by));
+                let inside = self.ir.at_most(by, length);
+                let rest = self.ir.sub(length, by);
                 self.check(inside, |v| format!("cannot rotate a slice of length {} by {}", v[0], v[1]), &[length, by])?;
                 let middle = if name == "rotate_left" { by } else { rest };
                 [(ZERO, middle), (middle, length), (ZERO, length)]
@@ -181,11 +185,14 @@ impl Evaluator<'_> {
     }
 
     fn reverse(&mut self, slice: &Slice, start: Num, end: Num) -> Flow<()> {
-        let (length, last) = (self.ir.sub(end, start), self.ir.sub(end, Num::usize(1)));
+        let length = self.ir.sub(end, start);
+        let last = self.ir.sub(end, Num::usize(1));
         let half = self.ir.binary(Operator::Shr, length, Num::usize(1));
         self.count_to(half, |this, index| {
-            let (near, far) = (this.ir.add(start, index), this.ir.sub(last, index));
-            let (a, b) = (this.element(slice, near)?, this.element(slice, far)?);
+            let near = this.ir.add(start, index);
+            let far = this.ir.sub(last, index);
+            let a = this.element(slice, near)?;
+            let b = this.element(slice, far)?;
             this.swap(&a, &b).map(drop)
         })
     }
@@ -196,7 +203,8 @@ impl Evaluator<'_> {
         };
         let count = self.ir.binary(Operator::Div, slice.length, Num::usize(size));
         let used = self.ir.mul(count, Num::usize(size));
-        let (first, left) = (self.address(&Place::Slice(slice.clone().into()))?, self.ir.sub(slice.length, used));
+        let first = self.address(&Place::Slice(slice.clone().into()))?;
+        let left = self.ir.sub(slice.length, used);
         let chunks = Place::slice_at(Address { ty: Type::Array(Arc::new(first.ty.clone()), size), ..first }, count);
         Ok(Value::tuple([chunks, self.subslice(slice, used, left)].map(|place| Value::pointer(place, kind))))
     }
@@ -233,7 +241,8 @@ impl Evaluator<'_> {
         mut visit: impl FnMut(&mut Self, Place, Place) -> Flow<()>,
     ) -> Flow<()> {
         self.count_to(count, |this, index| {
-            let (a, b) = (this.element(a, index)?, this.element(b, index)?);
+            let a = this.element(a, index)?;
+            let b = this.element(b, index)?;
             visit(this, a, b)
         })
     }

@@ -63,7 +63,8 @@ impl Evaluator<'_> {
 
     /// A raw pointer to the same address as another type. To use it, the address must be aligned for that type.
     pub fn reinterpreted(&self, mut address: Address, ty: Type) -> Flow<Value> {
-        let (from, to) = (address.ty.innermost(), ty.innermost());
+        let from = address.ty.innermost();
+        let to = ty.innermost();
         if from.or(to) != to.or(from) {
             self.check_layout(from).and(self.check_layout(to))?;
             address.provenance.is_cast = true;
@@ -96,8 +97,8 @@ impl Evaluator<'_> {
     /// The declared number of an enum's variant.
     pub fn discriminant(&mut self, value: &Value, ty: Scalar) -> Flow<Num> {
         let record = self.fields(value)?;
-        let (tag, variants) =
-            (self.num(&record.fields[0])?, record.kind.definition().map_or(&[][..], |definition| definition.variants));
+        let tag = self.num(&record.fields[0])?;
+        let variants = record.kind.definition().map_or(&[][..], |definition| definition.variants);
         let first = variants.first().map_or(0, |variant| variant.discriminant);
         let index = self.ir.cast(tag, ty);
         let mut result = self.ir.add(index, Num::new(ty, first as u128));

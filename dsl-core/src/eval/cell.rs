@@ -22,10 +22,16 @@ pub struct Origin {
     source: usize,
 }
 
+/// How a cell was made.
+struct Birth {
+    origin: Origin,
+    is_temporary: bool,
+}
+
 #[derive(Default)]
 pub struct Cells {
-    /// For every cell ever made, its origin and whether it is a temporary.
-    origins: Vec<(Origin, bool)>,
+    /// For every cell ever made.
+    births: Vec<Birth>,
     /// Stack slots, with the cell that last had each.
     slots: HashMap<(Origin, Path), Vec<(CellId, Address)>>,
 }
@@ -43,11 +49,11 @@ fn part_mut<'v>(value: &'v mut Value, path: &[Step]) -> Option<&'v mut Value> {
 impl Evaluator<'_> {
     /// Every cell made from now on is at or above this.
     pub fn floor(&self) -> CellId {
-        self.cells.origins.len()
+        self.cells.births.len()
     }
 
     pub(super) fn origin(&self, cell: CellId) -> Origin {
-        self.cells.origins[cell].0
+        self.cells.births[cell].origin
     }
 
     pub(super) fn context(&self) -> usize {
@@ -59,7 +65,7 @@ impl Evaluator<'_> {
         let outer = self.state.partition_point(|(cell, _)| *cell < floor);
         let inner = self.state.split_off(outer);
         if !inner.is_empty() && result.holds_pointer() {
-            self.state.extend(inner.into_iter().filter(|(cell, _)| self.cells.origins[*cell].1));
+            self.state.extend(inner.into_iter().filter(|(cell, _)| self.cells.births[*cell].is_temporary));
         }
     }
 
@@ -68,7 +74,7 @@ impl Evaluator<'_> {
             return Ok(Place::Memory((*address).clone()));
         }
         let cell = self.floor();
-        self.cells.origins.push((Origin { context: self.context(), source }, temporary));
+        self.cells.births.push(Birth { origin: Origin { context: self.context(), source }, is_temporary: temporary });
         self.state.push((cell, value));
         self.settle(cell)?;
         Ok(self.resolve(Place::Cell(cell, Vec::new())))

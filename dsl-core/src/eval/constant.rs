@@ -260,7 +260,8 @@ impl Evaluator<'_> {
 }
 
 fn decode_scalar(ty: Scalar, bytes: &[u8]) -> Num {
-    let (mut wide, size) = ([0; 16], ty.size() as usize);
+    let mut wide = [0; 16];
+    let size = ty.size() as usize;
     wide[..size].copy_from_slice(&bytes[..size]);
     Num::new(ty, u128::from_le_bytes(wide))
 }

@@ -55,7 +55,8 @@ impl Evaluator<'_> {
 
     pub(super) fn checkpoint(&self) -> Checkpoint {
         let edges = self.joins.iter().map(|join| join.edges.len()).collect();
-        let (panics, messages) = (self.reports.panics.len(), self.reports.messages.len());
+        let panics = self.reports.panics.len();
+        let messages = self.reports.messages.len();
         Checkpoint {
             ir: self.ir.checkpoint(),
             edges,
@@ -99,7 +100,8 @@ impl Evaluator<'_> {
             Some(0) => self.jump(otherwise, Value::unit()),
             Some(_) => Ok(()),
             None => {
-                let (block, join) = (self.ir.fork(condition, false), &mut self.joins[otherwise.0]);
+                let block = self.ir.fork(condition, false);
+                let join = &mut self.joins[otherwise.0];
                 let outer = self.state.partition_point(|(cell, _)| *cell < join.floor);
                 join.edges.push(Edge { block, state: self.state[..outer].to_vec(), value: Value::unit() });
                 Ok(())

@@ -103,7 +103,8 @@ impl Evaluator<'_> {
     pub fn bounds(&mut self, slice: &Slice, range: &Value) -> Flow<(Num, Num, Num)> {
         let record = self.fields(range)?;
         let ends = record.fields.iter().map(|field| self.num(field)).collect::<Flow<Vec<_>>>()?;
-        let (zero, length) = (Num::usize(0), slice.length);
+        let zero = Num::usize(0);
+        let length = slice.length;
         let (start, end, inclusive) = match (&record.kind, &ends[..]) {
             (Kind::Core(Core::Range), &[start, end]) => (start, end, false),
             (Kind::Core(Core::RangeInclusive), &[start, end, exhausted]) => {

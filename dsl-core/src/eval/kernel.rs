@@ -25,7 +25,9 @@ pub fn kernel(request: &Request) -> Result<Evaluation, CompileError> {
     let instance = Instance::of(function).ok_or_else(missing)?;
     let tree = &instance.tree;
     let frame = Frame { function: &tree.name, file: &tree.files[usize::from(tree.at.file)], line: tree.at.line };
-    let (here, arch, mut lessons) = (Location { frame, caller: None }, request.arch, Lessons::default());
+    let here = Location { frame, caller: None };
+    let arch = request.arch;
+    let mut lessons = Lessons::default();
     loop {
         let mut evaluator = Evaluator {
             request,
@@ -83,7 +85,9 @@ impl Evaluator<'_> {
     fn entry(&mut self, instance: &'static Instance) -> Flow<Vec<String>> {
         self.ir.sites.intern(self.ir.here);
         self.check_bounds()?;
-        let (mut declared, mut known, mut arguments) = (Vec::new(), self.request.known, Vec::new());
+        let mut declared = Vec::new();
+        let mut known = self.request.known;
+        let mut arguments = Vec::new();
         let body = std::mem::replace(&mut self.ir.current, ENTRY);
         for (_, Parameter { encoding, passing, .. }) in &self.request.signature.parameters {
             self.learn(&encoding.host);
@@ -145,7 +149,7 @@ impl Evaluator<'_> {
                 self.refuse(format!("`max_threads` is {threads}, and a block has 1 to 1024 threads"))
             }
             (_, Some(blocks @ (0 | 33..))) => {
-                self.refuse(format!("`min_blocks` is {blocks}, and a multiprocessor holds 1 to 32 blocks"))
+                self.refuse(format!("`min_blocks` is {blocks}, and an SM holds 1 to 32 blocks"))
             }
             _ => Ok(()),
         }
@@ -182,7 +186,8 @@ impl Evaluator<'_> {
         if ty.size() == 0 {
             return self.stack_slot(ty);
         }
-        let (pointer, align) = (self.ir.register(), ty.align());
+        let pointer = self.ir.register();
+        let align = ty.align();
         declared.push(format!("ptr byval([{} x i8]) align {align} {pointer}", ty.size()));
         Address::new(pointer, Space::Local, align, ty)
     }
@@ -236,9 +241,12 @@ impl Evaluator<'_> {
         self.reports.messages.iter_mut().for_each(|message| message.strings = strings.clone());
         self.target.libdevice_call.take_if(|_| !self.ir.declares("@__nv_"));
         let (ir, sites) = self.ir.finish(&header);
-        let (name, messages) = (instance.tree.name.as_str(), self.reports.messages);
-        let (symbol, shared_arrays) = (header.name, self.memory.shared.into_iter().map(|array| array.label).collect());
-        let (target, starts_early) = (self.target, self.lessons.starts_early);
+        let name = instance.tree.name.as_str();
+        let messages = self.reports.messages;
+        let symbol = header.name;
+        let shared_arrays = self.memory.shared.into_iter().map(|array| array.label).collect();
+        let target = self.target;
+        let starts_early = self.lessons.starts_early;
         let constants = self.reports.constant_addresses.into_iter().collect();
         Evaluation {
             name,

@@ -68,7 +68,8 @@ impl Evaluator<'_> {
         {
             return Ok(result.clone());
         }
-        let (steps, written) = (self.steps, self.ir.written());
+        let steps = self.steps;
+        let written = self.ir.written();
         let result = call(self, arguments)?;
         if self.steps - steps >= WORTHWHILE_STEPS && self.ir.written() == written {
             self.memo.costly.insert(function);

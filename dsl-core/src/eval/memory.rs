@@ -53,7 +53,9 @@ impl Evaluator<'_> {
 
     /// The address `count` values further on. Unless `wrapping`, it must be inside the same allocation.
     pub fn advance(&mut self, address: &Address, count: Num, wrapping: bool) -> Address {
-        let (size, space, flags) = (address.ty.size(), address.space.llvm(), if wrapping { "" } else { "inbounds " });
+        let size = address.ty.size();
+        let space = address.space.llvm();
+        let flags = if wrapping { "" } else { "inbounds " };
         let pointer = match count.known() {
             Some(0) => address.pointer,
             _ => {
@@ -71,7 +73,9 @@ impl Evaluator<'_> {
 
     /// The address's pointer, in another space.
     pub fn pointer_in(&mut self, address: &Address, space: Space) -> Operand {
-        let (mut pointer, from, to) = (address.pointer, address.space.llvm(), space.llvm());
+        let mut pointer = address.pointer;
+        let from = address.space.llvm();
+        let to = space.llvm();
         if from != to && !matches!(pointer, Operand::Known(_)) {
             pointer = self.ir.define(format_args!("addrspacecast {from} {pointer} to {to}"));
         }
@@ -100,7 +104,8 @@ impl Evaluator<'_> {
         let Address { pointer, space, align, readonly, .. } = address;
         let invariant =
             if *readonly && *space == Space::Global && !self.request.checked { ", !invariant.load !{}" } else { "" };
-        let (qualifier, space_type) = (self.qualifier(*space), space.llvm());
+        let qualifier = self.qualifier(*space);
+        let space_type = space.llvm();
         let loaded =
             self.ir.define(format_args!("load {qualifier}{ty}, {space_type} {pointer}, align {align}{invariant}"));
         // To LLVM a racing load is undefined, and might pass a bounds check as one number and index as another.
@@ -109,7 +114,8 @@ impl Evaluator<'_> {
 
     fn store_as(&mut self, address: &Address, value: impl std::fmt::Display) {
         self.memory.stores += 1;
-        let (Address { pointer, space, align, .. }, qualifier) = (address, self.qualifier(address.space));
+        let Address { pointer, space, align, .. } = address;
+        let qualifier = self.qualifier(address.space);
         self.ir.emit(format_args!("store {qualifier}{value}, {} {pointer}, align {align}", space.llvm()));
     }
 
@@ -124,7 +130,8 @@ impl Evaluator<'_> {
         self.spend(1)?;
         if let Some((lane, count)) = Self::vector(address) {
             self.spend(address.ty.size() / lane.size())?;
-            let (vector, mut lanes) = (format!("<{count} x {}>", lane.llvm()), Vec::new());
+            let vector = format!("<{count} x {}>", lane.llvm());
+            let mut lanes = Vec::new();
             for offset in (0..address.ty.size()).step_by((count * lane.size()) as usize) {
                 let part = self.offset(address, offset, Type::Unknown);
                 let loaded = self.load_as(&part, &vector);
@@ -320,7 +327,8 @@ impl Evaluator<'_> {
         if let Some((_, address)) = self.memory.tables.iter().find(|(known, _)| known == value) {
             return Ok(address.clone());
         }
-        let (ty, outer) = (self.type_of(value), std::mem::replace(&mut self.ir.current, ENTRY));
+        let ty = self.type_of(value);
+        let outer = std::mem::replace(&mut self.ir.current, ENTRY);
         // A store checks that each function is the one that its type says.
         let is_code = |part: &Type| {
             matches!(part, Type::Function(_))
@@ -331,10 +339,12 @@ impl Evaluator<'_> {
             self.store(&slot, value)?;
             slot
         } else {
-            let (mut bytes, align) = (vec![0; ty.size().max(1) as usize], ty.align().max(WIDEST));
+            let mut bytes = vec![0; ty.size().max(1) as usize];
+            let align = ty.align().max(WIDEST);
             serialise(&ty, value, &mut bytes);
             let name = format!("@table{}", self.memory.tables.len());
-            let (length, text) = (bytes.len(), escaped(&bytes));
+            let length = bytes.len();
+            let text = escaped(&bytes);
             self.ir.global(format_args!(
                 "{name} = internal addrspace(1) constant [{length} x i8] c\"{text}\", align {align}"
             ));

@@ -20,7 +20,15 @@ pub struct Loops {
     pub copies: u128,
 }
 
-type Hints = Vec<(usize, Origin, Value)>;
+type Hints = Vec<Hint>;
+
+/// What a variable was found to vary as, when its loop was last evaluated.
+struct Hint {
+    /// Its place in the state.
+    at: usize,
+    origin: Origin,
+    value: Value,
+}
 
 /// After this many passes over a loop, an array in which anything changes is taken to change throughout.
 const PATIENT_PASSES: usize = 3;
@@ -125,12 +133,14 @@ impl Evaluator<'_> {
             )),
             (Place::Slice(_), _) | (_, Place::Slice(_)) => self.bug("a slice meets something else"),
             _ => {
-                let (a, b) = (self.base_address(a)?, self.base_address(b)?);
+                let a = self.base_address(a)?;
+                let b = self.base_address(b)?;
                 self.check_seen_as(&a.ty, &b.ty, kind)?;
                 self.check_seen_as(&b.ty, &a.ty, kind)?;
                 let space = if a.space == b.space { a.space } else { Space::Generic };
                 let pointer = if a.pointer == b.pointer && a.space == b.space { a.pointer } else { Operand::Hole };
-                let (readonly, align) = (a.readonly && b.readonly, a.align.min(b.align));
+                let readonly = a.readonly && b.readonly;
+                let align = a.align.min(b.align);
                 let provenance = a.provenance.or(b.provenance);
                 let ty = if a.ty.is_described() { a.ty } else { a.ty.or(&b.ty) };
                 Ok(Place::Memory(Address { pointer, space, readonly, align, ty, provenance }))
@@ -193,7 +203,8 @@ impl Evaluator<'_> {
 
     /// Ends an edge with a jump to `block`, whose φs are the holes of `cells` and then of `result`.
     fn connect(&mut self, edge: Edge, block: BlockId, cells: &State, result: &Value) -> Flow<()> {
-        let (state, mut values) = (edge.state.clone(), Vec::new());
+        let state = edge.state.clone();
+        let mut values = Vec::new();
         let value = self.resume(edge);
         cells.iter().try_for_each(|(cell, template)| self.fill(template, find(&state, *cell), &mut values))?;
         self.fill(result, &value, &mut values)?;
@@ -211,7 +222,8 @@ impl Evaluator<'_> {
         cells.dedup();
 
         self.state = edges[0].state.clone();
-        let (mut state, mut varying) = (State::new(), State::new());
+        let mut state = State::new();
+        let mut varying = State::new();
         for cell in cells {
             let mut values = edges.iter().map(|edge| find(&edge.state, cell));
             let first = values.next().unwrap_or(&Value::UNSET);
@@ -238,7 +250,7 @@ impl Evaluator<'_> {
         let leases = self.memory.leases;
         let entry = self.suspend(Value::unit());
         let mut template = entry.state.clone();
-        for (at, origin, hint) in self.loops.hints.get(&key).into_iter().flatten() {
+        for Hint { at, origin, value: hint } in self.loops.hints.get(&key).into_iter().flatten() {
             if let Some((_, value)) = template.get_mut(*at).filter(|(cell, _)| self.origin(*cell) == *origin) {
                 *value = with_holes_of(value, hint);
             }
@@ -251,7 +263,8 @@ impl Evaluator<'_> {
             let positions: Vec<usize> = (0..template.len()).filter(changed).collect();
             let varying: State = positions.iter().map(|at| template[*at].clone()).collect();
 
-            let (header, mut state) = (self.ir.block(), entry.state.clone());
+            let header = self.ir.block();
+            let mut state = entry.state.clone();
             positions.iter().for_each(|at| state[*at].1 = self.instantiate(&template[*at].1, header));
             self.connect(entry.clone(), header, &varying, &Value::unit())?;
             self.resume(Edge { block: header, state: state.clone(), value: Value::unit() });
@@ -274,7 +287,7 @@ impl Evaluator<'_> {
                 let hints = positions
                     .into_iter()
                     .zip(varying)
-                    .map(|(at, (cell, value))| (at, self.origin(cell), value))
+                    .map(|(at, (cell, value))| Hint { at, origin: self.origin(cell), value })
                     .collect();
                 self.loops.hints.insert(key, hints);
                 break;

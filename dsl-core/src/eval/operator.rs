@@ -155,7 +155,8 @@ impl Evaluator<'_> {
         if !a.ty.is_signed() {
             return Num::FALSE;
         }
-        let (lowest, minus_one) = (self.ir.equal(a, Num::new(a.ty, a.ty.min())), self.ir.equal(b, b.like(-1)));
+        let lowest = self.ir.equal(a, Num::new(a.ty, a.ty.min()));
+        let minus_one = self.ir.equal(b, b.like(-1));
         self.ir.and(lowest, minus_one)
     }
 }

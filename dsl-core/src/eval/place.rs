@@ -211,7 +211,8 @@ impl Evaluator<'_> {
 
     /// An element whose index has been checked.
     pub fn element(&mut self, slice: &Slice, index: Num) -> Flow<Place> {
-        let (base, index) = (self.resolve(slice.base.clone()), self.ir.add(slice.start, index));
+        let base = self.resolve(slice.base.clone());
+        let index = self.ir.add(slice.start, index);
         if !matches!(base, Place::Memory(_)) {
             match (index.known(), self.shape_at(&base)) {
                 (Some(index), Some((_, length))) if index < length as u128 => {

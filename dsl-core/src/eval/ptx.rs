@@ -67,7 +67,9 @@ impl Evaluator<'_> {
         // LLVM numbers the outputs first.
         let outputs: Vec<_> = operands.iter().flat_map(Bound::outputs).collect();
         let mut constraints: Vec<_> = outputs.iter().map(|ty| format!("={}", register(*ty).1)).collect();
-        let (mut inputs, mut texts, mut next_output) = (Vec::new(), Vec::new(), 0);
+        let mut inputs = Vec::new();
+        let mut texts = Vec::new();
+        let mut next_output = 0;
         for operand in &operands {
             let (prefix, numbers, list) = match operand {
                 Bound::Text(text) => {
@@ -133,9 +135,11 @@ impl Evaluator<'_> {
             (.., true) => " memory(read, inaccessiblemem: readwrite)",
             _ => "",
         };
-        let (volatile, convergent) =
-            (if options.pure { "" } else { "sideeffect " }, if options.divergent { "" } else { " convergent" });
-        let (text, constraints, inputs) = (escaped(text.as_bytes()), constraints.join(","), inputs.join(", "));
+        let volatile = if options.pure { "" } else { "sideeffect " };
+        let convergent = if options.divergent { "" } else { " convergent" };
+        let text = escaped(text.as_bytes());
+        let constraints = constraints.join(",");
+        let inputs = inputs.join(", ");
         let call =
             format!("call {result} asm {volatile}\"{text}\", \"{constraints}\"({inputs}) nounwind{convergent}{memory}");
         if outputs.is_empty() {
@@ -213,7 +217,8 @@ impl Evaluator<'_> {
             return Ok((vec![(place, self.type_of(&value))], value));
         };
         let length = self.known(&slice.length.into(), "the length of a list of registers")?;
-        let (mut parts, mut values) = (Vec::new(), Vec::new());
+        let mut parts = Vec::new();
+        let mut values = Vec::new();
         for index in 0..length.min(MAX_LIST + 1) {
             let element = self.element(slice, Num::usize(index))?;
             let value = self.read(&element)?;

@@ -169,7 +169,8 @@ impl Evaluator<'_> {
 
     /// Calls a closure, and refuses the kernel if that can only panic.
     pub fn check_early(&mut self, check: Value) -> Flow<Value> {
-        let (check, before) = (self.temporary(check)?, self.reports.messages.len());
+        let check = self.temporary(check)?;
+        let before = self.reports.messages.len();
         match (self.apply(&check, Vec::new()), self.reports.messages[before..].last()) {
             (Err(Stop::Diverged), Some(message)) => {
                 let message = Message { strings: self.reports.strings.clone().into(), ..message.clone() };

@@ -136,7 +136,8 @@ impl Evaluator<'_> {
             place = &slice.base;
         }
         let Place::Memory(Address { pointer, space: Space::Shared, .. }) = place else { return };
-        let (name, depth) = (self.instance().tree.names[local as usize].as_str(), self.calls.len());
+        let name = self.instance().tree.names[local as usize].as_str();
+        let depth = self.calls.len();
         let is_this =
             |array: &&mut Array| array.pointer == *pointer && array.label.name.is_none() && depth <= array.depth;
         if let Some(array) = self.memory.shared.iter_mut().rfind(is_this) {

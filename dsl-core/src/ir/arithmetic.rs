@@ -55,7 +55,8 @@ impl Builder {
 
     fn integer_binary(&mut self, operator: Operator, a: Num, mut b: Num) -> Num {
         use Operator::*;
-        let (ty, signed) = (a.ty, a.ty.is_signed());
+        let ty = a.ty;
+        let signed = a.ty.is_signed();
         if matches!(operator, Shl | Shr) {
             b = self.cast(b, ty);
             b = self.and(b, Num::new(ty, (ty.bits() - 1).into()));
@@ -94,7 +95,8 @@ impl Builder {
 
     fn float_binary(&mut self, operator: Operator, a: Num, b: Num) -> Num {
         if a.ty.is_half() {
-            let (x, y) = (self.cast(a, Scalar::F32), self.cast(b, Scalar::F32));
+            let x = self.cast(a, Scalar::F32);
+            let y = self.cast(b, Scalar::F32);
             let result = self.float_binary(operator, x, y);
             return self.cast(result, a.ty);
         }
@@ -184,7 +186,8 @@ impl Builder {
 
     /// The wrapped sum, difference or product, and whether it overflowed.
     pub fn overflowing(&mut self, operator: Operator, a: Num, b: Num) -> (Num, Num) {
-        let (ty, result) = (a.ty, self.binary(operator, a, b));
+        let ty = a.ty;
+        let result = self.binary(operator, a, b);
         macro_rules! exact {
             ($x:expr, $y:expr) => {
                 match operator {
@@ -201,7 +204,8 @@ impl Builder {
             };
             return (result, Num::bool(!fits));
         }
-        let (sign, name) = (if ty.is_signed() { 's' } else { 'u' }, format!("{operator:?}").to_lowercase());
+        let sign = if ty.is_signed() { 's' } else { 'u' };
+        let name = format!("{operator:?}").to_lowercase();
         let pair = format!("{{{}, i1}}", ty.llvm());
         let both = self.call(&pair, &format!("llvm.{sign}{name}.with.overflow.{}", ty.llvm()), &[a, b]);
         (result, self.num(Scalar::Bool, format_args!("extractvalue {pair} {both}, 1")))
@@ -220,7 +224,8 @@ fn holds(comparison: Comparison, order: Ordering) -> bool {
 }
 
 fn fold(operator: Operator, ty: Scalar, x: u128, y: u128) -> u128 {
-    let (signed_x, signed_y) = (ty.sign_extend(x), ty.sign_extend(y));
+    let signed_x = ty.sign_extend(x);
+    let signed_y = ty.sign_extend(y);
     match (operator, ty.is_signed()) {
         (Operator::Add, _) => x.wrapping_add(y),
         (Operator::Sub, _) => x.wrapping_sub(y),

@@ -51,7 +51,8 @@ impl Builder {
         }
         // For this width LLVM would call a library that the GPU does not have.
         let limit = |bits| Num::new(value.ty, fold(to, value.ty, bits));
-        let (negative, size) = (self.less(value, value.like(0)), self.intrinsic("fabs", &[value]));
+        let negative = self.less(value, value.like(0));
+        let size = self.intrinsic("fabs", &[value]);
         let scaled = self.mul(size, Num::float(value.ty, 0.5f64.powi(64)));
         let high = self.intrinsic("trunc", &[scaled]);
         let whole = self.mul(high, Num::float(value.ty, 2f64.powi(64)));
@@ -64,8 +65,9 @@ impl Builder {
         let size = self.or(high, low);
         let negated = self.negate(size);
         let mut result = self.select(negative, negated, size);
-        let (low, high, nan) =
-            (self.at_most(value, limit(to.min())), self.at_most(limit(to.max()), value), self.differ(value, value));
+        let low = self.at_most(value, limit(to.min()));
+        let high = self.at_most(limit(to.max()), value);
+        let nan = self.differ(value, value);
         for (condition, bits) in [(low, to.min()), (high, to.max()), (nan, 0)] {
             result = self.select(condition, Num::new(to, bits), result);
         }
@@ -74,7 +76,8 @@ impl Builder {
 
     /// LLVM aborts on this. The top 64 bits round as the whole does, if a lost bit is kept in the lowest.
     fn wide_to_float(&mut self, value: Num, to: Scalar) -> Num {
-        let (negative, negated) = (self.less(value, value.like(0)), self.negate(value));
+        let negative = self.less(value, value.like(0));
+        let negated = self.negate(value);
         let magnitude = self.select(negative, negated, value).retyped(Scalar::U128);
         let high = self.binary(Operator::Shr, magnitude, magnitude.like(64));
         let high = self.cast(high, Scalar::U64);
@@ -82,15 +85,18 @@ impl Builder {
         let shift = self.sub(unused.like(64), unused);
         let top = self.binary(Operator::Shr, magnitude, shift);
         let kept = self.binary(Operator::Shl, top, shift);
-        let (top, lost) = (self.cast(top, Scalar::U64), self.differ(kept, magnitude));
+        let top = self.cast(top, Scalar::U64);
+        let lost = self.differ(kept, magnitude);
         let lost = self.cast(lost, Scalar::U64);
         let top = self.or(top, lost);
 
-        let (mantissa, one) = (if to == Scalar::F32 { 23 } else { 52 }, Num::float(to, 1.0).retyped(to.unsigned()));
+        let mantissa = if to == Scalar::F32 { 23 } else { 52 };
+        let one = Num::float(to, 1.0).retyped(to.unsigned());
         let exponent = self.cast(shift, one.ty);
         let exponent = self.binary(Operator::Shl, exponent, exponent.like(mantissa));
         let scale = self.add(one, exponent);
-        let (top, scale) = (self.cast(top, to), self.bitcast(scale, to));
+        let top = self.cast(top, to);
+        let scale = self.bitcast(scale, to);
         let result = self.mul(top, scale);
         let negated = self.negate(result);
         self.select(negative, negated, result)

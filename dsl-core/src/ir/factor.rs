@@ -31,7 +31,9 @@ impl Builder {
 
     /// Those of `a operator b`.
     pub(super) fn zeros_of(&self, operator: Operator, a: Num, b: Num) -> u32 {
-        let (left, right, known) = (self.zeros(a), self.zeros(b), b.known());
+        let left = self.zeros(a);
+        let right = self.zeros(b);
+        let known = b.known();
         match operator {
             Operator::Add | Operator::Sub | Operator::BitOr | Operator::BitXor | Operator::Rem => left.min(right),
             Operator::Mul => left + right,

@@ -37,7 +37,8 @@ impl Builder {
 
     /// The bits of `a - b`, if both are dynamic and that is known all the same.
     pub fn difference(&self, a: Num, b: Num) -> Option<u128> {
-        let (x, y) = (self.linear(a)?, self.linear(b)?);
+        let x = self.linear(a)?;
+        let y = self.linear(b)?;
         (x.base == y.base && x.scale == y.scale).then(|| a.ty.wrap(x.offset.wrapping_sub(y.offset)))
     }
 }

@@ -145,7 +145,8 @@ impl Builder {
 
     /// Ends the current block. Goes on where `condition` holds, and gives the block where it does not.
     pub fn fork(&mut self, condition: Num, expected: bool) -> BlockId {
-        let (yes, no) = (self.block(), self.block());
+        let yes = self.block();
+        let no = self.block();
         let weights = if expected { module::EXPECTED } else { "" };
         self.emit(format_args!("br {condition}, label %b{yes}, label %b{no}{weights}"));
         self.current = yes;

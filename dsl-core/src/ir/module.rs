@@ -67,7 +67,8 @@ impl Builder {
         writeln!(out, "type: !DISubroutineType(types: !5), spFlags: DISPFlagDefinition, unit: !0)")?;
         writeln!(out, "!4 = !{{!\"branch_weights\", i32 1048575, i32 1}}\n!5 = !{{}}")?;
         for (site, location) in (0..).zip(&self.sites.list) {
-            let (node, column) = (location_node(site), u16::try_from(site + 1).unwrap_or(0));
+            let node = location_node(site);
+            let column = u16::try_from(site + 1).unwrap_or(0);
             writeln!(
                 out,
                 "!{node} = !DILocation(line: {}, column: {column}, scope: !{})",

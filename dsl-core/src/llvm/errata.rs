@@ -14,8 +14,11 @@ pub fn avoid(ptx: &str) -> String {
 /// loops that form too, and then one that passes 2³¹ or 2⁶³ runs on. So each such loop is marked `nounroll`. LLVM has
 /// already unrolled those that it thought worth it.
 fn keep_wrapping_loops_rolled(ptx: &str) -> String {
-    let (mut labels, mut sums, mut last_test) = (HashMap::new(), HashMap::new(), None);
-    let (mut rolled, mut starts) = (HashSet::new(), Vec::new());
+    let mut labels = HashMap::new();
+    let mut sums = HashMap::new();
+    let mut last_test = None;
+    let mut rolled = HashSet::new();
+    let mut starts = Vec::new();
     for (number, line) in ptx.lines().enumerate() {
         let words: Vec<_> = line.split([' ', '\t', ',', ';']).filter(|word| !word.is_empty()).collect();
         match words[..] {
@@ -46,7 +49,8 @@ fn keep_wrapping_loops_rolled(ptx: &str) -> String {
 /// With driver 580, `abs.s16` of -32768 can give +32768 to what follows, where it should wrap. So it is done in 32 bits
 /// and truncated, as is `neg.s16`, which wraps at the same value. The text of a `ptx!` is left as it was written.
 fn widen_negations(ptx: &str) -> String {
-    let (mut output, mut inline) = (String::with_capacity(ptx.len()), false);
+    let mut output = String::with_capacity(ptx.len());
+    let mut inline = false;
     for line in ptx.lines() {
         match line.split_whitespace().collect::<Vec<_>>()[..] {
             ["//", edge, "inline", "asm"] => inline = edge == "begin",

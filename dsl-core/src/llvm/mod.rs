@@ -83,7 +83,8 @@ fn failed<E: Display>(step: &'static str) -> impl Fn(E) -> CompileError {
 /// it is dropped from the PTX. The full optimiser would still merge the accesses and barriers of different lines.
 pub fn to_ptx(ir: &str, target: &Target) -> Result<String, CompileError> {
     locate_llvm()?;
-    let (context, checked) = (Context::create(), target.checked);
+    let context = Context::create();
+    let checked = target.checked;
     // Each load that is frozen comes with an address and a use.
     let is_long = ir.lines().filter_map(frozen).count() > MAX_FULLY_OPTIMISED / 4;
     let is_linear = checked || is_long;

@@ -40,7 +40,8 @@ fn shipped() -> Vec<PathBuf> {
 ///
 /// Where it is left to the system to find one, they are the places in which that looks.
 pub fn llvm_files() -> Vec<PathBuf> {
-    let (chosen, mut files) = (chosen(), shipped());
+    let chosen = chosen();
+    let mut files = shipped();
     if let Some(path) = chosen.clone().filter(|path| path.components().count() > 1) {
         return vec![path];
     } else if chosen.is_some() || files.is_empty() {
@@ -72,7 +73,9 @@ fn open(path: &Path) -> Result<(PathBuf, u32), String> {
         |error: libloading::Error| std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
     // SAFETY: the user or the toolchain vouches that this is LLVM, whose initialisers are sound.
     let library = unsafe { libloading::Library::new(path) }.map_err(explain)?;
-    let (mut major, mut minor, mut patch) = (0, 0, 0);
+    let mut major = 0;
+    let mut minor = 0;
+    let mut patch = 0;
     // SAFETY: this is the function's signature in `llvm-c/Core.h`.
     unsafe {
         let version =

@@ -120,14 +120,16 @@ unsafe fn each_part(
         (Shape::Scalar(_) | Shape::Pointer(_), _) => visit(start, Part::Bytes(value.cast(), layout.size() as usize)),
         (Shape::Array(element, length), Type::Array(layout, _)) => {
             for index in 0..*length {
-                let (from, to) = ((index * element.ty.size) as usize, (index * layout.size()) as usize);
+                let from = (index * element.ty.size) as usize;
+                let to = (index * layout.size()) as usize;
                 // SAFETY: the element is inside the array.
                 unsafe { each_part(element, layout, value.byte_add(from), start + to, visit) };
             }
         }
         (Shape::Record { kind, variants, visit: visit_fields, .. }, Type::Record(record)) => {
             let mut fields = |variant: usize, addresses: &[*const ()]| {
-                let (mut start, mut record) = (start, record);
+                let mut start = start;
+                let mut record = record;
                 if let (true, Some((offset, Type::Record(payload)))) = (kind.is_enum(), record.fields.get(variant + 1))
                 {
                     visit(start, Part::Variant(variant as u32));

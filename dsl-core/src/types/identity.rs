@@ -16,7 +16,8 @@ pub struct TypeRef {
 impl TypeRef {
     /// Identifies `T`, apart from its lifetimes.
     pub fn of<T>() -> Self {
-        let (size, align) = (size_of::<T>() as u64, align_of::<T>() as u64);
+        let size = size_of::<T>() as u64;
+        let align = align_of::<T>() as u64;
         Self {
             id: typeid::of::<T>(),
             name: std::any::type_name::<T>(),

@@ -43,7 +43,9 @@ impl Type {
             Kind::User(user) => user.host.align,
             _ => 1,
         };
-        let (mut fields, mut end, mut align) = (Vec::new(), 0u64, declared);
+        let mut fields = Vec::new();
+        let mut end = 0u64;
+        let mut align = declared;
         for ty in types {
             let offset = end.next_multiple_of(ty.align());
             (end, align) = (offset + ty.size(), align.max(ty.align()));
@@ -326,7 +328,7 @@ impl Type {
         })
     }
 
-    /// [`Self::is`], for each pair.
+    /// Like [`Self::is`], for each pair.
     pub fn all_are<'a>(pairs: impl Iterator<Item = (&'a Type, Ty)>) -> Option<bool> {
         let verdicts: Vec<_> = pairs.map(|(part, ty)| part.is(ty)).collect();
         if verdicts.contains(&Some(false)) { Some(false) } else { verdicts.iter().all(Option::is_some).then_some(true) }

@@ -34,7 +34,7 @@ impl<F: Copy> DeviceFn<F> {
     // SAFETY: it has no bytes, and only `get` reads this, on the strength of the copy that `new` was given.
     const FUNCTION: F = unsafe { std::mem::zeroed() };
 
-    /// `function` is the name of a `#[device]` function. A function pointer, or a closure of the host's, is refused.
+    /// Wraps a `#[device]` function, by its name. A function pointer, or a closure of the host's, is refused.
     pub const fn new(_function: F) -> Self {
         const { assert!(size_of::<F>() == 0, "a kernel takes a `#[device]` function by its name") };
         Self(PhantomData)
@@ -43,7 +43,7 @@ impl<F: Copy> DeviceFn<F> {
 
 #[device]
 impl<F: Copy> DeviceFn<F> {
-    /// The function.
+    /// Gives the wrapped function, to call it.
     pub fn get(self) -> F {
         Self::FUNCTION
     }

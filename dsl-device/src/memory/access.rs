@@ -34,10 +34,18 @@ pub fn shape<T: Pod>(address: *const T) -> &'static str {
          help: group or split the values with `as_vectors`",
     );
     require_aligned(address);
-    match size_of::<T>() {
-        2 => ".b16",
-        4 => ".b32",
-        8 => ".v2.b32",
-        _ => ".v4.b32",
+    shape_of(size_of::<T>()).unwrap_or("")
+}
+
+/// The end of the opcode that moves so many bytes to or from 32-bit words, if there is one.
+#[device]
+pub fn shape_of(bytes: usize) -> Option<&'static str> {
+    match bytes {
+        1 => Some(".b8"),
+        2 => Some(".b16"),
+        4 => Some(".b32"),
+        8 => Some(".v2.b32"),
+        16 => Some(".v4.b32"),
+        _ => None,
     }
 }

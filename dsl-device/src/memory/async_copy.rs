@@ -63,12 +63,13 @@ unsafe fn start<T: Pod, P: CopyPolicy>(
 }
 
 /// Starts to copy a value from global to shared memory.
+#[doc(alias("cp.async", "__pipeline_memcpy_async", "memcpy_async"))]
 #[device]
 pub fn copy<T: Pod, P: CopyPolicy>(target: &mut T, source: &T, policy: P) {
     copy_if(target, Some(source), policy);
 }
 
-/// [`copy`], except that `None` leaves the target as it is.
+/// Like [`copy`], except that `None` leaves the target as it is.
 #[device]
 pub fn copy_if<T: Pod, P: CopyPolicy>(target: &mut T, source: Option<&T>, policy: P) {
     let (wanted, source) = split(source);
@@ -76,21 +77,23 @@ pub fn copy_if<T: Pod, P: CopyPolicy>(target: &mut T, source: Option<&T>, policy
     unsafe { start(wanted, target, source, None, policy) };
 }
 
-/// [`copy`], except that `None` reads nothing and fills the target with zeros.
+/// Like [`copy`], except that `None` reads nothing and fills the target with zeros.
 #[device]
 pub fn copy_or_zero<T: Pod, P: CopyPolicy>(target: &mut T, source: Option<&T>, policy: P) {
     copy_or_zero_if(Some(target), source, policy);
 }
 
-/// [`copy_or_zero`], except that with no target it does nothing.
+/// Like [`copy_or_zero`], except that with no target it does nothing.
 #[device]
 pub fn copy_or_zero_if<T: Pod, P: CopyPolicy>(target: Option<&mut T>, source: Option<&T>, policy: P) {
-    let ((wanted, target), (present, source)) = (split_mut(target), split(source));
+    let (wanted, target) = split_mut(target);
+    let (present, source) = split(source);
     // SAFETY: each address is used only if it is a reference.
     unsafe { start(wanted, target, source, Some(if present { size_of::<T>() as u32 } else { 0 }), policy) };
 }
 
 /// Makes a group of this thread's copies since the last commit, even if there are none: `cp.async.commit_group`.
+#[doc(alias("cp.async.commit_group", "cp_async_fence", "__pipeline_commit"))]
 #[device]
 pub fn commit() {
     // SAFETY: it only groups copies.
@@ -98,13 +101,14 @@ pub fn commit() {
 }
 
 /// Waits for all of this thread's groups but the newest `pending`, which must be known: `cp.async.wait_group`.
+#[doc(alias("cp.async.wait_group", "cp_async_wait", "__pipeline_wait_prior"))]
 #[device]
 pub fn wait(pending: usize) {
     // SAFETY: it only waits.
     unsafe { ptx!("cp.async.wait_group {};", const pending, options(divergent, arch = "sm_80")) };
 }
 
-/// [`wait`] for a count that is not known, as when a pipeline drains. A count above 7 waits as 7 does, for more.
+/// Waits as [`wait`] does, for a count that is not known, as when a pipeline drains. A count above 7 waits as 7 does, for more.
 #[device]
 pub fn wait_tail(pending: usize) {
     #[unroll]
@@ -117,6 +121,7 @@ pub fn wait_tail(pending: usize) {
 }
 
 /// Commits, and waits for all of this thread's copies: `cp.async.wait_all`.
+#[doc(alias("cp.async.wait_all"))]
 #[device]
 pub fn wait_all() {
     // SAFETY: it only waits.
@@ -133,7 +138,7 @@ pub struct StageIndex {
 
 #[device]
 impl StageIndex {
-    /// The first of `stages`.
+    /// An index at the first of `stages`.
     ///
     /// # Panics
     /// If there are none, or over `u32::MAX`.

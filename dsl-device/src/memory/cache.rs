@@ -82,13 +82,14 @@ policies! {
     Streaming = ".cs", read_only: false, LoadPolicy StorePolicy;
     /// Through the cache that is not kept coherent. Only a kernel's own `&[T]` parameters can be read so.
     ReadOnly = ".nc", read_only: true, LoadPolicy;
-    /// [`ReadOnly`], taking no room in L1.
+    /// Like [`ReadOnly`], taking no room in L1.
     ReadOnce = ".nc.L1::no_allocate", read_only: true, LoadPolicy;
     /// Written to memory when the line is evicted, as an ordinary store is.
     WriteBack = ".wb", read_only: false, StorePolicy;
 }
 
 /// When L2 should evict a line. It must be known when the kernel is compiled.
+#[doc(alias("createpolicy", "evict_first", "evict_last"))]
 #[device]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

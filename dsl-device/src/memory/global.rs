@@ -14,15 +14,18 @@ use warpsmith_core::{Pod, intrinsics};
 use warpsmith_macros::{device, ptx};
 
 /// Reads a value with one `ld.global`.
+#[doc(alias("ld.global", "__ldg", "__ldcs", "__ldcg"))]
 #[device]
 pub fn load<T: Pod, P: LoadPolicy>(source: &T, policy: P) -> T {
     load_or_zero(Some(source), policy)
 }
 
-/// [`load`], except that `None` reads nothing and gives zero bits.
+/// Like [`load`], except that `None` reads nothing and gives zero bits.
 #[device]
 pub fn load_or_zero<T: Pod, P: LoadPolicy>(source: Option<&T>, policy: P) -> T {
-    let ((wanted, source), hints, value) = (split(source), policy.hints(), words::zeroed::<T>());
+    let (wanted, source) = split(source);
+    let hints = policy.hints();
+    let value = words::zeroed::<T>();
     intrinsics::require(
         !P::IS_READ_ONLY || intrinsics::is_read_only(source),
         "a read-only load needs memory that nothing writes during the launch\n  \
@@ -47,15 +50,17 @@ pub fn load_or_zero<T: Pod, P: LoadPolicy>(source: Option<&T>, policy: P) -> T {
 }
 
 /// Writes a value with one `st.global`.
+#[doc(alias("st.global", "__stcs", "__stwt"))]
 #[device]
 pub fn store<T: Pod, P: StorePolicy>(target: &mut T, value: T, policy: P) {
     store_if(Some(target), value, policy);
 }
 
-/// [`store`], except that `None` writes nothing.
+/// Like [`store`], except that `None` writes nothing.
 #[device]
 pub fn store_if<T: Pod, P: StorePolicy>(target: Option<&mut T>, value: T, policy: P) {
-    let ((wanted, target), hints) = (split_mut(target), policy.hints());
+    let (wanted, target) = split_mut(target);
+    let hints = policy.hints();
     // SAFETY: it writes only what a mutable reference leads to, and `shape` checks the size and alignment.
     unsafe {
         ptx!(
@@ -73,6 +78,7 @@ pub fn store_if<T: Pod, P: StorePolicy>(target: Option<&mut T>, value: T, policy
 }
 
 /// Starts to bring the line that holds the start of `value` into L2, with `prefetch.global.L2`. It takes any type.
+#[doc(alias("prefetch.global.L2"))]
 #[device]
 pub fn prefetch<T>(value: &T) {
     // SAFETY: a prefetch changes nothing that a program can see.

@@ -29,6 +29,7 @@ use warpsmith_macros::device;
 /// ```
 ///
 /// An element has 4, 8 or 16 bytes. Those of 16 are the fastest, and bypass L1.
+#[doc(alias("cuda::pipeline", "multistage"))]
 #[device]
 #[derive(Debug)]
 pub struct Pipeline<'a, T> {
@@ -46,18 +47,19 @@ pub struct Stage<'a, T> {
 
 #[device]
 impl<'a, T: Pod> Pipeline<'a, T> {
-    /// With a `shared_slice` of its own. Both numbers must be known, and there are at least 2 stages.
+    /// A pipeline with a `shared_slice` of its own. Both numbers must be known, and there are at least 2 stages.
     pub fn new(stages: usize, tile_length: usize) -> Self {
         Self::in_memory(shared_slice(stages.saturating_mul(tile_length)), stages, tile_length)
     }
 
-    /// At the start of shared memory that you give it, such as `dynamic_shared`. The stages must be known.
+    /// A pipeline at the start of shared memory that you give it, such as `dynamic_shared`. The stages must be known.
     ///
     /// # Panics
     /// If the memory is too small.
     pub fn in_memory(memory: &'a mut [T], stages: usize, tile_length: usize) -> Self {
         intrinsics::require(stages >= 2, "a pipeline needs at least 2 stages");
-        let (needed, given) = (stages.saturating_mul(tile_length), memory.len());
+        let needed = stages.saturating_mul(tile_length);
+        let given = memory.len();
         assert!(needed <= given, "this pipeline needs {needed} elements of shared memory, and has {given}");
         Self { memory, stages, tile_length }
     }
@@ -76,7 +78,7 @@ impl<'a, T: Pod> Pipeline<'a, T> {
         self.run_with(&mut (), tiles, |(), tile, stage| fetch(tile, stage), |(), tile, values| consume(tile, values));
     }
 
-    /// [`Self::run`], for closures that need the same data, as when tiles are written back in place. Each is lent it.
+    /// Like [`Self::run`], for closures that need the same data, as when tiles are written back in place. Each is lent it.
     pub fn run_with<S: ?Sized>(
         &mut self,
         state: &mut S,
@@ -84,8 +86,9 @@ impl<'a, T: Pod> Pipeline<'a, T> {
         mut fetch: impl FnMut(&mut S, usize, &mut Stage<T>),
         mut consume: impl FnMut(&mut S, usize, &[T]),
     ) {
-        let (ahead, mut filling, mut reading) =
-            (self.stages - 1, StageIndex::new(self.stages), StageIndex::new(self.stages));
+        let ahead = self.stages - 1;
+        let mut filling = StageIndex::new(self.stages);
+        let mut reading = StageIndex::new(self.stages);
         // Past the last tile the groups are empty, which keeps the count to wait for the same.
         let mut start = |this: &mut Self, state: &mut S, tile| {
             let elements = this.stage(filling.advance());
@@ -130,7 +133,7 @@ impl<T: Pod> Stage<'_, T> {
         }
     }
 
-    /// [`Self::copy`], except that `None` fills the element with zeros.
+    /// Like [`Self::copy`], except that `None` fills the element with zeros.
     pub fn copy_or_zero(&mut self, index: usize, source: Option<&T>) {
         if size_of::<T>() == 16 {
             async_copy::copy_or_zero(&mut self.elements[index], source, CacheGlobal);
@@ -145,7 +148,8 @@ impl<T: Pod> Stage<'_, T> {
     /// # Panics
     /// If it is longer than a tile.
     pub fn copy_from_slice(&mut self, source: &[T]) {
-        let (given, room) = (source.len(), self.elements.len());
+        let given = source.len();
+        let room = self.elements.len();
         assert!(given <= room, "cannot copy {given} elements into a tile of {room}");
         let mut index = block::thread_rank();
         while index < room {

@@ -6,15 +6,17 @@ use warpsmith_core::Pod;
 use warpsmith_macros::{device, ptx};
 
 /// Reads a value with one `ld.shared`.
+#[doc(alias("ld.shared"))]
 #[device]
 pub fn load<T: Pod>(source: &T) -> T {
     load_or_zero(Some(source))
 }
 
-/// [`load`], except that `None` reads nothing and gives zero bits.
+/// Like [`load`], except that `None` reads nothing and gives zero bits.
 #[device]
 pub fn load_or_zero<T: Pod>(source: Option<&T>) -> T {
-    let ((wanted, source), value) = (split(source), words::zeroed::<T>());
+    let (wanted, source) = split(source);
+    let value = words::zeroed::<T>();
     // SAFETY: it reads only what a reference leads to, and `shape` checks the size and alignment.
     unsafe {
         ptx!(
@@ -27,12 +29,13 @@ pub fn load_or_zero<T: Pod>(source: Option<&T>) -> T {
 }
 
 /// Writes a value with one `st.shared`.
+#[doc(alias("st.shared"))]
 #[device]
 pub fn store<T: Pod>(target: &mut T, value: T) {
     store_if(Some(target), value);
 }
 
-/// [`store`], except that `None` writes nothing.
+/// Like [`store`], except that `None` writes nothing.
 #[device]
 pub fn store_if<T: Pod>(target: Option<&mut T>, value: T) {
     let (wanted, target) = split_mut(target);

@@ -8,6 +8,7 @@ use warpsmith_macros::device;
 ///
 /// Four `f32` make one 16-byte access (`ld.v4`, `st.v4`), the widest there is, and the way to reach the memory's full
 /// bandwidth. Buffers and shared arrays start aligned; a part of one may not.
+#[doc(alias("float4", "int4", "uint4", "vectorized"))]
 #[device(__unconfirmed)]
 pub trait Vectors<T: Pod>: crate::sealed::Sealed {
     /// The whole vectors, and the elements left over.
@@ -58,7 +59,8 @@ impl<T: Pod> Vectors<T> for [T] {
     }
 
     fn vector_offset<const N: usize>(&self) -> usize {
-        let (address, bytes) = (self.as_ptr().addr(), alignment::<T, N>());
+        let address = self.as_ptr().addr();
+        let bytes = alignment::<T, N>();
         let mut offset = self.len();
         #[unroll]
         for candidate in (0..bytes / align_of::<T>().min(bytes)).rev() {

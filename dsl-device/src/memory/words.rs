@@ -43,7 +43,7 @@ pub fn of<T: Pod>(value: T) -> &'static mut [u32] {
     words
 }
 
-/// The reverse of [`of`].
+/// Makes a value from the words that [`of`] gives.
 ///
 /// # Panics
 /// If there are too few words.

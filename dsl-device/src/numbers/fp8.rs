@@ -5,7 +5,9 @@ use warpsmith_macros::device;
 /// Rounds to nearest, and to `largest` from beyond it, into a format with so many bits of fraction.
 #[device]
 fn narrow(value: f32, fraction: u32, largest: u32) -> u8 {
-    let (bias, dropped, magnitude) = ((1 << (6 - fraction)) - 1, 23 - fraction, value.abs());
+    let bias = (1 << (6 - fraction)) - 1;
+    let dropped = 23 - fraction;
+    let magnitude = value.abs();
     let bits = if magnitude < f32::from_bits((128 - bias) << 23) {
         // The last place of this sum is that of a subnormal result.
         let unit = (128 - bias + dropped) << 23;
@@ -20,7 +22,8 @@ fn narrow(value: f32, fraction: u32, largest: u32) -> u8 {
 /// For a finite value.
 #[device]
 fn widen(bits: u8, fraction: u32) -> f32 {
-    let (bits, bias) = (u32::from(bits), (1 << (6 - fraction)) - 1);
+    let bits = u32::from(bits);
+    let bias = (1 << (6 - fraction)) - 1;
     f32::from_bits((bits & 0x80) << 24 | (bits & 0x7f) << (23 - fraction)) * f32::from_bits((254 - bias) << 23)
 }
 
@@ -42,7 +45,7 @@ macro_rules! formats {
                 Self(narrow(value, $fraction, $largest))
             }
 
-            /// The same value, exactly.
+            /// Converts it to `f32`, exactly.
             pub fn to_f32(self) -> f32 {
                 match u32::from(self.0 & 0x7f) {
                     magnitude if magnitude <= $largest => widen(self.0, $fraction),

@@ -8,7 +8,7 @@ use warpsmith_macros::{device, ptx};
 /// The most that a phase can count, of arrivals and of bytes.
 const MAX_COUNT: usize = (1 << 20) - 1;
 
-/// PTX's `mbarrier`, from `sm_90` on. It lives in shared memory, and a [`TmaPipeline`](crate::tma::TmaPipeline) manages
+/// A barrier in shared memory that counts arrivals and TMA's bytes: PTX's `mbarrier`, from `sm_90` on. It lives in shared memory, and a [`TmaPipeline`](crate::tma::TmaPipeline) manages
 /// some for you.
 ///
 /// It goes through *phases*, numbered from 0. One ends when all its arrivals have been made and all the bytes that were
@@ -19,7 +19,8 @@ const MAX_COUNT: usize = (1 << 20) - 1;
 /// # use warpsmith::{Mbarrier, prelude::*, tma};
 /// #[kernel]
 /// fn reverse(x: &[u32; 64], y: &mut [u32]) {
-///     let (tile, barrier) = (shared_array::<u32, 64>(), &shared_array::<Mbarrier, 1>()[0]);
+///     let tile = shared_array::<u32, 64>();
+///     let barrier = &shared_array::<Mbarrier, 1>()[0];
 ///     if block::thread_rank() == 0 {
 ///         barrier.init(1);
 ///         barrier.arrive_expecting(size_of::<[u32; 64]>());
@@ -33,6 +34,7 @@ const MAX_COUNT: usize = (1 << 20) - 1;
 ///
 /// A wait ends its thread once the launch has failed. A GPU may fault on a barrier that was never initialised, or that
 /// gets too many arrivals. The simulator reports both.
+#[doc(alias("cuda::barrier", "ClusterTransactionBarrier"))]
 #[device(pod)]
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
@@ -50,12 +52,13 @@ impl Mbarrier {
     ///
     /// # Panics
     /// Unless each phase has from 1 to 2²⁰ − 1 arrivals.
+    #[doc(alias("mbarrier.init", "fence.mbarrier_init"))]
     pub fn init(&self, arrivals: usize) {
         assert!(
             (1..=MAX_COUNT).contains(&arrivals),
             "an mbarrier counts 1 to 1048575 arrivals, and this is {arrivals}"
         );
-        // SAFETY: it writes only itself. The fence shows that to the copy engine and, after a barrier, to the cluster.
+        // SAFETY: it writes only itself. The fence shows that to TMA and, after a barrier, to the cluster.
         unsafe {
             ptx!(
                 "mbarrier.init.shared.b64 [{}], {};", in(shared) self, in(reg) arrivals as u32,
@@ -66,6 +69,7 @@ impl Mbarrier {
     }
 
     /// Makes one arrival: `mbarrier.arrive`.
+    #[doc(alias("mbarrier.arrive"))]
     pub fn arrive(&self) {
         self.arrive_if(true);
     }
@@ -84,6 +88,7 @@ impl Mbarrier {
     ///
     /// # Panics
     /// If they are 2²⁰ or more.
+    #[doc(alias("mbarrier.expect_tx", "expect_tx"))]
     pub fn expect_bytes(&self, bytes: usize) {
         // SAFETY: it writes only itself.
         unsafe {
@@ -94,7 +99,8 @@ impl Mbarrier {
         };
     }
 
-    /// [`Self::expect_bytes`] and then [`Self::arrive`], in one instruction. The copies may start before it or after.
+    /// Makes this phase wait for so many more bytes, and arrives, in one instruction. The copies may start before it or after.
+    #[doc(alias("mbarrier.arrive.expect_tx", "arrive_and_expect_tx", "barrier_arrive_tx"))]
     pub fn arrive_expecting(&self, bytes: usize) {
         // SAFETY: it writes only itself.
         unsafe {
@@ -131,6 +137,7 @@ impl Mbarrier {
     ///
     /// Only the lowest bit of its number counts, so it must be the current phase or the one before. Before phase 0 has
     /// ended, an odd one counts as over. If it has not ended and the launch has panicked, the thread ends.
+    #[doc(alias("mbarrier.try_wait", "mbarrier.try_wait.parity"))]
     pub fn try_wait(&self, phase: usize) -> bool {
         let has_ended: bool;
         // SAFETY: it only reads itself.
@@ -151,6 +158,7 @@ impl Mbarrier {
     ///
     /// # Panics
     /// If the launch has a `Grid::timeout`, and this wait lasts longer.
+    #[doc(alias("wait_parity", "mbarrier_wait"))]
     pub fn wait(&self, phase: usize) {
         // As one piece of PTX, the loop leaves what follows in uniform registers. Only a wait of so many tries looks at the
         // launch's status and the time, which would delay a short one.

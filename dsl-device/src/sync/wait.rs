@@ -7,15 +7,17 @@ use warpsmith_macros::{device, ptx};
 /// Waits for every thread of the block that has not ended. What they wrote before it, all can read after it.
 ///
 /// All of them must reach the same call. It is `bar.sync`, on any architecture.
+#[doc(alias("__syncthreads", "bar.sync"))]
 #[device]
 pub fn sync_threads() {
     // SAFETY: a barrier touches no memory.
     unsafe { ptx!("bar.sync 0;") }
 }
 
-/// [`sync_threads`], which also tells every thread whether any passed `true`.
+/// Like [`sync_threads`], which also tells every thread whether any passed `true`.
 ///
 /// It is `bar.red.or`, on any architecture.
+#[doc(alias("__syncthreads_or", "bar.red.or"))]
 #[device]
 pub fn sync_threads_any(condition: bool) -> bool {
     let any: bool;
@@ -24,9 +26,10 @@ pub fn sync_threads_any(condition: bool) -> bool {
     any
 }
 
-/// [`sync_threads`], which also tells every thread how many passed `true`. One that has ended does not count.
+/// Like [`sync_threads`], which also tells every thread how many passed `true`. One that has ended does not count.
 ///
 /// It is `bar.red.popc`, on any architecture.
+#[doc(alias("__syncthreads_count", "bar.red.popc"))]
 #[device]
 pub fn sync_threads_count(condition: bool) -> usize {
     let count: u32;
@@ -44,6 +47,7 @@ pub fn sync_threads_count(condition: bool) -> usize {
 ///
 /// # Safety
 /// Every thread calls it, before it touches global memory, prints or returns.
+#[doc(alias("griddepcontrol", "cudaGridDependencySynchronize", "PDL", "programmatic dependent launch"))]
 #[device]
 pub unsafe fn wait_for_previous_kernel() {
     intrinsics::start_early();
@@ -79,7 +83,8 @@ pub fn exit_if_failed() {
 #[device]
 pub fn spin_until(mut ready: impl FnMut() -> bool) {
     // Read now and tested last, so that it adds no latency. A loop of short waits would never see it otherwise.
-    let (failed, mut spin) = (failure::has_aborted(), Spin::new());
+    let failed = failure::has_aborted();
+    let mut spin = Spin::new();
     while !ready() {
         spin.again();
     }
@@ -102,12 +107,12 @@ impl Spin {
     /// The checks cost a trip to memory, so they are not made on every poll.
     const POLLS_PER_CHECK: u32 = 64;
 
-    /// For one wait.
+    /// The checks for one wait.
     pub fn new() -> Self {
         Self { polls: 0, deadline: 0 }
     }
 
-    /// Call it after each poll that fails. Now and then it ends the thread if the launch has failed.
+    /// Notes a poll that has failed, so call it after each. Now and then it ends the thread if the launch has failed.
     ///
     /// # Panics
     /// If the launch has a `Grid::timeout`, and this wait has lasted longer.

@@ -11,13 +11,15 @@ use warpsmith_core::Pod;
 use warpsmith_macros::{device, ptx};
 
 /// This thread's place in its block, with `x` varying fastest. Each 32 in a row are a warp.
+#[doc(alias("tid"))]
 #[device]
 pub fn thread_rank() -> usize {
-    let (thread, size) = (thread_idx(), block_dim());
+    let thread = thread_idx();
+    let size = block_dim();
     ((thread.z * size.y + thread.y) * size.x + thread.x) as usize
 }
 
-/// How many threads a block has.
+/// How many threads a block (CTA) has.
 #[device]
 pub fn thread_count() -> usize {
     let size = block_dim();
@@ -33,7 +35,8 @@ pub fn warp_count() -> usize {
 /// This block's place in the grid, with `x` varying fastest.
 #[device]
 pub fn index() -> usize {
-    let (block, grid) = (block_idx(), grid_dim());
+    let block = block_idx();
+    let grid = grid_dim();
     (block.z * grid.y + block.y) as usize * grid.x as usize + block.x as usize
 }
 
@@ -48,8 +51,10 @@ pub fn count() -> usize {
 #[device]
 fn scan_by_warps<T: Pod>(value: T, combine: &impl Fn(T, T) -> T) -> (T, &'static [T; warp::SIZE]) {
     // With one array, a thread that calls again could overwrite what a slower one has yet to read.
-    let (totals, running) = (shared_array::<T, { warp::SIZE }>(), shared_array::<T, { warp::SIZE }>());
-    let (own, lane) = (Lanes::WARP.scan_without_gaps(value, combine), warp::lane());
+    let totals = shared_array::<T, { warp::SIZE }>();
+    let running = shared_array::<T, { warp::SIZE }>();
+    let own = Lanes::WARP.scan_without_gaps(value, combine);
+    let lane = warp::lane();
     if lane == warp::SIZE - 1 || thread_rank() == thread_count() - 1 {
         totals[warp::index()] = own;
     }
@@ -62,12 +67,14 @@ fn scan_by_warps<T: Pod>(value: T, combine: &impl Fn(T, T) -> T) -> (T, &'static
 }
 
 /// Combines the values of all the threads, and gives each the same result.
+#[doc(alias("BlockReduce"))]
 #[device]
 pub fn reduce<T: Pod>(value: T, combine: impl Fn(T, T) -> T) -> T {
     scan_by_warps(value, &combine).1[(warp_count() - 1) % warp::SIZE]
 }
 
 /// Combines the values of the threads up to and including this one.
+#[doc(alias("BlockScan"))]
 #[device]
 pub fn inclusive_scan<T: Pod>(value: T, combine: impl Fn(T, T) -> T) -> T {
     let (own, running) = scan_by_warps(value, &combine);
@@ -83,7 +90,7 @@ pub fn exclusive_scan<T: Pod>(value: T, first: T, combine: impl Fn(T, T) -> T) -
     exclusive_scan_and_total(value, first, combine).0
 }
 
-/// [`exclusive_scan`] and [`reduce`], for the price of one. The total does not include `first`.
+/// Gives both an [`exclusive_scan`] and a [`reduce`], for the price of one. The total does not include `first`.
 #[device]
 pub fn exclusive_scan_and_total<T: Pod>(value: T, first: T, combine: impl Fn(T, T) -> T) -> (T, T) {
     let (own, running) = scan_by_warps(value, &combine);
@@ -99,6 +106,7 @@ pub fn exclusive_scan_and_total<T: Pod>(value: T, first: T, combine: impl Fn(T, 
 ///
 /// It counts warps, and would wait for ever for one that has ended. So if a whole warp panics and its block does not end,
 /// the kernel traps: the message still arrives, but on a GPU the CUDA context is lost.
+#[doc(alias("barrier.sync", "bar.arrive"))]
 #[device]
 #[derive(Clone, Copy, Debug)]
 pub struct NamedBarrier {

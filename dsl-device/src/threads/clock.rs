@@ -2,7 +2,8 @@
 
 use warpsmith_macros::{device, ptx};
 
-/// The cycles that this multiprocessor has counted: `%clock64`. Those of two blocks cannot be compared.
+/// The cycles that this SM has counted: `%clock64`. Those of two blocks cannot be compared.
+#[doc(alias("clock64"))]
 #[device]
 pub fn cycles() -> u64 {
     let cycles: u64;
@@ -12,6 +13,7 @@ pub fn cycles() -> u64 {
 }
 
 /// The time in nanoseconds, the same across the GPU: `%globaltimer`. It may advance in steps of a microsecond.
+#[doc(alias("globaltimer"))]
 #[device]
 pub fn nanoseconds() -> u64 {
     let now: u64;
@@ -21,6 +23,7 @@ pub fn nanoseconds() -> u64 {
 }
 
 /// Suspends this thread for between none and twice that long, and at most a millisecond: `nanosleep`.
+#[doc(alias("__nanosleep"))]
 #[device]
 pub fn sleep(nanoseconds: u32) {
     // SAFETY: this only waits.

@@ -6,7 +6,8 @@
 //! # use warpsmith::prelude::*;
 //! #[kernel]
 //! fn rotate(values: &mut [u32]) {
-//!     let (tile, thread) = (shared_array::<u32, 32>(), block::thread_rank());
+//!     let tile = shared_array::<u32, 32>();
+//!     let thread = block::thread_rank();
 //!     tile[thread] = values[global_thread_index()];
 //!     cluster::scope(|peers| {
 //!         let next = peers.shared(tile, (cluster::block_rank() + 1) % cluster::block_count());
@@ -36,12 +37,14 @@ fn register(name: &'static str) -> usize {
 }
 
 /// This block's place in its cluster, with `x` varying fastest: `%cluster_ctarank`.
+#[doc(alias("cluster_ctarank", "block_rank_in_cluster"))]
 #[device]
 pub fn block_rank() -> usize {
     register("cluster_ctarank")
 }
 
 /// How many blocks a cluster has: `%cluster_nctarank`.
+#[doc(alias("cluster_nctarank"))]
 #[device]
 pub fn block_count() -> usize {
     register("cluster_nctarank")
@@ -61,6 +64,7 @@ pub fn count() -> usize {
 }
 
 /// Waits for every thread of the cluster that has not ended. What they wrote before it, all can read after it.
+#[doc(alias("cluster_sync", "barrier.cluster"))]
 #[device]
 pub fn sync() {
     // SAFETY: the two are a pair.
@@ -70,17 +74,18 @@ pub fn sync() {
     }
 }
 
-/// The first half of [`sync`]: `barrier.cluster.arrive.release`.
+/// Arrives at the cluster's barrier, as the first half of [`sync`]: `barrier.cluster.arrive.release`.
 ///
 /// # Safety
 /// The thread calls [`wait`] before it arrives again.
+#[doc(alias("cluster_arrive"))]
 #[device]
 pub unsafe fn arrive() {
     // SAFETY: the caller vouches for it.
     unsafe { ptx!("barrier.cluster.arrive.release;", options(arch = "sm_90", ptx = "8.0")) };
 }
 
-/// [`arrive`], except that it orders none of this thread's accesses, and costs less: `barrier.cluster.arrive.relaxed`.
+/// Like [`arrive`], except that it orders none of this thread's accesses, and costs less: `barrier.cluster.arrive.relaxed`.
 ///
 /// # Safety
 /// As for [`arrive`].
@@ -90,10 +95,11 @@ pub unsafe fn arrive_relaxed() {
     unsafe { ptx!("barrier.cluster.arrive.relaxed;", options(arch = "sm_90", ptx = "8.0")) };
 }
 
-/// The second half: `barrier.cluster.wait.acquire`.
+/// Waits at the cluster's barrier, as the second half of [`sync`]: `barrier.cluster.wait.acquire`.
 ///
 /// # Safety
 /// The thread has called [`arrive`] since it last waited.
+#[doc(alias("cluster_wait"))]
 #[device]
 pub unsafe fn wait() {
     // SAFETY: the caller vouches for it.
@@ -113,6 +119,7 @@ pub fn scope<R>(work: impl FnOnce(&Peers) -> R) -> R {
 }
 
 /// The way to the other blocks' shared memory, while they are sure to have it.
+#[doc(alias("DSMEM", "distributed shared memory", "map_shared_rank"))]
 #[device]
 #[derive(Debug)]
 pub struct Peers(());
@@ -128,7 +135,7 @@ impl Peers {
         unsafe { slice::from_raw_parts(mapped(own.as_ptr(), rank), own.len()) }
     }
 
-    /// [`Self::shared`], for writing. Like all shared memory, it belongs to every thread.
+    /// Like [`Self::shared`], for writing. Like all shared memory, it belongs to every thread.
     #[allow(clippy::mut_from_ref)]
     pub fn shared_mut<T: Pod>(&self, own: &mut [T], rank: usize) -> &mut [T] {
         // SAFETY: as above.
@@ -147,6 +154,7 @@ pub(crate) fn mapped<T>(own: *const T, rank: usize) -> *mut T {
 /// The address in another block of what `own` points at in this one's shared memory: `mapa`.
 ///
 /// It can be followed if that block exists, after a cluster barrier and before one which that block waits for.
+#[doc(alias("mapa"))]
 #[device]
 pub fn address_in<T>(own: *const T, rank: usize) -> *mut T {
     intrinsics::require(
@@ -207,7 +215,8 @@ impl Group {
             "a cluster of {} blocks has no groups of {blocks}, {step} apart",
             block_count()
         );
-        let (own, mut mask) = (block_rank() / step % blocks, 0u16);
+        let own = block_rank() / step % blocks;
+        let mut mask = 0u16;
         #[unroll]
         for member in 0..blocks {
             mask |= 1 << (member * step);
@@ -220,7 +229,8 @@ impl Group {
 /// for [`scope`].
 #[device]
 pub fn reduce<T: Pod>(value: T, combine: impl Fn(T, T) -> T) -> T {
-    let (own, totals) = (block::reduce(value, &combine), shared_array::<T, MAX_SIZE>());
+    let own = block::reduce(value, &combine);
+    let totals = shared_array::<T, MAX_SIZE>();
     scope(|peers| {
         for peer in (block::thread_rank()..block_count()).step_by(block::thread_count()) {
             peers.shared_mut(totals, peer)[block_rank()] = own;

@@ -19,6 +19,7 @@ use warpsmith_macros::device;
 ///     }
 /// }
 /// ```
+#[doc(alias("PersistentTileScheduler", "rasterization"))]
 #[device]
 #[derive(Clone, Debug)]
 pub struct TileScheduler {
@@ -35,7 +36,7 @@ pub struct TileScheduler {
 
 #[device]
 impl TileScheduler {
-    /// For so many (rows, columns, matrices) of tiles, in bands of `band` rows.
+    /// A scheduler for so many (rows, columns, matrices) of tiles, in bands of `band` rows.
     ///
     /// A cluster takes a known (rows, columns) of tiles at a time, with its ranks going down the columns. So at an edge a
     /// block can get a tile that is outside the matrix, and whose elements are all absent.
@@ -45,7 +46,8 @@ impl TileScheduler {
     pub fn new((rows, columns, matrices): (usize, usize, usize), cluster: (usize, usize), band: usize) -> Self {
         let size = cluster.0 * cluster.1;
         intrinsics::require((1..=cluster::MAX_SIZE).contains(&size), "a cluster has 1 to 16 blocks");
-        let (rows, columns) = (rows.div_ceil(cluster.0), columns.div_ceil(cluster.1));
+        let rows = rows.div_ceil(cluster.0);
+        let columns = columns.div_ceil(cluster.1);
         let end = rows.saturating_mul(columns).saturating_mul(matrices);
         assert!(end <= (1 << 31) / size, "a scheduler takes at most 2147483648 tiles");
         let (next, step, rank) = if size == 1 {
@@ -88,8 +90,10 @@ impl Iterator for TileScheduler {
         let (matrix, tile) = divide(self.next, self.rows * self.columns);
         let (band, tile) = divide(tile, self.band * self.columns);
         let (column, row) = divide(tile, self.band.min(self.rows - band * self.band));
-        let (row, column) = (band * self.band + row, if band % 2 == 0 { column } else { self.columns - 1 - column });
-        let ((down, across), rank) = (self.cluster, self.rank);
+        let row = band * self.band + row;
+        let column = if band % 2 == 0 { column } else { self.columns - 1 - column };
+        let (down, across) = self.cluster;
+        let rank = self.rank;
         self.next = self.next.saturating_add(self.step);
         Some(((row * down + rank % down) as usize, (column * across + rank / down) as usize, matrix as usize))
     }

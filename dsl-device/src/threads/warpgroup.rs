@@ -7,7 +7,7 @@ use warpsmith_macros::{device, ptx};
 /// How many threads a warpgroup has.
 pub const SIZE: usize = 128;
 
-/// How many registers a multiprocessor has.
+/// How many registers an SM has.
 const REGISTERS: usize = 1 << 16;
 
 /// This warpgroup's place in its block. Every lane of the warp calls it, which lets the assembler know that they agree.
@@ -21,6 +21,7 @@ pub fn index() -> usize {
 /// The count is known, and a multiple of 8 from 24 to 256. The kernel needs `max_threads` and `min_blocks`, which decide
 /// how many each thread starts with: 168 for one block of 384. A warpgroup that wants more waits until others have given
 /// them up, so the block's total must not grow. All its threads call this, once, at the start of their branch.
+#[doc(alias("setmaxnreg", "warpgroup_reg_alloc", "warpgroup_reg_dealloc"))]
 #[device]
 pub fn set_registers(count: usize) {
     intrinsics::require(

@@ -72,13 +72,15 @@ pub fn allocate<T: Pod>(on: &impl AsStream, capacity: usize, receipts: bool) -> 
     if !(1..=MAX_CAPACITY).contains(&capacity) {
         return refuse(format!("a ring holds 1 to {MAX_CAPACITY} entries, and this one asks for {capacity}"));
     } else if !(1..=MAX_ENTRY_BYTES).contains(&size_of::<T>()) {
-        let (name, bytes) = (std::any::type_name::<T>(), size_of::<T>());
+        let name = std::any::type_name::<T>();
+        let bytes = size_of::<T>();
         return refuse(format!("a ring's entry has 1 to {MAX_ENTRY_BYTES} bytes, and `{name}` has {bytes}"));
     }
     let slots = capacity.next_power_of_two();
     let entry_words = 2 * pieces::<T>() * slots;
     let memory = on.as_stream().device().pinned::<u64>(NOTICE_WORDS + entry_words + usize::from(receipts) * slots)?;
-    let (start, mask) = (memory.as_device_ptr(), slots as u32 - 1);
+    let start = memory.as_device_ptr();
+    let mask = slots as u32 - 1;
     // SAFETY: these are the memory's three parts, and the resource attaches it.
     let (notices, first_piece, first_receipt) = unsafe {
         (
@@ -128,7 +130,8 @@ impl<T: Pod> HostSlots<T> {
     pub fn write(&self, ticket: u32, entry: &T) {
         let mut chunks = bytemuck::bytes_of(entry).chunks(4);
         for index in 0..2 * pieces::<T>() {
-            let (mut data, chunk) = ([0; 4], chunks.next().unwrap_or_default());
+            let mut data = [0; 4];
+            let chunk = chunks.next().unwrap_or_default();
             data[..chunk.len()].copy_from_slice(chunk);
             self.word(ticket, index).store(pack(ticket, u32::from_le_bytes(data)), Ordering::Release);
         }
@@ -187,7 +190,8 @@ impl<T: Pod> DeviceSlots<T> {
 
     /// The entry with this ticket, if all of it is there. Only the last load acquires, so all cross the bus at once.
     pub fn read(&self, ticket: u32) -> Option<T> {
-        let (data, mut whole) = (words::zeroed::<T>(), true);
+        let data = words::zeroed::<T>();
+        let mut whole = true;
         #[unroll]
         for (index, pair) in data.chunks_mut(2).enumerate() {
             let piece: [u64; 2];

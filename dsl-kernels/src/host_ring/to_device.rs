@@ -44,7 +44,8 @@ pub struct DeviceReceiver<T> {
 /// It takes about twice their size in pinned memory. This waits for the stream.
 pub fn to_device<T: Pod>(on: &impl AsStream, capacity: usize) -> Result<(HostSender<T>, DeviceReceiver<T>)> {
     let (slots, host_slots) = slots::allocate(on, capacity, true)?;
-    let ((kernel_link, link), memory) = (Link::new("ring"), on.as_stream().upload(&[FIRST_TICKET])?);
+    let (kernel_link, link) = Link::new("ring");
+    let memory = on.as_stream().upload(&[FIRST_TICKET])?;
     // SAFETY: the buffer holds the word, and `attach` keeps it alive.
     let head = unsafe { Owned::new(memory.as_device_ptr()) };
     let owner = HostOnly((memory, host_slots.memory.clone(), kernel_link));
@@ -72,7 +73,9 @@ impl<T: Pod> DeviceReceiver<T> {
     /// # Errors
     /// If the ring is closed and has no more.
     pub fn recv(&self) -> std::result::Result<T, Disconnected> {
-        let (ticket, mut spin, mut polls) = (self.head.get().fetch_add(1, Relaxed), Spin::new(), 0);
+        let ticket = self.head.get().fetch_add(1, Relaxed);
+        let mut spin = Spin::new();
+        let mut polls = 0;
         loop {
             if let Some(entry) = self.slots.read(ticket) {
                 self.leave_receipt(ticket);
@@ -86,7 +89,7 @@ impl<T: Pod> DeviceReceiver<T> {
         }
     }
 
-    /// [`Self::recv`], or `None` at once if there is no entry that no other thread is waiting for. Then it
+    /// Like [`Self::recv`], but gives `None` at once if there is no entry that no other thread is waiting for. Then it
     /// also does what `exit_if_failed` does.
     pub fn try_recv(&self) -> std::result::Result<Option<T>, Disconnected> {
         let head = self.head.get();
@@ -133,7 +136,8 @@ impl<T: Pod> DeviceReceiver<T> {
     /// Fails if the entry with this ticket will never be sent.
     fn check_coming(&self, ticket: u32) -> std::result::Result<(), Disconnected> {
         let notices = self.slots.notices();
-        let ((end, host_state), own) = (unpack(notices.from_host.0.load(Relaxed)), notices.from_device.0.load(Relaxed));
+        let (end, host_state) = unpack(notices.from_host.0.load(Relaxed));
+        let own = notices.from_device.0.load(Relaxed);
         if ticket.wrapping_sub(end).cast_signed() >= 0 {
             check_open(host_state)?;
         }
@@ -172,7 +176,7 @@ impl<T: Pod> HostSender<T> {
         self.put(&entry, self.link.wait(None, || self.room()))
     }
 
-    /// [`Self::send`], or an `ErrorKind::Timeout` after this long.
+    /// Like [`Self::send`], but gives an `ErrorKind::Timeout` after this long.
     pub fn send_timeout(&mut self, entry: T, timeout: Duration) -> Result<()> {
         self.put(&entry, self.link.wait(Some(timeout), || self.room()))
     }

@@ -91,8 +91,11 @@ impl<T: Pod> DeviceSender<T> {
     pub fn send(&self, entry: T) -> std::result::Result<(), Disconnected> {
         exit_if_failed();
         let Counters { tail, limit } = self.counters.get();
-        let (taken, mut notice) = (tail.0.fetch_add(pack(1, 0), Relaxed), limit.0.load(Acquire));
-        let ((ticket, state), mut spin, mut polls) = (unpack(taken), Spin::new(), 0);
+        let taken = tail.0.fetch_add(pack(1, 0), Relaxed);
+        let mut notice = limit.0.load(Acquire);
+        let (ticket, state) = unpack(taken);
+        let mut spin = Spin::new();
+        let mut polls = 0;
         check_open(state)?;
         loop {
             let (first_without_room, host_state) = unpack(notice);
@@ -139,7 +142,8 @@ impl<T: Pod> DeviceSender<T> {
     /// Lets a GPU thread play the host's side, so that the simulator can check both. It has `received` entries so far.
     #[doc(hidden)]
     pub fn recv_as_host(&self, received: u32, capacity: u32) -> T {
-        let (head, mut spin) = (FIRST_TICKET.wrapping_add(received), Spin::new());
+        let head = FIRST_TICKET.wrapping_add(received);
+        let mut spin = Spin::new();
         loop {
             if let Some(entry) = self.slots.read(head) {
                 self.slots.notices().from_host.0.store(pack(head.wrapping_add(1 + capacity), OPEN), Release);
@@ -201,12 +205,12 @@ impl<T: Pod> HostReceiver<T> {
         self.take(self.link.wait(None, || self.peek()))
     }
 
-    /// [`Self::recv`], or an `ErrorKind::Timeout` after this long.
+    /// Like [`Self::recv`], but gives an `ErrorKind::Timeout` after this long.
     pub fn recv_timeout(&mut self, timeout: Duration) -> Result<T> {
         self.take(self.link.wait(Some(timeout), || self.peek()))
     }
 
-    /// [`Self::recv`], or `None` at once if the ring is empty.
+    /// Like [`Self::recv`], but gives `None` at once if the ring is empty.
     pub fn try_recv(&mut self) -> Result<Option<T>> {
         self.link.poll(|| self.peek()).transpose().map(|found| self.take(found)).transpose()
     }

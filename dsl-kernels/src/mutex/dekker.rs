@@ -82,7 +82,8 @@ impl<W: Word> Dekker<W> {
     /// `keep_waiting` is called after each poll that fails. Once it gives `false` it must stay so, and this then
     /// gives `false`, without the lock. So it does if the other party has poisoned it.
     pub fn lock(&self, party: usize, mut keep_waiting: impl FnMut() -> bool) -> bool {
-        let (mine, theirs) = (&self.wants[party], &self.wants[1 - party]);
+        let mine = &self.wants[party];
+        let theirs = &self.wants[1 - party];
         let has_priority = || self.turn.get() == party as u32;
         loop {
             mine.set(1);

@@ -71,7 +71,8 @@ impl<T: Pod> SystemMutex<T> {
 
     /// For the one contender of a side.
     fn settle<R>(&self, side: usize, work: impl FnOnce(&mut T) -> R) -> R {
-        let (lock, mut spin) = (self.between_sides.get(), Spin::new());
+        let lock = self.between_sides.get();
+        let mut spin = Spin::new();
         let is_locked = lock.lock(side, || {
             spin.again();
             true
@@ -105,7 +106,8 @@ impl<T: Pod> SystemMutex<T> {
     /// An unlocked mutex that guards `value`.
     pub fn new(on: &impl AsStream, value: T) -> Result<Self> {
         let device = on.as_stream().device();
-        let (words, mut data) = (device.pinned(size_of::<Dekker<u32>>() / 4)?, device.pinned(1)?);
+        let words = device.pinned(size_of::<Dekker<u32>>() / 4)?;
+        let mut data = device.pinned(1)?;
         data.as_mut_slice()?[0] = value;
         // SAFETY: each buffer holds one of these, and `attach` keeps it alive.
         let (between_sides, address) = unsafe { (Owned::new(words.as_device_ptr()), Owned::new(data.as_device_ptr())) };
@@ -121,7 +123,9 @@ impl<T: Pod> SystemMutex<T> {
         let host = &self.host.0;
         // SAFETY: the buffer holds one, whose words both sides only access atomically.
         let lock = unsafe { &*host.between_sides.as_host_ptr().cast::<Dekker<AtomicU32>>() };
-        let (_elected, mut spin, mut abandoned) = (host.among_threads.lock(), HostSpin::default(), false);
+        let _elected = host.among_threads.lock();
+        let mut spin = HostSpin::default();
+        let mut abandoned = false;
         let keep_waiting = || {
             if !abandoned && spin.is_check_due() {
                 // Holding this keeps a new launch from setting the flag between the two questions.

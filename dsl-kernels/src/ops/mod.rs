@@ -4,8 +4,10 @@
 //! use warpsmith::{ops, prelude::*};
 //!
 //! # fn main() -> warpsmith::Result<()> {
-//! let (device, matrix) = (Device::open()?, Layout::row_major((2, 2)));
-//! let (x, mut y) = (device.upload(&[0.0, 0.0, 1e30, f32::NEG_INFINITY])?, device.zeros(4)?);
+//! let device = Device::open()?;
+//! let matrix = Layout::row_major((2, 2));
+//! let x = device.upload(&[0.0, 0.0, 1e30, f32::NEG_INFINITY])?;
+//! let mut y = device.zeros(4)?;
 //! ops::softmax(&device, &x.view(matrix)?, &mut y.view_mut(matrix)?)?;
 //! assert_eq!(y.to_vec()?, [0.5, 0.5, 1.0, 0.0]);
 //! # Ok(())

@@ -8,14 +8,14 @@ use super::rows::{Rows, invalid, plain, sizes};
 use super::team::{Limits, Team, butterfly};
 use std::f32::consts::LOG2_E;
 use warpsmith_core::{Arch, Pod};
+use warpsmith_device::approx;
 use warpsmith_device::layout::Layout;
-use warpsmith_device::math::approx;
 use warpsmith_device::tensor::{Fragment, Tensor, TensorMut, TiledCopy};
 use warpsmith_device::{async_copy, dynamic_shared, warp};
 use warpsmith_macros::{device, kernel};
 use warpsmith_runtime::{AsStream, Grid, Kernel, Result, TensorView, TensorViewMut};
 
-/// A block's share of a long row. Three fit on a multiprocessor, and take turns at computing and at waiting for memory.
+/// A block's share of a long row. Three fit on an SM, and take turns at computing and at waiting for memory.
 const STAGE_BYTES: usize = 64 << 10;
 
 #[device]
@@ -30,7 +30,8 @@ impl Plan {
     /// `prepare` gives the kernel for a plan.
     fn new<T>(on: &impl AsStream, rows: &Rows<T>, prepare: impl FnOnce(Self) -> Result<Kernel>) -> Result<Self> {
         let team = |len, values, threads| Team::new(len, rows.vector_len(), Limits { values, threads });
-        let (in_registers, staging) = (team(rows.len, 32, 1024), team(rows.len, 16, 512));
+        let in_registers = team(rows.len, 32, 1024);
+        let staging = team(rows.len, 16, 512);
         let blocks = (rows.len * size_of::<T>()).div_ceil(STAGE_BYTES).next_power_of_two();
         let unstaged = Self { team: in_registers, staged: 0 };
         if !in_registers.is_outgrown || blocks > 8 || on.as_stream().device().properties().arch < Arch::SM_90 {
@@ -62,9 +63,13 @@ fn normalise<T: Element, S: Pod, R: Copy>(
     finish: impl Fn(S) -> R,
     scale: impl Fn(&Fragment<f32>, usize, R) -> Fragment<f32>,
 ) {
-    let (x, y, len) = (x.slice((team.row(), ..)), y.slice((team.row(), ..)), team.chunk_len());
-    let (partition, thread) = (team.partition(), team.thread());
-    let (own_x, own_y) = (x.partition(&partition, thread), y.partition(&partition, thread));
+    let x = x.slice((team.row(), ..));
+    let y = y.slice((team.row(), ..));
+    let len = team.chunk_len();
+    let partition = team.partition();
+    let thread = team.thread();
+    let own_x = x.partition(&partition, thread);
+    let own_y = y.partition(&partition, thread);
     let load = |from: Tensor<T>, chunk: usize| from.slice((.., chunk)).load_or(padding).cast();
     let store = |values: &Fragment<f32>, chunk, all| own_y.slice((.., chunk)).store(&scale(values, chunk, all).cast());
     // SAFETY: each path ends it, and nothing else has a cluster barrier.
@@ -73,8 +78,8 @@ fn normalise<T: Element, S: Pod, R: Copy>(
         let first = team.rank() * staged;
         let share = x.size().saturating_sub(first * len).min(staged * len);
         let stage = TensorMut::from_mut_slice(dynamic_shared(), Layout::new(share, 1));
-        let (copy, own_stage) =
-            (TiledCopy::new(partition).for_thread(thread), stage.as_readable().partition(&partition, thread));
+        let copy = TiledCopy::new(partition).for_thread(thread);
+        let own_stage = stage.as_readable().partition(&partition, thread);
         #[unroll]
         for chunk in 0..staged {
             copy.copy_async(stage.tile(len, chunk), x.tile(len, first + chunk));
@@ -213,7 +218,8 @@ pub fn rms_norm<T: Element>(
 ) -> Result<()> {
     let mut rows = Rows::new("rms_norm", x, y)?;
     if sizes(weight.layout()) != [rows.len] {
-        let (len, shape) = (rows.len, weight.layout().shape());
+        let len = rows.len;
+        let shape = weight.layout().shape();
         return Err(invalid(format!(
             "`rms_norm` needs a weight for each of a row's {len} elements, but they have the shape {shape}"
         )));

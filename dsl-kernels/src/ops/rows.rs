@@ -51,9 +51,11 @@ pub struct Rows<'a, T> {
 
 impl<'a, T> Rows<'a, T> {
     pub fn new(name: &str, x: &'a TensorView<T>, y: &'a mut TensorViewMut<T>) -> Result<Self> {
-        let (from, to) = (x.layout(), y.layout());
+        let from = x.layout();
+        let to = y.layout();
         if sizes(from) != sizes(to) {
-            let (from, to) = (from.shape(), to.shape());
+            let from = from.shape();
+            let to = to.shape();
             return Err(invalid(format!(
                 "`{name}` needs an input and an output of one shape, but they have {from} and {to}"
             )));
@@ -63,7 +65,8 @@ impl<'a, T> Rows<'a, T> {
             let modes = Vec::from_iter(layout.transposed().modes());
             plain(name, modes[0]).map(|row| matrix(&modes[1..], row))
         };
-        let (x, y) = (x.with_layout(by_rows(from)?)?, y.with_layout(by_rows(to)?)?);
+        let x = x.with_layout(by_rows(from)?)?;
+        let y = y.with_layout(by_rows(to)?)?;
         Ok(Self { count: x.layout().mode(0).size(), len: x.layout().mode(1).size(), x, y })
     }
 

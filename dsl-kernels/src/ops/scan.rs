@@ -53,7 +53,8 @@ fn wait_for(word: &Atomic<u64>) -> f32 {
 /// The sum of the values of the lanes before this one, and of all, among each so many in a row.
 #[device]
 fn across_lanes(value: f32, lanes: usize) -> (f32, f32) {
-    let (lane, mut sum) = (warp::lane() % lanes, value);
+    let lane = warp::lane() % lanes;
+    let mut sum = value;
     #[unroll]
     for step in 0..lanes.ilog2() {
         let earlier = warp::shuffle_up(sum, 1 << step);
@@ -137,7 +138,8 @@ fn scan_rows<T: Element>(x: Tensor<T>, y: TensorMut<T>, state: &[Atomic<u64>], #
     let ticket = shared_array::<u32, 1>();
     let totals = shared_array::<f32, 32>();
     let chunks = x.extent(1).div_ceil(team.chunk_len());
-    let (mut row, mut chunk) = (team.row(), 0);
+    let mut row = team.row();
+    let mut chunk = 0;
     if team.is_outgrown {
         if team.thread() == 0 {
             ticket[0] = state[0].fetch_add(1, Relaxed) as u32;
@@ -147,9 +149,11 @@ fn scan_rows<T: Element>(x: Tensor<T>, y: TensorMut<T>, state: &[Atomic<u64>], #
     }
 
     let mut values = team.part(x.slice((row, ..)), chunk).load_or(T::ZERO).cast();
-    let (mut before, mut total) = (0.0, scan_stretch(&mut values, team));
+    let mut before = 0.0;
+    let mut total = scan_stretch(&mut values, team);
     if team.warps() > 1 {
-        let (first, own) = (team.slot() * team.warps(), team.thread() / warp::SIZE);
+        let first = team.slot() * team.warps();
+        let own = team.thread() / warp::SIZE;
         if warp::lane() == 0 {
             totals[(first + own) % 32] = total;
         }
@@ -167,6 +171,7 @@ fn scan_rows<T: Element>(x: Tensor<T>, y: TensorMut<T>, state: &[Atomic<u64>], #
 /// Each row's running sums, up to and including each element, as PyTorch's `cumsum` gives.
 ///
 /// It reads and writes each element once. The result has the same bits in every run.
+#[doc(alias("cumsum", "DeviceScan"))]
 pub fn scan<T: Element>(on: &impl AsStream, x: &TensorView<T>, y: &mut TensorViewMut<T>) -> Result<()> {
     let mut rows = Rows::new("scan", x, y)?;
     let team = Team::new(rows.len, rows.vector_len(), Limits { values: 32, threads: WINDOW * warp::SIZE });

@@ -10,12 +10,13 @@ use warpsmith_macros::kernel;
 use warpsmith_runtime::{AsStream, DeviceMemoryMut, Grid, Result, Stream, TensorView};
 
 const THREADS: usize = 256;
-/// As many as are sure to run at once on a multiprocessor.
+/// As many as are sure to run at once on an SM.
 const BLOCKS: usize = 4;
 
 #[kernel(max_threads = THREADS, min_blocks = BLOCKS, allow_spills)]
 fn block_sums<T: Element>(x: Tensor<T>, sums: &mut [f32], #[comptime] team: Team) {
-    let (chunks, mut sum) = (x.extent(1).div_ceil(team.chunk_len()), 0.0);
+    let chunks = x.extent(1).div_ceil(team.chunk_len());
+    let mut sum = 0.0;
     for turn in (block::index()..x.extent(0).div_ceil(team.per_block()) * chunks).step_by(block::count()) {
         let row = x.slice((turn / chunks * team.per_block() + team.slot(), ..));
         sum += team.part(row, turn % chunks).load_or(T::ZERO).cast::<f32>().fold(0.0, |sum, value| sum + value);
@@ -38,7 +39,8 @@ fn add_up<T: Element>(
     let leaves = Vec::from_iter(Layout::from_modes(&leaves).coalesce().modes());
     let x = x.with_layout(matrix(&leaves[1..], leaves[0]))?;
 
-    let (rows, len) = (x.layout().mode(0).size(), leaves[0].size());
+    let rows = x.layout().mode(0).size();
+    let len = leaves[0].size();
     let team = Team::new(len, vector_len(&x), Limits { values: 32, threads: THREADS });
     let blocks = (rows.div_ceil(team.per_block()) * len.div_ceil(team.chunk_len())).clamp(1, most);
     let grid = Grid::new(blocks, team.block_threads());
@@ -51,12 +53,14 @@ fn add_up<T: Element>(
 }
 
 /// The sum of all the elements, into the one element of `total`. It has the same bits in every run on one model of card.
+#[doc(alias("DeviceReduce"))]
 pub fn sum<T: Element>(
     on: &impl AsStream,
     x: &TensorView<T>,
     total: &mut impl DeviceMemoryMut<Element = f32>,
 ) -> Result<()> {
-    let (on, len) = (on.as_stream(), total.as_device_slice().len());
+    let on = on.as_stream();
+    let len = total.as_device_slice().len();
     if len != 1 {
         return Err(invalid(format!("`sum` needs room for one total, and this has {len} elements")));
     }

@@ -37,7 +37,8 @@ pub struct Limits {
 impl Team {
     /// The smallest of one block whose chunk holds a row, or else the largest.
     pub fn new(len: usize, vector_len: usize, limits: Limits) -> Self {
-        let (all, most) = (len.div_ceil(vector_len).max(1), (limits.values / vector_len).max(1));
+        let all = len.div_ceil(vector_len).max(1);
+        let most = (limits.values / vector_len).max(1);
         // A whole warp reads whole lines, so a thread gets a second vector only after that.
         let wanted = all.div_ceil(most).max(all.min(warp::SIZE)).next_power_of_two();
         let threads = wanted.min(limits.threads);
@@ -96,7 +97,8 @@ impl Team {
 
     /// Each warp has a stretch of a chunk to itself, through which its lanes take turns.
     pub fn partition(&self) -> Partition {
-        let (len, turn) = (self.vector_len, self.vector_len * self.lanes());
+        let len = self.vector_len;
+        let turn = self.vector_len * self.lanes();
         let layout =
             Layout::new(((self.lanes(), self.warps()), (len, self.vectors)), ((len, turn * self.vectors), (1, turn)));
         Partition::from_layout(self.chunk_len(), layout)
@@ -128,7 +130,9 @@ impl Meeting {
     /// Combines the values of all the team's threads, in any order.
     pub fn reduce<S: Pod>(self, value: S, combine: impl Fn(S, S) -> S) -> S {
         let team = self.0;
-        let (own, count, lane) = (butterfly(value, team.lanes(), &combine), team.warps() * team.blocks, warp::lane());
+        let own = butterfly(value, team.lanes(), &combine);
+        let count = team.warps() * team.blocks;
+        let lane = warp::lane();
         if count == 1 {
             return own;
         }

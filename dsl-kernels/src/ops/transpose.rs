@@ -32,7 +32,9 @@ fn move_tiles<T: Scalar>(
     #[comptime] turns: bool,
 ) {
     let (side, down) = (side::<T>(), x.extent(0).div_ceil(side::<T>()).max(1) as u32);
-    let (tile, (row, column)) = ((side, side), ((block_idx().x % down) as usize, (block_idx().x / down) as usize));
+    let tile = (side, side);
+    let row = (block_idx().x % down) as usize;
+    let column = (block_idx().x / down) as usize;
     // Eight threads that read down a column, 16 bytes' worth of rows apart, find it in eight different sets of banks.
     let swizzle = Swizzle::new(3, (16 / size_of::<T>()).ilog2() as usize, side.ilog2() as isize);
     let staged = TensorMut::shared(Layout::row_major(tile).swizzled(swizzle));
@@ -47,9 +49,11 @@ fn move_tiles<T: Scalar>(
 
 /// Writes element `(i, j)` of the matrix `x` to `(j, i)` of `y`. It takes any number type.
 pub fn transpose<T: Scalar>(on: &impl AsStream, x: &TensorView<T>, y: &mut TensorViewMut<T>) -> Result<()> {
-    let (from, to) = (x.layout(), y.layout());
+    let from = x.layout();
+    let to = y.layout();
     if from.rank() != 2 || sizes(from) != sizes(to.transposed()) {
-        let (from, to) = (from.shape(), to.shape());
+        let from = from.shape();
+        let to = to.shape();
         return Err(invalid(format!(
             "`transpose` needs matrices of shapes (m,n) and (n,m), but they have {from} and {to}"
         )));
@@ -61,9 +65,12 @@ pub fn transpose<T: Scalar>(on: &impl AsStream, x: &TensorView<T>, y: &mut Tenso
         let is_flipped = stride(down) < stride(across);
         Ok((Layout::from_modes(&if is_flipped { [across, down] } else { [down, across] }), is_flipped))
     };
-    let ((from, x_flipped), (to, y_flipped)) = (along_rows(from)?, along_rows(to)?);
-    let (x, mut y) = (x.with_layout(from)?, y.with_layout(to)?);
-    let (side, vectors) = (side::<T>(), [vector_len(&x), vector_len(&y.as_view())]);
+    let (from, x_flipped) = along_rows(from)?;
+    let (to, y_flipped) = along_rows(to)?;
+    let x = x.with_layout(from)?;
+    let mut y = y.with_layout(to)?;
+    let side = side::<T>();
+    let vectors = [vector_len(&x), vector_len(&y.as_view())];
     let tiles = from.mode(0).size().div_ceil(side) * from.mode(1).size().div_ceil(side);
     move_tiles::launch(on, Grid::new(tiles, THREADS), &x, &mut y.overwritten(), vectors, x_flipped == y_flipped)
 }

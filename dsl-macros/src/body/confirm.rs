@@ -50,7 +50,8 @@ impl Call {
     }
 
     fn decoys(&self) -> Option<TokenStream> {
-        let (slot, (name, _)) = (&self.slot, self.method.as_ref()?);
+        let slot = &self.slot;
+        let (name, _) = self.method.as_ref()?;
         let receivers: Vec<_> = (0..EARLIER).map(|index| format_ident!("__self{index}", span = name.span())).collect();
         let earlier = quote!((&&&#slot).__earlier::<&dyn __Nothing>());
         Some(quote_spanned! {name.span()=>

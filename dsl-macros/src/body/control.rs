@@ -292,7 +292,8 @@ impl Lowering<'_> {
         }
         let other = other.or_else(|| self.is_witnessed(first).then(|| quote!({ loop {} })));
         let source = self.witnessed(first, source);
-        let (other, sightings) = (other.into_iter(), std::mem::take(&mut self.sightings));
+        let other = other.into_iter();
+        let sightings = std::mem::take(&mut self.sightings);
         let probe = quote!(let (#probe) #annotated = #source #(else #other)*; #(#sightings)*);
         (Statement::Let { pattern, value: Some(value), otherwise: otherwise.map(Box::new) }, probe)
     }

@@ -78,7 +78,8 @@ impl Format {
             value => (None, value.clone()),
         });
         let (names, values) = named.unzip();
-        let (mut arguments, mut format) = (Arguments { literal, names, values, next: 0 }, Self::default());
+        let mut arguments = Arguments { literal, names, values, next: 0 };
+        let mut format = Self::default();
         for part in template::parse(literal)? {
             match part {
                 Part::Text(text) => format.template += &escaped(&text),

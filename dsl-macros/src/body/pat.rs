@@ -250,7 +250,8 @@ impl Lowering<'_> {
                 "cannot tell in which order Rust tries these alternatives with the guard; write an arm for each";
             self.errors.at(source, message);
         }
-        let (mut done, mut pending) = (Vec::new(), vec![pattern.root.clone()]);
+        let mut done = Vec::new();
+        let mut pending = vec![pattern.root.clone()];
         while let Some(mut root) = pending.pop() {
             if done.len() + pending.len() >= MAX_ALTERNATIVES {
                 self.errors

@@ -60,7 +60,8 @@ impl Scopes {
 
     pub fn declare(&mut self, name: &Ident, mutable: bool) -> Local {
         self.record();
-        let (name, local) = (renamed(name), self.locals());
+        let name = renamed(name);
+        let local = self.locals();
         // An unusual type, so that a use which turns out to mean an item is an error.
         let number = Literal::i128_suffixed(local.into());
         self.statements.push(quote!(let #name = #number;));
@@ -155,7 +156,8 @@ impl Scopes {
     /// Defines `__LOCALS`: for each use, its local.
     pub fn skeleton(&mut self) -> TokenStream {
         self.record();
-        let (count, statements) = (self.used.len(), &self.statements);
+        let count = self.used.len();
+        let statements = &self.statements;
         quote! {
             const __LOCALS: [u32; #count] = {
                 let mut __uses = __w::Uses::<#count>::NONE;

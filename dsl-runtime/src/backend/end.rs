@@ -2,8 +2,8 @@
 
 use super::RawEvent;
 use crate::thread::Thread;
-use std::sync::{Arc, OnceLock};
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 
 /// Where a launch ends in its stream.
 pub(crate) struct End {
@@ -18,6 +18,7 @@ pub(crate) struct End {
 
 /// Who may have to act before a kernel can end. A kernel's first load does not wait long for one that it could itself hold up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Awaited {
     /// Only other processes.
     OtherProcess,

@@ -72,7 +72,7 @@ pub(crate) trait Backend: Send + Sync {
         Ok(None)
     }
     fn load(&self, artifact: &'static Artifact) -> Result<Box<dyn RawKernel>>;
-    /// What the copy engine reads to find a tensor's boxes. The runtime has checked the limits.
+    /// What TMA reads to find a tensor's boxes. The runtime has checked the limits.
     fn encode_tensor_map(&self, map: &RawTensorMap) -> Result<Encoded>;
     /// Notes a launch, before it is queued, whose kernel may wait for the host.
     fn note_waiting(&self, launch: &Arc<End>);

@@ -84,7 +84,8 @@ impl Recipe {
         let &Self { family: Family { signature, .. }, ref known, arch, max_ptx_version, checked } = self;
         let request = Request { signature, known, arch, max_ptx_version, checked, library: &LIBRARY };
         let kernel = warpsmith_core::evaluate(&request).map_err(|error| Error::compiling(signature.name(), error))?;
-        let (Evaluation { name, shared_bytes, .. }, most) = (&kernel, arch.max_shared_array_bytes());
+        let Evaluation { name, shared_bytes, .. } = &kernel;
+        let most = arch.max_shared_array_bytes();
         if *shared_bytes <= most as u64 {
             return Ok(kernel);
         }
@@ -107,14 +108,17 @@ impl Recipe {
 
     /// An artifact that lacks its PTX.
     fn summarise(self) -> Result<Artifact> {
-        let (place, evaluation) = (Disk::get()?.and_then(|disk| Some((disk, self.builds()?))), OnceCell::new());
+        let place = Disk::get()?.and_then(|disk| Some((disk, self.builds()?)));
+        let evaluation = OnceCell::new();
         let stored =
             place.and_then(|(disk, builds)| postcard::from_bytes(&disk.read(Kind::Summary, self.key(&builds))?).ok());
         let mut summary: Summary = match stored {
             Some(summary) => summary,
             None => {
-                let (start, kernel) = (Instant::now(), evaluation.get_or_try_init(|| self.evaluate())?);
-                let (summary, seconds) = (Summary::of(kernel), start.elapsed().as_secs_f64());
+                let start = Instant::now();
+                let kernel = evaluation.get_or_try_init(|| self.evaluate())?;
+                let summary = Summary::of(kernel);
+                let seconds = start.elapsed().as_secs_f64();
                 tracing::debug!(target: "warpsmith", kernel = kernel.name, seconds, "evaluated");
                 if let Some((disk, builds)) = place
                     && kernel.constants.iter().all(|&address| is_decided_by(&builds, address))
@@ -142,7 +146,8 @@ impl Recipe {
 
     pub fn compile(self) -> Result<Artifact> {
         static LLVM: Lazy<Vec<Digest>> = Lazy::new(|| llvm_files().iter().map(|file| Digest::of_file(file)).collect());
-        let (start, mut artifact) = (Instant::now(), self.summarise()?);
+        let start = Instant::now();
+        let mut artifact = self.summarise()?;
         let Artifact {
             name: kernel, recipe: Recipe { arch, .. }, summary: Summary { whole, uses_libdevice, .. }, ..
         } = artifact;

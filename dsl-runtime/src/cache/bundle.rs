@@ -36,6 +36,7 @@ const FORMAT: u8 = 1;
 /// ```
 ///
 /// A kernel is found by its code. So one that has been edited since is compiled as if there were no bundle.
+#[doc(alias("AOT", "fatbin"))]
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Bundle(BTreeMap<Digest, Packed>);
 
@@ -50,7 +51,7 @@ struct Packed {
 static INSTALLED: RwLock<Bundle> = RwLock::new(Bundle::new());
 
 impl Bundle {
-    /// An empty one.
+    /// An empty bundle.
     pub const fn new() -> Self {
         Self(BTreeMap::new())
     }
@@ -59,7 +60,8 @@ impl Bundle {
     /// compiles it as a GPU would get it.
     pub fn add(&mut self, kernel: &Compiled) -> Result<()> {
         let recipe = Recipe { checked: false, max_ptx_version: NEWEST_PTX_VERSION, ..kernel.0.recipe.clone() };
-        let (name, arch) = (recipe.family.signature.name().to_owned(), recipe.arch.number());
+        let name = recipe.family.signature.name().to_owned();
+        let arch = recipe.arch.number();
         let artifact = if kernel.0.recipe.checked { recipe.artifact()? } else { kernel.0 };
         self.0.insert(artifact.summary.code, Packed { name, arch, ptx: artifact.ptx.clone() });
         Ok(())
@@ -81,7 +83,7 @@ impl Bundle {
             .filter_map(|kernel| Some((&*kernel.name, Arch::for_capability(kernel.arch / 10, kernel.arch % 10)?)))
     }
 
-    /// It as a file's contents. The same kernels give the same bytes.
+    /// The bundle as a file's contents. The same kernels give the same bytes.
     pub fn to_bytes(&self) -> Vec<u8> {
         let body = to_bytes(&self.0);
         [MAGIC, &[FORMAT], &Digest::of_bytes(&body).0, &body].concat()
@@ -137,7 +139,8 @@ pub(crate) fn find(code: Digest) -> Option<String> {
 
 /// Says why LLVM was needed although there is a bundle.
 pub(crate) fn explain(error: Error, Recipe { family, arch, checked, .. }: &Recipe) -> Error {
-    let (name, bundled) = (family.signature.name(), architectures(family.signature.name()));
+    let name = family.signature.name();
+    let bundled = architectures(family.signature.name());
     if error.kind() != ErrorKind::NoLlvm || INSTALLED.read().0.is_empty() {
         return error;
     }
@@ -146,10 +149,8 @@ pub(crate) fn explain(error: Error, Recipe { family, arch, checked, .. }: &Recip
     } else if bundled.iter().all(|other| other > arch) {
         format!("no bundle has `{name}` for {arch} or earlier")
     } else {
-        let (count, archs) = (
-            INSTALLED.read().kernels().filter(|(known, _)| *known == name).count(),
-            Vec::from_iter(bundled.iter().rev().map(Arch::to_string)).join(", "),
-        );
+        let count = INSTALLED.read().kernels().filter(|(known, _)| *known == name).count();
+        let archs = Vec::from_iter(bundled.iter().rev().map(Arch::to_string)).join(", ");
         format!(
             "no bundle has this form of `{name}` for {arch}, only {count} more for {archs}\n  help: bundle it with \
              the same types, `#[comptime]` values and tensor shapes, from a crate with the same code and Cargo features"

@@ -73,7 +73,8 @@ fn object_at(address: usize) -> Option<Object> {
     unsafe extern "C" fn visit(object: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
         // SAFETY: the loader describes an object that stays mapped meanwhile, and passes our pointer on.
         unsafe {
-            let (object, (address, found)) = (&*object, &mut *search.cast::<Search>());
+            let object = &*object;
+            let (address, found) = &mut *search.cast::<Search>();
             let segments = slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into());
             let of = |kind| segments.iter().filter(move |segment| segment.p_type == kind);
             let start = |segment: &libc::Elf64_Phdr| object.dlpi_addr.wrapping_add(segment.p_vaddr);

@@ -103,7 +103,9 @@ impl Disk {
     }
 
     pub(crate) fn read(&self, kind: Kind, key: Digest) -> Option<Vec<u8>> {
-        let (path, mut head, mut body) = (self.path(key, EXTENSIONS[kind as usize]), [0; 32], Vec::new());
+        let path = self.path(key, EXTENSIONS[kind as usize]);
+        let mut head = [0; 32];
+        let mut body = Vec::new();
         let mut file = File::open(&path).ok()?;
         if file.read_exact(&mut head).and_then(|()| file.read_to_end(&mut body)).is_err()
             || head != [key.0, Digest::of_bytes(&body).0].as_flattened()
@@ -118,7 +120,8 @@ impl Disk {
     }
 
     pub(crate) fn write(&self, kind: Kind, key: Digest, body: &[u8]) {
-        let (partial, entry) = (self.path(key, PARTIAL), [&key.0, &Digest::of_bytes(body).0, body].concat());
+        let partial = self.path(key, PARTIAL);
+        let entry = [&key.0, &Digest::of_bytes(body).0, body].concat();
         let written = self.with_room(entry.len() as u64, || {
             fs::write(&partial, &entry)
                 .and_then(|()| fs::rename(&partial, self.path(key, EXTENSIONS[kind as usize])))
@@ -126,18 +129,21 @@ impl Disk {
         });
         if let Err(error) = written {
             static WARNING: Once = Once::new();
-            let (folder, help) = (self.folder.display(), "WARPSMITH_CACHE moves it, or turns it off");
+            let folder = self.folder.display();
+            let help = "WARPSMITH_CACHE moves it, or turns it off";
             WARNING.call_once(|| notice::warn(format_args!("cannot write to the cache in {folder}: {error}; {help}")));
         }
     }
 
     /// Calls `write` with the lock, once so many bytes fit and have been counted.
     fn with_room(&self, bytes: u64, write: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
-        let (bytes, limit) = (bytes.next_multiple_of(BLOCK), self.limit.saturating_sub(BLOCK));
+        let bytes = bytes.next_multiple_of(BLOCK);
+        let limit = self.limit.saturating_sub(BLOCK);
         if bytes > limit {
             return Err(io::Error::other("the entry is larger than WARPSMITH_CACHE_SIZE"));
         }
-        let (ledger, mut known) = (self.lock()?, [0u64; 2]);
+        let ledger = self.lock()?;
+        let mut known = [0u64; 2];
         let counted = ledger.read_exact_at(bytemuck::bytes_of_mut(&mut known), 0).is_ok() && known[0] == !known[1];
         let total =
             if counted && known[0] <= limit - bytes { Ok(known[0]) } else { self.trim((limit - bytes) / 4 * 3) };

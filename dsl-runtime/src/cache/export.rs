@@ -22,7 +22,8 @@ impl Compiled {
     /// `ErrorKind::Unsupported`, if the kernel prints, or takes what only the runtime can pass: a tensor, a
     /// [`Resource`](crate::Resource) such as a barrier, or a value that is aligned to over 16 bytes.
     pub fn export(&self) -> Result<String> {
-        let (artifact, mut rows) = (self.0, Vec::new());
+        let artifact = self.0;
+        let mut rows = Vec::new();
         let refuse = |cause: String, remedy| {
             Err(Error::new(ErrorKind::Unsupported, format!("cannot export `{}`: {cause}", artifact.name)).help(remedy))
         };
@@ -32,7 +33,8 @@ impl Compiled {
             return refuse("only the runtime can show what it prints".into(), "remove its `println!`");
         }
         for (name, Parameter { encoding, passing, assembly }) in &artifact.recipe.family.signature.parameters {
-            let (ty, size) = (encoding.type_name(), encoding.size());
+            let ty = encoding.type_name();
+            let size = encoding.size();
             match *passing {
                 _ if assembly.is_some() || matches!(passing, Passing::LentValue | Passing::InPlace) => {
                     return refuse(

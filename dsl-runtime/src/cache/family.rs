@@ -94,7 +94,8 @@ impl Family {
     }
 
     fn new(signature: Signature, address: usize) -> Result<Self> {
-        let (mut offsets, mut end) = (Vec::new(), 0usize);
+        let mut offsets = Vec::new();
+        let mut end = 0usize;
         let mut place = |size, align| {
             offsets.push(end.next_multiple_of(align));
             end = end.next_multiple_of(align) + size;
@@ -117,7 +118,8 @@ impl Family {
         }
         place(CONTEXT.size(), CONTEXT.align());
         if end > MAX_PARAMETER_BYTES {
-            let (name, own) = (signature.name(), CONTEXT.size());
+            let name = signature.name();
+            let own = CONTEXT.size();
             let message = format!(
                 "the parameters of `{name}` take {} bytes, and a kernel can have {}",
                 end - own,

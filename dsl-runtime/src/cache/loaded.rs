@@ -40,7 +40,8 @@ impl Recipe {
 }
 
 pub fn compile(entry: Entry, known: &[&dyn Known], arch: Arch) -> Result<&'static Artifact> {
-    let (family, max_ptx_version) = (Family::of(entry)?, NEWEST_PTX_VERSION);
+    let family = Family::of(entry)?;
+    let max_ptx_version = NEWEST_PTX_VERSION;
     family
         .with_key(known, |key| Recipe { family, known: key.clone(), arch, max_ptx_version, checked: false }.artifact())
 }
@@ -65,11 +66,14 @@ fn look_up(entry: Entry, known: &[&dyn Known], backend: &dyn Backend) -> Result<
 }
 
 fn load_new(family: &'static Family, known: &[u8], backend: &dyn Backend) -> Result<&'static Loaded> {
-    let (arch, max_ptx_version) = (backend.properties().arch, backend.max_ptx_version());
+    let arch = backend.properties().arch;
+    let max_ptx_version = backend.max_ptx_version();
     let recipe = Recipe { family, known: known.to_vec(), arch, max_ptx_version, checked: backend.is_checked() };
     let artifact = recipe.find_in_bundles().map_or_else(|| recipe.artifact(), |found| Ok(Box::leak(found.into())))?;
-    let (raw, mut numbered) = (backend.load(artifact)?, NUMBERED.write());
-    let (usage, number) = (raw.usage(), numbered.len() as u32 + 1);
+    let raw = backend.load(artifact)?;
+    let mut numbered = NUMBERED.write();
+    let usage = raw.usage();
+    let number = numbered.len() as u32 + 1;
     let loaded =
         &*Box::leak(Box::new(Loaded { family, artifact, raw, usage, number, kind_of_device: backend.family() }));
     numbered.push(loaded);

@@ -3,10 +3,10 @@
 use super::reports::Reports;
 use super::writers::{Writer, Writers};
 use super::{Cause, StreamId, Streams, Taint, WorkId, is_settled};
+use crate::Error;
 use crate::backend::Fault;
 use crate::thread::Thread;
 use crate::touch::{Effect, Touch};
-use crate::Error;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::Arc;

@@ -8,8 +8,14 @@ use std::sync::Arc;
 
 /// What one node of a graph does to memory.
 pub enum Step {
-    Launch { touches: Vec<Touch>, observers: Vec<Arc<dyn Observer>> },
-    Copy { to: u64, from: Range<u64> },
+    Launch {
+        touches: Vec<Touch>,
+        observers: Vec<Arc<dyn Observer>>,
+    },
+    Copy {
+        to: u64,
+        from: Range<u64>,
+    },
     Fill(Range<u64>),
     /// Work that cannot fail by itself.
     Other(Vec<Touch>),

@@ -46,15 +46,18 @@ pub struct Scope<'a> {
 /// A `CudaSlice` or a view of one, for reading. [`Scope::borrow`] gives it.
 pub struct BorrowedSlice<'a, T>(Arc<Allocation>, PhantomData<&'a [T]>);
 
-/// The same, for reading and writing. [`Scope::borrow_mut`] gives it.
+/// A `CudaSlice` or a view of one, for reading and writing. [`Scope::borrow_mut`] gives it.
 pub struct BorrowedSliceMut<'a, T>(Arc<Allocation>, PhantomData<&'a mut [T]>);
 
 impl CudarcStream {
+    /// Wraps a stream of cudarc's.
+    ///
     /// # Errors
     /// As for [`Device::wrap_stream`].
     pub fn new(device: &Device, stream: &Arc<CudaStream>) -> Result<Self> {
         // Every context's default stream has the same handle, so the driver cannot tell.
-        let (context, ordinal) = (stream.context(), device.properties().ordinal);
+        let context = stream.context();
+        let ordinal = device.properties().ordinal;
         if stream.cu_stream().addr() <= 1
             && let Some(ordinal) = ordinal.filter(|&ordinal| !context.is_primary() || context.ordinal() != ordinal)
         {
@@ -78,7 +81,7 @@ impl<'a> Scope<'a> {
         Ok(BorrowedSlice(self.lend::<T>(slice.len(), slice.device_ptr(&self.stream.theirs))?, PhantomData))
     }
 
-    /// [`Self::borrow`], for writing.
+    /// Like [`Self::borrow`], for writing.
     pub fn borrow_mut<T: Pod>(&self, slice: &'a mut impl DevicePtrMut<T>) -> Result<BorrowedSliceMut<'_, T>> {
         Ok(BorrowedSliceMut(self.lend::<T>(slice.len(), slice.device_ptr_mut(&self.stream.theirs))?, PhantomData))
     }
@@ -94,8 +97,7 @@ impl<'a> Scope<'a> {
 impl Drop for Scope<'_> {
     fn drop(&mut self) {
         for (allocation, _) in self.loans.get_mut() {
-            // This fails only if the context is lost, which every later call reports.
-            _ = self.stream.ours.queue().begin().access(&allocation.uses, allocation.span().bytes(), true);
+            allocation.hand_back(&self.stream.ours);
         }
     }
 }

@@ -34,7 +34,8 @@ impl Device {
     /// # Safety
     /// The stream exists for as long as `owner` does. For one that is never destroyed, as PyTorch's are not, pass `()`.
     pub unsafe fn wrap_stream(&self, stream: *mut c_void, owner: impl Send + Sync + 'static) -> Result<Stream> {
-        let (core, mut queues) = (self.stream.core(), self.stream.core().queues.lock());
+        let core = self.stream.core();
+        let mut queues = self.stream.core().queues.lock();
         if let Some(queue) = queues.iter().find(|queue| queue.raw.is_wrapping(stream)) {
             return queue.raw.refuse_foreign_capture().map(|()| self.stream.sibling(queue.clone()));
         }
@@ -51,7 +52,7 @@ impl Device {
         Ok(wrapped)
     }
 
-    /// [`Stream::wrap`], on the device's own stream.
+    /// Like [`Stream::wrap`], on the device's own stream.
     ///
     /// # Safety
     /// As there.

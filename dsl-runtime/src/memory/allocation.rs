@@ -38,13 +38,15 @@ pub enum Foreign {
 }
 
 fn out_of_memory<T>(length: usize, place: &str) -> Error {
-    let (name, bytes) = (std::any::type_name::<T>(), length as u128 * size_of::<T>() as u128);
+    let name = std::any::type_name::<T>();
+    let bytes = length as u128 * size_of::<T>() as u128;
     Error::new(ErrorKind::OutOfMemory, format!("cannot allocate {length} `{name}` ({bytes} bytes) {place}"))
         .help("drop buffers that are no longer needed, or work in smaller pieces")
 }
 
 fn device_is_full<T>(stream: &Stream, length: usize) -> Error {
-    let (backend, Properties { name, memory_bytes, .. }) = (&stream.core().backend, stream.core().backend.properties());
+    let backend = &stream.core().backend;
+    let Properties { name, memory_bytes, .. } = stream.core().backend.properties();
     match backend.free_bytes() {
         Ok(free) => out_of_memory::<T>(length, &format!("on {name}, which has {free} of {memory_bytes} bytes free")),
         Err(error) => error,
@@ -67,7 +69,8 @@ impl Allocation {
     }
 
     pub fn on_device<T>(stream: &Stream, length: usize, zeroed: bool) -> Result<Self> {
-        let (backend, bytes) = (&stream.core().backend, length.saturating_mul(size_of::<T>()));
+        let backend = &stream.core().backend;
+        let bytes = length.saturating_mul(size_of::<T>());
         if bytes == 0 {
             return Ok(Self::empty::<T>(stream, length));
         }
@@ -99,7 +102,8 @@ impl Allocation {
 
     /// It is not zeroed.
     pub fn exportable<T>(stream: &Stream, length: usize) -> Result<Self> {
-        let (backend, bytes) = (&stream.core().backend, length.saturating_mul(size_of::<T>()));
+        let backend = &stream.core().backend;
+        let bytes = length.saturating_mul(size_of::<T>());
         stream.core().free_retired(Sweep::Owned);
         let fits = bytes <= backend.properties().memory_bytes;
         let memory = if fits { backend.exportable_memory(bytes.max(1))? } else { None };
@@ -122,8 +126,8 @@ impl Allocation {
 
     /// It is ready once the work that is queued on `stream` has run.
     pub fn foreign<T>(stream: &Stream, address: u64, length: usize, keeper: Foreign) -> Result<Self> {
-        let (name, align) =
-            (std::any::type_name::<T>(), slice_alignment(size_of::<T>() as u64, align_of::<T>() as u64));
+        let name = std::any::type_name::<T>();
+        let align = slice_alignment(size_of::<T>() as u64, align_of::<T>() as u64);
         let invalid = |problem| {
             let message = format!("cannot use {length} `{name}` at {address:#x}: {problem}");
             Err(Error::new(ErrorKind::InvalidArgument, message))
@@ -158,6 +162,12 @@ impl Allocation {
         }
     }
 
+    /// Has `stream` follow all its uses, so that another library can go on with it in that stream's order.
+    pub fn hand_back(&self, stream: &Stream) {
+        // This fails only if the context is lost, which every later call reports.
+        _ = stream.queue().begin().access(&self.uses, 0..self.length * self.element_bytes, true);
+    }
+
     /// Waits until the host may read it, or with `writes` write it, and fails if it is spoiled.
     pub fn wait(self: &Arc<Self>, writes: bool) -> Result<()> {
         self.span().wait(writes).and_then(|()| self.span().check())
@@ -178,8 +188,7 @@ impl Drop for Allocation {
             if self.uses.get_mut().iter().all(Use::is_over) {
                 return;
             }
-            // Its owner goes on in the order of that stream. This fails only if the context is lost.
-            _ = self.stream.queue().begin().access(&self.uses, bytes, true);
+            self.hand_back(&self.stream);
             if let Foreign::Owned(owner) = keeper {
                 self.stream.core().retire(Retired::Foreign(owner), std::mem::take(self.uses.get_mut()));
             }
@@ -294,7 +303,9 @@ impl Span<'_> {
 
     /// The same bytes, as elements of `U`.
     pub fn cast<U>(self) -> Result<Self> {
-        let (name, bytes, size) = (std::any::type_name::<U>(), self.bytes().len(), size_of::<U>());
+        let name = std::any::type_name::<U>();
+        let bytes = self.bytes().len();
+        let size = size_of::<U>();
         let align = slice_alignment(size as u64, align_of::<U>() as u64);
         let problem = match bytes.checked_rem(size) {
             Some(0) if self.address().is_multiple_of(align) => {
@@ -336,10 +347,12 @@ impl Span<'_> {
     /// `host` holds as many bytes as this, and may be written unless `writes`.
     unsafe fn exchange(&self, host: *mut u8, writes: bool) -> Result<()> {
         self.allocation.stream.refuse_in_capture("copy to or from the host")?;
-        let (queue, bytes) = (&self.queue_for_host(writes), self.bytes());
+        let queue = &self.queue_for_host(writes);
+        let bytes = self.bytes();
         let mut verdict = None;
         if !bytes.is_empty() {
-            let (device, host) = (Location::Device(self.address()), Location::Host(host));
+            let device = Location::Device(self.address());
+            let host = Location::Host(host);
             let (to, from) = if writes { (device, host) } else { (host, device) };
             // The driver's copy blocks until the work before it has run. That wait is done first, without the stream's
             // lock, which a thread that serves a running kernel may need meanwhile.

@@ -1,4 +1,4 @@
-//! Views whose tiles the copy engine moves, which kernels take as tensor maps.
+//! Views whose tiles TMA moves, which kernels take as tensor maps.
 
 use super::view::{TensorParameter, TensorView, TensorViewMut, Viewed, describe};
 use crate::backend::RawTensorMap;
@@ -19,7 +19,7 @@ const MAX_STRIDE_BYTES: usize = 1 << 40;
 #[derive(Clone, Copy)]
 pub struct TensorMapView<'a, T>(Mapped<'a>, PhantomData<&'a [T]>);
 
-/// The same for a kernel's `TensorMapMut`.
+/// A view with the layout of its tiles in shared memory, for a kernel's `TensorMapMut`.
 pub struct TensorMapViewMut<'a, T>(Mapped<'a>, PhantomData<&'a mut [T]>);
 
 #[derive(Clone, Copy)]
@@ -36,10 +36,11 @@ const TILE: &str = "lay the tile out with `Swizzled::tile`, contiguous along the
 const TENSOR: &str = "take it as a `Tensor` and use a `TiledCopy`, which can move anything";
 
 impl Viewed<'_> {
-    /// Whether the engine can address it, with any tile that is contiguous along this mode.
+    /// Whether TMA can address it, with any tile that is contiguous along this mode.
     fn check_mappable(&self, contiguous: usize, writes: bool) -> Result<(), Problem> {
-        let (size, excess, modes) =
-            (self.span.element_bytes(), self.span.address() % 16, self.layout.extents_and_strides());
+        let size = self.span.element_bytes();
+        let excess = self.span.address() % 16;
+        let modes = self.layout.extents_and_strides();
         if !matches!(size, 1 | 2 | 4 | 8) {
             return Err((format!("an element has 1, 2, 4 or 8 bytes, and these have {size}"), TENSOR));
         } else if modes.len() > MAX_RANK || self.layout.depth() > 1 || contiguous >= modes.len() {
@@ -48,7 +49,7 @@ impl Viewed<'_> {
             return Err((format!("the tensor starts {excess} bytes past a multiple of 16"), TENSOR));
         }
         modes.enumerate().try_for_each(|(mode, (extent, stride))| match (extent, stride.saturating_mul(size)) {
-            // The engine would write the whole of a row's last 16 bytes.
+            // TMA would write the whole of a row's last 16 bytes.
             _ if writes && mode == contiguous && !extent.wrapping_mul(size).is_multiple_of(16) => Err((
                 format!(
                     "it writes rows whose length is a multiple of 16 bytes, and these have {}",
@@ -75,7 +76,8 @@ impl Viewed<'_> {
 
 impl<'a> Mapped<'a> {
     fn new(view: Viewed<'a>, tile: Swizzled, writes: bool) -> Result<Self> {
-        let (rank, element_bytes) = (view.layout.extents_and_strides().len(), view.span.element_bytes());
+        let rank = view.layout.extents_and_strides().len();
+        let element_bytes = view.span.element_bytes();
         let boxes = Boxes::new(&tile, rank, element_bytes).map_err(|problem| (problem, TILE));
         let boxes = match boxes {
             Ok(boxes) => view.check_mappable(boxes.axes[0].mode.into(), writes).map(|()| boxes),
@@ -89,8 +91,10 @@ impl<'a> Mapped<'a> {
 
     fn raw(&self) -> RawTensorMap {
         let Self { view, boxes, .. } = self;
-        let (address, element_bytes) = (view.span.address(), view.span.element_bytes());
-        let (rank, swizzle_bytes) = (boxes.rank.into(), boxes.row_bytes.into());
+        let address = view.span.address();
+        let element_bytes = view.span.element_bytes();
+        let rank = boxes.rank.into();
+        let swizzle_bytes = boxes.row_bytes.into();
         let mut raw = RawTensorMap { address, element_bytes, rank, swizzle_bytes, ..RawTensorMap::default() };
         for (index, axis) in boxes.axes[..rank].iter().enumerate() {
             let (extent, stride) = view.layout.extents_and_strides().nth(axis.mode.into()).unwrap_or_default();
@@ -104,22 +108,23 @@ impl<'a> Mapped<'a> {
 }
 
 fn refusal(view: &Viewed, tile: &Swizzled, (problem, remedy): Problem) -> Error {
-    let message = format!("the copy engine cannot move tiles of {tile} in the tensor {}: {problem}", view.layout);
+    let message = format!("TMA cannot move tiles of {tile} in the tensor {}: {problem}", view.layout);
     Error::new(ErrorKind::InvalidArgument, message).help(remedy)
 }
 
 macro_rules! maps {
     ($($name:ident, $view:ident: $map:ident, $access:ident, $writes:literal;)*) => {$(
         impl<'a, T> $view<'a, T> {
-            /// The same for the copy engine, which moves its tiles to or from this layout in shared memory.
+            /// Makes a tensor map of this view, with which TMA moves its tiles to or from this layout in shared memory.
             ///
             /// `Swizzled::tile` gives the best layout. The tile's modes are the tensor's first, and it is one long in any
             /// others. Both must be contiguous along the same one.
             ///
             /// # Errors
             /// Unless the tensor has 1 to 5 modes of one stride each, with extents from 1 to 2³⁰, and its start and other
-            /// strides are multiples of 16 bytes; or if the engine cannot write that layout. For a view that is written, a
+            /// strides are multiples of 16 bytes; or if TMA cannot write that layout. For a view that is written, a
             /// row's length must be a multiple of 16 bytes too.
+            #[doc(alias("cuTensorMapEncodeTiled", "make_tma_copy", "make_tiled_tma_atom"))]
             pub fn tensor_map(self, tile: impl Into<Swizzled>) -> Result<$name<'a, T>> {
                 Mapped::new(self.0, tile.into(), $writes).map(|mapped| $name(mapped, PhantomData))
             }
@@ -131,7 +136,7 @@ macro_rules! maps {
         }
 
         impl<T> $name<'_, T> {
-            /// With each tile split among so many blocks, for `load_multicast`.
+            /// The same map, with each tile split among so many blocks, for `load_multicast`.
             pub fn multicast(mut self, blocks: usize) -> Result<Self> {
                 let Mapped { view, tile, boxes } = &mut self.0;
                 boxes.split(blocks, size_of::<T>()).map_err(|problem| refusal(view, tile, (problem, "use 1 to 16 blocks, and a tile whose rows they divide evenly")))?;

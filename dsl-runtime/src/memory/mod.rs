@@ -110,6 +110,7 @@ macro_rules! memory_methods {
             ///
             /// # Errors
             /// If a failure has spoiled any of it, that failure.
+            #[doc(alias("cudaMemcpyDeviceToHost"))]
             pub fn to_vec(&self) -> crate::Result<Vec<T>> {
                 self.span().to_vec()
             }
@@ -158,12 +159,12 @@ macro_rules! memory_methods {
                 crate::DeviceSliceMut::new(self.span().overwritten(true))
             }
 
-            /// [`Self::cast`], for writing.
+            /// Like [`Self::cast`], for writing.
             pub fn cast_mut<U: bytemuck::Pod>(&mut self) -> crate::Result<crate::DeviceSliceMut<'_, U>> {
                 self.span().cast::<U>().map(crate::DeviceSliceMut::new)
             }
 
-            /// [`Self::view`], for writing.
+            /// Like [`Self::view`], for writing.
             pub fn view_mut(
                 &mut self,
                 layout: warpsmith_device::layout::Layout,

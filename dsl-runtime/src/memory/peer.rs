@@ -25,16 +25,19 @@ pub(crate) struct Shared {
 impl PeerMemory {
     /// `bytes` zeros, aligned to 256. This waits for the stream.
     pub fn new(on: &impl AsStream, bytes: usize) -> Result<Self> {
-        let (stream, bytes) = (on.as_stream(), bytes.max(1));
+        let stream = on.as_stream();
+        let bytes = bytes.max(1);
         stream.finish()?;
         Self::zeroed(stream, stream.core().backend.peer_memory(bytes)?, bytes)
     }
 
-    /// The same, for other processes in place of other devices, with the handle that they [`import`](Self::import).
+    /// Like [`Self::new`], for other processes in place of other devices, with the handle that they [`import`](Self::import).
     ///
     /// Send that over a Unix socket. The memory lasts until the last process has finished with it.
+    #[doc(alias("cudaIpcGetMemHandle"))]
     pub fn shareable(on: &impl AsStream, bytes: usize) -> Result<(Self, OwnedFd)> {
-        let (stream, bytes) = (on.as_stream(), bytes.max(1));
+        let stream = on.as_stream();
+        let bytes = bytes.max(1);
         stream.finish()?;
         let (raw, handle) = stream.core().backend.shareable_memory(bytes)?.unzip();
         Ok((Self::zeroed(stream, raw, bytes)?, handle.expect("there is memory")))
@@ -43,7 +46,8 @@ impl PeerMemory {
     /// Memory that was made [`shareable`](Self::shareable) with this size, on a GPU that this one has peer access to. A
     /// simulator takes that of any other simulator.
     pub fn import(on: &impl AsStream, handle: impl AsFd, bytes: usize) -> Result<Self> {
-        let (stream, bytes) = (on.as_stream(), bytes.max(1));
+        let stream = on.as_stream();
+        let bytes = bytes.max(1);
         Ok(Self::of(stream, stream.core().backend.import_memory(handle.as_fd(), bytes)?, bytes))
     }
 
@@ -58,7 +62,8 @@ impl PeerMemory {
 
     fn of(stream: &Stream, raw: Box<dyn RawPeer>, bytes: usize) -> Self {
         let backend = &stream.core().backend;
-        let (owner, users) = (backend.properties().name.clone(), vec![backend.identity()].into());
+        let owner = backend.properties().name.clone();
+        let users = vec![backend.identity()].into();
         Self(Arc::new(Shared { raw, bytes, owner, users }))
     }
 
@@ -66,15 +71,18 @@ impl PeerMemory {
     ///
     /// # Errors
     /// `ErrorKind::Unsupported`, if the two have no peer access.
+    #[doc(alias("cudaDeviceEnablePeerAccess"))]
     pub fn grant(&self, to: &impl AsStream) -> Result<()> {
-        let (backend, mut users) = (&to.as_stream().core().backend, self.0.users.write());
+        let backend = &to.as_stream().core().backend;
+        let mut users = self.0.users.write();
         if users.contains(&backend.identity()) {
             return Ok(());
         } else if self.0.raw.is_mapped_once() {
             let message = "memory that is shared between processes is mapped for one device only";
             return Err(Error::new(ErrorKind::Unsupported, message).help("`import` its handle on the other device too"));
         } else if !backend.enable_peer(users[0])? {
-            let (user, owner) = (&backend.properties().name, &self.0.owner);
+            let user = &backend.properties().name;
+            let owner = &self.0.owner;
             let help = match backend.properties().is_simulator {
                 true => "each simulator is a machine of its own: use streams of one",
                 false => "`nvidia-smi topo -p2p r` shows which GPUs have peer access",

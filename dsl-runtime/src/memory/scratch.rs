@@ -37,7 +37,8 @@ pub fn reset(submission: &mut Submission) -> Result<()> {
         let bytes = (addresses.end - address) as usize;
         if let Some(capture) = capture.as_mut().filter(|capture| capture.takes_this_threads_work()) {
             let written = data.clone().filter(|touch| touch.effect != Effect::Read);
-            let before = capture.scratch.insert(addresses.clone(), written.map(|touch| touch.addresses.clone()).collect());
+            let before =
+                capture.scratch.insert(addresses.clone(), written.map(|touch| touch.addresses.clone()).collect());
             let is_source = |touch: &Touch| {
                 touch.effect != Effect::Overwrite && before.iter().flatten().any(|written| *written == touch.addresses)
             };

@@ -25,12 +25,14 @@ impl Stream {
     }
 
     /// Queues a copy, between any two of device and pinned memory. The lengths must be equal.
+    #[doc(alias("cudaMemcpyAsync"))]
     pub fn copy<T: Pod>(
         &self,
         to: &mut impl DeviceMemoryMut<Element = T>,
         from: &impl DeviceMemory<Element = T>,
     ) -> Result<()> {
-        let (to, from) = (to.as_device_slice_mut().span, from.as_device_slice().span);
+        let to = to.as_device_slice_mut().span;
+        let from = from.as_device_slice().span;
         crate::memory::check_lengths(to.length, from.length)?;
         if !(to.is_pinned() && from.is_pinned()) {
             return self.copy_span(to, from);
@@ -53,8 +55,10 @@ impl Stream {
     }
 
     /// Queues setting every byte to zero.
+    #[doc(alias("cudaMemsetAsync"))]
     pub fn fill_zero(&self, memory: &mut impl DeviceMemoryMut) -> Result<()> {
-        let (span, mut submission) = (memory.as_device_slice_mut().span, self.queue().begin_work());
+        let span = memory.as_device_slice_mut().span;
+        let mut submission = self.queue().begin_work();
         span.access(self, &mut submission, true, || "this memory".into())?;
         if span.bytes().is_empty() {
             return Ok(());
@@ -66,7 +70,6 @@ impl Stream {
     }
 
     /// Notes that the work which follows makes `targets` from `sources` alone, by a way that its launches do not show.
-    #[doc(hidden)]
     pub fn note_flow(&self, sources: &[DeviceSlice<u8>], targets: &[DeviceSlice<u8>]) -> Result<()> {
         let touch = |memory: &DeviceSlice<u8>, effect| Touch { addresses: memory.span.addresses(), effect };
         let read = sources.iter().map(|source| touch(source, Effect::Read));
@@ -86,13 +89,13 @@ impl Stream {
     ///
     /// # Safety
     /// What it queues uses no other memory of this device's.
-    #[doc(hidden)]
     pub unsafe fn external(
         &self,
         memory: &mut impl DeviceMemoryMut,
         work: impl Fn(*mut c_void) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
-        let (span, mut submission) = (memory.as_device_slice_mut().span, self.queue().begin_work());
+        let span = memory.as_device_slice_mut().span;
+        let mut submission = self.queue().begin_work();
         span.access(self, &mut submission, true, || "this memory".into())?;
         // SAFETY: the caller vouches that it is the span that was accessed.
         unsafe { submission.transfer(Node::External(Box::new(work), span.addresses()), &[span.uses()]) }

@@ -27,7 +27,8 @@ pub(crate) struct Viewed<'a> {
 impl<'a> Viewed<'a> {
     pub fn new(span: Span<'a>, layout: Layout) -> Result<Self> {
         let invalid = |message| Error::new(ErrorKind::InvalidArgument, message);
-        let (needed, length) = (layout.cosize(), span.length);
+        let needed = layout.cosize();
+        let length = span.length;
         let span = span.overwritten(span.is_overwritten && layout.size() == needed).part(..needed).map_err(|_| {
             invalid(format!("the layout {layout} needs {needed} elements, and the memory has {length}"))
         })?;
@@ -63,7 +64,7 @@ macro_rules! views {
                 Viewed::new(self.0.span, layout).map($name::new)
             }
 
-            /// The same with its modes in the opposite order, which transposes a matrix and moves nothing.
+            /// The same view with its modes in the opposite order, which transposes a matrix and moves nothing.
             pub fn transposed(self) -> Self {
                 Self::new(Viewed::new(self.0.span, self.0.layout.transposed()).expect("it has the same leaves"))
             }
@@ -96,12 +97,12 @@ views! {
 }
 
 impl<T> TensorViewMut<'_, T> {
-    /// The same for a shorter time, so that this can be used again afterwards.
+    /// The same view for a shorter time, so that this can be used again afterwards.
     pub fn reborrow(&mut self) -> TensorViewMut<'_, T> {
         TensorViewMut::new(self.0)
     }
 
-    /// The same, for a kernel that writes every element before it reads any. Unless the layout has gaps, its result is then
+    /// The same view, for a kernel that writes every element before it reads any. Unless the layout has gaps, its result is then
     /// sound even if a failure had spoiled what was there.
     pub fn overwritten(&mut self) -> TensorViewMut<'_, T> {
         let Viewed { span, layout, .. } = self.0;
@@ -112,7 +113,7 @@ impl<T> TensorViewMut<'_, T> {
         TensorViewMut::new(Viewed { span: span.overwritten(is_dense), ..self.0 })
     }
 
-    /// The same, for reading.
+    /// The same view, for reading.
     pub fn as_view(&self) -> TensorView<'_, T> {
         TensorView::new(self.0)
     }

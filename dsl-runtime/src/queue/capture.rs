@@ -9,12 +9,18 @@ use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+/// Part of an allocation that the recorded work uses.
+pub(crate) struct Held {
+    pub allocation: Arc<Allocation>,
+    pub bytes: Range<usize>,
+    pub writes: bool,
+}
+
 /// What a stream has recorded.
 #[derive(Default)]
 pub(crate) struct Capture {
     pub nodes: Vec<Node>,
-    /// Each with whether it writes.
-    pub(crate) uses: Vec<(Arc<Allocation>, Range<usize>, bool)>,
+    pub(crate) uses: Vec<Held>,
     /// The index among those of each allocation's address and bytes.
     pub(crate) places: FxHashMap<(usize, Range<usize>), usize>,
     pub launches: u32,
@@ -50,10 +56,10 @@ impl Capture {
             return Err(Error::new(ErrorKind::Unsupported, message).help("give it an owner, with `Stream::wrap`"));
         }
         let place = *self.places.entry((Arc::as_ptr(allocation).addr(), bytes.clone())).or_insert_with(|| {
-            self.uses.push((allocation.clone(), bytes, false));
+            self.uses.push(Held { allocation: allocation.clone(), bytes, writes });
             self.uses.len() - 1
         });
-        self.uses[place].2 |= writes;
+        self.uses[place].writes |= writes;
         Ok(())
     }
 }

@@ -1,9 +1,9 @@
 //! What all the handles of one device share: its queues, its ledger, and the memory that waits to be freed.
 
 use super::{Queue, Use};
-use crate::{Error, ErrorKind, Result};
 use crate::backend::{Backend, Owner, RawEvent, RawStream};
 use crate::failure::{Ledger, StreamId};
+use crate::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -27,13 +27,22 @@ pub(crate) enum Retired {
     Foreign(Owner),
 }
 
+/// All of a device's retired memory.
+#[derive(Default)]
+pub(crate) struct Retirement {
+    /// Oldest first, each with the work that may still use it.
+    memory: VecDeque<(Retired, Vec<Use>)>,
+    /// How many were left when all were last looked at.
+    left: usize,
+}
+
 /// Which retired memory to free, if no work uses it any more.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Sweep {
     /// Not that whose free can wait for running kernels.
     Pooled,
     Owned,
-    /// [`Self::Owned`], however long it takes to find.
+    /// Like [`Self::Owned`], however long it takes to find.
     Everything,
 }
 
@@ -45,8 +54,7 @@ pub(crate) struct Core {
     pub released: Mutex<VecDeque<Arc<Queue>>>,
     /// Those whose kernels may have printed.
     pub(crate) printing: Mutex<Vec<Arc<Queue>>>,
-    /// With how many were left when all were last looked at.
-    pub(crate) retired: Mutex<(VecDeque<(Retired, Vec<Use>)>, usize)>,
+    pub(crate) retired: Mutex<Retirement>,
     pub ledger: Arc<Ledger>,
     /// The address of its count of failures, which is there from the event on.
     pub failures: u64,
@@ -143,7 +151,7 @@ impl Core {
     pub fn retire(&self, memory: Retired, mut uses: Vec<Use>) {
         uses.retain(|work| !work.is_over());
         uses.iter_mut().for_each(Use::mark_end);
-        self.retired.lock().0.push_back((memory, uses));
+        self.retired.lock().memory.push_back((memory, uses));
     }
 
     pub fn free_retired(&self, sweep: Sweep) {
@@ -159,7 +167,7 @@ impl Core {
             (sweep != Sweep::Pooled || !matches!(memory, Retired::Owned(_))) && uses.iter().all(&mut has_run)
         };
         let mut guard = self.retired.lock();
-        let (retired, left) = &mut *guard;
+        let Retirement { memory: retired, left } = &mut *guard;
         let mut unused: Vec<_> = std::iter::from_fn(|| retired.pop_front_if(&mut is_free)).collect();
         // A long list is looked through only once it has doubled, so that each allocation takes constant time.
         if sweep == Sweep::Everything || retired.len() <= MIN_RETIRED_SWEPT || retired.len() >= 2 * *left {

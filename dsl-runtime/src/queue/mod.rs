@@ -178,7 +178,7 @@ impl Queue {
         Submission { queue: self, state, number: self.submitted() + 1 }
     }
 
-    /// [`Self::begin`], for a launch or a copy. It first waits while the stream has a long backlog.
+    /// Like [`Self::begin`], for a launch or a copy. It first waits while the stream has a long backlog.
     pub fn begin_work(self: &Arc<Self>) -> Submission<'_> {
         loop {
             let mut state = self.state.lock();
@@ -318,7 +318,9 @@ impl Submission<'_> {
         // Among many readers, one more looks only at the writers, which come first. The list is tidied as it doubles.
         if !writes && uses.len() > MANY_USES && uses.len() < uses.capacity() {
             let mut writers = uses.iter().take_while(|other| other.writes);
-            writers.try_for_each(|other| if !is_own(other) && other.conflicts(&bytes, false) { self.follow(other) } else { Ok(()) })?;
+            writers.try_for_each(|other| {
+                if !is_own(other) && other.conflicts(&bytes, false) { self.follow(other) } else { Ok(()) }
+            })?;
             uses.push(Use { queue: own.clone(), number: self.number, bytes, writes, end: None, after_kernel: true });
             return Ok(());
         }
@@ -355,7 +357,10 @@ impl Submission<'_> {
             }
         }
         let place = if writes { uses.partition_point(|other| other.writes) } else { uses.len() };
-        uses.insert(place, Use { queue: own.clone(), number: self.number, bytes, writes, end: None, after_kernel: true });
+        uses.insert(
+            place,
+            Use { queue: own.clone(), number: self.number, bytes, writes, end: None, after_kernel: true },
+        );
         Ok(())
     }
 

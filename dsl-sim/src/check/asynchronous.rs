@@ -1,8 +1,9 @@
-//! Accesses by the copy engine and the tensor cores, and the mbarriers that tell of them.
+//! Accesses by TMA and the tensor cores, and the mbarriers that tell of them.
 //!
 //! The data moves when the work is started, but its stamps belong to no thread. They belong to a phase or a group of a
 //! [`Channel`], and only a wait for that makes them known. So what comes too soon is a race in any run.
 
+use super::launches::Flight;
 use rustc_hash::FxHashMap;
 
 use super::Witness;
@@ -42,14 +43,15 @@ pub(super) struct ProxyFences {
 impl Viewpoint<'_> {
     /// Whether to know of `new` is to know of `old`. Both are asynchronous.
     pub(super) fn is_followed_by(&self, old: &Stamp, new: &Stamp) -> bool {
-        let channel = |stamp: &Stamp| self.launches.tickets[stamp.time as usize].0;
+        let channel = |stamp: &Stamp| self.launches.tickets[stamp.time as usize].channel;
         self.launch.serials.contains(&old.block) && channel(old) == channel(new)
     }
 
     /// A lane of a thread's write that no proxy fence comes after, which this thread knows of.
     pub(super) fn unfenced(&self, write: &Stamp, fences: &FxHashMap<usize, ProxyFences>) -> Option<usize> {
         let is_known = |rank: usize, time: u32| {
-            let (warp, lanes) = ((rank / WARP) as u8, 1 << (rank % WARP));
+            let warp = (rank / WARP) as u8;
+            let lanes = 1 << (rank % WARP);
             self.stranger(&Stamp { block: self.order.serial, time, warp, lanes, kind: Kind::Write, ..*write }).is_none()
         };
         let by_writer = |lane: usize| {
@@ -86,7 +88,8 @@ impl Witness<'_> {
 
     /// For work that is part of the phase or group with this number.
     pub fn ticket(&mut self, channel: Channel, phase: u64) -> Ticket {
-        let (entry, tickets) = ((self.number(channel), phase), &mut self.machine.launches.tickets);
+        let entry = Flight { channel: self.number(channel), phase };
+        let tickets = &mut self.machine.launches.tickets;
         if tickets.last() != Some(&entry) {
             tickets.push(entry);
         }
@@ -120,7 +123,8 @@ impl Witness<'_> {
     /// For one space, or if that is generic for both.
     pub fn proxy_fence(&mut self, space: Space) {
         // It tells nothing to other threads, but its own later writes must be told apart.
-        let (time, clock) = (self.block.order.now, self.block.order.release(self.rank));
+        let time = self.block.order.now;
+        let clock = self.block.order.release(self.rank);
         let all = [Space::Shared, Space::Global].into_iter().zip(&mut self.block.proxy_fences);
         for (_, fences) in all.filter(|(own, _)| space == *own || space == Space::Generic) {
             let fences = fences.entry(self.rank).or_default();

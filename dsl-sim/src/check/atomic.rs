@@ -184,13 +184,16 @@ impl Witness<'_> {
 
     /// Picks a value, and takes what was released with it.
     fn observe(&mut self, element: &Element, latest: u64, is_load: bool) -> u64 {
-        let (machine, block, rank) = (&mut *self.machine, &mut *self.block, self.rank);
+        let machine = &mut *self.machine;
+        let block = &mut *self.block;
+        let rank = self.rank;
         let (host, address) = block.order.locate(element.address);
         let is_shared = element.space == Space::Shared;
         let locations = if is_shared { &mut self.shared[host].locations } else { &mut machine.locations };
         let location = &*locations.at(address, element, latest, &mut machine.step);
         let narrow = block.order.scope(element.scope).is_narrow();
-        let (versions, order) = (&location.versions[..], &mut block.order);
+        let versions = &location.versions[..];
+        let order = &mut block.order;
         let view = Viewpoint { launches: &machine.launches, launch: &self.launch.standing, order, rank };
 
         let mut index = versions.len() - 1;
@@ -224,7 +227,9 @@ impl Witness<'_> {
 
     fn publish(&mut self, element: &Element, old: u64, new: u64, touch: Touch) -> Faulty<()> {
         self.touch(element.space, element.address, element.bytes, touch, || false)?;
-        let (stamp, machine, block) = (self.stamp(touch), &mut *self.machine, &mut *self.block);
+        let stamp = self.stamp(touch);
+        let machine = &mut *self.machine;
+        let block = &mut *self.block;
 
         let mut released = block.order.threads[self.rank].fenced.clone();
         if element.order.releases() {
@@ -255,7 +260,8 @@ impl Witness<'_> {
                 }
             }
         }
-        let (step, round) = (machine.step, machine.round);
+        let step = machine.step;
+        let round = machine.round;
         machine.step += 1;
         while versions.len() >= MAX_VERSIONS
             || versions.get(1).is_some_and(|next| round - next.round > ROUNDS_TO_SPREAD)

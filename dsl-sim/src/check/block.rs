@@ -78,7 +78,9 @@ impl Order {
 
     /// All that a thread knows, with its own accesses, for a release.
     pub fn release(&mut self, rank: usize) -> Clock {
-        let (serial, last_barrier, now) = (self.serial, self.last_barrier, self.tick());
+        let serial = self.serial;
+        let last_barrier = self.last_barrier;
+        let now = self.tick();
         let clock = self.clock_mut(rank);
         clock.raise(Key::Block(serial), last_barrier.into());
         clock.raise(Key::Thread(serial, rank), now);
@@ -86,7 +88,8 @@ impl Order {
     }
 
     fn gather(&self, ranks: impl Iterator<Item = usize>) -> Clock {
-        let (mut all, mut last) = (self.common.clone(), &self.common);
+        let mut all = self.common.clone();
+        let mut last = &self.common;
         for clock in ranks.filter_map(|rank| self.threads[rank].clock.as_ref()) {
             if !std::mem::replace(&mut last, clock).is(clock) {
                 all.join(clock);
@@ -127,7 +130,8 @@ impl BlockChecks {
     }
 
     pub fn finish(&mut self, machine: &Checker, launch: &mut LaunchChecks, shared: &SharedChecks) -> Faulty<()> {
-        let (order, launches) = (&self.order, &machine.launches);
+        let order = &self.order;
+        let launches = &machine.launches;
         if launches.has_company(launch) {
             launch.learned.join(&order.gather(0..order.threads.len()));
         }
@@ -163,11 +167,13 @@ impl BlockChecks {
 
     /// Some lanes meet at a warp barrier. `whole` says that they are all the warp's live ones.
     pub fn synchronise_lanes(&mut self, warp: usize, lanes: u32, whole: bool) {
-        let (order, ranks) = (&mut self.order, || set_bits(lanes).map(|lane| warp * WARP + lane));
+        let order = &mut self.order;
+        let ranks = || set_bits(lanes).map(|lane| warp * WARP + lane);
         let clock = if whole {
             order.gather_warp(warp)
         } else {
-            let (mut clock, now) = (order.gather(ranks()), order.tick());
+            let mut clock = order.gather(ranks());
+            let now = order.tick();
             ranks().for_each(|rank| clock.raise(Key::Thread(order.serial, rank), now));
             clock
         };
@@ -180,7 +186,8 @@ impl Witness<'_> {
     /// ordinary accesses: another run could reverse it.
     pub fn fence(&mut self, &Fence { order: ordering, sequential, scope }: &Fence) {
         let narrow = self.block.order.scope(scope).is_narrow();
-        let (order, rank) = (&mut self.block.order, self.rank);
+        let order = &mut self.block.order;
+        let rank = self.rank;
         if ordering.acquires() {
             let Released { in_block, anywhere } = order.threads[rank].unacquired.clone();
             order.clock_mut(rank).join(&in_block);

@@ -85,7 +85,8 @@ impl Clock {
 
     pub fn raise(&mut self, key: Key, bound: u64) {
         if self.get(key) < bound {
-            let (key, mut bounds) = (key.bits(), [0; LEAF as usize]);
+            let key = key.bits();
+            let mut bounds = [0; LEAF as usize];
             bounds[(key % LEAF) as usize] = bound;
             let leaf = Node::new(key - key % LEAF, LEAF, Parts::Bounds(bounds));
             self.0 = Some(self.0.as_ref().map_or_else(|| leaf.clone(), |own| join(&leaf, own)));
@@ -171,7 +172,8 @@ fn merge(a: &Arc<Node>, b: &Arc<Node>) -> Arc<Node> {
             Parts::Halves([join(&x[0], &y[0]), join(&x[1], &y[1])])
         }
         (.., Parts::Halves(halves)) => {
-            let (mut halves, side) = (halves.clone(), wider.half(other.first));
+            let mut halves = halves.clone();
+            let side = wider.half(other.first);
             halves[side] = if Arc::ptr_eq(wider, a) { join(&halves[side], b) } else { join(a, &halves[side]) };
             Parts::Halves(halves)
         }
@@ -196,7 +198,8 @@ mod tests {
             1 => Key::Block(u32::MAX - index as u32),
             _ => Key::Seen(index as u64),
         };
-        let (mut random, mut clocks) = (Random::new([1]), vec![(Clock::EMPTY, [0; 200]); 6]);
+        let mut random = Random::new([1]);
+        let mut clocks = vec![(Clock::EMPTY, [0; 200]); 6];
         for _ in 0..2000 {
             let (other, model) = clocks[random.below(6)].clone();
             let (clock, own) = &mut clocks[random.below(6)];
@@ -204,7 +207,8 @@ mod tests {
                 clock.join(&other);
                 *own = std::array::from_fn(|index| own[index].max(model[index]));
             } else {
-                let (index, bound) = (random.below(200), random.below(100) as u64);
+                let index = random.below(200);
+                let bound = random.below(100) as u64;
                 clock.raise(key(index), bound);
                 own[index] = own[index].max(bound);
             }

@@ -22,7 +22,7 @@ pub struct SharedChecks {
     pub(super) locations: Locations,
     /// The last access by each thread of another block.
     visits: FxHashMap<(Serial, usize), Stamp>,
-    /// The last access by the copy engine or the tensor cores on each channel.
+    /// The last access by TMA or the tensor cores on each channel.
     flights: FxHashMap<u64, Stamp>,
 }
 
@@ -81,13 +81,14 @@ impl Witness<'_> {
     /// Notes an access to shared memory, if that is another block's or the access is asynchronous.
     #[inline]
     pub fn visit(&mut self, address: u64, stamp: Stamp) -> Faulty<()> {
-        let (order, host) = (&self.block.order, self.block.order.locate(address).0);
+        let order = &self.block.order;
+        let host = self.block.order.locate(address).0;
         let is_own = order.cluster.start + host as Serial == order.serial;
         if !is_own && !self.block.has_met_cluster {
             let message = "data race with the start of a block: nothing says that it has its shared memory yet";
             return Err(Fault::new(FaultKind::DataRace, message).with_help(HELP).at(address));
         } else if stamp.kind.is_async() {
-            self.shared[host].flights.insert(self.machine.launches.tickets[stamp.time as usize].0, stamp);
+            self.shared[host].flights.insert(self.machine.launches.tickets[stamp.time as usize].channel, stamp);
         } else if !is_own {
             self.shared[host].visits.insert((order.serial, self.rank), stamp);
         }

@@ -13,9 +13,8 @@ impl Witness<'_> {
         let (old, lane) = match problem {
             Problem::Race(old, lane) => (old, lane),
             Problem::Unfenced(old, lane) => {
-                let message = format!(
-                    "missing proxy fence for {place}: the copy engine and `wgmma` may not see what a thread wrote there"
-                );
+                let message =
+                    format!("missing proxy fence for {place}: TMA and `wgmma` may not see what a thread wrote there");
                 let mut fault = Fault::new(FaultKind::DataRace, message)
                     .with_help("each thread that writes calls `tma::fence`, or for global memory `tma::fence_global`, before the barrier");
                 fault.parties.push(self.machine.launches.party(&old, lane));
@@ -34,7 +33,8 @@ impl Witness<'_> {
             }
         };
         let is_shared = Space::of(address) == Space::Shared;
-        let (view, thread) = (self.viewpoint(), &self.block.order.threads[self.rank]);
+        let view = self.viewpoint();
+        let thread = &self.block.order.threads[self.rank];
         let unacquired = [&thread.unacquired.in_block, &thread.unacquired.anywhere];
         let help = match (old.kind, new.kind) {
             (Kind::InFlight, _) => {

@@ -22,8 +22,17 @@ pub struct Launches {
     ends: FxHashMap<StreamId, Serial>,
     /// What each stream's next work comes after.
     clocks: FxHashMap<StreamId, Clock>,
-    /// For each ticket, its channel's number, and the phase or group that it is part of.
-    pub(super) tickets: Vec<(u64, u64)>,
+    /// By ticket.
+    pub(super) tickets: Vec<Flight>,
+}
+
+/// What tells a thread that an asynchronous access has ended.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Flight {
+    /// The number of its mbarrier or its series of groups.
+    pub channel: u64,
+    /// The phase or the group that it is part of.
+    pub phase: u64,
 }
 
 struct Record {
@@ -79,7 +88,8 @@ impl Launches {
         let end = blocks.into_iter().try_fold(1, u32::checked_mul).and_then(|count| self.next.checked_add(count));
         let too_many =
             || Fault::new(FaultKind::Internal, "with its checks on, one simulator can run 2³² blocks in all");
-        let (serials, clock) = (self.next..end.ok_or_else(too_many)?, self.clock(stream).clone());
+        let serials = self.next..end.ok_or_else(too_many)?;
+        let clock = self.clock(stream).clone();
         let follows_all = self.are_known_to(&clock);
         self.records.push(Record {
             first: serials.start,

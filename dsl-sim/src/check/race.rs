@@ -2,6 +2,7 @@
 
 use super::block::Order;
 use super::clock::{Clock, Key};
+use super::launches::Flight;
 use super::launches::Standing;
 use super::shadow::{Kind, Stamp, WORD};
 use super::{Launches, SharedChecks, Ticket, Witness};
@@ -46,11 +47,12 @@ impl Viewpoint<'_> {
     }
 
     pub fn stranger_to(&self, clock: &Clock, stamp: &Stamp, lanes: u32) -> Option<usize> {
-        let (block, warp) = (stamp.block, usize::from(stamp.warp));
+        let block = stamp.block;
+        let warp = usize::from(stamp.warp);
         let knows = |key| stamp.kind != Kind::InFlight && u64::from(stamp.time) < clock.get(key);
         let whole_launch = !self.launch.serials.contains(&block) && self.launches.is_known(block, clock);
         if !whole_launch && stamp.kind.is_async() {
-            let (channel, phase) = self.launches.tickets[stamp.time as usize];
+            let Flight { channel, phase } = self.launches.tickets[stamp.time as usize];
             return set_bits(lanes).next().filter(|_| clock.get(Key::Channel(channel)) <= phase);
         } else if whole_launch || knows(Key::Block(block)) || knows(Key::Warp(block, warp)) {
             return None;
@@ -100,8 +102,10 @@ impl Witness<'_> {
 
     #[inline]
     pub(super) fn stamp(&self, Touch { op, kind, scope, ticket, .. }: Touch) -> Stamp {
-        let (Order { serial, now, .. }, rank) = (&self.block.order, self.rank);
-        let (warp, lanes) = ((rank / WARP) as u8, 1 << (rank % WARP));
+        let Order { serial, now, .. } = &self.block.order;
+        let rank = self.rank;
+        let warp = (rank / WARP) as u8;
+        let lanes = 1 << (rank % WARP);
         Stamp {
             block: *serial,
             time: ticket.map_or(*now, |ticket| ticket.0),
@@ -123,7 +127,8 @@ impl Witness<'_> {
     /// Turns the stamps of an asynchronous copy into those of a write, at its wait.
     pub fn land(&mut self, place: &Place) {
         let (host, address) = self.block.order.locate(place.address);
-        let (first, now) = (split(address).1 as usize / WORD, self.block.order.now);
+        let first = split(address).1 as usize / WORD;
+        let now = self.block.order.now;
         for word in first..first + place.span.len() / WORD {
             let stamps = self.shared[host].shadow.stamps(word).into_iter().flatten();
             for stamp in stamps.filter(|stamp| stamp.kind == Kind::InFlight) {
@@ -153,7 +158,8 @@ impl Witness<'_> {
             self.visit(address, stamp)?;
         }
         while address < end {
-            let (first, count) = (address as usize % WORD, (end - address) as usize);
+            let first = address as usize % WORD;
+            let count = (end - address) as usize;
             stamp.bytes = (((1 << count.min(WORD)) - 1) << first) as u8 & 0xf;
             if let Err(problem) = self.touch_word(space, address, stamp, touch) {
                 if matches!(problem, Problem::OutOfMemory) {
@@ -171,7 +177,9 @@ impl Witness<'_> {
     fn touch_word(&mut self, space: Space, address: u64, new: Stamp, touch: Touch) -> Result<(), Problem> {
         let (host, address) = if space == Space::Shared { self.block.order.locate(address) } else { (0, address) };
         let (window, offset) = split(address);
-        let (machine, block, word) = (&mut *self.machine, &mut *self.block, offset as usize / WORD);
+        let machine = &mut *self.machine;
+        let block = &mut *self.block;
+        let word = offset as usize / WORD;
         let (stamps, locations) = if space == Space::Shared {
             let SharedChecks { shadow, locations, .. } = &mut self.shared[host];
             let stamps = shadow.stamps(word).ok_or(Problem::OutOfMemory)?;
@@ -195,7 +203,11 @@ impl Witness<'_> {
         };
 
         let is_alike = |old: &Stamp| (old.kind, old.bytes, old.scope) == (new.kind, new.bytes, new.scope);
-        let (mut index, mut written, mut alike, mut merged, mut was_atomic) = (0, 0, 0, false, false);
+        let mut index = 0;
+        let mut written = 0;
+        let mut alike = 0;
+        let mut merged = false;
+        let mut was_atomic = false;
         while let Some(old) = stamps.get_mut(index) {
             written |= if old.kind.writes() { old.bytes } else { 0 };
             let superseded = if old.bytes & new.bytes == 0 {

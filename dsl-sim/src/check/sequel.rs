@@ -23,7 +23,8 @@ fn successors(ops: &[Op], op: usize) -> Vec<usize> {
 
 /// Which ops can be reached from `from` in one step or more.
 fn reachable(ops: usize, from: usize, steps: impl Fn(usize) -> Vec<usize>) -> Vec<bool> {
-    let (mut reached, mut stack) = (vec![false; ops], vec![from]);
+    let mut reached = vec![false; ops];
+    let mut stack = vec![from];
     while let Some(op) = stack.pop() {
         stack.extend(steps(op).into_iter().filter(|&next| !std::mem::replace(&mut reached[next], true)));
     }
@@ -32,7 +33,9 @@ fn reachable(ops: usize, from: usize, steps: impl Fn(usize) -> Vec<usize>) -> Ve
 
 pub fn sequel(ops: &[Op], from: usize) -> Sequel {
     // A depth-first search finishes an op after all that follow it, so an edge to a later finisher closes a loop.
-    let (mut finished, mut count, mut visited) = (vec![0; ops.len()], 0, vec![false; ops.len()]);
+    let mut finished = vec![0; ops.len()];
+    let mut count = 0;
+    let mut visited = vec![false; ops.len()];
     let mut stack = vec![(0, successors(ops, 0))];
     visited[0] = true;
     while let Some((op, rest)) = stack.last_mut() {

@@ -18,7 +18,7 @@ const HEADROOM: usize = 16 << 20;
 pub struct Stamp {
     pub block: Serial,
     /// The block's time, which moves on whenever any of its threads passes its knowledge to others. For
-    /// an access by the copy engine or the tensor cores, it is a [`Ticket`](super::Ticket) instead.
+    /// an access by TMA or the tensor cores, it is a [`Ticket`](super::Ticket) instead.
     pub time: u32,
     pub op: u32,
     pub lanes: u32,
@@ -38,7 +38,7 @@ pub enum Kind {
     InFlight,
     AtomicRead,
     AtomicWrite,
-    /// By the copy engine or the tensor cores, for the thread.
+    /// By TMA or the tensor cores, for the thread.
     AsyncRead,
     AsyncWrite,
 }
@@ -84,7 +84,8 @@ impl Shadow {
     /// `None` if the host is out of memory.
     #[inline]
     pub fn stamps(&mut self, word: usize) -> Option<&mut Stamps> {
-        let (page, index) = (word / PAGE_WORDS, word % PAGE_WORDS);
+        let page = word / PAGE_WORDS;
+        let index = word % PAGE_WORDS;
         if self.0.get(page).is_none_or(|page| index >= page.len()) {
             self.grow(page, index)?;
         }

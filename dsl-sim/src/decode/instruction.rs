@@ -26,7 +26,7 @@ impl<'b, 'a> Decoder<'b, 'a> {
         builder.instructions += 1;
         let mut parts = mnemonic.split('.');
         let opcode = parts.next().unwrap_or_default();
-        let is_copy = super::sums::copy(instruction).is_some();
+        let is_copy = super::accumulators::copy(instruction).is_some();
         let mut this = Self { builder, operands, modifiers: parts.collect(), is_copy, opcode, mnemonic, guard: None };
 
         let end = this.builder.label();
@@ -120,7 +120,8 @@ impl<'b, 'a> Decoder<'b, 'a> {
         arguments: [Type; N],
         f: impl Fn([u64; N]) -> u64 + Send + Sync + 'static,
     ) -> Result {
-        let (to, from) = (self.output(result)?, self.inputs(arguments)?);
+        let to = self.output(result)?;
+        let from = self.inputs(arguments)?;
         self.compute(move |mut r| r[to] = f(std::array::from_fn(|i| r[from[i]])));
         Ok(())
     }

@@ -1,9 +1,9 @@
 //! From the syntax tree to a [`Program`]: names, registers, labels and variables.
 
+mod accumulators;
 mod instruction;
 mod operands;
 mod special;
-mod sums;
 mod symbols;
 mod variables;
 
@@ -29,7 +29,7 @@ pub fn kernel(module: &Module, name: &str) -> std::result::Result<Kernel, ParseE
         let symbol = builder.place(variable)?;
         builder.symbols.define(variable.name, symbol);
     }
-    builder.sums = sums::holders(&entry.body);
+    builder.accumulators = accumulators::holders(&entry.body);
     builder.scope(&entry.body)?;
     builder.emit(Op::Exit { early: false });
     builder.resolve_labels();
@@ -53,8 +53,8 @@ struct Builder<'a> {
     tables: Vec<Box<[Target]>>,
     /// How many targets the indexed branches have copied from those.
     branch_targets: usize,
-    /// The registers that can hold the sums of a `wgmma`.
-    sums: HashSet<&'a str>,
+    /// The registers that can hold the accumulators of a `wgmma`.
+    accumulators: HashSet<&'a str>,
     loc: Option<Loc>,
     /// How many instructions have been started.
     instructions: u32,
@@ -79,7 +79,7 @@ impl<'a> Builder<'a> {
             labels: Vec::new(),
             tables: Vec::new(),
             branch_targets: 0,
-            sums: HashSet::new(),
+            accumulators: HashSet::new(),
             loc: None,
             instructions: 0,
         }

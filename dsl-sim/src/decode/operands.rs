@@ -160,7 +160,7 @@ impl<'a> Decoder<'_, 'a> {
             Some(Symbol::Variable { address, .. }) => Ok(address),
             Some(_) => {
                 let reg = self.register(name, ty)?;
-                if !self.is_copy && self.builder.sums.contains(name) {
+                if !self.is_copy && self.builder.accumulators.contains(name) {
                     self.emit(Op::Products(Products::Use(reg)));
                 }
                 Ok(reg)
@@ -170,7 +170,8 @@ impl<'a> Decoder<'_, 'a> {
     }
 
     fn derived(&mut self, name: &'a str, ty: Type, f: impl Fn(u64) -> u64 + Send + Sync + 'static) -> Result<Reg> {
-        let (from, to) = (self.named(name, ty)?, self.builder.temporary());
+        let from = self.named(name, ty)?;
+        let to = self.builder.temporary();
         self.compute(move |mut r| r[to] = f(r[from]));
         Ok(to)
     }

@@ -1,7 +1,7 @@
 //! Special registers.
 
 use super::Builder;
-use crate::MULTIPROCESSORS;
+use crate::SM_COUNT;
 use crate::hardware::WARP;
 use crate::program::{Op, Position, Reg, Special};
 
@@ -56,7 +56,7 @@ fn constant_special(name: &str) -> Option<Special> {
         "%warpid" => |at| at.rank / WARP as u32,
         "%nwarpid" => |_| 64,
         "%smid" => |at| at.multiprocessor,
-        "%nsmid" => |_| MULTIPROCESSORS,
+        "%nsmid" => |_| SM_COUNT,
         "%lanemask_eq" => |at| 1 << at.lane(),
         "%lanemask_lt" => |at| !(!0 << at.lane()),
         "%lanemask_le" => |at| !(!1 << at.lane()),

@@ -34,7 +34,8 @@ pub struct Grid {
 impl Grid {
     pub fn new(launch: Launch, options: Options, mut random: Random, checks: Option<LaunchChecks>) -> Faulty<Self> {
         let refuse = |problem: String| Fault::new(FaultKind::Internal, format!("invalid launch: {problem}"));
-        let (variables, dynamic_bytes) = (&launch.kernel.variables, launch.dynamic_shared_bytes);
+        let variables = &launch.kernel.variables;
+        let dynamic_bytes = launch.dynamic_shared_bytes;
         let threads = launch.threads.into_iter().fold(1, u32::saturating_mul);
         let blocks = launch.blocks.into_iter().map(u64::from).fold(1, u64::saturating_mul);
         let max_residents = launch.kernel.max_resident_blocks(threads, dynamic_bytes) as usize;
@@ -49,10 +50,12 @@ impl Grid {
         if !(1..=MAX_CLUSTER_BLOCKS).contains(&cluster_blocks) || !(0..3).all(divides) {
             return Err(refuse(format!("clusters of {:?} blocks in a grid of {:?}", launch.cluster, launch.blocks)));
         }
-        let (clusters, cluster_blocks) = (blocks / u64::from(cluster_blocks), cluster_blocks as usize);
+        let clusters = blocks / u64::from(cluster_blocks);
+        let cluster_blocks = cluster_blocks as usize;
         let max_residents = max_residents / cluster_blocks;
 
-        let (given, needed) = (launch.parameters.len(), variables.parameters.extent());
+        let given = launch.parameters.len();
+        let needed = variables.parameters.extent();
         let arguments = launch.parameters.get(..needed);
         let arguments =
             arguments.ok_or_else(|| refuse(format!("{given} bytes of parameters, but {needed} are needed")))?;
@@ -70,7 +73,8 @@ impl Grid {
             Options { seed: 0, .. } => 1,
             _ => 1 + random.below(MAX_CHECKED_RESIDENTS),
         };
-        let (order, labels) = (schedule::order(threads as usize, &mut random), Labels::new(&launch.labels, &shared));
+        let order = schedule::order(threads as usize, &mut random);
+        let labels = Labels::new(&launch.labels, &shared);
         let pending = Pending::new(clusters, (options.seed != 0).then_some(&mut random));
         let run = Run {
             plan: Plan { launch, cluster_blocks, parameters, shared, thread_indices, order, labels },
@@ -88,7 +92,8 @@ impl Grid {
     }
 
     pub fn round(&mut self, world: &mut World) -> Faulty<()> {
-        let (run, irregular) = (&mut self.run, world.options.checks && !world.monitor.is_stalled());
+        let run = &mut self.run;
+        let irregular = world.options.checks && !world.monitor.is_stalled();
         self.turns.clear();
         self.turns.extend(0..self.residents.len());
         if irregular {
@@ -168,7 +173,8 @@ impl Grid {
     pub fn deadlock(&self, reason: &str) -> Box<Fault> {
         let blocks = self.residents.iter().flat_map(|cluster| &cluster.blocks);
         let running: Vec<_> = blocks.filter(|block| !block.finished()).collect();
-        let (waiting, resident) = (self.pending.len() * self.run.plan.cluster_blocks as u64, running.len());
+        let waiting = self.pending.len() * self.run.plan.cluster_blocks as u64;
+        let resident = running.len();
         let mut fault = report::deadlock(reason.to_owned(), &self.run.plan, running);
         let blocks: u64 = self.run.plan.launch.blocks.into_iter().map(u64::from).product();
         if let ended @ 1.. = blocks - waiting - resident as u64 {

@@ -44,7 +44,8 @@ impl Livelock {
     pub fn sample<'a>(&mut self, grids: impl Iterator<Item = &'a mut Grid>) {
         self.elapsed.rounds += 1;
         let Some(Probe { states, counts }) = &mut self.probe else { return };
-        let (before, mut working) = (states.len(), false);
+        let before = states.len();
+        let mut working = false;
         for (number, grid) in (0..).zip(grids) {
             grid.each_state(|thread, state| {
                 let thread = fingerprint([number, thread]);

@@ -30,7 +30,8 @@ impl Pending {
         if let Some(random) = random {
             let gcd =
                 |a: u64, b: u64| std::iter::successors(Some((a, b)), |&(a, b)| Some((b, a.checked_rem(b)?))).last();
-            let (next, least) = (random.below(blocks as usize) as u64, random.below(blocks as usize) as u64 + 1);
+            let next = random.below(blocks as usize) as u64;
+            let least = random.below(blocks as usize) as u64 + 1;
             (pending.next, pending.stride) =
                 (next, (least..blocks).find(|&stride| gcd(stride, blocks) == Some((1, 0))).unwrap_or(1));
         }

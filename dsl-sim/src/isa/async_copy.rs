@@ -28,14 +28,17 @@ fn copy(d: &mut Decoder) -> Result {
         return Err("expected the state spaces `.shared.global`".to_owned());
     }
     hint(d, &PREFETCH_SIZES);
-    let (to, from, bytes) = (d.address(Space::Shared)?, d.address(Space::Global)?, d.immediate()?);
+    let to = d.address(Space::Shared)?;
+    let from = d.address(Space::Global)?;
+    let bytes = d.immediate()?;
     if !sizes.contains(&bytes) {
         return Err(format!("it cannot copy {bytes} bytes"));
     }
     let source_bytes = if d.operands_left() == usize::from(d.has_flag("L2::cache_hint")) {
         d.constant(bytes)
     } else if d.next_is_predicate() {
-        let (ignore, count) = (d.input(Type::PREDICATE)?, d.temporary());
+        let ignore = d.input(Type::PREDICATE)?;
+        let count = d.temporary();
         d.compute(move |mut r| r[count] = if holds(r[ignore]) { 0 } else { bytes });
         count
     } else {

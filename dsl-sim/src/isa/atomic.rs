@@ -81,7 +81,8 @@ pub fn atomic(d: &mut Decoder) -> Result {
 
 fn integer_update(operation: Operation, ty: Type) -> Update {
     Box::new(move |old, [b, c], _| {
-        let (old, b) = (ty.value(old), ty.value(b));
+        let old = ty.value(old);
+        let b = ty.value(b);
         let new = match operation {
             Operation::Add => old + b,
             Operation::Min => old.min(b),
@@ -106,7 +107,8 @@ fn float_update(operation: Operation, ty: Type, format: Format) -> Update {
         // The adder in the L2 cache flushes subnormal `f32`s; shared memory keeps them.
         let mode = Mode { flush: format == Format::F32 && space == Space::Global, ..Mode::plain(format) };
         ty.each([old, b], |[old, b]| {
-            let (old, b) = (mode.read(old), mode.read(b));
+            let old = mode.read(old);
+            let b = mode.read(b);
             match if operation == Operation::Add { old + b } else { extreme(old, b, operation == Operation::Max) } {
                 new if format != Format::F64 || !new.is_nan() => mode.write(new),
                 // That adder also leaves a signalling NaN as it is.

@@ -28,7 +28,8 @@ fn reduction(d: &mut Decoder, aligned: bool) -> Result<Barrier> {
         ("or", (Type::PREDICATE, |ayes, _| (ayes > 0).into())),
     ])?;
     d.type_where(|ty| ty == result)?;
-    let (to, id) = (d.output(result)?, d.input(Type::U32)?);
+    let to = d.output(result)?;
+    let id = d.input(Type::U32)?;
     let count = (d.operands_left() > 1).then(|| d.input(Type::U32)).transpose()?;
     Ok(Barrier { id, count, role: Role::Reduce { to, vote: d.input(Type::PREDICATE)?, tally }, aligned })
 }

@@ -43,7 +43,8 @@ fn limiter(d: &mut Decoder) -> Result<impl Fn(u64) -> u32 + use<>> {
 
 pub fn shf(d: &mut Decoder) -> Result {
     let left = d.choice(&[("l", true), ("r", false)])?;
-    let (limit, ty) = (limiter(d)?, d.word_type()?);
+    let limit = limiter(d)?;
+    let ty = d.word_type()?;
     d.elementwise(ty, move |[low, high, amount]| {
         let both = high << 32 | U32.extend(low);
         if left { both << limit(amount) >> 32 } else { both >> limit(amount) }
@@ -82,7 +83,8 @@ pub fn bfi(d: &mut Decoder) -> Result {
 }
 
 pub fn bfind(d: &mut Decoder) -> Result {
-    let (as_shift, ty) = (d.flag("shiftamt"), d.integer_type()?);
+    let as_shift = d.flag("shiftamt");
+    let ty = d.integer_type()?;
     d.function(U32, [ty], move |[a]| {
         let value = ty.value(a);
         let top = value.max(!value).checked_ilog2();
@@ -91,12 +93,14 @@ pub fn bfind(d: &mut Decoder) -> Result {
 }
 
 pub fn bmsk(d: &mut Decoder) -> Result {
-    let (limit, ty) = (limiter(d)?, d.word_type()?);
+    let limit = limiter(d)?;
+    let ty = d.word_type()?;
     d.elementwise(ty, move |[start, length]| field(limit(start), limit(length)))
 }
 
 pub fn szext(d: &mut Decoder) -> Result {
-    let (limit, ty) = (limiter(d)?, d.word_type()?);
+    let limit = limiter(d)?;
+    let ty = d.word_type()?;
     d.elementwise(ty, move |[a, length]| extend_field(ty, a, limit(length)))
 }
 

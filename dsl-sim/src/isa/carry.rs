@@ -15,7 +15,8 @@ pub fn chain(d: &mut Decoder, carry_out: bool) -> Result {
     let ty = d.integer_type()?;
     let unsigned = Type::scalar(Class::Unsigned, ty.bits);
 
-    let (to, a) = (d.output(ty)?, d.input(ty)?);
+    let to = d.output(ty)?;
+    let a = d.input(ty)?;
     let factor = part.map(|part| d.input(ty).map(|factor| (part, factor))).transpose()?;
     let b = d.input(ty)?;
     let flag = d.carry_flag();

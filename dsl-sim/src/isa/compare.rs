@@ -85,17 +85,20 @@ fn combiner(d: &mut Decoder) -> Result<(Combine, Reg)> {
 
 pub fn setp(d: &mut Decoder) -> Result {
     let comparison @ Comparison { ty, .. } = Comparison::take(d)?;
-    let ((p, q), [a, b]) = (d.output_pair(Type::PREDICATE)?, d.inputs([ty; 2])?);
+    let (p, q) = d.output_pair(Type::PREDICATE)?;
+    let [a, b] = d.inputs([ty; 2])?;
     if q.is_none() && d.operands_left() == 0 && ty.is_integer() {
         // Moving the operands to the top of the word and biasing signed ones makes every comparison unsigned.
-        let (spare, bias) = (64 - ty.bits, u64::from(ty.is_signed()) << 63);
+        let spare = 64 - ty.bits;
+        let bias = u64::from(ty.is_signed()) << 63;
         let key = move |word: u64| (word << spare) ^ bias;
         d.compute(move |mut r| r[p] = comparison.accepts(Some(key(r[a]).cmp(&key(r[b])))).into());
         return Ok(());
     }
     let (combine, c) = combiner(d)?;
     d.compute(move |mut r| {
-        let (first, c) = (comparison.test(r[a], r[b]), holds(r[c]));
+        let first = comparison.test(r[a], r[b]);
+        let c = holds(r[c]);
         if let Some(q) = q {
             let second = if ty.packed { comparison.test(r[a] >> 16, r[b] >> 16) } else { !first };
             r[q] = combine(second, c).into();
@@ -109,7 +112,8 @@ pub fn set(d: &mut Decoder) -> Result {
     let result = d.number_type()?;
     let comparison @ Comparison { ty, .. } = Comparison::take(d)?;
     let truth = result.format().map_or(u64::MAX, |format| format.encode(1.0, Rounding::NearestEven));
-    let (to, [a, b]) = (d.output(result)?, d.inputs([ty; 2])?);
+    let to = d.output(result)?;
+    let [a, b] = d.inputs([ty; 2])?;
     let (combine, c) = combiner(d)?;
     d.compute(move |mut r| {
         let c = holds(r[c]);
@@ -124,7 +128,8 @@ pub fn selp(d: &mut Decoder) -> Result {
 }
 
 pub fn slct(d: &mut Decoder) -> Result {
-    let (ty, selector) = (d.number_type()?, d.number_type()?);
+    let ty = d.number_type()?;
+    let selector = d.number_type()?;
     let flush = selector.format().is_some() && d.flag("ftz");
     let at_least = Comparison { outcomes: GREATER | EQUAL, ty: selector, flush };
     d.function(ty, [ty, ty, selector], move |[a, b, c]| if at_least.test(c, 0) { a } else { b })

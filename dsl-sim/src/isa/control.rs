@@ -14,7 +14,8 @@ pub fn bra(d: &mut Decoder) -> Result {
 pub fn brx(d: &mut Decoder) -> Result {
     d.require("idx")?;
     d.flag("uni");
-    let (index, targets) = (d.input(Type::U32)?, d.targets()?);
+    let index = d.input(Type::U32)?;
+    let targets = d.targets()?;
     d.emit(Op::Switch { index, targets });
     Ok(())
 }

@@ -106,7 +106,7 @@ fn arithmetic<const N: usize>(
     }
 }
 
-/// [`arithmetic`], for an instruction that also has a form such as `.f32.f16`, in which only the last input is an `f32`.
+/// Like [`arithmetic`], for an instruction that also has a form such as `.f32.f16`, in which only the last input is an `f32`.
 fn mixed_arithmetic<const N: usize>(
     d: &mut Decoder,
     f: impl Fn(Mode, [f64; N]) -> f64 + Send + Sync + 'static,

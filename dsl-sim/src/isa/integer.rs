@@ -97,7 +97,8 @@ pub fn sad(d: &mut Decoder) -> Result {
 /// `dp4a` and `dp2a`.
 pub fn dot(d: &mut Decoder) -> Result {
     let (terms, first) = if d.opcode == "dp4a" { (4, 0) } else { (2, d.choice(&[("lo", 0), ("hi", 2)])?) };
-    let (left, right) = (d.word_type()?.with_bits(32 / terms), d.word_type()?.with_bits(8));
+    let left = d.word_type()?.with_bits(32 / terms);
+    let right = d.word_type()?.with_bits(8);
     d.elementwise(Type::U32, move |[a, b, c]| {
         let term = |i| left.value(a >> (left.bits * i)) * right.value(b >> (8 * (first + i)));
         c.wrapping_add((0..terms).map(term).sum::<i128>() as u64)

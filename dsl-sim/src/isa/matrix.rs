@@ -19,7 +19,9 @@ fn aligned(d: &mut Decoder) -> Result {
 
 pub fn load_or_store(d: &mut Decoder) -> Result {
     ["m8n8", "b16"].into_iter().try_for_each(|flag| d.require(flag))?;
-    let (count, space, is_transposed) = (d.choice(&[("x1", 1), ("x2", 2), ("x4", 4)])?, d.space(), d.flag("trans"));
+    let count = d.choice(&[("x1", 1), ("x2", 2), ("x4", 4)])?;
+    let space = d.space();
+    let is_transposed = d.flag("trans");
     let is_store = d.opcode == "stmatrix";
     let (name, words, row) = if is_store {
         let row = d.address(space)?;
@@ -30,10 +32,11 @@ pub fn load_or_store(d: &mut Decoder) -> Result {
     emit(d, name, 1, Work::Move { row, space, words, is_transposed, is_store })
 }
 
-/// The types of the sums and of both factors.
+/// The types of the accumulators and of both factors.
 fn types(d: &mut Decoder) -> Result<[Element; 2]> {
-    d.require("f32").map_err(|_| "only sums of `.f32` are supported")?;
-    let (a, b) = (d.choice(&Element::NAMES)?, d.choice(&Element::NAMES)?);
+    d.require("f32").map_err(|_| "only accumulators of `.f32` are supported")?;
+    let a = d.choice(&Element::NAMES)?;
+    let b = d.choice(&Element::NAMES)?;
     if a == b || a.bytes() * b.bytes() == 1 { Ok([a, b]) } else { Err("its factors have different types".to_owned()) }
 }
 
@@ -43,9 +46,11 @@ pub fn mma(d: &mut Decoder) -> Result {
         return Err("floats of 8 bits are supported only in `wgmma`".to_owned());
     }
     [&format!("m16n8k{}", element.depth()), "row", "col", "f32"].into_iter().try_for_each(|flag| d.require(flag))?;
-    let (to, a, b) = (d.output_vector(F32, 4)?, d.input_vector(Type::U32, 4)?, d.input_vector(Type::U32, 2)?);
-    let sums = d.input_vector(F32, 4)?;
-    emit(d, "mma.sync", 1, Work::Multiply { element, to, a, b, sums })
+    let to = d.output_vector(F32, 4)?;
+    let a = d.input_vector(Type::U32, 4)?;
+    let b = d.input_vector(Type::U32, 2)?;
+    let accumulators = d.input_vector(F32, 4)?;
+    emit(d, "mma.sync", 1, Work::Multiply { element, to, a, b, accumulators })
 }
 
 pub fn wgmma(d: &mut Decoder) -> Result {
@@ -64,7 +69,7 @@ fn product(d: &mut Decoder) -> Result<Wgmma> {
     let depth = format!("k{}", a.depth());
     let columns = d.take(|name| name.strip_prefix("m64n")?.strip_suffix(&depth)?.parse::<usize>().ok());
     let columns = columns.filter(|columns| columns.is_multiple_of(8) && (8..=256).contains(columns));
-    let sums = d.output_vector(
+    let accumulators = d.output_vector(
         F32,
         columns.ok_or(format!("expected a shape from `.m64n8{depth}` to `.m64n256{depth}`"))? / 2,
     )?;
@@ -74,7 +79,8 @@ fn product(d: &mut Decoder) -> Result<Wgmma> {
         if d.vector_length(0).is_some() { d.input_vector(Type::U32, 4)? } else { [d.input(Type::U64)?].into() },
     );
     let b = factor(b, [d.input(Type::U64)?].into());
-    let (accumulates, mut factors) = (d.input(Type::PREDICATE)?, [a, b]);
+    let accumulates = d.input(Type::PREDICATE)?;
+    let mut factors = [a, b];
     for factor in &mut factors {
         factor.is_negated = match d.immediate()? as i64 {
             scale @ (1 | -1) => scale < 0,
@@ -85,11 +91,11 @@ fn product(d: &mut Decoder) -> Result<Wgmma> {
         factor.is_transposed = d.immediate()? != 0;
     }
     let [a, b] = factors;
-    Ok(Wgmma { sums, a, b, accumulates })
+    Ok(Wgmma { accumulators, a, b, accumulates })
 }
 
 /// `//sums {a, b};`, which to the assembler is a comment.
-pub fn sums(d: &mut Decoder) -> Result {
+pub fn accumulators(d: &mut Decoder) -> Result {
     let regs = d.output_vector(F32, d.vector_length(0).unwrap_or(1))?;
     d.emit(Op::Products(Products::Holds(regs)));
     Ok(())

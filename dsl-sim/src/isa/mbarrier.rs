@@ -7,7 +7,8 @@ use crate::types::Type;
 
 pub fn mbarrier(d: &mut Decoder) -> Result {
     let names = ["init", "inval", "arrive", "expect_tx", "complete_tx", "test_wait", "try_wait"];
-    let (name, space) = (d.choice(&names.map(|name| (name, name)))?, d.space());
+    let name = d.choice(&names.map(|name| (name, name)))?;
+    let space = d.space();
     if !matches!(space, Space::Shared | Space::Generic) {
         return Err("an mbarrier is in shared memory".to_owned());
     }
@@ -20,7 +21,8 @@ pub fn mbarrier(d: &mut Decoder) -> Result {
         "test_wait" | "try_wait" => Some(d.output(Type::PREDICATE)?),
         _ => None,
     };
-    let (address, [zero, one]) = (d.address(space)?, [0, 1].map(|value| d.constant(value)));
+    let address = d.address(space)?;
+    let [zero, one] = [0, 1].map(|value| d.constant(value));
     let count = |expected, completed, arrivals| Action::Count { expected, completed, arrivals, state: to };
     let action = match (name, to) {
         ("init", _) => Action::Init { arrivals: d.input(Type::U32)? },

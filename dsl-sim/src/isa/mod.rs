@@ -21,7 +21,8 @@ mod warp;
 use crate::decode::{Decoder, Result};
 
 pub fn decode(d: &mut Decoder) -> Result {
-    let (opcode, float) = (d.opcode, d.has_float_type());
+    let opcode = d.opcode;
+    let float = d.has_float_type();
     match opcode {
         "add" if float => float::add(d, 1.0),
         "sub" if float => float::add(d, -1.0),
@@ -117,7 +118,7 @@ pub fn decode(d: &mut Decoder) -> Result {
         "ldmatrix" | "stmatrix" => matrix::load_or_store(d),
         "mma" => matrix::mma(d),
         "wgmma" => matrix::wgmma(d),
-        "sums" => matrix::sums(d),
+        "sums" => matrix::accumulators(d),
         "setmaxnreg" => matrix::setmaxnreg(d),
 
         "bra" => control::bra(d),

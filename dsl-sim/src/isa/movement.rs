@@ -6,7 +6,8 @@ use crate::types::{Class, Type};
 
 pub fn mov(d: &mut Decoder) -> Result {
     let ty = d.type_where(|_| true)?;
-    let (outputs, inputs) = (d.vector_length(0).unwrap_or(1), d.vector_length(1).unwrap_or(1));
+    let outputs = d.vector_length(0).unwrap_or(1);
+    let inputs = d.vector_length(1).unwrap_or(1);
     let parts = outputs.max(inputs);
     if parts == 1 && ty.bits <= 64 {
         return d.function(ty, [ty], |[a]| a);
@@ -16,7 +17,8 @@ pub fn mov(d: &mut Decoder) -> Result {
         return Err(format!("cannot split the type into {parts} parts"));
     }
     let of = |length| if length == 1 { ty } else { part };
-    let (to, from) = (d.output_vector(of(outputs), outputs)?, d.input_vector(of(inputs), inputs)?);
+    let to = d.output_vector(of(outputs), outputs)?;
+    let from = d.input_vector(of(inputs), inputs)?;
     let [to_word, from_word] = [&to, &from].map(|words| part.with_bits(ty.width() / words.len() as u32));
     d.compute(move |mut r| {
         let whole = from.iter().rfold(0, |whole, &reg| whole << from_word.bits | u128::from(from_word.extend(r[reg])));

@@ -11,8 +11,10 @@ fn collective(
     finish: impl Fn(Registers, &Lanes) + Send + Sync + 'static,
 ) -> Result {
     d.require("sync")?;
-    let (mnemonic, mask) = (d.mnemonic.to_owned(), d.input(Type::U32)?);
-    let (orders_memory, finish) = (d.opcode == "bar", Box::new(finish));
+    let mnemonic = d.mnemonic.to_owned();
+    let mask = d.input(Type::U32)?;
+    let orders_memory = d.opcode == "bar";
+    let finish = Box::new(finish);
     d.emit(Op::Collective(Box::new(Collective { mnemonic, mask, contribution, orders_memory, finish })));
     Ok(())
 }
@@ -36,11 +38,13 @@ pub fn shfl(d: &mut Decoder) -> Result {
 
     let mode = d.choice(&[("up", Up), ("down", Down), ("bfly", Butterfly), ("idx", Index)])?;
     let ty = d.word_type()?;
-    let ((to, found), [value, b, c]) = (d.output_pair(ty)?, d.inputs([ty; 3])?);
+    let (to, found) = d.output_pair(ty)?;
+    let [value, b, c] = d.inputs([ty; 3])?;
     collective(d, value, move |mut r, lanes| {
         let [b, clamp, segment] = [r[b], r[c], r[c] >> 8].map(|word| word as i32 & 31);
         let lane = lanes.own as i32;
-        let (first, bound) = (lane & segment, lane & segment | clamp & !segment);
+        let first = lane & segment;
+        let bound = lane & segment | clamp & !segment;
         let source = match mode {
             Up => lane - b,
             Down => lane + b,
@@ -65,14 +69,17 @@ pub fn vote(d: &mut Decoder) -> Result {
         ("uni", (Type::PREDICATE, |ayes, members| (ayes == 0 || ayes == members).into())),
     ])?;
     d.type_where(|ty| ty.width() == result.width())?;
-    let (to, vote) = (d.output(result)?, d.input(Type::PREDICATE)?);
+    let to = d.output(result)?;
+    let vote = d.input(Type::PREDICATE)?;
     collective(d, vote, move |mut r, lanes| r[to] = tally(lanes.matching(holds), lanes.members).into())
 }
 
 /// `match`.
 pub fn matching(d: &mut Decoder) -> Result {
-    let (all, ty) = (d.choice(&[("all", true), ("any", false)])?, d.integer_type()?);
-    let ((to, agreed), value) = (d.output_pair(Type::U32)?, d.input(ty)?);
+    let all = d.choice(&[("all", true), ("any", false)])?;
+    let ty = d.integer_type()?;
+    let (to, agreed) = d.output_pair(Type::U32)?;
+    let value = d.input(ty)?;
     collective(d, value, move |mut r, lanes| {
         let peers = lanes.matching(|other| ty.extend(other) == ty.extend(r[value]));
         let unanimous = peers == lanes.members;
@@ -93,7 +100,8 @@ pub fn redux(d: &mut Decoder) -> Result {
         ("xor", |a, b| a ^ b),
     ])?;
     let ty = d.word_type()?;
-    let (to, value) = (d.output(ty)?, d.input(ty)?);
+    let to = d.output(ty)?;
+    let value = d.input(ty)?;
     collective(d, value, move |mut r, lanes| {
         r[to] = set_bits(lanes.members).map(|lane| ty.value(lanes.values[lane])).reduce(fold).unwrap_or(0) as u64;
     })

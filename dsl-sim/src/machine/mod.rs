@@ -63,7 +63,8 @@ impl Machine {
     pub fn with(options: Options) -> Machine {
         let (allocator, heap) = Allocator::with_heap();
         let (sender, inbox) = mpsc::channel();
-        let (board, host) = (Arc::<Board>::default(), HostClock::default());
+        let board = Arc::<Board>::default();
+        let host = HostClock::default();
         let checker = options.checks.then(|| Checker::new(host.clone()));
         let worker = Worker::new(inbox, board.clone(), World { options, heap, monitor: Monitor::default(), checker });
         let worker = thread::Builder::new().name("warpsmith-sim".to_owned()).spawn(|| worker.run());

@@ -79,7 +79,8 @@ impl Stream {
         }
         world.monitor.end();
         let Some((work, known_to_host)) = self.queue.pop_front() else { return Ok(()) };
-        let (heap, mut order) = (&mut world.heap, None);
+        let heap = &mut world.heap;
+        let mut order = None;
         if let Some(checker) = &mut world.checker {
             let clock = checker.launches.clock(self.id);
             clock.join(&known_to_host);

@@ -77,7 +77,8 @@ impl Location {
 
 pub(super) fn copy(heap: &mut Heap, to: &Location, from: &Location, bytes: usize) -> Faulty<()> {
     if bytes != 0 {
-        let (from, to) = (from.resolve(heap, Verb::Read, bytes)?, to.resolve(heap, Verb::Write, bytes)?);
+        let from = from.resolve(heap, Verb::Read, bytes)?;
+        let to = to.resolve(heap, Verb::Write, bytes)?;
         // SAFETY: the heap checked each device range, which no kernel uses while this thread is here, and the contract
         // of `HostPointer::new` covers each host range.
         unsafe { std::ptr::copy(from, to, bytes) }

@@ -67,7 +67,8 @@ impl Worker {
     /// Holds new work until the host needs it, so that how streams interleave depends on the seed and not on how fast
     /// the host queues. Gives `None` when it is time to stop.
     fn gather(&mut self) -> Option<()> {
-        let (mut queued, mut was_watched) = (Instant::now(), false);
+        let mut queued = Instant::now();
+        let mut was_watched = false;
         loop {
             let message = match self.streams.is_empty() {
                 true => Some(self.inbox.recv().ok()?),
@@ -97,7 +98,8 @@ impl Worker {
 
     /// Steps each stream that can, and returns whether another round should follow at once.
     fn round(&mut self) -> bool {
-        let (mut stepped, alone) = (false, self.streams.len() == 1);
+        let mut stepped = false;
+        let alone = self.streams.len() == 1;
         for stream in self.streams.iter_mut().filter(|stream| stream.can_step()) {
             stream.step(&mut self.world, &self.board, alone);
             stepped = true;
@@ -140,7 +142,7 @@ fn hint() {
     static HINT: Once = Once::new();
     let text = "the simulator was built without optimisation. For many times its speed, add this to the workspace's \
                 Cargo.toml:\n  [profile.dev.package.warpsmith-sim]\n  opt-level = 3";
-    if std::env::var_os("WARPSMITH_QUIET").is_none_or(|setting| setting.is_empty() || setting == "0") {
+    if !crate::options::is_quiet() {
         HINT.call_once(|| say(text));
     }
 }

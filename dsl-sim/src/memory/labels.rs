@@ -25,31 +25,45 @@ pub enum Region {
     Shared(String),
 }
 
+/// Memory that a report can call by name.
+struct Named {
+    /// Its generic addresses.
+    range: std::ops::Range<u64>,
+    name: String,
+    /// 0 if that is not known.
+    element_bytes: usize,
+}
+
 pub struct Labels {
-    /// With their generic addresses.
-    named: Vec<(std::ops::Range<u64>, String, usize)>,
+    named: Vec<Named>,
     has_labels: bool,
 }
 
 impl Labels {
     pub fn new(labels: &[Label], shared: &Layout) -> Self {
         let lent = labels.iter().filter_map(|label| match &label.region {
-            Region::Lent(range) => Some((range.clone(), label.name.clone(), label.element_bytes)),
+            Region::Lent(range) => {
+                Some(Named { range: range.clone(), name: label.name.clone(), element_bytes: label.element_bytes })
+            }
             Region::Shared(_) => None,
         });
         let variables = shared.variables().map(|(variable, offsets)| {
             let label = labels.iter().find(|label| matches!(&label.region, Region::Shared(name) if name == variable));
             let [start, end] = [offsets.start, offsets.end].map(|offset| Space::Shared.generic_base() + offset as u64);
             match label {
-                Some(label) => (start..end, label.name.clone(), label.element_bytes),
-                None => (start..end, format!("the shared variable `{variable}`"), 0),
+                Some(label) => {
+                    Named { range: start..end, name: label.name.clone(), element_bytes: label.element_bytes }
+                }
+                None => {
+                    Named { range: start..end, name: format!("the shared variable `{variable}`"), element_bytes: 0 }
+                }
             }
         });
         Self { named: lent.chain(variables).collect(), has_labels: !labels.is_empty() }
     }
 
-    fn beside(&self, address: u64) -> impl Iterator<Item = &(std::ops::Range<u64>, String, usize)> {
-        self.named.iter().filter(move |(range, ..)| split(range.start).0 == split(address).0)
+    fn beside(&self, address: u64) -> impl Iterator<Item = &Named> {
+        self.named.iter().filter(move |Named { range, .. }| split(range.start).0 == split(address).0)
     }
 
     /// Whether an access is to memory that has a label, if any has. It refuses one that is inside its allocation, but
@@ -57,7 +71,7 @@ impl Labels {
     #[inline]
     pub fn covers(&self, address: u64, bytes: usize) -> Faulty<bool> {
         let is_inside = |range: &std::ops::Range<u64>| range.start <= address && address + bytes as u64 <= range.end;
-        if self.named.iter().any(|(range, ..)| is_inside(range)) {
+        if self.named.iter().any(|Named { range, .. }| is_inside(range)) {
             return Ok(true);
         } else if self.beside(address).next().is_none() {
             return Ok(!self.has_labels);
@@ -74,7 +88,8 @@ impl Labels {
             Some(past) => past + 1,
             None => range.start.saturating_sub(address),
         };
-        let (range, name, element_bytes) = self.beside(address).min_by_key(|(range, ..)| distance(range))?;
+        let Named { range, name, element_bytes } =
+            self.beside(address).min_by_key(|Named { range, .. }| distance(range))?;
         let size = (*element_bytes).max(1) as i64;
         let index = (address.wrapping_sub(range.start) as i64).div_euclid(size);
         let length = (range.end - range.start) / size as u64;

@@ -26,7 +26,7 @@ pub enum Work {
         to: Box<[Reg]>,
         a: Box<[Reg]>,
         b: Box<[Reg]>,
-        sums: Box<[Reg]>,
+        accumulators: Box<[Reg]>,
     },
     Wgmma(Wgmma),
     /// `setmaxnreg`.
@@ -37,7 +37,7 @@ pub enum Work {
 }
 
 pub struct Wgmma {
-    pub sums: Box<[Reg]>,
+    pub accumulators: Box<[Reg]>,
     pub a: Factor,
     pub b: Factor,
     pub accumulates: Reg,
@@ -60,6 +60,6 @@ pub enum Products {
     },
     /// The next op reads a register that may hold a sum.
     Use(Reg),
-    /// The program takes these registers to hold whole sets of sums.
+    /// The program takes these registers to hold whole sets of accumulators.
     Holds(Box<[Reg]>),
 }

@@ -4,15 +4,15 @@
 //! variables and the special registers. Whatever touches only registers is an opaque [`Op::Compute`]; everything that
 //! another thread could observe is plain data, for the interpreter to act on and to check.
 
-mod engine;
 mod matrix;
+mod tma;
 
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
 
-pub use engine::*;
 pub use matrix::*;
+pub use tma::*;
 
 use crate::Source;
 use crate::hardware::WARP;

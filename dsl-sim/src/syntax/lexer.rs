@@ -21,7 +21,8 @@ impl<'a> Tokens<'a> {
         let mut tokens = Self { next: "", line: 1, rest: text, registers: 0, variables: 0 };
         tokens.step()?;
         let mut survey = Self { ..tokens };
-        let (mut statements, mut commas) = (0, 0);
+        let mut statements = 0;
+        let mut commas = 0;
         loop {
             match survey.next {
                 "" => return Ok(tokens),

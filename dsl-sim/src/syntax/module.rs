@@ -42,7 +42,8 @@ impl<'a> Tokens<'a> {
             parameters = self.list(Self::parameter)?;
             self.expect(")")?;
         }
-        let (mut max_threads, mut min_blocks) = (MAX_THREADS, 1);
+        let mut max_threads = MAX_THREADS;
+        let mut min_blocks = 1;
         while !self.eat("{") {
             if self.eat(".maxntid") || self.eat(".reqntid") {
                 max_threads = max_threads.min(self.list(Self::count)?.into_iter().fold(1, u32::saturating_mul));

@@ -33,7 +33,8 @@ impl<'a> Tokens<'a> {
     fn registers(&mut self) -> Result<Vec<Statement<'a>>> {
         let ty = self.ty()?;
         let registers = self.list(|tokens| {
-            let (line, name) = (tokens.line(), tokens.name()?);
+            let line = tokens.line();
+            let name = tokens.name()?;
             let mut count = None;
             if tokens.eat("<") {
                 count = Some(tokens.count()?);

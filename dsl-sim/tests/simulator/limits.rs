@@ -64,14 +64,16 @@ fn variables_are_limited_in_number_and_in_size() {
 
 #[test]
 fn a_table_of_branch_targets_counts_for_each_use() {
-    let (table, branch) = (format!("L: T: .branchtargets {}L;", "L,".repeat(4095)), "brx.idx 0, T;");
+    let table = format!("L: T: .branchtargets {}L;", "L,".repeat(4095));
+    let branch = "brx.idx 0, T;";
     parse(&(table.clone() + &branch.repeat(1024))).unwrap();
     assert_refused(parse(&(table + &branch.repeat(1025))), "limit of 4194304 targets of indexed branches");
 }
 
 #[test]
 fn nothing_takes_quadratic_time() {
-    let (digits, name) = ("1".repeat(60_000), "a".repeat(60_000));
+    let digits = "1".repeat(60_000);
+    let name = "a".repeat(60_000);
     let many = |statement: fn(u32) -> String| (0..30_000).map(statement).collect::<String>();
     for body in [
         format!(".reg .b32 r{digits}; {{ .reg .b32 s<2>; {} }}", format!("not.b32 r{digits}, 0;").repeat(50)),

@@ -52,7 +52,9 @@ fn originals() -> Vec<(String, String)> {
 /// Splits text into words and single marks, so that a modifier is a token too. Space stays with the token before it.
 fn tokens(text: &str) -> Vec<&str> {
     let in_word = |c: char| c.is_ascii_alphanumeric() || "_$%".contains(c);
-    let (mut tokens, mut start, mut last) = (Vec::new(), 0, ' ');
+    let mut tokens = Vec::new();
+    let mut start = 0;
+    let mut last = ' ';
     for (at, c) in text.char_indices() {
         if !(c.is_whitespace() || in_word(last) && in_word(c)) {
             tokens.push(&text[start..at]);
@@ -69,7 +71,8 @@ fn edit<T: Copy>(mut items: Vec<T>, spare: T, random: &mut Random) -> Vec<T> {
     if items.is_empty() {
         return vec![spare];
     }
-    let (at, other) = (random.below(items.len()), random.below(items.len()));
+    let at = random.below(items.len());
+    let other = random.below(items.len());
     match random.below(12) {
         0 | 1 => _ = items.remove(at),
         2..=5 => items[at] = spare,
@@ -132,7 +135,8 @@ fn mutated_ptx_is_accepted_or_refused_but_never_panics() {
         lines: distinct(|text| text.lines().collect()),
     };
 
-    let (mutants, mut refused) = (setting("WARPSMITH_MUTANTS", 20_000), 0);
+    let mutants = setting("WARPSMITH_MUTANTS", 20_000);
+    let mut refused = 0;
     let mut random = Random(setting("WARPSMITH_MUTATION_SEED", 0));
     for _ in 0..mutants {
         let (original, entry) = &originals[random.below(originals.len())];

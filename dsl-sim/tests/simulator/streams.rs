@@ -48,7 +48,8 @@ fn the_host_talks_to_a_running_kernel_through_pinned_memory() {
 #[test]
 fn a_stream_waits_for_another_streams_signal() {
     let rig = Rig::new(1);
-    let (other, filled) = (rig.machine.stream(), Signal::new());
+    let other = rig.machine.stream();
+    let filled = Signal::new();
     rig.submit(Work::Wait(filled.clone()));
     rig.submit(Work::Launch(launch("", "red.add.u32 [out], 1;", 1, 1, rig.out)));
     sleep(A_WHILE);
@@ -68,7 +69,8 @@ fn the_first_fault_is_kept_and_later_work_still_runs() {
 
 #[test]
 fn dropping_the_machine_stops_a_kernel_and_fires_its_signals() {
-    let (rig, done) = (Rig::new(1), Signal::new());
+    let rig = Rig::new(1);
+    let done = Signal::new();
     rig.submit(Work::Launch(launch("", "L: red.add.u32 [out], 1; bra L;", 1, 1, rig.out)));
     rig.submit(Work::Record(done.clone()));
     sleep(A_WHILE);

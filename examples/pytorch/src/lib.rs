@@ -31,8 +31,10 @@ fn squares(x: Tensor<f32>, y: &mut [f32]) {
 #[pyfunction]
 fn saxpy(a: f32, x: &Bound<PyAny>, y: &Bound<PyAny>) -> Result<()> {
     let stream = torch::current_stream(y)?;
-    let (x, mut y) = (torch::import(&stream, x)?, torch::import_to_write(&stream, y)?);
-    let (from, to) = (x.layout().shape(), y.layout().shape());
+    let x = torch::import(&stream, x)?;
+    let mut y = torch::import_to_write(&stream, y)?;
+    let from = x.layout().shape();
+    let to = y.layout().shape();
     if from != to {
         return Err(PyValueError::new_err(format!("x has the shape {from}, and y has {to}")).into());
     }

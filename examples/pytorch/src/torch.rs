@@ -56,7 +56,8 @@ fn gpu_of(tensor: &Bound<PyAny>) -> PyResult<usize> {
 /// PyTorch's current stream on this tensor's GPU.
 pub fn current_stream(tensor: &Bound<PyAny>) -> Result<Stream> {
     static DEVICES: Mutex<BTreeMap<usize, Device>> = Mutex::new(BTreeMap::new());
-    let (torch, ordinal) = (tensor.py().import("torch")?, gpu_of(tensor)?);
+    let torch = tensor.py().import("torch")?;
+    let ordinal = gpu_of(tensor)?;
     let handle: usize =
         torch.getattr("cuda")?.call_method1("current_stream", (ordinal,))?.getattr("cuda_stream")?.extract()?;
     let device = match DEVICES.lock().unwrap_or_else(PoisonError::into_inner).entry(ordinal) {

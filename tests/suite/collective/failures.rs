@@ -29,7 +29,8 @@ fn all_fail(device: &Device, ranks: &[&Communicator], kind: ErrorKind, parts: &[
 #[test]
 fn ranks_that_disagree_get_an_error_that_names_both_sides() -> Result<()> {
     type Call = fn(&mut Communicator, &mut Buffer<u32>) -> Result<()>;
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     let sum: Call = |rank, x| rank.all_reduce_in_place(x, Sum);
     let cases: [(Call, Call, &[&str]); 7] = [
         (
@@ -60,12 +61,12 @@ fn ranks_that_disagree_get_an_error_that_names_both_sides() -> Result<()> {
                 rank.set_algorithm(Algorithm::Ring);
                 rank.all_reduce_in_place(&mut x.slice_mut(..5)?, Sum)
             },
-            &["by one shot", "by the flagged ring"],
+            &["by one shot", "by the LL ring"],
         ),
     ];
     for (usual, odd, parts) in cases {
-        let (mut ranks, mut buffers) =
-            (connect(&device, 3, tiny())?, [device.zeros(3000)?, device.zeros(3000)?, device.zeros(3000)?]);
+        let mut ranks = connect(&device, 3, tiny())?;
+        let mut buffers = [device.zeros(3000)?, device.zeros(3000)?, device.zeros(3000)?];
         for ((rank, buffer), call) in ranks.iter_mut().zip(&mut buffers).zip([usual, usual, odd]) {
             call(rank, buffer)?;
         }
@@ -76,7 +77,8 @@ fn ranks_that_disagree_get_an_error_that_names_both_sides() -> Result<()> {
 
 #[test]
 fn each_ranks_thread_gets_its_own_outcome_from_its_buffer() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     let run = |lengths: [usize; 2]| {
         let ranks = connect(&device, 2, tiny())?;
         let work = |rank: &Communicator| {
@@ -94,8 +96,10 @@ fn each_ranks_thread_gets_its_own_outcome_from_its_buffer() -> Result<()> {
 
 #[test]
 fn new_ranks_work_on_streams_whose_failure_nothing_has_waited_for() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
-    let (streams, mut x) = ([device.stream()?, device.stream()?], device.zeros::<u32>(4)?);
+    let _lock = waiting();
+    let device = device();
+    let streams = [device.stream()?, device.stream()?];
+    let mut x = device.zeros::<u32>(4)?;
     let ranks = tiny().connect(&streams)?;
     ranks[0].barrier().and_then(|()| ranks[1].all_reduce_in_place(&mut x, Sum))?;
     drop(ranks);
@@ -107,8 +111,10 @@ fn a_call_that_cannot_be_compiled_is_named_by_the_others() -> Result<()> {
     fn unmarked(a: u32, b: u32) -> u32 {
         a ^ b
     }
-    let (_lock, device) = (waiting(), device());
-    let (ranks, mut x) = (connect(&device, 2, tiny())?, device.zeros::<u32>(4)?);
+    let _lock = waiting();
+    let device = device();
+    let ranks = connect(&device, 2, tiny())?;
+    let mut x = device.zeros::<u32>(4)?;
     fails(ranks[1].all_reduce_in_place(&mut x, unmarked), ErrorKind::Compile, &["unmarked"]);
     fails(ranks[0].barrier(), ErrorKind::PeerFailed, &["rank 1 could not compile or launch a call"]);
     Ok(())
@@ -116,8 +122,11 @@ fn a_call_that_cannot_be_compiled_is_named_by_the_others() -> Result<()> {
 
 #[test]
 fn a_receive_of_another_length_fails_on_both_sides() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
-    let (ranks, x, mut y) = (connect(&device, 2, tiny())?, device.zeros::<u8>(10)?, device.zeros::<u8>(12)?);
+    let _lock = waiting();
+    let device = device();
+    let ranks = connect(&device, 2, tiny())?;
+    let x = device.zeros::<u8>(10)?;
+    let mut y = device.zeros::<u8>(12)?;
     ranks[1].send(&x, 0).and_then(|()| ranks[0].recv(&mut y, 1))?;
     let parts = ["rank 0 called `recv` of 12 `u8` from rank 1, but rank 1 called `send` of 10 `u8` to rank 0"];
     all_fail(&device, &[&ranks[0], &ranks[1]], ErrorKind::RankMismatch, &parts)
@@ -125,9 +134,11 @@ fn a_receive_of_another_length_fails_on_both_sides() -> Result<()> {
 
 #[test]
 fn a_rank_that_never_arrives_is_named_by_all() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     for count in [4, 4000] {
-        let (ranks, start) = (connect(&device, 4, tiny().timeout(BRIEFLY))?, Instant::now());
+        let ranks = connect(&device, 4, tiny().timeout(BRIEFLY))?;
+        let start = Instant::now();
         let mut buffers = (0..3).map(|_| device.zeros::<u32>(count)).collect::<Result<Vec<_>>>()?;
         [0, 2, 3].into_iter().zip(&mut buffers).try_for_each(|(rank, x)| ranks[rank].all_reduce_in_place(x, Sum))?;
         all_fail(
@@ -144,8 +155,10 @@ fn a_rank_that_never_arrives_is_named_by_all() -> Result<()> {
 
 #[test]
 fn ranks_that_both_send_first_are_told_that_they_wait_for_each_other() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
-    let (ranks, x) = (connect(&device, 2, tiny())?, device.zeros::<u8>(10)?);
+    let _lock = waiting();
+    let device = device();
+    let ranks = connect(&device, 2, tiny())?;
+    let x = device.zeros::<u8>(10)?;
     ranks[0].send(&x, 1).and_then(|()| ranks[1].send(&x, 0))?;
     all_fail(
         &device,
@@ -167,7 +180,8 @@ fn stumble(ranks: &Communicator, data: &mut [u32], threads: usize) {
 
 #[test]
 fn a_rank_that_panics_is_named_by_the_others() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     for threads in [1, 64] {
         let ranks = connect(&device, 4, tiny())?;
         let mut buffers = (0..4).map(|_| device.zeros(500)).collect::<Result<Vec<_>>>()?;
@@ -193,8 +207,11 @@ fn produce(x: &mut [u32]) {
 
 #[test]
 fn what_a_failed_kernel_left_is_not_sent() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
-    let (ranks, mut x, mut y) = (connect(&device, 2, tiny())?, device.zeros::<u32>(4)?, device.zeros::<u32>(4)?);
+    let _lock = waiting();
+    let device = device();
+    let ranks = connect(&device, 2, tiny())?;
+    let mut x = device.zeros::<u32>(4)?;
+    let mut y = device.zeros::<u32>(4)?;
     produce::launch(ranks[0].stream(), Grid::new(1, 1), &mut x)?;
     ranks[0].broadcast_in_place(&mut x, 0).and_then(|()| ranks[1].broadcast_in_place(&mut y, 0))?;
     fails(ranks[0].stream().synchronize(), ErrorKind::Panic, &["index out of bounds"]);
@@ -203,7 +220,8 @@ fn what_a_failed_kernel_left_is_not_sent() -> Result<()> {
 
 #[test]
 fn a_rank_whose_thread_panics_or_that_is_dropped_is_named_at_once() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     for (panics, part) in [
         (true, "the host thread of rank 1 panicked"),
         (false, "rank 1 dropped its communicator while rank 0 waits in `barrier`"),
@@ -220,8 +238,10 @@ fn a_rank_whose_thread_panics_or_that_is_dropped_is_named_at_once() -> Result<()
 
 #[test]
 fn an_abort_ends_every_wait() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
-    let (ranks, mut x) = (connect(&device, 2, tiny())?, device.zeros::<u32>(4000)?);
+    let _lock = waiting();
+    let device = device();
+    let ranks = connect(&device, 2, tiny())?;
+    let mut x = device.zeros::<u32>(4000)?;
     (0..50).try_for_each(|_| ranks[0].all_reduce_in_place(&mut x, Sum))?;
     let handle = ranks[1].abort_handle();
     std::thread::spawn(move || {
@@ -233,7 +253,8 @@ fn an_abort_ends_every_wait() -> Result<()> {
 
 #[test]
 fn ranks_that_could_not_all_run_are_refused() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     fails(connect(&device, 0, options()), ErrorKind::InvalidArgument, &["1 to 16 ranks", "have 0"]);
     fails(connect(&device, 17, options()), ErrorKind::InvalidArgument, &["have 17"]);
     fails(connect(&device, 2, options().channels(65)), ErrorKind::InvalidArgument, &["2 to 64 channels"]);
@@ -258,8 +279,11 @@ fn more_ranks_than_hardware_queues_are_refused() {
 
 #[test]
 fn arguments_that_do_not_fit_are_refused_and_nothing_is_queued() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
-    let (ranks, x, mut y) = (connect(&device, 2, tiny())?, device.zeros::<u32>(5)?, device.zeros::<u32>(3)?);
+    let _lock = waiting();
+    let device = device();
+    let ranks = connect(&device, 2, tiny())?;
+    let x = device.zeros::<u32>(5)?;
+    let mut y = device.zeros::<u32>(3)?;
     let refused = |result: Result<()>, part| drop(fails(result, ErrorKind::InvalidArgument, &[part]));
     refused(ranks[0].all_reduce(&x, &mut y, Sum), "of one length, but they have 5 and 3");
     refused(ranks[0].reduce_scatter(&x, &mut y.slice_mut(..2)?, Sum), "an input 2 times as long");

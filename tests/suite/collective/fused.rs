@@ -10,7 +10,8 @@ use warpsmith::prelude::*;
 /// Each block makes a tile in shared memory, reduces it with a closure, and writes it back to front.
 #[kernel]
 fn widest(ranks: &Communicator, output: &mut [[i32; 100]], #[comptime] protocol: Protocol) {
-    let (tile, me) = (shared_array::<i32, 100>(), block::thread_rank());
+    let tile = shared_array::<i32, 100>();
+    let me = block::thread_rank();
     ranks.with_channel(protocol, 100, |channel| {
         for i in (me..100).step_by(block::thread_count()) {
             tile[i] = ((i + block::index()) * (ranks.rank() + 1)) as i32 * if ranks.rank() == 2 { -1 } else { 1 };
@@ -23,7 +24,8 @@ fn widest(ranks: &Communicator, output: &mut [[i32; 100]], #[comptime] protocol:
 
 #[test]
 fn a_kernel_reduces_shared_memory_with_any_size_of_block() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     let ranks = connect(&device, 3, tiny())?;
     for (protocol, threads) in [(Protocol::Fifo, 33), (Protocol::Fifo, 130), (Protocol::Flagged, 64)] {
         let mut outputs = [device.zeros(2)?, device.zeros(2)?, device.zeros(2)?];
@@ -39,7 +41,8 @@ fn a_kernel_reduces_shared_memory_with_any_size_of_block() -> Result<()> {
 /// All pass `data` to the next rank. Then a chain from rank 0 to the last sums it, and the sum goes on round to every rank.
 #[kernel]
 fn by_steps(ranks: &Communicator, data: &mut [u32], shifted: &mut [u32], tag: u64) {
-    let (rank, last) = (ranks.rank(), ranks.rank_count() - 1);
+    let rank = ranks.rank();
+    let last = ranks.rank_count() - 1;
     ranks.with_channel(Protocol::Fifo, tag, |channel| {
         channel.send(data)?;
         channel.recv(shifted)?;
@@ -54,7 +57,8 @@ fn by_steps(ranks: &Communicator, data: &mut [u32], shifted: &mut [u32], tag: u6
 
 #[test]
 fn a_kernel_can_take_the_steps_one_by_one() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     let run = |length: usize, tags: [u64; 3]| {
         let ranks = connect(&device, 3, tiny())?;
         let pair = |value| Ok((device.upload(&vec![value; length])?, device.zeros(length)?));
@@ -90,7 +94,8 @@ fn slipping(ranks: &Communicator, data: &mut [[u32; 8]], #[comptime] slip: Slip)
     if slip == Slip::SkipsBlock && block::index() == 1 {
         return;
     }
-    let (data, mut local) = (&mut data[block::index()], [0u32]);
+    let data = &mut data[block::index()];
+    let mut local = [0u32];
     let room = ranks.with_channel(Protocol::Flagged, 0, |channel| {
         match slip {
             Slip::SendsMore => channel.send(data)?,
@@ -107,7 +112,8 @@ fn slipping(ranks: &Communicator, data: &mut [[u32; 8]], #[comptime] slip: Slip)
 
 #[test]
 fn a_slip_in_the_steps_is_an_error() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     let run = |slip| {
         let ranks = connect(&device, 2, tiny().timeout(Duration::from_millis(300)))?;
         let mut buffers = [device.zeros(2)?, device.zeros(2)?];

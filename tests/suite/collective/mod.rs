@@ -13,10 +13,10 @@ use warpsmith::Result;
 use warpsmith::collective::{Communicator, Options, Tuning};
 use warpsmith::prelude::*;
 
-/// So small that a few kilobytes go round every FIFO, outgrow the flagged area and see it wiped.
+/// So small that a few kilobytes go round every FIFO, outgrow the LL buffer and see it wiped.
 const TINY: Tuning = Tuning {
     slot_bytes: 2048,
-    flagged_bytes: 8192,
+    ll_bytes: 8192,
     wipe_period: 4,
     threads: 32,
     units_per_block: 16,

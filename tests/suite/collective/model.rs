@@ -91,7 +91,8 @@ impl Case {
         rng: &mut Rng,
     ) -> Result<Box<dyn Trial>> {
         self.in_place &= self.kind != Kind::Shift;
-        let (count, whole) = (self.count, self.count * ranks);
+        let count = self.count;
+        let whole = self.count * ranks;
         let mut lengths = match self.kind {
             Kind::ReduceScatter => [whole, count],
             Kind::AllGather => [count, whole],
@@ -101,7 +102,8 @@ impl Case {
         let values = |rng: &mut Rng, length| (0..length).map(|_| (model.value)(rng)).collect::<Vec<_>>();
         let inputs: Vec<_> = (0..ranks).map(|_| values(rng, lengths[0])).collect();
         let buffers = (0..ranks).map(|rank| {
-            let (offsets, own) = ([(); 2].map(|()| rng.pick(&[0, 0, 0, 1, 2, 3, 4, 5])), rank * count);
+            let offsets = [(); 2].map(|()| rng.pick(&[0, 0, 0, 1, 2, 3, 4, 5]));
+            let own = rank * count;
             let input = [values(rng, offsets[0]), inputs[rank].clone()].concat();
             let mut output = values(rng, offsets[1] + lengths[0].max(lengths[1]) + 20);
             if self.in_place {
@@ -125,10 +127,13 @@ impl Case {
 
 impl<T: Pod + Debug, O: Operator<T> + Copy> Trial for Prepared<T, O> {
     fn queue(&mut self, rank: &Communicator) -> Result<()> {
-        let (Case { kind, root, in_place, .. }, operator, (me, ranks)) =
-            (self.case, self.operator, (rank.rank(), rank.rank_count()));
+        let Case { kind, root, in_place, .. } = self.case;
+        let operator = self.operator;
+        let me = rank.rank();
+        let ranks = rank.rank_count();
         let Buffers { input, output, offsets: [from, to], .. } = &mut self.ranks[me];
-        let (input, output) = (&input.slice(*from..)?, &mut output.slice_mut(*to..*to + self.lengths[1])?);
+        let input = &input.slice(*from..)?;
+        let output = &mut output.slice_mut(*to..*to + self.lengths[1])?;
         match (kind, in_place) {
             (Kind::AllReduce, false) => rank.all_reduce(input, output, operator),
             (Kind::AllReduce, true) => rank.all_reduce_in_place(output, operator),
@@ -149,9 +154,13 @@ impl<T: Pod + Debug, O: Operator<T> + Copy> Trial for Prepared<T, O> {
     fn check(&self) -> Result<()> {
         let mut results = Vec::new();
         for (rank, Buffers { output, offsets, expected, .. }) in self.ranks.iter().enumerate() {
-            let (found, ranks, case) = (output.to_vec()?, self.ranks.len(), self.case);
+            let found = output.to_vec()?;
+            let ranks = self.ranks.len();
+            let case = self.case;
             if let Some(at) = (0..found.len()).find(|&at| !(self.agrees)(found[at], expected[at])) {
-                let (name, found, expected) = (std::any::type_name::<(T, O)>(), found[at], expected[at]);
+                let name = std::any::type_name::<(T, O)>();
+                let found = found[at];
+                let expected = expected[at];
                 panic!(
                     "{case:?} of {name}: rank {rank} of {ranks} has {found:?} for {expected:?} at {at}, from {offsets:?}"
                 );

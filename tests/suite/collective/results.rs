@@ -18,7 +18,8 @@ pub fn numbers<T: Scalar>(operator: ReduceOp) -> Model<T, ReduceOp> {
         _ => |rng| T::from_i64(rng.below(17) as i64 - 8),
     };
     let reduce = move |values: &[T]| {
-        let (ranks, all) = (T::from_u64(values.len() as u64), values.iter().copied());
+        let ranks = T::from_u64(values.len() as u64);
+        let all = values.iter().copied();
         match operator {
             ReduceOp::Sum => all.fold(T::ZERO, |a, b| wrapping(a, b, |a, b| a.wrapping_add(b), |a, b| a + b)),
             ReduceOp::Product => all.fold(T::ONE, |a, b| wrapping(a, b, |a, b| a.wrapping_mul(b), |a, b| a * b)),
@@ -103,7 +104,9 @@ fn batches(
     kinds: &[Kind],
     make: Maker,
 ) -> Result<()> {
-    let (_lock, device, mut rng) = (waiting(), device(), Rng(most as u64));
+    let _lock = waiting();
+    let device = device();
+    let mut rng = Rng(most as u64);
     for &count in ranks.iter().filter(|&&count| count <= device.properties().hardware_queues as usize) {
         let mut ranks = connect(&device, count, options)?;
         for algorithm in [Algorithm::Automatic, Algorithm::Ring] {
@@ -178,10 +181,12 @@ fn a_function_of_the_users_can_be_the_operator() -> Result<()> {
 
 #[test]
 fn inexact_sums_have_the_same_bits_on_every_rank_and_in_every_run() -> Result<()> {
-    let (_lock, mut rng) = (waiting(), Rng(5));
+    let _lock = waiting();
+    let mut rng = Rng(5);
     for count in [50, 400, 3000] {
         let mut values = || (0..count).map(|_| rng.below(1 << 20) as f32 / 7.0 - 1e5).collect::<Vec<_>>();
-        let (inputs, mut results) = ([values(), values(), values()], Vec::new());
+        let inputs = [values(), values(), values()];
+        let mut results = Vec::new();
         for device in [device(), Simulator::new().seed(9).open()?] {
             let mut buffers = inputs.iter().map(|input| device.upload(input)).collect::<Result<Vec<_>>>()?;
             for (rank, buffer) in connect(&device, 3, tiny())?.iter().zip(&mut buffers) {
@@ -196,8 +201,11 @@ fn inexact_sums_have_the_same_bits_on_every_rank_and_in_every_run() -> Result<()
 
 #[test]
 fn an_old_word_is_not_taken_for_a_new_one_when_the_flags_come_round() -> Result<()> {
-    let (_lock, device, mut rng) = (waiting(), device(), Rng(1));
-    let (ranks, model) = (connect(&device, 2, tiny())?, numbers::<u32>(ReduceOp::Sum));
+    let _lock = waiting();
+    let device = device();
+    let mut rng = Rng(1);
+    let ranks = connect(&device, 2, tiny())?;
+    let model = numbers::<u32>(ReduceOp::Sum);
     // Flags repeat after 8 calls, and only one call in 8 reaches the end of the area.
     let case =
         |call| Case { kind: Kind::AllGather, count: if call % 8 == 3 { 500 } else { 1 }, root: 0, in_place: false };
@@ -207,7 +215,8 @@ fn an_old_word_is_not_taken_for_a_new_one_when_the_flags_come_round() -> Result<
 
 #[test]
 fn a_graph_of_collectives_stays_right_when_it_is_replayed_among_other_calls() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     let ranks = connect(&device, 3, tiny())?;
     let mut buffers = (0..3).map(|_| device.upload(&[1u32; 4000])).collect::<Result<Vec<_>>>()?;
     let calls = |rank: usize, buffer: &mut Buffer<u32>| {
@@ -229,11 +238,14 @@ fn a_graph_of_collectives_stays_right_when_it_is_replayed_among_other_calls() ->
 
 #[test]
 fn a_send_matches_a_receive_whether_or_not_they_are_grouped() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     let ranks = connect(&device, 3, tiny())?;
     let (long, short): (Vec<u32>, _) = ((0..9000).collect(), vec![7u32; 5000]);
-    let (there, back, mut got, mut returned) =
-        (device.upload(&long)?, device.upload(&short)?, device.zeros::<u32>(9000)?, device.zeros::<u32>(5000)?);
+    let there = device.upload(&long)?;
+    let back = device.upload(&short)?;
+    let mut got = device.zeros::<u32>(9000)?;
+    let mut returned = device.zeros::<u32>(5000)?;
     ranks[0].send_recv(&there, 2, &mut returned, 2)?;
     ranks[2].send(&back, 0)?;
     ranks[2].recv(&mut got, 0)?;
@@ -243,8 +255,10 @@ fn a_send_matches_a_receive_whether_or_not_they_are_grouped() -> Result<()> {
 
 #[test]
 fn ranks_can_take_turns_along_one_buffer() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
-    let (ranks, mut arena) = (connect(&device, 2, tiny())?, device.upload(&[1u32; 40])?);
+    let _lock = waiting();
+    let device = device();
+    let ranks = connect(&device, 2, tiny())?;
+    let mut arena = device.upload(&[1u32; 40])?;
     let mut parts = arena.chunks_mut(1)?;
     for _ in 0..2 {
         let mut turns = parts.iter_mut().zip(ranks.iter().cycle());
@@ -263,7 +277,8 @@ fn an_average_fits_where_the_sum_does_not() -> Result<()> {
         assert_eq!(buffers[0].to_vec()?, [value; 5]);
         Ok(())
     }
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     check(&device, 200u8)?;
     check(&device, i32::MIN)?;
     check(&device, u64::MAX)?;

@@ -21,7 +21,8 @@ fn fill(input: &mut [u32], call: u64, rank: usize) {
 #[kernel]
 fn verify(output: &[u32], call: u64, count: usize, [first, step, summed, offset]: [usize; 4]) {
     for i in grid_stride(output.len()) {
-        let (rank, index) = (first + i / count * step, offset + i % count);
+        let rank = first + i / count * step;
+        let index = offset + i % count;
         assert_eq!(
             output[i],
             (rank..rank + summed).map(|rank| value(call, rank, index)).sum(),
@@ -36,7 +37,9 @@ fn call(
     [input, output]: &mut [Buffer<u32>; 2],
     offset: usize,
 ) -> Result<()> {
-    let (Case { kind, count, root, .. }, me, ranks) = (case, rank.rank(), rank.rank_count());
+    let Case { kind, count, root, .. } = case;
+    let me = rank.rank();
+    let ranks = rank.rank_count();
     let ([inputs, outputs], sources) = match kind {
         Kind::AllReduce => ([1, 1], [0, 0, ranks, 0]),
         Kind::ReduceScatter => ([ranks, 1], [0, 0, ranks, me * count]),
@@ -46,8 +49,8 @@ fn call(
         Kind::AllToAll => ([ranks, ranks], [0, 1, 1, me * count]),
         Kind::Shift => ([1, 1], [(me + ranks - root) % ranks, 0, 1, 0]),
     };
-    let (input, output) =
-        (&mut input.slice_mut(offset..offset + inputs * count)?, &mut output.slice_mut(..outputs * count)?);
+    let input = &mut input.slice_mut(offset..offset + inputs * count)?;
+    let output = &mut output.slice_mut(..outputs * count)?;
     let grid = Grid::new(count.div_ceil(2048).clamp(1, 256), 256);
     fill::launch(rank.stream(), grid, input, number, me)?;
     match kind {
@@ -87,7 +90,8 @@ fn run(device: Device, ranks: usize, length: usize, cases: impl Iterator<Item = 
 
 #[test]
 fn ranks_with_a_thread_each_can_run_far_ahead_of_the_device() -> Result<()> {
-    let (mut rng, kinds) = (Rng(4), [Kind::AllReduce, Kind::AllGather, Kind::Shift]);
+    let mut rng = Rng(4);
+    let kinds = [Kind::AllReduce, Kind::AllGather, Kind::Shift];
     let cases: Vec<_> = (0..200).map(|_| Case::random(&mut rng, &kinds, 3, 40)).collect();
     run(crate::device(), 3, 120, cases.into_iter())
 }
@@ -95,7 +99,8 @@ fn ranks_with_a_thread_each_can_run_far_ahead_of_the_device() -> Result<()> {
 #[test]
 #[ignore = "needs a GPU"]
 fn a_hundred_thousand_mixed_calls_in_a_row_are_right() -> Result<()> {
-    let (mut rng, kinds) = (Rng(3), [&REDUCING[..], &COPYING].concat());
+    let mut rng = Rng(3);
+    let kinds = [&REDUCING[..], &COPYING].concat();
     let cases: Vec<_> = (0..100_000)
         .map(|call| Case::random(&mut rng, &kinds, 5, if call % 16 == 0 { 1 << 20 } else { 1 << 13 }))
         .collect();
@@ -105,7 +110,8 @@ fn a_hundred_thousand_mixed_calls_in_a_row_are_right() -> Result<()> {
 #[test]
 #[ignore = "needs a GPU"]
 fn counts_past_two_to_the_thirty_two_bytes_are_right() -> Result<()> {
-    let (count, kinds) = ((1 << 30) + 3, [&REDUCING[..], &COPYING].concat());
+    let count = (1 << 30) + 3;
+    let kinds = [&REDUCING[..], &COPYING].concat();
     run(
         Device::gpu(0)?,
         2,

@@ -14,8 +14,10 @@ fn weakenings(function: &str, kind: Kind, count: usize) -> Result<Vec<Weakening>
     let is_inside = |trace: &[Frame], function| trace.iter().any(|frame| frame.function == function);
     let filter = |trace: &[Frame]| is_inside(trace, function) && !is_inside(trace, "is_hopeless");
     Simulator::new().weaken_where(0..8, filter, |device| {
-        let (mut rng, options) = (Rng(0), tiny().algorithm(Algorithm::Ring).timeout(Duration::from_millis(500)));
-        let (ranks, model) = (connect(device, 4, options)?, numbers::<u32>(ReduceOp::Sum));
+        let mut rng = Rng(0);
+        let options = tiny().algorithm(Algorithm::Ring).timeout(Duration::from_millis(500));
+        let ranks = connect(device, 4, options)?;
+        let model = numbers::<u32>(ReduceOp::Sum);
         let trials =
             (0..2).map(|root| Case { kind, count, root, in_place: true }.prepare((device, 4), &model, &mut rng));
         run(&ranks, trials.collect::<Result<_>>()?, &mut rng)

@@ -14,7 +14,8 @@ fn a_failure_spoils_pinned_atomics() -> Result<()> {
         *out = counter[0].fetch_add(1, Relaxed);
         assert!(!fails, "halfway");
     }
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     let counter = PinnedAtomics::new(&device, 1)?;
     let [mut first, mut second] = [device.zeros(1)?, device.zeros(1)?];
     count::launch(&device, one(), &counter, true, &mut first)?;
@@ -33,7 +34,8 @@ fn a_spoiled_kernel_does_not_close_a_ring_as_if_all_were_well() -> Result<()> {
         (1..*count).for_each(|entry| _ = ring.send(entry));
         ring.close();
     }
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     let (ring, mut entries) = host_ring::to_host(&device, 8)?;
     let mut count = device.zeros(1)?;
     send_all::prepare(&device)?;
@@ -52,7 +54,8 @@ fn a_barrier_alone_passes_no_failure_on() -> Result<()> {
         barrier.arrive_and_wait();
         out[block::index()] = 1;
     }
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     let barrier = GlobalBarrier::new(&device)?;
     let grid = Grid::new(2, 1).cooperative();
     for is_in_graph in [false, true] {
@@ -61,7 +64,11 @@ fn a_barrier_alone_passes_no_failure_on() -> Result<()> {
             meet::launch(&device, grid, &barrier, 1, &mut spoiled)?;
             meet::launch(&device, grid, &barrier, 2, &mut sound)
         };
-        if is_in_graph { device.capture(both)?.launch()? } else { both()? }
+        if is_in_graph {
+            device.capture(both)?.launch()?
+        } else {
+            both()?
+        }
         assert_eq!(sound.to_vec()?, [1, 1]);
         fails(spoiled.to_vec(), ErrorKind::Panic, &["before the barrier"]);
     }
@@ -134,7 +141,8 @@ fn a_reader_does_not_wait_behind_a_later_kernel_that_waits_for_it() -> Result<()
     fn await_host(go: &oneshot::DeviceConsumer<u32>) {
         _ = go.consume();
     }
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     let [writer, reader] = [device.stream()?, device.stream()?];
     let [mut values, mut total] = [writer.zeros(3)?, reader.zeros(1)?];
     let (publisher, go) = oneshot::to_device(&writer)?;

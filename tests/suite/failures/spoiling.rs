@@ -55,7 +55,8 @@ fn a_kernel_does_not_publish_what_it_made_of_it() -> Result<()> {
     fn publish(values: &[u32], total: &oneshot::DevicePublisher<u32>) {
         total.publish(values.iter().sum());
     }
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     let [producer, consumer] = [device.stream()?, device.stream()?];
     let mut values = producer.zeros(4)?;
     let (publisher, total) = oneshot::to_host(&consumer)?;
@@ -69,7 +70,8 @@ fn a_kernel_does_not_publish_what_it_made_of_it() -> Result<()> {
 
 #[test]
 fn it_reaches_a_peer_in_a_collective() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     let ranks = Communicator::connect(&[device.stream()?, device.stream()?])?;
     let side = device.stream()?;
     let mut spoiled = side.zeros(4)?;
@@ -84,7 +86,8 @@ fn it_reaches_a_peer_in_a_collective() -> Result<()> {
 
 #[test]
 fn a_collective_on_sound_data_works_behind_a_failure() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     let ranks = Communicator::connect(&[device.stream()?, device.stream()?])?;
     let mut buffers = [device.upload(&[1u32; 4])?, device.upload(&[2; 4])?];
     fill::launch(ranks[0].stream(), one(), &mut device.zeros(1)?, 1)?;
@@ -100,7 +103,8 @@ fn a_sound_kernel_that_waits_does_all_its_work_behind_a_failure() -> Result<()> 
     fn count(total: &DeviceMutex<u32>) {
         total.with(|total| *total += 1);
     }
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     let total = DeviceMutex::new(&device, 0)?;
     fill::launch(&device, one(), &mut device.zeros(1)?, 1)?;
     count::launch(&device, Grid::new(2, 32), &total)?;

@@ -34,7 +34,8 @@ fn a_first_load_beside_a_kernel_that_waits_for_the_host_is_an_error() {
 
 #[test]
 fn an_allocation_that_does_not_fit_beside_a_kernel_that_waits_is_an_error() -> Result<()> {
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     let stream = device.stream()?;
     let mut out = stream.zeros(1)?;
     let (publisher, value) = oneshot::to_device(&stream)?;
@@ -65,7 +66,8 @@ fn a_second_arrival_at_a_grid_barrier_panics() -> Result<()> {
         barrier.wait(first);
         barrier.wait(second);
     }
-    let (_lock, device) = (waiting(), device());
+    let _lock = waiting();
+    let device = device();
     let grid = Grid::new(2, 1).cooperative().timeout(Duration::from_secs(10));
     arrive_twice::launch(&device, grid, &GlobalBarrier::new(&device)?)?;
     fails(device.synchronize(), ErrorKind::Panic, &["arrive"]);

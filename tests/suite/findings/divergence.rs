@@ -97,7 +97,8 @@ fn one_warp_a_barrier_ahead(_: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed:
 
 #[kernel]
 fn vote_in_a_branch(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
-    let (lanes, mut votes) = (if fixed { warp::partition(thread() < 10) } else { warp::Lanes::WARP }, 0);
+    let lanes = if fixed { warp::partition(thread() < 10) } else { warp::Lanes::WARP };
+    let mut votes = 0;
     if thread() < 10 {
         votes = lanes.ballot(true); // fault
     }

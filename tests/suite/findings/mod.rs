@@ -16,7 +16,8 @@ macro_rules! findings {
                 #[test]
                 fn $name() -> warpsmith::Result<()> {
                     let launch = |device: &Device, fixed| {
-                        let (mut x, mut words) = (device.zeros(256)?, device.zeros(8)?);
+                        let mut x = device.zeros(256)?;
+                        let mut words = device.zeros(8)?;
                         super::$name::launch(device, $grid, &mut x, &mut words, fixed)?;
                         device.synchronize()
                     };
@@ -31,13 +32,13 @@ macro_rules! findings {
 mod clusters;
 mod copies;
 mod divergence;
-mod engine;
 mod flags;
 mod memory;
 mod progress;
 mod races;
 mod streams;
 mod tensor_cores;
+mod tma;
 
 fn marked_lines(source: &str, kernel: &str) -> BTreeSet<u32> {
     let lines = (1..).zip(source.lines()).skip_while(|(_, line)| !line.contains(&format!("fn {kernel}(")));

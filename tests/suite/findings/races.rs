@@ -106,7 +106,8 @@ fn shuffle_as_a_barrier(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: boo
 
 #[kernel]
 fn arrive_before_the_write(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
-    let (slot, full) = (shared_array::<u32, 64>(), NamedBarrier::new(1, 64));
+    let slot = shared_array::<u32, 64>();
+    let full = NamedBarrier::new(1, 64);
     fill(slot);
     if warp::index() == 1 {
         full.arrive_and_wait();
@@ -122,7 +123,8 @@ fn arrive_before_the_write(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: 
 
 #[kernel]
 fn third_warp_at_a_named_barrier(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
-    let (slot, warps) = (shared_array::<u32, 96>(), if fixed { 3 } else { 2 });
+    let slot = shared_array::<u32, 96>();
+    let warps = if fixed { 3 } else { 2 };
     fill(slot);
     slot[thread()] = 1; // fault
     if warp::index() < warps {

@@ -19,8 +19,9 @@ fn read(x: &[u32], out: &mut u32) {
 fn kernels_on_two_streams_race_unless_an_event_or_the_host_orders_them() -> Result<()> {
     for order in ["none", "event", "host", "through a third stream", "same stream"] {
         let device = Simulator::new().open()?;
-        let ([first, second, third], x, mut out) =
-            ([device.stream()?, device.stream()?, device.stream()?], device.zeros(4)?, device.zeros(1)?);
+        let [first, second, third] = [device.stream()?, device.stream()?, device.stream()?];
+        let x = device.zeros(4)?;
+        let mut out = device.zeros(1)?;
         device.synchronize()?;
         write::launch(&first, Grid::new(1, 1), x.as_device_ptr(), 2)?;
         match order {

@@ -29,48 +29,52 @@ fn ones() -> TensorMut<'static, f16> {
 
 #[kernel]
 fn sum_read_in_flight(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
-    let (tile, mut sums) = (ones(), [0.0; 4]);
-    wgmma::fence(&mut sums);
-    // SAFETY: if it is fixed, the sums are left alone.
-    unsafe { wgmma::start(&mut sums, &Descriptor::new(tile, 64), &Descriptor::new(tile, 8), true) }; // fault
+    let tile = ones();
+    let mut accumulators = [0.0; 4];
+    wgmma::fence(&mut accumulators);
+    // SAFETY: if it is fixed, the accumulators are left alone.
+    unsafe { wgmma::start(&mut accumulators, &Descriptor::new(tile, 64), &Descriptor::new(tile, 8), true) }; // fault
     wgmma::commit();
-    wgmma::wait(if fixed { 0 } else { 1 }, &mut sums);
-    x[thread()] = sums[2] as u32; // fault
-    wgmma::wait(0, &mut sums);
+    wgmma::wait(if fixed { 0 } else { 1 }, &mut accumulators);
+    x[thread()] = accumulators[2] as u32; // fault
+    wgmma::wait(0, &mut accumulators);
 }
 
 #[kernel]
 fn sum_written_in_flight(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
-    let (tile, mut sums) = (ones(), [0.0; 4]);
-    wgmma::fence(&mut sums);
-    // SAFETY: if it is fixed, the sums are left alone.
-    unsafe { wgmma::start(&mut sums, &Descriptor::new(tile, 64), &Descriptor::new(tile, 8), true) }; // fault
+    let tile = ones();
+    let mut accumulators = [0.0; 4];
+    wgmma::fence(&mut accumulators);
+    // SAFETY: if it is fixed, the accumulators are left alone.
+    unsafe { wgmma::start(&mut accumulators, &Descriptor::new(tile, 64), &Descriptor::new(tile, 8), true) }; // fault
     wgmma::commit();
     if !fixed {
-        sums[1] = 0.0;
+        accumulators[1] = 0.0;
     }
-    wgmma::wait(0, &mut sums); // fault
-    x[thread()] = sums[1] as u32;
+    wgmma::wait(0, &mut accumulators); // fault
+    x[thread()] = accumulators[1] as u32;
 }
 
 #[kernel]
 fn operand_register_written_in_flight(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
-    let (b, mut sums) = (Descriptor::new(ones(), 8), [0.0; 4]);
+    let b = Descriptor::new(ones(), 8);
+    let mut accumulators = [0.0; 4];
     for round in 0..x.len() as u32 / 128 {
         let mut a = [round; 4];
         wgmma::pin_words(&mut a);
-        wgmma::fence(&mut sums);
+        wgmma::fence(&mut accumulators);
         // SAFETY: if it is fixed, each round waits.
-        unsafe { wgmma::start_from_registers::<f16, f16>(&mut sums, a, &b, true) }; // fault
+        unsafe { wgmma::start_from_registers::<f16, f16>(&mut accumulators, a, &b, true) }; // fault
         wgmma::commit();
-        wgmma::wait(if fixed { 0 } else { 1 }, &mut sums);
+        wgmma::wait(if fixed { 0 } else { 1 }, &mut accumulators);
     }
-    wgmma::wait(0, &mut sums);
+    wgmma::wait(0, &mut accumulators);
 }
 
 #[kernel]
 fn operand_written_in_flight(_: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
-    let (tile, mma) = (ones(), TiledMma::new(MmaAtom::warpgroup(64), (1, 1), (64, 64)));
+    let tile = ones();
+    let mma = TiledMma::new(MmaAtom::warpgroup(64), (1, 1), (64, 64));
     mma.overlap(&mut mma.zeros(), |products| {
         products.add(tile, tile); // fault
         products.wait(if fixed { 0 } else { 1 });
@@ -81,7 +85,8 @@ fn operand_written_in_flight(_: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed
 
 #[kernel]
 fn operand_without_a_proxy_fence(_: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
-    let (tile, mma) = (ones(), TiledMma::new(MmaAtom::warpgroup(64), (1, 1), (64, 64)));
+    let tile = ones();
+    let mma = TiledMma::new(MmaAtom::warpgroup(64), (1, 1), (64, 64));
     tile.set(thread(), f16::ZERO); // fault
     sync_threads();
     // A fence after the barrier will do too.
@@ -93,16 +98,17 @@ fn operand_without_a_proxy_fence(_: &mut [u32], _: &[Atomic<u32>], #[comptime] f
 
 #[kernel]
 fn product_without_a_fence(_: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
-    let (tile, mut sums) = (ones(), [0.0; 4]);
+    let tile = ones();
+    let mut accumulators = [0.0; 4];
     for round in 0..2 {
-        sums = sums.map(|sum| 0.5 * sum);
+        accumulators = accumulators.map(|sum| 0.5 * sum);
         if fixed || round == 0 {
-            wgmma::fence(&mut sums);
+            wgmma::fence(&mut accumulators);
         }
         // SAFETY: if it is fixed, it has its fence.
-        unsafe { wgmma::start(&mut sums, &Descriptor::new(tile, 64), &Descriptor::new(tile, 8), true) }; // fault
+        unsafe { wgmma::start(&mut accumulators, &Descriptor::new(tile, 64), &Descriptor::new(tile, 8), true) }; // fault
         wgmma::commit();
-        wgmma::wait(0, &mut sums);
+        wgmma::wait(0, &mut accumulators);
     }
 }
 

@@ -21,9 +21,11 @@ fn dawdle(values: &mut [u32]) {
 #[test]
 #[ignore = "needs a GPU"]
 fn kernels_run_on_cudarcs_streams_and_slices_in_order_with_its_own_work() -> Outcome {
-    let (context, device) = (CudaContext::new(0)?, Device::gpu(0)?);
+    let context = CudaContext::new(0)?;
+    let device = Device::gpu(0)?;
     for theirs in [context.default_stream(), context.new_stream()?] {
-        let (stream, other) = (CudarcStream::new(&device, &theirs)?, context.new_stream()?);
+        let stream = CudarcStream::new(&device, &theirs)?;
+        let other = context.new_stream()?;
         assert_eq!(stream.as_stream(), CudarcStream::new(&device, &theirs)?.as_stream());
         let mut values = other.clone_htod(&[1u32, 2, 3, 4])?;
         stream.scope(|scope| {
@@ -34,9 +36,11 @@ fn kernels_run_on_cudarcs_streams_and_slices_in_order_with_its_own_work() -> Out
         stream.scope(|scope| double::launch(&stream, Grid::cover(2), &mut scope.borrow_mut(&mut front)?))?;
         assert_eq!(other.clone_dtoh(&values)?, [4, 4, 3, 4]);
 
-        let (floats, mut total) = (theirs.clone_htod(&[0.5f32; 1000])?, device.zeros(1)?);
+        let floats = theirs.clone_htod(&[0.5f32; 1000])?;
+        let mut total = device.zeros(1)?;
         stream.scope(|scope| {
-            let (floats, stream) = (scope.borrow(&floats)?, stream.as_stream());
+            let floats = scope.borrow(&floats)?;
+            let stream = stream.as_stream();
             let captured = stream.capture(|| stream.copy(&mut total, &floats.slice(..1)?));
             fails(captured, ErrorKind::Unsupported, &["borrowed"]);
             ops::sum(stream, &floats.view(Layout::row_major(1000))?, &mut total)
@@ -50,7 +54,8 @@ fn kernels_run_on_cudarcs_streams_and_slices_in_order_with_its_own_work() -> Out
 #[test]
 #[ignore = "needs a GPU"]
 fn wrapped_streams_are_let_go() -> Outcome {
-    let (context, device) = (CudaContext::new(0)?, Device::gpu(0)?);
+    let context = CudaContext::new(0)?;
+    let device = Device::gpu(0)?;
     let streams = (0..20).map(|_| context.new_stream()).collect::<Result<Vec<_>, _>>()?;
     for theirs in &streams {
         CudarcStream::new(&device, theirs)?.as_stream().synchronize()?;
@@ -63,7 +68,8 @@ fn wrapped_streams_are_let_go() -> Outcome {
 #[ignore = "needs a GPU"]
 fn another_context_stays_current_and_another_capture_goes_on() {
     let test = || -> Outcome {
-        let (device, primary) = (Device::gpu(0)?, CudaContext::new(0)?);
+        let device = Device::gpu(0)?;
+        let primary = CudaContext::new(0)?;
         let work = |device: &Device| {
             let mut values = device.upload(&[21u32]).unwrap();
             double::launch(device, Grid::cover(1), &mut values).unwrap();

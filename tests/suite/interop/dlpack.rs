@@ -44,11 +44,12 @@ impl Producer {
         strides: &[i64],
         change: impl FnOnce(&mut Words),
     ) -> NonNull<std::ffi::c_void> {
-        let (lists, kind) =
-            ([shape.to_vec(), strides.to_vec()], if self.device.properties().is_simulator { 12 } else { 2 });
+        let lists = [shape.to_vec(), strides.to_vec()];
+        let kind = if self.device.properties().is_simulator { 12 } else { 2 };
         let [shape_at, strides_at] =
             lists.each_ref().map(|list| if list.is_empty() { 0 } else { list.as_ptr() as u64 });
-        let (data, deleter) = (self.values.as_device_ptr() as u64, delete as *const () as u64);
+        let data = self.values.as_device_ptr() as u64;
+        let deleter = delete as *const () as u64;
         let mut words = [1, 0, deleter, 0, data, kind, shape.len() as u64 | I32, shape_at, strides_at, 4 * start];
         change(&mut words);
         NonNull::from(Box::leak(Box::new(Managed(words, lists, self.deleted.clone())))).cast()
@@ -72,7 +73,8 @@ impl Producer {
 
 #[kernel]
 fn negate(values: TensorMut<i32>) {
-    let (row, column) = (block_idx().x as usize, thread_idx().x as usize);
+    let row = block_idx().x as usize;
+    let column = thread_idx().x as usize;
     values.set((row, column), -values.get((row, column)).unwrap());
 }
 
@@ -116,7 +118,8 @@ fn a_legacy_tensor_is_imported_too() -> Result<()> {
 
 #[test]
 fn a_tensor_that_cannot_be_used_is_refused_and_deleted() -> Result<()> {
-    let (producer, invalid) = (Producer::new(), ErrorKind::InvalidArgument);
+    let producer = Producer::new();
+    let invalid = ErrorKind::InvalidArgument;
     let with = |word: usize, value| producer.import(0, &[4], &[1], |words| words[word] = value);
     fails(with(VERSION, 2), invalid, &["DLPack 2.0"]);
     fails(with(DEVICE, 1), ErrorKind::WrongDevice, &["it is on the CPU"]);
@@ -136,7 +139,8 @@ fn a_tensor_that_cannot_be_used_is_refused_and_deleted() -> Result<()> {
 #[test]
 fn an_export_is_ready_on_its_consumers_stream() -> Result<()> {
     let device = device();
-    let (mut values, consumer) = (device.upload(&[1i32, 2, 3, 4, 5, 6, 7])?, device.stream()?);
+    let mut values = device.upload(&[1i32, 2, 3, 4, 5, 6, 7])?;
+    let consumer = device.stream()?;
     negate::launch(&device, Grid::new(1, 7), &mut values.view_mut(Layout::row_major((1, 7)))?)?;
     let start = values.as_device_ptr() as u64;
     let raw = DlPack::export(&consumer, values, 1, Layout::column_major((2, 3)))?.into_raw();

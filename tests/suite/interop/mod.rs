@@ -35,7 +35,8 @@ fn wrapped_memory_is_used_in_place_and_its_owner_outlives_the_work() -> Result<(
 
 #[test]
 fn a_pointer_that_no_kernel_could_use_is_refused() -> Result<()> {
-    let (device, invalid) = (device(), ErrorKind::InvalidArgument);
+    let device = device();
+    let invalid = ErrorKind::InvalidArgument;
     let theirs = device.zeros::<u32>(16)?;
     let start = theirs.as_device_ptr();
     // SAFETY: none is used.

@@ -26,9 +26,12 @@ fn sums(indices: std::ops::Range<usize>) -> Vec<i32> {
 }
 
 fn reduces(communicator: &Communicator, len: usize) -> Result<()> {
-    let (device, rank) = (communicator.device(), communicator.rank());
-    let (input, poison) = (device.upload(&values(rank, RANKS * len))?, || device.upload(&vec![i32::MIN; len]));
-    let (mut output, mut data) = (poison()?, device.upload(&values(rank, len))?);
+    let device = communicator.device();
+    let rank = communicator.rank();
+    let input = device.upload(&values(rank, RANKS * len))?;
+    let poison = || device.upload(&vec![i32::MIN; len]);
+    let mut output = poison()?;
+    let mut data = device.upload(&values(rank, len))?;
     communicator.all_reduce(&input.slice(..len)?, &mut output, ReduceOp::Sum)?;
     assert_eq!(output.to_vec()?, sums(0..len));
     communicator.all_reduce_in_place(&mut data, ReduceOp::Average)?;
@@ -38,7 +41,9 @@ fn reduces(communicator: &Communicator, len: usize) -> Result<()> {
     communicator.reduce(&input.slice(..len)?, &mut output, ReduceOp::Sum, 1)?;
     assert_eq!(output.to_vec()?, if rank == 1 { sums(0..len) } else { vec![i32::MIN; len] });
     communicator.reduce_scatter(&input, &mut output, ReduceOp::Sum)?;
-    let (own, mut data, mut expected) = (rank * len..(rank + 1) * len, input, values(rank, RANKS * len));
+    let own = rank * len..(rank + 1) * len;
+    let mut data = input;
+    let mut expected = values(rank, RANKS * len);
     assert_eq!(output.to_vec()?, sums(own.clone()));
     communicator.reduce_scatter_in_place(&mut data, ReduceOp::Sum)?;
     expected[own.clone()].copy_from_slice(&sums(own));
@@ -47,9 +52,11 @@ fn reduces(communicator: &Communicator, len: usize) -> Result<()> {
 }
 
 fn copies<T: Scalar>(communicator: &Communicator, len: usize) -> Result<()> {
-    let (device, rank) = (communicator.device(), communicator.rank());
+    let device = communicator.device();
+    let rank = communicator.rank();
     let of = |rank| Vec::from_iter(values(rank, len).into_iter().map(Scalar::cast::<T>));
-    let (input, mut output) = (device.upload(&of(rank))?, device.upload(&vec![T::MAX; RANKS * len])?);
+    let input = device.upload(&of(rank))?;
+    let mut output = device.upload(&vec![T::MAX; RANKS * len])?;
     communicator.all_gather(&input, &mut output)?;
     assert_eq!(output.to_vec()?, Vec::from_iter((0..RANKS).flat_map(of)));
     let own_only = (0..RANKS).flat_map(|other| if other == rank { of(rank) } else { vec![T::MAX; len] });
@@ -75,7 +82,8 @@ fn fused(communicator: &Communicator) {
 }
 
 fn refuses(communicator: &Communicator) -> Result<()> {
-    let (device, unsupported) = (communicator.device(), ErrorKind::Unsupported);
+    let device = communicator.device();
+    let unsupported = ErrorKind::Unsupported;
     let mut data = device.zeros::<u32>(RANKS)?;
     fails(communicator.all_reduce_in_place(&mut data, either), unsupported, &["either", "across hosts", "NCCL"]);
     fails(communicator.all_reduce_in_place(&mut data.cast_mut::<i16>()?, ReduceOp::Max), unsupported, &["`i16`"]);
@@ -91,9 +99,10 @@ fn refuses(communicator: &Communicator) -> Result<()> {
 }
 
 fn gives_what_one_host_does(member: &Member) -> Result<()> {
-    // SAFETY: the slot and flagged sizes are the defaults.
+    // SAFETY: the slot and LL sizes are the defaults.
     let communicator = join(member, unsafe { options().tuning(Tuning { staging_bytes: 256, ..Tuning::default() }) })?;
-    let (device, rank) = (communicator.device(), member.rank());
+    let device = communicator.device();
+    let rank = member.rank();
     assert_eq!((communicator.rank(), communicator.rank_count(), communicator.host_count()), (rank, RANKS, 2));
     refuses(&communicator)?;
     for len in LENGTHS {
@@ -172,7 +181,8 @@ fn spoil(_data: &mut [u32]) {
 fn a_panic_and_then_a_killed_rank_are_named_on_every_host() {
     let _lock = waiting();
     let Some(job) = Job::new(|member| {
-        let (device, named) = (member.open_device()?, "a kernel of rank 1 panicked");
+        let device = member.open_device()?;
+        let named = "a kernel of rank 1 panicked";
         let communicator = options().join(&device, member)?;
         let mut data = device.zeros(8)?;
         if member.rank() == 1 {

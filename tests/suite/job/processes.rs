@@ -10,9 +10,10 @@ use warpsmith::{ErrorKind, Result};
 fn two_jobs_at_once_each_get_their_own_results() {
     let _lock = waiting();
     let Some(job) = Job::new(|member| {
-        let (communicator, scale) =
-            (Communicator::from_env()?, std::env::var("SCALE").unwrap().parse::<u32>().unwrap());
-        let (device, rank) = (communicator.device(), member.rank() as u32);
+        let communicator = Communicator::from_env()?;
+        let scale = std::env::var("SCALE").unwrap().parse::<u32>().unwrap();
+        let device = communicator.device();
+        let rank = member.rank() as u32;
         let input = device.upload(&Vec::from_iter((0..300).map(|index| scale * (index + rank))))?;
         let mut output = device.zeros(300)?;
         communicator.all_reduce(&input, &mut output, ReduceOp::Sum)?;
@@ -47,8 +48,10 @@ fn a_killed_rank_is_named_even_after_rank_0_has_left() {
     let _lock = waiting();
     let Some(job) = Job::new(|member| {
         let communicator = join(member, options())?;
-        let (device, other) = (communicator.device(), 3 - member.rank());
-        let (input, mut output) = (device.upload(&[1u8; 100])?, device.zeros(100)?);
+        let device = communicator.device();
+        let other = 3 - member.rank();
+        let input = device.upload(&[1u8; 100])?;
+        let mut output = device.zeros(100)?;
         if member.rank() > 0 {
             let outcome = until_it_fails(&communicator, || communicator.send_recv(&input, other, &mut output, other));
             fails(outcome, ErrorKind::PeerFailed, &["the process of rank 2 was killed"]);
@@ -68,9 +71,11 @@ fn a_killed_rank_is_named_even_after_rank_0_has_left() {
 
 /// Each kind of failure in turn, where the last rank is at fault.
 pub fn fail_in_each_way(member: &Member) -> Result<()> {
-    let (device, last) = (member.open_device()?, member.rank_count() - 1);
-    let (is_last, named, connect) =
-        (member.rank() == last, &*format!("rank {last}"), || options().join(&device, member));
+    let device = member.open_device()?;
+    let last = member.rank_count() - 1;
+    let is_last = member.rank() == last;
+    let named = &*format!("rank {last}");
+    let connect = || options().join(&device, member);
     let barrier = |communicator: &Communicator| communicator.barrier().and_then(|()| communicator.synchronize());
     let until_broken = |communicator: &Communicator| loop {
         communicator.status()?;

@@ -36,7 +36,8 @@ fn message(kind: u8, body: &str) -> Vec<u8> {
 
 fn garbage() -> Vec<Vec<u8>> {
     let noise = (0..5000).map(|index| mix(index) as u8).collect();
-    let (endless, half) = (b"Wsm\0\xff\xff\xff\xff".to_vec(), message(0, "a hello that stops")[..12].to_vec());
+    let endless = b"Wsm\0\xff\xff\xff\xff".to_vec();
+    let half = message(0, "a hello that stops")[..12].to_vec();
     vec![
         vec![],
         b"GET / HTTP/1.1\r\n\r\n".to_vec(),
@@ -58,7 +59,8 @@ fn forms(member: &Member) -> Result<()> {
 #[test]
 fn garbage_and_a_late_rank_do_not_stop_a_job() {
     let Some(job) = Job::new(forms) else { return };
-    let (address, first) = (socket(&job.0), job.start(0, 2));
+    let address = socket(&job.0);
+    let first = job.start(0, 2);
     let strangers = (0..10).flat_map(|_| garbage()).map(|bytes| {
         let mut stranger = once_it_listens(|| UnixStream::connect_addr(&address));
         _ = stranger.write_all(&bytes);
@@ -72,7 +74,8 @@ fn garbage_and_a_late_rank_do_not_stop_a_job() {
 #[test]
 fn over_tcp_garbage_and_another_job_are_turned_away() {
     let Some(job) = Job::new(forms).map(Job::over_tcp) else { return };
-    let (address, first) = (job.0.to_string().split_once('@').unwrap().1.to_owned(), job.start(0, 2));
+    let address = job.0.to_string().split_once('@').unwrap().1.to_owned();
+    let first = job.start(0, 2);
     for bytes in garbage() {
         _ = once_it_listens(|| TcpStream::connect(&address)).write_all(&bytes);
     }
@@ -114,7 +117,8 @@ fn missing_ranks_are_named() {
     }) else {
         return;
     };
-    let (address, first) = (socket(&job.0), job.start(0, 4));
+    let address = socket(&job.0);
+    let first = job.start(0, 4);
     once_it_listens(|| UnixStream::connect_addr(&address));
     pass([job.start(2, 4), first]);
 
@@ -144,7 +148,8 @@ fn a_rank_with_another_size_is_named() {
     }) else {
         return;
     };
-    let (first, wrong) = (job.start(0, 2), job.start(3, 4));
+    let first = job.start(0, 2);
+    let wrong = job.start(3, 4);
     pass([wrong]);
     // One that comes afterwards is told too.
     pass([job.start(1, 2), first]);

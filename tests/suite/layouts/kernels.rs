@@ -53,15 +53,22 @@ fn verdict(law: Law, a: Layout, b: Layout) -> Option<bool> {
             indices.all(|index| inverse.offset(a.offset(index)) == index)
         }
         Law::Divide => {
-            let (tile, rest) = (b.mode(0), b.mode(0).try_complement(a.size()).ok()?);
+            let tile = b.mode(0);
+            let rest = b.mode(0).try_complement(a.size()).ok()?;
             is_composition(a.try_logical_divide(tile).ok()?, a, Layout::from_modes(&[tile, rest]))
         }
         Law::DivideByModes => {
-            let (tiler, rows) = ((b.mode(0).size(), b.mode(1).size()), a.mode(0).size());
-            let (zipped, tiled, flat) = (a.try_zipped_divide(tiler).ok()?, a.tiled_divide(tiler), a.flat_divide(tiler));
+            let tiler = (b.mode(0).size(), b.mode(1).size());
+            let rows = a.mode(0).size();
+            let zipped = a.try_zipped_divide(tiler).ok()?;
+            let tiled = a.tiled_divide(tiler);
+            let flat = a.flat_divide(tiler);
             indices.all(|index| {
-                let (row, column) = (index % rows, index / rows);
-                let (inner, i, j) = ((row % tiler.0, column % tiler.1), row / tiler.0, column / tiler.1);
+                let row = index % rows;
+                let column = index / rows;
+                let inner = (row % tiler.0, column % tiler.1);
+                let i = row / tiler.0;
+                let j = column / tiler.1;
                 let found = [
                     zipped.offset((inner, (i, j))),
                     tiled.offset((inner, i, j)),
@@ -77,19 +84,24 @@ fn verdict(law: Law, a: Layout, b: Layout) -> Option<bool> {
         }
         Law::Interleaved => {
             let copies = Layout::row_major((a.mode(0).size(), 2));
-            let (logical, blocked, raked) =
-                (b.try_logical_product(copies).ok()?, b.blocked_product(copies), b.raked_product(copies));
-            let (i, j, k) = (b.mode(0).size() - 1, b.mode(1).size() - 1, a.mode(0).size() / 2);
+            let logical = b.try_logical_product(copies).ok()?;
+            let blocked = b.blocked_product(copies);
+            let raked = b.raked_product(copies);
+            let i = b.mode(0).size() - 1;
+            let j = b.mode(1).size() - 1;
+            let k = a.mode(0).size() / 2;
             [blocked.offset(((i, k), (j, 1))), raked.offset(((k, i), (1, j)))] == [logical.offset(((i, j), (k, 1))); 2]
         }
         Law::TileToShape => {
-            let (rows, columns) = (b.mode(0).size(), b.mode(1).size());
+            let rows = b.mode(0).size();
+            let columns = b.mode(1).size();
             let filled = b.try_tile_to_shape((rows * a.mode(0).size(), columns)).ok()?;
             filled.size() == b.size() * a.mode(0).size()
                 && (0..b.size()).all(|i| filled.offset((i % rows, i / rows)) == b.offset(i))
         }
         Law::SliceAndSwizzle => indices.all(|index| {
-            let (swizzle, rows) = (Swizzle::new(b.size() % 3, 1, 2), a.mode(0).size());
+            let swizzle = Swizzle::new(b.size() % 3, 1, 2);
+            let rows = a.mode(0).size();
             let (row, start) = a.slice((index % rows, ..));
             swizzle.apply(a.swizzled(swizzle).offset(a.coordinate(index))) == start + row.offset(index / rows)
         }),
@@ -100,8 +112,8 @@ fn verdict(law: Law, a: Layout, b: Layout) -> Option<bool> {
 fn judge(cases: &[[[usize; 2]; 5]], verdicts: &mut [u8], #[comptime] law: Law) {
     for case in grid_stride(cases.len()) {
         let [a, b, c, d, e] = cases[case];
-        let (first, second) =
-            (Layout::new((a[0], (b[0], c[0])), (a[1], (b[1], c[1]))), Layout::new((d[0], e[0]), (d[1], e[1])));
+        let first = Layout::new((a[0], (b[0], c[0])), (a[1], (b[1], c[1])));
+        let second = Layout::new((d[0], e[0]), (d[1], e[1]));
         verdicts[case] = verdict(law, first, second).map_or(2, u8::from);
     }
 }
@@ -109,12 +121,14 @@ fn judge(cases: &[[[usize; 2]; 5]], verdicts: &mut [u8], #[comptime] law: Law) {
 #[test]
 fn every_law_holds_with_dynamic_extents_and_strides() -> Result<()> {
     use Law::*;
-    let (device, mut rng) = (device(), Rng(5));
+    let device = device();
+    let mut rng = Rng(5);
     let case = |_| {
         let all = [numbers(&mut rng, 3), numbers(&mut rng, 2)].concat();
         std::array::from_fn(|leaf| all[leaf].into())
     };
-    let (cases, mut verdicts) = (device.upload(&std::array::from_fn::<_, 128, _>(case))?, device.zeros(128)?);
+    let cases = device.upload(&std::array::from_fn::<_, 128, _>(case))?;
+    let mut verdicts = device.zeros(128)?;
     let laws = [Coalesce, Composition, Complement, RightInverse, LeftInverse, Divide, DivideByModes];
     for law in laws.into_iter().chain([Product, Interleaved, TileToShape, SliceAndSwizzle]) {
         judge::launch(&device, Grid::new(1, 128), &cases, &mut verdicts, law)?;
@@ -133,8 +147,8 @@ fn pick(out: &mut [usize; 1], #[comptime] layout: Layout, #[comptime] tile: usiz
 #[test]
 fn what_is_known_costs_nothing() -> Result<()> {
     let layout = Layout::row_major((8, (4, 2)));
-    let (kernel, expected) =
-        (pick::compile(Arch::SM_90, layout, 16)?, layout.zipped_divide(16).right_inverse().offset(5));
+    let kernel = pick::compile(Arch::SM_90, layout, 16)?;
+    let expected = layout.zipped_divide(16).right_inverse().offset(5);
     let body: Vec<_> = kernel.ir().lines().filter(|line| line.contains(", !dbg")).collect();
     let is_free =
         |line: &&str| ["getelementptr", "br label", "ret void", "store"].iter().any(|word| line.contains(word));
@@ -151,7 +165,8 @@ fn locate(indices: &mut [usize], #[comptime] layout: Layout) {
 fn offsets_take_32_bits_where_that_is_enough_and_are_right_past_it() -> Result<()> {
     let device = device();
     for (side, is_narrow) in [(30_001, true), (300_001, false)] {
-        let (layout, last) = (Layout::row_major((side, side)), side * side - 1);
+        let layout = Layout::row_major((side, side));
+        let last = side * side - 1;
         let mut index = device.upload(&[last - 1])?;
         locate::launch(&device, Grid::new(1, 1), &mut index, layout)?;
         assert_eq!(index.to_vec()?, [last - side]);

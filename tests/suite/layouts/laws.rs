@@ -9,9 +9,11 @@ use warpsmith::prelude::*;
 /// Checks a law on seeded pairs, of which at least a third must have a result.
 #[track_caller]
 fn holds(law: impl Fn(Layout, Layout) -> Option<bool>) {
-    let (mut rng, mut results) = (Rng(1), 0);
+    let mut rng = Rng(1);
+    let mut results = 0;
     for _ in 0..600 {
-        let (a, b) = (random(&mut rng, 4), random(&mut rng, 2));
+        let a = random(&mut rng, 4);
+        let b = random(&mut rng, 2);
         let verdict = law(a, b);
         assert_ne!(verdict, Some(false), "for {a} and {b}");
         results += usize::from(verdict.is_some());
@@ -31,7 +33,8 @@ fn is_composition(result: &Layout, outer: &Layout, inner: &Layout) -> bool {
 #[test]
 fn sizes_coordinates_and_slices_agree_with_the_offsets() {
     holds(|a, b| {
-        let (all, pair) = (offsets(&a), Layout::from_modes(&[a, b]));
+        let all = offsets(&a);
+        let pair = Layout::from_modes(&[a, b]);
         let (row, start) = pair.slice((.., b.size() - 1));
         Some(
             a.cosize() == all.iter().max()? + 1
@@ -47,7 +50,8 @@ fn sizes_coordinates_and_slices_agree_with_the_offsets() {
 #[test]
 fn coalescing_keeps_the_offsets_and_leaves_nothing_to_merge() {
     holds(|a, _| {
-        let (flat, number) = (a.coalesce(), |mode: Layout| (mode.size(), mode.stride().size()));
+        let flat = a.coalesce();
+        let number = |mode: Layout| (mode.size(), mode.stride().size());
         let numbers: Vec<_> = (0..flat.rank()).map(|mode| number(flat.mode(mode))).collect();
         let is_least = numbers.windows(2).all(|two| two[0].0 * two[0].1 != two[1].1 && two[0].0.min(two[1].0) > 1);
         Some(offsets(&flat) == offsets(&a) && flat.depth() <= 1 && is_least)
@@ -67,7 +71,8 @@ fn a_composition_applies_one_after_the_other() {
 fn a_complement_is_ordered_and_fills_the_gaps_once() {
     holds(|a, b| {
         let size = a.cosize() + b.cosize();
-        let (own, starts) = (BTreeSet::from_iter(offsets(&a)), offsets(&a.try_complement(size).ok()?));
+        let own = BTreeSet::from_iter(offsets(&a));
+        let starts = offsets(&a.try_complement(size).ok()?);
         let mut all: Vec<_> = starts.iter().flat_map(|start| own.iter().map(move |offset| start + offset)).collect();
         all.sort_unstable();
         Some(starts.is_sorted() && all.len() >= size && all.iter().copied().eq(0..all.len()))
@@ -77,7 +82,8 @@ fn a_complement_is_ordered_and_fills_the_gaps_once() {
 #[test]
 fn the_inverses_undo_a_layout() {
     holds(|a, _| {
-        let (inverse, all) = (a.right_inverse(), BTreeSet::from_iter(offsets(&a)));
+        let inverse = a.right_inverse();
+        let all = BTreeSet::from_iter(offsets(&a));
         let is_longest = a.try_complement(1).is_err() || !all.contains(&inverse.size());
         Some(is_longest && (0..inverse.size()).all(|offset| a.offset(inverse.offset(offset)) == offset))
     });
@@ -90,14 +96,17 @@ fn the_inverses_undo_a_layout() {
 #[test]
 fn a_division_is_a_tile_and_its_complement() {
     holds(|a, tile| {
-        let (result, rest) = (a.try_logical_divide(tile).ok()?, tile.complement(a.size()));
+        let result = a.try_logical_divide(tile).ok()?;
+        let rest = tile.complement(a.size());
         Some(is_composition(&result, &a, &Layout::from_modes(&[tile, rest])) && a.zipped_divide(tile) == result)
     });
     holds(|a, tile| {
-        let (whole, tiler) = (Layout::from_modes(&[a, layout("6:1000"), layout("5:7")]), (tile, 2));
+        let whole = Layout::from_modes(&[a, layout("6:1000"), layout("5:7")]);
+        let tiler = (tile, 2);
         let logical = whole.try_logical_divide(tiler).ok()?;
         let [[t0, r0], [t1, r1]] = [0, 1].map(|mode| [0, 1].map(|half| logical.mode(mode).mode(half)));
-        let (of, last) = (Layout::from_modes, whole.mode(2));
+        let of = Layout::from_modes;
+        let last = whole.mode(2);
         Some(
             logical == of(&[a.logical_divide(tile), layout("(2,3):(1000,2000)"), last])
                 && whole.zipped_divide(tiler) == of(&[of(&[t0, t1]), of(&[r0, r1, last])])
@@ -110,18 +119,18 @@ fn a_division_is_a_tile_and_its_complement() {
 #[test]
 fn a_product_puts_copies_in_the_gaps() {
     holds(|a, copies| {
-        let (result, gaps) = (a.try_logical_product(copies).ok()?, a.complement(a.size() * copies.cosize()));
+        let result = a.try_logical_product(copies).ok()?;
+        let gaps = a.complement(a.size() * copies.cosize());
         let is_apart = !is_injective(&a) || !is_injective(&copies) || is_injective(&result);
         Some(result.mode(0) == a && is_composition(&result.mode(1), &gaps, &copies) && is_apart)
     });
     holds(|a, b| {
-        let (block, copies) = (
-            Layout::from_modes(&[a, Layout::new(2, a.try_complement(1).ok()?.cosize() * a.cosize())]),
-            Layout::from_modes(&[b, layout("1:0")]),
-        );
+        let block = Layout::from_modes(&[a, Layout::new(2, a.try_complement(1).ok()?.cosize() * a.cosize())]);
+        let copies = Layout::from_modes(&[b, layout("1:0")]);
         let repeats = block.try_logical_product(copies).ok()?.mode(1);
         let both = |mode| [block.mode(mode), repeats.mode(mode)];
-        let (blocked, raked) = (block.blocked_product(copies), block.raked_product(copies));
+        let blocked = block.blocked_product(copies);
+        let raked = block.raked_product(copies);
         Some((0..2).all(|mode| {
             blocked.mode(mode) == Layout::from_modes(&both(mode)) && raked.mode(mode) == blocked.mode(mode).transposed()
         }))
@@ -131,7 +140,8 @@ fn a_product_puts_copies_in_the_gaps() {
 #[test]
 fn a_block_fills_a_shape_with_whole_copies() {
     holds(|a, b| {
-        let (rows, columns) = (a.mode(0).size(), a.size() / a.mode(0).size());
+        let rows = a.mode(0).size();
+        let columns = a.size() / a.mode(0).size();
         let filled = a.try_tile_to_shape((rows * b.size(), columns * 2)).ok().filter(|_| a.rank() <= 2)?;
         let keeps = (0..a.size()).all(|index| filled.offset((index % rows, index / rows)) == a.offset(index));
         Some(keeps && filled.mode(1).size() == 2 * columns && is_injective(&filled) == is_injective(&a))
@@ -145,7 +155,8 @@ fn a_swizzle_permutes_its_cosize_and_is_its_own_inverse() {
     holds(|a, b| {
         let distance = (b.size() % 3 + a.size() % 3) as isize;
         let swizzle = Swizzle::new(a.size() % 3, b.rank(), if a.rank() == 2 { -distance } else { distance });
-        let (swizzled, all) = (a.swizzled(swizzle), offsets(&a));
+        let swizzled = a.swizzled(swizzle);
+        let all = offsets(&a);
         let is_kept = |index: usize| {
             swizzled.offset(index) < swizzled.cosize() && swizzle.apply(swizzled.offset(index)) == all[index]
         };
@@ -161,7 +172,8 @@ fn an_operation_whose_conditions_fail_prints_its_layouts() {
         let message = result.unwrap_err().to_string();
         assert!(parts.iter().all(|part| message.contains(part)), "{message}");
     };
-    let (uneven, matrix) = (layout("(6,16,6,2):(1,72,6,36)"), layout("(4,6):(6,1)"));
+    let uneven = layout("(6,16,6,2):(1,72,6,36)");
+    let matrix = layout("(4,6):(6,1)");
     refused(uneven.try_compose(layout("3:3")), &["composition((6,16,6,2):(1,72,6,36), 3:3)", "neither divides"]);
     refused(matrix.try_compose(layout("(3,3):(1,1)")), &["overlap inside one mode"]);
     refused(matrix.try_zipped_divide((2, 2, 2)), &["zipped_divide((4,6):(6,1), [2:1, 2:1, 2:1])", "longer"]);

@@ -17,9 +17,11 @@ fn offsets(layout: &Layout) -> Vec<usize> {
 
 /// So many extents and strides, which mostly leave no gaps, in some order.
 fn numbers(rng: &mut Rng, leaves: usize) -> Vec<(usize, usize)> {
-    let (mut numbers, mut covered) = (Vec::new(), 1);
+    let mut numbers = Vec::new();
+    let mut covered = 1;
     for _ in 0..leaves {
-        let (extent, stride) = (rng.pick(&[1, 2, 2, 2, 3, 4, 4, 6]), covered * rng.pick(&[1, 1, 1, 1, 1, 2, 3]));
+        let extent = rng.pick(&[1, 2, 2, 2, 3, 4, 4, 6]);
+        let stride = covered * rng.pick(&[1, 1, 1, 1, 1, 2, 3]);
         covered = extent * stride;
         numbers.insert(rng.below(numbers.len() + 1), (extent, if rng.below(10) == 0 { rng.below(6) } else { stride }));
     }

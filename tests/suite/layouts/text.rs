@@ -53,7 +53,8 @@ fn damaged_text_is_an_error_or_a_layout_that_prints_and_parses() {
     for _ in 0..20_000 {
         let mut text: Vec<char> = rng.pick(&SPELLINGS).chars().collect();
         for _ in 0..=rng.below(3) {
-            let (at, new) = (rng.below(text.len()), rng.pick(&['(', ')', ',', ':', '<', '>', '0', '9', 'é', '_']));
+            let at = rng.below(text.len());
+            let new = rng.pick(&['(', ')', ',', ':', '<', '>', '0', '9', 'é', '_']);
             text.splice(at..at + rng.below(2), vec![new; rng.pick(&[0, 1, 1, 18])]);
         }
         match String::from_iter(&text).parse::<Layout>() {

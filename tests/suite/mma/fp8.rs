@@ -39,7 +39,8 @@ fn round_trips(values: &mut [[f32; 2]]) {
 
 #[test]
 fn a_kernel_converts_them_as_the_host_does() -> Result<()> {
-    let (device, values) = (device(), Vec::from_iter((-400..400).map(|i| [(-1.07f32).powi(i); 2])));
+    let device = device();
+    let values = Vec::from_iter((-400..400).map(|i| [(-1.07f32).powi(i); 2]));
     let mut found = device.upload(&values)?;
     round_trips::launch(&device, Grid::cover(800), &mut found)?;
     assert_eq!(found.to_vec()?, Vec::from_iter(values.iter().map(|value| round_trip(value[0]))));

@@ -67,7 +67,8 @@ impl Case {
 
 #[device]
 fn staged<'a, T: Pod>(values: &[T], layout: Swizzled) -> TensorMut<'a, T> {
-    let (tile, k) = (TensorMut::shared(layout), layout.layout.mode(1).size());
+    let tile = TensorMut::shared(layout);
+    let k = layout.layout.mode(1).size();
     for index in (block::thread_rank()..values.len()).step_by(block::thread_count()) {
         tile.set((index / k, index % k), values[index]);
     }
@@ -76,48 +77,52 @@ fn staged<'a, T: Pod>(values: &[T], layout: Swizzled) -> TensorMut<'a, T> {
 
 #[kernel]
 fn product<T: Operand, U: Operand>(a: &[T], b: &[U], c: TensorMut<f32>, #[comptime] case: Case) {
-    let (a, b) = (staged(a, case.layouts[0]), staged(b, case.layouts[1]));
+    let a = staged(a, case.layouts[0]);
+    let b = staged(b, case.layouts[1]);
     if case.atom != MmaAtom::WARP {
         tma::fence();
     }
     sync_threads();
     let mma = TiledMma::new(case.atom, case.teams, (a.extent(0), b.extent(0)));
-    let (mut sums, c) = (mma.zeros(), c.tile(mma.tile_shape(), 0));
+    let mut accumulators = mma.zeros();
+    let c = c.tile(mma.tile_shape(), 0);
     match case.is_a_in_registers {
-        true => mma.multiply_fragment(&mut sums, &mma.load_a(a), b),
-        false => mma.multiply(&mut sums, a, b),
+        true => mma.multiply_fragment(&mut accumulators, &mma.load_a(a), b),
+        false => mma.multiply(&mut accumulators, a, b),
     }
-    mma.tiled_copy().store(c, &sums);
+    mma.tiled_copy().store(c, &accumulators);
 }
 
-/// The sums, in rows.
+/// The accumulators, in rows.
 fn run<T: Number, U: Number>(case: Case, a: &[T], b: &[U]) -> Result<Vec<f32>> {
     let [m, n] = case.layouts.map(|tile| tile.layout.mode(0).size());
     let on = |device: &Device| {
-        let (mut c, threads) =
-            (device.upload(&vec![f32::NAN; m * n])?, case.teams.0 * case.teams.1 * case.atom.thread_count());
-        let (a, b, view) = (device.upload(a)?, device.upload(b)?, &mut c.view_mut(Layout::row_major((m, n)))?);
+        let mut c = device.upload(&vec![f32::NAN; m * n])?;
+        let threads = case.teams.0 * case.teams.1 * case.atom.thread_count();
+        let a = device.upload(a)?;
+        let b = device.upload(b)?;
+        let view = &mut c.view_mut(Layout::row_major((m, n)))?;
         product::launch(device, Grid::new(1, threads), &a, &b, view, case)?;
         c.to_vec()
     };
-    let (device, sums) = (device(), on(&device())?);
+    let (device, accumulators) = (device(), on(&device())?);
     if !device.properties().is_simulator {
         let simulated = on(&Device::simulator()?)?;
-        let differ = Vec::from_iter((0..m * n).filter(|at| sums[*at].to_bits() != simulated[*at].to_bits()));
+        let differ = Vec::from_iter((0..m * n).filter(|at| accumulators[*at].to_bits() != simulated[*at].to_bits()));
         let shown = Vec::from_iter(
             differ
                 .iter()
                 .take(6)
-                .map(|at| format!("{at}: {:08x} {:08x}", sums[*at].to_bits(), simulated[*at].to_bits())),
+                .map(|at| format!("{at}: {:08x} {:08x}", accumulators[*at].to_bits(), simulated[*at].to_bits())),
         );
         assert!(
             differ.is_empty(),
-            "the card and the simulator differ in {} sums of {}: {shown:?}",
+            "the card and the simulator differ in {} accumulators of {}: {shown:?}",
             differ.len(),
             std::any::type_name::<(T, U)>()
         );
     }
-    Ok(sums)
+    Ok(accumulators)
 }
 
 fn values<T: Number>(layout: Swizzled, mut value: impl FnMut() -> f32) -> Vec<T> {
@@ -128,13 +133,19 @@ fn values<T: Number>(layout: Swizzled, mut value: impl FnMut() -> f32) -> Vec<T>
 fn check<T: Number, U: Number>(case: Case) -> Result<()> {
     let mut random = Rng(case.layouts[1].cosize() as u64);
     let mut value = || random.below(1 << 20) as f32 / (1 << 18) as f32 - 2.0;
-    let (a, b) = (values::<T>(case.layouts[0], &mut value), values::<U>(case.layouts[1], &mut value));
-    let (sums, k) = (run(case, &a, &b)?, case.layouts[0].layout.mode(1).size());
+    let a = values::<T>(case.layouts[0], &mut value);
+    let b = values::<U>(case.layouts[1], &mut value);
+    let accumulators = run(case, &a, &b)?;
+    let k = case.layouts[0].layout.mode(1).size();
     let pairs = a.chunks(k).flat_map(|row| b.chunks(k).map(move |column| (row, column)));
     for (at, (row, column)) in pairs.enumerate() {
         let products = || row.iter().zip(column).map(|(a, b)| a.exact() * b.exact());
         let error = products().map(f64::abs).sum::<f64>() * if size_of::<T>() == 1 { 1e-3 } else { 1e-6 };
-        assert!((f64::from(sums[at]) - products().sum::<f64>()).abs() <= error, "sum {at} is {} in {case:?}", sums[at]);
+        assert!(
+            (f64::from(accumulators[at]) - products().sum::<f64>()).abs() <= error,
+            "sum {at} is {} in {case:?}",
+            accumulators[at]
+        );
     }
     Ok(())
 }
@@ -166,19 +177,23 @@ fn warpgroups_share_a_tile_and_repeat_their_atom() -> Result<()> {
 
 #[test]
 fn a_warpgroup_multiplies_tf32_and_floats_of_8_bits() -> Result<()> {
-    let (wide, narrow) = (Case::new::<f32>(MmaAtom::warpgroup(8), (1, 1), [64, 8, 32], [1, 1]), Case::new::<u8>);
+    let wide = Case::new::<f32>(MmaAtom::warpgroup(8), (1, 1), [64, 8, 32], [1, 1]);
+    let narrow = Case::new::<u8>;
     check::<f32, f32>(wide.in_registers())?;
     check::<F8E4M3, F8E5M2>(narrow(MmaAtom::warpgroup(136), (1, 1), [64, 136, 64], [1, 1]))?;
     check::<F8E5M2, F8E4M3>(narrow(MmaAtom::warpgroup(16), (1, 1), [64, 16, 128], [1, 1]).in_registers())
 }
 
-/// A digest of the sums of values that go from subnormal to infinite. The expected ones are an H100's.
+/// A digest of the accumulators of values that go from subnormal to infinite. The expected ones are an H100's.
 fn digest<T: Number>(atom: MmaAtom, exponents: [i32; 2]) -> Result<u32> {
     let case = Case::new::<T>(atom, (1, 1), [64, 32, 64 / size_of::<T>()], [1, 1]);
-    let (mut random, mut digest) = (Rng(7), 0u32);
+    let mut random = Rng(7);
+    let mut digest = 0u32;
     for round in 0..12 {
-        let ([low, high], spread) = (exponents, [4, 12, 40][round % 3]);
-        let (centre, zeros) = (low + (high - low) * (round as i32 / 3) / 3, round % 2);
+        let [low, high] = exponents;
+        let spread = [4, 12, 40][round % 3];
+        let centre = low + (high - low) * (round as i32 / 3) / 3;
+        let zeros = round % 2;
         let mut value = || match random.below(400) {
             0 if round >= 10 => [f32::INFINITY, f32::NEG_INFINITY, f32::NAN][random.below(3)],
             few if few < 300 * zeros => [0.0, -0.0][few % 2],
@@ -187,7 +202,8 @@ fn digest<T: Number>(atom: MmaAtom, exponents: [i32; 2]) -> Result<u32> {
                     * 2f32.powi(centre - random.below(spread) as i32)
             }
         };
-        let (a, b) = (values::<T>(case.layouts[0], &mut value), values::<T>(case.layouts[1], &mut value));
+        let a = values::<T>(case.layouts[0], &mut value);
+        let b = values::<T>(case.layouts[1], &mut value);
         digest = run(case, &a, &b)?
             .iter()
             .fold(digest, |digest, sum| (digest.rotate_left(5) ^ sum.to_bits()).wrapping_mul(0x9e37_79b9));
@@ -239,24 +255,26 @@ fn a_warpgroup_multiplies_every_type_at_every_width() -> Result<()> {
 /// `(a aᵀ) a`, where the first product never leaves the registers, in a loop as attention's is.
 #[kernel]
 fn chained(a: &[f16], c: TensorMut<f32>, rounds: u32) {
-    let (a, mma) =
-        (staged(a, Swizzled::tile::<f16>((64, 64), 1)), TiledMma::new(MmaAtom::warpgroup(64), (1, 1), (64, 64)));
+    let a = staged(a, Swizzled::tile::<f16>((64, 64), 1));
+    let mma = TiledMma::new(MmaAtom::warpgroup(64), (1, 1), (64, 64));
     tma::fence();
     sync_threads();
-    let mut sums = mma.zeros();
+    let mut accumulators = mma.zeros();
     for round in 0..rounds {
         let mut first = mma.zeros();
         mma.multiply(&mut first, a, a);
-        mma.multiply_fragment(&mut sums, &first.map(|sum| sum + round as f32).cast::<f16>(), a.transposed());
+        mma.multiply_fragment(&mut accumulators, &first.map(|sum| sum + round as f32).cast::<f16>(), a.transposed());
     }
-    mma.tiled_copy().store(c.tile((64, 64), 0), &sums);
+    mma.tiled_copy().store(c.tile((64, 64), 0), &accumulators);
 }
 
 #[test]
 fn one_product_is_the_next_ones_operand() -> Result<()> {
-    let (device, mut random) = (device(), Rng(3));
+    let device = device();
+    let mut random = Rng(3);
     let a = Vec::from_iter((0..4096).map(|_| random.below(5) as f32 - 2.0));
-    let (operand, mut c) = (device.upload(&Vec::from_iter(a.iter().map(|a| f16::from_f32(*a))))?, device.zeros(4096)?);
+    let operand = device.upload(&Vec::from_iter(a.iter().map(|a| f16::from_f32(*a))))?;
+    let mut c = device.zeros(4096)?;
     chained::launch(&device, Grid::new(1, 128), &operand, &mut c.view_mut(Layout::row_major((64, 64)))?, 3)?;
     let first =
         Vec::from_iter((0..4096).map(|at| (0..64).map(|k| a[at / 64 * 64 + k] * a[at % 64 * 64 + k]).sum::<f32>()));

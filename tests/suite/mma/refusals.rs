@@ -9,7 +9,8 @@ use warpsmith::{F8E4M3, Scalar, warpgroup};
 
 #[kernel]
 fn multiply<T: Operand>(#[comptime] layouts: [Swizzled; 2], #[comptime] columns: usize, #[comptime] offset: usize) {
-    let (mma, [a, b]) = (TiledMma::new(MmaAtom::warpgroup(columns), (1, 1), (64, 32)), layouts);
+    let mma = TiledMma::new(MmaAtom::warpgroup(columns), (1, 1), (64, 32));
+    let [a, b] = layouts;
     let b = match offset {
         0 => TensorMut::<T>::shared(b),
         _ => TensorMut::from_mut_slice(&mut shared_slice(4096)[offset..], b),
@@ -19,7 +20,8 @@ fn multiply<T: Operand>(#[comptime] layouts: [Swizzled; 2], #[comptime] columns:
 
 #[test]
 fn an_operand_that_has_no_descriptor_is_shown_with_the_reason() {
-    let (tile, rows) = (Swizzled::tile::<f16>, Layout::row_major((32, 64)));
+    let tile = Swizzled::tile::<f16>;
+    let rows = Layout::row_major((32, 64));
     let refused = |b, columns, offset, parts: &[&str]| {
         fails(
             multiply::compile::<f16>(Arch::SM_90, [tile((64, 64), 1), b], columns, offset),
@@ -44,8 +46,8 @@ fn an_operand_that_has_no_descriptor_is_shown_with_the_reason() {
 
 #[kernel]
 fn padded_matrices() {
-    let (mma, tile) =
-        (TiledMma::new(MmaAtom::WARP, (1, 1), (16, 16)), TensorMut::<f16>::shared(Layout::new((16, 16), (18, 1))));
+    let mma = TiledMma::new(MmaAtom::WARP, (1, 1), (16, 16));
+    let tile = TensorMut::<f16>::shared(Layout::new((16, 16), (18, 1)));
     mma.tiled_copy().atom(CopyAtom::Matrix).load(tile);
 }
 
@@ -60,7 +62,7 @@ fn misaligned_rows_and_an_unknown_register_count_are_refused() {
     fails(unbounded::compile(Arch::SM_90), ErrorKind::Compile, &["min_blocks"]);
 }
 
-/// Passes the sums of a product with so many `teams` as the A of another.
+/// Passes the accumulators of a product with so many `teams` as the A of another.
 #[kernel]
 fn chained<T: Operand + Scalar>(#[comptime] teams: (usize, usize)) {
     let first = TiledMma::new(MmaAtom::warpgroup(32), teams, (64 * teams.0, 32 * teams.1));
@@ -84,7 +86,7 @@ fn widened() {
 }
 
 #[kernel]
-fn with_foreign_sums() {
+fn with_foreign_accumulators() {
     let wide = TiledMma::new(MmaAtom::WARP, (1, 1), (16, 32));
     let tall = TiledMma::new(MmaAtom::WARP, (1, 1), (32, 16));
     tall.overlap(&mut wide.zeros(), |_| {});
@@ -99,5 +101,9 @@ fn a_fragment_of_another_partition_is_refused() {
     misplaced(chained::compile::<f16>(Arch::SM_90, (2, 1)), "16-bit");
     misplaced(narrowed::compile(Arch::SM_90), "8-bit");
     misplaced(widened::compile(Arch::SM_80), "32-bit");
-    fails(with_foreign_sums::compile(Arch::SM_80), ErrorKind::Compile, &["shared among the threads in another way"]);
+    fails(
+        with_foreign_accumulators::compile(Arch::SM_80),
+        ErrorKind::Compile,
+        &["shared among the threads in another way"],
+    );
 }

@@ -31,7 +31,8 @@ pub fn crossing(communicator: &Communicator, states: &mut [Failure], call: Call,
     };
     // If the launch is spoiled, finding that out has the host post the cause.
     let is_spoiled = has_failed();
-    let (mut own, mut failure) = (communicator.endpoint.failure(call), communicator.endpoint.told());
+    let mut own = communicator.endpoint.failure(call);
+    let mut failure = communicator.endpoint.told();
     if block::thread_rank() == 0 && !matches!(step, Step::Compare) {
         // SAFETY: it is one thread.
         unsafe { communicator.endpoint.count_crossing() };
@@ -68,8 +69,8 @@ pub struct Parts {
 impl Parts {
     /// This thread's places, in the user's buffer and in the staging buffer.
     fn places(self, order: &[u32]) -> impl Iterator<Item = (usize, usize)> {
-        let (part, first) =
-            (block_idx().y as usize, block_idx().x as usize * block::thread_count() + block::thread_rank());
+        let part = block_idx().y as usize;
+        let first = block_idx().x as usize * block::thread_count() + block::thread_rank();
         let start = order[part] as usize * self.stride;
         (first..self.len)
             .step_by(grid_dim().x as usize * block::thread_count())

@@ -67,8 +67,10 @@ where
     }
     let is_plain = how != ReduceOp::Average && TypeId::of::<T>() == TypeId::of::<P>();
     let how = if how == ReduceOp::Average { ReduceOp::Sum } else { how };
-    let (communicator, collective) = (request.communicator, request.collective);
-    let (stream, places) = (communicator.stream(), communicator.places());
+    let communicator = request.communicator;
+    let collective = request.collective;
+    let stream = communicator.stream();
+    let places = communicator.places();
 
     let call = request.call(count, tag(name));
     request.in_steps(call, |request, steps, staging| {
@@ -77,7 +79,8 @@ where
             let input = request.input.map(|input| input.slice(..direct)).transpose()?;
             steps.all_reduce(input, &mut request.output.slice_mut(..direct)?, how)?;
         }
-        let (order, mut staging) = (&steps.hosts.order, staging.cast_mut::<P>()?);
+        let order = &steps.hosts.order;
+        let mut staging = staging.cast_mut::<P>()?;
         let part_count = if collective == Collective::ReduceScatter { communicator.rank_count() } else { 1 };
         for piece in pieces(direct..count, staging.len() / places * places / part_count) {
             let parts = Parts { len: piece.len(), stride: if part_count > 1 { count } else { 0 } };
@@ -90,7 +93,8 @@ where
             };
             if !written.is_empty() {
                 let mut output = request.output.slice_mut(written.start + piece.start..written.start + piece.end)?;
-                let (parts, result) = (Parts { stride: 0, ..parts }, staged.slice(result..)?);
+                let parts = Parts { stride: 0, ..parts };
+                let result = staged.slice(result..)?;
                 unpacking::launch(stream, grid(parts, 1), &mut output, &result, order, parts, operator)?;
             }
         }
@@ -106,7 +110,8 @@ pub fn copy<T: Pod>(request: Request<T>) -> Result<()> {
     let Request { communicator, collective, root, .. } = request;
     let call = request.call(count, 0);
     request.in_steps(call, |request, steps, staging| {
-        let (input, mut output) = (request.input.map(|input| input.cast()).transpose()?, request.output.cast_mut()?);
+        let input = request.input.map(|input| input.cast()).transpose()?;
+        let mut output = request.output.cast_mut()?;
         let request = Request { input, root, ..Request::in_place(communicator, collective, &mut output) };
         match collective {
             Collective::Broadcast => steps.broadcast(request),
@@ -123,7 +128,8 @@ impl Steps<'_> {
         output: &mut DeviceSliceMut<T>,
         how: ReduceOp,
     ) -> Result<()> {
-        let (communicator, collective) = (self.communicator, Collective::ReduceScatter);
+        let communicator = self.communicator;
+        let collective = Collective::ReduceScatter;
         match input {
             Some(input) => {
                 self.reduce_among(Request::new(communicator, collective, &input, &mut self.share(output)?), how)
@@ -149,11 +155,14 @@ impl Steps<'_> {
 
     /// This rank's data is at `start` of the source.
     fn all_gather(&self, mut request: Request<u8>, start: usize, staging: &mut Buffer<u8>) -> Result<()> {
-        let (stream, ranks, order) = (self.communicator.stream(), self.communicator.rank_count(), &self.hosts.order);
+        let stream = self.communicator.stream();
+        let ranks = self.communicator.rank_count();
+        let order = &self.hosts.order;
         let count = request.output.len() / ranks;
         self.communicator.meet(self.call)?;
         for piece in pieces(0..count, staging.len() / ranks / QUAD_BYTES * QUAD_BYTES) {
-            let (mut staged, own) = (staging.slice_mut(..ranks * piece.len())?, self.own_part(ranks * piece.len()));
+            let mut staged = staging.slice_mut(..ranks * piece.len())?;
+            let own = self.own_part(ranks * piece.len());
             stream.copy(&mut staged.slice_mut(own)?, &request.source(start + piece.start..start + piece.end)?)?;
             self.cross(|| self.on_rail(Operation::AllGather, self.share(&mut staged)?))?;
             self.gather_shares(&mut staged)?;
@@ -180,9 +189,11 @@ impl Steps<'_> {
 
     /// All of the root's host gets the data, and each rail then carries its share, and the few bytes that are left over.
     fn broadcast(&self, mut request: Request<u8>) -> Result<()> {
-        let (communicator, (host, place)) = (self.communicator, self.hosts.roster.find(request.root));
+        let communicator = self.communicator;
+        let (host, place) = self.hosts.roster.find(request.root);
         if host == self.hosts.host {
-            let (input, output) = (request.input, &mut request.output);
+            let input = request.input;
+            let output = &mut request.output;
             self.copy_among(Request {
                 input,
                 root: place,
@@ -191,7 +202,8 @@ impl Steps<'_> {
         } else {
             communicator.meet(self.call)?;
         }
-        let (len, unit) = (request.output.len(), communicator.places() * QUAD_BYTES);
+        let len = request.output.len();
+        let unit = communicator.places() * QUAD_BYTES;
         let (mut shared, rest) = request.output.split_at_mut(len - len % unit)?;
         self.cross(|| {
             self.on_rail(Operation::Broadcast(host), self.share(&mut shared)?)?;

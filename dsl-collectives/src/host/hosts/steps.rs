@@ -50,7 +50,8 @@ impl Steps<'_> {
 
     /// This rank's share of data that has one for each place.
     pub fn share<'a, T: Scalar>(&self, data: &'a mut DeviceSliceMut<T>) -> Result<DeviceSliceMut<'a, T>> {
-        let (place, len) = (self.communicator.place(), data.len() / self.communicator.places());
+        let place = self.communicator.place();
+        let len = data.len() / self.communicator.places();
         data.slice_mut(place * len..(place + 1) * len)
     }
 
@@ -93,7 +94,8 @@ impl Steps<'_> {
 
     /// `work` is the steps on the rail.
     pub fn cross(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
-        let (communicator, states) = (self.communicator, &mut **self.states.borrow_mut());
+        let communicator = self.communicator;
+        let states = &mut **self.states.borrow_mut();
         let step = |states: &mut Buffer<Failure>, step| {
             crossing::launch(communicator.stream(), Grid::new(1, warp::SIZE), communicator, states, self.call, step)
         };

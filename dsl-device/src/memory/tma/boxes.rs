@@ -41,7 +41,8 @@ pub struct BoxAxis {
 impl Boxes {
     /// For a tensor with `rank` modes. An error completes "cannot copy such tiles, because".
     pub fn new(tile: &Swizzled, rank: usize, element_bytes: usize) -> Result<Self, String> {
-        let (row_bytes, layout) = (tile.swizzle.row_bytes(element_bytes), &tile.layout);
+        let row_bytes = tile.swizzle.row_bytes(element_bytes);
+        let layout = &tile.layout;
         let tile_rank = layout.rank();
         if tile_rank > rank.min(MAX_RANK) {
             return Err("the tile has more modes than the tensor".into());
@@ -70,7 +71,8 @@ impl Boxes {
             let extent = (1..=MAX_EXTENT).rfind(|extent| run.extent.is_multiple_of(*extent)).unwrap_or(1);
             (*boxes, run.extent) = (Leaf::new(run.extent / extent, extent * run.stride), extent);
         }
-        let (mut size, mut count) = (1, 1);
+        let mut size = 1;
+        let mut count = 1;
         for (mode, run, boxes) in &modes[..=last] {
             if run.stride != size {
                 return Err("its rows are not packed end to end: swizzle them in place of padding".into());
@@ -100,7 +102,8 @@ impl Boxes {
 
     /// Shares each box among so many blocks.
     pub fn split(&mut self, parts: usize, element_bytes: usize) -> Result<(), String> {
-        let (last, bytes) = (self.last(), self.sizes().0 * element_bytes);
+        let last = self.last();
+        let bytes = self.sizes().0 * element_bytes;
         let divides = |parts| {
             usize::from(self.axes[last].extent).is_multiple_of(parts)
                 && bytes.is_multiple_of(parts * 128)
@@ -128,7 +131,8 @@ impl Boxes {
 
     /// How many elements a box has, and how many boxes there are.
     pub(super) fn sizes(&self) -> (usize, usize) {
-        let (mut size, mut count) = (1, 1);
+        let mut size = 1;
+        let mut count = 1;
         #[unroll]
         for axis in &self.axes {
             (size, count) = (size * usize::from(axis.extent), count * usize::from(axis.count));
@@ -138,7 +142,8 @@ impl Boxes {
 
     /// One mode of the tile's layout.
     pub(super) fn mode(&self, mode: usize) -> Layout {
-        let (mut layout, mut stride) = (Layout::EMPTY, 1);
+        let mut layout = Layout::EMPTY;
+        let mut stride = 1;
         #[unroll]
         for axis in &self.axes {
             if usize::from(axis.mode) == mode {

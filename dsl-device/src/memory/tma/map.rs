@@ -30,7 +30,7 @@ pub struct TensorMapForm {
     pub boxes: Boxes,
 }
 
-/// A tensor in global memory whose tiles the copy engine moves, to and from one layout in shared memory.
+/// A tensor in global memory whose tiles TMA moves, to and from one layout in shared memory.
 ///
 /// A kernel can take it by this name, and the host then passes `&view.tensor_map(tile_layout)?`. Elements that stick out
 /// of the tensor are loaded as zeros, and are not stored.
@@ -41,7 +41,8 @@ pub struct TensorMapForm {
 /// /// Each block has one thread.
 /// #[kernel]
 /// fn copy(x: TensorMap<f32>, y: TensorMapMut<f32>) {
-///     let (tile, barrier) = (TensorMut::shared(x.tile_layout()), &shared_array::<Mbarrier, 1>()[0]);
+///     let tile = TensorMut::shared(x.tile_layout());
+///     let barrier = &shared_array::<Mbarrier, 1>()[0];
 ///     let index = (block_idx().x as usize, block_idx().y as usize);
 ///     barrier.init(1);
 ///     barrier.arrive_expecting(x.tile_bytes());
@@ -54,14 +55,17 @@ pub struct TensorMapForm {
 ///
 /// # fn main() -> warpsmith::Result<()> {
 /// # let device = Device::simulator()?;
-/// let (matrix, tile) = (Layout::row_major((50, 40)), Swizzled::tile::<f32>((32, 32), 1));
-/// let (x, mut y) = (device.upload(&[1.5; 2000])?, device.zeros(2000)?);
+/// let matrix = Layout::row_major((50, 40));
+/// let tile = Swizzled::tile::<f32>((32, 32), 1);
+/// let x = device.upload(&[1.5; 2000])?;
+/// let mut y = device.zeros(2000)?;
 /// let from = x.view(matrix)?.tensor_map(tile)?;
 /// copy::launch(&device, Grid::new((2, 2), 1), &from, &mut y.view_mut(matrix)?.tensor_map(tile)?)?;
 /// assert_eq!(y.to_vec()?, [1.5; 2000]);
 /// # Ok(())
 /// # }
 /// ```
+#[doc(alias("CUtensorMap", "TMA descriptor", "TmaDescriptor", "__grid_constant__"))]
 #[device]
 #[derive(Clone, Copy)]
 pub struct TensorMap<'a, T: Pod, A: Access = Readable> {
@@ -94,7 +98,7 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
         self.tensor
     }
 
-    /// The same, with copies that tell L2 when to evict what they move. That must be known.
+    /// The same tensor map, with copies that tell L2 when to evict what they move. That must be known.
     pub fn evict(self, eviction: Eviction) -> Self {
         Self { hints: CacheGlobal.evict(eviction).hints(), ..self }
     }
@@ -116,6 +120,7 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
     }
 
     /// Starts to fetch the map itself, so that the first copy need not wait for that: `prefetch.tensormap`.
+    #[doc(alias("prefetch.tensormap", "prefetch_tma_descriptor"))]
     pub fn prefetch(&self) {
         // SAFETY: it has no effect on any value.
         unsafe {
@@ -125,18 +130,25 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
 
     /// Starts to load the tile with this index, which has a number for each of the tensor's modes, and counts its bytes on
     /// `barrier`: `cp.async.bulk.tensor`. The target must have the [`Self::tile_layout`].
+    #[doc(alias(
+        "cp.async.bulk.tensor",
+        "SM90_TMA_LOAD",
+        "CopyBulkTensorTileG2SOp",
+        "cp_async_bulk_tensor_2d_global_to_shared"
+    ))]
     pub fn load(&self, target: TensorMut<T>, index: impl IntoTuple, barrier: &Mbarrier) {
         // SAFETY: no other block is involved.
         unsafe { self.start_load(target, self.origin(index), barrier, Group::new(1, 1)) };
     }
 
-    /// [`Self::load`], for a tile whose first element has this coordinate, which may be negative, as a halo's is.
+    /// Like [`Self::load`], for a tile whose first element has this coordinate, which may be negative, as a halo's is.
     ///
     /// # Panics
     /// If along the contiguous mode that is not a multiple of 16 bytes.
     pub fn load_at<const N: usize>(&self, target: TensorMut<T>, origin: [isize; N], barrier: &Mbarrier) {
         self.require_rank(N);
-        let (first, mut narrow) = (origin[usize::from(self.boxes.axes[0].mode)], [0; MAX_RANK]);
+        let first = origin[usize::from(self.boxes.axes[0].mode)];
+        let mut narrow = [0; MAX_RANK];
         assert!(
             first.unsigned_abs().is_multiple_of(16 / size_of::<T>()),
             "a tile starts at a multiple of 16 bytes along its contiguous mode, and this is at element {first}"
@@ -149,14 +161,16 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
         unsafe { self.start_load(target, narrow, barrier, Group::new(1, 1)) };
     }
 
-    /// [`Self::load`], by all the blocks of a group together. Each reads a part of the tile for all, and each one's barrier
+    /// Like [`Self::load`], by all the blocks of a group together. Each reads a part of the tile for all, and each one's barrier
     /// counts the whole. The host's map must say `multicast`, with the size of the group. It is for `sm_90a` only.
     ///
     /// # Safety
     /// Each of the blocks has initialised its barrier before a `cluster::sync`, and does not end before it has waited for
     /// the tile. [`TmaStage::load_multicast`](super::TmaStage::load_multicast) sees to that.
+    #[doc(alias("SM90_TMA_LOAD_MULTICAST", "multicast::cluster"))]
     pub unsafe fn load_multicast(&self, target: TensorMut<T>, index: impl IntoTuple, barrier: &Mbarrier, group: Group) {
-        let (parts, blocks) = (usize::from(self.boxes.parts), group.size);
+        let parts = usize::from(self.boxes.parts);
+        let blocks = group.size;
         intrinsics::check_early(|| {
             assert!(
                 parts == blocks,
@@ -169,7 +183,7 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
     }
 
     unsafe fn start_load(&self, target: TensorMut<T>, origin: [i32; MAX_RANK], barrier: &Mbarrier, group: Group) {
-        // SAFETY: each box is inside the target, the engine keeps to the tensor, and the caller vouches for the group.
+        // SAFETY: each box is inside the target, TMA keeps to the tensor, and the caller vouches for the group.
         self.for_each_box(target, origin, (group.size > 1).then_some(group.rank), |address, at| unsafe {
             if group.size == 1 {
                 return ptx!(
@@ -203,11 +217,13 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
 
     /// The coordinate of a tile's first element.
     fn origin(&self, index: impl IntoTuple) -> [i32; MAX_RANK] {
-        let (index, mut origin) = (index.into_tuple().0, [0; MAX_RANK]);
+        let index = index.into_tuple().0;
+        let mut origin = [0; MAX_RANK];
         self.require_rank(index.leaves().len());
         #[unroll]
         for axis in &self.boxes.axes[..index.len] {
-            let (mode, extent) = (usize::from(axis.mode), usize::from(axis.extent) * usize::from(axis.count));
+            let mode = usize::from(axis.mode);
+            let extent = usize::from(axis.extent) * usize::from(axis.count);
             origin[mode] = index.leaves[mode].extent.min(FAR.div_ceil(extent)) as i32 * extent as i32;
         }
         origin
@@ -221,13 +237,14 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
         part: Option<usize>,
         visit: impl Fn(u32, &[i32]),
     ) {
-        let (Whole { layout, row_bytes, start, offset, alignment }, boxes) =
-            (tile.whole("the copy engine"), &self.boxes);
+        let Whole { layout, row_bytes, start, offset, alignment } = tile.whole("TMA");
+        let boxes = &self.boxes;
         let mut is_alike =
             row_bytes == usize::from(boxes.row_bytes) && layout.layout.rank() == usize::from(boxes.tile_rank);
         #[unroll]
         for (index, mode) in layout.layout.modes().enumerate() {
-            let (own, wanted) = (mode.coalesced(), boxes.mode(index));
+            let own = mode.coalesced();
+            let wanted = boxes.mode(index);
             is_alike &= own.len == wanted.len && own.leaves[0] == wanted.leaves[0] && own.leaves[1] == wanted.leaves[1];
         }
         intrinsics::check_early(|| {
@@ -239,13 +256,17 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
             );
             assert!(
                 alignment >= 128,
-                "the copy engine needs the tile {layout} to start at a multiple of 128 bytes, and only {alignment} is known"
+                "TMA needs the tile {layout} to start at a multiple of 128 bytes, and only {alignment} is known"
             );
         });
-        let ((size, count), parts, last) = (boxes.sizes(), usize::from(boxes.parts), boxes.last());
+        let (size, count) = boxes.sizes();
+        let parts = usize::from(boxes.parts);
+        let last = boxes.last();
         #[unroll]
         for number in 0..if part.is_some() { count } else { count * parts } {
-            let (part, mut rest, mut at) = (part.unwrap_or(number / count), number % count, [0; MAX_RANK]);
+            let part = part.unwrap_or(number / count);
+            let mut rest = number % count;
+            let mut at = [0; MAX_RANK];
             let mut element = part * (size / parts);
             #[unroll]
             for (at, axis) in at.iter_mut().zip(&boxes.axes) {
@@ -262,8 +283,14 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
 #[device]
 impl<T: Pod> TensorMapMut<'_, T> {
     /// Starts to store a tile at this index. What threads wrote in it needs a [`fence`](super::fence) first.
+    #[doc(alias(
+        "cp.async.bulk.tensor",
+        "SM90_TMA_STORE",
+        "CopyBulkTensorTileS2GOp",
+        "cp_async_bulk_tensor_2d_shared_to_global"
+    ))]
     pub fn store<B: Access>(&self, index: impl IntoTuple, source: Tensor<T, B>) {
-        // SAFETY: each box is inside the source, and the engine keeps to the tensor.
+        // SAFETY: each box is inside the source, and TMA keeps to the tensor.
         self.for_each_box(source, self.origin(index), None, |address, at| unsafe {
             ptx!(
                 "cp.async.bulk.tensor.{}d.global.shared::cta.bulk_group{} [{}, {}], [{}]{};",

@@ -1,6 +1,6 @@
-//! The copy engine, or *tensor memory accelerator*, from `sm_90` on.
+//! TMA, the tensor memory accelerator, from `sm_90` on.
 //!
-//! One thread starts a copy between global and shared memory, and the engine does the rest. A load counts its bytes on an
+//! One thread starts a copy between global and shared memory, and TMA does the rest. A load counts its bytes on an
 //! [`Mbarrier`], which threads wait at. A thread [`commit`]s its stores as a group, and waits for its older groups. A block
 //! must not end before it has waited for its loads, and for its stores to have read their source. The simulator reports
 //! one that does. On a GPU, the copy may then meet the next block's data, or fault.
@@ -30,10 +30,12 @@ use warpsmith_macros::{device, ptx};
 
 #[device]
 fn bytes_of<T>(target: &[T], source: &[T]) -> u32 {
-    let (len, size) = (source.len(), size_of::<T>());
+    let len = source.len();
+    let size = size_of::<T>();
     let bytes = len * size;
     assert!(target.len() == len, "cannot copy {len} elements into {}", target.len());
-    let (to, from) = (target.as_ptr().addr() % 16, source.as_ptr().addr() % 16);
+    let to = target.as_ptr().addr() % 16;
+    let from = source.as_ptr().addr() % 16;
     assert!(
         to | from | (bytes % 16) == 0,
         "a bulk copy moves a multiple of 16 bytes between multiples of 16, and this has {bytes} from {from} past one to {to} past one"
@@ -52,6 +54,7 @@ fn own_shared_memory() -> &'static str {
 ///
 /// # Panics
 /// If the two differ in length, or that or either's start is not a multiple of 16 bytes.
+#[doc(alias("cp.async.bulk", "SM90_BULK_COPY_G2S"))]
 #[device]
 pub fn load<T: Pod>(target: &mut [T], source: &[T], barrier: &Mbarrier) {
     let bytes = bytes_of(target, source);
@@ -69,6 +72,7 @@ pub fn load<T: Pod>(target: &mut [T], source: &[T], barrier: &Mbarrier) {
 ///
 /// # Panics
 /// As [`load`] does.
+#[doc(alias("cp.async.bulk", "SM90_BULK_COPY_S2G"))]
 #[device]
 pub fn store<T: Pod>(target: &mut [T], source: &[T]) {
     let bytes = bytes_of(target, source);
@@ -82,16 +86,17 @@ pub fn store<T: Pod>(target: &mut [T], source: &[T]) {
     };
 }
 
-/// Shows what this thread has written in shared memory to the copy engine and to `wgmma`: `fence.proxy.async`.
+/// Shows what this thread has written in shared memory to TMA and to `wgmma`: `fence.proxy.async`.
 ///
 /// Each thread that wrote calls it, before the barrier after which a copy or a product starts.
+#[doc(alias("fence.proxy.async", "tma_store_fence", "fence_view_async_shared", "fence_proxy_async_shared_cta"))]
 #[device]
 pub fn fence() {
     // SAFETY: it only orders.
     unsafe { ptx!("fence.proxy.async.shared::cta;", options(divergent, arch = "sm_90", ptx = "8.0")) };
 }
 
-/// [`fence`], for global memory too, as when a kernel loads what it wrote itself. It is slower. The simulator misses the lack
+/// Like [`fence`], for global memory too, as when a kernel loads what it wrote itself. It is slower. The simulator misses the lack
 /// of it only between blocks.
 #[device]
 pub fn fence_global() {
@@ -100,6 +105,7 @@ pub fn fence_global() {
 }
 
 /// Makes a group of this thread's stores since the last commit, even if there are none: `cp.async.bulk.commit_group`.
+#[doc(alias("cp.async.bulk.commit_group", "tma_store_arrive"))]
 #[device]
 pub fn commit() {
     // SAFETY: it only groups copies.
@@ -107,13 +113,15 @@ pub fn commit() {
 }
 
 /// Waits until all but this thread's newest `pending` groups have been written. That number must be known.
+#[doc(alias("cp.async.bulk.wait_group"))]
 #[device]
 pub fn wait(pending: usize) {
     // SAFETY: it only waits.
     unsafe { ptx!("cp.async.bulk.wait_group {};", const pending, options(divergent, arch = "sm_90", ptx = "8.0")) };
 }
 
-/// [`wait`], but only until they have read their source, which can then be used again.
+/// Waits until all but this thread's newest `pending` groups have read their source, which can then be written again.
+#[doc(alias("cp.async.bulk.wait_group.read", "tma_store_wait"))]
 #[device]
 pub fn wait_read(pending: usize) {
     // SAFETY: it only waits.

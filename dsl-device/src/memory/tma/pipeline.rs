@@ -20,7 +20,8 @@ use warpsmith_macros::device;
 /// /// The sum of each of 32 columns, by a block of two warps, with tiles of one row.
 /// #[kernel]
 /// fn column_sums(x: TensorMap<f32>, sums: &mut [f32]) {
-///     let (rows, pipeline) = (TensorMut::shared(x.tile_layout().stacked(4)), TmaPipeline::new(4, 1));
+///     let rows = TensorMut::shared(x.tile_layout().stacked(4));
+///     let pipeline = TmaPipeline::new(4, 1);
 ///     if warp::index() == 0 {
 ///         pipeline.produce(|producer| {
 ///             for row in 0..x.tiles_along(0) {
@@ -36,6 +37,7 @@ use warpsmith_macros::device;
 ///     }
 /// }
 /// ```
+#[doc(alias("PipelineTmaAsync", "warp specialization"))]
 #[device]
 #[derive(Clone, Copy, Debug)]
 pub struct TmaPipeline {
@@ -69,13 +71,13 @@ impl Cursor {
 
 #[device]
 impl TmaPipeline {
-    /// With a known number of stages, for so many consumer warps. Every thread of the block calls it, as it has a barrier.
+    /// A pipeline with a known number of stages, for so many consumer warps. Every thread of the block calls it, as it has a barrier.
     pub fn new(stages: usize, consumer_warps: usize) -> Self {
         // SAFETY: no other block is involved.
         unsafe { Self::in_cluster(stages, consumer_warps, 1) }
     }
 
-    /// One for each block of a cluster whose producers multicast. A stage is free once all their consumers have released
+    /// A pipeline for each block of a cluster whose producers multicast. A stage is free once all their consumers have released
     /// it. `blocks` is the cluster's size, and must be known.
     ///
     /// # Safety
@@ -147,6 +149,7 @@ impl Producer {
     }
 
     /// Waits until the next stage is free, and has `start` start its loads. The consumers get it when those are over.
+    #[doc(alias("producer_acquire"))]
     pub fn fill(&mut self, start: impl FnOnce(&mut TmaStage)) {
         let index = self.acquire();
         let mut stage = TmaStage { index, barrier: &self.pipeline.full[index], bytes: 0, blocks: self.pipeline.blocks };
@@ -172,12 +175,12 @@ impl TmaStage {
         self.index
     }
 
-    /// [`TensorMap::load`], as part of this stage.
+    /// Like [`TensorMap::load`], as part of this stage.
     pub fn load<T: Pod, A: Access>(&mut self, map: &TensorMap<T, A>, target: TensorMut<T>, index: impl IntoTuple) {
         map.load(target, index, self.expect_bytes(map.tile_bytes()));
     }
 
-    /// [`TensorMap::load_multicast`], as part of this stage. Each block of the group makes the same call.
+    /// Like [`TensorMap::load_multicast`], as part of this stage. Each block of the group makes the same call.
     pub fn load_multicast<T: Pod, A: Access>(
         &mut self,
         map: &TensorMap<T, A>,
@@ -209,6 +212,7 @@ pub struct Consumer {
 #[device]
 impl Consumer {
     /// Waits until the next stage is full, and gives its index. The warp can hold several.
+    #[doc(alias("consumer_wait"))]
     pub fn wait(&mut self) -> usize {
         let (stage, phase) = self.next.advance(self.pipeline.full.len());
         self.pipeline.full[stage].wait(phase);
@@ -217,9 +221,11 @@ impl Consumer {
 
     /// Gives back the oldest stage that it holds. Every product that reads it must have been waited for. If threads wrote
     /// to it, that needs a [`fence`](super::fence) first.
+    #[doc(alias("consumer_release"))]
     pub fn release(&mut self) {
         let TmaPipeline { empty, blocks, .. } = self.pipeline;
-        let (barrier, lane) = (&empty[self.oldest.advance(empty.len()).0], warp::lane());
+        let barrier = &empty[self.oldest.advance(empty.len()).0];
+        let lane = warp::lane();
         warp::sync();
         if blocks == 1 {
             barrier.arrive_if(lane == 0);

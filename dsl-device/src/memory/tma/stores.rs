@@ -8,9 +8,10 @@ use crate::tiles::tensor::TensorMut;
 use warpsmith_core::Pod;
 use warpsmith_macros::device;
 
-/// A few tiles of shared memory for each warp, which it fills in turn and the copy engine stores.
+/// A few tiles of shared memory for each warp, which it fills in turn and TMA stores.
 ///
 /// It does the fences and the waits. No warp waits for another, nor for a store until it needs that tile again.
+#[doc(alias("PipelineTmaStore"))]
 #[device]
 pub struct StorePipeline<'a, T: Pod> {
     map: TensorMapMut<'a, T>,

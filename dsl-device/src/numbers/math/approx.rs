@@ -9,6 +9,7 @@ use warpsmith_macros::{device, ptx};
 /// 2 to the power `x`, within 2 ULP of the rounded result.
 ///
 /// `ex2.approx.ftz.f32`, on every architecture.
+#[doc(alias("ex2.approx", "__expf"))]
 #[device]
 #[must_use]
 pub fn exp2(x: f32) -> f32 {
@@ -21,6 +22,7 @@ pub fn exp2(x: f32) -> f32 {
 /// The logarithm to base 2, with an absolute error of 2^-22 between 0.5 and 2, and that relative error elsewhere.
 ///
 /// `lg2.approx.ftz.f32`, on every architecture.
+#[doc(alias("lg2.approx", "__log2f"))]
 #[device]
 #[must_use]
 pub fn log2(x: f32) -> f32 {
@@ -33,6 +35,7 @@ pub fn log2(x: f32) -> f32 {
 /// The sine, with an absolute error of 2^-20 within ±2π, which grows beyond.
 ///
 /// `sin.approx.ftz.f32`, on every architecture.
+#[doc(alias("sin.approx", "__sinf"))]
 #[device]
 #[must_use]
 pub fn sin(x: f32) -> f32 {
@@ -45,6 +48,7 @@ pub fn sin(x: f32) -> f32 {
 /// The cosine, with an absolute error of 2^-20 within ±2π, which grows beyond.
 ///
 /// `cos.approx.ftz.f32`, on every architecture.
+#[doc(alias("cos.approx", "__cosf"))]
 #[device]
 #[must_use]
 pub fn cos(x: f32) -> f32 {
@@ -57,6 +61,7 @@ pub fn cos(x: f32) -> f32 {
 /// The hyperbolic tangent, with a relative error of 2^-11.
 ///
 /// `tanh.approx.f32`, from `sm_75`.
+#[doc(alias("tanh.approx"))]
 #[device]
 #[must_use]
 pub fn tanh(x: f32) -> f32 {
@@ -76,6 +81,7 @@ pub fn tanh(x: f32) -> f32 {
 /// `1 / x`, within 1 ULP of the rounded result.
 ///
 /// `rcp.approx.ftz.f32`, on every architecture.
+#[doc(alias("rcp.approx"))]
 #[device]
 #[must_use]
 pub fn recip(x: f32) -> f32 {
@@ -100,6 +106,7 @@ pub fn sqrt(x: f32) -> f32 {
 /// `1 / x.sqrt()`, with a relative error of 2^-22.9.
 ///
 /// `rsqrt.approx.ftz.f32`, on every architecture.
+#[doc(alias("rsqrt.approx", "rsqrtf"))]
 #[device]
 #[must_use]
 pub fn rsqrt(x: f32) -> f32 {
@@ -112,6 +119,7 @@ pub fn rsqrt(x: f32) -> f32 {
 /// `x / y`, within 2 ULP of the rounded result. A `y` beyond ±2^126 counts as infinite.
 ///
 /// `div.approx.ftz.f32`, on every architecture.
+#[doc(alias("div.approx", "__fdividef"))]
 #[device]
 #[must_use]
 pub fn div(x: f32, y: f32) -> f32 {

@@ -49,7 +49,8 @@ fn with_special_cases(x: f32, y: f32, size: f32) -> f32 {
 fn wide_log2(x: f32) -> (f32, f32) {
     const SLOPE: f32 = 2.0 * LOG2_E;
     let parts = Parts::new(x, FRAC_1_SQRT_2);
-    let (f, exponent) = (parts.fraction, parts.exponent);
+    let f = parts.fraction;
+    let exponent = parts.exponent;
     let inverse = approx::recip(f + 2.0);
     let s = f * inverse;
     let s_low = s.mul_add(-f, s.mul_add(-2.0, f)) * inverse;
@@ -68,7 +69,8 @@ fn wide_exp2(high: f32, low: f32) -> f32 {
     let rounded = high + ROUNDER;
     let power = polynomial(high - (rounded - ROUNDER) + low, EXP2);
     // Half of the scale goes into the exponent, and multiplying by the rest rounds a subnormal result or overflows.
-    let (whole, half) = (rounded.to_bits() << 23, rounded.to_bits() >> 1 << 23);
+    let whole = rounded.to_bits() << 23;
+    let half = rounded.to_bits() >> 1 << 23;
     let scale = f32::from_bits(whole.wrapping_sub(half).wrapping_add(1f32.to_bits()));
     let result = f32::from_bits(power.to_bits().wrapping_add(half)) * scale;
     let extreme = approx::exp2(high);
@@ -80,7 +82,8 @@ macro_rules! powi {
         /// Squares and multiplies in the order that the host does, for the same bits.
         #[device]
         pub fn $name(x: $float, n: i32) -> $float {
-            let (mut square, mut bits) = (x, n.unsigned_abs());
+            let mut square = x;
+            let mut bits = n.unsigned_abs();
             let mut product = if bits & 1 == 1 { x } else { 1.0 };
             while bits > 1 {
                 square *= square;

@@ -8,7 +8,8 @@ use warpsmith_macros::device;
 
 #[device]
 pub fn rem_f32(x: f32, y: f32) -> f32 {
-    let (a, b) = (x.abs(), y.abs());
+    let a = x.abs();
+    let b = y.abs();
     let nearest = (a * approx::recip(b)).round_ties_even();
     let quotient = if nearest.mul_add(-b, a) < 0.0 { nearest - 1.0 } else { nearest };
     let rest = quotient.mul_add(-b, a);
@@ -18,7 +19,8 @@ pub fn rem_f32(x: f32, y: f32) -> f32 {
 
 #[device]
 pub fn rem_f64(x: f64, y: f64) -> f64 {
-    let (a, b) = (x.abs(), y.abs());
+    let a = x.abs();
+    let b = y.abs();
     let nearest = (a / b).round_ties_even();
     let quotient = if nearest.mul_add(-b, a) < 0.0 { nearest - 1.0 } else { nearest };
     let rest = quotient.mul_add(-b, a);
@@ -37,7 +39,8 @@ fn long_division(a: f64, b: f64) -> f64 {
     }
     let (mut rest, high) = split(a);
     let (divisor, low) = split(b);
-    let (inverse, mut gap) = (1.0 / divisor, high.wrapping_sub(low));
+    let inverse = 1.0 / divisor;
+    let mut gap = high.wrapping_sub(low);
     loop {
         rest = (rest * inverse).round_ties_even().mul_add(-divisor, rest);
         if gap == 0 && rest.abs() < divisor {

@@ -40,6 +40,7 @@ use warpsmith_macros::{device, ptx};
 /// A kernel can take `&Atomic<T>`, `&[Atomic<T>]` or `&[Atomic<T>; N]`, for which the host passes `&mut` of an ordinary
 /// buffer of `T`. In a kernel, [`Atomic::from_mut`] and [`Atomic::from_mut_slice`] give a view of any global or shared
 /// memory.
+#[doc(alias("cuda::atomic_ref", "atomicAdd", "atomicMax", "atomicMin", "atomicOr", "atom", "red"))]
 #[device]
 #[repr(transparent)]
 pub struct Atomic<T, S = Gpu>(T, PhantomData<S>);
@@ -92,7 +93,8 @@ impl<T: AtomicNumber, S: Scope> Atomic<T, S> {
         space
     }
 
-    /// Reads it.
+    /// Reads the number atomically.
+    #[doc(alias("ld.acquire", "ld.relaxed"))]
     pub fn load<O: LoadOrdering>(&self, _order: O) -> T {
         let space = self.begin(O::FENCES);
         let value: T;
@@ -108,7 +110,8 @@ impl<T: AtomicNumber, S: Scope> Atomic<T, S> {
         value
     }
 
-    /// Writes it.
+    /// Writes the number atomically.
+    #[doc(alias("st.release", "st.relaxed"))]
     pub fn store<O: StoreOrdering>(&self, value: T, _order: O) {
         let space = self.begin(O::FENCES);
         // SAFETY: as for `load`.
@@ -150,7 +153,8 @@ impl<T: AtomicNumber, S: Scope> Atomic<T, S> {
         };
     }
 
-    /// Writes it, and gives the old value.
+    /// Writes the number, and gives its old value.
+    #[doc(alias("atomicExch", "atom.exch"))]
     pub fn swap<O: Ordering>(&self, value: T, _order: O) -> T {
         self.atom::<O>(".exch", T::BITS, value)
     }
@@ -158,6 +162,7 @@ impl<T: AtomicNumber, S: Scope> Atomic<T, S> {
     /// Writes `new` if it has the bits of `current`. Gives the old value, in `Ok` if it did. It never fails spuriously.
     ///
     /// The instruction has one ordering, which is as strong as both of these.
+    #[doc(alias("atomicCAS", "atom.cas"))]
     pub fn compare_exchange<O: Ordering, F: LoadOrdering>(
         &self,
         current: T,
@@ -198,7 +203,7 @@ impl<T: AtomicNumber, S: Scope> Atomic<T, S> {
         Err(seen)
     }
 
-    /// [`Self::try_update`], for an update that always applies.
+    /// Like [`Self::try_update`], for an update that always applies.
     pub fn update<O: Ordering, F: LoadOrdering>(
         &self,
         set_order: O,

@@ -44,6 +44,7 @@ subsets! {
 }
 
 /// The threads among which an operation is atomic and ordered. A narrower scope is faster.
+#[doc(alias("thread_scope"))]
 pub trait Scope: Sealed + DeviceType + Copy + 'static {
     #[doc(hidden)]
     const QUALIFIER: &'static str;
@@ -110,6 +111,7 @@ pub(super) fn semantics(acquires: bool, releases: bool) -> &'static str {
 /// Orders this thread's accesses for the threads of a scope, as `core::sync::atomic::fence` does.
 ///
 /// It is `fence.sc` for [`SeqCst`], and otherwise `fence.acq_rel`.
+#[doc(alias("__threadfence", "__threadfence_block", "__threadfence_system", "membar"))]
 #[device]
 pub fn fence<O: FenceOrdering, S: Scope>(_order: O, _scope: S) {
     emit_fence::<S>(O::FENCES);

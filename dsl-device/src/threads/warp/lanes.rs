@@ -9,6 +9,7 @@ use warpsmith_macros::{device, ptx};
 ///
 /// Each of them that has not ended must make the same call, on the same group. A lane is always named by its place in
 /// the warp. A value is any plain data, and takes one instruction for each 4 bytes.
+#[doc(alias("coalesced_group", "tiled_partition", "membermask"))]
 #[device]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Lanes {
@@ -45,17 +46,17 @@ impl Lanes {
         self.mask.count_ones() as usize
     }
 
-    /// How many of them come before this thread.
+    /// How many of its lanes come before this thread.
     pub fn rank(self) -> usize {
         lower(self.mask).count_ones() as usize
     }
 
-    /// The first of them.
+    /// The first of its lanes.
     pub fn leader(self) -> usize {
         self.mask.trailing_zeros() as usize
     }
 
-    /// Waits for the others. What they wrote before it, all can read after it: `bar.warp.sync`.
+    /// Waits for its other lanes. What they wrote before it, all can read after it: `bar.warp.sync`.
     pub fn sync(self) {
         // SAFETY: the mask includes this lane.
         unsafe { ptx!("bar.warp.sync {};", in(reg) self.mask) };
@@ -132,7 +133,8 @@ impl Lanes {
 
     /// The lanes that pass the same condition as this one. Call it before a branch, to work together inside.
     pub fn partition(self, condition: bool) -> Self {
-        let (ayes, noes) = (self.ballot(condition), self.ballot(!condition));
+        let ayes = self.ballot(condition);
+        let noes = self.ballot(!condition);
         Self { mask: if condition { ayes } else { noes } }
     }
 
@@ -174,12 +176,12 @@ impl Lanes {
         self.shuffle(self.scan(present, value, combine), last(present))
     }
 
-    /// [`Self::reduce`], of the lanes up to and including this one.
+    /// Like [`Self::reduce`], of the lanes up to and including this one.
     pub fn inclusive_scan<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
         self.scan(self.ballot(true), value, combine)
     }
 
-    /// [`Self::reduce`], of `first` and then the lanes before this one.
+    /// Like [`Self::reduce`], of `first` and then the lanes before this one.
     pub fn exclusive_scan<T: Pod>(self, value: T, first: T, combine: impl Fn(T, T) -> T) -> T {
         let present = self.ballot(true);
         let earlier = lower(present);
@@ -192,7 +194,8 @@ impl Lanes {
         if present & present.wrapping_add(1) == 0 {
             return self.scan_without_gaps(value, combine);
         }
-        let (mut total, mut rest) = (self.shuffle(value, present.trailing_zeros() as usize), present & (present - 1));
+        let mut total = self.shuffle(value, present.trailing_zeros() as usize);
+        let mut rest = present & (present - 1);
         while rest != 0 {
             let source = rest.trailing_zeros() as usize;
             let next = self.shuffle(value, source);

@@ -10,15 +10,18 @@ use warpsmith_core::{Pod, intrinsics};
 use warpsmith_macros::{device, ptx};
 
 /// How many lanes a warp has. The last warp of a block may have fewer threads.
+#[doc(alias("warpSize"))]
 pub const SIZE: usize = 32;
 
 /// This thread's place in its warp, below 32: `%laneid`.
+#[doc(alias("laneid", "lane_idx"))]
 #[device]
 pub fn lane() -> usize {
     intrinsics::special_register("laneid") as usize
 }
 
 /// This warp's place in its block, below 32.
+#[doc(alias("warp_idx", "canonical_warp_idx"))]
 #[device]
 pub fn index() -> usize {
     block::thread_rank() / SIZE % SIZE
@@ -27,6 +30,7 @@ pub fn index() -> usize {
 /// True in one lane, and the same one each time. Every lane calls it: `elect.sync`, from `sm_90` on.
 ///
 /// Unlike a test of [`lane`], it tells the assembler that only one lane takes the branch, which saves instructions there.
+#[doc(alias("elect.sync", "elect_one_sync"))]
 #[device]
 pub fn elect() -> bool {
     let is_leader: bool;
@@ -36,8 +40,9 @@ pub fn elect() -> bool {
 }
 
 macro_rules! for_the_whole_warp {
-    ($($name:ident $(<$generic:ident>)? ($($parameter:ident: $ty:ty),*) $(-> $result:ty)?;)*) => {$(
-        #[doc = concat!("[`Lanes::", stringify!($name), "`], for the whole warp.")]
+    ($($(#[$attribute:meta])* $name:ident $(<$generic:ident>)? ($($parameter:ident: $ty:ty),*) $(-> $result:ty)?;)*) => {$(
+        #[doc = concat!("Like [`Lanes::", stringify!($name), "`], for the whole warp.")]
+        $(#[$attribute])*
         #[device]
         pub fn $name $(<$generic: Pod>)? ($($parameter: $ty),*) $(-> $result)? {
             Lanes::WARP.$name($($parameter),*)
@@ -46,18 +51,30 @@ macro_rules! for_the_whole_warp {
 }
 
 for_the_whole_warp! {
+    #[doc(alias("__syncwarp", "bar.warp.sync"))]
     sync();
+    #[doc(alias("__shfl_sync", "shfl.sync"))]
     shuffle<T>(value: T, lane: usize) -> T;
+    #[doc(alias("__shfl_up_sync"))]
     shuffle_up<T>(value: T, distance: usize) -> T;
+    #[doc(alias("__shfl_down_sync"))]
     shuffle_down<T>(value: T, distance: usize) -> T;
+    #[doc(alias("__shfl_xor_sync", "shfl.sync.bfly"))]
     shuffle_xor<T>(value: T, bits: usize) -> T;
+    #[doc(alias("__all_sync"))]
     all(condition: bool) -> bool;
+    #[doc(alias("__any_sync"))]
     any(condition: bool) -> bool;
+    #[doc(alias("__ballot_sync", "vote.sync"))]
     ballot(condition: bool) -> u32;
     partition(condition: bool) -> Lanes;
+    #[doc(alias("__match_any_sync"))]
     match_any<T>(value: T) -> Lanes;
+    #[doc(alias("__match_all_sync"))]
     match_all<T>(value: T) -> bool;
+    #[doc(alias("WarpReduce", "__reduce_add_sync"))]
     reduce<T>(value: T, combine: impl Fn(T, T) -> T) -> T;
+    #[doc(alias("WarpScan"))]
     inclusive_scan<T>(value: T, combine: impl Fn(T, T) -> T) -> T;
     exclusive_scan<T>(value: T, first: T, combine: impl Fn(T, T) -> T) -> T;
 }

@@ -10,7 +10,8 @@ use warpsmith_macros::device;
 impl Layout {
     /// The same shape, with the strides that leave no gaps.
     pub(crate) fn compact(&self, from_right: bool) -> Self {
-        let (mut compact, mut stride) = (*self, 1);
+        let mut compact = *self;
+        let mut stride = 1;
         #[unroll]
         for step in 0..self.leaves().len() {
             let leaf = &mut compact.leaves[if from_right { self.len - 1 - step } else { step }];
@@ -41,7 +42,9 @@ impl Layout {
 
     /// Its leaves by increasing stride, each with the stride that it has among the indices.
     fn sorted(&self) -> ([(Leaf, usize); MAX_LEAVES], usize) {
-        let (mut sorted, mut len, mut place) = ([(Leaf::new(0, 0), 0); MAX_LEAVES], 0, 1);
+        let mut sorted = [(Leaf::new(0, 0), 0); MAX_LEAVES];
+        let mut len = 0;
+        let mut place = 1;
         #[unroll]
         for leaf in self.leaves() {
             if !is(leaf.extent == 1) {
@@ -61,16 +64,22 @@ impl Layout {
 
     /// Each leaf of `inner` becomes the part of this that its offsets step through.
     pub(crate) fn composed(&self, inner: &Self) -> Self {
-        let (outer, mut result, mut reached) = (self.merged(), inner.emptied(), [0usize; MAX_LEAVES]);
+        let outer = self.merged();
+        let mut result = inner.emptied();
+        let mut reached = [0usize; MAX_LEAVES];
         let outer = if outer.len == 0 { outer.closed() } else { outer };
         #[unroll]
         for leaf in inner.leaves() {
-            let (mut left, mut step, mut part) = (leaf.extent, leaf.stride, outer.emptied());
+            let mut left = leaf.extent;
+            let mut step = leaf.stride;
+            let mut part = outer.emptied();
             #[unroll]
             for (index, mode) in outer.leaves().iter().enumerate() {
-                let (mut taken, stride) = (left, times(step, mode.stride));
+                let mut taken = left;
+                let stride = times(step, mode.stride);
                 if index + 1 < outer.len {
-                    let (extent, gap) = (mode.extent.max(1), step.max(1));
+                    let extent = mode.extent.max(1);
+                    let gap = step.max(1);
                     let room = extent.div_ceil(gap);
                     let fits = is(step == 0) || (left <= room) | (step == 0);
                     let wraps = (step % extent == 0) | (extent % gap == 0) & (left % room.max(1) == 0);
@@ -104,10 +113,13 @@ impl Layout {
     }
 
     pub(crate) fn complemented(&self, size: usize) -> Self {
-        let ((sorted, len), mut gaps, mut covered) = (self.sorted(), self.emptied(), 1usize);
+        let (sorted, len) = self.sorted();
+        let mut gaps = self.emptied();
+        let mut covered = 1usize;
         #[unroll]
         for (leaf, _) in &sorted[..len] {
-            let (is_idle, divisor) = (leaf.is_idle(), covered.max(1));
+            let is_idle = leaf.is_idle();
+            let divisor = covered.max(1);
             gaps.require(is_idle | is(divisor == 1) | (leaf.stride % divisor == 0), Flaw::Interleaved);
             gaps.push(Leaf::new(if is_idle { 1 } else { leaf.stride / divisor }, covered));
             covered = if is_idle { covered } else { times(leaf.extent, leaf.stride) };
@@ -118,7 +130,9 @@ impl Layout {
     }
 
     pub(crate) fn right_inverted(&self) -> Self {
-        let ((sorted, len), mut inverse, mut covered) = (self.sorted(), self.emptied(), 1);
+        let (sorted, len) = self.sorted();
+        let mut inverse = self.emptied();
+        let mut covered = 1;
         #[unroll]
         for &(leaf, place) in &sorted[..len] {
             let extent = if leaf.stride == covered { leaf.extent } else { 1 };
@@ -130,10 +144,13 @@ impl Layout {
 
     /// An offset's digits are the coordinates, in the radix that the ratios of the strides give.
     pub(crate) fn left_inverted(&self) -> Self {
-        let ((sorted, len), mut inverse, mut last) = (self.sorted(), self.emptied(), (Leaf::new(1, 1), 0));
+        let (sorted, len) = self.sorted();
+        let mut inverse = self.emptied();
+        let mut last = (Leaf::new(1, 1), 0);
         #[unroll]
         for &(leaf, place) in &sorted[..len] {
-            let (is_idle, divisor) = (leaf.extent <= 1, last.0.stride.max(1));
+            let is_idle = leaf.extent <= 1;
+            let divisor = last.0.stride.max(1);
             let radix = if is_idle { 1 } else { leaf.stride / divisor };
             inverse.require(is_idle | (leaf.stride % divisor == 0) & (radix >= last.0.extent), Flaw::Interleaved);
             inverse.push(Leaf::new(radix, last.1));
@@ -164,7 +181,8 @@ impl Layout {
         if tiler.is_list == 0 {
             return operation(self, &tiler.layout);
         }
-        let (mut result, mut list) = (tiler.layout.emptied(), tiler.layout.modes());
+        let mut result = tiler.layout.emptied();
+        let mut list = tiler.layout.modes();
         #[unroll]
         for mode in self.modes() {
             result.append(&list.next().map_or(mode, |item| operation(&mode, &item)));
@@ -179,7 +197,8 @@ impl Layout {
         if tiler.is_list == 0 {
             return [divided.nth(0), divided.nth(1)];
         }
-        let ([mut tile, mut rest], listed) = ([divided.emptied(); 2], tiler.layout.rank());
+        let [mut tile, mut rest] = [divided.emptied(); 2];
+        let listed = tiler.layout.rank();
         #[unroll]
         for (index, mode) in divided.modes().enumerate() {
             if index < listed {
@@ -215,7 +234,8 @@ impl Layout {
     /// A product in which each mode is (this, which copy), or if it is `raked` the other way round.
     pub(crate) fn interleaved(&self, copies: &Self, raked: bool) -> Self {
         let rank = self.rank().max(copies.rank());
-        let (block, repeats) = (self.padded(rank), self.repeats(&copies.padded(rank)));
+        let block = self.padded(rank);
+        let repeats = self.repeats(&copies.padded(rank));
         let mut result = repeats.emptied();
         #[unroll]
         for (own, copy) in block.modes().zip(repeats.modes()) {
@@ -230,7 +250,8 @@ impl Layout {
         counts.require(self.rank() <= shape.rank(), Flaw::Uneven);
         #[unroll]
         for (own, whole) in self.padded(shape.rank()).modes().zip(shape.0.modes()) {
-            let (own, whole) = (own.size(), whole.size());
+            let own = own.size();
+            let whole = whole.size();
             counts.require((own > 0) & (whole % own.max(1) == 0), Flaw::Uneven);
             counts.push(Leaf::new(whole / own.max(1), 0));
         }

@@ -113,7 +113,8 @@ impl Layout {
 impl fmt::Display for LayoutError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { operation, flaw, layout, operand } = self;
-        let (is, has) = (|one: Operation| *operation == one as usize, |one: Flaw| *flaw == one as usize);
+        let is = |one: Operation| *operation == one as usize;
+        let has = |one: Flaw| *flaw == one as usize;
         let operands = if is(Operation::New) {
             format!("{}, {}", layout.shape(), operand.layout.shape())
         } else if is(Operation::Compact) {

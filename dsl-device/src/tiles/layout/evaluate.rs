@@ -29,11 +29,12 @@ impl Layout {
     ///
     /// # Panics
     /// If the coordinate is outside the shape, or is nested in a way that the shape is not.
+    #[doc(alias("crd2idx"))]
     pub fn offset(&self, coord: impl IntoTuple) -> usize {
         self.slice(coord.into_tuple()).1
     }
 
-    /// [`Self::offset`], with `None` in place of a panic.
+    /// Like [`Self::offset`], with `None` in place of a panic.
     pub fn try_offset(&self, coord: impl IntoTuple) -> Option<usize> {
         let (walk, offset) = self.locate(&coord.into_tuple().into_coord());
         (walk.matches & walk.is_inside).then_some(offset)
@@ -43,6 +44,7 @@ impl Layout {
     ///
     /// # Panics
     /// As [`Self::offset`] does.
+    #[doc(alias("slice_and_offset"))]
     pub fn slice(&self, coord: impl IntoCoord) -> (Self, usize) {
         let coord = coord.into_coord();
         let (walk, offset) = self.locate(&coord);
@@ -52,7 +54,9 @@ impl Layout {
     }
 
     fn locate(&self, coord: &Coord) -> (Walk, usize) {
-        let (is_narrow, mut narrow, mut wide) = (is(self.cosize() <= u32::MAX as usize), 0u32, 0usize);
+        let is_narrow = is(self.cosize() <= u32::MAX as usize);
+        let mut narrow = 0u32;
+        let mut wide = 0usize;
         let walk = self.walk(coord, |leaf, digit| match is_narrow {
             true => narrow = narrow.wrapping_add((digit as u32).wrapping_mul(leaf.stride as u32)),
             false => wide = wide.wrapping_add(digit.wrapping_mul(leaf.stride)),
@@ -64,9 +68,11 @@ impl Layout {
     ///
     /// # Panics
     /// If the index is not below the size.
+    #[doc(alias("idx2crd"))]
     pub fn coordinate(&self, index: usize) -> Tuple {
         assert!(index < self.size(), "the index {index} is outside the shape {}", self.shape());
-        let (mut coordinate, mut at) = (self.shape(), 0);
+        let mut coordinate = self.shape();
+        let mut at = 0;
         self.split(index, &mut |_, digit| {
             coordinate.0.leaves[at].extent = digit;
             at += 1;
@@ -76,10 +82,12 @@ impl Layout {
 
     /// Calls `visit` with each leaf, and its coordinate at an index that is below the size.
     pub(crate) fn split(&self, index: usize, visit: &mut impl FnMut(&Leaf, usize)) {
-        let (is_narrow, mut rest) = (is(self.size() <= u32::MAX as usize), index);
+        let is_narrow = is(self.size() <= u32::MAX as usize);
+        let mut rest = index;
         #[unroll]
         for (at, leaf) in self.leaves().iter().enumerate() {
-            let (extent, digit) = (leaf.extent.max(1), rest);
+            let extent = leaf.extent.max(1);
+            let digit = rest;
             if at + 1 == self.len {
                 visit(leaf, digit);
             } else if is_narrow {
@@ -92,10 +100,13 @@ impl Layout {
         }
     }
 
-    /// [`Self::split`], for each number of a coordinate.
+    /// Like [`Self::split`], for each number of a coordinate.
     pub(crate) fn walk(&self, coord: &Coord, mut visit: impl FnMut(&Leaf, usize)) -> Walk {
         let whole = if self.is_tuple() || !coord.0.is_tuple() { *self } else { self.enclosed() };
-        let (mut kept, mut is_inside, mut start, mut matches) = (Self::EMPTY, true, 0, coord.0.flaw == 0);
+        let mut kept = Self::EMPTY;
+        let mut is_inside = true;
+        let mut start = 0;
+        let mut matches = coord.0.flaw == 0;
         #[unroll]
         for item in coord.0.leaves() {
             matches = matches && start < whole.len && whole.leaves[start].opens >= item.opens;

@@ -53,40 +53,47 @@ pub struct Layout {
 
 #[device]
 impl Layout {
+    /// The layout with this shape and this stride.
+    ///
     /// # Panics
     /// If the two are nested differently, or it is too large.
+    #[doc(alias("make_layout"))]
     pub fn new(shape: impl IntoTuple, stride: impl IntoTuple) -> Self {
-        let (shape, stride) = (shape.into_tuple(), stride.into_tuple());
+        let shape = shape.into_tuple();
+        let stride = stride.into_tuple();
         shape.with_strides(&stride).or_panic(Operation::New, &shape.0, &stride.as_operand())
     }
 
-    /// [`Self::new`], with an error in place of a panic.
+    /// Like [`Self::new`], with an error in place of a panic.
     #[allow(clippy::result_large_err)]
     pub fn try_new(shape: impl IntoTuple, stride: impl IntoTuple) -> Result<Self, LayoutError> {
-        let (shape, stride) = (shape.into_tuple(), stride.into_tuple());
+        let shape = shape.into_tuple();
+        let stride = stride.into_tuple();
         shape.with_strides(&stride).or_error(Operation::New, &shape.0, &stride.as_operand())
     }
 
-    /// With no gaps, and the leftmost extent varying fastest. It is CuTe's default.
+    /// The layout of a shape with no gaps, and the leftmost extent varying fastest. It is CuTe's default.
+    #[doc(alias("LayoutLeft"))]
     pub fn column_major(shape: impl IntoTuple) -> Self {
         let shape = shape.into_tuple().0;
         shape.compact(false).or_panic(Operation::Compact, &shape, &Tiler::NONE)
     }
 
-    /// With no gaps, and the rightmost extent varying fastest.
+    /// The layout of a shape with no gaps, and the rightmost extent varying fastest.
+    #[doc(alias("LayoutRight"))]
     pub fn row_major(shape: impl IntoTuple) -> Self {
         let shape = shape.into_tuple().0;
         shape.compact(true).or_panic(Operation::Compact, &shape, &Tiler::NONE)
     }
 
-    /// [`Self::column_major`], with an error in place of a panic if its size overflows.
+    /// Like [`Self::column_major`], with an error in place of a panic if its size overflows.
     #[allow(clippy::result_large_err)]
     pub fn try_column_major(shape: impl IntoTuple) -> Result<Self, LayoutError> {
         let shape = shape.into_tuple().0;
         shape.compact(false).or_error(Operation::Compact, &shape, &Tiler::NONE)
     }
 
-    /// [`Self::row_major`], with an error in place of a panic if its size overflows.
+    /// Like [`Self::row_major`], with an error in place of a panic if its size overflows.
     #[allow(clippy::result_large_err)]
     pub fn try_row_major(shape: impl IntoTuple) -> Result<Self, LayoutError> {
         let shape = shape.into_tuple().0;
@@ -101,7 +108,7 @@ impl Layout {
         Self::joined(modes).or_panic(Operation::FromModes, &first_of(modes), &Tiler::NONE)
     }
 
-    /// [`Self::from_modes`], with an error in place of a panic.
+    /// Like [`Self::from_modes`], with an error in place of a panic.
     #[allow(clippy::result_large_err)]
     pub fn try_from_modes(modes: &[Self]) -> Result<Self, LayoutError> {
         Self::joined(modes).or_error(Operation::FromModes, &first_of(modes), &Tiler::NONE)
@@ -129,7 +136,8 @@ impl Layout {
 
     /// One more than its largest offset, or 0 if it has none.
     pub fn cosize(&self) -> usize {
-        let (mut span, mut is_empty) = (1usize, false);
+        let mut span = 1usize;
+        let mut is_empty = false;
         #[unroll]
         for leaf in self.leaves() {
             span = span.saturating_add(leaf.extent.saturating_sub(1).saturating_mul(leaf.stride));
@@ -150,7 +158,8 @@ impl Layout {
 
     /// How deep its brackets go.
     pub fn depth(&self) -> usize {
-        let (mut depth, mut deepest) = (0, 0);
+        let mut depth = 0;
+        let mut deepest = 0;
         #[unroll]
         for leaf in self.leaves() {
             deepest = deepest.max(depth + leaf.opens);
@@ -169,7 +178,7 @@ impl Layout {
         mode
     }
 
-    /// The same with its modes in the opposite order, which transposes a matrix.
+    /// The same layout with its modes in the opposite order, which transposes a matrix.
     pub fn transposed(&self) -> Self {
         let mut reversed = Self::EMPTY;
         #[unroll]
@@ -179,13 +188,13 @@ impl Layout {
         if self.is_tuple() { reversed.enclosed() } else { reversed }
     }
 
-    /// The same without its inner brackets.
+    /// The same layout without its inner brackets.
     pub fn flatten(&self) -> Self {
         let flat = self.map(|leaf| Leaf { opens: 0, closes: 0, ..leaf });
         if self.is_tuple() { flat.enclosed() } else { flat }
     }
 
-    /// The same, with each offset then swizzled.
+    /// The same layout, with each offset then swizzled.
     pub fn swizzled(&self, swizzle: Swizzle) -> Swizzled {
         Swizzled { swizzle, layout: *self }
     }

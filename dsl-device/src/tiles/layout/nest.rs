@@ -113,7 +113,8 @@ impl Layout {
 
     /// What starts at a leaf, inside the `outer` first of its brackets. Also how many more close after its last leaf.
     pub(crate) fn part(&self, start: usize, outer: usize) -> (Self, usize) {
-        let (mut part, mut depth) = (self.emptied(), 0);
+        let mut part = self.emptied();
+        let mut depth = 0;
         #[unroll]
         for leaf in &self.leaves()[start..] {
             let opens = leaf.opens - if part.len == 0 { outer } else { 0 };

@@ -52,15 +52,15 @@ operations! {
     logical_divide, try_logical_divide: LogicalDivide(layout, tiler: impl IntoTiler = tiler.into_tiler())
         tiler => layout.tiled(&tiler, |mode, tile| mode.divided(tile));
 
-    /// [`Self::logical_divide`], grouped as ((the tile's modes), (the others)).
+    /// Like [`Self::logical_divide`], grouped as ((the tile's modes), (the others)).
     zipped_divide, try_zipped_divide: ZippedDivide(layout, tiler: impl IntoTiler = tiler.into_tiler())
         tiler => layout.regrouped(&tiler, [false, false]);
 
-    /// [`Self::logical_divide`], grouped as ((the tile's modes), the others).
+    /// Like [`Self::logical_divide`], grouped as ((the tile's modes), the others).
     tiled_divide, try_tiled_divide: TiledDivide(layout, tiler: impl IntoTiler = tiler.into_tiler())
         tiler => layout.regrouped(&tiler, [false, true]);
 
-    /// [`Self::logical_divide`], grouped as (the tile's modes, the others).
+    /// Like [`Self::logical_divide`], grouped as (the tile's modes, the others).
     flat_divide, try_flat_divide: FlatDivide(layout, tiler: impl IntoTiler = tiler.into_tiler())
         tiler => layout.regrouped(&tiler, [true, true]);
 

@@ -16,6 +16,7 @@ pub struct Swizzle {
 }
 
 /// A layout whose offsets are swizzled. It parses and prints as `Sw<3,3,3> o 0 o (8,64):(64,1)`.
+#[doc(alias("ComposedLayout"))]
 #[device]
 #[repr(C)]
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -28,11 +29,14 @@ pub struct Swizzled {
 
 #[device]
 impl Swizzle {
-    /// The one that changes nothing.
+    /// The swizzle that changes nothing.
     pub const NONE: Self = Self { bits: 0, base: 0, shift: 0 };
 
+    /// CuTe's `Swizzle<bits, base, shift>`.
+    ///
     /// # Panics
     /// If the two sets of bits overlap, or go past bit 62.
+    #[doc(alias("make_swizzle"))]
     pub fn new(bits: usize, base: usize, shift: isize) -> Self {
         let is_valid = Self::try_new(bits, base, shift).is_some();
         intrinsics::check_early(|| {
@@ -44,9 +48,10 @@ impl Swizzle {
         Self { bits, base, shift }
     }
 
-    /// [`Self::new`], with `None` in place of a panic.
+    /// Like [`Self::new`], with `None` in place of a panic.
     pub fn try_new(bits: usize, base: usize, shift: isize) -> Option<Self> {
-        let (distance, swizzle) = (shift.unsigned_abs(), Self { bits, base, shift });
+        let distance = shift.unsigned_abs();
+        let swizzle = Self { bits, base, shift };
         (distance >= bits && bits.saturating_add(base).saturating_add(distance) < 64).then_some(swizzle)
     }
 
@@ -57,13 +62,15 @@ impl Swizzle {
 
     /// Swizzles an offset.
     pub fn apply(&self, offset: usize) -> usize {
-        let (mask, distance) = (((1 << self.bits) - 1) << self.base, self.shift.unsigned_abs());
+        let mask = ((1 << self.bits) - 1) << self.base;
+        let distance = self.shift.unsigned_abs();
         offset ^ if self.shift >= 0 { offset >> distance & mask } else { (offset & mask) << distance }
     }
 
-    /// The one with which the copy engine and the tensor cores arrange rows of 32, 64 or 128 bytes of `T`.
+    /// The one with which TMA and the tensor cores arrange rows of 32, 64 or 128 bytes of `T`.
     pub(crate) fn for_rows<T>(bytes: usize) -> Self {
-        let (bits, base) = ((bytes / 16).ilog2() as usize, (16 / size_of::<T>()).ilog2() as usize);
+        let bits = (bytes / 16).ilog2() as usize;
+        let base = (16 / size_of::<T>()).ilog2() as usize;
         if bits == 0 { Self::NONE } else { Self { bits, base, shift: 3 } }
     }
 
@@ -84,7 +91,7 @@ impl Swizzle {
 
 #[device]
 impl Swizzled {
-    /// The best layout in shared memory for a matrix of `T` that the copy engine or the tensor cores use.
+    /// The best layout in shared memory for a matrix of `T` that TMA or the tensor cores use.
     ///
     /// Neighbours along the mode `contiguous`, 1 for row-major and 0 for column-major, are neighbours in memory. That mode is cut into strips of 128 bytes, or
     /// else of the most that divides it, and each strip is swizzled so that neither rows nor columns have bank conflicts.
@@ -97,6 +104,7 @@ impl Swizzled {
     ///
     /// # Panics
     /// Unless that mode has a multiple of 16 bytes, in elements of 1, 2, 4 or 8.
+    #[doc(alias("tile_to_shape", "Layout_K_SW128_Atom", "SWIZZLE_128B"))]
     pub fn tile<T>((rows, columns): (usize, usize), contiguous: usize) -> Self {
         let (along, across) = if contiguous == 0 { (rows, columns) } else { (columns, rows) };
         let bytes = along * size_of::<T>();
@@ -116,7 +124,7 @@ impl Swizzled {
         layout.swizzled(Swizzle::for_rows::<T>(bytes))
     }
 
-    /// So many copies, along one more mode, as the stages of a pipeline are. Each starts at a multiple of 128 elements.
+    /// So many copies of this layout, along one more mode, as the stages of a pipeline are. Each starts at a multiple of 128 elements.
     pub fn stacked(&self, copies: usize) -> Self {
         let mut layout = Layout::EMPTY;
         layout.append_modes(&self.layout);
@@ -124,7 +132,7 @@ impl Swizzled {
         layout.enclosed().or_panic(Operation::FromModes, &self.layout, &Tiler::NONE).swizzled(self.swizzle)
     }
 
-    /// [`Layout::offset`], swizzled.
+    /// Like [`Layout::offset`], swizzled.
     pub fn offset(&self, coord: impl IntoTuple) -> usize {
         self.swizzle.apply(self.layout.offset(coord))
     }

@@ -135,7 +135,9 @@ impl<'a> Cursor<'a> {
                     "this swizzle counts bytes: leave out the pointer, and take log2 of an element's bytes from its base",
                 ));
             }
-            digits if !digits.starts_with(|c: char| c.is_ascii_digit()) => return Err(start.expected("a number or `(`")),
+            digits if !digits.starts_with(|c: char| c.is_ascii_digit()) => {
+                return Err(start.expected("a number or `(`"));
+            }
             digits => digits.replace('_', "").parse::<isize>().map_err(|_| start.too_large())?,
         };
         // A C++ compiler prints `C<4ul>`.
@@ -146,7 +148,8 @@ impl<'a> Cursor<'a> {
     }
 
     fn nested(&mut self, into: &mut Layout, depth: usize) -> Parsed<()> {
-        let (start, first) = (*self, into.len);
+        let start = *self;
+        let first = into.len;
         match self.call(&[
             "",
             "tuple",
@@ -182,15 +185,18 @@ impl<'a> Cursor<'a> {
 
     /// A shape with no stride is column-major.
     pub fn layout(&mut self) -> Parsed<Layout> {
-        let (start, close) = (*self, self.call(&["Layout", "make_layout"]));
+        let start = *self;
+        let close = self.call(&["Layout", "make_layout"]);
         _ = close.is_some() && self.eat("shape") && self.eat("=");
-        let (shape, mut stride_at) = (self.tuple()?, start);
+        let shape = self.tuple()?;
+        let mut stride_at = start;
         let has_stride = match close {
             Some(close) => self.eat(",") && !self.rest.starts_with(close),
             None => self.eat(":"),
         };
         let mut ahead = *self;
-        let order = Some(ahead.name()).filter(|name| has_stride && matches!(*name, "LayoutLeft" | "LayoutRight" | "GenColMajor" | "GenRowMajor"));
+        let order = Some(ahead.name())
+            .filter(|name| has_stride && matches!(*name, "LayoutLeft" | "LayoutRight" | "GenColMajor" | "GenRowMajor"));
         let layout = if has_stride && order.is_none() {
             if close.is_some() && self.eat("stride") {
                 self.expect("=")?;
@@ -202,7 +208,11 @@ impl<'a> Cursor<'a> {
                 *self = ahead;
                 self.eat("{}");
             }
-            shape.0.compact(matches!(order, Some("LayoutRight" | "GenRowMajor"))).or_error(super::Operation::Compact, &shape.0, &Tiler::NONE)
+            shape.0.compact(matches!(order, Some("LayoutRight" | "GenRowMajor"))).or_error(
+                super::Operation::Compact,
+                &shape.0,
+                &Tiler::NONE,
+            )
         };
         close.map_or(Ok(()), |close| self.list(close, |_| Ok(())))?;
         layout.map_err(|error| stride_at.error(error))
@@ -217,7 +227,10 @@ impl<'a> Cursor<'a> {
     pub fn swizzle(&mut self) -> Parsed<Option<Swizzle>> {
         let start = *self;
         let Some(close) = self.call(&["S", "Sw", "Swizzle", "make_swizzle"]) else { return Ok(None) };
-        let (bits, (), base, ()) = (self.number()?, self.expect(",")?, self.number()?, self.expect(",")?);
+        let bits = self.number()?;
+        let () = self.expect(",")?;
+        let base = self.number()?;
+        let () = self.expect(",")?;
         let swizzle = Swizzle::try_new(bits, base, self.signed()?);
         self.list(close, |_| Ok(()))?;
         swizzle.map(Some).ok_or_else(|| start.error("this swizzle's two sets of bits overlap, or go past bit 62"))
@@ -226,7 +239,8 @@ impl<'a> Cursor<'a> {
     /// The `o 0 o` between a swizzle and its layout, if that comes next.
     pub fn eat_composition(&mut self) -> bool {
         let eat_ring = |cursor: &mut Self| cursor.eat("o") || cursor.eat("∘");
-        let (is_composed, mut ahead) = (eat_ring(self), *self);
+        let is_composed = eat_ring(self);
+        let mut ahead = *self;
         if is_composed && ahead.number() == Ok(0) && eat_ring(&mut ahead) {
             *self = ahead;
         }

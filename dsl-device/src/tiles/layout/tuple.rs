@@ -5,6 +5,7 @@ use std::ops::RangeFull;
 use warpsmith_macros::device;
 
 /// A number, or a tuple of these: a shape, a stride or a coordinate. It parses and prints as `(4,(2,3))`.
+#[doc(alias("IntTuple", "make_shape", "make_stride"))]
 #[device]
 #[repr(C)]
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -37,7 +38,7 @@ pub trait IntoTuple {
     fn into_tuple(self) -> Tuple;
 }
 
-/// The same as an [`IntoTuple`], with `..` allowed in place of a number.
+/// A coordinate as it is written: an [`IntoTuple`], with `..` allowed in place of a number.
 #[device(__unconfirmed)]
 pub trait IntoCoord {
     /// Converts it.
@@ -94,7 +95,8 @@ impl Tuple {
     }
 
     pub(crate) fn with_strides(&self, stride: &Self) -> Layout {
-        let (mut layout, mut index) = (self.0, 0);
+        let mut layout = self.0;
+        let mut index = 0;
         layout.flag(stride.0.flaw);
         #[unroll]
         for (leaf, other) in self.0.leaves().iter().zip(stride.0.leaves()) {

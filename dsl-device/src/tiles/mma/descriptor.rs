@@ -12,6 +12,7 @@ use warpsmith_macros::device;
 /// The hardware takes the layouts that [`Swizzled::tile`](crate::layout::Swizzled::tile) gives, and their parts. In
 /// general it wants groups of 8 rows, each row as long as the swizzle's, with any one stride between the groups. Only
 /// elements of 16 bits can be contiguous along the first mode. Anything else is an error of compilation.
+#[doc(alias("GmmaDescriptor"))]
 #[device]
 #[derive(Clone, Copy, Debug)]
 pub struct Descriptor<T> {
@@ -39,7 +40,8 @@ struct Runs {
 #[device]
 fn runs(mode: Layout, extent: usize, run: usize, stride: usize) -> Runs {
     let parts = mode.cut(run, extent / run);
-    let (inner, outer) = (parts.nth(0), parts.nth(1));
+    let inner = parts.nth(0);
+    let outer = parts.nth(1);
     let is_regular = parts.flaw == 0 && extent.is_multiple_of(run) && inner.len == 1 && outer.len == 1;
     Runs {
         is_regular: is_regular && inner.leaves[0].stride == stride,
@@ -67,19 +69,23 @@ impl<T: Operand> Descriptor<T> {
     /// If the tile sticks out of its tensor.
     pub fn new<A: Access>(tile: Tensor<T, A>, rows: usize) -> Self {
         let Whole { layout: shown, row_bytes, start, offset, alignment } = tile.whole("`wgmma`");
-        let (layout, size, depth) = (shown.layout, size_of::<T>(), depth::<T>());
+        let layout = shown.layout;
+        let size = size_of::<T>();
+        let depth = depth::<T>();
         intrinsics::check_early(|| {
             assert!(
                 is(rows.is_multiple_of(8) && (8..=256).contains(&rows)),
                 "`wgmma` takes a known multiple of 8 rows, up to 256, and this is {rows}"
             );
-            let (down, along) = (layout.nth(0).size(), layout.nth(1).size());
+            let down = layout.nth(0).size();
+            let along = layout.nth(1).size();
             assert!(
                 layout.rank() == 2 && down.is_multiple_of(rows) && along.is_multiple_of(depth) && down * along > 0,
                 "`wgmma` takes a matrix whose shape is a multiple of ({rows},{depth}), and this is {shown}"
             );
         });
-        let (width, unit) = (row_bytes / size, 16 / size);
+        let width = row_bytes / size;
+        let unit = 16 / size;
         let is_transposed = layout.nth(1).merged().leaves[0].stride != 1;
         let (down, along, run) = match is_transposed {
             true => {
@@ -125,12 +131,13 @@ impl<T: Operand> Descriptor<T> {
         (self.others[0].size(), self.others[1].size())
     }
 
-    /// One of those, by itself.
+    /// The descriptor of one of the tile's operands.
     ///
     /// # Panics
     /// If the tile has no such operand.
     pub fn at(&self, down: usize, along: usize) -> Self {
-        let (count, mut low) = (self.count(), self.low);
+        let count = self.count();
+        let mut low = self.low;
         assert!(down < count.0 && along < count.1, "this tile has {count:?} operands, and none at ({down}, {along})");
         #[unroll]
         for (others, index) in self.others.iter().zip([down, along]) {
@@ -139,7 +146,7 @@ impl<T: Operand> Descriptor<T> {
         Self { low, others: [Layout::single(1, 0); 2], ..*self }
     }
 
-    /// As the instruction takes it.
+    /// The descriptor as the instruction takes it.
     pub fn bits(&self) -> u64 {
         u64::from(self.high) << 32 | u64::from(self.low)
     }

@@ -16,6 +16,7 @@ fn require_row<R: Pod>(row: *const R, count: usize) {
 }
 
 /// This lane's word of each of `N` matrices: `ldmatrix`. `transposed` must be known.
+#[doc(alias("ldmatrix", "LDSM"))]
 #[device]
 pub fn load<const N: usize, R: Pod>(row: &R, transposed: bool) -> [u32; N] {
     require_row(row, N);
@@ -23,7 +24,8 @@ pub fn load<const N: usize, R: Pod>(row: &R, transposed: bool) -> [u32; N] {
     unsafe { read(row, transposed) }
 }
 
-/// The reverse: `stmatrix`, from `sm_90` on.
+/// Writes this lane's word of each of `N` matrices: `stmatrix`, from `sm_90` on.
+#[doc(alias("stmatrix", "STSM"))]
 #[device]
 pub fn store<const N: usize, R: Pod>(row: &mut R, words: [u32; N], transposed: bool) {
     require_row(row, N);

@@ -8,23 +8,26 @@
 //! /// `c = a bᵀ` for matrices of up to 64 × 64, by one warpgroup.
 //! #[kernel]
 //! fn product(a: Tensor<f16>, b: Tensor<f16>, c: TensorMut<f32>) {
-//!     let (tile, mma) = ((64, 64), TiledMma::new(MmaAtom::warpgroup(64), (1, 1), (64, 64)));
+//!     let tile = (64, 64);
+//!     let mma = TiledMma::new(MmaAtom::warpgroup(64), (1, 1), (64, 64));
 //!     let copy = TiledCopy::new(Partition::new(Layout::row_major((16, 8)), Layout::row_major((1, 8))));
 //!     let tiles = TensorMut::shared(Swizzled::tile::<f16>(tile, 1).stacked(2));
-//!     let (a_tile, b_tile) = (tiles.slice((.., .., 0)), tiles.slice((.., .., 1)));
+//!     let a_tile = tiles.slice((.., .., 0));
+//!     let b_tile = tiles.slice((.., .., 1));
 //!     copy.copy(a_tile, a.tile(tile, 0));
 //!     copy.copy(b_tile, b.tile(tile, 0));
 //!     warpsmith::tma::fence();
 //!     sync_threads();
 //!
-//!     let mut sums = mma.zeros();
-//!     mma.multiply(&mut sums, a_tile, b_tile);
-//!     mma.tiled_copy().store(c.tile(tile, 0), &sums);
+//!     let mut accumulators = mma.zeros();
+//!     mma.multiply(&mut accumulators, a_tile, b_tile);
+//!     mma.tiled_copy().store(c.tile(tile, 0), &accumulators);
 //! }
 //!
 //! # fn main() -> warpsmith::Result<()> {
 //! # let device = Device::simulator()?;
-//! let (layout, ones) = (Layout::row_major((40, 40)), device.upload(&[f16::ONE; 1600])?);
+//! let layout = Layout::row_major((40, 40));
+//! let ones = device.upload(&[f16::ONE; 1600])?;
 //! let mut c = device.zeros(1600)?;
 //! product::launch(&device, Grid::new(1, 128), &ones.view(layout)?, &ones.view(layout)?, &mut c.view_mut(layout)?)?;
 //! assert_eq!(c.to_vec()?, [40.0; 1600]);
@@ -55,7 +58,7 @@ use warpsmith_macros::{device, ptx};
 
 /// What the tensor cores multiply: `f16`, `bf16`, `f32`, or with `wgmma` [`F8E4M3`] and [`F8E5M2`].
 ///
-/// An `f32` is taken as TF32, which ignores the lowest 13 bits of its fraction. The sums are always `f32`.
+/// An `f32` is taken as TF32, which ignores the lowest 13 bits of its fraction. The accumulators are always `f32`.
 pub trait Operand: Pod + Sealed {
     /// Its name in PTX.
     #[doc(hidden)]
@@ -83,11 +86,12 @@ pub fn depth<T: Operand>() -> usize {
     32 / size_of::<T>()
 }
 
-/// Adds the product of a 16 × K and an 8 × K matrix to 16 × 8 sums: `mma.sync`, from `sm_80` on. K is [`depth`].
+/// Adds the product of a 16 × K and an 8 × K matrix to 16 × 8 accumulators: `mma.sync`, from `sm_80` on. K is [`depth`].
 ///
 /// The warp's lanes hold them as the partitions of [`MmaAtom::WARP`] say, with the operands packed into words.
+#[doc(alias("mma.sync", "wmma"))]
 #[device]
-pub fn mma_sync<T: Operand>(sums: &mut [f32; 4], a: [u32; 4], b: [u32; 2]) {
+pub fn mma_sync<T: Operand>(accumulators: &mut [f32; 4], a: [u32; 4], b: [u32; 2]) {
     intrinsics::require(
         size_of::<T>() > 1,
         "a warp multiplies `f16`, `bf16` or `f32`\n  help: use `MmaAtom::warpgroup`",
@@ -96,7 +100,7 @@ pub fn mma_sync<T: Operand>(sums: &mut [f32; 4], a: [u32; 4], b: [u32; 2]) {
     unsafe {
         ptx!(
             "mma.sync.aligned.m16n8k{0}.row.col.f32.{1}.{1}.f32 {2}, {3}, {4}, {2};",
-            const depth::<T>(), const T::NAME, inout(reg) *sums, in(reg) a, in(reg) b,
+            const depth::<T>(), const T::NAME, inout(reg) *accumulators, in(reg) a, in(reg) b,
             options(nomem, arch = "sm_80"),
         )
     };

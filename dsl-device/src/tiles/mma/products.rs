@@ -10,19 +10,19 @@ use warpsmith_macros::device;
 /// The most words that a thread's part of A can have.
 const MAX_WORDS: usize = 256;
 
-/// Products in flight, inside [`TiledMma::overlap`]. It has the sums meanwhile, so nothing can touch them too soon.
+/// Products in flight, inside [`TiledMma::overlap`]. It has the accumulators meanwhile, so nothing can touch them too soon.
 ///
 /// With [`MmaAtom::WARP`](super::MmaAtom::WARP), each product is over when `add` returns.
 #[device]
 #[derive(Debug)]
 pub struct Products<'a> {
     pub(super) mma: TiledMma,
-    pub(super) sums: &'a mut [f32],
+    pub(super) accumulators: &'a mut [f32],
 }
 
 #[device]
 impl Products<'_> {
-    /// Starts to add `a bᵀ` to the sums, as [`TiledMma::multiply`] would. To write to either tile before it has been
+    /// Starts to add `a bᵀ` to the accumulators, as [`TiledMma::multiply`] would. To write to either tile before it has been
     /// waited for is a data race.
     pub fn add<T: Operand, U: Operand, A: Access, B: Access>(&mut self, a: Tensor<T, A>, b: Tensor<U, B>) {
         let mma = self.mma;
@@ -31,27 +31,32 @@ impl Products<'_> {
         if mma.atom.warps == 1 {
             return self.add_by_warps(&mma.load_a(a), &mma.load_b(b), steps);
         }
-        let (a, b) = (Descriptor::new(a, 64), Descriptor::new(b, mma.atom.columns));
+        let a = Descriptor::new(a, 64);
+        let b = Descriptor::new(b, mma.atom.columns);
         let first = mma.team().0 * mma.repeats().0;
-        // SAFETY: `issue` has fenced, and `self` keeps the sums until `finish`.
-        self.issue(&b, |sums, down, step, b| unsafe { wgmma::start(sums, &a.at(first + down, step), b, true) });
+        // SAFETY: `issue` has fenced, and `self` keeps the accumulators until `finish`.
+        self.issue(&b, |accumulators, down, step, b| unsafe {
+            wgmma::start(accumulators, &a.at(first + down, step), b, true)
+        });
     }
 
     /// Waits for all but the last `pending` calls of [`Self::add`], which must be known. Their tiles are then free.
     pub fn wait(&mut self, pending: usize) {
         if self.mma.atom.warps > 1 {
-            wgmma::wait(pending, &mut self.sums[..0]);
+            wgmma::wait(pending, &mut self.accumulators[..0]);
         }
     }
 
-    /// [`Self::add`], with this thread's part of A in registers.
+    /// Like [`Self::add`], with this thread's part of A in registers.
     ///
     /// Those are in use until the product has been waited for. So in a loop, wait before this call comes round again:
-    /// otherwise the sums are unspecified, and the simulator reports it.
+    /// otherwise the accumulators are unspecified, and the simulator reports it.
     pub fn add_fragment<T: Operand, U: Operand, B: Access>(&mut self, a: &Fragment<T>, b: Tensor<U, B>) {
-        let (mma, per_step) = (self.mma, 16 / size_of::<T>());
+        let mma = self.mma;
+        let per_step = 16 / size_of::<T>();
         let steps = self.steps(&b, b.extent(1));
-        let (given, needed) = (a.values().len(), mma.repeats().0 * steps * per_step);
+        let given = a.values().len();
+        let needed = mma.repeats().0 * steps * per_step;
         intrinsics::check_early(|| {
             assert!(
                 given == needed,
@@ -62,7 +67,7 @@ impl Products<'_> {
                 a.suits(&mma.partition_a::<T>(b.extent(1))),
                 "this fragment's values are not where the tensor cores take an A of {:?} with {}-bit elements\n  \
                  help: store it to shared memory and read it with `load_a`; only for 16 bits and one team across are a \
-                 product's sums in place already",
+                 product's accumulators in place already",
                 (mma.tile_shape().0, b.extent(1)),
                 8 * size_of::<T>()
             );
@@ -72,18 +77,23 @@ impl Products<'_> {
         }
         let (mut a, b): ([u32; MAX_WORDS], _) = (words::packed(a.values()), Descriptor::new(b, mma.atom.columns));
         wgmma::pin_words(&mut a[..given / per_step * 4]);
-        self.issue(&b, |sums, down, step, b| {
+        self.issue(&b, |accumulators, down, step, b| {
             let first = (down * steps + step) * 4;
-            // SAFETY: `issue` has fenced since the words were computed, and `self` keeps the sums until `finish`.
+            // SAFETY: `issue` has fenced since the words were computed, and `self` keeps the accumulators until `finish`.
             unsafe {
-                wgmma::start_from_registers::<T, U>(sums, [a[first], a[first + 1], a[first + 2], a[first + 3]], b, true)
+                wgmma::start_from_registers::<T, U>(
+                    accumulators,
+                    [a[first], a[first + 1], a[first + 2], a[first + 3]],
+                    b,
+                    true,
+                )
             };
         });
     }
 
     pub(super) fn finish(&mut self) {
         if self.mma.atom.warps > 1 {
-            wgmma::wait(0, self.sums);
+            wgmma::wait(0, self.accumulators);
         }
     }
 
@@ -95,17 +105,18 @@ impl Products<'_> {
         k / depth::<U>()
     }
 
-    /// Makes a group of `wgmma`. `start` gets each one's sums, its place down the team's rows and along K, and its B.
+    /// Makes a group of `wgmma`. `start` gets each one's accumulators, its place down the team's rows and along K, and its B.
     fn issue<U: Operand>(&mut self, b: &Descriptor<U>, start: impl Fn(&mut [f32], usize, usize, &Descriptor<U>)) {
-        let ((down, across), len) = (self.mma.repeats(), self.mma.atom.columns / 2);
+        let (down, across) = self.mma.repeats();
+        let len = self.mma.atom.columns / 2;
         let first = self.mma.team().1 * across;
-        wgmma::fence(self.sums);
+        wgmma::fence(self.accumulators);
         #[unroll]
         for step in 0..b.count().1 {
             #[unroll]
             for atom in 0..down * across {
                 start(
-                    &mut self.sums[atom * len..(atom + 1) * len],
+                    &mut self.accumulators[atom * len..(atom + 1) * len],
                     atom / across,
                     step,
                     &b.at(first + atom % across, step),
@@ -117,16 +128,19 @@ impl Products<'_> {
 
     fn add_by_warps<T: Operand, U: Operand>(&mut self, a: &Fragment<T>, b: &Fragment<U>, steps: usize) {
         intrinsics::require(T::NAME == U::NAME, "a warp multiplies operands of one type");
-        let ((down, across), sums) = (self.mma.repeats(), &mut *self.sums);
+        let (down, across) = self.mma.repeats();
+        let accumulators = &mut *self.accumulators;
         let (a, b): ([u32; MAX_WORDS], [u32; MAX_WORDS]) = (words::packed(a.values()), words::packed(b.values()));
         #[unroll]
         for step in 0..steps {
             #[unroll]
             for atom in 0..down * across {
-                let (i, j, k) = ((atom / across * steps + step) * 4, (atom % across * steps + step) * 2, atom * 4);
-                let mut own = [sums[k], sums[k + 1], sums[k + 2], sums[k + 3]];
+                let i = (atom / across * steps + step) * 4;
+                let j = (atom % across * steps + step) * 2;
+                let k = atom * 4;
+                let mut own = [accumulators[k], accumulators[k + 1], accumulators[k + 2], accumulators[k + 3]];
                 super::mma_sync::<T>(&mut own, [a[i], a[i + 1], a[i + 2], a[i + 3]], [b[j], b[j + 1]]);
-                [sums[k], sums[k + 1], sums[k + 2], sums[k + 3]] = own;
+                [accumulators[k], accumulators[k + 1], accumulators[k + 2], accumulators[k + 3]] = own;
             }
         }
     }

@@ -8,6 +8,7 @@ use warpsmith_core::intrinsics;
 use warpsmith_macros::device;
 
 /// One instruction of the tensor cores, and the *team* of threads that issues it.
+#[doc(alias("MMA_Atom"))]
 #[device]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct MmaAtom {
@@ -17,10 +18,10 @@ pub struct MmaAtom {
 
 #[device]
 impl MmaAtom {
-    /// `mma.sync`: a warp adds to 16 × 8 sums, from `sm_80` on.
+    /// `mma.sync`: a warp adds to 16 × 8 accumulators, from `sm_80` on.
     pub const WARP: Self = Self { warps: 1, columns: 8 };
 
-    /// `wgmma`: a warpgroup adds to 64 × `columns` sums, on `sm_90` only. The wider it is, the faster.
+    /// `wgmma`: a warpgroup adds to 64 × `columns` accumulators, on `sm_90` only. The wider it is, the faster.
     ///
     /// # Panics
     /// Unless `columns` is a multiple of 8 from 8 to 256.
@@ -34,7 +35,7 @@ impl MmaAtom {
         Self { warps: 4, columns }
     }
 
-    /// The rows and columns of its sums.
+    /// The rows and columns of its accumulators.
     pub fn shape(&self) -> (usize, usize) {
         (16 * self.warps, self.columns)
     }
@@ -45,10 +46,11 @@ impl MmaAtom {
     }
 }
 
-/// One thread's share in the products of tiles. Each team has a block of the sums, and repeats its atom over that.
+/// One thread's share in the products of tiles. Each team has a block of the accumulators, and repeats its atom over that.
 ///
 /// A thread's number is its rank in the block, modulo [`Self::thread_count`]. So the teams can be any run of a block's warps
 /// or warpgroups. Every thread of a team makes each call.
+#[doc(alias("tiled_mma", "make_tiled_mma", "ThrMMA"))]
 #[device]
 #[derive(Clone, Copy, Debug)]
 pub struct TiledMma {
@@ -82,12 +84,13 @@ fn partition<const T: usize, const V: usize>(
 
 #[device]
 impl TiledMma {
-    /// For a `tile` of (M, N) sums, shared by so many `teams` down and across. All must be known.
+    /// For a `tile` of (M, N) accumulators, shared by so many `teams` down and across. All must be known.
     ///
     /// # Panics
     /// If the block has too few threads.
     pub fn new(atom: MmaAtom, teams: (usize, usize), tile: (usize, usize)) -> Self {
-        let ((rows, columns), threads) = (atom.shape(), teams.0 * teams.1 * atom.thread_count());
+        let (rows, columns) = atom.shape();
+        let threads = teams.0 * teams.1 * atom.thread_count();
         intrinsics::check_early(|| {
             assert!(
                 is(threads > 0 && tile.0 * tile.1 > 0)
@@ -98,7 +101,7 @@ impl TiledMma {
             );
             assert!(
                 tile.0 * tile.1 <= 256 * threads && threads <= 1024,
-                "a tile of {tile:?} cannot be shared by {threads} threads: each holds up to 256 sums, and a block has up to 1024"
+                "a tile of {tile:?} cannot be shared by {threads} threads: each holds up to 256 accumulators, and a block has up to 1024"
             );
         });
         let given = block::thread_count();
@@ -111,7 +114,7 @@ impl TiledMma {
         Self { atom, teams, part: (tile.0 / teams.0, tile.1 / teams.1), warp: warp as usize }
     }
 
-    /// The rows and columns of its sums.
+    /// The rows and columns of its accumulators.
     pub fn tile_shape(&self) -> (usize, usize) {
         (self.part.0 * self.teams.0, self.part.1 * self.teams.1)
     }
@@ -138,7 +141,8 @@ impl TiledMma {
 
     /// Where the threads' rows of a matrix of (M, `columns`) are, if each holds `run` neighbours in a row at a time.
     fn by_rows(&self, columns: usize, own_columns: usize, run: usize) -> Partition {
-        let (rows, across) = (self.tile_shape().0, if own_columns < columns { own_columns } else { 0 });
+        let rows = self.tile_shape().0;
+        let across = if own_columns < columns { own_columns } else { 0 };
         partition(
             (rows, columns),
             [
@@ -152,25 +156,27 @@ impl TiledMma {
         )
     }
 
-    /// Which thread has which of the sums.
+    /// Which thread has which of the accumulators.
+    #[doc(alias("partition_C"))]
     pub fn partition(&self) -> Partition {
         self.by_rows(self.tile_shape().1, self.part.1, 2)
     }
 
     /// Which thread has which elements of a tile of A, of (M, `k`), if that is in registers.
     ///
-    /// For elements of 16 bits and one team across, it is the partition of sums of (M, `k`). So one product, once `cast`,
-    /// can be the next one's A. In any other case its sums must pass through shared memory.
+    /// For elements of 16 bits and one team across, it is the partition of accumulators of (M, `k`). So one product, once `cast`,
+    /// can be the next one's A. In any other case its accumulators must pass through shared memory.
     pub fn partition_a<T: Operand>(&self, k: usize) -> Partition {
         require_steps::<T>(k);
         self.by_rows(k, k, 4 / size_of::<T>())
     }
 
-    /// The same for a tile of B, of (N, `k`). Only [`MmaAtom::WARP`] has that in registers.
+    /// Which thread has which elements of a tile of B, of (N, `k`). Only [`MmaAtom::WARP`] has that in registers.
     pub fn partition_b<T: Operand>(&self, k: usize) -> Partition {
         require_steps::<T>(k);
         intrinsics::require(self.atom.warps == 1, "`wgmma` takes B from shared memory, so it has no partition of it");
-        let (rows, run) = (self.tile_shape().1, 4 / size_of::<T>());
+        let rows = self.tile_shape().1;
+        let run = 4 / size_of::<T>();
         partition(
             (rows, k),
             [(4, run * rows), (8, 1), (self.teams.0, 0), (self.teams.1, self.part.1)],
@@ -178,14 +184,16 @@ impl TiledMma {
         )
     }
 
-    /// This thread's sums, before any product.
+    /// This thread's accumulators, before any product.
+    #[doc(alias("partition_fragment_C", "make_fragment_C", "accumulator"))]
     pub fn zeros(&self) -> Fragment<f32> {
-        let mut sums = Fragment::filled(self.part.0 * self.part.1 / self.atom.thread_count(), 0.0);
-        sums.assign_to(&self.partition());
-        sums
+        let mut accumulators = Fragment::filled(self.part.0 * self.part.1 / self.atom.thread_count(), 0.0);
+        accumulators.assign_to(&self.partition());
+        accumulators
     }
 
-    /// The copy that moves this thread's sums to or from a tile.
+    /// The copy that moves this thread's accumulators to or from a tile.
+    #[doc(alias("make_tiled_copy_C"))]
     pub fn tiled_copy(&self) -> TiledCopy {
         TiledCopy::new(self.partition()).for_thread(self.thread())
     }
@@ -205,60 +213,66 @@ impl TiledMma {
         intrinsics::check_early(|| {
             assert!(
                 shape.rank() == 2 && is(shape.mode(0).size() == rows) && intrinsics::is_known(shape.size()),
-                "for sums of {:?}, a tile of {name} has the known shape ({rows},K), and this has {shape}",
+                "for accumulators of {:?}, a tile of {name} has the known shape ({rows},K), and this has {shape}",
                 self.tile_shape()
             );
         });
     }
 
-    /// Adds `a bᵀ` to the sums, for tiles of (M, K) and (N, K).
+    /// Adds `a bᵀ` to the accumulators, for tiles of (M, K) and (N, K).
     ///
     /// A warpgroup takes them from shared memory, laid out as a [`Descriptor`](super::Descriptor) needs. A warp takes them
     /// from anywhere, and fastest from the same.
+    #[doc(alias("cute::gemm"))]
     pub fn multiply<T: Operand, U: Operand, A: Access, B: Access>(
         &self,
-        sums: &mut Fragment<f32>,
+        accumulators: &mut Fragment<f32>,
         a: Tensor<T, A>,
         b: Tensor<U, B>,
     ) {
-        self.overlap(sums, |products| products.add(a, b));
+        self.overlap(accumulators, |products| products.add(a, b));
     }
 
-    /// [`Self::multiply`], with this thread's part of A in registers.
+    /// Like [`Self::multiply`], with this thread's part of A in registers.
     pub fn multiply_fragment<T: Operand, U: Operand, B: Access>(
         &self,
-        sums: &mut Fragment<f32>,
+        accumulators: &mut Fragment<f32>,
         a: &Fragment<T>,
         b: Tensor<U, B>,
     ) {
-        self.overlap(sums, |products| products.add_fragment(a, b));
+        self.overlap(accumulators, |products| products.add_fragment(a, b));
     }
 
-    /// Lends the sums to the tensor cores while `work` starts products and does other things, and then waits for them all.
-    pub fn overlap<R>(&self, sums: &mut Fragment<f32>, work: impl FnOnce(&mut Products) -> R) -> R {
-        let (given, needed) = (sums.values().len(), self.part.0 * self.part.1 / self.atom.thread_count());
+    /// Lends the accumulators to the tensor cores while `work` starts products and does other things, and then waits for them all.
+    pub fn overlap<R>(&self, accumulators: &mut Fragment<f32>, work: impl FnOnce(&mut Products) -> R) -> R {
+        let given = accumulators.values().len();
+        let needed = self.part.0 * self.part.1 / self.atom.thread_count();
         intrinsics::check_early(|| {
-            assert!(given == needed, "each thread has {needed} of the sums of {:?}, not {given}", self.tile_shape());
             assert!(
-                sums.suits(&self.partition()),
-                "these sums are shared among the threads in another way than this product's\n  \
+                given == needed,
+                "each thread has {needed} of the accumulators of {:?}, not {given}",
+                self.tile_shape()
+            );
+            assert!(
+                accumulators.suits(&self.partition()),
+                "these accumulators are shared among the threads in another way than this product's\n  \
                  help: start from this `TiledMma`'s `zeros`, or load them with its `tiled_copy`"
             );
         });
-        sums.assign_to(&self.partition());
-        let mut products = Products { mma: *self, sums: sums.values_mut() };
+        accumulators.assign_to(&self.partition());
+        let mut products = Products { mma: *self, accumulators: accumulators.values_mut() };
         let result = work(&mut products);
         products.finish();
         result
     }
 
-    /// Visits this warp's sums in *pieces* of 16 rows by `width`, which must divide a team's columns.
+    /// Visits this warp's accumulators in *pieces* of 16 rows by `width`, which must divide a team's columns.
     ///
     /// `visit` gets a piece's index among the tile's, and this thread's values of it, which [`Self::piece_copy`] moves.
-    /// So a warp can finish and store its sums with few registers to spare, and without waiting for the others.
+    /// So a warp can finish and store its accumulators with few registers to spare, and without waiting for the others.
     pub fn for_each_piece(
         &self,
-        sums: &Fragment<f32>,
+        accumulators: &Fragment<f32>,
         width: usize,
         mut visit: impl FnMut((usize, usize), Fragment<f32>),
     ) {
@@ -269,7 +283,9 @@ impl TiledMma {
                 self.part.1
             );
         });
-        let ((down, across), count, values) = (self.team(), self.part.1 / width, sums.values());
+        let (down, across) = self.team();
+        let count = self.part.1 / width;
+        let values = accumulators.values();
         let narrow = Self { part: (self.atom.shape().0, width), ..*self };
         #[unroll]
         for number in 0..self.repeats().0 * count {

@@ -9,38 +9,41 @@ use super::{Descriptor, Operand, depth};
 use warpsmith_core::intrinsics;
 use warpsmith_macros::{device, ptx};
 
-/// Keeps the compiler from moving any use of the sums across this point.
+/// Keeps the compiler from moving any use of the accumulators across this point.
 #[device]
-fn pin(sums: &mut [f32]) {
+fn pin(accumulators: &mut [f32]) {
     // SAFETY: it is empty.
-    unsafe { ptx!("// {}", inout(reg) * sums) };
+    unsafe { ptx!("// {}", inout(reg) * accumulators) };
 }
 
-/// Hands the sums to the tensor cores, before a group's first product: `wgmma.fence`.
+/// Hands the accumulators to the tensor cores, before a group's first product: `wgmma.fence`.
+#[doc(alias("wgmma.fence", "warpgroup_arrive"))]
 #[device]
-pub fn fence(sums: &mut [f32]) {
-    pin(sums);
+pub fn fence(accumulators: &mut [f32]) {
+    pin(accumulators);
     // SAFETY: it only orders.
     unsafe { ptx!("wgmma.fence.sync.aligned;", options(counts_warps, arch = "sm_90a")) };
 }
 
 /// Makes a group of the products since the last commit, even if there are none: `wgmma.commit_group`.
+#[doc(alias("wgmma.commit_group", "warpgroup_commit_batch"))]
 #[device]
 pub fn commit() {
     // SAFETY: it only groups.
     unsafe { ptx!("wgmma.commit_group.sync.aligned;", options(counts_warps, arch = "sm_90a")) };
 }
 
-/// Waits for all the groups but the newest `pending`, which must be known: `wgmma.wait_group`. Pass the sums that are
+/// Waits for all the groups but the newest `pending`, which must be known: `wgmma.wait_group`. Pass the accumulators that are
 /// used next, so that no use of them comes before it.
+#[doc(alias("wgmma.wait_group", "warpgroup_wait"))]
 #[device]
-pub fn wait(pending: usize, sums: &mut [f32]) {
-    // SAFETY: it only waits. The comment tells the simulator which registers should hold the sums.
+pub fn wait(pending: usize, accumulators: &mut [f32]) {
+    // SAFETY: it only waits. The comment tells the simulator which registers should hold the accumulators.
     unsafe {
-        match sums.is_empty() {
+        match accumulators.is_empty() {
             true => ptx!("wgmma.wait_group.sync.aligned {};", const pending, options(counts_warps, arch = "sm_90a")),
             false => ptx!(
-                "//sums {};", "wgmma.wait_group.sync.aligned {};", inout(reg) *sums, const pending,
+                "//sums {};", "wgmma.wait_group.sync.aligned {};", inout(reg) *accumulators, const pending,
                 options(counts_warps, arch = "sm_90a"),
             ),
         }
@@ -49,7 +52,7 @@ pub fn wait(pending: usize, sums: &mut [f32]) {
 
 /// Checks a product's operands, and gives the text that says whether B is transposed, if its type can be.
 #[device]
-fn check<A: Operand, B: Operand>(sums: usize, b: &Descriptor<B>) -> &'static str {
+fn check<A: Operand, B: Operand>(accumulators: usize, b: &Descriptor<B>) -> &'static str {
     intrinsics::check_early(|| {
         assert!(
             A::NAME == B::NAME || size_of::<A>() * size_of::<B>() == 1,
@@ -58,8 +61,8 @@ fn check<A: Operand, B: Operand>(sums: usize, b: &Descriptor<B>) -> &'static str
             B::NAME
         );
         assert!(
-            2 * sums == b.rows,
-            "a product with {} columns has {} sums in each thread, not {sums}",
+            2 * accumulators == b.rows,
+            "a product with {} columns has {} accumulators in each thread, not {accumulators}",
             b.rows,
             b.rows / 2
         );
@@ -76,47 +79,53 @@ fn transposition<T>(operand: &Descriptor<T>) -> &'static str {
     }
 }
 
-/// Starts to add the product of 64 rows of A and N of B to the sums, or unless it `accumulates`, to replace them with it:
-/// `wgmma.mma_async`. The threads hold the sums as [`MmaAtom::warpgroup`](super::MmaAtom::warpgroup) says, N/2 each.
+/// Starts to add the product of 64 rows of A and N of B to the accumulators, or unless it `accumulates`, to replace them with it:
+/// `wgmma.mma_async`. The threads hold the accumulators as [`MmaAtom::warpgroup`](super::MmaAtom::warpgroup) says, N/2 each.
 ///
 /// # Safety
-/// A [`fence`] has come since anything else touched the sums. Until its group has been waited for, nothing touches them
-/// but more products of the same shape. The simulator reports both, unless the sums are only copied or all replaced.
+/// A [`fence`] has come since anything else touched the accumulators. Until its group has been waited for, nothing touches them
+/// but more products of the same shape. The simulator reports both, unless the accumulators are only copied or all replaced.
+#[doc(alias("wgmma.mma_async", "GMMA"))]
 #[device]
-pub unsafe fn start<A: Operand, B: Operand>(sums: &mut [f32], a: &Descriptor<A>, b: &Descriptor<B>, accumulates: bool) {
+pub unsafe fn start<A: Operand, B: Operand>(
+    accumulators: &mut [f32],
+    a: &Descriptor<A>,
+    b: &Descriptor<B>,
+    accumulates: bool,
+) {
     intrinsics::check_early(|| assert!(a.rows == 64, "`wgmma` takes 64 rows of A, and this has {}", a.rows));
-    let b_order = check::<A, B>(sums.len(), b);
+    let b_order = check::<A, B>(accumulators.len(), b);
     // SAFETY: the descriptors are of whole tiles, and the caller vouches for the registers.
     unsafe {
         ptx!(
             "wgmma.mma_async.sync.aligned.m64n{}k{}.f32.{}.{} {}, {}, {}, {}, 1, 1{}{};",
             const b.rows, const depth::<A>(), const A::NAME, const B::NAME,
-            inout(reg) *sums, in(reg) a.bits(), in(reg) b.bits(), in(reg) accumulates,
+            inout(reg) *accumulators, in(reg) a.bits(), in(reg) b.bits(), in(reg) accumulates,
             const transposition(a), const b_order,
             options(counts_warps, arch = "sm_90a"),
         )
     };
 }
 
-/// [`start`], with A in registers: packed into words, as [`TiledMma::partition_a`](super::TiledMma::partition_a) says.
+/// Like [`start`], with A in registers: packed into words, as [`TiledMma::partition_a`](super::TiledMma::partition_a) says.
 ///
 /// # Safety
-/// As for [`start`]. The words count as sums do: they are computed before the fence, and a loop does not come round to
+/// As for [`start`]. The words count as accumulators do: they are computed before the fence, and a loop does not come round to
 /// compute them again before the wait. [`pin_words`] sees to the first.
 #[device]
 pub unsafe fn start_from_registers<A: Operand, B: Operand>(
-    sums: &mut [f32],
+    accumulators: &mut [f32],
     a: [u32; 4],
     b: &Descriptor<B>,
     accumulates: bool,
 ) {
-    let b_order = check::<A, B>(sums.len(), b);
+    let b_order = check::<A, B>(accumulators.len(), b);
     // SAFETY: the descriptor is of a whole tile, and the caller vouches for the registers.
     unsafe {
         ptx!(
             "wgmma.mma_async.sync.aligned.m64n{}k{}.f32.{}.{} {}, {}, {}, {}, 1, 1{};",
             const b.rows, const depth::<A>(), const A::NAME, const B::NAME,
-            inout(reg) *sums, in(reg) a, in(reg) b.bits(), in(reg) accumulates, const b_order,
+            inout(reg) *accumulators, in(reg) a, in(reg) b.bits(), in(reg) accumulates, const b_order,
             options(counts_warps, arch = "sm_90a"),
         )
     };

@@ -60,7 +60,9 @@ impl Vectors {
 /// so that their part of the test serves every element. The compiler works this out once for all tiles of one view.
 #[device]
 fn steps(view: &Layout, index: usize, axis_count: usize) -> ([usize; MAX_AXES + 1], [usize; MAX_AXES + 1]) {
-    let (mut steps, mut order, mut len) = ([0usize; MAX_AXES + 1], [0; MAX_AXES + 1], 0);
+    let mut steps = [0usize; MAX_AXES + 1];
+    let mut order = [0; MAX_AXES + 1];
+    let mut len = 0;
     view.split(index, &mut |leaf, digit| {
         steps[leaf.axis] = steps[leaf.axis].wrapping_add(digit.wrapping_mul(leaf.stride));
     });
@@ -87,15 +89,11 @@ fn registers<T: Pod>(len: usize) -> (*mut T, &'static mut [u32]) {
 /// The end of the opcode that moves a vector, unless that takes ordinary accesses.
 #[device]
 fn shape<T>(pointer: *const T, len: usize) -> Option<&'static str> {
-    match len * size_of::<T>() {
-        bytes if intrinsics::is_local(pointer) || intrinsics::known_alignment(pointer) < bytes => None,
-        1 => Some(".b8"),
-        2 => Some(".b16"),
-        4 => Some(".b32"),
-        8 => Some(".v2.b32"),
-        16 => Some(".v4.b32"),
-        _ => None,
+    let bytes = len * size_of::<T>();
+    if intrinsics::is_local(pointer) || intrinsics::known_alignment(pointer) < bytes {
+        return None;
     }
+    crate::memory::access::shape_of(bytes)
 }
 
 #[device]
@@ -112,7 +110,7 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
         self.read(zeroed(), self.vectors(0))
     }
 
-    /// [`Self::load`], with `value` for each absent element. That costs less than keeping track of them.
+    /// Like [`Self::load`], with `value` for each absent element. That costs less than keeping track of them.
     pub fn load_or(&self, value: T) -> Fragment<T> {
         self.read_or(value, self.vectors(0))
     }
@@ -128,9 +126,11 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
 
     /// The longest, or if `demand` is not 0 those of so many bytes.
     pub(super) fn vectors(&self, demand: usize) -> Vectors {
-        let (size, mut place) = (size_of::<T>(), 1);
+        let size = size_of::<T>();
+        let mut place = 1;
         let widest = if size.is_power_of_two() && size < WIDEST { WIDEST / size } else { 1 };
-        let (mut run, mut factor) = (Vectors::SINGLE, widest);
+        let mut run = Vectors::SINGLE;
+        let mut factor = widest;
         let merged = self.view.merged();
         #[unroll]
         for leaf in merged.leaves() {
@@ -172,10 +172,12 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
     /// For a known index.
     pub(super) fn spot(&self, index: usize, vectors: Vectors) -> Spot<T> {
         let (steps, order) = steps(&self.view, index, self.axis_count);
-        let (mut offset, mut is_present) = (0usize, self.is_present);
+        let mut offset = 0usize;
+        let mut is_present = self.is_present;
         #[unroll]
         for at in 0..=self.axis_count {
-            let (axis, step) = (self.axes[order[at]], steps[order[at]]);
+            let axis = self.axes[order[at]];
+            let step = steps[order[at]];
             is_present &= is(step < axis.least) || step < axis.room;
             offset = offset.wrapping_add(step.wrapping_mul(axis.stride));
         }
@@ -205,13 +207,16 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
     }
 
     pub(super) fn read(&self, absent: T, vectors: Vectors) -> Fragment<T> {
-        let (mut fragment, Vectors { len, gap, .. }) = (Fragment::filled(self.shape(), absent), vectors);
+        let mut fragment = Fragment::filled(self.shape(), absent);
+        let Vectors { len, gap, .. } = vectors;
         let mut is_ragged = false;
         #[unroll]
         for number in 0..self.size() / len {
-            let (first, (elements, words)) = (vectors.start(number), registers::<T>(len));
+            let first = vectors.start(number);
+            let (elements, words) = registers::<T>(len);
             let spot = self.spot(first, vectors);
-            let (is_whole, shape) = (self.has(spot, vectors, len - 1), shape(spot.pointer, len));
+            let is_whole = self.has(spot, vectors, len - 1);
+            let shape = shape(spot.pointer, len);
             is_ragged |= !self.is_uniform(spot, vectors);
             // SAFETY: the registers have room for a vector that has a shape, and only what is present is read.
             unsafe {
@@ -291,11 +296,14 @@ impl<T: Pod> TensorMut<'_, T> {
 
     pub(super) fn write(&self, fragment: &Fragment<T>, vectors: Vectors) {
         fragment.require_size_of(self.shape());
-        let (fragment, Vectors { len, gap, .. }) = (fragment.to_store(), vectors);
+        let fragment = fragment.to_store();
+        let Vectors { len, gap, .. } = vectors;
         #[unroll]
         for number in 0..self.size() / len {
-            let (first, (elements, words)) = (vectors.start(number), registers::<T>(len));
-            let (spot, value) = (self.spot(first, vectors), |element| fragment.values[first + element * gap]);
+            let first = vectors.start(number);
+            let (elements, words) = registers::<T>(len);
+            let spot = self.spot(first, vectors);
+            let value = |element| fragment.values[first + element * gap];
             let is_whole = self.has(spot, vectors, len - 1);
             // SAFETY: the registers have room for a vector that has a shape, and only what is present is written.
             unsafe {

@@ -9,6 +9,7 @@ use warpsmith_core::{Pod, intrinsics};
 use warpsmith_macros::{device, ptx};
 
 /// The instruction with which a [`TiledCopy`] reads and writes shared memory.
+#[doc(alias("Copy_Atom"))]
 #[device]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -26,6 +27,7 @@ pub enum CopyAtom {
 ///
 /// Each access is as wide as the layouts and their alignment allow, up to 16 bytes. Only a vector that a ragged edge cuts
 /// goes element by element. Where the source is absent the target gets zeros.
+#[doc(alias("tiled_copy", "make_tiled_copy", "ThrCopy"))]
 #[device]
 #[derive(Clone, Copy, Debug)]
 pub struct TiledCopy {
@@ -38,12 +40,12 @@ pub struct TiledCopy {
 
 #[device]
 impl TiledCopy {
-    /// For this thread, by its rank in the block. Using it panics if the block has fewer threads than the partition.
+    /// This thread's share of a partition, by its rank in the block. Using it panics if the block has fewer threads than the partition.
     pub fn new(partition: Partition) -> Self {
         Self { partition, thread: None, demand: 0, atom: CopyAtom::Vector }
     }
 
-    /// For the partition's thread with this number instead.
+    /// The share of the partition's thread with this number instead.
     pub fn for_thread(self, thread: usize) -> Self {
         Self { thread: Some(thread), ..self }
     }
@@ -54,14 +56,15 @@ impl TiledCopy {
         Self { demand: bytes, ..self }
     }
 
-    /// With this instruction for shared memory. Other memory is always moved in vectors.
+    /// The same copy, with this instruction for shared memory. Other memory is always moved in vectors.
     pub fn atom(self, atom: CopyAtom) -> Self {
         Self { atom, ..self }
     }
 
     fn thread(&self) -> usize {
         self.thread.unwrap_or_else(|| {
-            let (threads, needed) = (block::thread_count(), self.partition.thread_count());
+            let threads = block::thread_count();
+            let needed = self.partition.thread_count();
             assert!(threads >= needed, "this copy is for {needed} threads, and the block has {threads}");
             block::thread_rank()
         })
@@ -94,7 +97,7 @@ impl TiledCopy {
         matrices
     }
 
-    /// [`Self::load`], as matrices if the tile allows that.
+    /// Like [`Self::load`], as matrices if the tile allows that.
     pub(crate) fn load_fastest<T: Pod, A: Access>(&self, source: Tensor<T, A>) -> Fragment<T> {
         match source.matrices(&self.partition, self.thread()) {
             Some(matrices) => self.assigned(matrices.load()),
@@ -111,7 +114,7 @@ impl TiledCopy {
         self.assigned(source.read(zeroed(), source.vectors(self.demand)))
     }
 
-    /// [`Self::load`], with `value` for each absent element.
+    /// Like [`Self::load`], with `value` for each absent element.
     pub fn load_or<T: Pod, A: Access>(&self, source: Tensor<T, A>, value: T) -> Fragment<T> {
         if let Some(matrices) = self.matrices(source) {
             return self.assigned(matrices.load());
@@ -129,28 +132,32 @@ impl TiledCopy {
         target.write(fragment, target.vectors(self.demand));
     }
 
-    /// Copies it, through registers.
+    /// Copies this thread's part of a tile, through registers.
     ///
     /// # Panics
     /// If the tiles' modes differ in size.
+    #[doc(alias("cute::copy"))]
     pub fn copy<T: Pod, A: Access>(&self, target: TensorMut<T>, source: Tensor<T, A>) {
         require_alike(&target, &source);
         self.store(target, &self.load(source));
     }
 
-    /// Starts to copy it from global to shared memory, with `cp.async`. Commit and wait as for
+    /// Starts to copy this thread's part of a tile from global to shared memory, with `cp.async`. Commit and wait as for
     /// [`async_copy`](crate::async_copy). If fewer than 4 bytes can move at a time, it goes through registers at once.
     ///
     /// # Panics
     /// As [`Self::copy`] does.
+    #[doc(alias("SM80_CP_ASYNC_CACHEGLOBAL"))]
     pub fn copy_async<T: Pod, A: Access>(&self, target: TensorMut<T>, source: Tensor<T, A>) {
         require_alike(&target, &source);
         intrinsics::require(
             is_global(source.start) && intrinsics::state_space(target.start) == ".shared",
             "an asynchronous copy goes from global to shared memory\n  help: use `copy`",
         );
-        let (to, from) = (self.part(target), self.part(source));
-        let (wide_to, wide_from) = (to.vectors(self.demand), from.vectors(self.demand));
+        let to = self.part(target);
+        let from = self.part(source);
+        let wide_to = to.vectors(self.demand);
+        let wide_from = from.vectors(self.demand);
         let vectors = [to.meeting(wide_to.shared_with(wide_from), self.demand), wide_from.shared_with(wide_to)];
         let bytes = vectors[0].len * size_of::<T>();
         let alignment = intrinsics::known_alignment(to.start).min(intrinsics::known_alignment(from.start));
@@ -178,8 +185,11 @@ fn require_alike<T: Pod, A: Access>(target: &TensorMut<T>, source: &Tensor<T, A>
 
 #[device]
 fn start_vector<T: Pod, A: Access>(target: &TensorMut<T>, source: &Tensor<T, A>, vectors: [Vectors; 2], first: usize) {
-    let (to, from, len) = (target.spot(first, vectors[0]), source.spot(first, vectors[1]), vectors[0].len);
-    let (bytes, mut read) = (len * size_of::<T>(), 0);
+    let to = target.spot(first, vectors[0]);
+    let from = source.spot(first, vectors[1]);
+    let len = vectors[0].len;
+    let bytes = len * size_of::<T>();
+    let mut read = 0;
     #[unroll]
     for element in 0..len {
         read += u32::from(source.has(from, vectors[1], element)) * size_of::<T>() as u32;

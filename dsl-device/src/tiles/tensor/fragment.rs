@@ -17,6 +17,7 @@ pub const MAX_FRAGMENT_LEN: usize = 256;
 ///
 /// One that came from a [`TiledCopy`](super::TiledCopy) or a product remembers its [`Partition`], and so does whatever is
 /// mapped or cast from it. The tensor cores refuse it where they need another.
+#[doc(alias("make_fragment", "TensorSSA"))]
 #[device]
 #[derive(Clone, Copy)]
 pub struct Fragment<T: Pod> {
@@ -55,7 +56,7 @@ pub(super) fn fragment_len(shape: Tuple) -> usize {
 
 #[device]
 impl<T: Pod> Fragment<T> {
-    /// One value throughout.
+    /// A fragment with one value throughout.
     pub fn filled(shape: impl IntoTuple, value: T) -> Self {
         let shape = shape.into_tuple();
         Self {
@@ -78,7 +79,7 @@ impl<T: Pod> Fragment<T> {
         &self.values[..self.len]
     }
 
-    /// The same, for writing. An absent value stays absent.
+    /// Its values, for writing. An absent value stays absent.
     pub fn values_mut(&mut self) -> &mut [T] {
         self.is_lent = true;
         &mut self.values[..self.len]
@@ -90,7 +91,7 @@ impl<T: Pod> Fragment<T> {
         self.present[index].then_some(self.values[index])
     }
 
-    /// The same, with `value` in place of each absent one.
+    /// The same fragment, with `value` in place of each absent one.
     pub fn or(&self, value: T) -> Self {
         let mut whole = Self { partition: self.partition, ..Self::filled(self.shape, value) };
         #[unroll]
@@ -206,7 +207,7 @@ impl<T: Scalar> Fragment<T> {
 /// PTX's name for a type that is a float of up to 32 bits.
 #[device]
 fn float_name<T: Scalar>() -> &'static str {
-    match (T::from_f32(0.5) != T::ZERO, size_of::<T>()) {
+    match (!T::IS_INTEGER, size_of::<T>()) {
         (true, 4) => "f32",
         (true, 2) if T::MAX.cast::<f32>() > 1e5 => "bf16",
         (true, 2) => "f16",

@@ -45,11 +45,13 @@ fn finer_than(layout: &Layout, factor: usize) -> usize {
 impl<'a, T: Pod, A: Access> Tensor<'a, T, A> {
     /// `None`, which is known, if the instructions do not fit.
     pub(super) fn matrices(&self, partition: &Partition, thread: usize) -> Option<Matrices<'a, T, A>> {
-        let ((threads, values), thread_count) = (self.by_thread(partition), partition.thread_count());
+        let (threads, values) = self.by_thread(partition);
+        let thread_count = partition.thread_count();
         if !matches!(size_of::<T>(), 1 | 2 | 4) || intrinsics::state_space(self.start) != ".shared" {
             return None;
         }
-        let (per_word, per_row) = (4 / size_of::<T>(), 16 / size_of::<T>());
+        let per_word = 4 / size_of::<T>();
+        let per_row = 16 / size_of::<T>();
         let is_aligned = intrinsics::known_alignment(self.start) >= 16
             && intrinsics::known_factor(self.origin).min(self.swizzle.grain()) >= per_row;
         if !is_aligned || !thread_count.is_multiple_of(warp::SIZE) || !is(values.size().is_multiple_of(per_word)) {
@@ -57,12 +59,14 @@ impl<'a, T: Pod, A: Access> Tensor<'a, T, A> {
         }
         let cuts = |count| is(values.cut(per_word, count).flaw == 0);
         let count = if cuts(4) { 4 } else { 1 + usize::from(cuts(2)) };
-        let (lanes, grouped) = (threads.view.cut(4, 8), values.cut(per_word, count));
+        let lanes = threads.view.cut(4, 8);
+        let grouped = values.cut(per_word, count);
         if !is(lanes.flaw == 0) || !is(grouped.flaw == 0) {
             return None;
         }
         // A row is the words of four lanes in turn, or if it is transposed, one value from each fourth lane.
-        let (across, down) = (self.in_memory(&lanes), self.in_memory(&grouped));
+        let across = self.in_memory(&lanes);
+        let down = self.in_memory(&grouped);
         let is_transposed = per_word == 2 && steps_by(&across.nth(1), 1);
         let is_plain = steps_by(&down.nth(0), 1) && steps_by(&across.nth(0), per_word);
         if !(is_plain || is_transposed) || finer_than(&across, per_row) * finer_than(&down, per_row) != per_row {
@@ -70,7 +74,8 @@ impl<'a, T: Pod, A: Access> Tensor<'a, T, A> {
         }
         self.require_present("a copy of matrices");
         assert!(thread < thread_count, "a copy of matrices is for {thread_count} threads, and this is number {thread}");
-        let (lane, first) = (thread % warp::SIZE, thread - thread % warp::SIZE);
+        let lane = thread % warp::SIZE;
+        let first = thread - thread % warp::SIZE;
         let (owner, value) = if is_transposed { (lane % 8 / 2, lane % 2) } else { (lane % 8 * 4, 0) };
         let rows = Self { view: grouped, ..threads.slice(first + owner) }.slice((value, lane / 8 % count, ..));
         Some(Matrices { rows, values, count, is_transposed })
@@ -80,7 +85,8 @@ impl<'a, T: Pod, A: Access> Tensor<'a, T, A> {
 #[device]
 impl<T: Pod, A: Access> Matrices<'_, T, A> {
     pub fn load(&self) -> Fragment<T> {
-        let (mut fragment, per_word) = (Fragment::filled(self.values.shape(), zeroed()), 4 / size_of::<T>());
+        let mut fragment = Fragment::filled(self.values.shape(), zeroed());
+        let per_word = 4 / size_of::<T>();
         #[unroll]
         for number in 0..self.rows.size() {
             let mut loaded = [0; 4];
@@ -101,7 +107,8 @@ impl<T: Pod, A: Access> Matrices<'_, T, A> {
 impl<T: Pod> Matrices<'_, T, Writable> {
     pub fn store(&self, fragment: &Fragment<T>) {
         fragment.require_size_of(self.values.shape());
-        let (fragment, len) = (fragment.to_store(), self.count * 4 / size_of::<T>());
+        let fragment = fragment.to_store();
+        let len = self.count * 4 / size_of::<T>();
         #[unroll]
         for number in 0..self.rows.size() {
             let packed: [u32; 4] = words::packed(&fragment.values[number * len..(number + 1) * len]);

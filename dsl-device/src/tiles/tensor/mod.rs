@@ -6,14 +6,17 @@
 //! #[kernel]
 //! fn double(x: Tensor<f32>, y: TensorMut<f32>) {
 //!     let partition = Partition::new(Layout::row_major((16, 16)), Layout::row_major((1, 4)));
-//!     let (tile, at) = ((32, 64), (block_idx().y as usize, block_idx().x as usize));
+//!     let tile = (32, 64);
+//!     let at = (block_idx().y as usize, block_idx().x as usize);
 //!     let values = x.tile(tile, at).partition(&partition, block::thread_rank()).load();
 //!     y.tile(tile, at).partition(&partition, block::thread_rank()).store(&values.map(|value| 2.0 * value));
 //! }
 //!
 //! # fn main() -> warpsmith::Result<()> {
 //! # let device = Device::open()?;
-//! let (x, mut y, layout) = (device.upload(&[1.5; 3500])?, device.zeros(3500)?, Layout::row_major((50, 70)));
+//! let x = device.upload(&[1.5; 3500])?;
+//! let mut y = device.zeros(3500)?;
+//! let layout = Layout::row_major((50, 70));
 //! double::launch(&device, Grid::new((2, 2), 256), &x.view(layout)?, &mut y.view_mut(layout)?)?;
 //! assert_eq!(y.to_vec()?, [3.0; 3500]);
 //! # Ok(())
@@ -119,6 +122,7 @@ impl<'a, T: Pod> Tensor<'a, T> {
     ///
     /// # Panics
     /// If the slice is shorter than the layout's cosize.
+    #[doc(alias("make_tensor"))]
     pub fn from_slice(slice: &'a [T], layout: impl Into<Swizzled>) -> Self {
         Self::checked(slice.as_ptr().cast_mut(), slice.len(), layout.into())
     }
@@ -126,20 +130,21 @@ impl<'a, T: Pod> Tensor<'a, T> {
 
 #[device]
 impl<'a, T: Pod> TensorMut<'a, T> {
-    /// [`Tensor::from_slice`], for writing.
+    /// Like [`Tensor::from_slice`], for writing.
     pub fn from_mut_slice(slice: &'a mut [T], layout: impl Into<Swizzled>) -> Self {
         Self::checked(slice.as_mut_ptr(), slice.len(), layout.into())
     }
 
-    /// A new one in shared memory, as [`shared_slice`](crate::shared_slice) gives. The layout must be known. It is aligned
-    /// as the copy engine and the tensor cores need.
+    /// A new tensor in shared memory, as [`shared_slice`](crate::shared_slice) gives it. The layout must be known. It is aligned
+    /// as TMA and the tensor cores need.
+    #[doc(alias("make_smem_ptr"))]
     pub fn shared(layout: impl Into<Swizzled>) -> Self {
         let layout: Swizzled = layout.into();
         let align = (8 * layout.swizzle.row_bytes(size_of::<T>())).max(128);
         Self::from_mut_slice(crate::memory::allocate::aligned_shared_slice(layout.cosize(), align), layout)
     }
 
-    /// The same, for reading.
+    /// The same tensor, for reading.
     pub fn as_readable(&self) -> Tensor<'a, T> {
         self.moved_to(self.start)
     }
@@ -160,7 +165,8 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
         intrinsics::check_early(|| {
             assert!(layout.leaves().len() <= MAX_AXES, "a tensor's layout can have 8 extents, and this is {layout}");
         });
-        let (mut axes, mut axis) = ([Axis { room: 1, least: 1, stride: 0 }; MAX_AXES + 1], 0);
+        let mut axes = [Axis { room: 1, least: 1, stride: 0 }; MAX_AXES + 1];
+        let mut axis = 0;
         let view = layout.map(|leaf| {
             axis += 1;
             axes[axis] = Axis { room: leaf.extent, least: at_least(leaf.extent), stride: leaf.stride };
@@ -194,7 +200,7 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
         self.view.shape()
     }
 
-    /// The size of that.
+    /// How many elements its shape has.
     pub fn size(&self) -> usize {
         self.view.size()
     }
@@ -207,12 +213,12 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
         self.view.mode(mode).size()
     }
 
-    /// The same with its modes in the opposite order.
+    /// The same tensor with its modes in the opposite order.
     pub fn transposed(&self) -> Self {
         Self { view: self.view.transposed(), ..*self }
     }
 
-    /// The same, known to start at a multiple of `bytes`, which must be a known power of two. One that is a kernel's
+    /// The same tensor, known to start at a multiple of `bytes`, which must be a known power of two. One that is a kernel's
     /// parameter, or that has a shared array to itself, knows that already.
     ///
     /// # Panics
@@ -239,7 +245,8 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
     /// The modes at which the coordinate has `..`, as in `matrix.slice((row, ..))`. If the rest of the coordinate is
     /// outside the shape, every element is absent.
     pub fn slice(&self, coord: impl IntoCoord) -> Self {
-        let (mut steps, mut most) = ([0; MAX_AXES + 1], [0usize; MAX_AXES + 1]);
+        let mut steps = [0; MAX_AXES + 1];
+        let mut most = [0usize; MAX_AXES + 1];
         let coord = coord.into_coord();
         let walk = self.view.walk(&coord, |leaf, digit| {
             steps[leaf.axis] = self.multiply_add(digit, leaf.stride, steps[leaf.axis]);

@@ -41,8 +41,11 @@ impl TensorForm {
     pub fn at(layout: &Layout, element_bytes: usize, address: usize) -> Option<(Self, Numbers)> {
         let leaves = Some(layout.leaves()).filter(|leaves| leaves.len() <= MAX_AXES && layout.depth() < 256)?;
         let bytes = if element_bytes.is_power_of_two() { element_bytes.min(16) } else { 16 };
-        let (mut numbers, mut brackets) = (Numbers::default(), [[0; 2]; MAX_AXES]);
-        let (mut units, mut strides, mut extents) = (0, (address | 16) / bytes, 0);
+        let mut numbers = Numbers::default();
+        let mut brackets = [[0; 2]; MAX_AXES];
+        let mut units = 0;
+        let mut strides = (address | 16) / bytes;
+        let mut extents = 0;
         for (index, leaf) in leaves.iter().enumerate() {
             // An only coordinate's stride does not matter, and must not spoil the alignment.
             let stride =
@@ -55,14 +58,16 @@ impl TensorForm {
         let factor = 1 << strides.trailing_zeros();
         let is_narrow =
             layout.cosize() <= NARROW && leaves.iter().all(|leaf| leaf.extent <= NARROW) && layout.size() <= NARROW;
-        let (len, is_even) = (leaves.len() as u8, extents.is_multiple_of(factor.into()));
+        let len = leaves.len() as u8;
+        let is_even = extents.is_multiple_of(factor.into());
         Some((Self { len, brackets, units, factor, is_even, is_narrow }, numbers))
     }
 }
 
 #[device]
 pub(crate) fn assembled<'a, T: Pod, A: Access>(form: TensorForm, start: *mut T, numbers: &Numbers) -> Tensor<'a, T, A> {
-    let (mut layout, factor) = (Layout::EMPTY, usize::from(form.factor));
+    let mut layout = Layout::EMPTY;
+    let factor = usize::from(form.factor);
     let number = |[low, high]: [u32; 2], factor| {
         intrinsics::assume_multiple(
             if form.is_narrow { low as usize } else { (high as usize) << 32 | low as usize },

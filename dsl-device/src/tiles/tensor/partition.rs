@@ -5,6 +5,7 @@ use warpsmith_core::intrinsics;
 use warpsmith_macros::device;
 
 /// A tile's shape, and a *thread-value layout*: from (thread, value) to an index into that shape.
+#[doc(alias("make_layout_tv", "TV layout"))]
 #[device]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Partition {
@@ -32,7 +33,7 @@ impl Partition {
         Self { tile: tile.shape().sizes(), layout }
     }
 
-    /// From a thread-value layout itself. Its indices count the tile's elements with the leftmost mode varying fastest.
+    /// The partition with this thread-value layout. Its indices count the tile's elements with the leftmost mode varying fastest.
     ///
     /// # Panics
     /// Unless the layout has two modes, and stays inside the tile.

@@ -12,12 +12,15 @@ const NARROW_TILE: usize = 1 << 28;
 impl<T: Pod, A: Access> Tensor<'_, T, A> {
     /// One tile, as in `matrix.tile((64, 64), (row, column))`. Where the index has `..`, all the tiles along that mode
     /// follow the tile's own modes. A tile past the last has only absent elements.
+    #[doc(alias("local_tile"))]
     pub fn tile(&self, tiler: impl IntoTiler, index: impl IntoCoord) -> Self {
-        let (tiler, index) = (tiler.into_tiler(), index.into_coord());
+        let tiler = tiler.into_tiler();
+        let index = index.into_coord();
         let divided = self.divide(tiler);
-        let (tile, rest) =
-            (divided.view.nth(0), Self { view: divided.tile_range(&tiler, &index), ..divided }.slice(index));
-        let (mut view, mut keeps) = (Layout::EMPTY, false);
+        let tile = divided.view.nth(0);
+        let rest = Self { view: divided.tile_range(&tiler, &index), ..divided }.slice(index);
+        let mut view = Layout::EMPTY;
+        let mut keeps = false;
         #[unroll]
         for item in index.0.leaves() {
             keeps |= item.stride == 1;
@@ -60,6 +63,7 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
 
     /// One thread's elements: its values in the partition's tile, and then a mode for each along which that tile repeats.
     /// A thread past the partition's last has only absent ones.
+    #[doc(alias("local_partition", "partition_S", "partition_D"))]
     pub fn partition(&self, partition: &Partition, thread: usize) -> Self {
         let (threads, view) = self.by_thread(partition);
         Self { view, ..threads.slice(thread) }
@@ -79,7 +83,8 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
     /// The second mode of a division. Where that has a dynamic number of tiles along an axis, the axis ends with the last.
     /// So an index need only be kept from overflowing, which saves working out the number.
     fn tile_range(&self, tiler: &Tiler, index: &Coord) -> Layout {
-        let (mut rest, listed) = (self.view.nth(1), if tiler.is_list == 0 { 1 } else { tiler.layout.rank() });
+        let mut rest = self.view.nth(1);
+        let listed = if tiler.is_list == 0 { 1 } else { tiler.layout.rank() };
         if rest.len != rest.rank() || rest.len != index.0.len || (tiler.is_list == 0 && rest.len > 1) {
             return rest;
         }
@@ -115,7 +120,8 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
             if is(reach(&tile, mode.size()) <= mode.size()) {
                 continue;
             }
-            let (last, mut inside) = (self.view.leaves[end - 1], 0);
+            let last = self.view.leaves[end - 1];
+            let mut inside = 0;
             #[unroll]
             for (index, leaf) in self.view.leaves().iter().enumerate() {
                 if leaf.axis == last.axis && index + 1 != end {
@@ -130,7 +136,8 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
                     self.layout()
                 );
             });
-            let (axis, length) = (&mut fenced.axes[last.axis], last.extent * last.stride);
+            let axis = &mut fenced.axes[last.axis];
+            let length = last.extent * last.stride;
             (axis.room, axis.least) = (axis.room.min(length), axis.least.min(at_least(length)));
         }
         fenced

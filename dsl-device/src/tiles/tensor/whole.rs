@@ -41,9 +41,10 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
     }
 
     pub(crate) fn whole(&self, user: &'static str) -> Whole {
-        let (layout, row_bytes) = (self.layout().swizzled(self.swizzle), self.swizzle.row_bytes(size_of::<T>()));
-        let (aligned, needed) =
-            (intrinsics::known_alignment(self.start), if row_bytes > 16 { 8 * row_bytes } else { 16 });
+        let layout = self.layout().swizzled(self.swizzle);
+        let row_bytes = self.swizzle.row_bytes(size_of::<T>());
+        let aligned = intrinsics::known_alignment(self.start);
+        let needed = if row_bytes > 16 { 8 * row_bytes } else { 16 };
         intrinsics::check_early(|| {
             assert!(
                 intrinsics::state_space(self.start) == ".shared" && is_known(&layout.layout),

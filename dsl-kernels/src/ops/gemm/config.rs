@@ -11,7 +11,7 @@ use warpsmith_runtime::{Error, Result};
 pub const DEPTH: usize = 64;
 /// What is left of a block's shared memory beside the barriers and the padding.
 const SHARED_BYTES: usize = Arch::SM_90.max_shared_array_bytes() - (2 << 10);
-/// So that two blocks of the `mma.sync` kernel fit on a multiprocessor of any card.
+/// So that two blocks of the `mma.sync` kernel fit on an SM of any card.
 const PORTABLE_SHARED_BYTES: usize = 48 << 10;
 const MAX_STAGES: usize = 8;
 
@@ -53,8 +53,8 @@ impl Tiling {
 }
 
 impl GemmConfig {
-    /// With the copy engine and `wgmma`, on `sm_90` only. A tile has 64, 128 or 256 rows, a multiple of 32 columns up to
-    /// 256, and at most 256 × 160 sums.
+    /// A configuration with TMA and `wgmma`, on `sm_90` only. A tile has 64, 128 or 256 rows, a multiple of 32 columns up to
+    /// 256, and at most 256 × 160 accumulators.
     pub const fn hopper(tile: (usize, usize)) -> Self {
         Self {
             is_hopper: true,
@@ -65,7 +65,7 @@ impl GemmConfig {
         }
     }
 
-    /// With `cp.async` and `mma.sync`, on any card. Each side of a tile is 64 or 128.
+    /// A configuration with `cp.async` and `mma.sync`, on any card. Each side of a tile is 64 or 128.
     pub const fn portable(tile: (usize, usize)) -> Self {
         Self { is_hopper: false, ..Self::hopper(tile) }
     }
@@ -76,12 +76,12 @@ impl GemmConfig {
         Self { cluster, ..self }
     }
 
-    /// With so many stages of operands in shared memory, from 2 to 8, in place of the most that fit.
+    /// The same configuration with so many stages of operands in shared memory, from 2 to 8, in place of the most that fit.
     pub const fn stages(self, stages: usize) -> Self {
         Self { stages: Some(stages), ..self }
     }
 
-    /// With the tiles taken in bands of so many rows of them, as a `TileScheduler` does.
+    /// The same configuration with the tiles taken in bands of so many rows of them, as a `TileScheduler` does.
     pub const fn band(self, rows: usize) -> Self {
         Self { band: rows, ..self }
     }
@@ -97,13 +97,14 @@ impl GemmConfig {
             || rows * columns > 256 * 160
         {
             return refuse(
-                "a tile has 64, 128 or 256 rows, a multiple of 32 columns up to 256, and at most 256 × 160 sums",
+                "a tile has 64, 128 or 256 rows, a multiple of 32 columns up to 256, and at most 256 × 160 accumulators",
             );
         } else if !matches!(cluster, (1 | 2 | 4, 1 | 2 | 4)) || cluster == (4, 4) {
             return refuse("each side of a cluster is 1, 2 or 4, with at most 8 blocks in all");
         }
         let tiling = Tiling { tile, cluster, stages: 0, store_stages: 0, are_streamed: [false; 2] };
-        let (piece, warps) = (tiling.piece(), 4 * tiling.warpgroups());
+        let piece = tiling.piece();
+        let warps = 4 * tiling.warpgroups();
         let (room, depth, store) = match is_hopper {
             true => (SHARED_BYTES, DEPTH, warps * piece.0 * piece.1 * output_bytes),
             false => (PORTABLE_SHARED_BYTES, super::portable::DEPTH, 0),
@@ -132,7 +133,7 @@ impl GemmConfig {
         all
     }
 
-    /// A rough estimate, for (M, N, K, batch): the busiest multiprocessor waits for its products or for its loads.
+    /// A rough estimate, for (M, N, K, batch): the busiest SM waits for its products or for its loads.
     fn cycles(&self, [m, n, k, batch]: [usize; 4], multiprocessors: usize) -> f64 {
         const PRODUCTS_PER_CYCLE: f64 = 4096.0;
         const ELEMENTS_PER_CYCLE: f64 = 16.0;
@@ -140,10 +141,8 @@ impl GemmConfig {
         let Self { tile: (rows, columns), cluster: (down, across), .. } = *self;
         let clusters = m.div_ceil(rows * down) as f64 * n.div_ceil(columns * across) as f64 * batch as f64;
         let waves = (clusters / (multiprocessors / (down * across)).max(1) as f64).ceil();
-        let (products, loads) = (
-            (rows * columns) as f64 / PRODUCTS_PER_CYCLE,
-            (rows / across + columns / down) as f64 / ELEMENTS_PER_CYCLE,
-        );
+        let products = (rows * columns) as f64 / PRODUCTS_PER_CYCLE;
+        let loads = (rows / across + columns / down) as f64 / ELEMENTS_PER_CYCLE;
         waves * (k as f64 * (products.max(loads) + 0.1 * loads) + CYCLES_PER_TILE)
     }
 }

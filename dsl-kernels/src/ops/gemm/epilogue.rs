@@ -1,9 +1,9 @@
-//! What becomes of the sums before they are stored.
+//! What becomes of the accumulators before they are stored.
 
 use crate::ops::Element;
 use warpsmith_core::DeviceType;
 use warpsmith_device::DeviceFn;
-use warpsmith_device::math::approx;
+use warpsmith_device::approx;
 use warpsmith_device::tensor::{Fragment, Tensor, TiledCopy};
 use warpsmith_macros::device;
 
@@ -69,7 +69,7 @@ impl Scaling {
     }
 }
 
-/// Everything between a piece of the sums and its values in the output.
+/// Everything between a piece of the accumulators and its values in the output.
 #[device]
 pub struct Finish<'a, O: Element, I: Element, E> {
     pub epilogue: E,
@@ -85,7 +85,7 @@ impl<O: Element, I: Element, E> Finish<'_, O, I, E> {
     /// For the piece of this shape and index, which `copy` moves.
     pub fn apply<const N: usize>(
         &self,
-        mut sums: Fragment<f32>,
+        mut accumulators: Fragment<f32>,
         copy: &TiledCopy,
         (shape, index): ((usize, usize), (usize, usize, usize)),
     ) -> Fragment<O>
@@ -94,19 +94,20 @@ impl<O: Element, I: Element, E> Finish<'_, O, I, E> {
     {
         let [alpha, beta] = self.scales;
         if self.scaling.has_alpha {
-            sums = sums.map(|sum| alpha * sum);
+            accumulators = accumulators.map(|sum| alpha * sum);
         }
         if self.scaling.has_beta {
-            sums = sums.zip_with(&copy.load_or(self.old.tile(shape, index), O::ZERO).cast::<f32>(), |sum, old| {
-                beta.mul_add(old, sum)
-            });
+            accumulators = accumulators
+                .zip_with(&copy.load_or(self.old.tile(shape, index), O::ZERO).cast::<f32>(), |sum, old| {
+                    beta.mul_add(old, sum)
+                });
         }
         let inputs: [Fragment<f32>; N] =
             std::array::from_fn(|input| copy.load_or(self.inputs[input].tile(shape, index), I::ZERO).cast());
         #[unroll]
-        for (at, sum) in sums.values_mut().iter_mut().enumerate() {
+        for (at, sum) in accumulators.values_mut().iter_mut().enumerate() {
             *sum = self.epilogue.apply(*sum, std::array::from_fn(|input| inputs[input][at]));
         }
-        sums.cast()
+        accumulators.cast()
     }
 }

@@ -1,9 +1,9 @@
 //! The product on Hopper.
 //!
-//! Each block stays on its multiprocessor and takes tile after tile. One thread loads their operands through a ring of
+//! Each block stays on its SM and takes tile after tile. One thread loads their operands through a ring of
 //! stages, sharing each load with the cluster's other blocks that need it. One or two warpgroups multiply, with all the
-//! registers that the loading one has given up. Each of their warps then finishes its own sums and hands them to the copy
-//! engine, while the stages fill for the next tile.
+//! registers that the loading one has given up. Each of their warps then finishes its own accumulators and hands them to TMA,
+//! while the stages fill for the next tile.
 
 use super::config::Tiling;
 use super::epilogue::{Epilogue, Finish, Scaling};
@@ -37,7 +37,8 @@ impl<'a, T: GemmElement> Stages<'a, T> {
         }
         let Tiling { stages, cluster, are_streamed, .. } = tiling;
         let hinted = |map: TensorMap<'a, T>, is_streamed| if is_streamed { map.evict(Eviction::First) } else { map };
-        let (a, b) = (hinted(a, are_streamed[0]), hinted(b, are_streamed[1]));
+        let a = hinted(a, are_streamed[0]);
+        let b = hinted(b, are_streamed[1]);
         let stages = Self {
             a_tiles: TensorMut::shared(a.tile_layout().stacked(stages)),
             b_tiles: TensorMut::shared(b.tile_layout().stacked(stages)),
@@ -60,13 +61,14 @@ impl<'a, T: GemmElement> Stages<'a, T> {
             return;
         }
         let (down, across) = self.tiling.cluster;
-        let (same_row, same_column) = (Group::new(across, down), Group::new(down, 1));
+        let same_row = Group::new(across, down);
+        let same_column = Group::new(down, 1);
         self.pipeline.produce(|producer| {
             for (row, column, batch) in self.schedule {
                 for step in 0..self.a.tiles_along(1) {
                     producer.fill(|stage| {
-                        let (a, b) =
-                            (self.a_tiles.slice((.., .., stage.index())), self.b_tiles.slice((.., .., stage.index())));
+                        let a = self.a_tiles.slice((.., .., stage.index()));
+                        let b = self.b_tiles.slice((.., .., stage.index()));
                         stage.load_multicast(&self.a, a, (row, step, batch), same_row);
                         stage.load_multicast(&self.b, b, (column, step, batch), same_column);
                     });
@@ -81,12 +83,14 @@ impl<'a, T: GemmElement> Stages<'a, T> {
         finish: &Finish<O, I, E>,
         mut store: impl FnMut(&Fragment<O>, (usize, usize, usize), &TiledCopy),
     ) {
-        let (tile, piece) = (self.tiling.tile, self.tiling.piece());
+        let tile = self.tiling.tile;
+        let piece = self.tiling.piece();
         let mma = TiledMma::new(MmaAtom::warpgroup(tile.1), (self.tiling.warpgroups(), 1), tile);
-        let (mut consumer, copy) = (self.pipeline.consumer(), mma.piece_copy(piece.1));
+        let mut consumer = self.pipeline.consumer();
+        let copy = mma.piece_copy(piece.1);
         for (row, column, batch) in self.schedule {
-            let mut sums = mma.zeros();
-            mma.overlap(&mut sums, |products| {
+            let mut accumulators = mma.zeros();
+            mma.overlap(&mut accumulators, |products| {
                 for step in 0..self.a.tiles_along(1) {
                     let stage = consumer.wait();
                     products.add(self.a_tiles.slice((.., .., stage)), self.b_tiles.slice((.., .., stage)));
@@ -98,9 +102,9 @@ impl<'a, T: GemmElement> Stages<'a, T> {
                 }
             });
             consumer.release();
-            mma.for_each_piece(&sums, piece.1, |(down, across), sums| {
+            mma.for_each_piece(&accumulators, piece.1, |(down, across), accumulators| {
                 let index = (row * (tile.0 / piece.0) + down, column * (tile.1 / piece.1) + across, batch);
-                store(&finish.apply(sums, &copy, (piece, index)), index, &copy);
+                store(&finish.apply(accumulators, &copy, (piece, index)), index, &copy);
             });
         }
     }
@@ -129,7 +133,7 @@ pub fn hopper_gemm<T: GemmElement, O: Element, I: Element, E: Epilogue<N>, const
     });
 }
 
-/// The same for an output that the copy engine cannot address, which the threads write themselves.
+/// The Hopper kernel for an output that TMA cannot address, which the threads write themselves.
 #[kernel(max_threads = 384, min_blocks = 1)]
 pub fn hopper_gemm_unaligned<T: GemmElement, O: Element, I: Element, E: Epilogue<N>, const N: usize>(
     a: TensorMap<T>,

@@ -27,7 +27,8 @@ pub trait GemmElement: Element + Operand {}
 impl GemmElement for f16 {}
 impl GemmElement for bf16 {}
 
-/// `c = a b`, with sums in `f32` that are rounded once. [`Gemm`] has the details, and more options.
+/// `c = a b`, with accumulators in `f32` that are rounded once. [`Gemm`] has the details, and more options.
+#[doc(alias("cublasGemmEx", "matmul"))]
 pub fn gemm<T: GemmElement, O: Element>(
     on: &impl AsStream,
     a: &TensorView<T>,
@@ -49,8 +50,10 @@ pub fn gemm<T: GemmElement, O: Element>(
 ///
 /// # fn main() -> warpsmith::Result<()> {
 /// # let device = Device::open()?;
-/// let (x, weights) = (device.upload(&[bf16::ONE; 3 * 16])?, device.upload(&[bf16::ONE; 8 * 16])?);
-/// let (bias, mut y) = (device.upload(&[4.0f32; 8])?, device.zeros::<f32>(3 * 8)?);
+/// let x = device.upload(&[bf16::ONE; 3 * 16])?;
+/// let weights = device.upload(&[bf16::ONE; 8 * 16])?;
+/// let bias = device.upload(&[4.0f32; 8])?;
+/// let mut y = device.zeros::<f32>(3 * 8)?;
 /// Gemm::new(&x.view(Layout::row_major((3, 16)))?, &weights.view(Layout::row_major((8, 16)))?.transposed())
 ///     .epilogue_with(DeviceFn::new(activation), [bias.view(Layout::new(8, 1))?])
 ///     .launch(&device, &mut y.view_mut(Layout::row_major((3, 8)))?)?;
@@ -64,6 +67,7 @@ pub fn gemm<T: GemmElement, O: Element>(
 ///
 /// On Hopper it is fastest if each matrix is contiguous along one mode, with its start and its other strides multiples of
 /// 16 bytes, and the output's rows too. Other factors, and other cards, take `mma.sync`.
+#[doc(alias("cublasLtMatmul"))]
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Gemm<'a, T, E = NoEpilogue, I = T, const N: usize = 0> {
@@ -103,7 +107,7 @@ impl<'a, T: GemmElement> Gemm<'a, T> {
         Gemm { factors: self.factors, scales: self.scales, epilogue, inputs: self.inputs, choice: self.choice }
     }
 
-    /// The same for one that also takes the elements of one or two `inputs` at the same place.
+    /// Applies an epilogue that also takes the elements of one or two `inputs` at the same place.
     ///
     /// They broadcast to the output's shape: a bias is (N), and a scale for each row is (M, 1).
     pub fn epilogue_with<E: Epilogue<N>, I: Element, const N: usize>(
@@ -124,12 +128,12 @@ impl<T: GemmElement, E: Epilogue<N>, I: Element, const N: usize> Gemm<'_, T, E, 
         Self { scales: [alpha, beta], ..self }
     }
 
-    /// With this configuration, in place of the one that an estimate favours.
+    /// Uses this configuration, in place of the one that an estimate favours.
     pub fn config(self, config: GemmConfig) -> Self {
         Self { choice: Choice::Given(config), ..self }
     }
 
-    /// With the fastest of the five likeliest configurations. The first launch in a process with each set of types and
+    /// Uses the fastest of the five likeliest configurations. The first launch in a process with each set of types and
     /// layouts compiles and times them all, which takes seconds and waits for the stream.
     pub fn tuned(self) -> Self {
         Self { choice: Choice::Tuned, ..self }
@@ -145,7 +149,8 @@ impl<T: GemmElement, E: Epilogue<N>, I: Element, const N: usize> Gemm<'_, T, E, 
     /// # Errors
     /// An `ErrorKind::InvalidArgument` if the shapes do not fit, or a given configuration does not suit them.
     pub fn launch<O: Element>(&self, on: &impl AsStream, c: &mut TensorViewMut<O>) -> Result<()> {
-        let (on, mut problem) = (on.as_stream(), Problem::new(self.factors, c, (self.inputs, N))?);
+        let on = on.as_stream();
+        let mut problem = Problem::new(self.factors, c, (self.inputs, N))?;
         let config = if self.scales[0] == 0.0 {
             problem.drop_factors()?;
             Self { choice: Choice::Estimated, ..*self }.choose_for(on, &problem)?
@@ -156,20 +161,35 @@ impl<T: GemmElement, E: Epilogue<N>, I: Element, const N: usize> Gemm<'_, T, E, 
     }
 
     fn choose_for<O: Element>(&self, on: &Stream, problem: &Problem<T, O, I>) -> Result<GemmConfig> {
-        /// The types, the layouts, the scaling, and whether the copy engine takes the factors and the output.
-        type Key = (&'static str, [Layout; 5], Scaling, [bool; 2]);
+        #[derive(PartialEq, Eq, Hash)]
+        struct Key {
+            types: &'static str,
+            layouts: [Layout; 5],
+            scaling: Scaling,
+            tma_takes_factors: bool,
+            tma_takes_output: bool,
+        }
         static TUNER: Autotuner<Key, GemmConfig> = Autotuner::new();
         if let Choice::Given(config) = self.choice {
             return problem.tiling(on, &config).map(|_| config);
         }
-        let (is_hopper, multiprocessors) = (problem.suits_hopper(on), on.device().properties().multiprocessors);
+        let is_hopper = problem.suits_hopper(on);
+        let multiprocessors = on.device().properties().multiprocessors;
         let mut candidates = GemmConfig::candidates(is_hopper, problem.sizes, multiprocessors as usize);
         if let Choice::Estimated = self.choice {
             return Ok(candidates[0]);
         }
         candidates.truncate(TUNED);
-        let (layout, is_aligned, mut scratch) = (problem.c.layout(), problem.c.suits_tensor_map(1), None);
-        let key = (type_name::<(T, O, I, E)>(), problem.layouts(), Scaling::of(self.scales), [is_hopper, is_aligned]);
+        let layout = problem.c.layout();
+        let is_aligned = problem.c.suits_tensor_map(1);
+        let mut scratch = None;
+        let key = Key {
+            types: type_name::<(T, O, I, E)>(),
+            layouts: problem.layouts(),
+            scaling: Scaling::of(self.scales),
+            tma_takes_factors: is_hopper,
+            tma_takes_output: is_aligned,
+        };
         TUNER.choose(on, key, &candidates, |config| {
             // The real output may be an input too. This one must get the same kernel.
             let scratch = match &mut scratch {

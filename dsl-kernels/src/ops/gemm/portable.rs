@@ -41,10 +41,12 @@ pub fn portable_gemm<T: GemmElement, O: Element, I: Element, E: Epilogue<N>, con
 ) {
     let counts = (c.extent(0).div_ceil(tile.0), c.extent(1).div_ceil(tile.1), c.extent(2));
     let Some((row, column, batch)) = TileScheduler::new(counts, (1, 1), band).next() else { return };
-    let ((a_tiles, a_copy), (b_tiles, b_copy)) =
-        (staging(tile.0, majors[0], stages), staging(tile.1, majors[1], stages));
-    let (mma, ahead) = (TiledMma::new(MmaAtom::WARP, (2, 4), tile), stages - 1);
-    let (mut sums, mut filling) = (mma.zeros(), StageIndex::new(stages));
+    let (a_tiles, a_copy) = staging(tile.0, majors[0], stages);
+    let (b_tiles, b_copy) = staging(tile.1, majors[1], stages);
+    let mma = TiledMma::new(MmaAtom::WARP, (2, 4), tile);
+    let ahead = stages - 1;
+    let mut accumulators = mma.zeros();
+    let mut filling = StageIndex::new(stages);
     // The copies run ahead of the products. Past the end of K, they only write zeros.
     for step in 0..a.extent(1).div_ceil(DEPTH) + ahead {
         async_copy::wait(ahead - 1);
@@ -55,15 +57,16 @@ pub fn portable_gemm<T: GemmElement, O: Element, I: Element, E: Epilogue<N>, con
         async_copy::commit();
         if step >= ahead {
             let oldest = filling.get() % stages;
-            mma.multiply(&mut sums, a_tiles.slice((.., .., oldest)), b_tiles.slice((.., .., oldest)));
+            mma.multiply(&mut accumulators, a_tiles.slice((.., .., oldest)), b_tiles.slice((.., .., oldest)));
         }
     }
     async_copy::wait_all();
 
     let finish = Finish { epilogue, scales, scaling, old: c.as_readable(), inputs: [x, y] };
-    let (piece, copy) = ((16, tile.1 / 4), mma.piece_copy(tile.1 / 4));
-    mma.for_each_piece(&sums, piece.1, |(down, across), sums| {
+    let piece = (16, tile.1 / 4);
+    let copy = mma.piece_copy(tile.1 / 4);
+    mma.for_each_piece(&accumulators, piece.1, |(down, across), accumulators| {
         let index = (row * (tile.0 / piece.0) + down, column * (tile.1 / piece.1) + across, batch);
-        copy.store(c.tile(piece, index), &finish.apply(sums, &copy, (piece, index)));
+        copy.store(c.tile(piece, index), &finish.apply(accumulators, &copy, (piece, index)));
     });
 }

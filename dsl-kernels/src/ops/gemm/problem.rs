@@ -23,7 +23,8 @@ impl Matrices {
             let modes: Result<Vec<_>> = layout.modes().map(|mode| plain("gemm", mode)).collect();
             return Self::of(name, &Layout::from_modes(&modes?));
         }
-        let (numbers, mut modes) = (layout.extents_and_strides(), [(1, 0); 3]);
+        let numbers = layout.extents_and_strides();
+        let mut modes = [(1, 0); 3];
         let rank @ 2..=3 = numbers.len() else {
             let shape = layout.shape();
             return Err(invalid(format!(
@@ -76,9 +77,11 @@ impl<'a, T: GemmElement, O: Element, I: Element> Problem<'a, T, O, I> {
         (mut inputs, count): ([TensorView<'a, I>; 2], usize),
     ) -> Result<Self> {
         check_output("gemm", c.layout())?;
-        let (left, right, output) =
-            (Matrices::of("A", &a.layout())?, Matrices::of("B", &b.layout())?, Matrices::of("C", &c.layout())?);
-        let ([m, n, batch], k) = (output.0.map(|mode| mode.0), left.0[1].0);
+        let left = Matrices::of("A", &a.layout())?;
+        let right = Matrices::of("B", &b.layout())?;
+        let output = Matrices::of("C", &c.layout())?;
+        let [m, n, batch] = output.0.map(|mode| mode.0);
+        let k = left.0[1].0;
         let by_batch = [false, false, true];
         let (Some(left), Some(right)) =
             (left.broadcast([m, k, batch], by_batch), right.broadcast([k, n, batch], by_batch))
@@ -96,14 +99,16 @@ impl<'a, T: GemmElement, O: Element, I: Element> Problem<'a, T, O, I> {
             let layout =
                 if layout.rank() == 1 { Layout::from_modes(&[Layout::new(1, 0), layout.mode(0)]) } else { layout };
             let Some(matrices) = Matrices::of("an input", &layout)?.broadcast([m, n, batch], [true; 3]) else {
-                let (input, c) = (input.layout().shape(), c.layout().shape());
+                let input = input.layout().shape();
+                let c = c.layout().shape();
                 return Err(invalid(format!(
                     "`gemm` cannot broadcast an epilogue's input of shape {input} to C's {c}"
                 )));
             };
             *input = input.with_layout(upright(matrices).layout()?)?;
         }
-        let (first, second) = ((a, left), (b, right.transposed()));
+        let first = (a, left);
+        let second = (b, right.transposed());
         let ((a, left), (b, right)) = if is_upright { (first, second) } else { (second, first) };
         Ok(Self {
             a: a.with_layout(left.layout()?)?,
@@ -124,7 +129,7 @@ impl<'a, T: GemmElement, O: Element, I: Element> Problem<'a, T, O, I> {
         Ok(())
     }
 
-    /// The same with another output of the same layout.
+    /// The same problem with another output of the same layout.
     pub fn with_output<'b>(&'b self, c: TensorViewMut<'b, O>) -> Problem<'b, T, O, I> {
         Problem { a: self.a, b: self.b, c, inputs: self.inputs, majors: self.majors, sizes: self.sizes }
     }
@@ -142,7 +147,8 @@ impl<'a, T: GemmElement, O: Element, I: Element> Problem<'a, T, O, I> {
 
     /// Refuses a configuration that cannot do it.
     pub fn tiling(&self, on: &Stream, config: &GemmConfig) -> Result<Tiling> {
-        let (tiling, arch) = (config.tiling(size_of::<O>())?, on.device().properties().arch);
+        let tiling = config.tiling(size_of::<O>())?;
+        let arch = on.device().properties().arch;
         let error = if !config.is_hopper || self.c.layout().size() == 0 || self.suits_hopper(on) {
             return Ok(tiling);
         } else if arch != Arch::SM_90 {
@@ -172,10 +178,14 @@ impl<'a, T: GemmElement, O: Element, I: Element> Problem<'a, T, O, I> {
         epilogue: E,
         scales: [f32; 2],
     ) -> Result<()> {
-        let (tiling, [m, n, k, batch]) = (self.tiling(on, &config)?, self.sizes);
-        let (scaling, rest) = (Scaling::of(scales), (epilogue, scales, config.band));
-        let (tile, (down, across)) = (tiling.tile, tiling.cluster);
-        let (size, clusters) = (down * across, m.div_ceil(tile.0 * down) * n.div_ceil(tile.1 * across) * batch);
+        let tiling = self.tiling(on, &config)?;
+        let [m, n, k, batch] = self.sizes;
+        let scaling = Scaling::of(scales);
+        let rest = (epilogue, scales, config.band);
+        let tile = tiling.tile;
+        let (down, across) = tiling.cluster;
+        let size = down * across;
+        let clusters = m.div_ceil(tile.0 * down) * n.div_ceil(tile.1 * across) * batch;
         if clusters == 0 {
             return Ok(());
         }
@@ -183,7 +193,8 @@ impl<'a, T: GemmElement, O: Element, I: Element> Problem<'a, T, O, I> {
         let maps = config.is_hopper.then(|| self.maps(&config)).transpose()?;
         let mut c = if scaling.has_beta { self.c.reborrow() } else { self.c.overwritten() };
         let Some([a, b]) = maps else {
-            let (grid, known) = (Grid::new(clusters, THREADS), (tiling, scaling, self.majors));
+            let grid = Grid::new(clusters, THREADS);
+            let known = (tiling, scaling, self.majors);
             return portable_gemm::launch::<T, O, I, E, N>(on, grid, &self.a, &self.b, &mut c, &x, &y, rest, known);
         };
         let is_streamed =

@@ -66,10 +66,11 @@ unsafe fn fetch(compiler: Compiler, (size, copy): Getter) -> Option<Vec<u8>> {
 /// For a target such as `sm_90a`, with the lines of the Rust. `None` if it fails, or this driver does not have the API.
 pub fn assemble(ptx: &str, target: &str) -> Option<Assembled> {
     static ASSEMBLER: Lazy<Option<Assembler>> = Lazy::new(|| Assembler::open().ok());
-    let (assembler, ptx) = (ASSEMBLER.as_ref()?, CString::new(ptx).ok()?);
+    let assembler = ASSEMBLER.as_ref()?;
+    let ptx = CString::new(ptx).ok()?;
     let target = CString::new(format!("--gpu-name={target}")).ok()?;
-    let (options, mut compiler) =
-        ([&*target, c"--generate-line-info", c"--verbose"].map(|text| text.as_ptr()), Compiler::default());
+    let options = [&*target, c"--generate-line-info", c"--verbose"].map(|text| text.as_ptr());
+    let mut compiler = Compiler::default();
     // SAFETY: each text ends in NUL, and the compiler is used only between its making and its destruction.
     unsafe {
         ((assembler.create)(&raw mut compiler, ptx.count_bytes(), ptx.as_ptr()) == SUCCESS).then_some(())?;

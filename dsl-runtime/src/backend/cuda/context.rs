@@ -32,7 +32,8 @@ impl Gpu {
     }
 
     pub(super) fn enter_for(&self, handle: sys::Handle) -> Result<Entered> {
-        let (previous, mut capture_mode) = (self.make_current()?, sys::CU_STREAM_CAPTURE_MODE_RELAXED);
+        let previous = self.make_current()?;
+        let mut capture_mode = sys::CU_STREAM_CAPTURE_MODE_RELAXED;
         // SAFETY: it only swaps the thread's mode with this one.
         unsafe { sys::cuThreadExchangeStreamCaptureMode(&raw mut capture_mode) };
         Ok(Entered { handle, previous, capture_mode })

@@ -45,7 +45,9 @@ impl Graph {
             Some(stream) => stream,
             none => none.insert(Stream::new(gpu)?),
         };
-        let (raw, mut draft, mut handle) = (stream.enter()?, ptr::null_mut(), ptr::null_mut());
+        let raw = stream.enter()?;
+        let mut draft = ptr::null_mut();
+        let mut handle = ptr::null_mut();
         // SAFETY: the context is current, the stream is ours alone, and nothing that it captures runs now. The draft is
         // destroyed only if there is one, and the executable graph does not need it.
         unsafe {

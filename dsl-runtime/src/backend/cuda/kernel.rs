@@ -67,7 +67,8 @@ impl Kernel {
 /// The first launch to need more local memory would wait for every running kernel, as loading does anyway.
 fn reserve_stack(bytes: usize) {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-    let (_lock, mut reserved) = (ONE_AT_A_TIME.lock(), 0);
+    let _lock = ONE_AT_A_TIME.lock();
+    let mut reserved = 0;
     // SAFETY: the context is current. If there is not enough memory, the launch will say so.
     unsafe {
         sys::cuCtxGetLimit(&raw mut reserved, sys::CU_LIMIT_STACK_SIZE);

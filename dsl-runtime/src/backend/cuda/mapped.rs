@@ -54,7 +54,8 @@ impl Physical {
 
     fn map(&self, gpu: &'static Gpu, bytes: usize, action: &str) -> Result<Mapped> {
         let flags = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
-        let (access, mut address) = (sys::CUmemAccessDesc { location: location(gpu), flags }, 0);
+        let access = sys::CUmemAccessDesc { location: location(gpu), flags };
+        let mut address = 0;
         // SAFETY: the range is reserved for this alone, and the driver checks its size against the memory's.
         unsafe {
             check(action, sys::cuMemAddressReserve(&raw mut address, bytes, 0, 0, 0))?;
@@ -107,7 +108,8 @@ pub fn shareable(gpu: &'static Gpu, bytes: usize) -> Result<Option<(Mapped, Owne
     let _entered = gpu.enter()?;
     let (kind, bytes) = describe(gpu, bytes, DESCRIPTOR, false)?;
     let Some(memory) = Physical::new(gpu, &kind, bytes)? else { return Ok(None) };
-    let (mapped, mut descriptor) = (memory.map(gpu, bytes, ACTION)?, -1i32);
+    let mapped = memory.map(gpu, bytes, ACTION)?;
+    let mut descriptor = -1i32;
     // SAFETY: a handle of this type is an `int`, which is then ours.
     unsafe {
         check(ACTION, sys::cuMemExportToShareableHandle(&raw mut descriptor, memory.0, DESCRIPTOR, 0))?;
@@ -118,7 +120,8 @@ pub fn shareable(gpu: &'static Gpu, bytes: usize) -> Result<Option<(Mapped, Owne
 pub fn import(gpu: &'static Gpu, descriptor: BorrowedFd, bytes: usize) -> Result<Mapped> {
     const ACTION: &str = "map another process's memory";
     let _entered = gpu.enter()?;
-    let ((_, bytes), mut handle) = (describe(gpu, bytes, DESCRIPTOR, false)?, 0);
+    let (_, bytes) = describe(gpu, bytes, DESCRIPTOR, false)?;
+    let mut handle = 0;
     let descriptor = descriptor.as_raw_fd() as usize;
     // SAFETY: the descriptor is open, and the driver checks what it is.
     let code = unsafe { sys::cuMemImportFromShareableHandle(&raw mut handle, descriptor, DESCRIPTOR) };
@@ -145,7 +148,8 @@ pub fn dma_buf(gpu: &Gpu, address: u64, bytes: usize) -> Result<OwnedFd> {
             "that takes a data-centre or workstation GPU, NVIDIA's open kernel modules, and Linux 5.12 or later",
         ));
     }
-    let (kind, mut descriptor) = (CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, -1i32);
+    let kind = CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD;
+    let mut descriptor = -1i32;
     let _entered = gpu.enter()?;
     // SAFETY: a handle of this type is an `int`, which is then ours.
     unsafe {

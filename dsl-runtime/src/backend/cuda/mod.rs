@@ -114,7 +114,8 @@ impl Backend for &'static Gpu {
     /// It includes what the pool keeps, which another library may have told it to.
     fn free_bytes(&self) -> Result<usize> {
         const ACTION: &str = "measure free memory";
-        let (_entered, mut total) = (self.enter()?, 0);
+        let _entered = self.enter()?;
+        let mut total = 0;
         // SAFETY: the context is current, and both of the pool's attributes have 64 bits.
         unsafe {
             let free = ask(ACTION, |free| sys::cuMemGetInfo_v2(free, &raw mut total))?;
@@ -143,7 +144,8 @@ impl Backend for &'static Gpu {
 
     fn check_address(&self, address: u64) -> Result<()> {
         const ACTION: &str = "look up an address";
-        let (_entered, mut kind) = (self.enter()?, 0);
+        let _entered = self.enter()?;
+        let mut kind = 0;
         // SAFETY: the driver only looks the address up, and both attributes have 32 bits.
         let ordinal = unsafe {
             let code = sys::cuPointerGetAttribute(&raw mut kind, sys::CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address);

@@ -14,7 +14,9 @@ const LOG_BYTES: usize = 8192;
 
 pub fn load(gpu: &'static Gpu, artifact: &Artifact) -> Result<Kernel> {
     static DRIVER: Lazy<Option<Digest>> = Lazy::new(|| build_of(sys::address()?).map(|build| build.file));
-    let (kernel, action, start) = (artifact.name, &format!("load `{}`", artifact.name), Instant::now());
+    let kernel = artifact.name;
+    let action = &format!("load `{}`", artifact.name);
+    let start = Instant::now();
     static SERIALISED: Once = Once::new();
     if driver()? < 12_040 && artifact.ptx.contains("wgmma.") {
         SERIALISED.call_once(|| {
@@ -60,7 +62,9 @@ pub fn load(gpu: &'static Gpu, artifact: &Artifact) -> Result<Kernel> {
 fn from_ptx(gpu: &'static Gpu, artifact: &Artifact, action: &str) -> Result<Kernel> {
     let ptx =
         CString::new(artifact.ptx.as_str()).map_err(|_| Error::new(ErrorKind::Internal, "the PTX holds a NUL"))?;
-    let (_entered, mut module, mut logs) = (gpu.enter()?, std::ptr::null_mut(), [[0u8; LOG_BYTES]; 2]);
+    let _entered = gpu.enter()?;
+    let mut module = std::ptr::null_mut();
+    let mut logs = [[0u8; LOG_BYTES]; 2];
     let [report, errors] = logs.each_mut().map(|log| log.as_mut_ptr().expose_provenance());
     let (options, mut values): (Vec<_>, Vec<_>) = [
         (sys::CU_JIT_INFO_LOG_BUFFER, report),

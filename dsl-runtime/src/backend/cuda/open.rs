@@ -74,7 +74,8 @@ fn hardware_queues() -> u32 {
 }
 
 pub fn open(ordinal: usize) -> Result<&'static Gpu> {
-    let (count, mut opened) = (count()?, OPENED.lock());
+    let count = count()?;
+    let mut opened = OPENED.lock();
     if ordinal >= count {
         return Err(Error::new(
             ErrorKind::NoGpu,
@@ -85,11 +86,10 @@ pub fn open(ordinal: usize) -> Result<&'static Gpu> {
     }
 
     let device = survey::device(ordinal)?;
-    let (name, attribute) = (survey::name(device)?, |attribute| survey::attribute(device, attribute));
-    let (major, minor) = (
-        attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
-        attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
-    );
+    let name = survey::name(device)?;
+    let attribute = |attribute| survey::attribute(device, attribute);
+    let major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+    let minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
     let too_old =
         || Error::new(ErrorKind::NoGpu, format!("{name} is sm_{major}{minor}, and Warpsmith needs sm_80 or later"));
     let properties = Properties {
@@ -108,7 +108,8 @@ pub fn open(ordinal: usize) -> Result<&'static Gpu> {
     };
     // SAFETY: `device` came from the driver.
     let context = ask("open the GPU", |context| unsafe { sys::cuDevicePrimaryCtxRetain(context, device) })?;
-    let (ordinal, max_ptx_version) = (ordinal as u32, ptx_version(driver()?));
+    let ordinal = ordinal as u32;
+    let max_ptx_version = ptx_version(driver()?);
     let gpu = Box::leak(Box::new(Gpu {
         ordinal,
         device,

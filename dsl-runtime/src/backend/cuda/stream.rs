@@ -35,8 +35,9 @@ impl Stream {
             let message = "cannot wrap CUDA's per-thread stream, which is a different one on each thread";
             return Err(Error::new(ErrorKind::Unsupported, message).help("create a stream, or use the default one"));
         }
-        let handle = if handle.is_null() { sys::CU_STREAM_LEGACY } else { handle };
-        let (_entered, stream) = (gpu.enter()?, Self { gpu, handle: Handle(handle), owner: Some(owner) });
+        let handle = explicit(handle);
+        let _entered = gpu.enter()?;
+        let stream = Self { gpu, handle: Handle(handle), owner: Some(owner) };
         stream.refuse_foreign_capture()?;
         if ask("wrap a stream", |context| unsafe { sys::cuStreamGetCtx(handle, context) })? != gpu.context.0 {
             let message = format!("this stream is not in the primary context of GPU {}", gpu.ordinal);
@@ -95,7 +96,8 @@ impl RawStream for Stream {
         const BUFFER: usize = 1;
         const BUFFER_SIZE: usize = 2;
         crate::fork::check(self.gpu.forks)?;
-        let ([x, y, z], [w, h, d]) = (launch.blocks, launch.threads);
+        let [x, y, z] = launch.blocks;
+        let [w, h, d] = launch.threads;
         let kernel = own::<Kernel>(kernel);
         let function = kernel.function();
         let shared = kernel.dynamic_bytes(launch.shared_bytes) as u32;
@@ -124,13 +126,15 @@ impl RawStream for Stream {
                 code,
             );
         } else if launch.cooperative {
-            let (stream, addresses) = (self.enter()?, launch.addresses.as_ptr());
+            let stream = self.enter()?;
+            let addresses = launch.addresses.as_ptr();
             let code =
                 unsafe { sys::cuLaunchCooperativeKernel(function, x, y, z, w, h, d, shared, *stream, addresses) };
             return check("launch a kernel", code);
         }
         // The driver copies one buffer faster than it gathers the parameters.
-        let (start, size) = (launch.parameters.as_ptr().expose_provenance(), launch.parameters.len());
+        let start = launch.parameters.as_ptr().expose_provenance();
+        let size = launch.parameters.len();
         let packed = [BUFFER, start, BUFFER_SIZE, (&raw const size).expose_provenance(), 0];
         let (addresses, packed) = match launch.addresses {
             [] => (ptr::null(), packed.as_ptr()),
@@ -147,7 +151,8 @@ impl RawStream for Stream {
 
     fn record(&self, timed: bool) -> Result<Box<dyn RawEvent>> {
         let flags = if timed { sys::CU_EVENT_DEFAULT } else { sys::CU_EVENT_DISABLE_TIMING };
-        let (stream, mut handle) = (self.enter()?, ptr::null_mut());
+        let stream = self.enter()?;
+        let mut handle = ptr::null_mut();
         check("create an event", unsafe { sys::cuEventCreate(&raw mut handle, flags) })?;
         let event = Event { gpu: self.gpu, handle: Handle(handle) };
         check("record an event", unsafe { sys::cuEventRecord(handle, *stream) })?;
@@ -184,7 +189,7 @@ impl RawStream for Stream {
     }
 
     fn is_wrapping(&self, handle: *mut c_void) -> bool {
-        self.owner.is_some() && self.handle.0 == if handle.is_null() { sys::CU_STREAM_LEGACY } else { handle }
+        self.owner.is_some() && self.handle.0 == explicit(handle)
     }
 
     fn refuse_foreign_capture(&self) -> Result<()> {
@@ -227,7 +232,8 @@ impl RawEvent for Event {
     }
 
     fn since(&self, earlier: &dyn RawEvent) -> Result<Duration> {
-        let (start, end) = (own::<Self>(earlier).handle.0, self.enter()?);
+        let start = own::<Self>(earlier).handle.0;
+        let end = self.enter()?;
         let milliseconds = ask("time an event", |time| unsafe { sys::cuEventElapsedTime(time, start, *end) })?;
         Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
     }
@@ -237,4 +243,9 @@ impl Drop for Event {
     fn drop(&mut self) {
         let _ = self.enter().map(|event| unsafe { sys::cuEventDestroy_v2(*event) });
     }
+}
+
+/// Another library's handle, with the legacy default stream in place of null.
+fn explicit(handle: *mut c_void) -> *mut c_void {
+    if handle.is_null() { sys::CU_STREAM_LEGACY } else { handle }
 }

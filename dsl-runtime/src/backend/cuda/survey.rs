@@ -69,8 +69,8 @@ pub fn survey() -> Result<Vec<GpuFacts>> {
     let devices = (0..count()?).map(device).collect::<Result<Vec<_>>>()?;
     let facts = |&device: &CUdevice| {
         let number = |which| attribute(device, which).ok();
-        let (has, major) =
-            (|which| number(which).map(|has| has != 0), number(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR));
+        let has = |which| number(which).map(|has| has != 0);
+        let major = number(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
         Ok(GpuFacts {
             name: name(device)?,
             capability: major.zip(number(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)).map(|(a, b)| 10 * a + b),

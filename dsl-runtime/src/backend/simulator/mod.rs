@@ -76,15 +76,16 @@ impl Simulator {
             ordinal: None,
             is_simulator: true,
             arch,
-            multiprocessors: sim::MULTIPROCESSORS,
-            threads_per_multiprocessor: sim::THREADS_PER_MULTIPROCESSOR,
+            multiprocessors: sim::SM_COUNT,
+            threads_per_multiprocessor: sim::THREADS_PER_SM,
             memory_bytes: sim::MEMORY_BYTES,
             l2_bytes: 0,
             max_shared_bytes: sim::MAX_SHARED_BYTES,
             has_host_atomics: false,
             hardware_queues: 32,
         };
-        let (machine, gate) = (Arc::new(Machine::with(options)), Gate::default());
+        let machine = Arc::new(Machine::with(options));
+        let gate = Gate::default();
         Self { machine, properties, checks: options.checks, gate, experiment, forks: fork::count() }
     }
 }

@@ -125,7 +125,8 @@ impl DlPack {
             // SAFETY: it is the start of the box below.
             drop(unsafe { Box::from_raw(managed.cast::<Made<Keeper>>()) });
         }
-        let (version, context) = ([abi::MAJOR_VERSION, 1], ptr::null_mut());
+        let version = [abi::MAJOR_VERSION, 1];
+        let context = ptr::null_mut();
         let managed = Versioned { version, context, deleter: Some(delete::<Keeper>), flags: 0, tensor };
         Self(NonNull::from(Box::leak(Box::new(Made { managed, keeper }))).cast())
     }
@@ -165,11 +166,14 @@ impl DlPack {
 
     /// A mode for each dimension.
     fn layout(&self) -> Result<Layout> {
-        let (Tensor { rank, strides, .. }, shape) = (&self.managed().tensor, self.shape());
+        let Tensor { rank, strides, .. } = &self.managed().tensor;
+        let shape = self.shape();
         if usize::try_from(*rank) != Ok(shape.len()) || shape.len() > MAX_AXES {
             return Err(invalid("import", format_args!("it has {rank} dimensions, and can have up to {MAX_AXES}")));
         }
-        let (strides, mut modes, mut size) = (self.list(*strides), Vec::new(), 1i64);
+        let strides = self.list(*strides);
+        let mut modes = Vec::new();
+        let mut size = 1i64;
         for (dimension, &extent) in shape.iter().enumerate().rev() {
             // No step is ever taken along an extent of 1, and libraries put anything there.
             let stride =
@@ -197,9 +201,10 @@ impl DlPack {
     ///
     /// # Errors
     /// If it is on another device, has another type, has over 8 dimensions or has a negative stride. It is then deleted.
+    #[doc(alias("from_dlpack"))]
     pub fn import<T: DlElement>(self, on: &impl AsStream) -> Result<ImportedTensor<T>> {
-        let (&Versioned { flags, tensor: Tensor { data, device, element, byte_offset, .. }, .. }, stream) =
-            (self.managed(), on.as_stream());
+        let &Versioned { flags, tensor: Tensor { data, device, element, byte_offset, .. }, .. } = self.managed();
+        let stream = on.as_stream();
         let [theirs, ours] = [device, device_of(stream)].map(place);
         if theirs != ours {
             let message = format!("cannot import this tensor: it is on {theirs}, and the stream is on {ours}");
@@ -207,7 +212,8 @@ impl DlPack {
         } else if !self.is::<T>() {
             return Err(invalid("import", format_args!("it holds {element}, and not {}", T::TYPE)));
         }
-        let (layout, address) = (self.layout()?, (data.addr() as u64).saturating_add(byte_offset));
+        let layout = self.layout()?;
+        let address = (data.addr() as u64).saturating_add(byte_offset);
         let buffer = stream.foreign(address, layout.cosize(), Foreign::Owned(Box::new(self)))?;
         Ok(ImportedTensor { buffer, layout, is_read_only: flags & abi::READ_ONLY != 0 })
     }
@@ -295,12 +301,12 @@ impl<T: Pod> ImportedTensor<T> {
         self.layout
     }
 
-    /// For a kernel's `Tensor`.
+    /// Its elements, for a kernel's `Tensor`.
     pub fn view(&self) -> Result<TensorView<'_, T>> {
         self.buffer.view(self.layout)
     }
 
-    /// For a kernel's `TensorMut`.
+    /// Its elements, for a kernel's `TensorMut`.
     ///
     /// # Errors
     /// If it is read-only, or its dimensions overlap, as when it is broadcast.
@@ -308,7 +314,7 @@ impl<T: Pod> ImportedTensor<T> {
         self.check_writable().and_then(|()| self.buffer.view_mut(self.layout))
     }
 
-    /// For a kernel's `&[T]`.
+    /// Its elements, for a kernel's `&[T]`.
     ///
     /// # Errors
     /// Unless it is row-major, with no gaps.
@@ -316,10 +322,10 @@ impl<T: Pod> ImportedTensor<T> {
         self.check_contiguous().and_then(|()| self.buffer.slice(..))
     }
 
-    /// For a kernel's `&mut [T]`.
+    /// Its elements, for a kernel's `&mut [T]`.
     ///
     /// # Errors
-    /// The same, or if it is read-only.
+    /// Unless it is row-major, with no gaps, and may be written.
     pub fn as_device_slice_mut(&mut self) -> Result<DeviceSliceMut<'_, T>> {
         self.check_contiguous().and(self.check_writable()).and_then(|()| self.buffer.slice_mut(..))
     }

@@ -45,7 +45,10 @@ impl Block {
         if lanes != self.warps[warp].live {
             return Ok(());
         }
-        let (mut operands, mut sleepers, mut ayes, mut aligned) = (None, 0, 0, false);
+        let mut operands = None;
+        let mut sleepers = 0;
+        let mut ayes = 0;
+        let mut aligned = false;
         for lane in set_bits(lanes) {
             let rank = warp * WARP + lane;
             let Op::Barrier(barrier) = self.op_of(stage.ops, rank) else { return Ok(()) };

@@ -36,7 +36,7 @@ impl Rows {
     }
 }
 
-/// The row and column of one of a thread's sums.
+/// The row and column of one of a thread's accumulators.
 fn place_of_sum(thread: usize, index: usize) -> (usize, usize) {
     (thread / WARP * 16 + thread % WARP / 4 + index / 2 % 2 * 8, index / 4 * 8 + thread % 4 * 2 + index % 2)
 }
@@ -51,13 +51,14 @@ impl Members<'_, '_, '_> {
                 matrices
                     .try_for_each(|(matrix, reg)| self.move_matrix(matrix, &rows, space, *reg, is_transposed, is_store))
             }
-            Work::Multiply { element, to, a, b, sums } => {
-                let (a, b) = (self.gather(*element, a, 1), self.gather(*element, b, 1));
+            Work::Multiply { element, to, a, b, accumulators } => {
+                let a = self.gather(*element, a, 1);
+                let b = self.gather(*element, b, 1);
                 for thread in 0..WARP {
                     let mut r = self.files.of(self.first + thread);
                     let results = [0, 1, 2, 3].map(|index| {
                         let (row, column) = place_of_sum(thread, index);
-                        element.accumulate(r[sums[index]], a.row(row), b.row(column))
+                        element.accumulate(r[accumulators[index]], a.row(row), b.row(column))
                     });
                     to.iter().zip(results).for_each(|(reg, result)| r[*reg] = result);
                 }
@@ -100,7 +101,8 @@ impl Members<'_, '_, '_> {
             }
             for column in 0..8 {
                 let (down, across) = if is_transposed { (column, row) } else { (row, column) };
-                let (word, shift) = (&mut held[down * 4 + across / 2], across % 2 * 16);
+                let word = &mut held[down * 4 + across / 2];
+                let shift = across % 2 * 16;
                 match is_store {
                     true => self.around.monitor.events.progress |= place.span.store(column, 2, *word >> shift),
                     false => *word |= place.span.load(column, 2) << shift,
@@ -115,12 +117,13 @@ impl Members<'_, '_, '_> {
 
     /// A factor that is in registers: two words for each 8 rows of each warp.
     fn gather(&self, element: Element, words: &[Reg], warps: usize) -> Rows {
-        let (halves, per_word) = (words.len() / 2, 4 / element.bytes());
+        let halves = words.len() / 2;
+        let per_word = 4 / element.bytes();
         let mut rows = Rows::new(warps * halves * 8, element);
         for thread in 0..warps * WARP {
             for (index, reg) in words.iter().enumerate() {
-                let (row, word) =
-                    (thread / WARP * 16 + thread % WARP / 4 + index % halves * 8, index / halves * 4 + thread % 4);
+                let row = thread / WARP * 16 + thread % WARP / 4 + index % halves * 8;
+                let word = index / halves * 4 + thread % 4;
                 let numbers = element.unpack(self.files.get(self.first + thread, *reg));
                 rows.0[row * rows.1 + word * per_word..]
                     .iter_mut()
@@ -146,16 +149,20 @@ impl Members<'_, '_, '_> {
             return Err(Fault::new(FaultKind::Internal, "a descriptor with a base offset is not supported"));
         }
         let [start, leading, stride] = [0, 16, 32].map(|shift| (descriptor >> shift & 0x3fff) as usize * 16);
-        let (width, element) = ([16, 128, 64, 32][(descriptor >> 62) as usize], factor.element);
-        let (mut rows, per_unit) = (Rows::new(count, element), 16 / element.bytes());
+        let width = [16, 128, 64, 32][(descriptor >> 62) as usize];
+        let element = factor.element;
+        let mut rows = Rows::new(count, element);
+        let per_unit = 16 / element.bytes();
         for unit in 0..2 * count {
             // Where 16 bytes are, and the first of their elements.
             let (offset, row, k) = if factor.is_transposed {
-                let (row, k) = (unit / 16 * 8, unit % 16);
+                let row = unit / 16 * 8;
+                let k = unit % 16;
                 let [down, along] = if width == 16 { [stride, leading] } else { [leading, stride] };
                 (2 * row / width * down + 2 * row % width + k / 8 * along + k % 8 * width, row, k)
             } else {
-                let (row, half) = (unit / 2, unit % 2);
+                let row = unit / 2;
+                let half = unit % 2;
                 (
                     row / 8 * stride + row % 8 * width + half * if width == 16 { leading } else { 16 },
                     row,
@@ -173,7 +180,7 @@ impl Members<'_, '_, '_> {
     }
 
     fn wgmma(&mut self, product: &Wgmma) -> Faulty<()> {
-        let Wgmma { sums, a, b, accumulates } = product;
+        let Wgmma { accumulators, a, b, accumulates } = product;
         let group = self.threads[self.first].flights().committed;
         let ticket = self.around.witness.as_mut().map(|witness| witness.ticket(Channel::Products, group));
         // Every thread should know of every row that its warp reads. A different one is asked for each.
@@ -181,18 +188,19 @@ impl Members<'_, '_, '_> {
             1 => self.fetch(a, 64, ticket, |row| row * 2)?,
             _ => self.gather(a.element, &a.regs, 4),
         };
-        let mut right = self.fetch(b, 2 * sums.len(), ticket, |row| row * 33 % WARPGROUP)?;
+        let mut right = self.fetch(b, 2 * accumulators.len(), ticket, |row| row * 33 % WARPGROUP)?;
         if a.is_negated != b.is_negated {
             right.0.iter_mut().for_each(|number| number.value = -number.value);
         }
         for thread in 0..WARPGROUP {
             self.act_as(thread);
-            let (mut r, flights) = (self.files.of(self.first + thread), self.threads[self.first + thread].flights());
+            let mut r = self.files.of(self.first + thread);
+            let flights = self.threads[self.first + thread].flights();
             let mark =
                 self.around.witness.as_ref().map_or(Ok(0), |witness| flights.start(self.op, product, &r, witness))?;
-            for (index, reg) in sums.iter().enumerate() {
-                let ((row, column), old) =
-                    (place_of_sum(thread, index), if holds(r[*accumulates]) { r[*reg] } else { 0 });
+            for (index, reg) in accumulators.iter().enumerate() {
+                let (row, column) = place_of_sum(thread, index);
+                let old = if holds(r[*accumulates]) { r[*reg] } else { 0 };
                 r[*reg] = mark | a.element.accumulate(old, left.row(row), right.row(column));
             }
         }

@@ -11,7 +11,7 @@ use super::cycle::{Activity, Cycle};
 use super::thread::access::Surroundings;
 use super::thread::{Stop, Thread};
 use super::world::{Run, World};
-use crate::MULTIPROCESSORS;
+use crate::SM_COUNT;
 use crate::check::{BlockChecks, LaunchChecks, Witness};
 use crate::fault::Faulty;
 use crate::hardware::{BARRIERS, MAX_THREADS, WARP, WARPGROUP};
@@ -94,7 +94,9 @@ pub(super) fn surroundings<'a>(
         }
         _ => None,
     };
-    let (variables, parameters, shared) = (&plan.launch.kernel.variables, &plan.parameters, &plan.shared);
+    let variables = &plan.launch.kernel.variables;
+    let parameters = &plan.parameters;
+    let shared = &plan.shared;
     let view =
         View { heap, variables, parameters, shared, block: &commons.memory[block], cluster: &commons.memory, rank };
     Surroundings { view, monitor, mbarriers: (&mut commons.mbarriers, block), witness }
@@ -103,7 +105,8 @@ pub(super) fn surroundings<'a>(
 impl Block {
     /// A block with no thread running, if the host has the memory.
     pub fn new(plan: &Plan, rank_in_cluster: usize) -> Option<Self> {
-        let (threads, kernel) = (plan.order.len(), &plan.launch.kernel);
+        let threads = plan.order.len();
+        let kernel = &plan.launch.kernel;
         let mut files = Files { words: Vec::new(), stride: kernel.program.registers.len() };
         files.words.try_reserve_exact(threads * files.stride).ok()?;
         Some(Self {
@@ -126,7 +129,9 @@ impl Block {
 
     /// Becomes a block of the cluster with this linear index.
     pub fn start(&mut self, Run { plan, checks, .. }: &Run, cluster: u64) {
-        let (launch, threads, first) = (&plan.launch, self.threads.len(), cluster * plan.cluster_blocks as u64);
+        let launch = &plan.launch;
+        let threads = self.threads.len();
+        let first = cluster * plan.cluster_blocks as u64;
         let linear = first + self.rank_in_cluster as u64;
         if let Some(checks) = checks {
             self.checks.get_or_insert_default().start(
@@ -145,7 +150,7 @@ impl Block {
             blocks: launch.blocks,
             rank: 0,
             cluster: launch.cluster,
-            multiprocessor: (linear % u64::from(MULTIPROCESSORS)) as u32,
+            multiprocessor: (linear % u64::from(SM_COUNT)) as u32,
             dynamic_shared_bytes: launch.dynamic_shared_bytes as u32,
         };
         let mut first = program.registers.clone();
@@ -182,7 +187,8 @@ impl Block {
     /// Gives each ready thread a turn. If the round is `irregular`, that is in a new order, and not for every warp.
     pub fn round(&mut self, run: &mut Run, world: &mut World, commons: &mut Commons, irregular: bool) -> Faulty<()> {
         let mut running = std::mem::replace(&mut self.ready, std::mem::take(&mut self.spare));
-        let (kernel, mut resting) = (run.plan.launch.kernel.clone(), 0);
+        let kernel = run.plan.launch.kernel.clone();
+        let mut resting = 0;
         if irregular {
             run.random.shuffle(&mut running);
             resting = run.random.sparse_bits();

@@ -12,7 +12,8 @@ use std::collections::BTreeMap;
 
 /// A deadlock, with one party for each instruction that threads are held at, and each thing that they wait for there.
 pub fn deadlock(message: String, plan: &Plan, mut blocks: Vec<&Block>) -> Box<Fault> {
-    let (mut parties, mut is_miscounted) = (BTreeMap::new(), false);
+    let mut parties = BTreeMap::new();
+    let mut is_miscounted = false;
     blocks.sort_by_key(|block| block.index);
     for block in blocks {
         for (rank, thread) in block.threads.iter().enumerate().filter(|(_, thread)| !thread.exited) {
@@ -107,7 +108,8 @@ impl Block {
         ranks: impl Iterator<Item = usize> + Clone,
     ) -> Faulty<()> {
         let (Some(checks), Some(launch)) = (&mut self.checks, &mut stage.checks) else { return Ok(()) };
-        let (threads, at) = (&self.threads, self.threads[waiter].at);
+        let threads = &self.threads;
+        let at = self.threads[waiter].at;
         let is_barrier = matches!(stage.ops[at], Op::Barrier(_));
         let meeting = (at, if is_barrier { 0 } else { waiter / WARP });
         let Some(Skipped { rank, op }) =
@@ -132,7 +134,8 @@ impl Block {
 
     #[cold]
     pub(super) fn incomplete_team(&self, plan: &Plan, rank: usize, team: &Team) -> Box<Fault> {
-        let (name, size) = (team_name(team), team.warps * WARP);
+        let name = team_name(team);
+        let size = team.warps * WARP;
         let problem =
             format!("`{}`: it needs all {size} threads of a {name}, and some have ended or do not exist", team.name);
         divergence(

@@ -18,7 +18,8 @@ impl Block {
         world: &mut World,
         commons: &mut Commons,
     ) -> Faulty<()> {
-        let (first, size) = (rank - rank % (team.warps * WARP), team.warps * WARP);
+        let first = rank - rank % (team.warps * WARP);
+        let size = team.warps * WARP;
         self.warps[rank / WARP].at_team |= 1 << (rank % WARP);
         let warps = self.warps.get(first / WARP..(first + size) / WARP).unwrap_or_default();
         if warps.is_empty() || warps.iter().any(|warp| warp.live != u32::MAX) {
@@ -26,7 +27,8 @@ impl Block {
         } else if warps.iter().any(|warp| warp.at_team != u32::MAX) {
             return Ok(());
         }
-        let (op, ranks) = (self.threads[rank].at, first..first + size);
+        let op = self.threads[rank].at;
+        let ranks = first..first + size;
         if let Some(other) = ranks.clone().find(|other| self.threads[*other].at != op) {
             return Err(self.divided_team(&run.plan, [rank, other], team));
         }

@@ -29,7 +29,8 @@ impl Warp {
 
 impl Block {
     pub(super) fn reach_collective(&mut self, stage: &mut Stage, rank: usize, collective: &Collective) -> Faulty<()> {
-        let (warp, lane) = (rank / WARP, rank % WARP);
+        let warp = rank / WARP;
+        let lane = rank % WARP;
         let mask = self.files.of(rank)[collective.mask] as u32;
         if mask & 1 << lane == 0 {
             let message = format!("lane {lane} is not in the mask {mask:#010x} of its own `{}`", collective.mnemonic);
@@ -44,7 +45,8 @@ impl Block {
 
     /// Executes the collective that `lane` waits at, if every live lane in its mask waits at one like it.
     pub(super) fn try_collective(&mut self, stage: &mut Stage, warp: usize, lane: usize) -> Faulty<()> {
-        let (ops, live) = (stage.ops, self.warps[warp].live);
+        let ops = stage.ops;
+        let live = self.warps[warp].live;
         let Some((first, mask)) = self.collective_of(ops, warp, lane) else { return Ok(()) };
         let members = mask & live;
         let mut lanes = Lanes { own: 0, members, values: [GARBAGE; WARP], source: Cell::new(lane) };

@@ -124,7 +124,8 @@ impl Surroundings<'_, '_> {
     #[inline(never)]
     pub fn update(&mut self, op: usize, atomic: &Atomic, r: &mut Registers) -> Faulty<Step> {
         let Atomic { access, old, operands, update } = atomic;
-        let (size, operands) = (access.element.bytes(), operands.map(|reg| r[reg]));
+        let size = access.element.bytes();
+        let operands = operands.map(|reg| r[reg]);
         let place =
             self.view.locate(access.space, access.address.resolve(r), Intent { verb: Verb::Update, bytes: size })?;
         if place.space == Space::Local {

@@ -30,10 +30,13 @@ struct InFlight {
 impl Copies {
     #[inline(never)]
     pub fn start(&mut self, op: usize, copy: &AsyncCopy, r: &Registers, around: &mut Surroundings) -> Faulty<()> {
-        let (Surroundings { view, witness, .. }, bytes) = (around, copy.bytes);
+        let Surroundings { view, witness, .. } = around;
+        let bytes = copy.bytes;
         let mut check =
             |place: &Place, kind| witness.as_mut().map_or(Ok(()), |witness| witness.access(place, op, kind, || false));
-        let (to, from, read) = (copy.to.resolve(r), copy.from.resolve(r), r[copy.source_bytes] as u32 as usize);
+        let to = copy.to.resolve(r);
+        let from = copy.from.resolve(r);
+        let read = r[copy.source_bytes] as u32 as usize;
         if read > bytes {
             return Err(Fault::new(FaultKind::Trap, format!("a copy of {bytes} bytes is told to read {read}")));
         }

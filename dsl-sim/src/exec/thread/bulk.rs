@@ -1,4 +1,4 @@
-//! The copy engine. A copy is made when it is started, and the checks see to it that nothing comes too soon.
+//! TMA. A copy is made when it is started, and the checks see to it that nothing comes too soon.
 
 use super::access::Surroundings;
 use crate::check::{Channel, Ticket};
@@ -8,7 +8,7 @@ use crate::program::{Bulk, BulkCopy, Global, Reg, Registers, set_bits};
 use crate::tensor_map::swizzled;
 use crate::{Fault, FaultKind, TensorMap};
 
-/// The engine moves whole units of this many bytes in shared memory.
+/// TMA moves whole units of this many bytes in shared memory.
 const UNIT: usize = 16;
 
 /// One unit of a copy.
@@ -44,7 +44,8 @@ impl Surroundings<'_, '_> {
         let shared = copy.shared.resolve(r);
         let units = match &copy.global {
             Global::Run { address, bytes } => {
-                let (global, bytes) = (address.resolve(r), r[*bytes] as u32 as usize);
+                let global = address.resolve(r);
+                let bytes = r[*bytes] as u32 as usize;
                 if !bytes.is_multiple_of(UNIT) {
                     return Err(illegal(format!("a bulk copy of {bytes} bytes, which is not a multiple of {UNIT}")));
                 }
@@ -65,8 +66,8 @@ impl Surroundings<'_, '_> {
                 self.write_async(op, Space::Global, unit.global, &data, writes)
             });
         };
-        let (barrier, rank_of) =
-            (delivery.barrier.resolve(r), |address| owner(address + Space::Shared.generic_base()).0);
+        let barrier = delivery.barrier.resolve(r);
+        let rank_of = |address| owner(address + Space::Shared.generic_base()).0;
         let blocks: Vec<_> = match delivery.blocks {
             Some(mask) => set_bits((r[mask] as u16).into()).map(Some).collect(),
             None if rank_of(barrier).unwrap_or(self.mbarriers.1) == rank_of(shared).unwrap_or(self.mbarriers.1) => {
@@ -90,8 +91,8 @@ impl Surroundings<'_, '_> {
         let words = self.view.locate_aligned(Space::Generic, map, Intent { verb: Verb::Read, bytes: 128 }, 64)?.span;
         let map = TensorMap::decode(std::array::from_fn(|index| words.load(index, 8)));
         let map = map.ok_or_else(|| illegal("a tensor copy is given something that is not a tensor map"))?;
-        let (origin, size) =
-            (Vec::from_iter(coordinates.iter().map(|reg| i64::from(r[*reg] as i32))), map.element_bytes as i64);
+        let origin = Vec::from_iter(coordinates.iter().map(|reg| i64::from(r[*reg] as i32)));
+        let size = map.element_bytes as i64;
         let bytes =
             map.box_extents[..map.rank].iter().fold(map.element_bytes, |bytes, extent| bytes * *extent as usize);
         self.view.locate_aligned(
@@ -107,9 +108,12 @@ impl Surroundings<'_, '_> {
             return Err(illegal(format!("a tensor copy starts at {origin:?}, which {problem}")));
         }
         let unit = |offset: usize| {
-            let (mut rest, mut global, mut present) = (offset as i64 / size, map.address, UNIT as i64);
+            let mut rest = offset as i64 / size;
+            let mut global = map.address;
+            let mut present = UNIT as i64;
             for (axis, start) in origin.iter().enumerate() {
-                let (at, extent) = (start + rest % i64::from(map.box_extents[axis]), map.extents[axis] as i64);
+                let at = start + rest % i64::from(map.box_extents[axis]);
+                let extent = map.extents[axis] as i64;
                 rest /= i64::from(map.box_extents[axis]);
                 global = global.wrapping_add((at as u64).wrapping_mul(if axis == 0 {
                     size as u64

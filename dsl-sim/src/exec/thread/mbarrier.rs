@@ -84,7 +84,8 @@ impl<'w> Surroundings<'_, 'w> {
     /// The live mbarrier at an address, with its generic address.
     fn mbarrier_at(&mut self, space: Space, given: u64) -> Faulty<(&mut State, u64, Option<&mut Witness<'w>>)> {
         let place = self.view.locate(space, given, Intent { verb: Verb::Read, bytes: 8 })?;
-        let ((rank, own), (blocks, block)) = (owner(place.address), &mut self.mbarriers);
+        let (rank, own) = owner(place.address);
+        let (blocks, block) = &mut self.mbarriers;
         let Some(state) = blocks[rank.unwrap_or(*block)].get_mut(&own).filter(|_| place.span.load(0, 8) == LIVE) else {
             let fault = Fault::new(FaultKind::Uninitialised, "uninitialised mbarrier: no thread has called its `init`");
             return Err(fault
@@ -106,7 +107,8 @@ impl<'w> Surroundings<'_, 'w> {
         r: &mut Registers,
         awaited: &mut Option<(usize, Lack)>,
     ) -> Faulty<Step> {
-        let (given, word) = (at.address.resolve(r), |word: u64| i64::from(word as u32));
+        let given = at.address.resolve(r);
+        let word = |word: u64| i64::from(word as u32);
         match at.action {
             Action::Init { arrivals } => self.start_mbarrier(op, at.space, given, word(r[arrivals]))?,
             Action::Invalidate => {
@@ -119,7 +121,8 @@ impl<'w> Surroundings<'_, 'w> {
                     witness.visit(address, witness.stamp_at(op, Kind::AtomicWrite))?;
                     state.gathered.join(&witness.release(at.orders));
                 }
-                let (phase, arrivals) = (state.ended - state.first, arrivals.map_or(0, |count| word(r[count])));
+                let phase = state.ended - state.first;
+                let arrivals = arrivals.map_or(0, |count| word(r[count]));
                 state.count(word(r[expected]) - word(r[completed]), arrivals, address, witness.as_deref())?;
                 token.into_iter().for_each(|token| r[token] = phase);
             }
@@ -155,7 +158,8 @@ impl<'w> Surroundings<'_, 'w> {
         }
         place.span.store(0, 8, LIVE);
         let state = self.mbarriers.0[self.mbarriers.1].entry(place.address).or_default();
-        let (lacks, ended) = (Lack { arrivals, bytes: 0 }, state.ended);
+        let lacks = Lack { arrivals, bytes: 0 };
+        let ended = state.ended;
         *state = State { arrivals, lacks, ended, first: ended, ..State::default() };
         let Some(witness) = &mut self.witness else { return Ok(()) };
         state.start = Some(witness.stamp_at(op, Kind::Write));

@@ -72,10 +72,15 @@ impl Thread {
 
     #[inline(never)]
     pub fn run<'p>(&mut self, program: &'p Program, mut r: Registers, around: &mut Surroundings) -> Faulty<Stop<'p>> {
-        let (ops, counts) = (&program.ops[..], &program.instructions_before[..]);
-        let (mut pc, mut loops, mut quantum) = (self.next, 0, QUANTUM);
+        let ops = &program.ops[..];
+        let counts = &program.instructions_before[..];
+        let mut pc = self.next;
+        let mut loops = 0;
+        let mut quantum = QUANTUM;
         // Instructions are counted a straight run at a time.
-        let (mut jumped_to, mut run_start, mut instructions) = (None, pc, 0);
+        let mut jumped_to = None;
+        let mut run_start = pc;
+        let mut instructions = 0;
         let outcome = loop {
             let op = &ops[pc];
             if let Op::Compute(compute) = op {

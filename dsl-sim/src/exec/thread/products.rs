@@ -28,7 +28,7 @@ struct Flight {
     number: u64,
     group: u64,
     op: usize,
-    sums: usize,
+    accumulators: usize,
     /// The registers of A, with their values.
     words: Vec<(Reg, u32)>,
 }
@@ -70,7 +70,7 @@ impl Flights {
                     return Err(flight.fault("an accumulator is read", witness));
                 }
             }
-            Products::Holds(regs) => self.require_sums(regs, r, witness)?,
+            Products::Holds(regs) => self.require_accumulators(regs, r, witness)?,
         }
         Ok(())
     }
@@ -80,29 +80,36 @@ impl Flights {
         changed.map_or(Ok(()), |flight| Err(flight.fault("an operand's register is written", witness)))
     }
 
-    /// Fails if only some of a product's sums are among these registers, with other values beside them.
-    fn require_sums(&self, regs: &[Reg], r: &Registers, witness: &Witness) -> Faulty<()> {
+    /// Fails if only some of a product's accumulators are among these registers, with other values beside them.
+    fn require_accumulators(&self, regs: &[Reg], r: &Registers, witness: &Witness) -> Faulty<()> {
         if regs.iter().all(|reg| number(r[*reg]).is_some()) {
             return Ok(());
         }
         let held = |flight: &Flight| regs.iter().filter(|reg| number(r[**reg]) == Some(flight.number)).count();
-        let broken = self.pending.iter().find(|flight| (1..flight.sums).contains(&held(flight)));
+        let broken = self.pending.iter().find(|flight| (1..flight.accumulators).contains(&held(flight)));
         broken.map_or(Ok(()), |flight| Err(flight.fault("an accumulator is written", witness)))
     }
 
-    /// Notes the start of a product, and gives the mark for its sums.
+    /// Notes the start of a product, and gives the mark for its accumulators.
     pub fn start(&mut self, op: usize, product: &Wgmma, r: &Registers, witness: &Witness) -> Faulty<u64> {
-        self.require_words(r, witness).and_then(|()| self.require_sums(&product.sums, r, witness))?;
-        if !self.has_fenced && product.sums.iter().any(|reg| number(r[*reg]).is_none()) {
+        self.require_words(r, witness).and_then(|()| self.require_accumulators(&product.accumulators, r, witness))?;
+        if !self.has_fenced && product.accumulators.iter().any(|reg| number(r[*reg]).is_none()) {
             let fault = Fault::new(
                 FaultKind::DataRace,
-                "a `wgmma` has no fence since its sums were written, so it may not see them",
+                "a `wgmma` has no fence since its accumulators were written, so it may not see them",
             );
             return Err(fault.with_help("call `wgmma::fence` before each group of products"));
         }
         let words = if product.a.regs.len() > 1 { &product.a.regs[..] } else { &[] };
-        let (number, words) = (self.started % NUMBERS, words.iter().map(|reg| (*reg, r[*reg] as u32)).collect());
-        self.pending.push_back(Flight { number, group: self.committed, op, sums: product.sums.len(), words });
+        let number = self.started % NUMBERS;
+        let words = words.iter().map(|reg| (*reg, r[*reg] as u32)).collect();
+        self.pending.push_back(Flight {
+            number,
+            group: self.committed,
+            op,
+            accumulators: product.accumulators.len(),
+            words,
+        });
         self.started += 1;
         Ok(MARK | number << 32)
     }

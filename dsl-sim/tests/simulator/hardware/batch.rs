@@ -78,7 +78,8 @@ fn kernel(inputs: &[Operand], forms: &[Form]) -> String {
     }
     let mut columns = CELL_COLUMNS..;
     for form in forms {
-        let (mut declarations, mut stores) = (String::new(), String::new());
+        let mut declarations = String::new();
+        let mut stores = String::new();
         for ((index, &operand), column) in form.outputs.iter().enumerate().zip(&mut columns) {
             declarations += &declare(&format!("out{index}"), operand);
             stores += &store(&format!("out{index}"), operand, column);
@@ -112,7 +113,8 @@ fn declare(name: &str, operand: Operand) -> String {
 
 /// Unpacks rather than loads a narrow register, which in the simulator leaves noise above it for a model to ignore.
 fn load(name: &str, operand: Operand, column: usize) -> String {
-    let (declaration, place) = (declare(name, operand), format!("[from+{}]", 8 * CASES * column));
+    let declaration = declare(name, operand);
+    let place = format!("[from+{}]", 8 * CASES * column);
     let narrow = match operand.register_bits() {
         1 => format!("and.b64 address, address, 1; setp.ne.b64 {name}, address, 0"),
         // ptxas 13.0 gives `atom.shared.add.noftz.f16x2` the wrong upper half of an operand that was unpacked.

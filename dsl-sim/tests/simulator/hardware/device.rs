@@ -20,7 +20,8 @@ pub struct Job<'a> {
 impl Job<'_> {
     pub fn on_simulator(&self) -> Vec<u64> {
         let kernel = Kernel::parse(self.ptx, self.entry).unwrap_or_else(|error| panic!("{}: {error}", self.entry));
-        let (rig, bytes) = (Rig::on(warpsmith_sim::Machine::new(), 2 * self.output_words), size_of_val(self.input));
+        let rig = Rig::on(warpsmith_sim::Machine::new(), 2 * self.output_words);
+        let bytes = size_of_val(self.input);
         let input = rig.machine.allocate(bytes).unwrap();
         // SAFETY: the copy only reads the input, which stays borrowed until `run` has waited for the stream.
         let from = Location::Host(unsafe { HostPointer::new(self.input.as_ptr().cast_mut().cast()) });

@@ -60,9 +60,11 @@ impl Form {
             "P" => Operand::scalar(Element::Predicate),
             _ => panic!("`{mnemonic}` has the unknown operand `{letter}`"),
         };
-        let (mut statement, mut read_back) = (format!("{mnemonic} "), String::new());
+        let mut statement = format!("{mnemonic} ");
+        let mut read_back = String::new();
         while let Some(at) = operands.find(char::is_uppercase) {
-            let (before, operand) = (&operands[..at], operand(&operands[at..=at]));
+            let before = &operands[..at];
+            let operand = operand(&operands[at..=at]);
             statement += before.trim_end_matches('=');
             statement += &match before.chars().last() {
                 Some('=') => self.output(operand),
@@ -90,7 +92,8 @@ impl Form {
         let length = [2, 4, 8].into_iter().find(|length| self.has(&format!("v{length}"))).unwrap_or(1);
         let bits = operand.register_bits();
         for offset in (0..length).map(|index| index * bits / 8) {
-            let (input, output) = (self.input(operand), self.output(operand));
+            let input = self.input(operand);
+            let output = self.output(operand);
             self.code += &format!("st.{space}.b{bits} [{cell}+{offset}], {input};\n");
             *read_back += &format!("ld.{space}.b{bits} {output}, [{cell}+{offset}];\n");
         }

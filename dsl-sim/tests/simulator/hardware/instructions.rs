@@ -28,11 +28,15 @@ fn instructions_give_what_a_gpu_gave() {
 #[ignore = "needs a GPU"]
 fn instructions_agree_with_the_gpu() {
     let gpu = CudaContext::new(0).unwrap();
-    let (mut digests, mut differences) = (Digests::default(), Vec::new());
+    let mut digests = Digests::default();
+    let mut differences = Vec::new();
     for batch in Batch::all() {
-        let (simulated, real) = (batch.job().on_simulator(), batch.job().on_gpu(&gpu).unwrap());
+        let simulated = batch.job().on_simulator();
+        let real = batch.job().on_gpu(&gpu).unwrap();
         for column in batch.columns() {
-            let (simulated, real, latitude) = (column.of(&simulated), column.of(&real), Latitude::of(column.form));
+            let simulated = column.of(&simulated);
+            let real = column.of(&real);
+            let latitude = Latitude::of(column.form);
             // No digest can say "close", so an approximation that is close enough is recorded as the simulator's.
             let allowed = |case| latitude.allows(&column, case, simulated[case], real[case]);
             let accepted: Vec<_> =

@@ -29,14 +29,19 @@ fn cuda_kernels_give_what_a_gpu_gave() {
 #[ignore = "needs a GPU"]
 fn cuda_kernels_agree_with_the_gpu() {
     let gpu = CudaContext::new(0).unwrap();
-    let (mut digests, mut differences) = (Digests::default(), Vec::new());
+    let mut digests = Digests::default();
+    let mut differences = Vec::new();
     for_each_kernel(|job| {
-        let (simulated, real) = (job.on_simulator(), job.on_gpu(&gpu).unwrap());
+        let simulated = job.on_simulator();
+        let real = job.on_gpu(&gpu).unwrap();
         assert!(real.iter().any(|&word| word != 0), "{} wrote nothing", job.entry);
         let wrong: Vec<_> = (0..WORDS).filter(|&at| simulated[at] != real[at]).collect();
         if let Some(&at) = wrong.first() {
-            let (entry, count, input, simulated, real) =
-                (job.entry, wrong.len(), job.input[at], simulated[at], real[at]);
+            let entry = job.entry;
+            let count = wrong.len();
+            let input = job.input[at];
+            let simulated = simulated[at];
+            let real = real[at];
             differences.push(format!(
                 "{entry}: {count} words differ; word {at}: input {input:#x}, simulator {simulated:#x}, GPU {real:#x}"
             ));

@@ -58,7 +58,8 @@ fn error(form: &Form, float: Float, input: f64, result: f64) -> f64 {
         return 0.0;
     }
     let unit = (result.abs().log2().floor().max((1 - float.bias()).into()) - f64::from(float.fraction)).exp2();
-    let (absolute, relative) = (f64::exp2, |power: f64| result.abs() * power.exp2());
+    let absolute = f64::exp2;
+    let relative = |power: f64| result.abs() * power.exp2();
     unit / 2.0
         + match (form.opcode(), float) {
             ("div" | "ex2", Float::F32) => 2.0 * unit,

@@ -38,8 +38,10 @@ impl Float {
     }
 
     fn edges(self) -> Vec<u64> {
-        let (least_normal, half) = (1 << self.fraction, 1 << (self.fraction - 1));
-        let (one, infinity) = (self.power(0), self.power(self.bias() + 1));
+        let least_normal = 1 << self.fraction;
+        let half = 1 << (self.fraction - 1);
+        let one = self.power(0);
+        let infinity = self.power(self.bias() + 1);
         let tiny = [0, 1, half, least_normal - 1, least_normal, least_normal + 1, 2 * least_normal - 1];
         let near_one =
             [self.power(-1 - self.fraction as i32), self.power(-1), one - 2, one - 1, one, one + 1, one + half];
@@ -64,7 +66,8 @@ impl Float {
             _ => random.below(14) as i32 - 6,
         };
         // A run of zeros or of ones at the end makes ties, and the numbers beside them.
-        let (fraction, run) = (random.word(), (1 << random.below(self.fraction as usize + 1)) - 1);
+        let fraction = random.word();
+        let run = (1 << random.below(self.fraction as usize + 1)) - 1;
         let fraction = random.pick(&[fraction, fraction & !run, fraction | run]);
         random.word() & self.sign() | self.power(power.min(self.bias())) | fraction & ((1 << self.fraction) - 1)
     }
@@ -127,7 +130,8 @@ impl Element {
             Self::Predicate => random.word(),
             Self::Count => random.below(72) as u64,
             Self::Integer(bits) => {
-                let (word, shift) = (random.word() & self.mask(), random.below(bits as usize));
+                let word = random.word() & self.mask();
+                let shift = random.below(bits as usize);
                 random.pick(&[word, word, word >> shift, !(word >> shift), word << shift])
             }
             Self::Float(float) => float.random(random),
@@ -179,7 +183,8 @@ const ORDERED_CASES: usize = 2048;
 /// The first cases pair every edge of one operand with every edge of the next. In the others, an operand is random, or
 /// an edge, or close to its neighbour. Some warps at the end have the same operands in every lane.
 pub fn columns(operands: &[Operand]) -> Vec<u64> {
-    let (mut random, mut columns) = (Random(2), Vec::<u64>::new());
+    let mut random = Random(2);
+    let mut columns = Vec::<u64>::new();
     let mut combinations = 1;
     for &Operand { element, packed } in operands {
         let edges = [element.edges(), if operands.len() == 1 { element.boundaries() } else { Vec::new() }].concat();

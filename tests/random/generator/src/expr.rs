@@ -96,7 +96,8 @@ impl Generator {
                 _ => format!("{}.ok_or({})", self.expr(&value.option(), depth), self.expr(&U8, 0)),
             },
             Ty::Record(value) => {
-                let (count, value) = (self.operand(&I64, 0), self.expr(value, depth));
+                let count = self.operand(&I64, 0);
+                let value = self.expr(value, depth);
                 format!("(Record {{ count: {count}, value: {value}, tag: {} }})", self.operand(&U8, 0))
             }
             Ty::Shape(value) => match self.rng.below(6) {
@@ -178,7 +179,8 @@ impl Generator {
             }
             // A closure inside this one would be made anew for each call, and log nothing of `core`'s.
             let logs = this.logs.take();
-            let (parameters, body) = (parameters.join(", "), this.using(first, result, depth));
+            let parameters = parameters.join(", ");
+            let body = this.using(first, result, depth);
             this.logs = logs;
             match effect {
                 None if !body.contains('?') => format!("|{parameters}| {body}"),
@@ -191,7 +193,8 @@ impl Generator {
         if self.rng.one_in(2) {
             return format!("twice({}, {})", self.expr(ty, 0), self.closure(std::slice::from_ref(ty), ty, depth));
         }
-        let (name, parameter) = (self.name("f"), self.scalar_type());
+        let name = self.name("f");
+        let parameter = self.scalar_type();
         let closure = self.closure(std::slice::from_ref(&parameter), ty, depth);
         self.scoped(|this| {
             this.restrict(&closure, Access::Hidden);

@@ -47,7 +47,8 @@ impl Generator {
             return Chain { text, item: U8, reversible: false, exact: false };
         }
         let item = Ty::Int(self.int_type());
-        let (start, dots) = (self.expr(&item, 0), self.rng.among(".. ..="));
+        let start = self.expr(&item, 0);
+        let dots = self.rng.among(".. ..=");
         let (text, reversible) = match self.rng.below(4) {
             0 => (
                 format!("({start}{dots}{}){}.take(4)", self.expr(&item, 0), self.rng.pick(&["", ".rev()"]).unwrap()),
@@ -73,7 +74,8 @@ impl Generator {
                 if self.rng.one_in(3) {
                     other = self.adapt(other);
                 }
-                let (text, exact) = (format!("{text}.zip({})", other.text), exact && other.exact);
+                let text = format!("{text}.zip({})", other.text);
+                let exact = exact && other.exact;
                 let reversible = reversible && other.reversible && exact;
                 Chain { text, item: Ty::tuple(item, other.item), reversible, exact }
             }
@@ -109,7 +111,8 @@ impl Generator {
                 Chain { text: format!("{text}.inspect(|x| x.feed(&mut {log}))"), item, reversible, exact }
             }
             15 => {
-                let (other, front) = (self.source(), self.rng.one_in(2));
+                let other = self.source();
+                let front = self.rng.one_in(2);
                 let mapped = format!("{}.map({})", other.text, self.closure(&[other.item], &item, 0));
                 let text = if front { format!("{mapped}.chain({text})") } else { format!("{text}.chain({mapped})") };
                 Chain { text, item, reversible: reversible && other.reversible, exact: false }

@@ -47,16 +47,20 @@ pub fn generate(seed: u64) -> Program {
 impl Generator {
     fn helper_function(&mut self) -> String {
         self.scope = Scope::default();
-        let (value, target, inner) = (Ty::scalar(&mut self.rng), self.any_type(), Ty::scalar(&mut self.rng));
+        let value = Ty::scalar(&mut self.rng);
+        let target = self.any_type();
+        let inner = Ty::scalar(&mut self.rng);
         let result = self.rng.pick(&[inner.option(), Ty::Result(inner.clone().into()), inner.clone()]).unwrap();
         self.scope.returns = Some(result.clone());
-        let (first, second) = (self.declare(&value, Access::Write), self.declare_reference(&target, Access::Write));
+        let first = self.declare(&value, Access::Write);
+        let second = self.declare_reference(&target, Access::Write);
         let mut body = self.statement(1);
         if result != inner {
             let tried = self.question(&inner, 0);
             body += &format!("\n{}", self.bind(&inner, &tried));
         }
-        let (hashing, last) = (self.feed(0), self.expr(&result, 1));
+        let hashing = self.feed(0);
+        let last = self.expr(&result, 1);
         let signature = format!("fn helper(mut {first}: {value}, {second}: &mut {target}, h: &mut u64) -> {result}");
         self.helper = Some(Helper { value, target, result });
         format!("#[device]\n{signature} {{\n{body}\n{hashing}{last}\n}}\n")

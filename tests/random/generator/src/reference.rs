@@ -7,7 +7,8 @@ impl Generator {
     /// Reads a `ty` through one of several references, which may point into different kinds of memory.
     pub fn indirect_read(&mut self, ty: &Ty) -> String {
         self.pure(|this| {
-            let (first, test) = (this.expr(ty, 0), this.test(0));
+            let first = this.expr(ty, 0);
+            let test = this.test(0);
             let second = if *ty == I64 { format!("TABLE[{}]", this.index(5)) } else { this.expr(ty, 0) };
             match this.rng.below(4) {
                 0 => format!("(*[&{first}, &{second}, &{}][{}])", this.expr(ty, 0), this.index(3)),
@@ -20,7 +21,9 @@ impl Generator {
 
     /// A slice of `array`, or of a temporary of another length.
     pub fn slice(&mut self, array: &str, element: &Ty, length: usize) -> String {
-        let (start, first, second) = (self.index(length + 1), self.expr(element, 0), self.expr(element, 0));
+        let start = self.index(length + 1);
+        let first = self.expr(element, 0);
+        let second = self.expr(element, 0);
         format!("choose({}, &{array}[{start}..], &[{first}, {second}][..])", self.test(0))
     }
 
@@ -34,7 +37,9 @@ impl Generator {
                 (format!("{}: for $ in {place}.iter_mut(){adaptor}", self.label(true, None)), &**element)
             }
             (Ty::Array(element, length), 2) => {
-                let (middle, half, end) = (self.index(length + 1), self.rng.below(2), self.rng.among("first last"));
+                let middle = self.index(length + 1);
+                let half = self.rng.below(2);
+                let end = self.rng.among("first last");
                 (format!("if let Some($) = {place}.split_at_mut({middle}).{half}.{end}_mut()"), &**element)
             }
             (Ty::Array(element, length), 3) => {
@@ -61,7 +66,8 @@ impl Generator {
             return format!("{{ let {name} = if {test} {{ &mut {place} }} else {{ &mut {sibling} }};{body}}}");
         };
         self.restrict(&other, Access::Hidden);
-        let (limit, name) = (self.index(4), self.declare_reference(ty, Access::Write));
+        let limit = self.index(4);
+        let name = self.declare_reference(ty, Access::Write);
         match self.rng.below(4) {
             0 => {
                 let both = format!("[&mut {place}, &mut {other}]");
@@ -69,7 +75,8 @@ impl Generator {
             }
             1 | 2 => {
                 let label = self.label(true, None);
-                let (body, test) = (self.through_reference(nesting), self.test(0));
+                let body = self.through_reference(nesting);
+                let test = self.test(0);
                 let redirect = format!("{name} = if {test} {{ &mut {other} }} else {{ &mut {place} }};");
                 format!(
                     "{{ let mut {name} = &mut {place}; {label}: for _ in 0..={limit} {{ {{{body}}} {redirect} }} }}"

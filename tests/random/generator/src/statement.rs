@@ -9,7 +9,8 @@ impl Generator {
     /// its own.
     pub fn block(&mut self, first: usize, nesting: usize) -> String {
         self.scoped(|this| {
-            let (bound, own) = (this.feed(first), this.scope.variables.len());
+            let bound = this.feed(first);
+            let own = this.scope.variables.len();
             let count = 1 + usize::from(this.rng.one_in(2));
             let statements: String = (0..count).map(|_| this.statement(nesting - 1) + "\n").collect();
             format!("{{\n{bound}{statements}{}\n}}", this.feed(own))
@@ -134,7 +135,8 @@ impl Generator {
             }),
             4 | 5 => self.matching(|this, first| this.block(first, 1)),
             6 if !self.in_main || !self.scope.labels.is_empty() => {
-                let ((value, ty), jump) = (self.scrutinee(), self.jump().unwrap());
+                let (value, ty) = self.scrutinee();
+                let jump = self.jump().unwrap();
                 format!("let ({}) = {value} else {{ {jump} }};", self.pattern(&ty, true))
             }
             6..9 => self.scoped(|this| this.for_loop(nesting)),
@@ -162,24 +164,30 @@ impl Generator {
         if iterator.contains('|') || iterator.contains(".iter()") {
             self.restrict(&iterator, Access::Read);
         }
-        let (label, name) = (self.label(true, None), self.declare(&item, Access::Read));
+        let label = self.label(true, None);
+        let name = self.declare(&item, Access::Read);
         format!("{attribute}{label}: for {name} in {iterator} {}", self.block(first, nesting))
     }
 
     fn while_loop(&mut self, nesting: usize) -> String {
         let first = self.scope.variables.len();
         if self.rng.one_in(3) {
-            let (chain, iterator) = (self.chain(), self.name("i"));
+            let chain = self.chain();
+            let iterator = self.name("i");
             self.restrict(&chain.text, Access::Read);
-            let (label, name) = (self.label(true, None), self.declare(&chain.item, Access::Read));
+            let label = self.label(true, None);
+            let name = self.declare(&chain.item, Access::Read);
             let body = self.block(first, nesting);
             return format!(
                 "match {} {{ mut {iterator} => {label}: while let Some({name}) = {iterator}.next() {body} }}",
                 chain.text
             );
         }
-        let (trips, limit, test) = (self.name("n"), self.index(5), self.test(0));
-        let (label, operator) = (self.label(true, None), self.rng.among("&& ||"));
+        let trips = self.name("n");
+        let limit = self.index(5);
+        let test = self.test(0);
+        let label = self.label(true, None);
+        let operator = self.rng.among("&& ||");
         let body = self.block(first, nesting);
         format!(
             "let mut {trips} = 0; {label}: while {{ {trips} += 1; {trips} < 5 }} && ({test} {operator} {trips} <= {limit}) {body}"
@@ -188,7 +196,8 @@ impl Generator {
 
     /// A `loop` or a labelled block, with a value.
     fn breakable(&mut self, ty: &Ty, nesting: usize) -> String {
-        let (first, is_loop) = (self.scope.variables.len(), self.rng.one_in(2));
+        let first = self.scope.variables.len();
+        let is_loop = self.rng.one_in(2);
         let label = self.label(is_loop, Some(ty));
         let body = self.block(first, nesting);
         if !is_loop {
@@ -196,7 +205,9 @@ impl Generator {
         }
         // With a `continue` in the last value, the loop would never end.
         self.scope.labels.last_mut().unwrap().is_loop = false;
-        let (trips, limit, value) = (self.name("n"), self.index(4), self.expr(ty, 1));
+        let trips = self.name("n");
+        let limit = self.index(4);
+        let value = self.expr(ty, 1);
         format!(
             "{{ let mut {trips} = 0; {label}: loop {{ {trips} += 1; if {trips} > 1 + {limit} {{ break {value}; }} {body} }} }}"
         )

@@ -142,7 +142,8 @@ impl Generator {
         let text = format!("{}|| {{ {body} }}", if closure.is_move { "move " } else { "" });
 
         if closure.can_outlive_them() && self.rng.one_in(3) {
-            let (kept, rounds) = (self.index(3), self.index(4));
+            let kept = self.index(3);
+            let rounds = self.index(4);
             return format!(
                 "let mut kept = None;\nfor round in 0..=({rounds}) {{\nlet salt = round as u32;\n{variables}\
                  let f = {text};\nif round == {kept} {{ kept = Some(f); }}\n}}\nkept.map(call_once).feed(h);"

@@ -47,7 +47,8 @@ impl Generator {
             4 | 5 => self.beside_core_trait(),
             _ => self.beside_core_type(),
         };
-        let (ty, own_trait) = (self.name("S"), self.name("T"));
+        let ty = self.name("S");
+        let own_trait = self.name("T");
         self.items += &items.replace("$S", &ty).replace("$T", &own_trait);
         format!("let n = {};\n{}", self.number(), call.replace("$S", &ty).replace("$T", &own_trait))
     }
@@ -77,7 +78,8 @@ impl Generator {
     }
 
     fn beside_own_trait(&mut self) -> (String, String) {
-        let (inherent, of_trait) = (self.candidate(), self.candidate());
+        let inherent = self.candidate();
+        let of_trait = self.candidate();
         let is_generic = self.rng.one_in(3);
         let (parameters, ty, field) = if is_generic { ("<X: Copy>", "$S<X>", "X") } else { ("", "$S", "u32") };
         let implementor = match self.rng.below(4) {
@@ -101,7 +103,8 @@ impl Generator {
     }
 
     fn associated_function(&mut self) -> (String, String) {
-        let (inherent, of_trait) = (self.candidate(), self.candidate());
+        let inherent = self.candidate();
+        let of_trait = self.candidate();
         let mut items = "#[device] pub struct $S;\n".to_owned();
         items += &format!("{}impl $S {{ fn make(n: u32) -> u32 {{ n + 2000 }} }}\n", inherent.mark());
         items += &self.own_trait(&of_trait, " Own for $S", "fn make(n: u32) -> u32");

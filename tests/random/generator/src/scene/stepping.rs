@@ -64,7 +64,8 @@ impl Generator {
 
     /// An iterator of the program's own, which either overrides some methods or goes on once after its first `None`.
     fn own_source(&mut self) -> Chain {
-        let (name, log) = (self.name("I"), self.log().unwrap_or_default());
+        let name = self.name("I");
+        let log = self.log().unwrap_or_default();
         let is_fused = !self.rng.one_in(4);
         let mut some_of = |lines: &str| lines.lines().filter(|_| self.rng.one_in(2)).collect::<String>();
         let impls = if is_fused {

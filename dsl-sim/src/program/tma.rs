@@ -1,4 +1,4 @@
-//! The ops of the copy engine, and of the barriers that count its bytes.
+//! The ops of TMA, and of the barriers that count its bytes.
 
 use super::{Address, Reg};
 use crate::memory::Space;

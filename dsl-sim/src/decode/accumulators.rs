@@ -1,4 +1,4 @@
-//! Finds the registers that can hold the sums of a `wgmma`, so that only their uses need a check.
+//! Finds the registers that can hold the accumulators of a `wgmma`, so that only their uses need a check.
 //!
 //! A compiler copies such registers freely, and the assembler takes the copies out again. So a `mov` is not a use.
 
@@ -7,13 +7,16 @@ use std::collections::{HashMap, HashSet};
 use crate::syntax::{Instruction, Operand, Statement};
 
 pub fn holders<'a>(body: &'a [Statement<'a>]) -> HashSet<&'a str> {
-    let (mut unvisited, mut copies, mut holders) = (Vec::new(), HashMap::<_, Vec<_>>::new(), HashSet::new());
+    let mut unvisited = Vec::new();
+    let mut copies = HashMap::<_, Vec<_>>::new();
+    let mut holders = HashSet::new();
     each_instruction(body, &mut |instruction| {
-        if let (true, Some(Operand::Vector(sums))) =
+        if let (true, Some(Operand::Vector(accumulators))) =
             (instruction.mnemonic.starts_with("wgmma.mma_async"), instruction.operands.first())
         {
-            unvisited
-                .extend(sums.iter().filter_map(|sum| if let Operand::Name(name) = sum { Some(*name) } else { None }));
+            unvisited.extend(
+                accumulators.iter().filter_map(|sum| if let Operand::Name(name) = sum { Some(*name) } else { None }),
+            );
         }
     });
     if !unvisited.is_empty() {

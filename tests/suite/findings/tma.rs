@@ -1,11 +1,11 @@
-//! Mbarriers and the copy engine, misused.
+//! Mbarriers and TMA, misused.
 
 use super::thread;
 use crate::tma::new_barrier;
 use warpsmith::prelude::*;
 use warpsmith::{Mbarrier, tma};
 
-findings! { "engine.rs"
+findings! { "tma.rs"
     barrier_never_initialised: Grid::new(1, 1) => Uninitialized "uninitialised mbarrier" "`barriers`";
     barrier_used_before_it_is_seen: Grid::new(1, 2) => Uninitialized "uninitialised mbarrier";
     too_many_bytes_expected: Grid::new(3, 32) => Deadlock "expects 64 more bytes" "wrong expected bytes";
@@ -45,7 +45,8 @@ fn barrier_used_before_it_is_seen(_: &mut [u32], words: &[Atomic<u32>], #[compti
 
 #[kernel]
 fn too_many_bytes_expected(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
-    let (tile, barrier) = (shared_array::<u32, 16>(), new_barrier());
+    let tile = shared_array::<u32, 16>();
+    let barrier = new_barrier();
     if thread() == 0 {
         barrier.arrive_expecting(if fixed { 64 } else { 128 });
         tma::load(tile, &x[..16], barrier);
@@ -55,7 +56,8 @@ fn too_many_bytes_expected(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: 
 
 #[kernel]
 fn too_few_bytes_expected(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
-    let (tile, barrier) = (shared_array::<u32, 32>(), new_barrier());
+    let tile = shared_array::<u32, 32>();
+    let barrier = new_barrier();
     if thread() == 0 {
         barrier.arrive_expecting(if fixed { 128 } else { 64 });
         tma::load(tile, &x[..32], barrier);
@@ -65,7 +67,8 @@ fn too_few_bytes_expected(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: b
 
 #[kernel]
 fn one_copy_not_expected(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
-    let (tile, barrier) = (shared_array::<u32, 8>(), new_barrier());
+    let tile = shared_array::<u32, 8>();
+    let barrier = new_barrier();
     barrier.arrive_expecting(if fixed { 32 } else { 16 });
     tma::load(&mut tile[..4], &x[..4], barrier);
     tma::load(&mut tile[4..], &x[4..8], barrier); // fault
@@ -75,7 +78,8 @@ fn one_copy_not_expected(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bo
 
 #[kernel]
 fn read_before_the_phase(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
-    let (tile, barrier) = (shared_array::<u32, 4>(), new_barrier());
+    let tile = shared_array::<u32, 4>();
+    let barrier = new_barrier();
     barrier.arrive_expecting(16);
     tma::load(tile, &x[..4], barrier); // fault
     sync_threads();
@@ -87,7 +91,8 @@ fn read_before_the_phase(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bo
 
 #[kernel]
 fn stage_filled_too_early(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
-    let (tile, pipeline) = (shared_array::<u32, 32>(), tma::TmaPipeline::new(1, 1));
+    let tile = shared_array::<u32, 32>();
+    let pipeline = tma::TmaPipeline::new(1, 1);
     if warp::index() == 1 {
         return pipeline.produce(|producer| {
             (0..2).for_each(|_| producer.fill(|stage| tma::load(tile, &x[..32], stage.expect_bytes(128)))); // fault
@@ -147,7 +152,8 @@ fn end_before_the_store(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: boo
 
 #[kernel]
 fn load_without_a_fence(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
-    let (tile, barrier) = (shared_array::<u32, 4>(), new_barrier());
+    let tile = shared_array::<u32, 4>();
+    let barrier = new_barrier();
     x[1] = 7; // fault
     if fixed {
         tma::fence_global()
@@ -161,7 +167,8 @@ fn load_without_a_fence(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: boo
 
 #[kernel]
 fn one_look_at_the_phase(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
-    let (tile, barrier) = (shared_array::<u32, 4>(), new_barrier());
+    let tile = shared_array::<u32, 4>();
+    let barrier = new_barrier();
     if thread() == 0 {
         barrier.arrive_expecting(16);
         tma::load(tile, &x[..4], barrier); // fault
