@@ -1,6 +1,8 @@
-//! How fast the simulator runs, with its checks off and on. It needs no GPU: `cargo bench --bench simulator`.
+//! How fast the simulator runs, with its checks off and on. It needs no GPU:
+//! `cargo bench --bench simulator`.
 //!
-//! Each case is run in a process of its own, for its peak memory. Its result is checked, and compiling is not timed.
+//! Each case is run in a process of its own, for its peak memory. Its result is checked, and
+//! compiling is not timed.
 
 use std::process::Command;
 use std::time::Instant;
@@ -69,7 +71,9 @@ fn run(device: &Device, case: &str, size: usize) -> Result<()> {
             let x = device.upload(&vec![2.0; size])?;
             let mut y = device.upload(&vec![1.0; size])?;
             saxpy::prepare(device)?;
-            time(device, || saxpy::launch(device, Grid::cover(size), 3.0, &x, &mut y))?;
+            time(device, || {
+                saxpy::launch(device, Grid::cover(size), 3.0, &x, &mut y)
+            })?;
             assert!(y.to_vec()?.iter().all(|y| *y == 7.0));
         }
         "matmul" => {
@@ -77,21 +81,38 @@ fn run(device: &Device, case: &str, size: usize) -> Result<()> {
             let mut c = device.zeros(size * size)?;
             matmul::prepare(device)?;
             time(device, || {
-                matmul::launch(device, Grid::new((size / TILE, size / TILE), (TILE, TILE)), &a, &a, &mut c, size)
+                matmul::launch(
+                    device,
+                    Grid::new((size / TILE, size / TILE), (TILE, TILE)),
+                    &a,
+                    &a,
+                    &mut c,
+                    size,
+                )
             })?;
             assert!(c.to_vec()?.iter().all(|c| *c == 4.0 * size as f32));
         }
         "release-chain" => {
             let mut total = device.zeros(1)?;
             count::prepare(device)?;
-            time(device, || count::launch(device, Grid::new(size / 250, 250), &mut total))?;
+            time(device, || {
+                count::launch(device, Grid::new(size / 250, 250), &mut total)
+            })?;
             assert_eq!(total.to_vec()?, [size as u32]);
         }
         _ => {
             let barrier = GlobalBarrier::new(device)?;
             let mut values = device.zeros(132 * 256)?;
             rotate::prepare(device)?;
-            time(device, || rotate::launch(device, Grid::new(132, 256).cooperative(), &barrier, &mut values, size))?;
+            time(device, || {
+                rotate::launch(
+                    device,
+                    Grid::new(132, 256).cooperative(),
+                    &barrier,
+                    &mut values,
+                    size,
+                )
+            })?;
             assert!(values.to_vec()?.iter().all(|value| *value == size as u32));
         }
     }
@@ -100,17 +121,33 @@ fn run(device: &Device, case: &str, size: usize) -> Result<()> {
 
 fn peak_megabytes() -> Option<u64> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    Some(status.split("VmHWM:").nth(1)?.split_whitespace().next()?.parse::<u64>().ok()? / 1024)
+    Some(
+        status
+            .split("VmHWM:")
+            .nth(1)?
+            .split_whitespace()
+            .next()?
+            .parse::<u64>()
+            .ok()?
+            / 1024,
+    )
 }
 
 fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
     if let [_, case, size, checks] = &std::env::args().collect::<Vec<_>>()[..] {
         print!("{case:15}{size:>9}{checks:>8}");
-        run(&Simulator::new().checks(checks == "on").open()?, case, size.parse()?)?;
+        run(
+            &Simulator::new().checks(checks == "on").open()?,
+            case,
+            size.parse()?,
+        )?;
         println!("{:9}", peak_megabytes().unwrap_or(0));
         return Ok(());
     }
-    println!("{:15}{:>9}{:>8}{:>9}{:>12}{:>9}", "case", "size", "checks", "seconds", "M instr/s", "peak MB");
+    println!(
+        "{:15}{:>9}{:>8}{:>9}{:>12}{:>9}",
+        "case", "size", "checks", "seconds", "M instr/s", "peak MB"
+    );
     let cases = [
         ("saxpy", [100_000, 1_000_000]),
         ("matmul", [96, 208]),
@@ -119,7 +156,12 @@ fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
     ];
     for (case, sizes) in cases {
         for (size, checks) in [(sizes[1], "off"), (sizes[0], "on"), (sizes[1], "on")] {
-            assert!(Command::new(std::env::current_exe()?).args([case, &size.to_string(), checks]).status()?.success());
+            assert!(
+                Command::new(std::env::current_exe()?)
+                    .args([case, &size.to_string(), checks])
+                    .status()?
+                    .success()
+            );
         }
     }
     Ok(())

@@ -35,9 +35,12 @@ fn mutex(device: &Device) -> warpsmith::Result<()> {
     let balance = SystemMutex::new(device, 0)?;
     deposit::launch(device, Grid::new(4, 64), &balance)?;
     std::thread::scope(|scope| {
-        let threads =
-            [(); 2].map(|()| scope.spawn(|| (0..100).try_for_each(|_| balance.with_on_host(|balance| *balance += 1))));
-        threads.into_iter().try_for_each(|thread| thread.join().expect("it does not panic"))
+        let threads = [(); 2].map(|()| {
+            scope.spawn(|| (0..100).try_for_each(|_| balance.with_on_host(|balance| *balance += 1)))
+        });
+        threads
+            .into_iter()
+            .try_for_each(|thread| thread.join().expect("it does not panic"))
     })?;
     device.synchronize()?;
     let total = balance.with_on_host(|balance| *balance)?;
@@ -62,9 +65,22 @@ fn collatz(requests: &DeviceReceiver<u64>, reports: &DeviceSender<Report>) {
         let mut n = start;
         let mut steps = 0;
         while n > 1 {
-            (n, steps) = (if n.is_multiple_of(2) { n / 2 } else { 3 * n + 1 }, steps + 1);
+            (n, steps) = (
+                if n.is_multiple_of(2) {
+                    n / 2
+                } else {
+                    3 * n + 1
+                },
+                steps + 1,
+            );
         }
-        reports.send(Report { start, steps, block: block_idx().x }).unwrap();
+        reports
+            .send(Report {
+                start,
+                steps,
+                block: block_idx().x,
+            })
+            .unwrap();
     }
 }
 
@@ -80,9 +96,18 @@ fn ring(device: &Device) -> warpsmith::Result<()> {
     let reports = reports.iter().collect::<warpsmith::Result<Vec<_>>>()?;
     sender.join().expect("it does not panic")?;
 
-    let Report { start, steps, block } = *reports.iter().max_by_key(|report| report.steps).expect("there are some");
+    let Report {
+        start,
+        steps,
+        block,
+    } = *reports
+        .iter()
+        .max_by_key(|report| report.steps)
+        .expect("there are some");
     assert_eq!((reports.len(), start, steps), (1000, 871, 178));
-    println!("ring: of 1000 Collatz chains the longest starts at {start}, and took block {block} {steps} steps");
+    println!(
+        "ring: of 1000 Collatz chains the longest starts at {start}, and took block {block} {steps} steps"
+    );
     device.synchronize()
 }
 

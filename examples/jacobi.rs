@@ -1,7 +1,9 @@
-//! Heat in a square plate by Jacobi's method, as one persistent kernel and as one launch for each step.
+//! Heat in a square plate by Jacobi's method, as one persistent kernel and as one launch for each
+//! step.
 //!
-//! A step replaces each inner cell by the mean of its neighbours, and must see the whole of the step before. Ending the
-//! kernel is one way to wait for that. A grid barrier is another, and for a small plate costs a fraction as much.
+//! A step replaces each inner cell by the mean of its neighbours, and must see the whole of the
+//! step before. Ending the kernel is one way to wait for that. A grid barrier is another, and for a
+//! small plate costs a fraction as much.
 //!
 //! `cargo run --release --example jacobi [PAIRS OF STEPS]`
 
@@ -35,7 +37,13 @@ fn one_step(old: &[f32], new: &mut [f32], #[comptime] side: usize) {
 }
 
 #[kernel(max_threads = THREADS, min_blocks = 1)]
-fn all_steps(barrier: &GlobalBarrier, plate: &mut [f32], spare: &mut [f32], pairs: u32, #[comptime] side: usize) {
+fn all_steps(
+    barrier: &GlobalBarrier,
+    plate: &mut [f32],
+    spare: &mut [f32],
+    pairs: u32,
+    #[comptime] side: usize,
+) {
     for _ in 0..pairs {
         step(plate, spare, side);
         barrier.arrive_and_wait();
@@ -62,18 +70,35 @@ fn timed(
 
 fn main() -> warpsmith::Result<()> {
     let device = Device::open()?;
-    let (side, pairs) = if device.properties().is_simulator { (48, 5) } else { (360, 2000) };
-    let given =
-        std::env::args().nth(1).map(|pairs| pairs.parse::<NonZeroU16>().expect("expected 1 to 65535 pairs of steps"));
+    let (side, pairs) = if device.properties().is_simulator {
+        (48, 5)
+    } else {
+        (360, 2000)
+    };
+    let given = std::env::args().nth(1).map(|pairs| {
+        pairs
+            .parse::<NonZeroU16>()
+            .expect("expected 1 to 65535 pairs of steps")
+    });
     let pairs = given.map_or(pairs, |pairs| pairs.get().into());
-    let blocks =
-        usize::div_ceil(side * side, THREADS).min(all_steps::max_resident_blocks(&device, THREADS, side)? as usize);
+    let blocks = usize::div_ceil(side * side, THREADS)
+        .min(all_steps::max_resident_blocks(&device, THREADS, side)? as usize);
     let grid = Grid::new(blocks, THREADS);
     let barrier = GlobalBarrier::new(&device)?;
-    let hot_edge: Vec<f32> = (0..side * side).map(|cell| if cell < side { 100.0 } else { 0.0 }).collect();
+    let hot_edge: Vec<f32> = (0..side * side)
+        .map(|cell| if cell < side { 100.0 } else { 0.0 })
+        .collect();
 
     let persistent = timed(&device, &hot_edge, |plate, spare| {
-        all_steps::launch(&device, grid.cooperative(), &barrier, plate, spare, pairs, side)
+        all_steps::launch(
+            &device,
+            grid.cooperative(),
+            &barrier,
+            plate,
+            spare,
+            pairs,
+            side,
+        )
     })?;
     let relaunched = timed(&device, &hot_edge, |plate, spare| {
         (0..pairs).try_for_each(|_| {
@@ -83,14 +108,26 @@ fn main() -> warpsmith::Result<()> {
     })?;
 
     // The host runs the same function, and gets the same bits.
-    let expected = (0..2 * pairs).fold(hot_edge, |old, _| (0..old.len()).map(|cell| relax(&old, cell, side)).collect());
+    let expected = (0..2 * pairs).fold(hot_edge, |old, _| {
+        (0..old.len()).map(|cell| relax(&old, cell, side)).collect()
+    });
     assert!(persistent.0 == expected && relaunched.0 == expected);
-    println!("{} steps on a plate of {side} × {side}, on {}", 2 * pairs, device.properties().name);
+    println!(
+        "{} steps on a plate of {side} × {side}, on {}",
+        2 * pairs,
+        device.properties().name
+    );
     if device.properties().is_simulator {
         println!("both ways agree with the host; the simulator's times mean nothing");
     } else {
-        println!("one persistent kernel: {:.2?} a step", persistent.1 / (2 * pairs));
-        println!("one launch a step:     {:.2?} a step", relaunched.1 / (2 * pairs));
+        println!(
+            "one persistent kernel: {:.2?} a step",
+            persistent.1 / (2 * pairs)
+        );
+        println!(
+            "one launch a step:     {:.2?} a step",
+            relaunched.1 / (2 * pairs)
+        );
     }
     Ok(())
 }

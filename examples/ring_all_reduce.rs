@@ -4,9 +4,10 @@
 //! cargo run --release --example ring_all_reduce
 //! ```
 //!
-//! The work is the end of a tensor-parallel layer. Each rank has a slice of the weights, so its product is a partial sum
-//! of every output. The sums are added across the ranks, and each row is then normalised. Fused, a row stays in shared
-//! memory from the product, round the ring, to the norm.
+//! The work is the end of a tensor-parallel layer. Each rank has a slice of the weights, so its
+//! product is a partial sum of every output. The sums are added across the ranks, and each row is
+//! then normalised. Fused, a row stays in shared memory from the product, round the ring, to the
+//! norm.
 
 use warpsmith::Result;
 use warpsmith::collective::{Communicator, Protocol, ReduceOp};
@@ -23,7 +24,11 @@ type Row = [f32; WIDTH];
 /// This rank's share of one output. A block has a thread for each column.
 #[device]
 fn partial_sum(inputs: &[f32; DEPTH], weights: &[Row; DEPTH]) -> f32 {
-    inputs.iter().zip(weights).map(|(input, row)| input * row[block::thread_rank()]).sum()
+    inputs
+        .iter()
+        .zip(weights)
+        .map(|(input, row)| input * row[block::thread_rank()])
+        .sum()
 }
 
 #[device]
@@ -43,7 +48,12 @@ fn normalise(output: &mut [f32]) {
 
 /// All three in one kernel. Each block is a channel of the ring, and takes every so many rows.
 #[kernel]
-fn fused(ranks: &Communicator, inputs: &[[f32; DEPTH]], weights: &[Row; DEPTH], output: &mut [f32]) {
+fn fused(
+    ranks: &Communicator,
+    inputs: &[[f32; DEPTH]],
+    weights: &[Row; DEPTH],
+    output: &mut [f32],
+) {
     let sums = shared_array::<f32, WIDTH>();
     let column = block::thread_rank();
     ranks.with_channel(Protocol::Flagged, inputs.len() as u64, |channel| {
@@ -58,7 +68,9 @@ fn fused(ranks: &Communicator, inputs: &[[f32; DEPTH]], weights: &[Row; DEPTH], 
 
 fn main() -> Result<()> {
     let device = Device::open()?;
-    let streams = (0..RANKS).map(|_| device.stream()).collect::<Result<Vec<_>>>()?;
+    let streams = (0..RANKS)
+        .map(|_| device.stream())
+        .collect::<Result<Vec<_>>>()?;
     let ranks = Communicator::connect(&streams)?;
 
     // Small whole numbers, so that the sums are exact in any order.
@@ -67,7 +79,8 @@ fn main() -> Result<()> {
     for rank in 0..RANKS {
         let inputs: [[f32; DEPTH]; ROWS] =
             std::array::from_fn(|row| std::array::from_fn(|k| number(row + 3 * k + rank)));
-        let weights: [Row; DEPTH] = std::array::from_fn(|k| std::array::from_fn(|column| number(column + k * rank)));
+        let weights: [Row; DEPTH] =
+            std::array::from_fn(|k| std::array::from_fn(|column| number(column + k * rank)));
         layers.push((
             device.upload(&inputs)?,
             device.upload(&weights)?,
@@ -82,10 +95,20 @@ fn main() -> Result<()> {
         multiply::launch(stream, Grid::new(ROWS, WIDTH), inputs, weights, apart)?;
         rank.all_reduce_in_place(apart, ReduceOp::Sum)?;
         normalise::launch(stream, Grid::new(ROWS, WIDTH), apart)?;
-        fused::launch(stream, Grid::new(ROWS.min(rank.channel_count()), WIDTH), rank, inputs, weights, together)
+        fused::launch(
+            stream,
+            Grid::new(ROWS.min(rank.channel_count()), WIDTH),
+            rank,
+            inputs,
+            weights,
+            together,
+        )
     };
-    // Loading a kernel waits for those that are running, and rank 0's would be waiting for the other ranks.
-    ranks.iter().try_for_each(|rank| rank.stream().rehearse(|| layer(rank)))?;
+    // Loading a kernel waits for those that are running, and rank 0's would be waiting for the
+    // other ranks.
+    ranks
+        .iter()
+        .try_for_each(|rank| rank.stream().rehearse(|| layer(rank)))?;
     ranks.iter().try_for_each(layer)?;
 
     let first = layers[0].2.to_vec()?;

@@ -1,8 +1,8 @@
 //! A matrix transpose with tensors, for any size.
 //!
-//! Each block takes a tile. It reads the rows into shared memory, and writes the columns out as rows, so that both sides
-//! fill whole lines. The swizzle keeps the reads down the columns out of each other's banks. Nothing here computes an
-//! index or tests an edge.
+//! Each block takes a tile. It reads the rows into shared memory, and writes the columns out as
+//! rows, so that both sides fill whole lines. The swizzle keeps the reads down the columns out of
+//! each other's banks. Nothing here computes an index or tests an edge.
 //!
 //! `cargo run --release --example transpose`
 
@@ -13,8 +13,12 @@ const TILE: (usize, usize) = (64, 64);
 
 #[kernel(max_threads = 256)]
 fn transpose(x: Tensor<f32>, y: TensorMut<f32>) {
-    // 32 rows of 8 threads, each with 4 neighbours in a row. That covers 32 × 32, and repeats over the tile.
-    let copy = TiledCopy::new(Partition::new(Layout::row_major((32, 8)), Layout::row_major((1, 4))));
+    // 32 rows of 8 threads, each with 4 neighbours in a row. That covers 32 × 32, and repeats over
+    // the tile.
+    let copy = TiledCopy::new(Partition::new(
+        Layout::row_major((32, 8)),
+        Layout::row_major((1, 4)),
+    ));
     let staged = TensorMut::shared(Layout::row_major(TILE).swizzled(Swizzle::new(3, 2, 6)));
     let row = block_idx().x as usize;
     let column = block_idx().y as usize;

@@ -1,7 +1,8 @@
 //! `y += a * x` at the speed of memory.
 //!
-//! With 4 bytes to a thread, too few loads are in flight to fill the bus. So each thread takes a vector of four floats,
-//! which is one 16-byte access. The buffers must start on a 16-byte boundary, as whole ones do.
+//! With 4 bytes to a thread, too few loads are in flight to fill the bus. So each thread takes a
+//! vector of four floats, which is one 16-byte access. The buffers must start on a 16-byte
+//! boundary, as whole ones do.
 //!
 //! `cargo run --release --example wide_saxpy`
 
@@ -23,7 +24,12 @@ fn wide_saxpy(a: f32, x: &[f32], y: &mut [f32]) {
 }
 
 /// Queues `y += a * x`.
-pub fn saxpy(device: &Device, a: f32, x: &Buffer<f32>, y: &mut Buffer<f32>) -> warpsmith::Result<()> {
+pub fn saxpy(
+    device: &Device,
+    a: f32,
+    x: &Buffer<f32>,
+    y: &mut Buffer<f32>,
+) -> warpsmith::Result<()> {
     wide_saxpy::launch(device, Grid::cover(y.len().div_ceil(4)), a, x, y)
 }
 

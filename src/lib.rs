@@ -23,8 +23,8 @@
 //!
 //! # Where to find things
 //!
-//! `use warpsmith::prelude::*` brings in what most programs need. The search box also knows the names of CUDA, PTX and
-//! CuTe: try `__syncthreads`, `cp.async.bulk` or `tiled_mma`.
+//! `use warpsmith::prelude::*` brings in what most programs need. The search box also knows the
+//! names of CUDA, PTX and CuTe: try `__syncthreads`, `cp.async.bulk` or `tiled_mma`.
 //!
 //! ## 1. Write a kernel
 //!
@@ -88,34 +88,38 @@ pub use half::{self, bf16, f16};
 pub use warpsmith_collectives as collective;
 pub use warpsmith_core::{Arch, DeviceType, Frame, HostOnly, Pod};
 pub use warpsmith_device::{
-    DeviceFn, Dim3, Extremes, F8E4M3, F8E5M2, Float, GridStride, Mbarrier, Pipeline, Reporter, Scalar, Spin, Stage,
-    TileScheduler, Vectors, approx, async_copy, atomic, block, block_dim, block_idx, cache, clock, cluster, comptime,
-    dynamic_shared, exit_if_failed, exit_thread, global, global_thread_count, global_thread_index, grid_dim,
-    grid_stride, has_failed, layout, mma, register_slice, shared, shared_array, shared_slice, spin_until, state_space,
-    sync_threads, sync_threads_any, sync_threads_count, tensor, thread_idx, tma, wait_for_previous_kernel, warp,
+    DeviceFn, Dim3, Extremes, F8E4M3, F8E5M2, Float, GridStride, Mbarrier, Pipeline, Reporter,
+    Scalar, Spin, Stage, TileScheduler, Vectors, approx, async_copy, atomic, block, block_dim,
+    block_idx, cache, clock, cluster, comptime, dynamic_shared, exit_if_failed, exit_thread,
+    global, global_thread_count, global_thread_index, grid_dim, grid_stride, has_failed, layout,
+    mma, register_slice, shared, shared_array, shared_slice, spin_until, state_space, sync_threads,
+    sync_threads_any, sync_threads_count, tensor, thread_idx, tma, wait_for_previous_kernel, warp,
     warpgroup, words,
 };
 pub use warpsmith_kernels::{
-    Arrival, Autotuner, DeviceAtomics, DeviceMutex, Disconnected, GlobalBarrier, PinnedAtomics, SystemMutex, host_ring,
-    oneshot, ops,
+    Arrival, Autotuner, DeviceAtomics, DeviceMutex, Disconnected, GlobalBarrier, PinnedAtomics,
+    SystemMutex, host_ring, oneshot, ops,
 };
 pub use warpsmith_macros::{device, kernel, ptx};
 #[doc(hidden)]
 pub use warpsmith_runtime::__private;
 pub use warpsmith_runtime::{
-    Arg, ArgMut, AsStream, Buffer, Bundle, Compiled, Device, DeviceMemory, DeviceMemoryMut, DeviceSlice,
-    DeviceSliceMut, DmaBuf, Error, ErrorKind, Event, Extent, Graph, Grid, Kernel, KernelError, Launch, Party,
-    PeerMemory, PinnedBuffer, Progress, Properties, Referent, Resource, Result, Scratch, Simulator, Stream,
-    TensorMapView, TensorMapViewMut, TensorView, TensorViewMut, Timer, Timing, Watch, Weakening, interop,
+    Arg, ArgMut, AsStream, Buffer, Bundle, Compiled, Device, DeviceMemory, DeviceMemoryMut,
+    DeviceSlice, DeviceSliceMut, DmaBuf, Error, ErrorKind, Event, Extent, Graph, Grid, Kernel,
+    KernelError, Launch, Party, PeerMemory, PinnedBuffer, Progress, Properties, Referent, Resource,
+    Result, Scratch, Simulator, Stream, TensorMapView, TensorMapViewMut, TensorView, TensorViewMut,
+    Timer, Timing, Watch, Weakening, interop,
 };
 
-/// The parts of a [`Resource`]: a kernel's parameter that owns device memory, as a barrier or a ring does.
+/// The parts of a [`Resource`]: a kernel's parameter that owns device memory, as a barrier or a
+/// ring does.
 pub mod resource {
     pub use warpsmith_device::resource::{LINE_WORDS, Line, Owned};
     pub use warpsmith_runtime::{Awaited, Observer};
 }
 
-/// The cheapest checks for a failed launch, for a library's own waits. Most kernels need only [`exit_if_failed()`].
+/// The cheapest checks for a failed launch, for a library's own waits. Most kernels need only
+/// [`exit_if_failed()`].
 pub mod failure {
     pub use warpsmith_device::failure::{give_up, has_aborted};
 }
@@ -135,11 +139,12 @@ pub mod prelude {
     pub use crate::layout::Layout;
     pub use crate::tensor::{Fragment, Partition, Tensor, TensorMut, TiledCopy};
     pub use crate::{
-        Arch, AsStream, Buffer, Device, DeviceMutex, DeviceType, Dim3, ErrorKind, Float, GlobalBarrier, Grid,
-        PinnedBuffer, Pipeline, Pod, Scalar, Simulator, Stream, SystemMutex, Vectors, bf16, block, block_dim,
-        block_idx, cluster, device, dynamic_shared, f16, global_thread_count, global_thread_index, grid_dim,
-        grid_stride, kernel, ptx, register_slice, shared_array, shared_slice, spin_until, sync_threads,
-        sync_threads_any, thread_idx, warp,
+        Arch, AsStream, Buffer, Device, DeviceMutex, DeviceType, Dim3, ErrorKind, Float,
+        GlobalBarrier, Grid, PinnedBuffer, Pipeline, Pod, Scalar, Simulator, Stream, SystemMutex,
+        Vectors, bf16, block, block_dim, block_idx, cluster, device, dynamic_shared, f16,
+        global_thread_count, global_thread_index, grid_dim, grid_stride, kernel, ptx,
+        register_slice, shared_array, shared_slice, spin_until, sync_threads, sync_threads_any,
+        thread_idx, warp,
     };
 }
 

@@ -22,6 +22,8 @@ pub fn phase(device: &Device, blocks: u32, threads: u32) -> Times {
     let grid = Grid::new(blocks, threads).cooperative();
     phases::launch(device, grid, &barrier, &mut count, ROUNDS as u32, true)?;
     assert_eq!(count.to_vec()?, [ROUNDS], "the barrier lost an update");
-    let times = device_seconds(device, || phases::launch(device, grid, &barrier, &mut count, ROUNDS as u32, false))?;
+    let times = device_seconds(device, || {
+        phases::launch(device, grid, &barrier, &mut count, ROUNDS as u32, false)
+    })?;
     Ok(vec![times[0] / ROUNDS as f64])
 }

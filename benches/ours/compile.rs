@@ -42,7 +42,9 @@ fn softmax_rows(x: &[bf16], y: &mut [bf16], #[comptime] columns: usize) {
 pub fn softmax(device: &Device) -> Times {
     driver::load(driver::EMPTY, "empty")?;
     let times = [1024, 4096].into_iter().map(|columns| {
-        let values: Vec<_> = (0..columns).map(|i| bf16::from_f32(4.0 * noise(4, i))).collect();
+        let values: Vec<_> = (0..columns)
+            .map(|i| bf16::from_f32(4.0 * noise(4, i)))
+            .collect();
         let x = device.upload(&values)?;
         let mut y = device.zeros::<bf16>(columns)?;
         let start = Instant::now();
@@ -51,8 +53,13 @@ pub fn softmax(device: &Device) -> Times {
         let seconds = start.elapsed().as_secs_f64();
 
         let total: f64 = values.iter().map(|value| value.to_f64().exp()).sum();
-        let close = |(found, value): (&bf16, &bf16)| (found.to_f64() * total / value.to_f64().exp() - 1.0).abs() < 1e-2;
-        assert!(y.to_vec()?.iter().zip(&values).all(close), "the softmax is wrong");
+        let close = |(found, value): (&bf16, &bf16)| {
+            (found.to_f64() * total / value.to_f64().exp() - 1.0).abs() < 1e-2
+        };
+        assert!(
+            y.to_vec()?.iter().zip(&values).all(close),
+            "the softmax is wrong"
+        );
         Ok(seconds)
     });
     times.collect()

@@ -1,4 +1,5 @@
-//! `c = a bᵀ` in `bf16`, on normal random data. Its speed depends on the card's heat, so it takes short turns with its peer.
+//! `c = a bᵀ` in `bf16`, on normal random data. Its speed depends on the card's heat, so it takes
+//! short turns with its peer.
 
 use crate::{Times, noise};
 use std::io::BufRead;
@@ -11,8 +12,11 @@ use warpsmith::{DeviceFn, Result, approx};
 #[kernel]
 fn fill_normal(values: &mut [bf16], seed: u32) {
     for i in grid_stride(values.len()) {
-        let radius = (-2.0 * std::f32::consts::LN_2 * approx::log2(1.0 - noise(seed, i))).abs().sqrt();
-        values[i] = bf16::from_f32(radius * approx::cos(std::f32::consts::TAU * noise(seed + 1, i)));
+        let radius = (-2.0 * std::f32::consts::LN_2 * approx::log2(1.0 - noise(seed, i)))
+            .abs()
+            .sqrt();
+        values[i] =
+            bf16::from_f32(radius * approx::cos(std::f32::consts::TAU * noise(seed + 1, i)));
     }
 }
 
@@ -33,27 +37,40 @@ impl Case {
     fn new(device: &Device, sizes @ [m, n, k]: [usize; 3], is_fused: bool) -> Result<Self> {
         let normal = |length: usize, seed| {
             let mut values = device.zeros(length)?;
-            fill_normal::launch(device, Grid::cover(length.div_ceil(16)), &mut values, seed).map(|()| values)
+            fill_normal::launch(device, Grid::cover(length.div_ceil(16)), &mut values, seed)
+                .map(|()| values)
         };
         let inputs = [normal(m * k, 1)?, normal(n * k, 3)?, normal(n, 5)?];
         let c = device.upload(&vec![bf16::NAN; m * n])?;
-        Ok(Self { sizes, is_fused, inputs, c })
+        Ok(Self {
+            sizes,
+            is_fused,
+            inputs,
+            c,
+        })
     }
 
     fn launch(&mut self, device: &Device) -> Result<()> {
         let [m, n, k] = self.sizes;
         let [a, b, bias] = &self.inputs;
-        let product = Gemm::new(&a.view(Layout::row_major((m, k)))?, &b.view(Layout::row_major((n, k)))?.transposed());
+        let product = Gemm::new(
+            &a.view(Layout::row_major((m, k)))?,
+            &b.view(Layout::row_major((n, k)))?.transposed(),
+        );
         let c = &mut self.c.view_mut(Layout::row_major((m, n)))?;
         match self.is_fused {
-            true => {
-                product.epilogue_with(DeviceFn::new(bias_and_gelu), [bias.view(Layout::new(n, 1))?]).launch(device, c)
-            }
+            true => product
+                .epilogue_with(
+                    DeviceFn::new(bias_and_gelu),
+                    [bias.view(Layout::new(n, 1))?],
+                )
+                .launch(device, c),
             false => product.launch(device, c),
         }
     }
 
-    /// Every element must have been written, and a thousand of them are compared with the same in `f64`.
+    /// Every element must have been written, and a thousand of them are compared with the same in
+    /// `f64`.
     fn check(&self) -> Result<()> {
         let [m, n, k] = self.sizes;
         let [a, b, bias] = &self.inputs;
@@ -61,13 +78,22 @@ impl Case {
         let b = b.to_vec()?;
         let bias = bias.to_vec()?;
         let c = self.c.to_vec()?;
-        assert!(c.iter().all(|value| value.is_finite()), "an element was not written");
+        assert!(
+            c.iter().all(|value| value.is_finite()),
+            "an element was not written"
+        );
         for sample in 0..1000 {
             let row = (noise(7, sample) * m as f32) as usize % m;
             let column = (noise(8, sample) * n as f32) as usize % n;
-            let sum: f64 = a[row * k..][..k].iter().zip(&b[column * k..]).map(|(a, b)| a.to_f64() * b.to_f64()).sum();
+            let sum: f64 = a[row * k..][..k]
+                .iter()
+                .zip(&b[column * k..])
+                .map(|(a, b)| a.to_f64() * b.to_f64())
+                .sum();
             let x = sum + bias[column].to_f64();
-            let activated = 0.5 * x * (1.0 + ((2.0 / std::f64::consts::PI).sqrt() * (x + 0.044715 * x.powi(3))).tanh());
+            let activated = 0.5
+                * x
+                * (1.0 + ((2.0 / std::f64::consts::PI).sqrt() * (x + 0.044715 * x.powi(3))).tanh());
             let found = c[row * n + column].to_f64();
             let expected = if self.is_fused { activated } else { sum };
             assert!(
@@ -88,7 +114,10 @@ pub fn turns(device: &Device, sizes: [usize; 3], is_fused: bool) -> Times {
         case.launch(device)?;
         let start = device.record()?;
         (0..calls).try_for_each(|_| case.launch(device))?;
-        println!("{}", (device.record()?.duration_since(&start)? / calls).as_secs_f64());
+        println!(
+            "{}",
+            (device.record()?.duration_since(&start)? / calls).as_secs_f64()
+        );
     }
     Ok(Vec::new())
 }

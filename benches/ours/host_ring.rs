@@ -15,11 +15,13 @@ fn command(producer: u32, sequence: u32) -> Command {
 #[kernel]
 fn produce(ring: &DeviceSender<Command>, each: u32) {
     for sequence in 0..each {
-        ring.send(command(global_thread_index() as u32, sequence)).unwrap();
+        ring.send(command(global_thread_index() as u32, sequence))
+            .unwrap();
     }
 }
 
-/// The time for each command, from the launch until the last is received. The host checks every one as it goes.
+/// The time for each command, from the launch until the last is received. The host checks every one
+/// as it goes.
 pub fn throughput(device: &Device) -> Times {
     const PRODUCERS: usize = 64 * 256;
     const EACH: u32 = 512;
@@ -36,7 +38,9 @@ pub fn throughput(device: &Device) -> Times {
         }
         Ok(start.elapsed().as_secs_f64() / (PRODUCERS * EACH as usize) as f64)
     };
-    Ok(vec![median((0..5).map(|_| batch()).collect::<warpsmith::Result<_>>()?)])
+    Ok(vec![median(
+        (0..5).map(|_| batch()).collect::<warpsmith::Result<_>>()?,
+    )])
 }
 
 #[kernel]
@@ -60,5 +64,7 @@ pub fn round_trip(device: &Device) -> Times {
         }
         Ok(start.elapsed().as_secs_f64() / f64::from(TRIPS))
     };
-    Ok(vec![median((0..15).map(batch).collect::<warpsmith::Result<_>>()?)])
+    Ok(vec![median(
+        (0..15).map(batch).collect::<warpsmith::Result<_>>()?,
+    )])
 }

@@ -88,7 +88,9 @@ fn beside_driver(
 pub fn empty(device: &Device) -> Times {
     let mut argument = 0i32;
     let function = driver::load(driver::EMPTY, "empty")?;
-    beside_driver(device, function, &mut [(&raw mut argument).cast()], || nothing::launch(device, Grid::new(1, 1), 0))
+    beside_driver(device, function, &mut [(&raw mut argument).cast()], || {
+        nothing::launch(device, Grid::new(1, 1), 0)
+    })
 }
 
 /// Two buffers, whose uses the runtime has to track.
@@ -103,10 +105,15 @@ pub fn buffers(device: &Device) -> Times {
     let mut total = device.zeros::<u32>(1)?;
     // SAFETY: the peer's kernel adds whatever is there, and nothing reads the result.
     let mut addresses = unsafe { [result::malloc_sync(4)?, result::malloc_sync(4)?] };
-    let mut parameters = addresses.each_mut().map(|address| std::ptr::from_mut(address).cast());
-    let times = beside_driver(device, driver::load(PTX, "accumulate")?, &mut parameters, || {
-        accumulate::launch(device, Grid::new(1, 1), &step, &mut total)
-    })?;
+    let mut parameters = addresses
+        .each_mut()
+        .map(|address| std::ptr::from_mut(address).cast());
+    let times = beside_driver(
+        device,
+        driver::load(PTX, "accumulate")?,
+        &mut parameters,
+        || accumulate::launch(device, Grid::new(1, 1), &step, &mut total),
+    )?;
     assert_eq!(total.to_vec()?, [1 + ROUNDS * LAUNCHES]);
     Ok(times)
 }

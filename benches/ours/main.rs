@@ -1,5 +1,6 @@
-//! Our side of `benches/compare.py`, which describes the method. `bench CASE` checks one case's result, and then prints
-//! its time in seconds. Where the peer is the bare driver, the peer's time follows.
+//! Our side of `benches/compare.py`, which describes the method. `bench CASE` checks one case's
+//! result, and then prints its time in seconds. Where the peer is the bare driver, the peer's time
+//! follows.
 
 mod all_reduce;
 mod barrier;
@@ -27,14 +28,20 @@ fn median(mut times: Vec<f64>) -> f64 {
 
 /// The same method as `device_seconds` in compare.py.
 fn device_seconds(device: &Device, work: impl FnMut() -> warpsmith::Result<()>) -> Times {
-    let timer = Timer::new().warm_up(0).samples(15).calls(10).flush_l2(false);
+    let timer = Timer::new()
+        .warm_up(0)
+        .samples(15)
+        .calls(10)
+        .flush_l2(false);
     Ok(vec![timer.measure(device, work)?.median.as_secs_f64()])
 }
 
 /// Seeded values in `0..1`.
 #[device]
 fn noise(seed: u32, index: usize) -> f32 {
-    let mixed = (index as u64).wrapping_add(u64::from(seed) << 40).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    let mixed = (index as u64)
+        .wrapping_add(u64::from(seed) << 40)
+        .wrapping_mul(0x9E37_79B9_7F4A_7C15);
     ((mixed ^ mixed >> 29).wrapping_mul(0xBF58_476D_1CE4_E5B9) >> 40) as f32 / (1 << 24) as f32
 }
 
@@ -48,9 +55,11 @@ fn run(case: &[&str]) -> Times {
         ["transpose", "f32"] => ops::transpose::<f32>(&device),
         ["transpose", "bf16"] => ops::transpose::<bf16>(&device),
         ["scan"] => ops::scan(&device),
-        [kind @ ("gemm" | "gemm-fused"), m, n, k] => {
-            gemm::turns(&device, [m.parse()?, n.parse()?, k.parse()?], *kind != "gemm")
-        }
+        [kind @ ("gemm" | "gemm-fused"), m, n, k] => gemm::turns(
+            &device,
+            [m.parse()?, n.parse()?, k.parse()?],
+            *kind != "gemm",
+        ),
         [kind @ ("gemm" | "gemm-fused"), "compile"] => gemm::compile(&device, *kind != "gemm"),
         ["launch-empty"] => launch::empty(&device),
         ["launch-buffers"] => launch::buffers(&device),
@@ -62,7 +71,11 @@ fn run(case: &[&str]) -> Times {
         ["commands"] => host_ring::throughput(&device),
         ["round-trip"] => host_ring::round_trip(&device),
         ["pipeline"] => pipeline::tiles(&device),
-        _ => Err(format!("there is no case `{}`; run benches/compare.py instead", case.join(" ")).into()),
+        _ => Err(format!(
+            "there is no case `{}`; run benches/compare.py instead",
+            case.join(" ")
+        )
+        .into()),
     }
 }
 

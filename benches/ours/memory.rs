@@ -28,11 +28,10 @@ pub fn saxpy(device: &Device) -> Times {
     let x = random(device, 1)?;
     let mut y = random(device, 2)?;
     wide_saxpy::saxpy(device, 1.5, &x, &mut y)?;
-    let wrong = y
-        .to_vec()?
-        .iter()
-        .enumerate()
-        .position(|(i, y)| *y != (1.5 * f64::from(noise(1, i)) + f64::from(noise(2, i))) as f32);
+    let wrong =
+        y.to_vec()?.iter().enumerate().position(|(i, y)| {
+            *y != (1.5 * f64::from(noise(1, i)) + f64::from(noise(2, i))) as f32
+        });
     assert_eq!(wrong, None, "saxpy is wrong at this index");
     device_seconds(device, || wide_saxpy::saxpy(device, 1.5, &x, &mut y))
 }
@@ -43,6 +42,9 @@ pub fn sum(device: &Device) -> Times {
     sum.run(device, &x)?;
     let found = f64::from(sum.total.to_vec()?[0]);
     let exact = (0..LENGTH).map(|i| f64::from(noise(3, i))).sum::<f64>();
-    assert!((found / exact - 1.0).abs() < 1e-6, "the sum is {found}, not {exact}");
+    assert!(
+        (found / exact - 1.0).abs() < 1e-6,
+        "the sum is {found}, not {exact}"
+    );
     device_seconds(device, || sum.run(device, &x))
 }

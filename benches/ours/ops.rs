@@ -1,4 +1,5 @@
-//! The library's memory-bound kernels, each on 2²⁸ elements. Their results are checked against the same in `f64`.
+//! The library's memory-bound kernels, each on 2²⁸ elements. Their results are checked against the
+//! same in `f64`.
 
 use crate::memory::LENGTH;
 use crate::{Times, device_seconds, noise};
@@ -30,8 +31,13 @@ fn check_rows(y: &Buffer<bf16>, len: usize, expected: impl Fn(Vec<f64>) -> Vec<f
     for start in [0, LENGTH / 2, LENGTH - len] {
         let found = y.slice(start..start + len)?.to_vec()?;
         let expected = expected((start..start + len).map(exact::<bf16>).collect());
-        let agrees = |(found, expected): (&bf16, f64)| (found.to_f64() - expected).abs() <= 4e-3 * expected.abs();
-        assert!(found.iter().zip(expected).all(agrees), "the row from {start} is wrong");
+        let agrees = |(found, expected): (&bf16, f64)| {
+            (found.to_f64() - expected).abs() <= 4e-3 * expected.abs()
+        };
+        assert!(
+            found.iter().zip(expected).all(agrees),
+            "the row from {start} is wrong"
+        );
     }
     Ok(())
 }
@@ -39,7 +45,9 @@ fn check_rows(y: &Buffer<bf16>, len: usize, expected: impl Fn(Vec<f64>) -> Vec<f
 pub fn softmax(device: &Device, len: usize) -> Times {
     let (x, mut y) = buffers(device)?;
     let layout = Layout::row_major((LENGTH / len, len));
-    let times = device_seconds(device, || ops::softmax(device, &x.view(layout)?, &mut y.view_mut(layout)?))?;
+    let times = device_seconds(device, || {
+        ops::softmax(device, &x.view(layout)?, &mut y.view_mut(layout)?)
+    })?;
     check_rows(&y, len, |row| {
         let sum: f64 = row.iter().map(|x| x.exp()).sum();
         row.iter().map(|x| x.exp() / sum).collect()
@@ -52,11 +60,21 @@ pub fn rms_norm(device: &Device, len: usize) -> Times {
     let layout = Layout::row_major((LENGTH / len, len));
     let weights = device.upload(&Vec::from_iter((0..len).map(value)))?;
     let weights = weights.view(Layout::new(len, 1))?;
-    let times =
-        device_seconds(device, || ops::rms_norm(device, &x.view(layout)?, &weights, &mut y.view_mut(layout)?, 1e-5))?;
+    let times = device_seconds(device, || {
+        ops::rms_norm(
+            device,
+            &x.view(layout)?,
+            &weights,
+            &mut y.view_mut(layout)?,
+            1e-5,
+        )
+    })?;
     check_rows(&y, len, |row| {
         let root = (row.iter().map(|x| x * x).sum::<f64>() / len as f64 + 1e-5).sqrt();
-        row.iter().enumerate().map(|(column, x)| x / root * exact::<bf16>(column)).collect()
+        row.iter()
+            .enumerate()
+            .map(|(column, x)| x / root * exact::<bf16>(column))
+            .collect()
     })?;
     Ok(times)
 }
@@ -65,10 +83,18 @@ pub fn transpose<T: Scalar>(device: &Device) -> Times {
     const SIDE: usize = LENGTH.isqrt();
     let (x, mut y) = buffers::<T>(device)?;
     let layout = Layout::row_major((SIDE, SIDE));
-    let times = device_seconds(device, || ops::transpose(device, &x.view(layout)?, &mut y.view_mut(layout)?))?;
+    let times = device_seconds(device, || {
+        ops::transpose(device, &x.view(layout)?, &mut y.view_mut(layout)?)
+    })?;
     for row in [0, SIDE / 2 + 1, SIDE - 1] {
         let expected = (0..SIDE).map(|column| value(column * SIDE + row));
-        assert!(y.slice(row * SIDE..(row + 1) * SIDE)?.to_vec()?.into_iter().eq(expected), "row {row} is wrong");
+        assert!(
+            y.slice(row * SIDE..(row + 1) * SIDE)?
+                .to_vec()?
+                .into_iter()
+                .eq(expected),
+            "row {row} is wrong"
+        );
     }
     Ok(times)
 }
@@ -76,12 +102,18 @@ pub fn transpose<T: Scalar>(device: &Device) -> Times {
 pub fn scan(device: &Device) -> Times {
     let (x, mut y) = buffers::<f32>(device)?;
     let layout = Layout::new(LENGTH, 1);
-    let times = device_seconds(device, || ops::scan(device, &x.view(layout)?, &mut y.view_mut(layout)?))?;
+    let times = device_seconds(device, || {
+        ops::scan(device, &x.view(layout)?, &mut y.view_mut(layout)?)
+    })?;
     let mut sum = 0.0;
-    let wrong = y.to_vec()?.into_iter().enumerate().position(|(index, found)| {
-        sum += exact::<f32>(index);
-        (f64::from(found) - sum).abs() > 1.0
-    });
+    let wrong = y
+        .to_vec()?
+        .into_iter()
+        .enumerate()
+        .position(|(index, found)| {
+            sum += exact::<f32>(index);
+            (f64::from(found) - sum).abs() > 1.0
+        });
     assert_eq!(wrong, None, "the scan is wrong at this index");
     Ok(times)
 }

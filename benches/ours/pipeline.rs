@@ -44,7 +44,11 @@ pub fn tiles(device: &Device) -> Times {
     let mut y = device.zeros(LENGTH)?;
     let grid = Grid::new(mirror_tiles::max_resident_blocks(device, THREADS)?, THREADS);
     mirror_tiles::launch(device, grid, &x, &mut y)?;
-    let wrong = y.to_vec()?.iter().enumerate().position(|(i, y)| *y != noise(5, i) + noise(5, i ^ ((TILE - 1) * 4)));
+    let wrong = y
+        .to_vec()?
+        .iter()
+        .enumerate()
+        .position(|(i, y)| *y != noise(5, i) + noise(5, i ^ ((TILE - 1) * 4)));
     assert_eq!(wrong, None, "the tiles are wrong at this index");
     device_seconds(device, || mirror_tiles::launch(device, grid, &x, &mut y))
 }

@@ -32,13 +32,17 @@ fn run(table: &[u32], result: &mut u32, #[comptime] statement: Statement, #[comp
     *result = chain(table, statement, count);
 }
 
-/// The time to PTX for each kind of statement, for 1,000 and then 10,000 of it. Last, the driver's time to load the
-/// two arithmetic kernels.
+/// The time to PTX for each kind of statement, for 1,000 and then 10,000 of it. Last, the driver's
+/// time to load the two arithmetic kernels.
 pub fn unrolled(device: &Device) -> Times {
     const COUNTS: [u32; 2] = [1_000, 10_000];
     let mut times = Vec::new();
     run::prepare(device, Statement::Arithmetic, 1)?;
-    for statement in [Statement::Arithmetic, Statement::Branch, Statement::CheckedLoad] {
+    for statement in [
+        Statement::Arithmetic,
+        Statement::Branch,
+        Statement::CheckedLoad,
+    ] {
         for count in COUNTS {
             let start = Instant::now();
             run::compile(device.properties().arch, statement, count)?;
@@ -51,8 +55,18 @@ pub fn unrolled(device: &Device) -> Times {
         let start = Instant::now();
         run::prepare(device, Statement::Arithmetic, count)?;
         times.push(start.elapsed().as_secs_f64());
-        run::launch(device, Grid::new(1, 1), &seed, &mut result, Statement::Arithmetic, count)?;
-        assert_eq!(result.to_vec()?, [chain(&[7], Statement::Arithmetic, count)]);
+        run::launch(
+            device,
+            Grid::new(1, 1),
+            &seed,
+            &mut result,
+            Statement::Arithmetic,
+            count,
+        )?;
+        assert_eq!(
+            result.to_vec()?,
+            [chain(&[7], Statement::Arithmetic, count)]
+        );
     }
     Ok(times)
 }

@@ -11,7 +11,13 @@ fn count(values: &mut [u32]) {
 
 fn resident_bytes() -> f64 {
     let status = std::fs::read_to_string("/proc/self/status").expect("this is Linux");
-    let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.split_whitespace().next()?.parse().ok());
+    let line = status.lines().find_map(|line| {
+        line.strip_prefix("RssAnon:")?
+            .split_whitespace()
+            .next()?
+            .parse()
+            .ok()
+    });
     1024.0 * line.unwrap_or(f64::NAN)
 }
 
@@ -34,12 +40,18 @@ fn cycles(device: &Device, cycles: u32) -> Result<()> {
     device.synchronize()
 }
 
-/// How many bytes of host and of device memory a million launches keep, and then 10,000 cycles. Each follows a tenth as
-/// many, which fill the pools.
+/// How many bytes of host and of device memory a million launches keep, and then 10,000 cycles.
+/// Each follows a tenth as many, which fill the pools.
 pub fn growth(device: &Device) -> Times {
     let mut growth = Vec::new();
-    for (work, times) in [(launches as fn(&Device, u32) -> Result<()>, 1_000_000), (cycles, 10_000)] {
-        let used = |times| work(device, times).and_then(|()| Ok([resident_bytes(), -(device.free_bytes()? as f64)]));
+    for (work, times) in [
+        (launches as fn(&Device, u32) -> Result<()>, 1_000_000),
+        (cycles, 10_000),
+    ] {
+        let used = |times| {
+            work(device, times)
+                .and_then(|()| Ok([resident_bytes(), -(device.free_bytes()? as f64)]))
+        };
         let before = used(times / 10)?;
         let after = used(times)?;
         growth.extend([0, 1].map(|side| after[side] - before[side]));

@@ -34,7 +34,10 @@ fn main() -> ExitCode {
         Command::Perf(arguments) => perf::run(&arguments),
     };
     outcome.unwrap_or_else(|error| {
-        if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != BrokenPipe) {
+        if error
+            .downcast_ref::<io::Error>()
+            .is_none_or(|error| error.kind() != BrokenPipe)
+        {
             // In one piece, since the ranks of a job share a terminal.
             _ = io::stderr().write_all(format!("error: {error}\n").as_bytes());
         }

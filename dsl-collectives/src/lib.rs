@@ -16,9 +16,9 @@
 //! # }
 //! ```
 //!
-//! Each call queues one kernel on its rank's stream, and that kernel waits for those of the other ranks. So queue a call
-//! on every rank before waiting for any, or give each rank a thread. For a process to each rank, on one host or on
-//! several, see [`Communicator::from_env`].
+//! Each call queues one kernel on its rank's stream, and that kernel waits for those of the other
+//! ranks. So queue a call on every rank before waiting for any, or give each rank a thread. For a
+//! process to each rank, on one host or on several, see [`Communicator::from_env`].
 
 // The folders import one way: `device`, then `options`, `nccl` and `job`, and `host` on top of all.
 

@@ -72,7 +72,8 @@ pub enum Algorithm {
     /// Straight from each rank to each for small messages, and round the ring for the rest.
     #[default]
     Automatic,
-    /// Round the ring at every size. `all_to_all` and `send` have no ring, and go through a FIFO for each pair.
+    /// Round the ring at every size. `all_to_all` and `send` have no ring, and go through a FIFO
+    /// for each pair.
     Ring,
 }
 
@@ -85,13 +86,17 @@ impl Options {
         Self::default()
     }
 
-    /// The most blocks that a call has on each rank, from 2 to 64. By default a rank with a GPU to itself has 32, and
-    /// ranks that share one have 128 between them.
+    /// The most blocks that a call has on each rank, from 2 to 64. By default a rank with a GPU to
+    /// itself has 32, and ranks that share one have 128 between them.
     pub fn channels(self, channels: usize) -> Self {
-        Self { channels: Some(channels), ..self }
+        Self {
+            channels: Some(channels),
+            ..self
+        }
     }
 
-    /// How long a call waits for a peer that makes no progress, and [`Self::join`] for one to arrive. It is 10 minutes by default.
+    /// How long a call waits for a peer that makes no progress, and [`Self::join`] for one to
+    /// arrive. It is 10 minutes by default.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
     }
@@ -110,16 +115,23 @@ impl Options {
 
     /// How many channels each of so many ranks can have, on a GPU with room for so many blocks.
     pub(super) fn channels_on(&self, gpu: &str, room: usize, sharing: usize) -> Result<usize> {
-        let usual = if sharing > 1 { BLOCKS_IF_SHARED } else { BLOCKS_IF_ALONE };
+        let usual = if sharing > 1 {
+            BLOCKS_IF_SHARED
+        } else {
+            BLOCKS_IF_ALONE
+        };
         let channels = self.channels.unwrap_or((usual.min(room) / sharing).max(2));
         if !(2..=MAX_CHANNELS).contains(&channels) {
-            let message = format!("a communicator has 2 to {MAX_CHANNELS} channels, and not {channels}");
+            let message =
+                format!("a communicator has 2 to {MAX_CHANNELS} channels, and not {channels}");
             return Err(invalid(message, "leave it to choose"));
         } else if sharing * channels > room {
             let message = format!(
                 "{sharing} ranks of {channels} channels share {gpu}, where only {room} blocks are sure to run at once"
             );
-            return Err(Error::new(ErrorKind::CooperativeGridTooLarge, message).help("use fewer channels"));
+            return Err(
+                Error::new(ErrorKind::CooperativeGridTooLarge, message).help("use fewer channels")
+            );
         }
         Ok(channels)
     }

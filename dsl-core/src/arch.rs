@@ -17,18 +17,62 @@ struct Known {
 
 /// Each architecture that we compile for.
 const KNOWN: [Known; 11] = [
-    Known { number: 80, ptx_version: 71, shared: 163 },
-    Known { number: 86, ptx_version: 71, shared: 99 },
-    Known { number: 87, ptx_version: 74, shared: 163 },
-    Known { number: 89, ptx_version: 78, shared: 99 },
-    Known { number: 90, ptx_version: 78, shared: 227 },
-    Known { number: 100, ptx_version: 86, shared: 227 },
+    Known {
+        number: 80,
+        ptx_version: 71,
+        shared: 163,
+    },
+    Known {
+        number: 86,
+        ptx_version: 71,
+        shared: 99,
+    },
+    Known {
+        number: 87,
+        ptx_version: 74,
+        shared: 163,
+    },
+    Known {
+        number: 89,
+        ptx_version: 78,
+        shared: 99,
+    },
+    Known {
+        number: 90,
+        ptx_version: 78,
+        shared: 227,
+    },
+    Known {
+        number: 100,
+        ptx_version: 86,
+        shared: 227,
+    },
     // CUDA 13 calls it sm_110.
-    Known { number: 101, ptx_version: 86, shared: 227 },
-    Known { number: 103, ptx_version: 88, shared: 227 },
-    Known { number: 110, ptx_version: 90, shared: 227 },
-    Known { number: 120, ptx_version: 87, shared: 99 },
-    Known { number: 121, ptx_version: 88, shared: 99 },
+    Known {
+        number: 101,
+        ptx_version: 86,
+        shared: 227,
+    },
+    Known {
+        number: 103,
+        ptx_version: 88,
+        shared: 227,
+    },
+    Known {
+        number: 110,
+        ptx_version: 90,
+        shared: 227,
+    },
+    Known {
+        number: 120,
+        ptx_version: 87,
+        shared: 99,
+    },
+    Known {
+        number: 121,
+        ptx_version: 88,
+        shared: 99,
+    },
 ];
 
 impl Arch {
@@ -51,10 +95,14 @@ impl Arch {
     /// Blackwell: DGX Spark.
     pub const SM_121: Self = Self(121);
 
-    /// The newest architecture whose code a card of this compute capability runs, or `None` below 8.0.
+    /// The newest architecture whose code a card of this compute capability runs, or `None` below
+    /// 8.0.
     pub fn for_capability(major: u32, minor: u32) -> Option<Self> {
         let capability = major.saturating_mul(10).saturating_add(minor);
-        KNOWN.iter().rfind(|known| known.number <= capability).map(|known| Self(known.number))
+        KNOWN
+            .iter()
+            .rfind(|known| known.number <= capability)
+            .map(|known| Self(known.number))
     }
 
     /// 90 for `sm_90`.
@@ -70,7 +118,8 @@ impl Arch {
         &KNOWN[index]
     }
 
-    /// How much a kernel's shared arrays of fixed size can total, which is all the shared memory that a block can have.
+    /// How much a kernel's shared arrays of fixed size can total, which is all the shared memory
+    /// that a block can have.
     pub const fn max_shared_array_bytes(self) -> usize {
         self.known().shared << 10
     }
@@ -79,7 +128,11 @@ impl Arch {
     #[doc(hidden)]
     pub fn runs(self, number: u32, features: Features) -> bool {
         let family = |number| if number == 101 { 11 } else { number / 10 };
-        let own = if self.0 == 101 && number == 110 { number } else { self.0 };
+        let own = if self.0 == 101 && number == 110 {
+            number
+        } else {
+            self.0
+        };
         match features {
             Features::Portable => self.0 >= number,
             Features::Family => family(own) == family(number) && own >= number,

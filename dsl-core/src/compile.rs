@@ -6,7 +6,8 @@ use crate::types::{Encoding, TypeRef};
 use crate::{Arch, CompileError, Frame, Message, Printer, eval, llvm};
 use std::any::TypeId;
 
-/// The evaluator recurses over the program, and LLVM has its depths too. Only the pages in use are ever mapped.
+/// The evaluator recurses over the program, and LLVM has its depths too. Only the pages in use are
+/// ever mapped.
 const STACK_BYTES: usize = 512 << 20;
 
 /// A monomorphised kernel.
@@ -29,7 +30,10 @@ pub struct Signature {
 impl Signature {
     /// The kernel's name in Rust.
     pub fn name(&self) -> &'static str {
-        self.function.term().path().map_or(self.function.name, |path| path.name)
+        self.function
+            .term()
+            .path()
+            .map_or(self.function.name, |path| path.name)
     }
 }
 
@@ -40,14 +44,19 @@ pub struct Parameter {
     pub encoding: Encoding,
     /// What is passed.
     pub passing: Passing,
-    /// A device function that makes the kernel's argument from so many parameters, of which this is the last.
+    /// A device function that makes the kernel's argument from so many parameters, of which this is
+    /// the last.
     pub assembly: Option<(TypeRef, usize)>,
 }
 
 impl Parameter {
     /// One that is an argument by itself.
     pub fn new(encoding: Encoding, passing: Passing) -> Self {
-        Self { encoding, passing, assembly: None }
+        Self {
+            encoding,
+            passing,
+            assembly: None,
+        }
     }
 }
 
@@ -60,7 +69,8 @@ pub enum Passing {
     Value,
     /// The value, which the kernel sees through a shared reference.
     LentValue,
-    /// The value, which stays among the parameters. The kernel sees its generic address, as with `__grid_constant__`.
+    /// The value, which stays among the parameters. The kernel sees its generic address, as with
+    /// `__grid_constant__`.
     InPlace,
     /// An address in global memory, and for a slice its length.
     Reference {
@@ -71,7 +81,8 @@ pub enum Passing {
     },
 }
 
-/// The device functions that compiled code calls by itself. They are written in the DSL, which the compiler lies below.
+/// The device functions that compiled code calls by itself. They are written in the DSL, which the
+/// compiler lies below.
 pub struct Library {
     /// Finds `report_panic`, `print`, or a function on floats such as `rem_f32`.
     pub function: fn(&str) -> Option<TypeRef>,
@@ -91,7 +102,8 @@ pub struct Request<'a> {
     pub arch: Arch,
     /// The newest PTX version that may be used, times ten.
     pub max_ptx_version: u32,
-    /// Whether it is for the simulator's checks, so that no access or barrier may be deleted, merged or speculated.
+    /// Whether it is for the simulator's checks, so that no access or barrier may be deleted,
+    /// merged or speculated.
     pub checked: bool,
     /// The device library.
     pub library: &'a Library,
@@ -109,7 +121,8 @@ pub struct Evaluation {
     pub target: Target,
     /// The size of its shared arrays, with their padding.
     pub shared_bytes: u64,
-    /// How much dynamic shared memory each launch must add for them. It is 0 unless they are too large to declare.
+    /// How much dynamic shared memory each launch must add for them. It is 0 unless they are too
+    /// large to declare.
     pub pooled_bytes: u64,
     /// What its shared arrays are called.
     pub shared_arrays: Vec<SharedArray>,
@@ -139,12 +152,16 @@ impl Evaluation {
     /// The call chain, innermost first, behind a `.loc` of the PTX with this column.
     pub fn trace(&self, column: u32) -> Vec<Frame> {
         let location = column.checked_sub(1).and_then(|site| self.sites.get(site));
-        location.map(|location| self.sites.trace(location)).unwrap_or_default()
+        location
+            .map(|location| self.sites.trace(location))
+            .unwrap_or_default()
     }
 
     /// The IR without its files and lines.
     pub fn code(&self) -> &str {
-        self.ir.rsplit_once("\n!llvm.dbg.cu").map_or(&self.ir, |(code, _)| code)
+        self.ir
+            .rsplit_once("\n!llvm.dbg.cu")
+            .map_or(&self.ir, |(code, _)| code)
     }
 
     /// Has LLVM write the PTX.
@@ -158,7 +175,9 @@ pub fn evaluate(request: &Request) -> Result<Evaluation, CompileError> {
     with_deep_stack(|| eval::kernel(request))
 }
 
-fn with_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, CompileError> + Send) -> Result<T, CompileError> {
+fn with_deep_stack<T: Send>(
+    work: impl FnOnce() -> Result<T, CompileError> + Send,
+) -> Result<T, CompileError> {
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new()
             .name("warpsmith-compile".into())
@@ -171,6 +190,8 @@ fn with_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, CompileError> + Sen
                 "could not start the compiler's thread, with {megabytes} MiB reserved for its stack: {error}\n  help: {help}"
             ))
         })?;
-        thread.join().unwrap_or_else(|_| Err(CompileError::Internal("the compiler panicked".into())))
+        thread
+            .join()
+            .unwrap_or_else(|_| Err(CompileError::Internal("the compiler panicked".into())))
     })
 }

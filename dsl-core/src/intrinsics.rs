@@ -1,4 +1,5 @@
-//! The few operations that inline PTX cannot express. `warpsmith-device` wraps each in a documented function.
+//! The few operations that inline PTX cannot express. `warpsmith-device` wraps each in a documented
+//! function.
 //!
 //! The evaluator knows these by name. On the host most panic.
 #![doc(hidden)]
@@ -10,7 +11,8 @@ pub fn special_register(_name: &'static str) -> u32 {
     only_on_device()
 }
 
-/// Allocates `length` elements of shared memory, at a multiple of at least `align`. `like` gives their type.
+/// Allocates `length` elements of shared memory, at a multiple of at least `align`. `like` gives
+/// their type.
 pub fn shared<T>(_like: *const T, _length: usize, _align: usize) -> *mut T {
     only_on_device()
 }
@@ -50,7 +52,8 @@ pub fn state_space<T>(_pointer: *const T) -> &'static str {
     only_on_device()
 }
 
-/// The address in an option of a reference, without a branch. For `None` it is unspecified. `like` gives the type.
+/// The address in an option of a reference, without a branch. For `None` it is unspecified. `like`
+/// gives the type.
 pub fn address_if_some<R, T>(_option: Option<R>, _like: *const T) -> *mut T {
     only_on_device()
 }
@@ -65,7 +68,8 @@ pub fn architecture() -> u32 {
     only_on_device()
 }
 
-/// Whether the kernel counts threads or warps. This and the next two are only for the code that the compiler calls last.
+/// Whether the kernel counts threads or warps. This and the next two are only for the code that the
+/// compiler calls last.
 pub fn may_trap() -> bool {
     only_on_device()
 }
@@ -85,7 +89,8 @@ pub fn guard_start() {
     only_on_device()
 }
 
-/// Has the kernel launched before the one in front of it has ended. It must then do its own [`guard_start`].
+/// Has the kernel launched before the one in front of it has ended. It must then do its own
+/// [`guard_start`].
 pub fn start_early() {
     only_on_device()
 }
@@ -95,7 +100,8 @@ pub fn starts_early() -> bool {
     only_on_device()
 }
 
-/// Four words of the thread's own, which start as zeros, and are the same at every call. `like` gives the type.
+/// Four words of the thread's own, which start as zeros, and are the same at every call. `like`
+/// gives the type.
 pub fn thread_notes(_like: *const [usize; 4]) -> *mut [usize; 4] {
     only_on_device()
 }
@@ -121,7 +127,8 @@ pub fn is_known<T>(_value: T) -> bool {
     true
 }
 
-/// The largest power of two that a number is known to be a multiple of. For 0 it is the largest there is.
+/// The largest power of two that a number is known to be a multiple of. For 0 it is the largest
+/// there is.
 pub fn known_factor(number: usize) -> usize {
     1 << number.trailing_zeros().min(usize::BITS - 1)
 }

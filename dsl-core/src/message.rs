@@ -1,4 +1,5 @@
-//! The messages of `panic!` and `println!`. A kernel sends a message's number and its dynamic values, as 64-bit words.
+//! The messages of `panic!` and `println!`. A kernel sends a message's number and its dynamic
+//! values, as 64-bit words.
 
 use crate::Frame;
 use crate::types::{Core, Definition, Scalar};
@@ -10,7 +11,8 @@ use warpsmith_tree::Output;
 /// How many words one message can carry.
 pub const MAX_MESSAGE_WORDS: usize = 64;
 
-/// Shows a value from all its numbers, in the order of its fields. One that is not known is `usize::MAX`.
+/// Shows a value from all its numbers, in the order of its fields. One that is not known is
+/// `usize::MAX`.
 pub type Printer = fn(&[usize]) -> String;
 
 /// A place in a kernel that panics or prints.
@@ -40,7 +42,13 @@ impl Message {
             Text::Plain(text) => text.clone(),
             Text::Format(format) => {
                 let mut words = words.iter().copied();
-                format(&self.values.iter().map(|value| value.filled(&mut words, &self.strings)).collect::<Vec<_>>())
+                format(
+                    &self
+                        .values
+                        .iter()
+                        .map(|value| value.filled(&mut words, &self.strings))
+                        .collect::<Vec<_>>(),
+                )
             }
         }
     }
@@ -92,17 +100,31 @@ impl Shown {
     fn filled(&self, words: &mut impl Iterator<Item = u64>, strings: &[String]) -> Self {
         match self {
             Self::Pending(ty) if let Some(low) = words.next() => {
-                let high = if ty.bits() == 128 { words.next().unwrap_or(0) } else { 0 };
+                let high = if ty.bits() == 128 {
+                    words.next().unwrap_or(0)
+                } else {
+                    0
+                };
                 let bits = u128::from(high) << 64 | u128::from(low);
                 Self::Scalar(*ty, ty.wrap(bits)).filled(words, strings)
             }
-            Self::Scalar(Scalar::Str, index) => Self::Text(strings.get(*index as usize).cloned().unwrap_or_default()),
-            Self::Record(kind, fields) => {
-                Self::Record(*kind, fields.iter().map(|field| field.filled(words, strings)).collect())
+            Self::Scalar(Scalar::Str, index) => {
+                Self::Text(strings.get(*index as usize).cloned().unwrap_or_default())
             }
-            Self::Printed(printer, numbers) => {
-                Self::Printed(*printer, numbers.iter().map(|number| number.filled(words, strings)).collect())
-            }
+            Self::Record(kind, fields) => Self::Record(
+                *kind,
+                fields
+                    .iter()
+                    .map(|field| field.filled(words, strings))
+                    .collect(),
+            ),
+            Self::Printed(printer, numbers) => Self::Printed(
+                *printer,
+                numbers
+                    .iter()
+                    .map(|number| number.filled(words, strings))
+                    .collect(),
+            ),
             Self::Elided(length) => Self::Elided(Box::new(length.filled(words, strings))),
             other => other.clone(),
         }
@@ -110,12 +132,19 @@ impl Shown {
 
     /// As a width or a precision, which `format!` limits.
     pub fn count(&self) -> usize {
-        if let Self::Scalar(_, bits) = self { (*bits).min(u16::MAX.into()) as usize } else { 0 }
+        if let Self::Scalar(_, bits) = self {
+            (*bits).min(u16::MAX.into()) as usize
+        } else {
+            0
+        }
     }
 
     fn debug_record(kind: &Aggregate, fields: &[Self], f: &mut Formatter) -> fmt::Result {
         let tuple = |name, fields: &[Self], f: &mut Formatter| {
-            fields.iter().fold(&mut f.debug_tuple(name), |tuple, field| tuple.field(field)).finish()
+            fields
+                .iter()
+                .fold(&mut f.debug_tuple(name), |tuple, field| tuple.field(field))
+                .finish()
         };
         let (variant, fields) = match (kind, kind.definition(), fields) {
             (Aggregate::Array, ..) => return f.debug_list().entries(fields).finish(),
@@ -123,16 +152,25 @@ impl Shown {
             (_, None, _) => return tuple("", fields, f),
             (Aggregate::Core(core), Some(definition), _) if core.name().starts_with("Range") => {
                 let bound = |name, f: &mut Formatter| {
-                    let at = definition.variants[0].fields.iter().position(|field| *field == name);
+                    let at = definition.variants[0]
+                        .fields
+                        .iter()
+                        .position(|field| *field == name);
                     at.map_or(Ok(()), |at| fields[at].fmt(f))
                 };
                 bound("start", f)?;
-                f.write_str(if core.name().ends_with("Inclusive") { "..=" } else { ".." })?;
+                f.write_str(if core.name().ends_with("Inclusive") {
+                    "..="
+                } else {
+                    ".."
+                })?;
                 return bound("end", f);
             }
             (_, Some(definition), [Self::Scalar(_, tag), variants @ ..]) if definition.is_enum => {
                 match variants.get(*tag as usize) {
-                    Some(Self::Record(_, fields)) => (&definition.variants[*tag as usize], &fields[..]),
+                    Some(Self::Record(_, fields)) => {
+                        (&definition.variants[*tag as usize], &fields[..])
+                    }
                     _ => return Ok(()),
                 }
             }
@@ -142,11 +180,17 @@ impl Shown {
             return tuple(variant.name, fields, f);
         }
         let named = variant.fields.iter().zip(fields);
-        named.fold(&mut f.debug_struct(variant.name), |record, (name, field)| record.field(name, field)).finish()
+        named
+            .fold(
+                &mut f.debug_struct(variant.name),
+                |record, (name, field)| record.field(name, field),
+            )
+            .finish()
     }
 }
 
-/// Implements formatting traits by handing the formatter to the Rust value. rustc has checked that it has the trait.
+/// Implements formatting traits by handing the formatter to the Rust value. rustc has checked that
+/// it has the trait.
 macro_rules! delegate {
     ($name:ident, $shown:expr, $f:expr $(, $case:pat => $value:expr)*) => {{
         use Scalar::*;

@@ -1,13 +1,15 @@
-//! What the library that stands in for `core` asks of the compiler. That library is `core_methods` in `warpsmith-device`.
+//! What the library that stands in for `core` asks of the compiler. That library is `core_methods`
+//! in `warpsmith-device`.
 //!
-//! Its code is type-checked once, over [`Any`], and then run on values of whatever types a kernel has. The evaluator
-//! knows these functions by name, and the host never calls them.
+//! Its code is type-checked once, over [`Any`], and then run on values of whatever types a kernel
+//! has. The evaluator knows these functions by name, and the host never calls them.
 #![doc(hidden)]
 
 use crate::probe::only_on_device;
 use std::cmp::Ordering;
 
-/// A value of a type that the library does not know. A method of `core`'s traits on it goes to that type's `impl`.
+/// A value of a type that the library does not know. A method of `core`'s traits on it goes to that
+/// type's `impl`.
 pub struct Any(());
 
 macro_rules! implement {
@@ -55,14 +57,17 @@ functions! {
     /// Panics with the message, followed by the value if device code can print that.
     fn fail(message: &str, value: &Any) -> !;
 
-    /// Whether a user's iterator has a method of its own in place of the one that its trait provides.
+    /// Whether a user's iterator has a method of its own in place of the one that its trait
+    /// provides.
     fn overrides(iterator: &Any, method: &str) -> bool;
     /// Whether a user's iterator implements `FusedIterator`.
     fn is_fused(iterator: &Any) -> bool;
-    /// Goes on for ever. A `for` loop over it is unrolled if this size hint is known, exact and short.
+    /// Goes on for ever. A `for` loop over it is unrolled if this size hint is known, exact and
+    /// short.
     fn rounds(hint: (usize, Option<usize>)) -> std::iter::Repeat<()>;
 
-    /// An element of an array or a slice, by a reference as mutable as `sequence` is. The index is not checked.
+    /// An element of an array or a slice, by a reference as mutable as `sequence` is. The index is
+    /// not checked.
     fn element(sequence: Any, index: usize) -> Any;
     /// The same for `length` elements.
     fn part(sequence: Any, start: usize, length: usize) -> Any;

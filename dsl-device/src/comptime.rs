@@ -1,8 +1,8 @@
 //! Questions and demands about what is known when a kernel is compiled.
 //!
-//! A value is *known* if it comes only from literals, constants, `#[comptime]` parameters and types. A branch on a known
-//! condition costs nothing, as with C++'s `if constexpr`. A library uses this module to choose a fast path, or to refuse a
-//! call with a message of its own.
+//! A value is *known* if it comes only from literals, constants, `#[comptime]` parameters and
+//! types. A branch on a known condition costs nothing, as with C++'s `if constexpr`. A library uses
+//! this module to choose a fast path, or to refuse a call with a message of its own.
 //!
 //! ```
 //! use warpsmith::{comptime, prelude::*};
@@ -48,7 +48,8 @@ pub fn known_factor(number: usize) -> usize {
     intrinsics::known_factor(number)
 }
 
-/// Tells whether a pointer is known to lead to one of the thread's own variables. On the host it panics.
+/// Tells whether a pointer is known to lead to one of the thread's own variables. On the host it
+/// panics.
 #[doc(alias = "is_rmem")]
 #[device]
 pub fn is_local<T>(pointer: *const T) -> bool {

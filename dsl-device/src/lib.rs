@@ -26,7 +26,9 @@ pub use host::function::DeviceFn;
 #[doc(hidden)]
 pub use host::launch;
 pub use host::{failure, resource};
-pub use memory::allocate::{dynamic_shared, register_slice, shared_array, shared_slice, state_space};
+pub use memory::allocate::{
+    dynamic_shared, register_slice, shared_array, shared_slice, state_space,
+};
 pub use memory::pipeline::{Pipeline, Stage};
 pub use memory::vector::Vectors;
 pub use memory::{async_copy, cache, global, shared, tma, words};
@@ -36,11 +38,12 @@ pub use numbers::scalar::{Extremes, Float, Scalar};
 pub use sync::atomic;
 pub use sync::mbarrier::Mbarrier;
 pub use sync::wait::{
-    Spin, exit_if_failed, exit_thread, spin_until, sync_threads, sync_threads_any, sync_threads_count,
-    wait_for_previous_kernel,
+    Spin, exit_if_failed, exit_thread, spin_until, sync_threads, sync_threads_any,
+    sync_threads_count, wait_for_previous_kernel,
 };
 pub use threads::index::{
-    Dim3, GridStride, block_dim, block_idx, global_thread_count, global_thread_index, grid_dim, grid_stride, thread_idx,
+    Dim3, GridStride, block_dim, block_idx, global_thread_count, global_thread_index, grid_dim,
+    grid_stride, thread_idx,
 };
 pub use threads::scheduler::TileScheduler;
 pub use threads::{block, clock, cluster, warp, warpgroup};

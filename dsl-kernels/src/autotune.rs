@@ -7,14 +7,15 @@ use std::sync::OnceLock;
 use std::time::Duration;
 use warpsmith_runtime::{AsStream, Error, ErrorKind, Meter, Result, Stream, Timer};
 
-/// The candidates take turns, so that heat and clocks affect all alike. Each one's median turn counts.
+/// The candidates take turns, so that heat and clocks affect all alike. Each one's median turn
+/// counts.
 const TURNS: usize = 5;
 /// A turn has enough launches to last about this long.
 const TURN: Duration = Duration::from_millis(2);
 const MAX_LAUNCHES: u32 = 64;
 
-/// Picks the fastest of some configurations `C`, such as `#[comptime]` values, for each problem `K` on each model of card.
-/// It remembers its choices for as long as it lives.
+/// Picks the fastest of some configurations `C`, such as `#[comptime]` values, for each problem `K`
+/// on each model of card. It remembers its choices for as long as it lives.
 ///
 /// ```
 /// use warpsmith::{Autotuner, prelude::*};
@@ -46,15 +47,19 @@ pub struct Autotuner<K, C> {
 impl<K: Hash + Eq, C: Clone + PartialEq> Autotuner<K, C> {
     /// An autotuner that has made no choices. It can be a `static`.
     pub const fn new() -> Self {
-        Self { choices: OnceLock::new() }
+        Self {
+            choices: OnceLock::new(),
+        }
     }
 
-    /// The choice for this problem. Unless one of these candidates is remembered, it times each, which waits for the stream.
+    /// The choice for this problem. Unless one of these candidates is remembered, it times each,
+    /// which waits for the stream.
     ///
-    /// `launch` queues the work on that stream. It is called many times, so give it an output that can be overwritten.
-    /// A candidate that cannot be compiled, or does not suit the arguments or fit on the device, is passed over. In a capture
-    /// or a rehearsal nothing can be timed, and a new problem gets the first candidate, which is not remembered. A
-    /// rehearsal loads them all. The simulator runs each once, with its checks, and takes the one with the fewest
+    /// `launch` queues the work on that stream. It is called many times, so give it an output that
+    /// can be overwritten. A candidate that cannot be compiled, or does not suit the arguments or
+    /// fit on the device, is passed over. In a capture or a rehearsal nothing can be timed, and a
+    /// new problem gets the first candidate, which is not remembered. A rehearsal loads them all.
+    /// The simulator runs each once, with its checks, and takes the one with the fewest
     /// instructions.
     ///
     /// # Errors
@@ -67,16 +72,26 @@ impl<K: Hash + Eq, C: Clone + PartialEq> Autotuner<K, C> {
         mut launch: impl FnMut(C) -> Result<()>,
     ) -> Result<C> {
         let (on, key) = (on.as_stream(), key(on, problem));
-        if let Some(choice) = self.choices().lock().get(&key).filter(|choice| candidates.contains(choice)) {
+        if let Some(choice) = self
+            .choices()
+            .lock()
+            .get(&key)
+            .filter(|choice| candidates.contains(choice))
+        {
             return Ok(choice.clone());
         } else if on.is_rehearsing() {
             return Ok(viable(candidates, launch)?.swap_remove(0).0.clone());
         } else if on.is_capturing() {
             return candidates.first().cloned().ok_or_else(no_candidate);
         }
-        let first_cost = |candidate| cost(on, 1, || launch(C::clone(&candidate))).map(|cost| vec![cost]);
+        let first_cost =
+            |candidate| cost(on, 1, || launch(C::clone(&candidate))).map(|cost| vec![cost]);
         let mut trials = viable(candidates, first_cost)?;
-        let turns = if on.device().properties().is_simulator { 0 } else { TURNS };
+        let turns = if on.device().properties().is_simulator {
+            0
+        } else {
+            TURNS
+        };
         let mut meter = Meter::new(turns as u64, "turns of an autotuner");
         for turn in 0..turns {
             meter.step();
@@ -86,8 +101,12 @@ impl<K: Hash + Eq, C: Clone + PartialEq> Autotuner<K, C> {
                 costs.push(cost(on, launches, || launch(C::clone(candidate)))?);
             }
         }
-        trials.iter_mut().for_each(|(_, costs)| costs.sort_by(f64::total_cmp));
-        let best = trials.iter().min_by(|(_, a), (_, b)| a[a.len() / 2].total_cmp(&b[b.len() / 2]));
+        trials
+            .iter_mut()
+            .for_each(|(_, costs)| costs.sort_by(f64::total_cmp));
+        let best = trials
+            .iter()
+            .min_by(|(_, a), (_, b)| a[a.len() / 2].total_cmp(&b[b.len() / 2]));
         let best = C::clone(best.ok_or_else(no_candidate)?.0);
         self.choices().lock().insert(key, best.clone());
         Ok(best)
@@ -119,11 +138,18 @@ fn key<K>(on: &impl AsStream, problem: K) -> (String, K) {
 }
 
 fn no_candidate() -> Error {
-    Error::new(ErrorKind::InvalidArgument, "an autotuner needs at least one candidate")
+    Error::new(
+        ErrorKind::InvalidArgument,
+        "an autotuner needs at least one candidate",
+    )
 }
 
-/// Tries each candidate, and gives those that are not passed over, with what came of each. It fails if there are none.
-fn viable<C: Clone, T>(candidates: &[C], mut attempt: impl FnMut(C) -> Result<T>) -> Result<Vec<(&C, T)>> {
+/// Tries each candidate, and gives those that are not passed over, with what came of each. It fails
+/// if there are none.
+fn viable<C: Clone, T>(
+    candidates: &[C],
+    mut attempt: impl FnMut(C) -> Result<T>,
+) -> Result<Vec<(&C, T)>> {
     let mut viable = Vec::new();
     let mut refusal = None;
     let mut meter = Meter::new(candidates.len() as u64, "candidates of an autotuner");
@@ -135,7 +161,11 @@ fn viable<C: Clone, T>(candidates: &[C], mut attempt: impl FnMut(C) -> Result<T>
             Err(error) => return Err(error),
         }
     }
-    if viable.is_empty() { Err(refusal.unwrap_or_else(no_candidate)) } else { Ok(viable) }
+    if viable.is_empty() {
+        Err(refusal.unwrap_or_else(no_candidate))
+    } else {
+        Ok(viable)
+    }
 }
 
 fn is_refusal(error: &Error) -> bool {
@@ -159,7 +189,11 @@ fn cost(on: &Stream, launches: u32, mut launch: impl FnMut() -> Result<()>) -> R
     on.synchronize_since(&start)?;
     let device = on.device();
     let Some(before) = device.simulated_instructions() else {
-        let timer = Timer::new().warm_up(0).samples(1).calls(launches).flush_l2(false);
+        let timer = Timer::new()
+            .warm_up(0)
+            .samples(1)
+            .calls(launches)
+            .flush_l2(false);
         return Ok(timer.measure(on, launch)?.median.as_secs_f64());
     };
     launch().and_then(|()| on.synchronize_since(&start))?;

@@ -1,11 +1,13 @@
 //! A barrier for a whole grid.
 //!
-//! Blocks arrive by adding to a word whose high half is the phase. Their shares total 2¹⁶, so the last arrival
-//! carries into the phase and leaves the low half zero. The phase comes from memory, so launches need not agree on it.
+//! Blocks arrive by adding to a word whose high half is the phase. Their shares total 2¹⁶, so the
+//! last arrival carries into the phase and leaves the low half zero. The phase comes from memory,
+//! so launches need not agree on it.
 //!
-//! In a small grid all blocks share one word, and poll it. In a large one that word would be the bottleneck, so they
-//! form groups with a word each. The last of a group to arrive then adds to a *gate* of every group, and each block
-//! polls its own group's gate. No block has a part to play between its `arrive` and its `wait`.
+//! In a small grid all blocks share one word, and poll it. In a large one that word would be the
+//! bottleneck, so they form groups with a word each. The last of a group to arrive then adds to a
+//! *gate* of every group, and each block polls its own group's gate. No block has a part to play
+//! between its `arrive` and its `wait`.
 
 use std::ptr;
 use warpsmith_core::{HostOnly, intrinsics};
@@ -20,7 +22,8 @@ use warpsmith_runtime::{AsStream, Launch, Resource, Result, Scratch};
 const PHASE: u32 = 1 << 16;
 /// The most blocks for which one word is faster than groups, on Hopper.
 const MAX_UNGROUPED: u32 = 1024;
-/// With more blocks than this on one word, early polls hold up the arrivals, so each block first pauses.
+/// With more blocks than this on one word, early polls hold up the arrivals, so each block first
+/// pauses.
 const MAX_EAGER: u32 = 264;
 const PAUSE_NANOSECONDS: u32 = 100;
 const GROUPS: u32 = 16;
@@ -35,18 +38,21 @@ struct Words {
     gates: [Line<Atomic<u32>>; GROUPS as usize],
 }
 
-/// Makes every thread of a grid wait for all the others. What any wrote before arriving, all can read after waiting.
+/// Makes every thread of a grid wait for all the others. What any wrote before arriving, all can
+/// read after waiting.
 ///
-/// A kernel takes it as `&GlobalBarrier`, and must then be launched with `Grid::cooperative`. One barrier serves any
-/// number of phases, launches and grid shapes; launches that share it run one after another.
+/// A kernel takes it as `&GlobalBarrier`, and must then be launched with `Grid::cooperative`. One
+/// barrier serves any number of phases, launches and grid shapes; launches that share it run one
+/// after another.
 ///
-/// All the threads of a block must arrive together, and wait before they arrive again. If a thread panics, the waits
-/// end and the launch fails. The barrier is reset for the next.
-/// If a block returns without arriving, the others wait until the `Grid::timeout`, or for ever. If none waits, the phase
-/// stays unfinished and the barrier may be of no further use.
+/// All the threads of a block must arrive together, and wait before they arrive again. If a thread
+/// panics, the waits end and the launch fails. The barrier is reset for the next. If a block
+/// returns without arriving, the others wait until the `Grid::timeout`, or for ever. If none waits,
+/// the phase stays unfinished and the barrier may be of no further use.
 ///
-/// One leader in each block arrives with a release atomic and waits with acquire loads, at GPU scope, between block
-/// barriers. Up to 1,024 blocks share one counter, and more are split among 16.
+/// One leader in each block arrives with a release atomic and waits with acquire loads, at GPU
+/// scope, between block barriers. Up to 1,024 blocks share one counter, and more are split among
+/// 16.
 #[doc(alias("grid.sync", "grid_group", "this_grid"))]
 #[device]
 #[derive(Debug)]
@@ -70,8 +76,12 @@ impl GlobalBarrier {
     /// A barrier for kernels on this device.
     pub fn new(on: &impl AsStream) -> Result<Self> {
         let memory = Scratch::new(on, size_of::<Words>())?;
-        // SAFETY: the scratch is large and aligned enough, zeros are valid, and `attach` keeps it alive.
-        Ok(Self { words: unsafe { Owned::new(memory.as_device_ptr()) }, memory: HostOnly(memory) })
+        // SAFETY: the scratch is large and aligned enough, zeros are valid, and `attach` keeps it
+        // alive.
+        Ok(Self {
+            words: unsafe { Owned::new(memory.as_device_ptr()) },
+            memory: HostOnly(memory),
+        })
     }
 }
 
@@ -89,7 +99,8 @@ fn is_leader() -> bool {
     thread.x | thread.y | thread.z == 0
 }
 
-/// The addresses of the barriers at which this thread has yet to wait, or 0. Where each wait follows its arrival, they cost nothing.
+/// The addresses of the barriers at which this thread has yet to wait, or 0. Where each wait
+/// follows its arrival, they cost nothing.
 #[device]
 fn pending_arrivals() -> &'static mut [usize; 4] {
     // SAFETY: they are this thread's own, and no caller keeps the reference.
@@ -111,16 +122,27 @@ impl GlobalBarrier {
     pub fn arrive(&self) -> Arrival {
         let arrival = self.announce();
         let pending = pending_arrivals();
-        *pending = [self.words.as_ptr().addr(), pending[0], pending[1], pending[2]];
+        *pending = [
+            self.words.as_ptr().addr(),
+            pending[0],
+            pending[1],
+            pending[2],
+        ];
         arrival
     }
 
     fn announce(&self) -> Arrival {
         let is_pending = pending_arrivals().contains(&self.words.as_ptr().addr());
-        assert!(!is_pending, "a thread must wait at a `GlobalBarrier` before it arrives there again");
+        assert!(
+            !is_pending,
+            "a thread must wait at a `GlobalBarrier` before it arrives there again"
+        );
         sync_threads();
         if !is_leader() {
-            return Arrival { before: 0, was_last: false };
+            return Arrival {
+                before: 0,
+                was_last: false,
+            };
         }
         let words = self.words.get();
         let rank = block::index() as u32;
@@ -128,7 +150,10 @@ impl GlobalBarrier {
         if blocks <= MAX_UNGROUPED {
             let share = share(rank, blocks);
             let before = words.ungrouped.0.fetch_add(share, AcqRel);
-            return Arrival { before, was_last: before.wrapping_add(share).is_multiple_of(PHASE) };
+            return Arrival {
+                before,
+                was_last: before.wrapping_add(share).is_multiple_of(PHASE),
+            };
         }
         let group = rank % GROUPS;
         let share = share(rank / GROUPS, (blocks - group).div_ceil(GROUPS));
@@ -140,15 +165,23 @@ impl GlobalBarrier {
                 gate.0.red_add(PHASE / GROUPS, Relaxed);
             }
         }
-        Arrival { before, was_last: false }
+        Arrival {
+            before,
+            was_last: false,
+        }
     }
 
     /// Waits until every block has arrived.
     pub fn wait(&self, arrival: Arrival) {
         let pending = pending_arrivals();
         let own = self.words.as_ptr().addr();
-        let [first, second, third, fourth] = pending.map(|barrier| if barrier == own { 0 } else { barrier });
-        *pending = if first == 0 { [second, third, fourth, 0] } else { [first, second, third, fourth] };
+        let [first, second, third, fourth] =
+            pending.map(|barrier| if barrier == own { 0 } else { barrier });
+        *pending = if first == 0 {
+            [second, third, fourth, 0]
+        } else {
+            [first, second, third, fourth]
+        };
         self.await_others(arrival);
     }
 
@@ -173,13 +206,16 @@ impl GlobalBarrier {
         let words = self.words.get();
         let blocks = block::count() as u32;
         let mut spin = Spin::new();
-        let word =
-            if blocks > MAX_UNGROUPED { &words.gates[block::index() % GROUPS as usize] } else { &words.ungrouped };
+        let word = if blocks > MAX_UNGROUPED {
+            &words.gates[block::index() % GROUPS as usize]
+        } else {
+            &words.ungrouped
+        };
         if (MAX_EAGER + 1..=MAX_UNGROUPED).contains(&blocks) {
             clock::sleep(PAUSE_NANOSECONDS);
         }
-        // A gate may take a fast group's next arrival before a slow group's last. That is as good: the fast one has
-        // passed its own gate, so all have arrived.
+        // A gate may take a fast group's next arrival before a slow group's last. That is as good:
+        // the fast one has passed its own gate, so all have arrived.
         while word.0.load(Acquire) / PHASE == phase {
             spin.again();
         }

@@ -7,10 +7,11 @@ use warpsmith_device::resource::Owned;
 use warpsmith_macros::device;
 use warpsmith_runtime::{AsStream, Buffer, Error, Launch, Resource, Result};
 
-/// Atomics in global memory that kernels on several streams can use while they overlap. Kernels take it by `&`.
+/// Atomics in global memory that kernels on several streams can use while they overlap. Kernels
+/// take it by `&`.
 ///
-/// An ordinary buffer that is passed as atomics belongs to one launch at a time. If a launch that has these fails, it spoils
-/// them, and so the other launches that may overlap it or that follow.
+/// An ordinary buffer that is passed as atomics belongs to one launch at a time. If a launch that
+/// has these fails, it spoils them, and so the other launches that may overlap it or that follow.
 #[device]
 #[derive(Debug)]
 pub struct DeviceAtomics<T: AtomicNumber> {
@@ -39,8 +40,8 @@ impl<T: AtomicNumber> DeviceAtomics<T> {
         self.length == 0
     }
 
-    /// In a kernel: the atomics. If the launch has failed, the thread ends instead. That check takes a trip to memory, so
-    /// keep the slice for a loop.
+    /// In a kernel: the atomics. If the launch has failed, the thread ends instead. That check
+    /// takes a trip to memory, so keep the slice for a loop.
     pub fn as_slice(&self) -> &[Atomic<T>] {
         exit_if_failed();
         // SAFETY: it is the whole buffer.
@@ -64,16 +65,24 @@ impl<T: AtomicNumber> DeviceAtomics<T> {
         let memory = on.as_stream().zeros(length)?;
         // SAFETY: `attach` keeps the buffer alive, and only `as_slice` follows the address.
         let first = unsafe { Owned::new(memory.as_device_ptr()) };
-        Ok(Self { first, length, memory: HostOnly(memory) })
+        Ok(Self {
+            first,
+            length,
+            memory: HostOnly(memory),
+        })
     }
 
-    /// Waits for the launches that use them, and takes them to be sound. It gives the failure that had spoiled them, if any.
+    /// Waits for the launches that use them, and takes them to be sound. It gives the failure that
+    /// had spoiled them, if any.
     pub fn accept_spoiled(&self) -> Result<Option<Error>> {
         self.memory.0.accept_spoiled()
     }
 
     /// Waits for the launches that use them, and gives their values.
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        self.memory.0.synchronize().and_then(|()| self.memory.0.to_vec())
+        self.memory
+            .0
+            .synchronize()
+            .and_then(|()| self.memory.0.to_vec())
     }
 }

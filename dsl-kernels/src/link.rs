@@ -39,12 +39,17 @@ pub const CLOSED: u32 = 1;
 const FAILED: u32 = 2;
 pub const BROKEN: u32 = 3;
 
-/// Asking the driver how a launch is going takes as long as a hundred entries do, so it is done only this often.
+/// Asking the driver how a launch is going takes as long as a hundred entries do, so it is done
+/// only this often.
 const ASKING_INTERVAL: Duration = Duration::from_micros(100);
 
 /// The state of a host's end that is being dropped.
 pub fn parting_state() -> u32 {
-    if std::thread::panicking() { FAILED } else { CLOSED }
+    if std::thread::panicking() {
+        FAILED
+    } else {
+        CLOSED
+    }
 }
 
 #[device]
@@ -70,13 +75,18 @@ impl Launches {
     pub fn add(&mut self, launch: &mut Launch) {
         self.any_pending(Watch::progress);
         let watch = launch.watch();
-        match self.pending.iter_mut().find(|stream| stream[0].shares_stream_with(&watch)) {
+        match self
+            .pending
+            .iter_mut()
+            .find(|stream| stream[0].shares_stream_with(&watch))
+        {
             Some(stream) => stream.push_back(watch),
             None => self.pending.push([watch].into()),
         }
     }
 
-    /// Forgets those that have ended, and tells whether any is left. The oldest on a stream speaks for the rest.
+    /// Forgets those that have ended, and tells whether any is left. The oldest on a stream speaks
+    /// for the rest.
     pub fn any_pending(&mut self, ask: fn(&Watch) -> Progress) -> bool {
         let mut has_ended = |watch: &mut Watch| {
             let progress = ask(watch);
@@ -98,7 +108,8 @@ impl Launches {
 pub struct HostSpin(u32);
 
 impl HostSpin {
-    /// Call it after each poll that fails. It is `true` now and then, when it is time for the slow checks.
+    /// Call it after each poll that fails. It is `true` now and then, when it is time for the slow
+    /// checks.
     pub fn is_check_due(&mut self) -> bool {
         const POLLS_PER_CHECK: u32 = 1024;
         self.0 = (self.0 + 1) % POLLS_PER_CHECK;
@@ -133,7 +144,10 @@ pub struct KernelLink(Link);
 
 impl Link {
     pub fn new(noun: &'static str) -> (KernelLink, Self) {
-        let link = Self { noun, shared: Arc::default() };
+        let link = Self {
+            noun,
+            shared: Arc::default(),
+        };
         (KernelLink(link.clone()), link)
     }
 
@@ -141,11 +155,14 @@ impl Link {
         Error::new(ErrorKind::Closed, format!("the {} is closed", self.noun))
     }
 
-    /// The error for a kernel's `close`. If another had failed by then, the entries are not all there.
+    /// The error for a kernel's `close`. If another had failed by then, the entries are not all
+    /// there.
     pub fn closed_by_kernel(&self) -> Error {
         let launches = &mut self.shared.lock().launches;
         launches.any_pending(Watch::progress);
-        launches.failed.map_or_else(|| self.closed(), |kernel| self.broken(kernel))
+        launches
+            .failed
+            .map_or_else(|| self.closed(), |kernel| self.broken(kernel))
     }
 
     fn broken(&self, kernel: &str) -> Error {
@@ -154,16 +171,24 @@ impl Link {
             ErrorKind::PeerFailed,
             format!("the {noun} is broken, because `{kernel}` failed, or depends on a failure"),
         )
-        .help(format_args!("`synchronize` gives that failure; then make a new {noun}"))
+        .help(format_args!(
+            "`synchronize` gives that failure; then make a new {noun}"
+        ))
     }
 
     /// Fails if no kernel will use the other end again.
     pub fn check(&self) -> Result<()> {
         let mut shared = self.shared.lock();
         let now = Instant::now();
-        let is_due = shared.asked.is_none_or(|asked| now - asked >= ASKING_INTERVAL);
+        let is_due = shared
+            .asked
+            .is_none_or(|asked| now - asked >= ASKING_INTERVAL);
         shared.asked = if is_due { Some(now) } else { shared.asked };
-        let ask = if is_due { Watch::progress } else { Watch::known_progress };
+        let ask = if is_due {
+            Watch::progress
+        } else {
+            Watch::known_progress
+        };
         match (shared.launches.any_pending(ask), shared.launches.failed) {
             (_, Some(kernel)) => Err(self.broken(kernel)),
             (false, None) if shared.dropped => Err(self.closed()),
@@ -177,11 +202,16 @@ impl Link {
             return Ok(Some(found));
         }
         // What a kernel did just before it ended still counts.
-        self.check().map_or_else(|gone| poll()?.ok_or(gone).map(Some), |()| Ok(None))
+        self.check()
+            .map_or_else(|gone| poll()?.ok_or(gone).map(Some), |()| Ok(None))
     }
 
     /// Calls `poll` until it gives something, or never will.
-    pub fn wait<T>(&self, timeout: Option<Duration>, mut poll: impl FnMut() -> Result<Option<T>>) -> Result<T> {
+    pub fn wait<T>(
+        &self,
+        timeout: Option<Duration>,
+        mut poll: impl FnMut() -> Result<Option<T>>,
+    ) -> Result<T> {
         let mut spin = HostSpin::default();
         let start = timeout.map(|limit| (Instant::now(), limit));
         loop {
@@ -195,7 +225,10 @@ impl Link {
                 && let Some((start, limit)) = start
                 && start.elapsed() >= limit
             {
-                return Err(Error::new(ErrorKind::Timeout, format!("waited {limit:?} for the {}", self.noun)));
+                return Err(Error::new(
+                    ErrorKind::Timeout,
+                    format!("waited {limit:?} for the {}", self.noun),
+                ));
             }
         }
     }
@@ -206,7 +239,9 @@ impl KernelLink {
     pub fn attach(&self, launch: &mut Launch) -> Result<()> {
         let launches = &mut self.0.shared.lock().launches;
         launches.add(launch);
-        launches.failed.map_or(Ok(()), |kernel| Err(self.0.broken(kernel)))
+        launches
+            .failed
+            .map_or(Ok(()), |kernel| Err(self.0.broken(kernel)))
     }
 }
 

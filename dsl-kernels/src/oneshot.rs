@@ -1,7 +1,8 @@
 //! One value between the host and a running kernel, through pinned memory.
 //!
-//! The publisher writes the value and releases a flag, at system scope. The consumer acquires the flag and reads. So it
-//! also sees whatever else the publisher wrote before. Closing and failing are as for a [ring](crate::host_ring).
+//! The publisher writes the value and releases a flag, at system scope. The consumer acquires the
+//! flag and reads. So it also sees whatever else the publisher wrote before. Closing and failing
+//! are as for a [ring](crate::host_ring).
 
 use crate::Disconnected;
 use crate::link::{KernelLink, Link, OPEN, check_open, parting_state};
@@ -36,11 +37,25 @@ struct DeviceView<T: Pod> {
 impl<T: Pod> Memory<T> {
     fn new(on: &impl AsStream) -> Result<(DeviceView<T>, Arc<Self>)> {
         let device = on.as_stream().device();
-        let memory = Arc::new(Self { flag: device.pinned(1)?, value: device.pinned(1)? });
+        let memory = Arc::new(Self {
+            flag: device.pinned(1)?,
+            value: device.pinned(1)?,
+        });
         // SAFETY: the view attaches both buffers.
-        let (flag, value) =
-            unsafe { (Owned::new(memory.flag.as_device_ptr()), Owned::new(memory.value.as_device_ptr())) };
-        Ok((DeviceView { flag, value, memory: HostOnly(memory.clone()) }, memory))
+        let (flag, value) = unsafe {
+            (
+                Owned::new(memory.flag.as_device_ptr()),
+                Owned::new(memory.value.as_device_ptr()),
+            )
+        };
+        Ok((
+            DeviceView {
+                flag,
+                value,
+                memory: HostOnly(memory.clone()),
+            },
+            memory,
+        ))
     }
 
     fn flag(&self) -> &AtomicU32 {
@@ -49,7 +64,9 @@ impl<T: Pod> Memory<T> {
     }
 
     fn attach(&self, launch: &mut Launch) -> Result<()> {
-        launch.read(&self.flag).and_then(|()| launch.read(&self.value))
+        launch
+            .read(&self.flag)
+            .and_then(|()| launch.read(&self.value))
     }
 }
 
@@ -75,8 +92,18 @@ pub fn to_host<T: Pod>(on: &impl AsStream) -> Result<(DevicePublisher<T>, HostCo
     let (view, memory) = Memory::new(on)?;
     let claim = on.as_stream().zeros(1)?;
     // SAFETY: `attach` keeps the buffer alive.
-    let (claimed, (kernel_link, link)) = (unsafe { Owned::new(claim.as_device_ptr()) }, Link::new("one-shot"));
-    Ok((DevicePublisher { view, claimed, owner: HostOnly((claim, kernel_link)) }, HostConsumer { memory, link }))
+    let (claimed, (kernel_link, link)) = (
+        unsafe { Owned::new(claim.as_device_ptr()) },
+        Link::new("one-shot"),
+    );
+    Ok((
+        DevicePublisher {
+            view,
+            claimed,
+            owner: HostOnly((claim, kernel_link)),
+        },
+        HostConsumer { memory, link },
+    ))
 }
 
 // SAFETY: its pointers are into the buffers that it attaches.
@@ -97,7 +124,10 @@ impl<T: Pod> DevicePublisher<T> {
     /// If any thread has called it before.
     pub fn publish(&self, value: T) {
         exit_if_failed();
-        assert!(self.claimed.get().swap(1, Relaxed) == 0, "this one-shot has already been published");
+        assert!(
+            self.claimed.get().swap(1, Relaxed) == 0,
+            "this one-shot has already been published"
+        );
         // SAFETY: only this thread writes it, and the host reads it only after the flag.
         unsafe { self.view.value.as_ptr().write(value) };
         self.view.flag.get().store(PUBLISHED, Release);
@@ -130,7 +160,8 @@ impl<T: Pod> HostConsumer<T> {
     }
 }
 
-/// The host's end of a one-shot to the device. Dropping it unused ends the kernels' waits with an error.
+/// The host's end of a one-shot to the device. Dropping it unused ends the kernels' waits with an
+/// error.
 #[derive(Debug)]
 pub struct HostPublisher<T: Pod>(Arc<Memory<T>>);
 

@@ -9,13 +9,15 @@ use warpsmith_device::resource::Owned;
 use warpsmith_macros::device;
 use warpsmith_runtime::{AsStream, Error, ErrorKind, Launch, PinnedBuffer, Resource, Result};
 
-/// Atomics in pinned memory, which host threads can load and store while kernels run. Kernels take it by `&`.
+/// Atomics in pinned memory, which host threads can load and store while kernels run. Kernels take
+/// it by `&`.
 ///
-/// Over PCIe a GPU's read-modify-write is atomic among GPU threads, but can overwrite what the host did meanwhile. So
-/// the host has a read-modify-write only where the device supports it. Elsewhere, let one side write each word, or use
-/// a [`SystemMutex`](crate::SystemMutex).
+/// Over PCIe a GPU's read-modify-write is atomic among GPU threads, but can overwrite what the host
+/// did meanwhile. So the host has a read-modify-write only where the device supports it. Elsewhere,
+/// let one side write each word, or use a [`SystemMutex`](crate::SystemMutex).
 ///
-/// If a launch that has these fails, it spoils them, and so the other launches that may overlap it or that follow.
+/// If a launch that has these fails, it spoils them, and so the other launches that may overlap it
+/// or that follow.
 #[device]
 #[derive(Debug)]
 pub struct PinnedAtomics<T: AtomicNumber> {
@@ -35,7 +37,8 @@ unsafe impl<T: AtomicNumber> Resource for PinnedAtomics<T> {
 
 #[device]
 impl<T: AtomicNumber> PinnedAtomics<T> {
-    /// In a kernel: the atomics. If the launch has failed, the thread ends instead, so the host sees nothing that comes of that.
+    /// In a kernel: the atomics. If the launch has failed, the thread ends instead, so the host
+    /// sees nothing that comes of that.
     pub fn as_slice(&self) -> &[Atomic<T, System>] {
         exit_if_failed();
         // SAFETY: it is the whole buffer.
@@ -56,10 +59,16 @@ impl<T: AtomicNumber> PinnedAtomics<T> {
 /// Evaluates `$body` with `$word` bound to the host's atomic integer at an index.
 macro_rules! with_word {
     ($this:ident[$index:ident], |$word:ident| $body:expr) => {{
-        assert!($index < $this.length, "index out of bounds: the len is {} but the index is {}", $this.length, $index);
+        assert!(
+            $index < $this.length,
+            "index out of bounds: the len is {} but the index is {}",
+            $this.length,
+            $index
+        );
         let address = $this.memory.0.as_host_ptr().wrapping_add($index);
         if size_of::<T>() == 4 {
-            // SAFETY: it is an aligned element of that size, which both sides only access atomically.
+            // SAFETY: it is an aligned element of that size, which both sides only access
+            // atomically.
             let $word = unsafe { AtomicU32::from_ptr(address.cast()) };
             $body
         } else {
@@ -88,7 +97,12 @@ impl<T: AtomicNumber> PinnedAtomics<T> {
         let has_host_atomics = device.properties().has_host_atomics;
         // SAFETY: `attach` keeps the buffer alive, and only `as_slice` follows the address.
         let first = unsafe { Owned::new(memory.as_device_ptr()) };
-        Ok(Self { first, length, has_host_atomics, memory: HostOnly(memory) })
+        Ok(Self {
+            first,
+            length,
+            has_host_atomics,
+            memory: HostOnly(memory),
+        })
     }
 
     /// Waits for the launches that use them, and gives their values, unless they are spoiled.
@@ -97,7 +111,8 @@ impl<T: AtomicNumber> PinnedAtomics<T> {
         Ok((0..self.length).map(|index| self.load(index)).collect())
     }
 
-    /// Waits for the launches that use them, and takes them to be sound. It gives the failure that had spoiled them, if any.
+    /// Waits for the launches that use them, and takes them to be sound. It gives the failure that
+    /// had spoiled them, if any.
     pub fn accept_spoiled(&self) -> Result<Option<Error>> {
         self.memory.0.accept_spoiled()
     }
@@ -109,7 +124,8 @@ impl<T: AtomicNumber> PinnedAtomics<T> {
 
     /// Writes one.
     pub fn store(&self, index: usize, value: T) {
-        with_word!(self[index], |word| word.store(bytemuck::cast(value), SeqCst));
+        with_word!(self[index], |word| word
+            .store(bytemuck::cast(value), SeqCst));
     }
 
     /// Replaces one by what `update` makes of it, atomically, and gives the old value.
@@ -119,11 +135,14 @@ impl<T: AtomicNumber> PinnedAtomics<T> {
     pub fn update(&self, index: usize, mut update: impl FnMut(T) -> T) -> Result<T> {
         if !self.has_host_atomics {
             let message = "on this device, a read-modify-write from the host is not atomic with those from kernels";
-            return Err(Error::new(ErrorKind::Unsupported, message)
-                .help("let one side write each word, with `store` on the host, or use a `SystemMutex`"));
+            return Err(Error::new(ErrorKind::Unsupported, message).help(
+                "let one side write each word, with `store` on the host, or use a `SystemMutex`",
+            ));
         }
         Ok(with_word!(self[index], |word| {
-            bytemuck::cast(word.update(SeqCst, SeqCst, |old| bytemuck::cast(update(bytemuck::cast(old)))))
+            bytemuck::cast(word.update(SeqCst, SeqCst, |old| {
+                bytemuck::cast(update(bytemuck::cast(old)))
+            }))
         }))
     }
 }

@@ -22,18 +22,31 @@ struct Variant<'a> {
 
 /// The last names of the paths inside each `#[attribute(…)]`.
 fn listed(attributes: &[Attribute], attribute: &str) -> Vec<String> {
-    let lists = attributes.iter().filter(|candidate| candidate.path().is_ident(attribute));
-    let items = lists.filter_map(|list| list.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated).ok());
-    items.flatten().filter_map(|item| Some(item.path().segments.last()?.ident.to_string())).collect()
+    let lists = attributes
+        .iter()
+        .filter(|candidate| candidate.path().is_ident(attribute));
+    let items = lists.filter_map(|list| {
+        list.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated)
+            .ok()
+    });
+    items
+        .flatten()
+        .filter_map(|item| Some(item.path().segments.last()?.ident.to_string()))
+        .collect()
 }
 
 fn is_ordered(item: &DeriveInput) -> bool {
-    listed(&item.attrs, "repr").iter().any(|repr| repr == "C" || repr == "transparent")
+    listed(&item.attrs, "repr")
+        .iter()
+        .any(|repr| repr == "C" || repr == "transparent")
 }
 
 /// The type of an enum's discriminants.
 fn discriminant_type(item: &DeriveInput) -> String {
-    listed(&item.attrs, "repr").into_iter().find(|repr| crate::names::is_primitive(repr)).unwrap_or("isize".into())
+    listed(&item.attrs, "repr")
+        .into_iter()
+        .find(|repr| crate::names::is_primitive(repr))
+        .unwrap_or("isize".into())
 }
 
 fn variants(item: &DeriveInput) -> Vec<Variant<'_>> {
@@ -55,8 +68,10 @@ fn variants(item: &DeriveInput) -> Vec<Variant<'_>> {
             let mut offset = 0i128;
             for variant in &data.variants {
                 if let Some((_, value)) = &variant.discriminant {
-                    (base, offset) =
-                        (quote!({ let value: ::core::primitive::#repr = #value; value as ::core::primitive::i128 }), 0);
+                    (base, offset) = (
+                        quote!({ let value: ::core::primitive::#repr = #value; value as ::core::primitive::i128 }),
+                        0,
+                    );
                 }
                 let name = &variant.ident;
                 variants.push(Variant {
@@ -64,7 +79,10 @@ fn variants(item: &DeriveInput) -> Vec<Variant<'_>> {
                     path: quote!(Self::#name),
                     fields: &variant.fields,
                     discriminant: quote!((#base).wrapping_add(#offset)),
-                    is_default: variant.attrs.iter().any(|attribute| attribute.path().is_ident("default")),
+                    is_default: variant
+                        .attrs
+                        .iter()
+                        .any(|attribute| attribute.path().is_ident("default")),
                 });
                 offset += 1;
             }
@@ -74,20 +92,35 @@ fn variants(item: &DeriveInput) -> Vec<Variant<'_>> {
     variants
 }
 
-/// Leaves the work to a derive, and tells that of `option` and of the other derives, which it cannot see.
+/// Leaves the work to a derive, and tells that of `option` and of the other derives, which it
+/// cannot see.
 pub fn mark(mut item: DeriveInput, option: Option<TokenStream>) -> TokenStream {
-    let Derives { names, clones_by_copy, checks } = derives::standard(&item);
-    let flags = option.into_iter().chain(clones_by_copy.then(|| quote!(clones_by_copy)));
-    item.attrs.push(parse_quote!(#[derive(::warpsmith::__private::Describe)]));
-    item.attrs.push(parse_quote!(#[described(#(#flags,)* #(#names),*)]));
+    let Derives {
+        names,
+        clones_by_copy,
+        checks,
+    } = derives::standard(&item);
+    let flags = option
+        .into_iter()
+        .chain(clones_by_copy.then(|| quote!(clones_by_copy)));
+    item.attrs
+        .push(parse_quote!(#[derive(::warpsmith::__private::Describe)]));
+    item.attrs
+        .push(parse_quote!(#[described(#(#flags,)* #(#names),*)]));
     let allow = allow_lints();
     quote!(#item #allow const _: () = { #checks };)
 }
 
 pub fn describe(item: &DeriveInput) -> TokenStream {
     let mut errors = Errors::default();
-    if listed(&item.attrs, "repr").iter().any(|repr| repr == "packed") {
-        errors.at(&item.ident, "device types cannot be `packed`: a GPU faults on a misaligned access");
+    if listed(&item.attrs, "repr")
+        .iter()
+        .any(|repr| repr == "packed")
+    {
+        errors.at(
+            &item.ident,
+            "device types cannot be `packed`: a GPU faults on a misaligned access",
+        );
         return errors.into_token_stream();
     }
     let variants = variants(item);
@@ -111,15 +144,17 @@ pub fn describe(item: &DeriveInput) -> TokenStream {
 }
 
 fn has_flag(item: &DeriveInput, flag: &str) -> bool {
-    listed(&item.attrs, "described").iter().any(|listed| listed == flag)
+    listed(&item.attrs, "described")
+        .iter()
+        .any(|listed| listed == flag)
 }
 
 /// Whether a derived `==` compares a field of this type before the others. It goes by the spelling.
 fn is_written_as_scalar(ty: &syn::Type) -> bool {
     match crate::generics::without_references(ty).1 {
-        syn::Type::Path(syn::TypePath { qself: None, path }) => {
-            path.get_ident().is_some_and(|name| name != "bf16" && crate::names::is_primitive(&name.to_string()))
-        }
+        syn::Type::Path(syn::TypePath { qself: None, path }) => path
+            .get_ident()
+            .is_some_and(|name| name != "bf16" && crate::names::is_primitive(&name.to_string())),
         _ => false,
     }
 }
@@ -135,16 +170,28 @@ fn definition(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
     });
     let is_enum = matches!(item.data, Data::Enum(_));
     let is_ordered = is_ordered(item);
-    let default = variants.iter().position(|variant| variant.is_default).unwrap_or(0);
-    let derives = listed(&item.attrs, "described").into_iter().filter(|name| name.starts_with(char::is_uppercase));
+    let default = variants
+        .iter()
+        .position(|variant| variant.is_default)
+        .unwrap_or(0);
+    let derives = listed(&item.attrs, "described")
+        .into_iter()
+        .filter(|name| name.starts_with(char::is_uppercase));
     let clones_by_copy = has_flag(item, "clones_by_copy");
     let is_unsigned = discriminant_type(item).starts_with('u');
     let is_library = has_flag(item, "library");
     let is_generic = has_parameters(&item.generics);
-    let fields = variants.iter().filter(|_| !is_enum && is_generic).flat_map(|variant| variant.fields);
+    let fields = variants
+        .iter()
+        .filter(|_| !is_enum && is_generic)
+        .flat_map(|variant| variant.fields);
     let visibilities = fields.map(|field| match &field.vis {
         Visibility::Public(_) => "pub".to_owned(),
-        Visibility::Restricted(restricted) => restricted.path.to_token_stream().to_string().replace(' ', ""),
+        Visibility::Restricted(restricted) => restricted
+            .path
+            .to_token_stream()
+            .to_string()
+            .replace(' ', ""),
         Visibility::Inherited => "self".to_owned(),
     });
     quote! {
@@ -182,7 +229,11 @@ fn reflection(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
     let name = &item.ident;
     let mut generics = item.generics.clone();
     generics.params.push(parse_quote!(__Depth: __w::Depth));
-    for ty in variants.iter().flat_map(|variant| variant.fields).map(|field| &field.ty) {
+    for ty in variants
+        .iter()
+        .flat_map(|variant| variant.fields)
+        .map(|field| &field.ty)
+    {
         // Two bounds that differ only in a lifetime would be ambiguous.
         let (lifetimes, ty) = crate::generics::for_any_lifetimes(ty);
         generics
@@ -222,18 +273,28 @@ fn reflection(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
 fn plain_data(item: &DeriveInput, fields: &Fields, errors: &mut Errors) -> TokenStream {
     let name = &item.ident;
     if !is_ordered(item) {
-        errors.at(name, "a `pod` struct needs `#[repr(C)]`, so that host and device lay it out alike");
+        errors.at(
+            name,
+            "a `pod` struct needs `#[repr(C)]`, so that host and device lay it out alike",
+        );
     }
     let types: Vec<_> = fields.iter().map(|field| &field.ty).collect();
     let padding = if item.generics.params.is_empty() {
-        let message =
-            format!("`{name}` has padding, so it cannot be `pod`; reorder its fields, or add one that fills the gap");
+        let message = format!(
+            "`{name}` has padding, so it cannot be `pod`; reorder its fields, or add one that fills the gap"
+        );
         quote_spanned!(name.span()=> ::core::assert!(size_of::<#name>() == 0 #(+ size_of::<#types>())*, #message);)
     } else {
-        // Padding cannot be measured before the arguments are known, but fields of one element type never need any.
-        let mut elements = types.iter().map(|ty| element(ty).to_token_stream().to_string());
+        // Padding cannot be measured before the arguments are known, but fields of one element type
+        // never need any.
+        let mut elements = types
+            .iter()
+            .map(|ty| element(ty).to_token_stream().to_string());
         let first = elements.next();
-        if elements.any(|other| Some(other) != first) || listed(&item.attrs, "repr").iter().any(|repr| repr == "align")
+        if elements.any(|other| Some(other) != first)
+            || listed(&item.attrs, "repr")
+                .iter()
+                .any(|repr| repr == "align")
         {
             let message = "a generic `pod` struct must be free of padding for any argument: \
                            its fields must all be one type or arrays of it, and it cannot have `align`";

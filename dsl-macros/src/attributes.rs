@@ -1,4 +1,5 @@
-//! Refuses attribute macros below ours. They would change the host's code after the device's had been read.
+//! Refuses attribute macros below ours. They would change the host's code after the device's had
+//! been read.
 
 use crate::errors::Errors;
 use syn::punctuated::Punctuated;
@@ -10,7 +11,14 @@ const BUILT_IN: &str = "allow automatically_derived cfg cold deny deprecated doc
 const TOOLS: [&str; 5] = ["clippy", "diagnostic", "miri", "rust_analyzer", "rustfmt"];
 
 pub fn is_inert(meta: &Meta) -> bool {
-    let Some(root) = meta.path().segments.first().map(|root| root.ident.to_string()) else { return false };
+    let Some(root) = meta
+        .path()
+        .segments
+        .first()
+        .map(|root| root.ident.to_string())
+    else {
+        return false;
+    };
     match meta {
         _ if meta.path().segments.len() > 1 => TOOLS.contains(&root.as_str()),
         Meta::List(list) if root == "cfg_attr" => list
@@ -21,7 +29,10 @@ pub fn is_inert(meta: &Meta) -> bool {
 }
 
 pub fn refuse_macros(attributes: &[Attribute], errors: &mut Errors) {
-    for attribute in attributes.iter().filter(|attribute| !is_inert(&attribute.meta)) {
+    for attribute in attributes
+        .iter()
+        .filter(|attribute| !is_inert(&attribute.meta))
+    {
         let message = "this attribute could change the host's code and not the device's; \
                        put it above `#[device]` or `#[kernel]`, or remove it";
         errors.at(attribute, message);

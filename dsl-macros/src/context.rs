@@ -44,7 +44,13 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     /// For a free function. `none` is empty.
     pub fn free(none: &'a Generics) -> Self {
-        Self { owner: Owner::Module, generics: none, implementor: None, is_library: false, is_nested: false }
+        Self {
+            owner: Owner::Module,
+            generics: none,
+            implementor: None,
+            is_library: false,
+            is_nested: false,
+        }
     }
 }
 
@@ -60,5 +66,9 @@ pub fn allow_lints() -> TokenStream {
 /// A call of the function itself, for code that never runs.
 pub fn item_call(signature: &Signature, arguments: &[TokenStream]) -> TokenStream {
     let call = quote!(__item(#(#arguments),*));
-    if signature.unsafety.is_some() { quote!(unsafe { #call }) } else { call }
+    if signature.unsafety.is_some() {
+        quote!(unsafe { #call })
+    } else {
+        call
+    }
 }

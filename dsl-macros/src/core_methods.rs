@@ -1,7 +1,9 @@
-//! `#[core_methods]`: turns the signatures of `core`'s methods, listed in a trait, into their siblings.
+//! `#[core_methods]`: turns the signatures of `core`'s methods, listed in a trait, into their
+//! siblings.
 //!
-//! A method with a body also becomes a function of the [library](crate::library), with its generics erased. The
-//! compiler implements the others itself. `#[reveals(Fact)]` on a method reports one more fact at each call.
+//! A method with a body also becomes a function of the [library](crate::library), with its generics
+//! erased. The compiler implements the others itself. `#[reveals(Fact)]` on a method reports one
+//! more fact at each call.
 
 use crate::context::{Owner as Parent, allow_lints};
 use crate::errors::Errors;
@@ -12,8 +14,8 @@ use syn::parse::{Parse, ParseStream};
 use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
 use syn::{
-    FnArg, Generics, ItemTrait, PathArguments, Signature, Token, TraitItem, TraitItemFn, Type, TypeParamBound,
-    Visibility, parse_quote,
+    FnArg, Generics, ItemTrait, PathArguments, Signature, Token, TraitItem, TraitItemFn, Type,
+    TypeParamBound, Visibility, parse_quote,
 };
 
 /// What the methods belong to.
@@ -41,14 +43,25 @@ impl Parse for Owner {
 pub fn expand(owner: Owner, mut declared: ItemTrait) -> TokenStream {
     let w = quote!(::warpsmith::__private);
     let mut errors = Errors::default();
-    let supertrait = declared.supertraits.first().map(ToTokens::to_token_stream).unwrap_or_default();
+    let supertrait = declared
+        .supertraits
+        .first()
+        .map(ToTokens::to_token_stream)
+        .unwrap_or_default();
     let mut siblings = Vec::new();
     let mut definitions = Vec::new();
     for method in std::mem::take(&mut declared.items) {
-        let TraitItem::Fn(method) = method else { continue };
+        let TraitItem::Fn(method) = method else {
+            continue;
+        };
         let signature = &method.sig;
-        let reveals = method.attrs.iter().find(|attribute| attribute.path().is_ident("reveals"));
-        let reveals: Type = reveals.and_then(|reveals| errors.check(reveals.parse_args())).unwrap_or(parse_quote!(()));
+        let reveals = method
+            .attrs
+            .iter()
+            .find(|attribute| attribute.path().is_ident("reveals"));
+        let reveals: Type = reveals
+            .and_then(|reveals| errors.check(reveals.parse_args()))
+            .unwrap_or(parse_quote!(()));
         let inherent = |receiver: Option<&Type>, visibility| {
             let signature = sibling::signature(
                 signature,
@@ -63,18 +76,33 @@ pub fn expand(owner: Owner, mut declared: ItemTrait) -> TokenStream {
             Owner::Trait => {
                 let parent = Parent::Trait(supertrait.clone());
                 (
-                    sibling::of(&[], &Visibility::Inherited, signature, &parent, sibling::Kind::OfCore(&reveals)),
+                    sibling::of(
+                        &[],
+                        &Visibility::Inherited,
+                        signature,
+                        &parent,
+                        sibling::Kind::OfCore(&reveals),
+                    ),
                     names::is_trait_method(&name),
                 )
             }
             Owner::Numbers(number) => {
-                let borrow = signature.receiver().and_then(|receiver| receiver.reference.as_ref()).map(|_| quote!(&));
-                (inherent(Some(&parse_quote!(#borrow #number)), quote!(pub)), names::is_number_method(&name))
+                let borrow = signature
+                    .receiver()
+                    .and_then(|receiver| receiver.reference.as_ref())
+                    .map(|_| quote!(&));
+                (
+                    inherent(Some(&parse_quote!(#borrow #number)), quote!(pub)),
+                    names::is_number_method(&name),
+                )
             }
             Owner::Type(_) => (inherent(None, quote!()), true),
         };
         if !is_listed {
-            errors.at(&signature.ident, "list this name in `names.rs`, so that its calls are confirmed");
+            errors.at(
+                &signature.ident,
+                "list this name in `names.rs`, so that its calls are confirmed",
+            );
         }
         siblings.push(sibling);
         definitions.extend(definition(&owner, &declared, method));
@@ -84,7 +112,9 @@ pub fn expand(owner: Owner, mut declared: ItemTrait) -> TokenStream {
         let generics = &declared.generics;
         return quote!(#errors impl #generics #supertrait { #(#siblings)* });
     }
-    declared.items.extend(siblings.into_iter().map(TraitItem::Verbatim));
+    declared
+        .items
+        .extend(siblings.into_iter().map(TraitItem::Verbatim));
     quote!(#errors #declared #(#definitions)*)
 }
 
@@ -92,23 +122,42 @@ pub fn expand(owner: Owner, mut declared: ItemTrait) -> TokenStream {
 fn definition(owner: &Owner, declared: &ItemTrait, method: TraitItemFn) -> Option<TokenStream> {
     let (key, implementor) = match (owner, declared.supertraits.first()) {
         (Owner::Type(ty @ Type::Slice(_)), _) => ("slice".into(), ty.clone()),
-        (Owner::Type(ty @ Type::Path(path)), _) => (path.path.segments.last()?.ident.to_string(), ty.clone()),
-        (Owner::Trait, Some(TypeParamBound::Trait(bound))) => (bound.path.segments.last()?.ident.to_string(), any()),
+        (Owner::Type(ty @ Type::Path(path)), _) => {
+            (path.path.segments.last()?.ident.to_string(), ty.clone())
+        }
+        (Owner::Trait, Some(TypeParamBound::Trait(bound))) => {
+            (bound.path.segments.last()?.ident.to_string(), any())
+        }
         _ => return None,
     };
     let body = without_self(method.default?.into_token_stream());
-    let mut erasure = Erasure { generics: [&declared.generics, &method.sig.generics], implementor };
+    let mut erasure = Erasure {
+        generics: [&declared.generics, &method.sig.generics],
+        implementor,
+    };
     let lifetimes = erasure.generics.into_iter().flat_map(Generics::lifetimes);
-    let mut signature = Signature { generics: parse_quote!(<#(#lifetimes),*>), ..method.sig.clone() };
+    let mut signature = Signature {
+        generics: parse_quote!(<#(#lifetimes),*>),
+        ..method.sig.clone()
+    };
     if let Some(input) = signature.inputs.first_mut()
-        && let FnArg::Receiver(syn::Receiver { reference, mutability, self_token, ty, .. }) = input
+        && let FnArg::Receiver(syn::Receiver {
+            reference,
+            mutability,
+            self_token,
+            ty,
+            ..
+        }) = input
     {
         let mutability = mutability.filter(|_| reference.is_none());
         let name = without_self(self_token.to_token_stream());
         *input = parse_quote!(#mutability #name: #ty);
     }
     erasure.visit_signature_mut(&mut signature);
-    let function = library::expand(&key, parse_quote!(#[allow(clippy::needless_lifetimes)] #signature #body));
+    let function = library::expand(
+        &key,
+        parse_quote!(#[allow(clippy::needless_lifetimes)] #signature #body),
+    );
     Some(quote!(const _: () = { #function };))
 }
 
@@ -130,7 +179,8 @@ fn without_self(tokens: TokenStream) -> TokenStream {
     renamed.collect()
 }
 
-/// Replaces each generic type: by a function pointer if it is bounded as a closure, and otherwise by the placeholder.
+/// Replaces each generic type: by a function pointer if it is bounded as a closure, and otherwise
+/// by the placeholder.
 struct Erasure<'a> {
     generics: [&'a Generics; 2],
     implementor: Type,
@@ -153,13 +203,20 @@ impl VisitMut for Erasure<'_> {
             Type::ImplTrait(anonymous) => *ty = erased(&anonymous.bounds),
             Type::Path(syn::TypePath { path, .. }) => {
                 let root = &path.segments[0].ident;
-                let mut parameters = self.generics.iter().flat_map(|generics| generics.type_params());
+                let mut parameters = self
+                    .generics
+                    .iter()
+                    .flat_map(|generics| generics.type_params());
                 let replacement = match parameters.find(|parameter| parameter.ident == *root) {
                     Some(parameter) => Some(erased(&parameter.bounds)),
                     None => (root == "Self").then(|| self.implementor.clone()),
                 };
                 if let Some(replacement) = replacement {
-                    *ty = if path.segments.len() > 1 { any() } else { replacement };
+                    *ty = if path.segments.len() > 1 {
+                        any()
+                    } else {
+                        replacement
+                    };
                 }
             }
             _ => {}

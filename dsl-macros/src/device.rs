@@ -11,8 +11,8 @@ use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::visit_mut::{self, VisitMut};
 use syn::{
-    Attribute, Generics, Ident, ImplItem, Item, ItemFn, ItemImpl, ItemTrait, Meta, ReturnType, TraitItem, Visibility,
-    parse_quote,
+    Attribute, Generics, Ident, ImplItem, Item, ItemFn, ItemImpl, ItemTrait, Meta, ReturnType,
+    TraitItem, Visibility, parse_quote,
 };
 
 const ITEMS: &str = "`#[device]` goes on a `fn`, `impl`, `trait`, `struct` or `enum`";
@@ -21,13 +21,18 @@ const AS_IN_THE_TRAIT: &str = "device code needs the result written as the trait
 
 /// An option for a function inside an `impl` of a trait, which that puts in scope.
 const NESTED: &str = "__nested";
-/// An option for Warpsmith's own traits, whose methods have no namesakes. Their re-exports would show [`announcement`].
+/// An option for Warpsmith's own traits, whose methods have no namesakes. Their re-exports would
+/// show [`announcement`].
 const UNCONFIRMED: &str = "__unconfirmed";
 
 pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
-    let Some(item) = errors.check(crate::item::parse(&tokens)) else { return quote!(#errors #tokens) };
-    let option = syn::parse2::<Ident>(options.clone()).map(|option| option.to_string()).unwrap_or_default();
+    let Some(item) = errors.check(crate::item::parse(&tokens)) else {
+        return quote!(#errors #tokens);
+    };
+    let option = syn::parse2::<Ident>(options.clone())
+        .map(|option| option.to_string())
+        .unwrap_or_default();
     let pod = option == "pod";
     if pod && !matches!(item, Item::Struct(_)) {
         errors.at(&options, "only a struct can be `pod`");
@@ -38,8 +43,18 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
     let expanded = match item {
         Item::Fn(mut item) => {
             let none = Generics::default();
-            let context = Context { is_nested: option == NESTED, ..Context::free(&none) };
-            function::mark(&mut item.attrs, &mut item.sig, &mut item.block, &context, None, &mut errors);
+            let context = Context {
+                is_nested: option == NESTED,
+                ..Context::free(&none)
+            };
+            function::mark(
+                &mut item.attrs,
+                &mut item.sig,
+                &mut item.block,
+                &context,
+                None,
+                &mut errors,
+            );
             let companion = function::companion(&item);
             quote!(#item #companion)
         }
@@ -61,10 +76,20 @@ pub fn expand_impl(mut block: ItemImpl, is_library: bool, errors: &mut Errors) -
     if block.trait_.is_some() {
         MarkNested.visit_item_impl_mut(&mut block);
     }
-    let header = ItemImpl { items: Vec::new(), ..block.clone() };
-    let owner = header.trait_.as_ref().map_or(Owner::Type, |(_, path, _)| Owner::Trait(path.to_token_stream()));
-    let context =
-        Context { owner, generics: &header.generics, implementor: Some(&header.self_ty), is_library, is_nested: false };
+    let header = ItemImpl {
+        items: Vec::new(),
+        ..block.clone()
+    };
+    let owner = header.trait_.as_ref().map_or(Owner::Type, |(_, path, _)| {
+        Owner::Trait(path.to_token_stream())
+    });
+    let context = Context {
+        owner,
+        generics: &header.generics,
+        implementor: Some(&header.self_ty),
+        is_library,
+        is_nested: false,
+    };
     let membership = membership(&block).filter(|_| !is_library);
 
     let mut beside = Vec::new();
@@ -86,7 +111,9 @@ pub fn expand_impl(mut block: ItemImpl, is_library: bool, errors: &mut Errors) -
                 if header.trait_.is_some()
                     && matches!(&method.sig.output, ReturnType::Type(_, ty) if has_impl_trait(ty))
                 {
-                    method.attrs.push(parse_quote!(#[deny(refining_impl_trait, reason = #AS_IN_THE_TRAIT)]));
+                    method.attrs.push(
+                        parse_quote!(#[deny(refining_impl_trait, reason = #AS_IN_THE_TRAIT)]),
+                    );
                 }
                 outside.push(function::mark(
                     &mut method.attrs,
@@ -97,13 +124,16 @@ pub fn expand_impl(mut block: ItemImpl, is_library: bool, errors: &mut Errors) -
                     errors,
                 ));
             }
-            ImplItem::Macro(item) => {
-                errors.at(item, "`#[device]` cannot see into a macro; have it write the whole `impl`")
-            }
+            ImplItem::Macro(item) => errors.at(
+                item,
+                "`#[device]` cannot see into a macro; have it write the whole `impl`",
+            ),
             _ => {}
         }
     }
-    block.items.extend(beside.into_iter().map(ImplItem::Verbatim));
+    block
+        .items
+        .extend(beside.into_iter().map(ImplItem::Verbatim));
     let registration = register_ord(&block);
     quote!(#block #registration #(#outside)*)
 }
@@ -112,23 +142,39 @@ pub fn expand_impl(mut block: ItemImpl, is_library: bool, errors: &mut Errors) -
 fn membership(block: &ItemImpl) -> Option<TokenStream> {
     block.trait_.as_ref()?;
     let (_, base) = without_references(&block.self_ty);
-    let methods =
-        block.items.iter().filter_map(|item| if let ImplItem::Fn(method) = item { Some(method) } else { None });
-    let has_next = methods.clone().any(|method| method.sig.ident.unraw() == "next");
+    let methods = block.items.iter().filter_map(|item| {
+        if let ImplItem::Fn(method) = item {
+            Some(method)
+        } else {
+            None
+        }
+    });
+    let has_next = methods
+        .clone()
+        .any(|method| method.sig.ident.unraw() == "next");
     let names = methods.map(|method| {
         let conditions = sibling::conditions(&method.attrs);
         let name = method.sig.ident.unraw().to_string();
         quote!(#conditions #name)
     });
-    let is_fused = if has_next { quote!(__w::is_fused::<Self>()) } else { quote!(false) };
+    let is_fused = if has_next {
+        quote!(__w::is_fused::<Self>())
+    } else {
+        quote!(false)
+    };
     Some(quote!(__w::Membership::of::<#base>(&[#(#names),*], #is_fused)))
 }
 
 fn implements(block: &ItemImpl, name: &str) -> bool {
-    block.trait_.as_ref().and_then(|(_, path, _)| path.segments.last()).is_some_and(|last| last.ident == name)
+    block
+        .trait_
+        .as_ref()
+        .and_then(|(_, path, _)| path.segments.last())
+        .is_some_and(|last| last.ident == name)
 }
 
-/// An `impl` is known to be marked only by a method that is registered, and `ExactSizeIterator` requires none.
+/// An `impl` is known to be marked only by a method that is registered, and `ExactSizeIterator`
+/// requires none.
 fn spell_out_len(block: &mut ItemImpl) {
     if implements(block, "ExactSizeIterator") && block.items.is_empty() {
         block.items.push(parse_quote! {
@@ -143,8 +189,10 @@ fn spell_out_len(block: &mut ItemImpl) {
 
 /// For the same reason: `Ord::max` and its kin do not call `cmp`, so nothing else may register it.
 fn register_ord(block: &ItemImpl) -> Option<TokenStream> {
-    let (_, path, _) =
-        block.trait_.as_ref().filter(|_| implements(block, "Ord") && !has_parameters(&block.generics))?;
+    let (_, path, _) = block
+        .trait_
+        .as_ref()
+        .filter(|_| implements(block, "Ord") && !has_parameters(&block.generics))?;
     let ty = for_static(&block.self_ty);
     Some(
         quote!(const _: () = { #[used] static REGISTRATION: fn() -> *const () = || <#ty as #path>::cmp as *const (); };),
@@ -159,7 +207,10 @@ impl VisitMut for MarkNested {
         visit_mut::visit_item_fn_mut(self, function);
         for attribute in &mut function.attrs {
             if let Meta::Path(path) = &attribute.meta
-                && path.segments.last().is_some_and(|last| last.ident == "device")
+                && path
+                    .segments
+                    .last()
+                    .is_some_and(|last| last.ident == "device")
             {
                 let option = Ident::new(NESTED, Span::call_site());
                 attribute.meta = parse_quote!(#path(#option));
@@ -168,7 +219,8 @@ impl VisitMut for MarkNested {
     }
 }
 
-/// Makes each call of a trait's method raise a lint that is otherwise allowed, and which a probe expects.
+/// Makes each call of a trait's method raise a lint that is otherwise allowed, and which a probe
+/// expects.
 fn announcement() -> Attribute {
     parse_quote!(#[cfg_attr(not(doc), deprecated(since = "TBD", note = "never: `#[device]` confirms calls by this"))])
 }
@@ -181,19 +233,33 @@ fn is_in_editor() -> bool {
 fn is_deprecated(attributes: &[Attribute]) -> bool {
     let is_it = |attribute: &Attribute| attribute.path().is_ident("deprecated");
     let may_be = |attribute: &Attribute| {
-        attribute.path().is_ident("cfg_attr") && mentions(attribute, &[Ident::new("deprecated", Span::call_site())])
+        attribute.path().is_ident("cfg_attr")
+            && mentions(attribute, &[Ident::new("deprecated", Span::call_site())])
     };
-    attributes.iter().any(|attribute| is_it(attribute) || may_be(attribute))
+    attributes
+        .iter()
+        .any(|attribute| is_it(attribute) || may_be(attribute))
 }
 
-pub fn expand_trait(mut block: ItemTrait, is_library: bool, is_confirmed: bool, errors: &mut Errors) -> TokenStream {
+pub fn expand_trait(
+    mut block: ItemTrait,
+    is_library: bool,
+    is_confirmed: bool,
+    errors: &mut Errors,
+) -> TokenStream {
     attributes::refuse_macros(&block.attrs, errors);
     let is_confirmed = is_confirmed && !is_deprecated(&block.attrs) && !is_in_editor();
     let generics = block.generics.clone();
     let name = &block.ident;
     let (_, arguments, _) = generics.split_for_impl();
     let owner = Owner::Trait(quote!(#name #arguments));
-    let context = Context { owner, generics: &generics, implementor: None, is_library, is_nested: false };
+    let context = Context {
+        owner,
+        generics: &generics,
+        implementor: None,
+        is_library,
+        is_nested: false,
+    };
     let mut siblings = Vec::new();
     for item in &mut block.items {
         match item {
@@ -213,15 +279,25 @@ pub fn expand_trait(mut block: ItemTrait, is_library: bool, is_confirmed: bool, 
                     ));
                 }
                 if let Some(body) = &mut method.default {
-                    function::mark(&mut method.attrs, &mut method.sig, body, &context, None, errors);
+                    function::mark(
+                        &mut method.attrs,
+                        &mut method.sig,
+                        body,
+                        &context,
+                        None,
+                        errors,
+                    );
                 }
             }
-            TraitItem::Macro(item) => {
-                errors.at(item, "`#[device]` cannot see into a macro; have it write the whole trait")
-            }
+            TraitItem::Macro(item) => errors.at(
+                item,
+                "`#[device]` cannot see into a macro; have it write the whole trait",
+            ),
             _ => {}
         }
     }
-    block.items.extend(siblings.into_iter().map(TraitItem::Verbatim));
+    block
+        .items
+        .extend(siblings.into_iter().map(TraitItem::Verbatim));
     block.into_token_stream()
 }

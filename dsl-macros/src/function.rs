@@ -2,7 +2,8 @@
 //!
 //! - A *prologue* registers the function's tree and probe under its function item's type.
 //! - A method gets a [sibling](crate::sibling).
-//! - A free function gets a *companion* type of its name, by which a probe checks that it is marked.
+//! - A free function gets a *companion* type of its name, by which a probe checks that it is
+//!   marked.
 
 use crate::context::{Context, Owner, allow_lints, item_call};
 use crate::errors::Errors;
@@ -13,7 +14,8 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::visit_mut::VisitMut;
 use syn::{Attribute, Block, FnArg, Ident, ItemFn, Pat, ReturnType, Signature, Stmt, parse_quote};
 
-/// Adds the prologue. `membership` is an expression for what the function tells of its trait's `impl`, if it is in one.
+/// Adds the prologue. `membership` is an expression for what the function tells of its trait's
+/// `impl`, if it is in one.
 ///
 /// Gives any items that must go beside the function's `impl`.
 pub fn mark(
@@ -47,9 +49,10 @@ pub fn mark(
                         *typed.pat = parse_quote!(#slot);
                         captures.push(quote!(let #slot = __w::slot_of(&#slot);));
                     }
-                    other => {
-                        errors.at(other, "give this `impl Trait` parameter a name, and destructure it in the body")
-                    }
+                    other => errors.at(
+                        other,
+                        "give this `impl Trait` parameter a name, and destructure it in the body",
+                    ),
                 }
                 quote!(__w::value_of(#slot))
             }
@@ -68,7 +71,12 @@ pub fn mark(
         call: &call,
         membership: membership.unwrap_or_else(|| quote!(__w::Membership::NONE)),
     };
-    let body::Prologue { statements, facts, checks_imports, plain } = body::lower(source, errors);
+    let body::Prologue {
+        statements,
+        facts,
+        checks_imports,
+        plain,
+    } = body::lower(source, errors);
     StripMarks.visit_signature_mut(signature);
     StripMarks.visit_block_mut(block);
     if errors.count() > before {
@@ -79,9 +87,19 @@ pub fn mark(
     let allow = allow_lints();
     let infer = (!captures.is_empty()).then(|| quote!(if false { loop {} #call; }));
     let probe = quote!(#statements #facts;);
-    let outside = checks_imports.then(|| outside::probe(context, attributes, &original, block, &probe)).flatten();
-    let excuse = if outside.is_some() || context.is_nested { quote!(excuse_all) } else { quote!(excuse) };
-    let Outer { statements: outer, item, check } = Outer::new(item, &original, block);
+    let outside = checks_imports
+        .then(|| outside::probe(context, attributes, &original, block, &probe))
+        .flatten();
+    let excuse = if outside.is_some() || context.is_nested {
+        quote!(excuse_all)
+    } else {
+        quote!(excuse)
+    };
+    let Outer {
+        statements: outer,
+        item,
+        check,
+    } = Outer::new(item, &original, block);
     let plain_copy = plain.statements;
     let plain_facts = plain.facts;
     let prologue = quote! {
@@ -97,40 +115,67 @@ pub fn mark(
             __w::register(&__item, &move || #facts.with_plain(&[#(#plain_facts),*]));
         };
     };
-    let items = block.stmts.iter().take_while(|statement| matches!(statement, Stmt::Item(_))).count();
-    block.stmts.insert(items, Stmt::Expr(syn::Expr::Verbatim(prologue), None));
+    let items = block
+        .stmts
+        .iter()
+        .take_while(|statement| matches!(statement, Stmt::Item(_)))
+        .count();
+    block
+        .stmts
+        .insert(items, Stmt::Expr(syn::Expr::Verbatim(prologue), None));
     if let Some(outer) = outer {
         let body = block.to_token_stream();
         block.stmts = vec![Stmt::Expr(syn::Expr::Verbatim(quote!(#outer #body)), None)];
     }
-    // So the function is compiled, and registered, in the crate that launches it, and only if it is used.
-    if !attributes.iter().any(|attribute| attribute.path().is_ident("inline")) {
+    // So the function is compiled, and registered, in the crate that launches it, and only if it is
+    // used.
+    if !attributes
+        .iter()
+        .any(|attribute| attribute.path().is_ident("inline"))
+    {
         attributes.push(parse_quote!(#[inline]));
     }
     outside
 }
 
-/// A probe stands among the items of the body, which may hide the function's name or a name in its signature.
+/// A probe stands among the items of the body, which may hide the function's name or a name in its
+/// signature.
 struct Outer {
     /// For around a body that has items.
     statements: Option<TokenStream>,
     /// The function item, for inside.
     item: TokenStream,
-    /// A statement for inside, which fails to compile if the signature's types mean something else there.
+    /// A statement for inside, which fails to compile if the signature's types mean something else
+    /// there.
     check: TokenStream,
 }
 
 impl Outer {
     fn new(item: TokenStream, signature: &Signature, block: &Block) -> Self {
-        if !block.stmts.iter().any(|statement| matches!(statement, Stmt::Item(_))) {
-            return Self { statements: None, item, check: TokenStream::new() };
+        if !block
+            .stmts
+            .iter()
+            .any(|statement| matches!(statement, Stmt::Item(_)))
+        {
+            return Self {
+                statements: None,
+                item,
+                check: TokenStream::new(),
+            };
         }
         let parameters = signature.inputs.iter().filter_map(|input| match input {
             FnArg::Typed(typed) => Some(&*typed.ty),
             FnArg::Receiver(_) => None,
         });
-        let result = if let ReturnType::Type(_, ty) = &signature.output { Some(&**ty) } else { None };
-        let types = parameters.chain(result).filter(|ty| !has_impl_trait(ty)).map(never_aliased);
+        let result = if let ReturnType::Type(_, ty) = &signature.output {
+            Some(&**ty)
+        } else {
+            None
+        };
+        let types = parameters
+            .chain(result)
+            .filter(|ty| !has_impl_trait(ty))
+            .map(never_aliased);
         let types = quote!(::warpsmith::__private::slot::<(#(#types,)*)>());
         let name = Ident::new("__outer", Span::mixed_site());
         let allow = allow_lints();
@@ -148,7 +193,11 @@ struct StripMarks;
 impl VisitMut for StripMarks {
     /// A misplaced one too, so that our error about it is the only one.
     fn visit_attributes_mut(&mut self, attributes: &mut Vec<Attribute>) {
-        attributes.retain(|attribute| !["unroll", "comptime"].iter().any(|mark| attribute.path().is_ident(mark)));
+        attributes.retain(|attribute| {
+            !["unroll", "comptime"]
+                .iter()
+                .any(|mark| attribute.path().is_ident(mark))
+        });
     }
 
     fn visit_item_mut(&mut self, _: &mut syn::Item) {}

@@ -8,11 +8,14 @@ use syn::{GenericParam, Generics, Ident, Lifetime, Signature, Type, parse_quote}
 
 /// The names of the type and const parameters.
 pub fn parameter_names(generics: &Generics) -> impl Iterator<Item = Ident> {
-    generics.params.iter().filter_map(|parameter| match parameter {
-        GenericParam::Lifetime(_) => None,
-        GenericParam::Type(parameter) => Some(parameter.ident.clone()),
-        GenericParam::Const(parameter) => Some(parameter.ident.clone()),
-    })
+    generics
+        .params
+        .iter()
+        .filter_map(|parameter| match parameter {
+            GenericParam::Lifetime(_) => None,
+            GenericParam::Type(parameter) => Some(parameter.ident.clone()),
+            GenericParam::Const(parameter) => Some(parameter.ident.clone()),
+        })
 }
 
 /// Whether there are any type or const parameters.
@@ -28,11 +31,14 @@ pub fn turbofish(generics: &Generics) -> TokenStream {
 
 /// Whether any of the names is among the tokens.
 pub fn mentions(tokens: impl ToTokens, names: &[Ident]) -> bool {
-    tokens.into_token_stream().into_iter().any(|token| match token {
-        TokenTree::Ident(name) => names.contains(&name),
-        TokenTree::Group(group) => mentions(group.stream(), names),
-        _ => false,
-    })
+    tokens
+        .into_token_stream()
+        .into_iter()
+        .any(|token| match token {
+            TokenTree::Ident(name) => names.contains(&name),
+            TokenTree::Group(group) => mentions(group.stream(), names),
+            _ => false,
+        })
 }
 
 /// How many references a type is written with, and what they lead to.
@@ -69,8 +75,13 @@ pub fn bare(ty: &Type) -> &Type {
 }
 
 pub fn is_primitive(ty: &Type) -> bool {
-    let Type::Path(path) = bare(ty) else { return false };
-    path.path.segments.last().is_some_and(|last| crate::names::is_primitive(&last.ident.to_string()))
+    let Type::Path(path) = bare(ty) else {
+        return false;
+    };
+    path.path
+        .segments
+        .last()
+        .is_some_and(|last| crate::names::is_primitive(&last.ident.to_string()))
 }
 
 pub fn has_impl_trait(ty: &Type) -> bool {
@@ -144,11 +155,15 @@ pub fn with_lifetime(ty: &Type, lifetime: &Lifetime) -> Type {
 /// Gives a type that has one lifetime parameter this one, if it is written without any.
 pub fn name_lifetime(ty: &mut Type, lifetime: &Lifetime) {
     if let Type::Path(mut path) = bare(ty).clone()
-        && let Some(syn::PathArguments::AngleBracketed(list)) =
-            path.path.segments.last_mut().map(|last| &mut last.arguments)
+        && let Some(syn::PathArguments::AngleBracketed(list)) = path
+            .path
+            .segments
+            .last_mut()
+            .map(|last| &mut last.arguments)
         && !matches!(list.args.first(), Some(syn::GenericArgument::Lifetime(_)))
     {
-        list.args.insert(0, syn::GenericArgument::Lifetime(lifetime.clone()));
+        list.args
+            .insert(0, syn::GenericArgument::Lifetime(lifetime.clone()));
         *ty = Type::Path(path);
     }
 }
@@ -175,13 +190,18 @@ pub fn moves_self(signature: &Signature) -> bool {
         fn visit_type(&mut self, ty: &Type) {
             match ty {
                 Type::Path(path) if path.path.is_ident("Self") => self.0 = true,
-                Type::Reference(_) | Type::Ptr(_) | Type::Path(syn::TypePath { qself: Some(_), .. }) => {}
+                Type::Reference(_)
+                | Type::Ptr(_)
+                | Type::Path(syn::TypePath { qself: Some(_), .. }) => {}
                 _ => syn::visit::visit_type(self, ty),
             }
         }
     }
     let mut search = Search(false);
-    signature.inputs.iter().for_each(|input| search.visit_fn_arg(input));
+    signature
+        .inputs
+        .iter()
+        .for_each(|input| search.visit_fn_arg(input));
     search.visit_return_type(&signature.output);
     search.0
 }

@@ -9,11 +9,17 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Expr, Ident, Meta, MetaList, MetaNameValue, Pat, Token, Type};
 
 pub fn parse(tokens: &TokenStream) -> syn::Result<syn::Item> {
-    let parsed = (!has_loose_pattern(tokens.clone())).then(|| syn::parse2(tokens.clone()).ok()).flatten();
+    let parsed = (!has_loose_pattern(tokens.clone()))
+        .then(|| syn::parse2(tokens.clone()).ok())
+        .flatten();
     let mut item = parsed.map_or_else(|| syn::parse2(unwrap_fragments(tokens.clone())), Ok)?;
     let mut ungroup = Ungroup { found: false };
     ungroup.visit_item_mut(&mut item);
-    if ungroup.found { syn::parse2(item.into_token_stream()) } else { Ok(item) }
+    if ungroup.found {
+        syn::parse2(item.into_token_stream())
+    } else {
+        Ok(item)
+    }
 }
 
 /// Parses an expression among an attribute's options.
@@ -23,8 +29,9 @@ pub fn option(input: ParseStream) -> syn::Result<Expr> {
     Ok(expr)
 }
 
-/// rustc ignores the invisible brackets around a macro's `$expr` once they have been through an attribute, so that
-/// `$sum * 2` would change its meaning. Without them, `syn` prints parentheses where they are needed.
+/// rustc ignores the invisible brackets around a macro's `$expr` once they have been through an
+/// attribute, so that `$sum * 2` would change its meaning. Without them, `syn` prints parentheses
+/// where they are needed.
 struct Ungroup {
     found: bool,
 }
@@ -33,17 +40,25 @@ impl VisitMut for Ungroup {
     /// `#[r#cfg]` is `#[cfg]`.
     fn visit_attribute_mut(&mut self, attribute: &mut Attribute) {
         visit_mut::visit_attribute_mut(self, attribute);
-        let (Meta::Path(path) | Meta::List(MetaList { path, .. }) | Meta::NameValue(MetaNameValue { path, .. })) =
-            &mut attribute.meta;
+        let (Meta::Path(path)
+        | Meta::List(MetaList { path, .. })
+        | Meta::NameValue(MetaNameValue { path, .. })) = &mut attribute.meta;
         if let Some(name) = path.get_ident().map(Ident::unraw) {
             *path = name.into();
         }
     }
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        while let Expr::Group(syn::ExprGroup { attrs, expr: inner, .. }) = expr {
+        while let Expr::Group(syn::ExprGroup {
+            attrs, expr: inner, ..
+        }) = expr
+        {
             self.found = true;
-            *expr = if attrs.is_empty() { (**inner).clone() } else { syn::parse_quote!(#(#attrs)* (#inner)) };
+            *expr = if attrs.is_empty() {
+                (**inner).clone()
+            } else {
+                syn::parse_quote!(#(#attrs)* (#inner))
+            };
         }
         if let Expr::Cast(cast) = expr
             && let Type::Group(group) = &*cast.ty
@@ -61,7 +76,11 @@ impl VisitMut for Ungroup {
     }
 
     fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
-        let Ok(mut arguments) = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated) else { return };
+        let Ok(mut arguments) =
+            call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)
+        else {
+            return;
+        };
         let mut inner = Self { found: false };
         for argument in &mut arguments {
             let is_fragment = matches!(argument, Expr::Group(_));
@@ -78,16 +97,23 @@ impl VisitMut for Ungroup {
 }
 
 fn is_loose_pattern(tokens: &TokenStream) -> bool {
-    matches!(Pat::parse_multi_with_leading_vert.parse2(tokens.clone()), Ok(Pat::Or(_) | Pat::Range(_)))
+    matches!(
+        Pat::parse_multi_with_leading_vert.parse2(tokens.clone()),
+        Ok(Pat::Or(_) | Pat::Range(_))
+    )
 }
 
-/// Whether there is an `x @ $pattern` or a `&$pattern` that `syn`, which overlooks the brackets, would misread.
+/// Whether there is an `x @ $pattern` or a `&$pattern` that `syn`, which overlooks the brackets,
+/// would misread.
 fn has_loose_pattern(tokens: TokenStream) -> bool {
     let mut is_after_prefix = false;
     tokens.into_iter().any(|token| {
-        let is_prefix = matches!(&token, TokenTree::Punct(punct) if matches!(punct.as_char(), '@' | '&'));
+        let is_prefix =
+            matches!(&token, TokenTree::Punct(punct) if matches!(punct.as_char(), '@' | '&'));
         let is_operand = std::mem::replace(&mut is_after_prefix, is_prefix);
-        let TokenTree::Group(group) = token else { return false };
+        let TokenTree::Group(group) = token else {
+            return false;
+        };
         is_operand && group.delimiter() == Delimiter::None && is_loose_pattern(&group.stream())
             || has_loose_pattern(group.stream())
     })
@@ -97,15 +123,22 @@ fn needs_parentheses(fragment: &TokenStream) -> bool {
     is_loose_pattern(fragment)
         || matches!(
             syn::parse2(fragment.clone()),
-            Ok(Expr::Binary(_) | Expr::Cast(_) | Expr::Range(_) | Expr::Reference(_) | Expr::Unary(_))
+            Ok(Expr::Binary(_)
+                | Expr::Cast(_)
+                | Expr::Range(_)
+                | Expr::Reference(_)
+                | Expr::Unary(_))
         )
 }
 
-/// Removes the invisible brackets that `syn` cannot see through: those around a macro's `$label` and its `let` `$stmt`.
-/// The others then lose their effect, so they become parentheses where that matters.
+/// Removes the invisible brackets that `syn` cannot see through: those around a macro's `$label`
+/// and its `let` `$stmt`. The others then lose their effect, so they become parentheses where that
+/// matters.
 fn unwrap_fragments(tokens: TokenStream) -> TokenStream {
     let unwrapped = tokens.into_iter().map(|token| {
-        let TokenTree::Group(group) = &token else { return token.into() };
+        let TokenTree::Group(group) = &token else {
+            return token.into();
+        };
         let inside = unwrap_fragments(group.stream());
         match (group.delimiter(), inside.clone().into_iter().next()) {
             (Delimiter::None, Some(TokenTree::Punct(first)))
@@ -133,7 +166,9 @@ fn unwrap_fragments(tokens: TokenStream) -> TokenStream {
 
 fn count_fragments(tokens: TokenStream) -> usize {
     let count = |token| match token {
-        TokenTree::Group(group) => usize::from(group.delimiter() == Delimiter::None) + count_fragments(group.stream()),
+        TokenTree::Group(group) => {
+            usize::from(group.delimiter() == Delimiter::None) + count_fragments(group.stream())
+        }
         _ => 0,
     };
     tokens.into_iter().map(count).sum()

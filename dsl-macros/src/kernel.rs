@@ -30,27 +30,50 @@ struct Parameter {
 impl Parameter {
     /// What it is a reference to, and whether that is mutable.
     fn referent(&self) -> Option<(&Type, bool)> {
-        let Type::Reference(reference) = bare(&self.ty) else { return None };
+        let Type::Reference(reference) = bare(&self.ty) else {
+            return None;
+        };
         Some((&reference.elem, reference.mutability.is_some()))
     }
 
-    /// What it is a reference to, if that is written as atomics. The host lends those as `&mut` plain numbers.
+    /// What it is a reference to, if that is written as atomics. The host lends those as `&mut`
+    /// plain numbers.
     ///
-    /// Going by the name is the only way: if a trait chose, `&[T]` could no longer infer `T` from a buffer.
+    /// Going by the name is the only way: if a trait chose, `&[T]` could no longer infer `T` from a
+    /// buffer.
     fn atomics(&self) -> Option<&Type> {
         let (referent, _) = self.referent()?;
         let element = match bare(referent) {
-            Type::Slice(syn::TypeSlice { elem, .. }) | Type::Array(syn::TypeArray { elem, .. }) => elem,
+            Type::Slice(syn::TypeSlice { elem, .. }) | Type::Array(syn::TypeArray { elem, .. }) => {
+                elem
+            }
             single => single,
         };
-        let Type::Path(path) = bare(element) else { return None };
-        path.path.segments.last().is_some_and(|last| last.ident == "Atomic").then_some(referent)
+        let Type::Path(path) = bare(element) else {
+            return None;
+        };
+        path.path
+            .segments
+            .last()
+            .is_some_and(|last| last.ident == "Atomic")
+            .then_some(referent)
     }
 
-    /// If it is written as a tensor or a tensor map, for which the host lends a view: whether it is a mutable one.
+    /// If it is written as a tensor or a tensor map, for which the host lends a view: whether it is
+    /// a mutable one.
     fn tensor(&self) -> Option<bool> {
-        let Type::Path(path) = bare(&self.ty) else { return None };
-        match path.path.segments.last().filter(|_| !self.comptime)?.ident.to_string().as_str() {
+        let Type::Path(path) = bare(&self.ty) else {
+            return None;
+        };
+        match path
+            .path
+            .segments
+            .last()
+            .filter(|_| !self.comptime)?
+            .ident
+            .to_string()
+            .as_str()
+        {
             "Tensor" | "TensorMap" => Some(false),
             "TensorMut" | "TensorMapMut" => Some(true),
             _ => None,
@@ -72,22 +95,40 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
     if let ReturnType::Type(_, ty) = &item.sig.output
         && !matches!(&**ty, Type::Tuple(unit) if unit.elems.is_empty())
     {
-        errors.at(ty, "a kernel returns nothing; write its results to a `&mut [T]` parameter");
+        errors.at(
+            ty,
+            "a kernel returns nothing; write its results to a `&mut [T]` parameter",
+        );
     }
     if let Some(receiver) = item.sig.receiver() {
-        errors.at(receiver, "a kernel is a free function; take the value as an ordinary parameter");
+        errors.at(
+            receiver,
+            "a kernel is a free function; take the value as an ordinary parameter",
+        );
         return quote!(#errors #tokens);
     }
 
     let parameters = take_parameters(&mut item, &mut errors);
-    // With an `impl Trait` among its parameters, which is reported, the launcher could not name the function.
-    let anonymous =
-        item.sig.inputs.iter().any(|input| matches!(input, FnArg::Typed(typed) if has_impl_trait(&typed.ty)));
+    // With an `impl Trait` among its parameters, which is reported, the launcher could not name the
+    // function.
+    let anonymous = item
+        .sig
+        .inputs
+        .iter()
+        .any(|input| matches!(input, FnArg::Typed(typed) if has_impl_trait(&typed.ty)));
     let launcher = (!anonymous).then(|| launcher(&item, &parameters, &options));
     let none = syn::Generics::default();
-    function::mark(&mut item.attrs, &mut item.sig, &mut item.block, &Context::free(&none), None, &mut errors);
+    function::mark(
+        &mut item.attrs,
+        &mut item.sig,
+        &mut item.block,
+        &Context::free(&none),
+        None,
+        &mut errors,
+    );
     let companion = function::companion(&item);
-    // Arguments are passed by value whatever the kernel does with them, and its caller is a whole grid.
+    // Arguments are passed by value whatever the kernel does with them, and its caller is a whole
+    // grid.
     let allow = quote!(#[allow(clippy::needless_pass_by_value, clippy::too_many_arguments)]);
     quote!(#errors #allow #item #companion #launcher)
 }
@@ -104,13 +145,18 @@ fn parse_options(tokens: TokenStream) -> syn::Result<Options> {
         } else if meta.path.is_ident("allow_spills") {
             options.allow_spills = true;
         } else {
-            return Err(meta.error("expected `max_threads = N`, `min_blocks = N`, `fast_math` or `allow_spills`"));
+            return Err(meta.error(
+                "expected `max_threads = N`, `min_blocks = N`, `fast_math` or `allow_spills`",
+            ));
         }
         Ok(())
     });
     parser.parse2(tokens)?;
     match (&options.min_blocks, &options.max_threads) {
-        (Some(blocks), None) => Err(syn::Error::new_spanned(blocks, "`min_blocks` needs `max_threads`")),
+        (Some(blocks), None) => Err(syn::Error::new_spanned(
+            blocks,
+            "`min_blocks` needs `max_threads`",
+        )),
         _ => Ok(options),
     }
 }
@@ -125,17 +171,25 @@ fn take_parameters(item: &mut ItemFn, errors: &mut Errors) -> Vec<Parameter> {
     for (index, input) in item.sig.inputs.iter_mut().enumerate() {
         let FnArg::Typed(typed) = input else { continue };
         let attributes = typed.attrs.len();
-        typed.attrs.retain(|attribute| !attribute.path().is_ident("comptime"));
+        typed
+            .attrs
+            .retain(|attribute| !attribute.path().is_ident("comptime"));
         let comptime = typed.attrs.len() < attributes;
         let mut ty = with_lifetime(&typed.ty, &lifetime());
         if has_impl_trait(&ty) {
-            errors.at(&typed.ty, "a kernel's parameter cannot be `impl Trait`; give the kernel a type parameter");
+            errors.at(
+                &typed.ty,
+                "a kernel's parameter cannot be `impl Trait`; give the kernel a type parameter",
+            );
             ty = parse_quote!(());
         } else if comptime && matches!(bare(&ty), Type::Reference(_)) {
             errors.at(&typed.ty, "a `#[comptime]` parameter is passed by value");
             ty = parse_quote!(());
         } else if crate::generics::wraps_reference(&ty) {
-            errors.at(&typed.ty, "a kernel takes each reference as a parameter of its own");
+            errors.at(
+                &typed.ty,
+                "a kernel takes each reference as a parameter of its own",
+            );
         }
         let label = match &*typed.pat {
             Pat::Ident(binding) => binding.ident.unraw().to_string(),
@@ -143,7 +197,12 @@ fn take_parameters(item: &mut ItemFn, errors: &mut Errors) -> Vec<Parameter> {
         };
         // Generated names must differ from each other and from any constant in scope.
         let name = Ident::new(&format!("{label}_{index}"), Span::call_site());
-        let mut parameter = Parameter { name, label, ty, comptime };
+        let mut parameter = Parameter {
+            name,
+            label,
+            ty,
+            comptime,
+        };
         if parameter.tensor().is_some() {
             name_lifetime(&mut parameter.ty, &lifetime());
         }
@@ -169,7 +228,10 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
                 quote_spanned!(ty.span()=> #ty: ::warpsmith::__private::ByValue)
             }
         };
-        generics.make_where_clause().predicates.push(parse_quote!(#predicate));
+        generics
+            .make_where_clause()
+            .predicates
+            .push(parse_quote!(#predicate));
     }
     let bounds = &generics.where_clause;
 
@@ -179,9 +241,18 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
     let mut known_declared = Vec::new();
     let mut known = Vec::new();
     let mut forms = Vec::new();
-    for parameter @ Parameter { name, label, ty, comptime } in parameters {
+    for parameter @ Parameter {
+        name,
+        label,
+        ty,
+        comptime,
+    } in parameters
+    {
         if let Some(mutable) = parameter.tensor() {
-            let (tensor, form) = (quote!(<#ty as #w::TensorParameter<#mutable>>), format_ident!("{name}_form"));
+            let (tensor, form) = (
+                quote!(<#ty as #w::TensorParameter<#mutable>>),
+                format_ident!("{name}_form"),
+            );
             let mutability = mutable.then(|| quote!(mut));
             declared.push(quote!(#name: &#mutability #tensor::View<'_>));
             described.push(quote!((#label, #tensor::describe())));
@@ -207,7 +278,11 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
                 quote!(<#ty as #w::Referent>::describe(false)),
                 quote!(#w::Arg::<#ty>::bind),
             ),
-            None => (quote!(#ty), quote!(<#ty as #w::ByValue>::describe(#comptime)), quote!(#w::ByValue::bind)),
+            None => (
+                quote!(#ty),
+                quote!(<#ty as #w::ByValue>::describe(#comptime)),
+                quote!(#w::ByValue::bind),
+            ),
         };
         declared.push(quote!(#name: #declaration));
         described.push(quote!((#label, ::std::vec![#description])));
@@ -225,7 +300,11 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
     };
     let max_threads = optional(&options.max_threads);
     let min_blocks = optional(&options.min_blocks);
-    let Options { fast_math, allow_spills, .. } = options;
+    let Options {
+        fast_math,
+        allow_spills,
+        ..
+    } = options;
     let entry = quote!(Self::__entry #arguments());
     let specialised = quote!(#entry, &[#(#w::ByValue::known(&#known)),*]);
     let allow = crate::context::allow_lints();
@@ -247,7 +326,8 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
                 #w::prepare(#w::AsStream::as_stream(__on), #specialised)
             }
 
-            /// The most blocks of this size that a cooperative launch can have, with no dynamic shared memory.
+            /// The most blocks of this size that a cooperative launch can have, with no dynamic
+            /// shared memory.
             pub fn max_resident_blocks #generics(
                 __on: &impl #w::AsStream, __threads: impl #w::Extent, #(#known_declared),*
             ) -> #w::Result<u32> #bounds {

@@ -1,7 +1,7 @@
 //! The attributes and macros of Warpsmith. Use them through the `warpsmith` crate.
 //!
-//! They give the code no meaning. They keep each item as it was written, and add its syntax tree, a probe through
-//! which rustc reports what it inferred, and a kernel's launcher.
+//! They give the code no meaning. They keep each item as it was written, and add its syntax tree, a
+//! probe through which rustc reports what it inferred, and a kernel's launcher.
 
 mod adt;
 mod attributes;
@@ -27,8 +27,9 @@ use proc_macro::TokenStream;
 
 /// Makes a function an entry point that the host can launch.
 ///
-/// Beside the function it defines a type of the same name, with these associated functions. Each has the function's
-/// generics, and the last three take its `#[comptime]` parameters after their own.
+/// Beside the function it defines a type of the same name, with these associated functions. Each
+/// has the function's generics, and the last three take its `#[comptime]` parameters after their
+/// own.
 ///
 /// | Function | Does |
 /// | --- | --- |
@@ -51,8 +52,8 @@ pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
 
 /// Makes a `fn`, `impl`, `trait`, `struct` or `enum` usable in kernels. The host can still use it.
 ///
-/// Put it above any `#[derive]`, so that it covers the derived traits. `#[device(pod)]` also makes a `#[repr(C)]`
-/// struct without padding fit for buffers and shared memory.
+/// Put it above any `#[derive]`, so that it covers the derived traits. `#[device(pod)]` also makes
+/// a `#[repr(C)]` struct without padding fit for buffers and shared memory.
 #[doc(alias("__device__", "cute.jit"))]
 #[proc_macro_attribute]
 pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
@@ -61,7 +62,8 @@ pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
 
 /// Inline PTX, in the manner of `asm!`. It is `unsafe`, and panics on the host.
 ///
-/// The template's strings are joined by newlines. `{}`, `{0}` and `{name}` stand for operands, `{{` and `}}` for braces.
+/// The template's strings are joined by newlines. `{}`, `{0}` and `{name}` stand for operands, `{{`
+/// and `}}` for braces.
 ///
 /// | Operand | Becomes |
 /// | --- | --- |
@@ -74,7 +76,8 @@ pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | `in(reg) *slice`, `inout(reg) *slice` | A list, for a slice whose length is known. |
 /// | `const value` | The text of a known number or `&str`: an immediate, or part of an opcode. |
 ///
-/// By default the code is never moved, removed or duplicated, and may touch any memory. `options(…)` changes that:
+/// By default the code is never moved, removed or duplicated, and may touch any memory.
+/// `options(…)` changes that:
 ///
 /// | Option | Meaning |
 /// | --- | --- |
@@ -87,10 +90,13 @@ pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
 #[doc(alias("asm volatile", "inline_asm"))]
 #[proc_macro]
 pub fn ptx(input: TokenStream) -> TokenStream {
-    syn::parse_macro_input!(input as ptx::Invocation).on_host().into()
+    syn::parse_macro_input!(input as ptx::Invocation)
+        .on_host()
+        .into()
 }
 
-/// The second stage of `#[device]` on a type. As a derive, it sees the type once rustc has applied each `#[cfg]` in it.
+/// The second stage of `#[device]` on a type. As a derive, it sees the type once rustc has applied
+/// each `#[cfg]` in it.
 #[doc(hidden)]
 #[proc_macro_derive(Describe, attributes(described))]
 pub fn describe(item: TokenStream) -> TokenStream {
@@ -101,11 +107,15 @@ pub fn describe(item: TokenStream) -> TokenStream {
 #[doc(hidden)]
 #[proc_macro_attribute]
 pub fn core_methods(owner: TokenStream, item: TokenStream) -> TokenStream {
-    core_methods::expand(syn::parse_macro_input!(owner), syn::parse_macro_input!(item)).into()
+    core_methods::expand(
+        syn::parse_macro_input!(owner),
+        syn::parse_macro_input!(item),
+    )
+    .into()
 }
 
-/// `#[device]` for the library that stands in for `core`. On a function it may name the module or type that it is of.
-/// On a trait it names a type that keeps all the provided methods.
+/// `#[device]` for the library that stands in for `core`. On a function it may name the module or
+/// type that it is of. On a trait it names a type that keeps all the provided methods.
 #[doc(hidden)]
 #[proc_macro_attribute]
 pub fn library(owner: TokenStream, item: TokenStream) -> TokenStream {

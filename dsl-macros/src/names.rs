@@ -1,5 +1,6 @@
-//! Names from `core` that the macros go by. None decides what a program means: a name only selects which questions the
-//! probe puts to rustc, and `#[core_methods]` checks that each method which needs one is listed.
+//! Names from `core` that the macros go by. None decides what a program means: a name only selects
+//! which questions the probe puts to rustc, and `#[core_methods]` checks that each method which
+//! needs one is listed.
 
 /// The inherent methods of numbers that device code can call.
 const NUMBER_METHODS: &str = "\
@@ -30,19 +31,24 @@ const TRAIT_METHODS: &str = "\
     peekable position product reduce rev rfind rfold rposition scan size_hint skip skip_while step_by sum take \
     take_while try_fold try_for_each try_into try_rfold zip";
 
-/// The free functions of `core` that device code can call. They have no companion to show that they are marked.
+/// The free functions of `core` that device code can call. They have no companion to show that they
+/// are marked.
 const FREE_FUNCTIONS: &str = "\
     align_of assert_unchecked chain copy copy_nonoverlapping drop empty eq from_fn from_mut from_raw_parts \
     from_raw_parts_mut from_ref identity max max_by max_by_key min min_by min_by_key null null_mut once once_with read \
     read_unaligned read_volatile repeat repeat_n repeat_with replace size_of spin_loop successors swap take transmute \
     unreachable_unchecked write write_unaligned write_volatile zip";
 
-const PRIMITIVES: &str = "bool char f16 bf16 f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize";
+const PRIMITIVES: &str =
+    "bool char f16 bf16 f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize";
 
 fn among(list: &str, name: &str) -> bool {
     list.match_indices(name).any(|(at, _)| {
         (at == 0 || list.as_bytes()[at - 1] == b' ')
-            && list.as_bytes().get(at + name.len()).is_none_or(|next| *next == b' ')
+            && list
+                .as_bytes()
+                .get(at + name.len())
+                .is_none_or(|next| *next == b' ')
     })
 }
 
@@ -62,12 +68,15 @@ pub fn is_primitive(name: &str) -> bool {
     among(PRIMITIVES, name)
 }
 
-/// Whether `core` has a function of this name that makes a value of a type which its arguments do not show.
+/// Whether `core` has a function of this name that makes a value of a type which its arguments do
+/// not show.
 pub fn needs_result_type(name: &str) -> bool {
     among("default null null_mut transmute", name)
 }
 
-/// Whether `owner::name(…)` is likely to allocate, so that its result's type is worth checking before the kernel runs.
+/// Whether `owner::name(…)` is likely to allocate, so that its result's type is worth checking
+/// before the kernel runs.
 pub fn allocates(owner: &str, name: &str) -> bool {
-    matches!(owner, "Box" | "Vec" | "String" | "Rc" | "Arc") && matches!(name, "new" | "from" | "with_capacity")
+    matches!(owner, "Box" | "Vec" | "String" | "Rc" | "Arc")
+        && matches!(name, "new" | "from" | "with_capacity")
 }

@@ -1,7 +1,7 @@
 //! A second copy of a probe, outside its function's `impl` of one of `core`'s traits.
 //!
-//! Inside such an `impl` the trait is in scope with no import, so a call of its methods cannot be confirmed by the use of
-//! one. The copy is only type-checked.
+//! Inside such an `impl` the trait is in scope with no import, so a call of its methods cannot be
+//! confirmed by the use of one. The copy is only type-checked.
 
 use crate::context::{Context, Owner, allow_lints};
 use crate::sibling;
@@ -16,7 +16,10 @@ pub fn probe(
     block: &Block,
     probe: &TokenStream,
 ) -> Option<TokenStream> {
-    let (Owner::Trait(implemented), Some(implementor)) = (&context.owner, context.implementor) else { return None };
+    let (Owner::Trait(implemented), Some(implementor)) = (&context.owner, context.implementor)
+    else {
+        return None;
+    };
     let implemented: syn::Path = syn::parse2(implemented.clone()).ok()?;
     // The supertrait gives `Self::Item` and the like their meaning.
     let supertrait = match implemented.segments.last()?.ident.to_string().as_str() {
@@ -26,11 +29,16 @@ pub fn probe(
         _ => return None,
     };
     let mut generics = context.generics.clone();
-    generics.params.extend(signature.generics.params.iter().cloned());
     generics
-        .make_where_clause()
-        .predicates
-        .extend(signature.generics.where_clause.iter().flat_map(|clause| clause.predicates.clone()));
+        .params
+        .extend(signature.generics.params.iter().cloned());
+    generics.make_where_clause().predicates.extend(
+        signature
+            .generics
+            .where_clause
+            .iter()
+            .flat_map(|clause| clause.predicates.clone()),
+    );
     let markers = generics.params.iter().map(|parameter| match parameter {
         GenericParam::Lifetime(syn::LifetimeParam { lifetime, .. }) => quote!(&#lifetime ()),
         GenericParam::Type(syn::TypeParam { ident, .. }) => quote!(*const #ident),
@@ -39,12 +47,20 @@ pub fn probe(
             quote!(#marker<#ident>)
         }
     });
-    let constants = generics.const_params().map(|syn::ConstParam { ident, ty, .. }| {
-        let marker = format_ident!("__Marks{ident}");
-        quote!(struct #marker<const VALUE: #ty>;)
-    });
-    let inputs = signature.inputs.iter().filter(|input| matches!(input, FnArg::Typed(_)));
-    let items = block.stmts.iter().filter(|statement| matches!(statement, Stmt::Item(_)));
+    let constants = generics
+        .const_params()
+        .map(|syn::ConstParam { ident, ty, .. }| {
+            let marker = format_ident!("__Marks{ident}");
+            quote!(struct #marker<const VALUE: #ty>;)
+        });
+    let inputs = signature
+        .inputs
+        .iter()
+        .filter(|input| matches!(input, FnArg::Typed(_)));
+    let items = block
+        .stmts
+        .iter()
+        .filter(|statement| matches!(statement, Stmt::Item(_)));
     let (parameters, _, bounds) = generics.split_for_impl();
     let conditions = sibling::conditions(attributes);
     let allow = allow_lints();

@@ -17,19 +17,39 @@ struct Shape {
 
 impl Shape {
     fn borrowed(&self, mutable: bool) -> Self {
-        Self { references: [&[mutable], &self.references[..]].concat(), ..*self }
+        Self {
+            references: [&[mutable], &self.references[..]].concat(),
+            ..*self
+        }
     }
 
     fn tokens(&self, base: &TokenStream) -> TokenStream {
-        let references = self.references.iter().map(|mutable| if *mutable { quote!(&'a mut) } else { quote!(&'a) });
-        if self.is_unsized { quote!(#(#references)* [T]) } else { quote!(#(#references)* #base) }
+        let references = self.references.iter().map(|mutable| {
+            if *mutable {
+                quote!(&'a mut)
+            } else {
+                quote!(&'a)
+            }
+        });
+        if self.is_unsized {
+            quote!(#(#references)* [T])
+        } else {
+            quote!(#(#references)* #base)
+        }
     }
 }
 
-/// Each step of dereferencing is tried as it is, borrowed, and borrowed mutably. Last, an array is taken as a slice.
+/// Each step of dereferencing is tried as it is, borrowed, and borrowed mutably. Last, an array is
+/// taken as a slice.
 fn tried(receiver: &[bool], is_array: bool) -> Vec<Shape> {
-    let steps = (0..=receiver.len()).map(|peeled| Shape { references: receiver[peeled..].to_vec(), is_unsized: false });
-    let slice = is_array.then(|| Shape { references: Vec::new(), is_unsized: true });
+    let steps = (0..=receiver.len()).map(|peeled| Shape {
+        references: receiver[peeled..].to_vec(),
+        is_unsized: false,
+    });
+    let slice = is_array.then(|| Shape {
+        references: Vec::new(),
+        is_unsized: true,
+    });
     let mut order: Vec<Shape> = Vec::new();
     for step in steps.chain(slice) {
         for shape in [step.clone(), step.borrowed(false), step.borrowed(true)] {
@@ -43,10 +63,17 @@ fn tried(receiver: &[bool], is_array: bool) -> Vec<Shape> {
 }
 
 fn implementations(receiver: &[bool], is_array: bool) -> TokenStream {
-    let (generics, base) =
-        if is_array { (quote!(T, const N: usize), quote!([T; N])) } else { (quote!(T: ?Sized), quote!(T)) };
+    let (generics, base) = if is_array {
+        (quote!(T, const N: usize), quote!([T; N]))
+    } else {
+        (quote!(T: ?Sized), quote!(T))
+    };
     let order = tried(receiver, is_array);
-    let written = Shape { references: receiver.to_vec(), is_unsized: false }.tokens(&base);
+    let written = Shape {
+        references: receiver.to_vec(),
+        is_unsized: false,
+    }
+    .tokens(&base);
     // Any other case is one with a shorter receiver, whose `T` is itself a reference.
     let is_new = |chosen: &Shape| match (is_array, &chosen.references[..]) {
         (true, _) => chosen.is_unsized,
@@ -58,20 +85,30 @@ fn implementations(receiver: &[bool], is_array: bool) -> TokenStream {
         true => quote!(T),
         false => quote!('a, #generics),
     };
-    let cases = order.iter().enumerate().filter(|(_, chosen)| is_new(chosen)).filter_map(|(count, chosen)| {
-        let (bare, references): (Vec<_>, Vec<_>) = order[..count].iter().partition(|shape| shape.references.is_empty());
-        let fillers = (0..EARLIER.checked_sub(references.len())?).map(|_| quote!(X));
-        let references = references.iter().map(|shape| shape.tokens(&base));
-        let bare = if bare.is_empty() { quote!(NoValue) } else { base.clone() };
-        let generics = generics(chosen);
-        let chosen = chosen.tokens(&base);
-        Some(quote! {
-            impl<#generics> Reaches<#chosen> for #written {
-                type References<X> = (#(#references,)* #(#fillers,)*);
-                type Bare = #bare;
-            }
-        })
-    });
+    let cases = order
+        .iter()
+        .enumerate()
+        .filter(|(_, chosen)| is_new(chosen))
+        .filter_map(|(count, chosen)| {
+            let (bare, references): (Vec<_>, Vec<_>) = order[..count]
+                .iter()
+                .partition(|shape| shape.references.is_empty());
+            let fillers = (0..EARLIER.checked_sub(references.len())?).map(|_| quote!(X));
+            let references = references.iter().map(|shape| shape.tokens(&base));
+            let bare = if bare.is_empty() {
+                quote!(NoValue)
+            } else {
+                base.clone()
+            };
+            let generics = generics(chosen);
+            let chosen = chosen.tokens(&base);
+            Some(quote! {
+                impl<#generics> Reaches<#chosen> for #written {
+                    type References<X> = (#(#references,)* #(#fillers,)*);
+                    type Bare = #bare;
+                }
+            })
+        });
     quote!(#(#cases)*)
 }
 

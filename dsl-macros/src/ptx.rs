@@ -30,7 +30,9 @@ impl Invocation {
         let operands = self.operands.iter().map(|(role, expr)| match role {
             Role::In(_) | Role::Const => quote!(#private::operand(&(#expr));),
             Role::InOut => quote!(#private::operand(&mut (#expr));),
-            Role::Out => quote_spanned!(expr.span()=> #expr = ::warpsmith::__private::only_on_device();),
+            Role::Out => {
+                quote_spanned!(expr.span()=> #expr = ::warpsmith::__private::only_on_device();)
+            }
         });
         quote!({ #private::inline_ptx(); #(#operands)* })
     }
@@ -66,11 +68,21 @@ impl Parse for Invocation {
 
         let template = pieces(&lines, &names)?;
         for (index, (_, expr)) in operands.iter().enumerate() {
-            if !template.iter().any(|piece| matches!(piece, Piece::Operand(used) if *used == index)) {
-                return Err(Error::new_spanned(expr, "the template never uses this operand"));
+            if !template
+                .iter()
+                .any(|piece| matches!(piece, Piece::Operand(used) if *used == index))
+            {
+                return Err(Error::new_spanned(
+                    expr,
+                    "the template never uses this operand",
+                ));
             }
         }
-        Ok(Self { template, operands, options })
+        Ok(Self {
+            template,
+            operands,
+            options,
+        })
     }
 }
 
@@ -79,7 +91,12 @@ fn parse_role(word: &Ident, input: ParseStream) -> Result<Role> {
     match direction.as_str() {
         "const" => return Ok(Role::Const),
         "in" | "out" | "inout" => {}
-        _ => return Err(Error::new(word.span(), "expected `in`, `out`, `inout`, `const` or `options`")),
+        _ => {
+            return Err(Error::new(
+                word.span(),
+                "expected `in`, `out`, `inout`, `const` or `options`",
+            ));
+        }
     }
     let inside;
     parenthesized!(inside in input);
@@ -108,7 +125,11 @@ fn parse_options(input: ParseStream, options: &mut PtxOptions) -> Result<()> {
     let parentheses = parenthesized!(inside in input);
     while !inside.is_empty() {
         let option: Ident = inside.parse()?;
-        let value = || inside.parse::<Token![=]>().and_then(|_| inside.parse::<LitStr>());
+        let value = || {
+            inside
+                .parse::<Token![=]>()
+                .and_then(|_| inside.parse::<LitStr>())
+        };
         match option.to_string().as_str() {
             "pure" => options.pure = true,
             "nomem" => options.nomem = true,
@@ -118,15 +139,26 @@ fn parse_options(input: ParseStream, options: &mut PtxOptions) -> Result<()> {
             "counts_warps" => options.counts_warps = true,
             "arch" => {
                 let literal = value()?;
-                let targets = literal.value().split(',').map(target).collect::<Option<_>>();
-                options.targets =
-                    targets.ok_or_else(|| Error::new(literal.span(), "expected a name like \"sm_90a\""))?;
+                let targets = literal
+                    .value()
+                    .split(',')
+                    .map(target)
+                    .collect::<Option<_>>();
+                options.targets = targets
+                    .ok_or_else(|| Error::new(literal.span(), "expected a name like \"sm_90a\""))?;
             }
             "ptx" => {
                 let literal = value()?;
                 options.version = match literal.value().as_bytes() {
-                    [major @ b'1'..=b'9', b'.', minor @ b'0'..=b'9'] => u32::from((major - b'0') * 10 + (minor - b'0')),
-                    _ => return Err(Error::new(literal.span(), "expected a version like \"8.0\"")),
+                    [major @ b'1'..=b'9', b'.', minor @ b'0'..=b'9'] => {
+                        u32::from((major - b'0') * 10 + (minor - b'0'))
+                    }
+                    _ => {
+                        return Err(Error::new(
+                            literal.span(),
+                            "expected a version like \"8.0\"",
+                        ));
+                    }
                 };
             }
             _ => {
@@ -139,7 +171,10 @@ fn parse_options(input: ParseStream, options: &mut PtxOptions) -> Result<()> {
         }
     }
     if options.pure && !options.nomem && !options.readonly {
-        return Err(Error::new(parentheses.span.join(), "`pure` needs `nomem` or `readonly`"));
+        return Err(Error::new(
+            parentheses.span.join(),
+            "`pure` needs `nomem` or `readonly`",
+        ));
     }
     Ok(())
 }
@@ -178,5 +213,10 @@ fn target(name: &str) -> Option<(u32, Features)> {
     let rest = name.trim().strip_prefix("sm_")?;
     [Features::Specific, Features::Family, Features::Portable]
         .into_iter()
-        .find_map(|features| Some((rest.strip_suffix(features.suffix())?.parse().ok()?, features)))
+        .find_map(|features| {
+            Some((
+                rest.strip_suffix(features.suffix())?.parse().ok()?,
+                features,
+            ))
+        })
 }

@@ -1,7 +1,8 @@
 //! A method's *sibling*: a method with the same parameters, which a probe calls in its place.
 //!
-//! rustc resolves, coerces and infers for it as it does for the original, and its result's type leads to the original's
-//! function item. A method that has none is not device code, so calling it fails `cargo check`.
+//! rustc resolves, coerces and infers for it as it does for the original, and its result's type
+//! leads to the original's function item. A method that has none is not device code, so calling it
+//! fails `cargo check`.
 
 use crate::context::{Owner, allow_lints};
 use crate::generics::{has_impl_trait, moves_self, never_aliased};
@@ -9,12 +10,13 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{
-    Attribute, FnArg, GenericParam, Ident, ReturnType, Signature, Type, TypeParamBound, Visibility, parse_quote,
+    Attribute, FnArg, GenericParam, Ident, ReturnType, Signature, Type, TypeParamBound, Visibility,
+    parse_quote,
 };
 
-/// A sibling names the type of each `impl Trait` argument. So that a call with a turbofish knows how many more generics
-/// to leave to inference, a method that has generics of its own gets exactly this many more. One
-/// further generic stands for the type that is expected of the result.
+/// A sibling names the type of each `impl Trait` argument. So that a call with a turbofish knows
+/// how many more generics to leave to inference, a method that has generics of its own gets exactly
+/// this many more. One further generic stands for the type that is expected of the result.
 pub const EXTRA_GENERICS: usize = 6;
 
 /// The suffix shows in rustc's error when there is no sibling, so it reads as an explanation.
@@ -24,8 +26,12 @@ pub fn name(method: &Ident) -> Ident {
 
 /// The signature of the sibling, whose result names `callee`.
 pub fn signature(original: &Signature, receiver: Option<&Type>, callee: &TokenStream) -> Signature {
-    let mut signature =
-        Signature { ident: name(&original.ident), constness: None, asyncness: None, ..original.clone() };
+    let mut signature = Signature {
+        ident: name(&original.ident),
+        constness: None,
+        asyncness: None,
+        ..original.clone()
+    };
     let mut named = NameImplTraits(Vec::new());
     let mut types = Vec::new();
     for (index, input) in signature.inputs.iter_mut().enumerate() {
@@ -46,13 +52,19 @@ pub fn signature(original: &Signature, receiver: Option<&Type>, callee: &TokenSt
         }
     }
     let generics = &mut signature.generics;
-    let has_own = generics.params.iter().any(|parameter| !matches!(parameter, GenericParam::Lifetime(_)));
+    let has_own = generics
+        .params
+        .iter()
+        .any(|parameter| !matches!(parameter, GenericParam::Lifetime(_)));
     let padding = named.0.len()..if has_own { EXTRA_GENERICS } else { 0 };
     generics.params.extend(named.0);
     for index in padding {
         let name = format_ident!("__Unused{index}");
         generics.params.push(parse_quote!(#name));
-        generics.make_where_clause().predicates.push(parse_quote!((): ::warpsmith::__private::Same<#name>));
+        generics
+            .make_where_clause()
+            .predicates
+            .push(parse_quote!((): ::warpsmith::__private::Same<#name>));
     }
 
     generics.params.push(parse_quote!(__Expected));
@@ -88,17 +100,28 @@ pub fn of(
     let w = quote!(::warpsmith::__private);
     // A sibling's `impl Trait` is not the original's, so the two results cannot be compared.
     let is_opaque = matches!(&original.output, ReturnType::Type(_, ty) if has_impl_trait(ty));
-    let result = if is_opaque { quote!(#w::Opaque) } else { quote!(#w::Named) };
+    let result = if is_opaque {
+        quote!(#w::Opaque)
+    } else {
+        quote!(#w::Named)
+    };
     let (confirmation, reveals) = match kind {
         Kind::Unconfirmed => (quote!(#w::Unconfirmed), quote!(())),
         Kind::Announced => (quote!(#w::Announced), quote!(())),
         Kind::OfCore(reveals) => (quote!(#w::OfCore), quote!(#reveals)),
     };
-    let mut signature =
-        signature(original, None, &quote!(#w::Declared<impl #w::Callee, #confirmation, #result, #reveals>));
+    let mut signature = signature(
+        original,
+        None,
+        &quote!(#w::Declared<impl #w::Callee, #confirmation, #result, #reveals>),
+    );
     // A trait may declare a method that moves an unsized `Self`, but cannot give it a body.
     if matches!(owner, Owner::Trait(_)) && moves_self(original) {
-        signature.generics.make_where_clause().predicates.push(parse_quote!(Self: Sized));
+        signature
+            .generics
+            .make_where_clause()
+            .predicates
+            .push(parse_quote!(Self: Sized));
     }
     let arguments = signature.inputs.iter().map(|input| match input {
         FnArg::Receiver(receiver) => receiver.self_token.into_token_stream(),
@@ -119,7 +142,9 @@ pub fn of(
 
 /// The `#[cfg]`s among a method's attributes.
 pub fn conditions(attributes: &[Attribute]) -> TokenStream {
-    let conditions = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+    let conditions = attributes
+        .iter()
+        .filter(|attribute| attribute.path().is_ident("cfg"));
     quote!(#(#conditions)*)
 }
 
@@ -143,7 +168,9 @@ struct DropCaptures;
 impl VisitMut for DropCaptures {
     fn visit_type_impl_trait_mut(&mut self, opaque: &mut syn::TypeImplTrait) {
         let bounds = std::mem::take(&mut opaque.bounds).into_iter();
-        opaque.bounds = bounds.filter(|bound| !matches!(bound, TypeParamBound::PreciseCapture(_))).collect();
+        opaque.bounds = bounds
+            .filter(|bound| !matches!(bound, TypeParamBound::PreciseCapture(_)))
+            .collect();
         visit_mut::visit_type_impl_trait_mut(self, opaque);
     }
 }

@@ -17,7 +17,9 @@ impl Argument {
     pub fn parse(text: &str) -> Self {
         match text.trim() {
             "" => Self::Next,
-            text => text.parse().map_or_else(|_| Self::Name(text.to_owned()), Self::Position),
+            text => text
+                .parse()
+                .map_or_else(|_| Self::Name(text.to_owned()), Self::Position),
         }
     }
 }
@@ -25,7 +27,10 @@ impl Argument {
 pub fn parse(literal: &LitStr) -> syn::Result<Vec<Part>> {
     let source = literal.value();
     let unmatched = |brace| {
-        syn::Error::new(literal.span(), format!("unmatched `{brace}`; write `{brace}{brace}` for the brace itself"))
+        syn::Error::new(
+            literal.span(),
+            format!("unmatched `{brace}`; write `{brace}{brace}` for the brace itself"),
+        )
     };
     let mut parts = Vec::new();
     let mut text = String::new();
@@ -39,14 +44,23 @@ pub fn parse(literal: &LitStr) -> syn::Result<Vec<Part>> {
             continue;
         }
         // A `}` between the colon and an alignment is the fill.
-        let is_fill = |at: usize| after[..at].ends_with(':') && after[at + 1..].starts_with(['<', '^', '>']);
-        let end = after.match_indices('}').map(|(at, _)| at).find(|at| !is_fill(*at));
-        let end = end.filter(|_| brace == "{").ok_or_else(|| unmatched(brace))?;
+        let is_fill =
+            |at: usize| after[..at].ends_with(':') && after[at + 1..].starts_with(['<', '^', '>']);
+        let end = after
+            .match_indices('}')
+            .map(|(at, _)| at)
+            .find(|at| !is_fill(*at));
+        let end = end
+            .filter(|_| brace == "{")
+            .ok_or_else(|| unmatched(brace))?;
         let inside = &after[..end];
         let after = &after[end + 1..];
         let (argument, spec) = inside.split_once(':').unwrap_or((inside, ""));
         parts.push(Part::Text(std::mem::take(&mut text)));
-        parts.push(Part::Hole { argument: Argument::parse(argument), spec: spec.to_owned() });
+        parts.push(Part::Hole {
+            argument: Argument::parse(argument),
+            spec: spec.to_owned(),
+        });
         rest = after;
     }
     parts.push(Part::Text(text + rest));

@@ -1,6 +1,7 @@
 //! What rustc says about programs that must not compile.
 //!
-//! To accept a changed message: `TRYBUILD=overwrite cargo test -p warpsmith-macros --test compile_fail`.
+//! To accept a changed message:
+//! `TRYBUILD=overwrite cargo test -p warpsmith-macros --test compile_fail`.
 
 #[test]
 fn mistakes_are_reported_where_they_are_made() {

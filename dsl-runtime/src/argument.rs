@@ -7,7 +7,8 @@ use warpsmith_core::probe::{Deep, Reflect, To};
 use warpsmith_core::{DeviceType, Encoding, Parameter, Passing, Pod};
 use warpsmith_device::atomic::{Atomic, AtomicNumber, Scope};
 
-/// What a kernel's parameter can be a reference to: a slice, an array or a number in device memory, or a [`Resource`].
+/// What a kernel's parameter can be a reference to: a slice, an array or a number in device memory,
+/// or a [`Resource`].
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot take a reference to `{Self}`",
     note = "a slice's elements must be numbers, arrays or `#[device(pod)]` structs; pass a single struct by value, and each ring, mutex or barrier as a parameter of its own",
@@ -40,14 +41,15 @@ pub trait ArgMut<P: ?Sized> {
 
 /// A `#[device]` struct that owns device memory, and that kernels take by `&`.
 ///
-/// The kernel sees a copy of its fields, in which raw pointers are into global memory. Keep what owns that memory in a
-/// [`HostOnly`](warpsmith_core::HostOnly) field.
+/// The kernel sees a copy of its fields, in which raw pointers are into global memory. Keep what
+/// owns that memory in a [`HostOnly`](warpsmith_core::HostOnly) field.
 ///
 /// # Safety
-/// `attach` must tell the launch of all the memory that the value's pointers lead to, and attach any resource that it
-/// holds. Otherwise that memory could be freed under the kernel.
+/// `attach` must tell the launch of all the memory that the value's pointers lead to, and attach
+/// any resource that it holds. Otherwise that memory could be freed under the kernel.
 pub unsafe trait Resource: Reflect<To<Deep>> + Sized {
-    /// Tells a launch which memory the kernel will use through it, and refuses a launch that does not suit it.
+    /// Tells a launch which memory the kernel will use through it, and refuses a launch that does
+    /// not suit it.
     fn attach<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()>;
 }
 
@@ -97,7 +99,9 @@ in_memory! {
     impl[T: Pod] [T]: T, T, None;
     impl[T: Pod, const N: usize] [T; N]: [T; N], T, Some(N);
 }
-in_memory!(i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize, f16, bf16, f32, f64);
+in_memory!(
+    i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize, f16, bf16, f32, f64
+);
 
 /// Atomics that a kernel takes by `&`, and the plain numbers that the host lends for them.
 pub trait Atomics {
@@ -144,7 +148,14 @@ pub trait ByValue {
 #[diagnostic::do_not_recommend]
 impl<T: DeviceType> ByValue for T {
     fn describe(known: bool) -> Parameter {
-        Parameter::new(Encoding::of::<T>(), if known { Passing::Known } else { Passing::Value })
+        Parameter::new(
+            Encoding::of::<T>(),
+            if known {
+                Passing::Known
+            } else {
+                Passing::Value
+            },
+        )
     }
 
     fn bind(self, launch: &mut Launch) -> Result<()> {

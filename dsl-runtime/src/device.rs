@@ -8,7 +8,8 @@ use crate::queue::core::Core;
 use crate::queue::exit;
 use crate::stream::AsStream;
 use crate::{
-    Buffer, DeviceMemory, DeviceMemoryMut, Error, ErrorKind, Event, Graph, PinnedBuffer, Result, Simulator, Stream,
+    Buffer, DeviceMemory, DeviceMemoryMut, Error, ErrorKind, Event, Graph, PinnedBuffer, Result,
+    Simulator, Stream,
 };
 use bytemuck::Pod;
 use parking_lot::Mutex;
@@ -21,11 +22,13 @@ const MAX_RELEASED_TRIED: usize = 8;
 
 /// A GPU, or the simulator, with a stream for work that names no other.
 ///
-/// A clone is the same device. Each `open` makes a new one, with streams and buffers of its own, though compiled
-/// kernels are shared by the whole process. When the last clone, stream and buffer are dropped, it waits for its work.
+/// A clone is the same device. Each `open` makes a new one, with streams and buffers of its own,
+/// though compiled kernels are shared by the whole process. When the last clone, stream and buffer
+/// are dropped, it waits for its work.
 ///
-/// A kernel's failure spoils what it could write, and whatever is computed or copied from that. Reading spoiled memory gives
-/// the failure, and so does the next `synchronize` that waits for the kernel. Other work goes on.
+/// A kernel's failure spoils what it could write, and whatever is computed or copied from that.
+/// Reading spoiled memory gives the failure, and so does the next `synchronize` that waits for the
+/// kernel. Other work goes on.
 #[doc(alias("CUcontext", "cudaSetDevice"))]
 #[derive(Clone)]
 pub struct Device {
@@ -33,17 +36,25 @@ pub struct Device {
 }
 
 impl Device {
-    /// The first GPU, or the simulator where there is none, which it says on stderr. A driver that is too old or broken is an error.
+    /// The first GPU, or the simulator where there is none, which it says on stderr. A driver that
+    /// is too old or broken is an error.
     ///
-    /// `WARPSMITH_DEVICE=gpu` makes the lack of a GPU an error, and `WARPSMITH_DEVICE=sim` chooses the simulator.
+    /// `WARPSMITH_DEVICE=gpu` makes the lack of a GPU an error, and `WARPSMITH_DEVICE=sim` chooses
+    /// the simulator.
     pub fn open() -> Result<Self> {
         Self::open_nth(0)
     }
 
-    /// Like [`Self::open`], for one of several users that take the GPUs in turn: it gives GPU `n`, modulo their number.
+    /// Like [`Self::open`], for one of several users that take the GPUs in turn: it gives GPU `n`,
+    /// modulo their number.
     pub fn open_nth(n: usize) -> Result<Self> {
         let gpu = || Self::gpu(n % Self::gpu_count().max(1));
-        match std::env::var_os("WARPSMITH_DEVICE").unwrap_or_default().to_string_lossy().trim().to_lowercase().as_str()
+        match std::env::var_os("WARPSMITH_DEVICE")
+            .unwrap_or_default()
+            .to_string_lossy()
+            .trim()
+            .to_lowercase()
+            .as_str()
         {
             "gpu" => gpu(),
             "sim" => Self::simulator(),
@@ -60,8 +71,11 @@ impl Device {
                 });
                 Self::simulator()
             }),
-            other => Err(Error::new(ErrorKind::InvalidArgument, format!("WARPSMITH_DEVICE is `{other}`"))
-                .help("set it to `gpu` or `sim`, or leave it unset")),
+            other => Err(Error::new(
+                ErrorKind::InvalidArgument,
+                format!("WARPSMITH_DEVICE is `{other}`"),
+            )
+            .help("set it to `gpu` or `sim`, or leave it unset")),
         }
     }
 
@@ -78,8 +92,8 @@ impl Device {
 
     /// A simulator, which runs PTX on the CPU and has the limits of an H100 with 16 GiB.
     ///
-    /// It reports data races and other faults, unless `WARPSMITH_CHECKS=off`, under the schedule of `WARPSMITH_SEED`.
-    /// [`Simulator`] sets those in code.
+    /// It reports data races and other faults, unless `WARPSMITH_CHECKS=off`, under the schedule of
+    /// `WARPSMITH_SEED`. [`Simulator`] sets those in code.
     pub fn simulator() -> Result<Self> {
         Simulator::from_env()?.open()
     }
@@ -100,7 +114,9 @@ impl Device {
         });
         exit::register(&core);
         monitor::start(&core.ledger, !core.backend.properties().is_simulator)?;
-        Ok(Self { stream: Stream::of(core, queue) })
+        Ok(Self {
+            stream: Stream::of(core, queue),
+        })
     }
 
     /// What the device is and has.
@@ -130,7 +146,9 @@ impl Device {
         let core = self.stream.core();
         let tries = core.released.lock().len().min(MAX_RELEASED_TRIED);
         for _ in 0..tries {
-            let Some(queue) = core.released.lock().pop_front() else { break };
+            let Some(queue) = core.released.lock().pop_front() else {
+                break;
+            };
             if queue.is_spare() {
                 return Ok(self.stream.sibling(queue));
             }
@@ -159,8 +177,8 @@ impl Device {
         PinnedBuffer::new(&self.stream, length)
     }
 
-    /// A buffer of `length` zeros for [`Buffer::export_dma_buf`]. It takes whole pages of 2 MiB, and this waits for the
-    /// device's own stream.
+    /// A buffer of `length` zeros for [`Buffer::export_dma_buf`]. It takes whole pages of 2 MiB,
+    /// and this waits for the device's own stream.
     pub fn rdma_buffer<T: Pod>(&self, length: usize) -> Result<Buffer<T>> {
         Buffer::exportable(&self.stream, length)
     }
@@ -199,7 +217,8 @@ impl Device {
         self.stream.rehearse(work)
     }
 
-    /// Waits for all its streams, as [`Stream::synchronize`] does for one. The error is the first failure, and mentions the others.
+    /// Waits for all its streams, as [`Stream::synchronize`] does for one. The error is the first
+    /// failure, and mentions the others.
     #[doc(alias("cudaDeviceSynchronize"))]
     pub fn synchronize(&self) -> Result<()> {
         self.stream.refuse_in_capture("wait for a device")?;
@@ -220,14 +239,18 @@ impl Eq for Device {}
 
 impl std::fmt::Debug for Device {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("Device").field(&self.properties().name).finish()
+        f.debug_tuple("Device")
+            .field(&self.properties().name)
+            .finish()
     }
 }
 
 impl Stream {
     /// The device that it belongs to.
     pub fn device(&self) -> Device {
-        Device { stream: self.home().clone() }
+        Device {
+            stream: self.home().clone(),
+        }
     }
 }
 
@@ -239,6 +262,8 @@ impl AsStream for Device {
 
 impl fmt::Debug for Stream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Stream").field("device", &self.device()).finish_non_exhaustive()
+        f.debug_struct("Stream")
+            .field("device", &self.device())
+            .finish_non_exhaustive()
     }
 }

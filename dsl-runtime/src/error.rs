@@ -41,11 +41,13 @@ pub enum ErrorKind {
     InvalidArgument,
     /// A kernel panicked: an index was out of bounds, or an assertion failed.
     Panic,
-    /// A kernel waited for longer than its [`Grid::timeout`](crate::Grid::timeout), or a rank or the host than it asked to.
+    /// A kernel waited for longer than its [`Grid::timeout`](crate::Grid::timeout), or a rank or
+    /// the host than it asked to.
     Timeout,
     /// The other end of a ring or a one-shot was closed.
     Closed,
-    /// The kernel at the other end of a ring, a one-shot or a mutex failed, or a rank of a communicator did.
+    /// The kernel at the other end of a ring, a one-shot or a mutex failed, or a rank of a
+    /// communicator did.
     PeerFailed,
     /// The ranks of a communicator made calls that do not match, or disagree about their job.
     RankMismatch,
@@ -63,7 +65,8 @@ pub enum ErrorKind {
     Divergence,
     /// The simulator found that a kernel can never finish: a deadlock, or a livelock.
     Deadlock,
-    /// `unsafe` code made an illegal access or trapped. On a GPU, the process can no longer use the card.
+    /// `unsafe` code made an illegal access or trapped. On a GPU, the process can no longer use the
+    /// card.
     Fault,
     /// The driver is too old or cannot start, or failed in some other way.
     Driver,
@@ -86,7 +89,8 @@ struct Details {
     kept: Option<Arc<Mutex<Option<Box<dyn Any + Send>>>>>,
 }
 
-/// A thread that has a part in a kernel's failure. In a deadlock it stands for all that wait at the same place.
+/// A thread that has a part in a kernel's failure. In a deadlock it stands for all that wait at the
+/// same place.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Party {
@@ -101,7 +105,13 @@ pub struct Party {
 impl Error {
     /// An error of your own, as from a [`Resource`](crate::Resource).
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), trace: Vec::new(), parties: Vec::new(), kept: None }))
+        Self(Box::new(Details {
+            kind,
+            message: message.into(),
+            trace: Vec::new(),
+            parties: Vec::new(),
+            kept: None,
+        }))
     }
 
     /// Adds a line that names the remedy.
@@ -116,9 +126,15 @@ impl Error {
 
     /// Adds a call chain to the message. The first is also what [`Self::trace`] gives.
     pub(crate) fn at(self, trace: &[Frame]) -> Self {
-        let mut error = trace.iter().enumerate().fold(self, |error, (depth, frame)| {
-            error.line(format_args!("{} {frame}", if depth == 0 { "at" } else { "called from" }))
-        });
+        let mut error = trace
+            .iter()
+            .enumerate()
+            .fold(self, |error, (depth, frame)| {
+                error.line(format_args!(
+                    "{} {frame}",
+                    if depth == 0 { "at" } else { "called from" }
+                ))
+            });
         if error.0.trace.is_empty() {
             error.0.trace = trace.to_vec();
         }
@@ -126,21 +142,31 @@ impl Error {
     }
 
     pub(crate) fn in_thread(mut self, block: Dim3, thread: Dim3, trace: &[Frame]) -> Self {
-        self.0.parties.push(Party { block, thread, trace: trace.to_vec() });
+        self.0.parties.push(Party {
+            block,
+            thread,
+            trace: trace.to_vec(),
+        });
         self.at(trace)
     }
 
     pub(crate) fn compiling(kernel: &str, error: CompileError) -> Self {
         match error {
             CompileError::NoLlvm(message) => Self::new(ErrorKind::NoLlvm, message),
-            CompileError::Internal(message) => {
-                Self::new(ErrorKind::Internal, format!("cannot compile `{kernel}`: {message}"))
-            }
+            CompileError::Internal(message) => Self::new(
+                ErrorKind::Internal,
+                format!("cannot compile `{kernel}`: {message}"),
+            ),
             CompileError::Refused { message, trace } => {
-                let (cause, help) =
-                    message.split_once("\n  help: ").map_or((&*message, None), |(cause, help)| (cause, Some(help)));
+                let (cause, help) = message
+                    .split_once("\n  help: ")
+                    .map_or((&*message, None), |(cause, help)| (cause, Some(help)));
                 help.into_iter().fold(
-                    Self::new(ErrorKind::Compile, format!("cannot compile `{kernel}`: {cause}")).at(&trace),
+                    Self::new(
+                        ErrorKind::Compile,
+                        format!("cannot compile `{kernel}`: {cause}"),
+                    )
+                    .at(&trace),
                     Self::help,
                 )
             }
@@ -154,7 +180,13 @@ impl Error {
 
     /// Takes back the `Buffer` that a refused [export](crate::interop::DlPack::export) was given.
     pub fn take_back<T: Any>(&self) -> Option<T> {
-        let kept = self.0.kept.as_ref()?.lock().ok()?.take_if(|kept| kept.is::<T>())?;
+        let kept = self
+            .0
+            .kept
+            .as_ref()?
+            .lock()
+            .ok()?
+            .take_if(|kept| kept.is::<T>())?;
         kept.downcast().ok().map(|kept| *kept)
     }
 
@@ -163,7 +195,8 @@ impl Error {
         self.0.kind
     }
 
-    /// The line of device code at fault, followed by the calls that led to it. Empty if there is none.
+    /// The line of device code at fault, followed by the calls that led to it. Empty if there is
+    /// none.
     pub fn trace(&self) -> &[Frame] {
         &self.0.trace
     }
@@ -178,7 +211,8 @@ impl Error {
         self.0.parties.first().map(|party| party.thread)
     }
 
-    /// All the threads involved, starting with that one: both sides of a race, or each group in a deadlock.
+    /// All the threads involved, starting with that one: both sides of a race, or each group in a
+    /// deadlock.
     pub fn parties(&self) -> &[Party] {
         &self.0.parties
     }

@@ -1,4 +1,5 @@
-//! A child of `fork` has none of its parent's threads, so neither the driver nor a simulator works in it.
+//! A child of `fork` has none of its parent's threads, so neither the driver nor a simulator works
+//! in it.
 
 use crate::{Error, ErrorKind, Result};
 use std::sync::Once;
@@ -24,6 +25,7 @@ pub fn check(forks: u32) -> Result<()> {
         return Ok(());
     }
     let message = "this process is a `fork` of the one that opened the device, and cannot use it";
-    Err(Error::new(ErrorKind::Unsupported, message)
-        .help("fork before opening any device, or start the child afresh, as Python's `spawn` does"))
+    Err(Error::new(ErrorKind::Unsupported, message).help(
+        "fork before opening any device, or start the child afresh, as Python's `spawn` does",
+    ))
 }

@@ -79,13 +79,23 @@ impl Grid {
         }
     }
 
-    /// At least one thread for each point of `size`, in blocks of 256: 16 × 16 for two dimensions, 8 × 8 × 4 for three.
+    /// At least one thread for each point of `size`, in blocks of 256: 16 × 16 for two dimensions,
+    /// 8 × 8 × 4 for three.
     pub fn cover<E: Extent>(size: E) -> Self {
         let size = size.axes();
         let threads = [[256, 1, 1], [16, 16, 1], [8, 8, 4]][E::RANK - 1];
-        let blocks =
-            [0, 1, 2].map(|axis| if size[axis] > 0 { (size[axis] - 1) / threads[axis] + 1 } else { size[axis] });
-        Self { blocks, threads, ..Self::new(0, 0) }
+        let blocks = [0, 1, 2].map(|axis| {
+            if size[axis] > 0 {
+                (size[axis] - 1) / threads[axis] + 1
+            } else {
+                size[axis]
+            }
+        });
+        Self {
+            blocks,
+            threads,
+            ..Self::new(0, 0)
+        }
     }
 
     /// Guarantees that all the blocks run at once, so that they can wait for each other.
@@ -93,27 +103,40 @@ impl Grid {
     /// The launch fails if they do not fit. A kernel's `max_resident_blocks` tells how many do.
     #[doc(alias("cudaLaunchCooperativeKernel"))]
     pub fn cooperative(self) -> Self {
-        Self { cooperative: true, ..self }
+        Self {
+            cooperative: true,
+            ..self
+        }
     }
 
-    /// Groups the blocks into [clusters](warpsmith_device::cluster) of this size, which must divide the grid's.
+    /// Groups the blocks into [clusters](warpsmith_device::cluster) of this size, which must divide
+    /// the grid's.
     ///
     /// A cluster can have up to 8 blocks from `sm_90` on, and 16 on an H100.
     #[doc(alias("__cluster_dims__"))]
     pub fn cluster(self, blocks: impl Extent) -> Self {
-        Self { cluster: blocks.axes(), ..self }
+        Self {
+            cluster: blocks.axes(),
+            ..self
+        }
     }
 
     /// Gives each block this much memory for [`dynamic_shared`](warpsmith_device::dynamic_shared).
     #[doc(alias("dynamicSmemBytes", "cudaFuncAttributeMaxDynamicSharedMemorySize"))]
     pub fn shared_bytes(self, bytes: usize) -> Self {
-        Self { shared_bytes: bytes, ..self }
+        Self {
+            shared_bytes: bytes,
+            ..self
+        }
     }
 
-    /// Makes the kernel fail if any one wait, at a grid barrier or in [`spin_until`](warpsmith_device::spin_until),
-    /// lasts longer than this.
+    /// Makes the kernel fail if any one wait, at a grid barrier or in
+    /// [`spin_until`](warpsmith_device::spin_until), lasts longer than this.
     pub fn timeout(self, limit: Duration) -> Self {
-        Self { timeout: Some(limit), ..self }
+        Self {
+            timeout: Some(limit),
+            ..self
+        }
     }
 
     pub(crate) fn blocks(&self, kernel: &str) -> Result<[u32; 3]> {
@@ -141,18 +164,31 @@ impl Grid {
         let [across, down, deep] = self.blocks;
         let (kind, problem) = if self.cluster == [1; 3] {
             return Ok([1; 3]);
-        } else if x.min(y).min(z) < 1 || x.saturating_mul(y).saturating_mul(z) > cluster::MAX_SIZE as i128 {
-            (ErrorKind::InvalidArgument, format!("a cluster has 1 to {} blocks", cluster::MAX_SIZE))
+        } else if x.min(y).min(z) < 1
+            || x.saturating_mul(y).saturating_mul(z) > cluster::MAX_SIZE as i128
+        {
+            (
+                ErrorKind::InvalidArgument,
+                format!("a cluster has 1 to {} blocks", cluster::MAX_SIZE),
+            )
         } else if across % x != 0 || down % y != 0 || deep % z != 0 {
-            (ErrorKind::InvalidArgument, format!("that does not divide its grid of {across} × {down} × {deep}"))
+            (
+                ErrorKind::InvalidArgument,
+                format!("that does not divide its grid of {across} × {down} × {deep}"),
+            )
         } else if arch < Arch::SM_90 {
-            (ErrorKind::Unsupported, format!("clusters need sm_90 or later, and this is {arch}"))
+            (
+                ErrorKind::Unsupported,
+                format!("clusters need sm_90 or later, and this is {arch}"),
+            )
         } else {
             return Ok(self.cluster.map(|blocks| blocks as u32));
         };
         Err(Error::new(
             kind,
-            format!("launch of `{kernel}` asks for clusters of {x} × {y} × {z} blocks, but {problem}"),
+            format!(
+                "launch of `{kernel}` asks for clusters of {x} × {y} × {z} blocks, but {problem}"
+            ),
         ))
     }
 
@@ -168,23 +204,34 @@ impl Grid {
         let total = x.saturating_mul(y).saturating_mul(z);
         let (excess, remedy) = if total > MAX_THREADS[0] {
             (
-                format!("{total} threads, but a block can have at most {}", MAX_THREADS[0]),
+                format!(
+                    "{total} threads, but a block can have at most {}",
+                    MAX_THREADS[0]
+                ),
                 "use smaller blocks, and more of them",
             )
         } else if z > MAX_THREADS[2] {
             (
-                format!("{z} threads along z, but a block can have at most {}", MAX_THREADS[2]),
+                format!(
+                    "{z} threads along z, but a block can have at most {}",
+                    MAX_THREADS[2]
+                ),
                 "put the longest axis in x",
             )
         } else if total > limit.into() {
             (
-                format!("{total} threads, but its registers or its `max_threads` allow at most {limit}"),
+                format!(
+                    "{total} threads, but its registers or its `max_threads` allow at most {limit}"
+                ),
                 "use smaller blocks, or say how large they are with `#[kernel(max_threads = …)]`",
             )
         } else {
             return Ok(self.threads.map(|threads| threads as u32));
         };
-        Err(Error::new(ErrorKind::BlockTooLarge, format!("launch of `{kernel}` asks for blocks of {excess}"))
-            .help(remedy))
+        Err(Error::new(
+            ErrorKind::BlockTooLarge,
+            format!("launch of `{kernel}` asks for blocks of {excess}"),
+        )
+        .help(remedy))
     }
 }

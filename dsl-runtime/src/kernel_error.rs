@@ -15,10 +15,18 @@ pub trait KernelError: Pod {
     fn reporter() -> Reporter<Self> {
         let mut readers = READERS.write();
         let id = TypeId::of::<Self>();
-        Reporter::numbered(readers.iter().position(|(known, _)| *known == id).unwrap_or_else(|| {
-            readers.push((id, |bytes| bytemuck::pod_read_unaligned::<Self>(&bytes[..size_of::<Self>()]).into_error()));
-            readers.len() - 1
-        }))
+        Reporter::numbered(
+            readers
+                .iter()
+                .position(|(known, _)| *known == id)
+                .unwrap_or_else(|| {
+                    readers.push((id, |bytes| {
+                        bytemuck::pod_read_unaligned::<Self>(&bytes[..size_of::<Self>()])
+                            .into_error()
+                    }));
+                    readers.len() - 1
+                }),
+        )
     }
 }
 

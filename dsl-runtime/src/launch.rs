@@ -10,7 +10,9 @@ use crate::queue::node::{Node, OwnedLaunch};
 use crate::queue::{State, Submission};
 use crate::touch::{Effect, Touch};
 use crate::watch::Subject;
-use crate::{DeviceMemory, Error, ErrorKind, Grid, PeerMemory, Result, Scratch, Stream, Watch, cache, graph};
+use crate::{
+    DeviceMemory, Error, ErrorKind, Grid, PeerMemory, Result, Scratch, Stream, Watch, cache, graph,
+};
 use bytemuck::Pod;
 use parking_lot::MutexGuard;
 use std::mem::offset_of;
@@ -50,8 +52,10 @@ impl<'a> Launch<'a> {
         let blocks = grid.blocks(name)?;
         let cluster = grid.cluster_blocks(name, device.arch)?;
         if grid.cooperative {
-            let (asked, size): (u64, u32) =
-                (blocks.iter().map(|&blocks| u64::from(blocks)).product(), threads.iter().product());
+            let (asked, size): (u64, u32) = (
+                blocks.iter().map(|&blocks| u64::from(blocks)).product(),
+                threads.iter().product(),
+            );
             let fit = kernel.raw.max_resident_blocks(size, grid.shared_bytes)?;
             if asked > fit.into() {
                 let message = format!(
@@ -62,7 +66,9 @@ impl<'a> Launch<'a> {
                     0 => format!("{name}::max_resident_blocks"),
                     bytes => format!("{name}::prepare(…)?.max_resident_blocks({size}, {bytes})"),
                 };
-                let remedy = format!("use fewer blocks and loop over the work, or size the grid with `{query}`");
+                let remedy = format!(
+                    "use fewer blocks and loop over the work, or size the grid with `{query}`"
+                );
                 return Err(Error::new(ErrorKind::CooperativeGridTooLarge, message).help(remedy));
             }
         }
@@ -72,7 +78,10 @@ impl<'a> Launch<'a> {
         submission.state.observers.clear();
         submission.state.scratch.clear();
         submission.state.parameters.clear();
-        submission.state.parameters.resize(family.parameter_bytes, 0);
+        submission
+            .state
+            .parameters
+            .resize(family.parameter_bytes, 0);
         let parameters = &family.signature.parameters[..];
         let offsets = &family.offsets[..];
         let mut launch = Self {
@@ -96,7 +105,10 @@ impl<'a> Launch<'a> {
 
     /// How many blocks the grid has.
     pub fn block_count(&self) -> u64 {
-        self.blocks.iter().map(|&blocks| u64::from(blocks)).product()
+        self.blocks
+            .iter()
+            .map(|&blocks| u64::from(blocks))
+            .product()
     }
 
     /// How many threads each block has.
@@ -114,13 +126,18 @@ impl<'a> Launch<'a> {
         self.stream
     }
 
-    /// Whether it goes into a [`Graph`](crate::Graph), which will launch it again without attaching anything.
+    /// Whether it goes into a [`Graph`](crate::Graph), which will launch it again without attaching
+    /// anything.
     pub fn is_captured(&self) -> bool {
-        self.submission.state.capture.as_ref().is_some_and(|capture| capture.rehearser.is_none())
+        self.submission
+            .state
+            .capture
+            .as_ref()
+            .is_some_and(|capture| capture.rehearser.is_none())
     }
 
-    /// Notes that all its blocks must run at once, without the cost of a cooperative launch. It fails unless there is a
-    /// SM for each. The simulator then starts them all.
+    /// Notes that all its blocks must run at once, without the cost of a cooperative launch. It
+    /// fails unless there is a SM for each. The simulator then starts them all.
     pub fn require_resident(&mut self) -> Result<()> {
         let blocks = self.block_count();
         let most = self.stream.core().backend.properties().multiprocessors;
@@ -128,47 +145,59 @@ impl<'a> Launch<'a> {
         if blocks <= most.into() {
             return Ok(());
         }
-        let message =
-            format!("the {blocks} blocks of `{}` must run at once, and only {most} are sure to", self.kernel_name());
-        Err(Error::new(ErrorKind::CooperativeGridTooLarge, message).help("use fewer blocks and loop over the work"))
+        let message = format!(
+            "the {blocks} blocks of `{}` must run at once, and only {most} are sure to",
+            self.kernel_name()
+        );
+        Err(Error::new(ErrorKind::CooperativeGridTooLarge, message)
+            .help("use fewer blocks and loop over the work"))
     }
 
-    /// Fails unless the launch is cooperative. `what` names the thing that needs it, as in "a `GlobalBarrier`".
+    /// Fails unless the launch is cooperative. `what` names the thing that needs it, as in "a
+    /// `GlobalBarrier`".
     pub fn require_cooperative(&self, what: &str) -> Result<()> {
         if self.grid.cooperative {
             return Ok(());
         }
-        let message =
-            format!("`{}` takes {what}, which could hang unless all its blocks run at once", self.kernel.artifact.name);
+        let message = format!(
+            "`{}` takes {what}, which could hang unless all its blocks run at once",
+            self.kernel.artifact.name
+        );
         Err(Error::new(ErrorKind::NotCooperative, message).help("add `.cooperative()` to the grid"))
     }
 
     /// Notes that the kernel uses `scratch`.
     pub fn use_scratch<T: Pod>(&mut self, scratch: &'a Scratch<T>) -> Result<()> {
         self.claim(&scratch.buffer)?;
-        self.submission.state.scratch.push(scratch.buffer.span().addresses());
+        self.submission
+            .state
+            .scratch
+            .push(scratch.buffer.span().addresses());
         Ok(())
     }
 
     /// Notes that the kernel uses `memory`, which then lasts until the kernel has ended.
     ///
-    /// Launches that share the memory may overlap. If they write it, that must be with atomics or under a protocol of the
-    /// resource's own. If one fails, that spoils the memory, and the others that may overlap it or that follow.
+    /// Launches that share the memory may overlap. If they write it, that must be with atomics or
+    /// under a protocol of the resource's own. If one fails, that spoils the memory, and the others
+    /// that may overlap it or that follow.
     pub fn share(&mut self, memory: &impl DeviceMemory) -> Result<()> {
         self.access(memory.as_device_slice().span, Effect::Share)
     }
 
-    /// Like [`Self::share`], for memory that a failure of this launch does not spoil: the kernel only reads it, or the resource
-    /// has its own way to tell of a failure.
+    /// Like [`Self::share`], for memory that a failure of this launch does not spoil: the kernel
+    /// only reads it, or the resource has its own way to tell of a failure.
     pub fn read(&mut self, memory: &impl DeviceMemory) -> Result<()> {
         self.access(memory.as_device_slice().span, Effect::Read)
     }
 
-    /// Notes that the kernel reads and writes `memory`, so that no other use of it overlaps this launch.
+    /// Notes that the kernel reads and writes `memory`, so that no other use of it overlaps this
+    /// launch.
     pub fn claim(&mut self, memory: &impl DeviceMemory) -> Result<()> {
         let stream = self.stream;
         if self.submission.state.capture().is_none() {
-            self.exclusive.get_or_insert_with(|| stream.core().exclusive.lock());
+            self.exclusive
+                .get_or_insert_with(|| stream.core().exclusive.lock());
         }
         self.access(memory.as_device_slice().span, Effect::Update)
     }
@@ -192,11 +221,16 @@ impl<'a> Launch<'a> {
                 "argument `{parameter}` of `{}` holds {memory:?}, which is another device's",
                 self.kernel_name()
             );
-            return Err(Error::new(ErrorKind::WrongDevice, message).help("`grant` it to this device first"));
+            return Err(
+                Error::new(ErrorKind::WrongDevice, message).help("`grant` it to this device first")
+            );
         }
         self.submission.state.lent.push(Lent {
             parameter,
-            touch: Touch { addresses: start..start + memory.bytes() as u64, effect: Effect::Read },
+            touch: Touch {
+                addresses: start..start + memory.bytes() as u64,
+                effect: Effect::Read,
+            },
             element_bytes: None,
         });
         self.submission.reach(memory);
@@ -205,9 +239,9 @@ impl<'a> Launch<'a> {
 
     /// Notes that the kernel may wait for one that has yet to be launched.
     ///
-    /// Until it has ended, no thread loads a kernel on this GPU, which would stop all from queueing work meanwhile: a first
-    /// launch waits for 5 s, and then fails.
-    /// A thread that has queued 256 things behind it waits for it. This costs the launch an event.
+    /// Until it has ended, no thread loads a kernel on this GPU, which would stop all from queueing
+    /// work meanwhile: a first launch waits for 5 s, and then fails. A thread that has queued 256
+    /// things behind it waits for it. This costs the launch an event.
     pub fn may_wait(&mut self) {
         self.may_wait_for(Awaited::Anyone);
     }
@@ -215,12 +249,17 @@ impl<'a> Launch<'a> {
     /// Like [`Self::may_wait`], where more is known of what the kernel waits for.
     pub fn may_wait_for(&mut self, awaited: Awaited) {
         match self.submission.state.capture() {
-            Some(capture) => capture.waits = capture.waits.max(Some((awaited, self.kernel.artifact.name))),
+            Some(capture) => {
+                capture.waits = capture
+                    .waits
+                    .max(Some((awaited, self.kernel.artifact.name)))
+            }
             None => _ = self.subject(awaited),
         }
     }
 
-    /// Like [`Self::may_wait`], for a kernel that talks to the host. It gives a way to tell whether it has ended or failed.
+    /// Like [`Self::may_wait`], for a kernel that talks to the host. It gives a way to tell whether
+    /// it has ended or failed.
     ///
     /// Such a launch cannot go into a graph.
     pub fn watch(&mut self) -> Watch {
@@ -236,21 +275,36 @@ impl<'a> Launch<'a> {
         let kernel = self.kernel.artifact.name;
         let Submission { queue, number, .. } = &self.submission;
         let backend = &*self.stream.core().backend;
-        self.watched.get_or_insert_with(|| Subject::new(kernel, awaited, backend, Arc::clone(queue), *number))
+        self.watched.get_or_insert_with(|| {
+            Subject::new(kernel, awaited, backend, Arc::clone(queue), *number)
+        })
     }
 
     fn access(&mut self, span: Span, effect: Effect) -> Result<()> {
         let kernel = self.kernel.artifact.name;
         let (name, Parameter { passing, .. }) = &self.parameters[0];
-        let touch = Touch { addresses: span.addresses(), effect };
+        let touch = Touch {
+            addresses: span.addresses(),
+            effect,
+        };
         let writes = matches!(effect, Effect::Update | Effect::Overwrite);
         let element_bytes = (*passing != Passing::LentValue).then(|| span.element_bytes());
-        self.submission.state.lent.push(Lent { parameter: name, touch, element_bytes });
-        span.access(self.stream, &mut self.submission, writes, || format!("argument `{name}` of `{kernel}`"))
+        self.submission.state.lent.push(Lent {
+            parameter: name,
+            touch,
+            element_bytes,
+        });
+        span.access(self.stream, &mut self.submission, writes, || {
+            format!("argument `{name}` of `{kernel}`")
+        })
     }
 
     fn skip_known(&mut self) {
-        let known = self.parameters.iter().take_while(|(_, parameter)| parameter.passing == Passing::Known).count();
+        let known = self
+            .parameters
+            .iter()
+            .take_while(|(_, parameter)| parameter.passing == Passing::Known)
+            .count();
         self.parameters = &self.parameters[known..];
     }
 
@@ -285,9 +339,8 @@ impl<'a> Launch<'a> {
                 "argument `{name}` of `{kernel}` has {} elements, but the kernel takes exactly {length}",
                 span.length
             );
-            return Err(
-                Error::new(ErrorKind::InvalidArgument, message).help("pass a `slice` or `slice_mut` of that length")
-            );
+            return Err(Error::new(ErrorKind::InvalidArgument, message)
+                .help("pass a `slice` or `slice_mut` of that length"));
         }
         let effect = match (writes, span.is_overwritten) {
             (false, _) => Effect::Read,
@@ -295,15 +348,19 @@ impl<'a> Launch<'a> {
             (true, true) => Effect::Overwrite,
         };
         self.access(span, effect)?;
-        for word in [span.address()].into_iter().chain(length.is_none().then_some(span.length as u64)) {
+        for word in [span.address()]
+            .into_iter()
+            .chain(length.is_none().then_some(span.length as u64))
+        {
             self.next_bytes()[..8].copy_from_slice(&word.to_le_bytes());
         }
         self.next_parameter();
         Ok(())
     }
 
-    /// Adds it to the ledger, or counts it among its graph's launches, and gives its ticket. A launch that is known to be
-    /// spoiled has none and does not run, unless something outside waits to hear from it.
+    /// Adds it to the ledger, or counts it among its graph's launches, and gives its ticket. A
+    /// launch that is known to be spoiled has none and does not run, unless something outside waits
+    /// to hear from it.
     fn book(&mut self) -> Result<Option<u32>> {
         if !self.submission.state.scratch.is_empty() {
             scratch::reset(&mut self.submission)?;
@@ -320,12 +377,21 @@ impl<'a> Launch<'a> {
         }
         self.submission.count_work(1)?;
         let queue = self.stream.queue();
-        let State { lent, observers, .. } = &*self.submission.state;
-        let booking =
-            queue.ledger.lock().launch(self.submission.work(), Lent::touches(lent), observers, self.talks_to_host);
+        let State {
+            lent, observers, ..
+        } = &*self.submission.state;
+        let booking = queue.ledger.lock().launch(
+            self.submission.work(),
+            Lent::touches(lent),
+            observers,
+            self.talks_to_host,
+        );
         // The status must not keep a ticket until that comes round again.
         if booking.ticket % (IN_GRAPH / 2) == IN_GRAPH / 4 {
-            queue.raw.zero(queue.status + offset_of!(Status, failed) as u64, size_of::<u64>())?;
+            queue.raw.zero(
+                queue.status + offset_of!(Status, failed) as u64,
+                size_of::<u64>(),
+            )?;
         }
         if self.watched.is_some() {
             self.submission.fence()?;
@@ -343,32 +409,55 @@ impl<'a> Launch<'a> {
         if self.block_count() == 0 {
             return Ok(());
         }
-        assert!(self.parameters.is_empty(), "a launcher passes every argument");
+        assert!(
+            self.parameters.is_empty(),
+            "a launcher passes every argument"
+        );
         let queue = self.stream.queue();
         let kernel = self.kernel;
-        let Grid { shared_bytes, cooperative, timeout, .. } = self.grid;
+        let Grid {
+            shared_bytes,
+            cooperative,
+            timeout,
+            ..
+        } = self.grid;
         let prints = kernel.artifact.summary.prints;
         if prints {
             queue.open_log()?;
         }
-        let Some(ticket) = self.book()? else { return Ok(()) };
+        let Some(ticket) = self.book()? else {
+            return Ok(());
+        };
         let context = Context {
             status: queue.status as *mut Status,
             panics: queue.pinned.panics as *mut u64,
             failures: self.stream.core().failures as *mut u32,
-            timeout: timeout.map_or(0, |limit| u64::try_from(limit.as_nanos()).unwrap_or(u64::MAX).max(1)),
+            timeout: timeout.map_or(0, |limit| {
+                u64::try_from(limit.as_nanos()).unwrap_or(u64::MAX).max(1)
+            }),
             launch: u64::from(kernel.number) << 32 | u64::from(ticket),
         };
-        self.next_bytes().copy_from_slice(bytemuck::bytes_of(&context));
+        self.next_bytes()
+            .copy_from_slice(bytemuck::bytes_of(&context));
 
         let state = &mut *self.submission.state;
         let start = state.parameters.as_ptr().expose_provenance();
         state.addresses.clear();
         let starts_early = kernel.artifact.summary.starts_early && !cooperative;
         if cooperative || starts_early || self.cluster != [1; 3] || kernel.family.is_over_aligned {
-            state.addresses.extend(kernel.family.offsets.iter().map(|offset| start + offset));
+            state
+                .addresses
+                .extend(kernel.family.offsets.iter().map(|offset| start + offset));
         }
-        let State { parameters, addresses, lent, observers, capture, last_kernel, .. } = state;
+        let State {
+            parameters,
+            addresses,
+            lent,
+            observers,
+            capture,
+            last_kernel,
+            ..
+        } = state;
         let launch = RawLaunch {
             blocks: self.blocks,
             threads: self.threads,
@@ -382,9 +471,16 @@ impl<'a> Launch<'a> {
             lent,
             launch: context.launch,
         };
-        if let Some(capture) = capture.as_mut().filter(|capture| capture.takes_this_threads_work()) {
+        if let Some(capture) = capture
+            .as_mut()
+            .filter(|capture| capture.takes_this_threads_work())
+        {
             capture.prints |= prints;
-            capture.nodes.push(Node::Launch(OwnedLaunch::new(kernel, &launch, std::mem::take(observers))));
+            capture.nodes.push(Node::Launch(OwnedLaunch::new(
+                kernel,
+                &launch,
+                std::mem::take(observers),
+            )));
             return Ok(());
         }
         observers.clear();
@@ -392,7 +488,8 @@ impl<'a> Launch<'a> {
         if prints {
             self.stream.core().expect_prints(queue);
         }
-        // SAFETY: each argument was encoded as its parameter declares, and `access` keeps its memory alive and in order.
+        // SAFETY: each argument was encoded as its parameter declares, and `access` keeps its
+        // memory alive and in order.
         if let Err(error) = unsafe { queue.raw.launch(&*kernel.raw, &launch) } {
             // The ledger takes that memory to be sound now, and it may not have been.
             if Lent::touches(lent).any(|touch| touch.effect == Effect::Overwrite) {
@@ -400,7 +497,9 @@ impl<'a> Launch<'a> {
             }
             return Err(error);
         }
-        let Some(watched) = self.watched.take() else { return Ok(()) };
+        let Some(watched) = self.watched.take() else {
+            return Ok(());
+        };
         let end = queue.raw.record(false)?;
         if self.talks_to_host {
             // A device may hold work back until the host asks after it.

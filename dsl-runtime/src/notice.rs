@@ -1,10 +1,12 @@
-//! Warnings and progress. They are `tracing` events if a subscriber takes them, and otherwise go to stderr.
+//! Warnings and progress. They are `tracing` events if a subscriber takes them, and otherwise go to
+//! stderr.
 
 use std::fmt::Arguments;
 use std::time::{Duration, Instant};
 use tracing::Level;
 
-/// Work that is done sooner shows nothing. Each later line comes after twice as long as the last, up to the second.
+/// Work that is done sooner shows nothing. Each later line comes after twice as long as the last,
+/// up to the second.
 const PAUSES: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(16)];
 
 fn print(text: Arguments) {
@@ -33,12 +35,20 @@ pub struct Meter {
 impl Meter {
     /// For so many `steps`, such as "seeds".
     pub fn new(total: u64, steps: &'static str) -> Self {
-        Self { done: 0, total, steps, shown: Instant::now(), pause: PAUSES[0] }
+        Self {
+            done: 0,
+            total,
+            steps,
+            shown: Instant::now(),
+            pause: PAUSES[0],
+        }
     }
 
     /// Notes that a step starts.
     pub fn step(&mut self) {
-        let Self { done, total, steps, .. } = *self;
+        let Self {
+            done, total, steps, ..
+        } = *self;
         self.done += 1;
         if tracing::enabled!(target: "warpsmith", Level::INFO) {
             tracing::info!(target: "warpsmith", done, total, steps, "progress");

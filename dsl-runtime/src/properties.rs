@@ -28,8 +28,10 @@ pub struct Properties {
     pub l2_bytes: usize,
     /// The most shared memory that one block can have.
     pub max_shared_bytes: usize,
-    /// Whether its read-modify-write atomics on pinned memory are atomic with the host's. Over PCIe they are not.
+    /// Whether its read-modify-write atomics on pinned memory are atomic with the host's. Over PCIe
+    /// they are not.
     pub has_host_atomics: bool,
-    /// How many streams can be sure not to hold each other up. `CUDA_DEVICE_MAX_CONNECTIONS` sets it, from 1 to 32.
+    /// How many streams can be sure not to hold each other up. `CUDA_DEVICE_MAX_CONNECTIONS` sets
+    /// it, from 1 to 32.
     pub hardware_queues: u32,
 }

@@ -18,8 +18,18 @@ pub struct Simulator {
     arch: Option<Arch>,
 }
 
-fn setting<T>(name: &str, expected: &str, parse: impl FnOnce(&str) -> Option<T>) -> Result<Option<T>> {
-    match std::env::var_os(name).unwrap_or_default().to_string_lossy().trim().to_lowercase().as_str() {
+fn setting<T>(
+    name: &str,
+    expected: &str,
+    parse: impl FnOnce(&str) -> Option<T>,
+) -> Result<Option<T>> {
+    match std::env::var_os(name)
+        .unwrap_or_default()
+        .to_string_lossy()
+        .trim()
+        .to_lowercase()
+        .as_str()
+    {
         "" => Ok(None),
         text => parse(text).map(Some).ok_or_else(|| {
             Error::new(ErrorKind::InvalidArgument, format!("{name} is `{text}`"))
@@ -43,33 +53,64 @@ impl Simulator {
         let switch = |text: &str| matches!(text, "on" | "off").then_some(text == "on");
         let checks = setting("WARPSMITH_CHECKS", "`on` or `off`", switch)?;
         let named = |text: &str| {
-            let number: u32 = text.trim_start_matches("sm").trim_start_matches('_').parse().ok()?;
+            let number: u32 = text
+                .trim_start_matches("sm")
+                .trim_start_matches('_')
+                .parse()
+                .ok()?;
             Arch::for_capability(number / 10, number % 10).filter(|arch| arch.number() == number)
         };
-        let arch = setting("WARPSMITH_ARCH", "an architecture from `sm_80` on, such as `sm_120`", named)?;
-        Ok(Self { arch, ..Self::new() }.seed(seed_setting()?.unwrap_or(0)).checks(checks.unwrap_or(true)))
+        let arch = setting(
+            "WARPSMITH_ARCH",
+            "an architecture from `sm_80` on, such as `sm_120`",
+            named,
+        )?;
+        Ok(Self {
+            arch,
+            ..Self::new()
+        }
+        .seed(seed_setting()?.unwrap_or(0))
+        .checks(checks.unwrap_or(true)))
     }
 
-    /// Chooses the schedule: the order of blocks, warps and lanes, and which values atomic loads see.
+    /// Chooses the schedule: the order of blocks, warps and lanes, and which values atomic loads
+    /// see.
     ///
-    /// The same seed replays a run exactly, unless its kernels talk to the host, or it queues work while other work
-    /// runs. An idle simulator holds new work until the host waits, for up to a second.
+    /// The same seed replays a run exactly, unless its kernels talk to the host, or it queues work
+    /// while other work runs. An idle simulator holds new work until the host waits, for up to a
+    /// second.
     pub fn seed(self, seed: u64) -> Self {
-        Self { options: Options { seed, ..self.options }, ..self }
+        Self {
+            options: Options {
+                seed,
+                ..self.options
+            },
+            ..self
+        }
     }
 
-    /// Whether to look for data races, uninitialised reads and divergence, and to let atomic loads see old values.
+    /// Whether to look for data races, uninitialised reads and divergence, and to let atomic loads
+    /// see old values.
     ///
-    /// Without the checks it runs exactly the GPU's PTX, several times as fast, and still reports illegal accesses and
-    /// deadlocks.
+    /// Without the checks it runs exactly the GPU's PTX, several times as fast, and still reports
+    /// illegal accesses and deadlocks.
     pub fn checks(self, checks: bool) -> Self {
-        Self { options: Options { checks, ..self.options }, ..self }
+        Self {
+            options: Options {
+                checks,
+                ..self.options
+            },
+            ..self
+        }
     }
 
-    /// Has kernels compiled for this architecture in place of `sm_90`, to test the code that another card would run. The
-    /// other limits stay an H100's.
+    /// Has kernels compiled for this architecture in place of `sm_90`, to test the code that
+    /// another card would run. The other limits stay an H100's.
     pub fn arch(self, arch: Arch) -> Self {
-        Self { arch: Some(arch), ..self }
+        Self {
+            arch: Some(arch),
+            ..self
+        }
     }
 
     /// A new device, with the limits of an H100 with 16 GiB.
@@ -78,15 +119,24 @@ impl Simulator {
     }
 
     fn open_for(self, experiment: Arc<Experiment>) -> Result<Device> {
-        Device::new(Box::new(simulator::Simulator::new(self.options, self.arch.unwrap_or(Arch::SM_90), experiment)))
+        Device::new(Box::new(simulator::Simulator::new(
+            self.options,
+            self.arch.unwrap_or(Arch::SM_90),
+            experiment,
+        )))
     }
 
-    /// Runs `test` on a new device for each seed, and waits for what it queued. If `WARPSMITH_SEED` is set, it runs that
-    /// seed alone.
+    /// Runs `test` on a new device for each seed, and waits for what it queued. If `WARPSMITH_SEED`
+    /// is set, it runs that seed alone.
     ///
     /// # Errors
-    /// The first failure, with the seed that replays it. If `test` panics, that seed goes to stderr.
-    pub fn explore(self, seeds: std::ops::Range<u64>, mut test: impl FnMut(&Device) -> Result<()>) -> Result<()> {
+    /// The first failure, with the seed that replays it. If `test` panics, that seed goes to
+    /// stderr.
+    pub fn explore(
+        self,
+        seeds: std::ops::Range<u64>,
+        mut test: impl FnMut(&Device) -> Result<()>,
+    ) -> Result<()> {
         let mut meter = Meter::new(seeds.end.saturating_sub(seeds.start), "seeds");
         let seeds: Box<dyn Iterator<Item = u64>> = match seed_setting()? {
             Some(only) => Box::new([only].into_iter()),
@@ -119,9 +169,10 @@ impl Simulator {
 
     /// Finds out whether `test` needs all the synchronisation in the kernels that it launches.
     ///
-    /// One at a time, each release and acquire is made relaxed or of block scope, and each fence, barrier, commit and
-    /// wait is weakened or removed. `test` then runs under these seeds until it fails. What goes unnoticed is either
-    /// not needed or not tested. Give a kernel that polls pinned memory a `Grid::timeout`, or it may wait for ever.
+    /// One at a time, each release and acquire is made relaxed or of block scope, and each fence,
+    /// barrier, commit and wait is weakened or removed. `test` then runs under these seeds until it
+    /// fails. What goes unnoticed is either not needed or not tested. Give a kernel that polls
+    /// pinned memory a `Grid::timeout`, or it may wait for ever.
     ///
     /// # Errors
     /// If `test` fails as it is.
@@ -133,7 +184,8 @@ impl Simulator {
         self.weaken_where(seeds, |_| true, test)
     }
 
-    /// Like [`Self::weaken`], for the instructions whose line and calls, innermost first, pass a filter.
+    /// Like [`Self::weaken`], for the instructions whose line and calls, innermost first, pass a
+    /// filter.
     pub fn weaken_where(
         self,
         seeds: std::ops::Range<u64>,
@@ -142,20 +194,35 @@ impl Simulator {
     ) -> Result<Vec<Weakening>> {
         let survey = Arc::<Experiment>::default();
         for seed in seeds.clone() {
-            let result =
-                self.seed(seed).attempt(survey.clone(), &mut test).unwrap_or_else(|panic| resume_unwind(panic));
-            result.map_err(|error| error.line(format_args!("this is under seed {seed}, with nothing weakened")))?;
+            let result = self
+                .seed(seed)
+                .attempt(survey.clone(), &mut test)
+                .unwrap_or_else(|panic| resume_unwind(panic));
+            result.map_err(|error| {
+                error.line(format_args!(
+                    "this is under seed {seed}, with nothing weakened"
+                ))
+            })?;
         }
-        let mut mutations: Vec<_> =
-            survey.launched.lock().iter().flat_map(|artifact| Mutation::all_of(artifact)).collect();
+        let mut mutations: Vec<_> = survey
+            .launched
+            .lock()
+            .iter()
+            .flat_map(|artifact| Mutation::all_of(artifact))
+            .collect();
         mutations.retain(|mutation| filter(&mutation.trace()));
         let mut meter = Meter::new(mutations.len() as u64, "weakenings");
         let outcomes = mutations.into_iter().map(|mutation| {
             meter.step();
             let experiment = Arc::new(Experiment::of(&mutation)?);
-            let caught = seeds.clone().find_map(|seed| match self.seed(seed).attempt(experiment.clone(), &mut test) {
-                Ok(result) => result.err(),
-                Err(_) => Some(Error::new(ErrorKind::Panic, "the test panicked on the host")),
+            let caught = seeds.clone().find_map(|seed| {
+                match self.seed(seed).attempt(experiment.clone(), &mut test) {
+                    Ok(result) => result.err(),
+                    Err(_) => Some(Error::new(
+                        ErrorKind::Panic,
+                        "the test panicked on the host",
+                    )),
+                }
             });
             Ok(mutation.outcome(caught))
         });

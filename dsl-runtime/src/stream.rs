@@ -12,10 +12,11 @@ use std::time::Duration;
 
 /// A queue of work that runs in order. A clone is the same stream.
 ///
-/// Work on different streams can overlap, except where it uses the same memory and one of the two writes: then it
-/// runs in the order in which it was queued. So events are only needed for an order that memory does not imply,
-/// or for a finer one: work that must follow a kernel on another stream follows all that is queued there by then,
-/// up to the next kernel that may wait for the host or a peer.
+/// Work on different streams can overlap, except where it uses the same memory and one of the two
+/// writes: then it runs in the order in which it was queued. So events are only needed for an order
+/// that memory does not imply, or for a finer one: work that must follow a kernel on another stream
+/// follows all that is queued there by then, up to the next kernel that may wait for the host or a
+/// peer.
 #[doc(alias("cudaStream_t", "CUstream"))]
 #[derive(Clone)]
 pub struct Stream(Arc<Lease>);
@@ -29,7 +30,10 @@ struct Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        if self.queue.leases.fetch_sub(1, SeqCst) == 1 && self.home.is_some() && !self.queue.is_foreign {
+        if self.queue.leases.fetch_sub(1, SeqCst) == 1
+            && self.home.is_some()
+            && !self.queue.is_foreign
+        {
             self.core.released.lock().push_back(self.queue.clone());
         }
     }
@@ -62,12 +66,20 @@ forward!(&S, &mut S, Box<S>, std::rc::Rc<S>, Arc<S>);
 impl Stream {
     pub(crate) fn of(core: Arc<Core>, queue: Arc<Queue>) -> Self {
         queue.leases.fetch_add(1, SeqCst);
-        Self(Arc::new(Lease { queue, home: None, core }))
+        Self(Arc::new(Lease {
+            queue,
+            home: None,
+            core,
+        }))
     }
 
     pub(crate) fn sibling(&self, queue: Arc<Queue>) -> Self {
         queue.leases.fetch_add(1, SeqCst);
-        Self(Arc::new(Lease { queue, home: Some(self.home().clone()), core: self.0.core.clone() }))
+        Self(Arc::new(Lease {
+            queue,
+            home: Some(self.home().clone()),
+            core: self.0.core.clone(),
+        }))
     }
 
     /// The device's own stream.
@@ -92,22 +104,29 @@ impl Stream {
         let other = &other.core().backend.properties().name;
         let error = Error::new(
             ErrorKind::WrongDevice,
-            format!("{} belongs to another `Device` ({other}) than this one ({own})", what()),
+            format!(
+                "{} belongs to another `Device` ({other}) than this one ({own})",
+                what()
+            ),
         );
         Err(error
             .help("each `open` makes a new device: clone one to share it, or move the data with `to_vec` and `upload`"))
     }
 
-    /// Zeroes memory that is not from the pool, and waits. The simulator's is zero already, and takes no room until it
-    /// is touched.
+    /// Zeroes memory that is not from the pool, and waits. The simulator's is zero already, and
+    /// takes no room until it is touched.
     pub(crate) fn zero_new(&self, address: u64, bytes: usize) -> Result<()> {
         if self.core().backend.properties().is_simulator || bytes == 0 {
             return Ok(());
         }
-        self.queue().raw.zero(address, bytes).and_then(|()| self.queue().raw.synchronize())
+        self.queue()
+            .raw
+            .zero(address, bytes)
+            .and_then(|()| self.queue().raw.synchronize())
     }
 
-    /// The driver's `CUstream`, for another library to queue work on. It is in the GPU's primary context.
+    /// The driver's `CUstream`, for another library to queue work on. It is in the GPU's primary
+    /// context.
     ///
     /// # Errors
     /// `ErrorKind::Unsupported` on the simulator.
@@ -131,7 +150,11 @@ impl Stream {
     pub fn record(&self) -> Result<Event> {
         self.refuse_in_capture("record an event")?;
         let reached = self.queue().submitted();
-        Ok(Event { raw: self.queue().raw.record(true)?, reached, stream: self.clone() })
+        Ok(Event {
+            raw: self.queue().raw.record(true)?,
+            reached,
+            stream: self.clone(),
+        })
     }
 
     /// Makes the work queued from now on wait for `event`. The host does not wait.
@@ -139,20 +162,24 @@ impl Stream {
     pub fn wait(&self, event: &Event) -> Result<()> {
         self.check_device(&event.stream, || "this event".into())?;
         self.refuse_in_capture("wait for an event")?;
-        self.queue().begin().wait(event.stream.queue(), &*event.raw, event.reached)
+        self.queue()
+            .begin()
+            .wait(event.stream.queue(), &*event.raw, event.reached)
     }
 
     /// Waits for its work.
     ///
     /// # Errors
-    /// If any of that has failed, or depends on a failure. A thread that has been given that error does not get it again here.
+    /// If any of that has failed, or depends on a failure. A thread that has been given that error
+    /// does not get it again here.
     #[doc(alias("cudaStreamSynchronize"))]
     pub fn synchronize(&self) -> Result<()> {
         let number = self.finish()?;
         self.queue().ledger.lock().tell([(self.queue().id, number)])
     }
 
-    /// Waits for its work, and fails only for what was queued after `event`. Earlier failures are left to a later call.
+    /// Waits for its work, and fails only for what was queued after `event`. Earlier failures are
+    /// left to a later call.
     ///
     /// It is for a library that has to wait for work of its own, on its caller's stream.
     ///
@@ -166,15 +193,22 @@ impl Stream {
             ));
         }
         let number = self.finish()?;
-        self.queue().ledger.lock().tell_of_part(self.queue().id, event.reached + 1..=number)
+        self.queue()
+            .ledger
+            .lock()
+            .tell_of_part(self.queue().id, event.reached + 1..=number)
     }
 
-    /// Waits for its work, and drops the reports of the failures that `is_handled`. Others are left to a later call.
+    /// Waits for its work, and drops the reports of the failures that `is_handled`. Others are left
+    /// to a later call.
     ///
     /// Spoiled memory stays spoiled. `is_handled` must not use the device.
     pub fn dismiss_failures(&self, is_handled: impl Fn(&Error) -> bool) -> Result<()> {
         self.finish()?;
-        self.queue().ledger.lock().dismiss(self.queue().id, &is_handled);
+        self.queue()
+            .ledger
+            .lock()
+            .dismiss(self.queue().id, &is_handled);
         Ok(())
     }
 
@@ -210,7 +244,8 @@ impl Event {
         self.raw.is_complete()
     }
 
-    /// Waits until the stream has got this far, and fails as [`Stream::synchronize`] does, for the work before it.
+    /// Waits until the stream has got this far, and fails as [`Stream::synchronize`] does, for the
+    /// work before it.
     #[doc(alias("cudaEventSynchronize"))]
     pub fn synchronize(&self) -> Result<()> {
         let queue = self.stream.queue();
@@ -223,7 +258,8 @@ impl Event {
     /// Waits for both events, and gives the device's time between them: zero if `earlier` is later.
     #[doc(alias("cudaEventElapsedTime"))]
     pub fn duration_since(&self, earlier: &Event) -> Result<Duration> {
-        self.stream.check_device(&earlier.stream, || "the earlier event".into())?;
+        self.stream
+            .check_device(&earlier.stream, || "the earlier event".into())?;
         earlier.synchronize().and_then(|()| self.synchronize())?;
         self.raw.since(&*earlier.raw)
     }
@@ -231,6 +267,8 @@ impl Event {
 
 impl fmt::Debug for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Event").field("stream", &self.stream).finish_non_exhaustive()
+        f.debug_struct("Event")
+            .field("stream", &self.stream)
+            .finish_non_exhaustive()
     }
 }

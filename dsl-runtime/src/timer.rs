@@ -43,7 +43,12 @@ pub struct Timing {
 
 impl Default for Timer {
     fn default() -> Self {
-        Self { warm_up: 3, samples: 25, calls: 1, flush_l2: true }
+        Self {
+            warm_up: 3,
+            samples: 25,
+            calls: 1,
+            flush_l2: true,
+        }
     }
 }
 
@@ -55,7 +60,10 @@ impl Timer {
 
     /// How many calls come first, and are not timed. The first compiles the kernels.
     pub fn warm_up(self, calls: u32) -> Self {
-        Self { warm_up: calls, ..self }
+        Self {
+            warm_up: calls,
+            ..self
+        }
     }
 
     /// How many samples to take.
@@ -63,37 +71,53 @@ impl Timer {
         Self { samples, ..self }
     }
 
-    /// How many calls each sample has. A pair of events costs some microseconds, so give a short kernel many.
+    /// How many calls each sample has. A pair of events costs some microseconds, so give a short
+    /// kernel many.
     pub fn calls(self, calls: u32) -> Self {
         Self { calls, ..self }
     }
 
-    /// Whether to overwrite the L2 cache before each sample, which takes twice its size in memory. If not, one more call
-    /// comes there. Either keeps the GPU busy while the sample is queued.
+    /// Whether to overwrite the L2 cache before each sample, which takes twice its size in memory.
+    /// If not, one more call comes there. Either keeps the GPU busy while the sample is queued.
     pub fn flush_l2(self, flush_l2: bool) -> Self {
         Self { flush_l2, ..self }
     }
 
-    /// Times `work`, which queues on this stream, and waits for it. On the simulator the times mean nothing.
+    /// Times `work`, which queues on this stream, and waits for it. On the simulator the times mean
+    /// nothing.
     ///
     /// # Errors
     /// Those of `work` and its kernels, or if there are to be no samples or no calls.
-    pub fn measure(self, on: &impl AsStream, mut work: impl FnMut() -> Result<()>) -> Result<Timing> {
-        let Self { warm_up, samples, calls, flush_l2 } = self;
+    pub fn measure(
+        self,
+        on: &impl AsStream,
+        mut work: impl FnMut() -> Result<()>,
+    ) -> Result<Timing> {
+        let Self {
+            warm_up,
+            samples,
+            calls,
+            flush_l2,
+        } = self;
         let stream = on.as_stream();
         if samples == 0 || calls == 0 {
-            let message = format!("cannot time {samples} samples of {calls} calls: each must be at least 1");
+            let message =
+                format!("cannot time {samples} samples of {calls} calls: each must be at least 1");
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
         stream.refuse_in_capture("time work")?;
-        let mut filler = flush_l2.then(|| stream.zeros::<u8>(2 * stream.device().properties().l2_bytes)).transpose()?;
+        let mut filler = flush_l2
+            .then(|| stream.zeros::<u8>(2 * stream.device().properties().l2_bytes))
+            .transpose()?;
         let mut times = Vec::new();
         let mut meter = Meter::new(samples.into(), "samples");
         let first = stream.record()?;
         (0..warm_up).try_for_each(|_| work())?;
         for _ in 0..samples {
             meter.step();
-            filler.as_mut().map_or_else(&mut work, |filler| stream.fill_zero(filler))?;
+            filler
+                .as_mut()
+                .map_or_else(&mut work, |filler| stream.fill_zero(filler))?;
             let start = stream.record()?;
             (0..calls).try_for_each(|_| work())?;
             let end = stream.record()?;
@@ -101,12 +125,17 @@ impl Timer {
             times.push(end.raw.since(&*start.raw)? / calls);
         }
         times.sort();
-        Ok(Timing { median: times[times.len() / 2], min: times[0], max: times[times.len() - 1] })
+        Ok(Timing {
+            median: times[times.len() / 2],
+            min: times[0],
+            max: times[times.len() - 1],
+        })
     }
 }
 
 impl Timing {
-    /// The rate of something that each call does so much of, such as bytes or operations, at the median.
+    /// The rate of something that each call does so much of, such as bytes or operations, at the
+    /// median.
     pub fn per_second(&self, amount: f64) -> f64 {
         amount / self.median.as_secs_f64()
     }
@@ -114,6 +143,10 @@ impl Timing {
 
 impl fmt::Display for Timing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:.2?} ({:.2?} to {:.2?})", self.median, self.min, self.max)
+        write!(
+            f,
+            "{:.2?} ({:.2?} to {:.2?})",
+            self.median, self.min, self.max
+        )
     }
 }

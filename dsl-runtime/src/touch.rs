@@ -1,4 +1,5 @@
-//! What a piece of work does to memory, which decides what it depends on and what its failure spoils.
+//! What a piece of work does to memory, which decides what it depends on and what its failure
+//! spoils.
 
 use std::ops::Range;
 

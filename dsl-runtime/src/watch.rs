@@ -13,7 +13,8 @@ use std::sync::{Arc, OnceLock};
 
 /// Tells a host thread that talks to a running kernel whether that kernel is still there.
 ///
-/// [`Launch::watch`](crate::Launch::watch) gives it. Asking never waits, and leaves a failure for `synchronize` to report.
+/// [`Launch::watch`](crate::Launch::watch) gives it. Asking never waits, and leaves a failure for
+/// `synchronize` to report.
 #[derive(Clone)]
 pub struct Watch {
     queue: Arc<Queue>,
@@ -55,7 +56,8 @@ impl Watch {
         self.judge(|end| end.is_complete())
     }
 
-    /// What is known of that without asking the driver: it has finished only if something has waited for it.
+    /// What is known of that without asking the driver: it has finished only if something has
+    /// waited for it.
     pub fn known_progress(&self) -> Progress {
         self.judge(|_| Ok(self.number <= self.queue.completed()))
     }
@@ -87,9 +89,21 @@ impl fmt::Debug for Watch {
 pub(crate) struct Subject(pub Watch);
 
 impl Subject {
-    pub fn new(kernel: &'static str, awaited: Awaited, backend: &dyn Backend, queue: Arc<Queue>, number: u64) -> Self {
+    pub fn new(
+        kernel: &'static str,
+        awaited: Awaited,
+        backend: &dyn Backend,
+        queue: Arc<Queue>,
+        number: u64,
+    ) -> Self {
         let has_failed = AtomicBool::new(false);
-        let end = Arc::new(End { kernel, event: OnceLock::new(), has_failed, awaited, thread: Thread::current() });
+        let end = Arc::new(End {
+            kernel,
+            event: OnceLock::new(),
+            has_failed,
+            awaited,
+            thread: Thread::current(),
+        });
         backend.note_waiting(&end);
         Self(Watch { queue, number, end })
     }

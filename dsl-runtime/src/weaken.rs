@@ -6,7 +6,8 @@ use std::fmt;
 use warpsmith_core::Frame;
 use warpsmith_device::launch::PANIC_FUNCTION;
 
-/// One instruction made weaker, and whether a test noticed. [`Simulator::weaken`](crate::Simulator::weaken) gives these.
+/// One instruction made weaker, and whether a test noticed.
+/// [`Simulator::weaken`](crate::Simulator::weaken) gives these.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Weakening {
@@ -26,8 +27,18 @@ impl fmt::Display for Weakening {
             Some(replacement) => write!(f, "`{}` as `{replacement}`", self.original)?,
             None => write!(f, "without `{}`", self.original)?,
         }
-        write!(f, " {}", if self.caught.is_some() { "is caught" } else { "goes unnoticed" })?;
-        self.trace.iter().try_for_each(|frame| write!(f, "\n  at {frame}"))
+        write!(
+            f,
+            " {}",
+            if self.caught.is_some() {
+                "is caught"
+            } else {
+                "goes unnoticed"
+            }
+        )?;
+        self.trace
+            .iter()
+            .try_for_each(|frame| write!(f, "\n  at {frame}"))
     }
 }
 
@@ -43,10 +54,15 @@ pub(crate) struct Mutation {
 /// Each line, with the column of the `.loc` before it and its opcode.
 fn instructions(ptx: &'static str) -> impl Iterator<Item = (&'static str, u32, &'static str)> {
     ptx.lines().scan(0, |site, line| {
-        let mut words = line.split_whitespace().skip_while(|word| word.starts_with('@'));
+        let mut words = line
+            .split_whitespace()
+            .skip_while(|word| word.starts_with('@'));
         let opcode = words.next().unwrap_or_default().trim_end_matches(';');
         if opcode == ".loc" {
-            *site = words.nth(2).and_then(|column| column.parse().ok()).unwrap_or(0);
+            *site = words
+                .nth(2)
+                .and_then(|column| column.parse().ok())
+                .unwrap_or(0);
         }
         Some((line, *site, opcode))
     })
@@ -54,14 +70,25 @@ fn instructions(ptx: &'static str) -> impl Iterator<Item = (&'static str, u32, &
 
 /// The opcodes that are one step weaker. `None` removes the instruction.
 fn weaker(opcode: &str) -> Vec<Option<String>> {
-    let swap = |from: &str, to: &str| opcode.contains(from).then(|| Some(opcode.replacen(from, to, 1)));
+    let swap = |from: &str, to: &str| {
+        opcode
+            .contains(from)
+            .then(|| Some(opcode.replacen(from, to, 1)))
+    };
     let narrowed = || [swap(".gpu", ".cta"), swap(".sys", ".cta")];
     let halved = || [swap(".acq_rel", ".acquire"), swap(".acq_rel", ".release")];
     let steps = match opcode.split('.').next().unwrap_or_default() {
         "ld" | "st" | "atom" | "red"
-            if [".acquire", ".release", ".acq_rel"].iter().any(|order| opcode.contains(order)) =>
+            if [".acquire", ".release", ".acq_rel"]
+                .iter()
+                .any(|order| opcode.contains(order)) =>
         {
-            [[swap(".acquire", ".relaxed"), swap(".release", ".relaxed")], halved(), narrowed()].concat()
+            [
+                [swap(".acquire", ".relaxed"), swap(".release", ".relaxed")],
+                halved(),
+                narrowed(),
+            ]
+            .concat()
         }
         "fence" => [[Some(None), swap(".sc", ".acq_rel")], halved(), narrowed()].concat(),
         "membar" => vec![Some(None)],
@@ -79,7 +106,12 @@ impl Mutation {
         let mut seen = std::collections::HashSet::new();
         let mut mutations = Vec::new();
         for (_, site, opcode) in instructions(&artifact.ptx) {
-            let is_own = || artifact.trace(site).iter().all(|frame| frame.function != PANIC_FUNCTION);
+            let is_own = || {
+                artifact
+                    .trace(site)
+                    .iter()
+                    .all(|frame| frame.function != PANIC_FUNCTION)
+            };
             let replacements = weaker(opcode);
             if !replacements.is_empty() && seen.insert((site, opcode)) && is_own() {
                 mutations.extend(replacements.into_iter().map(|replacement| Self {
@@ -117,6 +149,11 @@ impl Mutation {
     }
 
     pub fn outcome(self, caught: Option<Error>) -> Weakening {
-        Weakening { trace: self.trace(), original: self.opcode, replacement: self.replacement, caught }
+        Weakening {
+            trace: self.trace(),
+            original: self.opcode,
+            replacement: self.replacement,
+            caught,
+        }
     }
 }

@@ -48,7 +48,8 @@ pub enum FaultKind {
 /// A group of threads in the same situation, represented by the first of them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Party {
-    /// The [`tag`](crate::Launch::tag) of its launch, which in a race may be another than the one that failed.
+    /// The [`tag`](crate::Launch::tag) of its launch, which in a race may be another than the one
+    /// that failed.
     pub tag: u64,
     /// The index of that thread's block.
     pub block: [u32; 3],
@@ -80,7 +81,16 @@ impl Fault {
         let kernel = String::new();
         let message = message.into();
         let parties = Vec::new();
-        Box::new(Self { kind, stream: 0, tag: None, kernel, message, parties, help: None, address: None })
+        Box::new(Self {
+            kind,
+            stream: 0,
+            tag: None,
+            kernel,
+            message,
+            parties,
+            help: None,
+            address: None,
+        })
     }
 
     pub(crate) fn with_help(mut self: Box<Self>, help: &'static str) -> Box<Self> {

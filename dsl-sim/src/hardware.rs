@@ -35,6 +35,8 @@ pub fn resident_blocks(threads: u32, shared_bytes: usize) -> u32 {
 
 /// How many registers each thread can have under these launch bounds.
 pub fn registers_per_thread(max_threads: u32, min_blocks: u32) -> u32 {
-    let threads = max_threads.next_multiple_of(WARPGROUP as u32).saturating_mul(min_blocks);
+    let threads = max_threads
+        .next_multiple_of(WARPGROUP as u32)
+        .saturating_mul(min_blocks);
     (REGISTERS_PER_SM / threads.max(1)).min(255) / 8 * 8
 }

@@ -9,7 +9,8 @@ use crate::{Label, ParseError, decode, hardware, syntax};
 
 /// One `.entry` of a PTX module, decoded and ready to launch.
 ///
-/// Like a loaded CUDA module, it owns the module's `.global` variables, which keep their values between launches.
+/// Like a loaded CUDA module, it owns the module's `.global` variables, which keep their values
+/// between launches.
 pub struct Kernel {
     pub(crate) name: String,
     pub(crate) max_threads: u32,
@@ -26,7 +27,8 @@ impl Kernel {
     ///
     /// # Errors
     ///
-    /// If the PTX is malformed, uses something that has no model, or passes a limit, which the error then names:
+    /// If the PTX is malformed, uses something that has no model, or passes a limit, which the
+    /// error then names:
     ///
     /// | What | Limit |
     /// | --- | --- |
@@ -66,13 +68,19 @@ impl Kernel {
         if threads > self.max_threads {
             return 0;
         }
-        hardware::resident_blocks(threads, self.static_shared_bytes().saturating_add(dynamic_shared_bytes))
+        hardware::resident_blocks(
+            threads,
+            self.static_shared_bytes()
+                .saturating_add(dynamic_shared_bytes),
+        )
     }
 }
 
 impl fmt::Debug for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Kernel").field("name", &self.name).finish_non_exhaustive()
+        f.debug_struct("Kernel")
+            .field("name", &self.name)
+            .finish_non_exhaustive()
     }
 }
 

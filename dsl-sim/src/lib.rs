@@ -28,22 +28,25 @@
 //!
 //! # The path of a kernel
 //!
-//! `syntax` reads the text into a tree. `decode` resolves its names, and `isa`, one file per instruction family, turns
-//! each instruction into the ops of a `program`. `exec` runs those, a thread at a time, against `memory`, while `check`
-//! follows what happens before what. `machine` interleaves the streams on one worker thread.
+//! `syntax` reads the text into a tree. `decode` resolves its names, and `isa`, one file per
+//! instruction family, turns each instruction into the ops of a `program`. `exec` runs those, a
+//! thread at a time, against `memory`, while `check` follows what happens before what. `machine`
+//! interleaves the streams on one worker thread.
 //!
 //! # Deadlocks
 //!
-//! A block whose threads all wait at barriers is reported at once. Spinning kernels are reported when no store changes
-//! a value, no thread exits, and either every block's state repeats or 2²⁵ turns and loop iterations have gone by in
-//! polling the same addresses. With several streams the host first gets a second to launch a peer. A kernel that keeps
-//! reading pinned memory waits for the host and is never reported. One that keeps changing memory is reported once no
-//! thread reaches a new state any more.
+//! A block whose threads all wait at barriers is reported at once. Spinning kernels are reported
+//! when no store changes a value, no thread exits, and either every block's state repeats or 2²⁵
+//! turns and loop iterations have gone by in polling the same addresses. With several streams the
+//! host first gets a second to launch a peer. A kernel that keeps reading pinned memory waits for
+//! the host and is never reported. One that keeps changing memory is reported once no thread
+//! reaches a new state any more.
 //!
 //! # Limits
 //!
-//! Calls, and any instruction or modifier without a model, are refused by name. The `.approx` instructions are more
-//! accurate than the hardware's. The address of a module's variable means something only to its own [`Kernel`].
+//! Calls, and any instruction or modifier without a model, are refused by name. The `.approx`
+//! instructions are more accurate than the hardware's. The address of a module's variable means
+//! something only to its own [`Kernel`].
 
 mod check;
 mod decode;

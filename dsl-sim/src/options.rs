@@ -7,16 +7,21 @@ pub struct StreamId(pub u32);
 /// How a [`Machine`] runs kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Options {
-    /// Decides every choice in a launch's schedule. With 0, the default, blocks start nearly in order.
+    /// Decides every choice in a launch's schedule. With 0, the default, blocks start nearly in
+    /// order.
     pub seed: u64,
-    /// Whether to look for races, uninitialised reads and divergence, and to vary schedules and the values that atomic
-    /// loads see. It is on by default. Illegal accesses and deadlocks are always reported.
+    /// Whether to look for races, uninitialised reads and divergence, and to vary schedules and the
+    /// values that atomic loads see. It is on by default. Illegal accesses and deadlocks are always
+    /// reported.
     pub checks: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { seed: 0, checks: true }
+        Self {
+            seed: 0,
+            checks: true,
+        }
     }
 }
 

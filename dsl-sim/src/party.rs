@@ -6,7 +6,14 @@ use crate::{Kernel, Party};
 /// A thread, and what it does at an op.
 pub fn party(kernel: &Kernel, tag: u64, block: [u32; 3], thread: [u32; 3], op: usize) -> Party {
     let program = &kernel.program;
-    Party { tag, block, thread, threads: 1, doing: doing(&program.ops[op]), source: program.source(op) }
+    Party {
+        tag,
+        block,
+        thread,
+        threads: 1,
+        doing: doing(&program.ops[op]),
+        source: program.source(op),
+    }
 }
 
 pub fn doing(op: &Op) -> String {
@@ -16,13 +23,22 @@ pub fn doing(op: &Op) -> String {
         Op::Atomic(atomic) => ("updates", &atomic.access),
         Op::Barrier(_) => return "reaches a block barrier".to_owned(),
         Op::Collective(collective) => return format!("executes `{}`", collective.mnemonic),
-        Op::ArriveInCluster { .. } | Op::WaitForCluster => return "reaches the cluster barrier".to_owned(),
+        Op::ArriveInCluster { .. } | Op::WaitForCluster => {
+            return "reaches the cluster barrier".to_owned();
+        }
         Op::AsyncCopy(_) => return "starts an asynchronous copy".to_owned(),
         Op::Bulk(Bulk::Copy(copy)) => {
-            return format!("starts a bulk {}", if copy.load.is_some() { "load" } else { "store" });
+            return format!(
+                "starts a bulk {}",
+                if copy.load.is_some() { "load" } else { "store" }
+            );
         }
-        Op::Mbarrier(at) if matches!(at.action, Action::Init { .. }) => return "initialises an mbarrier".to_owned(),
-        Op::Mbarrier(at) if matches!(at.action, Action::Test { .. }) => return "waits at an mbarrier".to_owned(),
+        Op::Mbarrier(at) if matches!(at.action, Action::Init { .. }) => {
+            return "initialises an mbarrier".to_owned();
+        }
+        Op::Mbarrier(at) if matches!(at.action, Action::Test { .. }) => {
+            return "waits at an mbarrier".to_owned();
+        }
         Op::Mbarrier(_) => return "counts on an mbarrier".to_owned(),
         Op::Team(team) => return format!("executes `{}`", team.name),
         Op::Products(Products::Use(_)) => return "reads it".to_owned(),
@@ -30,7 +46,9 @@ pub fn doing(op: &Op) -> String {
         Op::Switch { .. } => return "branches".to_owned(),
         _ => return "traps".to_owned(),
     };
-    let Some((order, scope)) = access.strength else { return verb.to_owned() };
+    let Some((order, scope)) = access.strength else {
+        return verb.to_owned();
+    };
     let order = match order {
         Order::Relaxed => "relaxed",
         Order::Acquire => "acquire",

@@ -1,7 +1,7 @@
 //! The arithmetic of Hopper's tensor cores, to the bit.
 //!
-//! One instruction's products are exact. With the old sum, they are aligned to the largest exponent among them and cut short,
-//! added without error, and then cut short to an `f32`.
+//! One instruction's products are exact. With the old sum, they are aligned to the largest exponent
+//! among them and cut short, added without error, and then cut short to an `f32`.
 
 use crate::format::{Format, Rounding};
 
@@ -29,13 +29,25 @@ pub struct Number {
 impl Number {
     fn new(value: f64, least_exponent: i32) -> Self {
         let exponent = (value.to_bits() >> 52 & 0x7ff) as i32 - 1023;
-        Self { value, exponent: if value == 0.0 { OF_ZERO } else { exponent.max(least_exponent) } }
+        Self {
+            value,
+            exponent: if value == 0.0 {
+                OF_ZERO
+            } else {
+                exponent.max(least_exponent)
+            },
+        }
     }
 }
 
 impl Element {
-    pub const NAMES: [(&str, Self); 5] =
-        [("f16", Self::F16), ("bf16", Self::Bf16), ("tf32", Self::Tf32), ("e4m3", Self::E4M3), ("e5m2", Self::E5M2)];
+    pub const NAMES: [(&str, Self); 5] = [
+        ("f16", Self::F16),
+        ("bf16", Self::Bf16),
+        ("tf32", Self::Tf32),
+        ("e4m3", Self::E4M3),
+        ("e5m2", Self::E5M2),
+    ];
 
     pub fn bytes(self) -> usize {
         match self {
@@ -52,36 +64,52 @@ impl Element {
 
     /// The elements in a word, from its low bits up.
     pub fn unpack(self, word: u64) -> impl Iterator<Item = Number> {
-        (0..4).step_by(self.bytes()).map(move |byte| match (self, word >> (8 * byte)) {
-            (Self::F16, bits) => Number::new(Format::F16.decode(bits), -14),
-            (Self::Bf16, bits) => Number::new(Format::Bf16.decode(bits), -126),
-            (Self::Tf32, bits) => Number::new(Format::F32.decode(bits >> 13 << 13), -126),
-            (Self::E5M2, bits) => Number::new(Format::F16.decode(bits << 8), -14),
-            (Self::E4M3, bits) if bits & 0x7f == 0x7f => Number::new(f64::NAN, 0),
-            (Self::E4M3, bits) => Number::new(Format::F16.decode((bits & 0x80) << 8 | (bits & 0x7f) << 7) * 256.0, -6),
-        })
+        (0..4)
+            .step_by(self.bytes())
+            .map(move |byte| match (self, word >> (8 * byte)) {
+                (Self::F16, bits) => Number::new(Format::F16.decode(bits), -14),
+                (Self::Bf16, bits) => Number::new(Format::Bf16.decode(bits), -126),
+                (Self::Tf32, bits) => Number::new(Format::F32.decode(bits >> 13 << 13), -126),
+                (Self::E5M2, bits) => Number::new(Format::F16.decode(bits << 8), -14),
+                (Self::E4M3, bits) if bits & 0x7f == 0x7f => Number::new(f64::NAN, 0),
+                (Self::E4M3, bits) => Number::new(
+                    Format::F16.decode((bits & 0x80) << 8 | (bits & 0x7f) << 7) * 256.0,
+                    -6,
+                ),
+            })
     }
 
     /// The bits of `sum` plus the dot product.
     pub fn accumulate(self, sum: u64, a: &[Number], b: &[Number]) -> u64 {
         let sum = Number::new(Format::F32.decode(sum), -126);
         let kept = if self.bytes() == 1 { 13 } else { 25 };
-        let products =
-            || a.iter().zip(b).map(|(a, b)| Number { value: a.value * b.value, exponent: a.exponent + b.exponent });
-        let largest = products().fold(sum.exponent, |largest, product| largest.max(product.exponent));
-        if !(OF_ZERO / 2..500).contains(&largest) || products().any(|product| product.value.is_nan()) {
+        let products = || {
+            a.iter().zip(b).map(|(a, b)| Number {
+                value: a.value * b.value,
+                exponent: a.exponent + b.exponent,
+            })
+        };
+        let largest = products().fold(sum.exponent, |largest, product| {
+            largest.max(product.exponent)
+        });
+        if !(OF_ZERO / 2..500).contains(&largest)
+            || products().any(|product| product.value.is_nan())
+        {
             let special = products().fold(sum.value, |sum, product| sum + product.value);
             return Format::F32.encode(special + 0.0, Rounding::Zero);
         }
         let scale = f64::from_bits(((1023 + kept - largest.max(LEAST_ALIGNMENT)) as u64) << 52);
-        let total =
-            products().fold((sum.value * scale) as i64, |total, product| total + (product.value * scale) as i64);
+        let total = products().fold((sum.value * scale) as i64, |total, product| {
+            total + (product.value * scale) as i64
+        });
         // With elements of 8 bits, the result is as short as its terms.
         let total = f64::from_bits((total as f64 / scale).to_bits() & !0 << (52 - kept.min(23)));
         match total.abs() {
             // Not even a negative sum that is too small gives -0.
             tiny if tiny < f64::from(f32::from_bits(1)) => 0,
-            small if small < f64::from(f32::MIN_POSITIVE) => Format::F32.encode(total, Rounding::Zero),
+            small if small < f64::from(f32::MIN_POSITIVE) => {
+                Format::F32.encode(total, Rounding::Zero)
+            }
             _ => (total as f32).to_bits().into(),
         }
     }

@@ -42,7 +42,9 @@ impl TensorMap {
 
     /// `None` unless the words are those of a map within the hardware's limits.
     pub(crate) fn decode(words: [u64; 16]) -> Option<Self> {
-        let [address, element_bytes, rank, swizzle_bytes, .., SIGNATURE] = words else { return None };
+        let [address, element_bytes, rank, swizzle_bytes, .., SIGNATURE] = words else {
+            return None;
+        };
         let map = Self {
             address,
             element_bytes: element_bytes as usize,
@@ -53,11 +55,17 @@ impl TensorMap {
             swizzle_bytes: swizzle_bytes as usize,
         };
         let row = u64::from(map.box_extents[0]).saturating_mul(element_bytes);
-        let is_valid = matches!((element_bytes, rank, swizzle_bytes), (1 | 2 | 4 | 8, 1..=5, 16 | 32 | 64 | 128))
-            && (swizzle_bytes == 16 || row == swizzle_bytes)
+        let is_valid = matches!(
+            (element_bytes, rank, swizzle_bytes),
+            (1 | 2 | 4 | 8, 1..=5, 16 | 32 | 64 | 128)
+        ) && (swizzle_bytes == 16 || row == swizzle_bytes)
             && (address | row).is_multiple_of(16)
-            && map.strides[1..map.rank].iter().all(|stride| stride.is_multiple_of(16) && *stride < 1 << 40)
-            && map.box_extents[..map.rank].iter().all(|extent| (1..=256).contains(extent));
+            && map.strides[1..map.rank]
+                .iter()
+                .all(|stride| stride.is_multiple_of(16) && *stride < 1 << 40)
+            && map.box_extents[..map.rank]
+                .iter()
+                .all(|extent| (1..=256).contains(extent));
         is_valid.then_some(map)
     }
 }

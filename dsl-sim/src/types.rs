@@ -1,7 +1,8 @@
 //! PTX's fundamental types, and how they read a register.
 //!
-//! Every register is a 64-bit word. An instruction looks only at as many low bits as its type has, and may leave
-//! anything above the bits of its result. So wrapping arithmetic is the same function at every width.
+//! Every register is a 64-bit word. An instruction looks only at as many low bits as its type has,
+//! and may leave anything above the bits of its result. So wrapping arithmetic is the same function
+//! at every width.
 
 use crate::format::Format;
 
@@ -30,17 +31,27 @@ impl Type {
     pub const U64: Self = Self::scalar(Class::Unsigned, 64);
     pub const B64: Self = Self::scalar(Class::Bits, 64);
     /// Only arithmetic takes it, so [`Self::named`] does not know it.
-    pub const F32X2: Self = Self { class: Class::Float(Format::F32), bits: 32, packed: true };
+    pub const F32X2: Self = Self {
+        class: Class::Float(Format::F32),
+        bits: 32,
+        packed: true,
+    };
 
     pub const fn scalar(class: Class, bits: u32) -> Self {
-        Self { class, bits, packed: false }
+        Self {
+            class,
+            bits,
+            packed: false,
+        }
     }
 
     /// The type that a modifier such as `s32` names.
     pub fn named(name: &str) -> Option<Self> {
         use Class::{Bits, Float, Signed, Unsigned};
 
-        let (element, packed) = name.strip_suffix("x2").map_or((name, false), |element| (element, true));
+        let (element, packed) = name
+            .strip_suffix("x2")
+            .map_or((name, false), |element| (element, true));
         let (class, bits) = match element {
             "pred" => (Class::Predicate, 1),
             "b128" => (Bits, 128),
@@ -56,7 +67,11 @@ impl Type {
                 _ => return None,
             },
         };
-        (!packed || bits == 16).then_some(Self { class, bits, packed })
+        (!packed || bits == 16).then_some(Self {
+            class,
+            bits,
+            packed,
+        })
     }
 
     pub fn with_bits(self, bits: u32) -> Self {
@@ -91,19 +106,31 @@ impl Type {
     #[inline]
     pub fn extend(self, word: u64) -> u64 {
         let spare = 64 - self.bits;
-        if self.is_signed() { ((word << spare) as i64 >> spare) as u64 } else { word << spare >> spare }
+        if self.is_signed() {
+            ((word << spare) as i64 >> spare) as u64
+        } else {
+            word << spare >> spare
+        }
     }
 
     /// The integer in the low bits of `word`.
     #[inline]
     pub fn value(self, word: u64) -> i128 {
         let word = self.extend(word);
-        if self.is_signed() { (word as i64).into() } else { word.into() }
+        if self.is_signed() {
+            (word as i64).into()
+        } else {
+            word.into()
+        }
     }
 
     /// The integer of this type that is nearest to `value`, extended to 64 bits.
     pub fn saturate(self, value: i128) -> u64 {
-        let least = if self.is_signed() { -1 << (self.bits - 1) } else { 0 };
+        let least = if self.is_signed() {
+            -1 << (self.bits - 1)
+        } else {
+            0
+        };
         value.clamp(least, least + (1 << self.bits) - 1) as u64
     }
 

@@ -21,7 +21,8 @@ pub struct Access {
     pub variable: UseIndex,
     pub path: Vec<Member>,
     pub usage: Usage,
-    /// Whether the use is in a `move` closure further in, which takes the place by value whatever it does with it.
+    /// Whether the use is in a `move` closure further in, which takes the place by value whatever
+    /// it does with it.
     pub is_taken: bool,
     /// For such a use, whether the whole variable is `Copy`.
     pub copy: Option<FactIndex>,

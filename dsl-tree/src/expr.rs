@@ -63,7 +63,8 @@ pub enum ExprKind {
         pattern: Box<Pattern>,
         value: Box<Expr>,
     },
-    /// Rust evaluates `value` first only if both sides are primitive. Where that could show, `primitive` tells.
+    /// Rust evaluates `value` first only if both sides are primitive. Where that could show,
+    /// `primitive` tells.
     Update {
         operator: Operator,
         place: Box<Expr>,
@@ -72,7 +73,8 @@ pub enum ExprKind {
         primitive: Option<FactIndex>,
     },
 
-    /// `result` describes the value of a call that may be a constructor, or make a value from nothing.
+    /// `result` describes the value of a call that may be a constructor, or make a value from
+    /// nothing.
     Call {
         callee: FactIndex,
         arguments: Vec<Expr>,
@@ -133,13 +135,20 @@ pub enum ExprKind {
 impl Expr {
     /// Whether it names a place that may outlast it.
     pub fn is_place(&self) -> bool {
-        matches!(self.kind, ExprKind::Local(_) | ExprKind::Field(..) | ExprKind::Index(..) | ExprKind::Deref(_))
+        matches!(
+            self.kind,
+            ExprKind::Local(_) | ExprKind::Field(..) | ExprKind::Index(..) | ExprKind::Deref(_)
+        )
     }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Statement {
-    Let { pattern: Pattern, value: Option<Expr>, otherwise: Option<Box<Expr>> },
+    Let {
+        pattern: Pattern,
+        value: Option<Expr>,
+        otherwise: Option<Box<Expr>>,
+    },
     Expr(Expr),
 }
 

@@ -1,11 +1,16 @@
-//! The syntax tree of a device function. The macros write it and the compiler reads it; it is not a public interface.
+//! The syntax tree of a device function. The macros write it and the compiler reads it; it is not a
+//! public interface.
 //!
-//! A tree holds no types and resolves no names. Where it needs one it holds an index into a table that rustc fills for
-//! each monomorphisation: a [`FactIndex`] or a [`UseIndex`]. The trees of the library that stands in for `core` have no
-//! monomorphisations, and go without the facts that are optional here.
+//! A tree holds no types and resolves no names. Where it needs one it holds an index into a table
+//! that rustc fills for each monomorphisation: a [`FactIndex`] or a [`UseIndex`]. The trees of the
+//! library that stands in for `core` have no monomorphisations, and go without the facts that are
+//! optional here.
 //!
 //! It crosses from macro to program as one byte string, which costs rustc nothing to check.
-#![allow(missing_docs, reason = "most nodes are the Rust syntax that they are named after")]
+#![allow(
+    missing_docs,
+    reason = "most nodes are the Rust syntax that they are named after"
+)]
 
 mod closure;
 mod expr;
@@ -20,7 +25,8 @@ use serde::{Deserialize, Serialize};
 
 /// Selects one of rustc's answers: a type, a callee, a constant or a formatter.
 pub type FactIndex = u32;
-/// Selects a mention of a local variable. rustc says which [`Local`] it means, so hygiene is respected.
+/// Selects a mention of a local variable. rustc says which [`Local`] it means, so hygiene is
+/// respected.
 pub type UseIndex = u32;
 /// A local variable, numbered through the whole function, closures included.
 pub type Local = u32;
@@ -41,14 +47,16 @@ pub struct Function {
     /// For each [`FactIndex`], where the probe reports that fact.
     pub fact_positions: Vec<FactIndex>,
     pub inferences: Vec<Inference>,
-    /// Whether it is part of the library that stands in for `core`, where types are those of the values.
+    /// Whether it is part of the library that stands in for `core`, where types are those of the
+    /// values.
     pub is_library: bool,
     /// For `-> impl Trait`.
     pub hidden_result: Option<HiddenResult>,
     pub body: Body,
 }
 
-/// The type of a number or of a method's receiver, which the probe and the plain copy must agree on.
+/// The type of a number or of a method's receiver, which the probe and the plain copy must agree
+/// on.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Inference {
     pub probed: FactIndex,
@@ -57,11 +65,13 @@ pub struct Inference {
     pub at: Position,
 }
 
-/// The type that the original returns as `impl Trait`, to compare with the one that the probe inferred.
+/// The type that the original returns as `impl Trait`, to compare with the one that the probe
+/// inferred.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct HiddenResult {
     pub ty: FactIndex,
-    /// Whether the probe has all of its bounds, or needs none. They steer the inference inside the body's closures.
+    /// Whether the probe has all of its bounds, or needs none. They steer the inference inside the
+    /// body's closures.
     pub is_bounded: bool,
 }
 

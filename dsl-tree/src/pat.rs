@@ -76,7 +76,8 @@ pub enum BindingMode {
     RefMut,
 }
 
-/// The path before the fields of a pattern or a struct literal. An import may have renamed a variant.
+/// The path before the fields of a pattern or a struct literal. An import may have renamed a
+/// variant.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct VariantName {
     pub spelling: String,

@@ -18,6 +18,11 @@ fn naive(a: Tensor<bf16>, b: Tensor<bf16>, c: TensorMut<bf16>) {
     c.set((row, column), bf16::from_f32(sum));
 }
 
-pub fn launch(device: &Device, a: TensorView<bf16>, b: TensorView<bf16>, mut c: TensorViewMut<bf16>) -> Result<()> {
+pub fn launch(
+    device: &Device,
+    a: TensorView<bf16>,
+    b: TensorView<bf16>,
+    mut c: TensorViewMut<bf16>,
+) -> Result<()> {
     naive::launch(device, Grid::cover(c.layout().size()), &a, &b, &mut c)
 }

@@ -1,7 +1,8 @@
 //! Step 1: a block multiplies tiles, on the tensor cores.
 //!
-//! Its threads copy a slab of each operand into shared memory, so each element that they load serves 128 products. A
-//! `TiledMma` shares the accumulators among eight warps, and issues `ldmatrix` and `mma.sync`.
+//! Its threads copy a slab of each operand into shared memory, so each element that they load
+//! serves 128 products. A `TiledMma` shares the accumulators among eight warps, and issues
+//! `ldmatrix` and `mma.sync`.
 
 use warpsmith::layout::Swizzled;
 use warpsmith::mma::{MmaAtom, TiledMma};
@@ -18,7 +19,10 @@ fn tensor_cores(a: Tensor<bf16>, b: Tensor<bf16>, c: TensorMut<bf16>) {
     let layout = Swizzled::tile::<bf16>(SLAB, 1);
     let a_slab = TensorMut::shared(layout);
     let b_slab = TensorMut::shared(layout);
-    let copy = TiledCopy::new(Partition::new(Layout::row_major((32, 8)), Layout::row_major((1, 8))));
+    let copy = TiledCopy::new(Partition::new(
+        Layout::row_major((32, 8)),
+        Layout::row_major((1, 8)),
+    ));
     let mma = TiledMma::new(MmaAtom::WARP, (2, 4), TILE);
 
     let mut accumulators = mma.zeros();
@@ -29,9 +33,21 @@ fn tensor_cores(a: Tensor<bf16>, b: Tensor<bf16>, c: TensorMut<bf16>) {
         mma.multiply(&mut accumulators, a_slab, b_slab);
         sync_threads();
     }
-    mma.tiled_copy().store(c.tile(TILE, (row, column)), &accumulators.cast());
+    mma.tiled_copy()
+        .store(c.tile(TILE, (row, column)), &accumulators.cast());
 }
 
-pub fn launch(device: &Device, a: TensorView<bf16>, b: TensorView<bf16>, mut c: TensorViewMut<bf16>) -> Result<()> {
-    tensor_cores::launch(device, Grid::new(crate::tiles(&c, TILE), 256), &a, &b, &mut c)
+pub fn launch(
+    device: &Device,
+    a: TensorView<bf16>,
+    b: TensorView<bf16>,
+    mut c: TensorViewMut<bf16>,
+) -> Result<()> {
+    tensor_cores::launch(
+        device,
+        Grid::new(crate::tiles(&c, TILE), 256),
+        &a,
+        &b,
+        &mut c,
+    )
 }

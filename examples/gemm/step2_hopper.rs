@@ -1,7 +1,8 @@
 //! Step 2: the operands never pass through registers.
 //!
-//! One thread asks TMA for both slabs, and an `Mbarrier` counts their bytes. Then two warpgroups multiply them
-//! where they lie, with `wgmma`. The maps know the layout, so the copy's swizzle and the product's agree.
+//! One thread asks TMA for both slabs, and an `Mbarrier` counts their bytes. Then two warpgroups
+//! multiply them where they lie, with `wgmma`. The maps know the layout, so the copy's swizzle and
+//! the product's agree.
 
 use warpsmith::layout::Swizzled;
 use warpsmith::mma::{MmaAtom, TiledMma};
@@ -34,10 +35,22 @@ fn hopper(a: TensorMap<bf16>, b: TensorMap<bf16>, c: TensorMut<bf16>) {
         loaded.wait(step);
         mma.multiply(&mut accumulators, a_slab, b_slab);
     }
-    mma.tiled_copy().store(c.tile(TILE, (row, column)), &accumulators.cast());
+    mma.tiled_copy()
+        .store(c.tile(TILE, (row, column)), &accumulators.cast());
 }
 
-pub fn launch(device: &Device, a: TensorView<bf16>, b: TensorView<bf16>, mut c: TensorViewMut<bf16>) -> Result<()> {
+pub fn launch(
+    device: &Device,
+    a: TensorView<bf16>,
+    b: TensorView<bf16>,
+    mut c: TensorViewMut<bf16>,
+) -> Result<()> {
     let slab = Swizzled::tile::<bf16>((128, 64), 1);
-    hopper::launch(device, Grid::new(crate::tiles(&c, TILE), 256), &a.tensor_map(slab)?, &b.tensor_map(slab)?, &mut c)
+    hopper::launch(
+        device,
+        Grid::new(crate::tiles(&c, TILE), 256),
+        &a.tensor_map(slab)?,
+        &b.tensor_map(slab)?,
+        &mut c,
+    )
 }

@@ -1,7 +1,8 @@
 //! Step 3: a warpgroup of its own does the loading, several slabs ahead.
 //!
-//! A `TmaPipeline` hands four stages back and forth, so the tensor cores never wait for a load. The producer needs few
-//! registers and gives up the rest, which leaves the consumers room for a tile twice as wide.
+//! A `TmaPipeline` hands four stages back and forth, so the tensor cores never wait for a load. The
+//! producer needs few registers and gives up the rest, which leaves the consumers room for a tile
+//! twice as wide.
 
 use warpsmith::layout::Swizzled;
 use warpsmith::mma::{MmaAtom, TiledMma};
@@ -38,7 +39,12 @@ pub fn load(producer: &mut Producer, a: &Operand, b: &Operand, (row, column): (u
 }
 
 #[device]
-pub fn multiply(consumer: &mut Consumer, a: &Operand, b: &Operand, mma: &TiledMma) -> Fragment<f32> {
+pub fn multiply(
+    consumer: &mut Consumer,
+    a: &Operand,
+    b: &Operand,
+    mma: &TiledMma,
+) -> Fragment<f32> {
     let mut accumulators = mma.zeros();
     mma.overlap(&mut accumulators, |products| {
         for step in 0..a.0.tiles_along(1) {
@@ -69,7 +75,10 @@ fn pipelined(a: TensorMap<bf16>, b: TensorMap<bf16>, c: TensorMut<bf16>) {
     } else {
         warpgroup::set_registers(232);
         let mma = TiledMma::new(MmaAtom::warpgroup(TILE.1), (2, 1), TILE);
-        mma.tiled_copy().store(c.tile(TILE, tile), &multiply(&mut pipeline.consumer(), &a, &b, &mma).cast());
+        mma.tiled_copy().store(
+            c.tile(TILE, tile),
+            &multiply(&mut pipeline.consumer(), &a, &b, &mma).cast(),
+        );
     }
 }
 
@@ -77,6 +86,17 @@ pub fn map(operand: TensorView<bf16>, rows: usize) -> Result<TensorMapView<bf16>
     operand.tensor_map(Swizzled::tile::<bf16>((rows, 64), 1))
 }
 
-pub fn launch(device: &Device, a: TensorView<bf16>, b: TensorView<bf16>, mut c: TensorViewMut<bf16>) -> Result<()> {
-    pipelined::launch(device, Grid::new(crate::tiles(&c, TILE), 384), &map(a, TILE.0)?, &map(b, TILE.1)?, &mut c)
+pub fn launch(
+    device: &Device,
+    a: TensorView<bf16>,
+    b: TensorView<bf16>,
+    mut c: TensorViewMut<bf16>,
+) -> Result<()> {
+    pipelined::launch(
+        device,
+        Grid::new(crate::tiles(&c, TILE), 384),
+        &map(a, TILE.0)?,
+        &map(b, TILE.1)?,
+        &mut c,
+    )
 }

@@ -117,7 +117,10 @@ fn scaled(by: u32) -> Layout<impl Fn(u32) -> usize> {
 
 #[device]
 fn spread<T: Scalar>(items: &[T]) -> (T, T, T) {
-    let (low, high) = (items.iter().copied().fold(T::MAX, T::min), items[0].max(items[1]));
+    let (low, high) = (
+        items.iter().copied().fold(T::MAX, T::min),
+        items[0].max(items[1]),
+    );
     (low.abs(), high, items.iter().sum())
 }
 

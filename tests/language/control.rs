@@ -340,10 +340,19 @@ fn count_across<T: Scalar>(ranges: &[[T; 2]], out: &mut [[u32; 2]]) {
 
 fn counts_across<T: Scalar>(middle: T) -> warpsmith::Result<()> {
     let device = Device::open()?;
-    let ranges: Vec<_> = (0..144).map(|i| [middle - T::from_u64(i / 12), middle + T::from_u64(i % 12)]).collect();
+    let ranges: Vec<_> = (0..144)
+        .map(|i| [middle - T::from_u64(i / 12), middle + T::from_u64(i % 12)])
+        .collect();
     let mut out = device.zeros(ranges.len())?;
-    count_across::launch(&device, Grid::new(1, ranges.len()), &device.upload(&ranges)?, &mut out)?;
-    let expected = ranges.iter().map(|&[start, end]| <[u32; 2]>::from(swaps_and_sums(start, end, (1, 2))));
+    count_across::launch(
+        &device,
+        Grid::new(1, ranges.len()),
+        &device.upload(&ranges)?,
+        &mut out,
+    )?;
+    let expected = ranges
+        .iter()
+        .map(|&[start, end]| <[u32; 2]>::from(swaps_and_sums(start, end, (1, 2))));
     assert!(out.to_vec()?.into_iter().eq(expected));
     Ok(())
 }
@@ -351,6 +360,8 @@ fn counts_across<T: Scalar>(middle: T) -> warpsmith::Result<()> {
 /// NVIDIA's assembler takes such a count to be signed when it unrolls the loop.
 #[test]
 fn a_loop_can_count_across_the_sign_bit_and_across_zero() -> warpsmith::Result<()> {
-    [0, 1 << 31].into_iter().try_for_each(counts_across::<u32>)?;
+    [0, 1 << 31]
+        .into_iter()
+        .try_for_each(counts_across::<u32>)?;
     [0, 1 << 63].into_iter().try_for_each(counts_across::<u64>)
 }

@@ -41,7 +41,10 @@ impl<T: Copy + Default, const N: usize> Stack<T, N> {
     const CAPACITY: usize = N;
 
     fn new() -> Self {
-        Self { items: [T::default(); N], length: 0 }
+        Self {
+            items: [T::default(); N],
+            length: 0,
+        }
     }
 
     fn push(&mut self, item: T) -> Result<(), T> {
@@ -61,11 +64,18 @@ impl<T: Copy + Default, const N: usize> Stack<T, N> {
 
 const PRIMES: [u16; 6] = [2, 3, 5, 7, 11, 13];
 const ROWS: [&[u8]; 3] = [&[], &[1, 2], b"abc"];
-const PROGRAM: &[Step] =
-    &[Step::Add(3), Step::Shift { by: 2, left: true }, Step::Shift { by: 1, left: false }, Step::Stop];
+const PROGRAM: &[Step] = &[
+    Step::Add(3),
+    Step::Shift { by: 2, left: true },
+    Step::Shift { by: 1, left: false },
+    Step::Stop,
+];
 static GRID: [[(i8, f64); 2]; 2] = [[(1, 0.5), (-2, 1.5)], [(3, 2.5), (-4, 3.5)]];
 static NAMED: [(&str, Option<&u8>); 2] = [("one", Some(&1)), ("none", None)];
-const EMPTY: Stack<u8, 2> = Stack { items: [9; 2], length: 0 };
+const EMPTY: Stack<u8, 2> = Stack {
+    items: [9; 2],
+    length: 0,
+};
 
 #[device]
 const fn square(x: u32) -> u32 {

@@ -117,7 +117,18 @@ halves!(of_f16: f16; of_bf16: bf16;);
 fn generic<T: Float>(a: T, b: T) -> ([T; 5], i32, f64, bool) {
     let mut total = T::ZERO;
     total += a * b - T::ONE;
-    ([total, a.abs().sqrt(), a.mul_add(b, T::EPSILON), -a.floor(), T::from_f32(0.1) / b], a.cast(), b.cast(), a < b)
+    (
+        [
+            total,
+            a.abs().sqrt(),
+            a.mul_add(b, T::EPSILON),
+            -a.floor(),
+            T::from_f32(0.1) / b,
+        ],
+        a.cast(),
+        b.cast(),
+        a < b,
+    )
 }
 
 #[device]

@@ -1,7 +1,7 @@
 //! Runs a function on the host and on the device, and compares the bits of its results.
 //!
-//! The device gets the inputs twice: from a buffer, and a few of them as constants, which the compiler folds. Any NaN
-//! equals any other, and where the host panics the device must too.
+//! The device gets the inputs twice: from a buffer, and a few of them as constants, which the
+//! compiler folds. Any NaN equals any other, and where the host panics the device must too.
 
 use std::cell::Cell;
 use std::cmp::Ordering;
@@ -76,9 +76,25 @@ impl Edges {
                 vec![0, 1, 2, 3, 7, bits.into(), top - 1, top, top + 1, !1, !0]
             }
             Self::Float(round) => {
-                let sizes = [0.0, 0.5, 1.0, 2.5, 3.0, 255.5, 2f64.powi(31), 1e30, f64::INFINITY];
-                let values = sizes.into_iter().flat_map(|size| [size, -size]).chain([f64::NAN]).map(round);
-                values.chain([1, round(0.5) - 1, round(f64::INFINITY) - 1]).collect()
+                let sizes = [
+                    0.0,
+                    0.5,
+                    1.0,
+                    2.5,
+                    3.0,
+                    255.5,
+                    2f64.powi(31),
+                    1e30,
+                    f64::INFINITY,
+                ];
+                let values = sizes
+                    .into_iter()
+                    .flat_map(|size| [size, -size])
+                    .chain([f64::NAN])
+                    .map(round);
+                values
+                    .chain([1, round(0.5) - 1, round(f64::INFINITY) - 1])
+                    .collect()
             }
         }
     }
@@ -89,7 +105,9 @@ impl Edges {
             (_, 0) => bits,
             (Self::Integer(width), 1) => bits >> (127 - random.next() % u64::from(width)),
             (Self::Integer(_), _) => bits % 12,
-            (Self::Float(round), 1) => round(bits as i64 as f64 * 2f64.powi((random.next() % 140) as i32 - 70)),
+            (Self::Float(round), 1) => {
+                round(bits as i64 as f64 * 2f64.powi((random.next() % 140) as i32 - 70))
+            }
             (Self::Float(round), _) => round(f64::from(bits as i16) / 64.0),
         }
     }
@@ -114,10 +132,18 @@ impl Random {
 /// Every pair of edges for the first two parameters, and then random values.
 fn inputs(parameters: &[Edges], random: &mut Random) -> Vec<Words> {
     let edges = [0, 1, 2].map(|index| parameters.get(index).map_or(vec![0], |edges| edges.list()));
-    let pairs = edges[0].iter().flat_map(|&first| edges[1].iter().map(move |&second| (first, second)));
-    let mut inputs: Vec<_> = pairs.map(|(first, second)| [first, second, random.pick(&edges[2])]).collect();
+    let pairs = edges[0]
+        .iter()
+        .flat_map(|&first| edges[1].iter().map(move |&second| (first, second)));
+    let mut inputs: Vec<_> = pairs
+        .map(|(first, second)| [first, second, random.pick(&edges[2])])
+        .collect();
     for _ in 0..RANDOM_INPUTS {
-        inputs.push([0, 1, 2].map(|index| parameters.get(index).map_or(0, |edges| edges.random(random))));
+        inputs.push([0, 1, 2].map(|index| {
+            parameters
+                .get(index)
+                .map_or(0, |edges| edges.random(random))
+        }));
     }
     inputs
 }
@@ -224,11 +250,25 @@ pub trait Case {
 
 type Constants = [Option<Words>; CONSTANT_INPUTS];
 
-/// Each input has a row of `width` words. The constants take the place of the buffer if there are any.
+/// Each input has a row of `width` words. The constants take the place of the buffer if there are
+/// any.
 #[kernel]
-fn run<C: Case>(#[comptime] constants: Constants, inputs: &[Words], width: usize, rows: &mut [u64]) {
+fn run<C: Case>(
+    #[comptime] constants: Constants,
+    inputs: &[Words],
+    width: usize,
+    rows: &mut [u64],
+) {
     let thread = global_thread_index();
-    let mut run = |input| C::run(input, &mut Sink { words: &mut rows[thread * width..][..width], length: 0 });
+    let mut run = |input| {
+        C::run(
+            input,
+            &mut Sink {
+                words: &mut rows[thread * width..][..width],
+                length: 0,
+            },
+        )
+    };
     #[unroll]
     for (index, constant) in constants.into_iter().enumerate() {
         if let Some(input) = constant
@@ -242,12 +282,25 @@ fn run<C: Case>(#[comptime] constants: Constants, inputs: &[Words], width: usize
     }
 }
 
-type Launch = fn(&Device, Constants, &Buffer<Words>, usize, &mut Buffer<u64>) -> warpsmith::Result<()>;
+type Launch =
+    fn(&Device, Constants, &Buffer<Words>, usize, &mut Buffer<u64>) -> warpsmith::Result<()>;
 
 pub fn check<C: Case>(parameters: &[Edges], verbatim: bool) {
-    compare(C::run, parameters, verbatim, |device, constants, inputs, width, rows| {
-        run::launch::<C>(device, Grid::cover(inputs.len()), constants, inputs, width, rows)
-    });
+    compare(
+        C::run,
+        parameters,
+        verbatim,
+        |device, constants, inputs, width, rows| {
+            run::launch::<C>(
+                device,
+                Grid::cover(inputs.len()),
+                constants,
+                inputs,
+                width,
+                rows,
+            )
+        },
+    );
 }
 
 /// The words that a function gives on the host, or the message of its panic.
@@ -265,15 +318,19 @@ fn on_host(function: fn(Words, &mut Sink), input: Words) -> Result<Vec<u64>, Str
 
     QUIET.set(true);
     let result = std::panic::catch_unwind(|| {
-        let mut sink = Sink { words: &mut [0; 512], length: 0 };
+        let mut sink = Sink {
+            words: &mut [0; 512],
+            length: 0,
+        };
         function(input, &mut sink);
         sink.words[..sink.length].to_vec()
     });
     QUIET.set(false);
     result.map_err(|panic| {
-        panic
-            .downcast_ref::<&str>()
-            .map_or_else(|| format!("{}", panic.downcast_ref::<String>().unwrap()), |text| text.to_string())
+        panic.downcast_ref::<&str>().map_or_else(
+            || format!("{}", panic.downcast_ref::<String>().unwrap()),
+            |text| text.to_string(),
+        )
     })
 }
 
@@ -283,7 +340,8 @@ fn compare(function: fn(Words, &mut Sink), parameters: &[Edges], verbatim: bool,
     for input in inputs(parameters, &mut random) {
         match on_host(function, input) {
             Ok(words) => results.push((input, words)),
-            // A generic function of `core` may have been compiled for another crate, with its overflow checks.
+            // A generic function of `core` may have been compiled for another crate, with its
+            // overflow checks.
             Err(message)
                 if ["add", "subtract", "multiply"]
                     .iter()
@@ -291,24 +349,47 @@ fn compare(function: fn(Words, &mut Sink), parameters: &[Edges], verbatim: bool,
             Err(message) => panics.push((input, message)),
         }
     }
-    assert!(verbatim || !results.is_empty(), "every input panics on the host: {}", panics[0].1);
-    let width = results.iter().map(|(_, words)| words.len()).max().unwrap_or(1);
+    assert!(
+        verbatim || !results.is_empty(),
+        "every input panics on the host: {}",
+        panics[0].1
+    );
+    let width = results
+        .iter()
+        .map(|(_, words)| words.len())
+        .max()
+        .unwrap_or(1);
 
     let on_device = |inputs: &[Words], known: bool| {
         let constants = std::array::from_fn(|index| inputs.get(index).copied().filter(|_| known));
         let mut rows = device.zeros(inputs.len() * width)?;
-        launch(&device, constants, &device.upload(inputs)?, width, &mut rows)?;
+        launch(
+            &device,
+            constants,
+            &device.upload(inputs)?,
+            width,
+            &mut rows,
+        )?;
         rows.to_vec()
     };
     let manner = |known| if known { "constants" } else { "arguments" };
 
     let all: Vec<_> = results.iter().collect();
     for known in [false, true].into_iter().filter(|_| !all.is_empty()) {
-        let chosen = if known { (0..CONSTANT_INPUTS).map(|_| random.pick(&all)).collect() } else { all.clone() };
+        let chosen = if known {
+            (0..CONSTANT_INPUTS).map(|_| random.pick(&all)).collect()
+        } else {
+            all.clone()
+        };
         let inputs: Vec<_> = chosen.iter().map(|(input, _)| *input).collect();
-        let rows = on_device(&inputs, known).unwrap_or_else(|error| panic!("with {}: {error}", manner(known)));
+        let rows = on_device(&inputs, known)
+            .unwrap_or_else(|error| panic!("with {}: {error}", manner(known)));
         for ((input, expected), row) in chosen.into_iter().zip(rows.chunks(width)) {
-            if let Some(at) = expected.iter().zip(row).position(|(host, device)| host != device) {
+            if let Some(at) = expected
+                .iter()
+                .zip(row)
+                .position(|(host, device)| host != device)
+            {
                 panic!(
                     "with the {} {input:x?}, word {at} differs\n  host: {expected:x?}\ndevice: {row:x?}",
                     manner(known)
@@ -322,12 +403,28 @@ fn compare(function: fn(Words, &mut Sink), parameters: &[Edges], verbatim: bool,
     let mut distinct: Vec<_> = panics.iter().collect();
     distinct.sort_by_cached_key(|(_, message)| gist(message));
     distinct.dedup_by_key(|(_, message)| gist(message));
-    let spread = panics.iter().rev().step_by(panics.len() / PANICKING_INPUTS + 1);
-    let dynamic = distinct.iter().take(8 * PANICKING_INPUTS).copied().chain(spread).map(|panic| (panic, false));
-    for ((input, message), known) in dynamic.chain(distinct.iter().take(2).map(|panic| (*panic, true))) {
-        let context = format!("with the {} {input:x?}, the host panics with {message:?}", manner(known));
+    let spread = panics
+        .iter()
+        .rev()
+        .step_by(panics.len() / PANICKING_INPUTS + 1);
+    let dynamic = distinct
+        .iter()
+        .take(8 * PANICKING_INPUTS)
+        .copied()
+        .chain(spread)
+        .map(|panic| (panic, false));
+    for ((input, message), known) in
+        dynamic.chain(distinct.iter().take(2).map(|panic| (*panic, true)))
+    {
+        let context = format!(
+            "with the {} {input:x?}, the host panics with {message:?}",
+            manner(known)
+        );
         let error = on_device(&[*input], known).expect_err(&context);
         assert_eq!(error.kind(), ErrorKind::Panic, "{context}: {error}");
-        assert!(!verbatim || error.to_string().contains(&format!(": {message}\n")), "{context}: {error}");
+        assert!(
+            !verbatim || error.to_string().contains(&format!(": {message}\n")),
+            "{context}: {error}"
+        );
     }
 }

@@ -22,7 +22,11 @@ impl Iterator for Collatz {
 
     fn next(&mut self) -> Option<u32> {
         let current = self.0;
-        self.0 = if current % 2 == 0 { current / 2 } else { 3 * current + 1 };
+        self.0 = if current % 2 == 0 {
+            current / 2
+        } else {
+            3 * current + 1
+        };
         (current > 1).then_some(current)
     }
 }

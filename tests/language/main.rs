@@ -1,6 +1,10 @@
 //! A kernel means what the Rust means, or is refused. rustc is the oracle: see `harness`.
 #![forbid(unsafe_op_in_unsafe_fn)]
-#![allow(clippy::all, unused_assignments, reason = "these tests are odd code on purpose")]
+#![allow(
+    clippy::all,
+    unused_assignments,
+    reason = "these tests are odd code on purpose"
+)]
 
 #[macro_use]
 mod harness;

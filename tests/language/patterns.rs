@@ -31,14 +31,21 @@ impl Shape {
         match a & 3 {
             0 => Self::Empty,
             1 => Self::Circle(b),
-            _ => Self::Line { to: Point { x: a, y: b }, from: ORIGIN },
+            _ => Self::Line {
+                to: Point { x: a, y: b },
+                from: ORIGIN,
+            },
         }
     }
 
     fn size(&self) -> i32 {
         match self {
             Self::Empty => 0,
-            Self::Circle(size) | Self::Line { from: ORIGIN, to: Point { y: size @ ..0, .. } } => *size,
+            Self::Circle(size)
+            | Self::Line {
+                from: ORIGIN,
+                to: Point { y: size @ ..0, .. },
+            } => *size,
             Self::Line { from, to } => to.x - from.y,
         }
     }

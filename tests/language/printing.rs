@@ -1,4 +1,5 @@
-//! Formatting. `println!` and `panic!` share it, and a panic's message can be compared with the host's.
+//! Formatting. `println!` and `panic!` share it, and a panic's message can be compared with the
+//! host's.
 
 use warpsmith::prelude::*;
 
@@ -108,9 +109,17 @@ fn expect_equal(a: &[u32], b: &[u32]) {
 #[test]
 fn a_slice_of_dynamic_length_shows_its_length() -> warpsmith::Result<()> {
     let device = Device::open()?;
-    expect_equal::launch(&device, Grid::new(1, 1), &device.upload(&[1, 2])?, &device.upload(&[1, 2, 3])?)?;
+    expect_equal::launch(
+        &device,
+        Grid::new(1, 1),
+        &device.upload(&[1, 2])?,
+        &device.upload(&[1, 2, 3])?,
+    )?;
     let error = device.synchronize().unwrap_err().to_string();
-    assert!(error.contains("left: [_; 2]") && error.contains("right: [_; 3]"), "{error}");
+    assert!(
+        error.contains("left: [_; 2]") && error.contains("right: [_; 3]"),
+        "{error}"
+    );
     Ok(())
 }
 

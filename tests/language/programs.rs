@@ -19,7 +19,12 @@ struct Lexer<'a> {
 #[device]
 impl<'a> Lexer<'a> {
     fn run(&mut self, keep: impl Fn(u8) -> bool) -> &'a [u8] {
-        let (run, rest) = self.rest.split_at(self.rest.iter().position(|&byte| !keep(byte)).unwrap_or(self.rest.len()));
+        let (run, rest) = self.rest.split_at(
+            self.rest
+                .iter()
+                .position(|&byte| !keep(byte))
+                .unwrap_or(self.rest.len()),
+        );
         self.rest = rest;
         run
     }
@@ -65,7 +70,10 @@ struct Builder {
 
 #[device]
 impl Builder {
-    const WIDE: Self = Self { width: Some(64), steps: [1, 1] };
+    const WIDE: Self = Self {
+        width: Some(64),
+        steps: [1, 1],
+    };
 
     fn width(mut self, width: impl Into<u32>) -> Self {
         self.width = Some(width.into());
@@ -96,7 +104,10 @@ impl<T> Index<usize> for View<'_, T> {
 #[device]
 impl<T> View<'_, T> {
     fn rows_mut(&mut self) -> impl Iterator<Item = (usize, &mut T)> {
-        self.items.iter_mut().enumerate().filter(|(row, _)| self.rows.contains(row))
+        self.items
+            .iter_mut()
+            .enumerate()
+            .filter(|(row, _)| self.rows.contains(row))
     }
 
     fn shifted(&self, by: usize) -> impl Fn(usize) -> Option<usize> {

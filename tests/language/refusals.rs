@@ -1,4 +1,5 @@
-//! What only shows when a kernel is specialised. Each is refused at the line that is marked with its name.
+//! What only shows when a kernel is specialised. Each is refused at the line that is marked with
+//! its name.
 
 use crate::refused::assert_refused;
 use std::iter::Sum;
@@ -296,6 +297,12 @@ fn chosen(#[comptime] modern: bool, out: &mut [u32]) {
 
 #[test]
 fn only_the_arm_of_a_known_condition_is_compiled() {
-    assert!(chosen::compile(Arch::SM_80, false).is_ok() && chosen::compile(Arch::SM_90, true).is_ok());
-    assert_refused(chosen::compile(Arch::SM_80, true), "sm_90", &["elect", "kernel"]);
+    assert!(
+        chosen::compile(Arch::SM_80, false).is_ok() && chosen::compile(Arch::SM_90, true).is_ok()
+    );
+    assert_refused(
+        chosen::compile(Arch::SM_80, true),
+        "sm_90",
+        &["elect", "kernel"],
+    );
 }

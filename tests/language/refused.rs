@@ -1,4 +1,5 @@
-//! Checks that a kernel is refused when it is specialised, with the right words and at the right lines.
+//! Checks that a kernel is refused when it is specialised, with the right words and at the right
+//! lines.
 
 use warpsmith::{Compiled, Error, ErrorKind};
 
@@ -15,17 +16,29 @@ macro_rules! refused {
     )*};
 }
 
-/// The error must have `words`, and come from the caller's lines that end in `// refused: <marker>`, innermost first.
-/// A line that cannot end in a comment is its own marker.
+/// The error must have `words`, and come from the caller's lines that end in
+/// `// refused: <marker>`, innermost first. A line that cannot end in a comment is its own marker.
 #[track_caller]
 pub fn assert_refused(result: Result<Compiled, Error>, words: &str, markers: &[&str]) {
-    let Err(error) = result else { panic!("it compiles") };
+    let Err(error) = result else {
+        panic!("it compiles")
+    };
     assert_eq!(error.kind(), ErrorKind::Compile, "{error}");
     assert!(error.to_string().contains(words), "{error}");
     let file = std::panic::Location::caller().file();
     let source = std::fs::read_to_string(file).unwrap();
     let lines: Vec<_> = source.lines().collect();
     let frames = error.trace().iter().filter(|frame| frame.file == file);
-    let found = frames.map(|frame| lines[frame.line as usize - 1].rsplit("// refused: ").next().unwrap().trim());
-    assert_eq!(found.take(markers.len()).collect::<Vec<_>>(), markers, "{error}");
+    let found = frames.map(|frame| {
+        lines[frame.line as usize - 1]
+            .rsplit("// refused: ")
+            .next()
+            .unwrap()
+            .trim()
+    });
+    assert_eq!(
+        found.take(markers.len()).collect::<Vec<_>>(),
+        markers,
+        "{error}"
+    );
 }

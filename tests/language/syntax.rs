@@ -41,7 +41,10 @@ impl<const REVERSED: bool, Unit> Source for Bytes<REVERSED, Unit> {
         Self: 'a;
 
     fn create(seed: u8) -> Self {
-        Bytes { 0: [seed, 1, 2], 1: PhantomData }
+        Bytes {
+            0: [seed, 1, 2],
+            1: PhantomData,
+        }
     }
 
     fn item(&self) -> &u8 {
@@ -83,7 +86,10 @@ enum Slot<T> {
 }
 
 #[device]
-fn concatenated<T: Copy + Default, const A: usize, const B: usize>(a: [T; A], b: [T; B]) -> ([T; A], usize) {
+fn concatenated<T: Copy + Default, const A: usize, const B: usize>(
+    a: [T; A],
+    b: [T; B],
+) -> ([T; A], usize) {
     let mut out = [T::default(); A];
     for (slot, item) in out.iter_mut().zip(b.into_iter().chain(a)) {
         *slot = item;

@@ -174,7 +174,11 @@ impl TryFrom<u8> for Odd {
     type Error = u8;
 
     fn try_from(value: u8) -> Result<Self, u8> {
-        if value % 2 == 1 { Ok(Self(value.into())) } else { Err(value / 2) }
+        if value % 2 == 1 {
+            Ok(Self(value.into()))
+        } else {
+            Err(value / 2)
+        }
     }
 }
 
@@ -189,7 +193,9 @@ struct Holder {
 struct Matrix<T, const ROWS: usize, const COLUMNS: usize>([[T; COLUMNS]; ROWS]);
 
 #[device]
-impl<T, const ROWS: usize, const COLUMNS: usize> Index<(usize, usize)> for Matrix<T, ROWS, COLUMNS> {
+impl<T, const ROWS: usize, const COLUMNS: usize> Index<(usize, usize)>
+    for Matrix<T, ROWS, COLUMNS>
+{
     type Output = T;
 
     fn index(&self, (row, column): (usize, usize)) -> &T {
@@ -198,7 +204,9 @@ impl<T, const ROWS: usize, const COLUMNS: usize> Index<(usize, usize)> for Matri
 }
 
 #[device]
-impl<T, const ROWS: usize, const COLUMNS: usize> IndexMut<(usize, usize)> for Matrix<T, ROWS, COLUMNS> {
+impl<T, const ROWS: usize, const COLUMNS: usize> IndexMut<(usize, usize)>
+    for Matrix<T, ROWS, COLUMNS>
+{
     fn index_mut(&mut self, (row, column): (usize, usize)) -> &mut T {
         &mut self.0[row][column]
     }
@@ -214,8 +222,12 @@ impl<T, const ROWS: usize, const COLUMNS: usize> Index<usize> for Matrix<T, ROWS
 }
 
 #[device]
-fn transposed<T: Copy, const R: usize, const C: usize>(matrix: &Matrix<T, R, C>) -> Matrix<T, C, R> {
-    Matrix(std::array::from_fn(|row| std::array::from_fn(|column| matrix[(column, row)])))
+fn transposed<T: Copy, const R: usize, const C: usize>(
+    matrix: &Matrix<T, R, C>,
+) -> Matrix<T, C, R> {
+    Matrix(std::array::from_fn(|row| {
+        std::array::from_fn(|column| matrix[(column, row)])
+    }))
 }
 
 #[device]

@@ -15,8 +15,15 @@ fn relay<T: Pod, const N: usize>(from: &[T], to: &mut [T]) {
     let tile = shared_array::<T, 512>().as_vectors_mut::<N>().0;
     let last = from.len() - 1;
     shared::store(&mut tile[i], global::load(&from[last], CacheAll));
-    shared::store_if(tile.get_mut(i).filter(|_| i != 1), global::load_or_zero(from.get(i), ReadOnly));
-    let value = if i == 1 { shared::load(&tile[i]) } else { shared::load_or_zero((i != 2).then(|| &tile[i])) };
+    shared::store_if(
+        tile.get_mut(i).filter(|_| i != 1),
+        global::load_or_zero(from.get(i), ReadOnly),
+    );
+    let value = if i == 1 {
+        shared::load(&tile[i])
+    } else {
+        shared::load_or_zero((i != 2).then(|| &tile[i]))
+    };
     match i {
         0 => global::store(&mut to[0], value, WriteBack),
         _ => global::store_if(to.get_mut(i).filter(|_| i != 3), value, Streaming),
@@ -30,7 +37,20 @@ fn relays<T: Pod + PartialEq + Debug, const N: usize>(make: impl Fn(u8) -> T) ->
     relay::launch::<T, N>(&device, Grid::new(1, 10), &device.upload(&from)?, &mut to)?;
     let part = |index: usize| &from[index * N..][..N];
     let zeros = &[T::zeroed(); N][..];
-    assert_eq!(to.to_vec()?, [part(0), part(5), zeros, &[make(200); N], part(4), part(5), zeros, zeros].concat());
+    assert_eq!(
+        to.to_vec()?,
+        [
+            part(0),
+            part(5),
+            zeros,
+            &[make(200); N],
+            part(4),
+            part(5),
+            zeros,
+            zeros
+        ]
+        .concat()
+    );
     Ok(())
 }
 
@@ -53,7 +73,12 @@ fn every_width_moves_any_plain_data_and_a_false_predicate_touches_nothing() -> R
     relays::<f64, 1>(f64::from)?;
     relays::<u8, 16>(|i| i)?;
     relays::<u128, 1>(|i| u128::from(i) << 100 | 7)?;
-    relays::<Mixed, 1>(|i| Mixed { weight: i.into(), half: i.into(), flags: [i, !i], id: u64::from(i) << 40 })
+    relays::<Mixed, 1>(|i| Mixed {
+        weight: i.into(),
+        half: i.into(),
+        flags: [i, !i],
+        id: u64::from(i) << 40,
+    })
 }
 
 #[kernel]
@@ -65,7 +90,10 @@ fn policies(from: &u32, to: &mut [u32; 10]) {
     to[3] = global::load(from, ReadOnly);
     to[4] = global::load(from, ReadOnce.prefetch(Prefetch::Bytes256));
     to[5] = global::load(from, CacheAll.prefetch(Prefetch::Bytes64));
-    to[6] = global::load(from, ReadOnly.evict(Eviction::First).prefetch(Prefetch::Bytes128));
+    to[6] = global::load(
+        from,
+        ReadOnly.evict(Eviction::First).prefetch(Prefetch::Bytes128),
+    );
     to[7] = global::load(from, CacheGlobal.evict(Eviction::Normal));
     global::store(&mut to[8], 7, WriteBack.evict(Eviction::Last));
     global::store(&mut to[9], 7, CacheGlobal.evict(Eviction::Unchanged));
@@ -108,7 +136,11 @@ fn shapes<T: Pod>(from: &[T], to: &mut [T; 1]) {
     shared::store(slot, global::load_or_zero(from.first(), CacheAll));
     let value = shared::load(slot);
     shared::store_if(odd.then_some(&mut *slot), value);
-    global::store_if(odd.then_some(&mut to[0]), shared::load_or_zero(odd.then_some(&*slot)), WriteBack);
+    global::store_if(
+        odd.then_some(&mut to[0]),
+        shared::load_or_zero(odd.then_some(&*slot)),
+        WriteBack,
+    );
 }
 
 #[test]
@@ -121,8 +153,18 @@ fn each_width_is_one_instruction_and_a_predicate_is_no_branch() {
     ];
     for (kernel, shape) in kernels {
         assert!(!kernel.as_ref().unwrap().ptx().contains("bra"));
-        let expected = ["@ld.global.ca", "st.shared", "ld.shared", "@st.shared", "@ld.shared", "@st.global.wb"];
-        assert_eq!(opcodes(kernel), expected.map(|opcode| format!("{opcode}.{shape}")));
+        let expected = [
+            "@ld.global.ca",
+            "st.shared",
+            "ld.shared",
+            "@st.shared",
+            "@ld.shared",
+            "@st.global.wb",
+        ];
+        assert_eq!(
+            opcodes(kernel),
+            expected.map(|opcode| format!("{opcode}.{shape}"))
+        );
     }
 }
 
@@ -140,10 +182,19 @@ fn misuse(x: &[u32], y: &mut [u32], #[comptime] case: u32) {
 
 #[test]
 fn an_access_that_the_instruction_lacks_is_refused_at_the_callers_line() {
-    let causes =
-        ["2, 4, 8 or 16 bytes", "`as_vectors`", "nothing writes", "is in shared memory", "is in global memory"];
+    let causes = [
+        "2, 4, 8 or 16 bytes",
+        "`as_vectors`",
+        "nothing writes",
+        "is in shared memory",
+        "is in global memory",
+    ];
     for (case, cause) in (0..).zip(causes) {
-        fails(misuse::compile(Arch::SM_80, case), ErrorKind::Compile, &[cause, file!(), "in `misuse`"]);
+        fails(
+            misuse::compile(Arch::SM_80, case),
+            ErrorKind::Compile,
+            &[cause, file!(), "in `misuse`"],
+        );
     }
     assert!(misuse::compile(Arch::SM_80, 5).is_ok());
 }

@@ -1,4 +1,5 @@
-//! What differs between architectures. `.ci/run` runs `the_library_works` on each, and assembles what that dumps.
+//! What differs between architectures. `.ci/run` runs `the_library_works` on each, and assembles
+//! what that dumps.
 
 use crate::{device, fails, waiting};
 use warpsmith::collective::{Communicator, ReduceOp};
@@ -12,7 +13,12 @@ fn the_library_works() -> Result<()> {
     let square = Layout::row_major((256, 256));
     let ones = device.upload(&[bf16::ONE; 1 << 16])?;
     let mut product = device.zeros::<bf16>(1 << 16)?;
-    ops::gemm(&device, &ones.view(square)?, &ones.view(square)?, &mut product.view_mut(square)?)?;
+    ops::gemm(
+        &device,
+        &ones.view(square)?,
+        &ones.view(square)?,
+        &mut product.view_mut(square)?,
+    )?;
     assert!(product.to_vec()?.iter().all(|sum| sum.to_f32() == 256.0));
 
     // A row this long is shared by a cluster, where the card has those.
@@ -28,12 +34,21 @@ fn the_library_works() -> Result<()> {
     assert_eq!(out.to_vec()?[0], len as f32);
     ops::transpose(&device, &ones.view(square)?, &mut out.view_mut(square)?)?;
     assert_eq!(out.to_vec()?[257], 1.0);
-    ops::rms_norm(&device, &ones.view(square)?, &ones.view(Layout::new(256, 1))?, &mut out.view_mut(square)?, 3.0)?;
+    ops::rms_norm(
+        &device,
+        &ones.view(square)?,
+        &ones.view(Layout::new(256, 1))?,
+        &mut out.view_mut(square)?,
+        3.0,
+    )?;
     assert!((out.to_vec()?[257] - 0.5).abs() < 1e-6);
 
     let ranks = Communicator::connect(&[device.stream()?, device.stream()?])?;
     let mut buffers = [device.upload(&[1.0f32; 4])?, device.upload(&[2.0; 4])?];
-    ranks.iter().zip(&mut buffers).try_for_each(|(rank, x)| rank.all_reduce_in_place(x, ReduceOp::Sum))?;
+    ranks
+        .iter()
+        .zip(&mut buffers)
+        .try_for_each(|(rank, x)| rank.all_reduce_in_place(x, ReduceOp::Sum))?;
     assert_eq!(buffers[0].to_vec()?, [3.0; 4]);
     Ok(())
 }
@@ -45,9 +60,21 @@ fn a_familys_instruction_gets_the_familys_target() -> Result<()> {
         // SAFETY: it does nothing.
         unsafe { ptx!("// nothing", options(arch = "sm_100f, sm_120f")) };
     }
-    for (arch, target) in [(Arch::SM_100, "sm_100f"), (Arch::SM_103, "sm_103f"), (Arch::SM_121, "sm_121f")] {
-        assert!(of_family::compile(arch)?.ptx().contains(&format!(".version 8.8\n.target {target}")));
+    for (arch, target) in [
+        (Arch::SM_100, "sm_100f"),
+        (Arch::SM_103, "sm_103f"),
+        (Arch::SM_121, "sm_121f"),
+    ] {
+        assert!(
+            of_family::compile(arch)?
+                .ptx()
+                .contains(&format!(".version 8.8\n.target {target}"))
+        );
     }
-    fails(of_family::compile(Arch::SM_110), ErrorKind::Compile, &["sm_100f", "sm_110"]);
+    fails(
+        of_family::compile(Arch::SM_110),
+        ErrorKind::Compile,
+        &["sm_100f", "sm_110"],
+    );
     Ok(())
 }

@@ -29,17 +29,45 @@ fn copies<T: Pod + PartialEq + std::fmt::Debug>(value: T, ones: T) -> Result<()>
     let device = device();
     let zero = T::zeroed();
     let mut out = device.zeros(9)?;
-    variants::launch(&device, Grid::new(1, 1), &device.upload(&[value])?, true, false, ones, &mut out)?;
-    assert_eq!(out.to_vec()?, [value, value, ones, value, zero, value, zero, ones, ones]);
+    variants::launch(
+        &device,
+        Grid::new(1, 1),
+        &device.upload(&[value])?,
+        true,
+        false,
+        ones,
+        &mut out,
+    )?;
+    assert_eq!(
+        out.to_vec()?,
+        [value, value, ones, value, zero, value, zero, ones, ones]
+    );
 
     let kernel = variants::compile::<T>(Arch::SM_80)?;
-    let lines: Vec<_> =
-        kernel.ptx().lines().map(str::trim).filter(|line| line.contains("cp.async.ca.shared.global [")).collect();
+    let lines: Vec<_> = kernel
+        .ptx()
+        .lines()
+        .map(str::trim)
+        .filter(|line| line.contains("cp.async.ca.shared.global ["))
+        .collect();
     // The guard, and whether a source size follows the size.
-    let forms: Vec<_> =
-        lines.iter().map(|line| (line.starts_with('@'), !line.ends_with(&format!("], {};", size_of::<T>())))).collect();
-    let [plain, skipped, filled, both] = [(false, false), (true, false), (false, true), (true, true)];
-    assert_eq!(forms, [plain, skipped, skipped, filled, filled, both, both, both, both]);
+    let forms: Vec<_> = lines
+        .iter()
+        .map(|line| {
+            (
+                line.starts_with('@'),
+                !line.ends_with(&format!("], {};", size_of::<T>())),
+            )
+        })
+        .collect();
+    let [plain, skipped, filled, both] =
+        [(false, false), (true, false), (false, true), (true, true)];
+    assert_eq!(
+        forms,
+        [
+            plain, skipped, skipped, filled, filled, both, both, both, both
+        ]
+    );
     Ok(())
 }
 
@@ -56,7 +84,11 @@ fn groups(from: &[u128; 3], pending: usize, out: &mut [u128; 3]) {
     let tile = shared_array::<u128, 3>();
     async_copy::copy(&mut tile[0], &from[0], CacheGlobal);
     async_copy::commit();
-    async_copy::copy(&mut tile[1], &from[1], CacheGlobal.prefetch(Prefetch::Bytes128));
+    async_copy::copy(
+        &mut tile[1],
+        &from[1],
+        CacheGlobal.prefetch(Prefetch::Bytes128),
+    );
     async_copy::commit();
     async_copy::copy(&mut tile[2], &from[2], CacheAll.evict(Eviction::First));
     async_copy::commit();
@@ -80,7 +112,13 @@ fn a_wait_completes_all_but_the_newest_groups() -> Result<()> {
 
     let kernel = groups::compile(Arch::SM_80);
     for pending in 0..=7 {
-        assert!(kernel.as_ref().unwrap().ptx().contains(&format!("cp.async.wait_group {pending};")));
+        assert!(
+            kernel
+                .as_ref()
+                .unwrap()
+                .ptx()
+                .contains(&format!("cp.async.wait_group {pending};"))
+        );
     }
     let mut found = opcodes(kernel);
     found.retain(|opcode| opcode != "cp.async.wait_group");
@@ -107,11 +145,20 @@ fn a_stage_index_goes_round() {
 
 const TILE: usize = 100;
 
-/// Reverses each tile, so that every thread reads what others copied. It runs twice over the same stages.
+/// Reverses each tile, so that every thread reads what others copied. It runs twice over the same
+/// stages.
 #[kernel]
-pub fn reverse_tiles(x: &[u32], out: &mut [u32], #[comptime] stages: usize, #[comptime] dynamic: bool) {
-    let mut pipeline =
-        if dynamic { Pipeline::in_memory(dynamic_shared(), stages, TILE) } else { Pipeline::new(stages, TILE) };
+pub fn reverse_tiles(
+    x: &[u32],
+    out: &mut [u32],
+    #[comptime] stages: usize,
+    #[comptime] dynamic: bool,
+) {
+    let mut pipeline = if dynamic {
+        Pipeline::in_memory(dynamic_shared(), stages, TILE)
+    } else {
+        Pipeline::new(stages, TILE)
+    };
     for _ in 0..2 {
         pipeline.run(
             x.len().div_ceil(TILE),
@@ -133,10 +180,15 @@ fn a_pipeline_delivers_any_number_of_tiles_through_any_number_of_stages() -> Res
             let mut x: Vec<u32> = (1..=length).collect();
             let from = device.upload(&x)?;
             let mut out = device.zeros(x.len().next_multiple_of(TILE))?;
-            let grid = Grid::new(1, (7, 10)).shared_bytes(if dynamic { stages * TILE * 4 } else { 0 });
+            let grid =
+                Grid::new(1, (7, 10)).shared_bytes(if dynamic { stages * TILE * 4 } else { 0 });
             reverse_tiles::launch(&device, grid, &from, &mut out, stages, dynamic)?;
             x.resize(out.len(), 0);
-            assert!(out.to_vec()?.into_iter().eq(x.chunks(TILE).flat_map(|tile| tile.iter().rev().map(|x| 2 * x))));
+            assert!(
+                out.to_vec()?.into_iter().eq(x
+                    .chunks(TILE)
+                    .flat_map(|tile| tile.iter().rev().map(|x| 2 * x)))
+            );
         }
     }
     Ok(())
@@ -147,8 +199,16 @@ fn misuse(x: &[u32], #[comptime] case: u32) {
     let tile = shared_array::<u32, 8>();
     match case {
         0 => async_copy::copy(&mut tile[0], &x[0], CacheGlobal),
-        1 => async_copy::copy(&mut tile.as_vectors_mut::<8>().0[0], &x.as_vectors::<8>().0[0], CacheAll),
-        2 => async_copy::copy(&mut tile.as_vectors_mut::<4>().0[0], &x.as_chunks::<4>().0[0], CacheAll),
+        1 => async_copy::copy(
+            &mut tile.as_vectors_mut::<8>().0[0],
+            &x.as_vectors::<8>().0[0],
+            CacheAll,
+        ),
+        2 => async_copy::copy(
+            &mut tile.as_vectors_mut::<4>().0[0],
+            &x.as_chunks::<4>().0[0],
+            CacheAll,
+        ),
         3 => async_copy::copy(&mut tile[0], &shared_array::<u32, 1>()[0], CacheAll),
         4 => async_copy::wait(x.len()),
         _ => Pipeline::<u32>::new(1, 8).run(1, |_, _| {}, |_, _| {}),
@@ -157,14 +217,35 @@ fn misuse(x: &[u32], #[comptime] case: u32) {
 
 #[test]
 fn a_copy_or_pipeline_that_cannot_work_is_refused() -> Result<()> {
-    let causes =
-        ["use `CacheAll`", "4, 8 or 16 bytes", "`as_vectors`", "in shared memory", "must be known", "2 stages"];
+    let causes = [
+        "use `CacheAll`",
+        "4, 8 or 16 bytes",
+        "`as_vectors`",
+        "in shared memory",
+        "must be known",
+        "2 stages",
+    ];
     for (case, cause) in (0..).zip(causes) {
-        fails(misuse::compile(Arch::SM_80, case), ErrorKind::Compile, &[cause, "in `misuse`"]);
+        fails(
+            misuse::compile(Arch::SM_80, case),
+            ErrorKind::Compile,
+            &[cause, "in `misuse`"],
+        );
     }
     let device = device();
-    reverse_tiles::launch(&device, Grid::new(1, 1).shared_bytes(8), &device.zeros(0)?, &mut device.zeros(0)?, 4, true)?;
-    fails(device.synchronize(), ErrorKind::Panic, &["needs 400 elements of shared memory, and has 2"]);
+    reverse_tiles::launch(
+        &device,
+        Grid::new(1, 1).shared_bytes(8),
+        &device.zeros(0)?,
+        &mut device.zeros(0)?,
+        4,
+        true,
+    )?;
+    fails(
+        device.synchronize(),
+        ErrorKind::Panic,
+        &["needs 400 elements of shared memory, and has 2"],
+    );
     Ok(())
 }
 
@@ -186,6 +267,9 @@ fn a_pipeline_can_write_its_tiles_back_in_place() -> Result<()> {
     let device = device();
     let mut x = device.upload(&std::array::from_fn::<_, 24, _>(|i| [i as f32; 4]))?;
     swap_halves_in_place::launch(&device, Grid::new(1, 8), &mut x)?;
-    assert_eq!(x.to_vec()?, std::array::from_fn::<_, 24, _>(|i| [(i ^ 4) as f32; 4]));
+    assert_eq!(
+        x.to_vec()?,
+        std::array::from_fn::<_, 24, _>(|i| [(i ^ 4) as f32; 4])
+    );
     Ok(())
 }

@@ -111,9 +111,15 @@ fn contended_integers_and_floats_lose_nothing() -> Result<()> {
 
 #[kernel]
 fn exchange_floats(word: &Atomic<f32>, succeeded: &mut [u32; 2]) {
-    succeeded[0] = word.compare_exchange(-0.0, 1.0, Relaxed, Relaxed).is_ok().into();
+    succeeded[0] = word
+        .compare_exchange(-0.0, 1.0, Relaxed, Relaxed)
+        .is_ok()
+        .into();
     word.store(f32::NAN, Relaxed);
-    succeeded[1] = word.compare_exchange(word.load(Relaxed), 2.0, Relaxed, Relaxed).is_ok().into();
+    succeeded[1] = word
+        .compare_exchange(word.load(Relaxed), 2.0, Relaxed, Relaxed)
+        .is_ok()
+        .into();
 }
 
 #[test]
@@ -122,14 +128,21 @@ fn floats_are_exchanged_by_their_bits() -> Result<()> {
     let mut word = device.zeros(1)?;
     let mut succeeded = device.zeros(2)?;
     exchange_floats::launch(&device, Grid::new(1, 1), &mut word, &mut succeeded)?;
-    assert_eq!((word.to_vec()?, succeeded.to_vec()?), (vec![2.0], vec![0, 1]));
+    assert_eq!(
+        (word.to_vec()?, succeeded.to_vec()?),
+        (vec![2.0], vec![0, 1])
+    );
     Ok(())
 }
 
 #[kernel]
 fn orderings(word: &Atomic<u32>) {
     _ = (word.load(Relaxed), word.load(Acquire), word.load(SeqCst));
-    _ = (word.store(1, Relaxed), word.store(1, Release), word.store(1, SeqCst));
+    _ = (
+        word.store(1, Relaxed),
+        word.store(1, Release),
+        word.store(1, SeqCst),
+    );
     _ = (
         word.swap(1, Relaxed),
         word.swap(1, Acquire),
@@ -137,9 +150,17 @@ fn orderings(word: &Atomic<u32>) {
         word.swap(1, AcqRel),
         word.swap(1, SeqCst),
     );
-    _ = (word.compare_exchange(0, 1, Release, Acquire), word.compare_exchange(0, 1, Release, SeqCst));
+    _ = (
+        word.compare_exchange(0, 1, Release, Acquire),
+        word.compare_exchange(0, 1, Release, SeqCst),
+    );
     _ = (word.red_add(1, Relaxed), word.red_add(1, Release));
-    _ = (fence(Acquire, Block), fence(Release, Cluster), fence(AcqRel, Gpu), fence(SeqCst, System));
+    _ = (
+        fence(Acquire, Block),
+        fence(Release, Cluster),
+        fence(AcqRel, Gpu),
+        fence(SeqCst, System),
+    );
 }
 
 #[test]
@@ -153,7 +174,11 @@ fn orderings_map_to_ptx_as_in_libcudacxx() -> Result<()> {
         red.relaxed.gpu.global.add.u32 red.release.gpu.global.add.u32 \
         fence.acq_rel.cta fence.acq_rel.cluster fence.acq_rel.gpu fence.sc.sys";
     assert_eq!(opcodes(orderings::compile(Arch::SM_90)).join(" "), expected);
-    fails(orderings::compile(Arch::SM_80), ErrorKind::Compile, &["needs sm_90", "in `orderings`"]);
+    fails(
+        orderings::compile(Arch::SM_80),
+        ErrorKind::Compile,
+        &["needs sm_90", "in `orderings`"],
+    );
 
     let device = device();
     let mut word = device.zeros(1)?;
@@ -171,21 +196,41 @@ fn operations(wide: &Atomic<i64, System>, narrow: &Atomic<u32, Cluster>, float: 
         wide.fetch_min(1, Relaxed),
         wide.fetch_max(1, Relaxed),
     );
-    _ = (wide.fetch_and(1, Relaxed), wide.fetch_or(1, Relaxed), wide.fetch_xor(1, Relaxed));
-    _ = (narrow.red_sub(1, Relaxed), narrow.red_min(1, Relaxed), narrow.red_max(1, Relaxed));
-    _ = (narrow.red_and(1, Relaxed), narrow.red_or(1, Relaxed), narrow.red_xor(1, Relaxed));
-    // An unused result must not turn an `atom` into a `red`, which an acquire fence could not follow.
+    _ = (
+        wide.fetch_and(1, Relaxed),
+        wide.fetch_or(1, Relaxed),
+        wide.fetch_xor(1, Relaxed),
+    );
+    _ = (
+        narrow.red_sub(1, Relaxed),
+        narrow.red_min(1, Relaxed),
+        narrow.red_max(1, Relaxed),
+    );
+    _ = (
+        narrow.red_and(1, Relaxed),
+        narrow.red_or(1, Relaxed),
+        narrow.red_xor(1, Relaxed),
+    );
+    // An unused result must not turn an `atom` into a `red`, which an acquire fence could not
+    // follow.
     _ = (float.fetch_add(1.0, Relaxed), shared.red_add(1.0, Relaxed));
 }
 
 #[test]
 fn each_operation_has_its_type_scope_and_space() {
-    let wide = ["add.u64", "add.u64", "min.s64", "max.s64", "and.b64", "or.b64", "xor.b64"];
-    let narrow = ["add.u32", "min.u32", "max.u32", "and.b32", "or.b32", "xor.b32"];
+    let wide = [
+        "add.u64", "add.u64", "min.s64", "max.s64", "and.b64", "or.b64", "xor.b64",
+    ];
+    let narrow = [
+        "add.u32", "min.u32", "max.u32", "and.b32", "or.b32", "xor.b32",
+    ];
     let expected = [
         &wide.map(|end| format!("atom.relaxed.sys.global.{end}"))[..],
         &narrow.map(|end| format!("red.relaxed.cluster.global.{end}")),
-        &["atom.relaxed.gpu.global.add.f64".into(), "red.relaxed.cta.shared.add.f32".into()],
+        &[
+            "atom.relaxed.gpu.global.add.f64".into(),
+            "red.relaxed.cta.shared.add.f32".into(),
+        ],
     ];
     assert_eq!(opcodes(operations::compile(Arch::SM_90)), expected.concat());
 }
@@ -199,10 +244,18 @@ fn on_a_local(word: &mut u32, own: bool, #[comptime] known: bool) {
 #[test]
 fn a_threads_own_variable_cannot_be_atomic() -> Result<()> {
     let device = device();
-    fails(on_a_local::compile(Arch::SM_80, true), ErrorKind::Compile, &["thread's own variable"]);
+    fails(
+        on_a_local::compile(Arch::SM_80, true),
+        ErrorKind::Compile,
+        &["thread's own variable"],
+    );
     let mut word = device.zeros(1)?;
     on_a_local::launch(&device, Grid::new(1, 1), &mut word, true, false)?;
-    fails(device.synchronize(), ErrorKind::Panic, &["thread's own variable"]);
+    fails(
+        device.synchronize(),
+        ErrorKind::Panic,
+        &["thread's own variable"],
+    );
     device.fill_zero(&mut word)?;
     on_a_local::launch(&device, Grid::new(1, 1), &mut word, false, false)?;
     assert_eq!(word.to_vec()?, [1]);
@@ -211,7 +264,9 @@ fn a_threads_own_variable_cannot_be_atomic() -> Result<()> {
 
 #[kernel]
 fn echo(words: &PinnedAtomics<u64>, rounds: u64) {
-    let [ping, pong] = words.as_slice() else { panic!("there must be two words") };
+    let [ping, pong] = words.as_slice() else {
+        panic!("there must be two words")
+    };
     for round in 1..=rounds {
         spin_until(|| ping.load(Acquire) == round);
         pong.store(round << 32, Release);
@@ -219,7 +274,8 @@ fn echo(words: &PinnedAtomics<u64>, rounds: u64) {
 }
 
 #[test]
-fn the_host_shares_pinned_words_with_a_running_kernel_but_cannot_modify_them_over_pcie() -> Result<()> {
+fn the_host_shares_pinned_words_with_a_running_kernel_but_cannot_modify_them_over_pcie()
+-> Result<()> {
     let _lock = waiting();
     let device = device();
     let words = PinnedAtomics::new(&device, 2)?;
@@ -231,8 +287,15 @@ fn the_host_shares_pinned_words_with_a_running_kernel_but_cannot_modify_them_ove
         }
     }
     match words.update(0, |old| old + 1) {
-        Ok(old) => assert_eq!((device.properties().has_host_atomics, old, words.load(0)), (true, 20, 21)),
-        refused => drop(fails(refused, ErrorKind::Unsupported, &["not atomic", "SystemMutex"])),
+        Ok(old) => assert_eq!(
+            (device.properties().has_host_atomics, old, words.load(0)),
+            (true, 20, 21)
+        ),
+        refused => drop(fails(
+            refused,
+            ErrorKind::Unsupported,
+            &["not atomic", "SystemMutex"],
+        )),
     }
     device.synchronize()
 }
@@ -252,7 +315,9 @@ fn kernels_on_two_streams_share_device_atomics_while_they_run() -> Result<()> {
     let device = device();
     let turn = DeviceAtomics::new(&device, 1)?;
     let streams = [device.stream()?, device.stream()?];
-    (0..).zip(&streams).try_for_each(|(side, stream)| take_turns::launch(stream, Grid::new(1, 1), &turn, side))?;
+    (0..)
+        .zip(&streams)
+        .try_for_each(|(side, stream)| take_turns::launch(stream, Grid::new(1, 1), &turn, side))?;
     assert_eq!(turn.to_vec()?, [10]);
     Ok(())
 }

@@ -14,7 +14,12 @@ fn launch(device: &Device, rounds: u32) -> Result<()> {
     // With 0 the block is too large, and with 1 the buffer.
     let threads = if rounds == 0 { 2000 } else { 1 };
     let len = 1 + usize::from(rounds == 1);
-    dawdle::launch(device, Grid::new(1, threads), &mut device.zeros(len)?, rounds)
+    dawdle::launch(
+        device,
+        Grid::new(1, threads),
+        &mut device.zeros(len)?,
+        rounds,
+    )
 }
 
 #[test]
@@ -22,15 +27,28 @@ fn the_fastest_candidate_that_fits_is_chosen_once_for_each_problem() -> Result<(
     let device = device();
     let tuner = Autotuner::new();
     let _lock = waiting();
-    assert_eq!(tuner.choose(&device, "a", &[400_000, 0, 20, 200_000], |rounds| launch(&device, rounds))?, 20);
-    assert_eq!(tuner.choose(&device, "a", &[1, 20], |_| unreachable!())?, 20);
+    assert_eq!(
+        tuner.choose(&device, "a", &[400_000, 0, 20, 200_000], |rounds| launch(
+            &device, rounds
+        ))?,
+        20
+    );
+    assert_eq!(
+        tuner.choose(&device, "a", &[1, 20], |_| unreachable!())?,
+        20
+    );
     assert_eq!(tuner.remembered(&device, "b"), None);
     tuner.remember(&device, "b", 7);
     assert_eq!(tuner.choose(&device, "b", &[1, 7], |_| unreachable!())?, 7);
-    assert_eq!(tuner.choose(&device, "b", &[1, 20], |rounds| launch(&device, rounds))?, 20);
+    assert_eq!(
+        tuner.choose(&device, "b", &[1, 20], |rounds| launch(&device, rounds))?,
+        20
+    );
 
     let first = |candidates, launch: &dyn Fn(u32) -> Result<()>| {
-        tuner.choose(&device, "c", candidates, launch).map(|first| assert_eq!(first, 400_000))
+        tuner
+            .choose(&device, "c", candidates, launch)
+            .map(|first| assert_eq!(first, 400_000))
     };
     device.capture(|| first(&[400_000, 20], &|_| unreachable!()))?;
     device.rehearse(|| first(&[0, 400_000, 20], &|rounds| launch(&device, rounds)))?;
@@ -42,8 +60,14 @@ fn the_fastest_candidate_that_fits_is_chosen_once_for_each_problem() -> Result<(
 fn a_failure_is_reported_and_not_remembered() {
     let device = device();
     let tuner = Autotuner::new();
-    let choose = |candidates: &[u32]| tuner.choose(&device, (), candidates, |rounds| launch(&device, rounds));
-    fails(choose(&[]), ErrorKind::InvalidArgument, &["at least one candidate"]);
+    let choose = |candidates: &[u32]| {
+        tuner.choose(&device, (), candidates, |rounds| launch(&device, rounds))
+    };
+    fails(
+        choose(&[]),
+        ErrorKind::InvalidArgument,
+        &["at least one candidate"],
+    );
     fails(choose(&[0]), ErrorKind::BlockTooLarge, &["2000 threads"]);
     fails(choose(&[20, 13]), ErrorKind::Panic, &["unlucky"]);
     assert_eq!(tuner.remembered(&device, ()), None);

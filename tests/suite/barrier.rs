@@ -20,10 +20,22 @@ fn pass_round(barrier: &GlobalBarrier, values: &mut [usize], rounds: usize, fail
 
 const NOBODY: usize = usize::MAX;
 
-pub fn passes(on: &impl AsStream, barrier: &GlobalBarrier, grid: Grid, threads: usize, rounds: usize) {
+pub fn passes(
+    on: &impl AsStream,
+    barrier: &GlobalBarrier,
+    grid: Grid,
+    threads: usize,
+    rounds: usize,
+) {
     let mut values = on.as_stream().zeros(threads).unwrap();
     pass_round::launch(on, grid.cooperative(), barrier, &mut values, rounds, NOBODY).unwrap();
-    assert!(values.to_vec().unwrap().into_iter().eq((0..threads).map(|me| (rounds - 1) * threads + me)));
+    assert!(
+        values
+            .to_vec()
+            .unwrap()
+            .into_iter()
+            .eq((0..threads).map(|me| (rounds - 1) * threads + me))
+    );
 }
 
 #[test]
@@ -60,7 +72,12 @@ fn the_barrier_releases_and_acquires_at_gpu_scope() {
         "bar.sync",
         "bar.red.or.pred",
     ];
-    assert!(expected.iter().all(|opcode| found.iter().any(|found| found == opcode)), "{found:?}");
+    assert!(
+        expected
+            .iter()
+            .all(|opcode| found.iter().any(|found| found == opcode)),
+        "{found:?}"
+    );
 }
 
 #[test]
@@ -70,7 +87,13 @@ fn the_largest_cooperative_grid_runs_and_one_block_more_is_refused() {
     let barrier = GlobalBarrier::new(&device).unwrap();
     let blocks = pass_round::max_resident_blocks(&device, 2).unwrap();
     assert!(blocks >= device.properties().multiprocessors);
-    passes(&device, &barrier, Grid::new(blocks, 2), 2 * blocks as usize, 2);
+    passes(
+        &device,
+        &barrier,
+        Grid::new(blocks, 2),
+        2 * blocks as usize,
+        2,
+    );
 
     let result = pass_round::launch(
         &device,
@@ -83,7 +106,10 @@ fn the_largest_cooperative_grid_runs_and_one_block_more_is_refused() {
     fails(
         result,
         ErrorKind::CooperativeGridTooLarge,
-        &[&format!("at most {blocks} fit"), "pass_round::max_resident_blocks"],
+        &[
+            &format!("at most {blocks} fit"),
+            "pass_round::max_resident_blocks",
+        ],
     );
 }
 
@@ -104,7 +130,14 @@ fn barrier_survives_reuse_after_an_odd_phase() {
     let barrier = GlobalBarrier::new(&device).unwrap();
     let mut counter = device.zeros(1).unwrap();
     for phases in [1, 3, 2, 7, 0, 101] {
-        count_phases::launch(&device, Grid::new(5, 32).cooperative(), &barrier, &mut counter, phases).unwrap();
+        count_phases::launch(
+            &device,
+            Grid::new(5, 32).cooperative(),
+            &barrier,
+            &mut counter,
+            phases,
+        )
+        .unwrap();
     }
     assert_eq!(counter.to_vec().unwrap(), [114]);
 }
@@ -118,7 +151,9 @@ fn threads_can_share_a_barrier_on_their_own_streams() {
         for blocks in 2..6 {
             let stream = device.stream().unwrap();
             let barrier = &barrier;
-            scope.spawn(move || (0..5).for_each(|_| passes(&stream, barrier, Grid::new(blocks, 8), blocks * 8, 3)));
+            scope.spawn(move || {
+                (0..5).for_each(|_| passes(&stream, barrier, Grid::new(blocks, 8), blocks * 8, 3))
+            });
         }
     });
 }
@@ -129,10 +164,30 @@ fn a_barrier_needs_a_cooperative_launch_on_its_own_device() {
     let other = Device::simulator().unwrap();
     let barrier = GlobalBarrier::new(&device).unwrap();
     let mut counter = other.zeros(1).unwrap();
-    let plain = count_phases::launch(&device, Grid::new(2, 1), &barrier, &mut device.zeros(1).unwrap(), 1);
-    fails(plain, ErrorKind::NotCooperative, &["`count_phases` takes a `GlobalBarrier`", ".cooperative()"]);
-    let foreign = count_phases::launch(&other, Grid::new(2, 1).cooperative(), &barrier, &mut counter, 1);
-    fails(foreign, ErrorKind::WrongDevice, &["argument `barrier` of `count_phases`"]);
+    let plain = count_phases::launch(
+        &device,
+        Grid::new(2, 1),
+        &barrier,
+        &mut device.zeros(1).unwrap(),
+        1,
+    );
+    fails(
+        plain,
+        ErrorKind::NotCooperative,
+        &["`count_phases` takes a `GlobalBarrier`", ".cooperative()"],
+    );
+    let foreign = count_phases::launch(
+        &other,
+        Grid::new(2, 1).cooperative(),
+        &barrier,
+        &mut counter,
+        1,
+    );
+    fails(
+        foreign,
+        ErrorKind::WrongDevice,
+        &["argument `barrier` of `count_phases`"],
+    );
 }
 
 #[test]
@@ -144,9 +199,24 @@ fn a_panic_ends_the_blocks_that_wait_and_the_barrier_works_again() {
     // A leader, another lane of its warp, and a thread of another warp.
     for failing in [128, 129, 191] {
         device.fill_zero(&mut values).unwrap();
-        pass_round::launch(&device, Grid::new(6, 64).cooperative(), &barrier, &mut values, 1000, failing).unwrap();
-        let error = fails(device.synchronize(), ErrorKind::Panic, &["on purpose", file!()]);
-        assert_eq!((error.block().unwrap().x, error.thread().unwrap().x), (2, failing as u32 - 128));
+        pass_round::launch(
+            &device,
+            Grid::new(6, 64).cooperative(),
+            &barrier,
+            &mut values,
+            1000,
+            failing,
+        )
+        .unwrap();
+        let error = fails(
+            device.synchronize(),
+            ErrorKind::Panic,
+            &["on purpose", file!()],
+        );
+        assert_eq!(
+            (error.block().unwrap().x, error.thread().unwrap().x),
+            (2, failing as u32 - 128)
+        );
         passes(&device, &barrier, Grid::new(6, 64), 6 * 64, 3);
     }
 }
@@ -159,8 +229,23 @@ fn a_barrier_that_failed_on_one_stream_works_on_another_before_anyone_has_looked
     let stream = device.stream().unwrap();
     let mut values = device.zeros(4).unwrap();
     let mut counter = device.zeros(1).unwrap();
-    pass_round::launch(&device, Grid::new(4, 1).cooperative(), &barrier, &mut values, 9, 2).unwrap();
-    count_phases::launch(&stream, Grid::new(4, 1).cooperative(), &barrier, &mut counter, 9).unwrap();
+    pass_round::launch(
+        &device,
+        Grid::new(4, 1).cooperative(),
+        &barrier,
+        &mut values,
+        9,
+        2,
+    )
+    .unwrap();
+    count_phases::launch(
+        &stream,
+        Grid::new(4, 1).cooperative(),
+        &barrier,
+        &mut counter,
+        9,
+    )
+    .unwrap();
     stream.synchronize().unwrap();
     assert_eq!(counter.to_vec().unwrap(), [9]);
     fails(device.synchronize(), ErrorKind::Panic, &["on purpose"]);
@@ -178,9 +263,19 @@ fn a_timeout_turns_a_missing_block_into_an_error() {
     let _lock = waiting();
     let device = device();
     let barrier = GlobalBarrier::new(&device).unwrap();
-    one_block_leaves::launch(&device, Grid::new(3, 40).cooperative().timeout(Duration::from_millis(20)), &barrier)
-        .unwrap();
-    fails(device.synchronize(), ErrorKind::Timeout, &["timeout", "in `one_block_leaves`"]);
+    one_block_leaves::launch(
+        &device,
+        Grid::new(3, 40)
+            .cooperative()
+            .timeout(Duration::from_millis(20)),
+        &barrier,
+    )
+    .unwrap();
+    fails(
+        device.synchronize(),
+        ErrorKind::Timeout,
+        &["timeout", "in `one_block_leaves`"],
+    );
     passes(&device, &barrier, Grid::new(3, 40), 120, 2);
 }
 
@@ -204,10 +299,20 @@ fn a_loop_of_barriers_fails_when_a_thread_panics_or_the_leader_leaves() {
     let device = device();
     let barrier = GlobalBarrier::new(&device).unwrap();
     let empty = device.zeros(0).unwrap();
-    for (leader_leaves, cause) in [(false, "index out of bounds"), (true, "ended before the barrier")] {
+    for (leader_leaves, cause) in [
+        (false, "index out of bounds"),
+        (true, "ended before the barrier"),
+    ] {
         let mut done = device.zeros(1).unwrap();
-        until_done::launch(&device, Grid::new(1, 32).cooperative(), &barrier, &empty, &mut done, leader_leaves)
-            .unwrap();
+        until_done::launch(
+            &device,
+            Grid::new(1, 32).cooperative(),
+            &barrier,
+            &empty,
+            &mut done,
+            leader_leaves,
+        )
+        .unwrap();
         fails(device.synchronize(), ErrorKind::Panic, &[cause]);
     }
 }

@@ -14,19 +14,33 @@ fn scan_block(rounds: usize, out: &mut [[Affine; 3]]) {
         let value = Affine::of(global_thread_index() + round);
         let (_, total) = block::exclusive_scan_and_total(value, FIRST, Affine::then);
         assert_eq!(total, block::reduce(value, Affine::then));
-        out[global_thread_index()] =
-            [total, block::inclusive_scan(value, Affine::then), block::exclusive_scan(value, FIRST, Affine::then)];
+        out[global_thread_index()] = [
+            total,
+            block::inclusive_scan(value, Affine::then),
+            block::exclusive_scan(value, FIRST, Affine::then),
+        ];
     }
 }
 
 #[test]
 fn blocks_of_any_size_reduce_and_scan_in_order() -> Result<()> {
     let device = device();
-    for (x, y, z) in [(1, 1, 1), (31, 1, 1), (32, 1, 1), (33, 1, 1), (5, 7, 3), (1, 993, 1), (1024, 1, 1)] {
+    for (x, y, z) in [
+        (1, 1, 1),
+        (31, 1, 1),
+        (32, 1, 1),
+        (33, 1, 1),
+        (5, 7, 3),
+        (1, 993, 1),
+        (1024, 1, 1),
+    ] {
         let threads = x * y * z;
         let mut out = device.zeros(2 * threads)?;
         scan_block::launch(&device, Grid::new(2, (x, y, z)), 3, &mut out)?;
-        assert!(out.to_vec()? == [scans(0..threads), scans(threads..2 * threads)].concat(), "with {threads} threads");
+        assert!(
+            out.to_vec()? == [scans(0..threads), scans(threads..2 * threads)].concat(),
+            "with {threads} threads"
+        );
     }
     Ok(())
 }
@@ -57,9 +71,18 @@ fn named_barriers_pair_a_producer_with_a_consumer() -> Result<()> {
     let device = device();
     let mut totals = device.zeros(32)?;
     hand_over::launch(&device, Grid::new(1, 96), 10, usize::MAX, &mut totals)?;
-    assert!(totals.to_vec()?.into_iter().eq((0..32).rev().map(|lane| 45 * lane)));
+    assert!(
+        totals
+            .to_vec()?
+            .into_iter()
+            .eq((0..32).rev().map(|lane| 45 * lane))
+    );
     let found = opcodes(hand_over::compile(Arch::SM_80));
-    assert!(["barrier.arrive", "barrier.sync", "trap"].iter().all(|opcode| found.iter().any(|found| found == opcode)));
+    assert!(
+        ["barrier.arrive", "barrier.sync", "trap"]
+            .iter()
+            .all(|opcode| found.iter().any(|found| found == opcode))
+    );
     Ok(())
 }
 
@@ -69,7 +92,11 @@ fn a_panic_beside_a_named_barrier_is_reported_and_does_not_hang() {
         let device = device();
         let mut totals = device.zeros(32).unwrap();
         hand_over::launch(&device, Grid::new(40, 96), 10, 0, &mut totals).unwrap();
-        fails(totals.to_vec(), ErrorKind::Panic, &["on purpose", file!(), "context is lost"]);
+        fails(
+            totals.to_vec(),
+            ErrorKind::Panic,
+            &["on purpose", file!(), "context is lost"],
+        );
     });
 }
 
@@ -77,8 +104,19 @@ fn a_panic_beside_a_named_barrier_is_reported_and_does_not_hang() {
 fn a_named_barrier_cannot_count_more_threads_than_the_block_has() {
     in_child(&[], || {
         let device = device();
-        hand_over::launch(&device, Grid::new(1, 32), 1, usize::MAX, &mut device.zeros(32).unwrap()).unwrap();
-        fails(device.synchronize(), ErrorKind::Panic, &["the block's 32, and this one counts 64"]);
+        hand_over::launch(
+            &device,
+            Grid::new(1, 32),
+            1,
+            usize::MAX,
+            &mut device.zeros(32).unwrap(),
+        )
+        .unwrap();
+        fails(
+            device.synchronize(),
+            ErrorKind::Panic,
+            &["the block's 32, and this one counts 64"],
+        );
     });
 }
 
@@ -99,7 +137,11 @@ fn both_clocks_advance_while_a_thread_sleeps() -> Result<()> {
     nap::launch(&device, Grid::new(1, 1), &mut elapsed)?;
     assert!(matches!(elapsed.to_vec()?[..], [(1_000..), (20_000..)]));
     let kernel = nap::compile(Arch::SM_80)?;
-    assert!(["%clock64;", "%globaltimer;", "nanosleep.u32"].iter().all(|part| kernel.ptx().contains(part)));
+    assert!(
+        ["%clock64;", "%globaltimer;", "nanosleep.u32"]
+            .iter()
+            .all(|part| kernel.ptx().contains(part))
+    );
     Ok(())
 }
 

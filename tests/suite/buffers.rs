@@ -16,7 +16,10 @@ fn data_moves_in_every_direction() -> warpsmith::Result<()> {
     let mut second = device.zeros::<u32>(4)?;
     let mut pinned = device.pinned::<u32>(4)?;
     let mut other = device.pinned::<u32>(4)?;
-    assert_eq!((second.to_vec()?, pinned.as_slice()?), (vec![0; 4], &[0; 4][..]));
+    assert_eq!(
+        (second.to_vec()?, pinned.as_slice()?),
+        (vec![0; 4], &[0; 4][..])
+    );
 
     stream.copy(&mut second, &first)?;
     stream.copy(&mut pinned, &second)?;
@@ -39,9 +42,17 @@ fn kernels_take_parts_of_buffers_and_pinned_memory() -> warpsmith::Result<()> {
     let mut values = device.upload(&[1u32, 2, 3, 4, 5, 6])?;
     let mut pinned = device.pinned::<u32>(2)?;
     let (low, mut high) = values.split_at_mut(3)?;
-    add_one::launch(&device, Grid::cover(2), &low.slice(1..)?, &mut high.slice_mut(..=1)?)?;
+    add_one::launch(
+        &device,
+        Grid::cover(2),
+        &low.slice(1..)?,
+        &mut high.slice_mut(..=1)?,
+    )?;
     add_one::launch(&device, Grid::cover(2), &high, &mut pinned)?;
-    assert_eq!((pinned.as_slice()?, values.to_vec()?), (&[4, 5][..], vec![1, 2, 3, 3, 4, 6]));
+    assert_eq!(
+        (pinned.as_slice()?, values.to_vec()?),
+        (&[4, 5][..], vec![1, 2, 3, 3, 4, 6])
+    );
     Ok(())
 }
 
@@ -66,13 +77,31 @@ fn empty_buffers_and_grids_just_work() -> warpsmith::Result<()> {
 fn bad_ranges_and_lengths_are_errors() {
     let device = device();
     let mut values = device.zeros::<u32>(4).unwrap();
-    fails(values.slice(2..5), ErrorKind::InvalidArgument, &["2..5", "4 elements"]);
-    fails(values.slice(3..2), ErrorKind::InvalidArgument, &["3..2"]);
-    fails(values.slice(..=usize::MAX), ErrorKind::InvalidArgument, &["out of bounds"]);
-    fails(values.split_at_mut(5), ErrorKind::InvalidArgument, &["0..5"]);
-    fails(values.copy_from_slice(&[1]), ErrorKind::InvalidArgument, &["copy 1 elements into 4"]);
     fails(
-        device.as_stream().copy(&mut values, &device.zeros(9).unwrap()),
+        values.slice(2..5),
+        ErrorKind::InvalidArgument,
+        &["2..5", "4 elements"],
+    );
+    fails(values.slice(3..2), ErrorKind::InvalidArgument, &["3..2"]);
+    fails(
+        values.slice(..=usize::MAX),
+        ErrorKind::InvalidArgument,
+        &["out of bounds"],
+    );
+    fails(
+        values.split_at_mut(5),
+        ErrorKind::InvalidArgument,
+        &["0..5"],
+    );
+    fails(
+        values.copy_from_slice(&[1]),
+        ErrorKind::InvalidArgument,
+        &["copy 1 elements into 4"],
+    );
+    fails(
+        device
+            .as_stream()
+            .copy(&mut values, &device.zeros(9).unwrap()),
         ErrorKind::InvalidArgument,
         &["copy 9 elements into 4"],
     );
@@ -87,10 +116,18 @@ fn running_out_of_memory_leaves_the_device_usable() {
         fails(
             device.zeros::<f32>(length),
             ErrorKind::OutOfMemory,
-            &[&format!("{length} `f32`"), &format!("of {all} bytes free"), "help:"],
+            &[
+                &format!("{length} `f32`"),
+                &format!("of {all} bytes free"),
+                "help:",
+            ],
         );
     }
-    fails(device.pinned::<u64>(usize::MAX / 2), ErrorKind::OutOfMemory, &["pinned"]);
+    fails(
+        device.pinned::<u64>(usize::MAX / 2),
+        ErrorKind::OutOfMemory,
+        &["pinned"],
+    );
     assert_eq!(device.upload(&[7u8]).unwrap().to_vec().unwrap(), [7]);
 }
 
@@ -98,7 +135,9 @@ fn running_out_of_memory_leaves_the_device_usable() {
 fn dropped_memory_comes_back() {
     let device = Device::simulator().unwrap();
     for _ in 0..5 {
-        device.zeros::<u8>(device.properties().memory_bytes / 3 * 2).unwrap();
+        device
+            .zeros::<u8>(device.properties().memory_bytes / 3 * 2)
+            .unwrap();
     }
     device.synchronize().unwrap();
     assert!(device.free_bytes().unwrap() > device.properties().memory_bytes / 10 * 9);
@@ -115,10 +154,26 @@ fn another_devices_buffer_is_refused_and_a_clones_is_not() {
         ErrorKind::WrongDevice,
         &["argument `from` of `add_one`", "help:"],
     );
-    fails(device.as_stream().copy(&mut own, &foreign), ErrorKind::WrongDevice, &["the source of this copy"]);
-    fails(device.as_stream().wait(&other.as_stream().record().unwrap()), ErrorKind::WrongDevice, &["this event"]);
+    fails(
+        device.as_stream().copy(&mut own, &foreign),
+        ErrorKind::WrongDevice,
+        &["the source of this copy"],
+    );
+    fails(
+        device
+            .as_stream()
+            .wait(&other.as_stream().record().unwrap()),
+        ErrorKind::WrongDevice,
+        &["this event"],
+    );
 
-    add_one::launch(&device, Grid::cover(1), &device.clone().upload(&[4]).unwrap(), &mut own).unwrap();
+    add_one::launch(
+        &device,
+        Grid::cover(1),
+        &device.clone().upload(&[4]).unwrap(),
+        &mut own,
+    )
+    .unwrap();
     drop(device);
     assert_eq!(own.to_vec().unwrap(), [5]);
 }
@@ -126,7 +181,16 @@ fn another_devices_buffer_is_refused_and_a_clones_is_not() {
 #[test]
 fn a_cast_is_the_same_bytes_as_another_type() {
     let mut words = device().upload(&[0x0403_0201u32, 0x0807_0605, 0]).unwrap();
-    assert_eq!(words.cast::<u8>().unwrap().slice(3..6).unwrap().to_vec().unwrap(), [4, 5, 6]);
+    assert_eq!(
+        words
+            .cast::<u8>()
+            .unwrap()
+            .slice(3..6)
+            .unwrap()
+            .to_vec()
+            .unwrap(),
+        [4, 5, 6]
+    );
     words
         .slice_mut(1..)
         .unwrap()
@@ -137,10 +201,26 @@ fn a_cast_is_the_same_bytes_as_another_type() {
         .copy_from_slice(&[9, 10])
         .unwrap();
     assert_eq!(words.to_vec().unwrap(), [0x0403_0201, 0x0009_0605, 10]);
-    fails(words.cast::<u64>(), ErrorKind::InvalidArgument, &["12 bytes to `u64`: it takes 8"]);
-    fails(words.slice(1..).unwrap().cast::<u64>(), ErrorKind::InvalidArgument, &["byte 4", "aligned to 8"]);
-    fails(words.slice(1..).unwrap().cast::<[u32; 2]>(), ErrorKind::InvalidArgument, &["byte 4", "aligned to 8"]);
-    fails(words.cast::<()>(), ErrorKind::InvalidArgument, &["it takes 0"]);
+    fails(
+        words.cast::<u64>(),
+        ErrorKind::InvalidArgument,
+        &["12 bytes to `u64`: it takes 8"],
+    );
+    fails(
+        words.slice(1..).unwrap().cast::<u64>(),
+        ErrorKind::InvalidArgument,
+        &["byte 4", "aligned to 8"],
+    );
+    fails(
+        words.slice(1..).unwrap().cast::<[u32; 2]>(),
+        ErrorKind::InvalidArgument,
+        &["byte 4", "aligned to 8"],
+    );
+    fails(
+        words.cast::<()>(),
+        ErrorKind::InvalidArgument,
+        &["it takes 0"],
+    );
 }
 
 #[test]
@@ -148,14 +228,32 @@ fn a_buffer_that_cannot_be_exported_says_why() {
     let device = device();
     let mut buffer = device.rdma_buffer::<u32>(1000).unwrap();
     assert_eq!(buffer.to_vec().unwrap(), [0; 1000]);
-    device.copy(&mut buffer, &device.upload(&[7; 1000]).unwrap()).unwrap();
+    device
+        .copy(&mut buffer, &device.upload(&[7; 1000]).unwrap())
+        .unwrap();
     assert_eq!(buffer.to_vec().unwrap(), [7; 1000]);
 
-    fails(device.zeros::<u8>(1).unwrap().export_dma_buf(), ErrorKind::Unsupported, &["pool", "`device.rdma_buffer"]);
-    fails(device.rdma_buffer::<u8>(0).unwrap().export_dma_buf(), ErrorKind::InvalidArgument, &["empty"]);
-    fails(device.rdma_buffer::<u64>(usize::MAX / 2), ErrorKind::OutOfMemory, &["cannot allocate"]);
+    fails(
+        device.zeros::<u8>(1).unwrap().export_dma_buf(),
+        ErrorKind::Unsupported,
+        &["pool", "`device.rdma_buffer"],
+    );
+    fails(
+        device.rdma_buffer::<u8>(0).unwrap().export_dma_buf(),
+        ErrorKind::InvalidArgument,
+        &["empty"],
+    );
+    fails(
+        device.rdma_buffer::<u64>(usize::MAX / 2),
+        ErrorKind::OutOfMemory,
+        &["cannot allocate"],
+    );
     let simulated = Device::simulator().unwrap().rdma_buffer::<u8>(1).unwrap();
-    fails(simulated.export_dma_buf(), ErrorKind::Unsupported, &["the simulator"]);
+    fails(
+        simulated.export_dma_buf(),
+        ErrorKind::Unsupported,
+        &["the simulator"],
+    );
 }
 
 #[test]
@@ -163,11 +261,18 @@ fn a_buffer_that_cannot_be_exported_says_why() {
 fn an_exported_buffer_is_a_dma_buf_that_outlives_it() {
     use std::io::{Seek, SeekFrom};
     let device = Device::gpu(0).unwrap();
-    let exported = device.rdma_buffer::<u32>(750_001).unwrap().export_dma_buf().unwrap();
+    let exported = device
+        .rdma_buffer::<u32>(750_001)
+        .unwrap()
+        .export_dma_buf()
+        .unwrap();
     device.synchronize().unwrap();
     let bytes = exported.bytes();
     let mut file = std::fs::File::from(std::os::fd::OwnedFd::from(exported));
-    assert_eq!(bytes, 3_000_004usize.next_multiple_of(rustix::param::page_size()));
+    assert_eq!(
+        bytes,
+        3_000_004usize.next_multiple_of(rustix::param::page_size())
+    );
     assert_eq!(file.seek(SeekFrom::End(0)).unwrap(), bytes as u64);
     // `DMA_BUF_MAGIC`.
     assert_eq!(rustix::fs::fstatfs(&file).unwrap().f_type, 0x444d_4142);

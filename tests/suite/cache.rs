@@ -1,4 +1,5 @@
-//! The disk cache. Each test runs itself again, as the runs of a program. `.ci/outside` covers a program that is edited.
+//! The disk cache. Each test runs itself again, as the runs of a program. `.ci/outside` covers a
+//! program that is edited.
 
 use crate::environment::in_child;
 use crate::events::{events_of, has_opened_llvm};
@@ -30,11 +31,23 @@ fn program() {
     });
     let last = factors.rsplit(' ').next().unwrap().parse().unwrap();
     scale::launch(&device, Grid::new(1, 1), &mut values, 5, last).unwrap();
-    fails(device.synchronize(), ErrorKind::Panic, &["the len is 1 but the index is 5", "cache.rs:"]);
+    fails(
+        device.synchronize(),
+        ErrorKind::Panic,
+        &["the len is 1 but the index is 5", "cache.rs:"],
+    );
     let has = |event: &str| events.iter().any(|other| other == event);
-    assert!(device.properties().is_simulator || has("assembled") || has("cache hit cubin"), "{events:?}");
-    let steps = ["evaluated", "compiled", "assembled"].into_iter().filter(|step| has(step));
-    println!("took [{}]", Vec::from_iter(steps.chain(has_opened_llvm().then_some("llvm"))).join(" "));
+    assert!(
+        device.properties().is_simulator || has("assembled") || has("cache hit cubin"),
+        "{events:?}"
+    );
+    let steps = ["evaluated", "compiled", "assembled"]
+        .into_iter()
+        .filter(|step| has(step));
+    println!(
+        "took [{}]",
+        Vec::from_iter(steps.chain(has_opened_llvm().then_some("llvm"))).join(" ")
+    );
 }
 
 struct Cache(TempDir);
@@ -54,15 +67,27 @@ impl Cache {
     }
 
     fn files(&self) -> Vec<PathBuf> {
-        fs::read_dir(self.folder()).unwrap().map(|file| file.unwrap().path()).collect()
+        fs::read_dir(self.folder())
+            .unwrap()
+            .map(|file| file.unwrap().path())
+            .collect()
     }
 
     /// `setup` is for the shell, whose `$1` is the program.
     fn start(&self, factors: &str, setup: &str) -> Child {
         let mut command = isolated("sh");
-        command.args(["-c", &format!("{setup}\nexec \"$@\""), "sh"]).arg(std::env::current_exe().unwrap());
-        command.args([std::thread::current().name().unwrap(), "--exact", "--nocapture"]);
-        command.env("FACTORS", factors).env("WARPSMITH_CACHE", self.folder()).current_dir(self.0.path());
+        command
+            .args(["-c", &format!("{setup}\nexec \"$@\""), "sh"])
+            .arg(std::env::current_exe().unwrap());
+        command.args([
+            std::thread::current().name().unwrap(),
+            "--exact",
+            "--nocapture",
+        ]);
+        command
+            .env("FACTORS", factors)
+            .env("WARPSMITH_CACHE", self.folder())
+            .current_dir(self.0.path());
         // A limit on the size of files would apply to an inherited log too.
         command.stderr(Stdio::piped());
         command.stdout(Stdio::piped()).spawn().unwrap()
@@ -79,8 +104,16 @@ impl Cache {
 fn finish(run: Child) -> String {
     let output = run.wait_with_output().unwrap();
     let text = String::from_utf8(output.stdout).unwrap();
-    assert!(output.status.success(), "{text}{}", String::from_utf8_lossy(&output.stderr));
-    let steps = text.split_once("took [").and_then(|(_, rest)| rest.split_once(']')).unwrap().0;
+    assert!(
+        output.status.success(),
+        "{text}{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    let steps = text
+        .split_once("took [")
+        .and_then(|(_, rest)| rest.split_once(']'))
+        .unwrap()
+        .0;
     steps.replace("compiled assembled", "compiled")
 }
 
@@ -93,9 +126,15 @@ fn a_second_run_compiles_nothing_and_still_explains_a_panic() {
     assert_eq!(cache.run("3 2", ""), "");
     assert_eq!(cache.run("4", ""), EVERYTHING);
     assert_eq!(cache.run("2", "export WARPSMITH_CACHE=off"), EVERYTHING);
-    assert_eq!(cache.run("2", "unset WARPSMITH_CACHE; export XDG_CACHE_HOME=$PWD"), EVERYTHING);
+    assert_eq!(
+        cache.run("2", "unset WARPSMITH_CACHE; export XDG_CACHE_HOME=$PWD"),
+        EVERYTHING
+    );
     assert!(cache.0.path().join("warpsmith").is_dir());
-    assert_eq!(cache.run("2", "export HOME=$PWD WARPSMITH_CACHE=' ~/warpsmith'"), "");
+    assert_eq!(
+        cache.run("2", "export HOME=$PWD WARPSMITH_CACHE=' ~/warpsmith'"),
+        ""
+    );
 
     // Another build may have other code, but this one's comes out the same.
     let moved = "program=$1; shift; ln \"$program\" other 2>/dev/null || cp \"$program\" other; set -- ./other \"$@\"";
@@ -119,8 +158,11 @@ fn another_llvm_compiles_again() {
 fn damaged_entries_are_made_again() {
     let Some(cache) = Cache::new() else { return };
     cache.run("2", "");
-    let damages: [fn(&mut Vec<u8>); 3] =
-        [|bytes| bytes.truncate(bytes.len() / 2), |bytes| *bytes.last_mut().unwrap() ^= 1, Vec::clear];
+    let damages: [fn(&mut Vec<u8>); 3] = [
+        |bytes| bytes.truncate(bytes.len() / 2),
+        |bytes| *bytes.last_mut().unwrap() ^= 1,
+        Vec::clear,
+    ];
     for damage in damages {
         for file in cache.files() {
             let mut bytes = fs::read(&file).unwrap();
@@ -133,9 +175,16 @@ fn damaged_entries_are_made_again() {
 
     // Each is whole, but under the other's name.
     cache.run("3", "");
-    let ptx = Vec::from_iter(cache.files().into_iter().filter(|file| has_extension(file, "ptx1")));
+    let ptx = Vec::from_iter(
+        cache
+            .files()
+            .into_iter()
+            .filter(|file| has_extension(file, "ptx1")),
+    );
     let contents = [1, 0].map(|index| fs::read(&ptx[index]).unwrap());
-    ptx.iter().zip(contents).for_each(|(file, bytes)| fs::write(file, bytes).unwrap());
+    ptx.iter()
+        .zip(contents)
+        .for_each(|(file, bytes)| fs::write(file, bytes).unwrap());
     assert_eq!(cache.run("2 3", ""), "compiled llvm");
 }
 
@@ -147,17 +196,39 @@ fn has_extension(file: &Path, extension: &str) -> bool {
 fn a_kill_in_a_write_and_a_full_or_unwritable_disk_do_no_harm() {
     let Some(cache) = Cache::new() else { return };
     // Beyond this size a write kills the process, or with the signal ignored fails.
-    assert!(!cache.start("2", "ulimit -c 0; ulimit -f 1").wait().unwrap().success());
-    assert!(cache.files().iter().any(|file| has_extension(file, "partial")));
+    assert!(
+        !cache
+            .start("2", "ulimit -c 0; ulimit -f 1")
+            .wait()
+            .unwrap()
+            .success()
+    );
+    assert!(
+        cache
+            .files()
+            .iter()
+            .any(|file| has_extension(file, "partial"))
+    );
     assert_eq!(cache.run("2", "trap '' XFSZ; ulimit -f 1"), "compiled llvm");
-    assert!(!cache.files().iter().any(|file| has_extension(file, "partial")));
-    assert_eq!(cache.run("2", "export WARPSMITH_CACHE=/proc/none"), EVERYTHING);
+    assert!(
+        !cache
+            .files()
+            .iter()
+            .any(|file| has_extension(file, "partial"))
+    );
+    assert_eq!(
+        cache.run("2", "export WARPSMITH_CACHE=/proc/none"),
+        EVERYTHING
+    );
 
     let ledger = fs::File::open(cache.folder().join("warpsmith.size")).unwrap();
     ledger.lock().unwrap();
     assert_eq!(cache.run("2", ""), "compiled llvm");
     ledger.unlock().unwrap();
-    assert_eq!([cache.run("2", ""), cache.run("2", "")], ["compiled llvm", ""]);
+    assert_eq!(
+        [cache.run("2", ""), cache.run("2", "")],
+        ["compiled llvm", ""]
+    );
 }
 
 #[test]
@@ -169,24 +240,46 @@ fn processes_that_share_it_keep_it_within_its_size_and_lose_only_old_entries() {
     fs::create_dir(cache.folder()).unwrap();
     for file in [&old, &foreign] {
         fs::write(file, [0; 4000]).unwrap();
-        fs::File::open(file).unwrap().set_modified(SystemTime::now() - Duration::from_secs(3600)).unwrap();
+        fs::File::open(file)
+            .unwrap()
+            .set_modified(SystemTime::now() - Duration::from_secs(3600))
+            .unwrap();
     }
-    let runs =
-        ["1 2 3 4 5 6", "6 5 4 3 2 1", "1 2 3 7 8 9", "10 11 12 13 14 15"].map(|factors| cache.start(factors, limit));
+    let runs = [
+        "1 2 3 4 5 6",
+        "6 5 4 3 2 1",
+        "1 2 3 7 8 9",
+        "10 11 12 13 14 15",
+    ]
+    .map(|factors| cache.start(factors, limit));
     runs.into_iter().for_each(|run| drop(finish(run)));
     let ours = cache.files().into_iter().filter(|file| *file != foreign);
-    let bytes: u64 = ours.map(|file| file.metadata().unwrap().len().next_multiple_of(4096)).sum();
-    assert!((48 << 10..=96 << 10).contains(&bytes) && foreign.exists() && !old.exists(), "{bytes}");
-    assert_eq!([cache.run("16", limit), cache.run("16", limit)], [EVERYTHING, ""]);
+    let bytes: u64 = ours
+        .map(|file| file.metadata().unwrap().len().next_multiple_of(4096))
+        .sum();
+    assert!(
+        (48 << 10..=96 << 10).contains(&bytes) && foreign.exists() && !old.exists(),
+        "{bytes}"
+    );
+    assert_eq!(
+        [cache.run("16", limit), cache.run("16", limit)],
+        [EVERYTHING, ""]
+    );
 }
 
 #[test]
 fn a_setting_that_makes_no_sense_is_an_error() {
-    for setting in
-        [("WARPSMITH_CACHE_SIZE", "1.5G"), ("WARPSMITH_CACHE_SIZE", "99999999999T"), ("WARPSMITH_CACHE", "0")]
-    {
+    for setting in [
+        ("WARPSMITH_CACHE_SIZE", "1.5G"),
+        ("WARPSMITH_CACHE_SIZE", "99999999999T"),
+        ("WARPSMITH_CACHE", "0"),
+    ] {
         in_child(&[setting], || {
-            fails(scale::compile(Arch::SM_80, 1), ErrorKind::InvalidArgument, &["WARPSMITH_CACHE", "help: set it to"]);
+            fails(
+                scale::compile(Arch::SM_80, 1),
+                ErrorKind::InvalidArgument,
+                &["WARPSMITH_CACHE", "help: set it to"],
+            );
         });
     }
 }
@@ -194,8 +287,16 @@ fn a_setting_that_makes_no_sense_is_an_error() {
 #[test]
 fn a_folder_that_cannot_be_written_is_warned_of_once() {
     let compile = || (1..3).for_each(|factor| _ = scale::compile(Arch::SM_80, factor).unwrap());
-    let Some((_, stderr)) = in_child(&[("WARPSMITH_CACHE", "/proc/none")], compile) else { return };
-    assert_eq!(stderr.matches("warpsmith: cannot write to the cache in /proc/none").count(), 1, "{stderr}");
+    let Some((_, stderr)) = in_child(&[("WARPSMITH_CACHE", "/proc/none")], compile) else {
+        return;
+    };
+    assert_eq!(
+        stderr
+            .matches("warpsmith: cannot write to the cache in /proc/none")
+            .count(),
+        1,
+        "{stderr}"
+    );
 }
 
 unsafe extern "C" {
@@ -215,9 +316,16 @@ fn a_static_that_the_build_does_not_decide_is_read_in_each_run() {
         let run = || {
             let device = device();
             let mut value = device.zeros(1).unwrap();
-            let events = events_of(|| copy_foreign_static::launch(&device, Grid::new(1, 1), &mut value).unwrap());
-            assert_eq!((&*events[0], value.to_vec().unwrap()), ("evaluated", vec![__libc_stack_end]));
+            let events = events_of(|| {
+                copy_foreign_static::launch(&device, Grid::new(1, 1), &mut value).unwrap()
+            });
+            assert_eq!(
+                (&*events[0], value.to_vec().unwrap()),
+                ("evaluated", vec![__libc_stack_end])
+            );
         };
-        let Some(_) = in_child(&[("WARPSMITH_CACHE", folder.path().to_str().unwrap())], run) else { return };
+        let Some(_) = in_child(&[("WARPSMITH_CACHE", folder.path().to_str().unwrap())], run) else {
+            return;
+        };
     }
 }

@@ -6,7 +6,12 @@ use warpsmith::prelude::*;
 
 #[kernel]
 fn places(out: &mut [[usize; 4]]) {
-    out[block::index()] = [cluster::block_rank(), cluster::block_count(), cluster::index(), cluster::count()];
+    out[block::index()] = [
+        cluster::block_rank(),
+        cluster::block_count(),
+        cluster::index(),
+        cluster::count(),
+    ];
 }
 
 #[test]
@@ -14,8 +19,13 @@ fn a_block_knows_its_place() -> Result<()> {
     let device = device();
     let mut out = device.zeros(48)?;
     places::launch(&device, Grid::new((4, 6, 2), 1).cluster((2, 3)), &mut out)?;
-    let place = |(x, y, z): (usize, usize, usize)| [y % 3 * 2 + x % 2, 6, (z * 2 + y / 3) * 2 + x / 2, 8];
-    assert!(out.to_vec()?.into_iter().eq((0..48).map(|block| place((block % 4, block / 4 % 6, block / 24)))));
+    let place =
+        |(x, y, z): (usize, usize, usize)| [y % 3 * 2 + x % 2, 6, (z * 2 + y / 3) * 2 + x / 2, 8];
+    assert!(out.to_vec()?.into_iter().eq((0..48).map(|block| place((
+        block % 4,
+        block / 4 % 6,
+        block / 24
+    )))));
     places::launch(&device, Grid::new(48, 1), &mut out)?;
     assert_eq!(out.to_vec()?[7], [0, 1, 7, 48]);
     Ok(())
@@ -49,9 +59,19 @@ fn blocks_reach_each_others_shared_memory() -> Result<()> {
     for (size, grid) in [1, 3, 8, 16].map(|size| (size, Grid::new(48, 40).cluster(size))) {
         let mut values = device.upload(&Vec::from_iter(0..48 * 40))?;
         let mut counts = device.zeros(48 * 40)?;
-        rotate::launch(&device, if size == 8 { grid.cooperative() } else { grid }, &mut values, &mut counts, 5)?;
-        let source = |index: u32| index / (size * 40) * (size * 40) + (index + 5 * 40) % (size * 40);
-        assert!(values.to_vec()?.into_iter().eq((0..48 * 40).map(source)), "clusters of {size}");
+        rotate::launch(
+            &device,
+            if size == 8 { grid.cooperative() } else { grid },
+            &mut values,
+            &mut counts,
+            5,
+        )?;
+        let source =
+            |index: u32| index / (size * 40) * (size * 40) + (index + 5 * 40) % (size * 40);
+        assert!(
+            values.to_vec()?.into_iter().eq((0..48 * 40).map(source)),
+            "clusters of {size}"
+        );
         assert_eq!(counts.to_vec()?[size as usize * 40], 5 * 40 * size);
     }
     Ok(())
@@ -71,8 +91,12 @@ fn a_cluster_reduces_in_order() -> Result<()> {
     let device = device();
     let mut out = device.zeros(8 * 35)?;
     compose::launch(&device, Grid::new(8, 35).cluster(4), &mut out)?;
-    let expected = |first: u32| (first..first + 140).fold([1u32, 0], |[a, b], own| [a * 3, b * 3 + own + 1]);
-    assert_eq!(out.to_vec()?, [[expected(0); 140], [expected(140); 140]].concat());
+    let expected =
+        |first: u32| (first..first + 140).fold([1u32, 0], |[a, b], own| [a * 3, b * 3 + own + 1]);
+    assert_eq!(
+        out.to_vec()?,
+        [[expected(0); 140], [expected(140); 140]].concat()
+    );
     let weakenings = Simulator::new().weaken_where(
         0..3,
         |trace| trace.iter().any(|frame| frame.function == "scope"),
@@ -111,9 +135,17 @@ fn peek(out: &mut u32) {
 
 #[test]
 fn the_instructions_are_those_of_the_docs() {
-    let expected = ["barrier.cluster.arrive.release", "barrier.cluster.wait.acquire", "mapa.u64"];
+    let expected = [
+        "barrier.cluster.arrive.release",
+        "barrier.cluster.wait.acquire",
+        "mapa.u64",
+    ];
     assert_eq!(opcodes(peek::compile(Arch::SM_90)), expected);
-    fails(peek::compile(Arch::SM_80), ErrorKind::Compile, &["needs sm_90"]);
+    fails(
+        peek::compile(Arch::SM_80),
+        ErrorKind::Compile,
+        &["needs sm_90"],
+    );
 }
 
 #[test]
@@ -125,7 +157,15 @@ fn a_cluster_that_does_not_fit_is_refused() -> Result<()> {
         ErrorKind::InvalidArgument,
         &["4 × 1 × 1", "does not divide its grid of 10"],
     );
-    fails(launch(Grid::new(32, 1).cluster(32)), ErrorKind::InvalidArgument, &["1 to 16 blocks"]);
-    fails(launch(Grid::new(32, 1).cluster(0)), ErrorKind::InvalidArgument, &["1 to 16 blocks"]);
+    fails(
+        launch(Grid::new(32, 1).cluster(32)),
+        ErrorKind::InvalidArgument,
+        &["1 to 16 blocks"],
+    );
+    fails(
+        launch(Grid::new(32, 1).cluster(0)),
+        ErrorKind::InvalidArgument,
+        &["1 to 16 blocks"],
+    );
     Ok(())
 }

@@ -35,7 +35,8 @@ impl Subscriber for Recorder {
     fn exit(&self, _: &Id) {}
 }
 
-/// The events of `work`, each as its message and its stage or its count. A process can call this once.
+/// The events of `work`, each as its message and its stage or its count. A process can call this
+/// once.
 pub fn events_of(work: impl FnOnce()) -> Vec<String> {
     tracing::subscriber::set_global_default(Recorder).unwrap();
     work();
@@ -43,5 +44,7 @@ pub fn events_of(work: impl FnOnce()) -> Vec<String> {
 }
 
 pub fn has_opened_llvm() -> bool {
-    std::fs::read_to_string("/proc/self/maps").unwrap().contains("libLLVM")
+    std::fs::read_to_string("/proc/self/maps")
+        .unwrap()
+        .contains("libLLVM")
 }

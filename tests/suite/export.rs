@@ -13,7 +13,14 @@ use warpsmith_sim::{self as sim, Location, Machine, Signal, Work};
 struct Größe(u8, u32);
 
 #[kernel]
-fn affine(shift: u8, #[comptime] times: u32, x: &[u32], _nothing: (), term: Größe, y: &mut [u32; 4]) {
+fn affine(
+    shift: u8,
+    #[comptime] times: u32,
+    x: &[u32],
+    _nothing: (),
+    term: Größe,
+    y: &mut [u32; 4],
+) {
     let i = global_thread_index();
     y[i] = (x[i] << shift) * times + u32::from(term.0) + term.1;
 }
@@ -33,17 +40,32 @@ fn exported() -> String {
     affine::compile(Arch::SM_80, 10).unwrap().export().unwrap()
 }
 
-/// One allocation has `x` at word 0, `y` at 4, the status at 8 and the record at 24. The fourth thread is beyond `x`.
+/// One allocation has `x` at word 0, `y` at 4, the status at 8 and the record at 24. The fourth
+/// thread is beyond `x`.
 fn memory() -> Vec<u32> {
     [&[1, 2, 3][..], &[0; 277]].concat()
 }
 
 fn parameters(memory: u64) -> [u64; 10] {
-    [1, memory, 3, 5 | 100 << 32, memory + 16, memory + 32, memory + 96, 0, 0, 1]
+    [
+        1,
+        memory,
+        3,
+        5 | 100 << 32,
+        memory + 16,
+        memory + 32,
+        memory + 96,
+        0,
+        0,
+        1,
+    ]
 }
 
 fn check(memory: &[u32]) {
-    assert_eq!((&memory[4..8], &memory[24..32]), (&[125, 145, 165, 0][..], &[1, 0, 0, 0, 0, 3, 0, 0][..]));
+    assert_eq!(
+        (&memory[4..8], &memory[24..32]),
+        (&[125, 145, 165, 0][..], &[1, 0, 0, 0, 0, 3, 0, 0][..])
+    );
 }
 
 #[test]
@@ -70,8 +92,16 @@ fn the_comment_is_enough_to_launch_it_on_the_bare_simulator() {
         labels: Vec::new(),
         tag: 1,
     };
-    let there = Work::Copy { to: Location::Device(address), from: host(), bytes };
-    let back = Work::Copy { to: host(), from: Location::Device(address), bytes };
+    let there = Work::Copy {
+        to: Location::Device(address),
+        from: host(),
+        bytes,
+    };
+    let back = Work::Copy {
+        to: host(),
+        from: Location::Device(address),
+        bytes,
+    };
     [there, Work::Launch(launch), back, Work::Record(end.clone())]
         .into_iter()
         .for_each(|work| machine.submit(stream, work));
@@ -92,11 +122,17 @@ fn the_comment_is_enough_to_launch_it_with_the_bare_driver() {
     let mut each = [0, 1, 2, 3, 4, 5].map(|index| start.wrapping_add(index).cast());
     // SAFETY: these are the kernel's parameters.
     unsafe {
-        sys::cuModuleLoadData(&raw mut module, ptx.as_ptr().cast()).result().unwrap();
-        sys::cuModuleGetFunction(&raw mut function, module, c"affine_kernel".as_ptr()).result().unwrap();
+        sys::cuModuleLoadData(&raw mut module, ptx.as_ptr().cast())
+            .result()
+            .unwrap();
+        sys::cuModuleGetFunction(&raw mut function, module, c"affine_kernel".as_ptr())
+            .result()
+            .unwrap();
         let stream = stream.cu_stream();
         let each = each.as_mut_ptr();
-        sys::cuLaunchKernel(function, 1, 1, 1, 4, 1, 1, 0, stream, each, ptr::null_mut()).result().unwrap();
+        sys::cuLaunchKernel(function, 1, 1, 1, 4, 1, 1, 0, stream, each, ptr::null_mut())
+            .result()
+            .unwrap();
     }
     check(&stream.clone_dtoh(&words).unwrap());
 }
@@ -131,9 +167,15 @@ fn stages(value: &mut u32) {
 
 #[test]
 fn the_comment_has_what_a_launch_must_give() -> warpsmith::Result<()> {
-    let lines = ["// A block can have up to 64 threads.", "// It uses as much dynamic shared memory"];
+    let lines = [
+        "// A block can have up to 64 threads.",
+        "// It uses as much dynamic shared memory",
+    ];
     let texts = [stages::compile(Arch::SM_80)?.export()?, exported()];
-    assert_eq!(texts.map(|text| lines.map(|line| text.contains(line))), [[true; 2], [false; 2]]);
+    assert_eq!(
+        texts.map(|text| lines.map(|line| text.contains(line))),
+        [[true; 2], [false; 2]]
+    );
     Ok(())
 }
 
@@ -142,10 +184,30 @@ fn what_needs_the_runtime_is_refused() -> warpsmith::Result<()> {
     let simulator = Simulator::new().open()?;
     let unsupported = ErrorKind::Unsupported;
     let form = simulator.zeros::<u8>(4)?.view(Layout::row_major(4))?.form();
-    fails(takes_a_tensor::compile(Arch::SM_80, form)?.export(), unsupported, &["only the runtime can pass `_tensor`"]);
-    fails(waits::compile(Arch::SM_80)?.export(), unsupported, &["only the runtime can pass `barrier`"]);
-    fails(takes_a_wide_value::compile(Arch::SM_80)?.export(), unsupported, &["`_wide` is aligned to over 16"]);
-    fails(prints::compile(Arch::SM_80)?.export(), unsupported, &["what it prints"]);
-    fails(affine::prepare(&simulator, 10)?.compiled().export(), unsupported, &["the simulator's checks"]);
+    fails(
+        takes_a_tensor::compile(Arch::SM_80, form)?.export(),
+        unsupported,
+        &["only the runtime can pass `_tensor`"],
+    );
+    fails(
+        waits::compile(Arch::SM_80)?.export(),
+        unsupported,
+        &["only the runtime can pass `barrier`"],
+    );
+    fails(
+        takes_a_wide_value::compile(Arch::SM_80)?.export(),
+        unsupported,
+        &["`_wide` is aligned to over 16"],
+    );
+    fails(
+        prints::compile(Arch::SM_80)?.export(),
+        unsupported,
+        &["what it prints"],
+    );
+    fails(
+        affine::prepare(&simulator, 10)?.compiled().export(),
+        unsupported,
+        &["the simulator's checks"],
+    );
     Ok(())
 }

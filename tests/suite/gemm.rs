@@ -15,21 +15,33 @@ struct Matrices<T> {
 }
 
 impl<T: Element> Matrices<T> {
-    /// Each line is padded to a multiple of `align` elements. `value` gives them all, or else they are NaN too.
+    /// Each line is padded to a multiple of `align` elements. `value` gives them all, or else they
+    /// are NaN too.
     fn new(
         device: &Device,
         [batch, rows, columns]: [usize; 3],
         (is_row_major, align): (bool, usize),
         seed: Option<u64>,
     ) -> Result<Self> {
-        let (lines, line) = if is_row_major { (rows, columns) } else { (columns, rows) };
+        let (lines, line) = if is_row_major {
+            (rows, columns)
+        } else {
+            (columns, rows)
+        };
         let line = line.next_multiple_of(align);
-        let strides = if is_row_major { [lines * line, line, 1] } else { [lines * line, 1, line] };
+        let strides = if is_row_major {
+            [lines * line, line, 1]
+        } else {
+            [lines * line, 1, line]
+        };
         let mut values = vec![T::NAN; batch * lines * line + 8];
         let mut random = seed.map(Rng);
         for (matrix, row, column) in places([batch, rows, columns]) {
-            let value = random.as_mut().map_or(f32::NAN, |random| random.below(1 << 16) as f32 / 32768.0 - 1.0);
-            values[matrix * strides[0] + row * strides[1] + column * strides[2]] = T::from_f32(value);
+            let value = random.as_mut().map_or(f32::NAN, |random| {
+                random.below(1 << 16) as f32 / 32768.0 - 1.0
+            });
+            values[matrix * strides[0] + row * strides[1] + column * strides[2]] =
+                T::from_f32(value);
         }
         Ok(Self {
             layout: Layout::new([batch, rows, columns], strides),
@@ -49,7 +61,8 @@ impl<T: Element> Matrices<T> {
 }
 
 fn places([batch, rows, columns]: [usize; 3]) -> impl Iterator<Item = (usize, usize, usize)> {
-    (0..batch * rows * columns).map(move |at| (at / columns / rows, at / columns % rows, at % columns))
+    (0..batch * rows * columns)
+        .map(move |at| (at / columns / rows, at / columns % rows, at % columns))
 }
 
 const ROWS: (bool, usize) = (true, 8);
@@ -69,27 +82,53 @@ impl<T: GemmElement, O: Element> Product<T, O> {
         Self::on(device(), sizes, orders)
     }
 
-    fn on(device: Device, sizes @ [m, n, k, batch]: [usize; 4], orders: [(bool, usize); 3]) -> Result<Self> {
+    fn on(
+        device: Device,
+        sizes @ [m, n, k, batch]: [usize; 4],
+        orders: [(bool, usize); 3],
+    ) -> Result<Self> {
         let a = Matrices::new(&device, [batch, m, k], orders[0], Some(1))?;
         let b = Matrices::new(&device, [batch, k, n], orders[1], Some(2))?;
-        Ok(Self { c: Matrices::new(&device, [batch, m, n], orders[2], None)?, device, sizes, a, b })
+        Ok(Self {
+            c: Matrices::new(&device, [batch, m, n], orders[2], None)?,
+            device,
+            sizes,
+            a,
+            b,
+        })
     }
 
-    /// Gives the output, once it is what `finish` makes of each sum and its place, and nothing else has changed.
+    /// Gives the output, once it is what `finish` makes of each sum and its place, and nothing else
+    /// has changed.
     #[track_caller]
-    fn verify(&self, error: f64, finish: impl Fn(f64, (usize, usize, usize)) -> f64) -> Result<Vec<O>> {
+    fn verify(
+        &self,
+        error: f64,
+        finish: impl Fn(f64, (usize, usize, usize)) -> f64,
+    ) -> Result<Vec<O>> {
         let [m, n, k, batch] = self.sizes;
         let found = self.c.buffer.to_vec()?;
         // Past this many products, only some elements are worked out.
         let step = (m * n * k * batch / 200_000_000 + 1) | 1;
         for place @ (matrix, row, column) in places([batch, m, n]).step_by(step) {
-            let sum = (0..k).map(|at| self.a.get((matrix, row, at)) * self.b.get((matrix, at, column))).sum();
+            let sum = (0..k)
+                .map(|at| self.a.get((matrix, row, at)) * self.b.get((matrix, at, column)))
+                .sum();
             let found = found[self.c.offset(place)].cast::<f64>();
             let expected = finish(sum, place);
             let allowed = expected.abs() * O::EPSILON.cast::<f64>() / 2.0 + error + 1e-6 * k as f64;
-            assert!((found - expected).abs() <= allowed, "{place:?} of {:?} is {found}, not {expected}", self.sizes);
+            assert!(
+                (found - expected).abs() <= allowed,
+                "{place:?} of {:?} is {found}, not {expected}",
+                self.sizes
+            );
         }
-        assert_eq!(found.iter().filter(|value| !value.is_nan()).count(), m * n * batch, "in {:?}", self.sizes);
+        assert_eq!(
+            found.iter().filter(|value| !value.is_nan()).count(),
+            m * n * batch,
+            "in {:?}",
+            self.sizes
+        );
         Ok(found.into_iter().filter(|value| !value.is_nan()).collect())
     }
 
@@ -110,9 +149,14 @@ const LARGE: GemmConfig = GemmConfig::hopper((128, 256)).cluster((2, 1));
 
 #[test]
 fn every_configuration_gives_the_same_bits() -> Result<()> {
-    let configs = [LARGE, GemmConfig::hopper((256, 96)).cluster((1, 2)).stages(2), GemmConfig::portable((128, 64))];
-    let results = configs
-        .map(|config| Product::<bf16, bf16>::new([136, 264, 328, 1], [ROWS, COLUMNS, ROWS])?.check(Some(config)));
+    let configs = [
+        LARGE,
+        GemmConfig::hopper((256, 96)).cluster((1, 2)).stages(2),
+        GemmConfig::portable((128, 64)),
+    ];
+    let results = configs.map(|config| {
+        Product::<bf16, bf16>::new([136, 264, 328, 1], [ROWS, COLUMNS, ROWS])?.check(Some(config))
+    });
     let results = results.into_iter().collect::<Result<Vec<_>>>()?;
     assert!(results.iter().all(|result| *result == results[0]));
     Ok(())
@@ -131,24 +175,40 @@ fn any_matrix_can_be_transposed() -> Result<()> {
 #[test]
 fn rows_need_not_be_aligned() -> Result<()> {
     Product::<bf16, bf16>::new([67, 35, 45, 2], [PACKED; 3])?.check(None)?;
-    Product::<bf16, bf16>::new([67, 35, 45, 1], [ROWS, COLUMNS, PACKED])?.check(None).map(drop)
+    Product::<bf16, bf16>::new([67, 35, 45, 1], [ROWS, COLUMNS, PACKED])?
+        .check(None)
+        .map(drop)
 }
 
 #[test]
 fn other_cards_get_the_portable_kernel() -> Result<()> {
     let device = Simulator::new().arch(Arch::SM_80).open()?;
-    let product = || Product::<bf16, bf16>::on(device.clone(), [40, 72, 136, 1], [ROWS, COLUMNS, ROWS]);
+    let product =
+        || Product::<bf16, bf16>::on(device.clone(), [40, 72, 136, 1], [ROWS, COLUMNS, ROWS]);
     product()?.check(None)?;
-    fails(product()?.check(Some(LARGE)), ErrorKind::Unsupported, &["needs sm_90, and this is sm_80"]);
+    fails(
+        product()?.check(Some(LARGE)),
+        ErrorKind::Unsupported,
+        &["needs sm_90, and this is sm_80"],
+    );
     Ok(())
 }
 
 #[test]
 fn any_extent_can_be_0_or_1() -> Result<()> {
-    let sizes = [[0, 8, 8, 1], [8, 0, 8, 1], [8, 8, 0, 1], [8, 8, 8, 0], [1, 8, 8, 1], [1, 1, 1, 1]];
-    sizes
-        .into_iter()
-        .try_for_each(|sizes| Product::<bf16, bf16>::new(sizes, [ROWS, COLUMNS, ROWS])?.check(None).map(drop))
+    let sizes = [
+        [0, 8, 8, 1],
+        [8, 0, 8, 1],
+        [8, 8, 0, 1],
+        [8, 8, 8, 0],
+        [1, 8, 8, 1],
+        [1, 1, 1, 1],
+    ];
+    sizes.into_iter().try_for_each(|sizes| {
+        Product::<bf16, bf16>::new(sizes, [ROWS, COLUMNS, ROWS])?
+            .check(None)
+            .map(drop)
+    })
 }
 
 #[test]
@@ -174,10 +234,20 @@ fn a_bias_and_one_matrix_of_weights_serve_the_whole_batch() -> Result<()> {
     let a = product.a.buffer.view(product.a.layout)?;
     let weights = product.b.buffer.view(Layout::column_major((24, 72)))?;
     Gemm::new(&a, &weights)
-        .epilogue_with(DeviceFn::new(bias_and_gelu), [bias.buffer.view(Layout::new(72, 1))?])
-        .launch(&product.device, &mut product.c.buffer.view_mut(product.c.layout)?)?;
+        .epilogue_with(
+            DeviceFn::new(bias_and_gelu),
+            [bias.buffer.view(Layout::new(72, 1))?],
+        )
+        .launch(
+            &product.device,
+            &mut product.c.buffer.view_mut(product.c.layout)?,
+        )?;
     product.b.strides[0] = 0;
-    product.verify(2e-3, |sum, (.., column)| exact_gelu(sum + bias.get((0, 0, column)))).map(drop)
+    product
+        .verify(2e-3, |sum, (.., column)| {
+            exact_gelu(sum + bias.get((0, 0, column)))
+        })
+        .map(drop)
 }
 
 #[device]
@@ -201,26 +271,44 @@ fn an_epilogue_has_parameters_and_two_inputs_and_follows_the_scaling() -> Result
 #[test]
 #[ignore = "these kernels take many seconds to compile"]
 fn the_largest_tiles_take_the_heaviest_epilogue() -> Result<()> {
-    check_gate(&[GemmConfig::hopper((256, 160)), GemmConfig::hopper((128, 224)), GemmConfig::portable((128, 128))])
+    check_gate(&[
+        GemmConfig::hopper((256, 160)),
+        GemmConfig::hopper((128, 224)),
+        GemmConfig::portable((128, 128)),
+    ])
 }
 
 fn check_gate(configs: &[GemmConfig]) -> Result<()> {
     for &config in configs {
         let mut product = Product::<f16, f32>::new([37, 21, 16, 2], [ROWS, COLUMNS, COLUMNS])?;
-        let new = |shape, order, seed| Matrices::<f32>::new(&product.device, shape, order, Some(seed));
+        let new =
+            |shape, order, seed| Matrices::<f32>::new(&product.device, shape, order, Some(seed));
         let scales = new([1, 37, 1], PACKED, 3)?;
         let residual = new([2, 37, 21], ROWS, 4)?;
         product.c = new([2, 37, 21], COLUMNS, 5)?;
-        Gemm::new(&product.a.buffer.view(product.a.layout)?, &product.b.buffer.view(product.b.layout)?)
-            .epilogue_with(
-                Gate { floor: -0.25 },
-                [scales.buffer.view(scales.layout)?, residual.buffer.view(residual.layout)?],
-            )
-            .scaled(0.5, -2.0)
-            .config(config)
-            .launch(&product.device, &mut product.c.buffer.view_mut(product.c.layout)?)?;
-        let scaled = |sum, place: (_, _, _)| (0.5 * sum - 2.0 * product.c.get(place)) * scales.get((0, place.1, 0));
-        product.verify(1e-6, |sum, place| scaled(sum, place).max(-0.25) + residual.get(place))?;
+        Gemm::new(
+            &product.a.buffer.view(product.a.layout)?,
+            &product.b.buffer.view(product.b.layout)?,
+        )
+        .epilogue_with(
+            Gate { floor: -0.25 },
+            [
+                scales.buffer.view(scales.layout)?,
+                residual.buffer.view(residual.layout)?,
+            ],
+        )
+        .scaled(0.5, -2.0)
+        .config(config)
+        .launch(
+            &product.device,
+            &mut product.c.buffer.view_mut(product.c.layout)?,
+        )?;
+        let scaled = |sum, place: (_, _, _)| {
+            (0.5 * sum - 2.0 * product.c.get(place)) * scales.get((0, place.1, 0))
+        };
+        product.verify(1e-6, |sum, place| {
+            scaled(sum, place).max(-0.25) + residual.get(place)
+        })?;
     }
     Ok(())
 }
@@ -233,9 +321,14 @@ fn tuning_leaves_an_output_that_is_also_an_input_alone() -> Result<()> {
     let b = product.b.buffer.view(product.b.layout)?;
     let gemm = Gemm::new(&a, &b).scaled(1.0, 1.0).tuned();
     let c = &mut product.c.buffer.view_mut(product.c.layout)?;
-    assert_eq!(gemm.choose(&product.device, c)?, gemm.choose(&product.device, c)?);
+    assert_eq!(
+        gemm.choose(&product.device, c)?,
+        gemm.choose(&product.device, c)?
+    );
     gemm.launch(&product.device, c)?;
-    product.verify(0.0, |sum, place| sum + product.c.get(place)).map(drop)
+    product
+        .verify(0.0, |sum, place| sum + product.c.get(place))
+        .map(drop)
 }
 
 #[test]
@@ -245,21 +338,45 @@ fn shapes_and_configurations_that_do_not_fit_are_refused() -> Result<()> {
     let mut y = device.zeros::<f16>(4096)?;
     let view = |shape: (usize, usize)| x.view(Layout::row_major(shape)).unwrap();
     let c = &mut y.view_mut(Layout::row_major((8, 16)))?;
-    let mut refused = |gemm: Gemm<f16>, part| fails(gemm.launch(&device, c), ErrorKind::InvalidArgument, &[part]);
-    refused(Gemm::new(&view((8, 24)), &view((16, 16))), "(8,24), (16,16) and (8,16)");
-    refused(Gemm::new(&x.view(Layout::new(8, 1))?, &view((8, 16))), "needs A to be");
-    refused(Gemm::new(&view((8, 9)), &view((9, 16))).config(LARGE), "GemmConfig::portable");
+    let mut refused =
+        |gemm: Gemm<f16>, part| fails(gemm.launch(&device, c), ErrorKind::InvalidArgument, &[part]);
+    refused(
+        Gemm::new(&view((8, 24)), &view((16, 16))),
+        "(8,24), (16,16) and (8,16)",
+    );
+    refused(
+        Gemm::new(&x.view(Layout::new(8, 1))?, &view((8, 16))),
+        "needs A to be",
+    );
+    refused(
+        Gemm::new(&view((8, 9)), &view((9, 16))).config(LARGE),
+        "GemmConfig::portable",
+    );
     let gemm = Gemm::new(&view((8, 8)), &view((8, 16)));
-    refused(gemm.config(GemmConfig::hopper((256, 256))), "at most 256 × 160");
-    refused(gemm.config(GemmConfig::hopper((0, 0))), "64, 128 or 256 rows");
+    refused(
+        gemm.config(GemmConfig::hopper((256, 256))),
+        "at most 256 × 160",
+    );
+    refused(
+        gemm.config(GemmConfig::hopper((0, 0))),
+        "64, 128 or 256 rows",
+    );
     refused(gemm.config(LARGE.stages(5)), "from 2 to 4 stages");
     refused(gemm.config(LARGE.cluster((3, 1))), "1, 2 or 4");
     refused(gemm.config(GemmConfig::portable((256, 64))), "64 or 128");
     let biased = gemm.epilogue_with(DeviceFn::new(bias_and_gelu), [view((8, 2))]);
-    fails(biased.launch(&device, c), ErrorKind::InvalidArgument, &["input of shape (8,2) to C's (8,16)"]);
+    fails(
+        biased.launch(&device, c),
+        ErrorKind::InvalidArgument,
+        &["input of shape (8,2) to C's (8,16)"],
+    );
     for (stride, part) in [(0, "stride of 0"), (8, "stride of 8")] {
         let overlapping = &mut c.with_layout(Layout::new((8, 16), (stride, 1)))?;
-        fails(gemm.launch(&device, overlapping), ErrorKind::InvalidArgument, &[part]);
+        fails(
+            gemm.launch(&device, overlapping),
+            ErrorKind::InvalidArgument,
+            &[part],
+        );
     }
     fails(
         gemm.config(LARGE.stages(9)).choose(&device, c),
@@ -276,21 +393,33 @@ fn awkward_shapes_of_any_size_are_right() -> Result<()> {
         let mut random = Rng(seed);
         let orders = [(); 3].map(|()| random.pick(&[ROWS, ROWS, COLUMNS, COLUMNS, PACKED]));
         (0..6).try_for_each(|_| {
-            let [m, n, k] = [(); 3].map(|()| random.pick(&[20, 300, 3000, 3000])).map(|most| 1 + random.below(most));
+            let [m, n, k] = [(); 3]
+                .map(|()| random.pick(&[20, 300, 3000, 3000]))
+                .map(|most| 1 + random.below(most));
             let sizes = [m, n, k, 1 + random.below(3)];
             match seed % 3 {
-                0 => Product::<bf16, bf16>::new(sizes, orders)?.check(None).map(drop),
-                1 => Product::<f16, f16>::new(sizes, orders)?.check(None).map(drop),
-                _ => Product::<bf16, f32>::new(sizes, orders)?.check(None).map(drop),
+                0 => Product::<bf16, bf16>::new(sizes, orders)?
+                    .check(None)
+                    .map(drop),
+                1 => Product::<f16, f16>::new(sizes, orders)?
+                    .check(None)
+                    .map(drop),
+                _ => Product::<bf16, f32>::new(sizes, orders)?
+                    .check(None)
+                    .map(drop),
             }
         })
     };
     std::thread::scope(|scope| {
         let sweeps = Vec::from_iter((0..12).map(|seed| scope.spawn(move || sweep(seed))));
-        sweeps.into_iter().try_for_each(|sweep| sweep.join().unwrap())
+        sweeps
+            .into_iter()
+            .try_for_each(|sweep| sweep.join().unwrap())
     })?;
     Product::<bf16, bf16>::new([4000, 4040, 4072, 1], [ROWS, COLUMNS, ROWS])?.check(None)?;
-    Product::<f16, f16>::new([100, 5000, 4100, 1], [ROWS; 3])?.check(None).map(drop)
+    Product::<f16, f16>::new([100, 5000, 4100, 1], [ROWS; 3])?
+        .check(None)
+        .map(drop)
 }
 
 #[test]
@@ -300,12 +429,18 @@ fn a_product_that_starts_early_still_follows_the_one_before() -> Result<()> {
     let side = 1024;
     let layout = Layout::row_major((side, side));
     let mut x = Matrices::<bf16>::new(&device, [1, side, side], ROWS, Some(1))?;
-    let turn =
-        Vec::from_iter((0..side * side).map(|at| bf16::from_f32(f32::from((at / side + 1) % side == at % side))));
+    let turn = Vec::from_iter(
+        (0..side * side).map(|at| bf16::from_f32(f32::from((at / side + 1) % side == at % side))),
+    );
     let turn = device.upload(&turn)?;
     let mut y = device.zeros(x.buffer.len())?;
     for _ in 0..side {
-        ops::gemm(&device, &turn.view(layout)?, &x.buffer.view(layout)?, &mut y.view_mut(layout)?)?;
+        ops::gemm(
+            &device,
+            &turn.view(layout)?,
+            &x.buffer.view(layout)?,
+            &mut y.view_mut(layout)?,
+        )?;
         std::mem::swap(&mut x.buffer, &mut y);
     }
     assert!(x.buffer.to_vec()?[..side * side] == x.values[..side * side]);
@@ -314,12 +449,30 @@ fn a_product_that_starts_early_still_follows_the_one_before() -> Result<()> {
 
 #[test]
 fn a_configuration_can_be_stored_as_text() -> Result<()> {
-    for config in [LARGE, LARGE.stages(3).band(5), GemmConfig::portable((64, 128))] {
+    for config in [
+        LARGE,
+        LARGE.stages(3).band(5),
+        GemmConfig::portable((64, 128)),
+    ] {
         assert_eq!(config.to_string().parse::<GemmConfig>()?, config);
     }
-    assert_eq!(" hopper 128x256\tcluster 2x1\r\n".parse::<GemmConfig>()?, LARGE);
-    for text in ["", "hopper", "hopper 128", "cluster 2x1", "hopper 64x64 band -1", "hopper 64x64 hopper 64x64"] {
-        fails(text.parse::<GemmConfig>(), ErrorKind::InvalidArgument, &["is not a configuration"]);
+    assert_eq!(
+        " hopper 128x256\tcluster 2x1\r\n".parse::<GemmConfig>()?,
+        LARGE
+    );
+    for text in [
+        "",
+        "hopper",
+        "hopper 128",
+        "cluster 2x1",
+        "hopper 64x64 band -1",
+        "hopper 64x64 hopper 64x64",
+    ] {
+        fails(
+            text.parse::<GemmConfig>(),
+            ErrorKind::InvalidArgument,
+            &["is not a configuration"],
+        );
     }
     Ok(())
 }
@@ -327,8 +480,14 @@ fn a_configuration_can_be_stored_as_text() -> Result<()> {
 #[test]
 fn a_function_of_the_sum_alone_is_an_epilogue() -> Result<()> {
     let mut product = Product::<bf16, f32>::new([8, 8, 8, 1], [ROWS, COLUMNS, ROWS])?;
-    Gemm::new(&product.a.buffer.view(product.a.layout)?, &product.b.buffer.view(product.b.layout)?)
-        .epilogue(DeviceFn::new(gelu_tanh))
-        .launch(&product.device, &mut product.c.buffer.view_mut(product.c.layout)?)?;
+    Gemm::new(
+        &product.a.buffer.view(product.a.layout)?,
+        &product.b.buffer.view(product.b.layout)?,
+    )
+    .epilogue(DeviceFn::new(gelu_tanh))
+    .launch(
+        &product.device,
+        &mut product.c.buffer.view_mut(product.c.layout)?,
+    )?;
     product.verify(2e-3, |sum, _| exact_gelu(sum)).map(drop)
 }

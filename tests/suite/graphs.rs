@@ -59,10 +59,18 @@ fn a_graph_that_fails_says_so_and_then_works_again() -> Result<()> {
     let device = device();
     let barrier = GlobalBarrier::new(&device)?;
     let mut flag = device.upload(&[1])?;
-    let graph = device.capture(|| meet::launch(&device, Grid::new(3, 32).cooperative(), &barrier, &flag))?;
-    fails(graph.launch().and_then(|()| device.synchronize()), ErrorKind::Panic, &["told to"]);
+    let graph = device
+        .capture(|| meet::launch(&device, Grid::new(3, 32).cooperative(), &barrier, &flag))?;
+    fails(
+        graph.launch().and_then(|()| device.synchronize()),
+        ErrorKind::Panic,
+        &["told to"],
+    );
     flag.copy_from_slice(&[0])?;
-    graph.launch().and_then(|()| graph.launch()).and_then(|()| device.synchronize())
+    graph
+        .launch()
+        .and_then(|()| graph.launch())
+        .and_then(|()| device.synchronize())
 }
 
 #[kernel]
@@ -77,18 +85,39 @@ fn what_cannot_be_replayed_is_refused_and_ends_the_capture() -> Result<()> {
     let x = device.upload(&[5])?;
     let mut pinned = device.pinned::<u32>(1)?;
     let (publisher, consumer) = oneshot::to_host(&device)?;
-    let refused =
-        |work: &dyn Fn() -> Result<()>, part| drop(fails(device.capture(work), ErrorKind::InvalidArgument, &[part]));
+    let refused = |work: &dyn Fn() -> Result<()>, part| {
+        drop(fails(
+            device.capture(work),
+            ErrorKind::InvalidArgument,
+            &[part],
+        ))
+    };
     refused(&|| device.synchronize(), "cannot wait for a device");
     refused(&|| x.to_vec().map(drop), "cannot copy to or from the host");
     refused(&|| device.record().map(drop), "cannot record an event");
-    refused(&|| device.capture(|| Ok(())).map(drop), "cannot start another");
-    refused(&|| publish::launch(&device, Grid::new(1, 1), &publisher), "`publish`, which talks to the host");
-    fails(device.capture(|| device.copy(&mut pinned, &x)), ErrorKind::Unsupported, &["pinned memory"]);
+    refused(
+        &|| device.capture(|| Ok(())).map(drop),
+        "cannot start another",
+    );
+    refused(
+        &|| publish::launch(&device, Grid::new(1, 1), &publisher),
+        "`publish`, which talks to the host",
+    );
+    fails(
+        device.capture(|| device.copy(&mut pinned, &x)),
+        ErrorKind::Unsupported,
+        &["pinned memory"],
+    );
     let mut target = device.zeros(1)?;
     let reader = device.capture(|| device.copy(&mut target, &pinned))?;
-    fails(pinned.as_mut_slice(), ErrorKind::Unsupported, &["a graph", "copy_from_slice"]);
-    pinned.copy_from_slice(&[7]).and_then(|()| reader.launch())?;
+    fails(
+        pinned.as_mut_slice(),
+        ErrorKind::Unsupported,
+        &["a graph", "copy_from_slice"],
+    );
+    pinned
+        .copy_from_slice(&[7])
+        .and_then(|()| reader.launch())?;
     drop(reader);
     pinned.as_mut_slice()?[0] = 8;
     assert_eq!(target.to_vec()?, [7]);

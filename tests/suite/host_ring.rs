@@ -16,12 +16,18 @@ pub fn command(producer: u32, sequence: u32) -> [u32; 4] {
 #[kernel]
 pub fn produce(ring: &DeviceSender<[u32; 4]>, each: u32) {
     for sequence in 0..each {
-        ring.send(command(global_thread_index() as u32, sequence)).unwrap();
+        ring.send(command(global_thread_index() as u32, sequence))
+            .unwrap();
     }
 }
 
-/// Receives until the ring closes, and checks that each producer's entries all came, whole and in order.
-pub fn receives_all(receiver: &mut host_ring::HostReceiver<[u32; 4]>, producers: usize, each: u32) -> Result<()> {
+/// Receives until the ring closes, and checks that each producer's entries all came, whole and in
+/// order.
+pub fn receives_all(
+    receiver: &mut host_ring::HostReceiver<[u32; 4]>,
+    producers: usize,
+    each: u32,
+) -> Result<()> {
     let mut next = vec![0; producers];
     for entry in receiver.iter() {
         let entry = entry?;
@@ -41,7 +47,11 @@ fn many_producers_lose_repeat_and_reorder_nothing_at_any_capacity() -> Result<()
         produce::launch(&device, Grid::new(3, 40), &sender, 4)?;
         drop(sender);
         receives_all(&mut receiver, 120, 4)?;
-        fails(receiver.try_recv(), ErrorKind::Closed, &["the ring is closed"]);
+        fails(
+            receiver.try_recv(),
+            ErrorKind::Closed,
+            &["the ring is closed"],
+        );
     }
     device.synchronize()
 }
@@ -104,7 +114,10 @@ fn every_send_that_succeeds_before_a_kernel_closes_is_delivered() -> Result<()> 
     let (sender, mut receiver) = host_ring::to_host(&device, 32)?;
     let mut accepted = device.zeros(1)?;
     race_to_close::launch(&device, Grid::new(2, 33), &sender, &mut accepted)?;
-    assert_eq!([receiver.iter().sum::<Result<u32>>()?], accepted.to_vec()?[..]);
+    assert_eq!(
+        [receiver.iter().sum::<Result<u32>>()?],
+        accepted.to_vec()?[..]
+    );
     Ok(())
 }
 
@@ -121,19 +134,34 @@ fn a_kernel_that_fails_breaks_both_its_rings_after_what_it_sent() -> Result<()> 
     let device = device();
     let (mut requests, kernel_requests) = host_ring::to_device(&device, 4)?;
     let (kernel_replies, mut replies) = host_ring::to_host(&device, 4)?;
-    let launch = || echo_until_zero::launch(&device, Grid::new(1, 1), &kernel_requests, &kernel_replies);
+    let launch =
+        || echo_until_zero::launch(&device, Grid::new(1, 1), &kernel_requests, &kernel_replies);
     launch()?;
     for request in 1..300 {
         requests.send(request)?;
         assert_eq!(replies.recv()?, 1_000_000 / request);
     }
     assert_eq!(replies.try_recv()?, None);
-    fails(replies.recv_timeout(Duration::from_millis(1)), ErrorKind::Timeout, &["waited 1ms for the ring"]);
+    fails(
+        replies.recv_timeout(Duration::from_millis(1)),
+        ErrorKind::Timeout,
+        &["waited 1ms for the ring"],
+    );
 
-    [2, 0].into_iter().try_for_each(|request| requests.send(request))?;
+    [2, 0]
+        .into_iter()
+        .try_for_each(|request| requests.send(request))?;
     assert_eq!(replies.recv()?, 500_000);
-    fails(replies.recv(), ErrorKind::PeerFailed, &["`echo_until_zero`", "`synchronize`"]);
-    fails(requests.send(1), ErrorKind::PeerFailed, &["the ring is broken"]);
+    fails(
+        replies.recv(),
+        ErrorKind::PeerFailed,
+        &["`echo_until_zero`", "`synchronize`"],
+    );
+    fails(
+        requests.send(1),
+        ErrorKind::PeerFailed,
+        &["the ring is broken"],
+    );
     fails(device.synchronize(), ErrorKind::Panic, &["divide by zero"]);
     fails(launch(), ErrorKind::PeerFailed, &["make a new ring"]);
     assert_eq!(replies.iter().count(), 1);
@@ -159,7 +187,11 @@ fn a_ring_outlasts_a_later_failure_of_a_kernel_that_never_had_it() -> Result<()>
 pub fn consume(ring: &DeviceReceiver<[u32; 4]>, seen: &[Atomic<u32>], host_failed: &Atomic<u32>) {
     let mut last = None;
     let why = loop {
-        match if global_thread_index() % 2 == 1 { ring.try_recv() } else { ring.recv().map(Some) } {
+        match if global_thread_index() % 2 == 1 {
+            ring.try_recv()
+        } else {
+            ring.recv().map(Some)
+        } {
             Ok(None) => {}
             Ok(Some(entry)) => {
                 assert!(entry == command(9, entry[1]) && last.replace(entry[1]) < Some(entry[1]));
@@ -179,13 +211,22 @@ fn many_consumers_get_each_entry_once_and_then_learn_how_the_host_went() -> Resu
         let (mut sender, receiver) = host_ring::to_device(&device, capacity)?;
         let mut seen = device.zeros(300)?;
         let mut host_failed = device.zeros(1)?;
-        consume::launch(&device, Grid::new(2, 5), &receiver, &mut seen, &mut host_failed)?;
+        consume::launch(
+            &device,
+            Grid::new(2, 5),
+            &receiver,
+            &mut seen,
+            &mut host_failed,
+        )?;
         let host = std::thread::spawn(move || {
             (0..300).for_each(|sequence| sender.send(command(9, sequence)).unwrap());
             assert!(!panics, "on purpose");
         });
         assert_eq!(host.join().is_err(), panics);
-        assert_eq!((seen.to_vec()?, host_failed.to_vec()?), (vec![1; 300], vec![10 * u32::from(panics)]));
+        assert_eq!(
+            (seen.to_vec()?, host_failed.to_vec()?),
+            (vec![1; 300], vec![10 * u32::from(panics)])
+        );
     }
     Ok(())
 }
@@ -204,13 +245,24 @@ fn the_host_waits_for_room_and_learns_that_the_kernels_have_gone() -> Result<()>
     let device = device();
     for close in [false, true] {
         let (mut sender, receiver) = host_ring::to_device(&device, 3)?;
-        assert_eq!([(); 4].map(|()| sender.try_send(1).unwrap()), [Ok(()), Ok(()), Ok(()), Err(1)]);
-        fails(sender.send_timeout(1, Duration::from_millis(1)), ErrorKind::Timeout, &[]);
+        assert_eq!(
+            [(); 4].map(|()| sender.try_send(1).unwrap()),
+            [Ok(()), Ok(()), Ok(()), Err(1)]
+        );
+        fails(
+            sender.send_timeout(1, Duration::from_millis(1)),
+            ErrorKind::Timeout,
+            &[],
+        );
         take_one::launch(&device, Grid::new(1, 1), &receiver, false)?;
         sender.send(1)?;
         take_one::launch(&device, Grid::new(1, 1), &receiver, close)?;
         let _kept = close.then_some(receiver);
-        fails(sender.send(1).and_then(|()| sender.send(1)), ErrorKind::Closed, &[]);
+        fails(
+            sender.send(1).and_then(|()| sender.send(1)),
+            ErrorKind::Closed,
+            &[],
+        );
     }
     device.synchronize()
 }
@@ -218,17 +270,35 @@ fn the_host_waits_for_room_and_learns_that_the_kernels_have_gone() -> Result<()>
 #[test]
 fn a_ring_of_an_impossible_size_is_refused() {
     let device = device();
-    fails(host_ring::to_host::<u32>(&device, 0), ErrorKind::InvalidArgument, &["1 to 16777216 entries"]);
-    fails(host_ring::to_device::<u32>(&device, usize::MAX), ErrorKind::InvalidArgument, &["1 to 16777216 entries"]);
-    fails(host_ring::to_host::<[u8; 257]>(&device, 1), ErrorKind::InvalidArgument, &["`[u8; 257]` has 257"]);
+    fails(
+        host_ring::to_host::<u32>(&device, 0),
+        ErrorKind::InvalidArgument,
+        &["1 to 16777216 entries"],
+    );
+    fails(
+        host_ring::to_device::<u32>(&device, usize::MAX),
+        ErrorKind::InvalidArgument,
+        &["1 to 16777216 entries"],
+    );
+    fails(
+        host_ring::to_host::<[u8; 257]>(&device, 1),
+        ErrorKind::InvalidArgument,
+        &["`[u8; 257]` has 257"],
+    );
 }
 
 #[test]
 fn an_entry_crosses_in_vectors_at_system_scope_and_no_atom_does() {
-    let [sends, receives] =
-        [produce::compile(Arch::SM_80), consume::compile(Arch::SM_80)].map(|kernel| opcodes(kernel).join(" "));
-    assert!(sends.contains("st.release.sys.global.v2.b64 st.relaxed.sys.global.v2.b64"), "{sends}");
-    assert!(receives.contains("ld.relaxed.sys.global.v2.b64 ld.acquire.sys.global.v2.b64"), "{receives}");
+    let [sends, receives] = [produce::compile(Arch::SM_80), consume::compile(Arch::SM_80)]
+        .map(|kernel| opcodes(kernel).join(" "));
+    assert!(
+        sends.contains("st.release.sys.global.v2.b64 st.relaxed.sys.global.v2.b64"),
+        "{sends}"
+    );
+    assert!(
+        receives.contains("ld.relaxed.sys.global.v2.b64 ld.acquire.sys.global.v2.b64"),
+        "{receives}"
+    );
     assert!(
         !sends
             .split(' ')
@@ -255,7 +325,9 @@ fn a_thread_that_loads_a_kernel_does_not_stop_another_from_serving_its_own() -> 
     std::thread::scope(|scope| {
         let loader = scope.spawn(|| {
             drop(large);
-            other.synchronize().and_then(|()| loaded_late::launch(&other, Grid::new(1, 1), &mut out))
+            other
+                .synchronize()
+                .and_then(|()| loaded_late::launch(&other, Grid::new(1, 1), &mut out))
         });
         // It only gives the loader time to get in the way.
         std::thread::sleep(Duration::from_millis(200));
@@ -283,7 +355,8 @@ fn dropping_an_end_makes_no_stream_wait_for_another() -> Result<()> {
     device.synchronize()
 }
 
-/// Fills the ring, and then waits for room with the first ticket that has none, until the launch times out.
+/// Fills the ring, and then waits for room with the first ticket that has none, until the launch
+/// times out.
 #[kernel]
 fn send_two(ring: &DeviceSender<u8>, expected: Option<Disconnected>) {
     assert_eq!(ring.send(1).and_then(|()| ring.send(2)).err(), expected);
@@ -295,13 +368,24 @@ fn a_kernels_failure_reaches_the_senders_on_other_streams_and_is_final() -> Resu
     let device = device();
     let (sender, mut receiver) = host_ring::to_host(&device, 1)?;
     let other = device.stream()?;
-    // The second launch is queued first, so that it is not refused, and starts once the first has failed.
+    // The second launch is queued first, so that it is not refused, and starts once the first has
+    // failed.
     let (mut go, gate) = host_ring::to_device(&device, 1)?;
     let first = device.stream()?;
     send_two::prepare(&device)?;
     take_one::launch(&other, Grid::new(1, 1), &gate, false)?;
-    send_two::launch(&other, Grid::new(1, 1), &sender, Some(Disconnected::KernelFailed))?;
-    send_two::launch(&first, Grid::new(1, 1).timeout(Duration::from_millis(5)), &sender, None)?;
+    send_two::launch(
+        &other,
+        Grid::new(1, 1),
+        &sender,
+        Some(Disconnected::KernelFailed),
+    )?;
+    send_two::launch(
+        &first,
+        Grid::new(1, 1).timeout(Duration::from_millis(5)),
+        &sender,
+        None,
+    )?;
     fails(first.synchronize(), ErrorKind::Timeout, &[]);
     go.send(1)?;
 

@@ -42,7 +42,13 @@ fn operands(input: &[u32], out: &mut [u32; 8]) {
 fn every_kind_of_operand_works() {
     let device = device();
     let mut out = device.zeros::<u32>(8).unwrap();
-    operands::launch(&device, Grid::new(1, 1), &device.upload(&[1, 2, 3, 4]).unwrap(), &mut out).unwrap();
+    operands::launch(
+        &device,
+        Grid::new(1, 1),
+        &device.upload(&[1, 2, 3, 4]).unwrap(),
+        &mut out,
+    )
+    .unwrap();
     assert_eq!(out.to_vec().unwrap(), [4, 3, 51, 60, u32::MAX, 1, 7, 14]);
 }
 
@@ -64,17 +70,36 @@ fn an_instruction_is_checked_against_its_operands_and_the_target() {
     fails(
         misused::compile(Arch::SM_90, 0),
         ErrorKind::Compile,
-        &["needs an address in shared memory, and this one is in global memory", file!()],
+        &[
+            "needs an address in shared memory, and this one is in global memory",
+            file!(),
+        ],
     );
     fails(
         misused::compile(Arch::SM_90, 1),
         ErrorKind::Compile,
-        &["`const` operand must be known", "in `combine`", "in `misused`"],
+        &[
+            "`const` operand must be known",
+            "in `combine`",
+            "in `misused`",
+        ],
     );
-    assert!(misused::compile(Arch::SM_90, 2).unwrap().ptx().contains(".version 9.9\n"));
-    fails(misused::compile(Arch::SM_80, 3), ErrorKind::Compile, &["only on sm_90a", "compiled for sm_80"]);
+    assert!(
+        misused::compile(Arch::SM_90, 2)
+            .unwrap()
+            .ptx()
+            .contains(".version 9.9\n")
+    );
+    fails(
+        misused::compile(Arch::SM_80, 3),
+        ErrorKind::Compile,
+        &["only on sm_90a", "compiled for sm_80"],
+    );
     let compiled = misused::compile(Arch::SM_90, 3).unwrap();
-    assert!(compiled.ptx().contains(".version 8.0\n.target sm_90a") && compiled.ptx().contains("costs $1"));
+    assert!(
+        compiled.ptx().contains(".version 8.0\n.target sm_90a")
+            && compiled.ptx().contains("costs $1")
+    );
 }
 
 #[kernel]

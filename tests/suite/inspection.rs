@@ -19,13 +19,28 @@ fn staged(count: &mut u32) {
 fn a_loaded_kernel_tells_what_it_takes() -> Result<()> {
     let device = device();
     staged::prepare(&device)?;
-    let kernel = device.kernels().into_iter().find(|kernel| kernel.compiled().symbol() == "staged_kernel").unwrap();
+    let kernel = device
+        .kernels()
+        .into_iter()
+        .find(|kernel| kernel.compiled().symbol() == "staged_kernel")
+        .unwrap();
     let compiled = kernel.compiled();
     let line = kernel.to_string();
-    assert_eq!((compiled.name(), compiled.arch()), ("staged", device.properties().arch));
-    assert!(compiled.ir().contains("define ptx_kernel") && compiled.ptx().contains("inspection.rs"));
-    assert!(line.ends_with("0 bytes local, 40000 bytes shared, up to 256 threads"), "{line}");
-    assert_eq!(kernel.spill_bytes(), (!device.properties().is_simulator).then_some(0));
+    assert_eq!(
+        (compiled.name(), compiled.arch()),
+        ("staged", device.properties().arch)
+    );
+    assert!(
+        compiled.ir().contains("define ptx_kernel") && compiled.ptx().contains("inspection.rs")
+    );
+    assert!(
+        line.ends_with("0 bytes local, 40000 bytes shared, up to 256 threads"),
+        "{line}"
+    );
+    assert_eq!(
+        kernel.spill_bytes(),
+        (!device.properties().is_simulator).then_some(0)
+    );
     if compiled.arch() == Arch::SM_90 {
         // Five such blocks fit in 228 KiB, and each has four warps of the 64.
         assert_eq!(kernel.occupancy(100, 0)?, 5.0 * 4.0 / 64.0);
@@ -62,7 +77,10 @@ fn spills_are_warned_of_unless_that_is_turned_off() {
     for quiet in ["", "1"] {
         let Some((_, stderr)) = in_child(&[("WARPSMITH_QUIET", quiet)], || {
             let device = Device::gpu(0).unwrap();
-            for kernel in [crowded::prepare(&device).unwrap(), content::prepare(&device).unwrap()] {
+            for kernel in [
+                crowded::prepare(&device).unwrap(),
+                content::prepare(&device).unwrap(),
+            ] {
                 assert!(
                     kernel.spill_bytes() > Some(100) && kernel.registers() == Some(32),
                     "{}",
@@ -72,7 +90,11 @@ fn spills_are_warned_of_unless_that_is_turned_off() {
         }) else {
             return;
         };
-        assert_eq!(stderr.contains("warpsmith: `crowded` spills"), quiet.is_empty(), "{stderr}");
+        assert_eq!(
+            stderr.contains("warpsmith: `crowded` spills"),
+            quiet.is_empty(),
+            "{stderr}"
+        );
         assert!(!stderr.contains("`content`"), "{stderr}");
     }
 }
@@ -83,18 +105,36 @@ fn a_timer_warms_up_and_takes_its_samples() -> Result<()> {
     let timer = Timer::new().warm_up(2).samples(5).calls(3);
     for (flush_l2, calls) in [(true, 2 + 5 * 3), (false, 2 + 5 * 4)] {
         let mut count = device.zeros(1)?;
-        let timing =
-            timer.flush_l2(flush_l2).measure(&device, || staged::launch(&device, Grid::new(1, 1), &mut count))?;
-        assert!(Duration::ZERO < timing.min && timing.min <= timing.median && timing.median <= timing.max, "{timing}");
-        assert_eq!((count.to_vec()?, timing.per_second(timing.median.as_secs_f64())), (vec![calls], 1.0));
+        let timing = timer.flush_l2(flush_l2).measure(&device, || {
+            staged::launch(&device, Grid::new(1, 1), &mut count)
+        })?;
+        assert!(
+            Duration::ZERO < timing.min
+                && timing.min <= timing.median
+                && timing.median <= timing.max,
+            "{timing}"
+        );
+        assert_eq!(
+            (
+                count.to_vec()?,
+                timing.per_second(timing.median.as_secs_f64())
+            ),
+            (vec![calls], 1.0)
+        );
     }
     let mut beyond = device.upload(&[10_000])?;
     fails(
-        timer.measure(&device, || staged::launch(&device, Grid::new(1, 1), &mut beyond)),
+        timer.measure(&device, || {
+            staged::launch(&device, Grid::new(1, 1), &mut beyond)
+        }),
         ErrorKind::Panic,
         &["10000"],
     );
-    fails(timer.samples(0).measure(&device, || Ok(())), ErrorKind::InvalidArgument, &["0 samples"]);
+    fails(
+        timer.samples(0).measure(&device, || Ok(())),
+        ErrorKind::InvalidArgument,
+        &["0 samples"],
+    );
     Ok(())
 }
 
@@ -103,9 +143,15 @@ fn an_autotuner_and_a_sweep_report_their_progress() {
     in_child(&[], || {
         let events = events_of(|| {
             Simulator::new().explore(5..8, |_| Ok(())).unwrap();
-            Autotuner::new().choose(&Device::simulator().unwrap(), (), &[1, 2], |_| Ok(())).unwrap();
+            Autotuner::new()
+                .choose(&Device::simulator().unwrap(), (), &[1, 2], |_| Ok(()))
+                .unwrap();
         });
-        assert_eq!(events, ["0 3", "1 3", "2 3", "3 3", "0 2", "1 2", "2 2"].map(|count| format!("progress {count}")));
+        assert_eq!(
+            events,
+            ["0 3", "1 3", "2 3", "3 3", "0 2", "1 2", "2 2"]
+                .map(|count| format!("progress {count}"))
+        );
     });
 }
 
@@ -115,6 +161,11 @@ fn with_no_subscriber_slow_work_shows_its_progress_on_stderr() {
         std::thread::sleep(Duration::from_millis(1050));
         Ok(())
     };
-    let Some((_, stderr)) = in_child(&[], || Simulator::new().explore(0..3, slow).unwrap()) else { return };
-    assert!(stderr.starts_with("warpsmith: ") && stderr.ends_with(" of 3 seeds done\n"), "{stderr}");
+    let Some((_, stderr)) = in_child(&[], || Simulator::new().explore(0..3, slow).unwrap()) else {
+        return;
+    };
+    assert!(
+        stderr.starts_with("warpsmith: ") && stderr.ends_with(" of 3 seeds done\n"),
+        "{stderr}"
+    );
 }

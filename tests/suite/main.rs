@@ -68,21 +68,32 @@ fn waiting() -> MutexGuard<'static, ()> {
 fn fails<T: Debug>(result: warpsmith::Result<T>, kind: ErrorKind, parts: &[&str]) -> Error {
     let error = result.expect_err("this should fail");
     assert_eq!(error.kind(), kind, "{error}");
-    parts.iter().for_each(|part| assert!(error.to_string().contains(part), "`{part}` is not in: {error}"));
+    parts.iter().for_each(|part| {
+        assert!(
+            error.to_string().contains(part),
+            "`{part}` is not in: {error}"
+        )
+    });
     error
 }
 
-/// The opcodes of a kernel's inline PTX, in order, with `@` before each that is guarded. The kernel must not panic.
+/// The opcodes of a kernel's inline PTX, in order, with `@` before each that is guarded. The kernel
+/// must not panic.
 fn opcodes(kernel: warpsmith::Result<Compiled>) -> Vec<String> {
     let kernel = kernel.unwrap();
-    let snippets = kernel.ptx().split("// begin inline asm").skip(1).filter_map(|rest| rest.split("// end").next());
-    let opcode =
-        |snippet: &str| match snippet.split([' ', '\t', '\n', ';']).filter(|word| !word.is_empty()).collect::<Vec<_>>()
-            [..]
-        {
-            [] => None,
-            [guard, opcode, ..] if guard.starts_with('@') => Some(format!("@{opcode}")),
-            [opcode, ..] => Some(opcode.to_owned()),
-        };
+    let snippets = kernel
+        .ptx()
+        .split("// begin inline asm")
+        .skip(1)
+        .filter_map(|rest| rest.split("// end").next());
+    let opcode = |snippet: &str| match snippet
+        .split([' ', '\t', '\n', ';'])
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()[..]
+    {
+        [] => None,
+        [guard, opcode, ..] if guard.starts_with('@') => Some(format!("@{opcode}")),
+        [opcode, ..] => Some(opcode.to_owned()),
+    };
     snippets.filter_map(opcode).collect()
 }

@@ -21,8 +21,17 @@ fn each_block_and_each_inlined_call_has_its_own_shared_array() {
     let device = device();
     let mut out = device.zeros(192).unwrap();
     reverse_twice::launch(&device, Grid::new(2, 96), &mut out).unwrap();
-    assert!(out.to_vec().unwrap().into_iter().eq((0..192).map(|i| i / 96 * 96 + 95 - i % 96).map(|i| [i, 1000 + i])));
-    assert_eq!(reverse_twice::prepare(&device).unwrap().static_shared_bytes(), 2 * 96 * 4);
+    assert!(
+        out.to_vec().unwrap().into_iter().eq((0..192)
+            .map(|i| i / 96 * 96 + 95 - i % 96)
+            .map(|i| [i, 1000 + i]))
+    );
+    assert_eq!(
+        reverse_twice::prepare(&device)
+            .unwrap()
+            .static_shared_bytes(),
+        2 * 96 * 4
+    );
 }
 
 #[kernel]
@@ -78,7 +87,11 @@ struct Particle {
 fn has_wide(ptx: &str, opcode: &str) -> bool {
     ptx.lines().any(|line| {
         line.trim().starts_with(opcode)
-            && [".v4.b32", ".v2.b64", ".v4.f32", ".v4.u32", ".v2.u64", ".v2.f64"].iter().any(|wide| line.contains(wide))
+            && [
+                ".v4.b32", ".v2.b64", ".v4.f32", ".v4.u32", ".v2.u64", ".v2.f64",
+            ]
+            .iter()
+            .any(|wide| line.contains(wide))
     })
 }
 
@@ -86,11 +99,21 @@ fn copies_wide<T: Pod + PartialEq + std::fmt::Debug, const N: usize>(make: impl 
     let device = device();
     let values: Vec<T> = (0..31).map(make).collect();
     let mut to = device.zeros::<T>(31).unwrap();
-    copy_wide::launch::<T, N>(&device, Grid::new(1, 32), &device.upload(&values).unwrap(), &mut to).unwrap();
+    copy_wide::launch::<T, N>(
+        &device,
+        Grid::new(1, 32),
+        &device.upload(&values).unwrap(),
+        &mut to,
+    )
+    .unwrap();
     assert_eq!(to.to_vec().unwrap(), values);
     let compiled = copy_wide::compile::<T, N>(Arch::SM_80).unwrap();
     for opcode in ["ld.global.nc", "st.shared", "ld.shared", "st.global"] {
-        assert!(has_wide(compiled.ptx(), opcode), "no 16-byte {opcode} in {}", compiled.ptx());
+        assert!(
+            has_wide(compiled.ptx(), opcode),
+            "no 16-byte {opcode} in {}",
+            compiled.ptx()
+        );
     }
 }
 
@@ -101,15 +124,21 @@ fn vectors_of_any_plain_type_move_16_bytes_at_a_time() {
     copies_wide::<f32, 4>(f32::from);
     copies_wide::<f32, 8>(f32::from);
     copies_wide::<f64, 2>(f64::from);
-    copies_wide::<Particle, 1>(|i| Particle { position: [1.0, 2.0, i.into()], id: i.into() });
+    copies_wide::<Particle, 1>(|i| Particle {
+        position: [1.0, 2.0, i.into()],
+        id: i.into(),
+    });
 }
 
 #[kernel]
 fn sum_from_anywhere(values: &[u32], out: &mut [usize; 2]) {
     let (head, body) = values.split_at(values.vector_offset::<4>());
     let (vectors, tail) = body.as_vectors::<4>();
-    let total =
-        head.iter().chain(tail).sum::<u32>() + vectors.iter().map(|vector| vector.iter().sum::<u32>()).sum::<u32>();
+    let total = head.iter().chain(tail).sum::<u32>()
+        + vectors
+            .iter()
+            .map(|vector| vector.iter().sum::<u32>())
+            .sum::<u32>();
     *out = [head.len(), total as usize];
 }
 
@@ -119,10 +148,26 @@ fn a_misaligned_vector_is_a_panic_and_vector_offset_avoids_it() {
     let values = device.upload(&[1u32; 20]).unwrap();
     let mut to = device.zeros::<u32>(19).unwrap();
     let mut out = device.zeros::<usize>(2).unwrap();
-    copy_wide::launch::<u32, 4>(&device, Grid::new(1, 32), &values.slice(1..).unwrap(), &mut to).unwrap();
-    fails(device.synchronize(), ErrorKind::Panic, &["16-byte boundary", "4 bytes past", file!()]);
+    copy_wide::launch::<u32, 4>(
+        &device,
+        Grid::new(1, 32),
+        &values.slice(1..).unwrap(),
+        &mut to,
+    )
+    .unwrap();
+    fails(
+        device.synchronize(),
+        ErrorKind::Panic,
+        &["16-byte boundary", "4 bytes past", file!()],
+    );
     for (range, head) in [(0..20, 0), (1..20, 3), (3..20, 1), (1..3, 2), (5..5, 0)] {
-        sum_from_anywhere::launch(&device, Grid::new(1, 1), &values.slice(range.clone()).unwrap(), &mut out).unwrap();
+        sum_from_anywhere::launch(
+            &device,
+            Grid::new(1, 1),
+            &values.slice(range.clone()).unwrap(),
+            &mut out,
+        )
+        .unwrap();
         assert_eq!(out.to_vec().unwrap(), [head, range.len()]);
     }
 }
@@ -141,6 +186,8 @@ fn through_a_reborrow(values: &mut [u32]) {
 fn a_reborrow_of_writable_memory_is_not_read_through_the_read_only_cache() {
     let compiled = through_a_reborrow::compile(Arch::SM_90).unwrap();
     assert!(
-        compiled.ptx().contains("ld.global") && !compiled.ptx().contains(".nc") && !compiled.ir().contains("noalias")
+        compiled.ptx().contains("ld.global")
+            && !compiled.ptx().contains(".nc")
+            && !compiled.ir().contains("noalias")
     );
 }

@@ -62,16 +62,29 @@ pub fn race_with_the_host(device: &Device, blocks: u32, threads: u32, rounds: u6
     raise_in_system::launch(device, Grid::new(blocks, threads), &mutex, rounds, false)?;
     let end = device.record()?;
     let host = || {
-        (1..).try_fold(0, |_, count: u64| match mutex.with_on_host(raise).and_then(|_| end.is_complete()).unwrap() {
-            true => Err(count),
-            false => Ok(count),
+        (1..).try_fold(0, |_, count: u64| {
+            match mutex
+                .with_on_host(raise)
+                .and_then(|_| end.is_complete())
+                .unwrap()
+            {
+                true => Err(count),
+                false => Ok(count),
+            }
         })
     };
     let by_host: u64 = std::thread::scope(|scope| {
-        [(); 4].map(|()| scope.spawn(host)).map(|thread| thread.join().unwrap().unwrap_err()).iter().sum()
+        [(); 4]
+            .map(|()| scope.spawn(host))
+            .map(|thread| thread.join().unwrap().unwrap_err())
+            .iter()
+            .sum()
     });
     device.synchronize()?;
-    assert_eq!(mutex.with_on_host(|pair| *pair)?, [by_host + u64::from(blocks * threads) * rounds; 2]);
+    assert_eq!(
+        mutex.with_on_host(|pair| *pair)?,
+        [by_host + u64::from(blocks * threads) * rounds; 2]
+    );
     Ok(by_host)
 }
 
@@ -87,16 +100,28 @@ fn a_holder_that_panics_poisons_it_for_both_sides() -> Result<()> {
     let device = device();
     let mut mutex = SystemMutex::new(&device, [0; 2])?;
     let raise_all = |mutex: &SystemMutex<_>, panics| {
-        raise_in_system::launch(&device, Grid::new(2, 8), mutex, 1, panics).and_then(|()| device.synchronize())
+        raise_in_system::launch(&device, Grid::new(2, 8), mutex, 1, panics)
+            .and_then(|()| device.synchronize())
     };
-    assert!(std::thread::scope(|scope| scope.spawn(|| mutex.with_on_host(|_| panic!("on purpose"))).join().is_err()));
-    fails(mutex.with_on_host(raise), ErrorKind::PeerFailed, &["a host thread panicked", "`reset`"]);
+    assert!(std::thread::scope(|scope| scope
+        .spawn(|| mutex.with_on_host(|_| panic!("on purpose")))
+        .join()
+        .is_err()));
+    fails(
+        mutex.with_on_host(raise),
+        ErrorKind::PeerFailed,
+        &["a host thread panicked", "`reset`"],
+    );
     fails(raise_all(&mutex, false), ErrorKind::Panic, &["poisoned"]);
     mutex.reset()?;
 
     fails(raise_all(&mutex, true), ErrorKind::Panic, &["on purpose"]);
     fails(raise_all(&mutex, false), ErrorKind::Panic, &["on purpose"]);
-    fails(mutex.with_on_host(raise), ErrorKind::PeerFailed, &["poisoned", "on purpose"]);
+    fails(
+        mutex.with_on_host(raise),
+        ErrorKind::PeerFailed,
+        &["poisoned", "on purpose"],
+    );
     mutex.reset()?;
     mutex.with_on_host(|pair| *pair = [0; 2])?;
     raise_all(&mutex, false)?;
@@ -109,17 +134,24 @@ fn the_system_mutex_fences_and_never_modifies_a_pinned_word() {
     let found = opcodes(raise_in_system::compile(Arch::SM_80));
     let has = |opcode: &str| found.iter().any(|found| found == opcode);
     assert!(
-        ["fence.sc.sys", "ld.acquire.sys.global.b32", "st.release.sys.global.b32"].into_iter().all(has),
+        [
+            "fence.sc.sys",
+            "ld.acquire.sys.global.b32",
+            "st.release.sys.global.b32"
+        ]
+        .into_iter()
+        .all(has),
         "{found:?}"
     );
     assert!(
-        ["atom.relaxed.gpu.global.add.u32", "ld.acquire.gpu.global.b32", "st.release.gpu.global.b32"]
-            .into_iter()
-            .all(has)
+        [
+            "atom.relaxed.gpu.global.add.u32",
+            "ld.acquire.gpu.global.b32",
+            "st.release.gpu.global.b32"
+        ]
+        .into_iter()
+        .all(has)
     );
-    assert!(
-        !found
-            .iter()
-            .any(|opcode| opcode.contains(".sys") && (opcode.starts_with("atom") || opcode.starts_with("red")))
-    );
+    assert!(!found.iter().any(|opcode| opcode.contains(".sys")
+        && (opcode.starts_with("atom") || opcode.starts_with("red"))));
 }

@@ -26,10 +26,17 @@ fn placed(text: &str) -> Placed {
 fn rows((layout, start): Placed) -> Vec<Vec<usize>> {
     let len = layout.mode(layout.rank() - 1).size();
     let count = layout.size().checked_div(len).unwrap_or(0);
-    (0..count).map(|row| (0..len).map(|column| start + layout.offset(row + column * count)).collect()).collect()
+    (0..count)
+        .map(|row| {
+            (0..len)
+                .map(|column| start + layout.offset(row + column * count))
+                .collect()
+        })
+        .collect()
 }
 
-/// Checks each row of the output, and that nothing else is written. The reference also gives the scale of each error.
+/// Checks each row of the output, and that nothing else is written. The reference also gives the
+/// scale of each error.
 #[track_caller]
 fn check<T: Element>(
     (input, output): (&str, &str),
@@ -40,23 +47,40 @@ fn check<T: Element>(
     let device = device();
     let from = placed(input);
     let to = placed(output);
-    let values: Vec<T> = (0..from.1 + from.0.cosize()).map(|index| T::from_f32(value(index))).collect();
+    let values: Vec<T> = (0..from.1 + from.0.cosize())
+        .map(|index| T::from_f32(value(index)))
+        .collect();
     let x = device.upload(&values)?;
     let mut y = device.upload(&vec![T::from_f32(UNTOUCHED); to.1 + to.0.cosize() + 9])?;
-    run(&device, &x.slice(from.1..)?.view(from.0)?, &mut y.slice_mut(to.1..)?.view_mut(to.0)?)?;
+    run(
+        &device,
+        &x.slice(from.1..)?.view(from.0)?,
+        &mut y.slice_mut(to.1..)?.view_mut(to.0)?,
+    )?;
     let mut found: Vec<f64> = y.to_vec()?.into_iter().map(Scalar::cast).collect();
     for (from, to) in rows(from).iter().zip(rows(to)) {
         let row: Vec<f64> = from.iter().map(|&at| values[at].cast()).collect();
         for (at, (expected, scale)) in to.into_iter().zip(reference(&row)) {
             let found = std::mem::replace(&mut found[at], UNTOUCHED.into());
             // The second term is half the gap between the smallest `f16`s.
-            let floor = if T::MAX.cast::<f64>() < 1e5 { 3e-8 } else { 1e-37 };
+            let floor = if T::MAX.cast::<f64>() < 1e5 {
+                3e-8
+            } else {
+                1e-37
+            };
             let allowed = expected.abs() * T::EPSILON.cast::<f64>() * 0.5 + floor + scale * 4e-6;
-            let agrees = (found - expected).abs() <= allowed || (found.is_nan() && expected.is_nan());
-            assert!(agrees, "{input} to {output}: {found} at {at} is not {expected}");
+            let agrees =
+                (found - expected).abs() <= allowed || (found.is_nan() && expected.is_nan());
+            assert!(
+                agrees,
+                "{input} to {output}: {found} at {at} is not {expected}"
+            );
         }
     }
-    assert!(found.iter().all(|&rest| rest == f64::from(UNTOUCHED)), "{input} to {output} wrote between the rows");
+    assert!(
+        found.iter().all(|&rest| rest == f64::from(UNTOUCHED)),
+        "{input} to {output} wrote between the rows"
+    );
     Ok(())
 }
 
@@ -79,11 +103,19 @@ const AWKWARD: [(&str, &str); 12] = [
 fn softmax(row: &[f64]) -> Vec<(f64, f64)> {
     let top = row.iter().copied().fold(f64::NEG_INFINITY, f64::max);
     let sum: f64 = row.iter().map(|x| (x - top).exp()).sum();
-    row.iter().map(|x| (x - top).exp() / sum).map(|y| (y, y)).collect()
+    row.iter()
+        .map(|x| (x - top).exp() / sum)
+        .map(|y| (y, y))
+        .collect()
 }
 
 fn check_softmax<T: Element>(layouts: (&str, &str), value: impl Fn(usize) -> f32) -> Result<()> {
-    check::<T>(layouts, value, |device, x, y| ops::softmax(device, x, y), softmax)
+    check::<T>(
+        layouts,
+        value,
+        |device, x, y| ops::softmax(device, x, y),
+        softmax,
+    )
 }
 
 fn check_rms_norm<T: Element>(layouts: (&str, &str)) -> Result<()> {
@@ -95,7 +127,11 @@ fn check_rms_norm<T: Element>(layouts: (&str, &str)) -> Result<()> {
     };
     check(layouts, noise, run, |row| {
         let root = (row.iter().map(|x| x * x).sum::<f64>() / row.len() as f64 + 0.25).sqrt();
-        row.iter().enumerate().map(|(index, x)| x / root * weight(index).cast::<f64>()).map(|y| (y, y.abs())).collect()
+        row.iter()
+            .enumerate()
+            .map(|(index, x)| x / root * weight(index).cast::<f64>())
+            .map(|y| (y, y.abs()))
+            .collect()
     })
 }
 
@@ -108,7 +144,12 @@ fn check_scan<T: Element>(layouts: (&str, &str)) -> Result<()> {
         };
         row.iter().scan((0.0, 4.0), step).collect()
     };
-    check::<T>(layouts, noise, |device, x, y| ops::scan(device, x, y), running)
+    check::<T>(
+        layouts,
+        noise,
+        |device, x, y| ops::scan(device, x, y),
+        running,
+    )
 }
 
 type Check = fn((&str, &str)) -> Result<()>;
@@ -116,8 +157,16 @@ type Check = fn((&str, &str)) -> Result<()>;
 /// Every layout in one type, and each third in each of the others.
 fn in_each_type(checks: [Check; 3]) -> Result<()> {
     AWKWARD.into_iter().try_for_each(checks[0])?;
-    AWKWARD.into_iter().skip(5).step_by(3).try_for_each(checks[1])?;
-    AWKWARD.into_iter().skip(3).step_by(3).try_for_each(checks[2])
+    AWKWARD
+        .into_iter()
+        .skip(5)
+        .step_by(3)
+        .try_for_each(checks[1])?;
+    AWKWARD
+        .into_iter()
+        .skip(3)
+        .step_by(3)
+        .try_for_each(checks[2])
 }
 
 #[test]
@@ -145,7 +194,11 @@ fn softmax_is_stable_for_huge_values_and_minus_infinity() -> Result<()> {
 
 #[test]
 fn rms_norm_is_right_for_awkward_shapes() -> Result<()> {
-    in_each_type([check_rms_norm::<f16>, check_rms_norm::<bf16>, check_rms_norm::<f32>])
+    in_each_type([
+        check_rms_norm::<f16>,
+        check_rms_norm::<bf16>,
+        check_rms_norm::<f32>,
+    ])
 }
 
 #[test]
@@ -168,13 +221,22 @@ fn sum_is_right_for_awkward_shapes() -> Result<()> {
     fn check_sum<T: Element>((layout, _): (&str, &str)) -> Result<()> {
         let device = device();
         let (layout, start) = placed(layout);
-        let values: Vec<T> = (0..start + layout.cosize()).map(|index| T::from_f32(noise(index) + 1.0)).collect();
+        let values: Vec<T> = (0..start + layout.cosize())
+            .map(|index| T::from_f32(noise(index) + 1.0))
+            .collect();
         let x = device.upload(&values)?;
         let mut total = device.upload(&[UNTOUCHED])?;
         ops::sum(&device, &x.slice(start..)?.view(layout)?, &mut total)?;
-        let expected: f64 = rows((layout, start)).concat().into_iter().map(|at| values[at].cast::<f64>()).sum();
+        let expected: f64 = rows((layout, start))
+            .concat()
+            .into_iter()
+            .map(|at| values[at].cast::<f64>())
+            .sum();
         let found = f64::from(total.to_vec()?[0]);
-        assert!((found - expected).abs() <= 1e-6 * layout.size() as f64, "{layout}: {found} is not {expected}");
+        assert!(
+            (found - expected).abs() <= 1e-6 * layout.size() as f64,
+            "{layout}: {found} is not {expected}"
+        );
         Ok(())
     }
     in_each_type([check_sum::<f32>, check_sum::<bf16>, check_sum::<f16>])
@@ -186,12 +248,20 @@ fn transpose_moves_every_element_and_no_other() -> Result<()> {
         let device = device();
         let (from, skipped) = placed(input);
         let (to, start) = placed(output);
-        let values: Vec<T> = (0..skipped + from.cosize()).map(|index| T::from_f32(noise(index) * 30.0)).collect();
+        let values: Vec<T> = (0..skipped + from.cosize())
+            .map(|index| T::from_f32(noise(index) * 30.0))
+            .collect();
         let mut expected = vec![T::ONE; start + to.cosize() + 9];
         let x = device.upload(&values)?;
         let mut y = device.upload(&expected)?;
-        ops::transpose(&device, &x.slice(skipped..)?.view(from)?, &mut y.slice_mut(start..)?.view_mut(to)?)?;
-        (0..from.size()).for_each(|i| expected[start + to.transposed().offset(i)] = values[skipped + from.offset(i)]);
+        ops::transpose(
+            &device,
+            &x.slice(skipped..)?.view(from)?,
+            &mut y.slice_mut(start..)?.view_mut(to)?,
+        )?;
+        (0..from.size()).for_each(|i| {
+            expected[start + to.transposed().offset(i)] = values[skipped + from.offset(i)]
+        });
         assert!(y.to_vec()? == expected, "{input} to {output}");
         Ok(())
     }
@@ -213,11 +283,39 @@ fn shapes_that_do_not_fit_are_refused() -> Result<()> {
     let tall = Layout::row_major((6, 4));
     let kind = ErrorKind::InvalidArgument;
     let view = x.view(wide)?;
-    fails(ops::softmax(&device, &view, &mut y.view_mut(tall)?), kind, &["`softmax`", "(4,6) and (6,4)"]);
-    fails(ops::transpose(&device, &view, &mut y.view_mut(wide)?), kind, &["(4,6) and (4,6)"]);
-    fails(ops::rms_norm(&device, &view, &view, &mut y.view_mut(wide)?, 0.0), kind, &["a row's 6 elements"]);
-    fails(ops::scan(&device, &view, &mut y.view_mut(Layout::row_major((4, (2, 3))))?), kind, &["one stride"]);
-    fails(ops::scan(&device, &view, &mut y.view_mut(Layout::new((4, 6), (0, 1)))?), kind, &["a stride of 0"]);
+    fails(
+        ops::softmax(&device, &view, &mut y.view_mut(tall)?),
+        kind,
+        &["`softmax`", "(4,6) and (6,4)"],
+    );
+    fails(
+        ops::transpose(&device, &view, &mut y.view_mut(wide)?),
+        kind,
+        &["(4,6) and (4,6)"],
+    );
+    fails(
+        ops::rms_norm(&device, &view, &view, &mut y.view_mut(wide)?, 0.0),
+        kind,
+        &["a row's 6 elements"],
+    );
+    fails(
+        ops::scan(
+            &device,
+            &view,
+            &mut y.view_mut(Layout::row_major((4, (2, 3))))?,
+        ),
+        kind,
+        &["one stride"],
+    );
+    fails(
+        ops::scan(
+            &device,
+            &view,
+            &mut y.view_mut(Layout::new((4, 6), (0, 1)))?,
+        ),
+        kind,
+        &["a stride of 0"],
+    );
     fails(ops::sum(&device, &view, &mut y), kind, &["has 24 elements"]);
     Ok(())
 }
@@ -239,28 +337,61 @@ fn tensors_of_over_two_to_the_thirty_two_elements_are_right() -> Result<()> {
     fill::launch(&device, Grid::new(4096, 256), &mut x, len)?;
     let x = x.view(Layout::row_major((count, len)))?;
     let last = count * len - 2..;
-    let end = |y: &Buffer<bf16>| Ok(y.slice(last.clone())?.to_vec()?.into_iter().map(f32::from).collect::<Vec<_>>());
-    ops::transpose(&device, &x, &mut y.view_mut(Layout::row_major((len, count)))?)?;
+    let end = |y: &Buffer<bf16>| {
+        Ok(y.slice(last.clone())?
+            .to_vec()?
+            .into_iter()
+            .map(f32::from)
+            .collect::<Vec<_>>())
+    };
+    ops::transpose(
+        &device,
+        &x,
+        &mut y.view_mut(Layout::row_major((len, count)))?,
+    )?;
     assert_eq!(end(&y)?, [5.0, 6.0]);
     ops::softmax(&device, &x, &mut y.view_mut(x.layout())?)?;
-    let expected = softmax(&(0..len).map(|i| ((count - 1 + i) % 8) as f64).collect::<Vec<_>>())[len - 1].0;
+    let expected = softmax(
+        &(0..len)
+            .map(|i| ((count - 1 + i) % 8) as f64)
+            .collect::<Vec<_>>(),
+    )[len - 1]
+        .0;
     assert!((f64::from(end(&y)?[1]) / expected - 1.0).abs() < 4e-3);
     ops::scan(&device, &x, &mut y.view_mut(x.layout())?)?;
     assert_eq!(end(&y)?[1], 3.5 * len as f32);
     ops::sum(&device, &x, &mut total)?;
-    total.to_vec().map(|total| assert!((total[0] / (count * len) as f32 - 3.5).abs() < 1e-4))
+    total
+        .to_vec()
+        .map(|total| assert!((total[0] / (count * len) as f32 - 3.5).abs() < 1e-4))
 }
 
 #[test]
 fn rms_norm_takes_values_whose_squares_overflow_or_underflow() -> warpsmith::Result<()> {
     let device = device();
-    for (len, value, epsilon) in [(8, 1e20, 1e-6), (8, 1e-25, 0.0), (5000, f32::MAX, 1e-6), (5000, -1e-30, 0.0)] {
+    for (len, value, epsilon) in [
+        (8, 1e20, 1e-6),
+        (8, 1e-25, 0.0),
+        (5000, f32::MAX, 1e-6),
+        (5000, -1e-30, 0.0),
+    ] {
         let row = Layout::new(len, 1);
         let x = device.upload(&vec![value; len])?;
         let weight = device.upload(&vec![2.0f32; len])?;
         let mut y = device.zeros(len)?;
-        ops::rms_norm(&device, &x.view(row)?, &weight.view(row)?, &mut y.view_mut(row)?, epsilon)?;
-        assert!(y.to_vec()?.iter().all(|y| (y - 2f32.copysign(value)).abs() < 1e-4), "{len} times {value}");
+        ops::rms_norm(
+            &device,
+            &x.view(row)?,
+            &weight.view(row)?,
+            &mut y.view_mut(row)?,
+            epsilon,
+        )?;
+        assert!(
+            y.to_vec()?
+                .iter()
+                .all(|y| (y - 2f32.copysign(value)).abs() < 1e-4),
+            "{len} times {value}"
+        );
     }
     Ok(())
 }
@@ -268,13 +399,19 @@ fn rms_norm_takes_values_whose_squares_overflow_or_underflow() -> warpsmith::Res
 #[test]
 fn a_long_scan_gives_the_same_bits_under_every_schedule() -> warpsmith::Result<()> {
     let mut rng = crate::random::Rng(1);
-    let values =
-        Vec::from_iter((0..300_000).map(|index| rng.below(1 << 24) as f32 * 1.37f32.powi(index / 32_768 * 5 % 7)));
+    let values = Vec::from_iter(
+        (0..300_000).map(|index| rng.below(1 << 24) as f32 * 1.37f32.powi(index / 32_768 * 5 % 7)),
+    );
     let row = Layout::new(values.len(), 1);
     let scan = |seed| {
         let device = Simulator::new().checks(false).seed(seed).open()?;
         let mut y = device.zeros::<f32>(values.len())?;
-        ops::scan(&device, &device.upload(&values)?.view(row)?, &mut y.view_mut(row)?).and_then(|()| y.to_vec())
+        ops::scan(
+            &device,
+            &device.upload(&values)?.view(row)?,
+            &mut y.view_mut(row)?,
+        )
+        .and_then(|()| y.to_vec())
     };
     let first = scan(0)?;
     (1..6).try_for_each(|seed| scan(seed).map(|sums| assert!(sums == first)))
@@ -286,7 +423,9 @@ fn a_gemm_with_an_alpha_of_zero_does_not_read_its_factors() -> warpsmith::Result
     let square = Layout::row_major((16, 16));
     let a = device.upload(&[bf16::NAN; 256])?;
     let mut c = device.upload(&[3.0f32; 256])?;
-    ops::Gemm::new(&a.view(square)?, &a.view(square)?).scaled(0.0, 2.0).launch(&device, &mut c.view_mut(square)?)?;
+    ops::Gemm::new(&a.view(square)?, &a.view(square)?)
+        .scaled(0.0, 2.0)
+        .launch(&device, &mut c.view_mut(square)?)?;
     assert_eq!(c.to_vec()?, [6.0; 256]);
     Ok(())
 }

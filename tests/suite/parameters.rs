@@ -28,7 +28,11 @@ impl Settings {
             Some(Shape::Box([width, height])) => width * height,
         };
         let () = self.nothing;
-        if self.on { size * f64::from(self.weights[index]) } else { size }
+        if self.on {
+            size * f64::from(self.weights[index])
+        } else {
+            size
+        }
     }
 }
 
@@ -55,10 +59,24 @@ fn mixed(
 fn values_of_every_size_arrive_whole() {
     let device = device();
     let mut out = device.zeros::<f64>(3).unwrap();
-    let shapes = [None, Some(Shape::Point), Some(Shape::Line { length: 9 }), Some(Shape::Box([1.5, 4.0]))];
+    let shapes = [
+        None,
+        Some(Shape::Point),
+        Some(Shape::Line { length: 9 }),
+        Some(Shape::Box([1.5, 4.0])),
+    ];
     for (shape, other) in shapes.into_iter().zip(shapes.into_iter().rev()) {
-        let settings = Settings { on: true, weights: [2, -3, 5], nothing: (), shape };
-        let known = Settings { on: shape.is_some(), shape: other, ..settings };
+        let settings = Settings {
+            on: true,
+            weights: [2, -3, 5],
+            nothing: (),
+            shape,
+        };
+        let known = Settings {
+            on: shape.is_some(),
+            shape: other,
+            ..settings
+        };
         mixed::launch(
             &device,
             Grid::new(1, 3),
@@ -71,7 +89,10 @@ fn values_of_every_size_arrive_whole() {
             f16::from_f32(0.5),
         )
         .unwrap();
-        assert_eq!(out.to_vec().unwrap(), [0, 1, 2].map(|i| settings.measure(i) + 1e3 * known.measure(i) + 194.5));
+        assert_eq!(
+            out.to_vec().unwrap(),
+            [0, 1, 2].map(|i| settings.measure(i) + 1e3 * known.measure(i) + 194.5)
+        );
     }
 }
 
@@ -85,12 +106,19 @@ fn a_kernels_generics_are_inferred_or_given() {
     let device = device();
     let mut floats = device.upload(&[1.5f32]).unwrap();
     let mut bytes = device.upload(&[3u8]).unwrap();
-    let twice =
-        |values: &mut Buffer<f32>| (0..2).try_for_each(|_| scale::launch(&device, Grid::new(1, 1), 2.0, values));
+    let twice = |values: &mut Buffer<f32>| {
+        (0..2).try_for_each(|_| scale::launch(&device, Grid::new(1, 1), 2.0, values))
+    };
     twice(&mut floats).unwrap();
     scale::launch::<u8>(&device, Grid::new(1, 1), 5, &mut bytes).unwrap();
-    assert_eq!((floats.to_vec().unwrap(), bytes.to_vec().unwrap()), (vec![6.0], vec![15]));
-    assert_eq!(scale::compile::<f32>(Arch::SM_80).unwrap().symbol(), "scale_f32_kernel");
+    assert_eq!(
+        (floats.to_vec().unwrap(), bytes.to_vec().unwrap()),
+        (vec![6.0], vec![15])
+    );
+    assert_eq!(
+        scale::compile::<f32>(Arch::SM_80).unwrap().symbol(),
+        "scale_f32_kernel"
+    );
 }
 
 #[kernel]
@@ -103,7 +131,14 @@ fn parameters_have_a_size_limit_and_a_reference_needs_the_right_length() {
     let device = device();
     let mut out = device.zeros::<u32>(2).unwrap();
     let table: [u32; 1000] = std::array::from_fn(|i| 3 * i as u32);
-    pick::launch(&device, Grid::new(1, 1), table, 999, &mut out.slice_mut(1..).unwrap()).unwrap();
+    pick::launch(
+        &device,
+        Grid::new(1, 1),
+        table,
+        999,
+        &mut out.slice_mut(1..).unwrap(),
+    )
+    .unwrap();
     assert_eq!(out.to_vec().unwrap(), [0, 2997]);
     assert_eq!(pick::prepare::<1000>(&device).unwrap().local_bytes(), 0);
 
@@ -112,7 +147,11 @@ fn parameters_have_a_size_limit_and_a_reference_needs_the_right_length() {
         ErrorKind::InvalidArgument,
         &["`out` of `pick` has 2 elements", "exactly 1"],
     );
-    fails(pick::prepare::<1024>(&device), ErrorKind::Compile, &["4112 bytes", "a kernel can have 4056", "in a buffer"]);
+    fails(
+        pick::prepare::<1024>(&device),
+        ErrorKind::Compile,
+        &["4112 bytes", "a kernel can have 4056", "in a buffer"],
+    );
 }
 
 #[device]

@@ -6,9 +6,17 @@ use warpsmith::{Result, TileScheduler};
 
 #[kernel]
 fn number_tiles(order: TensorMut<u32>, band: usize, #[comptime] cluster: (usize, usize)) {
-    let tiles = TileScheduler::new((order.extent(0), order.extent(1), order.extent(2)), cluster, band);
+    let tiles = TileScheduler::new(
+        (order.extent(0), order.extent(1), order.extent(2)),
+        cluster,
+        band,
+    );
     for (round, tile) in tiles.enumerate() {
-        order.set(tile, order.get(tile).unwrap_or(0) + (1 << 16 | (round * block::count() + block::index())) as u32);
+        order.set(
+            tile,
+            order.get(tile).unwrap_or(0)
+                + (1 << 16 | (round * block::count() + block::index())) as u32,
+        );
     }
 }
 
@@ -38,14 +46,21 @@ fn order(
 #[test]
 fn tiles_go_there_and_back_across_bands() -> Result<()> {
     assert_eq!(order([3, 3, 1], 4, 2, (1, 1))?, [0, 2, 4, 1, 3, 5, 8, 7, 6]);
-    assert_eq!(order([4, 3, 1], 1, 2, (2, 2))?, [0, 2, 4, 1, 3, 5, 12, 14, 8, 13, 15, 9]);
+    assert_eq!(
+        order([4, 3, 1], 1, 2, (2, 2))?,
+        [0, 2, 4, 1, 3, 5, 12, 14, 8, 13, 15, 9]
+    );
     Ok(())
 }
 
 #[test]
 fn every_tile_is_taken_once_by_any_grid() -> Result<()> {
-    for (tiles, blocks, band) in [([7, 5, 3], 6, 3), ([1, 9, 2], 40, 0), ([9, 2, 1], 1, usize::MAX), ([0, 3, 2], 2, 1)]
-    {
+    for (tiles, blocks, band) in [
+        ([7, 5, 3], 6, 3),
+        ([1, 9, 2], 40, 0),
+        ([9, 2, 1], 1, usize::MAX),
+        ([0, 3, 2], 2, 1),
+    ] {
         order(tiles, blocks, band, (1, 1))?;
         order(tiles, blocks, band, (2, 2))?;
     }

@@ -8,7 +8,9 @@ use warpsmith::prelude::*;
 use warpsmith::{DeviceAtomics, Result};
 
 /// Every outcome that two blocks of one thread give under 60 seeds.
-fn outcomes(launch: impl Fn(&Device, &mut Buffer<u32>, &mut Buffer<u32>) -> Result<()>) -> Result<BTreeSet<[u32; 2]>> {
+fn outcomes(
+    launch: impl Fn(&Device, &mut Buffer<u32>, &mut Buffer<u32>) -> Result<()>,
+) -> Result<BTreeSet<[u32; 2]>> {
     let mut seen = BTreeSet::new();
     Simulator::new().explore(0..60, |device| {
         let mut words = device.zeros(2)?;
@@ -40,9 +42,15 @@ fn message_passing([data, flag]: &[Atomic<u32>; 2], out: &mut [u32; 2], fences: 
 #[test]
 fn message_passing_loses_its_data_unless_both_sides_fence() -> Result<()> {
     for fences in [[false, false], [true, false], [false, true], [true, true]] {
-        let seen = outcomes(|device, words, out| message_passing::launch(device, pair(), words, out, fences))?;
+        let seen = outcomes(|device, words, out| {
+            message_passing::launch(device, pair(), words, out, fences)
+        })?;
         assert!(seen.contains(&[1, 1]));
-        assert_eq!(seen.contains(&[1, 0]), fences != [true, true], "with {fences:?}");
+        assert_eq!(
+            seen.contains(&[1, 0]),
+            fences != [true, true],
+            "with {fences:?}"
+        );
     }
     Ok(())
 }
@@ -62,9 +70,15 @@ fn store_buffering(words: &[Atomic<u32>; 2], out: &mut [u32; 2], sequential: [bo
 #[test]
 fn store_buffering_misses_both_stores_unless_both_fences_are_sequential() -> Result<()> {
     for sequential in [[false, false], [true, false], [true, true]] {
-        let seen = outcomes(|device, words, out| store_buffering::launch(device, pair(), words, out, sequential))?;
+        let seen = outcomes(|device, words, out| {
+            store_buffering::launch(device, pair(), words, out, sequential)
+        })?;
         assert!(seen.contains(&[1, 1]));
-        assert_eq!(seen.contains(&[0, 0]), sequential != [true, true], "with {sequential:?}");
+        assert_eq!(
+            seen.contains(&[0, 0]),
+            sequential != [true, true],
+            "with {sequential:?}"
+        );
     }
     Ok(())
 }
@@ -82,7 +96,10 @@ fn read_twice(words: &[Atomic<u32>; 2], out: &mut [u32; 2]) {
 #[test]
 fn one_word_never_goes_back_in_time() -> Result<()> {
     let seen = outcomes(|device, words, out| read_twice::launch(device, pair(), words, out))?;
-    assert!(seen.len() >= 5 && seen.iter().all(|[first, second]| first <= second), "{seen:?}");
+    assert!(
+        seen.len() >= 5 && seen.iter().all(|[first, second]| first <= second),
+        "{seen:?}"
+    );
     Ok(())
 }
 
@@ -121,8 +138,18 @@ fn order_of_arrival(device: &Device) -> Result<Vec<u32>> {
 fn a_seed_replays_its_schedule_and_seeds_vary_blocks_warps_and_lanes() -> Result<()> {
     let under = |seed| order_of_arrival(&Simulator::new().seed(seed).open()?);
     let orders = (0..20).map(under).collect::<Result<Vec<_>>>()?;
-    assert!((0..).zip(&orders).all(|(seed, order)| under(seed).unwrap() == *order));
-    let firsts = |part: fn(u32) -> u32| orders.iter().map(|order| part(order[0])).collect::<BTreeSet<_>>().len();
+    assert!(
+        (0..)
+            .zip(&orders)
+            .all(|(seed, order)| under(seed).unwrap() == *order)
+    );
+    let firsts = |part: fn(u32) -> u32| {
+        orders
+            .iter()
+            .map(|order| part(order[0]))
+            .collect::<BTreeSet<_>>()
+            .len()
+    };
     assert!(firsts(|i| i / 64) == 3 && firsts(|i| i / 32 % 2) == 2 && firsts(|i| i % 32) > 8);
     Ok(())
 }
@@ -131,22 +158,39 @@ fn a_seed_replays_its_schedule_and_seeds_vary_blocks_warps_and_lanes() -> Result
 fn a_failure_names_the_seed_that_replays_it() {
     let block_1_is_first = |device: &Device| match order_of_arrival(device)?[0] {
         64..128 => Ok(()),
-        _ => Err(warpsmith::Error::new(ErrorKind::Panic, "another block went first")),
+        _ => Err(warpsmith::Error::new(
+            ErrorKind::Panic,
+            "another block went first",
+        )),
     };
     let is_child = std::env::var_os("WARPSMITH_SEED").is_some();
     let seeds = if is_child { 0..1 } else { 0..20 };
-    let error =
-        fails(Simulator::new().explore(seeds, block_1_is_first), ErrorKind::Panic, &["WARPSMITH_SEED="]).to_string();
-    in_child(&[("WARPSMITH_SEED", error.rsplit('=').next().unwrap())], || {
-        assert!(block_1_is_first(&Device::simulator().unwrap()).is_err());
-    });
+    let error = fails(
+        Simulator::new().explore(seeds, block_1_is_first),
+        ErrorKind::Panic,
+        &["WARPSMITH_SEED="],
+    )
+    .to_string();
+    in_child(
+        &[("WARPSMITH_SEED", error.rsplit('=').next().unwrap())],
+        || {
+            assert!(block_1_is_first(&Device::simulator().unwrap()).is_err());
+        },
+    );
 }
 
 #[test]
 fn a_test_that_panics_says_its_seed_and_a_bad_setting_is_refused() {
     let output = in_child(&[("WARPSMITH_CHECKS", "maybe")], || {
-        fails(Device::simulator(), ErrorKind::InvalidArgument, &["WARPSMITH_CHECKS is `maybe`", "`on` or `off`"]);
-        assert!(std::panic::catch_unwind(|| Simulator::new().explore(7..8, |_| panic!("on purpose"))).is_err());
+        fails(
+            Device::simulator(),
+            ErrorKind::InvalidArgument,
+            &["WARPSMITH_CHECKS is `maybe`", "`on` or `off`"],
+        );
+        assert!(
+            std::panic::catch_unwind(|| Simulator::new().explore(7..8, |_| panic!("on purpose")))
+                .is_err()
+        );
     });
     assert!(output.is_none_or(|(_, stderr)| stderr.contains("WARPSMITH_SEED=7")));
 }
@@ -159,12 +203,16 @@ fn same_word(x: &mut u32) {
 #[test]
 fn with_its_checks_off_it_runs_the_gpus_own_ptx_and_lets_a_race_pass() -> Result<()> {
     let device = Simulator::new().checks(false).open()?;
-    assert_eq!(same_word::prepare(&device)?.compiled().ptx(), same_word::compile(Arch::SM_90)?.ptx());
+    assert_eq!(
+        same_word::prepare(&device)?.compiled().ptx(),
+        same_word::compile(Arch::SM_90)?.ptx()
+    );
     same_word::launch(&device, Grid::new(2, 2), &mut device.zeros(1)?)?;
     device.synchronize()
 }
 
-/// Takes a lock again and again, with its count in a register, while another thread waits for it to finish.
+/// Takes a lock again and again, with its count in a register, while another thread waits for it to
+/// finish.
 #[kernel]
 fn slow_but_live(words: &[Atomic<u32>; 2], rounds: u32) {
     if thread_idx().x == 0 {
@@ -179,8 +227,9 @@ fn slow_but_live(words: &[Atomic<u32>; 2], rounds: u32) {
 
 #[test]
 fn a_slow_kernel_is_no_livelock() -> Result<()> {
-    Simulator::new()
-        .explore(0..1, |device| slow_but_live::launch(device, Grid::new(1, 3), &mut device.zeros(2)?, 20_000))
+    Simulator::new().explore(0..1, |device| {
+        slow_but_live::launch(device, Grid::new(1, 3), &mut device.zeros(2)?, 20_000)
+    })
 }
 
 #[kernel]
@@ -236,7 +285,10 @@ fn a_seed_replays_how_two_streams_interleave() -> Result<()> {
         x.to_vec()
     };
     let tickets = run(0)?;
-    assert!(tickets.iter().any(|ticket| *ticket >= 512), "the launches overlap");
+    assert!(
+        tickets.iter().any(|ticket| *ticket >= 512),
+        "the launches overlap"
+    );
     assert_eq!(tickets, run(30)?);
     Ok(())
 }

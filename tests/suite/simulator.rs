@@ -7,7 +7,11 @@ use warpsmith::prelude::*;
 const STORE_LINE: u32 = line!() + 5;
 #[kernel]
 unsafe fn poke(values: &mut [u32], index: usize, in_shared: bool) {
-    let target = if in_shared { &mut shared_array::<u32, 4>()[..] } else { values };
+    let target = if in_shared {
+        &mut shared_array::<u32, 4>()[..]
+    } else {
+        values
+    };
     // SAFETY: the caller answers for the index.
     unsafe { ptx!("st.u32 [{}], 1;", in(reg) target.as_mut_ptr().wrapping_add(index)) };
 }
@@ -19,8 +23,15 @@ fn an_access_outside_an_allocation_is_refused_at_its_line() {
     for (index, in_shared) in [(4, false), (usize::MAX, false), (4, true)] {
         // SAFETY: the simulator makes no access that it refuses.
         unsafe { poke::launch(&device, Grid::new(1, 1), &mut values, index, in_shared) }.unwrap();
-        let error = fails(values.to_vec(), ErrorKind::Fault, &["kernel `poke` failed", "write of 4 bytes"]);
-        assert_eq!((error.trace()[0].file, error.trace()[0].line), (file!(), STORE_LINE));
+        let error = fails(
+            values.to_vec(),
+            ErrorKind::Fault,
+            &["kernel `poke` failed", "write of 4 bytes"],
+        );
+        assert_eq!(
+            (error.trace()[0].file, error.trace()[0].line),
+            (file!(), STORE_LINE)
+        );
         assert!(values.accept_spoiled().unwrap().is_some());
     }
     // SAFETY: this one is inside.
@@ -36,7 +47,12 @@ fn a_deadlock_is_reported_with_where_each_group_waits() {
     fails(
         device.synchronize(),
         ErrorKind::Deadlock,
-        &["deadlock", "block barrier", "in `wait`", "in `one_block_leaves`"],
+        &[
+            "deadlock",
+            "block barrier",
+            "in `wait`",
+            "in `one_block_leaves`",
+        ],
     );
     one_block_leaves::launch(&device, Grid::new(1, 8).cooperative(), &barrier).unwrap();
     device.synchronize().unwrap();
@@ -50,15 +66,27 @@ fn a_deadlock_names_each_barrier_that_is_waited_at_on_one_line() {
     }
     let device = Simulator::new().open().unwrap();
     apart::launch(&device, Grid::new(1, 64)).unwrap();
-    fails(device.synchronize(), ErrorKind::Deadlock, &["barrier 1", "barrier 2"]);
+    fails(
+        device.synchronize(),
+        ErrorKind::Deadlock,
+        &["barrier 1", "barrier 2"],
+    );
 }
 
 #[test]
 fn checked_ptx_says_that_it_is_not_the_gpus() {
-    let [checked, unchecked] =
-        [true, false].map(|checks| poke::prepare(&Simulator::new().checks(checks).open().unwrap()).unwrap());
-    assert!(checked.compiled().ptx().starts_with("// Compiled for the simulator's checks"));
-    assert_eq!(unchecked.compiled().ptx(), poke::compile(Arch::SM_90).unwrap().ptx());
+    let [checked, unchecked] = [true, false]
+        .map(|checks| poke::prepare(&Simulator::new().checks(checks).open().unwrap()).unwrap());
+    assert!(
+        checked
+            .compiled()
+            .ptx()
+            .starts_with("// Compiled for the simulator's checks")
+    );
+    assert_eq!(
+        unchecked.compiled().ptx(),
+        poke::compile(Arch::SM_90).unwrap().ptx()
+    );
 }
 
 #[test]
@@ -72,14 +100,32 @@ fn a_host_with_no_room_for_the_checks_gives_an_error() {
         let mut values = device.zeros(8 << 20).unwrap();
         count::prepare(&device).unwrap();
         let status = std::fs::read_to_string("/proc/self/status").unwrap();
-        let used = status.split("VmData:").nth(1).unwrap().split_whitespace().next().unwrap();
+        let used = status
+            .split("VmData:")
+            .nth(1)
+            .unwrap()
+            .split_whitespace()
+            .next()
+            .unwrap();
         let limit = (used.parse::<u64>().unwrap() << 10) + (64 << 20);
         // SAFETY: it only reads the limits.
         assert_eq!(
-            unsafe { libc::setrlimit(libc::RLIMIT_DATA, &libc::rlimit { rlim_cur: limit, rlim_max: limit }) },
+            unsafe {
+                libc::setrlimit(
+                    libc::RLIMIT_DATA,
+                    &libc::rlimit {
+                        rlim_cur: limit,
+                        rlim_max: limit,
+                    },
+                )
+            },
             0
         );
         count::launch(&device, Grid::new(4, 256), &mut values).unwrap();
-        fails(device.synchronize(), ErrorKind::OutOfMemory, &["the host has no memory left", "`values`"]);
+        fails(
+            device.synchronize(),
+            ErrorKind::OutOfMemory,
+            &["the host has no memory left", "`values`"],
+        );
     });
 }

@@ -43,7 +43,12 @@ fn many_parts_of_one_buffer_keep_their_order() -> warpsmith::Result<()> {
     let mut values = device.zeros::<u32>(81)?;
     for step in 0..80 {
         let (done, mut rest) = values.split_at_mut(step + 1)?;
-        add_one::launch(&streams[usize::from(step % 20 > 17)], one(), &done.slice(step..)?, &mut rest.slice_mut(..1)?)?;
+        add_one::launch(
+            &streams[usize::from(step % 20 > 17)],
+            one(),
+            &done.slice(step..)?,
+            &mut rest.slice_mut(..1)?,
+        )?;
     }
     assert!(values.to_vec()?.into_iter().eq(0..81));
     Ok(())
@@ -111,17 +116,30 @@ fn a_failure_goes_to_those_who_wait_for_it_and_not_to_other_streams() -> warpsmi
     let mut middle = device.zeros::<u32>(1)?;
     let mut end = device.zeros::<u32>(1)?;
     add_one::launch(&failing, one(), &empty, &mut middle)?;
-    add_one::launch(&unrelated, one(), &unrelated.upload(&[1u32])?, &mut unrelated.zeros(1)?)?;
+    add_one::launch(
+        &unrelated,
+        one(),
+        &unrelated.upload(&[1u32])?,
+        &mut unrelated.zeros(1)?,
+    )?;
     unrelated.synchronize()?;
     add_one::launch(&dependent, one(), &middle, &mut end)?;
     fails(end.to_vec(), ErrorKind::Panic, &["index out of bounds"]);
-    fails(failing.synchronize(), ErrorKind::Panic, &["index out of bounds"]);
+    fails(
+        failing.synchronize(),
+        ErrorKind::Panic,
+        &["index out of bounds"],
+    );
     device.synchronize()?;
 
     wait_for_nothing::launch(&failing, one().timeout(Duration::from_millis(1)))?;
     drop(failing);
     device.stream()?.synchronize()?;
-    fails(device.synchronize(), ErrorKind::Timeout, &["wait_for_nothing"]);
+    fails(
+        device.synchronize(),
+        ErrorKind::Timeout,
+        &["wait_for_nothing"],
+    );
     Ok(())
 }
 
@@ -135,12 +153,25 @@ fn threads_that_launch_at_once_share_one_compilation_of_each_specialisation() {
     let device = device();
     let work = |factor: u32| {
         let mut values = device.upload(&[1u32, 2]).unwrap();
-        multiply::launch::<3>(&device.stream().unwrap(), Grid::new(1, 2), &mut values, factor).unwrap();
+        multiply::launch::<3>(
+            &device.stream().unwrap(),
+            Grid::new(1, 2),
+            &mut values,
+            factor,
+        )
+        .unwrap();
         assert_eq!(values.to_vec().unwrap(), [3 * factor, 6 * factor]);
-        multiply::prepare::<3>(&device, factor).unwrap().compiled().ptx().as_ptr().addr()
+        multiply::prepare::<3>(&device, factor)
+            .unwrap()
+            .compiled()
+            .ptx()
+            .as_ptr()
+            .addr()
     };
     let code = std::thread::scope(|scope| {
-        [5, 7, 5, 7, 5, 7].map(|factor| scope.spawn(move || work(factor))).map(|thread| thread.join().unwrap())
+        [5, 7, 5, 7, 5, 7]
+            .map(|factor| scope.spawn(move || work(factor)))
+            .map(|thread| thread.join().unwrap())
     });
     assert_eq!(code, [code[0], code[1], code[0], code[1], code[0], code[1]]);
     assert_ne!(code[0], code[1]);
@@ -180,7 +211,11 @@ fn a_new_buffer_does_not_make_its_user_wait_for_later_work() -> warpsmith::Resul
     // The stream has followed the copy, and not the kernel after it, so it sees no failure.
     while !end.is_complete()? {}
     stream.synchronize()?;
-    fails(device.synchronize(), ErrorKind::Timeout, &["wait_for_nothing"]);
+    fails(
+        device.synchronize(),
+        ErrorKind::Timeout,
+        &["wait_for_nothing"],
+    );
     assert_eq!(zeros.to_vec()?, [2]);
     Ok(())
 }

@@ -16,7 +16,13 @@ fn a_million_barrier_rounds_pass_their_data_on() -> Result<()> {
     let multiprocessors = device.properties().multiprocessors as usize;
     // Each round has two phases. The second grid is split into groups.
     for (blocks, threads) in [(multiprocessors, 128), (multiprocessors * 8 + 3, 64)] {
-        passes(&device, &barrier, Grid::new(blocks, threads), blocks * threads, 1_000_000);
+        passes(
+            &device,
+            &barrier,
+            Grid::new(blocks, threads),
+            blocks * threads,
+            1_000_000,
+        );
     }
     Ok(())
 }
@@ -42,7 +48,13 @@ fn a_million_entries_reach_the_device_once_each() -> Result<()> {
     let (mut sender, receiver) = host_ring::to_device(&device, 1000)?;
     let mut seen = device.zeros(ENTRIES as usize)?;
     let mut host_failed = device.zeros(1)?;
-    consume::launch(&device, Grid::new(64, 2), &receiver, &mut seen, &mut host_failed)?;
+    consume::launch(
+        &device,
+        Grid::new(64, 2),
+        &receiver,
+        &mut seen,
+        &mut host_failed,
+    )?;
     (0..ENTRIES).try_for_each(|sequence| sender.send(command(9, sequence)))?;
     sender.close();
     assert!(seen.to_vec()?.iter().all(|count| *count == 1));

@@ -17,11 +17,17 @@ pub struct Affine {
 #[device]
 impl Affine {
     pub fn of(seed: usize) -> Self {
-        Self { scale: 2 * seed as u32 + 3, shift: (seed * seed + 1) as u32 }
+        Self {
+            scale: 2 * seed as u32 + 3,
+            shift: (seed * seed + 1) as u32,
+        }
     }
 
     pub fn then(self, next: Self) -> Self {
-        Self { scale: self.scale * next.scale, shift: self.shift * next.scale + next.shift }
+        Self {
+            scale: self.scale * next.scale,
+            shift: self.shift * next.scale + next.shift,
+        }
     }
 }
 
@@ -32,7 +38,13 @@ pub fn scans(members: impl Iterator<Item = usize>) -> Vec<[Affine; 3]> {
     let values: Vec<_> = members.map(Affine::of).collect();
     let of = |values: &[Affine]| values.iter().copied().reduce(Affine::then).unwrap();
     (0..values.len())
-        .map(|i| [of(&values), of(&values[..=i]), values[..i].iter().copied().fold(FIRST, Affine::then)])
+        .map(|i| {
+            [
+                of(&values),
+                of(&values[..=i]),
+                values[..i].iter().copied().fold(FIRST, Affine::then),
+            ]
+        })
         .collect()
 }
 
@@ -54,11 +66,20 @@ fn shuffled<T: Pod + PartialEq + std::fmt::Debug>(make: impl Fn(u8) -> T) -> Res
     let device = device();
     let values = (0..64).map(make).collect::<Vec<_>>();
     let mut out = device.zeros(64)?;
-    shuffles::launch(&device, Grid::new(1, (4, 8, 2)), &device.upload(&values)?, &mut out)?;
+    shuffles::launch(
+        &device,
+        Grid::new(1, (4, 8, 2)),
+        &device.upload(&values)?,
+        &mut out,
+    )?;
     for (i, found) in out.to_vec()?.into_iter().enumerate() {
         let lane = i % 32;
-        let sources =
-            [3 * lane % 32, if lane < 5 { lane } else { lane - 5 }, if lane < 30 { lane + 2 } else { lane }, lane ^ 9];
+        let sources = [
+            3 * lane % 32,
+            if lane < 5 { lane } else { lane - 5 },
+            if lane < 30 { lane + 2 } else { lane },
+            lane ^ 9,
+        ];
         assert_eq!(found, sources.map(|source| values[i - lane + source]));
     }
     Ok(())
@@ -96,9 +117,25 @@ fn votes_and_matches_count_the_lanes_that_exist() -> Result<()> {
     let mut out = device.zeros(20)?;
     votes::launch(&device, Grid::new(1, 20), &mut out)?;
     for (lane, found) in (0u32..).zip(out.to_vec()?) {
-        let (mask, size, rank, leader) =
-            if lane % 3 == 0 { (0x49249, 7, lane / 3, 0) } else { (0xb6db6, 13, lane - lane / 3 - 1, 10) };
-        assert_eq!(found, [1, 1, 0xaaaaa, 1, 0x11111 << (lane % 4), mask, size, rank, leader]);
+        let (mask, size, rank, leader) = if lane % 3 == 0 {
+            (0x49249, 7, lane / 3, 0)
+        } else {
+            (0xb6db6, 13, lane - lane / 3 - 1, 10)
+        };
+        assert_eq!(
+            found,
+            [
+                1,
+                1,
+                0xaaaaa,
+                1,
+                0x11111 << (lane % 4),
+                mask,
+                size,
+                rank,
+                leader
+            ]
+        );
     }
     Ok(())
 }
@@ -110,7 +147,11 @@ fn scan_lanes(mask: u32, others_end: bool, out: &mut [[Affine; 3]]) {
     if others_end && mask >> lane & 1 == 0 {
         return;
     }
-    let lanes = if others_end { Lanes::WARP } else { warp::partition(mask >> lane & 1 == 1) };
+    let lanes = if others_end {
+        Lanes::WARP
+    } else {
+        warp::partition(mask >> lane & 1 == 1)
+    };
     out[lane] = [
         lanes.reduce(value, Affine::then),
         lanes.inclusive_scan(value, Affine::then),
@@ -121,14 +162,24 @@ fn scan_lanes(mask: u32, others_end: bool, out: &mut [[Affine; 3]]) {
 #[test]
 fn any_lanes_reduce_and_scan_in_order() -> Result<()> {
     let device = device();
-    for (threads, mask) in [(32, u32::MAX), (21, u32::MAX), (1, 1), (32, 0x7ff), (32, 0x8000_0000), (30, 0xa5c3_1e06)] {
+    for (threads, mask) in [
+        (32, u32::MAX),
+        (21, u32::MAX),
+        (1, 1),
+        (32, 0x7ff),
+        (32, 0x8000_0000),
+        (30, 0xa5c3_1e06),
+    ] {
         for others_end in [false, true] {
             let mut out = device.zeros(threads)?;
             scan_lanes::launch(&device, Grid::new(1, threads), mask, others_end, &mut out)?;
             let out = out.to_vec()?;
             for inside in [true, others_end] {
                 let members = (0..threads).filter(|lane| (mask >> lane & 1 == 1) == inside);
-                assert_eq!(members.clone().map(|lane| out[lane]).collect::<Vec<_>>(), scans(members));
+                assert_eq!(
+                    members.clone().map(|lane| out[lane]).collect::<Vec<_>>(),
+                    scans(members)
+                );
             }
         }
     }
@@ -151,20 +202,44 @@ fn a_warp_barrier_orders_memory_and_a_mask_must_include_its_lane() -> Result<()>
     neighbours::launch(&device, Grid::new(1, 32), u32::MAX, &mut out)?;
     assert!(out.to_vec()?.into_iter().eq((0..32).map(|lane| lane ^ 1)));
     neighbours::launch(&device, Grid::new(1, 1), 2, &mut out)?;
-    fails(device.synchronize(), ErrorKind::Panic, &["lane 0 is not among its own group, 0x00000002"]);
+    fails(
+        device.synchronize(),
+        ErrorKind::Panic,
+        &["lane 0 is not among its own group, 0x00000002"],
+    );
     Ok(())
 }
 
 #[kernel]
 fn instructions(x: u32, wide: u64) {
-    _ = (warp::shuffle(wide, 1), warp::shuffle_up(x, 1), warp::shuffle_down(x, 1), warp::shuffle_xor(x, 1));
-    _ = (warp::all(x > 0), warp::any(x > 0), warp::ballot(x > 0), warp::match_any(x), warp::match_all(x), warp::sync());
+    _ = (
+        warp::shuffle(wide, 1),
+        warp::shuffle_up(x, 1),
+        warp::shuffle_down(x, 1),
+        warp::shuffle_xor(x, 1),
+    );
+    _ = (
+        warp::all(x > 0),
+        warp::any(x > 0),
+        warp::ballot(x > 0),
+        warp::match_any(x),
+        warp::match_all(x),
+        warp::sync(),
+    );
 }
 
 #[test]
 fn each_is_one_instruction_for_each_word() {
     let expected = "shfl.sync.idx.b32 shfl.sync.idx.b32 shfl.sync.up.b32 shfl.sync.down.b32 shfl.sync.bfly.b32 \
         vote.sync.all.pred vote.sync.any.pred vote.sync.ballot.b32 match.any.sync.b32 match.all.sync.b32 bar.warp.sync";
-    assert_eq!(opcodes(instructions::compile(Arch::SM_80)).join(" "), expected);
-    assert!(!shuffles::compile::<[u8; 7]>(Arch::SM_80).unwrap().ptx().contains(".local"));
+    assert_eq!(
+        opcodes(instructions::compile(Arch::SM_80)).join(" "),
+        expected
+    );
+    assert!(
+        !shuffles::compile::<[u8; 7]>(Arch::SM_80)
+            .unwrap()
+            .ptx()
+            .contains(".local")
+    );
 }

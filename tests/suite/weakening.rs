@@ -1,4 +1,5 @@
-//! Every release, acquire, fence and barrier in the library is needed: the simulator catches the loss of any one.
+//! Every release, acquire, fence and barrier in the library is needed: the simulator catches the
+//! loss of any one.
 
 use crate::async_copy::reverse_tiles;
 use std::time::Duration;
@@ -6,21 +7,51 @@ use warpsmith::host_ring::{self, DeviceReceiver, DeviceSender};
 use warpsmith::prelude::*;
 use warpsmith::{Result, Weakening};
 
-/// Checks that exactly these weakenings go unnoticed, each given as its function and what it makes of the opcode.
+/// Checks that exactly these weakenings go unnoticed, each given as its function and what it makes
+/// of the opcode.
 #[track_caller]
 pub fn survivors_are(weakenings: Result<Vec<Weakening>>, at_least: usize, expected: &[&str]) {
     let weakenings = weakenings.unwrap();
-    assert!(weakenings.len() >= at_least, "only {} weakenings", weakenings.len());
-    let survivors: Vec<_> = weakenings.iter().filter(|weakening| weakening.caught.is_none()).collect();
+    assert!(
+        weakenings.len() >= at_least,
+        "only {} weakenings",
+        weakenings.len()
+    );
+    let survivors: Vec<_> = weakenings
+        .iter()
+        .filter(|weakening| weakening.caught.is_none())
+        .collect();
     let mut found: Vec<_> = survivors
         .iter()
-        .map(|Weakening { original, replacement, trace, .. }| {
-            let function = trace.iter().find(|frame| !frame.file.contains("/atomic/")).unwrap().function;
-            format!("{function}: {original} as {}", replacement.as_deref().unwrap_or("nothing"))
-        })
+        .map(
+            |Weakening {
+                 original,
+                 replacement,
+                 trace,
+                 ..
+             }| {
+                let function = trace
+                    .iter()
+                    .find(|frame| !frame.file.contains("/atomic/"))
+                    .unwrap()
+                    .function;
+                format!(
+                    "{function}: {original} as {}",
+                    replacement.as_deref().unwrap_or("nothing")
+                )
+            },
+        )
         .collect();
     found.sort();
-    assert_eq!(found, expected, "{}", survivors.iter().map(|survivor| format!("\n{survivor}")).collect::<String>());
+    assert_eq!(
+        found,
+        expected,
+        "{}",
+        survivors
+            .iter()
+            .map(|survivor| format!("\n{survivor}"))
+            .collect::<String>()
+    );
 }
 
 /// Every thread writes, and after the barrier reads what a thread of another block wrote.
@@ -41,7 +72,13 @@ fn the_grid_barrier_needs_all_its_ordering() {
     let weakenings = Simulator::new().weaken(0..2, |device| {
         let barrier = GlobalBarrier::new(device)?;
         [3, 1025].into_iter().try_for_each(|blocks| {
-            exchange::launch(device, Grid::new(blocks, 2).cooperative(), &barrier, &mut device.zeros(4 * blocks)?, 2)?;
+            exchange::launch(
+                device,
+                Grid::new(blocks, 2).cooperative(),
+                &barrier,
+                &mut device.zeros(4 * blocks)?,
+                2,
+            )?;
             device.synchronize()
         })
     });
@@ -55,13 +92,18 @@ fn count_on_device(mutex: &DeviceMutex<u32>) {
 
 #[test]
 fn the_device_mutex_needs_all_its_ordering() {
-    let test = |device: &Device| count_on_device::launch(device, Grid::new(3, 3), &DeviceMutex::new(device, 0)?);
+    let test = |device: &Device| {
+        count_on_device::launch(device, Grid::new(3, 3), &DeviceMutex::new(device, 0)?)
+    };
     survivors_are(Simulator::new().weaken(0..4, test), 4, &[]);
 }
 
-/// Without the timeout, a thread that polls pinned memory in vain would be taken to wait for the real host.
+/// Without the timeout, a thread that polls pinned memory in vain would be taken to wait for the
+/// real host.
 fn trio() -> Grid {
-    Grid::new(3, 1).cooperative().timeout(Duration::from_millis(50))
+    Grid::new(3, 1)
+        .cooperative()
+        .timeout(Duration::from_millis(50))
 }
 
 /// Block 0 plays the host.
@@ -79,9 +121,12 @@ fn count_in_system(mutex: &SystemMutex<u32>, rounds: u32) {
 
 #[test]
 fn the_system_mutex_needs_all_its_ordering() {
-    let test = |device: &Device| count_in_system::launch(device, trio(), &SystemMutex::new(device, 0)?, 30);
-    // Dekker's fence goes on to acquire the data. But only this acquire puts a thread's store to its side's flag after
-    // that of the thread before it, and the simulator never reorders two stores to one word.
+    let test = |device: &Device| {
+        count_in_system::launch(device, trio(), &SystemMutex::new(device, 0)?, 30)
+    };
+    // Dekker's fence goes on to acquire the data. But only this acquire puts a thread's store to
+    // its side's flag after that of the thread before it, and the simulator never reorders two
+    // stores to one word.
     let unseen = ["with: ld.acquire.gpu.global.b32 as ld.relaxed.gpu.global.b32"];
     survivors_are(Simulator::new().weaken(0..8, test), 18, &unseen);
 }
@@ -112,8 +157,8 @@ fn the_ring_to_the_host_needs_all_its_ordering() {
         notes_to_the_host::launch(device, trio(), &sender, &mut notes, 2)?;
         device.synchronize()
     };
-    // This pair puts a sender's store to a slot after that of the lap before, by another sender. The simulator never
-    // reorders two stores to one word.
+    // This pair puts a sender's store to a slot after that of the lap before, by another sender.
+    // The simulator never reorders two stores to one word.
     let unseen = [
         "recv_as_host: st.release.sys.global.b64 as st.relaxed.sys.global.b64",
         "send: ld.acquire.sys.global.b64 as ld.relaxed.sys.global.b64",
@@ -170,7 +215,12 @@ fn tiles_in_used_memory(x: &[u32], sums: &mut [u32]) {
 #[test]
 fn the_pipeline_needs_all_its_barriers_commits_and_waits() {
     let test = |device: &Device| {
-        tiles_in_used_memory::launch(device, Grid::new(1, 64), &device.zeros(7 * 64)?, &mut device.zeros(64)?)
+        tiles_in_used_memory::launch(
+            device,
+            Grid::new(1, 64),
+            &device.zeros(7 * 64)?,
+            &mut device.zeros(64)?,
+        )
     };
     survivors_are(Simulator::new().weaken(0..2, test), 6, &[]);
 }
@@ -178,11 +228,25 @@ fn the_pipeline_needs_all_its_barriers_commits_and_waits() {
 #[test]
 fn a_barrier_that_a_test_does_not_need_goes_unnoticed() -> Result<()> {
     let test = |device: &Device| {
-        reverse_tiles::launch(device, Grid::new(1, 1), &device.zeros(1)?, &mut device.zeros(100)?, 2, false)
+        reverse_tiles::launch(
+            device,
+            Grid::new(1, 1),
+            &device.zeros(1)?,
+            &mut device.zeros(100)?,
+            2,
+            false,
+        )
     };
     let weakenings = Simulator::new().weaken(0..1, test)?;
-    let barriers: Vec<_> = weakenings.iter().filter(|weakening| weakening.original == "bar.sync").collect();
+    let barriers: Vec<_> = weakenings
+        .iter()
+        .filter(|weakening| weakening.original == "bar.sync")
+        .collect();
     assert!(barriers.len() == 3 && barriers.iter().all(|barrier| barrier.caught.is_none()));
-    assert!(barriers[0].to_string().starts_with("without `bar.sync` goes unnoticed\n  at "));
+    assert!(
+        barriers[0]
+            .to_string()
+            .starts_with("without `bar.sync` goes unnoticed\n  at ")
+    );
     Ok(())
 }

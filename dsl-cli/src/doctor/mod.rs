@@ -107,11 +107,20 @@ impl Gpu {
     /// The driver's, and then those on the bus that it does not list.
     fn all(sysfs: &Sysfs) -> Vec<Self> {
         let listed = survey().unwrap_or_default().into_iter().enumerate();
-        let mut gpus: Vec<_> = listed.map(|(ordinal, facts)| Self::of(ordinal, facts, sysfs)).collect();
+        let mut gpus: Vec<_> = listed
+            .map(|(ordinal, facts)| Self::of(ordinal, facts, sysfs))
+            .collect();
         for address in sysfs.gpus() {
-            if !gpus.iter().any(|gpu| gpu.pci.address.as_ref() == Some(&address)) {
+            if !gpus
+                .iter()
+                .any(|gpu| gpu.pci.address.as_ref() == Some(&address))
+            {
                 let problem = "the driver does not list it\n  help: check the driver, CUDA_VISIBLE_DEVICES and the container's devices";
-                gpus.push(Self { pci: sysfs.device(&address), problem: Some(Problem::of(problem)), ..Self::default() });
+                gpus.push(Self {
+                    pci: sysfs.device(&address),
+                    problem: Some(Problem::of(problem)),
+                    ..Self::default()
+                });
             }
         }
         gpus
@@ -126,13 +135,37 @@ impl Report {
         let gpus = Gpu::all(&sysfs);
         let mut nics = sysfs.nics();
         let peer_memory = sysfs.has_peer_memory();
-        nics.iter_mut().for_each(|nic| nic.dma_buf = verbs::takes_dma_buf(&nic.name));
+        nics.iter_mut()
+            .for_each(|nic| nic.dma_buf = verbs::takes_dma_buf(&nic.name));
         let nccl_settings = Settings::read(software::nccl_variable);
         let mut paths = Vec::new();
-        for (gpu, &Gpu { ref pci, gpu_direct_rdma, dma_buf, .. }) in gpus.iter().enumerate() {
-            let route =
-                |nic| verdict::route(&Endpoint { pci, gpu_direct_rdma, dma_buf }, nic, peer_memory, &nccl_settings);
-            paths.extend(nics.iter().map(|nic| Path { gpu, nic: nic.name.clone(), route: route(nic) }));
+        for (
+            gpu,
+            &Gpu {
+                ref pci,
+                gpu_direct_rdma,
+                dma_buf,
+                ..
+            },
+        ) in gpus.iter().enumerate()
+        {
+            let route = |nic| {
+                verdict::route(
+                    &Endpoint {
+                        pci,
+                        gpu_direct_rdma,
+                        dma_buf,
+                    },
+                    nic,
+                    peer_memory,
+                    &nccl_settings,
+                )
+            };
+            paths.extend(nics.iter().map(|nic| Path {
+                gpu,
+                nic: nic.name.clone(),
+                route: route(nic),
+            }));
         }
         let self_test = (!arguments.no_self_test).then(SelfTest::run);
         let device = Device::open().map(|device| device.properties().is_simulator);
@@ -164,10 +197,22 @@ impl Report {
 
 pub fn run(arguments: &Arguments) -> Outcome {
     if arguments.sysfs.as_os_str() != "/sys" && !arguments.sysfs.is_dir() {
-        return Err(format!("--sysfs is `{}`, which is no folder", arguments.sysfs.display()).into());
+        return Err(format!(
+            "--sysfs is `{}`, which is no folder",
+            arguments.sysfs.display()
+        )
+        .into());
     }
     let report = Report::make(arguments);
-    let text = if arguments.json { serde_json::to_string_pretty(&report)? + "\n" } else { report.to_string() };
+    let text = if arguments.json {
+        serde_json::to_string_pretty(&report)? + "\n"
+    } else {
+        report.to_string()
+    };
     io::stdout().write_all(text.as_bytes())?;
-    Ok(if report.runs_on == "nothing" { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(if report.runs_on == "nothing" {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    })
 }

@@ -46,13 +46,25 @@ fn rotate(written: &mut [u32], read: &mut [u32], barrier: &GlobalBarrier) {
 }
 
 fn expect(device: &Device, got: &Buffer<u32>, wanted: impl Fn(u32) -> u32) -> Result<()> {
-    let Some((index, got)) = (0..).zip(got.to_vec()?).find(|&(index, got)| got != wanted(index)) else { return Ok(()) };
-    let message = format!("element {index} is {got} on {}, and should be {}", device.properties().name, wanted(index));
-    Err(Error::new(ErrorKind::Internal, message).help("look for a hardware fault with `nvidia-smi -q`"))
+    let Some((index, got)) = (0..)
+        .zip(got.to_vec()?)
+        .find(|&(index, got)| got != wanted(index))
+    else {
+        return Ok(());
+    };
+    let message = format!(
+        "element {index} is {got} on {}, and should be {}",
+        device.properties().name,
+        wanted(index)
+    );
+    Err(Error::new(ErrorKind::Internal, message)
+        .help("look for a hardware fault with `nvidia-smi -q`"))
 }
 
 fn compile(devices: &[Device]) -> Result<()> {
-    devices.iter().try_for_each(|device| square::prepare(device).map(drop))
+    devices
+        .iter()
+        .try_for_each(|device| square::prepare(device).map(drop))
 }
 
 fn launch(devices: &[Device]) -> Result<()> {
@@ -82,11 +94,19 @@ fn barrier(devices: &[Device]) -> Result<()> {
 /// Over all the devices, or between two ranks on the only one.
 fn all_reduce(devices: &[Device]) -> Result<()> {
     let count = devices.len().clamp(2, MAX_RANKS);
-    let streams = devices.iter().cycle().take(count).map(Device::stream).collect::<Result<Vec<_>>>()?;
+    let streams = devices
+        .iter()
+        .cycle()
+        .take(count)
+        .map(Device::stream)
+        .collect::<Result<Vec<_>>>()?;
     let ranks = Options::new().timeout(TIMEOUT).connect(&streams)?;
     let input = |(rank, stream): (u32, &Stream)| stream.upload(&Vec::from_iter(rank..rank + 1000));
     let mut buffers = (0..).zip(&streams).map(input).collect::<Result<Vec<_>>>()?;
-    ranks.iter().zip(&mut buffers).try_for_each(|(rank, buffer)| rank.all_reduce_in_place(buffer, ReduceOp::Sum))?;
+    ranks
+        .iter()
+        .zip(&mut buffers)
+        .try_for_each(|(rank, buffer)| rank.all_reduce_in_place(buffer, ReduceOp::Sum))?;
     let sum = |index| (0..count as u32).map(|rank| rank + index).sum();
     let mut results = ranks.iter().zip(&buffers);
     results.try_for_each(|(rank, buffer)| expect(&rank.device(), buffer, sum))
@@ -95,10 +115,16 @@ fn all_reduce(devices: &[Device]) -> Result<()> {
 /// Every GPU, or the simulator.
 fn open() -> Result<Vec<Device>> {
     let first = Device::open()?;
-    let count = if first.properties().is_simulator { 1 } else { Device::gpu_count() };
+    let count = if first.properties().is_simulator {
+        1
+    } else {
+        Device::gpu_count()
+    };
     // A GPU that is too old is in the report already.
-    let others =
-        (1..count).map(Device::gpu).filter(|gpu| !gpu.as_ref().is_err_and(|error| error.kind() == ErrorKind::NoGpu));
+    let others = (1..count).map(Device::gpu).filter(|gpu| {
+        !gpu.as_ref()
+            .is_err_and(|error| error.kind() == ErrorKind::NoGpu)
+    });
     [Ok(first)].into_iter().chain(others).collect()
 }
 
@@ -110,7 +136,11 @@ impl SelfTest {
             let start = Instant::now();
             let problem = work().err().map(Problem::of);
             let has_passed = problem.is_none();
-            checks.push(Check { name, seconds: start.elapsed().as_secs_f64(), problem });
+            checks.push(Check {
+                name,
+                seconds: start.elapsed().as_secs_f64(),
+                problem,
+            });
             has_passed
         };
         let _ = check("open", &mut || open().map(|opened| devices = opened))
@@ -118,8 +148,14 @@ impl SelfTest {
             && check("launch", &mut || launch(&devices))
             && check("barrier", &mut || barrier(&devices))
             && check("all-reduce", &mut || all_reduce(&devices));
-        let on_simulator = devices.first().map(|device| device.properties().is_simulator);
-        Self { on_simulator, device_count: devices.len(), checks }
+        let on_simulator = devices
+            .first()
+            .map(|device| device.properties().is_simulator);
+        Self {
+            on_simulator,
+            device_count: devices.len(),
+            checks,
+        }
     }
 
     pub fn failure(&self) -> Option<&Check> {

@@ -15,17 +15,29 @@ fn answer(answer: Option<bool>) -> String {
 }
 
 fn size(bytes: u64) -> String {
-    let (shift, unit) = if bytes >> 30 > 0 { (30, "GiB") } else { (20, "MiB") };
+    let (shift, unit) = if bytes >> 30 > 0 {
+        (30, "GiB")
+    } else {
+        (20, "MiB")
+    };
     format!("{:.1} {unit}", bytes as f64 / f64::from(1 << shift))
 }
 
 fn row(f: &mut Formatter, name: &str, value: impl Display) -> Result {
-    writeln!(f, "  {name:20} {}", value.to_string().replace('\n', &format!("\n{:21}", "")))
+    writeln!(
+        f,
+        "  {name:20} {}",
+        value.to_string().replace('\n', &format!("\n{:21}", ""))
+    )
 }
 
 /// With its remedy on the next line.
 fn explained(cause: &str, remedy: &Option<String>) -> String {
-    cause.to_owned() + &remedy.as_ref().map(|remedy| format!("\n  help: {remedy}")).unwrap_or_default()
+    cause.to_owned()
+        + &remedy
+            .as_ref()
+            .map(|remedy| format!("\n  help: {remedy}"))
+            .unwrap_or_default()
 }
 
 impl Display for Problem {
@@ -43,25 +55,44 @@ impl Display for Pci {
             known(self.numa_node),
             known(self.link.as_ref())
         )?;
-        self.max_link.iter().filter(|_| self.max_link != self.link).try_for_each(|most| write!(f, " of {most}"))
+        self.max_link
+            .iter()
+            .filter(|_| self.max_link != self.link)
+            .try_for_each(|most| write!(f, " of {most}"))
     }
 }
 
 impl Gpu {
     fn label(&self) -> String {
-        self.ordinal
-            .map_or_else(|| format!("GPU at {}", known(self.pci.address.as_ref())), |ordinal| format!("GPU {ordinal}"))
+        self.ordinal.map_or_else(
+            || format!("GPU at {}", known(self.pci.address.as_ref())),
+            |ordinal| format!("GPU {ordinal}"),
+        )
     }
 
     fn write(&self, f: &mut Formatter) -> Result {
-        writeln!(f, "\n{}{}", self.label(), self.name.as_ref().map(|name| format!(": {name}")).unwrap_or_default())?;
-        self.problem.iter().try_for_each(|problem| row(f, "cannot be used", problem))?;
+        writeln!(
+            f,
+            "\n{}{}",
+            self.label(),
+            self.name
+                .as_ref()
+                .map(|name| format!(": {name}"))
+                .unwrap_or_default()
+        )?;
+        self.problem
+            .iter()
+            .try_for_each(|problem| row(f, "cannot be used", problem))?;
         if self.ordinal.is_some() {
             let memory = known(self.memory_bytes.map(|bytes| size(bytes as u64)));
             row(
                 f,
                 "architecture",
-                format_args!("{}, {} SMs, {memory}", known(self.architecture.as_ref()), known(self.multiprocessors)),
+                format_args!(
+                    "{}, {} SMs, {memory}",
+                    known(self.architecture.as_ref()),
+                    known(self.multiprocessors)
+                ),
             )?;
             row(f, "cooperative launch", answer(self.cooperative_launch))?;
             row(f, "cluster launch", answer(self.cluster_launch))?;
@@ -83,47 +114,106 @@ fn word(verdict: Verdict) -> &'static str {
 }
 
 fn cells(cells: impl Iterator<Item = String>, width: usize) -> String {
-    cells.map(|cell| format!("{cell:width$} ")).collect::<String>().trim_end().to_owned()
+    cells
+        .map(|cell| format!("{cell:width$} "))
+        .collect::<String>()
+        .trim_end()
+        .to_owned()
 }
 
 impl Report {
     fn software(&self, f: &mut Formatter) -> Result {
-        let Software { llvm, driver, libdevice, nccl } = &self.software;
-        let Cache { path, bytes, max_bytes, problem } = &self.cache;
+        let Software {
+            llvm,
+            driver,
+            libdevice,
+            nccl,
+        } = &self.software;
+        let Cache {
+            path,
+            bytes,
+            max_bytes,
+            problem,
+        } = &self.cache;
         writeln!(f, "Warpsmith {}", self.version)?;
-        for (name, component) in [("libLLVM", llvm), ("driver", driver), ("libdevice", libdevice), ("NCCL", nccl)] {
+        for (name, component) in [
+            ("libLLVM", llvm),
+            ("driver", driver),
+            ("libdevice", libdevice),
+            ("NCCL", nccl),
+        ] {
             match &component.problem {
-                Some(problem) => {
-                    row(f, name, format_args!("missing, and needed for {}\n  {problem}", component.needed_for))
-                }
+                Some(problem) => row(
+                    f,
+                    name,
+                    format_args!(
+                        "missing, and needed for {}\n  {problem}",
+                        component.needed_for
+                    ),
+                ),
                 None => row(
                     f,
                     name,
-                    Vec::from_iter([&component.version, &component.path].into_iter().flatten().cloned()).join(", "),
+                    Vec::from_iter(
+                        [&component.version, &component.path]
+                            .into_iter()
+                            .flatten()
+                            .cloned(),
+                    )
+                    .join(", "),
                 ),
             }?;
         }
         match (path, problem) {
             (None, None) => row(f, "cache", "off"),
-            (_, Some(problem)) => row(f, "cache", format_args!("{}\n  {problem}", known(path.as_ref()))),
-            (Some(path), _) => {
-                row(f, "cache", format_args!("{path}, {} of {}", known(bytes.map(size)), known(max_bytes.map(size))))
-            }
+            (_, Some(problem)) => row(
+                f,
+                "cache",
+                format_args!("{}\n  {problem}", known(path.as_ref())),
+            ),
+            (Some(path), _) => row(
+                f,
+                "cache",
+                format_args!(
+                    "{path}, {} of {}",
+                    known(bytes.map(size)),
+                    known(max_bytes.map(size))
+                ),
+            ),
         }
     }
 
     fn peer_access(&self, f: &mut Formatter) -> Result {
-        let listed: Vec<_> = self.gpus.iter().filter(|gpu| gpu.ordinal.is_some()).collect();
+        let listed: Vec<_> = self
+            .gpus
+            .iter()
+            .filter(|gpu| gpu.ordinal.is_some())
+            .collect();
         if listed.is_empty() {
             return Ok(());
         }
         writeln!(f, "\nPeer access")?;
-        row(f, "to the memory of", cells(listed.iter().map(|gpu| gpu.label()), 7))?;
-        listed
+        row(
+            f,
+            "to the memory of",
+            cells(listed.iter().map(|gpu| gpu.label()), 7),
+        )?;
+        listed.iter().try_for_each(|gpu| {
+            row(
+                f,
+                &gpu.label(),
+                cells(gpu.peer_access.iter().copied().map(answer), 7),
+            )
+        })?;
+        if listed
             .iter()
-            .try_for_each(|gpu| row(f, &gpu.label(), cells(gpu.peer_access.iter().copied().map(answer), 7)))?;
-        if listed.iter().any(|gpu| gpu.peer_access.contains(&Some(false))) {
-            row(f, "", "the ranks of a host all need it\n  help: choose GPUs that have it with CUDA_VISIBLE_DEVICES")?;
+            .any(|gpu| gpu.peer_access.contains(&Some(false)))
+        {
+            row(
+                f,
+                "",
+                "the ranks of a host all need it\n  help: choose GPUs that have it with CUDA_VISIBLE_DEVICES",
+            )?;
         }
         Ok(())
     }
@@ -132,11 +222,19 @@ impl Report {
         let settings = &self.nccl_settings;
         for nic in &self.nics {
             writeln!(f, "\nNIC {}", nic.name)?;
-            for Port { number, state, rate, link_layer } in &nic.ports {
+            for Port {
+                number,
+                state,
+                rate,
+                link_layer,
+            } in &nic.ports
+            {
                 row(
                     f,
                     &format!("port {number}"),
-                    [state, link_layer, rate].map(|part| known(part.as_ref())).join(", "),
+                    [state, link_layer, rate]
+                        .map(|part| known(part.as_ref()))
+                        .join(", "),
                 )?;
             }
             row(f, "DMA-BUF", answer(nic.dma_buf))?;
@@ -146,11 +244,21 @@ impl Report {
         row(
             f,
             "peer-memory module",
-            known(self.peer_memory.map(|is_loaded| if is_loaded { "loaded" } else { "not loaded" })),
+            known(
+                self.peer_memory
+                    .map(|is_loaded| if is_loaded { "loaded" } else { "not loaded" }),
+            ),
         )?;
-        row(f, "NCCL_NET_GDR_LEVEL", settings.gdr_level.map_or("LOC", Distance::name))?;
+        row(
+            f,
+            "NCCL_NET_GDR_LEVEL",
+            settings.gdr_level.map_or("LOC", Distance::name),
+        )?;
         row(f, "NCCL_DMABUF_ENABLE", u8::from(settings.dma_buf_enabled))?;
-        settings.ignored.iter().try_for_each(|assignment| row(f, "ignored by NCCL", format_args!("{assignment:?}")))?;
+        settings
+            .ignored
+            .iter()
+            .try_for_each(|assignment| row(f, "ignored by NCCL", format_args!("{assignment:?}")))?;
         if self.nics.is_empty() {
             let none = "none, so NCCL stages data through the host, and sends it over sockets\n  \
                         help: for RDMA, load the NIC's driver, and give a container /dev/infiniband";
@@ -158,11 +266,22 @@ impl Report {
         } else if self.paths.is_empty() {
             return Ok(());
         }
-        writeln!(f, "\nPaths: direct is GPUDirect RDMA, and staged is through the host's memory")?;
+        writeln!(
+            f,
+            "\nPaths: direct is GPUDirect RDMA, and staged is through the host's memory"
+        )?;
         let cell = |Path { route, .. }: &Path| {
-            format!("{} {}", route.distance.map_or("?", Distance::name), word(route.verdict))
+            format!(
+                "{} {}",
+                route.distance.map_or("?", Distance::name),
+                word(route.verdict)
+            )
         };
-        row(f, "", cells(self.nics.iter().map(|nic| nic.name.clone()), 12))?;
+        row(
+            f,
+            "",
+            cells(self.nics.iter().map(|nic| nic.name.clone()), 12),
+        )?;
         for (gpu, paths) in self.gpus.iter().zip(self.paths.chunks(self.nics.len())) {
             row(f, &gpu.label(), cells(paths.iter().map(cell), 12))?;
         }
@@ -171,7 +290,11 @@ impl Report {
             for reason @ Reason { cause, remedy } in &route.reasons {
                 if !said.contains(&(route.verdict, reason)) {
                     said.push((route.verdict, reason));
-                    row(f, &format!("{} where", word(route.verdict)), explained(cause, remedy))?;
+                    row(
+                        f,
+                        &format!("{} where", word(route.verdict)),
+                        explained(cause, remedy),
+                    )?;
                 }
             }
         }
@@ -189,7 +312,11 @@ impl Display for Report {
             match (test.on_simulator, test.device_count) {
                 (None, _) => writeln!(f, "\nSelf-test"),
                 (Some(true), _) => writeln!(f, "\nSelf-test, on the simulator"),
-                (_, count) => writeln!(f, "\nSelf-test, on {count} GPU{}", if count == 1 { "" } else { "s" }),
+                (_, count) => writeln!(
+                    f,
+                    "\nSelf-test, on {count} GPU{}",
+                    if count == 1 { "" } else { "s" }
+                ),
             }?;
             for check in &test.checks {
                 match &check.problem {
@@ -198,11 +325,18 @@ impl Display for Report {
                 }?;
             }
         }
-        match (self.runs_on, self.self_test.as_ref().and_then(|test| test.failure())) {
+        match (
+            self.runs_on,
+            self.self_test.as_ref().and_then(|test| test.failure()),
+        ) {
             ("gpu", _) => writeln!(f, "\nKernels run here, on the GPU."),
             ("simulator", _) => writeln!(f, "\nKernels run here, on the simulator."),
             (_, Some(check)) => writeln!(f, "\nThe self-test fails here, at `{}`.", check.name),
-            _ => writeln!(f, "\nNo kernel can run here: {}", known(self.problem.as_ref())),
+            _ => writeln!(
+                f,
+                "\nNo kernel can run here: {}",
+                known(self.problem.as_ref())
+            ),
         }
     }
 }

@@ -71,16 +71,24 @@ fn read(file: PathBuf) -> Option<String> {
 /// With `mlx5_2` before `mlx5_10`.
 fn entries(folder: PathBuf) -> Vec<(String, PathBuf)> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut entries: Vec<_> =
-        entries.map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path())).collect();
+    let mut entries: Vec<_> = entries
+        .map(|entry| {
+            (
+                entry.file_name().to_string_lossy().into_owned(),
+                entry.path(),
+            )
+        })
+        .collect();
     entries.sort_by_key(|(name, _)| (name.len(), name.clone()));
     entries
 }
 
 /// Such as `0000:3b:00.1`.
 fn is_address(name: &str) -> bool {
-    let widths: Vec<_> =
-        name.split([':', '.']).map(|part| u32::from_str_radix(part, 16).map_or(0, |_| part.len())).collect();
+    let widths: Vec<_> = name
+        .split([':', '.'])
+        .map(|part| u32::from_str_radix(part, 16).map_or(0, |_| part.len()))
+        .collect();
     matches!(widths[..], [4..=8, 2, 2, 1])
 }
 
@@ -88,18 +96,33 @@ impl Pci {
     /// Of the device that this link leads to, or that holds it.
     fn behind(link: &Path) -> Option<Self> {
         let path = link.canonicalize().ok()?;
-        let name = |folder: &Path| folder.file_name()?.to_str().filter(|name| is_address(name)).map(str::to_owned);
+        let name = |folder: &Path| {
+            folder
+                .file_name()?
+                .to_str()
+                .filter(|name| is_address(name))
+                .map(str::to_owned)
+        };
         let device = path.ancestors().find(|folder| name(folder).is_some())?;
         let link = |kind: &str| {
-            let [speed, width] = ["speed", "width"].map(|part| read(device.join(format!("{kind}_link_{part}"))));
+            let [speed, width] =
+                ["speed", "width"].map(|part| read(device.join(format!("{kind}_link_{part}"))));
             Some(format!(
                 "{} x{}",
-                speed.filter(|speed| !speed.starts_with("Unknown"))?.trim_end_matches(" PCIe"),
+                speed
+                    .filter(|speed| !speed.starts_with("Unknown"))?
+                    .trim_end_matches(" PCIe"),
                 width?
             ))
         };
-        // A switch is two bridges: the port that leads to the device, and above that the one that leads to the CPU.
-        let switches = device.ancestors().map_while(name).skip(2).step_by(2).collect();
+        // A switch is two bridges: the port that leads to the device, and above that the one that
+        // leads to the CPU.
+        let switches = device
+            .ancestors()
+            .map_while(name)
+            .skip(2)
+            .step_by(2)
+            .collect();
         let numa_node = read(device.join("numa_node")).and_then(|node| node.parse().ok());
         Some(Self {
             address: name(device),
@@ -126,14 +149,19 @@ impl Pci {
 impl Nic {
     pub fn is_down(&self) -> bool {
         !self.ports.is_empty()
-            && self.ports.iter().all(|port| port.state.as_ref().is_some_and(|state| state != "ACTIVE"))
+            && self
+                .ports
+                .iter()
+                .all(|port| port.state.as_ref().is_some_and(|state| state != "ACTIVE"))
     }
 }
 
 impl Sysfs {
     pub fn device(&self, address: &str) -> Pci {
-        Pci::behind(&self.0.join("bus/pci/devices").join(address))
-            .unwrap_or(Pci { address: Some(address.to_owned()), ..Pci::default() })
+        Pci::behind(&self.0.join("bus/pci/devices").join(address)).unwrap_or(Pci {
+            address: Some(address.to_owned()),
+            ..Pci::default()
+        })
     }
 
     /// The address of each of NVIDIA's display and 3D controllers, whether or not a driver has it.
@@ -143,13 +171,17 @@ impl Sysfs {
                 && read(device.join("class")).is_some_and(|class| class.starts_with("0x03"))
         };
         let devices = entries(self.0.join("bus/pci/devices")).into_iter();
-        devices.filter(|(_, device)| is_gpu(device)).map(|(address, _)| address).collect()
+        devices
+            .filter(|(_, device)| is_gpu(device))
+            .map(|(address, _)| address)
+            .collect()
     }
 
     pub fn nics(&self) -> Vec<Nic> {
         let port = |(number, port): (String, PathBuf)| Port {
             number: number.parse().unwrap_or(0),
-            state: read(port.join("state")).and_then(|state| Some(state.rsplit(' ').next()?.to_owned())),
+            state: read(port.join("state"))
+                .and_then(|state| Some(state.rsplit(' ').next()?.to_owned())),
             rate: read(port.join("rate")),
             link_layer: read(port.join("link_layer")),
         };
@@ -159,7 +191,10 @@ impl Sysfs {
             ports: entries(nic.join("ports")).into_iter().map(port).collect(),
             dma_buf: None,
         };
-        entries(self.0.join("class/infiniband")).into_iter().map(nic).collect()
+        entries(self.0.join("class/infiniband"))
+            .into_iter()
+            .map(nic)
+            .collect()
     }
 
     /// A sandbox may hide the modules.

@@ -38,7 +38,10 @@ struct Depth {
 
 impl Depth {
     fn inner(self) -> Self {
-        Self { brackets: self.brackets + 1, ..self }
+        Self {
+            brackets: self.brackets + 1,
+            ..self
+        }
     }
 }
 
@@ -55,9 +58,15 @@ fn items<'a>(cursor: &mut Cursor<'a>, close: &str, mut depth: Depth) -> Parsed<V
             let value = expression(cursor, depth.inner())?;
             depth.values += value.count();
             if depth.values > MAX_VALUES {
-                return Err(start.error(format_args!("an expression's lists can hold {MAX_VALUES} values")));
+                return Err(start.error(format_args!(
+                    "an expression's lists can hold {MAX_VALUES} values"
+                )));
             }
-            items.push(Argument { start, keyword, value });
+            items.push(Argument {
+                start,
+                keyword,
+                value,
+            });
             Ok(())
         })?;
     }
@@ -65,10 +74,14 @@ fn items<'a>(cursor: &mut Cursor<'a>, close: &str, mut depth: Depth) -> Parsed<V
 }
 
 fn list(cursor: &mut Cursor, close: &str, depth: Depth) -> Parsed {
-    let items = items(cursor, close, depth)?.into_iter().map(|item| match item.keyword {
-        Some(_) => Err(item.start.error("only a function's arguments can have names")),
-        None => Ok(item.value),
-    });
+    let items = items(cursor, close, depth)?
+        .into_iter()
+        .map(|item| match item.keyword {
+            Some(_) => Err(item
+                .start
+                .error("only a function's arguments can have names")),
+            None => Ok(item.value),
+        });
     items.collect::<Parsed<_>>().map(Value::List)
 }
 
@@ -78,7 +91,10 @@ fn expression(cursor: &mut Cursor, depth: Depth) -> Parsed {
     let name = ahead.name();
     if depth.brackets > MAX_DEPTH {
         Err(start.error(format_args!("an expression can go {MAX_DEPTH} deep")))
-    } else if let Some((_, close)) = [("[", "]"), ("<", ">")].into_iter().find(|(open, _)| cursor.eat(open)) {
+    } else if let Some((_, close)) = [("[", "]"), ("<", ">")]
+        .into_iter()
+        .find(|(open, _)| cursor.eat(open))
+    {
         list(cursor, close, depth)
     } else if let Some(quote) = ["\"", "'"].into_iter().find(|quote| cursor.eat(quote)) {
         expression(cursor, depth.inner()).and_then(|value| cursor.expect(quote).map(|()| value))
@@ -93,17 +109,27 @@ fn expression(cursor: &mut Cursor, depth: Depth) -> Parsed {
             .map(|layout| Value::Layout(Box::new(layout.swizzled(swizzle))))
             .map_err(|error| inner.error(error))
     } else if matches!(name, "make_tile" | "Tile") {
-        let (open, close) = if name == "Tile" { ("<", ">") } else { ("(", ")") };
+        let (open, close) = if name == "Tile" {
+            ("<", ">")
+        } else {
+            ("(", ")")
+        };
         *cursor = ahead;
-        cursor.expect(open).and_then(|()| list(cursor, close, depth))
+        cursor
+            .expect(open)
+            .and_then(|()| list(cursor, close, depth))
     } else if let Some(function) = functions::named(name) {
         *cursor = ahead;
         cursor.expect("(")?;
         function.call(start, items(cursor, ")", depth)?)
     } else {
         literal(cursor, depth).map_err(|error| match name {
-            _ if error.column > start.error("").column || name.is_empty() || name == "smem_ptr" => error,
-            _ => start.error(format_args!("there is no function `{name:.40}`; `warpsmith layout --help` lists them")),
+            _ if error.column > start.error("").column || name.is_empty() || name == "smem_ptr" => {
+                error
+            }
+            _ => start.error(format_args!(
+                "there is no function `{name:.40}`; `warpsmith layout --help` lists them"
+            )),
         })
     }
 }
@@ -123,8 +149,18 @@ fn literal(cursor: &mut Cursor, depth: Depth) -> Parsed {
         let starts = !has_shape && tiler.eat("(") && !{ tiler }.eat(")");
         // If it starts with a number, a missing bracket is the likelier mistake.
         let is_list = !tiler.is_at_tuple();
-        let items = if starts { list(&mut tiler, ")", depth) } else { Err(error.clone()) };
+        let items = if starts {
+            list(&mut tiler, ")", depth)
+        } else {
+            Err(error.clone())
+        };
         *cursor = tiler;
-        items.map_err(|other| if is_list && other.column > error.column { other } else { error })
+        items.map_err(|other| {
+            if is_list && other.column > error.column {
+                other
+            } else {
+                error
+            }
+        })
     })
 }

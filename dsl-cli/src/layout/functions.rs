@@ -137,24 +137,48 @@ fn eval(a: &Arguments) -> Answer {
     let both @ Swizzled { swizzle, layout } = a.get(0, Value::layout)?;
     if a.optional(1).is_some() {
         let coordinate = a.get(1, Value::tuple)?;
-        let outside = || format!("{coordinate} is not a coordinate of the shape {}", layout.shape());
-        return layout.try_offset(coordinate).map(|offset| Value::Number(swizzle.apply(offset))).ok_or_else(outside);
+        let outside = || {
+            format!(
+                "{coordinate} is not a coordinate of the shape {}",
+                layout.shape()
+            )
+        };
+        return layout
+            .try_offset(coordinate)
+            .map(|offset| Value::Number(swizzle.apply(offset)))
+            .ok_or_else(outside);
     } else if layout.size() > MAX_OFFSETS {
         return Err(format!(
             "`eval` lists at most {MAX_OFFSETS} offsets, and {layout} has {}; give it a coordinate",
             layout.size()
         ));
     }
-    Ok(Value::List((0..layout.size()).map(|index| Value::Number(both.offset(index))).collect()))
+    Ok(Value::List(
+        (0..layout.size())
+            .map(|index| Value::Number(both.offset(index)))
+            .collect(),
+    ))
 }
 
 fn swizzle(a: &Arguments) -> Answer {
-    let swizzle = Swizzle::try_new(a.get(0, Value::number)?, a.get(1, Value::number)?, a.get(2, Value::signed)?)
-        .ok_or("this swizzle's two sets of bits overlap, or go past bit 62")?;
-    let apply = |offset: &Value| offset.number().map(|offset| Value::Number(swizzle.apply(offset)));
+    let swizzle = Swizzle::try_new(
+        a.get(0, Value::number)?,
+        a.get(1, Value::number)?,
+        a.get(2, Value::signed)?,
+    )
+    .ok_or("this swizzle's two sets of bits overlap, or go past bit 62")?;
+    let apply = |offset: &Value| {
+        offset
+            .number()
+            .map(|offset| Value::Number(swizzle.apply(offset)))
+    };
     match a.optional(3) {
         None => Ok(Value::Swizzle(swizzle)),
-        Some(Value::List(offsets)) => offsets.iter().map(apply).collect::<Answer<_>>().map(Value::List),
+        Some(Value::List(offsets)) => offsets
+            .iter()
+            .map(apply)
+            .collect::<Answer<_>>()
+            .map(Value::List),
         Some(offset @ Value::Number(_)) => apply(offset),
         Some(_) => Ok(Value::Layout(Box::new(a.plain(3)?.swizzled(swizzle)))),
     }
@@ -165,7 +189,10 @@ pub fn named(name: &str) -> Option<&'static Function> {
 }
 
 pub fn help() -> String {
-    let functions: String = FUNCTIONS.iter().map(|function| format!("\n  {}", function.signature())).collect();
+    let functions: String = FUNCTIONS
+        .iter()
+        .map(|function| format!("\n  {}", function.signature()))
+        .collect();
     format!(
         "Functions:{functions}\n\nA tiler is a layout, or a list such as [4:1, 8:2] or a shape such as (4,8), which apply mode by mode."
     )
@@ -178,37 +205,82 @@ impl Function {
 
     /// Which parameter an argument is for, if it stands at this index.
     fn place(&self, index: usize, argument: &Argument) -> Result<usize, ParseError> {
-        let Some(keyword) = argument.keyword else { return Ok(index) };
-        let ours = KEYWORDS.iter().find(|(theirs, _)| *theirs == keyword).map_or(keyword, |(_, ours)| ours);
-        let is_named = |parameter: &&str| parameter.trim_end_matches('?').split(" or ").any(|name| name == ours);
-        let unknown = || argument.start.error(format_args!("{} has no parameter `{keyword:.40}`", self.signature()));
-        self.parameters.iter().position(is_named).ok_or_else(unknown)
+        let Some(keyword) = argument.keyword else {
+            return Ok(index);
+        };
+        let ours = KEYWORDS
+            .iter()
+            .find(|(theirs, _)| *theirs == keyword)
+            .map_or(keyword, |(_, ours)| ours);
+        let is_named = |parameter: &&str| {
+            parameter
+                .trim_end_matches('?')
+                .split(" or ")
+                .any(|name| name == ours)
+        };
+        let unknown = || {
+            argument.start.error(format_args!(
+                "{} has no parameter `{keyword:.40}`",
+                self.signature()
+            ))
+        };
+        self.parameters
+            .iter()
+            .position(is_named)
+            .ok_or_else(unknown)
     }
 
     fn in_order<'a>(&self, arguments: Vec<Argument<'a>>) -> Result<Vec<Argument<'a>>, ParseError> {
         let mut placed = BTreeMap::new();
         for (index, argument) in arguments.into_iter().enumerate() {
             let start = argument.start;
-            if placed.insert(self.place(index, &argument)?, argument).is_some() {
-                return Err(start.error(format_args!("this argument of {} is given twice", self.signature())));
+            if placed
+                .insert(self.place(index, &argument)?, argument)
+                .is_some()
+            {
+                return Err(start.error(format_args!(
+                    "this argument of {} is given twice",
+                    self.signature()
+                )));
             }
         }
-        match placed.iter().enumerate().find(|(index, (place, _))| index != *place) {
-            Some((missing, (_, next))) => {
-                Err(next.start.error(format_args!("`{}` is missing", self.parameters.get(missing).unwrap_or(&"?"))))
-            }
+        match placed
+            .iter()
+            .enumerate()
+            .find(|(index, (place, _))| index != *place)
+        {
+            Some((missing, (_, next))) => Err(next.start.error(format_args!(
+                "`{}` is missing",
+                self.parameters.get(missing).unwrap_or(&"?")
+            ))),
             None => Ok(placed.into_values().collect()),
         }
     }
 
     pub fn call(&self, start: Cursor, arguments: Vec<Argument>) -> Result<Value, ParseError> {
         let values = &self.in_order(arguments)?;
-        let needed = self.parameters.iter().filter(|parameter| !parameter.ends_with('?')).count();
+        let needed = self
+            .parameters
+            .iter()
+            .filter(|parameter| !parameter.ends_with('?'))
+            .count();
         if !(needed..=self.parameters.len()).contains(&values.len()) {
-            return Err(start.error(format_args!("expected {}, found {} arguments", self.signature(), values.len())));
+            return Err(start.error(format_args!(
+                "expected {}, found {} arguments",
+                self.signature(),
+                values.len()
+            )));
         }
-        let arguments = Arguments { values, wrong: Cell::new(None) };
-        (self.body)(&arguments)
-            .map_err(|error| arguments.wrong.get().map_or(start, |index| values[index].start).error(error))
+        let arguments = Arguments {
+            values,
+            wrong: Cell::new(None),
+        };
+        (self.body)(&arguments).map_err(|error| {
+            arguments
+                .wrong
+                .get()
+                .map_or(start, |index| values[index].start)
+                .error(error)
+        })
     }
 }

@@ -5,7 +5,8 @@ use std::io::{self, BufRead};
 /// The longest line, in bytes.
 pub const MAX_LINE: usize = 1 << 20;
 
-/// Lines that end in a line feed, a carriage return or both. One that is too long is cut just past [`MAX_LINE`].
+/// Lines that end in a line feed, a carriage return or both. One that is too long is cut just past
+/// [`MAX_LINE`].
 pub fn lines(input: impl BufRead) -> impl Iterator<Item = io::Result<Vec<u8>>> {
     let mut bytes = input.bytes();
     let mut previous = 0;

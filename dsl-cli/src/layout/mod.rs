@@ -23,7 +23,8 @@ const CONTEXT: usize = 60;
 #[derive(Args)]
 #[command(after_help = functions::help(), group = ArgGroup::new("picture").multiple(true))]
 pub struct Arguments {
-    /// Such as 'composition((6,2):(8,2), (4,3):(3,1))', or - to read one from each line of standard input
+    /// Such as 'composition((6,2):(8,2), (4,3):(3,1))', or - to read one from each line of standard
+    /// input
     expression: String,
     /// Draw the result as a grid
     #[arg(long, group = "picture")]
@@ -50,16 +51,23 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let mut comments = Comments::default();
     let mut code = ExitCode::SUCCESS;
     if arguments.expression != "-" {
-        let lines: Vec<_> = arguments.expression.split(['\r', '\n']).map(|line| comments.blank(line)).collect();
+        let lines: Vec<_> = arguments
+            .expression
+            .split(['\r', '\n'])
+            .map(|line| comments.blank(line))
+            .collect();
         write!(out, "{}", arguments.answer(&lines.join(" "))?)?;
     } else if arguments.svg.is_some() {
         return Err("--svg takes one expression, and not -".into());
     } else {
         for (number, line) in (1..).zip(lines(io::stdin().lock())) {
             let line = line?;
-            let text = comments.blank(String::from_utf8_lossy(&line).trim_start_matches('\u{feff}'));
+            let text =
+                comments.blank(String::from_utf8_lossy(&line).trim_start_matches('\u{feff}'));
             let answer = match text.as_str() {
-                _ if line.len() > MAX_LINE => Err(format!("a line can have {MAX_LINE} bytes").into()),
+                _ if line.len() > MAX_LINE => {
+                    Err(format!("a line can have {MAX_LINE} bytes").into())
+                }
                 "" => continue,
                 text => arguments.answer(text),
             };
@@ -71,7 +79,11 @@ pub fn run(arguments: &Arguments) -> Outcome {
             }
         }
     }
-    if comments.is_open { Err("a `/*` has no `*/`".into()) } else { Ok(code) }
+    if comments.is_open {
+        Err("a `/*` has no `*/`".into())
+    } else {
+        Ok(code)
+    }
 }
 
 impl Arguments {
@@ -81,18 +93,27 @@ impl Arguments {
         if self.grid || self.svg.is_some() {
             let picture = match (self.tile, &value) {
                 (Some(tile), _) => Picture::of_threads(tile, value.plain_layout()?),
-                (None, Value::Partition(partition)) => Picture::of_threads(partition.tile_shape(), partition.layout()),
+                (None, Value::Partition(partition)) => {
+                    Picture::of_threads(partition.tile_shape(), partition.layout())
+                }
                 (None, _) => Picture::of_offsets(&value.layout()?),
             }?;
-            answer += &if self.grid { picture.grid() } else { String::new() };
+            answer += &if self.grid {
+                picture.grid()
+            } else {
+                String::new()
+            };
             if let Some(path) = &self.svg {
                 let written = std::fs::write(path, picture.svg(&value.to_string()));
                 written.map_err(|error| format!("cannot write `{}`: {error}", path.display()))?;
             }
         }
         if self.banks {
-            answer +=
-                &banks::report(&value.layout()?, self.element_bytes, self.access_bytes.unwrap_or(self.element_bytes))?;
+            answer += &banks::report(
+                &value.layout()?,
+                self.element_bytes,
+                self.access_bytes.unwrap_or(self.element_bytes),
+            )?;
         }
         Ok(answer)
     }
@@ -101,6 +122,15 @@ impl Arguments {
 /// The error, the text around it, and a mark under its column.
 fn pointing(text: &str, error: &ParseError) -> String {
     let skipped = error.column.saturating_sub(CONTEXT);
-    let shown = text.chars().skip(skipped).take(2 * CONTEXT).map(|c| if c.is_control() { ' ' } else { c });
-    format!("{error}\n  {}\n  {:>2$}", String::from_iter(shown), "^", error.column - skipped)
+    let shown = text
+        .chars()
+        .skip(skipped)
+        .take(2 * CONTEXT)
+        .map(|c| if c.is_control() { ' ' } else { c });
+    format!(
+        "{error}\n  {}\n  {:>2$}",
+        String::from_iter(shown),
+        "^",
+        error.column - skipped
+    )
 }

@@ -28,7 +28,13 @@ pub struct Arguments {
     #[arg(short = 'n', long, default_value_t = 20, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     pub iters: u32,
     /// How many to make first
-    #[arg(short = 'w', long = "warmup_iters", alias = "warmup-iters", default_value_t = 1, value_name = "N")]
+    #[arg(
+        short = 'w',
+        long = "warmup_iters",
+        alias = "warmup-iters",
+        default_value_t = 1,
+        value_name = "N"
+    )]
     pub warmup_iters: u32,
     /// How many to check
     #[arg(short = 'c', long, default_value_t = 1, value_name = "N")]
@@ -153,23 +159,37 @@ pub enum Root {
 }
 
 pub fn name(value: impl ValueEnum) -> String {
-    value.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+    value
+        .to_possible_value()
+        .map(|value| value.get_name().to_owned())
+        .unwrap_or_default()
 }
 
 /// `choice`, or if it is `all` every other value.
 pub fn expand<T: ValueEnum + Copy + PartialEq>(choice: T, all: T) -> Vec<T> {
-    T::value_variants().iter().copied().filter(|&value| value != all && (value == choice || choice == all)).collect()
+    T::value_variants()
+        .iter()
+        .copied()
+        .filter(|&value| value != all && (value == choice || choice == all))
+        .collect()
 }
 
 fn root(text: &str) -> Result<Root, String> {
     match text.to_ascii_lowercase().as_str() {
         "all" | "-1" => Ok(Root::All),
-        _ => text.parse().map(Root::One).map_err(|_| "expected a rank's number, or `all`".to_owned()),
+        _ => text
+            .parse()
+            .map(Root::One)
+            .map_err(|_| "expected a rank's number, or `all`".to_owned()),
     }
 }
 
 fn size(text: &str) -> Result<usize, String> {
-    let (number, unit) = text.trim().split_at(text.trim().find(char::is_alphabetic).unwrap_or(text.trim().len()));
+    let (number, unit) = text.trim().split_at(
+        text.trim()
+            .find(char::is_alphabetic)
+            .unwrap_or(text.trim().len()),
+    );
     let shift = match unit.to_ascii_lowercase().as_str() {
         "" | "b" => 0,
         "k" | "kb" | "kib" => 10,
@@ -177,7 +197,11 @@ fn size(text: &str) -> Result<usize, String> {
         "g" | "gb" | "gib" => 30,
         _ => return Err(format!("`{unit}` is not a unit: use K, M or G")),
     };
-    match number.trim().parse::<f64>().map(|number| number * f64::from(1 << shift)) {
+    match number
+        .trim()
+        .parse::<f64>()
+        .map(|number| number * f64::from(1 << shift))
+    {
         Ok(bytes) if (0.0..=2f64.powi(48)).contains(&bytes) => Ok(bytes as usize),
         _ => Err("expected a number of bytes up to 2⁴⁸, such as 8, 64K or 1.5G".to_owned()),
     }
@@ -187,9 +211,13 @@ impl Arguments {
     /// The first and the last size.
     pub fn range(&self) -> Result<(usize, usize), String> {
         const USUAL: usize = 32 << 20;
-        let first = self.minbytes.unwrap_or(USUAL.min(self.maxbytes.unwrap_or(USUAL)));
+        let first = self
+            .minbytes
+            .unwrap_or(USUAL.min(self.maxbytes.unwrap_or(USUAL)));
         match self.maxbytes.unwrap_or(USUAL.max(first)) {
-            last if last < first => Err(format!("the first size, {first}, is over the last, {last}")),
+            last if last < first => {
+                Err(format!("the first size, {first}, is over the last, {last}"))
+            }
             last if last > first && self.stepfactor <= 1 && self.stepbytes == 0 => {
                 Err("the sizes would never grow: give -i a size, or -f a factor over 1".to_owned())
             }
@@ -206,7 +234,11 @@ impl Arguments {
     }
 
     pub fn step(&self) -> String {
-        if self.stepfactor > 1 { format!("{}(factor)", self.stepfactor) } else { format!("{}(bytes)", self.stepbytes) }
+        if self.stepfactor > 1 {
+            format!("{}(factor)", self.stepfactor)
+        } else {
+            format!("{}(bytes)", self.stepbytes)
+        }
     }
 
     pub fn options(&self) -> Options {
@@ -214,8 +246,13 @@ impl Arguments {
             Algorithm::Auto => collective::Algorithm::Automatic,
             Algorithm::Ring => collective::Algorithm::Ring,
         };
-        let timeout = if self.timeout == 0 { Duration::MAX } else { Duration::from_secs(self.timeout) };
+        let timeout = if self.timeout == 0 {
+            Duration::MAX
+        } else {
+            Duration::from_secs(self.timeout)
+        };
         let options = Options::new().algorithm(algorithm).timeout(timeout);
-        self.channels.map_or(options, |channels| options.channels(channels))
+        self.channels
+            .map_or(options, |channels| options.channels(channels))
     }
 }

@@ -3,7 +3,8 @@
 use warpsmith::collective::ReduceOp;
 use warpsmith::prelude::*;
 
-/// Which inputs there are. They are small whole numbers, so that every type holds every partial result.
+/// Which inputs there are. They are small whole numbers, so that every type holds every partial
+/// result.
 #[device]
 #[derive(Clone, Copy)]
 pub struct Pattern {
@@ -12,7 +13,8 @@ pub struct Pattern {
     pub seed: u64,
 }
 
-/// Part `p` of an output should be the reduction of `count` ranks from `first + p * step`, from their element `offset` on.
+/// Part `p` of an output should be the reduction of `count` ranks from `first + p * step`, from
+/// their element `offset` on.
 #[device]
 #[derive(Clone, Copy)]
 pub struct Sources {
@@ -25,9 +27,13 @@ pub struct Sources {
 #[device]
 impl Pattern {
     fn value(self, rank: usize, index: usize) -> f64 {
-        let hash = |key: usize| ((key as u64 ^ self.seed << 56).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40) as usize;
+        let hash = |key: usize| {
+            ((key as u64 ^ self.seed << 56).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40) as usize
+        };
         (match self.operator {
-            ReduceOp::Product if (hash(index) + rank) % self.ranks < 2 => 2 + hash(index * 16 + rank) % 8,
+            ReduceOp::Product if (hash(index) + rank) % self.ranks < 2 => {
+                2 + hash(index * 16 + rank) % 8
+            }
             ReduceOp::Product => 1,
             ReduceOp::Sum | ReduceOp::Average if (hash(index) + rank) % self.ranks >= 16 => 0,
             ReduceOp::Sum | ReduceOp::Average => hash(index * 16 + rank) % 8,
@@ -61,7 +67,13 @@ pub fn poison<T: Scalar>(output: &mut [T]) {
 }
 
 #[kernel]
-pub fn count_wrong<T: Scalar>(output: &[T], part: usize, pattern: Pattern, sources: Sources, wrong: &Atomic<u64>) {
+pub fn count_wrong<T: Scalar>(
+    output: &[T],
+    part: usize,
+    pattern: Pattern,
+    sources: Sources,
+    wrong: &Atomic<u64>,
+) {
     // An average of floats is rounded at each step.
     let is_inexact = pattern.operator == ReduceOp::Average && T::from_f64(0.5) != T::ZERO;
     let tolerance = if !is_inexact {
@@ -73,7 +85,8 @@ pub fn count_wrong<T: Scalar>(output: &[T], part: usize, pattern: Pattern, sourc
     };
     for i in grid_stride(output.len()) {
         let first = sources.first + i / part * sources.step;
-        let expected = T::from_f64(pattern.reduced(first..first + sources.count, sources.offset + i % part));
+        let expected =
+            T::from_f64(pattern.reduced(first..first + sources.count, sources.offset + i % part));
         let error = (output[i].cast::<f64>() - expected.cast::<f64>()).abs();
         if error.is_nan() || error > tolerance {
             wrong.red_add(1, Relaxed);

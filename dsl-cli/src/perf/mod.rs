@@ -29,7 +29,9 @@ struct Sweep<'a> {
 pub fn run(arguments: &Arguments) -> Outcome {
     let member = Member::from_env()?;
     match run_as(arguments, &member) {
-        Err(error) if member.rank_count() > 1 => Err(format!("in process {}: {error}", member.rank()).into()),
+        Err(error) if member.rank_count() > 1 => {
+            Err(format!("in process {}: {error}", member.rank()).into())
+        }
         outcome => outcome,
     }
 }
@@ -46,8 +48,20 @@ fn run_as(arguments: &Arguments, member: &Member) -> Outcome {
         }
     };
     let (ranks, sites) = job::connect(arguments, member)?;
-    let out: Box<dyn Write> = if member.rank() == 0 { Box::new(io::stdout()) } else { Box::new(io::sink()) };
-    let mut sweep = Sweep { arguments, range, roots, ranks, wrong: 0, bus_rates: Vec::new(), out };
+    let out: Box<dyn Write> = if member.rank() == 0 {
+        Box::new(io::stdout())
+    } else {
+        Box::new(io::sink())
+    };
+    let mut sweep = Sweep {
+        arguments,
+        range,
+        roots,
+        ranks,
+        wrong: 0,
+        bus_rates: Vec::new(),
+        out,
+    };
     sweep.header(&sites)?;
     for datatype in expand(arguments.datatype, Datatype::All) {
         match datatype {
@@ -70,12 +84,24 @@ fn run_as(arguments: &Arguments, member: &Member) -> Outcome {
         "# Out of bounds values : {} {verdict}\n# Avg bus bandwidth    : {average:.4}\n#",
         sweep.wrong
     )?;
-    Ok(if sweep.wrong == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if sweep.wrong == 0 {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 impl Sweep<'_> {
     fn header(&mut self, sites: &[Site]) -> io::Result<()> {
-        let Arguments { collective, ngpus, warmup_iters, iters, check, cudagraph, .. } = self.arguments;
+        let Arguments {
+            collective,
+            ngpus,
+            warmup_iters,
+            iters,
+            check,
+            cudagraph,
+            ..
+        } = self.arguments;
         let (first, last) = self.range;
         let out = &mut self.out;
         let communicator = &self.ranks[0];
@@ -87,36 +113,76 @@ impl Sweep<'_> {
             self.arguments.step(),
             communicator.channel_count(),
         )?;
-        for (rank, site @ Site { process, ordinal, .. }) in sites.iter().enumerate() {
+        for (
+            rank,
+            site @ Site {
+                process, ordinal, ..
+            },
+        ) in sites.iter().enumerate()
+        {
             let [host, name] = site.names();
-            writeln!(out, "#  Rank {rank:2} Pid {process:6} on {host:>10} device {ordinal:2} {name}")?;
+            writeln!(
+                out,
+                "#  Rank {rank:2} Pid {process:6} on {host:>10} device {ordinal:2} {name}"
+            )?;
         }
         let sharing = sites.iter().enumerate().flat_map(|(rank, site)| {
-            sites[..rank].iter().filter(|other| other.uuid == site.uuid).map(move |other| other.process == site.process)
+            sites[..rank]
+                .iter()
+                .filter(|other| other.uuid == site.uuid)
+                .map(move |other| other.process == site.process)
         });
         let is_simulator = communicator.device().properties().is_simulator;
         match sharing.min() {
-            _ if is_simulator => {
-                writeln!(out, "# On the simulator the results are checked, but the times mean nothing.")?
-            }
-            Some(false) => writeln!(out, "# Processes that share a GPU take turns on it, so the times mean nothing.")?,
-            Some(true) => {
-                writeln!(out, "# Ranks share a GPU, so this measures its memory and not a link between GPUs.")?
-            }
+            _ if is_simulator => writeln!(
+                out,
+                "# On the simulator the results are checked, but the times mean nothing."
+            )?,
+            Some(false) => writeln!(
+                out,
+                "# Processes that share a GPU take turns on it, so the times mean nothing."
+            )?,
+            Some(true) => writeln!(
+                out,
+                "# Ranks share a GPU, so this measures its memory and not a link between GPUs."
+            )?,
             None => {}
         }
         if communicator.host_count() > 1 {
-            let carrier = if is_simulator { "a stand-in for NCCL" } else { "NCCL" };
-            writeln!(out, "# {} hosts, with {carrier} between them.", communicator.host_count())?;
+            let carrier = if is_simulator {
+                "a stand-in for NCCL"
+            } else {
+                "NCCL"
+            };
+            writeln!(
+                out,
+                "# {} hosts, with {carrier} between them.",
+                communicator.host_count()
+            )?;
         }
         let [names, units] = [
-            ["size", "count", "type", "redop", "root", "time", "algbw", "busbw", "#wrong"],
-            ["(B)", "(elements)", "", "", "", "(us)", "(GB/s)", "(GB/s)", ""],
+            [
+                "size", "count", "type", "redop", "root", "time", "algbw", "busbw", "#wrong",
+            ],
+            [
+                "(B)",
+                "(elements)",
+                "",
+                "",
+                "",
+                "(us)",
+                "(GB/s)",
+                "(GB/s)",
+                "",
+            ],
         ];
         writeln!(out, "#\n#{:51}{:^35}{:^35}", "", "out-of-place", "in-place")?;
         for [size, count, ty, op, root, time, algbw, busbw, wrong] in [names, units] {
             let half = format!("  {time:>9}  {algbw:>7}  {busbw:>7} {wrong:>6}");
-            writeln!(out, "#{size:>11}  {count:>12}  {ty:>8}  {op:>6}  {root:>6}{half}{half}")?;
+            writeln!(
+                out,
+                "#{size:>11}  {count:>12}  {ty:>8}  {op:>6}  {root:>6}{half}{half}"
+            )?;
         }
         Ok(())
     }
@@ -130,22 +196,54 @@ impl Sweep<'_> {
             .iter()
             .map(|rank| Rank::<T>::new(rank, self.range.1 / size_of::<T>()))
             .collect::<Result<Vec<_>, _>>()?;
-        let ops = if collective.reduces() { expand(arguments.op, Op::All) } else { vec![Op::Sum] };
-        for (op, &root) in ops.into_iter().flat_map(|op| self.roots.iter().map(move |root| (op, root))) {
+        let ops = if collective.reduces() {
+            expand(arguments.op, Op::All)
+        } else {
+            vec![Op::Sum]
+        };
+        for (op, &root) in ops
+            .into_iter()
+            .flat_map(|op| self.roots.iter().map(move |root| (op, root)))
+        {
             for size in arguments.sizes(self.range) {
                 // nccl-tests rounds each rank's part down to 16 bytes.
-                let elements = if collective.has_parts() { size / count / 16 * 16 } else { size } / size_of::<T>();
-                let case =
-                    Case { collective, ranks: count, count: elements, operator: op.operator(), root, in_place: false };
+                let elements = if collective.has_parts() {
+                    size / count / 16 * 16
+                } else {
+                    size
+                } / size_of::<T>();
+                let case = Case {
+                    collective,
+                    ranks: count,
+                    count: elements,
+                    operator: op.operator(),
+                    root,
+                    in_place: false,
+                };
                 let bytes = case.length() * size_of::<T>();
-                let op = if collective.reduces() { name(op) } else { "none".to_owned() };
-                let root = if collective.has_root() { root as isize } else { -1 };
-                let mut row = format!("{bytes:12}  {elements:12}  {:>8}  {op:>6}  {root:6}", name(datatype));
+                let op = if collective.reduces() {
+                    name(op)
+                } else {
+                    "none".to_owned()
+                };
+                let root = if collective.has_root() {
+                    root as isize
+                } else {
+                    -1
+                };
+                let mut row = format!(
+                    "{bytes:12}  {elements:12}  {:>8}  {op:>6}  {root:6}",
+                    name(datatype)
+                );
                 for in_place in [false, true] {
-                    // A send has no form in place. As in nccl-tests, it is timed again and not checked.
+                    // A send has no form in place. As in nccl-tests, it is timed again and not
+                    // checked.
                     let exists = !(in_place && collective == Collective::SendRecv);
-                    let (time, wrong) =
-                        Case { in_place: in_place && exists, ..case }.measure(&self.ranks, &mut ranks, arguments)?;
+                    let (time, wrong) = Case {
+                        in_place: in_place && exists,
+                        ..case
+                    }
+                    .measure(&self.ranks, &mut ranks, arguments)?;
                     let rate = bytes as f64 / time.as_secs_f64().max(1e-9) / 1e9;
                     let bus_rate = rate * collective.bus_factor(count);
                     let shown = (exists && arguments.check > 0).then(|| wrong.to_string());

@@ -10,16 +10,26 @@ use std::process::{Command, Output};
 
 /// On a machine that did not build it, `WARPSMITH_COMMAND` says where it is.
 fn command(arguments: &str) -> Command {
-    let mut command =
-        isolation::isolated(std::env::var_os("WARPSMITH_COMMAND").unwrap_or(env!("CARGO_BIN_EXE_warpsmith").into()));
+    let mut command = isolation::isolated(
+        std::env::var_os("WARPSMITH_COMMAND").unwrap_or(env!("CARGO_BIN_EXE_warpsmith").into()),
+    );
     command.args(arguments.split_whitespace());
     command
 }
 
 #[track_caller]
 fn succeeds(command: &mut Command) -> String {
-    let Output { status, stdout, stderr } = command.output().unwrap();
-    assert!(status.success(), "{}{}", String::from_utf8_lossy(&stdout), String::from_utf8_lossy(&stderr));
+    let Output {
+        status,
+        stdout,
+        stderr,
+    } = command.output().unwrap();
+    assert!(
+        status.success(),
+        "{}{}",
+        String::from_utf8_lossy(&stdout),
+        String::from_utf8_lossy(&stderr)
+    );
     String::from_utf8(stdout).unwrap()
 }
 
@@ -27,5 +37,8 @@ fn succeeds(command: &mut Command) -> String {
 fn fails(command: &mut Command, part: &str) {
     let output = command.output().unwrap();
     let stderr = String::from_utf8_lossy(&output.stderr);
-    assert!(!output.status.success() && stderr.contains(part), "`{part}` is not in: {stderr}");
+    assert!(
+        !output.status.success() && stderr.contains(part),
+        "`{part}` is not in: {stderr}"
+    );
 }

@@ -12,20 +12,29 @@ use warpsmith_macros::device;
 /// The length of each of so many parts that together cover `len` elements.
 #[device]
 pub fn share<T>(len: usize, parts: usize) -> usize {
-    len.div_ceil(parts).next_multiple_of(LINE_UNITS * unit_len::<T>())
+    len.div_ceil(parts)
+        .next_multiple_of(LINE_UNITS * unit_len::<T>())
 }
 
 /// These need at least two ranks. `behind(hops)` is the rank so many places before this one.
 #[device]
 impl Link<'_> {
-    /// Each rank's chunk goes round once to be reduced, ending at that rank, and once more to be copied.
-    pub fn all_reduce<T: Pod, R: Reduction<T>>(&mut self, input: Span<T>, output: Span<T>, reduction: &R) -> Outcome {
+    /// Each rank's chunk goes round once to be reduced, ending at that rank, and once more to be
+    /// copied.
+    pub fn all_reduce<T: Pod, R: Reduction<T>>(
+        &mut self,
+        input: Span<T>,
+        output: Span<T>,
+        reduction: &R,
+    ) -> Outcome {
         let ring = self.session.endpoint;
         let ranks = self.session.endpoint.geometry.ranks;
         let mut start = 0;
         while start < input.len {
-            let len = share::<T>(input.len - start, ranks as usize).min(self.step_len::<T, R::Partial>());
-            let chunk = |data: Span<T>, hops| data.part(start + ring.behind(hops) as usize * len, len);
+            let len =
+                share::<T>(input.len - start, ranks as usize).min(self.step_len::<T, R::Partial>());
+            let chunk =
+                |data: Span<T>, hops| data.part(start + ring.behind(hops) as usize * len, len);
 
             self.reduce_send(chunk(input, 1), reduction)?;
             for hops in 2..ranks {
@@ -62,7 +71,11 @@ impl Link<'_> {
     }
 
     /// The second half. `output` gives the part that is from a rank.
-    pub fn all_gather<T: Pod>(&mut self, input: Span<T>, output: impl Fn(u32) -> Span<T>) -> Outcome {
+    pub fn all_gather<T: Pod>(
+        &mut self,
+        input: Span<T>,
+        output: impl Fn(u32) -> Span<T>,
+    ) -> Outcome {
         let ring = self.session.endpoint;
         let len = self.step_len::<T, T>();
         for start in (0..input.len).step_by(len) {
@@ -130,14 +143,24 @@ impl Link<'_> {
 /// # Safety
 /// The block has no link.
 #[device]
-pub unsafe fn all_to_all<T: Pod>(session: Session, parts: impl Fn(u32) -> (Span<T>, Span<T>)) -> Outcome {
+pub unsafe fn all_to_all<T: Pod>(
+    session: Session,
+    parts: impl Fn(u32) -> (Span<T>, Span<T>),
+) -> Outcome {
     let ranks = session.endpoint.geometry.ranks;
     for turn in 0..ranks {
         let peer = (turn + ranks - session.endpoint.behind(0)) % ranks;
         let (input, output) = parts(peer);
         // SAFETY: each turn has another peer, and each block its own channel.
-        unsafe { Link::new(session, Protocol::Fifo, block::index(), (Some(peer), Some(peer))) }
-            .exchange(input, output)?;
+        unsafe {
+            Link::new(
+                session,
+                Protocol::Fifo,
+                block::index(),
+                (Some(peer), Some(peer)),
+            )
+        }
+        .exchange(input, output)?;
     }
     Ok(())
 }
@@ -153,6 +176,9 @@ pub fn reduce_alone<T: Pod>(
     for unit in units {
         let own = registers(quads::<T, T>());
         input.load(unit, own);
-        output.store(unit, fold((reduction, 1), (None, own, input.len_of(unit)), true));
+        output.store(
+            unit,
+            fold((reduction, 1), (None, own, input.len_of(unit)), true),
+        );
     }
 }

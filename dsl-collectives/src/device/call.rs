@@ -59,46 +59,68 @@ pub struct Call {
     pub padding: u8,
 }
 
-/// A rank's calls to those that it sends to, and to those that it receives from. A collective is both, to all.
+/// A rank's calls to those that it sends to, and to those that it receives from. A collective is
+/// both, to all.
 #[device]
 #[derive(Clone, Copy, Debug)]
 pub struct Meeting {
     pub outgoing: Call,
     pub incoming: Call,
-    /// A bit for each entry that takes part: one for each rank that it sends to, and above those for each that it receives from.
+    /// A bit for each entry that takes part: one for each rank that it sends to, and above those
+    /// for each that it receives from.
     pub entries: u32,
 }
 
 #[device]
 impl Meeting {
     pub fn of_all(call: Call, ranks: u32) -> Self {
-        Self { outgoing: call, incoming: call, entries: ((1 << ranks) - 1) * (1 | 1 << MAX_RANKS) }
+        Self {
+            outgoing: call,
+            incoming: call,
+            entries: ((1 << ranks) - 1) * (1 | 1 << MAX_RANKS),
+        }
     }
 }
 
 static TAGGED: RwLock<BTreeMap<u32, String>> = RwLock::new(BTreeMap::new());
 
-/// A hash of a name that is the same in every process. It is remembered, so that messages can show the name.
+/// A hash of a name that is the same in every process. It is remembered, so that messages can show
+/// the name.
 pub fn tag(name: &str) -> u32 {
-    let tag = name.bytes().fold(0x811c_9dc5u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)) | 1;
+    let tag = name.bytes().fold(0x811c_9dc5u32, |hash, byte| {
+        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+    }) | 1;
     if !TAGGED.read().contains_key(&tag) {
         TAGGED.write().insert(tag, name.to_owned());
     }
     tag
 }
 
-/// Lets messages name the usual types and operators in the call of a peer, which this process may never have used.
+/// Lets messages name the usual types and operators in the call of a peer, which this process may
+/// never have used.
 pub fn learn_usual_tags() {
     let numbers = "i8 u8 i16 u16 i32 u32 i64 u64 isize usize f32 f64".split(' ');
-    let halves = [std::any::type_name::<half::f16>(), std::any::type_name::<half::bf16>()];
-    numbers.chain(halves).chain(super::reduction::NAMES.into_iter().flatten()).for_each(|name| _ = tag(name));
+    let halves = [
+        std::any::type_name::<half::f16>(),
+        std::any::type_name::<half::bf16>(),
+    ];
+    numbers
+        .chain(halves)
+        .chain(super::reduction::NAMES.into_iter().flatten())
+        .for_each(|name| _ = tag(name));
 }
 
 impl Call {
     pub fn new<T>(collective: Collective, count: usize) -> Self {
         let element = tag(std::any::type_name::<T>());
         let element_bytes = size_of::<T>() as u16;
-        Self { count: count as u64, element, element_bytes, collective: collective as u8, ..Self::default() }
+        Self {
+            count: count as u64,
+            element,
+            element_bytes,
+            collective: collective as u8,
+            ..Self::default()
+        }
     }
 
     pub fn is(&self, collective: Collective) -> bool {
@@ -109,7 +131,11 @@ impl Call {
     pub fn elements(&self) -> String {
         match TAGGED.read().get(&self.element) {
             Some(name) if name.starts_with("half::") => {
-                format!("{} `{}`", self.count, name.rsplit(':').next().unwrap_or(name))
+                format!(
+                    "{} `{}`",
+                    self.count,
+                    name.rsplit(':').next().unwrap_or(name)
+                )
             }
             Some(name) => format!("{} `{name}`", self.count),
             None => format!("{} elements of {} bytes", self.count, self.element_bytes),
@@ -118,7 +144,11 @@ impl Call {
 
     /// Such as "a ring of 4 blocks".
     pub fn route(&self) -> String {
-        format!("{} on {} blocks", Method::NAMES.get(usize::from(self.method)).unwrap_or(&"?"), self.blocks)
+        format!(
+            "{} on {} blocks",
+            Method::NAMES.get(usize::from(self.method)).unwrap_or(&"?"),
+            self.blocks
+        )
     }
 }
 
@@ -127,12 +157,23 @@ impl fmt::Display for Call {
         if self.is(Collective::Custom) {
             return write!(f, "`with_channel` with the tag {}", self.count);
         }
-        write!(f, "`{}`", NAMES.get(usize::from(self.collective)).unwrap_or(&"?"))?;
+        write!(
+            f,
+            "`{}`",
+            NAMES.get(usize::from(self.collective)).unwrap_or(&"?")
+        )?;
         if !self.is(Collective::Barrier) {
             write!(f, " of {}", self.elements())?;
         }
         if self.operator != 0 {
-            write!(f, " with {}", TAGGED.read().get(&self.operator).map_or("an operator of its own", String::as_str))?;
+            write!(
+                f,
+                " with {}",
+                TAGGED
+                    .read()
+                    .get(&self.operator)
+                    .map_or("an operator of its own", String::as_str)
+            )?;
         }
         if self.is(Collective::Broadcast) || self.is(Collective::Reduce) {
             write!(f, ", root {}", self.root)?;

@@ -12,8 +12,9 @@ use warpsmith_macros::device;
 
 /// A block's link from the same block of the previous rank, and to that of the next.
 ///
-/// Every thread of the block calls each step with the same slice, of global or shared memory. Each is a block barrier,
-/// before and after. A step that receives must have the type, length and reduction of the one that sent, in order.
+/// Every thread of the block calls each step with the same slice, of global or shared memory. Each
+/// is a block barrier, before and after. A step that receives must have the type, length and
+/// reduction of the one that sent, in order.
 #[device]
 pub struct Channel<'a> {
     pub(crate) link: Link<'a>,
@@ -23,31 +24,46 @@ pub struct Channel<'a> {
 
 #[device]
 impl<'a> Channel<'a> {
-    /// The most elements that the next step can have with this reduction. With [`Protocol::Fifo`] that is 64 KiB of partial
-    /// results, and with [`Protocol::Flagged`] it is what is left of the launch's room.
+    /// The most elements that the next step can have with this reduction. With [`Protocol::Fifo`]
+    /// that is 64 KiB of partial results, and with [`Protocol::Flagged`] it is what is left of the
+    /// launch's room.
     pub fn step_len<T: Pod, R: Reduction<T>>(&self, _reduction: &R) -> usize {
         self.link.room::<T, R::Partial>()
     }
 
-    fn take<T: Pod>(&mut self, data: &[T], step: impl FnOnce(&mut Link<'a>, Span<T>) -> Outcome) -> Outcome {
+    fn take<T: Pod>(
+        &mut self,
+        data: &[T],
+        step: impl FnOnce(&mut Link<'a>, Span<T>) -> Outcome,
+    ) -> Outcome {
         comptime::require(
             !comptime::is_local(data.as_ptr()),
             "a channel's steps work on global or shared memory, and this is a thread's own\n  \
              help: gather the block's values in a `shared_array`",
         );
-        // SAFETY: it is only used during the step that borrows the slice, and stored to only if that borrow is mutable.
+        // SAFETY: it is only used during the step that borrows the slice, and stored to only if
+        // that borrow is mutable.
         let data = unsafe { Span::new(data.as_ptr(), data.len()) };
         self.outcome = agree(self.outcome).and_then(|()| step(&mut self.link, data));
         self.outcome
     }
 
     /// The whole ring algorithm, in place. With [`Protocol::Fifo`] the slice can have any length.
-    pub fn all_reduce<T: Pod>(&mut self, data: &mut [T], reduction: &impl Reduction<T>) -> Result<(), Broken> {
+    pub fn all_reduce<T: Pod>(
+        &mut self,
+        data: &mut [T],
+        reduction: &impl Reduction<T>,
+    ) -> Result<(), Broken> {
         self.take(data, |link, data| {
             if link.session.endpoint.places() > 1 {
                 return link.all_reduce(data, data, reduction);
             }
-            reduce_alone(data, data, reduction, (block::thread_rank()..data.units()).step_by(block::thread_count()));
+            reduce_alone(
+                data,
+                data,
+                reduction,
+                (block::thread_rank()..data.units()).step_by(block::thread_count()),
+            );
             agree(Ok(()))
         })
     }
@@ -68,26 +84,44 @@ impl<'a> Channel<'a> {
     }
 
     /// Starts a reduction: sends `data` as a partial result.
-    pub fn reduce_send<T: Pod>(&mut self, data: &[T], reduction: &impl Reduction<T>) -> Result<(), Broken> {
+    pub fn reduce_send<T: Pod>(
+        &mut self,
+        data: &[T],
+        reduction: &impl Reduction<T>,
+    ) -> Result<(), Broken> {
         self.take(data, |link, data| link.reduce_send(data, reduction))
     }
 
     /// Receives a partial result, combines `data` with it, and sends that on.
-    pub fn recv_reduce_send<T: Pod>(&mut self, data: &[T], reduction: &impl Reduction<T>) -> Result<(), Broken> {
+    pub fn recv_reduce_send<T: Pod>(
+        &mut self,
+        data: &[T],
+        reduction: &impl Reduction<T>,
+    ) -> Result<(), Broken> {
         self.take(data, |link, data| link.recv_reduce_send(data, reduction))
     }
 
-    /// Ends a reduction: receives a partial result, combines `data` with it, and leaves the result in `data`.
-    pub fn recv_reduce_copy<T: Pod>(&mut self, data: &mut [T], reduction: &impl Reduction<T>) -> Result<(), Broken> {
-        self.take(data, |link, data| link.recv_reduce_copy(data, data, reduction))
+    /// Ends a reduction: receives a partial result, combines `data` with it, and leaves the result
+    /// in `data`.
+    pub fn recv_reduce_copy<T: Pod>(
+        &mut self,
+        data: &mut [T],
+        reduction: &impl Reduction<T>,
+    ) -> Result<(), Broken> {
+        self.take(data, |link, data| {
+            link.recv_reduce_copy(data, data, reduction)
+        })
     }
 
-    /// Ends a reduction as [`Self::recv_reduce_copy`] does, and sends the result on, for [`Self::recv`] or [`Self::recv_copy_send`].
+    /// Ends a reduction as [`Self::recv_reduce_copy`] does, and sends the result on, for
+    /// [`Self::recv`] or [`Self::recv_copy_send`].
     pub fn recv_reduce_copy_send<T: Pod>(
         &mut self,
         data: &mut [T],
         reduction: &impl Reduction<T>,
     ) -> Result<(), Broken> {
-        self.take(data, |link, data| link.recv_reduce_copy_send(data, data, reduction))
+        self.take(data, |link, data| {
+            link.recv_reduce_copy_send(data, data, reduction)
+        })
     }
 }

@@ -1,7 +1,8 @@
 //! Finding out why a call has failed, and telling every rank.
 //!
-//! A rank that has waited too long knows only its neighbour, which may be waiting too. So it raises the alarm, at which
-//! every waiting rank says whom it waits for, and after a pause it reports them all.
+//! A rank that has waited too long knows only its neighbour, which may be waiting too. So it raises
+//! the alarm, at which every waiting rank says whom it waits for, and after a pause it reports them
+//! all.
 
 use super::failure::{Cause, Failure};
 use super::region::{ENTRIES, Header};
@@ -43,7 +44,8 @@ impl Session<'_> {
 
     fn report(self) -> Option<Failure> {
         let reports = &self.endpoint.header().reports;
-        let ready = (0..self.endpoint.places()).find(|&rank| reports[rank % MAX_RANKS].is_ready.load(Acquire) != 0);
+        let ready = (0..self.endpoint.places())
+            .find(|&rank| reports[rank % MAX_RANKS].is_ready.load(Acquire) != 0);
         ready.map(|rank| reports[rank % MAX_RANKS].failure)
     }
 
@@ -61,9 +63,16 @@ impl Session<'_> {
         } else if has_aborted() {
             failure = self.hear_of_panic(failure);
         } else if let Some((entry, theirs)) = self.find_dissent() {
-            failure.cause = if theirs.is_some() { Cause::Mismatch as u8 } else { Cause::Left as u8 };
-            (failure.entry, failure.call, failure.theirs) =
-                (entry as u8, self.call(entry), theirs.unwrap_or(failure.call));
+            failure.cause = if theirs.is_some() {
+                Cause::Mismatch as u8
+            } else {
+                Cause::Left as u8
+            };
+            (failure.entry, failure.call, failure.theirs) = (
+                entry as u8,
+                self.call(entry),
+                theirs.unwrap_or(failure.call),
+            );
         } else if self.is_transfer
             && let Some(entry) = self.find_standoff()
         {
@@ -83,12 +92,15 @@ impl Session<'_> {
     /// Only the host can format a panic's message, which it is about to post.
     fn hear_of_panic(self, mut failure: Failure) -> Failure {
         let start = clock::nanoseconds();
-        while !self.endpoint.has_notice() && clock::nanoseconds().saturating_sub(start) < MESSAGE_NANOSECONDS {}
+        while !self.endpoint.has_notice()
+            && clock::nanoseconds().saturating_sub(start) < MESSAGE_NANOSECONDS
+        {}
         failure.cause = Cause::KernelFailed as u8;
         self.endpoint.told().unwrap_or(failure)
     }
 
-    /// A peer that is in a stage between hosts is only kept waiting itself, and the job is about to find out by whom.
+    /// A peer that is in a stage between hosts is only kept waiting itself, and the job is about to
+    /// find out by whom.
     fn hear_from_other_hosts(self) -> Option<Failure> {
         let endpoint = self.endpoint;
         let start = clock::nanoseconds();
@@ -106,7 +118,8 @@ impl Session<'_> {
 
     fn publish(self, failure: Failure) -> Failure {
         let rank = self.endpoint.place();
-        // SAFETY: these are the peers' headers, and only this thread ever writes this rank's report.
+        // SAFETY: these are the peers' headers, and only this thread ever writes this rank's
+        // report.
         self.tell_all(|peer| unsafe {
             (*peer).reports[rank % MAX_RANKS].failure = failure;
             (*peer).reports[rank % MAX_RANKS].is_ready.store(1, Release);
@@ -115,7 +128,8 @@ impl Session<'_> {
         failure
     }
 
-    /// Asks every rank whom it waits for. If one knows better meanwhile, this gives its report instead.
+    /// Asks every rank whom it waits for. If one knows better meanwhile, this gives its report
+    /// instead.
     fn survey(self, waited_for: u32, mut failure: Failure) -> Failure {
         let endpoint = self.endpoint;
         let start = clock::nanoseconds();
@@ -135,7 +149,8 @@ impl Session<'_> {
             }
         }
         (failure.cause, failure.incoming) = (Cause::Timeout as u8, self.meeting.incoming);
-        failure.waits = std::array::from_fn(|rank| endpoint.header().waits[rank].load(Relaxed) as u8);
+        failure.waits =
+            std::array::from_fn(|rank| endpoint.header().waits[rank].load(Relaxed) as u8);
         failure
     }
 }

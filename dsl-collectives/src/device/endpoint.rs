@@ -44,7 +44,11 @@ impl Endpoint {
 
     /// The rank so many places before this one, for at most a whole turn.
     pub fn behind(&self, hops: u32) -> u32 {
-        if hops <= self.place { self.place - hops } else { self.place + self.geometry.ranks - hops }
+        if hops <= self.place {
+            self.place - hops
+        } else {
+            self.place + self.geometry.ranks - hops
+        }
     }
 
     pub fn region(&self) -> *mut Header {
@@ -66,12 +70,18 @@ impl Endpoint {
 
     pub fn has_notice(&self) -> bool {
         // SAFETY: the host only touches it atomically.
-        Atomic::from_mut(unsafe { &mut (*self.mailbox.as_ptr()).has_notice }).scoped(System).load(Acquire) != 0
+        Atomic::from_mut(unsafe { &mut (*self.mailbox.as_ptr()).has_notice })
+            .scoped(System)
+            .load(Acquire)
+            != 0
     }
 
     fn has_told_host(&self) -> bool {
         // SAFETY: the host only touches it atomically.
-        Atomic::from_mut(unsafe { &mut (*self.mailbox.as_ptr()).has_failed }).scoped(System).load(Acquire) != 0
+        Atomic::from_mut(unsafe { &mut (*self.mailbox.as_ptr()).has_failed })
+            .scoped(System)
+            .load(Acquire)
+            != 0
     }
 
     /// Why it is broken, if an earlier kernel has found that or a host has said it.
@@ -79,8 +89,13 @@ impl Endpoint {
         let mailbox = self.mailbox.as_ptr();
         let is_own = self.has_told_host();
         // SAFETY: neither changes once its flag is set.
-        (is_own || self.has_notice())
-            .then(|| unsafe { *if is_own { &raw const (*mailbox).failure } else { &raw const (*mailbox).notice } })
+        (is_own || self.has_notice()).then(|| unsafe {
+            *if is_own {
+                &raw const (*mailbox).failure
+            } else {
+                &raw const (*mailbox).notice
+            }
+        })
     }
 
     /// # Safety
@@ -90,7 +105,9 @@ impl Endpoint {
             // SAFETY: the host reads the failure only after the flag.
             unsafe {
                 (*self.mailbox.as_ptr()).failure = failure;
-                Atomic::from_mut(&mut (*self.mailbox.as_ptr()).has_failed).scoped(System).store(1, Release);
+                Atomic::from_mut(&mut (*self.mailbox.as_ptr()).has_failed)
+                    .scoped(System)
+                    .store(1, Release);
             }
         }
     }
@@ -103,7 +120,9 @@ impl Endpoint {
         // SAFETY: no other kernel uses the count, and the host only reads its copy atomically.
         unsafe {
             let count = self.header().crossings.fetch_add(1, Relaxed) + 1;
-            Atomic::from_mut(&mut (*self.mailbox.as_ptr()).crossings).scoped(System).store(count, Relaxed);
+            Atomic::from_mut(&mut (*self.mailbox.as_ptr()).crossings)
+                .scoped(System)
+                .store(count, Relaxed);
         }
     }
 }

@@ -44,7 +44,8 @@ pub struct Failure {
     pub names: [u16; MAX_RANKS],
     /// For each rank, one more than the rank that it was waiting for, or 0.
     pub waits: [u8; MAX_RANKS],
-    /// A bit for each entry whose peer had not made the call. For a kernel that has failed, the key of its explanation.
+    /// A bit for each entry whose peer had not made the call. For a kernel that has failed, the key
+    /// of its explanation.
     pub absent: u32,
     pub cause: u8,
     /// The rank that failed or aborted, or else the one that found the fault.
@@ -61,7 +62,19 @@ impl Failure {
         let waits = [0; MAX_RANKS];
         let incoming = call;
         let theirs = call;
-        Self { call, incoming, theirs, timeout, names, waits, absent: 0, cause: 0, rank, entry: 0, padding: 0 }
+        Self {
+            call,
+            incoming,
+            theirs,
+            timeout,
+            names,
+            waits,
+            absent: 0,
+            cause: 0,
+            rank,
+            entry: 0,
+            padding: 0,
+        }
     }
 
     /// The job's number for the rank that it is about.
@@ -70,7 +83,8 @@ impl Failure {
     }
 }
 
-/// A [`Failure`] passes through kernels, and has no room for text. It has a key to these, of which the newest are first.
+/// A [`Failure`] passes through kernels, and has no room for text. It has a key to these, of which
+/// the newest are first.
 static EXPLANATIONS: Mutex<VecDeque<(u32, String)>> = Mutex::new(VecDeque::new());
 const MAX_EXPLANATIONS: usize = 256;
 
@@ -85,7 +99,11 @@ pub fn is_of_a_communicator(error: &Error) -> bool {
 fn doing(call: &Call, entry: usize) -> String {
     match (call.is(Collective::Transfer), entry < MAX_RANKS) {
         (true, true) => format!("`send` of {} to rank {entry}", call.elements()),
-        (true, false) => format!("`recv` of {} from rank {}", call.elements(), entry - MAX_RANKS),
+        (true, false) => format!(
+            "`recv` of {} from rank {}",
+            call.elements(),
+            entry - MAX_RANKS
+        ),
         (false, _) => call.to_string(),
     }
 }
@@ -107,7 +125,10 @@ pub fn list(ranks: impl Iterator<Item = usize>) -> String {
 impl Failure {
     /// One that a host has found, and that is about this rank of the job.
     pub fn of(cause: Cause, rank: usize) -> Self {
-        Self { cause: cause as u8, ..Self::new(0, [rank as u16; MAX_RANKS], Call::default(), 0) }
+        Self {
+            cause: cause as u8,
+            ..Self::new(0, [rank as u16; MAX_RANKS], Call::default(), 0)
+        }
     }
 
     /// The failure of a kernel of this rank of the job, with its first cause.
@@ -116,13 +137,22 @@ impl Failure {
         let mut explanations = EXPLANATIONS.lock();
         explanations.truncate(MAX_EXPLANATIONS);
         explanations.push_front((key, cause.to_owned()));
-        Self { absent: key, ..Self::of(Cause::KernelFailed, rank) }
+        Self {
+            absent: key,
+            ..Self::of(Cause::KernelFailed, rank)
+        }
     }
 
     /// That cause, if this process has heard of it.
     pub fn explanation(&self) -> Option<String> {
-        let is_it = |(key, _): &&(u32, String)| self.cause == Cause::KernelFailed as u8 && *key == self.absent;
-        EXPLANATIONS.lock().iter().find(is_it).map(|(_, cause)| cause.clone())
+        let is_it = |(key, _): &&(u32, String)| {
+            self.cause == Cause::KernelFailed as u8 && *key == self.absent
+        };
+        EXPLANATIONS
+            .lock()
+            .iter()
+            .find(is_it)
+            .map(|(_, cause)| cause.clone())
     }
 
     fn name(&self, place: usize) -> usize {
@@ -133,12 +163,27 @@ impl Failure {
         let rank = usize::from(self.rank);
         let entry = usize::from(self.entry);
         let peer = usize::from(self.entry) % MAX_RANKS;
-        let their_entry = if entry < MAX_RANKS { MAX_RANKS + rank } else { rank };
-        let mut sides = [(self.name(rank), self.call, entry), (self.name(peer), self.theirs, their_entry)];
+        let their_entry = if entry < MAX_RANKS {
+            MAX_RANKS + rank
+        } else {
+            rank
+        };
+        let mut sides = [
+            (self.name(rank), self.call, entry),
+            (self.name(peer), self.theirs, their_entry),
+        ];
         sides.sort_by_key(|(rank, ..)| *rank);
-        let is_route = Call { method: self.call.method, blocks: self.call.blocks, ..self.theirs } == self.call;
+        let is_route = Call {
+            method: self.call.method,
+            blocks: self.call.blocks,
+            ..self.theirs
+        } == self.call;
         let [first, second] = sides.map(|(rank, call, entry)| {
-            let route = if is_route { format!(" by {}", call.route()) } else { String::new() };
+            let route = if is_route {
+                format!(" by {}", call.route())
+            } else {
+                String::new()
+            };
             format!("rank {rank} called {}{route}", doing(&call, entry))
         });
         format!("ranks disagree: {first}, but {second}")
@@ -149,16 +194,40 @@ impl Failure {
         let limit = Duration::from_nanos(self.timeout);
         let waits = |rank: usize| usize::from(self.waits[rank % MAX_RANKS]).checked_sub(1);
         let is_absent = |rank: usize| self.absent >> rank & (1 | 1 << MAX_RANKS) != 0;
-        let entry = |peer: usize| if self.absent >> peer & 1 != 0 { peer } else { MAX_RANKS + peer };
-        let call = |peer| doing(if entry(peer) < MAX_RANKS { &self.call } else { &self.incoming }, entry(peer));
+        let entry = |peer: usize| {
+            if self.absent >> peer & 1 != 0 {
+                peer
+            } else {
+                MAX_RANKS + peer
+            }
+        };
+        let call = |peer| {
+            doing(
+                if entry(peer) < MAX_RANKS {
+                    &self.call
+                } else {
+                    &self.incoming
+                },
+                entry(peer),
+            )
+        };
 
-        let idle: Vec<_> = (0..MAX_RANKS).filter(|&rank| is_absent(rank) && waits(rank).is_none()).collect();
+        let idle: Vec<_> = (0..MAX_RANKS)
+            .filter(|&rank| is_absent(rank) && waits(rank).is_none())
+            .collect();
         if let Some(&first) = idle.first() {
             let idle = list(idle.iter().map(|&rank| self.name(rank)));
             let own = self.name(own);
-            return format!("{idle} did not arrive within {limit:?}: rank {own} waits in {}", call(first));
+            return format!(
+                "{idle} did not arrive within {limit:?}: rank {own} waits in {}",
+                call(first)
+            );
         }
-        let mut chain = Vec::from_iter((own..MAX_RANKS).chain(0..own).find(|&rank| waits(rank).is_some()));
+        let mut chain = Vec::from_iter(
+            (own..MAX_RANKS)
+                .chain(0..own)
+                .find(|&rank| waits(rank).is_some()),
+        );
         while let Some(next) = chain.last().and_then(|&last| waits(last)) {
             let is_cycle = chain.contains(&next);
             chain.push(next);
@@ -166,15 +235,25 @@ impl Failure {
                 break;
             }
         }
-        let names: Vec<_> = chain.iter().map(|&rank| format!("rank {}", self.name(rank))).collect();
+        let names: Vec<_> = chain
+            .iter()
+            .map(|&rank| format!("rank {}", self.name(rank)))
+            .collect();
         match (&names[..], chain.last().and_then(|&last| waits(last))) {
             ([.., waiter, last], _) if waiter == last => {
-                format!("{last} waited {limit:?} for itself: every block of a kernel must call `with_channel`")
+                format!(
+                    "{last} waited {limit:?} for itself: every block of a kernel must call `with_channel`"
+                )
             }
             ([first, rest @ ..], Some(_)) => {
-                format!("ranks waited for each other for {limit:?}: {first} for {}", rest.join(", which waits for "))
+                format!(
+                    "ranks waited for each other for {limit:?}: {first} for {}",
+                    rest.join(", which waits for ")
+                )
             }
-            ([.., waiter, last], None) => format!("{last} did not answer within {limit:?}: {waiter} waits for it"),
+            ([.., waiter, last], None) => {
+                format!("{last} did not answer within {limit:?}: {waiter} waits for it")
+            }
             _ => format!("a rank gave up waiting after {limit:?}"),
         }
     }
@@ -186,7 +265,11 @@ impl KernelError for Failure {
         let entry = usize::from(self.entry);
         let is = |cause| self.cause == cause as u8;
         let (kind, message, help) = if is(Cause::Mismatch) {
-            (ErrorKind::RankMismatch, self.mismatch(), "every rank must make the same calls in the same order; ")
+            (
+                ErrorKind::RankMismatch,
+                self.mismatch(),
+                "every rank must make the same calls in the same order; ",
+            )
         } else if is(Cause::Timeout) {
             (
                 ErrorKind::Timeout,
@@ -199,7 +282,11 @@ impl KernelError for Failure {
             let message = format!(
                 "ranks wait for each other for ever: rank {rank} is in {call}, and rank {peer} waits in another transfer"
             );
-            (ErrorKind::Deadlock, message, "ranks that would all send first, or all receive, need `send_recv`; ")
+            (
+                ErrorKind::Deadlock,
+                message,
+                "ranks that would all send first, or all receive, need `send_recv`; ",
+            )
         } else if is(Cause::Left) {
             let peer = self.name(entry);
             let call = doing(&self.call, entry);
@@ -209,24 +296,48 @@ impl KernelError for Failure {
                 "",
             )
         } else if is(Cause::Departed) {
-            (ErrorKind::PeerFailed, format!("rank {rank} dropped its communicator while other hosts wait for it"), "")
+            (
+                ErrorKind::PeerFailed,
+                format!("rank {rank} dropped its communicator while other hosts wait for it"),
+                "",
+            )
         } else if is(Cause::Ended) {
             let message = format!(
                 "the process of rank {rank} was killed or cut off, or exited without dropping its communicator"
             );
-            (ErrorKind::PeerFailed, message, "that rank's output may give the cause; ")
+            (
+                ErrorKind::PeerFailed,
+                message,
+                "that rank's output may give the cause; ",
+            )
         } else if is(Cause::Behind) {
             let behind = list((0..entry).map(|rank| self.name(rank)));
             let limit = Duration::from_nanos(self.timeout);
             let message = format!("{behind} kept another host waiting for {limit:?}");
-            (ErrorKind::Timeout, message, "make the call on every rank, or raise the timeout; ")
+            (
+                ErrorKind::Timeout,
+                message,
+                "make the call on every rank, or raise the timeout; ",
+            )
         } else if is(Cause::Nccl) {
             let message = format!("NCCL failed or stalled on rank {rank}, between hosts");
-            (ErrorKind::Network, message, "NCCL_DEBUG=WARN has it print the cause; ")
+            (
+                ErrorKind::Network,
+                message,
+                "NCCL_DEBUG=WARN has it print the cause; ",
+            )
         } else if is(Cause::Aborted) {
-            (ErrorKind::Aborted, format!("rank {rank} aborted the communicator"), "")
+            (
+                ErrorKind::Aborted,
+                format!("rank {rank} aborted the communicator"),
+                "",
+            )
         } else if is(Cause::HostFailed) {
-            (ErrorKind::PeerFailed, format!("the host thread of rank {rank} panicked"), "")
+            (
+                ErrorKind::PeerFailed,
+                format!("the host thread of rank {rank} panicked"),
+                "",
+            )
         } else if is(Cause::NotQueued) {
             (
                 ErrorKind::PeerFailed,
@@ -234,12 +345,20 @@ impl KernelError for Failure {
                 "that call gave the cause; ",
             )
         } else if let Some(cause) = self.explanation() {
-            (ErrorKind::PeerFailed, format!("a kernel of rank {rank} panicked, or its data is spoiled: {cause}"), "")
+            (
+                ErrorKind::PeerFailed,
+                format!("a kernel of rank {rank} panicked, or its data is spoiled: {cause}"),
+                "",
+            )
         } else {
             let message = format!(
                 "a kernel of rank {rank} panicked, or not all its threads went through `with_channel` exactly once"
             );
-            (ErrorKind::PeerFailed, message, "that rank's stream gives the cause; ")
+            (
+                ErrorKind::PeerFailed,
+                message,
+                "that rank's stream gives the cause; ",
+            )
         };
         Error::new(kind, message).help(format_args!("{help}{OUTLOOK}"))
     }
@@ -247,5 +366,7 @@ impl KernelError for Failure {
 
 /// It is the same in every process.
 pub fn hash(bytes: &[u8]) -> u64 {
-    bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3))
+    bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+        (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3)
+    })
 }

@@ -1,7 +1,8 @@
 //! A queue of slots from one block to the block of a peer.
 //!
-//! The sender fills a slot in the receiver's region and releases the *tail*. The receiver empties it and releases the
-//! *head*. Both counters only grow, and live in device memory, so a graph can be replayed.
+//! The sender fills a slot in the receiver's region and releases the *tail*. The receiver empties
+//! it and releases the *head*. Both counters only grow, and live in device memory, so a graph can
+//! be replayed.
 
 use super::endpoint::Endpoint;
 use super::region::{SLOTS, Word};
@@ -33,7 +34,12 @@ impl<'a> Fifo<'a> {
     ///
     /// # Safety
     /// No other block of this rank has the same end, and `channel` is one of the communicator's.
-    pub unsafe fn new(endpoint: &'a Endpoint, channel: usize, peer: Option<u32>, sends: bool) -> Self {
+    pub unsafe fn new(
+        endpoint: &'a Endpoint,
+        channel: usize,
+        peer: Option<u32>,
+        sends: bool,
+    ) -> Self {
         let is_used = peer.is_some();
         let peer = peer.unwrap_or(0);
         let own = endpoint.region();
@@ -83,7 +89,8 @@ impl<'a> Fifo<'a> {
     }
 
     pub fn slot(&self) -> *mut Quad {
-        self.slots.wrapping_add((self.count as u32 % SLOTS as u32 * self.slot_quads) as usize)
+        self.slots
+            .wrapping_add((self.count as u32 % SLOTS as u32 * self.slot_quads) as usize)
     }
 
     /// Moves on. The one thread that `tells` the peer must have fenced, after a barrier.

@@ -18,8 +18,9 @@ use warpsmith_macros::device;
 pub enum Protocol {
     /// Through a FIFO of slots, with a fence for each. It carries any amount, at full bandwidth.
     Fifo,
-    /// NCCL's LL (low-latency) protocol: a flag in every word, and no fence. It has a third of the latency, and takes twice the bytes. All that a rank
-    /// receives in one launch must fit in 2 MiB, shared equally among the blocks.
+    /// NCCL's LL (low-latency) protocol: a flag in every word, and no fence. It has a third of the
+    /// latency, and takes twice the bytes. All that a rank receives in one launch must fit in 2
+    /// MiB, shared equally among the blocks.
     #[doc(alias("LL", "NCCL_PROTO_LL"))]
     Flagged,
 }
@@ -34,8 +35,15 @@ pub struct Link<'a> {
 
 #[device]
 enum Route<'a> {
-    Fifo { incoming: Fifo<'a>, outgoing: Fifo<'a> },
-    Ll { from: u32, incoming: LlEnd, outgoing: LlEnd },
+    Fifo {
+        incoming: Fifo<'a>,
+        outgoing: Fifo<'a>,
+    },
+    Ll {
+        from: u32,
+        incoming: LlEnd,
+        outgoing: LlEnd,
+    },
 }
 
 /// One end of a link in the LL buffer.
@@ -50,7 +58,8 @@ struct LlEnd {
 #[device]
 impl<'a> Link<'a> {
     /// # Safety
-    /// The block has no other link to these peers, and no other block has this channel to them in the same direction.
+    /// The block has no other link to these peers, and no other block has this channel to them in
+    /// the same direction.
     pub unsafe fn new(
         session: Session<'a>,
         protocol: Protocol,
@@ -62,18 +71,31 @@ impl<'a> Link<'a> {
             // SAFETY: the caller vouches for it.
             Protocol::Fifo => unsafe {
                 let incoming = Fifo::new(endpoint, channel, from, false);
-                Route::Fifo { incoming, outgoing: Fifo::new(endpoint, channel, to, true) }
+                Route::Fifo {
+                    incoming,
+                    outgoing: Fifo::new(endpoint, channel, to, true),
+                }
             },
             Protocol::Flagged => {
                 let share = ll_share(endpoint.geometry.ll_pairs, block::count() as u32);
-                let end =
-                    |region| LlEnd { next: session.ll_half(region).wrapping_add(channel * share), pairs_left: share };
+                let end = |region| LlEnd {
+                    next: session.ll_half(region).wrapping_add(channel * share),
+                    pairs_left: share,
+                };
                 let from = from.unwrap_or(0);
                 let to = to.unwrap_or(0);
-                Route::Ll { from, incoming: end(endpoint.region()), outgoing: end(endpoint.peer(to)) }
+                Route::Ll {
+                    from,
+                    incoming: end(endpoint.region()),
+                    outgoing: end(endpoint.peer(to)),
+                }
             }
         };
-        Self { session, route, tallies: [0; 2] }
+        Self {
+            session,
+            route,
+            tallies: [0; 2],
+        }
     }
 
     /// This block's link in the ring.
@@ -85,7 +107,12 @@ impl<'a> Link<'a> {
         let ranks = session.endpoint.geometry.ranks;
         // SAFETY: a launch has no more blocks than channels.
         unsafe {
-            Self::new(session, protocol, block::index(), (Some(endpoint.behind(1)), Some(endpoint.behind(ranks - 1))))
+            Self::new(
+                session,
+                protocol,
+                block::index(),
+                (Some(endpoint.behind(1)), Some(endpoint.behind(ranks - 1))),
+            )
         }
     }
 
@@ -96,7 +123,8 @@ impl<'a> Link<'a> {
         unit_len::<T>()
             * match self.route {
                 Route::Fifo { .. } => {
-                    SLOTS_PER_STEP * (geometry.slot_quads as usize / widest / LINE_UNITS * LINE_UNITS)
+                    SLOTS_PER_STEP
+                        * (geometry.slot_quads as usize / widest / LINE_UNITS * LINE_UNITS)
                 }
                 Route::Ll { .. } => geometry.ll_pairs as usize,
             }
@@ -104,12 +132,21 @@ impl<'a> Link<'a> {
 
     /// The most that the next step can have.
     pub fn room<T, Wire>(&self) -> usize {
-        let Route::Ll { incoming, outgoing, .. } = self.route else { return self.step_len::<T, Wire>() };
-        let pairs = incoming.pairs_left.min(outgoing.pairs_left).saturating_sub(ll::pairs(1, 1));
+        let Route::Ll {
+            incoming, outgoing, ..
+        } = self.route
+        else {
+            return self.step_len::<T, Wire>();
+        };
+        let pairs = incoming
+            .pairs_left
+            .min(outgoing.pairs_left)
+            .saturating_sub(ll::pairs(1, 1));
         pairs / ll::pairs(1, quads::<T, Wire>().max(quads::<T, T>())) * unit_len::<T>()
     }
 
-    /// Checks, with one more step, that this block has received just the steps that were sent to it.
+    /// Checks, with one more step, that this block has received just the steps that were sent to
+    /// it.
     pub fn settle(&mut self) -> Outcome {
         let [received, sent] = self.tallies;
         let words = shared_array::<[u32; 4], 2>();
@@ -118,7 +155,8 @@ impl<'a> Link<'a> {
         }
         agree(Ok(()))?;
         // SAFETY: the block has both to itself.
-        let [ours, theirs] = [0, 1].map(|word| unsafe { Span::new(words[word].as_mut_ptr().cast_const(), 4) });
+        let [ours, theirs] =
+            [0, 1].map(|word| unsafe { Span::new(words[word].as_mut_ptr().cast_const(), 4) });
         self.send(ours).and_then(|()| self.recv(theirs))?;
         let ring = self.session.endpoint;
         let expected = [received, !received, received, !received];
@@ -132,14 +170,26 @@ impl<'a> Link<'a> {
     }
 
     pub fn send<T: Pod>(&mut self, source: Span<T>) -> Outcome {
-        let step = Step { receives: 0, source: Some(source), target: None, sends: quads::<T, T>(), len: source.len };
+        let step = Step {
+            receives: 0,
+            source: Some(source),
+            target: None,
+            sends: quads::<T, T>(),
+            len: source.len,
+        };
         self.step(step, step.sends, |_, own, _, result| assign(result, own))
     }
 
     pub fn copy_send<T: Pod>(&mut self, source: Span<T>, target: Span<T>) -> Outcome {
         let len = source.len.min(target.len);
         let sends = quads::<T, T>();
-        let step = Step { receives: 0, source: Some(source), target: Some(target), sends, len };
+        let step = Step {
+            receives: 0,
+            source: Some(source),
+            target: Some(target),
+            sends,
+            len,
+        };
         self.step(step, sends, |_, own, _, result| assign(result, own))
     }
 
@@ -152,16 +202,32 @@ impl<'a> Link<'a> {
     }
 
     fn receive<T: Pod>(&mut self, target: Span<T>, sends: usize) -> Outcome {
-        let step = Step { receives: quads::<T, T>(), source: None, target: Some(target), sends, len: target.len };
-        self.step(step, step.receives, |received, _, _, result| assign(result, received))
+        let step = Step {
+            receives: quads::<T, T>(),
+            source: None,
+            target: Some(target),
+            sends,
+            len: target.len,
+        };
+        self.step(step, step.receives, |received, _, _, result| {
+            assign(result, received)
+        })
     }
 
     /// Starts a reduction.
-    pub fn reduce_send<T: Pod, R: Reduction<T>>(&mut self, source: Span<T>, reduction: &R) -> Outcome {
+    pub fn reduce_send<T: Pod, R: Reduction<T>>(
+        &mut self,
+        source: Span<T>,
+        reduction: &R,
+    ) -> Outcome {
         self.reduce_step(false, source, None, quads::<T, R::Partial>(), reduction)
     }
 
-    pub fn recv_reduce_send<T: Pod, R: Reduction<T>>(&mut self, source: Span<T>, reduction: &R) -> Outcome {
+    pub fn recv_reduce_send<T: Pod, R: Reduction<T>>(
+        &mut self,
+        source: Span<T>,
+        reduction: &R,
+    ) -> Outcome {
         self.reduce_step(true, source, None, quads::<T, R::Partial>(), reduction)
     }
 
@@ -196,20 +262,35 @@ impl<'a> Link<'a> {
         let ranks = self.session.endpoint.geometry.ranks;
         let len = target.map_or(source.len, |target| target.len.min(source.len));
         let step = Step {
-            receives: if receives { quads::<T, R::Partial>() } else { 0 },
+            receives: if receives {
+                quads::<T, R::Partial>()
+            } else {
+                0
+            },
             source: Some(source),
             target,
             sends,
             len,
         };
-        let made = if target.is_some() { quads::<T, T>() } else { sends };
+        let made = if target.is_some() {
+            quads::<T, T>()
+        } else {
+            sends
+        };
         self.step(step, made, |received, own, len, result| {
-            assign(result, fold((reduction, ranks), (receives.then_some(received), own, len), target.is_some()));
+            assign(
+                result,
+                fold(
+                    (reduction, ranks),
+                    (receives.then_some(received), own, len),
+                    target.is_some(),
+                ),
+            );
         })
     }
 
-    /// `make` gives a unit's `made` quads from those received and the rank's own, of which so many elements are real.
-    /// The step ends with a block barrier.
+    /// `make` gives a unit's `made` quads from those received and the rank's own, of which so many
+    /// elements are real. The step ends with a block barrier.
     fn step<T: Pod>(
         &mut self,
         step: Step<T>,
@@ -228,8 +309,14 @@ impl<'a> Link<'a> {
             }
         }
         match &mut self.route {
-            Route::Fifo { incoming, outgoing } => step.through_fifos(self.session, incoming, outgoing, &make),
-            Route::Ll { from, incoming, outgoing } => {
+            Route::Fifo { incoming, outgoing } => {
+                step.through_fifos(self.session, incoming, outgoing, &make)
+            }
+            Route::Ll {
+                from,
+                incoming,
+                outgoing,
+            } => {
                 let parcels = [(incoming, step.receives), (outgoing, step.sends)].map(
                     |(LlEnd { next: start, pairs_left: left }, quads)| {
                         let units = step.units();

@@ -1,4 +1,5 @@
-//! What runs on the device: the protocols, the rings, and the records that ranks and hosts exchange.
+//! What runs on the device: the protocols, the rings, and the records that ranks and hosts
+//! exchange.
 //!
 //! It knows a rank only as an [`endpoint::Endpoint`], and imports nothing from the other folders.
 

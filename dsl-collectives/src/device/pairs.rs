@@ -1,4 +1,5 @@
-//! Collectives in which every rank writes straight to every other, for messages that are too small to repay a ring's hops.
+//! Collectives in which every rank writes straight to every other, for messages that are too small
+//! to repay a ring's hops.
 //!
 //! They use the LL buffer. A thread has the same unit of every part, so they also work in place.
 
@@ -36,7 +37,12 @@ impl<'a, T: Pod> Round<'a, T> {
         let pairs = ll::pairs(units, quads::<T, T>());
         let offset = |number| number * geometry.ranks as usize * pairs;
         assert!(offset(number + 1) <= geometry.ll_pairs as usize);
-        Self { session, units, offset: offset(number), element: PhantomData }
+        Self {
+            session,
+            units,
+            offset: offset(number),
+            element: PhantomData,
+        }
     }
 
     fn parcel(self, region: *mut Header, from: u32) -> Parcel {
@@ -48,8 +54,8 @@ impl<'a, T: Pod> Round<'a, T> {
         }
     }
 
-    /// Calls `load` and then `using` for each of some ranks, a few at a time so that the loads overlap. `load` tells
-    /// whether its unit was there.
+    /// Calls `load` and then `using` for each of some ranks, a few at a time so that the loads
+    /// overlap. `load` tells whether its unit was there.
     fn each(
         self,
         ranks: Range<u32>,
@@ -83,7 +89,11 @@ impl<'a, T: Pod> Round<'a, T> {
     fn receive(self, from: Range<u32>, unit: usize, using: impl FnMut(u32, &[Quad])) -> Outcome {
         let own = self.session.endpoint.region();
         // SAFETY: `new` found room for a parcel from each rank.
-        self.each(from, |rank, quads| unsafe { self.parcel(own, rank).try_receive(unit as u32, quads) }, using)
+        self.each(
+            from,
+            |rank, quads| unsafe { self.parcel(own, rank).try_receive(unit as u32, quads) },
+            using,
+        )
     }
 
     /// Sends each of some ranks its part.
@@ -96,7 +106,8 @@ impl<'a, T: Pod> Round<'a, T> {
             };
             // SAFETY: `new` found room for a parcel from each rank.
             self.each(to.start..to.end, load, |rank, quads| unsafe {
-                self.parcel(endpoint.peer(rank), endpoint.behind(0)).send(unit as u32, quads);
+                self.parcel(endpoint.peer(rank), endpoint.behind(0))
+                    .send(unit as u32, quads);
             })?;
         }
         Ok(())
@@ -105,7 +116,9 @@ impl<'a, T: Pod> Round<'a, T> {
     /// Puts what each of some ranks has sent in its part.
     pub fn gather(self, from: Range<u32>, part: impl Fn(u32) -> Span<T>) -> Outcome {
         for unit in grid_stride(self.units) {
-            self.receive(from.start..from.end, unit, |rank, quads| part(rank).store(unit, quads))?;
+            self.receive(from.start..from.end, unit, |rank, quads| {
+                part(rank).store(unit, quads)
+            })?;
         }
         Ok(())
     }
@@ -117,7 +130,10 @@ impl<'a, T: Pod> Round<'a, T> {
             let partial = registers(quads::<T, R::Partial>());
             let len = output.len_of(unit);
             self.receive(0..ranks, unit, |rank, theirs| match rank {
-                0 => assign(partial, fold((reduction, ranks), (None, theirs, len), false)),
+                0 => assign(
+                    partial,
+                    fold((reduction, ranks), (None, theirs, len), false),
+                ),
                 _ => {
                     let combined = fold((reduction, ranks), (Some(partial), theirs, len), false);
                     assign(partial, combined);

@@ -28,12 +28,14 @@ pub enum ReduceOp {
     Min,
     /// The greatest.
     Max,
-    /// Floats are scaled by the number of ranks before they are added, as in NCCL. Integers are added in a wider type, and
-    /// divided after. Inside a kernel they keep their type, and it panics if their sum overflows.
+    /// Floats are scaled by the number of ranks before they are added, as in NCCL. Integers are
+    /// added in a wider type, and divided after. Inside a kernel they keep their type, and it
+    /// panics if their sum overflows.
     Average,
 }
 
-/// A [`ReduceOp`] on `f16` or `bf16` that works in `f32`, and rounds once at the end. [`ReduceOp::in_f32`] gives it.
+/// A [`ReduceOp`] on `f16` or `bf16` that works in `f32`, and rounds once at the end.
+/// [`ReduceOp::in_f32`] gives it.
 #[device]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct InF32(pub(crate) ReduceOp);
@@ -56,9 +58,11 @@ impl ReduceOp {
     }
 }
 
-/// What a kernel can reduce with: a [`ReduceOp`], an [`InF32`], or a closure or function of two values.
+/// What a kernel can reduce with: a [`ReduceOp`], an [`InF32`], or a closure or function of two
+/// values.
 ///
-/// The order of the ranks depends on the element's place, so `combine` must be associative and commute.
+/// The order of the ranks depends on the element's place, so `combine` must be associative and
+/// commute.
 #[device(__unconfirmed)]
 pub trait Reduction<T: Pod> {
     /// What stands for some of the ranks' values.
@@ -83,9 +87,16 @@ fn sum_for_average<T: Scalar>(a: T, b: T) -> T {
     if is_float::<T>() {
         // Finite values that have been scaled pass the largest only by their rounding.
         let is_finite = a.abs() <= T::MAX && b.abs() <= T::MAX;
-        return if is_finite { sum.min(T::MAX).max(T::MIN) } else { sum };
+        return if is_finite {
+            sum.min(T::MAX).max(T::MIN)
+        } else {
+            sum
+        };
     }
-    assert!((sum < a) == (b < T::ZERO), "the sum of {a} and {b} overflows, on the way to their average");
+    assert!(
+        (sum < a) == (b < T::ZERO),
+        "the sum of {a} and {b} overflows, on the way to their average"
+    );
     sum
 }
 
@@ -95,8 +106,12 @@ impl<T: Scalar> Reduction<T> for ReduceOp {
 
     fn lift(&self, value: T, ranks: u32) -> T {
         match self {
-            Self::Average if is_float::<T>() && size_of::<T>() == 8 => value * T::from_f64(1.0 / f64::from(ranks)),
-            Self::Average if is_float::<T>() => T::from_f32(value.cast::<f32>() * (1.0 / ranks as f32)),
+            Self::Average if is_float::<T>() && size_of::<T>() == 8 => {
+                value * T::from_f64(1.0 / f64::from(ranks))
+            }
+            Self::Average if is_float::<T>() => {
+                T::from_f32(value.cast::<f32>() * (1.0 / ranks as f32))
+            }
             _ => value,
         }
     }
@@ -114,7 +129,9 @@ impl<T: Scalar> Reduction<T> for ReduceOp {
     fn finish(&self, all: T, ranks: u32) -> T {
         let divisor = ranks.clamp(1, i16::MAX as u32) as i32;
         match self {
-            Self::Average if !is_float::<T>() && size_of::<T>() == 1 => (all.cast::<i32>() / divisor).cast(),
+            Self::Average if !is_float::<T>() && size_of::<T>() == 1 => {
+                (all.cast::<i32>() / divisor).cast()
+            }
             Self::Average if !is_float::<T>() => all / divisor.cast(),
             _ => all,
         }

@@ -1,7 +1,8 @@
 //! The memory that each rank owns, and that its peers write.
 //!
-//! It is a [`Header`], the two halves of the LL buffer, and then a FIFO for each rank and channel. A rank reads only
-//! its own region, so that it polls nearby, and no rank changes a peer's with a read-modify-write.
+//! It is a [`Header`], the two halves of the LL buffer, and then a FIFO for each rank and channel.
+//! A rank reads only its own region, so that it polls nearby, and no rank changes a peer's with a
+//! read-modify-write.
 
 use super::failure::Failure;
 use super::ll::Pair;
@@ -22,7 +23,8 @@ pub type Word<T = u32> = Atomic<T, System>;
 #[device]
 #[repr(C, align(256))]
 pub struct Header {
-    /// For each channel: twice the number of collectives that it has finished, plus one while it is in a call.
+    /// For each channel: twice the number of collectives that it has finished, plus one while it is
+    /// in a call.
     pub progress: [Atomic<u64>; MAX_CHANNELS],
     /// For each entry, how many calls have been finished with that peer.
     pub met: [Word; ENTRIES],
@@ -30,7 +32,8 @@ pub struct Header {
     pub wiped: u64,
     /// Twice the number of stages between hosts that it has finished, plus one while it is in one.
     pub crossings: Word<u64>,
-    /// For a transfer that has waited long: the count of the call that has not come, above one more than its entry.
+    /// For a transfer that has waited long: the count of the call that has not come, above one more
+    /// than its entry.
     pub awaited_call: Word<u64>,
     /// Set by any rank once the communicator is broken.
     pub alarm: Word,
@@ -84,13 +87,18 @@ pub struct Geometry {
 #[device]
 impl Geometry {
     pub fn ll_half(&self, region: *mut Header, half: u32) -> *mut Pair {
-        region.wrapping_add(1).cast::<Pair>().wrapping_add((half * self.ll_pairs) as usize)
+        region
+            .wrapping_add(1)
+            .cast::<Pair>()
+            .wrapping_add((half * self.ll_pairs) as usize)
     }
 
     /// The first slot of a FIFO into the rank that owns `region`.
     pub fn fifo(&self, region: *mut Header, from: u32, channel: u32) -> *mut Quad {
         let index = (from * self.channels + channel) * SLOTS as u32 * self.slot_quads;
-        self.ll_half(region, 2).cast::<Quad>().wrapping_add(index as usize)
+        self.ll_half(region, 2)
+            .cast::<Quad>()
+            .wrapping_add(index as usize)
     }
 
     pub fn bytes(&self) -> usize {

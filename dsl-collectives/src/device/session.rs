@@ -1,7 +1,8 @@
 //! One block's part in one call: how it starts, waits and ends.
 //!
-//! Block 0 *posts* its rank's call to every peer that takes part, and before it ends checks theirs against it. That
-//! overlaps the work, so it costs little, and no rank can end a call well unless all have made the same one.
+//! Block 0 *posts* its rank's call to every peer that takes part, and before it ends checks theirs
+//! against it. That overlaps the work, so it costs little, and no rank can end a call well unless
+//! all have made the same one.
 
 use super::call::{Call, Collective, Meeting};
 use super::endpoint::Endpoint;
@@ -21,7 +22,8 @@ const NANOSECONDS_PER_LOOK: u64 = 2_000_000;
 /// The bit of `Header::progress` that is set during a call.
 const BUSY: u64 = 1;
 
-/// A rank has failed, disagreed or kept this one waiting too long. Pass it on with `?`, and the launch fails with the cause.
+/// A rank has failed, disagreed or kept this one waiting too long. Pass it on with `?`, and the
+/// launch fails with the cause.
 #[device]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Broken(());
@@ -50,7 +52,11 @@ pub struct Session<'a> {
 /// A block barrier that fails for all the threads if it has for any, or if any has ended.
 #[device]
 pub fn agree(outcome: Outcome) -> Outcome {
-    if sync_threads_count(outcome.is_ok()) == block::thread_count() { Ok(()) } else { Err(Broken(())) }
+    if sync_threads_count(outcome.is_ok()) == block::thread_count() {
+        Ok(())
+    } else {
+        Err(Broken(()))
+    }
 }
 
 /// The entry that this thread looks after, if any.
@@ -62,8 +68,13 @@ fn own_entry(meeting: &Meeting) -> Option<usize> {
 
 #[device]
 impl<'a> Session<'a> {
-    /// Makes a call, with `work` between posting it and checking the peers'. If it fails, so does the launch.
-    pub fn run<R>(endpoint: &'a Endpoint, meeting: Meeting, work: impl FnOnce(Self) -> Result<R, Broken>) -> R {
+    /// Makes a call, with `work` between posting it and checking the peers'. If it fails, so does
+    /// the launch.
+    pub fn run<R>(
+        endpoint: &'a Endpoint,
+        meeting: Meeting,
+        work: impl FnOnce(Self) -> Result<R, Broken>,
+    ) -> R {
         Self::run_as(false, endpoint, meeting, work)
     }
 
@@ -75,23 +86,36 @@ impl<'a> Session<'a> {
         work: impl FnOnce(Self) -> Result<R, Broken>,
     ) -> R {
         let (session, opened) = Self::open(endpoint, meeting);
-        let session = Self { is_transfer, ..session };
+        let session = Self {
+            is_transfer,
+            ..session
+        };
         let result = opened.and_then(|()| {
             session.note_progress(2 * session.number + BUSY);
             work(session)
         });
-        match (session.close(if result.is_ok() { Ok(()) } else { Err(Broken(())) }), result) {
+        match (
+            session.close(if result.is_ok() {
+                Ok(())
+            } else {
+                Err(Broken(()))
+            }),
+            result,
+        ) {
             (Ok(()), Ok(result)) => result,
             _ => session.fail(),
         }
     }
 
-    /// Waits until every block of the launch has joined the call. One that did not would lag behind ever after.
+    /// Waits until every block of the launch has joined the call. One that did not would lag behind
+    /// ever after.
     pub fn muster(self) -> Outcome {
         let progress = &self.endpoint.header().progress;
         let rank = self.endpoint.behind(0);
         for other in (block::thread_rank()..block::count()).step_by(block::thread_count()) {
-            self.wait(|| (progress[other % MAX_CHANNELS].load(Relaxed) <= 2 * self.number).then_some(rank))?;
+            self.wait(|| {
+                (progress[other % MAX_CHANNELS].load(Relaxed) <= 2 * self.number).then_some(rank)
+            })?;
         }
         Ok(())
     }
@@ -101,7 +125,12 @@ impl<'a> Session<'a> {
         let header = endpoint.header();
         let progress = header.progress[block::index() % MAX_CHANNELS].load(Relaxed);
         let entry = own_entry(&meeting);
-        let session = Self { endpoint, meeting, number: progress / 2, is_transfer: false };
+        let session = Self {
+            endpoint,
+            meeting,
+            number: progress / 2,
+            is_transfer: false,
+        };
         let count = entry.map(|entry| session.count(entry));
         // If the last call is still busy, its threads have died.
         let is_broken = (progress & BUSY != 0) | (header.alarm.load(Relaxed) != 0) | has_failed();
@@ -130,8 +159,8 @@ impl<'a> Session<'a> {
             header.met[entry].red_add(1, Relaxed);
         }
         if block::index() == 0 {
-            for idle in
-                (block::count() + block::thread_rank()..self.endpoint.channel_count()).step_by(block::thread_count())
+            for idle in (block::count() + block::thread_rank()..self.endpoint.channel_count())
+                .step_by(block::thread_count())
             {
                 header.progress[idle % MAX_CHANNELS].red_add(steps, Relaxed);
             }
@@ -145,9 +174,14 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// The entries that block 0 has yet to find in agreement. Once it has, [`Self::posted`] looks for the next call.
+    /// The entries that block 0 has yet to find in agreement. Once it has, [`Self::posted`] looks
+    /// for the next call.
     pub fn open_entries(self) -> u32 {
-        if self.endpoint.header().progress[0].load(Relaxed) & BUSY != 0 { self.meeting.entries } else { 0 }
+        if self.endpoint.header().progress[0].load(Relaxed) & BUSY != 0 {
+            self.meeting.entries
+        } else {
+            0
+        }
     }
 
     fn is_collective(self) -> bool {
@@ -161,7 +195,9 @@ impl<'a> Session<'a> {
 
     /// This collective's half of a rank's LL buffer.
     pub fn ll_half(self, region: *mut Header) -> *mut Pair {
-        self.endpoint.geometry.ll_half(region, self.number as u32 % 2)
+        self.endpoint
+            .geometry
+            .ll_half(region, self.number as u32 % 2)
     }
 
     /// Wipes the next collective's half. No peer writes there until it has acquired this call.
@@ -169,12 +205,15 @@ impl<'a> Session<'a> {
         let geometry = self.endpoint.geometry;
         let header = self.endpoint.region();
         let next = self.number + 1;
-        let is_due = next >= geometry.wipe_period.into() && next as u32 & (geometry.wipe_period - 1) < 2;
+        let is_due =
+            next >= geometry.wipe_period.into() && next as u32 & (geometry.wipe_period - 1) < 2;
         // SAFETY: only block 0 uses `wiped`, with a barrier between, and the half is in the region.
         unsafe {
             if is_due && self.is_collective() && (*header).wiped != next {
                 let half = geometry.ll_half(header, next as u32 % 2);
-                for pair in (block::thread_rank()..geometry.ll_pairs as usize).step_by(block::thread_count()) {
+                for pair in (block::thread_rank()..geometry.ll_pairs as usize)
+                    .step_by(block::thread_count())
+                {
                     ll::store(half.add(pair), [0; 2], 0);
                 }
                 sync_threads();
@@ -187,19 +226,26 @@ impl<'a> Session<'a> {
     }
 
     pub fn call(self, entry: usize) -> Call {
-        if entry < MAX_RANKS { self.meeting.outgoing } else { self.meeting.incoming }
+        if entry < MAX_RANKS {
+            self.meeting.outgoing
+        } else {
+            self.meeting.incoming
+        }
     }
 
     /// Which call this is between the two, from 1.
     pub fn count(self, entry: usize) -> u32 {
-        self.endpoint.header().met[entry % ENTRIES].load(Relaxed).wrapping_add(1)
+        self.endpoint.header().met[entry % ENTRIES]
+            .load(Relaxed)
+            .wrapping_add(1)
     }
 
     /// A rank can be one call ahead of its peer and no more, so two places are enough.
     fn post(self, entry: usize, count: u32) {
         let peer = self.endpoint.peer(entry as u32 % MAX_RANKS as u32);
         let words = words::of(self.call(entry));
-        let theirs = self.endpoint.place() % MAX_RANKS + if entry < MAX_RANKS { MAX_RANKS } else { 0 };
+        let theirs =
+            self.endpoint.place() % MAX_RANKS + if entry < MAX_RANKS { MAX_RANKS } else { 0 };
         #[unroll]
         for pair in 0..CALL_PAIRS {
             // SAFETY: it is in the peer's header.
@@ -217,9 +263,11 @@ impl<'a> Session<'a> {
         let mut is_whole = true;
         #[unroll]
         for pair in 0..CALL_PAIRS {
-            let source = &self.endpoint.header().postings[entry % ENTRIES][count as usize % 2][pair];
+            let source =
+                &self.endpoint.header().postings[entry % ENTRIES][count as usize % 2][pair];
             // SAFETY: it is in the header.
-            let ([low, high], is_there) = unsafe { ll::load(source, count, pair == CALL_PAIRS - 1) };
+            let ([low, high], is_there) =
+                unsafe { ll::load(source, count, pair == CALL_PAIRS - 1) };
             (words[2 * pair], words[2 * pair + 1], is_whole) = (low, high, is_whole & is_there);
         }
         is_whole.then_some(words::read(words))
@@ -231,10 +279,15 @@ impl<'a> Session<'a> {
             theirs = self.posted(entry);
             theirs.is_none().then_some((entry % MAX_RANKS) as u32)
         })?;
-        if theirs == Some(self.call(entry)) { Ok(()) } else { Err(Broken(())) }
+        if theirs == Some(self.call(entry)) {
+            Ok(())
+        } else {
+            Err(Broken(()))
+        }
     }
 
-    /// The first entry whose peer has made another call, with that call, or has left without making any.
+    /// The first entry whose peer has made another call, with that call, or has left without making
+    /// any.
     pub fn find_dissent(self) -> Option<(usize, Option<Call>)> {
         let mut entries = self.open_entries();
         while entries != 0 {

@@ -1,6 +1,8 @@
-//! A rank's own data, in *units*: as many elements as fill 16 bytes, or one if its size does not divide that.
+//! A rank's own data, in *units*: as many elements as fill 16 bytes, or one if its size does not
+//! divide that.
 //!
-//! A thread holds a unit in registers as whole quads, and only an operator looks at the elements in them.
+//! A thread holds a unit in registers as whole quads, and only an operator looks at the elements in
+//! them.
 
 use super::reduction::Reduction;
 use crate::MAX_ELEMENT_BYTES;
@@ -19,8 +21,15 @@ pub struct Quad(pub [u32; 4]);
 /// How many elements a unit has.
 #[device]
 pub fn unit_len<T>() -> usize {
-    assert!((1..=MAX_ELEMENT_BYTES).contains(&size_of::<T>()), "a ring's elements take 1 to 256 bytes");
-    if QUAD_BYTES.is_multiple_of(size_of::<T>()) { QUAD_BYTES / size_of::<T>() } else { 1 }
+    assert!(
+        (1..=MAX_ELEMENT_BYTES).contains(&size_of::<T>()),
+        "a ring's elements take 1 to 256 bytes"
+    );
+    if QUAD_BYTES.is_multiple_of(size_of::<T>()) {
+        QUAD_BYTES / size_of::<T>()
+    } else {
+        1
+    }
 }
 
 /// How many quads a unit of `T` takes with each element as a `Wire`.
@@ -34,7 +43,8 @@ pub fn registers(quads: usize) -> &'static mut [Quad] {
     register_slice(Quad([0; 4]), quads)
 }
 
-/// Elements in global or shared memory. It is not a slice, since in place an input is also an output.
+/// Elements in global or shared memory. It is not a slice, since in place an input is also an
+/// output.
 #[device]
 #[derive(Clone, Copy)]
 pub struct Span<T> {
@@ -47,14 +57,20 @@ impl<T: Pod> Span<T> {
     /// # Safety
     /// The elements outlive it, and may be written if it is stored to.
     pub unsafe fn new(start: *const T, len: usize) -> Self {
-        Self { start: start.cast_mut(), len }
+        Self {
+            start: start.cast_mut(),
+            len,
+        }
     }
 
     /// As much as it has of `len` elements from `start`.
     pub fn part(self, start: usize, len: usize) -> Self {
         let start = start.min(self.len);
         // SAFETY: it is inside, or at the end.
-        Self { start: unsafe { self.start.add(start) }, len: len.min(self.len - start) }
+        Self {
+            start: unsafe { self.start.add(start) },
+            len: len.min(self.len - start),
+        }
     }
 
     pub fn units(self) -> usize {
@@ -69,14 +85,23 @@ impl<T: Pod> Span<T> {
     /// How many units at its start are whole, aligned quads.
     pub fn aligned_units(self) -> usize {
         let is_quads = (unit_len::<T>() * size_of::<T>()).is_multiple_of(QUAD_BYTES);
-        if is_quads && self.start.addr().is_multiple_of(QUAD_BYTES) { self.len / unit_len::<T>() } else { 0 }
+        if is_quads && self.start.addr().is_multiple_of(QUAD_BYTES) {
+            self.len / unit_len::<T>()
+        } else {
+            0
+        }
     }
 
     /// The address of one quad of a unit, and how many of its bytes are inside.
     fn locate(self, unit: usize, quad: usize) -> (*mut u8, usize) {
         let unit = self.part(unit * unit_len::<T>(), unit_len::<T>());
-        let bytes = (unit.len * size_of::<T>()).saturating_sub(quad * QUAD_BYTES).min(QUAD_BYTES);
-        (unit.start.cast::<u8>().wrapping_add(quad * QUAD_BYTES), bytes)
+        let bytes = (unit.len * size_of::<T>())
+            .saturating_sub(quad * QUAD_BYTES)
+            .min(QUAD_BYTES);
+        (
+            unit.start.cast::<u8>().wrapping_add(quad * QUAD_BYTES),
+            bytes,
+        )
     }
 
     /// Reads any unit. What is past the end is zero.
@@ -104,8 +129,12 @@ impl<T: Pod> Span<T> {
             unsafe {
                 match granule(start, bytes) {
                     QUAD_BYTES => *start.cast::<Quad>() = *quad,
-                    4 => scatter(*quad, bytes / 4, 32, |index, bits| *start.cast::<u32>().add(index) = bits),
-                    _ => scatter(*quad, bytes, 8, |index, bits| *start.add(index) = bits as u8),
+                    4 => scatter(*quad, bytes / 4, 32, |index, bits| {
+                        *start.cast::<u32>().add(index) = bits
+                    }),
+                    _ => scatter(*quad, bytes, 8, |index, bits| {
+                        *start.add(index) = bits as u8
+                    }),
                 }
             }
         }
@@ -119,8 +148,17 @@ impl<T: Pod> Span<T> {
         #[unroll]
         for (index, quad) in into.iter_mut().enumerate() {
             // SAFETY: the caller vouches for it.
-            let source = unsafe { &*self.start.cast::<Quad>().add(unit * quads::<T, T>() + index) };
-            *quad = if state_space(source) == ".global" { global::load(source, Streaming) } else { *source };
+            let source = unsafe {
+                &*self
+                    .start
+                    .cast::<Quad>()
+                    .add(unit * quads::<T, T>() + index)
+            };
+            *quad = if state_space(source) == ".global" {
+                global::load(source, Streaming)
+            } else {
+                *source
+            };
         }
     }
 
@@ -130,8 +168,17 @@ impl<T: Pod> Span<T> {
         #[unroll]
         for (index, quad) in from.iter().enumerate() {
             // SAFETY: the caller vouches for it.
-            let target = unsafe { &mut *self.start.cast::<Quad>().add(unit * quads::<T, T>() + index) };
-            if state_space(target) == ".global" { global::store(target, *quad, Streaming) } else { *target = *quad }
+            let target = unsafe {
+                &mut *self
+                    .start
+                    .cast::<Quad>()
+                    .add(unit * quads::<T, T>() + index)
+            };
+            if state_space(target) == ".global" {
+                global::store(target, *quad, Streaming)
+            } else {
+                *target = *quad
+            }
         }
     }
 }
@@ -163,7 +210,11 @@ unsafe fn gather<Piece: Pod + Into<u32>>(start: *const Piece, count: usize) -> Q
 
 #[device]
 fn scatter(quad: Quad, count: usize, width: u32, store: impl Fn(usize, u32)) {
-    let mut bits = quad.0.iter().rev().fold(0u128, |bits, word| bits << 32 | u128::from(*word));
+    let mut bits = quad
+        .0
+        .iter()
+        .rev()
+        .fold(0u128, |bits, word| bits << 32 | u128::from(*word));
     for index in 0..count as u32 {
         store(index as usize, bits as u32);
         bits >>= width;
@@ -186,7 +237,8 @@ unsafe fn set_element<T: Pod>(quads: &mut [Quad], index: usize, value: T) {
     unsafe { quads.as_mut_ptr().cast::<T>().add(index).write(value) }
 }
 
-/// Brings one rank's unit into a reduction. Only its first `len` elements are real, and only those reach the operator.
+/// Brings one rank's unit into a reduction. Only its first `len` elements are real, and only those
+/// reach the operator.
 ///
 /// `earlier` is the partial result so far. The result is partial too, unless `is_last`.
 #[device]
@@ -195,8 +247,15 @@ pub fn fold<T: Pod, R: Reduction<T>>(
     (earlier, own, len): (Option<&[Quad]>, &[Quad], usize),
     is_last: bool,
 ) -> &'static [Quad] {
-    let result = registers(if is_last { quads::<T, T>() } else { quads::<T, R::Partial>() });
-    assert!(own.len() == quads::<T, T>() && earlier.is_none_or(|earlier| earlier.len() == quads::<T, R::Partial>()));
+    let result = registers(if is_last {
+        quads::<T, T>()
+    } else {
+        quads::<T, R::Partial>()
+    });
+    assert!(
+        own.len() == quads::<T, T>()
+            && earlier.is_none_or(|earlier| earlier.len() == quads::<T, R::Partial>())
+    );
     #[unroll]
     for index in 0..unit_len::<T>() {
         if index < len {
@@ -218,7 +277,11 @@ pub fn fold<T: Pod, R: Reduction<T>>(
 
 /// Turns a partial result of all the ranks into the final one.
 #[device]
-pub fn finish<T: Pod, R: Reduction<T>>((reduction, ranks): (&R, u32), all: &[Quad], len: usize) -> &'static [Quad] {
+pub fn finish<T: Pod, R: Reduction<T>>(
+    (reduction, ranks): (&R, u32),
+    all: &[Quad],
+    len: usize,
+) -> &'static [Quad] {
     let result = registers(quads::<T, T>());
     assert!(all.len() == quads::<T, R::Partial>());
     #[unroll]

@@ -1,7 +1,9 @@
-//! Finds ranks that each wait in a `send` or a `recv` for the next to make its call, as when all send first.
+//! Finds ranks that each wait in a `send` or a `recv` for the next to make its call, as when all
+//! send first.
 //!
-//! A rank that has waited for a while says which call it waits for. That holds for as long as its peer has not posted the
-//! call, which any rank can check. None of the ranks in a cycle of such waits can ever post another.
+//! A rank that has waited for a while says which call it waits for. That holds for as long as its
+//! peer has not posted the call, which any rank can check. None of the ranks in a cycle of such
+//! waits can ever post another.
 
 use super::ll;
 use super::region::{CALL_PAIRS, ENTRIES, Header};
@@ -22,20 +24,32 @@ unsafe fn holding_up(header: *mut Header) -> Option<u32> {
     let entry = (awaited as usize & 0xff).checked_sub(1)? % ENTRIES;
     let count = (awaited >> 32) as u32;
     // SAFETY: it is in the header.
-    let (_, is_posted) = unsafe { ll::load(&header.postings[entry][count as usize % 2][CALL_PAIRS - 1], count, false) };
+    let (_, is_posted) = unsafe {
+        ll::load(
+            &header.postings[entry][count as usize % 2][CALL_PAIRS - 1],
+            count,
+            false,
+        )
+    };
     let is_pending = !is_posted && header.met[entry].load(Relaxed).wrapping_add(1) == count;
     is_pending.then_some((entry % MAX_RANKS) as u32)
 }
 
 #[device]
 impl Session<'_> {
-    /// Says which call this rank waits for, and gives the entry of that if the wait is part of a cycle.
+    /// Says which call this rank waits for, and gives the entry of that if the wait is part of a
+    /// cycle.
     pub fn find_standoff(self) -> Option<usize> {
         let endpoint = self.endpoint;
         let entries = self.open_entries();
-        let entry = (0..ENTRIES).find(|&entry| entries >> entry & 1 != 0 && self.posted(entry).is_none())?;
-        endpoint.header().awaited_call.store(u64::from(self.count(entry)) << 32 | (entry as u64 + 1), Relaxed);
-        // The second lap shows that each wait has lasted since the first, and so that all were there at once.
+        let entry = (0..ENTRIES)
+            .find(|&entry| entries >> entry & 1 != 0 && self.posted(entry).is_none())?;
+        endpoint.header().awaited_call.store(
+            u64::from(self.count(entry)) << 32 | (entry as u64 + 1),
+            Relaxed,
+        );
+        // The second lap shows that each wait has lasted since the first, and so that all were
+        // there at once.
         let own = endpoint.place() as u32;
         let mut rank = own;
         let mut laps = 0;

@@ -16,9 +16,11 @@ pub const LINE_UNITS: usize = 8;
 pub const MAX_WIDENING: usize = 4;
 /// How many slots one step can fill. A peer works on the first while this rank fills the second.
 pub const SLOTS_PER_STEP: usize = 2;
-/// How many quads of each source a thread has in flight. With these, 15 warps fill a slot in one go.
+/// How many quads of each source a thread has in flight. With these, 15 warps fill a slot in one
+/// go.
 const QUADS_IN_FLIGHT: usize = 5;
-/// In a block of at least this size, the last warp moves no data: it only fences and signals, while the others go on.
+/// In a block of at least this size, the last warp moves no data: it only fences and signals, while
+/// the others go on.
 pub const THREADS_FOR_SIGNALLER: usize = 128;
 
 /// What one step does with each unit. Which parts it has is known when the kernel is compiled.
@@ -46,8 +48,14 @@ impl<T: Pod> Step<T> {
 
     fn part(self, start: usize, len: usize) -> Self {
         let len = len.min(self.len - start);
-        let [source, target] = [self.source, self.target].map(|span| span.map(|span| span.part(start, len)));
-        Self { source, target, len, ..self }
+        let [source, target] =
+            [self.source, self.target].map(|span| span.map(|span| span.part(start, len)));
+        Self {
+            source,
+            target,
+            len,
+            ..self
+        }
     }
 
     pub fn through_parcels(
@@ -75,12 +83,17 @@ impl<T: Pod> Step<T> {
         Ok(())
     }
 
-    /// How many elements go in each slot. Both ends must agree, so it cannot depend on how wide they are on the way.
+    /// How many elements go in each slot. Both ends must agree, so it cannot depend on how wide
+    /// they are on the way.
     fn slot_len(self, slot_quads: u32) -> usize {
         let units = self.units();
         let slot_quads = slot_quads as usize;
         let is_small = units <= slot_quads / (MAX_WIDENING * quads::<T, T>());
-        let units = if is_small { units } else { units.div_ceil(SLOTS_PER_STEP).next_multiple_of(LINE_UNITS) };
+        let units = if is_small {
+            units
+        } else {
+            units.div_ceil(SLOTS_PER_STEP).next_multiple_of(LINE_UNITS)
+        };
         let len = self.len;
         assert!(
             units * self.sends.max(self.receives) <= slot_quads,
@@ -98,7 +111,11 @@ impl<T: Pod> Step<T> {
     ) -> Outcome {
         let thread = block::thread_rank();
         let threads = block::thread_count();
-        let workers = if threads >= THREADS_FOR_SIGNALLER { (threads - 1) / warp::SIZE * warp::SIZE } else { threads };
+        let workers = if threads >= THREADS_FOR_SIGNALLER {
+            (threads - 1) / warp::SIZE * warp::SIZE
+        } else {
+            threads
+        };
         let signals = thread == threads - 1;
         let slot_len = self.slot_len(session.endpoint.geometry.slot_quads);
         let mut start = 0;
@@ -112,9 +129,14 @@ impl<T: Pod> Step<T> {
                     () => None,
                 });
                 if outcome.is_ok() {
-                    // SAFETY: a slot has room for the part, and both are this block's until it signals.
+                    // SAFETY: a slot has room for the part, and both are this block's until it
+                    // signals.
                     unsafe {
-                        part.through_slots((incoming.slot(), outgoing.slot()), (thread as u32, workers as u32), make)
+                        part.through_slots(
+                            (incoming.slot(), outgoing.slot()),
+                            (thread as u32, workers as u32),
+                            make,
+                        )
                     };
                 }
             }
@@ -143,7 +165,10 @@ impl<T: Pod> Step<T> {
             #[unroll]
             for (index, quad) in into.iter_mut().enumerate() {
                 // SAFETY: the caller vouches for it.
-                *quad = global::load(unsafe { &*incoming.add((index as u32 * units + unit) as usize) }, CacheGlobal);
+                *quad = global::load(
+                    unsafe { &*incoming.add((index as u32 * units + unit) as usize) },
+                    CacheGlobal,
+                );
             }
         };
         let send = |unit: u32, from: &[Quad]| {
@@ -158,7 +183,8 @@ impl<T: Pod> Step<T> {
             }
         };
 
-        let [source, target] = [self.source, self.target].map(|span| span.map_or(usize::MAX, Span::aligned_units));
+        let [source, target] =
+            [self.source, self.target].map(|span| span.map_or(usize::MAX, Span::aligned_units));
         let aligned = source.min(target) as u32;
         let width = quads::<T, T>();
         let batch = (QUADS_IN_FLIGHT / self.receives.max(width)).max(1);

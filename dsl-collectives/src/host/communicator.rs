@@ -20,17 +20,21 @@ use warpsmith_core::HostOnly;
 use warpsmith_device::resource::Owned;
 use warpsmith_device::warp;
 use warpsmith_macros::device;
-use warpsmith_runtime::{Device, Error, ErrorKind, KernelError, Launch, PeerMemory, Resource, Result, Stream};
+use warpsmith_runtime::{
+    Device, Error, ErrorKind, KernelError, Launch, PeerMemory, Resource, Result, Stream,
+};
 
-/// One rank of a group that makes collective calls together. [`Self::connect`] makes all the ranks in one process,
-/// and [`Self::from_env`] or [`Self::join`] makes one in each process of a job.
+/// One rank of a group that makes collective calls together. [`Self::connect`] makes all the ranks
+/// in one process, and [`Self::from_env`] or [`Self::join`] makes one in each process of a job.
 ///
-/// The operations mean what NCCL's do. Each queues a kernel on the rank's stream, and can be captured in a graph. Every
-/// rank must make the same calls in the same order. Results have the same bits on every rank, and in every run with as
-/// many ranks and channels and the same algorithm.
+/// The operations mean what NCCL's do. Each queues a kernel on the rank's stream, and can be
+/// captured in a graph. Every rank must make the same calls in the same order. Results have the
+/// same bits on every rank, and in every run with as many ranks and channels and the same
+/// algorithm.
 ///
-/// A failure spoils the call's output on every rank, and comes back from each stream's `synchronize`. The communicator is then broken:
-/// [`Self::status`] and every later call give that error. The devices stay usable.
+/// A failure spoils the call's output on every rank, and comes back from each stream's
+/// `synchronize`. The communicator is then broken: [`Self::status`] and every later call give that
+/// error. The devices stay usable.
 ///
 /// | `ErrorKind` | Cause |
 /// | --- | --- |
@@ -120,8 +124,18 @@ impl Communicator {
 impl Communicator {
     /// It has no timeout yet.
     pub(super) fn new(stream: Stream, seat: Seat, planner: Planner) -> Self {
-        let Seat { rank, rank_count, peers, regions, notices, mailbox: index } = seat;
-        let place = peers.iter().position(|&peer| peer == rank).expect("a rank is among its peers");
+        let Seat {
+            rank,
+            rank_count,
+            peers,
+            regions,
+            notices,
+            mailbox: index,
+        } = seat;
+        let place = peers
+            .iter()
+            .position(|&peer| peer == rank)
+            .expect("a rank is among its peers");
         // SAFETY: zeros are a valid header, and `attach` keeps each region and the mailbox alive.
         let (region, mailbox) = unsafe {
             (
@@ -146,7 +160,11 @@ impl Communicator {
             host: HostOnly(Host {
                 stream,
                 regions,
-                sentry: Arc::new(Sentry { rank, mailbox: index, notices: Arc::downgrade(&notices) }),
+                sentry: Arc::new(Sentry {
+                    rank,
+                    mailbox: index,
+                    notices: Arc::downgrade(&notices),
+                }),
                 abort: AbortHandle { rank, notices },
                 mailbox: index,
                 planner,
@@ -185,7 +203,11 @@ impl Communicator {
     /// Sets how long this rank's later calls wait for a peer that makes no progress.
     pub fn set_timeout(&mut self, limit: Duration) {
         self.endpoint.timeout = u64::try_from(limit.as_nanos()).unwrap_or(u64::MAX);
-        self.host.0.watcher.iter().for_each(|watcher| watcher.set_timeout(self.endpoint.timeout));
+        self.host
+            .0
+            .watcher
+            .iter()
+            .for_each(|watcher| watcher.set_timeout(self.endpoint.timeout));
     }
 
     /// Sets the algorithm of this rank's later calls.
@@ -193,8 +215,9 @@ impl Communicator {
         self.host.0.planner.algorithm = algorithm;
     }
 
-    /// Breaks the communicator, and returns at once. Every rank's waiting kernels end within milliseconds, and they and
-    /// its later calls give `ErrorKind::Aborted`. A call that is already queued or in a graph still runs if it need not wait.
+    /// Breaks the communicator, and returns at once. Every rank's waiting kernels end within
+    /// milliseconds, and they and its later calls give `ErrorKind::Aborted`. A call that is already
+    /// queued or in a graph still runs if it need not wait.
     #[doc(alias("ncclCommAbort"))]
     pub fn abort(&self) {
         self.host.0.abort.abort();
@@ -205,47 +228,73 @@ impl Communicator {
         self.host.0.abort.clone()
     }
 
-    /// Why it is broken, if this rank knows it to be. It does not wait, and gives the same error however often it is asked.
+    /// Why it is broken, if this rank knows it to be. It does not wait, and gives the same error
+    /// however often it is asked.
     #[doc(alias("ncclCommGetAsyncError"))]
     pub fn status(&self) -> Result<()> {
-        self.known_failure().map_or(Ok(()), |failure| Err(failure.into_error()))
+        self.known_failure()
+            .map_or(Ok(()), |failure| Err(failure.into_error()))
     }
 
     fn known_failure(&self) -> Option<Failure> {
         self.host.0.abort.notices.failure(self.host.0.mailbox)
     }
 
-    /// Waits for this rank's stream. Unlike the stream's own wait, it also fails if another has been given the error.
+    /// Waits for this rank's stream. Unlike the stream's own wait, it also fails if another has
+    /// been given the error.
     pub fn synchronize(&self) -> Result<()> {
         self.stream().synchronize().and_then(|()| self.status())
     }
 
     /// Breaks it, since the peers have been shown a call that will not come.
     pub(super) fn default_on_call(&self, cause: Cause) {
-        let failure = self.known_failure().unwrap_or(Failure::of(cause, self.rank()));
+        let failure = self
+            .known_failure()
+            .unwrap_or(Failure::of(cause, self.rank()));
         self.host.0.abort.notices.post(failure);
     }
 
     /// Whether this is the first call of its kind, whose kernel may have yet to be loaded.
     pub(super) fn is_first(&self, call: &Call) -> bool {
-        let Call { operator, collective, method, .. } = *call;
+        let Call {
+            operator,
+            collective,
+            method,
+            ..
+        } = *call;
         let element = if operator == 0 { 0 } else { call.element };
-        self.host.0.launched.lock().insert(KernelKey { element, operator, collective, method })
+        self.host.0.launched.lock().insert(KernelKey {
+            element,
+            operator,
+            collective,
+            method,
+        })
     }
 }
 
 // SAFETY: its pointers are to the regions and the mailbox that it attaches.
 unsafe impl Resource for Communicator {
     fn attach<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
-        let Host { stream, regions, abort, sentry, mailbox, is_captured, .. } = &self.host.0;
+        let Host {
+            stream,
+            regions,
+            abort,
+            sentry,
+            mailbox,
+            is_captured,
+            ..
+        } = &self.host.0;
         let channels = self.channel_count();
         let kernel = launch.kernel_name();
         let blocks = launch.block_count();
         let threads = launch.thread_count();
         if launch.stream() != stream {
-            let message =
-                format!("`{kernel}` takes the communicator of rank {}, but is not launched on its stream", self.rank());
-            return Err(Error::new(ErrorKind::InvalidArgument, message).help("launch it on `communicator.stream()`"));
+            let message = format!(
+                "`{kernel}` takes the communicator of rank {}, but is not launched on its stream",
+                self.rank()
+            );
+            return Err(Error::new(ErrorKind::InvalidArgument, message)
+                .help("launch it on `communicator.stream()`"));
         } else if blocks > channels as u64 || (threads as usize) < warp::SIZE {
             let message = format!(
                 "`{kernel}` has {blocks} blocks of {threads} threads, and its communicator takes at most {channels} of at least 32"
@@ -263,10 +312,11 @@ unsafe impl Resource for Communicator {
     }
 }
 
-/// Its queued calls still run. After them a peer that waits for one more gets an error at once, unless this rank has been
-/// in a graph, which could still make the call.
+/// Its queued calls still run. After them a peer that waits for one more gets an error at once,
+/// unless this rank has been in a graph, which could still make the call.
 ///
-/// In a job of several processes this waits for those calls, and only then tells the others that it may exit.
+/// In a job of several processes this waits for those calls, and only then tells the others that it
+/// may exit.
 impl Drop for Communicator {
     fn drop(&mut self) {
         let is_captured = self.host.0.is_captured.load(SeqCst);
@@ -284,6 +334,12 @@ impl Drop for Communicator {
 
 impl fmt::Debug for Communicator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "rank {} of {} on {:?}", self.rank(), self.rank_count(), self.stream().device())
+        write!(
+            f,
+            "rank {} of {} on {:?}",
+            self.rank(),
+            self.rank_count(),
+            self.stream().device()
+        )
     }
 }

@@ -1,4 +1,5 @@
-//! The kernel behind each operation. Those that only move data take it as bytes, and so serve every type.
+//! The kernel behind each operation. Those that only move data take it as bytes, and so serve every
+//! type.
 
 use super::communicator::Communicator;
 use crate::MAX_RANKS;
@@ -55,7 +56,16 @@ impl<T: Pod> Job<'_, T> {
 #[device]
 fn ring(session: Session<'_>, method: Method) -> Link<'_> {
     // SAFETY: each kernel makes one link.
-    unsafe { Link::in_ring(session, if matches!(method, Method::Ll) { Protocol::Flagged } else { Protocol::Fifo }) }
+    unsafe {
+        Link::in_ring(
+            session,
+            if matches!(method, Method::Ll) {
+                Protocol::Flagged
+            } else {
+                Protocol::Fifo
+            },
+        )
+    }
 }
 
 #[kernel(max_threads = MAX_THREADS, min_blocks = 1, allow_spills)]
@@ -70,37 +80,46 @@ pub fn reducing<T: Pod, R: Reduction<T> + DeviceType>(
     let output = job.output;
     let all = 0..communicator.endpoint.geometry.ranks;
     let root = job.root;
-    let round = |session, len: usize, number| Round::new(session, len.div_ceil(unit_len::<T>()), number);
-    Session::run(&communicator.endpoint, job.meeting, |session| match (collective, method) {
-        (_, Method::Alone) => {
-            reduce_alone(input, output, &reduction, grid_stride(output.units()));
-            Ok(())
-        }
-        (_, Method::TwoShot) => {
-            let len = share::<T>(job.count, communicator.places());
-            let part = |data: Span<T>, rank: u32| data.part(rank as usize * len, len);
-            let first = round(session, len, 0);
-            let second = round(session, len, 1);
-            let own = part(output, communicator.endpoint.behind(0));
-            first.scatter(all.start..all.end, |rank| part(input, rank))?;
-            first.reduce(own, &reduction)?;
-            second.scatter(all.start..all.end, |_| own)?;
-            second.gather(all, |rank| part(output, rank))
-        }
-        (_, Method::OneShot) => {
-            let round = round(session, job.count, 0);
-            match collective {
-                Collective::ReduceScatter => round.scatter(all, |rank| job.part(input, rank))?,
-                Collective::Reduce => round.scatter(root..root + 1, |_| input)?,
-                _ => round.scatter(all, |_| input)?,
+    let round =
+        |session, len: usize, number| Round::new(session, len.div_ceil(unit_len::<T>()), number);
+    Session::run(&communicator.endpoint, job.meeting, |session| {
+        match (collective, method) {
+            (_, Method::Alone) => {
+                reduce_alone(input, output, &reduction, grid_stride(output.units()));
+                Ok(())
             }
-            round.reduce(output, &reduction)
+            (_, Method::TwoShot) => {
+                let len = share::<T>(job.count, communicator.places());
+                let part = |data: Span<T>, rank: u32| data.part(rank as usize * len, len);
+                let first = round(session, len, 0);
+                let second = round(session, len, 1);
+                let own = part(output, communicator.endpoint.behind(0));
+                first.scatter(all.start..all.end, |rank| part(input, rank))?;
+                first.reduce(own, &reduction)?;
+                second.scatter(all.start..all.end, |_| own)?;
+                second.gather(all, |rank| part(output, rank))
+            }
+            (_, Method::OneShot) => {
+                let round = round(session, job.count, 0);
+                match collective {
+                    Collective::ReduceScatter => {
+                        round.scatter(all, |rank| job.part(input, rank))?
+                    }
+                    Collective::Reduce => round.scatter(root..root + 1, |_| input)?,
+                    _ => round.scatter(all, |_| input)?,
+                }
+                round.reduce(output, &reduction)
+            }
+            (Collective::ReduceScatter, _) => ring(session, method).reduce_scatter(
+                |rank| job.piece(job.part(input, rank)),
+                job.piece(output),
+                &reduction,
+            ),
+            (Collective::Reduce, _) => {
+                ring(session, method).reduce(job.piece(input), job.piece(output), root, &reduction)
+            }
+            _ => ring(session, method).all_reduce(job.piece(input), job.piece(output), &reduction),
         }
-        (Collective::ReduceScatter, _) => {
-            ring(session, method).reduce_scatter(|rank| job.piece(job.part(input, rank)), job.piece(output), &reduction)
-        }
-        (Collective::Reduce, _) => ring(session, method).reduce(job.piece(input), job.piece(output), root, &reduction),
-        _ => ring(session, method).all_reduce(job.piece(input), job.piece(output), &reduction),
     });
 }
 
@@ -115,31 +134,58 @@ pub fn copying(
     let output = job.output;
     let all = 0..communicator.endpoint.geometry.ranks;
     let root = job.root;
-    Session::run(&communicator.endpoint, job.meeting, |session| match (collective, method) {
-        (Collective::Broadcast, Method::OneShot) => {
-            let round = Round::new(session, output.units(), 0);
-            round.scatter(if communicator.endpoint.behind(0) == root { all } else { 0..0 }, |_| input)?;
-            round.gather(root..root + 1, |_| output)
+    Session::run(&communicator.endpoint, job.meeting, |session| {
+        match (collective, method) {
+            (Collective::Broadcast, Method::OneShot) => {
+                let round = Round::new(session, output.units(), 0);
+                round.scatter(
+                    if communicator.endpoint.behind(0) == root {
+                        all
+                    } else {
+                        0..0
+                    },
+                    |_| input,
+                )?;
+                round.gather(root..root + 1, |_| output)
+            }
+            (_, Method::OneShot) => {
+                let round = Round::new(session, job.part(output, 0).units(), 0);
+                let part = |rank| {
+                    if collective == Collective::AllToAll {
+                        job.part(input, rank)
+                    } else {
+                        input
+                    }
+                };
+                round.scatter(all.start..all.end, part)?;
+                round.gather(all, |rank| job.part(output, rank))
+            }
+            // SAFETY: the block makes no other link.
+            (Collective::AllToAll, _) => unsafe {
+                all_to_all(session, |rank| {
+                    (
+                        job.piece(job.part(input, rank)),
+                        job.piece(job.part(output, rank)),
+                    )
+                })
+            },
+            (Collective::Broadcast, _) => {
+                ring(session, method).broadcast(job.piece(input), job.piece(output), root)
+            }
+            _ => ring(session, method)
+                .all_gather(job.piece(input), |rank| job.piece(job.part(output, rank))),
         }
-        (_, Method::OneShot) => {
-            let round = Round::new(session, job.part(output, 0).units(), 0);
-            let part = |rank| if collective == Collective::AllToAll { job.part(input, rank) } else { input };
-            round.scatter(all.start..all.end, part)?;
-            round.gather(all, |rank| job.part(output, rank))
-        }
-        // SAFETY: the block makes no other link.
-        (Collective::AllToAll, _) => unsafe {
-            all_to_all(session, |rank| (job.piece(job.part(input, rank)), job.piece(job.part(output, rank))))
-        },
-        (Collective::Broadcast, _) => ring(session, method).broadcast(job.piece(input), job.piece(output), root),
-        _ => ring(session, method).all_gather(job.piece(input), |rank| job.piece(job.part(output, rank))),
     });
 }
 
 /// The first blocks send and the rest receive, so that neither waits for the other.
 #[kernel(max_threads = MAX_THREADS, min_blocks = 1, allow_spills)]
 pub fn transferring(communicator: &Communicator, job: &Job<'_, u8>) {
-    let Meeting { outgoing, incoming, entries } = job.meeting;
+    let Meeting {
+        outgoing,
+        incoming,
+        entries,
+    } = job.meeting;
     let senders = usize::from(outgoing.blocks);
     let receivers = usize::from(incoming.blocks);
     let piece = |data: Span<u8>, channel: usize, channels| {
@@ -149,13 +195,21 @@ pub fn transferring(communicator: &Communicator, job: &Job<'_, u8>) {
     let sends = block::index() < senders;
     let none = job.input.part(0, 0);
     let (channel, peers, input, output) = match sends {
-        true => {
-            (block::index(), (None, Some(entries.trailing_zeros())), piece(job.input, block::index(), senders), none)
-        }
+        true => (
+            block::index(),
+            (None, Some(entries.trailing_zeros())),
+            piece(job.input, block::index(), senders),
+            none,
+        ),
         false => {
             let channel = block::index() - senders;
             let from = (entries >> MAX_RANKS).trailing_zeros();
-            (channel, (Some(from), None), none, piece(job.output, channel, receivers))
+            (
+                channel,
+                (Some(from), None),
+                none,
+                piece(job.output, channel, receivers),
+            )
         }
     };
     Session::run_as(true, &communicator.endpoint, job.meeting, |session| {

@@ -48,7 +48,11 @@ impl<T: Scalar> Reduction<T> for LongMean {
     type Partial = i128;
 
     fn lift(&self, value: T, _: u32) -> i128 {
-        if T::MIN < T::ZERO { value.cast::<i64>().into() } else { value.cast::<u64>().into() }
+        if T::MIN < T::ZERO {
+            value.cast::<i64>().into()
+        } else {
+            value.cast::<u64>().into()
+        }
     }
 
     fn combine(&self, a: i128, b: i128) -> i128 {
@@ -76,7 +80,12 @@ pub fn average<T: Scalar>(request: Request<T>) -> Result<()> {
     } else if const { size_of::<T>() == 4 } {
         reduce::<T, i64>(request)
     } else if request.communicator.hosts().is_some() {
-        hosts::reduce(request, ReduceOp::Average.name(), Mean::<T>(PhantomData), ReduceOp::Average)
+        hosts::reduce(
+            request,
+            ReduceOp::Average.name(),
+            Mean::<T>(PhantomData),
+            ReduceOp::Average,
+        )
     } else {
         request.reduce_here(ReduceOp::Average.name(), LongMean)
     }

@@ -16,13 +16,17 @@ pub struct Notices {
     /// The first cause stands.
     first: OnceLock<Failure>,
     pub processes: OnceLock<Vec<Arc<Socket>>>,
-    /// For each mailbox, a token of the thread that has made its rank's last call, which lives as long as that thread.
+    /// For each mailbox, a token of the thread that has made its rank's last call, which lives as
+    /// long as that thread.
     callers: Mutex<Vec<Weak<()>>>,
 }
 
 impl Notices {
     pub fn new(streams: &[Stream]) -> Result<Arc<Self>> {
-        let mailboxes = streams.iter().map(|stream| stream.device().pinned(1)).collect::<Result<_>>()?;
+        let mailboxes = streams
+            .iter()
+            .map(|stream| stream.device().pinned(1))
+            .collect::<Result<_>>()?;
         Ok(Arc::new(Self {
             mailboxes,
             first: OnceLock::new(),
@@ -31,7 +35,8 @@ impl Notices {
         }))
     }
 
-    /// Who may have to make the other ranks' calls, for one that this thread makes now for the rank with this mailbox.
+    /// Who may have to make the other ranks' calls, for one that this thread makes now for the rank
+    /// with this mailbox.
     pub fn awaited(&self, mailbox: usize) -> Awaited {
         thread_local!(static TOKEN: Arc<()> = Arc::default());
         if self.processes.get().is_some() {
@@ -40,10 +45,14 @@ impl Notices {
         let own = TOKEN.try_with(Arc::downgrade).unwrap_or_default();
         let mut callers = self.callers.lock();
         callers[mailbox] = Weak::new();
-        let is_left_to_others =
-            !callers.iter().any(|caller| caller.ptr_eq(&own)) && callers.iter().any(|caller| caller.strong_count() > 0);
+        let is_left_to_others = !callers.iter().any(|caller| caller.ptr_eq(&own))
+            && callers.iter().any(|caller| caller.strong_count() > 0);
         callers[mailbox] = own;
-        if is_left_to_others { Awaited::OtherThread } else { Awaited::Anyone }
+        if is_left_to_others {
+            Awaited::OtherThread
+        } else {
+            Awaited::Anyone
+        }
     }
 
     /// Tells everyone, unless they have been told of another failure.
@@ -62,7 +71,10 @@ impl Notices {
         });
         if is_first {
             let explanation = failure.explanation().unwrap_or_default();
-            self.send(Kind::Notice, &[bytemuck::bytes_of(&failure), explanation.as_bytes()].concat());
+            self.send(
+                Kind::Notice,
+                &[bytemuck::bytes_of(&failure), explanation.as_bytes()].concat(),
+            );
         }
     }
 
@@ -79,7 +91,11 @@ impl Notices {
 
     /// To the processes that are still there.
     pub fn send(&self, kind: Kind, body: &[u8]) {
-        self.processes.get().into_iter().flatten().for_each(|process| _ = process.send(kind, body));
+        self.processes
+            .get()
+            .into_iter()
+            .flatten()
+            .for_each(|process| _ = process.send(kind, body));
     }
 
     /// What the kernels with this mailbox have met, or else what has been posted.
@@ -87,7 +103,8 @@ impl Notices {
         let mailbox = self.mailboxes[mailbox].as_host_ptr();
         // SAFETY: a kernel writes the failure once, and then releases the flag.
         let met = unsafe {
-            (AtomicU32::from_ptr(&raw mut (*mailbox).has_failed).load(SeqCst) != 0).then(|| (*mailbox).failure)
+            (AtomicU32::from_ptr(&raw mut (*mailbox).has_failed).load(SeqCst) != 0)
+                .then(|| (*mailbox).failure)
         };
         met.or_else(|| self.first.get().copied())
     }
@@ -95,7 +112,8 @@ impl Notices {
     /// Of a process's only rank.
     pub fn crossings(&self) -> u64 {
         // SAFETY: kernels write it with atomics.
-        unsafe { AtomicU64::from_ptr(&raw mut (*self.mailboxes[0].as_host_ptr()).crossings) }.load(SeqCst)
+        unsafe { AtomicU64::from_ptr(&raw mut (*self.mailboxes[0].as_host_ptr()).crossings) }
+            .load(SeqCst)
     }
 }
 
@@ -117,7 +135,8 @@ impl AbortHandle {
     }
 }
 
-/// Breaks the communicator if a kernel that has it fails. It does not keep the mailboxes, whose device keeps this.
+/// Breaks the communicator if a kernel that has it fails. It does not keep the mailboxes, whose
+/// device keeps this.
 pub struct Sentry {
     pub rank: usize,
     pub mailbox: usize,
@@ -126,7 +145,9 @@ pub struct Sentry {
 
 impl Observer for Sentry {
     fn stopping(&self, cause: &Error) {
-        let Some(notices) = self.notices.upgrade() else { return };
+        let Some(notices) = self.notices.upgrade() else {
+            return;
+        };
         // The kernels tell each other of this communicator's own failures.
         if !is_of_a_communicator(cause) || notices.failure(self.mailbox).is_none() {
             notices.post(Failure::of_kernel(self.rank, &cause.to_string()));
@@ -140,6 +161,8 @@ impl Observer for Sentry {
 
 impl fmt::Debug for AbortHandle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("AbortHandle").field("rank", &self.rank).finish_non_exhaustive()
+        f.debug_struct("AbortHandle")
+            .field("rank", &self.rank)
+            .finish_non_exhaustive()
     }
 }

@@ -4,15 +4,19 @@ use super::communicator::Communicator;
 use super::hosts;
 use super::operator::Operator;
 use super::request::Request;
-use crate::device::call::Collective::{AllGather, AllReduce, AllToAll, Broadcast, Reduce, ReduceScatter};
+use crate::device::call::Collective::{
+    AllGather, AllReduce, AllToAll, Broadcast, Reduce, ReduceScatter,
+};
 use crate::device::call::{Call, Collective};
 use warpsmith_core::Pod;
 use warpsmith_runtime::{DeviceMemory, DeviceMemoryMut, Result};
 
-/// Each gives an `ErrorKind::InvalidArgument`, and queues nothing, if the lengths do not fit or a rank does not exist.
-/// Where data has a *part* for each rank, the parts are of one length, and in the order of the ranks.
+/// Each gives an `ErrorKind::InvalidArgument`, and queues nothing, if the lengths do not fit or a
+/// rank does not exist. Where data has a *part* for each rank, the parts are of one length, and in
+/// the order of the ranks.
 ///
-/// Across hosts, `all_to_all`, `send`, `recv`, an operator of your own and reducing 16-bit integers are `ErrorKind::Unsupported`.
+/// Across hosts, `all_to_all`, `send`, `recv`, an operator of your own and reducing 16-bit integers
+/// are `ErrorKind::Unsupported`.
 impl Communicator {
     /// Reduces all the ranks' `input`, element by element, into every rank's `output`.
     #[doc(alias("ncclAllReduce"))]
@@ -45,7 +49,8 @@ impl Communicator {
         Request::new(self, ReduceScatter, input, output).reduce(operator)
     }
 
-    /// Like [`Self::reduce_scatter`], into this rank's part of `data`. The other parts stay as they are.
+    /// Like [`Self::reduce_scatter`], into this rank's part of `data`. The other parts stay as they
+    /// are.
     pub fn reduce_scatter_in_place<T: Pod>(
         &self,
         data: &mut impl DeviceMemoryMut<Element = T>,
@@ -54,8 +59,8 @@ impl Communicator {
         Request::in_place(self, ReduceScatter, data).reduce(operator)
     }
 
-    /// Reduces all the ranks' `input` into the `output` of `root`. On other ranks `output` can have any length, and stays
-    /// as it is.
+    /// Reduces all the ranks' `input` into the `output` of `root`. On other ranks `output` can have
+    /// any length, and stays as it is.
     #[doc(alias("ncclReduce"))]
     pub fn reduce<T: Pod>(
         &self,
@@ -64,7 +69,9 @@ impl Communicator {
         operator: impl Operator<T>,
         root: usize,
     ) -> Result<()> {
-        Request::new(self, Reduce, input, output).rooted(root)?.reduce(operator)
+        Request::new(self, Reduce, input, output)
+            .rooted(root)?
+            .reduce(operator)
     }
 
     /// Like [`Self::reduce`], with `data` as both.
@@ -74,7 +81,9 @@ impl Communicator {
         operator: impl Operator<T>,
         root: usize,
     ) -> Result<()> {
-        Request::in_place(self, Reduce, data).rooted(root)?.reduce(operator)
+        Request::in_place(self, Reduce, data)
+            .rooted(root)?
+            .reduce(operator)
     }
 
     /// Copies each rank's `input` to its part of every rank's `output`.
@@ -88,11 +97,15 @@ impl Communicator {
     }
 
     /// Like [`Self::all_gather`], from this rank's part of `data`.
-    pub fn all_gather_in_place<T: Pod>(&self, data: &mut impl DeviceMemoryMut<Element = T>) -> Result<()> {
+    pub fn all_gather_in_place<T: Pod>(
+        &self,
+        data: &mut impl DeviceMemoryMut<Element = T>,
+    ) -> Result<()> {
         Request::in_place(self, AllGather, data).copy()
     }
 
-    /// Copies the `input` of `root` to every rank's `output`. On other ranks `input` can have any length.
+    /// Copies the `input` of `root` to every rank's `output`. On other ranks `input` can have any
+    /// length.
     #[doc(alias("ncclBroadcast"))]
     pub fn broadcast<T: Pod>(
         &self,
@@ -100,12 +113,20 @@ impl Communicator {
         output: &mut impl DeviceMemoryMut<Element = T>,
         root: usize,
     ) -> Result<()> {
-        Request::new(self, Broadcast, input, output).rooted(root)?.copy()
+        Request::new(self, Broadcast, input, output)
+            .rooted(root)?
+            .copy()
     }
 
     /// Like [`Self::broadcast`], with `data` as both.
-    pub fn broadcast_in_place<T: Pod>(&self, data: &mut impl DeviceMemoryMut<Element = T>, root: usize) -> Result<()> {
-        Request::in_place(self, Broadcast, data).rooted(root)?.copy()
+    pub fn broadcast_in_place<T: Pod>(
+        &self,
+        data: &mut impl DeviceMemoryMut<Element = T>,
+        root: usize,
+    ) -> Result<()> {
+        Request::in_place(self, Broadcast, data)
+            .rooted(root)?
+            .copy()
     }
 
     /// Copies part `j` of rank `i`'s `input` to part `i` of rank `j`'s `output`.
@@ -118,18 +139,28 @@ impl Communicator {
     }
 
     /// Like [`Self::all_to_all`], with `data` as both.
-    pub fn all_to_all_in_place<T: Pod>(&self, data: &mut impl DeviceMemoryMut<Element = T>) -> Result<()> {
+    pub fn all_to_all_in_place<T: Pod>(
+        &self,
+        data: &mut impl DeviceMemoryMut<Element = T>,
+    ) -> Result<()> {
         Request::in_place(self, AllToAll, data).copy()
     }
 
     /// Holds this rank's stream until every rank's has got here.
     pub fn barrier(&self) -> Result<()> {
-        let call = Call { collective: Collective::Barrier as u8, ..Call::default() };
-        if self.hosts().is_some() { hosts::barrier(self, call) } else { self.meet(call) }
+        let call = Call {
+            collective: Collective::Barrier as u8,
+            ..Call::default()
+        };
+        if self.hosts().is_some() {
+            hosts::barrier(self, call)
+        } else {
+            self.meet(call)
+        }
     }
 
-    /// Sends `data` to another rank. The stream is held until that one has started to receive it, so two ranks that send
-    /// to each other need [`Self::send_recv`].
+    /// Sends `data` to another rank. The stream is held until that one has started to receive it,
+    /// so two ranks that send to each other need [`Self::send_recv`].
     #[doc(alias("ncclSend"))]
     pub fn send<T: Pod>(&self, data: &impl DeviceMemory<Element = T>, to: usize) -> Result<()> {
         self.transfer(Some((data.as_device_slice(), to)), None)
@@ -137,11 +168,16 @@ impl Communicator {
 
     /// Receives what another rank sends, which must be as long as `data`.
     #[doc(alias("ncclRecv"))]
-    pub fn recv<T: Pod>(&self, data: &mut impl DeviceMemoryMut<Element = T>, from: usize) -> Result<()> {
+    pub fn recv<T: Pod>(
+        &self,
+        data: &mut impl DeviceMemoryMut<Element = T>,
+        from: usize,
+    ) -> Result<()> {
         self.transfer(None, Some((data.as_device_slice_mut(), from)))
     }
 
-    /// Does a [`Self::send`] and a [`Self::recv`] at once, as in a group of NCCL's. The two ranks may be the same, or this one.
+    /// Does a [`Self::send`] and a [`Self::recv`] at once, as in a group of NCCL's. The two ranks
+    /// may be the same, or this one.
     pub fn send_recv<T: Pod>(
         &self,
         input: &impl DeviceMemory<Element = T>,
@@ -149,6 +185,9 @@ impl Communicator {
         output: &mut impl DeviceMemoryMut<Element = T>,
         from: usize,
     ) -> Result<()> {
-        self.transfer(Some((input.as_device_slice(), to)), Some((output.as_device_slice_mut(), from)))
+        self.transfer(
+            Some((input.as_device_slice(), to)),
+            Some((output.as_device_slice_mut(), from)),
+        )
     }
 }

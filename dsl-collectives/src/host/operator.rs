@@ -9,7 +9,8 @@ use warpsmith_core::{DeviceType, Pod};
 use warpsmith_device::{DeviceFn, Scalar};
 use warpsmith_runtime::{Error, ErrorKind, Result};
 
-/// What the host can reduce with: a [`ReduceOp`], an [`InF32`], or the name of a `#[device]` function of two values.
+/// What the host can reduce with: a [`ReduceOp`], an [`InF32`], or the name of a `#[device]`
+/// function of two values.
 ///
 /// For any other [`Reduction`], implement this to give it back.
 #[diagnostic::on_unimplemented(
@@ -36,13 +37,17 @@ pub trait Operator<T: Pod> {
         if request.communicator.hosts().is_none() {
             return request.reduce_here(&Operator::<T>::name(&self), self.into_reduction());
         }
-        let message = format!("cannot reduce with `{}` across hosts, where NCCL does the work", self.name());
+        let message = format!(
+            "cannot reduce with `{}` across hosts, where NCCL does the work",
+            self.name()
+        );
         Err(Error::new(ErrorKind::Unsupported, message)
             .help("use a `ReduceOp`, or `all_gather` the values and reduce them in a kernel"))
     }
 }
 
-/// Whether dividing each value by the ranks, so that their sum fits, would lose ordinary small ones.
+/// Whether dividing each value by the ranks, so that their sum fits, would lose ordinary small
+/// ones.
 fn is_narrow<T: Scalar>() -> bool {
     T::MAX.cast::<f32>() <= f16::MAX.to_f32()
 }
@@ -61,7 +66,10 @@ impl<T: Scalar> Operator<T> for ReduceOp {
     fn queue_reduction(self, request: Request<T>) -> Result<()> {
         if const { T::IS_INTEGER } && self == Self::Average {
             return mean::average(request);
-        } else if const { size_of::<T>() == 2 && !T::IS_INTEGER } && self == Self::Average && is_narrow::<T>() {
+        } else if const { size_of::<T>() == 2 && !T::IS_INTEGER }
+            && self == Self::Average
+            && is_narrow::<T>()
+        {
             return mean::reduce::<T, f32>(request);
         }
         if request.communicator.hosts().is_some() {
@@ -111,6 +119,10 @@ impl<T: Pod> Request<'_, T> {
     }
 
     pub(super) fn copy(self) -> Result<()> {
-        if self.communicator.hosts().is_some() { hosts::copy(self) } else { self.copy_here() }
+        if self.communicator.hosts().is_some() {
+            hosts::copy(self)
+        } else {
+            self.copy_here()
+        }
     }
 }

@@ -1,7 +1,8 @@
 //! The thread that follows the other processes of a job.
 //!
-//! On one host each process is connected to every other, and across hosts to rank 0. A connection that ends without a
-//! goodbye means that its process has gone. Each process passes on the first failure that it hears of.
+//! On one host each process is connected to every other, and across hosts to rank 0. A connection
+//! that ends without a goodbye means that its process has gone. Each process passes on the first
+//! failure that it hears of.
 
 use super::notice::Notices;
 use crate::MAX_RANKS;
@@ -22,7 +23,8 @@ use warpsmith_runtime::{Error, ErrorKind, Result, Stream};
 
 /// How often a rank tells rank 0 how far it has got.
 const HEARTBEAT: Duration = Duration::from_millis(250);
-/// A stage between hosts gets this much longer than the timeout, since a host can tell better who keeps it waiting.
+/// A stage between hosts gets this much longer than the timeout, since a host can tell better who
+/// keeps it waiting.
 const GRACE: Duration = Duration::from_secs(1);
 /// How long an error of NCCL's is held back, in case it is about a process that has gone.
 const NCCL_GRACE: Duration = Duration::from_millis(300);
@@ -57,17 +59,33 @@ impl Crossings {
     pub fn new(nccl: Option<Arc<Nccl>>, rank_count: usize) -> Self {
         let moved = Instant::now();
         let counts = vec![(0, Instant::now()); rank_count];
-        Self { nccl, counts, moved, departure: None, nccl_failed: None, broken: None }
+        Self {
+            nccl,
+            counts,
+            moved,
+            departure: None,
+            nccl_failed: None,
+            broken: None,
+        }
     }
 
     /// On rank 0: why a rank has not got beyond this count.
     fn blame(&self, stuck: usize, count: u64, timeout: u64) -> Failure {
-        let is_behind = |rank: &usize| self.counts[*rank].0 < count || self.counts[*rank].1.elapsed() > GRACE;
+        let is_behind =
+            |rank: &usize| self.counts[*rank].0 < count || self.counts[*rank].1.elapsed() > GRACE;
         let mut failure = Failure::of(Cause::Behind, stuck);
-        for (name, rank) in failure.names.iter_mut().zip((0..self.counts.len()).filter(is_behind).take(MAX_RANKS)) {
+        for (name, rank) in failure
+            .names
+            .iter_mut()
+            .zip((0..self.counts.len()).filter(is_behind).take(MAX_RANKS))
+        {
             (*name, failure.entry, failure.timeout) = (rank as u16, failure.entry + 1, timeout);
         }
-        if failure.entry > 0 { failure } else { Failure::of(Cause::Nccl, stuck) }
+        if failure.entry > 0 {
+            failure
+        } else {
+            Failure::of(Cause::Nccl, stuck)
+        }
     }
 }
 
@@ -83,11 +101,24 @@ impl Watch {
         while leash.receive().is_ok() {
             connections.retain_mut(|(rank, connection)| self.listen(*rank, connection));
             self.check_crossings();
-            let pause = if self.crossings.is_some() { TICK } else { Duration::MAX };
-            wait(connections.iter().map(|(_, connection)| connection.as_fd()).chain([leash.as_fd()]), pause);
+            let pause = if self.crossings.is_some() {
+                TICK
+            } else {
+                Duration::MAX
+            };
+            wait(
+                connections
+                    .iter()
+                    .map(|(_, connection)| connection.as_fd())
+                    .chain([leash.as_fd()]),
+                pause,
+            );
         }
         if self.notices.failure(0).is_some() {
-            self.crossings.into_iter().flat_map(|crossings| crossings.nccl).for_each(|nccl| nccl.abort());
+            self.crossings
+                .into_iter()
+                .flat_map(|crossings| crossings.nccl)
+                .for_each(|nccl| nccl.abort());
         }
     }
 
@@ -115,12 +146,17 @@ impl Watch {
             (Kind::Notice, _) => self.notices.relay(&message.body)?,
             (Kind::Goodbye | Kind::Departure, Some(crossings)) => {
                 let departure = message.read::<[u64; 2]>()?;
-                if crossings.departure.is_none_or(|[count, _]| departure[0] < count) {
+                if crossings
+                    .departure
+                    .is_none_or(|[count, _]| departure[0] < count)
+                {
                     crossings.departure = Some(departure);
                     self.notices.send(Kind::Departure, &message.body);
                 }
             }
-            (Kind::Progress, Some(crossings)) => crossings.counts[rank] = (message.read()?, Instant::now()),
+            (Kind::Progress, Some(crossings)) => {
+                crossings.counts[rank] = (message.read()?, Instant::now())
+            }
             (Kind::Stuck, Some(crossings)) if self.rank == 0 => {
                 let [count, timeout] = message.read()?;
                 self.notices.post(crossings.blame(rank, count, timeout));
@@ -131,7 +167,18 @@ impl Watch {
     }
 
     fn check_crossings(&mut self) {
-        let (Self { rank, notices, timeout, crossings: Some(crossings) }, now) = (self, Instant::now()) else { return };
+        let (
+            Self {
+                rank,
+                notices,
+                timeout,
+                crossings: Some(crossings),
+            },
+            now,
+        ) = (self, Instant::now())
+        else {
+            return;
+        };
         if let Some(failure) = notices.failure(0) {
             notices.post(failure);
             if crossings.broken.get_or_insert(now).elapsed() >= ABORT_DELAY {
@@ -157,7 +204,11 @@ impl Watch {
             notices.post(Failure::of(Cause::Departed, departed as usize));
         } else if count % 2 == 0 {
             // It is not in a stage between hosts.
-        } else if crossings.nccl.as_ref().is_some_and(|nccl| nccl.has_failed()) {
+        } else if crossings
+            .nccl
+            .as_ref()
+            .is_some_and(|nccl| nccl.has_failed())
+        {
             if crossings.nccl_failed.get_or_insert(now).elapsed() >= NCCL_GRACE {
                 notices.post(Failure::of(Cause::Nccl, *rank));
             }
@@ -180,18 +231,38 @@ impl Watcher {
         connections: Connections,
         crossings: Option<Crossings>,
     ) -> Result<Self> {
-        notices.processes.get_or_init(|| connections.iter().map(|(_, connection)| connection.socket.clone()).collect());
+        notices.processes.get_or_init(|| {
+            connections
+                .iter()
+                .map(|(_, connection)| connection.socket.clone())
+                .collect()
+        });
         let start = || {
             let (leash, collar) = UnixStream::pair()?;
             let timeout = Arc::new(AtomicU64::new(u64::MAX));
             let collar = Connection::new(collar)?;
-            let watch = Watch { rank, notices: notices.clone(), timeout: timeout.clone(), crossings };
-            let thread =
-                thread::Builder::new().name("warpsmith-job".into()).spawn(|| watch.run(connections, collar))?;
-            Ok(Self { rank, notices, timeout, leash, thread })
+            let watch = Watch {
+                rank,
+                notices: notices.clone(),
+                timeout: timeout.clone(),
+                crossings,
+            };
+            let thread = thread::Builder::new()
+                .name("warpsmith-job".into())
+                .spawn(|| watch.run(connections, collar))?;
+            Ok(Self {
+                rank,
+                notices,
+                timeout,
+                leash,
+                thread,
+            })
         };
         start().map_err(|error: io::Error| {
-            Error::new(ErrorKind::Network, format!("cannot start to follow the job's other ranks: {error}"))
+            Error::new(
+                ErrorKind::Network,
+                format!("cannot start to follow the job's other ranks: {error}"),
+            )
         })
     }
 
@@ -199,16 +270,27 @@ impl Watcher {
         self.timeout.store(nanoseconds, Relaxed);
     }
 
-    /// Waits for the stream, leaving its failure to be reported, and says goodbye. A graph may yet make more calls.
+    /// Waits for the stream, leaving its failure to be reported, and says goodbye. A graph may yet
+    /// make more calls.
     pub fn leave(self, stream: &Stream, is_captured: bool) {
         if let Ok(end) = stream.record() {
             while end.is_complete().is_ok_and(|is_complete| !is_complete) {
                 thread::sleep(Duration::from_micros(200));
             }
         }
-        self.notices.failure(0).into_iter().for_each(|failure| self.notices.post(failure));
-        let count = if is_captured { u64::MAX } else { self.notices.crossings() };
-        self.notices.send(Kind::Goodbye, bytemuck::bytes_of(&[count, self.rank as u64]));
+        self.notices
+            .failure(0)
+            .into_iter()
+            .for_each(|failure| self.notices.post(failure));
+        let count = if is_captured {
+            u64::MAX
+        } else {
+            self.notices.crossings()
+        };
+        self.notices.send(
+            Kind::Goodbye,
+            bytemuck::bytes_of(&[count, self.rank as u64]),
+        );
         // A child that was forked may have a copy of it.
         _ = self.leash.shutdown(std::net::Shutdown::Both);
         _ = self.thread.join();

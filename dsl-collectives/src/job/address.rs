@@ -1,7 +1,7 @@
 //! Where a process listens for others.
 //!
-//! On one host that is an abstract Unix socket, which is no file and goes with its process. Anyone can connect to one, so
-//! both ends ask Linux who the other is, and speak only to their own user.
+//! On one host that is an abstract Unix socket, which is no file and goes with its process. Anyone
+//! can connect to one, so both ends ask Linux who the other is, and speak only to their own user.
 
 use super::connection::Connection;
 use super::launcher::is_loopback;
@@ -32,7 +32,12 @@ pub struct Listener {
 }
 
 fn local_socket() -> io::Result<OwnedFd> {
-    Ok(net::socket_with(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK, None)?)
+    Ok(net::socket_with(
+        AddressFamily::UNIX,
+        SocketType::STREAM,
+        SocketFlags::CLOEXEC | SocketFlags::NONBLOCK,
+        None,
+    )?)
 }
 
 fn is_own_user(socket: &OwnedFd) -> bool {
@@ -46,39 +51,63 @@ impl Address {
 
     /// That of the job's rank 0.
     pub fn of(job: &JobId) -> Self {
-        job.address.clone().map_or_else(|| Self::local(hash(job.name.as_bytes()).into()), Self::Network)
+        job.address.clone().map_or_else(
+            || Self::local(hash(job.name.as_bytes()).into()),
+            Self::Network,
+        )
     }
 
     /// For a loopback address: one on this host that stands for it.
     pub fn side_door(&self) -> Option<Self> {
-        let Self::Network(address) = self else { return None };
+        let Self::Network(address) = self else {
+            return None;
+        };
         let (host, port) = address.rsplit_once(':')?;
-        is_loopback(host).then(|| Self::Local(format!("warpsmith/{}/port/{port}", geteuid().as_raw())))
+        is_loopback(host)
+            .then(|| Self::Local(format!("warpsmith/{}/port/{port}", geteuid().as_raw())))
     }
 
     pub fn listen(&self) -> io::Result<Listener> {
         let descriptor = match self {
             Self::Local(name) => {
                 let socket = local_socket()?;
-                net::bind(&socket, &SocketAddrUnix::new_abstract_name(name.as_bytes())?).map(|()| socket)?
+                net::bind(
+                    &socket,
+                    &SocketAddrUnix::new_abstract_name(name.as_bytes())?,
+                )
+                .map(|()| socket)?
             }
             Self::Network(address) => {
                 let (host, port) = address.rsplit_once(':').unwrap_or_default();
                 let port = port.parse().unwrap_or_default();
                 // A host's own name often leads to an address that the others cannot reach.
-                let is_ipv6 = || address.to_socket_addrs().is_ok_and(|mut all| all.any(|one| one.is_ipv6()));
+                let is_ipv6 = || {
+                    address
+                        .to_socket_addrs()
+                        .is_ok_and(|mut all| all.any(|one| one.is_ipv6()))
+                };
                 let listener = if is_loopback(host) {
-                    TcpListener::bind(address.to_socket_addrs()?.next().ok_or(ErrorKind::AddrNotAvailable)?)
+                    TcpListener::bind(
+                        address
+                            .to_socket_addrs()?
+                            .next()
+                            .ok_or(ErrorKind::AddrNotAvailable)?,
+                    )
                 } else if is_ipv6() {
                     TcpListener::bind((Ipv6Addr::UNSPECIFIED, port))
                 } else {
                     TcpListener::bind((Ipv4Addr::UNSPECIFIED, port))
                 }?;
-                listener.set_nonblocking(true).map(|()| OwnedFd::from(listener))?
+                listener
+                    .set_nonblocking(true)
+                    .map(|()| OwnedFd::from(listener))?
             }
         };
         net::listen(&descriptor, BACKLOG)?;
-        Ok(Listener { descriptor, is_local: matches!(self, Self::Local(_)) })
+        Ok(Listener {
+            descriptor,
+            is_local: matches!(self, Self::Local(_)),
+        })
     }
 
     /// It fails with `PermissionDenied` if another user listens there.
@@ -86,14 +115,31 @@ impl Address {
         match self {
             Self::Local(name) => {
                 let socket = local_socket()?;
-                net::connect(&socket, &SocketAddrUnix::new_abstract_name(name.as_bytes())?)?;
-                let stranger = || io::Error::new(ErrorKind::PermissionDenied, "another user's process listens there");
-                if is_own_user(&socket) { Connection::new(socket) } else { Err(stranger()) }
+                net::connect(
+                    &socket,
+                    &SocketAddrUnix::new_abstract_name(name.as_bytes())?,
+                )?;
+                let stranger = || {
+                    io::Error::new(
+                        ErrorKind::PermissionDenied,
+                        "another user's process listens there",
+                    )
+                };
+                if is_own_user(&socket) {
+                    Connection::new(socket)
+                } else {
+                    Err(stranger())
+                }
             }
             Self::Network(address) => {
-                let attempt =
-                    |last: io::Result<_>, one| last.or_else(|_| TcpStream::connect_timeout(&one, CONNECT_TIMEOUT));
-                Connection::new(address.to_socket_addrs()?.fold(Err(ErrorKind::AddrNotAvailable.into()), attempt)?)
+                let attempt = |last: io::Result<_>, one| {
+                    last.or_else(|_| TcpStream::connect_timeout(&one, CONNECT_TIMEOUT))
+                };
+                Connection::new(
+                    address
+                        .to_socket_addrs()?
+                        .fold(Err(ErrorKind::AddrNotAvailable.into()), attempt)?,
+                )
             }
         }
     }
@@ -103,7 +149,8 @@ impl Listener {
     /// The next connection that is waiting, if any.
     pub fn accept(&self) -> io::Result<Option<Connection>> {
         loop {
-            match net::accept_with(&self.descriptor, SocketFlags::CLOEXEC).map_err(io::Error::from) {
+            match net::accept_with(&self.descriptor, SocketFlags::CLOEXEC).map_err(io::Error::from)
+            {
                 Ok(socket) if !self.is_local || is_own_user(&socket) => {
                     if let Ok(connection) = Connection::new(socket) {
                         return Ok(Some(connection));
@@ -111,7 +158,11 @@ impl Listener {
                 }
                 Ok(_) => {}
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(None),
-                Err(error) if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::ConnectionAborted) => {}
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        ErrorKind::Interrupted | ErrorKind::ConnectionAborted
+                    ) => {}
                 Err(error) => return Err(error),
             }
         }

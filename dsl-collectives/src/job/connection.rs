@@ -13,7 +13,8 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::time::Duration;
 
-/// A message is this, its kind, the length of its body as four little-endian bytes, the body, and on a sealed connection a tag.
+/// A message is this, its kind, the length of its body as four little-endian bytes, the body, and
+/// on a sealed connection a tag.
 const MAGIC: &[u8; 3] = b"Wsm";
 const HEAD_BYTES: usize = 8;
 pub const MAX_BODY_BYTES: usize = 1 << 18;
@@ -42,7 +43,10 @@ pub enum Kind {
 
 const KINDS: [Kind; 12] = {
     use Kind::*;
-    [Hello, Offer, Answer, GiveUp, Refusal, Handle, Notice, Goodbye, Departure, Progress, Stuck, Nonce]
+    [
+        Hello, Offer, Answer, GiveUp, Refusal, Handle, Notice, Goodbye, Departure, Progress, Stuck,
+        Nonce,
+    ]
 };
 
 pub struct Message {
@@ -71,7 +75,13 @@ impl Socket {
     }
 
     pub fn send_with(&self, kind: Kind, body: &[u8], handles: &[BorrowedFd]) -> io::Result<()> {
-        let mut bytes = [&MAGIC[..], &[kind as u8], &(body.len() as u32).to_le_bytes(), body].concat();
+        let mut bytes = [
+            &MAGIC[..],
+            &[kind as u8],
+            &(body.len() as u32).to_le_bytes(),
+            body,
+        ]
+        .concat();
         let mut seal = self.sending.lock();
         if let Some(seal) = &mut *seal {
             bytes.extend(seal.tag(&bytes));
@@ -83,7 +93,12 @@ impl Socket {
             if sent == 0 && !handles.is_empty() {
                 beside.push(SendAncillaryMessage::ScmRights(handles));
             }
-            match net::sendmsg(&self.descriptor, &[IoSlice::new(&bytes[sent..])], &mut beside, SendFlags::NOSIGNAL) {
+            match net::sendmsg(
+                &self.descriptor,
+                &[IoSlice::new(&bytes[sent..])],
+                &mut beside,
+                SendFlags::NOSIGNAL,
+            ) {
                 Ok(more) => sent += more,
                 Err(Errno::INTR) => {}
                 Err(error) => {
@@ -114,7 +129,10 @@ impl Connection {
         // A Unix socket has no such delay.
         _ = sockopt::set_tcp_nodelay(&descriptor, true);
         Ok(Self {
-            socket: Arc::new(Socket { descriptor, sending: Mutex::new(None) }),
+            socket: Arc::new(Socket {
+                descriptor,
+                sending: Mutex::new(None),
+            }),
             partial: Vec::new(),
             handle: None,
             seal: None,
@@ -127,29 +145,47 @@ impl Connection {
         self.seal = Some(received);
     }
 
-    /// Ends it with something that is no message, which shows that it was refused and gives nothing away.
+    /// Ends it with something that is no message, which shows that it was refused and gives nothing
+    /// away.
     pub fn turn_away(self) {
-        _ = net::send(&self.socket.descriptor, &[0; HEAD_BYTES], SendFlags::NOSIGNAL | SendFlags::DONTWAIT);
+        _ = net::send(
+            &self.socket.descriptor,
+            &[0; HEAD_BYTES],
+            SendFlags::NOSIGNAL | SendFlags::DONTWAIT,
+        );
     }
 
-    /// The next message, if all of it has come. It fails at the end, and with `InvalidData` at what is no message.
+    /// The next message, if all of it has come. It fails at the end, and with `InvalidData` at what
+    /// is no message.
     pub fn receive(&mut self) -> io::Result<Option<Message>> {
         loop {
             let known = self.partial.len();
             let mut wanted = HEAD_BYTES;
-            if let Some(&[m0, m1, m2, kind, ref length @ ..]) = self.partial.first_chunk::<HEAD_BYTES>() {
+            if let Some(&[m0, m1, m2, kind, ref length @ ..]) =
+                self.partial.first_chunk::<HEAD_BYTES>()
+            {
                 let length = u32::from_le_bytes(*length) as usize;
-                let kind = KINDS.get(usize::from(kind)).filter(|_| [m0, m1, m2] == *MAGIC && length <= MAX_BODY_BYTES);
+                let kind = KINDS
+                    .get(usize::from(kind))
+                    .filter(|_| [m0, m1, m2] == *MAGIC && length <= MAX_BODY_BYTES);
                 let kind = *kind.ok_or(io::ErrorKind::InvalidData)?;
                 wanted += length + if self.seal.is_some() { TAG_BYTES } else { 0 };
                 if known == wanted {
                     let mut message = std::mem::take(&mut self.partial);
                     let tag = message.split_off(HEAD_BYTES + length);
-                    if self.seal.as_mut().is_some_and(|seal| !seal.verify(&message, &tag)) {
+                    if self
+                        .seal
+                        .as_mut()
+                        .is_some_and(|seal| !seal.verify(&message, &tag))
+                    {
                         return Err(io::ErrorKind::InvalidData.into());
                     }
                     let body = message.split_off(HEAD_BYTES);
-                    return Ok(Some(Message { kind, body, handle: self.handle.take() }));
+                    return Ok(Some(Message {
+                        kind,
+                        body,
+                        handle: self.handle.take(),
+                    }));
                 }
             }
             let mut bytes = [0; 4096];
@@ -157,8 +193,12 @@ impl Connection {
             let room = bytes.len().min(wanted - known);
             let mut beside = RecvAncillaryBuffer::new(&mut space);
             let flags = RecvFlags::DONTWAIT | RecvFlags::CMSG_CLOEXEC;
-            match net::recvmsg(&self.socket.descriptor, &mut [IoSliceMut::new(&mut bytes[..room])], &mut beside, flags)
-            {
+            match net::recvmsg(
+                &self.socket.descriptor,
+                &mut [IoSliceMut::new(&mut bytes[..room])],
+                &mut beside,
+                flags,
+            ) {
                 Ok(read) if read.bytes == 0 => return Err(io::ErrorKind::UnexpectedEof.into()),
                 Ok(read) => self.partial.extend(&bytes[..read.bytes]),
                 Err(Errno::AGAIN | Errno::INTR) => return Ok(None),
@@ -179,6 +219,8 @@ impl AsFd for Connection {
 
 /// Waits until any of them has something to read, for at most so long. It may return for no reason.
 pub fn wait<'a>(sources: impl Iterator<Item = BorrowedFd<'a>>, limit: Duration) {
-    let mut sources: Vec<_> = sources.map(|source| PollFd::from_borrowed_fd(source, PollFlags::IN)).collect();
+    let mut sources: Vec<_> = sources
+        .map(|source| PollFd::from_borrowed_fd(source, PollFlags::IN))
+        .collect();
     _ = rustix::event::poll(&mut sources, Timespec::try_from(limit).ok().as_ref());
 }

@@ -1,7 +1,8 @@
 //! How rank 0 and another process learn that they may talk.
 //!
-//! On one host Linux tells each that the other is its own user. Over TCP each sends a nonce, and from then on every message
-//! has a tag that takes the job's [secret](super::secret) to make. Until its hello has come, a stranger changes nothing.
+//! On one host Linux tells each that the other is its own user. Over TCP each sends a nonce, and
+//! from then on every message has a tag that takes the job's [secret](super::secret) to make. Until
+//! its hello has come, a stranger changes nothing.
 
 use super::address::{Address, Listener};
 use super::connection::{Connection, Kind, Message, wait};
@@ -31,16 +32,27 @@ impl Way {
     pub fn of(job: &JobId) -> Result<Self> {
         let address = Address::of(job);
         let side_door = address.side_door();
-        let secret = if let Address::Network(_) = address { Secret::find(job)? } else { None };
+        let secret = if let Address::Network(_) = address {
+            Secret::find(job)?
+        } else {
+            None
+        };
         if matches!(address, Address::Network(_)) && side_door.is_none() && secret.is_none() {
             return Err(secret::missing(job));
         }
-        Ok(Self { address, side_door, secret })
+        Ok(Self {
+            address,
+            side_door,
+            secret,
+        })
     }
 
     pub fn listen(&self, rank_count: usize) -> io::Result<Door> {
-        let listeners =
-            [&self.address].into_iter().chain(&self.side_door).map(Address::listen).collect::<io::Result<_>>()?;
+        let listeners = [&self.address]
+            .into_iter()
+            .chain(&self.side_door)
+            .map(Address::listen)
+            .collect::<io::Result<_>>()?;
         Ok(Door {
             listeners,
             secret: self.secret.clone(),
@@ -49,7 +61,8 @@ impl Way {
         })
     }
 
-    /// Connects, and says hello. It fails with `InvalidData` if what listens there does not know the secret.
+    /// Connects, and says hello. It fails with `InvalidData` if what listens there does not know
+    /// the secret.
     pub fn knock(&self, hello: &[u8]) -> io::Result<Connection> {
         let mut connection = match (&self.secret, &self.side_door) {
             (None, Some(side_door)) => side_door.connect()?,
@@ -58,8 +71,13 @@ impl Way {
         if let Some(secret) = &self.secret {
             let nonce = random();
             connection.socket.send(Kind::Nonce, &nonce)?;
-            let theirs = answer(&mut connection, Kind::Nonce)?.read().ok_or(io::ErrorKind::InvalidData)?;
-            connection.seal(secret.seal([nonce, theirs], true), secret.seal([nonce, theirs], false));
+            let theirs = answer(&mut connection, Kind::Nonce)?
+                .read()
+                .ok_or(io::ErrorKind::InvalidData)?;
+            connection.seal(
+                secret.seal([nonce, theirs], true),
+                secret.seal([nonce, theirs], false),
+            );
         }
         connection.socket.send(Kind::Hello, hello)?;
         answer(&mut connection, Kind::Hello).map(|_| connection)
@@ -94,15 +112,25 @@ pub struct Door {
 
 impl Door {
     pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.listeners.iter().map(AsFd::as_fd).chain(self.strangers.iter().map(|stranger| stranger.connection.as_fd()))
+        self.listeners.iter().map(AsFd::as_fd).chain(
+            self.strangers
+                .iter()
+                .map(|stranger| stranger.connection.as_fd()),
+        )
     }
 
-    /// Those that have said hello since the last call, each with what it said. Whatever else has come is dropped.
+    /// Those that have said hello since the last call, each with what it said. Whatever else has
+    /// come is dropped.
     pub fn arrivals(&mut self) -> io::Result<Vec<(Vec<u8>, Connection)>> {
         for listener in &self.listeners {
             for _ in 0..MAX_STRANGERS {
-                let Some(connection) = listener.accept()? else { break };
-                self.strangers.push_back(Stranger { connection, is_trusted: listener.is_local });
+                let Some(connection) = listener.accept()? else {
+                    break;
+                };
+                self.strangers.push_back(Stranger {
+                    connection,
+                    is_trusted: listener.is_local,
+                });
             }
         }
         let mut arrivals = Vec::new();
@@ -122,13 +150,19 @@ impl Door {
                 {
                     let nonces = [theirs, random()];
                     _ = stranger.connection.socket.send(Kind::Nonce, &nonces[1]);
-                    stranger.connection.seal(secret.seal(nonces, false), secret.seal(nonces, true));
-                    self.strangers.push_back(Stranger { is_trusted: true, ..stranger });
+                    stranger
+                        .connection
+                        .seal(secret.seal(nonces, false), secret.seal(nonces, true));
+                    self.strangers.push_back(Stranger {
+                        is_trusted: true,
+                        ..stranger
+                    });
                 }
                 _ => stranger.connection.turn_away(),
             }
         }
-        self.strangers.drain(..self.strangers.len().saturating_sub(self.room));
+        self.strangers
+            .drain(..self.strangers.len().saturating_sub(self.room));
         Ok(arrivals)
     }
 }

@@ -57,7 +57,13 @@ const LAUNCHERS: [Launcher; 4] = [
 ];
 
 fn text(variable: &str) -> Option<String> {
-    Some(std::env::var_os(variable)?.to_string_lossy().trim().to_owned()).filter(|text| !text.is_empty())
+    Some(
+        std::env::var_os(variable)?
+            .to_string_lossy()
+            .trim()
+            .to_owned(),
+    )
+    .filter(|text| !text.is_empty())
 }
 
 fn invalid(message: String) -> Error {
@@ -65,8 +71,10 @@ fn invalid(message: String) -> Error {
 }
 
 fn number(variable: &str) -> Result<Option<usize>> {
-    let parse =
-        |text: String| text.parse().map_err(|_| invalid(format!("{variable} is {text:?}, which is no whole number")));
+    let parse = |text: String| {
+        text.parse()
+            .map_err(|_| invalid(format!("{variable} is {text:?}, which is no whole number")))
+    };
     text(variable).map(parse).transpose()
 }
 
@@ -74,7 +82,10 @@ fn number(variable: &str) -> Result<Option<usize>> {
 fn first_node(list: &str) -> String {
     let mut node = String::new();
     let mut rest = list;
-    while let Some((before, after)) = rest.split_once('[').filter(|(before, _)| !before.contains(',')) {
+    while let Some((before, after)) = rest
+        .split_once('[')
+        .filter(|(before, _)| !before.contains(','))
+    {
         let (ranges, after) = after.split_once(']').unwrap_or((after, ""));
         node.extend([before, ranges.split([',', '-']).next().unwrap_or_default()]);
         rest = after;
@@ -82,32 +93,51 @@ fn first_node(list: &str) -> String {
     node + rest.split(',').next().unwrap_or_default()
 }
 
-/// The nearest ancestor of this process that does not have `variable`, and so is the one that set it.
+/// The nearest ancestor of this process that does not have `variable`, and so is the one that set
+/// it.
 fn process_that_set(variable: &str) -> Option<String> {
     let parent = |process: &String| {
         let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-        Some(status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().to_owned())
+        Some(
+            status
+                .lines()
+                .find_map(|line| line.strip_prefix("PPid:"))?
+                .trim()
+                .to_owned(),
+        )
     };
     let assignment = format!("{variable}=");
     std::iter::successors(parent(&"self".to_owned()), parent).find(|process| {
         let environment = std::fs::read(format!("/proc/{process}/environ")).unwrap_or_default();
-        !environment.split(|byte| *byte == 0).any(|entry| entry.starts_with(assignment.as_bytes()))
+        !environment
+            .split(|byte| *byte == 0)
+            .any(|entry| entry.starts_with(assignment.as_bytes()))
     })
 }
 
 impl Launcher {
     fn is_in_charge(&self) -> bool {
         // `srun` can set Hydra's rank and size, but not the rest.
-        let marker = if self.identity.is_empty() { self.local_rank } else { self.rank };
-        [self.rank, self.rank_count, marker].into_iter().all(|variable| text(variable).is_some())
+        let marker = if self.identity.is_empty() {
+            self.local_rank
+        } else {
+            self.rank
+        };
+        [self.rank, self.rank_count, marker]
+            .into_iter()
+            .all(|variable| text(variable).is_some())
     }
 
     fn member(&self) -> Result<Member> {
-        let [rank, rank_count] = [number(self.rank)?, number(self.rank_count)?].map(Option::unwrap_or_default);
-        let mut member = Member::new(JobId::random(), rank, rank_count)
-            .map_err(|error| error.help(format_args!("{} and {} say so", self.rank, self.rank_count)))?;
+        let [rank, rank_count] =
+            [number(self.rank)?, number(self.rank_count)?].map(Option::unwrap_or_default);
+        let mut member = Member::new(JobId::random(), rank, rank_count).map_err(|error| {
+            error.help(format_args!("{} and {} say so", self.rank, self.rank_count))
+        })?;
         if let Some(job) = text("WARPSMITH_JOB") {
-            let job = job.parse().map_err(|error| invalid(format!("WARPSMITH_JOB is wrong, since {error}")))?;
+            let job = job
+                .parse()
+                .map_err(|error| invalid(format!("WARPSMITH_JOB is wrong, since {error}")))?;
             member = Member::new(job, rank, rank_count)?;
         } else if rank_count > 1 {
             member = Member::new(self.job(rank, rank_count)?, rank, rank_count)?;
@@ -117,21 +147,32 @@ impl Launcher {
 
     fn job(&self, rank: usize, rank_count: usize) -> Result<JobId> {
         let first = match self.local_count {
-            Some(_) => text("MASTER_ADDR").or_else(|| text("SLURM_JOB_NODELIST").map(|list| first_node(&list))),
+            Some(_) => text("MASTER_ADDR")
+                .or_else(|| text("SLURM_JOB_NODELIST").map(|list| first_node(&list))),
             None => text("SLURM_STEP_NODELIST").map(|list| first_node(&list)),
         };
-        let is_one_host = match (self.local_count, self.local_count.map(number).transpose()?.flatten()) {
+        let is_one_host = match (
+            self.local_count,
+            self.local_count.map(number).transpose()?.flatten(),
+        ) {
             (_, Some(here)) => here == rank_count,
             (None, _) => number("SLURM_STEP_NUM_NODES")? == Some(1),
             _ => first.as_deref().is_none_or(is_loopback),
         };
         // Each host may have its own name for the first.
-        let variables = self.identity.iter().filter(|variable| is_one_host || **variable != "MASTER_ADDR");
+        let variables = self
+            .identity
+            .iter()
+            .filter(|variable| is_one_host || **variable != "MASTER_ADDR");
         let mut identity: Vec<_> = variables.filter_map(|variable| text(variable)).collect();
         if self.identity.is_empty() && is_one_host {
             identity.extend(process_that_set(self.rank));
         }
-        let form = if is_one_host { "a name" } else { "`name@host:port`, with the host of rank 0," };
+        let form = if is_one_host {
+            "a name"
+        } else {
+            "`name@host:port`, with the host of rank 0,"
+        };
         if identity.is_empty() {
             return Err(invalid(format!(
                 "{} and {} are set, but nothing tells this job from others",
@@ -140,40 +181,63 @@ impl Launcher {
             .help(format_args!("set WARPSMITH_JOB to {form} on every rank")));
         }
         let key = hash(identity.join("\n").as_bytes());
-        let job = JobId { name: format!("{}-{key:016x}", self.name), address: None };
+        let job = JobId {
+            name: format!("{}-{key:016x}", self.name),
+            address: None,
+        };
         let port = PORTS.start + key % (PORTS.end - PORTS.start);
         match first {
             _ if is_one_host => Ok(job),
-            Some(host) if rank == 0 && is_loopback(&host) && !host.contains(':') => job.at(&format!("0.0.0.0:{port}")),
-            Some(host) if host.contains(':') && !host.starts_with('[') => job.at(&format!("[{host}]:{port}")),
+            Some(host) if rank == 0 && is_loopback(&host) && !host.contains(':') => {
+                job.at(&format!("0.0.0.0:{port}"))
+            }
+            Some(host) if host.contains(':') && !host.starts_with('[') => {
+                job.at(&format!("[{host}]:{port}"))
+            }
             Some(host) => job.at(&format!("{host}:{port}")),
-            None => Err(invalid("this job has several hosts, and nothing says which has rank 0".to_owned())
-                .help("set MASTER_ADDR to that host on every rank, as with `mpirun -x MASTER_ADDR=node0`")),
+            None => Err(invalid(
+                "this job has several hosts, and nothing says which has rank 0".to_owned(),
+            )
+            .help(
+                "set MASTER_ADDR to that host on every rank, as with `mpirun -x MASTER_ADDR=node0`",
+            )),
         }
     }
 }
 
 /// Whether only this host can have that name.
 pub fn is_loopback(host: &str) -> bool {
-    host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+    host == "localhost"
+        || host
+            .trim_matches(['[', ']'])
+            .parse::<IpAddr>()
+            .is_ok_and(|address| address.is_loopback())
 }
 
 impl Member {
-    /// This process, as `torchrun`, `mpirun` or `srun` started it. With no launcher it is the only rank of its job.
+    /// This process, as `torchrun`, `mpirun` or `srun` started it. With no launcher it is the only
+    /// rank of its job.
     ///
-    /// Any other launcher can set `RANK`, `WORLD_SIZE`, `LOCAL_RANK`, and `WARPSMITH_JOB` to a [`JobId`].
+    /// Any other launcher can set `RANK`, `WORLD_SIZE`, `LOCAL_RANK`, and `WARPSMITH_JOB` to a
+    /// [`JobId`].
     ///
     /// # Errors
     /// `ErrorKind::InvalidArgument`, if a variable is missing or makes no sense.
     pub fn from_env() -> Result<Self> {
         let mut launchers = LAUNCHERS.iter().filter(|launcher| launcher.is_in_charge());
         if let Some(launcher) = launchers.next() {
-            // A container often comes with these set, and every rank would then make a job of its own.
+            // A container often comes with these set, and every rank would then make a job of its
+            // own.
             let is_preset = launcher.rank == "RANK" && text("TORCHELASTIC_RUN_ID").is_none();
-            let is_alone = |launcher: &Launcher| text(launcher.rank_count).is_some_and(|count| count == "1");
-            return match launchers.find(|outer| is_preset && is_alone(launcher) && !is_alone(outer)) {
-                Some(outer) => Err(invalid(format!("WORLD_SIZE is 1, but {} is not", outer.rank_count))
-                    .help("unset RANK and WORLD_SIZE; for jobs of one rank each, use `Member::new`")),
+            let is_alone =
+                |launcher: &Launcher| text(launcher.rank_count).is_some_and(|count| count == "1");
+            return match launchers.find(|outer| is_preset && is_alone(launcher) && !is_alone(outer))
+            {
+                Some(outer) => Err(invalid(format!(
+                    "WORLD_SIZE is 1, but {} is not",
+                    outer.rank_count
+                ))
+                .help("unset RANK and WORLD_SIZE; for jobs of one rank each, use `Member::new`")),
                 None => launcher.member(),
             };
         }

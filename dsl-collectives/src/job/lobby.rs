@@ -26,12 +26,24 @@ struct Hello {
 
 impl Hello {
     fn of(member: &Member) -> Self {
-        let version = format!("{} (layout {})", env!("CARGO_PKG_VERSION"), size_of::<Header>());
-        Self { job: member.job().name.clone(), version, rank: member.rank(), rank_count: member.rank_count() }
+        let version = format!(
+            "{} (layout {})",
+            env!("CARGO_PKG_VERSION"),
+            size_of::<Header>()
+        );
+        Self {
+            job: member.job().name.clone(),
+            version,
+            rank: member.rank(),
+            rank_count: member.rank_count(),
+        }
     }
 
     fn write(&self) -> String {
-        format!("{}\n{}\n{}\n{}", self.job, self.version, self.rank, self.rank_count)
+        format!(
+            "{}\n{}\n{}\n{}",
+            self.job, self.version, self.rank, self.rank_count
+        )
     }
 
     fn read(body: &[u8]) -> Option<Self> {
@@ -40,7 +52,12 @@ impl Hello {
         let version = lines.next()?.to_owned();
         let rank = lines.next()?.parse().ok()?;
         let rank_count = lines.next()?.parse().ok()?;
-        (rank < rank_count).then_some(Self { job, version, rank, rank_count })
+        (rank < rank_count).then_some(Self {
+            job,
+            version,
+            rank,
+            rank_count,
+        })
     }
 }
 
@@ -59,24 +76,42 @@ fn unreachable(action: &str, address: &Address, error: &io::Error) -> Error {
         true => "rank 0 keeps a socket for each rank: raise `ulimit -n`",
         false => "choose another identifier for the job, as with WARPSMITH_JOB",
     };
-    Error::new(ErrorKind::Network, format!("cannot {action} at {address}: {error}")).help(help)
+    Error::new(
+        ErrorKind::Network,
+        format!("cannot {action} at {address}: {error}"),
+    )
+    .help(help)
 }
 
 impl Lobby {
-    /// Waits a little, and gives those of this job that have said hello meanwhile. Whatever else has come is dropped.
+    /// Waits a little, and gives those of this job that have said hello meanwhile. Whatever else
+    /// has come is dropped.
     fn arrivals(&mut self) -> io::Result<Vec<(Hello, Connection)>> {
-        wait(self.admitted.iter().flatten().map(AsFd::as_fd).chain(self.door.descriptors()), TICK);
+        wait(
+            self.admitted
+                .iter()
+                .flatten()
+                .map(AsFd::as_fd)
+                .chain(self.door.descriptors()),
+            TICK,
+        );
         let mut arrivals = Vec::new();
         for (hello, stranger) in self.door.arrivals()? {
             match Hello::read(&hello) {
                 Some(hello) if hello.job == self.own.job => {
-                    self.has_come.get_mut(hello.rank).into_iter().for_each(|has_come| *has_come = true);
+                    self.has_come
+                        .get_mut(hello.rank)
+                        .into_iter()
+                        .for_each(|has_come| *has_come = true);
                     arrivals.push((hello, stranger));
                 }
                 Some(_) => refuse(
                     [&stranger],
-                    &Error::new(ErrorKind::Network, "another job listens at this job's address")
-                        .help("choose another port, as with WARPSMITH_JOB"),
+                    &Error::new(
+                        ErrorKind::Network,
+                        "another job listens at this job's address",
+                    )
+                    .help("choose another port, as with WARPSMITH_JOB"),
                 ),
                 None => {}
             }
@@ -84,15 +119,28 @@ impl Lobby {
         Ok(arrivals)
     }
 
-    fn check(&self, Hello { version, rank, rank_count, .. }: &Hello) -> Result<()> {
+    fn check(
+        &self,
+        Hello {
+            version,
+            rank,
+            rank_count,
+            ..
+        }: &Hello,
+    ) -> Result<()> {
         let (message, help) = if *version != self.own.version {
             (
-                format!("rank {rank} has Warpsmith {version}, and rank 0 has {}", self.own.version),
+                format!(
+                    "rank {rank} has Warpsmith {version}, and rank 0 has {}",
+                    self.own.version
+                ),
                 "run one build on all",
             )
         } else if *rank_count != self.own.rank_count {
-            let message =
-                format!("rank {rank} has a job of {rank_count} ranks, and rank 0 one of {}", self.own.rank_count);
+            let message = format!(
+                "rank {rank} has a job of {rank_count} ranks, and rank 0 one of {}",
+                self.own.rank_count
+            );
             (message, "give every rank the same size")
         } else if *rank == 0 || self.admitted[*rank].is_some() {
             (
@@ -102,12 +150,18 @@ impl Lobby {
         } else {
             return Ok(());
         };
-        Err(Error::new(ErrorKind::RankMismatch, format!("the job cannot form: {message}")).help(help))
+        Err(Error::new(
+            ErrorKind::RankMismatch,
+            format!("the job cannot form: {message}"),
+        )
+        .help(help))
     }
 
     fn admit_all(&mut self, address: &Address, deadline: &mut Deadline) -> Result<()> {
         loop {
-            let arrivals = self.arrivals().map_err(|error| unreachable("admit a rank", address, &error))?;
+            let arrivals = self
+                .arrivals()
+                .map_err(|error| unreachable("admit a rank", address, &error))?;
             let mut outcome = Ok(());
             for (hello, connection) in arrivals {
                 outcome = outcome.and_then(|()| self.check(&hello));
@@ -117,11 +171,15 @@ impl Lobby {
                 }
             }
             outcome?;
-            let missing: Vec<_> = (1..self.admitted.len()).filter(|&rank| self.admitted[rank].is_none()).collect();
+            let missing: Vec<_> = (1..self.admitted.len())
+                .filter(|&rank| self.admitted[rank].is_none())
+                .collect();
             if missing.is_empty() {
                 return Ok(());
             }
-            let mut limit = deadline.is_past(|| list(missing.iter().copied())).then_some(deadline.limit);
+            let mut limit = deadline
+                .is_past(|| list(missing.iter().copied()))
+                .then_some(deadline.limit);
             for (rank, connection) in self.admitted.iter_mut().enumerate() {
                 match connection.as_mut().map_or(Ok(None), Connection::receive) {
                     Ok(None) => {}
@@ -141,8 +199,13 @@ impl Lobby {
         refuse(self.admitted.iter().flatten(), error);
         self.admitted.clear();
         let start = Instant::now();
-        while error.kind() != ErrorKind::Timeout && start.elapsed() < LINGER && self.has_come[1..].contains(&false) {
-            let Ok(arrivals) = self.arrivals() else { return };
+        while error.kind() != ErrorKind::Timeout
+            && start.elapsed() < LINGER
+            && self.has_come[1..].contains(&false)
+        {
+            let Ok(arrivals) = self.arrivals() else {
+                return;
+            };
             refuse(arrivals.iter().map(|(_, connection)| connection), error);
         }
     }
@@ -162,22 +225,36 @@ pub fn assemble(member: &Member, limit: Duration) -> Result<Rendezvous> {
     // What else has the address may be another rank 0, which says so at once.
     let is_first = member.rank() == 0;
     let in_use = |error: Error| match error.kind() {
-        ErrorKind::Timeout if is_first => unreachable("listen", address, &io::ErrorKind::AddrInUse.into()),
+        ErrorKind::Timeout if is_first => {
+            unreachable("listen", address, &io::ErrorKind::AddrInUse.into())
+        }
         _ => error,
     };
-    let mut for_first = Deadline::new(member.rank(), if is_first { limit.min(LINGER) } else { limit });
+    let mut for_first = Deadline::new(
+        member.rank(),
+        if is_first { limit.min(LINGER) } else { limit },
+    );
     loop {
         match is_first.then(|| way.listen(own.rank_count)) {
             Some(Ok(door)) => {
                 let admitted = (0..own.rank_count).map(|_| None).collect();
                 let has_come = vec![false; own.rank_count];
-                let mut lobby = Lobby { job: member.job().clone(), own, door, admitted, has_come };
+                let mut lobby = Lobby {
+                    job: member.job().clone(),
+                    own,
+                    door,
+                    admitted,
+                    has_come,
+                };
                 lobby
                     .admit_all(address, &mut Deadline::new(0, limit))
                     .inspect_err(|error| lobby.explain_to_latecomers(error))?;
                 // The address is free for the next communicator before any rank can ask for one.
                 drop(lobby.door);
-                return Ok(Rendezvous::of_first(lobby.admitted.into_iter().flatten().collect(), limit));
+                return Ok(Rendezvous::of_first(
+                    lobby.admitted.into_iter().flatten().collect(),
+                    limit,
+                ));
             }
             // If it is in use, whoever has it may be able to say why.
             Some(Err(error)) if error.kind() != io::ErrorKind::AddrInUse => {
@@ -188,8 +265,9 @@ pub fn assemble(member: &Member, limit: Duration) -> Result<Rendezvous> {
         match way.knock(own.write().as_bytes()) {
             Ok(first) => return Rendezvous::of_other(member, first, for_first).map_err(in_use),
             Err(error) if error.kind() == io::ErrorKind::InvalidData => {
-                let message =
-                    format!("something other than this job listens at {address}, or its rank 0 has another secret");
+                let message = format!(
+                    "something other than this job listens at {address}, or its rank 0 has another secret"
+                );
                 return Err(Error::new(ErrorKind::Network, message)
                     .help("give every rank the same WARPSMITH_SECRET, or choose another port, as with WARPSMITH_JOB"));
             }

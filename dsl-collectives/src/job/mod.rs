@@ -1,4 +1,5 @@
-//! Finding the ranks of a job: the launcher's variables, sockets, the secret, and which ranks share a host.
+//! Finding the ranks of a job: the launcher's variables, sockets, the secret, and which ranks share
+//! a host.
 
 mod address;
 pub mod connection;

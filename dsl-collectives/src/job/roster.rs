@@ -25,10 +25,15 @@ unsafe impl Pod for Card {}
 
 /// Processes are on one host if they can share a Unix socket, unless NCCL has been told otherwise.
 fn host() -> u64 {
-    let named = std::env::var_os("NCCL_HOSTID").unwrap_or_default().into_vec();
+    let named = std::env::var_os("NCCL_HOSTID")
+        .unwrap_or_default()
+        .into_vec();
     let boot = std::fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default();
     let name = std::fs::read("/proc/sys/kernel/hostname").unwrap_or_default();
-    let network = std::fs::read_link("/proc/self/ns/net").unwrap_or_default().into_os_string().into_vec();
+    let network = std::fs::read_link("/proc/self/ns/net")
+        .unwrap_or_default()
+        .into_os_string()
+        .into_vec();
     hash(&[named, boot, name, network].join(&0))
 }
 
@@ -54,18 +59,28 @@ pub struct Roster {
 impl Roster {
     /// Every rank comes to the same result.
     pub fn new(cards: &[Card], options: &Options) -> Result<Self> {
-        let differs = |part: fn(&Card) -> u64| cards.iter().position(|card| part(card) != part(&cards[0]));
+        let differs =
+            |part: fn(&Card) -> u64| cards.iter().position(|card| part(card) != part(&cards[0]));
         if let Some(rank) = differs(|card| card.is_simulator.into()) {
-            let [simulated, real] = if cards[0].is_simulator != 0 { [0, rank] } else { [rank, 0] };
+            let [simulated, real] = if cards[0].is_simulator != 0 {
+                [0, rank]
+            } else {
+                [rank, 0]
+            };
             let message = format!("rank {simulated} is on the simulator, and rank {real} on a GPU");
-            return Err(Error::new(ErrorKind::RankMismatch, message).help("set WARPSMITH_DEVICE alike on every rank"));
+            return Err(Error::new(ErrorKind::RankMismatch, message)
+                .help("set WARPSMITH_DEVICE alike on every rank"));
         } else if let Some(rank) = differs(|card| card.options) {
             let message = format!("rank {rank} and rank 0 ask for different numbers of channels");
-            return Err(Error::new(ErrorKind::RankMismatch, message).help("give every rank the same options"));
+            return Err(Error::new(ErrorKind::RankMismatch, message)
+                .help("give every rank the same options"));
         }
         let mut hosts: Vec<Vec<usize>> = Vec::new();
         for (rank, card) in cards.iter().enumerate() {
-            match hosts.iter_mut().find(|ranks| cards[ranks[0]].host == card.host) {
+            match hosts
+                .iter_mut()
+                .find(|ranks| cards[ranks[0]].host == card.host)
+            {
                 Some(ranks) => ranks.push(rank),
                 None => hosts.push(vec![rank]),
             }
@@ -93,15 +108,22 @@ impl Roster {
         for (rank, card) in cards.iter().enumerate() {
             let sharing = cards.iter().filter(|other| other.gpu == card.gpu).count();
             let gpu = format!("the GPU of rank {rank}");
-            channels = channels.min(options.channels_on(&gpu, card.multiprocessors as usize, sharing)?);
+            channels =
+                channels.min(options.channels_on(&gpu, card.multiprocessors as usize, sharing)?);
         }
         Ok(Self { hosts, channels })
     }
 
     /// A rank's host, and its place there.
     pub fn find(&self, rank: usize) -> (usize, usize) {
-        let find = |(host, ranks): (usize, &Vec<usize>)| Some((host, ranks.iter().position(|&other| other == rank)?));
-        self.hosts.iter().enumerate().find_map(find).expect("every rank is on a host")
+        let find = |(host, ranks): (usize, &Vec<usize>)| {
+            Some((host, ranks.iter().position(|&other| other == rank)?))
+        };
+        self.hosts
+            .iter()
+            .enumerate()
+            .find_map(find)
+            .expect("every rank is on a host")
     }
 
     /// The rank at this place of each host.

@@ -1,7 +1,8 @@
 //! NCCL's library, which is opened when a job first has several hosts.
 //!
-//! cudarc has bindings for it, but does not look for `libnccl.so.2`, the only name that NCCL's runtime packages install.
-//! They would also make NCCL a link-time dependency of any program in which another crate links cudarc directly.
+//! cudarc has bindings for it, but does not look for `libnccl.so.2`, the only name that NCCL's
+//! runtime packages install. They would also make NCCL a link-time dependency of any program in
+//! which another crate links cudarc directly.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::path::PathBuf;
@@ -58,7 +59,8 @@ macro_rules! functions {
         impl Library {
             fn bind(loaded: libloading::Library) -> Result<Self, String> {
                 let missing = |symbol| format!("it lacks `{symbol}`");
-                // SAFETY: these are the signatures in `nccl.h`, and the library is kept beside them.
+                // SAFETY: these are the signatures in `nccl.h`, and the library is kept beside
+                // them.
                 $(let $field = *unsafe { loaded.get(stringify!($symbol)) }.map_err(|_| missing(stringify!($symbol)))?;)*
                 Ok(Self { $($field,)* _loaded: loaded })
             }
@@ -88,24 +90,45 @@ fn beside_pythons() -> Vec<PathBuf> {
     let libraries = env::split_paths(&path)
         .filter(|bin| bin.is_absolute())
         .filter_map(|bin| fs::read_dir(bin.parent()?.join("lib")).ok());
-    let pythons =
-        libraries.flatten().flatten().filter(|entry| entry.file_name().to_string_lossy().starts_with("python3"));
+    let pythons = libraries
+        .flatten()
+        .flatten()
+        .filter(|entry| entry.file_name().to_string_lossy().starts_with("python3"));
     let files = pythons.flat_map(|python| {
-        ["site", "dist"].map(|kind| python.path().join(format!("{kind}-packages/nvidia/nccl/lib/libnccl.so.2")))
+        ["site", "dist"].map(|kind| {
+            python
+                .path()
+                .join(format!("{kind}-packages/nvidia/nccl/lib/libnccl.so.2"))
+        })
     });
     files.filter(|file| file.is_file()).collect()
 }
 
 impl Library {
-    /// `WARPSMITH_NCCL` if that is set; else the system's, or one that the process has loaded; else a Python package's.
+    /// `WARPSMITH_NCCL` if that is set; else the system's, or one that the process has loaded; else
+    /// a Python package's.
     pub fn get() -> Result<&'static Self> {
         static OPENED: OnceLock<Result<Library, String>> = OnceLock::new();
-        let search = || match env::var_os("WARPSMITH_NCCL").filter(|path| !path.is_empty()).map(PathBuf::from) {
-            Some(path) => Self::open(&path)
-                .map_err(|cause| format!("WARPSMITH_NCCL is `{}`, which cannot be used: {cause}", path.display())),
+        let search = || match env::var_os("WARPSMITH_NCCL")
+            .filter(|path| !path.is_empty())
+            .map(PathBuf::from)
+        {
+            Some(path) => Self::open(&path).map_err(|cause| {
+                format!(
+                    "WARPSMITH_NCCL is `{}`, which cannot be used: {cause}",
+                    path.display()
+                )
+            }),
             None => Self::open("libnccl.so.2".as_ref())
-                .or_else(|cause| beside_pythons().iter().find_map(|path| Self::open(path).ok()).ok_or(cause))
-                .map_err(|cause| format!("found no usable NCCL, which a job of several hosts needs: {cause}")),
+                .or_else(|cause| {
+                    beside_pythons()
+                        .iter()
+                        .find_map(|path| Self::open(path).ok())
+                        .ok_or(cause)
+                })
+                .map_err(|cause| {
+                    format!("found no usable NCCL, which a job of several hosts needs: {cause}")
+                }),
         };
         OPENED.get_or_init(search).as_ref().map_err(|message| {
             Error::new(ErrorKind::NoNccl, message)
@@ -114,11 +137,16 @@ impl Library {
     }
 
     fn open(path: &std::path::Path) -> Result<Self, String> {
-        let explain =
-            |error: libloading::Error| std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
+        let explain = |error: libloading::Error| {
+            std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string)
+        };
         // SAFETY: the user or the system vouches that this is NCCL, whose initialisers are sound.
         let library = Self::bind(unsafe { libloading::Library::new(path) }.map_err(explain)?)?;
-        if library.number() < OLDEST { Err(format!("it is NCCL {}", library.version())) } else { Ok(library) }
+        if library.number() < OLDEST {
+            Err(format!("it is NCCL {}", library.version()))
+        } else {
+            Ok(library)
+        }
     }
 
     fn number(&self) -> c_int {
@@ -129,7 +157,12 @@ impl Library {
     }
 
     fn version(&self) -> String {
-        format!("{}.{}.{}", self.number() / 10_000, self.number() / 100 % 100, self.number() % 100)
+        format!(
+            "{}.{}.{}",
+            self.number() / 10_000,
+            self.number() / 100 % 100,
+            self.number() % 100
+        )
     }
 
     /// `action` completes "NCCL could not …".
@@ -139,11 +172,15 @@ impl Library {
         }
         // SAFETY: both give static text, and the second does not use its communicator.
         let [kind, detail] = unsafe {
-            [(self.error_string)(code), (self.last_error)(std::ptr::null_mut())]
-                .map(|text| CStr::from_ptr(text).to_string_lossy())
+            [
+                (self.error_string)(code),
+                (self.last_error)(std::ptr::null_mut()),
+            ]
+            .map(|text| CStr::from_ptr(text).to_string_lossy())
         };
         let message = format!("NCCL could not {action}: {kind}. {detail}");
-        Err(Error::new(ErrorKind::Network, message.trim_end()).help("NCCL_DEBUG=INFO has it say more"))
+        Err(Error::new(ErrorKind::Network, message.trim_end())
+            .help("NCCL_DEBUG=INFO has it say more"))
     }
 }
 

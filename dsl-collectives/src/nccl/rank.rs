@@ -14,7 +14,8 @@ use warpsmith_runtime::{DeviceSliceMut, Error, ErrorKind, Result, Stream};
 
 /// How long a call spins, before it sleeps between looks.
 const SPIN: Duration = Duration::from_millis(1);
-/// A call waits this much longer than the timeout, by when the job has usually found who is missing.
+/// A call waits this much longer than the timeout, by when the job has usually found who is
+/// missing.
 const GRACE: Duration = Duration::from_secs(5);
 /// How long dropping it waits for NCCL to let go.
 const MAX_ENDING: Duration = Duration::from_secs(10);
@@ -74,7 +75,10 @@ pub fn data_type<T: 'static>() -> Option<c_int> {
         f64 = 8,
         bf16 = 9
     );
-    codes.into_iter().find(|(known, _)| *known == TypeId::of::<T>()).map(|(_, code)| code)
+    codes
+        .into_iter()
+        .find(|(known, _)| *known == TypeId::of::<T>())
+        .map(|(_, code)| code)
 }
 
 /// Its `ncclRedOp_t`. What an average has beyond a sum is done before and after.
@@ -101,13 +105,21 @@ impl Handle {
 }
 
 impl Nccl {
-    /// Opens NCCL. The first rank of a communicator gets what all need to [`start`](Self::start) it.
+    /// Opens NCCL. The first rank of a communicator gets what all need to [`start`](Self::start)
+    /// it.
     pub fn id(stream: &Stream, is_first: bool) -> Result<[u8; 128]> {
         let library = Library::get()?;
         let mut id = UniqueId([0; 128]);
         // SAFETY: it only writes the identifier.
         stream.in_context(|_| {
-            library.check("start", if is_first { unsafe { (library.unique_id)(&raw mut id) } } else { SUCCESS })
+            library.check(
+                "start",
+                if is_first {
+                    unsafe { (library.unique_id)(&raw mut id) }
+                } else {
+                    SUCCESS
+                },
+            )
         })?;
         Ok(id.0)
     }
@@ -135,12 +147,22 @@ impl Nccl {
         library.check(CONNECTING, if code == IN_PROGRESS { SUCCESS } else { code })?;
         let handle = Mutex::new(Some(Handle(handle)));
         let ending = Mutex::default();
-        Ok(Arc::new(Self { library, stream: stream.clone(), handle, ending, rank, rank_count, timeout }))
+        Ok(Arc::new(Self {
+            library,
+            stream: stream.clone(),
+            handle,
+            ending,
+            rank,
+            rank_count,
+            timeout,
+        }))
     }
 
     fn with(&self, call: impl FnOnce(Handle) -> c_int) -> Result<c_int> {
         let handle = self.handle.lock();
-        handle.map(call).ok_or_else(|| Error::new(ErrorKind::Network, "NCCL has been aborted"))
+        handle
+            .map(call)
+            .ok_or_else(|| Error::new(ErrorKind::Network, "NCCL has been aborted"))
     }
 
     fn state(&self) -> Result<c_int> {
@@ -149,13 +171,16 @@ impl Nccl {
     }
 
     pub fn has_failed(&self) -> bool {
-        self.state().is_ok_and(|state| state != SUCCESS && state != IN_PROGRESS)
+        self.state()
+            .is_ok_and(|state| state != SUCCESS && state != IN_PROGRESS)
     }
 
-    /// Waits for the other ranks, unless `check` fails, and makes each kind of call at sizes up to `bytes`.
+    /// Waits for the other ranks, unless `check` fails, and makes each kind of call at sizes up to
+    /// `bytes`.
     ///
-    /// NCCL picks an algorithm by the size, and connects it at its first use, which waits for the kernels on the GPU. In a
-    /// user's call one of those may be waiting for a rank that the same thread has yet to queue.
+    /// NCCL picks an algorithm by the size, and connects it at its first use, which waits for the
+    /// kernels on the GPU. In a user's call one of those may be waiting for a rank that the same
+    /// thread has yet to queue.
     pub fn connect(
         self: &Arc<Self>,
         stream: &Stream,
@@ -163,14 +188,20 @@ impl Nccl {
         mut check: impl FnMut() -> Result<()>,
     ) -> Result<()> {
         use Operation::{AllGather, AllReduce, Broadcast, ReduceScatter};
-        let mut settle =
-            |is_done: &dyn Fn() -> Result<bool>| self.settle(CONNECTING, || check().and_then(|()| is_done()));
+        let mut settle = |is_done: &dyn Fn() -> Result<bool>| {
+            self.settle(CONNECTING, || check().and_then(|()| is_done()))
+        };
         settle(&|| Ok(true))?;
         let mut scratch = stream.zeros::<u8>(bytes)?;
-        for size in
-            std::iter::successors(Some(LADDER.0), |size| Some(size * LADDER.1)).take_while(|&size| size <= bytes)
+        for size in std::iter::successors(Some(LADDER.0), |size| Some(size * LADDER.1))
+            .take_while(|&size| size <= bytes)
         {
-            for operation in [AllGather, AllReduce(ReduceOp::Sum), ReduceScatter(ReduceOp::Sum), Broadcast(0)] {
+            for operation in [
+                AllGather,
+                AllReduce(ReduceOp::Sum),
+                ReduceScatter(ReduceOp::Sum),
+                Broadcast(0),
+            ] {
                 self.call(stream, operation, scratch.slice_mut(..size)?, |_| Ok(()))?;
                 settle(&|| Ok(true))?;
             }
@@ -179,14 +210,20 @@ impl Nccl {
         settle(&|| end.is_complete())
     }
 
-    /// Waits until NCCL has done the host's part of the last call, and `is_done` agrees. `action` completes "NCCL could not …".
+    /// Waits until NCCL has done the host's part of the last call, and `is_done` agrees. `action`
+    /// completes "NCCL could not …".
     fn settle(&self, action: &str, mut is_done: impl FnMut() -> Result<bool>) -> Result<()> {
         let start = Instant::now();
         loop {
             let at_best = if is_done()? { SUCCESS } else { IN_PROGRESS };
-            match self.state().map(|state| if state == SUCCESS { at_best } else { state })? {
+            match self
+                .state()
+                .map(|state| if state == SUCCESS { at_best } else { state })?
+            {
                 IN_PROGRESS if start.elapsed() < SPIN => thread::yield_now(),
-                IN_PROGRESS if start.elapsed() < self.timeout.saturating_add(GRACE) => thread::sleep(SPIN / 10),
+                IN_PROGRESS if start.elapsed() < self.timeout.saturating_add(GRACE) => {
+                    thread::sleep(SPIN / 10)
+                }
                 IN_PROGRESS => {
                     return Err(Error::new(
                         ErrorKind::Timeout,
@@ -206,7 +243,9 @@ impl Nccl {
         operation: Operation,
         data: DeviceSliceMut<T>,
     ) -> Result<()> {
-        self.call(stream, operation, data, |nccl| nccl.settle(QUEUEING, || Ok(true)))
+        self.call(stream, operation, data, |nccl| {
+            nccl.settle(QUEUEING, || Ok(true))
+        })
     }
 
     /// `meanwhile` is called if NCCL goes on with it in the background.
@@ -224,22 +263,37 @@ impl Nccl {
         let kind = data_type::<T>().unwrap_or(-1);
         let part = count / self.rank_count;
         let work = move |stream| {
-            let [all, own] = [address, address + nccl.rank * part * size].map(std::ptr::without_provenance_mut);
-            let Library { all_reduce, reduce_scatter, all_gather, broadcast, .. } = nccl.library;
+            let [all, own] =
+                [address, address + nccl.rank * part * size].map(std::ptr::without_provenance_mut);
+            let Library {
+                all_reduce,
+                reduce_scatter,
+                all_gather,
+                broadcast,
+                ..
+            } = nccl.library;
             // SAFETY: `with` has the lock and a live handle, and each call stays inside `data`.
             let code = nccl.with(|Handle(handle)| unsafe {
                 match operation {
-                    Operation::AllReduce(how) => all_reduce(all, all, count, kind, operator(how), handle, stream),
+                    Operation::AllReduce(how) => {
+                        all_reduce(all, all, count, kind, operator(how), handle, stream)
+                    }
                     Operation::ReduceScatter(how) => {
                         reduce_scatter(all, own, part, kind, operator(how), handle, stream)
                     }
-                    Operation::AllGather => all_gather(own, all, part * size, BYTES, handle, stream),
+                    Operation::AllGather => {
+                        all_gather(own, all, part * size, BYTES, handle, stream)
+                    }
                     Operation::Broadcast(root) => {
                         broadcast(all, all, count * size, BYTES, root as c_int, handle, stream)
                     }
                 }
             })?;
-            if code == IN_PROGRESS { meanwhile(&nccl) } else { nccl.library.check(QUEUEING, code) }
+            if code == IN_PROGRESS {
+                meanwhile(&nccl)
+            } else {
+                nccl.library.check(QUEUEING, code)
+            }
         };
         // SAFETY: NCCL uses only `data`, and memory of its own.
         unsafe { stream.external(&mut data, work) }
@@ -252,7 +306,9 @@ impl Nccl {
 
     /// NCCL's ways to end wait for its kernels and for graphs that hold them, so they get a thread.
     fn end(&self, is_clean: bool) {
-        let Some(handle) = self.handle.lock().take() else { return };
+        let Some(handle) = self.handle.lock().take() else {
+            return;
+        };
         let library = self.library;
         let (done, ending) = mpsc::channel();
         *self.ending.lock() = Some(ending);
@@ -260,21 +316,35 @@ impl Nccl {
         let work = move || unsafe {
             let _done = done;
             let handle = handle;
-            let mut state = if is_clean { (library.finalize)(handle.0) } else { -1 };
+            let mut state = if is_clean {
+                (library.finalize)(handle.0)
+            } else {
+                -1
+            };
             while state == IN_PROGRESS {
                 thread::sleep(SPIN);
                 state = handle.state(library);
             }
-            if state == SUCCESS { (library.destroy)(handle.0) } else { (library.abort)(handle.0) }
+            if state == SUCCESS {
+                (library.destroy)(handle.0)
+            } else {
+                (library.abort)(handle.0)
+            }
         };
         let stream = self.stream.clone();
-        _ = thread::Builder::new().name("warpsmith-nccl".into()).spawn(move || stream.in_context(|_| Ok(work())));
+        _ = thread::Builder::new()
+            .name("warpsmith-nccl".into())
+            .spawn(move || stream.in_context(|_| Ok(work())));
     }
 }
 
 impl Drop for Nccl {
     fn drop(&mut self) {
         self.end(self.state().is_ok_and(|state| state == SUCCESS));
-        _ = self.ending.get_mut().take().map(|ending| ending.recv_timeout(MAX_ENDING));
+        _ = self
+            .ending
+            .get_mut()
+            .take()
+            .map(|ending| ending.recv_timeout(MAX_ENDING));
     }
 }

@@ -1,4 +1,5 @@
-//! `Clone` and `Default`: a user's marked `impl`, or field by field for a type that is `core`'s or derives them.
+//! `Clone` and `Default`: a user's marked `impl`, or field by field for a type that is `core`'s or
+//! derives them.
 
 use super::{Builtin, library_function};
 use crate::eval::{Evaluator, Flow, Place, Value};
@@ -20,10 +21,14 @@ impl Evaluator<'_> {
 
     /// `place` is where the value is, if that is known.
     fn clone_of(&mut self, value: Value, place: Option<&Place>) -> Flow<Value> {
-        let Value::Record(record) = &value else { return self.unless_opaque(value) };
+        let Value::Record(record) = &value else {
+            return self.unless_opaque(value);
+        };
         if let Some(user) = record.kind.user() {
             if !self.is_derived(&record.kind, "Clone") {
-                let place = place.cloned().map_or_else(|| self.lend(value.clone()), Ok)?;
+                let place = place
+                    .cloned()
+                    .map_or_else(|| self.lend(value.clone()), Ok)?;
                 let arguments = vec![Value::pointer(place, PointerKind::Shared)];
                 return match self.implementation("Clone", "clone", &arguments)? {
                     Some(own) => self.invoke(own, arguments, None),
@@ -35,10 +40,11 @@ impl Evaluator<'_> {
         }
         if let Kind::Closure(closure) = &record.kind
             && closure.may_consume
-            && record
-                .fields
-                .iter()
-                .any(|field| field.referent().is_some_and(|pointer| pointer.kind == PointerKind::Mutable))
+            && record.fields.iter().any(|field| {
+                field
+                    .referent()
+                    .is_some_and(|pointer| pointer.kind == PointerKind::Mutable)
+            })
         {
             return self.refuse(
                 "cannot tell whether this closure moves what it changes, or borrows it\n  help: make it a `move` closure",
@@ -46,41 +52,57 @@ impl Evaluator<'_> {
         }
         let has_own_clone = self.has_own_clone(&self.type_of(&value));
         // Some iterators still hold what `core`'s have given up, which must not be cloned.
-        if let Some(duplicate) = record.kind.library().and_then(|iterator| library_function(iterator, "duplicate"))
+        if let Some(duplicate) = record
+            .kind
+            .library()
+            .and_then(|iterator| library_function(iterator, "duplicate"))
             && has_own_clone
         {
-            return self.borrowed(value.clone()).and_then(|original| self.invoke(duplicate, vec![original], None));
+            return self
+                .borrowed(value.clone())
+                .and_then(|original| self.invoke(duplicate, vec![original], None));
         }
         let place = place.filter(|_| has_own_clone);
         let mut fields = record.fields.clone();
-        for (index, field) in fields.iter_mut().enumerate().filter(|(_, field)| !matches!(field, Value::Num(_))) {
+        for (index, field) in fields
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, field)| !matches!(field, Value::Num(_)))
+        {
             let is_owned = match &record.kind {
-                Kind::Closure(closure) => Num::bool(closure.captures[index].mode == CaptureMode::Moved),
-                kind if kind.is_enum() => {
-                    self.num(&record.fields[0]).map(|tag| self.ir.equal(tag, Num::tag(index - 1)))?
+                Kind::Closure(closure) => {
+                    Num::bool(closure.captures[index].mode == CaptureMode::Moved)
                 }
+                kind if kind.is_enum() => self
+                    .num(&record.fields[0])
+                    .map(|tag| self.ir.equal(tag, Num::tag(index - 1)))?,
                 _ => Num::TRUE,
             };
             let original = field.clone();
             let part = place.map(|whole| match record.kind {
-                Kind::Array => self.as_slice(whole).and_then(|all| self.element(&all, Num::usize(index as u64))),
+                Kind::Array => self
+                    .as_slice(whole)
+                    .and_then(|all| self.element(&all, Num::usize(index as u64))),
                 _ => self.field(whole, index),
             });
             let part = part.transpose()?;
-            *field =
-                self.branch(is_owned, |this| this.clone_of(original.clone(), part.as_ref()), |_| Ok(original.clone()))?;
+            *field = self.branch(
+                is_owned,
+                |this| this.clone_of(original.clone(), part.as_ref()),
+                |_| Ok(original.clone()),
+            )?;
         }
         Ok(Value::record(record.kind.clone(), fields))
     }
 
-    /// A function item is copied. A unit struct that is not marked looks like one, but may have any `impl`.
+    /// A function item is copied. A unit struct that is not marked looks like one, but may have any
+    /// `impl`.
     fn unless_opaque(&mut self, value: Value) -> Flow<Value> {
         match &value {
             Value::Function(item)
-                if item
-                    .term()
-                    .path()
-                    .is_some_and(|path| !path.is_constructor && path.name.starts_with(char::is_uppercase)) =>
+                if item.term().path().is_some_and(|path| {
+                    !path.is_constructor && path.name.starts_with(char::is_uppercase)
+                }) =>
             {
                 self.missing_trait("Clone", &[value])
             }
@@ -88,10 +110,17 @@ impl Evaluator<'_> {
         }
     }
 
-    /// `core` passes this on to the parts of an array, an `Option` and a `Result`, and a user's type may have its own.
+    /// `core` passes this on to the parts of an array, an `Option` and a `Result`, and a user's
+    /// type may have its own.
     pub(super) fn clone_from(&mut self, target: &Place, source: &Place) -> Flow<()> {
-        let overwrite = |this: &mut Self| this.cloned(source).and_then(|clone| this.write(target, clone));
-        match self.kind_at(source).filter(|_| self.has_own_clone(&self.type_at(source))) {
+        let overwrite = |this: &mut Self| {
+            this.cloned(source)
+                .and_then(|clone| this.write(target, clone))
+        };
+        match self
+            .kind_at(source)
+            .filter(|_| self.has_own_clone(&self.type_at(source)))
+        {
             Some(Kind::Array) => {
                 let target = self.as_slice(target)?;
                 let source = self.as_slice(source)?;
@@ -108,25 +137,32 @@ impl Evaluator<'_> {
                         let both = this.ir.and(was, is);
                         this.when(both, |this| {
                             let [target, source] = [target, source].map(|whole| {
-                                this.field(whole, variant + 1).and_then(|payload| this.field(&payload, 0))
+                                this.field(whole, variant + 1)
+                                    .and_then(|payload| this.field(&payload, 0))
                             });
-                            this.clone_from(&target?, &source?).and_then(|()| this.jump(done, Value::unit()))
+                            this.clone_from(&target?, &source?)
+                                .and_then(|()| this.jump(done, Value::unit()))
                         })?;
                     }
                     overwrite(this).map(|()| Value::unit())
                 });
                 passed_on.map(drop)
             }
-            Some(ref kind) if let (Some(user), false) = (kind.user(), self.is_derived(kind, "Clone")) => {
+            Some(ref kind)
+                if let (Some(user), false) = (kind.user(), self.is_derived(kind, "Clone")) =>
+            {
                 let arguments = vec![
                     Value::pointer(target.clone(), PointerKind::Mutable),
                     Value::pointer(source.clone(), PointerKind::Shared),
                 ];
-                match (self.implementation("Clone", "clone_from", &arguments)?, self.membership("Clone", user.host)) {
+                match (
+                    self.implementation("Clone", "clone_from", &arguments)?,
+                    self.membership("Clone", user.host),
+                ) {
                     (Some(own), _) => self.invoke(own, arguments, None).map(drop),
-                    (None, Some(membership)) => {
-                        self.check_provided(membership, "clone_from").and_then(|()| overwrite(self))
-                    }
+                    (None, Some(membership)) => self
+                        .check_provided(membership, "clone_from")
+                        .and_then(|()| overwrite(self)),
                     (None, None) => self.missing_trait("Clone", &arguments),
                 }
             }
@@ -137,7 +173,11 @@ impl Evaluator<'_> {
     /// The `Default` of what a call returns.
     pub(super) fn default_of(&mut self, call: &Builtin) -> Flow<Value> {
         let types = &self.lessons.types;
-        let host = call.site.described.cloned().or_else(|| call.site.result().map(|result| types.identified(result)));
+        let host = call
+            .site
+            .described
+            .cloned()
+            .or_else(|| call.site.result().map(|result| types.identified(result)));
         let named = || {
             call.operand_types()
                 .0
@@ -151,31 +191,54 @@ impl Evaluator<'_> {
         Ok(match ty {
             Type::Scalar(Scalar::Str) => self.string("").into(),
             Type::Scalar(scalar) => Num::new(*scalar, 0).into(),
-            Type::Array(element, length) => {
-                Value::record(Kind::Array, (0..*length).map(|_| self.default(element)).collect::<Flow<_>>()?)
-            }
+            Type::Array(element, length) => Value::record(
+                Kind::Array,
+                (0..*length)
+                    .map(|_| self.default(element))
+                    .collect::<Flow<_>>()?,
+            ),
             Type::Record(record) if record.kind.library().is_none() => {
                 if let Some(user) = record.kind.user() {
                     self.check_type(&record.kind)?;
                     if !self.is_derived(&record.kind, "Default") {
                         return match self.maker("Default", "default", user.host)? {
                             Some(own) => self.invoke(own, Vec::new(), None),
-                            None => self.missing_trait("Default", &[Value::record(record.kind.clone(), Vec::new())]),
+                            None => self.missing_trait(
+                                "Default",
+                                &[Value::record(record.kind.clone(), Vec::new())],
+                            ),
                         };
                     }
                 }
-                let Some(definition) = record.kind.definition().filter(|definition| definition.is_enum) else {
+                let Some(definition) = record
+                    .kind
+                    .definition()
+                    .filter(|definition| definition.is_enum)
+                else {
                     let fields = record.fields.iter().map(|(_, field)| self.default(field));
-                    return Ok(Value::record(record.kind.clone(), fields.collect::<Flow<_>>()?));
+                    return Ok(Value::record(
+                        record.kind.clone(),
+                        fields.collect::<Flow<_>>()?,
+                    ));
                 };
-                let payloads = definition.variants.iter().zip(&record.fields[1..]).map(|(variant, (_, ty))| {
-                    if variant.fields.is_empty() { Value::unit() } else { Value::Absent(ty.clone()) }
-                });
+                let payloads = definition.variants.iter().zip(&record.fields[1..]).map(
+                    |(variant, (_, ty))| {
+                        if variant.fields.is_empty() {
+                            Value::unit()
+                        } else {
+                            Value::Absent(ty.clone())
+                        }
+                    },
+                );
                 Value::variants(record.kind.clone(), Num::tag(definition.default), payloads)
             }
             Type::Pointer(pointer) if pointer.is_slice => {
                 let nothing = Place::constant(Value::record(Kind::Array, Vec::new()));
-                Value::pointer(Place::slice(nothing, Num::usize(0), Num::usize(0)), pointer.kind).completed(ty)
+                Value::pointer(
+                    Place::slice(nothing, Num::usize(0), Num::usize(0)),
+                    pointer.kind,
+                )
+                .completed(ty)
             }
             Type::Pointer(pointer) if pointer.kind != PointerKind::Raw => {
                 return self.missing_trait("Default", &[Value::UNSET]);

@@ -1,4 +1,5 @@
-//! `From`, `Into`, `TryFrom`, `TryInto` and `transmute`. The two types say which conversion it is, and the value does not.
+//! `From`, `Into`, `TryFrom`, `TryInto` and `transmute`. The two types say which conversion it is,
+//! and the value does not.
 
 use super::Builtin;
 use crate::eval::{Evaluator, Flow, Value, assemble, flatten};
@@ -9,14 +10,28 @@ use crate::types::{Core, HostType, Kind, Scalar, Type};
 use warpsmith_tree::Operator;
 
 /// The marked `from` or `try_from` between two types.
-fn marked(owner: Name, method: Name, [from, to]: [Ty; 2], facts: Option<&CallFacts>) -> Vec<&'static Instance> {
-    let is_for =
-        |item: &&crate::TypeRef| item.term().path().is_some_and(|path| name::agree(path.parent().0.text, to.text));
-    let instances = registry().methods(owner, method).iter().filter(is_for).filter_map(|item| Instance::of(*item));
+fn marked(
+    owner: Name,
+    method: Name,
+    [from, to]: [Ty; 2],
+    facts: Option<&CallFacts>,
+) -> Vec<&'static Instance> {
+    let is_for = |item: &&crate::TypeRef| {
+        item.term()
+            .path()
+            .is_some_and(|path| name::agree(path.parent().0.text, to.text))
+    };
+    let instances = registry()
+        .methods(owner, method)
+        .iter()
+        .filter(is_for)
+        .filter_map(|item| Instance::of(*item));
     let takes = |instance: &&Instance| {
         instance.parameters().all(|parameter| match facts {
             // Two types can have one name.
-            Some(facts) => parameter == facts.parameters[0]() && instance.result() == (facts.result)(),
+            Some(facts) => {
+                parameter == facts.parameters[0]() && instance.result() == (facts.result)()
+            }
             None => parameter.name == from.text,
         })
     };
@@ -25,9 +40,14 @@ fn marked(owner: Name, method: Name, [from, to]: [Ty; 2], facts: Option<&CallFac
 
 impl Evaluator<'_> {
     /// `None` if the conversion is not device code.
-    fn call_from(&mut self, value: Value, types: [Ty; 2], facts: Option<&CallFacts>) -> Flow<Option<Value>> {
-        let are_namesakes =
-            types[0].text == types[1].text && facts.is_some_and(|facts| facts.parameters[0]() != (facts.result)());
+    fn call_from(
+        &mut self,
+        value: Value,
+        types: [Ty; 2],
+        facts: Option<&CallFacts>,
+    ) -> Flow<Option<Value>> {
+        let are_namesakes = types[0].text == types[1].text
+            && facts.is_some_and(|facts| facts.parameters[0]() != (facts.result)());
         match marked("From", "from", types, facts)[..] {
             [own] => self.invoke(own, vec![value], None).map(Some),
             [] if !are_namesakes => self.convert(value, types),
@@ -35,10 +55,19 @@ impl Evaluator<'_> {
         }
     }
 
-    fn call_try_from(&mut self, value: Value, types: [Ty; 2], call: &Builtin) -> Flow<Option<Value>> {
-        let outcomes = call.site.result().and_then(|result| Core::Result.parts(result.term()));
+    fn call_try_from(
+        &mut self,
+        value: Value,
+        types: [Ty; 2],
+        call: &Builtin,
+    ) -> Flow<Option<Value>> {
+        let outcomes = call
+            .site
+            .result()
+            .and_then(|result| Core::Result.parts(result.term()));
         // `core` has a `TryFrom` for each `From`.
-        let cannot_fail = outcomes.is_some_and(|outcomes| outcomes[1].of_core("convert", "Infallible").is_some());
+        let cannot_fail =
+            outcomes.is_some_and(|outcomes| outcomes[1].of_core("convert", "Infallible").is_some());
         match marked("TryFrom", "try_from", types, call.site.facts)[..] {
             [own] => self.invoke(own, vec![value], None).map(Some),
             [] if cannot_fail => Ok(self.call_from(value, types, None)?.map(Value::ok)),
@@ -51,7 +80,11 @@ impl Evaluator<'_> {
         let (Some(subject), Some(argument)) = call.operand_types() else {
             return self.bug("a conversion has no types");
         };
-        let types = if call.owner.ends_with("From") { [argument, subject] } else { [subject, argument] };
+        let types = if call.owner.ends_with("From") {
+            [argument, subject]
+        } else {
+            [subject, argument]
+        };
         let is_fallible = call.owner.starts_with("Try");
         let owner = if is_fallible { "TryFrom" } else { "From" };
         let converted = match is_fallible {
@@ -79,10 +112,21 @@ impl Evaluator<'_> {
             (Value::Record(tuple), Outline::Tuple(_), Outline::Array(..)) => {
                 Value::record(Kind::Array, tuple.fields.clone())
             }
-            (Value::Record(array), Outline::Array(..), Outline::Tuple(_)) => Value::tuple(array.fields.clone()),
-            _ if optional(to).is_some_and(|payload| payload.text == from.text) => Value::some(value),
-            (_, Outline::Reference { mutable, pointee }, _) if optional(pointee).and(optional(to)).is_some() => {
-                self.library("Option", if *mutable { "as_mut" } else { "as_ref" }, vec![value], None)?
+            (Value::Record(array), Outline::Array(..), Outline::Tuple(_)) => {
+                Value::tuple(array.fields.clone())
+            }
+            _ if optional(to).is_some_and(|payload| payload.text == from.text) => {
+                Value::some(value)
+            }
+            (_, Outline::Reference { mutable, pointee }, _)
+                if optional(pointee).and(optional(to)).is_some() =>
+            {
+                self.library(
+                    "Option",
+                    if *mutable { "as_mut" } else { "as_ref" },
+                    vec![value],
+                    None,
+                )?
             }
             _ => return Ok(None),
         }))
@@ -93,7 +137,9 @@ impl Evaluator<'_> {
         let error = |core| Value::record(Kind::Core(core), vec![Value::unit()]);
         Ok(Some(match (&value, from.references(), to.references()) {
             (Value::Num(num), _, (0, to))
-                if let Some(to) = to.scalar().filter(|to| to.is_integer() && num.ty.is_integer()) =>
+                if let Some(to) = to
+                    .scalar()
+                    .filter(|to| to.is_integer() && num.ty.is_integer()) =>
             {
                 let converted = self.ir.cast(*num, to);
                 let back = self.ir.cast(converted, num.ty);
@@ -102,11 +148,13 @@ impl Evaluator<'_> {
                 let same_sign = self.ir.equal(signs[0], signs[1]);
                 let fits = self.ir.and(same, same_sign);
                 let tag = self.ir.select(fits, Num::tag(0), Num::tag(1));
-                let payloads = [converted.into(), error(Core::TryFromIntError)].map(|payload| Value::tuple([payload]));
+                let payloads = [converted.into(), error(Core::TryFromIntError)]
+                    .map(|payload| Value::tuple([payload]));
                 Value::variants(Kind::Core(Core::Result), tag, payloads)
             }
             (Value::Pointer(pointer), (1, slice), (references @ (0 | 1), array))
-                if let (Outline::Slice(_), Outline::Array(_, length)) = (&slice.outline, &array.outline) =>
+                if let (Outline::Slice(_), Outline::Array(_, length)) =
+                    (&slice.outline, &array.outline) =>
             {
                 let slice = self.as_slice(&pointer.place)?;
                 let length = Num::usize(*length);
@@ -120,7 +168,9 @@ impl Evaluator<'_> {
                         Value::pointer(array, pointer.kind)
                     }))
                 };
-                self.branch(fits, converted, |_| Ok(Value::err(error(Core::TryFromSliceError))))?
+                self.branch(fits, converted, |_| {
+                    Ok(Value::err(error(Core::TryFromSliceError)))
+                })?
             }
             _ if from.text == to.text => Value::ok(value),
             _ => return Ok(None),
@@ -134,11 +184,20 @@ impl Evaluator<'_> {
         self.check_types(&ty)?;
         let mut lanes = Vec::new();
         let ordered = |ty: &Type| ty.lane().is_some() && ty.lies_as_on_host();
-        let Some(lane) = ty.lane().filter(|_| ordered(&from) && ordered(&ty) && flatten(value, &mut lanes)) else {
+        let Some(lane) = ty
+            .lane()
+            .filter(|_| ordered(&from) && ordered(&ty) && flatten(value, &mut lanes))
+        else {
             return self.refuse("device code can only `transmute` numbers, and arrays and structs of one number type");
         };
-        let bytes: Vec<_> = lanes.into_iter().flat_map(|lane| self.split(lane)).collect();
-        let lanes: Vec<_> = bytes.chunks(lane.size() as usize).map(|bytes| self.fuse(lane, bytes)).collect();
+        let bytes: Vec<_> = lanes
+            .into_iter()
+            .flat_map(|lane| self.split(lane))
+            .collect();
+        let lanes: Vec<_> = bytes
+            .chunks(lane.size() as usize)
+            .map(|bytes| self.fuse(lane, bytes))
+            .collect();
         Ok(assemble(&ty, &mut lanes.into_iter()))
     }
 
@@ -152,7 +211,11 @@ impl Evaluator<'_> {
 
     /// The bytes of a number, lowest first.
     fn split(&mut self, x: Num) -> Vec<Num> {
-        let x = if x.ty == Scalar::Bool { self.ir.cast(x, Scalar::U8) } else { self.ir.bitcast(x, x.ty.unsigned()) };
+        let x = if x.ty == Scalar::Bool {
+            self.ir.cast(x, Scalar::U8)
+        } else {
+            self.ir.bitcast(x, x.ty.unsigned())
+        };
         let bytes = (0..x.ty.size() as i32).map(|index| {
             let shifted = self.ir.binary(Operator::Shr, x, x.like(8 * index));
             self.ir.cast(shifted, Scalar::U8)
@@ -162,16 +225,28 @@ impl Evaluator<'_> {
 
     /// The reverse of [`Self::split`].
     fn fuse(&mut self, ty: Scalar, bytes: &[Num]) -> Num {
-        let bits = bytes.iter().zip(0..).fold(Num::new(ty.unsigned(), 0), |bits, (byte, index)| {
-            let byte = self.ir.cast(*byte, bits.ty);
-            let shifted = self.ir.binary(Operator::Shl, byte, bits.like(8 * index));
-            self.ir.or(bits, shifted)
-        });
-        if ty == Scalar::Bool { self.ir.differ(bits, bits.like(0)) } else { self.ir.bitcast(bits, ty) }
+        let bits = bytes
+            .iter()
+            .zip(0..)
+            .fold(Num::new(ty.unsigned(), 0), |bits, (byte, index)| {
+                let byte = self.ir.cast(*byte, bits.ty);
+                let shifted = self.ir.binary(Operator::Shl, byte, bits.like(8 * index));
+                self.ir.or(bits, shifted)
+            });
+        if ty == Scalar::Bool {
+            self.ir.differ(bits, bits.like(0))
+        } else {
+            self.ir.bitcast(bits, ty)
+        }
     }
 
     /// The functions of a number type whose names start with `from_`.
-    pub(super) fn number_from(&mut self, name: &str, ty: Scalar, arguments: &[Value]) -> Option<Num> {
+    pub(super) fn number_from(
+        &mut self,
+        name: &str,
+        ty: Scalar,
+        arguments: &[Value],
+    ) -> Option<Num> {
         let mut parts = Vec::new();
         let [value] = arguments else { return None };
         flatten(value, &mut parts);

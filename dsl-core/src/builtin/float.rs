@@ -38,7 +38,10 @@ const LIBRARY: [(&str, &str); 25] = [
 
 impl Evaluator<'_> {
     pub(super) fn float_method(&mut self, name: &str, x: Num, arguments: &[Value]) -> Found {
-        let arguments = arguments.iter().map(|argument| self.num(argument)).collect::<Flow<Vec<_>>>()?;
+        let arguments = arguments
+            .iter()
+            .map(|argument| self.num(argument))
+            .collect::<Flow<Vec<_>>>()?;
         let ty = x.ty;
         let result = match (name, &arguments[..]) {
             ("to_le_bytes" | "to_ne_bytes" | "to_be_bytes", []) => {
@@ -75,9 +78,9 @@ impl Evaluator<'_> {
                 let whole = self.truncate(x);
                 self.ir.sub(x, whole)
             }
-            ("mul_add", &[y, z]) if ty == Scalar::F32 => {
-                self.exact("fma", &[x, y, z], |x| (x[0] as f32).mul_add(x[1] as f32, x[2] as f32).into())
-            }
+            ("mul_add", &[y, z]) if ty == Scalar::F32 => self.exact("fma", &[x, y, z], |x| {
+                (x[0] as f32).mul_add(x[1] as f32, x[2] as f32).into()
+            }),
             ("mul_add", &[y, z]) => self.exact("fma", &[x, y, z], |x| x[0].mul_add(x[1], x[2])),
             ("min", &[y]) => self.exact("minimumnum", &[x, y], |x| x[0].min(x[1])),
             ("max", &[y]) => self.exact("maximumnum", &[x, y], |x| x[0].max(x[1])),
@@ -85,7 +88,12 @@ impl Evaluator<'_> {
                 let ordered = self.ir.at_most(low, high);
                 self.check(
                     ordered,
-                    |v| format!("min > max, or either was NaN. min = {:?}, max = {:?}", v[0], v[1]),
+                    |v| {
+                        format!(
+                            "min > max, or either was NaN. min = {:?}, max = {:?}",
+                            v[0], v[1]
+                        )
+                    },
                     &[low, high],
                 )?;
                 let below = self.ir.less(x, low);
@@ -102,7 +110,9 @@ impl Evaluator<'_> {
             ("recip", []) => self.ir.binary(Operator::Div, x.like(1), x),
             ("to_degrees", []) => self.ir.mul(x, Num::float(ty, 180.0 / PI)),
             ("to_radians", []) => {
-                let factor = self.ir.binary(Operator::Div, Num::float(ty, PI), x.like(180));
+                let factor = self
+                    .ir
+                    .binary(Operator::Div, Num::float(ty, PI), x.like(180));
                 self.ir.mul(x, factor)
             }
             ("rem_euclid" | "div_euclid", &[y]) => self.float_euclid(name == "div_euclid", x, y)?,
@@ -127,7 +137,9 @@ impl Evaluator<'_> {
             "is_infinite" => self.ir.equal(size, infinity),
             "is_finite" => self.ir.less(size, infinity),
             "is_normal" => {
-                let smallest = infinity.known().map_or(0, |exponent| 1 << exponent.trailing_zeros());
+                let smallest = infinity
+                    .known()
+                    .map_or(0, |exponent| 1 << exponent.trailing_zeros());
                 let large = self.ir.at_most(Num::new(x.ty, smallest), size);
                 let finite = self.ir.less(size, infinity);
                 self.ir.and(large, finite)
@@ -135,7 +147,11 @@ impl Evaluator<'_> {
             "is_sign_negative" | "is_sign_positive" => {
                 let bits = self.ir.bitcast(x, x.ty.unsigned());
                 let sign = Num::new(x.ty.unsigned(), 1 << (x.ty.bits() - 1));
-                if name == "is_sign_positive" { self.ir.less(bits, sign) } else { self.ir.at_most(sign, bits) }
+                if name == "is_sign_positive" {
+                    self.ir.less(bits, sign)
+                } else {
+                    self.ir.at_most(sign, bits)
+                }
             }
             _ => return None,
         })
@@ -143,7 +159,11 @@ impl Evaluator<'_> {
 
     /// An intrinsic whose result is correctly rounded, so that the host can fold it.
     fn exact(&mut self, intrinsic: &str, arguments: &[Num], fold: fn(&[f64]) -> f64) -> Num {
-        match arguments.iter().map(|argument| argument.known_float()).collect::<Option<Vec<_>>>() {
+        match arguments
+            .iter()
+            .map(|argument| argument.known_float())
+            .collect::<Option<Vec<_>>>()
+        {
             Some(known) => Num::float(arguments[0].ty, fold(&known)),
             None => self.ir.intrinsic(intrinsic, arguments),
         }
@@ -154,8 +174,10 @@ impl Evaluator<'_> {
     }
 
     fn magnitude(&mut self, x: Num) -> Num {
-        x.known()
-            .map_or_else(|| self.ir.intrinsic("fabs", &[x]), |bits| Num::new(x.ty, bits & !(1 << (x.ty.bits() - 1))))
+        x.known().map_or_else(
+            || self.ir.intrinsic("fabs", &[x]),
+            |bits| Num::new(x.ty, bits & !(1 << (x.ty.bits() - 1))),
+        )
     }
 
     fn copysign(&mut self, x: Num, sign: Num) -> Num {
@@ -178,7 +200,14 @@ impl Evaluator<'_> {
     /// Halves the sum, or where that could overflow sums the halves.
     fn float_midpoint(&mut self, x: Num, y: Num) -> Num {
         let half = Num::float(x.ty, 0.5);
-        let limit = Num::float(x.ty, if x.ty == Scalar::F32 { f32::MAX.into() } else { f64::MAX } / 2.0);
+        let limit = Num::float(
+            x.ty,
+            if x.ty == Scalar::F32 {
+                f32::MAX.into()
+            } else {
+                f64::MAX
+            } / 2.0,
+        );
         let [x_is_small, y_is_small] = [x, y].map(|end| {
             let size = self.magnitude(end);
             self.ir.at_most(size, limit)
@@ -191,21 +220,27 @@ impl Evaluator<'_> {
         self.ir.select(are_small, halved, summed)
     }
 
-    /// As in `half`. Its `f16` goes by way of `f32`. Its `bf16` drops the low 32 bits, and then rounds once.
+    /// As in `half`. Its `f16` goes by way of `f32`. Its `bf16` drops the low 32 bits, and then
+    /// rounds once.
     pub(super) fn half_from_f64(&mut self, x: Num, ty: Scalar) -> Num {
         if ty == Scalar::F16 {
             return self.ir.cast(x, ty);
         }
         let bits = self.ir.bitcast(x, Scalar::U64);
-        let high = self.ir.and(bits, Num::new(Scalar::U64, u128::from(u32::MAX) << 32));
+        let high = self
+            .ir
+            .and(bits, Num::new(Scalar::U64, u128::from(u32::MAX) << 32));
         let short = self.ir.bitcast(high, Scalar::F64);
-        // That is an `f32` exactly, unless it is subnormal. Then it is rounded here, to a multiple of the least `bf16`.
+        // That is an `f32` exactly, unless it is subnormal. Then it is rounded here, to a multiple
+        // of the least `bf16`.
         let least = f64::from(half::bf16::MIN_POSITIVE_SUBNORMAL);
         let units = self.ir.mul(short, Num::float(x.ty, least.recip()));
         let units = self.exact("roundeven", &[units], |x| x[0].round_ties_even());
         let rounded = self.ir.mul(units, Num::float(x.ty, least));
         let size = self.magnitude(x);
-        let is_tiny = self.ir.less(size, Num::float(x.ty, f32::MIN_POSITIVE.into()));
+        let is_tiny = self
+            .ir
+            .less(size, Num::float(x.ty, f32::MIN_POSITIVE.into()));
         let is_nan = self.ir.differ(x, x);
         let exact = self.ir.select(is_tiny, rounded, short);
         let exact = self.ir.select(is_nan, x, exact);
@@ -217,7 +252,10 @@ impl Evaluator<'_> {
         let (plain, step) = if divide {
             let quotient = self.ir.binary(Operator::Div, x, y);
             let rising = self.ir.less(y.like(0), y);
-            (self.truncate(quotient), self.ir.select(rising, x.like(-1), x.like(1)))
+            (
+                self.truncate(quotient),
+                self.ir.select(rising, x.like(-1), x.like(1)),
+            )
         } else {
             (remainder, self.magnitude(y))
         };
@@ -230,19 +268,43 @@ impl Evaluator<'_> {
     pub fn float_function(&mut self, name: &str, arguments: &[Num]) -> Flow<Num> {
         let ty = arguments[0].ty;
         if ty.is_half() {
-            let singles: Vec<_> = arguments.iter().map(|argument| self.ir.cast(*argument, Scalar::F32)).collect();
-            return self.float_function(name, &singles).map(|result| self.ir.cast(result, ty));
+            let singles: Vec<_> = arguments
+                .iter()
+                .map(|argument| self.ir.cast(*argument, Scalar::F32))
+                .collect();
+            return self
+                .float_function(name, &singles)
+                .map(|result| self.ir.cast(result, ty));
         }
-        let find = |prefix| (self.request.library.function)(&format!("{prefix}{name}_{}", ty.name()));
-        if let Some(item) = self.ir.fast_math.then(|| find("fast_")).flatten().or_else(|| find("")) {
-            let result = self.call_item(item, arguments.iter().copied().map(Value::Num).collect(), Site::UNKNOWN)?;
+        let find =
+            |prefix| (self.request.library.function)(&format!("{prefix}{name}_{}", ty.name()));
+        if let Some(item) = self
+            .ir
+            .fast_math
+            .then(|| find("fast_"))
+            .flatten()
+            .or_else(|| find(""))
+        {
+            let result = self.call_item(
+                item,
+                arguments.iter().copied().map(Value::Num).collect(),
+                Site::UNKNOWN,
+            )?;
             return self.num(&result);
         }
-        let Some((_, symbol)) = LIBRARY.iter().find(|(known, _)| *known == name) else { return self.bug(name) };
-        self.target
-            .libdevice_call
-            .get_or_insert_with(|| (format!("{}::{name}", ty.name()), self.ir.sites.trace(self.ir.here)));
+        let Some((_, symbol)) = LIBRARY.iter().find(|(known, _)| *known == name) else {
+            return self.bug(name);
+        };
+        self.target.libdevice_call.get_or_insert_with(|| {
+            (
+                format!("{}::{name}", ty.name()),
+                self.ir.sites.trace(self.ir.here),
+            )
+        });
         let symbol = format!("__nv_{symbol}{}", if ty == Scalar::F32 { "f" } else { "" });
-        Ok(Num { ty, operand: self.ir.call(ty.llvm(), &symbol, arguments) })
+        Ok(Num {
+            ty,
+            operand: self.ir.call(ty.llvm(), &symbol, arguments),
+        })
     }
 }

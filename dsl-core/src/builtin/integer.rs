@@ -8,11 +8,16 @@ use warpsmith_tree::Operator;
 
 impl Evaluator<'_> {
     pub(super) fn integer_method(&mut self, name: &str, x: Num, arguments: &[Value]) -> Found {
-        let arguments = arguments.iter().map(|argument| self.num(argument)).collect::<Flow<Vec<_>>>()?;
+        let arguments = arguments
+            .iter()
+            .map(|argument| self.num(argument))
+            .collect::<Flow<Vec<_>>>()?;
         if let ("saturating_sub", false, &[y]) = (name, x.ty.is_signed(), &arguments[..]) {
             return Ok(Some(self.ir.saturating_sub(x, y).into()));
-        } else if let Some((policy @ ("wrapping" | "checked" | "overflowing" | "saturating"), operation)) =
-            name.split_once('_')
+        } else if let Some((
+            policy @ ("wrapping" | "checked" | "overflowing" | "saturating"),
+            operation,
+        )) = name.split_once('_')
         {
             return self.with_policy(policy, operation, x, arguments.first().copied());
         }
@@ -23,15 +28,21 @@ impl Evaluator<'_> {
             ("to_le_bytes" | "to_ne_bytes" | "to_be_bytes", []) => {
                 return Ok(Some(self.bytes_of(x, name == "to_be_bytes")));
             }
-            ("carrying_add", &[y, carry]) => return Ok(Some(self.with_carry(Operator::Add, x, y, carry))),
-            ("borrowing_sub", &[y, borrow]) => return Ok(Some(self.with_carry(Operator::Sub, x, y, borrow))),
+            ("carrying_add", &[y, carry]) => {
+                return Ok(Some(self.with_carry(Operator::Add, x, y, carry)));
+            }
+            ("borrowing_sub", &[y, borrow]) => {
+                return Ok(Some(self.with_carry(Operator::Sub, x, y, borrow)));
+            }
             ("carrying_mul" | "carrying_mul_add", [y, addends @ ..]) => {
                 return Ok(Some(self.wide_product(x, *y, addends)));
             }
             ("abs", []) => self.absolute(x),
             ("unsigned_abs", []) => self.absolute(x).retyped(ty.unsigned()),
             ("cast_unsigned", []) => x.retyped(ty.unsigned()),
-            ("cast_signed", []) => x.retyped(Scalar::named(&ty.name().replace('u', "i")).unwrap_or(ty)),
+            ("cast_signed", []) => {
+                x.retyped(Scalar::named(&ty.name().replace('u', "i")).unwrap_or(ty))
+            }
             ("is_negative", []) => self.ir.less(x, zero),
             ("is_positive", []) => self.ir.less(zero, x),
             ("signum", []) => {
@@ -55,7 +66,11 @@ impl Evaluator<'_> {
                 let inexact = self.ir.differ(remainder, zero);
                 let inexact = self.ir.cast(inexact, ty);
                 let count = self.ir.add(quotient, inexact);
-                if name == "div_ceil" { count } else { self.ir.mul(count, y) }
+                if name == "div_ceil" {
+                    count
+                } else {
+                    self.ir.mul(count, y)
+                }
             }
             ("is_multiple_of", &[y]) => {
                 let by_zero = self.ir.equal(y, zero);
@@ -69,7 +84,12 @@ impl Evaluator<'_> {
         Ok(Some(result.into()))
     }
 
-    pub(super) fn bit_method(&mut self, name: &str, x: Num, arguments: &[Num]) -> Flow<Option<Num>> {
+    pub(super) fn bit_method(
+        &mut self,
+        name: &str,
+        x: Num,
+        arguments: &[Num],
+    ) -> Flow<Option<Num>> {
         let ty = x.ty;
         let bits = x.ty.bits();
         Ok(Some(match (name, arguments) {
@@ -77,18 +97,29 @@ impl Evaluator<'_> {
             ("leading_zeros", []) => self.count("ctlz", x, |x| x.leading_zeros() - (128 - bits)),
             ("trailing_zeros", []) => self.count("cttz", x, |x| x.trailing_zeros().min(bits)),
             ("count_zeros" | "leading_ones" | "trailing_ones", []) => {
-                let opposite =
-                    if name == "count_zeros" { "count_ones".to_owned() } else { name.replace("ones", "zeros") };
+                let opposite = if name == "count_zeros" {
+                    "count_ones".to_owned()
+                } else {
+                    name.replace("ones", "zeros")
+                };
                 let inverse = self.ir.not(x);
                 return self.bit_method(&opposite, inverse, &[]);
             }
             ("to_le", []) => x,
             ("swap_bytes" | "to_be", []) => self.swap_bytes(x),
             ("unbounded_shl" | "unbounded_shr", &[by]) => {
-                let operator = if name == "unbounded_shl" { Operator::Shl } else { Operator::Shr };
+                let operator = if name == "unbounded_shl" {
+                    Operator::Shl
+                } else {
+                    Operator::Shr
+                };
                 let is_inside = self.ir.less(by, by.like(bits as i32));
                 let shifted = self.ir.binary(operator, x, by);
-                let fills = if operator == Operator::Shr { self.ir.less(x, x.like(0)) } else { Num::FALSE };
+                let fills = if operator == Operator::Shr {
+                    self.ir.less(x, x.like(0))
+                } else {
+                    Num::FALSE
+                };
                 let outside = self.ir.select(fills, x.like(-1), x.like(0));
                 self.ir.select(is_inside, shifted, outside)
             }
@@ -100,7 +131,11 @@ impl Evaluator<'_> {
                 // Shifts take their amount modulo the width, and LLVM knows the idiom.
                 let x = x.retyped(ty.unsigned());
                 let back = self.ir.negate(by);
-                let (left, right) = if name == "rotate_left" { (by, back) } else { (back, by) };
+                let (left, right) = if name == "rotate_left" {
+                    (by, back)
+                } else {
+                    (back, by)
+                };
                 let left = self.ir.binary(Operator::Shl, x, left);
                 let right = self.ir.binary(Operator::Shr, x, right);
                 self.ir.or(left, right).retyped(ty)
@@ -140,7 +175,8 @@ impl Evaluator<'_> {
             None if intrinsic == "ctpop" => self.ir.intrinsic(intrinsic, &[x]),
             None => self.ir.intrinsic(intrinsic, &[x, Num::FALSE]),
         };
-        self.ir.cast(count.retyped(count.ty.unsigned()), Scalar::U32)
+        self.ir
+            .cast(count.retyped(count.ty.unsigned()), Scalar::U32)
     }
 
     pub(super) fn logarithm(&mut self, x: Num) -> Num {
@@ -159,7 +195,10 @@ impl Evaluator<'_> {
             let [count, x] = this.numbers(&state)?;
             let more = this.ir.at_most(base, x);
             this.require(more, done)?;
-            let next = [this.ir.add(count, count.like(1)), this.ir.binary(Operator::Div, x, base)];
+            let next = [
+                this.ir.add(count, count.like(1)),
+                this.ir.binary(Operator::Div, x, base),
+            ];
             this.write(&state, Value::tuple(next.map(Value::Num)))
         })?;
         self.numbers(&state).map(|[count]| count)
@@ -188,14 +227,20 @@ impl Evaluator<'_> {
         let remainder = self.ir.binary(Operator::Rem, x, y);
         let below = self.ir.less(remainder, x.like(0));
         let falling = self.ir.less(y, x.like(0));
-        let step = if divide { self.ir.select(falling, x.like(1), x.like(-1)) } else { self.absolute(y) };
+        let step = if divide {
+            self.ir.select(falling, x.like(1), x.like(-1))
+        } else {
+            self.absolute(y)
+        };
         let corrected = self.ir.add(plain, step);
         Ok(self.ir.select(below, corrected, plain))
     }
 
     /// The wrapped power, and whether it overflowed.
     pub(super) fn power(&mut self, base: Num, exponent: Num) -> Flow<(Num, Num)> {
-        let state = self.temporary(Value::tuple([base.like(1), Num::FALSE, base, exponent].map(Value::Num)))?;
+        let state = self.temporary(Value::tuple(
+            [base.like(1), Num::FALSE, base, exponent].map(Value::Num),
+        ))?;
         let round = |this: &mut Self, done| {
             let [result, overflowed, base, exponent] = this.numbers(&state)?;
             let more = this.ir.differ(exponent, exponent.like(0));
@@ -210,23 +255,32 @@ impl Evaluator<'_> {
             let base_overflows = this.ir.and(base_overflows, needed);
             let overflows = this.ir.or(result_overflows, base_overflows);
             let overflowed = this.ir.or(overflowed, overflows);
-            this.write(&state, Value::tuple([result, overflowed, base, exponent].map(Value::Num)))
+            this.write(
+                &state,
+                Value::tuple([result, overflowed, base, exponent].map(Value::Num)),
+            )
         };
         self.rounds(exponent.known().is_some(), round)?;
-        self.numbers(&state).map(|[result, overflowed]| (result, overflowed))
+        self.numbers(&state)
+            .map(|[result, overflowed]| (result, overflowed))
     }
 
     /// Finds one bit of the root at a time.
     pub(super) fn square_root(&mut self, x: Num) -> Flow<Num> {
         let positive = self.ir.at_most(x.like(0), x);
-        self.ensure(positive, "argument of integer square root cannot be negative")?;
+        self.ensure(
+            positive,
+            "argument of integer square root cannot be negative",
+        )?;
         let square = x.retyped(x.ty.unsigned());
-        let root = (0..x.ty.bits() / 2).rev().fold(square.like(0), |root, bit| {
-            let trial = self.ir.or(root, Num::new(root.ty, 1 << bit));
-            let product = self.ir.mul(trial, trial);
-            let fits = self.ir.at_most(product, square);
-            self.ir.select(fits, trial, root)
-        });
+        let root = (0..x.ty.bits() / 2)
+            .rev()
+            .fold(square.like(0), |root, bit| {
+                let trial = self.ir.or(root, Num::new(root.ty, 1 << bit));
+                let product = self.ir.mul(trial, trial);
+                let fits = self.ir.at_most(product, square);
+                self.ir.select(fits, trial, root)
+            });
         Ok(root.retyped(x.ty))
     }
 }

@@ -12,7 +12,11 @@ impl Evaluator<'_> {
                 let register = self.known_string(register)?;
                 Num {
                     ty: Scalar::U32,
-                    operand: self.ir.call("i32", &format!("llvm.nvvm.read.ptx.sreg.{register}"), &[]),
+                    operand: self.ir.call(
+                        "i32",
+                        &format!("llvm.nvvm.read.ptx.sreg.{register}"),
+                        &[],
+                    ),
                 }
                 .into()
             }
@@ -22,7 +26,9 @@ impl Evaluator<'_> {
                 let align = self.known(align, "an alignment")?;
                 raw(self.allocate_shared(element, length, align))
             }
-            ("dynamic_shared", [like]) => raw(self.pointed_at(like).and_then(|like| self.dynamic_shared(like.ty))?),
+            ("dynamic_shared", [like]) => raw(self
+                .pointed_at(like)
+                .and_then(|like| self.dynamic_shared(like.ty))?),
             ("registers", [value, length]) => {
                 let length = self.known(length, "the length of a register slice")?;
                 let array = self.filled_array(value.clone(), length)?;
@@ -37,11 +43,16 @@ impl Evaluator<'_> {
             ("assume_aligned", [pointer, bytes]) => {
                 let address = self.pointed_at(pointer)?;
                 let bytes = self.known(bytes, "an alignment")?;
-                raw(Address { align: address.align.max(1 << bytes.trailing_zeros().min(16)), ..address })
+                raw(Address {
+                    align: address.align.max(1 << bytes.trailing_zeros().min(16)),
+                    ..address
+                })
             }
             ("known_alignment", [pointer]) => Num::usize(self.pointed_at(pointer)?.align).into(),
             ("is_read_only", [pointer]) => Num::bool(self.pointed_at(pointer)?.readonly).into(),
-            ("is_local", [pointer]) => Num::bool(self.pointed_at(pointer)?.space == Space::Local).into(),
+            ("is_local", [pointer]) => {
+                Num::bool(self.pointed_at(pointer)?.space == Space::Local).into()
+            }
             ("state_space", [pointer]) => {
                 let name = match self.pointed_at(pointer)?.space {
                     Space::Global => ".global",
@@ -53,7 +64,11 @@ impl Evaluator<'_> {
             ("address_if_some", [option, like]) => raw(match self.open(option)?.1 {
                 Some(reference) => self.pointed_at(&reference)?,
                 // Nothing is ever accessed there, so it suits any instruction.
-                None => Address { readonly: true, align: 1 << 16, ..self.pointed_at(like)? },
+                None => Address {
+                    readonly: true,
+                    align: 1 << 16,
+                    ..self.pointed_at(like)?
+                },
             }),
             ("pooled_bytes", []) => self.pooled_bytes().into(),
             ("architecture", []) => Num::new(Scalar::U32, self.request.arch.number().into()).into(),
@@ -64,22 +79,33 @@ impl Evaluator<'_> {
                 self.guard("exit_if_spoiled");
                 Value::unit()
             }
-            ("thread_notes", [like]) => raw(self.pointed_at(like).map(|like| self.thread_notes(like.ty))?),
+            ("thread_notes", [like]) => raw(self
+                .pointed_at(like)
+                .map(|like| self.thread_notes(like.ty))?),
             ("starts_early", []) => Num::bool(self.lessons.starts_early).into(),
             ("raise", [Value::Pointer(message)]) => {
-                let message = self.as_array(&message.place, true).and_then(|array| self.read(&array))?;
+                let message = self
+                    .as_array(&message.place, true)
+                    .and_then(|array| self.read(&array))?;
                 let mut words = Vec::new();
                 flatten(&message, &mut words);
                 return self.raise(words);
             }
-            ("start_early", []) if std::mem::replace(&mut self.lessons.starts_early, true) => Value::unit(),
+            ("start_early", []) if std::mem::replace(&mut self.lessons.starts_early, true) => {
+                Value::unit()
+            }
             ("start_early", []) => return Err(Stop::Restart),
             ("resident_threads", []) => {
                 let signature = self.request.signature;
-                Num::usize(signature.max_threads.unwrap_or(0) * signature.min_blocks.unwrap_or(0)).into()
+                Num::usize(signature.max_threads.unwrap_or(0) * signature.min_blocks.unwrap_or(0))
+                    .into()
             }
             ("require", [condition, message]) => match self.known(condition, "this condition")? {
-                0 => return self.known_string(message).and_then(|message| self.refuse(message)),
+                0 => {
+                    return self
+                        .known_string(message)
+                        .and_then(|message| self.refuse(message));
+                }
                 _ => Value::unit(),
             },
             ("is_known", [value]) => Num::bool(value.is_known()).into(),

@@ -9,11 +9,15 @@ use crate::types::{Core, Kind, PointerKind, Scalar};
 
 /// Whether `core` knows an iterator of this type to have at most one item.
 fn is_one_shot(iterator: Ty) -> bool {
-    let Some(path) = iterator.references().1.path() else { return false };
+    let Some(path) = iterator.references().1.path() else {
+        return false;
+    };
     match (path.standard_module(), path.name, &path.arguments[..]) {
         (Some("option" | "result"), ..) | (Some("iter"), "Once" | "OnceWith" | "Empty", _) => true,
         (Some("array"), _, [_, length]) => matches!(length.text, "0" | "1"),
-        (Some("iter"), "Cloned" | "Copied" | "Filter" | "FilterMap" | "Map", [source, ..]) => is_one_shot(source),
+        (Some("iter"), "Cloned" | "Copied" | "Filter" | "FilterMap" | "Map", [source, ..]) => {
+            is_one_shot(source)
+        }
         _ => false,
     }
 }
@@ -21,40 +25,65 @@ fn is_one_shot(iterator: Ty) -> bool {
 impl Evaluator<'_> {
     /// What is known of the `impl` for a user's type, which must be marked.
     pub(super) fn marked_impl(&mut self, owner: Name, value: &Value) -> Flow<Membership> {
-        match self.user_type(value)?.and_then(|user| self.membership(owner, user)) {
+        match self
+            .user_type(value)?
+            .and_then(|user| self.membership(owner, user))
+        {
             Some(membership) => Ok(membership),
             None => self.missing_trait(owner, std::slice::from_ref(value)),
         }
     }
 
     /// The result of a user's own version of a method, if `Self` is a type that has one.
-    pub(super) fn own_method(&mut self, call: &Builtin, arguments: &[Value], is_by_value: bool) -> Flow<Option<Value>> {
+    pub(super) fn own_method(
+        &mut self,
+        call: &Builtin,
+        arguments: &[Value],
+        is_by_value: bool,
+    ) -> Flow<Option<Value>> {
         let subject = match is_by_value {
             true => arguments[0].kind().cloned(),
             false => self.kind_at(&self.referent_place(&arguments[0])?),
         };
-        let Some(user) = subject.as_ref().and_then(Kind::user) else { return Ok(None) };
+        let Some(user) = subject.as_ref().and_then(Kind::user) else {
+            return Ok(None);
+        };
         let Some(membership) = self.membership(call.owner, user.host) else {
             // An adapter's constructor is the same for all, and stepping it will need the `impl`.
             let adapts = call.site.result().is_some_and(|result| {
-                result.term().path().is_some_and(|path| path.standard_module() == Some("iter")) || call.name == "by_ref"
+                result
+                    .term()
+                    .path()
+                    .is_some_and(|path| path.standard_module() == Some("iter"))
+                    || call.name == "by_ref"
             });
             let is_derived = call.owner == "Ord" && user.definition.derives.contains(&"Ord");
-            return if adapts || is_derived { Ok(None) } else { self.missing_trait(call.owner, &arguments[..1]) };
+            return if adapts || is_derived {
+                Ok(None)
+            } else {
+                self.missing_trait(call.owner, &arguments[..1])
+            };
         };
-        // A call in the program names its function, which would have been found. One of the library's can do with any
-        // instance, unless the method's generics are more than closures and what those return.
+        // A call in the program names its function, which would have been found. One of the
+        // library's can do with any instance, unless the method's generics are more than closures
+        // and what those return.
         if membership.methods.contains(&call.name)
             && call.site.facts.is_none()
             && !matches!(call.name, "eq" | "partial_cmp")
             && let Some(own) = self.implementation(call.owner, call.name, &arguments[..1])?
         {
-            return self.invoke(own, arguments.to_vec(), call.site.none).map(Some);
+            return self
+                .invoke(own, arguments.to_vec(), call.site.none)
+                .map(Some);
         }
         self.check_provided(membership, call.name).map(|()| None)
     }
 
-    pub(super) fn iterator_method(&mut self, call: &Builtin, mut arguments: Vec<Value>) -> Flow<Value> {
+    pub(super) fn iterator_method(
+        &mut self,
+        call: &Builtin,
+        mut arguments: Vec<Value>,
+    ) -> Flow<Value> {
         const BY_REFERENCE: [&str; 17] = [
             "next",
             "next_back",
@@ -74,7 +103,9 @@ impl Evaluator<'_> {
             "try_rfold",
             "try_for_each",
         ];
-        if let Some(result) = self.own_method(call, &arguments, !BY_REFERENCE.contains(&call.name))? {
+        if let Some(result) =
+            self.own_method(call, &arguments, !BY_REFERENCE.contains(&call.name))?
+        {
             return Ok(result);
         }
         match (call.name, call.site.revealed, call.site.result()) {
@@ -84,15 +115,27 @@ impl Evaluator<'_> {
             }
             // A range is in order, so `core` has no loop for these.
             ("min" | "max" | "is_sorted", ..)
-                if matches!(arguments[0].kind(), Some(Kind::Core(Core::Range | Core::RangeInclusive))) =>
+                if matches!(
+                    arguments[0].kind(),
+                    Some(Kind::Core(Core::Range | Core::RangeInclusive))
+                ) =>
             {
                 if call.name == "is_sorted" {
                     return Ok(Num::TRUE.into());
                 }
-                let range = Value::pointer(self.temporary(arguments.swap_remove(0))?, PointerKind::Mutable);
-                self.protocol("step", vec![range, Num::bool(call.name == "max").into()], call.site.none)
+                let range = Value::pointer(
+                    self.temporary(arguments.swap_remove(0))?,
+                    PointerKind::Mutable,
+                );
+                self.protocol(
+                    "step",
+                    vec![range, Num::bool(call.name == "max").into()],
+                    call.site.none,
+                )
             }
-            ("sum" | "product", Fact::Call(accumulator), _) => self.call_chosen(accumulator, arguments, None),
+            ("sum" | "product", Fact::Call(accumulator), _) => {
+                self.call_chosen(accumulator, arguments, None)
+            }
             ("flatten" | "flat_map", Fact::Type(inner), _) => {
                 let Outline::Tuple(inner) = &inner().term().outline else {
                     return self.bug("`flatten` reveals no types");
@@ -107,11 +150,20 @@ impl Evaluator<'_> {
                     "flat_map" => self.library("Iterator", "map", arguments, None)?,
                     _ => arguments.swap_remove(0),
                 };
-                self.library("iter", "flattened", vec![batches, length, Num::bool(is_one_shot(inner[1])).into()], None)
+                self.library(
+                    "iter",
+                    "flattened",
+                    vec![batches, length, Num::bool(is_one_shot(inner[1])).into()],
+                    None,
+                )
             }
             ("try_fold" | "try_rfold" | "try_for_each", _, Some(result)) => {
                 let outcome = self.library("iter", call.name, arguments, None)?;
-                self.either(&outcome, |this, total| this.successful(total, result.term()), |_, failure| Ok(failure))
+                self.either(
+                    &outcome,
+                    |this, total| this.successful(total, result.term()),
+                    |_, failure| Ok(failure),
+                )
             }
             _ => self.library(call.owner, call.name, arguments, call.site.none),
         }
@@ -121,40 +173,63 @@ impl Evaluator<'_> {
     pub(super) fn accumulate(&mut self, call: &Builtin, items: Value) -> Flow<Value> {
         let (subject, item) = call.operand_types();
         let ty = subject.and_then(|subject| subject.scalar());
-        let Some(ty) = ty.filter(|ty| item.is_some_and(|item| item.references().1.scalar() == Some(*ty))) else {
-            let [item, subject] = [item, subject].map(|ty| crate::name::short(ty.map_or("_", |ty| ty.text)));
+        let Some(ty) =
+            ty.filter(|ty| item.is_some_and(|item| item.references().1.scalar() == Some(*ty)))
+        else {
+            let [item, subject] =
+                [item, subject].map(|ty| crate::name::short(ty.map_or("_", |ty| ty.text)));
             return self.refuse(format!(
                 "the `{}` of `{item}` into `{subject}` is not device code\n  help: mark its `impl` `#[device]`, or use `fold`",
                 call.name
             ));
         };
         let multiplies = call.name == "product";
-        let mut first = Num::new(if ty.is_half() { Scalar::F32 } else { ty }, 0).like(multiplies.into());
+        let mut first =
+            Num::new(if ty.is_half() { Scalar::F32 } else { ty }, 0).like(multiplies.into());
         // As in `core`, the sum of no floats is -0.
         if ty.is_float() && !multiplies {
             first = self.ir.negate(first);
         }
-        let total = self.library("iter", "total", vec![items, first.into(), Num::bool(multiplies).into()], None)?;
+        let total = self.library(
+            "iter",
+            "total",
+            vec![items, first.into(), Num::bool(multiplies).into()],
+            None,
+        )?;
         self.num(&total).map(|total| self.ir.cast(total, ty).into())
     }
 
     pub(super) fn iterator_over(&mut self, items: Value, site: Site) -> Flow<Value> {
-        let is_mutable = items.referent().is_some_and(|pointer| pointer.kind == PointerKind::Mutable);
+        let is_mutable = items
+            .referent()
+            .is_some_and(|pointer| pointer.kind == PointerKind::Mutable);
         if let Some(user) = self.user_type(&items)? {
             let own = match site.facts {
                 Some(facts) if (facts.result)() == facts.parameters[0]() => return Ok(items),
                 Some(_) => None,
-                None => self.implementation("IntoIterator", "into_iter", std::slice::from_ref(&items))?,
+                None => {
+                    self.implementation("IntoIterator", "into_iter", std::slice::from_ref(&items))?
+                }
             };
             let is_iterator = site.facts.is_none() && (is_mutable || items.referent().is_none());
             return match own {
                 Some(own) => self.invoke(own, vec![items], None),
                 None if is_iterator && self.membership("Iterator", user).is_some() => Ok(items),
-                None => self.missing_trait(if is_iterator { "Iterator" } else { "IntoIterator" }, &[items]),
+                None => self.missing_trait(
+                    if is_iterator {
+                        "Iterator"
+                    } else {
+                        "IntoIterator"
+                    },
+                    &[items],
+                ),
             };
         }
         // A `&mut` to a reference can only be an iterator itself.
-        if items.referent().is_some_and(|pointer| self.holds_reference(&self.resolve(pointer.place.clone()))) {
+        if items
+            .referent()
+            .is_some_and(|pointer| self.holds_reference(&self.resolve(pointer.place.clone())))
+        {
             return Ok(items);
         }
         let (owner, name) = match (self.base_kind(&items)?, items.referent().is_some()) {
@@ -168,7 +243,9 @@ impl Evaluator<'_> {
                     None,
                 );
             }
-            (Some(Kind::Core(core @ (Core::Option | Core::Result))), false) => (core.name(), "into_iter"),
+            (Some(Kind::Core(core @ (Core::Option | Core::Result))), false) => {
+                (core.name(), "into_iter")
+            }
             (Some(Kind::Core(core @ (Core::Option | Core::Result))), true) => {
                 (core.name(), if is_mutable { "iter_mut" } else { "iter" })
             }

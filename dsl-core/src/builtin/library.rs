@@ -1,4 +1,5 @@
-//! Calls into the library that stands in for `core`, and answers what it asks in [`crate::untyped`].
+//! Calls into the library that stands in for `core`, and answers what it asks in
+//! [`crate::untyped`].
 
 use crate::eval::{Evaluator, Flow, JoinId, Value};
 use crate::ir::Num;
@@ -15,20 +16,36 @@ pub(super) fn library_function(owner: Name, name: Name) -> Option<&'static Insta
 }
 
 impl Evaluator<'_> {
-    pub fn library(&mut self, owner: Name, name: Name, arguments: Vec<Value>, none: Option<JoinId>) -> Flow<Value> {
+    pub fn library(
+        &mut self,
+        owner: Name,
+        name: Name,
+        arguments: Vec<Value>,
+        none: Option<JoinId>,
+    ) -> Flow<Value> {
         match library_function(owner, name) {
             Some(function) => self.invoke(function, arguments, none),
             None => self.unsupported(name),
         }
     }
 
-    /// Calls a method of the library's `Steps`, in the `impl` for the iterator that the first argument points at.
-    pub fn protocol(&mut self, method: Name, arguments: Vec<Value>, none: Option<JoinId>) -> Flow<Value> {
+    /// Calls a method of the library's `Steps`, in the `impl` for the iterator that the first
+    /// argument points at.
+    pub fn protocol(
+        &mut self,
+        method: Name,
+        arguments: Vec<Value>,
+        none: Option<JoinId>,
+    ) -> Flow<Value> {
         let iterator = self.referent_place(&arguments[0])?;
         if let ("step", [_, Value::Num(end)]) = (method, &arguments[..])
             && let (true, Some(end)) = (self.is_integer_range(&iterator), end.known())
         {
-            let step = |this: &mut Self, done| Ok(Value::some(this.next_index(&iterator, end == 1, done)?.into()));
+            let step = |this: &mut Self, done| {
+                Ok(Value::some(
+                    this.next_index(&iterator, end == 1, done)?.into(),
+                ))
+            };
             return match none {
                 Some(none) => step(self, none),
                 None => self.attempt(step, |_| Ok(Value::none(Type::Unknown))),
@@ -57,11 +74,17 @@ impl Evaluator<'_> {
     pub fn untyped(&mut self, name: &str, mut arguments: Vec<Value>) -> Flow<Value> {
         Ok(match (name, &arguments[..]) {
             ("retype" | "rounds", [_]) => arguments.swap_remove(0),
-            ("copy", [reference]) => self.referent_place(reference).and_then(|place| self.read(&place))?,
-            ("is_copy", [reference]) => Num::bool(self.type_at(&self.referent_place(reference)?).is_copy()).into(),
+            ("copy", [reference]) => self
+                .referent_place(reference)
+                .and_then(|place| self.read(&place))?,
+            ("is_copy", [reference]) => {
+                Num::bool(self.type_at(&self.referent_place(reference)?).is_copy()).into()
+            }
             ("fail", [message, value]) => {
                 let hides = |ty: &Type| match ty {
-                    Type::Record(record) => !record.kind.derives("Debug") || matches!(record.kind, Kind::Closure(_)),
+                    Type::Record(record) => {
+                        !record.kind.derives("Debug") || matches!(record.kind, Kind::Closure(_))
+                    }
                     _ => matches!(ty, Type::Pointer(_) | Type::Function(_)),
                 };
                 return match self.type_at(&self.referent_place(value)?).any(&hides) {
@@ -76,11 +99,27 @@ impl Evaluator<'_> {
                     "len" => "ExactSizeIterator",
                     _ => "Iterator",
                 };
-                Num::bool(self.marked_impl(owner, iterator)?.methods.contains(&&*method)).into()
+                Num::bool(
+                    self.marked_impl(owner, iterator)?
+                        .methods
+                        .contains(&&*method),
+                )
+                .into()
             }
-            ("is_fused", [iterator]) => Num::bool(self.marked_impl("Iterator", iterator)?.is_fused).into(),
-            ("element" | "part", [sequence @ Value::Pointer(pointer), Value::Num(start), length @ ..]) => {
-                let slice = self.referent_place(sequence).and_then(|place| self.as_slice(&place))?;
+            ("is_fused", [iterator]) => {
+                Num::bool(self.marked_impl("Iterator", iterator)?.is_fused).into()
+            }
+            (
+                "element" | "part",
+                [
+                    sequence @ Value::Pointer(pointer),
+                    Value::Num(start),
+                    length @ ..,
+                ],
+            ) => {
+                let slice = self
+                    .referent_place(sequence)
+                    .and_then(|place| self.as_slice(&place))?;
                 let place = match length {
                     [Value::Num(length)] => self.subslice(&slice, *start, *length),
                     _ => self.element(&slice, *start)?,
@@ -96,16 +135,20 @@ impl Evaluator<'_> {
                 let from = self.num(from)?;
                 self.stepped(from, is_down, steps)?.into()
             }
-            ("is_narrow", [number]) => {
-                self.num(number).map(|number| Num::bool(number.ty.is_integer() && number.ty.bits() <= 64))?.into()
-            }
+            ("is_narrow", [number]) => self
+                .num(number)
+                .map(|number| Num::bool(number.ty.is_integer() && number.ty.bits() <= 64))?
+                .into(),
             ("combined", &[Value::Num(total), ref item, Value::Num(multiplies)]) => {
                 let item = self.num(item).map(|item| self.ir.cast(item, total.ty))?;
-                self.either_operator(multiplies, [Operator::Mul, Operator::Add], total, item).into()
+                self.either_operator(multiplies, [Operator::Mul, Operator::Add], total, item)
+                    .into()
             }
-            ("tried", [value]) => {
-                self.either(value, |_, output| Ok(Value::ok(output)), |_, _| Ok(Value::err(value.clone())))?
-            }
+            ("tried", [value]) => self.either(
+                value,
+                |_, output| Ok(Value::ok(output)),
+                |_, _| Ok(Value::err(value.clone())),
+            )?,
             _ => return self.bug(&format!("the library calls `{name}` wrongly")),
         })
     }
@@ -126,7 +169,9 @@ impl Evaluator<'_> {
         }
         let code = value.retyped(Scalar::U32);
         let is_low = self.ir.less(code, Num::new(code.ty, SURROGATES.start));
-        let lowered = self.ir.sub(code, Num::new(code.ty, SURROGATES.end - SURROGATES.start));
+        let lowered = self
+            .ir
+            .sub(code, Num::new(code.ty, SURROGATES.end - SURROGATES.start));
         self.ir.select(is_low, code, lowered)
     }
 
@@ -134,7 +179,11 @@ impl Evaluator<'_> {
         let to = self.ir.max(from, to);
         let steps = self.ir.sub(to, from).retyped(from.ty.unsigned());
         let limit = Num::new(steps.ty, u64::MAX.into());
-        let fits = if steps.ty.bits() <= 64 { Num::TRUE } else { self.ir.at_most(steps, limit) };
+        let fits = if steps.ty.bits() <= 64 {
+            Num::TRUE
+        } else {
+            self.ir.at_most(steps, limit)
+        };
         let steps = self.ir.select(fits, steps, limit);
         let steps = self.ir.cast(steps, Scalar::Usize);
         Value::tuple([steps.into(), self.some_if(fits, steps.into())])
@@ -152,19 +201,29 @@ impl Evaluator<'_> {
             return Ok(moved);
         }
         let is_low = self.ir.less(moved, Num::new(moved.ty, SURROGATES.start));
-        let raised = self.ir.add(moved, Num::new(moved.ty, SURROGATES.end - SURROGATES.start));
+        let raised = self
+            .ir
+            .add(moved, Num::new(moved.ty, SURROGATES.end - SURROGATES.start));
         let code = self.ir.select(is_low, moved, raised);
         let last = Num::new(code.ty, u32::from(char::MAX).into());
         let is_near = self.ir.at_most(steps, Num::usize(char::MAX.into()));
         let is_inside = self.ir.at_most(code, last);
         let exists = self.ir.and(is_near, is_inside);
-        self.ensure(exists, "overflow in `Step::forward`").map(|()| code.retyped(Scalar::Char))
+        self.ensure(exists, "overflow in `Step::forward`")
+            .map(|()| code.retyped(Scalar::Char))
     }
 
     /// The same value for a `?` to go on with, as an `Option`, a `Result` or a `ControlFlow`.
     pub(super) fn successful(&self, output: Value, ty: crate::name::Ty) -> Flow<Value> {
-        match [Core::Option, Core::Result, Core::ControlFlow].into_iter().find(|core| core.parts(ty).is_some()) {
-            Some(core) => Ok(Value::wrapped(core, usize::from(core == Core::Option), output)),
+        match [Core::Option, Core::Result, Core::ControlFlow]
+            .into_iter()
+            .find(|core| core.parts(ty).is_some())
+        {
+            Some(core) => Ok(Value::wrapped(
+                core,
+                usize::from(core == Core::Option),
+                output,
+            )),
             None => self.bug("this type has no `?`"),
         }
     }

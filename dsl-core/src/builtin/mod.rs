@@ -1,7 +1,8 @@
 //! The parts of `core`, `std` and `half` that device code can call.
 //!
-//! Iterators, `Option` and the like are device code themselves, in `warpsmith-device`'s `core_methods`, which also
-//! declares every method to the probe. Here is what needs the compiler: numbers, memory, and what is done field by field.
+//! Iterators, `Option` and the like are device code themselves, in `warpsmith-device`'s
+//! `core_methods`, which also declares every method to the probe. Here is what needs the compiler:
+//! numbers, memory, and what is done field by field.
 
 mod clone;
 mod compare;
@@ -39,8 +40,11 @@ pub struct Builtin<'a> {
 impl Builtin<'_> {
     /// For a trait's function, `Self` and the trait's argument.
     fn operand_types(&self) -> (Option<Ty>, Option<Ty>) {
-        let Some((subject, implemented)) = self.path.map(Path::parent) else { return (None, None) };
-        let argument = implemented.and_then(|implemented| implemented.path()?.arguments.first().copied());
+        let Some((subject, implemented)) = self.path.map(Path::parent) else {
+            return (None, None);
+        };
+        let argument =
+            implemented.and_then(|implemented| implemented.path()?.arguments.first().copied());
         // `type_name` leaves out an argument that is the default.
         (Some(subject), argument.or(Some(subject)))
     }
@@ -65,8 +69,13 @@ pub fn inherent_owner(ty: Ty, name: &str) -> Name {
 
 fn operator_named(name: &str) -> Option<Operator> {
     use Operator::*;
-    const NAMES: [&str; 10] = ["add", "sub", "mul", "div", "rem", "bitand", "bitor", "bitxor", "shl", "shr"];
-    Some([Add, Sub, Mul, Div, Rem, BitAnd, BitOr, BitXor, Shl, Shr][NAMES.iter().position(|known| *known == name)?])
+    const NAMES: [&str; 10] = [
+        "add", "sub", "mul", "div", "rem", "bitand", "bitor", "bitxor", "shl", "shr",
+    ];
+    Some(
+        [Add, Sub, Mul, Div, Rem, BitAnd, BitOr, BitXor, Shl, Shr]
+            [NAMES.iter().position(|known| *known == name)?],
+    )
 }
 
 impl Evaluator<'_> {
@@ -79,7 +88,12 @@ impl Evaluator<'_> {
     }
 
     fn core_function(&mut self, call: &Builtin, mut arguments: Vec<Value>) -> Flow<Value> {
-        let Builtin { owner, name, path, site } = *call;
+        let Builtin {
+            owner,
+            name,
+            path,
+            site,
+        } = *call;
         let implemented = path.and_then(|path| path.parent().1?.path());
         let found = match (owner, &arguments[..]) {
             ("Iterator" | "DoubleEndedIterator" | "ExactSizeIterator", _) => {
@@ -88,10 +102,19 @@ impl Evaluator<'_> {
             ("IntoIterator", _) => return self.iterator_over(arguments.swap_remove(0), site),
             ("Sum" | "Product", _) => return self.accumulate(call, arguments.swap_remove(0)),
             ("PartialEq" | "PartialOrd" | "Ord", _) => self.comparison_method(call, &arguments)?,
-            ("cmp", _) if matches!(name, "min" | "max") => {
-                self.comparison_method(&Builtin { owner: "Ord", name, path: None, site: Site::UNKNOWN }, &arguments)?
-            }
-            ("Clone", [source]) => Some(self.referent_place(source).and_then(|source| self.cloned(&source))?),
+            ("cmp", _) if matches!(name, "min" | "max") => self.comparison_method(
+                &Builtin {
+                    owner: "Ord",
+                    name,
+                    path: None,
+                    site: Site::UNKNOWN,
+                },
+                &arguments,
+            )?,
+            ("Clone", [source]) => Some(
+                self.referent_place(source)
+                    .and_then(|source| self.cloned(&source))?,
+            ),
             ("Clone", [target, source]) => {
                 self.clone_from(&self.referent_place(target)?, &self.referent_place(source)?)?;
                 Some(Value::unit())
@@ -100,17 +123,34 @@ impl Evaluator<'_> {
             ("Option" | "Result", [value]) if name == "unwrap_or_default" => {
                 Some(self.either(value, |_, inner| Ok(inner), |this, _| this.default_of(call))?)
             }
-            ("Option" | "Result", [value]) if matches!(name, "is_some" | "is_ok" | "is_none" | "is_err") => {
-                let (succeeded, ..) = self.peel(value.clone()).and_then(|value| self.open(&value))?;
-                Some(if matches!(name, "is_some" | "is_ok") { succeeded } else { self.ir.not(succeeded) }.into())
+            ("Option" | "Result", [value])
+                if matches!(name, "is_some" | "is_ok" | "is_none" | "is_err") =>
+            {
+                let (succeeded, ..) = self
+                    .peel(value.clone())
+                    .and_then(|value| self.open(&value))?;
+                Some(
+                    if matches!(name, "is_some" | "is_ok") {
+                        succeeded
+                    } else {
+                        self.ir.not(succeeded)
+                    }
+                    .into(),
+                )
             }
             // With no branch, what is known of the value stays known.
             ("bool", &[Value::Num(condition), ref value]) if name == "then_some" => {
                 Some(self.some_if(condition, value.clone()))
             }
-            ("From" | "Into" | "TryFrom" | "TryInto", [value]) => Some(self.conversion(call, value.clone())?),
-            ("Index" | "IndexMut", [sequence, index]) => Some(self.index_function(owner, name, sequence, index)?),
-            _ if implemented.is_some_and(|implemented| implemented.standard_module() == Some("ops")) => {
+            ("From" | "Into" | "TryFrom" | "TryInto", [value]) => {
+                Some(self.conversion(call, value.clone())?)
+            }
+            ("Index" | "IndexMut", [sequence, index]) => {
+                Some(self.index_function(owner, name, sequence, index)?)
+            }
+            _ if implemented
+                .is_some_and(|implemented| implemented.standard_module() == Some("ops")) =>
+            {
                 Some(self.operator_function(owner, name, &arguments)?)
             }
             _ if let Some(function) = library_function(owner, name) => {
@@ -135,7 +175,9 @@ impl Evaluator<'_> {
     fn operator_function(&mut self, owner: Name, name: Name, arguments: &[Value]) -> Flow<Value> {
         let mut numbers = Vec::new();
         for argument in arguments {
-            let place = self.lend(argument.clone()).and_then(|place| self.behind_references(place))?;
+            let place = self
+                .lend(argument.clone())
+                .and_then(|place| self.behind_references(place))?;
             if !self.holds_number(&place) {
                 return self.missing_trait(owner, arguments);
             }
@@ -147,14 +189,22 @@ impl Evaluator<'_> {
             (_, &[a, b]) if let Some(operator) = operator_named(name) => {
                 self.arithmetic(operator, a, b).map(Value::Num)
             }
-            (_, &[_, b]) if let Some(operator) = name.strip_suffix("_assign").and_then(operator_named) => {
+            (_, &[_, b])
+                if let Some(operator) = name.strip_suffix("_assign").and_then(operator_named) =>
+            {
                 self.update_number(operator, &self.referent_place(&arguments[0])?, b)
             }
             _ => self.unsupported(name),
         }
     }
 
-    fn index_function(&mut self, owner: Name, name: Name, sequence: &Value, index: &Value) -> Flow<Value> {
+    fn index_function(
+        &mut self,
+        owner: Name,
+        name: Name,
+        sequence: &Value,
+        index: &Value,
+    ) -> Flow<Value> {
         let place = self.referent_place(sequence)?;
         let kind = PointerKind::reference(owner == "IndexMut");
         if !self.is_sequence(&place) {
@@ -163,16 +213,27 @@ impl Evaluator<'_> {
             return Ok(Value::pointer(self.checked_selection(&place, index)?, kind));
         }
         // An array's `Index` is that of its slice.
-        let arguments = vec![Value::pointer(Place::Slice(self.as_slice(&place)?), kind), index.clone()];
-        match self.implementation(owner, name, &arguments)?.filter(|_| !matches!(place, Place::Slice(_))) {
+        let arguments = vec![
+            Value::pointer(Place::Slice(self.as_slice(&place)?), kind),
+            index.clone(),
+        ];
+        match self
+            .implementation(owner, name, &arguments)?
+            .filter(|_| !matches!(place, Place::Slice(_)))
+        {
             Some(own) => self.invoke(own, arguments, None),
             None => self.missing_trait(owner, &arguments),
         }
     }
 
     fn number_function(&mut self, call: &Builtin, arguments: &[Value]) -> Found {
-        let Some((first, rest)) = arguments.split_first() else { return Ok(None) };
-        if let (true, Some(ty)) = (call.name.starts_with("from_"), call.operand_types().0.and_then(|ty| ty.scalar())) {
+        let Some((first, rest)) = arguments.split_first() else {
+            return Ok(None);
+        };
+        if let (true, Some(ty)) = (
+            call.name.starts_with("from_"),
+            call.operand_types().0.and_then(|ty| ty.scalar()),
+        ) {
             return Ok(self.number_from(call.name, ty, arguments).map(Value::Num));
         }
         match self.num(first)? {
@@ -193,7 +254,10 @@ impl Evaluator<'_> {
             ("replace" | "take", [target, new @ ..]) => {
                 let target = self.referent_place(target)?;
                 let old = self.read(&target)?;
-                let new = new.first().cloned().map_or_else(|| self.default(&self.type_of(&old)), Ok)?;
+                let new = new
+                    .first()
+                    .cloned()
+                    .map_or_else(|| self.default(&self.type_of(&old)), Ok)?;
                 self.write(&target, new).map(|()| old)?
             }
             ("transmute", [value]) => self.transmute(value, call.site.described)?,

@@ -10,7 +10,9 @@ impl Evaluator<'_> {
         let record = self.fields(value)?;
         let good = usize::from(record.kind == Kind::Core(Core::Option));
         let payload = |variant: usize| match record.fields.get(variant + 1) {
-            Some(Value::Record(tuple)) => Some(tuple.fields.first().cloned().unwrap_or_else(Value::unit)),
+            Some(Value::Record(tuple)) => {
+                Some(tuple.fields.first().cloned().unwrap_or_else(Value::unit))
+            }
             _ => None,
         };
         let tag = self.num(&record.fields[0])?;
@@ -42,6 +44,7 @@ impl Evaluator<'_> {
     /// What is in `Some`. On `None` it jumps to `otherwise`.
     pub fn require_some(&mut self, option: &Value, otherwise: JoinId) -> Flow<Value> {
         let (present, value, _) = self.open(option)?;
-        self.require(present, otherwise).map(|()| value.unwrap_or(Value::UNSET))
+        self.require(present, otherwise)
+            .map(|()| value.unwrap_or(Value::UNSET))
     }
 }

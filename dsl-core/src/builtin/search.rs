@@ -1,4 +1,5 @@
-//! Binary search. It probes the elements that `core` does, so it finds the same one of several that are equal.
+//! Binary search. It probes the elements that `core` does, so it finds the same one of several that
+//! are equal.
 
 use crate::eval::{Evaluator, Flow, Slice, Value};
 use crate::ir::Num;
@@ -12,7 +13,12 @@ fn tag(order: Ordering) -> Num {
 
 impl Evaluator<'_> {
     /// `binary_search`, `binary_search_by` and `partition_point`.
-    pub(super) fn search_method(&mut self, name: &str, slice: &Slice, argument: &Value) -> Flow<Value> {
+    pub(super) fn search_method(
+        &mut self,
+        name: &str,
+        slice: &Slice,
+        argument: &Value,
+    ) -> Flow<Value> {
         let function = self.temporary(argument.clone())?;
         let (found, index) = self.bisect(slice, |this, element| {
             let verdict = match name {
@@ -20,8 +26,14 @@ impl Evaluator<'_> {
                 _ => this.apply(&function, vec![element])?,
             };
             match verdict {
-                Value::Num(before) => Ok(this.ir.select(before, tag(Ordering::Less), tag(Ordering::Greater))),
-                order => this.fields(&order).and_then(|order| this.num(&order.fields[0])),
+                Value::Num(before) => {
+                    Ok(this
+                        .ir
+                        .select(before, tag(Ordering::Less), tag(Ordering::Greater)))
+                }
+                order => this
+                    .fields(&order)
+                    .and_then(|order| this.num(&order.fields[0])),
             }
         })?;
         if name == "partition_point" {
@@ -29,15 +41,24 @@ impl Evaluator<'_> {
         }
         let variant = self.ir.select(found, Num::tag(0), Num::tag(1));
         let payload = Value::tuple([index.into()]);
-        Ok(Value::variants(Kind::Core(Core::Result), variant, [payload.clone(), payload]))
+        Ok(Value::variants(
+            Kind::Core(Core::Result),
+            variant,
+            [payload.clone(), payload],
+        ))
     }
 
     /// Whether `order` finds an element equal, and where that is or would be.
-    fn bisect(&mut self, slice: &Slice, order: impl Fn(&mut Self, Value) -> Flow<Num>) -> Flow<(Num, Num)> {
+    fn bisect(
+        &mut self,
+        slice: &Slice,
+        order: impl Fn(&mut Self, Value) -> Flow<Num>,
+    ) -> Flow<(Num, Num)> {
         let zero = Num::usize(0);
         let one = Num::usize(1);
         let order_at = |this: &mut Self, index| {
-            this.element(slice, index).and_then(|element| order(this, Value::pointer(element, PointerKind::Shared)))
+            this.element(slice, index)
+                .and_then(|element| order(this, Value::pointer(element, PointerKind::Shared)))
         };
         let search = |this: &mut Self| {
             let window = this.temporary(Value::tuple([zero, slice.length].map(Value::Num)))?;
@@ -47,8 +68,12 @@ impl Evaluator<'_> {
                 let half = this.ir.binary(Operator::Shr, size, one);
                 this.require(wide, done)?;
                 let middle = this.ir.add(base, half);
-                let beyond = order_at(this, middle).map(|order| this.ir.equal(order, tag(Ordering::Greater)))?;
-                let narrowed = [this.ir.select(beyond, base, middle), this.ir.sub(size, half)];
+                let beyond = order_at(this, middle)
+                    .map(|order| this.ir.equal(order, tag(Ordering::Greater)))?;
+                let narrowed = [
+                    this.ir.select(beyond, base, middle),
+                    this.ir.sub(size, half),
+                ];
                 this.write(&window, Value::tuple(narrowed.map(Value::Num)))
             })?;
             let [base] = this.numbers(&window)?;
@@ -56,10 +81,16 @@ impl Evaluator<'_> {
             let found = this.ir.equal(last, tag(Ordering::Equal));
             let before = this.ir.equal(last, tag(Ordering::Less));
             let step = this.ir.cast(before, Scalar::Usize);
-            Ok(Value::tuple([found, this.ir.add(base, step)].map(Value::Num)))
+            Ok(Value::tuple(
+                [found, this.ir.add(base, step)].map(Value::Num),
+            ))
         };
         let filled = self.ir.differ(slice.length, zero);
-        let result = self.branch(filled, search, |_| Ok(Value::tuple([Num::FALSE, zero].map(Value::Num))))?;
-        self.lend(result).and_then(|result| self.numbers(&result)).map(|[found, index]| (found, index))
+        let result = self.branch(filled, search, |_| {
+            Ok(Value::tuple([Num::FALSE, zero].map(Value::Num)))
+        })?;
+        self.lend(result)
+            .and_then(|result| self.numbers(&result))
+            .map(|[found, index]| (found, index))
     }
 }

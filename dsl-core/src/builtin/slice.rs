@@ -1,4 +1,5 @@
-//! The methods of slices and arrays that need their addresses, their lengths as constants, or their ranges taken apart.
+//! The methods of slices and arrays that need their addresses, their lengths as constants, or their
+//! ranges taken apart.
 
 use super::{Builtin, Found};
 use crate::eval::{Address, Evaluator, Flow, Place, Slice, Value};
@@ -10,7 +11,8 @@ use warpsmith_tree::Operator;
 
 const ZERO: Num = Num::FALSE.retyped(crate::types::Scalar::Usize);
 
-/// The `N` of a function that returns a `[T; N]`, or `&[T; N]` or `&[[T; N]]` first in an option or a tuple.
+/// The `N` of a function that returns a `[T; N]`, or `&[T; N]` or `&[[T; N]]` first in an option or
+/// a tuple.
 fn array_length(result: Ty) -> Option<u64> {
     match &result.outline {
         Outline::Array(_, length) => Some(*length),
@@ -24,13 +26,21 @@ fn array_length(result: Ty) -> Option<u64> {
 impl Evaluator<'_> {
     /// The functions of slices and arrays, and of their modules.
     pub(super) fn slice_function(&mut self, call: &Builtin, arguments: &[Value]) -> Found {
-        let size = call.site.result().and_then(|result| array_length(result.term()));
+        let size = call
+            .site
+            .result()
+            .and_then(|result| array_length(result.term()));
         let kind = PointerKind::reference(call.name.contains("_mut"));
         Ok(Some(match (call.owner, call.name, arguments, size) {
-            ("array", "from_fn", [make], Some(length)) => self.array_from_fn(make.clone(), length)?,
+            ("array", "from_fn", [make], Some(length)) => {
+                self.array_from_fn(make.clone(), length)?
+            }
             ("array", "map", [Value::Record(array), function], _) => {
                 let function = self.temporary(function.clone())?;
-                let mapped = array.fields.iter().map(|element| self.apply(&function, vec![element.clone()]));
+                let mapped = array
+                    .fields
+                    .iter()
+                    .map(|element| self.apply(&function, vec![element.clone()]));
                 Value::record(Kind::Array, mapped.collect::<Flow<_>>()?)
             }
             ("slice", "from_raw_parts" | "from_raw_parts_mut", [start, Value::Num(length)], _) => {
@@ -49,7 +59,13 @@ impl Evaluator<'_> {
     }
 
     /// `size` is the method's const argument.
-    fn slice_method(&mut self, name: &str, slice: std::rc::Rc<Slice>, arguments: &[Value], size: Option<u64>) -> Found {
+    fn slice_method(
+        &mut self,
+        name: &str,
+        slice: std::rc::Rc<Slice>,
+        arguments: &[Value],
+        size: Option<u64>,
+    ) -> Found {
         let length = slice.length;
         let none = Value::none(Type::Unknown);
         let kind = PointerKind::reference(name.contains("_mut"));
@@ -59,7 +75,10 @@ impl Evaluator<'_> {
             ("len", []) => length.into(),
             ("is_empty", []) => self.ir.equal(length, ZERO).into(),
             ("as_slice", []) => whole,
-            ("as_ptr", []) => Value::pointer(Place::Memory(self.address(&Place::Slice(slice))?), PointerKind::Raw),
+            ("as_ptr", []) => Value::pointer(
+                Place::Memory(self.address(&Place::Slice(slice))?),
+                PointerKind::Raw,
+            ),
             ("get_unchecked", [index]) => reference(self.select_unchecked(&slice, index)?),
             ("get", [index]) => {
                 let inside = if let Value::Num(index) = index {
@@ -69,13 +88,18 @@ impl Evaluator<'_> {
                 };
                 self.branch(
                     inside,
-                    |this| this.select_unchecked(&slice, index).map(reference).map(Value::some),
+                    |this| {
+                        this.select_unchecked(&slice, index)
+                            .map(reference)
+                            .map(Value::some)
+                    },
                     |_| Ok(none),
                 )?
             }
             ("each_ref" | "each", []) => {
                 let count = self.known(&length.into(), "the length of an array")?;
-                let elements = (0..count).map(|index| self.element(&slice, Num::usize(index)).map(reference));
+                let elements =
+                    (0..count).map(|index| self.element(&slice, Num::usize(index)).map(reference));
                 Value::record(Kind::Array, elements.collect::<Flow<_>>()?)
             }
             ("split_at", &[Value::Num(middle)]) => {
@@ -86,17 +110,33 @@ impl Evaluator<'_> {
                     |v| format!("cannot split a slice of length {} at {}", v[0], v[1]),
                     &[length, middle],
                 )?;
-                Value::tuple([self.subslice(&slice, ZERO, middle), self.subslice(&slice, middle, rest)].map(reference))
+                Value::tuple(
+                    [
+                        self.subslice(&slice, ZERO, middle),
+                        self.subslice(&slice, middle, rest),
+                    ]
+                    .map(reference),
+                )
             }
             ("binary_search" | "binary_search_by" | "partition_point", [argument]) => {
                 self.search_method(name, &slice, argument)?
             }
             (end @ ("first_chunk" | "last_chunk"), []) => {
-                let Some(size) = size.map(Num::usize) else { return Ok(None) };
+                let Some(size) = size.map(Num::usize) else {
+                    return Ok(None);
+                };
                 let fits = self.ir.at_most(size, length);
-                let start = if end == "last_chunk" { self.ir.sub(length, size) } else { ZERO };
+                let start = if end == "last_chunk" {
+                    self.ir.sub(length, size)
+                } else {
+                    ZERO
+                };
                 let chunk = self.subslice(&slice, start, size);
-                self.branch(fits, |this| this.as_array(&chunk, false).map(reference).map(Value::some), |_| Ok(none))?
+                self.branch(
+                    fits,
+                    |this| this.as_array(&chunk, false).map(reference).map(Value::some),
+                    |_| Ok(none),
+                )?
             }
             ("as_chunks", []) => self.as_chunks(&slice, size, kind)?,
             ("as_flattened", []) => {
@@ -105,7 +145,10 @@ impl Evaluator<'_> {
                     return self.bug("expected a slice of arrays");
                 };
                 reference(Place::slice_at(
-                    Address { ty: (*element).clone(), ..first },
+                    Address {
+                        ty: (*element).clone(),
+                        ..first
+                    },
                     self.ir.mul(length, Num::usize(inner)),
                 ))
             }
@@ -126,8 +169,13 @@ impl Evaluator<'_> {
                 let next = this.ir.add(index, index.like(1));
                 let element = this.element(slice, index)?;
                 let is_plain = matches!(value, Value::Num(_) | Value::Pointer(_));
-                let last = if is_plain { Num::TRUE } else { this.ir.equal(next, length) };
-                let moved = |this: &mut Self| this.write(&element, value.clone()).map(|()| Value::unit());
+                let last = if is_plain {
+                    Num::TRUE
+                } else {
+                    this.ir.equal(next, length)
+                };
+                let moved =
+                    |this: &mut Self| this.write(&element, value.clone()).map(|()| Value::unit());
                 let cloned = |this: &mut Self| {
                     let source = this.lend(value.clone())?;
                     this.clone_from(&element, &source).map(|()| Value::unit())
@@ -135,7 +183,9 @@ impl Evaluator<'_> {
                 this.branch(last, moved, cloned).map(drop)
             })?,
             ("copy_from_slice" | "clone_from_slice", [source]) => {
-                let source = self.referent_place(source).and_then(|place| self.as_slice(&place))?;
+                let source = self
+                    .referent_place(source)
+                    .and_then(|place| self.as_slice(&place))?;
                 let same = self.ir.equal(source.length, length);
                 let differs = |v: &[_]| {
                     format!(
@@ -144,18 +194,27 @@ impl Evaluator<'_> {
                     )
                 };
                 self.check(same, differs, &[source.length, length])?;
-                let count = if length.known().is_some() { length } else { source.length };
+                let count = if length.known().is_some() {
+                    length
+                } else {
+                    source.length
+                };
                 self.each_pair(slice, &source, count, |this, to, from| match name {
                     "clone_from_slice" => this.clone_from(&to, &from),
                     _ => this.read(&from).and_then(|value| this.write(&to, value)),
                 })?;
             }
             ("copy_within", [range, Value::Num(to)]) => {
-                let source = self.checked_range(slice, range).and_then(|source| self.as_slice(&source))?;
+                let source = self
+                    .checked_range(slice, range)
+                    .and_then(|source| self.as_slice(&source))?;
                 let fits = self.ir.sub(length, source.length);
                 let fits = self.ir.at_most(*to, fits);
                 self.ensure(fits, "dest is out of bounds")?;
-                let target = Slice { start: self.ir.add(slice.start, *to), ..(*source).clone() };
+                let target = Slice {
+                    start: self.ir.add(slice.start, *to),
+                    ..(*source).clone()
+                };
                 let backwards = self.ir.less(source.start, target.start);
                 self.copy_elements(&source, &target, backwards)?;
             }
@@ -163,7 +222,11 @@ impl Evaluator<'_> {
             ("rotate_left" | "rotate_right", &[Value::Num(by)]) => {
                 let inside = self.ir.at_most(by, length);
                 let rest = self.ir.sub(length, by);
-                self.check(inside, |v| format!("cannot rotate a slice of length {} by {}", v[0], v[1]), &[length, by])?;
+                self.check(
+                    inside,
+                    |v| format!("cannot rotate a slice of length {} by {}", v[0], v[1]),
+                    &[length, by],
+                )?;
                 let middle = if name == "rotate_left" { by } else { rest };
                 [(ZERO, middle), (middle, length), (ZERO, length)]
                     .into_iter()
@@ -174,13 +237,21 @@ impl Evaluator<'_> {
         Ok(Some(Value::unit()))
     }
 
-    pub(super) fn copy_elements(&mut self, source: &Slice, target: &Slice, backwards: Num) -> Flow<()> {
+    pub(super) fn copy_elements(
+        &mut self,
+        source: &Slice,
+        target: &Slice,
+        backwards: Num,
+    ) -> Flow<()> {
         let last = self.ir.sub(source.length, Num::usize(1));
         self.count_to(source.length, |this, index| {
             let mirrored = this.ir.sub(last, index);
             let index = this.ir.select(backwards, mirrored, index);
-            let value = this.element(source, index).and_then(|element| this.read(&element))?;
-            this.element(target, index).and_then(|element| this.write(&element, value))
+            let value = this
+                .element(source, index)
+                .and_then(|element| this.read(&element))?;
+            this.element(target, index)
+                .and_then(|element| this.write(&element, value))
         })
     }
 
@@ -201,12 +272,22 @@ impl Evaluator<'_> {
         let Some(size @ 1..) = size else {
             return self.refuse("chunk size must be non-zero");
         };
-        let count = self.ir.binary(Operator::Div, slice.length, Num::usize(size));
+        let count = self
+            .ir
+            .binary(Operator::Div, slice.length, Num::usize(size));
         let used = self.ir.mul(count, Num::usize(size));
         let first = self.address(&Place::Slice(slice.clone().into()))?;
         let left = self.ir.sub(slice.length, used);
-        let chunks = Place::slice_at(Address { ty: Type::Array(Arc::new(first.ty.clone()), size), ..first }, count);
-        Ok(Value::tuple([chunks, self.subslice(slice, used, left)].map(|place| Value::pointer(place, kind))))
+        let chunks = Place::slice_at(
+            Address {
+                ty: Type::Array(Arc::new(first.ty.clone()), size),
+                ..first
+            },
+            count,
+        );
+        Ok(Value::tuple(
+            [chunks, self.subslice(slice, used, left)].map(|place| Value::pointer(place, kind)),
+        ))
     }
 
     /// A slice of known length as an array: a copy of it, or the same memory.
@@ -214,13 +295,18 @@ impl Evaluator<'_> {
         let slice = self.as_slice(place)?;
         let length = self.known(&slice.length.into(), "the length of this slice")?;
         if copy && !matches!(self.resolve(slice.base.clone()), Place::Memory(_)) {
-            let elements = (0..length)
-                .map(|index| self.element(&slice, Num::usize(index)).and_then(|element| self.read(&element)));
+            let elements = (0..length).map(|index| {
+                self.element(&slice, Num::usize(index))
+                    .and_then(|element| self.read(&element))
+            });
             let array = Value::record(Kind::Array, elements.collect::<Flow<_>>()?);
             return self.temporary(array);
         }
         let first = self.address(place)?;
-        Ok(Place::Memory(Address { ty: Type::Array(Arc::new(first.ty.clone()), length), ..first }))
+        Ok(Place::Memory(Address {
+            ty: Type::Array(Arc::new(first.ty.clone()), length),
+            ..first
+        }))
     }
 
     fn array_from_fn(&mut self, make: Value, length: u64) -> Flow<Value> {

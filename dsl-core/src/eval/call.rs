@@ -21,7 +21,12 @@ pub struct Site<'a> {
 }
 
 impl Site<'_> {
-    pub const UNKNOWN: Self = Self { facts: None, described: None, revealed: Fact::Nothing, none: None };
+    pub const UNKNOWN: Self = Self {
+        facts: None,
+        described: None,
+        revealed: Fact::Nothing,
+        none: None,
+    };
 
     pub fn result(&self) -> Option<TypeRef> {
         self.facts.map(|facts| (facts.result)())
@@ -29,9 +34,21 @@ impl Site<'_> {
 }
 
 impl Evaluator<'_> {
-    fn arguments(&mut self, arguments: &'static [Expr], parameters: &[fn() -> TypeRef]) -> Flow<Vec<Value>> {
-        let goal = |this: &Self, index: usize| parameters.get(index).map_or(Goal::FREE, |ty| this.expecting(ty));
-        arguments.iter().enumerate().map(|(index, argument)| self.eval_to(argument, goal(self, index))).collect()
+    fn arguments(
+        &mut self,
+        arguments: &'static [Expr],
+        parameters: &[fn() -> TypeRef],
+    ) -> Flow<Vec<Value>> {
+        let goal = |this: &Self, index: usize| {
+            parameters
+                .get(index)
+                .map_or(Goal::FREE, |ty| this.expecting(ty))
+        };
+        arguments
+            .iter()
+            .enumerate()
+            .map(|(index, argument)| self.eval_to(argument, goal(self, index)))
+            .collect()
     }
 
     pub(super) fn call(
@@ -42,7 +59,9 @@ impl Evaluator<'_> {
         goal: Goal,
     ) -> Flow<Value> {
         let (item, facts) = match self.fact(callee) {
-            Fact::Measure(facts, _) if let Some(bytes) = self.measured(callee, (facts.item)())? => {
+            Fact::Measure(facts, _)
+                if let Some(bytes) = self.measured(callee, (facts.item)())? =>
+            {
                 return Ok(bytes.into());
             }
             Fact::Call(facts) | Fact::Measure(facts, _) => ((facts.item)(), Some(facts)),
@@ -51,13 +70,23 @@ impl Evaluator<'_> {
         };
         let arguments = self.arguments(arguments, facts.map_or(&[], |facts| facts.parameters))?;
         let described = result.map(|result| self.described(result)).transpose()?;
-        let site = Site { facts, described: described.as_ref(), none: goal.none, ..Site::UNKNOWN };
+        let site = Site {
+            facts,
+            described: described.as_ref(),
+            none: goal.none,
+            ..Site::UNKNOWN
+        };
         self.call_item(item, arguments, site)
     }
 
     /// What a call gives, if it is of `size_of` or `align_of`. The host runs those.
     fn measured(&self, callee: FactIndex, item: TypeRef) -> Flow<Option<Num>> {
-        if item.term().of_core("mem", "size_of").or(item.term().of_core("mem", "align_of")).is_none() {
+        if item
+            .term()
+            .of_core("mem", "size_of")
+            .or(item.term().of_core("mem", "align_of"))
+            .is_none()
+        {
             return Ok(None);
         }
         let measure = |instance: &Instance| match instance.fact(callee) {
@@ -65,7 +94,9 @@ impl Evaluator<'_> {
             _ => None,
         };
         let bytes = measure(self.instance());
-        if name::has_closure(item.name) && self.instance().twins().any(|twin| measure(twin) != bytes) {
+        if name::has_closure(item.name)
+            && self.instance().twins().any(|twin| measure(twin) != bytes)
+        {
             return self.closure_size();
         }
         Ok(bytes.map(|bytes| Num::usize(bytes as u64)))
@@ -86,17 +117,32 @@ impl Evaluator<'_> {
         arguments: &'static [Expr],
         goal: Goal,
     ) -> Flow<Value> {
-        let Fact::Method(method) = self.fact(callee) else { return self.bug("a fact is not a method") };
+        let Fact::Method(method) = self.fact(callee) else {
+            return self.bug("a fact is not a method");
+        };
         let receiver = self.receiver(receiver, name, method)?;
         let mut arguments = self.arguments(arguments, &method.call.parameters[1..])?;
         arguments.insert(0, receiver);
 
         let item = (method.call.item)();
         let facts = Some(&method.call).filter(|_| !self.in_library());
-        let site = Site { facts, described: None, revealed: method.revealed, none: goal.none };
+        let site = Site {
+            facts,
+            described: None,
+            revealed: method.revealed,
+            none: goal.none,
+        };
         if item == TypeRef::of::<Inherent>() {
             let owner = inherent_owner(method.call.parameters[0]().term().references().1, name);
-            return self.builtin(Builtin { owner, name, path: None, site }, arguments);
+            return self.builtin(
+                Builtin {
+                    owner,
+                    name,
+                    path: None,
+                    site,
+                },
+                arguments,
+            );
         }
         if facts.is_some() {
             self.check_method(item, name, method)?;
@@ -104,8 +150,14 @@ impl Evaluator<'_> {
         self.call_item(item, arguments, site)
     }
 
-    /// Borrows or dereferences a receiver, as many times as the types of it and of `self` differ by.
-    fn receiver(&mut self, receiver: &'static Expr, name: &str, method: &MethodFacts) -> Flow<Value> {
+    /// Borrows or dereferences a receiver, as many times as the types of it and of `self` differ
+    /// by.
+    fn receiver(
+        &mut self,
+        receiver: &'static Expr,
+        name: &str,
+        method: &MethodFacts,
+    ) -> Flow<Value> {
         if !method.is_first {
             return self.refuse(format!(
                 "`{name}` is reached through `Deref` or over three references, which device code does not support\n  \
@@ -114,12 +166,21 @@ impl Evaluator<'_> {
         }
         let wanted = method.call.parameters[0]().term();
         let mutable = wanted.is_mutable_reference();
-        let value = match (method.receiver)().term().references().0.checked_sub(wanted.references().0 + 1) {
-            None => Value::pointer(self.place(receiver, mutable)?, PointerKind::reference(mutable)),
+        let value = match (method.receiver)()
+            .term()
+            .references()
+            .0
+            .checked_sub(wanted.references().0 + 1)
+        {
+            None => Value::pointer(
+                self.place(receiver, mutable)?,
+                PointerKind::reference(mutable),
+            ),
             Some(0) => self.place_value(receiver, mutable)?,
             Some(count) => {
                 let place = self.place(receiver, mutable)?;
-                self.dereferenced(place, count).and_then(|place| self.read(&place))?
+                self.dereferenced(place, count)
+                    .and_then(|place| self.read(&place))?
             }
         };
         match (&value, &wanted.outline) {
@@ -135,10 +196,16 @@ impl Evaluator<'_> {
     fn check_method(&self, item: TypeRef, name: &str, method: &MethodFacts) -> Flow<()> {
         let instance = Instance::of(item);
         if item.term().path().is_some_and(|path| path.is_constructor) {
-            return self.refuse(format!("the method `{name}` has the name of a variant\n  help: rename it"));
+            return self.refuse(format!(
+                "the method `{name}` has the name of a variant\n  help: rename it"
+            ));
         }
-        // The probe lacks a few of the hints from which the original may have learnt the type of a closure's parameter.
-        let is_in_closure = self.calls.last().is_some_and(|call| !std::ptr::eq(call.body, &call.instance.tree.body));
+        // The probe lacks a few of the hints from which the original may have learnt the type of a
+        // closure's parameter.
+        let is_in_closure = self
+            .calls
+            .last()
+            .is_some_and(|call| !std::ptr::eq(call.body, &call.instance.tree.body));
         let is_users = |own: &Instance| !own.module.starts_with("warpsmith_");
         if method.is_pending && is_in_closure && instance.is_some_and(is_users) {
             return self.refuse(format!(
@@ -146,7 +213,8 @@ impl Evaluator<'_> {
                  help: write the number's type, or name the trait, as in `Trait::{name}(…)`"
             ));
         }
-        let is_refined = method.is_opaque && instance.is_some_and(|instance| instance.tree.hidden_result.is_none());
+        let is_refined = method.is_opaque
+            && instance.is_some_and(|instance| instance.tree.hidden_result.is_none());
         if is_refined && (method.is_nominal || name::is_plain(self.instance().item.name)) {
             return self.refuse(format!(
                 "this `{name}` names the type that its trait returns as `impl Trait`, which device code does not support\n  \
@@ -175,10 +243,15 @@ impl Evaluator<'_> {
         // What is not `mut` cannot be lent to a call that changes it.
         let is_consumed = matches!(self.kind_at(&place), Some(Kind::Closure(closure))
             if closure.consumes || closure.mutates && self.is_immutable_variable(callee));
-        if !is_reference && (is_consumed || lends.is_some_and(|lends| !self.instance().holds(lends))) {
-            place = self.read(&place).and_then(|callee| self.temporary(callee))?;
+        if !is_reference
+            && (is_consumed || lends.is_some_and(|lends| !self.instance().holds(lends)))
+        {
+            place = self
+                .read(&place)
+                .and_then(|callee| self.temporary(callee))?;
         }
-        let may_be_moved = matches!(self.kind_at(&place), Some(Kind::Closure(closure)) if closure.may_consume);
+        let may_be_moved =
+            matches!(self.kind_at(&place), Some(Kind::Closure(closure)) if closure.may_consume);
         let before = self.peek(&place).filter(|_| may_be_moved).cloned();
         let arguments = self.arguments(arguments, &[])?;
         // The arguments can only change a callee that has been moved out of its place.
@@ -198,14 +271,32 @@ impl Evaluator<'_> {
         self.apply_to(callee, arguments, None)
     }
 
-    fn apply_to(&mut self, callee: &Place, arguments: Vec<Value>, none: Option<JoinId>) -> Flow<Value> {
+    fn apply_to(
+        &mut self,
+        callee: &Place,
+        arguments: Vec<Value>,
+        none: Option<JoinId>,
+    ) -> Flow<Value> {
         let callee = self.behind_references(self.resolve(callee.clone()))?;
         if let Some(Kind::Closure(closure)) = self.kind_at(&callee) {
             let captured = self.captured(&closure, &callee)?;
-            return self.inline(closure.instance, &closure.code.body, captured, arguments, none);
+            return self.inline(
+                closure.instance,
+                &closure.code.body,
+                captured,
+                arguments,
+                none,
+            );
         }
         match self.read(&callee)? {
-            Value::Function(item) => self.call_item(*item, arguments, Site { none, ..Site::UNKNOWN }),
+            Value::Function(item) => self.call_item(
+                *item,
+                arguments,
+                Site {
+                    none,
+                    ..Site::UNKNOWN
+                },
+            ),
             other => self.bug(&format!("{} is called", other.describe())),
         }
     }
@@ -217,13 +308,23 @@ impl Evaluator<'_> {
         arguments: Vec<Value>,
         none: Option<JoinId>,
     ) -> Flow<Value> {
-        self.call_item((facts.item)(), arguments, Site { facts: Some(facts), none, ..Site::UNKNOWN })
+        self.call_item(
+            (facts.item)(),
+            arguments,
+            Site {
+                facts: Some(facts),
+                none,
+                ..Site::UNKNOWN
+            },
+        )
     }
 
     /// Calls a marked function, a constructor or a function of `core`.
     pub fn call_item(&mut self, item: TypeRef, arguments: Vec<Value>, site: Site) -> Flow<Value> {
         let Some(path) = item.term().path().filter(|_| item.size == 0) else {
-            return self.refuse("device code has no function pointers\n  help: call the function by its name");
+            return self.refuse(
+                "device code has no function pointers\n  help: call the function by its name",
+            );
         };
         let (parent, implemented) = path.parent();
         if implemented.is_some_and(|ty| ty.text == "warpsmith_device::core_methods::iter::Steps") {
@@ -238,12 +339,34 @@ impl Evaluator<'_> {
         } else if path.is_in("warpsmith_core::untyped") {
             self.untyped(path.name, arguments)
         } else if let Some(owner) = path.core_trait() {
-            self.builtin(Builtin { owner, name: path.name, path: Some(path), site }, arguments)
+            self.builtin(
+                Builtin {
+                    owner,
+                    name: path.name,
+                    path: Some(path),
+                    site,
+                },
+                arguments,
+            )
         } else if let (None, Some(module)) = (implemented, path.standard_module()) {
-            let is_free = parent.path().is_some_and(|parent| parent.name.starts_with(char::is_lowercase))
+            let is_free = parent
+                .path()
+                .is_some_and(|parent| parent.name.starts_with(char::is_lowercase))
                 || matches!(parent.outline, Outline::Other);
-            let owner = if is_free { module } else { inherent_owner(parent, path.name) };
-            self.builtin(Builtin { owner, name: path.name, path: Some(path), site }, arguments)
+            let owner = if is_free {
+                module
+            } else {
+                inherent_owner(parent, path.name)
+            };
+            self.builtin(
+                Builtin {
+                    owner,
+                    name: path.name,
+                    path: Some(path),
+                    site,
+                },
+                arguments,
+            )
         } else if item.name.starts_with("alloc::") {
             self.refuse(
                 "device code has no heap\n  help: use an array or a `register_slice`, or pass the kernel a buffer",
@@ -261,31 +384,69 @@ impl Evaluator<'_> {
             }
             false => "\n  help: mark it `#[device]`",
         };
-        self.refuse(format!("`{}` is not device code{rest}", name::short(item.name)))
+        self.refuse(format!(
+            "`{}` is not device code{rest}",
+            name::short(item.name)
+        ))
     }
 
-    fn call_constructor(&mut self, item: TypeRef, path: &Path, mut arguments: Vec<Value>, site: Site) -> Flow<Value> {
+    fn call_constructor(
+        &mut self,
+        item: TypeRef,
+        path: &Path,
+        mut arguments: Vec<Value>,
+        site: Site,
+    ) -> Flow<Value> {
         let (parent, _) = path.parent();
-        for core in
-            [Core::Option, Core::Result, Core::ControlFlow].into_iter().filter(|core| core.parts(parent).is_some())
+        for core in [Core::Option, Core::Result, Core::ControlFlow]
+            .into_iter()
+            .filter(|core| core.parts(parent).is_some())
         {
-            let variant = core.definition().variants.iter().position(|variant| variant.name == path.name);
-            if let (Some(variant), None) = (variant, site.described.filter(|_| !self.in_library())) {
+            let variant = core
+                .definition()
+                .variants
+                .iter()
+                .position(|variant| variant.name == path.name);
+            if let (Some(variant), None) = (variant, site.described.filter(|_| !self.in_library()))
+            {
                 let value = Value::wrapped(core, variant, arguments.swap_remove(0));
-                return Ok(if self.in_library() { value } else { self.typed(value, parent) });
+                return Ok(if self.in_library() {
+                    value
+                } else {
+                    self.typed(value, parent)
+                });
             }
         }
         // A variant's constructor is inside its enum, and a struct's has the struct's own name.
         let types = &self.lessons.types;
-        let own_name = || types.named(name::Term::of(item.name.trim_end_matches("::{{constructor}}")));
-        let host = site.described.cloned().or_else(|| site.result().map(|result| types.identified(result)));
+        let own_name = || {
+            types.named(name::Term::of(
+                item.name.trim_end_matches("::{{constructor}}"),
+            ))
+        };
+        let host = site
+            .described
+            .cloned()
+            .or_else(|| site.result().map(|result| types.identified(result)));
         let Some(host) = host.or_else(|| types.named(parent)).or_else(own_name) else {
             let name = path.name;
-            return self
-                .refuse(format!("`{name}` cannot be passed as a function here\n  help: use a closure that calls it"));
+            return self.refuse(format!(
+                "`{name}` cannot be passed as a function here\n  help: use a closure that calls it"
+            ));
         };
-        let definition = if let Shape::Record { kind, .. } = &host.shape { kind.definition() } else { None };
+        let definition = if let Shape::Record { kind, .. } = &host.shape {
+            kind.definition()
+        } else {
+            None
+        };
         let variants = definition.map_or(&[][..], |definition| definition.variants);
-        self.construct(&host, variants.iter().position(|variant| variant.name == path.name).unwrap_or(0), arguments)
+        self.construct(
+            &host,
+            variants
+                .iter()
+                .position(|variant| variant.name == path.name)
+                .unwrap_or(0),
+            arguments,
+        )
     }
 }

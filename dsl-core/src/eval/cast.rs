@@ -7,9 +7,17 @@ use crate::types::{PointerKind, Scalar, Space, Type};
 use warpsmith_tree::{Expr, FactIndex};
 
 impl Evaluator<'_> {
-    pub(super) fn cast(&mut self, operand: &'static Expr, to: FactIndex, described: Option<FactIndex>) -> Flow<Value> {
+    pub(super) fn cast(
+        &mut self,
+        operand: &'static Expr,
+        to: FactIndex,
+        described: Option<FactIndex>,
+    ) -> Flow<Value> {
         let ty = self.instance().ty(to).term();
-        if !matches!(ty.outline, Outline::Scalar(_) | Outline::Pointer(_) | Outline::Other) {
+        if !matches!(
+            ty.outline,
+            Outline::Scalar(_) | Outline::Pointer(_) | Outline::Other
+        ) {
             return self.eval_to(operand, Goal::of(ty));
         }
         let value = self.place_value(operand, ty.text.starts_with("*mut"))?;
@@ -34,19 +42,26 @@ impl Evaluator<'_> {
                          help: cast the pointer to the first element, and use `slice::from_raw_parts`",
                     );
                 }
-                Ok(Value::pointer(Place::slice_at(first, slice.length), PointerKind::Raw))
+                Ok(Value::pointer(
+                    Place::slice_at(first, slice.length),
+                    PointerKind::Raw,
+                ))
             }
             (Value::Pointer(_) | Value::Num(_), Outline::Pointer(_), Some(described)) => {
                 let host = self.described(described)?;
                 let ty = self.pointee(&host)?;
                 let address = match &value {
                     Value::Pointer(pointer) => self.address(&pointer.place)?,
-                    Value::Num(Num { ty: Scalar::Str, .. }) => {
+                    Value::Num(Num {
+                        ty: Scalar::Str, ..
+                    }) => {
                         return self.refuse("a string has no address in device code");
                     }
                     _ => {
                         self.check_layout(&ty)?;
-                        let number = self.num(&value).map(|number| self.ir.cast(number, Scalar::Usize))?;
+                        let number = self
+                            .num(&value)
+                            .map(|number| self.ir.cast(number, Scalar::Usize))?;
                         let pointer = self.ir.define(format_args!("inttoptr {number} to ptr"));
                         Address {
                             provenance: self.memory.exposed,
@@ -61,7 +76,8 @@ impl Evaluator<'_> {
         }
     }
 
-    /// A raw pointer to the same address as another type. To use it, the address must be aligned for that type.
+    /// A raw pointer to the same address as another type. To use it, the address must be aligned
+    /// for that type.
     pub fn reinterpreted(&self, mut address: Address, ty: Type) -> Flow<Value> {
         let from = address.ty.innermost();
         let to = ty.innermost();
@@ -70,22 +86,33 @@ impl Evaluator<'_> {
             address.provenance.is_cast = true;
         }
         // The old type's own alignment was only a condition of using the pointer.
-        let known = if address.align > address.ty.align() { address.align } else { 1 };
-        let address = Address { align: known.max(ty.align()), ty, ..address };
+        let known = if address.align > address.ty.align() {
+            address.align
+        } else {
+            1
+        };
+        let address = Address {
+            align: known.max(ty.align()),
+            ty,
+            ..address
+        };
         Ok(Value::pointer(Place::Memory(address), PointerKind::Raw))
     }
 
     /// An address as a number that the program sees.
     pub fn exposed(&mut self, address: &Address) -> Flow<Num> {
         self.memory.exposed = self.memory.exposed.or(address.provenance);
-        self.check_layout(&address.ty).and_then(|()| self.observed(address))
+        self.check_layout(&address.ty)
+            .and_then(|()| self.observed(address))
     }
 
     fn check_layout(&self, ty: &Type) -> Flow<()> {
         let what = match ty.innermost() {
             _ if ty.lies_as_on_host() => return Ok(()),
             Type::Record(record) => record.kind.describe(),
-            Type::Pointer(pointer) if !pointer.is_slice => return self.check_layout(&pointer.pointee),
+            Type::Pointer(pointer) if !pointer.is_slice => {
+                return self.check_layout(&pointer.pointee);
+            }
             _ => "a wide reference".into(),
         };
         self.refuse(format!(
@@ -98,7 +125,10 @@ impl Evaluator<'_> {
     pub fn discriminant(&mut self, value: &Value, ty: Scalar) -> Flow<Num> {
         let record = self.fields(value)?;
         let tag = self.num(&record.fields[0])?;
-        let variants = record.kind.definition().map_or(&[][..], |definition| definition.variants);
+        let variants = record
+            .kind
+            .definition()
+            .map_or(&[][..], |definition| definition.variants);
         let first = variants.first().map_or(0, |variant| variant.discriminant);
         let index = self.ir.cast(tag, ty);
         let mut result = self.ir.add(index, Num::new(ty, first as u128));
@@ -108,7 +138,9 @@ impl Evaluator<'_> {
             .filter(|(index, variant)| variant.discriminant != first.wrapping_add(*index as i128))
         {
             let chosen = self.ir.equal(tag, Num::tag(index));
-            result = self.ir.select(chosen, Num::new(ty, variant.discriminant as u128), result);
+            result = self
+                .ir
+                .select(chosen, Num::new(ty, variant.discriminant as u128), result);
         }
         Ok(result)
     }

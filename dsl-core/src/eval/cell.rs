@@ -1,8 +1,9 @@
 //! Cells: the storage of variables and temporaries.
 //!
-//! A cell holds a value until something needs the address of a part of it: a dynamic index, a raw pointer, a reference
-//! that may be to one of two variables. That part is then noted, and in the next evaluation of the kernel it has a
-//! stack slot from its birth. LLVM turns most such slots back into registers.
+//! A cell holds a value until something needs the address of a part of it: a dynamic index, a raw
+//! pointer, a reference that may be to one of two variables. That part is then noted, and in the
+//! next evaluation of the kernel it has a stack slot from its birth. LLVM turns most such slots
+//! back into registers.
 
 use super::{Address, CellId, Evaluator, Flow, Path, Place, Step, Stop, Value};
 use crate::ir::{ENTRY, Operand};
@@ -42,7 +43,11 @@ fn position(state: &State, cell: CellId) -> Option<usize> {
 
 fn part_mut<'v>(value: &'v mut Value, path: &[Step]) -> Option<&'v mut Value> {
     path.iter().try_fold(value, |value, step| {
-        if let Value::Record(record) = value { Rc::make_mut(record).fields.get_mut(step.index()) } else { None }
+        if let Value::Record(record) = value {
+            Rc::make_mut(record).fields.get_mut(step.index())
+        } else {
+            None
+        }
     })
 }
 
@@ -60,12 +65,17 @@ impl Evaluator<'_> {
         self.calls.last().map_or(0, |call| call.context)
     }
 
-    /// Ends the life of the cells above `floor`, apart from temporaries that `result` might point into.
+    /// Ends the life of the cells above `floor`, apart from temporaries that `result` might point
+    /// into.
     pub fn leave(&mut self, floor: CellId, result: &Value) {
         let outer = self.state.partition_point(|(cell, _)| *cell < floor);
         let inner = self.state.split_off(outer);
         if !inner.is_empty() && result.holds_pointer() {
-            self.state.extend(inner.into_iter().filter(|(cell, _)| self.cells.births[*cell].is_temporary));
+            self.state.extend(
+                inner
+                    .into_iter()
+                    .filter(|(cell, _)| self.cells.births[*cell].is_temporary),
+            );
         }
     }
 
@@ -74,7 +84,13 @@ impl Evaluator<'_> {
             return Ok(Place::Memory((*address).clone()));
         }
         let cell = self.floor();
-        self.cells.births.push(Birth { origin: Origin { context: self.context(), source }, is_temporary: temporary });
+        self.cells.births.push(Birth {
+            origin: Origin {
+                context: self.context(),
+                source,
+            },
+            is_temporary: temporary,
+        });
         self.state.push((cell, value));
         self.settle(cell)?;
         Ok(self.resolve(Place::Cell(cell, Vec::new())))
@@ -120,9 +136,13 @@ impl Evaluator<'_> {
         match (place, self.peek(place).cloned()) {
             (Place::Memory(address), _) => self.load(address),
             (Place::Slice(_), _) => self.bug("a slice is used as a value"),
-            (Place::Constant(..), Some(Value::Absent(_))) => self.bug("a closure reads what it has not captured"),
+            (Place::Constant(..), Some(Value::Absent(_))) => {
+                self.bug("a closure reads what it has not captured")
+            }
             (Place::Text(text), _) => Ok((*text).into()),
-            (Place::Cell(cell, _), Some(value)) if self.lessons.in_memory.contains_key(&self.origin(*cell)) => {
+            (Place::Cell(cell, _), Some(value))
+                if self.lessons.in_memory.contains_key(&self.origin(*cell)) =>
+            {
                 self.gather(value)
             }
             (_, Some(value)) => Ok(value),
@@ -139,7 +159,11 @@ impl Evaluator<'_> {
         match value {
             Value::Stored(address) => self.load(&address),
             Value::Record(record) => {
-                let fields = record.fields.iter().map(|field| self.gather(field.clone())).collect::<Flow<_>>()?;
+                let fields = record
+                    .fields
+                    .iter()
+                    .map(|field| self.gather(field.clone()))
+                    .collect::<Flow<_>>()?;
                 Ok(Value::record(record.kind.clone(), fields))
             }
             other => Ok(other),
@@ -150,27 +174,34 @@ impl Evaluator<'_> {
         match self.resolve(place.clone()) {
             Place::Memory(address) => self.store(&address, &value),
             Place::Cell(cell, path) => {
-                let Some(target) = position(&self.state, cell).and_then(|at| part_mut(&mut self.state[at].1, &path))
+                let Some(target) = position(&self.state, cell)
+                    .and_then(|at| part_mut(&mut self.state[at].1, &path))
                 else {
                     return self.dangling();
                 };
                 *target = value;
                 self.settle(cell)
             }
-            Place::Constant(..) | Place::Slice(_) | Place::Text(_) => self.bug("a constant is written to"),
+            Place::Constant(..) | Place::Slice(_) | Place::Text(_) => {
+                self.bug("a constant is written to")
+            }
         }
     }
 
     /// Moves the parts of a cell that belong in memory there.
     fn settle(&mut self, cell: CellId) -> Flow<()> {
-        let Some(paths) = self.lessons.in_memory.get(&self.origin(cell)).cloned() else { return Ok(()) };
+        let Some(paths) = self.lessons.in_memory.get(&self.origin(cell)).cloned() else {
+            return Ok(());
+        };
         for mut path in paths {
             // A pointer to a field of such a struct shows where that lies in it.
             let is_laid_out = |length: &usize| matches!(self.peek(&Place::Cell(cell, path[..*length].to_vec())), Some(value) if self.has_declared_layout(value));
             path.truncate((0..path.len()).find(is_laid_out).unwrap_or(path.len()));
             let place = Place::Cell(cell, path.clone());
-            let Some(value) =
-                self.peek(&place).filter(|value| !matches!(value, Value::Stored(_) | Value::Absent(_))).cloned()
+            let Some(value) = self
+                .peek(&place)
+                .filter(|value| !matches!(value, Value::Stored(_) | Value::Absent(_)))
+                .cloned()
             else {
                 continue;
             };
@@ -182,7 +213,9 @@ impl Evaluator<'_> {
             if is_first {
                 self.memory.pointer_stores = pointer_stores;
             }
-            if let Some(target) = position(&self.state, cell).and_then(|at| part_mut(&mut self.state[at].1, &path)) {
+            if let Some(target) =
+                position(&self.state, cell).and_then(|at| part_mut(&mut self.state[at].1, &path))
+            {
                 *target = Value::Stored(Rc::new(address));
             }
         }
@@ -190,10 +223,18 @@ impl Evaluator<'_> {
     }
 
     fn has_declared_layout(&self, value: &Value) -> bool {
-        let Value::Record(record) = value else { return false };
-        let is_overaligned = |align| record.fields.iter().all(|field| self.type_of(field).align() < align);
+        let Value::Record(record) = value else {
+            return false;
+        };
+        let is_overaligned = |align| {
+            record
+                .fields
+                .iter()
+                .all(|field| self.type_of(field).align() < align)
+        };
         record.kind.user().is_some_and(|user| {
-            !user.definition.is_enum && (user.definition.is_ordered || is_overaligned(user.host.align))
+            !user.definition.is_enum
+                && (user.definition.is_ordered || is_overaligned(user.host.align))
         })
     }
 
@@ -203,7 +244,9 @@ impl Evaluator<'_> {
         let mut slots = self.cells.slots.remove(&key).unwrap_or_default();
         let own = slots.iter().position(|(owner, _)| *owner == cell);
         let index = own.or_else(|| {
-            slots.iter().position(|(owner, slot)| position(&self.state, *owner).is_none() && slot.ty == ty)
+            slots
+                .iter()
+                .position(|(owner, slot)| position(&self.state, *owner).is_none() && slot.ty == ty)
         });
         let index = index.unwrap_or_else(|| {
             slots.push((cell, self.stack_slot(ty)));
@@ -217,9 +260,15 @@ impl Evaluator<'_> {
 
     pub fn stack_slot(&mut self, ty: Type) -> Address {
         // A wide view of a local array then never fails its check.
-        let align = if ty.size() >= 16 { ty.align().max(16) } else { ty.align() };
+        let align = if ty.size() >= 16 {
+            ty.align().max(16)
+        } else {
+            ty.align()
+        };
         let outer = std::mem::replace(&mut self.ir.current, ENTRY);
-        let pointer = self.ir.define(format_args!("alloca [{} x i8], align {align}", ty.size()));
+        let pointer = self
+            .ir
+            .define(format_args!("alloca [{} x i8], align {align}", ty.size()));
         self.ir.current = outer;
         Address::new(pointer, Space::Local, align, ty)
     }
@@ -228,9 +277,18 @@ impl Evaluator<'_> {
     pub fn address(&mut self, place: &Place) -> Flow<Address> {
         match self.resolve(place.clone()) {
             // An empty slice lies nowhere, but its pointer is not null.
-            Place::Memory(nowhere @ Address { pointer: Operand::Known(_), space: Space::Global, .. }) => {
+            Place::Memory(
+                nowhere @ Address {
+                    pointer: Operand::Known(_),
+                    space: Space::Global,
+                    ..
+                },
+            ) => {
                 let outer = std::mem::replace(&mut self.ir.current, ENTRY);
-                let pointer = self.ir.define(format_args!("inttoptr i64 {} to ptr addrspace(1)", nowhere.align));
+                let pointer = self.ir.define(format_args!(
+                    "inttoptr i64 {} to ptr addrspace(1)",
+                    nowhere.align
+                ));
                 self.ir.current = outer;
                 Ok(Address { pointer, ..nowhere })
             }
@@ -243,7 +301,11 @@ impl Evaluator<'_> {
             }
             Place::Cell(cell, mut path) => {
                 // An array moves whole, or each of its elements would cost an evaluation.
-                path.truncate(path.iter().position(|step| matches!(step, Step::Element(_))).unwrap_or(path.len()));
+                path.truncate(
+                    path.iter()
+                        .position(|step| matches!(step, Step::Element(_)))
+                        .unwrap_or(path.len()),
+                );
                 let origin = self.origin(cell);
                 let paths = self.lessons.in_memory.entry(origin).or_default();
                 if paths.iter().any(|known| path.starts_with(known)) {

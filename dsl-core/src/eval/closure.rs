@@ -1,7 +1,7 @@
 //! Closures: records of what they capture.
 //!
-//! Rust captures each place that a closure uses: by value if the closure moves it or is `move`, and otherwise by
-//! reference. A `move` closure stops at the first dereference.
+//! Rust captures each place that a closure uses: by value if the closure moves it or is `move`, and
+//! otherwise by reference. A `move` closure stops at the first dereference.
 
 use super::closure_uses::{Needs, Use};
 use super::{Evaluator, Flow, Place, Value};
@@ -16,7 +16,11 @@ use warpsmith_tree::{Closure, Local};
 fn skeleton(parts: &[(&[Projection], Place)]) -> Value {
     let inside = |index| {
         let inside = parts.iter().filter(|(path, _)| path[0].index() == index);
-        skeleton(&inside.map(|(path, place)| (&path[1..], place.clone())).collect::<Vec<_>>())
+        skeleton(
+            &inside
+                .map(|(path, place)| (&path[1..], place.clone()))
+                .collect::<Vec<_>>(),
+        )
     };
     match parts.first().map(|(path, place)| (path.first(), place)) {
         None => Value::UNSET,
@@ -27,23 +31,39 @@ fn skeleton(parts: &[(&[Projection], Place)]) -> Value {
         Some((Some(Projection::Field { kind, count, .. }), _)) => {
             Value::record(kind.clone(), (0..*count).map(inside).collect())
         }
-        Some((Some(Projection::Deref(kind)), _)) => Value::pointer(Place::constant(inside(0)), *kind),
+        Some((Some(Projection::Deref(kind)), _)) => {
+            Value::pointer(Place::constant(inside(0)), *kind)
+        }
     }
 }
 
 impl Evaluator<'_> {
     pub(super) fn capture(&mut self, code: &'static Closure) -> Flow<Value> {
         let instance = self.instance();
-        let is_precise = code.is_precise.is_some_and(|edition| instance.holds(edition));
+        let is_precise = code
+            .is_precise
+            .is_some_and(|edition| instance.holds(edition));
         let mut uses = Vec::new();
-        for access in code.accesses.iter().filter(|access| !code.locals.contains(&instance.local(access.variable))) {
-            uses.extend(self.uses(access, is_precise, is_precise && !code.moves && !access.is_taken)?);
+        for access in code
+            .accesses
+            .iter()
+            .filter(|access| !code.locals.contains(&instance.local(access.variable)))
+        {
+            uses.extend(self.uses(
+                access,
+                is_precise,
+                is_precise && !code.moves && !access.is_taken,
+            )?);
         }
-        // Variables are in the order of their first use. A place is captured with the shortest of its ancestors that is used.
+        // Variables are in the order of their first use. A place is captured with the shortest of
+        // its ancestors that is used.
         let variables: Vec<_> = uses.iter().map(|used| used.variable).collect();
         let rank = |variable| variables.iter().position(|other| *other == variable);
         uses.sort_by_cached_key(|used| {
-            (rank(used.variable), used.path.iter().map(Projection::index).collect::<Vec<_>>())
+            (
+                rank(used.variable),
+                used.path.iter().map(Projection::index).collect::<Vec<_>>(),
+            )
         });
         uses.dedup_by(|inner, outer| {
             let is_inside = inner.variable == outer.variable && inner.path.starts_with(&outer.path);
@@ -54,31 +74,63 @@ impl Evaluator<'_> {
             is_inside
         });
 
-        let mut ty =
-            ClosureType { instance, code, captures: Vec::new(), consumes: false, may_consume: false, mutates: false };
+        let mut ty = ClosureType {
+            instance,
+            code,
+            captures: Vec::new(),
+            consumes: false,
+            may_consume: false,
+            mutates: false,
+        };
         let mut fields = Vec::new();
-        for Use { variable, path, place, needs, .. } in uses {
+        for Use {
+            variable,
+            path,
+            place,
+            needs,
+            ..
+        } in uses
+        {
             let mode = self.mode(code, variable, &place, needs)?;
             ty.consumes |= needs.moves;
             ty.may_consume |= needs.may_move && !self.type_at(&place).is_copy();
             ty.mutates |= needs.mutates && mode != CaptureMode::Borrowed;
-            ty.captures.push(Capture { variable, path, mode });
+            ty.captures.push(Capture {
+                variable,
+                path,
+                mode,
+            });
             fields.push(match mode {
-                CaptureMode::Borrowed => Value::pointer(place, PointerKind::reference(needs.mutates)),
+                CaptureMode::Borrowed => {
+                    Value::pointer(place, PointerKind::reference(needs.mutates))
+                }
                 _ => self.read(&place)?,
             });
         }
         Ok(Value::record(Kind::Closure(Arc::new(ty)), fields))
     }
 
-    fn mode(&self, code: &Closure, variable: Local, place: &Place, needs: Needs) -> Flow<CaptureMode> {
+    fn mode(
+        &self,
+        code: &Closure,
+        variable: Local,
+        place: &Place,
+        needs: Needs,
+    ) -> Flow<CaptureMode> {
         let ty = || self.type_at(place);
         // In generic code, and behind `impl Trait`, a type may be `Copy` without rustc knowing.
-        let is_copied =
-            || ty().is_surely_copy() && name::is_plain(self.instance().item.name) && !self.holds_closure(place);
+        let is_copied = || {
+            ty().is_surely_copy()
+                && name::is_plain(self.instance().item.name)
+                && !self.holds_closure(place)
+        };
         let is_assigned = || self.is_assigned_outside(code, variable);
         let may_be_returned = || {
-            let mut bodies = self.calls.last().into_iter().flat_map(|call| [call.body, &call.instance.tree.body]);
+            let mut bodies = self
+                .calls
+                .last()
+                .into_iter()
+                .flat_map(|call| [call.body, &call.instance.tree.body]);
             bodies.any(|body| name::has_closure(self.instance().ty(body.result).name))
         };
         Ok(match needs {
@@ -92,12 +144,23 @@ impl Evaluator<'_> {
             _ if code.moves => CaptureMode::Moved,
             _ if self.in_library() => CaptureMode::Borrowed,
             Needs { moves: true, .. } => CaptureMode::Moved,
-            // A variable that has been moved shows it by being assigned again, or by outliving its function.
-            Needs { may_move: true, mutates: true, .. } if !is_assigned() && (is_copied() || !may_be_returned()) => {
-                CaptureMode::Borrowed
-            }
-            Needs { may_move: true, borrows: true, .. } if is_copied() && !is_assigned() => CaptureMode::Borrowed,
-            Needs { may_move: true, mutates: true, .. } => {
+            // A variable that has been moved shows it by being assigned again, or by outliving its
+            // function.
+            Needs {
+                may_move: true,
+                mutates: true,
+                ..
+            } if !is_assigned() && (is_copied() || !may_be_returned()) => CaptureMode::Borrowed,
+            Needs {
+                may_move: true,
+                borrows: true,
+                ..
+            } if is_copied() && !is_assigned() => CaptureMode::Borrowed,
+            Needs {
+                may_move: true,
+                mutates: true,
+                ..
+            } => {
                 return self.refuse(format!(
                     "cannot tell whether this closure moves `{}` or borrows it\n  \
                      help: make it a `move` closure, and give it a `&mut` to anything that it is to change outside",
@@ -105,26 +168,45 @@ impl Evaluator<'_> {
                 ));
             }
             Needs { may_move: true, .. } if !ty().is_copy() => CaptureMode::Moved,
-            Needs { may_move: false, borrows: true, .. } => CaptureMode::Borrowed,
+            Needs {
+                may_move: false,
+                borrows: true,
+                ..
+            } => CaptureMode::Borrowed,
             _ => CaptureMode::Copied,
         })
     }
 
     fn is_assigned_outside(&self, code: &Closure, variable: Local) -> bool {
         let instance = self.instance();
-        let mut assignments = instance.tree.assigned.iter().filter(|mention| instance.local(**mention) == variable);
-        assignments.any(|mention| code.accesses.iter().all(|access| access.variable != *mention))
+        let mut assignments = instance
+            .tree
+            .assigned
+            .iter()
+            .filter(|mention| instance.local(**mention) == variable);
+        assignments.any(|mention| {
+            code.accesses
+                .iter()
+                .all(|access| access.variable != *mention)
+        })
     }
 
     /// The locals that a call of the closure in `record` starts with.
-    pub(super) fn captured(&mut self, ty: &ClosureType, record: &Place) -> Flow<Vec<Option<Place>>> {
+    pub(super) fn captured(
+        &mut self,
+        ty: &ClosureType,
+        record: &Place,
+    ) -> Flow<Vec<Option<Place>>> {
         let mut locals = vec![None; ty.instance.tree.mutable.len()];
         let mut index = 0;
         for captures in ty.captures.chunk_by(|a, b| a.variable == b.variable) {
             let mut parts = Vec::new();
             for Capture { path, mode, .. } in captures {
                 let field = self.field(record, index)?;
-                parts.push((&path[..], self.dereferenced(field, usize::from(*mode == CaptureMode::Borrowed))?));
+                parts.push((
+                    &path[..],
+                    self.dereferenced(field, usize::from(*mode == CaptureMode::Borrowed))?,
+                ));
                 index += 1;
             }
             locals[captures[0].variable as usize] = Some(match &parts[..] {

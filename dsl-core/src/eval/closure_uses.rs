@@ -8,7 +8,8 @@ use crate::probe::Fact;
 use crate::types::{Kind, PointerKind, Projection, Scalar, Type};
 use warpsmith_tree::{Access, FactIndex, Local, Member, Usage};
 
-/// What a closure does with a place. With none of these it only needs the value, which cannot change while it lives.
+/// What a closure does with a place. With none of these it only needs the value, which cannot
+/// change while it lives.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Needs {
     pub borrows: bool,
@@ -18,11 +19,28 @@ pub(super) struct Needs {
     pub may_move: bool,
 }
 
-const VALUE: Needs = Needs { borrows: false, mutates: false, moves: false, may_move: false };
-const BORROW: Needs = Needs { borrows: true, ..VALUE };
-const MUTATE: Needs = Needs { mutates: true, ..BORROW };
-const MOVE: Needs = Needs { moves: true, ..VALUE };
-const MAY_MOVE: Needs = Needs { may_move: true, ..VALUE };
+const VALUE: Needs = Needs {
+    borrows: false,
+    mutates: false,
+    moves: false,
+    may_move: false,
+};
+const BORROW: Needs = Needs {
+    borrows: true,
+    ..VALUE
+};
+const MUTATE: Needs = Needs {
+    mutates: true,
+    ..BORROW
+};
+const MOVE: Needs = Needs {
+    moves: true,
+    ..VALUE
+};
+const MAY_MOVE: Needs = Needs {
+    may_move: true,
+    ..VALUE
+};
 
 impl Needs {
     pub fn and(self, other: Self) -> Self {
@@ -53,22 +71,37 @@ impl Use {
 
     /// Whether its path has a dereference after so many steps.
     pub fn is_behind_reference_from(&self, steps: usize) -> bool {
-        self.path[steps..].iter().any(|step| matches!(step, Projection::Deref(_)))
+        self.path[steps..]
+            .iter()
+            .any(|step| matches!(step, Projection::Deref(_)))
     }
 }
 
-/// Whether an aggregate with so many fields is an array or has several variants. Rust captures those whole.
+/// Whether an aggregate with so many fields is an array or has several variants. Rust captures
+/// those whole.
 fn has_choice((kind, count): &(Kind, usize)) -> bool {
     *kind == Kind::Array || (kind.is_enum() && *count != 2)
 }
 
 impl Evaluator<'_> {
     /// The places that an access uses. With `dereferences` they may be behind references.
-    pub(super) fn uses(&mut self, access: &Access, is_precise: bool, dereferences: bool) -> Flow<Vec<Use>> {
+    pub(super) fn uses(
+        &mut self,
+        access: &Access,
+        is_precise: bool,
+        dereferences: bool,
+    ) -> Flow<Vec<Use>> {
         let variable = self.instance().local(access.variable);
-        let Some(whole) = self.call_frame().locals[variable as usize].clone() else { return Ok(Vec::new()) };
-        let whole =
-            Use { variable, path: Vec::new(), place: self.resolve(whole), needs: VALUE, binds_by_reference: false };
+        let Some(whole) = self.call_frame().locals[variable as usize].clone() else {
+            return Ok(Vec::new());
+        };
+        let whole = Use {
+            variable,
+            path: Vec::new(),
+            place: self.resolve(whole),
+            needs: VALUE,
+            binds_by_reference: false,
+        };
         let mut used = whole.clone();
         let mut rest = &access.path[..];
         while let [member, later @ ..] = rest
@@ -79,8 +112,13 @@ impl Evaluator<'_> {
 
         let mut uses = Vec::new();
         if let ([Member::Others(given)], Some((kind, _))) = (rest, self.shape_at(&used.place)) {
-            let names = kind.definition().map_or(&[][..], |definition| definition.variants[0].fields);
-            for name in names.iter().filter(|name| !given.iter().any(|given| given == *name)) {
+            let names = kind
+                .definition()
+                .map_or(&[][..], |definition| definition.variants[0].fields);
+            for name in names
+                .iter()
+                .filter(|name| !given.iter().any(|given| given == *name))
+            {
                 let mut field = used.clone();
                 self.advance_use(&mut field, &Member::Named(name.to_string()), false)?;
                 uses.extend(self.with_needs(field, access, true, false)?);
@@ -88,8 +126,20 @@ impl Evaluator<'_> {
         } else {
             uses.extend(self.with_needs(used, access, rest.is_empty(), dereferences)?);
         }
-        let widened = |used: Use| Use { needs: used.needs.and(BORROW), ..whole.clone() };
-        Ok(uses.into_iter().map(|used| if is_precise || used.path.is_empty() { used } else { widened(used) }).collect())
+        let widened = |used: Use| Use {
+            needs: used.needs.and(BORROW),
+            ..whole.clone()
+        };
+        Ok(uses
+            .into_iter()
+            .map(|used| {
+                if is_precise || used.path.is_empty() {
+                    used
+                } else {
+                    widened(used)
+                }
+            })
+            .collect())
     }
 
     /// Takes a use to a part of its place, unless that is not captured apart.
@@ -101,13 +151,23 @@ impl Evaluator<'_> {
                 Member::Field(_) | Member::Others(_) => {}
             }
         }
-        let Some((mut kind, mut count)) = self.shape_at(&used.place).filter(|shape| !has_choice(shape)) else {
+        let Some((mut kind, mut count)) = self
+            .shape_at(&used.place)
+            .filter(|shape| !has_choice(shape))
+        else {
             return Ok(false);
         };
         let named = kind.clone();
         if kind.is_enum() && matches!(member, Member::Named(_) | Member::FromEnd(_)) {
             let payload = self.field(&used.place, 1)?;
-            used.step(Projection::Field { kind, count, index: 1 }, payload);
+            used.step(
+                Projection::Field {
+                    kind,
+                    count,
+                    index: 1,
+                },
+                payload,
+            );
             kind = Kind::Tuple;
             count = self.shape_at(&used.place).map_or(0, |(_, count)| count);
         }
@@ -124,27 +184,44 @@ impl Evaluator<'_> {
 
     /// Takes a use through the reference in its place, if that leads to something with parts.
     fn dereference_use(&mut self, used: &mut Use) -> Flow<bool> {
-        let Some(pointer) = self.reference_at(&used.place)? else { return Ok(false) };
+        let Some(pointer) = self.reference_at(&used.place)? else {
+            return Ok(false);
+        };
         let has_parts = self.holds_reference(&pointer.place)
-            || self.shape_at(&pointer.place).is_some_and(|shape| !has_choice(&shape));
+            || self
+                .shape_at(&pointer.place)
+                .is_some_and(|shape| !has_choice(&shape));
         if has_parts {
             used.step(Projection::Deref(pointer.kind), pointer.place);
         }
         Ok(has_parts)
     }
 
-    /// Adds what an access needs of its place. Unless `is_exact`, the access is to something inside or behind that.
-    fn with_needs(&mut self, mut used: Use, access: &Access, is_exact: bool, dereferences: bool) -> Flow<Option<Use>> {
+    /// Adds what an access needs of its place. Unless `is_exact`, the access is to something inside
+    /// or behind that.
+    fn with_needs(
+        &mut self,
+        mut used: Use,
+        access: &Access,
+        is_exact: bool,
+        dereferences: bool,
+    ) -> Flow<Option<Use>> {
         if is_exact && dereferences && matches!(access.usage, Usage::Inspect) {
             while self.dereference_use(&mut used)? {}
         }
-        let is_string = self.holds_number(&used.place) && self.type_at(&used.place) == Type::Scalar(Scalar::Str);
+        let is_string = self.holds_number(&used.place)
+            && self.type_at(&used.place) == Type::Scalar(Scalar::Str);
         let is_reference = is_string || self.holds_reference(&used.place);
-        if is_reference && is_exact && dereferences && self.skip_references(&mut used, access.usage)? {
+        if is_reference
+            && is_exact
+            && dereferences
+            && self.skip_references(&mut used, access.usage)?
+        {
             return Ok(Some(used));
         }
-        let is_bound =
-            is_exact && used.binds_by_reference && matches!(access.usage, Usage::Value { .. } | Usage::Taken);
+        let is_bound = is_exact
+            && used.binds_by_reference
+            && matches!(access.usage, Usage::Value { .. } | Usage::Taken);
         used.needs = match self.needs(access.usage, &used.place, is_reference) {
             _ if !is_exact && (is_reference || self.holds_raw_pointer(&used.place)) => VALUE,
             None if is_exact => return Ok(None),
@@ -155,13 +232,21 @@ impl Evaluator<'_> {
                 Needs { borrows: false, .. } if is_reference => VALUE,
                 _ => BORROW,
             },
-            _ if access.is_taken => match access.copy.map(|copy| self.by_value(copy, &used.place)) {
-                Some(Needs { moves: true, .. }) if !used.path.is_empty() => MAY_MOVE,
-                needs => needs.unwrap_or(MAY_MOVE),
-            },
-            Some(Needs { moves: true, .. }) if is_reference && self.is_surely_reborrowed(access.usage) => VALUE,
+            _ if access.is_taken => {
+                match access.copy.map(|copy| self.by_value(copy, &used.place)) {
+                    Some(Needs { moves: true, .. }) if !used.path.is_empty() => MAY_MOVE,
+                    needs => needs.unwrap_or(MAY_MOVE),
+                }
+            }
+            Some(Needs { moves: true, .. })
+                if is_reference && self.is_surely_reborrowed(access.usage) =>
+            {
+                VALUE
+            }
             // A `&mut` may be reborrowed, and a pattern may look through one.
-            Some(Needs { moves: true, .. }) if is_reference || (!is_exact && self.may_lend_parts(&used.place)) => {
+            Some(Needs { moves: true, .. })
+                if is_reference || (!is_exact && self.may_lend_parts(&used.place)) =>
+            {
                 MAY_MOVE
             }
             needs => needs.unwrap_or(BORROW),
@@ -169,12 +254,19 @@ impl Evaluator<'_> {
         Ok(Some(used))
     }
 
-    /// Takes a use through the outer references that rustc follows unasked. Says whether there were any.
+    /// Takes a use through the outer references that rustc follows unasked. Says whether there were
+    /// any.
     fn skip_references(&mut self, used: &mut Use, usage: Usage) -> Flow<bool> {
         let kept = match usage {
             Usage::Index { .. } | Usage::Callee { .. } | Usage::Read => 1,
-            Usage::Coerced { ty, .. } if let count @ 1.. = self.instance().ty(ty).term().references().0 => count,
-            Usage::Receiver { call, .. } if let Fact::Method(method) = self.instance().fact(call) => {
+            Usage::Coerced { ty, .. }
+                if let count @ 1.. = self.instance().ty(ty).term().references().0 =>
+            {
+                count
+            }
+            Usage::Receiver { call, .. }
+                if let Fact::Method(method) = self.instance().fact(call) =>
+            {
                 method.call.parameters[0]().term().references().0.max(1)
             }
             _ => return Ok(false),
@@ -190,7 +282,9 @@ impl Evaluator<'_> {
     }
 
     fn may_lend_parts(&self, place: &Place) -> bool {
-        self.type_at(place).any(&|part| matches!(part, Type::Pointer(pointer) if pointer.kind == PointerKind::Mutable))
+        self.type_at(place).any(
+            &|part| matches!(part, Type::Pointer(pointer) if pointer.kind == PointerKind::Mutable),
+        )
     }
 
     /// `None` if a use captures nothing.
@@ -204,17 +298,23 @@ impl Evaluator<'_> {
             Usage::Deref => VALUE,
             Usage::Value { copy } | Usage::Coerced { copy, .. } => by_value(copy),
             Usage::Receiver { call, copy } => {
-                let Fact::Method(method) = instance.fact(call) else { return Some(MAY_MOVE) };
+                let Fact::Method(method) = instance.fact(call) else {
+                    return Some(MAY_MOVE);
+                };
                 let written = (method.receiver)().term().references().0.saturating_sub(1);
                 let wanted = method.call.parameters[0]().term();
                 match wanted.references().0 > written {
                     true if wanted.is_mutable_reference() => MUTATE,
                     true => BORROW,
-                    false if is_reference && written > 0 && name::is_plain(instance.item.name) => VALUE,
+                    false if is_reference && written > 0 && name::is_plain(instance.item.name) => {
+                        VALUE
+                    }
                     false => by_value(copy),
                 }
             }
-            Usage::Callee { lends, copy } if !instance.holds(lends) && !is_reference => by_value(copy),
+            Usage::Callee { lends, copy } if !instance.holds(lends) && !is_reference => {
+                by_value(copy)
+            }
             _ if is_reference => VALUE,
             Usage::Callee { .. } => match self.kind_at(place) {
                 Some(Kind::Closure(callee)) => Needs {
@@ -228,9 +328,10 @@ impl Evaluator<'_> {
             Usage::Index { mutates: true } => MUTATE,
             Usage::Index { mutates: false } | Usage::Read => BORROW,
             // Rust does not read the tag of an only variant.
-            Usage::Inspect => {
-                self.shape_at(place).filter(|shape| has_choice(shape) && shape.0.is_enum()).map(|_| BORROW)?
-            }
+            Usage::Inspect => self
+                .shape_at(place)
+                .filter(|shape| has_choice(shape) && shape.0.is_enum())
+                .map(|_| BORROW)?,
         })
     }
 
@@ -247,6 +348,8 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn holds_closure(&self, place: &Place) -> bool {
-        self.type_at(place).any(&|part| matches!(part, Type::Record(record) if matches!(record.kind, Kind::Closure(_))))
+        self.type_at(place).any(
+            &|part| matches!(part, Type::Record(record) if matches!(record.kind, Kind::Closure(_))),
+        )
     }
 }

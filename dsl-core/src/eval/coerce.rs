@@ -1,13 +1,14 @@
 //! Gives a value the type that rustc reports for it, and refuses one that cannot have that type.
 //!
-//! A coercion leaves no mark in the syntax. With `Deref` refused, there are three: `&&T` to `&T`, `&[T; N]` to `&[T]`,
-//! and a reference to a shared or raw one.
+//! A coercion leaves no mark in the syntax. With `Deref` refused, there are three: `&&T` to `&T`,
+//! `&[T; N]` to `&[T]`, and a reference to a shared or raw one.
 
 use super::{Evaluator, Flow, Place, Pointer, Value};
 use crate::name::{self, Outline, Ty};
 use crate::types::{Kind, PointerKind, Scalar, Type};
 
-/// Whether an aggregate with so many fields can have this type. What stands in for a type of `core` can have any.
+/// Whether an aggregate with so many fields can have this type. What stands in for a type of `core`
+/// can have any.
 fn fits(kind: &Kind, fields: usize, ty: Ty) -> bool {
     match (kind, &ty.outline) {
         (_, Outline::Other) => true,
@@ -17,7 +18,9 @@ fn fits(kind: &Kind, fields: usize, ty: Ty) -> bool {
         (Kind::Array, outline) => matches!(outline, Outline::Slice(_)),
         (Kind::Core(core), _) => ty.path().is_some_and(|path| path.name == core.name()),
         (Kind::User(user), _) => user.definition.is_library || name::agree(user.host.name, ty.text),
-        (Kind::Closure(closure), _) => closure.instance.tree.is_library || name::has_closure(ty.text),
+        (Kind::Closure(closure), _) => {
+            closure.instance.tree.is_library || name::has_closure(ty.text)
+        }
     }
 }
 
@@ -27,7 +30,11 @@ impl Evaluator<'_> {
         fn of_type(ty: &Type) -> usize {
             match ty {
                 Type::Pointer(pointer) if pointer.kind != PointerKind::Raw => {
-                    1 + if pointer.is_slice { 0 } else { of_type(&pointer.pointee) }
+                    1 + if pointer.is_slice {
+                        0
+                    } else {
+                        of_type(&pointer.pointee)
+                    }
                 }
                 _ => 0,
             }
@@ -35,7 +42,9 @@ impl Evaluator<'_> {
         match (place, self.peek(place)) {
             (Place::Memory(address), _) => of_type(&address.ty),
             (_, Some(Value::Stored(address))) => of_type(&address.ty),
-            (_, Some(value)) => value.referent().map_or(0, |pointer| 1 + self.depth(&pointer.place)),
+            (_, Some(value)) => value
+                .referent()
+                .map_or(0, |pointer| 1 + self.depth(&pointer.place)),
             (_, None) => 0,
         }
     }
@@ -43,7 +52,9 @@ impl Evaluator<'_> {
     /// The place behind `count` of the references that a place holds.
     pub fn dereferenced(&mut self, mut place: Place, count: usize) -> Flow<Place> {
         for _ in 0..count {
-            let Some(pointer) = self.reference_at(&place)? else { break };
+            let Some(pointer) = self.reference_at(&place)? else {
+                break;
+            };
             place = pointer.place;
         }
         Ok(place)
@@ -55,19 +66,31 @@ impl Evaluator<'_> {
             (Value::Num(_), _) => false,
             (Value::Record(record), _) => fits(&record.kind, record.fields.len(), ty),
             (Value::Pointer(_), Outline::Scalar(Scalar::Str)) => return self.peel(value),
-            (Value::Pointer(pointer), Outline::Reference { .. }) => return self.reborrow(pointer, ty),
-            (Value::Pointer(pointer), Outline::Pointer(pointee)) => return self.raw_pointer(&pointer.place, pointee),
+            (Value::Pointer(pointer), Outline::Reference { .. }) => {
+                return self.reborrow(pointer, ty);
+            }
+            (Value::Pointer(pointer), Outline::Pointer(pointee)) => {
+                return self.raw_pointer(&pointer.place, pointee);
+            }
             (Value::Pointer(_), _) => false,
-            (Value::Function(item), outline) => matches!(outline, Outline::Other) || name::agree(item.name, ty.text),
+            (Value::Function(item), outline) => {
+                matches!(outline, Outline::Other) || name::agree(item.name, ty.text)
+            }
             (Value::Absent(_) | Value::Stored(_) | Value::Alias(_), _) => true,
         };
-        if is_right { Ok(value) } else { self.mistyped(&value.describe(), ty) }
+        if is_right {
+            Ok(value)
+        } else {
+            self.mistyped(&value.describe(), ty)
+        }
     }
 
     /// The same for a variable of a pattern, which nothing coerces.
     pub(super) fn confirm(&mut self, value: Value, ty: Ty) -> Flow<Value> {
         match value.referent() {
-            Some(pointer) if 1 + self.depth(&pointer.place) > ty.references().0 => self.mistyped(&value.describe(), ty),
+            Some(pointer) if 1 + self.depth(&pointer.place) > ty.references().0 => {
+                self.mistyped(&value.describe(), ty)
+            }
             _ => self.coerce(value, ty),
         }
     }
@@ -79,7 +102,9 @@ impl Evaluator<'_> {
         place = self.dereferenced(place, depth.saturating_sub(wanted))?;
         let shape = self.shape_at(&place);
         let is_right = match (&place, &shape) {
-            (_, Some((kind, fields))) => fits(kind, *fields, if depth < wanted { ty } else { base }),
+            (_, Some((kind, fields))) => {
+                fits(kind, *fields, if depth < wanted { ty } else { base })
+            }
             (Place::Slice(_), _) => wanted == 1 && matches!(base.outline, Outline::Slice(_)),
             _ if let Type::Function(item) = self.type_at(&place) => {
                 matches!(base.outline, Outline::Other) || name::agree(item.name, base.text)
@@ -87,14 +112,21 @@ impl Evaluator<'_> {
             _ => !self.holds_number(&place) || (wanted == 1 && base.scalar().is_some()),
         };
         if !is_right {
-            return self.mistyped(&shape.map_or("this".into(), |(kind, _)| kind.describe()), base);
+            return self.mistyped(
+                &shape.map_or("this".into(), |(kind, _)| kind.describe()),
+                base,
+            );
         }
         let is_slice = wanted == 1 && matches!(base.outline, Outline::Slice(_));
         if is_slice && matches!(shape, Some((Kind::Array, _))) {
             place = Place::Slice(self.as_slice(&place)?);
         }
         let value = Value::pointer(place, PointerKind::reference(ty.is_mutable_reference()));
-        Ok(if is_slice { self.typed(value, ty) } else { value })
+        Ok(if is_slice {
+            self.typed(value, ty)
+        } else {
+            value
+        })
     }
 
     pub(super) fn raw_pointer(&mut self, place: &Place, pointee: Ty) -> Flow<Value> {
@@ -118,8 +150,13 @@ impl Evaluator<'_> {
         ))
     }
 
-    /// Gives each empty slice, and each variant that an enum cannot be, the type that memory would need room for.
+    /// Gives each empty slice, and each variant that an enum cannot be, the type that memory would
+    /// need room for.
     pub fn typed(&self, value: Value, ty: Ty) -> Value {
-        if value.lacks_types() { value.completed(&Type::named(ty, &self.lessons.types)) } else { value }
+        if value.lacks_types() {
+            value.completed(&Type::named(ty, &self.lessons.types))
+        } else {
+            value
+        }
     }
 }

@@ -17,7 +17,11 @@ fn numbers(value: &Value) -> Vec<Num> {
         Value::Num(num) => vec![*num],
         Value::Record(record) => record.fields.iter().flat_map(numbers).collect(),
         Value::Pointer(pointer) => {
-            match if let Place::Slice(slice) = &pointer.place { &slice.base } else { &pointer.place } {
+            match if let Place::Slice(slice) = &pointer.place {
+                &slice.base
+            } else {
+                &pointer.place
+            } {
                 Place::Constant(whole, _) => numbers(whole),
                 _ => Vec::new(),
             }
@@ -29,7 +33,11 @@ fn numbers(value: &Value) -> Vec<Num> {
 /// Whether a constant has any number or pointer, apart from the tags of enums.
 fn holds_data(value: &Value) -> bool {
     match value {
-        Value::Record(record) => record.fields.iter().skip(record.kind.is_enum().into()).any(holds_data),
+        Value::Record(record) => record
+            .fields
+            .iter()
+            .skip(record.kind.is_enum().into())
+            .any(holds_data),
         _ => matches!(value, Value::Num(_) | Value::Pointer(_)),
     }
 }
@@ -42,7 +50,11 @@ impl Evaluator<'_> {
             (LiteralType::Suffix(suffix), _) => Scalar::named(suffix),
             (LiteralType::Inferred(index), _) => self.instance().ty(*index).term().scalar(),
             (LiteralType::CastTo(index), Literal::Float(_)) => {
-                Some(if matches!(named(*index), Outline::Scalar(Scalar::F32)) { Scalar::F32 } else { Scalar::F64 })
+                Some(if matches!(named(*index), Outline::Scalar(Scalar::F32)) {
+                    Scalar::F32
+                } else {
+                    Scalar::F64
+                })
             }
             (LiteralType::CastTo(index), _) => Some(match named(*index) {
                 Outline::Scalar(ty) if ty.is_integer() => *ty,
@@ -60,14 +72,23 @@ impl Evaluator<'_> {
             (Literal::Char(value), _) => Some(Num::new(Scalar::Char, u32::from(*value).into())),
             (Literal::Str(text), _) => Some(self.string(text)),
             (Literal::Bytes(bytes), _) => {
-                let bytes = bytes.iter().map(|byte| Num::new(Scalar::U8, (*byte).into()).into()).collect();
-                return Ok(Value::pointer(Place::constant(Value::record(Kind::Array, bytes)), PointerKind::Shared));
+                let bytes = bytes
+                    .iter()
+                    .map(|byte| Num::new(Scalar::U8, (*byte).into()).into())
+                    .collect();
+                return Ok(Value::pointer(
+                    Place::constant(Value::record(Kind::Array, bytes)),
+                    PointerKind::Shared,
+                ));
             }
             (Literal::Integer(bits), Some(ty)) => Some(Num::new(ty, *bits)),
-            (Literal::Float(digits), Some(Scalar::F32)) => {
-                digits.parse::<f32>().ok().map(|value| Num::float(Scalar::F32, value.into()))
+            (Literal::Float(digits), Some(Scalar::F32)) => digits
+                .parse::<f32>()
+                .ok()
+                .map(|value| Num::float(Scalar::F32, value.into())),
+            (Literal::Float(digits), Some(ty)) => {
+                digits.parse().ok().map(|value| Num::float(ty, value))
             }
-            (Literal::Float(digits), Some(ty)) => digits.parse().ok().map(|value| Num::float(ty, value)),
             _ => None,
         };
         num.map_or_else(|| self.bug("a literal has no type"), |num| Ok(num.into()))
@@ -80,7 +101,8 @@ impl Evaluator<'_> {
             return Ok(value.clone());
         }
         let value = self.read_constant(instance, index)?;
-        // A constant may be made from the size of a closure, which is not the same for a probe's copy.
+        // A constant may be made from the size of a closure, which is not the same for a probe's
+        // copy.
         if name::has_closure(instance.item.name) {
             for twin in instance.twins() {
                 if numbers(&self.read_constant(twin, index)?) != numbers(&value) {
@@ -99,12 +121,18 @@ impl Evaluator<'_> {
 
     /// Whether a constant has the same numbers in two instances of one function.
     pub(super) fn is_same_constant(&mut self, instances: [&Instance; 2], index: FactIndex) -> bool {
-        let [a, b] = instances.map(|instance| self.read_constant(instance, index).ok().map(|value| numbers(&value)));
+        let [a, b] = instances.map(|instance| {
+            self.read_constant(instance, index)
+                .ok()
+                .map(|value| numbers(&value))
+        });
         a == b
     }
 
     fn read_constant(&mut self, instance: &Instance, index: FactIndex) -> Flow<Value> {
-        let Fact::Constant(describe, lend) = instance.fact(index) else { return self.bug("a fact is not a constant") };
+        let Fact::Constant(describe, lend) = instance.fact(index) else {
+            return self.bug("a fact is not a constant");
+        };
         let host = self.learn(&describe());
         // The host would run it after lending the value.
         if let Some(part) = self.lessons.types.dropped_part(&host) {
@@ -114,7 +142,9 @@ impl Evaluator<'_> {
         lend(&mut |address| {
             // SAFETY: the probe lends the address of a value of the type that it describes.
             let value = unsafe { self.read_host(&host, address, 0) };
-            value.iter().for_each(|value| self.note_constant(value, address, host.ty.size));
+            value
+                .iter()
+                .for_each(|value| self.note_constant(value, address, host.ty.size));
             result = Some(value);
         });
         result.unwrap_or_else(|| self.bug("a constant has no value"))
@@ -122,7 +152,12 @@ impl Evaluator<'_> {
 
     /// # Safety
     /// `address` is that of a value of the type `host`, which is behind `depth` references.
-    unsafe fn read_host(&mut self, host: &HostType, address: *const (), depth: usize) -> Flow<Value> {
+    unsafe fn read_host(
+        &mut self,
+        host: &HostType,
+        address: *const (),
+        depth: usize,
+    ) -> Flow<Value> {
         if depth > MAX_REFERENCES {
             return self.refuse(format!(
                 "this constant refers to itself, or is over {MAX_REFERENCES} references deep\n  \
@@ -131,19 +166,27 @@ impl Evaluator<'_> {
         }
         let host = self.lessons.types.resolve(host);
         let reference = |place| Value::pointer(place, PointerKind::Shared);
-        // SAFETY: each arm reads what `host` says is at `address`, and passes on the addresses of its parts.
+        // SAFETY: each arm reads what `host` says is at `address`, and passes on the addresses of
+        // its parts.
         unsafe {
             Ok(match &host.shape {
                 // A function item, or a marker.
                 Shape::Opaque if host.ty.size == 0 => Value::Function(Arc::new(host.ty)),
                 Shape::Opaque => {
-                    return self.undescribed(&format!("a constant of type `{}`", name::short(host.ty.name)));
+                    return self.undescribed(&format!(
+                        "a constant of type `{}`",
+                        name::short(host.ty.name)
+                    ));
                 }
                 Shape::Scalar(Scalar::Str) => self.string(*address.cast::<&str>()).into(),
-                Shape::Scalar(ty) => {
-                    decode_scalar(*ty, std::slice::from_raw_parts(address.cast(), ty.size() as usize)).into()
+                Shape::Scalar(ty) => decode_scalar(
+                    *ty,
+                    std::slice::from_raw_parts(address.cast(), ty.size() as usize),
+                )
+                .into(),
+                Shape::Array(element, length) => {
+                    self.read_host_array(element, address, *length as usize, depth)?
                 }
-                Shape::Array(element, length) => self.read_host_array(element, address, *length as usize, depth)?,
                 Shape::Reference(pointee) => {
                     let address = *address.cast::<*const ()>();
                     self.spend(1)?;
@@ -155,13 +198,22 @@ impl Evaluator<'_> {
                     let (start, length) = parts(address);
                     let array = self.read_host_array(element, start, length, depth + 1)?;
                     self.note_constant(&array, start, element.ty.size * length as u64);
-                    let slice =
-                        reference(Place::slice(Place::constant(array), Num::usize(0), Num::usize(length as u64)));
+                    let slice = reference(Place::slice(
+                        Place::constant(array),
+                        Num::usize(0),
+                        Num::usize(length as u64),
+                    ));
                     slice.completed(&Type::of(&host, &self.lessons.types))
                 }
-                Shape::Pointer(_) if (*address.cast::<*const ()>()).is_null() => self.null(&host)?,
-                Shape::Pointer(_) => return self.refuse("a constant cannot hold a pointer into host memory"),
-                Shape::Record { variants, visit, .. } => {
+                Shape::Pointer(_) if (*address.cast::<*const ()>()).is_null() => {
+                    self.null(&host)?
+                }
+                Shape::Pointer(_) => {
+                    return self.refuse("a constant cannot hold a pointer into host memory");
+                }
+                Shape::Record {
+                    variants, visit, ..
+                } => {
                     let mut result = None;
                     visit(address, &mut |variant, addresses| {
                         let fields = variants[variant]
@@ -170,7 +222,9 @@ impl Evaluator<'_> {
                             .map(|(field, address)| self.read_host(field, *address, depth));
                         result = Some((variant, fields.collect::<Flow<Vec<_>>>()));
                     });
-                    let Some((variant, fields)) = result else { return self.bug("a constant has no variant") };
+                    let Some((variant, fields)) = result else {
+                        return self.bug("a constant has no variant");
+                    };
                     self.construct(&host, variant, fields?)?
                 }
             })
@@ -188,8 +242,13 @@ impl Evaluator<'_> {
     ) -> Flow<Value> {
         self.spend(length as u64)?;
         // SAFETY: each index is inside the array.
-        let elements = (0..length)
-            .map(|index| unsafe { self.read_host(element, start.byte_add(index * element.ty.size as usize), depth) });
+        let elements = (0..length).map(|index| unsafe {
+            self.read_host(
+                element,
+                start.byte_add(index * element.ty.size as usize),
+                depth,
+            )
+        });
         Ok(Value::record(Kind::Array, elements.collect::<Flow<_>>()?))
     }
 
@@ -202,13 +261,23 @@ impl Evaluator<'_> {
     /// What a raw pointer of this type points at.
     pub fn pointee(&self, pointer: &HostType) -> Flow<Type> {
         match Type::of(pointer, &self.lessons.types) {
-            Type::Pointer(pointer) if !pointer.is_slice && pointer.pointee.is_complete() => Ok(pointer.pointee.clone()),
-            _ => self.undescribed(&format!("what `{}` points at", name::short(pointer.ty.name))),
+            Type::Pointer(pointer) if !pointer.is_slice && pointer.pointee.is_complete() => {
+                Ok(pointer.pointee.clone())
+            }
+            _ => self.undescribed(&format!(
+                "what `{}` points at",
+                name::short(pointer.ty.name)
+            )),
         }
     }
 
     /// A struct, or one variant of an enum.
-    pub fn construct(&mut self, host: &HostType, variant: usize, fields: Vec<Value>) -> Flow<Value> {
+    pub fn construct(
+        &mut self,
+        host: &HostType,
+        variant: usize,
+        fields: Vec<Value>,
+    ) -> Flow<Value> {
         let Shape::Record { kind, variants, .. } = &host.shape else {
             return self.undescribed(&format!("`{}`", name::short(host.ty.name)));
         };
@@ -217,11 +286,25 @@ impl Evaluator<'_> {
             return Ok(Value::record(kind.clone(), fields));
         }
         let absent = |fields: &[HostType]| {
-            let ty = |field| if self.in_library() { Type::Unknown } else { Type::of(field, &self.lessons.types) };
+            let ty = |field| {
+                if self.in_library() {
+                    Type::Unknown
+                } else {
+                    Type::of(field, &self.lessons.types)
+                }
+            };
             Value::Absent(Type::tuple(fields.iter().map(ty)))
         };
-        let mut payloads: Vec<_> =
-            variants.iter().map(|fields| if fields.is_empty() { Value::unit() } else { absent(fields) }).collect();
+        let mut payloads: Vec<_> = variants
+            .iter()
+            .map(|fields| {
+                if fields.is_empty() {
+                    Value::unit()
+                } else {
+                    absent(fields)
+                }
+            })
+            .collect();
         payloads[variant] = Value::tuple(fields);
         Ok(Value::variants(kind.clone(), Num::tag(variant), payloads))
     }
@@ -230,15 +313,19 @@ impl Evaluator<'_> {
     pub fn check_type(&self, kind: &Kind) -> Flow<()> {
         match kind {
             Kind::User(user) if user.implements_drop => self.has_drop(user.host.name),
-            Kind::User(user) if user.implements_deref => {
-                self.refuse(format!("{} implements `Deref`, which device code does not support", kind.describe()))
-            }
+            Kind::User(user) if user.implements_deref => self.refuse(format!(
+                "{} implements `Deref`, which device code does not support",
+                kind.describe()
+            )),
             _ => Ok(()),
         }
     }
 
     fn has_drop<T>(&self, ty: &str) -> Flow<T> {
-        self.refuse(format!("`{}` has a `Drop`, which device code does not support", name::short(ty)))
+        self.refuse(format!(
+            "`{}` has a `Drop`, which device code does not support",
+            name::short(ty)
+        ))
     }
 
     /// The value that an [`crate::Encoding`] wrote.
@@ -246,12 +333,15 @@ impl Evaluator<'_> {
         Ok(match ty {
             Type::Scalar(ty) => decode_scalar(*ty, bytes).into(),
             Type::Array(element, length) => {
-                let elements =
-                    (0..*length).map(|index| self.decode(element, &bytes[(index * element.size()) as usize..]));
+                let elements = (0..*length)
+                    .map(|index| self.decode(element, &bytes[(index * element.size()) as usize..]));
                 Value::record(Kind::Array, elements.collect::<Flow<_>>()?)
             }
             Type::Record(record) => {
-                let fields = record.fields.iter().map(|(offset, field)| self.decode(field, &bytes[*offset as usize..]));
+                let fields = record
+                    .fields
+                    .iter()
+                    .map(|(offset, field)| self.decode(field, &bytes[*offset as usize..]));
                 Value::record(record.kind.clone(), fields.collect::<Flow<_>>()?)
             }
             _ => return self.refuse("a `#[comptime]` parameter cannot hold a pointer"),

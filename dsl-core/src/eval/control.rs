@@ -1,6 +1,7 @@
 //! Blocks, branches and jumps.
 //!
-//! A *join* is a point that control can jump forward to. It gathers edges until it is closed, and then they are merged.
+//! A *join* is a point that control can jump forward to. It gathers edges until it is closed, and
+//! then they are merged.
 
 use super::cell::State;
 use super::inline::Target;
@@ -45,7 +46,11 @@ fn ended<T>(result: Flow<T>) -> Flow<()> {
 
 impl Evaluator<'_> {
     pub(super) fn suspend(&mut self, value: Value) -> Edge {
-        Edge { block: self.ir.current, state: std::mem::take(&mut self.state), value }
+        Edge {
+            block: self.ir.current,
+            state: std::mem::take(&mut self.state),
+            value,
+        }
     }
 
     pub(super) fn resume(&mut self, edge: Edge) -> Value {
@@ -70,7 +75,10 @@ impl Evaluator<'_> {
     /// Takes back everything since the checkpoint.
     pub(super) fn restore(&mut self, checkpoint: &Checkpoint) {
         self.ir.restore(&checkpoint.ir);
-        self.joins.iter_mut().zip(&checkpoint.edges).for_each(|(join, edges)| join.edges.truncate(*edges));
+        self.joins
+            .iter_mut()
+            .zip(&checkpoint.edges)
+            .for_each(|(join, edges)| join.edges.truncate(*edges));
         self.reports.panics.truncate(checkpoint.panics);
         self.reports.messages.truncate(checkpoint.messages);
         self.memory.shared.truncate(checkpoint.shared);
@@ -103,16 +111,26 @@ impl Evaluator<'_> {
                 let block = self.ir.fork(condition, false);
                 let join = &mut self.joins[otherwise.0];
                 let outer = self.state.partition_point(|(cell, _)| *cell < join.floor);
-                join.edges.push(Edge { block, state: self.state[..outer].to_vec(), value: Value::unit() });
+                join.edges.push(Edge {
+                    block,
+                    state: self.state[..outer].to_vec(),
+                    value: Value::unit(),
+                });
                 Ok(())
             }
         }
     }
 
     /// Runs `body` with a new join, and gives every path that jumps there or falls off the end.
-    pub(super) fn edges(&mut self, body: impl FnOnce(&mut Self, JoinId) -> Flow<Value>) -> Flow<Vec<Edge>> {
+    pub(super) fn edges(
+        &mut self,
+        body: impl FnOnce(&mut Self, JoinId) -> Flow<Value>,
+    ) -> Flow<Vec<Edge>> {
         let join = JoinId(self.joins.len());
-        self.joins.push(Join { floor: self.floor(), edges: Vec::new() });
+        self.joins.push(Join {
+            floor: self.floor(),
+            edges: Vec::new(),
+        });
         let result = body(self, join).and_then(|value| self.jump::<()>(join, value));
         let edges = self.joins.pop().map(|join| join.edges).unwrap_or_default();
         ended(result).map(|()| edges)
@@ -124,14 +142,17 @@ impl Evaluator<'_> {
         self.merge(edges)
     }
 
-    /// Gives the value of `first`, or of `second` on the paths where `first` jumps to the join that it is given.
+    /// Gives the value of `first`, or of `second` on the paths where `first` jumps to the join that
+    /// it is given.
     pub fn attempt(
         &mut self,
         first: impl FnOnce(&mut Self, JoinId) -> Flow<Value>,
         second: impl FnOnce(&mut Self) -> Flow<Value>,
     ) -> Flow<Value> {
         self.joined(|this, done| {
-            this.joined(|this, failed| first(this, failed).and_then(|value| this.jump(done, value)))?;
+            this.joined(|this, failed| {
+                first(this, failed).and_then(|value| this.jump(done, value))
+            })?;
             second(this)
         })
     }
@@ -142,24 +163,36 @@ impl Evaluator<'_> {
         yes: impl FnOnce(&mut Self) -> Flow<Value>,
         no: impl FnOnce(&mut Self) -> Flow<Value>,
     ) -> Flow<Value> {
-        self.attempt(|this, otherwise| this.require(condition, otherwise).and_then(|()| yes(this)), no)
+        self.attempt(
+            |this, otherwise| this.require(condition, otherwise).and_then(|()| yes(this)),
+            no,
+        )
     }
 
     pub fn when(&mut self, condition: Num, body: impl FnOnce(&mut Self) -> Flow<()>) -> Flow<()> {
-        self.branch(condition, |this| body(this).map(|()| Value::unit()), |_| Ok(Value::unit())).map(drop)
+        self.branch(
+            condition,
+            |this| body(this).map(|()| Value::unit()),
+            |_| Ok(Value::unit()),
+        )
+        .map(drop)
     }
 
     /// Whether `test` gets through without jumping to the join that it is given.
     pub fn passes(&mut self, test: impl FnOnce(&mut Self, JoinId) -> Flow<()>) -> Flow<Num> {
-        let passed =
-            self.attempt(|this, failed| test(this, failed).map(|()| Num::TRUE.into()), |_| Ok(Num::FALSE.into()))?;
+        let passed = self.attempt(
+            |this, failed| test(this, failed).map(|()| Num::TRUE.into()),
+            |_| Ok(Num::FALSE.into()),
+        )?;
         self.num(&passed)
     }
 
     /// The condition of an `if`, a `while` or a guard, whose `let`s stay bound after it.
     pub(super) fn condition(&mut self, expr: &'static Expr, failed: JoinId) -> Flow<()> {
         self.visit(expr, |this| match &expr.kind {
-            ExprKind::And(first, second) => this.condition(first, failed).and_then(|()| this.condition(second, failed)),
+            ExprKind::And(first, second) => this
+                .condition(first, failed)
+                .and_then(|()| this.condition(second, failed)),
             ExprKind::Let(pattern, value) => {
                 let place = this.scrutinee(value, pattern, Some(failed))?;
                 this.match_pattern(pattern, place, Some(failed))
@@ -172,7 +205,11 @@ impl Evaluator<'_> {
         })
     }
 
-    pub(super) fn labelled<T>(&mut self, target: Target, body: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
+    pub(super) fn labelled<T>(
+        &mut self,
+        target: Target,
+        body: impl FnOnce(&mut Self) -> Flow<T>,
+    ) -> Flow<T> {
         self.call_frame().labels.push(target);
         let result = body(self);
         self.call_frame().labels.pop();
@@ -185,42 +222,93 @@ impl Evaluator<'_> {
 
     pub(super) fn control(&mut self, expr: &'static Expr, goal: Goal) -> Flow<Value> {
         match &expr.kind {
-            ExprKind::Block { label: None, statements, tail } => self.block(statements, tail.as_deref(), goal),
-            ExprKind::Block { label: Some(label), statements, tail } => self.joined(|this, exit| {
-                let target = Target { label: *label, exit, again: None, goal };
+            ExprKind::Block {
+                label: None,
+                statements,
+                tail,
+            } => self.block(statements, tail.as_deref(), goal),
+            ExprKind::Block {
+                label: Some(label),
+                statements,
+                tail,
+            } => self.joined(|this, exit| {
+                let target = Target {
+                    label: *label,
+                    exit,
+                    again: None,
+                    goal,
+                };
                 this.labelled(target, |this| this.block(statements, tail.as_deref(), goal))
             }),
-            ExprKind::If { condition, then, otherwise } => self.attempt(
-                |this, failed| this.condition(condition, failed).and_then(|()| this.eval_to(then, goal)),
+            ExprKind::If {
+                condition,
+                then,
+                otherwise,
+            } => self.attempt(
+                |this, failed| {
+                    this.condition(condition, failed)
+                        .and_then(|()| this.eval_to(then, goal))
+                },
                 |this| this.optional(otherwise.as_deref(), goal),
             ),
             ExprKind::And(first, second) | ExprKind::Or(first, second) => {
                 let first = self.eval(first)?;
                 let first = self.num(&first)?;
                 match expr.kind {
-                    ExprKind::And(..) => self.branch(first, |this| this.eval(second), |_| Ok(Num::FALSE.into())),
+                    ExprKind::And(..) => {
+                        self.branch(first, |this| this.eval(second), |_| Ok(Num::FALSE.into()))
+                    }
                     _ => self.branch(first, |_| Ok(Num::TRUE.into()), |this| this.eval(second)),
                 }
             }
             ExprKind::Match(value, arms) => self.match_arms(value, arms, goal),
-            ExprKind::Loop { label, condition, body } => self.joined(|this, exit| {
+            ExprKind::Loop {
+                label,
+                condition,
+                body,
+            } => self.joined(|this, exit| {
                 this.repeat(|this, again| {
-                    this.labelled(Target { label: *label, exit, again: Some(again), goal }, |this| {
-                        condition.iter().try_for_each(|condition| this.condition(condition, exit))?;
-                        this.eval(body).map(drop)
-                    })
+                    this.labelled(
+                        Target {
+                            label: *label,
+                            exit,
+                            again: Some(again),
+                            goal,
+                        },
+                        |this| {
+                            condition
+                                .iter()
+                                .try_for_each(|condition| this.condition(condition, exit))?;
+                            this.eval(body).map(drop)
+                        },
+                    )
                 })
             }),
-            ExprKind::For { label, protocol, pattern, items, body, unroll } => {
-                self.for_loop(*label, *protocol, pattern, items, body, *unroll)
-            }
+            ExprKind::For {
+                label,
+                protocol,
+                pattern,
+                items,
+                body,
+                unroll,
+            } => self.for_loop(*label, *protocol, pattern, items, body, *unroll),
             ExprKind::Break(label, _) | ExprKind::Continue(label) => {
-                let target = self.call_frame().labels.iter().rfind(|target| target.label == *label).copied();
+                let target = self
+                    .call_frame()
+                    .labels
+                    .iter()
+                    .rfind(|target| target.label == *label)
+                    .copied();
                 match (&expr.kind, target) {
-                    (ExprKind::Break(_, value), Some(Target { exit, goal, .. })) => {
-                        self.optional(value.as_deref(), goal).and_then(|value| self.jump(exit, value))
-                    }
-                    (_, Some(Target { again: Some(again), .. })) => self.jump(again, Value::unit()),
+                    (ExprKind::Break(_, value), Some(Target { exit, goal, .. })) => self
+                        .optional(value.as_deref(), goal)
+                        .and_then(|value| self.jump(exit, value)),
+                    (
+                        _,
+                        Some(Target {
+                            again: Some(again), ..
+                        }),
+                    ) => self.jump(again, Value::unit()),
                     _ => self.bug("a jump has no target"),
                 }
             }
@@ -241,7 +329,12 @@ impl Evaluator<'_> {
         }
     }
 
-    fn block(&mut self, statements: &'static [Statement], tail: Option<&'static Expr>, goal: Goal) -> Flow<Value> {
+    fn block(
+        &mut self,
+        statements: &'static [Statement],
+        tail: Option<&'static Expr>,
+        goal: Goal,
+    ) -> Flow<Value> {
         let floor = self.floor();
         for statement in statements {
             match statement {
@@ -250,9 +343,11 @@ impl Evaluator<'_> {
                     self.eval_to(expr, Goal::DISCARD)?;
                     self.leave(floor, &Value::UNSET);
                 }
-                Statement::Let { pattern, value, otherwise } => {
-                    self.declare(pattern, value.as_ref(), otherwise.as_deref())?
-                }
+                Statement::Let {
+                    pattern,
+                    value,
+                    otherwise,
+                } => self.declare(pattern, value.as_ref(), otherwise.as_deref())?,
             }
         }
         let value = self.optional(tail, goal)?;
@@ -260,22 +355,46 @@ impl Evaluator<'_> {
         Ok(value)
     }
 
-    fn question_mark(&mut self, operand: &'static Expr, conversion: Option<FactIndex>) -> Flow<Value> {
+    fn question_mark(
+        &mut self,
+        operand: &'static Expr,
+        conversion: Option<FactIndex>,
+    ) -> Flow<Value> {
         let leave = |this: &mut Self, early| {
             let goal = this.call_frame().goal;
-            this.deliver(early, goal).and_then(|early| this.return_value(early))
+            this.deliver(early, goal)
+                .and_then(|early| this.return_value(early))
         };
         let open = |this: &mut Self, none| {
-            let value = this.eval_to(operand, Goal { none: Some(none), ..Goal::FREE })?;
+            let value = this.eval_to(
+                operand,
+                Goal {
+                    none: Some(none),
+                    ..Goal::FREE
+                },
+            )?;
             this.either(
                 &value,
                 |_, output| Ok(output),
                 |this, mut residual| {
-                    if let Some(Fact::Call(from)) = conversion.map(|conversion| this.fact(conversion)) {
+                    if let Some(Fact::Call(from)) =
+                        conversion.map(|conversion| this.fact(conversion))
+                    {
                         residual = this.call_chosen(from, vec![residual], None)?;
                     }
                     let is_flow = value.kind() == Some(&Kind::Core(Core::ControlFlow));
-                    leave(this, Value::wrapped(if is_flow { Core::ControlFlow } else { Core::Result }, 1, residual))
+                    leave(
+                        this,
+                        Value::wrapped(
+                            if is_flow {
+                                Core::ControlFlow
+                            } else {
+                                Core::Result
+                            },
+                            1,
+                            residual,
+                        ),
+                    )
                 },
             )
         };

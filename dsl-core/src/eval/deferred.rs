@@ -1,4 +1,5 @@
-//! The code at a kernel's start and at each thread's end, which depends on the instructions in all the rest of it.
+//! The code at a kernel's start and at each thread's end, which depends on the instructions in all
+//! the rest of it.
 
 use super::{Evaluator, Flow, Stop};
 use crate::ir::{BlockId, Location};
@@ -30,18 +31,27 @@ enum Code {
 }
 
 impl Evaluator<'_> {
-    /// Calls a function of the device library here, if the kernel turns out to be one that can trap.
+    /// Calls a function of the device library here, if the kernel turns out to be one that can
+    /// trap.
     pub fn guard(&mut self, function: &'static str) {
         let block = self.ir.block();
         let next = self.ir.block();
         self.ir.goto(block);
-        self.deferred.push(Deferred { block, at: self.ir.here, code: Code::Guard(function, next) });
+        self.deferred.push(Deferred {
+            block,
+            at: self.ir.here,
+            code: Code::Guard(function, next),
+        });
         self.ir.current = next;
     }
 
     /// Ends the thread.
     pub fn end(&mut self, is_early: bool) {
-        self.deferred.push(Deferred { block: self.ir.current, at: self.ir.here, code: Code::End { is_early } });
+        self.deferred.push(Deferred {
+            block: self.ir.current,
+            at: self.ir.here,
+            code: Code::End { is_early },
+        });
     }
 
     pub(super) fn write_deferred(&mut self) -> Flow<()> {
@@ -61,9 +71,11 @@ impl Evaluator<'_> {
             match code {
                 Code::Guard(_, next) => self.ir.goto(next),
                 Code::End { is_early } => {
-                    // This lets the simulator tell a thread that leaves on purpose from one that runs past a barrier.
+                    // This lets the simulator tell a thread that leaves on purpose from one that
+                    // runs past a barrier.
                     if is_early && self.request.checked {
-                        self.ir.emit(format_args!("call void asm sideeffect \"exit;\", \"\"()"));
+                        self.ir
+                            .emit(format_args!("call void asm sideeffect \"exit;\", \"\"()"));
                     }
                     self.ir.emit(format_args!("ret void"));
                 }

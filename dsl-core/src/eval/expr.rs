@@ -16,7 +16,9 @@ fn element_type(sequence: Ty) -> Option<Ty> {
 /// The type of the tuple or array that a reference of this type was taken of.
 fn referent_type(reference: Ty) -> Option<Ty> {
     match reference.outline {
-        Outline::Pointer(pointee) => Some(pointee).filter(|pointee| matches!(pointee.outline, Outline::Slice(_))),
+        Outline::Pointer(pointee) => {
+            Some(pointee).filter(|pointee| matches!(pointee.outline, Outline::Slice(_)))
+        }
         _ => Some(reference.references().1),
     }
 }
@@ -33,14 +35,23 @@ fn is_literal(expr: &Expr) -> bool {
 
 /// Whether a place is a part of what something points at.
 fn is_inside_pointee(place: &Expr) -> bool {
-    let (ExprKind::Field(whole, _) | ExprKind::Index(whole, ..)) = &place.kind else { return false };
+    let (ExprKind::Field(whole, _) | ExprKind::Index(whole, ..)) = &place.kind else {
+        return false;
+    };
     matches!(whole.kind, ExprKind::Deref(_)) || is_inside_pointee(whole)
 }
 
 impl Evaluator<'_> {
     /// Attributes whatever `body` does to `expr`.
-    pub(super) fn visit<T>(&mut self, expr: &'static Expr, body: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
-        let outer = (self.ir.here, std::mem::replace(&mut self.node, std::ptr::from_ref(expr).addr()));
+    pub(super) fn visit<T>(
+        &mut self,
+        expr: &'static Expr,
+        body: impl FnOnce(&mut Self) -> Flow<T>,
+    ) -> Flow<T> {
+        let outer = (
+            self.ir.here,
+            std::mem::replace(&mut self.node, std::ptr::from_ref(expr).addr()),
+        );
         self.locate(expr.at);
         let result = self.spend(1).and_then(|()| body(self));
         (self.ir.here, self.node) = outer;
@@ -53,10 +64,13 @@ impl Evaluator<'_> {
 
     pub(super) fn eval_to(&mut self, expr: &'static Expr, goal: Goal) -> Flow<Value> {
         self.visit(expr, |this| match &expr.kind {
-            ExprKind::Block { .. } | ExprKind::If { .. } | ExprKind::Match(..) | ExprKind::Loop { .. } => {
-                this.control(expr, goal)
-            }
-            _ => this.compute(expr, goal).and_then(|value| this.deliver(value, goal)),
+            ExprKind::Block { .. }
+            | ExprKind::If { .. }
+            | ExprKind::Match(..)
+            | ExprKind::Loop { .. } => this.control(expr, goal),
+            _ => this
+                .compute(expr, goal)
+                .and_then(|value| this.deliver(value, goal)),
         })
     }
 
@@ -65,36 +79,57 @@ impl Evaluator<'_> {
             ExprKind::Literal(literal, ty) => self.literal(literal, ty),
             ExprKind::Constant(fact) => self.constant(*fact),
             ExprKind::Local(_) | ExprKind::Field(..) | ExprKind::Index(..) | ExprKind::Deref(_) => {
-                let is_reborrowed = goal.ty.is_some_and(|ty| ty.is_mutable_reference() || ty.text.starts_with("*mut"));
+                let is_reborrowed = goal
+                    .ty
+                    .is_some_and(|ty| ty.is_mutable_reference() || ty.text.starts_with("*mut"));
                 self.place_value(expr, is_reborrowed)
             }
-            ExprKind::Coerce(value, ty) => {
-                self.eval_to(value, Goal { none: goal.none, ..Goal::of(self.instance().ty(*ty).term()) })
-            }
+            ExprKind::Coerce(value, ty) => self.eval_to(
+                value,
+                Goal {
+                    none: goal.none,
+                    ..Goal::of(self.instance().ty(*ty).term())
+                },
+            ),
             ExprKind::Tuple(items) => {
                 let item_type = |index, ty: Ty| match &ty.outline {
                     Outline::Tuple(types) => types.get(index).copied(),
                     _ => None,
                 };
                 let items = items.iter().enumerate();
-                let items = items.map(|(index, item)| self.eval_to(item, goal.part(|ty| item_type(index, ty))));
+                let items = items
+                    .map(|(index, item)| self.eval_to(item, goal.part(|ty| item_type(index, ty))));
                 items.collect::<Flow<Vec<_>>>().map(Value::tuple)
             }
             ExprKind::Array(items) => {
-                let items = items.iter().map(|item| self.eval_to(item, goal.part(element_type)));
+                let items = items
+                    .iter()
+                    .map(|item| self.eval_to(item, goal.part(element_type)));
                 Ok(Value::record(Kind::Array, items.collect::<Flow<_>>()?))
             }
             ExprKind::Repeat(value, units) => {
                 let Outline::Array(_, length) = self.instance().ty(*units).term().outline else {
                     return self.array_too_long(u64::MAX);
                 };
-                self.eval_to(value, goal.part(element_type)).and_then(|value| self.filled_array(value, length))
+                self.eval_to(value, goal.part(element_type))
+                    .and_then(|value| self.filled_array(value, length))
             }
-            ExprKind::Struct { ty, variant, fields, rest } => {
-                self.struct_literal(*ty, variant, fields, rest.as_deref())
-            }
-            ExprKind::Range { start, end, inclusive } => {
-                let mut fields = start.iter().chain(end).map(|bound| self.eval(bound)).collect::<Flow<Vec<_>>>()?;
+            ExprKind::Struct {
+                ty,
+                variant,
+                fields,
+                rest,
+            } => self.struct_literal(*ty, variant, fields, rest.as_deref()),
+            ExprKind::Range {
+                start,
+                end,
+                inclusive,
+            } => {
+                let mut fields = start
+                    .iter()
+                    .chain(end)
+                    .map(|bound| self.eval(bound))
+                    .collect::<Flow<Vec<_>>>()?;
                 let core = match (start, end, inclusive) {
                     (Some(_), Some(_), false) => Core::Range,
                     (Some(_), Some(_), true) => Core::RangeInclusive,
@@ -106,26 +141,53 @@ impl Evaluator<'_> {
                 fields.extend((core == Core::RangeInclusive).then_some(Num::FALSE.into()));
                 Ok(Value::record(Kind::Core(core), fields))
             }
-            ExprKind::Borrow { place, mutable, raw } => self.borrow(place, *mutable, *raw, goal.part(referent_type)),
-            ExprKind::Negate(value, callee) => self.unary(value, *callee, |this, num| this.ir.negate(num)),
-            ExprKind::Not(value, callee) => self.unary(value, *callee, |this, num| this.ir.not(num)),
-            ExprKind::Binary(operator, a, b, callee) => self.binary(*operator, a, b, *callee),
-            ExprKind::Compare(comparison, a, b, callee) => self.comparison(*comparison, a, b, *callee),
-            ExprKind::Update { operator, place, value, callee, primitive } => {
-                self.update(*operator, place, value, *callee, *primitive)
+            ExprKind::Borrow {
+                place,
+                mutable,
+                raw,
+            } => self.borrow(place, *mutable, *raw, goal.part(referent_type)),
+            ExprKind::Negate(value, callee) => {
+                self.unary(value, *callee, |this, num| this.ir.negate(num))
             }
+            ExprKind::Not(value, callee) => {
+                self.unary(value, *callee, |this, num| this.ir.not(num))
+            }
+            ExprKind::Binary(operator, a, b, callee) => self.binary(*operator, a, b, *callee),
+            ExprKind::Compare(comparison, a, b, callee) => {
+                self.comparison(*comparison, a, b, *callee)
+            }
+            ExprKind::Update {
+                operator,
+                place,
+                value,
+                callee,
+                primitive,
+            } => self.update(*operator, place, value, *callee, *primitive),
             ExprKind::Cast { value, to, pointee } => self.cast(value, *to, *pointee),
             ExprKind::Assign { place, value } => {
                 let value = self.eval(value)?;
                 let place = self.place(place, true)?;
                 self.write(&place, value).map(|()| Value::unit())
             }
-            ExprKind::Destructure { pattern, value } => self.destructure(pattern, value).map(|()| Value::unit()),
-            ExprKind::Call { callee, arguments, result } => self.call(*callee, arguments, *result, goal),
-            ExprKind::MethodCall { callee, name, receiver, arguments } => {
-                self.method_call(*callee, name, receiver, arguments, goal)
+            ExprKind::Destructure { pattern, value } => {
+                self.destructure(pattern, value).map(|()| Value::unit())
             }
-            ExprKind::CallValue { callee, arguments, lends } => self.call_value(callee, arguments, *lends, goal),
+            ExprKind::Call {
+                callee,
+                arguments,
+                result,
+            } => self.call(*callee, arguments, *result, goal),
+            ExprKind::MethodCall {
+                callee,
+                name,
+                receiver,
+                arguments,
+            } => self.method_call(*callee, name, receiver, arguments, goal),
+            ExprKind::CallValue {
+                callee,
+                arguments,
+                lends,
+            } => self.call_value(callee, arguments, *lends, goal),
             ExprKind::Closure(closure) => self.capture(closure),
             ExprKind::Panic(message) => self.report(message, None),
             ExprKind::Print(message, output) => self.report(message, Some(*output)),
@@ -134,22 +196,37 @@ impl Evaluator<'_> {
         }
     }
 
-    /// `referent` is the goal of a tuple or an array that is built behind the reference, whose parts rustc coerces.
-    fn borrow(&mut self, operand: &'static Expr, mutable: bool, raw: bool, referent: Goal) -> Flow<Value> {
+    /// `referent` is the goal of a tuple or an array that is built behind the reference, whose
+    /// parts rustc coerces.
+    fn borrow(
+        &mut self,
+        operand: &'static Expr,
+        mutable: bool,
+        raw: bool,
+        referent: Goal,
+    ) -> Flow<Value> {
         let built = match &operand.kind {
             ExprKind::Literal(..) if !mutable => Some(self.eval(operand)?),
             ExprKind::Tuple(_) | ExprKind::Array(_) | ExprKind::Repeat(..) => {
                 Some(self.visit(operand, |this| this.compute(operand, referent))?)
             }
-            ExprKind::Borrow { place, mutable, raw } => Some(self.borrow(place, *mutable, *raw, referent)?),
+            ExprKind::Borrow {
+                place,
+                mutable,
+                raw,
+            } => Some(self.borrow(place, *mutable, *raw, referent)?),
             _ => None,
         };
         let place = match built {
             // Rust promotes it to a constant, which outlives its statement.
             Some(value) if !mutable && is_literal(operand) => Place::constant(value),
-            Some(value) => {
-                self.visit(operand, |this| if mutable { this.temporary(value) } else { this.lend(value) })?
-            }
+            Some(value) => self.visit(operand, |this| {
+                if mutable {
+                    this.temporary(value)
+                } else {
+                    this.lend(value)
+                }
+            })?,
             None => self.place(operand, mutable)?,
         };
         if !raw {
@@ -160,8 +237,11 @@ impl Evaluator<'_> {
         if is_inside_pointee(operand) {
             first.align = first.align.min(first.ty.align());
         }
-        let place =
-            if let Place::Slice(slice) = place { Place::slice_at(first, slice.length) } else { Place::Memory(first) };
+        let place = if let Place::Slice(slice) = place {
+            Place::slice_at(first, slice.length)
+        } else {
+            Place::Memory(first)
+        };
         Ok(Value::pointer(place, PointerKind::Raw))
     }
 
@@ -186,22 +266,32 @@ impl Evaluator<'_> {
         let Shape::Record { kind, variants, .. } = &host.shape else {
             return self.undescribed(&format!("`{}`", name::short(host.ty.name)));
         };
-        let Some(definition) = kind.definition() else { return self.bug("a struct has no definition") };
+        let Some(definition) = kind.definition() else {
+            return self.bug("a struct has no definition");
+        };
         let index = self.variant_index(definition, variant, |fields| {
-            fields.len() == given.len() && given.iter().all(|(name, _)| fields.contains(&name.as_str()))
+            fields.len() == given.len()
+                && given
+                    .iter()
+                    .all(|(name, _)| fields.contains(&name.as_str()))
         })?;
         let names = definition.variants[index].fields;
         let mut fields = vec![None; names.len()];
         for (name, value) in given {
-            let Some(at) = names.iter().position(|field| field == name) else { return self.bug("a field is unknown") };
+            let Some(at) = names.iter().position(|field| field == name) else {
+                return self.bug("a field is unknown");
+            };
             fields[at] = Some(self.eval_to(value, self.expecting(|| variants[index][at].ty))?);
         }
         let rest = rest.map(|rest| self.place(rest, false)).transpose()?;
-        let fields = fields.into_iter().enumerate().map(|(at, value)| match (value, &rest) {
-            (Some(value), _) => Ok(value),
-            (None, Some(rest)) => self.read_field(rest, at),
-            (None, None) => self.bug("a field is missing"),
-        });
+        let fields = fields
+            .into_iter()
+            .enumerate()
+            .map(|(at, value)| match (value, &rest) {
+                (Some(value), _) => Ok(value),
+                (None, Some(rest)) => self.read_field(rest, at),
+                (None, None) => self.bug("a field is missing"),
+            });
         let fields = fields.collect::<Flow<_>>()?;
         self.construct(&host, index, fields)
     }

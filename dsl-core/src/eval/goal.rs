@@ -1,7 +1,7 @@
 //! What is to become of an expression's value.
 //!
-//! rustc coerces each arm of an `if` or a `match` before the arms meet, and so must we. So the type that is expected is
-//! passed down to each expression that gives a value, and applied there.
+//! rustc coerces each arm of an `if` or a `match` before the arms meet, and so must we. So the type
+//! that is expected is passed down to each expression that gives a value, and applied there.
 
 use super::{Evaluator, Flow, JoinId, Value};
 use crate::name::Ty;
@@ -17,23 +17,42 @@ pub struct Goal {
 }
 
 impl Goal {
-    pub const FREE: Self = Self { ty: None, none: None, is_discarded: false };
-    pub const DISCARD: Self = Self { is_discarded: true, ..Self::FREE };
+    pub const FREE: Self = Self {
+        ty: None,
+        none: None,
+        is_discarded: false,
+    };
+    pub const DISCARD: Self = Self {
+        is_discarded: true,
+        ..Self::FREE
+    };
 
     pub fn of(ty: Ty) -> Self {
-        Self { ty: Some(ty), ..Self::FREE }
+        Self {
+            ty: Some(ty),
+            ..Self::FREE
+        }
     }
 
     /// For a part of the value, whose type `select` finds in that of the whole.
     pub fn part(self, select: impl FnOnce(Ty) -> Option<Ty>) -> Self {
-        Self { ty: self.ty.and_then(select), none: None, ..self }
+        Self {
+            ty: self.ty.and_then(select),
+            none: None,
+            ..self
+        }
     }
 }
 
 impl Evaluator<'_> {
-    /// The goal of coercing to a type that a fact gives. The library's types are placeholders, so it has none.
+    /// The goal of coercing to a type that a fact gives. The library's types are placeholders, so
+    /// it has none.
     pub(super) fn expecting(&self, ty: impl FnOnce() -> TypeRef) -> Goal {
-        if self.in_library() { Goal::FREE } else { Goal::of(ty().term()) }
+        if self.in_library() {
+            Goal::FREE
+        } else {
+            Goal::of(ty().term())
+        }
     }
 
     pub(super) fn deliver(&mut self, mut value: Value, goal: Goal) -> Flow<Value> {

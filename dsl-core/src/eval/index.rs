@@ -12,14 +12,19 @@ use warpsmith_tree::{Expr, ExprKind, FactIndex};
 fn is_built_in(index: &CallFacts) -> bool {
     let operand = index.parameters[1]().term();
     matches!(index.parameters[0]().term().references(), (1, base) if matches!(base.outline, Outline::Array(..) | Outline::Slice(_)))
-        && (operand.scalar().is_some() || operand.path().is_some_and(|path| path.standard_module().is_some()))
+        && (operand.scalar().is_some()
+            || operand
+                .path()
+                .is_some_and(|path| path.standard_module().is_some()))
 }
 
 /// Whether evaluating an expression cannot change a variable.
 fn is_inert(expr: &Expr) -> bool {
     match &expr.kind {
         ExprKind::Literal(..) | ExprKind::Local(_) | ExprKind::Constant(_) => true,
-        ExprKind::Field(inner, _) | ExprKind::Deref(inner) | ExprKind::Cast { value: inner, .. } => is_inert(inner),
+        ExprKind::Field(inner, _)
+        | ExprKind::Deref(inner)
+        | ExprKind::Cast { value: inner, .. } => is_inert(inner),
         ExprKind::Binary(_, a, b, None) | ExprKind::Index(a, b, None) => is_inert(a) && is_inert(b),
         _ => false,
     }
@@ -39,21 +44,32 @@ impl Evaluator<'_> {
         }
         let outer = self.walk(base, mutable, trail)?;
         let chosen = match protocol.map(|protocol| self.fact(protocol)) {
-            Some(Fact::Protocol(shared, exclusive)) => Some(exclusive.filter(|_| mutable).unwrap_or(shared)),
-            Some(_) => return self.refuse("device code can index behind three references, and this has more"),
+            Some(Fact::Protocol(shared, exclusive)) => {
+                Some(exclusive.filter(|_| mutable).unwrap_or(shared))
+            }
+            Some(_) => {
+                return self
+                    .refuse("device code can index behind three references, and this has more");
+            }
             None => None,
         };
         let Some(chosen) = chosen.filter(|chosen| !is_built_in(chosen)) else {
             let sequence = self.follow(outer, trail)?;
             if !self.is_sequence(&sequence) {
-                return self.refuse("this is indexed through `Deref`, which device code does not support");
+                return self
+                    .refuse("this is indexed through `Deref`, which device code does not support");
             }
             let index = self.index_operand(index, trail.as_deref().unwrap_or_default())?;
             return self.checked_selection(&sequence, &index);
         };
         trail.iter_mut().for_each(Vec::clear);
-        let receiver = self.coerce(Value::pointer(outer, PointerKind::Mutable), chosen.parameters[0]().term())?;
-        let index = self.eval(index).and_then(|index| self.coerce(index, chosen.parameters[1]().term()))?;
+        let receiver = self.coerce(
+            Value::pointer(outer, PointerKind::Mutable),
+            chosen.parameters[0]().term(),
+        )?;
+        let index = self
+            .eval(index)
+            .and_then(|index| self.coerce(index, chosen.parameters[1]().term()))?;
         match self.call_chosen(chosen, vec![receiver, index], None)? {
             Value::Pointer(element) => Ok(self.resolve(element.place.clone())),
             Value::Num(text) => Ok(Place::Text(text)),
@@ -61,11 +77,17 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Rust follows the references that lead to an array or a slice only once it has the index, which may have changed them.
+    /// Rust follows the references that lead to an array or a slice only once it has the index,
+    /// which may have changed them.
     fn index_operand(&mut self, index: &'static Expr, trail: &[Place]) -> Flow<Value> {
-        // What a reference in memory holds cannot be seen, so any assignment of a pointer there may have changed it.
+        // What a reference in memory holds cannot be seen, so any assignment of a pointer there may
+        // have changed it.
         let references = |this: &Self| {
-            Vec::from_iter(trail.iter().map(|holder| this.peek(holder).cloned().ok_or(this.memory.pointer_stores)))
+            Vec::from_iter(
+                trail
+                    .iter()
+                    .map(|holder| this.peek(holder).cloned().ok_or(this.memory.pointer_stores)),
+            )
         };
         let before = references(self);
         let value = self.eval(index)?;
@@ -80,7 +102,9 @@ impl Evaluator<'_> {
     /// Whether a place expression leads through a user's `Index` that has an `IndexMut` too.
     pub(super) fn passes_through_index_mut(&self, expr: &Expr) -> bool {
         match &expr.kind {
-            ExprKind::Field(inner, _) | ExprKind::Deref(inner) => self.passes_through_index_mut(inner),
+            ExprKind::Field(inner, _) | ExprKind::Deref(inner) => {
+                self.passes_through_index_mut(inner)
+            }
             ExprKind::Index(inner, _, protocol) => {
                 matches!(protocol.map(|protocol| self.fact(protocol)), Some(Fact::Protocol(index, Some(_))) if !is_built_in(index))
                     || self.passes_through_index_mut(inner)
@@ -93,7 +117,12 @@ impl Evaluator<'_> {
         let inside = self.ir.less(index, slice.length);
         self.check(
             inside,
-            |v| format!("index out of bounds: the len is {} but the index is {}", v[0], v[1]),
+            |v| {
+                format!(
+                    "index out of bounds: the len is {} but the index is {}",
+                    v[0], v[1]
+                )
+            },
             &[slice.length, index],
         )?;
         self.element(slice, index)
@@ -102,7 +131,11 @@ impl Evaluator<'_> {
     /// Where a range starts and ends in a slice, and whether it lies inside it.
     pub fn bounds(&mut self, slice: &Slice, range: &Value) -> Flow<(Num, Num, Num)> {
         let record = self.fields(range)?;
-        let ends = record.fields.iter().map(|field| self.num(field)).collect::<Flow<Vec<_>>>()?;
+        let ends = record
+            .fields
+            .iter()
+            .map(|field| self.num(field))
+            .collect::<Flow<Vec<_>>>()?;
         let zero = Num::usize(0);
         let length = slice.length;
         let (start, end, inclusive) = match (&record.kind, &ends[..]) {
@@ -115,7 +148,12 @@ impl Evaluator<'_> {
             (Kind::Core(Core::RangeTo), &[end]) => (zero, end, false),
             (Kind::Core(Core::RangeToInclusive), &[end]) => (zero, end, true),
             (Kind::Core(Core::RangeFull), []) => (zero, length, false),
-            _ => return self.refuse(format!("a slice cannot be indexed by {} in device code", range.describe())),
+            _ => {
+                return self.refuse(format!(
+                    "a slice cannot be indexed by {} in device code",
+                    range.describe()
+                ));
+            }
         };
         let fits = match inclusive {
             true => self.ir.less(end, length),
@@ -128,7 +166,11 @@ impl Evaluator<'_> {
             }
         };
         let end = self.ir.add(end, end.like(inclusive.into()));
-        let ordered = if start == zero { Num::TRUE } else { self.ir.at_most(start, end) };
+        let ordered = if start == zero {
+            Num::TRUE
+        } else {
+            self.ir.at_most(start, end)
+        };
         Ok((start, end, self.ir.and(fits, ordered)))
     }
 
@@ -156,7 +198,12 @@ impl Evaluator<'_> {
         let (start, end, inside) = self.bounds(slice, range)?;
         self.check(
             inside,
-            |v| format!("range {}..{} is out of bounds for a slice of length {}", v[0], v[1], v[2]),
+            |v| {
+                format!(
+                    "range {}..{} is out of bounds for a slice of length {}",
+                    v[0], v[1], v[2]
+                )
+            },
             &[start, end, slice.length],
         )?;
         self.select_unchecked(slice, range)

@@ -18,8 +18,9 @@ pub struct Call {
     pub exit: JoinId,
     /// That of its result.
     pub goal: Goal,
-    /// Tells its variables and loops from those of other calls, the same way in each evaluation of a kernel. A function
-    /// of the library is used for many types, so each chain of calls that leads to it has its own.
+    /// Tells its variables and loops from those of other calls, the same way in each evaluation of
+    /// a kernel. A function of the library is used for many types, so each chain of calls that
+    /// leads to it has its own.
     pub context: usize,
     /// How many calls of the program's own functions it is inside, or is.
     pub depth: usize,
@@ -35,9 +36,20 @@ pub struct Target {
 }
 
 impl Evaluator<'_> {
-    pub fn invoke(&mut self, instance: &'static Instance, arguments: Vec<Value>, none: Option<JoinId>) -> Flow<Value> {
+    pub fn invoke(
+        &mut self,
+        instance: &'static Instance,
+        arguments: Vec<Value>,
+        none: Option<JoinId>,
+    ) -> Flow<Value> {
         self.remembering(instance, arguments, |this, arguments| {
-            this.inline(instance, &instance.tree.body, vec![None; instance.tree.mutable.len()], arguments, none)
+            this.inline(
+                instance,
+                &instance.tree.body,
+                vec![None; instance.tree.mutable.len()],
+                arguments,
+                none,
+            )
         })
     }
 
@@ -49,28 +61,58 @@ impl Evaluator<'_> {
         arguments: Vec<Value>,
         none: Option<JoinId>,
     ) -> Flow<Value> {
-        let (outer_context, outer_depth) = self.calls.last().map_or((0, 0), |call| (call.context, call.depth));
+        let (outer_context, outer_depth) = self
+            .calls
+            .last()
+            .map_or((0, 0), |call| (call.context, call.depth));
         let caller = self.ir.here;
         let unrolling = self.unrolling;
         let (context, depth, goal) = if instance.tree.is_library {
             // Its frames stay out of reports, which so point at the user's line.
-            let context = rustc_hash::FxBuildHasher.hash_one((outer_context, self.node, std::ptr::from_ref(body)));
+            let context = rustc_hash::FxBuildHasher.hash_one((
+                outer_context,
+                self.node,
+                std::ptr::from_ref(body),
+            ));
             (context as usize, outer_depth, Goal { none, ..Goal::FREE })
         } else {
             self.check_call(instance, body, outer_depth)?;
-            let is_kernel = self.calls.is_empty() && instance.item == self.request.signature.function;
+            let is_kernel =
+                self.calls.is_empty() && instance.item == self.request.signature.function;
             let site = (!is_kernel).then(|| self.ir.sites.intern(caller));
-            self.ir.here = Location { frame: Frame { function: &instance.tree.name, ..caller.frame }, caller: site };
+            self.ir.here = Location {
+                frame: Frame {
+                    function: &instance.tree.name,
+                    ..caller.frame
+                },
+                caller: site,
+            };
             self.unrolling = false;
             (
                 std::ptr::from_ref(instance).addr(),
                 outer_depth + 1,
-                Goal { none, ..Goal::of(instance.ty(body.result).term()) },
+                Goal {
+                    none,
+                    ..Goal::of(instance.ty(body.result).term())
+                },
             )
         };
         let result = self.joined(|this, exit| {
-            this.calls.push(Call { instance, body, locals, labels: Vec::new(), exit, goal, context, depth });
-            this.locate(if std::ptr::eq(body, &instance.tree.body) { instance.tree.at } else { body.value.at });
+            this.calls.push(Call {
+                instance,
+                body,
+                locals,
+                labels: Vec::new(),
+                exit,
+                goal,
+                context,
+                depth,
+            });
+            this.locate(if std::ptr::eq(body, &instance.tree.body) {
+                instance.tree.at
+            } else {
+                body.value.at
+            });
             let result = this.run(body, arguments, goal);
             this.calls.pop();
             this.ir.here = caller;
@@ -83,9 +125,13 @@ impl Evaluator<'_> {
     fn check_call(&self, instance: &'static Instance, body: &Body, depth: usize) -> Flow<()> {
         if self.calls.iter().any(|call| std::ptr::eq(call.body, body)) {
             let function = &instance.tree.name;
-            self.refuse(format!("`{function}` is recursive, and device code inlines every call\n  help: use a loop"))
+            self.refuse(format!(
+                "`{function}` is recursive, and device code inlines every call\n  help: use a loop"
+            ))
         } else if depth >= MAX_CALL_DEPTH {
-            self.refuse(format!("calls can be nested {MAX_CALL_DEPTH} deep in device code, and this one is deeper"))
+            self.refuse(format!(
+                "calls can be nested {MAX_CALL_DEPTH} deep in device code, and this one is deeper"
+            ))
         } else {
             Ok(())
         }
@@ -96,7 +142,11 @@ impl Evaluator<'_> {
         if let Some(flaw) = instance.flaw {
             return self.refuse_flaw(flaw);
         }
-        if let Some(hidden) = instance.tree.hidden_result.filter(|_| std::ptr::eq(body, &instance.tree.body)) {
+        if let Some(hidden) = instance
+            .tree
+            .hidden_result
+            .filter(|_| std::ptr::eq(body, &instance.tree.body))
+        {
             self.check_hidden_result(hidden)?;
         }
         for ((pattern, ty), argument) in body.parameters.iter().zip(arguments) {
@@ -127,7 +177,8 @@ impl Evaluator<'_> {
     fn check_hidden_result(&self, HiddenResult { ty, is_bounded }: HiddenResult) -> Flow<()> {
         let original = self.instance().ty(ty).name;
         let inferred = self.instance().result().name;
-        // A name does not show the types inside a closure, which only the bounds could have steered.
+        // A name does not show the types inside a closure, which only the bounds could have
+        // steered.
         if name::agree(original, inferred) && (is_bounded || !name::has_closure(inferred)) {
             return Ok(());
         }

@@ -20,12 +20,23 @@ pub fn kernel(request: &Request) -> Result<Evaluation, CompileError> {
         ))
     })?;
     let function = request.signature.function;
-    let missing =
-        || CompileError::Internal(format!("the linker left `{}` out of the list of device functions", function.name));
+    let missing = || {
+        CompileError::Internal(format!(
+            "the linker left `{}` out of the list of device functions",
+            function.name
+        ))
+    };
     let instance = Instance::of(function).ok_or_else(missing)?;
     let tree = &instance.tree;
-    let frame = Frame { function: &tree.name, file: &tree.files[usize::from(tree.at.file)], line: tree.at.line };
-    let here = Location { frame, caller: None };
+    let frame = Frame {
+        function: &tree.name,
+        file: &tree.files[usize::from(tree.at.file)],
+        line: tree.at.line,
+    };
+    let here = Location {
+        frame,
+        caller: None,
+    };
     let arch = request.arch;
     let mut lessons = Lessons::default();
     loop {
@@ -59,23 +70,40 @@ pub fn kernel(request: &Request) -> Result<Evaluation, CompileError> {
             Ok(parameters) => return Ok(evaluator.finish(instance, parameters)),
             Err(Stop::Restart) => {}
             Err(Stop::Error(error)) => return Err(*error),
-            Err(Stop::Diverged) => return Err(CompileError::Internal("the panic handler does not return".into())),
+            Err(Stop::Diverged) => {
+                return Err(CompileError::Internal(
+                    "the panic handler does not return".into(),
+                ));
+            }
         }
     }
 }
 
-/// What a kernel takes a slice parameter with such elements to be aligned to. A buffer is, however it is split.
+/// What a kernel takes a slice parameter with such elements to be aligned to. A buffer is, however
+/// it is split.
 pub fn slice_alignment(element_size: u64, element_align: u64) -> u64 {
     element_align.max(1 << (element_size | WIDEST).trailing_zeros())
 }
 
-/// A PTX identifier that shows the kernel's name and generic arguments: `scale_f32_kernel` for `app::scale<f32>`.
+/// A PTX identifier that shows the kernel's name and generic arguments: `scale_f32_kernel` for
+/// `app::scale<f32>`.
 fn symbol(full: name::Name) -> String {
     let path = name::Term::of(full).path();
-    let arguments = path.iter().flat_map(|path| &path.arguments).map(|argument| name::short(argument.text));
-    let readable = path.iter().map(|path| path.name.to_owned()).chain(arguments).collect::<Vec<_>>().join(" ");
+    let arguments = path
+        .iter()
+        .flat_map(|path| &path.arguments)
+        .map(|argument| name::short(argument.text));
+    let readable = path
+        .iter()
+        .map(|path| path.name.to_owned())
+        .chain(arguments)
+        .collect::<Vec<_>>()
+        .join(" ");
     let words = readable.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-    let mut symbol = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
+    let mut symbol = words
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join("_");
     symbol.truncate(200);
     symbol + "_kernel"
 }
@@ -89,7 +117,13 @@ impl Evaluator<'_> {
         let mut known = self.request.known;
         let mut arguments = Vec::new();
         let body = std::mem::replace(&mut self.ir.current, ENTRY);
-        for (_, Parameter { encoding, passing, .. }) in &self.request.signature.parameters {
+        for (
+            _,
+            Parameter {
+                encoding, passing, ..
+            },
+        ) in &self.request.signature.parameters
+        {
             self.learn(&encoding.host);
             let ty = encoding.layout.with_global_pointers();
             if *passing != Passing::LentValue {
@@ -105,19 +139,27 @@ impl Evaluator<'_> {
                     self.value_parameter(encoding.layout.clone(), &mut declared)?
                 }
                 Passing::Value => self.value_parameter(ty, &mut declared)?,
-                Passing::LentValue => {
-                    Value::pointer(Place::Memory(self.memory_parameter(ty, &mut declared)), PointerKind::Shared)
-                }
+                Passing::LentValue => Value::pointer(
+                    Place::Memory(self.memory_parameter(ty, &mut declared)),
+                    PointerKind::Shared,
+                ),
                 Passing::InPlace => self.parameter_in_place(instance, ty, &mut declared),
-                Passing::Reference { slice, mutable } => self.reference_parameter(ty, slice, mutable, &mut declared),
+                Passing::Reference { slice, mutable } => {
+                    self.reference_parameter(ty, slice, mutable, &mut declared)
+                }
             });
         }
-        let context = (self.request.library.launch_context)().layout.with_global_pointers();
+        let context = (self.request.library.launch_context)()
+            .layout
+            .with_global_pointers();
         self.memory.launch_context = Some(self.memory_parameter(context, &mut declared));
         self.ir.current = body;
 
         self.guard("enter_kernel");
-        match self.assembled(arguments).and_then(|arguments| self.invoke(instance, arguments, None)) {
+        match self
+            .assembled(arguments)
+            .and_then(|arguments| self.invoke(instance, arguments, None))
+        {
             Ok(_) => self.end(false),
             Err(Stop::Diverged) => {}
             Err(stop) => return Err(stop),
@@ -127,7 +169,11 @@ impl Evaluator<'_> {
         self.allocate_roll_call();
         self.handle_panics()?;
         self.write_deferred()?;
-        if self.reports.panics.is_empty() { Ok(declared) } else { self.bug("reporting a panic can panic") }
+        if self.reports.panics.is_empty() {
+            Ok(declared)
+        } else {
+            self.bug("reporting a panic can panic")
+        }
     }
 
     /// The kernel's arguments, from the value of each parameter.
@@ -144,13 +190,16 @@ impl Evaluator<'_> {
     }
 
     fn check_bounds(&self) -> Flow<()> {
-        match (self.request.signature.max_threads, self.request.signature.min_blocks) {
-            (Some(threads @ (0 | 1025..)), _) => {
-                self.refuse(format!("`max_threads` is {threads}, and a block has 1 to 1024 threads"))
-            }
-            (_, Some(blocks @ (0 | 33..))) => {
-                self.refuse(format!("`min_blocks` is {blocks}, and an SM holds 1 to 32 blocks"))
-            }
+        match (
+            self.request.signature.max_threads,
+            self.request.signature.min_blocks,
+        ) {
+            (Some(threads @ (0 | 1025..)), _) => self.refuse(format!(
+                "`max_threads` is {threads}, and a block has 1 to 1024 threads"
+            )),
+            (_, Some(blocks @ (0 | 33..))) => self.refuse(format!(
+                "`min_blocks` is {blocks}, and an SM holds 1 to 32 blocks"
+            )),
             _ => Ok(()),
         }
     }
@@ -158,9 +207,12 @@ impl Evaluator<'_> {
     pub fn check_types(&self, ty: &Type) -> Flow<()> {
         match ty {
             Type::Array(element, _) => self.check_types(element),
-            Type::Record(record) => self
-                .check_type(&record.kind)
-                .and_then(|()| record.fields.iter().try_for_each(|(_, field)| self.check_types(field))),
+            Type::Record(record) => self.check_type(&record.kind).and_then(|()| {
+                record
+                    .fields
+                    .iter()
+                    .try_for_each(|(_, field)| self.check_types(field))
+            }),
             _ => Ok(()),
         }
     }
@@ -169,7 +221,10 @@ impl Evaluator<'_> {
         if let Type::Scalar(scalar) = ty
             && matches!(scalar.bits(), 32 | 64)
         {
-            let num = Num { ty: scalar, operand: self.ir.register() };
+            let num = Num {
+                ty: scalar,
+                operand: self.ir.register(),
+            };
             declared.push(num.to_string());
             return Ok(num.into());
         }
@@ -188,33 +243,69 @@ impl Evaluator<'_> {
         }
         let pointer = self.ir.register();
         let align = ty.align();
-        declared.push(format!("ptr byval([{} x i8]) align {align} {pointer}", ty.size()));
+        declared.push(format!(
+            "ptr byval([{} x i8]) align {align} {pointer}",
+            ty.size()
+        ));
         Address::new(pointer, Space::Local, align, ty)
     }
 
-    /// LLVM would copy a parameter whose address escapes, and each version has another way to ask it not to. So the
-    /// address comes from the parameter's name in the PTX.
-    fn parameter_in_place(&mut self, instance: &Instance, ty: Type, declared: &mut Vec<String>) -> Value {
+    /// LLVM would copy a parameter whose address escapes, and each version has another way to ask
+    /// it not to. So the address comes from the parameter's name in the PTX.
+    fn parameter_in_place(
+        &mut self,
+        instance: &Instance,
+        ty: Type,
+        declared: &mut Vec<String>,
+    ) -> Value {
         let name = format!("{}_param_{}", symbol(instance.item.name), declared.len());
-        let (address, text) =
-            (self.memory_parameter(ty, declared), format!("mov.u64 $0, {name};\n\tcvta.param.u64 $0, $0;"));
-        let options = PtxOptions { pure: true, nomem: true, divergent: true, ..PtxOptions::default() };
+        let (address, text) = (
+            self.memory_parameter(ty, declared),
+            format!("mov.u64 $0, {name};\n\tcvta.param.u64 $0, $0;"),
+        );
+        let options = PtxOptions {
+            pure: true,
+            nomem: true,
+            divergent: true,
+            ..PtxOptions::default()
+        };
         let number = self.call_asm(&text, vec!["=l".into()], &[], &[Scalar::U64], &options)[0];
         let pointer = self.ir.define(format_args!("inttoptr {number} to ptr"));
-        let address = Address { pointer, space: Space::Generic, readonly: true, ..address };
+        let address = Address {
+            pointer,
+            space: Space::Generic,
+            readonly: true,
+            ..address
+        };
         self.target.version = self.target.version.max(77);
         Value::pointer(Place::Memory(address), PointerKind::Shared)
     }
 
     /// A `&mut` belongs to every thread, so it is never `noalias`.
-    fn reference_parameter(&mut self, ty: Type, slice: bool, mutable: bool, declared: &mut Vec<String>) -> Value {
-        let align = if slice { slice_alignment(ty.size(), ty.align()) } else { ty.align() };
+    fn reference_parameter(
+        &mut self,
+        ty: Type,
+        slice: bool,
+        mutable: bool,
+        declared: &mut Vec<String>,
+    ) -> Value {
+        let align = if slice {
+            slice_alignment(ty.size(), ty.align())
+        } else {
+            ty.align()
+        };
         // A kernel that starts early may see the one before it write anything.
         let readonly = !mutable && !self.lessons.starts_early;
-        let address = Address { readonly, ..Address::new(self.ir.register(), Space::Global, align, ty) };
+        let address = Address {
+            readonly,
+            ..Address::new(self.ir.register(), Space::Global, align, ty)
+        };
         declared.push(format!("ptr addrspace(1) {}", address.pointer));
         let place = if slice {
-            let length = Num { ty: Scalar::Usize, operand: self.ir.register() };
+            let length = Num {
+                ty: Scalar::Usize,
+                operand: self.ir.register(),
+            };
             declared.push(format!(
                 "i64 range(i64 0, {}) {}",
                 i64::MAX as u64 / address.ty.size().max(1),
@@ -238,13 +329,23 @@ impl Evaluator<'_> {
         let shared_bytes = self.shared_bytes();
         let pooled_bytes = self.place_shared_arrays();
         let strings: std::sync::Arc<[String]> = self.reports.strings.into();
-        self.reports.messages.iter_mut().for_each(|message| message.strings = strings.clone());
-        self.target.libdevice_call.take_if(|_| !self.ir.declares("@__nv_"));
+        self.reports
+            .messages
+            .iter_mut()
+            .for_each(|message| message.strings = strings.clone());
+        self.target
+            .libdevice_call
+            .take_if(|_| !self.ir.declares("@__nv_"));
         let (ir, sites) = self.ir.finish(&header);
         let name = instance.tree.name.as_str();
         let messages = self.reports.messages;
         let symbol = header.name;
-        let shared_arrays = self.memory.shared.into_iter().map(|array| array.label).collect();
+        let shared_arrays = self
+            .memory
+            .shared
+            .into_iter()
+            .map(|array| array.label)
+            .collect();
         let target = self.target;
         let starts_early = self.lessons.starts_early;
         let constants = self.reports.constant_addresses.into_iter().collect();

@@ -46,29 +46,54 @@ impl Evaluator<'_> {
         let Address { pointer, space, .. } = address;
         let pointer = match bytes {
             0 => *pointer,
-            _ => self.ir.define(format_args!("getelementptr inbounds i8, {} {pointer}, i64 {bytes}", space.llvm())),
+            _ => self.ir.define(format_args!(
+                "getelementptr inbounds i8, {} {pointer}, i64 {bytes}",
+                space.llvm()
+            )),
         };
-        Address { pointer, align: aligned(address.align, bytes), ty, ..address.clone() }
+        Address {
+            pointer,
+            align: aligned(address.align, bytes),
+            ty,
+            ..address.clone()
+        }
     }
 
-    /// The address `count` values further on. Unless `wrapping`, it must be inside the same allocation.
+    /// The address `count` values further on. Unless `wrapping`, it must be inside the same
+    /// allocation.
     pub fn advance(&mut self, address: &Address, count: Num, wrapping: bool) -> Address {
         let size = address.ty.size();
         let space = address.space.llvm();
         let flags = if wrapping { "" } else { "inbounds " };
         let pointer = match count.known() {
             Some(0) => address.pointer,
-            _ => {
-                self.ir.define(format_args!("getelementptr {flags}[{size} x i8], {space} {}, {count}", address.pointer))
-            }
+            _ => self.ir.define(format_args!(
+                "getelementptr {flags}[{size} x i8], {space} {}, {count}",
+                address.pointer
+            )),
         };
-        let offset = count.known().map_or(size, |count| size.wrapping_mul(count as u64));
-        Address { pointer, align: aligned(address.align, offset), ..address.clone() }
+        let offset = count
+            .known()
+            .map_or(size, |count| size.wrapping_mul(count as u64));
+        Address {
+            pointer,
+            align: aligned(address.align, offset),
+            ..address.clone()
+        }
     }
 
     pub fn element_address(&mut self, array: &Address, index: Num) -> Flow<Address> {
-        let Type::Array(element, _) = &array.ty else { return self.bug("something other than an array is indexed") };
-        Ok(self.advance(&Address { ty: (**element).clone(), ..array.clone() }, index, false))
+        let Type::Array(element, _) = &array.ty else {
+            return self.bug("something other than an array is indexed");
+        };
+        Ok(self.advance(
+            &Address {
+                ty: (**element).clone(),
+                ..array.clone()
+            },
+            index,
+            false,
+        ))
     }
 
     /// The address's pointer, in another space.
@@ -77,7 +102,9 @@ impl Evaluator<'_> {
         let from = address.space.llvm();
         let to = space.llvm();
         if from != to && !matches!(pointer, Operand::Known(_)) {
-            pointer = self.ir.define(format_args!("addrspacecast {from} {pointer} to {to}"));
+            pointer = self
+                .ir
+                .define(format_args!("addrspacecast {from} {pointer} to {to}"));
         }
         pointer
     }
@@ -85,7 +112,8 @@ impl Evaluator<'_> {
     /// The generic address, as a `usize`.
     pub fn address_number(&mut self, address: &Address) -> Num {
         let pointer = self.pointer_in(address, Space::Generic);
-        self.ir.num(Scalar::Usize, format_args!("ptrtoint ptr {pointer} to i64"))
+        self.ir
+            .num(Scalar::Usize, format_args!("ptrtoint ptr {pointer} to i64"))
     }
 
     /// Makes the loads and stores of `access` volatile.
@@ -97,31 +125,62 @@ impl Evaluator<'_> {
     }
 
     fn qualifier(&self, space: Space) -> &'static str {
-        if self.memory.volatile || (self.request.checked && space != Space::Local) { "volatile " } else { "" }
+        if self.memory.volatile || (self.request.checked && space != Space::Local) {
+            "volatile "
+        } else {
+            ""
+        }
     }
 
     fn load_as(&mut self, address: &Address, ty: &str) -> Operand {
-        let Address { pointer, space, align, readonly, .. } = address;
-        let invariant =
-            if *readonly && *space == Space::Global && !self.request.checked { ", !invariant.load !{}" } else { "" };
+        let Address {
+            pointer,
+            space,
+            align,
+            readonly,
+            ..
+        } = address;
+        let invariant = if *readonly && *space == Space::Global && !self.request.checked {
+            ", !invariant.load !{}"
+        } else {
+            ""
+        };
         let qualifier = self.qualifier(*space);
         let space_type = space.llvm();
-        let loaded =
-            self.ir.define(format_args!("load {qualifier}{ty}, {space_type} {pointer}, align {align}{invariant}"));
-        // To LLVM a racing load is undefined, and might pass a bounds check as one number and index as another.
-        if *readonly || *space == Space::Local { loaded } else { self.ir.define(format_args!("freeze {ty} {loaded}")) }
+        let loaded = self.ir.define(format_args!(
+            "load {qualifier}{ty}, {space_type} {pointer}, align {align}{invariant}"
+        ));
+        // To LLVM a racing load is undefined, and might pass a bounds check as one number and index
+        // as another.
+        if *readonly || *space == Space::Local {
+            loaded
+        } else {
+            self.ir.define(format_args!("freeze {ty} {loaded}"))
+        }
     }
 
     fn store_as(&mut self, address: &Address, value: impl std::fmt::Display) {
         self.memory.stores += 1;
-        let Address { pointer, space, align, .. } = address;
+        let Address {
+            pointer,
+            space,
+            align,
+            ..
+        } = address;
         let qualifier = self.qualifier(address.space);
-        self.ir.emit(format_args!("store {qualifier}{value}, {} {pointer}, align {align}", space.llvm()));
+        self.ir.emit(format_args!(
+            "store {qualifier}{value}, {} {pointer}, align {align}",
+            space.llvm()
+        ));
     }
 
-    /// The number type and count of one access, if the address allows a wider one than a single number.
+    /// The number type and count of one access, if the address allows a wider one than a single
+    /// number.
     fn vector(address: &Address) -> Option<(Scalar, u64)> {
-        let lane = address.ty.lane().filter(|_| address.space != Space::Local && address.ty.size() > 0)?;
+        let lane = address
+            .ty
+            .lane()
+            .filter(|_| address.space != Space::Local && address.ty.size() > 0)?;
         let width = aligned(address.align.min(WIDEST), address.ty.size());
         (width > lane.size()).then(|| (lane, width / lane.size()))
     }
@@ -135,10 +194,12 @@ impl Evaluator<'_> {
             for offset in (0..address.ty.size()).step_by((count * lane.size()) as usize) {
                 let part = self.offset(address, offset, Type::Unknown);
                 let loaded = self.load_as(&part, &vector);
-                lanes.extend(
-                    (0..count)
-                        .map(|index| self.ir.num(lane, format_args!("extractelement {vector} {loaded}, i32 {index}"))),
-                );
+                lanes.extend((0..count).map(|index| {
+                    self.ir.num(
+                        lane,
+                        format_args!("extractelement {vector} {loaded}, i32 {index}"),
+                    )
+                }));
             }
             return Ok(assemble(&address.ty, &mut lanes.into_iter()));
         }
@@ -146,10 +207,17 @@ impl Evaluator<'_> {
             Type::Unknown => return self.undescribed("this value"),
             Type::Function(item) => Value::Function(item.clone()),
             Type::Scalar(Scalar::Bool) => {
-                let byte = Num { ty: Scalar::U8, operand: self.load_as(address, "i8") };
+                let byte = Num {
+                    ty: Scalar::U8,
+                    operand: self.load_as(address, "i8"),
+                };
                 self.ir.differ(byte, byte.like(0)).into()
             }
-            Type::Scalar(ty) => Num { ty: *ty, operand: self.load_as(address, ty.llvm()) }.into(),
+            Type::Scalar(ty) => Num {
+                ty: *ty,
+                operand: self.load_as(address, ty.llvm()),
+            }
+            .into(),
             Type::Pointer(pointer) => self.load_pointer(address, pointer),
             Type::Array(_, length) if *length > MAX_ARRAY => return self.array_too_long(*length),
             Type::Array(element, length) => {
@@ -182,17 +250,32 @@ impl Evaluator<'_> {
     fn load_pointer(
         &mut self,
         address: &Address,
-        PointerType { pointee, is_slice, kind, space }: &PointerType,
+        PointerType {
+            pointee,
+            is_slice,
+            kind,
+            space,
+        }: &PointerType,
     ) -> Value {
         let pointer = self.load_as(address, "ptr");
         let generic = Address::new(pointer, Space::Generic, pointee.align(), pointee.clone());
-        let generic = Address { provenance: self.memory.stored, ..generic };
-        let target = Address { pointer: self.pointer_in(&generic, *space), space: *space, ..generic };
+        let generic = Address {
+            provenance: self.memory.stored,
+            ..generic
+        };
+        let target = Address {
+            pointer: self.pointer_in(&generic, *space),
+            space: *space,
+            ..generic
+        };
         if !is_slice {
             return Value::pointer(Place::Memory(target), *kind);
         }
         let length = self.offset(address, 8, Type::Unknown);
-        let length = Num { ty: Scalar::Usize, operand: self.load_as(&length, "i64") };
+        let length = Num {
+            ty: Scalar::Usize,
+            operand: self.load_as(&length, "i64"),
+        };
         Value::pointer(Place::slice_at(target, length), *kind)
     }
 
@@ -206,7 +289,8 @@ impl Evaluator<'_> {
                 && lanes.iter().all(|lane| lane.known() == Some(0))
             {
                 let pointer = self.pointer_in(address, Space::Generic);
-                self.ir.declare("declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)".into());
+                self.ir
+                    .declare("declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)".into());
                 self.ir.emit(format_args!(
                     "call void @llvm.memset.p0.i64(ptr align {} {pointer}, i8 0, i64 {}, i1 false)",
                     address.align,
@@ -215,10 +299,19 @@ impl Evaluator<'_> {
                 return Ok(());
             } else if let Some((lane, count)) = Self::vector(address) {
                 let vector = format!("<{count} x {}>", lane.llvm());
-                for (chunk, offset) in lanes.chunks(count as usize).zip((0..).step_by((count * lane.size()) as usize)) {
-                    let whole = chunk.iter().zip(0..).fold(Operand::Hole, |whole, (lane, index)| {
-                        self.ir.define(format_args!("insertelement {vector} {whole}, {lane}, i32 {index}"))
-                    });
+                for (chunk, offset) in lanes
+                    .chunks(count as usize)
+                    .zip((0..).step_by((count * lane.size()) as usize))
+                {
+                    let whole =
+                        chunk
+                            .iter()
+                            .zip(0..)
+                            .fold(Operand::Hole, |whole, (lane, index)| {
+                                self.ir.define(format_args!(
+                                    "insertelement {vector} {whole}, {lane}, i32 {index}"
+                                ))
+                            });
                     let part = self.offset(address, offset, Type::Unknown);
                     self.store_as(&part, format_args!("{vector} {whole}"));
                 }
@@ -234,11 +327,19 @@ impl Evaluator<'_> {
                 self.store(address, &loaded)?;
             }
             (Type::Scalar(ty), Value::Num(num)) if *ty == num.ty => {
-                let stored = if *ty == Scalar::Bool { self.ir.cast(*num, Scalar::U8) } else { *num };
+                let stored = if *ty == Scalar::Bool {
+                    self.ir.cast(*num, Scalar::U8)
+                } else {
+                    *num
+                };
                 self.store_as(address, stored);
             }
-            (Type::Pointer(ty), Value::Pointer(pointer)) => self.store_pointer(address, ty, &pointer.place)?,
-            (Type::Array(element, length), Value::Record(array)) if *length == array.fields.len() as u64 => {
+            (Type::Pointer(ty), Value::Pointer(pointer)) => {
+                self.store_pointer(address, ty, &pointer.place)?
+            }
+            (Type::Array(element, length), Value::Record(array))
+                if *length == array.fields.len() as u64 =>
+            {
                 for (index, value) in (0..).zip(&array.fields) {
                     let element = self.offset(address, index * element.size(), (**element).clone());
                     self.store(&element, value)?;
@@ -263,9 +364,11 @@ impl Evaluator<'_> {
         self.refuse(format!("cannot tell how {what} is laid out here\n  {help}"))
     }
 
-    /// Checks that memory which was made for one description of a type can be used through a pointer to another.
+    /// Checks that memory which was made for one description of a type can be used through a
+    /// pointer to another.
     pub(super) fn check_seen_as(&mut self, own: &Type, seen: &Type, kind: PointerKind) -> Flow<()> {
-        let is_global = |part: &Type| matches!(part, Type::Pointer(pointer) if pointer.space == Space::Global);
+        let is_global =
+            |part: &Type| matches!(part, Type::Pointer(pointer) if pointer.space == Space::Global);
         if !own.lies_like(seen) {
             self.undescribed("what this reference points at")
         } else if kind != PointerKind::Shared && own.rules_out_variant_of(seen) {
@@ -284,7 +387,11 @@ impl Evaluator<'_> {
     }
 
     fn store_pointer(&mut self, address: &Address, ty: &PointerType, place: &Place) -> Flow<()> {
-        let place = if ty.is_slice { Place::Slice(self.as_slice(place)?) } else { place.clone() };
+        let place = if ty.is_slice {
+            Place::Slice(self.as_slice(place)?)
+        } else {
+            place.clone()
+        };
         let target = self.address(&place)?;
         self.check_seen_as(&target.ty, &ty.pointee, ty.kind)?;
         if !ty.pointee.is_described() && ty.pointee.or(&target.ty) != ty.pointee {
@@ -293,7 +400,9 @@ impl Evaluator<'_> {
                  help: start with a reference to a value that is not empty, or to an empty part of one",
             );
         }
-        if ty.space == Space::Global && !std::mem::replace(&mut self.lessons.overwrites_parameters, true) {
+        if ty.space == Space::Global
+            && !std::mem::replace(&mut self.lessons.overwrites_parameters, true)
+        {
             return Err(Stop::Restart);
         }
         self.memory.pointer_stores += 1;
@@ -310,12 +419,21 @@ impl Evaluator<'_> {
     /// The address of a part of a known value.
     pub(super) fn in_table(&mut self, whole: &Value, path: &[Step]) -> Flow<Address> {
         let table = self.table(whole)?;
-        let part = path.iter().try_fold((0, &table.ty), |(start, ty), step| match ty {
-            Type::Array(element, _) => Some((start + step.index() as u64 * element.size(), &**element)),
-            Type::Record(record) => record.fields.get(step.index()).map(|(offset, ty)| (start + offset, ty)),
-            _ => None,
-        });
-        let Some((offset, ty)) = part else { return self.bug("a field is missing") };
+        let part = path
+            .iter()
+            .try_fold((0, &table.ty), |(start, ty), step| match ty {
+                Type::Array(element, _) => {
+                    Some((start + step.index() as u64 * element.size(), &**element))
+                }
+                Type::Record(record) => record
+                    .fields
+                    .get(step.index())
+                    .map(|(offset, ty)| (start + offset, ty)),
+                _ => None,
+            });
+        let Some((offset, ty)) = part else {
+            return self.bug("a field is missing");
+        };
         let outer = std::mem::replace(&mut self.ir.current, ENTRY);
         let address = self.offset(&table, offset, ty.clone());
         self.ir.current = outer;
@@ -348,7 +466,10 @@ impl Evaluator<'_> {
             self.ir.global(format_args!(
                 "{name} = internal addrspace(1) constant [{length} x i8] c\"{text}\", align {align}"
             ));
-            Address { readonly: true, ..self.symbol(&name, Space::Global, align, ty) }
+            Address {
+                readonly: true,
+                ..self.symbol(&name, Space::Global, align, ty)
+            }
         };
         address.provenance.is_table = true;
         self.ir.current = outer;
@@ -363,14 +484,21 @@ impl Evaluator<'_> {
         }
         let notes = self.stack_slot(ty);
         let outer = std::mem::replace(&mut self.ir.current, ENTRY);
-        self.ir.emit(format_args!("store [{} x i64] zeroinitializer, ptr {}", notes.ty.size() / 8, notes.pointer));
+        self.ir.emit(format_args!(
+            "store [{} x i64] zeroinitializer, ptr {}",
+            notes.ty.size() / 8,
+            notes.pointer
+        ));
         self.ir.current = outer;
         self.memory.notes.insert(notes).clone()
     }
 
     pub(super) fn symbol(&mut self, name: &str, space: Space, align: u64, ty: Type) -> Address {
         let outer = std::mem::replace(&mut self.ir.current, ENTRY);
-        let pointer = self.ir.define(format_args!("getelementptr i8, {} {name}, i64 0", space.llvm()));
+        let pointer = self.ir.define(format_args!(
+            "getelementptr i8, {} {name}, i64 0",
+            space.llvm()
+        ));
         self.ir.current = outer;
         Address::new(pointer, space, align, ty)
     }
@@ -391,12 +519,18 @@ pub fn flatten(value: &Value, lanes: &mut Vec<Num>) -> bool {
 /// The reverse of [`flatten`].
 pub fn assemble(ty: &Type, lanes: &mut impl Iterator<Item = Num>) -> Value {
     match ty {
-        Type::Array(element, length) => {
-            Value::record(Kind::Array, (0..*length).map(|_| assemble(element, lanes)).collect())
-        }
-        Type::Record(record) => {
-            Value::record(record.kind.clone(), record.fields.iter().map(|(_, field)| assemble(field, lanes)).collect())
-        }
+        Type::Array(element, length) => Value::record(
+            Kind::Array,
+            (0..*length).map(|_| assemble(element, lanes)).collect(),
+        ),
+        Type::Record(record) => Value::record(
+            record.kind.clone(),
+            record
+                .fields
+                .iter()
+                .map(|(_, field)| assemble(field, lanes))
+                .collect(),
+        ),
         _ => lanes.next().map_or(Value::UNSET, Value::Num),
     }
 }
@@ -419,7 +553,9 @@ fn serialise(ty: &Type, value: &Value, bytes: &mut [u8]) {
             ty.fields
                 .iter()
                 .zip(&record.fields)
-                .for_each(|((offset, ty), value)| serialise(ty, value, &mut bytes[*offset as usize..]));
+                .for_each(|((offset, ty), value)| {
+                    serialise(ty, value, &mut bytes[*offset as usize..])
+                });
         }
         _ => {}
     }

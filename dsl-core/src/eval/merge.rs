@@ -1,8 +1,8 @@
 //! Where paths meet.
 //!
-//! The values that meet are *widened* into a template: what they have in common, with holes where they differ. Each
-//! hole becomes a φ. A loop is evaluated on the hope that nothing changes in it, and again for as long as its template
-//! grows.
+//! The values that meet are *widened* into a template: what they have in common, with holes where
+//! they differ. Each hole becomes a φ. A loop is evaluated on the hope that nothing changes in it,
+//! and again for as long as its template grows.
 
 use super::cell::{Origin, State};
 use super::control::{Edge, JoinId};
@@ -14,9 +14,11 @@ use std::rc::Rc;
 
 #[derive(Default)]
 pub struct Loops {
-    /// What changed in each loop the last time. Starting from that keeps nested loops from costing exponential time.
+    /// What changed in each loop the last time. Starting from that keeps nested loops from costing
+    /// exponential time.
     hints: HashMap<(SiteId, usize, usize), Hints>,
-    /// How many copies the enclosing loops that were unrolled unasked make of the code being evaluated.
+    /// How many copies the enclosing loops that were unrolled unasked make of the code being
+    /// evaluated.
     pub copies: u128,
 }
 
@@ -30,30 +32,42 @@ struct Hint {
     value: Value,
 }
 
-/// After this many passes over a loop, an array in which anything changes is taken to change throughout.
+/// After this many passes over a loop, an array in which anything changes is taken to change
+/// throughout.
 const PATIENT_PASSES: usize = 3;
 
 /// Applies `change` to every operand of a value, with its LLVM type, in a fixed order.
 fn map_operands(value: &Value, change: &mut impl FnMut(Operand, &'static str) -> Operand) -> Value {
     fn num(num: Num, change: &mut impl FnMut(Operand, &'static str) -> Operand) -> Num {
-        Num { operand: change(num.operand, num.ty.llvm()), ..num }
+        Num {
+            operand: change(num.operand, num.ty.llvm()),
+            ..num
+        }
     }
     fn place(old: &Place, change: &mut impl FnMut(Operand, &'static str) -> Operand) -> Place {
         match old {
-            Place::Memory(address) => {
-                Place::Memory(Address { pointer: change(address.pointer, address.space.llvm()), ..address.clone() })
-            }
-            Place::Slice(slice) => {
-                Place::slice(place(&slice.base, change), num(slice.start, change), num(slice.length, change))
-            }
+            Place::Memory(address) => Place::Memory(Address {
+                pointer: change(address.pointer, address.space.llvm()),
+                ..address.clone()
+            }),
+            Place::Slice(slice) => Place::slice(
+                place(&slice.base, change),
+                num(slice.start, change),
+                num(slice.length, change),
+            ),
             _ => old.clone(),
         }
     }
     match value {
         Value::Num(old) => num(*old, change).into(),
-        Value::Record(record) => {
-            Value::record(record.kind.clone(), record.fields.iter().map(|field| map_operands(field, change)).collect())
-        }
+        Value::Record(record) => Value::record(
+            record.kind.clone(),
+            record
+                .fields
+                .iter()
+                .map(|field| map_operands(field, change))
+                .collect(),
+        ),
         Value::Pointer(pointer) => Value::pointer(place(&pointer.place, change), pointer.kind),
         _ => value.clone(),
     }
@@ -61,26 +75,60 @@ fn map_operands(value: &Value, change: &mut impl FnMut(Operand, &'static str) ->
 
 /// A value that only some of the paths have. Its registers are not defined on the others.
 fn partial(value: &Value) -> Value {
-    map_operands(value, &mut |operand, _| if let Operand::Register(_) = operand { Operand::Hole } else { operand })
+    map_operands(value, &mut |operand, _| {
+        if let Operand::Register(_) = operand {
+            Operand::Hole
+        } else {
+            operand
+        }
+    })
 }
 
 fn widen_num(a: Num, b: Num) -> Num {
-    if a == b { a } else { Num { operand: Operand::Hole, ..a } }
+    if a == b {
+        a
+    } else {
+        Num {
+            operand: Operand::Hole,
+            ..a
+        }
+    }
 }
 
 /// Makes holes in `value` where an earlier template had them.
 fn with_holes_of(value: &Value, hint: &Value) -> Value {
-    let holed =
-        |num: Num, hint: Num| if hint.operand == Operand::Hole { Num { operand: Operand::Hole, ..num } } else { num };
+    let holed = |num: Num, hint: Num| {
+        if hint.operand == Operand::Hole {
+            Num {
+                operand: Operand::Hole,
+                ..num
+            }
+        } else {
+            num
+        }
+    };
     match (value, hint) {
         (Value::Num(num), Value::Num(hint)) => holed(*num, *hint).into(),
-        (Value::Record(record), Value::Record(hint)) if record.fields.len() == hint.fields.len() => Value::record(
-            record.kind.clone(),
-            record.fields.iter().zip(&hint.fields).map(|(field, hint)| with_holes_of(field, hint)).collect(),
-        ),
+        (Value::Record(record), Value::Record(hint))
+            if record.fields.len() == hint.fields.len() =>
+        {
+            Value::record(
+                record.kind.clone(),
+                record
+                    .fields
+                    .iter()
+                    .zip(&hint.fields)
+                    .map(|(field, hint)| with_holes_of(field, hint))
+                    .collect(),
+            )
+        }
         (Value::Pointer(pointer), Value::Pointer(hint)) => match (&pointer.place, &hint.place) {
             (Place::Slice(slice), Place::Slice(hint)) => Value::pointer(
-                Place::slice(slice.base.clone(), holed(slice.start, hint.start), holed(slice.length, hint.length)),
+                Place::slice(
+                    slice.base.clone(),
+                    holed(slice.start, hint.start),
+                    holed(slice.length, hint.length),
+                ),
                 pointer.kind,
             ),
             _ => value.clone(),
@@ -91,7 +139,9 @@ fn with_holes_of(value: &Value, hint: &Value) -> Value {
 
 fn find(state: &State, cell: CellId) -> &Value {
     const UNSET: &Value = &Value::UNSET;
-    state.binary_search_by_key(&cell, |(id, _)| *id).map_or(UNSET, |at| &state[at].1)
+    state
+        .binary_search_by_key(&cell, |(id, _)| *id)
+        .map_or(UNSET, |at| &state[at].1)
 }
 
 impl Evaluator<'_> {
@@ -101,10 +151,20 @@ impl Evaluator<'_> {
             (Value::Absent(a), Value::Absent(b)) => Value::Absent(a.or(b)),
             (Value::Absent(_), present) | (present, Value::Absent(_)) => partial(present),
             (Value::Num(a), Value::Num(b)) if a.ty == b.ty => widen_num(*a, *b).into(),
-            (Value::Record(a), Value::Record(b)) if a.kind == b.kind && a.fields.len() == b.fields.len() => {
+            (Value::Record(a), Value::Record(b))
+                if a.kind == b.kind && a.fields.len() == b.fields.len() =>
+            {
                 self.spend(a.fields.len() as u64 / 8)?;
-                let fields = a.fields.iter().zip(&b.fields).map(|(a, b)| self.widen(a, b)).collect::<Flow<_>>()?;
-                Value::Record(Rc::new(Record { kind: a.kind.clone(), fields }))
+                let fields = a
+                    .fields
+                    .iter()
+                    .zip(&b.fields)
+                    .map(|(a, b)| self.widen(a, b))
+                    .collect::<Flow<_>>()?;
+                Value::Record(Rc::new(Record {
+                    kind: a.kind.clone(),
+                    fields,
+                }))
             }
             (Value::Pointer(a), Value::Pointer(b)) => {
                 let kind = a.kind.min(b.kind);
@@ -113,7 +173,13 @@ impl Evaluator<'_> {
             (Value::Function(_) | Value::Record(_), Value::Function(_) | Value::Record(_)) => {
                 return self.function_pointer();
             }
-            _ => return self.bug(&format!("{} meets {}", template.describe(), value.describe())),
+            _ => {
+                return self.bug(&format!(
+                    "{} meets {}",
+                    template.describe(),
+                    value.describe()
+                ));
+            }
         })
     }
 
@@ -137,18 +203,38 @@ impl Evaluator<'_> {
                 let b = self.base_address(b)?;
                 self.check_seen_as(&a.ty, &b.ty, kind)?;
                 self.check_seen_as(&b.ty, &a.ty, kind)?;
-                let space = if a.space == b.space { a.space } else { Space::Generic };
-                let pointer = if a.pointer == b.pointer && a.space == b.space { a.pointer } else { Operand::Hole };
+                let space = if a.space == b.space {
+                    a.space
+                } else {
+                    Space::Generic
+                };
+                let pointer = if a.pointer == b.pointer && a.space == b.space {
+                    a.pointer
+                } else {
+                    Operand::Hole
+                };
                 let readonly = a.readonly && b.readonly;
                 let align = a.align.min(b.align);
                 let provenance = a.provenance.or(b.provenance);
-                let ty = if a.ty.is_described() { a.ty } else { a.ty.or(&b.ty) };
-                Ok(Place::Memory(Address { pointer, space, readonly, align, ty, provenance }))
+                let ty = if a.ty.is_described() {
+                    a.ty
+                } else {
+                    a.ty.or(&b.ty)
+                };
+                Ok(Place::Memory(Address {
+                    pointer,
+                    space,
+                    readonly,
+                    align,
+                    ty,
+                    provenance,
+                }))
             }
         }
     }
 
-    /// Like `address`, where the current state is not the place's own. A cell in memory is never named as a cell.
+    /// Like `address`, where the current state is not the place's own. A cell in memory is never
+    /// named as a cell.
     fn base_address(&mut self, place: &Place) -> Flow<Address> {
         let state = std::mem::take(&mut self.state);
         let address = self.address(place);
@@ -159,7 +245,13 @@ impl Evaluator<'_> {
     /// Lists what `value` has where `template` has holes, in the order of [`map_operands`].
     fn fill(&mut self, template: &Value, value: &Value, out: &mut Vec<String>) -> Flow<()> {
         match (template, value) {
-            (Value::Num(Num { operand: Operand::Hole, .. }), Value::Num(num)) => out.push(num.bare().to_string()),
+            (
+                Value::Num(Num {
+                    operand: Operand::Hole,
+                    ..
+                }),
+                Value::Num(num),
+            ) => out.push(num.bare().to_string()),
             (Value::Record(template), Value::Record(record)) => {
                 template
                     .fields
@@ -180,12 +272,20 @@ impl Evaluator<'_> {
 
     fn fill_place(&mut self, template: &Place, place: &Place, out: &mut Vec<String>) -> Flow<()> {
         match template {
-            Place::Memory(Address { pointer: Operand::Hole, space, .. }) => {
+            Place::Memory(Address {
+                pointer: Operand::Hole,
+                space,
+                ..
+            }) => {
                 let address = self.address(place)?;
                 out.push(self.pointer_in(&address, *space).to_string());
             }
             Place::Slice(template) => {
-                let Slice { base, start, length } = &*self.as_slice(place)?;
+                let Slice {
+                    base,
+                    start,
+                    length,
+                } = &*self.as_slice(place)?;
                 self.fill_place(&template.base, base, out)?;
                 self.fill(&template.start.into(), &(*start).into(), out)?;
                 self.fill(&template.length.into(), &(*length).into(), out)?;
@@ -197,7 +297,11 @@ impl Evaluator<'_> {
 
     fn instantiate(&mut self, template: &Value, block: BlockId) -> Value {
         map_operands(template, &mut |operand, ty| {
-            if operand == Operand::Hole { self.ir.phi(block, ty) } else { operand }
+            if operand == Operand::Hole {
+                self.ir.phi(block, ty)
+            } else {
+                operand
+            }
         })
     }
 
@@ -206,7 +310,9 @@ impl Evaluator<'_> {
         let state = edge.state.clone();
         let mut values = Vec::new();
         let value = self.resume(edge);
-        cells.iter().try_for_each(|(cell, template)| self.fill(template, find(&state, *cell), &mut values))?;
+        cells.iter().try_for_each(|(cell, template)| {
+            self.fill(template, find(&state, *cell), &mut values)
+        })?;
         self.fill(result, &value, &mut values)?;
         self.ir.enter(block, &values);
         Ok(())
@@ -215,9 +321,16 @@ impl Evaluator<'_> {
     /// Goes on where `edges` meet.
     pub(super) fn merge(&mut self, mut edges: Vec<Edge>) -> Flow<Value> {
         if edges.len() < 2 {
-            return edges.pop().map(|edge| self.resume(edge)).ok_or(Stop::Diverged);
+            return edges
+                .pop()
+                .map(|edge| self.resume(edge))
+                .ok_or(Stop::Diverged);
         }
-        let mut cells: Vec<CellId> = edges.iter().flat_map(|edge| &edge.state).map(|(cell, _)| *cell).collect();
+        let mut cells: Vec<CellId> = edges
+            .iter()
+            .flat_map(|edge| &edge.state)
+            .map(|(cell, _)| *cell)
+            .collect();
         cells.sort_unstable();
         cells.dedup();
 
@@ -230,28 +343,59 @@ impl Evaluator<'_> {
             if values.clone().all(|value| value == first) {
                 state.push((cell, first.clone()));
             } else {
-                varying.push((cell, values.try_fold(first.clone(), |template, value| self.widen(&template, value))?));
+                varying.push((
+                    cell,
+                    values.try_fold(first.clone(), |template, value| {
+                        self.widen(&template, value)
+                    })?,
+                ));
             }
         }
-        let result =
-            edges[1..].iter().try_fold(edges[0].value.clone(), |template, edge| self.widen(&template, &edge.value))?;
+        let result = edges[1..]
+            .iter()
+            .try_fold(edges[0].value.clone(), |template, edge| {
+                self.widen(&template, &edge.value)
+            })?;
 
         let block = self.ir.block();
-        state.extend(varying.iter().map(|(cell, template)| (*cell, self.instantiate(template, block))));
+        state.extend(
+            varying
+                .iter()
+                .map(|(cell, template)| (*cell, self.instantiate(template, block))),
+        );
         state.sort_by_key(|(cell, _)| *cell);
         let value = self.instantiate(&result, block);
-        edges.into_iter().try_for_each(|edge| self.connect(edge, block, &varying, &result))?;
-        Ok(self.resume(Edge { block, state, value }))
+        edges
+            .into_iter()
+            .try_for_each(|edge| self.connect(edge, block, &varying, &result))?;
+        Ok(self.resume(Edge {
+            block,
+            state,
+            value,
+        }))
     }
 
-    /// An endless loop. `body` is given the join that starts the next round, and leaves through an outer one.
+    /// An endless loop. `body` is given the join that starts the next round, and leaves through an
+    /// outer one.
     pub fn repeat<T>(&mut self, mut body: impl FnMut(&mut Self, JoinId) -> Flow<()>) -> Flow<T> {
-        let key = (self.ir.sites.intern(self.ir.here), self.context(), self.node);
+        let key = (
+            self.ir.sites.intern(self.ir.here),
+            self.context(),
+            self.node,
+        );
         let leases = self.memory.leases;
         let entry = self.suspend(Value::unit());
         let mut template = entry.state.clone();
-        for Hint { at, origin, value: hint } in self.loops.hints.get(&key).into_iter().flatten() {
-            if let Some((_, value)) = template.get_mut(*at).filter(|(cell, _)| self.origin(*cell) == *origin) {
+        for Hint {
+            at,
+            origin,
+            value: hint,
+        } in self.loops.hints.get(&key).into_iter().flatten()
+        {
+            if let Some((_, value)) = template
+                .get_mut(*at)
+                .filter(|(cell, _)| self.origin(*cell) == *origin)
+            {
                 *value = with_holes_of(value, hint);
             }
         }
@@ -265,9 +409,15 @@ impl Evaluator<'_> {
 
             let header = self.ir.block();
             let mut state = entry.state.clone();
-            positions.iter().for_each(|at| state[*at].1 = self.instantiate(&template[*at].1, header));
+            positions
+                .iter()
+                .for_each(|at| state[*at].1 = self.instantiate(&template[*at].1, header));
             self.connect(entry.clone(), header, &varying, &Value::unit())?;
-            self.resume(Edge { block: header, state: state.clone(), value: Value::unit() });
+            self.resume(Edge {
+                block: header,
+                state: state.clone(),
+                value: Value::unit(),
+            });
             let edges = self.edges(|this, again| body(this, again).map(|()| Value::unit()))?;
 
             let mut wider = template.clone();
@@ -278,16 +428,26 @@ impl Evaluator<'_> {
                     let after = find(&edge.state, *cell);
                     if after != before {
                         let widened = self.widen(template, after)?;
-                        *template = if pass > PATIENT_PASSES { impatient(template, &widened) } else { widened };
+                        *template = if pass > PATIENT_PASSES {
+                            impatient(template, &widened)
+                        } else {
+                            widened
+                        };
                     }
                 }
             }
             if wider == template && self.reach() == reach {
-                edges.into_iter().try_for_each(|edge| self.connect(edge, header, &varying, &Value::unit()))?;
+                edges
+                    .into_iter()
+                    .try_for_each(|edge| self.connect(edge, header, &varying, &Value::unit()))?;
                 let hints = positions
                     .into_iter()
                     .zip(varying)
-                    .map(|(at, (cell, value))| Hint { at, origin: self.origin(cell), value })
+                    .map(|(at, (cell, value))| Hint {
+                        at,
+                        origin: self.origin(cell),
+                        value,
+                    })
                     .collect();
                 self.loops.hints.insert(key, hints);
                 break;
@@ -308,7 +468,12 @@ fn impatient(before: &Value, after: &Value) -> Value {
         }
         (Value::Record(before), Value::Record(record)) => Value::record(
             record.kind.clone(),
-            before.fields.iter().zip(&record.fields).map(|(before, after)| impatient(before, after)).collect(),
+            before
+                .fields
+                .iter()
+                .zip(&record.fields)
+                .map(|(before, after)| impatient(before, after))
+                .collect(),
         ),
         _ => after.clone(),
     }

@@ -1,8 +1,10 @@
-//! The evaluator: runs a kernel's tree on values that are known or dynamic, and writes IR for the dynamic ones.
+//! The evaluator: runs a kernel's tree on values that are known or dynamic, and writes IR for the
+//! dynamic ones.
 //!
-//! Every call is inlined. Variables are *cells* that hold values, so what is known about a value (its number, a
-//! pointer's address space, a closure's code) survives being kept in a mutable struct. Where paths meet, only the parts
-//! that differ become φs (`merge`). A part of a cell gets a stack slot only if something needs its address (`cell`).
+//! Every call is inlined. Variables are *cells* that hold values, so what is known about a value
+//! (its number, a pointer's address space, a closure's code) survives being kept in a mutable
+//! struct. Where paths meet, only the parts that differ become φs (`merge`). A part of a cell gets
+//! a stack slot only if something needs its address (`cell`).
 
 mod call;
 mod cast;
@@ -61,7 +63,8 @@ pub const MAX_ARRAY: u64 = 65_536;
 pub enum Stop {
     /// Control does not get past it.
     Diverged,
-    /// A cell turned out to need a stack slot from its birth, so the kernel must be evaluated again.
+    /// A cell turned out to need a stack slot from its birth, so the kernel must be evaluated
+    /// again.
     Restart,
     Error(Box<CompileError>),
 }
@@ -75,9 +78,11 @@ pub struct Lessons {
     pub types: TypeTable,
     /// The types that facts have described, by the address of the function that does so.
     described: FxHashMap<usize, HostType>,
-    /// Whether the kernel looks at the address of a known value, so that two variables may not share a table.
+    /// Whether the kernel looks at the address of a known value, so that two variables may not
+    /// share a table.
     shows_addresses: bool,
-    /// Whether a pointer is stored in a parameter, so that those there need not be into global memory.
+    /// Whether a pointer is stored in a parameter, so that those there need not be into global
+    /// memory.
     overwrites_parameters: bool,
     /// Whether it is to be launched before the kernel in front of it has ended.
     pub starts_early: bool,
@@ -111,11 +116,16 @@ pub struct Evaluator<'a> {
 
 impl Evaluator<'_> {
     fn call_frame(&mut self) -> &mut Call {
-        self.calls.last_mut().expect("code is only evaluated inside a call")
+        self.calls
+            .last_mut()
+            .expect("code is only evaluated inside a call")
     }
 
     fn instance(&self) -> &'static Instance {
-        self.calls.last().expect("code is only evaluated inside a call").instance
+        self.calls
+            .last()
+            .expect("code is only evaluated inside a call")
+            .instance
     }
 
     fn fact(&self, index: FactIndex) -> Fact {
@@ -124,13 +134,19 @@ impl Evaluator<'_> {
 
     /// Whether the code being evaluated is in the library that stands in for `core`.
     pub fn in_library(&self) -> bool {
-        self.calls.last().is_some_and(|call| call.instance.tree.is_library)
+        self.calls
+            .last()
+            .is_some_and(|call| call.instance.tree.is_library)
     }
 
     /// The type that a fact describes.
     fn described(&mut self, index: FactIndex) -> Flow<HostType> {
-        let Fact::Described(describe) = self.fact(index) else { return self.bug("a fact is not a type") };
-        let Lessons { described, types, .. } = self.lessons;
+        let Fact::Described(describe) = self.fact(index) else {
+            return self.bug("a fact is not a type");
+        };
+        let Lessons {
+            described, types, ..
+        } = self.lessons;
         let host = described.entry(describe as usize).or_insert_with(|| {
             let host = describe();
             types.learn(&host);

@@ -1,4 +1,5 @@
-//! Operators. Those of numbers are built in, and any other is a call of the function that rustc chose.
+//! Operators. Those of numbers are built in, and any other is a call of the function that rustc
+//! chose.
 
 use super::{Evaluator, Flow, Goal, Place, Value};
 use crate::ir::Num;
@@ -17,11 +18,18 @@ impl Evaluator<'_> {
 
     /// The library has none, nor has an operator on literals.
     fn chosen(&self, callee: Option<FactIndex>) -> Option<&'static CallFacts> {
-        if let Fact::Call(facts) = self.fact(callee?) { Some(facts) } else { None }
+        if let Fact::Call(facts) = self.fact(callee?) {
+            Some(facts)
+        } else {
+            None
+        }
     }
 
     fn right_operand(&mut self, expr: &'static Expr, chosen: Option<&CallFacts>) -> Flow<Value> {
-        self.eval_to(expr, chosen.map_or(Goal::FREE, |chosen| Goal::of(chosen.parameters[1]().term())))
+        self.eval_to(
+            expr,
+            chosen.map_or(Goal::FREE, |chosen| Goal::of(chosen.parameters[1]().term())),
+        )
     }
 
     pub(super) fn unary(
@@ -31,7 +39,9 @@ impl Evaluator<'_> {
         built_in: impl FnOnce(&mut Self, Num) -> Num,
     ) -> Flow<Value> {
         match (self.eval(operand)?, self.chosen(callee)) {
-            (value, Some(chosen)) if !matches!(value, Value::Num(_)) => self.call_chosen(chosen, vec![value], None),
+            (value, Some(chosen)) if !matches!(value, Value::Num(_)) => {
+                self.call_chosen(chosen, vec![value], None)
+            }
             (value, _) => self.num(&value).map(|num| built_in(self, num).into()),
         }
     }
@@ -60,17 +70,22 @@ impl Evaluator<'_> {
         primitive: Option<FactIndex>,
     ) -> Flow<Value> {
         let chosen = self.chosen(callee);
-        let (place, value) = if primitive.is_some_and(|primitive| !self.instance().holds(primitive)) {
+        let (place, value) = if primitive.is_some_and(|primitive| !self.instance().holds(primitive))
+        {
             (self.place(place, true)?, self.right_operand(value, chosen)?)
         } else {
             let value = self.right_operand(value, chosen)?;
             (self.place(place, true)?, value)
         };
         match (value, chosen) {
-            (Value::Num(b), _) if self.holds_number(&place) => self.update_number(operator, &place, b),
-            (value, Some(chosen)) => {
-                self.call_chosen(chosen, vec![Value::pointer(place, PointerKind::Mutable), value], None)
+            (Value::Num(b), _) if self.holds_number(&place) => {
+                self.update_number(operator, &place, b)
             }
+            (value, Some(chosen)) => self.call_chosen(
+                chosen,
+                vec![Value::pointer(place, PointerKind::Mutable), value],
+                None,
+            ),
             _ => self.bug("an operator has no `impl`"),
         }
     }
@@ -81,10 +96,12 @@ impl Evaluator<'_> {
         self.write(place, result.into()).map(|()| Value::unit())
     }
 
-    /// An operand that is only borrowed: a copy if it is a number or a raw pointer, and otherwise a reference to it.
+    /// An operand that is only borrowed: a copy if it is a number or a raw pointer, and otherwise a
+    /// reference to it.
     pub(super) fn comparand(&mut self, expr: &'static Expr, goal: Goal) -> Flow<Value> {
-        let is_coerced =
-            goal.ty.is_some_and(|ty| matches!(ty.outline, Outline::Reference { .. } | Outline::Pointer(_)));
+        let is_coerced = goal.ty.is_some_and(|ty| {
+            matches!(ty.outline, Outline::Reference { .. } | Outline::Pointer(_))
+        });
         if expr.is_place() && !is_coerced {
             let place = self.place(expr, false)?;
             return if self.holds_number(&place) {
@@ -109,16 +126,23 @@ impl Evaluator<'_> {
         callee: Option<FactIndex>,
     ) -> Flow<Value> {
         let chosen = self.chosen(callee);
-        let goal = chosen.map_or(Goal::FREE, |chosen| match chosen.parameters[1]().term().outline {
-            Outline::Reference { pointee, .. } => Goal::of(pointee),
-            _ => Goal::FREE,
+        let goal = chosen.map_or(Goal::FREE, |chosen| {
+            match chosen.parameters[1]().term().outline {
+                Outline::Reference { pointee, .. } => Goal::of(pointee),
+                _ => Goal::FREE,
+            }
         });
         let operands = [self.comparand(a, Goal::FREE)?, self.comparand(b, goal)?];
         if let [Value::Num(a), Value::Num(b)] = operands {
             return self.compare_numbers(comparison, a, b).map(Value::Num);
         }
-        let [a, b] =
-            operands.map(|operand| if let Value::Num(_) = operand { self.borrowed(operand) } else { Ok(operand) });
+        let [a, b] = operands.map(|operand| {
+            if let Value::Num(_) = operand {
+                self.borrowed(operand)
+            } else {
+                Ok(operand)
+            }
+        });
         match chosen {
             Some(chosen) => self.call_chosen(chosen, vec![a?, b?], None),
             None => self.compare(comparison, &a?, &b?).map(Value::Num),
@@ -135,7 +159,11 @@ impl Evaluator<'_> {
                 self.check_divisor(operator, b)?;
                 let overflows = self.division_overflows(a, b);
                 let fits = self.ir.not(overflows);
-                let verb = if operator == Operator::Div { "divide" } else { "calculate the remainder" };
+                let verb = if operator == Operator::Div {
+                    "divide"
+                } else {
+                    "calculate the remainder"
+                };
                 self.ensure(fits, &format!("attempt to {verb} with overflow"))?;
             }
             _ => {}
@@ -145,8 +173,11 @@ impl Evaluator<'_> {
 
     pub fn check_divisor(&mut self, operator: Operator, divisor: Num) -> Flow<()> {
         let nonzero = self.ir.differ(divisor, divisor.like(0));
-        let action =
-            if operator == Operator::Div { "divide by zero" } else { "calculate the remainder with a divisor of zero" };
+        let action = if operator == Operator::Div {
+            "divide by zero"
+        } else {
+            "calculate the remainder with a divisor of zero"
+        };
         self.ensure(nonzero, &format!("attempt to {action}"))
     }
 

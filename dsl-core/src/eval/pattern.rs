@@ -3,7 +3,9 @@
 use super::{Evaluator, Flow, Goal, JoinId, Place, Slice, Value};
 use crate::ir::Num;
 use crate::types::{Kind, PointerKind, Type, Variant};
-use warpsmith_tree::{Arm, BindingMode, Bound, Comparison, Expr, ExprKind, Local, Pat, Pattern, Variable, VariantName};
+use warpsmith_tree::{
+    Arm, BindingMode, Bound, Comparison, Expr, ExprKind, Local, Pat, Pattern, Variable, VariantName,
+};
 
 /// How a pattern is being matched.
 #[derive(Clone, Copy)]
@@ -39,14 +41,27 @@ fn simple(pattern: &Pattern) -> Option<Local> {
 }
 
 /// The index of the field that each item stands for, given that `rest` takes those left over.
-fn positions(items: &[Pat], rest: Option<usize>, fields: usize) -> impl Iterator<Item = (usize, &Pat)> {
+fn positions(
+    items: &[Pat],
+    rest: Option<usize>,
+    fields: usize,
+) -> impl Iterator<Item = (usize, &Pat)> {
     let after = move |index: usize| rest.is_some_and(|rest| index > rest);
     let items = items
         .iter()
         .enumerate()
         .filter(move |(index, _)| Some(*index) != rest)
         .map(move |(index, item)| (index, item, items.len()));
-    items.map(move |(index, item, count)| (if after(index) { fields + index - count } else { index }, item))
+    items.map(move |(index, item, count)| {
+        (
+            if after(index) {
+                fields + index - count
+            } else {
+                index
+            },
+            item,
+        )
+    })
 }
 
 impl Evaluator<'_> {
@@ -56,43 +71,94 @@ impl Evaluator<'_> {
         value: Option<&'static Expr>,
         otherwise: Option<&'static Expr>,
     ) -> Flow<()> {
-        let Some(value) = value else { return self.declare_locals(pattern) };
+        let Some(value) = value else {
+            return self.declare_locals(pattern);
+        };
         let Some(otherwise) = otherwise else {
             return match simple(pattern) {
                 Some(_) => self.eval(value).and_then(|value| self.bind(pattern, value)),
-                None => self.scrutinee(value, pattern, None).and_then(|place| self.match_pattern(pattern, place, None)),
+                None => self
+                    .scrutinee(value, pattern, None)
+                    .and_then(|place| self.match_pattern(pattern, place, None)),
             };
         };
-        // The library's variables never borrow from a temporary, which would not outlive the attempt.
-        let place = (!self.in_library()).then(|| self.scrutinee(value, pattern, None)).transpose()?;
+        // The library's variables never borrow from a temporary, which would not outlive the
+        // attempt.
+        let place = (!self.in_library())
+            .then(|| self.scrutinee(value, pattern, None))
+            .transpose()?;
         self.declare_locals(pattern)?;
         let matched = |this: &mut Self, failed| {
             let place = place.map_or_else(|| this.scrutinee(value, pattern, Some(failed)), Ok)?;
-            this.test(&pattern.root, place, Mode { failed: Some(failed), borrow: None }).map(|()| Value::unit())
+            this.test(
+                &pattern.root,
+                place,
+                Mode {
+                    failed: Some(failed),
+                    borrow: None,
+                },
+            )
+            .map(|()| Value::unit())
         };
-        self.attempt(matched, |this| this.eval(otherwise).and_then(|_| this.unreachable())).map(drop)
+        self.attempt(matched, |this| {
+            this.eval(otherwise).and_then(|_| this.unreachable())
+        })
+        .map(drop)
     }
 
-    /// The place that a pattern is matched against. A `None` cannot match a tuple variant, so it goes straight to `failed`.
-    pub(super) fn scrutinee(&mut self, value: &'static Expr, pattern: &Pattern, failed: Option<JoinId>) -> Flow<Place> {
-        let is_call =
-            matches!(value.kind, ExprKind::Call { .. } | ExprKind::MethodCall { .. } | ExprKind::CallValue { .. });
-        if !is_call || !matches!(pattern.root, Pat::Tuple { variant: Some(_), .. }) {
+    /// The place that a pattern is matched against. A `None` cannot match a tuple variant, so it
+    /// goes straight to `failed`.
+    pub(super) fn scrutinee(
+        &mut self,
+        value: &'static Expr,
+        pattern: &Pattern,
+        failed: Option<JoinId>,
+    ) -> Flow<Place> {
+        let is_call = matches!(
+            value.kind,
+            ExprKind::Call { .. } | ExprKind::MethodCall { .. } | ExprKind::CallValue { .. }
+        );
+        if !is_call
+            || !matches!(
+                pattern.root,
+                Pat::Tuple {
+                    variant: Some(_),
+                    ..
+                }
+            )
+        {
             return self.place(value, pattern.borrows_mutably);
         }
-        let result = self.eval_to(value, Goal { none: failed, ..Goal::FREE })?;
-        self.visit(value, |this| if pattern.borrows_mutably { this.temporary(result) } else { this.lend(result) })
+        let result = self.eval_to(
+            value,
+            Goal {
+                none: failed,
+                ..Goal::FREE
+            },
+        )?;
+        self.visit(value, |this| {
+            if pattern.borrows_mutably {
+                this.temporary(result)
+            } else {
+                this.lend(result)
+            }
+        })
     }
 
     /// As in Rust, all the parts are read before any is assigned.
-    pub(super) fn destructure(&mut self, pattern: &'static Pattern, value: &'static Expr) -> Flow<()> {
+    pub(super) fn destructure(
+        &mut self,
+        pattern: &'static Pattern,
+        value: &'static Expr,
+    ) -> Flow<()> {
         let place = self.place(value, false)?;
         let matched = self.match_pattern(pattern, place, None);
         let assignments = std::mem::take(&mut self.assignments);
         matched?;
-        assignments
-            .into_iter()
-            .try_for_each(|(target, value)| self.place(target, true).and_then(|target| self.write(&target, value)))
+        assignments.into_iter().try_for_each(|(target, value)| {
+            self.place(target, true)
+                .and_then(|target| self.write(&target, value))
+        })
     }
 
     /// Matches a value against a pattern that cannot fail.
@@ -102,9 +168,14 @@ impl Evaluator<'_> {
             return self.match_pattern(pattern, place, None);
         };
         // A known array that stays so is indexed in a table, and not on the stack.
-        let is_fixed = !self.instance().tree.mutable[local as usize] && !self.lessons.shows_addresses;
+        let is_fixed =
+            !self.instance().tree.mutable[local as usize] && !self.lessons.shows_addresses;
         let table = is_fixed && value.kind() == Some(&Kind::Array) && value.is_known();
-        let place = if table { Place::constant(value) } else { self.variable(local, value)? };
+        let place = if table {
+            Place::constant(value)
+        } else {
+            self.variable(local, value)?
+        };
         self.call_frame().locals[local as usize] = Some(place);
         Ok(())
     }
@@ -123,25 +194,70 @@ impl Evaluator<'_> {
         failed: Option<JoinId>,
     ) -> Flow<()> {
         self.declare_locals(pattern)?;
-        self.test(&pattern.root, place, Mode { failed, borrow: None })
+        self.test(
+            &pattern.root,
+            place,
+            Mode {
+                failed,
+                borrow: None,
+            },
+        )
     }
 
-    pub(super) fn match_arms(&mut self, value: &'static Expr, arms: &'static [Arm], goal: Goal) -> Flow<Value> {
-        let place =
-            self.place(value, arms.iter().flat_map(|arm| &arm.patterns).any(|pattern| pattern.borrows_mutably))?;
+    pub(super) fn match_arms(
+        &mut self,
+        value: &'static Expr,
+        arms: &'static [Arm],
+        goal: Goal,
+    ) -> Flow<Value> {
+        let place = self.place(
+            value,
+            arms.iter()
+                .flat_map(|arm| &arm.patterns)
+                .any(|pattern| pattern.borrows_mutably),
+        )?;
         self.joined(|this, done| {
-            for (index, Arm { patterns, guard, value }) in arms.iter().enumerate() {
+            for (
+                index,
+                Arm {
+                    patterns,
+                    guard,
+                    value,
+                },
+            ) in arms.iter().enumerate()
+            {
                 this.joined(|this, next| {
-                    patterns.iter().take(1).try_for_each(|pattern| this.declare_locals(pattern))?;
+                    patterns
+                        .iter()
+                        .take(1)
+                        .try_for_each(|pattern| this.declare_locals(pattern))?;
                     // rustc has checked that the arms cover every value, so the last needs no test.
                     let failed = (index + 1 < arms.len() || guard.is_some()).then_some(next);
                     this.first_of(patterns, failed, |this, pattern, failed| {
-                        this.test(&pattern.root, place.clone(), Mode { failed, borrow: None })?;
+                        this.test(
+                            &pattern.root,
+                            place.clone(),
+                            Mode {
+                                failed,
+                                borrow: None,
+                            },
+                        )?;
                         let stores = this.memory.stores;
-                        guard.iter().zip(failed).try_for_each(|(guard, failed)| this.condition(guard, failed))?;
-                        // Rust copies into the variables after the guard, which may have written through a raw pointer.
+                        guard
+                            .iter()
+                            .zip(failed)
+                            .try_for_each(|(guard, failed)| this.condition(guard, failed))?;
+                        // Rust copies into the variables after the guard, which may have written
+                        // through a raw pointer.
                         if this.memory.stores != stores {
-                            this.test(&pattern.root, place.clone(), Mode { failed: None, borrow: None })?;
+                            this.test(
+                                &pattern.root,
+                                place.clone(),
+                                Mode {
+                                    failed: None,
+                                    borrow: None,
+                                },
+                            )?;
                         }
                         Ok(())
                     })?;
@@ -168,7 +284,8 @@ impl Evaluator<'_> {
                 let matched = self.joined(|this, matched| {
                     for case in others {
                         this.joined(|this, next| {
-                            test(this, case, Some(next)).and_then(|()| this.jump(matched, Value::unit()))
+                            test(this, case, Some(next))
+                                .and_then(|()| this.jump(matched, Value::unit()))
                         })?;
                     }
                     test(this, last, failed).map(|()| Value::unit())
@@ -189,8 +306,15 @@ impl Evaluator<'_> {
     fn test(&mut self, pat: &'static Pat, mut place: Place, mut mode: Mode) -> Flow<()> {
         match pat {
             Pat::Wild => return Ok(()),
-            Pat::Bind { variable, mode: written, ty, inner } => {
-                inner.iter().try_for_each(|inner| self.test(inner, place.clone(), mode))?;
+            Pat::Bind {
+                variable,
+                mode: written,
+                ty,
+                inner,
+            } => {
+                inner
+                    .iter()
+                    .try_for_each(|inner| self.test(inner, place.clone(), mode))?;
                 let mut value = match mode.borrow_for(*written) {
                     Some(kind) => Value::pointer(place, kind),
                     None => self.read(&place)?,
@@ -222,7 +346,14 @@ impl Evaluator<'_> {
                 let Some(pointer) = self.reference_at(&place)? else {
                     return self.bug("`&` matches something other than a reference");
                 };
-                return self.test(inner, pointer.place, Mode { borrow: None, ..mode });
+                return self.test(
+                    inner,
+                    pointer.place,
+                    Mode {
+                        borrow: None,
+                        ..mode
+                    },
+                );
             }
             Pat::Or(cases) => {
                 return self.first_of(cases, mode.failed, |this, case, failed| {
@@ -235,15 +366,23 @@ impl Evaluator<'_> {
         }
 
         while let Some(pointer) = self.reference_at(&place)? {
-            (place, mode.borrow) =
-                (pointer.place, Some(mode.borrow.map_or(pointer.kind, |kind| kind.min(pointer.kind))));
+            (place, mode.borrow) = (
+                pointer.place,
+                Some(
+                    mode.borrow
+                        .map_or(pointer.kind, |kind| kind.min(pointer.kind)),
+                ),
+            );
         }
         match pat {
             Pat::Equal(bound) => {
                 let wanted = self.bound(bound, &place)?;
-                // A unit variant or struct looks like a constant, but its type need not have a structural `==`.
+                // A unit variant or struct looks like a constant, but its type need not have a
+                // structural `==`.
                 let equal = match wanted.unit_variant() {
-                    Some(tag) => self.numbers(&place).map(|[found]| self.ir.equal(found, tag))?,
+                    Some(tag) => self
+                        .numbers(&place)
+                        .map(|[found]| self.ir.equal(found, tag))?,
                     None if self.type_of(&wanted).is_unit() => Num::TRUE,
                     None => self.matches_constant(place, wanted)?,
                 };
@@ -259,22 +398,38 @@ impl Evaluator<'_> {
                 };
                 self.require_variant(&place, index, mode).map(drop)
             }
-            Pat::Range { start, end, inclusive } => {
-                let upper = if *inclusive { Comparison::Le } else { Comparison::Lt };
+            Pat::Range {
+                start,
+                end,
+                inclusive,
+            } => {
+                let upper = if *inclusive {
+                    Comparison::Le
+                } else {
+                    Comparison::Lt
+                };
                 for (bound, comparison) in [(start, Comparison::Ge), (end, upper)] {
                     let Some(bound) = bound else { continue };
                     let value = self.read(&place).and_then(|value| self.num(&value))?;
-                    let bound = self.bound(bound, &place).and_then(|bound| self.num(&bound))?;
+                    let bound = self
+                        .bound(bound, &place)
+                        .and_then(|bound| self.num(&bound))?;
                     let inside = self.ir.compare(comparison, value, bound);
                     self.expect(inside, mode)?;
                 }
                 Ok(())
             }
             // It has no choice of variant, and names no field.
-            Pat::Tuple { items, rest, .. } if mode.failed.is_none() && items.len() == usize::from(rest.is_some()) => {
+            Pat::Tuple { items, rest, .. }
+                if mode.failed.is_none() && items.len() == usize::from(rest.is_some()) =>
+            {
                 Ok(())
             }
-            Pat::Tuple { variant, items, rest } => {
+            Pat::Tuple {
+                variant,
+                items,
+                rest,
+            } => {
                 let fits = |fields: &[&str]| match rest {
                     Some(_) => fields.first() == Some(&"0") && fields.len() + 1 >= items.len(),
                     None => fields.first() == Some(&"0") && fields.len() == items.len(),
@@ -282,22 +437,31 @@ impl Evaluator<'_> {
                 let (payload, _) = self.select_variant(place, variant.as_ref(), fits, mode)?;
                 let count = self.shape_at(&payload).map_or(0, |(_, count)| count);
                 positions(items, *rest, count).try_for_each(|(index, item)| {
-                    self.field(&payload, index).and_then(|field| self.test(item, field, mode))
+                    self.field(&payload, index)
+                        .and_then(|field| self.test(item, field, mode))
                 })
             }
             Pat::Struct { variant, fields } => {
-                let fits = |names: &[&str]| fields.iter().all(|(name, _)| names.contains(&name.as_str()));
+                let fits = |names: &[&str]| {
+                    fields
+                        .iter()
+                        .all(|(name, _)| names.contains(&name.as_str()))
+                };
                 let (payload, variant) = self.select_variant(place, Some(variant), fits, mode)?;
                 fields.iter().try_for_each(|(name, pat)| {
-                    match variant.and_then(|variant| variant.fields.iter().position(|field| field == name)) {
-                        Some(index) => self.field(&payload, index).and_then(|field| self.test(pat, field, mode)),
+                    match variant
+                        .and_then(|variant| variant.fields.iter().position(|field| field == name))
+                    {
+                        Some(index) => self
+                            .field(&payload, index)
+                            .and_then(|field| self.test(pat, field, mode)),
                         None => self.undescribed(&format!("the value with the field `{name}`")),
                     }
                 })
             }
-            Pat::Slice { items, rest } => {
-                self.as_slice(&place).and_then(|slice| self.test_slice(&slice, items, *rest, &place, mode))
-            }
+            Pat::Slice { items, rest } => self
+                .as_slice(&place)
+                .and_then(|slice| self.test_slice(&slice, items, *rest, &place, mode)),
             _ => Ok(()),
         }
     }
@@ -313,14 +477,21 @@ impl Evaluator<'_> {
     /// A constant in a pattern is compared field by field, which is what its derived `==` does.
     fn matches_constant(&mut self, place: Place, constant: Value) -> Flow<Num> {
         if let (true, Value::Num(wanted)) = (self.holds_number(&place), &constant) {
-            return self.read(&place).and_then(|found| self.num(&found)).map(|found| self.ir.equal(found, *wanted));
+            return self
+                .read(&place)
+                .and_then(|found| self.num(&found))
+                .map(|found| self.ir.equal(found, *wanted));
         }
-        let constant = self.lend(constant).and_then(|constant| self.behind_references(constant))?;
-        let [found, wanted] = [place, constant].map(|place| Value::pointer(place, PointerKind::Shared));
+        let constant = self
+            .lend(constant)
+            .and_then(|constant| self.behind_references(constant))?;
+        let [found, wanted] =
+            [place, constant].map(|place| Value::pointer(place, PointerKind::Shared));
         self.compare(Comparison::Eq, &found, &wanted)
     }
 
-    /// Checks that an enum is the named variant, and gives the place of its fields. Anything else is its own fields.
+    /// Checks that an enum is the named variant, and gives the place of its fields. Anything else
+    /// is its own fields.
     fn select_variant(
         &mut self,
         place: Place,
@@ -328,16 +499,32 @@ impl Evaluator<'_> {
         fits: impl Fn(&[&str]) -> bool,
         mode: Mode,
     ) -> Flow<(Place, Option<&'static Variant>)> {
-        match (self.kind_at(&place).and_then(|kind| kind.definition()), path) {
+        match (
+            self.kind_at(&place).and_then(|kind| kind.definition()),
+            path,
+        ) {
             (Some(definition), Some(path)) if definition.is_enum => {
                 let index = self.variant_index(definition, path, fits)?;
-                Ok((self.require_variant(&place, index, mode)?, Some(&definition.variants[index])))
+                Ok((
+                    self.require_variant(&place, index, mode)?,
+                    Some(&definition.variants[index]),
+                ))
             }
-            // A value with no bytes needs no description, unless it is an enum that has other variants.
-            (None, Some(path)) if mode.failed.is_some() || !matches!(self.peek(&place), Some(Value::Function(_))) => {
-                self.undescribed(&format!("the value that `{}` is matched against", path.spelling))
+            // A value with no bytes needs no description, unless it is an enum that has other
+            // variants.
+            (None, Some(path))
+                if mode.failed.is_some()
+                    || !matches!(self.peek(&place), Some(Value::Function(_))) =>
+            {
+                self.undescribed(&format!(
+                    "the value that `{}` is matched against",
+                    path.spelling
+                ))
             }
-            (definition, _) => Ok((place, definition.and_then(|definition| definition.variants.first()))),
+            (definition, _) => Ok((
+                place,
+                definition.and_then(|definition| definition.variants.first()),
+            )),
         }
     }
 
@@ -348,7 +535,11 @@ impl Evaluator<'_> {
             Place::Memory(address) => !address.ty.is_absent(),
             _ => !matches!(self.peek(&payload), Some(Value::Absent(_))),
         };
-        let matches = if possible { self.ir.equal(tag, Num::tag(index)) } else { Num::FALSE };
+        let matches = if possible {
+            self.ir.equal(tag, Num::tag(index))
+        } else {
+            Num::FALSE
+        };
         self.expect(matches, mode).map(|()| payload)
     }
 
@@ -361,19 +552,36 @@ impl Evaluator<'_> {
         mode: Mode,
     ) -> Flow<()> {
         let fixed = Num::usize((items.len() - usize::from(rest.is_some())) as u64);
-        let fits = self.ir.compare(if rest.is_some() { Comparison::Ge } else { Comparison::Eq }, slice.length, fixed);
+        let fits = self.ir.compare(
+            if rest.is_some() {
+                Comparison::Ge
+            } else {
+                Comparison::Eq
+            },
+            slice.length,
+            fixed,
+        );
         self.expect(fits, mode)?;
-        for (index, item) in items.iter().enumerate().filter(|(_, item)| !matches!(item, Pat::Wild)) {
+        for (index, item) in items
+            .iter()
+            .enumerate()
+            .filter(|(_, item)| !matches!(item, Pat::Wild))
+        {
             let place = match rest {
                 Some(rest) if index == rest => {
                     let length = self.ir.sub(slice.length, fixed);
                     let middle = self.subslice(slice, Num::usize(index as u64), length);
-                    let by_value =
-                        matches!(item, Pat::Bind { mode: written, .. } if mode.borrow_for(*written).is_none());
-                    if matches!(whole, Place::Slice(_)) { middle } else { self.as_array(&middle, by_value)? }
+                    let by_value = matches!(item, Pat::Bind { mode: written, .. } if mode.borrow_for(*written).is_none());
+                    if matches!(whole, Place::Slice(_)) {
+                        middle
+                    } else {
+                        self.as_array(&middle, by_value)?
+                    }
                 }
                 Some(rest) if index > rest => {
-                    let index = self.ir.sub(slice.length, Num::usize((items.len() - index) as u64));
+                    let index = self
+                        .ir
+                        .sub(slice.length, Num::usize((items.len() - index) as u64));
                     self.element(slice, index)?
                 }
                 _ => self.element(slice, Num::usize(index as u64))?,

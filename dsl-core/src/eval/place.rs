@@ -11,7 +11,11 @@ pub type Trail = Option<Vec<Place>>;
 
 /// Whether a field of a struct is visible in a module.
 fn is_visible(definition: &Definition, field: usize, module: &str) -> bool {
-    let Some(visibility) = definition.visibilities.get(field).filter(|_| module != definition.module) else {
+    let Some(visibility) = definition
+        .visibilities
+        .get(field)
+        .filter(|_| module != definition.module)
+    else {
         return true;
     };
     let mut scope: Vec<_> = definition.module.split("::").collect();
@@ -28,18 +32,27 @@ fn is_visible(definition: &Definition, field: usize, module: &str) -> bool {
 }
 
 impl Evaluator<'_> {
-    /// Evaluates `expr` as a place, making a temporary if it is not one. `mutable` says whether it may be written.
+    /// Evaluates `expr` as a place, making a temporary if it is not one. `mutable` says whether it
+    /// may be written.
     pub fn place(&mut self, expr: &'static Expr, mutable: bool) -> Flow<Place> {
         self.walk(expr, mutable, &mut None)
     }
 
-    pub(super) fn walk(&mut self, expr: &'static Expr, mutable: bool, trail: &mut Trail) -> Flow<Place> {
+    pub(super) fn walk(
+        &mut self,
+        expr: &'static Expr,
+        mutable: bool,
+        trail: &mut Trail,
+    ) -> Flow<Place> {
         self.visit(expr, |this| match &expr.kind {
             ExprKind::Local(mention) => {
                 let local = this.instance().local(*mention);
                 // A closure may mention a variable without capturing it, as in `let _ = x`.
                 let place = this.call_frame().locals[local as usize].clone();
-                Ok(place.map_or_else(|| Place::constant(Value::UNSET), |place| this.resolve(place)))
+                Ok(place.map_or_else(
+                    || Place::constant(Value::UNSET),
+                    |place| this.resolve(place),
+                ))
             }
             ExprKind::Constant(fact) if !mutable => this.constant(*fact).map(Place::constant),
             ExprKind::Field(base, name) => {
@@ -47,35 +60,52 @@ impl Evaluator<'_> {
                 let base = this.follow(base, trail)?;
                 this.named_field(base, name)
             }
-            ExprKind::Index(base, index, protocol) => this.index(base, index, *protocol, mutable, trail),
+            ExprKind::Index(base, index, protocol) => {
+                this.index(base, index, *protocol, mutable, trail)
+            }
             ExprKind::Deref(pointer) => match this.operand_of_deref(pointer, mutable, trail)? {
                 Value::Pointer(pointer) => Ok(this.resolve(pointer.place.clone())),
                 Value::Num(text) => Ok(Place::Text(text)),
-                other => this
-                    .refuse(format!("{} is dereferenced, and device code does not support `Deref`", other.describe())),
+                other => this.refuse(format!(
+                    "{} is dereferenced, and device code does not support `Deref`",
+                    other.describe()
+                )),
             },
             _ => {
                 let value = this.eval(expr)?;
-                if mutable { this.temporary(value) } else { this.lend(value) }
+                if mutable {
+                    this.temporary(value)
+                } else {
+                    this.lend(value)
+                }
             }
         })
     }
 
-    fn operand_of_deref(&mut self, expr: &'static Expr, mutable: bool, trail: &mut Trail) -> Flow<Value> {
+    fn operand_of_deref(
+        &mut self,
+        expr: &'static Expr,
+        mutable: bool,
+        trail: &mut Trail,
+    ) -> Flow<Value> {
         if trail.is_none() || !expr.is_place() || self.passes_through_index_mut(expr) {
             return self.place_value(expr, mutable);
         }
         let holder = self.walk(expr, false, trail)?;
-        trail.iter_mut().for_each(|trail| trail.push(holder.clone()));
+        trail
+            .iter_mut()
+            .for_each(|trail| trail.push(holder.clone()));
         self.read(&holder)
     }
 
-    /// The value of an expression. `is_reborrowed` says that, if it is a `&mut`, what it points at may be written.
+    /// The value of an expression. `is_reborrowed` says that, if it is a `&mut`, what it points at
+    /// may be written.
     pub(super) fn place_value(&mut self, expr: &'static Expr, is_reborrowed: bool) -> Flow<Value> {
         if !expr.is_place() {
             return self.eval(expr);
         }
-        // Rust reaches such a `&mut` by `index_mut`, and anything else by `index`. Only the value shows which it is.
+        // Rust reaches such a `&mut` by `index_mut`, and anything else by `index`. Only the value
+        // shows which it is.
         if is_reborrowed && self.passes_through_index_mut(expr) {
             let checkpoint = self.checkpoint();
             let state = self.state.clone();
@@ -91,15 +121,26 @@ impl Evaluator<'_> {
 
     pub fn holds_reference(&self, place: &Place) -> bool {
         match place {
-            Place::Memory(address) => matches!(&address.ty, Type::Pointer(pointer) if pointer.kind != PointerKind::Raw),
-            _ => self.peek(place).is_some_and(|value| value.referent().is_some()),
+            Place::Memory(address) => {
+                matches!(&address.ty, Type::Pointer(pointer) if pointer.kind != PointerKind::Raw)
+            }
+            _ => self
+                .peek(place)
+                .is_some_and(|value| value.referent().is_some()),
         }
     }
 
     /// The reference in a place, if it holds one.
     pub fn reference_at(&mut self, place: &Place) -> Flow<Option<Pointer>> {
-        let pointer = if self.holds_reference(place) { self.read(place)?.referent().cloned() } else { None };
-        Ok(pointer.map(|pointer| Pointer { place: self.resolve(pointer.place), ..pointer }))
+        let pointer = if self.holds_reference(place) {
+            self.read(place)?.referent().cloned()
+        } else {
+            None
+        };
+        Ok(pointer.map(|pointer| Pointer {
+            place: self.resolve(pointer.place),
+            ..pointer
+        }))
     }
 
     pub fn holds_raw_pointer(&self, place: &Place) -> bool {
@@ -152,12 +193,15 @@ impl Evaluator<'_> {
         };
         // rustc passes over a private field, for one of the same name behind a `Deref`.
         let is_meant = |index: &usize| {
-            kind.definition().is_none_or(|definition| is_visible(definition, *index, self.instance().module))
+            kind.definition()
+                .is_none_or(|definition| is_visible(definition, *index, self.instance().module))
         };
         match kind.field_index(name).filter(is_meant) {
             Some(index) => self.field(&base, index),
-            None => self
-                .refuse(format!("{} has no field `{name}`, and device code does not support `Deref`", kind.describe())),
+            None => self.refuse(format!(
+                "{} has no field `{name}`, and device code does not support `Deref`",
+                kind.describe()
+            )),
         }
     }
 
@@ -167,7 +211,9 @@ impl Evaluator<'_> {
 
     fn part(&mut self, base: &Place, step: Step) -> Flow<Place> {
         let part = match &self.resolve(base.clone()) {
-            Place::Cell(cell, path) => Some(self.resolve(Place::Cell(*cell, [path, &[step][..]].concat()))),
+            Place::Cell(cell, path) => {
+                Some(self.resolve(Place::Cell(*cell, [path, &[step][..]].concat())))
+            }
             Place::Constant(whole, path) => {
                 Some(self.resolve(Place::Constant(whole.clone(), [path, &[step][..]].concat())))
             }
@@ -202,9 +248,11 @@ impl Evaluator<'_> {
         let place = self.resolve(place.clone());
         match (&place, self.shape_at(&place)) {
             (Place::Slice(slice), _) => Ok(slice.clone()),
-            (_, Some((Kind::Array, length))) => {
-                Ok(Rc::new(Slice { base: place, start: Num::usize(0), length: Num::usize(length as u64) }))
-            }
+            (_, Some((Kind::Array, length))) => Ok(Rc::new(Slice {
+                base: place,
+                start: Num::usize(0),
+                length: Num::usize(length as u64),
+            })),
             _ => self.bug("expected an array or a slice"),
         }
     }

@@ -1,7 +1,9 @@
-//! Where an address may lead, for the two kinds of memory that stand for more than one of Rust's objects.
+//! Where an address may lead, for the two kinds of memory that stand for more than one of Rust's
+//! objects.
 //!
-//! Equal known values share a *table*, which is wrong if the kernel compares their addresses. A call that hands out
-//! registers or shared memory gives the same *lease* in each round of a loop, which is wrong if one outlives its round.
+//! Equal known values share a *table*, which is wrong if the kernel compares their addresses. A
+//! call that hands out registers or shared memory gives the same *lease* in each round of a loop,
+//! which is wrong if one outlives its round.
 
 use super::{Address, Evaluator, Flow, Place, Stop, Value};
 use crate::ir::Num;
@@ -31,18 +33,35 @@ impl Evaluator<'_> {
     /// Marks the address of new registers or shared memory.
     pub fn leased(&mut self, address: Address) -> Address {
         self.memory.leases += 1;
-        Address { provenance: Provenance { lease: self.memory.leases, ..Provenance::default() }, ..address }
+        Address {
+            provenance: Provenance {
+                lease: self.memory.leases,
+                ..Provenance::default()
+            },
+            ..address
+        }
     }
 
-    /// Where pointers that come from memory or from numbers may lead, leases aside. A loop's later rounds depend on it.
+    /// Where pointers that come from memory or from numbers may lead, leases aside. A loop's later
+    /// rounds depend on it.
     pub(super) fn reach(&self) -> [Provenance; 2] {
-        [self.memory.stored, self.memory.exposed].map(|provenance| Provenance { lease: 0, ..provenance })
+        [self.memory.stored, self.memory.exposed].map(|provenance| Provenance {
+            lease: 0,
+            ..provenance
+        })
     }
 
-    /// At the end of a round: refuses a variable from outside the loop that holds a lease later than `before`.
+    /// At the end of a round: refuses a variable from outside the loop that holds a lease later
+    /// than `before`.
     pub(super) fn check_leases(&self, before: u32) -> Flow<()> {
         let in_parameter = self.lessons.overwrites_parameters && self.memory.stored.lease > before;
-        let is_kept = || in_parameter || self.state.iter().any(|(_, value)| self.holds_lease(value, before));
+        let is_kept = || {
+            in_parameter
+                || self
+                    .state
+                    .iter()
+                    .any(|(_, value)| self.holds_lease(value, before))
+        };
         if self.memory.leases == before || !is_kept() {
             return Ok(());
         }
@@ -55,13 +74,22 @@ impl Evaluator<'_> {
     fn holds_lease(&self, value: &Value, before: u32) -> bool {
         match value {
             Value::Record(record) => {
-                value.may_hold_address() && record.fields.iter().any(|field| self.holds_lease(field, before))
+                value.may_hold_address()
+                    && record
+                        .fields
+                        .iter()
+                        .any(|field| self.holds_lease(field, before))
             }
             Value::Stored(slot) => {
-                self.memory.stored.lease > before && slot.ty.any(&|part| matches!(part, Type::Pointer(_)))
+                self.memory.stored.lease > before
+                    && slot.ty.any(&|part| matches!(part, Type::Pointer(_)))
             }
             Value::Pointer(pointer) => {
-                let place = if let Place::Slice(slice) = &pointer.place { &slice.base } else { &pointer.place };
+                let place = if let Place::Slice(slice) = &pointer.place {
+                    &slice.base
+                } else {
+                    &pointer.place
+                };
                 matches!(place, Place::Memory(address) if address.provenance.lease > before)
             }
             _ => false,
@@ -83,21 +111,30 @@ impl Evaluator<'_> {
     pub(super) fn note_constant(&mut self, value: &Value, start: *const (), bytes: u64) {
         self.reports.constant_addresses.insert(start.addr());
         if self.lessons.shows_addresses && bytes > 0 {
-            self.memory.host_constants.push((value.clone(), start.addr()..start.addr() + bytes as usize));
+            self.memory
+                .host_constants
+                .push((value.clone(), start.addr()..start.addr() + bytes as usize));
         }
     }
 
-    /// Refuses a kernel that looks at addresses, if its tables do not stand for the host's objects one to one.
+    /// Refuses a kernel that looks at addresses, if its tables do not stand for the host's objects
+    /// one to one.
     pub(super) fn check_tables(&mut self) -> Flow<()> {
-        let Some(observed_at) = self.memory.observed_at else { return Ok(()) };
+        let Some(observed_at) = self.memory.observed_at else {
+            return Ok(());
+        };
         let in_tables = self.memory.host_constants.iter();
-        let in_tables: Vec<_> =
-            in_tables.filter(|(value, _)| self.memory.tables.iter().any(|(table, _)| table == value)).collect();
+        let in_tables: Vec<_> = in_tables
+            .filter(|(value, _)| self.memory.tables.iter().any(|(table, _)| table == value))
+            .collect();
         let overlap = |a: &Range<usize>, b: &Range<usize>| a.start < b.end && b.start < a.end;
         let differs = |(a, x): &&(Value, Range<usize>), (b, y): &&(Value, Range<usize>)| {
             if a == b { x != y } else { overlap(x, y) }
         };
-        if !in_tables.iter().any(|a| in_tables.iter().any(|b| differs(a, b))) {
+        if !in_tables
+            .iter()
+            .any(|a| in_tables.iter().any(|b| differs(a, b)))
+        {
             return Ok(());
         }
         self.ir.here = observed_at;

@@ -14,24 +14,39 @@ enum Bound {
     Text(String),
     /// The text before it, the numbers of its inputs, and whether it is a list.
     In(&'static str, Vec<Num>, bool),
-    /// Where its registers go, with their old values if they are read too, and whether it is a list.
+    /// Where its registers go, with their old values if they are read too, and whether it is a
+    /// list.
     Out(Vec<(Place, Type)>, Vec<Num>, bool),
 }
 
 impl Bound {
     fn outputs(&self) -> Vec<Scalar> {
-        let Self::Out(places, ..) = self else { return Vec::new() };
-        places.iter().filter_map(|(_, ty)| lanes(ty)).flatten().collect()
+        let Self::Out(places, ..) = self else {
+            return Vec::new();
+        };
+        places
+            .iter()
+            .filter_map(|(_, ty)| lanes(ty))
+            .flatten()
+            .collect()
     }
 }
 
-/// The type of the register that holds a scalar, and LLVM's letter for it. PTX has no 8-bit registers.
+/// The type of the register that holds a scalar, and LLVM's letter for it. PTX has no 8-bit
+/// registers.
 fn register(ty: Scalar) -> (Scalar, char) {
     match (ty, ty.bits()) {
         (Scalar::F32, _) => (ty, 'f'),
         (Scalar::F64, _) => (ty, 'd'),
         (_, 1) => (ty, 'b'),
-        (_, 8) => (if ty.is_signed() { Scalar::I16 } else { Scalar::U16 }, 'h'),
+        (_, 8) => (
+            if ty.is_signed() {
+                Scalar::I16
+            } else {
+                Scalar::U16
+            },
+            'h',
+        ),
         (_, 16) => (Scalar::U16, 'h'),
         (_, 32) => (ty, 'r'),
         _ => (ty, 'l'),
@@ -41,15 +56,22 @@ fn register(ty: Scalar) -> (Scalar, char) {
 /// The scalars of a type, if each fits a register.
 fn lanes(ty: &Type) -> Option<Vec<Scalar>> {
     match ty {
-        Type::Scalar(scalar) if scalar.bits() <= 64 && *scalar != Scalar::Str => Some(vec![*scalar]),
-        Type::Array(element, length @ 1..=MAX_LIST) => Some(lanes(element)?.repeat(*length as usize)),
+        Type::Scalar(scalar) if scalar.bits() <= 64 && *scalar != Scalar::Str => {
+            Some(vec![*scalar])
+        }
+        Type::Array(element, length @ 1..=MAX_LIST) => {
+            Some(lanes(element)?.repeat(*length as usize))
+        }
         _ => None,
     }
 }
 
 /// Completes "this instruction …".
 fn needs(options: &PtxOptions) -> String {
-    let names = options.targets.iter().map(|(number, features)| format!("sm_{number}{}", features.suffix()));
+    let names = options
+        .targets
+        .iter()
+        .map(|(number, features)| format!("sm_{number}{}", features.suffix()));
     match options.targets[..] {
         [(number, Features::Portable)] => format!("needs sm_{number} or later"),
         _ => format!("exists only on {}", names.collect::<Vec<_>>().join(", ")),
@@ -57,16 +79,33 @@ fn needs(options: &PtxOptions) -> String {
 }
 
 impl Evaluator<'_> {
-    pub(super) fn inline_ptx(&mut self, Ptx { template, operands, options }: &'static Ptx) -> Flow<()> {
+    pub(super) fn inline_ptx(
+        &mut self,
+        Ptx {
+            template,
+            operands,
+            options,
+        }: &'static Ptx,
+    ) -> Flow<()> {
         self.require_target(options)?;
         if options.counts_threads || options.counts_warps {
-            self.counting = self.counting.max(if options.counts_threads { Counting::Threads } else { Counting::Warps });
+            self.counting = self.counting.max(if options.counts_threads {
+                Counting::Threads
+            } else {
+                Counting::Warps
+            });
         }
-        let operands = operands.iter().map(|operand| self.operand(operand)).collect::<Flow<Vec<_>>>()?;
+        let operands = operands
+            .iter()
+            .map(|operand| self.operand(operand))
+            .collect::<Flow<Vec<_>>>()?;
 
         // LLVM numbers the outputs first.
         let outputs: Vec<_> = operands.iter().flat_map(Bound::outputs).collect();
-        let mut constraints: Vec<_> = outputs.iter().map(|ty| format!("={}", register(*ty).1)).collect();
+        let mut constraints: Vec<_> = outputs
+            .iter()
+            .map(|ty| format!("={}", register(*ty).1))
+            .collect();
         let mut inputs = Vec::new();
         let mut texts = Vec::new();
         let mut next_output = 0;
@@ -90,19 +129,35 @@ impl Evaluator<'_> {
                     ("", first..next_output, *list)
                 }
             };
-            let names = numbers.map(|number| format!("${{{number}}}")).collect::<Vec<_>>().join(", ");
-            texts.push(if list { format!("{prefix}{{{names}}}") } else { format!("{prefix}{names}") });
+            let names = numbers
+                .map(|number| format!("${{{number}}}"))
+                .collect::<Vec<_>>()
+                .join(", ");
+            texts.push(if list {
+                format!("{prefix}{{{names}}}")
+            } else {
+                format!("{prefix}{names}")
+            });
         }
         let pieces = template.iter().map(|piece| match piece {
             Piece::Text(text) => text.replace('$', "$$"),
             Piece::Operand(index) => texts[*index].clone(),
         });
 
-        let mut results =
-            self.call_asm(&pieces.collect::<String>(), constraints, &inputs, &outputs, options).into_iter();
+        let mut results = self
+            .call_asm(
+                &pieces.collect::<String>(),
+                constraints,
+                &inputs,
+                &outputs,
+                options,
+            )
+            .into_iter();
         for operand in operands {
             if let Bound::Out(places, ..) = operand {
-                places.iter().try_for_each(|(place, ty)| self.write(place, assemble(ty, &mut results)))?;
+                places
+                    .iter()
+                    .try_for_each(|(place, ty)| self.write(place, assemble(ty, &mut results)))?;
             }
         }
         Ok(())
@@ -117,10 +172,16 @@ impl Evaluator<'_> {
         options: &PtxOptions,
     ) -> Vec<Num> {
         let convert = |this: &mut Self, value: Num, to: Scalar| {
-            if value.ty.is_half() || to.is_half() { this.ir.bitcast(value, to) } else { this.ir.cast(value, to) }
+            if value.ty.is_half() || to.is_half() {
+                this.ir.bitcast(value, to)
+            } else {
+                this.ir.cast(value, to)
+            }
         };
-        let inputs: Vec<_> =
-            inputs.iter().map(|input| convert(self, *input, register(input.ty).0).to_string()).collect();
+        let inputs: Vec<_> = inputs
+            .iter()
+            .map(|input| convert(self, *input, register(input.ty).0).to_string())
+            .collect();
         let types: Vec<_> = outputs.iter().map(|ty| register(*ty).0.llvm()).collect();
         let result = match types[..] {
             [] => "void".to_owned(),
@@ -140,8 +201,9 @@ impl Evaluator<'_> {
         let text = escaped(text.as_bytes());
         let constraints = constraints.join(",");
         let inputs = inputs.join(", ");
-        let call =
-            format!("call {result} asm {volatile}\"{text}\", \"{constraints}\"({inputs}) nounwind{convergent}{memory}");
+        let call = format!(
+            "call {result} asm {volatile}\"{text}\", \"{constraints}\"({inputs}) nounwind{convergent}{memory}"
+        );
         if outputs.is_empty() {
             self.ir.emit(format_args!("{call}"));
             return Vec::new();
@@ -151,9 +213,17 @@ impl Evaluator<'_> {
             let operand = if outputs.len() == 1 {
                 all
             } else {
-                self.ir.define(format_args!("extractvalue {result} {all}, {index}"))
+                self.ir
+                    .define(format_args!("extractvalue {result} {all}, {index}"))
             };
-            convert(self, Num { ty: register(*ty).0, operand }, *ty)
+            convert(
+                self,
+                Num {
+                    ty: register(*ty).0,
+                    operand,
+                },
+                *ty,
+            )
         });
         results.collect()
     }
@@ -162,21 +232,32 @@ impl Evaluator<'_> {
     fn require_target(&mut self, options: &PtxOptions) -> Flow<()> {
         let arch = self.request.arch;
         let newest = self.request.max_ptx_version;
-        let suitable = options.targets.iter().filter(|(number, features)| arch.runs(*number, *features));
+        let suitable = options
+            .targets
+            .iter()
+            .filter(|(number, features)| arch.runs(*number, *features));
         let features = match suitable.map(|(_, features)| *features).min() {
-            // An older driver knows of no families, and has the same features for each architecture.
-            Some(Features::Family) if arch.first_ptx_version(Features::Family) > newest => Features::Specific,
+            // An older driver knows of no families, and has the same features for each
+            // architecture.
+            Some(Features::Family) if arch.first_ptx_version(Features::Family) > newest => {
+                Features::Specific
+            }
             Some(features) => features,
             None if options.targets.is_empty() => Features::Portable,
             None => {
-                return self
-                    .refuse(format!("this instruction {}, and the kernel is compiled for {arch}", needs(options)));
+                return self.refuse(format!(
+                    "this instruction {}, and the kernel is compiled for {arch}",
+                    needs(options)
+                ));
             }
         };
         self.target.features = self.target.features.max(features);
-        let version = options.version.max(arch.first_ptx_version(self.target.features));
+        let version = options
+            .version
+            .max(arch.first_ptx_version(self.target.features));
         if version > newest {
-            let [version, newest] = [version, newest].map(|version| format!("{}.{}", version / 10, version % 10));
+            let [version, newest] =
+                [version, newest].map(|version| format!("{}.{}", version / 10, version % 10));
             return self.refuse(format!(
                 "this instruction needs PTX {version}, and the newest that can be used is {newest}\n  \
                  help: update the NVIDIA driver"
@@ -188,7 +269,10 @@ impl Evaluator<'_> {
 
     fn operand(&mut self, operand: &'static PtxOperand) -> Flow<Bound> {
         Ok(match operand {
-            PtxOperand::Const(expr) => self.eval(expr).and_then(|value| self.spliced(&value)).map(Bound::Text)?,
+            PtxOperand::Const(expr) => self
+                .eval(expr)
+                .and_then(|value| self.spliced(&value))
+                .map(Bound::Text)?,
             PtxOperand::In(class, expr) => {
                 let (_, value) = self.operand_parts(expr, false)?;
                 self.input(value, *class)?
@@ -209,8 +293,13 @@ impl Evaluator<'_> {
         })
     }
 
-    /// An operand's places and its value. A slice is taken element by element, so that it needs no address.
-    fn operand_parts(&mut self, expr: &'static Expr, mutable: bool) -> Flow<(Vec<(Place, Type)>, Value)> {
+    /// An operand's places and its value. A slice is taken element by element, so that it needs no
+    /// address.
+    fn operand_parts(
+        &mut self,
+        expr: &'static Expr,
+        mutable: bool,
+    ) -> Flow<(Vec<(Place, Type)>, Value)> {
         let place = self.place(expr, mutable)?;
         let Place::Slice(slice) = &place else {
             let value = self.read(&place)?;
@@ -230,28 +319,51 @@ impl Evaluator<'_> {
 
     fn input(&mut self, value: Value, class: OperandClass) -> Flow<Bound> {
         Ok(match (class, &value) {
-            (OperandClass::Guard, Value::Num(holds)) if holds.ty == Scalar::Bool => match holds.known() {
-                Some(1) => Bound::Text(String::new()),
-                _ => Bound::In("@", vec![*holds], false),
-            },
+            (OperandClass::Guard, Value::Num(holds)) if holds.ty == Scalar::Bool => {
+                match holds.known() {
+                    Some(1) => Bound::Text(String::new()),
+                    _ => Bound::In("@", vec![*holds], false),
+                }
+            }
             (OperandClass::Guard, _) => {
-                return self.refuse(format!("a guard is a `bool`, and this is {}", value.describe()));
+                return self.refuse(format!(
+                    "a guard is a `bool`, and this is {}",
+                    value.describe()
+                ));
             }
             (OperandClass::Optional, _) if value.kind() == Some(&Kind::Core(Core::Option)) => {
                 let (is_some, payload, _) = self.open(&value)?;
-                match (self.known(&is_some.into(), "whether this operand is `Some`")?, payload) {
-                    (1, Some(value)) => Bound::In(", ", self.registers(&value)?, !matches!(value, Value::Num(_))),
+                match (
+                    self.known(&is_some.into(), "whether this operand is `Some`")?,
+                    payload,
+                ) {
+                    (1, Some(value)) => Bound::In(
+                        ", ",
+                        self.registers(&value)?,
+                        !matches!(value, Value::Num(_)),
+                    ),
                     _ => Bound::Text(String::new()),
                 }
             }
             (OperandClass::Optional, _) => {
-                return self.refuse(format!("an optional operand is an `Option`, and this is {}", value.describe()));
+                return self.refuse(format!(
+                    "an optional operand is an `Option`, and this is {}",
+                    value.describe()
+                ));
             }
-            (_, Value::Pointer(pointer)) => Bound::In("", vec![self.address_operand(&pointer.place, class)?], false),
-            (OperandClass::Register, _) => Bound::In("", self.registers(&value)?, !matches!(value, Value::Num(_))),
+            (_, Value::Pointer(pointer)) => Bound::In(
+                "",
+                vec![self.address_operand(&pointer.place, class)?],
+                false,
+            ),
+            (OperandClass::Register, _) => {
+                Bound::In("", self.registers(&value)?, !matches!(value, Value::Num(_)))
+            }
             _ => {
                 let found = value.describe();
-                return self.refuse(format!("an address operand is a reference or a pointer, and this is {found}"));
+                return self.refuse(format!(
+                    "an address operand is a reference or a pointer, and this is {found}"
+                ));
             }
         })
     }
@@ -286,16 +398,24 @@ impl Evaluator<'_> {
             // Null is in every space.
             _ if address.pointer == Operand::Known(0) => return Ok(Num::new(ty, 0)),
             found if found == space => {
-                return Ok(self
-                    .ir
-                    .num(ty, format_args!("ptrtoint {} {} to {}", space.llvm(), address.pointer, ty.llvm())));
+                return Ok(self.ir.num(
+                    ty,
+                    format_args!(
+                        "ptrtoint {} {} to {}",
+                        space.llvm(),
+                        address.pointer,
+                        ty.llvm()
+                    ),
+                ));
             }
             Space::Global => "is in global memory",
             Space::Shared => "is in shared memory",
             Space::Local => "is in a local variable",
             Space::Generic => "could be in any",
         };
-        self.refuse(format!("this operation needs an address in {name} memory, and this one {found}"))
+        self.refuse(format!(
+            "this operation needs an address in {name} memory, and this one {found}"
+        ))
     }
 
     /// The text of a `const` operand.

@@ -34,26 +34,40 @@ fn aggregate(kind: &Kind) -> Aggregate {
 impl Evaluator<'_> {
     pub fn string(&mut self, text: &str) -> Num {
         let strings = &mut self.reports.strings;
-        let index = strings.iter().position(|known| known == text).unwrap_or_else(|| {
-            strings.push(text.to_owned());
-            strings.len() - 1
-        });
+        let index = strings
+            .iter()
+            .position(|known| known == text)
+            .unwrap_or_else(|| {
+                strings.push(text.to_owned());
+                strings.len() - 1
+            });
         Num::new(Scalar::Str, index as u128)
     }
 
     /// A string that must be known when the kernel is compiled.
     pub fn known_string(&mut self, value: &Value) -> Flow<String> {
         let index = self.known(value, "this string")?;
-        self.reports.strings.get(index as usize).cloned().map_or_else(|| self.bug("expected a string"), Ok)
+        self.reports
+            .strings
+            .get(index as usize)
+            .cloned()
+            .map_or_else(|| self.bug("expected a string"), Ok)
     }
 
-    pub(super) fn report(&mut self, message: &'static tree::Message, output: Option<Output>) -> Flow<Value> {
+    pub(super) fn report(
+        &mut self,
+        message: &'static tree::Message,
+        output: Option<Output>,
+    ) -> Flow<Value> {
         let (text, values) = match message {
             tree::Message::Text(text) => (Text::Plain(text.clone()), Vec::new()),
             tree::Message::Format(fact, arguments) => {
-                let Fact::Format(format) = self.fact(*fact) else { return self.bug("a fact is not a format") };
-                let values =
-                    arguments.iter().map(|(argument, debug)| Ok((self.comparand(argument, Goal::FREE)?, *debug)));
+                let Fact::Format(format) = self.fact(*fact) else {
+                    return self.bug("a fact is not a format");
+                };
+                let values = arguments
+                    .iter()
+                    .map(|(argument, debug)| Ok((self.comparand(argument, Goal::FREE)?, *debug)));
                 (Text::Format(format), values.collect::<Flow<_>>()?)
             }
         };
@@ -65,25 +79,48 @@ impl Evaluator<'_> {
     }
 
     /// Registers a message. Gives its number, followed by its words.
-    fn message(&mut self, text: Text, values: &[(Value, bool)], output: Option<Output>) -> Flow<Vec<Num>> {
+    fn message(
+        &mut self,
+        text: Text,
+        values: &[(Value, bool)],
+        output: Option<Output>,
+    ) -> Flow<Vec<Num>> {
         let mut words = vec![Num::new(Scalar::U64, self.reports.messages.len() as u128)];
-        let values = values.iter().map(|(value, debug)| self.shown(value, *debug, &mut words)).collect::<Flow<_>>()?;
+        let values = values
+            .iter()
+            .map(|(value, debug)| self.shown(value, *debug, &mut words))
+            .collect::<Flow<_>>()?;
         let count = words.len() - 1;
         if count > MAX_MESSAGE_WORDS {
-            return self
-                .refuse(format!("one message can show {MAX_MESSAGE_WORDS} dynamic numbers, and this one has {count}"));
+            return self.refuse(format!(
+                "one message can show {MAX_MESSAGE_WORDS} dynamic numbers, and this one has {count}"
+            ));
         }
         let trace = self.ir.sites.trace(self.ir.here);
-        self.reports.messages.push(Message { trace, words: count, output, text, values, strings: [].into() });
+        self.reports.messages.push(Message {
+            trace,
+            words: count,
+            output,
+            text,
+            values,
+            strings: [].into(),
+        });
         Ok(words)
     }
 
     fn shown(&mut self, value: &Value, debug: bool, words: &mut Vec<Num>) -> Flow<Shown> {
         Ok(match value {
             Value::Absent(_) => Shown::Absent,
-            Value::Num(Num { ty, operand: Operand::Known(bits) }) => Shown::Scalar(*ty, *bits),
+            Value::Num(Num {
+                ty,
+                operand: Operand::Known(bits),
+            }) => Shown::Scalar(*ty, *bits),
             Value::Num(num) => {
-                let bits = if num.ty == Scalar::Bool { *num } else { self.ir.bitcast(*num, num.ty.unsigned()) };
+                let bits = if num.ty == Scalar::Bool {
+                    *num
+                } else {
+                    self.ir.bitcast(*num, num.ty.unsigned())
+                };
                 words.push(self.ir.cast(bits, Scalar::U64));
                 if num.ty.bits() == 128 {
                     let high = self.ir.binary(Operator::Shr, bits, bits.like(64));
@@ -94,7 +131,11 @@ impl Evaluator<'_> {
             Value::Pointer(pointer) if pointer.kind != PointerKind::Raw => {
                 let place = match &pointer.place {
                     Place::Slice(slice) if slice.length.known().is_none() => {
-                        return Ok(Shown::Elided(Box::new(self.shown(&slice.length.into(), debug, words)?)));
+                        return Ok(Shown::Elided(Box::new(self.shown(
+                            &slice.length.into(),
+                            debug,
+                            words,
+                        )?)));
                     }
                     Place::Slice(_) => self.as_array(&pointer.place, true)?,
                     place => place.clone(),
@@ -108,11 +149,16 @@ impl Evaluator<'_> {
             {
                 let mut numbers = Vec::new();
                 flatten(value, &mut numbers);
-                let numbers = numbers.into_iter().map(|number| self.shown(&number.into(), true, words));
+                let numbers = numbers
+                    .into_iter()
+                    .map(|number| self.shown(&number.into(), true, words));
                 Shown::Printed(printer, numbers.collect::<Flow<_>>()?)
             }
             Value::Record(record) if debug && record.kind.derives("Debug") => {
-                let fields = record.fields.iter().map(|field| self.shown(field, true, words));
+                let fields = record
+                    .fields
+                    .iter()
+                    .map(|field| self.shown(field, true, words));
                 Shown::Record(aggregate(&record.kind), fields.collect::<Flow<_>>()?)
             }
             _ => {
@@ -125,7 +171,10 @@ impl Evaluator<'_> {
 
     /// Calls a function of the device library with a message's number and words.
     fn send(&mut self, function: &str, words: Vec<Num>) -> Flow<Value> {
-        let words = self.lend(Value::record(Kind::Array, words.into_iter().map(Value::Num).collect()))?;
+        let words = self.lend(Value::record(
+            Kind::Array,
+            words.into_iter().map(Value::Num).collect(),
+        ))?;
         self.call_library(function, vec![Value::pointer(words, PointerKind::Shared)])
     }
 
@@ -138,22 +187,27 @@ impl Evaluator<'_> {
 
     /// Panics with a message's number and words.
     pub fn raise<T>(&mut self, mut words: Vec<Num>) -> Flow<T> {
-        // If this block were empty, LLVM would copy the words before the check, on the path that does not panic.
+        // If this block were empty, LLVM would copy the words before the check, on the path that
+        // does not panic.
         let number = words[0];
-        words[0] =
-            self.ir.num(Scalar::U64, format_args!("call i64 asm sideeffect \"mov.b64 $0, $1;\", \"=l,l\"({number})"));
+        words[0] = self.ir.num(
+            Scalar::U64,
+            format_args!("call i64 asm sideeffect \"mov.b64 $0, $1;\", \"=l,l\"({number})"),
+        );
         self.reports.panics.push((self.ir.current, words));
         Err(Stop::Diverged)
     }
 
     pub fn panic<T>(&mut self, text: &str) -> Flow<T> {
-        self.message(Text::Plain(text.to_owned()), &[], None).and_then(|words| self.raise(words))
+        self.message(Text::Plain(text.to_owned()), &[], None)
+            .and_then(|words| self.raise(words))
     }
 
     /// Panics with values, which are shown with `Debug` if they can be shown at all.
     pub fn panic_with<T>(&mut self, format: fn(&[Shown]) -> String, values: &[Value]) -> Flow<T> {
         let values: Vec<_> = values.iter().map(|value| (value.clone(), true)).collect();
-        self.message(Text::Format(format), &values, None).and_then(|words| self.raise(words))
+        self.message(Text::Format(format), &values, None)
+            .and_then(|words| self.raise(words))
     }
 
     fn unless(&mut self, condition: Num, panic: impl FnOnce(&mut Self) -> Flow<()>) -> Flow<()> {
@@ -164,16 +218,26 @@ impl Evaluator<'_> {
         let passed = std::mem::replace(&mut self.ir.current, failed);
         let result = panic(self);
         self.ir.current = passed;
-        if let Err(Stop::Diverged) = result { Ok(()) } else { result }
+        if let Err(Stop::Diverged) = result {
+            Ok(())
+        } else {
+            result
+        }
     }
 
     /// Calls a closure, and refuses the kernel if that can only panic.
     pub fn check_early(&mut self, check: Value) -> Flow<Value> {
         let check = self.temporary(check)?;
         let before = self.reports.messages.len();
-        match (self.apply(&check, Vec::new()), self.reports.messages[before..].last()) {
+        match (
+            self.apply(&check, Vec::new()),
+            self.reports.messages[before..].last(),
+        ) {
             (Err(Stop::Diverged), Some(message)) => {
-                let message = Message { strings: self.reports.strings.clone().into(), ..message.clone() };
+                let message = Message {
+                    strings: self.reports.strings.clone().into(),
+                    ..message.clone()
+                };
                 self.refuse(message.render(&[]))
             }
             (result, _) => result,
@@ -184,22 +248,41 @@ impl Evaluator<'_> {
         self.unless(condition, |this| this.panic(text))
     }
 
-    pub fn check(&mut self, condition: Num, format: fn(&[Shown]) -> String, values: &[Num]) -> Flow<()> {
+    pub fn check(
+        &mut self,
+        condition: Num,
+        format: fn(&[Shown]) -> String,
+        values: &[Num],
+    ) -> Flow<()> {
         self.unless(condition, |this| {
-            this.panic_with(format, &values.iter().copied().map(Value::Num).collect::<Vec<_>>())
+            this.panic_with(
+                format,
+                &values.iter().copied().map(Value::Num).collect::<Vec<_>>(),
+            )
         })
     }
 
     /// Writes the one block in which every panic is recorded, and the thread ends.
     pub(super) fn handle_panics(&mut self) -> Flow<()> {
         let panics = std::mem::take(&mut self.reports.panics);
-        let Some(width) = panics.iter().map(|(_, words)| words.len()).max() else { return Ok(()) };
+        let Some(width) = panics.iter().map(|(_, words)| words.len()).max() else {
+            return Ok(());
+        };
         let handler = self.ir.block();
-        let words = (0..width).map(|_| Num { ty: Scalar::U64, operand: self.ir.phi(handler, "i64") }).collect();
+        let words = (0..width)
+            .map(|_| Num {
+                ty: Scalar::U64,
+                operand: self.ir.phi(handler, "i64"),
+            })
+            .collect();
         for (block, words) in panics {
-            let values = words.iter().map(|word| word.bare().to_string()).chain(std::iter::repeat("undef".to_owned()));
+            let values = words
+                .iter()
+                .map(|word| word.bare().to_string())
+                .chain(std::iter::repeat("undef".to_owned()));
             self.ir.current = block;
-            self.ir.enter(handler, &values.take(width).collect::<Vec<_>>());
+            self.ir
+                .enter(handler, &values.take(width).collect::<Vec<_>>());
         }
         self.ir.current = handler;
         self.send("report_panic", words)?;

@@ -6,7 +6,8 @@ use crate::SharedArray;
 use crate::ir::{ENTRY, Num, Operand};
 use crate::types::{Scalar, Space, Type};
 
-/// The most that a kernel can declare. Arrays that take more are *pooled* at the start of dynamic shared memory.
+/// The most that a kernel can declare. Arrays that take more are *pooled* at the start of dynamic
+/// shared memory.
 const MAX_STATIC_BYTES: u64 = 48 << 10;
 const DYNAMIC: &str = "dynamic_shared";
 const DYNAMIC_ALIGN: u64 = 128;
@@ -37,7 +38,10 @@ impl Evaluator<'_> {
     pub fn allocate_shared(&mut self, element: Type, length: u64, align: u64) -> Address {
         let bytes = element.size().saturating_mul(length);
         let symbol = format!("shared{}", self.memory.shared.len());
-        let align = element.align().max(align).max(if bytes >= WIDEST { WIDEST } else { 1 });
+        let align = element
+            .align()
+            .max(align)
+            .max(if bytes >= WIDEST { WIDEST } else { 1 });
         // `shared_array` asks for one whole array.
         let element_bytes = match &element {
             Type::Array(inner, _) if length == 1 => inner.size(),
@@ -55,50 +59,98 @@ impl Evaluator<'_> {
             ));
         }
         let element_bytes = element.size();
-        Ok(Address { align: DYNAMIC_ALIGN, ..self.list_shared(DYNAMIC.into(), (0, 1), element, element_bytes) })
+        Ok(Address {
+            align: DYNAMIC_ALIGN,
+            ..self.list_shared(DYNAMIC.into(), (0, 1), element, element_bytes)
+        })
     }
 
     pub fn pooled_bytes(&mut self) -> Num {
-        Num { ty: Scalar::U32, operand: *self.memory.pooled_bytes.get_or_insert_with(|| self.ir.register()) }
+        Num {
+            ty: Scalar::U32,
+            operand: *self
+                .memory
+                .pooled_bytes
+                .get_or_insert_with(|| self.ir.register()),
+        }
     }
 
-    fn list_shared(&mut self, symbol: String, (bytes, align): (u64, u64), ty: Type, element_bytes: u64) -> Address {
+    fn list_shared(
+        &mut self,
+        symbol: String,
+        (bytes, align): (u64, u64),
+        ty: Type,
+        element_bytes: u64,
+    ) -> Address {
         let pointer = self.ir.global_register();
         // Until a variable holds it, the kernel's own line says most.
-        let at = self.ir.sites.trace(self.ir.here).pop().unwrap_or(self.ir.here.frame);
-        let label = SharedArray { symbol, name: None, at, element_bytes };
-        self.memory.shared.push(Array { bytes, align, label, pointer, depth: self.calls.len().saturating_sub(1) });
+        let at = self
+            .ir
+            .sites
+            .trace(self.ir.here)
+            .pop()
+            .unwrap_or(self.ir.here.frame);
+        let label = SharedArray {
+            symbol,
+            name: None,
+            at,
+            element_bytes,
+        };
+        self.memory.shared.push(Array {
+            bytes,
+            align,
+            label,
+            pointer,
+            depth: self.calls.len().saturating_sub(1),
+        });
         Address::new(pointer, Space::Shared, align, ty)
     }
 
     /// The size of the arrays, with their padding.
     pub(super) fn shared_bytes(&self) -> u64 {
-        self.memory.shared.iter().fold(0, |end, array| array.offset_after(end).saturating_add(array.bytes))
+        self.memory.shared.iter().fold(0, |end, array| {
+            array.offset_after(end).saturating_add(array.bytes)
+        })
     }
 
     /// Gives a kernel that counts warps its roll call, if it can fail and there is sure to be room.
     pub(super) fn allocate_roll_call(&mut self) {
         let threads = self.request.signature.max_threads.unwrap_or(1024);
-        let room = (self.request.arch.max_shared_array_bytes() as u64).saturating_sub(self.shared_bytes());
+        let room =
+            (self.request.arch.max_shared_array_bytes() as u64).saturating_sub(self.shared_bytes());
         if self.counting == Counting::Warps
             && !self.reports.panics.is_empty()
             && threads + DYNAMIC_ALIGN <= room
             && !self.memory.shared.iter().any(Array::is_dynamic)
         {
             let symbol = "roll_call".to_owned();
-            self.memory.roll_call = Some(self.list_shared(symbol, (threads, 1), Type::Scalar(Scalar::U8), 1));
+            self.memory.roll_call =
+                Some(self.list_shared(symbol, (threads, 1), Type::Scalar(Scalar::U8), 1));
         }
     }
 
-    /// Defines each array's address, and gives how many bytes are pooled. The simulator's checks need the arrays apart.
+    /// Defines each array's address, and gives how many bytes are pooled. The simulator's checks
+    /// need the arrays apart.
     pub(super) fn place_shared_arrays(&mut self) -> u64 {
         let is_pooled = self.shared_bytes() > MAX_STATIC_BYTES && !self.request.checked;
-        let pooled_bytes = if is_pooled { self.shared_bytes().min(1 << 30).next_multiple_of(DYNAMIC_ALIGN) } else { 0 };
+        let pooled_bytes = if is_pooled {
+            self.shared_bytes()
+                .min(1 << 30)
+                .next_multiple_of(DYNAMIC_ALIGN)
+        } else {
+            0
+        };
         self.ir.current = ENTRY;
         let mut end = 0;
         let mut dynamic_align = None;
         for array in &self.memory.shared {
-            let Array { bytes, align, pointer, label: SharedArray { symbol, .. }, .. } = array;
+            let Array {
+                bytes,
+                align,
+                pointer,
+                label: SharedArray { symbol, .. },
+                ..
+            } = array;
             let (base, offset) = if array.is_dynamic() {
                 (DYNAMIC, pooled_bytes)
             } else if is_pooled {
@@ -116,30 +168,48 @@ impl Evaluator<'_> {
             if base == DYNAMIC {
                 dynamic_align = dynamic_align.max(Some(DYNAMIC_ALIGN.max(*align)));
             }
-            self.ir.emit(format_args!("{pointer} = getelementptr i8, ptr addrspace(3) @{base}, i64 {offset}"));
+            self.ir.emit(format_args!(
+                "{pointer} = getelementptr i8, ptr addrspace(3) @{base}, i64 {offset}"
+            ));
         }
         if let Some(align) = dynamic_align {
-            self.ir.global(format_args!("@{DYNAMIC} = external addrspace(3) global [0 x i8], align {align}"));
+            self.ir.global(format_args!(
+                "@{DYNAMIC} = external addrspace(3) global [0 x i8], align {align}"
+            ));
         }
         if let Some(register) = self.memory.pooled_bytes {
-            self.ir.emit(format_args!("{register} = add i32 {pooled_bytes}, 0"));
+            self.ir
+                .emit(format_args!("{register} = add i32 {pooled_bytes}, 0"));
         }
         pooled_bytes
     }
 
-    /// Names a shared array after the first variable that holds it, in the function that asked for it or a caller.
+    /// Names a shared array after the first variable that holds it, in the function that asked for
+    /// it or a caller.
     pub(super) fn name_shared(&mut self, local: warpsmith_tree::Local, value: &Value) {
-        let Some(mut place) = value.referent().filter(|_| !self.in_library()).map(|pointer| &pointer.place) else {
+        let Some(mut place) = value
+            .referent()
+            .filter(|_| !self.in_library())
+            .map(|pointer| &pointer.place)
+        else {
             return;
         };
         if let Place::Slice(slice) = place {
             place = &slice.base;
         }
-        let Place::Memory(Address { pointer, space: Space::Shared, .. }) = place else { return };
+        let Place::Memory(Address {
+            pointer,
+            space: Space::Shared,
+            ..
+        }) = place
+        else {
+            return;
+        };
         let name = self.instance().tree.names[local as usize].as_str();
         let depth = self.calls.len();
-        let is_this =
-            |array: &&mut Array| array.pointer == *pointer && array.label.name.is_none() && depth <= array.depth;
+        let is_this = |array: &&mut Array| {
+            array.pointer == *pointer && array.label.name.is_none() && depth <= array.depth
+        };
         if let Some(array) = self.memory.shared.iter_mut().rfind(is_this) {
             (array.label.name, array.label.at) = (Some(name), self.ir.here.frame);
         }

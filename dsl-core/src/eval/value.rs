@@ -7,12 +7,14 @@ use crate::types::{Core, Kind, PointerKind, Scalar, Space, Type, TypeRef};
 use std::rc::Rc;
 use std::sync::Arc;
 
-/// How many pointers are followed to describe one value. References that share their targets would take exponential time.
+/// How many pointers are followed to describe one value. References that share their targets would
+/// take exponential time.
 const MAX_FOLLOWED: usize = 1 << 16;
 
 #[derive(Clone, PartialEq, Eq)]
 pub enum Value {
-    /// A variable not yet assigned, or a variant that an enum cannot be. The type is as much as is known.
+    /// A variable not yet assigned, or a variant that an enum cannot be. The type is as much as is
+    /// known.
     Absent(Type),
     Num(Num),
     Record(Rc<Record>),
@@ -69,7 +71,14 @@ pub struct Address {
 
 impl Address {
     pub fn new(pointer: Operand, space: Space, align: u64, ty: Type) -> Self {
-        Self { pointer, space, readonly: false, align, ty, provenance: Provenance::default() }
+        Self {
+            pointer,
+            space,
+            readonly: false,
+            align,
+            ty,
+            provenance: Provenance::default(),
+        }
     }
 }
 
@@ -100,19 +109,30 @@ impl Place {
     }
 
     pub fn slice(base: Place, start: Num, length: Num) -> Self {
-        Self::Slice(Rc::new(Slice { base, start, length }))
+        Self::Slice(Rc::new(Slice {
+            base,
+            start,
+            length,
+        }))
     }
 
     /// The slice of `length` elements of which `first` is the first.
     pub fn slice_at(first: Address, length: Num) -> Self {
-        let array = Address { ty: Type::Array(Arc::new(first.ty), 0), ..first };
+        let array = Address {
+            ty: Type::Array(Arc::new(first.ty), 0),
+            ..first
+        };
         Self::slice(Self::Memory(array), Num::usize(0), length)
     }
 
     /// Whether it is `[]`, which has no element to show its type.
     fn is_untyped(&self) -> bool {
-        let Self::Slice(slice) = self else { return false };
-        let Self::Constant(whole, path) = &slice.base else { return false };
+        let Self::Slice(slice) = self else {
+            return false;
+        };
+        let Self::Constant(whole, path) = &slice.base else {
+            return false;
+        };
         matches!(whole.part(path), Some(Value::Record(array)) if array.fields.is_empty())
     }
 
@@ -120,8 +140,16 @@ impl Place {
         match self {
             Self::Constant(..) => true,
             Self::Slice(slice) => {
-                let nowhere = matches!(slice.base, Self::Memory(Address { pointer: Operand::Known(_), .. }));
-                (nowhere || slice.base.is_known()) && slice.start.known().is_some() && slice.length.known().is_some()
+                let nowhere = matches!(
+                    slice.base,
+                    Self::Memory(Address {
+                        pointer: Operand::Known(_),
+                        ..
+                    })
+                );
+                (nowhere || slice.base.is_known())
+                    && slice.start.known().is_some()
+                    && slice.length.known().is_some()
             }
             Self::Cell(..) | Self::Memory(_) | Self::Text(_) => false,
         }
@@ -144,7 +172,11 @@ impl Value {
     }
 
     pub fn pointer(place: Place, kind: PointerKind) -> Self {
-        if let Place::Text(text) = place { text.into() } else { Self::Pointer(Rc::new(Pointer { place, kind })) }
+        if let Place::Text(text) = place {
+            text.into()
+        } else {
+            Self::Pointer(Rc::new(Pointer { place, kind }))
+        }
     }
 
     /// An enum whose variant is `tag`, with a tuple or nothing for each variant.
@@ -154,7 +186,11 @@ impl Value {
 
     /// `Some(value)` where `tag` is 1.
     pub fn option(tag: Num, value: Value) -> Self {
-        Self::variants(Kind::Core(Core::Option), tag, [Self::unit(), Self::tuple([value])])
+        Self::variants(
+            Kind::Core(Core::Option),
+            tag,
+            [Self::unit(), Self::tuple([value])],
+        )
     }
 
     pub fn some(value: Value) -> Self {
@@ -163,7 +199,11 @@ impl Value {
 
     /// `payload` is the type of what it lacks.
     pub fn none(payload: Type) -> Self {
-        Self::variants(Kind::Core(Core::Option), Num::tag(0), [Self::unit(), Self::Absent(Type::tuple([payload]))])
+        Self::variants(
+            Kind::Core(Core::Option),
+            Num::tag(0),
+            [Self::unit(), Self::Absent(Type::tuple([payload]))],
+        )
     }
 
     pub fn ok(value: Value) -> Self {
@@ -176,25 +216,44 @@ impl Value {
 
     /// A variant of `Option`, `Result` or `ControlFlow` that holds a value.
     pub fn wrapped(core: Core, variant: usize, value: Value) -> Self {
-        let mut payloads = [if core == Core::Option { Self::unit() } else { Self::UNSET }, Self::UNSET];
+        let mut payloads = [
+            if core == Core::Option {
+                Self::unit()
+            } else {
+                Self::UNSET
+            },
+            Self::UNSET,
+        ];
         payloads[variant] = Self::tuple([value]);
         Self::variants(Kind::Core(core), Num::tag(variant), payloads)
     }
 
     pub fn kind(&self) -> Option<&Kind> {
-        if let Self::Record(record) = self { Some(&record.kind) } else { None }
+        if let Self::Record(record) = self {
+            Some(&record.kind)
+        } else {
+            None
+        }
     }
 
     pub fn part(&self, path: &[Step]) -> Option<&Self> {
         path.iter().try_fold(self, |value, step| {
-            if let Self::Record(record) = value { record.fields.get(step.index()) } else { None }
+            if let Self::Record(record) = value {
+                record.fields.get(step.index())
+            } else {
+                None
+            }
         })
     }
 
     /// The tag of an enum that is known to be a variant without fields.
     pub fn unit_variant(&self) -> Option<Num> {
-        let Self::Record(record) = self else { return None };
-        let Self::Num(tag) = *record.fields.first().filter(|_| record.kind.is_enum())? else { return None };
+        let Self::Record(record) = self else {
+            return None;
+        };
+        let Self::Num(tag) = *record.fields.first().filter(|_| record.kind.is_enum())? else {
+            return None;
+        };
         (*record.fields.get(tag.known()? as usize + 1)? == Self::unit()).then_some(tag)
     }
 
@@ -205,28 +264,50 @@ impl Value {
             Self::Pointer(pointer) => pointer.place.is_untyped(),
             Self::Record(record) => match (&record.kind, record.fields.first()) {
                 (Kind::Array, Some(Self::Num(_))) | (Kind::Closure(_), _) => false,
-                (kind, _) => kind.library().is_none() && record.fields.iter().any(Self::lacks_types),
+                (kind, _) => {
+                    kind.library().is_none() && record.fields.iter().any(Self::lacks_types)
+                }
             },
             _ => false,
         }
     }
 
-    /// The same value, with the types that `ty` gives to empty slices and to variants that an enum cannot be.
+    /// The same value, with the types that `ty` gives to empty slices and to variants that an enum
+    /// cannot be.
     pub fn completed(self, ty: &Type) -> Self {
         match (&self, ty) {
-            (Self::Absent(own), _) if !own.is_complete() && *ty != Type::Unknown => Self::Absent(ty.clone()),
+            (Self::Absent(own), _) if !own.is_complete() && *ty != Type::Unknown => {
+                Self::Absent(ty.clone())
+            }
             (Self::Pointer(pointer), Type::Pointer(ty))
                 if ty.is_slice && ty.pointee.is_complete() && pointer.place.is_untyped() =>
             {
-                let nowhere = Address::new(Operand::Known(0), Space::Global, ty.pointee.align(), ty.pointee.clone());
-                let nowhere = Address { readonly: true, ..nowhere };
+                let nowhere = Address::new(
+                    Operand::Known(0),
+                    Space::Global,
+                    ty.pointee.align(),
+                    ty.pointee.clone(),
+                );
+                let nowhere = Address {
+                    readonly: true,
+                    ..nowhere
+                };
                 Self::pointer(Place::slice_at(nowhere, Num::usize(0)), pointer.kind)
             }
-            (Self::Record(array), Type::Array(ty, _)) if array.kind == Kind::Array => {
-                Self::record(Kind::Array, array.fields.iter().map(|element| element.clone().completed(ty)).collect())
-            }
+            (Self::Record(array), Type::Array(ty, _)) if array.kind == Kind::Array => Self::record(
+                Kind::Array,
+                array
+                    .fields
+                    .iter()
+                    .map(|element| element.clone().completed(ty))
+                    .collect(),
+            ),
             (Self::Record(record), Type::Record(ty)) if record.kind == ty.kind => {
-                let fields = record.fields.iter().zip(&ty.fields).map(|(field, (_, ty))| field.clone().completed(ty));
+                let fields = record
+                    .fields
+                    .iter()
+                    .zip(&ty.fields)
+                    .map(|(field, (_, ty))| field.clone().completed(ty));
                 Self::record(record.kind.clone(), fields.collect())
             }
             _ => self,
@@ -259,7 +340,9 @@ impl Value {
     pub fn holds_pointer(&self) -> bool {
         match self {
             Self::Pointer(_) => true,
-            Self::Record(record) => self.may_hold_address() && record.fields.iter().any(Self::holds_pointer),
+            Self::Record(record) => {
+                self.may_hold_address() && record.fields.iter().any(Self::holds_pointer)
+            }
             _ => false,
         }
     }
@@ -313,7 +396,9 @@ impl Evaluator<'_> {
     pub fn numbers<const N: usize>(&mut self, record: &Place) -> Flow<[Num; N]> {
         let mut numbers = [Num::FALSE; N];
         for (index, number) in numbers.iter_mut().enumerate() {
-            *number = self.read_field(record, index).and_then(|value| self.num(&value))?;
+            *number = self
+                .read_field(record, index)
+                .and_then(|value| self.num(&value))?;
         }
         Ok(numbers)
     }
@@ -321,7 +406,10 @@ impl Evaluator<'_> {
     pub fn fields(&self, value: &Value) -> Flow<Rc<Record>> {
         match value {
             Value::Record(record) => Ok(record.clone()),
-            other => self.bug(&format!("expected an aggregate, found {}", other.describe())),
+            other => self.bug(&format!(
+                "expected an aggregate, found {}",
+                other.describe()
+            )),
         }
     }
 
@@ -348,33 +436,52 @@ impl Evaluator<'_> {
             Value::Stored(address) => address.ty.clone(),
             Value::Alias(place) => self.type_at_within(place, pointers),
             Value::Record(record) if record.kind == Kind::Array => {
-                let mut types = record.fields.iter().map(|element| self.type_within(element, pointers));
+                let mut types = record
+                    .fields
+                    .iter()
+                    .map(|element| self.type_within(element, pointers));
                 let first = types.next().unwrap_or(Type::Unknown);
-                let element =
-                    if first.is_described() { first } else { types.fold(first, |known, other| known.or(&other)) };
+                let element = if first.is_described() {
+                    first
+                } else {
+                    types.fold(first, |known, other| known.or(&other))
+                };
                 Type::Array(Arc::new(element), record.fields.len() as u64)
             }
             Value::Record(record) => {
-                let fields = record.fields.iter().map(|field| self.type_within(field, pointers));
+                let fields = record
+                    .fields
+                    .iter()
+                    .map(|field| self.type_within(field, pointers));
                 let ty = Type::record(record.kind.clone(), fields);
                 // An empty array does not show its element, which aligns the fields after it.
-                let hides_alignment = |part: &Type| matches!(part, Type::Array(element, 0) if !element.is_complete());
+                let hides_alignment =
+                    |part: &Type| matches!(part, Type::Array(element, 0) if !element.is_complete());
                 match record.kind.user() {
                     Some(user) if user.definition.is_ordered && ty.any(&hides_alignment) => {
-                        ty.or(&Type::of(&self.lessons.types.identified(user.host), &self.lessons.types))
+                        ty.or(&Type::of(
+                            &self.lessons.types.identified(user.host),
+                            &self.lessons.types,
+                        ))
                     }
                     _ => ty,
                 }
             }
             Value::Pointer(pointer) => {
                 *pointers = pointers.saturating_sub(1);
-                let pointee = if *pointers > 0 { self.type_at_within(&pointer.place, pointers) } else { Type::Unknown };
+                let pointee = if *pointers > 0 {
+                    self.type_at_within(&pointer.place, pointers)
+                } else {
+                    Type::Unknown
+                };
                 let is_slice = matches!(pointer.place, Place::Slice(_));
                 match pointee {
                     Type::Array(element, _) if is_slice => {
                         Type::pointer((*element).clone(), true, pointer.kind, Space::Generic)
                     }
-                    ty => Type::pointer(ty, is_slice && *pointers == 0, pointer.kind, Space::Generic),
+                    ty => {
+                        Type::pointer(ty, is_slice && *pointers == 0, pointer.kind, Space::Generic)
+                    }
                 }
             }
         }
@@ -384,7 +491,9 @@ impl Evaluator<'_> {
         match place {
             Place::Memory(address) => address.ty.clone(),
             Place::Slice(slice) => self.type_at_within(&slice.base, pointers),
-            _ => self.peek(place).map_or(Type::Unknown, |value| self.type_within(value, pointers)),
+            _ => self
+                .peek(place)
+                .map_or(Type::Unknown, |value| self.type_within(value, pointers)),
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Finds the variant that a path in a pattern or a struct literal names. Its spelling does not say: an import can rename it.
+//! Finds the variant that a path in a pattern or a struct literal names. Its spelling does not say:
+//! an import can rename it.
 
 use super::{Evaluator, Flow};
 use crate::probe::Fact;
@@ -22,8 +23,9 @@ impl Evaluator<'_> {
             _ => self.in_library().then_some(path.spelling.as_str()),
         };
         let variants = definition.variants.iter().enumerate();
-        let candidates =
-            variants.filter(|(_, variant)| name.map_or_else(|| fits(variant.fields), |name| variant.name == name));
+        let candidates = variants.filter(|(_, variant)| {
+            name.map_or_else(|| fits(variant.fields), |name| variant.name == name)
+        });
         let mut candidates: Vec<_> = candidates.map(|(index, _)| index).collect();
         if let (Some(Fact::Test(describe, test)), 2..) = (fact, candidates.len()) {
             let host = describe();
@@ -31,7 +33,9 @@ impl Evaluator<'_> {
             for candidate in candidates {
                 let mut is_named = None;
                 // SAFETY: the sample has the type that the test is for.
-                self.lessons.types.sample(&host, candidate, &mut |sample| is_named = Some(unsafe { test(sample) }));
+                self.lessons.types.sample(&host, candidate, &mut |sample| {
+                    is_named = Some(unsafe { test(sample) })
+                });
                 match is_named {
                     Some(true) => return Ok(candidate),
                     Some(false) => {}

@@ -1,4 +1,5 @@
-//! Operators on scalars. Each folds when its operands are known. None checks for the cases in which Rust panics.
+//! Operators on scalars. Each folds when its operands are known. None checks for the cases in which
+//! Rust panics.
 
 use super::{Builder, Num};
 use crate::types::Scalar;
@@ -7,18 +8,34 @@ use warpsmith_tree::{Comparison, Operator};
 
 impl Builder {
     pub fn num(&mut self, ty: Scalar, instruction: std::fmt::Arguments) -> Num {
-        Num { ty, operand: self.define(instruction) }
+        Num {
+            ty,
+            operand: self.define(instruction),
+        }
     }
 
-    /// Calls `llvm.<name>`, overloaded on the type of its first argument, which is also its result's.
+    /// Calls `llvm.<name>`, overloaded on the type of its first argument, which is also its
+    /// result's.
     pub fn intrinsic(&mut self, name: &str, arguments: &[Num]) -> Num {
         let ty = arguments[0].ty;
-        Num { ty, operand: self.call(ty.llvm(), &format!("llvm.{name}.{}", ty.suffix()), arguments) }
+        Num {
+            ty,
+            operand: self.call(
+                ty.llvm(),
+                &format!("llvm.{name}.{}", ty.suffix()),
+                arguments,
+            ),
+        }
     }
 
-    /// Integers wrap. A divisor must not be zero, nor overflow. Floats have no exact `%` here unless they are known.
+    /// Integers wrap. A divisor must not be zero, nor overflow. Floats have no exact `%` here
+    /// unless they are known.
     pub fn binary(&mut self, operator: Operator, a: Num, b: Num) -> Num {
-        if a.ty.is_float() { self.float_binary(operator, a, b) } else { self.integer_binary(operator, a, b) }
+        if a.ty.is_float() {
+            self.float_binary(operator, a, b)
+        } else {
+            self.integer_binary(operator, a, b)
+        }
     }
 
     pub fn add(&mut self, a: Num, b: Num) -> Num {
@@ -64,13 +81,17 @@ impl Builder {
         let ones = ty.wrap(u128::MAX);
         match (operator, a.known(), b.known()) {
             (_, Some(x), Some(y)) => return Num::new(ty, fold(operator, ty, x, y)),
-            (Add | Sub | BitOr | BitXor | Shl | Shr, _, Some(0)) | (Mul | Div, _, Some(1)) => return a,
+            (Add | Sub | BitOr | BitXor | Shl | Shr, _, Some(0)) | (Mul | Div, _, Some(1)) => {
+                return a;
+            }
             (Add | BitOr | BitXor, Some(0), _) | (Mul, Some(1), _) => return b,
             (Mul | BitAnd, Some(0), _) | (Mul | BitAnd, _, Some(0)) => return a.like(0),
             (BitAnd, Some(x), _) if x == ones => return b,
             (BitAnd, _, Some(y)) if y == ones => return a,
             (BitOr, Some(x), _) | (BitOr, _, Some(x)) if x == ones => return a.like(-1),
-            (Sub, ..) if let Some(difference) = self.difference(a, b) => return Num::new(ty, difference),
+            (Sub, ..) if let Some(difference) = self.difference(a, b) => {
+                return Num::new(ty, difference);
+            }
             _ => {}
         }
         let opcode = match (operator, signed) {
@@ -100,7 +121,8 @@ impl Builder {
             let result = self.float_binary(operator, x, y);
             return self.cast(result, a.ty);
         }
-        // `f64` has over twice the precision of `f32`, so rounding twice gives the same as rounding once.
+        // `f64` has over twice the precision of `f32`, so rounding twice gives the same as rounding
+        // once.
         let (opcode, fold): (_, fn(f64, f64) -> f64) = match operator {
             Operator::Add => ("fadd", |x, y| x + y),
             Operator::Sub => ("fsub", |x, y| x - y),
@@ -136,7 +158,10 @@ impl Builder {
             Eq | Ne => ("icmp", ""),
             _ => ("icmp", if ty.is_signed() { "s" } else { "u" }),
         };
-        self.num(Scalar::Bool, format_args!("{opcode} {prefix}{relation} {a}, {}", b.bare()))
+        self.num(
+            Scalar::Bool,
+            format_args!("{opcode} {prefix}{relation} {a}, {}", b.bare()),
+        )
     }
 
     pub fn equal(&mut self, a: Num, b: Num) -> Num {
@@ -161,7 +186,14 @@ impl Builder {
             _ if condition.known().is_some() || yes == no => yes,
             _ => {
                 let chosen = self.num(yes.ty, format_args!("select {condition}, {yes}, {no}"));
-                self.with_zeros(chosen, if yes.ty.is_integer() { self.zeros(yes).min(self.zeros(no)) } else { 0 })
+                self.with_zeros(
+                    chosen,
+                    if yes.ty.is_integer() {
+                        self.zeros(yes).min(self.zeros(no))
+                    } else {
+                        0
+                    },
+                )
             }
         }
     }
@@ -199,7 +231,9 @@ impl Builder {
         }
         if let (Some(x), Some(y), Some(wrapped)) = (a.known(), b.known(), result.known()) {
             let fits = match ty.is_signed() {
-                true => exact!(ty.sign_extend(x), ty.sign_extend(y)) == Some(ty.sign_extend(wrapped)),
+                true => {
+                    exact!(ty.sign_extend(x), ty.sign_extend(y)) == Some(ty.sign_extend(wrapped))
+                }
                 false => exact!(x, y) == Some(wrapped),
             };
             return (result, Num::bool(!fits));
@@ -207,8 +241,15 @@ impl Builder {
         let sign = if ty.is_signed() { 's' } else { 'u' };
         let name = format!("{operator:?}").to_lowercase();
         let pair = format!("{{{}, i1}}", ty.llvm());
-        let both = self.call(&pair, &format!("llvm.{sign}{name}.with.overflow.{}", ty.llvm()), &[a, b]);
-        (result, self.num(Scalar::Bool, format_args!("extractvalue {pair} {both}, 1")))
+        let both = self.call(
+            &pair,
+            &format!("llvm.{sign}{name}.with.overflow.{}", ty.llvm()),
+            &[a, b],
+        );
+        (
+            result,
+            self.num(Scalar::Bool, format_args!("extractvalue {pair} {both}, 1")),
+        )
     }
 }
 

@@ -40,14 +40,24 @@ impl Builder {
             }
         };
         let result = self.num(to, format_args!("{opcode} {value} to {}", to.llvm()));
-        self.with_zeros(result, if from.is_integer() && to.is_integer() { self.zeros(value) } else { 0 })
+        self.with_zeros(
+            result,
+            if from.is_integer() && to.is_integer() {
+                self.zeros(value)
+            } else {
+                0
+            },
+        )
     }
 
     fn saturate(&mut self, value: Num, to: Scalar) -> Num {
         if to.bits() < 128 {
             let opcode = if to.is_signed() { "fptosi" } else { "fptoui" };
             let function = format!("llvm.{opcode}.sat.{}.{}", to.llvm(), value.ty.suffix());
-            return Num { ty: to, operand: self.call(to.llvm(), &function, &[value]) };
+            return Num {
+                ty: to,
+                operand: self.call(to.llvm(), &function, &[value]),
+            };
         }
         // For this width LLVM would call a library that the GPU does not have.
         let limit = |bits| Num::new(value.ty, fold(to, value.ty, bits));
@@ -74,7 +84,8 @@ impl Builder {
         result
     }
 
-    /// LLVM aborts on this. The top 64 bits round as the whole does, if a lost bit is kept in the lowest.
+    /// LLVM aborts on this. The top 64 bits round as the whole does, if a lost bit is kept in the
+    /// lowest.
     fn wide_to_float(&mut self, value: Num, to: Scalar) -> Num {
         let negative = self.less(value, value.like(0));
         let negated = self.negate(value);
@@ -120,10 +131,18 @@ fn fold(from: Scalar, to: Scalar, bits: u128) -> u128 {
         }
         (true, false) => (from.to_float(bits) as u128).min(to.max()),
         // Straight to `f32`: going through `f64` would round twice.
-        (false, true) if to == Scalar::F32 => {
-            (if from.is_signed() { signed as f32 } else { bits as f32 }).to_bits().into()
-        }
-        (false, true) => to.round(if from.is_signed() { signed as f64 } else { bits as f64 }),
+        (false, true) if to == Scalar::F32 => (if from.is_signed() {
+            signed as f32
+        } else {
+            bits as f32
+        })
+        .to_bits()
+        .into(),
+        (false, true) => to.round(if from.is_signed() {
+            signed as f64
+        } else {
+            bits as f64
+        }),
         (false, false) => {
             if from.is_signed() {
                 signed as u128

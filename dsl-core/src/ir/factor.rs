@@ -1,4 +1,5 @@
-//! Remembers which integers are multiples of a power of two. That is how a tensor knows its alignment.
+//! Remembers which integers are multiples of a power of two. That is how a tensor knows its
+//! alignment.
 
 use super::{Builder, Num, Operand};
 use warpsmith_tree::Operator;
@@ -35,7 +36,9 @@ impl Builder {
         let right = self.zeros(b);
         let known = b.known();
         match operator {
-            Operator::Add | Operator::Sub | Operator::BitOr | Operator::BitXor | Operator::Rem => left.min(right),
+            Operator::Add | Operator::Sub | Operator::BitOr | Operator::BitXor | Operator::Rem => {
+                left.min(right)
+            }
             Operator::Mul => left + right,
             Operator::BitAnd => left.max(right),
             Operator::Shl => left + known.unwrap_or(0) as u32,

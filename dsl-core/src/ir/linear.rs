@@ -1,4 +1,5 @@
-//! Remembers which integers are a known multiple of another plus a known offset, all with wrap-around.
+//! Remembers which integers are a known multiple of another plus a known offset, all with
+//! wrap-around.
 
 use super::{Builder, Num, Operand};
 use warpsmith_tree::Operator;
@@ -13,23 +14,42 @@ pub struct Linear {
 
 impl Builder {
     fn linear(&self, num: Num) -> Option<Linear> {
-        let Operand::Register(base) = num.operand else { return None };
-        Some(self.linear.get(&base).copied().unwrap_or(Linear { base, scale: 1, offset: 0 }))
+        let Operand::Register(base) = num.operand else {
+            return None;
+        };
+        Some(self.linear.get(&base).copied().unwrap_or(Linear {
+            base,
+            scale: 1,
+            offset: 0,
+        }))
     }
 
     /// Notes that `result` is `a operator b`.
     pub(super) fn relate(&mut self, result: Num, operator: Operator, a: Num, b: Num) {
-        let (dynamic, known) = if a.known().is_some() && operator != Operator::Sub { (b, a) } else { (a, b) };
-        let (Operand::Register(result), Some(old), Some(known)) = (result.operand, self.linear(dynamic), known.known())
+        let (dynamic, known) = if a.known().is_some() && operator != Operator::Sub {
+            (b, a)
+        } else {
+            (a, b)
+        };
+        let (Operand::Register(result), Some(old), Some(known)) =
+            (result.operand, self.linear(dynamic), known.known())
         else {
             return;
         };
         let new = match operator {
-            Operator::Add => Linear { offset: old.offset.wrapping_add(known), ..old },
-            Operator::Sub => Linear { offset: old.offset.wrapping_sub(known), ..old },
-            Operator::Mul => {
-                Linear { scale: old.scale.wrapping_mul(known), offset: old.offset.wrapping_mul(known), ..old }
-            }
+            Operator::Add => Linear {
+                offset: old.offset.wrapping_add(known),
+                ..old
+            },
+            Operator::Sub => Linear {
+                offset: old.offset.wrapping_sub(known),
+                ..old
+            },
+            Operator::Mul => Linear {
+                scale: old.scale.wrapping_mul(known),
+                offset: old.offset.wrapping_mul(known),
+                ..old
+            },
             _ => return,
         };
         self.linear.insert(result, new);

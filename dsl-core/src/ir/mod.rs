@@ -1,7 +1,7 @@
 //! Writes LLVM IR, as text.
 //!
-//! Text can be taken back when a loop has to be evaluated again, needs no LLVM to be open, and reads the same to every
-//! version of it.
+//! Text can be taken back when a loop has to be evaluated again, needs no LLVM to be open, and
+//! reads the same to every version of it.
 
 mod arithmetic;
 mod convert;
@@ -19,7 +19,8 @@ use std::fmt::{self, Write};
 
 pub type BlockId = usize;
 
-/// Holds what must dominate everything: stack slots and the addresses of tables. It is never taken back.
+/// Holds what must dominate everything: stack slots and the addresses of tables. It is never taken
+/// back.
 pub const ENTRY: BlockId = 0;
 
 #[derive(Default)]
@@ -92,7 +93,11 @@ impl Builder {
     pub fn emit(&mut self, instruction: fmt::Arguments) {
         let site = self.sites.intern(self.here);
         self.written += 1;
-        let _ = writeln!(self.blocks[self.current].text, "  {instruction}, !dbg !{}", module::location_node(site));
+        let _ = writeln!(
+            self.blocks[self.current].text,
+            "  {instruction}, !dbg !{}",
+            module::location_node(site)
+        );
     }
 
     /// Writes an instruction, and gives its result.
@@ -104,11 +109,24 @@ impl Builder {
 
     /// Calls an intrinsic or an external function, and declares it.
     pub fn call(&mut self, result: &str, function: &str, arguments: &[Num]) -> Operand {
-        let types: Vec<_> = arguments.iter().map(|argument| argument.ty.llvm()).collect();
-        self.declare(format!("declare {result} @{function}({})", types.join(", ")));
+        let types: Vec<_> = arguments
+            .iter()
+            .map(|argument| argument.ty.llvm())
+            .collect();
+        self.declare(format!(
+            "declare {result} @{function}({})",
+            types.join(", ")
+        ));
         let arguments: Vec<_> = arguments.iter().map(Num::to_string).collect();
-        let flags = if matches!(result, "float" | "double") { self.float_flags() } else { "" };
-        self.define(format_args!("call {flags}{result} @{function}({})", arguments.join(", ")))
+        let flags = if matches!(result, "float" | "double") {
+            self.float_flags()
+        } else {
+            ""
+        };
+        self.define(format_args!(
+            "call {flags}{result} @{function}({})",
+            arguments.join(", ")
+        ))
     }
 
     pub fn declare(&mut self, declaration: String) {
@@ -116,12 +134,19 @@ impl Builder {
     }
 
     pub fn declares(&self, prefix: &str) -> bool {
-        self.declarations.iter().any(|declaration| declaration.contains(prefix))
+        self.declarations
+            .iter()
+            .any(|declaration| declaration.contains(prefix))
     }
 
-    /// Not `nnan` or `ninf`: with those a NaN would be undefined behaviour, and could defeat a bounds check.
+    /// Not `nnan` or `ninf`: with those a NaN would be undefined behaviour, and could defeat a
+    /// bounds check.
     fn float_flags(&self) -> &'static str {
-        if self.fast_math { "reassoc contract afn arcp nsz " } else { "" }
+        if self.fast_math {
+            "reassoc contract afn arcp nsz "
+        } else {
+            ""
+        }
     }
 
     pub fn global(&mut self, definition: fmt::Arguments) {
@@ -143,19 +168,26 @@ impl Builder {
         self.emit(format_args!("br label %b{target}"));
     }
 
-    /// Ends the current block. Goes on where `condition` holds, and gives the block where it does not.
+    /// Ends the current block. Goes on where `condition` holds, and gives the block where it does
+    /// not.
     pub fn fork(&mut self, condition: Num, expected: bool) -> BlockId {
         let yes = self.block();
         let no = self.block();
         let weights = if expected { module::EXPECTED } else { "" };
-        self.emit(format_args!("br {condition}, label %b{yes}, label %b{no}{weights}"));
+        self.emit(format_args!(
+            "br {condition}, label %b{yes}, label %b{no}{weights}"
+        ));
         self.current = yes;
         no
     }
 
     pub fn phi(&mut self, block: BlockId, ty: &'static str) -> Operand {
         let result = self.register();
-        self.blocks[block].phis.push(Phi { result, ty, incoming: String::new() });
+        self.blocks[block].phis.push(Phi {
+            result,
+            ty,
+            incoming: String::new(),
+        });
         result
     }
 
@@ -169,7 +201,11 @@ impl Builder {
     }
 
     pub fn checkpoint(&self) -> Checkpoint {
-        Checkpoint { blocks: self.blocks.len(), current: self.current, text: self.blocks[self.current].text.len() }
+        Checkpoint {
+            blocks: self.blocks.len(),
+            current: self.current,
+            text: self.blocks[self.current].text.len(),
+        }
     }
 
     pub fn restore(&mut self, checkpoint: &Checkpoint) {

@@ -23,17 +23,31 @@ impl Builder {
     pub fn finish(mut self, header: &Header) -> (String, Sites) {
         self.current = ENTRY;
         self.goto(ENTRY + 1);
-        let mut text = format!("target triple = \"nvptx64-nvidia-cuda\"\n\n{}\n", self.globals);
-        let _ = self.write_kernel(header, &mut text).and_then(|()| self.write_metadata(header, &mut text));
+        let mut text = format!(
+            "target triple = \"nvptx64-nvidia-cuda\"\n\n{}\n",
+            self.globals
+        );
+        let _ = self
+            .write_kernel(header, &mut text)
+            .and_then(|()| self.write_metadata(header, &mut text));
         (text, self.sites)
     }
 
     fn write_kernel(
         &self,
-        Header { name, parameters, max_threads, min_blocks }: &Header,
+        Header {
+            name,
+            parameters,
+            max_threads,
+            min_blocks,
+        }: &Header,
         out: &mut String,
     ) -> std::fmt::Result {
-        write!(out, "define ptx_kernel void @\"{name}\"({}) convergent nounwind", parameters.join(", "))?;
+        write!(
+            out,
+            "define ptx_kernel void @\"{name}\"({}) convergent nounwind",
+            parameters.join(", ")
+        )?;
         for (attribute, value) in [("maxntid", max_threads), ("minctasm", min_blocks)] {
             if let Some(value) = value {
                 write!(out, " \"nvvm.{attribute}\"=\"{value}\"")?;
@@ -42,30 +56,53 @@ impl Builder {
         writeln!(out, " !dbg !3 {{")?;
         for (id, block) in self.blocks.iter().enumerate() {
             writeln!(out, "b{id}:")?;
-            block
-                .phis
-                .iter()
-                .try_for_each(|phi| writeln!(out, "  {} = phi {} {}", phi.result, phi.ty, phi.incoming))?;
+            block.phis.iter().try_for_each(|phi| {
+                writeln!(out, "  {} = phi {} {}", phi.result, phi.ty, phi.incoming)
+            })?;
             out.push_str(&block.text);
         }
         writeln!(out, "}}\n")?;
-        self.declarations.iter().try_for_each(|declaration| writeln!(out, "{declaration}"))
+        self.declarations
+            .iter()
+            .try_for_each(|declaration| writeln!(out, "{declaration}"))
     }
 
-    /// Each `.loc` in the PTX has the Rust file and line. Its column is the site's number plus one, which gives the
-    /// call chain.
+    /// Each `.loc` in the PTX has the Rust file and line. Its column is the site's number plus one,
+    /// which gives the call chain.
     fn write_metadata(&self, Header { name, .. }: &Header, out: &mut String) -> std::fmt::Result {
-        let file = |name: &str| format!("!DIFile(filename: \"{}\", directory: \"\")", escaped(name.as_bytes()));
+        let file = |name: &str| {
+            format!(
+                "!DIFile(filename: \"{}\", directory: \"\")",
+                escaped(name.as_bytes())
+            )
+        };
         let kernel = self.sites.list[0].frame;
-        writeln!(out, "\n!llvm.dbg.cu = !{{!0}}\n!llvm.module.flags = !{{!2}}")?;
+        writeln!(
+            out,
+            "\n!llvm.dbg.cu = !{{!0}}\n!llvm.module.flags = !{{!2}}"
+        )?;
         writeln!(
             out,
             "!0 = distinct !DICompileUnit(language: DW_LANG_Rust, file: !1, emissionKind: DebugDirectivesOnly)"
         )?;
-        writeln!(out, "!1 = {}\n!2 = !{{i32 2, !\"Debug Info Version\", i32 3}}", file(kernel.file))?;
-        write!(out, "!3 = distinct !DISubprogram(name: \"{name}\", file: !1, line: {}, ", kernel.line)?;
-        writeln!(out, "type: !DISubroutineType(types: !5), spFlags: DISPFlagDefinition, unit: !0)")?;
-        writeln!(out, "!4 = !{{!\"branch_weights\", i32 1048575, i32 1}}\n!5 = !{{}}")?;
+        writeln!(
+            out,
+            "!1 = {}\n!2 = !{{i32 2, !\"Debug Info Version\", i32 3}}",
+            file(kernel.file)
+        )?;
+        write!(
+            out,
+            "!3 = distinct !DISubprogram(name: \"{name}\", file: !1, line: {}, ",
+            kernel.line
+        )?;
+        writeln!(
+            out,
+            "type: !DISubroutineType(types: !5), spFlags: DISPFlagDefinition, unit: !0)"
+        )?;
+        writeln!(
+            out,
+            "!4 = !{{!\"branch_weights\", i32 1048575, i32 1}}\n!5 = !{{}}"
+        )?;
         for (site, location) in (0..).zip(&self.sites.list) {
             let node = location_node(site);
             let column = u16::try_from(site + 1).unwrap_or(0);

@@ -30,11 +30,20 @@ pub struct Num {
 }
 
 impl Num {
-    pub const FALSE: Self = Self { ty: Scalar::Bool, operand: Operand::Known(0) };
-    pub const TRUE: Self = Self { ty: Scalar::Bool, operand: Operand::Known(1) };
+    pub const FALSE: Self = Self {
+        ty: Scalar::Bool,
+        operand: Operand::Known(0),
+    };
+    pub const TRUE: Self = Self {
+        ty: Scalar::Bool,
+        operand: Operand::Known(1),
+    };
 
     pub fn new(ty: Scalar, bits: u128) -> Self {
-        Self { ty, operand: Operand::Known(ty.wrap(bits)) }
+        Self {
+            ty,
+            operand: Operand::Known(ty.wrap(bits)),
+        }
     }
 
     pub fn bool(value: bool) -> Self {
@@ -56,11 +65,19 @@ impl Num {
 
     /// A constant of the same type.
     pub fn like(self, value: i32) -> Self {
-        if self.ty.is_float() { Self::float(self.ty, value.into()) } else { Self::new(self.ty, value as u128) }
+        if self.ty.is_float() {
+            Self::float(self.ty, value.into())
+        } else {
+            Self::new(self.ty, value as u128)
+        }
     }
 
     pub fn known(self) -> Option<u128> {
-        if let Operand::Known(bits) = self.operand { Some(bits) } else { None }
+        if let Operand::Known(bits) = self.operand {
+            Some(bits)
+        } else {
+            None
+        }
     }
 
     pub fn known_float(self) -> Option<f64> {
@@ -78,7 +95,12 @@ impl Num {
             Operand::Known(bits) if self.ty == Scalar::Bool => write!(f, "{}", bits != 0),
             // This form keeps a NaN's payload, and does not depend on LLVM's syntax for floats.
             Operand::Known(_) if self.ty.is_float() => {
-                write!(f, "bitcast ({} to {})", self.retyped(self.ty.unsigned()), self.ty.llvm())
+                write!(
+                    f,
+                    "bitcast ({} to {})",
+                    self.retyped(self.ty.unsigned()),
+                    self.ty.llvm()
+                )
             }
             Operand::Known(bits) => write!(f, "{}", self.ty.sign_extend(bits)),
             other => other.fmt(f),

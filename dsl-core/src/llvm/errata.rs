@@ -3,16 +3,17 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
-/// A loop that ends at a constant nearer to zero than this would need billions of rounds to cross the sign bit.
+/// A loop that ends at a constant nearer to zero than this would need billions of rounds to cross
+/// the sign bit.
 const SMALL_BOUND: u64 = 1 << 20;
 
 pub fn avoid(ptx: &str) -> String {
     keep_wrapping_loops_rolled(&widen_negations(ptx))
 }
 
-/// ptxas 13.0 unrolls a loop that counts until `i == end` as if the test were a signed `i < end`. LLVM gives unsigned
-/// loops that form too, and then one that passes 2³¹ or 2⁶³ runs on. So each such loop is marked `nounroll`. LLVM has
-/// already unrolled those that it thought worth it.
+/// ptxas 13.0 unrolls a loop that counts until `i == end` as if the test were a signed `i < end`.
+/// LLVM gives unsigned loops that form too, and then one that passes 2³¹ or 2⁶³ runs on. So each
+/// such loop is marked `nounroll`. LLVM has already unrolled those that it thought worth it.
 fn keep_wrapping_loops_rolled(ptx: &str) -> String {
     let mut labels = HashMap::new();
     let mut sums = HashMap::new();
@@ -20,20 +21,33 @@ fn keep_wrapping_loops_rolled(ptx: &str) -> String {
     let mut rolled = HashSet::new();
     let mut starts = Vec::new();
     for (number, line) in ptx.lines().enumerate() {
-        let words: Vec<_> = line.split([' ', '\t', ',', ';']).filter(|word| !word.is_empty()).collect();
+        let words: Vec<_> = line
+            .split([' ', '\t', ',', ';'])
+            .filter(|word| !word.is_empty())
+            .collect();
         match words[..] {
-            [label, ..] if let Some(label) = label.strip_suffix(':').filter(|label| label.starts_with("$L__BB")) => {
+            [label, ..]
+                if let Some(label) = label
+                    .strip_suffix(':')
+                    .filter(|label| label.starts_with("$L__BB")) =>
+            {
                 labels.insert(label, number);
                 starts.push(number);
             }
             [opcode, sum, ..] if opcode.starts_with("add.s") => _ = sums.insert(sum, number),
-            [opcode, _, a, b] if opcode.starts_with("setp.ne.") || opcode.starts_with("setp.eq.") => {
-                let is_small = b.parse::<i64>().is_ok_and(|bound| bound.unsigned_abs() < SMALL_BOUND);
-                last_test = last_test.max(sums.get(a).max(sums.get(b)).copied().filter(|_| !is_small));
+            [opcode, _, a, b]
+                if opcode.starts_with("setp.ne.") || opcode.starts_with("setp.eq.") =>
+            {
+                let is_small = b
+                    .parse::<i64>()
+                    .is_ok_and(|bound| bound.unsigned_abs() < SMALL_BOUND);
+                last_test =
+                    last_test.max(sums.get(a).max(sums.get(b)).copied().filter(|_| !is_small));
             }
             // Its header need not be its first block.
             [.., "bra" | "bra.uni", target]
-                if let Some(&start) = labels.get(target).filter(|&&start| Some(start) < last_test) =>
+                if let Some(&start) =
+                    labels.get(target).filter(|&&start| Some(start) < last_test) =>
             {
                 rolled.extend(starts.drain(starts.partition_point(|&label| label < start)..));
             }
@@ -42,12 +56,22 @@ fn keep_wrapping_loops_rolled(ptx: &str) -> String {
     }
     let lines = ptx.lines().enumerate();
     lines
-        .flat_map(|(number, line)| [line, if rolled.contains(&number) { "\n\t.pragma \"nounroll\";\n" } else { "\n" }])
+        .flat_map(|(number, line)| {
+            [
+                line,
+                if rolled.contains(&number) {
+                    "\n\t.pragma \"nounroll\";\n"
+                } else {
+                    "\n"
+                },
+            ]
+        })
         .collect()
 }
 
-/// With driver 580, `abs.s16` of -32768 can give +32768 to what follows, where it should wrap. So it is done in 32 bits
-/// and truncated, as is `neg.s16`, which wraps at the same value. The text of a `ptx!` is left as it was written.
+/// With driver 580, `abs.s16` of -32768 can give +32768 to what follows, where it should wrap. So
+/// it is done in 32 bits and truncated, as is `neg.s16`, which wraps at the same value. The text of
+/// a `ptx!` is left as it was written.
 fn widen_negations(ptx: &str) -> String {
     let mut output = String::with_capacity(ptx.len());
     let mut inline = false;

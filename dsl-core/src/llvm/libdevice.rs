@@ -14,9 +14,15 @@ pub fn locate_libdevice() -> Option<PathBuf> {
     if let Some(path) = env::var_os("WARPSMITH_LIBDEVICE").filter(|path| !path.is_empty()) {
         return Some(PathBuf::from(path)).filter(|path| path.is_file());
     }
-    let named = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(env::var_os).map(PathBuf::from);
-    let toolkits = named.chain(["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda"].map(PathBuf::from));
-    toolkits.map(|toolkit| toolkit.join("nvvm/libdevice/libdevice.10.bc")).find(|path| path.is_file())
+    let named = ["CUDA_HOME", "CUDA_PATH"]
+        .into_iter()
+        .filter_map(env::var_os)
+        .map(PathBuf::from);
+    let toolkits =
+        named.chain(["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda"].map(PathBuf::from));
+    toolkits
+        .map(|toolkit| toolkit.join("nvvm/libdevice/libdevice.10.bc"))
+        .find(|path| path.is_file())
 }
 
 /// Links the functions that `module` calls, in a form that is inlined like the rest of a kernel.
@@ -33,16 +39,26 @@ pub fn link<'c>(
         trace: trace.clone(),
     })?;
     let bitcode = MemoryBuffer::create_from_file(&path).map_err(failed("open libdevice"))?;
-    let library = context.create_module_from_ir(bitcode).map_err(failed("read libdevice"))?;
+    let library = context
+        .create_module_from_ir(bitcode)
+        .map_err(failed("read libdevice"))?;
     library.set_triple(&module.get_triple());
     library.set_data_layout(&module.get_data_layout());
 
     let [never, always] = ["noinline", "alwaysinline"].map(Attribute::get_named_enum_kind_id);
-    for function in library.get_functions().filter(|function| function.count_basic_blocks() > 0) {
+    for function in library
+        .get_functions()
+        .filter(|function| function.count_basic_blocks() > 0)
+    {
         // Only what is called is then linked, and it is dropped once it is inlined.
         function.set_linkage(Linkage::LinkOnceODR);
         function.remove_enum_attribute(AttributeLoc::Function, never);
-        function.add_attribute(AttributeLoc::Function, context.create_enum_attribute(always, 0));
+        function.add_attribute(
+            AttributeLoc::Function,
+            context.create_enum_attribute(always, 0),
+        );
     }
-    module.link_in_module(library).map_err(failed("link libdevice"))
+    module
+        .link_in_module(library)
+        .map_err(failed("link libdevice"))
 }

@@ -17,11 +17,12 @@ pub use open::{llvm_files, locate_llvm};
 use std::borrow::Cow;
 use std::fmt::Display;
 
-/// Several of LLVM's passes take quadratic time or worse: minutes for 10,000 checked accesses. So a kernel that has more
-/// instructions than this after [`LINEAR_PASSES`] gets no others, and the rest is left to NVIDIA's assembler.
+/// Several of LLVM's passes take quadratic time or worse: minutes for 10,000 checked accesses. So a
+/// kernel that has more instructions than this after [`LINEAR_PASSES`] gets no others, and the rest
+/// is left to NVIDIA's assembler.
 const MAX_FULLY_OPTIMISED: usize = 10_000;
-/// `O0` inlines libdevice, and gives the thread indices their ranges. `licm` can leave a φ of nothing but `undef`, which
-/// `infer-address-spaces` breaks unless `instsimplify` has removed it.
+/// `O0` inlines libdevice, and gives the thread indices their ranges. `licm` can leave a φ of
+/// nothing but `undef`, which `infer-address-spaces` breaks unless `instsimplify` has removed it.
 const LINEAR_PASSES: &str = "default<O0>,globaldce,\
     function(sroa,early-cse,sccp,instsimplify,simplifycfg,sroa,loop-mssa(licm),bdce,instsimplify,adce,\
     infer-address-spaces)";
@@ -47,30 +48,52 @@ pub struct Target {
 const NEWEST_IN_LLVM: u32 = 88;
 
 impl Target {
-    /// Not every LLVM knows of every target and version. Its code for the nearest serves, under the real one's name.
+    /// Not every LLVM knows of every target and version. Its code for the nearest serves, under the
+    /// real one's name.
     fn with_header(&self, ptx: &str) -> String {
         let mut lines = ptx.split_inclusive('\n');
         let mut text = String::with_capacity(ptx.len());
         if self.checked {
-            text +=
-                "// Compiled for the simulator's checks. A GPU gets other PTX, which the kernel's `compile` gives.\n";
+            text += "// Compiled for the simulator's checks. A GPU gets other PTX, which the kernel's `compile` gives.\n";
         }
-        text.extend(lines.by_ref().take_while(|line| !line.starts_with(".version")));
+        text.extend(
+            lines
+                .by_ref()
+                .take_while(|line| !line.starts_with(".version")),
+        );
         text += &format!(".version {}.{}\n", self.version / 10, self.version % 10);
-        let modifiers = lines.next().and_then(|target| target.find(',').map(|comma| &target[comma..]));
-        text += &format!(".target {}{}{}", self.arch, self.features.suffix(), modifiers.unwrap_or("\n"));
+        let modifiers = lines
+            .next()
+            .and_then(|target| target.find(',').map(|comma| &target[comma..]));
+        text += &format!(
+            ".target {}{}{}",
+            self.arch,
+            self.features.suffix(),
+            modifiers.unwrap_or("\n")
+        );
         text.extend(lines);
         text
     }
 
     fn machine(&self, level: OptimizationLevel) -> Result<TargetMachine, CompileError> {
         let triple = TargetTriple::create("nvptx64-nvidia-cuda");
-        let arch = if matches!(self.arch.number(), 101 | 110) { Arch::SM_100 } else { self.arch };
+        let arch = if matches!(self.arch.number(), 101 | 110) {
+            Arch::SM_100
+        } else {
+            self.arch
+        };
         let cpu = format!("{arch}{}", self.features.suffix());
         let features = format!("+ptx{}", self.version.min(NEWEST_IN_LLVM));
         targets::Target::from_triple(&triple)
             .map_err(failed("find its NVPTX back end"))?
-            .create_target_machine(&triple, &cpu, &features, level, RelocMode::Default, CodeModel::Default)
+            .create_target_machine(
+                &triple,
+                &cpu,
+                &features,
+                level,
+                RelocMode::Default,
+                CodeModel::Default,
+            )
             .ok_or_else(|| failed("target this architecture")(&cpu))
     }
 }
@@ -79,8 +102,9 @@ fn failed<E: Display>(step: &'static str) -> impl Fn(E) -> CompileError {
     move |error| CompileError::Internal(format!("LLVM could not {step}: {error}"))
 }
 
-/// In `checked` IR every access that another thread could see is volatile. That is only to keep LLVM's hands off it, so
-/// it is dropped from the PTX. The full optimiser would still merge the accesses and barriers of different lines.
+/// In `checked` IR every access that another thread could see is volatile. That is only to keep
+/// LLVM's hands off it, so it is dropped from the PTX. The full optimiser would still merge the
+/// accesses and barriers of different lines.
 pub fn to_ptx(ir: &str, target: &Target) -> Result<String, CompileError> {
     locate_llvm()?;
     let context = Context::create();
@@ -88,10 +112,16 @@ pub fn to_ptx(ir: &str, target: &Target) -> Result<String, CompileError> {
     // Each load that is frozen comes with an address and a use.
     let is_long = ir.lines().filter_map(frozen).count() > MAX_FULLY_OPTIMISED / 4;
     let is_linear = checked || is_long;
-    let ir = if is_linear { Cow::Owned(without_freezes(ir)) } else { Cow::Borrowed(ir) };
+    let ir = if is_linear {
+        Cow::Owned(without_freezes(ir))
+    } else {
+        Cow::Borrowed(ir)
+    };
     let terminated = [ir.as_bytes(), &[0]].concat();
     let buffer = MemoryBuffer::create_from_memory_range(&terminated[..ir.len()], "kernel");
-    let module = context.create_module_from_ir(buffer).map_err(failed("read the IR"))?;
+    let module = context
+        .create_module_from_ir(buffer)
+        .map_err(failed("read the IR"))?;
 
     let mut machine = target.machine(OptimizationLevel::Aggressive)?;
     module.set_data_layout(&machine.get_target_data().get_data_layout());
@@ -105,7 +135,9 @@ pub fn to_ptx(ir: &str, target: &Target) -> Result<String, CompileError> {
     let mut instructions = ir.lines().count();
     if is_linear || instructions > MAX_FULLY_OPTIMISED {
         run(LINEAR_PASSES).map_err(failed("simplify the IR"))?;
-        module.verify().map_err(failed("verify the simplified IR"))?;
+        module
+            .verify()
+            .map_err(failed("verify the simplified IR"))?;
         instructions = count_instructions(&module);
     }
     if is_linear || instructions > MAX_FULLY_OPTIMISED {
@@ -113,8 +145,12 @@ pub fn to_ptx(ir: &str, target: &Target) -> Result<String, CompileError> {
     } else {
         run("default<O3>").map_err(failed("optimise the IR"))?;
     }
-    let ptx = machine.write_to_memory_buffer(&module, FileType::Assembly).map_err(failed("write PTX"))?;
-    let ptx = target.with_header(&errata::avoid(String::from_utf8_lossy(ptx.as_slice()).trim_end_matches('\0')));
+    let ptx = machine
+        .write_to_memory_buffer(&module, FileType::Assembly)
+        .map_err(failed("write PTX"))?;
+    let ptx = target.with_header(&errata::avoid(
+        String::from_utf8_lossy(ptx.as_slice()).trim_end_matches('\0'),
+    ));
     Ok(if checked { without_volatile(&ptx) } else { ptx })
 }
 
@@ -125,10 +161,13 @@ fn frozen(line: &str) -> Option<[&str; 3]> {
     Some([result, operand, end])
 }
 
-/// LLVM looks at every branch before a `freeze`, which takes quadratic time. Only the full optimiser needs them.
+/// LLVM looks at every branch before a `freeze`, which takes quadratic time. Only the full
+/// optimiser needs them.
 fn without_freezes(ir: &str) -> String {
     let lines = ir.split_inclusive('\n').map(|line| match frozen(line) {
-        Some([result, operand, end]) => Cow::Owned(format!("{result} = select i1 true, {operand}, {operand},{end}")),
+        Some([result, operand, end]) => Cow::Owned(format!(
+            "{result} = select i1 true, {operand}, {operand},{end}"
+        )),
         None => Cow::Borrowed(line),
     });
     lines.collect()
@@ -138,17 +177,21 @@ fn without_freezes(ir: &str) -> String {
 fn without_volatile(ptx: &str) -> String {
     let mut inline = false;
     let lines = ptx.split_inclusive('\n').map(|line| {
-        inline = line.ends_with("// begin inline asm\n") || (inline && !line.ends_with("// end inline asm\n"));
+        inline = line.ends_with("// begin inline asm\n")
+            || (inline && !line.ends_with("// end inline asm\n"));
         if inline {
             line.to_owned()
         } else {
-            line.replacen("\tld.volatile", "\tld", 1).replacen("\tst.volatile", "\tst", 1)
+            line.replacen("\tld.volatile", "\tld", 1)
+                .replacen("\tst.volatile", "\tst", 1)
         }
     });
     lines.collect()
 }
 
 fn count_instructions(module: &Module) -> usize {
-    let blocks = module.get_functions().flat_map(|function| function.get_basic_block_iter());
+    let blocks = module
+        .get_functions()
+        .flat_map(|function| function.get_basic_block_iter());
     blocks.map(|block| block.get_instructions().count()).sum()
 }

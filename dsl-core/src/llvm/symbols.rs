@@ -1,4 +1,5 @@
-//! Defines the C functions that inkwell calls as jumps into the library that was opened, so that nothing links to LLVM.
+//! Defines the C functions that inkwell calls as jumps into the library that was opened, so that
+//! nothing links to LLVM.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -16,7 +17,8 @@ macro_rules! jump {
     };
 }
 
-/// A function that is missing from the list is a link error. `new | old` falls back on an older name.
+/// A function that is missing from the list is a link error. `new | old` falls back on an older
+/// name.
 macro_rules! forward {
     ($($name:ident $(| $older:ident)?)*) => {
         $(
@@ -31,7 +33,8 @@ macro_rules! forward {
             );
         )*
 
-        /// Points every jump into `library`, which stays loaded for good. On failure, gives the missing symbol.
+        /// Points every jump into `library`, which stays loaded for good. On failure, gives the
+        /// missing symbol.
         pub fn bind(library: libloading::Library) -> Result<(), &'static str> {
             // SAFETY: a symbol is only read as an address.
             let find = |name: &str| unsafe { library.get::<usize>(name) }.ok().map(|symbol| *symbol);

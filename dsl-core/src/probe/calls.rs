@@ -1,7 +1,10 @@
 //! The slots of calls: of a path, of a value and of a method.
 
 use super::slot::signatures;
-use super::{Ask, CallFacts, Fact, MethodFacts, No, Report, Settled, Slot, Verdict, Yes, conjure, conjure_zero_sized};
+use super::{
+    Ask, CallFacts, Fact, MethodFacts, No, Report, Settled, Slot, Verdict, Yes, conjure,
+    conjure_zero_sized,
+};
 use crate::types::TypeRef;
 use std::marker::PhantomData;
 
@@ -52,7 +55,11 @@ pub struct Function<F, P, R>(F, P, R);
 pub struct Measure<F, P, R>(F, P, R);
 
 impl<F, P: Parameters, R> Function<F, P, R> {
-    const FACTS: CallFacts = CallFacts { item: TypeRef::of::<F>, parameters: P::TYPES, result: TypeRef::of::<R> };
+    const FACTS: CallFacts = CallFacts {
+        item: TypeRef::of::<F>,
+        parameters: P::TYPES,
+        result: TypeRef::of::<R>,
+    };
 }
 
 impl<F, P: Parameters, R> Report for Function<F, P, R> {
@@ -61,7 +68,10 @@ impl<F, P: Parameters, R> Report for Function<F, P, R> {
 
 impl<F: Fn() -> Output, Output, P: Parameters, R> Report for Measure<F, P, R> {
     const FACT: Fact = Fact::Measure(&Function::<F, P, R>::FACTS, || {
-        assert!(size_of::<F>() == 0 && typeid::of::<Output>() == typeid::of::<usize>(), "this is no measure");
+        assert!(
+            size_of::<F>() == 0 && typeid::of::<Output>() == typeid::of::<usize>(),
+            "this is no measure"
+        );
         // SAFETY: a function item has no bytes, and this one gives a `usize`.
         unsafe { std::mem::transmute_copy(&std::mem::MaybeUninit::<F>::zeroed().assume_init()()) }
     });
@@ -115,7 +125,11 @@ impl<T: ?Sized, U: Lookup, P: Parameters, R, K: Kind, First: Verdict, Sees: Verd
     for Settled<Method<T, U, (P, R, K)>, (First, Sees)>
 {
     const FACT: Fact = Fact::Method(&MethodFacts {
-        call: CallFacts { item: U::item::<K::Callee>, parameters: P::TYPES, result: TypeRef::of::<R> },
+        call: CallFacts {
+            item: U::item::<K::Callee>,
+            parameters: P::TYPES,
+            result: TypeRef::of::<R>,
+        },
         receiver: TypeRef::of::<&T>,
         is_first: First::HOLDS,
         is_nominal: Sees::HOLDS,
@@ -125,7 +139,8 @@ impl<T: ?Sized, U: Lookup, P: Parameters, R, K: Kind, First: Verdict, Sees: Verd
     });
 }
 
-/// The replay of a call compiles its method, unless rustc knows more of the receiver by then and picks another.
+/// The replay of a call compiles its method, unless rustc knows more of the receiver by then and
+/// picks another.
 pub trait Lookup: Verdict {
     fn item<C: Callee>() -> TypeRef;
 }
@@ -143,18 +158,23 @@ impl Lookup for Yes {
     }
 }
 
-/// What a sibling returns: the original's result, a function pointer with its parameters, its [`Kind`], and any type.
+/// What a sibling returns: the original's result, a function pointer with its parameters, its
+/// [`Kind`], and any type.
 pub struct Call<R, S, K, X>(PhantomData<(R, S, K, X)>);
 
 pub fn call<R, S, K, X>(_: R, _: K) -> Call<R, S, K, X> {
     conjure()
 }
 
-/// Passes the type that is expected of a result on to the call, where it steers the arguments as in the original.
+/// Passes the type that is expected of a result on to the call, where it steers the arguments as in
+/// the original.
 ///
-/// rustc forces what it expects on a function's argument, but takes it only as a hint for the operand of `!`. So the
-/// argument is `!call`, which puts the free type in the place of the result.
-pub fn expecting<P, X, R, S: Takes<P>, K, T: ?Sized, U>(_: MethodSlot<T, U, P, R, K>, _: Call<X, S, K, R>) -> X {
+/// rustc forces what it expects on a function's argument, but takes it only as a hint for the
+/// operand of `!`. So the argument is `!call`, which puts the free type in the place of the result.
+pub fn expecting<P, X, R, S: Takes<P>, K, T: ?Sized, U>(
+    _: MethodSlot<T, U, P, R, K>,
+    _: Call<X, S, K, R>,
+) -> X {
     conjure()
 }
 
@@ -173,7 +193,8 @@ impl<T: ?Sized, U, P, R, K> MethodSlot<T, U, P, R, K> {
 }
 
 impl<R, S, K> Call<R, S, K, ()> {
-    /// A method, so that the type which the context expects, and may reach by coercion, is not forced on `R`.
+    /// A method, so that the type which the context expects, and may reach by coercion, is not
+    /// forced on `R`.
     pub fn tie<P, T: ?Sized, U>(self, _: MethodSlot<T, U, P, R, K>) -> R
     where
         S: Takes<P>,
@@ -203,7 +224,8 @@ impl<I, F: Fn() -> (I, *const ())> Callee for Item<I, F> {
     }
 }
 
-/// Stands for the item of any inherent method of `core`, which its receiver's type and its name identify.
+/// Stands for the item of any inherent method of `core`, which its receiver's type and its name
+/// identify.
 pub struct Inherent;
 
 impl Callee for Inherent {
@@ -220,8 +242,12 @@ pub trait Kind {
     const IS_OPAQUE: bool;
 }
 
-/// The [`Callee`] `C`, with how its calls are confirmed, how its result is written, and what else a call reveals.
-pub struct Declared<C, Confirmation, Result, Revealed>(pub C, pub PhantomData<(Confirmation, Result, Revealed)>);
+/// The [`Callee`] `C`, with how its calls are confirmed, how its result is written, and what else a
+/// call reveals.
+pub struct Declared<C, Confirmation, Result, Revealed>(
+    pub C,
+    pub PhantomData<(Confirmation, Result, Revealed)>,
+);
 
 /// An inherent method, which no namesake with the same `self` can come before.
 pub struct Unconfirmed;
@@ -235,7 +261,9 @@ pub type Named = No;
 /// A result with one.
 pub type Opaque = Yes;
 
-impl<C: Callee, Confirmation, Result: Verdict, Revealed: Report> Kind for Declared<C, Confirmation, Result, Revealed> {
+impl<C: Callee, Confirmation, Result: Verdict, Revealed: Report> Kind
+    for Declared<C, Confirmation, Result, Revealed>
+{
     type Callee = C;
     type Revealed = Revealed;
     const IS_OPAQUE: bool = Result::HOLDS;
@@ -255,8 +283,11 @@ pub trait Announces {
 
 impl<K> Announces for Ask<K> {}
 
-/// A number's type may be known at the replay and not before, and then the replay finds its inherent method.
-impl<T: ?Sized, P, R, C, Result, Revealed> MethodSlot<T, No, P, R, Declared<C, Announced, Result, Revealed>> {
+/// A number's type may be known at the replay and not before, and then the replay finds its
+/// inherent method.
+impl<T: ?Sized, P, R, C, Result, Revealed>
+    MethodSlot<T, No, P, R, Declared<C, Announced, Result, Revealed>>
+{
     pub fn __announce(&self) {}
 }
 

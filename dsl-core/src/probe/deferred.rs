@@ -6,8 +6,9 @@ use std::ops::IndexMut;
 
 /// `T: Copy`, as a bound that rustc looks at to choose an answer, but infers nothing from.
 ///
-/// If only `Wrapper<u8>` is `Copy`, the plain bound would make a number inside a `Wrapper` a `u8`. This one is on the type
-/// of a literal, so rustc has two `impl`s to choose from until all such types have fallen back.
+/// If only `Wrapper<u8>` is `Copy`, the plain bound would make a number inside a `Wrapper` a `u8`.
+/// This one is on the type of a literal, so rustc has two `impl`s to choose from until all such
+/// types have fallen back.
 pub trait FindsCopy<T> {}
 
 /// `T: IndexMut<J>`, as a bound that infers nothing, like [`FindsCopy`].

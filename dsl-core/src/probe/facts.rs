@@ -57,7 +57,8 @@ pub struct MethodFacts {
     pub(crate) is_first: bool,
     /// Whether the receiver is one of the program's or `core`'s named types, and no type parameter.
     pub(crate) is_nominal: bool,
-    /// Whether it is a number of a type that rustc did not know yet, and the method has the name of a number's own.
+    /// Whether it is a number of a type that rustc did not know yet, and the method has the name of
+    /// a number's own.
     pub(crate) is_pending: bool,
     /// Whether it is declared to return an `impl Trait`.
     pub(crate) is_opaque: bool,
@@ -84,11 +85,21 @@ impl Facts {
         packs: &[&[Fact]],
         membership: Membership,
     ) -> Self {
-        Self { tree, module, locals, list: packs.concat(), plain: Vec::new(), membership }
+        Self {
+            tree,
+            module,
+            locals,
+            list: packs.concat(),
+            plain: Vec::new(),
+            membership,
+        }
     }
 
     pub fn with_plain(self, packs: &[&[Fact]]) -> Self {
-        Self { plain: packs.concat(), ..self }
+        Self {
+            plain: packs.concat(),
+            ..self
+        }
     }
 }
 
@@ -104,14 +115,23 @@ pub struct Membership {
 }
 
 impl Membership {
-    pub const NONE: Self = Self { implementor: None, methods: &[], is_fused: false };
+    pub const NONE: Self = Self {
+        implementor: None,
+        methods: &[],
+        is_fused: false,
+    };
 
     pub fn of<T: ?Sized>(methods: &'static [&'static str], is_fused: bool) -> Self {
-        Self { implementor: Some(typeid::of::<T>()), methods, is_fused }
+        Self {
+            implementor: Some(typeid::of::<T>()),
+            methods,
+            is_fused,
+        }
     }
 }
 
-/// Whether `T` implements `FusedIterator`. No bound can ask that of a type parameter, but `fuse` behaves differently.
+/// Whether `T` implements `FusedIterator`. No bound can ask that of a type parameter, but `fuse`
+/// behaves differently.
 pub fn is_fused<T: ?Sized>() -> bool {
     struct Relapsing<T: ?Sized>(bool, PhantomData<T>);
     impl<T: ?Sized> Iterator for Relapsing<T> {
@@ -134,7 +154,10 @@ pub struct Uses<const N: usize> {
 }
 
 impl<const N: usize> Uses<N> {
-    pub const NONE: Self = Self { locals: [0; N], seen: 0 };
+    pub const NONE: Self = Self {
+        locals: [0; N],
+        seen: 0,
+    };
 
     pub const fn see(&mut self, mut locals: &[i128]) {
         while let [local, rest @ ..] = locals {

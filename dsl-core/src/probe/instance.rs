@@ -8,7 +8,8 @@ use std::any::TypeId;
 use std::sync::{LazyLock, Mutex, PoisonError};
 use warpsmith_tree::{FactIndex, Function, Local, Position, UseIndex};
 
-/// A tree with rustc's answers for one set of generic arguments. Each is made once and kept, as its machine code is.
+/// A tree with rustc's answers for one set of generic arguments. Each is made once and kept, as its
+/// machine code is.
 pub struct Instance {
     pub(crate) item: TypeRef,
     pub(crate) tree: Function,
@@ -43,7 +44,10 @@ impl Flaw {
             let original = ty(plain[inference.plain as usize]);
             let probed = ty(facts[inference.probed as usize]);
             let agrees = original == probed || name::are_twins(original.name, probed.name);
-            (!agrees).then_some(Self::Inference { at: inference.at, original })
+            (!agrees).then_some(Self::Inference {
+                at: inference.at,
+                original,
+            })
         })
     }
 }
@@ -51,17 +55,37 @@ impl Flaw {
 impl Instance {
     /// The function with this item type, if it is marked and rustc has compiled it.
     pub(crate) fn of(item: TypeRef) -> Option<&'static Self> {
-        static INSTANCES: LazyLock<Mutex<FxHashMap<TypeId, &'static Instance>>> = LazyLock::new(Mutex::default);
+        static INSTANCES: LazyLock<Mutex<FxHashMap<TypeId, &'static Instance>>> =
+            LazyLock::new(Mutex::default);
         let describe = registry().function(item.id)?;
         let mut instances = INSTANCES.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(instance) = instances.get(&item.id) {
             return Some(instance);
         }
-        let super::Facts { tree, module, locals, list, plain, membership } = describe();
+        let super::Facts {
+            tree,
+            module,
+            locals,
+            list,
+            plain,
+            membership,
+        } = describe();
         let tree = Function::decode(tree)?;
-        let facts: Vec<_> = tree.fact_positions.iter().map(|position| list[*position as usize]).collect();
+        let facts: Vec<_> = tree
+            .fact_positions
+            .iter()
+            .map(|position| list[*position as usize])
+            .collect();
         let flaw = Flaw::of(&tree, module, &facts, &plain);
-        let instance = Box::leak(Box::new(Self { item, tree, module, membership, flaw, facts, locals }));
+        let instance = Box::leak(Box::new(Self {
+            item,
+            tree,
+            module,
+            membership,
+            flaw,
+            facts,
+            locals,
+        }));
         instances.insert(item.id, instance);
         Some(instance)
     }

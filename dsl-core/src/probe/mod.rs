@@ -25,8 +25,9 @@ pub(crate) use registry::registry;
 pub use registry::{Registration, marker, register, type_marker};
 pub use slot::*;
 
-/// The body of anything that only a GPU can do. The host's optimiser must not see that it never returns, or it would
-/// drop the rest of the caller, and with it the registration of what that calls.
+/// The body of anything that only a GPU can do. The host's optimiser must not see that it never
+/// returns, or it would drop the rest of the caller, and with it the registration of what that
+/// calls.
 #[inline(never)]
 #[track_caller]
 pub fn only_on_device<T>() -> T {
@@ -51,11 +52,13 @@ pub fn address<T>(value: &T) -> *const () {
 #[inline(always)]
 pub(crate) const fn conjure_zero_sized<T>() -> T {
     const { assert!(size_of::<T>() == 0, "a probe captured a variable") };
-    // SAFETY: it has no bytes to get wrong, and the callers only pass the types of closures, functions and slots.
+    // SAFETY: it has no bytes to get wrong, and the callers only pass the types of closures,
+    // functions and slots.
     unsafe { std::mem::zeroed() }
 }
 
-/// What a `#[device(pod)]` struct asks of its fields. It has no supertrait, so that a wrong type is one error.
+/// What a `#[device(pod)]` struct asks of its fields. It has no supertrait, so that a wrong type is
+/// one error.
 #[diagnostic::on_unimplemented(
     message = "a `pod` struct cannot hold `{Self}`",
     label = "this is not plain data, for which any bits are a valid value",

@@ -37,7 +37,9 @@ pub struct Indexing<B: ?Sized, I>(PhantomData<B>, I);
 /// The `impl Index<J> for T`. It is settled with whether it has an `IndexMut` too.
 pub struct Chosen<T: ?Sized, J>(PhantomData<T>, J);
 
-impl<T: std::ops::Index<J> + ?Sized, J, Literal: FindsIndexMut<T, J>> Report for Settled<Chosen<T, J>, Yes<Literal>> {
+impl<T: std::ops::Index<J> + ?Sized, J, Literal: FindsIndexMut<T, J>> Report
+    for Settled<Chosen<T, J>, Yes<Literal>>
+{
     const FACT: Fact = Fact::Protocol(&<op::Index as Operator<T, J>>::FACTS, Some(&Literal::FACTS));
 }
 
@@ -49,8 +51,14 @@ pub struct Items<I>(I);
 
 impl<I: IntoIterator> Report for Items<I> {
     const FACT: Fact = Fact::Protocol(
-        &CallFacts { result: TypeRef::of::<I::IntoIter>, ..<op::IntoIter as Operator<I, ()>>::FACTS },
-        Some(&CallFacts { result: TypeRef::of::<Option<I::Item>>, ..<op::Next as Operator<I::IntoIter, ()>>::FACTS }),
+        &CallFacts {
+            result: TypeRef::of::<I::IntoIter>,
+            ..<op::IntoIter as Operator<I, ()>>::FACTS
+        },
+        Some(&CallFacts {
+            result: TypeRef::of::<Option<I::Item>>,
+            ..<op::Next as Operator<I::IntoIter, ()>>::FACTS
+        }),
     );
 }
 

@@ -1,13 +1,16 @@
 //! Questions whose answer depends on the bounds in scope.
 //!
-//! Each is a method of several traits, on receivers with more or fewer `&`s. rustc picks the first that applies, and
-//! that `impl` gives the answer as the type of the result.
-#![allow(drop_bounds, reason = "the question is whether a type itself implements `Drop`")]
+//! Each is a method of several traits, on receivers with more or fewer `&`s. rustc picks the first
+//! that applies, and that `impl` gives the answer as the type of the result.
+#![allow(
+    drop_bounds,
+    reason = "the question is whether a type itself implements `Drop`"
+)]
 
 use super::deferred::{FindsCopy, FindsIndexMut};
 use super::{
-    ArePrimitive, Ask, Chosen, Constant, Described, Function, Indexing, IsCopy, IsLent, Lends, Measure, No, Settled,
-    Slot, Test, Yes, conjure,
+    ArePrimitive, Ask, Chosen, Constant, Described, Function, Indexing, IsCopy, IsLent, Lends,
+    Measure, No, Settled, Slot, Test, Yes, conjure,
 };
 use crate::types::{Deep, Reflect, Shallow, Stop, To};
 use std::ops::{Deref, Index};
@@ -46,10 +49,14 @@ impl<T: ?Sized, J, Literal: FindsIndexMut<T, J>> SettlesFirst<Settled<Chosen<T, 
     for &&(Ask<Chosen<T, J>>, Literal)
 {
 }
-impl<T: ?Sized, J, Literal> SettlesLast<Settled<Chosen<T, J>, No>> for (Ask<Chosen<T, J>>, Literal) {}
+impl<T: ?Sized, J, Literal> SettlesLast<Settled<Chosen<T, J>, No>>
+    for (Ask<Chosen<T, J>>, Literal)
+{
+}
 impl<Literal> SettlesLast<()> for (Ask<()>, Literal) {}
 
-/// As rustc does, this takes the first type behind the references that has any `Index`, and coerces the index for that.
+/// As rustc does, this takes the first type behind the references that has any `Index`, and coerces
+/// the index for that.
 macro_rules! indexers {
     ($($name:ident: ($($priority:tt)*) $($outer:ident)* => $inner:ident;)*) => {$(
         pub trait $name<T: ?Sized, J> {

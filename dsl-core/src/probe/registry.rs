@@ -1,7 +1,8 @@
 //! The list of every marked function and type in the program, gathered by the linker.
 //!
-//! Generic code cannot declare a `static`, but each monomorphisation of a naked function is emitted as assembly, which
-//! can add a word to a section. Being assembly, it also survives the optimiser finding its caller to be dead.
+//! Generic code cannot declare a `static`, but each monomorphisation of a naked function is emitted
+//! as assembly, which can add a word to a section. Being assembly, it also survives the optimiser
+//! finding its caller to be dead.
 
 use super::{Facts, conjure_zero_sized};
 use crate::name::{self, Name};
@@ -14,7 +15,8 @@ use std::sync::{LazyLock, OnceLock};
 pub enum Registration {
     Function(TypeRef, fn() -> Facts),
     Type(HostType),
-    /// A function of the library that stands in for `core`, with the type, trait or module that it is looked up by.
+    /// A function of the library that stands in for `core`, with the type, trait or module that it
+    /// is looked up by.
     Library {
         owner: Name,
         name: Name,
@@ -23,7 +25,12 @@ pub enum Registration {
 }
 
 // The section must exist even if nothing is marked.
-global_asm!(".pushsection warpsmith_registry,\"awR\"", ".balign 8", ".quad 0", ".popsection");
+global_asm!(
+    ".pushsection warpsmith_registry,\"awR\"",
+    ".balign 8",
+    ".quad 0",
+    ".popsection"
+);
 
 unsafe extern "Rust" {
     static __start_warpsmith_registry: Option<fn() -> Registration>;
@@ -67,7 +74,8 @@ pub const fn marker<F: Fn() -> Registration>(_entry: &F) -> extern "C" fn() {
     emit::<F>
 }
 
-/// Does nothing when it runs. Each monomorphisation of its caller registers `facts` under the type of `item`.
+/// Does nothing when it runs. Each monomorphisation of its caller registers `facts` under the type
+/// of `item`.
 #[inline(always)]
 pub const fn register<Item, F: Fn() -> Facts>(_item: &Item, _facts: &F) {
     std::hint::black_box(function_marker::<Item, F> as extern "C" fn());
@@ -87,12 +95,20 @@ pub struct Registry {
 
 pub fn registry() -> &'static Registry {
     static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
-        let (start, stop) =
-            std::hint::black_box((&raw const __start_warpsmith_registry, &raw const __stop_warpsmith_registry));
-        // SAFETY: the linker puts these two symbols around the section, which holds only null and pointers to entries.
-        let entries = unsafe { std::slice::from_raw_parts(start, (stop.addr() - start.addr()) / size_of::<usize>()) };
+        let (start, stop) = std::hint::black_box((
+            &raw const __start_warpsmith_registry,
+            &raw const __stop_warpsmith_registry,
+        ));
+        // SAFETY: the linker puts these two symbols around the section, which holds only null and
+        // pointers to entries.
+        let entries = unsafe {
+            std::slice::from_raw_parts(start, (stop.addr() - start.addr()) / size_of::<usize>())
+        };
         let mut registry = Registry::default();
-        entries.iter().flatten().for_each(|entry| registry.add(entry()));
+        entries
+            .iter()
+            .flatten()
+            .for_each(|entry| registry.add(entry()));
         registry
     });
     &REGISTRY
@@ -102,18 +118,26 @@ impl Registry {
     fn add(&mut self, entry: Registration) {
         match entry {
             Registration::Type(host) => drop(self.types.insert(host.ty.id, host)),
-            Registration::Library { owner, name, item } => drop(self.library.insert((owner, name), item)),
+            Registration::Library { owner, name, item } => {
+                drop(self.library.insert((owner, name), item))
+            }
             Registration::Function(item, facts) => {
                 // Each crate that uses a function has a copy of it.
                 if self.functions.insert(item.id, facts).is_some() {
                     return;
                 }
-                self.with_closures.extend(name::has_closure(item.name).then_some(item));
+                self.with_closures
+                    .extend(name::has_closure(item.name).then_some(item));
                 if item.name.contains(" as core::")
                     && let Some(path) = item.term().path()
                     && let Some(owner) = path.core_trait()
                 {
-                    self.methods.entry(owner).or_default().entry(path.name).or_default().push(item);
+                    self.methods
+                        .entry(owner)
+                        .or_default()
+                        .entry(path.name)
+                        .or_default()
+                        .push(item);
                 }
             }
         }
@@ -124,12 +148,18 @@ impl Registry {
     }
 
     pub fn methods(&self, owner: Name, name: Name) -> &[TypeRef] {
-        self.methods.get(owner).and_then(|methods| methods.get(name)).map_or(&[], Vec::as_slice)
+        self.methods
+            .get(owner)
+            .and_then(|methods| methods.get(name))
+            .map_or(&[], Vec::as_slice)
     }
 
     /// The methods of one of `core`'s traits that any marked `impl` has.
     pub fn method_names(&self, owner: Name) -> impl Iterator<Item = Name> {
-        self.methods.get(owner).into_iter().flat_map(|methods| methods.keys().copied())
+        self.methods
+            .get(owner)
+            .into_iter()
+            .flat_map(|methods| methods.keys().copied())
     }
 
     pub fn library(&self, owner: Name, name: Name) -> Option<TypeRef> {
@@ -140,7 +170,12 @@ impl Registry {
     pub fn twins(&self, name: &str) -> &[TypeRef] {
         let twins = self.twins.get_or_init(|| {
             let mut twins = FxHashMap::<_, Vec<_>>::default();
-            self.with_closures.iter().for_each(|item| twins.entry(name::unnested(item.name)).or_default().push(*item));
+            self.with_closures.iter().for_each(|item| {
+                twins
+                    .entry(name::unnested(item.name))
+                    .or_default()
+                    .push(*item)
+            });
             twins
         });
         twins.get(&name::unnested(name)).map_or(&[], Vec::as_slice)

@@ -1,4 +1,5 @@
-//! Slots, and the functions that tie them to a probe's expressions. Those only have to type-check: none is called.
+//! Slots, and the functions that tie them to a probe's expressions. Those only have to type-check:
+//! none is called.
 //!
 //! A slot is a zero-sized variable whose type rustc infers, and whose type then gives a [`Fact`].
 
@@ -8,7 +9,8 @@ use std::marker::PhantomData;
 
 /// A slot. `K` says what it asks, and holds the types that the answer is made from.
 ///
-/// It is invariant, so that rustc equates the types of its uses. It finds no closure's signature through a subtype.
+/// It is invariant, so that rustc equates the types of its uses. It finds no closure's signature
+/// through a subtype.
 pub struct Ask<K>(pub PhantomData<fn(K) -> K>);
 
 impl<K> Copy for Ask<K> {}
@@ -180,7 +182,8 @@ pub struct Lend<T>(*mut dyn FnMut(*const ()), PhantomData<fn(&T)>);
 
 impl<T> Lend<T> {
     pub fn see(self, value: &T) {
-        // SAFETY: a `Lend` is made from a live closure, for one call of a probe's closure that calls this.
+        // SAFETY: a `Lend` is made from a live closure, for one call of a probe's closure that
+        // calls this.
         unsafe { (*self.0)(super::address(value)) }
     }
 }
@@ -190,8 +193,11 @@ pub struct Constant<T, F>(T, F);
 impl<T: Reflect<D>, D, F: Fn(Lend<T>)> Report for Settled<Constant<T, F>, D> {
     const FACT: Fact = Fact::Constant(T::reflect, |reader| {
         // SAFETY: this only erases the lifetime, and the pointer does not outlive this call.
-        let reader =
-            unsafe { std::mem::transmute::<&mut dyn FnMut(*const ()), *mut (dyn FnMut(*const ()) + 'static)>(reader) };
+        let reader = unsafe {
+            std::mem::transmute::<&mut dyn FnMut(*const ()), *mut (dyn FnMut(*const ()) + 'static)>(
+                reader,
+            )
+        };
         conjure_zero_sized::<F>()(Lend(reader, PhantomData));
     });
 }
@@ -200,7 +206,9 @@ pub struct Test<T, F>(T, F);
 
 impl<T: Reflect<D>, D, F: Fn(&T) -> bool> Report for Settled<Test<T, F>, D> {
     // SAFETY: the caller passes the address of a `T`.
-    const FACT: Fact = Fact::Test(T::reflect, |value| conjure_zero_sized::<F>()(unsafe { &*value.cast() }));
+    const FACT: Fact = Fact::Test(T::reflect, |value| {
+        conjure_zero_sized::<F>()(unsafe { &*value.cast() })
+    });
 }
 
 pub struct Format<F>(F);

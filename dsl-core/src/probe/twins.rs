@@ -1,8 +1,8 @@
 //! Instances of one function that differ only in their closures.
 //!
-//! A probe has its own copy of each closure, and `core` has closures of its own. Names cannot tell the closures of one
-//! function apart, but a closure is a value that carries its code. So any instance will do, provided that rustc inferred
-//! the same in all of them.
+//! A probe has its own copy of each closure, and `core` has closures of its own. Names cannot tell
+//! the closures of one function apart, but a closure is a value that carries its code. So any
+//! instance will do, provided that rustc inferred the same in all of them.
 
 use super::{Fact, Instance, registry};
 use crate::name::agree;
@@ -14,15 +14,30 @@ use warpsmith_tree::FactIndex;
 impl Instance {
     /// The instances whose names are this one's, closures and all.
     pub(crate) fn twins(&self) -> impl Iterator<Item = &'static Self> {
-        registry().twins(self.item.name).iter().filter_map(|item| Self::of(*item))
+        registry()
+            .twins(self.item.name)
+            .iter()
+            .filter_map(|item| Self::of(*item))
     }
 
-    /// Whether two instances of one method would be evaluated alike. If the method has generics, they may differ, since
-    /// the library passes values for them that no type is asked of.
-    pub(crate) fn is_interchangeable_with(&self, other: &Self, is_same_constant: &mut SameConstant) -> bool {
-        let is_generic = self.item.term().path().is_some_and(|path| !path.arguments.is_empty());
-        Comparison { compares_types: !is_generic, met: HashSet::new(), is_same_constant }
-            .functions(self.item, other.item)
+    /// Whether two instances of one method would be evaluated alike. If the method has generics,
+    /// they may differ, since the library passes values for them that no type is asked of.
+    pub(crate) fn is_interchangeable_with(
+        &self,
+        other: &Self,
+        is_same_constant: &mut SameConstant,
+    ) -> bool {
+        let is_generic = self
+            .item
+            .term()
+            .path()
+            .is_some_and(|path| !path.arguments.is_empty());
+        Comparison {
+            compares_types: !is_generic,
+            met: HashSet::new(),
+            is_same_constant,
+        }
+        .functions(self.item, other.item)
     }
 }
 
@@ -48,10 +63,12 @@ impl Comparison<'_, '_> {
     }
 
     fn instances(&mut self, a: &Instance, b: &Instance) -> bool {
-        (0..).zip(a.facts.iter().zip(&b.facts)).all(|(index, (x, y))| {
-            let are_constants = matches!((x, y), (Fact::Constant(..), Fact::Constant(..)));
-            self.facts(*x, *y) && (!are_constants || (self.is_same_constant)([a, b], index))
-        })
+        (0..)
+            .zip(a.facts.iter().zip(&b.facts))
+            .all(|(index, (x, y))| {
+                let are_constants = matches!((x, y), (Fact::Constant(..), Fact::Constant(..)));
+                self.facts(*x, *y) && (!are_constants || (self.is_same_constant)([a, b], index))
+            })
     }
 
     fn facts(&mut self, a: Fact, b: Fact) -> bool {

@@ -29,7 +29,11 @@ pub struct Capture {
 #[derive(Clone, PartialEq, Eq)]
 pub enum Projection {
     /// One field of an aggregate that has `count` of them.
-    Field { kind: Kind, count: usize, index: usize },
+    Field {
+        kind: Kind,
+        count: usize,
+        index: usize,
+    },
     /// What a reference points at.
     Deref(PointerKind),
 }
@@ -37,7 +41,11 @@ pub enum Projection {
 impl Projection {
     /// Tells it from the others of the same place.
     pub fn index(&self) -> usize {
-        if let Self::Field { index, .. } = self { *index } else { 0 }
+        if let Self::Field { index, .. } = self {
+            *index
+        } else {
+            0
+        }
     }
 }
 
@@ -47,7 +55,8 @@ pub enum CaptureMode {
     Borrowed,
     /// The field holds its value.
     Moved,
-    /// The field holds its value, where Rust may have borrowed it. Nothing changes either while the closure lives.
+    /// The field holds its value, where Rust may have borrowed it. Nothing changes either while the
+    /// closure lives.
     Copied,
 }
 

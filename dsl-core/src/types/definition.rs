@@ -103,7 +103,8 @@ impl Core {
         }
     }
 
-    /// If `ty` is this type, the type of the one field of each variant that has any. Of a range, that of its ends.
+    /// If `ty` is this type, the type of the one field of each variant that has any. Of a range,
+    /// that of its ends.
     pub fn parts(self, ty: Ty) -> Option<Vec<Ty>> {
         let module = match self {
             Self::Option => "option",

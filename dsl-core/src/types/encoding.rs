@@ -8,7 +8,8 @@ use std::sync::OnceLock;
 pub struct Encoding {
     pub(crate) host: HostType,
     pub(crate) layout: Type,
-    /// Unless the type has an enum or an inclusive range in it: the bytes to copy, which the first value to be encoded shows.
+    /// Unless the type has an enum or an inclusive range in it: the bytes to copy, which the first
+    /// value to be encoded shows.
     runs: OnceLock<Option<Vec<Run>>>,
 }
 
@@ -29,7 +30,11 @@ impl Encoding {
     /// The encoding of `T`.
     pub fn of<T: Reflect<To<Deep>>>() -> Self {
         let host = T::reflect();
-        Self { layout: Type::of(&host, &TypeTable::default()), host, runs: OnceLock::new() }
+        Self {
+            layout: Type::of(&host, &TypeTable::default()),
+            host,
+            runs: OnceLock::new(),
+        }
     }
 
     /// The type's name, without its modules.
@@ -55,7 +60,8 @@ impl Encoding {
         })
     }
 
-    /// Writes `value` over the start of `bytes`, leaving padding as it is. It allocates only the first time.
+    /// Writes `value` over the start of `bytes`, leaving padding as it is. It allocates only the
+    /// first time.
     ///
     /// Returns `false`, and writes nothing, if this is not the encoding of `T`.
     #[must_use]
@@ -66,16 +72,21 @@ impl Encoding {
         let value = crate::probe::address(value);
         let mut write = |to: usize, part| match part {
             Part::Bytes(from, size) => {
-                // SAFETY: it is scalars and thin pointers of the value, which have no padding and are no smaller on the host.
-                bytes[to..to + size].copy_from_slice(unsafe { std::slice::from_raw_parts(from, size) })
+                // SAFETY: it is scalars and thin pointers of the value, which have no padding and
+                // are no smaller on the host.
+                bytes[to..to + size]
+                    .copy_from_slice(unsafe { std::slice::from_raw_parts(from, size) })
             }
             Part::Variant(variant) => bytes[to..to + 4].copy_from_slice(&variant.to_le_bytes()),
         };
         // SAFETY: `host` describes `T`.
         match self.runs.get_or_init(|| unsafe { self.find_runs(value) }) {
-            Some(runs) => runs
-                .iter()
-                .for_each(|run| write(run.to, Part::Bytes(value.cast::<u8>().wrapping_add(run.from), run.bytes))),
+            Some(runs) => runs.iter().for_each(|run| {
+                write(
+                    run.to,
+                    Part::Bytes(value.cast::<u8>().wrapping_add(run.from), run.bytes),
+                )
+            }),
             // SAFETY: as above.
             None => unsafe { each_part(&self.host, &self.layout, value, 0, &mut write) },
         }
@@ -91,7 +102,9 @@ impl Encoding {
             // An inclusive range lends out a part that it has worked out.
             (Some(runs), Part::Bytes(address, bytes)) if inside.contains(&address.addr()) => {
                 match (runs.last_mut(), address.addr() - value.addr()) {
-                    (Some(last), from) if (last.from + last.bytes, last.to + last.bytes) == (from, to) => {
+                    (Some(last), from)
+                        if (last.from + last.bytes, last.to + last.bytes) == (from, to) =>
+                    {
                         last.bytes += bytes
                     }
                     (_, from) => runs.push(Run { from, to, bytes }),
@@ -105,7 +118,8 @@ impl Encoding {
     }
 }
 
-/// Calls `visit` with each part of a value, and its offset in an encoding that has the value at `start`.
+/// Calls `visit` with each part of a value, and its offset in an encoding that has the value at
+/// `start`.
 ///
 /// # Safety
 /// `value` is the address of a value of the type `host`.
@@ -117,7 +131,9 @@ unsafe fn each_part(
     visit: &mut dyn FnMut(usize, Part),
 ) {
     match (&host.shape, layout) {
-        (Shape::Scalar(_) | Shape::Pointer(_), _) => visit(start, Part::Bytes(value.cast(), layout.size() as usize)),
+        (Shape::Scalar(_) | Shape::Pointer(_), _) => {
+            visit(start, Part::Bytes(value.cast(), layout.size() as usize))
+        }
         (Shape::Array(element, length), Type::Array(layout, _)) => {
             for index in 0..*length {
                 let from = (index * element.ty.size) as usize;
@@ -126,16 +142,27 @@ unsafe fn each_part(
                 unsafe { each_part(element, layout, value.byte_add(from), start + to, visit) };
             }
         }
-        (Shape::Record { kind, variants, visit: visit_fields, .. }, Type::Record(record)) => {
+        (
+            Shape::Record {
+                kind,
+                variants,
+                visit: visit_fields,
+                ..
+            },
+            Type::Record(record),
+        ) => {
             let mut fields = |variant: usize, addresses: &[*const ()]| {
                 let mut start = start;
                 let mut record = record;
-                if let (true, Some((offset, Type::Record(payload)))) = (kind.is_enum(), record.fields.get(variant + 1))
+                if let (true, Some((offset, Type::Record(payload)))) =
+                    (kind.is_enum(), record.fields.get(variant + 1))
                 {
                     visit(start, Part::Variant(variant as u32));
                     (start, record) = (start + *offset as usize, payload);
                 }
-                for ((host, (offset, layout)), address) in variants[variant].iter().zip(&record.fields).zip(addresses) {
+                for ((host, (offset, layout)), address) in
+                    variants[variant].iter().zip(&record.fields).zip(addresses)
+                {
                     // SAFETY: `visit_fields` gave this address for this field.
                     unsafe { each_part(host, layout, *address, start + *offset as usize, visit) };
                 }

@@ -44,7 +44,10 @@ type Fields<'a> = &'a [&'a [fn() -> HostType]];
 
 impl HostType {
     pub(crate) fn new<T>(shape: Shape) -> Self {
-        Self { ty: TypeRef::of::<T>(), shape }
+        Self {
+            ty: TypeRef::of::<T>(),
+            shape,
+        }
     }
 
     pub(crate) fn part<T: Reflect<D>, D>() -> Arc<Self> {
@@ -56,15 +59,25 @@ impl HostType {
             // SAFETY: the caller passes the address of a `T`.
             conjure_zero_sized::<V>()(unsafe { &*value.cast::<T>() }, visitor);
         }
-        let variants = variants.iter().map(|fields| fields.iter().map(|field| field()).collect()).collect();
-        Self::new::<T>(Shape::Record { kind, variants, visit: visit::<T, V>, build: None })
+        let variants = variants
+            .iter()
+            .map(|fields| fields.iter().map(|field| field()).collect())
+            .collect();
+        Self::new::<T>(Shape::Record {
+            kind,
+            variants,
+            visit: visit::<T, V>,
+            build: None,
+        })
     }
 
     #[doc(hidden)]
     pub fn with_variants<T, B: Fn(usize, &mut Samples) -> Option<T>>(mut self, _build: B) -> Self {
         if let Shape::Record { build, .. } = &mut self.shape {
             *build = Some(|variant, samples, lend| {
-                conjure_zero_sized::<B>()(variant, samples).iter().for_each(|value| lend(address(value)));
+                conjure_zero_sized::<B>()(variant, samples)
+                    .iter()
+                    .for_each(|value| lend(address(value)));
             });
         }
         self
@@ -82,14 +95,23 @@ impl HostType {
         visit: V,
     ) -> Self {
         let host = TypeRef::of::<T>();
-        let user = UserType { definition, host, implements_deref, implements_drop, implements_copy };
+        let user = UserType {
+            definition,
+            host,
+            implements_deref,
+            implements_drop,
+            implements_copy,
+        };
         Self::record(Kind::User(Arc::new(user)), variants, visit)
     }
 
     fn parts(&self) -> Vec<&HostType> {
         match &self.shape {
             Shape::Opaque | Shape::Scalar(_) => Vec::new(),
-            Shape::Array(part, _) | Shape::Reference(part) | Shape::Slice(part, _) | Shape::Pointer(part) => vec![part],
+            Shape::Array(part, _)
+            | Shape::Reference(part)
+            | Shape::Slice(part, _)
+            | Shape::Pointer(part) => vec![part],
             Shape::Record { variants, .. } => variants.iter().flatten().collect(),
         }
     }
@@ -120,12 +142,17 @@ impl TypeTable {
     /// Gives `None` for a type that is reached from inside itself.
     pub fn enter(&self, name: Name) -> Option<Open<'_>> {
         let mut open = self.open.borrow_mut();
-        (!open.contains(&name)).then(|| open.push(name)).map(|()| Open(self))
+        (!open.contains(&name))
+            .then(|| open.push(name))
+            .map(|()| Open(self))
     }
 
     pub fn learn(&mut self, host: &HostType) {
         if !matches!(host.shape, Shape::Opaque | Shape::Scalar(_))
-            && self.known.get(&host.ty.id).is_none_or(|known| !known.is_complete())
+            && self
+                .known
+                .get(&host.ty.id)
+                .is_none_or(|known| !known.is_complete())
         {
             self.known.insert(host.ty.id, host.clone());
             host.parts().into_iter().for_each(|part| self.learn(part));
@@ -134,47 +161,93 @@ impl TypeTable {
 
     /// The same type, with its outermost layer filled in if that is possible.
     pub fn resolve(&self, host: &HostType) -> HostType {
-        if let Shape::Opaque = host.shape { self.identified(host.ty) } else { host.clone() }
+        if let Shape::Opaque = host.shape {
+            self.identified(host.ty)
+        } else {
+            host.clone()
+        }
     }
 
     /// As much of a type as is known.
     pub fn identified(&self, ty: TypeRef) -> HostType {
-        let known = || registry().described(ty.id).or_else(|| self.known.get(&ty.id).cloned());
+        let known = || {
+            registry()
+                .described(ty.id)
+                .or_else(|| self.known.get(&ty.id).cloned())
+        };
         let shape = match ty.term().scalar() {
             Some(scalar) => Some(Shape::Scalar(scalar)),
-            None => known().map(|known| known.shape).or_else(|| self.array(ty.term())),
+            None => known()
+                .map(|known| known.shape)
+                .or_else(|| self.array(ty.term())),
         };
-        HostType { ty, shape: shape.unwrap_or(Shape::Opaque) }
+        HostType {
+            ty,
+            shape: shape.unwrap_or(Shape::Opaque),
+        }
     }
 
     /// The part of a type whose `Drop` may be the user's.
     pub fn dropped_part(&self, host: &HostType) -> Option<Name> {
-        let host = Some(host).filter(|host| host.ty.needs_drop).map(|host| self.resolve(host))?;
+        let host = Some(host)
+            .filter(|host| host.ty.needs_drop)
+            .map(|host| self.resolve(host))?;
         match &host.shape {
-            Shape::Record { kind: Kind::User(user), .. } if user.implements_drop => Some(host.ty.name),
-            Shape::Opaque => Some(host.ty.name).filter(|name| !name.contains("core::array::iter::IntoIter")),
-            _ => host.parts().into_iter().find_map(|part| self.dropped_part(part)),
+            Shape::Record {
+                kind: Kind::User(user),
+                ..
+            } if user.implements_drop => Some(host.ty.name),
+            Shape::Opaque => {
+                Some(host.ty.name).filter(|name| !name.contains("core::array::iter::IntoIter"))
+            }
+            _ => host
+                .parts()
+                .into_iter()
+                .find_map(|part| self.dropped_part(part)),
         }
     }
 
     fn array(&self, ty: Ty) -> Option<Shape> {
-        let Outline::Array(element, length) = ty.outline else { return None };
+        let Outline::Array(element, length) = ty.outline else {
+            return None;
+        };
         Some(Shape::Array(Arc::new(self.named(element)?), length))
     }
 
     /// Finds a type by its name alone, unless several have that name.
     pub fn named(&self, ty: Ty) -> Option<HostType> {
         let name = ty.text;
-        let unidentified =
-            |size, align, shape| HostType { ty: TypeRef { name, size, align, ..TypeRef::of::<()>() }, shape };
+        let unidentified = |size, align, shape| HostType {
+            ty: TypeRef {
+                name,
+                size,
+                align,
+                ..TypeRef::of::<()>()
+            },
+            shape,
+        };
         if let Some(scalar) = ty.scalar().filter(|scalar| *scalar != Scalar::Str) {
-            return Some(unidentified(scalar.size(), scalar.size(), Shape::Scalar(scalar)));
+            return Some(unidentified(
+                scalar.size(),
+                scalar.size(),
+                Shape::Scalar(scalar),
+            ));
         }
         if let Some(Shape::Array(element, length)) = self.array(ty) {
-            return Some(unidentified(element.ty.size * length, element.ty.align, Shape::Array(element, length)));
+            return Some(unidentified(
+                element.ty.size * length,
+                element.ty.align,
+                Shape::Array(element, length),
+            ));
         }
-        let mut found = self.known.values().filter(|host| host.ty.name == name).chain(registry().named(name));
+        let mut found = self
+            .known
+            .values()
+            .filter(|host| host.ty.name == name)
+            .chain(registry().named(name));
         let first = found.next()?;
-        found.all(|other| other.ty == first.ty).then(|| first.clone())
+        found
+            .all(|other| other.ty == first.ty)
+            .then(|| first.clone())
     }
 }

@@ -15,7 +15,8 @@ pub struct UserType {
     pub implements_copy: bool,
 }
 
-/// An enum's first field is the index of its variant, as a `u32`. A tuple of each variant's fields follows.
+/// An enum's first field is the index of its variant, as a `u32`. A tuple of each variant's fields
+/// follows.
 #[derive(Clone)]
 pub enum Kind {
     Tuple,
@@ -36,20 +37,28 @@ impl Kind {
     }
 
     pub fn is_enum(&self) -> bool {
-        self.definition().is_some_and(|definition| definition.is_enum)
+        self.definition()
+            .is_some_and(|definition| definition.is_enum)
     }
 
     /// The position of a field of a struct or a tuple.
     pub fn field_index(&self, name: &str) -> Option<usize> {
         match self.definition() {
-            Some(definition) => definition.variants.first()?.fields.iter().position(|field| *field == name),
+            Some(definition) => definition
+                .variants
+                .first()?
+                .fields
+                .iter()
+                .position(|field| *field == name),
             None => name.parse().ok(),
         }
     }
 
     /// The name of the library's struct, if it is one.
     pub fn library(&self) -> Option<&'static str> {
-        self.definition().filter(|definition| definition.is_library).map(|definition| definition.variants[0].name)
+        self.definition()
+            .filter(|definition| definition.is_library)
+            .map(|definition| definition.variants[0].name)
     }
 
     /// The type, if it is one of the program's own.
@@ -67,7 +76,8 @@ impl Kind {
 
     /// Whether a derivable trait works field by field.
     pub fn derives(&self, name: &str) -> bool {
-        self.definition().is_none_or(|definition| definition.derives.contains(&name))
+        self.definition()
+            .is_none_or(|definition| definition.derives.contains(&name))
     }
 
     /// For messages.
@@ -88,7 +98,9 @@ impl PartialEq for Kind {
         match (self, other) {
             (Self::Tuple, Self::Tuple) | (Self::Array, Self::Array) => true,
             (Self::Core(a), Self::Core(b)) => a == b,
-            (Self::User(a), Self::User(b)) => a.host == b.host || name::are_twins(a.host.name, b.host.name),
+            (Self::User(a), Self::User(b)) => {
+                a.host == b.host || name::are_twins(a.host.name, b.host.name)
+            }
             (Self::Closure(a), Self::Closure(b)) => a == b,
             _ => false,
         }

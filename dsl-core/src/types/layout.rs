@@ -1,6 +1,7 @@
 //! Types as device memory holds them.
 //!
-//! Every aggregate is laid out as in C, so a `#[repr(C)]` struct is as on the host. An enum's variants lie side by side.
+//! Every aggregate is laid out as in C, so a `#[repr(C)]` struct is as on the host. An enum's
+//! variants lie side by side.
 
 use super::pointer::{PointerKind, Space};
 use super::{Core, HostType, Kind, Scalar, Shape, TypeRef, TypeTable};
@@ -51,7 +52,12 @@ impl Type {
             (end, align) = (offset + ty.size(), align.max(ty.align()));
             fields.push((offset, ty));
         }
-        Self::Record(Arc::new(RecordType { kind, fields, size: end.next_multiple_of(align), align }))
+        Self::Record(Arc::new(RecordType {
+            kind,
+            fields,
+            size: end.next_multiple_of(align),
+            align,
+        }))
     }
 
     pub fn tuple(types: impl IntoIterator<Item = Type>) -> Self {
@@ -59,16 +65,26 @@ impl Type {
     }
 
     fn variants(kind: Kind, variants: impl IntoIterator<Item = Type>) -> Self {
-        Self::record(kind, [Self::Scalar(Scalar::U32)].into_iter().chain(variants))
+        Self::record(
+            kind,
+            [Self::Scalar(Scalar::U32)].into_iter().chain(variants),
+        )
     }
 
     pub fn pointer(pointee: Type, is_slice: bool, kind: PointerKind, space: Space) -> Self {
-        Self::Pointer(Arc::new(PointerType { pointee, is_slice, kind, space }))
+        Self::Pointer(Arc::new(PointerType {
+            pointee,
+            is_slice,
+            kind,
+            space,
+        }))
     }
 
     pub fn of(host: &HostType, table: &TypeTable) -> Self {
         // A type can hold a pointer to itself.
-        let Some(_nested) = table.enter(host.ty.name) else { return Self::Unknown };
+        let Some(_nested) = table.enter(host.ty.name) else {
+            return Self::Unknown;
+        };
         let reference = |pointee, is_slice| {
             let kind = PointerKind::reference(host.ty.term().is_mutable_reference());
             Self::pointer(Self::of(pointee, table), is_slice, kind, Space::Generic)
@@ -76,12 +92,21 @@ impl Type {
         match &table.resolve(host).shape {
             Shape::Opaque => Self::named(host.ty.term(), table),
             Shape::Scalar(scalar) => Self::Scalar(*scalar),
-            Shape::Array(element, length) => Self::Array(Arc::new(Self::of(element, table)), *length),
+            Shape::Array(element, length) => {
+                Self::Array(Arc::new(Self::of(element, table)), *length)
+            }
             Shape::Reference(pointee) => reference(pointee, false),
             Shape::Slice(element, _) => reference(element, true),
-            Shape::Pointer(pointee) => Self::pointer(Self::of(pointee, table), false, PointerKind::Raw, Space::Generic),
+            Shape::Pointer(pointee) => Self::pointer(
+                Self::of(pointee, table),
+                false,
+                PointerKind::Raw,
+                Space::Generic,
+            ),
             Shape::Record { kind, variants, .. } => {
-                let mut variants = variants.iter().map(|fields| fields.iter().map(|field| Self::of(field, table)));
+                let mut variants = variants
+                    .iter()
+                    .map(|fields| fields.iter().map(|field| Self::of(field, table)));
                 if kind.is_enum() {
                     Self::variants(kind.clone(), variants.map(Self::tuple))
                 } else {
@@ -100,15 +125,22 @@ impl Type {
         };
         match ty.outline {
             Outline::Scalar(scalar) => Self::Scalar(scalar),
-            Outline::Reference { mutable, pointee } => pointer(pointee, PointerKind::reference(mutable)),
+            Outline::Reference { mutable, pointee } => {
+                pointer(pointee, PointerKind::reference(mutable))
+            }
             Outline::Pointer(pointee) => pointer(pointee, PointerKind::Raw),
             Outline::Tuple(ref items) => Self::tuple(items.iter().copied().map(named)),
             Outline::Array(element, length) => Self::Array(Arc::new(named(element)), length),
             Outline::Slice(_) | Outline::Other => Self::Unknown,
             Outline::Path(_) => {
                 let enums = [Core::Option, Core::Result, Core::ControlFlow];
-                let Some((core, parts)) = enums.into_iter().find_map(|core| Some((core, core.parts(ty)?))) else {
-                    return table.named(ty).map_or(Self::Unknown, |host| Self::of(&host, table));
+                let Some((core, parts)) = enums
+                    .into_iter()
+                    .find_map(|core| Some((core, core.parts(ty)?)))
+                else {
+                    return table
+                        .named(ty)
+                        .map_or(Self::Unknown, |host| Self::of(&host, table));
                 };
                 let none = (core == Core::Option).then(|| Self::tuple([]));
                 let payloads = parts.into_iter().map(|part| Self::tuple([named(part)]));
@@ -157,12 +189,15 @@ impl Type {
         !self.any(&|ty| *ty == Self::Unknown)
     }
 
-    /// Whether it has no room for a value, since nothing has shown what that would be. An empty array needs none.
+    /// Whether it has no room for a value, since nothing has shown what that would be. An empty
+    /// array needs none.
     pub fn is_absent(&self) -> bool {
         match self {
             Self::Unknown => true,
             Self::Array(element, length) => *length > 0 && element.is_absent(),
-            Self::Record(record) => record.size == 0 && record.fields.iter().any(|(_, field)| field.is_absent()),
+            Self::Record(record) => {
+                record.size == 0 && record.fields.iter().any(|(_, field)| field.is_absent())
+            }
             _ => false,
         }
     }
@@ -171,7 +206,10 @@ impl Type {
     pub fn leaves(&self) -> u64 {
         let leaves = match self {
             Self::Array(element, length) => element.leaves().saturating_mul(*length),
-            Self::Record(record) => record.fields.iter().fold(0, |sum, (_, field)| field.leaves().saturating_add(sum)),
+            Self::Record(record) => record
+                .fields
+                .iter()
+                .fold(0, |sum, (_, field)| field.leaves().saturating_add(sum)),
             _ => 1,
         };
         leaves.max(1)
@@ -179,27 +217,39 @@ impl Type {
 
     /// Whether it is complete, and so is all that it points at.
     pub fn is_described(&self) -> bool {
-        !self.any(&|ty| *ty == Self::Unknown || matches!(ty, Self::Pointer(pointer) if !pointer.pointee.is_described()))
+        !self.any(&|ty| {
+            *ty == Self::Unknown
+                || matches!(ty, Self::Pointer(pointer) if !pointer.pointee.is_described())
+        })
     }
 
     /// Whether it is a struct with no fields.
     pub fn is_unit(&self) -> bool {
-        matches!(self, Self::Record(record) if record.fields.is_empty()) || matches!(self, Self::Function(_))
+        matches!(self, Self::Record(record) if record.fields.is_empty())
+            || matches!(self, Self::Function(_))
     }
 
-    /// Whether its bytes are those that the host would have. rustc does not reorder fields that are all alike.
+    /// Whether its bytes are those that the host would have. rustc does not reorder fields that are
+    /// all alike.
     pub fn lies_as_on_host(&self) -> bool {
         !self.any(&|ty| match ty {
             Self::Scalar(scalar) => *scalar == Scalar::Str,
             Self::Pointer(pointer) => pointer.is_slice || !pointer.pointee.lies_as_on_host(),
             Self::Record(record) => {
-                let mut sized =
-                    record.fields.iter().map(|(_, field)| field).filter(|field| field.size() > 0 || field.align() > 1);
-                let alike = sized.next().is_none_or(|first| sized.all(|field| field == first));
+                let mut sized = record
+                    .fields
+                    .iter()
+                    .map(|(_, field)| field)
+                    .filter(|field| field.size() > 0 || field.align() > 1);
+                let alike = sized
+                    .next()
+                    .is_none_or(|first| sized.all(|field| field == first));
                 match &record.kind {
                     Kind::Closure(_) => true,
                     kind if kind.is_enum() || kind.library().is_some() => true,
-                    Kind::User(user) => user.host.size != record.size || !(alike || user.definition.is_ordered),
+                    Kind::User(user) => {
+                        user.host.size != record.size || !(alike || user.definition.is_ordered)
+                    }
                     _ => !alike,
                 }
             }
@@ -209,11 +259,15 @@ impl Type {
 
     /// The same type, or for an array the innermost element.
     pub fn innermost(&self) -> &Self {
-        if let Self::Array(element, _) = self { element.innermost() } else { self }
+        if let Self::Array(element, _) = self {
+            element.innermost()
+        } else {
+            self
+        }
     }
 
-    /// Whether memory that was written as one can be read as the other, which shows more or less of the same type.
-    /// Arrays may differ in length, as the bases of slices do.
+    /// Whether memory that was written as one can be read as the other, which shows more or less of
+    /// the same type. Arrays may differ in length, as the bases of slices do.
     pub fn lies_like(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Unknown, _) | (_, Self::Unknown) => true,
@@ -234,18 +288,22 @@ impl Type {
         }
     }
 
-    /// Whether an enum in it, or that can be written through it, cannot be a variant that the other's can.
+    /// Whether an enum in it, or that can be written through it, cannot be a variant that the
+    /// other's can.
     pub fn rules_out_variant_of(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Array(own, _), Self::Array(other, _)) => own.rules_out_variant_of(other),
             (Self::Pointer(own), Self::Pointer(other)) => {
                 own.kind != PointerKind::Shared && own.pointee.rules_out_variant_of(&other.pointee)
             }
-            (Self::Record(record), Self::Record(other)) => {
-                record.fields.iter().zip(&other.fields).any(|((_, own), (_, other))| {
-                    record.kind.is_enum() && own.is_absent() && !other.is_absent() || own.rules_out_variant_of(other)
-                })
-            }
+            (Self::Record(record), Self::Record(other)) => record
+                .fields
+                .iter()
+                .zip(&other.fields)
+                .any(|((_, own), (_, other))| {
+                    record.kind.is_enum() && own.is_absent() && !other.is_absent()
+                        || own.rules_out_variant_of(other)
+                }),
             _ => false,
         }
     }
@@ -254,14 +312,24 @@ impl Type {
     pub fn or(&self, other: &Self) -> Self {
         match (self, other) {
             (Self::Unknown, _) => other.clone(),
-            (Self::Array(element, length), Self::Array(other, _)) => Self::Array(Arc::new(element.or(other)), *length),
-            (Self::Pointer(own), Self::Pointer(other)) => {
-                Self::pointer(own.pointee.or(&other.pointee), own.is_slice, own.kind, own.space)
+            (Self::Array(element, length), Self::Array(other, _)) => {
+                Self::Array(Arc::new(element.or(other)), *length)
             }
-            (Self::Record(own), Self::Record(other)) if own.fields.len() == other.fields.len() => Self::record(
-                own.kind.clone(),
-                own.fields.iter().zip(&other.fields).map(|((_, own), (_, other))| own.or(other)),
+            (Self::Pointer(own), Self::Pointer(other)) => Self::pointer(
+                own.pointee.or(&other.pointee),
+                own.is_slice,
+                own.kind,
+                own.space,
             ),
+            (Self::Record(own), Self::Record(other)) if own.fields.len() == other.fields.len() => {
+                Self::record(
+                    own.kind.clone(),
+                    own.fields
+                        .iter()
+                        .zip(&other.fields)
+                        .map(|((_, own), (_, other))| own.or(other)),
+                )
+            }
             _ => self.clone(),
         }
     }
@@ -271,24 +339,40 @@ impl Type {
         match self {
             Self::Scalar(scalar) => Some(*scalar).filter(|scalar| *scalar != Scalar::Bool),
             Self::Array(element, _) => element.lane(),
-            Self::Record(record) if record.size == record.fields.iter().map(|(_, field)| field.size()).sum() => {
+            Self::Record(record)
+                if record.size == record.fields.iter().map(|(_, field)| field.size()).sum() =>
+            {
                 let lane = record.fields.first()?.1.lane()?;
-                record.fields.iter().all(|(_, field)| field.lane() == Some(lane)).then_some(lane)
+                record
+                    .fields
+                    .iter()
+                    .all(|(_, field)| field.lane() == Some(lane))
+                    .then_some(lane)
             }
             _ => None,
         }
     }
 
-    /// The same type, for a value that comes from the host, whose pointers can only be into global memory.
+    /// The same type, for a value that comes from the host, whose pointers can only be into global
+    /// memory.
     pub fn with_global_pointers(&self) -> Self {
         match self {
-            Self::Pointer(pointer) => {
-                Self::pointer(pointer.pointee.clone(), pointer.is_slice, pointer.kind, Space::Global)
+            Self::Pointer(pointer) => Self::pointer(
+                pointer.pointee.clone(),
+                pointer.is_slice,
+                pointer.kind,
+                Space::Global,
+            ),
+            Self::Array(element, length) => {
+                Self::Array(Arc::new(element.with_global_pointers()), *length)
             }
-            Self::Array(element, length) => Self::Array(Arc::new(element.with_global_pointers()), *length),
-            Self::Record(record) => {
-                Self::record(record.kind.clone(), record.fields.iter().map(|(_, field)| field.with_global_pointers()))
-            }
+            Self::Record(record) => Self::record(
+                record.kind.clone(),
+                record
+                    .fields
+                    .iter()
+                    .map(|(_, field)| field.with_global_pointers()),
+            ),
             other => other.clone(),
         }
     }
@@ -308,14 +392,17 @@ impl Type {
         }
     }
 
-    /// Whether it is `Copy` beyond doubt. A derive asks that of an argument even if no field holds one.
+    /// Whether it is `Copy` beyond doubt. A derive asks that of an argument even if no field holds
+    /// one.
     pub fn is_surely_copy(&self) -> bool {
         let hides = |part: &Type| match part {
             Self::Record(record) => record.kind == Kind::Core(Core::PhantomData),
             _ => matches!(part, Self::Pointer(_)),
         };
         let is_doubtful = |part: &Type| match part {
-            Self::Record(record) if let Some(user) = record.kind.user() => !user.implements_copy && part.any(&hides),
+            Self::Record(record) if let Some(user) = record.kind.user() => {
+                !user.implements_copy && part.any(&hides)
+            }
             _ => false,
         };
         self.is_copy() && !self.any(&is_doubtful)
@@ -331,7 +418,11 @@ impl Type {
     /// Like [`Self::is`], for each pair.
     pub fn all_are<'a>(pairs: impl Iterator<Item = (&'a Type, Ty)>) -> Option<bool> {
         let verdicts: Vec<_> = pairs.map(|(part, ty)| part.is(ty)).collect();
-        if verdicts.contains(&Some(false)) { Some(false) } else { verdicts.iter().all(Option::is_some).then_some(true) }
+        if verdicts.contains(&Some(false)) {
+            Some(false)
+        } else {
+            verdicts.iter().all(Option::is_some).then_some(true)
+        }
     }
 
     /// Whether it is the type `ty`, or `None` if it does not show enough to tell.
@@ -345,7 +436,9 @@ impl Type {
         match (self, &ty.outline) {
             (Self::Unknown, _) => None,
             (Self::Scalar(own), Outline::Scalar(other)) => Some(own == other),
-            (Self::Array(element, own), Outline::Array(other, length)) if own == length => element.is(other),
+            (Self::Array(element, own), Outline::Array(other, length)) if own == length => {
+                element.is(other)
+            }
             (Self::Pointer(pointer), Outline::Reference { mutable, pointee }) => {
                 points(pointer, PointerKind::reference(*mutable), pointee)
             }
@@ -360,20 +453,30 @@ impl Type {
                     (Kind::Tuple, Outline::Tuple(items)) if fields.len() == items.len() => {
                         Self::all_are(fields.zip(items.iter().copied()))
                     }
-                    (Kind::Core(Core::PhantomData), _) => Core::PhantomData.parts(ty).is_none().then_some(false),
+                    (Kind::Core(Core::PhantomData), _) => {
+                        Core::PhantomData.parts(ty).is_none().then_some(false)
+                    }
                     (Kind::Core(core), _) => {
-                        let Some(parts) = core.parts(ty) else { return Some(false) };
+                        let Some(parts) = core.parts(ty) else {
+                            return Some(false);
+                        };
                         let payloads =
-                            fields.skip(usize::from(record.kind.is_enum())).filter_map(|field| match field {
-                                Self::Record(variant) if record.kind.is_enum() => {
-                                    variant.fields.first().map(|(_, payload)| payload)
-                                }
-                                field => Some(field),
-                            });
+                            fields
+                                .skip(usize::from(record.kind.is_enum()))
+                                .filter_map(|field| match field {
+                                    Self::Record(variant) if record.kind.is_enum() => {
+                                        variant.fields.first().map(|(_, payload)| payload)
+                                    }
+                                    field => Some(field),
+                                });
                         Self::all_are(payloads.zip(parts))
                     }
-                    (kind, _) if let Some(user) = kind.user() => Some(name::agree(user.host.name, ty.text)),
-                    (Kind::User(_), Outline::Path(path)) if path.standard_module().is_some() => None,
+                    (kind, _) if let Some(user) = kind.user() => {
+                        Some(name::agree(user.host.name, ty.text))
+                    }
+                    (Kind::User(_), Outline::Path(path)) if path.standard_module().is_some() => {
+                        None
+                    }
                     (Kind::Closure(_), Outline::Path(path)) if path.name.starts_with('{') => None,
                     _ => Some(false),
                 }

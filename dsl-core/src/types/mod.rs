@@ -1,5 +1,8 @@
 //! Types: as rustc identifies them, as the host lays them out, and as the device does.
-#![allow(missing_docs, reason = "what is public here without docs is for generated code")]
+#![allow(
+    missing_docs,
+    reason = "what is public here without docs is for generated code"
+)]
 
 mod closure;
 mod definition;

@@ -53,14 +53,18 @@ pub trait Borrowed: Depth {}
 impl Borrowed for Deep {}
 impl Borrowed for Shallow {}
 
-/// A type that can be passed to a kernel by value: a number, `bool`, `char` or raw pointer, or a tuple, array,
-/// `Option`, `Result`, range or `#[device]` struct or enum of these.
+/// A type that can be passed to a kernel by value: a number, `bool`, `char` or raw pointer, or a
+/// tuple, array, `Option`, `Result`, range or `#[device]` struct or enum of these.
 ///
 /// It is implemented for all of them; there is nothing to write.
-pub trait DeviceType: Reflect<To<Owned>> + Reflect<To<Deep>> + Reflect<To<Shallow>> + Sized {}
+pub trait DeviceType:
+    Reflect<To<Owned>> + Reflect<To<Deep>> + Reflect<To<Shallow>> + Sized
+{
+}
 impl<T: Reflect<To<Owned>> + Reflect<To<Deep>> + Reflect<To<Shallow>>> DeviceType for T {}
 
-/// Plain data, which buffers and shared memory can hold: a number, a `#[device(pod)]` struct, or an array of these.
+/// Plain data, which buffers and shared memory can hold: a number, a `#[device(pod)]` struct, or an
+/// array of these.
 ///
 /// It is implemented for every [`DeviceType`] that is [`bytemuck::Pod`].
 #[diagnostic::on_unimplemented(
@@ -75,7 +79,8 @@ impl<T: DeviceType + bytemuck::Pod> Pod for T {}
 #[derive(Clone, Copy, Debug, Default)]
 pub struct HostOnly<T>(pub T);
 
-/// Each entry relies on the same fact: its shape lists the type's own parts, and its visitor gives their addresses.
+/// Each entry relies on the same fact: its shape lists the type's own parts, and its visitor gives
+/// their addresses.
 macro_rules! reflect {
     ($(impl<$depth:ident $(, $part:ident)*> $ty:ty => $describe:expr;)*) => {$(
         // SAFETY: as above.

@@ -29,13 +29,15 @@ pub enum Scalar {
 use Scalar::*;
 
 impl Scalar {
-    const ALL: [Self; 19] =
-        [Bool, Char, Str, I8, I16, I32, I64, I128, Isize, U8, U16, U32, U64, U128, Usize, F16, Bf16, F32, F64];
+    const ALL: [Self; 19] = [
+        Bool, Char, Str, I8, I16, I32, I64, I128, Isize, U8, U16, U32, U64, U128, Usize, F16, Bf16,
+        F32, F64,
+    ];
 
     pub fn name(self) -> &'static str {
         const NAMES: [&str; 19] = [
-            "bool", "char", "&str", "i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16", "u32", "u64", "u128",
-            "usize", "f16", "bf16", "f32", "f64",
+            "bool", "char", "&str", "i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16", "u32",
+            "u64", "u128", "usize", "f16", "bf16", "f32", "f64",
         ];
         NAMES[self as usize]
     }
@@ -109,7 +111,11 @@ impl Scalar {
 
     /// Its suffix in the names of LLVM's intrinsics.
     pub fn suffix(self) -> &'static str {
-        if self.is_float() { self.name() } else { self.llvm() }
+        if self.is_float() {
+            self.name()
+        } else {
+            self.llvm()
+        }
     }
 
     /// Keeps the bits that this type has.
@@ -124,7 +130,11 @@ impl Scalar {
 
     /// The bits of an integer's `MIN`.
     pub fn min(self) -> u128 {
-        if self.is_signed() { 1 << (self.bits() - 1) } else { 0 }
+        if self.is_signed() {
+            1 << (self.bits() - 1)
+        } else {
+            0
+        }
     }
 
     /// The bits of an integer's `MAX`.

@@ -1,4 +1,5 @@
-//! The usual methods that allocate. Each has a bound that nothing meets, so that its error says why it cannot work.
+//! The usual methods that allocate. Each has a bound that nothing meets, so that its error says why
+//! it cannot work.
 
 use super::*;
 

@@ -1,11 +1,14 @@
-//! The methods of `core`, `std` and `half` that device code can call, and the library that stands in for them.
+//! The methods of `core`, `std` and `half` that device code can call, and the library that stands
+//! in for them.
 //!
-//! A probe calls the sibling of each method, so a method that is not declared here fails `cargo check`. Each has the
-//! original's signature, so that rustc resolves, coerces and infers as it does for the original. A method with a body is
-//! device code, and the compiler's `builtin` module has the others.
+//! A probe calls the sibling of each method, so a method that is not declared here fails
+//! `cargo check`. Each has the original's signature, so that rustc resolves, coerces and infers as
+//! it does for the original. A method with a body is device code, and the compiler's `builtin`
+//! module has the others.
 //!
-//! This code is type-checked over one placeholder type, `Any`, and then run on values of whatever types a kernel has.
-//! The compiler applies no coercions to it, and its `for` loops are over a range of `usize` or over `rounds`.
+//! This code is type-checked over one placeholder type, `Any`, and then run on values of whatever
+//! types a kernel has. The compiler applies no coercions to it, and its `for` loops are over a
+//! range of `usize` or over `rounds`.
 #![allow(
     missing_docs,
     clippy::wrong_self_convention,

@@ -6,8 +6,8 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use warpsmith_core::probe::{Ask, Method, No, Yes, conjure};
 
-/// Holds the siblings of numbers' own methods, so that they come before those of any trait, as the originals do. Any
-/// other method is found through `Deref`.
+/// Holds the siblings of numbers' own methods, so that they come before those of any trait, as the
+/// originals do. Any other method is found through `Deref`.
 pub struct Number<T: ?Sized>(PhantomData<T>);
 
 impl<T: ?Sized> Deref for Number<T> {
@@ -24,7 +24,8 @@ impl<T: ?Sized> DerefMut for Number<T> {
     }
 }
 
-/// What `to_ne_bytes` gives on a receiver: bytes if rustc knows which number it is, and otherwise whether it is one.
+/// What `to_ne_bytes` gives on a receiver: bytes if rustc knows which number it is, and otherwise
+/// whether it is one.
 pub trait Resolution {
     type IsPending;
     type Receiver<T: ?Sized>: ?Sized;
@@ -142,7 +143,8 @@ operands! {
 operands!(<T> &T = T::Value, T::Unsigned, T::Signed, T::Bytes);
 operands!(<T> &mut T = T::Value, T::Unsigned, T::Signed, T::Bytes);
 
-/// Two `impl`s of one type cannot share a method's name, so each name belongs to the group of all that have it.
+/// Two `impl`s of one type cannot share a method's name, so each name belongs to the group of all
+/// that have it.
 macro_rules! groups {
     ($($group:ident: $($ty:ident)*;)*) => {$(
         pub trait $group: Operand {}

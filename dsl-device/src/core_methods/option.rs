@@ -11,32 +11,60 @@ pub trait OptionMethods<T>: Sized {
     fn unwrap_or_default(self) -> T;
 
     fn is_some_and(self, test: impl FnOnce(T) -> bool) -> bool {
-        if let Some(value) = self { test(value) } else { false }
+        if let Some(value) = self {
+            test(value)
+        } else {
+            false
+        }
     }
 
     fn is_none_or(self, test: impl FnOnce(T) -> bool) -> bool {
-        if let Some(value) = self { test(value) } else { true }
+        if let Some(value) = self {
+            test(value)
+        } else {
+            true
+        }
     }
 
     fn as_ref(&self) -> Option<&T> {
-        if let Some(value) = self { Some(value) } else { None }
+        if let Some(value) = self {
+            Some(value)
+        } else {
+            None
+        }
     }
 
     fn as_mut(&mut self) -> Option<&mut T> {
-        if let Some(value) = self { Some(value) } else { None }
+        if let Some(value) = self {
+            Some(value)
+        } else {
+            None
+        }
     }
 
     fn unwrap(self) -> T {
-        if let Some(value) = self { value } else { panic!("called `Option::unwrap()` on a `None` value") }
+        if let Some(value) = self {
+            value
+        } else {
+            panic!("called `Option::unwrap()` on a `None` value")
+        }
     }
 
     fn expect(self, message: &str) -> T {
-        if let Some(value) = self { value } else { panic!("{message}") }
+        if let Some(value) = self {
+            value
+        } else {
+            panic!("{message}")
+        }
     }
 
     fn unwrap_unchecked(self) -> T {
         // SAFETY: the caller of the original vouches for it.
-        if let Some(value) = self { value } else { unsafe { std::hint::unreachable_unchecked() } }
+        if let Some(value) = self {
+            value
+        } else {
+            unsafe { std::hint::unreachable_unchecked() }
+        }
     }
 
     fn unwrap_or(self, other: T) -> T {
@@ -44,7 +72,11 @@ pub trait OptionMethods<T>: Sized {
     }
 
     fn unwrap_or_else<F: FnOnce() -> T>(self, make: F) -> T {
-        if let Some(value) = self { value } else { make() }
+        if let Some(value) = self {
+            value
+        } else {
+            make()
+        }
     }
 
     fn map<U, F: FnOnce(T) -> U>(self, function: F) -> Option<U> {
@@ -58,19 +90,35 @@ pub trait OptionMethods<T>: Sized {
     }
 
     fn map_or<U, F: FnOnce(T) -> U>(self, other: U, function: F) -> U {
-        if let Some(value) = self { function(value) } else { other }
+        if let Some(value) = self {
+            function(value)
+        } else {
+            other
+        }
     }
 
     fn map_or_else<U, D: FnOnce() -> U, F: FnOnce(T) -> U>(self, make: D, function: F) -> U {
-        if let Some(value) = self { function(value) } else { make() }
+        if let Some(value) = self {
+            function(value)
+        } else {
+            make()
+        }
     }
 
     fn ok_or<E>(self, error: E) -> Result<T, E> {
-        if let Some(value) = self { Ok(value) } else { Err(error) }
+        if let Some(value) = self {
+            Ok(value)
+        } else {
+            Err(error)
+        }
     }
 
     fn ok_or_else<E, F: FnOnce() -> E>(self, make: F) -> Result<T, E> {
-        if let Some(value) = self { Ok(value) } else { Err(make()) }
+        if let Some(value) = self {
+            Ok(value)
+        } else {
+            Err(make())
+        }
     }
 
     fn and<U>(self, other: Option<U>) -> Option<U> {
@@ -87,15 +135,27 @@ pub trait OptionMethods<T>: Sized {
     }
 
     fn or(self, other: Option<T>) -> Option<T> {
-        if let Some(value) = self { Some(value) } else { other }
+        if let Some(value) = self {
+            Some(value)
+        } else {
+            other
+        }
     }
 
     fn or_else<F: FnOnce() -> Option<T>>(self, make: F) -> Option<T> {
-        if let Some(value) = self { Some(value) } else { make() }
+        if let Some(value) = self {
+            Some(value)
+        } else {
+            make()
+        }
     }
 
     fn xor(self, other: Option<T>) -> Option<T> {
-        if self.is_some() == other.is_some() { None } else { self.or(other) }
+        if self.is_some() == other.is_some() {
+            None
+        } else {
+            self.or(other)
+        }
     }
 
     fn zip<U>(self, other: Option<U>) -> Option<(T, U)> {
@@ -136,7 +196,11 @@ pub trait OptionMethods<T>: Sized {
     }
 
     fn take_if<P: FnOnce(&mut T) -> bool>(&mut self, test: P) -> Option<T> {
-        if test(self.as_mut()?) { self.take() } else { None }
+        if test(self.as_mut()?) {
+            self.take()
+        } else {
+            None
+        }
     }
 
     fn replace(&mut self, value: T) -> Option<T> {
@@ -185,7 +249,11 @@ impl<T> NestedOptionMethods<T> for Option<Option<T>> {}
 #[core_methods(Option<(T, U)>)]
 pub trait OptionOfPairMethods<T, U>: Sized {
     fn unzip(self) -> (Option<T>, Option<U>) {
-        if let Some((first, second)) = self { (Some(first), Some(second)) } else { (None, None) }
+        if let Some((first, second)) = self {
+            (Some(first), Some(second))
+        } else {
+            (None, None)
+        }
     }
 }
 impl<T, U> OptionOfPairMethods<T, U> for Option<(T, U)> {}
@@ -193,7 +261,11 @@ impl<T, U> OptionOfPairMethods<T, U> for Option<(T, U)> {}
 #[core_methods(Option<Result<T, E>>)]
 pub trait OptionOfResultMethods<T, E>: Sized {
     fn transpose(self) -> Result<Option<T>, E> {
-        if let Some(result) = self { Ok(Some(result?)) } else { Ok(None) }
+        if let Some(result) = self {
+            Ok(Some(result?))
+        } else {
+            Ok(None)
+        }
     }
 }
 impl<T, E> OptionOfResultMethods<T, E> for Option<Result<T, E>> {}

@@ -20,7 +20,12 @@ impl<T> RangeMethods<T> for Range<T> {}
 pub trait RangeInclusiveMethods<T> {
     fn contains<U: PartialOrd<T> + ?Sized>(&self, value: &U) -> bool {
         let range: &Closed = retype(self);
-        range.start <= *value && if range.exhausted { *value < range.end } else { *value <= range.end }
+        range.start <= *value
+            && if range.exhausted {
+                *value < range.end
+            } else {
+                *value <= range.end
+            }
     }
 
     fn is_empty(&self) -> bool {

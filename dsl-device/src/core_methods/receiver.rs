@@ -1,4 +1,5 @@
-//! The types that rustc tries for a method's `self` before the one that it chooses. A probe calls a decoy on each.
+//! The types that rustc tries for a method's `self` before the one that it chooses. A probe calls a
+//! decoy on each.
 
 use warpsmith_core::probe::{Ask, Method, No, Nominal, Parameters, Settled, Yes, conjure};
 
@@ -53,7 +54,8 @@ answers! {
     Unreachable: impl[T: ?Sized, P] Ask<Method<T, U, (P, R, K)>> => (<() as Reaches<()>>::References<X>, X);
 }
 
-/// Whether the decoys have covered every earlier type, and whether rustc has looked at inherent methods.
+/// Whether the decoys have covered every earlier type, and whether rustc has looked at inherent
+/// methods.
 macro_rules! verdicts {
     ($($name:ident: impl[$($generics:tt)*] [$($priority:tt)*] => $verdicts:ty;)*) => {$(
         pub trait $name<A> {

@@ -12,11 +12,19 @@ pub trait ResultMethods<T, E>: Sized {
     fn unwrap_or_default(self) -> T;
 
     fn is_ok_and(self, test: impl FnOnce(T) -> bool) -> bool {
-        if let Ok(value) = self { test(value) } else { false }
+        if let Ok(value) = self {
+            test(value)
+        } else {
+            false
+        }
     }
 
     fn is_err_and(self, test: impl FnOnce(E) -> bool) -> bool {
-        if let Err(error) = self { test(error) } else { false }
+        if let Err(error) = self {
+            test(error)
+        } else {
+            false
+        }
     }
 
     fn as_ref(&self) -> Result<&T, &E> {
@@ -34,11 +42,19 @@ pub trait ResultMethods<T, E>: Sized {
     }
 
     fn ok(self) -> Option<T> {
-        if let Ok(value) = self { Some(value) } else { None }
+        if let Ok(value) = self {
+            Some(value)
+        } else {
+            None
+        }
     }
 
     fn err(self) -> Option<E> {
-        if let Err(error) = self { Some(error) } else { None }
+        if let Err(error) = self {
+            Some(error)
+        } else {
+            None
+        }
     }
 
     fn unwrap(self) -> T {
@@ -50,7 +66,10 @@ pub trait ResultMethods<T, E>: Sized {
     }
 
     fn unwrap_err(self) -> E {
-        expected(swapped(self), "called `Result::unwrap_err()` on an `Ok` value")
+        expected(
+            swapped(self),
+            "called `Result::unwrap_err()` on an `Ok` value",
+        )
     }
 
     fn expect_err(self, message: &str) -> E {
@@ -99,7 +118,11 @@ pub trait ResultMethods<T, E>: Sized {
     }
 
     fn map_or<U, F: FnOnce(T) -> U>(self, other: U, function: F) -> U {
-        if let Ok(value) = self { function(value) } else { other }
+        if let Ok(value) = self {
+            function(value)
+        } else {
+            other
+        }
     }
 
     fn map_or_else<U, D: FnOnce(E) -> U, F: FnOnce(T) -> U>(self, make: D, function: F) -> U {
@@ -119,7 +142,11 @@ pub trait ResultMethods<T, E>: Sized {
     }
 
     fn or<U>(self, other: Result<T, U>) -> Result<T, U> {
-        if let Ok(value) = self { Ok(value) } else { other }
+        if let Ok(value) = self {
+            Ok(value)
+        } else {
+            other
+        }
     }
 
     fn or_else<U, F: FnOnce(E) -> Result<T, U>>(self, make: F) -> Result<T, U> {
@@ -206,11 +233,19 @@ pub trait ControlFlowMethods<B, C>: Sized {
     }
 
     fn break_value(self) -> Option<B> {
-        if let ControlFlow::Break(value) = self { Some(value) } else { None }
+        if let ControlFlow::Break(value) = self {
+            Some(value)
+        } else {
+            None
+        }
     }
 
     fn continue_value(self) -> Option<C> {
-        if let ControlFlow::Continue(value) = self { Some(value) } else { None }
+        if let ControlFlow::Continue(value) = self {
+            Some(value)
+        } else {
+            None
+        }
     }
 }
 impl<B, C> ControlFlowMethods<B, C> for ControlFlow<B, C> {}

@@ -4,52 +4,60 @@
 pub mod methods {
     pub use super::super::heap::{CollectMethods as _, ToVecMethods as _};
     pub use super::super::iter::methods::{
-        AdapterMethods as _, ChunksExactMethods as _, ChunksExactMutMethods as _, ConsumerMethods as _,
-        DoubleEndedIteratorMethods as _, ExactSizeIteratorMethods as _, FallibleMethods as _, IntoIteratorMethods as _,
-        IterMethods as _, PeekableMethods as _, RChunksExactMethods as _, RChunksExactMutMethods as _,
+        AdapterMethods as _, ChunksExactMethods as _, ChunksExactMutMethods as _,
+        ConsumerMethods as _, DoubleEndedIteratorMethods as _, ExactSizeIteratorMethods as _,
+        FallibleMethods as _, IntoIteratorMethods as _, IterMethods as _, PeekableMethods as _,
+        RChunksExactMethods as _, RChunksExactMutMethods as _,
     };
     pub use super::super::option::{
-        NestedOptionMethods as _, OptionMethods as _, OptionOfPairMethods as _, OptionOfReferenceMethods as _,
-        OptionOfResultMethods as _,
+        NestedOptionMethods as _, OptionMethods as _, OptionOfPairMethods as _,
+        OptionOfReferenceMethods as _, OptionOfResultMethods as _,
     };
     pub use super::super::pointer::{ConstPointerMethods as _, MutPointerMethods as _};
     pub use super::super::range::{
         RangeFromMethods as _, RangeInclusiveMethods as _, RangeMethods as _, RangeToMethods as _,
     };
     pub use super::super::result::{
-        ControlFlowMethods as _, NestedResultMethods as _, ResultMethods as _, ResultOfOptionMethods as _,
-        ResultOfReferenceMethods as _,
+        ControlFlowMethods as _, NestedResultMethods as _, ResultMethods as _,
+        ResultOfOptionMethods as _, ResultOfReferenceMethods as _,
     };
-    pub use super::super::slice::{ArrayMethods as _, SliceMethods as _, SliceOfArraysMethods as _};
+    pub use super::super::slice::{
+        ArrayMethods as _, SliceMethods as _, SliceOfArraysMethods as _,
+    };
     pub use super::super::traits::{
-        BoolMethods as _, CloneMethods as _, IntoMethods as _, OrdMethods as _, OrderingMethods as _,
-        PartialEqMethods as _, PartialOrdMethods as _, TryIntoMethods as _,
+        BoolMethods as _, CloneMethods as _, IntoMethods as _, OrdMethods as _,
+        OrderingMethods as _, PartialEqMethods as _, PartialOrdMethods as _, TryIntoMethods as _,
     };
 }
 
 /// The methods by which a probe puts questions to rustc.
 pub mod questions {
     pub use super::super::numbers::questions::{
-        IsBehindOne as _, IsBehindThree as _, IsBehindTwo as _, IsNoNumber as _, IsNumber as _, PendingNumber as _,
+        IsBehindOne as _, IsBehindThree as _, IsBehindTwo as _, IsNoNumber as _, IsNumber as _,
+        PendingNumber as _,
     };
     pub use super::super::receiver::{
-        EarlierWithValue as _, EarlierWithoutValue as _, ReachesNominal as _, ReachesNothing as _, ReachesOpaque as _,
-        Unreachable as _,
+        EarlierWithValue as _, EarlierWithoutValue as _, ReachesNominal as _, ReachesNothing as _,
+        ReachesOpaque as _, Unreachable as _,
     };
     pub use warpsmith_core::probe::Announces as _;
     pub use warpsmith_core::probe::questions::{
-        IndexesBehindOne as _, IndexesBehindThree as _, IndexesBehindTwo as _, IndexesItself as _, IndexesNothing as _,
-        SettlesFirst as _, SettlesLast as _, SettlesSecond as _, WithCopy as _, WithDeref as _, WithDrop as _,
-        WithoutCopy as _, WithoutDeref as _, WithoutDrop as _,
+        IndexesBehindOne as _, IndexesBehindThree as _, IndexesBehindTwo as _, IndexesItself as _,
+        IndexesNothing as _, SettlesFirst as _, SettlesLast as _, SettlesSecond as _,
+        WithCopy as _, WithDeref as _, WithDrop as _, WithoutCopy as _, WithoutDeref as _,
+        WithoutDrop as _,
     };
 }
 
-/// The traits that those methods are of. A call that leaves this import unused is of an inherent method.
+/// The traits that those methods are of. A call that leaves this import unused is of an inherent
+/// method.
 pub mod core_traits {
     pub use std::clone::Clone as _;
     pub use std::cmp::{Ord as _, PartialEq as _, PartialOrd as _};
     pub use std::convert::{Into as _, TryInto as _};
-    pub use std::iter::{DoubleEndedIterator as _, ExactSizeIterator as _, IntoIterator as _, Iterator as _};
+    pub use std::iter::{
+        DoubleEndedIterator as _, ExactSizeIterator as _, IntoIterator as _, Iterator as _,
+    };
     pub use warpsmith_core::probe::Excusable as _;
 }
 
@@ -62,8 +70,9 @@ pub mod standard_macros {
 
 pub mod core_macros {
     pub use core::{
-        assert, assert_eq, assert_ne, cfg, column, concat, debug_assert, debug_assert_eq, debug_assert_ne, env, file,
-        line, matches, module_path, panic, stringify, todo, unimplemented, unreachable,
+        assert, assert_eq, assert_ne, cfg, column, concat, debug_assert, debug_assert_eq,
+        debug_assert_ne, env, file, line, matches, module_path, panic, stringify, todo,
+        unimplemented, unreachable,
     };
 }
 

@@ -4,8 +4,8 @@ use super::*;
 use std::cmp::Ordering;
 use std::ops::RangeBounds;
 use std::slice::{
-    Chunks, ChunksExact, ChunksExactMut, ChunksMut, Iter, IterMut, RChunks, RChunksExact, RChunksExactMut, RChunksMut,
-    SliceIndex, Windows,
+    Chunks, ChunksExact, ChunksExactMut, ChunksMut, Iter, IterMut, RChunks, RChunksExact,
+    RChunksExactMut, RChunksMut, SliceIndex, Windows,
 };
 
 const FROM_FRONT: bool = false;
@@ -30,7 +30,10 @@ pub trait SliceMethods<T> {
     fn last_chunk<const N: usize>(&self) -> Option<&[T; N]>;
     fn last_chunk_mut<const N: usize>(&mut self) -> Option<&mut [T; N]>;
     fn binary_search(&self, value: &T) -> Result<usize, usize>;
-    fn binary_search_by<'a, F: FnMut(&'a T) -> Ordering>(&'a self, compare: F) -> Result<usize, usize>
+    fn binary_search_by<'a, F: FnMut(&'a T) -> Ordering>(
+        &'a self,
+        compare: F,
+    ) -> Result<usize, usize>
     where
         T: 'a;
     fn partition_point<P: FnMut(&T) -> bool>(&self, test: P) -> usize;
@@ -44,43 +47,83 @@ pub trait SliceMethods<T> {
     fn clone_from_slice(&mut self, source: &[T]);
 
     fn first(&self) -> Option<&T> {
-        if let [first, ..] = self { Some(first) } else { None }
+        if let [first, ..] = self {
+            Some(first)
+        } else {
+            None
+        }
     }
 
     fn first_mut(&mut self) -> Option<&mut T> {
-        if let [first, ..] = self { Some(first) } else { None }
+        if let [first, ..] = self {
+            Some(first)
+        } else {
+            None
+        }
     }
 
     fn last(&self) -> Option<&T> {
-        if let [.., last] = self { Some(last) } else { None }
+        if let [.., last] = self {
+            Some(last)
+        } else {
+            None
+        }
     }
 
     fn last_mut(&mut self) -> Option<&mut T> {
-        if let [.., last] = self { Some(last) } else { None }
+        if let [.., last] = self {
+            Some(last)
+        } else {
+            None
+        }
     }
 
     fn split_first(&self) -> Option<(&T, &[T])> {
-        if let [first, rest @ ..] = self { Some((first, rest)) } else { None }
+        if let [first, rest @ ..] = self {
+            Some((first, rest))
+        } else {
+            None
+        }
     }
 
     fn split_first_mut(&mut self) -> Option<(&mut T, &mut [T])> {
-        if let [first, rest @ ..] = self { Some((first, rest)) } else { None }
+        if let [first, rest @ ..] = self {
+            Some((first, rest))
+        } else {
+            None
+        }
     }
 
     fn split_last(&self) -> Option<(&T, &[T])> {
-        if let [rest @ .., last] = self { Some((last, rest)) } else { None }
+        if let [rest @ .., last] = self {
+            Some((last, rest))
+        } else {
+            None
+        }
     }
 
     fn split_last_mut(&mut self) -> Option<(&mut T, &mut [T])> {
-        if let [rest @ .., last] = self { Some((last, rest)) } else { None }
+        if let [rest @ .., last] = self {
+            Some((last, rest))
+        } else {
+            None
+        }
     }
 
     fn split_at_checked(&self, middle: usize) -> Option<(&[T], &[T])> {
-        if middle <= self.len() { Some(self.split_at(middle)) } else { None }
+        if middle <= self.len() {
+            Some(self.split_at(middle))
+        } else {
+            None
+        }
     }
 
     fn split_at_mut_checked(&mut self, middle: usize) -> Option<(&mut [T], &mut [T])> {
-        if middle <= self.len() { Some(self.split_at_mut(middle)) } else { None }
+        if middle <= self.len() {
+            Some(self.split_at_mut(middle))
+        } else {
+            None
+        }
     }
 
     fn contains(&self, value: &T) -> bool {
@@ -88,20 +131,25 @@ pub trait SliceMethods<T> {
     }
 
     fn starts_with(&self, prefix: &[T]) -> bool {
-        self.get(..prefix.len()).is_some_and(|start| prefix == start)
+        self.get(..prefix.len())
+            .is_some_and(|start| prefix == start)
     }
 
     fn ends_with(&self, suffix: &[T]) -> bool {
-        self.len().checked_sub(suffix.len()).is_some_and(|start| *suffix == self[start..])
+        self.len()
+            .checked_sub(suffix.len())
+            .is_some_and(|start| *suffix == self[start..])
     }
 
-    /// `core` makes all the comparisons of a batch, even after one has failed. The last of them are not in a batch.
+    /// `core` makes all the comparisons of a batch, even after one has failed. The last of them are
+    /// not in a batch.
     fn is_sorted(&self) -> bool {
         const BATCH: usize = 32;
         let mut is_sorted = true;
         self.windows(2).enumerate().all(|(index, pair)| {
             is_sorted &= pair[0] <= pair[1];
-            let next_is_in_batch = index % BATCH + 1 < BATCH && index - index % BATCH + BATCH + 1 < self.len();
+            let next_is_in_batch =
+                index % BATCH + 1 < BATCH && index - index % BATCH + BATCH + 1 < self.len();
             is_sorted || next_is_in_batch
         })
     }
@@ -110,7 +158,8 @@ pub trait SliceMethods<T> {
     where
         T: 'a,
     {
-        self.iter().is_sorted_by(|first, second| are_sorted(*first, *second))
+        self.iter()
+            .is_sorted_by(|first, second| are_sorted(*first, *second))
     }
 
     fn is_sorted_by_key<'a, F: FnMut(&'a T) -> K, K: PartialOrd>(&'a self, key: F) -> bool
@@ -120,7 +169,11 @@ pub trait SliceMethods<T> {
         self.iter().is_sorted_by_key(key)
     }
 
-    fn binary_search_by_key<'a, B: Ord, F: FnMut(&'a T) -> B>(&'a self, wanted: &B, key: F) -> Result<usize, usize>
+    fn binary_search_by_key<'a, B: Ord, F: FnMut(&'a T) -> B>(
+        &'a self,
+        wanted: &B,
+        key: F,
+    ) -> Result<usize, usize>
     where
         T: 'a,
     {
@@ -132,8 +185,13 @@ pub trait SliceMethods<T> {
     }
 
     fn swap_with_slice(&mut self, other: &mut [T]) {
-        assert!(self.len() == other.len(), "destination and source slices have different lengths");
-        self.iter_mut().zip(other).for_each(|(own, other)| std::mem::swap(own, other));
+        assert!(
+            self.len() == other.len(),
+            "destination and source slices have different lengths"
+        );
+        self.iter_mut()
+            .zip(other)
+            .for_each(|(own, other)| std::mem::swap(own, other));
     }
 
     fn iter(&self) -> Iter<'_, T> {

@@ -64,22 +64,38 @@ impl<T: Ord + ?Sized> OrdMethods for T {}
 
 #[library(cmp)]
 pub(super) fn min_by(first: Any, second: Any, compare: fn(&Any, &Any) -> Ordering) -> Any {
-    if compare(&first, &second).is_le() { first } else { second }
+    if compare(&first, &second).is_le() {
+        first
+    } else {
+        second
+    }
 }
 
 #[library(cmp)]
 pub(super) fn max_by(first: Any, second: Any, compare: fn(&Any, &Any) -> Ordering) -> Any {
-    if compare(&first, &second).is_gt() { first } else { second }
+    if compare(&first, &second).is_gt() {
+        first
+    } else {
+        second
+    }
 }
 
 #[library(cmp)]
 fn min_by_key(first: Any, second: Any, key: fn(&Any) -> Any) -> Any {
-    if key(&second) < key(&first) { second } else { first }
+    if key(&second) < key(&first) {
+        second
+    } else {
+        first
+    }
 }
 
 #[library(cmp)]
 fn max_by_key(first: Any, second: Any, key: fn(&Any) -> Any) -> Any {
-    if key(&second) < key(&first) { first } else { second }
+    if key(&second) < key(&first) {
+        first
+    } else {
+        second
+    }
 }
 
 #[library(convert)]

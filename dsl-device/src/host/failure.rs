@@ -1,7 +1,7 @@
 //! How a launch fails, and how its threads learn of that, or of a failure that it depends on.
 //!
-//! A failed thread ends, and the waits of the others look for the failure. A trap would destroy the CUDA context, so it
-//! is the last resort, for instructions that wait in hardware:
+//! A failed thread ends, and the waits of the others look for the failure. A trap would destroy the
+//! CUDA context, so it is the last resort, for instructions that wait in hardware:
 //!
 //! | The kernel has a `ptx!` that | A failed thread |
 //! | --- | --- |
@@ -9,11 +9,13 @@
 //! | `counts_threads` | Traps. |
 
 use super::launch::{
-    ANSWER_ALL_SOUND, ANSWER_SPOILED, Context, IN_GRAPH, MAX_PANIC_WORDS, Mailbox, PANIC_HEADER_WORDS, PanicHeader,
-    REPORTED, RING_START, RING_WORDS, context,
+    ANSWER_ALL_SOUND, ANSWER_SPOILED, Context, IN_GRAPH, MAX_PANIC_WORDS, Mailbox,
+    PANIC_HEADER_WORDS, PanicHeader, REPORTED, RING_START, RING_WORDS, context,
 };
 use crate::memory::words;
-use crate::sync::atomic::{Acquire, Atomic, AtomicNumber, Block, Relaxed, Release, SeqCst, System, fence};
+use crate::sync::atomic::{
+    Acquire, Atomic, AtomicNumber, Block, Relaxed, Release, SeqCst, System, fence,
+};
 use crate::threads::{block, clock, warp};
 use crate::{block_idx, register_slice, thread_idx};
 use std::marker::PhantomData;
@@ -38,7 +40,8 @@ fn mailbox() -> *mut Mailbox {
     context().panics.wrapping_sub(RING_START).cast()
 }
 
-/// Whether Warpsmith's runtime has made the launch. Otherwise there is no mailbox, and no count of failures.
+/// Whether Warpsmith's runtime has made the launch. Otherwise there is no mailbox, and no count of
+/// failures.
 #[device]
 fn has_runtime() -> bool {
     !context().failures.is_null()
@@ -49,19 +52,31 @@ fn ticket() -> u32 {
     let Context { status, launch, .. } = context();
     // SAFETY: the runtime keeps the status alive, and only the end of a graph changes this field.
     let replayed = unsafe { (*status).replayed };
-    if launch as u32 & IN_GRAPH == 0 { launch as u32 } else { (launch as u32).wrapping_add(replayed) | IN_GRAPH }
+    if launch as u32 & IN_GRAPH == 0 {
+        launch as u32
+    } else {
+        (launch as u32).wrapping_add(replayed) | IN_GRAPH
+    }
 }
 
 #[device]
 fn ring_bell() {
     // SAFETY: the runtime keeps the mailbox and the bell alive.
-    unsafe { ptx!("st.relaxed.sys.global.u64 [{}], 1;", in(reg) (*mailbox()).bell, options(divergent)) };
+    unsafe {
+        ptx!("st.relaxed.sys.global.u64 [{}], 1;", in(reg) (*mailbox()).bell, options(divergent))
+    };
 }
 
-/// Fails the launch. The first thread to do so calls `record`, and then has other launches look for the failure.
+/// Fails the launch. The first thread to do so calls `record`, and then has other launches look for
+/// the failure.
 #[device]
 fn fail_launch(record: impl FnOnce()) {
-    let Context { status, failures, launch, .. } = context();
+    let Context {
+        status,
+        failures,
+        launch,
+        ..
+    } = context();
     // SAFETY: the runtime keeps both alive.
     unsafe {
         if atomic(&raw mut (*status).failed).swap(launch, Relaxed) != launch {
@@ -99,11 +114,16 @@ pub(crate) fn report_panic(message: &[u64]) {
 #[device]
 unsafe fn write_panic(message: &[u64]) {
     let mailbox = mailbox();
-    // SAFETY: the runtime keeps the mailbox alive, and the host has read the part of the ring that this writes.
+    // SAFETY: the runtime keeps the mailbox alive, and the host has read the part of the ring that
+    // this writes.
     unsafe {
         let written = atomic(&raw mut (*mailbox).written).scoped(System);
         let read = atomic(&raw mut (*mailbox).read).scoped(System);
-        let start = if has_runtime() { written.load(Relaxed) } else { 0 };
+        let start = if has_runtime() {
+            written.load(Relaxed)
+        } else {
+            0
+        };
         // The earlier panics have rung the bell, so the host's monitor soon makes room.
         while start != 0 && start - read.load(Acquire) > (RING_WORDS - MAX_PANIC_WORDS) as u64 {
             clock::sleep(PAUSE_NANOSECONDS);
@@ -127,7 +147,8 @@ unsafe fn write_panic(message: &[u64]) {
     }
 }
 
-/// Lets a kernel fail with an error of your own, which the host turns into an `Error`. `KernelError::reporter` gives it.
+/// Lets a kernel fail with an error of your own, which the host turns into an `Error`.
+/// `KernelError::reporter` gives it.
 #[device]
 #[derive(Clone, Copy, Debug)]
 pub struct Reporter<E>(u64, PhantomData<E>);
@@ -135,7 +156,12 @@ pub struct Reporter<E>(u64, PhantomData<E>);
 impl<E> Reporter<E> {
     #[doc(hidden)]
     pub fn numbered(number: usize) -> Self {
-        const { assert!(size_of::<E>() <= 8 * MAX_MESSAGE_WORDS, "a kernel's error can take 512 bytes") };
+        const {
+            assert!(
+                size_of::<E>() <= 8 * MAX_MESSAGE_WORDS,
+                "a kernel's error can take 512 bytes"
+            )
+        };
         Self(REPORTED | number as u64, PhantomData)
     }
 }
@@ -155,7 +181,8 @@ impl<E: Pod> Reporter<E> {
     }
 }
 
-/// Whether a thread of this launch has panicked, or has found the launch to be spoiled. It costs a load from global memory.
+/// Whether a thread of this launch has panicked, or has found the launch to be spoiled. It costs a
+/// load from global memory.
 #[device]
 pub fn has_aborted() -> bool {
     let Context { status, launch, .. } = context();
@@ -163,9 +190,11 @@ pub fn has_aborted() -> bool {
     unsafe { atomic(&raw mut (*status).failed) }.load(Relaxed) == launch
 }
 
-/// Whether this launch has failed: one of its threads has panicked, or it was given memory that a failure has spoiled.
+/// Whether this launch has failed: one of its threads has panicked, or it was given memory that a
+/// failure has spoiled.
 ///
-/// It costs three loads from global memory at once. After a failure on the device, it may wait some milliseconds for the host.
+/// It costs three loads from global memory at once. After a failure on the device, it may wait some
+/// milliseconds for the host.
 #[device]
 pub fn has_failed() -> bool {
     let is_in_doubt = is_in_doubt();
@@ -177,7 +206,9 @@ pub fn has_failed() -> bool {
 /// Whether some launch has failed since the host last vouched for this stream.
 #[device]
 fn is_in_doubt() -> bool {
-    let Context { status, failures, .. } = context();
+    let Context {
+        status, failures, ..
+    } = context();
     // SAFETY: the runtime keeps both alive.
     unsafe {
         let cleared = &raw mut (*status).cleared;
@@ -189,14 +220,19 @@ fn is_in_doubt() -> bool {
 /// Only the host knows which launches depend on which. If this one is spoiled, that fails it.
 #[device]
 fn ask_host() -> bool {
-    let Context { status, failures, .. } = context();
+    let Context {
+        status, failures, ..
+    } = context();
     let mailbox = mailbox();
     loop {
         // SAFETY: the runtime keeps all three alive.
         unsafe {
             let failures = atomic(failures).load(Relaxed);
             let question = u64::from(failures) << 34 | u64::from(ticket());
-            let answer = atomic(&raw mut (*mailbox).answer).scoped(System).load(Relaxed) ^ question;
+            let answer = atomic(&raw mut (*mailbox).answer)
+                .scoped(System)
+                .load(Relaxed)
+                ^ question;
             if answer == ANSWER_SPOILED {
                 fail_launch(|| {});
             } else if answer == ANSWER_ALL_SOUND {
@@ -205,7 +241,9 @@ fn ask_host() -> bool {
             if answer != 0 && answer & !ANSWER_ALL_SOUND == 0 {
                 return answer == ANSWER_SPOILED;
             }
-            atomic(&raw mut (*mailbox).question).scoped(System).store(question, Relaxed);
+            atomic(&raw mut (*mailbox).question)
+                .scoped(System)
+                .store(question, Relaxed);
         }
         ring_bell();
         clock::sleep(PAUSE_NANOSECONDS);
@@ -236,7 +274,8 @@ fn is_still_running(thread: usize) -> bool {
     byte != 0
 }
 
-/// What every thread does first, in a kernel that could trap. That does not start on spoiled memory, which could make it panic.
+/// What every thread does first, in a kernel that could trap. That does not start on spoiled
+/// memory, which could make it panic.
 #[device]
 pub(crate) fn enter_kernel() {
     if intrinsics::has_roll_call() {
@@ -255,8 +294,8 @@ pub(crate) fn leave_kernel() {
     }
 }
 
-/// Ends this thread if the launch is spoiled. The threads of a launch get the same answer, unless it shares memory with
-/// one that fails just then.
+/// Ends this thread if the launch is spoiled. The threads of a launch get the same answer, unless
+/// it shares memory with one that fails just then.
 #[device]
 pub(crate) fn exit_if_spoiled() {
     if is_in_doubt() && ask_host() {
@@ -267,7 +306,8 @@ pub(crate) fn exit_if_spoiled() {
     }
 }
 
-/// Ends this thread, once [`has_aborted`] has said that the launch has failed. Only a launch's first panic is reported, so this one never is.
+/// Ends this thread, once [`has_aborted`] has said that the launch has failed. Only a launch's
+/// first panic is reported, so this one never is.
 #[device]
 pub fn give_up() -> ! {
     panic!("the launch has failed")

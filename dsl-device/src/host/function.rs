@@ -4,7 +4,8 @@ use std::fmt;
 use std::marker::PhantomData;
 use warpsmith_macros::device;
 
-/// A `#[device]` function that the host passes to a kernel. The kernel is compiled for each, with its calls inlined.
+/// A `#[device]` function that the host passes to a kernel. The kernel is compiled for each, with
+/// its calls inlined.
 ///
 /// ```
 /// # use warpsmith::{DeviceFn, prelude::*};
@@ -31,12 +32,19 @@ use warpsmith_macros::device;
 pub struct DeviceFn<F>(PhantomData<F>);
 
 impl<F: Copy> DeviceFn<F> {
-    // SAFETY: it has no bytes, and only `get` reads this, on the strength of the copy that `new` was given.
+    // SAFETY: it has no bytes, and only `get` reads this, on the strength of the copy that `new`
+    // was given.
     const FUNCTION: F = unsafe { std::mem::zeroed() };
 
-    /// Wraps a `#[device]` function, by its name. A function pointer, or a closure of the host's, is refused.
+    /// Wraps a `#[device]` function, by its name. A function pointer, or a closure of the host's,
+    /// is refused.
     pub const fn new(_function: F) -> Self {
-        const { assert!(size_of::<F>() == 0, "a kernel takes a `#[device]` function by its name") };
+        const {
+            assert!(
+                size_of::<F>() == 0,
+                "a kernel takes a `#[device]` function by its name"
+            )
+        };
         Self(PhantomData)
     }
 }
@@ -51,6 +59,8 @@ impl<F: Copy> DeviceFn<F> {
 
 impl<F> fmt::Debug for DeviceFn<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("DeviceFn").field(&std::any::type_name::<F>()).finish()
+        f.debug_tuple("DeviceFn")
+            .field(&std::any::type_name::<F>())
+            .finish()
     }
 }

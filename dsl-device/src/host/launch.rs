@@ -1,4 +1,5 @@
-//! What a kernel shares with the runtime: its hidden parameter, its stream's status, and the log of what it prints.
+//! What a kernel shares with the runtime: its hidden parameter, its stream's status, and the log of
+//! what it prints.
 
 use super::failure;
 use crate::Dim3;
@@ -18,10 +19,12 @@ pub const TIMEOUT_FUNCTION: &str = "time_out_if";
 /// Set in a message's number if it is that of a `Reporter` instead.
 pub const REPORTED: u64 = 1 << 63;
 
-/// A launch's *ticket* tells it from the others on its stream. Those in graphs are counted apart, and have this bit.
+/// A launch's *ticket* tells it from the others on its stream. Those in graphs are counted apart,
+/// and have this bit.
 pub const IN_GRAPH: u32 = 1 << 31;
 
-/// The hidden last parameter of every kernel. Callers of exported kernels make one too, so its form is fixed.
+/// The hidden last parameter of every kernel. Callers of exported kernels make one too, so its form
+/// is fixed.
 #[device]
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -33,7 +36,8 @@ pub struct Context {
     pub failures: *mut u32,
     /// In nanoseconds; 0 for none.
     pub timeout: u64,
-    /// The kernel's number, which is never 0, above the ticket. In a graph the ticket counts from `Status::replayed`.
+    /// The kernel's number, which is never 0, above the ticket. In a graph the ticket counts from
+    /// `Status::replayed`.
     pub launch: u64,
 }
 
@@ -49,11 +53,13 @@ pub struct Status {
     pub failed: u64,
     /// How many launches its graphs have made, before the one that is running.
     pub replayed: u32,
-    /// One more than a count of failures that the host has found to spoil none of the stream's launches.
+    /// One more than a count of failures that the host has found to spoil none of the stream's
+    /// launches.
     pub cleared: u32,
     /// The `Context::launch` whose failure the host can last be sure to know of.
     pub recorded: u64,
-    /// The address of its log, once a kernel that prints is launched. It has room for one whole message after `LOG_WORDS`.
+    /// The address of its log, once a kernel that prints is launched. It has room for one whole
+    /// message after `LOG_WORDS`.
     pub log: u64,
     /// `Context::failures` leads to that of the device's own stream.
     pub failures: u32,
@@ -72,13 +78,15 @@ pub const PANIC_HEADER_WORDS: usize = size_of::<PanicHeader>() / 8;
 #[device]
 #[repr(C)]
 pub struct Mailbox {
-    /// The address of a word of the device's, in pinned memory, which a kernel sets once it has written here.
+    /// The address of a word of the device's, in pinned memory, which a kernel sets once it has
+    /// written here.
     pub bell: u64,
     /// How many words kernels have put in the ring.
     pub written: u64,
     /// How many of those the host has read.
     pub read: u64,
-    /// A kernel asks whether its launch is spoiled: the count of failures from bit 34 up, and its ticket.
+    /// A kernel asks whether its launch is spoiled: the count of failures from bit 34 up, and its
+    /// ticket.
     pub question: u64,
     /// The same, with one of the `ANSWER`s.
     pub answer: u64,
@@ -135,9 +143,11 @@ pub(crate) fn context() -> Context {
 #[device]
 fn print(message: &[u64]) {
     let Context { status, launch, .. } = context();
-    // SAFETY: the runtime keeps both alive, and the counter gives each message a part of the log to itself.
+    // SAFETY: the runtime keeps both alive, and the counter gives each message a part of the log to
+    // itself.
     unsafe {
-        let start = Atomic::from_mut(&mut (*status).logged_words).fetch_add(message.len() as u64, Relaxed) as usize;
+        let start = Atomic::from_mut(&mut (*status).logged_words)
+            .fetch_add(message.len() as u64, Relaxed) as usize;
         if start >= LOG_WORDS {
             Atomic::from_mut(&mut (*status).dropped_messages).red_add(1, Relaxed);
             return;

@@ -1,4 +1,5 @@
-//! What a kernel gets from the host and gives back: its hidden parameter, function arguments, panics and printing.
+//! What a kernel gets from the host and gives back: its hidden parameter, function arguments,
+//! panics and printing.
 
 pub mod failure;
 pub(crate) mod function;

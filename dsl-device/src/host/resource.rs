@@ -1,4 +1,5 @@
-//! The device's side of a resource: a kernel's parameter that owns device memory, such as a barrier or a mutex.
+//! The device's side of a resource: a kernel's parameter that owns device memory, such as a barrier
+//! or a mutex.
 
 use std::fmt;
 use warpsmith_macros::{device, ptx};

@@ -7,12 +7,18 @@ use warpsmith_macros::device;
 /// Whether an option holds a reference, and if so its address.
 #[device]
 pub fn split<T: Pod>(reference: Option<&T>) -> (bool, *const T) {
-    (reference.is_some(), intrinsics::address_if_some(reference, ptr::null::<T>()).cast_const())
+    (
+        reference.is_some(),
+        intrinsics::address_if_some(reference, ptr::null::<T>()).cast_const(),
+    )
 }
 
 #[device]
 pub fn split_mut<T: Pod>(reference: Option<&mut T>) -> (bool, *mut T) {
-    (reference.is_some(), intrinsics::address_if_some(reference, ptr::null::<T>()))
+    (
+        reference.is_some(),
+        intrinsics::address_if_some(reference, ptr::null::<T>()),
+    )
 }
 
 /// Refuses an address that is not known to be a multiple of the value's size.

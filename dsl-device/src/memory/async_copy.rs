@@ -1,11 +1,13 @@
-//! Copies from global to shared memory that go on while the thread does other work: `cp.async`, from `sm_80` on.
+//! Copies from global to shared memory that go on while the thread does other work: `cp.async`,
+//! from `sm_80` on.
 //!
-//! A thread starts copies, [`commit`]s them as a group, and later [`wait`]s for its older groups. Until then the
-//! targets hold unspecified values, and using them is a data race. Other threads also need a `sync_threads` after the
-//! wait. A [`Pipeline`](crate::Pipeline) does all that for you.
+//! A thread starts copies, [`commit`]s them as a group, and later [`wait`]s for its older groups.
+//! Until then the targets hold unspecified values, and using them is a data race. Other threads
+//! also need a `sync_threads` after the wait. A [`Pipeline`](crate::Pipeline) does all that for
+//! you.
 //!
-//! Each copy moves one value of 4, 8 or 16 bytes, or with `CacheGlobal` of 16. Both addresses must be known to be
-//! multiples of that size. Anything else is refused when the kernel is compiled.
+//! Each copy moves one value of 4, 8 or 16 bytes, or with `CacheGlobal` of 16. Both addresses must
+//! be known to be multiples of that size. Anything else is refused when the kernel is compiled.
 //!
 //! | Function | `None` as the source | `None` as the target |
 //! | --- | --- | --- |
@@ -85,14 +87,27 @@ pub fn copy_or_zero<T: Pod, P: CopyPolicy>(target: &mut T, source: Option<&T>, p
 
 /// Like [`copy_or_zero`], except that with no target it does nothing.
 #[device]
-pub fn copy_or_zero_if<T: Pod, P: CopyPolicy>(target: Option<&mut T>, source: Option<&T>, policy: P) {
+pub fn copy_or_zero_if<T: Pod, P: CopyPolicy>(
+    target: Option<&mut T>,
+    source: Option<&T>,
+    policy: P,
+) {
     let (wanted, target) = split_mut(target);
     let (present, source) = split(source);
     // SAFETY: each address is used only if it is a reference.
-    unsafe { start(wanted, target, source, Some(if present { size_of::<T>() as u32 } else { 0 }), policy) };
+    unsafe {
+        start(
+            wanted,
+            target,
+            source,
+            Some(if present { size_of::<T>() as u32 } else { 0 }),
+            policy,
+        )
+    };
 }
 
-/// Makes a group of this thread's copies since the last commit, even if there are none: `cp.async.commit_group`.
+/// Makes a group of this thread's copies since the last commit, even if there are none:
+/// `cp.async.commit_group`.
 #[doc(alias("cp.async.commit_group", "cp_async_fence", "__pipeline_commit"))]
 #[device]
 pub fn commit() {
@@ -100,7 +115,8 @@ pub fn commit() {
     unsafe { ptx!("cp.async.commit_group;", options(divergent, arch = "sm_80")) };
 }
 
-/// Waits for all of this thread's groups but the newest `pending`, which must be known: `cp.async.wait_group`.
+/// Waits for all of this thread's groups but the newest `pending`, which must be known:
+/// `cp.async.wait_group`.
 #[doc(alias("cp.async.wait_group", "cp_async_wait", "__pipeline_wait_prior"))]
 #[device]
 pub fn wait(pending: usize) {
@@ -108,7 +124,8 @@ pub fn wait(pending: usize) {
     unsafe { ptx!("cp.async.wait_group {};", const pending, options(divergent, arch = "sm_80")) };
 }
 
-/// Waits as [`wait`] does, for a count that is not known, as when a pipeline drains. A count above 7 waits as 7 does, for more.
+/// Waits as [`wait`] does, for a count that is not known, as when a pipeline drains. A count above
+/// 7 waits as 7 does, for more.
 #[device]
 pub fn wait_tail(pending: usize) {
     #[unroll]
@@ -143,8 +160,14 @@ impl StageIndex {
     /// # Panics
     /// If there are none, or over `u32::MAX`.
     pub fn new(stages: usize) -> Self {
-        assert!((1..=u32::MAX as usize).contains(&stages), "a pipeline cannot have {stages} stages");
-        Self { index: 0, stages: stages as u32 }
+        assert!(
+            (1..=u32::MAX as usize).contains(&stages),
+            "a pipeline cannot have {stages} stages"
+        );
+        Self {
+            index: 0,
+            stages: stages as u32,
+        }
     }
 
     /// The current stage.
@@ -155,7 +178,11 @@ impl StageIndex {
     /// Gives the current stage, and moves on to the next, which after the last is the first.
     pub fn advance(&mut self) -> usize {
         let current = self.get();
-        self.index = if self.index + 1 == self.stages { 0 } else { self.index + 1 };
+        self.index = if self.index + 1 == self.stages {
+            0
+        } else {
+            self.index + 1
+        };
         current
     }
 }

@@ -9,7 +9,8 @@
 //! | [`ReadOnce`] | `.nc.L1::no_allocate` | yes | | |
 //! | [`WriteBack`] | `.wb` | | yes | |
 //!
-//! Hints for L2 are added to a policy: `ReadOnly.evict(Eviction::First).prefetch(Prefetch::Bytes256)`.
+//! Hints for L2 are added to a policy:
+//! `ReadOnly.evict(Eviction::First).prefetch(Prefetch::Bytes256)`.
 
 use crate::sealed::Sealed;
 use warpsmith_macros::{device, ptx};
@@ -24,7 +25,10 @@ pub trait Policy: Sealed + Copy {
 
     #[doc(hidden)]
     fn hints(self) -> Hints {
-        Hints { eviction: None, prefetch: None }
+        Hints {
+            eviction: None,
+            prefetch: None,
+        }
     }
 
     /// Also tells L2 when to evict the line: `.L2::cache_hint`, with a `createpolicy`.
@@ -80,7 +84,8 @@ policies! {
     CacheGlobal = ".cg", read_only: false, LoadPolicy StorePolicy CopyPolicy;
     /// Evicted first, for data that is used once.
     Streaming = ".cs", read_only: false, LoadPolicy StorePolicy;
-    /// Through the cache that is not kept coherent. Only a kernel's own `&[T]` parameters can be read so.
+    /// Through the cache that is not kept coherent. Only a kernel's own `&[T]` parameters can be
+    /// read so.
     ReadOnly = ".nc", read_only: true, LoadPolicy;
     /// Like [`ReadOnly`], taking no room in L1.
     ReadOnce = ".nc.L1::no_allocate", read_only: true, LoadPolicy;
@@ -131,7 +136,10 @@ impl<P: Policy> Policy for Evicting<P> {
     const IS_READ_ONLY: bool = P::IS_READ_ONLY;
 
     fn hints(self) -> Hints {
-        Hints { eviction: Some(self.1), ..self.0.hints() }
+        Hints {
+            eviction: Some(self.1),
+            ..self.0.hints()
+        }
     }
 }
 
@@ -141,7 +149,10 @@ impl<P: Policy> Policy for Prefetching<P> {
     const IS_READ_ONLY: bool = P::IS_READ_ONLY;
 
     fn hints(self) -> Hints {
-        Hints { prefetch: Some(self.1), ..self.0.hints() }
+        Hints {
+            prefetch: Some(self.1),
+            ..self.0.hints()
+        }
     }
 }
 
@@ -165,7 +176,11 @@ pub struct Hints {
 #[device]
 impl Hints {
     pub(crate) fn eviction_qualifier(self) -> &'static str {
-        if self.eviction.is_some() { ".L2::cache_hint" } else { "" }
+        if self.eviction.is_some() {
+            ".L2::cache_hint"
+        } else {
+            ""
+        }
     }
 
     pub(crate) fn prefetch_qualifier(self) -> &'static str {

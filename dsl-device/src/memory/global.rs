@@ -1,11 +1,11 @@
 //! Single instructions on global memory, with a [cache policy](crate::cache).
 //!
-//! Each moves one value of 2, 4, 8 or 16 bytes, whose address must be known to be a multiple of its size, as those
-//! from [`Vectors`](crate::Vectors) are. Anything else, and a reference into another space, is refused when the
-//! kernel is compiled. They run on any architecture.
+//! Each moves one value of 2, 4, 8 or 16 bytes, whose address must be known to be a multiple of its
+//! size, as those from [`Vectors`](crate::Vectors) are. Anything else, and a reference into another
+//! space, is refused when the kernel is compiled. They run on any architecture.
 //!
-//! The predicated forms take an `Option`, which is what `get` gives at the edge of a slice and `then` under any
-//! other condition. It becomes the instruction's guard, not a branch.
+//! The predicated forms take an `Option`, which is what `get` gives at the edge of a slice and
+//! `then` under any other condition. It becomes the instruction's guard, not a branch.
 
 use super::access::{shape, split, split_mut};
 use super::cache::{LoadPolicy, StorePolicy};
@@ -61,7 +61,8 @@ pub fn store<T: Pod, P: StorePolicy>(target: &mut T, value: T, policy: P) {
 pub fn store_if<T: Pod, P: StorePolicy>(target: Option<&mut T>, value: T, policy: P) {
     let (wanted, target) = split_mut(target);
     let hints = policy.hints();
-    // SAFETY: it writes only what a mutable reference leads to, and `shape` checks the size and alignment.
+    // SAFETY: it writes only what a mutable reference leads to, and `shape` checks the size and
+    // alignment.
     unsafe {
         ptx!(
             "{guard} st.global{policy}{eviction}{shape} [{target}], {value}{hint};",
@@ -77,7 +78,8 @@ pub fn store_if<T: Pod, P: StorePolicy>(target: Option<&mut T>, value: T, policy
     };
 }
 
-/// Starts to bring the line that holds the start of `value` into L2, with `prefetch.global.L2`. It takes any type.
+/// Starts to bring the line that holds the start of `value` into L2, with `prefetch.global.L2`. It
+/// takes any type.
 #[doc(alias("prefetch.global.L2"))]
 #[device]
 pub fn prefetch<T>(value: &T) {

@@ -8,10 +8,12 @@ use crate::{shared_slice, sync_threads};
 use warpsmith_core::{Pod, intrinsics};
 use warpsmith_macros::device;
 
-/// Streams a block's tiles through several stages of shared memory, with `cp.async`, from `sm_80` on.
+/// Streams a block's tiles through several stages of shared memory, with `cp.async`, from `sm_80`
+/// on.
 ///
-/// It does all the committing, waiting and synchronising, and lends a stage only for copying into or only for reading.
-/// So no tile can be read before it has arrived, or overwritten while a thread still reads it.
+/// It does all the committing, waiting and synchronising, and lends a stage only for copying into
+/// or only for reading. So no tile can be read before it has arrived, or overwritten while a thread
+/// still reads it.
 ///
 /// ```
 /// # use warpsmith::prelude::*;
@@ -38,7 +40,8 @@ pub struct Pipeline<'a, T> {
     tile_length: usize,
 }
 
-/// The place for one tile of a [`Pipeline`]. An element that no thread copies to has an unspecified value.
+/// The place for one tile of a [`Pipeline`]. An element that no thread copies to has an unspecified
+/// value.
 #[device]
 #[derive(Debug)]
 pub struct Stage<'a, T> {
@@ -47,12 +50,18 @@ pub struct Stage<'a, T> {
 
 #[device]
 impl<'a, T: Pod> Pipeline<'a, T> {
-    /// A pipeline with a `shared_slice` of its own. Both numbers must be known, and there are at least 2 stages.
+    /// A pipeline with a `shared_slice` of its own. Both numbers must be known, and there are at
+    /// least 2 stages.
     pub fn new(stages: usize, tile_length: usize) -> Self {
-        Self::in_memory(shared_slice(stages.saturating_mul(tile_length)), stages, tile_length)
+        Self::in_memory(
+            shared_slice(stages.saturating_mul(tile_length)),
+            stages,
+            tile_length,
+        )
     }
 
-    /// A pipeline at the start of shared memory that you give it, such as `dynamic_shared`. The stages must be known.
+    /// A pipeline at the start of shared memory that you give it, such as `dynamic_shared`. The
+    /// stages must be known.
     ///
     /// # Panics
     /// If the memory is too small.
@@ -60,25 +69,39 @@ impl<'a, T: Pod> Pipeline<'a, T> {
         intrinsics::require(stages >= 2, "a pipeline needs at least 2 stages");
         let needed = stages.saturating_mul(tile_length);
         let given = memory.len();
-        assert!(needed <= given, "this pipeline needs {needed} elements of shared memory, and has {given}");
-        Self { memory, stages, tile_length }
+        assert!(
+            needed <= given,
+            "this pipeline needs {needed} elements of shared memory, and has {given}"
+        );
+        Self {
+            memory,
+            stages,
+            tile_length,
+        }
     }
 
-    /// For each of `0..tiles`, calls `fetch` to start copying that tile, and later `consume` with all that the block's
-    /// threads copied. The fetches run ahead by one less than the number of stages.
+    /// For each of `0..tiles`, calls `fetch` to start copying that tile, and later `consume` with
+    /// all that the block's threads copied. The fetches run ahead by one less than the number of
+    /// stages.
     ///
-    /// Every thread of the block must call it, with the same number of tiles. It has a `sync_threads` for each, and
-    /// one at either end.
+    /// Every thread of the block must call it, with the same number of tiles. It has a
+    /// `sync_threads` for each, and one at either end.
     pub fn run(
         &mut self,
         tiles: usize,
         mut fetch: impl FnMut(usize, &mut Stage<T>),
         mut consume: impl FnMut(usize, &[T]),
     ) {
-        self.run_with(&mut (), tiles, |(), tile, stage| fetch(tile, stage), |(), tile, values| consume(tile, values));
+        self.run_with(
+            &mut (),
+            tiles,
+            |(), tile, stage| fetch(tile, stage),
+            |(), tile, values| consume(tile, values),
+        );
     }
 
-    /// Like [`Self::run`], for closures that need the same data, as when tiles are written back in place. Each is lent it.
+    /// Like [`Self::run`], for closures that need the same data, as when tiles are written back in
+    /// place. Each is lent it.
     pub fn run_with<S: ?Sized>(
         &mut self,
         state: &mut S,
@@ -105,7 +128,8 @@ impl<'a, T: Pod> Pipeline<'a, T> {
         }
         for tile in 0..tiles {
             async_copy::wait(ahead - 1);
-            // After this, every thread's part of this tile is there, and none still reads the tile before.
+            // After this, every thread's part of this tile is there, and none still reads the tile
+            // before.
             sync_threads();
             start(self, state, tile + ahead);
             consume(state, tile, self.stage(reading.advance()));
@@ -117,7 +141,10 @@ impl<'a, T: Pod> Pipeline<'a, T> {
     fn stage(&mut self, index: usize) -> &mut [T] {
         // SAFETY: the index is that of a stage, and `in_memory` checked that all of them fit.
         unsafe {
-            std::slice::from_raw_parts_mut(self.memory.as_mut_ptr().add(index * self.tile_length), self.tile_length)
+            std::slice::from_raw_parts_mut(
+                self.memory.as_mut_ptr().add(index * self.tile_length),
+                self.tile_length,
+            )
         }
     }
 }
@@ -142,15 +169,18 @@ impl<T: Pod> Stage<'_, T> {
         }
     }
 
-    /// Starts this thread's share of copying a slice to the start of the tile, and zeros to the rest. Every thread of
-    /// the block must pass the same slice.
+    /// Starts this thread's share of copying a slice to the start of the tile, and zeros to the
+    /// rest. Every thread of the block must pass the same slice.
     ///
     /// # Panics
     /// If it is longer than a tile.
     pub fn copy_from_slice(&mut self, source: &[T]) {
         let given = source.len();
         let room = self.elements.len();
-        assert!(given <= room, "cannot copy {given} elements into a tile of {room}");
+        assert!(
+            given <= room,
+            "cannot copy {given} elements into a tile of {room}"
+        );
         let mut index = block::thread_rank();
         while index < room {
             self.copy_or_zero(index, source.get(index));

@@ -39,7 +39,8 @@ pub fn store<T: Pod>(target: &mut T, value: T) {
 #[device]
 pub fn store_if<T: Pod>(target: Option<&mut T>, value: T) {
     let (wanted, target) = split_mut(target);
-    // SAFETY: it writes only what a mutable reference leads to, and `shape` checks the size and alignment.
+    // SAFETY: it writes only what a mutable reference leads to, and `shape` checks the size and
+    // alignment.
     unsafe {
         ptx!(
             "{} st.shared{} [{}], {};",

@@ -4,10 +4,11 @@ use std::slice;
 use warpsmith_core::{Pod, intrinsics};
 use warpsmith_macros::device;
 
-/// Views a slice as arrays of `N` elements, each of which is read or written with as few instructions as can be.
+/// Views a slice as arrays of `N` elements, each of which is read or written with as few
+/// instructions as can be.
 ///
-/// Four `f32` make one 16-byte access (`ld.v4`, `st.v4`), the widest there is, and the way to reach the memory's full
-/// bandwidth. Buffers and shared arrays start aligned; a part of one may not.
+/// Four `f32` make one 16-byte access (`ld.v4`, `st.v4`), the widest there is, and the way to reach
+/// the memory's full bandwidth. Buffers and shared arrays start aligned; a part of one may not.
 #[doc(alias("float4", "int4", "uint4", "vectorized"))]
 #[device(__unconfirmed)]
 pub trait Vectors<T: Pod>: crate::sealed::Sealed {
@@ -20,7 +21,8 @@ pub trait Vectors<T: Pod>: crate::sealed::Sealed {
     /// The same as [`Self::as_vectors`], for writing.
     fn as_vectors_mut<const N: usize>(&mut self) -> (&mut [[T; N]], &mut [T]);
 
-    /// How many elements come before the first that is aligned for a vector, or the length if none is.
+    /// How many elements come before the first that is aligned for a vector, or the length if none
+    /// is.
     fn vector_offset<const N: usize>(&self) -> usize;
 }
 
@@ -55,7 +57,10 @@ impl<T: Pod> Vectors<T> for [T] {
         check_alignment(vectors);
         let start = intrinsics::assume_aligned(vectors.as_mut_ptr(), alignment::<T, N>());
         // SAFETY: it is the same slice.
-        (unsafe { slice::from_raw_parts_mut(start, vectors.len()) }, rest)
+        (
+            unsafe { slice::from_raw_parts_mut(start, vectors.len()) },
+            rest,
+        )
     }
 
     fn vector_offset<const N: usize>(&self) -> usize {

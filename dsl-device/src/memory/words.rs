@@ -31,7 +31,9 @@ pub(crate) struct Quad(pub [u32; 4]);
 pub fn zeroed<T: Pod>() -> &'static mut [u32] {
     let quads = register_slice(Quad([0; 4]), size_of::<T>().div_ceil(16));
     // SAFETY: the quads hold at least that many words.
-    unsafe { slice::from_raw_parts_mut(quads.as_mut_ptr().cast::<u32>(), size_of::<T>().div_ceil(4)) }
+    unsafe {
+        slice::from_raw_parts_mut(quads.as_mut_ptr().cast::<u32>(), size_of::<T>().div_ceil(4))
+    }
 }
 
 /// The bytes of `value`, least significant first, padded with zeros.
@@ -54,7 +56,8 @@ pub fn read<T: Pod>(words: &[u32]) -> T {
     for (index, word) in aligned.iter_mut().enumerate() {
         *word = words[index];
     }
-    // SAFETY: the words hold enough bytes, any bits are a valid `T`, and no access is wider than their alignment.
+    // SAFETY: the words hold enough bytes, any bits are a valid `T`, and no access is wider than
+    // their alignment.
     unsafe { aligned.as_ptr().cast::<T>().read() }
 }
 
@@ -63,7 +66,10 @@ pub fn read<T: Pod>(words: &[u32]) -> T {
 pub(crate) fn packed<T: Pod, const N: usize>(values: &[T]) -> [u32; N] {
     let mut words = [0; N];
     #[unroll]
-    for (word, values) in words.iter_mut().zip(values.chunks_exact(4 / size_of::<T>())) {
+    for (word, values) in words
+        .iter_mut()
+        .zip(values.chunks_exact(4 / size_of::<T>()))
+    {
         *word = match size_of::<T>() {
             1 => of([values[0], values[1], values[2], values[3]])[0],
             2 => of([values[0], values[1]])[0],

@@ -16,7 +16,11 @@ fn narrow(value: f32, fraction: u32, largest: u32) -> u8 {
         let bits = magnitude.to_bits() - ((127 - bias) << 23);
         (bits + (1 << (dropped - 1)) - 1 + (bits >> dropped & 1)) >> dropped
     };
-    if value.is_nan() { 0x7f } else { (value.to_bits() >> 24 & 0x80 | Ord::min(bits, largest)) as u8 }
+    if value.is_nan() {
+        0x7f
+    } else {
+        (value.to_bits() >> 24 & 0x80 | Ord::min(bits, largest)) as u8
+    }
 }
 
 /// For a finite value.
@@ -24,7 +28,8 @@ fn narrow(value: f32, fraction: u32, largest: u32) -> u8 {
 fn widen(bits: u8, fraction: u32) -> f32 {
     let bits = u32::from(bits);
     let bias = (1 << (6 - fraction)) - 1;
-    f32::from_bits((bits & 0x80) << 24 | (bits & 0x7f) << (23 - fraction)) * f32::from_bits((254 - bias) << 23)
+    f32::from_bits((bits & 0x80) << 24 | (bits & 0x7f) << (23 - fraction))
+        * f32::from_bits((254 - bias) << 23)
 }
 
 macro_rules! formats {

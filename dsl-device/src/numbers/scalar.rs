@@ -3,12 +3,14 @@
 use half::{bf16, f16};
 use std::fmt::{Debug, Display};
 use std::iter::{Product, Sum};
-use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Rem, RemAssign, Sub, SubAssign};
+use std::ops::{
+    Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Rem, RemAssign, Sub, SubAssign,
+};
 use warpsmith_core::Pod;
 use warpsmith_macros::device;
 
-/// The `min` and `max` of a [`Scalar`]. A bound brings them into reach without this trait being in scope, where they
-/// would clash with those of `Ord`.
+/// The `min` and `max` of a [`Scalar`]. A bound brings them into reach without this trait being in
+/// scope, where they would clash with those of `Ord`.
 #[device(__unconfirmed)]
 pub trait Extremes: crate::sealed::Number {
     /// As [`Ord::min`] or [`f32::min`].

@@ -8,12 +8,13 @@ use warpsmith_macros::{device, ptx};
 /// The most that a phase can count, of arrivals and of bytes.
 const MAX_COUNT: usize = (1 << 20) - 1;
 
-/// A barrier in shared memory that counts arrivals and TMA's bytes: PTX's `mbarrier`, from `sm_90` on. It lives in shared memory, and a [`TmaPipeline`](crate::tma::TmaPipeline) manages
-/// some for you.
+/// A barrier in shared memory that counts arrivals and TMA's bytes: PTX's `mbarrier`, from `sm_90`
+/// on. It lives in shared memory, and a [`TmaPipeline`](crate::tma::TmaPipeline) manages some for
+/// you.
 ///
-/// It goes through *phases*, numbered from 0. One ends when all its arrivals have been made and all the bytes that were
-/// expected have come. A thread that has waited for that can read what the copies wrote, and what the threads wrote
-/// before they arrived.
+/// It goes through *phases*, numbered from 0. One ends when all its arrivals have been made and all
+/// the bytes that were expected have come. A thread that has waited for that can read what the
+/// copies wrote, and what the threads wrote before they arrived.
 ///
 /// ```
 /// # use warpsmith::{Mbarrier, prelude::*, tma};
@@ -32,8 +33,8 @@ const MAX_COUNT: usize = (1 << 20) - 1;
 /// }
 /// ```
 ///
-/// A wait ends its thread once the launch has failed. A GPU may fault on a barrier that was never initialised, or that
-/// gets too many arrivals. The simulator reports both.
+/// A wait ends its thread once the launch has failed. A GPU may fault on a barrier that was never
+/// initialised, or that gets too many arrivals. The simulator reports both.
 #[doc(alias("cuda::barrier", "ClusterTransactionBarrier"))]
 #[device(pod)]
 #[repr(C)]
@@ -42,13 +43,17 @@ pub struct Mbarrier(u64);
 
 #[device]
 fn counted(bytes: usize) -> u32 {
-    assert!(bytes <= MAX_COUNT, "an mbarrier can expect at most 1048575 bytes, and this is {bytes}");
+    assert!(
+        bytes <= MAX_COUNT,
+        "an mbarrier can expect at most 1048575 bytes, and this is {bytes}"
+    );
     bytes as u32
 }
 
 #[device]
 impl Mbarrier {
-    /// Starts phase 0. One thread calls it, with a barrier before any other uses this: `mbarrier.init`.
+    /// Starts phase 0. One thread calls it, with a barrier before any other uses this:
+    /// `mbarrier.init`.
     ///
     /// # Panics
     /// Unless each phase has from 1 to 2²⁰ − 1 arrivals.
@@ -58,13 +63,17 @@ impl Mbarrier {
             (1..=MAX_COUNT).contains(&arrivals),
             "an mbarrier counts 1 to 1048575 arrivals, and this is {arrivals}"
         );
-        // SAFETY: it writes only itself. The fence shows that to TMA and, after a barrier, to the cluster.
+        // SAFETY: it writes only itself. The fence shows that to TMA and, after a barrier, to the
+        // cluster.
         unsafe {
             ptx!(
                 "mbarrier.init.shared.b64 [{}], {};", in(shared) self, in(reg) arrivals as u32,
                 options(divergent, arch = "sm_90"),
             );
-            ptx!("fence.mbarrier_init.release.cluster;", options(divergent, arch = "sm_90", ptx = "8.0"));
+            ptx!(
+                "fence.mbarrier_init.release.cluster;",
+                options(divergent, arch = "sm_90", ptx = "8.0")
+            );
         }
     }
 
@@ -99,8 +108,13 @@ impl Mbarrier {
         };
     }
 
-    /// Makes this phase wait for so many more bytes, and arrives, in one instruction. The copies may start before it or after.
-    #[doc(alias("mbarrier.arrive.expect_tx", "arrive_and_expect_tx", "barrier_arrive_tx"))]
+    /// Makes this phase wait for so many more bytes, and arrives, in one instruction. The copies
+    /// may start before it or after.
+    #[doc(alias(
+        "mbarrier.arrive.expect_tx",
+        "arrive_and_expect_tx",
+        "barrier_arrive_tx"
+    ))]
     pub fn arrive_expecting(&self, bytes: usize) {
         // SAFETY: it writes only itself.
         unsafe {
@@ -111,12 +125,13 @@ impl Mbarrier {
         };
     }
 
-    /// Arrives at its twin in the cluster's block with this rank. That says that this thread has done reading. To pass on
-    /// what it wrote as well takes a fence of cluster scope on either side.
+    /// Arrives at its twin in the cluster's block with this rank. That says that this thread has
+    /// done reading. To pass on what it wrote as well takes a fence of cluster scope on either
+    /// side.
     ///
     /// # Safety
-    /// The cluster has that block, which has initialised the barrier before a [`cluster::sync`], and which does not end
-    /// before it has waited for this arrival.
+    /// The cluster has that block, which has initialised the barrier before a [`cluster::sync`],
+    /// and which does not end before it has waited for this arrival.
     pub unsafe fn arrive_in(&self, rank: usize) {
         // SAFETY: the caller vouches for it.
         unsafe { self.arrive_in_if(rank, true) };
@@ -135,8 +150,9 @@ impl Mbarrier {
 
     /// Whether a phase has ended, after waiting a little for that: `mbarrier.try_wait.parity`.
     ///
-    /// Only the lowest bit of its number counts, so it must be the current phase or the one before. Before phase 0 has
-    /// ended, an odd one counts as over. If it has not ended and the launch has panicked, the thread ends.
+    /// Only the lowest bit of its number counts, so it must be the current phase or the one before.
+    /// Before phase 0 has ended, an odd one counts as over. If it has not ended and the launch has
+    /// panicked, the thread ends.
     #[doc(alias("mbarrier.try_wait", "mbarrier.try_wait.parity"))]
     pub fn try_wait(&self, phase: usize) -> bool {
         let has_ended: bool;
@@ -154,16 +170,22 @@ impl Mbarrier {
         has_ended
     }
 
-    /// Repeats [`Self::try_wait`] until the phase has ended. If the launch panics meanwhile, the thread ends.
+    /// Repeats [`Self::try_wait`] until the phase has ended. If the launch panics meanwhile, the
+    /// thread ends.
     ///
     /// # Panics
     /// If the launch has a `Grid::timeout`, and this wait lasts longer.
     #[doc(alias("wait_parity", "mbarrier_wait"))]
     pub fn wait(&self, phase: usize) {
-        // As one piece of PTX, the loop leaves what follows in uniform registers. Only a wait of so many tries looks at the
-        // launch's status and the time, which would delay a short one.
+        // As one piece of PTX, the loop leaves what follows in uniform registers. Only a wait of so
+        // many tries looks at the launch's status and the time, which would delay a short one.
         const TRIES_PER_CHECK: u32 = 64;
-        let Context { status, timeout, launch, .. } = context();
+        let Context {
+            status,
+            timeout,
+            launch,
+            ..
+        } = context();
         let is_late: bool;
         // SAFETY: it only reads itself, the first word of the status and the time.
         unsafe {

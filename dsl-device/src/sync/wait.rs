@@ -4,7 +4,8 @@ use crate::host::failure;
 use warpsmith_core::intrinsics;
 use warpsmith_macros::{device, ptx};
 
-/// Waits for every thread of the block that has not ended. What they wrote before it, all can read after it.
+/// Waits for every thread of the block that has not ended. What they wrote before it, all can read
+/// after it.
 ///
 /// All of them must reach the same call. It is `bar.sync`, on any architecture.
 #[doc(alias("__syncthreads", "bar.sync"))]
@@ -26,7 +27,8 @@ pub fn sync_threads_any(condition: bool) -> bool {
     any
 }
 
-/// Like [`sync_threads`], which also tells every thread how many passed `true`. One that has ended does not count.
+/// Like [`sync_threads`], which also tells every thread how many passed `true`. One that has ended
+/// does not count.
 ///
 /// It is `bar.red.popc`, on any architecture.
 #[doc(alias("__syncthreads_count", "bar.red.popc"))]
@@ -38,16 +40,23 @@ pub fn sync_threads_count(condition: bool) -> usize {
     count as usize
 }
 
-/// Lets this kernel start while the one before it on its stream is finishing, and waits here until that has ended:
-/// `griddepcontrol`, from `sm_90` on. It also lets the next kernel start early, if that calls this too.
+/// Lets this kernel start while the one before it on its stream is finishing, and waits here until
+/// that has ended: `griddepcontrol`, from `sm_90` on. It also lets the next kernel start early, if
+/// that calls this too.
 ///
-/// That hides the time of the launch, and of whatever comes before this call, such as setting up barriers. In a graph or
-/// a cooperative launch, and on the simulator, the kernel starts late as usual, so the simulator cannot check the use of it.
-/// None of such a kernel's parameters counts as read-only.
+/// That hides the time of the launch, and of whatever comes before this call, such as setting up
+/// barriers. In a graph or a cooperative launch, and on the simulator, the kernel starts late as
+/// usual, so the simulator cannot check the use of it. None of such a kernel's parameters counts as
+/// read-only.
 ///
 /// # Safety
 /// Every thread calls it, before it touches global memory, prints or returns.
-#[doc(alias("griddepcontrol", "cudaGridDependencySynchronize", "PDL", "programmatic dependent launch"))]
+#[doc(alias(
+    "griddepcontrol",
+    "cudaGridDependencySynchronize",
+    "PDL",
+    "programmatic dependent launch"
+))]
 #[device]
 pub unsafe fn wait_for_previous_kernel() {
     intrinsics::start_early();
@@ -56,7 +65,12 @@ pub unsafe fn wait_for_previous_kernel() {
     // Until now, the kernel before could still have failed.
     intrinsics::guard_start();
     // SAFETY: the next kernel waits for this one's end in the same way.
-    unsafe { ptx!("griddepcontrol.launch_dependents;", options(divergent, arch = "sm_90")) };
+    unsafe {
+        ptx!(
+            "griddepcontrol.launch_dependents;",
+            options(divergent, arch = "sm_90")
+        )
+    };
 }
 
 /// Ends this thread, as returning from the kernel would.
@@ -65,8 +79,8 @@ pub fn exit_thread() -> ! {
     intrinsics::exit()
 }
 
-/// Ends this thread if the launch [has failed](crate::has_failed). A long loop that makes no other check can call it, so
-/// that it does not outlast a failure.
+/// Ends this thread if the launch [has failed](crate::has_failed). A long loop that makes no other
+/// check can call it, so that it does not outlast a failure.
 #[device]
 pub fn exit_if_failed() {
     if failure::has_failed() {
@@ -74,15 +88,18 @@ pub fn exit_if_failed() {
     }
 }
 
-/// Calls `ready` until it is true. This is how a kernel should wait for another block or for the host.
+/// Calls `ready` until it is true. This is how a kernel should wait for another block or for the
+/// host.
 ///
-/// If the launch [has failed](crate::has_failed), the thread ends instead, so that the failure is an `Err` and not a hang.
+/// If the launch [has failed](crate::has_failed), the thread ends instead, so that the failure is
+/// an `Err` and not a hang.
 ///
 /// # Panics
 /// If the launch has a `Grid::timeout`, and this wait lasts longer.
 #[device]
 pub fn spin_until(mut ready: impl FnMut() -> bool) {
-    // Read now and tested last, so that it adds no latency. A loop of short waits would never see it otherwise.
+    // Read now and tested last, so that it adds no latency. A loop of short waits would never see
+    // it otherwise.
     let failed = failure::has_aborted();
     let mut spin = Spin::new();
     while !ready() {
@@ -109,10 +126,14 @@ impl Spin {
 
     /// The checks for one wait.
     pub fn new() -> Self {
-        Self { polls: 0, deadline: 0 }
+        Self {
+            polls: 0,
+            deadline: 0,
+        }
     }
 
-    /// Notes a poll that has failed, so call it after each. Now and then it ends the thread if the launch has failed.
+    /// Notes a poll that has failed, so call it after each. Now and then it ends the thread if the
+    /// launch has failed.
     ///
     /// # Panics
     /// If the launch has a `Grid::timeout`, and this wait has lasted longer.

@@ -1,8 +1,9 @@
 //! What the threads of a block do together.
 //!
-//! Every thread of the block must call a reduction or a scan, which work for any size and shape of block. The order is
-//! that of [`thread_rank`], so `combine` must be associative, but need not commute. Each call has two block barriers
-//! and 64 values of shared memory of its own, and can be in a loop.
+//! Every thread of the block must call a reduction or a scan, which work for any size and shape of
+//! block. The order is that of [`thread_rank`], so `combine` must be associative, but need not
+//! commute. Each call has two block barriers and 64 values of shared memory of its own, and can be
+//! in a loop.
 
 use super::warp;
 use super::warp::Lanes;
@@ -90,7 +91,8 @@ pub fn exclusive_scan<T: Pod>(value: T, first: T, combine: impl Fn(T, T) -> T) -
     exclusive_scan_and_total(value, first, combine).0
 }
 
-/// Gives both an [`exclusive_scan`] and a [`reduce`], for the price of one. The total does not include `first`.
+/// Gives both an [`exclusive_scan`] and a [`reduce`], for the price of one. The total does not
+/// include `first`.
 #[device]
 pub fn exclusive_scan_and_total<T: Pod>(value: T, first: T, combine: impl Fn(T, T) -> T) -> (T, T) {
     let (own, running) = scan_by_warps(value, &combine);
@@ -99,13 +101,21 @@ pub fn exclusive_scan_and_total<T: Pod>(value: T, first: T, combine: impl Fn(T, 
         0 => first,
         warp => combine(first, running[warp - 1]),
     };
-    (if warp::lane() == 0 { start } else { combine(start, before) }, running[(warp_count() - 1) % warp::SIZE])
+    (
+        if warp::lane() == 0 {
+            start
+        } else {
+            combine(start, before)
+        },
+        running[(warp_count() - 1) % warp::SIZE],
+    )
 }
 
 /// A barrier for some of a block's warps, as between producers and consumers.
 ///
-/// It counts warps, and would wait for ever for one that has ended. So if a whole warp panics and its block does not end,
-/// the kernel traps: the message still arrives, but on a GPU the CUDA context is lost.
+/// It counts warps, and would wait for ever for one that has ended. So if a whole warp panics and
+/// its block does not end, the kernel traps: the message still arrives, but on a GPU the CUDA
+/// context is lost.
 #[doc(alias("barrier.sync", "bar.arrive"))]
 #[device]
 #[derive(Clone, Copy, Debug)]
@@ -116,30 +126,44 @@ pub struct NamedBarrier {
 
 #[device]
 impl NamedBarrier {
-    /// The block's barrier number `id`, which opens each time that `threads` threads have reached it. A warp reaches it
-    /// as a whole, and counts as 32. Every thread that uses one `id` at a time must give the same count.
+    /// The block's barrier number `id`, which opens each time that `threads` threads have reached
+    /// it. A warp reaches it as a whole, and counts as 32. Every thread that uses one `id` at a
+    /// time must give the same count.
     ///
     /// # Panics
-    /// Unless `id` is from 1 to 15, since `sync_threads` has 0, and `threads` is that of 1 or more of the block's warps.
+    /// Unless `id` is from 1 to 15, since `sync_threads` has 0, and `threads` is that of 1 or more
+    /// of the block's warps.
     pub fn new(id: usize, threads: usize) -> Self {
-        assert!((1..16).contains(&id), "a named barrier's number is from 1 to 15, and this is {id}");
+        assert!(
+            (1..16).contains(&id),
+            "a named barrier's number is from 1 to 15, and this is {id}"
+        );
         let most = warp_count() * warp::SIZE;
         assert!(
             threads.is_multiple_of(warp::SIZE) && (1..=most).contains(&threads),
             "a named barrier counts a multiple of 32 threads, from 32 to the block's {most}, and this one counts {threads}"
         );
-        Self { id: id as u32, threads: threads as u32 }
+        Self {
+            id: id as u32,
+            threads: threads as u32,
+        }
     }
 
-    /// Counts this warp in, and waits. What the others wrote before they reached it can then be read: `barrier.sync`.
+    /// Counts this warp in, and waits. What the others wrote before they reached it can then be
+    /// read: `barrier.sync`.
     pub fn arrive_and_wait(self) {
         // SAFETY: `new` checked both operands.
-        unsafe { ptx!("barrier.sync {}, {};", in(reg) self.id, in(reg) self.threads, options(counts_warps)) };
+        unsafe {
+            ptx!("barrier.sync {}, {};", in(reg) self.id, in(reg) self.threads, options(counts_warps))
+        };
     }
 
-    /// Counts this warp in, and goes on: `barrier.arrive`. It must not arrive again before the barrier has opened.
+    /// Counts this warp in, and goes on: `barrier.arrive`. It must not arrive again before the
+    /// barrier has opened.
     pub fn arrive(self) {
         // SAFETY: `new` checked both operands.
-        unsafe { ptx!("barrier.arrive {}, {};", in(reg) self.id, in(reg) self.threads, options(counts_warps)) };
+        unsafe {
+            ptx!("barrier.arrive {}, {};", in(reg) self.id, in(reg) self.threads, options(counts_warps))
+        };
     }
 }

@@ -12,7 +12,8 @@ pub fn cycles() -> u64 {
     cycles
 }
 
-/// The time in nanoseconds, the same across the GPU: `%globaltimer`. It may advance in steps of a microsecond.
+/// The time in nanoseconds, the same across the GPU: `%globaltimer`. It may advance in steps of a
+/// microsecond.
 #[doc(alias("globaltimer"))]
 #[device]
 pub fn nanoseconds() -> u64 {
@@ -22,7 +23,8 @@ pub fn nanoseconds() -> u64 {
     now
 }
 
-/// Suspends this thread for between none and twice that long, and at most a millisecond: `nanosleep`.
+/// Suspends this thread for between none and twice that long, and at most a millisecond:
+/// `nanosleep`.
 #[doc(alias("__nanosleep"))]
 #[device]
 pub fn sleep(nanoseconds: u32) {

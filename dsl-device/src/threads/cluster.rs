@@ -1,4 +1,5 @@
-//! Clusters: blocks that run at once, and can wait for each other and reach each other's shared memory. From `sm_90` on.
+//! Clusters: blocks that run at once, and can wait for each other and reach each other's shared
+//! memory. From `sm_90` on.
 //!
 //! `Grid::cluster` sets their size. Without it each block is a cluster by itself.
 //!
@@ -16,8 +17,8 @@
 //! }
 //! ```
 //!
-//! A peer's memory lasts only as long as the peer. So a panic in a kernel that uses [`Peers`] is recorded and then traps:
-//! the message still arrives, but on a GPU the CUDA context is lost.
+//! A peer's memory lasts only as long as the peer. So a panic in a kernel that uses [`Peers`] is
+//! recorded and then traps: the message still arrives, but on a GPU the CUDA context is lost.
 
 use super::block;
 use crate::shared_array;
@@ -32,7 +33,9 @@ pub const MAX_SIZE: usize = 16;
 fn register(name: &'static str) -> usize {
     let value: u32;
     // SAFETY: it reads a register.
-    unsafe { ptx!("mov.u32 {}, %{};", out(reg) value, const name, options(pure, nomem, divergent, arch = "sm_90")) };
+    unsafe {
+        ptx!("mov.u32 {}, %{};", out(reg) value, const name, options(pure, nomem, divergent, arch = "sm_90"))
+    };
     value as usize
 }
 
@@ -53,7 +56,8 @@ pub fn block_count() -> usize {
 /// This cluster's place in the grid, with `x` varying fastest.
 #[device]
 pub fn index() -> usize {
-    (register("clusterid.z") * register("nclusterid.y") + register("clusterid.y")) * register("nclusterid.x")
+    (register("clusterid.z") * register("nclusterid.y") + register("clusterid.y"))
+        * register("nclusterid.x")
         + register("clusterid.x")
 }
 
@@ -63,7 +67,8 @@ pub fn count() -> usize {
     register("nclusterid.z") * register("nclusterid.y") * register("nclusterid.x")
 }
 
-/// Waits for every thread of the cluster that has not ended. What they wrote before it, all can read after it.
+/// Waits for every thread of the cluster that has not ended. What they wrote before it, all can
+/// read after it.
 #[doc(alias("cluster_sync", "barrier.cluster"))]
 #[device]
 pub fn sync() {
@@ -74,7 +79,8 @@ pub fn sync() {
     }
 }
 
-/// Arrives at the cluster's barrier, as the first half of [`sync`]: `barrier.cluster.arrive.release`.
+/// Arrives at the cluster's barrier, as the first half of [`sync`]:
+/// `barrier.cluster.arrive.release`.
 ///
 /// # Safety
 /// The thread calls [`wait`] before it arrives again.
@@ -82,17 +88,28 @@ pub fn sync() {
 #[device]
 pub unsafe fn arrive() {
     // SAFETY: the caller vouches for it.
-    unsafe { ptx!("barrier.cluster.arrive.release;", options(arch = "sm_90", ptx = "8.0")) };
+    unsafe {
+        ptx!(
+            "barrier.cluster.arrive.release;",
+            options(arch = "sm_90", ptx = "8.0")
+        )
+    };
 }
 
-/// Like [`arrive`], except that it orders none of this thread's accesses, and costs less: `barrier.cluster.arrive.relaxed`.
+/// Like [`arrive`], except that it orders none of this thread's accesses, and costs less:
+/// `barrier.cluster.arrive.relaxed`.
 ///
 /// # Safety
 /// As for [`arrive`].
 #[device]
 pub unsafe fn arrive_relaxed() {
     // SAFETY: the caller vouches for it.
-    unsafe { ptx!("barrier.cluster.arrive.relaxed;", options(arch = "sm_90", ptx = "8.0")) };
+    unsafe {
+        ptx!(
+            "barrier.cluster.arrive.relaxed;",
+            options(arch = "sm_90", ptx = "8.0")
+        )
+    };
 }
 
 /// Waits at the cluster's barrier, as the second half of [`sync`]: `barrier.cluster.wait.acquire`.
@@ -103,13 +120,18 @@ pub unsafe fn arrive_relaxed() {
 #[device]
 pub unsafe fn wait() {
     // SAFETY: the caller vouches for it.
-    unsafe { ptx!("barrier.cluster.wait.acquire;", options(arch = "sm_90", ptx = "8.0")) };
+    unsafe {
+        ptx!(
+            "barrier.cluster.wait.acquire;",
+            options(arch = "sm_90", ptx = "8.0")
+        )
+    };
 }
 
 /// Calls `work` between two [`sync`]s, so that every block has started and none ends meanwhile.
 ///
-/// Every thread of the cluster calls it, so none may have returned. To reach a block that has ended is a fault: the
-/// simulator reports it, and a GPU loses its context.
+/// Every thread of the cluster calls it, so none may have returned. To reach a block that has ended
+/// is a fault: the simulator reports it, and a GPU loses its context.
 #[device]
 pub fn scope<R>(work: impl FnOnce(&Peers) -> R) -> R {
     sync();
@@ -131,7 +153,8 @@ impl Peers {
     /// # Panics
     /// If the cluster has no such block.
     pub fn shared<T: Pod>(&self, own: &[T], rank: usize) -> &[T] {
-        // SAFETY: every block has the same shared memory, and this one's lasts while `self` is borrowed.
+        // SAFETY: every block has the same shared memory, and this one's lasts while `self` is
+        // borrowed.
         unsafe { slice::from_raw_parts(mapped(own.as_ptr(), rank), own.len()) }
     }
 
@@ -145,7 +168,11 @@ impl Peers {
 
 #[device]
 pub(crate) fn mapped<T>(own: *const T, rank: usize) -> *mut T {
-    assert!(rank < block_count(), "a cluster of {} blocks has no rank {rank}", block_count());
+    assert!(
+        rank < block_count(),
+        "a cluster of {} blocks has no rank {rank}",
+        block_count()
+    );
     // SAFETY: it is empty. It makes a panic trap.
     unsafe { ptx!("", options(pure, nomem, divergent, counts_threads)) };
     address_in(own, rank)
@@ -153,7 +180,8 @@ pub(crate) fn mapped<T>(own: *const T, rank: usize) -> *mut T {
 
 /// The address in another block of what `own` points at in this one's shared memory: `mapa`.
 ///
-/// It can be followed if that block exists, after a cluster barrier and before one which that block waits for.
+/// It can be followed if that block exists, after a cluster barrier and before one which that block
+/// waits for.
 #[doc(alias("mapa"))]
 #[device]
 pub fn address_in<T>(own: *const T, rank: usize) -> *mut T {
@@ -188,7 +216,8 @@ pub(crate) fn short_address_in<T>(own: *const T, rank: usize) -> u32 {
     address
 }
 
-/// Some blocks of the cluster, this one among them, that need the same tile. Each loads a part of it for all.
+/// Some blocks of the cluster, this one among them, that need the same tile. Each loads a part of
+/// it for all.
 #[device]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Group {
@@ -199,16 +228,24 @@ pub struct Group {
 
 #[device]
 impl Group {
-    /// The `blocks` blocks whose ranks are `step` apart. Both must be known. If a cluster is a column-major grid of
-    /// `m` × `n`, this block's column is `new(m, 1)` and its row is `new(n, m)`.
+    /// The `blocks` blocks whose ranks are `step` apart. Both must be known. If a cluster is a
+    /// column-major grid of `m` × `n`, this block's column is `new(m, 1)` and its row is
+    /// `new(n, m)`.
     ///
     /// # Panics
     /// Unless the cluster's size is a multiple of the two's product.
     pub fn new(blocks: usize, step: usize) -> Self {
         let span = blocks.saturating_mul(step);
-        intrinsics::require((1..=MAX_SIZE).contains(&span), "a group spans 1 to 16 blocks of its cluster");
+        intrinsics::require(
+            (1..=MAX_SIZE).contains(&span),
+            "a group spans 1 to 16 blocks of its cluster",
+        );
         if blocks == 1 {
-            return Self { size: 1, rank: 0, mask: 0 };
+            return Self {
+                size: 1,
+                rank: 0,
+                mask: 0,
+            };
         }
         assert!(
             block_count().is_multiple_of(span),
@@ -221,12 +258,16 @@ impl Group {
         for member in 0..blocks {
             mask |= 1 << (member * step);
         }
-        Self { size: blocks, rank: own, mask: mask << (block_rank() - own * step) }
+        Self {
+            size: blocks,
+            rank: own,
+            mask: mask << (block_rank() - own * step),
+        }
     }
 }
 
-/// Combines the values of all the cluster's threads in order, as [`block::reduce`] does for a block. Every thread calls it, as
-/// for [`scope`].
+/// Combines the values of all the cluster's threads in order, as [`block::reduce`] does for a
+/// block. Every thread calls it, as for [`scope`].
 #[device]
 pub fn reduce<T: Pod>(value: T, combine: impl Fn(T, T) -> T) -> T {
     let own = block::reduce(value, &combine);
@@ -236,5 +277,7 @@ pub fn reduce<T: Pod>(value: T, combine: impl Fn(T, T) -> T) -> T {
             peers.shared_mut(totals, peer)[block_rank()] = own;
         }
     });
-    totals[1..block_count()].iter().fold(totals[0], |all, total| combine(all, *total))
+    totals[1..block_count()]
+        .iter()
+        .fold(totals[0], |all, total| combine(all, *total))
 }

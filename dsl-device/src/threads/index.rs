@@ -42,8 +42,8 @@ registers! {
     grid_dim = "nctaid.x" "nctaid.y" "nctaid.z";
 }
 
-/// A number for this thread, unique in the grid and below [`global_thread_count`]. Neighbours in `x` have consecutive
-/// numbers, and so do the threads of one block.
+/// A number for this thread, unique in the grid and below [`global_thread_count`]. Neighbours in
+/// `x` have consecutive numbers, and so do the threads of one block.
 #[device]
 pub fn global_thread_index() -> usize {
     block::index() * block::thread_count() + block::thread_rank()
@@ -55,12 +55,17 @@ pub fn global_thread_count() -> usize {
     block::count() * block::thread_count()
 }
 
-/// This thread's share of `0..count`, whatever the size of the grid: `for i in grid_stride(x.len()) { … }`.
+/// This thread's share of `0..count`, whatever the size of the grid:
+/// `for i in grid_stride(x.len()) { … }`.
 #[doc(alias("grid-stride loop"))]
 #[device]
 pub fn grid_stride(count: usize) -> GridStride {
     // No memory is this large, and a step from below it cannot wrap.
-    GridStride { index: global_thread_index(), step: global_thread_count(), end: count.min(isize::MAX as usize) }
+    GridStride {
+        index: global_thread_index(),
+        step: global_thread_count(),
+        end: count.min(isize::MAX as usize),
+    }
 }
 
 /// The iterator that [`grid_stride`] gives.

@@ -4,11 +4,13 @@ use super::{block, cluster};
 use warpsmith_core::intrinsics;
 use warpsmith_macros::device;
 
-/// This block's share of the tiles of a batch of matrices, as (row, column, matrix), whatever the size of the grid.
+/// This block's share of the tiles of a batch of matrices, as (row, column, matrix), whatever the
+/// size of the grid.
 ///
-/// Launch as many blocks as fit at once, and each takes tile after tile. They go across *bands* of rows, there and back, so
-/// that the tiles in progress form a block whose operands stay in L2. Threads that each make the same scheduler get the
-/// same tiles, as a producer and its consumers need.
+/// Launch as many blocks as fit at once, and each takes tile after tile. They go across *bands* of
+/// rows, there and back, so that the tiles in progress form a block whose operands stay in L2.
+/// Threads that each make the same scheduler get the same tiles, as a producer and its consumers
+/// need.
 ///
 /// ```
 /// # use warpsmith::{TileScheduler, prelude::*};
@@ -38,18 +40,29 @@ pub struct TileScheduler {
 impl TileScheduler {
     /// A scheduler for so many (rows, columns, matrices) of tiles, in bands of `band` rows.
     ///
-    /// A cluster takes a known (rows, columns) of tiles at a time, with its ranks going down the columns. So at an edge a
-    /// block can get a tile that is outside the matrix, and whose elements are all absent.
+    /// A cluster takes a known (rows, columns) of tiles at a time, with its ranks going down the
+    /// columns. So at an edge a block can get a tile that is outside the matrix, and whose elements
+    /// are all absent.
     ///
     /// # Panics
     /// If there are over 2³¹ tiles, or the launch has clusters of another size.
-    pub fn new((rows, columns, matrices): (usize, usize, usize), cluster: (usize, usize), band: usize) -> Self {
+    pub fn new(
+        (rows, columns, matrices): (usize, usize, usize),
+        cluster: (usize, usize),
+        band: usize,
+    ) -> Self {
         let size = cluster.0 * cluster.1;
-        intrinsics::require((1..=cluster::MAX_SIZE).contains(&size), "a cluster has 1 to 16 blocks");
+        intrinsics::require(
+            (1..=cluster::MAX_SIZE).contains(&size),
+            "a cluster has 1 to 16 blocks",
+        );
         let rows = rows.div_ceil(cluster.0);
         let columns = columns.div_ceil(cluster.1);
         let end = rows.saturating_mul(columns).saturating_mul(matrices);
-        assert!(end <= (1 << 31) / size, "a scheduler takes at most 2147483648 tiles");
+        assert!(
+            end <= (1 << 31) / size,
+            "a scheduler takes at most 2147483648 tiles"
+        );
         let (next, step, rank) = if size == 1 {
             (block::index(), block::count(), 0)
         } else {
@@ -91,10 +104,18 @@ impl Iterator for TileScheduler {
         let (band, tile) = divide(tile, self.band * self.columns);
         let (column, row) = divide(tile, self.band.min(self.rows - band * self.band));
         let row = band * self.band + row;
-        let column = if band % 2 == 0 { column } else { self.columns - 1 - column };
+        let column = if band % 2 == 0 {
+            column
+        } else {
+            self.columns - 1 - column
+        };
         let (down, across) = self.cluster;
         let rank = self.rank;
         self.next = self.next.saturating_add(self.step);
-        Some(((row * down + rank % down) as usize, (column * across + rank / down) as usize, matrix as usize))
+        Some((
+            (row * down + rank % down) as usize,
+            (column * across + rank / down) as usize,
+            matrix as usize,
+        ))
     }
 }

@@ -1,4 +1,5 @@
-//! Four warps in a row, which multiply matrices together and can trade registers with the block's other warpgroups.
+//! Four warps in a row, which multiply matrices together and can trade registers with the block's
+//! other warpgroups.
 
 use super::{block, warp};
 use warpsmith_core::intrinsics;
@@ -10,17 +11,20 @@ pub const SIZE: usize = 128;
 /// How many registers an SM has.
 const REGISTERS: usize = 1 << 16;
 
-/// This warpgroup's place in its block. Every lane of the warp calls it, which lets the assembler know that they agree.
+/// This warpgroup's place in its block. Every lane of the warp calls it, which lets the assembler
+/// know that they agree.
 #[device]
 pub fn index() -> usize {
     warp::shuffle((block::thread_rank() / SIZE) as u32, 0) as usize % 8
 }
 
-/// Gives each thread of the warpgroup this many registers from here on: `setmaxnreg`, on `sm_90a` only.
+/// Gives each thread of the warpgroup this many registers from here on: `setmaxnreg`, on `sm_90a`
+/// only.
 ///
-/// The count is known, and a multiple of 8 from 24 to 256. The kernel needs `max_threads` and `min_blocks`, which decide
-/// how many each thread starts with: 168 for one block of 384. A warpgroup that wants more waits until others have given
-/// them up, so the block's total must not grow. All its threads call this, once, at the start of their branch.
+/// The count is known, and a multiple of 8 from 24 to 256. The kernel needs `max_threads` and
+/// `min_blocks`, which decide how many each thread starts with: 168 for one block of 384. A
+/// warpgroup that wants more waits until others have given them up, so the block's total must not
+/// grow. All its threads call this, once, at the start of their branch.
 #[doc(alias("setmaxnreg", "warpgroup_reg_alloc", "warpgroup_reg_dealloc"))]
 #[device]
 pub fn set_registers(count: usize) {
@@ -35,7 +39,8 @@ pub fn set_registers(count: usize) {
             "a thread's registers are a multiple of 8 from 24 to 256, and this is {count}"
         );
     });
-    let at_first = (REGISTERS / intrinsics::resident_threads().next_multiple_of(SIZE)).min(255) / 8 * 8;
+    let at_first =
+        (REGISTERS / intrinsics::resident_threads().next_multiple_of(SIZE)).min(255) / 8 * 8;
     // SAFETY: the assembler keeps the code that follows within the count.
     unsafe {
         ptx!(

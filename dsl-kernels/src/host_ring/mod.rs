@@ -1,8 +1,9 @@
 //! Bounded queues between a CPU thread and running kernels, through pinned memory.
 //!
-//! [`to_host`] carries entries from any number of GPU threads to one CPU thread, and [`to_device`] from one CPU thread
-//! to any number of GPU threads. A sender waits while the ring is full. Each entry arrives once and whole, a sender's
-//! entries arrive in order, and what it wrote before sending one can be read after receiving it.
+//! [`to_host`] carries entries from any number of GPU threads to one CPU thread, and [`to_device`]
+//! from one CPU thread to any number of GPU threads. A sender waits while the ring is full. Each
+//! entry arrives once and whole, a sender's entries arrive in order, and what it wrote before
+//! sending one can be read after receiving it.
 //!
 //! ```
 //! # use warpsmith::{Result, host_ring::{self, DeviceSender}, prelude::*};
@@ -30,13 +31,14 @@
 //! | The host's end is closed or dropped | [`Disconnected::Closed`](crate::Disconnected) |
 //! | The thread that owns the host's end panics | [`Disconnected::HostFailed`](crate::Disconnected) |
 //!
-//! A receiver first gets the entries that were sent before that. After a kernel's failure it gets them up to the first
-//! gap, where a thread ended in the middle of a send.
+//! A receiver first gets the entries that were sent before that. After a kernel's failure it gets
+//! them up to the first gap, where a thread ended in the middle of a send.
 //!
 //! # While a kernel waits for the host
 //!
-//! A call that waits for its stream, such as `to_vec` or `upload`, waits for the kernel. So does the first
-//! launch of another kernel. Make the rings and buffers, and `prepare` the kernels, first.
+//! A call that waits for its stream, such as `to_vec` or `upload`, waits for the kernel. So does
+//! the first launch of another kernel. Make the rings and buffers, and `prepare` the kernels,
+//! first.
 
 mod slots;
 mod to_device;

@@ -1,11 +1,13 @@
 //! A ring's pinned memory, as each side sees it.
 //!
-//! Entries are numbered by *tickets*, which wrap. Each 8-byte word of a slot holds 4 bytes of its entry beside the
-//! ticket, so a reader knows word by word whether it has this lap's entry. No flag has to follow the data across the
-//! bus, and nothing can tear. Two words make a *piece*, which is one access. All slots' first pieces lie together, then
-//! their second, so that a warp's accesses coalesce.
+//! Entries are numbered by *tickets*, which wrap. Each 8-byte word of a slot holds 4 bytes of its
+//! entry beside the ticket, so a reader knows word by word whether it has this lap's entry. No flag
+//! has to follow the data across the bus, and nothing can tear. Two words make a *piece*, which is
+//! one access. All slots' first pieces lie together, then their second, so that a warp's accesses
+//! coalesce.
 //!
-//! Every word has writers on one side only, since the two sides' read-modify-writes are not atomic together.
+//! Every word has writers on one side only, since the two sides' read-modify-writes are not atomic
+//! together.
 
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -67,18 +69,29 @@ pub struct DeviceSlots<T> {
 }
 
 /// With `receipts`, each slot also has a word for the ticket that was last read from it.
-pub fn allocate<T: Pod>(on: &impl AsStream, capacity: usize, receipts: bool) -> Result<(DeviceSlots<T>, HostSlots<T>)> {
+pub fn allocate<T: Pod>(
+    on: &impl AsStream,
+    capacity: usize,
+    receipts: bool,
+) -> Result<(DeviceSlots<T>, HostSlots<T>)> {
     let refuse = |message| Err(Error::new(ErrorKind::InvalidArgument, message));
     if !(1..=MAX_CAPACITY).contains(&capacity) {
-        return refuse(format!("a ring holds 1 to {MAX_CAPACITY} entries, and this one asks for {capacity}"));
+        return refuse(format!(
+            "a ring holds 1 to {MAX_CAPACITY} entries, and this one asks for {capacity}"
+        ));
     } else if !(1..=MAX_ENTRY_BYTES).contains(&size_of::<T>()) {
         let name = std::any::type_name::<T>();
         let bytes = size_of::<T>();
-        return refuse(format!("a ring's entry has 1 to {MAX_ENTRY_BYTES} bytes, and `{name}` has {bytes}"));
+        return refuse(format!(
+            "a ring's entry has 1 to {MAX_ENTRY_BYTES} bytes, and `{name}` has {bytes}"
+        ));
     }
     let slots = capacity.next_power_of_two();
     let entry_words = 2 * pieces::<T>() * slots;
-    let memory = on.as_stream().device().pinned::<u64>(NOTICE_WORDS + entry_words + usize::from(receipts) * slots)?;
+    let memory = on
+        .as_stream()
+        .device()
+        .pinned::<u64>(NOTICE_WORDS + entry_words + usize::from(receipts) * slots)?;
     let start = memory.as_device_ptr();
     let mask = slots as u32 - 1;
     // SAFETY: these are the memory's three parts, and the resource attaches it.
@@ -91,14 +104,27 @@ pub fn allocate<T: Pod>(on: &impl AsStream, capacity: usize, receipts: bool) -> 
     };
 
     // As if a lap of entries had already gone through.
-    let host = HostSlots { memory: Arc::new(memory), mask, entry: PhantomData };
+    let host = HostSlots {
+        memory: Arc::new(memory),
+        mask,
+        entry: PhantomData,
+    };
     for ticket in (1..=slots as u32).map(|back| FIRST_TICKET.wrapping_sub(back)) {
         host.write(ticket, &T::zeroed());
         if receipts {
             host.receipt(ticket).store(ticket.into(), Ordering::Relaxed);
         }
     }
-    Ok((DeviceSlots { notices, pieces: first_piece, receipts: first_receipt, mask, entry: PhantomData }, host))
+    Ok((
+        DeviceSlots {
+            notices,
+            pieces: first_piece,
+            receipts: first_receipt,
+            mask,
+            entry: PhantomData,
+        },
+        host,
+    ))
 }
 
 impl<T> HostSlots<T> {
@@ -122,7 +148,9 @@ impl<T> HostSlots<T> {
     }
 
     pub fn receipt(&self, ticket: u32) -> &AtomicU64 {
-        &self.words()[NOTICE_WORDS + 2 * pieces::<T>() * (self.mask as usize + 1) + (ticket & self.mask) as usize]
+        &self.words()[NOTICE_WORDS
+            + 2 * pieces::<T>() * (self.mask as usize + 1)
+            + (ticket & self.mask) as usize]
     }
 }
 
@@ -133,7 +161,8 @@ impl<T: Pod> HostSlots<T> {
             let mut data = [0; 4];
             let chunk = chunks.next().unwrap_or_default();
             data[..chunk.len()].copy_from_slice(chunk);
-            self.word(ticket, index).store(pack(ticket, u32::from_le_bytes(data)), Ordering::Release);
+            self.word(ticket, index)
+                .store(pack(ticket, u32::from_le_bytes(data)), Ordering::Release);
         }
     }
 
@@ -160,7 +189,9 @@ impl<T: Pod> DeviceSlots<T> {
     }
 
     fn piece(&self, ticket: u32, index: usize) -> *mut [u64; 2] {
-        self.pieces.as_ptr().wrapping_add(index * (self.mask as usize + 1) + (ticket & self.mask) as usize)
+        self.pieces
+            .as_ptr()
+            .wrapping_add(index * (self.mask as usize + 1) + (ticket & self.mask) as usize)
     }
 
     /// # Safety
@@ -170,13 +201,18 @@ impl<T: Pod> DeviceSlots<T> {
         unsafe { &*self.receipts.as_ptr().add((ticket & self.mask) as usize) }
     }
 
-    /// Only the last piece is released, and it goes first, so that its fence has no other to wait for.
+    /// Only the last piece is released, and it goes first, so that its fence has no other to wait
+    /// for.
     pub fn write(&self, ticket: u32, entry: T) {
         let data = words::of(entry);
         #[unroll]
         for (index, pair) in data.chunks(2).enumerate().rev() {
-            let piece = [pack(ticket, pair[0]), pack(ticket, pair.get(1).copied().unwrap_or(0))];
-            // SAFETY: it is an aligned piece of the ring, whose words both sides only access atomically.
+            let piece = [
+                pack(ticket, pair[0]),
+                pack(ticket, pair.get(1).copied().unwrap_or(0)),
+            ];
+            // SAFETY: it is an aligned piece of the ring, whose words both sides only access
+            // atomically.
             unsafe {
                 ptx!(
                     "st{}.sys.global.v2.b64 [{}], {};",
@@ -188,7 +224,8 @@ impl<T: Pod> DeviceSlots<T> {
         }
     }
 
-    /// The entry with this ticket, if all of it is there. Only the last load acquires, so all cross the bus at once.
+    /// The entry with this ticket, if all of it is there. Only the last load acquires, so all cross
+    /// the bus at once.
     pub fn read(&self, ticket: u32) -> Option<T> {
         let data = words::zeroed::<T>();
         let mut whole = true;

@@ -1,7 +1,8 @@
 //! From one CPU thread to many GPU threads.
 //!
-//! A receiver takes a ticket from a counter in device memory, polls that ticket's slot, and leaves a *receipt*.
-//! Receivers finish in any order, so the host waits for the receipt of the very entry whose room it needs.
+//! A receiver takes a ticket from a counter in device memory, polls that ticket's slot, and leaves
+//! a *receipt*. Receivers finish in any order, so the host waits for the receipt of the very entry
+//! whose room it needs.
 
 use super::slots::{self, DeviceSlots, FIRST_TICKET, HostSlots, pack, unpack};
 use crate::Disconnected;
@@ -16,7 +17,8 @@ use warpsmith_device::{Spin, exit_if_failed, spin_until};
 use warpsmith_macros::device;
 use warpsmith_runtime::{AsStream, Buffer, ErrorKind, Launch, PinnedBuffer, Resource, Result};
 
-/// Asking whether the ring is closed takes a trip across the bus, in which an entry would be missed.
+/// Asking whether the ring is closed takes a trip across the bus, in which an entry would be
+/// missed.
 const POLLS_PER_QUESTION: u32 = 16;
 
 /// The host's end of a ring to the device. Its thread spins while it waits.
@@ -39,17 +41,26 @@ pub struct DeviceReceiver<T> {
     owner: HostOnly<(Buffer<u32>, Arc<PinnedBuffer<u64>>, KernelLink)>,
 }
 
-/// A ring from the host to GPU threads, with room for `capacity` entries: at most 2²⁴, of at most 256 bytes.
+/// A ring from the host to GPU threads, with room for `capacity` entries: at most 2²⁴, of at most
+/// 256 bytes.
 ///
 /// It takes about twice their size in pinned memory. This waits for the stream.
-pub fn to_device<T: Pod>(on: &impl AsStream, capacity: usize) -> Result<(HostSender<T>, DeviceReceiver<T>)> {
+pub fn to_device<T: Pod>(
+    on: &impl AsStream,
+    capacity: usize,
+) -> Result<(HostSender<T>, DeviceReceiver<T>)> {
     let (slots, host_slots) = slots::allocate(on, capacity, true)?;
     let (kernel_link, link) = Link::new("ring");
     let memory = on.as_stream().upload(&[FIRST_TICKET])?;
     // SAFETY: the buffer holds the word, and `attach` keeps it alive.
     let head = unsafe { Owned::new(memory.as_device_ptr()) };
     let owner = HostOnly((memory, host_slots.memory.clone(), kernel_link));
-    let sender = HostSender { slots: host_slots, capacity: capacity as u32, tail: FIRST_TICKET, link };
+    let sender = HostSender {
+        slots: host_slots,
+        capacity: capacity as u32,
+        tail: FIRST_TICKET,
+        link,
+    };
     Ok((sender, DeviceReceiver { slots, head, owner }))
 }
 
@@ -66,7 +77,8 @@ unsafe impl<T: Pod> Resource for DeviceReceiver<T> {
 
 #[device]
 impl<T: Pod> DeviceReceiver<T> {
-    /// Waits for the next entry, which no other thread gets. It ends or times out as `spin_until` does.
+    /// Waits for the next entry, which no other thread gets. It ends or times out as `spin_until`
+    /// does.
     ///
     /// Each waiting thread polls across the bus, so let few wait at a time: one to a block, say.
     ///
@@ -89,8 +101,8 @@ impl<T: Pod> DeviceReceiver<T> {
         }
     }
 
-    /// Like [`Self::recv`], but gives `None` at once if there is no entry that no other thread is waiting for. Then it
-    /// also does what `exit_if_failed` does.
+    /// Like [`Self::recv`], but gives `None` at once if there is no entry that no other thread is
+    /// waiting for. Then it also does what `exit_if_failed` does.
     pub fn try_recv(&self) -> std::result::Result<Option<T>, Disconnected> {
         let head = self.head.get();
         let mut ticket = head.load(Relaxed);
@@ -114,10 +126,15 @@ impl<T: Pod> DeviceReceiver<T> {
     /// Makes the host's sends fail, and ends the waits of the other receivers.
     pub fn close(&self) {
         exit_if_failed();
-        self.slots.notices().from_device.0.store(CLOSED.into(), Relaxed);
+        self.slots
+            .notices()
+            .from_device
+            .0
+            .store(CLOSED.into(), Relaxed);
     }
 
-    /// Lets a GPU thread play the host's side, so that the simulator can check both. It has `sent` entries so far.
+    /// Lets a GPU thread play the host's side, so that the simulator can check both. It has `sent`
+    /// entries so far.
     #[doc(hidden)]
     pub fn send_as_host(&self, sent: u32, capacity: u32, entry: T) {
         let tail = FIRST_TICKET.wrapping_add(sent);
@@ -127,7 +144,8 @@ impl<T: Pod> DeviceReceiver<T> {
         self.slots.write(tail, entry);
     }
 
-    /// It needs no release: the slot's words were seen to be this ticket's, so they were read before the next lap's.
+    /// It needs no release: the slot's words were seen to be this ticket's, so they were read
+    /// before the next lap's.
     fn leave_receipt(&self, ticket: u32) {
         // SAFETY: `to_device` asked for receipts.
         unsafe { self.slots.receipt(ticket) }.store(ticket.into(), Relaxed);
@@ -183,7 +201,10 @@ impl<T: Pod> HostSender<T> {
 
     /// [`Self::send`] if there is room now. If not, the inner result gives the entry back.
     pub fn try_send(&mut self, entry: T) -> Result<Result<(), T>> {
-        self.link.poll(|| self.room()).transpose().map_or(Ok(Err(entry)), |room| self.put(&entry, room).map(Ok))
+        self.link
+            .poll(|| self.room())
+            .transpose()
+            .map_or(Ok(Err(entry)), |room| self.put(&entry, room).map(Ok))
     }
 
     /// Closes the ring, as dropping this does. The entries that were sent are still delivered.

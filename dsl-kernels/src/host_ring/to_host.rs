@@ -1,8 +1,8 @@
 //! From many GPU threads to one CPU thread.
 //!
-//! A sender takes a ticket from a counter in device memory, waits until it is below the *limit*, and writes its slot.
-//! The host raises the limit as it reads. Senders poll a copy of it in device memory, and only the one whose ticket is
-//! the limit itself crosses the bus to refresh that.
+//! A sender takes a ticket from a counter in device memory, waits until it is below the *limit*,
+//! and writes its slot. The host raises the limit as it reads. Senders poll a copy of it in device
+//! memory, and only the one whose ticket is the limit itself crosses the bus to refresh that.
 
 use super::slots::{self, DeviceSlots, FIRST_TICKET, HostSlots, pack, unpack};
 use crate::Disconnected;
@@ -20,7 +20,8 @@ use warpsmith_runtime::{AsStream, Buffer, ErrorKind, Launch, PinnedBuffer, Resou
 
 /// A sender sleeps for a nanosecond for each that is ahead of it, up to this.
 const LONGEST_SLEEP: u32 = 20_000;
-/// How often such a sender asks for the host's state itself, in case the one at the limit is in a kernel that failed.
+/// How often such a sender asks for the host's state itself, in case the one at the limit is in a
+/// kernel that failed.
 const POLLS_PER_QUESTION: u32 = 256;
 
 #[device]
@@ -49,19 +50,29 @@ pub struct HostReceiver<T> {
     /// The next ticket to read.
     head: u32,
     link: Link,
-    /// Whether it has reported a kernel's failure. Entries that came after that would have gaps before them.
+    /// Whether it has reported a kernel's failure. Entries that came after that would have gaps
+    /// before them.
     is_broken: bool,
 }
 
-/// A ring from GPU threads to the host, with room for `capacity` entries: at most 2²⁴, of at most 256 bytes.
+/// A ring from GPU threads to the host, with room for `capacity` entries: at most 2²⁴, of at most
+/// 256 bytes.
 ///
-/// It takes about twice their size in pinned memory. For the best rate, make room for some tens of thousands. This
-/// waits for the stream.
-pub fn to_host<T: Pod>(on: &impl AsStream, capacity: usize) -> Result<(DeviceSender<T>, HostReceiver<T>)> {
+/// It takes about twice their size in pinned memory. For the best rate, make room for some tens of
+/// thousands. This waits for the stream.
+pub fn to_host<T: Pod>(
+    on: &impl AsStream,
+    capacity: usize,
+) -> Result<(DeviceSender<T>, HostReceiver<T>)> {
     let (slots, host_slots) = slots::allocate(on, capacity, false)?;
     let (kernel_link, link) = Link::new("ring");
-    let receiver =
-        HostReceiver { slots: host_slots, capacity: capacity as u32, head: FIRST_TICKET, link, is_broken: false };
+    let receiver = HostReceiver {
+        slots: host_slots,
+        capacity: capacity as u32,
+        head: FIRST_TICKET,
+        link,
+        is_broken: false,
+    };
 
     let mut first = [0; 2 * LINE_WORDS];
     (first[0], first[LINE_WORDS]) = (pack(FIRST_TICKET, OPEN), receiver.announce(OPEN));
@@ -69,7 +80,14 @@ pub fn to_host<T: Pod>(on: &impl AsStream, capacity: usize) -> Result<(DeviceSen
     // SAFETY: the buffer holds the two lines, and `attach` keeps it alive.
     let counters = unsafe { Owned::new(memory.as_device_ptr()) };
     let owner = HostOnly((memory, receiver.slots.memory.clone(), kernel_link));
-    Ok((DeviceSender { slots, counters, owner }, receiver))
+    Ok((
+        DeviceSender {
+            slots,
+            counters,
+            owner,
+        },
+        receiver,
+    ))
 }
 
 // SAFETY: its pointers are into the two buffers that it attaches.
@@ -87,7 +105,8 @@ impl<T: Pod> DeviceSender<T> {
     /// Sends an entry, once there is room. It ends or times out as `spin_until` does.
     ///
     /// # Errors
-    /// If the ring is closed. That the host has gone shows once the room that it last made is used up.
+    /// If the ring is closed. That the host has gone shows once the room that it last made is used
+    /// up.
     pub fn send(&self, entry: T) -> std::result::Result<(), Disconnected> {
         exit_if_failed();
         let Counters { tail, limit } = self.counters.get();
@@ -124,29 +143,40 @@ impl<T: Pod> DeviceSender<T> {
         Ok(())
     }
 
-    /// Ends the stream of entries. Every `send` from now on fails, and every one that succeeds is still delivered.
+    /// Ends the stream of entries. Every `send` from now on fails, and every one that succeeds is
+    /// still delivered.
     pub fn close(&self) {
         exit_if_failed();
         let (end, state) = unpack(self.counters.get().tail.0.fetch_or(CLOSED.into(), Relaxed));
         if state == OPEN {
-            self.slots.notices().from_device.0.store(pack(end, CLOSED), Relaxed);
+            self.slots
+                .notices()
+                .from_device
+                .0
+                .store(pack(end, CLOSED), Relaxed);
         }
     }
 
-    /// Fails if either side has closed the ring. This asks the host, which takes a trip across the bus.
+    /// Fails if either side has closed the ring. This asks the host, which takes a trip across the
+    /// bus.
     pub fn check(&self) -> std::result::Result<(), Disconnected> {
         check_open(unpack(self.counters.get().tail.0.load(Relaxed)).1)?;
         self.check_host()
     }
 
-    /// Lets a GPU thread play the host's side, so that the simulator can check both. It has `received` entries so far.
+    /// Lets a GPU thread play the host's side, so that the simulator can check both. It has
+    /// `received` entries so far.
     #[doc(hidden)]
     pub fn recv_as_host(&self, received: u32, capacity: u32) -> T {
         let head = FIRST_TICKET.wrapping_add(received);
         let mut spin = Spin::new();
         loop {
             if let Some(entry) = self.slots.read(head) {
-                self.slots.notices().from_host.0.store(pack(head.wrapping_add(1 + capacity), OPEN), Release);
+                self.slots
+                    .notices()
+                    .from_host
+                    .0
+                    .store(pack(head.wrapping_add(1 + capacity), OPEN), Release);
                 return entry;
             }
             spin.again();
@@ -174,7 +204,9 @@ impl<T: Pod> HostReceiver<T> {
     fn peek(&self) -> Result<Option<T>> {
         match self.slots.read(self.head) {
             _ if self.is_broken => self.link.check().map(|()| None),
-            None if self.slots.device_notice().load(Ordering::Relaxed) == pack(self.head, CLOSED) => {
+            None if self.slots.device_notice().load(Ordering::Relaxed)
+                == pack(self.head, CLOSED) =>
+            {
                 Err(self.link.closed_by_kernel())
             }
             entry => Ok(entry),
@@ -212,7 +244,11 @@ impl<T: Pod> HostReceiver<T> {
 
     /// Like [`Self::recv`], but gives `None` at once if the ring is empty.
     pub fn try_recv(&mut self) -> Result<Option<T>> {
-        self.link.poll(|| self.peek()).transpose().map(|found| self.take(found)).transpose()
+        self.link
+            .poll(|| self.peek())
+            .transpose()
+            .map(|found| self.take(found))
+            .transpose()
     }
 
     /// The entries until the ring is closed. If a kernel fails, the last item is that error.
@@ -230,6 +266,10 @@ impl<T: Pod> HostReceiver<T> {
 
 impl<T> Drop for HostReceiver<T> {
     fn drop(&mut self) {
-        self.announce(if self.is_broken { BROKEN } else { parting_state() });
+        self.announce(if self.is_broken {
+            BROKEN
+        } else {
+            parting_state()
+        });
     }
 }

@@ -1,4 +1,5 @@
-//! Dekker's lock for two parties, which needs no read-modify-write. The host and kernels both run this code.
+//! Dekker's lock for two parties, which needs no read-modify-write. The host and kernels both run
+//! this code.
 
 use std::sync::atomic::{self, AtomicU32, Ordering};
 use warpsmith_device::atomic::{Acquire, Atomic, Relaxed, Release, SeqCst, System, fence};
@@ -73,14 +74,16 @@ pub const POISONED: u32 = 2;
 pub struct Dekker<W> {
     /// Whether each party wants or holds the lock. Only that party writes it.
     pub wants: [W; 2],
-    /// Which party need not give way when both want it. Only the holder writes it, and it only makes the lock fair.
+    /// Which party need not give way when both want it. Only the holder writes it, and it only
+    /// makes the lock fair.
     turn: W,
 }
 
 #[device]
 impl<W: Word> Dekker<W> {
-    /// `keep_waiting` is called after each poll that fails. Once it gives `false` it must stay so, and this then
-    /// gives `false`, without the lock. So it does if the other party has poisoned it.
+    /// `keep_waiting` is called after each poll that fails. Once it gives `false` it must stay so,
+    /// and this then gives `false`, without the lock. So it does if the other party has poisoned
+    /// it.
     pub fn lock(&self, party: usize, mut keep_waiting: impl FnMut() -> bool) -> bool {
         let mine = &self.wants[party];
         let theirs = &self.wants[1 - party];

@@ -8,9 +8,10 @@ use warpsmith_runtime::{AsStream, Buffer, Error, Launch, Resource, Result};
 
 /// Data in global memory that one GPU thread at a time can use. Kernels take it by `&`.
 ///
-/// Any threads may contend, lanes of one warp too, and are served in the order in which they came. The launch need not
-/// be cooperative. Launches that share a mutex run one after another. A launch that fails poisons it: its data is then
-/// spoiled, as a buffer's would be, until [`Self::set`] or [`Self::clear_poison`].
+/// Any threads may contend, lanes of one warp too, and are served in the order in which they came.
+/// The launch need not be cooperative. Launches that share a mutex run one after another. A launch
+/// that fails poisons it: its data is then spoiled, as a buffer's would be, until [`Self::set`] or
+/// [`Self::clear_poison`].
 #[device]
 #[derive(Debug)]
 pub struct DeviceMutex<T: Pod> {
@@ -22,7 +23,9 @@ pub struct DeviceMutex<T: Pod> {
 // SAFETY: its pointers are into the memory that it attaches.
 unsafe impl<T: Pod> Resource for DeviceMutex<T> {
     fn attach<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
-        self.lock.attach(launch).and_then(|()| launch.claim(&self.memory.0))
+        self.lock
+            .attach(launch)
+            .and_then(|()| launch.claim(&self.memory.0))
     }
 }
 
@@ -44,7 +47,11 @@ impl<T: Pod> DeviceMutex<T> {
         let memory = on.as_stream().upload(&[value])?;
         // SAFETY: `attach` keeps the buffer alive.
         let data = unsafe { Owned::new(memory.as_device_ptr()) };
-        Ok(Self { lock: TicketLock::new(on)?, data, memory: HostOnly(memory) })
+        Ok(Self {
+            lock: TicketLock::new(on)?,
+            data,
+            memory: HostOnly(memory),
+        })
     }
 
     /// A copy of the data.
@@ -56,7 +63,8 @@ impl<T: Pod> DeviceMutex<T> {
         self.memory.0.copy_to_slice(&mut value).map(|()| value[0])
     }
 
-    /// Takes the data to be sound, as a failed kernel has left it. It gives the failure, if there was one.
+    /// Takes the data to be sound, as a failed kernel has left it. It gives the failure, if there
+    /// was one.
     pub fn clear_poison(&self) -> Result<Option<Error>> {
         self.memory.0.accept_spoiled()
     }

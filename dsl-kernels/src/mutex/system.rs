@@ -11,16 +11,20 @@ use warpsmith_device::atomic::{Atomic, System};
 use warpsmith_device::exit_if_failed;
 use warpsmith_device::resource::Owned;
 use warpsmith_macros::device;
-use warpsmith_runtime::{AsStream, Error, ErrorKind, Launch, PinnedBuffer, Resource, Result, Watch};
+use warpsmith_runtime::{
+    AsStream, Error, ErrorKind, Launch, PinnedBuffer, Resource, Result, Watch,
+};
 
-/// Data in pinned memory that one thread at a time can use, of the host or of a running kernel. Kernels take it by `&`.
+/// Data in pinned memory that one thread at a time can use, of the host or of a running kernel.
+/// Kernels take it by `&`.
 ///
-/// Over PCIe the two sides' read-modify-writes are not atomic together, so no swap can lock it. Each side elects one
-/// contender with a lock of its own, and those two settle it with loads, stores and sequentially consistent fences, by
-/// Dekker's algorithm. Under contention the sides take turns. Launches that share a mutex run one after another.
+/// Over PCIe the two sides' read-modify-writes are not atomic together, so no swap can lock it.
+/// Each side elects one contender with a lock of its own, and those two settle it with loads,
+/// stores and sequentially consistent fences, by Dekker's algorithm. Under contention the sides
+/// take turns. Launches that share a mutex run one after another.
 ///
-/// A host thread that panics with the lock poisons it, and so does a launch that fails. Until [`Self::reset`], the host
-/// then gets an error in place of the lock, and a kernel fails.
+/// A host thread that panics with the lock poisons it, and so does a launch that fails. Until
+/// [`Self::reset`], the host then gets an error in place of the lock, and a kernel fails.
 #[device]
 #[derive(Debug)]
 pub struct SystemMutex<T: Pod> {
@@ -77,7 +81,10 @@ impl<T: Pod> SystemMutex<T> {
             spin.again();
             true
         });
-        assert!(is_locked, "this mutex is poisoned, because a host thread panicked while it had the lock");
+        assert!(
+            is_locked,
+            "this mutex is poisoned, because a host thread panicked while it had the lock"
+        );
         // SAFETY: this thread holds the lock.
         let result = work(unsafe { &mut *self.data.as_ptr() });
         lock.unlock(side);
@@ -110,12 +117,28 @@ impl<T: Pod> SystemMutex<T> {
         let mut data = device.pinned(1)?;
         data.as_mut_slice()?[0] = value;
         // SAFETY: each buffer holds one of these, and `attach` keeps it alive.
-        let (between_sides, address) = unsafe { (Owned::new(words.as_device_ptr()), Owned::new(data.as_device_ptr())) };
-        let host = Host { among_threads: Mutex::new(()), between_sides: words, data, launches: Mutex::default() };
-        Ok(Self { among_threads: TicketLock::new(on)?, between_sides, data: address, host: HostOnly(host) })
+        let (between_sides, address) = unsafe {
+            (
+                Owned::new(words.as_device_ptr()),
+                Owned::new(data.as_device_ptr()),
+            )
+        };
+        let host = Host {
+            among_threads: Mutex::new(()),
+            between_sides: words,
+            data,
+            launches: Mutex::default(),
+        };
+        Ok(Self {
+            among_threads: TicketLock::new(on)?,
+            between_sides,
+            data: address,
+            host: HostOnly(host),
+        })
     }
 
-    /// Waits for the lock, runs `work` on the data, and unlocks. The thread spins while a kernel has it.
+    /// Waits for the lock, runs `work` on the data, and unlocks. The thread spins while a kernel
+    /// has it.
     ///
     /// # Errors
     /// `ErrorKind::PeerFailed` if it is poisoned, or a GPU thread ended while it had the lock.
@@ -135,27 +158,42 @@ impl<T: Pod> SystemMutex<T> {
             !abandoned
         };
         let poisoned = |cause: String| {
-            Error::new(ErrorKind::PeerFailed, format!("this mutex is poisoned: {cause}"))
-                .help("`reset` makes it usable again")
+            Error::new(
+                ErrorKind::PeerFailed,
+                format!("this mutex is poisoned: {cause}"),
+            )
+            .help("`reset` makes it usable again")
         };
-        let failed_launch = || host.data.peek_failure().map(|failure| format!("\n  {failure}"));
+        let failed_launch = || {
+            host.data
+                .peek_failure()
+                .map(|failure| format!("\n  {failure}"))
+        };
         if lock.wants[HOST].get() == POISONED {
-            return Err(poisoned("a host thread panicked while it had the lock".into()));
+            return Err(poisoned(
+                "a host thread panicked while it had the lock".into(),
+            ));
         } else if !lock.lock(HOST, keep_waiting) {
             return Err(poisoned(format!(
                 "a GPU thread ended while it held this mutex{}",
                 failed_launch().unwrap_or_default()
             )));
         }
-        let _held = Held { lock, was_panicking: std::thread::panicking() };
+        let _held = Held {
+            lock,
+            was_panicking: std::thread::panicking(),
+        };
         if let Some(failure) = failed_launch() {
-            return Err(poisoned(format!("a launch that uses it has failed{failure}")));
+            return Err(poisoned(format!(
+                "a launch that uses it has failed{failure}"
+            )));
         }
         // SAFETY: this thread holds both locks.
         Ok(work(unsafe { &mut *host.data.as_host_ptr() }))
     }
 
-    /// Waits for the launches that use it, unlocks it and clears its poison. Its data is as they left it.
+    /// Waits for the launches that use it, unlocks it and clears its poison. Its data is as they
+    /// left it.
     ///
     /// # Errors
     /// Their failure, if nothing has reported it yet. The mutex is reset all the same.

@@ -29,8 +29,12 @@ pub struct TicketLock {
 impl TicketLock {
     pub fn new(on: &impl AsStream) -> Result<Self> {
         let memory = Scratch::new(on, size_of::<Counters>())?;
-        // SAFETY: the scratch is large and aligned enough, zeros are valid, and `attach` keeps it alive.
-        Ok(Self { counters: unsafe { Owned::new(memory.as_device_ptr()) }, memory: HostOnly(memory) })
+        // SAFETY: the scratch is large and aligned enough, zeros are valid, and `attach` keeps it
+        // alive.
+        Ok(Self {
+            counters: unsafe { Owned::new(memory.as_device_ptr()) },
+            memory: HostOnly(memory),
+        })
     }
 
     pub fn attach<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
@@ -47,7 +51,11 @@ impl TicketLock {
         spin_until(|| {
             let ahead = ticket.wrapping_sub(serving.0.load(Acquire));
             if ahead > 1 {
-                clock::sleep((ahead - 1).saturating_mul(SLEEP_PER_WAITER).min(LONGEST_SLEEP));
+                clock::sleep(
+                    (ahead - 1)
+                        .saturating_mul(SLEEP_PER_WAITER)
+                        .min(LONGEST_SLEEP),
+                );
             }
             ahead == 0
         });

@@ -1,4 +1,5 @@
-//! A matrix product, [`Gemm`], and kernels that run at the speed of memory, on views of any size and row stride.
+//! A matrix product, [`Gemm`], and kernels that run at the speed of memory, on views of any size
+//! and row stride.
 //!
 //! ```
 //! use warpsmith::{ops, prelude::*};
@@ -14,9 +15,10 @@
 //! # }
 //! ```
 //!
-//! A *row* runs along a view's last mode, and each coordinate of the other modes has one. All compute in `f32`, and round
-//! once. They are fastest where rows have a stride of 1 and start at multiples of 16 bytes. Each queues its work, and gives
-//! an `ErrorKind::InvalidArgument` if the shapes do not fit.
+//! A *row* runs along a view's last mode, and each coordinate of the other modes has one. All
+//! compute in `f32`, and round once. They are fastest where rows have a stride of 1 and start at
+//! multiples of 16 bytes. Each queues its work, and gives an `ErrorKind::InvalidArgument` if the
+//! shapes do not fit.
 
 mod gemm;
 mod normalise;

@@ -1,7 +1,7 @@
 //! Softmax and RMSNorm: each sums up a row, and then scales it.
 //!
-//! A row is read once, and kept between the two: in a block's registers, or if it is long in the shared memory of a
-//! cluster. Only one that is longer still is read twice.
+//! A row is read once, and kept between the two: in a block's registers, or if it is long in the
+//! shared memory of a cluster. Only one that is longer still is read twice.
 
 use super::Element;
 use super::rows::{Rows, invalid, plain, sizes};
@@ -15,7 +15,8 @@ use warpsmith_device::{async_copy, dynamic_shared, warp};
 use warpsmith_macros::{device, kernel};
 use warpsmith_runtime::{AsStream, Grid, Kernel, Result, TensorView, TensorViewMut};
 
-/// A block's share of a long row. Three fit on an SM, and take turns at computing and at waiting for memory.
+/// A block's share of a long row. Three fit on an SM, and take turns at computing and at waiting
+/// for memory.
 const STAGE_BYTES: usize = 64 << 10;
 
 #[device]
@@ -28,20 +29,43 @@ struct Plan {
 
 impl Plan {
     /// `prepare` gives the kernel for a plan.
-    fn new<T>(on: &impl AsStream, rows: &Rows<T>, prepare: impl FnOnce(Self) -> Result<Kernel>) -> Result<Self> {
-        let team = |len, values, threads| Team::new(len, rows.vector_len(), Limits { values, threads });
+    fn new<T>(
+        on: &impl AsStream,
+        rows: &Rows<T>,
+        prepare: impl FnOnce(Self) -> Result<Kernel>,
+    ) -> Result<Self> {
+        let team =
+            |len, values, threads| Team::new(len, rows.vector_len(), Limits { values, threads });
         let in_registers = team(rows.len, 32, 1024);
         let staging = team(rows.len, 16, 512);
-        let blocks = (rows.len * size_of::<T>()).div_ceil(STAGE_BYTES).next_power_of_two();
-        let unstaged = Self { team: in_registers, staged: 0 };
-        if !in_registers.is_outgrown || blocks > 8 || on.as_stream().device().properties().arch < Arch::SM_90 {
+        let blocks = (rows.len * size_of::<T>())
+            .div_ceil(STAGE_BYTES)
+            .next_power_of_two();
+        let unstaged = Self {
+            team: in_registers,
+            staged: 0,
+        };
+        if !in_registers.is_outgrown
+            || blocks > 8
+            || on.as_stream().device().properties().arch < Arch::SM_90
+        {
             return Ok(unstaged);
         }
-        let plan = Self { team: Team { blocks, ..staging }, staged: rows.len.div_ceil(blocks * staging.chunk_len()) };
+        let plan = Self {
+            team: Team { blocks, ..staging },
+            staged: rows.len.div_ceil(blocks * staging.chunk_len()),
+        };
         // A small card, or a slice of a large one, may have no room for such a cluster.
-        let clusters =
-            prepare(plan)?.max_resident_clusters(blocks, plan.team.block_threads(), plan.shared_bytes::<T>());
-        Ok(if clusters.is_ok_and(|clusters| clusters > 0) { plan } else { unstaged })
+        let clusters = prepare(plan)?.max_resident_clusters(
+            blocks,
+            plan.team.block_threads(),
+            plan.shared_bytes::<T>(),
+        );
+        Ok(if clusters.is_ok_and(|clusters| clusters > 0) {
+            plan
+        } else {
+            unstaged
+        })
     }
 
     fn shared_bytes<T>(&self) -> usize {
@@ -53,7 +77,8 @@ impl Plan {
     }
 }
 
-/// `summarise`, `combine` and `finish` make something of a row, with which `scale` makes the output of a thread's part of a chunk.
+/// `summarise`, `combine` and `finish` make something of a row, with which `scale` makes the output
+/// of a thread's part of a chunk.
 #[device]
 fn normalise<T: Element, S: Pod, R: Copy>(
     (x, y, Plan { team, staged }): (Tensor<T>, TensorMut<T>, Plan),
@@ -71,7 +96,11 @@ fn normalise<T: Element, S: Pod, R: Copy>(
     let own_x = x.partition(&partition, thread);
     let own_y = y.partition(&partition, thread);
     let load = |from: Tensor<T>, chunk: usize| from.slice((.., chunk)).load_or(padding).cast();
-    let store = |values: &Fragment<f32>, chunk, all| own_y.slice((.., chunk)).store(&scale(values, chunk, all).cast());
+    let store = |values: &Fragment<f32>, chunk, all| {
+        own_y
+            .slice((.., chunk))
+            .store(&scale(values, chunk, all).cast())
+    };
     // SAFETY: each path ends it, and nothing else has a cluster barrier.
     let meeting = unsafe { team.meet() };
     if staged > 0 {
@@ -99,13 +128,18 @@ fn normalise<T: Element, S: Pod, R: Copy>(
         (0..staged).for_each(|chunk| store(&load(own_stage, chunk), first + chunk, all));
     } else if team.is_outgrown {
         let chunks = own_x.extent(1);
-        let own =
-            (1..chunks).fold(summarise(&load(own_x, 0)), |own, chunk| combine(own, summarise(&load(own_x, chunk))));
+        let own = (1..chunks).fold(summarise(&load(own_x, 0)), |own, chunk| {
+            combine(own, summarise(&load(own_x, chunk)))
+        });
         let all = finish(meeting.reduce(own, &combine));
         (0..chunks).for_each(|chunk| store(&load(own_x, chunk), chunk, all));
     } else {
         let values = load(own_x, 0);
-        store(&values, 0, finish(meeting.reduce(summarise(&values), &combine)));
+        store(
+            &values,
+            0,
+            finish(meeting.reduce(summarise(&values), &combine)),
+        );
     }
 }
 
@@ -128,7 +162,11 @@ fn softmax_rows<T: Element>(x: Tensor<T>, y: TensorMut<T>, #[comptime] plan: Pla
         },
         |[a, a_sum], [b, b_sum]| {
             let factor = exp(-(a - b).abs());
-            if a > b { [a, b_sum.mul_add(factor, a_sum)] } else { [b, a_sum.mul_add(factor, b_sum)] }
+            if a > b {
+                [a, b_sum.mul_add(factor, a_sum)]
+            } else {
+                [b, a_sum.mul_add(factor, b_sum)]
+            }
         },
         |summary| summary,
         |values, _, [overall, sum]| {
@@ -156,7 +194,8 @@ fn mean_square_in_f64<T: Element>(row: Tensor<T>, team: Team) -> f64 {
     let own = (team.thread() % team.lanes()..row.size()).step_by(team.lanes());
     let values = own.map(|index| f64::from(row.get(index).unwrap_or(T::ZERO).cast::<f32>()));
     let sum = values.fold(0.0, |sum, value| value.mul_add(value, sum));
-    butterfly(sum, team.lanes(), &|a: f64, b: f64| a + b) * f64::from(approx::recip(row.size() as f32))
+    butterfly(sum, team.lanes(), &|a: f64, b: f64| a + b)
+        * f64::from(approx::recip(row.size() as f32))
 }
 
 /// `1 / sqrt(mean)`, which may be beyond `f32`, as two factors to apply in turn.
@@ -171,7 +210,13 @@ fn reciprocal_root(mean: f64) -> [f32; 2] {
 }
 
 #[kernel(max_threads = 1024, allow_spills)]
-fn rms_norm_rows<T: Element>(x: Tensor<T>, weight: Tensor<T>, y: TensorMut<T>, epsilon: f32, #[comptime] plan: Plan) {
+fn rms_norm_rows<T: Element>(
+    x: Tensor<T>,
+    weight: Tensor<T>,
+    y: TensorMut<T>,
+    epsilon: f32,
+    #[comptime] plan: Plan,
+) {
     let weights = weight.partition(&plan.team.partition(), plan.team.thread());
     normalise(
         (x, y, plan),
@@ -182,7 +227,8 @@ fn rms_norm_rows<T: Element>(x: Tensor<T>, weight: Tensor<T>, y: TensorMut<T>, e
             let mean = approx::div(squares, weight.size() as f32) + epsilon;
             let is_unsafe = !(LEAST_SAFE..=MOST_SAFE).contains(&mean) && !mean.is_nan();
             if warp::any(is_unsafe) {
-                let exact = mean_square_in_f64(x.slice((plan.team.row(), ..)), plan.team) + f64::from(epsilon);
+                let exact = mean_square_in_f64(x.slice((plan.team.row(), ..)), plan.team)
+                    + f64::from(epsilon);
                 if is_unsafe {
                     return reciprocal_root(exact);
                 }
@@ -190,9 +236,10 @@ fn rms_norm_rows<T: Element>(x: Tensor<T>, weight: Tensor<T>, y: TensorMut<T>, e
             [approx::rsqrt(mean), 1.0]
         },
         |values, chunk, [first, second]| {
-            values.zip_with(&weights.slice((.., chunk)).load_or(T::ZERO).cast::<f32>(), |value, weight| {
-                value * first * second * weight
-            })
+            values.zip_with(
+                &weights.slice((.., chunk)).load_or(T::ZERO).cast::<f32>(),
+                |value, weight| value * first * second * weight,
+            )
         },
     );
 }
@@ -200,15 +247,28 @@ fn rms_norm_rows<T: Element>(x: Tensor<T>, weight: Tensor<T>, y: TensorMut<T>, e
 /// Each row's `exp(x) / sum(exp(x))`, which no finite value overflows.
 ///
 /// -∞ gives 0. As in PyTorch, a row with a NaN or +∞, or with only -∞, gives NaNs.
-pub fn softmax<T: Element>(on: &impl AsStream, x: &TensorView<T>, y: &mut TensorViewMut<T>) -> Result<()> {
+pub fn softmax<T: Element>(
+    on: &impl AsStream,
+    x: &TensorView<T>,
+    y: &mut TensorViewMut<T>,
+) -> Result<()> {
     let mut rows = Rows::new("softmax", x, y)?;
-    let plan = Plan::new(on, &rows, |plan| softmax_rows::prepare::<T>(on, rows.x.form(), rows.y.form(), plan))?;
-    softmax_rows::launch(on, plan.grid::<T>(rows.count), &rows.x, &mut rows.y.overwritten(), plan)
+    let plan = Plan::new(on, &rows, |plan| {
+        softmax_rows::prepare::<T>(on, rows.x.form(), rows.y.form(), plan)
+    })?;
+    softmax_rows::launch(
+        on,
+        plan.grid::<T>(rows.count),
+        &rows.x,
+        &mut rows.y.overwritten(),
+        plan,
+    )
 }
 
 /// Each row's `x / sqrt(mean(x²) + epsilon) * weight`. `weight` has one mode, as long as a row.
 ///
-/// The mean is right even where the squares overflow or underflow `f32`. Such a row is read again, which is slower.
+/// The mean is right even where the squares overflow or underflow `f32`. Such a row is read again,
+/// which is slower.
 pub fn rms_norm<T: Element>(
     on: &impl AsStream,
     x: &TensorView<T>,
@@ -228,5 +288,13 @@ pub fn rms_norm<T: Element>(
     let plan = Plan::new(on, &rows, |plan| {
         rms_norm_rows::prepare::<T>(on, rows.x.form(), weight.form(), rows.y.form(), plan)
     })?;
-    rms_norm_rows::launch(on, plan.grid::<T>(rows.count), &rows.x, &weight, &mut rows.y.overwritten(), epsilon, plan)
+    rms_norm_rows::launch(
+        on,
+        plan.grid::<T>(rows.count),
+        &rows.x,
+        &weight,
+        &mut rows.y.overwritten(),
+        epsilon,
+        plan,
+    )
 }

@@ -7,14 +7,25 @@ pub fn invalid(message: String) -> Error {
     Error::new(ErrorKind::InvalidArgument, message)
 }
 
-/// Refuses an output unless each of its strides passes all that the smaller ones span, so that no two elements overlap.
+/// Refuses an output unless each of its strides passes all that the smaller ones span, so that no
+/// two elements overlap.
 pub fn check_output(name: &str, layout: Layout) -> Result<()> {
-    let leaves = || layout.extents_and_strides().enumerate().filter(|(_, (extent, _))| *extent > 1);
+    let leaves = || {
+        layout
+            .extents_and_strides()
+            .enumerate()
+            .filter(|(_, (extent, _))| *extent > 1)
+    };
     let overlaps = |&(index, (_, stride)): &(usize, (usize, usize))| {
         let smaller = leaves().filter(|(other, (_, own))| (*own, *other) < (stride, index));
-        stride <= smaller.map(|(_, (extent, stride))| (extent - 1) * stride).sum()
+        stride
+            <= smaller
+                .map(|(_, (extent, stride))| (extent - 1) * stride)
+                .sum()
     };
-    let Some((_, (_, stride))) = leaves().find(overlaps).filter(|_| layout.size() > 0) else { return Ok(()) };
+    let Some((_, (_, stride))) = leaves().find(overlaps).filter(|_| layout.size() > 0) else {
+        return Ok(());
+    };
     Err(invalid(format!(
         "`{name}` needs an output with a place for each element, and {layout} has a stride of {stride}, which is too small"
     )))
@@ -31,13 +42,27 @@ pub fn sizes(layout: Layout) -> Vec<usize> {
 
 /// A mode as one extent and stride, which a kernel can tile whatever they are.
 pub fn plain(name: &str, mode: Layout) -> Result<Layout> {
-    let plain = if mode.depth() == 0 { mode } else { mode.coalesce() };
-    if plain.depth() == 0 { Ok(plain) } else { Err(invalid(format!("`{name}` needs one stride for the mode {mode}"))) }
+    let plain = if mode.depth() == 0 {
+        mode
+    } else {
+        mode.coalesce()
+    };
+    if plain.depth() == 0 {
+        Ok(plain)
+    } else {
+        Err(invalid(format!(
+            "`{name}` needs one stride for the mode {mode}"
+        )))
+    }
 }
 
 /// (Which row, where in it). `others` are the modes that choose a row, fastest first.
 pub fn matrix(others: &[Layout], row: Layout) -> Layout {
-    let rows = if others.is_empty() { Layout::new(1, 0) } else { Layout::from_modes(others).coalesce() };
+    let rows = if others.is_empty() {
+        Layout::new(1, 0)
+    } else {
+        Layout::from_modes(others).coalesce()
+    };
     Layout::from_modes(&[rows, row])
 }
 
@@ -67,7 +92,12 @@ impl<'a, T> Rows<'a, T> {
         };
         let x = x.with_layout(by_rows(from)?)?;
         let y = y.with_layout(by_rows(to)?)?;
-        Ok(Self { count: x.layout().mode(0).size(), len: x.layout().mode(1).size(), x, y })
+        Ok(Self {
+            count: x.layout().mode(0).size(),
+            len: x.layout().mode(1).size(),
+            x,
+            y,
+        })
     }
 
     /// How many neighbours in a row one access can move on both sides.
@@ -78,5 +108,9 @@ impl<'a, T> Rows<'a, T> {
 
 /// The same for one matrix.
 pub fn vector_len<T>(view: &TensorView<T>) -> usize {
-    if stride(view.layout().mode(1)) == 1 { view.form().vector_len() } else { 1 }
+    if stride(view.layout().mode(1)) == 1 {
+        view.form().vector_len()
+    } else {
+        1
+    }
 }

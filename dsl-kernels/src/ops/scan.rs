@@ -1,9 +1,10 @@
 //! Running sums in one pass.
 //!
-//! Each chunk of a long row has a block, which publishes its chunk's total, and then *looks back* for the sum of all before
-//! it. So that this has the same bits in every run, the order of the additions is fixed. The totals of each *group* of 32
-//! chunks are added up in one tree, and those of the groups one after another. The last block of a group publishes the sum
-//! up to there, which saves later blocks the additions before it, and changes no result.
+//! Each chunk of a long row has a block, which publishes its chunk's total, and then *looks back*
+//! for the sum of all before it. So that this has the same bits in every run, the order of the
+//! additions is fixed. The totals of each *group* of 32 chunks are added up in one tree, and those
+//! of the groups one after another. The last block of a group publishes the sum up to there, which
+//! saves later blocks the additions before it, and changes no result.
 
 use super::Element;
 use super::rows::Rows;
@@ -58,10 +59,17 @@ fn across_lanes(value: f32, lanes: usize) -> (f32, f32) {
     #[unroll]
     for step in 0..lanes.ilog2() {
         let earlier = warp::shuffle_up(sum, 1 << step);
-        sum = if lane >= 1 << step { earlier + sum } else { sum };
+        sum = if lane >= 1 << step {
+            earlier + sum
+        } else {
+            sum
+        };
     }
     let before = warp::shuffle_up(sum, 1);
-    (if lane == 0 { 0.0 } else { before }, warp::shuffle(sum, warp::lane() | (lanes - 1)))
+    (
+        if lane == 0 { 0.0 } else { before },
+        warp::shuffle(sum, warp::lane() | (lanes - 1)),
+    )
 }
 
 /// Scans a warp's stretch, and gives its total.
@@ -85,12 +93,16 @@ fn scan_stretch(values: &mut Fragment<f32>, team: Team) -> f32 {
 impl Published<'_> {
     /// Called by a warp: the sum of the first so many totals of a group.
     fn sum_of_totals(&self, group: usize, count: usize) -> f32 {
-        let total = if warp::lane() < count { wait_for(&self.totals[group * GROUP + warp::lane()]) } else { 0.0 };
+        let total = if warp::lane() < count {
+            wait_for(&self.totals[group * GROUP + warp::lane()])
+        } else {
+            0.0
+        };
         warp::reduce(total, |a, b| a + b)
     }
 
-    /// Called by a warp: the sum up to a group's end, as it is published, if that is there or `is_needed`. Otherwise the
-    /// bits of the group's own total.
+    /// Called by a warp: the sum up to a group's end, as it is published, if that is there or
+    /// `is_needed`. Otherwise the bits of the group's own total.
     fn look_at(&self, group: usize, is_needed: bool) -> u64 {
         if is_needed {
             wait_for(&self.prefixes[group]);
@@ -101,7 +113,8 @@ impl Published<'_> {
         }
     }
 
-    /// Called by a block of [`WINDOW`] warps, with its chunk's total. Gives the sum of the chunks before it.
+    /// Called by a block of [`WINDOW`] warps, with its chunk's total. Gives the sum of the chunks
+    /// before it.
     fn look_back(&self, chunk: usize, total: f32) -> f32 {
         let seen = shared_array::<u64, WINDOW>();
         let group = chunk / GROUP;
@@ -121,7 +134,9 @@ impl Published<'_> {
 
         let sum_at = |back: usize| f32::from_bits(seen[back % WINDOW] as u32);
         let nearest = warp::ballot(seen[warp::lane()] >= PUBLISHED).trailing_zeros() as usize;
-        let before_group = (1..nearest).rev().fold(sum_at(nearest), |sum, back| sum + sum_at(back));
+        let before_group = (1..nearest)
+            .rev()
+            .fold(sum_at(nearest), |sum, back| sum + sum_at(back));
         if chunk % GROUP == GROUP - 1 && back == 0 {
             let prefix = before_group + self.sum_of_totals(group, GROUP);
             if warp::lane() == 0 {
@@ -132,9 +147,15 @@ impl Published<'_> {
     }
 }
 
-/// The first word of `state` hands out the chunks, so that a block waits only for those that have started.
+/// The first word of `state` hands out the chunks, so that a block waits only for those that have
+/// started.
 #[kernel(max_threads = 1024, allow_spills)]
-fn scan_rows<T: Element>(x: Tensor<T>, y: TensorMut<T>, state: &[Atomic<u64>], #[comptime] team: Team) {
+fn scan_rows<T: Element>(
+    x: Tensor<T>,
+    y: TensorMut<T>,
+    state: &[Atomic<u64>],
+    #[comptime] team: Team,
+) {
     let ticket = shared_array::<u32, 1>();
     let totals = shared_array::<f32, 32>();
     let chunks = x.extent(1).div_ceil(team.chunk_len());
@@ -145,7 +166,10 @@ fn scan_rows<T: Element>(x: Tensor<T>, y: TensorMut<T>, state: &[Atomic<u64>], #
             ticket[0] = state[0].fetch_add(1, Relaxed) as u32;
         }
         sync_threads();
-        (row, chunk) = ((ticket[0] / chunks as u32) as usize, (ticket[0] % chunks as u32) as usize);
+        (row, chunk) = (
+            (ticket[0] / chunks as u32) as usize,
+            (ticket[0] % chunks as u32) as usize,
+        );
     }
 
     let mut values = team.part(x.slice((row, ..)), chunk).load_or(T::ZERO).cast();
@@ -158,24 +182,51 @@ fn scan_rows<T: Element>(x: Tensor<T>, y: TensorMut<T>, state: &[Atomic<u64>], #
             totals[(first + own) % 32] = total;
         }
         sync_threads();
-        (before, total) = across_lanes(totals[(first + warp::lane() % team.warps()) % 32], team.warps());
+        (before, total) = across_lanes(
+            totals[(first + warp::lane() % team.warps()) % 32],
+            team.warps(),
+        );
         before = warp::shuffle(before, own);
     }
     if team.is_outgrown {
-        let (totals, prefixes) = state[1 + row * words_per_row(chunks)..][..words_per_row(chunks)].split_at(chunks);
+        let (totals, prefixes) =
+            state[1 + row * words_per_row(chunks)..][..words_per_row(chunks)].split_at(chunks);
         before += Published { totals, prefixes }.look_back(chunk, total);
     }
-    team.part(y.slice((row, ..)), chunk).store(&values.map(|value| before + value).cast());
+    team.part(y.slice((row, ..)), chunk)
+        .store(&values.map(|value| before + value).cast());
 }
 
 /// Each row's running sums, up to and including each element, as PyTorch's `cumsum` gives.
 ///
 /// It reads and writes each element once. The result has the same bits in every run.
 #[doc(alias("cumsum", "DeviceScan"))]
-pub fn scan<T: Element>(on: &impl AsStream, x: &TensorView<T>, y: &mut TensorViewMut<T>) -> Result<()> {
+pub fn scan<T: Element>(
+    on: &impl AsStream,
+    x: &TensorView<T>,
+    y: &mut TensorViewMut<T>,
+) -> Result<()> {
     let mut rows = Rows::new("scan", x, y)?;
-    let team = Team::new(rows.len, rows.vector_len(), Limits { values: 32, threads: WINDOW * warp::SIZE });
+    let team = Team::new(
+        rows.len,
+        rows.vector_len(),
+        Limits {
+            values: 32,
+            threads: WINDOW * warp::SIZE,
+        },
+    );
     let chunks = rows.len.div_ceil(team.chunk_len());
-    let mut state = on.as_stream().zeros(if team.is_outgrown { 1 + rows.count * words_per_row(chunks) } else { 0 })?;
-    scan_rows::launch(on, team.grid(rows.count * chunks), &rows.x, &mut rows.y.overwritten(), &mut state, team)
+    let mut state = on.as_stream().zeros(if team.is_outgrown {
+        1 + rows.count * words_per_row(chunks)
+    } else {
+        0
+    })?;
+    scan_rows::launch(
+        on,
+        team.grid(rows.count * chunks),
+        &rows.x,
+        &mut rows.y.overwritten(),
+        &mut state,
+        team,
+    )
 }

@@ -17,9 +17,15 @@ const BLOCKS: usize = 4;
 fn block_sums<T: Element>(x: Tensor<T>, sums: &mut [f32], #[comptime] team: Team) {
     let chunks = x.extent(1).div_ceil(team.chunk_len());
     let mut sum = 0.0;
-    for turn in (block::index()..x.extent(0).div_ceil(team.per_block()) * chunks).step_by(block::count()) {
+    for turn in
+        (block::index()..x.extent(0).div_ceil(team.per_block()) * chunks).step_by(block::count())
+    {
         let row = x.slice((turn / chunks * team.per_block() + team.slot(), ..));
-        sum += team.part(row, turn % chunks).load_or(T::ZERO).cast::<f32>().fold(0.0, |sum, value| sum + value);
+        sum += team
+            .part(row, turn % chunks)
+            .load_or(T::ZERO)
+            .cast::<f32>()
+            .fold(0.0, |sum, value| sum + value);
     }
     let sum = block::reduce(sum, |a, b| a + b);
     if block::thread_rank() == 0 {
@@ -41,18 +47,32 @@ fn add_up<T: Element>(
 
     let rows = x.layout().mode(0).size();
     let len = leaves[0].size();
-    let team = Team::new(len, vector_len(&x), Limits { values: 32, threads: THREADS });
+    let team = Team::new(
+        len,
+        vector_len(&x),
+        Limits {
+            values: 32,
+            threads: THREADS,
+        },
+    );
     let blocks = (rows.div_ceil(team.per_block()) * len.div_ceil(team.chunk_len())).clamp(1, most);
     let grid = Grid::new(blocks, team.block_threads());
     if blocks == 1 {
-        return block_sums::launch(on, grid, &x, &mut total.as_device_slice_mut().overwritten(), team);
+        return block_sums::launch(
+            on,
+            grid,
+            &x,
+            &mut total.as_device_slice_mut().overwritten(),
+            team,
+        );
     }
     let mut sums = on.zeros(blocks)?;
     block_sums::launch(on, grid, &x, &mut sums, team)?;
     add_up(on, &sums.view(Layout::new(blocks, 1))?, total, 1)
 }
 
-/// The sum of all the elements, into the one element of `total`. It has the same bits in every run on one model of card.
+/// The sum of all the elements, into the one element of `total`. It has the same bits in every run
+/// on one model of card.
 #[doc(alias("DeviceReduce"))]
 pub fn sum<T: Element>(
     on: &impl AsStream,
@@ -62,7 +82,14 @@ pub fn sum<T: Element>(
     let on = on.as_stream();
     let len = total.as_device_slice().len();
     if len != 1 {
-        return Err(invalid(format!("`sum` needs room for one total, and this has {len} elements")));
+        return Err(invalid(format!(
+            "`sum` needs room for one total, and this has {len} elements"
+        )));
     }
-    add_up(on, x, total, BLOCKS * on.device().properties().multiprocessors as usize)
+    add_up(
+        on,
+        x,
+        total,
+        BLOCKS * on.device().properties().multiprocessors as usize,
+    )
 }

@@ -11,7 +11,8 @@ use warpsmith_runtime::Grid;
 /// The fewest threads that a block has. Short rows share one.
 const BLOCK: usize = 128;
 
-/// A *chunk* of a row is what a team's threads in one block take at a time. Its numbers of threads and blocks are powers of two.
+/// A *chunk* of a row is what a team's threads in one block take at a time. Its numbers of threads
+/// and blocks are powers of two.
 #[device]
 #[derive(Clone, Copy, Debug)]
 pub struct Team {
@@ -40,16 +41,28 @@ impl Team {
         let all = len.div_ceil(vector_len).max(1);
         let most = (limits.values / vector_len).max(1);
         // A whole warp reads whole lines, so a thread gets a second vector only after that.
-        let wanted = all.div_ceil(most).max(all.min(warp::SIZE)).next_power_of_two();
+        let wanted = all
+            .div_ceil(most)
+            .max(all.min(warp::SIZE))
+            .next_power_of_two();
         let threads = wanted.min(limits.threads);
         let vectors = all.div_ceil(threads);
-        Self { vector_len, vectors: vectors.min(most), threads, blocks: 1, is_outgrown: vectors > most }
+        Self {
+            vector_len,
+            vectors: vectors.min(most),
+            threads,
+            blocks: 1,
+            is_outgrown: vectors > most,
+        }
     }
 
     /// A team for each of so many rows.
     pub fn grid(&self, rows: usize) -> Grid {
-        Grid::new(rows.div_ceil(self.per_block()).saturating_mul(self.blocks), self.block_threads())
-            .cluster(self.blocks)
+        Grid::new(
+            rows.div_ceil(self.per_block()).saturating_mul(self.blocks),
+            self.block_threads(),
+        )
+        .cluster(self.blocks)
     }
 }
 
@@ -99,20 +112,29 @@ impl Team {
     pub fn partition(&self) -> Partition {
         let len = self.vector_len;
         let turn = self.vector_len * self.lanes();
-        let layout =
-            Layout::new(((self.lanes(), self.warps()), (len, self.vectors)), ((len, turn * self.vectors), (1, turn)));
+        let layout = Layout::new(
+            ((self.lanes(), self.warps()), (len, self.vectors)),
+            ((len, turn * self.vectors), (1, turn)),
+        );
         Partition::from_layout(self.chunk_len(), layout)
     }
 
     /// This thread's elements in a chunk of a row.
-    pub fn part<'a, T: Pod, A: Access>(&self, row: Tensor<'a, T, A>, chunk: usize) -> Tensor<'a, T, A> {
-        row.tile(self.chunk_len(), chunk).partition(&self.partition(), self.thread())
+    pub fn part<'a, T: Pod, A: Access>(
+        &self,
+        row: Tensor<'a, T, A>,
+        chunk: usize,
+    ) -> Tensor<'a, T, A> {
+        row.tile(self.chunk_len(), chunk)
+            .partition(&self.partition(), self.thread())
     }
 
-    /// Starts a reduction, well ahead of it, so that the team's other blocks are by then known to have started.
+    /// Starts a reduction, well ahead of it, so that the team's other blocks are by then known to
+    /// have started.
     ///
     /// # Safety
-    /// Every thread of a launch of [`Self::grid`] calls it once, and ends it, with no cluster barrier between.
+    /// Every thread of a launch of [`Self::grid`] calls it once, and ends it, with no cluster
+    /// barrier between.
     pub unsafe fn meet(self) -> Meeting {
         if self.blocks > 1 {
             // SAFETY: the reduction waits.
@@ -139,7 +161,8 @@ impl Meeting {
         let all = &mut shared_slice::<S>(team.per_block() * count)[team.slot() * count..][..count];
         let place = team.rank() * team.warps() + team.thread() / warp::SIZE;
         if team.blocks > 1 {
-            // SAFETY: it has arrived, and the write is between this barrier and the next, which no thread misses.
+            // SAFETY: it has arrived, and the write is between this barrier and the next, which no
+            // thread misses.
             unsafe {
                 cluster::wait();
                 if lane < team.blocks {
@@ -154,8 +177,9 @@ impl Meeting {
             sync_threads();
         }
         let lanes = count.min(warp::SIZE);
-        let some =
-            (1..count / lanes).fold(all[lane % lanes], |some, turn| combine(some, all[turn * lanes + lane % lanes]));
+        let some = (1..count / lanes).fold(all[lane % lanes], |some, turn| {
+            combine(some, all[turn * lanes + lane % lanes])
+        });
         butterfly(some, lanes, &combine)
     }
 }

@@ -19,7 +19,10 @@ fn side<T>() -> usize {
 #[device]
 fn by_rows(vector_len: usize) -> TiledCopy {
     let across = (32 / vector_len).max(8);
-    let partition = Partition::new(Layout::row_major((THREADS / across, across)), Layout::row_major((1, vector_len)));
+    let partition = Partition::new(
+        Layout::row_major((THREADS / across, across)),
+        Layout::row_major((1, vector_len)),
+    );
     TiledCopy::new(partition).for_thread(thread_idx().x as usize % THREADS)
 }
 
@@ -35,8 +38,13 @@ fn move_tiles<T: Scalar>(
     let tile = (side, side);
     let row = (block_idx().x % down) as usize;
     let column = (block_idx().x / down) as usize;
-    // Eight threads that read down a column, 16 bytes' worth of rows apart, find it in eight different sets of banks.
-    let swizzle = Swizzle::new(3, (16 / size_of::<T>()).ilog2() as usize, side.ilog2() as isize);
+    // Eight threads that read down a column, 16 bytes' worth of rows apart, find it in eight
+    // different sets of banks.
+    let swizzle = Swizzle::new(
+        3,
+        (16 / size_of::<T>()).ilog2() as usize,
+        side.ilog2() as isize,
+    );
     let staged = TensorMut::shared(Layout::row_major(tile).swizzled(swizzle));
     by_rows(x_vector).copy(staged, x.tile(tile, (row, column)));
     sync_threads();
@@ -48,7 +56,11 @@ fn move_tiles<T: Scalar>(
 }
 
 /// Writes element `(i, j)` of the matrix `x` to `(j, i)` of `y`. It takes any number type.
-pub fn transpose<T: Scalar>(on: &impl AsStream, x: &TensorView<T>, y: &mut TensorViewMut<T>) -> Result<()> {
+pub fn transpose<T: Scalar>(
+    on: &impl AsStream,
+    x: &TensorView<T>,
+    y: &mut TensorViewMut<T>,
+) -> Result<()> {
     let from = x.layout();
     let to = y.layout();
     if from.rank() != 2 || sizes(from) != sizes(to.transposed()) {
@@ -61,9 +73,19 @@ pub fn transpose<T: Scalar>(on: &impl AsStream, x: &TensorView<T>, y: &mut Tenso
     check_output("transpose", to)?;
     // Each side is taken along whichever of its modes has the smaller stride.
     let along_rows = |layout: Layout| -> Result<_> {
-        let [down, across] = [plain("transpose", layout.mode(0))?, plain("transpose", layout.mode(1))?];
+        let [down, across] = [
+            plain("transpose", layout.mode(0))?,
+            plain("transpose", layout.mode(1))?,
+        ];
         let is_flipped = stride(down) < stride(across);
-        Ok((Layout::from_modes(&if is_flipped { [across, down] } else { [down, across] }), is_flipped))
+        Ok((
+            Layout::from_modes(&if is_flipped {
+                [across, down]
+            } else {
+                [down, across]
+            }),
+            is_flipped,
+        ))
     };
     let (from, x_flipped) = along_rows(from)?;
     let (to, y_flipped) = along_rows(to)?;
@@ -72,5 +94,12 @@ pub fn transpose<T: Scalar>(on: &impl AsStream, x: &TensorView<T>, y: &mut Tenso
     let side = side::<T>();
     let vectors = [vector_len(&x), vector_len(&y.as_view())];
     let tiles = from.mode(0).size().div_ceil(side) * from.mode(1).size().div_ceil(side);
-    move_tiles::launch(on, Grid::new(tiles, THREADS), &x, &mut y.overwritten(), vectors, x_flipped == y_flipped)
+    move_tiles::launch(
+        on,
+        Grid::new(tiles, THREADS),
+        &x,
+        &mut y.overwritten(),
+        vectors,
+        x_flipped == y_flipped,
+    )
 }

@@ -16,7 +16,12 @@ const MAX_ARGUMENTS: usize = 32;
 
 impl Lowering<'_> {
     pub(super) fn call(&mut self, call: &syn::ExprCall) -> Lowered {
-        let syn::ExprCall { attrs: _, func, paren_token, args } = call;
+        let syn::ExprCall {
+            attrs: _,
+            func,
+            paren_token,
+            args,
+        } = call;
         if args.len() > MAX_ARGUMENTS {
             return self.too_many_arguments(paren_token.span.open());
         }
@@ -31,7 +36,10 @@ impl Lowering<'_> {
         if callee.is_place()
             && let Some((fact, slot)) = self.optional_slot()
         {
-            function = self.access_with_copy(&callee, function, |copy| Usage::Callee { lends: fact, copy });
+            function = self.access_with_copy(&callee, function, |copy| Usage::Callee {
+                lends: fact,
+                copy,
+            });
             let arity = proc_macro2::Literal::usize_unsuffixed(args.len());
             function = quote!((*__w::called::<#arity, _>(#slot, &#function)));
             self.slots.ask(fact);
@@ -39,44 +47,82 @@ impl Lowering<'_> {
         } else {
             self.access(&callee, Usage::Borrow);
         }
-        let (arguments, probes): (Vec<_>, Vec<_>) = args.iter().map(|argument| self.coerced(argument)).unzip();
-        let kind = ExprKind::CallValue { callee: Box::new(callee), arguments, lends };
-        self.node(paren_token.span.open(), kind, quote!(#function(#(#probes),*)))
+        let (arguments, probes): (Vec<_>, Vec<_>) =
+            args.iter().map(|argument| self.coerced(argument)).unzip();
+        let kind = ExprKind::CallValue {
+            callee: Box::new(callee),
+            arguments,
+            lends,
+        };
+        self.node(
+            paren_token.span.open(),
+            kind,
+            quote!(#function(#(#probes),*)),
+        )
     }
 
     fn too_many_arguments(&mut self, span: Span) -> Lowered {
-        let message = format!("a call in device code can have {MAX_ARGUMENTS} arguments; put some in a struct");
+        let message = format!(
+            "a call in device code can have {MAX_ARGUMENTS} arguments; put some in a struct"
+        );
         self.refuse(syn::Token![,](span), message)
     }
 
     /// The operand of `Err(error)?`. Its other variant may hold `!`, which cannot describe itself.
     pub(super) fn bare_error(&mut self, expr: &Expr) -> Option<Lowered> {
-        let Expr::Call(syn::ExprCall { func, args, .. }) = bare(expr) else { return None };
-        let Expr::Path(path) = bare(func) else { return None };
-        let is_error = path.path.get_ident().is_some_and(|name| name == "Err" && self.scopes.meaning(name).is_none());
+        let Expr::Call(syn::ExprCall { func, args, .. }) = bare(expr) else {
+            return None;
+        };
+        let Expr::Path(path) = bare(func) else {
+            return None;
+        };
+        let is_error = path
+            .path
+            .get_ident()
+            .is_some_and(|name| name == "Err" && self.scopes.meaning(name).is_none());
         is_error.then(|| self.path_call(path, args, false))
     }
 
-    /// The spelling of the path only decides what is checked early and what is described. rustc says who is called.
-    fn path_call<'a>(&mut self, path: &ExprPath, args: impl IntoIterator<Item = &'a Expr>, describe: bool) -> Lowered {
-        let path = ExprPath { attrs: Vec::new(), ..path.clone() };
+    /// The spelling of the path only decides what is checked early and what is described. rustc
+    /// says who is called.
+    fn path_call<'a>(
+        &mut self,
+        path: &ExprPath,
+        args: impl IntoIterator<Item = &'a Expr>,
+        describe: bool,
+    ) -> Lowered {
+        let path = ExprPath {
+            attrs: Vec::new(),
+            ..path.clone()
+        };
         let (arguments, probes) = self.list(args, Target::Given);
-        let mut segments = path.path.segments.iter().rev().map(|segment| &segment.ident);
-        let Some(last) = segments.next() else { return self.refuse(&path, "expected a function") };
+        let mut segments = path
+            .path
+            .segments
+            .iter()
+            .rev()
+            .map(|segment| &segment.ident);
+        let Some(last) = segments.next() else {
+            return self.refuse(&path, "expected a function");
+        };
         let name = last.unraw().to_string();
         let span = last.span();
         let owner = segments.next();
         let is_associated = path.qself.is_some()
-            || owner.is_some_and(|owner| capitalised(owner) || names::is_primitive(&owner.to_string()));
-        let constructs = capitalised(last) || owner.is_some_and(|owner| names::allocates(&owner.to_string(), &name));
-        let is_checked = !is_associated && !constructs && !names::is_free_function(&name) && !self.is_library;
+            || owner
+                .is_some_and(|owner| capitalised(owner) || names::is_primitive(&owner.to_string()));
+        let constructs = capitalised(last)
+            || owner.is_some_and(|owner| names::allocates(&owner.to_string(), &name));
+        let is_checked =
+            !is_associated && !constructs && !names::is_free_function(&name) && !self.is_library;
         let check = is_checked.then(|| check_marked(&path.path, span));
 
         let (callee, slot) = self.slots.reserve_at(span);
         let function = if self.is_library {
             quote!(__w::tie(#slot, #path))
         } else {
-            self.calls.push(Call::function(callee, slot.clone(), arguments.len()));
+            self.calls
+                .push(Call::function(callee, slot.clone(), arguments.len()));
             if arguments.is_empty() {
                 self.slots.ask(callee);
             }
@@ -92,32 +138,59 @@ impl Lowering<'_> {
         } else {
             (None, probe)
         };
-        self.node(span, ExprKind::Call { callee, arguments, result }, probe)
+        self.node(
+            span,
+            ExprKind::Call {
+                callee,
+                arguments,
+                result,
+            },
+            probe,
+        )
     }
 
-    /// rustc resolves the call of the method's sibling, and [`super::confirm`] checks that against the real name.
+    /// rustc resolves the call of the method's sibling, and [`super::confirm`] checks that against
+    /// the real name.
     pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall, target: Target) -> Lowered {
-        let syn::ExprMethodCall { attrs: _, receiver, dot_token: _, method, turbofish, paren_token: _, args } = call;
+        let syn::ExprMethodCall {
+            attrs: _,
+            receiver,
+            dot_token: _,
+            method,
+            turbofish,
+            paren_token: _,
+            args,
+        } = call;
         let span = method.span();
         if args.len() >= MAX_ARGUMENTS {
             return self.too_many_arguments(span);
         }
         let (callee, slot) = self.slots.reserve_at(span);
         let (receiver, subject) = self.expr(receiver, Target::Free);
-        let subject = self.access_with_copy(&receiver, subject, |copy| Usage::Receiver { call: callee, copy });
+        let subject = self.access_with_copy(&receiver, subject, |copy| Usage::Receiver {
+            call: callee,
+            copy,
+        });
         let (arguments, probes) = self.list(args, Target::Given);
 
         let name = method.unraw().to_string();
         let subject = if names::is_number_method(&name) {
-            // A number's own method comes before a trait's, unless rustc does not yet know which number it is.
+            // A number's own method comes before a trait's, unless rustc does not yet know which
+            // number it is.
             let known = quote!((&&#slot).__as_number().to_ne_bytes());
             quote_spanned!(span=> (*__w::number(__w::maybe_number(#slot, &#subject), #known, #slot)))
         } else {
             quote_spanned!(span=> (*__w::receiver(#slot, &#subject)))
         };
         let generics = turbofish.clone().map(|mut turbofish| {
-            if turbofish.args.iter().any(|argument| !matches!(argument, GenericArgument::Lifetime(_))) {
-                turbofish.args.extend((0..=EXTRA_GENERICS).map(|_| -> GenericArgument { syn::parse_quote!(_) }));
+            if turbofish
+                .args
+                .iter()
+                .any(|argument| !matches!(argument, GenericArgument::Lifetime(_)))
+            {
+                turbofish.args.extend(
+                    (0..=EXTRA_GENERICS).map(|_| -> GenericArgument { syn::parse_quote!(_) }),
+                );
             }
             turbofish
         });
@@ -125,7 +198,8 @@ impl Lowering<'_> {
         let parameters = (0..=arguments.len()).map(|_| quote!(_));
         let parameters = quote!((#(#parameters,)*));
         let call = quote_spanned!(span=> #subject.#sibling #generics(#(#probes),*));
-        let is_steered = target == Target::Given && !self.is_library && !args.iter().all(is_literal);
+        let is_steered =
+            target == Target::Given && !self.is_library && !args.iter().all(is_literal);
         let probe = if is_steered {
             let expecting = quote_spanned!(span=> __w::expecting::<#parameters, _, _, _, _, _, _>(#slot, !#call));
             quote_spanned!(span=> (if false { #expecting } else { #slot.result() }))
@@ -135,16 +209,34 @@ impl Lowering<'_> {
         if !self.is_library {
             self.slots.ask_for_method(callee);
             self.note_choice(span, method, callee);
-            self.calls.push(Call::method(callee, slot, arguments.len(), method.clone(), turbofish.clone()));
+            self.calls.push(Call::method(
+                callee,
+                slot,
+                arguments.len(),
+                method.clone(),
+                turbofish.clone(),
+            ));
         }
-        self.node(span, ExprKind::MethodCall { callee, name, receiver: Box::new(receiver), arguments }, probe)
+        self.node(
+            span,
+            ExprKind::MethodCall {
+                callee,
+                name,
+                receiver: Box::new(receiver),
+                arguments,
+            },
+            probe,
+        )
     }
 }
 
-/// Fails to compile unless the free function at `path` has a companion. Without one, `__Callee` is the probe's fallback.
+/// Fails to compile unless the free function at `path` has a companion. Without one, `__Callee` is
+/// the probe's fallback.
 fn check_marked(path: &syn::Path, span: Span) -> TokenStream {
     let mut path = path.clone();
-    path.segments.iter_mut().for_each(|segment| segment.arguments = PathArguments::None);
+    path.segments
+        .iter_mut()
+        .for_each(|segment| segment.arguments = PathArguments::None);
     let name = syn::Ident::new("__Callee", span);
     quote_spanned!(span=> { use #path as #name; __w::device_function::<#name>(); })
 }

@@ -13,10 +13,12 @@ pub struct Captures {
     /// The first local of the innermost closure.
     first_local: Local,
     pub has_closure: bool,
-    /// Whether this is inside any closure, and whether inside a `move` closure that is inside another.
+    /// Whether this is inside any closure, and whether inside a `move` closure that is inside
+    /// another.
     is_inside: bool,
     is_taking: bool,
-    /// The uses that are spelled like a variable from outside their closure. If `is_taking`, with whether that is `Copy`.
+    /// The uses that are spelled like a variable from outside their closure. If `is_taking`, with
+    /// whether that is `Copy`.
     outer: HashMap<UseIndex, Option<FactIndex>>,
     accesses: Vec<Access>,
     /// The uses that are the target of an assignment.
@@ -40,14 +42,18 @@ impl Captured {
 }
 
 impl Lowering<'_> {
-    /// The probe of a use of a variable. A probe's closure only ever borrows, so that it has every trait that a closure
-    /// can have, and asking whether it has one never fails.
+    /// The probe of a use of a variable. A probe's closure only ever borrows, so that it has every
+    /// trait that a closure can have, and asking whether it has one never fails.
     pub(super) fn variable(&mut self, name: &Ident, mention: UseIndex) -> TokenStream {
         let probe = scope::renamed(name);
-        if !self.scopes.is_declared_before(name, self.captures.first_local) {
+        if !self
+            .scopes
+            .is_declared_before(name, self.captures.first_local)
+        {
             return quote!(#probe);
         }
-        let asked = (self.captures.is_taking && !self.is_library).then(|| self.slots.copied(&probe));
+        let asked =
+            (self.captures.is_taking && !self.is_library).then(|| self.slots.copied(&probe));
         let (copy, asking) = asked.unzip();
         self.captures.outer.insert(mention, copy);
         asking.unwrap_or_else(|| quote!((*__w::place(&#probe))))
@@ -56,9 +62,17 @@ impl Lowering<'_> {
     pub(super) fn captured(&self, place: &tree::Expr) -> Option<Captured> {
         match &place.kind {
             ExprKind::Local(variable) => {
-                self.captures.outer.contains_key(variable).then(|| Captured { variable: *variable, path: Vec::new() })
+                self.captures
+                    .outer
+                    .contains_key(variable)
+                    .then(|| Captured {
+                        variable: *variable,
+                        path: Vec::new(),
+                    })
             }
-            ExprKind::Field(base, name) => self.captured(base).map(|base| base.part(Member::Field(name.clone()))),
+            ExprKind::Field(base, name) => self
+                .captured(base)
+                .map(|base| base.part(Member::Field(name.clone()))),
             ExprKind::Deref(base) => self.captured(base).map(|base| base.part(Member::Deref)),
             _ => None,
         }
@@ -66,7 +80,13 @@ impl Lowering<'_> {
 
     pub(super) fn record(&mut self, Captured { variable, path }: Captured, usage: Usage) {
         let copy = self.captures.outer.get(&variable).copied().flatten();
-        self.captures.accesses.push(Access { variable, path, usage, is_taken: false, copy });
+        self.captures.accesses.push(Access {
+            variable,
+            path,
+            usage,
+            is_taken: false,
+            copy,
+        });
     }
 
     /// Notes what is done with a place.
@@ -78,7 +98,10 @@ impl Lowering<'_> {
             ExprKind::Field(base, _) => self.access(base, usage),
             ExprKind::Deref(base) => self.access(base, Usage::Deref),
             ExprKind::Index(base, ..) => {
-                let is_read = matches!(usage, Usage::Read | Usage::Borrow | Usage::Index { mutates: false });
+                let is_read = matches!(
+                    usage,
+                    Usage::Read | Usage::Borrow | Usage::Index { mutates: false }
+                );
                 self.access(base, Usage::Index { mutates: !is_read });
             }
             _ => {}
@@ -99,7 +122,11 @@ impl Lowering<'_> {
     }
 
     /// The base of a struct literal, from which all fields but the given ones are taken.
-    pub(super) fn other_fields(&mut self, base: &syn::Expr, given: Vec<String>) -> Lowered<Box<tree::Expr>> {
+    pub(super) fn other_fields(
+        &mut self,
+        base: &syn::Expr,
+        given: Vec<String>,
+    ) -> Lowered<Box<tree::Expr>> {
         let (base, probe) = self.expr(base, Target::Free);
         match self.captured(&base) {
             Some(captured) => self.record(captured.part(Member::Others(given)), Usage::Taken),
@@ -118,7 +145,14 @@ impl Lowering<'_> {
         let Some(captured) = self.captured(place) else {
             // Nothing can be moved out of an element or a referent.
             let may_mutate = !matches!(usage(0), Usage::Value { .. } | Usage::Coerced { .. });
-            self.access(place, if may_mutate { Usage::Mutate } else { Usage::Read });
+            self.access(
+                place,
+                if may_mutate {
+                    Usage::Mutate
+                } else {
+                    Usage::Read
+                },
+            );
             return probe;
         };
         let (copy, probe) = self.slots.copied(probe);
@@ -140,8 +174,12 @@ impl Lowering<'_> {
             output,
             body,
         } = closure;
-        if lifetimes.is_some() || constness.is_some() || movability.is_some() || asyncness.is_some() {
-            return self.refuse(closure, "this kind of closure is not supported in device code");
+        if lifetimes.is_some() || constness.is_some() || movability.is_some() || asyncness.is_some()
+        {
+            return self.refuse(
+                closure,
+                "this kind of closure is not supported in device code",
+            );
         }
         let first_local = self.scopes.locals();
         let first_access = self.captures.accesses.len();
@@ -183,12 +221,18 @@ impl Lowering<'_> {
         self.captures.is_taking = was_taking;
         let accesses = self.captures.accesses[first_access..].to_vec();
         if capture.is_some() {
-            self.captures.accesses[first_access..].iter_mut().for_each(|access| access.is_taken = true);
+            self.captures.accesses[first_access..]
+                .iter_mut()
+                .for_each(|access| access.is_taken = true);
         }
         // An array's `into_iter` changed its meaning in the same edition as closures did.
         let edition = Ident::new("into_iter", or1_token.span);
         let reaches_in = |access: &Access| {
-            !access.path.is_empty() || !matches!(access.usage, Usage::Value { .. } | Usage::Borrow | Usage::Mutate)
+            !access.path.is_empty()
+                || !matches!(
+                    access.usage,
+                    Usage::Value { .. } | Usage::Borrow | Usage::Mutate
+                )
         };
         let (is_precise, edition) = (!self.is_library && accesses.iter().any(reaches_in))
             .then(|| self.slots.through("edition", quote!([(); 0].#edition())))
@@ -198,7 +242,11 @@ impl Lowering<'_> {
             is_precise,
             locals: first_local..self.scopes.locals(),
             accesses,
-            body: tree::Body { parameters, result, value },
+            body: tree::Body {
+                parameters,
+                result,
+                value,
+            },
         };
         let output = match output {
             ReturnType::Type(_, ty) => nameable(ty),
@@ -207,7 +255,12 @@ impl Lowering<'_> {
         // A closure is borrow-checked on its own, so it diverges first too.
         let preamble = self.preamble(start);
         self.pattern_constants = outer_constants;
-        let body = quote!({ loop {} #preamble #edition; #(#bindings)* __w::tie(#result_slot, #probe) });
-        self.node(or1_token.span, ExprKind::Closure(Box::new(closure)), quote!(|#(#declared),*| -> #output #body))
+        let body =
+            quote!({ loop {} #preamble #edition; #(#bindings)* __w::tie(#result_slot, #probe) });
+        self.node(
+            or1_token.span,
+            ExprKind::Closure(Box::new(closure)),
+            quote!(|#(#declared),*| -> #output #body),
+        )
     }
 }

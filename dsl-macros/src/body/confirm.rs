@@ -1,8 +1,9 @@
 //! Has rustc confirm that a method's sibling is that of the method which the original calls.
 //!
-//! No Rust expression names the method that `receiver.name(…)` resolves to. rustc tries a list of types for `self`, made
-//! by dereferencing and borrowing the receiver, and for each the inherent methods before those of traits. It does the
-//! same for the sibling, so the two can only differ if a method with no sibling comes first:
+//! No Rust expression names the method that `receiver.name(…)` resolves to. rustc tries a list of
+//! types for `self`, made by dereferencing and borrowing the receiver, and for each the inherent
+//! methods before those of traits. It does the same for the sibling, so the two can only differ if
+//! a method with no sibling comes first:
 //!
 //! | It comes first by | What shows it |
 //! | --- | --- |
@@ -10,10 +11,12 @@
 //! | Being inherent, beside one of `core`'s traits | The real call leaves an import of those traits unused. |
 //! | Being inherent or of a bound, beside a marked trait | The real call does not raise the lint that the trait's would. |
 //!
-//! Where lints are off, the compiler still finds a marked method missing if nothing else has had it instantiated.
+//! Where lints are off, the compiler still finds a marked method missing if nothing else has had it
+//! instantiated.
 //!
-//! The real calls are *replayed* on conjured arguments, in a closure that is compiled and never run. That is also what
-//! has rustc instantiate, and so register, everything that the probe's calls lead to.
+//! The real calls are *replayed* on conjured arguments, in a closure that is compiled and never
+//! run. That is also what has rustc instantiate, and so register, everything that the probe's calls
+//! lead to.
 
 use super::Lowering;
 use crate::names;
@@ -23,7 +26,8 @@ use syn::ext::IdentExt;
 use syn::{AngleBracketedGenericArguments, Ident};
 use warpsmith_tree::FactIndex;
 
-/// How many references can come before the type that is chosen for `self`. So can one type that is none.
+/// How many references can come before the type that is chosen for `self`. So can one type that is
+/// none.
 pub const EARLIER: usize = 7;
 
 pub struct Call {
@@ -36,7 +40,12 @@ pub struct Call {
 
 impl Call {
     pub fn function(fact: FactIndex, slot: Ident, arguments: usize) -> Self {
-        Self { fact, slot, arguments, method: None }
+        Self {
+            fact,
+            slot,
+            arguments,
+            method: None,
+        }
     }
 
     pub fn method(
@@ -46,13 +55,20 @@ impl Call {
         name: Ident,
         turbofish: Option<AngleBracketedGenericArguments>,
     ) -> Self {
-        Self { fact, slot, arguments, method: Some((name, turbofish)) }
+        Self {
+            fact,
+            slot,
+            arguments,
+            method: Some((name, turbofish)),
+        }
     }
 
     fn decoys(&self) -> Option<TokenStream> {
         let slot = &self.slot;
         let (name, _) = self.method.as_ref()?;
-        let receivers: Vec<_> = (0..EARLIER).map(|index| format_ident!("__self{index}", span = name.span())).collect();
+        let receivers: Vec<_> = (0..EARLIER)
+            .map(|index| format_ident!("__self{index}", span = name.span()))
+            .collect();
         let earlier = quote!((&&&#slot).__earlier::<&dyn __Nothing>());
         Some(quote_spanned! {name.span()=>
             let ((#(#receivers),*), __bare) = #earlier;
@@ -67,14 +83,17 @@ impl Call {
 
     /// Whether it may be of a method of one of `core`'s traits.
     fn needs_import(&self) -> bool {
-        self.method.as_ref().is_some_and(|(name, _)| names::is_trait_method(&name.unraw().to_string()))
+        self.method
+            .as_ref()
+            .is_some_and(|(name, _)| names::is_trait_method(&name.unraw().to_string()))
     }
 
     /// The `loop {}` after the call keeps rustc from compiling what only ties its result.
     fn replay(&self, announced: Option<&Ident>) -> TokenStream {
         let slot = &self.slot;
-        let arguments: Vec<_> =
-            (0..self.arguments).map(|index| format_ident!("__argument{index}", span = slot.span())).collect();
+        let arguments: Vec<_> = (0..self.arguments)
+            .map(|index| format_ident!("__argument{index}", span = slot.span()))
+            .collect();
         let Some((name, turbofish)) = &self.method else {
             return quote_spanned!(slot.span()=> {
                 let (__function, (#(#arguments,)*)) = __w::replay_function(#slot);
@@ -90,7 +109,8 @@ impl Call {
              mark its `impl` `#[device]`, or name the trait, as in `Trait::{name}(…)`"
         );
         // rustc reports neither lint at the tokens of another crate's macro.
-        let expectation = quote_spanned!(name.span()=> #[expect(deprecated_in_future, reason = #reason)]);
+        let expectation =
+            quote_spanned!(name.span()=> #[expect(deprecated_in_future, reason = #reason)]);
         let import = self.needs_import().then(|| {
             let import = quote_spanned!(name.span()=> use ::warpsmith::__private::core_traits::*;);
             quote!(#[deny(unused_imports, reason = #reason)] #import __excuse(#slot).__excuse();)
@@ -113,14 +133,18 @@ impl Call {
 }
 
 impl Lowering<'_> {
-    /// An expression that confirms the calls so far. It must have the same traits in scope, and come after them.
+    /// An expression that confirms the calls so far. It must have the same traits in scope, and
+    /// come after them.
     pub(super) fn confirmation(&mut self) -> Option<TokenStream> {
         let calls = std::mem::take(&mut self.calls);
         if calls.is_empty() {
             return None;
         }
         self.checks_imports |= calls.iter().any(Call::needs_import);
-        let mut names: Vec<_> = calls.iter().filter_map(|call| Some(&call.method.as_ref()?.0)).collect();
+        let mut names: Vec<_> = calls
+            .iter()
+            .filter_map(|call| Some(&call.method.as_ref()?.0))
+            .collect();
         names.sort_by_cached_key(|name| name.unraw());
         names.dedup_by_key(|name| name.unraw());
         let decoys = calls.iter().filter_map(Call::decoys);
@@ -130,7 +154,8 @@ impl Lowering<'_> {
                     #(fn #names(self) -> __w::Unclaimed { loop {} })*
                 }
                 impl<T> MarkTheOtherCandidateOrCallTheMethodByItsPath for T {}
-                // It fills the places that a call has no type for, and its own methods come before any other.
+                // It fills the places that a call has no type for, and its own methods come before
+                // any other.
                 trait __Nothing {
                     #(fn #names(&self) -> __w::Unclaimed;)*
                 }

@@ -1,4 +1,5 @@
-//! Format strings. The device only sends the values; the host formats them with Rust's own `format!`.
+//! Format strings. The device only sends the values; the host formats them with Rust's own
+//! `format!`.
 
 use super::{Lowered, Lowering, bare};
 use crate::template::{self, Argument, Part};
@@ -46,12 +47,20 @@ impl Arguments<'_> {
                 self.next += 1;
                 self.next - 1
             }
-            Argument::Name(name) => match self.names.iter().position(|given| given.as_ref() == Some(&name)) {
+            Argument::Name(name) => match self
+                .names
+                .iter()
+                .position(|given| given.as_ref() == Some(&name))
+            {
                 Some(index) => index,
                 None => {
-                    let mut variable: Ident =
-                        syn::parse::Parser::parse_str(<Ident as syn::ext::IdentExt>::parse_any, &name)
-                            .map_err(|_| Error::new(self.literal.span(), format!("`{name}` is not a name")))?;
+                    let mut variable: Ident = syn::parse::Parser::parse_str(
+                        <Ident as syn::ext::IdentExt>::parse_any,
+                        &name,
+                    )
+                    .map_err(|_| {
+                        Error::new(self.literal.span(), format!("`{name}` is not a name"))
+                    })?;
                     variable.set_span(self.literal.span());
                     self.names.push(Some(name));
                     self.values.push(parse_quote!(#variable));
@@ -62,32 +71,56 @@ impl Arguments<'_> {
         if index < self.values.len() {
             Ok(index)
         } else {
-            Err(Error::new(self.literal.span(), "this format string lacks an argument"))
+            Err(Error::new(
+                self.literal.span(),
+                "this format string lacks an argument",
+            ))
         }
     }
 }
 
 impl Format {
     pub fn parse(tokens: &[Expr]) -> Result<Self> {
-        let Some((first, rest)) = tokens.split_first() else { return Ok(Self::default()) };
-        let Expr::Lit(syn::ExprLit { lit: Lit::Str(literal), .. }) = bare(first) else {
-            return Err(Error::new_spanned(first, "in device code the format string must be a literal"));
+        let Some((first, rest)) = tokens.split_first() else {
+            return Ok(Self::default());
+        };
+        let Expr::Lit(syn::ExprLit {
+            lit: Lit::Str(literal),
+            ..
+        }) = bare(first)
+        else {
+            return Err(Error::new_spanned(
+                first,
+                "in device code the format string must be a literal",
+            ));
         };
         let named = rest.iter().map(|argument| match argument {
-            Expr::Assign(syn::ExprAssign { left, right, .. }) => (Some(quote!(#left).to_string()), (**right).clone()),
+            Expr::Assign(syn::ExprAssign { left, right, .. }) => {
+                (Some(quote!(#left).to_string()), (**right).clone())
+            }
             value => (None, value.clone()),
         });
         let (names, values) = named.unzip();
-        let mut arguments = Arguments { literal, names, values, next: 0 };
+        let mut arguments = Arguments {
+            literal,
+            names,
+            values,
+            next: 0,
+        };
         let mut format = Self::default();
         for part in template::parse(literal)? {
             match part {
                 Part::Text(text) => format.template += &escaped(&text),
                 Part::Hole { argument, spec } => {
                     let spec = format.numbered_spec(&spec, &mut arguments)?;
-                    let usage = if spec.trim_end().ends_with('?') { Usage::Debug } else { Usage::Shown };
+                    let usage = if spec.trim_end().ends_with('?') {
+                        Usage::Debug
+                    } else {
+                        Usage::Shown
+                    };
                     let number = format.mention(arguments.find(argument)?, usage);
-                    // After a bare colon, `}` would be a fill if the text goes on with `<`, `^` or `>`.
+                    // After a bare colon, `}` would be a fill if the text goes on with `<`, `^` or
+                    // `>`.
                     let colon = if spec.is_empty() { "" } else { ":" };
                     let _ = write!(format.template, "{{_{number}_{colon}{spec}}}");
                 }
@@ -105,18 +138,28 @@ impl Format {
     /// Renumbers the `name$`, `1$` and `.*` in a spec.
     fn numbered_spec(&mut self, spec: &str, arguments: &mut Arguments) -> Result<String> {
         // The fill can be any character.
-        let flags = spec.char_indices().take(2).filter(|(_, c)| "<^>".contains(*c)).last().map_or(0, |(at, _)| at + 1);
+        let flags = spec
+            .char_indices()
+            .take(2)
+            .filter(|(_, c)| "<^>".contains(*c))
+            .last()
+            .map_or(0, |(at, _)| at + 1);
         let mut numbered = spec[..flags].to_owned();
         for piece in spec[flags..].replace(".*", ".$").split_inclusive('$') {
             let Some(piece) = piece.strip_suffix('$') else {
                 numbered += piece;
                 break;
             };
-            let mut start = piece.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_').len();
+            let mut start = piece
+                .trim_end_matches(|c: char| c.is_alphanumeric() || c == '_')
+                .len();
             if piece[start..].starts_with('0') && piece.len() > start + 1 {
                 start += 1;
             }
-            let number = self.mention(arguments.find(Argument::parse(&piece[start..]))?, Usage::Count);
+            let number = self.mention(
+                arguments.find(Argument::parse(&piece[start..]))?,
+                Usage::Count,
+            );
             let _ = write!(numbered, "{}_{number}_$", &piece[..start]);
         }
         Ok(numbered)
@@ -124,7 +167,11 @@ impl Format {
 
     /// Says `text` if it says nothing yet.
     pub fn or(self, text: &str) -> Self {
-        if self.template.is_empty() { self.followed_by(text) } else { self }
+        if self.template.is_empty() {
+            self.followed_by(text)
+        } else {
+            self
+        }
     }
 
     /// Puts `headline` first, with a colon if anything follows.
@@ -158,30 +205,54 @@ fn checked_count(count: &Expr) -> Expr {
 }
 
 impl Lowering<'_> {
-    pub(super) fn message(&mut self, Format { template, arguments, mentions }: &Format) -> Lowered<Message> {
+    pub(super) fn message(
+        &mut self,
+        Format {
+            template,
+            arguments,
+            mentions,
+        }: &Format,
+    ) -> Lowered<Message> {
         if arguments.is_empty() {
-            return (Message::Text(template.replace("{{", "{").replace("}}", "}")), quote!(()));
+            return (
+                Message::Text(template.replace("{{", "{").replace("}}", "}")),
+                quote!(()),
+            );
         }
         let used = |index: usize, wanted| mentions.contains(&(index, wanted));
-        arguments.iter().for_each(|argument| super::unsupported::check_expr(argument, self.errors));
+        arguments
+            .iter()
+            .for_each(|argument| super::unsupported::check_expr(argument, self.errors));
         let lowered = arguments.iter().enumerate().map(|(index, argument)| {
             let count = used(index, Usage::Count).then(|| checked_count(argument));
             self.place(count.as_ref().unwrap_or(argument), tree::Usage::Borrow)
         });
         let (values, probes): (Vec<_>, Vec<_>) = lowered.unzip();
-        let values =
-            values.into_iter().enumerate().map(|(index, value)| (*value, !used(index, Usage::Shown))).collect();
+        let values = values
+            .into_iter()
+            .enumerate()
+            .map(|(index, value)| (*value, !used(index, Usage::Shown)))
+            .collect();
         let probes = probes.iter().map(|probe| quote!(&(#probe);));
 
-        let mentions = mentions.iter().enumerate().map(|(number, &(index, usage))| {
-            let name = quote::format_ident!("_{number}_");
-            if usage == Usage::Count {
-                quote!(#name = __values[#index].count())
-            } else {
-                quote!(#name = __values[#index])
-            }
-        });
-        let (fact, format) = self.slots.through("formats", quote!(|__values| __w::format!(#template, #(#mentions),*)));
-        (Message::Format(fact, values), quote!({ #(#probes)* #format; }))
+        let mentions = mentions
+            .iter()
+            .enumerate()
+            .map(|(number, &(index, usage))| {
+                let name = quote::format_ident!("_{number}_");
+                if usage == Usage::Count {
+                    quote!(#name = __values[#index].count())
+                } else {
+                    quote!(#name = __values[#index])
+                }
+            });
+        let (fact, format) = self.slots.through(
+            "formats",
+            quote!(|__values| __w::format!(#template, #(#mentions),*)),
+        );
+        (
+            Message::Format(fact, values),
+            quote!({ #(#probes)* #format; }),
+        )
     }
 }

@@ -12,12 +12,22 @@ use syn::{Expr, Ident, Macro, Result, Token, parse_quote_spanned};
 use warpsmith_tree::{self as tree, ExprKind, Output, PtxOperand, Usage};
 
 /// The macros that rustc evaluates, as constants.
-const CONSTANT: [&str; 8] = ["cfg", "line", "column", "file", "stringify", "concat", "module_path", "env"];
+const CONSTANT: [&str; 8] = [
+    "cfg",
+    "line",
+    "column",
+    "file",
+    "stringify",
+    "concat",
+    "module_path",
+    "env",
+];
 
 /// What `assert_eq!` expands to here. No program can have a macro at this path.
 const UNEQUAL: &str = "self :: crate :: unequal";
 
-/// If the macro of this name is parsed here in place of the standard one, the least arguments that it takes.
+/// If the macro of this name is parsed here in place of the standard one, the least arguments that
+/// it takes.
 pub fn standard_arguments(name: &str) -> Option<TokenStream> {
     Some(match name.trim_start_matches("debug_") {
         "panic" | "unreachable" | "todo" | "unimplemented" | "println" | "eprintln" => quote!(),
@@ -39,11 +49,15 @@ impl Lowering<'_> {
         }
     }
 
-    /// A statement that fails to compile unless the macro is the standard one: rustc finds a name ambiguous when a glob
-    /// import and an outer scope disagree on it.
+    /// A statement that fails to compile unless the macro is the standard one: rustc finds a name
+    /// ambiguous when a glob import and an outer scope disagree on it.
     fn check_standard(&mut self, name: &str, call: &Macro) -> Option<TokenStream> {
         let path = &call.path;
-        let arguments = if CONSTANT.contains(&name) { call.tokens.clone() } else { standard_arguments(name)? };
+        let arguments = if CONSTANT.contains(&name) {
+            call.tokens.clone()
+        } else {
+            standard_arguments(name)?
+        };
         let spelling = path.to_token_stream().to_string();
         let root = &path.segments.first()?.ident;
         let is_absolute = path.leading_colon.is_some() && (root == "core" || root == "std");
@@ -53,8 +67,14 @@ impl Lowering<'_> {
         self.standard_macros.push(spelling);
         let name = &path.segments.last()?.ident;
         let import = path.get_ident().is_none().then(|| quote!(use #path;));
-        let standard = if root == "core" { quote!(core_macros) } else { quote!(standard_macros) };
-        Some(quote!({ #import if false { use __w::#standard::*; unsafe { #name!(#arguments); } }; }))
+        let standard = if root == "core" {
+            quote!(core_macros)
+        } else {
+            quote!(standard_macros)
+        };
+        Some(
+            quote!({ #import if false { use __w::#standard::*; unsafe { #name!(#arguments); } }; }),
+        )
     }
 
     /// An expression that was among a macro's arguments, or is made from them.
@@ -66,7 +86,9 @@ impl Lowering<'_> {
     fn known_macro(&mut self, name: &str, call: &Macro) -> Result<Lowered> {
         let span = call.path.span();
         let arguments = || {
-            Ok::<_, syn::Error>(Vec::from_iter(call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?))
+            Ok::<_, syn::Error>(Vec::from_iter(
+                call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?,
+            ))
         };
         Ok(match name {
             _ if CONSTANT.contains(&name) => self.constant(span, call.to_token_stream()),
@@ -114,10 +136,22 @@ impl Lowering<'_> {
         self.node(span, ExprKind::Panic(message), quote!({ #probe; loop {} }))
     }
 
-    fn ptx(&mut self, span: Span, Invocation { template, operands, options }: Invocation) -> Lowered {
+    fn ptx(
+        &mut self,
+        span: Span,
+        Invocation {
+            template,
+            operands,
+            options,
+        }: Invocation,
+    ) -> Lowered {
         let operands = operands.iter().map(|(role, expr)| {
             unsupported::check_expr(expr, self.errors);
-            let usage = if matches!(role, Role::Out | Role::InOut) { Usage::Mutate } else { Usage::Borrow };
+            let usage = if matches!(role, Role::Out | Role::InOut) {
+                Usage::Mutate
+            } else {
+                Usage::Borrow
+            };
             let (value, probe) = self.place(expr, usage);
             match *role {
                 Role::In(class) => (PtxOperand::In(class, *value), quote!(&(#probe))),
@@ -130,7 +164,15 @@ impl Lowering<'_> {
             }
         });
         let (operands, probes): (Vec<_>, Vec<_>) = operands.unzip();
-        self.node(span, ExprKind::Ptx(Box::new(tree::Ptx { template, operands, options })), quote!({ #(#probes;)* }))
+        self.node(
+            span,
+            ExprKind::Ptx(Box::new(tree::Ptx {
+                template,
+                operands,
+                options,
+            })),
+            quote!({ #(#probes;)* }),
+        )
     }
 }
 
@@ -138,39 +180,67 @@ pub(super) fn matches(span: Span, input: ParseStream) -> Result<Expr> {
     let value: Expr = input.parse()?;
     input.parse::<Token![,]>()?;
     let pattern = syn::Pat::parse_multi_with_leading_vert(input)?;
-    let guard = input.parse::<Option<Token![if]>>()?.map(|_| input.parse::<Expr>()).transpose()?.into_iter();
+    let guard = input
+        .parse::<Option<Token![if]>>()?
+        .map(|_| input.parse::<Expr>())
+        .transpose()?
+        .into_iter();
     input.parse::<Option<Token![,]>>()?;
     Ok(parse_quote_spanned!(span=> match (#value) { #pattern #(if #guard)* => true, _ => false }))
 }
 
 /// A macro's argument as it was written, unless another macro put it together.
 fn source_text(call: &Macro) -> String {
-    let written = call.delimiter.span().join().source_text().filter(|text| !text.contains('$'));
-    let inside = written.as_deref().and_then(|text| text.strip_prefix('(')?.strip_suffix(')'));
+    let written = call
+        .delimiter
+        .span()
+        .join()
+        .source_text()
+        .filter(|text| !text.contains('$'));
+    let inside = written
+        .as_deref()
+        .and_then(|text| text.strip_prefix('(')?.strip_suffix(')'));
     let text = inside.map_or_else(|| call.tokens.to_string(), str::to_owned);
-    text.trim().trim_end_matches(',').lines().map(str::trim).collect::<Vec<_>>().join(" ")
+    text.trim()
+        .trim_end_matches(',')
+        .lines()
+        .map(str::trim)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn assertion(name: &str, call: &Macro, arguments: &[Expr]) -> Result<Expr> {
     let span = call.path.span();
     Ok(match (name, arguments) {
         ("assert", [condition]) => {
-            let text = format!("assertion failed: {}", source_text(call)).replace('{', "{{").replace('}', "}}");
+            let text = format!("assertion failed: {}", source_text(call))
+                .replace('{', "{{")
+                .replace('}', "}}");
             parse_quote_spanned!(span=> if !(#condition) { ::core::panic!(#text) })
         }
         ("assert", [condition, message @ ..]) => {
             parse_quote_spanned!(span=> if !(#condition) { ::core::panic!(#(#message),*) })
         }
         (_, [left, right, message @ ..]) => {
-            let (operator, negation) = if name == "assert_eq" { ("==", quote!(!)) } else { ("!=", quote!()) };
+            let (operator, negation) = if name == "assert_eq" {
+                ("==", quote!(!))
+            } else {
+                ("!=", quote!())
+            };
             let headline = format!("assertion `left {operator} right` failed");
-            let [a, b] = ["__left", "__right"].map(|name| Ident::new(name, span.resolved_at(Span::mixed_site())));
+            let [a, b] = ["__left", "__right"]
+                .map(|name| Ident::new(name, span.resolved_at(Span::mixed_site())));
             parse_quote_spanned! {span=>
                 match (&(#left), &(#right)) {
                     (#a, #b) => if #negation (*#a == *#b) { self::crate::unequal!(#headline, #a, #b, #(#message),*) }
                 }
             }
         }
-        _ => return Err(syn::Error::new(span, format!("`{name}!` needs more arguments"))),
+        _ => {
+            return Err(syn::Error::new(
+                span,
+                format!("`{name}!` needs more arguments"),
+            ));
+        }
     })
 }

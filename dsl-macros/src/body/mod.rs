@@ -1,8 +1,8 @@
 //! Lowers a function's body to its tree and its probe.
 //!
-//! The probe is a copy of the body that is type-checked and never runs. Literals, constants, operators and calls in it
-//! are tied to zero-sized slots, whose types rustc infers with the rest. Each method here returns a node of the tree
-//! together with the same node's tokens in the probe.
+//! The probe is a copy of the body that is type-checked and never runs. Literals, constants,
+//! operators and calls in it are tied to zero-sized slots, whose types rustc infers with the rest.
+//! Each method here returns a node of the tree together with the same node's tokens in the probe.
 
 mod call;
 mod closure;
@@ -37,14 +37,16 @@ type Lowered<T = tree::Expr> = (T, TokenStream);
 /// Whether the compiler will know which type a value is coerced to.
 #[derive(Clone, Copy, PartialEq)]
 enum Target {
-    /// It will, or the value is dropped. So the arms of an `if` need no slot to say where they meet.
+    /// It will, or the value is dropped. So the arms of an `if` need no slot to say where they
+    /// meet.
     Given,
     Free,
 }
 
 struct Lowering<'a> {
     errors: &'a mut Errors,
-    /// Whether this is the library that stands in for `core`. Its types are placeholders, so it asks for few of them.
+    /// Whether this is the library that stands in for `core`. Its types are placeholders, so it
+    /// asks for few of them.
     is_library: bool,
     scopes: scope::Scopes,
     slots: slots::Slots,
@@ -68,7 +70,8 @@ struct Lowering<'a> {
     pattern_constants: Vec<TokenStream>,
     /// The witnesses of patterns, until the value that they are matched against takes them.
     witnesses: Vec<TokenStream>,
-    /// Statements that report the types of a pattern's variables, until something in their scope takes them.
+    /// Statements that report the types of a pattern's variables, until something in their scope
+    /// takes them.
     sightings: Vec<TokenStream>,
     /// The paths of macros that are known to be the standard ones, among the items now in scope.
     standard_macros: Vec<String>,
@@ -103,7 +106,16 @@ pub struct Prologue {
 }
 
 pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
-    let Source { signature, block, outer_generics, is_library, is_provided, arguments, call, membership } = source;
+    let Source {
+        signature,
+        block,
+        outer_generics,
+        is_library,
+        is_provided,
+        arguments,
+        call,
+        membership,
+    } = source;
     if !is_library {
         unsupported::check_function(signature, block, errors);
     }
@@ -138,8 +150,11 @@ pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
             FnArg::Receiver(receiver) => &receiver.ty,
             FnArg::Typed(typed) => &typed.ty,
         };
-        let (ty, value) =
-            this.slots.ty(if has_impl_trait(ty) { argument.clone() } else { quote!(__w::conjure::<#ty>()) });
+        let (ty, value) = this.slots.ty(if has_impl_trait(ty) {
+            argument.clone()
+        } else {
+            quote!(__w::conjure::<#ty>())
+        });
         let (pattern, binding) = match input {
             FnArg::Receiver(receiver) => this.receiver(receiver, &value),
             FnArg::Typed(typed) => this.parameter(&typed.pat, value),
@@ -148,15 +163,22 @@ pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
         bindings.push(binding);
     }
     this.scopes.declare_items(&block.stmts);
-    // An import hides a parameter in the original, but not in the probe, which binds them inside the block.
-    let scope::Shadowing { outside: statements, inside: unshadowed } =
-        scope::shadowing(&block.stmts, this.scopes.visible());
+    // An import hides a parameter in the original, but not in the probe, which binds them inside
+    // the block.
+    let scope::Shadowing {
+        outside: statements,
+        inside: unshadowed,
+    } = scope::shadowing(&block.stmts, this.scopes.visible());
     // The probe stands inside the original's block, so it already sees the items there.
-    let body = block.stmts.iter().filter(|statement| !matches!(statement, syn::Stmt::Item(_)));
+    let body = block
+        .stmts
+        .iter()
+        .filter(|statement| !matches!(statement, syn::Stmt::Item(_)));
     let (value, probe) = this.statements(body, None, block.brace_token.span.open(), Target::Given);
     let preamble = this.preamble(start);
     let body = quote!({ loop {} #preamble #(#bindings)* #unshadowed #probe });
-    let result::Returning { probe, is_bounded } = result::returning(signature, outer_generics, &body);
+    let result::Returning { probe, is_bounded } =
+        result::returning(signature, outer_generics, &body);
     // A missing bound goes unseen only by changing a number's type inside a closure.
     let is_bounded = is_bounded || !(this.captures.has_closure && this.has_untyped_literal);
     let hidden = matches!(&signature.output, syn::ReturnType::Type(_, ty) if has_impl_trait(ty));
@@ -165,10 +187,23 @@ pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
     let declarations = this.slots.declare(slots::Mark::default());
 
     let at = this.position(signature.ident.span());
-    let Lowering { mut scopes, slots, captures, choices, files, checks_imports, .. } = this;
+    let Lowering {
+        mut scopes,
+        slots,
+        captures,
+        choices,
+        files,
+        checks_imports,
+        ..
+    } = this;
     let mut plain = plain::copy(signature, outer_generics, block, choices);
     let locals = scopes.skeleton();
-    let slots::Finished { packs, answers, facts, positions } = slots.finish();
+    let slots::Finished {
+        packs,
+        answers,
+        facts,
+        positions,
+    } = slots.finish();
     let function = tree::Function {
         name: signature.ident.unraw().to_string(),
         files,
@@ -180,10 +215,15 @@ pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
         inferences: std::mem::take(&mut plain.inferences),
         is_library,
         hidden_result: hidden_result.map(|ty| tree::HiddenResult { ty, is_bounded }),
-        body: tree::Body { parameters, result, value },
+        body: tree::Body {
+            parameters,
+            result,
+            value,
+        },
     };
     let tree = Literal::byte_string(&function.encode());
-    // Code after `loop {}` is type-checked but not borrow-checked, so a slot's type may borrow from the body's locals.
+    // Code after `loop {}` is type-checked but not borrow-checked, so a slot's type may borrow from
+    // the body's locals.
     let facts = quote! {{
         #packs
         if false {
@@ -200,32 +240,52 @@ pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
         #locals
         __w::Facts::new(#tree, ::core::module_path!(), &__LOCALS, &[#(#facts),*], #membership)
     }};
-    Prologue { statements, facts, checks_imports, plain }
+    Prologue {
+        statements,
+        facts,
+        checks_imports,
+        plain,
+    }
 }
 
 impl Lowering<'_> {
     fn position(&mut self, span: Span) -> Position {
         let span = span.unwrap();
         let name = span.file();
-        let file = self.files.iter().position(|file| *file == name).unwrap_or_else(|| {
-            self.files.push(name);
-            self.files.len() - 1
-        });
-        Position { file: file as u16, line: span.line() as u32 }
+        let file = self
+            .files
+            .iter()
+            .position(|file| *file == name)
+            .unwrap_or_else(|| {
+                self.files.push(name);
+                self.files.len() - 1
+            });
+        Position {
+            file: file as u16,
+            line: span.line() as u32,
+        }
     }
 
     fn node(&mut self, span: Span, kind: ExprKind, probe: TokenStream) -> Lowered {
-        (tree::Expr { at: self.position(span), kind }, probe)
+        (
+            tree::Expr {
+                at: self.position(span),
+                kind,
+            },
+            probe,
+        )
     }
 
-    /// Statements that declare the slots since a mark, and tie the constants of the patterns that have been met.
+    /// Statements that declare the slots since a mark, and tie the constants of the patterns that
+    /// have been met.
     fn preamble(&mut self, since: slots::Mark) -> TokenStream {
         let declarations = self.slots.declare(since);
         let constants = std::mem::take(&mut self.pattern_constants);
         quote!(#declarations #(#constants;)*)
     }
 
-    /// Has the plain copy confirm what rustc chose for a number's type, or knew of a method's receiver.
+    /// Has the plain copy confirm what rustc chose for a number's type, or knew of a method's
+    /// receiver.
     fn note_choice(&mut self, span: Span, token: impl ToTokens, fact: FactIndex) {
         if !self.is_library {
             let at = self.position(span);
@@ -241,7 +301,13 @@ impl Lowering<'_> {
     /// Reports an error and gives a placeholder, so that lowering goes on to find the others.
     fn refuse(&mut self, tokens: impl ToTokens, message: impl Display) -> Lowered {
         self.errors.at(tokens, message);
-        (tree::Expr { at: Position::default(), kind: ExprKind::Tuple(Vec::new()) }, quote!(()))
+        (
+            tree::Expr {
+                at: Position::default(),
+                kind: ExprKind::Tuple(Vec::new()),
+            },
+            quote!(()),
+        )
     }
 }
 
@@ -250,7 +316,10 @@ fn capitalised(name: &syn::Ident) -> bool {
 }
 
 fn last_name(path: &syn::Path) -> String {
-    path.segments.last().map(|last| last.ident.unraw().to_string()).unwrap_or_default()
+    path.segments
+        .last()
+        .map(|last| last.ident.unraw().to_string())
+        .unwrap_or_default()
 }
 
 fn member_name(member: &syn::Member) -> String {

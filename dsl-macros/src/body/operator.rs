@@ -1,4 +1,5 @@
-//! Operators and indexing. Each has a slot for its operands' types, from which rustc picks the `impl`.
+//! Operators and indexing. Each has a slot for its operands' types, from which rustc picks the
+//! `impl`.
 
 use super::{Lowered, Lowering, Target, bare};
 use proc_macro2::TokenStream;
@@ -38,19 +39,34 @@ fn role(op: &BinOp) -> Option<Role> {
 pub(super) fn is_literal(expr: &Expr) -> bool {
     match bare(expr) {
         Expr::Lit(literal) => !matches!(literal.lit, syn::Lit::ByteStr(_)),
-        Expr::Unary(syn::ExprUnary { op: UnOp::Neg(_) | UnOp::Not(_), expr, .. }) => is_literal(expr),
+        Expr::Unary(syn::ExprUnary {
+            op: UnOp::Neg(_) | UnOp::Not(_),
+            expr,
+            ..
+        }) => is_literal(expr),
         _ => false,
     }
 }
 
 impl Lowering<'_> {
-    pub(super) fn unary(&mut self, syn::ExprUnary { attrs: _, op, expr }: &syn::ExprUnary) -> Lowered {
+    pub(super) fn unary(
+        &mut self,
+        syn::ExprUnary { attrs: _, op, expr }: &syn::ExprUnary,
+    ) -> Lowered {
         if let UnOp::Deref(_) = op {
             let (pointer, probe) = self.expr(expr, Target::Free);
-            return self.node(op.span(), ExprKind::Deref(Box::new(pointer)), quote!(#op #probe));
+            return self.node(
+                op.span(),
+                ExprKind::Deref(Box::new(pointer)),
+                quote!(#op #probe),
+            );
         }
         let (value, mut probe) = self.boxed(expr, Target::Free);
-        let slot = if is_literal(expr) || self.is_steered(expr) { None } else { self.optional_slot() };
+        let slot = if is_literal(expr) || self.is_steered(expr) {
+            None
+        } else {
+            self.optional_slot()
+        };
         let callee = slot.as_ref().map(|(fact, _)| *fact);
         let (kind, name) = match op {
             UnOp::Not(_) => (ExprKind::Not(value, callee), quote!(Not)),
@@ -63,8 +79,18 @@ impl Lowering<'_> {
         self.node(op.span(), kind, quote!(#op #probe))
     }
 
-    pub(super) fn binary(&mut self, syn::ExprBinary { attrs: _, left, op, right }: &syn::ExprBinary) -> Lowered {
-        let Some(role) = role(op) else { return self.refuse(op, "this operator is not supported in device code") };
+    pub(super) fn binary(
+        &mut self,
+        syn::ExprBinary {
+            attrs: _,
+            left,
+            op,
+            right,
+        }: &syn::ExprBinary,
+    ) -> Lowered {
+        let Some(role) = role(op) else {
+            return self.refuse(op, "this operator is not supported in device code");
+        };
         let (kind, first, second) = match role {
             Role::And | Role::Or => {
                 let (a, mut first) = self.boxed(left, Target::Given);
@@ -72,18 +98,34 @@ impl Lowering<'_> {
                     first = quote!(#first && #seen);
                 }
                 let (b, second) = self.boxed(right, Target::Given);
-                (if let Role::And = role { ExprKind::And(a, b) } else { ExprKind::Or(a, b) }, first, second)
+                (
+                    if let Role::And = role {
+                        ExprKind::And(a, b)
+                    } else {
+                        ExprKind::Or(a, b)
+                    },
+                    first,
+                    second,
+                )
             }
             Role::Arithmetic(operator) => {
                 let (a, mut first) = self.boxed(left, Target::Free);
                 let (b, mut second) = self.boxed(right, Target::Given);
-                let slot = if is_literal(left) && is_literal(right) { None } else { self.optional_slot() };
+                let slot = if is_literal(left) && is_literal(right) {
+                    None
+                } else {
+                    self.optional_slot()
+                };
                 if let Some((_, slot)) = &slot {
                     let name = format_ident!("{}", format!("{operator:?}"));
                     first = quote!(__w::left::<__w::op::#name, _, _>(#slot, #first));
                     second = quote!(__w::right(#slot, #second));
                 }
-                (ExprKind::Binary(operator, a, b, slot.map(|(fact, _)| fact)), first, second)
+                (
+                    ExprKind::Binary(operator, a, b, slot.map(|(fact, _)| fact)),
+                    first,
+                    second,
+                )
             }
             Role::Update(operator) => self.update(operator, left, right),
             Role::Compare(comparison) => self.comparison(comparison, left, right),
@@ -91,7 +133,12 @@ impl Lowering<'_> {
         self.node(op.span(), kind, quote!(#first #op #second))
     }
 
-    fn update(&mut self, operator: Operator, left: &Expr, right: &Expr) -> (ExprKind, TokenStream, TokenStream) {
+    fn update(
+        &mut self,
+        operator: Operator,
+        left: &Expr,
+        right: &Expr,
+    ) -> (ExprKind, TokenStream, TokenStream) {
         let (place, mut first) = self.place(left, Usage::Mutate);
         let (value, mut second) = self.boxed(right, Target::Given);
         let slot = self.optional_slot();
@@ -107,7 +154,17 @@ impl Lowering<'_> {
             }
         }
         let callee = slot.map(|(fact, _)| fact);
-        (ExprKind::Update { operator, place, value, callee, primitive }, first, second)
+        (
+            ExprKind::Update {
+                operator,
+                place,
+                value,
+                callee,
+                primitive,
+            },
+            first,
+            second,
+        )
     }
 
     fn comparison(
@@ -125,16 +182,27 @@ impl Lowering<'_> {
             first = quote!((*__w::left_place::<__w::op::#name, _, _>(#slot, &(#first))));
             second = match b.kind {
                 // These may be unsized.
-                ExprKind::Index(..) | ExprKind::Deref(_) => quote!(*__w::right_place(#slot, &#second)),
+                ExprKind::Index(..) | ExprKind::Deref(_) => {
+                    quote!(*__w::right_place(#slot, &#second))
+                }
                 _ => quote!(__w::right(#slot, #second)),
             };
         }
-        (ExprKind::Compare(comparison, a, Box::new(b), slot.map(|(fact, _)| fact)), first, second)
+        (
+            ExprKind::Compare(comparison, a, Box::new(b), slot.map(|(fact, _)| fact)),
+            first,
+            second,
+        )
     }
 
     pub(super) fn index(
         &mut self,
-        syn::ExprIndex { attrs: _, expr, bracket_token, index }: &syn::ExprIndex,
+        syn::ExprIndex {
+            attrs: _,
+            expr,
+            bracket_token,
+            index,
+        }: &syn::ExprIndex,
     ) -> Lowered {
         let (base, mut outer) = self.expr(expr, Target::Free);
         let (index, mut inner) = self.boxed(index, Target::Free);
@@ -149,13 +217,22 @@ impl Lowering<'_> {
     }
 
     /// The operand of a `?`, with the slot of the conversion of its error.
-    pub(super) fn tried(&mut self, expr: &Expr) -> (Box<tree::Expr>, Option<FactIndex>, TokenStream) {
+    pub(super) fn tried(
+        &mut self,
+        expr: &Expr,
+    ) -> (Box<tree::Expr>, Option<FactIndex>, TokenStream) {
         let (value, probe) = match self.bare_error(expr) {
             Some(lowered) => lowered,
             None => self.value(expr, Target::Free),
         };
-        let Some((fact, slot)) = self.optional_slot() else { return (Box::new(value), None, probe) };
+        let Some((fact, slot)) = self.optional_slot() else {
+            return (Box::new(value), None, probe);
+        };
         let result = &self.result;
-        (Box::new(value), Some(fact), quote!(__w::tried(#slot, #result, #probe)))
+        (
+            Box::new(value),
+            Some(fact),
+            quote!(__w::tried(#slot, #result, #probe)),
+        )
     }
 }

@@ -10,7 +10,9 @@ use std::collections::VecDeque;
 use syn::spanned::Spanned;
 use syn::visit::Visit;
 use syn::{Expr, Lit, UnOp};
-use warpsmith_tree::{self as tree, BindingMode, Bound, Literal, Member, Pat, Pattern, Usage, Variable, VariantName};
+use warpsmith_tree::{
+    self as tree, BindingMode, Bound, Literal, Member, Pat, Pattern, Usage, Variable, VariantName,
+};
 
 /// A guard is compiled once for each alternative of its pattern.
 const MAX_ALTERNATIVES: usize = 256;
@@ -37,7 +39,10 @@ impl Lowering<'_> {
         let otherwise = self.is_witnessed(first).then(|| quote!(else { loop {} }));
         let value = self.witnessed(first, value);
         let sightings = std::mem::take(&mut self.sightings);
-        (pattern, quote!(let (#probe) = #value #otherwise; #(#sightings)*))
+        (
+            pattern,
+            quote!(let (#probe) = #value #otherwise; #(#sightings)*),
+        )
     }
 
     /// The pattern of a `let` with no value, which only declares its variables.
@@ -46,10 +51,15 @@ impl Lowering<'_> {
         for binding in bindings(pat) {
             self.scopes.declare(&binding.ident, true);
         }
-        Pattern { locals: first..self.scopes.locals(), borrows_mutably: false, root: Pat::Wild }
+        Pattern {
+            locals: first..self.scopes.locals(),
+            borrows_mutably: false,
+            root: Pat::Wild,
+        }
     }
 
-    /// Its witnesses are left for [`Self::witnessed`], and its sightings for the scope of its variables.
+    /// Its witnesses are left for [`Self::witnessed`], and its sightings for the scope of its
+    /// variables.
     pub(super) fn pattern(
         &mut self,
         pat: &syn::Pat,
@@ -57,40 +67,96 @@ impl Lowering<'_> {
         scrutinee: Option<&tree::Expr>,
     ) -> Lowered<Pattern> {
         let first = self.scopes.locals();
-        let mut root = self.pat(pat, Context { root: pat, refutable, repeated: false });
-        let borrows_mutably = bindings(pat).iter().any(|binding| mode(binding) == BindingMode::RefMut);
+        let mut root = self.pat(
+            pat,
+            Context {
+                root: pat,
+                refutable,
+                repeated: false,
+            },
+        );
+        let borrows_mutably = bindings(pat)
+            .iter()
+            .any(|binding| mode(binding) == BindingMode::RefMut);
         if let Some(scrutinee) = scrutinee {
             self.matched(scrutinee, &root, borrows_mutably);
         }
         let has_choice = refutable || first_or(&mut root).is_some();
-        let probe = if has_choice { with_explicit_bindings(pat, &self.scopes) } else { pat.to_token_stream() };
-        (Pattern { locals: first..self.scopes.locals(), borrows_mutably, root }, probe)
+        let probe = if has_choice {
+            with_explicit_bindings(pat, &self.scopes)
+        } else {
+            pat.to_token_stream()
+        };
+        (
+            Pattern {
+                locals: first..self.scopes.locals(),
+                borrows_mutably,
+                root,
+            },
+            probe,
+        )
     }
 
-    pub(super) fn receiver(&mut self, receiver: &syn::Receiver, value: &TokenStream) -> Lowered<Pattern> {
+    pub(super) fn receiver(
+        &mut self,
+        receiver: &syn::Receiver,
+        value: &TokenStream,
+    ) -> Lowered<Pattern> {
         let name = syn::Ident::from(receiver.self_token);
-        let local = self.scopes.declare(&name, receiver.reference.is_none() && receiver.mutability.is_some());
-        let root =
-            Pat::Bind { variable: Variable::Declared(local), mode: BindingMode::Inherited, ty: None, inner: None };
+        let local = self.scopes.declare(
+            &name,
+            receiver.reference.is_none() && receiver.mutability.is_some(),
+        );
+        let root = Pat::Bind {
+            variable: Variable::Declared(local),
+            mode: BindingMode::Inherited,
+            ty: None,
+            inner: None,
+        };
         let name = scope::renamed(&name);
-        (Pattern { locals: local..local + 1, borrows_mutably: false, root }, quote!(let #name = #value;))
+        (
+            Pattern {
+                locals: local..local + 1,
+                borrows_mutably: false,
+                root,
+            },
+            quote!(let #name = #value;),
+        )
     }
 
     fn pat(&mut self, pat: &syn::Pat, context: Context) -> Pat {
         let inner = |this: &mut Self, pat: &syn::Pat| this.pat(pat, context);
         match pat {
             syn::Pat::Wild(_) | syn::Pat::Rest(_) => Pat::Wild,
-            syn::Pat::Paren(syn::PatParen { attrs: _, paren_token: _, pat }) => inner(self, pat),
-            syn::Pat::Ident(syn::PatIdent { attrs: _, by_ref: None, mutability: None, ident, subpat: None })
-                if context.refutable && self.is_constant(ident) =>
-            {
+            syn::Pat::Paren(syn::PatParen {
+                attrs: _,
+                paren_token: _,
+                pat,
+            }) => inner(self, pat),
+            syn::Pat::Ident(syn::PatIdent {
+                attrs: _,
+                by_ref: None,
+                mutability: None,
+                ident,
+                subpat: None,
+            }) if context.refutable && self.is_constant(ident) => {
                 self.named(&ident.clone().into(), pat, context)
             }
-            syn::Pat::Ident(binding @ syn::PatIdent { attrs: _, by_ref: _, mutability: _, ident, subpat }) => {
+            syn::Pat::Ident(
+                binding @ syn::PatIdent {
+                    attrs: _,
+                    by_ref: _,
+                    mutability: _,
+                    ident,
+                    subpat,
+                },
+            ) => {
                 let mode = mode(binding);
                 let variable = match context.repeated.then(|| self.scopes.find(ident)).flatten() {
                     Some(mention) => Variable::Repeated(mention),
-                    None => Variable::Declared(self.scopes.declare(ident, mode == BindingMode::Mut)),
+                    None => {
+                        Variable::Declared(self.scopes.declare(ident, mode == BindingMode::Mut))
+                    }
                 };
                 let mut ty = None;
                 if !std::ptr::eq(pat, context.root) && !context.repeated && !self.is_library {
@@ -99,54 +165,125 @@ impl Lowering<'_> {
                     ty = Some(fact);
                 }
                 let inner = subpat.as_ref().map(|(_, pat)| Box::new(inner(self, pat)));
-                Pat::Bind { variable, mode, ty, inner }
+                Pat::Bind {
+                    variable,
+                    mode,
+                    ty,
+                    inner,
+                }
             }
             syn::Pat::Path(path) => self.named(&path.path, pat, context),
             syn::Pat::Lit(literal) => Pat::Equal(Bound::Literal(self.literal_value(&literal.lit))),
-            syn::Pat::Range(syn::ExprRange { attrs: _, start, limits, end }) => Pat::Range {
+            syn::Pat::Range(syn::ExprRange {
+                attrs: _,
+                start,
+                limits,
+                end,
+            }) => Pat::Range {
                 start: start.as_deref().map(|start| self.bound(start)),
                 end: end.as_deref().map(|end| self.bound(end)),
                 inclusive: matches!(limits, syn::RangeLimits::Closed(_)),
             },
-            syn::Pat::Reference(syn::PatReference { attrs: _, and_token: _, mutability: _, pat }) => {
-                Pat::Reference(Box::new(inner(self, pat)))
-            }
-            syn::Pat::Tuple(syn::PatTuple { attrs: _, paren_token: _, elems }) => Pat::Tuple {
+            syn::Pat::Reference(syn::PatReference {
+                attrs: _,
+                and_token: _,
+                mutability: _,
+                pat,
+            }) => Pat::Reference(Box::new(inner(self, pat))),
+            syn::Pat::Tuple(syn::PatTuple {
+                attrs: _,
+                paren_token: _,
+                elems,
+            }) => Pat::Tuple {
                 variant: None,
                 items: elems.iter().map(|item| inner(self, item)).collect(),
                 rest: elems.iter().position(is_rest),
             },
-            syn::Pat::TupleStruct(syn::PatTupleStruct { attrs: _, qself: _, path, paren_token: _, elems }) => {
+            syn::Pat::TupleStruct(syn::PatTupleStruct {
+                attrs: _,
+                qself: _,
+                path,
+                paren_token: _,
+                elems,
+            }) => {
                 let items = elems.iter().map(|item| inner(self, item)).collect();
                 let has_field = !elems.iter().all(is_rest);
                 // Of `Option`'s variants only one has fields.
-                let is_evident = self.is_library || path.is_ident("Self") || (path.is_ident("Some") && has_field);
-                let resolved = (!is_evident).then(|| self.witness_constructor(context.root, pat, path));
-                let variant = Some(VariantName { spelling: last_name(path), resolved });
-                Pat::Tuple { variant, items, rest: elems.iter().position(is_rest) }
+                let is_evident = self.is_library
+                    || path.is_ident("Self")
+                    || (path.is_ident("Some") && has_field);
+                let resolved =
+                    (!is_evident).then(|| self.witness_constructor(context.root, pat, path));
+                let variant = Some(VariantName {
+                    spelling: last_name(path),
+                    resolved,
+                });
+                Pat::Tuple {
+                    variant,
+                    items,
+                    rest: elems.iter().position(is_rest),
+                }
             }
-            syn::Pat::Struct(syn::PatStruct { attrs: _, qself: _, path, brace_token: _, fields, rest: _ }) => {
+            syn::Pat::Struct(syn::PatStruct {
+                attrs: _,
+                qself: _,
+                path,
+                brace_token: _,
+                fields,
+                rest: _,
+            }) => {
                 let fields = fields.iter().map(|field| {
                     let refutable = context.refutable && field.colon_token.is_some();
-                    (member_name(&field.member), self.pat(&field.pat, Context { refutable, ..context }))
+                    (
+                        member_name(&field.member),
+                        self.pat(
+                            &field.pat,
+                            Context {
+                                refutable,
+                                ..context
+                            },
+                        ),
+                    )
                 });
                 let fields = fields.collect();
                 let is_evident = self.is_library || path.is_ident("Self") || !context.refutable;
                 let resolved = (!is_evident).then(|| self.witness_variant(context.root, pat, path));
-                Pat::Struct { variant: VariantName { spelling: last_name(path), resolved }, fields }
+                Pat::Struct {
+                    variant: VariantName {
+                        spelling: last_name(path),
+                        resolved,
+                    },
+                    fields,
+                }
             }
-            syn::Pat::Slice(syn::PatSlice { attrs: _, bracket_token: _, elems }) => Pat::Slice {
+            syn::Pat::Slice(syn::PatSlice {
+                attrs: _,
+                bracket_token: _,
+                elems,
+            }) => Pat::Slice {
                 items: elems.iter().map(|item| inner(self, item)).collect(),
                 rest: elems.iter().position(is_rest),
             },
-            syn::Pat::Or(syn::PatOr { attrs: _, leading_vert: _, cases }) => {
+            syn::Pat::Or(syn::PatOr {
+                attrs: _,
+                leading_vert: _,
+                cases,
+            }) => {
                 let cases = cases.iter().enumerate().map(|(index, case)| {
-                    self.pat(case, Context { refutable: true, repeated: context.repeated || index > 0, ..context })
+                    self.pat(
+                        case,
+                        Context {
+                            refutable: true,
+                            repeated: context.repeated || index > 0,
+                            ..context
+                        },
+                    )
                 });
                 Pat::Or(cases.collect())
             }
             _ => {
-                self.errors.at(pat, "this kind of pattern is not supported in device code");
+                self.errors
+                    .at(pat, "this kind of pattern is not supported in device code");
                 Pat::Wild
             }
         }
@@ -156,7 +293,14 @@ impl Lowering<'_> {
     fn matched(&mut self, scrutinee: &tree::Expr, pat: &Pat, borrows_mutably: bool) {
         match self.captured(scrutinee) {
             Some(captured) => self.record_parts(captured, pat),
-            None => self.access(scrutinee, if borrows_mutably { Usage::Mutate } else { Usage::Read }),
+            None => self.access(
+                scrutinee,
+                if borrows_mutably {
+                    Usage::Mutate
+                } else {
+                    Usage::Read
+                },
+            ),
         }
     }
 
@@ -164,7 +308,12 @@ impl Lowering<'_> {
         let part = |member| whole.clone().part(member);
         match pat {
             Pat::Wild => {}
-            Pat::Bind { variable, mode, ty: _, inner } => {
+            Pat::Bind {
+                variable,
+                mode,
+                ty: _,
+                inner,
+            } => {
                 let usage = match mode {
                     BindingMode::Ref => Usage::Borrow,
                     BindingMode::RefMut => Usage::Mutate,
@@ -177,33 +326,50 @@ impl Lowering<'_> {
                         Usage::Value { copy }
                     }
                 };
-                inner.iter().for_each(|inner| self.record_parts(whole.clone(), inner));
+                inner
+                    .iter()
+                    .for_each(|inner| self.record_parts(whole.clone(), inner));
                 self.record(whole, usage);
             }
             Pat::Assign(..) => {
-                let copy = self.captures.assignees.as_mut().and_then(VecDeque::pop_front);
-                self.record(whole, copy.map_or(Usage::Taken, |copy| Usage::Value { copy }));
+                let copy = self
+                    .captures
+                    .assignees
+                    .as_mut()
+                    .and_then(VecDeque::pop_front);
+                self.record(
+                    whole,
+                    copy.map_or(Usage::Taken, |copy| Usage::Value { copy }),
+                );
             }
             Pat::Equal(_) | Pat::Variant(_) | Pat::Range { .. } => self.record(whole, Usage::Read),
             Pat::Reference(_) => self.record(whole, Usage::Deref),
             Pat::Tuple { items, rest, .. } | Pat::Slice { items, rest } => {
                 for (index, item) in items.iter().enumerate() {
                     let is_after = rest.is_some_and(|rest| index > rest);
-                    let member =
-                        if is_after { Member::FromEnd(items.len() - index) } else { Member::Named(index.to_string()) };
+                    let member = if is_after {
+                        Member::FromEnd(items.len() - index)
+                    } else {
+                        Member::Named(index.to_string())
+                    };
                     self.record_parts(part(member), item);
                 }
                 self.record(whole, Usage::Inspect);
             }
             Pat::Struct { fields, .. } => {
-                fields.iter().for_each(|(name, field)| self.record_parts(part(Member::Named(name.clone())), field));
+                fields.iter().for_each(|(name, field)| {
+                    self.record_parts(part(Member::Named(name.clone())), field)
+                });
                 self.record(whole, Usage::Inspect);
             }
-            Pat::Or(cases) => cases.iter().for_each(|case| self.record_parts(whole.clone(), case)),
+            Pat::Or(cases) => cases
+                .iter()
+                .for_each(|case| self.record_parts(whole.clone(), case)),
         }
     }
 
-    /// Whether a lone name is a constant or a variant, and not a new variable. A wrong guess fails `cargo check`.
+    /// Whether a lone name is a constant or a variant, and not a new variable. A wrong guess fails
+    /// `cargo check`.
     fn is_constant(&self, name: &syn::Ident) -> bool {
         match self.scopes.meaning(name) {
             Some(meaning) => meaning == Meaning::Constant,
@@ -229,14 +395,19 @@ impl Lowering<'_> {
     fn bound(&mut self, bound: &Expr) -> Bound {
         match bare(bound) {
             Expr::Lit(literal) => Bound::Literal(self.literal_value(&literal.lit)),
-            Expr::Unary(syn::ExprUnary { op: UnOp::Neg(_), expr, .. }) => match bare(expr) {
-                Expr::Lit(syn::ExprLit { lit: lit @ (Lit::Int(_) | Lit::Float(_)), .. }) => {
-                    Bound::Literal(match self.literal_value(lit) {
-                        Literal::Integer(value) => Literal::Integer(value.wrapping_neg()),
-                        Literal::Float(digits) => Literal::Float(format!("-{digits}")),
-                        other => other,
-                    })
-                }
+            Expr::Unary(syn::ExprUnary {
+                op: UnOp::Neg(_),
+                expr,
+                ..
+            }) => match bare(expr) {
+                Expr::Lit(syn::ExprLit {
+                    lit: lit @ (Lit::Int(_) | Lit::Float(_)),
+                    ..
+                }) => Bound::Literal(match self.literal_value(lit) {
+                    Literal::Integer(value) => Literal::Integer(value.wrapping_neg()),
+                    Literal::Float(digits) => Literal::Float(format!("-{digits}")),
+                    other => other,
+                }),
                 _ => self.pattern_constant(bound),
             },
             _ => self.pattern_constant(bound),
@@ -246,20 +417,26 @@ impl Lowering<'_> {
     /// The same pattern as a list of patterns without `|`.
     pub(super) fn alternatives(&mut self, source: &syn::Pat, pattern: &Pattern) -> Vec<Pattern> {
         if !is_tried_in_order(&pattern.root) {
-            let message =
-                "cannot tell in which order Rust tries these alternatives with the guard; write an arm for each";
+            let message = "cannot tell in which order Rust tries these alternatives with the guard; write an arm for each";
             self.errors.at(source, message);
         }
         let mut done = Vec::new();
         let mut pending = vec![pattern.root.clone()];
         while let Some(mut root) = pending.pop() {
             if done.len() + pending.len() >= MAX_ALTERNATIVES {
-                self.errors
-                    .at(source, format!("a pattern with a guard can have at most {MAX_ALTERNATIVES} alternatives"));
+                self.errors.at(
+                    source,
+                    format!(
+                        "a pattern with a guard can have at most {MAX_ALTERNATIVES} alternatives"
+                    ),
+                );
                 break;
             }
             let Some(Pat::Or(cases)) = first_or(&mut root).cloned() else {
-                done.push(Pattern { root, ..pattern.clone() });
+                done.push(Pattern {
+                    root,
+                    ..pattern.clone()
+                });
                 continue;
             };
             for case in cases.into_iter().rev() {
@@ -279,20 +456,44 @@ impl Lowering<'_> {
         let (root, probe) = self.assignee(left);
         self.matched(value, &root, false);
         self.captures.assignees = outer;
-        (Pattern { locals: 0..0, borrows_mutably: false, root }, probe)
+        (
+            Pattern {
+                locals: 0..0,
+                borrows_mutably: false,
+                root,
+            },
+            probe,
+        )
     }
 
     fn assignee(&mut self, expr: &Expr) -> Lowered<Pat> {
-        let is_rest = |item: &Expr| matches!(item, Expr::Range(syn::ExprRange { start: None, end: None, .. }));
+        let is_rest = |item: &Expr| {
+            matches!(
+                item,
+                Expr::Range(syn::ExprRange {
+                    start: None,
+                    end: None,
+                    ..
+                })
+            )
+        };
         let mut list = |items: &syn::punctuated::Punctuated<Expr, syn::Token![,]>| {
-            let (pats, probes): (Vec<_>, Vec<TokenStream>) = items.iter().map(|item| self.assignee(item)).unzip();
+            let (pats, probes): (Vec<_>, Vec<TokenStream>) =
+                items.iter().map(|item| self.assignee(item)).unzip();
             (pats, items.iter().position(is_rest), quote!(#(#probes,)*))
         };
         match bare(expr) {
             expr if is_rest(expr) || matches!(expr, Expr::Infer(_)) => (Pat::Wild, quote!(#expr)),
             Expr::Tuple(tuple) => {
                 let (items, rest, probe) = list(&tuple.elems);
-                (Pat::Tuple { variant: None, items, rest }, quote!((#probe)))
+                (
+                    Pat::Tuple {
+                        variant: None,
+                        items,
+                        rest,
+                    },
+                    quote!((#probe)),
+                )
             }
             Expr::Array(array) => {
                 let (items, rest, probe) = list(&array.elems);
@@ -300,17 +501,38 @@ impl Lowering<'_> {
             }
             Expr::Call(syn::ExprCall { func, args, .. }) => {
                 let (items, rest, probe) = list(args);
-                let variant = Some(VariantName { spelling: func.to_token_stream().to_string(), resolved: None });
-                (Pat::Tuple { variant, items, rest }, quote!(#func(#probe)))
+                let variant = Some(VariantName {
+                    spelling: func.to_token_stream().to_string(),
+                    resolved: None,
+                });
+                (
+                    Pat::Tuple {
+                        variant,
+                        items,
+                        rest,
+                    },
+                    quote!(#func(#probe)),
+                )
             }
-            Expr::Struct(syn::ExprStruct { path, fields, dot2_token, .. }) => {
+            Expr::Struct(syn::ExprStruct {
+                path,
+                fields,
+                dot2_token,
+                ..
+            }) => {
                 let fields = fields.iter().map(|syn::FieldValue { member, expr, .. }| {
                     let (pat, probe) = self.assignee(expr);
                     ((member_name(member), pat), quote!(#member: #probe))
                 });
                 let (fields, probes): (Vec<_>, Vec<_>) = fields.unzip();
-                let variant = VariantName { spelling: last_name(path), resolved: None };
-                (Pat::Struct { variant, fields }, quote!(#path { #(#probes,)* #dot2_token }))
+                let variant = VariantName {
+                    spelling: last_name(path),
+                    resolved: None,
+                };
+                (
+                    Pat::Struct { variant, fields },
+                    quote!(#path { #(#probes,)* #dot2_token }),
+                )
             }
             _ => {
                 let (place, mut probe) = self.assignment_target(expr);
@@ -319,8 +541,13 @@ impl Lowering<'_> {
                     assignees.push_back(copy);
                     probe = asked;
                 }
-                let Some((ty, slot)) = self.optional_slot() else { return (Pat::Assign(*place, None), probe) };
-                (Pat::Assign(*place, Some(ty)), quote!(*__w::see(#slot, &#probe)))
+                let Some((ty, slot)) = self.optional_slot() else {
+                    return (Pat::Assign(*place, None), probe);
+                };
+                (
+                    Pat::Assign(*place, Some(ty)),
+                    quote!(*__w::see(#slot, &#probe)),
+                )
             }
         }
     }
@@ -355,15 +582,23 @@ pub(super) fn has_ref(pat: &syn::Pat) -> bool {
 pub(super) fn is_rest(pat: &syn::Pat) -> bool {
     match pat {
         syn::Pat::Rest(_) => true,
-        syn::Pat::Ident(syn::PatIdent { subpat: Some((_, inner)), .. }) => is_rest(inner),
+        syn::Pat::Ident(syn::PatIdent {
+            subpat: Some((_, inner)),
+            ..
+        }) => is_rest(inner),
         _ => false,
     }
 }
 
 fn parts(pat: &Pat) -> Vec<&Pat> {
     match pat {
-        Pat::Bind { inner: Some(inner), .. } | Pat::Reference(inner) => vec![inner],
-        Pat::Tuple { items, .. } | Pat::Slice { items, .. } | Pat::Or(items) => items.iter().collect(),
+        Pat::Bind {
+            inner: Some(inner), ..
+        }
+        | Pat::Reference(inner) => vec![inner],
+        Pat::Tuple { items, .. } | Pat::Slice { items, .. } | Pat::Or(items) => {
+            items.iter().collect()
+        }
         Pat::Struct { fields, .. } => fields.iter().map(|(_, field)| field).collect(),
         _ => Vec::new(),
     }
@@ -378,19 +613,26 @@ fn has_choice_of_bindings(pat: &Pat) -> bool {
     matches!(pat, Pat::Or(_)) && binds(pat) || parts(pat).into_iter().any(has_choice_of_bindings)
 }
 
-/// Whether rustc varies the last of those fastest. It does so for the ones that it meets together, with no test between.
+/// Whether rustc varies the last of those fastest. It does so for the ones that it meets together,
+/// with no test between.
 fn is_tried_in_order(pat: &Pat) -> bool {
     fn is_met_at_once(pat: &Pat) -> bool {
         match pat {
             Pat::Or(cases) => !cases.iter().any(has_choice_of_bindings),
-            Pat::Tuple { variant: None, items, .. } => items.iter().all(is_met_at_once),
+            Pat::Tuple {
+                variant: None,
+                items,
+                ..
+            } => items.iter().all(is_met_at_once),
             _ => !has_choice_of_bindings(pat),
         }
     }
     let mut choices = parts(pat);
     choices.retain(|part| has_choice_of_bindings(part));
     match pat {
-        _ if choices.len() < 2 || matches!(pat, Pat::Or(_)) => choices.into_iter().all(is_tried_in_order),
+        _ if choices.len() < 2 || matches!(pat, Pat::Or(_)) => {
+            choices.into_iter().all(is_tried_in_order)
+        }
         Pat::Slice { rest: Some(_), .. } => false,
         _ => choices.into_iter().all(is_met_at_once),
     }
@@ -399,7 +641,10 @@ fn is_tried_in_order(pat: &Pat) -> bool {
 fn first_or(pat: &mut Pat) -> Option<&mut Pat> {
     match pat {
         Pat::Or(_) => Some(pat),
-        Pat::Bind { inner: Some(inner), .. } | Pat::Reference(inner) => first_or(inner),
+        Pat::Bind {
+            inner: Some(inner), ..
+        }
+        | Pat::Reference(inner) => first_or(inner),
         Pat::Tuple { items, .. } | Pat::Slice { items, .. } => items.iter_mut().find_map(first_or),
         Pat::Struct { fields, .. } => fields.iter_mut().find_map(|(_, field)| first_or(field)),
         _ => None,

@@ -1,9 +1,11 @@
-//! The *plain copy* of a body, which confirms that the probe infers the types that the original does.
+//! The *plain copy* of a body, which confirms that the probe infers the types that the original
+//! does.
 //!
-//! The probe calls other methods than the original and has other bounds, so rustc may infer more from it, or less. That
-//! mostly fails to compile. It does not where rustc makes a choice, as of the type that a number with no suffix falls
-//! back to, or of the method for a receiver of which it knows only a part. So this copy is the original with a slot
-//! around those numbers and receivers alone, and the compiler compares each with the probe's.
+//! The probe calls other methods than the original and has other bounds, so rustc may infer more
+//! from it, or less. That mostly fails to compile. It does not where rustc makes a choice, as of
+//! the type that a number with no suffix falls back to, or of the method for a receiver of which it
+//! knows only a part. So this copy is the original with a slot around those numbers and receivers
+//! alone, and the compiler compares each with the probe's.
 
 use super::literal::steered_by;
 use super::slots::{Finished, Slots};
@@ -18,7 +20,8 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, ExprLit, Generics, Macro, Signature, Stmt, Token, parse_quote};
 use warpsmith_tree::{FactIndex, Inference, Position};
 
-/// The probe's slots for numbers and methods, by their token. A macro can repeat a token, so each has a queue.
+/// The probe's slots for numbers and methods, by their token. A macro can repeat a token, so each
+/// has a queue.
 #[derive(Default)]
 pub struct Choices(HashMap<Key, VecDeque<(FactIndex, Position)>>);
 
@@ -27,12 +30,19 @@ type Key = (usize, usize, String);
 
 fn key(span: Span, text: impl ToTokens) -> Key {
     let span = span.unwrap();
-    (span.line(), span.column(), text.to_token_stream().to_string())
+    (
+        span.line(),
+        span.column(),
+        text.to_token_stream().to_string(),
+    )
 }
 
 impl Choices {
     pub fn note(&mut self, span: Span, text: impl ToTokens, probed: FactIndex, at: Position) {
-        self.0.entry(key(span, text)).or_default().push_back((probed, at));
+        self.0
+            .entry(key(span, text))
+            .or_default()
+            .push_back((probed, at));
     }
 }
 
@@ -45,19 +55,43 @@ pub struct PlainCopy {
     pub inferences: Vec<Inference>,
 }
 
-pub fn copy(signature: &Signature, outer_generics: &Generics, block: &Block, choices: Choices) -> PlainCopy {
+pub fn copy(
+    signature: &Signature,
+    outer_generics: &Generics,
+    block: &Block,
+    choices: Choices,
+) -> PlainCopy {
     if choices.0.is_empty() {
         return PlainCopy::default();
     }
-    let mut copier = Copier { choices, slots: Slots::default(), inferences: Vec::new(), steered: None };
+    let mut copier = Copier {
+        choices,
+        slots: Slots::default(),
+        inferences: Vec::new(),
+        steered: None,
+    };
     let mut block = block.clone();
     // It stands inside the original's block, so it already sees the items there.
-    block.stmts.retain(|statement| !matches!(statement, Stmt::Item(_)));
-    let body = copier.body(Expr::Block(syn::ExprBlock { attrs: Vec::new(), label: None, block }));
+    block
+        .stmts
+        .retain(|statement| !matches!(statement, Stmt::Item(_)));
+    let body = copier.body(Expr::Block(syn::ExprBlock {
+        attrs: Vec::new(),
+        label: None,
+        block,
+    }));
     let call = result::returning(signature, outer_generics, &body).probe;
 
-    let Finished { packs, facts, positions, .. } = copier.slots.finish();
-    let placed = |inference: Inference| Inference { plain: positions[inference.plain as usize], ..inference };
+    let Finished {
+        packs,
+        facts,
+        positions,
+        ..
+    } = copier.slots.finish();
+    let placed = |inference: Inference| Inference {
+        plain: positions[inference.plain as usize],
+        ..inference
+    };
     PlainCopy {
         statements: quote!(#packs if false { loop {} #call; }),
         facts,
@@ -74,7 +108,8 @@ struct Copier {
 }
 
 impl Copier {
-    /// A block for the body of the function or of a closure. The `loop {}` keeps it from the borrow checker.
+    /// A block for the body of the function or of a closure. The `loop {}` keeps it from the borrow
+    /// checker.
     fn body(&mut self, mut body: Expr) -> TokenStream {
         let start = self.slots.mark();
         self.visit_expr_mut(&mut body);
@@ -94,7 +129,8 @@ impl Copier {
     fn invocation(&mut self, call: &Macro) -> syn::Result<Expr> {
         let name = last_name(&call.path);
         let mut expanded = match name.as_str() {
-            "matches" => call.parse_body_with(|input: ParseStream| macros::matches(Span::call_site(), input))?,
+            "matches" => call
+                .parse_body_with(|input: ParseStream| macros::matches(Span::call_site(), input))?,
             "ptx" => {
                 let Invocation { operands, .. } = call.parse_body()?;
                 let operands = operands.iter().map(|(role, operand)| match role {
@@ -104,9 +140,15 @@ impl Copier {
                 parse_quote!({ #(#operands)* })
             }
             _ if macros::standard_arguments(&name).is_some() => {
-                let mut arguments = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?;
-                arguments.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
-                let call = Macro { tokens: arguments.into_token_stream(), ..call.clone() };
+                let mut arguments =
+                    call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?;
+                arguments
+                    .iter_mut()
+                    .for_each(|argument| self.visit_expr_mut(argument));
+                let call = Macro {
+                    tokens: arguments.into_token_stream(),
+                    ..call.clone()
+                };
                 return Ok(parse_quote!(#call));
             }
             _ => return Ok(parse_quote!(#call)),
@@ -116,7 +158,8 @@ impl Copier {
     }
 }
 
-/// It meets the tokens in the order in which the lowering does, and skips what that leaves to rustc.
+/// It meets the tokens in the order in which the lowering does, and skips what that leaves to
+/// rustc.
 impl VisitMut for Copier {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         match expr {
@@ -131,18 +174,28 @@ impl VisitMut for Copier {
                 self.visit_expr_mut(&mut cast.expr);
                 self.steered = outer;
             }
-            Expr::MethodCall(syn::ExprMethodCall { receiver, method, args, .. }) => {
+            Expr::MethodCall(syn::ExprMethodCall {
+                receiver,
+                method,
+                args,
+                ..
+            }) => {
                 self.visit_expr_mut(receiver);
-                args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
+                args.iter_mut()
+                    .for_each(|argument| self.visit_expr_mut(argument));
                 if let Some(slot) = self.slot_for(method.span(), &method) {
-                    **receiver = Expr::Verbatim(quote_spanned!(method.span()=> (*__w::subject(#slot, &(#receiver)))));
+                    **receiver = Expr::Verbatim(
+                        quote_spanned!(method.span()=> (*__w::subject(#slot, &(#receiver)))),
+                    );
                 }
             }
             Expr::Assign(syn::ExprAssign { left, right, .. }) => {
                 self.visit_expr_mut(right);
                 self.visit_expr_mut(left);
             }
-            Expr::Closure(closure) => *closure.body = Expr::Verbatim(self.body((*closure.body).clone())),
+            Expr::Closure(closure) => {
+                *closure.body = Expr::Verbatim(self.body((*closure.body).clone()))
+            }
             Expr::Repeat(repeat) => self.visit_expr_mut(&mut repeat.expr),
             Expr::Const(_) => {}
             Expr::Macro(syn::ExprMacro { mac, .. }) => {
@@ -160,16 +213,24 @@ impl VisitMut for Copier {
         let mut first_undeclared = 0;
         // The statements stay where they are, since a steered number is known by its address.
         for (index, statement) in block.stmts.iter_mut().enumerate() {
-            if let Stmt::Macro(syn::StmtMacro { mac, semi_token, .. }) = &statement {
+            if let Stmt::Macro(syn::StmtMacro {
+                mac, semi_token, ..
+            }) = &statement
+            {
                 *statement = Stmt::Expr(parse_quote!(#mac), *semi_token);
             }
             self.visit_stmt_mut(statement);
             if self.slots.fill_a_pack(start) {
-                declarations.push((std::mem::replace(&mut first_undeclared, index + 1), self.slots.declare(start)));
+                declarations.push((
+                    std::mem::replace(&mut first_undeclared, index + 1),
+                    self.slots.declare(start),
+                ));
             }
         }
         for (index, declaration) in declarations.into_iter().rev() {
-            block.stmts.insert(index, Stmt::Expr(Expr::Verbatim(declaration), None));
+            block
+                .stmts
+                .insert(index, Stmt::Expr(Expr::Verbatim(declaration), None));
         }
     }
 

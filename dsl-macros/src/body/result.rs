@@ -1,14 +1,18 @@
 //! Gives a probed body the result type of the original.
 //!
-//! The bounds of an `impl Trait` steer inference, but only a signature can have one. So each becomes a type parameter,
-//! of an alias that places it in the result and of a function that bounds it. Neither can see the outer generics, so each
-//! type that mentions those is passed in as a parameter too.
+//! The bounds of an `impl Trait` steer inference, but only a signature can have one. So each
+//! becomes a type parameter, of an alias that places it in the result and of a function that bounds
+//! it. Neither can see the outer generics, so each type that mentions those is passed in as a
+//! parameter too.
 
 use crate::generics::{bare, has_impl_trait, mentions, nameable, parameter_names};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
-use syn::{GenericArgument, Generics, Ident, PathArguments, ReturnType, Signature, Type, TypeParamBound, parse_quote};
+use syn::{
+    GenericArgument, Generics, Ident, PathArguments, ReturnType, Signature, Type, TypeParamBound,
+    parse_quote,
+};
 
 pub struct Returning {
     /// An expression of the function's result type, in which the body is a closure's.
@@ -24,22 +28,40 @@ pub fn returning(signature: &Signature, outer: &Generics, body: &TokenStream) ->
     };
     if !has_impl_trait(ty) {
         let ty = nameable(ty);
-        return Returning { probe: quote!(__w::once(|| -> #ty #body)), is_bounded: true };
+        return Returning {
+            probe: quote!(__w::once(|| -> #ty #body)),
+            is_bounded: true,
+        };
     }
 
     let generics = [outer, &signature.generics];
     let mut abstraction = Abstraction {
-        outer: generics.iter().flat_map(|generics| parameter_names(generics)).chain([format_ident!("Self")]).collect(),
-        constants: generics.iter().flat_map(|generics| generics.const_params()).cloned().collect(),
+        outer: generics
+            .iter()
+            .flat_map(|generics| parameter_names(generics))
+            .chain([format_ident!("Self")])
+            .collect(),
+        constants: generics
+            .iter()
+            .flat_map(|generics| generics.const_params())
+            .cloned()
+            .collect(),
         parameters: Vec::new(),
         in_bound: false,
         is_bounded: true,
     };
     let mut shape = ty.clone();
     abstraction.visit_type_mut(&mut shape);
-    let Abstraction { constants, parameters, is_bounded, .. } = abstraction;
+    let Abstraction {
+        constants,
+        parameters,
+        is_bounded,
+        ..
+    } = abstraction;
     let names: Vec<_> = parameters.iter().map(|parameter| &parameter.name).collect();
-    let bounds = parameters.iter().map(|Parameter { bounds, .. }| quote!(#(#bounds)+*));
+    let bounds = parameters
+        .iter()
+        .map(|Parameter { bounds, .. }| quote!(#(#bounds)+*));
     let inferred = parameters.iter().map(|_| quote!(_));
     let arguments = parameters.iter().map(|parameter| &parameter.argument);
     let constant_names: Vec<_> = constants.iter().map(|constant| &constant.ident).collect();
@@ -76,13 +98,20 @@ struct Abstraction {
 impl Abstraction {
     fn parameter(&mut self, bounds: Vec<TypeParamBound>, argument: &Type) -> Type {
         let name = format_ident!("__Type{}", self.parameters.len());
-        self.parameters.push(Parameter { name: name.clone(), bounds, argument: nameable(argument) });
+        self.parameters.push(Parameter {
+            name: name.clone(),
+            bounds,
+            argument: nameable(argument),
+        });
         parse_quote!(#name)
     }
 
     fn needs_parameter(&self, ty: &Type) -> bool {
-        let is_constant =
-            |path: &syn::TypePath| self.constants.iter().any(|constant| path.path.is_ident(&constant.ident));
+        let is_constant = |path: &syn::TypePath| {
+            self.constants
+                .iter()
+                .any(|constant| path.path.is_ident(&constant.ident))
+        };
         match bare(ty) {
             Type::Path(path) if is_constant(path) => false,
             _ => {
@@ -93,36 +122,48 @@ impl Abstraction {
         }
     }
 
-    /// A trait's own parameters may have bounds that we cannot see, which only a type that is written out is sure to meet.
+    /// A trait's own parameters may have bounds that we cannot see, which only a type that is
+    /// written out is sure to meet.
     fn can_abstract(&self, bound: &syn::TraitBound) -> bool {
         let is_plain = |argument: &GenericArgument| match argument {
             GenericArgument::AssocType(_) => true,
             GenericArgument::Constraint(_) | GenericArgument::Lifetime(_) => false,
-            _ => !mentions(argument, &self.outer) && !argument.to_token_stream().to_string().contains(['&', '\'']),
+            _ => {
+                !mentions(argument, &self.outer)
+                    && !argument.to_token_stream().to_string().contains(['&', '\''])
+            }
         };
         bound.lifetimes.is_none()
-            && bound.path.segments.iter().all(|segment| match &segment.arguments {
-                PathArguments::AngleBracketed(list) => list.args.iter().all(is_plain),
-                _ => true,
-            })
+            && bound
+                .path
+                .segments
+                .iter()
+                .all(|segment| match &segment.arguments {
+                    PathArguments::AngleBracketed(list) => list.args.iter().all(is_plain),
+                    _ => true,
+                })
     }
 
     fn bounds(&mut self, opaque: &syn::TypeImplTrait) -> Vec<TypeParamBound> {
         let was_in_bound = std::mem::replace(&mut self.in_bound, true);
         let mut bounds = Vec::new();
         for bound in &opaque.bounds {
-            let TypeParamBound::Trait(mut bound) = bound.clone() else { continue };
+            let TypeParamBound::Trait(mut bound) = bound.clone() else {
+                continue;
+            };
             if !self.can_abstract(&bound) {
                 self.is_bounded = false;
                 continue;
             }
             for segment in &mut bound.path.segments {
                 match &mut segment.arguments {
-                    PathArguments::AngleBracketed(list) => list.args.iter_mut().for_each(|argument| {
-                        if let GenericArgument::AssocType(binding) = argument {
-                            self.visit_type_mut(&mut binding.ty);
-                        }
-                    }),
+                    PathArguments::AngleBracketed(list) => {
+                        list.args.iter_mut().for_each(|argument| {
+                            if let GenericArgument::AssocType(binding) = argument {
+                                self.visit_type_mut(&mut binding.ty);
+                            }
+                        })
+                    }
                     arguments => self.visit_path_arguments_mut(arguments),
                 }
             }

@@ -1,7 +1,8 @@
 //! The slots of one probe: zero-sized variables whose inferred types are the function's facts.
 //!
-//! At nearly every expression rustc looks through all the types that it has yet to infer. So a slot is declared only just
-//! before it is used, as part of a *pack*: a tuple whose own type is the one unknown until then.
+//! At nearly every expression rustc looks through all the types that it has yet to infer. So a slot
+//! is declared only just before it is used, as part of a *pack*: a tuple whose own type is the one
+//! unknown until then.
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
@@ -86,7 +87,10 @@ impl Slots {
     /// Has rustc choose the `Index` for the slot of an index expression.
     pub fn ask_for_index(&mut self, fact: FactIndex) {
         let slot = name(fact);
-        self.questions.insert(fact, quote!((&&&((&&&&&#slot).__indexer(__w::index_of(#slot)), 0)).__settle()));
+        self.questions.insert(
+            fact,
+            quote!((&&&((&&&&&#slot).__indexer(__w::index_of(#slot)), 0)).__settle()),
+        );
     }
 
     pub fn question(&mut self, function: &str, value: impl ToTokens) -> (FactIndex, TokenStream) {
@@ -104,21 +108,28 @@ impl Slots {
     pub fn built(&mut self, span: Span, value: impl ToTokens) -> (FactIndex, TokenStream) {
         let (fact, slot) = self.reserve_at(span);
         self.ask(fact);
-        (fact, quote_spanned!(span=> __w::marked(__w::described(#slot, #value))))
+        (
+            fact,
+            quote_spanned!(span=> __w::marked(__w::described(#slot, #value))),
+        )
     }
 
     /// Reports whether the type of a place is `Copy`. The result is a place of the same type.
     pub fn copied(&mut self, place: impl ToTokens) -> (FactIndex, TokenStream) {
         let (fact, probe) = self.through("copied", quote!(&#place));
         let slot = name(fact);
-        self.questions.insert(fact, quote!((&&&(#slot, 0)).__settle()));
+        self.questions
+            .insert(fact, quote!((&&&(#slot, 0)).__settle()));
         (fact, quote!((*#probe)))
     }
 
     /// Reports the type and value of a constant expression.
     pub fn constant(&mut self, span: Span, value: impl ToTokens) -> (FactIndex, TokenStream) {
         let borrowed = quote_spanned!(span=> &#value);
-        let (fact, probe) = self.question("constant", quote!(#[deny(static_mut_refs)] |__lend| __lend.see(#borrowed)));
+        let (fact, probe) = self.question(
+            "constant",
+            quote!(#[deny(static_mut_refs)] |__lend| __lend.see(#borrowed)),
+        );
         (fact, quote!(#probe.0))
     }
 
@@ -131,10 +142,13 @@ impl Slots {
         self.undeclared.len() - since.0 >= PACK / 2
     }
 
-    /// Statements that declare the slots that have been reserved since a mark. Questions have packs of their own.
+    /// Statements that declare the slots that have been reserved since a mark. Questions have packs
+    /// of their own.
     pub fn declare(&mut self, since: Mark) -> TokenStream {
         let slots = self.undeclared.split_off(since.0);
-        let (asked, plain): (Vec<_>, Vec<_>) = slots.iter().partition(|slot| self.questions.contains_key(slot));
+        let (asked, plain): (Vec<_>, Vec<_>) = slots
+            .iter()
+            .partition(|slot| self.questions.contains_key(slot));
         for members in asked.chunks(PACK).chain(plain.chunks(PACK)) {
             for member in members {
                 self.homes[*member as usize] = Some(self.packs.len());
@@ -146,11 +160,12 @@ impl Slots {
 
     /// Statements that bring slots into scope again, if they have been declared.
     ///
-    /// A closure must not capture a pack, whose type may name that closure. The base of a struct literal is not captured
-    /// if no field is taken from it.
+    /// A closure must not capture a pack, whose type may name that closure. The base of a struct
+    /// literal is not captured if no field is taken from it.
     pub fn recall(&self, slots: impl IntoIterator<Item = FactIndex>) -> TokenStream {
         let wanted = BTreeSet::from_iter(slots);
-        let packs = BTreeSet::from_iter(wanted.iter().filter_map(|slot| self.homes[*slot as usize]));
+        let packs =
+            BTreeSet::from_iter(wanted.iter().filter_map(|slot| self.homes[*slot as usize]));
         let statements = packs.into_iter().map(|index| {
             let pattern = |slot| if wanted.contains(slot) { name(*slot).into_token_stream() } else { quote!(_) };
             let patterns = self.packs[index].iter().map(pattern);
@@ -160,12 +175,14 @@ impl Slots {
         statements.collect()
     }
 
-    /// Every slot must have been declared. The answers are reported in place of the questions, in further packs.
+    /// Every slot must have been declared. The answers are reported in place of the questions, in
+    /// further packs.
     pub fn finish(mut self) -> Finished {
         let asked: Vec<_> = self.questions.keys().copied().collect();
         let mut answers = self.recall(asked.iter().copied());
-        let mut reported: Vec<_> =
-            (0..self.packs.len()).filter(|pack| !self.questions.contains_key(&self.packs[*pack][0])).collect();
+        let mut reported: Vec<_> = (0..self.packs.len())
+            .filter(|pack| !self.questions.contains_key(&self.packs[*pack][0]))
+            .collect();
         for members in asked.chunks(PACK) {
             let pack = pack_name(self.packs.len());
             let questions = members.iter().map(|member| &self.questions[member]);
@@ -179,7 +196,16 @@ impl Slots {
             positions[*slot as usize] = position;
         }
         let packs = (0..self.packs.len()).map(pack_name);
-        let facts = reported.into_iter().map(pack_name).map(|pack| quote!(__w::facts(#pack))).collect();
-        Finished { packs: quote!(#(let #packs = __w::slot();)*), answers, facts, positions }
+        let facts = reported
+            .into_iter()
+            .map(pack_name)
+            .map(|pack| quote!(__w::facts(#pack)))
+            .collect();
+        Finished {
+            packs: quote!(#(let #packs = __w::slot();)*),
+            answers,
+            facts,
+            positions,
+        }
     }
 }

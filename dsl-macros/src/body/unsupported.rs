@@ -9,14 +9,23 @@ use syn::{Attribute, Block, FnArg, Ident, Item, Meta, Pat, ReturnType, Signature
 
 pub fn check_function(signature: &Signature, block: &Block, errors: &mut Errors) {
     let mut check = Check(errors);
-    signature.inputs.iter().for_each(|input| check.visit_fn_arg(input));
+    signature
+        .inputs
+        .iter()
+        .for_each(|input| check.visit_fn_arg(input));
     check.visit_return_type(&signature.output);
     check.visit_block(block);
-    InnerTypes { names: Vec::new(), depth: 0, errors }.visit_block(block);
+    InnerTypes {
+        names: Vec::new(),
+        depth: 0,
+        errors,
+    }
+    .visit_block(block);
     check_hidden_names(signature, block, errors);
 }
 
-/// A probe has the parameters' patterns and the bounds of an `impl Trait` result among the items of the body.
+/// A probe has the parameters' patterns and the bounds of an `impl Trait` result among the items of
+/// the body.
 fn check_hidden_names(signature: &Signature, block: &Block, errors: &mut Errors) {
     struct Declared(Vec<Ident>);
     impl Visit<'_> for Declared {
@@ -52,7 +61,11 @@ fn check_hidden_names(signature: &Signature, block: &Block, errors: &mut Errors)
         _ => None,
     };
     let copied = quote!(#(#patterns)* #opaque);
-    for name in declared.0.iter().filter(|name| mentions(&copied, std::slice::from_ref(name))) {
+    for name in declared
+        .0
+        .iter()
+        .filter(|name| mentions(&copied, std::slice::from_ref(name)))
+    {
         errors.at(name, "this hides a name in the function's signature, which device code does not support; rename it");
     }
 }
@@ -65,21 +78,32 @@ struct Check<'a>(&'a mut Errors);
 
 impl Visit<'_> for Check<'_> {
     fn visit_item(&mut self, item: &Item) {
-        if let Item::Macro(syn::ItemMacro { ident: Some(name), .. }) = item
+        if let Item::Macro(syn::ItemMacro {
+            ident: Some(name), ..
+        }) = item
             && super::macros::standard_arguments(&name.to_string()).is_some()
         {
-            self.0.at(name, format!("device code can only use the standard `{name}!`"));
+            self.0.at(
+                name,
+                format!("device code can only use the standard `{name}!`"),
+            );
         }
     }
 
     /// A probe has a block's items at its start, which would change where a macro is in scope.
     fn visit_block(&mut self, block: &Block) {
-        for statement in block.stmts.iter().skip_while(|statement| matches!(statement, Stmt::Item(_))) {
+        for statement in block
+            .stmts
+            .iter()
+            .skip_while(|statement| matches!(statement, Stmt::Item(_)))
+        {
             let name = match statement {
                 Stmt::Item(Item::Macro(item)) => item.ident.as_ref(),
-                Stmt::Item(Item::Mod(item)) => {
-                    item.attrs.iter().any(|attribute| attribute.path().is_ident("macro_use")).then_some(&item.ident)
-                }
+                Stmt::Item(Item::Mod(item)) => item
+                    .attrs
+                    .iter()
+                    .any(|attribute| attribute.path().is_ident("macro_use"))
+                    .then_some(&item.ident),
                 _ => None,
             };
             if let Some(name) = name {
@@ -94,9 +118,15 @@ impl Visit<'_> for Check<'_> {
     fn visit_attribute(&mut self, attribute: &Attribute) {
         let path = attribute.path();
         if path.is_ident("cfg") || path.is_ident("cfg_attr") {
-            self.0.at(attribute, "`#[cfg]` is not supported inside a device function; use `if cfg!(…)`");
+            self.0.at(
+                attribute,
+                "`#[cfg]` is not supported inside a device function; use `if cfg!(…)`",
+            );
         } else if path.is_ident("unroll") {
-            self.0.at(attribute, "`#[unroll]` goes on a `for` loop, and takes no arguments");
+            self.0.at(
+                attribute,
+                "`#[unroll]` goes on a `for` loop, and takes no arguments",
+            );
         } else if path.is_ident("comptime") {
             self.0.at(
                 attribute,
@@ -106,10 +136,9 @@ impl Visit<'_> for Check<'_> {
     }
 
     fn visit_expr_for_loop(&mut self, item: &syn::ExprForLoop) {
-        let others = item
-            .attrs
-            .iter()
-            .filter(|attribute| !matches!(&attribute.meta, Meta::Path(path) if path.is_ident("unroll")));
+        let others = item.attrs.iter().filter(
+            |attribute| !matches!(&attribute.meta, Meta::Path(path) if path.is_ident("unroll")),
+        );
         others.for_each(|attribute| self.visit_attribute(attribute));
         self.visit_pat(&item.pat);
         self.visit_expr(&item.expr);
@@ -117,15 +146,22 @@ impl Visit<'_> for Check<'_> {
     }
 
     fn visit_type_trait_object(&mut self, ty: &syn::TypeTraitObject) {
-        self.0.at(ty, "`dyn` is not supported in device code; use a type parameter or an enum");
+        self.0.at(
+            ty,
+            "`dyn` is not supported in device code; use a type parameter or an enum",
+        );
     }
 
     fn visit_type_bare_fn(&mut self, ty: &syn::TypeBareFn) {
-        self.0.at(ty, "function pointers are not supported in device code; use `impl Fn`");
+        self.0.at(
+            ty,
+            "function pointers are not supported in device code; use `impl Fn`",
+        );
     }
 }
 
-/// A probe has its own copy of each type in an inner block, and only the name relates that to the original.
+/// A probe has its own copy of each type in an inner block, and only the name relates that to the
+/// original.
 struct InnerTypes<'a> {
     names: Vec<Ident>,
     depth: usize,
@@ -140,11 +176,15 @@ impl Visit<'_> for InnerTypes<'_> {
     }
 
     fn visit_item(&mut self, item: &Item) {
-        if let Item::Struct(syn::ItemStruct { ident, .. }) | Item::Enum(syn::ItemEnum { ident, .. }) = item
+        if let Item::Struct(syn::ItemStruct { ident, .. }) | Item::Enum(syn::ItemEnum { ident, .. }) =
+            item
             && self.depth > 1
         {
             if self.names.contains(&ident.unraw()) {
-                self.errors.at(ident, "two blocks of this device function declare a type of this name; rename one");
+                self.errors.at(
+                    ident,
+                    "two blocks of this device function declare a type of this name; rename one",
+                );
             }
             self.names.push(ident.unraw());
         } else if self.depth > 1 {

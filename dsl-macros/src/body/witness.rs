@@ -1,8 +1,9 @@
 //! Has rustc resolve the names in a pattern.
 //!
-//! A pattern has no room for a slot, and away from it the generics of `Tree::Leaf` cannot be inferred. So each name
-//! gets a *witness*: a statement that matches the same value against a pattern which binds only the part that the name
-//! stands for, and equates that part's type with the type of the name as an expression.
+//! A pattern has no room for a slot, and away from it the generics of `Tree::Leaf` cannot be
+//! inferred. So each name gets a *witness*: a statement that matches the same value against a
+//! pattern which binds only the part that the name stands for, and equates that part's type with
+//! the type of the name as an expression.
 
 use super::pat::is_rest;
 use super::scope::Scopes;
@@ -22,19 +23,34 @@ impl Lowering<'_> {
         fact
     }
 
-    pub(super) fn witness_constructor(&mut self, root: &Pat, part: &Pat, path: &syn::Path) -> FactIndex {
+    pub(super) fn witness_constructor(
+        &mut self,
+        root: &Pat,
+        part: &Pat,
+        path: &syn::Path,
+    ) -> FactIndex {
         let (fact, constructor) = self.slots.ty(path);
         self.witness(root, part, &quote!(__w::constructed(#constructor)));
         fact
     }
 
-    /// A variant with braces is no expression, so the compiler tries a test for it on a sample of each.
-    pub(super) fn variant_test(&mut self, path: &syn::Path, value: &TokenStream) -> Lowered<FactIndex> {
+    /// A variant with braces is no expression, so the compiler tries a test for it on a sample of
+    /// each.
+    pub(super) fn variant_test(
+        &mut self,
+        path: &syn::Path,
+        value: &TokenStream,
+    ) -> Lowered<FactIndex> {
         let test = quote!(|__value| match __value { #path { .. } => true, _ => false });
         self.slots.question("tested", quote!(#value, #test))
     }
 
-    pub(super) fn witness_variant(&mut self, root: &Pat, part: &Pat, path: &syn::Path) -> FactIndex {
+    pub(super) fn witness_variant(
+        &mut self,
+        root: &Pat,
+        part: &Pat,
+        path: &syn::Path,
+    ) -> FactIndex {
         let (fact, tested) = self.variant_test(path, &quote!(__named));
         let pattern = leading_to(root, part);
         self.witnesses.push(quote! {
@@ -54,8 +70,8 @@ impl Lowering<'_> {
         });
     }
 
-    /// Whether there are witnesses from `first` on. The value is then matched behind a reference, where rustc wants an
-    /// arm even for a variant that cannot exist.
+    /// Whether there are witnesses from `first` on. The value is then matched behind a reference,
+    /// where rustc wants an arm even for a variant that cannot exist.
     pub(super) fn is_witnessed(&self, first: usize) -> bool {
         self.witnesses.len() > first
     }
@@ -72,7 +88,10 @@ impl Lowering<'_> {
 /// `pat` with `part` bound to `__part` and all else left open, if `part` is in it.
 fn leading_to(pat: &Pat, part: &Pat) -> Option<TokenStream> {
     let among = |items: &Punctuated<Pat, Token![,]>| {
-        let (at, found) = items.iter().enumerate().find_map(|(at, item)| Some((at, leading_to(item, part)?)))?;
+        let (at, found) = items
+            .iter()
+            .enumerate()
+            .find_map(|(at, item)| Some((at, leading_to(item, part)?)))?;
         let items = items.iter().enumerate().map(|(index, item)| match item {
             _ if index == at => found.clone(),
             _ if is_rest(item) => quote!(..),
@@ -84,16 +103,26 @@ fn leading_to(pat: &Pat, part: &Pat) -> Option<TokenStream> {
         Pat::TupleStruct(syn::PatTupleStruct { path, .. }) if std::ptr::eq(pat, part) => {
             Some(quote!(__part @ #path(..)))
         }
-        Pat::Struct(syn::PatStruct { path, .. }) if std::ptr::eq(pat, part) => Some(quote!(__part @ #path { .. })),
+        Pat::Struct(syn::PatStruct { path, .. }) if std::ptr::eq(pat, part) => {
+            Some(quote!(__part @ #path { .. }))
+        }
         _ if std::ptr::eq(pat, part) => Some(quote!(__part @ #pat)),
-        Pat::Paren(syn::PatParen { pat, .. }) | Pat::Ident(syn::PatIdent { subpat: Some((_, pat)), .. }) => {
-            leading_to(pat, part)
-        }
-        Pat::Reference(syn::PatReference { and_token, mutability, pat, .. }) => {
-            leading_to(pat, part).map(|inner| quote_spanned!(and_token.span=> #and_token #mutability (#inner)))
-        }
+        Pat::Paren(syn::PatParen { pat, .. })
+        | Pat::Ident(syn::PatIdent {
+            subpat: Some((_, pat)),
+            ..
+        }) => leading_to(pat, part),
+        Pat::Reference(syn::PatReference {
+            and_token,
+            mutability,
+            pat,
+            ..
+        }) => leading_to(pat, part)
+            .map(|inner| quote_spanned!(and_token.span=> #and_token #mutability (#inner))),
         Pat::Tuple(tuple) => among(&tuple.elems).map(|items| quote!((#items))),
-        Pat::TupleStruct(syn::PatTupleStruct { path, elems, .. }) => among(elems).map(|items| quote!(#path(#items))),
+        Pat::TupleStruct(syn::PatTupleStruct { path, elems, .. }) => {
+            among(elems).map(|items| quote!(#path(#items)))
+        }
         Pat::Slice(slice) => among(&slice.elems).map(|items| quote!([#items])),
         Pat::Struct(syn::PatStruct { path, fields, .. }) => {
             fields.iter().find_map(|syn::FieldPat { member, pat, .. }| {
@@ -105,7 +134,8 @@ fn leading_to(pat: &Pat, part: &Pat) -> Option<TokenStream> {
     }
 }
 
-/// Writes each name that was taken for a variable as `name @ _`, which rustc rejects if it is a constant's.
+/// Writes each name that was taken for a variable as `name @ _`, which rustc rejects if it is a
+/// constant's.
 pub fn with_explicit_bindings(pat: &Pat, scopes: &Scopes) -> TokenStream {
     struct Rewrite<'a>(&'a Scopes);
     impl VisitMut for Rewrite<'_> {
@@ -119,7 +149,9 @@ pub fn with_explicit_bindings(pat: &Pat, scopes: &Scopes) -> TokenStream {
             if self.0.is_local(&binding.ident) {
                 // The tokens at a pattern's ends decide which edition's rules it follows.
                 let span = binding.ident.span();
-                binding.subpat.get_or_insert_with(|| (Token![@](span), parse_quote_spanned!(span=> _)));
+                binding
+                    .subpat
+                    .get_or_insert_with(|| (Token![@](span), parse_quote_spanned!(span=> _)));
             }
         }
     }

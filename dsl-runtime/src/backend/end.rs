@@ -16,7 +16,8 @@ pub(crate) struct End {
     pub(crate) thread: Thread,
 }
 
-/// Who may have to act before a kernel can end. A kernel's first load does not wait long for one that it could itself hold up.
+/// Who may have to act before a kernel can end. A kernel's first load does not wait long for one
+/// that it could itself hold up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Awaited {
@@ -30,11 +31,16 @@ pub enum Awaited {
 
 impl End {
     pub fn may_need_this_thread(&self) -> bool {
-        self.awaited == Awaited::Anyone || self.awaited == Awaited::OtherThread && self.thread != Thread::current()
+        self.awaited == Awaited::Anyone
+            || self.awaited == Awaited::OtherThread && self.thread != Thread::current()
     }
 
     pub fn is_past(&self) -> bool {
-        self.event.get().is_some_and(|event| event.as_ref().is_none_or(|event| event.is_complete().unwrap_or(true)))
+        self.event.get().is_some_and(|event| {
+            event
+                .as_ref()
+                .is_none_or(|event| event.is_complete().unwrap_or(true))
+        })
     }
 
     pub fn wait(&self) {

@@ -1,8 +1,10 @@
-//! Driver calls that wait for every running kernel: loading a module, and freeing pinned or peer memory.
+//! Driver calls that wait for every running kernel: loading a module, and freeing pinned or peer
+//! memory.
 //!
-//! While one waits, the driver lets no thread queue any work. If a running kernel waits for the host, and the host
-//! first has something to queue, that is a deadlock. So these calls are held back until no such kernel is left.
-//! The simulator holds them back too, so that a program that would hang on a GPU does not pass there.
+//! While one waits, the driver lets no thread queue any work. If a running kernel waits for the
+//! host, and the host first has something to queue, that is a deadlock. So these calls are held
+//! back until no such kernel is left. The simulator holds them back too, so that a program that
+//! would hang on a GPU does not pass there.
 
 use super::end::End;
 use crate::{Error, ErrorKind, Result};
@@ -52,7 +54,8 @@ impl Gate {
         self.oldest().map_or_else(|| Ok(call()), Err)
     }
 
-    /// Fails if a kernel stays in the way that may be waiting for this thread. `action` completes "cannot …".
+    /// Fails if a kernel stays in the way that may be waiting for this thread. `action` completes
+    /// "cannot …".
     pub fn call<T>(&self, action: &str, mut call: impl FnMut() -> T) -> Result<T> {
         const HELP: &str = "`prepare` or `rehearse` every kernel before launching one that waits";
         let deadline = Instant::now() + PATIENCE;

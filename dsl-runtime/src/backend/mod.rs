@@ -55,20 +55,26 @@ pub(crate) trait Backend: Send + Sync {
     fn pinned(&self, bytes: usize) -> Result<Option<Box<dyn RawPinned>>>;
     /// Tells GPUs and simulators apart. Each `Device` on one GPU has the same.
     fn identity(&self) -> usize;
-    /// Global memory that other GPUs can be given access to, or `None` if there is not enough. It is not zeroed.
+    /// Global memory that other GPUs can be given access to, or `None` if there is not enough. It
+    /// is not zeroed.
     fn peer_memory(&self, bytes: usize) -> Result<Option<Box<dyn RawPeer>>>;
     /// The same, with a handle by which another process can use it.
     fn shareable_memory(&self, bytes: usize) -> Result<Option<(Box<dyn RawPeer>, OwnedFd)>>;
     /// The memory behind such a handle, which was asked for with this size.
     fn import_memory(&self, handle: BorrowedFd, bytes: usize) -> Result<Box<dyn RawPeer>>;
-    /// Global memory that has whole pages to itself, or `None` if there is not enough. It is not zeroed.
+    /// Global memory that has whole pages to itself, or `None` if there is not enough. It is not
+    /// zeroed.
     fn exportable_memory(&self, bytes: usize) -> Result<Option<Box<dyn RawPeer>>>;
     /// A DMA-BUF of whole pages of that.
     fn dma_buf(&self, address: u64, bytes: usize) -> Result<OwnedFd>;
-    /// Lets this device's kernels use the peer memory of the one with this identity, and tells whether they can.
+    /// Lets this device's kernels use the peer memory of the one with this identity, and tells
+    /// whether they can.
     fn enable_peer(&self, identity: usize) -> Result<bool>;
     /// A faster way to queue all that `queue` puts on a stream, if there is one.
-    fn graph(&self, _queue: &dyn Fn(&dyn RawStream) -> Result<()>) -> Result<Option<Box<dyn RawGraph>>> {
+    fn graph(
+        &self,
+        _queue: &dyn Fn(&dyn RawStream) -> Result<()>,
+    ) -> Result<Option<Box<dyn RawGraph>>> {
         Ok(None)
     }
     fn load(&self, artifact: &'static Artifact) -> Result<Box<dyn RawKernel>>;
@@ -97,10 +103,12 @@ pub trait RawStream: Any + Send + Sync {
     fn free(&self, address: u64) -> Result<()>;
     fn zero(&self, address: u64, bytes: usize) -> Result<()>;
     /// # Safety
-    /// Both ends hold `bytes` bytes, and nothing else writes to either or reads `to`, until the copy has run.
+    /// Both ends hold `bytes` bytes, and nothing else writes to either or reads `to`, until the
+    /// copy has run.
     unsafe fn copy(&self, to: Location, from: Location, bytes: usize) -> Result<()>;
     /// # Safety
-    /// The parameters are those that the kernel declares, and what they point at stays valid until it has run.
+    /// The parameters are those that the kernel declares, and what they point at stays valid until
+    /// it has run.
     unsafe fn launch(&self, kernel: &dyn RawKernel, launch: &RawLaunch) -> Result<()>;
     fn record(&self, timed: bool) -> Result<Box<dyn RawEvent>>;
     /// Moves one of its events, which is not timed, to this point.
@@ -145,7 +153,8 @@ pub struct RawLaunch<'a> {
     /// Whether it may start before the kernel in front of it has ended.
     pub starts_early: bool,
     pub parameters: &'a [u8],
-    /// The address of each parameter in `parameters`. It may be empty for a plain launch with none aligned beyond 16 bytes.
+    /// The address of each parameter in `parameters`. It may be empty for a plain launch with none
+    /// aligned beyond 16 bytes.
     pub addresses: &'a [usize],
     pub lent: &'a [Lent],
     /// The `launch` of its context.
@@ -212,11 +221,13 @@ pub struct Usage {
 
 /// The runtime checks that what it passes a backend belongs to that backend's device.
 fn own<T: Any>(value: &dyn Any) -> &T {
-    value.downcast_ref().expect("a backend is only given its own streams, events and kernels")
+    value
+        .downcast_ref()
+        .expect("a backend is only given its own streams, events and kernels")
 }
 
-/// The last node of a graph that has launches. It moves `Status::replayed` past them, and clears `failed` and `recorded`,
-/// so that each replay's launches have tickets of their own.
+/// The last node of a graph that has launches. It moves `Status::replayed` past them, and clears
+/// `failed` and `recorded`, so that each replay's launches have tickets of their own.
 pub const END_OF_GRAPH: &str = "\
 .version 7.1
 .target sm_80

@@ -5,7 +5,8 @@
 //! | Evaluation | Build of the program, kernel, known values and target. The build covers all its code, in every crate, but not an `extern` static. |
 //! | LLVM | IR, target, back end, LLVM and libdevice. It is also skipped if a bundle has that IR. |
 //!
-//! So a program that has been rebuilt evaluates its kernels again, and compiles only those that come out differently.
+//! So a program that has been rebuilt evaluates its kernels again, and compiles only those that
+//! come out differently.
 
 use super::digest::{Build, is_decided_by};
 use super::family::Family;
@@ -16,7 +17,8 @@ use serde::{Deserialize, Serialize};
 use std::path::Path;
 use std::time::Instant;
 use warpsmith_core::{
-    Arch, BACK_END, Evaluation, Features, Frame, Message, Request, SharedArray, Target, llvm_files, locate_libdevice,
+    Arch, BACK_END, Evaluation, Features, Frame, Message, Request, SharedArray, Target, llvm_files,
+    locate_libdevice,
 };
 use warpsmith_device::LIBRARY;
 
@@ -61,15 +63,30 @@ pub struct Artifact {
 
 impl Summary {
     fn of(kernel: &Evaluation) -> Self {
-        let Target { arch, features, version, checked, libdevice_call } = &kernel.target;
-        let code =
-            Digest::of_bytes(format!("{arch}{} {version} {checked}\n{}", features.suffix(), kernel.code()).as_bytes());
+        let Target {
+            arch,
+            features,
+            version,
+            checked,
+            libdevice_call,
+        } = &kernel.target;
+        let code = Digest::of_bytes(
+            format!(
+                "{arch}{} {version} {checked}\n{}",
+                features.suffix(),
+                kernel.code()
+            )
+            .as_bytes(),
+        );
         Self {
             name: kernel.name.to_owned(),
             symbol: kernel.symbol.clone(),
             has_shared_arrays: !kernel.shared_arrays.is_empty(),
             starts_early: kernel.starts_early,
-            prints: kernel.messages.iter().any(|message| message.output.is_some()),
+            prints: kernel
+                .messages
+                .iter()
+                .any(|message| message.output.is_some()),
             features: *features,
             pooled_bytes: kernel.pooled_bytes as usize,
             uses_libdevice: libdevice_call.is_some(),
@@ -81,10 +98,26 @@ impl Summary {
 
 impl Recipe {
     fn evaluate(&self) -> Result<Evaluation> {
-        let &Self { family: Family { signature, .. }, ref known, arch, max_ptx_version, checked } = self;
-        let request = Request { signature, known, arch, max_ptx_version, checked, library: &LIBRARY };
-        let kernel = warpsmith_core::evaluate(&request).map_err(|error| Error::compiling(signature.name(), error))?;
-        let Evaluation { name, shared_bytes, .. } = &kernel;
+        let &Self {
+            family: Family { signature, .. },
+            ref known,
+            arch,
+            max_ptx_version,
+            checked,
+        } = self;
+        let request = Request {
+            signature,
+            known,
+            arch,
+            max_ptx_version,
+            checked,
+            library: &LIBRARY,
+        };
+        let kernel = warpsmith_core::evaluate(&request)
+            .map_err(|error| Error::compiling(signature.name(), error))?;
+        let Evaluation {
+            name, shared_bytes, ..
+        } = &kernel;
         let most = arch.max_shared_array_bytes();
         if *shared_bytes <= most as u64 {
             return Ok(kernel);
@@ -92,26 +125,39 @@ impl Recipe {
         let message = format!(
             "the shared arrays of `{name}` take {shared_bytes} bytes, but on {arch} they can take at most {most}"
         );
-        Err(Error::new(ErrorKind::TooMuchSharedMemory, message).help("use smaller tiles, or fewer stages"))
+        Err(Error::new(ErrorKind::TooMuchSharedMemory, message)
+            .help("use smaller tiles, or fewer stages"))
     }
 
-    /// In a program of several libraries, the kernel's need not be ours. `None` if the linker has left out a build ID.
+    /// In a program of several libraries, the kernel's need not be ours. `None` if the linker has
+    /// left out a build ID.
     fn builds(&self) -> Option<[Build; 2]> {
         let known = |address| build_of(address).filter(|build| build.id.is_some());
-        Some([known(self.family.address)?, known(Self::builds as *const () as usize)?])
+        Some([
+            known(self.family.address)?,
+            known(Self::builds as *const () as usize)?,
+        ])
     }
 
     fn key(&self, builds: &[Build]) -> Digest {
         let kernel = format!("{:?}", self.family.signature.function);
-        Digest::of(&(builds, kernel, &self.known, self.arch, self.max_ptx_version, self.checked))
+        Digest::of(&(
+            builds,
+            kernel,
+            &self.known,
+            self.arch,
+            self.max_ptx_version,
+            self.checked,
+        ))
     }
 
     /// An artifact that lacks its PTX.
     fn summarise(self) -> Result<Artifact> {
         let place = Disk::get()?.and_then(|disk| Some((disk, self.builds()?)));
         let evaluation = OnceCell::new();
-        let stored =
-            place.and_then(|(disk, builds)| postcard::from_bytes(&disk.read(Kind::Summary, self.key(&builds))?).ok());
+        let stored = place.and_then(|(disk, builds)| {
+            postcard::from_bytes(&disk.read(Kind::Summary, self.key(&builds))?).ok()
+        });
         let mut summary: Summary = match stored {
             Some(summary) => summary,
             None => {
@@ -121,7 +167,10 @@ impl Recipe {
                 let seconds = start.elapsed().as_secs_f64();
                 tracing::debug!(target: "warpsmith", kernel = kernel.name, seconds, "evaluated");
                 if let Some((disk, builds)) = place
-                    && kernel.constants.iter().all(|&address| is_decided_by(&builds, address))
+                    && kernel
+                        .constants
+                        .iter()
+                        .all(|&address| is_decided_by(&builds, address))
                 {
                     disk.write(Kind::Summary, self.key(&builds), &to_bytes(&summary));
                 }
@@ -129,40 +178,74 @@ impl Recipe {
             }
         };
         let name = std::mem::take(&mut summary.name).leak();
-        Ok(Artifact { name, recipe: self, summary, ptx: String::new(), evaluation })
+        Ok(Artifact {
+            name,
+            recipe: self,
+            summary,
+            ptx: String::new(),
+            evaluation,
+        })
     }
 
     /// From an installed bundle, for its architecture or else for the latest before that.
     pub fn find_in_bundles(&self) -> Option<Artifact> {
-        bundle::architectures(self.family.signature.name()).into_iter().filter(|arch| *arch <= self.arch).find_map(
-            |arch| {
-                let artifact = Self { arch, ..self.clone() }.summarise().ok()?;
+        bundle::architectures(self.family.signature.name())
+            .into_iter()
+            .filter(|arch| *arch <= self.arch)
+            .find_map(|arch| {
+                let artifact = Self {
+                    arch,
+                    ..self.clone()
+                }
+                .summarise()
+                .ok()?;
                 let Summary { code, features, .. } = artifact.summary;
                 let ptx = bundle::find(code).filter(|_| self.arch.runs(arch.number(), features))?;
                 Some(artifact.found(ptx, "bundle"))
-            },
-        )
+            })
     }
 
     pub fn compile(self) -> Result<Artifact> {
-        static LLVM: Lazy<Vec<Digest>> = Lazy::new(|| llvm_files().iter().map(|file| Digest::of_file(file)).collect());
+        static LLVM: Lazy<Vec<Digest>> = Lazy::new(|| {
+            llvm_files()
+                .iter()
+                .map(|file| Digest::of_file(file))
+                .collect()
+        });
         let start = Instant::now();
         let mut artifact = self.summarise()?;
         let Artifact {
-            name: kernel, recipe: Recipe { arch, .. }, summary: Summary { whole, uses_libdevice, .. }, ..
+            name: kernel,
+            recipe: Recipe { arch, .. },
+            summary:
+                Summary {
+                    whole,
+                    uses_libdevice,
+                    ..
+                },
+            ..
         } = artifact;
         if let Some(ptx) = bundle::find(artifact.summary.code) {
             return Ok(artifact.found(ptx, "bundle"));
         }
-        let libdevice = uses_libdevice.then(locate_libdevice).flatten().map(|file| Digest::of_file(&file));
-        let place = Disk::get()?.map(|disk| (disk, Digest::of(&(whole, BACK_END, &*LLVM, libdevice))));
-        if let Some(ptx) = place.and_then(|(disk, key)| String::from_utf8(disk.read(Kind::Ptx, key)?).ok()) {
+        let libdevice = uses_libdevice
+            .then(locate_libdevice)
+            .flatten()
+            .map(|file| Digest::of_file(&file));
+        let place =
+            Disk::get()?.map(|disk| (disk, Digest::of(&(whole, BACK_END, &*LLVM, libdevice))));
+        if let Some(ptx) =
+            place.and_then(|(disk, key)| String::from_utf8(disk.read(Kind::Ptx, key)?).ok())
+        {
             return Ok(artifact.found(ptx, "ptx"));
         }
         let ptx = artifact.evaluation()?.to_ptx();
-        artifact.ptx = ptx.map_err(|error| bundle::explain(Error::compiling(kernel, error), &artifact.recipe))?;
+        artifact.ptx = ptx
+            .map_err(|error| bundle::explain(Error::compiling(kernel, error), &artifact.recipe))?;
         tracing::info!(target: "warpsmith", kernel, %arch, seconds = start.elapsed().as_secs_f64(), "compiled");
-        place.into_iter().for_each(|(disk, key)| disk.write(Kind::Ptx, key, artifact.ptx.as_bytes()));
+        place
+            .into_iter()
+            .for_each(|(disk, key)| disk.write(Kind::Ptx, key, artifact.ptx.as_bytes()));
         Ok(artifact.dumped())
     }
 }
@@ -187,13 +270,18 @@ impl Artifact {
     }
 
     pub fn shared_arrays(&self) -> &[SharedArray] {
-        let kernel = self.summary.has_shared_arrays.then(|| self.evaluation().ok());
+        let kernel = self
+            .summary
+            .has_shared_arrays
+            .then(|| self.evaluation().ok());
         kernel.flatten().map_or(&[], |kernel| &kernel.shared_arrays)
     }
 
     /// The call chain, innermost first, behind a `.loc` of the PTX with this column.
     pub fn trace(&self, column: u32) -> Vec<Frame> {
-        self.evaluation().map(|kernel| kernel.trace(column)).unwrap_or_default()
+        self.evaluation()
+            .map(|kernel| kernel.trace(column))
+            .unwrap_or_default()
     }
 
     fn found(self, ptx: String, stage: &str) -> Self {
@@ -205,7 +293,10 @@ impl Artifact {
         if let Some(folder) = std::env::var_os("WARPSMITH_DUMP").filter(|folder| !folder.is_empty())
             && let Err(error) = self.dump(folder.as_ref())
         {
-            eprintln!("warpsmith: cannot write to WARPSMITH_DUMP, `{}`: {error}", folder.display());
+            eprintln!(
+                "warpsmith: cannot write to WARPSMITH_DUMP, `{}`: {error}",
+                folder.display()
+            );
         }
         self
     }
@@ -213,7 +304,11 @@ impl Artifact {
     /// The digest keeps a kernel's specialisations apart.
     fn dump(&self, folder: &Path) -> std::io::Result<()> {
         let kind = if self.recipe.checked { "-checked" } else { "" };
-        let path = folder.join(format!("{}-{:.8}{kind}", self.summary.symbol, Digest::of(&self.ptx).to_string()));
+        let path = folder.join(format!(
+            "{}-{:.8}{kind}",
+            self.summary.symbol,
+            Digest::of(&self.ptx).to_string()
+        ));
         std::fs::create_dir_all(folder)?;
         std::fs::write(path.with_extension("ll"), self.ir())?;
         std::fs::write(path.with_extension("ptx"), &self.ptx)

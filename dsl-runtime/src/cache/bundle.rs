@@ -9,7 +9,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 use warpsmith_core::Arch;
 
-/// A bundle is this, the format's number as a byte, a digest of the rest, and its map of kernels in postcard's format.
+/// A bundle is this, the format's number as a byte, a digest of the rest, and its map of kernels in
+/// postcard's format.
 const MAGIC: &[u8] = b"Warpsmith bundle";
 const FORMAT: u8 = 1;
 
@@ -35,7 +36,8 @@ const FORMAT: u8 = 1;
 /// # }
 /// ```
 ///
-/// A kernel is found by its code. So one that has been edited since is compiled as if there were no bundle.
+/// A kernel is found by its code. So one that has been edited since is compiled as if there were no
+/// bundle.
 #[doc(alias("AOT", "fatbin"))]
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Bundle(BTreeMap<Digest, Packed>);
@@ -56,14 +58,29 @@ impl Bundle {
         Self(BTreeMap::new())
     }
 
-    /// Adds one specialisation of a kernel, for one architecture. If that was compiled for the simulator's checks, this
-    /// compiles it as a GPU would get it.
+    /// Adds one specialisation of a kernel, for one architecture. If that was compiled for the
+    /// simulator's checks, this compiles it as a GPU would get it.
     pub fn add(&mut self, kernel: &Compiled) -> Result<()> {
-        let recipe = Recipe { checked: false, max_ptx_version: NEWEST_PTX_VERSION, ..kernel.0.recipe.clone() };
+        let recipe = Recipe {
+            checked: false,
+            max_ptx_version: NEWEST_PTX_VERSION,
+            ..kernel.0.recipe.clone()
+        };
         let name = recipe.family.signature.name().to_owned();
         let arch = recipe.arch.number();
-        let artifact = if kernel.0.recipe.checked { recipe.artifact()? } else { kernel.0 };
-        self.0.insert(artifact.summary.code, Packed { name, arch, ptx: artifact.ptx.clone() });
+        let artifact = if kernel.0.recipe.checked {
+            recipe.artifact()?
+        } else {
+            kernel.0
+        };
+        self.0.insert(
+            artifact.summary.code,
+            Packed {
+                name,
+                arch,
+                ptx: artifact.ptx.clone(),
+            },
+        );
         Ok(())
     }
 
@@ -78,9 +95,12 @@ impl Bundle {
     }
 
     fn kernels(&self) -> impl Iterator<Item = (&str, Arch)> {
-        self.0
-            .values()
-            .filter_map(|kernel| Some((&*kernel.name, Arch::for_capability(kernel.arch / 10, kernel.arch % 10)?)))
+        self.0.values().filter_map(|kernel| {
+            Some((
+                &*kernel.name,
+                Arch::for_capability(kernel.arch / 10, kernel.arch % 10)?,
+            ))
+        })
     }
 
     /// The bundle as a file's contents. The same kernels give the same bytes.
@@ -89,31 +109,41 @@ impl Bundle {
         [MAGIC, &[FORMAT], &Digest::of_bytes(&body).0, &body].concat()
     }
 
-    /// Reads what [`Self::to_bytes`] gave. The kernels in it will be run, so trust it as you would the program.
+    /// Reads what [`Self::to_bytes`] gave. The kernels in it will be run, so trust it as you would
+    /// the program.
     ///
     /// # Errors
-    /// `ErrorKind::InvalidArgument`, if it is something else, is damaged, or is from a later Warpsmith.
+    /// `ErrorKind::InvalidArgument`, if it is something else, is damaged, or is from a later
+    /// Warpsmith.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let read = |rest: &[u8]| {
-            let (_, body) = rest.split_first_chunk().filter(|(digest, body)| **digest == Digest::of_bytes(body).0)?;
+            let (_, body) = rest
+                .split_first_chunk()
+                .filter(|(digest, body)| **digest == Digest::of_bytes(body).0)?;
             postcard::from_bytes(body).ok()
         };
         let problem = match bytes.strip_prefix(MAGIC) {
             None => "it does not start as one does".to_owned(),
-            Some([FORMAT, rest @ ..]) if let Some(kernels) = read(rest) => return Ok(Self(kernels)),
+            Some([FORMAT, rest @ ..]) if let Some(kernels) = read(rest) => {
+                return Ok(Self(kernels));
+            }
             Some([format, ..]) if *format > FORMAT => {
                 format!("it has format {format}, and this Warpsmith reads {FORMAT}")
             }
             Some(_) => "it is damaged or cut short".to_owned(),
         };
-        Err(Error::new(ErrorKind::InvalidArgument, format!("cannot read this bundle of kernels: {problem}"))
-            .help("write it again, with `Bundle::to_bytes`"))
+        Err(Error::new(
+            ErrorKind::InvalidArgument,
+            format!("cannot read this bundle of kernels: {problem}"),
+        )
+        .help("write it again, with `Bundle::to_bytes`"))
     }
 
-    /// From now on its kernels are loaded without LLVM, on every device of the process. Several bundles can be installed.
+    /// From now on its kernels are loaded without LLVM, on every device of the process. Several
+    /// bundles can be installed.
     ///
-    /// A GPU takes the kernel for its own architecture, or else for the latest before that. One that needs `sm_90a`, as for
-    /// `wgmma`, serves only `sm_90`.
+    /// A GPU takes the kernel for its own architecture, or else for the latest before that. One
+    /// that needs `sm_90a`, as for `wgmma`, serves only `sm_90`.
     pub fn install(self) {
         INSTALLED.write().0.extend(self.0);
     }
@@ -121,24 +151,47 @@ impl Bundle {
 
 impl fmt::Debug for Bundle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.kernels().map(|(name, arch)| format!("{name} for {arch}"))).finish()
+        f.debug_list()
+            .entries(
+                self.kernels()
+                    .map(|(name, arch)| format!("{name} for {arch}")),
+            )
+            .finish()
     }
 }
 
 /// Those for which a kernel of this name is installed, latest first.
 pub(crate) fn architectures(name: &str) -> Vec<Arch> {
-    let mut all = Vec::from_iter(INSTALLED.read().kernels().filter(|(known, _)| *known == name).map(|(_, arch)| arch));
+    let mut all = Vec::from_iter(
+        INSTALLED
+            .read()
+            .kernels()
+            .filter(|(known, _)| *known == name)
+            .map(|(_, arch)| arch),
+    );
     all.sort_by(|a, b| b.cmp(a));
     all.dedup();
     all
 }
 
 pub(crate) fn find(code: Digest) -> Option<String> {
-    INSTALLED.read().0.get(&code).map(|kernel| kernel.ptx.clone())
+    INSTALLED
+        .read()
+        .0
+        .get(&code)
+        .map(|kernel| kernel.ptx.clone())
 }
 
 /// Says why LLVM was needed although there is a bundle.
-pub(crate) fn explain(error: Error, Recipe { family, arch, checked, .. }: &Recipe) -> Error {
+pub(crate) fn explain(
+    error: Error,
+    Recipe {
+        family,
+        arch,
+        checked,
+        ..
+    }: &Recipe,
+) -> Error {
     let name = family.signature.name();
     let bundled = architectures(family.signature.name());
     if error.kind() != ErrorKind::NoLlvm || INSTALLED.read().0.is_empty() {
@@ -149,7 +202,11 @@ pub(crate) fn explain(error: Error, Recipe { family, arch, checked, .. }: &Recip
     } else if bundled.iter().all(|other| other > arch) {
         format!("no bundle has `{name}` for {arch} or earlier")
     } else {
-        let count = INSTALLED.read().kernels().filter(|(known, _)| *known == name).count();
+        let count = INSTALLED
+            .read()
+            .kernels()
+            .filter(|(known, _)| *known == name)
+            .count();
         let archs = Vec::from_iter(bundled.iter().rev().map(Arch::to_string)).join(", ");
         format!(
             "no bundle has this form of `{name}` for {arch}, only {count} more for {archs}\n  help: bundle it with \

@@ -1,7 +1,7 @@
 //! The folder that keeps compiled kernels between runs.
 //!
-//! An entry is a file that is named by its key, and starts with that key and a digest of the rest. It is written under
-//! another name and then renamed. Whatever goes wrong, the outcome is a miss.
+//! An entry is a file that is named by its key, and starts with that key and a digest of the rest.
+//! It is written under another name and then renamed. Whatever goes wrong, the outcome is a miss.
 
 use super::Digest;
 use crate::{Error, ErrorKind, Result, notice};
@@ -19,7 +19,8 @@ use std::{env, thread};
 const DEFAULT_LIMIT: u64 = 1 << 30;
 /// What a file takes is rounded up to this.
 const BLOCK: u64 = 4096;
-/// Writers lock this file. It holds at least the size of the entries, so that they need only be listed when it is too large.
+/// Writers lock this file. It holds at least the size of the entries, so that they need only be
+/// listed when it is too large.
 const LEDGER: &str = "warpsmith.size";
 /// The extension of a file that is being written.
 const PARTIAL: &str = "partial";
@@ -55,13 +56,22 @@ fn variable(name: &str) -> Option<OsString> {
 /// Such as `500M` or `2 GiB`.
 fn parse_size(text: &str) -> Option<u64> {
     let text = text.trim().to_uppercase();
-    let (number, unit) = text.split_at(text.find(|letter: char| !letter.is_ascii_digit()).unwrap_or(text.len()));
+    let (number, unit) = text.split_at(
+        text.find(|letter: char| !letter.is_ascii_digit())
+            .unwrap_or(text.len()),
+    );
     let unit = unit.trim_start();
-    let unit = unit.strip_suffix("IB").filter(|unit| !unit.is_empty()).or(unit.strip_suffix('B')).unwrap_or(unit);
-    number
-        .parse::<u64>()
-        .ok()?
-        .checked_mul(1 << (10 * ["", "K", "M", "G", "T"].iter().position(|known| *known == unit)?))
+    let unit = unit
+        .strip_suffix("IB")
+        .filter(|unit| !unit.is_empty())
+        .or(unit.strip_suffix('B'))
+        .unwrap_or(unit);
+    number.parse::<u64>().ok()?.checked_mul(
+        1 << (10
+            * ["", "K", "M", "G", "T"]
+                .iter()
+                .position(|known| *known == unit)?),
+    )
 }
 
 impl Disk {
@@ -73,9 +83,16 @@ impl Disk {
 
     fn from_env() -> Result<Option<Self>> {
         let invalid = |name, text: &OsString, help| {
-            Error::new(ErrorKind::InvalidArgument, format!("{name} is `{}`", text.display())).help(help)
+            Error::new(
+                ErrorKind::InvalidArgument,
+                format!("{name} is `{}`", text.display()),
+            )
+            .help(help)
         };
-        let trimmed = |text: OsString| text.to_str().map_or(text.clone(), |text| text.trim().into());
+        let trimmed = |text: OsString| {
+            text.to_str()
+                .map_or(text.clone(), |text| text.trim().into())
+        };
         let folder = match variable("WARPSMITH_CACHE").map(trimmed) {
             Some(text) if text.eq_ignore_ascii_case("off") => return Ok(None),
             // No shell expands this in a Dockerfile or a `.env` file.
@@ -84,18 +101,36 @@ impl Disk {
             }
             Some(text) if text.to_string_lossy().contains('/') => std::path::absolute(text).ok(),
             Some(text) => {
-                return Err(invalid("WARPSMITH_CACHE", &text, "set it to `off`, or to a path such as `./cache`"));
+                return Err(invalid(
+                    "WARPSMITH_CACHE",
+                    &text,
+                    "set it to `off`, or to a path such as `./cache`",
+                ));
             }
             None => {
-                let caches = variable("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
-                caches.or_else(|| Some(env::home_dir()?.join(".cache"))).map(|caches| caches.join("warpsmith"))
+                let caches = variable("XDG_CACHE_HOME")
+                    .map(PathBuf::from)
+                    .filter(|folder| folder.is_absolute());
+                caches
+                    .or_else(|| Some(env::home_dir()?.join(".cache")))
+                    .map(|caches| caches.join("warpsmith"))
             }
         };
         let limit = variable("WARPSMITH_CACHE_SIZE").map_or(Ok(DEFAULT_LIMIT), |text| {
-            let wrong = || invalid("WARPSMITH_CACHE_SIZE", &text, "set it to a whole size, such as `500M` or `2G`");
+            let wrong = || {
+                invalid(
+                    "WARPSMITH_CACHE_SIZE",
+                    &text,
+                    "set it to a whole size, such as `500M` or `2G`",
+                )
+            };
             parse_size(&text.to_string_lossy()).ok_or_else(wrong)
         })?;
-        Ok(folder.filter(|_| limit > 0).map(|folder| Self { folder, limit, has_waited_in_vain: false.into() }))
+        Ok(folder.filter(|_| limit > 0).map(|folder| Self {
+            folder,
+            limit,
+            has_waited_in_vain: false.into(),
+        }))
     }
 
     fn path(&self, key: Digest, extension: &str) -> PathBuf {
@@ -107,13 +142,20 @@ impl Disk {
         let mut head = [0; 32];
         let mut body = Vec::new();
         let mut file = File::open(&path).ok()?;
-        if file.read_exact(&mut head).and_then(|()| file.read_to_end(&mut body)).is_err()
+        if file
+            .read_exact(&mut head)
+            .and_then(|()| file.read_to_end(&mut body))
+            .is_err()
             || head != [key.0, Digest::of_bytes(&body).0].as_flattened()
         {
             tracing::warn!(target: "warpsmith", path = %path.display(), "cache entry is damaged");
             return None;
         }
-        if file.metadata().and_then(|file| file.modified()).is_ok_and(|time| time + FRESH < SystemTime::now()) {
+        if file
+            .metadata()
+            .and_then(|file| file.modified())
+            .is_ok_and(|time| time + FRESH < SystemTime::now())
+        {
             _ = file.set_modified(SystemTime::now());
         }
         Some(body)
@@ -131,7 +173,11 @@ impl Disk {
             static WARNING: Once = Once::new();
             let folder = self.folder.display();
             let help = "WARPSMITH_CACHE moves it, or turns it off";
-            WARNING.call_once(|| notice::warn(format_args!("cannot write to the cache in {folder}: {error}; {help}")));
+            WARNING.call_once(|| {
+                notice::warn(format_args!(
+                    "cannot write to the cache in {folder}: {error}; {help}"
+                ))
+            });
         }
     }
 
@@ -140,15 +186,25 @@ impl Disk {
         let bytes = bytes.next_multiple_of(BLOCK);
         let limit = self.limit.saturating_sub(BLOCK);
         if bytes > limit {
-            return Err(io::Error::other("the entry is larger than WARPSMITH_CACHE_SIZE"));
+            return Err(io::Error::other(
+                "the entry is larger than WARPSMITH_CACHE_SIZE",
+            ));
         }
         let ledger = self.lock()?;
         let mut known = [0u64; 2];
-        let counted = ledger.read_exact_at(bytemuck::bytes_of_mut(&mut known), 0).is_ok() && known[0] == !known[1];
-        let total =
-            if counted && known[0] <= limit - bytes { Ok(known[0]) } else { self.trim((limit - bytes) / 4 * 3) };
+        let counted = ledger
+            .read_exact_at(bytemuck::bytes_of_mut(&mut known), 0)
+            .is_ok()
+            && known[0] == !known[1];
+        let total = if counted && known[0] <= limit - bytes {
+            Ok(known[0])
+        } else {
+            self.trim((limit - bytes) / 4 * 3)
+        };
         let outcome = total.and_then(|total| {
-            ledger.write_all_at(bytemuck::bytes_of(&[total + bytes, !(total + bytes)]), 0).and_then(|()| write())
+            ledger
+                .write_all_at(bytemuck::bytes_of(&[total + bytes, !(total + bytes)]), 0)
+                .and_then(|()| write())
         });
         // A child that is being forked may have a copy of the file, so closing it is not enough.
         _ = ledger.unlock();
@@ -156,13 +212,23 @@ impl Disk {
     }
 
     fn lock(&self) -> io::Result<File> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
-        let ledger =
-            File::options().read(true).write(true).create(true).truncate(false).open(self.folder.join(LEDGER))?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&self.folder)?;
+        let ledger = File::options()
+            .read(true)
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(self.folder.join(LEDGER))?;
         let start = Instant::now();
         // Where the file system has no locks, the limit is only roughly kept.
         while let Err(TryLockError::WouldBlock) = ledger.try_lock() {
-            if self.has_waited_in_vain.fetch_or(start.elapsed() > PATIENCE, Relaxed) {
+            if self
+                .has_waited_in_vain
+                .fetch_or(start.elapsed() > PATIENCE, Relaxed)
+            {
                 return Err(io::Error::other("another process keeps it locked"));
             }
             thread::sleep(Duration::from_micros(200));
@@ -177,20 +243,32 @@ impl Disk {
             let name = file.file_name().into_string().ok()?;
             let (key, extension) = name.split_once('.')?;
             let is_key = key.len() == 32 && key.bytes().all(|digit| digit.is_ascii_hexdigit());
-            let metadata =
-                file.metadata().ok().filter(|_| is_key && (EXTENSIONS.contains(&extension) || extension == PARTIAL))?;
-            Some((metadata.modified().ok()?, metadata.len().next_multiple_of(BLOCK), file.path()))
+            let metadata = file
+                .metadata()
+                .ok()
+                .filter(|_| is_key && (EXTENSIONS.contains(&extension) || extension == PARTIAL))?;
+            Some((
+                metadata.modified().ok()?,
+                metadata.len().next_multiple_of(BLOCK),
+                file.path(),
+            ))
         };
-        Ok(fs::read_dir(&self.folder)?.flatten().filter_map(ours).collect())
+        Ok(fs::read_dir(&self.folder)?
+            .flatten()
+            .filter_map(ours)
+            .collect())
     }
 
-    /// Removes the entries that were used longest ago, until they take at most so much, and gives what they do take.
+    /// Removes the entries that were used longest ago, until they take at most so much, and gives
+    /// what they do take.
     fn trim(&self, most: u64) -> io::Result<u64> {
         let mut entries = self.entries()?;
         entries.sort();
         let mut total = entries.iter().map(|(_, bytes, _)| bytes).sum();
         for (_, bytes, path) in entries {
-            if (total > most || path.extension() == Some(PARTIAL.as_ref())) && fs::remove_file(path).is_ok() {
+            if (total > most || path.extension() == Some(PARTIAL.as_ref()))
+                && fs::remove_file(path).is_ok()
+            {
                 total -= bytes;
             }
         }
@@ -199,6 +277,8 @@ impl Disk {
 
     /// How much its entries take, unless it cannot be written to. This makes its folder.
     pub fn examine(&self) -> io::Result<u64> {
-        self.lock().and_then(|_| self.entries()).map(|entries| entries.iter().map(|(_, bytes, _)| bytes).sum())
+        self.lock()
+            .and_then(|_| self.entries())
+            .map(|entries| entries.iter().map(|(_, bytes, _)| bytes).sum())
     }
 }

@@ -8,35 +8,60 @@ use warpsmith_device::launch::{Context, MAX_PANIC_WORDS, Status};
 /// What a caller is told to provide, which leaves room to grow.
 const STATUS_BYTES: usize = 64;
 const RECORD_BYTES: usize = 1024;
-const _: () = assert!(size_of::<Status>() <= STATUS_BYTES && MAX_PANIC_WORDS * size_of::<u64>() <= RECORD_BYTES);
+const _: () = assert!(
+    size_of::<Status>() <= STATUS_BYTES && MAX_PANIC_WORDS * size_of::<u64>() <= RECORD_BYTES
+);
 
 impl Compiled {
-    /// The PTX, after a comment that lists its parameters and says how to launch it without Warpsmith.
+    /// The PTX, after a comment that lists its parameters and says how to launch it without
+    /// Warpsmith.
     ///
-    /// A slice is two parameters: its address and its number of elements. Any other reference is an address. A value is
-    /// laid out as in C, with its fields in the order of their declaration. An enum is a `u32` with the position of its variant,
-    /// whatever its discriminant, and then the fields of every variant. `#[comptime]` parameters and those of no size are
-    /// left out. The last parameter is the launch's context, which the comment describes.
+    /// A slice is two parameters: its address and its number of elements. Any other reference is an
+    /// address. A value is laid out as in C, with its fields in the order of their declaration. An
+    /// enum is a `u32` with the position of its variant, whatever its discriminant, and then the
+    /// fields of every variant. `#[comptime]` parameters and those of no size are left out. The
+    /// last parameter is the launch's context, which the comment describes.
     ///
     /// # Errors
-    /// `ErrorKind::Unsupported`, if the kernel prints, or takes what only the runtime can pass: a tensor, a
-    /// [`Resource`](crate::Resource) such as a barrier, or a value that is aligned to over 16 bytes.
+    /// `ErrorKind::Unsupported`, if the kernel prints, or takes what only the runtime can pass: a
+    /// tensor, a [`Resource`](crate::Resource) such as a barrier, or a value that is aligned to
+    /// over 16 bytes.
     pub fn export(&self) -> Result<String> {
         let artifact = self.0;
         let mut rows = Vec::new();
         let refuse = |cause: String, remedy| {
-            Err(Error::new(ErrorKind::Unsupported, format!("cannot export `{}`: {cause}", artifact.name)).help(remedy))
+            Err(Error::new(
+                ErrorKind::Unsupported,
+                format!("cannot export `{}`: {cause}", artifact.name),
+            )
+            .help(remedy))
         };
         if artifact.recipe.checked {
-            return refuse("this is its code for the simulator's checks".into(), "export what its `compile` gives");
+            return refuse(
+                "this is its code for the simulator's checks".into(),
+                "export what its `compile` gives",
+            );
         } else if artifact.summary.prints {
-            return refuse("only the runtime can show what it prints".into(), "remove its `println!`");
+            return refuse(
+                "only the runtime can show what it prints".into(),
+                "remove its `println!`",
+            );
         }
-        for (name, Parameter { encoding, passing, assembly }) in &artifact.recipe.family.signature.parameters {
+        for (
+            name,
+            Parameter {
+                encoding,
+                passing,
+                assembly,
+            },
+        ) in &artifact.recipe.family.signature.parameters
+        {
             let ty = encoding.type_name();
             let size = encoding.size();
             match *passing {
-                _ if assembly.is_some() || matches!(passing, Passing::LentValue | Passing::InPlace) => {
+                _ if assembly.is_some()
+                    || matches!(passing, Passing::LentValue | Passing::InPlace) =>
+                {
                     return refuse(
                         format!("only the runtime can pass `{name}`"),
                         "take slices and values in its place",
@@ -44,14 +69,27 @@ impl Compiled {
                 }
                 Passing::Reference { slice, mutable } => {
                     let align = encoding.align() as u64;
-                    let align = if slice { warpsmith_core::slice_alignment(size as u64, align) } else { align };
-                    let access =
-                        if mutable { "read and written" } else { "only read, and nothing may write it meanwhile" };
-                    rows.push((8, format!("{name}: the address of {ty}, aligned to {align}; {access}")));
+                    let align = if slice {
+                        warpsmith_core::slice_alignment(size as u64, align)
+                    } else {
+                        align
+                    };
+                    let access = if mutable {
+                        "read and written"
+                    } else {
+                        "only read, and nothing may write it meanwhile"
+                    };
+                    rows.push((
+                        8,
+                        format!("{name}: the address of {ty}, aligned to {align}; {access}"),
+                    ));
                     rows.extend(slice.then(|| (8, format!("{name}: how many elements, as a u64"))));
                 }
                 Passing::Value if encoding.align() > 16 => {
-                    return refuse(format!("`{name}` is aligned to over 16 bytes"), "take it by reference");
+                    return refuse(
+                        format!("`{name}` is aligned to over 16 bytes"),
+                        "take it by reference",
+                    );
                 }
                 Passing::Value if size > 0 => rows.push((size, format!("{name}: {ty}"))),
                 _ => {}
@@ -62,7 +100,11 @@ impl Compiled {
         let mut text = format!("// Entry: {}\n// Offset  Bytes  Parameter\n", self.symbol());
         for (offset, (bytes, meaning)) in artifact.recipe.family.offsets.iter().zip(rows) {
             // The assembler takes only ASCII.
-            _ = writeln!(text, "// {offset:6} {bytes:6}  {}", meaning.escape_default());
+            _ = writeln!(
+                text,
+                "// {offset:6} {bytes:6}  {}",
+                meaning.escape_default()
+            );
         }
         text += "//\n";
         if let Some(threads) = artifact.recipe.family.signature.max_threads {

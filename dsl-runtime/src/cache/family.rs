@@ -1,4 +1,5 @@
-//! A kernel and its type arguments, before its `#[comptime]` values and its architecture are chosen.
+//! A kernel and its type arguments, before its `#[comptime]` values and its architecture are
+//! chosen.
 
 use super::artifact::Artifact;
 use super::loaded::Loaded;
@@ -30,7 +31,10 @@ impl Entry {
     /// `signature` is only called the first time.
     #[inline]
     pub fn new<Item>(_: &Item, signature: fn() -> Signature) -> Self {
-        Self { id: TypeRef::of::<Item>().id(), signature }
+        Self {
+            id: TypeRef::of::<Item>().id(),
+            signature,
+        }
     }
 }
 
@@ -45,7 +49,8 @@ impl<T: DeviceType> Known for T {
     }
 }
 
-/// A table whose entries are each made once, by the first thread to ask, while others can use the rest.
+/// A table whose entries are each made once, by the first thread to ask, while others can use the
+/// rest.
 pub struct Table<K, V: 'static>(RwLock<FxHashMap<K, &'static OnceCell<V>>>);
 
 impl<K: Hash + Eq, V> Table<K, V> {
@@ -64,12 +69,19 @@ impl<K: Hash + Eq, V> Table<K, V> {
     {
         let found = self.0.read().get(key).copied();
         found
-            .unwrap_or_else(|| *self.0.write().entry(key.to_owned()).or_insert_with(|| Box::leak(Box::default())))
+            .unwrap_or_else(|| {
+                *self
+                    .0
+                    .write()
+                    .entry(key.to_owned())
+                    .or_insert_with(|| Box::leak(Box::default()))
+            })
             .get_or_try_init(make)
     }
 }
 
-/// A monomorphised kernel, with all its specialisations. Each key is the known values, and then a number.
+/// A monomorphised kernel, with all its specialisations. Each key is the known values, and then a
+/// number.
 pub struct Family {
     pub signature: Signature,
     /// Of some code in the program or library that has it.
@@ -77,7 +89,8 @@ pub struct Family {
     /// Where each of the PTX's parameters goes. The launch context is the last.
     pub offsets: Vec<usize>,
     pub parameter_bytes: usize,
-    /// Whether a parameter is aligned to over 16 bytes. The driver then places them otherwise than `offsets` says.
+    /// Whether a parameter is aligned to over 16 bytes. The driver then places them otherwise than
+    /// `offsets` says.
     pub is_over_aligned: bool,
     /// By architecture, and whether it is checked.
     pub(crate) compiled: Table<Vec<u8>, Artifact>,
@@ -90,7 +103,9 @@ static CONTEXT: Lazy<Encoding> = Lazy::new(LIBRARY.launch_context);
 impl Family {
     pub fn of(entry: Entry) -> Result<&'static Self> {
         static FAMILIES: Lazy<Table<TypeId, Family>> = Lazy::new(Table::new);
-        FAMILIES.get(&entry.id, || Self::new((entry.signature)(), entry.signature as usize))
+        FAMILIES.get(&entry.id, || {
+            Self::new((entry.signature)(), entry.signature as usize)
+        })
     }
 
     fn new(signature: Signature, address: usize) -> Result<Self> {
@@ -103,7 +118,9 @@ impl Family {
         for (name, parameter) in &signature.parameters {
             let encoding = &parameter.encoding;
             match parameter.passing {
-                Passing::Reference { slice, .. } => (0..=usize::from(slice)).for_each(|_| place(8, 8)),
+                Passing::Reference { slice, .. } => {
+                    (0..=usize::from(slice)).for_each(|_| place(8, 8))
+                }
                 _ if encoding.borrows() => {
                     return Err(Error::new(
                         ErrorKind::Compile,
@@ -125,9 +142,14 @@ impl Family {
                 end - own,
                 MAX_PARAMETER_BYTES - own
             );
-            return Err(Error::new(ErrorKind::Compile, message).help("pass large arrays in a buffer"));
+            return Err(
+                Error::new(ErrorKind::Compile, message).help("pass large arrays in a buffer")
+            );
         }
-        let is_over_aligned = signature.parameters.iter().any(|(_, parameter)| parameter.encoding.align() > 16);
+        let is_over_aligned = signature
+            .parameters
+            .iter()
+            .any(|(_, parameter)| parameter.encoding.align() > 16);
         Ok(Self {
             signature,
             address,
@@ -140,11 +162,19 @@ impl Family {
     }
 
     /// Calls `find` with the known values, encoded. It allocates only the first time on a thread.
-    pub fn with_key<T>(&self, known: &[&dyn Known], find: impl FnOnce(&mut Vec<u8>) -> Result<T>) -> Result<T> {
+    pub fn with_key<T>(
+        &self,
+        known: &[&dyn Known],
+        find: impl FnOnce(&mut Vec<u8>) -> Result<T>,
+    ) -> Result<T> {
         thread_local!(static SPARE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
         let mut key = SPARE.try_with(Cell::take).unwrap_or_default();
         key.clear();
-        let parameters = self.signature.parameters.iter().filter(|(_, parameter)| parameter.passing == Passing::Known);
+        let parameters = self
+            .signature
+            .parameters
+            .iter()
+            .filter(|(_, parameter)| parameter.passing == Passing::Known);
         for ((_, parameter), value) in parameters.zip(known) {
             let start = key.len();
             key.resize(start + parameter.encoding.size(), 0);

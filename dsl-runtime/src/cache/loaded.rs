@@ -24,17 +24,32 @@ static NUMBERED: RwLock<Vec<&'static Loaded>> = RwLock::new(Vec::new());
 
 /// The kernel with this [`Loaded::number`].
 pub fn artifact(number: u64) -> Option<&'static Artifact> {
-    Some(NUMBERED.read().get((number as usize).checked_sub(1)?)?.artifact)
+    Some(
+        NUMBERED
+            .read()
+            .get((number as usize).checked_sub(1)?)?
+            .artifact,
+    )
 }
 
 /// All that the backend can run, in the order in which they were loaded.
 pub fn all_loaded(backend: &dyn Backend) -> Vec<&'static Loaded> {
-    NUMBERED.read().iter().copied().filter(|loaded| loaded.kind_of_device == backend.family()).collect()
+    NUMBERED
+        .read()
+        .iter()
+        .copied()
+        .filter(|loaded| loaded.kind_of_device == backend.family())
+        .collect()
 }
 
 impl Recipe {
     pub fn artifact(self) -> Result<&'static Artifact> {
-        let key = [&self.known[..], &self.arch.number().to_le_bytes(), &[self.checked.into()]].concat();
+        let key = [
+            &self.known[..],
+            &self.arch.number().to_le_bytes(),
+            &[self.checked.into()],
+        ]
+        .concat();
         self.family.compiled.get(&key[..], || self.compile())
     }
 }
@@ -42,8 +57,16 @@ impl Recipe {
 pub fn compile(entry: Entry, known: &[&dyn Known], arch: Arch) -> Result<&'static Artifact> {
     let family = Family::of(entry)?;
     let max_ptx_version = NEWEST_PTX_VERSION;
-    family
-        .with_key(known, |key| Recipe { family, known: key.clone(), arch, max_ptx_version, checked: false }.artifact())
+    family.with_key(known, |key| {
+        Recipe {
+            family,
+            known: key.clone(),
+            arch,
+            max_ptx_version,
+            checked: false,
+        }
+        .artifact()
+    })
 }
 
 pub fn load(entry: Entry, known: &[&dyn Known], backend: &dyn Backend) -> Result<&'static Loaded> {
@@ -61,21 +84,42 @@ fn look_up(entry: Entry, known: &[&dyn Known], backend: &dyn Backend) -> Result<
     family.with_key(known, |key| {
         let known = key.len();
         key.extend(backend.family().to_le_bytes());
-        family.loaded.get(&key[..], || load_new(family, &key[..known], backend)).copied()
+        family
+            .loaded
+            .get(&key[..], || load_new(family, &key[..known], backend))
+            .copied()
     })
 }
 
-fn load_new(family: &'static Family, known: &[u8], backend: &dyn Backend) -> Result<&'static Loaded> {
+fn load_new(
+    family: &'static Family,
+    known: &[u8],
+    backend: &dyn Backend,
+) -> Result<&'static Loaded> {
     let arch = backend.properties().arch;
     let max_ptx_version = backend.max_ptx_version();
-    let recipe = Recipe { family, known: known.to_vec(), arch, max_ptx_version, checked: backend.is_checked() };
-    let artifact = recipe.find_in_bundles().map_or_else(|| recipe.artifact(), |found| Ok(Box::leak(found.into())))?;
+    let recipe = Recipe {
+        family,
+        known: known.to_vec(),
+        arch,
+        max_ptx_version,
+        checked: backend.is_checked(),
+    };
+    let artifact = recipe
+        .find_in_bundles()
+        .map_or_else(|| recipe.artifact(), |found| Ok(Box::leak(found.into())))?;
     let raw = backend.load(artifact)?;
     let mut numbered = NUMBERED.write();
     let usage = raw.usage();
     let number = numbered.len() as u32 + 1;
-    let loaded =
-        &*Box::leak(Box::new(Loaded { family, artifact, raw, usage, number, kind_of_device: backend.family() }));
+    let loaded = &*Box::leak(Box::new(Loaded {
+        family,
+        artifact,
+        raw,
+        usage,
+        number,
+        kind_of_device: backend.family(),
+    }));
     numbered.push(loaded);
     drop(numbered);
     loaded.warn();

@@ -1,4 +1,5 @@
-//! Compiles each kernel once for each specialisation and architecture, and loads it once on each GPU.
+//! Compiles each kernel once for each specialisation and architecture, and loads it once on each
+//! GPU.
 //!
 //! What is compiled stays for the life of the process, as the host's own code does.
 

@@ -1,4 +1,5 @@
-//! The work that may not have ended, in the order in which it was queued, with what each piece depends on.
+//! The work that may not have ended, in the order in which it was queued, with what each piece
+//! depends on.
 
 use super::reports::Reports;
 use super::writers::{Writer, Writers};
@@ -11,15 +12,16 @@ use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-/// The log has room for so many entries from the start, which is more than a GPU lets the host get ahead by.
+/// The log has room for so many entries from the start, which is more than a GPU lets the host get
+/// ahead by.
 const CAPACITY: usize = 1 << 15;
 /// Work that reads more runs of settled writers than this has them forgotten.
 const MAX_SETTLED_RUNS: usize = 8;
 
 /// Is told if a launch fails, for a [`Resource`](crate::Resource) that must pass that on.
 ///
-/// It may be called more than once, from any thread, and with the device's record of failures locked. So it must not use the
-/// device, or drop a buffer.
+/// It may be called more than once, from any thread, and with the device's record of failures
+/// locked. So it must not use the device, or drop a buffer.
 pub trait Observer: Send + Sync {
     /// The launch has failed or is spoiled. It may have yet to start.
     fn failed(&self) {}
@@ -48,17 +50,28 @@ pub struct Work {
     thread: Thread,
     talks_to_host: bool,
     cause: Option<Arc<Cause>>,
-    /// Whether it has failed for a reason outside it, which its kernel can learn only from the host.
+    /// Whether it has failed for a reason outside it, which its kernel can learn only from the
+    /// host.
     is_spoiled: bool,
 }
 
 impl Work {
     pub fn new(id: WorkId, ticket: Option<u32>, thread: Thread) -> Self {
-        Self { id, ticket, thread, talks_to_host: false, cause: None, is_spoiled: false }
+        Self {
+            id,
+            ticket,
+            thread,
+            talks_to_host: false,
+            cause: None,
+            is_spoiled: false,
+        }
     }
 
     pub fn talking_to_host(self, talks_to_host: bool) -> Self {
-        Self { talks_to_host, ..self }
+        Self {
+            talks_to_host,
+            ..self
+        }
     }
 }
 
@@ -76,14 +89,19 @@ impl Findings {
         self.errors.is_empty() && self.faults.is_empty()
     }
 
-    /// The failure of this launch itself, if it has just had its first. `known` is the one that it had before.
+    /// The failure of this launch itself, if it has just had its first. `known` is the one that it
+    /// had before.
     fn take(&mut self, stream: StreamId, ticket: u32, known: Option<&Cause>) -> Option<Error> {
         const TRAPPED: &str = "it then trapped, since other threads would have waited for ever: on a GPU the CUDA \
                                context is lost, and this process can no longer use the card";
         let fault = self.faults.remove(&(stream, ticket));
         let has_trapped = fault.as_ref().is_some_and(|fault| fault.is_trap);
         match (self.errors.remove(&(stream, ticket)), known) {
-            (Some(panic), _) => Some(if has_trapped { panic.line(TRAPPED) } else { panic }),
+            (Some(panic), _) => Some(if has_trapped {
+                panic.line(TRAPPED)
+            } else {
+                panic
+            }),
             (None, Some(known)) => {
                 if has_trapped {
                     let mut error = known.error.lock();
@@ -131,7 +149,8 @@ impl Log {
             is_kept
         });
         self.limit = (2 * self.entries.len()).max(CAPACITY / 2);
-        self.entries.reserve((self.limit + CAPACITY / 2).saturating_sub(self.entries.len()));
+        self.entries
+            .reserve((self.limit + CAPACITY / 2).saturating_sub(self.entries.len()));
     }
 
     /// Gives the index of its first entry.
@@ -143,8 +162,14 @@ impl Log {
         self.entries.len() - 1
     }
 
-    /// Lists the writers of some memory as sources, and gives the first cause if any of it is spoiled.
-    fn read(&mut self, addresses: &Range<u64>, streams: &Streams, writers: &mut Writers) -> Option<Arc<Cause>> {
+    /// Lists the writers of some memory as sources, and gives the first cause if any of it is
+    /// spoiled.
+    fn read(
+        &mut self,
+        addresses: &Range<u64>,
+        streams: &Streams,
+        writers: &mut Writers,
+    ) -> Option<Arc<Cause>> {
         let mut cause = None;
         let mut settled_runs = 0;
         for (_, writer) in writers.within(addresses.clone()) {
@@ -164,7 +189,9 @@ impl Log {
 
     /// Notes that the work which starts at this entry depends on a known failure.
     fn spoil(&mut self, start: usize, cause: &Arc<Cause>, reports: &mut Reports) {
-        let Entry::Work(work) = &mut self.entries[start] else { unreachable!("work starts there") };
+        let Entry::Work(work) = &mut self.entries[start] else {
+            unreachable!("work starts there")
+        };
         work.cause = Some(cause.clone());
         work.is_spoiled = true;
         reports.add(work.id, work.thread, cause, None);
@@ -181,7 +208,10 @@ impl Log {
         let id = work.id;
         let start = self.begin(work, streams);
         let mut cause = None;
-        for touch in touches.clone().filter(|touch| touch.effect != Effect::Overwrite) {
+        for touch in touches
+            .clone()
+            .filter(|touch| touch.effect != Effect::Overwrite)
+        {
             if let Some(found) = self.read(&touch.addresses, streams, writers) {
                 cause = earlier(cause, &found);
             }
@@ -191,17 +221,21 @@ impl Log {
             let writer = match effect {
                 Effect::Share => {
                     let group = self.group_of(addresses, writers);
-                    self.entries.extend([Entry::SharedSource(group), Entry::Sharer(group)]);
+                    self.entries
+                        .extend([Entry::SharedSource(group), Entry::Sharer(group)]);
                     spoils_sharers |= cause.is_some();
                     Writer::Sharers(group)
                 }
                 _ => Writer::Work(id),
             };
-            let spoiled = cause.clone().map(|cause| Writer::Spoiled(Taint { cause, by: id }));
+            let spoiled = cause
+                .clone()
+                .map(|cause| Writer::Spoiled(Taint { cause, by: id }));
             writers.set(addresses.clone(), spoiled.or(Some(writer)));
             self.entries.push(Entry::Target(addresses.clone()));
         }
-        self.entries.extend(observers.iter().cloned().map(Entry::Observer));
+        self.entries
+            .extend(observers.iter().cloned().map(Entry::Observer));
         let Some(cause) = cause else { return false };
         self.spoil(start, &cause, reports);
         observers.iter().for_each(|observer| observer.failed());
@@ -213,17 +247,25 @@ impl Log {
 
     /// The launches that share this memory already, or else a new group.
     fn group_of(&mut self, addresses: &Range<u64>, writers: &Writers) -> u64 {
-        let known = writers.within(addresses.clone()).find_map(|(_, writer)| match writer {
-            Writer::Sharers(group) => Some(*group),
-            _ => None,
-        });
+        let known = writers
+            .within(addresses.clone())
+            .find_map(|(_, writer)| match writer {
+                Writer::Sharers(group) => Some(*group),
+                _ => None,
+            });
         known.unwrap_or_else(|| {
             self.groups += 1;
             self.groups
         })
     }
 
-    pub fn add_copy(&mut self, work: Work, to: u64, from: Range<u64>, (streams, writers, reports): Others) {
+    pub fn add_copy(
+        &mut self,
+        work: Work,
+        to: u64,
+        from: Range<u64>,
+        (streams, writers, reports): Others,
+    ) {
         let moved = |address: u64| address - from.start + to;
         let id = work.id;
         let start = self.begin(work, streams);
@@ -235,7 +277,10 @@ impl Log {
                 Writer::Work(work) if is_settled(streams, *work) => return None,
                 Writer::Work(work) => Writer::Work(*work),
                 Writer::Sharers(_) => Writer::Work(id),
-                Writer::Spoiled(taint) => Writer::Spoiled(Taint { by: id, ..taint.clone() }),
+                Writer::Spoiled(taint) => Writer::Spoiled(Taint {
+                    by: id,
+                    ..taint.clone()
+                }),
             };
             Some((moved(run.start)..moved(run.end), writer))
         });
@@ -265,25 +310,33 @@ impl Log {
         self.has_had_failure = true;
         let mut failed = FxHashMap::<WorkId, Arc<Cause>>::default();
         let mut groups = FxHashMap::<u64, Taint>::default();
-        // A sharer can spoil those that were queued before it, so a pass that spoils a group is followed by another.
+        // A sharer can spoil those that were queued before it, so a pass that spoils a group is
+        // followed by another.
         loop {
             let spoiled_groups = groups.len();
             for entries in self.entries.chunk_by_mut(is_same_work) {
-                let [Entry::Work(work), rest @ ..] = entries else { continue };
-                let comes_later =
-                    |by: WorkId| by.stream == work.id.stream && (by.number, by.step) >= (work.id.number, work.id.step);
+                let [Entry::Work(work), rest @ ..] = entries else {
+                    continue;
+                };
+                let comes_later = |by: WorkId| {
+                    by.stream == work.id.stream
+                        && (by.number, by.step) >= (work.id.number, work.id.step)
+                };
                 let sources = rest.iter().filter_map(|entry| match entry {
                     Entry::Source(source) => failed.get(source),
-                    Entry::SharedSource(group) => {
-                        groups.get(group).filter(|taint| !comes_later(taint.by)).map(|taint| &taint.cause)
-                    }
+                    Entry::SharedSource(group) => groups
+                        .get(group)
+                        .filter(|taint| !comes_later(taint.by))
+                        .map(|taint| &taint.cause),
                     _ => None,
                 });
                 let source = sources.fold(None, earlier);
                 work.is_spoiled |= source.is_some();
                 let inherited = source.iter().fold(work.cause.clone(), earlier);
                 let was_inherited = inherited.is_some();
-                let mut own = work.ticket.and_then(|ticket| found.take(work.id.stream, ticket, inherited.as_deref()));
+                let mut own = work
+                    .ticket
+                    .and_then(|ticket| found.take(work.id.stream, ticket, inherited.as_deref()));
                 let Some(cause) = inherited.or_else(|| Some(Cause::new(own.take()?))) else {
                     continue;
                 };
@@ -295,7 +348,10 @@ impl Log {
                 for entry in &*rest {
                     match entry {
                         Entry::Sharer(group) => {
-                            _ = groups.entry(*group).or_insert(Taint { cause: cause.clone(), by: work.id })
+                            _ = groups.entry(*group).or_insert(Taint {
+                                cause: cause.clone(),
+                                by: work.id,
+                            })
                         }
                         Entry::Observer(observer) => {
                             observer.failed();
@@ -307,14 +363,19 @@ impl Log {
                     }
                 }
                 for entry in &*rest {
-                    let Entry::Target(addresses) = entry else { continue };
+                    let Entry::Target(addresses) = entry else {
+                        continue;
+                    };
                     writers.update(addresses.clone(), |writer| {
                         let cause = match writer {
                             Writer::Work(writer) => failed.get(writer)?,
                             Writer::Sharers(group) => &groups.get(group)?.cause,
                             Writer::Spoiled(_) => return None,
                         };
-                        Some(Some(Writer::Spoiled(Taint { cause: cause.clone(), by: work.id })))
+                        Some(Some(Writer::Spoiled(Taint {
+                            cause: cause.clone(),
+                            by: work.id,
+                        })))
                     });
                 }
             }
@@ -326,27 +387,43 @@ impl Log {
 
     /// Takes the tickets from a stream's last launches, which will never run.
     pub fn void_tickets(&mut self, stream: StreamId, launches: u32) {
-        let tickets = self.entries.iter_mut().rev().filter_map(|entry| match entry {
-            Entry::Work(Work { id, ticket: ticket @ Some(_), .. }) if id.stream == stream => Some(ticket),
-            _ => None,
-        });
-        tickets.take(launches as usize).for_each(|ticket| *ticket = None);
+        let tickets = self
+            .entries
+            .iter_mut()
+            .rev()
+            .filter_map(|entry| match entry {
+                Entry::Work(Work {
+                    id,
+                    ticket: ticket @ Some(_),
+                    ..
+                }) if id.stream == stream => Some(ticket),
+                _ => None,
+            });
+        tickets
+            .take(launches as usize)
+            .for_each(|ticket| *ticket = None);
     }
 
-    /// For a running kernel: whether its launch is spoiled, and whether a later one on its stream is.
+    /// For a running kernel: whether its launch is spoiled, and whether a later one on its stream
+    /// is.
     ///
-    /// The launch's own panic does not count. Its threads see that for themselves, and those that ask at their start must agree.
+    /// The launch's own panic does not count. Its threads see that for themselves, and those that
+    /// ask at their start must agree.
     pub fn verdict(&self, stream: StreamId, ticket: u32) -> (bool, bool) {
         let mut is_any_later = false;
         for entries in self.entries.chunk_by(is_same_work).rev() {
-            let [Entry::Work(work), rest @ ..] = entries else { continue };
+            let [Entry::Work(work), rest @ ..] = entries else {
+                continue;
+            };
             if work.id.stream != stream {
                 continue;
             } else if work.ticket != Some(ticket) {
                 is_any_later |= work.is_spoiled;
                 continue;
             }
-            let Some(cause) = work.cause.as_ref().filter(|_| work.is_spoiled) else { break };
+            let Some(cause) = work.cause.as_ref().filter(|_| work.is_spoiled) else {
+                break;
+            };
             for entry in rest {
                 if let Entry::Observer(observer) = entry {
                     observer.stopping(&cause.error.lock());

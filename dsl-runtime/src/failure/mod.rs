@@ -1,12 +1,14 @@
 //! Which memory a failure has spoiled, and who has yet to be told of it.
 //!
-//! The host queues work long before it knows how earlier work has ended. So each device has a [`Ledger`], with the last
-//! writer of every byte, and a log of the unfinished work and the writers that each depends on. When a failure comes to
-//! light, one pass over the log finds all that it spoils. While nothing fails, that costs a launch one lock and a few
-//! entries, and costs a kernel nothing.
+//! The host queues work long before it knows how earlier work has ended. So each device has a
+//! [`Ledger`], with the last writer of every byte, and a log of the unfinished work and the writers
+//! that each depends on. When a failure comes to light, one pass over the log finds all that it
+//! spoils. While nothing fails, that costs a launch one lock and a few entries, and costs a kernel
+//! nothing.
 //!
-//! A kernel that shows data to the outside while it runs, as a collective does, cannot wait for that verdict. It compares
-//! the device's count of failures with the last that was cleared, and if they differ it asks the host's [`monitor`].
+//! A kernel that shows data to the outside while it runs, as a collective does, cannot wait for
+//! that verdict. It compares the device's count of failures with the last that was cleared, and if
+//! they differ it asks the host's [`monitor`].
 
 mod log;
 mod mailbox;
@@ -59,7 +61,11 @@ pub struct Cause {
 impl Cause {
     fn new(error: Error) -> Arc<Self> {
         static FOUND: AtomicU64 = AtomicU64::new(0);
-        Arc::new(Self { order: FOUND.fetch_add(1, SeqCst), error: Mutex::new(error), is_told: AtomicBool::new(false) })
+        Arc::new(Self {
+            order: FOUND.fetch_add(1, SeqCst),
+            error: Mutex::new(error),
+            is_told: AtomicBool::new(false),
+        })
     }
 }
 
@@ -84,7 +90,9 @@ struct Stream {
 type Streams = FxHashMap<StreamId, Stream>;
 
 fn is_settled(streams: &Streams, work: WorkId) -> bool {
-    streams.get(&work.stream).is_none_or(|stream| work.number <= stream.settled)
+    streams
+        .get(&work.stream)
+        .is_none_or(|stream| work.number <= stream.settled)
 }
 
 pub struct Ledger {
@@ -111,18 +119,27 @@ pub struct Books {
 /// A launch's place in the ledger.
 pub struct Booking {
     pub ticket: u32,
-    /// Whether it depends on a failure that is already known, which its kernel has then no way to suspect.
+    /// Whether it depends on a failure that is already known, which its kernel has then no way to
+    /// suspect.
     pub is_spoiled: bool,
 }
 
 pub fn no_room() -> Error {
-    Error::new(ErrorKind::OutOfMemory, "there is no memory left for a stream's reports").help("drop some buffers")
+    Error::new(
+        ErrorKind::OutOfMemory,
+        "there is no memory left for a stream's reports",
+    )
+    .help("drop some buffers")
 }
 
 impl Ledger {
     pub fn new(backend: &dyn Backend) -> Result<Arc<Self>> {
         let bell = backend.pinned(size_of::<u64>())?.ok_or_else(no_room)?;
-        Ok(Arc::new(Self { books: Mutex::default(), bell, faults: backend.faults() }))
+        Ok(Arc::new(Self {
+            books: Mutex::default(),
+            bell,
+            faults: backend.faults(),
+        }))
     }
 
     /// Adds a stream.
@@ -132,7 +149,15 @@ impl Ledger {
         let mut books = self.books.lock();
         books.opened += 1;
         let id = books.opened;
-        books.streams.insert(id, Stream { mailbox, key, settled: 0, launches: [0; 2] });
+        books.streams.insert(
+            id,
+            Stream {
+                mailbox,
+                key,
+                settled: 0,
+                launches: [0; 2],
+            },
+        );
         Ok((id, addresses))
     }
 
@@ -157,7 +182,8 @@ impl Ledger {
         books
     }
 
-    /// Adds a graph that is about to be queued, and tells whether any of its launches is known to be spoiled.
+    /// Adds a graph that is about to be queued, and tells whether any of its launches is known to
+    /// be spoiled.
     pub fn replay(&self, replay: Replay) -> bool {
         let mut books = self.books.lock();
         if books.log.has_had_failure() {
@@ -195,10 +221,19 @@ impl Books {
         }
         // A failure that a question counts was written before that was asked.
         for (&id, stream) in &mut self.streams {
-            found.errors.extend(stream.mailbox.panics().map(|(ticket, error)| ((id, ticket), error)));
+            found.errors.extend(
+                stream
+                    .mailbox
+                    .panics()
+                    .map(|(ticket, error)| ((id, ticket), error)),
+            );
         }
         for fault in faults {
-            let id = self.streams.iter().find(|(_, stream)| stream.key == fault.stream).map_or(1, |(id, _)| *id);
+            let id = self
+                .streams
+                .iter()
+                .find(|(_, stream)| stream.key == fault.stream)
+                .map_or(1, |(id, _)| *id);
             match fault.ticket {
                 Some(ticket) => _ = found.faults.insert((id, ticket), fault),
                 None => self.reports.add_stray(id, &Cause::new(fault.error)),
@@ -219,7 +254,8 @@ impl Books {
         }
     }
 
-    /// Notes that a stream's work has ended, up to this number. The books must be [current](Ledger::current).
+    /// Notes that a stream's work has ended, up to this number. The books must be
+    /// [current](Ledger::current).
     pub fn settle(&mut self, stream: StreamId, number: u64) {
         if let Some(stream) = self.streams.get_mut(&stream) {
             stream.settled = stream.settled.max(number);
@@ -236,13 +272,26 @@ impl Books {
     ) -> Booking {
         let ticket = self.next_ticket(id.stream, false);
         let work = Work::new(id, Some(ticket), Thread::current()).talking_to_host(talks_to_host);
-        let is_spoiled = self.log.add(work, touches, observers, (&self.streams, &mut self.writers, &mut self.reports));
+        let is_spoiled = self.log.add(
+            work,
+            touches,
+            observers,
+            (&self.streams, &mut self.writers, &mut self.reports),
+        );
         Booking { ticket, is_spoiled }
     }
 
     fn next_ticket(&mut self, stream: StreamId, is_in_graph: bool) -> u32 {
-        let count = &mut self.streams.get_mut(&stream).expect("its stream is open").launches[usize::from(is_in_graph)];
-        let ticket = if is_in_graph { *count | IN_GRAPH } else { *count & !IN_GRAPH };
+        let count = &mut self
+            .streams
+            .get_mut(&stream)
+            .expect("its stream is open")
+            .launches[usize::from(is_in_graph)];
+        let ticket = if is_in_graph {
+            *count | IN_GRAPH
+        } else {
+            *count & !IN_GRAPH
+        };
         *count = count.wrapping_add(1);
         ticket
     }
@@ -253,7 +302,9 @@ impl Books {
         let work = Work::new(id, ticket, owner);
         let others = (&self.streams, &mut self.writers, &mut self.reports);
         match step {
-            Step::Launch { touches, observers } => return self.log.add(work, touches.iter(), observers, others),
+            Step::Launch { touches, observers } => {
+                return self.log.add(work, touches.iter(), observers, others);
+            }
             Step::Copy { to, from } => self.log.add_copy(work, *to, from.clone(), others),
             Step::Fill(addresses) => self.forget(addresses.clone()),
             Step::Other(touches) => _ = self.log.add(work, touches.iter(), &[], others),
@@ -261,10 +312,26 @@ impl Books {
         false
     }
 
-    fn add_replay(&mut self, &Replay { ref steps, stream, number, owner }: &Replay) -> bool {
+    fn add_replay(
+        &mut self,
+        &Replay {
+            ref steps,
+            stream,
+            number,
+            owner,
+        }: &Replay,
+    ) -> bool {
         let mut is_spoiled = false;
         for (index, step) in (0..).zip(&**steps) {
-            is_spoiled |= self.add_step(WorkId { stream, number, step: index }, owner, step);
+            is_spoiled |= self.add_step(
+                WorkId {
+                    stream,
+                    number,
+                    step: index,
+                },
+                owner,
+                step,
+            );
         }
         is_spoiled
     }
@@ -278,11 +345,15 @@ impl Books {
 
     /// The same for the last graph, which has so many launches. Their tickets go to the next.
     pub fn refuse_graph(&mut self, id: StreamId, launches: u32, error: &Error) {
-        let Some(stream) = self.streams.get_mut(&id) else { return };
+        let Some(stream) = self.streams.get_mut(&id) else {
+            return;
+        };
         stream.launches[1] = stream.launches[1].wrapping_sub(launches);
         let first = stream.launches[1];
         let mut found = log::Findings::default();
-        found.errors.extend((0..launches).map(|step| ((id, first.wrapping_add(step) | IN_GRAPH), error.clone())));
+        found.errors.extend(
+            (0..launches).map(|step| ((id, first.wrapping_add(step) | IN_GRAPH), error.clone())),
+        );
         self.log.spread(found, &mut self.writers, &mut self.reports);
         self.log.void_tickets(id, launches);
     }
@@ -292,8 +363,8 @@ impl Books {
         self.writers.set(addresses, None);
     }
 
-    /// Forgets what is over and done with in another library's memory, which that library may write unseen: work that has
-    /// ended well, and failures that some call has returned.
+    /// Forgets what is over and done with in another library's memory, which that library may write
+    /// unseen: work that has ended well, and failures that some call has returned.
     pub fn release(&mut self, addresses: Range<u64>) {
         self.writers.update(addresses, |writer| {
             let is_over = match writer {
@@ -313,41 +384,59 @@ impl Books {
         data: impl Iterator<Item = &'a Touch> + Clone,
     ) -> bool {
         let is_source = |work: WorkId| {
-            let read = data.clone().filter(|touch| touch.effect != Effect::Overwrite);
+            let read = data
+                .clone()
+                .filter(|touch| touch.effect != Effect::Overwrite);
             let mut writers = read.flat_map(|touch| self.writers.within(touch.addresses.clone()));
             writers.any(|(_, writer)| matches!(writer, Writer::Work(writer) if *writer == work))
         };
-        self.writers.within(scratch).any(|(_, writer)| match *writer {
-            Writer::Work(work) if work.stream == stream => !is_settled(&self.streams, work) && !is_source(work),
-            _ => true,
-        })
+        self.writers
+            .within(scratch)
+            .any(|(_, writer)| match *writer {
+                Writer::Work(work) if work.stream == stream => {
+                    !is_settled(&self.streams, work) && !is_source(work)
+                }
+                _ => true,
+            })
     }
 
     /// The first cause, if any of this memory is spoiled.
     pub fn failure(&self, addresses: Range<u64>) -> Option<Error> {
-        self.writers.taint(addresses).map(|taint| taint.cause.error.lock().clone())
+        self.writers
+            .taint(addresses)
+            .map(|taint| taint.cause.error.lock().clone())
     }
 
     /// The same, if this thread has yet to be told of the work that wrote it.
     pub fn report(&mut self, addresses: Range<u64>) -> Result<()> {
-        let Some(Taint { cause, by }) = self.writers.taint(addresses) else { return Ok(()) };
-        self.reports.tell(by.stream, 0..=u64::MAX, Some(&cause)).into_result()
+        let Some(Taint { cause, by }) = self.writers.taint(addresses) else {
+            return Ok(());
+        };
+        self.reports
+            .tell(by.stream, 0..=u64::MAX, Some(&cause))
+            .into_result()
     }
 
     /// Fails if any of this memory is spoiled, however often it is asked.
     pub fn check(&mut self, addresses: Range<u64>) -> Result<()> {
         const HELP: &str = "overwrite it with a copy, a fill or an op, or call `accept_spoiled` to use it as it is";
         self.report(addresses.clone())?;
-        self.failure(addresses).map_or(Ok(()), |error| Err(error.line("that has spoiled this memory").help(HELP)))
+        self.failure(addresses).map_or(Ok(()), |error| {
+            Err(error.line("that has spoiled this memory").help(HELP))
+        })
     }
 
     /// The failures that this thread has yet to be told of, in each stream's work up to a number.
     pub fn tell(&mut self, streams: impl IntoIterator<Item = (StreamId, u64)>) -> Result<()> {
-        let told = streams.into_iter().map(|(stream, number)| self.reports.tell(stream, 0..=number, None));
-        told.fold(reports::Told::default(), reports::Told::and).into_result()
+        let told = streams
+            .into_iter()
+            .map(|(stream, number)| self.reports.tell(stream, 0..=number, None));
+        told.fold(reports::Told::default(), reports::Told::and)
+            .into_result()
     }
 
-    /// The failures that this thread has yet to be told of, in the part of a stream's work that has these numbers.
+    /// The failures that this thread has yet to be told of, in the part of a stream's work that has
+    /// these numbers.
     pub fn tell_of_part(&mut self, stream: StreamId, numbers: RangeInclusive<u64>) -> Result<()> {
         self.reports.tell(stream, numbers, None).into_result()
     }
@@ -359,7 +448,10 @@ impl Books {
 
     /// Fails the unfinished launches that talk to the host.
     pub fn abandon(&mut self, error: Error) {
-        self.log.abandon(&Cause::new(error), (&self.streams, &mut self.writers, &mut self.reports));
+        self.log.abandon(
+            &Cause::new(error),
+            (&self.streams, &mut self.writers, &mut self.reports),
+        );
     }
 
     pub fn has_reports(&self, stream: StreamId) -> bool {
@@ -372,4 +464,7 @@ impl Books {
     }
 }
 
-const _: () = assert!(std::mem::offset_of!(Status, failed) == 0, "an mbarrier's wait reads it there");
+const _: () = assert!(
+    std::mem::offset_of!(Status, failed) == 0,
+    "an mbarrier's wait reads it there"
+);

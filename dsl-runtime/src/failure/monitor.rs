@@ -7,7 +7,8 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
-/// How long a device's thread sleeps between looks, and for how long after a question it looks much more often.
+/// How long a device's thread sleeps between looks, and for how long after a question it looks much
+/// more often.
 const PAUSE: Duration = Duration::from_millis(4);
 const SHORT_PAUSE: Duration = Duration::from_micros(50);
 /// How long to wait for a ledger that this thread may have locked itself.
@@ -24,21 +25,33 @@ pub fn start(ledger: &Arc<Ledger>, is_gpu: bool) -> Result<()> {
         gpus.retain(|ledger| ledger.strong_count() > 0);
         gpus.push(ledger.clone());
     }
-    let started = thread::Builder::new().name("warpsmith-monitor".into()).spawn(move || answer_questions(&ledger));
-    started
-        .map(drop)
-        .map_err(|error| Error::new(ErrorKind::Internal, format!("could not start a device's thread: {error}")))
+    let started = thread::Builder::new()
+        .name("warpsmith-monitor".into())
+        .spawn(move || answer_questions(&ledger));
+    started.map(drop).map_err(|error| {
+        Error::new(
+            ErrorKind::Internal,
+            format!("could not start a device's thread: {error}"),
+        )
+    })
 }
 
 fn answer_questions(ledger: &Weak<Ledger>) {
     let mut asked = None;
-    while let Some(was_asked) = ledger.upgrade().map(|ledger| std::mem::take(&mut ledger.current().was_asked)) {
-        asked = was_asked.then(Instant::now).or(asked).filter(|asked: &Instant| asked.elapsed() < PAUSE);
+    while let Some(was_asked) = ledger
+        .upgrade()
+        .map(|ledger| std::mem::take(&mut ledger.current().was_asked))
+    {
+        asked = was_asked
+            .then(Instant::now)
+            .or(asked)
+            .filter(|asked: &Instant| asked.elapsed() < PAUSE);
         thread::sleep(if asked.is_some() { SHORT_PAUSE } else { PAUSE });
     }
 }
 
-/// What every call gives once the driver has said with `error` that a context is lost: the panic that led to that, if any.
+/// What every call gives once the driver has said with `error` that a context is lost: the panic
+/// that led to that, if any.
 pub fn first_cause(error: Error) -> Error {
     static FIRST: OnceLock<Error> = OnceLock::new();
     let find = || {
@@ -50,8 +63,14 @@ pub fn first_cause(error: Error) -> Error {
             books.log.unsettled_cause(&books.streams)
         });
         let Some(cause) = cause else { return error };
-        cause.is_told.store(true, std::sync::atomic::Ordering::SeqCst);
-        cause.error.lock().clone().line(format_args!("then, {error}"))
+        cause
+            .is_told
+            .store(true, std::sync::atomic::Ordering::SeqCst);
+        cause
+            .error
+            .lock()
+            .clone()
+            .line(format_args!("then, {error}"))
     };
     FIRST.get_or_init(find).clone()
 }

@@ -1,7 +1,7 @@
 //! The failures that waits have yet to return.
 //!
-//! Each thread that waits for failed work is told once. The report is kept until the thread that queued the work has been
-//! told, or has ended and some other has.
+//! Each thread that waits for failed work is told once. The report is kept until the thread that
+//! queued the work has been told, or has ended and some other has.
 
 use super::{Cause, StreamId, WorkId};
 use crate::thread::Thread;
@@ -35,7 +35,13 @@ pub struct Told {
 }
 
 impl Reports {
-    pub fn add(&mut self, work: WorkId, owner: Thread, cause: &Arc<Cause>, consequence: Option<Error>) {
+    pub fn add(
+        &mut self,
+        work: WorkId,
+        owner: Thread,
+        cause: &Arc<Cause>,
+        consequence: Option<Error>,
+    ) {
         let reports = self.0.entry(work.stream).or_default();
         match reports.last_mut() {
             Some(last)
@@ -44,29 +50,53 @@ impl Reports {
                     && last.told.is_empty()
                     && consequence.is_none() =>
             {
-                last.numbers = work.number.min(*last.numbers.start())..=work.number.max(*last.numbers.end());
+                last.numbers =
+                    work.number.min(*last.numbers.start())..=work.number.max(*last.numbers.end());
             }
             _ => {
                 let numbers = work.number..=work.number;
-                reports.push(Report { numbers, owner, cause: cause.clone(), consequence, told: Vec::new() });
+                reports.push(Report {
+                    numbers,
+                    owner,
+                    cause: cause.clone(),
+                    consequence,
+                    told: Vec::new(),
+                });
             }
         }
     }
 
     /// Adds a fault that was not a launch's, for the stream's next wait.
     pub fn add_stray(&mut self, stream: StreamId, cause: &Arc<Cause>) {
-        self.add(WorkId { stream, number: 0, step: 0 }, Thread::NONE, cause, None);
+        self.add(
+            WorkId {
+                stream,
+                number: 0,
+                step: 0,
+            },
+            Thread::NONE,
+            cause,
+            None,
+        );
     }
 
     pub fn has_any(&self, stream: StreamId) -> bool {
         self.0.contains_key(&stream)
     }
 
-    /// Tells this thread of a stream's work with these numbers, or only of that which has failed for one cause.
-    pub fn tell(&mut self, stream: StreamId, numbers: RangeInclusive<u64>, only: Option<&Arc<Cause>>) -> Told {
+    /// Tells this thread of a stream's work with these numbers, or only of that which has failed
+    /// for one cause.
+    pub fn tell(
+        &mut self,
+        stream: StreamId,
+        numbers: RangeInclusive<u64>,
+        only: Option<&Arc<Cause>>,
+    ) -> Told {
         let (first, number) = numbers.into_inner();
         let mut told = Told::default();
-        let Some(reports) = self.0.get_mut(&stream) else { return told };
+        let Some(reports) = self.0.get_mut(&stream) else {
+            return told;
+        };
         let thread = Thread::current();
         reports.retain_mut(|report| {
             if !report.told.is_empty() && !report.owner.is_running() {
@@ -96,7 +126,9 @@ impl Reports {
     }
 
     pub fn dismiss(&mut self, stream: StreamId, is_handled: &dyn Fn(&Error) -> bool) {
-        let Some(reports) = self.0.get_mut(&stream) else { return };
+        let Some(reports) = self.0.get_mut(&stream) else {
+            return;
+        };
         for report in reports.extract_if(.., |report| is_handled(&report.cause.error.lock())) {
             report.cause.is_told.store(true, SeqCst);
         }
@@ -106,8 +138,15 @@ impl Reports {
     }
 
     pub fn untold(&mut self) -> Told {
-        let reports = self.0.values().flatten().filter(|report| !report.cause.is_told.load(SeqCst));
-        Told { causes: reports.map(|report| report.cause.clone()).collect(), consequences: Vec::new() }
+        let reports = self
+            .0
+            .values()
+            .flatten()
+            .filter(|report| !report.cause.is_told.load(SeqCst));
+        Told {
+            causes: reports.map(|report| report.cause.clone()).collect(),
+            consequences: Vec::new(),
+        }
     }
 }
 
@@ -122,9 +161,17 @@ impl Told {
     pub fn into_result(mut self) -> Result<()> {
         self.causes.sort_by_key(|cause| cause.order);
         self.causes.dedup_by_key(|cause| cause.order);
-        self.causes.iter().for_each(|cause| cause.is_told.store(true, SeqCst));
-        let mut errors = self.causes.iter().map(|cause| cause.error.lock().clone()).chain(self.consequences);
-        let Some(mut first) = errors.next() else { return Ok(()) };
+        self.causes
+            .iter()
+            .for_each(|cause| cause.is_told.store(true, SeqCst));
+        let mut errors = self
+            .causes
+            .iter()
+            .map(|cause| cause.error.lock().clone())
+            .chain(self.consequences);
+        let Some(mut first) = errors.next() else {
+            return Ok(());
+        };
         for other in errors.by_ref().take(MAX_MENTIONS) {
             if !first.to_string().contains(&other.to_string()) {
                 first = first.line(format_args!("also, {other}"));

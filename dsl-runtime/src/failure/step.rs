@@ -1,4 +1,5 @@
-//! What the ledger keeps of a graph, so that it can add the graph's work later and a launch need not wait for that.
+//! What the ledger keeps of a graph, so that it can add the graph's work later and a launch need
+//! not wait for that.
 
 use super::{Observer, StreamId};
 use crate::thread::Thread;

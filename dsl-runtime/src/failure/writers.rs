@@ -8,12 +8,14 @@ use std::ops::Range;
 pub enum Writer {
     /// Work that is not known to have failed.
     Work(WorkId),
-    /// Any of the launches that share the memory, which may overlap. The number tells it from other such groups.
+    /// Any of the launches that share the memory, which may overlap. The number tells it from other
+    /// such groups.
     Sharers(u64),
     Spoiled(Taint),
 }
 
-/// Runs of addresses that do not overlap, by their start, each with its end. Memory that has none is sound.
+/// Runs of addresses that do not overlap, by their start, each with its end. Memory that has none
+/// is sound.
 #[derive(Default)]
 pub struct Writers(BTreeMap<u64, (u64, Writer)>);
 
@@ -21,16 +23,22 @@ impl Writers {
     /// The runs that overlap these addresses, cut down to them, from the last to the first.
     pub fn within(&self, addresses: Range<u64>) -> impl Iterator<Item = (Range<u64>, &Writer)> {
         let Range { start, end } = addresses;
-        let runs = self.0.range(..end).rev().take_while(move |(_, (last, _))| *last > start && start < end);
+        let runs = self
+            .0
+            .range(..end)
+            .rev()
+            .take_while(move |(_, (last, _))| *last > start && start < end);
         runs.map(move |(first, (last, writer))| (start.max(*first)..end.min(*last), writer))
     }
 
     /// The earliest failure that has spoiled any of these addresses.
     pub fn taint(&self, addresses: Range<u64>) -> Option<Taint> {
-        let taints = self.within(addresses).filter_map(|(_, writer)| match writer {
-            Writer::Spoiled(taint) => Some(taint),
-            _ => None,
-        });
+        let taints = self
+            .within(addresses)
+            .filter_map(|(_, writer)| match writer {
+                Writer::Spoiled(taint) => Some(taint),
+                _ => None,
+            });
         taints.min_by_key(|taint| taint.cause.order).cloned()
     }
 
@@ -39,7 +47,12 @@ impl Writers {
         if start >= end {
             return;
         }
-        while let Some((&first, (last, old))) = self.0.range_mut(..end).next_back().filter(|(_, run)| run.0 > start) {
+        while let Some((&first, (last, old))) = self
+            .0
+            .range_mut(..end)
+            .next_back()
+            .filter(|(_, run)| run.0 > start)
+        {
             // Launches mostly write the same buffers again and again.
             if (first, *last) == (start, end)
                 && let Some(writer) = writer
@@ -59,8 +72,15 @@ impl Writers {
     }
 
     /// Changes the writer of each run within these addresses for which `change` gives `Some`.
-    pub fn update(&mut self, addresses: Range<u64>, change: impl Fn(&Writer) -> Option<Option<Writer>>) {
-        let changed: Vec<_> = self.within(addresses).filter_map(|(run, old)| Some((run, change(old)?))).collect();
+    pub fn update(
+        &mut self,
+        addresses: Range<u64>,
+        change: impl Fn(&Writer) -> Option<Option<Writer>>,
+    ) {
+        let changed: Vec<_> = self
+            .within(addresses)
+            .filter_map(|(run, old)| Some((run, change(old)?)))
+            .collect();
         for (run, writer) in changed {
             self.set(run, writer);
         }

@@ -29,7 +29,8 @@ use std::sync::Arc;
 /// # }
 /// ```
 ///
-/// cudarc's waits know nothing of a kernel's panic. That comes back from `as_stream().synchronize()`.
+/// cudarc's waits know nothing of a kernel's panic. That comes back from
+/// `as_stream().synchronize()`.
 #[derive(Clone, Debug)]
 pub struct CudarcStream {
     ours: Stream,
@@ -59,35 +60,62 @@ impl CudarcStream {
         let context = stream.context();
         let ordinal = device.properties().ordinal;
         if stream.cu_stream().addr() <= 1
-            && let Some(ordinal) = ordinal.filter(|&ordinal| !context.is_primary() || context.ordinal() != ordinal)
+            && let Some(ordinal) =
+                ordinal.filter(|&ordinal| !context.is_primary() || context.ordinal() != ordinal)
         {
             let message = format!("this stream is not in the primary context of GPU {ordinal}");
-            return Err(Error::new(ErrorKind::WrongDevice, message).help("use a stream of `CudaContext::new`"));
+            return Err(Error::new(ErrorKind::WrongDevice, message)
+                .help("use a stream of `CudaContext::new`"));
         }
         // SAFETY: cudarc destroys it with its last handle.
         let ours = unsafe { device.wrap_stream(stream.cu_stream().cast(), stream.clone()) }?;
-        Ok(Self { ours, theirs: stream.clone() })
+        Ok(Self {
+            ours,
+            theirs: stream.clone(),
+        })
     }
 
-    /// Calls `work`, which can borrow slices and queue work on them. cudarc's later uses of them follow that. Nothing waits.
+    /// Calls `work`, which can borrow slices and queue work on them. cudarc's later uses of them
+    /// follow that. Nothing waits.
     pub fn scope<'a, R>(&'a self, work: impl FnOnce(&Scope<'a>) -> Result<R>) -> Result<R> {
-        work(&Scope { stream: self, loans: RefCell::default() })
+        work(&Scope {
+            stream: self,
+            loans: RefCell::default(),
+        })
     }
 }
 
 impl<'a> Scope<'a> {
     /// Lends a slice to kernels, in order with cudarc's uses of it. It cannot go into a graph.
     pub fn borrow<T: Pod>(&self, slice: &'a impl DevicePtr<T>) -> Result<BorrowedSlice<'_, T>> {
-        Ok(BorrowedSlice(self.lend::<T>(slice.len(), slice.device_ptr(&self.stream.theirs))?, PhantomData))
+        Ok(BorrowedSlice(
+            self.lend::<T>(slice.len(), slice.device_ptr(&self.stream.theirs))?,
+            PhantomData,
+        ))
     }
 
     /// Like [`Self::borrow`], for writing.
-    pub fn borrow_mut<T: Pod>(&self, slice: &'a mut impl DevicePtrMut<T>) -> Result<BorrowedSliceMut<'_, T>> {
-        Ok(BorrowedSliceMut(self.lend::<T>(slice.len(), slice.device_ptr_mut(&self.stream.theirs))?, PhantomData))
+    pub fn borrow_mut<T: Pod>(
+        &self,
+        slice: &'a mut impl DevicePtrMut<T>,
+    ) -> Result<BorrowedSliceMut<'_, T>> {
+        Ok(BorrowedSliceMut(
+            self.lend::<T>(slice.len(), slice.device_ptr_mut(&self.stream.theirs))?,
+            PhantomData,
+        ))
     }
 
-    fn lend<T>(&self, length: usize, (address, end): (u64, SyncOnDrop<'a>)) -> Result<Arc<Allocation>> {
-        let allocation = Arc::new(Allocation::foreign::<T>(&self.stream.ours, address, length, Foreign::Borrowed)?);
+    fn lend<T>(
+        &self,
+        length: usize,
+        (address, end): (u64, SyncOnDrop<'a>),
+    ) -> Result<Arc<Allocation>> {
+        let allocation = Arc::new(Allocation::foreign::<T>(
+            &self.stream.ours,
+            address,
+            length,
+            Foreign::Borrowed,
+        )?);
         self.loans.borrow_mut().push((allocation.clone(), end));
         Ok(allocation)
     }

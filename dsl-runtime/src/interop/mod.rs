@@ -22,30 +22,45 @@ use std::ffi::c_void;
 use std::marker::PhantomData;
 
 impl Device {
-    /// Another library's `CUstream` or `cudaStream_t`, as a stream of this device. Null is the default stream.
+    /// Another library's `CUstream` or `cudaStream_t`, as a stream of this device. Null is the
+    /// default stream.
     ///
-    /// Wrapping the same one again is cheap, and gives an equal stream. The device goes on using it, to find its failures
-    /// and to order other work after it, until it drops `owner`. It does that when it is dropped itself, or when it wraps
-    /// another stream and finds this one unused.
+    /// Wrapping the same one again is cheap, and gives an equal stream. The device goes on using
+    /// it, to find its failures and to order other work after it, until it drops `owner`. It does
+    /// that when it is dropped itself, or when it wraps another stream and finds this one unused.
     ///
     /// # Errors
-    /// On the simulator, if the stream is in another context, or while its library is capturing a graph on it.
+    /// On the simulator, if the stream is in another context, or while its library is capturing a
+    /// graph on it.
     ///
     /// # Safety
-    /// The stream exists for as long as `owner` does. For one that is never destroyed, as PyTorch's are not, pass `()`.
-    pub unsafe fn wrap_stream(&self, stream: *mut c_void, owner: impl Send + Sync + 'static) -> Result<Stream> {
+    /// The stream exists for as long as `owner` does. For one that is never destroyed, as PyTorch's
+    /// are not, pass `()`.
+    pub unsafe fn wrap_stream(
+        &self,
+        stream: *mut c_void,
+        owner: impl Send + Sync + 'static,
+    ) -> Result<Stream> {
         let core = self.stream.core();
         let mut queues = self.stream.core().queues.lock();
         if let Some(queue) = queues.iter().find(|queue| queue.raw.is_wrapping(stream)) {
-            return queue.raw.refuse_foreign_capture().map(|()| self.stream.sibling(queue.clone()));
+            return queue
+                .raw
+                .refuse_foreign_capture()
+                .map(|()| self.stream.sibling(queue.clone()));
         }
         // SAFETY: the caller vouches for it.
-        let queue = core.new_queue(unsafe { core.backend.wrap_stream(stream, Box::new(owner)) }?, true)?;
+        let queue = core.new_queue(
+            unsafe { core.backend.wrap_stream(stream, Box::new(owner)) }?,
+            true,
+        )?;
         let unused = |queue: &mut std::sync::Arc<Queue>| {
             queue.is_foreign && queue.raw.refuse_foreign_capture().is_ok() && queue.is_spare()
         };
-        let (unused, wrapped): (Vec<_>, _) =
-            (queues.extract_if(.., unused).collect(), self.stream.sibling(queue.clone()));
+        let (unused, wrapped): (Vec<_>, _) = (
+            queues.extract_if(.., unused).collect(),
+            self.stream.sibling(queue.clone()),
+        );
         queues.push(queue);
         // Their owners are dropped without the lock.
         drop((queues, unused));
@@ -68,18 +83,21 @@ impl Device {
 }
 
 impl Stream {
-    /// Another library's memory, as a buffer, whose uses follow the work that is on this stream now.
+    /// Another library's memory, as a buffer, whose uses follow the work that is on this stream
+    /// now.
     ///
-    /// Once the buffer is dropped, this stream follows all those uses. If they have been waited for, `owner` is dropped
-    /// with it. Otherwise that is done, once they have run, by the next call that allocates, wraps, or waits for the device.
+    /// Once the buffer is dropped, this stream follows all those uses. If they have been waited
+    /// for, `owner` is dropped with it. Otherwise that is done, once they have run, by the next
+    /// call that allocates, wraps, or waits for the device.
     ///
     /// # Errors
-    /// If the driver does not know the address, it is another GPU's, or it is not aligned to the largest power of two, up
-    /// to 16, that divides the size of `T`.
+    /// If the driver does not know the address, it is another GPU's, or it is not aligned to the
+    /// largest power of two, up to 16, that divides the size of `T`.
     ///
     /// # Safety
-    /// There are `length` elements at `start`, for as long as `owner` exists, or else until the work that uses the buffer
-    /// has run. While the buffer exists, any other use of them that conflicts with its own is ordered with that.
+    /// There are `length` elements at `start`, for as long as `owner` exists, or else until the
+    /// work that uses the buffer has run. While the buffer exists, any other use of them that
+    /// conflicts with its own is ordered with that.
     pub unsafe fn wrap<T: Pod>(
         &self,
         start: *mut T,
@@ -90,6 +108,9 @@ impl Stream {
     }
 
     fn foreign<T>(&self, address: u64, length: usize, keeper: Foreign) -> Result<Buffer<T>> {
-        Ok(Buffer(Allocation::foreign::<T>(self, address, length, keeper)?.into(), PhantomData))
+        Ok(Buffer(
+            Allocation::foreign::<T>(self, address, length, keeper)?.into(),
+            PhantomData,
+        ))
     }
 }

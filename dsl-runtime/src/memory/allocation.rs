@@ -40,22 +40,35 @@ pub enum Foreign {
 fn out_of_memory<T>(length: usize, place: &str) -> Error {
     let name = std::any::type_name::<T>();
     let bytes = length as u128 * size_of::<T>() as u128;
-    Error::new(ErrorKind::OutOfMemory, format!("cannot allocate {length} `{name}` ({bytes} bytes) {place}"))
-        .help("drop buffers that are no longer needed, or work in smaller pieces")
+    Error::new(
+        ErrorKind::OutOfMemory,
+        format!("cannot allocate {length} `{name}` ({bytes} bytes) {place}"),
+    )
+    .help("drop buffers that are no longer needed, or work in smaller pieces")
 }
 
 fn device_is_full<T>(stream: &Stream, length: usize) -> Error {
     let backend = &stream.core().backend;
-    let Properties { name, memory_bytes, .. } = stream.core().backend.properties();
+    let Properties {
+        name, memory_bytes, ..
+    } = stream.core().backend.properties();
     match backend.free_bytes() {
-        Ok(free) => out_of_memory::<T>(length, &format!("on {name}, which has {free} of {memory_bytes} bytes free")),
+        Ok(free) => out_of_memory::<T>(
+            length,
+            &format!("on {name}, which has {free} of {memory_bytes} bytes free"),
+        ),
         Err(error) => error,
     }
 }
 
 impl Allocation {
     fn empty<T>(stream: &Stream, length: usize) -> Self {
-        const { assert!(align_of::<T>() <= ALIGN, "a buffer's elements can be aligned to at most 256 bytes") };
+        const {
+            assert!(
+                align_of::<T>() <= ALIGN,
+                "a buffer's elements can be aligned to at most 256 bytes"
+            )
+        };
         Self {
             stream: stream.clone(),
             address: ALIGN as u64,
@@ -76,11 +89,15 @@ impl Allocation {
         }
         stream.core().free_retired(Sweep::Pooled);
         // Memory that was dropped only comes free once the work before it has run.
-        for drain in [false, true].into_iter().filter(|_| bytes <= backend.properties().memory_bytes) {
+        for drain in [false, true]
+            .into_iter()
+            .filter(|_| bytes <= backend.properties().memory_bytes)
+        {
             if drain {
                 stream.core().drain();
             }
-            // The driver would take all the free memory before giving up, and fail other threads and processes meanwhile.
+            // The driver would take all the free memory before giving up, and fail other threads
+            // and processes meanwhile.
             if bytes > backend.properties().memory_bytes / 16 && bytes > backend.free_bytes()? {
                 continue;
             }
@@ -89,7 +106,11 @@ impl Allocation {
                 let mut allocation = Self::empty::<T>(stream, length);
                 allocation.address = address;
                 // Another library may have had these addresses.
-                stream.queue().ledger.lock().forget(address..address + bytes as u64);
+                stream
+                    .queue()
+                    .ledger
+                    .lock()
+                    .forget(address..address + bytes as u64);
                 let noted = submission
                     .access(&allocation.uses, 0..bytes, true)
                     .and_then(|()| submission.mark_end(&[&allocation.uses]));
@@ -106,7 +127,11 @@ impl Allocation {
         let bytes = length.saturating_mul(size_of::<T>());
         stream.core().free_retired(Sweep::Owned);
         let fits = bytes <= backend.properties().memory_bytes;
-        let memory = if fits { backend.exportable_memory(bytes.max(1))? } else { None };
+        let memory = if fits {
+            backend.exportable_memory(bytes.max(1))?
+        } else {
+            None
+        };
         let memory = memory.ok_or_else(|| device_is_full::<T>(stream, length))?;
         let mut allocation = Self::empty::<T>(stream, length);
         (allocation.address, allocation.exportable) = (memory.address(), Some(memory));
@@ -117,7 +142,11 @@ impl Allocation {
         let bytes = length.saturating_mul(size_of::<T>()).max(1);
         stream.core().free_retired(Sweep::Owned);
         // No machine has this much, and the driver gives a vaguer error for it.
-        let memory = if bytes < 1 << 46 { stream.core().backend.pinned(bytes)? } else { None };
+        let memory = if bytes < 1 << 46 {
+            stream.core().backend.pinned(bytes)?
+        } else {
+            None
+        };
         let memory = memory.ok_or_else(|| out_of_memory::<T>(length, "in pinned host memory"))?;
         let mut allocation = Self::empty::<T>(stream, length);
         (allocation.address, allocation.pinned) = (memory.address(), Some(memory));
@@ -125,14 +154,21 @@ impl Allocation {
     }
 
     /// It is ready once the work that is queued on `stream` has run.
-    pub fn foreign<T>(stream: &Stream, address: u64, length: usize, keeper: Foreign) -> Result<Self> {
+    pub fn foreign<T>(
+        stream: &Stream,
+        address: u64,
+        length: usize,
+        keeper: Foreign,
+    ) -> Result<Self> {
         let name = std::any::type_name::<T>();
         let align = slice_alignment(size_of::<T>() as u64, align_of::<T>() as u64);
         let invalid = |problem| {
             let message = format!("cannot use {length} `{name}` at {address:#x}: {problem}");
             Err(Error::new(ErrorKind::InvalidArgument, message))
         };
-        let bytes = length.checked_mul(size_of::<T>()).filter(|&bytes| bytes < 1 << 56 && address < 1 << 62);
+        let bytes = length
+            .checked_mul(size_of::<T>())
+            .filter(|&bytes| bytes < 1 << 56 && address < 1 << 62);
         let (Some(bytes), mut allocation) = (bytes, Self::empty::<T>(stream, 0)) else {
             return invalid("no memory is that large".to_owned());
         };
@@ -146,9 +182,16 @@ impl Allocation {
         }
         stream.queue().raw.refuse_foreign_capture()?;
         stream.core().free_retired(Sweep::Pooled);
-        stream.queue().ledger.current().release(address..address + bytes as u64);
+        stream
+            .queue()
+            .ledger
+            .current()
+            .release(address..address + bytes as u64);
         (allocation.length, allocation.foreign) = (length, Some(keeper));
-        stream.queue().begin().access(&allocation.uses, 0..bytes, true)?;
+        stream
+            .queue()
+            .begin()
+            .access(&allocation.uses, 0..bytes, true)?;
         Ok(allocation)
     }
 
@@ -162,10 +205,14 @@ impl Allocation {
         }
     }
 
-    /// Has `stream` follow all its uses, so that another library can go on with it in that stream's order.
+    /// Has `stream` follow all its uses, so that another library can go on with it in that stream's
+    /// order.
     pub fn hand_back(&self, stream: &Stream) {
         // This fails only if the context is lost, which every later call reports.
-        _ = stream.queue().begin().access(&self.uses, 0..self.length * self.element_bytes, true);
+        _ = stream
+            .queue()
+            .begin()
+            .access(&self.uses, 0..self.length * self.element_bytes, true);
     }
 
     /// Waits until the host may read it, or with `writes` write it, and fails if it is spoiled.
@@ -190,22 +237,37 @@ impl Drop for Allocation {
             }
             self.hand_back(&self.stream);
             if let Foreign::Owned(owner) = keeper {
-                self.stream.core().retire(Retired::Foreign(owner), std::mem::take(self.uses.get_mut()));
+                self.stream
+                    .core()
+                    .retire(Retired::Foreign(owner), std::mem::take(self.uses.get_mut()));
             }
         } else if self.pinned.is_some() || self.exportable.is_some() {
             let memory = Box::new((self.pinned.take(), self.exportable.take()));
-            self.stream.core().retire(Retired::Owned(memory), std::mem::take(self.uses.get_mut()));
+            self.stream
+                .core()
+                .retire(Retired::Owned(memory), std::mem::take(self.uses.get_mut()));
         } else if !bytes.is_empty() {
             // On a stream that uses it, so that no other has to wait for that one.
-            let user = self.uses.get_mut().iter().rfind(|work| !work.is_over()).map(|work| work.queue.clone());
+            let user = self
+                .uses
+                .get_mut()
+                .iter()
+                .rfind(|work| !work.is_over())
+                .map(|work| work.queue.clone());
             let queue = user.as_ref().unwrap_or(self.stream.queue());
             let mut submission = queue.begin();
             if submission.would_wait(self.uses.get_mut()) {
-                // The other stream's kernel might itself be waiting for this stream, or for the host.
-                return self.stream.core().retire(Retired::Device(self.address), std::mem::take(self.uses.get_mut()));
+                // The other stream's kernel might itself be waiting for this stream, or for the
+                // host.
+                return self.stream.core().retire(
+                    Retired::Device(self.address),
+                    std::mem::take(self.uses.get_mut()),
+                );
             }
             // This fails only if the context is lost, which every later call reports.
-            let _ = submission.access(&self.uses, bytes, true).and_then(|()| queue.raw.free(self.address));
+            let _ = submission
+                .access(&self.uses, bytes, true)
+                .and_then(|()| queue.raw.free(self.address));
         }
     }
 }
@@ -224,7 +286,10 @@ pub struct Span<'a> {
 
 impl Span<'_> {
     pub fn overwritten(self, is_overwritten: bool) -> Self {
-        Self { is_overwritten, ..self }
+        Self {
+            is_overwritten,
+            ..self
+        }
     }
 
     pub fn addresses(&self) -> Range<u64> {
@@ -234,8 +299,16 @@ impl Span<'_> {
     /// Waits until the host may read it, or with `writes` write it.
     fn wait(&self, writes: bool) -> Result<()> {
         let is_awaited = |work: &&Use| !work.is_over() && work.conflicts(&self.bytes(), writes);
-        let queues: Vec<_> = self.uses().lock().iter().filter(is_awaited).map(|work| work.queue.clone()).collect();
-        queues.iter().try_for_each(|queue| self.allocation.stream.core().finish(queue).map(drop))
+        let queues: Vec<_> = self
+            .uses()
+            .lock()
+            .iter()
+            .filter(is_awaited)
+            .map(|work| work.queue.clone())
+            .collect();
+        queues
+            .iter()
+            .try_for_each(|queue| self.allocation.stream.core().finish(queue).map(drop))
     }
 
     pub fn ledger(&self) -> &Ledger {
@@ -248,7 +321,9 @@ impl Span<'_> {
     }
 
     pub fn accept(&self) -> Result<Option<Error>> {
-        self.allocation.stream.refuse_in_capture("accept spoiled memory")?;
+        self.allocation
+            .stream
+            .refuse_in_capture("accept spoiled memory")?;
         self.wait(true)?;
         let mut books = self.ledger().current();
         let failure = books.check(self.addresses()).err();
@@ -295,10 +370,17 @@ impl Span<'_> {
         if start > end || end > self.length as u128 {
             return Err(Error::new(
                 ErrorKind::InvalidArgument,
-                format!("range {start}..{end} is out of bounds for {} elements", self.length),
+                format!(
+                    "range {start}..{end} is out of bounds for {} elements",
+                    self.length
+                ),
             ));
         }
-        Ok(Self { offset: self.offset + start as usize * self.element_bytes, length: (end - start) as usize, ..self })
+        Ok(Self {
+            offset: self.offset + start as usize * self.element_bytes,
+            length: (end - start) as usize,
+            ..self
+        })
     }
 
     /// The same bytes, as elements of `U`.
@@ -309,14 +391,24 @@ impl Span<'_> {
         let align = slice_alignment(size as u64, align_of::<U>() as u64);
         let problem = match bytes.checked_rem(size) {
             Some(0) if self.address().is_multiple_of(align) => {
-                return Ok(Self { length: bytes / size, element_bytes: size, ..self });
+                return Ok(Self {
+                    length: bytes / size,
+                    element_bytes: size,
+                    ..self
+                });
             }
             Some(0) => {
-                format!("they start at byte {} of their buffer, and kernels need it aligned to {align}", self.offset)
+                format!(
+                    "they start at byte {} of their buffer, and kernels need it aligned to {align}",
+                    self.offset
+                )
             }
             _ => format!("it takes {size} bytes"),
         };
-        Err(Error::new(ErrorKind::InvalidArgument, format!("cannot cast {bytes} bytes to `{name}`: {problem}")))
+        Err(Error::new(
+            ErrorKind::InvalidArgument,
+            format!("cannot cast {bytes} bytes to `{name}`: {problem}"),
+        ))
     }
 
     /// Notes that the work being queued on `stream` uses it. `what` names it in an error.
@@ -334,11 +426,18 @@ impl Span<'_> {
         }
     }
 
-    /// Where to copy it to or from the host: behind a kernel that the copy must follow, if there is one. Any other stream
-    /// would be held up meanwhile.
+    /// Where to copy it to or from the host: behind a kernel that the copy must follow, if there is
+    /// one. Any other stream would be held up meanwhile.
     fn queue_for_host(&self, writes: bool) -> Arc<Queue> {
-        let is_awaited = |work: &&Use| work.after_kernel && !work.is_over() && work.conflicts(&self.bytes(), writes);
-        let awaited = self.uses().lock().iter().rfind(is_awaited).map(|work| work.queue.clone());
+        let is_awaited = |work: &&Use| {
+            work.after_kernel && !work.is_over() && work.conflicts(&self.bytes(), writes)
+        };
+        let awaited = self
+            .uses()
+            .lock()
+            .iter()
+            .rfind(is_awaited)
+            .map(|work| work.queue.clone());
         let awaited = awaited.filter(|queue| queue.state.lock().capture().is_none());
         awaited.unwrap_or_else(|| self.allocation.stream.queue().clone())
     }
@@ -346,23 +445,35 @@ impl Span<'_> {
     /// # Safety
     /// `host` holds as many bytes as this, and may be written unless `writes`.
     unsafe fn exchange(&self, host: *mut u8, writes: bool) -> Result<()> {
-        self.allocation.stream.refuse_in_capture("copy to or from the host")?;
+        self.allocation
+            .stream
+            .refuse_in_capture("copy to or from the host")?;
         let queue = &self.queue_for_host(writes);
         let bytes = self.bytes();
         let mut verdict = None;
         if !bytes.is_empty() {
             let device = Location::Device(self.address());
             let host = Location::Host(host);
-            let (to, from) = if writes { (device, host) } else { (host, device) };
-            // The driver's copy blocks until the work before it has run. That wait is done first, without the stream's
-            // lock, which a thread that serves a running kernel may need meanwhile.
-            queue.begin().access(&self.allocation.uses, bytes.clone(), writes)?;
+            let (to, from) = if writes {
+                (device, host)
+            } else {
+                (host, device)
+            };
+            // The driver's copy blocks until the work before it has run. That wait is done first,
+            // without the stream's lock, which a thread that serves a running kernel may need
+            // meanwhile.
+            queue
+                .begin()
+                .access(&self.allocation.uses, bytes.clone(), writes)?;
             queue.raw.synchronize()?;
             let mut submission = queue.begin();
-            // A graph holds it too, whose next launch must not come between the copy and the verdict on what was copied.
-            let exclusive = (Arc::strong_count(self.allocation) > 1).then(|| self.stream().core().exclusive.lock());
+            // A graph holds it too, whose next launch must not come between the copy and the
+            // verdict on what was copied.
+            let exclusive = (Arc::strong_count(self.allocation) > 1)
+                .then(|| self.stream().core().exclusive.lock());
             submission.access(&self.allocation.uses, bytes.clone(), writes)?;
-            // SAFETY: `access` orders every other use of the span, and the wait below keeps `host` valid.
+            // SAFETY: `access` orders every other use of the span, and the wait below keeps `host`
+            // valid.
             unsafe { queue.raw.copy(to, from, bytes.len()) }?;
             if writes {
                 queue.ledger.lock().forget(self.addresses());
@@ -373,7 +484,11 @@ impl Span<'_> {
             drop(submission);
         }
         self.allocation.stream.core().finish(queue)?;
-        if writes { Ok(()) } else { verdict.unwrap_or_else(|| self.check()) }
+        if writes {
+            Ok(())
+        } else {
+            verdict.unwrap_or_else(|| self.check())
+        }
     }
 
     pub fn upload<T: Pod>(&self, from: &[T]) -> Result<()> {
@@ -390,7 +505,9 @@ impl Span<'_> {
 
     pub fn to_vec<T: Pod>(self) -> Result<Vec<T>> {
         let mut values = Vec::<T>::new();
-        values.try_reserve_exact(self.length).map_err(|_| out_of_memory::<T>(self.length, "on the host"))?;
+        values
+            .try_reserve_exact(self.length)
+            .map_err(|_| out_of_memory::<T>(self.length, "on the host"))?;
         // SAFETY: the vector has room for the span, and the copy fills it.
         unsafe {
             self.exchange(values.as_mut_ptr().cast(), false)?;

@@ -6,9 +6,11 @@ use bytemuck::Pod;
 use std::marker::PhantomData;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 
-/// A buffer's memory as a DMA-BUF, which is what `ibv_reg_dmabuf_mr` takes. [`Buffer::export_dma_buf`] gives it.
+/// A buffer's memory as a DMA-BUF, which is what `ibv_reg_dmabuf_mr` takes.
+/// [`Buffer::export_dma_buf`] gives it.
 ///
-/// The buffer starts at offset 0. Its memory lasts until both it and every copy of the descriptor are gone.
+/// The buffer starts at offset 0. Its memory lasts until both it and every copy of the descriptor
+/// are gone.
 #[derive(Debug)]
 pub struct DmaBuf {
     descriptor: OwnedFd,
@@ -43,31 +45,52 @@ impl From<DmaBuf> for OwnedFd {
 impl<T: Pod> Buffer<T> {
     pub(crate) fn exportable(stream: &Stream, length: usize) -> Result<Self> {
         stream.finish()?;
-        let buffer = Self(Allocation::exportable::<T>(stream, length)?.into(), PhantomData);
-        stream.zero_new(buffer.span().address(), buffer.exported_bytes()).map(|()| buffer)
+        let buffer = Self(
+            Allocation::exportable::<T>(stream, length)?.into(),
+            PhantomData,
+        );
+        stream
+            .zero_new(buffer.span().address(), buffer.exported_bytes())
+            .map(|()| buffer)
     }
 
     fn exported_bytes(&self) -> usize {
-        self.span().bytes().len().next_multiple_of(rustix::param::page_size())
+        self.span()
+            .bytes()
+            .len()
+            .next_multiple_of(rustix::param::page_size())
     }
 
-    /// Waits for the work that uses it, and exports it for RDMA. It must be from [`Device::rdma_buffer`](crate::Device::rdma_buffer).
+    /// Waits for the work that uses it, and exports it for RDMA. It must be from
+    /// [`Device::rdma_buffer`](crate::Device::rdma_buffer).
     ///
-    /// Nothing orders another device's accesses with later kernels, so wait for each side before starting the other.
+    /// Nothing orders another device's accesses with later kernels, so wait for each side before
+    /// starting the other.
     ///
     /// # Errors
-    /// `ErrorKind::Unsupported` on the simulator, for any other buffer, or if the GPU, its driver or Linux cannot do it.
+    /// `ErrorKind::Unsupported` on the simulator, for any other buffer, or if the GPU, its driver
+    /// or Linux cannot do it.
     pub fn export_dma_buf(&self) -> Result<DmaBuf> {
         let span = self.span();
         if self.0.exportable.is_none() {
-            let message =
-                "cannot export this buffer as a DMA-BUF: it shares its pages with others, in the device's pool";
-            return Err(Error::new(ErrorKind::Unsupported, message).help("make it with `device.rdma_buffer(length)`"));
+            let message = "cannot export this buffer as a DMA-BUF: it shares its pages with others, in the device's pool";
+            return Err(Error::new(ErrorKind::Unsupported, message)
+                .help("make it with `device.rdma_buffer(length)`"));
         } else if span.bytes().is_empty() {
-            return Err(Error::new(ErrorKind::InvalidArgument, "cannot export an empty buffer as a DMA-BUF"));
+            return Err(Error::new(
+                ErrorKind::InvalidArgument,
+                "cannot export an empty buffer as a DMA-BUF",
+            ));
         }
         self.synchronize()?;
         let bytes = self.exported_bytes();
-        Ok(DmaBuf { descriptor: span.stream().core().backend.dma_buf(span.address(), bytes)?, bytes })
+        Ok(DmaBuf {
+            descriptor: span
+                .stream()
+                .core()
+                .backend
+                .dma_buf(span.address(), bytes)?,
+            bytes,
+        })
     }
 }

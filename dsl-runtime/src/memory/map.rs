@@ -9,13 +9,16 @@ use warpsmith_core::probe::function_item;
 use warpsmith_core::{Encoding, Parameter, Passing, Pod};
 use warpsmith_device::layout::Swizzled;
 use warpsmith_device::tensor::{Readable, Writable};
-use warpsmith_device::tma::{Boxes, Encoded, MAX_RANK, TensorMap, TensorMapForm, TensorMapMut, assemble_map};
+use warpsmith_device::tma::{
+    Boxes, Encoded, MAX_RANK, TensorMap, TensorMapForm, TensorMapMut, assemble_map,
+};
 
 /// So that a tile that sticks out still has coordinates of 32 bits.
 const MAX_EXTENT: usize = 1 << 30;
 const MAX_STRIDE_BYTES: usize = 1 << 40;
 
-/// A view with the layout of its tiles in shared memory, for a kernel's `TensorMap`. A view's `tensor_map` gives it.
+/// A view with the layout of its tiles in shared memory, for a kernel's `TensorMap`. A view's
+/// `tensor_map` gives it.
 #[derive(Clone, Copy)]
 pub struct TensorMapView<'a, T>(Mapped<'a>, PhantomData<&'a [T]>);
 
@@ -32,7 +35,8 @@ struct Mapped<'a> {
 /// What is wrong, and the remedy.
 type Problem = (String, &'static str);
 
-const TILE: &str = "lay the tile out with `Swizzled::tile`, contiguous along the same mode as the tensor";
+const TILE: &str =
+    "lay the tile out with `Swizzled::tile`, contiguous along the same mode as the tensor";
 const TENSOR: &str = "take it as a `Tensor` and use a `TiledCopy`, which can move anything";
 
 impl Viewed<'_> {
@@ -42,11 +46,20 @@ impl Viewed<'_> {
         let excess = self.span.address() % 16;
         let modes = self.layout.extents_and_strides();
         if !matches!(size, 1 | 2 | 4 | 8) {
-            return Err((format!("an element has 1, 2, 4 or 8 bytes, and these have {size}"), TENSOR));
+            return Err((
+                format!("an element has 1, 2, 4 or 8 bytes, and these have {size}"),
+                TENSOR,
+            ));
         } else if modes.len() > MAX_RANK || self.layout.depth() > 1 || contiguous >= modes.len() {
-            return Err((format!("a tensor map has up to {MAX_RANK} modes, each with one stride"), TENSOR));
+            return Err((
+                format!("a tensor map has up to {MAX_RANK} modes, each with one stride"),
+                TENSOR,
+            ));
         } else if excess != 0 {
-            return Err((format!("the tensor starts {excess} bytes past a multiple of 16"), TENSOR));
+            return Err((
+                format!("the tensor starts {excess} bytes past a multiple of 16"),
+                TENSOR,
+            ));
         }
         modes.enumerate().try_for_each(|(mode, (extent, stride))| match (extent, stride.saturating_mul(size)) {
             // TMA would write the whole of a row's last 16 bytes.
@@ -80,13 +93,17 @@ impl<'a> Mapped<'a> {
         let element_bytes = view.span.element_bytes();
         let boxes = Boxes::new(&tile, rank, element_bytes).map_err(|problem| (problem, TILE));
         let boxes = match boxes {
-            Ok(boxes) => view.check_mappable(boxes.axes[0].mode.into(), writes).map(|()| boxes),
+            Ok(boxes) => view
+                .check_mappable(boxes.axes[0].mode.into(), writes)
+                .map(|()| boxes),
             Err(_) if !matches!(element_bytes, 1 | 2 | 4 | 8) || rank > MAX_RANK => {
                 view.check_mappable(0, writes).and(boxes)
             }
             Err(_) => boxes,
         };
-        boxes.map(|boxes| Self { view, tile, boxes }).map_err(|problem| refusal(&view, &tile, problem))
+        boxes
+            .map(|boxes| Self { view, tile, boxes })
+            .map_err(|problem| refusal(&view, &tile, problem))
     }
 
     fn raw(&self) -> RawTensorMap {
@@ -95,11 +112,25 @@ impl<'a> Mapped<'a> {
         let element_bytes = view.span.element_bytes();
         let rank = boxes.rank.into();
         let swizzle_bytes = boxes.row_bytes.into();
-        let mut raw = RawTensorMap { address, element_bytes, rank, swizzle_bytes, ..RawTensorMap::default() };
+        let mut raw = RawTensorMap {
+            address,
+            element_bytes,
+            rank,
+            swizzle_bytes,
+            ..RawTensorMap::default()
+        };
         for (index, axis) in boxes.axes[..rank].iter().enumerate() {
-            let (extent, stride) = view.layout.extents_and_strides().nth(axis.mode.into()).unwrap_or_default();
+            let (extent, stride) = view
+                .layout
+                .extents_and_strides()
+                .nth(axis.mode.into())
+                .unwrap_or_default();
             raw.extents[index] = extent as u64;
-            raw.strides[index] = if extent > 1 { (stride * element_bytes) as u64 } else { 0 };
+            raw.strides[index] = if extent > 1 {
+                (stride * element_bytes) as u64
+            } else {
+                0
+            };
             raw.box_extents[index] = axis.extent.into();
         }
         raw.box_extents[boxes.last()] /= u32::from(boxes.parts);
@@ -108,28 +139,34 @@ impl<'a> Mapped<'a> {
 }
 
 fn refusal(view: &Viewed, tile: &Swizzled, (problem, remedy): Problem) -> Error {
-    let message = format!("TMA cannot move tiles of {tile} in the tensor {}: {problem}", view.layout);
+    let message = format!(
+        "TMA cannot move tiles of {tile} in the tensor {}: {problem}",
+        view.layout
+    );
     Error::new(ErrorKind::InvalidArgument, message).help(remedy)
 }
 
 macro_rules! maps {
     ($($name:ident, $view:ident: $map:ident, $access:ident, $writes:literal;)*) => {$(
         impl<'a, T> $view<'a, T> {
-            /// Makes a tensor map of this view, with which TMA moves its tiles to or from this layout in shared memory.
+            /// Makes a tensor map of this view, with which TMA moves its tiles to or from this
+            /// layout in shared memory.
             ///
-            /// `Swizzled::tile` gives the best layout. The tile's modes are the tensor's first, and it is one long in any
-            /// others. Both must be contiguous along the same one.
+            /// `Swizzled::tile` gives the best layout. The tile's modes are the tensor's first, and
+            /// it is one long in any others. Both must be contiguous along the same one.
             ///
             /// # Errors
-            /// Unless the tensor has 1 to 5 modes of one stride each, with extents from 1 to 2³⁰, and its start and other
-            /// strides are multiples of 16 bytes; or if TMA cannot write that layout. For a view that is written, a
-            /// row's length must be a multiple of 16 bytes too.
+            /// Unless the tensor has 1 to 5 modes of one stride each, with extents from 1 to 2³⁰,
+            /// and its start and other strides are multiples of 16 bytes; or if TMA cannot write
+            /// that layout. For a view that is written, a row's length must be a multiple of 16
+            /// bytes too.
             #[doc(alias("cuTensorMapEncodeTiled", "make_tma_copy", "make_tiled_tma_atom"))]
             pub fn tensor_map(self, tile: impl Into<Swizzled>) -> Result<$name<'a, T>> {
                 Mapped::new(self.0, tile.into(), $writes).map(|mapped| $name(mapped, PhantomData))
             }
 
-            /// Whether [`Self::tensor_map`] takes it, with tiles that are contiguous along the mode `contiguous`.
+            /// Whether [`Self::tensor_map`] takes it, with tiles that are contiguous along the mode
+            /// `contiguous`.
             pub fn suits_tensor_map(&self, contiguous: usize) -> bool {
                 self.0.check_mappable(contiguous, $writes).is_ok()
             }

@@ -60,11 +60,15 @@ pub(crate) fn check_lengths(to: usize, from: usize) -> Result<()> {
     if to == from {
         return Ok(());
     }
-    let error = Error::new(ErrorKind::InvalidArgument, format!("cannot copy {from} elements into {to}"));
+    let error = Error::new(
+        ErrorKind::InvalidArgument,
+        format!("cannot copy {from} elements into {to}"),
+    );
     Err(error.help("take a `slice` or `slice_mut` of the longer one"))
 }
 
-/// Gives a type that has `fn span(&self)` the methods for reading (`ref`), or for writing too (`mut`).
+/// Gives a type that has `fn span(&self)` the methods for reading (`ref`), or for writing too
+/// (`mut`).
 macro_rules! memory_methods {
     (ref $ty:ty $(, $lent:lifetime)? => $part:lifetime) => {
         impl<$($lent,)? T: bytemuck::Pod> crate::DeviceMemory for $ty {
@@ -86,7 +90,8 @@ macro_rules! memory_methods {
                 self.len() == 0
             }
 
-            /// Its address, which only a kernel can follow. A [`Resource`](crate::Resource) holds such pointers.
+            /// Its address, which only a kernel can follow. A [`Resource`](crate::Resource) holds
+            /// such pointers.
             pub fn as_device_ptr(&self) -> *mut T {
                 self.span().address() as *mut T
             }
@@ -101,7 +106,8 @@ macro_rules! memory_methods {
                 self.span().cast::<U>().map(crate::DeviceSlice::new)
             }
 
-            /// Its elements as a layout of up to 8 extents arranges them. It must have all the layout's offsets.
+            /// Its elements as a layout of up to 8 extents arranges them. It must have all the
+            /// layout's offsets.
             pub fn view(&self, layout: warpsmith_device::layout::Layout) -> crate::Result<crate::TensorView<$part, T>> {
                 crate::memory::Viewed::new(self.span(), layout).map(crate::TensorView::new)
             }
@@ -115,9 +121,11 @@ macro_rules! memory_methods {
                 self.span().to_vec()
             }
 
-            /// Waits for the work that writes it, and takes it to be sound even if a failure has spoiled it.
+            /// Waits for the work that writes it, and takes it to be sound even if a failure has
+            /// spoiled it.
             ///
-            /// That lets it be read, as for debugging, or be written by a kernel again. It gives the failure, if there was one.
+            /// That lets it be read, as for debugging, or be written by a kernel again. It gives
+            /// the failure, if there was one.
             pub fn accept_spoiled(&self) -> crate::Result<Option<crate::Error>> {
                 self.span().accept()
             }
@@ -154,7 +162,8 @@ macro_rules! memory_methods {
 
             /// All of it, for a kernel that writes every element before it reads any.
             ///
-            /// Its result then does not depend on what was there, and is sound even if a failure had spoiled that.
+            /// Its result then does not depend on what was there, and is sound even if a failure
+            /// had spoiled that.
             pub fn overwritten(&mut self) -> crate::DeviceSliceMut<'_, T> {
                 crate::DeviceSliceMut::new(self.span().overwritten(true))
             }
@@ -172,7 +181,8 @@ macro_rules! memory_methods {
                 crate::memory::Viewed::new(self.span(), layout).map(crate::TensorViewMut::new)
             }
 
-            /// The parts before and from `middle`, for writing. Streams can work on the two at once.
+            /// The parts before and from `middle`, for writing. Streams can work on the two at
+            /// once.
             pub fn split_at_mut(
                 &mut self,
                 middle: usize,

@@ -9,8 +9,9 @@ use bytemuck::Pod;
 
 /// Global memory for the state of a barrier or a lock, as part of a [`Resource`](crate::Resource).
 ///
-/// Launches that use it never overlap. It starts as zeros, and is zeroed again before a launch that might otherwise be spoiled
-/// through it alone. So zeros must be a valid state, and no kernel can count on any other.
+/// Launches that use it never overlap. It starts as zeros, and is zeroed again before a launch that
+/// might otherwise be spoiled through it alone. So zeros must be a valid state, and no kernel can
+/// count on any other.
 pub struct Scratch<T> {
     pub(crate) buffer: Buffer<T>,
 }
@@ -18,7 +19,9 @@ pub struct Scratch<T> {
 impl<T: Pod> Scratch<T> {
     /// `length` zeros.
     pub fn new(on: &impl AsStream, length: usize) -> Result<Self> {
-        Ok(Self { buffer: Buffer::new(on.as_stream(), length, true)? })
+        Ok(Self {
+            buffer: Buffer::new(on.as_stream(), length, true)?,
+        })
     }
 
     /// Its address, which only a kernel can follow.
@@ -27,25 +30,44 @@ impl<T: Pod> Scratch<T> {
     }
 }
 
-/// Zeroes each scratch memory of the launch that is being submitted, unless the launch depends on its last user anyway.
+/// Zeroes each scratch memory of the launch that is being submitted, unless the launch depends on
+/// its last user anyway.
 pub fn reset(submission: &mut Submission) -> Result<()> {
     let queue = submission.queue;
-    let State { scratch, lent, capture, .. } = &mut *submission.state;
+    let State {
+        scratch,
+        lent,
+        capture,
+        ..
+    } = &mut *submission.state;
     let data = Lent::touches(lent).filter(|touch| !scratch.contains(&touch.addresses));
     for addresses in &*scratch {
         let address = addresses.start;
         let bytes = (addresses.end - address) as usize;
-        if let Some(capture) = capture.as_mut().filter(|capture| capture.takes_this_threads_work()) {
+        if let Some(capture) = capture
+            .as_mut()
+            .filter(|capture| capture.takes_this_threads_work())
+        {
             let written = data.clone().filter(|touch| touch.effect != Effect::Read);
-            let before =
-                capture.scratch.insert(addresses.clone(), written.map(|touch| touch.addresses.clone()).collect());
+            let before = capture.scratch.insert(
+                addresses.clone(),
+                written.map(|touch| touch.addresses.clone()).collect(),
+            );
             let is_source = |touch: &Touch| {
-                touch.effect != Effect::Overwrite && before.iter().flatten().any(|written| *written == touch.addresses)
+                touch.effect != Effect::Overwrite
+                    && before
+                        .iter()
+                        .flatten()
+                        .any(|written| *written == touch.addresses)
             };
             if !data.clone().any(is_source) {
                 capture.nodes.push(Node::Zero { address, bytes });
             }
-        } else if queue.ledger.current().could_spoil(addresses.clone(), queue.id, data.clone()) {
+        } else if queue
+            .ledger
+            .current()
+            .could_spoil(addresses.clone(), queue.id, data.clone())
+        {
             queue.raw.zero(address, bytes)?;
             queue.ledger.lock().forget(addresses.clone());
         }

@@ -39,17 +39,26 @@ impl Stream {
         }
         // The driver would do this one on the host, and wait for the stream first.
         let staged = Buffer::<T>::new(self, to.length, false)?;
-        self.copy_span(staged.span(), from).and_then(|()| self.copy_span(to, staged.span()))
+        self.copy_span(staged.span(), from)
+            .and_then(|()| self.copy_span(to, staged.span()))
     }
 
     fn copy_span(&self, to: Span, from: Span) -> Result<()> {
         let mut submission = self.queue().begin_work();
-        from.access(self, &mut submission, false, || "the source of this copy".into())?;
-        to.access(self, &mut submission, true, || "the target of this copy".into())?;
+        from.access(self, &mut submission, false, || {
+            "the source of this copy".into()
+        })?;
+        to.access(self, &mut submission, true, || {
+            "the target of this copy".into()
+        })?;
         if to.bytes().is_empty() {
             return Ok(());
         }
-        let copy = Node::Copy { to: to.address(), from: from.address(), bytes: to.bytes().len() };
+        let copy = Node::Copy {
+            to: to.address(),
+            from: from.address(),
+            bytes: to.bytes().len(),
+        };
         // SAFETY: both spans are that long, and the borrows keep them apart.
         unsafe { submission.transfer(copy, &[to.uses(), from.uses()]) }
     }
@@ -65,27 +74,49 @@ impl Stream {
         }
         // SAFETY: it is the span that was accessed.
         unsafe {
-            submission.transfer(Node::Zero { address: span.address(), bytes: span.bytes().len() }, &[span.uses()])
+            submission.transfer(
+                Node::Zero {
+                    address: span.address(),
+                    bytes: span.bytes().len(),
+                },
+                &[span.uses()],
+            )
         }
     }
 
-    /// Notes that the work which follows makes `targets` from `sources` alone, by a way that its launches do not show.
-    pub fn note_flow(&self, sources: &[DeviceSlice<u8>], targets: &[DeviceSlice<u8>]) -> Result<()> {
-        let touch = |memory: &DeviceSlice<u8>, effect| Touch { addresses: memory.span.addresses(), effect };
+    /// Notes that the work which follows makes `targets` from `sources` alone, by a way that its
+    /// launches do not show.
+    pub fn note_flow(
+        &self,
+        sources: &[DeviceSlice<u8>],
+        targets: &[DeviceSlice<u8>],
+    ) -> Result<()> {
+        let touch = |memory: &DeviceSlice<u8>, effect| Touch {
+            addresses: memory.span.addresses(),
+            effect,
+        };
         let read = sources.iter().map(|source| touch(source, Effect::Read));
-        let touches = read.chain(targets.iter().map(|target| touch(target, Effect::Overwrite))).collect();
+        let touches = read
+            .chain(
+                targets
+                    .iter()
+                    .map(|target| touch(target, Effect::Overwrite)),
+            )
+            .collect();
         let mut submission = self.queue().begin_work();
         for (memories, writes) in [(sources, false), (targets, true)] {
-            memories
-                .iter()
-                .try_for_each(|memory| memory.span.access(self, &mut submission, writes, || "this memory".into()))?;
+            memories.iter().try_for_each(|memory| {
+                memory
+                    .span
+                    .access(self, &mut submission, writes, || "this memory".into())
+            })?;
         }
         // SAFETY: it queues nothing.
         unsafe { submission.transfer(Node::Flow(touches), &[]) }
     }
 
-    /// Has another library queue work that reads and writes `memory`. `work` gets a `CUstream`: now, or in a capture when
-    /// the graph is built.
+    /// Has another library queue work that reads and writes `memory`. `work` gets a `CUstream`:
+    /// now, or in a capture when the graph is built.
     ///
     /// # Safety
     /// What it queues uses no other memory of this device's.
@@ -98,6 +129,11 @@ impl Stream {
         let mut submission = self.queue().begin_work();
         span.access(self, &mut submission, true, || "this memory".into())?;
         // SAFETY: the caller vouches that it is the span that was accessed.
-        unsafe { submission.transfer(Node::External(Box::new(work), span.addresses()), &[span.uses()]) }
+        unsafe {
+            submission.transfer(
+                Node::External(Box::new(work), span.addresses()),
+                &[span.uses()],
+            )
+        }
     }
 }

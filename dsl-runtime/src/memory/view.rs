@@ -7,7 +7,9 @@ use std::marker::PhantomData;
 use warpsmith_core::probe::function_item;
 use warpsmith_core::{DeviceType, Encoding, Parameter, Passing, Pod, TypeRef};
 use warpsmith_device::layout::Layout;
-use warpsmith_device::tensor::{MAX_AXES, Numbers, Tensor, TensorForm, TensorMut, assemble, assemble_mut};
+use warpsmith_device::tensor::{
+    MAX_AXES, Numbers, Tensor, TensorForm, TensorMut, assemble, assemble_mut,
+};
 
 /// Device memory with a layout, for a kernel's `Tensor`. A buffer's `view` gives it.
 #[derive(Clone, Copy)]
@@ -29,16 +31,34 @@ impl<'a> Viewed<'a> {
         let invalid = |message| Error::new(ErrorKind::InvalidArgument, message);
         let needed = layout.cosize();
         let length = span.length;
-        let span = span.overwritten(span.is_overwritten && layout.size() == needed).part(..needed).map_err(|_| {
-            invalid(format!("the layout {layout} needs {needed} elements, and the memory has {length}"))
-        })?;
-        let (form, numbers) = TensorForm::at(&layout, span.element_bytes(), span.address() as usize)
-            .ok_or_else(|| invalid(format!("a tensor's layout can have {MAX_AXES} extents, and this is {layout}")))?;
-        Ok(Self { span, layout, form, numbers })
+        let span = span
+            .overwritten(span.is_overwritten && layout.size() == needed)
+            .part(..needed)
+            .map_err(|_| {
+                invalid(format!(
+                    "the layout {layout} needs {needed} elements, and the memory has {length}"
+                ))
+            })?;
+        let (form, numbers) =
+            TensorForm::at(&layout, span.element_bytes(), span.address() as usize).ok_or_else(
+                || {
+                    invalid(format!(
+                        "a tensor's layout can have {MAX_AXES} extents, and this is {layout}"
+                    ))
+                },
+            )?;
+        Ok(Self {
+            span,
+            layout,
+            form,
+            numbers,
+        })
     }
 
     pub fn bind(&self, launch: &mut Launch, writes: bool) -> Result<()> {
-        launch.memory(self.span, writes, None).and_then(|()| launch.value(&self.numbers))
+        launch
+            .memory(self.span, writes, None)
+            .and_then(|()| launch.value(&self.numbers))
     }
 }
 
@@ -64,7 +84,8 @@ macro_rules! views {
                 Viewed::new(self.0.span, layout).map($name::new)
             }
 
-            /// The same view with its modes in the opposite order, which transposes a matrix and moves nothing.
+            /// The same view with its modes in the opposite order, which transposes a matrix and
+            /// moves nothing.
             pub fn transposed(self) -> Self {
                 Self::new(Viewed::new(self.0.span, self.0.layout.transposed()).expect("it has the same leaves"))
             }
@@ -102,15 +123,27 @@ impl<T> TensorViewMut<'_, T> {
         TensorViewMut::new(self.0)
     }
 
-    /// The same view, for a kernel that writes every element before it reads any. Unless the layout has gaps, its result is then
-    /// sound even if a failure had spoiled what was there.
+    /// The same view, for a kernel that writes every element before it reads any. Unless the layout
+    /// has gaps, its result is then sound even if a failure had spoiled what was there.
     pub fn overwritten(&mut self) -> TensorViewMut<'_, T> {
         let Viewed { span, layout, .. } = self.0;
-        let strides = || layout.extents_and_strides().filter(|(extent, _)| *extent > 1);
-        let below =
-            |stride| strides().filter(|(_, other)| *other < stride).map(|(extent, _)| extent).product::<usize>();
-        let is_dense = layout.size() == span.length && strides().all(|(_, stride)| stride == below(stride));
-        TensorViewMut::new(Viewed { span: span.overwritten(is_dense), ..self.0 })
+        let strides = || {
+            layout
+                .extents_and_strides()
+                .filter(|(extent, _)| *extent > 1)
+        };
+        let below = |stride| {
+            strides()
+                .filter(|(_, other)| *other < stride)
+                .map(|(extent, _)| extent)
+                .product::<usize>()
+        };
+        let is_dense =
+            layout.size() == span.length && strides().all(|(_, stride)| stride == below(stride));
+        TensorViewMut::new(Viewed {
+            span: span.overwritten(is_dense),
+            ..self.0
+        })
     }
 
     /// The same view, for reading.
@@ -119,7 +152,8 @@ impl<T> TensorViewMut<'_, T> {
     }
 }
 
-/// A kernel's parameter whose type is written as `Tensor`, `TensorMut`, `TensorMap` or `TensorMapMut`.
+/// A kernel's parameter whose type is written as `Tensor`, `TensorMut`, `TensorMap` or
+/// `TensorMapMut`.
 #[diagnostic::on_unimplemented(
     message = "a kernel's parameter of a type with this name must be Warpsmith's, and this is `{Self}`",
     note = "import your own type under another name"
@@ -137,11 +171,17 @@ pub trait TensorParameter<const MUTABLE: bool> {
 }
 
 /// The parameters that a kernel's arguments are assembled from, each with the name of its argument.
-pub fn labelled<const N: usize>(arguments: [(&'static str, Vec<Parameter>); N]) -> Vec<(&'static str, Parameter)> {
-    arguments.into_iter().flat_map(|(name, parts)| parts.into_iter().map(move |part| (name, part))).collect()
+pub fn labelled<const N: usize>(
+    arguments: [(&'static str, Vec<Parameter>); N],
+) -> Vec<(&'static str, Parameter)> {
+    arguments
+        .into_iter()
+        .flat_map(|(name, parts)| parts.into_iter().map(move |part| (name, part)))
+        .collect()
 }
 
-/// A form, a view's memory and numbers, and perhaps one more, from which `assemble` makes the argument.
+/// A form, a view's memory and numbers, and perhaps one more, from which `assemble` makes the
+/// argument.
 pub(super) fn describe<T: Pod, Form: DeviceType>(
     mutable: bool,
     more: Option<Parameter>,
@@ -149,7 +189,13 @@ pub(super) fn describe<T: Pod, Form: DeviceType>(
 ) -> Vec<Parameter> {
     let mut parts = vec![
         Parameter::new(Encoding::of::<Form>(), Passing::Known),
-        Parameter::new(Encoding::of::<T>(), Passing::Reference { slice: true, mutable }),
+        Parameter::new(
+            Encoding::of::<T>(),
+            Passing::Reference {
+                slice: true,
+                mutable,
+            },
+        ),
         Parameter::new(Encoding::of::<Numbers>(), Passing::Value),
     ];
     parts.extend(more);

@@ -36,7 +36,8 @@ pub(crate) struct Capture {
 
 impl Capture {
     pub fn takes_this_threads_work(&self) -> bool {
-        self.rehearser.is_none_or(|thread| thread == Thread::current())
+        self.rehearser
+            .is_none_or(|thread| thread == Thread::current())
     }
 
     pub fn access(
@@ -47,18 +48,32 @@ impl Capture {
         what: impl FnOnce() -> String,
     ) -> Result<()> {
         if writes && allocation.pinned.is_some() && self.rehearser.is_none() {
-            let message = format!("{} is pinned memory, which a graph could write while the host reads it", what());
-            return Err(
-                Error::new(ErrorKind::Unsupported, message).help("write a `Buffer`, and copy it after the launch")
+            let message = format!(
+                "{} is pinned memory, which a graph could write while the host reads it",
+                what()
             );
-        } else if matches!(allocation.foreign, Some(Foreign::Borrowed)) && self.rehearser.is_none() {
-            let message = format!("{} is borrowed from another library, and a graph would outlive that", what());
-            return Err(Error::new(ErrorKind::Unsupported, message).help("give it an owner, with `Stream::wrap`"));
+            return Err(Error::new(ErrorKind::Unsupported, message)
+                .help("write a `Buffer`, and copy it after the launch"));
+        } else if matches!(allocation.foreign, Some(Foreign::Borrowed)) && self.rehearser.is_none()
+        {
+            let message = format!(
+                "{} is borrowed from another library, and a graph would outlive that",
+                what()
+            );
+            return Err(Error::new(ErrorKind::Unsupported, message)
+                .help("give it an owner, with `Stream::wrap`"));
         }
-        let place = *self.places.entry((Arc::as_ptr(allocation).addr(), bytes.clone())).or_insert_with(|| {
-            self.uses.push(Held { allocation: allocation.clone(), bytes, writes });
-            self.uses.len() - 1
-        });
+        let place = *self
+            .places
+            .entry((Arc::as_ptr(allocation).addr(), bytes.clone()))
+            .or_insert_with(|| {
+                self.uses.push(Held {
+                    allocation: allocation.clone(),
+                    bytes,
+                    writes,
+                });
+                self.uses.len() - 1
+            });
         self.uses[place].writes |= writes;
         Ok(())
     }

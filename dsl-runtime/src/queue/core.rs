@@ -1,4 +1,5 @@
-//! What all the handles of one device share: its queues, its ledger, and the memory that waits to be freed.
+//! What all the handles of one device share: its queues, its ledger, and the memory that waits to
+//! be freed.
 
 use super::{Queue, Use};
 use crate::backend::{Backend, Owner, RawEvent, RawStream};
@@ -9,10 +10,12 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// How long an allocation that does not fit waits for frees, while a kernel may be waiting for the host.
+/// How long an allocation that does not fit waits for frees, while a kernel may be waiting for the
+/// host.
 const PATIENCE_FOR_FREES: Duration = Duration::from_secs(2);
 
-/// How long a device that is dropped waits for kernels that talk to the host, which can no longer answer.
+/// How long a device that is dropped waits for kernels that talk to the host, which can no longer
+/// answer.
 const PATIENCE_AT_DROP: Duration = Duration::from_secs(2);
 
 /// With no more retired memory than this, each allocation looks at all of it.
@@ -48,7 +51,8 @@ pub(crate) enum Sweep {
 
 /// What a device's handles, streams and buffers share.
 pub(crate) struct Core {
-    /// The first is the device's own. One outlives its `Stream`, so that its failures are still reported.
+    /// The first is the device's own. One outlives its `Stream`, so that its failures are still
+    /// reported.
     pub queues: Mutex<Vec<Arc<Queue>>>,
     /// Those that no `Stream` stands for any more.
     pub released: Mutex<VecDeque<Arc<Queue>>>,
@@ -79,7 +83,10 @@ impl Core {
 
     pub fn finish_all(&self) -> Result<Vec<(StreamId, u64)>> {
         let queues = self.queues.lock().clone();
-        let finished = queues.iter().map(|queue| Ok((queue.id, queue.finish()?))).collect::<Result<_>>()?;
+        let finished = queues
+            .iter()
+            .map(|queue| Ok((queue.id, queue.finish()?)))
+            .collect::<Result<_>>()?;
         self.show_prints()?;
         queues.iter().try_for_each(|queue| queue.show_prints())?;
         self.free_retired(Sweep::Everything);
@@ -102,7 +109,13 @@ impl Core {
         printing.retain(|queue| queue.prints.is_due());
         let queues = printing.clone();
         drop(printing);
-        queues.iter().try_for_each(|queue| if queue.raw.is_idle()? { queue.show_prints() } else { Ok(()) })
+        queues.iter().try_for_each(|queue| {
+            if queue.raw.is_idle()? {
+                queue.show_prints()
+            } else {
+                Ok(())
+            }
+        })
     }
 
     /// Waits until its streams are idle, or until `is_late`.
@@ -115,7 +128,8 @@ impl Core {
         }
     }
 
-    /// Waits until no queued work can still free memory, unless that work may be waiting for the caller.
+    /// Waits until no queued work can still free memory, unless that work may be waiting for the
+    /// caller.
     pub fn drain(&self) {
         let deadline = Instant::now() + PATIENCE_FOR_FREES;
         let is_late = || Instant::now() >= deadline && self.backend.has_waiting();
@@ -142,9 +156,12 @@ impl Core {
             }
         }
         let message = "a kernel was still waiting for the host, which has dropped all that it could answer through";
-        self.ledger.current().abandon(Error::new(ErrorKind::Timeout, message));
+        self.ledger
+            .current()
+            .abandon(Error::new(ErrorKind::Timeout, message));
         let beside = self.backend.stream()?;
-        busy.iter().try_for_each(|queue| queue.raise_doubt(&*beside))?;
+        busy.iter()
+            .try_for_each(|queue| queue.raise_doubt(&*beside))?;
         beside.synchronize()
     }
 
@@ -155,7 +172,8 @@ impl Core {
     }
 
     pub fn free_retired(&self, sweep: Sweep) {
-        // Later work on a stream that is still busy has not run either, so each is asked about only until one says no.
+        // Later work on a stream that is still busy has not run either, so each is asked about only
+        // until one says no.
         let mut busy = Vec::new();
         let mut has_run = |work: &Use| {
             let queue = Arc::as_ptr(&work.queue);
@@ -164,13 +182,22 @@ impl Core {
             has_run
         };
         let mut is_free = |(memory, uses): &mut (Retired, Vec<Use>)| {
-            (sweep != Sweep::Pooled || !matches!(memory, Retired::Owned(_))) && uses.iter().all(&mut has_run)
+            (sweep != Sweep::Pooled || !matches!(memory, Retired::Owned(_)))
+                && uses.iter().all(&mut has_run)
         };
         let mut guard = self.retired.lock();
-        let Retirement { memory: retired, left } = &mut *guard;
-        let mut unused: Vec<_> = std::iter::from_fn(|| retired.pop_front_if(&mut is_free)).collect();
-        // A long list is looked through only once it has doubled, so that each allocation takes constant time.
-        if sweep == Sweep::Everything || retired.len() <= MIN_RETIRED_SWEPT || retired.len() >= 2 * *left {
+        let Retirement {
+            memory: retired,
+            left,
+        } = &mut *guard;
+        let mut unused: Vec<_> =
+            std::iter::from_fn(|| retired.pop_front_if(&mut is_free)).collect();
+        // A long list is looked through only once it has doubled, so that each allocation takes
+        // constant time.
+        if sweep == Sweep::Everything
+            || retired.len() <= MIN_RETIRED_SWEPT
+            || retired.len() >= 2 * *left
+        {
             let mut all = Vec::from(std::mem::take(retired));
             unused.extend(all.extract_if(.., &mut is_free));
             *left = all.len();
@@ -193,7 +220,9 @@ impl Drop for Core {
         // This fails only if the context is lost, or in a child of `fork`.
         _ = self.abandon_waits().and_then(|()| self.finish_all());
         if let Err(error) = self.ledger.current().untold() {
-            eprintln!("warpsmith: a device was dropped with a failure that nothing waited for: {error}");
+            eprintln!(
+                "warpsmith: a device was dropped with a failure that nothing waited for: {error}"
+            );
         }
     }
 }

@@ -26,21 +26,26 @@ pub fn register(core: &Arc<Core>) {
 /// For the devices that are never dropped, as in a `static` or at `process::exit`.
 extern "C" fn report_at_exit() {
     // After a `fork`, another thread of the parent's may hold the lock for ever.
-    let Some(devices) = DEVICES.try_lock_for(PATIENCE_FOR_LOCK) else { return };
+    let Some(devices) = DEVICES.try_lock_for(PATIENCE_FOR_LOCK) else {
+        return;
+    };
     let own = devices.iter().filter(|(forks, _)| *forks == fork::count());
     let cores: Vec<_> = own.filter_map(|(_, core)| core.upgrade()).collect();
     drop(devices);
     if cores.is_empty() {
         return;
     }
-    // This thread has lost its thread-locals, and the other may block on a lock that is never released.
+    // This thread has lost its thread-locals, and the other may block on a lock that is never
+    // released.
     let (done, waiting) = std::sync::mpsc::channel::<()>();
     let report = move || {
         let deadline = Instant::now() + PATIENCE;
         for core in &cores {
             core.wait_unless(|| Instant::now() >= deadline);
             if let Err(error) = core.ledger.current().untold() {
-                eprintln!("warpsmith: the process is exiting with a failure that nothing waited for: {error}");
+                eprintln!(
+                    "warpsmith: the process is exiting with a failure that nothing waited for: {error}"
+                );
             }
         }
         drop(done);

@@ -1,7 +1,8 @@
 //! A stream's state, and the order of work between streams.
 //!
-//! A launch's borrows end before its kernel does. So each allocation lists the queued work that uses it, and a stream
-//! that is about to conflict with another's use first waits for that stream. On a single stream nothing ever waits.
+//! A launch's borrows end before its kernel does. So each allocation lists the queued work that
+//! uses it, and a stream that is about to conflict with another's use first waits for that stream.
+//! On a single stream nothing ever waits.
 
 pub mod capture;
 pub mod core;
@@ -29,15 +30,18 @@ use warpsmith_device::launch::Status;
 
 /// With more uses than this on one stream, an allocation keeps one that covers them all.
 const MAX_USES: usize = 16;
-/// The same while another stream uses it too. That one may have the gaps, and would be ordered for no reason.
+/// The same while another stream uses it too. That one may have the gaps, and would be ordered for
+/// no reason.
 const MAX_USES_IF_SHARED: usize = 1024;
 /// With more uses than this, a reader does not look through them all.
 const MANY_USES: usize = 64;
 
-/// How much work can be queued behind a kernel that may be waiting for a peer. When the driver's own queue is full it
-/// blocks, and then holds up other threads too, which may have that peer to launch.
+/// How much work can be queued behind a kernel that may be waiting for a peer. When the driver's
+/// own queue is full it blocks, and then holds up other threads too, which may have that peer to
+/// launch.
 const MAX_BACKLOG: u64 = 256;
-/// A stream that nothing waits for finds out how far it has got after so much work, so that the ledger can forget that.
+/// A stream that nothing waits for finds out how far it has got after so much work, so that the
+/// ledger can forget that.
 const WORK_PER_MILESTONE: u64 = 512;
 
 pub struct Queue {
@@ -53,8 +57,8 @@ pub struct Queue {
     submitted: AtomicU64,
     /// The number of the last that is known to have ended.
     completed: AtomicU64,
-    /// Events on both sides of each launch that may wait for a peer, oldest first. Another stream that follows earlier work
-    /// waits for one of these, since it may have that peer to run.
+    /// Events on both sides of each launch that may wait for a peer, oldest first. Another stream
+    /// that follows earlier work waits for one of these, since it may have that peer to run.
     fences: Mutex<VecDeque<Fence>>,
     /// How many `Stream`s stand for it, not counting clones.
     pub leases: AtomicUsize,
@@ -101,7 +105,9 @@ struct Milestone {
 impl State {
     /// What this thread's work goes into, if it is not queued.
     pub fn capture(&mut self) -> Option<&mut Capture> {
-        self.capture.as_deref_mut().filter(|capture| capture.takes_this_threads_work())
+        self.capture
+            .as_deref_mut()
+            .filter(|capture| capture.takes_this_threads_work())
     }
 }
 
@@ -124,11 +130,16 @@ impl Use {
 
     /// Lets [`Self::has_run`] tell while its stream is still busy with later work.
     pub fn mark_end(&mut self) {
-        self.end = self.end.take().or_else(|| self.queue.raw.record(false).ok().map(Arc::from));
+        self.end = self
+            .end
+            .take()
+            .or_else(|| self.queue.raw.record(false).ok().map(Arc::from));
     }
 
     pub fn has_run(&self) -> bool {
-        self.end.as_ref().is_some_and(|end| end.is_complete().unwrap_or(false))
+        self.end
+            .as_ref()
+            .is_some_and(|end| end.is_complete().unwrap_or(false))
     }
 
     pub fn conflicts(&self, bytes: &Range<usize>, writes: bool) -> bool {
@@ -150,8 +161,12 @@ impl Queue {
         raw: Box<dyn RawStream>,
         is_foreign: bool,
     ) -> Result<Arc<Self>> {
-        let status = raw.allocate(size_of::<Status>(), false)?.ok_or_else(no_room)?;
-        let (id, pinned) = ledger.open(backend, raw.key()).inspect_err(|_| _ = raw.free(status))?;
+        let status = raw
+            .allocate(size_of::<Status>(), false)?
+            .ok_or_else(no_room)?;
+        let (id, pinned) = ledger
+            .open(backend, raw.key())
+            .inspect_err(|_| _ = raw.free(status))?;
         let queue = Self {
             raw,
             state: Mutex::default(),
@@ -168,25 +183,40 @@ impl Queue {
         };
         // SAFETY: each end holds a status, and lasts until the stream's work has ended.
         unsafe {
-            queue.raw.copy(Location::Device(status), Location::Device(pinned.first_status), size_of::<Status>())
+            queue.raw.copy(
+                Location::Device(status),
+                Location::Device(pinned.first_status),
+                size_of::<Status>(),
+            )
         }?;
         Ok(Arc::new(queue))
     }
 
     pub fn begin(self: &Arc<Self>) -> Submission<'_> {
         let state = self.state.lock();
-        Submission { queue: self, state, number: self.submitted() + 1 }
+        Submission {
+            queue: self,
+            state,
+            number: self.submitted() + 1,
+        }
     }
 
-    /// Like [`Self::begin`], for a launch or a copy. It first waits while the stream has a long backlog.
+    /// Like [`Self::begin`], for a launch or a copy. It first waits while the stream has a long
+    /// backlog.
     pub fn begin_work(self: &Arc<Self>) -> Submission<'_> {
         loop {
             let mut state = self.state.lock();
             let number = self.submitted() + 1;
             let is_queued = state.capture().is_none();
-            let Some((_, end)) = state.waiting.pop_front_if(|(first, _)| is_queued && number - *first > MAX_BACKLOG)
+            let Some((_, end)) = state
+                .waiting
+                .pop_front_if(|(first, _)| is_queued && number - *first > MAX_BACKLOG)
             else {
-                return Submission { queue: self, state, number };
+                return Submission {
+                    queue: self,
+                    state,
+                    number,
+                };
             };
             drop(state);
             end.wait();
@@ -207,7 +237,8 @@ impl Queue {
         self.completed.fetch_max(number, SeqCst);
     }
 
-    /// Whether nothing stands for it, its work has finished, and it has no failure to report. This shows what it printed.
+    /// Whether nothing stands for it, its work has finished, and it has no failure to report. This
+    /// shows what it printed.
     pub fn is_spare(&self) -> bool {
         let number = self.submitted();
         if self.leases.load(SeqCst) != 0 || !self.raw.is_idle().unwrap_or(false) {
@@ -225,14 +256,21 @@ impl Queue {
         drop(self.ledger.lock());
         self.raw.synchronize()?;
         self.note_completed(number);
-        let unused: Vec<_> = self.state.lock().reached.extract_if(.., |(_, last)| *last <= number).collect();
+        let unused: Vec<_> = self
+            .state
+            .lock()
+            .reached
+            .extract_if(.., |(_, last)| *last <= number)
+            .collect();
         drop(unused);
         Ok(number)
     }
 
     /// Gives it a log, before its first launch of a kernel that prints. The caller holds its lock.
     pub fn open_log(&self) -> Result<()> {
-        let Some(log) = self.prints.allocate(&*self.raw)? else { return Ok(()) };
+        let Some(log) = self.prints.allocate(&*self.raw)? else {
+            return Ok(());
+        };
         self.ledger.stage_log(self.id, log);
         let [to, from] = [self.status, self.pinned.first_status]
             .map(|start| Location::Device(start + offset_of!(Status, log) as u64));
@@ -252,19 +290,28 @@ impl Queue {
     /// Notes an event that comes right after the work with this number.
     pub fn add_fence(&self, number: u64, event: Arc<dyn RawEvent>) {
         let mut fences = self.fences.lock();
-        while fences.pop_front_if(|fence| fence.number <= self.completed()).is_some() {}
+        while fences
+            .pop_front_if(|fence| fence.number <= self.completed())
+            .is_some()
+        {}
         fences.push_back(Fence { event, number });
     }
 
     /// The first fence after the work with this number.
     fn fence_after(&self, number: u64) -> Option<Fence> {
         let fences = self.fences.lock();
-        fences.get(fences.partition_point(|fence| fence.number < number)).cloned()
+        fences
+            .get(fences.partition_point(|fence| fence.number < number))
+            .cloned()
     }
 
-    /// Has its kernels ask the host whether they are spoiled, once the work that is queued on `after` has run.
+    /// Has its kernels ask the host whether they are spoiled, once the work that is queued on
+    /// `after` has run.
     pub fn raise_doubt(&self, after: &dyn RawStream) -> Result<()> {
-        after.zero(self.status + offset_of!(Status, cleared) as u64, size_of::<u32>())
+        after.zero(
+            self.status + offset_of!(Status, cleared) as u64,
+            size_of::<u32>(),
+        )
     }
 }
 
@@ -279,30 +326,53 @@ impl Drop for Queue {
 
 impl Submission<'_> {
     pub fn work(&self) -> WorkId {
-        WorkId { stream: self.queue.id, number: self.number, step: 0 }
+        WorkId {
+            stream: self.queue.id,
+            number: self.number,
+            step: 0,
+        }
     }
 
     /// Marks the end of the earlier work, before a launch that may wait for a peer.
     pub fn fence(&self) -> Result<()> {
         let before = self.number - 1;
-        if before > self.queue.completed() && self.queue.fences.lock().back().is_none_or(|last| last.number < before) {
-            self.queue.add_fence(before, self.queue.raw.record(false)?.into());
+        if before > self.queue.completed()
+            && self
+                .queue
+                .fences
+                .lock()
+                .back()
+                .is_none_or(|last| last.number < before)
+        {
+            self.queue
+                .add_fence(before, self.queue.raw.record(false)?.into());
         }
         Ok(())
     }
 
-    /// Notes that this work has so many steps. Now and then that finds out how far the stream has got.
+    /// Notes that this work has so many steps. Now and then that finds out how far the stream has
+    /// got.
     pub fn count_work(&mut self, steps: usize) -> Result<()> {
-        let State { milestone, unchecked_work, .. } = &mut *self.state;
+        let State {
+            milestone,
+            unchecked_work,
+            ..
+        } = &mut *self.state;
         let number = self.number - 1;
         *unchecked_work += steps as u64;
         match milestone {
-            None => *milestone = Some(Milestone { event: self.queue.raw.record(false)?, number }),
+            None => {
+                *milestone = Some(Milestone {
+                    event: self.queue.raw.record(false)?,
+                    number,
+                })
+            }
             Some(_) if *unchecked_work < WORK_PER_MILESTONE => {}
             Some(milestone) => {
                 *unchecked_work = 0;
                 if milestone.event.is_complete()? {
-                    self.queue.note_completed(std::mem::replace(&mut milestone.number, number));
+                    self.queue
+                        .note_completed(std::mem::replace(&mut milestone.number, number));
                     self.queue.raw.record_again(&mut milestone.event)?;
                 }
             }
@@ -310,18 +380,36 @@ impl Submission<'_> {
         Ok(())
     }
 
-    /// Orders this work after any on other streams that conflicts with it, and lists it among `uses`.
-    pub fn access(&mut self, uses: &Mutex<Vec<Use>>, mut bytes: Range<usize>, mut writes: bool) -> Result<()> {
+    /// Orders this work after any on other streams that conflicts with it, and lists it among
+    /// `uses`.
+    pub fn access(
+        &mut self,
+        uses: &Mutex<Vec<Use>>,
+        mut bytes: Range<usize>,
+        mut writes: bool,
+    ) -> Result<()> {
         let mut uses = uses.lock();
         let own = self.queue;
         let is_own = |other: &Use| Arc::ptr_eq(&other.queue, own);
-        // Among many readers, one more looks only at the writers, which come first. The list is tidied as it doubles.
+        // Among many readers, one more looks only at the writers, which come first. The list is
+        // tidied as it doubles.
         if !writes && uses.len() > MANY_USES && uses.len() < uses.capacity() {
             let mut writers = uses.iter().take_while(|other| other.writes);
             writers.try_for_each(|other| {
-                if !is_own(other) && other.conflicts(&bytes, false) { self.follow(other) } else { Ok(()) }
+                if !is_own(other) && other.conflicts(&bytes, false) {
+                    self.follow(other)
+                } else {
+                    Ok(())
+                }
             })?;
-            uses.push(Use { queue: own.clone(), number: self.number, bytes, writes, end: None, after_kernel: true });
+            uses.push(Use {
+                queue: own.clone(),
+                number: self.number,
+                bytes,
+                writes,
+                end: None,
+                after_kernel: true,
+            });
             return Ok(());
         }
         let are_many = uses.len() > MANY_USES;
@@ -338,28 +426,51 @@ impl Submission<'_> {
                 self.follow(other)?;
             }
         }
-        // Whatever conflicts with a use that this one has followed and covers, conflicts with this one.
+        // Whatever conflicts with a use that this one has followed and covers, conflicts with this
+        // one.
         if writes && own_uses < uses.len() {
             let is_covered = |other: &Use| {
-                other.conflicts(&bytes, true) && bytes.start <= other.bytes.start && other.bytes.end <= bytes.end
+                other.conflicts(&bytes, true)
+                    && bytes.start <= other.bytes.start
+                    && other.bytes.end <= bytes.end
             };
             uses.retain(|other| is_own(other) || !is_covered(other));
         }
-        if let Some(same) =
-            uses.iter_mut().find(|other| is_own(other) && other.bytes == bytes && other.writes == writes)
+        if let Some(same) = uses
+            .iter_mut()
+            .find(|other| is_own(other) && other.bytes == bytes && other.writes == writes)
         {
             (same.number, same.end, same.after_kernel) = (self.number, None, true);
             return Ok(());
-        } else if own_uses >= if own_uses == uses.len() { MAX_USES } else { MAX_USES_IF_SHARED } {
+        } else if own_uses
+            >= if own_uses == uses.len() {
+                MAX_USES
+            } else {
+                MAX_USES_IF_SHARED
+            }
+        {
             for other in uses.extract_if(.., |other| is_own(other)) {
-                (bytes, writes) =
-                    (bytes.start.min(other.bytes.start)..bytes.end.max(other.bytes.end), writes | other.writes);
+                (bytes, writes) = (
+                    bytes.start.min(other.bytes.start)..bytes.end.max(other.bytes.end),
+                    writes | other.writes,
+                );
             }
         }
-        let place = if writes { uses.partition_point(|other| other.writes) } else { uses.len() };
+        let place = if writes {
+            uses.partition_point(|other| other.writes)
+        } else {
+            uses.len()
+        };
         uses.insert(
             place,
-            Use { queue: own.clone(), number: self.number, bytes, writes, end: None, after_kernel: true },
+            Use {
+                queue: own.clone(),
+                number: self.number,
+                bytes,
+                writes,
+                end: None,
+                after_kernel: true,
+            },
         );
         Ok(())
     }
@@ -371,7 +482,10 @@ impl Submission<'_> {
             Some(capture) => &mut capture.reached,
             None => &mut self.state.reached,
         };
-        match reached.iter_mut().find(|(known, _)| Arc::ptr_eq(&known.0, &memory.0)) {
+        match reached
+            .iter_mut()
+            .find(|(known, _)| Arc::ptr_eq(&known.0, &memory.0))
+        {
             Some((_, last)) => *last = number,
             None => reached.push((memory.clone(), number)),
         }
@@ -390,27 +504,37 @@ impl Submission<'_> {
         // SAFETY: `access` keeps the memory alive, and orders every other use.
         unsafe { node.queue(&*self.queue.raw) }?;
         if let Some(step) = node.step() {
-            self.queue.ledger.lock().add_step(self.work(), Thread::current(), &step);
+            self.queue
+                .ledger
+                .lock()
+                .add_step(self.work(), Thread::current(), &step);
         }
         self.mark_end(allocations)
     }
 
-    /// Whether following all of `uses` would make this stream wait for a kernel that it does not already.
+    /// Whether following all of `uses` would make this stream wait for a kernel that it does not
+    /// already.
     pub fn would_wait(&self, uses: &[Use]) -> bool {
         uses.iter().any(|other| {
             let is_brief = other.end.is_some() && !other.after_kernel;
-            !(other.is_over() || Arc::ptr_eq(&other.queue, self.queue) || is_brief || self.has_followed(other))
+            !(other.is_over()
+                || Arc::ptr_eq(&other.queue, self.queue)
+                || is_brief
+                || self.has_followed(other))
         })
     }
 
-    /// Marks where this work ends, once it is queued, so that other streams need not wait for what comes after it.
+    /// Marks where this work ends, once it is queued, so that other streams need not wait for what
+    /// comes after it.
     ///
     /// That costs an event, which a launch cannot afford.
     pub fn mark_end(&self, allocations: &[&Mutex<Vec<Use>>]) -> Result<()> {
         let end: Arc<dyn RawEvent> = self.queue.raw.record(false)?.into();
         let after_kernel = self.state.last_kernel > self.queue.completed.load(SeqCst);
         for uses in allocations {
-            let is_this = |work: &&mut Use| work.number == self.number && Arc::ptr_eq(&work.queue, self.queue);
+            let is_this = |work: &&mut Use| {
+                work.number == self.number && Arc::ptr_eq(&work.queue, self.queue)
+            };
             uses.lock()
                 .iter_mut()
                 .filter(is_this)
@@ -420,13 +544,22 @@ impl Submission<'_> {
     }
 
     fn has_followed(&self, other: &Use) -> bool {
-        self.state.upstream.get(&other.queue.id).is_some_and(|reached| *reached >= other.number)
+        self.state
+            .upstream
+            .get(&other.queue.id)
+            .is_some_and(|reached| *reached >= other.number)
     }
 
-    /// Waits for work on another stream. If its end is not marked, that means all that is queued there, up to the next
-    /// launch that may wait for a peer.
+    /// Waits for work on another stream. If its end is not marked, that means all that is queued
+    /// there, up to the next launch that may wait for a peer.
     fn follow(&mut self, other: &Use) -> Result<()> {
-        let Use { queue, number, end, after_kernel, .. } = other;
+        let Use {
+            queue,
+            number,
+            end,
+            after_kernel,
+            ..
+        } = other;
         let reached = queue.submitted();
         match end {
             _ if self.has_followed(other) => Ok(()),

@@ -44,22 +44,61 @@ pub struct OwnedLaunch {
 }
 
 impl OwnedLaunch {
-    pub fn new(kernel: &'static Loaded, launch: &RawLaunch, observers: Vec<Arc<dyn Observer>>) -> Self {
-        let shape = RawLaunch { starts_early: false, parameters: &[], addresses: &[], lent: &[], ..*launch };
-        Self { kernel, shape, parameters: launch.parameters.to_vec(), lent: launch.lent.to_vec(), observers }
+    pub fn new(
+        kernel: &'static Loaded,
+        launch: &RawLaunch,
+        observers: Vec<Arc<dyn Observer>>,
+    ) -> Self {
+        let shape = RawLaunch {
+            starts_early: false,
+            parameters: &[],
+            addresses: &[],
+            lent: &[],
+            ..*launch
+        };
+        Self {
+            kernel,
+            shape,
+            parameters: launch.parameters.to_vec(),
+            lent: launch.lent.to_vec(),
+            observers,
+        }
     }
 }
 
 impl Node {
     /// # Safety
-    /// The memory that it uses stays valid, and nothing else uses it in a way that conflicts, until it has run.
+    /// The memory that it uses stays valid, and nothing else uses it in a way that conflicts, until
+    /// it has run.
     pub unsafe fn queue(&self, stream: &dyn RawStream) -> Result<()> {
         match *self {
-            Self::Launch(OwnedLaunch { kernel, ref shape, ref parameters, ref lent, .. }) => {
+            Self::Launch(OwnedLaunch {
+                kernel,
+                ref shape,
+                ref parameters,
+                ref lent,
+                ..
+            }) => {
                 let start = parameters.as_ptr().expose_provenance();
-                let addresses: Vec<_> = kernel.family.offsets.iter().map(|offset| start + offset).collect();
-                // SAFETY: the parameters are those of a launch of this kernel, and the caller vouches for the rest.
-                unsafe { stream.launch(&*kernel.raw, &RawLaunch { parameters, addresses: &addresses, lent, ..*shape }) }
+                let addresses: Vec<_> = kernel
+                    .family
+                    .offsets
+                    .iter()
+                    .map(|offset| start + offset)
+                    .collect();
+                // SAFETY: the parameters are those of a launch of this kernel, and the caller
+                // vouches for the rest.
+                unsafe {
+                    stream.launch(
+                        &*kernel.raw,
+                        &RawLaunch {
+                            parameters,
+                            addresses: &addresses,
+                            lent,
+                            ..*shape
+                        },
+                    )
+                }
             }
             // SAFETY: the caller vouches for both ends.
             Self::Copy { to, from, bytes } => unsafe {
@@ -75,14 +114,21 @@ impl Node {
     /// What it does to memory, if anything.
     pub fn step(&self) -> Option<Step> {
         Some(match self {
-            Self::Launch(OwnedLaunch { lent, observers, .. }) => {
-                Step::Launch { touches: Lent::touches(lent).cloned().collect(), observers: observers.clone() }
-            }
-            Self::Copy { to, from, bytes } => Step::Copy { to: *to, from: *from..from + *bytes as u64 },
+            Self::Launch(OwnedLaunch {
+                lent, observers, ..
+            }) => Step::Launch {
+                touches: Lent::touches(lent).cloned().collect(),
+                observers: observers.clone(),
+            },
+            Self::Copy { to, from, bytes } => Step::Copy {
+                to: *to,
+                from: *from..from + *bytes as u64,
+            },
             Self::Zero { address, bytes } => Step::Fill(*address..address + *bytes as u64),
-            Self::External(_, addresses) => {
-                Step::Other(vec![Touch { addresses: addresses.clone(), effect: Effect::Update }])
-            }
+            Self::External(_, addresses) => Step::Other(vec![Touch {
+                addresses: addresses.clone(),
+                effect: Effect::Update,
+            }]),
             Self::Flow(touches) => Step::Other(touches.clone()),
             Self::EndOfGraph { .. } => return None,
         })

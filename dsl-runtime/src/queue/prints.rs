@@ -29,7 +29,8 @@ impl Prints {
         Ok(Some(log))
     }
 
-    /// Notes that a kernel which prints is queued, and tells whether it is the first since the log was read.
+    /// Notes that a kernel which prints is queued, and tells whether it is the first since the log
+    /// was read.
     pub fn expect(&self) -> bool {
         !self.is_due.swap(true, SeqCst)
     }
@@ -45,7 +46,8 @@ impl Prints {
         }
     }
 
-    /// Prints the log and empties it. The caller holds the queue's lock, and `status` is the address of the stream's.
+    /// Prints the log and empties it. The caller holds the queue's lock, and `status` is the
+    /// address of the stream's.
     pub fn show(&self, stream: &dyn RawStream, status: u64) -> Result<()> {
         if !self.is_due.swap(false, SeqCst) {
             return Ok(());
@@ -60,8 +62,8 @@ impl Prints {
 
         let mut at = 0;
         while at < log.len().min(LOG_WORDS) {
-            let Some(message) =
-                cache::artifact(log[at] >> 32).and_then(|artifact| artifact.message(log[at] as u32 as usize))
+            let Some(message) = cache::artifact(log[at] >> 32)
+                .and_then(|artifact| artifact.message(log[at] as u32 as usize))
             else {
                 break;
             };
@@ -85,8 +87,15 @@ impl Prints {
 
 fn download(stream: &dyn RawStream, address: u64, into: &mut [u64]) -> Result<()> {
     if !into.is_empty() {
-        // SAFETY: the stream's memory is at least this long, and the wait below keeps `into` borrowed.
-        unsafe { stream.copy(Location::Host(into.as_mut_ptr().cast()), Location::Device(address), size_of_val(into)) }?;
+        // SAFETY: the stream's memory is at least this long, and the wait below keeps `into`
+        // borrowed.
+        unsafe {
+            stream.copy(
+                Location::Host(into.as_mut_ptr().cast()),
+                Location::Device(address),
+                size_of_val(into),
+            )
+        }?;
     }
     stream.synchronize()
 }

@@ -1,7 +1,8 @@
 //! Accesses by TMA and the tensor cores, and the mbarriers that tell of them.
 //!
-//! The data moves when the work is started, but its stamps belong to no thread. They belong to a phase or a group of a
-//! [`Channel`], and only a wait for that makes them known. So what comes too soon is a race in any run.
+//! The data moves when the work is started, but its stamps belong to no thread. They belong to a
+//! phase or a group of a [`Channel`], and only a wait for that makes them known. So what comes too
+//! soon is a race in any run.
 
 use super::launches::Flight;
 use rustc_hash::FxHashMap;
@@ -48,16 +49,33 @@ impl Viewpoint<'_> {
     }
 
     /// A lane of a thread's write that no proxy fence comes after, which this thread knows of.
-    pub(super) fn unfenced(&self, write: &Stamp, fences: &FxHashMap<usize, ProxyFences>) -> Option<usize> {
+    pub(super) fn unfenced(
+        &self,
+        write: &Stamp,
+        fences: &FxHashMap<usize, ProxyFences>,
+    ) -> Option<usize> {
         let is_known = |rank: usize, time: u32| {
             let warp = (rank / WARP) as u8;
             let lanes = 1 << (rank % WARP);
-            self.stranger(&Stamp { block: self.order.serial, time, warp, lanes, kind: Kind::Write, ..*write }).is_none()
+            self.stranger(&Stamp {
+                block: self.order.serial,
+                time,
+                warp,
+                lanes,
+                kind: Kind::Write,
+                ..*write
+            })
+            .is_none()
         };
         let by_writer = |lane: usize| {
             let rank = usize::from(write.warp) * WARP + lane;
-            let own = fences.get(&rank).filter(|_| write.block == self.order.serial);
-            let next = own.and_then(|own| own.times.get(own.times.partition_point(|time| *time < write.time)));
+            let own = fences
+                .get(&rank)
+                .filter(|_| write.block == self.order.serial);
+            let next = own.and_then(|own| {
+                own.times
+                    .get(own.times.partition_point(|time| *time < write.time))
+            });
             next.is_some_and(|time| is_known(rank, *time))
         };
         let by_another = |lane: usize| {
@@ -66,7 +84,11 @@ impl Viewpoint<'_> {
                     && times.last().is_some_and(|time| is_known(*rank, *time))
             })
         };
-        let lanes = if write.kind.writes() && !write.kind.is_async() { write.lanes } else { 0 };
+        let lanes = if write.kind.writes() && !write.kind.is_async() {
+            write.lanes
+        } else {
+            0
+        };
         set_bits(lanes).find(|lane| !by_writer(*lane) && !by_another(*lane))
     }
 }
@@ -77,7 +99,11 @@ impl Witness<'_> {
         let (block, kind, index) = match channel {
             Channel::Mbarrier(address) => {
                 let (host, address) = order.locate(address);
-                (order.cluster.start + host as u32, 0, split(address).1 as usize / 8)
+                (
+                    order.cluster.start + host as u32,
+                    0,
+                    split(address).1 as usize / 8,
+                )
             }
             Channel::StoreReads => (order.serial, 1, self.rank),
             Channel::StoreWrites => (order.serial, 2, self.rank),
@@ -88,7 +114,10 @@ impl Witness<'_> {
 
     /// For work that is part of the phase or group with this number.
     pub fn ticket(&mut self, channel: Channel, phase: u64) -> Ticket {
-        let entry = Flight { channel: self.number(channel), phase };
+        let entry = Flight {
+            channel: self.number(channel),
+            phase,
+        };
         let tickets = &mut self.machine.launches.tickets;
         if tickets.last() != Some(&entry) {
             tickets.push(entry);
@@ -96,10 +125,27 @@ impl Witness<'_> {
         Ticket(tickets.len() as u32 - 1)
     }
 
-    pub fn access_async(&mut self, place: &Place, op: usize, writes: bool, ticket: Ticket) -> Faulty<()> {
-        let touch =
-            Touch { ticket: Some(ticket), ..Touch::plain(op, if writes { Kind::AsyncWrite } else { Kind::AsyncRead }) };
-        self.touch(place.space, place.address, place.span.len(), touch, || false)
+    pub fn access_async(
+        &mut self,
+        place: &Place,
+        op: usize,
+        writes: bool,
+        ticket: Ticket,
+    ) -> Faulty<()> {
+        let touch = Touch {
+            ticket: Some(ticket),
+            ..Touch::plain(
+                op,
+                if writes {
+                    Kind::AsyncWrite
+                } else {
+                    Kind::AsyncRead
+                },
+            )
+        };
+        self.touch(place.space, place.address, place.span.len(), touch, || {
+            false
+        })
     }
 
     /// Notes in `clock` that so many of a channel's phases or groups have ended.
@@ -115,9 +161,15 @@ impl Witness<'_> {
         }
     }
 
-    /// Now and then true, if the thread does not know that so many phases have ended. On a GPU they might not have yet.
+    /// Now and then true, if the thread does not know that so many phases have ended. On a GPU they
+    /// might not have yet.
     pub fn is_early(&mut self, channel: Channel, phases: u64) -> bool {
-        self.block.order.clock(self.rank).get(Key::Channel(self.number(channel))) < phases && self.random.below(3) == 0
+        self.block
+            .order
+            .clock(self.rank)
+            .get(Key::Channel(self.number(channel)))
+            < phases
+            && self.random.below(3) == 0
     }
 
     /// For one space, or if that is generic for both.
@@ -125,7 +177,9 @@ impl Witness<'_> {
         // It tells nothing to other threads, but its own later writes must be told apart.
         let time = self.block.order.now;
         let clock = self.block.order.release(self.rank);
-        let all = [Space::Shared, Space::Global].into_iter().zip(&mut self.block.proxy_fences);
+        let all = [Space::Shared, Space::Global]
+            .into_iter()
+            .zip(&mut self.block.proxy_fences);
         for (_, fences) in all.filter(|(own, _)| space == *own || space == Space::Generic) {
             let fences = fences.entry(self.rank).or_default();
             fences.times.push(time);
@@ -158,16 +212,21 @@ impl Witness<'_> {
 
     /// Fails unless the thread knows of the start of the mbarrier at this address.
     pub fn require_started(&self, start: &Stamp, address: u64) -> Faulty<()> {
-        let Some(lane) = self.viewpoint().stranger(start) else { return Ok(()) };
+        let Some(lane) = self.viewpoint().stranger(start) else {
+            return Ok(());
+        };
         let message = "uninitialised mbarrier: nothing orders its `init` before this use";
-        let mut fault = Fault::new(FaultKind::Uninitialised, message)
-            .with_help("put a `sync_threads` between them, or for another block's a `cluster::sync`");
+        let mut fault = Fault::new(FaultKind::Uninitialised, message).with_help(
+            "put a `sync_threads` between them, or for another block's a `cluster::sync`",
+        );
         fault.parties.push(self.machine.launches.party(start, lane));
         Err(fault.at(address))
     }
 
     /// This thread, at an op.
     pub fn party(&self, op: usize) -> Party {
-        self.machine.launches.party(&self.stamp_at(op, Kind::Read), self.rank % WARP)
+        self.machine
+            .launches
+            .party(&self.stamp_at(op, Kind::Read), self.rank % WARP)
     }
 }

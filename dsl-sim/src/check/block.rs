@@ -17,9 +17,11 @@ use crate::program::{Fence, Scope, set_bits};
 #[derive(Default)]
 pub struct BlockChecks {
     pub(super) order: Order,
-    /// Whether a thread has passed the cluster barrier, and so all the cluster's blocks have started.
+    /// Whether a thread has passed the cluster barrier, and so all the cluster's blocks have
+    /// started.
     pub(super) has_met_cluster: bool,
-    /// The last op at which each thread accessed memory, since its last barrier for the whole block.
+    /// The last op at which each thread accessed memory, since its last barrier for the whole
+    /// block.
     pub(super) last_accesses: Vec<Option<u32>>,
     /// The ops, each with a warp, at which its threads have met.
     pub(super) met_at: FxHashSet<(usize, usize)>,
@@ -57,7 +59,11 @@ pub(super) struct Knowledge {
 impl Order {
     /// The narrowest name for a scope.
     pub fn scope(&self, scope: Scope) -> Scope {
-        if scope == Scope::Cluster && self.cluster.len() == 1 { Scope::Block } else { scope }
+        if scope == Scope::Cluster && self.cluster.len() == 1 {
+            Scope::Block
+        } else {
+            scope
+        }
     }
 
     #[inline]
@@ -67,7 +73,9 @@ impl Order {
 
     pub fn clock_mut(&mut self, rank: usize) -> &mut Clock {
         self.differs = true;
-        self.threads[rank].clock.get_or_insert_with(|| self.common.clone())
+        self.threads[rank]
+            .clock
+            .get_or_insert_with(|| self.common.clone())
     }
 
     /// Ends the present time, and gives a bound above it.
@@ -108,20 +116,32 @@ impl Order {
     /// `clock` includes what these lanes knew.
     fn scatter(&mut self, warp: usize, lanes: u32, clock: &Clock) {
         self.differs = true;
-        set_bits(lanes).for_each(|lane| self.threads[warp * WARP + lane].clock = Some(clock.clone()));
+        set_bits(lanes)
+            .for_each(|lane| self.threads[warp * WARP + lane].clock = Some(clock.clone()));
     }
 }
 
 impl BlockChecks {
     /// Becomes those of a launch's block with this linear index.
-    pub fn start(&mut self, launch: &LaunchChecks, linear: u64, cluster: Range<u64>, threads: usize) {
+    pub fn start(
+        &mut self,
+        launch: &LaunchChecks,
+        linear: u64,
+        cluster: Range<u64>,
+        threads: usize,
+    ) {
         let mut knowledge = std::mem::take(&mut self.order.threads);
         knowledge.clear();
         knowledge.resize_with(threads, Knowledge::default);
-        let [serial, start, end] =
-            [linear, cluster.start, cluster.end].map(|index| launch.standing.serials.start + index as Serial);
-        self.order =
-            Order { serial, cluster: start..end, common: launch.clock.clone(), threads: knowledge, ..Order::default() };
+        let [serial, start, end] = [linear, cluster.start, cluster.end]
+            .map(|index| launch.standing.serials.start + index as Serial);
+        self.order = Order {
+            serial,
+            cluster: start..end,
+            common: launch.clock.clone(),
+            threads: knowledge,
+            ..Order::default()
+        };
         self.last_accesses.clear();
         self.last_accesses.resize(threads, None);
         self.has_met_cluster = false;
@@ -129,7 +149,12 @@ impl BlockChecks {
         self.proxy_fences.iter_mut().for_each(FxHashMap::clear);
     }
 
-    pub fn finish(&mut self, machine: &Checker, launch: &mut LaunchChecks, shared: &SharedChecks) -> Faulty<()> {
+    pub fn finish(
+        &mut self,
+        machine: &Checker,
+        launch: &mut LaunchChecks,
+        shared: &SharedChecks,
+    ) -> Faulty<()> {
         let order = &self.order;
         let launches = &machine.launches;
         if launches.has_company(launch) {
@@ -138,7 +163,12 @@ impl BlockChecks {
         if shared.is_undisturbed() {
             return Ok(());
         }
-        let view = Viewpoint { launches, launch: &launch.standing, order, rank: 0 };
+        let view = Viewpoint {
+            launches,
+            launch: &launch.standing,
+            order,
+            rank: 0,
+        };
         shared.require_unvisited(&view, &order.gather(0..order.threads.len()))
     }
 
@@ -147,7 +177,10 @@ impl BlockChecks {
         let order = &mut self.order;
         if std::mem::take(&mut order.differs) {
             order.common = order.gather(0..order.threads.len());
-            order.threads.iter_mut().for_each(|thread| thread.clock = None);
+            order
+                .threads
+                .iter_mut()
+                .for_each(|thread| thread.clock = None);
         }
         order.last_barrier = order.tick() as u32;
         self.last_accesses.fill(None);
@@ -182,9 +215,16 @@ impl BlockChecks {
 }
 
 impl Witness<'_> {
-    /// The order of sequentially consistent fences decides which values loads can see, but is not taken to order
-    /// ordinary accesses: another run could reverse it.
-    pub fn fence(&mut self, &Fence { order: ordering, sequential, scope }: &Fence) {
+    /// The order of sequentially consistent fences decides which values loads can see, but is not
+    /// taken to order ordinary accesses: another run could reverse it.
+    pub fn fence(
+        &mut self,
+        &Fence {
+            order: ordering,
+            sequential,
+            scope,
+        }: &Fence,
+    ) {
         let narrow = self.block.order.scope(scope).is_narrow();
         let order = &mut self.block.order;
         let rank = self.rank;
@@ -196,7 +236,11 @@ impl Witness<'_> {
             }
         }
         if sequential {
-            let key = if narrow { Key::FencedInBlock(order.serial) } else { Key::Fenced };
+            let key = if narrow {
+                Key::FencedInBlock(order.serial)
+            } else {
+                Key::Fenced
+            };
             order.clock_mut(rank).raise(key, self.machine.step);
         }
         if ordering.releases() {

@@ -1,7 +1,9 @@
-//! What a thread knows to have happened: a vector clock over a million threads, which is cheap to copy and to join.
+//! What a thread knows to have happened: a vector clock over a million threads, which is cheap to
+//! copy and to join.
 //!
-//! One entry can stand for a whole warp, block or stream. The entries are in an immutable Patricia trie, so clocks
-//! share whatever they have in common, and a join costs only as much as they differ.
+//! One entry can stand for a whole warp, block or stream. The entries are in an immutable Patricia
+//! trie, so clocks share whatever they have in common, and a join costs only as much as they
+//! differ.
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -26,7 +28,8 @@ pub enum Key {
     Fenced,
     /// The same for a fence of block scope, which says nothing of other blocks' stores.
     FencedInBlock(Serial),
-    /// The asynchronous work that has ended on a [`Channel`](super::Channel) with this number, by its phase or group.
+    /// The asynchronous work that has ended on a [`Channel`](super::Channel) with this number, by
+    /// its phase or group.
     Channel(u64),
 }
 
@@ -73,7 +76,9 @@ impl Clock {
 
     #[inline]
     pub fn get(&self, key: Key) -> u64 {
-        let (Some(mut node), key) = (self.0.as_deref(), key.bits()) else { return 0 };
+        let (Some(mut node), key) = (self.0.as_deref(), key.bits()) else {
+            return 0;
+        };
         while node.covers(key) {
             match &node.parts {
                 Parts::Bounds(bounds) => return bounds[(key % LEAF) as usize],
@@ -89,7 +94,11 @@ impl Clock {
             let mut bounds = [0; LEAF as usize];
             bounds[(key % LEAF) as usize] = bound;
             let leaf = Node::new(key - key % LEAF, LEAF, Parts::Bounds(bounds));
-            self.0 = Some(self.0.as_ref().map_or_else(|| leaf.clone(), |own| join(&leaf, own)));
+            self.0 = Some(
+                self.0
+                    .as_ref()
+                    .map_or_else(|| leaf.clone(), |own| join(&leaf, own)),
+            );
         }
     }
 
@@ -115,7 +124,12 @@ impl Node {
             Parts::Bounds(_) => 1,
             Parts::Halves([low, high]) => low.leaves + high.leaves,
         };
-        Arc::new(Self { first, width, leaves, parts })
+        Arc::new(Self {
+            first,
+            width,
+            leaves,
+            parts,
+        })
     }
 
     #[inline]
@@ -133,7 +147,8 @@ impl Node {
     }
 }
 
-/// At a grid barrier every block joins nearly the same two large clocks, so recent joins of large nodes are remembered.
+/// At a grid barrier every block joins nearly the same two large clocks, so recent joins of large
+/// nodes are remembered.
 fn join(a: &Arc<Node>, b: &Arc<Node>) -> Arc<Node> {
     const LARGE: u32 = 4;
     const REMEMBERED: usize = 1 << 15;
@@ -143,9 +158,13 @@ fn join(a: &Arc<Node>, b: &Arc<Node>) -> Arc<Node> {
     } else if a.leaves.min(b.leaves) < LARGE {
         return merge(a, b);
     }
-    let slot = fingerprint([a, b].map(|node| Arc::as_ptr(node).addr() as u64)) as usize % REMEMBERED;
+    let slot =
+        fingerprint([a, b].map(|node| Arc::as_ptr(node).addr() as u64)) as usize % REMEMBERED;
     let remembered = JOINS.with_borrow(|joins| {
-        joins[slot].as_ref().filter(|[x, y, _]| Arc::ptr_eq(x, a) && Arc::ptr_eq(y, b)).map(|[.., both]| both.clone())
+        joins[slot]
+            .as_ref()
+            .filter(|[x, y, _]| Arc::ptr_eq(x, a) && Arc::ptr_eq(y, b))
+            .map(|[.., both]| both.clone())
     });
     remembered.unwrap_or_else(|| {
         let both = merge(a, b);
@@ -160,21 +179,31 @@ fn merge(a: &Arc<Node>, b: &Arc<Node>) -> Arc<Node> {
     if !wider.covers(other.first) {
         let width = 2 << (a.first ^ b.first).ilog2();
         let halves = if a.first < b.first { [a, b] } else { [b, a] };
-        return Node::new(a.first & !(width - 1), width, Parts::Halves(halves.map(Arc::clone)));
+        return Node::new(
+            a.first & !(width - 1),
+            width,
+            Parts::Halves(halves.map(Arc::clone)),
+        );
     }
     let parts = match (&a.parts, &b.parts, &wider.parts) {
-        (Parts::Bounds(x), Parts::Bounds(y), _) => match std::array::from_fn(|index| x[index].max(y[index])) {
-            bounds if bounds == *y => return b.clone(),
-            bounds if bounds == *x => return a.clone(),
-            bounds => Parts::Bounds(bounds),
-        },
+        (Parts::Bounds(x), Parts::Bounds(y), _) => {
+            match std::array::from_fn(|index| x[index].max(y[index])) {
+                bounds if bounds == *y => return b.clone(),
+                bounds if bounds == *x => return a.clone(),
+                bounds => Parts::Bounds(bounds),
+            }
+        }
         (Parts::Halves(x), Parts::Halves(y), _) if a.width == b.width => {
             Parts::Halves([join(&x[0], &y[0]), join(&x[1], &y[1])])
         }
         (.., Parts::Halves(halves)) => {
             let mut halves = halves.clone();
             let side = wider.half(other.first);
-            halves[side] = if Arc::ptr_eq(wider, a) { join(&halves[side], b) } else { join(a, &halves[side]) };
+            halves[side] = if Arc::ptr_eq(wider, a) {
+                join(&halves[side], b)
+            } else {
+                join(a, &halves[side])
+            };
             Parts::Halves(halves)
         }
         (.., Parts::Bounds(_)) => unreachable!("a leaf is narrower than any branch"),

@@ -1,4 +1,5 @@
-//! Shared memory, which the other blocks of a cluster can reach only while its own block is sure to be running.
+//! Shared memory, which the other blocks of a cluster can reach only while its own block is sure to
+//! be running.
 
 use rustc_hash::FxHashMap;
 
@@ -12,7 +13,8 @@ use crate::fault::Faulty;
 use crate::memory::owner;
 use crate::{Fault, FaultKind};
 
-const HELP: &str = "reach other blocks' memory only between two cluster barriers, as in `cluster::scope`";
+const HELP: &str =
+    "reach other blocks' memory only between two cluster barriers, as in `cluster::scope`";
 
 /// The state of the checks for one block's shared memory.
 #[derive(Default)]
@@ -37,15 +39,19 @@ impl SharedChecks {
         self.visits.is_empty() && self.flights.is_empty()
     }
 
-    /// Fails if its block, which is ending and knows `clock`, does not know of every access that is not its threads'.
+    /// Fails if its block, which is ending and knows `clock`, does not know of every access that is
+    /// not its threads'.
     pub(super) fn require_unvisited(&self, view: &Viewpoint, clock: &Clock) -> Faulty<()> {
         let stamps = self.flights.values().chain(self.visits.values());
-        let strangers = stamps.filter_map(|stamp| Some((stamp, view.stranger_to(clock, stamp, stamp.lanes)?)));
-        let Some((stamp, lane)) = strangers.min_by_key(|(stamp, lane)| (stamp.block, stamp.warp, *lane, stamp.time))
+        let strangers =
+            stamps.filter_map(|stamp| Some((stamp, view.stranger_to(clock, stamp, stamp.lanes)?)));
+        let Some((stamp, lane)) =
+            strangers.min_by_key(|(stamp, lane)| (stamp.block, stamp.warp, *lane, stamp.time))
         else {
             return Ok(());
         };
-        let message = "data race with the end of a block: nothing keeps its shared memory until this access";
+        let message =
+            "data race with the end of a block: nothing keeps its shared memory until this access";
         let mut fault = Fault::new(FaultKind::DataRace, message).with_help(match stamp.kind.is_async() {
             true => "wait for each copy and product before the block ends; a load's phase must expect all its bytes",
             false => HELP,
@@ -59,14 +65,22 @@ impl Order {
     /// The rank of the block that has a shared address, and the address there.
     pub fn locate(&self, address: u64) -> (usize, u64) {
         let (rank, address) = owner(address);
-        (rank.unwrap_or((self.serial - self.cluster.start) as usize), address)
+        (
+            rank.unwrap_or((self.serial - self.cluster.start) as usize),
+            address,
+        )
     }
 }
 
 impl BlockChecks {
-    /// What a thread's arrival at the cluster barrier passes on. One that is relaxed still passes on its last fence.
+    /// What a thread's arrival at the cluster barrier passes on. One that is relaxed still passes
+    /// on its last fence.
     pub fn release_to_cluster(&mut self, rank: usize, releases: bool) -> Clock {
-        if releases { self.order.release(rank) } else { self.order.threads[rank].fenced.anywhere.clone() }
+        if releases {
+            self.order.release(rank)
+        } else {
+            self.order.threads[rank].fenced.anywhere.clone()
+        }
     }
 
     pub fn acquire_from_cluster(&mut self, rank: usize, released: &Clock) {
@@ -86,11 +100,18 @@ impl Witness<'_> {
         let is_own = order.cluster.start + host as Serial == order.serial;
         if !is_own && !self.block.has_met_cluster {
             let message = "data race with the start of a block: nothing says that it has its shared memory yet";
-            return Err(Fault::new(FaultKind::DataRace, message).with_help(HELP).at(address));
+            return Err(Fault::new(FaultKind::DataRace, message)
+                .with_help(HELP)
+                .at(address));
         } else if stamp.kind.is_async() {
-            self.shared[host].flights.insert(self.machine.launches.tickets[stamp.time as usize].channel, stamp);
+            self.shared[host].flights.insert(
+                self.machine.launches.tickets[stamp.time as usize].channel,
+                stamp,
+            );
         } else if !is_own {
-            self.shared[host].visits.insert((order.serial, self.rank), stamp);
+            self.shared[host]
+                .visits
+                .insert((order.serial, self.rank), stamp);
         }
         Ok(())
     }

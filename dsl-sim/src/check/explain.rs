@@ -8,13 +8,20 @@ use crate::{Fault, FaultKind};
 
 impl Witness<'_> {
     #[cold]
-    pub(super) fn explain(&self, problem: Problem, address: u64, new: &Stamp, rewrites: bool) -> Box<Fault> {
+    pub(super) fn explain(
+        &self,
+        problem: Problem,
+        address: u64,
+        new: &Stamp,
+        rewrites: bool,
+    ) -> Box<Fault> {
         let place = self.plan.labels.describe(address);
         let (old, lane) = match problem {
             Problem::Race(old, lane) => (old, lane),
             Problem::Unfenced(old, lane) => {
-                let message =
-                    format!("missing proxy fence for {place}: TMA and `wgmma` may not see what a thread wrote there");
+                let message = format!(
+                    "missing proxy fence for {place}: TMA and `wgmma` may not see what a thread wrote there"
+                );
                 let mut fault = Fault::new(FaultKind::DataRace, message)
                     .with_help("each thread that writes calls `tma::fence`, or for global memory `tma::fence_global`, before the barrier");
                 fault.parties.push(self.machine.launches.party(&old, lane));
@@ -26,7 +33,8 @@ impl Witness<'_> {
                     .with_help("they take 12 times the memory that kernels touch: use less, or turn the checks off");
             }
             Problem::Uninitialised => {
-                let message = format!("uninitialised read of {place}: no thread of the block has written it");
+                let message =
+                    format!("uninitialised read of {place}: no thread of the block has written it");
                 return Fault::new(FaultKind::Uninitialised, message).with_help(
                     "shared memory starts with unspecified values: write it first, with a barrier before other threads read",
                 );
@@ -58,32 +66,47 @@ impl Witness<'_> {
             (Kind::Write, Kind::Write) if rewrites => {
                 "both write the same value, which is still a race: if it is meant, make each a relaxed atomic store"
             }
-            _ if unacquired.iter().any(|clock| view.stranger_to(clock, &old, 1 << lane).is_none()) => {
+            _ if unacquired
+                .iter()
+                .any(|clock| view.stranger_to(clock, &old, 1 << lane).is_none()) =>
+            {
                 "the earlier one was released, but this thread read the flag without acquiring it at that scope"
             }
             _ if old.block == new.block => {
                 "put a barrier between them, or make both atomic; a flag needs a release and an acquire"
             }
-            _ if view.order.cluster.contains(&old.block) => "put a `cluster::sync` between them, or make both atomic",
+            _ if view.order.cluster.contains(&old.block) => {
+                "put a `cluster::sync` between them, or make both atomic"
+            }
             _ if view.launch.serials.contains(&old.block) => {
                 "blocks are ordered only by a grid barrier, or by a release and an acquire of GPU scope: a relaxed flag \
                  orders nothing unless both sides fence, nor does a flag or a fence of block scope"
             }
-            _ => "order the two kernels with one stream or an event, or with a release and an acquire of GPU scope",
+            _ => {
+                "order the two kernels with one stream or an event, or with a release and an acquire of GPU scope"
+            }
         };
         let cause = match old.kind {
-            Kind::InFlight => "it is the target of an asynchronous copy that has not been waited for",
+            Kind::InFlight => {
+                "it is the target of an asynchronous copy that has not been waited for"
+            }
             _ if !view.launch.serials.contains(&old.block) => {
                 "nothing orders these two accesses, from launches on different streams"
             }
             Kind::AsyncWrite => "it is the target of a bulk copy that has not been waited for",
-            Kind::AsyncRead => "it is overwritten too early, while a `wgmma` or a bulk copy may still read it",
+            Kind::AsyncRead => {
+                "it is overwritten too early, while a `wgmma` or a bulk copy may still read it"
+            }
             Kind::Read if new.kind == Kind::AsyncWrite => {
                 "it is overwritten too early, while a thread may still read it"
             }
             _ => "nothing orders these two accesses",
         };
-        let mut fault = Fault::new(FaultKind::DataRace, format!("data race on {place}: {cause}")).with_help(help);
+        let mut fault = Fault::new(
+            FaultKind::DataRace,
+            format!("data race on {place}: {cause}"),
+        )
+        .with_help(help);
         fault.parties.push(self.machine.launches.party(&old, lane));
         fault
     }

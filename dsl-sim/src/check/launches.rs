@@ -71,23 +71,43 @@ impl Launches {
     }
 
     fn are_known_to(&self, clock: &Clock) -> bool {
-        self.ends.iter().all(|(stream, end)| clock.get(Key::Stream(stream.0)) >= u64::from(*end))
+        self.ends
+            .iter()
+            .all(|(stream, end)| clock.get(Key::Stream(stream.0)) >= u64::from(*end))
     }
 
     /// Forgets them all if `clock` knows of them all, and returns whether it did.
     pub(super) fn settle(&mut self, clock: &Clock) -> bool {
         let settles = self.are_known_to(clock);
         if settles {
-            *self = Self { settled: self.next, next: self.next, ..Self::default() };
+            *self = Self {
+                settled: self.next,
+                next: self.next,
+                ..Self::default()
+            };
         }
         settles
     }
 
     pub fn begin(&mut self, stream: StreamId, launch: &Launch) -> Faulty<LaunchChecks> {
-        let &Launch { ref kernel, blocks, threads, cluster, tag, .. } = launch;
-        let end = blocks.into_iter().try_fold(1, u32::checked_mul).and_then(|count| self.next.checked_add(count));
-        let too_many =
-            || Fault::new(FaultKind::Internal, "with its checks on, one simulator can run 2³² blocks in all");
+        let &Launch {
+            ref kernel,
+            blocks,
+            threads,
+            cluster,
+            tag,
+            ..
+        } = launch;
+        let end = blocks
+            .into_iter()
+            .try_fold(1, u32::checked_mul)
+            .and_then(|count| self.next.checked_add(count));
+        let too_many = || {
+            Fault::new(
+                FaultKind::Internal,
+                "with its checks on, one simulator can run 2³² blocks in all",
+            )
+        };
         let serials = self.next..end.ok_or_else(too_many)?;
         let clock = self.clock(stream).clone();
         let follows_all = self.are_known_to(&clock);
@@ -102,17 +122,28 @@ impl Launches {
         });
         self.ends.insert(stream, serials.end);
         // Nothing reads the stream's clock until this launch has ended, well or not.
-        self.clock(stream).raise(Key::Stream(stream.0), serials.end.into());
+        self.clock(stream)
+            .raise(Key::Stream(stream.0), serials.end.into());
         self.next = serials.end;
         let (learned, statics, sequels) = Default::default();
-        Ok(LaunchChecks { standing: Standing { serials, follows_all }, clock, learned, statics, sequels })
+        Ok(LaunchChecks {
+            standing: Standing {
+                serials,
+                follows_all,
+            },
+            clock,
+            learned,
+            statics,
+            sequels,
+        })
     }
 
     pub fn end(&mut self, stream: StreamId, launch: &LaunchChecks) {
         self.clock(stream).join(&launch.learned);
     }
 
-    /// Whether a launch could have learned anything that the end of the launch itself does not imply.
+    /// Whether a launch could have learned anything that the end of the launch itself does not
+    /// imply.
     pub(super) fn has_company(&self, launch: &LaunchChecks) -> bool {
         !launch.standing.follows_all || self.next != launch.standing.serials.end
     }
@@ -123,14 +154,22 @@ impl Launches {
 
     /// Whether `clock` knows of the whole launch of a block.
     pub(super) fn is_known(&self, block: Serial, clock: &Clock) -> bool {
-        block < self.settled || u64::from(block) < clock.get(Key::Stream(self.record(block).stream.0))
+        block < self.settled
+            || u64::from(block) < clock.get(Key::Stream(self.record(block).stream.0))
     }
 
     /// One lane of a stamp that is not settled.
     pub(super) fn party(&self, stamp: &Stamp, lane: usize) -> Party {
         let record = self.record(stamp.block);
-        let block = block_index((stamp.block - record.first).into(), record.blocks, record.cluster);
-        let thread = coordinates((usize::from(stamp.warp) * WARP + lane) as u64, record.threads);
+        let block = block_index(
+            (stamp.block - record.first).into(),
+            record.blocks,
+            record.cluster,
+        );
+        let thread = coordinates(
+            (usize::from(stamp.warp) * WARP + lane) as u64,
+            record.threads,
+        );
         party(&record.kernel, record.tag, block, thread, stamp.op as usize)
     }
 }

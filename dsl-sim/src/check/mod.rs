@@ -1,9 +1,10 @@
 //! The checks that follow PTX's memory model.
 //!
-//! Every access leaves a [`shadow::Stamp`] on its words. A later access that conflicts with one is a race, unless its
-//! thread *knows* of the stamp: that is, the earlier access happens before it. Knowledge is a [`Clock`], and travels
-//! through barriers, through atomics that release and acquire, and along streams, events and the host. So a race is
-//! found in any run that makes both accesses, whatever their order and values.
+//! Every access leaves a [`shadow::Stamp`] on its words. A later access that conflicts with one is
+//! a race, unless its thread *knows* of the stamp: that is, the earlier access happens before it.
+//! Knowledge is a [`Clock`], and travels through barriers, through atomics that release and
+//! acquire, and along streams, events and the host. So a race is found in any run that makes both
+//! accesses, whatever their order and values.
 
 mod asynchronous;
 mod atomic;
@@ -30,8 +31,8 @@ pub use launches::{LaunchChecks, Launches};
 pub use shadow::{Kind, Stamp};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-/// What the host's threads know, taken together: the work that any has waited for, and what kernels have released
-/// through pinned memory.
+/// What the host's threads know, taken together: the work that any has waited for, and what kernels
+/// have released through pinned memory.
 #[derive(Clone, Default)]
 pub struct HostClock(Arc<Mutex<Clock>>);
 
@@ -61,7 +62,14 @@ pub struct Checker {
 impl Checker {
     pub fn new(host: HostClock) -> Self {
         let (launches, shadows, locations) = Default::default();
-        Self { launches, host, shadows, locations, step: 1, round: 0 }
+        Self {
+            launches,
+            host,
+            shadows,
+            locations,
+            step: 1,
+            round: 0,
+        }
     }
 
     /// Drops what it has on an allocation that is freed.
@@ -71,8 +79,8 @@ impl Checker {
         }
     }
 
-    /// If the host has waited for every launch, nothing can race with them any more, so they are forgotten. No other
-    /// stream may have work.
+    /// If the host has waited for every launch, nothing can race with them any more, so they are
+    /// forgotten. No other stream may have work.
     pub fn settle(&mut self) {
         let mut host = self.host.lock();
         if self.launches.settle(&host) {

@@ -23,16 +23,23 @@ pub(super) struct Viewpoint<'a> {
 }
 
 impl Viewpoint<'_> {
-    /// The lanes of a stamp that the thread may not know of, as far as can be told without a look at its clock.
+    /// The lanes of a stamp that the thread may not know of, as far as can be told without a look
+    /// at its clock.
     #[inline]
     fn doubtful(&self, stamp: &Stamp) -> u32 {
         if stamp.block != self.order.serial {
-            return if self.launch.follows_all && stamp.block < self.launch.serials.start { 0 } else { stamp.lanes };
+            return if self.launch.follows_all && stamp.block < self.launch.serials.start {
+                0
+            } else {
+                stamp.lanes
+            };
         }
         match stamp.kind {
             Kind::InFlight | Kind::AsyncRead | Kind::AsyncWrite => stamp.lanes,
             _ if stamp.time < self.order.last_barrier => 0,
-            _ if usize::from(stamp.warp) == self.rank / WARP => stamp.lanes & !(1 << (self.rank % WARP)),
+            _ if usize::from(stamp.warp) == self.rank / WARP => {
+                stamp.lanes & !(1 << (self.rank % WARP))
+            }
             _ => stamp.lanes,
         }
     }
@@ -50,10 +57,13 @@ impl Viewpoint<'_> {
         let block = stamp.block;
         let warp = usize::from(stamp.warp);
         let knows = |key| stamp.kind != Kind::InFlight && u64::from(stamp.time) < clock.get(key);
-        let whole_launch = !self.launch.serials.contains(&block) && self.launches.is_known(block, clock);
+        let whole_launch =
+            !self.launch.serials.contains(&block) && self.launches.is_known(block, clock);
         if !whole_launch && stamp.kind.is_async() {
             let Flight { channel, phase } = self.launches.tickets[stamp.time as usize];
-            return set_bits(lanes).next().filter(|_| clock.get(Key::Channel(channel)) <= phase);
+            return set_bits(lanes)
+                .next()
+                .filter(|_| clock.get(Key::Channel(channel)) <= phase);
         } else if whole_launch || knows(Key::Block(block)) || knows(Key::Warp(block, warp)) {
             return None;
         }
@@ -69,7 +79,8 @@ pub struct Touch {
     pub scope: Scope,
     /// Whether it is a read-modify-write.
     pub updates: bool,
-    /// Whether it is one that gives the old value, and so has observed the stores before it. A `red` has not.
+    /// Whether it is one that gives the old value, and so has observed the stores before it. A
+    /// `red` has not.
     pub observes: bool,
     /// That of an asynchronous access.
     pub ticket: Option<Ticket>,
@@ -78,7 +89,14 @@ pub struct Touch {
 impl Touch {
     #[inline]
     pub fn plain(op: usize, kind: Kind) -> Self {
-        Self { op, kind, scope: Scope::Device, updates: false, observes: false, ticket: None }
+        Self {
+            op,
+            kind,
+            scope: Scope::Device,
+            updates: false,
+            observes: false,
+            ticket: None,
+        }
     }
 }
 
@@ -101,7 +119,16 @@ impl Witness<'_> {
     }
 
     #[inline]
-    pub(super) fn stamp(&self, Touch { op, kind, scope, ticket, .. }: Touch) -> Stamp {
+    pub(super) fn stamp(
+        &self,
+        Touch {
+            op,
+            kind,
+            scope,
+            ticket,
+            ..
+        }: Touch,
+    ) -> Stamp {
         let Order { serial, now, .. } = &self.block.order;
         let rank = self.rank;
         let warp = (rank / WARP) as u8;
@@ -120,8 +147,20 @@ impl Witness<'_> {
 
     /// An access that is not atomic. `rewrites` tells whether a write stores what is there already.
     #[inline]
-    pub fn access(&mut self, place: &Place, op: usize, kind: Kind, rewrites: impl Fn() -> bool) -> Faulty<()> {
-        self.touch(place.space, place.address, place.span.len(), Touch::plain(op, kind), rewrites)
+    pub fn access(
+        &mut self,
+        place: &Place,
+        op: usize,
+        kind: Kind,
+        rewrites: impl Fn() -> bool,
+    ) -> Faulty<()> {
+        self.touch(
+            place.space,
+            place.address,
+            place.span.len(),
+            Touch::plain(op, kind),
+            rewrites,
+        )
     }
 
     /// Turns the stamps of an asynchronous copy into those of a write, at its wait.
@@ -149,7 +188,8 @@ impl Witness<'_> {
         if !matches!(space, Space::Global | Space::Shared) {
             return Ok(());
         }
-        // What has no label is the launcher's own business, such as where a thread leaves its last words.
+        // What has no label is the launcher's own business, such as where a thread leaves its last
+        // words.
         if space == Space::Shared || self.plan.labels.covers(address, bytes)? {
             self.block.last_accesses[self.rank] = Some(touch.op as u32);
         }
@@ -174,26 +214,54 @@ impl Witness<'_> {
     }
 
     #[inline]
-    fn touch_word(&mut self, space: Space, address: u64, new: Stamp, touch: Touch) -> Result<(), Problem> {
-        let (host, address) = if space == Space::Shared { self.block.order.locate(address) } else { (0, address) };
+    fn touch_word(
+        &mut self,
+        space: Space,
+        address: u64,
+        new: Stamp,
+        touch: Touch,
+    ) -> Result<(), Problem> {
+        let (host, address) = if space == Space::Shared {
+            self.block.order.locate(address)
+        } else {
+            (0, address)
+        };
         let (window, offset) = split(address);
         let machine = &mut *self.machine;
         let block = &mut *self.block;
         let word = offset as usize / WORD;
         let (stamps, locations) = if space == Space::Shared {
-            let SharedChecks { shadow, locations, .. } = &mut self.shared[host];
+            let SharedChecks {
+                shadow, locations, ..
+            } = &mut self.shared[host];
             let stamps = shadow.stamps(word).ok_or(Problem::OutOfMemory)?;
-            if stamps.first().is_some_and(|old| !block.order.cluster.contains(&old.block)) {
+            if stamps
+                .first()
+                .is_some_and(|old| !block.order.cluster.contains(&old.block))
+            {
                 stamps.clear();
             }
             (stamps, locations)
         } else if window == STATIC_WINDOW {
-            (self.launch.statics.stamps(word).ok_or(Problem::OutOfMemory)?, &mut machine.locations)
+            (
+                self.launch
+                    .statics
+                    .stamps(word)
+                    .ok_or(Problem::OutOfMemory)?,
+                &mut machine.locations,
+            )
         } else {
             if window as usize >= machine.shadows.len() {
-                machine.shadows.resize_with(window as usize + 1, Default::default);
+                machine
+                    .shadows
+                    .resize_with(window as usize + 1, Default::default);
             }
-            (machine.shadows[window as usize].stamps(word).ok_or(Problem::OutOfMemory)?, &mut machine.locations)
+            (
+                machine.shadows[window as usize]
+                    .stamps(word)
+                    .ok_or(Problem::OutOfMemory)?,
+                &mut machine.locations,
+            )
         };
         let view = Viewpoint {
             launches: &machine.launches,
@@ -202,7 +270,8 @@ impl Witness<'_> {
             rank: self.rank,
         };
 
-        let is_alike = |old: &Stamp| (old.kind, old.bytes, old.scope) == (new.kind, new.bytes, new.scope);
+        let is_alike =
+            |old: &Stamp| (old.kind, old.bytes, old.scope) == (new.kind, new.bytes, new.scope);
         let mut index = 0;
         let mut written = 0;
         let mut alike = 0;
@@ -214,12 +283,18 @@ impl Witness<'_> {
                 false
             } else if old.conflicts_with(&new, &view.order.cluster) {
                 // To have read an atomic store's value also orders that one store.
-                if let Some(lane) = view.stranger(old).filter(|_| !locations.has_shown(address, old, &view)) {
+                if let Some(lane) = view
+                    .stranger(old)
+                    .filter(|_| !locations.has_shown(address, old, &view))
+                {
                     return Err(Problem::Race(*old, lane));
                 }
                 if new.kind.is_async()
                     && (space == Space::Shared || old.block == new.block)
-                    && let Some(lane) = view.unfenced(old, &block.proxy_fences[usize::from(space == Space::Global)])
+                    && let Some(lane) = view.unfenced(
+                        old,
+                        &block.proxy_fences[usize::from(space == Space::Global)],
+                    )
                 {
                     return Err(Problem::Unfenced(*old, lane));
                 }
@@ -229,17 +304,27 @@ impl Witness<'_> {
                 true
             } else if !is_alike(old) {
                 false
-            } else if (old.block, old.warp, old.time, old.op) == (new.block, new.warp, new.time, new.op) {
+            } else if (old.block, old.warp, old.time, old.op)
+                == (new.block, new.warp, new.time, new.op)
+            {
                 (old.lanes, merged) = (old.lanes | new.lanes, true);
                 false
             } else {
-                let known = view.doubtful(old) == 0 || (old.kind.is_async() && view.is_followed_by(old, &new));
+                let known = view.doubtful(old) == 0
+                    || (old.kind.is_async() && view.is_followed_by(old, &new));
                 alike += usize::from(!known);
                 known
             };
-            if superseded { _ = stamps.swap_remove(index) } else { index += 1 }
+            if superseded {
+                _ = stamps.swap_remove(index)
+            } else {
+                index += 1
+            }
         }
-        if space == Space::Shared && (touch.updates || !new.kind.writes()) && new.bytes & !written != 0 {
+        if space == Space::Shared
+            && (touch.updates || !new.kind.writes())
+            && new.bytes & !written != 0
+        {
             return Err(Problem::Uninitialised);
         }
         if was_atomic && new.kind.writes() && !new.kind.is_atomic() {
@@ -249,7 +334,10 @@ impl Witness<'_> {
             stamps.try_reserve(1).map_err(|_| Problem::OutOfMemory)?;
             stamps.push(new);
         } else if !merged
-            && let Some(victim) = stamps.iter_mut().filter(|old| is_alike(old)).nth(self.random.below(alike))
+            && let Some(victim) = stamps
+                .iter_mut()
+                .filter(|old| is_alike(old))
+                .nth(self.random.below(alike))
         {
             *victim = new;
         }

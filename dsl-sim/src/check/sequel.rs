@@ -26,13 +26,18 @@ fn reachable(ops: usize, from: usize, steps: impl Fn(usize) -> Vec<usize>) -> Ve
     let mut reached = vec![false; ops];
     let mut stack = vec![from];
     while let Some(op) = stack.pop() {
-        stack.extend(steps(op).into_iter().filter(|&next| !std::mem::replace(&mut reached[next], true)));
+        stack.extend(
+            steps(op)
+                .into_iter()
+                .filter(|&next| !std::mem::replace(&mut reached[next], true)),
+        );
     }
     reached
 }
 
 pub fn sequel(ops: &[Op], from: usize) -> Sequel {
-    // A depth-first search finishes an op after all that follow it, so an edge to a later finisher closes a loop.
+    // A depth-first search finishes an op after all that follow it, so an edge to a later finisher
+    // closes a loop.
     let mut finished = vec![0; ops.len()];
     let mut count = 0;
     let mut visited = vec![false; ops.len()];
@@ -49,16 +54,27 @@ pub fn sequel(ops: &[Op], from: usize) -> Sequel {
             }
         }
     }
-    let forward = |op| successors(ops, op).into_iter().filter(|&next| finished[next] < finished[op]).collect();
+    let forward = |op| {
+        successors(ops, op)
+            .into_iter()
+            .filter(|&next| finished[next] < finished[op])
+            .collect()
+    };
     let mut predecessors = vec![Vec::new(); ops.len()];
     for op in 0..ops.len() {
-        successors(ops, op).into_iter().for_each(|next| predecessors[next].push(op));
+        successors(ops, op)
+            .into_iter()
+            .for_each(|next| predecessors[next].push(op));
     }
     let later = reachable(ops.len(), from, |op| successors(ops, op));
     let earlier = reachable(ops.len(), from, |op| predecessors[op].clone());
     Sequel {
         follows: reachable(ops.len(), from, forward),
-        is_beyond: later.iter().zip(earlier).map(|(later, earlier)| *later && !earlier).collect(),
+        is_beyond: later
+            .iter()
+            .zip(earlier)
+            .map(|(later, earlier)| *later && !earlier)
+            .collect(),
         is_in_loop: later[from],
     }
 }

@@ -10,15 +10,17 @@ use crate::program::Scope;
 
 pub const WORD: usize = 4;
 const PAGE_WORDS: usize = 512;
-/// How much of the host's memory a new page must leave free, for the allocations that abort if they fail.
+/// How much of the host's memory a new page must leave free, for the allocations that abort if they
+/// fail.
 const HEADROOM: usize = 16 << 20;
 
-/// Like accesses by some lanes of one warp, at one instruction, between the same two points of synchronisation.
+/// Like accesses by some lanes of one warp, at one instruction, between the same two points of
+/// synchronisation.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Stamp {
     pub block: Serial,
-    /// The block's time, which moves on whenever any of its threads passes its knowledge to others. For
-    /// an access by TMA or the tensor cores, it is a [`Ticket`](super::Ticket) instead.
+    /// The block's time, which moves on whenever any of its threads passes its knowledge to others.
+    /// For an access by TMA or the tensor cores, it is a [`Ticket`](super::Ticket) instead.
     pub time: u32,
     pub op: u32,
     pub lanes: u32,
@@ -61,7 +63,8 @@ impl Kind {
 }
 
 impl Stamp {
-    /// Whether two accesses that overlap must be ordered: one writes, and they are not what PTX calls morally strong.
+    /// Whether two accesses that overlap must be ordered: one writes, and they are not what PTX
+    /// calls morally strong.
     #[inline]
     pub fn conflicts_with(&self, other: &Self, others_cluster: &Range<Serial>) -> bool {
         let in_scope = match self.scope.min(other.scope) {
@@ -69,14 +72,18 @@ impl Stamp {
             Scope::Cluster => others_cluster.contains(&self.block),
             Scope::Device | Scope::System => true,
         };
-        let morally_strong = self.kind.is_atomic() && other.kind.is_atomic() && self.bytes == other.bytes && in_scope;
+        let morally_strong = self.kind.is_atomic()
+            && other.kind.is_atomic()
+            && self.bytes == other.bytes
+            && in_scope;
         (self.kind.writes() || other.kind.writes()) && !morally_strong
     }
 }
 
 pub type Stamps = SmallVec<[Stamp; 2]>;
 
-/// The stamps of one range of memory. Only the pages that are touched take room, 12 times their own size.
+/// The stamps of one range of memory. Only the pages that are touched take room, 12 times their own
+/// size.
 #[derive(Default)]
 pub struct Shadow(Vec<Vec<Stamps>>);
 
@@ -95,9 +102,15 @@ impl Shadow {
     /// The first page starts small, since it may be all that a buffer has.
     #[cold]
     fn grow(&mut self, page: usize, index: usize) -> Option<()> {
-        let words = if page == 0 { (index + 1).next_power_of_two() } else { PAGE_WORDS };
+        let words = if page == 0 {
+            (index + 1).next_power_of_two()
+        } else {
+            PAGE_WORDS
+        };
         if page > 0 {
-            black_box(&mut Vec::<u8>::new()).try_reserve(HEADROOM).ok()?;
+            black_box(&mut Vec::<u8>::new())
+                .try_reserve(HEADROOM)
+                .ok()?;
         }
         if page >= self.0.len() {
             self.0.try_reserve(page + 1 - self.0.len()).ok()?;

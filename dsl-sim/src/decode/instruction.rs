@@ -7,7 +7,8 @@ use crate::program::{Op, Reg, Registers};
 use crate::syntax::{Instruction, Operand};
 use crate::types::Type;
 
-/// An instruction's model takes the modifiers and operands that it understands. Any that are left over are an error.
+/// An instruction's model takes the modifiers and operands that it understands. Any that are left
+/// over are an error.
 pub struct Decoder<'b, 'a> {
     pub(super) builder: &'b mut Builder<'a>,
     pub(super) operands: &'a [Operand<'a>],
@@ -16,25 +17,43 @@ pub struct Decoder<'b, 'a> {
     pub(super) is_copy: bool,
     pub opcode: &'a str,
     pub mnemonic: &'a str,
-    /// The predicate that `bra` tests, and the value that takes the branch. Other guards are dealt with here.
+    /// The predicate that `bra` tests, and the value that takes the branch. Other guards are dealt
+    /// with here.
     pub guard: Option<(Reg, bool)>,
 }
 
 impl<'b, 'a> Decoder<'b, 'a> {
     pub(super) fn decode(builder: &'b mut Builder<'a>, instruction: &'a Instruction<'a>) -> Result {
-        let Instruction { guard, mnemonic, operands, line: _ } = instruction;
+        let Instruction {
+            guard,
+            mnemonic,
+            operands,
+            line: _,
+        } = instruction;
         builder.instructions += 1;
         let mut parts = mnemonic.split('.');
         let opcode = parts.next().unwrap_or_default();
         let is_copy = super::accumulators::copy(instruction).is_some();
-        let mut this = Self { builder, operands, modifiers: parts.collect(), is_copy, opcode, mnemonic, guard: None };
+        let mut this = Self {
+            builder,
+            operands,
+            modifiers: parts.collect(),
+            is_copy,
+            opcode,
+            mnemonic,
+            guard: None,
+        };
 
         let end = this.builder.label();
         if let Some((name, when)) = *guard {
             let predicate = this.register(name, Type::PREDICATE)?;
             this.guard = Some((predicate, when));
             if opcode != "bra" {
-                this.emit(Op::Branch { predicate, when: !when, target: end });
+                this.emit(Op::Branch {
+                    predicate,
+                    when: !when,
+                    target: end,
+                });
             }
         }
         isa::decode(&mut this)?;
@@ -49,7 +68,11 @@ impl<'b, 'a> Decoder<'b, 'a> {
 
     /// Takes the first modifier that `read` accepts.
     pub fn take<T>(&mut self, read: impl Fn(&str) -> Option<T>) -> Option<T> {
-        let (index, value) = self.modifiers.iter().enumerate().find_map(|(index, name)| Some((index, read(name)?)))?;
+        let (index, value) = self
+            .modifiers
+            .iter()
+            .enumerate()
+            .find_map(|(index, name)| Some((index, read(name)?)))?;
         self.modifiers.remove(index);
         Some(value)
     }
@@ -64,18 +87,30 @@ impl<'b, 'a> Decoder<'b, 'a> {
     }
 
     pub fn option<T: Copy>(&mut self, choices: &[(&str, T)]) -> Option<T> {
-        self.take(|name| choices.iter().find(|choice| choice.0 == name).map(|choice| choice.1))
+        self.take(|name| {
+            choices
+                .iter()
+                .find(|choice| choice.0 == name)
+                .map(|choice| choice.1)
+        })
     }
 
     pub fn choice<T: Copy>(&mut self, choices: &[(&str, T)]) -> Result<T> {
         self.option(choices).ok_or_else(|| {
-            let names: Vec<_> = choices.iter().map(|(name, _)| format!("`.{name}`")).collect();
+            let names: Vec<_> = choices
+                .iter()
+                .map(|(name, _)| format!("`.{name}`"))
+                .collect();
             format!("expected one of the modifiers {}", names.join(", "))
         })
     }
 
     pub fn require(&mut self, flag: &str) -> Result {
-        if self.flag(flag) { Ok(()) } else { Err(format!("expected the modifier `.{flag}`")) }
+        if self.flag(flag) {
+            Ok(())
+        } else {
+            Err(format!("expected the modifier `.{flag}`"))
+        }
     }
 
     pub fn space(&mut self) -> Space {
@@ -84,7 +119,9 @@ impl<'b, 'a> Decoder<'b, 'a> {
 
     /// Takes the next type, which must pass `allowed`.
     pub fn type_where(&mut self, allowed: impl Fn(Type) -> bool) -> Result<Type> {
-        self.take(Type::named).filter(|&ty| allowed(ty)).ok_or_else(|| "missing or unsupported type".to_owned())
+        self.take(Type::named)
+            .filter(|&ty| allowed(ty))
+            .ok_or_else(|| "missing or unsupported type".to_owned())
     }
 
     /// Takes the next type, which must be that of a number or a pair of them.
@@ -102,7 +139,11 @@ impl<'b, 'a> Decoder<'b, 'a> {
 
     pub fn has_float_type(&self) -> bool {
         self.has_flag("f32x2")
-            || self.modifiers.iter().filter_map(|name| Type::named(name)).any(|ty| ty.format().is_some())
+            || self
+                .modifiers
+                .iter()
+                .filter_map(|name| Type::named(name))
+                .any(|ty| ty.format().is_some())
     }
 
     pub fn emit(&mut self, op: Op) {
@@ -113,7 +154,8 @@ impl<'b, 'a> Decoder<'b, 'a> {
         self.emit(Op::Compute(Box::new(compute)));
     }
 
-    /// Decodes the common form of instruction, whose first operand is a pure function of the others.
+    /// Decodes the common form of instruction, whose first operand is a pure function of the
+    /// others.
     pub fn function<const N: usize>(
         &mut self,
         result: Type,

@@ -22,7 +22,8 @@ pub type Result<T = ()> = std::result::Result<T, String>;
 
 pub fn kernel(module: &Module, name: &str) -> std::result::Result<Kernel, ParseError> {
     let entry = module.entries.iter().find(|entry| entry.name == name);
-    let entry = entry.ok_or_else(|| ParseError::new(1, format!("the module has no entry named `{name}`")))?;
+    let entry = entry
+        .ok_or_else(|| ParseError::new(1, format!("the module has no entry named `{name}`")))?;
 
     let mut builder = Builder::new(module.files.clone());
     for variable in module.variables.iter().chain(&entry.parameters) {
@@ -34,10 +35,20 @@ pub fn kernel(module: &Module, name: &str) -> std::result::Result<Kernel, ParseE
     builder.emit(Op::Exit { early: false });
     builder.resolve_labels();
 
-    let Builder { mut program, placer, .. } = builder;
+    let Builder {
+        mut program,
+        placer,
+        ..
+    } = builder;
     let variables = placer.finish(&mut program.registers)?;
     let registers = hardware::registers_per_thread(entry.max_threads, entry.min_blocks);
-    Ok(Kernel { name: name.to_owned(), max_threads: entry.max_threads, registers, program, variables })
+    Ok(Kernel {
+        name: name.to_owned(),
+        max_threads: entry.max_threads,
+        registers,
+        program,
+        variables,
+    })
 }
 
 struct Builder<'a> {
@@ -91,7 +102,9 @@ impl<'a> Builder<'a> {
         for statement in statements {
             match statement {
                 Statement::Scope(inner) => self.scope(inner)?,
-                &Statement::Register { name, count, ty } => self.symbols.declare_registers(name, count, ty),
+                &Statement::Register { name, count, ty } => {
+                    self.symbols.declare_registers(name, count, ty)
+                }
                 Statement::Variable(variable) => {
                     let symbol = self.place(variable)?;
                     self.define(variable.line, variable.name, symbol)?;
@@ -103,9 +116,14 @@ impl<'a> Builder<'a> {
                 }
                 Statement::Loc(loc) if loc.line != 0 => self.loc = Some(*loc),
                 Statement::Loc(_) | Statement::BranchTargets { .. } => {}
-                Statement::Instruction(instruction) => Decoder::decode(self, instruction).map_err(|problem| {
-                    ParseError::new(instruction.line, format!("`{}`: {problem}", instruction.mnemonic))
-                })?,
+                Statement::Instruction(instruction) => {
+                    Decoder::decode(self, instruction).map_err(|problem| {
+                        ParseError::new(
+                            instruction.line,
+                            format!("`{}`: {problem}", instruction.mnemonic),
+                        )
+                    })?
+                }
             }
         }
         self.symbols.leave();
@@ -113,7 +131,10 @@ impl<'a> Builder<'a> {
     }
 
     /// Labels and lists of them are visible before their definitions.
-    fn define_labels(&mut self, statements: &'a [Statement<'a>]) -> std::result::Result<(), ParseError> {
+    fn define_labels(
+        &mut self,
+        statements: &'a [Statement<'a>],
+    ) -> std::result::Result<(), ParseError> {
         for statement in statements {
             if let &Statement::Label { line, name } = statement {
                 let label = self.label();
@@ -121,24 +142,42 @@ impl<'a> Builder<'a> {
             }
         }
         for statement in statements {
-            if let &Statement::BranchTargets { line, name, ref labels } = statement {
+            if let &Statement::BranchTargets {
+                line,
+                name,
+                ref labels,
+            } = statement
+            {
                 let table: Result<_> = labels.iter().map(|label| self.label_named(label)).collect();
                 self.define(line, name, Symbol::Targets(self.tables.len()))?;
-                self.tables.push(table.map_err(|problem| ParseError::new(line, problem))?);
+                self.tables
+                    .push(table.map_err(|problem| ParseError::new(line, problem))?);
             }
         }
         Ok(())
     }
 
-    fn define(&mut self, line: u32, name: &'a str, symbol: Symbol) -> std::result::Result<(), ParseError> {
+    fn define(
+        &mut self,
+        line: u32,
+        name: &'a str,
+        symbol: Symbol,
+    ) -> std::result::Result<(), ParseError> {
         let new = self.symbols.define(name, symbol);
-        if new { Ok(()) } else { Err(ParseError::new(line, format!("`{name}` is defined twice"))) }
+        if new {
+            Ok(())
+        } else {
+            Err(ParseError::new(line, format!("`{name}` is defined twice")))
+        }
     }
 
     fn place(&mut self, variable: &'a Variable<'a>) -> std::result::Result<Symbol, ParseError> {
         let address = allocate(&mut self.program.registers, 1);
         self.placer.place(variable, address)?;
-        Ok(Symbol::Variable { space: variable.space, address })
+        Ok(Symbol::Variable {
+            space: variable.space,
+            address,
+        })
     }
 
     fn lookup(&mut self, name: &'a str) -> Option<Symbol> {
@@ -164,7 +203,10 @@ impl<'a> Builder<'a> {
     }
 
     fn reserve(&mut self, name: &'a str) -> Reg {
-        *self.reserved.entry(name).or_insert_with(|| allocate(&mut self.program.registers, 1))
+        *self
+            .reserved
+            .entry(name)
+            .or_insert_with(|| allocate(&mut self.program.registers, 1))
     }
 
     fn label(&mut self) -> Target {
@@ -190,7 +232,9 @@ impl<'a> Builder<'a> {
                 Op::Switch { targets, .. } => targets,
                 _ => continue,
             };
-            targets.iter_mut().for_each(|target| *target = self.labels[*target]);
+            targets
+                .iter_mut()
+                .for_each(|target| *target = self.labels[*target]);
         }
     }
 }

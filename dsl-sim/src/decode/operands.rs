@@ -22,8 +22,16 @@ impl<'a> Decoder<'_, 'a> {
     }
 
     pub fn next_is_predicate(&mut self) -> bool {
-        let Some(Operand::Name(name) | Operand::Not(name)) = self.operands.first() else { return false };
-        matches!(self.builder.lookup(name), Some(Symbol::Register { ty: Type::PREDICATE, .. }))
+        let Some(Operand::Name(name) | Operand::Not(name)) = self.operands.first() else {
+            return false;
+        };
+        matches!(
+            self.builder.lookup(name),
+            Some(Symbol::Register {
+                ty: Type::PREDICATE,
+                ..
+            })
+        )
     }
 
     pub fn immediate(&mut self) -> Result<u64> {
@@ -54,7 +62,10 @@ impl<'a> Decoder<'_, 'a> {
     /// `d` or `d|p`, where `p` is a predicate.
     pub fn output_pair(&mut self, ty: Type) -> Result<(Reg, Option<Reg>)> {
         match self.next()? {
-            Operand::Pair(first, second) => Ok((self.sink(first, ty)?, Some(self.sink(second, Type::PREDICATE)?))),
+            Operand::Pair(first, second) => Ok((
+                self.sink(first, ty)?,
+                Some(self.sink(second, Type::PREDICATE)?),
+            )),
             single => Ok((self.destination(single, ty)?, None)),
         }
     }
@@ -70,19 +81,40 @@ impl<'a> Decoder<'_, 'a> {
 
     /// An operand in brackets, for an access to `space`.
     pub fn address(&mut self, space: Space) -> Result<Address> {
-        let Operand::Address(inner) = self.next()? else { return Err("expected an address in brackets".to_owned()) };
+        let Operand::Address(inner) = self.next()? else {
+            return Err("expected an address in brackets".to_owned());
+        };
         let (name, offset) = match **inner {
             Operand::Name(name) => (name, 0),
             Operand::Offset(name, offset) => (name, offset),
-            ref absolute => return Ok(Address { base: self.source(absolute, Type::U64)?, mask: !0, offset: 0 }),
+            ref absolute => {
+                return Ok(Address {
+                    base: self.source(absolute, Type::U64)?,
+                    mask: !0,
+                    offset: 0,
+                });
+            }
         };
         match self.builder.lookup(name) {
-            Some(Symbol::Register { reg, ty }) if matches!(ty.width(), 32 | 64) => {
-                Ok(Address { base: reg, mask: !0 >> (64 - ty.width()), offset })
-            }
-            Some(Symbol::Variable { space: home, address }) if space == home || space == Space::Generic => {
-                let base = if space == home { 0 } else { home.generic_base() };
-                Ok(Address { base: address, mask: !0, offset: offset.wrapping_add(base) })
+            Some(Symbol::Register { reg, ty }) if matches!(ty.width(), 32 | 64) => Ok(Address {
+                base: reg,
+                mask: !0 >> (64 - ty.width()),
+                offset,
+            }),
+            Some(Symbol::Variable {
+                space: home,
+                address,
+            }) if space == home || space == Space::Generic => {
+                let base = if space == home {
+                    0
+                } else {
+                    home.generic_base()
+                };
+                Ok(Address {
+                    base: address,
+                    mask: !0,
+                    offset: offset.wrapping_add(base),
+                })
             }
             _ => Err(format!("`{name}` is not a {space} address")),
         }
@@ -92,10 +124,15 @@ impl<'a> Decoder<'_, 'a> {
     pub fn tile(&mut self, rank: usize) -> Result<(Reg, Box<[Reg]>)> {
         match self.next()? {
             Operand::Tile(map, coordinates) if coordinates.len() == rank => {
-                let coordinates: Result<_> = coordinates.iter().map(|each| self.source(each, Type::S32)).collect();
+                let coordinates: Result<_> = coordinates
+                    .iter()
+                    .map(|each| self.source(each, Type::S32))
+                    .collect();
                 Ok((self.register(map, Type::U64)?, coordinates?))
             }
-            _ => Err(format!("expected a tensor map and {rank} coordinates, in brackets")),
+            _ => Err(format!(
+                "expected a tensor map and {rank} coordinates, in brackets"
+            )),
         }
     }
 
@@ -116,11 +153,17 @@ impl<'a> Decoder<'_, 'a> {
     }
 
     fn next(&mut self) -> Result<&'a Operand<'a>> {
-        self.operands.split_off_first().ok_or_else(|| "too few operands".to_owned())
+        self.operands
+            .split_off_first()
+            .ok_or_else(|| "too few operands".to_owned())
     }
 
     fn name(&mut self) -> Result<&'a str> {
-        if let Operand::Name(name) = self.next()? { Ok(name) } else { Err("expected a label".to_owned()) }
+        if let Operand::Name(name) = self.next()? {
+            Ok(name)
+        } else {
+            Err("expected a label".to_owned())
+        }
     }
 
     fn vector(
@@ -134,9 +177,17 @@ impl<'a> Decoder<'_, 'a> {
             scalar => std::slice::from_ref(scalar),
         };
         match elements {
-            _ if elements.len() != length => Err(format!("expected {length} elements, found {}", elements.len())),
-            _ if ty.bits <= 64 => elements.iter().map(|element| read(self, element, ty)).collect(),
-            [Operand::Name(name)] => self.register(name, ty).map(|low| [low, Reg(low.0 + 1)].into()),
+            _ if elements.len() != length => Err(format!(
+                "expected {length} elements, found {}",
+                elements.len()
+            )),
+            _ if ty.bits <= 64 => elements
+                .iter()
+                .map(|element| read(self, element, ty))
+                .collect(),
+            [Operand::Name(name)] => self
+                .register(name, ty)
+                .map(|low| [low, Reg(low.0 + 1)].into()),
             _ => Err("expected one 128-bit register".to_owned()),
         }
     }
@@ -145,14 +196,20 @@ impl<'a> Decoder<'_, 'a> {
         match *operand {
             Operand::Literal(literal) => Ok(self.constant(literal_bits(literal, ty)?)),
             Operand::Name(name) => self.named(name, ty),
-            Operand::Offset(name, offset) => self.derived(name, ty, move |word| word.wrapping_add(offset)),
+            Operand::Offset(name, offset) => {
+                self.derived(name, ty, move |word| word.wrapping_add(offset))
+            }
             Operand::Not(name) if ty == Type::PREDICATE => self.derived(name, ty, |word| !word),
             _ => Err("expected a register or a number".to_owned()),
         }
     }
 
     fn destination(&mut self, operand: &'a Operand<'a>, ty: Type) -> Result<Reg> {
-        if let Operand::Name(name) = operand { self.sink(name, ty) } else { Err("expected a register".to_owned()) }
+        if let Operand::Name(name) = operand {
+            self.sink(name, ty)
+        } else {
+            Err("expected a register".to_owned())
+        }
     }
 
     fn named(&mut self, name: &'a str, ty: Type) -> Result<Reg> {
@@ -165,11 +222,19 @@ impl<'a> Decoder<'_, 'a> {
                 }
                 Ok(reg)
             }
-            None => self.builder.special(name).ok_or_else(|| format!("unknown register or variable `{name}`")),
+            None => self
+                .builder
+                .special(name)
+                .ok_or_else(|| format!("unknown register or variable `{name}`")),
         }
     }
 
-    fn derived(&mut self, name: &'a str, ty: Type, f: impl Fn(u64) -> u64 + Send + Sync + 'static) -> Result<Reg> {
+    fn derived(
+        &mut self,
+        name: &'a str,
+        ty: Type,
+        f: impl Fn(u64) -> u64 + Send + Sync + 'static,
+    ) -> Result<Reg> {
         let from = self.named(name, ty)?;
         let to = self.builder.temporary();
         self.compute(move |mut r| r[to] = f(r[from]));
@@ -177,7 +242,11 @@ impl<'a> Decoder<'_, 'a> {
     }
 
     fn sink(&mut self, name: &'a str, ty: Type) -> Result<Reg> {
-        if name == "_" { Ok(self.builder.reserve(name)) } else { self.register(name, ty) }
+        if name == "_" {
+            Ok(self.builder.reserve(name))
+        } else {
+            self.register(name, ty)
+        }
     }
 
     /// A declared register that can hold a `wanted`.
@@ -187,9 +256,9 @@ impl<'a> Decoder<'_, 'a> {
         };
         match (ty.width(), wanted.width()) {
             (2.., 1) => Err(format!("`{name}` is not a predicate")),
-            (has, needs) if has < needs => {
-                Err(format!("`{name}` has {has} of the {needs} bits that the operand needs"))
-            }
+            (has, needs) if has < needs => Err(format!(
+                "`{name}` has {has} of the {needs} bits that the operand needs"
+            )),
             _ => Ok(reg),
         }
     }
@@ -200,11 +269,17 @@ pub(super) fn literal_bits(literal: Literal, ty: Type) -> Result<u64> {
     match (literal, ty.class, ty.bits) {
         (Literal::Integer(bits) | Literal::Double(bits), ..) if ty == Type::F32X2 => Ok(bits),
         (Literal::Integer(value), Class::Predicate, _) => Ok((value != 0).into()),
-        (Literal::Integer(_), Class::Float(_), 32..) => Err("expected a floating-point literal".to_owned()),
+        (Literal::Integer(_), Class::Float(_), 32..) => {
+            Err("expected a floating-point literal".to_owned())
+        }
         (Literal::Integer(bits), ..) | (Literal::Double(bits), _, 64) => Ok(bits),
         (Literal::Single(bits), _, 32) => Ok(bits.into()),
-        (Literal::Single(bits), Class::Float(Format::F64), _) => Ok(Format::F32.decode(bits.into()).to_bits()),
-        (Literal::Double(bits), _, 32) => Ok(Format::F32.encode(f64::from_bits(bits), Rounding::NearestEven)),
+        (Literal::Single(bits), Class::Float(Format::F64), _) => {
+            Ok(Format::F32.decode(bits.into()).to_bits())
+        }
+        (Literal::Double(bits), _, 32) => {
+            Ok(Format::F32.encode(f64::from_bits(bits), Rounding::NearestEven))
+        }
         _ => Err("a floating-point literal does not fit the operand's type".to_owned()),
     }
 }

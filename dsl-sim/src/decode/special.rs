@@ -6,17 +6,27 @@ use crate::hardware::WARP;
 use crate::program::{Op, Position, Reg, Special};
 
 impl<'a> Builder<'a> {
-    /// The register that holds the special register `name`, for the instruction about to be emitted.
+    /// The register that holds the special register `name`, for the instruction about to be
+    /// emitted.
     pub(super) fn special(&mut self, name: &'a str) -> Option<Reg> {
-        if matches!(name, "%clock" | "%clock64" | "%globaltimer" | "%globaltimer_lo") {
+        if matches!(
+            name,
+            "%clock" | "%clock64" | "%globaltimer" | "%globaltimer_lo"
+        ) {
             let reg = self.reserve("%clock64");
             self.emit(Op::Clock(reg));
             return Some(reg);
         }
         let special = constant_special(name)?;
         let reg = self.reserve(name);
-        let varies = ["%tid", "%lane", "%warpid"].iter().any(|start| name.starts_with(start));
-        let list = if varies { &mut self.program.specials } else { &mut self.program.block_specials };
+        let varies = ["%tid", "%lane", "%warpid"]
+            .iter()
+            .any(|start| name.starts_with(start));
+        let list = if varies {
+            &mut self.program.specials
+        } else {
+            &mut self.program.block_specials
+        };
         if list.iter().all(|&(known, _)| known != reg) {
             list.push((reg, special));
         }

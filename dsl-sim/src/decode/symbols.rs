@@ -29,7 +29,8 @@ pub enum Symbol {
 #[derive(Default)]
 struct Scope<'a> {
     symbols: HashMap<&'a str, Symbol>,
-    /// Declared registers, which join `symbols` on first use so that unused ones take no room in a thread.
+    /// Declared registers, which join `symbols` on first use so that unused ones take no room in a
+    /// thread.
     registers: HashMap<&'a str, Type>,
     families: HashMap<&'a str, (u32, Type)>,
 }
@@ -43,7 +44,10 @@ impl Scope<'_> {
             let &(count, ty) = self.families.get(family)?;
             (index.parse::<u32>().ok()? < count).then_some(ty)
         };
-        self.registers.get(name).copied().or_else(|| (first_digit..name.len()).find_map(member))
+        self.registers
+            .get(name)
+            .copied()
+            .or_else(|| (first_digit..name.len()).find_map(member))
     }
 }
 
@@ -54,7 +58,10 @@ pub struct Symbols<'a> {
 
 impl<'a> Symbols<'a> {
     pub fn new() -> Self {
-        Self { current: Scope::default(), outer: Vec::new() }
+        Self {
+            current: Scope::default(),
+            outer: Vec::new(),
+        }
     }
 
     pub fn enter(&mut self) {
@@ -78,13 +85,18 @@ impl<'a> Symbols<'a> {
     }
 
     pub fn lookup(&mut self, name: &'a str, file: &mut Vec<u64>) -> Option<Symbol> {
-        std::iter::once(&mut self.current).chain(self.outer.iter_mut().rev()).find_map(|scope| {
-            scope.symbols.get(name).copied().or_else(|| {
-                let ty = scope.register(name)?;
-                let symbol = Symbol::Register { reg: allocate(file, ty.width().div_ceil(64)), ty };
-                scope.symbols.insert(name, symbol);
-                Some(symbol)
+        std::iter::once(&mut self.current)
+            .chain(self.outer.iter_mut().rev())
+            .find_map(|scope| {
+                scope.symbols.get(name).copied().or_else(|| {
+                    let ty = scope.register(name)?;
+                    let symbol = Symbol::Register {
+                        reg: allocate(file, ty.width().div_ceil(64)),
+                        ty,
+                    };
+                    scope.symbols.insert(name, symbol);
+                    Some(symbol)
+                })
             })
-        })
     }
 }

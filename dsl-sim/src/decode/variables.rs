@@ -44,7 +44,15 @@ impl<'a> Placer<'a> {
     }
 
     pub fn place(&mut self, variable: &'a Variable<'a>, reg: Reg) -> Result<(), ParseError> {
-        let &Variable { name, space, element, align, bytes, ref initialiser, .. } = variable;
+        let &Variable {
+            name,
+            space,
+            element,
+            align,
+            bytes,
+            ref initialiser,
+            ..
+        } = variable;
         let (layout, limit) = match space {
             Space::Parameter => (&mut self.parameters, MAX_PARAMETER_BYTES),
             Space::Local => (&mut self.local, MAX_LOCAL_BYTES),
@@ -55,19 +63,33 @@ impl<'a> Placer<'a> {
         };
         let Some(bytes) = bytes else {
             self.dynamic.push((variable, reg));
-            return if space == Space::Shared { Ok(()) } else { Err(refuse(variable, "has no size")) };
+            return if space == Space::Shared {
+                Ok(())
+            } else {
+                Err(refuse(variable, "has no size"))
+            };
         };
         if bytes > limit || layout.next_offset(align) + bytes > limit {
-            return Err(refuse(variable, &format!("does not fit in {limit} bytes of {space} memory")));
+            return Err(refuse(
+                variable,
+                &format!("does not fit in {limit} bytes of {space} memory"),
+            ));
         }
-        if !initialiser.is_empty() && (!matches!(space, Space::Global | Space::Constant) || element.bits > 64) {
+        if !initialiser.is_empty()
+            && (!matches!(space, Space::Global | Space::Constant) || element.bits > 64)
+        {
             return Err(refuse(variable, "cannot have an initialiser"));
         }
         if initialiser.len() * element.bytes() > bytes {
             return Err(refuse(variable, "is smaller than its initialiser"));
         }
         let offset = layout.place(name, bytes, align);
-        self.placed.push(Placed { variable, offset, address: layout.address(offset), reg });
+        self.placed.push(Placed {
+            variable,
+            offset,
+            address: layout.address(offset),
+            reg,
+        });
         Ok(())
     }
 
@@ -76,8 +98,13 @@ impl<'a> Placer<'a> {
         for placed in &self.placed {
             registers[placed.reg.0 as usize] = placed.address;
         }
-        let strictest = self.dynamic.iter().map(|&(variable, _)| variable).max_by_key(|variable| variable.align);
-        let dynamic_shared = strictest.map(|variable| (variable.name.to_owned(), variable.align.max(16)));
+        let strictest = self
+            .dynamic
+            .iter()
+            .map(|&(variable, _)| variable)
+            .max_by_key(|variable| variable.align);
+        let dynamic_shared =
+            strictest.map(|variable| (variable.name.to_owned(), variable.align.max(16)));
         if let Some((_, align)) = dynamic_shared {
             for (_, reg) in &self.dynamic {
                 registers[reg.0 as usize] = self.shared.next_offset(align) as u64;
@@ -97,22 +124,42 @@ impl<'a> Placer<'a> {
 
     fn initialise(&self, space: Space, layout: &Layout) -> Result<Storage, ParseError> {
         let storage = Storage::zeroed(layout.extent());
-        let mut storage =
-            storage.ok_or_else(|| ParseError::new(1, "the host has no memory for the module's variables"))?;
-        let in_module = self.placed.iter().filter(|it| matches!(it.variable.space, Space::Global | Space::Constant));
-        let addresses: HashMap<_, _> = in_module.map(|placed| (placed.variable.name, placed.address)).collect();
-        let address = |name| addresses.get(name).copied().ok_or(format!("`{name}` is not a variable of the module"));
+        let mut storage = storage.ok_or_else(|| {
+            ParseError::new(1, "the host has no memory for the module's variables")
+        })?;
+        let in_module = self
+            .placed
+            .iter()
+            .filter(|it| matches!(it.variable.space, Space::Global | Space::Constant));
+        let addresses: HashMap<_, _> = in_module
+            .map(|placed| (placed.variable.name, placed.address))
+            .collect();
+        let address = |name| {
+            addresses
+                .get(name)
+                .copied()
+                .ok_or(format!("`{name}` is not a variable of the module"))
+        };
 
-        for &Placed { variable, offset, .. } in self.placed.iter().filter(|placed| placed.variable.space == space) {
+        for &Placed {
+            variable, offset, ..
+        } in self
+            .placed
+            .iter()
+            .filter(|placed| placed.variable.space == space)
+        {
             let elements = storage.bytes_mut()[offset..].chunks_mut(variable.element.bytes());
             for (element, Initial { value, shift }) in elements.zip(&variable.initialiser) {
                 let word = match *value {
                     Operand::Literal(literal) => literal_bits(literal, variable.element),
                     Operand::Name(name) => address(name),
-                    Operand::Offset(name, offset) => address(name).map(|address| address.wrapping_add(offset)),
+                    Operand::Offset(name, offset) => {
+                        address(name).map(|address| address.wrapping_add(offset))
+                    }
                     _ => Err("expected a number or an address".to_owned()),
                 };
-                let word = word.map_err(|problem| ParseError::new(variable.line, problem))? >> shift;
+                let word =
+                    word.map_err(|problem| ParseError::new(variable.line, problem))? >> shift;
                 element.copy_from_slice(&word.to_le_bytes()[..element.len()]);
             }
         }
@@ -121,5 +168,8 @@ impl<'a> Placer<'a> {
 }
 
 fn refuse(variable: &Variable, problem: &str) -> ParseError {
-    ParseError::new(variable.line, format!("the variable `{}` {problem}", variable.name))
+    ParseError::new(
+        variable.line,
+        format!("the variable `{}` {problem}", variable.name),
+    )
 }

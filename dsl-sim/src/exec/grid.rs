@@ -16,9 +16,11 @@ use crate::{Fault, FaultKind, Launch, Options};
 
 /// How many blocks a plain launch starts with, with the checks off. Few stay in the host's caches.
 const FIRST_RESIDENTS: usize = 2;
-/// How many rounds may then pass with no block finishing before more are admitted, in case the residents wait for them.
+/// How many rounds may then pass with no block finishing before more are admitted, in case the
+/// residents wait for them.
 const PATIENCE: u32 = 4096;
-/// The most that a plain launch has at once with the checks on. A GPU promises no more than one, as seed 0 has.
+/// The most that a plain launch has at once with the checks on. A GPU promises no more than one, as
+/// seed 0 has.
 const MAX_CHECKED_RESIDENTS: usize = 4;
 
 pub struct Grid {
@@ -32,23 +34,40 @@ pub struct Grid {
 }
 
 impl Grid {
-    pub fn new(launch: Launch, options: Options, mut random: Random, checks: Option<LaunchChecks>) -> Faulty<Self> {
-        let refuse = |problem: String| Fault::new(FaultKind::Internal, format!("invalid launch: {problem}"));
+    pub fn new(
+        launch: Launch,
+        options: Options,
+        mut random: Random,
+        checks: Option<LaunchChecks>,
+    ) -> Faulty<Self> {
+        let refuse =
+            |problem: String| Fault::new(FaultKind::Internal, format!("invalid launch: {problem}"));
         let variables = &launch.kernel.variables;
         let dynamic_bytes = launch.dynamic_shared_bytes;
         let threads = launch.threads.into_iter().fold(1, u32::saturating_mul);
-        let blocks = launch.blocks.into_iter().map(u64::from).fold(1, u64::saturating_mul);
+        let blocks = launch
+            .blocks
+            .into_iter()
+            .map(u64::from)
+            .fold(1, u64::saturating_mul);
         let max_residents = launch.kernel.max_resident_blocks(threads, dynamic_bytes) as usize;
         if max_residents == 0 {
-            return Err(refuse(format!("no block of {threads} threads and {dynamic_bytes} dynamic shared bytes fits")));
+            return Err(refuse(format!(
+                "no block of {threads} threads and {dynamic_bytes} dynamic shared bytes fits"
+            )));
         }
         if launch.cooperative && blocks > max_residents as u64 {
-            return Err(refuse(format!("{blocks} cooperative blocks, but at most {max_residents} fit at once")));
+            return Err(refuse(format!(
+                "{blocks} cooperative blocks, but at most {max_residents} fit at once"
+            )));
         }
         let cluster_blocks = launch.cluster.into_iter().fold(1, u32::saturating_mul);
         let divides = |axis: usize| launch.blocks[axis].is_multiple_of(launch.cluster[axis]);
         if !(1..=MAX_CLUSTER_BLOCKS).contains(&cluster_blocks) || !(0..3).all(divides) {
-            return Err(refuse(format!("clusters of {:?} blocks in a grid of {:?}", launch.cluster, launch.blocks)));
+            return Err(refuse(format!(
+                "clusters of {:?} blocks in a grid of {:?}",
+                launch.cluster, launch.blocks
+            )));
         }
         let clusters = blocks / u64::from(cluster_blocks);
         let cluster_blocks = cluster_blocks as usize;
@@ -57,16 +76,22 @@ impl Grid {
         let given = launch.parameters.len();
         let needed = variables.parameters.extent();
         let arguments = launch.parameters.get(..needed);
-        let arguments =
-            arguments.ok_or_else(|| refuse(format!("{given} bytes of parameters, but {needed} are needed")))?;
-        let mut parameters = Storage::zeroed(needed).ok_or_else(|| refuse("the host is out of memory".to_owned()))?;
+        let arguments = arguments.ok_or_else(|| {
+            refuse(format!(
+                "{given} bytes of parameters, but {needed} are needed"
+            ))
+        })?;
+        let mut parameters = Storage::zeroed(needed)
+            .ok_or_else(|| refuse("the host is out of memory".to_owned()))?;
         parameters.bytes_mut().copy_from_slice(arguments);
 
         let mut shared = variables.shared.clone();
         if let Some((name, align)) = &variables.dynamic_shared {
             shared.place(name, dynamic_bytes, *align);
         }
-        let thread_indices = (0..threads).map(|rank| coordinates(rank.into(), launch.threads)).collect();
+        let thread_indices = (0..threads)
+            .map(|rank| coordinates(rank.into(), launch.threads))
+            .collect();
         let first_residents = match options {
             _ if launch.cooperative => max_residents,
             Options { checks: false, .. } => FIRST_RESIDENTS,
@@ -77,12 +102,27 @@ impl Grid {
         let labels = Labels::new(&launch.labels, &shared);
         let pending = Pending::new(clusters, (options.seed != 0).then_some(&mut random));
         let run = Run {
-            plan: Plan { launch, cluster_blocks, parameters, shared, thread_indices, order, labels },
+            plan: Plan {
+                launch,
+                cluster_blocks,
+                parameters,
+                shared,
+                thread_indices,
+                order,
+                labels,
+            },
             random,
             checks,
         };
         let (residents, turns) = Default::default();
-        let mut grid = Self { run, residents, turns, pending, max_residents, rounds_without_finish: 0 };
+        let mut grid = Self {
+            run,
+            residents,
+            turns,
+            pending,
+            max_residents,
+            rounds_without_finish: 0,
+        };
         grid.admit(first_residents)?;
         Ok(grid)
     }
@@ -104,10 +144,19 @@ impl Grid {
             let cluster = &mut self.residents[index];
             cluster.round(run, world, irregular)?;
             if cluster.stuck() {
-                let group = if run.plan.cluster_blocks > 1 { "cluster" } else { "block" };
-                let message =
-                    format!("deadlock: every thread left in a {group} waits at a barrier that cannot complete");
-                return Err(report::deadlock(message, &run.plan, cluster.blocks.iter().collect()));
+                let group = if run.plan.cluster_blocks > 1 {
+                    "cluster"
+                } else {
+                    "block"
+                };
+                let message = format!(
+                    "deadlock: every thread left in a {group} waits at a barrier that cannot complete"
+                );
+                return Err(report::deadlock(
+                    message,
+                    &run.plan,
+                    cluster.blocks.iter().collect(),
+                ));
             }
             if cluster.finished() {
                 any_finished = true;
@@ -145,7 +194,11 @@ impl Grid {
     }
 
     fn admit(&mut self, clusters: usize) -> Faulty<()> {
-        for linear in self.pending.by_ref().take(clusters.min(self.max_residents - self.residents.len())) {
+        for linear in self
+            .pending
+            .by_ref()
+            .take(clusters.min(self.max_residents - self.residents.len()))
+        {
             let mut cluster = Cluster::new(&self.run.plan)?;
             cluster.start(&self.run, linear);
             self.residents.push(cluster);
@@ -156,17 +209,26 @@ impl Grid {
     /// Calls `visit` with a number for each resident thread, and a hash of its state.
     pub(super) fn each_state(&mut self, mut visit: impl FnMut(u64, u64)) {
         for cluster in &mut self.residents {
-            cluster.each_state(|block, rank, state| visit(fingerprint(block.map(u64::from)) ^ rank, state));
+            cluster.each_state(|block, rank, state| {
+                visit(fingerprint(block.map(u64::from)) ^ rank, state)
+            });
         }
     }
 
     /// The activity of the liveliest block.
     pub(super) fn inspect(&mut self) -> Activity {
-        self.residents.iter_mut().filter_map(Cluster::inspect).min().unwrap_or(Activity::Working)
+        self.residents
+            .iter_mut()
+            .filter_map(Cluster::inspect)
+            .min()
+            .unwrap_or(Activity::Working)
     }
 
     pub(super) fn forget(&mut self) {
-        self.residents.iter_mut().flat_map(|cluster| &mut cluster.blocks).for_each(Block::forget);
+        self.residents
+            .iter_mut()
+            .flat_map(|cluster| &mut cluster.blocks)
+            .for_each(Block::forget);
     }
 
     /// The fault for a grid that can never finish, for `reason`.
@@ -176,19 +238,28 @@ impl Grid {
         let waiting = self.pending.len() * self.run.plan.cluster_blocks as u64;
         let resident = running.len();
         let mut fault = report::deadlock(reason.to_owned(), &self.run.plan, running);
-        let blocks: u64 = self.run.plan.launch.blocks.into_iter().map(u64::from).product();
+        let blocks: u64 = self
+            .run
+            .plan
+            .launch
+            .blocks
+            .into_iter()
+            .map(u64::from)
+            .product();
         if let ended @ 1.. = blocks - waiting - resident as u64 {
             fault.message += &format!("; {ended} of its {blocks} blocks have ended");
         }
         if fault.help.is_some() {
             return fault;
         } else if self.can_grow() {
-            fault.message +=
-                &format!("; {waiting} more of its blocks have not started, and need not until these finish");
+            fault.message += &format!(
+                "; {waiting} more of its blocks have not started, and need not until these finish"
+            );
             return fault.with_help("a block may wait for another only in a cooperative launch");
         } else if waiting > 0 {
-            fault.message +=
-                &format!("; {waiting} more blocks cannot start until one of the {resident} that fit has finished");
+            fault.message += &format!(
+                "; {waiting} more blocks cannot start until one of the {resident} that fit has finished"
+            );
         }
         fault
     }

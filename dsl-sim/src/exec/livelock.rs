@@ -1,7 +1,8 @@
 //! Threads that keep changing memory, and get nowhere.
 //!
-//! A thread that is getting somewhere keeps reaching states that it has not been in, if only by counting. So when no
-//! thread has ended for a long time, their states are recorded for a while. If none is new any more, it is a livelock.
+//! A thread that is getting somewhere keeps reaching states that it has not been in, if only by
+//! counting. So when no thread has ended for a long time, their states are recorded for a while. If
+//! none is new any more, it is a livelock.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -10,11 +11,18 @@ use super::monitor::Events;
 use crate::random::fingerprint;
 
 /// How many rounds, or else how much [effort](Events::effort), make a long time at first.
-const LONG: Elapsed = Elapsed { rounds: 1 << 12, effort: 1 << 22 };
+const LONG: Elapsed = Elapsed {
+    rounds: 1 << 12,
+    effort: 1 << 22,
+};
 /// How long no state may be new. It is either of the two, and at least `FEWEST_ROUNDS`.
-const FRUITLESS: Elapsed = Elapsed { rounds: 1 << 11, effort: 1 << 23 };
+const FRUITLESS: Elapsed = Elapsed {
+    rounds: 1 << 11,
+    effort: 1 << 23,
+};
 const FEWEST_ROUNDS: u64 = 64;
-/// A thread with more states than this is taken to be working, and so is a machine with more in all.
+/// A thread with more states than this is taken to be working, and so is a machine with more in
+/// all.
 const MAX_THREAD_STATES: u32 = 600;
 const MAX_STATES: usize = 1 << 22;
 
@@ -26,9 +34,11 @@ struct Elapsed {
 
 #[derive(Default)]
 pub struct Livelock {
-    /// Since a thread last ended or heard from the host, or during a probe, since a state was last new.
+    /// Since a thread last ended or heard from the host, or during a probe, since a state was last
+    /// new.
     elapsed: Elapsed,
-    /// How many probes in a row have found threads working. Each waits four times as long as the last.
+    /// How many probes in a row have found threads working. Each waits four times as long as the
+    /// last.
     probes: u32,
     probe: Option<Probe>,
 }
@@ -43,7 +53,9 @@ impl Livelock {
     /// Records the threads' states after a round, if a probe is on.
     pub fn sample<'a>(&mut self, grids: impl Iterator<Item = &'a mut Grid>) {
         self.elapsed.rounds += 1;
-        let Some(Probe { states, counts }) = &mut self.probe else { return };
+        let Some(Probe { states, counts }) = &mut self.probe else {
+            return;
+        };
         let before = states.len();
         let mut working = false;
         for (number, grid) in (0..).zip(grids) {
@@ -57,7 +69,10 @@ impl Livelock {
             });
         }
         if working || states.len() > MAX_STATES {
-            *self = Self { probes: self.probes + 1, ..Self::default() };
+            *self = Self {
+                probes: self.probes + 1,
+                ..Self::default()
+            };
         } else if states.len() > before {
             self.elapsed = Elapsed::default();
         }
@@ -71,7 +86,8 @@ impl Livelock {
         self.elapsed.effort += events.effort;
         let Elapsed { rounds, effort } = self.elapsed;
         if self.probe.is_some() {
-            return rounds >= FRUITLESS.rounds || (effort >= FRUITLESS.effort && rounds >= FEWEST_ROUNDS);
+            return rounds >= FRUITLESS.rounds
+                || (effort >= FRUITLESS.effort && rounds >= FEWEST_ROUNDS);
         }
         let shrink = |count: u64| count.checked_shr(2 * self.probes).unwrap_or(0);
         if shrink(rounds) >= LONG.rounds || shrink(effort) >= LONG.effort {

@@ -11,7 +11,8 @@ pub struct Events {
     pub ended: bool,
     pub read_pinned: bool,
     pub read_clock: bool,
-    /// A thread polled an address for the first time in this stall, as one does that is scanning rather than waiting.
+    /// A thread polled an address for the first time in this stall, as one does that is scanning
+    /// rather than waiting.
     pub new_address: bool,
     /// Turns taken, plus loop iterations in them.
     pub effort: u64,

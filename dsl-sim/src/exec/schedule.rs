@@ -22,18 +22,29 @@ pub struct Pending {
 }
 
 impl Pending {
-    /// In strides from anywhere, as a GPU would be within its rights to. Or else in order, but for the first two of three
-    /// or more, so that both a block that waits for the one before and one that waits for those after are stuck.
+    /// In strides from anywhere, as a GPU would be within its rights to. Or else in order, but for
+    /// the first two of three or more, so that both a block that waits for the one before and one
+    /// that waits for those after are stuck.
     pub fn new(blocks: u64, random: Option<&mut Random>) -> Self {
-        let mut pending =
-            Self { next: 0, stride: 1, blocks, left: blocks, swaps_first_two: random.is_none() && blocks > 2 };
+        let mut pending = Self {
+            next: 0,
+            stride: 1,
+            blocks,
+            left: blocks,
+            swaps_first_two: random.is_none() && blocks > 2,
+        };
         if let Some(random) = random {
-            let gcd =
-                |a: u64, b: u64| std::iter::successors(Some((a, b)), |&(a, b)| Some((b, a.checked_rem(b)?))).last();
+            let gcd = |a: u64, b: u64| {
+                std::iter::successors(Some((a, b)), |&(a, b)| Some((b, a.checked_rem(b)?))).last()
+            };
             let next = random.below(blocks as usize) as u64;
             let least = random.below(blocks as usize) as u64 + 1;
-            (pending.next, pending.stride) =
-                (next, (least..blocks).find(|&stride| gcd(stride, blocks) == Some((1, 0))).unwrap_or(1));
+            (pending.next, pending.stride) = (
+                next,
+                (least..blocks)
+                    .find(|&stride| gcd(stride, blocks) == Some((1, 0)))
+                    .unwrap_or(1),
+            );
         }
         pending
     }
@@ -50,6 +61,10 @@ impl Iterator for Pending {
         self.left = self.left.checked_sub(1)?;
         let after = (u128::from(self.next) + u128::from(self.stride)) % u128::from(self.blocks);
         let block = std::mem::replace(&mut self.next, after as u64);
-        Some(if self.swaps_first_two && block < 2 { block ^ 1 } else { block })
+        Some(if self.swaps_first_two && block < 2 {
+            block ^ 1
+        } else {
+            block
+        })
     }
 }

@@ -45,6 +45,11 @@ fn copy(d: &mut Decoder) -> Result {
         d.input(Type::U32)?
     };
     cache_policy(d)?;
-    d.emit(Op::AsyncCopy(Box::new(AsyncCopy { to, from, bytes: bytes as usize, source_bytes })));
+    d.emit(Op::AsyncCopy(Box::new(AsyncCopy {
+        to,
+        from,
+        bytes: bytes as usize,
+        source_bytes,
+    })));
     Ok(())
 }

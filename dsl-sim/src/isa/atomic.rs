@@ -47,7 +47,10 @@ pub fn atomic(d: &mut Decoder) -> Result {
     if !matches!(space, Space::Generic | Space::Global | Space::Shared) {
         return Err(format!("{space} memory has no atomics"));
     }
-    let strength = Some((d.option(&ORDERS).unwrap_or(Order::Relaxed), d.option(&SCOPES).unwrap_or(Scope::Device)));
+    let strength = Some((
+        d.option(&ORDERS).unwrap_or(Order::Relaxed),
+        d.option(&SCOPES).unwrap_or(Scope::Device),
+    ));
     let (ty, length) = shape(d)?;
     if ty.bits > 64 {
         return Err("128-bit atomics are not supported".to_owned());
@@ -55,19 +58,39 @@ pub fn atomic(d: &mut Decoder) -> Result {
     if ty.format().is_some() && ty.bits == 16 {
         d.require("noftz")?;
     }
-    let operation = d.choice(if ty.format().is_some() { &OPERATIONS[..3] } else { &OPERATIONS })?;
+    let operation = d.choice(if ty.format().is_some() {
+        &OPERATIONS[..3]
+    } else {
+        &OPERATIONS
+    })?;
 
-    let old = if d.opcode == "atom" { Some(d.output_vector(ty, length)?) } else { None };
+    let old = if d.opcode == "atom" {
+        Some(d.output_vector(ty, length)?)
+    } else {
+        None
+    };
     let address = d.address(space)?;
     let first = d.input_vector(ty, length)?;
-    let second = if operation == Operation::CompareAndSwap { d.input(ty)? } else { d.constant(0) };
+    let second = if operation == Operation::CompareAndSwap {
+        d.input(ty)?
+    } else {
+        d.constant(0)
+    };
     cache_policy(d)?;
 
     // A vector is atomic only element by element.
     for (index, &first) in first.iter().enumerate() {
-        let address = Address { offset: address.offset.wrapping_add((index * ty.bytes()) as u64), ..address };
+        let address = Address {
+            offset: address.offset.wrapping_add((index * ty.bytes()) as u64),
+            ..address
+        };
         d.emit(Op::Atomic(Box::new(Atomic {
-            access: Access { address, space, element: element(ty), strength },
+            access: Access {
+                address,
+                space,
+                element: element(ty),
+                strength,
+            },
             old: old.as_ref().map(|old| old[index]),
             operands: [first, second],
             update: match ty.format() {
@@ -105,11 +128,18 @@ fn integer_update(operation: Operation, ty: Type) -> Update {
 fn float_update(operation: Operation, ty: Type, format: Format) -> Update {
     Box::new(move |old, [b, _], space| {
         // The adder in the L2 cache flushes subnormal `f32`s; shared memory keeps them.
-        let mode = Mode { flush: format == Format::F32 && space == Space::Global, ..Mode::plain(format) };
+        let mode = Mode {
+            flush: format == Format::F32 && space == Space::Global,
+            ..Mode::plain(format)
+        };
         ty.each([old, b], |[old, b]| {
             let old = mode.read(old);
             let b = mode.read(b);
-            match if operation == Operation::Add { old + b } else { extreme(old, b, operation == Operation::Max) } {
+            match if operation == Operation::Add {
+                old + b
+            } else {
+                extreme(old, b, operation == Operation::Max)
+            } {
                 new if format != Format::F64 || !new.is_nan() => mode.write(new),
                 // That adder also leaves a signalling NaN as it is.
                 _ if space == Space::Global => propagated([b, old]).to_bits(),

@@ -6,7 +6,10 @@ use crate::types::Type;
 const U32: Type = Type::U32;
 
 /// `and`, `or`, `xor` and `not`.
-pub fn logic<const N: usize>(d: &mut Decoder, f: impl Fn([u64; N]) -> u64 + Send + Sync + 'static) -> Result {
+pub fn logic<const N: usize>(
+    d: &mut Decoder,
+    f: impl Fn([u64; N]) -> u64 + Send + Sync + 'static,
+) -> Result {
     let ty = d.type_where(|ty| ty.is_integer() || ty == Type::PREDICATE)?;
     d.function(ty, [ty; N], f)
 }
@@ -21,7 +24,9 @@ pub fn lop3(d: &mut Decoder) -> Result {
     d.elementwise(ty, |[a, b, c, table]| {
         let literal = |word: u64, positive: u64| if positive != 0 { word } else { !word };
         let minterm = |row: u64| literal(a, row & 4) & literal(b, row & 2) & literal(c, row & 1);
-        (0..8).filter(|row| table >> row & 1 != 0).fold(0, |word, row| word | minterm(row))
+        (0..8)
+            .filter(|row| table >> row & 1 != 0)
+            .fold(0, |word, row| word | minterm(row))
     })
 }
 
@@ -32,13 +37,21 @@ pub fn shl(d: &mut Decoder) -> Result {
 
 pub fn shr(d: &mut Decoder) -> Result {
     let ty = d.integer_type()?;
-    d.function(ty, [ty, U32], move |[a, amount]| (ty.value(a) >> (amount as u32).min(64)) as u64)
+    d.function(ty, [ty, U32], move |[a, amount]| {
+        (ty.value(a) >> (amount as u32).min(64)) as u64
+    })
 }
 
 /// How `.clamp` and `.wrap` bring a bit count into range.
 fn limiter(d: &mut Decoder) -> Result<impl Fn(u64) -> u32 + use<>> {
     let clamp = d.choice(&[("clamp", true), ("wrap", false)])?;
-    Ok(move |count| if clamp { (count as u32).min(32) } else { count as u32 % 32 })
+    Ok(move |count| {
+        if clamp {
+            (count as u32).min(32)
+        } else {
+            count as u32 % 32
+        }
+    })
 }
 
 pub fn shf(d: &mut Decoder) -> Result {
@@ -47,7 +60,11 @@ pub fn shf(d: &mut Decoder) -> Result {
     let ty = d.word_type()?;
     d.elementwise(ty, move |[low, high, amount]| {
         let both = high << 32 | U32.extend(low);
-        if left { both << limit(amount) >> 32 } else { both >> limit(amount) }
+        if left {
+            both << limit(amount) >> 32
+        } else {
+            both >> limit(amount)
+        }
     })
 }
 
@@ -58,28 +75,45 @@ fn field(start: u32, length: u32) -> u64 {
 
 /// The low `length` bits of `word`, extended as `ty` is.
 fn extend_field(ty: Type, word: u64, length: u32) -> u64 {
-    if length == 0 { 0 } else { ty.with_bits(length.min(64)).extend(word) }
+    if length == 0 {
+        0
+    } else {
+        ty.with_bits(length.min(64)).extend(word)
+    }
 }
 
-/// A field's start or length. The ISA has them below 256, and only the 32-bit instructions ignore the other bits.
+/// A field's start or length. The ISA has them below 256, and only the 32-bit instructions ignore
+/// the other bits.
 fn field_bound(ty: Type, word: u64) -> u32 {
-    if ty.bits == 64 { word as u32 } else { (word as u8).into() }
+    if ty.bits == 64 {
+        word as u32
+    } else {
+        (word as u8).into()
+    }
 }
 
 pub fn bfe(d: &mut Decoder) -> Result {
     let ty = d.integer_type()?;
     d.function(ty, [ty, U32, U32], move |[a, start, length]| {
-        extend_field(ty, (ty.value(a) >> field_bound(ty, start).min(64)) as u64, field_bound(ty, length))
+        extend_field(
+            ty,
+            (ty.value(a) >> field_bound(ty, start).min(64)) as u64,
+            field_bound(ty, length),
+        )
     })
 }
 
 pub fn bfi(d: &mut Decoder) -> Result {
     let ty = d.integer_type()?;
-    d.function(ty, [ty, ty, U32, U32], move |[inserted, base, start, length]| {
-        let start = field_bound(ty, start);
-        let mask = field(start, field_bound(ty, length));
-        base & !mask | inserted.unbounded_shl(start) & mask
-    })
+    d.function(
+        ty,
+        [ty, ty, U32, U32],
+        move |[inserted, base, start, length]| {
+            let start = field_bound(ty, start);
+            let mask = field(start, field_bound(ty, length));
+            base & !mask | inserted.unbounded_shl(start) & mask
+        },
+    )
 }
 
 pub fn bfind(d: &mut Decoder) -> Result {
@@ -88,14 +122,20 @@ pub fn bfind(d: &mut Decoder) -> Result {
     d.function(U32, [ty], move |[a]| {
         let value = ty.value(a);
         let top = value.max(!value).checked_ilog2();
-        top.map_or(u32::MAX, |top| if as_shift { ty.bits - 1 - top } else { top }).into()
+        top.map_or(
+            u32::MAX,
+            |top| if as_shift { ty.bits - 1 - top } else { top },
+        )
+        .into()
     })
 }
 
 pub fn bmsk(d: &mut Decoder) -> Result {
     let limit = limiter(d)?;
     let ty = d.word_type()?;
-    d.elementwise(ty, move |[start, length]| field(limit(start), limit(length)))
+    d.elementwise(ty, move |[start, length]| {
+        field(limit(start), limit(length))
+    })
 }
 
 pub fn szext(d: &mut Decoder) -> Result {

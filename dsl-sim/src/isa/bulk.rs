@@ -11,7 +11,10 @@ pub fn cp(d: &mut Decoder) -> Result {
     let bulk = if d.flag("commit_group") {
         Bulk::Commit
     } else if d.flag("wait_group") {
-        Bulk::Wait { only_reads: d.flag("read"), pending: d.immediate()? }
+        Bulk::Wait {
+            only_reads: d.flag("read"),
+            pending: d.immediate()?,
+        }
     } else {
         Bulk::Copy(Box::new(copy(d)?))
     };
@@ -27,25 +30,43 @@ fn copy(d: &mut Decoder) -> Result<BulkCopy> {
         (Space::Global, Space::Shared) => false,
         _ => return Err("only copies between global and shared memory are supported".to_owned()),
     };
-    d.require(if is_load { "mbarrier::complete_tx::bytes" } else { "bulk_group" })?;
+    d.require(if is_load {
+        "mbarrier::complete_tx::bytes"
+    } else {
+        "bulk_group"
+    })?;
     let target = is_load.then(|| d.address(Space::Shared)).transpose()?;
     let tile = rank.map(|rank| d.tile(rank)).transpose()?;
-    let address = tile.is_none().then(|| d.address(Space::Global)).transpose()?;
+    let address = tile
+        .is_none()
+        .then(|| d.address(Space::Global))
+        .transpose()?;
     let shared = target.map_or_else(|| d.address(Space::Shared), Ok)?;
     let global = match (tile, address) {
-        (_, Some(address)) => Global::Run { address, bytes: d.input(Type::U32)? },
+        (_, Some(address)) => Global::Run {
+            address,
+            bytes: d.input(Type::U32)?,
+        },
         (tile, None) => {
             d.flag("tile");
-            tile.map(|(map, coordinates)| Global::Tile { map, coordinates }).ok_or("expected a tensor map")?
+            tile.map(|(map, coordinates)| Global::Tile { map, coordinates })
+                .ok_or("expected a tensor map")?
         }
     };
     let load = is_load.then(|| delivery(d)).transpose()?;
-    cache_policy(d).map(|()| BulkCopy { shared, global, load })
+    cache_policy(d).map(|()| BulkCopy {
+        shared,
+        global,
+        load,
+    })
 }
 
 fn delivery(d: &mut Decoder) -> Result<Delivery> {
     let barrier = d.address(Space::Shared)?;
-    let blocks = d.flag("multicast::cluster").then(|| d.input(Type::U32.with_bits(16))).transpose()?;
+    let blocks = d
+        .flag("multicast::cluster")
+        .then(|| d.input(Type::U32.with_bits(16)))
+        .transpose()?;
     Ok(Delivery { barrier, blocks })
 }
 

@@ -7,7 +7,14 @@ use crate::types::Type;
 pub fn bra(d: &mut Decoder) -> Result {
     d.flag("uni");
     let target = d.target()?;
-    d.emit(d.guard.map_or(Op::Jump(target), |(predicate, when)| Op::Branch { predicate, when, target }));
+    d.emit(
+        d.guard
+            .map_or(Op::Jump(target), |(predicate, when)| Op::Branch {
+                predicate,
+                when,
+                target,
+            }),
+    );
     Ok(())
 }
 
@@ -25,7 +32,13 @@ pub fn end(d: &mut Decoder) -> Result {
     if d.opcode == "ret" {
         d.flag("uni");
     }
-    d.emit(if d.opcode == "trap" { Op::Trap } else { Op::Exit { early: d.opcode == "exit" } });
+    d.emit(if d.opcode == "trap" {
+        Op::Trap
+    } else {
+        Op::Exit {
+            early: d.opcode == "exit",
+        }
+    });
     Ok(())
 }
 
@@ -37,7 +50,8 @@ pub fn nanosleep(d: &mut Decoder) -> Result {
     Ok(())
 }
 
-/// A kernel here starts only once the one in front of it has ended, so there is never anything to wait for.
+/// A kernel here starts only once the one in front of it has ended, so there is never anything to
+/// wait for.
 pub fn griddepcontrol(d: &mut Decoder) -> Result {
     d.choice(&[("wait", ()), ("launch_dependents", ())])
 }

@@ -8,12 +8,18 @@ use crate::types::{Type, pair};
 pub fn cvt(d: &mut Decoder) -> Result {
     let to = d.type_where(|ty| ty.format().is_some() || (ty.is_integer() && !ty.packed))?;
     let from = d.type_where(|ty| !ty.packed && (ty.is_integer() || ty.format().is_some()))?;
-    // Only `f32` inputs and results are flushed, and whatever the ISA says, not on their way to `f16`.
+    // Only `f32` inputs and results are flushed, and whatever the ISA says, not on their way to
+    // `f16`.
     let flush = [to, from].iter().any(|ty| ty.format() == Some(Format::F32)) && d.flag("ftz");
     let flush = flush && to.format() != Some(Format::F16);
-    let mode = |format| Mode { flush: flush && format == Format::F32, ..Mode::plain(format) };
+    let mode = |format| Mode {
+        flush: flush && format == Format::F32,
+        ..Mode::plain(format)
+    };
     match (to.format().map(mode), from.format().map(mode)) {
-        (None, None) if d.flag("sat") => d.function(to, [from], move |[a]| to.saturate(from.value(a))),
+        (None, None) if d.flag("sat") => {
+            d.function(to, [from], move |[a]| to.saturate(from.value(a)))
+        }
         (None, None) => d.function(to, [from], move |[a]| to.extend(from.extend(a))),
         (None, Some(input)) => float_to_integer(d, to, from, input),
         (Some(_), None) if to.packed => Err("unsupported type".to_owned()),
@@ -26,7 +32,11 @@ fn float_to_integer(d: &mut Decoder, to: Type, from: Type, input: Mode) -> Resul
     let rounding = d.choice(&Rounding::INTEGRAL_MODIFIERS)?;
     // The conversion saturates with or without it.
     d.flag("sat");
-    let nan = if from.bits == 64 || to.bits == 64 { to.extend(1 << (to.bits - 1)) } else { 0 };
+    let nan = if from.bits == 64 || to.bits == 64 {
+        to.extend(1 << (to.bits - 1))
+    } else {
+        0
+    };
     d.function(to, [from], move |[a]| match input.read(a) {
         value if value.is_nan() => nan,
         value => to.saturate(rounding.to_integral(value) as i128),
@@ -35,22 +45,43 @@ fn float_to_integer(d: &mut Decoder, to: Type, from: Type, input: Mode) -> Resul
 
 fn integer_to_float(d: &mut Decoder, to: Type, from: Type, output: Mode) -> Result {
     let rounding = d.choice(&Rounding::MODIFIERS)?;
-    let (least, greatest) = if d.flag("sat") { (0, 1) } else { (i128::MIN, i128::MAX) };
-    d.function(to, [from], move |[a]| output.format.encode_integer(from.value(a).clamp(least, greatest), rounding))
+    let (least, greatest) = if d.flag("sat") {
+        (0, 1)
+    } else {
+        (i128::MIN, i128::MAX)
+    };
+    d.function(to, [from], move |[a]| {
+        output
+            .format
+            .encode_integer(from.value(a).clamp(least, greatest), rounding)
+    })
 }
 
 fn float_to_float(d: &mut Decoder, to: Type, from: Type, output: Mode, input: Mode) -> Result {
-    let integral = if to == from { d.option(&Rounding::INTEGRAL_MODIFIERS) } else { None };
+    let integral = if to == from {
+        d.option(&Rounding::INTEGRAL_MODIFIERS)
+    } else {
+        None
+    };
     let rounding = if output.format == Format::Tf32 && d.flag("rna") {
         Rounding::NearestAway
     } else if to.bits < from.bits {
         d.choice(&Rounding::MODIFIERS)?
     } else {
-        d.option(&Rounding::MODIFIERS).unwrap_or(Rounding::NearestEven)
+        d.option(&Rounding::MODIFIERS)
+            .unwrap_or(Rounding::NearestEven)
     };
-    let output = Mode { rounding, clamp: d.option(&Clamp::MODIFIERS), ..output };
+    let output = Mode {
+        rounding,
+        clamp: d.option(&Clamp::MODIFIERS),
+        ..output
+    };
     let finite = d.flag("satfinite");
-    let limit = if finite { output.format.largest() } else { f64::INFINITY };
+    let limit = if finite {
+        output.format.largest()
+    } else {
+        f64::INFINITY
+    };
     let plain = integral.is_none() && !input.flush && !output.flush && !finite;
     let nan = move |word: u64| match (output.format, input.format) {
         _ if output.clamp.is_some() => output.write(f64::NAN),
@@ -59,7 +90,9 @@ fn float_to_float(d: &mut Decoder, to: Type, from: Type, output: Mode, input: Mo
             word << (to.bits - from.bits)
         }
         // This is integer arithmetic, which takes a NaN for an infinity.
-        (Format::Tf32, _) if rounding == Rounding::NearestAway => (word >> 13).wrapping_sub(finite.into()) << 13,
+        (Format::Tf32, _) if rounding == Rounding::NearestAway => {
+            (word >> 13).wrapping_sub(finite.into()) << 13
+        }
         // Flushing is arithmetic on the `f32`, which loses the payload first.
         (Format::F64, _) if input.flush => Format::F64.quieten(input.read(input.write(f64::NAN))),
         (Format::F64, _) | (_, Format::F64) => output.format.quieten(input.read(word)),
@@ -70,7 +103,9 @@ fn float_to_float(d: &mut Decoder, to: Type, from: Type, output: Mode, input: Mo
         value => output.write(integral.map_or(value, |rounding| rounding.to_integral(value))),
     };
     if to.packed {
-        d.function(to, [from; 2], move |[high, low]| pair(convert(low), convert(high)))
+        d.function(to, [from; 2], move |[high, low]| {
+            pair(convert(low), convert(high))
+        })
     } else {
         d.function(to, [from], move |[a]| convert(a))
     }

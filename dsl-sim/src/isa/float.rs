@@ -31,28 +31,62 @@ impl Clamp {
 
 impl Mode {
     pub fn plain(format: Format) -> Self {
-        Self { format, rounding: Rounding::NearestEven, flush: false, clamp: None }
+        Self {
+            format,
+            rounding: Rounding::NearestEven,
+            flush: false,
+            clamp: None,
+        }
     }
 
     /// Takes the type and `.ftz`.
     fn take(d: &mut Decoder) -> Result<(Type, Self)> {
-        let ty = if d.flag("f32x2") { Type::F32X2 } else { d.number_type()? };
-        let format = ty.format().filter(|&format| format != Format::Tf32).ok_or("unsupported type")?;
+        let ty = if d.flag("f32x2") {
+            Type::F32X2
+        } else {
+            d.number_type()?
+        };
+        let format = ty
+            .format()
+            .filter(|&format| format != Format::Tf32)
+            .ok_or("unsupported type")?;
         // `rcp.rn.ftz.f64` assembles, and flushes nothing.
-        Ok((ty, Self { flush: d.flag("ftz") && format != Format::F64, ..Self::plain(format) }))
+        Ok((
+            ty,
+            Self {
+                flush: d.flag("ftz") && format != Format::F64,
+                ..Self::plain(format)
+            },
+        ))
     }
 
-    /// Takes a clamp and a rounding too. Only `f32` has directed rounding: `f64` has no wider format to use.
+    /// Takes a clamp and a rounding too. Only `f32` has directed rounding: `f64` has no wider
+    /// format to use.
     fn take_rounded(d: &mut Decoder) -> Result<(Type, Self)> {
         let (ty, mode) = Self::take(d)?;
-        let roundings = if mode.format == Format::F32 { &Rounding::MODIFIERS } else { &Rounding::MODIFIERS[..1] };
+        let roundings = if mode.format == Format::F32 {
+            &Rounding::MODIFIERS
+        } else {
+            &Rounding::MODIFIERS[..1]
+        };
         let rounding = d.option(roundings).unwrap_or(Rounding::NearestEven);
-        Ok((ty, Self { rounding, clamp: d.option(&Clamp::MODIFIERS), ..mode }))
+        Ok((
+            ty,
+            Self {
+                rounding,
+                clamp: d.option(&Clamp::MODIFIERS),
+                ..mode
+            },
+        ))
     }
 
     #[inline(always)]
     pub fn read(self, word: u64) -> f64 {
-        self.format.decode(if self.flush { self.format.flush(word) } else { word })
+        self.format.decode(if self.flush {
+            self.format.flush(word)
+        } else {
+            word
+        })
     }
 
     #[inline(always)]
@@ -64,19 +98,31 @@ impl Mode {
             _ => value,
         };
         let word = self.format.encode(value, self.rounding);
-        if self.flush && self.format.is_tiny(value, self.rounding) { word & self.format.sign_bit() } else { word }
+        if self.flush && self.format.is_tiny(value, self.rounding) {
+            word & self.format.sign_bit()
+        } else {
+            word
+        }
     }
 
     /// `a + b`, with enough precision for [`write`](Self::write) to round it correctly.
     #[inline]
     pub fn sum(self, a: f64, b: f64) -> f64 {
-        if self.format == Format::F64 { a + b } else { sum_for_narrowing(a, b, self.rounding) }
+        if self.format == Format::F64 {
+            a + b
+        } else {
+            sum_for_narrowing(a, b, self.rounding)
+        }
     }
 }
 
-/// The NaN that an operation on these `f64`s gives, if it gives one. The host's arithmetic would choose its own.
+/// The NaN that an operation on these `f64`s gives, if it gives one. The host's arithmetic would
+/// choose its own.
 pub fn propagated<const N: usize>(operands: [f64; N]) -> f64 {
-    operands.into_iter().find(|operand| operand.is_nan()).unwrap_or(INVALID)
+    operands
+        .into_iter()
+        .find(|operand| operand.is_nan())
+        .unwrap_or(INVALID)
 }
 
 /// Decodes an instruction that applies `f` to each element.
@@ -86,27 +132,41 @@ fn arithmetic<const N: usize>(
     f: impl Fn(Mode, [f64; N]) -> f64 + Send + Sync + 'static,
 ) -> Result {
     #[inline(always)]
-    fn apply<const N: usize>(mode: Mode, words: [u64; N], f: impl Fn(Mode, [f64; N]) -> f64) -> u64 {
+    fn apply<const N: usize>(
+        mode: Mode,
+        words: [u64; N],
+        f: impl Fn(Mode, [f64; N]) -> f64,
+    ) -> u64 {
         // A loop, since `array::map` is not inlined here.
         let mut values = [0.0; N];
         for (value, word) in values.iter_mut().zip(words) {
             *value = mode.read(word);
         }
         match f(mode, values) {
-            result if mode.format == Format::F64 && result.is_nan() => Format::F64.quieten(propagated(values)),
+            result if mode.format == Format::F64 && result.is_nan() => {
+                Format::F64.quieten(propagated(values))
+            }
             result => mode.write(result),
         }
     }
     match mode {
         // The commonest mode gets a copy of its own, in which the tests of the mode fold away.
-        Mode { format: Format::F32, rounding: Rounding::NearestEven, flush: false, clamp: None } if !ty.packed => {
-            d.function(ty, [ty; N], move |words| apply(Mode::plain(Format::F32), words, &f))
-        }
-        _ => d.function(ty, [ty; N], move |words| ty.each(words, |words| apply(mode, words, &f))),
+        Mode {
+            format: Format::F32,
+            rounding: Rounding::NearestEven,
+            flush: false,
+            clamp: None,
+        } if !ty.packed => d.function(ty, [ty; N], move |words| {
+            apply(Mode::plain(Format::F32), words, &f)
+        }),
+        _ => d.function(ty, [ty; N], move |words| {
+            ty.each(words, |words| apply(mode, words, &f))
+        }),
     }
 }
 
-/// Like [`arithmetic`], for an instruction that also has a form such as `.f32.f16`, in which only the last input is an `f32`.
+/// Like [`arithmetic`], for an instruction that also has a form such as `.f32.f16`, in which only
+/// the last input is an `f32`.
 fn mixed_arithmetic<const N: usize>(
     d: &mut Decoder,
     f: impl Fn(Mode, [f64; N]) -> f64 + Send + Sync + 'static,
@@ -114,12 +174,19 @@ fn mixed_arithmetic<const N: usize>(
     let (ty, mode) = Mode::take_rounded(d)?;
     let halves = [("f16", Format::F16), ("bf16", Format::Bf16)];
     let takes_halves = mode.format == Format::F32 && !ty.packed && !mode.flush;
-    let Some(half) = takes_halves.then(|| d.option(&halves)).flatten() else { return arithmetic(d, (ty, mode), f) };
+    let Some(half) = takes_halves.then(|| d.option(&halves)).flatten() else {
+        return arithmetic(d, (ty, mode), f);
+    };
     let mut types = [Type::scalar(Class::Float(half), 16); N];
     let mut formats = [half; N];
     types[N - 1] = ty;
     formats[N - 1] = Format::F32;
-    d.function(ty, types, move |words| mode.write(f(mode, std::array::from_fn(|i| formats[i].decode(words[i])))))
+    d.function(ty, types, move |words| {
+        mode.write(f(
+            mode,
+            std::array::from_fn(|i| formats[i].decode(words[i])),
+        ))
+    })
 }
 
 /// `add` and `sub`.
@@ -136,15 +203,31 @@ pub fn mul(d: &mut Decoder) -> Result {
 }
 
 pub fn fma(d: &mut Decoder) -> Result {
-    mixed_arithmetic(d, |mode, [a, b, c]| if mode.format == Format::F64 { a.mul_add(b, c) } else { mode.sum(a * b, c) })
+    mixed_arithmetic(d, |mode, [a, b, c]| {
+        if mode.format == Format::F64 {
+            a.mul_add(b, c)
+        } else {
+            mode.sum(a * b, c)
+        }
+    })
 }
 
 pub fn div(d: &mut Decoder) -> Result {
     let kind = Mode::take(d)?;
     let approximate = d.choice(&[("rn", false), ("full", false), ("approx", true)])?;
     // `.approx` multiplies by a reciprocal, which is zero where it would be subnormal.
-    let huge = if approximate { 2f64.powi(126) } else { f64::INFINITY };
-    arithmetic(d, kind, move |_, [a, b]| if b.abs() > huge { a * 0f64.copysign(b) } else { a / b })
+    let huge = if approximate {
+        2f64.powi(126)
+    } else {
+        f64::INFINITY
+    };
+    arithmetic(d, kind, move |_, [a, b]| {
+        if b.abs() > huge {
+            a * 0f64.copysign(b)
+        } else {
+            a / b
+        }
+    })
 }
 
 /// `sqrt` and `rcp`.
@@ -191,16 +274,30 @@ pub fn extremum(d: &mut Decoder) -> Result {
     let greatest = d.opcode == "max";
     let keep_nan = d.flag("NaN");
     let of_two = move |a: f64, b: f64| {
-        if keep_nan && (a.is_nan() || b.is_nan()) { f64::NAN } else { extreme(a, b, greatest) }
+        if keep_nan && (a.is_nan() || b.is_nan()) {
+            f64::NAN
+        } else {
+            extreme(a, b, greatest)
+        }
     };
     if d.operands_left() < 4 || kind.1.format != Format::F32 {
         return arithmetic(d, kind, move |_, [a, b]| of_two(a, b));
     }
-    let read = if d.flag("abs") { f64::abs } else { std::convert::identity };
-    arithmetic(d, kind, move |_, [a, b, c]| of_two(of_two(read(a), read(b)), read(c)))
+    let read = if d.flag("abs") {
+        f64::abs
+    } else {
+        std::convert::identity
+    };
+    arithmetic(d, kind, move |_, [a, b, c]| {
+        of_two(of_two(read(a), read(b)), read(c))
+    })
 }
 
 /// The greater or the lesser number. Any number beats NaN, and -0 is less than +0.
 pub fn extreme(a: f64, b: f64, greatest: bool) -> f64 {
-    if b.is_nan() || (!a.is_nan() && a.total_cmp(&b).is_gt() == greatest) { a } else { b }
+    if b.is_nan() || (!a.is_nan() && a.total_cmp(&b).is_gt() == greatest) {
+        a
+    } else {
+        b
+    }
 }

@@ -17,8 +17,18 @@ impl Part {
     /// Takes the part and the type of the factors, and gives the type of the result too.
     fn take(d: &mut Decoder) -> Result<(Self, Type, Type)> {
         let part = d.choice(&[("lo", Self::Low), ("hi", Self::High), ("wide", Self::Wide)])?;
-        let ty = d.type_where(|ty| ty.is_integer() && !ty.packed && (part != Self::Wide || ty.bits <= 32))?;
-        Ok((part, ty, if part == Self::Wide { ty.with_bits(2 * ty.bits) } else { ty }))
+        let ty = d.type_where(|ty| {
+            ty.is_integer() && !ty.packed && (part != Self::Wide || ty.bits <= 32)
+        })?;
+        Ok((
+            part,
+            ty,
+            if part == Self::Wide {
+                ty.with_bits(2 * ty.bits)
+            } else {
+                ty
+            },
+        ))
     }
 
     #[inline]
@@ -49,9 +59,13 @@ pub fn mul(d: &mut Decoder) -> Result {
 pub fn mad(d: &mut Decoder) -> Result {
     let (part, ty, result) = Part::take(d)?;
     if part == Part::High && ty == Type::S32 && d.flag("sat") {
-        d.function(ty, [ty; 3], move |[a, b, c]| ty.saturate(ty.value(part.of_product(ty, a, b)) + ty.value(c)))
+        d.function(ty, [ty; 3], move |[a, b, c]| {
+            ty.saturate(ty.value(part.of_product(ty, a, b)) + ty.value(c))
+        })
     } else {
-        d.function(result, [ty, ty, result], move |[a, b, c]| part.of_product(ty, a, b).wrapping_add(c))
+        d.function(result, [ty, ty, result], move |[a, b, c]| {
+            part.of_product(ty, a, b).wrapping_add(c)
+        })
     }
 }
 
@@ -64,16 +78,22 @@ pub fn mul24(d: &mut Decoder) -> Result {
     if d.opcode == "mul24" {
         d.function(ty, [ty; 2], move |[a, b]| product(a, b) as u64)
     } else if shift != 0 && ty.is_signed() && d.flag("sat") {
-        d.function(ty, [ty; 3], move |[a, b, c]| ty.saturate(product(a, b) + ty.value(c)))
+        d.function(ty, [ty; 3], move |[a, b, c]| {
+            ty.saturate(product(a, b) + ty.value(c))
+        })
     } else {
-        d.function(ty, [ty; 3], move |[a, b, c]| (product(a, b) as u64).wrapping_add(c))
+        d.function(ty, [ty; 3], move |[a, b, c]| {
+            (product(a, b) as u64).wrapping_add(c)
+        })
     }
 }
 
 /// `div` and `rem`. Dividing by zero gives an unspecified value, here all ones.
 pub fn divide(d: &mut Decoder, f: fn(i128, i128) -> Option<i128>) -> Result {
     let ty = d.integer_type()?;
-    d.elementwise(ty, move |[a, b]| f(ty.value(a), ty.value(b)).unwrap_or(-1) as u64)
+    d.elementwise(ty, move |[a, b]| {
+        f(ty.value(a), ty.value(b)).unwrap_or(-1) as u64
+    })
 }
 
 /// `abs` and `neg`.
@@ -85,18 +105,30 @@ pub fn unary(d: &mut Decoder, f: fn(i128) -> i128) -> Result {
 /// `min` and `max`.
 pub fn extremum(d: &mut Decoder, f: impl Fn(i128, i128) -> i128 + Send + Sync + 'static) -> Result {
     let ty = d.type_where(Type::is_integer)?;
-    let floor = if ty.is_signed() && d.flag("relu") { 0 } else { i128::MIN };
-    d.elementwise(ty, move |[a, b]| f(ty.value(a), ty.value(b)).max(floor) as u64)
+    let floor = if ty.is_signed() && d.flag("relu") {
+        0
+    } else {
+        i128::MIN
+    };
+    d.elementwise(ty, move |[a, b]| {
+        f(ty.value(a), ty.value(b)).max(floor) as u64
+    })
 }
 
 pub fn sad(d: &mut Decoder) -> Result {
     let ty = d.integer_type()?;
-    d.elementwise(ty, move |[a, b, c]| c.wrapping_add(ty.value(a).abs_diff(ty.value(b)) as u64))
+    d.elementwise(ty, move |[a, b, c]| {
+        c.wrapping_add(ty.value(a).abs_diff(ty.value(b)) as u64)
+    })
 }
 
 /// `dp4a` and `dp2a`.
 pub fn dot(d: &mut Decoder) -> Result {
-    let (terms, first) = if d.opcode == "dp4a" { (4, 0) } else { (2, d.choice(&[("lo", 0), ("hi", 2)])?) };
+    let (terms, first) = if d.opcode == "dp4a" {
+        (4, 0)
+    } else {
+        (2, d.choice(&[("lo", 0), ("hi", 2)])?)
+    };
     let left = d.word_type()?.with_bits(32 / terms);
     let right = d.word_type()?.with_bits(8);
     d.elementwise(Type::U32, move |[a, b, c]| {

@@ -18,7 +18,9 @@ fn aligned(d: &mut Decoder) -> Result {
 }
 
 pub fn load_or_store(d: &mut Decoder) -> Result {
-    ["m8n8", "b16"].into_iter().try_for_each(|flag| d.require(flag))?;
+    ["m8n8", "b16"]
+        .into_iter()
+        .try_for_each(|flag| d.require(flag))?;
     let count = d.choice(&[("x1", 1), ("x2", 2), ("x4", 4)])?;
     let space = d.space();
     let is_transposed = d.flag("trans");
@@ -27,17 +29,37 @@ pub fn load_or_store(d: &mut Decoder) -> Result {
         let row = d.address(space)?;
         ("stmatrix", d.input_vector(Type::U32, count)?, row)
     } else {
-        ("ldmatrix", d.output_vector(Type::U32, count)?, d.address(space)?)
+        (
+            "ldmatrix",
+            d.output_vector(Type::U32, count)?,
+            d.address(space)?,
+        )
     };
-    emit(d, name, 1, Work::Move { row, space, words, is_transposed, is_store })
+    emit(
+        d,
+        name,
+        1,
+        Work::Move {
+            row,
+            space,
+            words,
+            is_transposed,
+            is_store,
+        },
+    )
 }
 
 /// The types of the accumulators and of both factors.
 fn types(d: &mut Decoder) -> Result<[Element; 2]> {
-    d.require("f32").map_err(|_| "only accumulators of `.f32` are supported")?;
+    d.require("f32")
+        .map_err(|_| "only accumulators of `.f32` are supported")?;
     let a = d.choice(&Element::NAMES)?;
     let b = d.choice(&Element::NAMES)?;
-    if a == b || a.bytes() * b.bytes() == 1 { Ok([a, b]) } else { Err("its factors have different types".to_owned()) }
+    if a == b || a.bytes() * b.bytes() == 1 {
+        Ok([a, b])
+    } else {
+        Err("its factors have different types".to_owned())
+    }
 }
 
 pub fn mma(d: &mut Decoder) -> Result {
@@ -45,19 +67,36 @@ pub fn mma(d: &mut Decoder) -> Result {
     if element.bytes() == 1 {
         return Err("floats of 8 bits are supported only in `wgmma`".to_owned());
     }
-    [&format!("m16n8k{}", element.depth()), "row", "col", "f32"].into_iter().try_for_each(|flag| d.require(flag))?;
+    [&format!("m16n8k{}", element.depth()), "row", "col", "f32"]
+        .into_iter()
+        .try_for_each(|flag| d.require(flag))?;
     let to = d.output_vector(F32, 4)?;
     let a = d.input_vector(Type::U32, 4)?;
     let b = d.input_vector(Type::U32, 2)?;
     let accumulators = d.input_vector(F32, 4)?;
-    emit(d, "mma.sync", 1, Work::Multiply { element, to, a, b, accumulators })
+    emit(
+        d,
+        "mma.sync",
+        1,
+        Work::Multiply {
+            element,
+            to,
+            a,
+            b,
+            accumulators,
+        },
+    )
 }
 
 pub fn wgmma(d: &mut Decoder) -> Result {
-    let step = match d.choice(&["mma_async", "fence", "commit_group", "wait_group"].map(|name| (name, name)))? {
+    let step = match d
+        .choice(&["mma_async", "fence", "commit_group", "wait_group"].map(|name| (name, name)))?
+    {
         "fence" => Products::Fence,
         "commit_group" => Products::Commit,
-        "wait_group" => Products::Wait { pending: d.immediate()? },
+        "wait_group" => Products::Wait {
+            pending: d.immediate()?,
+        },
         _ => return product(d).and_then(|product| emit(d, "wgmma", 4, Work::Wgmma(product))),
     };
     d.emit(Op::Products(step));
@@ -67,16 +106,33 @@ pub fn wgmma(d: &mut Decoder) -> Result {
 fn product(d: &mut Decoder) -> Result<Wgmma> {
     let [a, b] = types(d)?;
     let depth = format!("k{}", a.depth());
-    let columns = d.take(|name| name.strip_prefix("m64n")?.strip_suffix(&depth)?.parse::<usize>().ok());
-    let columns = columns.filter(|columns| columns.is_multiple_of(8) && (8..=256).contains(columns));
+    let columns = d.take(|name| {
+        name.strip_prefix("m64n")?
+            .strip_suffix(&depth)?
+            .parse::<usize>()
+            .ok()
+    });
+    let columns =
+        columns.filter(|columns| columns.is_multiple_of(8) && (8..=256).contains(columns));
     let accumulators = d.output_vector(
         F32,
-        columns.ok_or(format!("expected a shape from `.m64n8{depth}` to `.m64n256{depth}`"))? / 2,
+        columns.ok_or(format!(
+            "expected a shape from `.m64n8{depth}` to `.m64n256{depth}`"
+        ))? / 2,
     )?;
-    let factor = |element, regs| Factor { element, regs, is_negated: false, is_transposed: false };
+    let factor = |element, regs| Factor {
+        element,
+        regs,
+        is_negated: false,
+        is_transposed: false,
+    };
     let a = factor(
         a,
-        if d.vector_length(0).is_some() { d.input_vector(Type::U32, 4)? } else { [d.input(Type::U64)?].into() },
+        if d.vector_length(0).is_some() {
+            d.input_vector(Type::U32, 4)?
+        } else {
+            [d.input(Type::U64)?].into()
+        },
     );
     let b = factor(b, [d.input(Type::U64)?].into());
     let accumulates = d.input(Type::PREDICATE)?;
@@ -87,11 +143,19 @@ fn product(d: &mut Decoder) -> Result<Wgmma> {
             _ => return Err("a scale is 1 or -1".to_owned()),
         };
     }
-    for factor in factors.iter_mut().filter(|factor| factor.element.bytes() == 2 && factor.regs.len() == 1) {
+    for factor in factors
+        .iter_mut()
+        .filter(|factor| factor.element.bytes() == 2 && factor.regs.len() == 1)
+    {
         factor.is_transposed = d.immediate()? != 0;
     }
     let [a, b] = factors;
-    Ok(Wgmma { accumulators, a, b, accumulates })
+    Ok(Wgmma {
+        accumulators,
+        a,
+        b,
+        accumulates,
+    })
 }
 
 /// `//sums {a, b};`, which to the assembler is a comment.
@@ -102,9 +166,21 @@ pub fn accumulators(d: &mut Decoder) -> Result {
 }
 
 pub fn setmaxnreg(d: &mut Decoder) -> Result {
-    let (grows, _, count) = (d.choice(&[("inc", true), ("dec", false)])?, d.word_type()?, d.immediate()?);
+    let (grows, _, count) = (
+        d.choice(&[("inc", true), ("dec", false)])?,
+        d.word_type()?,
+        d.immediate()?,
+    );
     if !count.is_multiple_of(8) || !(24..=256).contains(&count) {
         return Err("the count is a multiple of 8 from 24 to 256".to_owned());
     }
-    emit(d, "setmaxnreg", 4, Work::SetRegisters { count: count as u32, grows })
+    emit(
+        d,
+        "setmaxnreg",
+        4,
+        Work::SetRegisters {
+            count: count as u32,
+            grows,
+        },
+    )
 }

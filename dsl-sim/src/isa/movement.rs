@@ -19,9 +19,12 @@ pub fn mov(d: &mut Decoder) -> Result {
     let of = |length| if length == 1 { ty } else { part };
     let to = d.output_vector(of(outputs), outputs)?;
     let from = d.input_vector(of(inputs), inputs)?;
-    let [to_word, from_word] = [&to, &from].map(|words| part.with_bits(ty.width() / words.len() as u32));
+    let [to_word, from_word] =
+        [&to, &from].map(|words| part.with_bits(ty.width() / words.len() as u32));
     d.compute(move |mut r| {
-        let whole = from.iter().rfold(0, |whole, &reg| whole << from_word.bits | u128::from(from_word.extend(r[reg])));
+        let whole = from.iter().rfold(0, |whole, &reg| {
+            whole << from_word.bits | u128::from(from_word.extend(r[reg]))
+        });
         for (index, &reg) in (0..).zip(&to) {
             r[reg] = (whole >> (index * to_word.bits)) as u64;
         }
@@ -52,12 +55,17 @@ pub fn prmt(d: &mut Decoder) -> Result {
 }
 
 fn specific_space(d: &mut Decoder) -> Result<Space> {
-    d.take(Space::named).ok_or_else(|| "missing or unsupported state space".to_owned())
+    d.take(Space::named)
+        .ok_or_else(|| "missing or unsupported state space".to_owned())
 }
 
 pub fn cvta(d: &mut Decoder) -> Result {
     let base = specific_space(d)?.generic_base();
-    let change = if d.flag("to") { base.wrapping_neg() } else { base };
+    let change = if d.flag("to") {
+        base.wrapping_neg()
+    } else {
+        base
+    };
     let ty = d.type_where(|ty| ty == Type::U64)?;
     d.function(ty, [ty], move |[address]| address.wrapping_add(change))
 }

@@ -15,7 +15,13 @@ fn collective(
     let mask = d.input(Type::U32)?;
     let orders_memory = d.opcode == "bar";
     let finish = Box::new(finish);
-    d.emit(Op::Collective(Box::new(Collective { mnemonic, mask, contribution, orders_memory, finish })));
+    d.emit(Op::Collective(Box::new(Collective {
+        mnemonic,
+        mask,
+        contribution,
+        orders_memory,
+        finish,
+    })));
     Ok(())
 }
 
@@ -36,7 +42,12 @@ enum Shuffle {
 pub fn shfl(d: &mut Decoder) -> Result {
     use Shuffle::{Butterfly, Down, Index, Up};
 
-    let mode = d.choice(&[("up", Up), ("down", Down), ("bfly", Butterfly), ("idx", Index)])?;
+    let mode = d.choice(&[
+        ("up", Up),
+        ("down", Down),
+        ("bfly", Butterfly),
+        ("idx", Index),
+    ])?;
     let ty = d.word_type()?;
     let (to, found) = d.output_pair(ty)?;
     let [value, b, c] = d.inputs([ty; 3])?;
@@ -51,7 +62,11 @@ pub fn shfl(d: &mut Decoder) -> Result {
             Butterfly => lane ^ b,
             Index => first | b & !segment,
         };
-        let in_range = if matches!(mode, Up) { source >= bound } else { source <= bound };
+        let in_range = if matches!(mode, Up) {
+            source >= bound
+        } else {
+            source <= bound
+        };
         r[to] = lanes.value_of(if in_range { source } else { lane } as usize);
         if let Some(found) = found {
             r[found] = in_range.into();
@@ -64,14 +79,24 @@ pub fn vote(d: &mut Decoder) -> Result {
 
     let (result, tally) = d.choice::<(Type, Tally)>(&[
         ("ballot", (Type::U32, |ayes, _| ayes)),
-        ("all", (Type::PREDICATE, |ayes, members| (ayes == members).into())),
+        (
+            "all",
+            (Type::PREDICATE, |ayes, members| (ayes == members).into()),
+        ),
         ("any", (Type::PREDICATE, |ayes, _| (ayes != 0).into())),
-        ("uni", (Type::PREDICATE, |ayes, members| (ayes == 0 || ayes == members).into())),
+        (
+            "uni",
+            (Type::PREDICATE, |ayes, members| {
+                (ayes == 0 || ayes == members).into()
+            }),
+        ),
     ])?;
     d.type_where(|ty| ty.width() == result.width())?;
     let to = d.output(result)?;
     let vote = d.input(Type::PREDICATE)?;
-    collective(d, vote, move |mut r, lanes| r[to] = tally(lanes.matching(holds), lanes.members).into())
+    collective(d, vote, move |mut r, lanes| {
+        r[to] = tally(lanes.matching(holds), lanes.members).into()
+    })
 }
 
 /// `match`.
@@ -103,7 +128,10 @@ pub fn redux(d: &mut Decoder) -> Result {
     let to = d.output(ty)?;
     let value = d.input(ty)?;
     collective(d, value, move |mut r, lanes| {
-        r[to] = set_bits(lanes.members).map(|lane| ty.value(lanes.values[lane])).reduce(fold).unwrap_or(0) as u64;
+        r[to] = set_bits(lanes.members)
+            .map(|lane| ty.value(lanes.values[lane]))
+            .reduce(fold)
+            .unwrap_or(0) as u64;
     })
 }
 

@@ -23,8 +23,8 @@ use worker::{Message, Worker};
 
 /// A device, with its memory and a background thread that runs its streams.
 ///
-/// Dropping it abandons the work that has not finished, fires the signals that it would have recorded, and frees all
-/// its memory, pinned memory included.
+/// Dropping it abandons the work that has not finished, fires the signals that it would have
+/// recorded, and frees all its memory, pinned memory included.
 pub struct Machine {
     allocator: Allocator,
     host: HostClock,
@@ -66,8 +66,19 @@ impl Machine {
         let board = Arc::<Board>::default();
         let host = HostClock::default();
         let checker = options.checks.then(|| Checker::new(host.clone()));
-        let worker = Worker::new(inbox, board.clone(), World { options, heap, monitor: Monitor::default(), checker });
-        let worker = thread::Builder::new().name("warpsmith-sim".to_owned()).spawn(|| worker.run());
+        let worker = Worker::new(
+            inbox,
+            board.clone(),
+            World {
+                options,
+                heap,
+                monitor: Monitor::default(),
+                checker,
+            },
+        );
+        let worker = thread::Builder::new()
+            .name("warpsmith-sim".to_owned())
+            .spawn(|| worker.run());
         Machine {
             allocator,
             host,
@@ -77,30 +88,43 @@ impl Machine {
         }
     }
 
-    /// Allocates zeroed global memory at a multiple of 256, which costs the host nothing until it is touched.
+    /// Allocates zeroed global memory at a multiple of 256, which costs the host nothing until it
+    /// is touched.
     ///
-    /// Gives `None` if more than [`MEMORY_BYTES`](crate::MEMORY_BYTES) would be in use, or if the host refuses.
+    /// Gives `None` if more than [`MEMORY_BYTES`](crate::MEMORY_BYTES) would be in use, or if the
+    /// host refuses.
     pub fn allocate(&self, bytes: usize) -> Option<u64> {
-        self.allocator.allocate(bytes, false).map(|(address, _)| address)
+        self.allocator
+            .allocate(bytes, false)
+            .map(|(address, _)| address)
     }
 
-    /// Allocates zeroed host memory that kernels can reach, and gives its device address and its host pointer.
+    /// Allocates zeroed host memory that kernels can reach, and gives its device address and its
+    /// host pointer.
     ///
-    /// Both are multiples of 256. The pointer is valid until the [`Work::Free`] of the address runs or the machine is
-    /// dropped. The host may use it while kernels run, with atomics.
+    /// Both are multiples of 256. The pointer is valid until the [`Work::Free`] of the address runs
+    /// or the machine is dropped. The host may use it while kernels run, with atomics.
     pub fn allocate_pinned(&self, bytes: usize) -> Option<(u64, NonNull<u8>)> {
         self.allocator.allocate(bytes, true)
     }
 
-    /// Gives an address to memory that others can change while kernels run. It behaves as pinned memory does.
+    /// Gives an address to memory that others can change while kernels run. It behaves as pinned
+    /// memory does.
     ///
     /// # Safety
     ///
     /// `start` is a multiple of 256, and leads to so many bytes until `keeper` is dropped.
-    pub unsafe fn map(&self, start: NonNull<u8>, bytes: usize, keeper: Box<dyn Send>) -> Option<u64> {
+    pub unsafe fn map(
+        &self,
+        start: NonNull<u8>,
+        bytes: usize,
+        keeper: Box<dyn Send>,
+    ) -> Option<u64> {
         // SAFETY: the caller vouches for it.
         let storage = || Some(unsafe { Storage::lent(start, bytes, keeper) });
-        self.allocator.add(bytes, true, storage).map(|(address, _)| address)
+        self.allocator
+            .add(bytes, true, storage)
+            .map(|(address, _)| address)
     }
 
     /// How much global memory is not allocated.
@@ -118,9 +142,11 @@ impl Machine {
         StreamId(self.board.streams.fetch_add(1, Relaxed))
     }
 
-    /// Queues work, to run after all earlier work of the stream and interleaved with that of other streams.
+    /// Queues work, to run after all earlier work of the stream and interleaved with that of other
+    /// streams.
     ///
-    /// An idle machine starts when the host waits for a signal, shortly after it polls one, or else after a second.
+    /// An idle machine starts when the host waits for a signal, shortly after it polls one, or else
+    /// after a second.
     pub fn submit(&self, stream: StreamId, work: Work) {
         match &work {
             Work::Launch(_) => self.board.is_watched.store(false, Relaxed),
@@ -128,12 +154,15 @@ impl Machine {
             _ => {}
         }
         let known = self.host.lock().clone();
-        self.sender.send(Message::Submit(stream, work, known)).expect("the worker lives as long as the machine");
+        self.sender
+            .send(Message::Submit(stream, work, known))
+            .expect("the worker lives as long as the machine");
     }
 
     /// The faults since the last call, in the order in which they came.
     ///
-    /// A fault ends only the work that caused it, and can be seen before any later signal of the stream fires.
+    /// A fault ends only the work that caused it, and can be seen before any later signal of the
+    /// stream fires.
     pub fn take_faults(&self) -> Vec<Fault> {
         std::mem::take(&mut self.board.faults())
     }
@@ -154,6 +183,8 @@ impl Drop for Machine {
 
 impl std::fmt::Debug for Machine {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Machine").field("free_bytes", &self.free_bytes()).finish_non_exhaustive()
+        f.debug_struct("Machine")
+            .field("free_bytes", &self.free_bytes())
+            .finish_non_exhaustive()
     }
 }

@@ -14,7 +14,10 @@ use crate::check::{Clock, HostClock};
 ///
 /// Once the host has seen that, whatever it queues comes after the work before the signal.
 #[derive(Clone, Default)]
-pub struct Signal(Arc<OnceLock<Firing>>, Arc<OnceLock<(Arc<Board>, Sender<Message>)>>);
+pub struct Signal(
+    Arc<OnceLock<Firing>>,
+    Arc<OnceLock<(Arc<Board>, Sender<Message>)>>,
+);
 
 struct Firing {
     time: Instant,
@@ -65,16 +68,26 @@ impl Signal {
 
     /// What it comes after, if it was fired by the machine with this host.
     pub(super) fn clock(&self, host: &HostClock) -> Option<&Clock> {
-        self.0.get()?.order.as_ref().filter(|(_, own)| own.is(host)).map(|(clock, _)| clock)
+        self.0
+            .get()?
+            .order
+            .as_ref()
+            .filter(|(_, own)| own.is(host))
+            .map(|(clock, _)| clock)
     }
 
     pub(super) fn fire(&self, order: Option<(Clock, HostClock)>) {
-        self.0.get_or_init(|| Firing { time: Instant::now(), order });
+        self.0.get_or_init(|| Firing {
+            time: Instant::now(),
+            order,
+        });
     }
 }
 
 impl fmt::Debug for Signal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Signal").field("has_fired", &self.has_fired()).finish()
+        f.debug_struct("Signal")
+            .field("has_fired", &self.has_fired())
+            .finish()
     }
 }

@@ -27,7 +27,13 @@ pub struct Stream {
 
 impl Stream {
     pub fn new(id: StreamId, launches: u64) -> Self {
-        Self { id, queue: VecDeque::new(), grid: None, kernel: None, launches }
+        Self {
+            id,
+            queue: VecDeque::new(),
+            grid: None,
+            kernel: None,
+            launches,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -42,13 +48,23 @@ impl Stream {
         }
     }
 
-    /// Runs one round of the current kernel, or else the next item. `alone` says that no other stream has work.
+    /// Runs one round of the current kernel, or else the next item. `alone` says that no other
+    /// stream has work.
     pub fn step(&mut self, world: &mut World, board: &Board, alone: bool) {
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.advance(world, alone))).unwrap_or_else(|panic| {
-            let reason = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            Err(Fault::new(FaultKind::Internal, format!("the simulator panicked: {}", reason.unwrap_or("no message"))))
-        });
-        board.instructions.store(world.monitor.instructions, Relaxed);
+        let outcome =
+            catch_unwind(AssertUnwindSafe(|| self.advance(world, alone))).unwrap_or_else(|panic| {
+                let reason = panic
+                    .downcast_ref::<String>()
+                    .map(String::as_str)
+                    .or(panic.downcast_ref::<&str>().copied());
+                Err(Fault::new(
+                    FaultKind::Internal,
+                    format!("the simulator panicked: {}", reason.unwrap_or("no message")),
+                ))
+            });
+        board
+            .instructions
+            .store(world.monitor.instructions, Relaxed);
         if let Err(fault) = outcome {
             self.fail(*fault, world, board);
         }
@@ -78,7 +94,9 @@ impl Stream {
             return Ok(());
         }
         world.monitor.end();
-        let Some((work, known_to_host)) = self.queue.pop_front() else { return Ok(()) };
+        let Some((work, known_to_host)) = self.queue.pop_front() else {
+            return Ok(());
+        };
         let heap = &mut world.heap;
         let mut order = None;
         if let Some(checker) = &mut world.checker {
@@ -88,14 +106,20 @@ impl Stream {
                 Work::Launch(_) if alone => checker.settle(),
                 Work::Free(address) => checker.forget(*address),
                 Work::Record(_) => order = Some((clock.clone(), checker.host.clone())),
-                Work::Wait(signal) => clock.join(signal.clock(&checker.host).unwrap_or(&Clock::EMPTY)),
+                Work::Wait(signal) => {
+                    clock.join(signal.clock(&checker.host).unwrap_or(&Clock::EMPTY))
+                }
                 _ => {}
             }
         }
         match work {
             Work::Launch(launch) => self.launch(launch, world)?,
             Work::Copy { to, from, bytes } => copy(heap, &to, &from, bytes)?,
-            Work::Fill { address, byte, bytes } => fill(heap, address, byte, bytes)?,
+            Work::Fill {
+                address,
+                byte,
+                bytes,
+            } => fill(heap, address, byte, bytes)?,
             Work::Free(address) => heap.free(address)?,
             Work::Record(signal) => signal.fire(order),
             Work::Wait(_) => {}
@@ -107,7 +131,11 @@ impl Stream {
         self.kernel = Some((launch.kernel.clone(), launch.tag));
         self.launches += 1;
         let random = Random::new([world.options.seed, self.id.0.into(), self.launches]);
-        let checks = world.checker.as_mut().map(|checker| checker.launches.begin(self.id, &launch)).transpose()?;
+        let checks = world
+            .checker
+            .as_mut()
+            .map(|checker| checker.launches.begin(self.id, &launch))
+            .transpose()?;
         self.grid = Some(Grid::new(launch, world.options, random, checks)?);
         Ok(())
     }

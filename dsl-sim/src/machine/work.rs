@@ -59,7 +59,8 @@ impl HostPointer {
     ///
     /// Until the copy has run or the machine has been dropped:
     ///
-    /// 1. The pointer is valid for the copy's length: for reads if it is the source, for writes if the destination.
+    /// 1. The pointer is valid for the copy's length: for reads if it is the source, for writes if
+    ///    the destination.
     /// 2. Nothing else writes those bytes, nor reads them if they are the destination.
     pub unsafe fn new(pointer: *mut u8) -> Self {
         Self(pointer)
@@ -79,8 +80,8 @@ pub(super) fn copy(heap: &mut Heap, to: &Location, from: &Location, bytes: usize
     if bytes != 0 {
         let from = from.resolve(heap, Verb::Read, bytes)?;
         let to = to.resolve(heap, Verb::Write, bytes)?;
-        // SAFETY: the heap checked each device range, which no kernel uses while this thread is here, and the contract
-        // of `HostPointer::new` covers each host range.
+        // SAFETY: the heap checked each device range, which no kernel uses while this thread is
+        // here, and the contract of `HostPointer::new` covers each host range.
         unsafe { std::ptr::copy(from, to, bytes) }
     }
     Ok(())

@@ -12,13 +12,16 @@ use std::sync::mpsc::Receiver;
 use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
-/// How long to sleep when what the streams wait for, the host or another machine's signal, sends no message.
+/// How long to sleep when what the streams wait for, the host or another machine's signal, sends no
+/// message.
 const NAP: Duration = Duration::from_micros(100);
 
-/// After this much [effort](Watchdog::effort), about a second's worth, an unoptimised simulator says that it is.
+/// After this much [effort](Watchdog::effort), about a second's worth, an unoptimised simulator
+/// says that it is.
 const EFFORT_TO_HINT: u64 = 200_000;
 
-/// How long work is held after the last was queued, if the host does not wait for it: once it has looked, and otherwise.
+/// How long work is held after the last was queued, if the host does not wait for it: once it has
+/// looked, and otherwise.
 const HOLD_IF_WATCHED: Duration = Duration::from_millis(3);
 const HOLD: Duration = Duration::from_secs(1);
 
@@ -42,7 +45,14 @@ pub struct Worker {
 
 impl Worker {
     pub(super) fn new(inbox: Receiver<Message>, board: Arc<Board>, world: World) -> Self {
-        Self { inbox, board, world, streams: Vec::new(), launches: HashMap::new(), watchdog: Watchdog::default() }
+        Self {
+            inbox,
+            board,
+            world,
+            streams: Vec::new(),
+            launches: HashMap::new(),
+            watchdog: Watchdog::default(),
+        }
     }
 
     pub fn run(mut self) {
@@ -50,7 +60,11 @@ impl Worker {
             self.watchdog.restart(&mut self.world.monitor);
             let mut busy = true;
             while !self.streams.is_empty() {
-                let mut message = if busy { self.inbox.try_recv().ok() } else { self.inbox.recv_timeout(NAP).ok() };
+                let mut message = if busy {
+                    self.inbox.try_recv().ok()
+                } else {
+                    self.inbox.recv_timeout(NAP).ok()
+                };
                 while let Some(received) = message {
                     match received {
                         Message::Submit(id, work, clock) => self.enqueue(id, (work, clock)),
@@ -64,8 +78,8 @@ impl Worker {
         }
     }
 
-    /// Holds new work until the host needs it, so that how streams interleave depends on the seed and not on how fast
-    /// the host queues. Gives `None` when it is time to stop.
+    /// Holds new work until the host needs it, so that how streams interleave depends on the seed
+    /// and not on how fast the host queues. Gives `None` when it is time to stop.
     fn gather(&mut self) -> Option<()> {
         let mut queued = Instant::now();
         let mut was_watched = false;
@@ -89,10 +103,15 @@ impl Worker {
     }
 
     fn enqueue(&mut self, id: StreamId, work: (Work, Clock)) {
-        let index = self.streams.iter().position(|stream| stream.id == id).unwrap_or_else(|| {
-            self.streams.push(Stream::new(id, self.launches.remove(&id).unwrap_or(0)));
-            self.streams.len() - 1
-        });
+        let index = self
+            .streams
+            .iter()
+            .position(|stream| stream.id == id)
+            .unwrap_or_else(|| {
+                self.streams
+                    .push(Stream::new(id, self.launches.remove(&id).unwrap_or(0)));
+                self.streams.len() - 1
+            });
         self.streams[index].queue.push_back(work);
     }
 
@@ -104,22 +123,35 @@ impl Worker {
             stream.step(&mut self.world, &self.board, alone);
             stepped = true;
         }
-        self.launches
-            .extend(self.streams.extract_if(.., |stream| stream.is_empty()).map(|idle| (idle.id, idle.launches)));
+        self.launches.extend(
+            self.streams
+                .extract_if(.., |stream| stream.is_empty())
+                .map(|idle| (idle.id, idle.launches)),
+        );
         if let Some(checker) = &mut self.world.checker {
             checker.round += 1;
         }
-        let grids = self.streams.iter_mut().filter_map(|stream| stream.grid.as_mut());
+        let grids = self
+            .streams
+            .iter_mut()
+            .filter_map(|stream| stream.grid.as_mut());
         stepped && (!self.watchdog.tick(grids, &mut self.world.monitor) || self.review())
     }
 
     /// Ends deadlocked kernels, and returns whether another round should follow at once.
     fn review(&mut self) -> bool {
-        let mut grids: Vec<_> = self.streams.iter_mut().filter_map(|stream| stream.grid.as_mut()).collect();
+        let mut grids: Vec<_> = self
+            .streams
+            .iter_mut()
+            .filter_map(|stream| stream.grid.as_mut())
+            .collect();
         let peers = self.board.streams.load(Relaxed) > 1;
         let verdict = self.watchdog.review(&mut grids, &mut self.world, peers);
         if let Verdict::Suspicious = verdict {
-            let names: Vec<_> = grids.iter().map(|grid| &*grid.run.plan.launch.kernel.name).collect();
+            let names: Vec<_> = grids
+                .iter()
+                .map(|grid| &*grid.run.plan.launch.kernel.name)
+                .collect();
             say(&format!(
                 "the threads of `{}` have long polled memory that does not change, and may be stuck",
                 names.join("`, `")
@@ -147,7 +179,11 @@ fn hint() {
     }
 }
 
-/// A test harness would swallow `eprint!` along with the output of a test that passes, or that never ends.
+/// A test harness would swallow `eprint!` along with the output of a test that passes, or that
+/// never ends.
 fn say(text: &str) {
-    _ = std::io::Write::write_all(&mut std::io::stderr(), format!("warpsmith: {text}\n").as_bytes());
+    _ = std::io::Write::write_all(
+        &mut std::io::stderr(),
+        format!("warpsmith: {text}\n").as_bytes(),
+    );
 }

@@ -18,7 +18,8 @@ struct Allocation {
 
 /// The host's side of the heap.
 pub struct Allocator {
-    /// The next window, locked with the channel so that allocations arrive in the order of their windows.
+    /// The next window, locked with the channel so that allocations arrive in the order of their
+    /// windows.
     outbox: Mutex<(u64, mpsc::Sender<Allocation>)>,
     free_bytes: Arc<AtomicUsize>,
 }
@@ -34,8 +35,18 @@ impl Allocator {
     pub fn with_heap() -> (Self, Heap) {
         let (sender, inbox) = mpsc::channel();
         let free_bytes = Arc::new(AtomicUsize::new(MEMORY_BYTES));
-        let heap = Heap { allocations: Vec::new(), inbox, free_bytes: free_bytes.clone() };
-        (Self { outbox: Mutex::new((FIRST_HEAP_WINDOW, sender)), free_bytes }, heap)
+        let heap = Heap {
+            allocations: Vec::new(),
+            inbox,
+            free_bytes: free_bytes.clone(),
+        };
+        (
+            Self {
+                outbox: Mutex::new((FIRST_HEAP_WINDOW, sender)),
+                free_bytes,
+            },
+            heap,
+        )
     }
 
     pub fn free_bytes(&self) -> usize {
@@ -56,12 +67,21 @@ impl Allocator {
         let charge = if pinned { 0 } else { bytes };
         let mut outbox = self.outbox.lock().unwrap_or_else(PoisonError::into_inner);
         let (window, sender) = &mut *outbox;
-        if charge > self.free_bytes() || bytes as u64 >= 1 << (WINDOW_BITS - 1) || *window == WINDOWS {
+        if charge > self.free_bytes()
+            || bytes as u64 >= 1 << (WINDOW_BITS - 1)
+            || *window == WINDOWS
+        {
             return None;
         }
         let storage = make()?;
         let allocated = (origin(*window), storage.start());
-        sender.send(Allocation { storage: Some(storage), bytes, pinned }).ok()?;
+        sender
+            .send(Allocation {
+                storage: Some(storage),
+                bytes,
+                pinned,
+            })
+            .ok()?;
         self.free_bytes.fetch_sub(charge, Relaxed);
         *window += 1;
         Some(allocated)
@@ -73,8 +93,14 @@ impl Heap {
     #[inline]
     pub fn span(&mut self, address: u64, intent: Intent) -> Faulty<(Span<'_>, bool)> {
         let (window, offset) = split(address);
-        let Some(allocation) = self.find(window) else { return Err(wild(address, intent)) };
-        match allocation.storage.as_ref().and_then(|storage| storage.span(offset, intent.bytes)) {
+        let Some(allocation) = self.find(window) else {
+            return Err(wild(address, intent));
+        };
+        match allocation
+            .storage
+            .as_ref()
+            .and_then(|storage| storage.span(offset, intent.bytes))
+        {
             Some(span) => Ok((span, allocation.pinned)),
             None => Err(allocation.refuse(offset, intent)),
         }
@@ -84,8 +110,15 @@ impl Heap {
     #[inline(always)]
     pub fn unpinned(&self, address: u64, bytes: usize) -> Option<Span<'_>> {
         let (window, offset) = split(address);
-        match self.allocations.get(window.wrapping_sub(FIRST_HEAP_WINDOW) as usize)? {
-            Allocation { storage: Some(storage), pinned: false, .. } => storage.span(offset, bytes),
+        match self
+            .allocations
+            .get(window.wrapping_sub(FIRST_HEAP_WINDOW) as usize)?
+        {
+            Allocation {
+                storage: Some(storage),
+                pinned: false,
+                ..
+            } => storage.span(offset, bytes),
             _ => None,
         }
     }
@@ -93,7 +126,11 @@ impl Heap {
     pub fn free(&mut self, address: u64) -> Faulty<()> {
         let (window, offset) = split(address);
         match self.find(window) {
-            Some(Allocation { storage: storage @ Some(_), bytes, pinned }) if offset == 0 => {
+            Some(Allocation {
+                storage: storage @ Some(_),
+                bytes,
+                pinned,
+            }) if offset == 0 => {
                 *storage = None;
                 let refund = if *pinned { 0 } else { *bytes };
                 self.free_bytes.fetch_add(refund, Relaxed);
@@ -125,16 +162,22 @@ impl Allocation {
     #[cold]
     fn refuse(&self, offset: i64, intent: Intent) -> Box<Fault> {
         let kind = if self.pinned { "pinned" } else { "global" };
-        let (problem, state) =
-            if self.storage.is_some() { ("out-of-bounds", "") } else { ("use after free:", "freed ") };
+        let (problem, state) = if self.storage.is_some() {
+            ("out-of-bounds", "")
+        } else {
+            ("use after free:", "freed ")
+        };
         let size = Bytes(self.bytes);
-        let message = format!("{problem} {intent} at offset {offset} of a {state}{kind} allocation of {size}");
+        let message = format!(
+            "{problem} {intent} at offset {offset} of a {state}{kind} allocation of {size}"
+        );
         Fault::new(FaultKind::OutOfBounds, message)
     }
 }
 
 #[cold]
 fn wild(address: u64, intent: Intent) -> Box<Fault> {
-    let message = format!("out-of-bounds {intent} at address {address:#x}, which is in no allocation");
+    let message =
+        format!("out-of-bounds {intent} at address {address:#x}, which is in no allocation");
     Fault::new(FaultKind::OutOfBounds, message)
 }

@@ -1,8 +1,9 @@
 //! The address space, and the bytes behind it.
 //!
-//! The high bits of a generic address choose a window and the rest are a signed offset from its middle. Each state
-//! space has a window, and so has each global allocation, for good. So finding an allocation is an index, an overrun in
-//! either direction never reaches a neighbour, and a stale address never reaches a successor.
+//! The high bits of a generic address choose a window and the rest are a signed offset from its
+//! middle. Each state space has a window, and so has each global allocation, for good. So finding
+//! an allocation is an index, an overrun in either direction never reaches a neighbour, and a stale
+//! address never reaches a successor.
 
 mod heap;
 mod labels;
@@ -40,7 +41,8 @@ pub fn split(address: u64) -> (u64, i64) {
     (window, address.wrapping_sub(origin(window)) as i64)
 }
 
-/// In a shared address these bits are one more than the rank of a block in the cluster, or 0 for the thread's own.
+/// In a shared address these bits are one more than the rank of a block in the cluster, or 0 for
+/// the thread's own.
 const OWNER: u64 = 0xff << OWNER_SHIFT;
 const OWNER_SHIFT: u32 = 24;
 
@@ -49,11 +51,15 @@ pub fn in_block(address: u64, rank: u32) -> u64 {
     address & !OWNER | (u64::from(rank.min(0xfe)) + 1) << OWNER_SHIFT
 }
 
-/// The rank that a generic address in shared memory names, if any, and the address that it has in that block.
+/// The rank that a generic address in shared memory names, if any, and the address that it has in
+/// that block.
 #[inline]
 pub fn owner(address: u64) -> (Option<usize>, u64) {
     let is_shared = address >> 32 == origin(SHARED_WINDOW) >> 32;
-    match (((address & OWNER) >> OWNER_SHIFT) as usize).checked_sub(1).filter(|_| is_shared) {
+    match (((address & OWNER) >> OWNER_SHIFT) as usize)
+        .checked_sub(1)
+        .filter(|_| is_shared)
+    {
         Some(rank) => (Some(rank), address & !OWNER),
         None => (None, address),
     }
@@ -94,7 +100,8 @@ impl Space {
         }
     }
 
-    /// What to add to an address in this space to make it generic. Global and constant addresses already are.
+    /// What to add to an address in this space to make it generic. Global and constant addresses
+    /// already are.
     #[inline]
     pub fn generic_base(self) -> u64 {
         match self {

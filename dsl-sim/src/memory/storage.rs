@@ -1,7 +1,7 @@
 //! Host memory that backs simulated memory.
 //!
-//! A host thread may use pinned memory while a kernel does, so a kernel's every load is an acquire and its every store
-//! a release. On x86-64 both are plain moves.
+//! A host thread may use pinned memory while a kernel does, so a kernel's every load is an acquire
+//! and its every store a release. On x86-64 both are plain moves.
 
 use std::alloc::{self, Layout};
 use std::marker::PhantomData;
@@ -36,13 +36,21 @@ impl Storage {
         let allocation = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?;
         // SAFETY: the padding is less than the `ALIGN` spare bytes.
         let start = unsafe { allocation.add(allocation.addr().get().wrapping_neg() % ALIGN) };
-        Some(Self { owner: Owner::Allocator(allocation, layout), start, len })
+        Some(Self {
+            owner: Owner::Allocator(allocation, layout),
+            start,
+            len,
+        })
     }
 
     /// # Safety
     /// As for [`Machine::map`](crate::Machine::map).
     pub unsafe fn lent(start: NonNull<u8>, len: usize, keeper: Box<dyn Send>) -> Self {
-        Self { owner: Owner::Lender { _keeper: keeper }, start, len }
+        Self {
+            owner: Owner::Lender { _keeper: keeper },
+            start,
+            len,
+        }
     }
 
     pub fn start(&self) -> NonNull<u8> {
@@ -57,9 +65,15 @@ impl Storage {
     /// The `len` bytes at `offset`, if they are all inside.
     #[inline]
     pub fn span(&self, offset: i64, len: usize) -> Option<Span<'_>> {
-        let offset = usize::try_from(offset).ok().filter(|&offset| offset <= self.len && len <= self.len - offset)?;
+        let offset = usize::try_from(offset)
+            .ok()
+            .filter(|&offset| offset <= self.len && len <= self.len - offset)?;
         // SAFETY: the offset is within the allocation, or just past it.
-        Some(Span { start: unsafe { self.start.add(offset) }, len, storage: PhantomData })
+        Some(Span {
+            start: unsafe { self.start.add(offset) },
+            len,
+            storage: PhantomData,
+        })
     }
 }
 
@@ -90,7 +104,8 @@ macro_rules! with_element {
             $($bytes => {
                 let pointer = $span.start.as_ptr().cast::<$atomic>().wrapping_add($index);
                 assert!($index < $span.len / $bytes && pointer.is_aligned());
-                // SAFETY: the element is aligned and inside a live storage, whose shared accesses are all atomic.
+                // SAFETY: the element is aligned and inside a live storage, whose shared accesses
+                // are all atomic.
                 let $cell = unsafe { &*pointer };
                 $body
             })*

@@ -1,6 +1,8 @@
 //! Memory as one thread sees it. Every access that a kernel makes is checked here.
 
-use super::{FIRST_HEAP_WINDOW, Heap, Intent, Layout, Space, Span, Storage, Variables, Verb, owner, split};
+use super::{
+    FIRST_HEAP_WINDOW, Heap, Intent, Layout, Space, Span, Storage, Variables, Verb, owner, split,
+};
 use crate::fault::Faulty;
 use crate::program::GARBAGE;
 use crate::{Fault, FaultKind};
@@ -17,7 +19,11 @@ pub struct BlockMemory {
 impl BlockMemory {
     pub fn new(shared: &Layout, local: &Layout, threads: usize) -> Option<Self> {
         let local_stride = local.extent().next_multiple_of(size_of::<u64>());
-        let shared_bytes = if shared.packed_bytes() == 0 { 0 } else { shared.extent() };
+        let shared_bytes = if shared.packed_bytes() == 0 {
+            0
+        } else {
+            shared.extent()
+        };
         Some(Self {
             shared: Storage::zeroed(shared_bytes)?,
             local: Storage::zeroed(local_stride * threads)?,
@@ -26,7 +32,8 @@ impl BlockMemory {
         })
     }
 
-    /// Overwrites everything, so that a kernel cannot come to rely on zeros or on the previous block's values.
+    /// Overwrites everything, so that a kernel cannot come to rely on zeros or on the previous
+    /// block's values.
     pub fn scramble(&mut self) {
         self.shared.bytes_mut().fill(GARBAGE as u8);
         self.local.bytes_mut().fill(GARBAGE as u8);
@@ -34,7 +41,11 @@ impl BlockMemory {
 
     pub fn local_words(&mut self, rank: usize) -> impl Iterator<Item = u64> {
         let bytes = &self.local.bytes_mut()[rank * self.local_stride..][..self.local_stride];
-        bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word))
+        bytes
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&word| u64::from_le_bytes(word))
     }
 }
 
@@ -69,13 +80,21 @@ impl Place<'_> {
 }
 
 impl View<'_> {
-    /// A short cut for the commonest valid accesses. It gives `None` for all the others, which are for [`Self::locate`].
+    /// A short cut for the commonest valid accesses. It gives `None` for all the others, which are
+    /// for [`Self::locate`].
     #[inline(always)]
-    pub fn direct(&self, named: Space, given: u64, Intent { verb, bytes }: Intent) -> Option<Span<'_>> {
+    pub fn direct(
+        &self,
+        named: Space,
+        given: u64,
+        Intent { verb, bytes }: Intent,
+    ) -> Option<Span<'_>> {
         match named {
             _ if given & (bytes as u64 - 1) != 0 => None,
             Space::Global => self.heap.unpinned(given, bytes),
-            Space::Shared if self.shared.contains(given as i64, bytes) => self.block.shared.span(given as i64, bytes),
+            Space::Shared if self.shared.contains(given as i64, bytes) => {
+                self.block.shared.span(given as i64, bytes)
+            }
             Space::Parameter if verb == Verb::Read => self.parameters.span(given as i64, bytes),
             _ => None,
         }
@@ -87,7 +106,13 @@ impl View<'_> {
     }
 
     #[inline(always)]
-    pub fn locate_aligned(&mut self, named: Space, given: u64, intent: Intent, align: usize) -> Faulty<Place<'_>> {
+    pub fn locate_aligned(
+        &mut self,
+        named: Space,
+        given: u64,
+        intent: Intent,
+        align: usize,
+    ) -> Faulty<Place<'_>> {
         let address = given.wrapping_add(named.generic_base());
         let space = Space::of(address);
         if named != space && named != Space::Generic {
@@ -95,28 +120,51 @@ impl View<'_> {
         }
         let window = split(address).0;
         let (span, pinned) = if window == 0 || window >= FIRST_HEAP_WINDOW {
-            self.heap.span(address, intent).map_err(|fault| fault.at(address))?
+            self.heap
+                .span(address, intent)
+                .map_err(|fault| fault.at(address))?
         } else {
-            (self.variable(space, address, intent).map_err(|fault| fault.at(address))?, false)
+            (
+                self.variable(space, address, intent)
+                    .map_err(|fault| fault.at(address))?,
+                false,
+            )
         };
         if address & (align as u64 - 1) != 0 {
             return Err(misaligned(space, split(owner(address).1).1, intent, align).at(address));
         }
-        Ok(Place { span, address, space, pinned })
+        Ok(Place {
+            span,
+            address,
+            space,
+            pinned,
+        })
     }
 
     #[inline(always)]
     fn variable(&self, space: Space, address: u64, intent: Intent) -> Faulty<Span<'_>> {
         let (rank, address) = owner(address);
         let offset = split(address).1;
-        let Variables { parameters, local, constants, statics, .. } = self.variables;
+        let Variables {
+            parameters,
+            local,
+            constants,
+            statics,
+            ..
+        } = self.variables;
         let (layout, storage, start) = match space {
             Space::Shared => match rank.map_or(Some(self.block), |rank| self.cluster.get(rank)) {
                 Some(block) if block.is_live => (self.shared, &block.shared, 0),
                 block => return Err(no_such_block(block.is_some(), intent)),
             },
-            Space::Local => (local, &self.block.local, self.rank * self.block.local_stride),
-            Space::Parameter | Space::Constant if intent.verb != Verb::Read => return Err(read_only(space, intent)),
+            Space::Local => (
+                local,
+                &self.block.local,
+                self.rank * self.block.local_stride,
+            ),
+            Space::Parameter | Space::Constant if intent.verb != Verb::Read => {
+                return Err(read_only(space, intent));
+            }
             Space::Parameter => (parameters, self.parameters, 0),
             Space::Constant => (&constants.0, &constants.1, 0),
             Space::Global | Space::Generic => (&statics.0, &statics.1, 0),
@@ -136,18 +184,34 @@ fn outside(space: Space, address: u64, intent: Intent) -> Box<Fault> {
 
 #[cold]
 fn no_such_block(has_ended: bool, intent: Intent) -> Box<Fault> {
-    let problem = if has_ended { "has ended" } else { "the cluster does not have" };
-    Fault::new(FaultKind::OutOfBounds, format!("{intent} in the shared memory of a block that {problem}"))
+    let problem = if has_ended {
+        "has ended"
+    } else {
+        "the cluster does not have"
+    };
+    Fault::new(
+        FaultKind::OutOfBounds,
+        format!("{intent} in the shared memory of a block that {problem}"),
+    )
 }
 
 #[cold]
 fn read_only(space: Space, intent: Intent) -> Box<Fault> {
-    Fault::new(FaultKind::OutOfBounds, format!("{intent} in {space} memory, which is read-only"))
+    Fault::new(
+        FaultKind::OutOfBounds,
+        format!("{intent} in {space} memory, which is read-only"),
+    )
 }
 
 #[cold]
 fn misaligned(space: Space, offset: i64, intent: Intent, align: usize) -> Box<Fault> {
-    let place = if space == Space::Global { "a global allocation" } else { &format!("{space} memory") };
-    let message = format!("misaligned {intent} at offset {offset} of {place}, which is not a multiple of {align}");
+    let place = if space == Space::Global {
+        "a global allocation"
+    } else {
+        &format!("{space} memory")
+    };
+    let message = format!(
+        "misaligned {intent} at offset {offset} of {place}, which is not a multiple of {align}"
+    );
     Fault::new(FaultKind::Misaligned, message)
 }

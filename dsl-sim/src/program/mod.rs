@@ -1,8 +1,9 @@
 //! What instructions decode to.
 //!
-//! Every operand is an index into the thread's register file, which also holds the immediates, the addresses of
-//! variables and the special registers. Whatever touches only registers is an opaque [`Op::Compute`]; everything that
-//! another thread could observe is plain data, for the interpreter to act on and to check.
+//! Every operand is an index into the thread's register file, which also holds the immediates, the
+//! addresses of variables and the special registers. Whatever touches only registers is an opaque
+//! [`Op::Compute`]; everything that another thread could observe is plain data, for the interpreter
+//! to act on and to check.
 
 mod matrix;
 mod tma;
@@ -37,7 +38,11 @@ pub struct Program {
 impl Program {
     pub fn source(&self, op: usize) -> Option<Source> {
         let Loc { file, line, column } = self.locs[op]?;
-        Some(Source { file: self.files.get(&file)?.clone(), line, column })
+        Some(Source {
+            file: self.files.get(&file)?.clone(),
+            line,
+            column,
+        })
     }
 }
 
@@ -101,7 +106,8 @@ impl Position {
 pub type Target = usize;
 
 pub type Compute = Box<dyn Fn(Registers) + Send + Sync>;
-/// Gives an atomic's new value from the old one, its two operands, and the space that the address turned out to be in.
+/// Gives an atomic's new value from the old one, its two operands, and the space that the address
+/// turned out to be in.
 pub type Update = Box<dyn Fn(u64, [u64; 2], Space) -> u64 + Send + Sync>;
 /// Writes one lane's results, given what the whole warp contributed.
 pub type Finish = Box<dyn Fn(Registers, &Lanes) + Send + Sync>;
@@ -288,7 +294,9 @@ impl Lanes {
 
     /// The mask of the members whose contribution passes `test`.
     pub fn matching(&self, test: impl Fn(u64) -> bool) -> u32 {
-        set_bits(self.members).filter(|&lane| test(self.values[lane])).fold(0, |mask, lane| mask | 1 << lane)
+        set_bits(self.members)
+            .filter(|&lane| test(self.values[lane]))
+            .fold(0, |mask, lane| mask | 1 << lane)
     }
 }
 

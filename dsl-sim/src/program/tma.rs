@@ -33,7 +33,8 @@ pub enum Action {
 pub enum Bulk {
     Copy(Box<BulkCopy>),
     Commit,
-    /// Waits for all but the newest `pending` groups of stores, or only until they have read their source.
+    /// Waits for all but the newest `pending` groups of stores, or only until they have read their
+    /// source.
     Wait {
         pending: u64,
         only_reads: bool,

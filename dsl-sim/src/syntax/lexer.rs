@@ -15,10 +15,17 @@ pub struct Tokens<'a> {
 }
 
 impl<'a> Tokens<'a> {
-    /// Goes through the text once first, so that what is too large is refused before any memory is spent on it.
+    /// Goes through the text once first, so that what is too large is refused before any memory is
+    /// spent on it.
     pub fn new(text: &'a str) -> Result<Self> {
         limits::TEXT.add(&mut 0, text.len(), 1)?;
-        let mut tokens = Self { next: "", line: 1, rest: text, registers: 0, variables: 0 };
+        let mut tokens = Self {
+            next: "",
+            line: 1,
+            rest: text,
+            registers: 0,
+            variables: 0,
+        };
         tokens.step()?;
         let mut survey = Self { ..tokens };
         let mut statements = 0;
@@ -26,7 +33,9 @@ impl<'a> Tokens<'a> {
         loop {
             match survey.next {
                 "" => return Ok(tokens),
-                ";" | ":" | "{" | ".loc" | ".file" => limits::STATEMENTS.add(&mut statements, 1, survey.line)?,
+                ";" | ":" | "{" | ".loc" | ".file" => {
+                    limits::STATEMENTS.add(&mut statements, 1, survey.line)?
+                }
                 "," => limits::COMMAS.add(&mut commas, 1, survey.line)?,
                 token => limits::TOKEN.add(&mut 0, token.len(), survey.line)?,
             }
@@ -40,7 +49,8 @@ impl<'a> Tokens<'a> {
         let mut line = self.line;
         self.next = "";
         while !self.rest.is_empty() {
-            let (length, significant) = measure(self.rest).map_err(|message| ParseError::new(line, message))?;
+            let (length, significant) =
+                measure(self.rest).map_err(|message| ParseError::new(line, message))?;
             let text;
             (text, self.rest) = self.rest.split_at(length);
             if significant {
@@ -75,7 +85,11 @@ impl<'a> Tokens<'a> {
     }
 
     pub fn expect(&mut self, text: &str) -> Result<()> {
-        if self.eat(text) { Ok(()) } else { Err(self.expected(&format!("`{text}`"))) }
+        if self.eat(text) {
+            Ok(())
+        } else {
+            Err(self.expected(&format!("`{text}`")))
+        }
     }
 
     /// Consumes the next token if `read` accepts it, and otherwise fails for want of `what`.
@@ -86,11 +100,16 @@ impl<'a> Tokens<'a> {
     }
 
     pub fn at_name(&self) -> bool {
-        self.peek().starts_with(|c: char| c.is_ascii_alphabetic() || "_$%".contains(c))
+        self.peek()
+            .starts_with(|c: char| c.is_ascii_alphabetic() || "_$%".contains(c))
     }
 
     pub fn name(&mut self) -> Result<&'a str> {
-        if self.at_name() { Ok(self.advance()) } else { Err(self.expected("a name")) }
+        if self.at_name() {
+            Ok(self.advance())
+        } else {
+            Err(self.expected("a name"))
+        }
     }
 
     /// One or more items, separated by commas.
@@ -118,27 +137,45 @@ impl<'a> Tokens<'a> {
 #[inline]
 fn measure(text: &str) -> std::result::Result<(usize, bool), String> {
     let bytes = text.as_bytes();
-    let run = |more: &dyn Fn(usize) -> bool| (1..bytes.len()).find(|&i| !more(i)).unwrap_or(bytes.len());
+    let run =
+        |more: &dyn Fn(usize) -> bool| (1..bytes.len()).find(|&i| !more(i)).unwrap_or(bytes.len());
     let in_word = |i: usize| bytes[i].is_ascii_alphanumeric() || b"_$".contains(&bytes[i]);
     Ok(match bytes {
-        [first, ..] if first.is_ascii_whitespace() => (run(&|i| bytes[i].is_ascii_whitespace()), false),
+        [first, ..] if first.is_ascii_whitespace() => {
+            (run(&|i| bytes[i].is_ascii_whitespace()), false)
+        }
         // This one comment is an instruction for the simulator.
         [b'/', b'/', ..] if text.starts_with("//sums {") => (2, false),
         [b'/', b'/', ..] => (run(&|i| bytes[i] != b'\n'), false),
-        [b'/', b'*', ..] => (text[2..].find("*/").ok_or("this comment never ends")? + 4, false),
+        [b'/', b'*', ..] => (
+            text[2..].find("*/").ok_or("this comment never ends")? + 4,
+            false,
+        ),
         [b'"', ..] => (string_length(bytes).ok_or("this string never ends")?, true),
         [b'.', ..] => (run(&in_word), true),
         [b'0', b'x' | b'X' | b'f' | b'F' | b'd' | b'D', ..] => (run(&in_word), true),
         [b'0'..=b'9', ..] => {
             let exponent_sign = |i: usize| matches!(bytes[i - 1..=i], [b'e' | b'E', b'+' | b'-']);
-            (run(&|i| in_word(i) || bytes[i] == b'.' || exponent_sign(i)), true)
+            (
+                run(&|i| in_word(i) || bytes[i] == b'.' || exponent_sign(i)),
+                true,
+            )
         }
         [first, ..] if in_word(0) || *first == b'%' => {
-            let double_colon = |i: usize| bytes[i..].starts_with(b"::") || bytes[i - 1..].starts_with(b"::");
-            (run(&|i| in_word(i) || bytes[i] == b'.' || double_colon(i)), true)
+            let double_colon =
+                |i: usize| bytes[i..].starts_with(b"::") || bytes[i - 1..].starts_with(b"::");
+            (
+                run(&|i| in_word(i) || bytes[i] == b'.' || double_colon(i)),
+                true,
+            )
         }
         [first, ..] if first.is_ascii_punctuation() => (1, true),
-        _ => return Err(format!("unexpected character {:?}", text.chars().next().unwrap_or_default())),
+        _ => {
+            return Err(format!(
+                "unexpected character {:?}",
+                text.chars().next().unwrap_or_default()
+            ));
+        }
     })
 }
 
@@ -161,7 +198,9 @@ pub fn unquote(token: &str) -> Option<String> {
     loop {
         let (byte, length) = match *rest {
             [] => return Some(String::from_utf8_lossy(&bytes).into_owned()),
-            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', ..] => ((a & 3) << 6 | (b & 7) << 3 | c & 7, 4),
+            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', ..] => {
+                ((a & 3) << 6 | (b & 7) << 3 | c & 7, 4)
+            }
             [b'\\', escaped, ..] => (escaped, 2),
             [byte, ..] => (byte, 1),
         };

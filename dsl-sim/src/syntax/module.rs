@@ -29,8 +29,18 @@ impl<'a> Tokens<'a> {
             ".section" => self.debug_section()?,
             ".file" => module.files.extend([self.file()?]),
             ".entry" => module.entries.push(self.entry()?),
-            ".func" => return Err(crate::ParseError::new(line, "`.func` is not supported: inline it into the entry")),
-            other => return Err(crate::ParseError::new(line, format!("unknown directive `{other}`"))),
+            ".func" => {
+                return Err(crate::ParseError::new(
+                    line,
+                    "`.func` is not supported: inline it into the entry",
+                ));
+            }
+            other => {
+                return Err(crate::ParseError::new(
+                    line,
+                    format!("unknown directive `{other}`"),
+                ));
+            }
         }
         Ok(())
     }
@@ -46,7 +56,11 @@ impl<'a> Tokens<'a> {
         let mut min_blocks = 1;
         while !self.eat("{") {
             if self.eat(".maxntid") || self.eat(".reqntid") {
-                max_threads = max_threads.min(self.list(Self::count)?.into_iter().fold(1, u32::saturating_mul));
+                max_threads = max_threads.min(
+                    self.list(Self::count)?
+                        .into_iter()
+                        .fold(1, u32::saturating_mul),
+                );
             } else if self.eat(".minnctapersm") {
                 min_blocks = self.count()?;
             } else if self.eat(".maxnctapersm") || self.eat(".maxnreg") {
@@ -57,7 +71,13 @@ impl<'a> Tokens<'a> {
                 return Err(self.expected("`{` or a supported directive"));
             }
         }
-        Ok(Entry { name, parameters, max_threads, min_blocks, body: self.scope(0)? })
+        Ok(Entry {
+            name,
+            parameters,
+            max_threads,
+            min_blocks,
+            body: self.scope(0)?,
+        })
     }
 
     /// `1 "path"` or `1 "directory" "name"`, then perhaps a time and a size.
@@ -65,7 +85,10 @@ impl<'a> Tokens<'a> {
         let index = self.count()?;
         let mut path = self.read("a file name", unquote)?;
         if let Ok(name) = self.read("a file name", unquote) {
-            path = std::path::Path::new(&path).join(name).to_string_lossy().into_owned();
+            path = std::path::Path::new(&path)
+                .join(name)
+                .to_string_lossy()
+                .into_owned();
         }
         while self.eat(",") {
             self.literal()?;
@@ -80,7 +103,9 @@ impl<'a> Tokens<'a> {
     }
 
     fn debug_section(&mut self) -> Result<()> {
-        self.read("a debug section", |name| name.starts_with(".debug").then_some(()))?;
+        self.read("a debug section", |name| {
+            name.starts_with(".debug").then_some(())
+        })?;
         self.expect("{")?;
         while !matches!(self.peek(), "}" | "") {
             self.advance();

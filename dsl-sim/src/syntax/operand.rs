@@ -6,7 +6,11 @@ use super::{Literal, Operand, Result};
 impl<'a> Tokens<'a> {
     /// An instruction's operands, and its `;`.
     pub(super) fn operands(&mut self) -> Result<Vec<Operand<'a>>> {
-        let operands = if self.peek() == ";" { Vec::new() } else { self.list(Self::operand)? };
+        let operands = if self.peek() == ";" {
+            Vec::new()
+        } else {
+            self.list(Self::operand)?
+        };
         self.expect(";")?;
         Ok(operands)
     }
@@ -42,10 +46,14 @@ impl<'a> Tokens<'a> {
     pub(super) fn scalar(&mut self) -> Result<Operand<'a>> {
         if self.at_name() {
             let name = self.advance();
-            return Ok(self.offset()?.map_or(Operand::Name(name), |offset| Operand::Offset(name, offset)));
+            return Ok(self
+                .offset()?
+                .map_or(Operand::Name(name), |offset| Operand::Offset(name, offset)));
         }
         Ok(Operand::Literal(match self.literal()? {
-            Literal::Integer(first) => Literal::Integer(first.wrapping_add(self.offset()?.unwrap_or(0))),
+            Literal::Integer(first) => {
+                Literal::Integer(first.wrapping_add(self.offset()?.unwrap_or(0)))
+            }
             float => float,
         }))
     }
@@ -53,7 +61,9 @@ impl<'a> Tokens<'a> {
     pub(super) fn offset(&mut self) -> Result<Option<u64>> {
         let mut sum = None;
         while self.eat("+") || self.peek() == "-" {
-            let Literal::Integer(term) = self.literal()? else { return Err(self.error("an offset is an integer")) };
+            let Literal::Integer(term) = self.literal()? else {
+                return Err(self.error("an offset is an integer"));
+            };
             sum = Some(term.wrapping_add(sum.unwrap_or(0)));
         }
         Ok(sum)
@@ -78,13 +88,20 @@ impl<'a> Tokens<'a> {
 }
 
 fn number(text: &str) -> Option<Literal> {
-    let integer = |digits: &str, radix| u64::from_str_radix(digits.trim_end_matches('U'), radix).ok();
+    let integer =
+        |digits: &str, radix| u64::from_str_radix(digits.trim_end_matches('U'), radix).ok();
     match text.as_bytes() {
-        [b'0', b'f' | b'F', digits @ ..] if digits.len() == 8 => Some(Literal::Single(integer(&text[2..], 16)? as u32)),
-        [b'0', b'd' | b'D', digits @ ..] if digits.len() == 16 => integer(&text[2..], 16).map(Literal::Double),
+        [b'0', b'f' | b'F', digits @ ..] if digits.len() == 8 => {
+            Some(Literal::Single(integer(&text[2..], 16)? as u32))
+        }
+        [b'0', b'd' | b'D', digits @ ..] if digits.len() == 16 => {
+            integer(&text[2..], 16).map(Literal::Double)
+        }
         [b'0', b'x' | b'X', ..] => integer(&text[2..], 16).map(Literal::Integer),
         [b'0', b'b' | b'B', ..] => integer(&text[2..], 2).map(Literal::Integer),
-        [b'0'..=b'9', ..] if text.contains(['.', 'e', 'E']) => text.parse().ok().map(f64::to_bits).map(Literal::Double),
+        [b'0'..=b'9', ..] if text.contains(['.', 'e', 'E']) => {
+            text.parse().ok().map(f64::to_bits).map(Literal::Double)
+        }
         [b'0', ..] => integer(text, 8).map(Literal::Integer),
         _ => integer(text, 10).map(Literal::Integer),
     }

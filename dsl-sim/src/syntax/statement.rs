@@ -8,7 +8,9 @@ use crate::program::Loc;
 impl<'a> Tokens<'a> {
     /// The statements after a `{`, and its `}`.
     pub(super) fn scope(&mut self, depth: usize) -> Result<Vec<Statement<'a>>> {
-        limits::DEPTH.check(depth + 1).map_err(|message| self.error(message))?;
+        limits::DEPTH
+            .check(depth + 1)
+            .map_err(|message| self.error(message))?;
         let mut statements = Vec::new();
         while !self.eat("}") {
             if self.eat("{") {
@@ -22,7 +24,9 @@ impl<'a> Tokens<'a> {
             } else if matches!(self.peek(), ".local" | ".shared" | ".global" | ".const") {
                 statements.extend(self.variables()?.into_iter().map(Statement::Variable));
             } else if self.peek() == ".param" {
-                return Err(self.error("`.param` in a body prepares a `call`, which is not supported"));
+                return Err(
+                    self.error("`.param` in a body prepares a `call`, which is not supported")
+                );
             } else if !self.eat(";") {
                 statements.push(self.label_or_instruction()?);
             }
@@ -40,7 +44,11 @@ impl<'a> Tokens<'a> {
                 count = Some(tokens.count()?);
                 tokens.expect(">")?;
             }
-            limits::REGISTERS.add(&mut tokens.registers, count.unwrap_or(1).max(1) as usize, line)?;
+            limits::REGISTERS.add(
+                &mut tokens.registers,
+                count.unwrap_or(1).max(1) as usize,
+                line,
+            )?;
             Ok(Statement::Register { name, count, ty })
         })?;
         self.expect(";")?;
@@ -60,7 +68,11 @@ impl<'a> Tokens<'a> {
     }
 
     fn position(&mut self) -> Result<Loc> {
-        Ok(Loc { file: self.count()?, line: self.count()?, column: self.count()? })
+        Ok(Loc {
+            file: self.count()?,
+            line: self.count()?,
+            column: self.count()?,
+        })
     }
 
     fn label_or_instruction(&mut self) -> Result<Statement<'a>> {
@@ -79,8 +91,14 @@ impl<'a> Tokens<'a> {
             self.expect(";")?;
             return Ok(Statement::BranchTargets { line, name, labels });
         }
-        let operands =
-            self.operands().map_err(|error| ParseError::new(line, format!("`{name}`: {}", error.message)))?;
-        Ok(Statement::Instruction(Instruction { line, guard, mnemonic: name, operands }))
+        let operands = self
+            .operands()
+            .map_err(|error| ParseError::new(line, format!("`{name}`: {}", error.message)))?;
+        Ok(Statement::Instruction(Instruction {
+            line,
+            guard,
+            mnemonic: name,
+            operands,
+        }))
     }
 }

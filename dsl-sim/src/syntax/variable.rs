@@ -41,7 +41,9 @@ impl<'a> Tokens<'a> {
     }
 
     fn space(&mut self) -> Result<Space> {
-        self.read("a state space", |text| Space::named(text.strip_prefix('.')?))
+        self.read("a state space", |text| {
+            Space::named(text.strip_prefix('.')?)
+        })
     }
 
     fn align(&mut self) -> Result<Option<usize>> {
@@ -50,27 +52,51 @@ impl<'a> Tokens<'a> {
         }
         match self.count()? {
             align if align.is_power_of_two() && align <= 1 << 16 => Ok(Some(align as usize)),
-            align => Err(self.error(format!("the alignment {align} is not a power of two up to 65536"))),
+            align => Err(self.error(format!(
+                "the alignment {align} is not a power of two up to 65536"
+            ))),
         }
     }
 
     fn head(&mut self) -> Result<Head> {
         let space = self.space()?;
         let align = self.align()?;
-        let lanes = [(".v2", 2), (".v4", 4)].into_iter().find(|(name, _)| self.eat(name)).map_or(1, |(_, lanes)| lanes);
+        let lanes = [(".v2", 2), (".v4", 4)]
+            .into_iter()
+            .find(|(name, _)| self.eat(name))
+            .map_or(1, |(_, lanes)| lanes);
         let element = self.ty()?;
         let bytes = element.bytes() * lanes;
-        Ok(Head { space, element, bytes, align: align.unwrap_or(bytes) })
+        Ok(Head {
+            space,
+            element,
+            bytes,
+            align: align.unwrap_or(bytes),
+        })
     }
 
-    fn declarator(&mut self, Head { space, element, bytes, align }: Head) -> Result<Variable<'a>> {
+    fn declarator(
+        &mut self,
+        Head {
+            space,
+            element,
+            bytes,
+            align,
+        }: Head,
+    ) -> Result<Variable<'a>> {
         let line = self.line();
         limits::VARIABLES.add(&mut self.variables, 1, line)?;
         let name = self.name()?;
         let mut bytes = Some(bytes);
         while self.eat("[") {
-            let length = if self.peek() == "]" { None } else { Some(self.count()? as usize) };
-            bytes = bytes.zip(length).map(|(bytes, length)| bytes.saturating_mul(length));
+            let length = if self.peek() == "]" {
+                None
+            } else {
+                Some(self.count()? as usize)
+            };
+            bytes = bytes
+                .zip(length)
+                .map(|(bytes, length)| bytes.saturating_mul(length));
             self.expect("]")?;
         }
         let mut initialiser = Vec::new();
@@ -84,7 +110,15 @@ impl<'a> Tokens<'a> {
             }
             bytes = bytes.or(Some(initialiser.len() * element.bytes()));
         }
-        Ok(Variable { line, name, space, element, align, bytes, initialiser })
+        Ok(Variable {
+            line,
+            name,
+            space,
+            element,
+            align,
+            bytes,
+            initialiser,
+        })
     }
 
     /// A value, or one byte of it in the form `0xFF00(value)`.
@@ -93,7 +127,10 @@ impl<'a> Tokens<'a> {
             Operand::Literal(Literal::Integer(mask @ 1..)) if self.eat("(") => {
                 let value = self.initial_value()?;
                 self.expect(")")?;
-                Ok(Initial { value, shift: mask.trailing_zeros() })
+                Ok(Initial {
+                    value,
+                    shift: mask.trailing_zeros(),
+                })
             }
             value => Ok(Initial { value, shift: 0 }),
         }

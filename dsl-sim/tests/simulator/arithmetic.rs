@@ -5,10 +5,25 @@ use crate::{Rig, launch};
 fn check(cases: &[(&str, u64)]) {
     let rig = Rig::new(2);
     for &(code, expected) in cases {
-        let result = if code.contains(" d1") { "mov.b64 d7, d1" } else { "cvt.u64.u32 d7, r1" };
-        let words = rig.run(launch("", &format!("{code}; {result}; st.global.b64 [out], d7;"), 1, 1, rig.out)).unwrap();
+        let result = if code.contains(" d1") {
+            "mov.b64 d7, d1"
+        } else {
+            "cvt.u64.u32 d7, r1"
+        };
+        let words = rig
+            .run(launch(
+                "",
+                &format!("{code}; {result}; st.global.b64 [out], d7;"),
+                1,
+                1,
+                rig.out,
+            ))
+            .unwrap();
         let actual = u64::from(words[1]) << 32 | u64::from(words[0]);
-        assert_eq!(actual, expected, "`{code}` gave {actual:#x}, not {expected:#x}");
+        assert_eq!(
+            actual, expected,
+            "`{code}` gave {actual:#x}, not {expected:#x}"
+        );
     }
 }
 
@@ -35,8 +50,14 @@ fn integers_wrap_and_widen_by_their_type() {
 fn the_carry_flag_chains_words() {
     check(&[
         ("add.cc.u64 d2, -1, 1; addc.u64 d1, 4, 5", 10),
-        ("sub.cc.u32 r2, 0, 1; subc.cc.u32 r2, 0, 0; subc.u32 r1, 9, 2", 6),
-        ("mad.lo.cc.u32 r2, -1, -1, -1; madc.hi.u32 r1, -1, -1, 0", 0xffff_ffff),
+        (
+            "sub.cc.u32 r2, 0, 1; subc.cc.u32 r2, 0, 0; subc.u32 r1, 9, 2",
+            6,
+        ),
+        (
+            "mad.lo.cc.u32 r2, -1, -1, -1; madc.hi.u32 r1, -1, -1, 0",
+            0xffff_ffff,
+        ),
     ]);
 }
 
@@ -71,14 +92,20 @@ fn floats_round_flush_and_order_as_specified() {
         ("sub.rm.f32 r1, 1.0, 1.0", 0x8000_0000),
         ("add.ftz.f32 r1, 0f00000001, 0f00000001", 0),
         ("mul.sat.f32 r1, 0f7f800000, 0.0", 0),
-        ("fma.rn.f32 r1, 0f3f800001, 0f3f800001, 0fbf800002", 0x2880_0000),
+        (
+            "fma.rn.f32 r1, 0f3f800001, 0f3f800001, 0fbf800002",
+            0x2880_0000,
+        ),
         ("div.rn.f64 d1, 1.0, 3.0", (1.0f64 / 3.0).to_bits()),
         ("min.f32 r1, 0.0, -0.0", 0x8000_0000),
         ("max.f32 r1, 0f7fc00000, 2.0", 0x4000_0000),
         ("max.NaN.f32 r1, 0f7fc00000, 2.0", 0x7fff_ffff),
         ("copysign.f32 r1, -1.0, 2.0", 0xc000_0000),
         ("ex2.approx.f32 r1, 3.0", 0x4100_0000),
-        ("mov.b32 r2, 0x3c004000; fma.rn.f16x2 r1, r2, r2, r2", 0x4000_4600),
+        (
+            "mov.b32 r2, 0x3c004000; fma.rn.f16x2 r1, r2, r2, r2",
+            0x4000_4600,
+        ),
     ]);
 }
 
@@ -93,7 +120,10 @@ fn conversions_saturate_and_round_once() {
         ("cvt.rni.s32.f32 r1, 2.5", 2),
         ("cvt.rmi.f32.f32 r1, -0.5", 0xbf80_0000),
         ("cvt.rz.f32.u32 r1, 0xffffffff", 0x4f7f_ffff),
-        ("cvt.rn.f16.f64 h1, 0d3ff0020000000001; cvt.u32.u16 r1, h1", 0x3c01),
+        (
+            "cvt.rn.f16.f64 h1, 0d3ff0020000000001; cvt.u32.u16 r1, h1",
+            0x3c01,
+        ),
         ("cvt.rz.f16.f32 h1, 1e9; cvt.u32.u16 r1, h1", 0x7bff),
         ("cvt.rn.relu.bf16x2.f32 r1, 1.0, -1.0", 0x3f80_0000),
         ("cvt.rna.tf32.f32 r1, 0f3f801000", 0x3f80_2000),
@@ -113,7 +143,10 @@ fn predicates_compare_combine_and_guard() {
         ),
         ("set.gt.f32.s32 r1, 2, 1", 0x3f80_0000),
         ("slct.b32.f32 r1, 1, 2, -0.0", 1),
-        ("testp.subnormal.f32 p1, 0f00000001; selp.b32 r1, 1, 2, p1", 1),
+        (
+            "testp.subnormal.f32 p1, 0f00000001; selp.b32 r1, 1, 2, p1",
+            1,
+        ),
     ]);
 }
 
@@ -121,21 +154,51 @@ fn predicates_compare_combine_and_guard() {
 fn moves_pack_and_unpack() {
     check(&[
         ("mov.b64 {_, r1}, 0x500000007", 5),
-        ("mov.b16 h1, -1; mov.b16 h2, 2; mov.b64 d1, {h1, h2, h2, h1}", 0xffff_0002_0002_ffff),
-        (".reg .b128 q; mov.b64 d2, 1; mov.b64 d3, 2; mov.b128 q, {d2, d3}; mov.b128 {d2, d1}, q", 2),
+        (
+            "mov.b16 h1, -1; mov.b16 h2, 2; mov.b64 d1, {h1, h2, h2, h1}",
+            0xffff_0002_0002_ffff,
+        ),
+        (
+            ".reg .b128 q; mov.b64 d2, 1; mov.b64 d3, 2; mov.b128 q, {d2, d3}; mov.b128 {d2, d1}, q",
+            2,
+        ),
     ]);
 }
 
 #[test]
 fn blackwells_float_instructions_take_halves_pairs_and_three_inputs() {
     check(&[
-        ("mov.b16 h0, 0x3e00; add.rn.f32.f16 r1, h0, 0f40000000", 3.5f32.to_bits().into()),
-        ("mov.b16 h0, 0x3fc0; sub.f32.bf16 r1, h0, 0f40000000", (-0.5f32).to_bits().into()),
-        ("mov.b16 h0, 0x3e00; fma.rn.f32.f16 r1, h0, h0, 0f3f800000", 3.25f32.to_bits().into()),
-        ("mov.b64 d2, 0x400000003f800000; add.rn.f32x2 d1, d2, d2", 0x4080_0000_4000_0000),
-        ("mov.b64 d2, 0xc04000003f800000; fma.rn.f32x2 d1, d2, d2, d2", 0x40c0_0000_4000_0000),
-        ("max.f32 r1, 0f3f800000, 0f7fc00000, 0f40000000", 2f32.to_bits().into()),
-        ("min.NaN.f32 r1, 0f3f800000, 0f40000000, 0f7fc00000", 0x7fff_ffff),
-        ("max.abs.f32 r1, 0f3f800000, 0fc0400000, 0f40000000", 3f32.to_bits().into()),
+        (
+            "mov.b16 h0, 0x3e00; add.rn.f32.f16 r1, h0, 0f40000000",
+            3.5f32.to_bits().into(),
+        ),
+        (
+            "mov.b16 h0, 0x3fc0; sub.f32.bf16 r1, h0, 0f40000000",
+            (-0.5f32).to_bits().into(),
+        ),
+        (
+            "mov.b16 h0, 0x3e00; fma.rn.f32.f16 r1, h0, h0, 0f3f800000",
+            3.25f32.to_bits().into(),
+        ),
+        (
+            "mov.b64 d2, 0x400000003f800000; add.rn.f32x2 d1, d2, d2",
+            0x4080_0000_4000_0000,
+        ),
+        (
+            "mov.b64 d2, 0xc04000003f800000; fma.rn.f32x2 d1, d2, d2, d2",
+            0x40c0_0000_4000_0000,
+        ),
+        (
+            "max.f32 r1, 0f3f800000, 0f7fc00000, 0f40000000",
+            2f32.to_bits().into(),
+        ),
+        (
+            "min.NaN.f32 r1, 0f3f800000, 0f40000000, 0f7fc00000",
+            0x7fff_ffff,
+        ),
+        (
+            "max.abs.f32 r1, 0f3f800000, 0fc0400000, 0f40000000",
+            3f32.to_bits().into(),
+        ),
     ]);
 }

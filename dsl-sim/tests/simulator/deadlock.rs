@@ -7,37 +7,73 @@ use crate::synchronisation::GRID_BARRIER;
 #[track_caller]
 fn parties(body: &str, blocks: u32, threads: u32) -> Vec<String> {
     let fault = run(body, blocks, threads).unwrap_err();
-    assert!(fault.kind == FaultKind::Deadlock && fault.message.starts_with("deadlock: "), "{fault:?}");
-    fault.parties.iter().map(|party| format!("{} {}", party.threads, party.doing)).collect()
+    assert!(
+        fault.kind == FaultKind::Deadlock && fault.message.starts_with("deadlock: "),
+        "{fault:?}"
+    );
+    fault
+        .parties
+        .iter()
+        .map(|party| format!("{} {}", party.threads, party.doing))
+        .collect()
 }
 
 #[test]
 fn threads_at_different_barriers_are_a_deadlock() {
     let body = "setp.lt.u32 p0, t, 32; @p0 bar.sync 0; @!p0 bar.sync 1;";
-    assert_eq!(parties(body, 1, 96), ["32 waits at a block barrier", "64 waits at a block barrier"]);
+    assert_eq!(
+        parties(body, 1, 96),
+        ["32 waits at a block barrier", "64 waits at a block barrier"]
+    );
     let body = "setp.lt.u32 p0, t, 8; @p0 bar.warp.sync -1; bar.sync 0;";
-    assert_eq!(parties(body, 1, 32), ["8 waits for its warp at `bar.warp.sync`", "24 waits at a block barrier"]);
+    assert_eq!(
+        parties(body, 1, 32),
+        [
+            "8 waits for its warp at `bar.warp.sync`",
+            "24 waits at a block barrier"
+        ]
+    );
 }
 
 #[test]
 fn endless_loops_are_a_deadlock() {
     assert_eq!(parties("L: bra L;", 3, 2), ["6 loops forever"]);
-    assert_eq!(parties("L: bar.sync 0; st.b32 [own], 1; bra L;", 1, 64), ["64 waits at a block barrier"]);
-    assert_eq!(parties("L: atom.exch.b32 r1, [out], 1; nanosleep.u32 9; bra L;", 1, 2), ["2 spins on an atomic"]);
+    assert_eq!(
+        parties("L: bar.sync 0; st.b32 [own], 1; bra L;", 1, 64),
+        ["64 waits at a block barrier"]
+    );
+    assert_eq!(
+        parties(
+            "L: atom.exch.b32 r1, [out], 1; nanosleep.u32 9; bra L;",
+            1,
+            2
+        ),
+        ["2 spins on an atomic"]
+    );
 }
 
 #[test]
 fn a_grid_barrier_with_more_blocks_than_fit_is_a_deadlock() {
     let fault = run(GRID_BARRIER, 265, 1024).unwrap_err();
     assert!(fault.message.contains("1 more"), "{fault}");
-    let parties: Vec<_> =
-        fault.parties.iter().map(|it| (it.threads, &*it.doing, it.source.as_ref().unwrap().line)).collect();
-    assert_eq!(parties, [(264, "spins on a load", 10), (264 * 1023, "waits at a block barrier", 20)]);
+    let parties: Vec<_> = fault
+        .parties
+        .iter()
+        .map(|it| (it.threads, &*it.doing, it.source.as_ref().unwrap().line))
+        .collect();
+    assert_eq!(
+        parties,
+        [
+            (264, "spins on a load", 10),
+            (264 * 1023, "waits at a block barrier", 20)
+        ]
+    );
 }
 
 #[test]
 fn a_spin_that_counts_its_attempts_is_a_deadlock() {
-    let body = "L: add.u64 d1, d1, 1; ld.relaxed.gpu.b32 r1, [out]; setp.eq.u32 p0, r1, 0; @p0 bra L;";
+    let body =
+        "L: add.u64 d1, d1, 1; ld.relaxed.gpu.b32 r1, [out]; setp.eq.u32 p0, r1, 0; @p0 bra L;";
     assert_eq!(parties(body, 1, 32), ["32 spins on a load"]);
 }
 

@@ -13,10 +13,12 @@ mod synchronisation;
 
 use std::sync::Arc;
 
-use warpsmith_sim::{Fault, HostPointer, Kernel, Launch, Location, Machine, Options, Signal, StreamId, Work};
+use warpsmith_sim::{
+    Fault, HostPointer, Kernel, Launch, Location, Machine, Options, Signal, StreamId, Work,
+};
 
-/// A module whose entry `test` runs `body`, with its parameter in `out`, `%tid.x` in `t` and `%ctaid.x` in `b`, and the
-/// address of the thread's own word of `out` in `own`.
+/// A module whose entry `test` runs `body`, with its parameter in `out`, `%tid.x` in `t` and
+/// `%ctaid.x` in `b`, and the address of the thread's own word of `out` in `own`.
 fn module(declarations: &str, body: &str) -> String {
     format!(
         r#".version 8.0
@@ -34,7 +36,12 @@ fn module(declarations: &str, body: &str) -> String {
 }
 
 fn launch(declarations: &str, body: &str, blocks: u32, threads: u32, out: u64) -> Launch {
-    launch_of(Kernel::parse(&module(declarations, body), "test").unwrap(), blocks, threads, &[out])
+    launch_of(
+        Kernel::parse(&module(declarations, body), "test").unwrap(),
+        blocks,
+        threads,
+        &[out],
+    )
 }
 
 fn launch_of(kernel: Kernel, blocks: u32, threads: u32, addresses: &[u64]) -> Launch {
@@ -45,7 +52,10 @@ fn launch_of(kernel: Kernel, blocks: u32, threads: u32, addresses: &[u64]) -> La
         dynamic_shared_bytes: 0,
         cluster: [1; 3],
         cooperative: false,
-        parameters: addresses.iter().flat_map(|address| address.to_le_bytes()).collect(),
+        parameters: addresses
+            .iter()
+            .flat_map(|address| address.to_le_bytes())
+            .collect(),
         labels: Vec::new(),
         tag: 0,
     }
@@ -62,11 +72,22 @@ struct Rig {
 impl Rig {
     /// With the checks off: these kernels are about what instructions do, and some race.
     fn new(words: usize) -> Self {
-        Self::on(Machine::with(Options { checks: false, ..Options::default() }), words)
+        Self::on(
+            Machine::with(Options {
+                checks: false,
+                ..Options::default()
+            }),
+            words,
+        )
     }
 
     fn on(machine: Machine, words: usize) -> Self {
-        Self { stream: machine.stream(), out: machine.allocate(4 * words).unwrap(), words, machine }
+        Self {
+            stream: machine.stream(),
+            out: machine.allocate(4 * words).unwrap(),
+            words,
+            machine,
+        }
     }
 
     fn submit(&self, work: Work) {
@@ -83,11 +104,19 @@ impl Rig {
         let mut words = vec![0u32; self.words];
         // SAFETY: `words` is left alone until the signal after the copy has fired.
         let to = Location::Host(unsafe { HostPointer::new(words.as_mut_ptr().cast()) });
-        self.submit(Work::Copy { to, from: Location::Device(self.out), bytes: 4 * self.words });
+        self.submit(Work::Copy {
+            to,
+            from: Location::Device(self.out),
+            bytes: 4 * self.words,
+        });
         let done = Signal::new();
         self.submit(Work::Record(done.clone()));
         done.wait();
-        self.machine.take_faults().into_iter().next().map_or(Ok(words), Err)
+        self.machine
+            .take_faults()
+            .into_iter()
+            .next()
+            .map_or(Ok(words), Err)
     }
 }
 

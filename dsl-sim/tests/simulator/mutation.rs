@@ -1,4 +1,5 @@
-//! Valid PTX, damaged at random. `WARPSMITH_MUTANTS` and `WARPSMITH_MUTATION_SEED` choose how often, and how.
+//! Valid PTX, damaged at random. `WARPSMITH_MUTANTS` and `WARPSMITH_MUTATION_SEED` choose how
+//! often, and how.
 
 use std::collections::BTreeSet;
 use std::panic;
@@ -44,12 +45,24 @@ const EXTREMES: &str = r#"0 -1 255 65536 16777216 4294967295 4294967296 18446744
 fn originals() -> Vec<(String, String)> {
     let mut parts = hardware::NVCC_PTX.split(".visible .entry ");
     let head = parts.next().unwrap();
-    let compiled = parts.map(|part| (format!("{head}.entry {part}"), part[..part.find('(').unwrap()].to_owned()));
+    let compiled = parts.map(|part| {
+        (
+            format!("{head}.entry {part}"),
+            part[..part.find('(').unwrap()].to_owned(),
+        )
+    });
     let generated = hardware::modules().filter(|(ptx, _)| ptx.len() < 4000);
-    compiled.chain(generated).chain(std::iter::repeat_n((RARITIES.to_owned(), "rare".to_owned()), 16)).collect()
+    compiled
+        .chain(generated)
+        .chain(std::iter::repeat_n(
+            (RARITIES.to_owned(), "rare".to_owned()),
+            16,
+        ))
+        .collect()
 }
 
-/// Splits text into words and single marks, so that a modifier is a token too. Space stays with the token before it.
+/// Splits text into words and single marks, so that a modifier is a token too. Space stays with the
+/// token before it.
 fn tokens(text: &str) -> Vec<&str> {
     let in_word = |c: char| c.is_ascii_alphanumeric() || "_$%".contains(c);
     let mut tokens = Vec::new();
@@ -95,7 +108,8 @@ struct Spares<'a> {
 impl<'a> Spares<'a> {
     fn mutate(&self, text: &'a str, random: &mut Random) -> String {
         match random.below(6) {
-            0 => String::from_utf8_lossy(&edit(text.into(), random.word() as u8, random)).into_owned(),
+            0 => String::from_utf8_lossy(&edit(text.into(), random.word() as u8, random))
+                .into_owned(),
             1 => edit(text.lines().collect(), random.pick(&self.lines), random).join("\n"),
             2 => edit(tokens(text), random.pick(&self.extremes), random).concat(),
             3 => edit(tokens(text), random.pick(&self.tokens), random).concat(),
@@ -105,7 +119,9 @@ impl<'a> Spares<'a> {
 
     /// This leaves the syntax intact, and so tries the decoder.
     fn change_modifier(&self, mut tokens: Vec<&'a str>, random: &mut Random) -> Vec<&'a str> {
-        let dots: Vec<_> = (1..tokens.len()).filter(|&at| tokens[at - 1] == ".").collect();
+        let dots: Vec<_> = (1..tokens.len())
+            .filter(|&at| tokens[at - 1] == ".")
+            .collect();
         if !dots.is_empty() {
             let at = random.pick(&dots);
             let space = &tokens[at][tokens[at].trim_end().len()..];
@@ -116,7 +132,11 @@ impl<'a> Spares<'a> {
 }
 
 fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+    std::env::var(name).map_or(default, |value| {
+        value
+            .parse()
+            .unwrap_or_else(|_| panic!("{name} must be a number"))
+    })
 }
 
 #[test]
@@ -126,12 +146,23 @@ fn mutated_ptx_is_accepted_or_refused_but_never_panics() {
         Kernel::parse(text, entry).unwrap();
     }
     let distinct = |split: fn(&str) -> Vec<&str>| {
-        Vec::from_iter(originals.iter().flat_map(|(text, _)| split(text)).collect::<BTreeSet<_>>())
+        Vec::from_iter(
+            originals
+                .iter()
+                .flat_map(|(text, _)| split(text))
+                .collect::<BTreeSet<_>>(),
+        )
     };
     let spares = Spares {
         extremes: EXTREMES.split_whitespace().collect(),
         tokens: distinct(tokens),
-        modifiers: distinct(|text| tokens(text).windows(2).filter(|it| it[0] == ".").map(|it| it[1].trim()).collect()),
+        modifiers: distinct(|text| {
+            tokens(text)
+                .windows(2)
+                .filter(|it| it[0] == ".")
+                .map(|it| it[1].trim())
+                .collect()
+        }),
         lines: distinct(|text| text.lines().collect()),
     };
 
@@ -140,16 +171,24 @@ fn mutated_ptx_is_accepted_or_refused_but_never_panics() {
     let mut random = Random(setting("WARPSMITH_MUTATION_SEED", 0));
     for _ in 0..mutants {
         let (original, entry) = &originals[random.below(originals.len())];
-        let text = (0..random.pick(&[1, 1, 2, 4])).fold(original.clone(), |text, _| spares.mutate(&text, &mut random));
+        let text = (0..random.pick(&[1, 1, 2, 4])).fold(original.clone(), |text, _| {
+            spares.mutate(&text, &mut random)
+        });
         match panic::catch_unwind(|| Kernel::parse(&text, entry).err()) {
             Ok(None) => {}
             Ok(Some(error)) => {
-                assert!((1..=text.split('\n').count()).contains(&(error.line as usize)), "{error}, in:\n{text}");
+                assert!(
+                    (1..=text.split('\n').count()).contains(&(error.line as usize)),
+                    "{error}, in:\n{text}"
+                );
                 refused += 1;
             }
             Err(_) => panic!("the parser panicked on:\n{text}"),
         }
     }
     println!("{refused} of {mutants} mutants were refused");
-    assert!(mutants / 2 < refused && refused < mutants, "the mutations should break most modules, but not all");
+    assert!(
+        mutants / 2 < refused && refused < mutants,
+        "the mutations should break most modules, but not all"
+    );
 }

@@ -18,7 +18,10 @@ fn a_kernel_waits_for_a_peer_that_is_launched_later() {
     let other = rig.machine.stream();
     rig.submit(Work::Launch(launch("", AWAIT_FLAG, 1, 1, rig.out)));
     sleep(A_WHILE);
-    rig.machine.submit(other, Work::Launch(launch("", "st.release.gpu.b32 [out], 41;", 1, 1, rig.out)));
+    rig.machine.submit(
+        other,
+        Work::Launch(launch("", "st.release.gpu.b32 [out], 41;", 1, 1, rig.out)),
+    );
     assert_eq!(rig.read().unwrap(), [42]);
 }
 
@@ -26,14 +29,20 @@ fn a_kernel_waits_for_a_peer_that_is_launched_later() {
 fn a_peer_that_never_comes_is_a_deadlock() {
     let rig = Rig::new(1);
     rig.machine.stream();
-    assert_eq!(rig.run(launch("", AWAIT_FLAG, 1, 1, rig.out)).unwrap_err().kind, FaultKind::Deadlock);
+    assert_eq!(
+        rig.run(launch("", AWAIT_FLAG, 1, 1, rig.out))
+            .unwrap_err()
+            .kind,
+        FaultKind::Deadlock
+    );
 }
 
 #[test]
 fn the_host_talks_to_a_running_kernel_through_pinned_memory() {
     let rig = Rig::new(0);
     let (address, pointer) = rig.machine.allocate_pinned(4).unwrap();
-    // SAFETY: the allocation is aligned and lives as long as the machine, which accesses it atomically.
+    // SAFETY: the allocation is aligned and lives as long as the machine, which accesses it
+    // atomically.
     let flag = unsafe { AtomicU32::from_ptr(pointer.as_ptr().cast()) };
     rig.submit(Work::Launch(launch("", AWAIT_FLAG, 1, 1, address)));
     sleep(A_WHILE);
@@ -51,9 +60,22 @@ fn a_stream_waits_for_another_streams_signal() {
     let other = rig.machine.stream();
     let filled = Signal::new();
     rig.submit(Work::Wait(filled.clone()));
-    rig.submit(Work::Launch(launch("", "red.add.u32 [out], 1;", 1, 1, rig.out)));
+    rig.submit(Work::Launch(launch(
+        "",
+        "red.add.u32 [out], 1;",
+        1,
+        1,
+        rig.out,
+    )));
     sleep(A_WHILE);
-    rig.machine.submit(other, Work::Fill { address: rig.out, byte: 2, bytes: 4 });
+    rig.machine.submit(
+        other,
+        Work::Fill {
+            address: rig.out,
+            byte: 2,
+            bytes: 4,
+        },
+    );
     rig.machine.submit(other, Work::Record(filled));
     assert_eq!(rig.read().unwrap(), [0x0202_0203]);
 }
@@ -62,8 +84,17 @@ fn a_stream_waits_for_another_streams_signal() {
 fn the_first_fault_is_kept_and_later_work_still_runs() {
     let rig = Rig::new(1);
     rig.submit(Work::Launch(launch("", "trap;", 1, 1, rig.out)));
-    rig.submit(Work::Fill { address: rig.out, byte: 1, bytes: 5 });
-    assert_eq!(rig.run(launch("", "st.b32 [out], 9;", 1, 1, rig.out)).unwrap_err().kind, FaultKind::Trap);
+    rig.submit(Work::Fill {
+        address: rig.out,
+        byte: 1,
+        bytes: 5,
+    });
+    assert_eq!(
+        rig.run(launch("", "st.b32 [out], 9;", 1, 1, rig.out))
+            .unwrap_err()
+            .kind,
+        FaultKind::Trap
+    );
     assert_eq!(rig.read().unwrap(), [9]);
 }
 
@@ -71,7 +102,13 @@ fn the_first_fault_is_kept_and_later_work_still_runs() {
 fn dropping_the_machine_stops_a_kernel_and_fires_its_signals() {
     let rig = Rig::new(1);
     let done = Signal::new();
-    rig.submit(Work::Launch(launch("", "L: red.add.u32 [out], 1; bra L;", 1, 1, rig.out)));
+    rig.submit(Work::Launch(launch(
+        "",
+        "L: red.add.u32 [out], 1; bra L;",
+        1,
+        1,
+        rig.out,
+    )));
     rig.submit(Work::Record(done.clone()));
     sleep(A_WHILE);
     assert_eq!(done.reached(), None);

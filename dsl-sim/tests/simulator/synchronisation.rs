@@ -4,7 +4,9 @@ use crate::{Rig, launch, run};
 fn a_barrier_orders_shared_memory() {
     let body = ".shared .b32 s[100]; mov.u32 r1, s; mad.lo.u32 r2, t, 4, r1; st.shared.b32 [r2], t; bar.sync 0;
         mad.lo.s32 r2, t, -4, r1; ld.shared.b32 r3, [r2+396]; add.u32 r3, r3, b; st.b32 [own], r3;";
-    let expected: Vec<_> = (0..5).flat_map(|block| (block..block + 100).rev()).collect();
+    let expected: Vec<_> = (0..5)
+        .flat_map(|block| (block..block + 100).rev())
+        .collect();
     assert_eq!(run(body, 5, 100).unwrap(), expected);
 }
 
@@ -12,7 +14,10 @@ fn a_barrier_orders_shared_memory() {
 fn a_barrier_releases_when_the_other_threads_exit() {
     let body = "setp.lt.u32 p0, t, 40; @p0 bra wait; ld.volatile.b32 r1, [own]; ld.volatile.b32 r1, [own]; exit;
         wait: bar.red.popc.u32 r1, 0, p0; st.b32 [own], r1;";
-    assert_eq!(run(body, 1, 128).unwrap(), [[40; 40].as_slice(), &[0; 88]].concat());
+    assert_eq!(
+        run(body, 1, 128).unwrap(),
+        [[40; 40].as_slice(), &[0; 88]].concat()
+    );
 }
 
 #[test]
@@ -28,16 +33,36 @@ fn lanes_exchange_values() {
     type Expected = fn(u32) -> u32;
     let cases: [(&str, Expected); 8] = [
         ("shfl.sync.bfly.b32 r1, t, 1, 31, -1", |t| t ^ 1),
-        ("shfl.sync.up.b32 r1|p0, t, 2, 0, -1; @!p0 mov.b32 r1, 99", |t| if t % 32 < 2 { 99 } else { t - 2 }),
-        ("shfl.sync.down.b32 r1, t, 1, 0x181f, -1", |t| if t % 8 == 7 { t } else { t + 1 }),
-        ("shfl.sync.idx.b32 r1, t, 3, 0x101f, -1", |t| t / 16 * 16 + 3),
-        ("setp.lt.u32 p0, t, 36; vote.sync.ballot.b32 r1, p0, -1", |t| if t < 32 { !0 } else { 0xf }),
+        (
+            "shfl.sync.up.b32 r1|p0, t, 2, 0, -1; @!p0 mov.b32 r1, 99",
+            |t| if t % 32 < 2 { 99 } else { t - 2 },
+        ),
+        ("shfl.sync.down.b32 r1, t, 1, 0x181f, -1", |t| {
+            if t % 8 == 7 { t } else { t + 1 }
+        }),
+        ("shfl.sync.idx.b32 r1, t, 3, 0x101f, -1", |t| {
+            t / 16 * 16 + 3
+        }),
+        (
+            "setp.lt.u32 p0, t, 36; vote.sync.ballot.b32 r1, p0, -1",
+            |t| if t < 32 { !0 } else { 0xf },
+        ),
         ("redux.sync.add.u32 r1, t, -1", |t| 496 + t / 32 * 1024),
-        ("shr.u32 r1, t, 2; match.any.sync.b32 r1, r1, -1", |t| 0xf << (t & 28)),
-        ("setp.lt.u32 p0, t, 4; @p0 activemask.b32 r1; @!p0 mov.b32 r1, 0", |t| if t < 4 { 0xf } else { 0 }),
+        ("shr.u32 r1, t, 2; match.any.sync.b32 r1, r1, -1", |t| {
+            0xf << (t & 28)
+        }),
+        (
+            "setp.lt.u32 p0, t, 4; @p0 activemask.b32 r1; @!p0 mov.b32 r1, 0",
+            |t| if t < 4 { 0xf } else { 0 },
+        ),
     ];
     for (code, expected) in cases {
-        let words = run(&format!("{code}; bar.warp.sync -1; st.b32 [own], r1;"), 1, 64).unwrap();
+        let words = run(
+            &format!("{code}; bar.warp.sync -1; st.b32 [own], r1;"),
+            1,
+            64,
+        )
+        .unwrap();
         assert_eq!(words, (0..64).map(expected).collect::<Vec<_>>(), "{code}");
     }
 }

@@ -1,4 +1,5 @@
-//! A Python extension whose kernels run on PyTorch's tensors, on its current stream, with no copies.
+//! A Python extension whose kernels run on PyTorch's tensors, on its current stream, with no
+//! copies.
 //!
 //! ```sh
 //! pip install ./examples/pytorch
@@ -36,11 +37,19 @@ fn saxpy(a: f32, x: &Bound<PyAny>, y: &Bound<PyAny>) -> Result<()> {
     let from = x.layout().shape();
     let to = y.layout().shape();
     if from != to {
-        return Err(PyValueError::new_err(format!("x has the shape {from}, and y has {to}")).into());
+        return Err(
+            PyValueError::new_err(format!("x has the shape {from}, and y has {to}")).into(),
+        );
     }
     // Transposed, neighbouring threads are neighbours along the last dimension.
     let grid = Grid::cover(y.layout().size());
-    Ok(add_scaled::launch(&stream, grid, a, &x.view()?.transposed(), &mut y.view_mut()?.transposed())?)
+    Ok(add_scaled::launch(
+        &stream,
+        grid,
+        a,
+        &x.view()?.transposed(),
+        &mut y.view_mut()?.transposed(),
+    )?)
 }
 
 /// A new tensor, in Warpsmith's memory, of the squares of a float32 tensor.
@@ -49,11 +58,17 @@ fn square<'py>(x: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
     let stream = torch::current_stream(x)?;
     let input = torch::import(&stream, x)?;
     let mut output = stream.zeros(input.layout().size())?;
-    squares::launch(&stream, Grid::cover(output.len()), &input.view()?.transposed(), &mut output)?;
+    squares::launch(
+        &stream,
+        Grid::cover(output.len()),
+        &input.view()?.transposed(),
+        &mut output,
+    )?;
     Ok(torch::export(x.py(), &stream, output)?.call_method1("view", (x.getattr("shape")?,))?)
 }
 
-/// Waits for the kernels on this tensor's GPU, raises the first panic among them, and lets go of their tensors.
+/// Waits for the kernels on this tensor's GPU, raises the first panic among them, and lets go of
+/// their tensors.
 #[pyfunction]
 fn synchronize(tensor: &Bound<PyAny>) -> Result<()> {
     let device = torch::current_stream(tensor)?.device();

@@ -30,7 +30,9 @@ impl From<PyErr> for Error {
 impl From<warpsmith::Error> for Error {
     fn from(error: warpsmith::Error) -> Self {
         Self(match error.kind() {
-            ErrorKind::InvalidArgument | ErrorKind::WrongDevice => PyValueError::new_err(error.to_string()),
+            ErrorKind::InvalidArgument | ErrorKind::WrongDevice => {
+                PyValueError::new_err(error.to_string())
+            }
             _ => PyRuntimeError::new_err(error.to_string()),
         })
     }
@@ -45,9 +47,15 @@ impl From<Error> for PyErr {
 /// The ordinal of this tensor's GPU.
 fn gpu_of(tensor: &Bound<PyAny>) -> PyResult<usize> {
     if !tensor.is_instance(&tensor.py().import("torch")?.getattr("Tensor")?)? {
-        Err(PyTypeError::new_err(format!("expected a tensor, and got {}", tensor.get_type())))
+        Err(PyTypeError::new_err(format!(
+            "expected a tensor, and got {}",
+            tensor.get_type()
+        )))
     } else if !tensor.getattr("is_cuda")?.is_truthy()? {
-        Err(PyValueError::new_err(format!("expected a tensor on a GPU, not {}", tensor.getattr("device")?)))
+        Err(PyValueError::new_err(format!(
+            "expected a tensor on a GPU, not {}",
+            tensor.getattr("device")?
+        )))
     } else {
         tensor.call_method0("get_device")?.extract()
     }
@@ -58,13 +66,21 @@ pub fn current_stream(tensor: &Bound<PyAny>) -> Result<Stream> {
     static DEVICES: Mutex<BTreeMap<usize, Device>> = Mutex::new(BTreeMap::new());
     let torch = tensor.py().import("torch")?;
     let ordinal = gpu_of(tensor)?;
-    let handle: usize =
-        torch.getattr("cuda")?.call_method1("current_stream", (ordinal,))?.getattr("cuda_stream")?.extract()?;
-    let device = match DEVICES.lock().unwrap_or_else(PoisonError::into_inner).entry(ordinal) {
+    let handle: usize = torch
+        .getattr("cuda")?
+        .call_method1("current_stream", (ordinal,))?
+        .getattr("cuda_stream")?
+        .extract()?;
+    let device = match DEVICES
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .entry(ordinal)
+    {
         Entry::Occupied(known) => known.get().clone(),
         Entry::Vacant(place) => place.insert(Device::gpu(ordinal)?).clone(),
     };
-    // SAFETY: PyTorch never destroys a stream of its own. Whoever makes an `ExternalStream` current has to keep it likewise.
+    // SAFETY: PyTorch never destroys a stream of its own. Whoever makes an `ExternalStream` current
+    // has to keep it likewise.
     Ok(unsafe { device.wrap_stream(handle as *mut _, ()) }?)
 }
 
@@ -84,26 +100,39 @@ pub fn import<T: DlElement>(stream: &Stream, tensor: &Bound<PyAny>) -> Result<Im
     };
     match taken.is::<T>() {
         true => Ok(taken.import(stream)?),
-        false => {
-            Err(PyTypeError::new_err(format!("expected `{}`, and got {taken:?}", std::any::type_name::<T>())).into())
-        }
+        false => Err(PyTypeError::new_err(format!(
+            "expected `{}`, and got {taken:?}",
+            std::any::type_name::<T>()
+        ))
+        .into()),
     }
 }
 
 /// The same, and autograd is told that it changes.
-pub fn import_to_write<T: DlElement>(stream: &Stream, tensor: &Bound<PyAny>) -> Result<ImportedTensor<T>> {
+pub fn import_to_write<T: DlElement>(
+    stream: &Stream,
+    tensor: &Bound<PyAny>,
+) -> Result<ImportedTensor<T>> {
     let imported = import(stream, tensor)?;
-    tensor.py().import("torch.autograd.graph")?.call_method1("increment_version", (tensor,))?;
+    tensor
+        .py()
+        .import("torch.autograd.graph")?
+        .call_method1("increment_version", (tensor,))?;
     Ok(imported)
 }
 
 /// The buffer as a tensor of one dimension, which PyTorch will use on `stream`.
-pub fn export<'py, T: DlElement>(py: Python<'py>, stream: &Stream, buffer: Buffer<T>) -> Result<Bound<'py, PyAny>> {
+pub fn export<'py, T: DlElement>(
+    py: Python<'py>,
+    stream: &Stream,
+    buffer: Buffer<T>,
+) -> Result<Bound<'py, PyAny>> {
     unsafe extern "C" fn delete_unless_taken(capsule: *mut ffi::PyObject) {
         // SAFETY: while it has this name, the tensor in it is still ours.
         unsafe {
             if ffi::PyCapsule_IsValid(capsule, FRESH.as_ptr()) != 0 {
-                _ = NonNull::new(ffi::PyCapsule_GetPointer(capsule, FRESH.as_ptr())).map(|raw| DlPack::from_raw(raw));
+                _ = NonNull::new(ffi::PyCapsule_GetPointer(capsule, FRESH.as_ptr()))
+                    .map(|raw| DlPack::from_raw(raw));
             }
         }
     }
@@ -111,7 +140,12 @@ pub fn export<'py, T: DlElement>(py: Python<'py>, stream: &Stream, buffer: Buffe
     let raw = DlPack::export(stream, buffer, 0, layout)?.into_raw();
     // SAFETY: it gives a new reference, or null with an exception set.
     let capsule = unsafe {
-        Bound::from_owned_ptr_or_err(py, ffi::PyCapsule_New(raw.as_ptr(), FRESH.as_ptr(), Some(delete_unless_taken)))
+        Bound::from_owned_ptr_or_err(
+            py,
+            ffi::PyCapsule_New(raw.as_ptr(), FRESH.as_ptr(), Some(delete_unless_taken)),
+        )
     };
-    Ok(py.import("torch")?.call_method1("from_dlpack", (capsule?,))?)
+    Ok(py
+        .import("torch")?
+        .call_method1("from_dlpack", (capsule?,))?)
 }

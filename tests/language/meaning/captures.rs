@@ -1,6 +1,7 @@
 //! Which places a closure captures, where references lead to them.
 
-/// A closure borrows `*self.data`, and `self.data` is then pointed elsewhere. Rust reads the first slice.
+/// A closure borrows `*self.data`, and `self.data` is then pointed elsewhere. Rust reads the first
+/// slice.
 mod closure_captures_behind_reference {
     use warpsmith::prelude::*;
 
@@ -20,7 +21,10 @@ mod closure_captures_behind_reference {
 
     #[device]
     fn case(value: u32) -> u32 {
-        Cursor { data: &[value, 1, 50, 60] }.pair()
+        Cursor {
+            data: &[value, 1, 50, 60],
+        }
+        .pair()
     }
 
     agrees!(case);
@@ -53,8 +57,8 @@ mod closure_captures_fields_of_only_variant {
     agrees!(case);
 }
 
-/// A pattern borrows through the `&mut` in a captured `Option`. Rust borrows the option, so the assignment reaches
-/// it.
+/// A pattern borrows through the `&mut` in a captured `Option`. Rust borrows the option, so the
+/// assignment reaches it.
 mod pattern_through_reference_taken_for_move {
     use warpsmith::prelude::*;
 
@@ -97,7 +101,8 @@ mod coercion_captures_outer_reference {
     agrees!(case);
 }
 
-/// A pattern that looks through two references captures `**cursor`, so the closure keeps the whole slice.
+/// A pattern that looks through two references captures `**cursor`, so the closure keeps the whole
+/// slice.
 mod pattern_captures_outer_reference {
     use warpsmith::prelude::*;
 
@@ -202,7 +207,8 @@ mod inner_move_closure_aborts_llvm {
     agrees!(case);
 }
 
-/// The inner `move` closure holds a reference, so each call of `total` sees the field as it is then.
+/// The inner `move` closure holds a reference, so each call of `total` sees the field as it is
+/// then.
 mod inner_move_closure_is_memoised {
     use warpsmith::prelude::*;
 
@@ -214,7 +220,13 @@ mod inner_move_closure_is_memoised {
 
     #[device]
     fn total(point: &Point) -> u32 {
-        (0..3).map(|row| (0..4).map(move |column| point.x * row + column).sum::<u32>()).sum()
+        (0..3)
+            .map(|row| {
+                (0..4)
+                    .map(move |column| point.x * row + column)
+                    .sum::<u32>()
+            })
+            .sum()
     }
 
     #[device]
@@ -241,8 +253,9 @@ mod inner_move_closure_reads_zeros {
     #[device]
     fn case(value: u32) -> u32 {
         let points = [Point { x: value, y: 1 }, Point { x: 4, y: 5 }];
-        let rows =
-            points.iter().filter_map(|point| (point.y > 0).then(|| (0..value).map(move |column| point.x + column)));
+        let rows = points.iter().filter_map(|point| {
+            (point.y > 0).then(|| (0..value).map(move |column| point.x + column))
+        });
         let mut total = 0;
         for item in rows.flatten() {
             total += item;
@@ -253,7 +266,8 @@ mod inner_move_closure_reads_zeros {
     agrees!(case);
 }
 
-/// A pattern does not read the tag of an only variant, so the closure captures what its field points at.
+/// A pattern does not read the tag of an only variant, so the closure captures what its field
+/// points at.
 mod only_variant_is_borrowed {
     use warpsmith::prelude::*;
 
@@ -345,7 +359,9 @@ mod generic_self_in_closure {
         }
 
         fn score(&mut self) -> u32 {
-            (0..N).map(|index| self.items[index].pow(2) + self.get(index)).sum()
+            (0..N)
+                .map(|index| self.items[index].pow(2) + self.get(index))
+                .sum()
         }
     }
 
@@ -369,7 +385,9 @@ mod inner_move_closure_outlives_outer {
     #[device]
     fn case(value: u32) -> u32 {
         let config = &Config { weight: &value };
-        let scaled = Some(3u32).map(|factor| move || *config.weight * factor).unwrap();
+        let scaled = Some(3u32)
+            .map(|factor| move || *config.weight * factor)
+            .unwrap();
         scaled()
     }
 
@@ -405,8 +423,8 @@ mod returned_closure_uses_field_and_method {
     agrees!(case);
 }
 
-/// A typed `let` coerces `&mut &u32` to `&u32`. Rust's closure captures `**cursor`, and does not see the later
-/// assignment.
+/// A typed `let` coerces `&mut &u32` to `&u32`. Rust's closure captures `**cursor`, and does not
+/// see the later assignment.
 mod let_captures_outer_reference {
     use warpsmith::prelude::*;
 
@@ -425,8 +443,8 @@ mod let_captures_outer_reference {
     agrees!(case);
 }
 
-/// A cast coerces `&mut &[u32; 1]` to `&[u32; 1]`. Rust's closure captures `**cursor`, and does not see the later
-/// assignment.
+/// A cast coerces `&mut &[u32; 1]` to `&[u32; 1]`. Rust's closure captures `**cursor`, and does not
+/// see the later assignment.
 mod cast_captures_outer_reference {
     use warpsmith::prelude::*;
 
@@ -443,7 +461,8 @@ mod cast_captures_outer_reference {
     agrees!(case);
 }
 
-/// A literal pattern looks through both references. Rust's closure captures `**cursor`, and gives 1.
+/// A literal pattern looks through both references. Rust's closure captures `**cursor`, and gives
+/// 1.
 mod literal_pattern_captures_outer_reference {
     use warpsmith::prelude::*;
 
@@ -462,8 +481,8 @@ mod literal_pattern_captures_outer_reference {
     agrees!(case);
 }
 
-/// A pattern goes through a reference, a field and another reference. Rust's closure captures `*(*state).0`, and
-/// gives 1.
+/// A pattern goes through a reference, a field and another reference. Rust's closure captures
+/// `*(*state).0`, and gives 1.
 mod pattern_stops_before_reference_in_field {
     use warpsmith::prelude::*;
 
@@ -482,7 +501,8 @@ mod pattern_stops_before_reference_in_field {
     agrees!(case);
 }
 
-/// Rust's closure captures what the field of an only variant points at, and does not see the later assignment.
+/// Rust's closure captures what the field of an only variant points at, and does not see the later
+/// assignment.
 mod reference_in_only_variant {
     use warpsmith::prelude::*;
 
@@ -506,7 +526,8 @@ mod reference_in_only_variant {
     agrees!(case);
 }
 
-/// A `&str` is a reference. Rust's closure captures `*settings.name`, and does not see the later assignment.
+/// A `&str` is a reference. Rust's closure captures `*settings.name`, and does not see the later
+/// assignment.
 mod string_is_not_a_reference {
     use warpsmith::prelude::*;
 
@@ -548,7 +569,8 @@ mod returned_closure_reborrows_string {
     agrees!(case);
 }
 
-/// A closure moves an array of an `impl Trait`, which is then assigned again. Rust keeps the moved value.
+/// A closure moves an array of an `impl Trait`, which is then assigned again. Rust keeps the moved
+/// value.
 mod opaque_moves {
     use warpsmith::prelude::*;
     #[device]
@@ -582,8 +604,8 @@ mod opaque_moves {
     agrees!(case);
 }
 
-/// A closure in a provided method moves an array of `Self`, which is then assigned again. Rust keeps the moved
-/// value.
+/// A closure in a provided method moves an array of `Self`, which is then assigned again. Rust
+/// keeps the moved value.
 mod provided_method_moves {
     use warpsmith::prelude::*;
     #[device]
@@ -616,7 +638,8 @@ mod provided_method_moves {
     agrees!(case);
 }
 
-/// A closure copies a number out of an enum through an or-pattern, and is cloned. Rust only borrows the enum.
+/// A closure copies a number out of an enum through an or-pattern, and is cloned. Rust only borrows
+/// the enum.
 mod or_pattern_capture {
     use warpsmith::prelude::*;
     #[device]
@@ -643,7 +666,8 @@ mod or_pattern_capture {
     agrees!(case);
 }
 
-/// Two closures from one body each move an array by a destructuring assignment. In Rust each has its own.
+/// Two closures from one body each move an array by a destructuring assignment. In Rust each has
+/// its own.
 mod moved_capture_shares_slot {
     use warpsmith::prelude::*;
     #[device]

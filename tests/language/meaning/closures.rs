@@ -1,6 +1,7 @@
 //! How a closure captures, and when a callee is moved or copied.
 
-/// A closure is called by value, and its argument assigns to its variable. Rust has moved the closure by then.
+/// A closure is called by value, and its argument assigns to its variable. Rust has moved the
+/// closure by then.
 mod callee_moved_before_arguments {
     use warpsmith::prelude::*;
 
@@ -21,7 +22,8 @@ mod callee_moved_before_arguments {
     }
 }
 
-/// An iterator is cloned whose closure borrows a value with a `Clone` of its own. Rust copies only the reference.
+/// An iterator is cloned whose closure borrows a value with a `Clone` of its own. Rust copies only
+/// the reference.
 mod cloned_closure_clones_borrowed_capture {
     use warpsmith::prelude::*;
 
@@ -33,7 +35,9 @@ mod cloned_closure_clones_borrowed_capture {
     #[device]
     impl Clone for Generator {
         fn clone(&self) -> Self {
-            Self { stream: self.stream + 1 }
+            Self {
+                stream: self.stream + 1,
+            }
         }
     }
 
@@ -46,7 +50,8 @@ mod cloned_closure_clones_borrowed_capture {
     }
 }
 
-/// A closure returns a reference to a variable that it borrows. Rust gives the variable's own address.
+/// A closure returns a reference to a variable that it borrows. Rust gives the variable's own
+/// address.
 mod closure_borrow_address {
     use warpsmith::prelude::*;
 
@@ -59,7 +64,8 @@ mod closure_borrow_address {
     }
 }
 
-/// A `Copy` closure is called twice as `FnOnce`. Rust calls a fresh copy each time, so both start from one state.
+/// A `Copy` closure is called twice as `FnOnce`. Rust calls a fresh copy each time, so both start
+/// from one state.
 mod closure_copied_for_each_call {
     use warpsmith::prelude::*;
 
@@ -79,7 +85,8 @@ mod closure_copied_for_each_call {
     }
 }
 
-/// A closure consumes a loop's local and is kept for later. Rust gives it the value of the round that made it.
+/// A closure consumes a loop's local and is kept for later. Rust gives it the value of the round
+/// that made it.
 mod closure_kept_from_earlier_round {
     use warpsmith::prelude::*;
 
@@ -107,7 +114,8 @@ mod closure_kept_from_earlier_round {
     }
 }
 
-/// A closure without `move` consumes its capture. Rust moves the value in, so a later assignment does not reach it.
+/// A closure without `move` consumes its capture. Rust moves the value in, so a later assignment
+/// does not reach it.
 mod closure_moves_its_capture {
     use warpsmith::prelude::*;
 
@@ -129,7 +137,8 @@ mod closure_moves_its_capture {
     }
 }
 
-/// A closure counts in one field and reads a slice in another, which is then replaced. Rust reads the first slice.
+/// A closure counts in one field and reads a slice in another, which is then replaced. Rust reads
+/// the first slice.
 mod closure_reads_repointed_slice {
     use warpsmith::prelude::*;
 
@@ -147,7 +156,8 @@ mod closure_reads_repointed_slice {
     }
 }
 
-/// A closure writes through a slice in a field, which is then pointed elsewhere. Rust writes to the first slice.
+/// A closure writes through a slice in a field, which is then pointed elsewhere. Rust writes to the
+/// first slice.
 mod closure_writes_to_repointed_slice {
     use warpsmith::prelude::*;
 
@@ -192,7 +202,8 @@ mod closures_with_one_name {
     }
 }
 
-/// A typed `let` reborrows a captured `&mut`. Rust's closure is `FnMut`, and keeps its count between calls.
+/// A typed `let` reborrows a captured `&mut`. Rust's closure is `FnMut`, and keeps its count
+/// between calls.
 mod reborrow_taken_for_move {
     use warpsmith::prelude::*;
 
@@ -299,7 +310,11 @@ mod loop_in_argument_copies_callee {
         let (mut first, mut second) = (counter(1), counter(2));
         #[unroll]
         for round in 0..2 {
-            let (outer, inner) = if round == 0 { (&mut first, &mut second) } else { (&mut second, &mut first) };
+            let (outer, inner) = if round == 0 {
+                (&mut first, &mut second)
+            } else {
+                (&mut second, &mut first)
+            };
             outer((0..value).map(inner).sum());
         }
         first(0) + second(0) * 1000
@@ -384,7 +399,12 @@ mod method_of_element_taken_for_change {
     #[device]
     fn score<const N: usize>(weights: [u32; N]) -> u32 {
         (0..N)
-            .map(|row| weights[row].pow(2) + (0..N).map(move |column| weights[column] * row as u32).sum::<u32>())
+            .map(|row| {
+                weights[row].pow(2)
+                    + (0..N)
+                        .map(move |column| weights[column] * row as u32)
+                        .sum::<u32>()
+            })
             .sum()
     }
 
@@ -396,8 +416,8 @@ mod method_of_element_taken_for_change {
     agrees!(case);
 }
 
-/// `Tagged<Unique>` is not `Copy` in spite of the derive. Rust moves it into the closure, so the assignment does
-/// not reach it.
+/// `Tagged<Unique>` is not `Copy` in spite of the derive. Rust moves it into the closure, so the
+/// assignment does not reach it.
 mod copy_guessed_from_derive {
     use warpsmith::prelude::*;
 
@@ -487,7 +507,8 @@ mod returned_closures_share_a_slot {
     agrees!(case);
 }
 
-/// An `impl Iterator` is not `Copy`, though the struct behind it is. Rust's closure moves `items`, and gives 9101.
+/// An `impl Iterator` is not `Copy`, though the struct behind it is. Rust's closure moves `items`,
+/// and gives 9101.
 mod opaque_struct_taken_for_copy {
     use warpsmith::prelude::*;
 
@@ -550,8 +571,8 @@ mod generic_closure_returns_reference {
     agrees!(case);
 }
 
-/// A `&mut` to a counting closure is passed as `impl FnOnce`. Rust consumes only the reference, so the call changes
-/// the closure itself.
+/// A `&mut` to a counting closure is passed as `impl FnOnce`. Rust consumes only the reference, so
+/// the call changes the closure itself.
 mod once_mut {
     use warpsmith::prelude::*;
     #[device]
@@ -571,7 +592,8 @@ mod once_mut {
     agrees!(case);
 }
 
-/// A closure returns a `Copy` closure that a bound makes `FnOnce`. Rust calls a fresh copy each time.
+/// A closure returns a `Copy` closure that a bound makes `FnOnce`. Rust calls a fresh copy each
+/// time.
 mod closure_kind_nested {
     use warpsmith::prelude::*;
     #[device]
@@ -595,8 +617,8 @@ mod closure_kind_nested {
     agrees!(case);
 }
 
-/// A `Copy` closure gets the kind `FnOnce` from a bound, at the end of a block with an import. Rust calls a fresh
-/// copy each time.
+/// A `Copy` closure gets the kind `FnOnce` from a bound, at the end of a block with an import. Rust
+/// calls a fresh copy each time.
 mod closure_kind_after_import {
     use warpsmith::prelude::*;
     #[device]
@@ -619,8 +641,8 @@ mod closure_kind_after_import {
     agrees!(case);
 }
 
-/// An associated constant holds the size of a type that is inferred to be a closure of the same function. Rust
-/// gives 4.
+/// An associated constant holds the size of a type that is inferred to be a closure of the same
+/// function. Rust gives 4.
 mod closure_size_constant {
     use core::marker::PhantomData;
     use warpsmith::prelude::*;

@@ -1,6 +1,7 @@
 //! Binding modes and coercions.
 
-/// `Type::clone` is given a `&&Type`, which is coerced to `&Type`. Rust gives a copy, and the original stays as it was.
+/// `Type::clone` is given a `&&Type`, which is coerced to `&Type`. Rust gives a copy, and the
+/// original stays as it was.
 mod clone_by_path_with_coerced_reference {
     use warpsmith::prelude::*;
 
@@ -27,7 +28,8 @@ mod clone_by_path_with_coerced_reference {
     }
 }
 
-/// A `&&u32` is coerced to the `&u32` that `Option::replace` takes. Rust keeps the target, not the variable.
+/// A `&&u32` is coerced to the `&u32` that `Option::replace` takes. Rust keeps the target, not the
+/// variable.
 mod coerced_argument_of_core_method {
     use warpsmith::prelude::*;
 
@@ -41,7 +43,8 @@ mod coerced_argument_of_core_method {
     }
 }
 
-/// The arm that a constant condition chooses is coerced to the other's type. Rust keeps the slice, not the variable.
+/// The arm that a constant condition chooses is coerced to the other's type. Rust keeps the slice,
+/// not the variable.
 mod coercion_under_known_condition {
     use warpsmith::prelude::*;
 
@@ -96,7 +99,8 @@ mod conditional_deref_coercion {
     }
 }
 
-/// A `ref` binding is a shared reference. Rust's `for` over it calls the `IntoIterator` of `&T`, not of `&mut T`.
+/// A `ref` binding is a shared reference. Rust's `for` over it calls the `IntoIterator` of `&T`,
+/// not of `&mut T`.
 mod ref_binding_is_shared {
     use std::ops::Range;
     use warpsmith::prelude::*;
@@ -140,7 +144,8 @@ mod ref_binding_is_shared {
     }
 }
 
-/// `mem::swap` is given a `&mut &mut u32`, which is coerced to `&mut u32`. Rust exchanges the two numbers.
+/// `mem::swap` is given a `&mut &mut u32`, which is coerced to `&mut u32`. Rust exchanges the two
+/// numbers.
 mod swap_with_coerced_reference {
     use warpsmith::prelude::*;
 
@@ -158,7 +163,8 @@ mod swap_with_coerced_reference {
     }
 }
 
-/// An assignment goes through a `&mut` that an overloaded index holds. Rust reaches it with `index_mut`.
+/// An assignment goes through a `&mut` that an overloaded index holds. Rust reaches it with
+/// `index_mut`.
 mod write_through_indexed_reference {
     use std::ops::{Index, IndexMut};
     use warpsmith::prelude::*;

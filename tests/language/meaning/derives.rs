@@ -25,7 +25,8 @@ mod derive_does_not_apply {
     agrees!(case);
 }
 
-/// A derive's bounds exclude `W<Special>`, which has a marked `Default`. Rust's `mem::take` calls that.
+/// A derive's bounds exclude `W<Special>`, which has a marked `Default`. Rust's `mem::take` calls
+/// that.
 mod derive_does_not_apply_default {
     use warpsmith::prelude::*;
 
@@ -51,7 +52,8 @@ mod derive_does_not_apply_default {
     agrees!(case);
 }
 
-/// A derived `==` puts first only the fields that are written as primitives. Rust compares `C` first, and panics.
+/// A derived `==` puts first only the fields that are written as primitives. Rust compares `C`
+/// first, and panics.
 mod derived_eq_order {
     use warpsmith::prelude::*;
 

@@ -2,7 +2,8 @@
 
 use warpsmith::prelude::*;
 
-/// A type has a bracket as a `char` argument. Rust's `array::from_fn` gives as many of it as the array's type says.
+/// A type has a bracket as a `char` argument. Rust's `array::from_fn` gives as many of it as the
+/// array's type says.
 mod char_as_const_argument {
     use warpsmith::prelude::*;
 
@@ -31,7 +32,10 @@ mod clone_from_override {
     #[device]
     impl Clone for Slot {
         fn clone(&self) -> Self {
-            Self { id: self.id, value: self.value }
+            Self {
+                id: self.id,
+                value: self.value,
+            }
         }
 
         fn clone_from(&mut self, source: &Self) {
@@ -49,7 +53,8 @@ mod clone_from_override {
     }
 }
 
-/// A type derives `PartialEq` and has another marked one for `&Self`. Rust calls that one for `a == &b`.
+/// A type derives `PartialEq` and has another marked one for `&Self`. Rust calls that one for
+/// `a == &b`.
 mod equality_with_reference_operand {
     use warpsmith::prelude::*;
 
@@ -71,7 +76,8 @@ mod equality_with_reference_operand {
     }
 }
 
-/// Two `From`s differ only in a slice iterator's element, and one is unmarked. Rust calls each for its own element.
+/// Two `From`s differ only in a slice iterator's element, and one is unmarked. Rust calls each for
+/// its own element.
 mod impls_differ_inside_iterator {
     use std::slice::Iter;
     use warpsmith::prelude::*;
@@ -164,7 +170,8 @@ mod option_reference_into {
     }
 }
 
-/// An enum of `repr(u128)` has a discriminant with the top bit set. Rust's derived order takes it as unsigned.
+/// An enum of `repr(u128)` has a discriminant with the top bit set. Rust's derived order takes it
+/// as unsigned.
 mod order_of_wide_discriminants {
     use warpsmith::prelude::*;
 
@@ -184,7 +191,8 @@ mod order_of_wide_discriminants {
     }
 }
 
-/// A float's wrapper gets its `Ord` from `total_cmp`. Rust's `Iterator::max` goes by that, so 0 is above -0.
+/// A float's wrapper gets its `Ord` from `total_cmp`. Rust's `Iterator::max` goes by that, so 0 is
+/// above -0.
 mod own_ord_in_iterator_max {
     use std::cmp::Ordering;
     use warpsmith::prelude::*;
@@ -210,7 +218,8 @@ mod own_ord_in_iterator_max {
     }
 }
 
-/// A key's `Ord` is written by hand, and its `PartialOrd` is derived. Rust's `min_by_key` goes by `cmp`.
+/// A key's `Ord` is written by hand, and its `PartialOrd` is derived. Rust's `min_by_key` goes by
+/// `cmp`.
 mod own_ord_in_min_by_key {
     use std::cmp::Ordering;
     use warpsmith::prelude::*;
@@ -259,7 +268,8 @@ mod unmarked_from_for_option {
     }
 }
 
-/// `IntoIterator` is marked for `&T` and unmarked for `&mut T`. Rust's `for` over `&mut` calls the second.
+/// `IntoIterator` is marked for `&T` and unmarked for `&mut T`. Rust's `for` over `&mut` calls the
+/// second.
 mod unmarked_impl_for_mutable_reference {
     use std::ops::Range;
     use warpsmith::prelude::*;
@@ -304,7 +314,8 @@ mod unmarked_impl_for_mutable_reference {
     }
 }
 
-/// Two `Mul`s differ only in a `PhantomData`'s type, and one is unmarked. Rust calls each for its own type.
+/// Two `Mul`s differ only in a `PhantomData`'s type, and one is unmarked. Rust calls each for its
+/// own type.
 mod unmarked_impl_for_other_phantom {
     use std::marker::PhantomData;
     use std::ops::Mul;
@@ -342,7 +353,8 @@ mod unmarked_impl_for_other_phantom {
     }
 }
 
-/// A marked `PartialOrd` is between `&L` and `&mut L`. Rust calls it for `<`, and not the derived one of `L`.
+/// A marked `PartialOrd` is between `&L` and `&mut L`. Rust calls it for `<`, and not the derived
+/// one of `L`.
 mod impl_between_references {
     use warpsmith::prelude::*;
 
@@ -510,8 +522,8 @@ agree! {
     }
 }
 
-/// A marked `PartialEq` is for the default argument of a generic struct that also derives it. Rust calls that
-/// `impl` in `contains`.
+/// A marked `PartialEq` is for the default argument of a generic struct that also derives it. Rust
+/// calls that `impl` in `contains`.
 mod default_argument_impl {
     use core::marker::PhantomData;
     use warpsmith::prelude::*;

@@ -2,7 +2,8 @@
 
 use warpsmith::prelude::*;
 
-/// A call with no arguments gives a number that nothing else types. Rust makes it an `i32`, not a `usize`.
+/// A call with no arguments gives a number that nothing else types. Rust makes it an `i32`, not a
+/// `usize`.
 mod nullary_forces_usize {
     use warpsmith::prelude::*;
 
@@ -15,7 +16,8 @@ mod nullary_forces_usize {
     agrees!(case);
 }
 
-/// The result's type reaches `fold`'s seed. Rust knows that `a` is a `u32`, and calls the inherent `pow`.
+/// The result's type reaches `fold`'s seed. Rust knows that `a` is a `u32`, and calls the inherent
+/// `pow`.
 mod expected_type_picks_method {
     use warpsmith::prelude::*;
 
@@ -44,7 +46,8 @@ mod expected_type_picks_method {
     agrees!(case);
 }
 
-/// The result's type coerces `fold`'s seed. Rust compares two pointers, not the numbers behind them.
+/// The result's type coerces `fold`'s seed. Rust compares two pointers, not the numbers behind
+/// them.
 mod expected_type_coerces_seed {
     use warpsmith::prelude::*;
 
@@ -63,7 +66,8 @@ mod expected_type_coerces_seed {
     agrees!(case);
 }
 
-/// A method returns its argument's type through an alias. Rust coerces the argument to a slice first.
+/// A method returns its argument's type through an alias. Rust coerces the argument to a slice
+/// first.
 mod expected_type_through_alias {
     use warpsmith::prelude::*;
 
@@ -104,7 +108,8 @@ mod expected_type_through_alias {
     agrees!(case);
 }
 
-/// An `impl` refines a trait's `-> impl Iterator` to a struct. Rust calls that struct's marked inherent `count`.
+/// An `impl` refines a trait's `-> impl Iterator` to a struct. Rust calls that struct's marked
+/// inherent `count`.
 mod refined_impl_trait {
     use warpsmith::prelude::*;
 
@@ -163,8 +168,8 @@ agree! {
     }
 }
 
-/// The result's type reaches `fold`'s seed through `!`. Rust knows that `bits` is a `u32`, and calls the inherent
-/// `pow`.
+/// The result's type reaches `fold`'s seed through `!`. Rust knows that `bits` is a `u32`, and
+/// calls the inherent `pow`.
 mod expected_type_through_not {
     use warpsmith::prelude::*;
 
@@ -192,7 +197,8 @@ mod expected_type_through_not {
     }
 }
 
-/// An `impl` for a tuple refines `-> impl Iterator` to a struct. Rust calls that struct's marked inherent `count`.
+/// An `impl` for a tuple refines `-> impl Iterator` to a struct. Rust calls that struct's marked
+/// inherent `count`.
 mod refined_on_tuple {
     use warpsmith::prelude::*;
 
@@ -270,7 +276,8 @@ mod empty_variant_needs_an_arm {
     agrees!(case);
 }
 
-/// Rust passes an argument's expected signature to a closure at the end of a block that declares a constant.
+/// Rust passes an argument's expected signature to a closure at the end of a block that declares a
+/// constant.
 mod closure_ends_block_with_item {
     use warpsmith::prelude::*;
 
@@ -320,7 +327,8 @@ mod opaque_generic_trait_holds_closure {
     agrees!(case);
 }
 
-/// A `DeviceType` bound names a struct with a `u8`. Rust infers nothing from it, so the literal is an `i32`.
+/// A `DeviceType` bound names a struct with a `u8`. Rust infers nothing from it, so the literal is
+/// an `i32`.
 mod bound_forces_literal {
     use warpsmith::prelude::*;
 
@@ -348,7 +356,8 @@ mod bound_forces_literal {
     }
 }
 
-/// An unmarked trait for an array is what types its literals. Rust calls it before it tries the slice.
+/// An unmarked trait for an array is what types its literals. Rust calls it before it tries the
+/// slice.
 mod earlier_trait_decides_literal {
     use warpsmith::prelude::*;
 
@@ -446,7 +455,8 @@ mod hint_through_negation {
     }
 }
 
-/// An unmarked inherent method is what types the receiver's literals. Rust makes them `f32`, and calls it.
+/// An unmarked inherent method is what types the receiver's literals. Rust makes them `f32`, and
+/// calls it.
 mod namesake_decides_literal {
     use warpsmith::prelude::*;
 
@@ -507,7 +517,8 @@ mod repeat_needs_copy {
     agrees!(case);
 }
 
-/// An unmarked inherent method is what types the receiver, which has no number in it. Rust calls that method.
+/// An unmarked inherent method is what types the receiver, which has no number in it. Rust calls
+/// that method.
 mod namesake_decides_receiver {
     use std::marker::PhantomData;
     use warpsmith::prelude::*;

@@ -1,6 +1,7 @@
 //! What `core`'s iterators do, beyond the items that they give.
 
-/// `flatten` is over an iterator that goes on after `None`. Rust fuses it, so `next` gives `None` from then on.
+/// `flatten` is over an iterator that goes on after `None`. Rust fuses it, so `next` gives `None`
+/// from then on.
 mod flatten_is_fused {
     use warpsmith::prelude::*;
 
@@ -31,7 +32,8 @@ mod nth_past_inverted_range {
     }
 }
 
-/// An iterator overrides `nth` to jump without counting its steps. Rust's `skip` calls the override.
+/// An iterator overrides `nth` to jump without counting its steps. Rust's `skip` calls the
+/// override.
 mod skip_calls_overridden_nth {
     use warpsmith::prelude::*;
 
@@ -66,7 +68,8 @@ mod skip_calls_overridden_nth {
     }
 }
 
-/// A `map` with a side effect is zipped with a shorter `chain` and folded. Rust calls it once for each pair.
+/// A `map` with a side effect is zipped with a shorter `chain` and folded. Rust calls it once for
+/// each pair.
 mod zip_with_chain_takes_extra_item {
     use warpsmith::prelude::*;
 
@@ -126,14 +129,19 @@ mod take_walk_counts_none {
     agrees!(case);
 }
 
-/// Both sides are empty, so `Zip::next_back` trims nothing and the closure never runs. Rust gives 0.
+/// Both sides are empty, so `Zip::next_back` trims nothing and the closure never runs. Rust gives
+/// 0.
 mod zip_back_trims_take {
     use warpsmith::prelude::*;
 
     #[device]
     fn case(value: u32) -> u32 {
         let mut calls = 0;
-        (0..5).map(|_| calls += 1).take(value as usize).zip(0..value).next_back();
+        (0..5)
+            .map(|_| calls += 1)
+            .take(value as usize)
+            .zip(0..value)
+            .next_back();
         calls
     }
 
@@ -152,7 +160,8 @@ mod range_min_hangs {
     agrees!(case);
 }
 
-/// `fuse` trusts a `FusedIterator` and calls `next` each time, whatever else it overrides. Rust gives 5.
+/// `fuse` trusts a `FusedIterator` and calls `next` each time, whatever else it overrides. Rust
+/// gives 5.
 mod fused_beside_overrides {
     use warpsmith::prelude::*;
 
@@ -189,7 +198,12 @@ mod fused_beside_overrides {
 
     #[device]
     fn case(value: u32) -> u32 {
-        let _ = (Polls(0).size_hint(), Polls(0).count(), Polls(0).nth(1), Polls(0).last());
+        let _ = (
+            Polls(0).size_hint(),
+            Polls(0).count(),
+            Polls(0).nth(1),
+            Polls(0).last(),
+        );
         let mut polls = Polls(value);
         let mut fused = polls.by_ref().fuse();
         fused.next();
@@ -348,8 +362,8 @@ mod product_becomes_sum {
     agrees!(case);
 }
 
-/// An array iterator is cloned after `skip(2)`, and its items count their clones. Rust has not skipped yet, so it
-/// clones all three.
+/// An array iterator is cloned after `skip(2)`, and its items count their clones. Rust has not
+/// skipped yet, so it clones all three.
 mod clone_after_skip {
     use warpsmith::prelude::*;
     #[device]
@@ -373,8 +387,8 @@ mod clone_after_skip {
     agrees!(case);
 }
 
-/// An own `fold` uses a constant array made from its accumulator type, and `sum` reaches it for two types. Rust
-/// runs each instance.
+/// An own `fold` uses a constant array made from its accumulator type, and `sum` reaches it for two
+/// types. Rust runs each instance.
 mod fold_instance {
     use warpsmith::prelude::*;
     #[device]

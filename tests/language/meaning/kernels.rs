@@ -17,11 +17,17 @@ fn namesakes(table: TensorMap<u32>, out: &mut [usize]) {
 }
 
 #[test]
-fn a_function_named_size_of_and_a_tensor_named_tensor_map_are_what_they_are() -> warpsmith::Result<()> {
+fn a_function_named_size_of_and_a_tensor_named_tensor_map_are_what_they_are()
+-> warpsmith::Result<()> {
     let device = Device::open()?;
     let table = device.zeros::<u32>(6)?;
     let mut out = device.zeros(2)?;
-    namesakes::launch(&device, Grid::new(1, 3), &table.view(Layout::row_major((3, 2)))?, &mut out)?;
+    namesakes::launch(
+        &device,
+        Grid::new(1, 3),
+        &table.view(Layout::row_major((3, 2)))?,
+        &mut out,
+    )?;
     assert_eq!(out.to_vec()?, [12, 3]);
     Ok(())
 }
@@ -92,7 +98,13 @@ fn a_parameter_is_given_a_pointer_to_a_local() {
 
     let device = Device::open().unwrap();
     let mut out = device.zeros(1).unwrap();
-    write_through::launch(&device, Grid::new(1, 1), [std::ptr::null_mut(); 2], &mut out).unwrap();
+    write_through::launch(
+        &device,
+        Grid::new(1, 1),
+        [std::ptr::null_mut(); 2],
+        &mut out,
+    )
+    .unwrap();
     assert_eq!(out.to_vec().unwrap(), [5]);
 }
 

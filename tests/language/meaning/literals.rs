@@ -11,13 +11,18 @@ mod const_block_literal_cast {
     }
 }
 
-/// A closure's literal gets its type only from an `impl Iterator` inside a `Result`. Rust makes it a `u64`.
+/// A closure's literal gets its type only from an `impl Iterator` inside a `Result`. Rust makes it
+/// a `u64`.
 mod literal_in_closure_behind_result {
     use warpsmith::prelude::*;
 
     #[device]
     fn masks(count: u32) -> Result<impl Iterator<Item = u64>, u32> {
-        if count > 8 { Err(count) } else { Ok((0..count).map(|byte| 1 << (8 * byte))) }
+        if count > 8 {
+            Err(count)
+        } else {
+            Ok((0..count).map(|byte| 1 << (8 * byte)))
+        }
     }
 
     agree! {

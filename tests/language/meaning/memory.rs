@@ -1,6 +1,7 @@
 //! Addresses, layouts and values of no size.
 
-/// `ptr::copy_nonoverlapping` (and `ptr::swap`) is untyped in Rust: it copies the bytes in padding too.
+/// `ptr::copy_nonoverlapping` (and `ptr::swap`) is untyped in Rust: it copies the bytes in padding
+/// too.
 mod copy_skips_padding {
     use warpsmith::prelude::*;
 
@@ -14,7 +15,13 @@ mod copy_skips_padding {
     #[device]
     fn case(value: u32) -> u32 {
         let (from, mut to) = ([0x0403_0201, value], [0u32; 2]);
-        unsafe { std::ptr::copy_nonoverlapping(from.as_ptr().cast::<Padded>(), to.as_mut_ptr().cast::<Padded>(), 1) };
+        unsafe {
+            std::ptr::copy_nonoverlapping(
+                from.as_ptr().cast::<Padded>(),
+                to.as_mut_ptr().cast::<Padded>(),
+                1,
+            )
+        };
         to[0]
     }
 
@@ -92,7 +99,11 @@ mod fields_in_separate_slots {
 
     #[device]
     fn case(value: u32) -> u32 {
-        let record = Record { a: value, b: [value; 8], c: 2 };
+        let record = Record {
+            a: value,
+            b: [value; 8],
+            c: 2,
+        };
         (&raw const record.c as usize).wrapping_sub(&raw const record.a as usize) as u32
     }
 
@@ -188,8 +199,14 @@ mod cyclic_statics {
         next: &'static State,
     }
 
-    static A: State = State { number: 1, next: &B };
-    static B: State = State { number: 2, next: &A };
+    static A: State = State {
+        number: 1,
+        next: &B,
+    };
+    static B: State = State {
+        number: 2,
+        next: &A,
+    };
     const START: &State = &A;
 
     #[device]
@@ -455,7 +472,11 @@ mod loop_over_none_never_settles {
 
     #[device]
     fn case(value: u32) -> u32 {
-        let mut pending = if false { Some((1u32, (0..3u32).map(|item| item + 1))) } else { None };
+        let mut pending = if false {
+            Some((1u32, (0..3u32).map(|item| item + 1)))
+        } else {
+            None
+        };
         let mut rounds = 0;
         for round in 0..value {
             if round == 2 {
@@ -471,7 +492,8 @@ mod loop_over_none_never_settles {
     agrees!(case);
 }
 
-/// Each `register_slice` is a new `&'static mut`, so `previous` has the last round's number and the total is 15.
+/// Each `register_slice` is a new `&'static mut`, so `previous` has the last round's number and the
+/// total is 15.
 mod lease_lost_in_integer {
     use warpsmith::prelude::*;
 
@@ -518,8 +540,8 @@ mod lease_kept_in_parameter {
     }
 }
 
-/// A `Some(closure)` is written through a reference that is chosen at run time, to a variable that started as
-/// `None`. Rust then finds `Some`.
+/// A `Some(closure)` is written through a reference that is chosen at run time, to a variable that
+/// started as `None`. Rust then finds `Some`.
 mod absent_payload {
     use warpsmith::prelude::*;
     #[device]
@@ -541,8 +563,8 @@ mod absent_payload {
     }
 }
 
-/// A `Some(function)` is written through an array of references, to a variable that started as `None`. Rust then
-/// finds `Some`.
+/// A `Some(function)` is written through an array of references, to a variable that started as
+/// `None`. Rust then finds `Some`.
 mod enum_in_slice_merge {
     use warpsmith::prelude::*;
     #[device]
@@ -566,8 +588,8 @@ mod enum_in_slice_merge {
     }
 }
 
-/// The index calls a function that advances the slice which it indexes. Rust reads the slice after the index, so it
-/// uses the advanced one.
+/// The index calls a function that advances the slice which it indexes. Rust reads the slice after
+/// the index, so it uses the advanced one.
 mod index_advances_slice {
     use warpsmith::prelude::*;
     #[device]
@@ -590,7 +612,8 @@ mod index_advances_slice {
     }
 }
 
-/// An operator in the index reassigns the array reference which it indexes. Rust follows the new reference.
+/// An operator in the index reassigns the array reference which it indexes. Rust follows the new
+/// reference.
 mod index_operator_reassigns {
     use warpsmith::prelude::*;
     #[device]
@@ -618,7 +641,8 @@ mod index_operator_reassigns {
     }
 }
 
-/// The index overwrites, with `ptr::write`, the array reference which it indexes. Rust follows the new reference.
+/// The index overwrites, with `ptr::write`, the array reference which it indexes. Rust follows the
+/// new reference.
 mod index_ptr_write {
     use warpsmith::prelude::*;
     #[device]
@@ -640,7 +664,8 @@ mod index_ptr_write {
     }
 }
 
-/// A `#[repr(C)]` struct aligns a field with a `[u16; 0]` before it. Rust puts that field at offset 2.
+/// A `#[repr(C)]` struct aligns a field with a `[u16; 0]` before it. Rust puts that field at offset
+/// 2.
 mod empty_field_offset {
     use warpsmith::prelude::*;
     #[device]
@@ -653,7 +678,12 @@ mod empty_field_offset {
     }
     #[device]
     fn case(value: u32) -> u32 {
-        let header = Header { kind: 1, align: [], flags: 2, length: value };
+        let header = Header {
+            kind: 1,
+            align: [],
+            flags: 2,
+            length: value,
+        };
         (&raw const header.flags as usize - &raw const header as usize) as u32
     }
 
@@ -673,8 +703,8 @@ mod empty_stride {
     agrees!(case);
 }
 
-/// A loop whose state is all in memory compares two references, and only later stores there the addresses of two
-/// equal arrays. In Rust those differ.
+/// A loop whose state is all in memory compares two references, and only later stores there the
+/// addresses of two equal arrays. In Rust those differ.
 mod table_stored_in_loop {
     use warpsmith::prelude::*;
     #[device]
@@ -696,7 +726,8 @@ mod table_stored_in_loop {
     agrees!(case);
 }
 
-/// A guard writes the matched variable through a raw pointer. Rust copies it into the binding after the guard.
+/// A guard writes the matched variable through a raw pointer. Rust copies it into the binding after
+/// the guard.
 mod guard_binds_late {
     use warpsmith::prelude::*;
     #[device]
@@ -719,13 +750,20 @@ mod guard_binds_late {
     agrees!(case);
 }
 
-/// A byte is copied by `ptr::copy` through pointers to `bool`. The copy is untyped, so Rust keeps the byte.
+/// A byte is copied by `ptr::copy` through pointers to `bool`. The copy is untyped, so Rust keeps
+/// the byte.
 mod untyped_copy_of_bool {
     use warpsmith::prelude::*;
     #[device]
     fn case(value: u32) -> u32 {
         let (from, mut to) = ([value as u8], [0u8]);
-        unsafe { core::ptr::copy(from.as_ptr().cast::<bool>(), to.as_mut_ptr().cast::<bool>(), 1) };
+        unsafe {
+            core::ptr::copy(
+                from.as_ptr().cast::<bool>(),
+                to.as_mut_ptr().cast::<bool>(),
+                1,
+            )
+        };
         to[0] as u32
     }
 

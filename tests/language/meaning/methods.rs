@@ -1,6 +1,7 @@
 //! Which method is called, where several have one name.
 
-/// `bf16::from_f64` is `half`'s own function, which rounds once. Rust calls it, and not `Scalar::from_f64`.
+/// `bf16::from_f64` is `half`'s own function, which rounds once. Rust calls it, and not
+/// `Scalar::from_f64`.
 mod bf16_from_f64 {
     use warpsmith::prelude::*;
 
@@ -12,7 +13,8 @@ mod bf16_from_f64 {
     }
 }
 
-/// A marked trait for every type has a method that is named like a number's. Rust calls it with the receiver's type.
+/// A marked trait for every type has a method that is named like a number's. Rust calls it with the
+/// receiver's type.
 mod blanket_trait_named_like_number_method {
     use warpsmith::prelude::*;
 
@@ -35,7 +37,8 @@ mod blanket_trait_named_like_number_method {
     }
 }
 
-/// `Iterator::eq` is called by its path. Rust compares the items that are left, and not the iterators' fields.
+/// `Iterator::eq` is called by its path. Rust compares the items that are left, and not the
+/// iterators' fields.
 mod iterator_eq_by_path {
     use warpsmith::prelude::*;
 
@@ -47,7 +50,8 @@ mod iterator_eq_by_path {
     }
 }
 
-/// An iterator has a marked inherent `is_sorted(&self)`. Rust tries `self` before `&self`, and calls `Iterator`'s.
+/// An iterator has a marked inherent `is_sorted(&self)`. Rust tries `self` before `&self`, and
+/// calls `Iterator`'s.
 mod iterator_method_before_inherent {
     use warpsmith::prelude::*;
 
@@ -79,7 +83,8 @@ mod iterator_method_before_inherent {
     }
 }
 
-/// A marked trait has a `carrying_mul` for `u32`, with the high half first. Rust calls the inherent one.
+/// A marked trait has a `carrying_mul` for `u32`, with the high half first. Rust calls the inherent
+/// one.
 mod trait_beside_carrying_mul {
     use warpsmith::prelude::*;
 
@@ -126,7 +131,8 @@ mod trait_beside_float_midpoint {
     }
 }
 
-/// An unmarked inherent function has the name of a marked trait's. Rust's `Type::name(…)` calls the inherent one.
+/// An unmarked inherent function has the name of a marked trait's. Rust's `Type::name(…)` calls the
+/// inherent one.
 mod unmarked_function_beside_trait {
     use warpsmith::prelude::*;
 
@@ -163,7 +169,8 @@ mod unmarked_function_beside_trait {
     }
 }
 
-/// A marked trait takes a `u8` by value, and `core`'s namesake takes a reference. Rust calls the trait's.
+/// A marked trait takes a `u8` by value, and `core`'s namesake takes a reference. Rust calls the
+/// trait's.
 mod byte_trait_by_value {
     use warpsmith::prelude::*;
 
@@ -187,8 +194,8 @@ mod byte_trait_by_value {
     agrees!(case);
 }
 
-/// A type has a generic method for the host, named like its marked trait's. Device code only calls through the
-/// bound.
+/// A type has a generic method for the host, named like its marked trait's. Device code only calls
+/// through the bound.
 mod generic_host_namesake {
     use warpsmith::prelude::*;
 
@@ -221,7 +228,8 @@ mod generic_host_namesake {
     agrees!(case);
 }
 
-/// An unmarked inherent method takes `&mut self`, and the trait's takes `&self`. Rust calls the trait's.
+/// An unmarked inherent method takes `&mut self`, and the trait's takes `&self`. Rust calls the
+/// trait's.
 mod namesake_with_later_receiver {
     use warpsmith::prelude::*;
 
@@ -254,7 +262,8 @@ mod namesake_with_later_receiver {
     agrees!(case);
 }
 
-/// An unmarked inherent function with no `self` has the name of a trait's method. Rust calls the trait's.
+/// An unmarked inherent function with no `self` has the name of a trait's method. Rust calls the
+/// trait's.
 mod namesake_without_receiver {
     use warpsmith::prelude::*;
 

@@ -17,7 +17,8 @@ mod array_repeat {
     }
 }
 
-/// A pattern names another type's constant, which is spelled like a variant. Rust compares with the constant's value.
+/// A pattern names another type's constant, which is spelled like a variant. Rust compares with the
+/// constant's value.
 mod constant_named_like_variant {
     use warpsmith::prelude::*;
 
@@ -65,7 +66,8 @@ mod default_variant_by_cfg_attr {
     }
 }
 
-/// Another derive is imported as `Default`, and the real `impl` is unmarked. Rust calls that `impl`.
+/// Another derive is imported as `Default`, and the real `impl` is unmarked. Rust calls that
+/// `impl`.
 mod derive_named_like_standard {
     use warpsmith::prelude::*;
 
@@ -115,7 +117,8 @@ mod equal_statics_have_own_addresses {
     }
 }
 
-/// An import gives a variant the name of another. Rust matches the imported one, so the number is never an address.
+/// An import gives a variant the name of another. Rust matches the imported one, so the number is
+/// never an address.
 mod renamed_variant_with_braces {
     use warpsmith::prelude::*;
 
@@ -272,7 +275,8 @@ mod empty_tuple_variant {
     agrees!(case);
 }
 
-/// A macro passes a label and an expression. Rust keeps `$e` whole inside `matches!`, so `$e * 2` is 6.
+/// A macro passes a label and an expression. Rust keeps `$e` whole inside `matches!`, so `$e * 2`
+/// is 6.
 mod fragment_in_macro_with_label {
     use warpsmith::prelude::*;
 
@@ -351,7 +355,11 @@ mod type_named_fallible {
 
     #[device]
     fn halved(value: u32) -> Fallible<u32> {
-        if value % 2 == 0 { Ok(value / 2) } else { Err(value) }
+        if value % 2 == 0 {
+            Ok(value / 2)
+        } else {
+            Err(value)
+        }
     }
 
     #[device]
@@ -416,7 +424,8 @@ mod turbofish_names_inner_type {
     agrees!(case);
 }
 
-/// A macro passes an assignment as a format argument, where it looks like a named one. Rust runs it.
+/// A macro passes an assignment as a format argument, where it looks like a named one. Rust runs
+/// it.
 mod assignment_as_format_argument {
     use warpsmith::prelude::*;
 

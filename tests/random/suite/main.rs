@@ -1,12 +1,15 @@
-//! Runs random programs on the host and on whichever device `WARPSMITH_DEVICE` chooses, and compares their hashes.
+//! Runs random programs on the host and on whichever device `WARPSMITH_DEVICE` chooses, and
+//! compares their hashes.
 //!
-//! The programs are chosen when this is built: `WARPSMITH_RANDOM_PROGRAMS` of them, from `WARPSMITH_RANDOM_SEED` on.
+//! The programs are chosen when this is built: `WARPSMITH_RANDOM_PROGRAMS` of them, from
+//! `WARPSMITH_RANDOM_SEED` on.
 //!
 //! ```text
 //! WARPSMITH_RANDOM_SEED=1000 WARPSMITH_RANDOM_PROGRAMS=200 cargo test -p warpsmith-random
 //! ```
 //!
-//! That leaves out the few programs that rustc may refuse. `soak.py` runs those too, and any number in batches.
+//! That leaves out the few programs that rustc may refuse. `soak.py` runs those too, and any number
+//! in batches.
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -35,8 +38,20 @@ enum Outcome {
 
 /// A word that is often at an edge of some integer or float type.
 fn word(rng: &mut Rng) -> u64 {
-    const FLOATS: [f64; 12] =
-        [-0.0, 0.5, -1.0, 2.5, 255.5, 2147483648.0, -1e19, 3e38, 1e-40, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
+    const FLOATS: [f64; 12] = [
+        -0.0,
+        0.5,
+        -1.0,
+        2.5,
+        255.5,
+        2147483648.0,
+        -1e19,
+        3e38,
+        1e-40,
+        f64::INFINITY,
+        f64::NEG_INFINITY,
+        f64::NAN,
+    ];
     match rng.below(8) {
         0 | 1 => (rng.below(17) as u64).wrapping_sub(4),
         2 | 3 => (1u64 << rng.pick(&[7, 8, 15, 16, 31, 32, 63]).unwrap()) - rng.below(2) as u64,
@@ -57,37 +72,64 @@ fn inputs(seed: u64) -> Vec<Input> {
 fn compare(program: &Built, stream: &Stream) -> Result<(), Box<dyn std::error::Error>> {
     let inputs = inputs(program.seed);
     let mut hashes = stream.zeros(INPUTS)?;
-    (program.on_device)(stream, Grid::new(1, INPUTS), &stream.upload(&inputs)?, &mut hashes)?;
+    (program.on_device)(
+        stream,
+        Grid::new(1, INPUTS),
+        &stream.upload(&inputs)?,
+        &mut hashes,
+    )?;
 
     let mut differences = Vec::new();
     for (input, on_device) in inputs.into_iter().zip(hashes.to_vec()?) {
         let mut on_host = 0;
         (program.on_host)(input, &mut on_host);
         if on_host != on_device {
-            differences.push(format!("input {input:x?}: {on_host:x} on the host, {on_device:x} on the device"));
+            differences.push(format!(
+                "input {input:x?}: {on_host:x} on the host, {on_device:x} on the device"
+            ));
         }
     }
     match differences.len() {
         0 => Ok(()),
-        count => Err(format!("{count} of {INPUTS} inputs differ\n{}", differences[..count.min(4)].join("\n")).into()),
+        count => Err(format!(
+            "{count} of {INPUTS} inputs differ\n{}",
+            differences[..count.min(4)].join("\n")
+        )
+        .into()),
     }
 }
 
 fn judge(program: &Built, stream: &Stream) -> Outcome {
     let result = panic::catch_unwind(AssertUnwindSafe(|| compare(program, stream)));
-    let Err(error) = result.unwrap_or_else(|_| Err("panicked on the host".into())) else { return Outcome::Agrees };
-    let is_refusal = error.downcast_ref::<warpsmith::Error>().is_some_and(|error| error.kind() == ErrorKind::Compile);
+    let Err(error) = result.unwrap_or_else(|_| Err("panicked on the host".into())) else {
+        return Outcome::Agrees;
+    };
+    let is_refusal = error
+        .downcast_ref::<warpsmith::Error>()
+        .is_some_and(|error| error.kind() == ErrorKind::Compile);
     if is_refusal {
-        println!("seed {} is refused: {}", program.seed, error.to_string().lines().next().unwrap_or_default());
+        println!(
+            "seed {} is refused: {}",
+            program.seed,
+            error.to_string().lines().next().unwrap_or_default()
+        );
         return Outcome::Refused;
     }
-    println!("seed {} fails: {error}\n{}", program.seed, generate(program.seed).source);
+    println!(
+        "seed {} fails: {error}\n{}",
+        program.seed,
+        generate(program.seed).source
+    );
     Outcome::Fails
 }
 
 #[test]
 fn random_programs_mean_the_same_on_the_host_and_the_device() {
-    let built = Vec::from_iter(programs::PROGRAMS.iter().chain(warpsmith_random_2021::programs::PROGRAMS));
+    let built = Vec::from_iter(
+        programs::PROGRAMS
+            .iter()
+            .chain(warpsmith_random_2021::programs::PROGRAMS),
+    );
     let next = AtomicUsize::new(0);
     let work = || {
         // A device for each worker, so that one program's panic is not reported against another.
@@ -96,15 +138,28 @@ fn random_programs_mean_the_same_on_the_host_and_the_device() {
         Vec::from_iter(taken.map(|program| (program.seed, judge(program, &stream))))
     };
     let outcomes: Vec<_> = thread::scope(|scope| {
-        let workers: Vec<_> =
-            (0..thread::available_parallelism().map_or(1, usize::from)).map(|_| scope.spawn(work)).collect();
-        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
+        let workers: Vec<_> = (0..thread::available_parallelism().map_or(1, usize::from))
+            .map(|_| scope.spawn(work))
+            .collect();
+        workers
+            .into_iter()
+            .flat_map(|worker| worker.join().unwrap())
+            .collect()
     });
-    let those =
-        |wanted| Vec::from_iter(outcomes.iter().filter(|(_, outcome)| *outcome == wanted).map(|(seed, _)| seed));
+    let those = |wanted| {
+        Vec::from_iter(
+            outcomes
+                .iter()
+                .filter(|(_, outcome)| *outcome == wanted)
+                .map(|(seed, _)| seed),
+        )
+    };
     let [agreed, refused, failed] = [Outcome::Agrees, Outcome::Refused, Outcome::Fails].map(those);
 
-    let seeds = seeds(option_env!("WARPSMITH_RANDOM_SEED"), option_env!("WARPSMITH_RANDOM_PROGRAMS"));
+    let seeds = seeds(
+        option_env!("WARPSMITH_RANDOM_SEED"),
+        option_env!("WARPSMITH_RANDOM_PROGRAMS"),
+    );
     let count = seeds.clone().count();
     let left_out = seeds.filter(|seed| built.iter().all(|program| program.seed != *seed));
     let invalid = Vec::from_iter(left_out.filter(|seed| !generate(*seed).may_fail_check));
@@ -117,6 +172,12 @@ fn random_programs_mean_the_same_on_the_host_and_the_device() {
         count - built.len()
     );
     assert!(failed.is_empty(), "these seeds fail: {failed:?}");
-    assert!(invalid.is_empty(), "rustc refuses these seeds, which have no cause for it: {invalid:?}");
-    assert!(count < 40 || 5 * refused.len() < count, "a fifth or more are refused: {refused:?}");
+    assert!(
+        invalid.is_empty(),
+        "rustc refuses these seeds, which have no cause for it: {invalid:?}"
+    );
+    assert!(
+        count < 40 || 5 * refused.len() < count,
+        "a fifth or more are refused: {refused:?}"
+    );
 }

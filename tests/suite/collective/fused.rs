@@ -7,17 +7,23 @@ use warpsmith::Result;
 use warpsmith::collective::{Communicator, Protocol, ReduceOp};
 use warpsmith::prelude::*;
 
-/// Each block makes a tile in shared memory, reduces it with a closure, and writes it back to front.
+/// Each block makes a tile in shared memory, reduces it with a closure, and writes it back to
+/// front.
 #[kernel]
 fn widest(ranks: &Communicator, output: &mut [[i32; 100]], #[comptime] protocol: Protocol) {
     let tile = shared_array::<i32, 100>();
     let me = block::thread_rank();
     ranks.with_channel(protocol, 100, |channel| {
         for i in (me..100).step_by(block::thread_count()) {
-            tile[i] = ((i + block::index()) * (ranks.rank() + 1)) as i32 * if ranks.rank() == 2 { -1 } else { 1 };
+            tile[i] = ((i + block::index()) * (ranks.rank() + 1)) as i32
+                * if ranks.rank() == 2 { -1 } else { 1 };
         }
-        channel.all_reduce(tile, &|a: i32, b: i32| if a.abs() > b.abs() { a } else { b })?;
-        (me..100).step_by(block::thread_count()).for_each(|i| output[block::index()][i] = tile[99 - i]);
+        channel.all_reduce(tile, &|a: i32, b: i32| {
+            if a.abs() > b.abs() { a } else { b }
+        })?;
+        (me..100)
+            .step_by(block::thread_count())
+            .for_each(|i| output[block::index()][i] = tile[99 - i]);
         Ok(())
     });
 }
@@ -27,18 +33,25 @@ fn a_kernel_reduces_shared_memory_with_any_size_of_block() -> Result<()> {
     let _lock = waiting();
     let device = device();
     let ranks = connect(&device, 3, tiny())?;
-    for (protocol, threads) in [(Protocol::Fifo, 33), (Protocol::Fifo, 130), (Protocol::Flagged, 64)] {
+    for (protocol, threads) in [
+        (Protocol::Fifo, 33),
+        (Protocol::Fifo, 130),
+        (Protocol::Flagged, 64),
+    ] {
         let mut outputs = [device.zeros(2)?, device.zeros(2)?, device.zeros(2)?];
         for (rank, output) in ranks.iter().zip(&mut outputs) {
             widest::launch(rank.stream(), Grid::new(2, threads), rank, output, protocol)?;
         }
         let expected = [0, 1].map(|block| std::array::from_fn(|i| -3 * (99 - i as i32 + block)));
-        outputs.iter().try_for_each(|output| output.to_vec().map(|found| assert_eq!(found, expected)))?;
+        outputs
+            .iter()
+            .try_for_each(|output| output.to_vec().map(|found| assert_eq!(found, expected)))?;
     }
     Ok(())
 }
 
-/// All pass `data` to the next rank. Then a chain from rank 0 to the last sums it, and the sum goes on round to every rank.
+/// All pass `data` to the next rank. Then a chain from rank 0 to the last sums it, and the sum goes
+/// on round to every rank.
 #[kernel]
 fn by_steps(ranks: &Communicator, data: &mut [u32], shifted: &mut [u32], tag: u64) {
     let rank = ranks.rank();
@@ -51,7 +64,11 @@ fn by_steps(ranks: &Communicator, data: &mut [u32], shifted: &mut [u32], tag: u6
             _ if rank == last => return channel.recv_reduce_copy_send(data, &ReduceOp::Sum),
             _ => channel.recv_reduce_send(data, &ReduceOp::Sum)?,
         }
-        if rank == last - 1 { channel.recv(data) } else { channel.recv_copy_send(data) }
+        if rank == last - 1 {
+            channel.recv(data)
+        } else {
+            channel.recv_copy_send(data)
+        }
     });
 }
 
@@ -62,7 +79,10 @@ fn a_kernel_can_take_the_steps_one_by_one() -> Result<()> {
     let run = |length: usize, tags: [u64; 3]| {
         let ranks = connect(&device, 3, tiny())?;
         let pair = |value| Ok((device.upload(&vec![value; length])?, device.zeros(length)?));
-        let mut buffers = [1, 10, 100].into_iter().map(pair).collect::<Result<Vec<_>>>()?;
+        let mut buffers = [1, 10, 100]
+            .into_iter()
+            .map(pair)
+            .collect::<Result<Vec<_>>>()?;
         for ((rank, (data, shifted)), tag) in ranks.iter().zip(&mut buffers).zip(tags) {
             by_steps::launch(rank.stream(), Grid::new(1, 64), rank, data, shifted, tag)?;
         }
@@ -73,8 +93,17 @@ fn a_kernel_can_take_the_steps_one_by_one() -> Result<()> {
             .collect::<Result<Vec<_>>>()
     };
     assert_eq!(run(1000, [0; 3])?, [(111, 100), (111, 1), (111, 10)]);
-    fails(run(10, [5, 5, 6]), ErrorKind::RankMismatch, &["rank 2 called `with_channel` with the tag 6"]);
-    assert!(run(2000, [0; 3]).unwrap_err().to_string().contains("a step of 2000 elements is longer than `step_len`"));
+    fails(
+        run(10, [5, 5, 6]),
+        ErrorKind::RankMismatch,
+        &["rank 2 called `with_channel` with the tag 6"],
+    );
+    assert!(
+        run(2000, [0; 3])
+            .unwrap_err()
+            .to_string()
+            .contains("a step of 2000 elements is longer than `step_len`")
+    );
     Ok(())
 }
 
@@ -99,7 +128,9 @@ fn slipping(ranks: &Communicator, data: &mut [[u32; 8]], #[comptime] slip: Slip)
     let room = ranks.with_channel(Protocol::Flagged, 0, |channel| {
         match slip {
             Slip::SendsMore => channel.send(data)?,
-            Slip::ReceivesLess => channel.send(&data[..4]).and_then(|()| channel.recv(&mut data[..3]))?,
+            Slip::ReceivesLess => channel
+                .send(&data[..4])
+                .and_then(|()| channel.recv(&mut data[..3]))?,
             Slip::IgnoresFailure => _ = channel.recv(data),
             Slip::UsesLocal => channel.all_reduce(&mut local, &ReduceOp::Sum)?,
             _ => {}
@@ -122,11 +153,28 @@ fn a_slip_in_the_steps_is_an_error() -> Result<()> {
         }
         device.synchronize()
     };
-    fails(run(Slip::SkipsBlock), ErrorKind::Timeout, &["every block of a kernel must call `with_channel`"]);
+    fails(
+        run(Slip::SkipsBlock),
+        ErrorKind::Timeout,
+        &["every block of a kernel must call `with_channel`"],
+    );
     for slip in [Slip::SendsMore, Slip::ReceivesLess] {
-        assert!(run(slip).unwrap_err().to_string().contains("did not receive the steps that rank"));
+        assert!(
+            run(slip)
+                .unwrap_err()
+                .to_string()
+                .contains("did not receive the steps that rank")
+        );
     }
-    fails(run(Slip::IgnoresFailure), ErrorKind::Timeout, &["waited for each other"]);
-    fails(run(Slip::UsesLocal), ErrorKind::Compile, &["a thread's own"]);
+    fails(
+        run(Slip::IgnoresFailure),
+        ErrorKind::Timeout,
+        &["waited for each other"],
+    );
+    fails(
+        run(Slip::UsesLocal),
+        ErrorKind::Compile,
+        &["a thread's own"],
+    );
     run(Slip::None)
 }

@@ -34,5 +34,9 @@ fn tiny() -> Options {
 }
 
 fn connect(device: &Device, ranks: usize, options: Options) -> Result<Vec<Communicator>> {
-    options.connect(&(0..ranks).map(|_| device.stream()).collect::<Result<Vec<_>>>()?)
+    options.connect(
+        &(0..ranks)
+            .map(|_| device.stream())
+            .collect::<Result<Vec<_>>>()?,
+    )
 }

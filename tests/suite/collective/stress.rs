@@ -17,7 +17,8 @@ fn fill(input: &mut [u32], call: u64, rank: usize) {
     grid_stride(input.len()).for_each(|i| input[i] = value(call, rank, i));
 }
 
-/// Part `p` of the output should be the sum over `summed` ranks from `first + p * step`, at `offset`.
+/// Part `p` of the output should be the sum over `summed` ranks from `first + p * step`, at
+/// `offset`.
 #[kernel]
 fn verify(output: &[u32], call: u64, count: usize, [first, step, summed, offset]: [usize; 4]) {
     for i in grid_stride(output.len()) {
@@ -25,7 +26,9 @@ fn verify(output: &[u32], call: u64, count: usize, [first, step, summed, offset]
         let index = offset + i % count;
         assert_eq!(
             output[i],
-            (rank..rank + summed).map(|rank| value(call, rank, index)).sum(),
+            (rank..rank + summed)
+                .map(|rank| value(call, rank, index))
+                .sum(),
             "at {i} in call {call}"
         );
     }
@@ -37,7 +40,9 @@ fn call(
     [input, output]: &mut [Buffer<u32>; 2],
     offset: usize,
 ) -> Result<()> {
-    let Case { kind, count, root, .. } = case;
+    let Case {
+        kind, count, root, ..
+    } = case;
     let me = rank.rank();
     let ranks = rank.rank_count();
     let ([inputs, outputs], sources) = match kind {
@@ -66,25 +71,41 @@ fn call(
 }
 
 /// Each rank has a thread, and makes the same calls.
-fn run(device: Device, ranks: usize, length: usize, cases: impl Iterator<Item = Case> + Clone + Send) -> Result<()> {
+fn run(
+    device: Device,
+    ranks: usize,
+    length: usize,
+    cases: impl Iterator<Item = Case> + Clone + Send,
+) -> Result<()> {
     let _lock = waiting();
     fill::prepare(&device).and(verify::prepare(&device))?;
-    let buffers =
-        (0..ranks).map(|_| Ok([device.zeros(length + 1)?, device.zeros(length)?])).collect::<Result<Vec<_>>>()?;
+    let buffers = (0..ranks)
+        .map(|_| Ok([device.zeros(length + 1)?, device.zeros(length)?]))
+        .collect::<Result<Vec<_>>>()?;
     let ranks = connect(&device, ranks, options())?;
     std::thread::scope(|scope| {
-        let threads = ranks.into_iter().zip(buffers).map(|(mut rank, mut buffers)| {
-            let cases = cases.clone();
-            scope.spawn(move || {
-                for (number, case) in (0..).zip(cases) {
-                    rank.set_algorithm(if number % 3 == 1 { Algorithm::Ring } else { Algorithm::Automatic });
-                    let offset = usize::from(number as usize % 7 == 1 + rank.rank());
-                    call(&rank, (number, case), &mut buffers, offset)?;
-                }
-                rank.stream().synchronize()
-            })
-        });
-        threads.collect::<Vec<_>>().into_iter().try_for_each(|thread| thread.join().unwrap())
+        let threads = ranks
+            .into_iter()
+            .zip(buffers)
+            .map(|(mut rank, mut buffers)| {
+                let cases = cases.clone();
+                scope.spawn(move || {
+                    for (number, case) in (0..).zip(cases) {
+                        rank.set_algorithm(if number % 3 == 1 {
+                            Algorithm::Ring
+                        } else {
+                            Algorithm::Automatic
+                        });
+                        let offset = usize::from(number as usize % 7 == 1 + rank.rank());
+                        call(&rank, (number, case), &mut buffers, offset)?;
+                    }
+                    rank.stream().synchronize()
+                })
+            });
+        threads
+            .collect::<Vec<_>>()
+            .into_iter()
+            .try_for_each(|thread| thread.join().unwrap())
     })
 }
 
@@ -92,7 +113,9 @@ fn run(device: Device, ranks: usize, length: usize, cases: impl Iterator<Item = 
 fn ranks_with_a_thread_each_can_run_far_ahead_of_the_device() -> Result<()> {
     let mut rng = Rng(4);
     let kinds = [Kind::AllReduce, Kind::AllGather, Kind::Shift];
-    let cases: Vec<_> = (0..200).map(|_| Case::random(&mut rng, &kinds, 3, 40)).collect();
+    let cases: Vec<_> = (0..200)
+        .map(|_| Case::random(&mut rng, &kinds, 3, 40))
+        .collect();
     run(crate::device(), 3, 120, cases.into_iter())
 }
 
@@ -102,7 +125,14 @@ fn a_hundred_thousand_mixed_calls_in_a_row_are_right() -> Result<()> {
     let mut rng = Rng(3);
     let kinds = [&REDUCING[..], &COPYING].concat();
     let cases: Vec<_> = (0..100_000)
-        .map(|call| Case::random(&mut rng, &kinds, 5, if call % 16 == 0 { 1 << 20 } else { 1 << 13 }))
+        .map(|call| {
+            Case::random(
+                &mut rng,
+                &kinds,
+                5,
+                if call % 16 == 0 { 1 << 20 } else { 1 << 13 },
+            )
+        })
         .collect();
     run(Device::gpu(0)?, 5, 5 << 20, cases.into_iter())
 }
@@ -116,6 +146,11 @@ fn counts_past_two_to_the_thirty_two_bytes_are_right() -> Result<()> {
         Device::gpu(0)?,
         2,
         2 * count,
-        kinds.into_iter().map(move |kind| Case { kind, count, root: 1, in_place: false }),
+        kinds.into_iter().map(move |kind| Case {
+            kind,
+            count,
+            root: 1,
+            in_place: false,
+        }),
     )
 }

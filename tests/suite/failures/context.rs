@@ -37,7 +37,11 @@ fn once_a_whole_warp_has_panicked_every_call_gives_that_cause() {
     in_child(&[], || {
         let device = device();
         meet::launch(&device, Grid::new(1, 64), 32).unwrap();
-        fails(device.synchronize(), ErrorKind::Panic, &["left early", "context is lost"]);
+        fails(
+            device.synchronize(),
+            ErrorKind::Panic,
+            &["left early", "context is lost"],
+        );
         if !device.properties().is_simulator {
             fails(still_works(&device), ErrorKind::Panic, &["left early"]);
             fails(device.stream(), ErrorKind::Panic, &["left early"]);

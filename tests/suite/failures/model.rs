@@ -1,6 +1,7 @@
 //! Random programs of threads, streams, events, graphs, copies and kernels, some of which panic.
 //!
-//! A read gives the model's values, or an error exactly when it depends on a failure. `SUITE_PROGRAMS=10000` runs more.
+//! A read gives the model's values, or an error exactly when it depends on a failure.
+//! `SUITE_PROGRAMS=10000` runs more.
 
 use super::one;
 use crate::device;
@@ -27,7 +28,12 @@ fn mix(source: &[u32], target: &mut [u32], keeps: bool, code: u32) {
 type Element = std::result::Result<u32, BTreeSet<u32>>;
 
 fn causes<'a>(elements: impl IntoIterator<Item = &'a Element>) -> BTreeSet<u32> {
-    elements.into_iter().filter_map(|element| element.as_ref().err()).flatten().copied().collect()
+    elements
+        .into_iter()
+        .filter_map(|element| element.as_ref().err())
+        .flatten()
+        .copied()
+        .collect()
 }
 
 struct Modelled {
@@ -70,26 +76,50 @@ impl Actor<'_> {
         let count = self.buffers.len();
         let source = self.rng.below(count);
         let target = (source + 1 + self.rng.below(count - 1)) % count;
-        let code = if self.rng.below(4) == 0 { 1 + self.rng.below(1 << 30) as u32 } else { 0 };
+        let code = if self.rng.below(4) == 0 {
+            1 + self.rng.below(1 << 30) as u32
+        } else {
+            0
+        };
         let mixes = [true, false].map(|keeps| Action::Mix { keeps, code });
-        let action = self.rng.pick(&[Action::Copy, Action::Fill, mixes[0], mixes[1]]);
+        let action = self
+            .rng
+            .pick(&[Action::Copy, Action::Fill, mixes[0], mixes[1]]);
         let read = self.part();
         let start = self.rng.below(LEN - read.len() + 1);
-        let written = if matches!(action, Action::Copy) { start..start + read.len() } else { self.part() };
-        Work { source: (source, read), target: (target, written), action }
+        let written = if matches!(action, Action::Copy) {
+            start..start + read.len()
+        } else {
+            self.part()
+        };
+        Work {
+            source: (source, read),
+            target: (target, written),
+            action,
+        }
     }
 
     fn queue(&mut self, stream: &Stream, work: &Work) -> Result<()> {
-        let [source, target] = self.buffers.get_disjoint_mut([work.source.0, work.target.0]).unwrap();
+        let [source, target] = self
+            .buffers
+            .get_disjoint_mut([work.source.0, work.target.0])
+            .unwrap();
         let source = source.buffer.slice(work.source.1.clone())?;
         let mut target = target.buffer.slice_mut(work.target.1.clone())?;
         match work.action {
             Action::Copy => stream.copy(&mut target, &source),
             Action::Fill => stream.fill_zero(&mut target),
-            Action::Mix { keeps: true, code } => mix::launch(stream, one(), &source, &mut target, true, code),
-            Action::Mix { keeps: false, code } => {
-                mix::launch(stream, one(), &source, &mut target.overwritten(), false, code)
+            Action::Mix { keeps: true, code } => {
+                mix::launch(stream, one(), &source, &mut target, true, code)
             }
+            Action::Mix { keeps: false, code } => mix::launch(
+                stream,
+                one(),
+                &source,
+                &mut target.overwritten(),
+                false,
+                code,
+            ),
         }
     }
 
@@ -111,8 +141,11 @@ impl Actor<'_> {
         }
         let sum: u32 = source.into_iter().flatten().fold(0, u32::wrapping_add);
         for value in target {
-            *value =
-                Ok(if keeps { value.clone().unwrap().wrapping_mul(3).wrapping_add(sum) } else { sum.wrapping_add(1) });
+            *value = Ok(if keeps {
+                value.clone().unwrap().wrapping_mul(3).wrapping_add(sum)
+            } else {
+                sum.wrapping_add(1)
+            });
         }
     }
 
@@ -130,8 +163,16 @@ impl Actor<'_> {
             Ok(values) => assert_eq!(Vec::from_iter(values.into_iter().map(Ok)), expected),
             Err(error) => {
                 let text = error.to_string();
-                let is_named = |code: &u32| text.lines().next().unwrap().ends_with(&format!("failure {code}."));
-                assert!(causes(expected).iter().any(is_named), "{expected:?} gives {text}");
+                let is_named = |code: &u32| {
+                    text.lines()
+                        .next()
+                        .unwrap()
+                        .ends_with(&format!("failure {code}."))
+                };
+                assert!(
+                    causes(expected).iter().any(is_named),
+                    "{expected:?} gives {text}"
+                );
                 self.note(Err(error));
             }
         }
@@ -162,14 +203,18 @@ impl Actor<'_> {
             4 => self.note(stream.synchronize()),
             5 => {
                 let value = self.rng.below(100) as u32;
-                self.buffers[index].buffer.slice_mut(part.clone())?.copy_from_slice(&vec![value; part.len()])?;
+                self.buffers[index]
+                    .buffer
+                    .slice_mut(part.clone())?
+                    .copy_from_slice(&vec![value; part.len()])?;
                 self.buffers[index].model[part].fill(Ok(value));
             }
             6 => {
                 // A capture takes the work of every thread, so it needs a stream of its own.
                 let own = stream.device().stream()?;
                 let works = Vec::from_iter((0..1 + self.rng.below(4)).map(|_| self.work()));
-                let graph = own.capture(|| works.iter().try_for_each(|work| self.queue(&own, work)))?;
+                let graph =
+                    own.capture(|| works.iter().try_for_each(|work| self.queue(&own, work)))?;
                 self.graphs.push((graph, works));
             }
             7..=9 if !self.graphs.is_empty() => {
@@ -193,8 +238,16 @@ impl Actor<'_> {
             (0..self.buffers.len()).try_for_each(|index| self.read(index, 0..LEN))?;
         }
         self.note(self.streams[0].device().synchronize());
-        let is_told = |code| self.errors.contains(&format!("failure {code}.")) || self.errors.contains("more launches");
-        assert!(self.first_causes.iter().all(is_told), "{:?} are not all in: {}", self.first_causes, self.errors);
+        let is_told = |code| {
+            self.errors.contains(&format!("failure {code}."))
+                || self.errors.contains("more launches")
+        };
+        assert!(
+            self.first_causes.iter().all(is_told),
+            "{:?} are not all in: {}",
+            self.first_causes,
+            self.errors
+        );
         Ok(())
     }
 }
@@ -202,8 +255,15 @@ impl Actor<'_> {
 /// In each round the buffers are dealt out to new threads.
 fn program(device: &Device, seed: u64) -> Result<()> {
     let mut rng = Rng(seed);
-    let streams = (0..1 + rng.below(3)).map(|_| device.stream()).collect::<Result<Vec<_>>>()?;
-    let new = |_| Ok(Modelled { buffer: device.zeros(LEN)?, model: vec![Ok(0); LEN] });
+    let streams = (0..1 + rng.below(3))
+        .map(|_| device.stream())
+        .collect::<Result<Vec<_>>>()?;
+    let new = |_| {
+        Ok(Modelled {
+            buffer: device.zeros(LEN)?,
+            model: vec![Ok(0); LEN],
+        })
+    };
     let mut buffers = (0..6).map(new).collect::<Result<Vec<_>>>()?;
     for _ in 0..1 + rng.below(3) {
         buffers.rotate_left(rng.below(6));

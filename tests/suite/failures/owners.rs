@@ -41,8 +41,14 @@ fn a_stream_that_waited_for_earlier_work_does_not_get_it() -> Result<()> {
 fn a_second_failure_is_reported_too() -> Result<()> {
     let device = device();
     let mut buffers = [device.zeros(1)?, device.zeros(1)?];
-    (1..).zip(&mut buffers).try_for_each(|(code, buffer)| fill::launch(&device, one(), buffer, code))?;
-    fails(device.synchronize(), ErrorKind::Panic, &["failure 1.", "failure 2."]);
+    (1..)
+        .zip(&mut buffers)
+        .try_for_each(|(code, buffer)| fill::launch(&device, one(), buffer, code))?;
+    fails(
+        device.synchronize(),
+        ErrorKind::Panic,
+        &["failure 1.", "failure 2."],
+    );
     fails(buffers[1].to_vec(), ErrorKind::Panic, &["failure 2."]);
     Ok(())
 }
@@ -56,7 +62,11 @@ fn a_race_is_reported_though_a_panic_follows() -> Result<()> {
     let device = Simulator::new().open()?;
     race::launch(&device, Grid::new(1, 2), &mut device.zeros(1)?)?;
     fill::launch(&device, one(), &mut device.zeros(1)?, 1)?;
-    fails(device.synchronize(), ErrorKind::DataRace, &["data race", "failure 1."]);
+    fails(
+        device.synchronize(),
+        ErrorKind::DataRace,
+        &["data race", "failure 1."],
+    );
     Ok(())
 }
 
@@ -65,6 +75,9 @@ fn a_program_that_never_waits_says_so_at_its_exit() {
     static DEVICE: LazyLock<Device> = LazyLock::new(device);
     let launch = || fill::launch(&*DEVICE, one(), &mut DEVICE.zeros(1).unwrap(), 1).unwrap();
     if let Some((_, stderr)) = in_child(&[], launch) {
-        assert!(stderr.contains("nothing waited for") && stderr.contains("failure 1."), "{stderr}");
+        assert!(
+            stderr.contains("nothing waited for") && stderr.contains("failure 1."),
+            "{stderr}"
+        );
     }
 }

@@ -1,4 +1,5 @@
-//! Failures that pass through resources, graphs and another library's memory, and those that must not.
+//! Failures that pass through resources, graphs and another library's memory, and those that must
+//! not.
 
 use super::{add_up, fill, one};
 use crate::environment::in_child;
@@ -80,7 +81,9 @@ fn an_autotuner_leaves_an_earlier_failure_to_its_owner() -> Result<()> {
     let device = device();
     let [mut spoiled, mut sound] = [device.zeros(1)?, device.zeros(1)?];
     fill::launch(&device, one(), &mut spoiled, 4)?;
-    Autotuner::new().choose(&device, (), &[0], |code| fill::launch(&device, one(), &mut sound, code))?;
+    Autotuner::new().choose(&device, (), &[0], |code| {
+        fill::launch(&device, one(), &mut sound, code)
+    })?;
     fails(device.synchronize(), ErrorKind::Panic, &["failure 4."]);
     Ok(())
 }
@@ -131,7 +134,11 @@ fn more_panics_than_the_mailbox_holds_spoil_nothing_else() -> Result<()> {
     })?;
     graph.launch()?;
     assert_eq!(sound.to_vec()?, [1]);
-    fails(device.synchronize(), ErrorKind::Panic, &["failure 7.", "1491 more"]);
+    fails(
+        device.synchronize(),
+        ErrorKind::Panic,
+        &["failure 7.", "1491 more"],
+    );
     Ok(())
 }
 

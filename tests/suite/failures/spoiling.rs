@@ -14,7 +14,11 @@ fn it_lasts_until_all_is_overwritten() -> Result<()> {
     fill::launch(&device, one(), &mut values, 1)?;
     fails(device.synchronize(), ErrorKind::Panic, &["failure 1."]);
     values.slice_mut(..3)?.copy_from_slice(&[7; 3])?;
-    fails(values.to_vec(), ErrorKind::Panic, &["failure 1.", "`accept_spoiled`"]);
+    fails(
+        values.to_vec(),
+        ErrorKind::Panic,
+        &["failure 1.", "`accept_spoiled`"],
+    );
     assert_eq!(values.slice(..3)?.to_vec()?, [7; 3]);
     fill::launch(&device, one(), &mut values.overwritten(), 0)?;
     assert_eq!(values.to_vec()?, [1; 4]);
@@ -78,7 +82,9 @@ fn it_reaches_a_peer_in_a_collective() -> Result<()> {
     let mut sound = ranks[1].stream().upload(&[10u32; 4])?;
     fill::launch(&side, one(), &mut spoiled, 1)?;
     ranks[0].all_reduce_in_place(&mut spoiled, ReduceOp::Sum)?;
-    let sums = ranks[1].all_reduce_in_place(&mut sound, ReduceOp::Sum).and_then(|()| sound.to_vec());
+    let sums = ranks[1]
+        .all_reduce_in_place(&mut sound, ReduceOp::Sum)
+        .and_then(|()| sound.to_vec());
     fails(sums, ErrorKind::PeerFailed, &["rank 0", "failure 1."]);
     fails(device.synchronize(), ErrorKind::Panic, &["failure 1."]);
     Ok(())
@@ -91,7 +97,10 @@ fn a_collective_on_sound_data_works_behind_a_failure() -> Result<()> {
     let ranks = Communicator::connect(&[device.stream()?, device.stream()?])?;
     let mut buffers = [device.upload(&[1u32; 4])?, device.upload(&[2; 4])?];
     fill::launch(ranks[0].stream(), one(), &mut device.zeros(1)?, 1)?;
-    ranks.iter().zip(&mut buffers).try_for_each(|(rank, x)| rank.all_reduce_in_place(x, ReduceOp::Sum))?;
+    ranks
+        .iter()
+        .zip(&mut buffers)
+        .try_for_each(|(rank, x)| rank.all_reduce_in_place(x, ReduceOp::Sum))?;
     assert_eq!([buffers[0].to_vec()?, buffers[1].to_vec()?], [[3; 4]; 2]);
     fails(device.synchronize(), ErrorKind::Panic, &["failure 1."]);
     Ok(())
@@ -117,7 +126,12 @@ fn a_sound_kernel_that_waits_does_all_its_work_behind_a_failure() -> Result<()> 
 fn a_refused_export_gives_its_buffer_back() -> Result<()> {
     let device = device();
     let buffer = device.upload(&[1.0f32; 4])?;
-    let error = DlPack::export(&device, buffer, 0, Layout::row_major((4, 4))).err().unwrap();
-    assert_eq!(error.take_back::<Buffer<f32>>().unwrap().to_vec()?, [1.0; 4]);
+    let error = DlPack::export(&device, buffer, 0, Layout::row_major((4, 4)))
+        .err()
+        .unwrap();
+    assert_eq!(
+        error.take_back::<Buffer<f32>>().unwrap().to_vec()?,
+        [1.0; 4]
+    );
     Ok(())
 }

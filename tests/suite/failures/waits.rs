@@ -24,7 +24,11 @@ fn a_first_load_beside_a_kernel_that_waits_for_the_host_is_an_error() {
         let [mut out, mut other] = [(); 2].map(|()| device.zeros(1).unwrap());
         let (publisher, value) = oneshot::to_device(&waiting).unwrap();
         receive::launch(&waiting, one(), &value, &mut out).unwrap();
-        fails(fill::launch(&working, one(), &mut other, 0), ErrorKind::Timeout, &["`receive`", "prepare"]);
+        fails(
+            fill::launch(&working, one(), &mut other, 0),
+            ErrorKind::Timeout,
+            &["`receive`", "prepare"],
+        );
         publisher.publish(8);
         assert_eq!(out.to_vec().unwrap(), [8]);
         fill::launch(&working, one(), &mut other, 0).unwrap();
@@ -40,7 +44,11 @@ fn an_allocation_that_does_not_fit_beside_a_kernel_that_waits_is_an_error() -> R
     let mut out = stream.zeros(1)?;
     let (publisher, value) = oneshot::to_device(&stream)?;
     receive::launch(&stream, one(), &value, &mut out)?;
-    fails(device.zeros::<u8>(device.properties().memory_bytes), ErrorKind::OutOfMemory, &[]);
+    fails(
+        device.zeros::<u8>(device.properties().memory_bytes),
+        ErrorKind::OutOfMemory,
+        &[],
+    );
     publisher.publish(8);
     assert_eq!(out.to_vec()?, [8]);
     Ok(())
@@ -51,7 +59,12 @@ fn a_rehearsal_leaves_another_threads_launch_to_run() -> Result<()> {
     let device = device();
     let mut out = device.zeros(1)?;
     device.rehearse(|| {
-        thread::scope(|scope| scope.spawn(|| fill::launch(&device, one(), &mut out, 0)).join().unwrap())
+        thread::scope(|scope| {
+            scope
+                .spawn(|| fill::launch(&device, one(), &mut out, 0))
+                .join()
+                .unwrap()
+        })
     })?;
     assert_eq!(out.to_vec()?, [1]);
     Ok(())
@@ -68,7 +81,9 @@ fn a_second_arrival_at_a_grid_barrier_panics() -> Result<()> {
     }
     let _lock = waiting();
     let device = device();
-    let grid = Grid::new(2, 1).cooperative().timeout(Duration::from_secs(10));
+    let grid = Grid::new(2, 1)
+        .cooperative()
+        .timeout(Duration::from_secs(10));
     arrive_twice::launch(&device, grid, &GlobalBarrier::new(&device)?)?;
     fails(device.synchronize(), ErrorKind::Panic, &["arrive"]);
     Ok(())

@@ -58,7 +58,8 @@ fn peer_not_written(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
     if fixed || cluster::block_rank() == 0 {
         word[0] = 1;
     }
-    x[cluster::block_rank()] = cluster::scope(|peers| peers.shared(word, cluster::block_rank() ^ 1)[0]); // fault
+    x[cluster::block_rank()] =
+        cluster::scope(|peers| peers.shared(word, cluster::block_rank() ^ 1)[0]); // fault
 }
 
 #[kernel]
@@ -80,7 +81,9 @@ fn relaxed_arrival(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
 
 #[kernel]
 fn cluster_scope_counter(_: &mut [u32], words: &[Atomic<u32>], #[comptime] fixed: bool) {
-    words[if fixed { cluster::index() } else { 0 }].scoped(Cluster).red_add(1, Relaxed); // fault
+    words[if fixed { cluster::index() } else { 0 }]
+        .scoped(Cluster)
+        .red_add(1, Relaxed); // fault
 }
 
 #[kernel]

@@ -97,7 +97,11 @@ fn one_warp_a_barrier_ahead(_: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed:
 
 #[kernel]
 fn vote_in_a_branch(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
-    let lanes = if fixed { warp::partition(thread() < 10) } else { warp::Lanes::WARP };
+    let lanes = if fixed {
+        warp::partition(thread() < 10)
+    } else {
+        warp::Lanes::WARP
+    };
     let mut votes = 0;
     if thread() < 10 {
         votes = lanes.ballot(true); // fault
@@ -110,7 +114,11 @@ fn shuffle_from_a_lane_that_returned(x: &mut [u32], _: &[Atomic<u32>], #[comptim
     if thread() >= 20 {
         return;
     }
-    x[thread()] = if fixed { warp::reduce(1, |a, b| a + b) } else { warp::shuffle_down(1, 16) }; // fault
+    x[thread()] = if fixed {
+        warp::reduce(1, |a, b| a + b)
+    } else {
+        warp::shuffle_down(1, 16)
+    }; // fault
 }
 
 #[kernel]

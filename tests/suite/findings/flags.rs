@@ -37,9 +37,19 @@ fn is_writer() -> bool {
 fn relaxed_flag(x: &mut [u32], words: &[Atomic<u32>], #[comptime] fixed: bool) {
     if is_writer() {
         x[0] = 7; // fault
-        if fixed { words[0].store(1, SeqCst) } else { words[0].store(1, Relaxed) }
+        if fixed {
+            words[0].store(1, SeqCst)
+        } else {
+            words[0].store(1, Relaxed)
+        }
     } else {
-        spin_until(|| 1 == if fixed { words[0].load(SeqCst) } else { words[0].load(Relaxed) });
+        spin_until(|| {
+            1 == if fixed {
+                words[0].load(SeqCst)
+            } else {
+                words[0].load(Relaxed)
+            }
+        });
         assert_eq!(x[0], 7); // fault
     }
 }
@@ -50,7 +60,13 @@ fn flag_not_acquired(x: &mut [u32], words: &[Atomic<u32>], #[comptime] fixed: bo
         x[0] = 7; // fault
         words[0].store(1, Release);
     } else {
-        spin_until(|| 1 == if fixed { words[0].load(Acquire) } else { words[0].load(Relaxed) });
+        spin_until(|| {
+            1 == if fixed {
+                words[0].load(Acquire)
+            } else {
+                words[0].load(Relaxed)
+            }
+        });
         assert_eq!(x[0], 7); // fault
     }
 }
@@ -59,7 +75,11 @@ fn flag_not_acquired(x: &mut [u32], words: &[Atomic<u32>], #[comptime] fixed: bo
 fn flag_not_released(x: &mut [u32], words: &[Atomic<u32>], #[comptime] fixed: bool) {
     if is_writer() {
         x[0] = 7; // fault
-        if fixed { words[0].red_add(1, Release) } else { words[0].red_add(1, Relaxed) }
+        if fixed {
+            words[0].red_add(1, Release)
+        } else {
+            words[0].red_add(1, Relaxed)
+        }
     } else {
         spin_until(|| words[0].load(Acquire) == 1);
         assert_eq!(x[0], 7); // fault
@@ -144,7 +164,7 @@ fn volatile_flag(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
         match (fixed, is_writer()) {
             (true, true) => Atomic::from_mut(&mut *flag).store(1, Relaxed),
             (true, false) => spin_until(|| Atomic::from_mut(&mut *flag).load(Relaxed) == 1),
-            (false, true) => flag.write_volatile(1),                    // fault
+            (false, true) => flag.write_volatile(1), // fault
             (false, false) => spin_until(|| flag.read_volatile() == 1), // fault
         }
     }
@@ -205,12 +225,17 @@ fn red_acquires_nothing(x: &mut [u32], words: &[Atomic<u32>], #[comptime] fixed:
     }
 }
 
-/// The last block also resets the count with a plain store, which is fine: it has seen every other block's addition.
+/// The last block also resets the count with a plain store, which is fine: it has seen every other
+/// block's addition.
 #[kernel]
 fn last_block_with_a_relaxed_count(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
     x[block::index()] = 1; // fault
     let count = Atomic::from_mut(&mut x[9]);
-    let before = if fixed { count.fetch_add(1, AcqRel) } else { count.fetch_add(1, Relaxed) };
+    let before = if fixed {
+        count.fetch_add(1, AcqRel)
+    } else {
+        count.fetch_add(1, Relaxed)
+    };
     if before == 4 {
         x[9] = 0;
         assert_eq!(x[..5].iter().sum::<u32>(), 5); // fault
@@ -221,12 +246,22 @@ fn last_block_with_a_relaxed_count(x: &mut [u32], _: &[Atomic<u32>], #[comptime]
 fn lock_released_relaxed(x: &mut [u32], words: &[Atomic<u32>], #[comptime] fixed: bool) {
     spin_until(|| words[0].compare_exchange(0, 1, Acquire, Relaxed).is_ok());
     x[0] += 1; // fault
-    if fixed { words[0].store(0, Release) } else { words[0].store(0, Relaxed) }
+    if fixed {
+        words[0].store(0, Release)
+    } else {
+        words[0].store(0, Relaxed)
+    }
 }
 
 #[kernel]
 fn lock_taken_relaxed(x: &mut [u32], words: &[Atomic<u32>], #[comptime] fixed: bool) {
-    spin_until(|| 0 == if fixed { words[0].swap(1, Acquire) } else { words[0].swap(1, Relaxed) });
+    spin_until(|| {
+        0 == if fixed {
+            words[0].swap(1, Acquire)
+        } else {
+            words[0].swap(1, Relaxed)
+        }
+    });
     x[0] += 1; // fault
     words[0].store(0, Release);
 }
@@ -241,7 +276,11 @@ fn plain_read_after_reductions(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fix
 }
 
 #[kernel]
-fn block_fences_across_a_foreign_update(x: &mut [u32], words: &[Atomic<u32>], #[comptime] fixed: bool) {
+fn block_fences_across_a_foreign_update(
+    x: &mut [u32],
+    words: &[Atomic<u32>],
+    #[comptime] fixed: bool,
+) {
     match (block::index(), block::thread_rank()) {
         (0, 0) => {
             x[0] = 1; // fault

@@ -70,7 +70,12 @@ fn past_the_end(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
 fn before_a_shared_array(_: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
     let tile = shared_array::<u32, 8>();
     // SAFETY: only when fixed.
-    unsafe { tile.as_mut_ptr().wrapping_add(thread() + usize::from(fixed)).wrapping_sub(1).write(1) }; // fault
+    unsafe {
+        tile.as_mut_ptr()
+            .wrapping_add(thread() + usize::from(fixed))
+            .wrapping_sub(1)
+            .write(1)
+    }; // fault
 }
 
 #[kernel]

@@ -1,6 +1,8 @@
-//! Small faulty kernels that the simulator must report at the right lines, each with a twin that it must not.
+//! Small faulty kernels that the simulator must report at the right lines, each with a twin that it
+//! must not.
 //!
-//! A kernel is its own twin when `fixed`. The lines that its report must name, and no others, end in `// fault`.
+//! A kernel is its own twin when `fixed`. The lines that its report must name, and no others, end
+//! in `// fault`.
 
 use crate::{device, fails, waiting};
 use std::collections::BTreeSet;
@@ -41,7 +43,9 @@ mod tensor_cores;
 mod tma;
 
 fn marked_lines(source: &str, kernel: &str) -> BTreeSet<u32> {
-    let lines = (1..).zip(source.lines()).skip_while(|(_, line)| !line.contains(&format!("fn {kernel}(")));
+    let lines = (1..)
+        .zip(source.lines())
+        .skip_while(|(_, line)| !line.contains(&format!("fn {kernel}(")));
     lines
         .take_while(|(_, line)| *line != "}")
         .filter(|(_, line)| line.ends_with("// fault"))
@@ -51,8 +55,17 @@ fn marked_lines(source: &str, kernel: &str) -> BTreeSet<u32> {
 
 /// Each party's innermost line in a file.
 fn reported_lines(error: &Error, file: &str) -> BTreeSet<u32> {
-    let lines = error.parties().iter().map(|party| party.trace.iter().find(|frame| frame.file.ends_with(file)));
-    lines.map(|frame| frame.unwrap_or_else(|| panic!("a party has no line in {file}: {error}")).line).collect()
+    let lines = error
+        .parties()
+        .iter()
+        .map(|party| party.trace.iter().find(|frame| frame.file.ends_with(file)));
+    lines
+        .map(|frame| {
+            frame
+                .unwrap_or_else(|| panic!("a party has no line in {file}: {error}"))
+                .line
+        })
+        .collect()
 }
 
 fn check(

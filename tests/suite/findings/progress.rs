@@ -38,7 +38,10 @@ fn flag_set_after_the_barrier(_: &mut [u32], words: &[Atomic<u32>], #[comptime] 
 }
 
 #[kernel]
-#[allow(clippy::if_same_then_else, reason = "each thread is reported at a line of its own")]
+#[allow(
+    clippy::if_same_then_else,
+    reason = "each thread is reported at a line of its own"
+)]
 fn locks_in_opposite_orders(_: &mut [u32], words: &[Atomic<u32>], #[comptime] fixed: bool) {
     let first = if fixed { 0 } else { thread() };
     while words[first].swap(1, Acquire) == 1 {}
@@ -63,7 +66,11 @@ fn named_barrier_that_counts_too_many(_: &mut [u32], _: &[Atomic<u32>], #[compti
 /// In the twin, a block waits only for one that is known to have started.
 #[kernel]
 fn wait_for_a_later_block(_: &mut [u32], words: &[Atomic<u32>], #[comptime] fixed: bool) {
-    if if fixed { words[1].fetch_add(1, Relaxed) == 1 } else { block::index() == 0 } {
+    if if fixed {
+        words[1].fetch_add(1, Relaxed) == 1
+    } else {
+        block::index() == 0
+    } {
         while words[0].load(Acquire) == 0 {} // fault
     } else {
         words[0].store(1, Release);
@@ -72,7 +79,11 @@ fn wait_for_a_later_block(_: &mut [u32], words: &[Atomic<u32>], #[comptime] fixe
 
 #[kernel]
 fn wait_for_an_earlier_block(_: &mut [u32], words: &[Atomic<u32>], #[comptime] fixed: bool) {
-    let turn = if fixed { words[1].fetch_add(1, Relaxed) } else { block::index() as u32 };
+    let turn = if fixed {
+        words[1].fetch_add(1, Relaxed)
+    } else {
+        block::index() as u32
+    };
     while words[0].load(Acquire) != turn {} // fault
     words[0].store(turn + 1, Release);
 }
@@ -87,7 +98,8 @@ fn home_made_grid_barrier(x: &mut [u32], words: &[Atomic<u32>], #[comptime] fixe
 /// One thread keeps announcing itself and backing off, so memory never stops changing.
 #[kernel]
 fn lock_that_is_never_given_back(_: &mut [u32], words: &[Atomic<u32>], #[comptime] fixed: bool) {
-    let try_lock = || words[0].fetch_add(1, Acquire) == 0 || words[0].fetch_sub(1, Relaxed) == u32::MAX; // fault
+    let try_lock =
+        || words[0].fetch_add(1, Acquire) == 0 || words[0].fetch_sub(1, Relaxed) == u32::MAX; // fault
     while !try_lock() {}
     if fixed {
         words[0].red_sub(1, Release);

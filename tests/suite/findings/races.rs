@@ -220,12 +220,16 @@ fn histogram_cleared_too_late(_: &mut [u32], _: &[Atomic<u32>], #[comptime] fixe
     if fixed {
         sync_threads();
     }
-    Atomic::from_mut_slice(bins)[thread() / 8].scoped(Block).red_add(1, Relaxed); // fault
+    Atomic::from_mut_slice(bins)[thread() / 8]
+        .scoped(Block)
+        .red_add(1, Relaxed); // fault
 }
 
 #[kernel]
 fn block_scope_counter(_: &mut [u32], words: &[Atomic<u32>], #[comptime] fixed: bool) {
-    words[2 + if fixed { block::index() } else { 0 }].scoped(Block).red_add(1, Relaxed); // fault
+    words[2 + if fixed { block::index() } else { 0 }]
+        .scoped(Block)
+        .red_add(1, Relaxed); // fault
 }
 
 /// An optimiser would delete the read.

@@ -21,7 +21,9 @@ findings! { "tensor_cores.rs"
 #[device]
 fn ones() -> TensorMut<'static, f16> {
     let tile = TensorMut::shared(Swizzled::tile::<f16>((64, 16), 1));
-    (thread()..1024).step_by(128).for_each(|i| tile.set(i, f16::ONE));
+    (thread()..1024)
+        .step_by(128)
+        .for_each(|i| tile.set(i, f16::ONE));
     tma::fence();
     sync_threads();
     tile
@@ -33,7 +35,14 @@ fn sum_read_in_flight(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool)
     let mut accumulators = [0.0; 4];
     wgmma::fence(&mut accumulators);
     // SAFETY: if it is fixed, the accumulators are left alone.
-    unsafe { wgmma::start(&mut accumulators, &Descriptor::new(tile, 64), &Descriptor::new(tile, 8), true) }; // fault
+    unsafe {
+        wgmma::start(
+            &mut accumulators,
+            &Descriptor::new(tile, 64),
+            &Descriptor::new(tile, 8),
+            true,
+        )
+    }; // fault
     wgmma::commit();
     wgmma::wait(if fixed { 0 } else { 1 }, &mut accumulators);
     x[thread()] = accumulators[2] as u32; // fault
@@ -46,7 +55,14 @@ fn sum_written_in_flight(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bo
     let mut accumulators = [0.0; 4];
     wgmma::fence(&mut accumulators);
     // SAFETY: if it is fixed, the accumulators are left alone.
-    unsafe { wgmma::start(&mut accumulators, &Descriptor::new(tile, 64), &Descriptor::new(tile, 8), true) }; // fault
+    unsafe {
+        wgmma::start(
+            &mut accumulators,
+            &Descriptor::new(tile, 64),
+            &Descriptor::new(tile, 8),
+            true,
+        )
+    }; // fault
     wgmma::commit();
     if !fixed {
         accumulators[1] = 0.0;
@@ -106,7 +122,14 @@ fn product_without_a_fence(_: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: 
             wgmma::fence(&mut accumulators);
         }
         // SAFETY: if it is fixed, it has its fence.
-        unsafe { wgmma::start(&mut accumulators, &Descriptor::new(tile, 64), &Descriptor::new(tile, 8), true) }; // fault
+        unsafe {
+            wgmma::start(
+                &mut accumulators,
+                &Descriptor::new(tile, 64),
+                &Descriptor::new(tile, 8),
+                true,
+            )
+        }; // fault
         wgmma::commit();
         wgmma::wait(0, &mut accumulators);
     }

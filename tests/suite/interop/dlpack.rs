@@ -27,13 +27,19 @@ struct Managed(Words, [Vec<i64>; 2], Arc<AtomicU32>);
 
 unsafe extern "C" fn delete(managed: *mut Managed) {
     // SAFETY: `Producer::raw` boxed it.
-    unsafe { Box::from_raw(managed) }.2.fetch_add(1, Ordering::SeqCst);
+    unsafe { Box::from_raw(managed) }
+        .2
+        .fetch_add(1, Ordering::SeqCst);
 }
 
 impl Producer {
     fn new() -> Self {
         let device = device();
-        Self { values: device.upload(&Vec::from_iter(0..24)).unwrap(), device, deleted: Arc::default() }
+        Self {
+            values: device.upload(&Vec::from_iter(0..24)).unwrap(),
+            device,
+            deleted: Arc::default(),
+        }
     }
 
     /// With no strides it is row-major.
@@ -45,14 +51,39 @@ impl Producer {
         change: impl FnOnce(&mut Words),
     ) -> NonNull<std::ffi::c_void> {
         let lists = [shape.to_vec(), strides.to_vec()];
-        let kind = if self.device.properties().is_simulator { 12 } else { 2 };
-        let [shape_at, strides_at] =
-            lists.each_ref().map(|list| if list.is_empty() { 0 } else { list.as_ptr() as u64 });
+        let kind = if self.device.properties().is_simulator {
+            12
+        } else {
+            2
+        };
+        let [shape_at, strides_at] = lists.each_ref().map(|list| {
+            if list.is_empty() {
+                0
+            } else {
+                list.as_ptr() as u64
+            }
+        });
         let data = self.values.as_device_ptr() as u64;
         let deleter = delete as *const () as u64;
-        let mut words = [1, 0, deleter, 0, data, kind, shape.len() as u64 | I32, shape_at, strides_at, 4 * start];
+        let mut words = [
+            1,
+            0,
+            deleter,
+            0,
+            data,
+            kind,
+            shape.len() as u64 | I32,
+            shape_at,
+            strides_at,
+            4 * start,
+        ];
         change(&mut words);
-        NonNull::from(Box::leak(Box::new(Managed(words, lists, self.deleted.clone())))).cast()
+        NonNull::from(Box::leak(Box::new(Managed(
+            words,
+            lists,
+            self.deleted.clone(),
+        ))))
+        .cast()
     }
 
     fn import(
@@ -67,7 +98,10 @@ impl Producer {
     }
 
     fn deleted(&self) -> u32 {
-        self.device.synchronize().map(|()| self.deleted.load(Ordering::SeqCst)).unwrap()
+        self.device
+            .synchronize()
+            .map(|()| self.deleted.load(Ordering::SeqCst))
+            .unwrap()
     }
 }
 
@@ -82,12 +116,29 @@ fn negate(values: TensorMut<i32>) {
 fn an_import_honours_strides_and_offsets_and_is_deleted_once() -> Result<()> {
     let producer = Producer::new();
     let mut tensor = producer.import(3, &[3, 2], &[2, 12], |_| ())?;
-    negate::launch(&producer.device.stream()?, Grid::new(3, 2), &mut tensor.view_mut()?)?;
-    fails(tensor.as_device_slice(), ErrorKind::InvalidArgument, &["(3,2):(2,12), which is not contiguous"]);
+    negate::launch(
+        &producer.device.stream()?,
+        Grid::new(3, 2),
+        &mut tensor.view_mut()?,
+    )?;
+    fails(
+        tensor.as_device_slice(),
+        ErrorKind::InvalidArgument,
+        &["(3,2):(2,12), which is not contiguous"],
+    );
     assert_eq!(producer.deleted(), 0);
     drop(tensor);
-    let expected = (0..24).map(|value| if [3, 5, 7, 15, 17, 19].contains(&value) { -value } else { value });
-    assert_eq!((producer.values.to_vec()?, producer.deleted()), (expected.collect(), 1));
+    let expected = (0..24).map(|value| {
+        if [3, 5, 7, 15, 17, 19].contains(&value) {
+            -value
+        } else {
+            value
+        }
+    });
+    assert_eq!(
+        (producer.values.to_vec()?, producer.deleted()),
+        (expected.collect(), 1)
+    );
 
     for (shape, strides, values) in [
         (&[2, 2][..], &[][..], &[8, 9, 10, 11][..]),
@@ -95,7 +146,14 @@ fn an_import_honours_strides_and_offsets_and_is_deleted_once() -> Result<()> {
         (&[], &[], &[8]),
         (&[2, 0, 3], &[5, 5, 5], &[]),
     ] {
-        assert_eq!(producer.import(8, shape, strides, |_| ())?.as_device_slice()?.to_vec()?, values, "{shape:?}");
+        assert_eq!(
+            producer
+                .import(8, shape, strides, |_| ())?
+                .as_device_slice()?
+                .to_vec()?,
+            values,
+            "{shape:?}"
+        );
     }
     assert_eq!(producer.deleted(), 5);
     Ok(())
@@ -111,7 +169,13 @@ fn a_legacy_tensor_is_imported_too() -> Result<()> {
     // SAFETY: that has put the tensor first, and the deleter after the context.
     let tensor = unsafe { DlPack::from_raw_legacy(raw) };
     assert!(tensor.is::<i32>() && !tensor.is::<u32>() && tensor.shape() == [2]);
-    assert_eq!(tensor.import::<i32>(&producer.device)?.as_device_slice()?.to_vec()?, [1, 2]);
+    assert_eq!(
+        tensor
+            .import::<i32>(&producer.device)?
+            .as_device_slice()?
+            .to_vec()?,
+        [1, 2]
+    );
     assert_eq!(producer.deleted(), 1);
     Ok(())
 }
@@ -122,16 +186,52 @@ fn a_tensor_that_cannot_be_used_is_refused_and_deleted() -> Result<()> {
     let invalid = ErrorKind::InvalidArgument;
     let with = |word: usize, value| producer.import(0, &[4], &[1], |words| words[word] = value);
     fails(with(VERSION, 2), invalid, &["DLPack 2.0"]);
-    fails(with(DEVICE, 1), ErrorKind::WrongDevice, &["it is on the CPU"]);
-    fails(with(DEVICE, 2 | 7 << 32), ErrorKind::WrongDevice, &["it is on GPU 7"]);
-    fails(with(RANK_AND_TYPE, 1 | 0x0001_1004 << 32), invalid, &["it holds `bf16`, and not `i32`"]);
-    fails(with(RANK_AND_TYPE, u64::from(u32::MAX) | I32), invalid, &["-1 dimensions"]);
-    fails(producer.import(0, &[1; 9], &[], |_| ()), invalid, &["9 dimensions, and can have up to 8"]);
-    fails(producer.import(8, &[4], &[-1], |_| ()), invalid, &["stride -1", "contiguous copy"]);
-    fails(producer.import(0, &[i64::MAX; 2], &[], |_| ()), invalid, &["cannot import"]);
+    fails(
+        with(DEVICE, 1),
+        ErrorKind::WrongDevice,
+        &["it is on the CPU"],
+    );
+    fails(
+        with(DEVICE, 2 | 7 << 32),
+        ErrorKind::WrongDevice,
+        &["it is on GPU 7"],
+    );
+    fails(
+        with(RANK_AND_TYPE, 1 | 0x0001_1004 << 32),
+        invalid,
+        &["it holds `bf16`, and not `i32`"],
+    );
+    fails(
+        with(RANK_AND_TYPE, u64::from(u32::MAX) | I32),
+        invalid,
+        &["-1 dimensions"],
+    );
+    fails(
+        producer.import(0, &[1; 9], &[], |_| ()),
+        invalid,
+        &["9 dimensions, and can have up to 8"],
+    );
+    fails(
+        producer.import(8, &[4], &[-1], |_| ()),
+        invalid,
+        &["stride -1", "contiguous copy"],
+    );
+    fails(
+        producer.import(0, &[i64::MAX; 2], &[], |_| ()),
+        invalid,
+        &["cannot import"],
+    );
     fails(with(FLAGS, 1)?.view_mut(), invalid, &["read-only"]);
-    fails(producer.import(0, &[2, 3], &[0, 1], |_| ())?.view_mut(), invalid, &["share memory"]);
-    fails(producer.import(0, &[2, 3], &[2, 1], |_| ())?.view_mut(), invalid, &["share memory"]);
+    fails(
+        producer.import(0, &[2, 3], &[0, 1], |_| ())?.view_mut(),
+        invalid,
+        &["share memory"],
+    );
+    fails(
+        producer.import(0, &[2, 3], &[2, 1], |_| ())?.view_mut(),
+        invalid,
+        &["share memory"],
+    );
     assert_eq!(producer.deleted(), 11);
     Ok(())
 }
@@ -141,22 +241,52 @@ fn an_export_is_ready_on_its_consumers_stream() -> Result<()> {
     let device = device();
     let mut values = device.upload(&[1i32, 2, 3, 4, 5, 6, 7])?;
     let consumer = device.stream()?;
-    negate::launch(&device, Grid::new(1, 7), &mut values.view_mut(Layout::row_major((1, 7)))?)?;
+    negate::launch(
+        &device,
+        Grid::new(1, 7),
+        &mut values.view_mut(Layout::row_major((1, 7)))?,
+    )?;
     let start = values.as_device_ptr() as u64;
     let raw = DlPack::export(&consumer, values, 1, Layout::column_major((2, 3)))?.into_raw();
 
-    // SAFETY: it is these words, with two lists of two numbers, and memory that lasts until it is deleted.
+    // SAFETY: it is these words, with two lists of two numbers, and memory that lasts until it is
+    // deleted.
     unsafe {
-        let [version, _, _, flags, data, _, rank_and_type, shape, strides, offset] = raw.cast::<Words>().read();
-        assert_eq!([version as u32 as u64, flags, data + offset, rank_and_type], [1, 0, start + 4, 2 | I32]);
-        assert_eq!([shape, strides].map(|list| *(list as *const [i64; 2])), [[2, 3], [1, 2]]);
+        let [
+            version,
+            _,
+            _,
+            flags,
+            data,
+            _,
+            rank_and_type,
+            shape,
+            strides,
+            offset,
+        ] = raw.cast::<Words>().read();
+        assert_eq!(
+            [version as u32 as u64, flags, data + offset, rank_and_type],
+            [1, 0, start + 4, 2 | I32]
+        );
+        assert_eq!(
+            [shape, strides].map(|list| *(list as *const [i64; 2])),
+            [[2, 3], [1, 2]]
+        );
         let mut copy = consumer.zeros(6)?;
         consumer.copy(&mut copy, &consumer.wrap(data as *mut i32, 6, ())?)?;
         drop(DlPack::from_raw(raw)?);
         assert_eq!(copy.to_vec()?, [-2, -3, -4, -5, -6, -7]);
     }
     let export = |start, layout| DlPack::export(&device, device.zeros::<f32>(8)?, start, layout);
-    fails(export(1, Layout::row_major(8)), ErrorKind::InvalidArgument, &["needs 8 elements"]);
-    fails(export(0, Layout::row_major((2, (2, 2)))), ErrorKind::InvalidArgument, &["nested"]);
+    fails(
+        export(1, Layout::row_major(8)),
+        ErrorKind::InvalidArgument,
+        &["needs 8 elements"],
+    );
+    fails(
+        export(0, Layout::row_major((2, (2, 2)))),
+        ErrorKind::InvalidArgument,
+        &["nested"],
+    );
     Ok(())
 }

@@ -17,11 +17,16 @@ fn double(values: &mut [u32]) {
 fn wrapped_memory_is_used_in_place_and_its_owner_outlives_the_work() -> Result<()> {
     let device = device();
     let theirs = Arc::new(device.upload(&[1u32, 2, 3, 4])?);
-    // SAFETY: the owner has these elements, and they are read only after the wrapper has been dropped.
-    let mut wrapped = unsafe { device.wrap(theirs.as_device_ptr().wrapping_add(1), 2, theirs.clone()) }?;
+    // SAFETY: the owner has these elements, and they are read only after the wrapper has been
+    // dropped.
+    let mut wrapped =
+        unsafe { device.wrap(theirs.as_device_ptr().wrapping_add(1), 2, theirs.clone()) }?;
     double::launch(&device.stream()?, Grid::cover(2), &mut wrapped)?;
     drop(wrapped);
-    assert_eq!((Arc::strong_count(&theirs), theirs.to_vec()?), (2, vec![1, 4, 6, 4]));
+    assert_eq!(
+        (Arc::strong_count(&theirs), theirs.to_vec()?),
+        (2, vec![1, 4, 6, 4])
+    );
     device.synchronize()?;
     assert_eq!(Arc::strong_count(&theirs), 1);
 
@@ -41,14 +46,43 @@ fn a_pointer_that_no_kernel_could_use_is_refused() -> Result<()> {
     let start = theirs.as_device_ptr();
     // SAFETY: none is used.
     unsafe {
-        fails(device.wrap(std::ptr::null_mut::<u32>(), 1, ()), invalid, &["null"]);
-        fails(device.wrap(start.byte_add(2), 1, ()), invalid, &["aligned to 4 bytes"]);
-        fails(device.wrap(start.add(1).cast::<[u32; 4]>(), 1, ()), invalid, &["aligned to 16 bytes"]);
-        fails(device.wrap(start, usize::MAX / 2, ()), invalid, &["no memory is that large"]);
-        assert!(device.wrap(std::ptr::null_mut::<u32>(), 0, ())?.to_vec()?.is_empty());
-        fails(Device::simulator()?.wrap_stream(std::ptr::null_mut(), ()), ErrorKind::Unsupported, &["simulator"]);
+        fails(
+            device.wrap(std::ptr::null_mut::<u32>(), 1, ()),
+            invalid,
+            &["null"],
+        );
+        fails(
+            device.wrap(start.byte_add(2), 1, ()),
+            invalid,
+            &["aligned to 4 bytes"],
+        );
+        fails(
+            device.wrap(start.add(1).cast::<[u32; 4]>(), 1, ()),
+            invalid,
+            &["aligned to 16 bytes"],
+        );
+        fails(
+            device.wrap(start, usize::MAX / 2, ()),
+            invalid,
+            &["no memory is that large"],
+        );
+        assert!(
+            device
+                .wrap(std::ptr::null_mut::<u32>(), 0, ())?
+                .to_vec()?
+                .is_empty()
+        );
+        fails(
+            Device::simulator()?.wrap_stream(std::ptr::null_mut(), ()),
+            ErrorKind::Unsupported,
+            &["simulator"],
+        );
         if !device.properties().is_simulator {
-            fails(device.wrap([0u32; 4].as_mut_ptr(), 4, ()), invalid, &["knows of no memory", "`upload`"]);
+            fails(
+                device.wrap([0u32; 4].as_mut_ptr(), 4, ()),
+                invalid,
+                &["knows of no memory", "`upload`"],
+            );
         }
     }
     Ok(())

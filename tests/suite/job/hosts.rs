@@ -22,7 +22,9 @@ fn values(rank: usize, len: usize) -> Vec<i32> {
 }
 
 fn sums(indices: std::ops::Range<usize>) -> Vec<i32> {
-    indices.map(|index| (0..RANKS).map(|rank| value(rank, index)).sum()).collect()
+    indices
+        .map(|index| (0..RANKS).map(|rank| value(rank, index)).sum())
+        .collect()
 }
 
 fn reduces(communicator: &Communicator, len: usize) -> Result<()> {
@@ -35,11 +37,21 @@ fn reduces(communicator: &Communicator, len: usize) -> Result<()> {
     communicator.all_reduce(&input.slice(..len)?, &mut output, ReduceOp::Sum)?;
     assert_eq!(output.to_vec()?, sums(0..len));
     communicator.all_reduce_in_place(&mut data, ReduceOp::Average)?;
-    assert_eq!(data.to_vec()?, Vec::from_iter(sums(0..len).iter().map(|sum| sum / RANKS as i32)));
+    assert_eq!(
+        data.to_vec()?,
+        Vec::from_iter(sums(0..len).iter().map(|sum| sum / RANKS as i32))
+    );
 
     let mut output = poison()?;
     communicator.reduce(&input.slice(..len)?, &mut output, ReduceOp::Sum, 1)?;
-    assert_eq!(output.to_vec()?, if rank == 1 { sums(0..len) } else { vec![i32::MIN; len] });
+    assert_eq!(
+        output.to_vec()?,
+        if rank == 1 {
+            sums(0..len)
+        } else {
+            vec![i32::MIN; len]
+        }
+    );
     communicator.reduce_scatter(&input, &mut output, ReduceOp::Sum)?;
     let own = rank * len..(rank + 1) * len;
     let mut data = input;
@@ -59,7 +71,13 @@ fn copies<T: Scalar>(communicator: &Communicator, len: usize) -> Result<()> {
     let mut output = device.upload(&vec![T::MAX; RANKS * len])?;
     communicator.all_gather(&input, &mut output)?;
     assert_eq!(output.to_vec()?, Vec::from_iter((0..RANKS).flat_map(of)));
-    let own_only = (0..RANKS).flat_map(|other| if other == rank { of(rank) } else { vec![T::MAX; len] });
+    let own_only = (0..RANKS).flat_map(|other| {
+        if other == rank {
+            of(rank)
+        } else {
+            vec![T::MAX; len]
+        }
+    });
     output.copy_from_slice(&Vec::from_iter(own_only))?;
     communicator.all_gather_in_place(&mut output)?;
     assert_eq!(output.to_vec()?, Vec::from_iter((0..RANKS).flat_map(of)));
@@ -85,25 +103,57 @@ fn refuses(communicator: &Communicator) -> Result<()> {
     let device = communicator.device();
     let unsupported = ErrorKind::Unsupported;
     let mut data = device.zeros::<u32>(RANKS)?;
-    fails(communicator.all_reduce_in_place(&mut data, either), unsupported, &["either", "across hosts", "NCCL"]);
-    fails(communicator.all_reduce_in_place(&mut data.cast_mut::<i16>()?, ReduceOp::Max), unsupported, &["`i16`"]);
-    fails(communicator.all_to_all_in_place(&mut data), unsupported, &["`all_to_all` does not work across hosts"]);
-    fails(communicator.send(&data, 0), unsupported, &["`send` and `recv` do not work across hosts"]);
+    fails(
+        communicator.all_reduce_in_place(&mut data, either),
+        unsupported,
+        &["either", "across hosts", "NCCL"],
+    );
+    fails(
+        communicator.all_reduce_in_place(&mut data.cast_mut::<i16>()?, ReduceOp::Max),
+        unsupported,
+        &["`i16`"],
+    );
+    fails(
+        communicator.all_to_all_in_place(&mut data),
+        unsupported,
+        &["`all_to_all` does not work across hosts"],
+    );
+    fails(
+        communicator.send(&data, 0),
+        unsupported,
+        &["`send` and `recv` do not work across hosts"],
+    );
     fails(
         communicator.all_gather_in_place(&mut data.slice_mut(1..)?),
         ErrorKind::InvalidArgument,
         &["each of 4 ranks"],
     );
-    fails(communicator.broadcast_in_place(&mut data, RANKS), ErrorKind::InvalidArgument, &["0 to 3"]);
+    fails(
+        communicator.broadcast_in_place(&mut data, RANKS),
+        ErrorKind::InvalidArgument,
+        &["0 to 3"],
+    );
     Ok(())
 }
 
 fn gives_what_one_host_does(member: &Member) -> Result<()> {
     // SAFETY: the slot and LL sizes are the defaults.
-    let communicator = join(member, unsafe { options().tuning(Tuning { staging_bytes: 256, ..Tuning::default() }) })?;
+    let communicator = join(member, unsafe {
+        options().tuning(Tuning {
+            staging_bytes: 256,
+            ..Tuning::default()
+        })
+    })?;
     let device = communicator.device();
     let rank = member.rank();
-    assert_eq!((communicator.rank(), communicator.rank_count(), communicator.host_count()), (rank, RANKS, 2));
+    assert_eq!(
+        (
+            communicator.rank(),
+            communicator.rank_count(),
+            communicator.host_count()
+        ),
+        (rank, RANKS, 2)
+    );
     refuses(&communicator)?;
     for len in LENGTHS {
         reduces(&communicator, len)?;
@@ -112,7 +162,13 @@ fn gives_what_one_host_does(member: &Member) -> Result<()> {
     }
 
     // Any two of these would round the ones away.
-    let mut data = device.upload(&[bf16::from_f32(if rank == 0 { 256.0 } else { [0.75, 0.5, 0.75][rank - 1] }); 3])?;
+    let mut data = device.upload(
+        &[bf16::from_f32(if rank == 0 {
+            256.0
+        } else {
+            [0.75, 0.5, 0.75][rank - 1]
+        }); 3],
+    )?;
     communicator.all_reduce_in_place(&mut data, ReduceOp::Sum.in_f32())?;
     assert_eq!(data.to_vec()?, [bf16::from_f32(258.0); 3]);
 
@@ -120,19 +176,29 @@ fn gives_what_one_host_does(member: &Member) -> Result<()> {
     let graph = device.capture(|| communicator.all_reduce_in_place(&mut data, ReduceOp::Sum))?;
     (0..3).try_for_each(|_| graph.launch())?;
     assert_eq!(data.to_vec()?, [64; 5]);
-    communicator.barrier().and_then(|()| communicator.synchronize())?;
+    communicator
+        .barrier()
+        .and_then(|()| communicator.synchronize())?;
 
     // A panic breaks the communicator, so no rank may still be using it.
     let last = join(member, options())?;
-    let outcome = fused::launch(&last.device(), Grid::new(1, 32), &last).and_then(|()| last.device().synchronize());
-    assert!(outcome.unwrap_err().to_string().contains("needs all the ranks on one host"));
+    let outcome = fused::launch(&last.device(), Grid::new(1, 32), &last)
+        .and_then(|()| last.device().synchronize());
+    assert!(
+        outcome
+            .unwrap_err()
+            .to_string()
+            .contains("needs all the ranks on one host")
+    );
     Ok(())
 }
 
 #[test]
 fn two_hosts_whose_ranks_alternate_give_what_one_host_does() {
     let _lock = waiting();
-    let Some(job) = Job::new(gives_what_one_host_does) else { return };
+    let Some(job) = Job::new(gives_what_one_host_does) else {
+        return;
+    };
     pass(job.over_tcp().start_on("abba"));
 }
 
@@ -142,20 +208,35 @@ fn one_thread_can_make_the_calls_of_two_ranks_in_turn() {
     let Some(job) = Job::new(|process| {
         let device = process.open_device()?;
         let join = |place: usize| {
-            options().join(&device.stream()?, &Member::new(process.job().clone(), 2 * process.rank() + place, RANKS)?)
+            options().join(
+                &device.stream()?,
+                &Member::new(process.job().clone(), 2 * process.rank() + place, RANKS)?,
+            )
         };
         let ranks = std::thread::scope(|scope| {
-            [0, 1].map(|place| scope.spawn(move || join(place))).map(|thread| thread.join())
+            [0, 1]
+                .map(|place| scope.spawn(move || join(place)))
+                .map(|thread| thread.join())
         });
         let ranks = ranks.map(|rank| rank.unwrap().unwrap());
         // NCCL has other algorithms for other sizes.
         let lengths = [8, 3000, 1 << 17, 1 << 22];
-        for &len in &lengths[..if device.properties().is_simulator { 1 } else { 4 }] {
-            let mut data = ranks.each_ref().map(|rank| rank.stream().upload(&values(rank.rank(), len)).unwrap());
+        for &len in &lengths[..if device.properties().is_simulator {
+            1
+        } else {
+            4
+        }] {
+            let mut data = ranks
+                .each_ref()
+                .map(|rank| rank.stream().upload(&values(rank.rank(), len)).unwrap());
             for (rank, data) in ranks.iter().zip(&mut data) {
-                rank.stream().rehearse(|| rank.all_reduce_in_place(data, ReduceOp::Sum))?;
+                rank.stream()
+                    .rehearse(|| rank.all_reduce_in_place(data, ReduceOp::Sum))?;
             }
-            ranks.iter().zip(&mut data).try_for_each(|(rank, data)| rank.all_reduce_in_place(data, ReduceOp::Sum))?;
+            ranks
+                .iter()
+                .zip(&mut data)
+                .try_for_each(|(rank, data)| rank.all_reduce_in_place(data, ReduceOp::Sum))?;
             assert!([data[0].to_vec()?, data[1].to_vec()?] == [sums(0..len), sums(0..len)]);
         }
         Ok(())
@@ -168,7 +249,9 @@ fn one_thread_can_make_the_calls_of_two_ranks_in_turn() {
 #[test]
 fn a_mismatch_an_abort_a_drop_and_a_timeout_reach_the_other_host() {
     let _lock = waiting();
-    let Some(job) = Job::new(fail_in_each_way) else { return };
+    let Some(job) = Job::new(fail_in_each_way) else {
+        return;
+    };
     pass(job.start_on("ab"));
 }
 
@@ -188,9 +271,18 @@ fn a_panic_and_then_a_killed_rank_are_named_on_every_host() {
         if member.rank() == 1 {
             spoil::launch(&device, Grid::new(1, 1), &mut data)?;
         }
-        let outcome = communicator.all_reduce_in_place(&mut data, ReduceOp::Sum).and_then(|()| data.to_vec());
+        let outcome = communicator
+            .all_reduce_in_place(&mut data, ReduceOp::Sum)
+            .and_then(|()| data.to_vec());
         match member.rank() {
-            1 => assert!(outcome.is_err() && communicator.status().unwrap_err().to_string().contains(named)),
+            1 => assert!(
+                outcome.is_err()
+                    && communicator
+                        .status()
+                        .unwrap_err()
+                        .to_string()
+                        .contains(named)
+            ),
             _ => _ = fails(outcome, ErrorKind::PeerFailed, &[named, "bad data"]),
         }
         drop(communicator);
@@ -207,7 +299,9 @@ fn a_panic_and_then_a_killed_rank_are_named_on_every_host() {
         return;
     };
     let mut ranks = job.over_tcp().start_on("aabb");
-    ranks.iter_mut().for_each(|rank| rank.wait_until_it_says("under way"));
+    ranks
+        .iter_mut()
+        .for_each(|rank| rank.wait_until_it_says("under way"));
     drop(ranks.pop());
     pass(ranks);
 }
@@ -218,9 +312,13 @@ fn a_stopped_rank_is_named_and_not_those_that_wait_for_it() {
     let Some(job) = Job::new(|member| {
         let mut communicator = join(member, options())?;
         let mut data = communicator.device().zeros::<u32>(8)?;
-        communicator.all_reduce_in_place(&mut data, ReduceOp::Sum).and_then(|()| communicator.synchronize())?;
+        communicator
+            .all_reduce_in_place(&mut data, ReduceOp::Sum)
+            .and_then(|()| communicator.synchronize())?;
         communicator.set_timeout(Duration::from_secs(2));
-        let outcome = until_it_fails(&communicator, || communicator.all_reduce_in_place(&mut data, ReduceOp::Sum));
+        let outcome = until_it_fails(&communicator, || {
+            communicator.all_reduce_in_place(&mut data, ReduceOp::Sum)
+        });
         let error = fails(outcome, ErrorKind::Timeout, &["rank 3"]).to_string();
         assert!(!error.contains("rank 1 did not"), "{error}");
         Ok(())
@@ -228,7 +326,9 @@ fn a_stopped_rank_is_named_and_not_those_that_wait_for_it() {
         return;
     };
     let mut ranks = job.over_tcp().start_on("aabb");
-    ranks.iter_mut().for_each(|rank| rank.wait_until_it_says("under way"));
+    ranks
+        .iter_mut()
+        .for_each(|rank| rank.wait_until_it_says("under way"));
     let stopped = ranks.pop().unwrap();
     kill_process(Pid::from_child(&stopped.0), Signal::STOP).unwrap();
     pass(ranks);
@@ -237,7 +337,11 @@ fn a_stopped_rank_is_named_and_not_those_that_wait_for_it() {
 #[test]
 fn hosts_with_different_numbers_of_ranks_are_refused() {
     let Some(job) = Job::new(|member| {
-        fails(join(member, options()), ErrorKind::Unsupported, &["that of rank 0 has 2 and that of rank 2 has 1"]);
+        fails(
+            join(member, options()),
+            ErrorKind::Unsupported,
+            &["that of rank 0 has 2 and that of rank 2 has 1"],
+        );
         Ok(())
     }) else {
         return;
@@ -249,8 +353,16 @@ fn hosts_with_different_numbers_of_ranks_are_refused() {
 #[ignore = "needs a GPU, since the simulator does without NCCL"]
 fn a_missing_nccl_is_an_error_on_every_rank() {
     let Some(job) = Job::new(|member| {
-        let kind = if member.rank() == 1 { ErrorKind::NoNccl } else { ErrorKind::PeerFailed };
-        fails(options().join(&Device::gpu(0)?, member), kind, &["WARPSMITH_NCCL is `/none`", "install NCCL"]);
+        let kind = if member.rank() == 1 {
+            ErrorKind::NoNccl
+        } else {
+            ErrorKind::PeerFailed
+        };
+        fails(
+            options().join(&Device::gpu(0)?, member),
+            kind,
+            &["WARPSMITH_NCCL is `/none`", "install NCCL"],
+        );
         Ok(())
     }) else {
         return;

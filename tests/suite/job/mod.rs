@@ -40,23 +40,42 @@ impl Job {
 
     /// Has rank 0 listen on a port that is free.
     fn over_tcp(self) -> Self {
-        let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        let address = std::net::TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap();
         Self(self.0.at(&address.to_string()).unwrap())
     }
 
     fn start_with(&self, rank: usize, size: usize, variables: &[(&str, &str)]) -> Rank {
         let mut command = isolated(std::env::current_exe().unwrap());
         // A rank does the same whatever these are, and its kernels are to be dumped too.
-        command.envs(std::env::vars_os().filter(|(name, _)| name == "WARPSMITH_DUMP" || name == "WARPSMITH_CHECKS"));
-        command.args([std::thread::current().name().unwrap(), "--exact", "--nocapture", "--include-ignored"]);
+        command.envs(
+            std::env::vars_os()
+                .filter(|(name, _)| name == "WARPSMITH_DUMP" || name == "WARPSMITH_CHECKS"),
+        );
+        command.args([
+            std::thread::current().name().unwrap(),
+            "--exact",
+            "--nocapture",
+            "--include-ignored",
+        ]);
         command.envs([
             ("RANK", rank.to_string()),
             ("WORLD_SIZE", size.to_string()),
             ("WARPSMITH_JOB", self.0.to_string()),
         ]);
         command.env("WARPSMITH_SECRET", "what only this job's ranks know");
-        command.envs([("SUITE_RANK", "1"), ("NCCL_SOCKET_IFNAME", "lo"), ("NCCL_IB_DISABLE", "1")]);
-        let mut child = command.envs(variables.iter().copied()).stdout(Stdio::piped()).spawn().unwrap();
+        command.envs([
+            ("SUITE_RANK", "1"),
+            ("NCCL_SOCKET_IFNAME", "lo"),
+            ("NCCL_IB_DISABLE", "1"),
+        ]);
+        let mut child = command
+            .envs(variables.iter().copied())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let output = BufReader::new(child.stdout.take().unwrap());
         Rank(child, output)
     }
@@ -75,7 +94,12 @@ impl Job {
 
 impl Rank {
     fn wait_until_it_says(&mut self, word: &str) {
-        assert!((&mut self.1).lines().any(|line| line.unwrap().contains(word)), "it ended without saying `{word}`");
+        assert!(
+            (&mut self.1)
+                .lines()
+                .any(|line| line.unwrap().contains(word)),
+            "it ended without saying `{word}`"
+        );
     }
 }
 
@@ -92,6 +116,9 @@ fn pass(ranks: impl IntoIterator<Item = Rank>) {
     for mut rank in ranks {
         let mut output = String::new();
         rank.1.read_to_string(&mut output).unwrap();
-        assert!(rank.0.wait().unwrap().success() && output.contains("1 passed"), "{output}");
+        assert!(
+            rank.0.wait().unwrap().success() && output.contains("1 passed"),
+            "{output}"
+        );
     }
 }

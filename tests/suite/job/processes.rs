@@ -14,28 +14,44 @@ fn two_jobs_at_once_each_get_their_own_results() {
         let scale = std::env::var("SCALE").unwrap().parse::<u32>().unwrap();
         let device = communicator.device();
         let rank = member.rank() as u32;
-        let input = device.upload(&Vec::from_iter((0..300).map(|index| scale * (index + rank))))?;
+        let input = device.upload(&Vec::from_iter(
+            (0..300).map(|index| scale * (index + rank)),
+        ))?;
         let mut output = device.zeros(300)?;
         communicator.all_reduce(&input, &mut output, ReduceOp::Sum)?;
-        assert_eq!(output.to_vec()?, Vec::from_iter((0..300).map(|index| scale * (2 * index + 1))));
+        assert_eq!(
+            output.to_vec()?,
+            Vec::from_iter((0..300).map(|index| scale * (2 * index + 1)))
+        );
 
         // A second communicator has the same identifier.
         let second = options().join(&device.stream()?, member)?;
         second.send_recv(&input, 1 - member.rank(), &mut output, 1 - member.rank())?;
-        assert_eq!(output.to_vec()?, Vec::from_iter((0..300).map(|index| scale * (index + 1 - rank))));
+        assert_eq!(
+            output.to_vec()?,
+            Vec::from_iter((0..300).map(|index| scale * (index + 1 - rank)))
+        );
         Ok(())
     }) else {
         return;
     };
     let other = Job(JobId::random());
     pass(
-        [(&job, 0, "1"), (&other, 0, "7"), (&other, 1, "7"), (&job, 1, "1")]
-            .map(|(job, rank, scale)| job.start_with(rank, 2, &[("SCALE", scale)])),
+        [
+            (&job, 0, "1"),
+            (&other, 0, "7"),
+            (&other, 1, "7"),
+            (&job, 1, "1"),
+        ]
+        .map(|(job, rank, scale)| job.start_with(rank, 2, &[("SCALE", scale)])),
     );
 }
 
 /// Says that it is under way, and then makes calls until one fails.
-pub fn until_it_fails(communicator: &Communicator, mut call: impl FnMut() -> Result<()>) -> Result<()> {
+pub fn until_it_fails(
+    communicator: &Communicator,
+    mut call: impl FnMut() -> Result<()>,
+) -> Result<()> {
     call().and_then(|()| communicator.synchronize())?;
     println!("under way");
     loop {
@@ -53,8 +69,14 @@ fn a_killed_rank_is_named_even_after_rank_0_has_left() {
         let input = device.upload(&[1u8; 100])?;
         let mut output = device.zeros(100)?;
         if member.rank() > 0 {
-            let outcome = until_it_fails(&communicator, || communicator.send_recv(&input, other, &mut output, other));
-            fails(outcome, ErrorKind::PeerFailed, &["the process of rank 2 was killed"]);
+            let outcome = until_it_fails(&communicator, || {
+                communicator.send_recv(&input, other, &mut output, other)
+            });
+            fails(
+                outcome,
+                ErrorKind::PeerFailed,
+                &["the process of rank 2 was killed"],
+            );
             fails(communicator.barrier(), ErrorKind::PeerFailed, &["rank 2"]);
             assert_eq!(input.to_vec()?, [1; 100]);
         }
@@ -64,7 +86,9 @@ fn a_killed_rank_is_named_even_after_rank_0_has_left() {
     };
     let mut ranks = job.start_on("aaa");
     pass([ranks.remove(0)]);
-    ranks.iter_mut().for_each(|rank| rank.wait_until_it_says("under way"));
+    ranks
+        .iter_mut()
+        .for_each(|rank| rank.wait_until_it_says("under way"));
     drop(ranks.pop());
     pass(ranks);
 }
@@ -76,7 +100,11 @@ pub fn fail_in_each_way(member: &Member) -> Result<()> {
     let is_last = member.rank() == last;
     let named = &*format!("rank {last}");
     let connect = || options().join(&device, member);
-    let barrier = |communicator: &Communicator| communicator.barrier().and_then(|()| communicator.synchronize());
+    let barrier = |communicator: &Communicator| {
+        communicator
+            .barrier()
+            .and_then(|()| communicator.synchronize())
+    };
     let until_broken = |communicator: &Communicator| loop {
         communicator.status()?;
         std::thread::sleep(Duration::from_millis(5));
@@ -84,11 +112,16 @@ pub fn fail_in_each_way(member: &Member) -> Result<()> {
 
     let communicator = connect()?;
     let mut data = device.zeros::<u16>(member.rank_count() * if is_last { 3 } else { 2 })?;
-    let outcome = communicator.all_gather_in_place(&mut data).and_then(|()| communicator.synchronize());
+    let outcome = communicator
+        .all_gather_in_place(&mut data)
+        .and_then(|()| communicator.synchronize());
     fails(
         outcome,
         ErrorKind::RankMismatch,
-        &["called `all_gather` of 2 `u16`, but", &format!("{named} called `all_gather` of 3 `u16`")],
+        &[
+            "called `all_gather` of 2 `u16`, but",
+            &format!("{named} called `all_gather` of 3 `u16`"),
+        ],
     );
     drop(communicator);
 
@@ -101,13 +134,21 @@ pub fn fail_in_each_way(member: &Member) -> Result<()> {
 
     let communicator = connect()?;
     if !is_last {
-        fails(barrier(&communicator), ErrorKind::PeerFailed, &[&format!("{named} dropped its communicator")]);
+        fails(
+            barrier(&communicator),
+            ErrorKind::PeerFailed,
+            &[&format!("{named} dropped its communicator")],
+        );
     }
     drop(communicator);
 
     let mut communicator = connect()?;
     communicator.set_timeout(Duration::from_millis(500));
-    let outcome = if is_last { until_broken(&communicator) } else { barrier(&communicator) };
+    let outcome = if is_last {
+        until_broken(&communicator)
+    } else {
+        barrier(&communicator)
+    };
     fails(outcome, ErrorKind::Timeout, &[named, "500ms"]);
     Ok(())
 }
@@ -115,6 +156,8 @@ pub fn fail_in_each_way(member: &Member) -> Result<()> {
 #[test]
 fn a_mismatch_an_abort_a_drop_and_a_timeout_reach_every_process() {
     let _lock = waiting();
-    let Some(job) = Job::new(fail_in_each_way) else { return };
+    let Some(job) = Job::new(fail_in_each_way) else {
+        return;
+    };
     pass(job.start_on("aa"));
 }

@@ -14,24 +14,48 @@ use warpsmith::{Device, ErrorKind, Result};
 
 const SHORT: Duration = Duration::from_millis(300);
 
-/// On the simulator, since a GPU can take longer to open than these tests leave between their ranks.
+/// On the simulator, since a GPU can take longer to open than these tests leave between their
+/// ranks.
 fn join(member: &Member, options: Options) -> Result<Communicator> {
     options.join(&Device::simulator()?, member)
 }
 
 /// The error for a missing rank 0 says where it should be.
 fn socket(job: &JobId) -> SocketAddr {
-    let error =
-        join(&Member::new(job.clone(), 1, 2).unwrap(), options().timeout(Duration::ZERO)).unwrap_err().to_string();
-    SocketAddr::from_abstract_name(error.split('@').nth(1).and_then(|rest| rest.split(' ').next()).unwrap()).unwrap()
+    let error = join(
+        &Member::new(job.clone(), 1, 2).unwrap(),
+        options().timeout(Duration::ZERO),
+    )
+    .unwrap_err()
+    .to_string();
+    SocketAddr::from_abstract_name(
+        error
+            .split('@')
+            .nth(1)
+            .and_then(|rest| rest.split(' ').next())
+            .unwrap(),
+    )
+    .unwrap()
 }
 
 fn once_it_listens<T>(connect: impl Fn() -> std::io::Result<T>) -> T {
-    (0..6000).find_map(|_| connect().inspect_err(|_| thread::sleep(Duration::from_millis(10))).ok()).unwrap()
+    (0..6000)
+        .find_map(|_| {
+            connect()
+                .inspect_err(|_| thread::sleep(Duration::from_millis(10)))
+                .ok()
+        })
+        .unwrap()
 }
 
 fn message(kind: u8, body: &str) -> Vec<u8> {
-    [b"Wsm", &[kind][..], &(body.len() as u32).to_le_bytes(), body.as_bytes()].concat()
+    [
+        b"Wsm",
+        &[kind][..],
+        &(body.len() as u32).to_le_bytes(),
+        body.as_bytes(),
+    ]
+    .concat()
 }
 
 fn garbage() -> Vec<Vec<u8>> {
@@ -52,7 +76,14 @@ fn garbage() -> Vec<Vec<u8>> {
 
 fn forms(member: &Member) -> Result<()> {
     let communicator = join(member, options())?;
-    assert_eq!((communicator.rank(), communicator.rank_count(), communicator.host_count()), (member.rank(), 2, 1));
+    assert_eq!(
+        (
+            communicator.rank(),
+            communicator.rank_count(),
+            communicator.host_count()
+        ),
+        (member.rank(), 2, 1)
+    );
     Ok(())
 }
 
@@ -73,7 +104,9 @@ fn garbage_and_a_late_rank_do_not_stop_a_job() {
 
 #[test]
 fn over_tcp_garbage_and_another_job_are_turned_away() {
-    let Some(job) = Job::new(forms).map(Job::over_tcp) else { return };
+    let Some(job) = Job::new(forms).map(Job::over_tcp) else {
+        return;
+    };
     let address = job.0.to_string().split_once('@').unwrap().1.to_owned();
     let first = job.start(0, 2);
     for bytes in garbage() {
@@ -81,7 +114,11 @@ fn over_tcp_garbage_and_another_job_are_turned_away() {
     }
     for rank in [0, 1] {
         let other = Member::new(JobId::random().at(&address).unwrap(), rank, 2).unwrap();
-        fails(join(&other, options()), ErrorKind::Network, &["another job listens"]);
+        fails(
+            join(&other, options()),
+            ErrorKind::Network,
+            &["another job listens"],
+        );
     }
     pass([job.start(1, 2), first]);
 }
@@ -89,8 +126,19 @@ fn over_tcp_garbage_and_another_job_are_turned_away() {
 #[test]
 fn a_port_that_something_else_has_is_an_error() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let member = Member::new(JobId::random().at(&listener.local_addr().unwrap().to_string()).unwrap(), 0, 2).unwrap();
-    fails(join(&member, options().timeout(SHORT)), ErrorKind::Network, &["cannot listen at 127.0.0.1:", "in use"]);
+    let member = Member::new(
+        JobId::random()
+            .at(&listener.local_addr().unwrap().to_string())
+            .unwrap(),
+        0,
+        2,
+    )
+    .unwrap();
+    fails(
+        join(&member, options().timeout(SHORT)),
+        ErrorKind::Network,
+        &["cannot listen at 127.0.0.1:", "in use"],
+    );
 }
 
 #[test]
@@ -111,8 +159,16 @@ fn rank_0_can_be_the_late_one() {
 fn missing_ranks_are_named() {
     let Some(job) = Job::new(|member| {
         // Rank 0 would wait on, but hears that the other has given up.
-        let options = if member.rank() == 0 { options() } else { options().timeout(SHORT) };
-        fails(join(member, options), ErrorKind::Timeout, &["rank 1 and rank 3 did not join the job within 300ms"]);
+        let options = if member.rank() == 0 {
+            options()
+        } else {
+            options().timeout(SHORT)
+        };
+        fails(
+            join(member, options),
+            ErrorKind::Timeout,
+            &["rank 1 and rank 3 did not join the job within 300ms"],
+        );
         Ok(())
     }) else {
         return;
@@ -122,16 +178,36 @@ fn missing_ranks_are_named() {
     once_it_listens(|| UnixStream::connect_addr(&address));
     pass([job.start(2, 4), first]);
 
-    let alone = |rank, size| join(&Member::new(JobId::random(), rank, size).unwrap(), options().timeout(SHORT));
-    fails(alone(1, 2), ErrorKind::Timeout, &["rank 0, which is not at @warpsmith/", "within 300ms"]);
-    fails(alone(0, 100), ErrorKind::Timeout, &["rank 1, rank 2,", "rank 7 and 92 more did not join"]);
+    let alone = |rank, size| {
+        join(
+            &Member::new(JobId::random(), rank, size).unwrap(),
+            options().timeout(SHORT),
+        )
+    };
+    fails(
+        alone(1, 2),
+        ErrorKind::Timeout,
+        &["rank 0, which is not at @warpsmith/", "within 300ms"],
+    );
+    fails(
+        alone(0, 100),
+        ErrorKind::Timeout,
+        &["rank 1, rank 2,", "rank 7 and 92 more did not join"],
+    );
 }
 
 #[test]
 fn a_rank_that_two_processes_claim_is_named() {
     let Some(job) = Job::new(|member| {
-        let claimed = format!("two processes claim to be rank {}", std::env::var("TWICE").unwrap());
-        fails(join(member, options()), ErrorKind::RankMismatch, &[&claimed]);
+        let claimed = format!(
+            "two processes claim to be rank {}",
+            std::env::var("TWICE").unwrap()
+        );
+        fails(
+            join(member, options()),
+            ErrorKind::RankMismatch,
+            &[&claimed],
+        );
         Ok(())
     }) else {
         return;
@@ -143,7 +219,11 @@ fn a_rank_that_two_processes_claim_is_named() {
 #[test]
 fn a_rank_with_another_size_is_named() {
     let Some(job) = Job::new(|member| {
-        fails(join(member, options()), ErrorKind::RankMismatch, &["rank 3 has a job of 4 ranks, and rank 0 one of 2"]);
+        fails(
+            join(member, options()),
+            ErrorKind::RankMismatch,
+            &["rank 3 has a job of 4 ranks, and rank 0 one of 2"],
+        );
         Ok(())
     }) else {
         return;
@@ -171,7 +251,9 @@ fn a_rank_that_is_killed_while_the_job_forms_is_named() {
         let mut ranks = vec![first, job.start(1, 3)];
         // It says hello as soon as it has a socket.
         let has_socket = |file: std::fs::DirEntry| {
-            file.path().read_link().is_ok_and(|to| to.to_string_lossy().starts_with("socket:"))
+            file.path()
+                .read_link()
+                .is_ok_and(|to| to.to_string_lossy().starts_with("socket:"))
         };
         let files = format!("/proc/{}/fd", ranks[1].0.id());
         once_it_listens(|| {
@@ -194,8 +276,13 @@ fn all_learn_why_one_cannot_join() {
     let Some(job) = Job::new(|member| {
         let device = member.open_device()?;
         if member.rank() == 1 {
-            device
-                .capture(|| Ok(_ = fails(options().join(&device, member), ErrorKind::InvalidArgument, &["capture"])))?;
+            device.capture(|| {
+                Ok(_ = fails(
+                    options().join(&device, member),
+                    ErrorKind::InvalidArgument,
+                    &["capture"],
+                ))
+            })?;
         } else {
             fails(
                 options().join(&device, member),
@@ -204,7 +291,9 @@ fn all_learn_why_one_cannot_join() {
             );
         }
         fails(
-            options().channels(2 + member.rank() / 2).join(&device, member),
+            options()
+                .channels(2 + member.rank() / 2)
+                .join(&device, member),
             ErrorKind::RankMismatch,
             &["rank 2 and rank 0", "channels"],
         );
@@ -219,14 +308,22 @@ fn all_learn_why_one_cannot_join() {
 #[ignore = "needs root, to be another user"]
 fn another_user_can_neither_join_nor_pose_as_rank_0() {
     fn as_nobody<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-        let work = || rustix::thread::set_thread_uid(rustix::process::Uid::from_raw(65534)).map(|()| work());
-        thread::scope(|scope| scope.spawn(work).join()).unwrap().unwrap()
+        let work = || {
+            rustix::thread::set_thread_uid(rustix::process::Uid::from_raw(65534)).map(|()| work())
+        };
+        thread::scope(|scope| scope.spawn(work).join())
+            .unwrap()
+            .unwrap()
     }
     let Some(job) = Job::new(forms) else { return };
     let address = socket(&job.0);
     let impostor = as_nobody(|| UnixListener::bind_addr(&address).unwrap());
     let member = Member::new(job.0.clone(), 1, 2).unwrap();
-    fails(options().join(&Device::simulator().unwrap(), &member), ErrorKind::Network, &["another user's process"]);
+    fails(
+        options().join(&Device::simulator().unwrap(), &member),
+        ErrorKind::Network,
+        &["another user's process"],
+    );
     assert_eq!(impostor.accept().unwrap().0.read(&mut [0]).unwrap(), 0);
     drop(impostor);
 

@@ -26,7 +26,8 @@ enum Law {
 /// Whether `result` gives what `outer` does after `inner`, where that is defined.
 #[device]
 fn is_composition(result: Layout, outer: Layout, inner: Layout) -> bool {
-    let agrees = |i| inner.offset(i) >= outer.size() || result.offset(i) == outer.offset(inner.offset(i));
+    let agrees =
+        |i| inner.offset(i) >= outer.size() || result.offset(i) == outer.offset(inner.offset(i));
     result.size() == inner.size() && (0..inner.size()).all(agrees)
 }
 
@@ -40,7 +41,9 @@ fn verdict(law: Law, a: Layout, b: Layout) -> Option<bool> {
         Law::Complement => {
             let rest = b.try_complement(a.size()).ok()?;
             let covers = |offset| {
-                (0..rest.size()).filter(|&i| (0..b.size()).any(|j| rest.offset(i) + b.offset(j) == offset)).count()
+                (0..rest.size())
+                    .filter(|&i| (0..b.size()).any(|j| rest.offset(i) + b.offset(j) == offset))
+                    .count()
             };
             indices.all(|offset| covers(offset) == 1)
         }
@@ -55,7 +58,11 @@ fn verdict(law: Law, a: Layout, b: Layout) -> Option<bool> {
         Law::Divide => {
             let tile = b.mode(0);
             let rest = b.mode(0).try_complement(a.size()).ok()?;
-            is_composition(a.try_logical_divide(tile).ok()?, a, Layout::from_modes(&[tile, rest]))
+            is_composition(
+                a.try_logical_divide(tile).ok()?,
+                a,
+                Layout::from_modes(&[tile, rest]),
+            )
         }
         Law::DivideByModes => {
             let tiler = (b.mode(0).size(), b.mode(1).size());
@@ -80,7 +87,11 @@ fn verdict(law: Law, a: Layout, b: Layout) -> Option<bool> {
         Law::Product => {
             let result = b.try_logical_product(a.mode(0)).ok()?;
             result.mode(0) == b
-                && is_composition(result.mode(1), b.complement(b.size() * a.mode(0).cosize()), a.mode(0))
+                && is_composition(
+                    result.mode(1),
+                    b.complement(b.size() * a.mode(0).cosize()),
+                    a.mode(0),
+                )
         }
         Law::Interleaved => {
             let copies = Layout::row_major((a.mode(0).size(), 2));
@@ -90,12 +101,17 @@ fn verdict(law: Law, a: Layout, b: Layout) -> Option<bool> {
             let i = b.mode(0).size() - 1;
             let j = b.mode(1).size() - 1;
             let k = a.mode(0).size() / 2;
-            [blocked.offset(((i, k), (j, 1))), raked.offset(((k, i), (1, j)))] == [logical.offset(((i, j), (k, 1))); 2]
+            [
+                blocked.offset(((i, k), (j, 1))),
+                raked.offset(((k, i), (1, j))),
+            ] == [logical.offset(((i, j), (k, 1))); 2]
         }
         Law::TileToShape => {
             let rows = b.mode(0).size();
             let columns = b.mode(1).size();
-            let filled = b.try_tile_to_shape((rows * a.mode(0).size(), columns)).ok()?;
+            let filled = b
+                .try_tile_to_shape((rows * a.mode(0).size(), columns))
+                .ok()?;
             filled.size() == b.size() * a.mode(0).size()
                 && (0..b.size()).all(|i| filled.offset((i % rows, i / rows)) == b.offset(i))
         }
@@ -103,7 +119,8 @@ fn verdict(law: Law, a: Layout, b: Layout) -> Option<bool> {
             let swizzle = Swizzle::new(b.size() % 3, 1, 2);
             let rows = a.mode(0).size();
             let (row, start) = a.slice((index % rows, ..));
-            swizzle.apply(a.swizzled(swizzle).offset(a.coordinate(index))) == start + row.offset(index / rows)
+            swizzle.apply(a.swizzled(swizzle).offset(a.coordinate(index)))
+                == start + row.offset(index / rows)
         }),
     })
 }
@@ -129,8 +146,19 @@ fn every_law_holds_with_dynamic_extents_and_strides() -> Result<()> {
     };
     let cases = device.upload(&std::array::from_fn::<_, 128, _>(case))?;
     let mut verdicts = device.zeros(128)?;
-    let laws = [Coalesce, Composition, Complement, RightInverse, LeftInverse, Divide, DivideByModes];
-    for law in laws.into_iter().chain([Product, Interleaved, TileToShape, SliceAndSwizzle]) {
+    let laws = [
+        Coalesce,
+        Composition,
+        Complement,
+        RightInverse,
+        LeftInverse,
+        Divide,
+        DivideByModes,
+    ];
+    for law in laws
+        .into_iter()
+        .chain([Product, Interleaved, TileToShape, SliceAndSwizzle])
+    {
         judge::launch(&device, Grid::new(1, 128), &cases, &mut verdicts, law)?;
         let verdicts = verdicts.to_vec()?;
         let count = |verdict| verdicts.iter().filter(|&&found| found == verdict).count();
@@ -149,10 +177,20 @@ fn what_is_known_costs_nothing() -> Result<()> {
     let layout = Layout::row_major((8, (4, 2)));
     let kernel = pick::compile(Arch::SM_90, layout, 16)?;
     let expected = layout.zipped_divide(16).right_inverse().offset(5);
-    let body: Vec<_> = kernel.ir().lines().filter(|line| line.contains(", !dbg")).collect();
-    let is_free =
-        |line: &&str| ["getelementptr", "br label", "ret void", "store"].iter().any(|word| line.contains(word));
-    assert!(body.iter().all(is_free) && kernel.ir().contains(&format!("store i64 {expected},")), "{body:#?}");
+    let body: Vec<_> = kernel
+        .ir()
+        .lines()
+        .filter(|line| line.contains(", !dbg"))
+        .collect();
+    let is_free = |line: &&str| {
+        ["getelementptr", "br label", "ret void", "store"]
+            .iter()
+            .any(|word| line.contains(word))
+    };
+    assert!(
+        body.iter().all(is_free) && kernel.ir().contains(&format!("store i64 {expected},")),
+        "{body:#?}"
+    );
     Ok(())
 }
 
@@ -170,7 +208,12 @@ fn offsets_take_32_bits_where_that_is_enough_and_are_right_past_it() -> Result<(
         let mut index = device.upload(&[last - 1])?;
         locate::launch(&device, Grid::new(1, 1), &mut index, layout)?;
         assert_eq!(index.to_vec()?, [last - side]);
-        assert_eq!(locate::compile(Arch::SM_90, layout)?.ir().contains("udiv i64"), !is_narrow);
+        assert_eq!(
+            locate::compile(Arch::SM_90, layout)?
+                .ir()
+                .contains("udiv i64"),
+            !is_narrow
+        );
     }
     Ok(())
 }
@@ -188,13 +231,34 @@ fn take(layout: Layout, out: &mut usize) {
 #[test]
 fn a_failure_prints_the_layouts_as_early_as_it_is_certain() -> Result<()> {
     let device = device();
-    let error = fails(compose::compile(Arch::SM_90, Some(6)), ErrorKind::Compile, &["composition((6,16):(1,?), 3:3)"]);
+    let error = fails(
+        compose::compile(Arch::SM_90, Some(6)),
+        ErrorKind::Compile,
+        &["composition((6,16):(1,?), 3:3)"],
+    );
     assert!(error.to_string().contains("kernels.rs"), "{error}");
     compose::launch(&device, Grid::new(1, 1), 9, None).and_then(|()| device.synchronize())?;
     compose::launch(&device, Grid::new(1, 1), 6, None)?;
-    fails(device.synchronize(), ErrorKind::Panic, &["composition((6,16):(1,72), 3:3)"]);
-    locate::launch(&device, Grid::new(1, 1), &mut device.upload(&[24])?, Layout::row_major((4, 6)))?;
-    fails(device.synchronize(), ErrorKind::Panic, &["the coordinate 24 is outside the shape (4,6)"]);
-    fails(take::compile(Arch::SM_90), ErrorKind::Compile, &["nesting", "#[comptime]"]);
+    fails(
+        device.synchronize(),
+        ErrorKind::Panic,
+        &["composition((6,16):(1,72), 3:3)"],
+    );
+    locate::launch(
+        &device,
+        Grid::new(1, 1),
+        &mut device.upload(&[24])?,
+        Layout::row_major((4, 6)),
+    )?;
+    fails(
+        device.synchronize(),
+        ErrorKind::Panic,
+        &["the coordinate 24 is outside the shape (4,6)"],
+    );
+    fails(
+        take::compile(Arch::SM_90),
+        ErrorKind::Compile,
+        &["nesting", "#[comptime]"],
+    );
     Ok(())
 }

@@ -39,8 +39,10 @@ fn sizes_coordinates_and_slices_agree_with_the_offsets() {
         Some(
             a.cosize() == all.iter().max()? + 1
                 && (0..a.size()).all(|index| a.offset(a.coordinate(index)) == all[index])
-                && (0..a.size()).all(|index| start + row.offset(index) == pair.offset((index, b.size() - 1)))
-                && (pair.mode(0), pair.rank(), pair.depth()) == (a, 2, 1 + a.depth().max(b.depth()))
+                && (0..a.size())
+                    .all(|index| start + row.offset(index) == pair.offset((index, b.size() - 1)))
+                && (pair.mode(0), pair.rank(), pair.depth())
+                    == (a, 2, 1 + a.depth().max(b.depth()))
                 && Layout::new(a.shape(), a.stride()) == a
                 && a.to_string().parse() == Ok(a),
         )
@@ -52,15 +54,23 @@ fn coalescing_keeps_the_offsets_and_leaves_nothing_to_merge() {
     holds(|a, _| {
         let flat = a.coalesce();
         let number = |mode: Layout| (mode.size(), mode.stride().size());
-        let numbers: Vec<_> = (0..flat.rank()).map(|mode| number(flat.mode(mode))).collect();
-        let is_least = numbers.windows(2).all(|two| two[0].0 * two[0].1 != two[1].1 && two[0].0.min(two[1].0) > 1);
+        let numbers: Vec<_> = (0..flat.rank())
+            .map(|mode| number(flat.mode(mode)))
+            .collect();
+        let is_least = numbers
+            .windows(2)
+            .all(|two| two[0].0 * two[0].1 != two[1].1 && two[0].0.min(two[1].0) > 1);
         Some(offsets(&flat) == offsets(&a) && flat.depth() <= 1 && is_least)
     });
 }
 
 #[test]
 fn a_composition_applies_one_after_the_other() {
-    holds(|a, b| a.try_compose(b).ok().map(|result| is_composition(&result, &a, &b)));
+    holds(|a, b| {
+        a.try_compose(b)
+            .ok()
+            .map(|result| is_composition(&result, &a, &b))
+    });
     holds(|a, b| {
         let result = Layout::from_modes(&[a, b]).try_compose((b,)).ok()?;
         Some(is_composition(&result.mode(0), &a, &b) && result.mode(1) == b)
@@ -73,7 +83,10 @@ fn a_complement_is_ordered_and_fills_the_gaps_once() {
         let size = a.cosize() + b.cosize();
         let own = BTreeSet::from_iter(offsets(&a));
         let starts = offsets(&a.try_complement(size).ok()?);
-        let mut all: Vec<_> = starts.iter().flat_map(|start| own.iter().map(move |offset| start + offset)).collect();
+        let mut all: Vec<_> = starts
+            .iter()
+            .flat_map(|start| own.iter().map(move |offset| start + offset))
+            .collect();
         all.sort_unstable();
         Some(starts.is_sorted() && all.len() >= size && all.iter().copied().eq(0..all.len()))
     });
@@ -85,7 +98,10 @@ fn the_inverses_undo_a_layout() {
         let inverse = a.right_inverse();
         let all = BTreeSet::from_iter(offsets(&a));
         let is_longest = a.try_complement(1).is_err() || !all.contains(&inverse.size());
-        Some(is_longest && (0..inverse.size()).all(|offset| a.offset(inverse.offset(offset)) == offset))
+        Some(
+            is_longest
+                && (0..inverse.size()).all(|offset| a.offset(inverse.offset(offset)) == offset),
+        )
     });
     holds(|a, _| {
         let inverse = a.try_left_inverse().ok()?;
@@ -98,13 +114,17 @@ fn a_division_is_a_tile_and_its_complement() {
     holds(|a, tile| {
         let result = a.try_logical_divide(tile).ok()?;
         let rest = tile.complement(a.size());
-        Some(is_composition(&result, &a, &Layout::from_modes(&[tile, rest])) && a.zipped_divide(tile) == result)
+        Some(
+            is_composition(&result, &a, &Layout::from_modes(&[tile, rest]))
+                && a.zipped_divide(tile) == result,
+        )
     });
     holds(|a, tile| {
         let whole = Layout::from_modes(&[a, layout("6:1000"), layout("5:7")]);
         let tiler = (tile, 2);
         let logical = whole.try_logical_divide(tiler).ok()?;
-        let [[t0, r0], [t1, r1]] = [0, 1].map(|mode| [0, 1].map(|half| logical.mode(mode).mode(half)));
+        let [[t0, r0], [t1, r1]] =
+            [0, 1].map(|mode| [0, 1].map(|half| logical.mode(mode).mode(half)));
         let of = Layout::from_modes;
         let last = whole.mode(2);
         Some(
@@ -125,14 +145,18 @@ fn a_product_puts_copies_in_the_gaps() {
         Some(result.mode(0) == a && is_composition(&result.mode(1), &gaps, &copies) && is_apart)
     });
     holds(|a, b| {
-        let block = Layout::from_modes(&[a, Layout::new(2, a.try_complement(1).ok()?.cosize() * a.cosize())]);
+        let block = Layout::from_modes(&[
+            a,
+            Layout::new(2, a.try_complement(1).ok()?.cosize() * a.cosize()),
+        ]);
         let copies = Layout::from_modes(&[b, layout("1:0")]);
         let repeats = block.try_logical_product(copies).ok()?.mode(1);
         let both = |mode| [block.mode(mode), repeats.mode(mode)];
         let blocked = block.blocked_product(copies);
         let raked = block.raked_product(copies);
         Some((0..2).all(|mode| {
-            blocked.mode(mode) == Layout::from_modes(&both(mode)) && raked.mode(mode) == blocked.mode(mode).transposed()
+            blocked.mode(mode) == Layout::from_modes(&both(mode))
+                && raked.mode(mode) == blocked.mode(mode).transposed()
         }))
     });
 }
@@ -142,27 +166,46 @@ fn a_block_fills_a_shape_with_whole_copies() {
     holds(|a, b| {
         let rows = a.mode(0).size();
         let columns = a.size() / a.mode(0).size();
-        let filled = a.try_tile_to_shape((rows * b.size(), columns * 2)).ok().filter(|_| a.rank() <= 2)?;
-        let keeps = (0..a.size()).all(|index| filled.offset((index % rows, index / rows)) == a.offset(index));
-        Some(keeps && filled.mode(1).size() == 2 * columns && is_injective(&filled) == is_injective(&a))
+        let filled = a
+            .try_tile_to_shape((rows * b.size(), columns * 2))
+            .ok()
+            .filter(|_| a.rank() <= 2)?;
+        let keeps = (0..a.size())
+            .all(|index| filled.offset((index % rows, index / rows)) == a.offset(index));
+        Some(
+            keeps
+                && filled.mode(1).size() == 2 * columns
+                && is_injective(&filled) == is_injective(&a),
+        )
     });
     let filled = Layout::row_major((8, 64)).tile_to_shape((128, 64, 3));
-    assert_eq!(filled.to_string(), "((8,16),(64,1),(1,3)):((64,512),(1,8192),(0,8192))");
+    assert_eq!(
+        filled.to_string(),
+        "((8,16),(64,1),(1,3)):((64,512),(1,8192),(0,8192))"
+    );
 }
 
 #[test]
 fn a_swizzle_permutes_its_cosize_and_is_its_own_inverse() {
     holds(|a, b| {
         let distance = (b.size() % 3 + a.size() % 3) as isize;
-        let swizzle = Swizzle::new(a.size() % 3, b.rank(), if a.rank() == 2 { -distance } else { distance });
+        let swizzle = Swizzle::new(
+            a.size() % 3,
+            b.rank(),
+            if a.rank() == 2 { -distance } else { distance },
+        );
         let swizzled = a.swizzled(swizzle);
         let all = offsets(&a);
         let is_kept = |index: usize| {
-            swizzled.offset(index) < swizzled.cosize() && swizzle.apply(swizzled.offset(index)) == all[index]
+            swizzled.offset(index) < swizzled.cosize()
+                && swizzle.apply(swizzled.offset(index)) == all[index]
         };
         Some((0..a.size()).all(is_kept))
     });
-    assert_eq!([64, 72, 200].map(|offset| Swizzle::new(3, 3, 3).apply(offset)), [72, 64, 208]);
+    assert_eq!(
+        [64, 72, 200].map(|offset| Swizzle::new(3, 3, 3).apply(offset)),
+        [72, 64, 208]
+    );
     assert_eq!(Swizzle::try_new(3, 0, 2), None);
 }
 
@@ -174,14 +217,47 @@ fn an_operation_whose_conditions_fail_prints_its_layouts() {
     };
     let uneven = layout("(6,16,6,2):(1,72,6,36)");
     let matrix = layout("(4,6):(6,1)");
-    refused(uneven.try_compose(layout("3:3")), &["composition((6,16,6,2):(1,72,6,36), 3:3)", "neither divides"]);
-    refused(matrix.try_compose(layout("(3,3):(1,1)")), &["overlap inside one mode"]);
-    refused(matrix.try_zipped_divide((2, 2, 2)), &["zipped_divide((4,6):(6,1), [2:1, 2:1, 2:1])", "longer"]);
-    refused(layout("(2,2):(1,3)").try_complement(12), &["complement((2,2):(1,3), 12)", "not a multiple"]);
-    refused(layout("(4,2):(1,0)").try_left_inverse(), &["left_inverse((4,2):(1,0))"]);
-    refused(matrix.try_tile_to_shape((8, 9)), &["tile_to_shape((4,6):(6,1), (8,9))"]);
-    refused(Layout::try_new((2, (3, 4)), ((1, 2), 6)), &["(2,(3,4)), ((1,2),6)", "nested alike"]);
-    refused(Layout::try_new((1 << 40, 1 << 40), (0, 0)), &["at most 9223372036854775807"]);
-    refused(Layout::new(2, 1 << 40).try_compose(Layout::new(2, 1 << 40)), &["at most 9223372036854775807"]);
-    refused(Layout::column_major([2; 9]).try_logical_product(Layout::row_major([2; 8])), &["at most 16 extents"]);
+    refused(
+        uneven.try_compose(layout("3:3")),
+        &[
+            "composition((6,16,6,2):(1,72,6,36), 3:3)",
+            "neither divides",
+        ],
+    );
+    refused(
+        matrix.try_compose(layout("(3,3):(1,1)")),
+        &["overlap inside one mode"],
+    );
+    refused(
+        matrix.try_zipped_divide((2, 2, 2)),
+        &["zipped_divide((4,6):(6,1), [2:1, 2:1, 2:1])", "longer"],
+    );
+    refused(
+        layout("(2,2):(1,3)").try_complement(12),
+        &["complement((2,2):(1,3), 12)", "not a multiple"],
+    );
+    refused(
+        layout("(4,2):(1,0)").try_left_inverse(),
+        &["left_inverse((4,2):(1,0))"],
+    );
+    refused(
+        matrix.try_tile_to_shape((8, 9)),
+        &["tile_to_shape((4,6):(6,1), (8,9))"],
+    );
+    refused(
+        Layout::try_new((2, (3, 4)), ((1, 2), 6)),
+        &["(2,(3,4)), ((1,2),6)", "nested alike"],
+    );
+    refused(
+        Layout::try_new((1 << 40, 1 << 40), (0, 0)),
+        &["at most 9223372036854775807"],
+    );
+    refused(
+        Layout::new(2, 1 << 40).try_compose(Layout::new(2, 1 << 40)),
+        &["at most 9223372036854775807"],
+    );
+    refused(
+        Layout::column_major([2; 9]).try_logical_product(Layout::row_major([2; 8])),
+        &["at most 16 extents"],
+    );
 }

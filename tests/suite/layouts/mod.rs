@@ -12,7 +12,9 @@ fn layout(text: &str) -> Layout {
 }
 
 fn offsets(layout: &Layout) -> Vec<usize> {
-    (0..layout.size()).map(|index| layout.offset(index)).collect()
+    (0..layout.size())
+        .map(|index| layout.offset(index))
+        .collect()
 }
 
 /// So many extents and strides, which mostly leave no gaps, in some order.
@@ -23,7 +25,17 @@ fn numbers(rng: &mut Rng, leaves: usize) -> Vec<(usize, usize)> {
         let extent = rng.pick(&[1, 2, 2, 2, 3, 4, 4, 6]);
         let stride = covered * rng.pick(&[1, 1, 1, 1, 1, 2, 3]);
         covered = extent * stride;
-        numbers.insert(rng.below(numbers.len() + 1), (extent, if rng.below(10) == 0 { rng.below(6) } else { stride }));
+        numbers.insert(
+            rng.below(numbers.len() + 1),
+            (
+                extent,
+                if rng.below(10) == 0 {
+                    rng.below(6)
+                } else {
+                    stride
+                },
+            ),
+        );
     }
     numbers
 }
@@ -31,11 +43,15 @@ fn numbers(rng: &mut Rng, leaves: usize) -> Vec<(usize, usize)> {
 /// One of up to so many leaves, nested at random.
 fn random(rng: &mut Rng, most: usize) -> Layout {
     let leaves = 1 + rng.below(most);
-    let mut modes: Vec<_> =
-        numbers(rng, leaves).into_iter().map(|(extent, stride)| Layout::new(extent, stride)).collect();
+    let mut modes: Vec<_> = numbers(rng, leaves)
+        .into_iter()
+        .map(|(extent, stride)| Layout::new(extent, stride))
+        .collect();
     while modes.len() > 1 {
         let start = rng.below(modes.len() - 1);
-        let inner: Vec<_> = modes.drain(start..start + 2 + rng.below(modes.len() - start - 1)).collect();
+        let inner: Vec<_> = modes
+            .drain(start..start + 2 + rng.below(modes.len() - start - 1))
+            .collect();
         modes.insert(start, Layout::from_modes(&inner));
     }
     modes[0]

@@ -18,10 +18,19 @@ const SPELLINGS: [&str; 8] = [
 
 #[test]
 fn what_cpp_and_python_print_or_take_is_read() {
-    SPELLINGS.iter().for_each(|text| assert_eq!(layout(text), Layout::column_major((4, (2, 3))), "{text}"));
-    assert_eq!([layout("8:1"), layout("(8,):(1,)")].map(|one| one.to_string()), ["8:1", "(8):(1)"]);
+    SPELLINGS
+        .iter()
+        .for_each(|text| assert_eq!(layout(text), Layout::column_major((4, (2, 3))), "{text}"));
+    assert_eq!(
+        [layout("8:1"), layout("(8,):(1,)")].map(|one| one.to_string()),
+        ["8:1", "(8):(1)"]
+    );
     let swizzled = Layout::row_major((8, 64)).swizzled(Swizzle::new(3, 3, 3));
-    for text in [&swizzled.to_string(), "Sw<3,3,3> o _0 o (_8,_64):(_64,_1)", "S<3, 3, 3> o (8,64):(64,1)"] {
+    for text in [
+        &swizzled.to_string(),
+        "Sw<3,3,3> o _0 o (_8,_64):(_64,_1)",
+        "S<3, 3, 3> o (8,64):(64,1)",
+    ] {
         assert_eq!(text.parse(), Ok(swizzled));
     }
 }
@@ -43,7 +52,10 @@ fn a_mistake_has_its_column() {
     ];
     for (text, column, part) in mistakes {
         let error = text.parse::<Swizzled>().unwrap_err();
-        assert!(error.column == column && error.message.contains(part), "{text}: {error}");
+        assert!(
+            error.column == column && error.message.contains(part),
+            "{text}: {error}"
+        );
     }
 }
 

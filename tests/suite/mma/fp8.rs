@@ -29,7 +29,10 @@ formats! {
 
 #[device]
 fn round_trip(value: f32) -> [f32; 2] {
-    [F8E4M3::from_f32(value).to_f32(), F8E5M2::from_f32(value).to_f32()]
+    [
+        F8E4M3::from_f32(value).to_f32(),
+        F8E5M2::from_f32(value).to_f32(),
+    ]
 }
 
 #[kernel]
@@ -43,6 +46,9 @@ fn a_kernel_converts_them_as_the_host_does() -> Result<()> {
     let values = Vec::from_iter((-400..400).map(|i| [(-1.07f32).powi(i); 2]));
     let mut found = device.upload(&values)?;
     round_trips::launch(&device, Grid::cover(800), &mut found)?;
-    assert_eq!(found.to_vec()?, Vec::from_iter(values.iter().map(|value| round_trip(value[0]))));
+    assert_eq!(
+        found.to_vec()?,
+        Vec::from_iter(values.iter().map(|value| round_trip(value[0])))
+    );
     Ok(())
 }

@@ -9,7 +9,11 @@ use warpsmith::tensor::CopyAtom;
 
 /// Loads `N` matrices and stores them again, of which either can transpose.
 #[kernel]
-fn reload<const N: usize>(x: &mut [u16; 256], held: &mut [[u32; N]; 32], #[comptime] transposes: [bool; 2]) {
+fn reload<const N: usize>(
+    x: &mut [u16; 256],
+    held: &mut [[u32; N]; 32],
+    #[comptime] transposes: [bool; 2],
+) {
     let rows = shared_array::<u16, 256>().as_vectors_mut::<8>().0;
     let lane = warp::lane();
     rows[lane] = std::array::from_fn(|column| x[lane * 8 + column]);
@@ -23,18 +27,28 @@ fn reload<const N: usize>(x: &mut [u16; 256], held: &mut [[u32; N]; 32], #[compt
 
 fn check<const N: usize>(transposes: [bool; 2]) -> Result<()> {
     let device = device();
-    let flipped = |at: usize, flips: bool| if flips { at / 64 * 64 + at % 8 * 8 + at / 8 % 8 } else { at };
+    let flipped = |at: usize, flips: bool| {
+        if flips {
+            at / 64 * 64 + at % 8 * 8 + at / 8 % 8
+        } else {
+            at
+        }
+    };
     let mut x = device.upload(&Vec::from_iter(0..256))?;
     let mut held = device.zeros(32)?;
     reload::launch::<N>(&device, Grid::new(1, 32), &mut x, &mut held, transposes)?;
     let word = |at| (flipped(at + 1, transposes[0]) << 16 | flipped(at, transposes[0])) as u32;
     assert_eq!(
         held.to_vec()?,
-        Vec::from_iter((0..32).map(|lane| std::array::from_fn(|matrix| word(matrix * 64 + lane * 2))))
+        Vec::from_iter(
+            (0..32).map(|lane| std::array::from_fn(|matrix| word(matrix * 64 + lane * 2)))
+        )
     );
     assert_eq!(
         x.to_vec()?,
-        Vec::from_iter((0..256).map(|at| flipped(at, at < N * 64 && transposes[0] != transposes[1]) as u16))
+        Vec::from_iter(
+            (0..256).map(|at| flipped(at, at < N * 64 && transposes[0] != transposes[1]) as u16)
+        )
     );
     Ok(())
 }
@@ -71,10 +85,26 @@ fn a_copy_of_matrices_agrees_with_one_of_vectors() -> Result<()> {
         let x = device.upload(&values)?;
         let mut y = device.zeros(2400)?;
         let x = x.view(layout)?;
-        through_matrices::launch(&device, Grid::new(1, 128), &x, &mut y.view_mut(layout)?, major)?;
+        through_matrices::launch(
+            &device,
+            Grid::new(1, 128),
+            &x,
+            &mut y.view_mut(layout)?,
+            major,
+        )?;
         assert_eq!(y.to_vec()?, values);
-        let used = opcodes(through_matrices::compile(Arch::SM_90, x.form(), x.form(), major));
-        assert_eq!(used.iter().filter(|opcode| opcode.contains("matrix") && opcode.ends_with(ending)).count(), 6);
+        let used = opcodes(through_matrices::compile(
+            Arch::SM_90,
+            x.form(),
+            x.form(),
+            major,
+        ));
+        assert_eq!(
+            used.iter()
+                .filter(|opcode| opcode.contains("matrix") && opcode.ends_with(ending))
+                .count(),
+            6
+        );
     }
     Ok(())
 }

@@ -55,13 +55,29 @@ struct Case {
 
 impl Case {
     /// `majors` are the contiguous modes.
-    fn new<T>(atom: MmaAtom, teams: (usize, usize), [m, n, k]: [usize; 3], majors: [usize; 2]) -> Self {
-        let layouts = [Swizzled::tile::<T>((m, k), majors[0]), Swizzled::tile::<T>((n, k), majors[1])];
-        Self { atom, teams, layouts, is_a_in_registers: false }
+    fn new<T>(
+        atom: MmaAtom,
+        teams: (usize, usize),
+        [m, n, k]: [usize; 3],
+        majors: [usize; 2],
+    ) -> Self {
+        let layouts = [
+            Swizzled::tile::<T>((m, k), majors[0]),
+            Swizzled::tile::<T>((n, k), majors[1]),
+        ];
+        Self {
+            atom,
+            teams,
+            layouts,
+            is_a_in_registers: false,
+        }
     }
 
     fn in_registers(self) -> Self {
-        Self { is_a_in_registers: true, ..self }
+        Self {
+            is_a_in_registers: true,
+            ..self
+        }
     }
 }
 
@@ -108,13 +124,16 @@ fn run<T: Number, U: Number>(case: Case, a: &[T], b: &[U]) -> Result<Vec<f32>> {
     let (device, accumulators) = (device(), on(&device())?);
     if !device.properties().is_simulator {
         let simulated = on(&Device::simulator()?)?;
-        let differ = Vec::from_iter((0..m * n).filter(|at| accumulators[*at].to_bits() != simulated[*at].to_bits()));
-        let shown = Vec::from_iter(
-            differ
-                .iter()
-                .take(6)
-                .map(|at| format!("{at}: {:08x} {:08x}", accumulators[*at].to_bits(), simulated[*at].to_bits())),
+        let differ = Vec::from_iter(
+            (0..m * n).filter(|at| accumulators[*at].to_bits() != simulated[*at].to_bits()),
         );
+        let shown = Vec::from_iter(differ.iter().take(6).map(|at| {
+            format!(
+                "{at}: {:08x} {:08x}",
+                accumulators[*at].to_bits(),
+                simulated[*at].to_bits()
+            )
+        }));
         assert!(
             differ.is_empty(),
             "the card and the simulator differ in {} accumulators of {}: {shown:?}",
@@ -126,7 +145,9 @@ fn run<T: Number, U: Number>(case: Case, a: &[T], b: &[U]) -> Result<Vec<f32>> {
 }
 
 fn values<T: Number>(layout: Swizzled, mut value: impl FnMut() -> f32) -> Vec<T> {
-    (0..layout.layout.size()).map(|_| T::near(value())).collect()
+    (0..layout.layout.size())
+        .map(|_| T::near(value()))
+        .collect()
 }
 
 #[track_caller]
@@ -137,10 +158,13 @@ fn check<T: Number, U: Number>(case: Case) -> Result<()> {
     let b = values::<U>(case.layouts[1], &mut value);
     let accumulators = run(case, &a, &b)?;
     let k = case.layouts[0].layout.mode(1).size();
-    let pairs = a.chunks(k).flat_map(|row| b.chunks(k).map(move |column| (row, column)));
+    let pairs = a
+        .chunks(k)
+        .flat_map(|row| b.chunks(k).map(move |column| (row, column)));
     for (at, (row, column)) in pairs.enumerate() {
         let products = || row.iter().zip(column).map(|(a, b)| a.exact() * b.exact());
-        let error = products().map(f64::abs).sum::<f64>() * if size_of::<T>() == 1 { 1e-3 } else { 1e-6 };
+        let error =
+            products().map(f64::abs).sum::<f64>() * if size_of::<T>() == 1 { 1e-3 } else { 1e-6 };
         assert!(
             (f64::from(accumulators[at]) - products().sum::<f64>()).abs() <= error,
             "sum {at} is {} in {case:?}",
@@ -152,9 +176,21 @@ fn check<T: Number, U: Number>(case: Case) -> Result<()> {
 
 #[test]
 fn warps_multiply_every_type_with_either_mode_contiguous() -> Result<()> {
-    check::<f16, f16>(Case::new::<f16>(MmaAtom::WARP, (2, 3), [64, 48, 32], [1, 0]))?;
-    check::<bf16, bf16>(Case::new::<bf16>(MmaAtom::WARP, (1, 1), [16, 8, 16], [0, 1]).in_registers())?;
-    check::<f32, f32>(Case::new::<f32>(MmaAtom::WARP, (2, 1), [32, 16, 24], [1, 0]))
+    check::<f16, f16>(Case::new::<f16>(
+        MmaAtom::WARP,
+        (2, 3),
+        [64, 48, 32],
+        [1, 0],
+    ))?;
+    check::<bf16, bf16>(
+        Case::new::<bf16>(MmaAtom::WARP, (1, 1), [16, 8, 16], [0, 1]).in_registers(),
+    )?;
+    check::<f32, f32>(Case::new::<f32>(
+        MmaAtom::WARP,
+        (2, 1),
+        [32, 16, 24],
+        [1, 0],
+    ))
 }
 
 #[test]
@@ -165,14 +201,26 @@ fn a_warpgroup_takes_every_swizzle_with_either_mode_contiguous() -> Result<()> {
     check::<bf16, bf16>(Case::new::<bf16>(atom(96), (1, 1), [64, 96, 128], [1, 0]))?;
     check::<bf16, bf16>(Case::new::<bf16>(atom(256), (1, 1), [64, 256, 16], [0, 0]))?;
     // Blocks of 8 rows of 16 bytes, with no swizzle.
-    let plain = |rows: usize| Layout::new(((8, rows / 8), (8, 4)), ((8, 256), (1, 64))).swizzled(Swizzle::NONE);
-    check::<f16, f16>(Case { layouts: [plain(64), plain(8)], ..Case::new::<f16>(atom(8), (1, 1), [64, 8, 32], [1, 1]) })
+    let plain = |rows: usize| {
+        Layout::new(((8, rows / 8), (8, 4)), ((8, 256), (1, 64))).swizzled(Swizzle::NONE)
+    };
+    check::<f16, f16>(Case {
+        layouts: [plain(64), plain(8)],
+        ..Case::new::<f16>(atom(8), (1, 1), [64, 8, 32], [1, 1])
+    })
 }
 
 #[test]
 fn warpgroups_share_a_tile_and_repeat_their_atom() -> Result<()> {
-    check::<bf16, bf16>(Case::new::<bf16>(MmaAtom::warpgroup(16), (2, 2), [256, 64, 32], [0, 0]))?;
-    check::<f16, f16>(Case::new::<f16>(MmaAtom::warpgroup(40), (1, 2), [128, 160, 32], [0, 1]).in_registers())
+    check::<bf16, bf16>(Case::new::<bf16>(
+        MmaAtom::warpgroup(16),
+        (2, 2),
+        [256, 64, 32],
+        [0, 0],
+    ))?;
+    check::<f16, f16>(
+        Case::new::<f16>(MmaAtom::warpgroup(40), (1, 2), [128, 160, 32], [0, 1]).in_registers(),
+    )
 }
 
 #[test]
@@ -180,11 +228,19 @@ fn a_warpgroup_multiplies_tf32_and_floats_of_8_bits() -> Result<()> {
     let wide = Case::new::<f32>(MmaAtom::warpgroup(8), (1, 1), [64, 8, 32], [1, 1]);
     let narrow = Case::new::<u8>;
     check::<f32, f32>(wide.in_registers())?;
-    check::<F8E4M3, F8E5M2>(narrow(MmaAtom::warpgroup(136), (1, 1), [64, 136, 64], [1, 1]))?;
-    check::<F8E5M2, F8E4M3>(narrow(MmaAtom::warpgroup(16), (1, 1), [64, 16, 128], [1, 1]).in_registers())
+    check::<F8E4M3, F8E5M2>(narrow(
+        MmaAtom::warpgroup(136),
+        (1, 1),
+        [64, 136, 64],
+        [1, 1],
+    ))?;
+    check::<F8E5M2, F8E4M3>(
+        narrow(MmaAtom::warpgroup(16), (1, 1), [64, 16, 128], [1, 1]).in_registers(),
+    )
 }
 
-/// A digest of the accumulators of values that go from subnormal to infinite. The expected ones are an H100's.
+/// A digest of the accumulators of values that go from subnormal to infinite. The expected ones are
+/// an H100's.
 fn digest<T: Number>(atom: MmaAtom, exponents: [i32; 2]) -> Result<u32> {
     let case = Case::new::<T>(atom, (1, 1), [64, 32, 64 / size_of::<T>()], [1, 1]);
     let mut random = Rng(7);
@@ -204,9 +260,9 @@ fn digest<T: Number>(atom: MmaAtom, exponents: [i32; 2]) -> Result<u32> {
         };
         let a = values::<T>(case.layouts[0], &mut value);
         let b = values::<T>(case.layouts[1], &mut value);
-        digest = run(case, &a, &b)?
-            .iter()
-            .fold(digest, |digest, sum| (digest.rotate_left(5) ^ sum.to_bits()).wrapping_mul(0x9e37_79b9));
+        digest = run(case, &a, &b)?.iter().fold(digest, |digest, sum| {
+            (digest.rotate_left(5) ^ sum.to_bits()).wrapping_mul(0x9e37_79b9)
+        });
     }
     Ok(digest)
 }
@@ -232,7 +288,12 @@ digests! {
 
 fn every_width<T: Number, U: Number>() -> Result<()> {
     (8..=256).step_by(8).try_for_each(|n| {
-        let case = Case::new::<T>(MmaAtom::warpgroup(n), (1, 1), [64, n, 128 / size_of::<T>()], [1, 1]);
+        let case = Case::new::<T>(
+            MmaAtom::warpgroup(n),
+            (1, 1),
+            [64, n, 128 / size_of::<T>()],
+            [1, 1],
+        );
         check::<T, U>(case).and_then(|()| check::<T, U>(case.in_registers()))
     })
 }
@@ -248,7 +309,10 @@ fn a_warpgroup_multiplies_every_type_at_every_width() -> Result<()> {
         every_width::<F8E5M2, F8E5M2>,
     ];
     std::thread::scope(|scope| {
-        sweeps.map(|sweep| scope.spawn(sweep)).into_iter().try_for_each(|sweep| sweep.join().unwrap())
+        sweeps
+            .map(|sweep| scope.spawn(sweep))
+            .into_iter()
+            .try_for_each(|sweep| sweep.join().unwrap())
     })
 }
 
@@ -263,7 +327,11 @@ fn chained(a: &[f16], c: TensorMut<f32>, rounds: u32) {
     for round in 0..rounds {
         let mut first = mma.zeros();
         mma.multiply(&mut first, a, a);
-        mma.multiply_fragment(&mut accumulators, &first.map(|sum| sum + round as f32).cast::<f16>(), a.transposed());
+        mma.multiply_fragment(
+            &mut accumulators,
+            &first.map(|sum| sum + round as f32).cast::<f16>(),
+            a.transposed(),
+        );
     }
     mma.tiled_copy().store(c.tile((64, 64), 0), &accumulators);
 }
@@ -275,10 +343,23 @@ fn one_product_is_the_next_ones_operand() -> Result<()> {
     let a = Vec::from_iter((0..4096).map(|_| random.below(5) as f32 - 2.0));
     let operand = device.upload(&Vec::from_iter(a.iter().map(|a| f16::from_f32(*a))))?;
     let mut c = device.zeros(4096)?;
-    chained::launch(&device, Grid::new(1, 128), &operand, &mut c.view_mut(Layout::row_major((64, 64)))?, 3)?;
-    let first =
-        Vec::from_iter((0..4096).map(|at| (0..64).map(|k| a[at / 64 * 64 + k] * a[at % 64 * 64 + k]).sum::<f32>()));
-    let second = |at: usize| (0..64).map(|k| (3.0 * first[at / 64 * 64 + k] + 3.0) * a[k * 64 + at % 64]).sum::<f32>();
+    chained::launch(
+        &device,
+        Grid::new(1, 128),
+        &operand,
+        &mut c.view_mut(Layout::row_major((64, 64)))?,
+        3,
+    )?;
+    let first = Vec::from_iter((0..4096).map(|at| {
+        (0..64)
+            .map(|k| a[at / 64 * 64 + k] * a[at % 64 * 64 + k])
+            .sum::<f32>()
+    }));
+    let second = |at: usize| {
+        (0..64)
+            .map(|k| (3.0 * first[at / 64 * 64 + k] + 3.0) * a[k * 64 + at % 64])
+            .sum::<f32>()
+    };
     assert_eq!(c.to_vec()?, Vec::from_iter((0..4096).map(second)));
     Ok(())
 }

@@ -12,7 +12,8 @@ use warpsmith_macros::{device, kernel};
 #[device]
 #[derive(Clone, Copy)]
 pub enum Step {
-    /// Puts this rank's call among the states, at this host, with the cause if it has failed so far.
+    /// Puts this rank's call among the states, at this host, with the cause if it has failed so
+    /// far.
     Enter(usize),
     /// Fails unless every host's state is this call, with no cause.
     Compare,
@@ -20,12 +21,17 @@ pub enum Step {
     Leave,
 }
 
-/// NCCL neither compares calls nor knows of a failed kernel, so the ranks of a rail first gather each other's states.
+/// NCCL neither compares calls nor knows of a failed kernel, so the ranks of a rail first gather
+/// each other's states.
 #[kernel]
 pub fn crossing(communicator: &Communicator, states: &mut [Failure], call: Call, step: Step) {
     let session = Session {
         endpoint: &communicator.endpoint,
-        meeting: Meeting { outgoing: call, incoming: call, entries: 0 },
+        meeting: Meeting {
+            outgoing: call,
+            incoming: call,
+            entries: 0,
+        },
         number: 0,
         is_transfer: false,
     };
@@ -38,16 +44,27 @@ pub fn crossing(communicator: &Communicator, states: &mut [Failure], call: Call,
         unsafe { communicator.endpoint.count_crossing() };
     }
     if let Step::Enter(host) = step {
-        own.cause = if is_spoiled { Cause::KernelFailed as u8 } else { 0 };
+        own.cause = if is_spoiled {
+            Cause::KernelFailed as u8
+        } else {
+            0
+        };
         if block::thread_rank() == 0 {
             states[host] = failure.unwrap_or(own);
         }
         return;
     }
-    let hosts = if failure.is_none() && matches!(step, Step::Compare) { states.len() } else { 0 };
-    let mut all = (block::thread_rank()..hosts).step_by(block::thread_count()).map(|host| &states[host]);
+    let hosts = if failure.is_none() && matches!(step, Step::Compare) {
+        states.len()
+    } else {
+        0
+    };
+    let mut all = (block::thread_rank()..hosts)
+        .step_by(block::thread_count())
+        .map(|host| &states[host]);
     if let Some(theirs) = all.find(|theirs| theirs.cause != 0 || theirs.call != call) {
-        (own.names[0], own.names[1], own.rank, own.entry) = (communicator.rank() as u16, theirs.culprit(), 0, 1);
+        (own.names[0], own.names[1], own.rank, own.entry) =
+            (communicator.rank() as u16, theirs.culprit(), 0, 1);
         (own.cause, own.theirs) = (Cause::Mismatch as u8, theirs.call);
         failure = Some(if theirs.cause != 0 { *theirs } else { own });
     }
@@ -56,8 +73,8 @@ pub fn crossing(communicator: &Communicator, states: &mut [Failure], call: Call,
     }
 }
 
-/// Part `p` of the staging buffer has `len` elements, and stands for those of the user's from `order[p] * stride` on.
-/// The grid has a row of blocks for each part.
+/// Part `p` of the staging buffer has `len` elements, and stands for those of the user's from
+/// `order[p] * stride` on. The grid has a row of blocks for each part.
 #[device]
 #[derive(Clone, Copy)]
 pub struct Parts {
@@ -109,7 +126,9 @@ pub fn packing<T: Pod, P: Pod, R: Reduction<T, Partial = P> + DeviceType>(
     parts: Parts,
     #[comptime] reduction: R,
 ) {
-    parts.places(order).for_each(|(from, to)| staging[to] = reduction.lift(input[from], order.len() as u32));
+    parts
+        .places(order)
+        .for_each(|(from, to)| staging[to] = reduction.lift(input[from], order.len() as u32));
 }
 
 #[kernel]
@@ -120,5 +139,7 @@ pub fn unpacking<T: Pod, P: Pod, R: Reduction<T, Partial = P> + DeviceType>(
     parts: Parts,
     #[comptime] reduction: R,
 ) {
-    parts.places(order).for_each(|(to, from)| output[to] = reduction.finish(staging[from], order.len() as u32));
+    parts
+        .places(order)
+        .for_each(|(to, from)| output[to] = reduction.finish(staging[from], order.len() as u32));
 }

@@ -21,7 +21,8 @@ pub struct Steps<'a> {
 }
 
 impl Steps<'_> {
-    /// Calls `work` with the staging buffer. Its first step must be within the host, where a mismatch then shows at once.
+    /// Calls `work` with the staging buffer. Its first step must be within the host, where a
+    /// mismatch then shows at once.
     pub fn run(
         communicator: &Communicator,
         call: Call,
@@ -29,10 +30,17 @@ impl Steps<'_> {
     ) -> Result<()> {
         let hosts = communicator.hosts().expect("it has several hosts");
         let (states, staging) = &mut *hosts.memory.lock();
-        let steps = Steps { communicator, hosts, call, states: RefCell::new(states) };
+        let steps = Steps {
+            communicator,
+            hosts,
+            call,
+            states: RefCell::new(states),
+        };
         communicator.status()?;
         let outcome = match call.count {
-            0 => communicator.meet(call).and_then(|()| steps.cross(|| Ok(()))),
+            0 => communicator
+                .meet(call)
+                .and_then(|()| steps.cross(|| Ok(()))),
             _ => work(&steps, staging),
         };
         outcome.or_else(|error| {
@@ -49,7 +57,10 @@ impl Steps<'_> {
     }
 
     /// This rank's share of data that has one for each place.
-    pub fn share<'a, T: Scalar>(&self, data: &'a mut DeviceSliceMut<T>) -> Result<DeviceSliceMut<'a, T>> {
+    pub fn share<'a, T: Scalar>(
+        &self,
+        data: &'a mut DeviceSliceMut<T>,
+    ) -> Result<DeviceSliceMut<'a, T>> {
         let place = self.communicator.place();
         let len = data.len() / self.communicator.places();
         data.slice_mut(place * len..(place + 1) * len)
@@ -57,7 +68,10 @@ impl Steps<'_> {
 
     /// A step within the host, or with a simulated rail on that.
     pub fn reduce_among<T: Scalar>(&self, request: Request<T>, operator: ReduceOp) -> Result<()> {
-        let request = Request { whole: Some(self.call), ..request };
+        let request = Request {
+            whole: Some(self.call),
+            ..request
+        };
         if request.communicator.places() == 1 {
             request.copy_here()
         } else {
@@ -66,14 +80,26 @@ impl Steps<'_> {
     }
 
     pub fn copy_among(&self, request: Request<u8>) -> Result<()> {
-        Request { whole: Some(self.call), ..request }.copy_here()
+        Request {
+            whole: Some(self.call),
+            ..request
+        }
+        .copy_here()
     }
 
     pub fn gather_shares<T: Scalar>(&self, data: &mut DeviceSliceMut<T>) -> Result<()> {
-        self.copy_among(Request::in_place(self.communicator, Collective::AllGather, &mut data.cast_mut()?))
+        self.copy_among(Request::in_place(
+            self.communicator,
+            Collective::AllGather,
+            &mut data.cast_mut()?,
+        ))
     }
 
-    pub fn on_rail<T: Scalar>(&self, operation: Operation, mut data: DeviceSliceMut<T>) -> Result<()> {
+    pub fn on_rail<T: Scalar>(
+        &self,
+        operation: Operation,
+        mut data: DeviceSliceMut<T>,
+    ) -> Result<()> {
         let rail = match &self.hosts.rail {
             _ if data.is_empty() => return Ok(()),
             Rail::Nccl(nccl) => return nccl.queue(self.communicator.stream(), operation, data),
@@ -81,15 +107,24 @@ impl Steps<'_> {
         };
         let (collective, root) = match operation {
             Operation::AllReduce(how) => {
-                return self.reduce_among(Request::in_place(rail, Collective::AllReduce, &mut data), how);
+                return self.reduce_among(
+                    Request::in_place(rail, Collective::AllReduce, &mut data),
+                    how,
+                );
             }
             Operation::ReduceScatter(how) => {
-                return self.reduce_among(Request::in_place(rail, Collective::ReduceScatter, &mut data), how);
+                return self.reduce_among(
+                    Request::in_place(rail, Collective::ReduceScatter, &mut data),
+                    how,
+                );
             }
             Operation::AllGather => (Collective::AllGather, 0),
             Operation::Broadcast(root) => (Collective::Broadcast, root),
         };
-        self.copy_among(Request { root, ..Request::in_place(rail, collective, &mut data.cast_mut()?) })
+        self.copy_among(Request {
+            root,
+            ..Request::in_place(rail, collective, &mut data.cast_mut()?)
+        })
     }
 
     /// `work` is the steps on the rail.
@@ -97,7 +132,14 @@ impl Steps<'_> {
         let communicator = self.communicator;
         let states = &mut **self.states.borrow_mut();
         let step = |states: &mut Buffer<Failure>, step| {
-            crossing::launch(communicator.stream(), Grid::new(1, warp::SIZE), communicator, states, self.call, step)
+            crossing::launch(
+                communicator.stream(),
+                Grid::new(1, warp::SIZE),
+                communicator,
+                states,
+                self.call,
+                step,
+            )
         };
         step(states, Step::Enter(self.hosts.host))?;
         self.on_rail(Operation::AllGather, states.cast_mut::<u8>()?)?;

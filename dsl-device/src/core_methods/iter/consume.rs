@@ -5,19 +5,31 @@ use std::cmp::Ordering;
 
 #[library]
 pub fn fold_from(mut items: Any, end: End, mut total: Any, step: fn(Any, Any) -> Any) -> Any {
-    drain(&mut items, end, &mut |item| total = step(copy(&total), item));
+    drain(&mut items, end, &mut |item| {
+        total = step(copy(&total), item)
+    });
     total
 }
 
 /// A sum or a product of numbers.
 #[library(iter)]
 fn total(items: Any, first: Any, multiplies: bool) -> Any {
-    fold_from(items, FRONT, first, retype(|total: Any, item: Any| combined(total, item, multiplies)))
+    fold_from(
+        items,
+        FRONT,
+        first,
+        retype(|total: Any, item: Any| combined(total, item, multiplies)),
+    )
 }
 
 /// Gives `Ok` of the total, or `Err` of the result of the step that failed.
 #[library]
-fn try_fold_from(items: &mut Any, end: End, mut total: Any, step: fn(Any, Any) -> Any) -> Result<Any, Any> {
+fn try_fold_from(
+    items: &mut Any,
+    end: End,
+    mut total: Any,
+    step: fn(Any, Any) -> Any,
+) -> Result<Any, Any> {
     let mut fails = |item| match tried(step(copy(&total), item)) {
         Ok(next) => {
             total = next;
@@ -25,7 +37,11 @@ fn try_fold_from(items: &mut Any, end: End, mut total: Any, step: fn(Any, Any) -
         }
         Err(failure) => Some(failure),
     };
-    if let Some(failure) = first_found(items, end, &mut fails) { Err(failure) } else { Ok(total) }
+    if let Some(failure) = first_found(items, end, &mut fails) {
+        Err(failure)
+    } else {
+        Ok(total)
+    }
 }
 
 #[library(iter)]
@@ -40,25 +56,45 @@ fn try_rfold(items: &mut Any, first: Any, step: fn(Any, Any) -> Any) -> Result<A
 
 #[library(iter)]
 fn try_for_each(items: &mut Any, function: fn(Any) -> Any) -> Result<Any, Any> {
-    try_fold_from(items, FRONT, retype(()), retype(|_: Any, item: Any| function(item)))
+    try_fold_from(
+        items,
+        FRONT,
+        retype(()),
+        retype(|_: Any, item: Any| function(item)),
+    )
 }
 
 /// Each item after its key.
 #[library]
 pub fn keyed(items: Any, key: fn(&Any) -> Any) -> std::iter::Empty<(Any, Any)> {
-    retype(map::mapped(items, retype(move |item: Any| (key(&item), item))))
+    retype(map::mapped(
+        items,
+        retype(move |item: Any| (key(&item), item)),
+    ))
 }
 
 /// The order of the first pair of items that are not equal, or else that of the lengths.
 #[library]
-pub fn order(mut items: Any, others: Any, compare: &dyn Fn(Any, Any) -> Option<Ordering>) -> Option<Ordering> {
+pub fn order(
+    mut items: Any,
+    others: Any,
+    compare: &dyn Fn(Any, Any) -> Option<Ordering>,
+) -> Option<Ordering> {
     let mut others = others.into_iter();
     let mut decides = |item| {
-        let order = if let Some(other) = others.step(FRONT) { compare(item, other) } else { Some(Ordering::Greater) };
+        let order = if let Some(other) = others.step(FRONT) {
+            compare(item, other)
+        } else {
+            Some(Ordering::Greater)
+        };
         (!order.is_some_and(Ordering::is_eq)).then_some(retype(order))
     };
     if let Some(order) = first_found(&mut items, FRONT, &mut decides) {
         return retype(order);
     }
-    Some(if others.step(FRONT).is_some() { Ordering::Less } else { Ordering::Equal })
+    Some(if others.step(FRONT).is_some() {
+        Ordering::Less
+    } else {
+        Ordering::Equal
+    })
 }

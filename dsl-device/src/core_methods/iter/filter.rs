@@ -24,7 +24,13 @@ impl Steps for Filtered {
     }
 
     fn walk(&mut self, end: End, extent: Extent, visit: Visit) -> Option<()> {
-        self.source.walk(end, extent, &mut |item| if (self.test)(&item) { visit(item) } else { Some(()) })
+        self.source.walk(end, extent, &mut |item| {
+            if (self.test)(&item) {
+                visit(item)
+            } else {
+                Some(())
+            }
+        })
     }
 
     fn tally(&mut self) -> usize {
@@ -45,7 +51,11 @@ impl Steps for FilterMapped {
         if end == BACK {
             return first_found(&mut self.source, end, &mut self.function);
         }
-        Some(self.source.find_map(|item| Some(Hidden((self.function)(item)?)))?.0)
+        Some(
+            self.source
+                .find_map(|item| Some(Hidden((self.function)(item)?)))?
+                .0,
+        )
     }
 
     fn traits(&self) -> Traits {
@@ -57,8 +67,13 @@ impl Steps for FilterMapped {
     }
 
     fn walk(&mut self, end: End, extent: Extent, visit: Visit) -> Option<()> {
-        self.source
-            .walk(end, extent, &mut |item| if let Some(item) = (self.function)(item) { visit(item) } else { Some(()) })
+        self.source.walk(end, extent, &mut |item| {
+            if let Some(item) = (self.function)(item) {
+                visit(item)
+            } else {
+                Some(())
+            }
+        })
     }
 }
 
@@ -88,7 +103,9 @@ impl Steps for SkippedWhile {
 
     fn walk(&mut self, end: End, extent: Extent, visit: Visit) -> Option<()> {
         if !self.has_started {
-            let Some(first) = self.step(end) else { return Some(()) };
+            let Some(first) = self.step(end) else {
+                return Some(());
+            };
             visit(first)?;
         }
         self.source.walk(end, extent, visit)
@@ -107,7 +124,12 @@ pub struct Bounded {
 
 #[library]
 pub fn bounded(source: Any, function: fn(Any) -> Option<Any>, latches: bool) -> Bounded {
-    Bounded { source, function, latches, has_ended: false }
+    Bounded {
+        source,
+        function,
+        latches,
+        has_ended: false,
+    }
 }
 
 #[library]
@@ -126,11 +148,19 @@ impl Steps for Bounded {
 
     fn traits(&self) -> Traits {
         let traits = self.source.traits().uncounted();
-        Traits { fused: traits.fused & self.latches, private: traits.private & self.latches, ..traits }
+        Traits {
+            fused: traits.fused & self.latches,
+            private: traits.private & self.latches,
+            ..traits
+        }
     }
 
     fn hint(&self, asks: Asks) -> Hint {
-        if self.has_ended { exactly(0) } else { at_most(self.source.hint(asks)) }
+        if self.has_ended {
+            exactly(0)
+        } else {
+            at_most(self.source.hint(asks))
+        }
     }
 
     fn walk(&mut self, end: End, _extent: Extent, visit: Visit) -> Option<()> {

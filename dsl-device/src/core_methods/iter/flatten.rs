@@ -17,7 +17,13 @@ struct Flattened {
 
 #[library(iter)]
 fn flattened(batches: Any, length: Option<usize>, is_one_shot: bool) -> Flattened {
-    Flattened { batches: fused(batches), front: None, back: None, length, is_one_shot }
+    Flattened {
+        batches: fused(batches),
+        front: None,
+        back: None,
+        length,
+        is_one_shot,
+    }
 }
 
 #[library]
@@ -32,9 +38,17 @@ fn step_or_clear(batch: &mut Option<Any>, end: End) -> Option<Any> {
 #[library]
 impl Flattened {
     /// Visits what is left of each batch. The one at which `visit` stops is kept.
-    fn walk_batches(&mut self, end: End, extent: Extent, visit: &mut dyn FnMut(&mut Any) -> Option<()>) -> Option<()> {
-        let (near, far) =
-            if end == FRONT { (&mut self.front, &mut self.back) } else { (&mut self.back, &mut self.front) };
+    fn walk_batches(
+        &mut self,
+        end: End,
+        extent: Extent,
+        visit: &mut dyn FnMut(&mut Any) -> Option<()>,
+    ) -> Option<()> {
+        let (near, far) = if end == FRONT {
+            (&mut self.front, &mut self.back)
+        } else {
+            (&mut self.back, &mut self.front)
+        };
         if let Some(batch) = near {
             visit(batch)?;
         }
@@ -58,13 +72,18 @@ impl Flattened {
 #[library]
 impl Steps for Flattened {
     fn step(&mut self, end: End) -> Option<Any> {
-        let (near, far) =
-            if end == FRONT { (&mut self.front, &mut self.back) } else { (&mut self.back, &mut self.front) };
+        let (near, far) = if end == FRONT {
+            (&mut self.front, &mut self.back)
+        } else {
+            (&mut self.back, &mut self.front)
+        };
         for () in rounds(UNBOUNDED) {
             if let Some(item) = step_or_clear(near, end) {
                 return Some(item);
             }
-            let Some(items) = self.batches.step(end) else { break };
+            let Some(items) = self.batches.step(end) else {
+                break;
+            };
             *near = Some(items.into_iter());
         }
         step_or_clear(far, end)
@@ -72,18 +91,27 @@ impl Steps for Flattened {
 
     fn traits(&self) -> Traits {
         let traits = self.batches.source.traits();
-        Traits { exact: traits.exact & self.length.is_some(), fused: traits.fused, ..NO_TRAITS }
+        Traits {
+            exact: traits.exact & self.length.is_some(),
+            fused: traits.fused,
+            ..NO_TRAITS
+        }
     }
 
     fn hint(&self, asks: Asks) -> Hint {
-        let started = |batch: &Option<Any>| batch.as_ref().map_or(exactly(0), |batch| batch.hint(asks));
+        let started =
+            |batch: &Option<Any>| batch.as_ref().map_or(exactly(0), |batch| batch.hint(asks));
         let started = summed(started(&self.front), started(&self.back));
         let (least, most) = self.batches.hint(asks);
         match self.length {
             Some(0) if self.is_one_shot => exactly(0),
-            Some(length) => {
-                summed(started, (least.saturating_mul(length), most.and_then(|most| most.checked_mul(length))))
-            }
+            Some(length) => summed(
+                started,
+                (
+                    least.saturating_mul(length),
+                    most.and_then(|most| most.checked_mul(length)),
+                ),
+            ),
             None if self.is_one_shot => (0, most),
             None if least == 0 && most == Some(0) => started,
             None => (started.0, None),

@@ -11,8 +11,15 @@ pub struct Chained {
 
 #[library(iter)]
 pub fn chain(first: Any, second: Any) -> Chained {
-    let side = |items: Any| Fused { source: items.into_iter(), is_spent: false, latches: false };
-    Chained { first: side(first), second: side(second) }
+    let side = |items: Any| Fused {
+        source: items.into_iter(),
+        is_spent: false,
+        latches: false,
+    };
+    Chained {
+        first: side(first),
+        second: side(second),
+    }
 }
 
 #[library]
@@ -21,14 +28,22 @@ impl Chained {
     fn sides(&mut self, end: End) -> (&mut Fused, &mut Fused) {
         self.first.latches = end == FRONT;
         self.second.latches = end == BACK;
-        if end == FRONT { (&mut self.first, &mut self.second) } else { (&mut self.second, &mut self.first) }
+        if end == FRONT {
+            (&mut self.first, &mut self.second)
+        } else {
+            (&mut self.second, &mut self.first)
+        }
     }
 }
 
 #[library]
 impl Fused {
     fn pass_over(&mut self, end: End, count: usize) -> usize {
-        let lacking = if self.is_spent { count } else { self.source.advance(end, count) };
+        let lacking = if self.is_spent {
+            count
+        } else {
+            self.source.advance(end, count)
+        };
         self.is_spent |= self.latches & (lacking > 0);
         lacking
     }
@@ -38,11 +53,19 @@ impl Fused {
 impl Steps for Chained {
     fn step(&mut self, end: End) -> Option<Any> {
         let (near, far) = self.sides(end);
-        if let Some(item) = near.step(end) { Some(item) } else { far.step(end) }
+        if let Some(item) = near.step(end) {
+            Some(item)
+        } else {
+            far.step(end)
+        }
     }
 
     fn traits(&self) -> Traits {
-        self.first.source.traits().and(self.second.source.traits()).sequential()
+        self.first
+            .source
+            .traits()
+            .and(self.second.source.traits())
+            .sequential()
     }
 
     fn hint(&self, asks: Asks) -> Hint {
@@ -52,13 +75,21 @@ impl Steps for Chained {
     fn advance(&mut self, end: End, count: usize) -> usize {
         let (near, far) = self.sides(end);
         let lacking = near.pass_over(end, count);
-        if near.is_spent { far.pass_over(end, lacking) } else { 0 }
+        if near.is_spent {
+            far.pass_over(end, lacking)
+        } else {
+            0
+        }
     }
 
     fn jump(&mut self, end: End, count: usize) -> Option<Any> {
         let (near, far) = self.sides(end);
         let lacking = near.pass_over(end, count);
-        if let Some(item) = near.step(end) { Some(item) } else { far.jump(end, lacking) }
+        if let Some(item) = near.step(end) {
+            Some(item)
+        } else {
+            far.jump(end, lacking)
+        }
     }
 
     fn walk(&mut self, end: End, extent: Extent, visit: Visit) -> Option<()> {
@@ -69,7 +100,11 @@ impl Steps for Chained {
 
     fn seek(&mut self, end: End, test: &mut dyn FnMut(&Any) -> bool) -> Option<Any> {
         let (near, far) = self.sides(end);
-        if let Some(item) = near.seek(end, test) { Some(item) } else { far.seek(end, test) }
+        if let Some(item) = near.seek(end, test) {
+            Some(item)
+        } else {
+            far.seek(end, test)
+        }
     }
 
     fn tally(&mut self) -> usize {
@@ -82,8 +117,9 @@ impl Steps for Chained {
     }
 }
 
-/// In general it takes an item from the first iterator, and only then finds that the second has none. `core` goes by
-/// their lengths instead if both can be indexed, or if both know their lengths and are folded.
+/// In general it takes an item from the first iterator, and only then finds that the second has
+/// none. `core` goes by their lengths instead if both can be indexed, or if both know their lengths
+/// and are folded.
 #[library]
 pub struct Zipped {
     first: Any,
@@ -97,8 +133,13 @@ pub struct Zipped {
 
 #[library(iter)]
 pub fn zip(first: Any, second: Any) -> Zipped {
-    let mut zipped =
-        Zipped { first: first.into_iter(), second: second.into_iter(), is_indexed: false, taken: 0, dropped: 0 };
+    let mut zipped = Zipped {
+        first: first.into_iter(),
+        second: second.into_iter(),
+        is_indexed: false,
+        taken: 0,
+        dropped: 0,
+    };
     let traits = zipped.traits();
     zipped.is_indexed = traits.random_access & traits.effects;
     zipped
@@ -151,7 +192,10 @@ impl Steps for Zipped {
         let first = self.first.step(end);
         let second = self.second.step(end);
         if !self.traits().private {
-            assert!(first.is_some() == second.is_some(), "an `ExactSizeIterator` has another length than it says");
+            assert!(
+                first.is_some() == second.is_some(),
+                "an `ExactSizeIterator` has another length than it says"
+            );
         }
         Some(retype((first?, second?)))
     }
@@ -201,6 +245,9 @@ impl Steps for Zipped {
     }
 
     fn at(&mut self, index: usize) -> Any {
-        retype((self.first.at(self.taken + index), self.second.at(self.taken + index)))
+        retype((
+            self.first.at(self.taken + index),
+            self.second.at(self.taken + index),
+        ))
     }
 }

@@ -6,21 +6,34 @@ use super::*;
 pub struct Fused {
     pub source: Any,
     pub is_spent: bool,
-    /// Whether it gives the source up when that runs out. `core` trusts a `FusedIterator` to stay ended by itself.
+    /// Whether it gives the source up when that runs out. `core` trusts a `FusedIterator` to stay
+    /// ended by itself.
     pub latches: bool,
 }
 
 #[library]
 pub fn fused(source: Any) -> Fused {
     let latches = !source.traits().fused;
-    Fused { source, is_spent: false, latches }
+    Fused {
+        source,
+        is_spent: false,
+        latches,
+    }
 }
 
 #[library]
 impl Fused {
     fn duplicate(&self) -> Self {
-        let source = if self.is_spent { copy(&self.source) } else { self.source.clone() };
-        Self { source, is_spent: self.is_spent, latches: self.latches }
+        let source = if self.is_spent {
+            copy(&self.source)
+        } else {
+            self.source.clone()
+        };
+        Self {
+            source,
+            is_spent: self.is_spent,
+            latches: self.latches,
+        }
     }
 
     fn unless_spent(&mut self, request: &mut dyn FnMut(&mut Any) -> Option<Any>) -> Option<Any> {
@@ -42,15 +55,26 @@ impl Steps for Fused {
     }
 
     fn traits(&self) -> Traits {
-        Traits { fused: true, ..self.source.traits().adapted() }
+        Traits {
+            fused: true,
+            ..self.source.traits().adapted()
+        }
     }
 
     fn hint(&self, asks: Asks) -> Hint {
-        if self.is_spent { exactly(0) } else { self.source.hint(asks) }
+        if self.is_spent {
+            exactly(0)
+        } else {
+            self.source.hint(asks)
+        }
     }
 
     fn length(&self) -> usize {
-        if self.is_spent { 0 } else { self.source.length() }
+        if self.is_spent {
+            0
+        } else {
+            self.source.length()
+        }
     }
 
     fn jump(&mut self, end: End, count: usize) -> Option<Any> {
@@ -70,11 +94,19 @@ impl Steps for Fused {
     }
 
     fn tally(&mut self) -> usize {
-        if self.is_spent { 0 } else { self.source.tally() }
+        if self.is_spent {
+            0
+        } else {
+            self.source.tally()
+        }
     }
 
     fn final_item(&mut self) -> Option<Any> {
-        if self.is_spent { None } else { self.source.final_item() }
+        if self.is_spent {
+            None
+        } else {
+            self.source.final_item()
+        }
     }
 
     fn at(&mut self, index: usize) -> Any {
@@ -100,11 +132,19 @@ impl Peeked {
 impl Steps for Peeked {
     fn step(&mut self, end: End) -> Option<Any> {
         if end == FRONT {
-            return if let Some(ahead) = self.ahead.take() { ahead } else { self.source.step(end) };
+            return if let Some(ahead) = self.ahead.take() {
+                ahead
+            } else {
+                self.source.step(end)
+            };
         } else if let Some(None) = self.ahead {
             return None;
         }
-        if let Some(item) = self.source.step(end) { Some(item) } else { self.ahead.as_mut()?.take() }
+        if let Some(item) = self.source.step(end) {
+            Some(item)
+        } else {
+            self.ahead.as_mut()?.take()
+        }
     }
 
     fn traits(&self) -> Traits {
@@ -114,16 +154,25 @@ impl Steps for Peeked {
     fn hint(&self, asks: Asks) -> Hint {
         match self.ahead {
             Some(None) => exactly(0),
-            _ => summed(self.source.hint(asks), exactly(self.ahead.is_some() as usize)),
+            _ => summed(
+                self.source.hint(asks),
+                exactly(self.ahead.is_some() as usize),
+            ),
         }
     }
 
     fn jump(&mut self, end: End, mut count: usize) -> Option<Any> {
         if end == BACK {
-            return if self.advance(end, count) > 0 { None } else { self.step(end) };
+            return if self.advance(end, count) > 0 {
+                None
+            } else {
+                self.step(end)
+            };
         } else if let Some(ahead) = self.ahead.take() {
             let item = ahead?;
-            let Some(rest) = count.checked_sub(1) else { return Some(item) };
+            let Some(rest) = count.checked_sub(1) else {
+                return Some(item);
+            };
             count = rest;
         }
         self.source.jump(end, count)
@@ -139,15 +188,27 @@ impl Steps for Peeked {
         if let Some(Some(item)) = self.ahead.take() {
             visit(item)?;
         }
-        if end == FRONT { self.source.walk(end, extent, visit) } else { Some(()) }
+        if end == FRONT {
+            self.source.walk(end, extent, visit)
+        } else {
+            Some(())
+        }
     }
 
     fn tally(&mut self) -> usize {
-        if let Some(None) = self.ahead { 0 } else { self.ahead.is_some() as usize + self.source.tally() }
+        if let Some(None) = self.ahead {
+            0
+        } else {
+            self.ahead.is_some() as usize + self.source.tally()
+        }
     }
 
     fn final_item(&mut self) -> Option<Any> {
-        if let Some(None) = self.ahead { None } else { self.source.final_item().or(self.ahead.take().flatten()) }
+        if let Some(None) = self.ahead {
+            None
+        } else {
+            self.source.final_item().or(self.ahead.take().flatten())
+        }
     }
 }
 
@@ -168,7 +229,10 @@ impl Steps for Cycled {
     }
 
     fn traits(&self) -> Traits {
-        Traits { fused: true, ..NO_TRAITS }
+        Traits {
+            fused: true,
+            ..NO_TRAITS
+        }
     }
 
     fn hint(&self, asks: Asks) -> Hint {

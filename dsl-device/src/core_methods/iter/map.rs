@@ -15,7 +15,12 @@ pub struct Mapped {
 
 #[library]
 pub fn mapped(source: Any, function: fn(Any) -> Any) -> Mapped {
-    Mapped { source, function, is_pure: false, is_trusted: true }
+    Mapped {
+        source,
+        function,
+        is_pure: false,
+        is_trusted: true,
+    }
 }
 
 #[library]
@@ -28,7 +33,10 @@ impl Steps for Mapped {
     fn traits(&self) -> Traits {
         let traits = self.source.traits();
         if self.is_trusted {
-            Traits { effects: traits.effects | !self.is_pure, ..traits.adapted() }
+            Traits {
+                effects: traits.effects | !self.is_pure,
+                ..traits.adapted()
+            }
         } else {
             traits.uncounted()
         }
@@ -43,7 +51,11 @@ impl Steps for Mapped {
     }
 
     fn advance(&mut self, end: End, count: usize) -> usize {
-        if self.is_pure { self.source.advance(end, count) } else { drop_singly(retype(self), end, count) }
+        if self.is_pure {
+            self.source.advance(end, count)
+        } else {
+            drop_singly(retype(self), end, count)
+        }
     }
 
     fn jump(&mut self, end: End, count: usize) -> Option<Any> {
@@ -51,19 +63,32 @@ impl Steps for Mapped {
             let item = self.source.jump(end, count)?;
             return Some((self.function)(item));
         }
-        if self.advance(end, count) > 0 { None } else { self.step(end) }
+        if self.advance(end, count) > 0 {
+            None
+        } else {
+            self.step(end)
+        }
     }
 
     fn walk(&mut self, end: End, extent: Extent, visit: Visit) -> Option<()> {
-        self.source.walk(end, extent, &mut |item| visit((self.function)(item)))
+        self.source
+            .walk(end, extent, &mut |item| visit((self.function)(item)))
     }
 
     fn tally(&mut self) -> usize {
-        if self.is_pure { self.source.tally() } else { count_by_walking(retype(self)) }
+        if self.is_pure {
+            self.source.tally()
+        } else {
+            count_by_walking(retype(self))
+        }
     }
 
     fn final_item(&mut self) -> Option<Any> {
-        if self.is_pure { self.source.final_item().map(self.function) } else { last_by_walking(retype(self)) }
+        if self.is_pure {
+            self.source.final_item().map(self.function)
+        } else {
+            last_by_walking(retype(self))
+        }
     }
 
     fn at(&mut self, index: usize) -> Any {

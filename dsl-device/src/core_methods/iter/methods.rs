@@ -1,6 +1,7 @@
 //! The methods of iterators.
 //!
-//! Where one of `core`'s calls another, so does the one here, by name. That call goes to a user's version if there is one.
+//! Where one of `core`'s calls another, so does the one here, by name. That call goes to a user's
+//! version if there is one.
 
 use super::consume::{fold_from, keyed, order};
 use super::filter::{FilterMapped, Filtered, SkippedWhile, bounded};
@@ -12,8 +13,9 @@ use super::*;
 use crate::core_methods::traits;
 use std::cmp::Ordering;
 use std::iter::{
-    Chain, Cloned, Copied, Cycle, Enumerate, Filter, FilterMap, FlatMap, Flatten, Fuse, Inspect, Map, MapWhile,
-    Peekable, Product, Rev, Scan, Skip, SkipWhile, StepBy, Sum, Take, TakeWhile, Zip,
+    Chain, Cloned, Copied, Cycle, Enumerate, Filter, FilterMap, FlatMap, Flatten, Fuse, Inspect,
+    Map, MapWhile, Peekable, Product, Rev, Scan, Skip, SkipWhile, StepBy, Sum, Take, TakeWhile,
+    Zip,
 };
 use std::ops::ControlFlow;
 use std::slice::{ChunksExact, ChunksExactMut, Iter, RChunksExact, RChunksExactMut};
@@ -28,7 +30,10 @@ impl<I: IntoIterator> IntoIteratorMethods for I {}
 #[core_methods(trait)]
 pub trait AdapterMethods: Iterator + Sized {
     #[reveals(Slot<(U, U::IntoIter)>)]
-    fn flat_map<U: IntoIterator, F: FnMut(Self::Item) -> U>(self, function: F) -> FlatMap<Self, U, F>;
+    fn flat_map<U: IntoIterator, F: FnMut(Self::Item) -> U>(
+        self,
+        function: F,
+    ) -> FlatMap<Self, U, F>;
     #[reveals(Slot<(Self::Item, <Self::Item as IntoIterator>::IntoIter)>)]
     fn flatten(self) -> Flatten<Self>
     where
@@ -77,7 +82,10 @@ pub trait AdapterMethods: Iterator + Sized {
     }
 
     fn enumerate(self) -> Enumerate<Self> {
-        retype(Enumerated { source: self, count: 0 })
+        retype(Enumerated {
+            source: self,
+            count: 0,
+        })
     }
 
     fn rev(self) -> Rev<Self>
@@ -92,23 +100,42 @@ pub trait AdapterMethods: Iterator + Sized {
     }
 
     fn filter_map<B, F: FnMut(Self::Item) -> Option<B>>(self, function: F) -> FilterMap<Self, F> {
-        retype(FilterMapped { source: self, function })
+        retype(FilterMapped {
+            source: self,
+            function,
+        })
     }
 
     fn skip_while<F: FnMut(&Self::Item) -> bool>(self, test: F) -> SkipWhile<Self, F> {
-        retype(SkippedWhile { source: self, test, has_started: false })
+        retype(SkippedWhile {
+            source: self,
+            test,
+            has_started: false,
+        })
     }
 
     fn take_while<F: FnMut(&Self::Item) -> bool>(self, test: F) -> TakeWhile<Self, F> {
-        retype(bounded(self, retype(move |item: Any| test(&item).then_some(item)), true))
+        retype(bounded(
+            self,
+            retype(move |item: Any| test(&item).then_some(item)),
+            true,
+        ))
     }
 
     fn map_while<B, F: FnMut(Self::Item) -> Option<B>>(self, function: F) -> MapWhile<Self, F> {
         retype(bounded(self, function, false))
     }
 
-    fn scan<S, B, F: FnMut(&mut S, Self::Item) -> Option<B>>(self, mut state: S, function: F) -> Scan<Self, S, F> {
-        retype(bounded(self, retype(move |item: Any| function(&mut state, item)), false))
+    fn scan<S, B, F: FnMut(&mut S, Self::Item) -> Option<B>>(
+        self,
+        mut state: S,
+        function: F,
+    ) -> Scan<Self, S, F> {
+        retype(bounded(
+            self,
+            retype(move |item: Any| function(&mut state, item)),
+            false,
+        ))
     }
 
     fn skip(self, count: usize) -> Skip<Self> {
@@ -116,7 +143,10 @@ pub trait AdapterMethods: Iterator + Sized {
     }
 
     fn take(self, count: usize) -> Take<Self> {
-        retype(Taken { source: self, left: count })
+        retype(Taken {
+            source: self,
+            left: count,
+        })
     }
 
     fn step_by(self, step: usize) -> StepBy<Self> {
@@ -128,14 +158,20 @@ pub trait AdapterMethods: Iterator + Sized {
     }
 
     fn peekable(self) -> Peekable<Self> {
-        retype(Peeked { source: self, ahead: None })
+        retype(Peeked {
+            source: self,
+            ahead: None,
+        })
     }
 
     fn cycle(self) -> Cycle<Self>
     where
         Self: Clone,
     {
-        retype(Cycled { original: self.clone(), current: self })
+        retype(Cycled {
+            original: self.clone(),
+            current: self,
+        })
     }
 }
 impl<I: Iterator> AdapterMethods for I {}
@@ -172,17 +208,22 @@ pub trait ConsumerMethods: Iterator + Sized {
         fold_from(self, FRONT, first, step)
     }
 
-    fn reduce<F: FnMut(Self::Item, Self::Item) -> Self::Item>(mut self, step: F) -> Option<Self::Item> {
+    fn reduce<F: FnMut(Self::Item, Self::Item) -> Self::Item>(
+        mut self,
+        step: F,
+    ) -> Option<Self::Item> {
         let first = self.step(FRONT)?;
         Some(fold_from(self, FRONT, first, step))
     }
 
     fn all<F: FnMut(Self::Item) -> bool>(&mut self, test: F) -> bool {
-        self.walk(FRONT, PARTLY, &mut |item| test(item).then_some(())).is_some()
+        self.walk(FRONT, PARTLY, &mut |item| test(item).then_some(()))
+            .is_some()
     }
 
     fn any<F: FnMut(Self::Item) -> bool>(&mut self, test: F) -> bool {
-        self.walk(FRONT, PARTLY, &mut |item| (!test(item)).then_some(())).is_none()
+        self.walk(FRONT, PARTLY, &mut |item| (!test(item)).then_some(()))
+            .is_none()
     }
 
     fn find<F: FnMut(&Self::Item) -> bool>(&mut self, mut test: F) -> Option<Self::Item> {
@@ -229,20 +270,34 @@ pub trait ConsumerMethods: Iterator + Sized {
         self.max_by(|first, second| Ord::cmp(first, second))
     }
 
-    fn min_by<F: FnMut(&Self::Item, &Self::Item) -> Ordering>(self, mut compare: F) -> Option<Self::Item> {
+    fn min_by<F: FnMut(&Self::Item, &Self::Item) -> Ordering>(
+        self,
+        mut compare: F,
+    ) -> Option<Self::Item> {
         self.reduce(|best, item| traits::min_by(best, item, retype(&mut compare)))
     }
 
-    fn max_by<F: FnMut(&Self::Item, &Self::Item) -> Ordering>(self, mut compare: F) -> Option<Self::Item> {
+    fn max_by<F: FnMut(&Self::Item, &Self::Item) -> Ordering>(
+        self,
+        mut compare: F,
+    ) -> Option<Self::Item> {
         self.reduce(|best, item| traits::max_by(best, item, retype(&mut compare)))
     }
 
     fn min_by_key<B: Ord, F: FnMut(&Self::Item) -> B>(self, key: F) -> Option<Self::Item> {
-        Some(keyed(self, key).min_by(|first, second| Ord::cmp(&first.0, &second.0))?.1)
+        Some(
+            keyed(self, key)
+                .min_by(|first, second| Ord::cmp(&first.0, &second.0))?
+                .1,
+        )
     }
 
     fn max_by_key<B: Ord, F: FnMut(&Self::Item) -> B>(self, key: F) -> Option<Self::Item> {
-        Some(keyed(self, key).max_by(|first, second| Ord::cmp(&first.0, &second.0))?.1)
+        Some(
+            keyed(self, key)
+                .max_by(|first, second| Ord::cmp(&first.0, &second.0))?
+                .1,
+        )
     }
 
     fn is_sorted(self) -> bool
@@ -253,7 +308,9 @@ pub trait ConsumerMethods: Iterator + Sized {
     }
 
     fn is_sorted_by<F: FnMut(&Self::Item, &Self::Item) -> bool>(mut self, are_sorted: F) -> bool {
-        let Some(mut previous) = self.step(FRONT) else { return true };
+        let Some(mut previous) = self.step(FRONT) else {
+            return true;
+        };
         self.all(|item| {
             let is_in_order = are_sorted(&previous, &item);
             previous = item;
@@ -276,7 +333,9 @@ pub trait ConsumerMethods: Iterator + Sized {
     where
         Self::Item: PartialOrd<I::Item>,
     {
-        order(self, other, &|own, other| PartialOrd::partial_cmp(&own, &other))
+        order(self, other, &|own, other| {
+            PartialOrd::partial_cmp(&own, &other)
+        })
     }
 
     fn eq<I: IntoIterator>(self, other: I) -> bool
@@ -284,10 +343,15 @@ pub trait ConsumerMethods: Iterator + Sized {
         Self::Item: PartialEq<I::Item>,
     {
         let other = other.into_iter();
-        if self.traits().and(other.traits()).exact && self.hint(SILENTLY).1 != other.hint(SILENTLY).1 {
+        if self.traits().and(other.traits()).exact
+            && self.hint(SILENTLY).1 != other.hint(SILENTLY).1
+        {
             return false;
         }
-        order(self, other, &|own, other| (own == other).then_some(Ordering::Equal)).is_some_and(Ordering::is_eq)
+        order(self, other, &|own, other| {
+            (own == other).then_some(Ordering::Equal)
+        })
+        .is_some_and(Ordering::is_eq)
     }
 
     fn ne<I: IntoIterator>(self, other: I) -> bool
@@ -372,9 +436,20 @@ impl<B, C> Fallible for ControlFlow<B, C> {
 
 #[core_methods(Self)]
 pub trait FallibleMethods: Iterator + Sized {
-    fn try_fold<B, F: FnMut(B, Self::Item) -> R, R: Fallible<Output = B>>(&mut self, first: B, step: F) -> R;
-    fn try_rfold<B, F: FnMut(B, Self::Item) -> R, R: Fallible<Output = B>>(&mut self, first: B, step: F) -> R;
-    fn try_for_each<F: FnMut(Self::Item) -> R, R: Fallible<Output = ()>>(&mut self, function: F) -> R;
+    fn try_fold<B, F: FnMut(B, Self::Item) -> R, R: Fallible<Output = B>>(
+        &mut self,
+        first: B,
+        step: F,
+    ) -> R;
+    fn try_rfold<B, F: FnMut(B, Self::Item) -> R, R: Fallible<Output = B>>(
+        &mut self,
+        first: B,
+        step: F,
+    ) -> R;
+    fn try_for_each<F: FnMut(Self::Item) -> R, R: Fallible<Output = ()>>(
+        &mut self,
+        function: F,
+    ) -> R;
 }
 impl<I: Iterator> FallibleMethods for I {}
 
@@ -389,7 +464,11 @@ pub trait PeekableMethods<I: Iterator> {
     }
 
     fn next_if(&mut self, test: impl FnOnce(&I::Item) -> bool) -> Option<I::Item> {
-        if test(self.peek()?) { self.next() } else { None }
+        if test(self.peek()?) {
+            self.next()
+        } else {
+            None
+        }
     }
 
     fn next_if_eq<T: ?Sized>(&mut self, expected: &T) -> Option<I::Item>

@@ -1,7 +1,9 @@
-//! Iterators. Each of `core`'s is a struct here that implements [`Steps`], and [`methods`] has their methods over that.
+//! Iterators. Each of `core`'s is a struct here that implements [`Steps`], and [`methods`] has
+//! their methods over that.
 //!
-//! A program can tell how an adapter works: by how often a closure runs, by what is left of an iterator that it lent,
-//! and by which methods of its own iterators are called. So an adapter here passes on the same requests as `core`'s.
+//! A program can tell how an adapter works: by how often a closure runs, by what is left of an
+//! iterator that it lent, and by which methods of its own iterators are called. So an adapter here
+//! passes on the same requests as `core`'s.
 
 mod consume;
 mod filter;
@@ -43,7 +45,8 @@ const ENDLESS: Hint = (usize::MAX, None);
 /// Takes an item, and gives `None` to stop.
 type Visit<'a> = &'a mut dyn FnMut(Any) -> Option<()>;
 
-/// What `core` knows of an iterator's type. It takes short cuts by these, which show if a closure has effects.
+/// What `core` knows of an iterator's type. It takes short cuts by these, which show if a closure
+/// has effects.
 #[library]
 #[derive(Clone, Copy)]
 pub struct Traits {
@@ -56,8 +59,8 @@ pub struct Traits {
     /// Its size hint is exact.
     exact: bool,
     fused: bool,
-    /// It holds no iterator of the user's, borrows none and never goes on after a `None`. So nothing can tell a walk
-    /// from single steps.
+    /// It holds no iterator of the user's, borrows none and never goes on after a `None`. So
+    /// nothing can tell a walk from single steps.
     private: bool,
     /// It is no more than a range of indices.
     plain: bool,
@@ -76,23 +79,39 @@ const NO_TRAITS: Traits = Traits {
     repeats: false,
 };
 /// Those of a source whose length is known.
-const COUNTED: Traits = Traits { exact: true, fused: true, private: true, ..NO_TRAITS };
+const COUNTED: Traits = Traits {
+    exact: true,
+    fused: true,
+    private: true,
+    ..NO_TRAITS
+};
 
 #[library]
 impl Traits {
     /// Those of an adapter that has the same items, or items of its own at the same indices.
     fn adapted(self) -> Self {
-        Self { plain: false, repeats: false, ..self }
+        Self {
+            plain: false,
+            repeats: false,
+            ..self
+        }
     }
 
     /// Those of an adapter that can only be stepped through.
     fn sequential(self) -> Self {
-        Self { exact: self.exact, ..self.uncounted() }
+        Self {
+            exact: self.exact,
+            ..self.uncounted()
+        }
     }
 
     /// The same, if it does not know its length either.
     fn uncounted(self) -> Self {
-        Self { fused: self.fused, private: self.private, ..NO_TRAITS }
+        Self {
+            fused: self.fused,
+            private: self.private,
+            ..NO_TRAITS
+        }
     }
 
     /// Those that two iterators have between them.
@@ -109,7 +128,8 @@ impl Traits {
     }
 }
 
-/// The requests that one iterator can make of another. A call goes to the `impl` for the value that it is made on.
+/// The requests that one iterator can make of another. A call goes to the `impl` for the value that
+/// it is made on.
 #[library(Provided)]
 pub trait Steps: Sized {
     /// `next` and `next_back`.
@@ -126,7 +146,10 @@ pub trait Steps: Sized {
     fn length(&self) -> usize {
         let (least, most) = self.hint(ASKING);
         if !self.traits().private {
-            assert!(most == Some(least), "the size hint of an `ExactSizeIterator` is not exact");
+            assert!(
+                most == Some(least),
+                "the size hint of an `ExactSizeIterator` is not exact"
+            );
         }
         least
     }
@@ -138,7 +161,11 @@ pub trait Steps: Sized {
 
     /// `nth` and `nth_back`.
     fn jump(&mut self, end: End, count: usize) -> Option<Any> {
-        if self.advance(end, count) > 0 { None } else { self.step(end) }
+        if self.advance(end, count) > 0 {
+            None
+        } else {
+            self.step(end)
+        }
     }
 
     /// Visits each item. Gives `None` if `visit` stopped it.
@@ -188,7 +215,9 @@ impl Steps for Provided {
 #[library]
 fn step_through(iterator: &mut Any, end: End, visit: Visit) -> Option<()> {
     for () in rounds(iterator.hint(SILENTLY)) {
-        let Some(item) = iterator.step(end) else { break };
+        let Some(item) = iterator.step(end) else {
+            break;
+        };
         visit(item)?;
     }
     Some(())
@@ -213,14 +242,24 @@ fn drop_singly(iterator: &mut Any, end: End, count: usize) -> usize {
 
 /// The first `Some` that `function` gives.
 #[library]
-fn first_found(iterator: &mut Any, end: End, function: &mut dyn FnMut(Any) -> Option<Any>) -> Option<Any> {
+fn first_found(
+    iterator: &mut Any,
+    end: End,
+    function: &mut dyn FnMut(Any) -> Option<Any>,
+) -> Option<Any> {
     let mut found = None;
     let mut visit = |item| {
-        let Some(value) = function(item) else { return Some(()) };
+        let Some(value) = function(item) else {
+            return Some(());
+        };
         found = Some(value);
         None
     };
-    if let Some(()) = iterator.walk(end, PARTLY, &mut visit) { None } else { found }
+    if let Some(()) = iterator.walk(end, PARTLY, &mut visit) {
+        None
+    } else {
+        found
+    }
 }
 
 #[library]
@@ -253,7 +292,13 @@ fn exactly(length: usize) -> Hint {
 /// The hint of one iterator after another.
 #[library]
 fn summed(first: Hint, second: Hint) -> Hint {
-    (first.0.saturating_add(second.0), first.1.zip(second.1).and_then(|(first, second)| first.checked_add(second)))
+    (
+        first.0.saturating_add(second.0),
+        first
+            .1
+            .zip(second.1)
+            .and_then(|(first, second)| first.checked_add(second)),
+    )
 }
 
 /// The hint of an adapter that may stop, or leave out any item.

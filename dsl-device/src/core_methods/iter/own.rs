@@ -2,22 +2,34 @@
 
 use super::*;
 
-/// Hides a value from a user's generic method, which may have been compiled for another type in its place.
+/// Hides a value from a user's generic method, which may have been compiled for another type in its
+/// place.
 #[library]
 pub struct Hidden(pub Any);
 
 #[library]
 impl Steps for Any {
     fn step(&mut self, end: End) -> Option<Any> {
-        if end == FRONT { self.next() } else { self.next_back() }
+        if end == FRONT {
+            self.next()
+        } else {
+            self.next_back()
+        }
     }
 
     fn traits(&self) -> Traits {
-        Traits { fused: is_fused(self), ..NO_TRAITS }
+        Traits {
+            fused: is_fused(self),
+            ..NO_TRAITS
+        }
     }
 
     fn hint(&self, asks: Asks) -> Hint {
-        if asks && overrides(self, "size_hint") { Iterator::size_hint(self) } else { UNBOUNDED }
+        if asks && overrides(self, "size_hint") {
+            Iterator::size_hint(self)
+        } else {
+            UNBOUNDED
+        }
     }
 
     fn length(&self) -> usize {
@@ -67,11 +79,19 @@ impl Steps for Any {
     }
 
     fn tally(&mut self) -> usize {
-        if overrides(self, "count") { copy::<Any>(self).count() } else { count_by_walking(self) }
+        if overrides(self, "count") {
+            copy::<Any>(self).count()
+        } else {
+            count_by_walking(self)
+        }
     }
 
     fn final_item(&mut self) -> Option<Any> {
-        if overrides(self, "last") { copy::<Any>(self).last() } else { last_by_walking(self) }
+        if overrides(self, "last") {
+            copy::<Any>(self).last()
+        } else {
+            last_by_walking(self)
+        }
     }
 }
 
@@ -92,7 +112,10 @@ impl Steps for Borrowed {
     }
 
     fn traits(&self) -> Traits {
-        Traits { private: false, ..self.target().traits().sequential() }
+        Traits {
+            private: false,
+            ..self.target().traits().sequential()
+        }
     }
 
     fn hint(&self, asks: Asks) -> Hint {

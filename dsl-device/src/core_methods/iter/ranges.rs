@@ -22,7 +22,11 @@ fn narrow(start: &mut Any, end: &mut Any, from: End, count: usize) {
 /// Moves one bound of a range to the other.
 #[library]
 fn collapse(start: &mut Any, end: &mut Any, from: End) {
-    if from == FRONT { *start = copy(end) } else { *end = copy(start) }
+    if from == FRONT {
+        *start = copy(end)
+    } else {
+        *end = copy(start)
+    }
 }
 
 #[library]
@@ -38,7 +42,12 @@ impl Steps for Range {
 
     fn traits(&self) -> Traits {
         let is_narrow = is_narrow(&self.start);
-        Traits { indexable: is_narrow, random_access: is_narrow, plain: is_narrow, ..COUNTED }
+        Traits {
+            indexable: is_narrow,
+            random_access: is_narrow,
+            plain: is_narrow,
+            ..COUNTED
+        }
     }
 
     fn hint(&self, _asks: Asks) -> Hint {

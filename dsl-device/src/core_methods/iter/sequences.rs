@@ -1,4 +1,5 @@
-//! The iterators of slices and arrays. Each is a range of indices, and a function that gives the item at one.
+//! The iterators of slices and arrays. Each is a range of indices, and a function that gives the
+//! item at one.
 
 use super::*;
 
@@ -18,7 +19,14 @@ pub struct Indexed {
 #[library]
 impl Indexed {
     fn over(source: Any, count: usize, item: Any) -> Self {
-        Self { source, indices: retype(0..count), item: retype(item), size: 1, is_mirrored: false, is_array: false }
+        Self {
+            source,
+            indices: retype(0..count),
+            item: retype(item),
+            size: 1,
+            is_mirrored: false,
+            is_array: false,
+        }
     }
 
     fn duplicate(&self) -> Self {
@@ -37,7 +45,11 @@ impl Indexed {
 
     /// The part that is `offset` from the end at which chunks start.
     fn chunk(&self, offset: usize, length: usize) -> Any {
-        let start = if self.is_mirrored { self.slice().len() - offset - length } else { offset };
+        let start = if self.is_mirrored {
+            self.slice().len() - offset - length
+        } else {
+            offset
+        };
         part(copy(&self.source), start, length)
     }
 
@@ -50,7 +62,15 @@ impl Indexed {
     /// The elements that are still to come.
     pub fn rest(&self) -> Any {
         let std::ops::Range::<usize> { start, end } = retype(copy(&self.indices));
-        part(if self.is_array { retype(&self.source) } else { copy(&self.source) }, start, end - start)
+        part(
+            if self.is_array {
+                retype(&self.source)
+            } else {
+                copy(&self.source)
+            },
+            start,
+            end - start,
+        )
     }
 }
 
@@ -99,7 +119,11 @@ impl Steps for Indexed {
 
 #[library(iter)]
 pub fn elements(slice: &[Any]) -> Indexed {
-    Indexed::over(retype(slice), slice.len(), retype(|this: &Indexed, index| element(copy(&this.source), index)))
+    Indexed::over(
+        retype(slice),
+        slice.len(),
+        retype(|this: &Indexed, index| element(copy(&this.source), index)),
+    )
 }
 
 /// The elements of an array, by value.
@@ -107,13 +131,20 @@ pub fn elements(slice: &[Any]) -> Indexed {
 fn values(array: [Any; 1]) -> Indexed {
     let count = array.len();
     let value = |this: &Indexed, index| copy::<Any>(retype(element(retype(&this.source), index)));
-    Indexed { is_array: true, ..Indexed::over(retype(array), count, retype(value)) }
+    Indexed {
+        is_array: true,
+        ..Indexed::over(retype(array), count, retype(value))
+    }
 }
 
 /// A range whose start is dynamic and whose length is known.
 #[library(iter)]
 fn offsets(start: Any, count: usize) -> Indexed {
-    Indexed::over(start, count, retype(|this: &Indexed, index| stepped(&this.source, FRONT, index)))
+    Indexed::over(
+        start,
+        count,
+        retype(|this: &Indexed, index| stepped(&this.source, FRONT, index)),
+    )
 }
 
 #[library]
@@ -121,7 +152,10 @@ pub fn windows(slice: &[Any], size: usize) -> Indexed {
     assert!(size != 0, "window size must be non-zero");
     let count = slice.len().saturating_sub(size - 1);
     let window = |this: &Indexed, index| this.chunk(index, this.size);
-    Indexed { size, ..Indexed::over(retype(slice), count, retype(window)) }
+    Indexed {
+        size,
+        ..Indexed::over(retype(slice), count, retype(window))
+    }
 }
 
 #[library]
@@ -131,12 +165,20 @@ pub fn chunks(slice: &[Any], size: usize, is_mirrored: bool) -> Indexed {
         let offset = index * this.size;
         this.chunk(offset, this.size.min(this.slice().len() - offset))
     };
-    Indexed { size, is_mirrored, ..Indexed::over(retype(slice), slice.len().div_ceil(size), retype(chunk)) }
+    Indexed {
+        size,
+        is_mirrored,
+        ..Indexed::over(retype(slice), slice.len().div_ceil(size), retype(chunk))
+    }
 }
 
 #[library]
 pub fn exact_chunks(slice: &[Any], size: usize, is_mirrored: bool) -> Indexed {
     assert!(size != 0, "chunk size must be non-zero");
     let chunk = |this: &Indexed, index: usize| this.chunk(index * this.size, this.size);
-    Indexed { size, is_mirrored, ..Indexed::over(retype(slice), slice.len() / size, retype(chunk)) }
+    Indexed {
+        size,
+        is_mirrored,
+        ..Indexed::over(retype(slice), slice.len() / size, retype(chunk))
+    }
 }

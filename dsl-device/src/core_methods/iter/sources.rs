@@ -49,12 +49,18 @@ struct Generated {
 
 #[library(iter)]
 fn from_fn(next: fn() -> Option<Any>) -> Generated {
-    Generated { next, is_endless: false }
+    Generated {
+        next,
+        is_endless: false,
+    }
 }
 
 #[library(iter)]
 fn repeat_with(make: fn() -> Any) -> Generated {
-    Generated { next: retype(move || Some(make())), is_endless: true }
+    Generated {
+        next: retype(move || Some(make())),
+        is_endless: true,
+    }
 }
 
 #[library]
@@ -64,7 +70,12 @@ impl Steps for Generated {
     }
 
     fn traits(&self) -> Traits {
-        Traits { exact: self.is_endless, fused: self.is_endless, private: self.is_endless, ..NO_TRAITS }
+        Traits {
+            exact: self.is_endless,
+            fused: self.is_endless,
+            private: self.is_endless,
+            ..NO_TRAITS
+        }
     }
 
     fn hint(&self, _asks: Asks) -> Hint {
@@ -87,7 +98,10 @@ impl Steps for Repeated {
     }
 
     fn traits(&self) -> Traits {
-        Traits { repeats: true, ..COUNTED }
+        Traits {
+            repeats: true,
+            ..COUNTED
+        }
     }
 
     fn hint(&self, _asks: Asks) -> Hint {
@@ -122,7 +136,14 @@ fn repeat_n(item: Any, count: usize) -> Counted {
 #[library]
 impl Counted {
     fn duplicate(&self) -> Self {
-        Self { item: if self.left == 0 { copy(&self.item) } else { self.item.clone() }, left: self.left }
+        Self {
+            item: if self.left == 0 {
+                copy(&self.item)
+            } else {
+                self.item.clone()
+            },
+            left: self.left,
+        }
     }
 }
 
@@ -130,7 +151,11 @@ impl Counted {
 impl Steps for Counted {
     fn step(&mut self, _end: End) -> Option<Any> {
         self.left = self.left.checked_sub(1)?;
-        Some(if self.left == 0 { copy(&self.item) } else { self.item.clone() })
+        Some(if self.left == 0 {
+            copy(&self.item)
+        } else {
+            self.item.clone()
+        })
     }
 
     fn traits(&self) -> Traits {
@@ -164,7 +189,10 @@ struct Successors {
 
 #[library(iter)]
 fn successors(first: Option<Any>, successor: fn(&Any) -> Option<Any>) -> Successors {
-    Successors { next: first, successor }
+    Successors {
+        next: first,
+        successor,
+    }
 }
 
 #[library]
@@ -180,6 +208,10 @@ impl Steps for Successors {
     }
 
     fn hint(&self, _asks: Asks) -> Hint {
-        if self.next.is_some() { (1, None) } else { exactly(0) }
+        if self.next.is_some() {
+            (1, None)
+        } else {
+            exactly(0)
+        }
     }
 }

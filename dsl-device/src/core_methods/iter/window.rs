@@ -25,9 +25,13 @@ pub struct Skipped {
 
 #[library]
 pub fn skipped(mut source: Any, count: usize) -> Skipped {
-    // Where nothing can tell, skip now, outside the loop. A clone would tell, if the items have a `clone` of their own.
+    // Where nothing can tell, skip now, outside the loop. A clone would tell, if the items have a
+    // `clone` of their own.
     if !(source.traits().plain && source.traits().indexable) {
-        return Skipped { source, pending: count };
+        return Skipped {
+            source,
+            pending: count,
+        };
     }
     source.advance(FRONT, count);
     Skipped { source, pending: 0 }
@@ -56,12 +60,18 @@ impl Steps for Skipped {
 
     fn traits(&self) -> Traits {
         let traits = self.source.traits();
-        Traits { exact: traits.random_access, ..traits.adapted() }
+        Traits {
+            exact: traits.random_access,
+            ..traits.adapted()
+        }
     }
 
     fn hint(&self, asks: Asks) -> Hint {
         let (least, most) = self.source.hint(asks);
-        (least.saturating_sub(self.pending), most.map(|most| most.saturating_sub(self.pending)))
+        (
+            least.saturating_sub(self.pending),
+            most.map(|most| most.saturating_sub(self.pending)),
+        )
     }
 
     fn advance(&mut self, end: End, count: usize) -> usize {
@@ -69,7 +79,10 @@ impl Steps for Skipped {
             let available = self.length().min(count);
             let lacking = self.source.advance(end, available);
             if !self.source.traits().private {
-                assert!(lacking == 0, "an `ExactSizeIterator` has another length than it says");
+                assert!(
+                    lacking == 0,
+                    "an `ExactSizeIterator` has another length than it says"
+                );
             }
             return count - available;
         }
@@ -79,7 +92,11 @@ impl Steps for Skipped {
         let left = count - dropped.saturating_sub(self.pending);
         self.pending = self.pending.saturating_sub(dropped);
         // Only if the sum overflowed.
-        if lacking == 0 && left > 0 { self.source.advance(end, left) } else { left }
+        if lacking == 0 && left > 0 {
+            self.source.advance(end, left)
+        } else {
+            left
+        }
     }
 
     fn jump(&mut self, end: End, count: usize) -> Option<Any> {
@@ -99,11 +116,19 @@ impl Steps for Skipped {
             let mut left = self.length();
             return walk_some(&mut self.source, end, &mut left, visit);
         }
-        if let Some(()) = self.catch_up() { self.source.walk(end, extent, visit) } else { Some(()) }
+        if let Some(()) = self.catch_up() {
+            self.source.walk(end, extent, visit)
+        } else {
+            Some(())
+        }
     }
 
     fn tally(&mut self) -> usize {
-        if let Some(()) = self.catch_up() { self.source.tally() } else { 0 }
+        if let Some(()) = self.catch_up() {
+            self.source.tally()
+        } else {
+            0
+        }
     }
 
     fn final_item(&mut self) -> Option<Any> {
@@ -144,7 +169,8 @@ impl Steps for Taken {
         }
         self.left -= 1;
         if self.is_from_back(end) {
-            self.source.jump(end, self.source.length().saturating_sub(left))
+            self.source
+                .jump(end, self.source.length().saturating_sub(left))
         } else {
             self.source.step(FRONT)
         }
@@ -159,7 +185,10 @@ impl Steps for Taken {
             return exactly(0);
         }
         let (least, most) = self.source.hint(asks);
-        (least.min(self.left), Some(most.map_or(self.left, |most| most.min(self.left))))
+        (
+            least.min(self.left),
+            Some(most.map_or(self.left, |most| most.min(self.left))),
+        )
     }
 
     fn advance(&mut self, end: End, count: usize) -> usize {
@@ -181,7 +210,14 @@ impl Steps for Taken {
         let item = if self.is_from_back(end) {
             let length = self.source.length();
             self.left -= if exists { count + 1 } else { 0 };
-            self.source.jump(end, if exists { length.saturating_sub(left) + count } else { length.checked_sub(1)? })
+            self.source.jump(
+                end,
+                if exists {
+                    length.saturating_sub(left) + count
+                } else {
+                    length.checked_sub(1)?
+                },
+            )
         } else {
             let reached = count.min(left.checked_sub(1)?);
             self.left -= reached + 1;
@@ -220,7 +256,8 @@ pub struct Stepped {
     stride: usize,
     /// Whether the source's next item is its own next.
     is_aligned: bool,
-    /// Whether it moves on as soon as it has given an item, and so stays aligned. Then the first needs no special case.
+    /// Whether it moves on as soon as it has given an item, and so stays aligned. Then the first
+    /// needs no special case.
     is_eager: bool,
 }
 
@@ -228,7 +265,12 @@ pub struct Stepped {
 pub fn stepped_by(source: Any, stride: usize) -> Stepped {
     assert!(stride != 0, "assertion failed: step != 0");
     let is_eager = source.traits().plain;
-    Stepped { source, stride, is_aligned: true, is_eager }
+    Stepped {
+        source,
+        stride,
+        is_aligned: true,
+        is_eager,
+    }
 }
 
 #[library]
@@ -236,7 +278,11 @@ impl Stepped {
     /// How many items the source has after the last that a step lands on.
     fn excess(&self) -> usize {
         let excess = self.source.length() % self.stride;
-        if self.is_aligned { excess.checked_sub(1).unwrap_or(self.stride - 1) } else { excess }
+        if self.is_aligned {
+            excess.checked_sub(1).unwrap_or(self.stride - 1)
+        } else {
+            excess
+        }
     }
 }
 
@@ -248,31 +294,52 @@ impl Steps for Stepped {
         } else if self.is_eager {
             return self.source.leap(self.stride);
         }
-        let gap = if take(&mut self.is_aligned) { 0 } else { self.stride - 1 };
+        let gap = if take(&mut self.is_aligned) {
+            0
+        } else {
+            self.stride - 1
+        };
         self.source.jump(end, gap)
     }
 
     fn traits(&self) -> Traits {
         let traits = self.source.traits();
-        Traits { exact: traits.random_access, private: traits.private, ..NO_TRAITS }
+        Traits {
+            exact: traits.random_access,
+            private: traits.private,
+            ..NO_TRAITS
+        }
     }
 
     fn hint(&self, asks: Asks) -> Hint {
-        let landings = |count: usize| if self.is_aligned { count.div_ceil(self.stride) } else { count / self.stride };
+        let landings = |count: usize| {
+            if self.is_aligned {
+                count.div_ceil(self.stride)
+            } else {
+                count / self.stride
+            }
+        };
         let (least, most) = self.source.hint(asks);
         (landings(least), most.map(landings))
     }
 
     fn jump(&mut self, end: End, mut count: usize) -> Option<Any> {
         if end == BACK {
-            return self.source.jump(end, count.saturating_mul(self.stride).saturating_add(self.excess()));
+            return self.source.jump(
+                end,
+                count
+                    .saturating_mul(self.stride)
+                    .saturating_add(self.excess()),
+            );
         } else if self.is_eager {
             self.source.advance(end, count.saturating_mul(self.stride));
             return self.step(end);
         }
         if take(&mut self.is_aligned) {
             let first = self.source.step(end);
-            let Some(rest) = count.checked_sub(1) else { return first };
+            let Some(rest) = count.checked_sub(1) else {
+                return first;
+            };
             count = rest;
         }
         // One jump, unless it would be too long to count.
@@ -280,12 +347,15 @@ impl Steps for Stepped {
         for _ in 0..count / longest {
             self.source.jump(end, longest * self.stride - 1);
         }
-        self.source.jump(end, (count % longest + 1) * self.stride - 1)
+        self.source
+            .jump(end, (count % longest + 1) * self.stride - 1)
     }
 
     fn walk(&mut self, end: End, _extent: Extent, visit: Visit) -> Option<()> {
         if end == FRONT && !self.source.traits().private && take(&mut self.is_aligned) {
-            let Some(first) = self.source.step(end) else { return Some(()) };
+            let Some(first) = self.source.step(end) else {
+                return Some(());
+            };
             visit(first)?;
         }
         step_through(retype(self), end, visit)

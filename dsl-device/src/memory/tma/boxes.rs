@@ -47,15 +47,23 @@ impl Boxes {
         if tile_rank > rank.min(MAX_RANK) {
             return Err("the tile has more modes than the tensor".into());
         } else if layout.size() == 0
-            || layout.size().max(layout.cosize()).saturating_mul(element_bytes) > MAX_TILE_BYTES
+            || layout
+                .size()
+                .max(layout.cosize())
+                .saturating_mul(element_bytes)
+                > MAX_TILE_BYTES
         {
             return Err(format!("a tile has from 1 to {MAX_TILE_BYTES} bytes"));
         } else if row_bytes == 0 {
-            return Err(format!("the hardware does not have that swizzle for elements of {element_bytes} bytes"));
+            return Err(format!(
+                "the hardware does not have that swizzle for elements of {element_bytes} bytes"
+            ));
         }
         // Each mode's run within a box, and then its steps from box to box.
         let mut modes = [(0, Leaf::new(1, usize::MAX), Leaf::new(1, 0)); MAX_RANK];
-        (0..).zip(&mut modes).for_each(|(index, mode)| mode.0 = index);
+        (0..)
+            .zip(&mut modes)
+            .for_each(|(index, mode)| mode.0 = index);
         for (mode, (_, run, boxes)) in layout.modes().zip(&mut modes) {
             match *mode.merged().leaves() {
                 [] => {}
@@ -65,31 +73,49 @@ impl Boxes {
             }
         }
         modes.sort_by_key(|(_, run, _)| run.stride);
-        let last = modes.iter().rposition(|(_, run, _)| run.extent > 1).unwrap_or(0);
+        let last = modes
+            .iter()
+            .rposition(|(_, run, _)| run.extent > 1)
+            .unwrap_or(0);
         let (_, run, boxes) = &mut modes[last];
         if run.extent > MAX_EXTENT && boxes.extent == 1 {
-            let extent = (1..=MAX_EXTENT).rfind(|extent| run.extent.is_multiple_of(*extent)).unwrap_or(1);
+            let extent = (1..=MAX_EXTENT)
+                .rfind(|extent| run.extent.is_multiple_of(*extent))
+                .unwrap_or(1);
             (*boxes, run.extent) = (Leaf::new(run.extent / extent, extent * run.stride), extent);
         }
         let mut size = 1;
         let mut count = 1;
         for (mode, run, boxes) in &modes[..=last] {
             if run.stride != size {
-                return Err("its rows are not packed end to end: swizzle them in place of padding".into());
+                return Err(
+                    "its rows are not packed end to end: swizzle them in place of padding".into(),
+                );
             } else if run.extent > MAX_EXTENT {
-                return Err(format!("it has {} in a row along mode {mode}, and can have {MAX_EXTENT}", run.extent));
+                return Err(format!(
+                    "it has {} in a row along mode {mode}, and can have {MAX_EXTENT}",
+                    run.extent
+                ));
             } else if !(boxes.stride * element_bytes).is_multiple_of(128) {
-                return Err(format!("its strips along mode {mode} are not a multiple of 128 bytes apart"));
+                return Err(format!(
+                    "its strips along mode {mode} are not a multiple of 128 bytes apart"
+                ));
             }
             (size, count) = (size * run.extent, count * boxes.extent);
         }
         let row = modes[0].1.extent * element_bytes;
         if !row.is_multiple_of(16) {
-            return Err(format!("its rows have {row} bytes, which is not a multiple of 16"));
+            return Err(format!(
+                "its rows have {row} bytes, which is not a multiple of 16"
+            ));
         } else if row_bytes > 16 && row != row_bytes {
-            return Err(format!("its rows have {row} bytes, and that swizzle is for {row_bytes}"));
+            return Err(format!(
+                "its rows have {row} bytes, and that swizzle is for {row_bytes}"
+            ));
         } else if count > MAX_BOXES {
-            return Err(format!("it has {count} separate strips, and can have {MAX_BOXES}"));
+            return Err(format!(
+                "it has {count} separate strips, and can have {MAX_BOXES}"
+            ));
         }
         let axes = modes.map(|(mode, run, boxes)| BoxAxis {
             mode,
@@ -97,7 +123,13 @@ impl Boxes {
             count: boxes.extent as u8,
             step: boxes.stride as u32,
         });
-        Ok(Self { axes, rank: rank as u8, tile_rank: tile_rank as u8, row_bytes: row_bytes as u8, parts: 1 })
+        Ok(Self {
+            axes,
+            rank: rank as u8,
+            tile_rank: tile_rank as u8,
+            row_bytes: row_bytes as u8,
+            parts: 1,
+        })
     }
 
     /// Shares each box among so many blocks.
@@ -110,7 +142,9 @@ impl Boxes {
                 && (last > 0 || self.row_bytes == 16)
         };
         if parts != 1 && !((2..=crate::cluster::MAX_SIZE).contains(&parts) && divides(parts)) {
-            return Err(format!("its rows cannot be split among {parts} blocks in multiples of 128 bytes"));
+            return Err(format!(
+                "its rows cannot be split among {parts} blocks in multiples of 128 bytes"
+            ));
         }
         self.parts = parts as u8;
         Ok(())
@@ -135,7 +169,10 @@ impl Boxes {
         let mut count = 1;
         #[unroll]
         for axis in &self.axes {
-            (size, count) = (size * usize::from(axis.extent), count * usize::from(axis.count));
+            (size, count) = (
+                size * usize::from(axis.extent),
+                count * usize::from(axis.count),
+            );
         }
         (size, count)
     }
@@ -161,6 +198,8 @@ impl Boxes {
         for mode in 0..self.tile_rank {
             layout.append(&self.mode(mode.into()));
         }
-        layout.enclosed().swizzled(Swizzle::for_rows::<T>(self.row_bytes.into()))
+        layout
+            .enclosed()
+            .swizzled(Swizzle::for_rows::<T>(self.row_bytes.into()))
     }
 }

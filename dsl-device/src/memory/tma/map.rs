@@ -5,11 +5,14 @@ use crate::Mbarrier;
 use crate::memory::cache::{CacheGlobal, Eviction, Hints, Policy};
 use crate::threads::cluster::Group;
 use crate::tiles::layout::{IntoTuple, Swizzled};
-use crate::tiles::tensor::{Access, Numbers, Readable, Tensor, TensorForm, TensorMut, Whole, Writable, assembled};
+use crate::tiles::tensor::{
+    Access, Numbers, Readable, Tensor, TensorForm, TensorMut, Whole, Writable, assembled,
+};
 use warpsmith_core::{Pod, intrinsics};
 use warpsmith_macros::{device, ptx};
 
-/// No tensor that has a map is longer than this, and a tile that starts here still has coordinates of 32 bits.
+/// No tensor that has a map is longer than this, and a tile that starts here still has coordinates
+/// of 32 bits.
 const FAR: usize = 1 << 30;
 
 /// A `CUtensorMap`.
@@ -18,7 +21,8 @@ const FAR: usize = 1 << 30;
 #[derive(Clone, Copy)]
 pub struct Encoded(pub [u64; 16]);
 
-/// What a kernel is compiled for, of a tensor map that it takes: the form of its view, and the layout of its tiles.
+/// What a kernel is compiled for, of a tensor map that it takes: the form of its view, and the
+/// layout of its tiles.
 ///
 /// A kernel's `prepare` and `compile` take it in the map's place. The host's map gives it.
 #[device]
@@ -32,8 +36,8 @@ pub struct TensorMapForm {
 
 /// A tensor in global memory whose tiles TMA moves, to and from one layout in shared memory.
 ///
-/// A kernel can take it by this name, and the host then passes `&view.tensor_map(tile_layout)?`. Elements that stick out
-/// of the tensor are loaded as zeros, and are not stored.
+/// A kernel can take it by this name, and the host then passes `&view.tensor_map(tile_layout)?`.
+/// Elements that stick out of the tensor are loaded as zeros, and are not stored.
 ///
 /// ```
 /// use warpsmith::{Mbarrier, layout::Swizzled, prelude::*, tma::{self, TensorMap, TensorMapMut}};
@@ -75,7 +79,8 @@ pub struct TensorMap<'a, T: Pod, A: Access = Readable> {
     hints: Hints,
 }
 
-/// A [`TensorMap`] whose tiles can be stored too. The host passes `&mut view_mut.tensor_map(tile_layout)?`.
+/// A [`TensorMap`] whose tiles can be stored too. The host passes
+/// `&mut view_mut.tensor_map(tile_layout)?`.
 pub type TensorMapMut<'a, T> = TensorMap<'a, T, Writable>;
 
 /// # Safety
@@ -88,7 +93,12 @@ pub unsafe fn assemble_map<'a, T: Pod, A: Access>(
     encoded: &'a Encoded,
 ) -> TensorMap<'a, T, A> {
     let tensor = assembled(form.tensor, memory.as_ptr().cast_mut(), &numbers);
-    TensorMap { encoded, boxes: form.boxes, tensor, hints: CacheGlobal.hints() }
+    TensorMap {
+        encoded,
+        boxes: form.boxes,
+        tensor,
+        hints: CacheGlobal.hints(),
+    }
 }
 
 #[device]
@@ -98,9 +108,13 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
         self.tensor
     }
 
-    /// The same tensor map, with copies that tell L2 when to evict what they move. That must be known.
+    /// The same tensor map, with copies that tell L2 when to evict what they move. That must be
+    /// known.
     pub fn evict(self, eviction: Eviction) -> Self {
-        Self { hints: CacheGlobal.evict(eviction).hints(), ..self }
+        Self {
+            hints: CacheGlobal.evict(eviction).hints(),
+            ..self
+        }
     }
 
     /// How a tile lies in shared memory. It is known.
@@ -116,10 +130,13 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
 
     /// How many tiles there are along a mode.
     pub fn tiles_along(&self, mode: usize) -> usize {
-        self.tensor.extent(mode).div_ceil(self.boxes.mode(mode).size())
+        self.tensor
+            .extent(mode)
+            .div_ceil(self.boxes.mode(mode).size())
     }
 
-    /// Starts to fetch the map itself, so that the first copy need not wait for that: `prefetch.tensormap`.
+    /// Starts to fetch the map itself, so that the first copy need not wait for that:
+    /// `prefetch.tensormap`.
     #[doc(alias("prefetch.tensormap", "prefetch_tma_descriptor"))]
     pub fn prefetch(&self) {
         // SAFETY: it has no effect on any value.
@@ -128,8 +145,9 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
         };
     }
 
-    /// Starts to load the tile with this index, which has a number for each of the tensor's modes, and counts its bytes on
-    /// `barrier`: `cp.async.bulk.tensor`. The target must have the [`Self::tile_layout`].
+    /// Starts to load the tile with this index, which has a number for each of the tensor's modes,
+    /// and counts its bytes on `barrier`: `cp.async.bulk.tensor`. The target must have the
+    /// [`Self::tile_layout`].
     #[doc(alias(
         "cp.async.bulk.tensor",
         "SM90_TMA_LOAD",
@@ -141,11 +159,17 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
         unsafe { self.start_load(target, self.origin(index), barrier, Group::new(1, 1)) };
     }
 
-    /// Like [`Self::load`], for a tile whose first element has this coordinate, which may be negative, as a halo's is.
+    /// Like [`Self::load`], for a tile whose first element has this coordinate, which may be
+    /// negative, as a halo's is.
     ///
     /// # Panics
     /// If along the contiguous mode that is not a multiple of 16 bytes.
-    pub fn load_at<const N: usize>(&self, target: TensorMut<T>, origin: [isize; N], barrier: &Mbarrier) {
+    pub fn load_at<const N: usize>(
+        &self,
+        target: TensorMut<T>,
+        origin: [isize; N],
+        barrier: &Mbarrier,
+    ) {
         self.require_rank(N);
         let first = origin[usize::from(self.boxes.axes[0].mode)];
         let mut narrow = [0; MAX_RANK];
@@ -161,14 +185,22 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
         unsafe { self.start_load(target, narrow, barrier, Group::new(1, 1)) };
     }
 
-    /// Like [`Self::load`], by all the blocks of a group together. Each reads a part of the tile for all, and each one's barrier
-    /// counts the whole. The host's map must say `multicast`, with the size of the group. It is for `sm_90a` only.
+    /// Like [`Self::load`], by all the blocks of a group together. Each reads a part of the tile
+    /// for all, and each one's barrier counts the whole. The host's map must say `multicast`, with
+    /// the size of the group. It is for `sm_90a` only.
     ///
     /// # Safety
-    /// Each of the blocks has initialised its barrier before a `cluster::sync`, and does not end before it has waited for
-    /// the tile. [`TmaStage::load_multicast`](super::TmaStage::load_multicast) sees to that.
+    /// Each of the blocks has initialised its barrier before a `cluster::sync`, and does not end
+    /// before it has waited for the tile.
+    /// [`TmaStage::load_multicast`](super::TmaStage::load_multicast) sees to that.
     #[doc(alias("SM90_TMA_LOAD_MULTICAST", "multicast::cluster"))]
-    pub unsafe fn load_multicast(&self, target: TensorMut<T>, index: impl IntoTuple, barrier: &Mbarrier, group: Group) {
+    pub unsafe fn load_multicast(
+        &self,
+        target: TensorMut<T>,
+        index: impl IntoTuple,
+        barrier: &Mbarrier,
+        group: Group,
+    ) {
         let parts = usize::from(self.boxes.parts);
         let blocks = group.size;
         intrinsics::check_early(|| {
@@ -182,8 +214,15 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
         unsafe { self.start_load(target, self.origin(index), barrier, group) };
     }
 
-    unsafe fn start_load(&self, target: TensorMut<T>, origin: [i32; MAX_RANK], barrier: &Mbarrier, group: Group) {
-        // SAFETY: each box is inside the target, TMA keeps to the tensor, and the caller vouches for the group.
+    unsafe fn start_load(
+        &self,
+        target: TensorMut<T>,
+        origin: [i32; MAX_RANK],
+        barrier: &Mbarrier,
+        group: Group,
+    ) {
+        // SAFETY: each box is inside the target, TMA keeps to the tensor, and the caller vouches
+        // for the group.
         self.for_each_box(target, origin, (group.size > 1).then_some(group.rank), |address, at| unsafe {
             if group.size == 1 {
                 return ptx!(
@@ -224,12 +263,14 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
         for axis in &self.boxes.axes[..index.len] {
             let mode = usize::from(axis.mode);
             let extent = usize::from(axis.extent) * usize::from(axis.count);
-            origin[mode] = index.leaves[mode].extent.min(FAR.div_ceil(extent)) as i32 * extent as i32;
+            origin[mode] =
+                index.leaves[mode].extent.min(FAR.div_ceil(extent)) as i32 * extent as i32;
         }
         origin
     }
 
-    /// Calls `visit` with the address and the coordinates of one `part` of each box, or else of every part.
+    /// Calls `visit` with the address and the coordinates of one `part` of each box, or else of
+    /// every part.
     fn for_each_box<B: Access>(
         &self,
         tile: Tensor<T, B>,
@@ -237,15 +278,23 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
         part: Option<usize>,
         visit: impl Fn(u32, &[i32]),
     ) {
-        let Whole { layout, row_bytes, start, offset, alignment } = tile.whole("TMA");
+        let Whole {
+            layout,
+            row_bytes,
+            start,
+            offset,
+            alignment,
+        } = tile.whole("TMA");
         let boxes = &self.boxes;
-        let mut is_alike =
-            row_bytes == usize::from(boxes.row_bytes) && layout.layout.rank() == usize::from(boxes.tile_rank);
+        let mut is_alike = row_bytes == usize::from(boxes.row_bytes)
+            && layout.layout.rank() == usize::from(boxes.tile_rank);
         #[unroll]
         for (index, mode) in layout.layout.modes().enumerate() {
             let own = mode.coalesced();
             let wanted = boxes.mode(index);
-            is_alike &= own.len == wanted.len && own.leaves[0] == wanted.leaves[0] && own.leaves[1] == wanted.leaves[1];
+            is_alike &= own.len == wanted.len
+                && own.leaves[0] == wanted.leaves[0]
+                && own.leaves[1] == wanted.leaves[1];
         }
         intrinsics::check_early(|| {
             assert!(
@@ -271,18 +320,25 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
             #[unroll]
             for (at, axis) in at.iter_mut().zip(&boxes.axes) {
                 let digit = rest % usize::from(axis.count);
-                (rest, element) = (rest / usize::from(axis.count), element + digit * axis.step as usize);
+                (rest, element) = (
+                    rest / usize::from(axis.count),
+                    element + digit * axis.step as usize,
+                );
                 *at = origin[usize::from(axis.mode)] + digit as i32 * i32::from(axis.extent);
             }
             at[last] += (part * (usize::from(boxes.axes[last].extent) / parts)) as i32;
-            visit(start + offset + (element * size_of::<T>()) as u32, &at[..boxes.rank.into()]);
+            visit(
+                start + offset + (element * size_of::<T>()) as u32,
+                &at[..boxes.rank.into()],
+            );
         }
     }
 }
 
 #[device]
 impl<T: Pod> TensorMapMut<'_, T> {
-    /// Starts to store a tile at this index. What threads wrote in it needs a [`fence`](super::fence) first.
+    /// Starts to store a tile at this index. What threads wrote in it needs a
+    /// [`fence`](super::fence) first.
     #[doc(alias(
         "cp.async.bulk.tensor",
         "SM90_TMA_STORE",

@@ -1,9 +1,10 @@
 //! TMA, the tensor memory accelerator, from `sm_90` on.
 //!
-//! One thread starts a copy between global and shared memory, and TMA does the rest. A load counts its bytes on an
-//! [`Mbarrier`], which threads wait at. A thread [`commit`]s its stores as a group, and waits for its older groups. A block
-//! must not end before it has waited for its loads, and for its stores to have read their source. The simulator reports
-//! one that does. On a GPU, the copy may then meet the next block's data, or fault.
+//! One thread starts a copy between global and shared memory, and TMA does the rest. A load counts
+//! its bytes on an [`Mbarrier`], which threads wait at. A thread [`commit`]s its stores as a group,
+//! and waits for its older groups. A block must not end before it has waited for its loads, and for
+//! its stores to have read their source. The simulator reports one that does. On a GPU, the copy
+//! may then meet the next block's data, or fault.
 //!
 //! | To move | Use |
 //! | --- | --- |
@@ -33,7 +34,11 @@ fn bytes_of<T>(target: &[T], source: &[T]) -> u32 {
     let len = source.len();
     let size = size_of::<T>();
     let bytes = len * size;
-    assert!(target.len() == len, "cannot copy {len} elements into {}", target.len());
+    assert!(
+        target.len() == len,
+        "cannot copy {len} elements into {}",
+        target.len()
+    );
     let to = target.as_ptr().addr() % 16;
     let from = source.as_ptr().addr() % 16;
     assert!(
@@ -43,14 +48,19 @@ fn bytes_of<T>(target: &[T], source: &[T]) -> u32 {
     bytes as u32
 }
 
-/// The state space of a load into this block. On `sm_120` one that names the cluster's is a system call, and PTX has had
-/// the other since the first Blackwell.
+/// The state space of a load into this block. On `sm_120` one that names the cluster's is a system
+/// call, and PTX has had the other since the first Blackwell.
 #[device]
 fn own_shared_memory() -> &'static str {
-    if warpsmith_core::intrinsics::architecture() >= 100 { ".shared::cta" } else { ".shared::cluster" }
+    if warpsmith_core::intrinsics::architecture() >= 100 {
+        ".shared::cta"
+    } else {
+        ".shared::cluster"
+    }
 }
 
-/// Starts to copy a slice from global to shared memory, and counts its bytes on `barrier`: `cp.async.bulk`.
+/// Starts to copy a slice from global to shared memory, and counts its bytes on `barrier`:
+/// `cp.async.bulk`.
 ///
 /// # Panics
 /// If the two differ in length, or that or either's start is not a multiple of 16 bytes.
@@ -68,7 +78,8 @@ pub fn load<T: Pod>(target: &mut [T], source: &[T], barrier: &Mbarrier) {
     };
 }
 
-/// Starts to copy a slice from shared to global memory. What threads wrote there needs a [`fence`] first.
+/// Starts to copy a slice from shared to global memory. What threads wrote there needs a [`fence`]
+/// first.
 ///
 /// # Panics
 /// As [`load`] does.
@@ -89,38 +100,63 @@ pub fn store<T: Pod>(target: &mut [T], source: &[T]) {
 /// Shows what this thread has written in shared memory to TMA and to `wgmma`: `fence.proxy.async`.
 ///
 /// Each thread that wrote calls it, before the barrier after which a copy or a product starts.
-#[doc(alias("fence.proxy.async", "tma_store_fence", "fence_view_async_shared", "fence_proxy_async_shared_cta"))]
+#[doc(alias(
+    "fence.proxy.async",
+    "tma_store_fence",
+    "fence_view_async_shared",
+    "fence_proxy_async_shared_cta"
+))]
 #[device]
 pub fn fence() {
     // SAFETY: it only orders.
-    unsafe { ptx!("fence.proxy.async.shared::cta;", options(divergent, arch = "sm_90", ptx = "8.0")) };
+    unsafe {
+        ptx!(
+            "fence.proxy.async.shared::cta;",
+            options(divergent, arch = "sm_90", ptx = "8.0")
+        )
+    };
 }
 
-/// Like [`fence`], for global memory too, as when a kernel loads what it wrote itself. It is slower. The simulator misses the lack
-/// of it only between blocks.
+/// Like [`fence`], for global memory too, as when a kernel loads what it wrote itself. It is
+/// slower. The simulator misses the lack of it only between blocks.
 #[device]
 pub fn fence_global() {
     // SAFETY: it only orders.
-    unsafe { ptx!("fence.proxy.async;", options(divergent, arch = "sm_90", ptx = "8.0")) };
+    unsafe {
+        ptx!(
+            "fence.proxy.async;",
+            options(divergent, arch = "sm_90", ptx = "8.0")
+        )
+    };
 }
 
-/// Makes a group of this thread's stores since the last commit, even if there are none: `cp.async.bulk.commit_group`.
+/// Makes a group of this thread's stores since the last commit, even if there are none:
+/// `cp.async.bulk.commit_group`.
 #[doc(alias("cp.async.bulk.commit_group", "tma_store_arrive"))]
 #[device]
 pub fn commit() {
     // SAFETY: it only groups copies.
-    unsafe { ptx!("cp.async.bulk.commit_group;", options(divergent, arch = "sm_90", ptx = "8.0")) };
+    unsafe {
+        ptx!(
+            "cp.async.bulk.commit_group;",
+            options(divergent, arch = "sm_90", ptx = "8.0")
+        )
+    };
 }
 
-/// Waits until all but this thread's newest `pending` groups have been written. That number must be known.
+/// Waits until all but this thread's newest `pending` groups have been written. That number must be
+/// known.
 #[doc(alias("cp.async.bulk.wait_group"))]
 #[device]
 pub fn wait(pending: usize) {
     // SAFETY: it only waits.
-    unsafe { ptx!("cp.async.bulk.wait_group {};", const pending, options(divergent, arch = "sm_90", ptx = "8.0")) };
+    unsafe {
+        ptx!("cp.async.bulk.wait_group {};", const pending, options(divergent, arch = "sm_90", ptx = "8.0"))
+    };
 }
 
-/// Waits until all but this thread's newest `pending` groups have read their source, which can then be written again.
+/// Waits until all but this thread's newest `pending` groups have read their source, which can then
+/// be written again.
 #[doc(alias("cp.async.bulk.wait_group.read", "tma_store_wait"))]
 #[device]
 pub fn wait_read(pending: usize) {

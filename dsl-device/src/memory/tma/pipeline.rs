@@ -10,10 +10,11 @@ use std::hint::assert_unchecked;
 use warpsmith_core::{Pod, intrinsics};
 use warpsmith_macros::device;
 
-/// Hands stages of shared memory from one producer to consumer warps and back, with two [`Mbarrier`]s for each.
+/// Hands stages of shared memory from one producer to consumer warps and back, with two
+/// [`Mbarrier`]s for each.
 ///
-/// It counts the bytes and keeps track of the phases. The memory is yours: give its tensors a last mode for the stage,
-/// with [`Swizzled::stacked`](crate::layout::Swizzled::stacked).
+/// It counts the bytes and keeps track of the phases. The memory is yours: give its tensors a last
+/// mode for the stage, with [`Swizzled::stacked`](crate::layout::Swizzled::stacked).
 ///
 /// ```
 /// # use warpsmith::{prelude::*, tma::{TensorMap, TmaPipeline}};
@@ -64,25 +65,30 @@ impl Cursor {
         // SAFETY: it starts at 0, and wraps below. This saves a check at each use of the stage.
         unsafe { assert_unchecked((stage as usize) < stages) };
         let wraps = stage + 1 == stages as u32;
-        *self = Self { stage: if wraps { 0 } else { stage + 1 }, phase: phase ^ u32::from(wraps) };
+        *self = Self {
+            stage: if wraps { 0 } else { stage + 1 },
+            phase: phase ^ u32::from(wraps),
+        };
         (stage as usize, phase as usize)
     }
 }
 
 #[device]
 impl TmaPipeline {
-    /// A pipeline with a known number of stages, for so many consumer warps. Every thread of the block calls it, as it has a barrier.
+    /// A pipeline with a known number of stages, for so many consumer warps. Every thread of the
+    /// block calls it, as it has a barrier.
     pub fn new(stages: usize, consumer_warps: usize) -> Self {
         // SAFETY: no other block is involved.
         unsafe { Self::in_cluster(stages, consumer_warps, 1) }
     }
 
-    /// A pipeline for each block of a cluster whose producers multicast. A stage is free once all their consumers have released
-    /// it. `blocks` is the cluster's size, and must be known.
+    /// A pipeline for each block of a cluster whose producers multicast. A stage is free once all
+    /// their consumers have released it. `blocks` is the cluster's size, and must be known.
     ///
     /// # Safety
-    /// The blocks reach into each other's memory, so none may end early. Unless `blocks` is 1, each must call
-    /// [`Self::produce`] once, all fill the same number of stages, and every consumer waits for and releases each.
+    /// The blocks reach into each other's memory, so none may end early. Unless `blocks` is 1, each
+    /// must call [`Self::produce`] once, all fill the same number of stages, and every consumer
+    /// waits for and releases each.
     ///
     /// # Panics
     /// If the cluster has another size, unless `blocks` is 1.
@@ -111,13 +117,21 @@ impl TmaPipeline {
                 cluster::wait();
             }
         }
-        Self { full, empty, blocks }
+        Self {
+            full,
+            empty,
+            blocks,
+        }
     }
 
-    /// Runs `work` in one lane of the warp that calls it, which is not a consumer. A pipeline can be run once.
+    /// Runs `work` in one lane of the warp that calls it, which is not a consumer. A pipeline can
+    /// be run once.
     pub fn produce(&self, work: impl FnOnce(&mut Producer)) {
         if warp::elect() {
-            let mut producer = Producer { pipeline: *self, next: Cursor::START };
+            let mut producer = Producer {
+                pipeline: *self,
+                next: Cursor::START,
+            };
             work(&mut producer);
             // The other blocks' consumers arrive here, so this one must outlast them.
             for _ in 0..if self.blocks > 1 { self.full.len() } else { 0 } {
@@ -126,9 +140,14 @@ impl TmaPipeline {
         }
     }
 
-    /// This warp's end. Each consumer warp calls it once, and then waits for and releases every stage.
+    /// This warp's end. Each consumer warp calls it once, and then waits for and releases every
+    /// stage.
     pub fn consumer(&self) -> Consumer {
-        Consumer { pipeline: *self, next: Cursor::START, oldest: Cursor::START }
+        Consumer {
+            pipeline: *self,
+            next: Cursor::START,
+            oldest: Cursor::START,
+        }
     }
 }
 
@@ -148,11 +167,17 @@ impl Producer {
         stage
     }
 
-    /// Waits until the next stage is free, and has `start` start its loads. The consumers get it when those are over.
+    /// Waits until the next stage is free, and has `start` start its loads. The consumers get it
+    /// when those are over.
     #[doc(alias("producer_acquire"))]
     pub fn fill(&mut self, start: impl FnOnce(&mut TmaStage)) {
         let index = self.acquire();
-        let mut stage = TmaStage { index, barrier: &self.pipeline.full[index], bytes: 0, blocks: self.pipeline.blocks };
+        let mut stage = TmaStage {
+            index,
+            barrier: &self.pipeline.full[index],
+            bytes: 0,
+            blocks: self.pipeline.blocks,
+        };
         start(&mut stage);
         stage.barrier.arrive_expecting(stage.bytes);
     }
@@ -176,11 +201,17 @@ impl TmaStage {
     }
 
     /// Like [`TensorMap::load`], as part of this stage.
-    pub fn load<T: Pod, A: Access>(&mut self, map: &TensorMap<T, A>, target: TensorMut<T>, index: impl IntoTuple) {
+    pub fn load<T: Pod, A: Access>(
+        &mut self,
+        map: &TensorMap<T, A>,
+        target: TensorMut<T>,
+        index: impl IntoTuple,
+    ) {
         map.load(target, index, self.expect_bytes(map.tile_bytes()));
     }
 
-    /// Like [`TensorMap::load_multicast`], as part of this stage. Each block of the group makes the same call.
+    /// Like [`TensorMap::load_multicast`], as part of this stage. Each block of the group makes the
+    /// same call.
     pub fn load_multicast<T: Pod, A: Access>(
         &mut self,
         map: &TensorMap<T, A>,
@@ -188,12 +219,17 @@ impl TmaStage {
         index: impl IntoTuple,
         group: Group,
     ) {
-        intrinsics::require(group.size == 1 || self.blocks > 1, "a multicast needs `TmaPipeline::in_cluster`");
-        // SAFETY: the cluster has met since the barriers were made, and the caller of `in_cluster` vouches for the rest.
+        intrinsics::require(
+            group.size == 1 || self.blocks > 1,
+            "a multicast needs `TmaPipeline::in_cluster`",
+        );
+        // SAFETY: the cluster has met since the barriers were made, and the caller of `in_cluster`
+        // vouches for the rest.
         unsafe { map.load_multicast(target, index, self.expect_bytes(map.tile_bytes()), group) };
     }
 
-    /// Adds bytes to those that the stage waits for, and gives the barrier for a copy of your own to count them on.
+    /// Adds bytes to those that the stage waits for, and gives the barrier for a copy of your own
+    /// to count them on.
     pub fn expect_bytes(&mut self, bytes: usize) -> &'static Mbarrier {
         self.bytes += bytes;
         self.barrier
@@ -219,8 +255,8 @@ impl Consumer {
         stage
     }
 
-    /// Gives back the oldest stage that it holds. Every product that reads it must have been waited for. If threads wrote
-    /// to it, that needs a [`fence`](super::fence) first.
+    /// Gives back the oldest stage that it holds. Every product that reads it must have been waited
+    /// for. If threads wrote to it, that needs a [`fence`](super::fence) first.
     #[doc(alias("consumer_release"))]
     pub fn release(&mut self) {
         let TmaPipeline { empty, blocks, .. } = self.pipeline;
@@ -230,8 +266,8 @@ impl Consumer {
         if blocks == 1 {
             barrier.arrive_if(lane == 0);
         } else {
-            // SAFETY: the cluster has met since the barriers were made, and each producer, which the caller of `in_cluster`
-            // vouches for, waits for the last releases.
+            // SAFETY: the cluster has met since the barriers were made, and each producer, which
+            // the caller of `in_cluster` vouches for, waits for the last releases.
             unsafe { barrier.arrive_in_if(lane % blocks, lane < blocks) };
         }
     }

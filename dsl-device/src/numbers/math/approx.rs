@@ -1,8 +1,8 @@
 //! The hardware's approximations, under their own names.
 //!
-//! Each is one PTX instruction for the special function unit, so only a kernel can call it. All but [`tanh`] flush
-//! subnormal inputs and results to zero. The errors are those of the PTX ISA. The simulator rounds the exact result
-//! instead, so it is more accurate than a card.
+//! Each is one PTX instruction for the special function unit, so only a kernel can call it. All but
+//! [`tanh`] flush subnormal inputs and results to zero. The errors are those of the PTX ISA. The
+//! simulator rounds the exact result instead, so it is more accurate than a card.
 
 use warpsmith_macros::{device, ptx};
 
@@ -15,11 +15,14 @@ use warpsmith_macros::{device, ptx};
 pub fn exp2(x: f32) -> f32 {
     let result: f32;
     // SAFETY: it only computes a register from another.
-    unsafe { ptx!("ex2.approx.ftz.f32 {}, {};", out(reg) result, in(reg) x, options(pure, nomem, divergent)) };
+    unsafe {
+        ptx!("ex2.approx.ftz.f32 {}, {};", out(reg) result, in(reg) x, options(pure, nomem, divergent))
+    };
     result
 }
 
-/// The logarithm to base 2, with an absolute error of 2^-22 between 0.5 and 2, and that relative error elsewhere.
+/// The logarithm to base 2, with an absolute error of 2^-22 between 0.5 and 2, and that relative
+/// error elsewhere.
 ///
 /// `lg2.approx.ftz.f32`, on every architecture.
 #[doc(alias("lg2.approx", "__log2f"))]
@@ -28,7 +31,9 @@ pub fn exp2(x: f32) -> f32 {
 pub fn log2(x: f32) -> f32 {
     let result: f32;
     // SAFETY: it only computes a register from another.
-    unsafe { ptx!("lg2.approx.ftz.f32 {}, {};", out(reg) result, in(reg) x, options(pure, nomem, divergent)) };
+    unsafe {
+        ptx!("lg2.approx.ftz.f32 {}, {};", out(reg) result, in(reg) x, options(pure, nomem, divergent))
+    };
     result
 }
 
@@ -41,7 +46,9 @@ pub fn log2(x: f32) -> f32 {
 pub fn sin(x: f32) -> f32 {
     let result: f32;
     // SAFETY: it only computes a register from another.
-    unsafe { ptx!("sin.approx.ftz.f32 {}, {};", out(reg) result, in(reg) x, options(pure, nomem, divergent)) };
+    unsafe {
+        ptx!("sin.approx.ftz.f32 {}, {};", out(reg) result, in(reg) x, options(pure, nomem, divergent))
+    };
     result
 }
 
@@ -54,7 +61,9 @@ pub fn sin(x: f32) -> f32 {
 pub fn cos(x: f32) -> f32 {
     let result: f32;
     // SAFETY: it only computes a register from another.
-    unsafe { ptx!("cos.approx.ftz.f32 {}, {};", out(reg) result, in(reg) x, options(pure, nomem, divergent)) };
+    unsafe {
+        ptx!("cos.approx.ftz.f32 {}, {};", out(reg) result, in(reg) x, options(pure, nomem, divergent))
+    };
     result
 }
 
@@ -87,7 +96,9 @@ pub fn tanh(x: f32) -> f32 {
 pub fn recip(x: f32) -> f32 {
     let result: f32;
     // SAFETY: it only computes a register from another.
-    unsafe { ptx!("rcp.approx.ftz.f32 {}, {};", out(reg) result, in(reg) x, options(pure, nomem, divergent)) };
+    unsafe {
+        ptx!("rcp.approx.ftz.f32 {}, {};", out(reg) result, in(reg) x, options(pure, nomem, divergent))
+    };
     result
 }
 
@@ -99,7 +110,9 @@ pub fn recip(x: f32) -> f32 {
 pub fn sqrt(x: f32) -> f32 {
     let result: f32;
     // SAFETY: it only computes a register from another.
-    unsafe { ptx!("sqrt.approx.ftz.f32 {}, {};", out(reg) result, in(reg) x, options(pure, nomem, divergent)) };
+    unsafe {
+        ptx!("sqrt.approx.ftz.f32 {}, {};", out(reg) result, in(reg) x, options(pure, nomem, divergent))
+    };
     result
 }
 
@@ -112,7 +125,9 @@ pub fn sqrt(x: f32) -> f32 {
 pub fn rsqrt(x: f32) -> f32 {
     let result: f32;
     // SAFETY: it only computes a register from another.
-    unsafe { ptx!("rsqrt.approx.ftz.f32 {}, {};", out(reg) result, in(reg) x, options(pure, nomem, divergent)) };
+    unsafe {
+        ptx!("rsqrt.approx.ftz.f32 {}, {};", out(reg) result, in(reg) x, options(pure, nomem, divergent))
+    };
     result
 }
 

@@ -1,8 +1,10 @@
-//! What the approximations share. Their coefficients are minimax fits of the relative error, rounded one at a time.
+//! What the approximations share. Their coefficients are minimax fits of the relative error,
+//! rounded one at a time.
 
 use warpsmith_macros::{device, ptx};
 
-/// Added to a smaller positive number, this rounds it to an integer, which is then in the low bits of the sum.
+/// Added to a smaller positive number, this rounds it to an integer, which is then in the low bits
+/// of the sum.
 pub const TWO_TO_23: f32 = 8_388_608.0;
 
 /// The same for a number of either sign, within ±2^22.

@@ -9,18 +9,27 @@ use warpsmith_macros::{device, ptx};
 pub const LOG2_E_LOW: f32 = (std::f64::consts::LOG2_E - LOG2_E as f64) as f32;
 
 /// `(tanh(x) - x) / x³`, in `x²`, up to [`TANH_LIMIT`].
-const TANH: [f32; 5] = [-0.333_331_9, 0.133_291_32, -0.053_559_966, 0.020_094_356, -0.005_140_49];
+const TANH: [f32; 5] = [
+    -0.333_331_9,
+    0.133_291_32,
+    -0.053_559_966,
+    0.020_094_356,
+    -0.005_140_49,
+];
 const TANH_LIMIT: f32 = 0.7;
 
 #[device]
 pub fn exp2(x: f32) -> f32 {
     let result: f32;
     // SAFETY: it only computes a register from another.
-    unsafe { ptx!("ex2.approx.f32 {}, {};", out(reg) result, in(reg) x, options(pure, nomem, divergent)) };
+    unsafe {
+        ptx!("ex2.approx.f32 {}, {};", out(reg) result, in(reg) x, options(pure, nomem, divergent))
+    };
     result
 }
 
-/// `2^n * 2^fraction`. Since `n` stops at the ends of the normal range, the product underflows and overflows by itself.
+/// `2^n * 2^fraction`. Since `n` stops at the ends of the normal range, the product underflows and
+/// overflows by itself.
 #[device]
 pub fn exp(x: f32) -> f32 {
     // Saturation is a clamp that costs nothing: 0 stands for the exponent -126, and 1 for 127.

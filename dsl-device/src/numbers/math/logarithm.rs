@@ -1,4 +1,5 @@
-//! `ln` and `log2`. The hardware's logarithm has no relative accuracy near 1, so it only supplies the special values.
+//! `ln` and `log2`. The hardware's logarithm has no relative accuracy near 1, so it only supplies
+//! the special values.
 
 use super::approx;
 use super::arithmetic::{TWO_TO_23, polynomial};
@@ -49,14 +50,24 @@ impl Parts {
         let normal = if tiny { x * TWO_TO_23 } else { x };
         let field = normal.to_bits().wrapping_sub(low.to_bits()) & 0xff80_0000;
         let fraction = f32::from_bits(normal.to_bits().wrapping_sub(field)) - 1.0;
-        let exponent = (field as i32 as f32).mul_add(1.0 / TWO_TO_23, if tiny { -23.0 } else { 0.0 });
-        Self { fraction, exponent, normal }
+        let exponent =
+            (field as i32 as f32).mul_add(1.0 / TWO_TO_23, if tiny { -23.0 } else { 0.0 });
+        Self {
+            fraction,
+            exponent,
+            normal,
+        }
     }
 
-    /// `logarithm`, unless the number is zero, negative, infinite or NaN, whose logarithm is the same to any base.
+    /// `logarithm`, unless the number is zero, negative, infinite or NaN, whose logarithm is the
+    /// same to any base.
     pub fn unless_special(&self, logarithm: f32) -> f32 {
         let special = approx::log2(self.normal);
-        if special.is_finite() { logarithm } else { special }
+        if special.is_finite() {
+            logarithm
+        } else {
+            special
+        }
     }
 }
 
@@ -64,7 +75,11 @@ impl Parts {
 pub fn ln(x: f32) -> f32 {
     let parts = Parts::new(x, 2.0 / 3.0);
     let f = parts.fraction;
-    parts.unless_special(parts.exponent.mul_add(LN_2, (polynomial(f, LN) * f).mul_add(f, f)))
+    parts.unless_special(
+        parts
+            .exponent
+            .mul_add(LN_2, (polynomial(f, LN) * f).mul_add(f, f)),
+    )
 }
 
 #[device]

@@ -1,4 +1,5 @@
-//! The float functions that need no CUDA toolkit. The compiler inlines them where a kernel calls `std`'s methods.
+//! The float functions that need no CUDA toolkit. The compiler inlines them where a kernel calls
+//! `std`'s methods.
 
 pub mod approx;
 mod arithmetic;

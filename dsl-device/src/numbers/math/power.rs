@@ -11,14 +11,27 @@ use warpsmith_macros::device;
 const ATANH: [f32; 4] = [0.961_796_7, 0.577_078_8, 0.411_927_28, 0.336_489_74];
 
 /// `2^f`, within ±½.
-const EXP2: [f32; 7] = [1.0, LN_2, 0.240_226_48, 0.055_503_6, 0.009_618_506, 0.001_339_081_2, 0.000_153_264_98];
+const EXP2: [f32; 7] = [
+    1.0,
+    LN_2,
+    0.240_226_48,
+    0.055_503_6,
+    0.009_618_506,
+    0.001_339_081_2,
+    0.000_153_264_98,
+];
 
-/// `2^(y * log2(x))`. The power magnifies any error in the product, so that is kept as a sum of two floats.
+/// `2^(y * log2(x))`. The power magnifies any error in the product, so that is kept as a sum of two
+/// floats.
 #[device]
 pub fn powf(x: f32, y: f32) -> f32 {
     let (high, low) = wide_log2(x.abs());
     let product = y * high;
-    with_special_cases(x, y, wide_exp2(product, y.mul_add(low, y.mul_add(high, -product))))
+    with_special_cases(
+        x,
+        y,
+        wide_exp2(product, y.mul_add(low, y.mul_add(high, -product))),
+    )
 }
 
 #[device]
@@ -29,7 +42,11 @@ pub fn fast_powf(x: f32, y: f32) -> f32 {
 /// Turns `|x|^y` into `x^y`. Most of this folds away when `y` is a constant.
 #[device]
 fn with_special_cases(x: f32, y: f32, size: f32) -> f32 {
-    let size = if y == 0.0 || x.abs() == 1.0 { 1.0 } else { size };
+    let size = if y == 0.0 || x.abs() == 1.0 {
+        1.0
+    } else {
+        size
+    };
     if x.is_sign_positive() {
         return size;
     }
@@ -61,14 +78,18 @@ fn wide_log2(x: f32) -> (f32, f32) {
     let lost = s.mul_add(2.0 * LOG2_E_LOW, s.mul_add(SLOPE, exponent - head));
     let small = s_low.mul_add(curve.mul_add(3.0, SLOPE), lost);
     let high = s.mul_add(curve, head);
-    (parts.unless_special(high), s.mul_add(curve, head - high) + small)
+    (
+        parts.unless_special(high),
+        s.mul_add(curve, head - high) + small,
+    )
 }
 
 #[device]
 fn wide_exp2(high: f32, low: f32) -> f32 {
     let rounded = high + ROUNDER;
     let power = polynomial(high - (rounded - ROUNDER) + low, EXP2);
-    // Half of the scale goes into the exponent, and multiplying by the rest rounds a subnormal result or overflows.
+    // Half of the scale goes into the exponent, and multiplying by the rest rounds a subnormal
+    // result or overflows.
     let whole = rounded.to_bits() << 23;
     let half = rounded.to_bits() >> 1 << 23;
     let scale = f32::from_bits(whole.wrapping_sub(half).wrapping_add(1f32.to_bits()));

@@ -1,7 +1,7 @@
 //! Rust's `%` on floats, which is exact.
 //!
-//! For a whole `q`, a fused `a - q * b` that lands in `0..b` is the remainder, with no rounding. So the common path
-//! guesses `q` and checks the outcome, and `fast_math` cannot make it wrong.
+//! For a whole `q`, a fused `a - q * b` that lands in `0..b` is the remainder, with no rounding. So
+//! the common path guesses `q` and checks the outcome, and `fast_math` cannot make it wrong.
 
 use super::approx;
 use warpsmith_macros::device;
@@ -11,9 +11,17 @@ pub fn rem_f32(x: f32, y: f32) -> f32 {
     let a = x.abs();
     let b = y.abs();
     let nearest = (a * approx::recip(b)).round_ties_even();
-    let quotient = if nearest.mul_add(-b, a) < 0.0 { nearest - 1.0 } else { nearest };
+    let quotient = if nearest.mul_add(-b, a) < 0.0 {
+        nearest - 1.0
+    } else {
+        nearest
+    };
     let rest = quotient.mul_add(-b, a);
-    let rest = if rest >= 0.0 && rest < b { rest } else { long_division(f64::from(a), f64::from(b)) as f32 };
+    let rest = if rest >= 0.0 && rest < b {
+        rest
+    } else {
+        long_division(f64::from(a), f64::from(b)) as f32
+    };
     rest.copysign(x)
 }
 
@@ -22,9 +30,17 @@ pub fn rem_f64(x: f64, y: f64) -> f64 {
     let a = x.abs();
     let b = y.abs();
     let nearest = (a / b).round_ties_even();
-    let quotient = if nearest.mul_add(-b, a) < 0.0 { nearest - 1.0 } else { nearest };
+    let quotient = if nearest.mul_add(-b, a) < 0.0 {
+        nearest - 1.0
+    } else {
+        nearest
+    };
     let rest = quotient.mul_add(-b, a);
-    let rest = if rest >= 0.0 && rest < b { rest } else { long_division(a, b) };
+    let rest = if rest >= 0.0 && rest < b {
+        rest
+    } else {
+        long_division(a, b)
+    };
     rest.copysign(x)
 }
 

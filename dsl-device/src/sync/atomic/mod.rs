@@ -1,4 +1,5 @@
-//! Atomics in global, shared and pinned memory, in the manner of `core::sync::atomic`, with a scope.
+//! Atomics in global, shared and pinned memory, in the manner of `core::sync::atomic`, with a
+//! scope.
 //!
 //! ```
 //! # use warpsmith::prelude::*;
@@ -26,8 +27,8 @@ mod order;
 use crate::state_space;
 pub use number::{AtomicInteger, AtomicNumber};
 pub use order::{
-    AcqRel, Acquire, Block, Cluster, FenceOrdering, Gpu, LoadOrdering, Ordering, RedOrdering, Relaxed, Release, Scope,
-    SeqCst, StoreOrdering, System, fence,
+    AcqRel, Acquire, Block, Cluster, FenceOrdering, Gpu, LoadOrdering, Ordering, RedOrdering,
+    Relaxed, Release, Scope, SeqCst, StoreOrdering, System, fence,
 };
 use order::{emit_fence, scope, semantics};
 use std::marker::PhantomData;
@@ -37,10 +38,18 @@ use warpsmith_macros::{device, ptx};
 
 /// A number that the threads of the scope `S` can use at once.
 ///
-/// A kernel can take `&Atomic<T>`, `&[Atomic<T>]` or `&[Atomic<T>; N]`, for which the host passes `&mut` of an ordinary
-/// buffer of `T`. In a kernel, [`Atomic::from_mut`] and [`Atomic::from_mut_slice`] give a view of any global or shared
-/// memory.
-#[doc(alias("cuda::atomic_ref", "atomicAdd", "atomicMax", "atomicMin", "atomicOr", "atom", "red"))]
+/// A kernel can take `&Atomic<T>`, `&[Atomic<T>]` or `&[Atomic<T>; N]`, for which the host passes
+/// `&mut` of an ordinary buffer of `T`. In a kernel, [`Atomic::from_mut`] and
+/// [`Atomic::from_mut_slice`] give a view of any global or shared memory.
+#[doc(alias(
+    "cuda::atomic_ref",
+    "atomicAdd",
+    "atomicMax",
+    "atomicMin",
+    "atomicOr",
+    "atom",
+    "red"
+))]
 #[device]
 #[repr(transparent)]
 pub struct Atomic<T, S = Gpu>(T, PhantomData<S>);
@@ -62,8 +71,8 @@ impl<T: AtomicNumber> Atomic<T> {
 
 #[device]
 impl<T: AtomicNumber, S: Scope> Atomic<T, S> {
-    /// The same number at another scope: `count.scoped(Block)`. Two operations are atomic together only if the scope
-    /// of each includes the other's thread.
+    /// The same number at another scope: `count.scoped(Block)`. Two operations are atomic together
+    /// only if the scope of each includes the other's thread.
     pub fn scoped<Other: Scope>(&self, _scope: Other) -> &Atomic<T, Other> {
         // SAFETY: it has the same layout.
         unsafe { &*ptr::from_ref(self).cast::<Atomic<T, Other>>() }
@@ -84,8 +93,13 @@ impl<T: AtomicNumber, S: Scope> Atomic<T, S> {
         if matches!(space, "") {
             let local: bool;
             // SAFETY: this only tests an address.
-            unsafe { ptx!("isspacep.local {}, {};", out(reg) local, in(reg) self, options(pure, nomem, divergent)) };
-            assert!(!local, "an atomic must be in global or shared memory, and this one is a thread's own variable");
+            unsafe {
+                ptx!("isspacep.local {}, {};", out(reg) local, in(reg) self, options(pure, nomem, divergent))
+            };
+            assert!(
+                !local,
+                "an atomic must be in global or shared memory, and this one is a thread's own variable"
+            );
         }
         if fences {
             emit_fence::<S>(true);
@@ -159,7 +173,8 @@ impl<T: AtomicNumber, S: Scope> Atomic<T, S> {
         self.atom::<O>(".exch", T::BITS, value)
     }
 
-    /// Writes `new` if it has the bits of `current`. Gives the old value, in `Ok` if it did. It never fails spuriously.
+    /// Writes `new` if it has the bits of `current`. Gives the old value, in `Ok` if it did. It
+    /// never fails spuriously.
     ///
     /// The instruction has one ordering, which is as strong as both of these.
     #[doc(alias("atomicCAS", "atom.cas"))]
@@ -182,11 +197,15 @@ impl<T: AtomicNumber, S: Scope> Atomic<T, S> {
                 options(divergent),
             )
         };
-        if old.same_bits(current) { Ok(old) } else { Err(old) }
+        if old.same_bits(current) {
+            Ok(old)
+        } else {
+            Err(old)
+        }
     }
 
-    /// Replaces it by what `update` makes of it, trying again whenever another thread got in between. Gives the old
-    /// value, in `Err` if `update` gave `None`.
+    /// Replaces it by what `update` makes of it, trying again whenever another thread got in
+    /// between. Gives the old value, in `Err` if `update` gave `None`.
     pub fn try_update<O: Ordering, F: LoadOrdering>(
         &self,
         set_order: O,

@@ -26,7 +26,9 @@ pub trait AtomicNumber: Sealed + Pod + Debug {
 }
 
 /// An integer of 32 or 64 bits.
-#[diagnostic::on_unimplemented(message = "this atomic operation takes integers of 32 or 64 bits, and not `{Self}`")]
+#[diagnostic::on_unimplemented(
+    message = "this atomic operation takes integers of 32 or 64 bits, and not `{Self}`"
+)]
 pub trait AtomicInteger: AtomicNumber {
     /// PTX's type for comparing it.
     #[doc(hidden)]

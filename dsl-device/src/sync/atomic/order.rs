@@ -1,10 +1,12 @@
-//! Orderings and scopes. They are types, so that one which an instruction lacks fails `cargo check`.
+//! Orderings and scopes. They are types, so that one which an instruction lacks fails
+//! `cargo check`.
 
 use crate::sealed::Sealed;
 use warpsmith_core::DeviceType;
 use warpsmith_macros::{device, ptx};
 
-/// How an atomic operation orders other accesses. Each means what it does in `core::sync::atomic::Ordering`.
+/// How an atomic operation orders other accesses. Each means what it does in
+/// `core::sync::atomic::Ordering`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an ordering for device code",
     note = "use `Relaxed`, `Acquire`, `Release`, `AcqRel` or `SeqCst` from `warpsmith::atomic`"
@@ -93,7 +95,12 @@ markers! { Scope:
 pub(super) fn scope<S: Scope>() -> &'static str {
     if S::QUALIFIER == ".cluster" {
         // SAFETY: it is empty.
-        unsafe { ptx!("", options(pure, nomem, divergent, arch = "sm_90", ptx = "7.8")) };
+        unsafe {
+            ptx!(
+                "",
+                options(pure, nomem, divergent, arch = "sm_90", ptx = "7.8")
+            )
+        };
     }
     S::QUALIFIER
 }
@@ -111,7 +118,12 @@ pub(super) fn semantics(acquires: bool, releases: bool) -> &'static str {
 /// Orders this thread's accesses for the threads of a scope, as `core::sync::atomic::fence` does.
 ///
 /// It is `fence.sc` for [`SeqCst`], and otherwise `fence.acq_rel`.
-#[doc(alias("__threadfence", "__threadfence_block", "__threadfence_system", "membar"))]
+#[doc(alias(
+    "__threadfence",
+    "__threadfence_block",
+    "__threadfence_system",
+    "membar"
+))]
 #[device]
 pub fn fence<O: FenceOrdering, S: Scope>(_order: O, _scope: S) {
     emit_fence::<S>(O::FENCES);

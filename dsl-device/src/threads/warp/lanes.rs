@@ -7,8 +7,9 @@ use warpsmith_macros::{device, ptx};
 
 /// Some lanes of a warp, this thread among them.
 ///
-/// Each of them that has not ended must make the same call, on the same group. A lane is always named by its place in
-/// the warp. A value is any plain data, and takes one instruction for each 4 bytes.
+/// Each of them that has not ended must make the same call, on the same group. A lane is always
+/// named by its place in the warp. A value is any plain data, and takes one instruction for each 4
+/// bytes.
 #[doc(alias("coalesced_group", "tiled_partition", "membermask"))]
 #[device]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,13 +28,18 @@ impl Lanes {
     /// If this thread is not among them.
     pub fn from_mask(mask: u32) -> Self {
         let lane = lane();
-        assert!(mask >> lane & 1 == 1, "lane {lane} is not among its own group, {mask:#010x}");
+        assert!(
+            mask >> lane & 1 == 1,
+            "lane {lane} is not among its own group, {mask:#010x}"
+        );
         Self { mask }
     }
 
     /// The first `count` lanes, from 1 to 32, which include this thread.
     pub(crate) fn first(count: usize) -> Self {
-        Self { mask: u32::MAX >> (SIZE - count) }
+        Self {
+            mask: u32::MAX >> (SIZE - count),
+        }
     }
 
     /// A bit for each lane.
@@ -56,7 +62,8 @@ impl Lanes {
         self.mask.trailing_zeros() as usize
     }
 
-    /// Waits for its other lanes. What they wrote before it, all can read after it: `bar.warp.sync`.
+    /// Waits for its other lanes. What they wrote before it, all can read after it:
+    /// `bar.warp.sync`.
     pub fn sync(self) {
         // SAFETY: the mask includes this lane.
         unsafe { ptx!("bar.warp.sync {};", in(reg) self.mask) };
@@ -78,22 +85,26 @@ impl Lanes {
         words::read(words)
     }
 
-    /// The value that `lane`, modulo 32, passes: `shfl.sync.idx`. If that lane takes no part, it is unspecified.
+    /// The value that `lane`, modulo 32, passes: `shfl.sync.idx`. If that lane takes no part, it is
+    /// unspecified.
     pub fn shuffle<T: Pod>(self, value: T, lane: usize) -> T {
         self.exchange("idx", value, lane, 31)
     }
 
-    /// The value of the lane that is `distance`, modulo 32, before this one, or its own if there is none: `shfl.sync.up`.
+    /// The value of the lane that is `distance`, modulo 32, before this one, or its own if there is
+    /// none: `shfl.sync.up`.
     pub fn shuffle_up<T: Pod>(self, value: T, distance: usize) -> T {
         self.exchange("up", value, distance, 0)
     }
 
-    /// The value of the lane that is `distance`, modulo 32, after this one, or its own past lane 31: `shfl.sync.down`.
+    /// The value of the lane that is `distance`, modulo 32, after this one, or its own past lane
+    /// 31: `shfl.sync.down`.
     pub fn shuffle_down<T: Pod>(self, value: T, distance: usize) -> T {
         self.exchange("down", value, distance, 31)
     }
 
-    /// The value of the lane whose number differs from this one's in `bits`, modulo 32: `shfl.sync.bfly`.
+    /// The value of the lane whose number differs from this one's in `bits`, modulo 32:
+    /// `shfl.sync.bfly`.
     pub fn shuffle_xor<T: Pod>(self, value: T, bits: usize) -> T {
         self.exchange("bfly", value, bits, 31)
     }
@@ -131,11 +142,14 @@ impl Lanes {
         mask
     }
 
-    /// The lanes that pass the same condition as this one. Call it before a branch, to work together inside.
+    /// The lanes that pass the same condition as this one. Call it before a branch, to work
+    /// together inside.
     pub fn partition(self, condition: bool) -> Self {
         let ayes = self.ballot(condition);
         let noes = self.ballot(!condition);
-        Self { mask: if condition { ayes } else { noes } }
+        Self {
+            mask: if condition { ayes } else { noes },
+        }
     }
 
     /// The mask that `match` gives for each word, intersected.
@@ -159,7 +173,9 @@ impl Lanes {
 
     /// The lanes that pass the same bits as this one: `match.any.sync`.
     pub fn match_any<T: Pod>(self, value: T) -> Self {
-        Self { mask: self.matches("any", value) }
+        Self {
+            mask: self.matches("any", value),
+        }
     }
 
     /// Whether all lanes pass the same bits: `match.all.sync`.
@@ -169,8 +185,9 @@ impl Lanes {
 
     /// Combines the values of all the lanes, in their order, and gives each the same result.
     ///
-    /// `combine` must be associative, but need not commute. Lanes that have ended, or that the block does not have,
-    /// are left out. It takes 6 shuffles if the rest are the warp's first, and otherwise one for each lane.
+    /// `combine` must be associative, but need not commute. Lanes that have ended, or that the
+    /// block does not have, are left out. It takes 6 shuffles if the rest are the warp's first, and
+    /// otherwise one for each lane.
     pub fn reduce<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
         let present = self.ballot(true);
         self.shuffle(self.scan(present, value, combine), last(present))
@@ -185,9 +202,15 @@ impl Lanes {
     pub fn exclusive_scan<T: Pod>(self, value: T, first: T, combine: impl Fn(T, T) -> T) -> T {
         let present = self.ballot(true);
         let earlier = lower(present);
-        let before =
-            self.shuffle(self.scan(present, value, &combine), if earlier == 0 { lane() } else { last(earlier) });
-        if earlier == 0 { first } else { combine(first, before) }
+        let before = self.shuffle(
+            self.scan(present, value, &combine),
+            if earlier == 0 { lane() } else { last(earlier) },
+        );
+        if earlier == 0 {
+            first
+        } else {
+            combine(first, before)
+        }
     }
 
     fn scan<T: Pod>(self, present: u32, value: T, combine: impl Fn(T, T) -> T) -> T {

@@ -1,6 +1,8 @@
-//! What the 32 threads of a warp, its *lanes*, do together. All but [`elect`] runs on any architecture.
+//! What the 32 threads of a warp, its *lanes*, do together. All but [`elect`] runs on any
+//! architecture.
 //!
-//! Every lane that has not ended must make the same call. For only some of the lanes, use a [`Lanes`].
+//! Every lane that has not ended must make the same call. For only some of the lanes, use a
+//! [`Lanes`].
 
 mod lanes;
 
@@ -27,15 +29,19 @@ pub fn index() -> usize {
     block::thread_rank() / SIZE % SIZE
 }
 
-/// True in one lane, and the same one each time. Every lane calls it: `elect.sync`, from `sm_90` on.
+/// True in one lane, and the same one each time. Every lane calls it: `elect.sync`, from `sm_90`
+/// on.
 ///
-/// Unlike a test of [`lane`], it tells the assembler that only one lane takes the branch, which saves instructions there.
+/// Unlike a test of [`lane`], it tells the assembler that only one lane takes the branch, which
+/// saves instructions there.
 #[doc(alias("elect.sync", "elect_one_sync"))]
 #[device]
 pub fn elect() -> bool {
     let is_leader: bool;
     // SAFETY: it only computes a predicate.
-    unsafe { ptx!("elect.sync _|{}, -1;", out(reg) is_leader, options(nomem, arch = "sm_90", ptx = "8.0")) };
+    unsafe {
+        ptx!("elect.sync _|{}, -1;", out(reg) is_leader, options(nomem, arch = "sm_90", ptx = "8.0"))
+    };
     is_leader
 }
 

@@ -1,6 +1,7 @@
 //! The algebra. Each function notes a flaw in its result where its conditions fail, and goes on.
 //!
-//! No dynamic number decides how a result is nested: where a leaf might be needed, it is there, with an extent of 1.
+//! No dynamic number decides how a result is nested: where a leaf might be needed, it is there,
+//! with an extent of 1.
 
 use super::nest::times;
 use super::{Flaw, Layout, Leaf, MAX_LEAVES, Tiler, Tuple, is};
@@ -14,23 +15,34 @@ impl Layout {
         let mut stride = 1;
         #[unroll]
         for step in 0..self.leaves().len() {
-            let leaf = &mut compact.leaves[if from_right { self.len - 1 - step } else { step }];
+            let leaf = &mut compact.leaves[if from_right {
+                self.len - 1 - step
+            } else {
+                step
+            }];
             (leaf.stride, stride) = (stride, times(stride, leaf.extent));
         }
         compact
     }
 
-    /// The fewest leaves with the same offsets, without brackets. The last of a tensor's stays, since what lies past its
-    /// end is on that leaf's axis.
+    /// The fewest leaves with the same offsets, without brackets. The last of a tensor's stays,
+    /// since what lies past its end is on that leaf's axis.
     pub(crate) fn merged(&self) -> Self {
         let mut merged = self.emptied();
         #[unroll]
         for (index, leaf) in self.leaves().iter().enumerate() {
             let last = merged.leaves[merged.len.saturating_sub(1)];
-            if merged.len > 0 && last.axis == leaf.axis && is(times(last.extent, last.stride) == leaf.stride) {
+            if merged.len > 0
+                && last.axis == leaf.axis
+                && is(times(last.extent, last.stride) == leaf.stride)
+            {
                 merged.leaves[merged.len - 1].extent = times(last.extent, leaf.extent);
             } else if !is(leaf.extent == 1) || (index + 1 == self.len && leaf.axis != 0) {
-                merged.push(Leaf { opens: 0, closes: 0, ..*leaf });
+                merged.push(Leaf {
+                    opens: 0,
+                    closes: 0,
+                    ..*leaf
+                });
             }
         }
         merged
@@ -67,7 +79,11 @@ impl Layout {
         let outer = self.merged();
         let mut result = inner.emptied();
         let mut reached = [0usize; MAX_LEAVES];
-        let outer = if outer.len == 0 { outer.closed() } else { outer };
+        let outer = if outer.len == 0 {
+            outer.closed()
+        } else {
+            outer
+        };
         #[unroll]
         for leaf in inner.leaves() {
             let mut left = leaf.extent;
@@ -82,17 +98,28 @@ impl Layout {
                     let gap = step.max(1);
                     let room = extent.div_ceil(gap);
                     let fits = is(step == 0) || (left <= room) | (step == 0);
-                    let wraps = (step % extent == 0) | (extent % gap == 0) & (left % room.max(1) == 0);
+                    let wraps =
+                        (step % extent == 0) | (extent % gap == 0) & (left % room.max(1) == 0);
                     part.require(fits | wraps, Flaw::Indivisible);
-                    (taken, left) = if fits { (left, 1) } else { (room, left / room.max(1)) };
-                    // The leaves' parts add up only if their steps in one mode never carry into the next.
-                    reached[index] = reached[index].saturating_add(times(taken.saturating_sub(1), step));
+                    (taken, left) = if fits {
+                        (left, 1)
+                    } else {
+                        (room, left / room.max(1))
+                    };
+                    // The leaves' parts add up only if their steps in one mode never carry into the
+                    // next.
+                    reached[index] =
+                        reached[index].saturating_add(times(taken.saturating_sub(1), step));
                     part.require(reached[index] < extent, Flaw::Carries);
                     step = step.div_ceil(extent);
                 }
                 // A part that has only one coordinate still has a place on its tensor's axis.
                 if !is(taken == 1) || is(leaf.extent == 1) {
-                    part.push(Leaf { extent: taken, stride, ..*mode });
+                    part.push(Leaf {
+                        extent: taken,
+                        stride,
+                        ..*mode
+                    });
                 }
                 if is(left == 1) {
                     break;
@@ -108,7 +135,10 @@ impl Layout {
         let mut parts = Self::single(first, 1);
         parts.push(Leaf::new(second, first));
         parts.push(Leaf::new(self.size() / (first * second), first * second));
-        parts.require(self.size().is_multiple_of(first * second), Flaw::Indivisible);
+        parts.require(
+            self.size().is_multiple_of(first * second),
+            Flaw::Indivisible,
+        );
         self.composed(&parts.enclosed())
     }
 
@@ -120,9 +150,19 @@ impl Layout {
         for (leaf, _) in &sorted[..len] {
             let is_idle = leaf.is_idle();
             let divisor = covered.max(1);
-            gaps.require(is_idle | is(divisor == 1) | (leaf.stride % divisor == 0), Flaw::Interleaved);
-            gaps.push(Leaf::new(if is_idle { 1 } else { leaf.stride / divisor }, covered));
-            covered = if is_idle { covered } else { times(leaf.extent, leaf.stride) };
+            gaps.require(
+                is_idle | is(divisor == 1) | (leaf.stride % divisor == 0),
+                Flaw::Interleaved,
+            );
+            gaps.push(Leaf::new(
+                if is_idle { 1 } else { leaf.stride / divisor },
+                covered,
+            ));
+            covered = if is_idle {
+                covered
+            } else {
+                times(leaf.extent, leaf.stride)
+            };
             gaps = gaps.merged();
         }
         gaps.push(Leaf::new(size.div_ceil(covered.max(1)), covered));
@@ -135,7 +175,11 @@ impl Layout {
         let mut covered = 1;
         #[unroll]
         for &(leaf, place) in &sorted[..len] {
-            let extent = if leaf.stride == covered { leaf.extent } else { 1 };
+            let extent = if leaf.stride == covered {
+                leaf.extent
+            } else {
+                1
+            };
             inverse.push(Leaf::new(extent, place));
             covered = times(covered, extent);
         }
@@ -152,7 +196,10 @@ impl Layout {
             let is_idle = leaf.extent <= 1;
             let divisor = last.0.stride.max(1);
             let radix = if is_idle { 1 } else { leaf.stride / divisor };
-            inverse.require(is_idle | (leaf.stride % divisor == 0) & (radix >= last.0.extent), Flaw::Interleaved);
+            inverse.require(
+                is_idle | (leaf.stride % divisor == 0) & (radix >= last.0.extent),
+                Flaw::Interleaved,
+            );
             inverse.push(Leaf::new(radix, last.1));
             last = if is_idle { last } else { (leaf, place) };
             inverse = inverse.merged();
@@ -168,7 +215,8 @@ impl Layout {
 
     /// Where the copies of this go, when they are arranged as `copies` says.
     fn repeats(&self, copies: &Self) -> Self {
-        self.complemented(times(self.size(), copies.cosize())).composed(copies)
+        self.complemented(times(self.size(), copies.cosize()))
+            .composed(copies)
     }
 
     /// (This, which copy).
@@ -215,7 +263,11 @@ impl Layout {
         #[unroll]
         for (half, is_flat) in self.unzipped(tiler).iter().zip(flat) {
             result.flag(half.flaw);
-            if is_flat { result.append_modes(half) } else { result.append(half) }
+            if is_flat {
+                result.append_modes(half)
+            } else {
+                result.append(half)
+            }
         }
         result.enclosed()
     }
@@ -239,7 +291,11 @@ impl Layout {
         let mut result = repeats.emptied();
         #[unroll]
         for (own, copy) in block.modes().zip(repeats.modes()) {
-            result.append(&if raked { copy.pair(&own) } else { own.pair(&copy) });
+            result.append(&if raked {
+                copy.pair(&own)
+            } else {
+                own.pair(&copy)
+            });
         }
         result.flag(block.flaw);
         result.enclosed()

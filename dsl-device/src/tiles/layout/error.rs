@@ -55,7 +55,8 @@ const NAMES: [&str; 14] = [
     "tile_to_shape",
 ];
 
-/// An operation on layouts whose conditions fail. It prints the operation, its operands and the condition.
+/// An operation on layouts whose conditions fail. It prints the operation, its operands and the
+/// condition.
 #[device]
 #[repr(C)]
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,7 +76,11 @@ impl Layout {
     /// The first flaw that is certain stands.
     pub(crate) fn flag(&mut self, flaw: usize) {
         if !is(self.flaw != 0) {
-            self.flaw = if is(flaw != 0) { flaw } else { self.flaw.max(flaw) };
+            self.flaw = if is(flaw != 0) {
+                flaw
+            } else {
+                self.flaw.max(flaw)
+            };
         }
     }
 
@@ -87,9 +92,17 @@ impl Layout {
         for leaf in self.leaves() {
             is_known &= intrinsics::is_known(*leaf);
         }
-        self.require(!is_known || self.cosize() <= isize::MAX as usize, Flaw::TooLarge);
+        self.require(
+            !is_known || self.cosize() <= isize::MAX as usize,
+            Flaw::TooLarge,
+        );
         let flaw = std::mem::replace(&mut self.flaw, 0);
-        LayoutError { operation: operation as usize, flaw, layout: *layout, operand: *operand }
+        LayoutError {
+            operation: operation as usize,
+            flaw,
+            layout: *layout,
+            operand: *operand,
+        }
     }
 
     pub(crate) fn or_panic(mut self, operation: Operation, layout: &Self, operand: &Tiler) -> Self {
@@ -106,13 +119,22 @@ impl Layout {
         operand: &Tiler,
     ) -> Result<Self, LayoutError> {
         let error = self.verdict(operation, layout, operand);
-        if error.flaw == 0 { Ok(self) } else { Err(error) }
+        if error.flaw == 0 {
+            Ok(self)
+        } else {
+            Err(error)
+        }
     }
 }
 
 impl fmt::Display for LayoutError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { operation, flaw, layout, operand } = self;
+        let Self {
+            operation,
+            flaw,
+            layout,
+            operand,
+        } = self;
         let is = |one: Operation| *operation == one as usize;
         let has = |one: Flaw| *flaw == one as usize;
         let operands = if is(Operation::New) {
@@ -140,7 +162,9 @@ impl fmt::Display for LayoutError {
                 "a layout's modes overlap, or one of its strides is not a multiple of what the smaller ones span",
             )
         } else if has(Flaw::Uneven) {
-            f.write_str("the shape needs a mode for each of the layout's, and one that is a multiple of it")
+            f.write_str(
+                "the shape needs a mode for each of the layout's, and one that is a multiple of it",
+            )
         } else if has(Flaw::LongTiler) {
             f.write_str("the list is longer than the layout has modes")
         } else if has(Flaw::NestedTiler) {
@@ -150,7 +174,11 @@ impl fmt::Display for LayoutError {
         } else if has(Flaw::Nesting) {
             f.write_str("a shape and its stride must be nested alike, with no empty tuple")
         } else if has(Flaw::TooLarge) {
-            write!(f, "a layout's size and cosize can be at most {}", isize::MAX)
+            write!(
+                f,
+                "a layout's size and cosize can be at most {}",
+                isize::MAX
+            )
         } else {
             write!(f, "a layout can have at most {MAX_LEAVES} extents")
         }

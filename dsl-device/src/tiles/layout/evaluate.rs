@@ -18,14 +18,19 @@ pub struct Walk {
 impl Walk {
     pub fn require_match(&self, layout: &Layout, coord: &Coord) {
         intrinsics::check_early(|| {
-            assert!(self.matches, "the coordinate {coord} is not nested as the shape {}", layout.shape());
+            assert!(
+                self.matches,
+                "the coordinate {coord} is not nested as the shape {}",
+                layout.shape()
+            );
         });
     }
 }
 
 #[device]
 impl Layout {
-    /// The offset of a coordinate, or of an index. It takes 32-bit arithmetic if that is known to be enough.
+    /// The offset of a coordinate, or of an index. It takes 32-bit arithmetic if that is known to
+    /// be enough.
     ///
     /// # Panics
     /// If the coordinate is outside the shape, or is nested in a way that the shape is not.
@@ -49,7 +54,11 @@ impl Layout {
         let coord = coord.into_coord();
         let (walk, offset) = self.locate(&coord);
         walk.require_match(self, &coord);
-        assert!(walk.is_inside, "the coordinate {coord} is outside the shape {}", self.shape());
+        assert!(
+            walk.is_inside,
+            "the coordinate {coord} is outside the shape {}",
+            self.shape()
+        );
         (walk.kept, offset)
     }
 
@@ -70,7 +79,11 @@ impl Layout {
     /// If the index is not below the size.
     #[doc(alias("idx2crd"))]
     pub fn coordinate(&self, index: usize) -> Tuple {
-        assert!(index < self.size(), "the index {index} is outside the shape {}", self.shape());
+        assert!(
+            index < self.size(),
+            "the index {index} is outside the shape {}",
+            self.shape()
+        );
         let mut coordinate = self.shape();
         let mut at = 0;
         self.split(index, &mut |_, digit| {
@@ -102,7 +115,11 @@ impl Layout {
 
     /// Like [`Self::split`], for each number of a coordinate.
     pub(crate) fn walk(&self, coord: &Coord, mut visit: impl FnMut(&Leaf, usize)) -> Walk {
-        let whole = if self.is_tuple() || !coord.0.is_tuple() { *self } else { self.enclosed() };
+        let whole = if self.is_tuple() || !coord.0.is_tuple() {
+            *self
+        } else {
+            self.enclosed()
+        };
         let mut kept = Self::EMPTY;
         let mut is_inside = true;
         let mut start = 0;
@@ -127,6 +144,10 @@ impl Layout {
             (_, true) => kept.enclosed(),
             (_, false) => kept,
         };
-        Walk { kept, is_inside, matches }
+        Walk {
+            kept,
+            is_inside,
+            matches,
+        }
     }
 }

@@ -8,8 +8,9 @@
 //! assert_eq!(matrix.zipped_divide((2, 3)).to_string(), "((2,3),(2,2)):((6,1),(12,3))");
 //! ```
 //!
-//! The same code runs on the host and in kernels. There the nesting must be known, and each number may be known or
-//! dynamic. What is known is worked out when the kernel is compiled, and so is a failure that is certain.
+//! The same code runs on the host and in kernels. There the nesting must be known, and each number
+//! may be known or dynamic. What is known is worked out when the kernel is compiled, and so is a
+//! failure that is certain.
 
 mod algebra;
 mod error;
@@ -35,12 +36,15 @@ use warpsmith_macros::device;
 /// How many extents a layout can have, and how many numbers a tuple.
 pub const MAX_LEAVES: usize = 16;
 
-/// A shape, and a stride that is nested alike. A coordinate's offset is the sum of its numbers times their strides.
+/// A shape, and a stride that is nested alike. A coordinate's offset is the sum of its numbers
+/// times their strides.
 ///
-/// Each item of the shape is a *mode*. Wherever a mode's coordinate is expected, one number can stand for it, with the
-/// leftmost part varying fastest. Strides are never negative, and sizes and offsets are at most `isize::MAX`.
+/// Each item of the shape is a *mode*. Wherever a mode's coordinate is expected, one number can
+/// stand for it, with the leftmost part varying fastest. Strides are never negative, and sizes and
+/// offsets are at most `isize::MAX`.
 ///
-/// It parses and prints as `(4,(2,3)):(1,(4,8))`. A kernel can take it as a `#[comptime]` parameter.
+/// It parses and prints as `(4,(2,3)):(1,(4,8))`. A kernel can take it as a `#[comptime]`
+/// parameter.
 #[device]
 #[repr(C)]
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -61,7 +65,9 @@ impl Layout {
     pub fn new(shape: impl IntoTuple, stride: impl IntoTuple) -> Self {
         let shape = shape.into_tuple();
         let stride = stride.into_tuple();
-        shape.with_strides(&stride).or_panic(Operation::New, &shape.0, &stride.as_operand())
+        shape
+            .with_strides(&stride)
+            .or_panic(Operation::New, &shape.0, &stride.as_operand())
     }
 
     /// Like [`Self::new`], with an error in place of a panic.
@@ -69,35 +75,46 @@ impl Layout {
     pub fn try_new(shape: impl IntoTuple, stride: impl IntoTuple) -> Result<Self, LayoutError> {
         let shape = shape.into_tuple();
         let stride = stride.into_tuple();
-        shape.with_strides(&stride).or_error(Operation::New, &shape.0, &stride.as_operand())
+        shape
+            .with_strides(&stride)
+            .or_error(Operation::New, &shape.0, &stride.as_operand())
     }
 
-    /// The layout of a shape with no gaps, and the leftmost extent varying fastest. It is CuTe's default.
+    /// The layout of a shape with no gaps, and the leftmost extent varying fastest. It is CuTe's
+    /// default.
     #[doc(alias("LayoutLeft"))]
     pub fn column_major(shape: impl IntoTuple) -> Self {
         let shape = shape.into_tuple().0;
-        shape.compact(false).or_panic(Operation::Compact, &shape, &Tiler::NONE)
+        shape
+            .compact(false)
+            .or_panic(Operation::Compact, &shape, &Tiler::NONE)
     }
 
     /// The layout of a shape with no gaps, and the rightmost extent varying fastest.
     #[doc(alias("LayoutRight"))]
     pub fn row_major(shape: impl IntoTuple) -> Self {
         let shape = shape.into_tuple().0;
-        shape.compact(true).or_panic(Operation::Compact, &shape, &Tiler::NONE)
+        shape
+            .compact(true)
+            .or_panic(Operation::Compact, &shape, &Tiler::NONE)
     }
 
     /// Like [`Self::column_major`], with an error in place of a panic if its size overflows.
     #[allow(clippy::result_large_err)]
     pub fn try_column_major(shape: impl IntoTuple) -> Result<Self, LayoutError> {
         let shape = shape.into_tuple().0;
-        shape.compact(false).or_error(Operation::Compact, &shape, &Tiler::NONE)
+        shape
+            .compact(false)
+            .or_error(Operation::Compact, &shape, &Tiler::NONE)
     }
 
     /// Like [`Self::row_major`], with an error in place of a panic if its size overflows.
     #[allow(clippy::result_large_err)]
     pub fn try_row_major(shape: impl IntoTuple) -> Result<Self, LayoutError> {
         let shape = shape.into_tuple().0;
-        shape.compact(true).or_error(Operation::Compact, &shape, &Tiler::NONE)
+        shape
+            .compact(true)
+            .or_error(Operation::Compact, &shape, &Tiler::NONE)
     }
 
     /// The layout whose modes these are.
@@ -116,12 +133,21 @@ impl Layout {
 
     /// Its extents.
     pub fn shape(&self) -> Tuple {
-        Tuple(self.map(|leaf| Leaf { stride: 0, axis: 0, ..leaf }))
+        Tuple(self.map(|leaf| Leaf {
+            stride: 0,
+            axis: 0,
+            ..leaf
+        }))
     }
 
     /// Its strides.
     pub fn stride(&self) -> Tuple {
-        Tuple(self.map(|leaf| Leaf { extent: leaf.stride, stride: 0, axis: 0, ..leaf }))
+        Tuple(self.map(|leaf| Leaf {
+            extent: leaf.stride,
+            stride: 0,
+            axis: 0,
+            ..leaf
+        }))
     }
 
     /// How many coordinates it has.
@@ -174,7 +200,9 @@ impl Layout {
     /// If it has no such mode.
     pub fn mode(&self, index: usize) -> Self {
         let mode = self.nth(index);
-        warpsmith_core::intrinsics::check_early(|| assert!(mode.len > 0, "the layout {self} has no mode {index}"));
+        warpsmith_core::intrinsics::check_early(|| {
+            assert!(mode.len > 0, "the layout {self} has no mode {index}")
+        });
         mode
     }
 
@@ -185,23 +213,39 @@ impl Layout {
         for index in (0..self.rank()).rev() {
             reversed.append(&self.nth(index));
         }
-        if self.is_tuple() { reversed.enclosed() } else { reversed }
+        if self.is_tuple() {
+            reversed.enclosed()
+        } else {
+            reversed
+        }
     }
 
     /// The same layout without its inner brackets.
     pub fn flatten(&self) -> Self {
-        let flat = self.map(|leaf| Leaf { opens: 0, closes: 0, ..leaf });
-        if self.is_tuple() { flat.enclosed() } else { flat }
+        let flat = self.map(|leaf| Leaf {
+            opens: 0,
+            closes: 0,
+            ..leaf
+        });
+        if self.is_tuple() {
+            flat.enclosed()
+        } else {
+            flat
+        }
     }
 
     /// The same layout, with each offset then swizzled.
     pub fn swizzled(&self, swizzle: Swizzle) -> Swizzled {
-        Swizzled { swizzle, layout: *self }
+        Swizzled {
+            swizzle,
+            layout: *self,
+        }
     }
 }
 
 impl Layout {
-    /// Each extent with its stride, from left to right and without the brackets. It is for the host.
+    /// Each extent with its stride, from left to right and without the brackets. It is for the
+    /// host.
     pub fn extents_and_strides(&self) -> impl ExactSizeIterator<Item = (usize, usize)> {
         self.leaves().iter().map(|leaf| (leaf.extent, leaf.stride))
     }
@@ -209,5 +253,9 @@ impl Layout {
 
 #[device]
 fn first_of(modes: &[Layout]) -> Layout {
-    if modes.is_empty() { Layout::EMPTY } else { modes[0] }
+    if modes.is_empty() {
+        Layout::EMPTY
+    } else {
+        modes[0]
+    }
 }

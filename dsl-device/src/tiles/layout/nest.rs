@@ -1,4 +1,5 @@
-//! How a layout is kept: as its leaves from left to right, each with the brackets around it. That needs no recursion.
+//! How a layout is kept: as its leaves from left to right, each with the brackets around it. That
+//! needs no recursion.
 
 use super::{Flaw, Layout, MAX_LEAVES};
 use warpsmith_core::intrinsics;
@@ -23,16 +24,27 @@ pub fn is(condition: bool) -> bool {
     intrinsics::is_known(condition) && condition
 }
 
-/// A product that saturates if it is known, so that an overflow is noticed. A dynamic one wraps, as all do in a kernel.
+/// A product that saturates if it is known, so that an overflow is noticed. A dynamic one wraps, as
+/// all do in a kernel.
 #[device]
 pub fn times(a: usize, b: usize) -> usize {
-    if intrinsics::is_known((a, b)) { a.saturating_mul(b) } else { a * b }
+    if intrinsics::is_known((a, b)) {
+        a.saturating_mul(b)
+    } else {
+        a * b
+    }
 }
 
 #[device]
 impl Leaf {
     pub const fn new(extent: usize, stride: usize) -> Self {
-        Self { extent, stride, axis: 0, opens: 0, closes: 0 }
+        Self {
+            extent,
+            stride,
+            axis: 0,
+            opens: 0,
+            closes: 0,
+        }
     }
 
     /// Whether every coordinate of it has the same offset.
@@ -57,7 +69,13 @@ impl Iterator for Modes<'_> {
         if self.start >= self.layout.leaves().len() {
             return None;
         }
-        let mode = self.layout.part(self.start, usize::from(self.start == 0 && self.layout.is_tuple())).0;
+        let mode = self
+            .layout
+            .part(
+                self.start,
+                usize::from(self.start == 0 && self.layout.is_tuple()),
+            )
+            .0;
         self.start += mode.len;
         Some(mode)
     }
@@ -65,7 +83,11 @@ impl Iterator for Modes<'_> {
 
 #[device]
 impl Layout {
-    pub(crate) const EMPTY: Self = Self { leaves: [Leaf::new(0, 0); MAX_LEAVES], len: 0, flaw: 0 };
+    pub(crate) const EMPTY: Self = Self {
+        leaves: [Leaf::new(0, 0); MAX_LEAVES],
+        len: 0,
+        flaw: 0,
+    };
 
     pub(crate) fn single(extent: usize, stride: usize) -> Self {
         let mut single = Self::EMPTY;
@@ -84,7 +106,10 @@ impl Layout {
 
     /// Its modes, in order. In a kernel, loop over them with `#[unroll]`.
     pub fn modes(&self) -> Modes<'_> {
-        Modes { layout: self, start: 0 }
+        Modes {
+            layout: self,
+            start: 0,
+        }
     }
 
     pub(crate) fn is_tuple(&self) -> bool {
@@ -93,7 +118,10 @@ impl Layout {
 
     /// One with no leaves, which keeps this one's flaw.
     pub(crate) fn emptied(&self) -> Self {
-        Self { flaw: self.flaw, ..Self::EMPTY }
+        Self {
+            flaw: self.flaw,
+            ..Self::EMPTY
+        }
     }
 
     /// A mode, or no leaves if there is no such.
@@ -111,7 +139,8 @@ impl Layout {
         self.emptied()
     }
 
-    /// What starts at a leaf, inside the `outer` first of its brackets. Also how many more close after its last leaf.
+    /// What starts at a leaf, inside the `outer` first of its brackets. Also how many more close
+    /// after its last leaf.
     pub(crate) fn part(&self, start: usize, outer: usize) -> (Self, usize) {
         let mut part = self.emptied();
         let mut depth = 0;
@@ -119,7 +148,11 @@ impl Layout {
         for leaf in &self.leaves()[start..] {
             let opens = leaf.opens - if part.len == 0 { outer } else { 0 };
             let closes = leaf.closes.min(depth + opens);
-            part.push(Leaf { opens, closes, ..*leaf });
+            part.push(Leaf {
+                opens,
+                closes,
+                ..*leaf
+            });
             depth = depth + opens - closes;
             if depth == 0 {
                 return (part, leaf.closes - closes);

@@ -40,61 +40,102 @@ pub struct Cursor<'a> {
 #[allow(missing_docs)]
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, rest: text.trim_start_matches('\u{feff}').trim_start() }
+        Self {
+            text,
+            rest: text.trim_start_matches('\u{feff}').trim_start(),
+        }
     }
 
     pub fn error(&self, message: impl Display) -> ParseError {
-        let column = self.text[..self.text.len() - self.rest.len()].chars().count() + 1;
-        ParseError { column, message: message.to_string() }
+        let column = self.text[..self.text.len() - self.rest.len()]
+            .chars()
+            .count()
+            + 1;
+        ParseError {
+            column,
+            message: message.to_string(),
+        }
     }
 
     pub fn expected(&self, what: impl Display) -> ParseError {
         match self.rest.chars().next() {
-            Some(found) => self.error(format_args!("expected {what}, found `{}`", found.escape_debug())),
+            Some(found) => self.error(format_args!(
+                "expected {what}, found `{}`",
+                found.escape_debug()
+            )),
             None => self.error(format_args!("expected {what}, but the text ends")),
         }
     }
 
     pub fn eat(&mut self, token: &str) -> bool {
-        self.rest.strip_prefix(token).map(|rest| self.rest = rest.trim_start()).is_some()
+        self.rest
+            .strip_prefix(token)
+            .map(|rest| self.rest = rest.trim_start())
+            .is_some()
     }
 
     pub fn expect(&mut self, token: &str) -> Parsed<()> {
-        if self.eat(token) { Ok(()) } else { Err(self.expected(format_args!("`{token}`"))) }
+        if self.eat(token) {
+            Ok(())
+        } else {
+            Err(self.expected(format_args!("`{token}`")))
+        }
     }
 
     pub fn finish<T>(&self, value: T) -> Parsed<T> {
-        if self.rest.is_empty() { Ok(value) } else { Err(self.expected("the end")) }
+        if self.rest.is_empty() {
+            Ok(value)
+        } else {
+            Err(self.expected("the end"))
+        }
     }
 
     fn run(&mut self, is_part: fn(char) -> bool) -> &'a str {
-        let (run, rest) = self.rest.split_at(self.rest.find(|c| !is_part(c)).unwrap_or(self.rest.len()));
+        let (run, rest) = self
+            .rest
+            .split_at(self.rest.find(|c| !is_part(c)).unwrap_or(self.rest.len()));
         self.rest = rest.trim_start();
         run
     }
 
     /// Skips `cute::`, `cutlass.cute.` and the like.
     fn eat_namespace(&mut self) {
-        while ["::", "cutlass::", "cutlass.", "cute::", "cute."].into_iter().any(|prefix| self.eat(prefix)) {}
+        while ["::", "cutlass::", "cutlass.", "cute::", "cute."]
+            .into_iter()
+            .any(|prefix| self.eat(prefix))
+        {}
     }
 
     /// A name without its `cute::`, or nothing.
     pub fn name(&mut self) -> &'a str {
         self.eat_namespace();
         let is_name = self.rest.starts_with(|c: char| c.is_ascii_alphabetic());
-        if is_name { self.run(|c| c.is_ascii_alphanumeric() || c == '_') } else { "" }
+        if is_name {
+            self.run(|c| c.is_ascii_alphanumeric() || c == '_')
+        } else {
+            ""
+        }
     }
 
     /// Takes one of these names and its opening bracket, and gives the closing one.
     fn call(&mut self, names: &[&str]) -> Option<&'static str> {
         let mut ahead = *self;
         let name = ahead.name();
-        let close = [("(", ")"), ("<", ">")].into_iter().find(|(open, _)| ahead.eat(open))?.1;
-        (names.contains(&name) && (close == ")" || !name.is_empty())).then(|| *self = ahead).map(|()| close)
+        let close = [("(", ")"), ("<", ">")]
+            .into_iter()
+            .find(|(open, _)| ahead.eat(open))?
+            .1;
+        (names.contains(&name) && (close == ")" || !name.is_empty()))
+            .then(|| *self = ahead)
+            .map(|()| close)
     }
 
     /// Reads items up to a closing bracket, which a comma may come before.
-    pub fn list(&mut self, close: &str, mut item: impl FnMut(&mut Self) -> Parsed<()>) -> Parsed<()> {
+    pub fn list(
+        &mut self,
+        close: &str,
+        mut item: impl FnMut(&mut Self) -> Parsed<()>,
+    ) -> Parsed<()> {
         loop {
             item(self)?;
             let has_comma = self.eat(",");
@@ -112,7 +153,9 @@ impl<'a> Cursor<'a> {
         let start = *self;
         let mut product = self.factor()? as isize;
         while self.eat("*") {
-            product = product.checked_mul(self.factor()? as isize).ok_or_else(|| start.too_large())?;
+            product = product
+                .checked_mul(self.factor()? as isize)
+                .ok_or_else(|| start.too_large())?;
         }
         Ok(product as usize)
     }
@@ -138,10 +181,15 @@ impl<'a> Cursor<'a> {
             digits if !digits.starts_with(|c: char| c.is_ascii_digit()) => {
                 return Err(start.expected("a number or `(`"));
             }
-            digits => digits.replace('_', "").parse::<isize>().map_err(|_| start.too_large())?,
+            digits => digits
+                .replace('_', "")
+                .parse::<isize>()
+                .map_err(|_| start.too_large())?,
         };
         // A C++ compiler prints `C<4ul>`.
-        _ = ["ull", "ULL", "ul", "UL", "ll", "LL", "u", "U", "l", "L"].into_iter().any(|suffix| self.eat(suffix));
+        _ = ["ull", "ULL", "ul", "UL", "ll", "LL", "u", "U", "l", "L"]
+            .into_iter()
+            .any(|suffix| self.eat(suffix));
         close.map_or(Ok(()), |close| self.expect(close))?;
         self.eat("{}");
         Ok(number as usize)
@@ -161,14 +209,18 @@ impl<'a> Cursor<'a> {
             "make_stride",
             "make_coord",
         ]) {
-            Some(_) if depth == MAX_DEPTH => Err(start.error(format_args!("brackets can go {MAX_DEPTH} deep"))),
-            Some(close) => self.list(close, |cursor| cursor.nested(into, depth + 1)).map(|()| {
-                into.leaves[first].opens += 1;
-                into.leaves[into.len - 1].closes += 1;
-            }),
-            None if first == MAX_LEAVES => {
-                Err(start.error(format_args!("a tuple can have at most {MAX_LEAVES} numbers")))
+            Some(_) if depth == MAX_DEPTH => {
+                Err(start.error(format_args!("brackets can go {MAX_DEPTH} deep")))
             }
+            Some(close) => self
+                .list(close, |cursor| cursor.nested(into, depth + 1))
+                .map(|()| {
+                    into.leaves[first].opens += 1;
+                    into.leaves[into.len - 1].closes += 1;
+                }),
+            None if first == MAX_LEAVES => Err(start.error(format_args!(
+                "a tuple can have at most {MAX_LEAVES} numbers"
+            ))),
             None => self.number().map(|number| into.push(Leaf::new(number, 0))),
         }
     }
@@ -195,8 +247,13 @@ impl<'a> Cursor<'a> {
             None => self.eat(":"),
         };
         let mut ahead = *self;
-        let order = Some(ahead.name())
-            .filter(|name| has_stride && matches!(*name, "LayoutLeft" | "LayoutRight" | "GenColMajor" | "GenRowMajor"));
+        let order = Some(ahead.name()).filter(|name| {
+            has_stride
+                && matches!(
+                    *name,
+                    "LayoutLeft" | "LayoutRight" | "GenColMajor" | "GenRowMajor"
+                )
+        });
         let layout = if has_stride && order.is_none() {
             if close.is_some() && self.eat("stride") {
                 self.expect("=")?;
@@ -208,32 +265,39 @@ impl<'a> Cursor<'a> {
                 *self = ahead;
                 self.eat("{}");
             }
-            shape.0.compact(matches!(order, Some("LayoutRight" | "GenRowMajor"))).or_error(
-                super::Operation::Compact,
-                &shape.0,
-                &Tiler::NONE,
-            )
+            shape
+                .0
+                .compact(matches!(order, Some("LayoutRight" | "GenRowMajor")))
+                .or_error(super::Operation::Compact, &shape.0, &Tiler::NONE)
         };
         close.map_or(Ok(()), |close| self.list(close, |_| Ok(())))?;
         layout.map_err(|error| stride_at.error(error))
     }
 
     pub fn signed(&mut self) -> Parsed<isize> {
-        let sign = if self.eat("-") || self.eat("_-") || self.eat("−") { -1 } else { 1 };
+        let sign = if self.eat("-") || self.eat("_-") || self.eat("−") {
+            -1
+        } else {
+            1
+        };
         self.number().map(|number| sign * number as isize)
     }
 
     /// `Sw<3,3,3>` and the like, if that comes next.
     pub fn swizzle(&mut self) -> Parsed<Option<Swizzle>> {
         let start = *self;
-        let Some(close) = self.call(&["S", "Sw", "Swizzle", "make_swizzle"]) else { return Ok(None) };
+        let Some(close) = self.call(&["S", "Sw", "Swizzle", "make_swizzle"]) else {
+            return Ok(None);
+        };
         let bits = self.number()?;
         let () = self.expect(",")?;
         let base = self.number()?;
         let () = self.expect(",")?;
         let swizzle = Swizzle::try_new(bits, base, self.signed()?);
         self.list(close, |_| Ok(()))?;
-        swizzle.map(Some).ok_or_else(|| start.error("this swizzle's two sets of bits overlap, or go past bit 62"))
+        swizzle.map(Some).ok_or_else(|| {
+            start.error("this swizzle's two sets of bits overlap, or go past bit 62")
+        })
     }
 
     /// The `o 0 o` between a swizzle and its layout, if that comes next.
@@ -280,7 +344,12 @@ fn nested(layout: &Layout, keeps: fn(&Leaf) -> bool) -> String {
         };
         "(".repeat(leaf.opens) + &number + &")".repeat(leaf.closes)
     };
-    layout.leaves().iter().map(item).collect::<Vec<_>>().join(",")
+    layout
+        .leaves()
+        .iter()
+        .map(item)
+        .collect::<Vec<_>>()
+        .join(",")
 }
 
 macro_rules! shown {

@@ -4,7 +4,8 @@ use super::{Flaw, Layout, Leaf};
 use std::ops::RangeFull;
 use warpsmith_macros::device;
 
-/// A number, or a tuple of these: a shape, a stride or a coordinate. It parses and prints as `(4,(2,3))`.
+/// A number, or a tuple of these: a shape, a stride or a coordinate. It parses and prints as
+/// `(4,(2,3))`.
 #[doc(alias("IntTuple", "make_shape", "make_stride"))]
 #[device]
 #[repr(C)]
@@ -20,8 +21,8 @@ pub struct Coord(
     pub(crate) Layout,
 );
 
-/// A layout that applies to the whole of another, or a list of them that applies mode by mode. Modes past the end of the
-/// list stay as they are.
+/// A layout that applies to the whole of another, or a list of them that applies mode by mode.
+/// Modes past the end of the list stay as they are.
 #[device]
 #[repr(C)]
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -52,7 +53,8 @@ pub trait TilerMode {
     fn into_layout(self) -> Layout;
 }
 
-/// A [`TilerMode`] for the whole, or for the modes a Rust tuple or array of them, or a flat [`Tuple`] of their sizes.
+/// A [`TilerMode`] for the whole, or for the modes a Rust tuple or array of them, or a flat
+/// [`Tuple`] of their sizes.
 #[device(__unconfirmed)]
 pub trait IntoTiler {
     /// Converts it.
@@ -91,7 +93,11 @@ impl Tuple {
         for mode in self.0.modes() {
             sizes.push(Leaf::new(mode.size(), 0));
         }
-        Self(if self.0.is_tuple() { sizes.enclosed() } else { sizes })
+        Self(if self.0.is_tuple() {
+            sizes.enclosed()
+        } else {
+            sizes
+        })
     }
 
     pub(crate) fn with_strides(&self, stride: &Self) -> Layout {
@@ -100,7 +106,10 @@ impl Tuple {
         layout.flag(stride.0.flaw);
         #[unroll]
         for (leaf, other) in self.0.leaves().iter().zip(stride.0.leaves()) {
-            layout.require((leaf.opens, leaf.closes) == (other.opens, other.closes), Flaw::Nesting);
+            layout.require(
+                (leaf.opens, leaf.closes) == (other.opens, other.closes),
+                Flaw::Nesting,
+            );
             layout.leaves[index].stride = other.extent;
             index += 1;
         }
@@ -109,12 +118,18 @@ impl Tuple {
 
     /// What an error shows.
     pub(crate) fn as_operand(&self) -> Tiler {
-        Tiler { layout: self.0, is_list: 0 }
+        Tiler {
+            layout: self.0,
+            is_list: 0,
+        }
     }
 }
 
 impl Tiler {
-    pub(crate) const NONE: Self = Self { layout: Layout::EMPTY, is_list: 0 };
+    pub(crate) const NONE: Self = Self {
+        layout: Layout::EMPTY,
+        is_list: 0,
+    };
 
     /// The list of a layout's modes.
     pub fn from_modes_of(layout: Layout) -> Self {
@@ -157,11 +172,15 @@ impl IntoTiler for Tuple {
     fn into_tiler(self) -> Tiler {
         let mut layout = self.sizes().0.map(|leaf| Leaf { stride: 1, ..leaf });
         layout.require(self.0.depth() <= 1, Flaw::NestedTiler);
-        Tiler { layout, is_list: usize::from(self.0.is_tuple()) }
+        Tiler {
+            layout,
+            is_list: usize::from(self.0.is_tuple()),
+        }
     }
 }
 
-/// Each entry has the trait, that of an item, and how an item becomes a layout and the whole becomes the result.
+/// Each entry has the trait, that of an item, and how an item becomes a layout and the whole
+/// becomes the result.
 macro_rules! lists {
     ($($name:ident::$method:ident -> $to:ident, $bound:ident: |$item:ident| $layout:expr, |$all:ident| $result:expr;)*) => {$(
         #[device]

@@ -1,8 +1,10 @@
-//! `ldmatrix` and `stmatrix`, with which a warp moves 1, 2 or 4 matrices between shared memory and registers.
+//! `ldmatrix` and `stmatrix`, with which a warp moves 1, 2 or 4 matrices between shared memory and
+//! registers.
 //!
-//! A matrix has 8 rows of 16 bytes, each of which can be anywhere. Lane `8m + r` names row `r` of matrix `m`, and lane
-//! `4r + w` holds word `w` of row `r` of each. Transposing swaps rows and columns of 16-bit elements.
-//! [`CopyAtom::Matrix`](crate::tensor::CopyAtom::Matrix) works all that out from layouts.
+//! A matrix has 8 rows of 16 bytes, each of which can be anywhere. Lane `8m + r` names row `r` of
+//! matrix `m`, and lane `4r + w` holds word `w` of row `r` of each. Transposing swaps rows and
+//! columns of 16-bit elements. [`CopyAtom::Matrix`](crate::tensor::CopyAtom::Matrix) works all that
+//! out from layouts.
 
 use crate::memory::access::require_aligned;
 use warpsmith_core::{Pod, intrinsics};
@@ -10,8 +12,14 @@ use warpsmith_macros::{device, ptx};
 
 #[device]
 fn require_row<R: Pod>(row: *const R, count: usize) {
-    intrinsics::require(size_of::<R>() == 16, "a matrix's row has 16 bytes\n  help: take it from `as_vectors`");
-    intrinsics::require(matches!(count, 1 | 2 | 4), "one instruction moves 1, 2 or 4 matrices");
+    intrinsics::require(
+        size_of::<R>() == 16,
+        "a matrix's row has 16 bytes\n  help: take it from `as_vectors`",
+    );
+    intrinsics::require(
+        matches!(count, 1 | 2 | 4),
+        "one instruction moves 1, 2 or 4 matrices",
+    );
     require_aligned(row);
 }
 

@@ -35,11 +35,12 @@
 //! # }
 //! ```
 //!
-//! As in CuTe, both operands have K as their last mode: A is (M, K) and B is (N, K). Either mode can be the contiguous one.
-//! The instructions themselves are [`mma_sync`], [`matrix`] and [`wgmma`].
+//! As in CuTe, both operands have K as their last mode: A is (M, K) and B is (N, K). Either mode
+//! can be the contiguous one. The instructions themselves are [`mma_sync`], [`matrix`] and
+//! [`wgmma`].
 //!
-//! `wgmma` waits for every warp of its warpgroup. So if a whole warp panics and its block does not end, the kernel
-//! traps: the message still arrives, but on a GPU the CUDA context is lost.
+//! `wgmma` waits for every warp of its warpgroup. So if a whole warp panics and its block does not
+//! end, the kernel traps: the message still arrives, but on a GPU the CUDA context is lost.
 
 mod descriptor;
 pub mod matrix;
@@ -58,7 +59,8 @@ use warpsmith_macros::{device, ptx};
 
 /// What the tensor cores multiply: `f16`, `bf16`, `f32`, or with `wgmma` [`F8E4M3`] and [`F8E5M2`].
 ///
-/// An `f32` is taken as TF32, which ignores the lowest 13 bits of its fraction. The accumulators are always `f32`.
+/// An `f32` is taken as TF32, which ignores the lowest 13 bits of its fraction. The accumulators
+/// are always `f32`.
 pub trait Operand: Pod + Sealed {
     /// Its name in PTX.
     #[doc(hidden)]
@@ -73,7 +75,13 @@ macro_rules! operands {
     )*};
 }
 
-operands!(f16 = "f16", bf16 = "bf16", f32 = "tf32", F8E4M3 = "e4m3", F8E5M2 = "e5m2");
+operands!(
+    f16 = "f16",
+    bf16 = "bf16",
+    f32 = "tf32",
+    F8E4M3 = "e4m3",
+    F8E5M2 = "e5m2"
+);
 
 impl Sealed for f16 {}
 impl Sealed for bf16 {}
@@ -86,9 +94,11 @@ pub fn depth<T: Operand>() -> usize {
     32 / size_of::<T>()
 }
 
-/// Adds the product of a 16 × K and an 8 × K matrix to 16 × 8 accumulators: `mma.sync`, from `sm_80` on. K is [`depth`].
+/// Adds the product of a 16 × K and an 8 × K matrix to 16 × 8 accumulators: `mma.sync`, from
+/// `sm_80` on. K is [`depth`].
 ///
-/// The warp's lanes hold them as the partitions of [`MmaAtom::WARP`] say, with the operands packed into words.
+/// The warp's lanes hold them as the partitions of [`MmaAtom::WARP`] say, with the operands packed
+/// into words.
 #[doc(alias("mma.sync", "wmma"))]
 #[device]
 pub fn mma_sync<T: Operand>(accumulators: &mut [f32; 4], a: [u32; 4], b: [u32; 2]) {

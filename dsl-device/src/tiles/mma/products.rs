@@ -10,7 +10,8 @@ use warpsmith_macros::device;
 /// The most words that a thread's part of A can have.
 const MAX_WORDS: usize = 256;
 
-/// Products in flight, inside [`TiledMma::overlap`]. It has the accumulators meanwhile, so nothing can touch them too soon.
+/// Products in flight, inside [`TiledMma::overlap`]. It has the accumulators meanwhile, so nothing
+/// can touch them too soon.
 ///
 /// With [`MmaAtom::WARP`](super::MmaAtom::WARP), each product is over when `add` returns.
 #[device]
@@ -22,9 +23,13 @@ pub struct Products<'a> {
 
 #[device]
 impl Products<'_> {
-    /// Starts to add `a bᵀ` to the accumulators, as [`TiledMma::multiply`] would. To write to either tile before it has been
-    /// waited for is a data race.
-    pub fn add<T: Operand, U: Operand, A: Access, B: Access>(&mut self, a: Tensor<T, A>, b: Tensor<U, B>) {
+    /// Starts to add `a bᵀ` to the accumulators, as [`TiledMma::multiply`] would. To write to
+    /// either tile before it has been waited for is a data race.
+    pub fn add<T: Operand, U: Operand, A: Access, B: Access>(
+        &mut self,
+        a: Tensor<T, A>,
+        b: Tensor<U, B>,
+    ) {
         let mma = self.mma;
         mma.require_operand("A", mma.tile_shape().0, &a);
         let steps = self.steps(&b, a.extent(1));
@@ -40,7 +45,8 @@ impl Products<'_> {
         });
     }
 
-    /// Waits for all but the last `pending` calls of [`Self::add`], which must be known. Their tiles are then free.
+    /// Waits for all but the last `pending` calls of [`Self::add`], which must be known. Their
+    /// tiles are then free.
     pub fn wait(&mut self, pending: usize) {
         if self.mma.atom.warps > 1 {
             wgmma::wait(pending, &mut self.accumulators[..0]);
@@ -49,9 +55,13 @@ impl Products<'_> {
 
     /// Like [`Self::add`], with this thread's part of A in registers.
     ///
-    /// Those are in use until the product has been waited for. So in a loop, wait before this call comes round again:
-    /// otherwise the accumulators are unspecified, and the simulator reports it.
-    pub fn add_fragment<T: Operand, U: Operand, B: Access>(&mut self, a: &Fragment<T>, b: Tensor<U, B>) {
+    /// Those are in use until the product has been waited for. So in a loop, wait before this call
+    /// comes round again: otherwise the accumulators are unspecified, and the simulator reports it.
+    pub fn add_fragment<T: Operand, U: Operand, B: Access>(
+        &mut self,
+        a: &Fragment<T>,
+        b: Tensor<U, B>,
+    ) {
         let mma = self.mma;
         let per_step = 16 / size_of::<T>();
         let steps = self.steps(&b, b.extent(1));
@@ -75,11 +85,15 @@ impl Products<'_> {
         if mma.atom.warps == 1 {
             return self.add_by_warps(a, &mma.load_b(b), steps);
         }
-        let (mut a, b): ([u32; MAX_WORDS], _) = (words::packed(a.values()), Descriptor::new(b, mma.atom.columns));
+        let (mut a, b): ([u32; MAX_WORDS], _) = (
+            words::packed(a.values()),
+            Descriptor::new(b, mma.atom.columns),
+        );
         wgmma::pin_words(&mut a[..given / per_step * 4]);
         self.issue(&b, |accumulators, down, step, b| {
             let first = (down * steps + step) * 4;
-            // SAFETY: `issue` has fenced since the words were computed, and `self` keeps the accumulators until `finish`.
+            // SAFETY: `issue` has fenced since the words were computed, and `self` keeps the
+            // accumulators until `finish`.
             unsafe {
                 wgmma::start_from_registers::<T, U>(
                     accumulators,
@@ -100,13 +114,24 @@ impl Products<'_> {
     /// Checks B, and gives the number of instructions along K.
     fn steps<U: Operand, B: Access>(&self, b: &Tensor<U, B>, k: usize) -> usize {
         self.mma.require_operand("B", self.mma.tile_shape().1, b);
-        intrinsics::check_early(|| assert!(b.extent(1) == k, "a tile of A has {k} along K, and B is {}", b.shape()));
+        intrinsics::check_early(|| {
+            assert!(
+                b.extent(1) == k,
+                "a tile of A has {k} along K, and B is {}",
+                b.shape()
+            )
+        });
         require_steps::<U>(k);
         k / depth::<U>()
     }
 
-    /// Makes a group of `wgmma`. `start` gets each one's accumulators, its place down the team's rows and along K, and its B.
-    fn issue<U: Operand>(&mut self, b: &Descriptor<U>, start: impl Fn(&mut [f32], usize, usize, &Descriptor<U>)) {
+    /// Makes a group of `wgmma`. `start` gets each one's accumulators, its place down the team's
+    /// rows and along K, and its B.
+    fn issue<U: Operand>(
+        &mut self,
+        b: &Descriptor<U>,
+        start: impl Fn(&mut [f32], usize, usize, &Descriptor<U>),
+    ) {
         let (down, across) = self.mma.repeats();
         let len = self.mma.atom.columns / 2;
         let first = self.mma.team().1 * across;
@@ -126,11 +151,17 @@ impl Products<'_> {
         wgmma::commit();
     }
 
-    fn add_by_warps<T: Operand, U: Operand>(&mut self, a: &Fragment<T>, b: &Fragment<U>, steps: usize) {
+    fn add_by_warps<T: Operand, U: Operand>(
+        &mut self,
+        a: &Fragment<T>,
+        b: &Fragment<U>,
+        steps: usize,
+    ) {
         intrinsics::require(T::NAME == U::NAME, "a warp multiplies operands of one type");
         let (down, across) = self.mma.repeats();
         let accumulators = &mut *self.accumulators;
-        let (a, b): ([u32; MAX_WORDS], [u32; MAX_WORDS]) = (words::packed(a.values()), words::packed(b.values()));
+        let (a, b): ([u32; MAX_WORDS], [u32; MAX_WORDS]) =
+            (words::packed(a.values()), words::packed(b.values()));
         #[unroll]
         for step in 0..steps {
             #[unroll]
@@ -138,9 +169,23 @@ impl Products<'_> {
                 let i = (atom / across * steps + step) * 4;
                 let j = (atom % across * steps + step) * 2;
                 let k = atom * 4;
-                let mut own = [accumulators[k], accumulators[k + 1], accumulators[k + 2], accumulators[k + 3]];
-                super::mma_sync::<T>(&mut own, [a[i], a[i + 1], a[i + 2], a[i + 3]], [b[j], b[j + 1]]);
-                [accumulators[k], accumulators[k + 1], accumulators[k + 2], accumulators[k + 3]] = own;
+                let mut own = [
+                    accumulators[k],
+                    accumulators[k + 1],
+                    accumulators[k + 2],
+                    accumulators[k + 3],
+                ];
+                super::mma_sync::<T>(
+                    &mut own,
+                    [a[i], a[i + 1], a[i + 2], a[i + 3]],
+                    [b[j], b[j + 1]],
+                );
+                [
+                    accumulators[k],
+                    accumulators[k + 1],
+                    accumulators[k + 2],
+                    accumulators[k + 3],
+                ] = own;
             }
         }
     }

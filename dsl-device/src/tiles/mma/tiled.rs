@@ -19,9 +19,13 @@ pub struct MmaAtom {
 #[device]
 impl MmaAtom {
     /// `mma.sync`: a warp adds to 16 × 8 accumulators, from `sm_80` on.
-    pub const WARP: Self = Self { warps: 1, columns: 8 };
+    pub const WARP: Self = Self {
+        warps: 1,
+        columns: 8,
+    };
 
-    /// `wgmma`: a warpgroup adds to 64 × `columns` accumulators, on `sm_90` only. The wider it is, the faster.
+    /// `wgmma`: a warpgroup adds to 64 × `columns` accumulators, on `sm_90` only. The wider it is,
+    /// the faster.
     ///
     /// # Panics
     /// Unless `columns` is a multiple of 8 from 8 to 256.
@@ -46,10 +50,11 @@ impl MmaAtom {
     }
 }
 
-/// One thread's share in the products of tiles. Each team has a block of the accumulators, and repeats its atom over that.
+/// One thread's share in the products of tiles. Each team has a block of the accumulators, and
+/// repeats its atom over that.
 ///
-/// A thread's number is its rank in the block, modulo [`Self::thread_count`]. So the teams can be any run of a block's warps
-/// or warpgroups. Every thread of a team makes each call.
+/// A thread's number is its rank in the block, modulo [`Self::thread_count`]. So the teams can be
+/// any run of a block's warps or warpgroups. Every thread of a team makes each call.
 #[doc(alias("tiled_mma", "make_tiled_mma", "ThrMMA"))]
 #[device]
 #[derive(Clone, Copy, Debug)]
@@ -84,7 +89,8 @@ fn partition<const T: usize, const V: usize>(
 
 #[device]
 impl TiledMma {
-    /// For a `tile` of (M, N) accumulators, shared by so many `teams` down and across. All must be known.
+    /// For a `tile` of (M, N) accumulators, shared by so many `teams` down and across. All must be
+    /// known.
     ///
     /// # Panics
     /// If the block has too few threads.
@@ -111,7 +117,12 @@ impl TiledMma {
             atom.thread_count()
         );
         let warp = warp::shuffle(warp::index() as u32, 0) % (threads / warp::SIZE) as u32;
-        Self { atom, teams, part: (tile.0 / teams.0, tile.1 / teams.1), warp: warp as usize }
+        Self {
+            atom,
+            teams,
+            part: (tile.0 / teams.0, tile.1 / teams.1),
+            warp: warp as usize,
+        }
     }
 
     /// The rows and columns of its accumulators.
@@ -131,18 +142,29 @@ impl TiledMma {
 
     /// Where this thread's team is among them.
     pub(super) fn team(&self) -> (usize, usize) {
-        (self.warp / self.atom.warps % self.teams.0, self.warp / self.atom.warps / self.teams.0)
+        (
+            self.warp / self.atom.warps % self.teams.0,
+            self.warp / self.atom.warps / self.teams.0,
+        )
     }
 
     /// How often a team repeats its atom, down and across.
     pub(super) fn repeats(&self) -> (usize, usize) {
-        (self.part.0 / self.atom.shape().0, self.part.1 / self.atom.columns)
+        (
+            self.part.0 / self.atom.shape().0,
+            self.part.1 / self.atom.columns,
+        )
     }
 
-    /// Where the threads' rows of a matrix of (M, `columns`) are, if each holds `run` neighbours in a row at a time.
+    /// Where the threads' rows of a matrix of (M, `columns`) are, if each holds `run` neighbours in
+    /// a row at a time.
     fn by_rows(&self, columns: usize, own_columns: usize, run: usize) -> Partition {
         let rows = self.tile_shape().0;
-        let across = if own_columns < columns { own_columns } else { 0 };
+        let across = if own_columns < columns {
+            own_columns
+        } else {
+            0
+        };
         partition(
             (rows, columns),
             [
@@ -152,7 +174,12 @@ impl TiledMma {
                 (self.teams.0, self.part.0),
                 (self.teams.1, across * rows),
             ],
-            [(run, rows), (2, 8), (own_columns / (4 * run), 4 * run * rows), (self.repeats().0, self.atom.shape().0)],
+            [
+                (run, rows),
+                (2, 8),
+                (own_columns / (4 * run), 4 * run * rows),
+                (self.repeats().0, self.atom.shape().0),
+            ],
         )
     }
 
@@ -164,30 +191,45 @@ impl TiledMma {
 
     /// Which thread has which elements of a tile of A, of (M, `k`), if that is in registers.
     ///
-    /// For elements of 16 bits and one team across, it is the partition of accumulators of (M, `k`). So one product, once `cast`,
-    /// can be the next one's A. In any other case its accumulators must pass through shared memory.
+    /// For elements of 16 bits and one team across, it is the partition of accumulators of (M,
+    /// `k`). So one product, once `cast`, can be the next one's A. In any other case its
+    /// accumulators must pass through shared memory.
     pub fn partition_a<T: Operand>(&self, k: usize) -> Partition {
         require_steps::<T>(k);
         self.by_rows(k, k, 4 / size_of::<T>())
     }
 
-    /// Which thread has which elements of a tile of B, of (N, `k`). Only [`MmaAtom::WARP`] has that in registers.
+    /// Which thread has which elements of a tile of B, of (N, `k`). Only [`MmaAtom::WARP`] has that
+    /// in registers.
     pub fn partition_b<T: Operand>(&self, k: usize) -> Partition {
         require_steps::<T>(k);
-        intrinsics::require(self.atom.warps == 1, "`wgmma` takes B from shared memory, so it has no partition of it");
+        intrinsics::require(
+            self.atom.warps == 1,
+            "`wgmma` takes B from shared memory, so it has no partition of it",
+        );
         let rows = self.tile_shape().1;
         let run = 4 / size_of::<T>();
         partition(
             (rows, k),
-            [(4, run * rows), (8, 1), (self.teams.0, 0), (self.teams.1, self.part.1)],
-            [(run, rows), (k / (4 * run), 4 * run * rows), (self.repeats().1, 8)],
+            [
+                (4, run * rows),
+                (8, 1),
+                (self.teams.0, 0),
+                (self.teams.1, self.part.1),
+            ],
+            [
+                (run, rows),
+                (k / (4 * run), 4 * run * rows),
+                (self.repeats().1, 8),
+            ],
         )
     }
 
     /// This thread's accumulators, before any product.
     #[doc(alias("partition_fragment_C", "make_fragment_C", "accumulator"))]
     pub fn zeros(&self) -> Fragment<f32> {
-        let mut accumulators = Fragment::filled(self.part.0 * self.part.1 / self.atom.thread_count(), 0.0);
+        let mut accumulators =
+            Fragment::filled(self.part.0 * self.part.1 / self.atom.thread_count(), 0.0);
         accumulators.assign_to(&self.partition());
         accumulators
     }
@@ -198,21 +240,33 @@ impl TiledMma {
         TiledCopy::new(self.partition()).for_thread(self.thread())
     }
 
-    /// Reads this thread's part of a tile of A, with `ldmatrix` if the tile allows that. Absent elements are zeros.
+    /// Reads this thread's part of a tile of A, with `ldmatrix` if the tile allows that. Absent
+    /// elements are zeros.
     pub fn load_a<T: Operand, A: Access>(&self, tile: Tensor<T, A>) -> Fragment<T> {
         self.require_operand("A", self.tile_shape().0, &tile);
-        TiledCopy::new(self.partition_a::<T>(tile.extent(1))).for_thread(self.thread()).load_fastest(tile)
+        TiledCopy::new(self.partition_a::<T>(tile.extent(1)))
+            .for_thread(self.thread())
+            .load_fastest(tile)
     }
 
     pub(super) fn load_b<T: Operand, A: Access>(&self, tile: Tensor<T, A>) -> Fragment<T> {
-        TiledCopy::new(self.partition_b::<T>(tile.extent(1))).for_thread(self.thread()).load_fastest(tile)
+        TiledCopy::new(self.partition_b::<T>(tile.extent(1)))
+            .for_thread(self.thread())
+            .load_fastest(tile)
     }
 
-    pub(super) fn require_operand<T: Operand, A: Access>(&self, name: &'static str, rows: usize, tile: &Tensor<T, A>) {
+    pub(super) fn require_operand<T: Operand, A: Access>(
+        &self,
+        name: &'static str,
+        rows: usize,
+        tile: &Tensor<T, A>,
+    ) {
         let shape = tile.shape();
         intrinsics::check_early(|| {
             assert!(
-                shape.rank() == 2 && is(shape.mode(0).size() == rows) && intrinsics::is_known(shape.size()),
+                shape.rank() == 2
+                    && is(shape.mode(0).size() == rows)
+                    && intrinsics::is_known(shape.size()),
                 "for accumulators of {:?}, a tile of {name} has the known shape ({rows},K), and this has {shape}",
                 self.tile_shape()
             );
@@ -221,8 +275,8 @@ impl TiledMma {
 
     /// Adds `a bᵀ` to the accumulators, for tiles of (M, K) and (N, K).
     ///
-    /// A warpgroup takes them from shared memory, laid out as a [`Descriptor`](super::Descriptor) needs. A warp takes them
-    /// from anywhere, and fastest from the same.
+    /// A warpgroup takes them from shared memory, laid out as a [`Descriptor`](super::Descriptor)
+    /// needs. A warp takes them from anywhere, and fastest from the same.
     #[doc(alias("cute::gemm"))]
     pub fn multiply<T: Operand, U: Operand, A: Access, B: Access>(
         &self,
@@ -243,8 +297,13 @@ impl TiledMma {
         self.overlap(accumulators, |products| products.add_fragment(a, b));
     }
 
-    /// Lends the accumulators to the tensor cores while `work` starts products and does other things, and then waits for them all.
-    pub fn overlap<R>(&self, accumulators: &mut Fragment<f32>, work: impl FnOnce(&mut Products) -> R) -> R {
+    /// Lends the accumulators to the tensor cores while `work` starts products and does other
+    /// things, and then waits for them all.
+    pub fn overlap<R>(
+        &self,
+        accumulators: &mut Fragment<f32>,
+        work: impl FnOnce(&mut Products) -> R,
+    ) -> R {
         let given = accumulators.values().len();
         let needed = self.part.0 * self.part.1 / self.atom.thread_count();
         intrinsics::check_early(|| {
@@ -260,16 +319,21 @@ impl TiledMma {
             );
         });
         accumulators.assign_to(&self.partition());
-        let mut products = Products { mma: *self, accumulators: accumulators.values_mut() };
+        let mut products = Products {
+            mma: *self,
+            accumulators: accumulators.values_mut(),
+        };
         let result = work(&mut products);
         products.finish();
         result
     }
 
-    /// Visits this warp's accumulators in *pieces* of 16 rows by `width`, which must divide a team's columns.
+    /// Visits this warp's accumulators in *pieces* of 16 rows by `width`, which must divide a
+    /// team's columns.
     ///
-    /// `visit` gets a piece's index among the tile's, and this thread's values of it, which [`Self::piece_copy`] moves.
-    /// So a warp can finish and store its accumulators with few registers to spare, and without waiting for the others.
+    /// `visit` gets a piece's index among the tile's, and this thread's values of it, which
+    /// [`Self::piece_copy`] moves. So a warp can finish and store its accumulators with few
+    /// registers to spare, and without waiting for the others.
     pub fn for_each_piece(
         &self,
         accumulators: &Fragment<f32>,
@@ -286,22 +350,36 @@ impl TiledMma {
         let (down, across) = self.team();
         let count = self.part.1 / width;
         let values = accumulators.values();
-        let narrow = Self { part: (self.atom.shape().0, width), ..*self };
+        let narrow = Self {
+            part: (self.atom.shape().0, width),
+            ..*self
+        };
         #[unroll]
         for number in 0..self.repeats().0 * count {
             let mut piece = narrow.zeros();
             #[unroll]
-            for (value, sum) in piece.values_mut().iter_mut().zip(&values[number * width / 2..]) {
+            for (value, sum) in piece
+                .values_mut()
+                .iter_mut()
+                .zip(&values[number * width / 2..])
+            {
                 *value = *sum;
             }
-            let row = down * self.part.0 / 16 + number / count * self.atom.warps + self.warp % self.atom.warps;
+            let row = down * self.part.0 / 16
+                + number / count * self.atom.warps
+                + self.warp % self.atom.warps;
             visit((row, across * count + number % count), piece);
         }
     }
 
     /// The copy that moves this thread's values of a piece to or from a tile of (16, `width`).
     pub fn piece_copy(&self, width: usize) -> TiledCopy {
-        let one_warp = Self { atom: MmaAtom::WARP, teams: (1, 1), part: (16, width), warp: 0 };
+        let one_warp = Self {
+            atom: MmaAtom::WARP,
+            teams: (1, 1),
+            part: (16, width),
+            warp: 0,
+        };
         one_warp.tiled_copy()
     }
 }

@@ -1,9 +1,12 @@
-//! `wgmma`, with which a warpgroup multiplies while it goes on with other work. It exists on `sm_90a` only.
+//! `wgmma`, with which a warpgroup multiplies while it goes on with other work. It exists on
+//! `sm_90a` only.
 //!
-//! The warpgroup calls [`fence`], starts some products, [`commit`]s them as a group, and later [`wait`]s for its older
-//! groups. Each of its threads makes each call. [`TiledMma::overlap`](super::TiledMma::overlap) does all that safely.
+//! The warpgroup calls [`fence`], starts some products, [`commit`]s them as a group, and later
+//! [`wait`]s for its older groups. Each of its threads makes each call.
+//! [`TiledMma::overlap`](super::TiledMma::overlap) does all that safely.
 //!
-//! Operands that threads wrote to shared memory need a [`tma::fence`](crate::tma::fence) and a barrier first.
+//! Operands that threads wrote to shared memory need a [`tma::fence`](crate::tma::fence) and a
+//! barrier first.
 
 use super::{Descriptor, Operand, depth};
 use warpsmith_core::intrinsics;
@@ -22,26 +25,40 @@ fn pin(accumulators: &mut [f32]) {
 pub fn fence(accumulators: &mut [f32]) {
     pin(accumulators);
     // SAFETY: it only orders.
-    unsafe { ptx!("wgmma.fence.sync.aligned;", options(counts_warps, arch = "sm_90a")) };
+    unsafe {
+        ptx!(
+            "wgmma.fence.sync.aligned;",
+            options(counts_warps, arch = "sm_90a")
+        )
+    };
 }
 
-/// Makes a group of the products since the last commit, even if there are none: `wgmma.commit_group`.
+/// Makes a group of the products since the last commit, even if there are none:
+/// `wgmma.commit_group`.
 #[doc(alias("wgmma.commit_group", "warpgroup_commit_batch"))]
 #[device]
 pub fn commit() {
     // SAFETY: it only groups.
-    unsafe { ptx!("wgmma.commit_group.sync.aligned;", options(counts_warps, arch = "sm_90a")) };
+    unsafe {
+        ptx!(
+            "wgmma.commit_group.sync.aligned;",
+            options(counts_warps, arch = "sm_90a")
+        )
+    };
 }
 
-/// Waits for all the groups but the newest `pending`, which must be known: `wgmma.wait_group`. Pass the accumulators that are
-/// used next, so that no use of them comes before it.
+/// Waits for all the groups but the newest `pending`, which must be known: `wgmma.wait_group`. Pass
+/// the accumulators that are used next, so that no use of them comes before it.
 #[doc(alias("wgmma.wait_group", "warpgroup_wait"))]
 #[device]
 pub fn wait(pending: usize, accumulators: &mut [f32]) {
-    // SAFETY: it only waits. The comment tells the simulator which registers should hold the accumulators.
+    // SAFETY: it only waits. The comment tells the simulator which registers should hold the
+    // accumulators.
     unsafe {
         match accumulators.is_empty() {
-            true => ptx!("wgmma.wait_group.sync.aligned {};", const pending, options(counts_warps, arch = "sm_90a")),
+            true => {
+                ptx!("wgmma.wait_group.sync.aligned {};", const pending, options(counts_warps, arch = "sm_90a"))
+            }
             false => ptx!(
                 "//sums {};", "wgmma.wait_group.sync.aligned {};", inout(reg) *accumulators, const pending,
                 options(counts_warps, arch = "sm_90a"),
@@ -50,7 +67,8 @@ pub fn wait(pending: usize, accumulators: &mut [f32]) {
     }
 }
 
-/// Checks a product's operands, and gives the text that says whether B is transposed, if its type can be.
+/// Checks a product's operands, and gives the text that says whether B is transposed, if its type
+/// can be.
 #[device]
 fn check<A: Operand, B: Operand>(accumulators: usize, b: &Descriptor<B>) -> &'static str {
     intrinsics::check_early(|| {
@@ -79,12 +97,14 @@ fn transposition<T>(operand: &Descriptor<T>) -> &'static str {
     }
 }
 
-/// Starts to add the product of 64 rows of A and N of B to the accumulators, or unless it `accumulates`, to replace them with it:
-/// `wgmma.mma_async`. The threads hold the accumulators as [`MmaAtom::warpgroup`](super::MmaAtom::warpgroup) says, N/2 each.
+/// Starts to add the product of 64 rows of A and N of B to the accumulators, or unless it
+/// `accumulates`, to replace them with it: `wgmma.mma_async`. The threads hold the accumulators as
+/// [`MmaAtom::warpgroup`](super::MmaAtom::warpgroup) says, N/2 each.
 ///
 /// # Safety
-/// A [`fence`] has come since anything else touched the accumulators. Until its group has been waited for, nothing touches them
-/// but more products of the same shape. The simulator reports both, unless the accumulators are only copied or all replaced.
+/// A [`fence`] has come since anything else touched the accumulators. Until its group has been
+/// waited for, nothing touches them but more products of the same shape. The simulator reports
+/// both, unless the accumulators are only copied or all replaced.
 #[doc(alias("wgmma.mma_async", "GMMA"))]
 #[device]
 pub unsafe fn start<A: Operand, B: Operand>(
@@ -93,7 +113,13 @@ pub unsafe fn start<A: Operand, B: Operand>(
     b: &Descriptor<B>,
     accumulates: bool,
 ) {
-    intrinsics::check_early(|| assert!(a.rows == 64, "`wgmma` takes 64 rows of A, and this has {}", a.rows));
+    intrinsics::check_early(|| {
+        assert!(
+            a.rows == 64,
+            "`wgmma` takes 64 rows of A, and this has {}",
+            a.rows
+        )
+    });
     let b_order = check::<A, B>(accumulators.len(), b);
     // SAFETY: the descriptors are of whole tiles, and the caller vouches for the registers.
     unsafe {
@@ -107,11 +133,12 @@ pub unsafe fn start<A: Operand, B: Operand>(
     };
 }
 
-/// Like [`start`], with A in registers: packed into words, as [`TiledMma::partition_a`](super::TiledMma::partition_a) says.
+/// Like [`start`], with A in registers: packed into words, as
+/// [`TiledMma::partition_a`](super::TiledMma::partition_a) says.
 ///
 /// # Safety
-/// As for [`start`]. The words count as accumulators do: they are computed before the fence, and a loop does not come round to
-/// compute them again before the wait. [`pin_words`] sees to the first.
+/// As for [`start`]. The words count as accumulators do: they are computed before the fence, and a
+/// loop does not come round to compute them again before the wait. [`pin_words`] sees to the first.
 #[device]
 pub unsafe fn start_from_registers<A: Operand, B: Operand>(
     accumulators: &mut [f32],
@@ -131,7 +158,8 @@ pub unsafe fn start_from_registers<A: Operand, B: Operand>(
     };
 }
 
-/// Has the words of an operand computed by this point, which the compiler could otherwise put off until after a [`fence`].
+/// Has the words of an operand computed by this point, which the compiler could otherwise put off
+/// until after a [`fence`].
 #[device]
 pub fn pin_words(words: &mut [u32]) {
     // SAFETY: it is empty.

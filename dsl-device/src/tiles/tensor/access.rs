@@ -37,16 +37,31 @@ pub struct Spot<T> {
 
 #[device]
 impl Vectors {
-    pub const SINGLE: Self = Self { len: 1, gap: 1, axis: 0, limit: "" };
+    pub const SINGLE: Self = Self {
+        len: 1,
+        gap: 1,
+        axis: 0,
+        limit: "",
+    };
 
     fn at_most(self, len: usize, limit: &'static str) -> Self {
-        if len < self.len { Self { len: len.max(1), limit, ..self } } else { self }
+        if len < self.len {
+            Self {
+                len: len.max(1),
+                limit,
+                ..self
+            }
+        } else {
+            self
+        }
     }
 
     /// Those that both tensors of a copy have.
     pub fn shared_with(self, other: Self) -> Self {
-        let same =
-            self.at_most(if self.gap == other.gap { self.len } else { 1 }, "the other is contiguous in another mode");
+        let same = self.at_most(
+            if self.gap == other.gap { self.len } else { 1 },
+            "the other is contiguous in another mode",
+        );
         same.at_most(other.len, other.limit)
     }
 
@@ -56,10 +71,15 @@ impl Vectors {
     }
 }
 
-/// How far along each axis an index is, and the order in which to test them. Those along which it has not moved come first,
-/// so that their part of the test serves every element. The compiler works this out once for all tiles of one view.
+/// How far along each axis an index is, and the order in which to test them. Those along which it
+/// has not moved come first, so that their part of the test serves every element. The compiler
+/// works this out once for all tiles of one view.
 #[device]
-fn steps(view: &Layout, index: usize, axis_count: usize) -> ([usize; MAX_AXES + 1], [usize; MAX_AXES + 1]) {
+fn steps(
+    view: &Layout,
+    index: usize,
+    axis_count: usize,
+) -> ([usize; MAX_AXES + 1], [usize; MAX_AXES + 1]) {
     let mut steps = [0usize; MAX_AXES + 1];
     let mut order = [0; MAX_AXES + 1];
     let mut len = 0;
@@ -83,7 +103,9 @@ fn steps(view: &Layout, index: usize, axis_count: usize) -> ([usize; MAX_AXES + 
 fn registers<T: Pod>(len: usize) -> (*mut T, &'static mut [u32]) {
     let start = register_slice(Quad([0; 4]), 1).as_mut_ptr();
     // SAFETY: no vector is longer than a quad.
-    (start.cast(), unsafe { slice::from_raw_parts_mut(start.cast::<u32>(), (len * size_of::<T>()).div_ceil(4)) })
+    (start.cast(), unsafe {
+        slice::from_raw_parts_mut(start.cast::<u32>(), (len * size_of::<T>()).div_ceil(4))
+    })
 }
 
 /// The end of the opcode that moves a vector, unless that takes ordinary accesses.
@@ -100,7 +122,11 @@ fn shape<T>(pointer: *const T, len: usize) -> Option<&'static str> {
 impl<T: Pod, A: Access> Tensor<'_, T, A> {
     /// The element at a coordinate or an index, unless that is absent or outside the shape.
     pub fn get(&self, coord: impl IntoTuple) -> Option<T> {
-        let Spot { pointer, is_present, .. } = self.single(coord);
+        let Spot {
+            pointer,
+            is_present,
+            ..
+        } = self.single(coord);
         // SAFETY: it is inside every axis.
         is_present.then(|| unsafe { pointer.read() })
     }
@@ -110,7 +136,8 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
         self.read(zeroed(), self.vectors(0))
     }
 
-    /// Like [`Self::load`], with `value` for each absent element. That costs less than keeping track of them.
+    /// Like [`Self::load`], with `value` for each absent element. That costs less than keeping
+    /// track of them.
     pub fn load_or(&self, value: T) -> Fragment<T> {
         self.read_or(value, self.vectors(0))
     }
@@ -128,7 +155,11 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
     pub(super) fn vectors(&self, demand: usize) -> Vectors {
         let size = size_of::<T>();
         let mut place = 1;
-        let widest = if size.is_power_of_two() && size < WIDEST { WIDEST / size } else { 1 };
+        let widest = if size.is_power_of_two() && size < WIDEST {
+            WIDEST / size
+        } else {
+            1
+        };
         let mut run = Vectors::SINGLE;
         let mut factor = widest;
         let merged = self.view.merged();
@@ -136,18 +167,33 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
         for leaf in merged.leaves() {
             let stride = leaf.stride.wrapping_mul(self.axes[leaf.axis].stride);
             if run.len == 1 && is(stride == 1) && is(leaf.extent > 1) {
-                run = Vectors { len: leaf.extent, gap: place, axis: leaf.axis, ..run };
+                run = Vectors {
+                    len: leaf.extent,
+                    gap: place,
+                    axis: leaf.axis,
+                    ..run
+                };
             } else if !is(leaf.extent == 1) {
                 factor = factor.min(intrinsics::known_factor(stride));
             }
             place *= leaf.extent;
         }
-        let vectors = Vectors { len: widest, limit: "no access is wider than 16 bytes", ..run }
-            .at_most(intrinsics::known_factor(run.len), "a thread does not have so many neighbours in memory")
-            .at_most(factor, MISALIGNED)
-            .at_most(intrinsics::known_alignment(self.start) / size.max(1), MISALIGNED)
-            .at_most(intrinsics::known_factor(self.origin), MISALIGNED)
-            .at_most(self.swizzle.grain(), "its swizzle splits such runs");
+        let vectors = Vectors {
+            len: widest,
+            limit: "no access is wider than 16 bytes",
+            ..run
+        }
+        .at_most(
+            intrinsics::known_factor(run.len),
+            "a thread does not have so many neighbours in memory",
+        )
+        .at_most(factor, MISALIGNED)
+        .at_most(
+            intrinsics::known_alignment(self.start) / size.max(1),
+            MISALIGNED,
+        )
+        .at_most(intrinsics::known_factor(self.origin), MISALIGNED)
+        .at_most(self.swizzle.grain(), "its swizzle splits such runs");
         self.meeting(vectors, demand)
     }
 
@@ -166,7 +212,11 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
                 vectors.limit
             );
         });
-        if demand == 0 { vectors } else { vectors.at_most(demand / size_of::<T>(), vectors.limit) }
+        if demand == 0 {
+            vectors
+        } else {
+            vectors.at_most(demand / size_of::<T>(), vectors.limit)
+        }
     }
 
     /// For a known index.
@@ -183,21 +233,34 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
         }
         let pointer = match self.swizzle.grain() >= 1 << 63 {
             true => self.start.wrapping_add(self.origin).wrapping_add(offset),
-            false => self.start.wrapping_add(self.swizzle.apply(self.origin.wrapping_add(offset))),
+            false => self
+                .start
+                .wrapping_add(self.swizzle.apply(self.origin.wrapping_add(offset))),
         };
-        let bytes = if vectors.len > 1 { vectors.len * size_of::<T>() } else { 1 };
-        Spot { pointer: intrinsics::assume_aligned(pointer, bytes), is_present, along: steps[vectors.axis] }
+        let bytes = if vectors.len > 1 {
+            vectors.len * size_of::<T>()
+        } else {
+            1
+        };
+        Spot {
+            pointer: intrinsics::assume_aligned(pointer, bytes),
+            is_present,
+            along: steps[vectors.axis],
+        }
     }
 
     /// Whether it is known that a vector is either all present or all absent.
     pub(super) fn is_uniform(&self, spot: Spot<T>, vectors: Vectors) -> bool {
         let axis = self.axes[vectors.axis];
-        intrinsics::known_factor(axis.room) >= vectors.len || is(spot.along + vectors.len <= axis.least)
+        intrinsics::known_factor(axis.room) >= vectors.len
+            || is(spot.along + vectors.len <= axis.least)
     }
 
     /// Whether one of a vector's elements is present.
     pub(super) fn has(&self, spot: Spot<T>, vectors: Vectors, element: usize) -> bool {
-        spot.is_present & (self.is_uniform(spot, vectors) || spot.along + element < self.axes[vectors.axis].room)
+        spot.is_present
+            & (self.is_uniform(spot, vectors)
+                || spot.along + element < self.axes[vectors.axis].room)
     }
 
     pub(super) fn read_or(&self, value: T, vectors: Vectors) -> Fragment<T> {
@@ -218,7 +281,8 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
             let is_whole = self.has(spot, vectors, len - 1);
             let shape = shape(spot.pointer, len);
             is_ragged |= !self.is_uniform(spot, vectors);
-            // SAFETY: the registers have room for a vector that has a shape, and only what is present is read.
+            // SAFETY: the registers have room for a vector that has a shape, and only what is
+            // present is read.
             unsafe {
                 if let Some(shape) = shape {
                     #[unroll]
@@ -258,8 +322,15 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
     }
 
     /// Visits the elements that are present in a vector that is not whole.
-    pub(super) fn for_ragged(&self, spot: Spot<T>, vectors: Vectors, mut visit: impl FnMut(usize, *mut T)) {
-        if !self.is_uniform(spot, vectors) && spot.is_present & !self.has(spot, vectors, vectors.len - 1) {
+    pub(super) fn for_ragged(
+        &self,
+        spot: Spot<T>,
+        vectors: Vectors,
+        mut visit: impl FnMut(usize, *mut T),
+    ) {
+        if !self.is_uniform(spot, vectors)
+            && spot.is_present & !self.has(spot, vectors, vectors.len - 1)
+        {
             #[unroll]
             for element in 0..vectors.len - 1 {
                 if self.has(spot, vectors, element) {
@@ -279,7 +350,11 @@ pub fn is_global<T>(pointer: *const T) -> bool {
 impl<T: Pod> TensorMut<'_, T> {
     /// Writes the element at a coordinate or an index, unless that is absent or outside the shape.
     pub fn set(&self, coord: impl IntoTuple, value: T) {
-        let Spot { pointer, is_present, .. } = self.single(coord);
+        let Spot {
+            pointer,
+            is_present,
+            ..
+        } = self.single(coord);
         if is_present {
             // SAFETY: it is inside every axis.
             unsafe { pointer.write(value) };
@@ -305,7 +380,8 @@ impl<T: Pod> TensorMut<'_, T> {
             let spot = self.spot(first, vectors);
             let value = |element| fragment.values[first + element * gap];
             let is_whole = self.has(spot, vectors, len - 1);
-            // SAFETY: the registers have room for a vector that has a shape, and only what is present is written.
+            // SAFETY: the registers have room for a vector that has a shape, and only what is
+            // present is written.
             unsafe {
                 if let Some(shape) = shape(spot.pointer, len) {
                     #[unroll]
@@ -324,7 +400,9 @@ impl<T: Pod> TensorMut<'_, T> {
                         spot.pointer.add(element).write(value(element));
                     }
                 }
-                self.for_ragged(spot, vectors, |element, pointer| pointer.write(value(element)));
+                self.for_ragged(spot, vectors, |element, pointer| {
+                    pointer.write(value(element))
+                });
             }
         }
     }

@@ -16,17 +16,20 @@ use warpsmith_macros::{device, ptx};
 pub enum CopyAtom {
     /// Each thread's own loads and stores, of up to 16 bytes.
     Vector,
-    /// `ldmatrix`, and from `sm_90` on `stmatrix`, with which a warp moves up to four matrices of 8 rows of 16 bytes.
+    /// `ldmatrix`, and from `sm_90` on `stmatrix`, with which a warp moves up to four matrices of 8
+    /// rows of 16 bytes.
     ///
-    /// It takes whole tiles, and partitions like those of a [`TiledMma`](crate::mma::TiledMma). Elements of 16 bits can be
-    /// contiguous along either mode. Anything else is an error of compilation.
+    /// It takes whole tiles, and partitions like those of a [`TiledMma`](crate::mma::TiledMma).
+    /// Elements of 16 bits can be contiguous along either mode. Anything else is an error of
+    /// compilation.
     Matrix,
 }
 
 /// One thread's share in copying tiles of known shape, by a [`Partition`].
 ///
-/// Each access is as wide as the layouts and their alignment allow, up to 16 bytes. Only a vector that a ragged edge cuts
-/// goes element by element. Where the source is absent the target gets zeros.
+/// Each access is as wide as the layouts and their alignment allow, up to 16 bytes. Only a vector
+/// that a ragged edge cuts goes element by element. Where the source is absent the target gets
+/// zeros.
 #[doc(alias("tiled_copy", "make_tiled_copy", "ThrCopy"))]
 #[device]
 #[derive(Clone, Copy, Debug)]
@@ -40,23 +43,40 @@ pub struct TiledCopy {
 
 #[device]
 impl TiledCopy {
-    /// This thread's share of a partition, by its rank in the block. Using it panics if the block has fewer threads than the partition.
+    /// This thread's share of a partition, by its rank in the block. Using it panics if the block
+    /// has fewer threads than the partition.
     pub fn new(partition: Partition) -> Self {
-        Self { partition, thread: None, demand: 0, atom: CopyAtom::Vector }
+        Self {
+            partition,
+            thread: None,
+            demand: 0,
+            atom: CopyAtom::Vector,
+        }
     }
 
     /// The share of the partition's thread with this number instead.
     pub fn for_thread(self, thread: usize) -> Self {
-        Self { thread: Some(thread), ..self }
+        Self {
+            thread: Some(thread),
+            ..self
+        }
     }
 
-    /// Demands accesses of so many bytes. Tensors that do not allow that are an error of compilation, which says why.
+    /// Demands accesses of so many bytes. Tensors that do not allow that are an error of
+    /// compilation, which says why.
     pub fn access_bytes(self, bytes: usize) -> Self {
-        intrinsics::require(matches!(bytes, 1 | 2 | 4 | 8 | 16), "an access has 1, 2, 4, 8 or 16 bytes");
-        Self { demand: bytes, ..self }
+        intrinsics::require(
+            matches!(bytes, 1 | 2 | 4 | 8 | 16),
+            "an access has 1, 2, 4, 8 or 16 bytes",
+        );
+        Self {
+            demand: bytes,
+            ..self
+        }
     }
 
-    /// The same copy, with this instruction for shared memory. Other memory is always moved in vectors.
+    /// The same copy, with this instruction for shared memory. Other memory is always moved in
+    /// vectors.
     pub fn atom(self, atom: CopyAtom) -> Self {
         Self { atom, ..self }
     }
@@ -65,7 +85,10 @@ impl TiledCopy {
         self.thread.unwrap_or_else(|| {
             let threads = block::thread_count();
             let needed = self.partition.thread_count();
-            assert!(threads >= needed, "this copy is for {needed} threads, and the block has {threads}");
+            assert!(
+                threads >= needed,
+                "this copy is for {needed} threads, and the block has {threads}"
+            );
             block::thread_rank()
         })
     }
@@ -80,7 +103,10 @@ impl TiledCopy {
     }
 
     /// `None` unless the tile is to be moved as matrices.
-    fn matrices<'a, T: Pod, A: Access>(&self, tile: Tensor<'a, T, A>) -> Option<Matrices<'a, T, A>> {
+    fn matrices<'a, T: Pod, A: Access>(
+        &self,
+        tile: Tensor<'a, T, A>,
+    ) -> Option<Matrices<'a, T, A>> {
         if self.atom == CopyAtom::Vector || intrinsics::state_space(tile.start) != ".shared" {
             return None;
         }
@@ -142,8 +168,9 @@ impl TiledCopy {
         self.store(target, &self.load(source));
     }
 
-    /// Starts to copy this thread's part of a tile from global to shared memory, with `cp.async`. Commit and wait as for
-    /// [`async_copy`](crate::async_copy). If fewer than 4 bytes can move at a time, it goes through registers at once.
+    /// Starts to copy this thread's part of a tile from global to shared memory, with `cp.async`.
+    /// Commit and wait as for [`async_copy`](crate::async_copy). If fewer than 4 bytes can move at
+    /// a time, it goes through registers at once.
     ///
     /// # Panics
     /// As [`Self::copy`] does.
@@ -158,9 +185,13 @@ impl TiledCopy {
         let from = self.part(source);
         let wide_to = to.vectors(self.demand);
         let wide_from = from.vectors(self.demand);
-        let vectors = [to.meeting(wide_to.shared_with(wide_from), self.demand), wide_from.shared_with(wide_to)];
+        let vectors = [
+            to.meeting(wide_to.shared_with(wide_from), self.demand),
+            wide_from.shared_with(wide_to),
+        ];
         let bytes = vectors[0].len * size_of::<T>();
-        let alignment = intrinsics::known_alignment(to.start).min(intrinsics::known_alignment(from.start));
+        let alignment =
+            intrinsics::known_alignment(to.start).min(intrinsics::known_alignment(from.start));
         if !matches!(bytes, 4 | 8 | 16) || alignment < bytes {
             return self.copy(target, source);
         }
@@ -179,12 +210,22 @@ fn require_alike<T: Pod, A: Access>(target: &TensorMut<T>, source: &Tensor<T, A>
         is_alike &= to.size() == from.size();
     }
     intrinsics::check_early(|| {
-        assert!(is_alike, "cannot copy a tile of shape {} to one of shape {}", source.shape(), target.shape());
+        assert!(
+            is_alike,
+            "cannot copy a tile of shape {} to one of shape {}",
+            source.shape(),
+            target.shape()
+        );
     });
 }
 
 #[device]
-fn start_vector<T: Pod, A: Access>(target: &TensorMut<T>, source: &Tensor<T, A>, vectors: [Vectors; 2], first: usize) {
+fn start_vector<T: Pod, A: Access>(
+    target: &TensorMut<T>,
+    source: &Tensor<T, A>,
+    vectors: [Vectors; 2],
+    first: usize,
+) {
     let to = target.spot(first, vectors[0]);
     let from = source.spot(first, vectors[1]);
     let len = vectors[0].len;
@@ -194,7 +235,8 @@ fn start_vector<T: Pod, A: Access>(target: &TensorMut<T>, source: &Tensor<T, A>,
     for element in 0..len {
         read += u32::from(source.has(from, vectors[1], element)) * size_of::<T>() as u32;
     }
-    // SAFETY: it reads only the elements that are present, which come first, and writes only a whole vector.
+    // SAFETY: it reads only the elements that are present, which come first, and writes only a
+    // whole vector.
     unsafe {
         ptx!(
             "{} cp.async{}.shared.global [{}], [{}], {}, {};",

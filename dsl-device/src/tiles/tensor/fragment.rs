@@ -13,10 +13,12 @@ pub const MAX_FRAGMENT_LEN: usize = 256;
 
 /// Values with a known shape, which stay in registers while every index into them is known.
 ///
-/// One that was loaded from a ragged edge knows which of its values are absent. No closure sees them, and they are stored as zeros.
+/// One that was loaded from a ragged edge knows which of its values are absent. No closure sees
+/// them, and they are stored as zeros.
 ///
-/// One that came from a [`TiledCopy`](super::TiledCopy) or a product remembers its [`Partition`], and so does whatever is
-/// mapped or cast from it. The tensor cores refuse it where they need another.
+/// One that came from a [`TiledCopy`](super::TiledCopy) or a product remembers its [`Partition`],
+/// and so does whatever is mapped or cast from it. The tensor cores refuse it where they need
+/// another.
 #[doc(alias("make_fragment", "TensorSSA"))]
 #[device]
 #[derive(Clone, Copy)]
@@ -27,7 +29,8 @@ pub struct Fragment<T: Pod> {
     is_lent: bool,
     len: usize,
     shape: Tuple,
-    /// The [`Partition::fingerprint`] of the partition that its values follow, or [`UNPARTITIONED`].
+    /// The [`Partition::fingerprint`] of the partition that its values follow, or
+    /// [`UNPARTITIONED`].
     partition: u64,
 }
 
@@ -93,10 +96,17 @@ impl<T: Pod> Fragment<T> {
 
     /// The same fragment, with `value` in place of each absent one.
     pub fn or(&self, value: T) -> Self {
-        let mut whole = Self { partition: self.partition, ..Self::filled(self.shape, value) };
+        let mut whole = Self {
+            partition: self.partition,
+            ..Self::filled(self.shape, value)
+        };
         #[unroll]
         for index in 0..self.len {
-            whole.values[index] = if self.present[index] { self.values[index] } else { value };
+            whole.values[index] = if self.present[index] {
+                self.values[index]
+            } else {
+                value
+            };
         }
         whole
     }
@@ -108,12 +118,16 @@ impl<T: Pod> Fragment<T> {
 
     /// A function of each value and the other's at the same index. It is absent where either is.
     ///
-    /// A fragment with no absent values cannot be zipped with one that may have some, as a running total would lose its own.
-    /// Use [`Self::accumulate`].
+    /// A fragment with no absent values cannot be zipped with one that may have some, as a running
+    /// total would lose its own. Use [`Self::accumulate`].
     ///
     /// # Panics
     /// If the two differ in size.
-    pub fn zip_with<U: Pod, V: Pod>(&self, other: &Fragment<U>, mut function: impl FnMut(T, U) -> V) -> Fragment<V> {
+    pub fn zip_with<U: Pod, V: Pod>(
+        &self,
+        other: &Fragment<U>,
+        mut function: impl FnMut(T, U) -> V,
+    ) -> Fragment<V> {
         other.require_size_of(self.shape);
         intrinsics::require(
             other.is_whole() || !self.is_whole(),
@@ -121,18 +135,26 @@ impl<T: Pod> Fragment<T> {
              help: use `accumulate`, fill the other's with `or`, or if that is meant, zip them the other way round",
         );
         let mut result = Fragment::filled(self.shape, zeroed());
-        result.partition = if self.partition == UNPARTITIONED { other.partition } else { self.partition };
+        result.partition = if self.partition == UNPARTITIONED {
+            other.partition
+        } else {
+            self.partition
+        };
         #[unroll]
         for index in 0..self.len {
             let is_present = self.present[index] & other.present[index];
-            let value =
-                if is_present { function(self.values[index], other.values[index]) } else { result.values[index] };
+            let value = if is_present {
+                function(self.values[index], other.values[index])
+            } else {
+                result.values[index]
+            };
             (result.values[index], result.present[index]) = (value, is_present);
         }
         result
     }
 
-    /// Combines each value with the other's at the same index. Where either is absent, this one stays as it is.
+    /// Combines each value with the other's at the same index. Where either is absent, this one
+    /// stays as it is.
     ///
     /// # Panics
     /// If the two differ in size.
@@ -146,12 +168,17 @@ impl<T: Pod> Fragment<T> {
         }
     }
 
-    /// Combines `first` with each value in turn. `block::reduce` and `warp::reduce` go on across threads.
+    /// Combines `first` with each value in turn. `block::reduce` and `warp::reduce` go on across
+    /// threads.
     pub fn fold<U>(&self, first: U, mut combine: impl FnMut(U, T) -> U) -> U {
         let mut result = first;
         #[unroll]
         for index in 0..self.len {
-            result = if self.present[index] { combine(result, self.values[index]) } else { result };
+            result = if self.present[index] {
+                combine(result, self.values[index])
+            } else {
+                result
+            };
         }
         result
     }
@@ -161,7 +188,8 @@ impl<T: Pod> Fragment<T> {
         self.partition = partition.fingerprint();
     }
 
-    /// Whether these can be one thread's values of `partition`. They cannot if they came from another.
+    /// Whether these can be one thread's values of `partition`. They cannot if they came from
+    /// another.
     pub(crate) fn suits(&self, partition: &Partition) -> bool {
         (self.partition == UNPARTITIONED) | (self.partition == partition.fingerprint())
     }
@@ -178,19 +206,28 @@ impl<T: Pod> Fragment<T> {
 
     /// With zeros for its absent values.
     pub(super) fn to_store(self) -> Self {
-        if self.is_lent { self.or(zeroed()) } else { self }
+        if self.is_lent {
+            self.or(zeroed())
+        } else {
+            self
+        }
     }
 
     pub(super) fn require_size_of(&self, shape: Tuple) {
         intrinsics::check_early(|| {
-            assert!(is(shape.size() == self.len), "the shapes {shape} and {} differ in size", self.shape);
+            assert!(
+                is(shape.size() == self.len),
+                "the shapes {shape} and {} differ in size",
+                self.shape
+            );
         });
     }
 }
 
 #[device]
 impl<T: Scalar> Fragment<T> {
-    /// Each value `as U`. From `f32` to `f16` or `bf16` it converts two at a time, which [`Self::map`] would not.
+    /// Each value `as U`. From `f32` to `f16` or `bf16` it converts two at a time, which
+    /// [`Self::map`] would not.
     pub fn cast<U: Scalar>(&self) -> Fragment<U> {
         let mut result = Fragment::filled(self.shape, U::ZERO);
         result.present = self.present;
@@ -198,7 +235,8 @@ impl<T: Scalar> Fragment<T> {
         result.partition = self.partition;
         #[unroll]
         for index in (0..self.len).step_by(2) {
-            [result.values[index], result.values[index + 1]] = cast_pair([self.values[index], self.values[index + 1]]);
+            [result.values[index], result.values[index + 1]] =
+                cast_pair([self.values[index], self.values[index + 1]]);
         }
         result
     }

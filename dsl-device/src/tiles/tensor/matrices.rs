@@ -1,6 +1,7 @@
 //! Moving a partition of a tile with `ldmatrix` and `stmatrix`.
 //!
-//! Which lane names which row, and whether the matrices are transposed, follows from the partition and the tile's layout.
+//! Which lane names which row, and whether the matrices are transposed, follows from the partition
+//! and the tile's layout.
 
 use super::access::Vectors;
 use super::fragment::zeroed;
@@ -30,13 +31,18 @@ fn steps_by(layout: &Layout, stride: usize) -> bool {
     layout.len == 1 && (is(layout.leaves[0].extent == 1) || is(layout.leaves[0].stride == stride))
 }
 
-/// How many of a layout's coordinates are needed to reach the offsets that may not be multiples of `factor`.
+/// How many of a layout's coordinates are needed to reach the offsets that may not be multiples of
+/// `factor`.
 #[device]
 fn finer_than(layout: &Layout, factor: usize) -> usize {
     let mut size = 1;
     #[unroll]
     for leaf in layout.leaves() {
-        size *= if intrinsics::known_factor(leaf.stride) < factor { leaf.extent } else { 1 };
+        size *= if intrinsics::known_factor(leaf.stride) < factor {
+            leaf.extent
+        } else {
+            1
+        };
     }
     size
 }
@@ -44,17 +50,25 @@ fn finer_than(layout: &Layout, factor: usize) -> usize {
 #[device]
 impl<'a, T: Pod, A: Access> Tensor<'a, T, A> {
     /// `None`, which is known, if the instructions do not fit.
-    pub(super) fn matrices(&self, partition: &Partition, thread: usize) -> Option<Matrices<'a, T, A>> {
+    pub(super) fn matrices(
+        &self,
+        partition: &Partition,
+        thread: usize,
+    ) -> Option<Matrices<'a, T, A>> {
         let (threads, values) = self.by_thread(partition);
         let thread_count = partition.thread_count();
-        if !matches!(size_of::<T>(), 1 | 2 | 4) || intrinsics::state_space(self.start) != ".shared" {
+        if !matches!(size_of::<T>(), 1 | 2 | 4) || intrinsics::state_space(self.start) != ".shared"
+        {
             return None;
         }
         let per_word = 4 / size_of::<T>();
         let per_row = 16 / size_of::<T>();
         let is_aligned = intrinsics::known_alignment(self.start) >= 16
             && intrinsics::known_factor(self.origin).min(self.swizzle.grain()) >= per_row;
-        if !is_aligned || !thread_count.is_multiple_of(warp::SIZE) || !is(values.size().is_multiple_of(per_word)) {
+        if !is_aligned
+            || !thread_count.is_multiple_of(warp::SIZE)
+            || !is(values.size().is_multiple_of(per_word))
+        {
             return None;
         }
         let cuts = |count| is(values.cut(per_word, count).flaw == 0);
@@ -64,21 +78,40 @@ impl<'a, T: Pod, A: Access> Tensor<'a, T, A> {
         if !is(lanes.flaw == 0) || !is(grouped.flaw == 0) {
             return None;
         }
-        // A row is the words of four lanes in turn, or if it is transposed, one value from each fourth lane.
+        // A row is the words of four lanes in turn, or if it is transposed, one value from each
+        // fourth lane.
         let across = self.in_memory(&lanes);
         let down = self.in_memory(&grouped);
         let is_transposed = per_word == 2 && steps_by(&across.nth(1), 1);
         let is_plain = steps_by(&down.nth(0), 1) && steps_by(&across.nth(0), per_word);
-        if !(is_plain || is_transposed) || finer_than(&across, per_row) * finer_than(&down, per_row) != per_row {
+        if !(is_plain || is_transposed)
+            || finer_than(&across, per_row) * finer_than(&down, per_row) != per_row
+        {
             return None;
         }
         self.require_present("a copy of matrices");
-        assert!(thread < thread_count, "a copy of matrices is for {thread_count} threads, and this is number {thread}");
+        assert!(
+            thread < thread_count,
+            "a copy of matrices is for {thread_count} threads, and this is number {thread}"
+        );
         let lane = thread % warp::SIZE;
         let first = thread - thread % warp::SIZE;
-        let (owner, value) = if is_transposed { (lane % 8 / 2, lane % 2) } else { (lane % 8 * 4, 0) };
-        let rows = Self { view: grouped, ..threads.slice(first + owner) }.slice((value, lane / 8 % count, ..));
-        Some(Matrices { rows, values, count, is_transposed })
+        let (owner, value) = if is_transposed {
+            (lane % 8 / 2, lane % 2)
+        } else {
+            (lane % 8 * 4, 0)
+        };
+        let rows = Self {
+            view: grouped,
+            ..threads.slice(first + owner)
+        }
+        .slice((value, lane / 8 % count, ..));
+        Some(Matrices {
+            rows,
+            values,
+            count,
+            is_transposed,
+        })
     }
 }
 
@@ -111,7 +144,8 @@ impl<T: Pod> Matrices<'_, T, Writable> {
         let len = self.count * 4 / size_of::<T>();
         #[unroll]
         for number in 0..self.rows.size() {
-            let packed: [u32; 4] = words::packed(&fragment.values[number * len..(number + 1) * len]);
+            let packed: [u32; 4] =
+                words::packed(&fragment.values[number * len..(number + 1) * len]);
             // SAFETY: it starts an aligned row of the tile, which is all present.
             unsafe {
                 matrix::store_at(

@@ -23,7 +23,8 @@
 //! # }
 //! ```
 //!
-//! A tile can stick out of its tensor. The elements there are *absent*: they are neither read nor written.
+//! A tile can stick out of its tensor. The elements there are *absent*: they are neither read nor
+//! written.
 
 mod access;
 mod copy;
@@ -52,7 +53,8 @@ pub(crate) use whole::Whole;
 
 /// How many extents the layout that a tensor is made with can have.
 pub const MAX_AXES: usize = 8;
-/// With no more elements or offsets than this, 32 bits hold a coordinate even where tiles stick out.
+/// With no more elements or offsets than this, 32 bits hold a coordinate even where tiles stick
+/// out.
 const NARROW: usize = 1 << 31;
 
 /// Whether a [`Tensor`] can be written: [`Readable`] or [`Writable`].
@@ -73,7 +75,8 @@ impl Sealed for Writable {}
 impl Access for Readable {}
 impl Access for Writable {}
 
-/// Global memory, shared memory or registers, with a layout. It is a handle, which is copied freely.
+/// Global memory, shared memory or registers, with a layout. It is a handle, which is copied
+/// freely.
 ///
 /// A kernel can take it by this name, and the host then passes `&buffer.view(layout)?`.
 #[device]
@@ -86,7 +89,8 @@ pub struct Tensor<'a, T: Pod, A: Access = Readable> {
     /// One for each extent of the layout that it was made with, from 1.
     axes: [Axis; MAX_AXES + 1],
     axis_count: usize,
-    /// Its shape, with each stride a step along one axis. Whatever the algebra makes of this, no access leaves the axes.
+    /// Its shape, with each stride a step along one axis. Whatever the algebra makes of this, no
+    /// access leaves the axes.
     view: Layout,
     /// Whether each coordinate that it was sliced at was inside the shape.
     is_present: bool,
@@ -95,7 +99,8 @@ pub struct Tensor<'a, T: Pod, A: Access = Readable> {
     memory: PhantomData<(&'a T, A)>,
 }
 
-/// A [`Tensor`] that can be written. Like a `&[Cell<T>]` it is copied freely, and lends out no references.
+/// A [`Tensor`] that can be written. Like a `&[Cell<T>]` it is copied freely, and lends out no
+/// references.
 ///
 /// A kernel can take it by this name, and the host then passes `&mut buffer.view_mut(layout)?`.
 pub type TensorMut<'a, T> = Tensor<'a, T, Writable>;
@@ -113,7 +118,11 @@ struct Axis {
 /// A number if it is known, and otherwise 0.
 #[device]
 fn at_least(number: usize) -> usize {
-    if intrinsics::is_known(number) { number } else { 0 }
+    if intrinsics::is_known(number) {
+        number
+    } else {
+        0
+    }
 }
 
 #[device]
@@ -135,13 +144,16 @@ impl<'a, T: Pod> TensorMut<'a, T> {
         Self::checked(slice.as_mut_ptr(), slice.len(), layout.into())
     }
 
-    /// A new tensor in shared memory, as [`shared_slice`](crate::shared_slice) gives it. The layout must be known. It is aligned
-    /// as TMA and the tensor cores need.
+    /// A new tensor in shared memory, as [`shared_slice`](crate::shared_slice) gives it. The layout
+    /// must be known. It is aligned as TMA and the tensor cores need.
     #[doc(alias("make_smem_ptr"))]
     pub fn shared(layout: impl Into<Swizzled>) -> Self {
         let layout: Swizzled = layout.into();
         let align = (8 * layout.swizzle.row_bytes(size_of::<T>())).max(128);
-        Self::from_mut_slice(crate::memory::allocate::aligned_shared_slice(layout.cosize(), align), layout)
+        Self::from_mut_slice(
+            crate::memory::allocate::aligned_shared_slice(layout.cosize(), align),
+            layout,
+        )
     }
 
     /// The same tensor, for reading.
@@ -155,22 +167,45 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
     fn checked(start: *mut T, len: usize, layout: Swizzled) -> Self {
         let cosize = layout.cosize();
         intrinsics::check_early(|| {
-            assert!(cosize <= len, "the layout {} needs {cosize} elements, and the slice has {len}", layout.layout);
+            assert!(
+                cosize <= len,
+                "the layout {} needs {cosize} elements, and the slice has {len}",
+                layout.layout
+            );
         });
-        Self::at(start, layout, is(cosize <= NARROW) && is(layout.layout.size() <= NARROW))
+        Self::at(
+            start,
+            layout,
+            is(cosize <= NARROW) && is(layout.layout.size() <= NARROW),
+        )
     }
 
     /// The memory has all the layout's offsets.
     fn at(start: *mut T, Swizzled { swizzle, layout }: Swizzled, is_narrow: bool) -> Self {
         intrinsics::check_early(|| {
-            assert!(layout.leaves().len() <= MAX_AXES, "a tensor's layout can have 8 extents, and this is {layout}");
+            assert!(
+                layout.leaves().len() <= MAX_AXES,
+                "a tensor's layout can have 8 extents, and this is {layout}"
+            );
         });
-        let mut axes = [Axis { room: 1, least: 1, stride: 0 }; MAX_AXES + 1];
+        let mut axes = [Axis {
+            room: 1,
+            least: 1,
+            stride: 0,
+        }; MAX_AXES + 1];
         let mut axis = 0;
         let view = layout.map(|leaf| {
             axis += 1;
-            axes[axis] = Axis { room: leaf.extent, least: at_least(leaf.extent), stride: leaf.stride };
-            Leaf { stride: 1, axis, ..leaf }
+            axes[axis] = Axis {
+                room: leaf.extent,
+                least: at_least(leaf.extent),
+                stride: leaf.stride,
+            };
+            Leaf {
+                stride: 1,
+                axis,
+                ..leaf
+            }
         });
         Self {
             start,
@@ -192,7 +227,11 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
 
     /// A layout of steps along its axes, with strides in elements instead.
     fn in_memory(&self, view: &Layout) -> Layout {
-        view.map(|leaf| Leaf { stride: leaf.stride.wrapping_mul(self.axes[leaf.axis].stride), axis: 0, ..leaf })
+        view.map(|leaf| Leaf {
+            stride: leaf.stride.wrapping_mul(self.axes[leaf.axis].stride),
+            axis: 0,
+            ..leaf
+        })
     }
 
     /// Its shape, which counts the absent elements too.
@@ -215,18 +254,28 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
 
     /// The same tensor with its modes in the opposite order.
     pub fn transposed(&self) -> Self {
-        Self { view: self.view.transposed(), ..*self }
+        Self {
+            view: self.view.transposed(),
+            ..*self
+        }
     }
 
-    /// The same tensor, known to start at a multiple of `bytes`, which must be a known power of two. One that is a kernel's
-    /// parameter, or that has a shared array to itself, knows that already.
+    /// The same tensor, known to start at a multiple of `bytes`, which must be a known power of
+    /// two. One that is a kernel's parameter, or that has a shared array to itself, knows that
+    /// already.
     ///
     /// # Panics
     /// If the slice that it was made from does not.
     pub fn aligned(&self, bytes: usize) -> Self {
         let excess = self.start.addr() % bytes;
-        assert!(excess == 0, "this tensor's memory starts {excess} bytes past a multiple of {bytes}");
-        Self { start: intrinsics::assume_aligned(self.start, bytes), ..*self }
+        assert!(
+            excess == 0,
+            "this tensor's memory starts {excess} bytes past a multiple of {bytes}"
+        );
+        Self {
+            start: intrinsics::assume_aligned(self.start, bytes),
+            ..*self
+        }
     }
 
     /// The same tensor in the shared memory of another block of the cluster.
@@ -238,34 +287,74 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
     }
 
     fn moved_to<'b, B: Access>(&self, start: *mut T) -> Tensor<'b, T, B> {
-        let Self { origin, swizzle, axes, axis_count, view, is_present, is_narrow, start: _, memory: _ } = *self;
-        Tensor { start, origin, swizzle, axes, axis_count, view, is_present, is_narrow, memory: PhantomData }
+        let Self {
+            origin,
+            swizzle,
+            axes,
+            axis_count,
+            view,
+            is_present,
+            is_narrow,
+            start: _,
+            memory: _,
+        } = *self;
+        Tensor {
+            start,
+            origin,
+            swizzle,
+            axes,
+            axis_count,
+            view,
+            is_present,
+            is_narrow,
+            memory: PhantomData,
+        }
     }
 
-    /// The modes at which the coordinate has `..`, as in `matrix.slice((row, ..))`. If the rest of the coordinate is
-    /// outside the shape, every element is absent.
+    /// The modes at which the coordinate has `..`, as in `matrix.slice((row, ..))`. If the rest of
+    /// the coordinate is outside the shape, every element is absent.
     pub fn slice(&self, coord: impl IntoCoord) -> Self {
         let mut steps = [0; MAX_AXES + 1];
         let mut most = [0usize; MAX_AXES + 1];
         let coord = coord.into_coord();
         let walk = self.view.walk(&coord, |leaf, digit| {
             steps[leaf.axis] = self.multiply_add(digit, leaf.stride, steps[leaf.axis]);
-            let digit = if intrinsics::is_known(digit) { digit } else { leaf.extent.saturating_sub(1) };
+            let digit = if intrinsics::is_known(digit) {
+                digit
+            } else {
+                leaf.extent.saturating_sub(1)
+            };
             let is_bounded = intrinsics::is_known((digit, leaf.stride));
-            let step = if is_bounded { digit.saturating_mul(leaf.stride) } else { usize::MAX };
+            let step = if is_bounded {
+                digit.saturating_mul(leaf.stride)
+            } else {
+                usize::MAX
+            };
             most[leaf.axis] = most[leaf.axis].saturating_add(step);
         });
         walk.require_match(&self.view, &coord);
-        let mut slice = Self { view: walk.kept, is_present: self.is_present & walk.is_inside, ..*self };
+        let mut slice = Self {
+            view: walk.kept,
+            is_present: self.is_present & walk.is_inside,
+            ..*self
+        };
         #[unroll]
         for (index, step) in steps.into_iter().enumerate().take(self.axis_count + 1) {
             if !is(step == 0) {
-                let Axis { room, least, stride } = self.axes[index];
+                let Axis {
+                    room,
+                    least,
+                    stride,
+                } = self.axes[index];
                 let room = match self.is_narrow {
                     true => (room as u32).saturating_sub(step as u32) as usize,
                     false => room.saturating_sub(step),
                 };
-                slice.axes[index] = Axis { room, least: least.saturating_sub(most[index]), stride };
+                slice.axes[index] = Axis {
+                    room,
+                    least: least.saturating_sub(most[index]),
+                    stride,
+                };
                 slice.origin = self.multiply_add(step, stride, slice.origin);
             }
         }

@@ -15,8 +15,9 @@ pub struct Partition {
 
 #[device]
 impl Partition {
-    /// Threads arranged as `threads` says, each with a block of elements arranged as `values` says. So with
-    /// `row_major((16, 8))` and `row_major((1, 4))` the tile is 16 × 32, and each thread has four neighbours in a row.
+    /// Threads arranged as `threads` says, each with a block of elements arranged as `values` says.
+    /// So with `row_major((16, 8))` and `row_major((1, 4))` the tile is 16 × 32, and each thread
+    /// has four neighbours in a row.
     ///
     /// # Panics
     /// Unless each of the two gives every number below its size once.
@@ -29,11 +30,17 @@ impl Partition {
             );
         });
         let tile = threads.raked_product(values);
-        let layout = tile.right_inverse().compose(Layout::column_major((threads.size(), values.size())));
-        Self { tile: tile.shape().sizes(), layout }
+        let layout = tile
+            .right_inverse()
+            .compose(Layout::column_major((threads.size(), values.size())));
+        Self {
+            tile: tile.shape().sizes(),
+            layout,
+        }
     }
 
-    /// The partition with this thread-value layout. Its indices count the tile's elements with the leftmost mode varying fastest.
+    /// The partition with this thread-value layout. Its indices count the tile's elements with the
+    /// leftmost mode varying fastest.
     ///
     /// # Panics
     /// Unless the layout has two modes, and stays inside the tile.
@@ -45,7 +52,10 @@ impl Partition {
                 "a thread-value layout has two modes and stays inside its tile, and this is {layout} for {tile}"
             );
         });
-        Self { tile: tile.sizes(), layout }
+        Self {
+            tile: tile.sizes(),
+            layout,
+        }
     }
 
     /// The shape of the tile.
@@ -71,9 +81,12 @@ impl Partition {
         Layout::column_major(self.tile).coordinate(self.layout.offset((thread, value)))
     }
 
-    /// An odd hash, which is the same for partitions that give each thread the same elements in the same order.
+    /// An odd hash, which is the same for partitions that give each thread the same elements in the
+    /// same order.
     pub(super) fn fingerprint(&self) -> u64 {
-        let mix = |hash: u64, number: usize| (hash.rotate_left(23) ^ number as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let mix = |hash: u64, number: usize| {
+            (hash.rotate_left(23) ^ number as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        };
         let mut hash = mix(1, self.tile.mode(0).size());
         #[unroll]
         for mode in self.layout.modes() {

@@ -10,15 +10,20 @@ const NARROW_TILE: usize = 1 << 28;
 
 #[device]
 impl<T: Pod, A: Access> Tensor<'_, T, A> {
-    /// One tile, as in `matrix.tile((64, 64), (row, column))`. Where the index has `..`, all the tiles along that mode
-    /// follow the tile's own modes. A tile past the last has only absent elements.
+    /// One tile, as in `matrix.tile((64, 64), (row, column))`. Where the index has `..`, all the
+    /// tiles along that mode follow the tile's own modes. A tile past the last has only absent
+    /// elements.
     #[doc(alias("local_tile"))]
     pub fn tile(&self, tiler: impl IntoTiler, index: impl IntoCoord) -> Self {
         let tiler = tiler.into_tiler();
         let index = index.into_coord();
         let divided = self.divide(tiler);
         let tile = divided.view.nth(0);
-        let rest = Self { view: divided.tile_range(&tiler, &index), ..divided }.slice(index);
+        let rest = Self {
+            view: divided.tile_range(&tiler, &index),
+            ..divided
+        }
+        .slice(index);
         let mut view = Layout::EMPTY;
         let mut keeps = false;
         #[unroll]
@@ -30,7 +35,10 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
         }
         view.append_modes(&tile);
         view.append_modes(&rest.view);
-        Self { view: view.enclosed(), ..rest }
+        Self {
+            view: view.enclosed(),
+            ..rest
+        }
     }
 
     /// How many tiles it has.
@@ -40,58 +48,97 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
 
     /// (One tile, which tile), as [`Layout::zipped_divide`] gives.
     ///
-    /// The last tile can stick out of a mode, unless the tensor has an outer mode that goes on from there, as when it is a
-    /// row of tiles. That is an error of compilation, here and in each method that divides.
+    /// The last tile can stick out of a mode, unless the tensor has an outer mode that goes on from
+    /// there, as when it is a row of tiles. That is an error of compilation, here and in each
+    /// method that divides.
     pub fn divide(&self, tiler: impl IntoTiler) -> Self {
         let tiler = tiler.into_tiler();
-        let fenced = self.fenced(&tiler, |tile, size| tile.size() * tile.complemented(size).size());
+        let fenced = self.fenced(&tiler, |tile, size| {
+            tile.size() * tile.complemented(size).size()
+        });
         Self {
-            view: self.checked_view(self.view.regrouped(&tiler, [false; 2]), Operation::ZippedDivide, &tiler),
+            view: self.checked_view(
+                self.view.regrouped(&tiler, [false; 2]),
+                Operation::ZippedDivide,
+                &tiler,
+            ),
             ..fenced
         }
     }
 
-    /// Its elements as another layout arranges them, as [`Layout::compose`] gives. That can reshape it.
+    /// Its elements as another layout arranges them, as [`Layout::compose`] gives. That can reshape
+    /// it.
     pub fn compose(&self, tiler: impl IntoTiler) -> Self {
         let tiler = tiler.into_tiler();
-        let view = self.view.tiled(&tiler, |outer, inner| outer.composed(inner));
+        let view = self
+            .view
+            .tiled(&tiler, |outer, inner| outer.composed(inner));
         Self {
             view: self.checked_view(view, Operation::Composition, &tiler),
             ..self.fenced(&tiler, |inner, _| inner.cosize())
         }
     }
 
-    /// One thread's elements: its values in the partition's tile, and then a mode for each along which that tile repeats.
-    /// A thread past the partition's last has only absent ones.
+    /// One thread's elements: its values in the partition's tile, and then a mode for each along
+    /// which that tile repeats. A thread past the partition's last has only absent ones.
     #[doc(alias("local_partition", "partition_S", "partition_D"))]
     pub fn partition(&self, partition: &Partition, thread: usize) -> Self {
         let (threads, view) = self.by_thread(partition);
-        Self { view, ..threads.slice(thread) }
+        Self {
+            view,
+            ..threads.slice(thread)
+        }
     }
 
     /// Each thread's first element, and the view of a thread's elements from there.
     pub(super) fn by_thread(&self, partition: &Partition) -> (Self, Layout) {
         let divided = self.divide(partition.tile_shape());
         let shared = divided.view.nth(0).composed(&partition.layout());
-        let shared = self.checked_view(shared, Operation::Composition, &partition.layout().into_tiler());
+        let shared = self.checked_view(
+            shared,
+            Operation::Composition,
+            &partition.layout().into_tiler(),
+        );
         let mut view = shared.nth(1);
         view.append_modes(&divided.view.nth(1));
-        let view = self.checked_view(view.enclosed(), Operation::Composition, &partition.layout().into_tiler());
-        (Self { view: shared.nth(0), ..divided }, view)
+        let view = self.checked_view(
+            view.enclosed(),
+            Operation::Composition,
+            &partition.layout().into_tiler(),
+        );
+        (
+            Self {
+                view: shared.nth(0),
+                ..divided
+            },
+            view,
+        )
     }
 
-    /// The second mode of a division. Where that has a dynamic number of tiles along an axis, the axis ends with the last.
-    /// So an index need only be kept from overflowing, which saves working out the number.
+    /// The second mode of a division. Where that has a dynamic number of tiles along an axis, the
+    /// axis ends with the last. So an index need only be kept from overflowing, which saves working
+    /// out the number.
     fn tile_range(&self, tiler: &Tiler, index: &Coord) -> Layout {
         let mut rest = self.view.nth(1);
-        let listed = if tiler.is_list == 0 { 1 } else { tiler.layout.rank() };
-        if rest.len != rest.rank() || rest.len != index.0.len || (tiler.is_list == 0 && rest.len > 1) {
+        let listed = if tiler.is_list == 0 {
+            1
+        } else {
+            tiler.layout.rank()
+        };
+        if rest.len != rest.rank()
+            || rest.len != index.0.len
+            || (tiler.is_list == 0 && rest.len > 1)
+        {
             return rest;
         }
         #[unroll]
         for (leaf, item) in rest.leaves[..listed].iter_mut().zip(index.0.leaves()) {
             if !intrinsics::is_known(leaf.extent) && is(leaf.stride > 0) && item.stride == 0 {
-                leaf.extent = if self.is_narrow { u32::MAX as usize } else { usize::MAX } / leaf.stride;
+                leaf.extent = if self.is_narrow {
+                    u32::MAX as usize
+                } else {
+                    usize::MAX
+                } / leaf.stride;
             }
         }
         rest
@@ -106,7 +153,8 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
         let mut fenced = *self;
         #[unroll]
         for leaf in self.view.leaves() {
-            fenced.is_narrow &= is(tiler.layout.cosize().saturating_mul(leaf.stride) <= NARROW_TILE);
+            fenced.is_narrow &=
+                is(tiler.layout.cosize().saturating_mul(leaf.stride) <= NARROW_TILE);
         }
         let (modes, tiles) = if tiler.is_list == 0 {
             (self.view.enclosed(), tiler.layout.enclosed())

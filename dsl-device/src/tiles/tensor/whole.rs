@@ -34,9 +34,15 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
     /// Panics if it sticks out. `user` is the instruction that needs it.
     pub(super) fn require_present(&self, user: &'static str) {
         // No stride is negative, so the last element is the furthest along every axis.
-        let is_present = self.spot(self.size().saturating_sub(1), Vectors::SINGLE).is_present;
+        let is_present = self
+            .spot(self.size().saturating_sub(1), Vectors::SINGLE)
+            .is_present;
         intrinsics::check_early(|| {
-            assert!(is_present, "{user} takes whole tiles, and this {} sticks out of its tensor", self.shape());
+            assert!(
+                is_present,
+                "{user} takes whole tiles, and this {} sticks out of its tensor",
+                self.shape()
+            );
         });
     }
 
@@ -66,8 +72,18 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
         self.require_present(user);
         let start: u32;
         // SAFETY: it only copies an address.
-        unsafe { ptx!("mov.u32 {}, {};", out(reg) start, in(shared) self.start, options(pure, nomem, divergent)) };
-        let alignment = intrinsics::known_factor(self.origin).saturating_mul(size_of::<T>()).min(aligned);
-        Whole { layout, row_bytes, start, offset: (self.origin * size_of::<T>()) as u32, alignment }
+        unsafe {
+            ptx!("mov.u32 {}, {};", out(reg) start, in(shared) self.start, options(pure, nomem, divergent))
+        };
+        let alignment = intrinsics::known_factor(self.origin)
+            .saturating_mul(size_of::<T>())
+            .min(aligned);
+        Whole {
+            layout,
+            row_bytes,
+            start,
+            offset: (self.origin * size_of::<T>()) as u32,
+            alignment,
+        }
     }
 }

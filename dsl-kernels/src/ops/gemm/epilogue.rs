@@ -7,10 +7,12 @@ use warpsmith_device::approx;
 use warpsmith_device::tensor::{Fragment, Tensor, TiledCopy};
 use warpsmith_macros::device;
 
-/// A function that a [`Gemm`](super::Gemm) applies to each sum, with the elements of `N` other matrices at the same place.
+/// A function that a [`Gemm`](super::Gemm) applies to each sum, with the elements of `N` other
+/// matrices at the same place.
 ///
-/// A `#[device] fn(sum: f32, x: f32, …) -> f32` is one, as `DeviceFn::new(name)`. For one with parameters, implement this for a
-/// `#[device]` struct. Near an edge it is also called with zeros, and those results are dropped.
+/// A `#[device] fn(sum: f32, x: f32, …) -> f32` is one, as `DeviceFn::new(name)`. For one with
+/// parameters, implement this for a `#[device]` struct. Near an edge it is also called with zeros,
+/// and those results are dropped.
 #[device(__unconfirmed)]
 pub trait Epilogue<const N: usize>: DeviceType + Copy {
     /// The value to store.
@@ -46,13 +48,16 @@ impl Epilogue<0> for NoEpilogue {
     }
 }
 
-/// GELU in its `tanh` form, for an epilogue. It uses the hardware's `tanh`, so its error is up to |x| × 2⁻¹², and only a
-/// kernel can call it.
+/// GELU in its `tanh` form, for an epilogue. It uses the hardware's `tanh`, so its error is up to
+/// |x| × 2⁻¹², and only a kernel can call it.
 #[device]
 pub fn gelu_tanh(x: f32) -> f32 {
     const SCALE: f32 = 0.797_884_6;
     let half = 0.5 * x;
-    half.mul_add(approx::tanh(x * (x * x).mul_add(0.044_715 * SCALE, SCALE)), half)
+    half.mul_add(
+        approx::tanh(x * (x * x).mul_add(0.044_715 * SCALE, SCALE)),
+        half,
+    )
 }
 
 /// Which of the two factors of `alpha · sum + beta · old` a kernel is compiled with.
@@ -65,7 +70,10 @@ pub struct Scaling {
 
 impl Scaling {
     pub fn of([alpha, beta]: [f32; 2]) -> Self {
-        Self { has_alpha: alpha != 1.0, has_beta: beta != 0.0 }
+        Self {
+            has_alpha: alpha != 1.0,
+            has_beta: beta != 0.0,
+        }
     }
 }
 
@@ -97,16 +105,22 @@ impl<O: Element, I: Element, E> Finish<'_, O, I, E> {
             accumulators = accumulators.map(|sum| alpha * sum);
         }
         if self.scaling.has_beta {
-            accumulators = accumulators
-                .zip_with(&copy.load_or(self.old.tile(shape, index), O::ZERO).cast::<f32>(), |sum, old| {
-                    beta.mul_add(old, sum)
-                });
+            accumulators = accumulators.zip_with(
+                &copy
+                    .load_or(self.old.tile(shape, index), O::ZERO)
+                    .cast::<f32>(),
+                |sum, old| beta.mul_add(old, sum),
+            );
         }
-        let inputs: [Fragment<f32>; N] =
-            std::array::from_fn(|input| copy.load_or(self.inputs[input].tile(shape, index), I::ZERO).cast());
+        let inputs: [Fragment<f32>; N] = std::array::from_fn(|input| {
+            copy.load_or(self.inputs[input].tile(shape, index), I::ZERO)
+                .cast()
+        });
         #[unroll]
         for (at, sum) in accumulators.values_mut().iter_mut().enumerate() {
-            *sum = self.epilogue.apply(*sum, std::array::from_fn(|input| inputs[input][at]));
+            *sum = self
+                .epilogue
+                .apply(*sum, std::array::from_fn(|input| inputs[input][at]));
         }
         accumulators.cast()
     }

@@ -27,7 +27,8 @@ pub trait GemmElement: Element + Operand {}
 impl GemmElement for f16 {}
 impl GemmElement for bf16 {}
 
-/// `c = a b`, with accumulators in `f32` that are rounded once. [`Gemm`] has the details, and more options.
+/// `c = a b`, with accumulators in `f32` that are rounded once. [`Gemm`] has the details, and more
+/// options.
 #[doc(alias("cublasGemmEx", "matmul"))]
 pub fn gemm<T: GemmElement, O: Element>(
     on: &impl AsStream,
@@ -38,7 +39,8 @@ pub fn gemm<T: GemmElement, O: Element>(
     Gemm::new(a, b).launch(on, c)
 }
 
-/// `c = epilogue(alpha · a b + beta · c)`, for `f16` or `bf16` factors and an output of `f32`, `f16` or `bf16`.
+/// `c = epilogue(alpha · a b + beta · c)`, for `f16` or `bf16` factors and an output of `f32`,
+/// `f16` or `bf16`.
 ///
 /// ```
 /// use warpsmith::{DeviceFn, ops::{Gemm, gelu_tanh}, prelude::*};
@@ -62,11 +64,13 @@ pub fn gemm<T: GemmElement, O: Element>(
 /// # }
 /// ```
 ///
-/// The shapes are (M, K), (K, N) and (M, N), with any extents and strides, so a view's `transposed` transposes an operand.
-/// For a batch, each has one more mode in front. A factor without it, or with one matrix, serves the whole batch.
+/// The shapes are (M, K), (K, N) and (M, N), with any extents and strides, so a view's `transposed`
+/// transposes an operand. For a batch, each has one more mode in front. A factor without it, or
+/// with one matrix, serves the whole batch.
 ///
-/// On Hopper it is fastest if each matrix is contiguous along one mode, with its start and its other strides multiples of
-/// 16 bytes, and the output's rows too. Other factors, and other cards, take `mma.sync`.
+/// On Hopper it is fastest if each matrix is contiguous along one mode, with its start and its
+/// other strides multiples of 16 bytes, and the output's rows too. Other factors, and other cards,
+/// take `mma.sync`.
 #[doc(alias("cublasLtMatmul"))]
 #[derive(Clone, Copy, Debug)]
 #[must_use]
@@ -87,7 +91,8 @@ enum Choice {
 }
 
 fn emptied<'a, T>(view: &TensorView<'a, T>) -> TensorView<'a, T> {
-    view.with_layout(Layout::new(0, 0)).expect("it needs no memory")
+    view.with_layout(Layout::new(0, 0))
+        .expect("it needs no memory")
 }
 
 impl<'a, T: GemmElement> Gemm<'a, T> {
@@ -104,7 +109,13 @@ impl<'a, T: GemmElement> Gemm<'a, T> {
 
     /// Applies `epilogue` to each sum, before it is rounded.
     pub fn epilogue<E: Epilogue<0>>(self, epilogue: E) -> Gemm<'a, T, E> {
-        Gemm { factors: self.factors, scales: self.scales, epilogue, inputs: self.inputs, choice: self.choice }
+        Gemm {
+            factors: self.factors,
+            scales: self.scales,
+            epilogue,
+            inputs: self.inputs,
+            choice: self.choice,
+        }
     }
 
     /// Applies an epilogue that also takes the elements of one or two `inputs` at the same place.
@@ -116,51 +127,89 @@ impl<'a, T: GemmElement> Gemm<'a, T> {
         inputs: [TensorView<'a, I>; N],
     ) -> Gemm<'a, T, E, I, N> {
         const { assert!(N == 1 || N == 2, "an epilogue can have one or two inputs") };
-        let inputs = [inputs[0], inputs.get(1).copied().unwrap_or_else(|| emptied(&inputs[0]))];
-        Gemm { factors: self.factors, scales: self.scales, epilogue, inputs, choice: self.choice }
+        let inputs = [
+            inputs[0],
+            inputs
+                .get(1)
+                .copied()
+                .unwrap_or_else(|| emptied(&inputs[0])),
+        ];
+        Gemm {
+            factors: self.factors,
+            scales: self.scales,
+            epilogue,
+            inputs,
+            choice: self.choice,
+        }
     }
 }
 
 impl<T: GemmElement, E: Epilogue<N>, I: Element, const N: usize> Gemm<'_, T, E, I, N> {
-    /// Multiplies the product by `alpha`, and adds `beta` times the old output. As in BLAS, that is not read if `beta`
-    /// is 0, nor are the factors if `alpha` is.
+    /// Multiplies the product by `alpha`, and adds `beta` times the old output. As in BLAS, that is
+    /// not read if `beta` is 0, nor are the factors if `alpha` is.
     pub fn scaled(self, alpha: f32, beta: f32) -> Self {
-        Self { scales: [alpha, beta], ..self }
+        Self {
+            scales: [alpha, beta],
+            ..self
+        }
     }
 
     /// Uses this configuration, in place of the one that an estimate favours.
     pub fn config(self, config: GemmConfig) -> Self {
-        Self { choice: Choice::Given(config), ..self }
+        Self {
+            choice: Choice::Given(config),
+            ..self
+        }
     }
 
-    /// Uses the fastest of the five likeliest configurations. The first launch in a process with each set of types and
-    /// layouts compiles and times them all, which takes seconds and waits for the stream.
+    /// Uses the fastest of the five likeliest configurations. The first launch in a process with
+    /// each set of types and layouts compiles and times them all, which takes seconds and waits for
+    /// the stream.
     pub fn tuned(self) -> Self {
-        Self { choice: Choice::Tuned, ..self }
+        Self {
+            choice: Choice::Tuned,
+            ..self
+        }
     }
 
     /// The configuration that [`Self::launch`] would use, which can be passed to [`Self::config`].
-    pub fn choose<O: Element>(&self, on: &impl AsStream, c: &mut TensorViewMut<O>) -> Result<GemmConfig> {
-        self.choose_for(on.as_stream(), &Problem::new(self.factors, c, (self.inputs, N))?)
+    pub fn choose<O: Element>(
+        &self,
+        on: &impl AsStream,
+        c: &mut TensorViewMut<O>,
+    ) -> Result<GemmConfig> {
+        self.choose_for(
+            on.as_stream(),
+            &Problem::new(self.factors, c, (self.inputs, N))?,
+        )
     }
 
     /// Queues it.
     ///
     /// # Errors
-    /// An `ErrorKind::InvalidArgument` if the shapes do not fit, or a given configuration does not suit them.
+    /// An `ErrorKind::InvalidArgument` if the shapes do not fit, or a given configuration does not
+    /// suit them.
     pub fn launch<O: Element>(&self, on: &impl AsStream, c: &mut TensorViewMut<O>) -> Result<()> {
         let on = on.as_stream();
         let mut problem = Problem::new(self.factors, c, (self.inputs, N))?;
         let config = if self.scales[0] == 0.0 {
             problem.drop_factors()?;
-            Self { choice: Choice::Estimated, ..*self }.choose_for(on, &problem)?
+            Self {
+                choice: Choice::Estimated,
+                ..*self
+            }
+            .choose_for(on, &problem)?
         } else {
             self.choose_for(on, &problem)?
         };
         problem.launch(on, config, self.epilogue, self.scales)
     }
 
-    fn choose_for<O: Element>(&self, on: &Stream, problem: &Problem<T, O, I>) -> Result<GemmConfig> {
+    fn choose_for<O: Element>(
+        &self,
+        on: &Stream,
+        problem: &Problem<T, O, I>,
+    ) -> Result<GemmConfig> {
         #[derive(PartialEq, Eq, Hash)]
         struct Key {
             types: &'static str,
@@ -175,7 +224,8 @@ impl<T: GemmElement, E: Epilogue<N>, I: Element, const N: usize> Gemm<'_, T, E, 
         }
         let is_hopper = problem.suits_hopper(on);
         let multiprocessors = on.device().properties().multiprocessors;
-        let mut candidates = GemmConfig::candidates(is_hopper, problem.sizes, multiprocessors as usize);
+        let mut candidates =
+            GemmConfig::candidates(is_hopper, problem.sizes, multiprocessors as usize);
         if let Choice::Estimated = self.choice {
             return Ok(candidates[0]);
         }
@@ -197,7 +247,12 @@ impl<T: GemmElement, E: Epilogue<N>, I: Element, const N: usize> Gemm<'_, T, E, 
                 None => scratch.insert(on.zeros(layout.cosize() + 1)?),
             };
             let mut scratch = scratch.slice_mut(usize::from(!is_aligned)..)?;
-            problem.with_output(scratch.view_mut(layout)?).launch(on, config, self.epilogue, self.scales)
+            problem.with_output(scratch.view_mut(layout)?).launch(
+                on,
+                config,
+                self.epilogue,
+                self.scales,
+            )
         })
     }
 }

@@ -1,7 +1,8 @@
 //! The product with `mma.sync`, for any card and for operands with any strides.
 //!
-//! A block has one tile. All its threads copy the operands into a ring of stages with `cp.async`, or through registers if
-//! they are not aligned for that, and each of its eight warps multiplies a part.
+//! A block has one tile. All its threads copy the operands into a ring of stages with `cp.async`,
+//! or through registers if they are not aligned for that, and each of its eight warps multiplies a
+//! part.
 
 use super::config::Tiling;
 use super::epilogue::{Epilogue, Finish, Scaling};
@@ -17,18 +18,33 @@ pub const THREADS: usize = 256;
 /// How far along K a stage goes.
 pub const DEPTH: usize = 32;
 
-/// For tiles of so many rows that are contiguous along the mode `major`: their stages, and the copy that fills one.
+/// For tiles of so many rows that are contiguous along the mode `major`: their stages, and the copy
+/// that fills one.
 #[device]
-fn staging<T: GemmElement>(rows: usize, major: usize, stages: usize) -> (TensorMut<'static, T>, TiledCopy) {
+fn staging<T: GemmElement>(
+    rows: usize,
+    major: usize,
+    stages: usize,
+) -> (TensorMut<'static, T>, TiledCopy) {
     let partition = match major {
-        0 => Partition::new(Layout::column_major((rows / 8, THREADS * 8 / rows)), Layout::column_major((8, 1))),
-        _ => Partition::new(Layout::row_major((THREADS * 8 / DEPTH, DEPTH / 8)), Layout::row_major((1, 8))),
+        0 => Partition::new(
+            Layout::column_major((rows / 8, THREADS * 8 / rows)),
+            Layout::column_major((8, 1)),
+        ),
+        _ => Partition::new(
+            Layout::row_major((THREADS * 8 / DEPTH, DEPTH / 8)),
+            Layout::row_major((1, 8)),
+        ),
     };
     let copy = TiledCopy::new(partition).for_thread(thread_idx().x as usize % THREADS);
-    (TensorMut::shared(Swizzled::tile::<T>((rows, DEPTH), major).stacked(stages)), copy)
+    (
+        TensorMut::shared(Swizzled::tile::<T>((rows, DEPTH), major).stacked(stages)),
+        copy,
+    )
 }
 
-/// A is (M, K, batch), and B is (N, K, batch). `majors` are the modes along which they are nearest to contiguous.
+/// A is (M, K, batch), and B is (N, K, batch). `majors` are the modes along which they are nearest
+/// to contiguous.
 #[kernel(max_threads = THREADS, allow_spills)]
 pub fn portable_gemm<T: GemmElement, O: Element, I: Element, E: Epilogue<N>, const N: usize>(
     a: Tensor<T>,
@@ -39,8 +55,14 @@ pub fn portable_gemm<T: GemmElement, O: Element, I: Element, E: Epilogue<N>, con
     (epilogue, scales, band): (E, [f32; 2], usize),
     #[comptime] (Tiling { tile, stages, .. }, scaling, majors): (Tiling, Scaling, [usize; 2]),
 ) {
-    let counts = (c.extent(0).div_ceil(tile.0), c.extent(1).div_ceil(tile.1), c.extent(2));
-    let Some((row, column, batch)) = TileScheduler::new(counts, (1, 1), band).next() else { return };
+    let counts = (
+        c.extent(0).div_ceil(tile.0),
+        c.extent(1).div_ceil(tile.1),
+        c.extent(2),
+    );
+    let Some((row, column, batch)) = TileScheduler::new(counts, (1, 1), band).next() else {
+        return;
+    };
     let (a_tiles, a_copy) = staging(tile.0, majors[0], stages);
     let (b_tiles, b_copy) = staging(tile.1, majors[1], stages);
     let mma = TiledMma::new(MmaAtom::WARP, (2, 4), tile);
@@ -52,21 +74,44 @@ pub fn portable_gemm<T: GemmElement, O: Element, I: Element, E: Epilogue<N>, con
         async_copy::wait(ahead - 1);
         sync_threads();
         let stage = filling.advance() % stages;
-        a_copy.copy_async(a_tiles.slice((.., .., stage)), a.tile((tile.0, DEPTH), (row, step, batch)));
-        b_copy.copy_async(b_tiles.slice((.., .., stage)), b.tile((tile.1, DEPTH), (column, step, batch)));
+        a_copy.copy_async(
+            a_tiles.slice((.., .., stage)),
+            a.tile((tile.0, DEPTH), (row, step, batch)),
+        );
+        b_copy.copy_async(
+            b_tiles.slice((.., .., stage)),
+            b.tile((tile.1, DEPTH), (column, step, batch)),
+        );
         async_copy::commit();
         if step >= ahead {
             let oldest = filling.get() % stages;
-            mma.multiply(&mut accumulators, a_tiles.slice((.., .., oldest)), b_tiles.slice((.., .., oldest)));
+            mma.multiply(
+                &mut accumulators,
+                a_tiles.slice((.., .., oldest)),
+                b_tiles.slice((.., .., oldest)),
+            );
         }
     }
     async_copy::wait_all();
 
-    let finish = Finish { epilogue, scales, scaling, old: c.as_readable(), inputs: [x, y] };
+    let finish = Finish {
+        epilogue,
+        scales,
+        scaling,
+        old: c.as_readable(),
+        inputs: [x, y],
+    };
     let piece = (16, tile.1 / 4);
     let copy = mma.piece_copy(tile.1 / 4);
     mma.for_each_piece(&accumulators, piece.1, |(down, across), accumulators| {
-        let index = (row * (tile.0 / piece.0) + down, column * (tile.1 / piece.1) + across, batch);
-        copy.store(c.tile(piece, index), &finish.apply(accumulators, &copy, (piece, index)));
+        let index = (
+            row * (tile.0 / piece.0) + down,
+            column * (tile.1 / piece.1) + across,
+            batch,
+        );
+        copy.store(
+            c.tile(piece, index),
+            &finish.apply(accumulators, &copy, (piece, index)),
+        );
     });
 }

@@ -1,7 +1,7 @@
 //! The driver's assembler, through NVIDIA's PTX Compiler API, which its library exports.
 //!
-//! Loading PTX gives no machine code back to keep. The driver's linker does, but assembles for separate compilation, which
-//! gives other code and ignores `setmaxnreg`.
+//! Loading PTX gives no machine code back to keep. The driver's linker does, but assembles for
+//! separate compilation, which gives other code and ignores `setmaxnreg`.
 
 use once_cell::sync::Lazy;
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,10 @@ const SUCCESS: c_int = 0;
 
 type Compiler = *mut c_void;
 /// A function that gives the size of a result, and one that copies it.
-type Getter = (unsafe extern "C" fn(Compiler, *mut usize) -> c_int, unsafe extern "C" fn(Compiler, *mut u8) -> c_int);
+type Getter = (
+    unsafe extern "C" fn(Compiler, *mut usize) -> c_int,
+    unsafe extern "C" fn(Compiler, *mut u8) -> c_int,
+);
 
 struct Assembler {
     create: unsafe extern "C" fn(*mut Compiler, usize, *const c_char) -> c_int,
@@ -36,7 +39,8 @@ impl Assembler {
         // SAFETY: it is part of the driver, and these are the signatures of `nvPTXCompiler.h`.
         unsafe {
             let library = libloading::Library::new("libnvidia-ptxjitcompiler.so.1")?;
-            let getter = |name| Ok::<Getter, _>((*library.get(format!("{name}Size"))?, *library.get(name)?));
+            let getter =
+                |name| Ok::<Getter, _>((*library.get(format!("{name}Size"))?, *library.get(name)?));
             Ok(Self {
                 create: *library.get("nvPTXCompilerCreate")?,
                 compile: *library.get("nvPTXCompilerCompile")?,
@@ -63,7 +67,8 @@ unsafe fn fetch(compiler: Compiler, (size, copy): Getter) -> Option<Vec<u8>> {
     }
 }
 
-/// For a target such as `sm_90a`, with the lines of the Rust. `None` if it fails, or this driver does not have the API.
+/// For a target such as `sm_90a`, with the lines of the Rust. `None` if it fails, or this driver
+/// does not have the API.
 pub fn assemble(ptx: &str, target: &str) -> Option<Assembled> {
     static ASSEMBLER: Lazy<Option<Assembler>> = Lazy::new(|| Assembler::open().ok());
     let assembler = ASSEMBLER.as_ref()?;
@@ -71,25 +76,43 @@ pub fn assemble(ptx: &str, target: &str) -> Option<Assembled> {
     let target = CString::new(format!("--gpu-name={target}")).ok()?;
     let options = [&*target, c"--generate-line-info", c"--verbose"].map(|text| text.as_ptr());
     let mut compiler = Compiler::default();
-    // SAFETY: each text ends in NUL, and the compiler is used only between its making and its destruction.
+    // SAFETY: each text ends in NUL, and the compiler is used only between its making and its
+    // destruction.
     unsafe {
-        ((assembler.create)(&raw mut compiler, ptx.count_bytes(), ptx.as_ptr()) == SUCCESS).then_some(())?;
-        let has_compiled = (assembler.compile)(compiler, options.len() as c_int, options.as_ptr()) == SUCCESS;
-        let results = has_compiled.then(|| fetch(compiler, assembler.cubin).zip(fetch(compiler, assembler.log)));
+        ((assembler.create)(&raw mut compiler, ptx.count_bytes(), ptx.as_ptr()) == SUCCESS)
+            .then_some(())?;
+        let has_compiled =
+            (assembler.compile)(compiler, options.len() as c_int, options.as_ptr()) == SUCCESS;
+        let results = has_compiled
+            .then(|| fetch(compiler, assembler.cubin).zip(fetch(compiler, assembler.log)));
         (assembler.destroy)(&raw mut compiler);
         let (cubin, log) = results??;
-        Some(Assembled { cubin, log: String::from_utf8_lossy(&log).trim_end_matches('\0').to_owned() })
+        Some(Assembled {
+            cubin,
+            log: String::from_utf8_lossy(&log)
+                .trim_end_matches('\0')
+                .to_owned(),
+        })
     }
 }
 
 #[test]
 #[ignore = "needs the driver's assembler"]
 fn threads_can_assemble_at_once_and_bad_ptx_is_no_cubin() {
-    let ptx = |body| format!(".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry k() {{ {body} ret; }}\n");
+    let ptx = |body| {
+        format!(
+            ".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry k() {{ {body} ret; }}\n"
+        )
+    };
     let work = || {
         let Assembled { cubin, log } = assemble(&ptx("bar.sync 0;"), "sm_90").unwrap();
-        assert!(cubin.starts_with(b"\x7fELF") && log.contains(" 0 bytes spill stores"), "{log}");
+        assert!(
+            cubin.starts_with(b"\x7fELF") && log.contains(" 0 bytes spill stores"),
+            "{log}"
+        );
         assert!(assemble(&ptx("frobnicate;"), "sm_90").is_none());
     };
-    std::thread::scope(|scope| (0..8).for_each(|_| _ = scope.spawn(|| (0..20).for_each(|_| work()))));
+    std::thread::scope(|scope| {
+        (0..8).for_each(|_| _ = scope.spawn(|| (0..20).for_each(|_| work())))
+    });
 }

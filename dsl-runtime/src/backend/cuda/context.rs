@@ -4,8 +4,8 @@ use super::{Gpu, ask, check, sys};
 use crate::Result;
 use std::ops::Deref;
 
-/// While it lives the GPU's context is current, and calls do not disturb another thread's stream capture. It derefs to
-/// the handle that was asked for.
+/// While it lives the GPU's context is current, and calls do not disturb another thread's stream
+/// capture. It derefs to the handle that was asked for.
 #[must_use]
 pub struct Entered {
     handle: sys::Handle,
@@ -19,12 +19,17 @@ impl Gpu {
     fn make_current(&self) -> Result<sys::Handle> {
         crate::fork::check(self.forks)?;
         // SAFETY: this only reads the thread's state, which costs less than setting it.
-        let current = ask("use the GPU", |current| unsafe { sys::cuCtxGetCurrent(current) })?;
+        let current = ask("use the GPU", |current| unsafe {
+            sys::cuCtxGetCurrent(current)
+        })?;
         if current == self.context.0 {
             return Ok(std::ptr::null_mut());
         }
         // SAFETY: the context is never released.
-        check("use the GPU", unsafe { sys::cuCtxSetCurrent(self.context.0) }).map(|()| current)
+        check("use the GPU", unsafe {
+            sys::cuCtxSetCurrent(self.context.0)
+        })
+        .map(|()| current)
     }
 
     pub(super) fn enter(&self) -> Result<Entered> {
@@ -36,7 +41,11 @@ impl Gpu {
         let mut capture_mode = sys::CU_STREAM_CAPTURE_MODE_RELAXED;
         // SAFETY: it only swaps the thread's mode with this one.
         unsafe { sys::cuThreadExchangeStreamCaptureMode(&raw mut capture_mode) };
-        Ok(Entered { handle, previous, capture_mode })
+        Ok(Entered {
+            handle,
+            previous,
+            capture_mode,
+        })
     }
 }
 

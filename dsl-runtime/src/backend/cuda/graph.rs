@@ -1,7 +1,7 @@
 //! CUDA graphs.
 //!
-//! One is built from finished nodes, on a stream that nothing else knows of. So none of the driver's rules for what may
-//! be done during a capture reach the user.
+//! One is built from finished nodes, on a stream that nothing else knows of. So none of the
+//! driver's rules for what may be done during a capture reach the user.
 
 use super::status::{ask, check};
 use super::stream::Stream;
@@ -24,15 +24,27 @@ pub fn end_of_graph(gpu: &Gpu) -> Result<sys::Handle> {
         let ptx = CString::new(END_OF_GRAPH).expect("it has no NUL");
         // SAFETY: the context is current, and both texts end in NUL.
         unsafe {
-            let module = ask(ACTION, |module| sys::cuModuleLoadData(module, ptx.as_ptr().cast()))?;
-            let function =
-                ask(ACTION, |function| sys::cuModuleGetFunction(function, module, c"end_of_graph".as_ptr()))?;
+            let module = ask(ACTION, |module| {
+                sys::cuModuleLoadData(module, ptx.as_ptr().cast())
+            })?;
+            let function = ask(ACTION, |function| {
+                sys::cuModuleGetFunction(function, module, c"end_of_graph".as_ptr())
+            })?;
             // This makes a driver that loads lazily load the code now.
-            check(ACTION, sys::cuFuncSetAttribute(function, sys::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 0))?;
+            check(
+                ACTION,
+                sys::cuFuncSetAttribute(
+                    function,
+                    sys::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                    0,
+                ),
+            )?;
             Ok(Handle(function))
         }
     };
-    gpu.end_of_graph.get_or_try_init(load).map(|function| function.0)
+    gpu.end_of_graph
+        .get_or_try_init(load)
+        .map(|function| function.0)
 }
 
 impl Graph {
@@ -48,18 +60,30 @@ impl Graph {
         let raw = stream.enter()?;
         let mut draft = ptr::null_mut();
         let mut handle = ptr::null_mut();
-        // SAFETY: the context is current, the stream is ours alone, and nothing that it captures runs now. The draft is
-        // destroyed only if there is one, and the executable graph does not need it.
+        // SAFETY: the context is current, the stream is ours alone, and nothing that it captures
+        // runs now. The draft is destroyed only if there is one, and the executable graph does not
+        // need it.
         unsafe {
-            check(ACTION, sys::cuStreamBeginCapture_v2(*raw, sys::CU_STREAM_CAPTURE_MODE_RELAXED))?;
+            check(
+                ACTION,
+                sys::cuStreamBeginCapture_v2(*raw, sys::CU_STREAM_CAPTURE_MODE_RELAXED),
+            )?;
             let queued = queue(stream);
             let built = queued
                 .and(check(ACTION, sys::cuStreamEndCapture(*raw, &raw mut draft)))
-                .and_then(|()| check(ACTION, sys::cuGraphInstantiateWithFlags(&raw mut handle, draft, 0)));
+                .and_then(|()| {
+                    check(
+                        ACTION,
+                        sys::cuGraphInstantiateWithFlags(&raw mut handle, draft, 0),
+                    )
+                });
             if !draft.is_null() {
                 sys::cuGraphDestroy(draft);
             }
-            built.map(|()| Self { gpu, handle: Handle(handle) })
+            built.map(|()| Self {
+                gpu,
+                handle: Handle(handle),
+            })
         }
     }
 }
@@ -68,14 +92,20 @@ impl RawGraph for Graph {
     fn launch(&self, stream: &dyn RawStream) -> Result<()> {
         let stream = own::<Stream>(stream).enter()?;
         // SAFETY: the context is current, and whoever queued the work vouched for the memory.
-        check("launch a graph", unsafe { sys::cuGraphLaunch(self.handle.0, *stream) })
+        check("launch a graph", unsafe {
+            sys::cuGraphLaunch(self.handle.0, *stream)
+        })
     }
 }
 
-/// The driver lets queued launches finish. This fails only if the context is lost, which every later call reports.
+/// The driver lets queued launches finish. This fails only if the context is lost, which every
+/// later call reports.
 impl Drop for Graph {
     fn drop(&mut self) {
         // SAFETY: the context is current, and the handle is ours.
-        let _ = self.gpu.enter().map(|_entered| unsafe { sys::cuGraphExecDestroy(self.handle.0) });
+        let _ = self
+            .gpu
+            .enter()
+            .map(|_entered| unsafe { sys::cuGraphExecDestroy(self.handle.0) });
     }
 }

@@ -14,21 +14,32 @@ pub struct Kernel {
     usage: Usage,
     pooled_bytes: usize,
     log: String,
-    /// The last answer of `max_resident_clusters`, which takes the driver as long as a launch, and its question.
+    /// The last answer of `max_resident_clusters`, which takes the driver as long as a launch, and
+    /// its question.
     clusters: Mutex<((u32, u32, usize), u32)>,
 }
 
 impl Kernel {
     /// The context is current, and `module` has the artifact's code.
-    pub fn new(gpu: &'static Gpu, module: sys::Handle, artifact: &Artifact, log: String, action: &str) -> Result<Self> {
+    pub fn new(
+        gpu: &'static Gpu,
+        module: sys::Handle,
+        artifact: &Artifact,
+        log: String,
+        action: &str,
+    ) -> Result<Self> {
         let symbol = CString::new(artifact.summary.symbol.as_str());
         let symbol = symbol.map_err(|_| Error::new(ErrorKind::Internal, "a symbol holds a NUL"))?;
         // SAFETY: the module is loaded, and the name ends in NUL.
-        let function = ask(action, |function| unsafe { sys::cuModuleGetFunction(function, module, symbol.as_ptr()) })?;
+        let function = ask(action, |function| unsafe {
+            sys::cuModuleGetFunction(function, module, symbol.as_ptr())
+        })?;
         let attribute = |attribute| {
             // SAFETY: the function is loaded.
-            ask(action, |value| unsafe { sys::cuFuncGetAttribute(value, attribute, function) })
-                .map(|value| value as u32)
+            ask(action, |value| unsafe {
+                sys::cuFuncGetAttribute(value, attribute, function)
+            })
+            .map(|value| value as u32)
         };
         let pooled_bytes = artifact.summary.pooled_bytes;
         let static_bytes = attribute(sys::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? as usize;
@@ -38,20 +49,36 @@ impl Kernel {
             local_bytes: attribute(sys::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? as usize,
             registers: Some(attribute(sys::CU_FUNC_ATTRIBUTE_NUM_REGS)?),
         };
-        // Without this a block can only have 48 KiB. It also makes a driver that loads lazily load the code now.
+        // Without this a block can only have 48 KiB. It also makes a driver that loads lazily load
+        // the code now.
         let dynamic = gpu.properties.max_shared_bytes.saturating_sub(static_bytes) as i32;
         // SAFETY: the function is loaded.
         check(action, unsafe {
-            sys::cuFuncSetAttribute(function, sys::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic)
+            sys::cuFuncSetAttribute(
+                function,
+                sys::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                dynamic,
+            )
         })?;
         if gpu.properties.arch >= Arch::SM_90 {
             // SAFETY: the function is loaded.
             check(action, unsafe {
-                sys::cuFuncSetAttribute(function, sys::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)
+                sys::cuFuncSetAttribute(
+                    function,
+                    sys::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
+                    1,
+                )
             })?;
         }
         reserve_stack(usage.local_bytes);
-        Ok(Self { gpu, function: Handle(function), usage, pooled_bytes, log, clusters: Mutex::default() })
+        Ok(Self {
+            gpu,
+            function: Handle(function),
+            usage,
+            pooled_bytes,
+            log,
+            clusters: Mutex::default(),
+        })
     }
 
     /// How much dynamic shared memory a launch takes that asks for so much.
@@ -64,7 +91,8 @@ impl Kernel {
     }
 }
 
-/// The first launch to need more local memory would wait for every running kernel, as loading does anyway.
+/// The first launch to need more local memory would wait for every running kernel, as loading does
+/// anyway.
 fn reserve_stack(bytes: usize) {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _lock = ONE_AT_A_TIME.lock();
@@ -105,7 +133,10 @@ impl RawKernel for Kernel {
         let mut last = self.clusters.lock();
         if last.0 != (blocks, threads, shared_bytes) {
             let _entered = self.gpu.enter()?;
-            let size = sys::CUlaunchAttribute::new(sys::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, &[blocks, 1, 1]);
+            let size = sys::CUlaunchAttribute::new(
+                sys::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                &[blocks, 1, 1],
+            );
             let launch = sys::CUlaunchConfig {
                 blocks: [blocks, 1, 1],
                 threads: [threads, 1, 1],

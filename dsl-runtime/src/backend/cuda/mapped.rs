@@ -1,7 +1,8 @@
 //! Memory from the driver's virtual memory calls, which other processes and devices can be given.
 //!
-//! Its IPC handle is a file descriptor. Unlike a `CUipcMemHandle`, that can only be had from its owner, and the memory
-//! lasts until the last process has unmapped it, so a peer that is killed leaves no dangling address.
+//! Its IPC handle is a file descriptor. Unlike a `CUipcMemHandle`, that can only be had from its
+//! owner, and the memory lasts until the last process has unmapped it, so a peer that is killed
+//! leaves no dangling address.
 
 use super::survey::attribute;
 use super::sys::{self, *};
@@ -22,11 +23,19 @@ pub struct Mapped {
 struct Physical(u64);
 
 fn location(gpu: &Gpu) -> CUmemLocation {
-    CUmemLocation { kind: CU_MEM_LOCATION_TYPE_DEVICE, device: gpu.device }
+    CUmemLocation {
+        kind: CU_MEM_LOCATION_TYPE_DEVICE,
+        device: gpu.device,
+    }
 }
 
 /// What to ask for, and `bytes` rounded up to its granularity.
-fn describe(gpu: &Gpu, bytes: usize, handle_types: u32, is_for_rdma: bool) -> Result<(CUmemAllocationProp, usize)> {
+fn describe(
+    gpu: &Gpu,
+    bytes: usize,
+    handle_types: u32,
+    is_for_rdma: bool,
+) -> Result<(CUmemAllocationProp, usize)> {
     let kind = CUmemAllocationProp {
         kind: CU_MEM_ALLOCATION_TYPE_PINNED,
         handle_types,
@@ -38,7 +47,11 @@ fn describe(gpu: &Gpu, bytes: usize, handle_types: u32, is_for_rdma: bool) -> Re
     };
     // SAFETY: both pointers are to locals.
     let granule = ask("allocate memory", |granule| unsafe {
-        sys::cuMemGetAllocationGranularity(granule, &raw const kind, CU_MEM_ALLOC_GRANULARITY_MINIMUM)
+        sys::cuMemGetAllocationGranularity(
+            granule,
+            &raw const kind,
+            CU_MEM_ALLOC_GRANULARITY_MINIMUM,
+        )
     })?;
     Ok((kind, bytes.next_multiple_of(granule)))
 }
@@ -54,21 +67,37 @@ impl Physical {
 
     fn map(&self, gpu: &'static Gpu, bytes: usize, action: &str) -> Result<Mapped> {
         let flags = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
-        let access = sys::CUmemAccessDesc { location: location(gpu), flags };
+        let access = sys::CUmemAccessDesc {
+            location: location(gpu),
+            flags,
+        };
         let mut address = 0;
-        // SAFETY: the range is reserved for this alone, and the driver checks its size against the memory's.
+        // SAFETY: the range is reserved for this alone, and the driver checks its size against the
+        // memory's.
         unsafe {
-            check(action, sys::cuMemAddressReserve(&raw mut address, bytes, 0, 0, 0))?;
-            let mapped = Mapped { gpu, address, bytes };
+            check(
+                action,
+                sys::cuMemAddressReserve(&raw mut address, bytes, 0, 0, 0),
+            )?;
+            let mapped = Mapped {
+                gpu,
+                address,
+                bytes,
+            };
             check(action, sys::cuMemMap(address, bytes, 0, self.0, 0))?;
-            check(action, sys::cuMemSetAccess(address, bytes, &raw const access, 1)).map(|()| mapped)
+            check(
+                action,
+                sys::cuMemSetAccess(address, bytes, &raw const access, 1),
+            )
+            .map(|()| mapped)
         }
     }
 }
 
 impl Drop for Physical {
     fn drop(&mut self) {
-        // SAFETY: the reference is ours. This fails only if the context is lost, which every later call reports.
+        // SAFETY: the reference is ours. This fails only if the context is lost, which every later
+        // call reports.
         unsafe { sys::cuMemRelease(self.0) };
     }
 }
@@ -85,7 +114,8 @@ impl RawPeer for Mapped {
 
 impl Drop for Mapped {
     fn drop(&mut self) {
-        self.gpu.free(Some(Unfreed::Mapped(self.address, self.bytes)));
+        self.gpu
+            .free(Some(Unfreed::Mapped(self.address, self.bytes)));
     }
 }
 
@@ -101,18 +131,33 @@ unsafe fn own(descriptor: i32) -> OwnedFd {
 
 pub fn shareable(gpu: &'static Gpu, bytes: usize) -> Result<Option<(Mapped, OwnedFd)>> {
     const ACTION: &str = "share memory with other processes";
-    if attribute(gpu.device, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED).ok() != Some(1) {
-        let message = format!("{} cannot {ACTION}: its device attribute 103 is 0", gpu.properties.name);
-        return Err(Error::new(ErrorKind::Unsupported, message).help("put the ranks in one process, with `connect`"));
+    if attribute(
+        gpu.device,
+        CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED,
+    )
+    .ok()
+        != Some(1)
+    {
+        let message = format!(
+            "{} cannot {ACTION}: its device attribute 103 is 0",
+            gpu.properties.name
+        );
+        return Err(Error::new(ErrorKind::Unsupported, message)
+            .help("put the ranks in one process, with `connect`"));
     }
     let _entered = gpu.enter()?;
     let (kind, bytes) = describe(gpu, bytes, DESCRIPTOR, false)?;
-    let Some(memory) = Physical::new(gpu, &kind, bytes)? else { return Ok(None) };
+    let Some(memory) = Physical::new(gpu, &kind, bytes)? else {
+        return Ok(None);
+    };
     let mapped = memory.map(gpu, bytes, ACTION)?;
     let mut descriptor = -1i32;
     // SAFETY: a handle of this type is an `int`, which is then ours.
     unsafe {
-        check(ACTION, sys::cuMemExportToShareableHandle(&raw mut descriptor, memory.0, DESCRIPTOR, 0))?;
+        check(
+            ACTION,
+            sys::cuMemExportToShareableHandle(&raw mut descriptor, memory.0, DESCRIPTOR, 0),
+        )?;
         Ok(Some((mapped, own(descriptor))))
     }
 }
@@ -124,7 +169,8 @@ pub fn import(gpu: &'static Gpu, descriptor: BorrowedFd, bytes: usize) -> Result
     let mut handle = 0;
     let descriptor = descriptor.as_raw_fd() as usize;
     // SAFETY: the descriptor is open, and the driver checks what it is.
-    let code = unsafe { sys::cuMemImportFromShareableHandle(&raw mut handle, descriptor, DESCRIPTOR) };
+    let code =
+        unsafe { sys::cuMemImportFromShareableHandle(&raw mut handle, descriptor, DESCRIPTOR) };
     check(ACTION, code).and_then(|()| Physical(handle).map(gpu, bytes, ACTION)).map_err(|error| {
         error.help(
             "each process must be able to open the other's GPU, and the two need peer access, which `warpsmith doctor` \
@@ -134,16 +180,25 @@ pub fn import(gpu: &'static Gpu, descriptor: BorrowedFd, bytes: usize) -> Result
 }
 
 pub fn exportable(gpu: &'static Gpu, bytes: usize) -> Result<Option<Mapped>> {
-    let is_for_rdma =
-        attribute(gpu.device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED).ok() == Some(1);
+    let is_for_rdma = attribute(
+        gpu.device,
+        CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED,
+    )
+    .ok()
+        == Some(1);
     let _entered = gpu.enter()?;
     let (kind, bytes) = describe(gpu, bytes, CU_MEM_HANDLE_TYPE_NONE, is_for_rdma)?;
-    Physical::new(gpu, &kind, bytes)?.map(|memory| memory.map(gpu, bytes, "allocate memory")).transpose()
+    Physical::new(gpu, &kind, bytes)?
+        .map(|memory| memory.map(gpu, bytes, "allocate memory"))
+        .transpose()
 }
 
 pub fn dma_buf(gpu: &Gpu, address: u64, bytes: usize) -> Result<OwnedFd> {
     if attribute(gpu.device, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED).ok() != Some(1) {
-        let message = format!("{} cannot export a DMA-BUF here: its device attribute 124 is 0", gpu.properties.name);
+        let message = format!(
+            "{} cannot export a DMA-BUF here: its device attribute 124 is 0",
+            gpu.properties.name
+        );
         return Err(Error::new(ErrorKind::Unsupported, message).help(
             "that takes a data-centre or workstation GPU, NVIDIA's open kernel modules, and Linux 5.12 or later",
         ));
@@ -156,6 +211,8 @@ pub fn dma_buf(gpu: &Gpu, address: u64, bytes: usize) -> Result<OwnedFd> {
         let code = sys::cuMemGetHandleForAddressRange(&raw mut descriptor, address, bytes, kind, 0);
         check("export a DMA-BUF", code)
             .map(|()| own(descriptor))
-            .map_err(|error| error.help("a sandbox can forbid that, and it takes a free file descriptor"))
+            .map_err(|error| {
+                error.help("a sandbox can forbid that, and it takes a free file descriptor")
+            })
     }
 }

@@ -16,7 +16,9 @@ mod sys;
 mod tensor_map;
 
 use super::end::End;
-use super::{Backend, Owner, RawEvent, RawGraph, RawKernel, RawPeer, RawPinned, RawStream, RawTensorMap};
+use super::{
+    Backend, Owner, RawEvent, RawGraph, RawKernel, RawPeer, RawPinned, RawStream, RawTensorMap,
+};
 use crate::cache::Artifact;
 use crate::{Error, ErrorKind, Properties, Result};
 pub use open::{count, driver, open};
@@ -28,7 +30,8 @@ use std::sync::Arc;
 pub use survey::{GpuFacts, survey};
 use warpsmith_device::tma::Encoded;
 
-/// A GPU's primary context, which other libraries in the process share. It is opened once and never released.
+/// A GPU's primary context, which other libraries in the process share. It is opened once and never
+/// released.
 pub struct Gpu {
     ordinal: u32,
     device: sys::CUdevice,
@@ -67,11 +70,16 @@ unsafe impl<T> Send for Handle<*mut T> {}
 unsafe impl<T> Sync for Handle<*mut T> {}
 
 impl Gpu {
-    /// Frees this and what was dropped before, unless a kernel that waits for the host is in the way.
+    /// Frees this and what was dropped before, unless a kernel that waits for the host is in the
+    /// way.
     fn free(&self, memory: Option<Unfreed>) {
         self.unfreed.lock().extend(memory);
         // The memory may be mapped on the other GPUs too.
-        let is_held = || open::opened().iter().any(|gpu| gpu.gate.try_call(|| ()).is_err());
+        let is_held = || {
+            open::opened()
+                .iter()
+                .any(|gpu| gpu.gate.try_call(|| ()).is_err())
+        };
         if self.unfreed.lock().is_empty() || is_held() {
             return;
         }
@@ -81,8 +89,8 @@ impl Gpu {
                 |memory: &mut Unfreed| !matches!(memory, Unfreed::After(end, _) if !end.is_complete().unwrap_or(true));
             let unfreed: Vec<_> = self.unfreed.lock().extract_if(.., is_unused).collect();
             for memory in unfreed {
-                // SAFETY: the driver allocated it, and nothing uses it. This fails only if the context is lost, which
-                // every later call reports.
+                // SAFETY: the driver allocated it, and nothing uses it. This fails only if the
+                // context is lost, which every later call reports.
                 unsafe {
                     match memory {
                         Unfreed::Pinned(host) => sys::cuMemFreeHost(host.0),
@@ -123,8 +131,15 @@ impl Backend for &'static Gpu {
                 return Ok(free);
             }
             let pool = ask(ACTION, |pool| sys::cuDeviceGetMemPool(pool, self.device))?;
-            let [reserved, used] = [sys::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, sys::CU_MEMPOOL_ATTR_USED_MEM_CURRENT]
-                .map(|attribute| ask(ACTION, |bytes| sys::cuMemPoolGetAttribute(pool, attribute, bytes)));
+            let [reserved, used] = [
+                sys::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
+                sys::CU_MEMPOOL_ATTR_USED_MEM_CURRENT,
+            ]
+            .map(|attribute| {
+                ask(ACTION, |bytes| {
+                    sys::cuMemPoolGetAttribute(pool, attribute, bytes)
+                })
+            });
             Ok(free + reserved?.saturating_sub(used?) as usize)
         }
     }
@@ -139,7 +154,9 @@ impl Backend for &'static Gpu {
 
     unsafe fn wrap_stream(&self, handle: *mut c_void, owner: Owner) -> Result<Box<dyn RawStream>> {
         // SAFETY: the caller vouches for it.
-        Ok(Box::new(unsafe { stream::Stream::wrap(self, handle, owner) }?))
+        Ok(Box::new(unsafe {
+            stream::Stream::wrap(self, handle, owner)
+        }?))
     }
 
     fn check_address(&self, address: u64) -> Result<()> {
@@ -148,20 +165,31 @@ impl Backend for &'static Gpu {
         let mut kind = 0;
         // SAFETY: the driver only looks the address up, and both attributes have 32 bits.
         let ordinal = unsafe {
-            let code = sys::cuPointerGetAttribute(&raw mut kind, sys::CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address);
+            let code = sys::cuPointerGetAttribute(
+                &raw mut kind,
+                sys::CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                address,
+            );
             if !succeeded(ACTION, code, sys::CUDA_ERROR_INVALID_VALUE)? {
                 let message = format!("the driver knows of no memory at {address:#x}");
-                return Err(
-                    Error::new(ErrorKind::InvalidArgument, message).help("copy the host's memory with `upload`")
-                );
+                return Err(Error::new(ErrorKind::InvalidArgument, message)
+                    .help("copy the host's memory with `upload`"));
             }
             ask(ACTION, |ordinal| {
-                sys::cuPointerGetAttribute(ordinal, sys::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address)
+                sys::cuPointerGetAttribute(
+                    ordinal,
+                    sys::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                    address,
+                )
             })?
         };
         if kind == sys::CU_MEMORYTYPE_DEVICE && ordinal != self.ordinal {
-            let message = format!("the memory at {address:#x} is on GPU {ordinal}, and this is GPU {}", self.ordinal);
-            return Err(Error::new(ErrorKind::WrongDevice, message).help(format_args!("open `Device::gpu({ordinal})`")));
+            let message = format!(
+                "the memory at {address:#x} is on GPU {ordinal}, and this is GPU {}",
+                self.ordinal
+            );
+            return Err(Error::new(ErrorKind::WrongDevice, message)
+                .help(format_args!("open `Device::gpu({ordinal})`")));
         }
         Ok(())
     }
@@ -201,7 +229,10 @@ impl Backend for &'static Gpu {
             .map_or(Ok(false), |gpu| peer::enable(self, gpu))
     }
 
-    fn graph(&self, queue: &dyn Fn(&dyn RawStream) -> Result<()>) -> Result<Option<Box<dyn RawGraph>>> {
+    fn graph(
+        &self,
+        queue: &dyn Fn(&dyn RawStream) -> Result<()>,
+    ) -> Result<Option<Box<dyn RawGraph>>> {
         Ok(Some(Box::new(graph::Graph::new(self, queue)?)))
     }
 
@@ -214,7 +245,8 @@ impl Backend for &'static Gpu {
     }
 
     fn note_waiting(&self, launch: &Arc<End>) {
-        // It could not be loaded beside this kernel. If this fails, a graph that needs it gives the error.
+        // It could not be loaded beside this kernel. If this fails, a graph that needs it gives the
+        // error.
         _ = graph::end_of_graph(self);
         self.gate.add(launch.clone());
     }

@@ -1,4 +1,5 @@
-//! Loading a kernel's code: as a cubin from the disk cache or the assembler, or failing that as PTX.
+//! Loading a kernel's code: as a cubin from the disk cache or the assembler, or failing that as
+//! PTX.
 
 use super::assembler::{Assembled, assemble};
 use super::kernel::Kernel;
@@ -13,7 +14,8 @@ use std::time::Instant;
 const LOG_BYTES: usize = 8192;
 
 pub fn load(gpu: &'static Gpu, artifact: &Artifact) -> Result<Kernel> {
-    static DRIVER: Lazy<Option<Digest>> = Lazy::new(|| build_of(sys::address()?).map(|build| build.file));
+    static DRIVER: Lazy<Option<Digest>> =
+        Lazy::new(|| build_of(sys::address()?).map(|build| build.file));
     let kernel = artifact.name;
     let action = &format!("load `{}`", artifact.name);
     let start = Instant::now();
@@ -30,29 +32,50 @@ pub fn load(gpu: &'static Gpu, artifact: &Artifact) -> Result<Kernel> {
         gpu.gate.call(action, || {
             let _entered = gpu.enter()?;
             // SAFETY: the driver's assembler made it, and the driver keeps a copy.
-            let module = ask(action, |module| unsafe { sys::cuModuleLoadData(module, cubin.as_ptr()) })?;
+            let module = ask(action, |module| unsafe {
+                sys::cuModuleLoadData(module, cubin.as_ptr())
+            })?;
             Kernel::new(gpu, module, artifact, log.clone(), action)
         })
     };
-    let place =
-        Disk::get()?.zip(*DRIVER).map(|(disk, driver)| (disk, Digest::of(&(driver, gpu.capability, &artifact.ptx))));
+    let place = Disk::get()?
+        .zip(*DRIVER)
+        .map(|(disk, driver)| (disk, Digest::of(&(driver, gpu.capability, &artifact.ptx))));
     let stored = place.and_then(|(disk, key)| {
         let entry = disk.read(Kind::Cubin, key)?;
-        postcard::take_from_bytes(&entry).ok().map(|(rest, cubin)| Assembled { cubin: cubin.to_vec(), ..rest })
+        postcard::take_from_bytes(&entry)
+            .ok()
+            .map(|(rest, cubin)| Assembled {
+                cubin: cubin.to_vec(),
+                ..rest
+            })
     });
     if let Some(Ok(loaded)) = stored.as_ref().map(from_cubin).transpose()? {
         tracing::debug!(target: "warpsmith", kernel, stage = "cubin", "cache hit");
         return Ok(loaded);
     }
-    let target = format!("sm_{}{}", gpu.capability, artifact.summary.features.suffix());
+    let target = format!(
+        "sm_{}{}",
+        gpu.capability,
+        artifact.summary.features.suffix()
+    );
     let assembled = assemble(&artifact.ptx, &target);
-    let loaded = match assembled.as_ref().map(from_cubin).transpose()?.zip(assembled) {
+    let loaded = match assembled
+        .as_ref()
+        .map(from_cubin)
+        .transpose()?
+        .zip(assembled)
+    {
         Some((Ok(loaded), assembled)) => {
             let entry = || [&to_bytes(&assembled)[..], &assembled.cubin].concat();
-            place.into_iter().for_each(|(disk, key)| disk.write(Kind::Cubin, key, &entry()));
+            place
+                .into_iter()
+                .for_each(|(disk, key)| disk.write(Kind::Cubin, key, &entry()));
             loaded
         }
-        _ => gpu.gate.call(action, || from_ptx(gpu, artifact, action))??,
+        _ => gpu
+            .gate
+            .call(action, || from_ptx(gpu, artifact, action))??,
     };
     tracing::info!(target: "warpsmith", kernel, seconds = start.elapsed().as_secs_f64(), "assembled");
     Ok(loaded)
@@ -60,12 +83,14 @@ pub fn load(gpu: &'static Gpu, artifact: &Artifact) -> Result<Kernel> {
 
 /// Only the driver's own cache keeps the result.
 fn from_ptx(gpu: &'static Gpu, artifact: &Artifact, action: &str) -> Result<Kernel> {
-    let ptx =
-        CString::new(artifact.ptx.as_str()).map_err(|_| Error::new(ErrorKind::Internal, "the PTX holds a NUL"))?;
+    let ptx = CString::new(artifact.ptx.as_str())
+        .map_err(|_| Error::new(ErrorKind::Internal, "the PTX holds a NUL"))?;
     let _entered = gpu.enter()?;
     let mut module = std::ptr::null_mut();
     let mut logs = [[0u8; LOG_BYTES]; 2];
-    let [report, errors] = logs.each_mut().map(|log| log.as_mut_ptr().expose_provenance());
+    let [report, errors] = logs
+        .each_mut()
+        .map(|log| log.as_mut_ptr().expose_provenance());
     let (options, mut values): (Vec<_>, Vec<_>) = [
         (sys::CU_JIT_INFO_LOG_BUFFER, report),
         (sys::CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, LOG_BYTES - 1),
@@ -86,12 +111,19 @@ fn from_ptx(gpu: &'static Gpu, artifact: &Artifact, action: &str) -> Result<Kern
             values.as_mut_ptr(),
         )
     };
-    let [report, errors] =
-        logs.each_ref().map(|log| CStr::from_bytes_until_nul(log).unwrap_or_default().to_string_lossy());
+    let [report, errors] = logs.each_ref().map(|log| {
+        CStr::from_bytes_until_nul(log)
+            .unwrap_or_default()
+            .to_string_lossy()
+    });
     if code == sys::CUDA_ERROR_INVALID_PTX {
-        let error = Error::new(ErrorKind::Compile, format!("the driver rejects the PTX of `{}`", artifact.name));
+        let error = Error::new(
+            ErrorKind::Compile,
+            format!("the driver rejects the PTX of `{}`", artifact.name),
+        );
         let error = errors.lines().fold(error, Error::line);
         return Err(error.help("check its `ptx!`; set WARPSMITH_DUMP to a folder to see the PTX"));
     }
-    check(action, code).and_then(|()| Kernel::new(gpu, module, artifact, report.into_owned(), action))
+    check(action, code)
+        .and_then(|()| Kernel::new(gpu, module, artifact, report.into_owned(), action))
 }

@@ -11,23 +11,33 @@ use warpsmith_core::Arch;
 
 const OLDEST_DRIVER: i32 = 12_000;
 
-/// Starts the driver, once, and gives its CUDA version. It is an `ErrorKind::NoDriver` only if there is none at all.
+/// Starts the driver, once, and gives its CUDA version. It is an `ErrorKind::NoDriver` only if
+/// there is none at all.
 pub fn driver() -> Result<i32> {
     static STARTED: OnceLock<(u32, Result<i32>)> = OnceLock::new();
     let (forks, version) = STARTED.get_or_init(|| (fork::count(), start()));
-    version.clone().and_then(|version| fork::check(*forks).map(|()| version))
+    version
+        .clone()
+        .and_then(|version| fork::check(*forks).map(|()| version))
 }
 
 fn start() -> Result<i32> {
-    const INSTALL: &str =
-        "install an NVIDIA driver for CUDA 12 or later, or use the simulator with WARPSMITH_DEVICE=sim";
-    let absent = |cause| Error::new(ErrorKind::NoDriver, format!("found no NVIDIA driver: {cause}")).help(INSTALL);
+    const INSTALL: &str = "install an NVIDIA driver for CUDA 12 or later, or use the simulator with WARPSMITH_DEVICE=sim";
+    let absent = |cause| {
+        Error::new(
+            ErrorKind::NoDriver,
+            format!("found no NVIDIA driver: {cause}"),
+        )
+        .help(INSTALL)
+    };
     let unusable = |cause: String| Error::new(ErrorKind::Driver, cause).help(INSTALL);
     // SAFETY: loading the driver runs only its own initialisers.
-    let library =
-        ["libcuda.so.1", "libcuda.so"].into_iter().find_map(|name| unsafe { libloading::Library::new(name) }.ok());
+    let library = ["libcuda.so.1", "libcuda.so"]
+        .into_iter()
+        .find_map(|name| unsafe { libloading::Library::new(name) }.ok());
     let library = library.ok_or_else(|| absent("`libcuda.so.1` cannot be loaded"))?;
-    sys::bind(library).map_err(|lacking| unusable(format!("the NVIDIA driver is too old to have `{lacking}`")))?;
+    sys::bind(library)
+        .map_err(|lacking| unusable(format!("the NVIDIA driver is too old to have `{lacking}`")))?;
     let mut version = 0;
     // SAFETY: neither call needs a context.
     let (started, _) = unsafe { (sys::cuInit(0), sys::cuDriverGetVersion(&raw mut version)) };
@@ -58,7 +68,10 @@ fn ptx_version(driver: i32) -> u32 {
 pub fn count() -> Result<usize> {
     driver()?;
     // SAFETY: the driver has started.
-    ask("count the GPUs", |count| unsafe { sys::cuDeviceGetCount(count) }).map(|count| count as usize)
+    ask("count the GPUs", |count| unsafe {
+        sys::cuDeviceGetCount(count)
+    })
+    .map(|count| count as usize)
 }
 
 static OPENED: Mutex<Vec<&'static Gpu>> = Mutex::new(Vec::new());
@@ -69,7 +82,9 @@ pub fn opened() -> Vec<&'static Gpu> {
 
 /// The driver reads this when it starts, and has no way to ask.
 fn hardware_queues() -> u32 {
-    let setting = std::env::var("CUDA_DEVICE_MAX_CONNECTIONS").ok().and_then(|text| text.trim().parse::<u32>().ok());
+    let setting = std::env::var("CUDA_DEVICE_MAX_CONNECTIONS")
+        .ok()
+        .and_then(|text| text.trim().parse::<u32>().ok());
     setting.map_or(8, |queues| queues.clamp(1, 32))
 }
 
@@ -90,8 +105,12 @@ pub fn open(ordinal: usize) -> Result<&'static Gpu> {
     let attribute = |attribute| survey::attribute(device, attribute);
     let major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
     let minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-    let too_old =
-        || Error::new(ErrorKind::NoGpu, format!("{name} is sm_{major}{minor}, and Warpsmith needs sm_80 or later"));
+    let too_old = || {
+        Error::new(
+            ErrorKind::NoGpu,
+            format!("{name} is sm_{major}{minor}, and Warpsmith needs sm_80 or later"),
+        )
+    };
     let properties = Properties {
         arch: Arch::for_capability(major, minor).ok_or_else(too_old)?,
         name,
@@ -102,12 +121,15 @@ pub fn open(ordinal: usize) -> Result<&'static Gpu> {
         threads_per_multiprocessor: attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
         memory_bytes: survey::memory_bytes(device)?,
         l2_bytes: attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)? as usize,
-        max_shared_bytes: attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize,
+        max_shared_bytes: attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
+            as usize,
         has_host_atomics: attribute(CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED)? != 0,
         hardware_queues: hardware_queues(),
     };
     // SAFETY: `device` came from the driver.
-    let context = ask("open the GPU", |context| unsafe { sys::cuDevicePrimaryCtxRetain(context, device) })?;
+    let context = ask("open the GPU", |context| unsafe {
+        sys::cuDevicePrimaryCtxRetain(context, device)
+    })?;
     let ordinal = ordinal as u32;
     let max_ptx_version = ptx_version(driver()?);
     let gpu = Box::leak(Box::new(Gpu {

@@ -17,7 +17,10 @@ impl Memory {
         let _entered = gpu.enter()?;
         // SAFETY: the context is current.
         let code = unsafe { sys::cuMemAlloc_v2(&raw mut address, bytes) };
-        Ok(succeeded("allocate memory", code, sys::CUDA_ERROR_OUT_OF_MEMORY)?.then(|| Self { gpu, address }))
+        Ok(
+            succeeded("allocate memory", code, sys::CUDA_ERROR_OUT_OF_MEMORY)?
+                .then(|| Self { gpu, address }),
+        )
     }
 }
 

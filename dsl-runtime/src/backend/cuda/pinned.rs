@@ -5,7 +5,8 @@ use crate::Result;
 use crate::backend::RawPinned;
 use std::ptr::NonNull;
 
-/// Freeing pinned memory waits for every running kernel, so small blocks are kept for reuse instead.
+/// Freeing pinned memory waits for every running kernel, so small blocks are kept for reuse
+/// instead.
 const MAX_KEPT_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy)]
@@ -21,10 +22,17 @@ pub struct Pinned {
 
 impl Pinned {
     pub fn new(gpu: &'static Gpu, bytes: usize) -> Result<Option<Self>> {
-        let bytes = if bytes <= MAX_KEPT_BYTES { bytes.max(4096).next_power_of_two() } else { bytes };
+        let bytes = if bytes <= MAX_KEPT_BYTES {
+            bytes.max(4096).next_power_of_two()
+        } else {
+            bytes
+        };
         let spare = {
             let mut spare = gpu.spare_pinned.lock();
-            spare.iter().position(|block| block.bytes == bytes).map(|at| spare.swap_remove(at))
+            spare
+                .iter()
+                .position(|block| block.bytes == bytes)
+                .map(|at| spare.swap_remove(at))
         };
         let mut host = spare.map_or(std::ptr::null_mut(), |block| block.host.0);
         if spare.is_none() {
@@ -38,13 +46,23 @@ impl Pinned {
                     sys::CU_MEMHOSTALLOC_PORTABLE | sys::CU_MEMHOSTALLOC_DEVICEMAP,
                 )
             };
-            if !succeeded("allocate pinned memory", code, sys::CUDA_ERROR_OUT_OF_MEMORY)? {
+            if !succeeded(
+                "allocate pinned memory",
+                code,
+                sys::CUDA_ERROR_OUT_OF_MEMORY,
+            )? {
                 return Ok(None);
             }
         }
         // SAFETY: the block has that many bytes, and nothing else uses it.
         unsafe { host.write_bytes(0, bytes) };
-        Ok(Some(Self { gpu, block: Block { host: Handle(host), bytes } }))
+        Ok(Some(Self {
+            gpu,
+            block: Block {
+                host: Handle(host),
+                bytes,
+            },
+        }))
     }
 }
 

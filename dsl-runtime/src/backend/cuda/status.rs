@@ -5,10 +5,16 @@ use crate::failure::monitor::first_cause;
 use crate::{Error, ErrorKind, Result};
 use std::ffi::{CStr, c_char};
 
-fn describe(ask: unsafe fn(CUresult, *mut *const c_char) -> CUresult, code: CUresult) -> Option<String> {
+fn describe(
+    ask: unsafe fn(CUresult, *mut *const c_char) -> CUresult,
+    code: CUresult,
+) -> Option<String> {
     let mut text = std::ptr::null();
     // SAFETY: if it knows the code, it gives static text.
-    unsafe { (ask(code, &raw mut text) == CUDA_SUCCESS).then(|| CStr::from_ptr(text).to_string_lossy().into_owned()) }
+    unsafe {
+        (ask(code, &raw mut text) == CUDA_SUCCESS)
+            .then(|| CStr::from_ptr(text).to_string_lossy().into_owned())
+    }
 }
 
 /// `action` completes "could not …".
@@ -17,7 +23,8 @@ pub fn failure(action: &str, code: CUresult) -> Error {
     let name = describe(sys::cuGetErrorName, code).unwrap_or_else(|| format!("code {code}"));
     let error = |kind| Error::new(kind, format!("could not {action}: {text} ({name})"));
     let lost = |kind, help: Option<&str>| {
-        let error = error(kind).line("the CUDA context is lost, so this process can no longer use the GPU");
+        let error =
+            error(kind).line("the CUDA context is lost, so this process can no longer use the GPU");
         first_cause(help.into_iter().fold(error, Error::help))
     };
     match code {
@@ -29,13 +36,15 @@ pub fn failure(action: &str, code: CUresult) -> Error {
         | CUDA_ERROR_ILLEGAL_INSTRUCTION
         | CUDA_ERROR_LAUNCH_FAILED
         | CUDA_ERROR_INVALID_PC
-        | CUDA_ERROR_HARDWARE_STACK_ERROR => {
-            lost(ErrorKind::Fault, Some("run with WARPSMITH_DEVICE=sim to find the line"))
-        }
+        | CUDA_ERROR_HARDWARE_STACK_ERROR => lost(
+            ErrorKind::Fault,
+            Some("run with WARPSMITH_DEVICE=sim to find the line"),
+        ),
         CUDA_ERROR_ASSERT | CUDA_ERROR_TENSOR_MEMORY_LEAK => lost(ErrorKind::Fault, None),
-        CUDA_ERROR_LAUNCH_TIMEOUT => {
-            lost(ErrorKind::Fault, Some("a GPU that drives a display ends kernels that run long"))
-        }
+        CUDA_ERROR_LAUNCH_TIMEOUT => lost(
+            ErrorKind::Fault,
+            Some("a GPU that drives a display ends kernels that run long"),
+        ),
         CUDA_ERROR_CONTAINED
         | CUDA_ERROR_ECC_UNCORRECTABLE
         | CUDA_ERROR_EXTERNAL_DEVICE
@@ -45,12 +54,20 @@ pub fn failure(action: &str, code: CUresult) -> Error {
 }
 
 pub fn check(action: &str, code: CUresult) -> Result<()> {
-    if code == CUDA_SUCCESS { Ok(()) } else { Err(failure(action, code)) }
+    if code == CUDA_SUCCESS {
+        Ok(())
+    } else {
+        Err(failure(action, code))
+    }
 }
 
 /// Like [`check`], where `expected` is not an error but `false`.
 pub fn succeeded(action: &str, code: CUresult, expected: CUresult) -> Result<bool> {
-    if code == expected { Ok(false) } else { check(action, code).map(|()| true) }
+    if code == expected {
+        Ok(false)
+    } else {
+        check(action, code).map(|()| true)
+    }
 }
 
 /// What a call writes through the pointer that it is given.

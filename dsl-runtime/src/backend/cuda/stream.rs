@@ -1,7 +1,7 @@
 //! Streams and events.
 //!
-//! Each `unsafe` block here relies on the same two facts: `enter` has made the context current, and the handle
-//! that `self` owns is alive.
+//! Each `unsafe` block here relies on the same two facts: `enter` has made the context current, and
+//! the handle that `self` owns is alive.
 #![allow(clippy::undocumented_unsafe_blocks, reason = "see above")]
 
 use super::context::Entered;
@@ -24,23 +24,41 @@ pub struct Stream {
 impl Stream {
     pub fn new(gpu: &'static Gpu) -> Result<Self> {
         let _entered = gpu.enter()?;
-        let handle = ask("create a stream", |new| unsafe { sys::cuStreamCreate(new, sys::CU_STREAM_NON_BLOCKING) })?;
-        Ok(Self { gpu, handle: Handle(handle), owner: None })
+        let handle = ask("create a stream", |new| unsafe {
+            sys::cuStreamCreate(new, sys::CU_STREAM_NON_BLOCKING)
+        })?;
+        Ok(Self {
+            gpu,
+            handle: Handle(handle),
+            owner: None,
+        })
     }
 
     /// # Safety
     /// `handle` is a stream, for as long as `owner` lives.
     pub unsafe fn wrap(gpu: &'static Gpu, handle: sys::Handle, owner: Owner) -> Result<Self> {
         if handle == sys::CU_STREAM_PER_THREAD {
-            let message = "cannot wrap CUDA's per-thread stream, which is a different one on each thread";
-            return Err(Error::new(ErrorKind::Unsupported, message).help("create a stream, or use the default one"));
+            let message =
+                "cannot wrap CUDA's per-thread stream, which is a different one on each thread";
+            return Err(Error::new(ErrorKind::Unsupported, message)
+                .help("create a stream, or use the default one"));
         }
         let handle = explicit(handle);
         let _entered = gpu.enter()?;
-        let stream = Self { gpu, handle: Handle(handle), owner: Some(owner) };
+        let stream = Self {
+            gpu,
+            handle: Handle(handle),
+            owner: Some(owner),
+        };
         stream.refuse_foreign_capture()?;
-        if ask("wrap a stream", |context| unsafe { sys::cuStreamGetCtx(handle, context) })? != gpu.context.0 {
-            let message = format!("this stream is not in the primary context of GPU {}", gpu.ordinal);
+        if ask("wrap a stream", |context| unsafe {
+            sys::cuStreamGetCtx(handle, context)
+        })? != gpu.context.0
+        {
+            let message = format!(
+                "this stream is not in the primary context of GPU {}",
+                gpu.ordinal
+            );
             return Err(Error::new(ErrorKind::WrongDevice, message)
                 .help("open the GPU that it is on; a context from `cuCtxCreate` cannot be used"));
         }
@@ -53,7 +71,8 @@ impl Stream {
 }
 
 impl RawStream for Stream {
-    /// From the stream-ordered pool if there is one, since an ordinary free waits for every running kernel.
+    /// From the stream-ordered pool if there is one, since an ordinary free waits for every running
+    /// kernel.
     fn allocate(&self, bytes: usize, zeroed: bool) -> Result<Option<u64>> {
         let stream = self.enter()?;
         let mut address = 0;
@@ -73,14 +92,21 @@ impl RawStream for Stream {
 
     fn free(&self, address: u64) -> Result<()> {
         if !self.gpu.has_pool {
-            self.gpu.unfreed.lock().push(Unfreed::After(self.record(false)?, address));
+            self.gpu
+                .unfreed
+                .lock()
+                .push(Unfreed::After(self.record(false)?, address));
             return Ok(());
         }
-        check("free memory", unsafe { sys::cuMemFreeAsync(address, *self.enter()?) })
+        check("free memory", unsafe {
+            sys::cuMemFreeAsync(address, *self.enter()?)
+        })
     }
 
     fn zero(&self, address: u64, bytes: usize) -> Result<()> {
-        check("clear memory", unsafe { sys::cuMemsetD8Async(address, 0, bytes, *self.enter()?) })
+        check("clear memory", unsafe {
+            sys::cuMemsetD8Async(address, 0, bytes, *self.enter()?)
+        })
     }
 
     /// With unified addressing the driver tells the direction from the addresses.
@@ -89,7 +115,9 @@ impl RawStream for Stream {
             Location::Device(address) => address,
             Location::Host(pointer) => pointer.expose_provenance() as u64,
         });
-        check("copy memory", unsafe { sys::cuMemcpyAsync(to, from, bytes, *self.enter()?) })
+        check("copy memory", unsafe {
+            sys::cuMemcpyAsync(to, from, bytes, *self.enter()?)
+        })
     }
 
     unsafe fn launch(&self, kernel: &dyn RawKernel, launch: &RawLaunch) -> Result<()> {
@@ -107,7 +135,10 @@ impl RawStream for Stream {
                     sys::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                     &[launch.starts_early.into()],
                 ),
-                CUlaunchAttribute::new(sys::CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &[launch.cooperative.into()]),
+                CUlaunchAttribute::new(
+                    sys::CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
+                    &[launch.cooperative.into()],
+                ),
                 CUlaunchAttribute::new(sys::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, &launch.cluster),
             ];
             let stream = self.enter()?;
@@ -120,29 +151,48 @@ impl RawStream for Stream {
                 attribute_count: if launch.cluster == [1; 3] { 2 } else { 3 },
             };
             let addresses = launch.addresses.as_ptr();
-            let code = unsafe { sys::cuLaunchKernelEx(&raw const configuration, function, addresses, ptr::null()) };
+            let code = unsafe {
+                sys::cuLaunchKernelEx(&raw const configuration, function, addresses, ptr::null())
+            };
             return check(
-                if launch.cluster == [1; 3] { "launch a kernel" } else { "launch a kernel in clusters" },
+                if launch.cluster == [1; 3] {
+                    "launch a kernel"
+                } else {
+                    "launch a kernel in clusters"
+                },
                 code,
             );
         } else if launch.cooperative {
             let stream = self.enter()?;
             let addresses = launch.addresses.as_ptr();
-            let code =
-                unsafe { sys::cuLaunchCooperativeKernel(function, x, y, z, w, h, d, shared, *stream, addresses) };
+            let code = unsafe {
+                sys::cuLaunchCooperativeKernel(
+                    function, x, y, z, w, h, d, shared, *stream, addresses,
+                )
+            };
             return check("launch a kernel", code);
         }
         // The driver copies one buffer faster than it gathers the parameters.
         let start = launch.parameters.as_ptr().expose_provenance();
         let size = launch.parameters.len();
-        let packed = [BUFFER, start, BUFFER_SIZE, (&raw const size).expose_provenance(), 0];
+        let packed = [
+            BUFFER,
+            start,
+            BUFFER_SIZE,
+            (&raw const size).expose_provenance(),
+            0,
+        ];
         let (addresses, packed) = match launch.addresses {
             [] => (ptr::null(), packed.as_ptr()),
             addresses => (addresses.as_ptr(), ptr::null()),
         };
-        let attempt =
-            |stream| unsafe { sys::cuLaunchKernel(function, x, y, z, w, h, d, shared, stream, addresses, packed) };
-        // The context is nearly always current already, and a launch in the wrong one fails without effect.
+        let attempt = |stream| unsafe {
+            sys::cuLaunchKernel(
+                function, x, y, z, w, h, d, shared, stream, addresses, packed,
+            )
+        };
+        // The context is nearly always current already, and a launch in the wrong one fails without
+        // effect.
         match attempt(self.handle.0) {
             sys::CUDA_SUCCESS => Ok(()),
             _ => check("launch a kernel", attempt(*self.enter()?)),
@@ -150,36 +200,72 @@ impl RawStream for Stream {
     }
 
     fn record(&self, timed: bool) -> Result<Box<dyn RawEvent>> {
-        let flags = if timed { sys::CU_EVENT_DEFAULT } else { sys::CU_EVENT_DISABLE_TIMING };
+        let flags = if timed {
+            sys::CU_EVENT_DEFAULT
+        } else {
+            sys::CU_EVENT_DISABLE_TIMING
+        };
         let stream = self.enter()?;
         let mut handle = ptr::null_mut();
-        check("create an event", unsafe { sys::cuEventCreate(&raw mut handle, flags) })?;
-        let event = Event { gpu: self.gpu, handle: Handle(handle) };
-        check("record an event", unsafe { sys::cuEventRecord(handle, *stream) })?;
+        check("create an event", unsafe {
+            sys::cuEventCreate(&raw mut handle, flags)
+        })?;
+        let event = Event {
+            gpu: self.gpu,
+            handle: Handle(handle),
+        };
+        check("record an event", unsafe {
+            sys::cuEventRecord(handle, *stream)
+        })?;
         Ok(Box::new(event))
     }
 
     fn record_again(&self, event: &mut Box<dyn RawEvent>) -> Result<()> {
-        check("record an event", unsafe { sys::cuEventRecord(own::<Event>(&**event).handle.0, *self.enter()?) })
+        check("record an event", unsafe {
+            sys::cuEventRecord(own::<Event>(&**event).handle.0, *self.enter()?)
+        })
     }
 
     fn wait(&self, event: &dyn RawEvent) -> Result<()> {
-        check("wait for an event", unsafe { sys::cuStreamWaitEvent(*self.enter()?, own::<Event>(event).handle.0, 0) })
+        check("wait for an event", unsafe {
+            sys::cuStreamWaitEvent(*self.enter()?, own::<Event>(event).handle.0, 0)
+        })
     }
 
     fn synchronize(&self) -> Result<()> {
-        check("finish a stream's work", unsafe { sys::cuStreamSynchronize(*self.enter()?) })
+        check("finish a stream's work", unsafe {
+            sys::cuStreamSynchronize(*self.enter()?)
+        })
     }
 
     fn is_idle(&self) -> Result<bool> {
-        succeeded("query a stream", unsafe { sys::cuStreamQuery(*self.enter()?) }, CUDA_ERROR_NOT_READY)
+        succeeded(
+            "query a stream",
+            unsafe { sys::cuStreamQuery(*self.enter()?) },
+            CUDA_ERROR_NOT_READY,
+        )
     }
 
     fn end_graph(&self, status: u64, launches: u32) -> Result<()> {
         let function = super::graph::end_of_graph(self.gpu)?;
-        let parameters = [(&raw const status).expose_provenance(), (&raw const launches).expose_provenance()];
+        let parameters = [
+            (&raw const status).expose_provenance(),
+            (&raw const launches).expose_provenance(),
+        ];
         let code = unsafe {
-            sys::cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, *self.enter()?, parameters.as_ptr(), ptr::null())
+            sys::cuLaunchKernel(
+                function,
+                1,
+                1,
+                1,
+                1,
+                1,
+                1,
+                0,
+                *self.enter()?,
+                parameters.as_ptr(),
+                ptr::null(),
+            )
         };
         check("launch a kernel", code)
     }
@@ -193,20 +279,32 @@ impl RawStream for Stream {
     }
 
     fn refuse_foreign_capture(&self) -> Result<()> {
-        let status = || ask("query a stream", |status| unsafe { sys::cuStreamIsCapturing(self.handle.0, status) });
-        if self.owner.is_none() || self.enter().and_then(|_entered| status())? == sys::CU_STREAM_CAPTURE_STATUS_NONE {
+        let status = || {
+            ask("query a stream", |status| unsafe {
+                sys::cuStreamIsCapturing(self.handle.0, status)
+            })
+        };
+        if self.owner.is_none()
+            || self.enter().and_then(|_entered| status())? == sys::CU_STREAM_CAPTURE_STATUS_NONE
+        {
             return Ok(());
         }
-        Err(Error::new(ErrorKind::Unsupported, "the library that owns this stream is capturing a graph on it")
-            .help("launch Warpsmith's kernels outside that graph, or in one from `Stream::capture`"))
+        Err(Error::new(
+            ErrorKind::Unsupported,
+            "the library that owns this stream is capturing a graph on it",
+        )
+        .help("launch Warpsmith's kernels outside that graph, or in one from `Stream::capture`"))
     }
 }
 
-/// The driver finishes the queued work first. This fails only if the context is lost, which every later call reports.
+/// The driver finishes the queued work first. This fails only if the context is lost, which every
+/// later call reports.
 impl Drop for Stream {
     fn drop(&mut self) {
         if self.owner.is_none() {
-            let _ = self.enter().map(|stream| unsafe { sys::cuStreamDestroy_v2(*stream) });
+            let _ = self
+                .enter()
+                .map(|stream| unsafe { sys::cuStreamDestroy_v2(*stream) });
         }
     }
 }
@@ -224,28 +322,42 @@ impl Event {
 
 impl RawEvent for Event {
     fn synchronize(&self) -> Result<()> {
-        check("reach an event", unsafe { sys::cuEventSynchronize(*self.enter()?) })
+        check("reach an event", unsafe {
+            sys::cuEventSynchronize(*self.enter()?)
+        })
     }
 
     fn is_complete(&self) -> Result<bool> {
-        succeeded("query an event", unsafe { sys::cuEventQuery(*self.enter()?) }, CUDA_ERROR_NOT_READY)
+        succeeded(
+            "query an event",
+            unsafe { sys::cuEventQuery(*self.enter()?) },
+            CUDA_ERROR_NOT_READY,
+        )
     }
 
     fn since(&self, earlier: &dyn RawEvent) -> Result<Duration> {
         let start = own::<Self>(earlier).handle.0;
         let end = self.enter()?;
-        let milliseconds = ask("time an event", |time| unsafe { sys::cuEventElapsedTime(time, start, *end) })?;
+        let milliseconds = ask("time an event", |time| unsafe {
+            sys::cuEventElapsedTime(time, start, *end)
+        })?;
         Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
     }
 }
 
 impl Drop for Event {
     fn drop(&mut self) {
-        let _ = self.enter().map(|event| unsafe { sys::cuEventDestroy_v2(*event) });
+        let _ = self
+            .enter()
+            .map(|event| unsafe { sys::cuEventDestroy_v2(*event) });
     }
 }
 
 /// Another library's handle, with the legacy default stream in place of null.
 fn explicit(handle: *mut c_void) -> *mut c_void {
-    if handle.is_null() { sys::CU_STREAM_LEGACY } else { handle }
+    if handle.is_null() {
+        sys::CU_STREAM_LEGACY
+    } else {
+        handle
+    }
 }

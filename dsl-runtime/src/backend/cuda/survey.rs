@@ -29,30 +29,44 @@ const ACTION: &str = "ask about a GPU";
 
 pub fn device(ordinal: usize) -> Result<CUdevice> {
     // SAFETY: the driver checks the number.
-    ask(ACTION, |device| unsafe { sys::cuDeviceGet(device, ordinal as i32) })
+    ask(ACTION, |device| unsafe {
+        sys::cuDeviceGet(device, ordinal as i32)
+    })
 }
 
 pub fn attribute(device: CUdevice, attribute: u32) -> Result<u32> {
     // SAFETY: the driver checks both.
-    ask(ACTION, |value| unsafe { sys::cuDeviceGetAttribute(value, attribute, device) }).map(|value| value as u32)
+    ask(ACTION, |value| unsafe {
+        sys::cuDeviceGetAttribute(value, attribute, device)
+    })
+    .map(|value| value as u32)
 }
 
 /// Each instance of a partitioned GPU has its own.
 pub fn uuid(device: CUdevice) -> Result<[u8; 16]> {
     // SAFETY: the driver checks the device.
-    ask(ACTION, |uuid| unsafe { sys::cuDeviceGetUuid_v2(uuid, device) })
+    ask(ACTION, |uuid| unsafe {
+        sys::cuDeviceGetUuid_v2(uuid, device)
+    })
 }
 
 pub fn memory_bytes(device: CUdevice) -> Result<usize> {
     // SAFETY: the driver checks the device.
-    ask(ACTION, |bytes| unsafe { sys::cuDeviceTotalMem_v2(bytes, device) })
+    ask(ACTION, |bytes| unsafe {
+        sys::cuDeviceTotalMem_v2(bytes, device)
+    })
 }
 
 fn text(device: CUdevice, call: unsafe fn(*mut u8, i32, CUdevice) -> CUresult) -> Result<String> {
     let mut text = [0u8; 256];
     // SAFETY: it has that much room.
-    check(ACTION, unsafe { call(text.as_mut_ptr(), text.len() as i32 - 1, device) })?;
-    Ok(CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy().into_owned())
+    check(ACTION, unsafe {
+        call(text.as_mut_ptr(), text.len() as i32 - 1, device)
+    })?;
+    Ok(CStr::from_bytes_until_nul(&text)
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned())
 }
 
 pub fn name(device: CUdevice) -> Result<String> {
@@ -61,7 +75,10 @@ pub fn name(device: CUdevice) -> Result<String> {
 
 pub fn can_access(device: CUdevice, owner: CUdevice) -> Result<bool> {
     // SAFETY: the driver checks both.
-    Ok(device == owner || ask(ACTION, |can| unsafe { sys::cuDeviceCanAccessPeer(can, device, owner) })? != 0)
+    Ok(device == owner
+        || ask(ACTION, |can| unsafe {
+            sys::cuDeviceCanAccessPeer(can, device, owner)
+        })? != 0)
 }
 
 /// Every GPU that the driver finds, in its order.
@@ -73,7 +90,9 @@ pub fn survey() -> Result<Vec<GpuFacts>> {
         let major = number(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
         Ok(GpuFacts {
             name: name(device)?,
-            capability: major.zip(number(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)).map(|(a, b)| 10 * a + b),
+            capability: major
+                .zip(number(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR))
+                .map(|(a, b)| 10 * a + b),
             multiprocessors: number(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
             memory_bytes: memory_bytes(device)?,
             cooperative_launch: has(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH),
@@ -81,8 +100,13 @@ pub fn survey() -> Result<Vec<GpuFacts>> {
             host_native_atomics: has(CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED),
             gpu_direct_rdma: has(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED),
             dma_buf: has(CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED),
-            pci_address: text(device, sys::cuDeviceGetPCIBusId).ok().map(|address| address.to_lowercase()),
-            peer_access: devices.iter().map(|&owner| can_access(device, owner).ok()).collect(),
+            pci_address: text(device, sys::cuDeviceGetPCIBusId)
+                .ok()
+                .map(|address| address.to_lowercase()),
+            peer_access: devices
+                .iter()
+                .map(|&owner| can_access(device, owner).ok())
+                .collect(),
         })
     };
     devices.iter().map(facts).collect()

@@ -1,8 +1,14 @@
-//! The part of `cuda.h` that the runtime uses, as of CUDA 12.0, from a driver that is opened at run time.
+//! The part of `cuda.h` that the runtime uses, as of CUDA 12.0, from a driver that is opened at run
+//! time.
 //!
-//! cudarc's bindings would do, but a build can have them for only one version of CUDA, and that is the application's to
-//! choose. The tests compare every constant, field and function here with them.
-#![allow(non_snake_case, clippy::too_many_arguments, reason = "these are the driver's")]
+//! cudarc's bindings would do, but a build can have them for only one version of CUDA, and that is
+//! the application's to choose. The tests compare every constant, field and function here with
+//! them.
+#![allow(
+    non_snake_case,
+    clippy::too_many_arguments,
+    reason = "these are the driver's"
+)]
 
 use std::ffi::{c_char, c_void};
 use std::sync::OnceLock;
@@ -177,7 +183,12 @@ pub struct AttributeValue([u32; 16]);
 impl CUlaunchAttribute {
     /// One whose value is up to three numbers.
     pub fn new(id: u32, numbers: &[u32]) -> Self {
-        Self { id, value: AttributeValue(std::array::from_fn(|at| numbers.get(at).copied().unwrap_or(0))) }
+        Self {
+            id,
+            value: AttributeValue(std::array::from_fn(|at| {
+                numbers.get(at).copied().unwrap_or(0)
+            })),
+        }
     }
 }
 
@@ -190,9 +201,11 @@ macro_rules! functions {
             _library: libloading::Library,
         }
 
-        /// Finds every function in the driver, or gives one that it lacks. It comes before any of them is called.
+        /// Finds every function in the driver, or gives one that it lacks. It comes before any of
+        /// them is called.
         pub fn bind(library: libloading::Library) -> Result<(), &'static str> {
-            // SAFETY: each has the signature that the driver declares, and the table keeps the library open.
+            // SAFETY: each has the signature that the driver declares, and the table keeps the
+            // library open.
             $(let $name = *unsafe { library.get(stringify!($name)) }.map_err(|_| stringify!($name))?;)*
             TABLE.get_or_init(|| Table { $($name,)* _library: library });
             Ok(())

@@ -21,7 +21,8 @@ pub fn encode(map: &RawTensorMap) -> Result<Encoded> {
         _ => CU_TENSOR_MAP_SWIZZLE_NONE,
     };
     let mut encoded = Encoded([0; 16]);
-    // SAFETY: the result has the size and alignment of a `CUtensorMap`, and each list has an entry for each axis.
+    // SAFETY: the result has the size and alignment of a `CUtensorMap`, and each list has an entry
+    // for each axis.
     let code = unsafe {
         sys::cuTensorMapEncodeTiled(
             (&raw mut encoded).cast(),
@@ -39,8 +40,14 @@ pub fn encode(map: &RawTensorMap) -> Result<Encoded> {
         )
     };
     check("encode a tensor map", code)?;
-    // Up to CUDA 13.1 the driver sets a bit that can make Blackwell fault on a small tensor. CUTLASS clears it too.
-    let spans = map.extents.iter().zip(&map.strides).take(map.rank).map(|(extent, stride)| (extent - 1) * stride);
+    // Up to CUDA 13.1 the driver sets a bit that can make Blackwell fault on a small tensor.
+    // CUTLASS clears it too.
+    let spans = map
+        .extents
+        .iter()
+        .zip(&map.strides)
+        .take(map.rank)
+        .map(|(extent, stride)| (extent - 1) * stride);
     if super::driver()? <= 13_010 && spans.sum::<u64>() + (map.element_bytes as u64) < 128 << 10 {
         encoded.0[1] &= !(1 << 21);
     }

@@ -9,19 +9,39 @@ use warpsmith_sim::{Fault, FaultKind, Label, Region};
 
 /// What a launch's memory is called.
 pub fn labels(artifact: &Artifact, lent: &[Lent]) -> Vec<Label> {
-    let buffers = lent.iter().map(|Lent { parameter, touch, element_bytes }| Label {
-        region: Region::Lent(touch.addresses.clone()),
-        name: format!("the {} `{parameter}`", if element_bytes.is_some() { "buffer" } else { "memory of" }),
-        element_bytes: element_bytes.unwrap_or(0),
-    });
-    let arrays = artifact.shared_arrays().iter().map(|SharedArray { symbol, name, at, element_bytes }| Label {
-        region: Region::Shared(symbol.clone()),
-        name: match name {
-            Some(name) => format!("the shared array `{name}` ({}:{})", at.file, at.line),
-            None => format!("the shared array made at {}:{}", at.file, at.line),
+    let buffers = lent.iter().map(
+        |Lent {
+             parameter,
+             touch,
+             element_bytes,
+         }| Label {
+            region: Region::Lent(touch.addresses.clone()),
+            name: format!(
+                "the {} `{parameter}`",
+                if element_bytes.is_some() {
+                    "buffer"
+                } else {
+                    "memory of"
+                }
+            ),
+            element_bytes: element_bytes.unwrap_or(0),
         },
-        element_bytes: *element_bytes as usize,
-    });
+    );
+    let arrays = artifact.shared_arrays().iter().map(
+        |SharedArray {
+             symbol,
+             name,
+             at,
+             element_bytes,
+         }| Label {
+            region: Region::Shared(symbol.clone()),
+            name: match name {
+                Some(name) => format!("the shared array `{name}` ({}:{})", at.file, at.line),
+                None => format!("the shared array made at {}:{}", at.file, at.line),
+            },
+            element_bytes: *element_bytes as usize,
+        },
+    );
     buffers.chain(arrays).collect()
 }
 
@@ -36,19 +56,40 @@ pub fn error(fault: &Fault) -> Error {
         FaultKind::Internal => ErrorKind::Internal,
         FaultKind::OutOfBounds | FaultKind::Misaligned | FaultKind::Trap => ErrorKind::Fault,
     };
-    let Some((own, kernel)) =
-        fault.parties.first().and_then(|party| Some((party.tag >> 32, cache::artifact(party.tag >> 32)?.name)))
+    let Some((own, kernel)) = fault
+        .parties
+        .first()
+        .and_then(|party| Some((party.tag >> 32, cache::artifact(party.tag >> 32)?.name)))
     else {
         return Error::new(kind, &fault.message);
     };
     let mut error = Error::new(kind, format!("kernel `{kernel}` failed: {}", fault.message));
-    for (party, artifact) in fault.parties.iter().filter_map(|party| Some((party, cache::artifact(party.tag >> 32)?))) {
+    for (party, artifact) in fault
+        .parties
+        .iter()
+        .filter_map(|party| Some((party, cache::artifact(party.tag >> 32)?)))
+    {
         let [block, thread] = [party.block, party.thread].map(|[x, y, z]| Dim3 { x, y, z });
-        let launch = if party.tag >> 32 == own { String::new() } else { format!(" of `{}`", artifact.name) };
-        let others = if party.threads > 1 { format!(", like {} more,", party.threads - 1) } else { String::new() };
-        let trace = party.source.as_ref().map(|source| artifact.trace(source.column)).unwrap_or_default();
+        let launch = if party.tag >> 32 == own {
+            String::new()
+        } else {
+            format!(" of `{}`", artifact.name)
+        };
+        let others = if party.threads > 1 {
+            format!(", like {} more,", party.threads - 1)
+        } else {
+            String::new()
+        };
+        let trace = party
+            .source
+            .as_ref()
+            .map(|source| artifact.trace(source.column))
+            .unwrap_or_default();
         error = error
-            .line(format_args!("block {block}, thread {thread}{launch}{others} {}", party.doing))
+            .line(format_args!(
+                "block {block}, thread {thread}{launch}{others} {}",
+                party.doing
+            ))
             .in_thread(block, thread, &trace);
     }
     fault.help.into_iter().fold(error, Error::help)

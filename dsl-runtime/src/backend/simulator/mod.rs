@@ -6,8 +6,8 @@ mod shared;
 use super::end::End;
 use super::gate::Gate;
 use super::{
-    Backend, END_OF_GRAPH, Fault, Faults, Location, Owner, RawEvent, RawKernel, RawLaunch, RawPeer, RawPinned,
-    RawStream, RawTensorMap, Usage, own,
+    Backend, END_OF_GRAPH, Fault, Faults, Location, Owner, RawEvent, RawKernel, RawLaunch, RawPeer,
+    RawPinned, RawStream, RawTensorMap, Usage, own,
 };
 use crate::cache::Artifact;
 use crate::cache::family::NEWEST_PTX_VERSION;
@@ -56,15 +56,25 @@ pub struct Experiment {
 
 impl Experiment {
     pub(crate) fn of(mutation: &Mutation) -> Result<Self> {
-        Ok(Self { launched: Mutex::default(), mutant: Some(Kernel::parse(mutation.artifact, &mutation.ptx())?) })
+        Ok(Self {
+            launched: Mutex::default(),
+            mutant: Some(Kernel::parse(mutation.artifact, &mutation.ptx())?),
+        })
     }
 
     fn launch<'a>(&'a self, kernel: &'a Kernel) -> &'a Kernel {
         let mut launched = self.launched.lock();
-        if !launched.iter().rev().any(|known| ptr::eq(*known, kernel.artifact)) {
+        if !launched
+            .iter()
+            .rev()
+            .any(|known| ptr::eq(*known, kernel.artifact))
+        {
             launched.push(kernel.artifact);
         }
-        self.mutant.as_ref().filter(|mutant| ptr::eq(mutant.artifact, kernel.artifact)).unwrap_or(kernel)
+        self.mutant
+            .as_ref()
+            .filter(|mutant| ptr::eq(mutant.artifact, kernel.artifact))
+            .unwrap_or(kernel)
     }
 }
 
@@ -86,7 +96,14 @@ impl Simulator {
         };
         let machine = Arc::new(Machine::with(options));
         let gate = Gate::default();
-        Self { machine, properties, checks: options.checks, gate, experiment, forks: fork::count() }
+        Self {
+            machine,
+            properties,
+            checks: options.checks,
+            gate,
+            experiment,
+            forks: fork::count(),
+        }
     }
 }
 
@@ -126,14 +143,28 @@ impl Backend for Simulator {
         }))
     }
 
-    unsafe fn wrap_stream(&self, _handle: *mut c_void, _owner: Owner) -> Result<Box<dyn RawStream>> {
-        Err(Error::new(ErrorKind::Unsupported, "the simulator cannot use a CUDA stream").help("open `Device::gpu`"))
+    unsafe fn wrap_stream(
+        &self,
+        _handle: *mut c_void,
+        _owner: Owner,
+    ) -> Result<Box<dyn RawStream>> {
+        Err(Error::new(
+            ErrorKind::Unsupported,
+            "the simulator cannot use a CUDA stream",
+        )
+        .help("open `Device::gpu`"))
     }
 
     fn pinned(&self, bytes: usize) -> Result<Option<Box<dyn RawPinned>>> {
         let allocation = self.machine.allocate_pinned(bytes);
         Ok(allocation.map(|(address, host)| {
-            Box::new(Pinned { memory: Owned { machine: self.machine.clone(), address }, host }) as _
+            Box::new(Pinned {
+                memory: Owned {
+                    machine: self.machine.clone(),
+                    address,
+                },
+                host,
+            }) as _
         }))
     }
 
@@ -142,7 +173,12 @@ impl Backend for Simulator {
     }
 
     fn peer_memory(&self, bytes: usize) -> Result<Option<Box<dyn RawPeer>>> {
-        Ok(self.machine.allocate(bytes).map(|address| Box::new(Owned { machine: self.machine.clone(), address }) as _))
+        Ok(self.machine.allocate(bytes).map(|address| {
+            Box::new(Owned {
+                machine: self.machine.clone(),
+                address,
+            }) as _
+        }))
     }
 
     fn shareable_memory(&self, bytes: usize) -> Result<Option<(Box<dyn RawPeer>, OwnedFd)>> {
@@ -151,7 +187,10 @@ impl Backend for Simulator {
     }
 
     fn import_memory(&self, handle: BorrowedFd, bytes: usize) -> Result<Box<dyn RawPeer>> {
-        Ok(Box::new(Owned { machine: self.machine.clone(), address: shared::map(&self.machine, handle, bytes)? }))
+        Ok(Box::new(Owned {
+            machine: self.machine.clone(),
+            address: shared::map(&self.machine, handle, bytes)?,
+        }))
     }
 
     fn exportable_memory(&self, bytes: usize) -> Result<Option<Box<dyn RawPeer>>> {
@@ -171,7 +210,9 @@ impl Backend for Simulator {
 
     fn load(&self, artifact: &'static Artifact) -> Result<Box<dyn RawKernel>> {
         let action = format!("load `{}`", artifact.name);
-        Ok(Box::new(self.gate.call(&action, || Kernel::parse(artifact, &artifact.ptx))??))
+        Ok(Box::new(self.gate.call(&action, || {
+            Kernel::parse(artifact, &artifact.ptx)
+        })??))
     }
 
     fn encode_tensor_map(&self, map: &RawTensorMap) -> Result<Encoded> {
@@ -195,7 +236,12 @@ impl Backend for Simulator {
             error: explain::error(&fault),
         };
         Box::new(move || {
-            machine.upgrade().into_iter().flat_map(|machine| machine.take_faults()).map(explained).collect()
+            machine
+                .upgrade()
+                .into_iter()
+                .flat_map(|machine| machine.take_faults())
+                .map(explained)
+                .collect()
         })
     }
 }
@@ -243,14 +289,20 @@ impl RawStream for Stream {
     }
 
     fn zero(&self, address: u64, bytes: usize) -> Result<()> {
-        self.submit(Work::Fill { address, byte: 0, bytes })
+        self.submit(Work::Fill {
+            address,
+            byte: 0,
+            bytes,
+        })
     }
 
     unsafe fn copy(&self, to: Location, from: Location, bytes: usize) -> Result<()> {
         let [to, from] = [to, from].map(|location| match location {
             Location::Device(address) => sim::Location::Device(address),
             // SAFETY: the caller keeps it valid until the copy has run.
-            Location::Host(pointer) => sim::Location::Host(unsafe { sim::HostPointer::new(pointer) }),
+            Location::Host(pointer) => {
+                sim::Location::Host(unsafe { sim::HostPointer::new(pointer) })
+            }
         });
         self.submit(Work::Copy { to, from, bytes })
     }
@@ -294,8 +346,9 @@ impl RawStream for Stream {
     }
 
     fn end_graph(&self, status: u64, launches: u32) -> Result<()> {
-        static KERNEL: LazyLock<Arc<sim::Kernel>> =
-            LazyLock::new(|| Arc::new(sim::Kernel::parse(END_OF_GRAPH, "end_of_graph").expect("it is valid PTX")));
+        static KERNEL: LazyLock<Arc<sim::Kernel>> = LazyLock::new(|| {
+            Arc::new(sim::Kernel::parse(END_OF_GRAPH, "end_of_graph").expect("it is valid PTX"))
+        });
         self.replayed.fetch_add(launches, Relaxed);
         self.submit(Work::Launch(sim::Launch {
             kernel: KERNEL.clone(),
@@ -315,7 +368,10 @@ impl RawStream for Stream {
     }
 
     fn in_context(&self, _work: &mut dyn FnMut(*mut c_void) -> Result<()>) -> Result<()> {
-        Err(Error::new(ErrorKind::Unsupported, "the simulator has no CUDA stream for another library to use"))
+        Err(Error::new(
+            ErrorKind::Unsupported,
+            "the simulator has no CUDA stream for another library to use",
+        ))
     }
 }
 
@@ -330,7 +386,9 @@ impl RawEvent for Signal {
     }
 
     fn since(&self, earlier: &dyn RawEvent) -> Result<Duration> {
-        Ok(self.wait().saturating_duration_since(own::<Signal>(earlier).wait()))
+        Ok(self
+            .wait()
+            .saturating_duration_since(own::<Signal>(earlier).wait()))
     }
 }
 
@@ -380,11 +438,16 @@ struct Kernel {
 impl Kernel {
     fn parse(artifact: &'static Artifact, ptx: &str) -> Result<Self> {
         let kernel = sim::Kernel::parse(ptx, &artifact.summary.symbol).map_err(|error| {
-            let error =
-                Error::new(ErrorKind::Compile, format!("the simulator cannot run `{}`: {error}", artifact.name));
+            let error = Error::new(
+                ErrorKind::Compile,
+                format!("the simulator cannot run `{}`: {error}", artifact.name),
+            );
             error.help("set WARPSMITH_DUMP to a folder to see the PTX")
         })?;
-        Ok(Self { kernel: Arc::new(kernel), artifact })
+        Ok(Self {
+            kernel: Arc::new(kernel),
+            artifact,
+        })
     }
 }
 
@@ -400,7 +463,9 @@ impl RawKernel for Kernel {
     }
 
     fn max_resident_blocks(&self, threads: u32, shared_bytes: usize) -> Result<u32> {
-        Ok(self.kernel.max_resident_blocks(threads, shared_bytes + self.artifact.summary.pooled_bytes))
+        Ok(self
+            .kernel
+            .max_resident_blocks(threads, shared_bytes + self.artifact.summary.pooled_bytes))
     }
 
     fn max_resident_clusters(&self, blocks: u32, threads: u32, shared_bytes: usize) -> Result<u32> {

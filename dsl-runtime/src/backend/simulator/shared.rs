@@ -1,4 +1,5 @@
-//! Memory that the simulators of several processes share: a file with no name, which goes with its last user.
+//! Memory that the simulators of several processes share: a file with no name, which goes with its
+//! last user.
 
 use crate::{Error, ErrorKind, Result};
 use rustix::fs::{self, MemfdFlags};
@@ -21,13 +22,22 @@ impl Drop for Mapping {
 }
 
 fn failed(error: Errno) -> Error {
-    let kind = if error == Errno::NOMEM { ErrorKind::OutOfMemory } else { ErrorKind::Driver };
-    Error::new(kind, format!("the simulator could not share memory with another process: {error}"))
+    let kind = if error == Errno::NOMEM {
+        ErrorKind::OutOfMemory
+    } else {
+        ErrorKind::Driver
+    };
+    Error::new(
+        kind,
+        format!("the simulator could not share memory with another process: {error}"),
+    )
 }
 
 pub fn create(bytes: usize) -> Result<OwnedFd> {
     let file = fs::memfd_create("warpsmith", MemfdFlags::CLOEXEC).map_err(failed)?;
-    fs::ftruncate(&file, bytes as u64).map(|()| file).map_err(failed)
+    fs::ftruncate(&file, bytes as u64)
+        .map(|()| file)
+        .map_err(failed)
 }
 
 pub fn map(machine: &Machine, file: BorrowedFd, bytes: usize) -> Result<u64> {
@@ -37,10 +47,20 @@ pub fn map(machine: &Machine, file: BorrowedFd, bytes: usize) -> Result<u64> {
             format!("this is no handle to a simulator's {bytes} bytes"),
         ));
     }
-    // SAFETY: a new mapping overlaps nothing, is aligned to a page, and lasts until the `Mapping` is dropped.
+    // SAFETY: a new mapping overlaps nothing, is aligned to a page, and lasts until the `Mapping`
+    // is dropped.
     unsafe {
-        let start = mm::mmap(ptr::null_mut(), bytes, ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED, file, 0);
+        let start = mm::mmap(
+            ptr::null_mut(),
+            bytes,
+            ProtFlags::READ | ProtFlags::WRITE,
+            MapFlags::SHARED,
+            file,
+            0,
+        );
         let start = NonNull::new_unchecked(start.map_err(failed)?.cast());
-        machine.map(start, bytes, Box::new(Mapping(start, bytes))).ok_or_else(|| failed(Errno::NOMEM))
+        machine
+            .map(start, bytes, Box::new(Mapping(start, bytes)))
+            .ok_or_else(|| failed(Errno::NOMEM))
     }
 }

@@ -85,9 +85,23 @@ impl fmt::Display for DataType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (NAMES.iter().find(|(known, _)| known == self), *self) {
             (Some((_, name)), _) => write!(f, "`{name}`"),
-            (_, Self { code: 6, lanes: 1, .. }) => f.write_str("`bool`"),
-            (_, Self { code: 5, bits, lanes: 1 }) => write!(f, "complex numbers of {bits} bits"),
-            (_, Self { code, bits, lanes }) => write!(f, "DLPack's type {code}, of {lanes} × {bits} bits"),
+            (
+                _,
+                Self {
+                    code: 6, lanes: 1, ..
+                },
+            ) => f.write_str("`bool`"),
+            (
+                _,
+                Self {
+                    code: 5,
+                    bits,
+                    lanes: 1,
+                },
+            ) => write!(f, "complex numbers of {bits} bits"),
+            (_, Self { code, bits, lanes }) => {
+                write!(f, "DLPack's type {code}, of {lanes} × {bits} bits")
+            }
         }
     }
 }

@@ -4,7 +4,8 @@ mod abi;
 
 use crate::memory::Foreign;
 use crate::{
-    AsStream, Buffer, DeviceSlice, DeviceSliceMut, Error, ErrorKind, Result, Stream, TensorView, TensorViewMut,
+    AsStream, Buffer, DeviceSlice, DeviceSliceMut, Error, ErrorKind, Result, Stream, TensorView,
+    TensorViewMut,
 };
 pub use abi::DlElement;
 use abi::{Legacy, Tensor, Versioned};
@@ -41,7 +42,8 @@ unsafe impl Sync for DlPack {}
 
 /// A DLPack tensor that kernels can use. [`DlPack::import`] gives it.
 ///
-/// Once it is dropped, the stream that imported it follows all its uses, and its deleter is called after they have run.
+/// Once it is dropped, the stream that imported it follows all its uses, and its deleter is called
+/// after they have run.
 #[derive(Debug)]
 pub struct ImportedTensor<T: Pod> {
     buffer: Buffer<T>,
@@ -67,12 +69,20 @@ struct Exported<T> {
 struct LegacyKeeper(NonNull<Legacy>);
 
 fn invalid(action: &str, problem: impl fmt::Display) -> Error {
-    Error::new(ErrorKind::InvalidArgument, format!("cannot {action} this tensor: {problem}"))
+    Error::new(
+        ErrorKind::InvalidArgument,
+        format!("cannot {action} this tensor: {problem}"),
+    )
 }
 
 /// DLPack's kind and number for it.
 fn device_of(stream: &Stream) -> [i32; 2] {
-    stream.core().backend.properties().ordinal.map_or([abi::SIMULATOR, 0], |ordinal| [abi::CUDA, ordinal as i32])
+    stream
+        .core()
+        .backend
+        .properties()
+        .ordinal
+        .map_or([abi::SIMULATOR, 0], |ordinal| [abi::CUDA, ordinal as i32])
 }
 
 fn place(device: [i32; 2]) -> String {
@@ -86,29 +96,41 @@ fn place(device: [i32; 2]) -> String {
 
 /// Whether a step along some dimension fails to clear those with smaller strides.
 fn overlaps(layout: Layout) -> bool {
-    let mut dimensions = Vec::from_iter(layout.extents_and_strides().filter(|&(extent, _)| extent > 1));
+    let mut dimensions = Vec::from_iter(
+        layout
+            .extents_and_strides()
+            .filter(|&(extent, _)| extent > 1),
+    );
     dimensions.sort_by_key(|&(_, stride)| stride);
-    let last = |last, (extent, stride): (usize, usize)| (stride > last).then(|| last + (extent - 1) * stride);
+    let last = |last, (extent, stride): (usize, usize)| {
+        (stride > last).then(|| last + (extent - 1) * stride)
+    };
     dimensions.into_iter().try_fold(0, last).is_none()
 }
 
 impl DlPack {
-    /// Takes over a `DLManagedTensorVersioned`, which is what a Python capsule named `dltensor_versioned` holds.
+    /// Takes over a `DLManagedTensorVersioned`, which is what a Python capsule named
+    /// `dltensor_versioned` holds.
     ///
     /// # Errors
     /// If its major version is not 1. It is then deleted.
     ///
     /// # Safety
-    /// It is one, and nothing else will delete it. While it is imported, any other use of its memory that conflicts with
-    /// those of the import is ordered with them. That includes another import of it, on another stream.
+    /// It is one, and nothing else will delete it. While it is imported, any other use of its
+    /// memory that conflicts with those of the import is ordered with them. That includes another
+    /// import of it, on another stream.
     pub unsafe fn from_raw(managed: NonNull<c_void>) -> Result<Self> {
         // SAFETY: every version starts with its number and has its deleter in the same place.
-        let (tensor, [major, minor]) = (Self(managed.cast()), unsafe { managed.cast::<[u32; 2]>().read() });
+        let (tensor, [major, minor]) = (Self(managed.cast()), unsafe {
+            managed.cast::<[u32; 2]>().read()
+        });
         if major == abi::MAJOR_VERSION {
             return Ok(tensor);
         }
-        Err(invalid("import", format_args!("it is of DLPack {major}.{minor}"))
-            .help("ask for it with `max_version=(1, 0)`"))
+        Err(
+            invalid("import", format_args!("it is of DLPack {major}.{minor}"))
+                .help("ask for it with `max_version=(1, 0)`"),
+        )
     }
 
     /// Takes over a `DLManagedTensor` of DLPack 0, which is what a capsule named `dltensor` holds.
@@ -117,7 +139,10 @@ impl DlPack {
     /// As for [`Self::from_raw`].
     pub unsafe fn from_raw_legacy(managed: NonNull<c_void>) -> Self {
         // SAFETY: it starts with its tensor.
-        Self::make(unsafe { managed.cast::<Tensor>().read() }, LegacyKeeper(managed.cast()))
+        Self::make(
+            unsafe { managed.cast::<Tensor>().read() },
+            LegacyKeeper(managed.cast()),
+        )
     }
 
     fn make<Keeper>(tensor: Tensor, keeper: Keeper) -> Self {
@@ -127,7 +152,13 @@ impl DlPack {
         }
         let version = [abi::MAJOR_VERSION, 1];
         let context = ptr::null_mut();
-        let managed = Versioned { version, context, deleter: Some(delete::<Keeper>), flags: 0, tensor };
+        let managed = Versioned {
+            version,
+            context,
+            deleter: Some(delete::<Keeper>),
+            flags: 0,
+            tensor,
+        };
         Self(NonNull::from(Box::leak(Box::new(Made { managed, keeper }))).cast())
     }
 
@@ -161,7 +192,9 @@ impl DlPack {
     /// The number of the GPU that it is on, if it is on one.
     pub fn gpu(&self) -> Option<usize> {
         let [kind, ordinal] = self.managed().tensor.device;
-        usize::try_from(ordinal).ok().filter(|_| matches!(kind, abi::CUDA | abi::CUDA_MANAGED))
+        usize::try_from(ordinal)
+            .ok()
+            .filter(|_| matches!(kind, abi::CUDA | abi::CUDA_MANAGED))
     }
 
     /// A mode for each dimension.
@@ -169,22 +202,30 @@ impl DlPack {
         let Tensor { rank, strides, .. } = &self.managed().tensor;
         let shape = self.shape();
         if usize::try_from(*rank) != Ok(shape.len()) || shape.len() > MAX_AXES {
-            return Err(invalid("import", format_args!("it has {rank} dimensions, and can have up to {MAX_AXES}")));
+            return Err(invalid(
+                "import",
+                format_args!("it has {rank} dimensions, and can have up to {MAX_AXES}"),
+            ));
         }
         let strides = self.list(*strides);
         let mut modes = Vec::new();
         let mut size = 1i64;
         for (dimension, &extent) in shape.iter().enumerate().rev() {
             // No step is ever taken along an extent of 1, and libraries put anything there.
-            let stride =
-                strides.filter(|_| extent > 1 && !shape.contains(&0)).map_or(size, |strides| strides[dimension]);
-            let (Ok(extent), Ok(stride)) = (usize::try_from(extent), usize::try_from(stride)) else {
+            let stride = strides
+                .filter(|_| extent > 1 && !shape.contains(&0))
+                .map_or(size, |strides| strides[dimension]);
+            let (Ok(extent), Ok(stride)) = (usize::try_from(extent), usize::try_from(stride))
+            else {
                 let problem = format!(
                     "dimension {dimension} has extent {extent} and stride {stride}, and neither can be negative"
                 );
                 return Err(invalid("import", problem).help("pass a contiguous copy"));
             };
-            modes.insert(0, Layout::try_new(extent, stride).map_err(|error| invalid("import", error))?);
+            modes.insert(
+                0,
+                Layout::try_new(extent, stride).map_err(|error| invalid("import", error))?,
+            );
             size = size.saturating_mul(extent.max(1) as i64);
         }
         match modes[..] {
@@ -196,36 +237,60 @@ impl DlPack {
 
     /// Makes it usable by kernels, with its strides and offset, and without a copy.
     ///
-    /// Its data must be ready in the order of this stream. In Python that is what `__dlpack__(stream=…)` arranges, given
-    /// the number of [`Stream::cuda_stream`].
+    /// Its data must be ready in the order of this stream. In Python that is what
+    /// `__dlpack__(stream=…)` arranges, given the number of [`Stream::cuda_stream`].
     ///
     /// # Errors
-    /// If it is on another device, has another type, has over 8 dimensions or has a negative stride. It is then deleted.
+    /// If it is on another device, has another type, has over 8 dimensions or has a negative
+    /// stride. It is then deleted.
     #[doc(alias("from_dlpack"))]
     pub fn import<T: DlElement>(self, on: &impl AsStream) -> Result<ImportedTensor<T>> {
-        let &Versioned { flags, tensor: Tensor { data, device, element, byte_offset, .. }, .. } = self.managed();
+        let &Versioned {
+            flags,
+            tensor:
+                Tensor {
+                    data,
+                    device,
+                    element,
+                    byte_offset,
+                    ..
+                },
+            ..
+        } = self.managed();
         let stream = on.as_stream();
         let [theirs, ours] = [device, device_of(stream)].map(place);
         if theirs != ours {
-            let message = format!("cannot import this tensor: it is on {theirs}, and the stream is on {ours}");
+            let message = format!(
+                "cannot import this tensor: it is on {theirs}, and the stream is on {ours}"
+            );
             return Err(Error::new(ErrorKind::WrongDevice, message).help("move it there first"));
         } else if !self.is::<T>() {
-            return Err(invalid("import", format_args!("it holds {element}, and not {}", T::TYPE)));
+            return Err(invalid(
+                "import",
+                format_args!("it holds {element}, and not {}", T::TYPE),
+            ));
         }
         let layout = self.layout()?;
         let address = (data.addr() as u64).saturating_add(byte_offset);
         let buffer = stream.foreign(address, layout.cosize(), Foreign::Owned(Box::new(self)))?;
-        Ok(ImportedTensor { buffer, layout, is_read_only: flags & abi::READ_ONLY != 0 })
+        Ok(ImportedTensor {
+            buffer,
+            layout,
+            is_read_only: flags & abi::READ_ONLY != 0,
+        })
     }
 
-    /// Gives a buffer away, as a tensor that starts at element `start` and has a dimension for each mode of `layout`.
+    /// Gives a buffer away, as a tensor that starts at element `start` and has a dimension for each
+    /// mode of `layout`.
     ///
-    /// `consumer` is the stream on which the receiver will use it, as from [`Device::wrap_stream`](crate::Device::wrap_stream).
-    /// That is made to wait for the buffer's work, and once the tensor is deleted its memory is freed in that stream's order.
+    /// `consumer` is the stream on which the receiver will use it, as from
+    /// [`Device::wrap_stream`](crate::Device::wrap_stream). That is made to wait for the buffer's
+    /// work, and once the tensor is deleted its memory is freed in that stream's order.
     ///
     /// # Errors
-    /// If the layout is nested or does not fit in the buffer, or the stream is another device's or is being captured, or
-    /// the buffer is known to be spoiled. The error then keeps the buffer, which [`Error::take_back`] gives.
+    /// If the layout is nested or does not fit in the buffer, or the stream is another device's or
+    /// is being captured, or the buffer is known to be spoiled. The error then keeps the buffer,
+    /// which [`Error::take_back`] gives.
     pub fn export<T: DlElement>(
         consumer: &impl AsStream,
         buffer: Buffer<T>,
@@ -237,11 +302,17 @@ impl DlPack {
             Ok(data) => data,
             Err(error) => return Err(error.keeping(buffer)),
         };
-        let (shape, strides): (Vec<_>, Vec<_>) =
-            layout.extents_and_strides().map(|(extent, stride)| (extent as i64, stride as i64)).unzip();
+        let (shape, strides): (Vec<_>, Vec<_>) = layout
+            .extents_and_strides()
+            .map(|(extent, stride)| (extent as i64, stride as i64))
+            .unzip();
         let tensor = Tensor {
             // Not every library reads `byte_offset`.
-            data: if layout.size() == 0 { ptr::null_mut() } else { data.cast() },
+            data: if layout.size() == 0 {
+                ptr::null_mut()
+            } else {
+                data.cast()
+            },
             device: device_of(&consumer),
             rank: shape.len() as i32,
             element: T::TYPE,
@@ -249,12 +320,24 @@ impl DlPack {
             strides: strides.as_ptr(),
             byte_offset: 0,
         };
-        Ok(Self::make(tensor, Exported { buffer, consumer, _lists: [shape, strides] }))
+        Ok(Self::make(
+            tensor,
+            Exported {
+                buffer,
+                consumer,
+                _lists: [shape, strides],
+            },
+        ))
     }
 }
 
 /// Checks an export, has the consumer wait for the buffer, and gives the tensor's start.
-fn hand_over<T: Pod>(consumer: &Stream, buffer: &Buffer<T>, start: usize, layout: Layout) -> Result<*mut T> {
+fn hand_over<T: Pod>(
+    consumer: &Stream,
+    buffer: &Buffer<T>,
+    start: usize,
+    layout: Layout,
+) -> Result<*mut T> {
     let part = buffer.slice(start..)?;
     if layout.depth() > 1 {
         let problem = format!("DLPack has no nested modes, and its layout is {layout}");
@@ -263,34 +346,54 @@ fn hand_over<T: Pod>(consumer: &Stream, buffer: &Buffer<T>, start: usize, layout
     part.view(layout)?;
     part.slice(..layout.cosize())?.span.check()?;
     consumer.refuse_in_capture("export a tensor")?;
-    buffer.span().access(consumer, &mut consumer.queue().begin(), true, || "this buffer".into())?;
+    buffer
+        .span()
+        .access(consumer, &mut consumer.queue().begin(), true, || {
+            "this buffer".into()
+        })?;
     Ok(part.as_device_ptr())
 }
 
 impl Drop for DlPack {
     fn drop(&mut self) {
         // SAFETY: it is ours to delete, and every version has its deleter there.
-        unsafe { (*self.0.as_ptr()).deleter.into_iter().for_each(|delete| delete(self.0.as_ptr())) };
+        unsafe {
+            (*self.0.as_ptr())
+                .deleter
+                .into_iter()
+                .for_each(|delete| delete(self.0.as_ptr()))
+        };
     }
 }
 
 impl Drop for LegacyKeeper {
     fn drop(&mut self) {
         // SAFETY: it is ours to delete.
-        unsafe { (*self.0.as_ptr()).deleter.into_iter().for_each(|delete| delete(self.0.as_ptr())) };
+        unsafe {
+            (*self.0.as_ptr())
+                .deleter
+                .into_iter()
+                .for_each(|delete| delete(self.0.as_ptr()))
+        };
     }
 }
 
 impl<T> Drop for Exported<T> {
     fn drop(&mut self) {
         // This fails only if the context is lost, which every later call reports.
-        _ = self.consumer.queue().begin().access(self.buffer.span().uses(), self.buffer.span().bytes(), true);
+        _ = self.consumer.queue().begin().access(
+            self.buffer.span().uses(),
+            self.buffer.span().bytes(),
+            true,
+        );
     }
 }
 
 impl fmt::Debug for DlPack {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Tensor { element, device, .. } = self.managed().tensor;
+        let Tensor {
+            element, device, ..
+        } = self.managed().tensor;
         write!(f, "{:?} of {element} on {}", self.shape(), place(device))
     }
 }
@@ -311,7 +414,8 @@ impl<T: Pod> ImportedTensor<T> {
     /// # Errors
     /// If it is read-only, or its dimensions overlap, as when it is broadcast.
     pub fn view_mut(&mut self) -> Result<TensorViewMut<'_, T>> {
-        self.check_writable().and_then(|()| self.buffer.view_mut(self.layout))
+        self.check_writable()
+            .and_then(|()| self.buffer.view_mut(self.layout))
     }
 
     /// Its elements, for a kernel's `&[T]`.
@@ -327,7 +431,9 @@ impl<T: Pod> ImportedTensor<T> {
     /// # Errors
     /// Unless it is row-major, with no gaps, and may be written.
     pub fn as_device_slice_mut(&mut self) -> Result<DeviceSliceMut<'_, T>> {
-        self.check_contiguous().and(self.check_writable()).and_then(|()| self.buffer.slice_mut(..))
+        self.check_contiguous()
+            .and(self.check_writable())
+            .and_then(|()| self.buffer.slice_mut(..))
     }
 
     fn check_contiguous(&self) -> Result<()> {
@@ -335,14 +441,21 @@ impl<T: Pod> ImportedTensor<T> {
             return Ok(());
         }
         let problem = format!("its layout is {}, which is not contiguous", self.layout);
-        Err(invalid("take a slice of", problem).help("have the kernel take a `Tensor`, or pass a contiguous copy"))
+        Err(invalid("take a slice of", problem)
+            .help("have the kernel take a `Tensor`, or pass a contiguous copy"))
     }
 
     fn check_writable(&self) -> Result<()> {
         if self.is_read_only {
             Err(invalid("write to", "it is marked as read-only"))
         } else if overlaps(self.layout) {
-            Err(invalid("write to", format_args!("its layout is {}, so its elements may share memory", self.layout)))
+            Err(invalid(
+                "write to",
+                format_args!(
+                    "its layout is {}, so its elements may share memory",
+                    self.layout
+                ),
+            ))
         } else {
             Ok(())
         }

@@ -1,7 +1,7 @@
 //! A block's sixteen barriers.
 //!
-//! As on the hardware, it is warps that arrive: a warp does once all its live threads have reached the barrier, and
-//! counts as 32 threads however many it has.
+//! As on the hardware, it is warps that arrive: a warp does once all its live threads have reached
+//! the barrier, and counts as 32 threads however many it has.
 
 use super::{Block, Stage};
 use crate::fault::Faulty;
@@ -26,13 +26,24 @@ pub struct Meeting {
 }
 
 impl Block {
-    pub(super) fn reach_barrier(&mut self, stage: &mut Stage, rank: usize, barrier: &Barrier) -> Faulty<()> {
+    pub(super) fn reach_barrier(
+        &mut self,
+        stage: &mut Stage,
+        rank: usize,
+        barrier: &Barrier,
+    ) -> Faulty<()> {
         let (id, count) = self.barrier_operands(rank, barrier);
         if id >= BARRIERS {
-            return Err(Fault::new(FaultKind::Trap, format!("there is no barrier {id}: a block has {BARRIERS}")));
+            return Err(Fault::new(
+                FaultKind::Trap,
+                format!("there is no barrier {id}: a block has {BARRIERS}"),
+            ));
         }
-        if let Some(count) = count.filter(|&count| count == 0 || !count.is_multiple_of(WARP as u32)) {
-            let message = format!("a barrier's thread count is {count}, which is not a positive multiple of {WARP}");
+        if let Some(count) = count.filter(|&count| count == 0 || !count.is_multiple_of(WARP as u32))
+        {
+            let message = format!(
+                "a barrier's thread count is {count}, which is not a positive multiple of {WARP}"
+            );
             return Err(Fault::new(FaultKind::Trap, message));
         }
         self.warps[rank / WARP].at_barrier |= 1 << (rank % WARP);
@@ -51,7 +62,9 @@ impl Block {
         let mut aligned = false;
         for lane in set_bits(lanes) {
             let rank = warp * WARP + lane;
-            let Op::Barrier(barrier) = self.op_of(stage.ops, rank) else { return Ok(()) };
+            let Op::Barrier(barrier) = self.op_of(stage.ops, rank) else {
+                return Ok(());
+            };
             let own = self.barrier_operands(rank, barrier);
             if operands.get_or_insert(own).0 != own.0 {
                 return Ok(());
@@ -62,10 +75,16 @@ impl Block {
                 ayes += u32::from(holds(self.files.of(rank)[vote]));
             }
         }
-        let Some((id, count)) = operands else { return Ok(()) };
+        let Some((id, count)) = operands else {
+            return Ok(());
+        };
         if self.checks.is_some() && aligned {
             let own = warp * WARP + lanes.trailing_zeros() as usize;
-            let first = if count.is_none() { *self.barriers[id].first.get_or_insert(own) } else { own };
+            let first = if count.is_none() {
+                *self.barriers[id].first.get_or_insert(own)
+            } else {
+                own
+            };
             self.require_same_op(stage, first, set_bits(lanes).map(|lane| warp * WARP + lane))?;
         }
         if let Some(checks) = self.checks.as_mut().filter(|_| count.is_some()) {
@@ -91,19 +110,32 @@ impl Block {
         if meeting.arrived == 0 || meeting.arrived < meeting.expected.unwrap_or(self.live_warps) {
             return Ok(());
         }
-        let Meeting { expected, waiting, first, voters, ayes, .. } = std::mem::take(meeting);
+        let Meeting {
+            expected,
+            waiting,
+            first,
+            voters,
+            ayes,
+            ..
+        } = std::mem::take(meeting);
         if let Some(first) = first {
             self.require_none_skipped(stage, first, 0..self.threads.len())?;
         }
         match &mut self.checks {
             Some(checks) if expected.is_none() => checks.synchronise(),
-            Some(checks) => checks.open(id, set_bits(waiting).map(|warp| (warp, self.warps[warp].counted_in))),
+            Some(checks) => checks.open(
+                id,
+                set_bits(waiting).map(|warp| (warp, self.warps[warp].counted_in)),
+            ),
             None => {}
         }
         for warp in set_bits(waiting) {
             let lanes = std::mem::take(&mut self.warps[warp].counted_in);
             for rank in set_bits(lanes).map(|lane| warp * WARP + lane) {
-                if let &Op::Barrier(Barrier { role: Role::Reduce { to, tally, .. }, .. }) = self.op_of(stage.ops, rank)
+                if let &Op::Barrier(Barrier {
+                    role: Role::Reduce { to, tally, .. },
+                    ..
+                }) = self.op_of(stage.ops, rank)
                 {
                     self.files.of(rank)[to] = tally(ayes, voters);
                 }
@@ -115,6 +147,9 @@ impl Block {
 
     fn barrier_operands(&mut self, rank: usize, barrier: &Barrier) -> (usize, Option<u32>) {
         let r = self.files.of(rank);
-        (r[barrier.id] as u32 as usize, barrier.count.map(|count| r[count] as u32))
+        (
+            r[barrier.id] as u32 as usize,
+            barrier.count.map(|count| r[count] as u32),
+        )
     }
 }

@@ -1,4 +1,5 @@
-//! Blocks that are resident together, and their barrier. A launch without clusters has one for each block.
+//! Blocks that are resident together, and their barrier. A launch without clusters has one for each
+//! block.
 
 use super::Block;
 use crate::check::{Clock, SharedChecks};
@@ -52,24 +53,50 @@ impl ClusterBarrier {
 impl Cluster {
     /// One with no thread running.
     pub fn new(plan: &Plan) -> Faulty<Self> {
-        let out_of_memory = || Fault::new(FaultKind::Internal, "the host has no memory for another resident block");
-        let mut cluster = Self { blocks: Vec::new(), commons: Commons::default() };
+        let out_of_memory = || {
+            Fault::new(
+                FaultKind::Internal,
+                "the host has no memory for another resident block",
+            )
+        };
+        let mut cluster = Self {
+            blocks: Vec::new(),
+            commons: Commons::default(),
+        };
         for rank in 0..plan.cluster_blocks {
-            let memory = BlockMemory::new(&plan.shared, &plan.launch.kernel.variables.local, plan.order.len());
-            cluster.commons.memory.push(memory.ok_or_else(out_of_memory)?);
+            let memory = BlockMemory::new(
+                &plan.shared,
+                &plan.launch.kernel.variables.local,
+                plan.order.len(),
+            );
+            cluster
+                .commons
+                .memory
+                .push(memory.ok_or_else(out_of_memory)?);
             cluster.commons.checks.push(SharedChecks::default());
             cluster.commons.mbarriers.push(Mbarriers::default());
-            cluster.blocks.push(Block::new(plan, rank).ok_or_else(out_of_memory)?);
+            cluster
+                .blocks
+                .push(Block::new(plan, rank).ok_or_else(out_of_memory)?);
         }
         Ok(cluster)
     }
 
     /// Becomes the cluster of the grid with this linear index.
     pub fn start(&mut self, run: &Run, linear: u64) {
-        let Commons { memory, checks, mbarriers, barrier } = &mut self.commons;
+        let Commons {
+            memory,
+            checks,
+            mbarriers,
+            barrier,
+        } = &mut self.commons;
         mbarriers.iter_mut().for_each(Mbarriers::clear);
         let live = self.blocks.len() * run.plan.order.len();
-        *barrier = ClusterBarrier { missing: live, live, ..ClusterBarrier::default() };
+        *barrier = ClusterBarrier {
+            missing: live,
+            live,
+            ..ClusterBarrier::default()
+        };
         checks.iter_mut().for_each(SharedChecks::clear);
         for (block, memory) in self.blocks.iter_mut().zip(memory) {
             memory.scramble();
@@ -90,7 +117,11 @@ impl Cluster {
     /// Gives each block a round, starting with a random one if it is `irregular`.
     pub fn round(&mut self, run: &mut Run, world: &mut World, irregular: bool) -> Faulty<()> {
         let count = self.blocks.len();
-        let first = if irregular && count > 1 { run.random.below(count) } else { 0 };
+        let first = if irregular && count > 1 {
+            run.random.below(count)
+        } else {
+            0
+        };
         for rank in (first..count).chain(0..first) {
             let block = &mut self.blocks[rank];
             if block.finished() {
@@ -110,7 +141,9 @@ impl Cluster {
         if barrier.missing == 0 && barrier.live > 0 {
             (barrier.phase, barrier.missing) = (barrier.phase + 1, barrier.live);
             barrier.released = barrier.gathered.clone();
-            self.blocks.iter_mut().for_each(|block| block.leave_cluster_barrier(barrier));
+            self.blocks
+                .iter_mut()
+                .for_each(|block| block.leave_cluster_barrier(barrier));
         }
         Ok(())
     }
@@ -119,14 +152,19 @@ impl Cluster {
     pub fn each_state(&mut self, mut visit: impl FnMut([u32; 3], u64, u64)) {
         for (block, memory) in self.blocks.iter_mut().zip(&mut self.commons.memory) {
             let index = block.index;
-            (0..).zip(block.states(memory)).for_each(|(rank, state)| visit(index, rank, state));
+            (0..)
+                .zip(block.states(memory))
+                .for_each(|(rank, state)| visit(index, rank, state));
         }
     }
 
     /// The activity of its liveliest block.
     pub fn inspect(&mut self) -> Option<Activity> {
         let blocks = self.blocks.iter_mut().zip(&mut self.commons.memory);
-        blocks.filter(|(block, _)| !block.finished()).map(|(block, memory)| block.inspect(memory)).min()
+        blocks
+            .filter(|(block, _)| !block.finished())
+            .map(|(block, memory)| block.inspect(memory))
+            .min()
     }
 }
 
@@ -138,10 +176,15 @@ impl Block {
         barrier: &mut ClusterBarrier,
     ) -> Faulty<()> {
         if self.threads[rank].arrival.replace(barrier.phase).is_some() {
-            return Err(Fault::new(FaultKind::Trap, "a thread arrives at the cluster barrier twice without waiting"));
+            return Err(Fault::new(
+                FaultKind::Trap,
+                "a thread arrives at the cluster barrier twice without waiting",
+            ));
         }
         if let Some(checks) = &mut self.checks {
-            barrier.gathered.join(&checks.release_to_cluster(rank, releases));
+            barrier
+                .gathered
+                .join(&checks.release_to_cluster(rank, releases));
         }
         barrier.arrive();
         self.wake_thread(rank);
@@ -149,7 +192,12 @@ impl Block {
     }
 
     pub(super) fn wait_for_cluster(&mut self, rank: usize, barrier: &ClusterBarrier) -> Faulty<()> {
-        let no_arrival = || Fault::new(FaultKind::Trap, "a thread waits at the cluster barrier without having arrived");
+        let no_arrival = || {
+            Fault::new(
+                FaultKind::Trap,
+                "a thread waits at the cluster barrier without having arrived",
+            )
+        };
         if self.threads[rank].arrival.ok_or_else(no_arrival)? == barrier.phase {
             self.at_cluster_barrier.push(rank);
         } else {

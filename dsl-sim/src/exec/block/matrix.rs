@@ -28,7 +28,10 @@ struct Rows(Vec<Number>, usize);
 
 impl Rows {
     fn new(rows: usize, element: Element) -> Self {
-        Self(vec![Number::default(); rows * element.depth()], element.depth())
+        Self(
+            vec![Number::default(); rows * element.depth()],
+            element.depth(),
+        )
     }
 
     fn row(&self, row: usize) -> &[Number] {
@@ -38,20 +41,38 @@ impl Rows {
 
 /// The row and column of one of a thread's accumulators.
 fn place_of_sum(thread: usize, index: usize) -> (usize, usize) {
-    (thread / WARP * 16 + thread % WARP / 4 + index / 2 % 2 * 8, index / 4 * 8 + thread % 4 * 2 + index % 2)
+    (
+        thread / WARP * 16 + thread % WARP / 4 + index / 2 % 2 * 8,
+        index / 4 * 8 + thread % 4 * 2 + index % 2,
+    )
 }
 
 impl Members<'_, '_, '_> {
     pub fn execute(&mut self, work: &Work) -> Faulty<()> {
         match work {
-            &Work::Move { row, space, ref words, is_transposed, is_store } => {
+            &Work::Move {
+                row,
+                space,
+                ref words,
+                is_transposed,
+                is_store,
+            } => {
                 // A load may overwrite the register that has the address.
-                let rows = std::array::from_fn::<_, WARP, _>(|lane| row.resolve(&self.files.of(self.first + lane)));
+                let rows = std::array::from_fn::<_, WARP, _>(|lane| {
+                    row.resolve(&self.files.of(self.first + lane))
+                });
                 let mut matrices = words.iter().enumerate();
-                matrices
-                    .try_for_each(|(matrix, reg)| self.move_matrix(matrix, &rows, space, *reg, is_transposed, is_store))
+                matrices.try_for_each(|(matrix, reg)| {
+                    self.move_matrix(matrix, &rows, space, *reg, is_transposed, is_store)
+                })
             }
-            Work::Multiply { element, to, a, b, accumulators } => {
+            Work::Multiply {
+                element,
+                to,
+                a,
+                b,
+                accumulators,
+            } => {
                 let a = self.gather(*element, a, 1);
                 let b = self.gather(*element, b, 1);
                 for thread in 0..WARP {
@@ -60,7 +81,9 @@ impl Members<'_, '_, '_> {
                         let (row, column) = place_of_sum(thread, index);
                         element.accumulate(r[accumulators[index]], a.row(row), b.row(column))
                     });
-                    to.iter().zip(results).for_each(|(reg, result)| r[*reg] = result);
+                    to.iter()
+                        .zip(results)
+                        .for_each(|(reg, result)| r[*reg] = result);
                 }
                 Ok(())
             }
@@ -85,12 +108,25 @@ impl Members<'_, '_, '_> {
         is_transposed: bool,
         is_store: bool,
     ) -> Faulty<()> {
-        let (verb, kind) = if is_store { (Verb::Write, Kind::Write) } else { (Verb::Read, Kind::Read) };
-        let mut held: [u64; WARP] =
-            std::array::from_fn(|lane| if is_store { self.files.get(self.first + lane, reg) } else { 0 });
+        let (verb, kind) = if is_store {
+            (Verb::Write, Kind::Write)
+        } else {
+            (Verb::Read, Kind::Read)
+        };
+        let mut held: [u64; WARP] = std::array::from_fn(|lane| {
+            if is_store {
+                self.files.get(self.first + lane, reg)
+            } else {
+                0
+            }
+        });
         for row in 0..8 {
             self.act_as(matrix * 8 + row);
-            let place = self.around.view.locate(space, rows[matrix * 8 + row], Intent { verb, bytes: 16 })?;
+            let place = self.around.view.locate(
+                space,
+                rows[matrix * 8 + row],
+                Intent { verb, bytes: 16 },
+            )?;
             if place.space != Space::Shared {
                 return Err(Fault::new(
                     FaultKind::Trap,
@@ -100,11 +136,18 @@ impl Members<'_, '_, '_> {
                 witness.access(&place, self.op, kind, || false)?;
             }
             for column in 0..8 {
-                let (down, across) = if is_transposed { (column, row) } else { (row, column) };
+                let (down, across) = if is_transposed {
+                    (column, row)
+                } else {
+                    (row, column)
+                };
                 let word = &mut held[down * 4 + across / 2];
                 let shift = across % 2 * 16;
                 match is_store {
-                    true => self.around.monitor.events.progress |= place.span.store(column, 2, *word >> shift),
+                    true => {
+                        self.around.monitor.events.progress |=
+                            place.span.store(column, 2, *word >> shift)
+                    }
                     false => *word |= place.span.load(column, 2) << shift,
                 }
             }
@@ -134,7 +177,8 @@ impl Members<'_, '_, '_> {
         rows
     }
 
-    /// A factor that a descriptor leads to. `reader` gives the thread that must know of the writes to a row.
+    /// A factor that a descriptor leads to. `reader` gives the thread that must know of the writes
+    /// to a row.
     fn fetch(
         &mut self,
         factor: &Factor,
@@ -143,12 +187,21 @@ impl Members<'_, '_, '_> {
         reader: impl Fn(usize) -> usize,
     ) -> Faulty<Rows> {
         let descriptor = self.files.get(self.first, factor.regs[0]);
-        if (0..WARPGROUP).any(|thread| self.files.get(self.first + thread, factor.regs[0]) != descriptor) {
-            return Err(Fault::new(FaultKind::Divergence, "divergent `wgmma`: its threads have different descriptors"));
+        if (0..WARPGROUP)
+            .any(|thread| self.files.get(self.first + thread, factor.regs[0]) != descriptor)
+        {
+            return Err(Fault::new(
+                FaultKind::Divergence,
+                "divergent `wgmma`: its threads have different descriptors",
+            ));
         } else if descriptor >> 49 & 7 != 0 {
-            return Err(Fault::new(FaultKind::Internal, "a descriptor with a base offset is not supported"));
+            return Err(Fault::new(
+                FaultKind::Internal,
+                "a descriptor with a base offset is not supported",
+            ));
         }
-        let [start, leading, stride] = [0, 16, 32].map(|shift| (descriptor >> shift & 0x3fff) as usize * 16);
+        let [start, leading, stride] =
+            [0, 16, 32].map(|shift| (descriptor >> shift & 0x3fff) as usize * 16);
         let width = [16, 128, 64, 32][(descriptor >> 62) as usize];
         let element = factor.element;
         let mut rows = Rows::new(count, element);
@@ -158,46 +211,83 @@ impl Members<'_, '_, '_> {
             let (offset, row, k) = if factor.is_transposed {
                 let row = unit / 16 * 8;
                 let k = unit % 16;
-                let [down, along] = if width == 16 { [stride, leading] } else { [leading, stride] };
-                (2 * row / width * down + 2 * row % width + k / 8 * along + k % 8 * width, row, k)
+                let [down, along] = if width == 16 {
+                    [stride, leading]
+                } else {
+                    [leading, stride]
+                };
+                (
+                    2 * row / width * down + 2 * row % width + k / 8 * along + k % 8 * width,
+                    row,
+                    k,
+                )
             } else {
                 let row = unit / 2;
                 let half = unit % 2;
                 (
-                    row / 8 * stride + row % 8 * width + half * if width == 16 { leading } else { 16 },
+                    row / 8 * stride
+                        + row % 8 * width
+                        + half * if width == 16 { leading } else { 16 },
                     row,
                     half * per_unit,
                 )
             };
             self.act_as(reader(row));
-            let data =
-                self.around.read_async(self.op, Space::Shared, swizzled((start + offset) as u64, width), 16, ticket)?;
-            let numbers = data.as_chunks().0.iter().flat_map(|word| element.unpack(u32::from_le_bytes(*word).into()));
-            let slots = rows.0[row * rows.1 + k..].iter_mut().step_by(if factor.is_transposed { rows.1 } else { 1 });
+            let data = self.around.read_async(
+                self.op,
+                Space::Shared,
+                swizzled((start + offset) as u64, width),
+                16,
+                ticket,
+            )?;
+            let numbers = data
+                .as_chunks()
+                .0
+                .iter()
+                .flat_map(|word| element.unpack(u32::from_le_bytes(*word).into()));
+            let slots = rows.0[row * rows.1 + k..]
+                .iter_mut()
+                .step_by(if factor.is_transposed { rows.1 } else { 1 });
             slots.zip(numbers).for_each(|(slot, number)| *slot = number);
         }
         Ok(rows)
     }
 
     fn wgmma(&mut self, product: &Wgmma) -> Faulty<()> {
-        let Wgmma { accumulators, a, b, accumulates } = product;
+        let Wgmma {
+            accumulators,
+            a,
+            b,
+            accumulates,
+        } = product;
         let group = self.threads[self.first].flights().committed;
-        let ticket = self.around.witness.as_mut().map(|witness| witness.ticket(Channel::Products, group));
-        // Every thread should know of every row that its warp reads. A different one is asked for each.
+        let ticket = self
+            .around
+            .witness
+            .as_mut()
+            .map(|witness| witness.ticket(Channel::Products, group));
+        // Every thread should know of every row that its warp reads. A different one is asked for
+        // each.
         let left = match a.regs.len() {
             1 => self.fetch(a, 64, ticket, |row| row * 2)?,
             _ => self.gather(a.element, &a.regs, 4),
         };
-        let mut right = self.fetch(b, 2 * accumulators.len(), ticket, |row| row * 33 % WARPGROUP)?;
+        let mut right = self.fetch(b, 2 * accumulators.len(), ticket, |row| {
+            row * 33 % WARPGROUP
+        })?;
         if a.is_negated != b.is_negated {
-            right.0.iter_mut().for_each(|number| number.value = -number.value);
+            right
+                .0
+                .iter_mut()
+                .for_each(|number| number.value = -number.value);
         }
         for thread in 0..WARPGROUP {
             self.act_as(thread);
             let mut r = self.files.of(self.first + thread);
             let flights = self.threads[self.first + thread].flights();
-            let mark =
-                self.around.witness.as_ref().map_or(Ok(0), |witness| flights.start(self.op, product, &r, witness))?;
+            let mark = self.around.witness.as_ref().map_or(Ok(0), |witness| {
+                flights.start(self.op, product, &r, witness)
+            })?;
             for (index, reg) in accumulators.iter().enumerate() {
                 let (row, column) = place_of_sum(thread, index);
                 let old = if holds(r[*accumulates]) { r[*reg] } else { 0 };

@@ -81,25 +81,52 @@ struct Watch {
 /// What the thread with this rank, in the block with that rank in its cluster, can reach.
 #[inline]
 pub(super) fn surroundings<'a>(
-    Run { plan, random, checks }: &'a mut Run,
-    World { heap, monitor, checker, .. }: &'a mut World,
+    Run {
+        plan,
+        random,
+        checks,
+    }: &'a mut Run,
+    World {
+        heap,
+        monitor,
+        checker,
+        ..
+    }: &'a mut World,
     commons: &'a mut Commons,
     own_checks: &'a mut Option<BlockChecks>,
     block: usize,
     rank: usize,
 ) -> Surroundings<'a, 'a> {
     let witness = match (checker, checks, own_checks) {
-        (Some(machine), Some(launch), Some(block)) => {
-            Some(Witness { machine, launch, block, shared: &mut commons.checks, plan, random, rank })
-        }
+        (Some(machine), Some(launch), Some(block)) => Some(Witness {
+            machine,
+            launch,
+            block,
+            shared: &mut commons.checks,
+            plan,
+            random,
+            rank,
+        }),
         _ => None,
     };
     let variables = &plan.launch.kernel.variables;
     let parameters = &plan.parameters;
     let shared = &plan.shared;
-    let view =
-        View { heap, variables, parameters, shared, block: &commons.memory[block], cluster: &commons.memory, rank };
-    Surroundings { view, monitor, mbarriers: (&mut commons.mbarriers, block), witness }
+    let view = View {
+        heap,
+        variables,
+        parameters,
+        shared,
+        block: &commons.memory[block],
+        cluster: &commons.memory,
+        rank,
+    };
+    Surroundings {
+        view,
+        monitor,
+        mbarriers: (&mut commons.mbarriers, block),
+        witness,
+    }
 }
 
 impl Block {
@@ -107,7 +134,10 @@ impl Block {
     pub fn new(plan: &Plan, rank_in_cluster: usize) -> Option<Self> {
         let threads = plan.order.len();
         let kernel = &plan.launch.kernel;
-        let mut files = Files { words: Vec::new(), stride: kernel.program.registers.len() };
+        let mut files = Files {
+            words: Vec::new(),
+            stride: kernel.program.registers.len(),
+        };
         files.words.try_reserve_exact(threads * files.stride).ok()?;
         Some(Self {
             index: [0; 3],
@@ -154,7 +184,10 @@ impl Block {
             dynamic_shared_bytes: launch.dynamic_shared_bytes as u32,
         };
         let mut first = program.registers.clone();
-        program.block_specials.iter().for_each(|&(reg, special)| first[reg.0 as usize] = special(&position).into());
+        program
+            .block_specials
+            .iter()
+            .for_each(|&(reg, special)| first[reg.0 as usize] = special(&position).into());
         self.files.words.clear();
         for (rank, &thread) in plan.thread_indices.iter().enumerate() {
             (position.rank, position.thread) = (rank as u32, thread);
@@ -166,7 +199,11 @@ impl Block {
         }
         self.threads.fill_with(Thread::default);
         self.warps.clear();
-        self.warps.extend((0..threads).step_by(WARP).map(|first| Warp::new(WARP.min(threads - first))));
+        self.warps.extend(
+            (0..threads)
+                .step_by(WARP)
+                .map(|first| Warp::new(WARP.min(threads - first))),
+        );
         self.live_warps = self.warps.len() as u32;
         self.barriers = Default::default();
         self.registers.fill(launch.kernel.registers);
@@ -184,8 +221,15 @@ impl Block {
         self.ready.is_empty()
     }
 
-    /// Gives each ready thread a turn. If the round is `irregular`, that is in a new order, and not for every warp.
-    pub fn round(&mut self, run: &mut Run, world: &mut World, commons: &mut Commons, irregular: bool) -> Faulty<()> {
+    /// Gives each ready thread a turn. If the round is `irregular`, that is in a new order, and not
+    /// for every warp.
+    pub fn round(
+        &mut self,
+        run: &mut Run,
+        world: &mut World,
+        commons: &mut Commons,
+        irregular: bool,
+    ) -> Faulty<()> {
         let mut running = std::mem::replace(&mut self.ready, std::mem::take(&mut self.spare));
         let kernel = run.plan.launch.kernel.clone();
         let mut resting = 0;
@@ -215,9 +259,20 @@ impl Block {
         world: &mut World,
         commons: &mut Commons,
     ) -> Faulty<()> {
-        let around = &mut surroundings(run, world, commons, &mut self.checks, self.rank_in_cluster, rank);
+        let around = &mut surroundings(
+            run,
+            world,
+            commons,
+            &mut self.checks,
+            self.rank_in_cluster,
+            rank,
+        );
         let stop = self.threads[rank].run(program, self.files.of(rank), around)?;
-        let stage = &mut Stage { plan: &run.plan, ops: &program.ops, checks: run.checks.as_mut() };
+        let stage = &mut Stage {
+            plan: &run.plan,
+            ops: &program.ops,
+            checks: run.checks.as_mut(),
+        };
         match stop {
             Stop::Quantum => {
                 self.watch.computed = true;
@@ -229,7 +284,9 @@ impl Block {
             }
             Stop::Yield => self.ready.push(rank),
             Stop::Barrier(barrier) => self.reach_barrier(stage, rank, barrier)?,
-            Stop::ArriveInCluster { releases } => self.arrive_in_cluster(rank, releases, &mut commons.barrier)?,
+            Stop::ArriveInCluster { releases } => {
+                self.arrive_in_cluster(rank, releases, &mut commons.barrier)?
+            }
             Stop::WaitForCluster => self.wait_for_cluster(rank, &commons.barrier)?,
             Stop::Collective(collective) => self.reach_collective(stage, rank, collective)?,
             Stop::Team(team) => self.reach_team(rank, team, run, world, commons)?,
@@ -253,11 +310,13 @@ impl Block {
             return (0..BARRIERS).try_for_each(|id| self.try_release(stage, id));
         }
         self.try_arrive(stage, warp)?;
-        set_bits(self.warps[warp].at_collective).try_for_each(|lane| self.try_collective(stage, warp, lane))
+        set_bits(self.warps[warp].at_collective)
+            .try_for_each(|lane| self.try_collective(stage, warp, lane))
     }
 
     pub fn wake(&mut self, warp: usize, lanes: u32) {
-        self.ready.extend(set_bits(lanes).map(|lane| warp * WARP + lane));
+        self.ready
+            .extend(set_bits(lanes).map(|lane| warp * WARP + lane));
     }
 
     pub fn wake_thread(&mut self, rank: usize) {
@@ -275,20 +334,42 @@ impl Block {
         threads.iter_mut().enumerate().map(|(rank, thread)| {
             *thread.fingerprint.get_or_insert_with(|| {
                 let registers = files.of(rank).0.iter().copied();
-                fingerprint(registers.chain(memory.local_words(rank)).chain([thread.next as u64]))
+                fingerprint(
+                    registers
+                        .chain(memory.local_words(rank))
+                        .chain([thread.next as u64]),
+                )
             })
         })
     }
 
-    /// What the block has been doing, given that nothing in memory has changed since it was last told to `forget`.
+    /// What the block has been doing, given that nothing in memory has changed since it was last
+    /// told to `forget`.
     pub fn inspect(&mut self, memory: &mut BlockMemory) -> Activity {
         let threads = fingerprint(self.states(memory));
-        let Self { ready, barriers, .. } = self;
-        let runnable = ready.iter().fold(0u64, |set, &rank| set.wrapping_add(fingerprint([rank as u64])));
-        let state = fingerprint(barriers.iter().map(|meeting| meeting.arrived.into()).chain([threads, runnable]));
+        let Self {
+            ready, barriers, ..
+        } = self;
+        let runnable = ready.iter().fold(0u64, |set, &rank| {
+            set.wrapping_add(fingerprint([rank as u64]))
+        });
+        let state = fingerprint(
+            barriers
+                .iter()
+                .map(|meeting| meeting.arrived.into())
+                .chain([threads, runnable]),
+        );
 
-        let Watch { polled, computed, cycle } = &mut self.watch;
-        match (cycle.repeats(state), std::mem::take(polled), std::mem::take(computed)) {
+        let Watch {
+            polled,
+            computed,
+            cycle,
+        } = &mut self.watch;
+        match (
+            cycle.repeats(state),
+            std::mem::take(polled),
+            std::mem::take(computed),
+        ) {
             (true, ..) => Activity::Cycling,
             (false, true, false) => Activity::Polling,
             _ => Activity::Working,

@@ -10,36 +10,53 @@ use crate::program::{Barrier, Op, Team, Work};
 use crate::{Fault, FaultKind, Party};
 use std::collections::BTreeMap;
 
-/// A deadlock, with one party for each instruction that threads are held at, and each thing that they wait for there.
+/// A deadlock, with one party for each instruction that threads are held at, and each thing that
+/// they wait for there.
 pub fn deadlock(message: String, plan: &Plan, mut blocks: Vec<&Block>) -> Box<Fault> {
     let mut parties = BTreeMap::new();
     let mut is_miscounted = false;
     blocks.sort_by_key(|block| block.index);
     for block in blocks {
-        for (rank, thread) in block.threads.iter().enumerate().filter(|(_, thread)| !thread.exited) {
+        for (rank, thread) in block
+            .threads
+            .iter()
+            .enumerate()
+            .filter(|(_, thread)| !thread.exited)
+        {
             // A wait at an mbarrier now and then looks at other memory.
-            let polls =
-                matches!(plan.ops()[thread.at], Op::Mbarrier(_) | Op::Load { .. } | Op::Jump(_) | Op::Branch { .. });
-            let awaited = thread.ongoing.as_ref().and_then(|ongoing| ongoing.awaited).filter(|_| polls);
+            let polls = matches!(
+                plan.ops()[thread.at],
+                Op::Mbarrier(_) | Op::Load { .. } | Op::Jump(_) | Op::Branch { .. }
+            );
+            let awaited = thread
+                .ongoing
+                .as_ref()
+                .and_then(|ongoing| ongoing.awaited)
+                .filter(|_| polls);
             let (at, doing) = match awaited {
                 Some((at, lack)) => (at, format!("waits at an mbarrier whose phase {lack}")),
                 None => (thread.at, block.waiting(plan, rank)),
             };
             is_miscounted |= awaited.is_some_and(|(_, lack)| lack.is_miscounted());
             let key = (at, doing.clone());
-            let first = || Party { threads: 0, doing, ..block.party_at(plan, rank, at) };
+            let first = || Party {
+                threads: 0,
+                doing,
+                ..block.party_at(plan, rank, at)
+            };
             parties.entry(key).or_insert_with(first).threads += 1;
         }
     }
     let mut fault = Fault::new(FaultKind::Deadlock, message);
     fault.parties = parties.into_values().collect();
-    fault.help =
-        is_miscounted.then_some("wrong expected bytes: a phase must expect the sum of its copies' whole sizes");
+    fault.help = is_miscounted
+        .then_some("wrong expected bytes: a phase must expect the sum of its copies' whole sizes");
     fault
 }
 
 fn divergence(problem: &str, help: &'static str, parties: Vec<Party>) -> Box<Fault> {
-    let mut fault = Fault::new(FaultKind::Divergence, format!("divergent {problem}")).with_help(help);
+    let mut fault =
+        Fault::new(FaultKind::Divergence, format!("divergent {problem}")).with_help(help);
     fault.parties = parties;
     fault
 }
@@ -59,17 +76,27 @@ impl Block {
 
     fn waiting(&self, plan: &Plan, rank: usize) -> String {
         match self.op_of(plan.ops(), rank) {
-            &Op::Barrier(Barrier { id, count: Some(count), .. }) => {
+            &Op::Barrier(Barrier {
+                id,
+                count: Some(count),
+                ..
+            }) => {
                 let [id, count] = [id, count].map(|reg| self.files.get(rank, reg) as u32);
                 let arrived = self.barriers[id as usize].arrived as usize * WARP;
-                format!("waits at barrier {id}, which {arrived} of its {count} threads have reached")
+                format!(
+                    "waits at barrier {id}, which {arrived} of its {count} threads have reached"
+                )
             }
             Op::Barrier(_) => "waits at a block barrier".to_owned(),
             Op::WaitForCluster => "waits at the cluster barrier".to_owned(),
-            Op::Collective(collective) => format!("waits for its warp at `{}`", collective.mnemonic),
+            Op::Collective(collective) => {
+                format!("waits for its warp at `{}`", collective.mnemonic)
+            }
             Op::Team(team) => match team.work {
                 Work::SetRegisters { count, grows: true } => {
-                    format!("waits for {count} registers at `setmaxnreg`, and the others have given up too few")
+                    format!(
+                        "waits for {count} registers at `setmaxnreg`, and the others have given up too few"
+                    )
                 }
                 _ => format!("waits for its {} at `{}`", team_name(team), team.name),
             },
@@ -85,7 +112,13 @@ impl Block {
     }
 
     fn party_at(&self, plan: &Plan, rank: usize, op: usize) -> Party {
-        party(&plan.launch.kernel, plan.launch.tag, self.index, plan.thread_indices[rank], op)
+        party(
+            &plan.launch.kernel,
+            plan.launch.tag,
+            self.index,
+            plan.thread_indices[rank],
+            op,
+        )
     }
 
     pub(super) fn require_same_op(
@@ -94,10 +127,17 @@ impl Block {
         first: usize,
         mut ranks: impl Iterator<Item = usize>,
     ) -> Faulty<()> {
-        let Some(other) = ranks.find(|&rank| self.threads[rank].at != self.threads[first].at) else { return Ok(()) };
+        let Some(other) = ranks.find(|&rank| self.threads[rank].at != self.threads[first].at)
+        else {
+            return Ok(());
+        };
         let parties = [first, other].map(|rank| self.party(stage.plan, rank));
         let help = "every thread must reach the same one: move the barrier out of the branch";
-        Err(divergence("barrier: threads of one block wait at two different ones", help, parties.into()))
+        Err(divergence(
+            "barrier: threads of one block wait at two different ones",
+            help,
+            parties.into(),
+        ))
     }
 
     /// Fails if any of the threads that should meet at the op of `waiter` went past it instead.
@@ -107,14 +147,19 @@ impl Block {
         waiter: usize,
         ranks: impl Iterator<Item = usize> + Clone,
     ) -> Faulty<()> {
-        let (Some(checks), Some(launch)) = (&mut self.checks, &mut stage.checks) else { return Ok(()) };
+        let (Some(checks), Some(launch)) = (&mut self.checks, &mut stage.checks) else {
+            return Ok(());
+        };
         let threads = &self.threads;
         let at = self.threads[waiter].at;
         let is_barrier = matches!(stage.ops[at], Op::Barrier(_));
         let meeting = (at, if is_barrier { 0 } else { waiter / WARP });
-        let Some(Skipped { rank, op }) =
-            checks.skipped(launch, stage.ops, meeting, ranks.map(|rank| (rank, threads[rank].at)))
-        else {
+        let Some(Skipped { rank, op }) = checks.skipped(
+            launch,
+            stage.ops,
+            meeting,
+            ranks.map(|rank| (rank, threads[rank].at)),
+        ) else {
             return Ok(());
         };
         let mut absent = self.party_at(stage.plan, rank, op);
@@ -129,15 +174,21 @@ impl Block {
                 "move it out of the branch, or give it a mask of the lanes that take the branch",
             ),
         };
-        Err(divergence(problem, help, vec![self.party(stage.plan, waiter), absent]))
+        Err(divergence(
+            problem,
+            help,
+            vec![self.party(stage.plan, waiter), absent],
+        ))
     }
 
     #[cold]
     pub(super) fn incomplete_team(&self, plan: &Plan, rank: usize, team: &Team) -> Box<Fault> {
         let name = team_name(team);
         let size = team.warps * WARP;
-        let problem =
-            format!("`{}`: it needs all {size} threads of a {name}, and some have ended or do not exist", team.name);
+        let problem = format!(
+            "`{}`: it needs all {size} threads of a {name}, and some have ended or do not exist",
+            team.name
+        );
         divergence(
             &problem,
             "launch whole warps and warpgroups, and let none of their threads return early",
@@ -147,14 +198,23 @@ impl Block {
 
     #[cold]
     pub(super) fn divided_team(&self, plan: &Plan, ranks: [usize; 2], team: &Team) -> Box<Fault> {
-        let problem =
-            format!("`{}`: the threads of one {} are at two different instructions", team.name, team_name(team));
-        divergence(&problem, "move it out of the branch", ranks.map(|rank| self.party(plan, rank)).into())
+        let problem = format!(
+            "`{}`: the threads of one {} are at two different instructions",
+            team.name,
+            team_name(team)
+        );
+        divergence(
+            &problem,
+            "move it out of the branch",
+            ranks.map(|rank| self.party(plan, rank)).into(),
+        )
     }
 
     #[cold]
     pub(super) fn absent_source(&self, plan: &Plan, rank: usize, source: usize) -> Box<Fault> {
-        let problem = format!("shuffle: it reads lane {source}, which is in its mask but ended without reaching it");
+        let problem = format!(
+            "shuffle: it reads lane {source}, which is in its mask but ended without reaching it"
+        );
         let help = "keep every lane alive until the shuffle, or give it a mask of those that are";
         divergence(&problem, help, vec![self.party(plan, rank)])
     }

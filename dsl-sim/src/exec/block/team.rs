@@ -1,4 +1,5 @@
-//! Where all the threads of a warp or a warpgroup meet, for an instruction that they execute as one.
+//! Where all the threads of a warp or a warpgroup meet, for an instruction that they execute as
+//! one.
 
 use super::cluster::Commons;
 use super::matrix::Members;
@@ -21,7 +22,10 @@ impl Block {
         let first = rank - rank % (team.warps * WARP);
         let size = team.warps * WARP;
         self.warps[rank / WARP].at_team |= 1 << (rank % WARP);
-        let warps = self.warps.get(first / WARP..(first + size) / WARP).unwrap_or_default();
+        let warps = self
+            .warps
+            .get(first / WARP..(first + size) / WARP)
+            .unwrap_or_default();
         if warps.is_empty() || warps.iter().any(|warp| warp.live != u32::MAX) {
             return Err(self.incomplete_team(&run.plan, rank, team));
         } else if warps.iter().any(|warp| warp.at_team != u32::MAX) {
@@ -35,9 +39,22 @@ impl Block {
         if let Work::SetRegisters { count, grows } = team.work {
             return self.set_registers(first / WARPGROUP, count, grows, run.plan.ops());
         }
-        let Self { files, threads, checks, rank_in_cluster, .. } = self;
+        let Self {
+            files,
+            threads,
+            checks,
+            rank_in_cluster,
+            ..
+        } = self;
         let around = &mut surroundings(run, world, commons, checks, *rank_in_cluster, rank);
-        Members { files, threads, around, first, op }.execute(&team.work)?;
+        Members {
+            files,
+            threads,
+            around,
+            first,
+            op,
+        }
+        .execute(&team.work)?;
         self.dismiss(ranks);
         Ok(())
     }
@@ -63,8 +80,11 @@ impl Block {
             let ranks = group * WARPGROUP..(group + 1) * WARPGROUP;
             if let Op::Team(team) = self.op_of(ops, ranks.start)
                 && let Work::SetRegisters { count, .. } = team.work
-                && self.warps[ranks.start / WARP..ranks.end / WARP].iter().all(|warp| warp.at_team == u32::MAX)
-                && let Some(spare) = (self.spare_registers + self.registers[group]).checked_sub(count)
+                && self.warps[ranks.start / WARP..ranks.end / WARP]
+                    .iter()
+                    .all(|warp| warp.at_team == u32::MAX)
+                && let Some(spare) =
+                    (self.spare_registers + self.registers[group]).checked_sub(count)
             {
                 (self.spare_registers, self.registers[group]) = (spare, count);
                 self.dismiss(ranks);

@@ -23,17 +23,28 @@ pub struct Warp {
 
 impl Warp {
     pub fn new(lanes: usize) -> Self {
-        Self { live: u32::MAX >> (WARP - lanes), ..Self::default() }
+        Self {
+            live: u32::MAX >> (WARP - lanes),
+            ..Self::default()
+        }
     }
 }
 
 impl Block {
-    pub(super) fn reach_collective(&mut self, stage: &mut Stage, rank: usize, collective: &Collective) -> Faulty<()> {
+    pub(super) fn reach_collective(
+        &mut self,
+        stage: &mut Stage,
+        rank: usize,
+        collective: &Collective,
+    ) -> Faulty<()> {
         let warp = rank / WARP;
         let lane = rank % WARP;
         let mask = self.files.of(rank)[collective.mask] as u32;
         if mask & 1 << lane == 0 {
-            let message = format!("lane {lane} is not in the mask {mask:#010x} of its own `{}`", collective.mnemonic);
+            let message = format!(
+                "lane {lane} is not in the mask {mask:#010x} of its own `{}`",
+                collective.mnemonic
+            );
             return Err(Fault::new(FaultKind::Trap, message));
         }
         self.warps[warp].at_collective |= 1 << lane;
@@ -43,15 +54,30 @@ impl Block {
         Ok(())
     }
 
-    /// Executes the collective that `lane` waits at, if every live lane in its mask waits at one like it.
-    pub(super) fn try_collective(&mut self, stage: &mut Stage, warp: usize, lane: usize) -> Faulty<()> {
+    /// Executes the collective that `lane` waits at, if every live lane in its mask waits at one
+    /// like it.
+    pub(super) fn try_collective(
+        &mut self,
+        stage: &mut Stage,
+        warp: usize,
+        lane: usize,
+    ) -> Faulty<()> {
         let ops = stage.ops;
         let live = self.warps[warp].live;
-        let Some((first, mask)) = self.collective_of(ops, warp, lane) else { return Ok(()) };
+        let Some((first, mask)) = self.collective_of(ops, warp, lane) else {
+            return Ok(());
+        };
         let members = mask & live;
-        let mut lanes = Lanes { own: 0, members, values: [GARBAGE; WARP], source: Cell::new(lane) };
+        let mut lanes = Lanes {
+            own: 0,
+            members,
+            values: [GARBAGE; WARP],
+            source: Cell::new(lane),
+        };
         for lane in set_bits(members) {
-            let Some((own, own_mask)) = self.collective_of(ops, warp, lane) else { return Ok(()) };
+            let Some((own, own_mask)) = self.collective_of(ops, warp, lane) else {
+                return Ok(());
+            };
             if own_mask != mask || !(std::ptr::eq(own, first) || own.mnemonic == first.mnemonic) {
                 return Ok(());
             }
@@ -62,7 +88,11 @@ impl Block {
             if first.orders_memory {
                 checks.synchronise_lanes(warp, members, members == live);
             }
-            self.require_none_skipped(stage, warp * WARP + lane, set_bits(named).map(|lane| warp * WARP + lane))?;
+            self.require_none_skipped(
+                stage,
+                warp * WARP + lane,
+                set_bits(named).map(|lane| warp * WARP + lane),
+            )?;
         }
         for lane in set_bits(members) {
             let rank = warp * WARP + lane;
@@ -80,7 +110,12 @@ impl Block {
     }
 
     /// The collective that a lane waits at, and its mask.
-    fn collective_of<'p>(&mut self, ops: &'p [Op], warp: usize, lane: usize) -> Option<(&'p Collective, u32)> {
+    fn collective_of<'p>(
+        &mut self,
+        ops: &'p [Op],
+        warp: usize,
+        lane: usize,
+    ) -> Option<(&'p Collective, u32)> {
         let rank = warp * WARP + lane;
         match self.op_of(ops, rank) {
             Op::Collective(collective) if self.warps[warp].at_collective & 1 << lane != 0 => {
@@ -96,7 +131,8 @@ impl Block {
             let lanes = std::mem::take(&mut self.warps[warp].at_active_mask);
             for rank in set_bits(lanes).map(|lane| warp * WARP + lane) {
                 let at = self.threads[rank].at;
-                let beside = set_bits(lanes).filter(|lane| self.threads[warp * WARP + lane].at == at);
+                let beside =
+                    set_bits(lanes).filter(|lane| self.threads[warp * WARP + lane].at == at);
                 if let Op::ActiveMask(to) = ops[at] {
                     self.files.of(rank)[to] = beside.fold(0, |mask, lane| mask | 1 << lane);
                 }

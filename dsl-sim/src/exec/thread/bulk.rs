@@ -26,11 +26,23 @@ fn illegal(problem: impl Into<String>) -> Box<Fault> {
 impl Surroundings<'_, '_> {
     /// `committed` counts the thread's groups of stores.
     #[inline(never)]
-    pub fn bulk(&mut self, op: usize, bulk: &Bulk, r: &Registers, committed: &mut u32) -> Faulty<()> {
+    pub fn bulk(
+        &mut self,
+        op: usize,
+        bulk: &Bulk,
+        r: &Registers,
+        committed: &mut u32,
+    ) -> Faulty<()> {
         match (bulk, &mut self.witness) {
             (Bulk::Copy(copy), _) => self.copy(op, copy, r, (*committed).into())?,
             (Bulk::Commit, _) => *committed += 1,
-            (&Bulk::Wait { pending, only_reads }, Some(witness)) => {
+            (
+                &Bulk::Wait {
+                    pending,
+                    only_reads,
+                },
+                Some(witness),
+            ) => {
                 let ended = u64::from(*committed).saturating_sub(pending);
                 witness.learn_ended(Channel::StoreReads, ended);
                 witness.learn_ended(Channel::StoreWrites, if only_reads { 0 } else { ended });
@@ -47,33 +59,57 @@ impl Surroundings<'_, '_> {
                 let global = address.resolve(r);
                 let bytes = r[*bytes] as u32 as usize;
                 if !bytes.is_multiple_of(UNIT) {
-                    return Err(illegal(format!("a bulk copy of {bytes} bytes, which is not a multiple of {UNIT}")));
+                    return Err(illegal(format!(
+                        "a bulk copy of {bytes} bytes, which is not a multiple of {UNIT}"
+                    )));
                 }
-                let verb = if copy.load.is_some() { Verb::Write } else { Verb::Read };
-                self.view.locate_aligned(Space::Shared, shared, Intent { verb, bytes }, UNIT)?;
-                let unit =
-                    |offset| Unit { shared: shared + offset, global: global.wrapping_add(offset), present: UNIT };
+                let verb = if copy.load.is_some() {
+                    Verb::Write
+                } else {
+                    Verb::Read
+                };
+                self.view
+                    .locate_aligned(Space::Shared, shared, Intent { verb, bytes }, UNIT)?;
+                let unit = |offset| Unit {
+                    shared: shared + offset,
+                    global: global.wrapping_add(offset),
+                    present: UNIT,
+                };
                 (0..bytes as u64).step_by(UNIT).map(unit).collect()
             }
-            Global::Tile { map, coordinates } => self.tile(r[*map], coordinates, r, shared, copy.load.is_some())?,
+            Global::Tile { map, coordinates } => {
+                self.tile(r[*map], coordinates, r, shared, copy.load.is_some())?
+            }
         };
         let Some(delivery) = &copy.load else {
-            let [reads, writes] = [Channel::StoreReads, Channel::StoreWrites]
-                .map(|channel| self.witness.as_mut().map(|witness| witness.ticket(channel, group)));
-            // The hardware stores the whole of a unit that the tensor's edge cuts.
-            return units.iter().filter(|unit| unit.present > 0).try_for_each(|unit| {
-                let data = self.read_async(op, Space::Shared, unit.shared, UNIT, reads)?;
-                self.write_async(op, Space::Global, unit.global, &data, writes)
+            let [reads, writes] = [Channel::StoreReads, Channel::StoreWrites].map(|channel| {
+                self.witness
+                    .as_mut()
+                    .map(|witness| witness.ticket(channel, group))
             });
+            // The hardware stores the whole of a unit that the tensor's edge cuts.
+            return units
+                .iter()
+                .filter(|unit| unit.present > 0)
+                .try_for_each(|unit| {
+                    let data = self.read_async(op, Space::Shared, unit.shared, UNIT, reads)?;
+                    self.write_async(op, Space::Global, unit.global, &data, writes)
+                });
         };
         let barrier = delivery.barrier.resolve(r);
         let rank_of = |address| owner(address + Space::Shared.generic_base()).0;
         let blocks: Vec<_> = match delivery.blocks {
             Some(mask) => set_bits((r[mask] as u16).into()).map(Some).collect(),
-            None if rank_of(barrier).unwrap_or(self.mbarriers.1) == rank_of(shared).unwrap_or(self.mbarriers.1) => {
+            None if rank_of(barrier).unwrap_or(self.mbarriers.1)
+                == rank_of(shared).unwrap_or(self.mbarriers.1) =>
+            {
                 vec![None]
             }
-            None => return Err(illegal("a bulk copy's mbarrier is not in the same block as its target")),
+            None => {
+                return Err(illegal(
+                    "a bulk copy's mbarrier is not in the same block as its target",
+                ));
+            }
         };
         for block in blocks {
             let there = |address| block.map_or(address, |rank| in_block(address, rank as u32));
@@ -87,25 +123,57 @@ impl Surroundings<'_, '_> {
     }
 
     /// The units of a box.
-    fn tile(&mut self, map: u64, coordinates: &[Reg], r: &Registers, shared: u64, is_load: bool) -> Faulty<Vec<Unit>> {
-        let words = self.view.locate_aligned(Space::Generic, map, Intent { verb: Verb::Read, bytes: 128 }, 64)?.span;
+    fn tile(
+        &mut self,
+        map: u64,
+        coordinates: &[Reg],
+        r: &Registers,
+        shared: u64,
+        is_load: bool,
+    ) -> Faulty<Vec<Unit>> {
+        let words = self
+            .view
+            .locate_aligned(
+                Space::Generic,
+                map,
+                Intent {
+                    verb: Verb::Read,
+                    bytes: 128,
+                },
+                64,
+            )?
+            .span;
         let map = TensorMap::decode(std::array::from_fn(|index| words.load(index, 8)));
-        let map = map.ok_or_else(|| illegal("a tensor copy is given something that is not a tensor map"))?;
+        let map = map
+            .ok_or_else(|| illegal("a tensor copy is given something that is not a tensor map"))?;
         let origin = Vec::from_iter(coordinates.iter().map(|reg| i64::from(r[*reg] as i32)));
         let size = map.element_bytes as i64;
-        let bytes =
-            map.box_extents[..map.rank].iter().fold(map.element_bytes, |bytes, extent| bytes * *extent as usize);
+        let bytes = map.box_extents[..map.rank]
+            .iter()
+            .fold(map.element_bytes, |bytes, extent| bytes * *extent as usize);
         self.view.locate_aligned(
             Space::Shared,
             shared,
-            Intent { verb: if is_load { Verb::Write } else { Verb::Read }, bytes },
+            Intent {
+                verb: if is_load { Verb::Write } else { Verb::Read },
+                bytes,
+            },
             128,
         )?;
         if origin.len() != map.rank {
-            return Err(illegal(format!("a tensor copy has {} coordinates, and its map {}", origin.len(), map.rank)));
-        } else if origin[0] * size % UNIT as i64 != 0 || (!is_load && origin.iter().any(|start| *start < 0)) {
-            let problem = "is not a multiple of 16 bytes along the first axis, or is a store's and negative";
-            return Err(illegal(format!("a tensor copy starts at {origin:?}, which {problem}")));
+            return Err(illegal(format!(
+                "a tensor copy has {} coordinates, and its map {}",
+                origin.len(),
+                map.rank
+            )));
+        } else if origin[0] * size % UNIT as i64 != 0
+            || (!is_load && origin.iter().any(|start| *start < 0))
+        {
+            let problem =
+                "is not a multiple of 16 bytes along the first axis, or is a store's and negative";
+            return Err(illegal(format!(
+                "a tensor copy starts at {origin:?}, which {problem}"
+            )));
         }
         let unit = |offset: usize| {
             let mut rest = offset as i64 / size;
@@ -126,7 +194,11 @@ impl Surroundings<'_, '_> {
                     _ => present,
                 };
             }
-            Unit { shared: swizzled(shared + offset as u64, map.swizzle_bytes), global, present: present as usize }
+            Unit {
+                shared: swizzled(shared + offset as u64, map.swizzle_bytes),
+                global,
+                present: present as usize,
+            }
         };
         Ok((0..bytes).step_by(UNIT).map(unit).collect())
     }
@@ -142,7 +214,15 @@ impl Surroundings<'_, '_> {
     ) -> Faulty<[u8; UNIT]> {
         let mut data = [0; UNIT];
         if bytes > 0 {
-            let place = self.view.locate_aligned(space, address, Intent { verb: Verb::Read, bytes }, UNIT)?;
+            let place = self.view.locate_aligned(
+                space,
+                address,
+                Intent {
+                    verb: Verb::Read,
+                    bytes,
+                },
+                UNIT,
+            )?;
             (0..bytes).for_each(|index| data[index] = place.span.load(index, 1) as u8);
             if let (Some(witness), Some(ticket)) = (&mut self.witness, ticket) {
                 witness.access_async(&place, op, false, ticket)?;
@@ -159,7 +239,15 @@ impl Surroundings<'_, '_> {
         data: &[u8],
         ticket: Option<Ticket>,
     ) -> Faulty<()> {
-        let place = self.view.locate_aligned(space, address, Intent { verb: Verb::Write, bytes: data.len() }, UNIT)?;
+        let place = self.view.locate_aligned(
+            space,
+            address,
+            Intent {
+                verb: Verb::Write,
+                bytes: data.len(),
+            },
+            UNIT,
+        )?;
         for (index, byte) in data.iter().enumerate() {
             self.monitor.events.progress |= place.span.store(index, 1, (*byte).into());
         }

@@ -18,7 +18,8 @@ use std::sync::atomic::{Ordering, fence};
 
 /// The most backward branches in a turn.
 const QUANTUM: u32 = 1024;
-/// The most that are left after a sleep or a look at the clock: enough to get round to the load being waited on.
+/// The most that are left after a sleep or a look at the clock: enough to get round to the load
+/// being waited on.
 const QUANTUM_WHILE_WAITING: u32 = 2;
 
 #[derive(Clone, Default)]
@@ -43,7 +44,8 @@ pub struct Ongoing {
     /// How many groups of bulk stores it has committed.
     stores: u32,
     flights: Flights,
-    /// The op at which it last found an mbarrier's phase not over, unless it has since found one over.
+    /// The op at which it last found an mbarrier's phase not over, unless it has since found one
+    /// over.
     pub awaited: Option<(usize, Lack)>,
 }
 
@@ -71,7 +73,12 @@ impl Thread {
     }
 
     #[inline(never)]
-    pub fn run<'p>(&mut self, program: &'p Program, mut r: Registers, around: &mut Surroundings) -> Faulty<Stop<'p>> {
+    pub fn run<'p>(
+        &mut self,
+        program: &'p Program,
+        mut r: Registers,
+        around: &mut Surroundings,
+    ) -> Faulty<Stop<'p>> {
         let ops = &program.ops[..];
         let counts = &program.instructions_before[..];
         let mut pc = self.next;
@@ -91,26 +98,43 @@ impl Thread {
             let step = match op {
                 Op::Compute(_) => unreachable!(),
                 &Op::Jump(target) => Ok(Step::Jump(target)),
-                &Op::Branch { predicate, when, target } if holds(r[predicate]) == when => Ok(Step::Jump(target)),
+                &Op::Branch {
+                    predicate,
+                    when,
+                    target,
+                } if holds(r[predicate]) == when => Ok(Step::Jump(target)),
                 Op::Branch { .. } => Ok(Step::Next),
                 Op::Switch { index, targets } => switch(r[*index] as u32, targets),
                 Op::Load { access, to } => around.load(pc, access, to, &mut r),
                 Op::Store { access, from } => around.store(pc, access, from, &r),
                 Op::Atomic(atomic) => around.update(pc, atomic, &mut r),
-                Op::AsyncCopy(copy) => self.ongoing().copies.start(pc, copy, &r, around).map(|()| Step::Next),
+                Op::AsyncCopy(copy) => self
+                    .ongoing()
+                    .copies
+                    .start(pc, copy, &r, around)
+                    .map(|()| Step::Next),
                 Op::CommitCopies => {
                     self.ongoing().copies.commit();
                     Ok(Step::Next)
                 }
-                Op::WaitForCopies { pending } => self.ongoing().copies.wait(*pending, around).map(|()| Step::Next),
+                Op::WaitForCopies { pending } => self
+                    .ongoing()
+                    .copies
+                    .wait(*pending, around)
+                    .map(|()| Step::Next),
                 Op::Mbarrier(at) => around.mbarrier(pc, at, &mut r, &mut self.ongoing().awaited),
-                Op::Bulk(bulk) => around.bulk(pc, bulk, &r, &mut self.ongoing().stores).map(|()| Step::Next),
+                Op::Bulk(bulk) => around
+                    .bulk(pc, bulk, &r, &mut self.ongoing().stores)
+                    .map(|()| Step::Next),
                 Op::Products(step) => match &mut around.witness {
                     Some(witness) => self.flights().step(step, &r, witness).map(|()| Step::Next),
                     None => Ok(Step::Next),
                 },
                 &Op::ProxyFence(space) => {
-                    around.witness.iter_mut().for_each(|witness| witness.proxy_fence(space));
+                    around
+                        .witness
+                        .iter_mut()
+                        .for_each(|witness| witness.proxy_fence(space));
                     Ok(Step::Next)
                 }
                 Op::Team(team) => break Ok(Stop::Team(team)),
@@ -143,7 +167,11 @@ impl Thread {
                     loops += u32::from(target <= pc);
                     if loops == quantum {
                         jumped_to = Some(target);
-                        break Ok(if quantum < QUANTUM { Stop::Poll } else { Stop::Quantum });
+                        break Ok(if quantum < QUANTUM {
+                            Stop::Poll
+                        } else {
+                            Stop::Quantum
+                        });
                     }
                     instructions += u64::from(counts[pc + 1] - counts[run_start]);
                     (pc, run_start) = (target, target);
@@ -177,7 +205,16 @@ pub enum Step {
 }
 
 fn switch(index: u32, targets: &[usize]) -> Faulty<Step> {
-    targets.get(index as usize).map(|&target| Step::Jump(target)).ok_or_else(|| {
-        Fault::new(FaultKind::Trap, format!("`brx.idx` has the index {index} into {} targets", targets.len()))
-    })
+    targets
+        .get(index as usize)
+        .map(|&target| Step::Jump(target))
+        .ok_or_else(|| {
+            Fault::new(
+                FaultKind::Trap,
+                format!(
+                    "`brx.idx` has the index {index} into {} targets",
+                    targets.len()
+                ),
+            )
+        })
 }

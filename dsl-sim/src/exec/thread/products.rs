@@ -1,7 +1,8 @@
 //! A thread's `wgmma` in flight, and the checks that nothing touches their registers.
 //!
-//! A product is computed when it is started. Each sum's register gets the product's number in its unused high half, which
-//! copies of it keep. So any other use can tell whether that product has been waited for.
+//! A product is computed when it is started. Each sum's register gets the product's number in its
+//! unused high half, which copies of it keep. So any other use can tell whether that product has
+//! been waited for.
 
 use crate::check::{Channel, Witness};
 use crate::fault::Faulty;
@@ -40,8 +41,11 @@ fn number(word: u64) -> Option<u64> {
 
 impl Flight {
     fn fault(&self, what: &str, witness: &Witness) -> Box<Fault> {
-        let mut fault = Fault::new(FaultKind::DataRace, format!("{what} while its `wgmma` is in flight"))
-            .with_help("commit the product and `wgmma::wait` for it first, or use `TiledMma::overlap`");
+        let mut fault = Fault::new(
+            FaultKind::DataRace,
+            format!("{what} while its `wgmma` is in flight"),
+        )
+        .with_help("commit the product and `wgmma::wait` for it first, or use `TiledMma::overlap`");
         fault.parties.push(witness.party(self.op));
         fault
     }
@@ -76,31 +80,64 @@ impl Flights {
     }
 
     fn require_words(&self, r: &Registers, witness: &Witness) -> Faulty<()> {
-        let changed = self.pending.iter().find(|flight| flight.words.iter().any(|(reg, word)| r[*reg] as u32 != *word));
-        changed.map_or(Ok(()), |flight| Err(flight.fault("an operand's register is written", witness)))
+        let changed = self.pending.iter().find(|flight| {
+            flight
+                .words
+                .iter()
+                .any(|(reg, word)| r[*reg] as u32 != *word)
+        });
+        changed.map_or(Ok(()), |flight| {
+            Err(flight.fault("an operand's register is written", witness))
+        })
     }
 
-    /// Fails if only some of a product's accumulators are among these registers, with other values beside them.
+    /// Fails if only some of a product's accumulators are among these registers, with other values
+    /// beside them.
     fn require_accumulators(&self, regs: &[Reg], r: &Registers, witness: &Witness) -> Faulty<()> {
         if regs.iter().all(|reg| number(r[*reg]).is_some()) {
             return Ok(());
         }
-        let held = |flight: &Flight| regs.iter().filter(|reg| number(r[**reg]) == Some(flight.number)).count();
-        let broken = self.pending.iter().find(|flight| (1..flight.accumulators).contains(&held(flight)));
-        broken.map_or(Ok(()), |flight| Err(flight.fault("an accumulator is written", witness)))
+        let held = |flight: &Flight| {
+            regs.iter()
+                .filter(|reg| number(r[**reg]) == Some(flight.number))
+                .count()
+        };
+        let broken = self
+            .pending
+            .iter()
+            .find(|flight| (1..flight.accumulators).contains(&held(flight)));
+        broken.map_or(Ok(()), |flight| {
+            Err(flight.fault("an accumulator is written", witness))
+        })
     }
 
     /// Notes the start of a product, and gives the mark for its accumulators.
-    pub fn start(&mut self, op: usize, product: &Wgmma, r: &Registers, witness: &Witness) -> Faulty<u64> {
-        self.require_words(r, witness).and_then(|()| self.require_accumulators(&product.accumulators, r, witness))?;
-        if !self.has_fenced && product.accumulators.iter().any(|reg| number(r[*reg]).is_none()) {
+    pub fn start(
+        &mut self,
+        op: usize,
+        product: &Wgmma,
+        r: &Registers,
+        witness: &Witness,
+    ) -> Faulty<u64> {
+        self.require_words(r, witness)
+            .and_then(|()| self.require_accumulators(&product.accumulators, r, witness))?;
+        if !self.has_fenced
+            && product
+                .accumulators
+                .iter()
+                .any(|reg| number(r[*reg]).is_none())
+        {
             let fault = Fault::new(
                 FaultKind::DataRace,
                 "a `wgmma` has no fence since its accumulators were written, so it may not see them",
             );
             return Err(fault.with_help("call `wgmma::fence` before each group of products"));
         }
-        let words = if product.a.regs.len() > 1 { &product.a.regs[..] } else { &[] };
+        let words = if product.a.regs.len() > 1 {
+            &product.a.regs[..]
+        } else {
+            &[]
+        };
         let number = self.started % NUMBERS;
         let words = words.iter().map(|reg| (*reg, r[*reg] as u32)).collect();
         self.pending.push_back(Flight {

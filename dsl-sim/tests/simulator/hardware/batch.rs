@@ -31,7 +31,8 @@ impl Column<'_> {
     }
 
     pub fn input(&self, operand: usize, case: usize) -> u64 {
-        self.input[operand * CASES + case] & u64::MAX >> (64 - self.form.inputs[operand].register_bits())
+        self.input[operand * CASES + case]
+            & u64::MAX >> (64 - self.form.inputs[operand].register_bits())
     }
 }
 
@@ -44,7 +45,11 @@ impl Batch {
         groups.into_iter().map(|(inputs, forms)| Self {
             ptx: kernel(&inputs, &forms),
             // The driver has no empty buffers.
-            input: if inputs.is_empty() { vec![0] } else { operand::columns(&inputs) },
+            input: if inputs.is_empty() {
+                vec![0]
+            } else {
+                operand::columns(&inputs)
+            },
             forms,
         })
     }
@@ -61,13 +66,18 @@ impl Batch {
     }
 
     pub fn columns(&self) -> impl Iterator<Item = Column<'_>> {
-        let outputs = self.forms.iter().flat_map(|form| (0..form.outputs.len()).map(move |index| (form, index)));
-        outputs.zip(CELL_COLUMNS..).map(|((form, index), at)| Column {
-            form,
-            index,
-            input: &self.input,
-            start: at * CASES,
-        })
+        let outputs = self
+            .forms
+            .iter()
+            .flat_map(|form| (0..form.outputs.len()).map(move |index| (form, index)));
+        outputs
+            .zip(CELL_COLUMNS..)
+            .map(|((form, index), at)| Column {
+                form,
+                index,
+                input: &self.input,
+                start: at * CASES,
+            })
     }
 }
 
@@ -111,13 +121,15 @@ fn declare(name: &str, operand: Operand) -> String {
     }
 }
 
-/// Unpacks rather than loads a narrow register, which in the simulator leaves noise above it for a model to ignore.
+/// Unpacks rather than loads a narrow register, which in the simulator leaves noise above it for a
+/// model to ignore.
 fn load(name: &str, operand: Operand, column: usize) -> String {
     let declaration = declare(name, operand);
     let place = format!("[from+{}]", 8 * CASES * column);
     let narrow = match operand.register_bits() {
         1 => format!("and.b64 address, address, 1; setp.ne.b64 {name}, address, 0"),
-        // ptxas 13.0 gives `atom.shared.add.noftz.f16x2` the wrong upper half of an operand that was unpacked.
+        // ptxas 13.0 gives `atom.shared.add.noftz.f16x2` the wrong upper half of an operand that
+        // was unpacked.
         32 if operand.packed => return format!("{declaration} ld.global.b32 {name}, {place};\n"),
         16 => format!("mov.b64 {{{name}, _, _, _}}, address"),
         32 => format!("mov.b64 {{{name}, _}}, address"),

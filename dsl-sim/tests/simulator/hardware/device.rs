@@ -19,24 +19,43 @@ pub struct Job<'a> {
 
 impl Job<'_> {
     pub fn on_simulator(&self) -> Vec<u64> {
-        let kernel = Kernel::parse(self.ptx, self.entry).unwrap_or_else(|error| panic!("{}: {error}", self.entry));
+        let kernel = Kernel::parse(self.ptx, self.entry)
+            .unwrap_or_else(|error| panic!("{}: {error}", self.entry));
         let rig = Rig::on(warpsmith_sim::Machine::new(), 2 * self.output_words);
         let bytes = size_of_val(self.input);
         let input = rig.machine.allocate(bytes).unwrap();
-        // SAFETY: the copy only reads the input, which stays borrowed until `run` has waited for the stream.
-        let from = Location::Host(unsafe { HostPointer::new(self.input.as_ptr().cast_mut().cast()) });
-        rig.submit(Work::Copy { to: Location::Device(input), from, bytes });
-        let output = rig.run(launch_of(kernel, self.blocks, self.threads, &[input, rig.out]));
+        // SAFETY: the copy only reads the input, which stays borrowed until `run` has waited for
+        // the stream.
+        let from =
+            Location::Host(unsafe { HostPointer::new(self.input.as_ptr().cast_mut().cast()) });
+        rig.submit(Work::Copy {
+            to: Location::Device(input),
+            from,
+            bytes,
+        });
+        let output = rig.run(launch_of(
+            kernel,
+            self.blocks,
+            self.threads,
+            &[input, rig.out],
+        ));
         let output = output.unwrap_or_else(|fault| panic!("{}: {fault}", self.entry));
-        output.as_chunks().0.iter().map(|&[low, high]| u64::from(high) << 32 | u64::from(low)).collect()
+        output
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&[low, high]| u64::from(high) << 32 | u64::from(low))
+            .collect()
     }
 
     pub fn on_gpu(&self, gpu: &CudaContext) -> Result<Vec<u64>, DriverError> {
         gpu.bind_to_thread()?;
-        let [ptx, entry] = [self.ptx, self.entry].map(|text| CString::new(text).expect("PTX has no NUL"));
+        let [ptx, entry] =
+            [self.ptx, self.entry].map(|text| CString::new(text).expect("PTX has no NUL"));
         let mut output = vec![0; self.output_words];
-        // SAFETY: the PTX ends in NUL, each buffer is as large as the slice that it is copied from and to, the kernel
-        // takes the two buffers and stays inside them, and the copy back waits for it before anything is freed.
+        // SAFETY: the PTX ends in NUL, each buffer is as large as the slice that it is copied from
+        // and to, the kernel takes the two buffers and stays inside them, and the copy back waits
+        // for it before anything is freed.
         unsafe {
             let module = result::module::load_data(ptx.as_ptr().cast())?;
             let upload = |words: &[u64]| {
@@ -50,10 +69,14 @@ impl Job<'_> {
                 (self.threads, 1, 1),
                 0,
                 result::stream::null(),
-                &mut buffers.each_mut().map(|buffer| std::ptr::from_mut(buffer).cast()),
+                &mut buffers
+                    .each_mut()
+                    .map(|buffer| std::ptr::from_mut(buffer).cast()),
             )?;
             result::memcpy_dtoh_sync(&mut output, buffers[1])?;
-            buffers.into_iter().try_for_each(|buffer| result::free_sync(buffer))?;
+            buffers
+                .into_iter()
+                .try_for_each(|buffer| result::free_sync(buffer))?;
             result::module::unload(module)?;
         }
         Ok(output)

@@ -2,7 +2,8 @@
 
 use super::operand::{Element, Operand};
 
-/// An instruction with its modifiers and types, and what it takes to feed it and to see its results.
+/// An instruction with its modifiers and types, and what it takes to feed it and to see its
+/// results.
 #[derive(Default)]
 pub struct Form {
     /// As the table spells it.
@@ -16,21 +17,30 @@ pub struct Form {
 }
 
 pub fn all() -> impl Iterator<Item = Form> {
-    let rows = include_str!("forms.txt").lines().filter(|row| !row.is_empty() && !row.starts_with('#'));
+    let rows = include_str!("forms.txt")
+        .lines()
+        .filter(|row| !row.is_empty() && !row.starts_with('#'));
     rows.flat_map(expand).map(Form::new)
 }
 
 fn expand(pattern: &str) -> Vec<String> {
-    let Some((head, rest)) = pattern.split_once('(') else { return vec![pattern.to_owned()] };
+    let Some((head, rest)) = pattern.split_once('(') else {
+        return vec![pattern.to_owned()];
+    };
     let (choices, tail) = rest.split_once(')').expect("parentheses come in pairs");
-    choices.split('|').flat_map(|choice| expand(&format!("{head}{choice}{tail}"))).collect()
+    choices
+        .split('|')
+        .flat_map(|choice| expand(&format!("{head}{choice}{tail}")))
+        .collect()
 }
 
 impl Form {
     fn new(text: String) -> Self {
         let mut form = Self::default();
         for statement in text.split("; ") {
-            let (mnemonic, operands) = statement.split_once(' ').expect("an instruction has operands");
+            let (mnemonic, operands) = statement
+                .split_once(' ')
+                .expect("an instruction has operands");
             if form.outputs.is_empty() {
                 form.mnemonic = mnemonic.to_owned();
             }
@@ -88,8 +98,15 @@ impl Form {
 
     /// Fills the thread's cell of memory with inputs, and gives the register that has its address.
     fn memory(&mut self, operand: Operand, read_back: &mut String) -> String {
-        let (space, cell) = if self.has("shared") { ("shared", "shared_cell") } else { ("global", "cell") };
-        let length = [2, 4, 8].into_iter().find(|length| self.has(&format!("v{length}"))).unwrap_or(1);
+        let (space, cell) = if self.has("shared") {
+            ("shared", "shared_cell")
+        } else {
+            ("global", "cell")
+        };
+        let length = [2, 4, 8]
+            .into_iter()
+            .find(|length| self.has(&format!("v{length}")))
+            .unwrap_or(1);
         let bits = operand.register_bits();
         for offset in (0..length).map(|index| index * bits / 8) {
             let input = self.input(operand);

@@ -10,7 +10,10 @@ use super::operand::CASES;
 /// Adds a column to the digest of its opcode.
 fn digest(digests: &mut Digests, column: &Column, results: &[u64]) {
     let latitude = Latitude::of(column.form);
-    let specified = results.iter().enumerate().map(|(case, &result)| latitude.specified(column, case, result));
+    let specified = results
+        .iter()
+        .enumerate()
+        .map(|(case, &result)| latitude.specified(column, case, result));
     digests.add(column.form.opcode(), specified);
 }
 
@@ -19,7 +22,9 @@ fn instructions_give_what_a_gpu_gave() {
     let mut digests = Digests::default();
     for batch in Batch::all() {
         let simulated = batch.job().on_simulator();
-        batch.columns().for_each(|column| digest(&mut digests, &column, column.of(&simulated)));
+        batch
+            .columns()
+            .for_each(|column| digest(&mut digests, &column, column.of(&simulated)));
     }
     digests.assert_recorded_in(include_str!("instructions.digests"));
 }
@@ -37,24 +42,49 @@ fn instructions_agree_with_the_gpu() {
             let simulated = column.of(&simulated);
             let real = column.of(&real);
             let latitude = Latitude::of(column.form);
-            // No digest can say "close", so an approximation that is close enough is recorded as the simulator's.
+            // No digest can say "close", so an approximation that is close enough is recorded as
+            // the simulator's.
             let allowed = |case| latitude.allows(&column, case, simulated[case], real[case]);
-            let accepted: Vec<_> =
-                (0..CASES).map(|case| if allowed(case) { simulated[case] } else { real[case] }).collect();
+            let accepted: Vec<_> = (0..CASES)
+                .map(|case| {
+                    if allowed(case) {
+                        simulated[case]
+                    } else {
+                        real[case]
+                    }
+                })
+                .collect();
             digest(&mut digests, &column, &accepted);
             differences.extend(difference(&column, simulated, &accepted));
         }
     }
     digests.record("instructions.digests");
-    assert!(differences.is_empty(), "{} outputs differ:\n{}", differences.len(), differences.join("\n"));
+    assert!(
+        differences.is_empty(),
+        "{} outputs differ:\n{}",
+        differences.len(),
+        differences.join("\n")
+    );
 }
 
 /// Describes the first and the last case in which the devices differ.
 fn difference(column: &Column, simulated: &[u64], real: &[u64]) -> Option<String> {
-    let wrong: Vec<_> = (0..CASES).filter(|&case| simulated[case] != real[case]).collect();
+    let wrong: Vec<_> = (0..CASES)
+        .filter(|&case| simulated[case] != real[case])
+        .collect();
     let [first, last] = [*wrong.first()?, *wrong.last()?].map(|case| {
-        let inputs: Vec<_> = (0..column.form.inputs.len()).map(|operand| column.input(operand, case)).collect();
-        format!("{inputs:x?} simulator {:x}, GPU {:x}", simulated[case], real[case])
+        let inputs: Vec<_> = (0..column.form.inputs.len())
+            .map(|operand| column.input(operand, case))
+            .collect();
+        format!(
+            "{inputs:x?} simulator {:x}, GPU {:x}",
+            simulated[case], real[case]
+        )
     });
-    Some(format!("`{}`, output {}, {} cases: {first}; {last}", column.form.text, column.index, wrong.len()))
+    Some(format!(
+        "`{}`, output {}, {} cases: {first}; {last}",
+        column.form.text,
+        column.index,
+        wrong.len()
+    ))
 }

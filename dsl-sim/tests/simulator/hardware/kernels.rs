@@ -12,9 +12,19 @@ const WORDS: usize = 2048;
 
 fn for_each_kernel(mut run: impl FnMut(Job)) {
     let mut random = Random(1);
-    for entry in NVCC_PTX.lines().filter_map(|line| line.strip_prefix(".visible .entry ")?.strip_suffix('(')) {
+    for entry in NVCC_PTX
+        .lines()
+        .filter_map(|line| line.strip_prefix(".visible .entry ")?.strip_suffix('('))
+    {
         let input: [_; WORDS] = std::array::from_fn(|_| random.word());
-        run(Job { ptx: NVCC_PTX, entry, blocks: 4, threads: 256, input: &input, output_words: WORDS });
+        run(Job {
+            ptx: NVCC_PTX,
+            entry,
+            blocks: 4,
+            threads: 256,
+            input: &input,
+            output_words: WORDS,
+        });
     }
 }
 
@@ -34,7 +44,11 @@ fn cuda_kernels_agree_with_the_gpu() {
     for_each_kernel(|job| {
         let simulated = job.on_simulator();
         let real = job.on_gpu(&gpu).unwrap();
-        assert!(real.iter().any(|&word| word != 0), "{} wrote nothing", job.entry);
+        assert!(
+            real.iter().any(|&word| word != 0),
+            "{} wrote nothing",
+            job.entry
+        );
         let wrong: Vec<_> = (0..WORDS).filter(|&at| simulated[at] != real[at]).collect();
         if let Some(&at) = wrong.first() {
             let entry = job.entry;

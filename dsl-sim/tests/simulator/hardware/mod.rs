@@ -1,7 +1,8 @@
 //! The simulator against a real GPU.
 //!
-//! The ignored tests run both, and show where they differ. The others need no GPU: they check the simulator against
-//! the digests in `*.digests`. To record those again, on a GPU of compute capability 9.0 with a CUDA 13 driver:
+//! The ignored tests run both, and show where they differ. The others need no GPU: they check the
+//! simulator against the digests in `*.digests`. To record those again, on a GPU of compute
+//! capability 9.0 with a CUDA 13 driver:
 //!
 //! ```text
 //! WARPSMITH_RECORD=$PWD/dsl-sim/tests/simulator/hardware cargo test -p warpsmith-sim -- --ignored hardware

@@ -40,7 +40,10 @@ impl<T> Shape<T> {
     pub fn select(key: u8, value: T) -> Self {
         match key % 4 {
             0 => Self::One(value),
-            1 => Self::Named { flag: key > 99, value },
+            1 => Self::Named {
+                flag: key > 99,
+                value,
+            },
             2 => Self::Two(key as i16 - 9, key as f32),
             _ => Self::Empty,
         }
@@ -151,7 +154,8 @@ pub fn twice<T>(value: T, mut step: impl FnMut(T) -> T) -> T {
     step(once)
 }
 
-/// `low` with its sign extended, unless `high` is odd: so 128-bit inputs are small as often as they are large.
+/// `low` with its sign extended, unless `high` is odd: so 128-bit inputs are small as often as they
+/// are large.
 #[device]
 pub fn wide(high: u64, low: u64) -> u128 {
     if high & 1 == 0 {
@@ -184,13 +188,16 @@ pub trait Divisor {
 pub trait Nan {
     /// Itself, but a signalling NaN, on which hosts' `min` and `max` disagree, becomes a quiet one.
     fn quiet(self) -> Self;
-    /// Itself, but a NaN becomes an unlikely number. Another NaN would not do, as LLVM takes one NaN for any other.
+    /// Itself, but a NaN becomes an unlikely number. Another NaN would not do, as LLVM takes one
+    /// NaN for any other.
     fn without_nan(self) -> Self;
 }
 
 #[device]
 fn mix(hash: &mut u64, word: u64) {
-    let product = (*hash ^ word).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let product = (*hash ^ word)
+        .wrapping_add(1)
+        .wrapping_mul(0x9e37_79b9_7f4a_7c15);
     *hash = product ^ (product >> 29);
 }
 

@@ -1,7 +1,7 @@
 //! Turns a seed into the source of a program.
 //!
-//! A program depends on nothing but its seed. It is valid Rust, ends soon, never panics, and gives the same bits wherever
-//! it runs. What it calls is in the `support` module of `edition-2021`.
+//! A program depends on nothing but its seed. It is valid Rust, ends soon, never panics, and gives
+//! the same bits wherever it runs. What it calls is in the `support` module of `edition-2021`.
 
 mod batch;
 mod expr;

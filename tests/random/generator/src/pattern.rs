@@ -22,19 +22,39 @@ impl Generator {
                     5 => format!("({high}..)"),
                     _ => format!("{low}..={high}"),
                 };
-                if binds && self.rng.one_in(3) { format!("({} @ {pattern})", self.binder(ty)) } else { pattern }
+                if binds && self.rng.one_in(3) {
+                    format!("({} @ {pattern})", self.binder(ty))
+                } else {
+                    pattern
+                }
             }
-            Ty::Tuple(fields) => format!("({}, {})", self.part(&fields[0], binds), self.part(&fields[1], binds)),
+            Ty::Tuple(fields) => format!(
+                "({}, {})",
+                self.part(&fields[0], binds),
+                self.part(&fields[1], binds)
+            ),
             Ty::Array(element, length) => match self.rng.below(4) {
                 0 => format!("[.., {}]", self.part(element, binds)),
                 1 if binds && *length > 2 => {
                     let rest = Ty::Array(element.clone(), length - 1);
-                    format!("[{}, {} @ ..]", self.part(element, binds), self.binder(&rest))
+                    format!(
+                        "[{}, {} @ ..]",
+                        self.part(element, binds),
+                        self.binder(&rest)
+                    )
                 }
-                _ => format!("[{}, .., {}]", self.part(element, binds), self.part(element, binds)),
+                _ => format!(
+                    "[{}, .., {}]",
+                    self.part(element, binds),
+                    self.part(element, binds)
+                ),
             },
             Ty::Record(value) => {
-                format!("Record {{ value: {}, tag: {}, .. }}", self.part(value, binds), self.part(&U8, binds))
+                format!(
+                    "Record {{ value: {}, tag: {}, .. }}",
+                    self.part(value, binds),
+                    self.part(&U8, binds)
+                )
             }
             Ty::Option(_) if self.rng.one_in(5) => "None".to_owned(),
             Ty::Option(value) => format!("Some({})", self.part(value, binds)),
@@ -43,9 +63,19 @@ impl Generator {
             Ty::Shape(value) => match self.rng.below(5) {
                 0 => "(Shape::Empty | Shape::Two(..))".to_owned(),
                 1 => format!("Shape::One({})", self.part(value, binds)),
-                2 => format!("Shape::Two({}, {})", self.part(&I16, binds), self.part(&F32, binds)),
-                3 => format!("Shape::Named {{ flag: {}, .. }}", self.part(&Ty::Bool, binds)),
-                _ => format!("(Shape::One({0}) | Shape::Named {{ value: {0}, .. }})", self.part(value, binds)),
+                2 => format!(
+                    "Shape::Two({}, {})",
+                    self.part(&I16, binds),
+                    self.part(&F32, binds)
+                ),
+                3 => format!(
+                    "Shape::Named {{ flag: {}, .. }}",
+                    self.part(&Ty::Bool, binds)
+                ),
+                _ => format!(
+                    "(Shape::One({0}) | Shape::Named {{ value: {0}, .. }})",
+                    self.part(value, binds)
+                ),
             },
         }
     }
@@ -58,7 +88,8 @@ impl Generator {
         }
     }
 
-    /// Declares a variable of a pattern. Behind a reference, edition 2021 lets it choose its own mode.
+    /// Declares a variable of a pattern. Behind a reference, edition 2021 lets it choose its own
+    /// mode.
     fn binder(&mut self, ty: &Ty) -> String {
         let can_choose = self.edition == Edition::Rust2021;
         match (self.binding, self.rng.below(4)) {
@@ -88,15 +119,27 @@ impl Generator {
         self.binding = Binding::Value;
 
         let mut assignments = String::new();
-        for variable in self.scope.variables.clone().drain(first..).filter(|bound| bound.access == Access::Write) {
+        for variable in self
+            .scope
+            .variables
+            .clone()
+            .drain(first..)
+            .filter(|bound| bound.access == Access::Write)
+        {
             assignments += &format!("{} = {};\n", variable.place(), self.expr(&variable.ty, 0));
         }
-        Some(format!("if let {pattern} = {borrows}{place} {{\n{assignments}{}\n}}", self.block(first, nesting)))
+        Some(format!(
+            "if let {pattern} = {borrows}{place} {{\n{assignments}{}\n}}",
+            self.block(first, nesting)
+        ))
     }
 
     /// Something to take apart: more often than not an aggregate.
     pub fn scrutinee(&mut self) -> (String, Ty) {
-        let ty = self.familiar(|ty| !ty.is_scalar()).filter(|_| self.rng.one_in(2)).unwrap_or_else(|| self.any_type());
+        let ty = self
+            .familiar(|ty| !ty.is_scalar())
+            .filter(|_| self.rng.one_in(2))
+            .unwrap_or_else(|| self.any_type());
         let depth = usize::from(self.rng.one_in(3));
         (self.expr(&ty, depth), ty)
     }
@@ -109,8 +152,11 @@ impl Generator {
         for _ in 0..1 + self.rng.below(2) {
             arms += &self.scoped(|this| {
                 let pattern = this.pattern(&ty, true);
-                let guard =
-                    if this.rng.one_in(3) { format!(" if {}", this.pure(|this| this.test(0))) } else { String::new() };
+                let guard = if this.rng.one_in(3) {
+                    format!(" if {}", this.pure(|this| this.test(0)))
+                } else {
+                    String::new()
+                };
                 format!("{pattern}{guard} => {}, ", arm(this, first))
             });
         }

@@ -3,7 +3,8 @@
 use crate::scope::{Access, Generator, Helper, Scope};
 use crate::types::{Ty, U8};
 
-/// A program takes statements until it is this long, in bytes; one that is then over `LONGEST` is begun again.
+/// A program takes statements until it is this long, in bytes; one that is then over `LONGEST` is
+/// begun again.
 const SHORTEST: usize = 750;
 const LONGEST: usize = 2000;
 
@@ -17,13 +18,18 @@ pub enum Edition {
 
 impl Edition {
     pub(crate) fn of(seed: u64) -> Self {
-        if seed % 2 == 1 { Self::Rust2021 } else { Self::Rust2024 }
+        if seed % 2 == 1 {
+            Self::Rust2021
+        } else {
+            Self::Rust2024
+        }
     }
 }
 
 /// A generated program.
 pub struct Program {
-    /// Items, among them `fn program(input: Input, h: &mut u64) -> Option<u8>`, which adds its variables to the hash `h`.
+    /// Items, among them `fn program(input: Input, h: &mut u64) -> Option<u8>`, which adds its
+    /// variables to the hash `h`.
     pub source: String,
     /// Whether it has an unmarked namesake for which Warpsmith may have rustc refuse it.
     pub may_fail_check: bool,
@@ -36,10 +42,17 @@ pub fn generate(seed: u64) -> Program {
         generator.helper = None;
         generator.items.clear();
         generator.may_fail_check = false;
-        let mut text = if generator.rng.one_in(3) { generator.helper_function() } else { String::new() };
+        let mut text = if generator.rng.one_in(3) {
+            generator.helper_function()
+        } else {
+            String::new()
+        };
         text += &generator.main_function(text.len());
         if text.len() <= LONGEST {
-            return Program { source: indent(&(generator.items + &text)), may_fail_check: generator.may_fail_check };
+            return Program {
+                source: indent(&(generator.items + &text)),
+                may_fail_check: generator.may_fail_check,
+            };
         }
     }
 }
@@ -50,7 +63,14 @@ impl Generator {
         let value = Ty::scalar(&mut self.rng);
         let target = self.any_type();
         let inner = Ty::scalar(&mut self.rng);
-        let result = self.rng.pick(&[inner.option(), Ty::Result(inner.clone().into()), inner.clone()]).unwrap();
+        let result = self
+            .rng
+            .pick(&[
+                inner.option(),
+                Ty::Result(inner.clone().into()),
+                inner.clone(),
+            ])
+            .unwrap();
         self.scope.returns = Some(result.clone());
         let first = self.declare(&value, Access::Write);
         let second = self.declare_reference(&target, Access::Write);
@@ -61,8 +81,14 @@ impl Generator {
         }
         let hashing = self.feed(0);
         let last = self.expr(&result, 1);
-        let signature = format!("fn helper(mut {first}: {value}, {second}: &mut {target}, h: &mut u64) -> {result}");
-        self.helper = Some(Helper { value, target, result });
+        let signature = format!(
+            "fn helper(mut {first}: {value}, {second}: &mut {target}, h: &mut u64) -> {result}"
+        );
+        self.helper = Some(Helper {
+            value,
+            target,
+            result,
+        });
         format!("#[device]\n{signature} {{\n{body}\n{hashing}{last}\n}}\n")
     }
 
@@ -70,13 +96,20 @@ impl Generator {
         self.scope = Scope::default();
         let mut body = String::new();
         for position in 0..3 {
-            let ty = if position == 0 { Ty::Int(self.int_type()) } else { Ty::scalar(&mut self.rng) };
+            let ty = if position == 0 {
+                Ty::Int(self.int_type())
+            } else {
+                Ty::scalar(&mut self.rng)
+            };
             let value = self.input(position, &ty);
             body += &format!("let mut {} = {value}; ", self.declare(&ty, Access::Write));
         }
         let known = self.scalar_type();
         let value = self.known(&known, 2);
-        let ty = self.helper.clone().map_or_else(|| Ty::aggregate(&mut self.rng), |helper| helper.target);
+        let ty = self
+            .helper
+            .clone()
+            .map_or_else(|| Ty::aggregate(&mut self.rng), |helper| helper.target);
         body += &format!("\n{}\n", self.bind(&known, &value));
         let value = self.construct(&ty, 0);
         body += &format!("let mut {} = {value};\n", self.declare(&ty, Access::Write));
@@ -117,8 +150,17 @@ impl Generator {
 fn indent(text: &str) -> String {
     let mut open = Vec::new();
     let mut indented = String::new();
-    for (number, line) in text.lines().map(str::trim).filter(|line| !line.is_empty()).enumerate() {
-        let closed = line.chars().take_while(|c| matches!(c, '}' | ' ')).filter(|&c| c == '}').count();
+    for (number, line) in text
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .enumerate()
+    {
+        let closed = line
+            .chars()
+            .take_while(|c| matches!(c, '}' | ' '))
+            .filter(|&c| c == '}')
+            .count();
         let mut levels = open[..open.len() - closed].to_vec();
         levels.dedup();
         indented += &format!("{}{line}\n", "    ".repeat(levels.len()));

@@ -4,14 +4,23 @@ use crate::scope::{Access, Generator};
 use crate::types::{I64, Ty};
 
 impl Generator {
-    /// Reads a `ty` through one of several references, which may point into different kinds of memory.
+    /// Reads a `ty` through one of several references, which may point into different kinds of
+    /// memory.
     pub fn indirect_read(&mut self, ty: &Ty) -> String {
         self.pure(|this| {
             let first = this.expr(ty, 0);
             let test = this.test(0);
-            let second = if *ty == I64 { format!("TABLE[{}]", this.index(5)) } else { this.expr(ty, 0) };
+            let second = if *ty == I64 {
+                format!("TABLE[{}]", this.index(5))
+            } else {
+                this.expr(ty, 0)
+            };
             match this.rng.below(4) {
-                0 => format!("(*[&{first}, &{second}, &{}][{}])", this.expr(ty, 0), this.index(3)),
+                0 => format!(
+                    "(*[&{first}, &{second}, &{}][{}])",
+                    this.expr(ty, 0),
+                    this.index(3)
+                ),
                 1 => format!("(*{test}.then_some(&{first}).unwrap_or(&{second}))"),
                 2 => format!("(*choose({test}, (&{first}, 1u8), (&{second}, 2)).0)"),
                 _ => format!("(*choose({test}, &{first}, &{second}))"),
@@ -24,7 +33,10 @@ impl Generator {
         let start = self.index(length + 1);
         let first = self.expr(element, 0);
         let second = self.expr(element, 0);
-        format!("choose({}, &{array}[{start}..], &[{first}, {second}][..])", self.test(0))
+        format!(
+            "choose({}, &{array}[{start}..], &[{first}, {second}][..])",
+            self.test(0)
+        )
     }
 
     /// A block that works through a reference.
@@ -33,18 +45,34 @@ impl Generator {
         let test = self.pure(|this| this.test(0));
         let (header, target) = match (&ty, self.rng.below(6)) {
             (Ty::Array(element, _), 0 | 1) => {
-                let adaptor = self.rng.pick(&["", ".rev()", ".skip(1)", ".step_by(2)"]).unwrap();
-                (format!("{}: for $ in {place}.iter_mut(){adaptor}", self.label(true, None)), &**element)
+                let adaptor = self
+                    .rng
+                    .pick(&["", ".rev()", ".skip(1)", ".step_by(2)"])
+                    .unwrap();
+                (
+                    format!(
+                        "{}: for $ in {place}.iter_mut(){adaptor}",
+                        self.label(true, None)
+                    ),
+                    &**element,
+                )
             }
             (Ty::Array(element, length), 2) => {
                 let middle = self.index(length + 1);
                 let half = self.rng.below(2);
                 let end = self.rng.among("first last");
-                (format!("if let Some($) = {place}.split_at_mut({middle}).{half}.{end}_mut()"), &**element)
+                (
+                    format!("if let Some($) = {place}.split_at_mut({middle}).{half}.{end}_mut()"),
+                    &**element,
+                )
             }
-            (Ty::Array(element, length), 3) => {
-                (format!("if let [_, $, ..] | [$] = &mut {place}[{}..]", self.index(length + 1)), &**element)
-            }
+            (Ty::Array(element, length), 3) => (
+                format!(
+                    "if let [_, $, ..] | [$] = &mut {place}[{}..]",
+                    self.index(length + 1)
+                ),
+                &**element,
+            ),
             (Ty::Option(value), 0..3) => (format!("if let Some($) = &mut {place}"), &**value),
             (Ty::Result(value), 0..3) => (format!("if let Ok(ref mut $) = {place}"), &**value),
             (Ty::Shape(value), 0..4) => (format!("if let Some($) = {place}.value_mut()"), &**value),
@@ -52,7 +80,11 @@ impl Generator {
         };
         self.restrict(&place, Access::Hidden);
         let name = self.declare_reference(target, Access::Write);
-        Some(format!("{} {{{}}}", header.replace('$', &name), self.through_reference(nesting)))
+        Some(format!(
+            "{} {{{}}}",
+            header.replace('$', &name),
+            self.through_reference(nesting)
+        ))
     }
 
     fn chosen_reference(&mut self, place: &str, ty: &Ty, test: &str, nesting: usize) -> String {
@@ -63,7 +95,9 @@ impl Generator {
             self.restrict(&sibling, Access::Hidden);
             let name = self.declare_reference(ty, Access::Write);
             let body = self.through_reference(nesting);
-            return format!("{{ let {name} = if {test} {{ &mut {place} }} else {{ &mut {sibling} }};{body}}}");
+            return format!(
+                "{{ let {name} = if {test} {{ &mut {place} }} else {{ &mut {sibling} }};{body}}}"
+            );
         };
         self.restrict(&other, Access::Hidden);
         let limit = self.index(4);
@@ -71,13 +105,17 @@ impl Generator {
         match self.rng.below(4) {
             0 => {
                 let both = format!("[&mut {place}, &mut {other}]");
-                format!("match &mut *{both}[({limit}) % 2] {{ {name} => {{{}}} }}", self.through_reference(nesting))
+                format!(
+                    "match &mut *{both}[({limit}) % 2] {{ {name} => {{{}}} }}",
+                    self.through_reference(nesting)
+                )
             }
             1 | 2 => {
                 let label = self.label(true, None);
                 let body = self.through_reference(nesting);
                 let test = self.test(0);
-                let redirect = format!("{name} = if {test} {{ &mut {other} }} else {{ &mut {place} }};");
+                let redirect =
+                    format!("{name} = if {test} {{ &mut {other} }} else {{ &mut {place} }};");
                 format!(
                     "{{ let mut {name} = &mut {place}; {label}: for _ in 0..={limit} {{ {{{body}}} {redirect} }} }}"
                 )
@@ -95,7 +133,12 @@ impl Generator {
             let own = this.scope.variables.len();
             let reference = this.scope.variables[own - 1].clone();
             let value = this.using(own - 1, &reference.ty, 1);
-            format!("\n{} = {value};\n{} {}\n", reference.place(), this.statement(nesting - 1), this.feed(own))
+            format!(
+                "\n{} = {value};\n{} {}\n",
+                reference.place(),
+                this.statement(nesting - 1),
+                this.feed(own)
+            )
         })
     }
 }

@@ -1,4 +1,5 @@
-//! SplitMix64, written out so that a seed means the same program whatever the versions of other crates.
+//! SplitMix64, written out so that a seed means the same program whatever the versions of other
+//! crates.
 
 /// A generator, with its state.
 pub struct Rng(pub u64);
@@ -29,6 +30,7 @@ impl Rng {
 
     /// One of the words in `choices`.
     pub fn among(&mut self, choices: &'static str) -> &'static str {
-        self.pick(&choices.split_whitespace().collect::<Vec<_>>()).unwrap()
+        self.pick(&choices.split_whitespace().collect::<Vec<_>>())
+            .unwrap()
     }
 }

@@ -1,7 +1,7 @@
 //! What the code being written may name, assign and jump to.
 //!
-//! The borrow checker is satisfied by one rule: while a borrow or a closure lives, each variable that its text mentions
-//! is read-only or hidden.
+//! The borrow checker is satisfied by one rule: while a borrow or a closure lives, each variable
+//! that its text mentions is read-only or hidden.
 
 use crate::types::{Int, Ty};
 use crate::{Edition, Rng};
@@ -23,7 +23,11 @@ pub struct Variable {
 
 impl Variable {
     pub fn place(&self) -> String {
-        if self.is_reference { format!("(*{})", self.name) } else { self.name.clone() }
+        if self.is_reference {
+            format!("(*{})", self.name)
+        } else {
+            self.name.clone()
+        }
     }
 }
 
@@ -71,7 +75,8 @@ pub struct Generator {
     pub scope: Scope,
     /// Set once the helper is written, so that it cannot call itself.
     pub helper: Option<Helper>,
-    /// Whether this is the program itself, which seldom returns early so that the rest of it is tested too.
+    /// Whether this is the program itself, which seldom returns early so that the rest of it is
+    /// tested too.
     pub in_main: bool,
     /// The place read last. It is seldom read again at once, since `a < a` and `a - a` test little.
     pub last_read: String,
@@ -110,19 +115,33 @@ impl Generator {
 
     pub fn declare(&mut self, ty: &Ty, access: Access) -> String {
         let name = self.name("v");
-        self.scope.variables.push(Variable { name: name.clone(), ty: ty.clone(), access, is_reference: false });
+        self.scope.variables.push(Variable {
+            name: name.clone(),
+            ty: ty.clone(),
+            access,
+            is_reference: false,
+        });
         name
     }
 
     pub fn declare_reference(&mut self, ty: &Ty, access: Access) -> String {
         let name = self.name("r");
-        self.scope.variables.push(Variable { name: name.clone(), ty: ty.clone(), access, is_reference: true });
+        self.scope.variables.push(Variable {
+            name: name.clone(),
+            ty: ty.clone(),
+            access,
+            is_reference: true,
+        });
         name
     }
 
     pub fn label(&mut self, is_loop: bool, value: Option<&Ty>) -> String {
         let name = self.name("'l");
-        self.scope.labels.push(Label { name: name.clone(), is_loop, value: value.cloned() });
+        self.scope.labels.push(Label {
+            name: name.clone(),
+            is_loop,
+            value: value.cloned(),
+        });
         name
     }
 
@@ -137,7 +156,12 @@ impl Generator {
     /// Writes code that assigns to no outer variable.
     pub fn pure<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> T {
         self.scoped(|this| {
-            for variable in this.scope.variables.iter_mut().filter(|variable| variable.access == Access::Write) {
+            for variable in this
+                .scope
+                .variables
+                .iter_mut()
+                .filter(|variable| variable.access == Access::Write)
+            {
                 variable.access = Access::Read;
             }
             write(this)
@@ -147,7 +171,10 @@ impl Generator {
     /// Lowers the access to each variable that `text` mentions.
     pub fn restrict(&mut self, text: &str, access: Access) {
         for variable in &mut self.scope.variables {
-            if variable.access > access && text.split(|c: char| !c.is_alphanumeric()).any(|word| word == variable.name)
+            if variable.access > access
+                && text
+                    .split(|c: char| !c.is_alphanumeric())
+                    .any(|word| word == variable.name)
             {
                 variable.access = access;
             }
@@ -156,17 +183,31 @@ impl Generator {
 
     /// Statements that add to the hash the variables from the `first` on.
     pub fn feed(&self, first: usize) -> String {
-        let visible = self.scope.variables[first..].iter().filter(|variable| variable.access > Access::Hidden);
-        visible.map(|variable| format!("{}.feed(h); ", variable.place())).collect()
+        let visible = self.scope.variables[first..]
+            .iter()
+            .filter(|variable| variable.access > Access::Hidden);
+        visible
+            .map(|variable| format!("{}.feed(h); ", variable.place()))
+            .collect()
     }
 
     /// Every variable, field and element, with the indices still to be chosen.
     fn places(&self, access: Access) -> Vec<(String, Ty)> {
-        let allowed = self.scope.variables.iter().filter(|variable| variable.access >= access);
-        let mut places: Vec<_> = allowed.map(|variable| (variable.place(), variable.ty.clone())).collect();
+        let allowed = self
+            .scope
+            .variables
+            .iter()
+            .filter(|variable| variable.access >= access);
+        let mut places: Vec<_> = allowed
+            .map(|variable| (variable.place(), variable.ty.clone()))
+            .collect();
         let mut next = 0;
         while let Some((base, ty)) = places.get(next).cloned() {
-            places.extend(ty.parts().into_iter().map(|(suffix, part)| (format!("{base}{suffix}"), part)));
+            places.extend(
+                ty.parts()
+                    .into_iter()
+                    .map(|(suffix, part)| (format!("{base}{suffix}"), part)),
+            );
             next += 1;
         }
         places
@@ -201,17 +242,30 @@ impl Generator {
 
     /// The type of something in scope, if there is one that fits.
     pub fn familiar(&mut self, fits: impl Fn(&Ty) -> bool) -> Option<Ty> {
-        let types: Vec<_> = self.places(Access::Read).into_iter().map(|(_, ty)| ty).filter(fits).collect();
+        let types: Vec<_> = self
+            .places(Access::Read)
+            .into_iter()
+            .map(|(_, ty)| ty)
+            .filter(fits)
+            .collect();
         self.rng.pick(&types)
     }
 
     pub fn any_type(&mut self) -> Ty {
-        let fresh = if self.rng.one_in(3) { Ty::aggregate(&mut self.rng) } else { Ty::scalar(&mut self.rng) };
-        self.familiar(|_| true).filter(|_| !self.rng.one_in(4)).unwrap_or(fresh)
+        let fresh = if self.rng.one_in(3) {
+            Ty::aggregate(&mut self.rng)
+        } else {
+            Ty::scalar(&mut self.rng)
+        };
+        self.familiar(|_| true)
+            .filter(|_| !self.rng.one_in(4))
+            .unwrap_or(fresh)
     }
 
     pub fn scalar_type(&mut self) -> Ty {
-        self.familiar(Ty::is_scalar).filter(|_| !self.rng.one_in(4)).unwrap_or_else(|| Ty::scalar(&mut self.rng))
+        self.familiar(Ty::is_scalar)
+            .filter(|_| !self.rng.one_in(4))
+            .unwrap_or_else(|| Ty::scalar(&mut self.rng))
     }
 
     pub fn int_type(&mut self) -> Int {

@@ -5,14 +5,16 @@ use crate::scope::{Access, Generator, Variable};
 use crate::types::Ty;
 
 impl Generator {
-    /// A block that starts by hashing the variables from the `first` on, which its header binds, and ends by hashing
-    /// its own.
+    /// A block that starts by hashing the variables from the `first` on, which its header binds,
+    /// and ends by hashing its own.
     pub fn block(&mut self, first: usize, nesting: usize) -> String {
         self.scoped(|this| {
             let bound = this.feed(first);
             let own = this.scope.variables.len();
             let count = 1 + usize::from(this.rng.one_in(2));
-            let statements: String = (0..count).map(|_| this.statement(nesting - 1) + "\n").collect();
+            let statements: String = (0..count)
+                .map(|_| this.statement(nesting - 1) + "\n")
+                .collect();
             format!("{{\n{bound}{statements}{}\n}}", this.feed(own))
         })
     }
@@ -35,7 +37,9 @@ impl Generator {
                 let ty = self.any_type();
                 self.binding(&ty, 2)
             }
-            _ => self.assignment(2).unwrap_or_else(|| self.binding(&Ty::Bool, 1)),
+            _ => self
+                .assignment(2)
+                .unwrap_or_else(|| self.binding(&Ty::Bool, 1)),
         }
     }
 
@@ -45,18 +49,30 @@ impl Generator {
     }
 
     pub fn bind(&mut self, ty: &Ty, value: &str) -> String {
-        let (keyword, access) = if self.rng.one_in(4) { ("let", Access::Read) } else { ("let mut", Access::Write) };
+        let (keyword, access) = if self.rng.one_in(4) {
+            ("let", Access::Read)
+        } else {
+            ("let mut", Access::Write)
+        };
         format!("{keyword} {} = {value};", self.declare(ty, access))
     }
 
     /// A `let` that reuses a name, perhaps for another type.
     fn shadowing(&mut self) -> Option<String> {
-        let old = self.rng.pick(&self.scope.variables).filter(|old| old.access > Access::Hidden)?;
+        let old = self
+            .rng
+            .pick(&self.scope.variables)
+            .filter(|old| old.access > Access::Hidden)?;
         let ty = self.any_type();
         let value = self.expr(&ty, 1);
         self.restrict(&old.name, Access::Hidden);
         let statement = format!("{}.feed(h); let mut {} = {value};", old.place(), old.name);
-        self.scope.variables.push(Variable { name: old.name, ty, access: Access::Write, is_reference: false });
+        self.scope.variables.push(Variable {
+            name: old.name,
+            ty,
+            access: Access::Write,
+            is_reference: false,
+        });
         Some(statement)
     }
 
@@ -77,11 +93,21 @@ impl Generator {
             this.restrict(&place, Access::Hidden);
             Some(match (&ty, this.rng.below(5)) {
                 (Ty::Array(_, length), 0 | 1) => {
-                    format!("{place}.swap({}, {});", this.index(*length), this.index(*length))
+                    format!(
+                        "{place}.swap({}, {});",
+                        this.index(*length),
+                        this.index(*length)
+                    )
                 }
-                (Ty::Array(_, length), 2) => format!("{place}[{}..].reverse();", this.index(*length)),
+                (Ty::Array(_, length), 2) => {
+                    format!("{place}[{}..].reverse();", this.index(*length))
+                }
                 (Ty::Array(element, length), 3) => {
-                    format!("{place}[..{}].fill({});", this.index(*length), this.expr(element, 0))
+                    format!(
+                        "{place}[..{}].fill({});",
+                        this.index(*length),
+                        this.expr(element, 0)
+                    )
                 }
                 (_, 0 | 1) => format!(
                     "std::mem::swap(&mut {place}, &mut {});",
@@ -89,7 +115,10 @@ impl Generator {
                 ),
                 _ => {
                     let (other, other_ty) = this.place(Access::Write, |_| true)?;
-                    format!("({place}, {other}) = {};", this.expr(&Ty::tuple(ty, other_ty), 1))
+                    format!(
+                        "({place}, {other}) = {};",
+                        this.expr(&Ty::tuple(ty, other_ty), 1)
+                    )
                 }
             })
         })
@@ -102,7 +131,10 @@ impl Generator {
             Some((place, _)) => place,
             None => format!("{{ {} }}", self.expr(&helper.target, 0)),
         };
-        self.bind(&helper.result, &format!("helper({value}, &mut {target}, h)"))
+        self.bind(
+            &helper.result,
+            &format!("helper({value}, &mut {target}, h)"),
+        )
     }
 
     /// A `break`, `continue` or `return`.
@@ -125,19 +157,34 @@ impl Generator {
         let first = self.scope.variables.len();
         match self.rng.below(20) {
             0 => format!("if {} {}", self.test(1), self.block(first, nesting)),
-            1 | 2 => format!("if {} {} else {}", self.test(1), self.block(first, nesting), self.block(first, 1)),
+            1 | 2 => format!(
+                "if {} {} else {}",
+                self.test(1),
+                self.block(first, nesting),
+                self.block(first, 1)
+            ),
             3 => self.scoped(|this| {
                 let (value, ty) = this.scrutinee();
                 let pattern = this.pattern(&ty, true);
                 let chains = this.edition == Edition::Rust2024 && this.rng.one_in(2);
-                let chained = if chains { format!(" && {}", this.test(0)) } else { String::new() };
-                format!("if let {pattern} = {value}{chained} {}", this.block(first, nesting))
+                let chained = if chains {
+                    format!(" && {}", this.test(0))
+                } else {
+                    String::new()
+                };
+                format!(
+                    "if let {pattern} = {value}{chained} {}",
+                    this.block(first, nesting)
+                )
             }),
             4 | 5 => self.matching(|this, first| this.block(first, 1)),
             6 if !self.in_main || !self.scope.labels.is_empty() => {
                 let (value, ty) = self.scrutinee();
                 let jump = self.jump().unwrap();
-                format!("let ({}) = {value} else {{ {jump} }};", self.pattern(&ty, true))
+                format!(
+                    "let ({}) = {value} else {{ {jump} }};",
+                    self.pattern(&ty, true)
+                )
             }
             6..9 => self.scoped(|this| this.for_loop(nesting)),
             9 | 10 => self.scoped(|this| this.while_loop(nesting)),
@@ -147,8 +194,15 @@ impl Generator {
                 self.bind(&ty, &value)
             }
             13 | 14 => self.scene(),
-            15 | 16 if let Some(statement) = self.scoped(|this| this.match_through_reference(nesting)) => statement,
-            _ => self.scoped(|this| this.borrowing(nesting)).unwrap_or_else(|| self.statement(0)),
+            15 | 16
+                if let Some(statement) =
+                    self.scoped(|this| this.match_through_reference(nesting)) =>
+            {
+                statement
+            }
+            _ => self
+                .scoped(|this| this.borrowing(nesting))
+                .unwrap_or_else(|| self.statement(0)),
         }
     }
 
@@ -156,7 +210,11 @@ impl Generator {
         let first = self.scope.variables.len();
         let (attribute, iterator, item) = if self.rng.one_in(6) {
             let item = Ty::Int(self.int_type());
-            ("#[unroll] ", format!("0..{}{item}", 2 + self.rng.below(2)), item)
+            (
+                "#[unroll] ",
+                format!("0..{}{item}", 2 + self.rng.below(2)),
+                item,
+            )
         } else {
             let chain = self.chain();
             ("", chain.text, chain.item)
@@ -166,7 +224,10 @@ impl Generator {
         }
         let label = self.label(true, None);
         let name = self.declare(&item, Access::Read);
-        format!("{attribute}{label}: for {name} in {iterator} {}", self.block(first, nesting))
+        format!(
+            "{attribute}{label}: for {name} in {iterator} {}",
+            self.block(first, nesting)
+        )
     }
 
     fn while_loop(&mut self, nesting: usize) -> String {

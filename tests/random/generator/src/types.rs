@@ -53,7 +53,11 @@ impl Ty {
     }
 
     pub fn aggregate(rng: &mut Rng) -> Self {
-        let inner = if rng.one_in(3) { Self::around(Self::scalar(rng), rng) } else { Self::scalar(rng) };
+        let inner = if rng.one_in(3) {
+            Self::around(Self::scalar(rng), rng)
+        } else {
+            Self::scalar(rng)
+        };
         Self::around(inner, rng)
     }
 
@@ -86,10 +90,17 @@ impl Ty {
     /// The suffixes that reach into a value. `[#3]` stands for any index below 3.
     pub fn parts(&self) -> Vec<(String, Self)> {
         match self {
-            Self::Tuple(fields) => vec![(".0".into(), fields[0].clone()), (".1".into(), fields[1].clone())],
+            Self::Tuple(fields) => vec![
+                (".0".into(), fields[0].clone()),
+                (".1".into(), fields[1].clone()),
+            ],
             Self::Array(element, length) => vec![(format!("[#{length}]"), (**element).clone())],
             Self::Record(value) => {
-                vec![(".tag".into(), U8), (".value".into(), (**value).clone()), (".count".into(), I64)]
+                vec![
+                    (".tag".into(), U8),
+                    (".value".into(), (**value).clone()),
+                    (".count".into(), I64),
+                ]
             }
             _ => Vec::new(),
         }

@@ -1,4 +1,5 @@
-//! A closure uses parts of some variables. They are assigned to while it lives, wherever its captures allow that.
+//! A closure uses parts of some variables. They are assigned to while it lives, wherever its
+//! captures allow that.
 
 use crate::scope::Generator;
 
@@ -32,8 +33,16 @@ struct Use {
 
 fn uses(kind: Kind) -> Vec<Use> {
     use Mode::*;
-    let whole = |text, mode| Use { text, mode, is_inner: false };
-    let inner = |text, mode| Use { text, mode, is_inner: true };
+    let whole = |text, mode| Use {
+        text,
+        mode,
+        is_inner: false,
+    };
+    let inner = |text, mode| Use {
+        text,
+        mode,
+        is_inner: true,
+    };
     let mut uses = match kind {
         Kind::Number => vec![
             whole("t ^= $;", Borrow),
@@ -102,7 +111,9 @@ impl Closure {
     }
 
     fn may_own_a(&self, kind: Kind) -> bool {
-        self.leaves.iter().any(|leaf| leaf.kind == kind && self.may_own(leaf))
+        self.leaves
+            .iter()
+            .any(|leaf| leaf.kind == kind && self.may_own(leaf))
     }
 
     fn is_clone(&self) -> bool {
@@ -110,8 +121,12 @@ impl Closure {
     }
 
     fn lets_assign(&self, leaf: &Leaf) -> bool {
-        let is_reborrowed = leaf.used.is_inner && matches!(leaf.kind, Kind::Shared | Kind::Exclusive);
-        !leaf.is_held && (self.is_move || is_reborrowed || matches!(leaf.used.mode, Mode::Ignore | Mode::Consume))
+        let is_reborrowed =
+            leaf.used.is_inner && matches!(leaf.kind, Kind::Shared | Kind::Exclusive);
+        !leaf.is_held
+            && (self.is_move
+                || is_reborrowed
+                || matches!(leaf.used.mode, Mode::Ignore | Mode::Consume))
     }
 
     /// Whether it borrows none of the variables.
@@ -122,24 +137,41 @@ impl Closure {
 
 impl Generator {
     pub(super) fn captures(&mut self) -> String {
-        let mut closure = Closure { is_move: self.rng.one_in(2), leaves: Vec::new(), arrays: Vec::new() };
+        let mut closure = Closure {
+            is_move: self.rng.one_in(2),
+            leaves: Vec::new(),
+            arrays: Vec::new(),
+        };
         let mut variables = String::new();
         let mut body = String::new();
         for _ in 0..1 + self.rng.below(2) {
             let name = self.name("c");
             let first = closure.leaves.len();
-            variables += &format!("let mut {name} = {};\n", self.tree(&mut closure, name.clone(), 2));
+            variables += &format!(
+                "let mut {name} = {};\n",
+                self.tree(&mut closure, name.clone(), 2)
+            );
             if self.rng.one_in(7) {
                 body += &format!("touch(&{name}); ");
-                closure.leaves[first..].iter_mut().for_each(|leaf| leaf.is_held = true);
+                closure.leaves[first..]
+                    .iter_mut()
+                    .for_each(|leaf| leaf.is_held = true);
             }
         }
-        body.extend(closure.leaves.iter().map(|leaf| leaf.used.text.replace('$', &leaf.place)));
+        body.extend(
+            closure
+                .leaves
+                .iter()
+                .map(|leaf| leaf.used.text.replace('$', &leaf.place)),
+        );
         body = format!("let mut t = 1u32; {body} t");
         if self.rng.one_in(5) {
             body = format!("(|| {{ {body} }})()");
         }
-        let text = format!("{}|| {{ {body} }}", if closure.is_move { "move " } else { "" });
+        let text = format!(
+            "{}|| {{ {body} }}",
+            if closure.is_move { "move " } else { "" }
+        );
 
         if closure.can_outlive_them() && self.rng.one_in(3) {
             let kept = self.index(3);
@@ -150,7 +182,11 @@ impl Generator {
             );
         }
         let is_forced = self.rng.one_in(5);
-        let text = if is_forced { format!("as_once({text})") } else { text };
+        let text = if is_forced {
+            format!("as_once({text})")
+        } else {
+            text
+        };
         let life = self.life_of(&mut closure, is_forced);
         let mut arrays = String::new();
         let mut hashing = String::new();
@@ -165,18 +201,35 @@ impl Generator {
     fn tree(&mut self, closure: &mut Closure, place: String, depth: usize) -> String {
         if depth > 0 && self.rng.one_in(4 - depth) {
             let is_tuple = self.rng.one_in(2);
-            let fields = if is_tuple { ["0", "1"] } else { ["left", "right"] };
-            let [left, right] = fields.map(|field| self.tree(closure, format!("{place}.{field}"), depth - 1));
+            let fields = if is_tuple {
+                ["0", "1"]
+            } else {
+                ["left", "right"]
+            };
+            let [left, right] =
+                fields.map(|field| self.tree(closure, format!("{place}.{field}"), depth - 1));
             return if is_tuple {
                 format!("({left}, {right})")
             } else {
                 format!("Both {{ left: {left}, right: {right} }}")
             };
         }
-        let kinds = [Kind::Number, Kind::Number, Kind::Token, Kind::Token, Kind::Shared, Kind::Exclusive];
+        let kinds = [
+            Kind::Number,
+            Kind::Number,
+            Kind::Token,
+            Kind::Token,
+            Kind::Shared,
+            Kind::Exclusive,
+        ];
         let kind = self.rng.pick(&kinds).unwrap();
         let used = self.rng.pick(&uses(kind)).unwrap();
-        closure.leaves.push(Leaf { place, kind, used, is_held: false });
+        closure.leaves.push(Leaf {
+            place,
+            kind,
+            used,
+            is_held: false,
+        });
         self.leaf_value(kind, &mut closure.arrays)
     }
 
@@ -187,26 +240,44 @@ impl Generator {
             Kind::Shared | Kind::Exclusive => {
                 let name = self.name("a");
                 arrays.push(name.clone());
-                format!("&{}{name}[..]", if kind == Kind::Shared { "" } else { "mut " })
+                format!(
+                    "&{}{name}[..]",
+                    if kind == Kind::Shared { "" } else { "mut " }
+                )
             }
         }
     }
 
-    /// Calls of the closure `f` and assignments among them, and then statements that hash the leaves that are left.
+    /// Calls of the closure `f` and assignments among them, and then statements that hash the
+    /// leaves that are left.
     fn life_of(&mut self, closure: &mut Closure, is_forced_once: bool) -> String {
         let mut calls = vec![""];
         if !is_forced_once && !closure.any(Mode::Consume) {
-            calls.extend(["f()", "call_mut(&mut f)", "(&mut f)()", "(0..3u8).map(|_| f()).last()"]);
+            calls.extend([
+                "f()",
+                "call_mut(&mut f)",
+                "(&mut f)()",
+                "(0..3u8).map(|_| f()).last()",
+            ]);
         }
         if closure.is_clone() {
             calls.extend(["f.clone()()", "call_once(f.clone())"]);
             if !closure.may_own_a(Kind::Token) {
-                calls.extend(["call_once(f)", "call_twice(f)", "f()", "({ let mut g = f; g() })"]);
+                calls.extend([
+                    "call_once(f)",
+                    "call_twice(f)",
+                    "f()",
+                    "({ let mut g = f; g() })",
+                ]);
             }
         }
 
         let mut text = String::new();
-        let mut is_left: Vec<_> = closure.leaves.iter().map(|leaf| !closure.may_own(leaf)).collect();
+        let mut is_left: Vec<_> = closure
+            .leaves
+            .iter()
+            .map(|leaf| !closure.may_own(leaf))
+            .collect();
         for _ in 0..1 + self.rng.below(3) {
             let call = self.rng.pick(&calls).unwrap();
             if !call.is_empty() {
@@ -215,13 +286,22 @@ impl Generator {
             let index = self.rng.below(closure.leaves.len());
             let leaf = &closure.leaves[index];
             if closure.lets_assign(leaf) {
-                text += &format!("{} = {};\n", leaf.place, self.leaf_value(leaf.kind, &mut closure.arrays));
+                text += &format!(
+                    "{} = {};\n",
+                    leaf.place,
+                    self.leaf_value(leaf.kind, &mut closure.arrays)
+                );
                 is_left[index] = true;
             }
         }
         text += self.rng.among("f() call_once(f)");
         text += ".feed(h);\n";
-        for (leaf, _) in closure.leaves.iter().zip(is_left).filter(|(_, is_left)| *is_left) {
+        for (leaf, _) in closure
+            .leaves
+            .iter()
+            .zip(is_left)
+            .filter(|(_, is_left)| *is_left)
+        {
             let reading = match leaf.kind {
                 Kind::Number => "",
                 Kind::Token => ".0",

@@ -1,4 +1,5 @@
-//! A reference to a reference `r` is coerced to a plain one. If `r` can then be pointed elsewhere, it is.
+//! A reference to a reference `r` is coerced to a plain one. If `r` can then be pointed elsewhere,
+//! it is.
 
 use crate::scope::Generator;
 
@@ -55,11 +56,19 @@ impl Generator {
             self.line_of(if writes { WRITES } else { READS })
         } else {
             let repointing = if is_exclusive { "" } else { "r = &c;" };
-            let usage = if writes { "std::mem::swap(y, &mut c);" } else { "(*y).feed(h);" };
+            let usage = if writes {
+                "std::mem::swap(y, &mut c);"
+            } else {
+                "(*y).feed(h);"
+            };
             format!("let y = {};\n{repointing} {usage}", self.line_of(SITES))
         };
         let borrow = if writes { "&mut " } else { "&" };
-        let test = if self.rng.one_in(2) { self.test(0) } else { self.rng.among("true false").to_owned() };
+        let test = if self.rng.one_in(2) {
+            self.test(0)
+        } else {
+            self.rng.among("true false").to_owned()
+        };
         text += &statement
             .replace("$from", &from)
             .replace("$to", &format!("{borrow}{ty}"))

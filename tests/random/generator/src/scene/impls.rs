@@ -1,4 +1,5 @@
-//! A type `$K` derives some of `core`'s traits and implements others, and `core`'s generic code calls them.
+//! A type `$K` derives some of `core`'s traits and implements others, and `core`'s generic code
+//! calls them.
 //!
 //! The `impl`s disagree with each other on purpose, so that a result shows which one was called.
 
@@ -13,11 +14,19 @@ struct Impl {
 }
 
 const fn derivable(derive: &'static str, opening: &'static str, overrides: &'static str) -> Impl {
-    Impl { derive: Some(derive), opening, overrides }
+    Impl {
+        derive: Some(derive),
+        opening,
+        overrides,
+    }
 }
 
 const fn plain(opening: &'static str) -> Impl {
-    Impl { derive: None, opening, overrides: "" }
+    Impl {
+        derive: None,
+        opening,
+        overrides: "",
+    }
 }
 
 const COMPARING: [Impl; 3] = [
@@ -66,7 +75,11 @@ const MAKING: [Impl; 2] = [
         "Clone for $K { fn clone(&self) -> Self { $K(self.0 + 10) }",
         "fn clone_from(&mut self, o: &Self) { self.0 ^= o.0; }",
     ),
-    derivable("Default", "Default for $K { fn default() -> Self { $K(77) }", ""),
+    derivable(
+        "Default",
+        "Default for $K { fn default() -> Self { $K(77) }",
+        "",
+    ),
 ];
 
 const COPIES: &str = "
@@ -138,14 +151,30 @@ impl Generator {
                 derives.push(derive);
                 continue;
             }
-            let mark = if self.rng.one_in(20) { "" } else { "#[device] " };
-            let overrides: String = item.overrides.lines().filter(|_| self.rng.one_in(2)).collect();
+            let mark = if self.rng.one_in(20) {
+                ""
+            } else {
+                "#[device] "
+            };
+            let overrides: String = item
+                .overrides
+                .lines()
+                .filter(|_| self.rng.one_in(2))
+                .collect();
             items += &format!("{mark}impl {} {overrides} }}\n", item.opening);
         }
-        self.items +=
-            &format!("#[device] #[derive({})] struct $K(u32);\n{items}", derives.join(", ")).replace("$K", &name);
+        self.items += &format!(
+            "#[device] #[derive({})] struct $K(u32);\n{items}",
+            derives.join(", ")
+        )
+        .replace("$K", &name);
 
-        let mut text = format!("let n = [{}, {}, {}];\n", self.number(), self.number(), self.number());
+        let mut text = format!(
+            "let n = [{}, {}, {}];\n",
+            self.number(),
+            self.number(),
+            self.number()
+        );
         for _ in 0..2 + self.rng.below(2) {
             let ways = [["&", "ref", "iter"], ["&mut ", "ref mut", "iter_mut"]];
             let [borrow, binding, iter] = self.rng.pick(&ways).unwrap();

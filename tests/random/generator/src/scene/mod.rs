@@ -1,7 +1,8 @@
 //! *Scenes*: blocks whose meaning depends on something that rustc decides.
 //!
-//! A scene takes numbers from the program around it, declares its own variables and items, and hashes what it sees. It
-//! tracks its own moves and borrows, which the rest of the generator has no need to.
+//! A scene takes numbers from the program around it, declares its own variables and items, and
+//! hashes what it sees. It tracks its own moves and borrows, which the rest of the generator has no
+//! need to.
 
 mod captures;
 mod coercions;
@@ -34,7 +35,12 @@ impl Generator {
     /// One of the alternatives in `choices`, which has one on each line.
     fn line_of(&mut self, choices: &str) -> String {
         self.rng
-            .pick(&Vec::from_iter(choices.lines().map(str::trim).filter(|line| !line.is_empty())))
+            .pick(&Vec::from_iter(
+                choices
+                    .lines()
+                    .map(str::trim)
+                    .filter(|line| !line.is_empty()),
+            ))
             .unwrap()
             .to_owned()
     }

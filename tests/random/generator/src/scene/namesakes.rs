@@ -2,7 +2,8 @@
 
 use crate::scope::Generator;
 
-/// A method of one of `core`'s traits, its parameters after `self`, arguments for them, and what gives `$S` that trait.
+/// A method of one of `core`'s traits, its parameters after `self`, arguments for them, and what
+/// gives `$S` that trait.
 const OF_TRAITS: [[&str; 4]; 4] = [
     ["clone", "", "", ""],
     ["min", ", o: $S", "$S(9)", ""],
@@ -15,7 +16,8 @@ const OF_TRAITS: [[&str; 4]; 4] = [
     ],
 ];
 
-/// One of `core`'s types, a value of it from a number `n`, one of its methods, and that method's parameters and arguments.
+/// One of `core`'s types, a value of it from a number `n`, one of its methods, and that method's
+/// parameters and arguments.
 const OF_TYPES: [[&str; 5]; 8] = [
     ["u32", "n", "midpoint", ", o: u32", "9"],
     ["u32", "n", "to_bits", "", ""],
@@ -50,19 +52,35 @@ impl Generator {
         let ty = self.name("S");
         let own_trait = self.name("T");
         self.items += &items.replace("$S", &ty).replace("$T", &own_trait);
-        format!("let n = {};\n{}", self.number(), call.replace("$S", &ty).replace("$T", &own_trait))
+        format!(
+            "let n = {};\n{}",
+            self.number(),
+            call.replace("$S", &ty).replace("$T", &own_trait)
+        )
     }
 
     fn candidate(&mut self) -> Candidate {
         let receiver = self.rng.pick(&["self", "&self", "&mut self"]).unwrap();
-        Candidate { receiver, is_marked: !self.rng.one_in(4) }
+        Candidate {
+            receiver,
+            is_marked: !self.rng.one_in(4),
+        }
     }
 
     /// A call on `value`, behind references that suit any of the candidates.
     fn call_on(&mut self, value: &str, candidates: &[&Candidate], call: &str) -> String {
-        let is_exclusive = candidates.iter().any(|candidate| candidate.receiver == "&mut self");
-        let borrows = if is_exclusive { ["", "&mut ", "&mut &mut "] } else { ["", "&", "&&"] };
-        format!("let mut s = {value};\n({}s).{call}.feed(h);", self.rng.pick(&borrows).unwrap())
+        let is_exclusive = candidates
+            .iter()
+            .any(|candidate| candidate.receiver == "&mut self");
+        let borrows = if is_exclusive {
+            ["", "&mut ", "&mut &mut "]
+        } else {
+            ["", "&", "&&"]
+        };
+        format!(
+            "let mut s = {value};\n({}s).{call}.feed(h);",
+            self.rng.pick(&borrows).unwrap()
+        )
     }
 
     /// A trait in a module of its own, so that only the scene imports it.
@@ -81,23 +99,38 @@ impl Generator {
         let inherent = self.candidate();
         let of_trait = self.candidate();
         let is_generic = self.rng.one_in(3);
-        let (parameters, ty, field) = if is_generic { ("<X: Copy>", "$S<X>", "X") } else { ("", "$S", "u32") };
+        let (parameters, ty, field) = if is_generic {
+            ("<X: Copy>", "$S<X>", "X")
+        } else {
+            ("", "$S", "u32")
+        };
         let implementor = match self.rng.below(4) {
             0 => "<X: Copy> Own for X".to_owned(),
             _ => format!("{parameters} Own for {ty}"),
         };
-        let mut items = format!("#[device] #[derive(Clone, Copy)] pub struct $S{parameters}({field});\n");
+        let mut items =
+            format!("#[device] #[derive(Clone, Copy)] pub struct $S{parameters}({field});\n");
         items += &format!(
             "{}impl{parameters} {ty} {{ fn get({}) -> u32 {{ 2000 }} }}\n",
             inherent.mark(),
             inherent.receiver
         );
-        items += &self.own_trait(&of_trait, &implementor, &format!("fn get({}) -> u32", of_trait.receiver));
+        items += &self.own_trait(
+            &of_trait,
+            &implementor,
+            &format!("fn get({}) -> u32", of_trait.receiver),
+        );
         self.may_fail_check |= !of_trait.is_marked || !inherent.is_marked;
 
-        let mut call = format!("use $T::Own;\n{}", self.call_on("$S(n)", &[&inherent, &of_trait], "get()"));
+        let mut call = format!(
+            "use $T::Own;\n{}",
+            self.call_on("$S(n)", &[&inherent, &of_trait], "get()")
+        );
         if of_trait.is_marked && self.rng.one_in(2) {
-            call += &format!(" Own::get({}s).feed(h);", of_trait.receiver.trim_end_matches("self"));
+            call += &format!(
+                " Own::get({}s).feed(h);",
+                of_trait.receiver.trim_end_matches("self")
+            );
         }
         (items, call)
     }
@@ -106,18 +139,24 @@ impl Generator {
         let inherent = self.candidate();
         let of_trait = self.candidate();
         let mut items = "#[device] pub struct $S;\n".to_owned();
-        items += &format!("{}impl $S {{ fn make(n: u32) -> u32 {{ n + 2000 }} }}\n", inherent.mark());
+        items += &format!(
+            "{}impl $S {{ fn make(n: u32) -> u32 {{ n + 2000 }} }}\n",
+            inherent.mark()
+        );
         items += &self.own_trait(&of_trait, " Own for $S", "fn make(n: u32) -> u32");
-        let call = self.line_of("$S::make(n) \n <$S>::make(n) \n <$S as Own>::make(n) \n Some(n).map($S::make)");
+        let call = self.line_of(
+            "$S::make(n) \n <$S>::make(n) \n <$S as Own>::make(n) \n Some(n).map($S::make)",
+        );
         (items, format!("use $T::Own;\n{call}.feed(h);"))
     }
 
     fn beside_core_trait(&mut self) -> (String, String) {
         let [name, parameters, arguments, needed] = self.rng.pick(&OF_TRAITS).unwrap();
         let inherent = self.candidate();
-        let mut items = "#[device] #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)] struct $S(u32);
+        let mut items =
+            "#[device] #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)] struct $S(u32);
             #[device] impl Feed for $S { fn feed(self, hash: &mut u64) { self.0.feed(hash) } }\n"
-            .to_owned();
+                .to_owned();
         items += &format!(
             "{}impl $S {{ fn {name}({}{parameters}) -> u32 {{ 2000 }} }}\n",
             inherent.mark(),
@@ -127,7 +166,10 @@ impl Generator {
             items += &format!("#[device] impl {needed}\n");
         }
         self.may_fail_check |= !inherent.is_marked;
-        (items, format!("let mut s = $S(n);\ns.{name}({arguments}).feed(h);"))
+        (
+            items,
+            format!("let mut s = $S(n);\ns.{name}({arguments}).feed(h);"),
+        )
     }
 
     fn beside_core_type(&mut self) -> (String, String) {

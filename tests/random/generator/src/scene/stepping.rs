@@ -1,4 +1,5 @@
-//! A chain of adapters is stepped and then consumed. Its closures and its source log each call that `core` makes.
+//! A chain of adapters is stepped and then consumed. Its closures and its source log each call that
+//! `core` makes.
 
 use crate::iterator::Chain;
 use crate::scope::{Access, Generator};
@@ -45,29 +46,49 @@ impl Generator {
     pub(super) fn stepping(&mut self) -> String {
         self.logs = Some(Vec::new());
         let chain = self.pure(|this| {
-            let source = if this.rng.one_in(2) { this.own_source() } else { this.source() };
+            let source = if this.rng.one_in(2) {
+                this.own_source()
+            } else {
+                this.source()
+            };
             (0..1 + this.rng.below(3)).fold(source, |chain, _| this.adapt(chain))
         });
         let logs = self.logs.take().unwrap_or_default();
         self.restrict(&chain.text, Access::Read);
 
-        let mut text: String = logs.iter().map(|log| format!("let mut {log} = 0u64; ")).collect();
+        let mut text: String = logs
+            .iter()
+            .map(|log| format!("let mut {log} = 0u64; "))
+            .collect();
         text += &format!("match {} {{ mut i => {{\n", chain.text);
         for _ in 0..self.rng.below(3) {
-            let steps = if chain.reversible && self.rng.one_in(2) { BACKWARD_STEPS } else { STEPS };
-            text += &format!("{}.feed(h);\n", self.line_of(steps).replace("$index", &self.index(4)));
+            let steps = if chain.reversible && self.rng.one_in(2) {
+                BACKWARD_STEPS
+            } else {
+                STEPS
+            };
+            text += &format!(
+                "{}.feed(h);\n",
+                self.line_of(steps).replace("$index", &self.index(4))
+            );
         }
         text += &format!("{}\n}} }}\n", self.line_of(ENDS));
         text.extend(logs.iter().map(|log| format!("{log}.feed(h); ")));
         text
     }
 
-    /// An iterator of the program's own, which either overrides some methods or goes on once after its first `None`.
+    /// An iterator of the program's own, which either overrides some methods or goes on once after
+    /// its first `None`.
     fn own_source(&mut self) -> Chain {
         let name = self.name("I");
         let log = self.log().unwrap_or_default();
         let is_fused = !self.rng.one_in(4);
-        let mut some_of = |lines: &str| lines.lines().filter(|_| self.rng.one_in(2)).collect::<String>();
+        let mut some_of = |lines: &str| {
+            lines
+                .lines()
+                .filter(|_| self.rng.one_in(2))
+                .collect::<String>()
+        };
         let impls = if is_fused {
             format!(
                 "#[device] impl Iterator for $I<'_> {{ type Item = u32;
@@ -84,9 +105,19 @@ impl Generator {
              fn next(&mut self) -> Option<u32> { 1u8.feed(self.log); self.items.next().filter(|n| *n != 2) } }"
                 .to_owned()
         };
-        self.items += &format!("#[device] struct $I<'a> {{ items: Range<u32>, log: &'a mut u64 }}\n{impls}\n")
-            .replace("$I", &name);
-        let text = format!("({name} {{ items: 0..{} % 7, log: &mut {log} }})", self.number());
-        Chain { text, item: U32, reversible: is_fused, exact: is_fused }
+        self.items += &format!(
+            "#[device] struct $I<'a> {{ items: Range<u32>, log: &'a mut u64 }}\n{impls}\n"
+        )
+        .replace("$I", &name);
+        let text = format!(
+            "({name} {{ items: 0..{} % 7, log: &mut {log} }})",
+            self.number()
+        );
+        Chain {
+            text,
+            item: U32,
+            reversible: is_fused,
+            exact: is_fused,
+        }
     }
 }
