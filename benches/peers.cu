@@ -1,11 +1,13 @@
 // The CUDA C++ side of compare.py. `peers CASE…` checks one case's result, and then prints its time in seconds.
 #include <cooperative_groups.h>
+#include <cub/cub.cuh>
 #include <cuda/atomic>
 #include <cuda_pipeline.h>
 
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <string>
@@ -24,7 +26,7 @@ static double median(std::vector<double> times) {
   return times[times.size() / 2];
 }
 
-// The same method as `device_seconds` in compare.py.
+// The same method as `device_seconds` in measure.py.
 template <class Work> static double device_seconds(Work work) {
   cudaEvent_t start, stop;
   ok(cudaEventCreate(&start));
@@ -127,11 +129,18 @@ __global__ void __launch_bounds__(THREADS) mirror_tiles(const float4* __restrict
   }
 }
 
-static double pipeline() {
-  const size_t length = 1 << 28, bytes = length * sizeof(float);
-  std::vector<float> values(length), found(length);
+constexpr size_t length = 1 << 28, bytes = length * sizeof(float);
+
+// From `least` to one more than that.
+static std::vector<float> noise(float least) {
+  std::vector<float> values(length);
   unsigned state = 1;
-  for (float& value : values) value = ((state = state * 1664525 + 1013904223) >> 8) / 16777216.0f;
+  for (float& value : values) value = least + ((state = state * 1664525 + 1013904223) >> 8) / 16777216.0f;
+  return values;
+}
+
+static double pipeline() {
+  std::vector<float> values = noise(0), found(length);
   float4 *x, *y;
   ok(cudaMalloc(&x, bytes));
   ok(cudaMalloc(&y, bytes));
@@ -146,8 +155,36 @@ static double pipeline() {
   return device_seconds(run);
 }
 
-int main(int count, char** arguments) {
-  std::string name = count > 1 ? arguments[1] : "";
-  require(name == "barrier" ? count == 4 : name == "round-trip" || name == "pipeline", "run compare.py instead");
-  printf("%.9g\n", name == "barrier" ? barrier(atoi(arguments[2]), atoi(arguments[3])) : name == "pipeline" ? pipeline() : round_trip());
+// CUB's sum or inclusive scan, with its temporary storage allocated ahead.
+static double with_cub(bool is_scan) {
+  std::vector<float> values = noise(-0.5f);
+  float *x, *y, found;
+  ok(cudaMalloc(&x, bytes));
+  ok(cudaMalloc(&y, bytes));
+  ok(cudaMemcpy(x, values.data(), bytes, cudaMemcpyHostToDevice));
+  void* storage = nullptr;
+  size_t storage_bytes = 0;
+  auto run = [&] {
+    ok(is_scan ? cub::DeviceScan::InclusiveSum(storage, storage_bytes, x, y, int(length))
+               : cub::DeviceReduce::Sum(storage, storage_bytes, x, y, int(length)));
+  };
+  run();
+  ok(cudaMalloc(&storage, storage_bytes));
+  run();
+  ok(cudaMemcpy(&found, is_scan ? y + length - 1 : y, sizeof found, cudaMemcpyDeviceToHost));
+  double expected = 0;
+  for (float value : values) expected += value;
+  require(std::abs(found - expected) < 1, "CUB's total is wrong");
+  return device_seconds(run);
 }
+
+static double run_case(const std::vector<std::string>& words) {
+  std::string name = words.empty() ? "" : words[0];
+  if (name == "barrier" && words.size() == 3) return barrier(std::stoi(words[1]), std::stoi(words[2]));
+  if (name == "pipeline") return pipeline();
+  if (name == "cub-sum" || name == "cub-scan") return with_cub(name == "cub-scan");
+  require(name == "round-trip", "run compare.py instead");
+  return round_trip();
+}
+
+int main(int count, char** arguments) { printf("%.9g\n", run_case({arguments + 1, arguments + count})); }

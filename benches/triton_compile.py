@@ -6,6 +6,7 @@ compare.py runs this in a process of its own, with an empty cache.
 import time
 
 import torch
+
 from triton_kernels import softmax_rows
 
 

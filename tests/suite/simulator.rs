@@ -4,7 +4,7 @@ use crate::barrier::one_block_leaves;
 use crate::fails;
 use warpsmith::prelude::*;
 
-const STORE_LINE: u32 = line!() + 5;
+const STORE_LINE: u32 = line!() + 9;
 #[kernel]
 unsafe fn poke(values: &mut [u32], index: usize, in_shared: bool) {
     let target = if in_shared {
@@ -50,7 +50,7 @@ fn a_deadlock_is_reported_with_where_each_group_waits() {
         &[
             "deadlock",
             "block barrier",
-            "in `wait`",
+            "in `arrive_and_wait`",
             "in `one_block_leaves`",
         ],
     );

@@ -119,7 +119,7 @@ impl Registry {
         match entry {
             Registration::Type(host) => drop(self.types.insert(host.ty.id, host)),
             Registration::Library { owner, name, item } => {
-                drop(self.library.insert((owner, name), item))
+                self.library.insert((owner, name), item);
             }
             Registration::Function(item, facts) => {
                 // Each crate that uses a function has a copy of it.

@@ -572,8 +572,8 @@ mod enum_in_slice_merge {
         x + 1
     }
     #[device]
-    fn case(value: u32) -> u32 {
-        // refused: here
+    #[rustfmt::skip]
+    fn case(value: u32) -> u32 { // refused: here
         let mut a = None;
         let mut b = Some(inc);
         let rs = [&mut a, &mut b];
@@ -646,12 +646,12 @@ mod index_operator_reassigns {
 mod index_ptr_write {
     use warpsmith::prelude::*;
     #[device]
+    #[rustfmt::skip]
     fn case(value: u32) -> u32 {
         let (a, b) = ([value, 2], [30, 40]);
         let mut items = &a;
         let holder = &raw mut items;
-        items[{
-            // refused: here
+        items[{ // refused: here
             unsafe { holder.write(&b) };
             0
         }]

@@ -117,8 +117,8 @@ fn shuffle_from_a_lane_that_returned(x: &mut [u32], _: &[Atomic<u32>], #[comptim
     x[thread()] = if fixed {
         warp::reduce(1, |a, b| a + b)
     } else {
-        warp::shuffle_down(1, 16)
-    }; // fault
+        warp::shuffle_down(1, 16) // fault
+    };
 }
 
 #[kernel]

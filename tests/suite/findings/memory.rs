@@ -74,8 +74,8 @@ fn before_a_shared_array(_: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bo
         tile.as_mut_ptr()
             .wrapping_add(thread() + usize::from(fixed))
             .wrapping_sub(1)
-            .write(1)
-    }; // fault
+            .write(1) // fault
+    };
 }
 
 #[kernel]

@@ -57,7 +57,7 @@ fn kernels_on_two_streams_race_unless_an_event_or_the_host_orders_them() -> Resu
                     ErrorKind::DataRace,
                     &["data race", "`write`", "`read`", "an event"],
                 );
-                assert_eq!(super::reported_lines(&error, "streams.rs"), [10, 15].into());
+                assert_eq!(super::reported_lines(&error, "streams.rs"), [11, 16].into());
             }
             result => result?,
         }
@@ -78,7 +78,7 @@ fn a_freed_buffer_cannot_be_used() -> Result<()> {
         ErrorKind::Fault,
         &["use after free", "offset 8 of a freed"],
     );
-    assert_eq!(super::reported_lines(&error, "streams.rs"), [10].into());
+    assert_eq!(super::reported_lines(&error, "streams.rs"), [11].into());
     Ok(())
 }
 

@@ -36,13 +36,10 @@ fn sum_read_in_flight(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool)
     wgmma::fence(&mut accumulators);
     // SAFETY: if it is fixed, the accumulators are left alone.
     unsafe {
-        wgmma::start(
-            &mut accumulators,
-            &Descriptor::new(tile, 64),
-            &Descriptor::new(tile, 8),
-            true,
-        )
-    }; // fault
+        let a = Descriptor::new(tile, 64);
+        let b = Descriptor::new(tile, 8);
+        wgmma::start(&mut accumulators, &a, &b, true); // fault
+    }
     wgmma::commit();
     wgmma::wait(if fixed { 0 } else { 1 }, &mut accumulators);
     x[thread()] = accumulators[2] as u32; // fault
@@ -56,13 +53,10 @@ fn sum_written_in_flight(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bo
     wgmma::fence(&mut accumulators);
     // SAFETY: if it is fixed, the accumulators are left alone.
     unsafe {
-        wgmma::start(
-            &mut accumulators,
-            &Descriptor::new(tile, 64),
-            &Descriptor::new(tile, 8),
-            true,
-        )
-    }; // fault
+        let a = Descriptor::new(tile, 64);
+        let b = Descriptor::new(tile, 8);
+        wgmma::start(&mut accumulators, &a, &b, true); // fault
+    }
     wgmma::commit();
     if !fixed {
         accumulators[1] = 0.0;
@@ -123,13 +117,10 @@ fn product_without_a_fence(_: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: 
         }
         // SAFETY: if it is fixed, it has its fence.
         unsafe {
-            wgmma::start(
-                &mut accumulators,
-                &Descriptor::new(tile, 64),
-                &Descriptor::new(tile, 8),
-                true,
-            )
-        }; // fault
+            let a = Descriptor::new(tile, 64);
+            let b = Descriptor::new(tile, 8);
+            wgmma::start(&mut accumulators, &a, &b, true); // fault
+        }
         wgmma::commit();
         wgmma::wait(0, &mut accumulators);
     }

@@ -95,9 +95,9 @@ fn stage_filled_too_early(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: b
     let pipeline = tma::TmaPipeline::new(1, 1);
     if warp::index() == 1 {
         return pipeline.produce(|producer| {
-            (0..2).for_each(|_| {
-                producer.fill(|stage| tma::load(tile, &x[..32], stage.expect_bytes(128)))
-            }); // fault
+            for _ in 0..2 {
+                producer.fill(|stage| tma::load(tile, &x[..32], stage.expect_bytes(128))); // fault
+            }
         });
     }
     let mut consumer = pipeline.consumer();

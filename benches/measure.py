@@ -1,0 +1,100 @@
+"""What the families of cases share: running our side, timing a peer, and a row of results."""
+
+import atexit
+import functools
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).resolve().parent
+LENGTH = 1 << 28
+# The two sides take turns, so that heat and clocks affect both alike. Each figure is the median of the turns.
+TURNS = 3
+NO_CACHES = {"WARPSMITH_CACHE": "off", "CUDA_CACHE_DISABLE": "1"}
+OWN_LIMIT = "our own limit"
+
+
+@dataclass
+class Row:
+    case: str
+    against: str
+    unit: str
+    ours: float
+    peer: float
+    # False if the peer's figure is only context, since it measures something else.
+    is_comparable: bool = True
+
+    @property
+    def ratio(self) -> float | None:
+        if self.ours <= 0 or not self.is_comparable:
+            return None
+        return self.ours / self.peer if self.unit.endswith("/s") else self.peer / self.ours
+
+
+def numbers(command: Sequence[str], **environment: str) -> list[float]:
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, env=os.environ | environment, check=False)
+    if done.returncode:
+        sys.exit(f"`{' '.join(command)}` failed")
+    return [float(line) for line in done.stdout.split()]
+
+
+@functools.cache
+def bench_program() -> str:
+    if not shutil.which("cargo"):
+        return shutil.which("bench") or sys.exit("found neither cargo nor the `bench` example on PATH")
+    build = ["cargo", "build", "--release", "--example", "bench", "--message-format=json-render-diagnostics"]
+    messages = subprocess.run(build, cwd=HERE.parent, stdout=subprocess.PIPE, text=True, check=True).stdout
+    return str(next(filter(None, (json.loads(line).get("executable") for line in messages.splitlines()))))
+
+
+@functools.cache
+def peers_program() -> str:
+    nvcc = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc") or sys.exit("this case's peer needs nvcc")
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder)
+    program = os.path.join(folder, "peers")
+    numbers([nvcc, "-O3", "-std=c++17", "-arch=native", str(HERE / "peers.cu"), "-o", program])
+    return program
+
+
+@functools.cache
+def pytorch() -> Any:
+    try:
+        import torch
+    except ImportError:
+        sys.exit("the peers need PyTorch and Triton: pip install torch triton")
+    if not torch.cuda.is_available():
+        sys.exit("the benchmarks need a GPU, and PyTorch finds none")
+    return torch
+
+
+def medians(turn: Callable[[], Sequence[float]]) -> list[float]:
+    return [statistics.median(column) for column in zip(*(turn() for _ in range(TURNS)), strict=True)]
+
+
+def batch_seconds(work: Callable[[], object], calls: int) -> float:
+    """The time of one of so many calls, between events. One more call before them hides their first launch."""
+    start, stop = (pytorch().cuda.Event(enable_timing=True) for _ in range(2))
+    work()
+    start.record()
+    for _ in range(calls):
+        work()
+    stop.record()
+    stop.synchronize()
+    return float(start.elapsed_time(stop)) / 1e3 / calls
+
+
+def device_seconds(work: Callable[[], object]) -> float:
+    return statistics.median(batch_seconds(work, 10) for _ in range(15))
+
+
+def beside_cuda(*case: str) -> list[float]:
+    return medians(lambda: [time for side in (bench_program(), peers_program()) for time in numbers([side, *case])])
