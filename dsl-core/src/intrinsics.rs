@@ -74,7 +74,7 @@ pub fn may_trap() -> bool {
     only_on_device()
 }
 
-/// Whether it has a [`roll_call`].
+/// Whether it has a `roll_call`.
 pub fn has_roll_call() -> bool {
     only_on_device()
 }
@@ -84,18 +84,18 @@ pub fn roll_call() -> *mut u8 {
     only_on_device()
 }
 
-/// Calls `exit_if_spoiled`, if the kernel [`may_trap`].
+/// Calls `exit_if_spoiled`, if the kernel `may_trap`.
 pub fn guard_start() {
     only_on_device()
 }
 
 /// Has the kernel launched before the one in front of it has ended. It must then do its own
-/// [`guard_start`].
+/// `guard_start`.
 pub fn start_early() {
     only_on_device()
 }
 
-/// Whether the kernel calls [`start_early`].
+/// Whether the kernel calls `start_early`.
 pub fn starts_early() -> bool {
     only_on_device()
 }

@@ -76,9 +76,9 @@ impl GlobalBarrier {
     /// A barrier for kernels on this device.
     pub fn new(on: &impl AsStream) -> Result<Self> {
         let memory = Scratch::new(on, size_of::<Words>())?;
-        // SAFETY: the scratch is large and aligned enough, zeros are valid, and `attach` keeps it
-        // alive.
         Ok(Self {
+            // SAFETY: the scratch is large and aligned enough, zeros are valid, and `attach` keeps
+            // it alive.
             words: unsafe { Owned::new(memory.as_device_ptr()) },
             memory: HostOnly(memory),
         })

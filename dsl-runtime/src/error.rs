@@ -86,8 +86,10 @@ struct Details {
     trace: Vec<Frame>,
     parties: Vec<Party>,
     /// What the caller gave away to the call that failed.
-    kept: Option<Arc<Mutex<Option<Box<dyn Any + Send>>>>>,
+    kept: Option<Arc<Mutex<Option<Kept>>>>,
 }
+
+type Kept = Box<dyn Any + Send>;
 
 /// A thread that has a part in a kernel's failure. In a deadlock it stands for all that wait at the
 /// same place.

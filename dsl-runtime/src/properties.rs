@@ -11,7 +11,7 @@ pub struct Properties {
     pub name: String,
     /// What tells it from every other GPU or simulator, in any process.
     pub uuid: [u8; 16],
-    /// The GPU's number, as [`Device::gpu`] takes it. The simulator has none.
+    /// The GPU's number, as [`Device::gpu`](crate::Device::gpu) takes it. The simulator has none.
     pub ordinal: Option<usize>,
     /// Whether it is the simulator.
     pub is_simulator: bool,

@@ -39,7 +39,8 @@ impl Drop for Lease {
     }
 }
 
-/// Where work can be queued: a [`Stream`], or a [`Device`], which has a stream of its own.
+/// Where work can be queued: a [`Stream`], or a [`Device`](crate::Device), which has a stream of
+/// its own.
 pub trait AsStream {
     /// The stream.
     fn as_stream(&self) -> &Stream;

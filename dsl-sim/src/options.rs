@@ -1,10 +1,10 @@
 //! What is chosen for a whole machine, and how its streams are named.
 
-/// Names a queue of work on one [`Machine`].
+/// Names a queue of work on one [`Machine`](crate::Machine).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct StreamId(pub u32);
 
-/// How a [`Machine`] runs kernels.
+/// How a [`Machine`](crate::Machine) runs kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Options {
     /// Decides every choice in a launch's schedule. With 0, the default, blocks start nearly in

@@ -108,8 +108,8 @@ fn a_host_with_no_room_for_the_checks_gives_an_error() {
             .next()
             .unwrap();
         let limit = (used.parse::<u64>().unwrap() << 10) + (64 << 20);
-        // SAFETY: it only reads the limits.
         assert_eq!(
+            // SAFETY: it only reads the limits.
             unsafe {
                 libc::setrlimit(
                     libc::RLIMIT_DATA,

@@ -24,9 +24,9 @@ pub struct Channel<'a> {
 
 #[device]
 impl<'a> Channel<'a> {
-    /// The most elements that the next step can have with this reduction. With [`Protocol::Fifo`]
-    /// that is 64 KiB of partial results, and with [`Protocol::Flagged`] it is what is left of the
-    /// launch's room.
+    /// The most elements that the next step can have with this reduction. With
+    /// [`Protocol::Fifo`](crate::Protocol::Fifo) that is 64 KiB of partial results, and with
+    /// [`Protocol::Flagged`](crate::Protocol::Flagged) it is what is left of the launch's room.
     pub fn step_len<T: Pod, R: Reduction<T>>(&self, _reduction: &R) -> usize {
         self.link.room::<T, R::Partial>()
     }
@@ -48,7 +48,8 @@ impl<'a> Channel<'a> {
         self.outcome
     }
 
-    /// The whole ring algorithm, in place. With [`Protocol::Fifo`] the slice can have any length.
+    /// The whole ring algorithm, in place. With [`Protocol::Fifo`](crate::Protocol::Fifo) the slice
+    /// can have any length.
     pub fn all_reduce<T: Pod>(
         &mut self,
         data: &mut [T],

@@ -11,7 +11,7 @@ use warpsmith_core::Pod;
 use warpsmith_device::{block, shared_array};
 use warpsmith_macros::device;
 
-/// How a [`Channel`](super::Channel) hands data to the next rank.
+/// How a [`Channel`](crate::Channel) hands data to the next rank.
 #[device]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]

@@ -66,8 +66,8 @@ impl<T: Pod> Span<T> {
     /// As much as it has of `len` elements from `start`.
     pub fn part(self, start: usize, len: usize) -> Self {
         let start = start.min(self.len);
-        // SAFETY: it is inside, or at the end.
         Self {
+            // SAFETY: it is inside, or at the end.
             start: unsafe { self.start.add(start) },
             len: len.min(self.len - start),
         }

@@ -43,8 +43,8 @@ impl Communicator {
             &self.endpoint,
             Meeting::of_all(call, self.endpoint.geometry.ranks),
             |session| {
-                // SAFETY: the session has no other link.
                 let mut channel = Channel {
+                    // SAFETY: the session has no other link.
                     link: unsafe { Link::in_ring(session, protocol) },
                     outcome: Ok(()),
                 };

@@ -31,7 +31,7 @@ impl Notices {
             mailboxes,
             first: OnceLock::new(),
             processes: OnceLock::new(),
-            callers: Mutex::new(vec![Weak::new(); streams.len()]),
+            callers: Mutex::new(streams.iter().map(|_| Weak::new()).collect()),
         }))
     }
 
@@ -117,7 +117,7 @@ impl Notices {
     }
 }
 
-/// Aborts a [`Communicator`](super::Communicator) from any thread.
+/// Aborts a [`Communicator`](crate::Communicator) from any thread.
 #[derive(Clone)]
 pub struct AbortHandle {
     pub(super) rank: usize,
@@ -129,7 +129,7 @@ impl AbortHandle {
         self.notices.post(Failure::of(cause, self.rank));
     }
 
-    /// [`Communicator::abort`](super::Communicator::abort).
+    /// [`Communicator::abort`](crate::Communicator::abort).
     pub fn abort(&self) {
         self.tell_all(Cause::Aborted);
     }

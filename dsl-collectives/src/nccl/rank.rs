@@ -110,11 +110,11 @@ impl Nccl {
     pub fn id(stream: &Stream, is_first: bool) -> Result<[u8; 128]> {
         let library = Library::get()?;
         let mut id = UniqueId([0; 128]);
-        // SAFETY: it only writes the identifier.
         stream.in_context(|_| {
             library.check(
                 "start",
                 if is_first {
+                    // SAFETY: it only writes the identifier.
                     unsafe { (library.unique_id)(&raw mut id) }
                 } else {
                     SUCCESS

@@ -32,8 +32,8 @@ impl Evaluator<'_> {
             let mut unsampled = Vec::new();
             for candidate in candidates {
                 let mut is_named = None;
-                // SAFETY: the sample has the type that the test is for.
                 self.lessons.types.sample(&host, candidate, &mut |sample| {
+                    // SAFETY: the sample has the type that the test is for.
                     is_named = Some(unsafe { test(sample) })
                 });
                 match is_named {

@@ -205,8 +205,8 @@ impl<T: Reflect<D>, D, F: Fn(Lend<T>)> Report for Settled<Constant<T, F>, D> {
 pub struct Test<T, F>(T, F);
 
 impl<T: Reflect<D>, D, F: Fn(&T) -> bool> Report for Settled<Test<T, F>, D> {
-    // SAFETY: the caller passes the address of a `T`.
     const FACT: Fact = Fact::Test(T::reflect, |value| {
+        // SAFETY: the caller passes the address of a `T`.
         conjure_zero_sized::<F>()(unsafe { &*value.cast() })
     });
 }

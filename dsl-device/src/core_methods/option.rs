@@ -59,10 +59,10 @@ pub trait OptionMethods<T>: Sized {
     }
 
     fn unwrap_unchecked(self) -> T {
-        // SAFETY: the caller of the original vouches for it.
         if let Some(value) = self {
             value
         } else {
+            // SAFETY: the caller of the original vouches for it.
             unsafe { std::hint::unreachable_unchecked() }
         }
     }

@@ -29,9 +29,9 @@ pub struct TicketLock {
 impl TicketLock {
     pub fn new(on: &impl AsStream) -> Result<Self> {
         let memory = Scratch::new(on, size_of::<Counters>())?;
-        // SAFETY: the scratch is large and aligned enough, zeros are valid, and `attach` keeps it
-        // alive.
         Ok(Self {
+            // SAFETY: the scratch is large and aligned enough, zeros are valid, and `attach` keeps
+            // it alive.
             counters: unsafe { Owned::new(memory.as_device_ptr()) },
             memory: HostOnly(memory),
         })

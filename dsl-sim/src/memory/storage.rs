@@ -68,8 +68,8 @@ impl Storage {
         let offset = usize::try_from(offset)
             .ok()
             .filter(|&offset| offset <= self.len && len <= self.len - offset)?;
-        // SAFETY: the offset is within the allocation, or just past it.
         Some(Span {
+            // SAFETY: the offset is within the allocation, or just past it.
             start: unsafe { self.start.add(offset) },
             len,
             storage: PhantomData,

@@ -1,4 +1,5 @@
 //! Small PTX kernels, run through the public API.
+#![allow(clippy::result_large_err, reason = "a test has one fault at most")]
 
 mod arithmetic;
 mod deadlock;

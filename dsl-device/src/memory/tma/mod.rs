@@ -32,8 +32,12 @@ use warpsmith_macros::{device, ptx};
 #[device]
 fn bytes_of<T>(target: &[T], source: &[T]) -> u32 {
     let len = source.len();
-    let size = size_of::<T>();
-    let bytes = len * size;
+    let element_bytes = size_of::<T>();
+    #[allow(
+        clippy::manual_slice_size_calculation,
+        reason = "kernels have no `size_of_val`"
+    )]
+    let bytes = len * element_bytes;
     assert!(
         target.len() == len,
         "cannot copy {len} elements into {}",

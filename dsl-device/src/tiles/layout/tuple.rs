@@ -102,16 +102,14 @@ impl Tuple {
 
     pub(crate) fn with_strides(&self, stride: &Self) -> Layout {
         let mut layout = self.0;
-        let mut index = 0;
         layout.flag(stride.0.flaw);
         #[unroll]
-        for (leaf, other) in self.0.leaves().iter().zip(stride.0.leaves()) {
+        for (index, (leaf, other)) in self.0.leaves().iter().zip(stride.0.leaves()).enumerate() {
             layout.require(
                 (leaf.opens, leaf.closes) == (other.opens, other.closes),
                 Flaw::Nesting,
             );
             layout.leaves[index].stride = other.extent;
-            index += 1;
         }
         layout
     }

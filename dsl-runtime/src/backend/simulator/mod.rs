@@ -299,8 +299,8 @@ impl RawStream for Stream {
     unsafe fn copy(&self, to: Location, from: Location, bytes: usize) -> Result<()> {
         let [to, from] = [to, from].map(|location| match location {
             Location::Device(address) => sim::Location::Device(address),
-            // SAFETY: the caller keeps it valid until the copy has run.
             Location::Host(pointer) => {
+                // SAFETY: the caller keeps it valid until the copy has run.
                 sim::Location::Host(unsafe { sim::HostPointer::new(pointer) })
             }
         });
