@@ -26,6 +26,8 @@
 //! `use warpsmith::prelude::*` brings in what most programs need. The search box also knows the
 //! names of CUDA, PTX and CuTe: try `__syncthreads`, `cp.async.bulk` or `tiled_mma`.
 //!
+//! In these pages, a *known* value is one that is [known at compile time](comptime).
+//!
 //! ## 1. Write a kernel
 //!
 //! | To | Use |
@@ -33,6 +35,7 @@
 //! | Mark an entry point, and the functions and types that it uses | [`kernel`], [`device`] |
 //! | Find this thread and its block (CTA) | [`thread_idx()`], [`block_idx()`], [`global_thread_index()`], [`grid_stride()`] |
 //! | Share memory in a block | [`shared_array()`], [`dynamic_shared()`], [`sync_threads()`] |
+//! | Print, or stop with an error | `println!`, `assert!` and `panic!`, as on the host |
 //! | Be generic over numbers | [`Scalar`], [`Float`], [`struct@f16`], [`bf16`] |
 //!
 //! ## 2. Launch it
@@ -88,28 +91,97 @@ pub use half::{self, bf16, f16};
 pub use warpsmith_collectives as collective;
 pub use warpsmith_core::{Arch, DeviceType, Frame, HostOnly, Pod};
 pub use warpsmith_device::{
-    DeviceFn, Dim3, Extremes, F8E4M3, F8E5M2, Float, GridStride, Mbarrier, Pipeline, Reporter,
-    Scalar, Spin, Stage, TileScheduler, Vectors, approx, async_copy, atomic, block, block_dim,
-    block_idx, cache, clock, cluster, comptime, dynamic_shared, exit_if_failed, exit_thread,
-    global, global_thread_count, global_thread_index, grid_dim, grid_stride, has_failed, layout,
-    mma, register_slice, shared, shared_array, shared_slice, spin_until, state_space, sync_threads,
-    sync_threads_any, sync_threads_count, tensor, thread_idx, tma, wait_for_previous_kernel, warp,
-    warpgroup, words,
+    DeviceFn, Dim3, Extremes, F8E4M3, F8E5M2, Float, GridStride, Reporter, Scalar, Spin, Stage,
+    approx, async_copy, atomic, block, cache, clock, cluster, comptime, exit_if_failed,
+    exit_thread, global, global_thread_count, global_thread_index, has_failed, layout, mma, shared,
+    spin_until, state_space, tensor, tma, warp, warpgroup, words,
 };
 pub use warpsmith_kernels::{
-    Arrival, Autotuner, DeviceAtomics, DeviceMutex, Disconnected, GlobalBarrier, PinnedAtomics,
-    SystemMutex, host_ring, oneshot, ops,
+    Arrival, DeviceAtomics, DeviceMutex, Disconnected, PinnedAtomics, SystemMutex, host_ring,
+    oneshot, ops,
 };
-pub use warpsmith_macros::{device, kernel, ptx};
+
 #[doc(hidden)]
 pub use warpsmith_runtime::__private;
 pub use warpsmith_runtime::{
-    Arg, ArgMut, AsStream, Buffer, Bundle, Compiled, Device, DeviceMemory, DeviceMemoryMut,
-    DeviceSlice, DeviceSliceMut, DmaBuf, Error, ErrorKind, Event, Extent, Graph, Grid, Kernel,
-    KernelError, Launch, Party, PeerMemory, PinnedBuffer, Progress, Properties, Referent, Resource,
-    Result, Scratch, Simulator, Stream, TensorMapView, TensorMapViewMut, TensorView, TensorViewMut,
-    Timer, Timing, Watch, Weakening, interop,
+    Arg, ArgMut, AsStream, Buffer, Compiled, DeviceMemory, DeviceMemoryMut, DeviceSlice,
+    DeviceSliceMut, DmaBuf, ErrorKind, Extent, KernelError, Launch, Party, PeerMemory,
+    PinnedBuffer, Progress, Referent, Resource, Result, Scratch, TensorMapView, TensorMapViewMut,
+    TensorView, TensorViewMut, Timing, Watch, Weakening, interop,
 };
+
+// rustdoc drops the aliases of an item that is re-exported by name, so theirs are here.
+#[doc(alias("ClusterTransactionBarrier"))]
+pub use warpsmith_device::Mbarrier;
+#[doc(alias("multistage", "memcpy_async"))]
+pub use warpsmith_device::Pipeline;
+#[doc(alias("PersistentTileScheduler", "rasterization"))]
+pub use warpsmith_device::TileScheduler;
+#[doc(alias("float4", "int4", "uint4", "vectorized"))]
+pub use warpsmith_device::Vectors;
+#[doc(alias("blockDim"))]
+pub use warpsmith_device::block_dim;
+#[doc(alias("blockIdx"))]
+pub use warpsmith_device::block_idx;
+#[doc(alias("extern __shared__"))]
+pub use warpsmith_device::dynamic_shared;
+#[doc(alias("gridDim"))]
+pub use warpsmith_device::grid_dim;
+#[doc(alias("grid-stride loop"))]
+pub use warpsmith_device::grid_stride;
+#[doc(alias("rmem"))]
+pub use warpsmith_device::register_slice;
+#[doc(alias("__shared__", "smem"))]
+pub use warpsmith_device::shared_array;
+#[doc(alias("SmemAllocator"))]
+pub use warpsmith_device::shared_slice;
+#[doc(alias("__syncthreads", "bar.sync"))]
+pub use warpsmith_device::sync_threads;
+#[doc(alias("__syncthreads_or", "bar.red.or"))]
+pub use warpsmith_device::sync_threads_any;
+#[doc(alias("__syncthreads_count", "bar.red.popc"))]
+pub use warpsmith_device::sync_threads_count;
+#[doc(alias("threadIdx"))]
+pub use warpsmith_device::thread_idx;
+#[doc(alias(
+    "griddepcontrol",
+    "cudaGridDependencySynchronize",
+    "PDL",
+    "programmatic dependent launch"
+))]
+pub use warpsmith_device::wait_for_previous_kernel;
+#[doc(alias("autotune"))]
+pub use warpsmith_kernels::Autotuner;
+#[doc(alias("grid.sync", "grid_group", "this_grid"))]
+pub use warpsmith_kernels::GlobalBarrier;
+#[doc(alias("__device__", "cute.jit"))]
+pub use warpsmith_macros::device;
+#[doc(alias("__global__", "__launch_bounds__", "cute.kernel", "printf"))]
+pub use warpsmith_macros::kernel;
+#[doc(alias("asm volatile", "inline_asm"))]
+pub use warpsmith_macros::ptx;
+#[doc(alias("AOT", "fatbin"))]
+pub use warpsmith_runtime::Bundle;
+#[doc(alias("CUcontext", "cudaSetDevice"))]
+pub use warpsmith_runtime::Device;
+#[doc(alias("cudaError_t", "CUresult"))]
+pub use warpsmith_runtime::Error;
+#[doc(alias("cudaEvent_t"))]
+pub use warpsmith_runtime::Event;
+#[doc(alias("cudaGraph_t", "cudaGraphExec_t"))]
+pub use warpsmith_runtime::Graph;
+#[doc(alias("cudaLaunchConfig_t", "CTA"))]
+pub use warpsmith_runtime::Grid;
+#[doc(alias("CUfunction", "cudaFuncGetAttributes"))]
+pub use warpsmith_runtime::Kernel;
+#[doc(alias("cudaDeviceProp"))]
+pub use warpsmith_runtime::Properties;
+#[doc(alias("compute-sanitizer", "racecheck", "memcheck"))]
+pub use warpsmith_runtime::Simulator;
+#[doc(alias("cudaStream_t", "CUstream"))]
+pub use warpsmith_runtime::Stream;
+#[doc(alias("do_bench"))]
+pub use warpsmith_runtime::Timer;
 
 /// The parts of a [`Resource`]: a kernel's parameter that owns device memory, as a barrier or a
 /// ring does.

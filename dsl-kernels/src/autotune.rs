@@ -38,7 +38,6 @@ const MAX_LAUNCHES: u32 = 64;
 /// # Ok(())
 /// # }
 /// ```
-#[doc(alias("autotune"))]
 #[derive(Debug)]
 pub struct Autotuner<K, C> {
     choices: OnceLock<Mutex<HashMap<(String, K), C>>>,

@@ -53,7 +53,6 @@ struct Words {
 /// One leader in each block arrives with a release atomic and waits with acquire loads, at GPU
 /// scope, between block barriers. Up to 1,024 blocks share one counter, and more are split among
 /// 16.
-#[doc(alias("grid.sync", "grid_group", "this_grid"))]
 #[device]
 #[derive(Debug)]
 pub struct GlobalBarrier {

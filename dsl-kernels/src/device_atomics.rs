@@ -80,9 +80,9 @@ impl<T: AtomicNumber> DeviceAtomics<T> {
 
     /// Waits for the launches that use them, and gives their values.
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        self.memory
-            .0
-            .synchronize()
-            .and_then(|()| self.memory.0.to_vec())
+        self.memory.0.synchronize()?;
+        let values = self.memory.0.to_vec()?;
+        // Another thread may have launched a kernel meanwhile.
+        self.memory.0.synchronize().map(|()| values)
     }
 }

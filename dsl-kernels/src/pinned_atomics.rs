@@ -108,7 +108,9 @@ impl<T: AtomicNumber> PinnedAtomics<T> {
     /// Waits for the launches that use them, and gives their values, unless they are spoiled.
     pub fn to_vec(&self) -> Result<Vec<T>> {
         self.memory.0.synchronize()?;
-        Ok((0..self.length).map(|index| self.load(index)).collect())
+        let values = (0..self.length).map(|index| self.load(index)).collect();
+        // Another thread may have launched a kernel meanwhile.
+        self.memory.0.synchronize().map(|()| values)
     }
 
     /// Waits for the launches that use them, and takes them to be sound. It gives the failure that

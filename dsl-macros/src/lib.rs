@@ -27,9 +27,9 @@ use proc_macro::TokenStream;
 
 /// Makes a function an entry point that the host can launch.
 ///
-/// Beside the function it defines a type of the same name, with these associated functions. Each
-/// has the function's generics, and the last three take its `#[comptime]` parameters after their
-/// own.
+/// Its body can use `println!`, and can panic. Beside the function it defines a type of the same
+/// name, with these associated functions. Each has the function's generics, and the last three take
+/// its `#[comptime]` parameters after their own.
 ///
 /// | Function | Does |
 /// | --- | --- |
@@ -44,7 +44,6 @@ use proc_macro::TokenStream;
 /// | `min_blocks = N` | With `max_threads`: use few enough registers for `N` blocks to share an SM. |
 /// | `fast_math` | Floats may be fused and reordered, and division, `sqrt` and the like are approximate. |
 /// | `allow_spills` | No warning if it spills registers. |
-#[doc(alias("__global__", "__launch_bounds__", "cute.kernel"))]
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     kernel::expand(options.into(), item.into()).into()
@@ -54,7 +53,6 @@ pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// Put it above any `#[derive]`, so that it covers the derived traits. `#[device(pod)]` also makes
 /// a `#[repr(C)]` struct without padding fit for buffers and shared memory.
-#[doc(alias("__device__", "cute.jit"))]
 #[proc_macro_attribute]
 pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
     device::expand(options.into(), item.into()).into()
@@ -87,7 +85,6 @@ pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | `counts_threads` | It would hang if a thread ended early, so a panic in this kernel traps, and loses the CUDA context. |
 /// | `counts_warps` | It would hang only if a whole warp ended early. A panic then traps only if its block does not end within a second or two. |
 /// | `arch = "sm_90"`, `ptx = "8.0"` | The oldest architecture and PTX version that have the instruction. `arch` can list several, such as `"sm_90a, sm_100f"`. |
-#[doc(alias("asm volatile", "inline_asm"))]
 #[proc_macro]
 pub fn ptx(input: TokenStream) -> TokenStream {
     syn::parse_macro_input!(input as ptx::Invocation)

@@ -29,7 +29,6 @@ const MAX_RELEASED_TRIED: usize = 8;
 /// A kernel's failure spoils what it could write, and whatever is computed or copied from that.
 /// Reading spoiled memory gives the failure, and so does the next `synchronize` that waits for the
 /// kernel. Other work goes on.
-#[doc(alias("CUcontext", "cudaSetDevice"))]
 #[derive(Clone)]
 pub struct Device {
     pub(crate) stream: Stream,
@@ -109,7 +108,6 @@ impl Device {
             ledger,
             failures: queue.status + std::mem::offset_of!(Status, failures) as u64,
             opened: queue.raw.record(false)?,
-            exclusive: Mutex::default(),
             backend,
         });
         exit::register(&core);

@@ -75,7 +75,6 @@ pub enum ErrorKind {
 }
 
 /// An error, whose message names the cause and, where there is one, the remedy.
-#[doc(alias("cudaError_t", "CUresult"))]
 #[derive(Clone)]
 pub struct Error(Box<Details>);
 

@@ -15,7 +15,6 @@ use std::sync::Arc;
 ///
 /// [`Stream::capture`] makes it. It keeps the arguments as they were then, and keeps their buffers
 /// alive.
-#[doc(alias("cudaGraph_t", "cudaGraphExec_t"))]
 pub struct Graph {
     raw: Option<Box<dyn RawGraph>>,
     capture: Box<Capture>,
@@ -147,7 +146,7 @@ impl Graph {
             return Err(refusal("launch a graph"));
         }
         // It borrows none of its buffers, so any thread could be using them.
-        let _exclusive = core.exclusive.lock();
+        submission.exclude_others();
         for Held {
             allocation,
             bytes,
@@ -186,7 +185,7 @@ impl Graph {
         };
         let is_spoiled = queue.ledger.replay(replay);
         let doubted = if is_spoiled {
-            queue.raise_doubt(&*queue.raw)
+            queue.raw.raise_doubt(core.failures)
         } else {
             Ok(())
         };

@@ -54,7 +54,6 @@ impl<X: Axis, Y: Axis, Z: Axis> Extent for (X, Y, Z) {
 /// How many blocks of how many threads to launch, and how. The launch checks it against the device.
 ///
 /// A grid with no blocks launches nothing.
-#[doc(alias("cudaLaunchConfig_t", "CTA"))]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Grid {
@@ -122,7 +121,11 @@ impl Grid {
     }
 
     /// Gives each block this much memory for [`dynamic_shared`](warpsmith_device::dynamic_shared).
-    #[doc(alias("dynamicSmemBytes", "cudaFuncAttributeMaxDynamicSharedMemorySize"))]
+    #[doc(alias(
+        "dynamicSmemBytes",
+        "cudaFuncSetAttribute",
+        "cudaFuncAttributeMaxDynamicSharedMemorySize"
+    ))]
     pub fn shared_bytes(self, bytes: usize) -> Self {
         Self {
             shared_bytes: bytes,

@@ -11,7 +11,6 @@ use warpsmith_core::Arch;
 /// [`Device::kernels`].
 ///
 /// It prints as a line with its registers, spills and shared memory.
-#[doc(alias("CUfunction", "cudaFuncGetAttributes"))]
 #[derive(Clone)]
 pub struct Kernel {
     loaded: &'static Loaded,

@@ -14,7 +14,6 @@ use crate::{
     DeviceMemory, Error, ErrorKind, Grid, PeerMemory, Result, Scratch, Stream, Watch, cache, graph,
 };
 use bytemuck::Pod;
-use parking_lot::MutexGuard;
 use std::mem::offset_of;
 use std::sync::Arc;
 use warpsmith_core::{Parameter, Passing};
@@ -31,8 +30,6 @@ pub struct Launch<'a> {
     threads: [u32; 3],
     cluster: [u32; 3],
     submission: Submission<'a>,
-    /// Released after the submission.
-    exclusive: Option<MutexGuard<'a, ()>>,
     watched: Option<Subject>,
     talks_to_host: bool,
     is_resident: bool,
@@ -92,7 +89,6 @@ impl<'a> Launch<'a> {
             threads,
             cluster,
             submission,
-            exclusive: None,
             watched: None,
             talks_to_host: false,
             is_resident: grid.cooperative,
@@ -194,11 +190,7 @@ impl<'a> Launch<'a> {
     /// Notes that the kernel reads and writes `memory`, so that no other use of it overlaps this
     /// launch.
     pub fn claim(&mut self, memory: &impl DeviceMemory) -> Result<()> {
-        let stream = self.stream;
-        if self.submission.state.capture().is_none() {
-            self.exclusive
-                .get_or_insert_with(|| stream.core().exclusive.lock());
-        }
+        self.submission.exclude_others();
         self.access(memory.as_device_slice().span, Effect::Update)
     }
 
@@ -399,7 +391,7 @@ impl<'a> Launch<'a> {
             return Ok(None);
         }
         if booking.is_spoiled {
-            queue.raise_doubt(&*queue.raw)?;
+            queue.raw.raise_doubt(self.stream.core().failures)?;
         }
         Ok(Some(booking.ticket))
     }

@@ -3,7 +3,6 @@
 use warpsmith_core::Arch;
 
 /// What a device is and has.
-#[doc(alias("cudaDeviceProp"))]
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Properties {

@@ -10,7 +10,6 @@ use warpsmith_core::{Arch, Frame};
 use warpsmith_sim::Options;
 
 /// How a simulator runs kernels. [`Device::simulator`] opens one as the environment says.
-#[doc(alias("compute-sanitizer", "racecheck", "memcheck"))]
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
 pub struct Simulator {

@@ -17,7 +17,6 @@ use std::time::Duration;
 /// that memory does not imply, or for a finer one: work that must follow a kernel on another stream
 /// follows all that is queued there by then, up to the next kernel that may wait for the host or a
 /// peer.
-#[doc(alias("cudaStream_t", "CUstream"))]
 #[derive(Clone)]
 pub struct Stream(Arc<Lease>);
 
@@ -200,8 +199,8 @@ impl Stream {
             .tell_of_part(self.queue().id, event.reached + 1..=number)
     }
 
-    /// Waits for its work, and drops the reports of the failures that `is_handled`. Others are left
-    /// to a later call.
+    /// Waits for its work, and counts this thread as told of the failures that `is_handled`. Others
+    /// are left to a later call.
     ///
     /// Spoiled memory stays spoiled. `is_handled` must not use the device.
     pub fn dismiss_failures(&self, is_handled: impl Fn(&Error) -> bool) -> Result<()> {
@@ -230,7 +229,6 @@ impl PartialEq for Stream {
 impl Eq for Stream {}
 
 /// A point in a [`Stream`].
-#[doc(alias("cudaEvent_t"))]
 pub struct Event {
     pub(crate) raw: Box<dyn RawEvent>,
     /// The number of the last work before it.

@@ -19,7 +19,6 @@ use std::time::Duration;
 /// # Ok(())
 /// # }
 /// ```
-#[doc(alias("do_bench"))]
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Timer {

@@ -88,6 +88,10 @@ fn each_function_gives_cutes_result() {
             "((2,3),(2,2)):((6,1),(12,3))",
         ),
         ("size(/* rows */ (4, // columns\r\n 6));", "24"),
+        (
+            "constexpr auto tile = make_layout(make_shape(2*4, 1_024), GenRowMajor{});",
+            "(8,1024):(1024,1)",
+        ),
         ("idx2crd(19, ((2,2),(2,3)))", "((1,1),(0,2))"),
         ("eval((2,2):(3,9))", "[0, 3, 9, 12]"),
         ("eval((4,6):(6,1), (2,1))", "13"),

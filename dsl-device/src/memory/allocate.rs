@@ -12,7 +12,6 @@ use warpsmith_macros::{device, ptx};
 ///
 /// It is aligned to 16 bytes if it has that many. A kernel's arrays can take all the shared memory
 /// that a block can have: see `Arch::max_shared_array_bytes`.
-#[doc(alias("__shared__", "smem"))]
 #[device]
 pub fn shared_array<T: Pod, const N: usize>() -> &'static mut [T; N] {
     // SAFETY: this is a new allocation of one array, for which any bits are valid.
@@ -21,7 +20,6 @@ pub fn shared_array<T: Pod, const N: usize>() -> &'static mut [T; N] {
 
 /// A slice in shared memory, for a length that is known without being a constant, such as a
 /// `#[comptime]` parameter.
-#[doc(alias("SmemAllocator"))]
 #[device]
 pub fn shared_slice<T: Pod>(length: usize) -> &'static mut [T] {
     aligned_shared_slice(length, 1)
@@ -39,8 +37,8 @@ pub(crate) fn aligned_shared_slice<T: Pod>(length: usize, align: usize) -> &'sta
 /// fit.
 ///
 /// It starts with unspecified values, and is aligned to 128 bytes. Every call gives the same
-/// memory.
-#[doc(alias("extern __shared__"))]
+/// memory. For the tiles of TMA and `wgmma` use `TensorMut::shared`, which aligns them, and is not
+/// limited to 48 KiB.
 #[device]
 pub fn dynamic_shared<T: Pod>() -> &'static mut [T] {
     intrinsics::require(
@@ -64,7 +62,6 @@ pub fn dynamic_shared<T: Pod>() -> &'static mut [T] {
 /// It stays in registers if every index into it is known, as under `#[unroll]`. A call in an
 /// ordinary loop gives the same storage each round, filled afresh, so a loop that keeps it for a
 /// later round is refused.
-#[doc(alias("rmem"))]
 #[device]
 pub fn register_slice<T: Pod>(value: T, length: usize) -> &'static mut [T] {
     intrinsics::registers(value, length)

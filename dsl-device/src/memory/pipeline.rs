@@ -31,7 +31,6 @@ use warpsmith_macros::device;
 /// ```
 ///
 /// An element has 4, 8 or 16 bytes. Those of 16 are the fastest, and bypass L1.
-#[doc(alias("cuda::pipeline", "multistage"))]
 #[device]
 #[derive(Debug)]
 pub struct Pipeline<'a, T> {
@@ -61,7 +60,7 @@ impl<'a, T: Pod> Pipeline<'a, T> {
     }
 
     /// A pipeline at the start of shared memory that you give it, such as `dynamic_shared`. The
-    /// stages must be known.
+    /// stages must be known at compile time.
     ///
     /// # Panics
     /// If the memory is too small.

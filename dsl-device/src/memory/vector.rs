@@ -9,7 +9,6 @@ use warpsmith_macros::device;
 ///
 /// Four `f32` make one 16-byte access (`ld.v4`, `st.v4`), the widest there is, and the way to reach
 /// the memory's full bandwidth. Buffers and shared arrays start aligned; a part of one may not.
-#[doc(alias("float4", "int4", "uint4", "vectorized"))]
 #[device(__unconfirmed)]
 pub trait Vectors<T: Pod>: crate::sealed::Sealed {
     /// The whole vectors, and the elements left over.

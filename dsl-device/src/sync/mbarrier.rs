@@ -35,7 +35,6 @@ const MAX_COUNT: usize = (1 << 20) - 1;
 ///
 /// A wait ends its thread once the launch has failed. A GPU may fault on a barrier that was never
 /// initialised, or that gets too many arrivals. The simulator reports both.
-#[doc(alias("cuda::barrier", "ClusterTransactionBarrier"))]
 #[device(pod)]
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
@@ -112,6 +111,7 @@ impl Mbarrier {
     /// may start before it or after.
     #[doc(alias(
         "mbarrier.arrive.expect_tx",
+        "expect_tx",
         "arrive_and_expect_tx",
         "barrier_arrive_tx"
     ))]

@@ -8,7 +8,6 @@ use warpsmith_macros::{device, ptx};
 /// after it.
 ///
 /// All of them must reach the same call. It is `bar.sync`, on any architecture.
-#[doc(alias("__syncthreads", "bar.sync"))]
 #[device]
 pub fn sync_threads() {
     // SAFETY: a barrier touches no memory.
@@ -18,7 +17,6 @@ pub fn sync_threads() {
 /// Like [`sync_threads`], which also tells every thread whether any passed `true`.
 ///
 /// It is `bar.red.or`, on any architecture.
-#[doc(alias("__syncthreads_or", "bar.red.or"))]
 #[device]
 pub fn sync_threads_any(condition: bool) -> bool {
     let any: bool;
@@ -31,7 +29,6 @@ pub fn sync_threads_any(condition: bool) -> bool {
 /// does not count.
 ///
 /// It is `bar.red.popc`, on any architecture.
-#[doc(alias("__syncthreads_count", "bar.red.popc"))]
 #[device]
 pub fn sync_threads_count(condition: bool) -> usize {
     let count: u32;
@@ -51,12 +48,6 @@ pub fn sync_threads_count(condition: bool) -> usize {
 ///
 /// # Safety
 /// Every thread calls it, before it touches global memory, prints or returns.
-#[doc(alias(
-    "griddepcontrol",
-    "cudaGridDependencySynchronize",
-    "PDL",
-    "programmatic dependent launch"
-))]
 #[device]
 pub unsafe fn wait_for_previous_kernel() {
     intrinsics::start_early();

@@ -69,7 +69,7 @@ pub fn count() -> usize {
 
 /// Waits for every thread of the cluster that has not ended. What they wrote before it, all can
 /// read after it.
-#[doc(alias("cluster_sync", "barrier.cluster"))]
+#[doc(alias("cluster_sync", "cluster.sync", "barrier.cluster"))]
 #[device]
 pub fn sync() {
     // SAFETY: the two are a pair.
@@ -228,9 +228,9 @@ pub struct Group {
 
 #[device]
 impl Group {
-    /// The `blocks` blocks whose ranks are `step` apart. Both must be known. If a cluster is a
-    /// column-major grid of `m` × `n`, this block's column is `new(m, 1)` and its row is
-    /// `new(n, m)`.
+    /// The `blocks` blocks whose ranks are `step` apart. Both must be known at compile time. If a
+    /// cluster is a column-major grid of `m` × `n`, this block's column is `new(m, 1)` and its row
+    /// is `new(n, m)`.
     ///
     /// # Panics
     /// Unless the cluster's size is a multiple of the two's product.

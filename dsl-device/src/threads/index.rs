@@ -29,16 +29,12 @@ macro_rules! registers {
 
 registers! {
     /// This thread's position in its block: `%tid`.
-    #[doc(alias = "threadIdx")]
     thread_idx = "tid.x" "tid.y" "tid.z";
     /// This block's position in the grid: `%ctaid`.
-    #[doc(alias = "blockIdx")]
     block_idx = "ctaid.x" "ctaid.y" "ctaid.z";
     /// The size of a block, in threads: `%ntid`.
-    #[doc(alias = "blockDim")]
     block_dim = "ntid.x" "ntid.y" "ntid.z";
     /// The size of the grid, in blocks: `%nctaid`.
-    #[doc(alias = "gridDim")]
     grid_dim = "nctaid.x" "nctaid.y" "nctaid.z";
 }
 
@@ -57,7 +53,6 @@ pub fn global_thread_count() -> usize {
 
 /// This thread's share of `0..count`, whatever the size of the grid:
 /// `for i in grid_stride(x.len()) { … }`.
-#[doc(alias("grid-stride loop"))]
 #[device]
 pub fn grid_stride(count: usize) -> GridStride {
     // No memory is this large, and a step from below it cannot wrap.

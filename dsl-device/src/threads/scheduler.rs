@@ -21,7 +21,6 @@ use warpsmith_macros::device;
 ///     }
 /// }
 /// ```
-#[doc(alias("PersistentTileScheduler", "rasterization"))]
 #[device]
 #[derive(Clone, Debug)]
 pub struct TileScheduler {

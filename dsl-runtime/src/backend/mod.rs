@@ -118,8 +118,10 @@ pub trait RawStream: Any + Send + Sync {
     fn wait(&self, event: &dyn RawEvent) -> Result<()>;
     fn synchronize(&self) -> Result<()>;
     fn is_idle(&self) -> Result<bool>;
-    /// Queues [`END_OF_GRAPH`].
+    /// Queues `end_of_graph` of [`CHORES`].
     fn end_graph(&self, status: u64, launches: u32) -> Result<()>;
+    /// Queues `raise_doubt` of [`CHORES`].
+    fn raise_doubt(&self, failures: u64) -> Result<()>;
     /// What a [`Fault`] calls it.
     fn key(&self) -> u32 {
         0
@@ -226,9 +228,15 @@ fn own<T: Any>(value: &dyn Any) -> &T {
         .expect("a backend is only given its own streams, events and kernels")
 }
 
-/// The last node of a graph that has launches. It moves `Status::replayed` past them, and clears
-/// `failed` and `recorded`, so that each replay's launches have tickets of their own.
-pub const END_OF_GRAPH: &str = "\
+/// The runtime's own kernels, each of one thread.
+///
+/// `raise_doubt` adds to the device's count of failures, so that its kernels ask the host again
+/// whether they are spoiled.
+///
+/// `end_of_graph` is the last node of a graph that has launches. It moves `Status::replayed` past
+/// them, and clears `failed` and `recorded`, so that each replay's launches have tickets of their
+/// own.
+pub const CHORES: &str = "\
 .version 7.1
 .target sm_80
 .address_size 64
@@ -242,6 +250,14 @@ pub const END_OF_GRAPH: &str = "\
     st.global.u32 [%status+8], %replayed;
     st.global.u64 [%status], 0;
     st.global.u64 [%status+16], 0;
+    ret;
+}
+.visible .entry raise_doubt(.param .u64 failures, .param .u32 count) {
+    .reg .b64 %failures;
+    .reg .b32 %count;
+    ld.param.u64 %failures, [failures];
+    ld.param.u32 %count, [count];
+    red.relaxed.gpu.global.add.u32 [%failures], %count;
     ret;
 }
 ";

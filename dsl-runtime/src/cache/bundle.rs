@@ -38,7 +38,6 @@ const FORMAT: u8 = 1;
 ///
 /// A kernel is found by its code. So one that has been edited since is compiled as if there were no
 /// bundle.
-#[doc(alias("AOT", "fatbin"))]
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Bundle(BTreeMap<Digest, Packed>);
 

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 /// The log has room for so many entries from the start, which is more than a GPU lets the host get
 /// ahead by.
-const CAPACITY: usize = 1 << 15;
+const CAPACITY: usize = 1 << 16;
 /// Work that reads more runs of settled writers than this has them forgotten.
 const MAX_SETTLED_RUNS: usize = 8;
 
@@ -148,9 +148,12 @@ impl Log {
             }
             is_kept
         });
-        self.limit = (2 * self.entries.len()).max(CAPACITY / 2);
-        self.entries
-            .reserve((self.limit + CAPACITY / 2).saturating_sub(self.entries.len()));
+        self.limit = (2 * self.entries.len()).max(CAPACITY / 4);
+        self.entries.reserve(
+            (self.limit + CAPACITY / 4)
+                .max(CAPACITY)
+                .saturating_sub(self.entries.len()),
+        );
     }
 
     /// Gives the index of its first entry.
@@ -240,6 +243,7 @@ impl Log {
         self.spoil(start, &cause, reports);
         observers.iter().for_each(|observer| observer.failed());
         if spoils_sharers {
+            self.compact(streams);
             self.spread(Findings::default(), writers, reports);
         }
         true
@@ -294,10 +298,10 @@ impl Log {
 
     /// Fails the launches that talk to the host and may not have ended.
     pub fn abandon(&mut self, cause: &Arc<Cause>, (streams, writers, reports): Others) {
+        self.compact(streams);
         for index in 0..self.entries.len() {
             if let Entry::Work(work) = &self.entries[index]
                 && work.talks_to_host
-                && !is_settled(streams, work.id)
             {
                 self.spoil(index, cause, reports);
             }

@@ -28,6 +28,7 @@ use mailbox::Mailbox;
 use parking_lot::{Mutex, MutexGuard};
 use reports::Reports;
 use rustc_hash::FxHashMap;
+use std::collections::hash_map::Entry;
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -100,6 +101,9 @@ pub struct Ledger {
     /// One word, which a kernel sets once it has written to a mailbox.
     bell: Box<dyn RawPinned>,
     faults: Faults,
+    /// Held by a submission whose memory another thread could be using, until it is queued and
+    /// booked.
+    pub exclusive: Mutex<()>,
 }
 
 /// A ledger while it is locked.
@@ -110,6 +114,8 @@ pub struct Books {
     writers: Writers,
     log: Log,
     reports: Reports,
+    /// For the memory of another library's, how many handles each range has.
+    wrappers: FxHashMap<Range<u64>, usize>,
     /// Graphs whose work has yet to be added, oldest first.
     deferred: Vec<Replay>,
     /// Whether a kernel has asked a question since the monitor last looked.
@@ -139,6 +145,7 @@ impl Ledger {
             books: Mutex::default(),
             bell,
             faults: backend.faults(),
+            exclusive: Mutex::default(),
         }))
     }
 
@@ -363,14 +370,39 @@ impl Books {
         self.writers.set(addresses, None);
     }
 
-    /// Forgets what is over and done with in another library's memory, which that library may write
-    /// unseen: work that has ended well, and failures that some call has returned.
-    pub fn release(&mut self, addresses: Range<u64>) {
+    /// Notes a new handle to another library's memory.
+    pub fn wrap(&mut self, addresses: Range<u64>) {
+        self.release(addresses.clone());
+        *self.wrappers.entry(addresses).or_default() += 1;
+    }
+
+    /// Notes that a handle to another library's memory is dropped.
+    pub fn unwrap(&mut self, addresses: Range<u64>) {
+        if let Entry::Occupied(mut handles) = self.wrappers.entry(addresses.clone()) {
+            *handles.get_mut() -= 1;
+            if *handles.get() == 0 {
+                handles.remove();
+            }
+        }
+        self.release(addresses);
+    }
+
+    /// Forgets what is over and done with in memory that its library may write unseen: work that
+    /// has ended well, and failures whose owners have been told, unless another handle overlaps it.
+    fn release(&mut self, addresses: Range<u64>) {
+        let Range { start, end } = addresses;
+        let is_held = || {
+            self.wrappers
+                .keys()
+                .any(|other| other.start < end && start < other.end)
+        };
         self.writers.update(addresses, |writer| {
             let is_over = match writer {
                 Writer::Work(work) => is_settled(&self.streams, *work),
                 Writer::Sharers(_) => false,
-                Writer::Spoiled(taint) => taint.cause.is_told.load(SeqCst),
+                Writer::Spoiled(taint) => {
+                    !self.reports.owes(taint.by.stream, &taint.cause) && !is_held()
+                }
             };
             is_over.then_some(None)
         });

@@ -125,16 +125,30 @@ impl Reports {
         told
     }
 
+    /// Counts this thread as told of the failures that `is_handled`.
     pub fn dismiss(&mut self, stream: StreamId, is_handled: &dyn Fn(&Error) -> bool) {
-        let Some(reports) = self.0.get_mut(&stream) else {
-            return;
-        };
-        for report in reports.extract_if(.., |report| is_handled(&report.cause.error.lock())) {
-            report.cause.is_told.store(true, SeqCst);
+        let causes = self
+            .0
+            .get(&stream)
+            .into_iter()
+            .flatten()
+            .map(|report| report.cause.clone());
+        let handled: Vec<_> = causes
+            .filter(|cause| is_handled(&cause.error.lock()))
+            .collect();
+        for cause in handled {
+            _ = self.tell(stream, 0..=u64::MAX, Some(&cause)).into_result();
         }
-        if reports.is_empty() {
-            self.0.remove(&stream);
-        }
+    }
+
+    /// Whether a thread has yet to be told of this cause, in work that it has queued on this
+    /// stream.
+    pub fn owes(&self, stream: StreamId, cause: &Arc<Cause>) -> bool {
+        let mut reports = self.0.get(&stream).into_iter().flatten();
+        reports.any(|report| {
+            Arc::ptr_eq(&report.cause, cause)
+                && (report.told.is_empty() || report.owner.is_running())
+        })
     }
 
     pub fn untold(&mut self) -> Told {

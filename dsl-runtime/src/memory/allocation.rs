@@ -186,7 +186,7 @@ impl Allocation {
             .queue()
             .ledger
             .current()
-            .release(address..address + bytes as u64);
+            .wrap(address..address + bytes as u64);
         (allocation.length, allocation.foreign) = (length, Some(keeper));
         stream
             .queue()
@@ -228,7 +228,7 @@ impl Drop for Allocation {
         let addresses = self.address..self.address + bytes.end as u64;
         match self.foreign {
             // It outlives this handle, and may be wrapped again.
-            Some(_) => self.stream.queue().ledger.current().release(addresses),
+            Some(_) => self.stream.queue().ledger.current().unwrap(addresses),
             None => self.stream.queue().ledger.lock().forget(addresses),
         }
         if let Some(keeper) = self.foreign.take() {
@@ -420,10 +420,18 @@ impl Span<'_> {
         what: impl Fn() -> String,
     ) -> Result<()> {
         stream.check_device(&self.allocation.stream, &what)?;
+        if self.is_in_graph() {
+            submission.exclude_others();
+        }
         match submission.state.capture() {
             Some(capture) => capture.access(self.allocation, self.bytes(), writes, what),
             None => submission.access(&self.allocation.uses, self.bytes(), writes),
         }
+    }
+
+    /// Whether a graph may hold it too, which any thread can launch without borrowing it.
+    fn is_in_graph(&self) -> bool {
+        Arc::strong_count(self.allocation) > 1
     }
 
     /// Where to copy it to or from the host: behind a kernel that the copy must follow, if there is
@@ -453,11 +461,11 @@ impl Span<'_> {
         let mut verdict = None;
         if !bytes.is_empty() {
             let device = Location::Device(self.address());
-            let host = Location::Host(host);
+            let outside = Location::Host(host);
             let (to, from) = if writes {
-                (device, host)
+                (device, outside)
             } else {
-                (host, device)
+                (outside, device)
             };
             // The driver's copy blocks until the work before it has run. That wait is done first,
             // without the stream's lock, which a thread that serves a running kernel may need
@@ -467,17 +475,23 @@ impl Span<'_> {
                 .access(&self.allocation.uses, bytes.clone(), writes)?;
             queue.raw.synchronize()?;
             let mut submission = queue.begin();
-            // A graph holds it too, whose next launch must not come between the copy and the
-            // verdict on what was copied.
-            let exclusive = (Arc::strong_count(self.allocation) > 1)
-                .then(|| self.stream().core().exclusive.lock());
+            let is_in_graph = self.is_in_graph();
+            if is_in_graph {
+                submission.exclude_others();
+            }
             submission.access(&self.allocation.uses, bytes.clone(), writes)?;
+            if is_in_graph && !queue.raw.is_idle()? {
+                drop(submission);
+                // SAFETY: the caller vouches for it.
+                return unsafe { self.exchange_beside_graph(queue, host, writes) };
+            }
             // SAFETY: `access` orders every other use of the span, and the wait below keeps `host`
             // valid.
             unsafe { queue.raw.copy(to, from, bytes.len()) }?;
             if writes {
                 queue.ledger.lock().forget(self.addresses());
-            } else if exclusive.is_some() {
+            } else if is_in_graph {
+                // The graph's next launch must not come between the copy and its verdict.
                 queue.raw.synchronize()?;
                 verdict = Some(self.check());
             }
@@ -489,6 +503,35 @@ impl Span<'_> {
         } else {
             verdict.unwrap_or_else(|| self.check())
         }
+    }
+
+    /// Like [`Self::exchange`], through a buffer that no graph has. So no lock is held while it
+    /// waits for the graph.
+    ///
+    /// # Safety
+    /// As there.
+    unsafe fn exchange_beside_graph(
+        &self,
+        queue: &Arc<Queue>,
+        host: *mut u8,
+        writes: bool,
+    ) -> Result<()> {
+        let stream = self.stream().sibling(queue.clone());
+        let staged = Arc::new(Allocation::on_device::<u8>(
+            &stream,
+            self.bytes().len(),
+            false,
+        )?);
+        if !writes {
+            stream.copy_span(staged.span(), *self)?;
+        }
+        // SAFETY: it has as many bytes.
+        unsafe { staged.span().exchange(host, writes) }?;
+        if writes {
+            stream.copy_span(*self, staged.span())?;
+            stream.core().finish(queue)?;
+        }
+        Ok(())
     }
 
     pub fn upload<T: Pod>(&self, from: &[T]) -> Result<()> {

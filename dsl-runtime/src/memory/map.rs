@@ -160,7 +160,7 @@ macro_rules! maps {
             /// and its start and other strides are multiples of 16 bytes; or if TMA cannot write
             /// that layout. For a view that is written, a row's length must be a multiple of 16
             /// bytes too.
-            #[doc(alias("cuTensorMapEncodeTiled", "make_tma_copy", "make_tiled_tma_atom"))]
+            #[doc(alias("cuTensorMapEncodeTiled", "make_tma_copy", "make_tma_atom", "get_tma_tensor", "boxDim", "make_tiled_tma_atom"))]
             pub fn tensor_map(self, tile: impl Into<Swizzled>) -> Result<$name<'a, T>> {
                 Mapped::new(self.0, tile.into(), $writes).map(|mapped| $name(mapped, PhantomData))
             }

@@ -1,11 +1,13 @@
 //! Memory that kernels synchronise through.
 
 use crate::backend::Lent;
+use crate::failure::step::Step;
 use crate::queue::node::Node;
 use crate::queue::{State, Submission};
 use crate::touch::{Effect, Touch};
 use crate::{AsStream, Buffer, Result};
 use bytemuck::Pod;
+use std::ops::Range;
 
 /// Global memory for the state of a barrier or a lock, as part of a [`Resource`](crate::Resource).
 ///
@@ -48,17 +50,12 @@ pub fn reset(submission: &mut Submission) -> Result<()> {
             .as_mut()
             .filter(|capture| capture.takes_this_threads_work())
         {
-            let written = data.clone().filter(|touch| touch.effect != Effect::Read);
-            let before = capture.scratch.insert(
-                addresses.clone(),
-                written.map(|touch| touch.addresses.clone()).collect(),
-            );
+            let last = capture.scratch.get(addresses);
+            let since = last.map_or(&[][..], |last| {
+                capture.nodes.get(*last..).unwrap_or_default()
+            });
             let is_source = |touch: &Touch| {
-                touch.effect != Effect::Overwrite
-                    && before
-                        .iter()
-                        .flatten()
-                        .any(|written| *written == touch.addresses)
+                touch.effect != Effect::Overwrite && comes_from_first(&touch.addresses, since)
             };
             if !data.clone().any(is_source) {
                 capture.nodes.push(Node::Zero { address, bytes });
@@ -72,7 +69,35 @@ pub fn reset(submission: &mut Submission) -> Result<()> {
             queue.ledger.lock().forget(addresses.clone());
         }
     }
+    if let Some(capture) = capture
+        .as_mut()
+        .filter(|capture| capture.takes_this_threads_work())
+    {
+        let own = capture.nodes.len();
+        capture
+            .scratch
+            .extend(scratch.iter().map(|addresses| (addresses.clone(), own)));
+    }
     Ok(())
+}
+
+/// Whether the first of these nodes writes this memory, and none of the others replaces any of it.
+fn comes_from_first(memory: &Range<u64>, nodes: &[Node]) -> bool {
+    let overlaps = |other: &Range<u64>| other.start < memory.end && memory.start < other.end;
+    let mut steps = nodes.iter().filter_map(Node::step);
+    let Some(Step::Launch { touches, .. }) = steps.next() else {
+        return false;
+    };
+    touches
+        .iter()
+        .any(|touch| touch.effect != Effect::Read && overlaps(&touch.addresses))
+        && !steps.any(|step| match step {
+            Step::Launch { touches, .. } | Step::Other(touches) => touches
+                .iter()
+                .any(|touch| touch.effect == Effect::Overwrite && overlaps(&touch.addresses)),
+            Step::Copy { to, from } => overlaps(&(to..to + from.end - from.start)),
+            Step::Fill(addresses) => overlaps(&addresses),
+        })
 }
 
 impl<T: Pod> std::fmt::Debug for Scratch<T> {

@@ -43,7 +43,7 @@ impl Stream {
             .and_then(|()| self.copy_span(to, staged.span()))
     }
 
-    fn copy_span(&self, to: Span, from: Span) -> Result<()> {
+    pub(super) fn copy_span(&self, to: Span, from: Span) -> Result<()> {
         let mut submission = self.queue().begin_work();
         from.access(self, &mut submission, false, || {
             "the source of this copy".into()

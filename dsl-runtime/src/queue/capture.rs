@@ -24,8 +24,8 @@ pub(crate) struct Capture {
     /// The index among those of each allocation's address and bytes.
     pub(crate) places: FxHashMap<(usize, Range<usize>), usize>,
     pub launches: u32,
-    /// For the addresses of each scratch memory, what else its last launch writes.
-    pub scratch: FxHashMap<Range<u64>, Vec<Range<u64>>>,
+    /// For the addresses of each scratch memory, which node has last used it.
+    pub scratch: FxHashMap<Range<u64>, usize>,
     pub reached: Vec<(PeerMemory, u64)>,
     /// A kernel that may wait for one that has yet to be launched.
     pub waits: Option<(Awaited, &'static str)>,

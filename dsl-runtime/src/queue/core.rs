@@ -63,8 +63,6 @@ pub(crate) struct Core {
     /// The address of its count of failures, which is there from the event on.
     pub failures: u64,
     pub(crate) opened: Box<dyn RawEvent>,
-    /// Held while a launch uses something that two threads could both be launching with.
-    pub exclusive: Mutex<()>,
     pub backend: Box<dyn Backend>,
 }
 
@@ -147,12 +145,9 @@ impl Core {
             return Ok(());
         }
         let queues = self.queues.lock().clone();
-        let mut busy = Vec::new();
         for queue in &queues {
             if queue.raw.is_idle()? {
                 queue.note_completed(queue.submitted());
-            } else {
-                busy.push(queue);
             }
         }
         let message = "a kernel was still waiting for the host, which has dropped all that it could answer through";
@@ -160,8 +155,7 @@ impl Core {
             .current()
             .abandon(Error::new(ErrorKind::Timeout, message));
         let beside = self.backend.stream()?;
-        busy.iter()
-            .try_for_each(|queue| queue.raise_doubt(&*beside))?;
+        beside.raise_doubt(self.failures)?;
         beside.synchronize()
     }
 

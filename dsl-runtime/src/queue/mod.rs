@@ -60,6 +60,8 @@ pub struct Queue {
     /// Events on both sides of each launch that may wait for a peer, oldest first. Another stream
     /// that follows earlier work waits for one of these, since it may have that peer to run.
     fences: Mutex<VecDeque<Fence>>,
+    /// The number of its last work that may wait for a peer, itself or by following another stream.
+    last_waiting: AtomicU64,
     /// How many `Stream`s stand for it, not counting clones.
     pub leases: AtomicUsize,
     /// Whether it is another library's.
@@ -152,6 +154,7 @@ pub struct Submission<'a> {
     pub queue: &'a Arc<Queue>,
     pub state: MutexGuard<'a, State>,
     pub number: u64,
+    exclusive: Option<MutexGuard<'a, ()>>,
 }
 
 impl Queue {
@@ -178,6 +181,7 @@ impl Queue {
             submitted: AtomicU64::new(0),
             completed: AtomicU64::new(0),
             fences: Mutex::default(),
+            last_waiting: AtomicU64::new(0),
             leases: AtomicUsize::new(0),
             is_foreign,
         };
@@ -198,6 +202,7 @@ impl Queue {
             queue: self,
             state,
             number: self.submitted() + 1,
+            exclusive: None,
         }
     }
 
@@ -216,6 +221,7 @@ impl Queue {
                     queue: self,
                     state,
                     number,
+                    exclusive: None,
                 };
             };
             drop(state);
@@ -304,15 +310,6 @@ impl Queue {
             .get(fences.partition_point(|fence| fence.number < number))
             .cloned()
     }
-
-    /// Has its kernels ask the host whether they are spoiled, once the work that is queued on
-    /// `after` has run.
-    pub fn raise_doubt(&self, after: &dyn RawStream) -> Result<()> {
-        after.zero(
-            self.status + offset_of!(Status, cleared) as u64,
-            size_of::<u32>(),
-        )
-    }
 }
 
 impl Drop for Queue {
@@ -333,8 +330,17 @@ impl Submission<'_> {
         }
     }
 
-    /// Marks the end of the earlier work, before a launch that may wait for a peer.
+    /// Keeps out the other submissions that call this, until this one is queued and booked. It is
+    /// for memory that is written without being borrowed exclusively.
+    pub fn exclude_others(&mut self) {
+        if self.exclusive.is_none() && self.state.capture().is_none() {
+            self.exclusive = Some(self.queue.ledger.exclusive.lock());
+        }
+    }
+
+    /// Marks the end of the earlier work, before this, which may wait for a peer.
     pub fn fence(&self) -> Result<()> {
+        self.queue.last_waiting.store(self.number, SeqCst);
         let before = self.number - 1;
         if before > self.queue.completed()
             && self
@@ -561,11 +567,13 @@ impl Submission<'_> {
             ..
         } = other;
         let reached = queue.submitted();
+        // This comes first, since the right one is dropped once the use is over.
+        let fence = queue.fence_after(*number);
         match end {
-            _ if self.has_followed(other) => Ok(()),
+            _ if self.has_followed(other) || other.is_over() => Ok(()),
             Some(end) if !after_kernel => self.queue.raw.wait(&**end),
             Some(end) => self.wait(queue, &**end, *number),
-            None => match queue.fence_after(*number) {
+            None => match fence {
                 Some(fence) => self.wait(queue, &*fence.event, fence.number),
                 None => self.wait(queue, &*queue.raw.record(false)?, reached),
             },
@@ -574,6 +582,9 @@ impl Submission<'_> {
 
     /// Waits for an event that another stream recorded after its work numbered `reached`.
     pub fn wait(&mut self, other: &Arc<Queue>, event: &dyn RawEvent, reached: u64) -> Result<()> {
+        if other.last_waiting.load(SeqCst) > other.completed() {
+            self.fence()?;
+        }
         self.queue.raw.wait(event)?;
         if !Arc::ptr_eq(other, self.queue) {
             self.state.last_kernel = self.number;

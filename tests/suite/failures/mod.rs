@@ -5,6 +5,7 @@ mod model;
 mod owners;
 mod sharing;
 mod spoiling;
+mod threads;
 mod waits;
 
 use warpsmith::prelude::*;

@@ -2,7 +2,6 @@
 //! not.
 
 use super::{add_up, fill, one};
-use crate::environment::in_child;
 use crate::{device, fails, waiting};
 use std::thread;
 use warpsmith::prelude::*;
@@ -73,6 +72,14 @@ fn a_barrier_alone_passes_no_failure_on() -> Result<()> {
         assert_eq!(sound.to_vec()?, [1, 1]);
         fails(spoiled.to_vec(), ErrorKind::Panic, &["before the barrier"]);
     }
+    let mut refilled = device.zeros(2)?;
+    let graph = device.capture(|| {
+        meet::launch(&device, grid, &barrier, 1, &mut refilled)?;
+        device.fill_zero(&mut refilled)?;
+        meet::launch(&device, grid, &barrier, 2, &mut refilled)
+    })?;
+    graph.launch()?;
+    assert_eq!(refilled.to_vec()?, [1, 1]);
     Ok(())
 }
 
@@ -96,6 +103,12 @@ fn wrapping_memory_again_does_not_hide_its_failure() -> Result<()> {
     let wrap = || unsafe { device.wrap(memory.as_device_ptr(), 2, ()) };
     fill::launch(&device, one(), &mut wrap()?, 5)?;
     fails(wrap()?.to_vec(), ErrorKind::Panic, &["failure 5."]);
+    let mut live = wrap()?;
+    fill::launch(&device, one(), &mut live, 5)?;
+    fails(device.synchronize(), ErrorKind::Panic, &["failure 5."]);
+    drop(wrap()?);
+    fails(live.to_vec(), ErrorKind::Panic, &["failure 5."]);
+    drop(live);
     // Its owner has been told, and may have written it since.
     assert_eq!(wrap()?.to_vec()?, [1, 0]);
     Ok(())
@@ -160,24 +173,4 @@ fn a_reader_does_not_wait_behind_a_later_kernel_that_waits_for_it() -> Result<()
     assert_eq!(total.to_vec()?, [3]);
     publisher.publish(0);
     device.synchronize()
-}
-
-#[test]
-fn dropping_a_device_ends_a_kernel_that_waits_for_the_host() {
-    #[kernel]
-    fn await_flag(flags: &PinnedAtomics<u32>) {
-        let flag = &flags[0];
-        spin_until(|| flag.load(Acquire) != 0);
-    }
-    in_child(&[], || {
-        let device = device();
-        let flags = PinnedAtomics::new(&device, 1).unwrap();
-        await_flag::launch(&device, one(), &flags).unwrap();
-        drop((flags, device));
-        // A first load would wait for that kernel.
-        let device = crate::device();
-        let mut out = device.zeros(1).unwrap();
-        fill::launch(&device, one(), &mut out, 0).unwrap();
-        assert_eq!(out.to_vec().unwrap(), [1]);
-    });
 }

@@ -98,7 +98,7 @@ impl Boxes {
                 ));
             } else if !(boxes.stride * element_bytes).is_multiple_of(128) {
                 return Err(format!(
-                    "its strips along mode {mode} are not a multiple of 128 bytes apart"
+                    "it takes several boxes along mode {mode}, which are not a multiple of 128 bytes apart: make that extent at most 256, or a multiple of it"
                 ));
             }
             (size, count) = (size * run.extent, count * boxes.extent);
@@ -106,7 +106,7 @@ impl Boxes {
         let row = modes[0].1.extent * element_bytes;
         if !row.is_multiple_of(16) {
             return Err(format!(
-                "its rows have {row} bytes, which is not a multiple of 16"
+                "its rows have {row} bytes, which is not a multiple of 16: make them longer"
             ));
         } else if row_bytes > 16 && row != row_bytes {
             return Err(format!(

@@ -37,7 +37,13 @@ pub struct TensorMapForm {
 /// A tensor in global memory whose tiles TMA moves, to and from one layout in shared memory.
 ///
 /// A kernel can take it by this name, and the host then passes `&view.tensor_map(tile_layout)?`.
-/// Elements that stick out of the tensor are loaded as zeros, and are not stored.
+/// Elements that stick out of the tensor are loaded as zeros, and are not stored. TMA writes whole
+/// units of 16 bytes, so a tensor that is stored to must have rows whose length is a multiple of
+/// that.
+///
+/// A tile's *index* counts tiles, in the order of the layout's modes, such as (row, column). PTX's
+/// coordinates differ: they count elements, innermost first. A tile that is wholly outside loads
+/// zeros and stores nothing.
 ///
 /// ```
 /// use warpsmith::{Mbarrier, layout::Swizzled, prelude::*, tma::{self, TensorMap, TensorMapMut}};
@@ -59,12 +65,12 @@ pub struct TensorMapForm {
 ///
 /// # fn main() -> warpsmith::Result<()> {
 /// # let device = Device::simulator()?;
-/// let matrix = Layout::row_major((50, 40));
+/// let matrix = Layout::row_major((100, 20));
 /// let tile = Swizzled::tile::<f32>((32, 32), 1);
 /// let x = device.upload(&[1.5; 2000])?;
 /// let mut y = device.zeros(2000)?;
 /// let from = x.view(matrix)?.tensor_map(tile)?;
-/// copy::launch(&device, Grid::new((2, 2), 1), &from, &mut y.view_mut(matrix)?.tensor_map(tile)?)?;
+/// copy::launch(&device, Grid::new((4, 1), 1), &from, &mut y.view_mut(matrix)?.tensor_map(tile)?)?;
 /// assert_eq!(y.to_vec()?, [1.5; 2000]);
 /// # Ok(())
 /// # }
@@ -117,12 +123,12 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
         }
     }
 
-    /// How a tile lies in shared memory. It is known.
+    /// How a tile lies in shared memory. It is known at compile time.
     pub fn tile_layout(&self) -> Swizzled {
         self.boxes.layout::<T>()
     }
 
-    /// How many bytes a load counts on its barrier, even at an edge. It is known.
+    /// How many bytes a load counts on its barrier, even at an edge. It is known at compile time.
     pub fn tile_bytes(&self) -> usize {
         let (size, count) = self.boxes.sizes();
         size * count * size_of::<T>()
@@ -145,11 +151,12 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
         };
     }
 
-    /// Starts to load the tile with this index, which has a number for each of the tensor's modes,
-    /// and counts its bytes on `barrier`: `cp.async.bulk.tensor`. The target must have the
+    /// Starts to load the tile with this index, which counts tiles along each of the tensor's
+    /// modes, and counts its bytes on `barrier`: `cp.async.bulk.tensor`. The target must have the
     /// [`Self::tile_layout`].
     #[doc(alias(
         "cp.async.bulk.tensor",
+        "cp.async.bulk.tensor.2d",
         "SM90_TMA_LOAD",
         "CopyBulkTensorTileG2SOp",
         "cp_async_bulk_tensor_2d_global_to_shared"
@@ -193,7 +200,7 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
     /// Each of the blocks has initialised its barrier before a `cluster::sync`, and does not end
     /// before it has waited for the tile.
     /// [`TmaStage::load_multicast`](super::TmaStage::load_multicast) sees to that.
-    #[doc(alias("SM90_TMA_LOAD_MULTICAST", "multicast::cluster"))]
+    #[doc(alias("SM90_TMA_LOAD_MULTICAST"))]
     pub unsafe fn load_multicast(
         &self,
         target: TensorMut<T>,
@@ -305,7 +312,8 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
             );
             assert!(
                 alignment >= 128,
-                "TMA needs the tile {layout} to start at a multiple of 128 bytes, and only {alignment} is known"
+                "TMA needs the tile {layout} to start at a multiple of 128 bytes, and only {alignment} is known\n  \
+                 help: make it with `TensorMut::shared`"
             );
         });
         let (size, count) = boxes.sizes();
@@ -337,7 +345,7 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
 
 #[device]
 impl<T: Pod> TensorMapMut<'_, T> {
-    /// Starts to store a tile at this index. What threads wrote in it needs a
+    /// Starts to store a tile at this index, which counts tiles. What threads wrote in it needs a
     /// [`fence`](super::fence) first.
     #[doc(alias(
         "cp.async.bulk.tensor",

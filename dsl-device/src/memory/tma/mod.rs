@@ -12,6 +12,56 @@
 //! | A tile, with its swizzle and its edges | [`TensorMap`], [`TensorMapMut`] |
 //! | Tiles from a producer warp to consumers | [`TmaPipeline`] |
 //! | Tiles from each warp to global memory | [`StorePipeline`] |
+//!
+//! This kernel loads a tile, changes it, and stores it:
+//!
+//! ```
+//! use warpsmith::{Mbarrier, layout::Swizzled, prelude::*, tma::{self, TensorMap, TensorMapMut}};
+//!
+//! #[kernel]
+//! fn add_one(x: TensorMap<f32>, y: TensorMapMut<f32>) {
+//!     let tile = TensorMut::shared(x.tile_layout());
+//!     let barrier = &shared_array::<Mbarrier, 1>()[0];
+//!     // It counts tiles, as (row, column).
+//!     let index = (block_idx().y as usize, block_idx().x as usize);
+//!     let is_leader = block::thread_rank() == 0;
+//!     if is_leader {
+//!         barrier.init(1);
+//!         barrier.arrive_expecting(x.tile_bytes());
+//!         x.load(tile, index, barrier);
+//!     }
+//!     sync_threads(); // The others may now use the barrier.
+//!     barrier.wait(0);
+//!
+//!     let place = (thread_idx().y as usize, thread_idx().x as usize);
+//!     tile.set(place, tile.get(place).unwrap_or(0.0) + 1.0);
+//!     tma::fence();
+//!     sync_threads();
+//!
+//!     if is_leader {
+//!         y.store(index, tile);
+//!         tma::commit();
+//!         tma::wait_read(0);
+//!     }
+//! }
+//!
+//! # fn main() -> warpsmith::Result<()> {
+//! # let device = Device::simulator()?;
+//! let matrix = Layout::row_major((10, 40));
+//! let tile = Swizzled::tile::<f32>((4, 32), 1);
+//! let x = device.upload(&[1.5; 400])?;
+//! let mut y = device.zeros(400)?;
+//! let from = x.view(matrix)?.tensor_map(tile)?;
+//! let mut to = y.view_mut(matrix)?.tensor_map(tile)?;
+//! add_one::launch(&device, Grid::new((2, 3), (32, 4)), &from, &mut to)?;
+//! assert_eq!(y.to_vec()?, [2.5; 400]);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! `cp.reduce.async.bulk`, im2col maps, `tensormap.replace` and `st.async` have no function here.
+//! They need `ptx!`, and the simulator does not run them. What lies outside a tensor is always
+//! filled with zeros.
 
 mod boxes;
 mod map;
@@ -47,7 +97,7 @@ fn bytes_of<T>(target: &[T], source: &[T]) -> u32 {
     let from = source.as_ptr().addr() % 16;
     assert!(
         to | from | (bytes % 16) == 0,
-        "a bulk copy moves a multiple of 16 bytes between multiples of 16, and this has {bytes} from {from} past one to {to} past one"
+        "a bulk copy needs a length and addresses that are multiples of 16: this has {bytes} bytes, its source is {from} past a multiple, and its target {to}"
     );
     bytes as u32
 }
@@ -101,7 +151,7 @@ pub fn store<T: Pod>(target: &mut [T], source: &[T]) {
     };
 }
 
-/// Shows what this thread has written in shared memory to TMA and to `wgmma`: `fence.proxy.async`.
+/// Makes this thread's writes to shared memory visible to TMA and `wgmma`: `fence.proxy.async`.
 ///
 /// Each thread that wrote calls it, before the barrier after which a copy or a product starts.
 #[doc(alias(
@@ -148,8 +198,8 @@ pub fn commit() {
     };
 }
 
-/// Waits until all but this thread's newest `pending` groups have been written. That number must be
-/// known.
+/// Waits until at most `pending` of this thread's groups of stores are unfinished. That number must
+/// be known at compile time.
 #[doc(alias("cp.async.bulk.wait_group"))]
 #[device]
 pub fn wait(pending: usize) {

@@ -38,7 +38,12 @@ use warpsmith_macros::device;
 ///     }
 /// }
 /// ```
-#[doc(alias("PipelineTmaAsync", "warp specialization"))]
+#[doc(alias(
+    "PipelineTmaAsync",
+    "PipelineState",
+    "producer_tail",
+    "warp specialization"
+))]
 #[device]
 #[derive(Clone, Copy, Debug)]
 pub struct TmaPipeline {
@@ -83,7 +88,8 @@ impl TmaPipeline {
     }
 
     /// A pipeline for each block of a cluster whose producers multicast. A stage is free once all
-    /// their consumers have released it. `blocks` is the cluster's size, and must be known.
+    /// their consumers have released it. `blocks` is the cluster's size, and must be known at
+    /// compile time.
     ///
     /// # Safety
     /// The blocks reach into each other's memory, so none may end early. Unless `blocks` is 1, each
@@ -151,7 +157,7 @@ impl TmaPipeline {
     }
 }
 
-/// The end of a [`TmaPipeline`] that loads.
+/// The producer's handle to a [`TmaPipeline`].
 #[device]
 #[derive(Debug)]
 pub struct Producer {
@@ -236,7 +242,7 @@ impl TmaStage {
     }
 }
 
-/// One warp's end of a [`TmaPipeline`]. All its lanes make each call.
+/// One consumer warp's handle to a [`TmaPipeline`]. All its lanes make each call.
 #[device]
 #[derive(Debug)]
 pub struct Consumer {
@@ -256,7 +262,8 @@ impl Consumer {
     }
 
     /// Gives back the oldest stage that it holds. Every product that reads it must have been waited
-    /// for. If threads wrote to it, that needs a [`fence`](super::fence) first.
+    /// for. If threads wrote to it, that needs a [`fence`](super::fence) first, and a store from it
+    /// needs a [`wait_read`](super::wait_read).
     #[doc(alias("consumer_release"))]
     pub fn release(&mut self) {
         let TmaPipeline { empty, blocks, .. } = self.pipeline;

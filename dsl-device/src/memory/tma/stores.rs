@@ -28,8 +28,8 @@ impl<'a, T: Pod> StorePipeline<'a, T> {
     /// Runs `work` with `stages` of the map's tiles for this warp, and waits until they have been
     /// read.
     ///
-    /// Every lane of `warps` warps in a row calls it. Both numbers must be known. The map's tiles
-    /// are matrices.
+    /// Every lane of `warps` warps in a row calls it. Both numbers must be known at compile time.
+    /// The map's tiles are matrices.
     pub fn run(
         map: TensorMapMut<'a, T>,
         warps: usize,

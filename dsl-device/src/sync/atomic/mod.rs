@@ -42,7 +42,7 @@ use warpsmith_macros::{device, ptx};
 /// `&mut` of an ordinary buffer of `T`. In a kernel, [`Atomic::from_mut`] and
 /// [`Atomic::from_mut_slice`] give a view of any global or shared memory.
 #[doc(alias(
-    "cuda::atomic_ref",
+    "atomic_ref",
     "atomicAdd",
     "atomicMax",
     "atomicMin",

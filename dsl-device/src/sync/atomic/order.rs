@@ -67,11 +67,12 @@ macro_rules! markers {
 }
 
 markers! { Ordering:
-    /// It orders nothing else.
+    /// An ordering that orders no other access.
     Relaxed { ACQUIRES: bool = false, RELEASES: bool = false, FENCES: bool = false }
-    /// Later accesses see what came before the release that this reads from.
+    /// An ordering under which later accesses see what came before the release that this reads
+    /// from.
     Acquire { ACQUIRES: bool = true, RELEASES: bool = false, FENCES: bool = false }
-    /// Earlier accesses are seen by whoever acquires what this writes.
+    /// An ordering under which earlier accesses are seen by whoever acquires what this writes.
     Release { ACQUIRES: bool = false, RELEASES: bool = true, FENCES: bool = false }
     /// Both [`Acquire`] and [`Release`].
     AcqRel { ACQUIRES: bool = true, RELEASES: bool = true, FENCES: bool = false }

@@ -23,7 +23,7 @@ pub fn lane() -> usize {
 }
 
 /// This warp's place in its block, below 32.
-#[doc(alias("warp_idx", "canonical_warp_idx"))]
+#[doc(alias("warp_idx", "canonical_warp_idx_sync", "canonical_warp_idx"))]
 #[device]
 pub fn index() -> usize {
     block::thread_rank() / SIZE % SIZE
@@ -47,8 +47,8 @@ pub fn elect() -> bool {
 
 macro_rules! for_the_whole_warp {
     ($($(#[$attribute:meta])* $name:ident $(<$generic:ident>)? ($($parameter:ident: $ty:ty),*) $(-> $result:ty)?;)*) => {$(
-        #[doc = concat!("Like [`Lanes::", stringify!($name), "`], for the whole warp.")]
         $(#[$attribute])*
+        #[doc = concat!("\n\n It is [`Lanes::", stringify!($name), "`], for the whole warp.")]
         #[device]
         pub fn $name $(<$generic: Pod>)? ($($parameter: $ty),*) $(-> $result)? {
             Lanes::WARP.$name($($parameter),*)
@@ -57,30 +57,44 @@ macro_rules! for_the_whole_warp {
 }
 
 for_the_whole_warp! {
+    /// Waits for the warp's other lanes.
     #[doc(alias("__syncwarp", "bar.warp.sync"))]
     sync();
+    /// Reads a value from another lane.
     #[doc(alias("__shfl_sync", "shfl.sync"))]
     shuffle<T>(value: T, lane: usize) -> T;
+    /// Reads a value from the lane that is `distance` before this one.
     #[doc(alias("__shfl_up_sync"))]
     shuffle_up<T>(value: T, distance: usize) -> T;
+    /// Reads a value from the lane that is `distance` after this one.
     #[doc(alias("__shfl_down_sync"))]
     shuffle_down<T>(value: T, distance: usize) -> T;
+    /// Reads a value from the lane whose number differs from this one's in `bits`.
     #[doc(alias("__shfl_xor_sync", "shfl.sync.bfly"))]
     shuffle_xor<T>(value: T, bits: usize) -> T;
+    /// Tells whether every lane passes `true`.
     #[doc(alias("__all_sync"))]
     all(condition: bool) -> bool;
+    /// Tells whether any lane passes `true`.
     #[doc(alias("__any_sync"))]
     any(condition: bool) -> bool;
+    /// Gives a bit for each lane that passes `true`.
     #[doc(alias("__ballot_sync", "vote.sync"))]
     ballot(condition: bool) -> u32;
+    /// Gives the lanes that pass the same condition as this one.
     partition(condition: bool) -> Lanes;
+    /// Gives the lanes that pass the same bits as this one.
     #[doc(alias("__match_any_sync"))]
     match_any<T>(value: T) -> Lanes;
+    /// Tells whether all the lanes pass the same bits.
     #[doc(alias("__match_all_sync"))]
     match_all<T>(value: T) -> bool;
+    /// Combines the values of all the lanes, and gives each the result.
     #[doc(alias("WarpReduce", "__reduce_add_sync"))]
     reduce<T>(value: T, combine: impl Fn(T, T) -> T) -> T;
+    /// Combines the values of the lanes up to and including this one.
     #[doc(alias("WarpScan"))]
     inclusive_scan<T>(value: T, combine: impl Fn(T, T) -> T) -> T;
+    /// Combines `first` and the values of the lanes before this one.
     exclusive_scan<T>(value: T, first: T, combine: impl Fn(T, T) -> T) -> T;
 }

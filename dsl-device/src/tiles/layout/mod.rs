@@ -194,7 +194,7 @@ impl Layout {
         deepest
     }
 
-    /// One of its modes. In a kernel `index` must be known.
+    /// One of its modes. In a kernel `index` must be known at compile time.
     ///
     /// # Panics
     /// If it has no such mode.

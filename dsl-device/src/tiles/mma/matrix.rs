@@ -23,7 +23,8 @@ fn require_row<R: Pod>(row: *const R, count: usize) {
     require_aligned(row);
 }
 
-/// This lane's word of each of `N` matrices: `ldmatrix`. `transposed` must be known.
+/// This lane's word of each of `N` matrices: `ldmatrix`. `transposed` must be known at compile
+/// time.
 #[doc(alias("ldmatrix", "LDSM"))]
 #[device]
 pub fn load<const N: usize, R: Pod>(row: &R, transposed: bool) -> [u32; N] {

@@ -88,7 +88,7 @@ impl Sealed for bf16 {}
 impl Sealed for F8E4M3 {}
 impl Sealed for F8E5M2 {}
 
-/// How far along K one instruction goes, which is always 32 bytes.
+/// The K of one MMA instruction, which is always 32 bytes of elements.
 #[device]
 pub fn depth<T: Operand>() -> usize {
     32 / size_of::<T>()

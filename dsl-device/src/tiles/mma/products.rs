@@ -45,8 +45,8 @@ impl Products<'_> {
         });
     }
 
-    /// Waits for all but the last `pending` calls of [`Self::add`], which must be known. Their
-    /// tiles are then free.
+    /// Waits for all but the last `pending` calls of [`Self::add`], which must be known at compile
+    /// time. Their tiles are then free.
     pub fn wait(&mut self, pending: usize) {
         if self.mma.atom.warps > 1 {
             wgmma::wait(pending, &mut self.accumulators[..0]);

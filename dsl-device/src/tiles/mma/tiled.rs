@@ -277,7 +277,7 @@ impl TiledMma {
     ///
     /// A warpgroup takes them from shared memory, laid out as a [`Descriptor`](super::Descriptor)
     /// needs. A warp takes them from anywhere, and fastest from the same.
-    #[doc(alias("cute::gemm"))]
+    #[doc(alias("gemm"))]
     pub fn multiply<T: Operand, U: Operand, A: Access, B: Access>(
         &self,
         accumulators: &mut Fragment<f32>,

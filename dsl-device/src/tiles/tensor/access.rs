@@ -142,7 +142,8 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
         self.read_or(value, self.vectors(0))
     }
 
-    /// How many bytes each access of [`Self::load`] or [`TensorMut::store`] moves. It is known.
+    /// How many bytes each access of [`Self::load`] or [`TensorMut::store`] moves. It is known at
+    /// compile time.
     pub fn access_bytes(&self) -> usize {
         self.vectors(0).len * size_of::<T>()
     }

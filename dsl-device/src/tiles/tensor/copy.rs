@@ -162,7 +162,6 @@ impl TiledCopy {
     ///
     /// # Panics
     /// If the tiles' modes differ in size.
-    #[doc(alias("cute::copy"))]
     pub fn copy<T: Pod, A: Access>(&self, target: TensorMut<T>, source: Tensor<T, A>) {
         require_alike(&target, &source);
         self.store(target, &self.load(source));

@@ -78,6 +78,7 @@ impl Access for Writable {}
 /// Global memory, shared memory or registers, with a layout. It is a handle, which is copied
 /// freely.
 ///
+/// It has no `[]`, since an element may be absent: use [`Self::get`] and [`Self::set`].
 /// A kernel can take it by this name, and the host then passes `&buffer.view(layout)?`.
 #[device]
 #[derive(Clone, Copy)]
@@ -145,8 +146,8 @@ impl<'a, T: Pod> TensorMut<'a, T> {
     }
 
     /// A new tensor in shared memory, as [`shared_slice`](crate::shared_slice) gives it. The layout
-    /// must be known. It is aligned as TMA and the tensor cores need.
-    #[doc(alias("make_smem_ptr"))]
+    /// must be known at compile time. It is aligned as TMA and the tensor cores need.
+    #[doc(alias("make_smem_ptr", "__align__"))]
     pub fn shared(layout: impl Into<Swizzled>) -> Self {
         let layout: Swizzled = layout.into();
         let align = (8 * layout.swizzle.row_bytes(size_of::<T>())).max(128);
@@ -262,7 +263,7 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
 
     /// The same tensor, known to start at a multiple of `bytes`, which must be a known power of
     /// two. One that is a kernel's parameter, or that has a shared array to itself, knows that
-    /// already.
+    /// already. It only checks, and moves nothing.
     ///
     /// # Panics
     /// If the slice that it was made from does not.

@@ -3,12 +3,12 @@
 //! One is built from finished nodes, on a stream that nothing else knows of. So none of the
 //! driver's rules for what may be done during a capture reach the user.
 
-use super::status::{ask, check};
+use super::chores::Chores;
+use super::status::check;
 use super::stream::Stream;
 use super::{Gpu, Handle, sys};
 use crate::Result;
-use crate::backend::{END_OF_GRAPH, RawGraph, RawStream, own};
-use std::ffi::CString;
+use crate::backend::{RawGraph, RawStream, own};
 use std::ptr;
 
 pub struct Graph {
@@ -16,42 +16,11 @@ pub struct Graph {
     handle: Handle,
 }
 
-/// The kernel [`END_OF_GRAPH`], which is loaded at the first call.
-pub fn end_of_graph(gpu: &Gpu) -> Result<sys::Handle> {
-    const ACTION: &str = "load the kernel that ends a graph";
-    let load = || {
-        let _entered = gpu.enter()?;
-        let ptx = CString::new(END_OF_GRAPH).expect("it has no NUL");
-        // SAFETY: the context is current, and both texts end in NUL.
-        unsafe {
-            let module = ask(ACTION, |module| {
-                sys::cuModuleLoadData(module, ptx.as_ptr().cast())
-            })?;
-            let function = ask(ACTION, |function| {
-                sys::cuModuleGetFunction(function, module, c"end_of_graph".as_ptr())
-            })?;
-            // This makes a driver that loads lazily load the code now.
-            check(
-                ACTION,
-                sys::cuFuncSetAttribute(
-                    function,
-                    sys::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                    0,
-                ),
-            )?;
-            Ok(Handle(function))
-        }
-    };
-    gpu.end_of_graph
-        .get_or_try_init(load)
-        .map(|function| function.0)
-}
-
 impl Graph {
     /// Records what `queue` puts on a stream.
     pub fn new(gpu: &'static Gpu, queue: &dyn Fn(&dyn RawStream) -> Result<()>) -> Result<Self> {
         const ACTION: &str = "build a graph";
-        end_of_graph(gpu)?;
+        Chores::of(gpu)?;
         let mut drafts = gpu.drafts.lock();
         let stream = match &mut *drafts {
             Some(stream) => stream,

@@ -1,6 +1,7 @@
 //! The CUDA driver, as a backend. Every call to the driver is in this folder.
 
 mod assembler;
+mod chores;
 mod context;
 mod graph;
 mod kernel;
@@ -45,7 +46,7 @@ pub struct Gpu {
     unfreed: Mutex<Vec<Unfreed>>,
     /// The stream on which graphs are built.
     drafts: Mutex<Option<stream::Stream>>,
-    end_of_graph: once_cell::sync::OnceCell<Handle>,
+    chores: once_cell::sync::OnceCell<chores::Chores>,
     gate: super::gate::Gate,
     /// Whether it has a stream-ordered pool of memory, as some virtual GPUs do not.
     has_pool: bool,
@@ -245,9 +246,9 @@ impl Backend for &'static Gpu {
     }
 
     fn note_waiting(&self, launch: &Arc<End>) {
-        // It could not be loaded beside this kernel. If this fails, a graph that needs it gives the
+        // They could not be loaded beside this kernel. If this fails, what needs them gives the
         // error.
-        _ = graph::end_of_graph(self);
+        _ = chores::Chores::of(self);
         self.gate.add(launch.clone());
     }
 

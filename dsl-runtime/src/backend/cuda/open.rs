@@ -142,7 +142,7 @@ pub fn open(ordinal: usize) -> Result<&'static Gpu> {
         spare_pinned: Mutex::default(),
         unfreed: Mutex::default(),
         drafts: Mutex::default(),
-        end_of_graph: Default::default(),
+        chores: Default::default(),
         gate: Default::default(),
         has_pool: attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0,
         forks: fork::count(),

@@ -4,6 +4,7 @@
 //! the handle that `self` owns is alive.
 #![allow(clippy::undocumented_unsafe_blocks, reason = "see above")]
 
+use super::chores::Chores;
 use super::context::Entered;
 use super::kernel::Kernel;
 use super::sys::{self, CUDA_ERROR_NOT_READY, CUDA_ERROR_OUT_OF_MEMORY, CUlaunchAttribute};
@@ -22,6 +23,30 @@ pub struct Stream {
 }
 
 impl Stream {
+    /// Queues one of the [`Chores`].
+    fn chore(&self, Handle(function): Handle, address: u64, count: u32) -> Result<()> {
+        let parameters = [
+            (&raw const address).expose_provenance(),
+            (&raw const count).expose_provenance(),
+        ];
+        let code = unsafe {
+            sys::cuLaunchKernel(
+                function,
+                1,
+                1,
+                1,
+                1,
+                1,
+                1,
+                0,
+                *self.enter()?,
+                parameters.as_ptr(),
+                ptr::null(),
+            )
+        };
+        check("launch a kernel", code)
+    }
+
     pub fn new(gpu: &'static Gpu) -> Result<Self> {
         let _entered = gpu.enter()?;
         let handle = ask("create a stream", |new| unsafe {
@@ -247,27 +272,11 @@ impl RawStream for Stream {
     }
 
     fn end_graph(&self, status: u64, launches: u32) -> Result<()> {
-        let function = super::graph::end_of_graph(self.gpu)?;
-        let parameters = [
-            (&raw const status).expose_provenance(),
-            (&raw const launches).expose_provenance(),
-        ];
-        let code = unsafe {
-            sys::cuLaunchKernel(
-                function,
-                1,
-                1,
-                1,
-                1,
-                1,
-                1,
-                0,
-                *self.enter()?,
-                parameters.as_ptr(),
-                ptr::null(),
-            )
-        };
-        check("launch a kernel", code)
+        self.chore(Chores::of(self.gpu)?.end_of_graph, status, launches)
+    }
+
+    fn raise_doubt(&self, failures: u64) -> Result<()> {
+        self.chore(Chores::of(self.gpu)?.raise_doubt, failures, 1)
     }
 
     fn in_context(&self, work: &mut dyn FnMut(*mut c_void) -> Result<()>) -> Result<()> {

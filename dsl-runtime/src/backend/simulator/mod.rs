@@ -6,7 +6,7 @@ mod shared;
 use super::end::End;
 use super::gate::Gate;
 use super::{
-    Backend, END_OF_GRAPH, Fault, Faults, Location, Owner, RawEvent, RawKernel, RawLaunch, RawPeer,
+    Backend, CHORES, Fault, Faults, Location, Owner, RawEvent, RawKernel, RawLaunch, RawPeer,
     RawPinned, RawStream, RawTensorMap, Usage, own,
 };
 use crate::cache::Artifact;
@@ -346,21 +346,13 @@ impl RawStream for Stream {
     }
 
     fn end_graph(&self, status: u64, launches: u32) -> Result<()> {
-        static KERNEL: LazyLock<Arc<sim::Kernel>> = LazyLock::new(|| {
-            Arc::new(sim::Kernel::parse(END_OF_GRAPH, "end_of_graph").expect("it is valid PTX"))
-        });
+        static KERNEL: LazyLock<Arc<sim::Kernel>> = LazyLock::new(|| parse_chore("end_of_graph"));
         self.replayed.fetch_add(launches, Relaxed);
-        self.submit(Work::Launch(sim::Launch {
-            kernel: KERNEL.clone(),
-            blocks: [1; 3],
-            threads: [1; 3],
-            cluster: [1; 3],
-            dynamic_shared_bytes: 0,
-            cooperative: false,
-            parameters: [&status.to_le_bytes()[..], &launches.to_le_bytes()].concat(),
-            labels: Vec::new(),
-            tag: 0,
-        }))
+        self.submit(chore(KERNEL.clone(), status, launches))
+    }
+
+    fn raise_doubt(&self, failures: u64) -> Result<()> {
+        self.submit(chore(parse_chore("raise_doubt"), failures, 1))
     }
 
     fn key(&self) -> u32 {
@@ -471,4 +463,23 @@ impl RawKernel for Kernel {
     fn max_resident_clusters(&self, blocks: u32, threads: u32, shared_bytes: usize) -> Result<u32> {
         Ok(self.max_resident_blocks(threads, shared_bytes)? / blocks)
     }
+}
+
+fn parse_chore(name: &str) -> Arc<sim::Kernel> {
+    Arc::new(sim::Kernel::parse(CHORES, name).expect("it is valid PTX"))
+}
+
+/// A launch of one of the kernels of [`CHORES`].
+fn chore(kernel: Arc<sim::Kernel>, address: u64, count: u32) -> Work {
+    Work::Launch(sim::Launch {
+        kernel,
+        blocks: [1; 3],
+        threads: [1; 3],
+        cluster: [1; 3],
+        dynamic_shared_bytes: 0,
+        cooperative: false,
+        parameters: [&address.to_le_bytes()[..], &count.to_le_bytes()].concat(),
+        labels: Vec::new(),
+        tag: 0,
+    })
 }

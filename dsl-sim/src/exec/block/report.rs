@@ -15,6 +15,7 @@ use std::collections::BTreeMap;
 pub fn deadlock(message: String, plan: &Plan, mut blocks: Vec<&Block>) -> Box<Fault> {
     let mut parties = BTreeMap::new();
     let mut is_miscounted = false;
+    let mut is_at_mbarrier = false;
     blocks.sort_by_key(|block| block.index);
     for block in blocks {
         for (rank, thread) in block
@@ -37,6 +38,7 @@ pub fn deadlock(message: String, plan: &Plan, mut blocks: Vec<&Block>) -> Box<Fa
                 Some((at, lack)) => (at, format!("waits at an mbarrier whose phase {lack}")),
                 None => (thread.at, block.waiting(plan, rank)),
             };
+            is_at_mbarrier |= awaited.is_some();
             is_miscounted |= awaited.is_some_and(|(_, lack)| lack.is_miscounted());
             let key = (at, doing.clone());
             let first = || Party {
@@ -49,8 +51,11 @@ pub fn deadlock(message: String, plan: &Plan, mut blocks: Vec<&Block>) -> Box<Fa
     }
     let mut fault = Fault::new(FaultKind::Deadlock, message);
     fault.parties = parties.into_values().collect();
-    fault.help = is_miscounted
-        .then_some("wrong expected bytes: a phase must expect the sum of its copies' whole sizes");
+    fault.help = if is_miscounted {
+        Some("wrong expected bytes: a phase must expect the sum of its copies' whole sizes")
+    } else {
+        is_at_mbarrier.then_some("check the mbarrier's count and the phase: `expect_bytes` does not arrive, and a `TmaPipeline` counts warps")
+    };
     fault
 }
 
