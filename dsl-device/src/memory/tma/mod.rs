@@ -97,7 +97,7 @@ fn bytes_of<T>(target: &[T], source: &[T]) -> u32 {
     let from = source.as_ptr().addr() % 16;
     assert!(
         to | from | (bytes % 16) == 0,
-        "a bulk copy needs a length and addresses that are multiples of 16: this has {bytes} bytes, its source is {from} past a multiple, and its target {to}"
+        "a bulk copy moves a multiple of 16 bytes, between addresses that are too: this has {bytes} bytes, its source is {from} past a multiple, and its target {to}"
     );
     bytes as u32
 }
