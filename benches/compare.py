@@ -7,21 +7,24 @@ A ratio above 1 means that Warpsmith is faster. docs/performance.md has the meth
 import argparse
 import json
 import os
+import random
 import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import chart
-from families import memory, overheads, products, synchronisation
-from measure import OWN_LIMIT, pytorch
+from families import memory, overheads, products, sweeps, synchronisation
+from measure import OWN_LIMIT, Row, pytorch
 
 # Second views of a case, and times to start up.
-NOT_CHARTED = re.compile("/copy$|/ring/|/connect/|first-in-process")
+NOT_CHARTED = re.compile("/shape/|/copy$|/ring/|/connect/|first-in-process")
 # The cases of the README's chart: each kind of work, with its weakest ratio as well as its best.
 HEADLINES = re.compile(
-    "^gemm|^saxpy|^sum|^scan|^softmax.*/(1024|131072)$|^barrier/(132x1024|2112)|/auto/(2x256MiB|8x1KiB)|/empty|^compile"
+    "_sweep/(all|aligned)/|^gemm_sweep.*/mean|^gemm_fused|^saxpy|^sum|^scan|^softmax.*/(1024|131072)$|^barrier/(132x1024|2112)|/auto/(2x256MiB|8x1KiB)|/empty|^compile"
 )
 
-CASES = {
+SWEEPS = {"gemm_sweep": sweeps.gemm_sweep, "rows_sweep": sweeps.rows_sweep}
+CASES: dict[str, Callable[[], Iterator[Row]]] = {
     "saxpy": memory.saxpy,
     "sum": memory.total,
     "softmax": memory.softmax,
@@ -43,27 +46,29 @@ CASES = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)} (default: all)")
+    names = [*SWEEPS, *CASES]
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(names)} (default: all)")
+    parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="for the sweeps (default: a new one)")
     parser.add_argument("--json", action="store_true", help="print one JSON object for each case")
     parser.add_argument("--chart", type=Path, metavar="FOLDER", help="draw performance.svg and headlines.svg there")
     arguments = parser.parse_args()
-    if unknown := [case for case in arguments.cases if case not in CASES]:
-        parser.error(f"there is no case {unknown[0]!r}; the cases are {', '.join(CASES)}")
+    if unknown := [case for case in arguments.cases if case not in names]:
+        parser.error(f"there is no case {unknown[0]!r}; the cases are {', '.join(names)}")
     if arguments.chart and not os.access(arguments.chart, os.W_OK):
         parser.error(f"cannot write the chart to the folder {arguments.chart}")
 
     card, bars = pytorch().cuda.get_device_name(), []
     if not arguments.json:
-        print(f"{card}\n{'case':30}{'ours':>10}{'peer':>10}  {'unit':8}{'ratio':>7}  against")
-    for name in arguments.cases or CASES:
-        for row in CASES[name]():
+        print(f"{card}, seed {arguments.seed}\n{'case':54}{'ours':>10}{'peer':>10}  {'unit':8}{'ratio':>7}  against")
+    for name in arguments.cases or names:
+        for row in SWEEPS[name](arguments.seed) if name in SWEEPS else CASES[name]():
             if arguments.json:
                 line = json.dumps(
                     {"case": row.case, "ours": row.ours, "peer": row.peer, "unit": row.unit, "ratio": row.ratio}
                 )
             else:
                 ratio = f"{row.ratio:.3f}" if row.ratio else ""
-                line = f"{row.case:30}{row.ours:10.2f}{row.peer:10.2f}  {row.unit:8}{ratio:>7}  {row.against}"
+                line = f"{row.case:54}{row.ours:10.2f}{row.peer:10.2f}  {row.unit:8}{ratio:>7}  {row.against}"
             print(line, flush=True)
             if row.ratio and row.against != OWN_LIMIT and not NOT_CHARTED.search(row.case):
                 bars.append(chart.Bar(row.case, row.against, row.ratio))

@@ -36,7 +36,7 @@ class Row:
     def ratio(self) -> float | None:
         if self.ours <= 0 or not self.is_comparable:
             return None
-        return self.ours / self.peer if self.unit.endswith("/s") else self.peer / self.ours
+        return self.ours / self.peer if self.unit.endswith(("/s", "times")) else self.peer / self.ours
 
 
 def numbers(command: Sequence[str], **environment: str) -> list[float]:

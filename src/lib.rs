@@ -66,6 +66,7 @@
 //! | Copy with `cp.async` | [`Pipeline`], [`async_copy`] |
 //! | Copy with TMA | [`tma`], [`Mbarrier`], and on the host [`TensorView::tensor_map`] |
 //! | Multiply on the tensor cores | [`mma`] |
+//! | Keep every SM busy, with split-K or stream-K | [`TileScheduler`], [`split`] |
 //! | Write PTX yourself | [`ptx!`] |
 //! | Call a finished GEMM, softmax or scan | [`ops`] |
 //!
@@ -94,7 +95,7 @@ pub use warpsmith_device::{
     DeviceFn, Dim3, Extremes, F8E4M3, F8E5M2, Float, GridStride, Reporter, Scalar, Spin, Stage,
     approx, async_copy, atomic, block, cache, clock, cluster, comptime, exit_if_failed,
     exit_thread, global, global_thread_count, global_thread_index, has_failed, layout, mma, shared,
-    spin_until, state_space, tensor, tma, warp, warpgroup, words,
+    spin_until, split, state_space, tensor, tma, warp, warpgroup, words,
 };
 pub use warpsmith_kernels::{
     Arrival, DeviceAtomics, DeviceMutex, Disconnected, PinnedAtomics, SystemMutex, host_ring,
@@ -184,10 +185,10 @@ pub use warpsmith_runtime::Stream;
 pub use warpsmith_runtime::Timer;
 
 /// The parts of a [`Resource`]: a kernel's parameter that owns device memory, as a barrier or a
-/// ring does.
+/// ring does. An operation's temporary memory is here too.
 pub mod resource {
     pub use warpsmith_device::resource::{LINE_WORDS, Line, Owned};
-    pub use warpsmith_runtime::{Awaited, Observer};
+    pub use warpsmith_runtime::resource::{Awaited, Observer, Workspace};
 }
 
 /// The cheapest checks for a failed launch, for a library's own waits. Most kernels need only

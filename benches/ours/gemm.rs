@@ -20,6 +20,12 @@ fn fill_normal(values: &mut [bf16], seed: u32) {
     }
 }
 
+pub fn normal(device: &Device, length: usize, seed: u32) -> Result<Buffer<bf16>> {
+    let mut values = device.zeros(length)?;
+    fill_normal::launch(device, Grid::cover(length.div_ceil(16)), &mut values, seed)
+        .map(|()| values)
+}
+
 #[device]
 fn bias_and_gelu(sum: f32, bias: f32) -> f32 {
     gelu_tanh(sum + bias)
@@ -35,11 +41,7 @@ struct Case {
 
 impl Case {
     fn new(device: &Device, sizes @ [m, n, k]: [usize; 3], is_fused: bool) -> Result<Self> {
-        let normal = |length: usize, seed| {
-            let mut values = device.zeros(length)?;
-            fill_normal::launch(device, Grid::cover(length.div_ceil(16)), &mut values, seed)
-                .map(|()| values)
-        };
+        let normal = |length, seed| normal(device, length, seed);
         let inputs = [normal(m * k, 1)?, normal(n * k, 3)?, normal(n, 5)?];
         let c = device.upload(&vec![bf16::NAN; m * n])?;
         Ok(Self {

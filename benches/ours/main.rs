@@ -14,6 +14,7 @@ mod ops;
 mod pipeline;
 mod scaling;
 mod soak;
+mod sweep;
 
 use std::error::Error;
 use warpsmith::Timer;
@@ -26,7 +27,7 @@ fn median(mut times: Vec<f64>) -> f64 {
     times[times.len() / 2]
 }
 
-/// The same method as `device_seconds` in compare.py.
+/// The same method as `device_seconds` in measure.py.
 fn device_seconds(device: &Device, work: impl FnMut() -> warpsmith::Result<()>) -> Times {
     let timer = Timer::new()
         .warm_up(0)
@@ -61,6 +62,7 @@ fn run(case: &[&str]) -> Times {
             *kind != "gemm",
         ),
         [kind @ ("gemm" | "gemm-fused"), "compile"] => gemm::compile(&device, *kind != "gemm"),
+        ["sweep"] => sweep::serve(&device),
         ["launch-empty"] => launch::empty(&device),
         ["launch-buffers"] => launch::buffers(&device),
         ["soak"] => soak::growth(&device),

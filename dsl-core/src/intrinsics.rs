@@ -100,6 +100,17 @@ pub fn starts_early() -> bool {
     only_on_device()
 }
 
+/// Notes whether the code that follows may have a `wgmma` in flight. A function that calls it or
+/// `has_products_in_flight` must write some code of its own, or its call could be remembered.
+pub fn note_products_in_flight(_are_they: bool) {
+    only_on_device()
+}
+
+/// What `note_products_in_flight` was last told.
+pub fn has_products_in_flight() -> bool {
+    only_on_device()
+}
+
 /// Four words of the thread's own, which start as zeros, and are the same at every call. `like`
 /// gives the type.
 pub fn thread_notes(_like: *const [usize; 4]) -> *mut [usize; 4] {
@@ -167,5 +178,5 @@ companions! {
     special_register shared dynamic_shared registers assume_aligned known_alignment is_read_only is_local state_space
     address_if_some resident_threads require is_known known_factor assume_multiple check_early exit
     launch_context start_early starts_early pooled_bytes architecture may_trap has_roll_call roll_call guard_start raise
-    thread_notes
+    thread_notes note_products_in_flight has_products_in_flight
 }

@@ -46,7 +46,7 @@ pub use threads::index::{
     grid_stride, thread_idx,
 };
 pub use threads::scheduler::TileScheduler;
-pub use threads::{block, clock, cluster, warp, warpgroup};
+pub use threads::{block, clock, cluster, split, warp, warpgroup};
 pub use tiles::{layout, mma, tensor};
 
 /// The functions that compiled code calls by itself.

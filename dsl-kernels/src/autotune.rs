@@ -4,8 +4,11 @@ use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::OnceLock;
+use std::thread;
 use std::time::Duration;
-use warpsmith_runtime::{AsStream, Error, ErrorKind, Meter, Result, Stream, Timer};
+use warpsmith_runtime::{
+    AsStream, Compiled, Error, ErrorKind, Kernel, Meter, Result, Stream, Timer,
+};
 
 /// The candidates take turns, so that heat and clocks affect all alike. Each one's median turn
 /// counts.
@@ -111,6 +114,53 @@ impl<K: Hash + Eq, C: Clone + PartialEq> Autotuner<K, C> {
         Ok(best)
     }
 
+    /// Like [`Self::choose`], but it compiles the candidates in parallel, and keeps its choice in
+    /// the disk cache for later processes.
+    ///
+    /// `prepare` gives the kernel that `launch` launches for a candidate. A stored choice is used
+    /// only with the same model of card, driver, problem and candidates, and the same PTX for each.
+    /// A capture uses one too.
+    pub fn choose_and_store(
+        &self,
+        on: &impl AsStream,
+        problem: K,
+        candidates: &[C],
+        prepare: impl Fn(C) -> Result<Kernel> + Sync,
+        launch: impl FnMut(C) -> Result<()>,
+    ) -> Result<C>
+    where
+        K: Clone,
+        C: Hash + Sync,
+    {
+        if let Some(choice) = self
+            .remembered(on, problem.clone())
+            .filter(|choice| candidates.contains(choice))
+        {
+            return Ok(choice);
+        }
+        let device = on.as_stream().device();
+        let kernels = prepare_all(candidates, &prepare);
+        let code = Vec::from_iter(
+            kernels
+                .iter()
+                .map(|kernel| kernel.as_ref().map(Compiled::ptx)),
+        );
+        let key = (&problem, candidates, code);
+        let stored = device
+            .stored_record(&key)
+            .and_then(|index| candidates.get(usize::from_le_bytes(index.try_into().ok()?)));
+        if let Some(choice) = stored {
+            self.remember(on, problem, choice.clone());
+            return Ok(choice.clone());
+        }
+        let choice = self.choose(on, problem.clone(), candidates, launch)?;
+        let index = candidates.iter().position(|candidate| *candidate == choice);
+        if let Some(index) = index.filter(|_| !on.as_stream().is_capturing()) {
+            device.store_record(&key, &index.to_le_bytes());
+        }
+        Ok(choice)
+    }
+
     /// The choice for this problem, if one has been made.
     pub fn remembered(&self, on: &impl AsStream, problem: K) -> Option<C> {
         self.choices().lock().get(&key(on, problem)).cloned()
@@ -134,6 +184,37 @@ impl<K: Hash + Eq, C: Clone + PartialEq> Default for Autotuner<K, C> {
 
 fn key<K>(on: &impl AsStream, problem: K) -> (String, K) {
     (on.as_stream().device().properties().name.clone(), problem)
+}
+
+/// Each candidate's code, on as many threads as there are cores. One that fails has none, and will
+/// fail again when it is launched.
+fn prepare_all<C: Clone + Sync>(
+    candidates: &[C],
+    prepare: &(impl Fn(C) -> Result<Kernel> + Sync),
+) -> Vec<Option<Compiled>> {
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let mut meter = Meter::new(candidates.len() as u64, "kernels of an autotuner");
+    let mut all = Vec::new();
+    for batch in candidates.chunks(cores) {
+        thread::scope(|scope| {
+            let threads = Vec::from_iter(batch.iter().map(|candidate| {
+                scope.spawn(move || {
+                    prepare(candidate.clone())
+                        .ok()
+                        .map(|kernel| kernel.compiled())
+                })
+            }));
+            for thread in threads {
+                meter.step();
+                all.push(
+                    thread
+                        .join()
+                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                );
+            }
+        });
+    }
+    all
 }
 
 fn no_candidate() -> Error {

@@ -435,7 +435,9 @@ impl<'a> Launch<'a> {
         let state = &mut *self.submission.state;
         let start = state.parameters.as_ptr().expose_provenance();
         state.addresses.clear();
-        let starts_early = kernel.artifact.summary.starts_early && !cooperative;
+        let starts_early = kernel.artifact.summary.starts_early
+            && !cooperative
+            && (state.capture.is_none() || self.stream.core().backend.graphs_start_early());
         if cooperative || starts_early || self.cluster != [1; 3] || kernel.family.is_over_aligned {
             state
                 .addresses

@@ -17,6 +17,7 @@ mod memory;
 mod notice;
 mod properties;
 mod queue;
+mod record;
 mod simulator;
 mod stream;
 mod thread;
@@ -26,12 +27,10 @@ mod watch;
 mod weaken;
 
 pub use argument::{Arg, ArgMut, Referent, Resource};
-pub use backend::end::Awaited;
 pub use cache::bundle::Bundle;
 pub use cache::compiled::Compiled;
 pub use device::Device;
 pub use error::{Error, ErrorKind, Party, Result};
-pub use failure::Observer;
 pub use graph::Graph;
 pub use grid::{Extent, Grid};
 pub use kernel::Kernel;
@@ -68,4 +67,11 @@ pub mod __private {
     };
     pub use warpsmith_core::{Arch, Signature};
     pub use warpsmith_device::__private::*;
+}
+
+/// What a library needs to write a [`Resource`] or an operation.
+pub mod resource {
+    pub use crate::backend::end::Awaited;
+    pub use crate::failure::Observer;
+    pub use crate::memory::Workspace;
 }

@@ -3,7 +3,8 @@
 use crate::backend::RawEvent;
 use crate::queue::Queue;
 use crate::queue::core::Core;
-use crate::{Error, ErrorKind, Result};
+use crate::{Buffer, Error, ErrorKind, Result};
+use parking_lot::Mutex;
 use std::ffi::c_void;
 use std::fmt;
 use std::sync::Arc;
@@ -24,6 +25,8 @@ struct Lease {
     queue: Arc<Queue>,
     /// The device's own stream, unless this is it.
     home: Option<Stream>,
+    /// The workspaces that its operations have finished with.
+    spare: Mutex<Vec<Buffer<u8>>>,
     core: Arc<Core>,
 }
 
@@ -69,6 +72,7 @@ impl Stream {
         Self(Arc::new(Lease {
             queue,
             home: None,
+            spare: Mutex::default(),
             core,
         }))
     }
@@ -78,8 +82,22 @@ impl Stream {
         Self(Arc::new(Lease {
             queue,
             home: Some(self.home().clone()),
+            spare: Mutex::default(),
             core: self.0.core.clone(),
         }))
+    }
+
+    /// Another handle to the same stream, for memory that this one keeps. That would otherwise keep
+    /// this one alive in turn.
+    pub(crate) fn apart(&self) -> Self {
+        match self.0.home {
+            Some(_) => self.sibling(self.queue().clone()),
+            None => Self::of(self.0.core.clone(), self.queue().clone()),
+        }
+    }
+
+    pub(crate) fn spare(&self) -> &Mutex<Vec<Buffer<u8>>> {
+        &self.0.spare
     }
 
     /// The device's own stream.

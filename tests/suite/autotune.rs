@@ -72,3 +72,34 @@ fn a_failure_is_reported_and_not_remembered() {
     fails(choose(&[20, 13]), ErrorKind::Panic, &["unlucky"]);
     assert_eq!(tuner.remembered(&device, ()), None);
 }
+
+#[test]
+fn a_stored_choice_lasts_beyond_its_autotuner_for_the_same_kernels() {
+    let folder = tempfile::tempdir().unwrap();
+    crate::environment::in_child(
+        &[("WARPSMITH_CACHE", folder.path().to_str().unwrap())],
+        || {
+            let device = device();
+            let launches_to_choose = |scale: u32| {
+                let mut launches = 0;
+                let prepare = |rounds| dawdle::prepare(&device, scale * rounds);
+                let count = |rounds| {
+                    launches += 1;
+                    launch(&device, scale * rounds)
+                };
+                let choice = Autotuner::new().choose_and_store(
+                    &device,
+                    "a problem",
+                    &[4000, 2],
+                    prepare,
+                    count,
+                );
+                assert_eq!(choice.unwrap(), 2);
+                launches
+            };
+            assert!(launches_to_choose(1) >= 2);
+            assert_eq!(launches_to_choose(1), 0);
+            assert!(launches_to_choose(2) >= 2);
+        },
+    );
+}

@@ -277,3 +277,30 @@ fn an_exported_buffer_is_a_dma_buf_that_outlives_it() {
     // `DMA_BUF_MAGIC`.
     assert_eq!(rustix::fs::fstatfs(&file).unwrap().f_type, 0x444d_4142);
 }
+
+#[test]
+fn a_stream_lends_its_workspace_again_but_not_twice_at_once_or_to_a_graph() -> warpsmith::Result<()>
+{
+    let stream = device().stream()?;
+    let address = |length| {
+        stream
+            .workspace::<f32>(length)
+            .map(|lent| lent.as_slice().as_device_ptr())
+    };
+    let first = address(100)?;
+    assert_eq!(address(50)?, first);
+    let held = stream.workspace::<f32>(100)?;
+    assert_ne!(address(100)?, first);
+    drop(held);
+    stream.capture(|| {
+        assert_ne!(address(100)?, first);
+        assert_eq!(address(100)?, address(10)?);
+        Ok(())
+    })?;
+    fails(
+        stream.workspace::<f32>(usize::MAX),
+        ErrorKind::OutOfMemory,
+        &[],
+    );
+    Ok(())
+}

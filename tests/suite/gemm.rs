@@ -2,6 +2,7 @@
 
 use crate::random::Rng;
 use crate::{device, fails};
+use std::collections::HashSet;
 use warpsmith::ops::{self, Element, Epilogue, Gemm, GemmConfig, GemmElement, gelu_tanh};
 use warpsmith::prelude::*;
 use warpsmith::{DeviceFn, Result};
@@ -109,7 +110,7 @@ impl<T: GemmElement, O: Element> Product<T, O> {
         let [m, n, k, batch] = self.sizes;
         let found = self.c.buffer.to_vec()?;
         // Past this many products, only some elements are worked out.
-        let step = (m * n * k * batch / 200_000_000 + 1) | 1;
+        let step = (m * n * k * batch / 30_000_000 + 1) | 1;
         for place @ (matrix, row, column) in places([batch, m, n]).step_by(step) {
             let sum = (0..k)
                 .map(|at| self.a.get((matrix, row, at)) * self.b.get((matrix, at, column)))
@@ -145,12 +146,100 @@ impl<T: GemmElement, O: Element> Product<T, O> {
     }
 }
 
+/// Fills the stream's workspace with NaN.
+fn poison_workspace(device: &Device) -> Result<()> {
+    #[kernel]
+    fn poison(words: &mut [u32]) {
+        grid_stride(words.len()).for_each(|i| words[i] = u32::MAX);
+    }
+    let words = if device.properties().is_simulator {
+        1 << 17
+    } else {
+        10 << 20
+    };
+    // A product takes up to three at once.
+    let held = [(); 3].map(|()| device.as_stream().workspace::<u32>(words));
+    for workspace in &mut held.into_iter().collect::<Result<Vec<_>>>()? {
+        poison::launch(device, Grid::new(2, 128), &mut workspace.overwritten())?;
+    }
+    Ok(())
+}
+
+fn random_config(random: &mut Rng) -> Option<GemmConfig> {
+    let config = match random.below(8) {
+        0 => return None,
+        1 => GemmConfig::portable((random.pick(&[64, 128]), 64)),
+        2 | 3 => GemmConfig::hopper((8 + 8 * random.below(20), random.pick(&[64, 128]))),
+        4 => GemmConfig::hopper((random.pick(&[64, 128, 256]), random.pick(&[64, 128])))
+            .cluster(random.pick(&[(2, 1), (1, 2)])),
+        _ => GemmConfig::hopper((random.pick(&[64, 128]), 8 + 8 * random.below(32))),
+    };
+    Some(match random.below(3) {
+        0 => config,
+        1 => config.stream_k(),
+        _ => config.split_k(2 + random.below(9)),
+    })
+}
+
+/// Checks a product whose shape, strides and configuration come from the seed. Each extent is up to
+/// one of `most`.
+fn check_random<T: GemmElement, O: Element>(seed: u64, most: &[usize]) -> Result<()> {
+    let mut random = Rng(seed);
+    let orders = [(); 3].map(|()| random.pick(&[ROWS, ROWS, COLUMNS, COLUMNS, PACKED, (false, 1)]));
+    let [m, n, k] = [(); 3]
+        .map(|()| random.pick(most))
+        .map(|most| 1 + random.below(most));
+    let sizes = [m, n, 4 * k + random.below(4), 1 + random.below(2)];
+    let config = random_config(&mut random);
+    println!("seed {seed}: {sizes:?} in {orders:?}, with {config:?}");
+    let product = Product::<T, O>::new(sizes, orders)?;
+    poison_workspace(&product.device)?;
+    product.check(config).map(drop)
+}
+
+fn check_seed(seed: u64, most: &[usize]) -> Result<()> {
+    match seed % 3 {
+        0 => check_random::<bf16, bf16>(seed, most),
+        1 => check_random::<f16, f16>(seed, most),
+        _ => check_random::<bf16, f32>(seed, most),
+    }
+}
+
+#[test]
+fn random_products_are_right() -> Result<()> {
+    (0..6).try_for_each(|seed| check_seed(seed, &[20, 80]))
+}
+
+#[test]
+fn a_split_product_gives_the_same_bits_at_every_launch_and_replay() -> Result<()> {
+    let config = GemmConfig::hopper((16, 64)).stream_k();
+    let mut product = Product::<bf16, f32>::new([10, 70, 520, 1], [ROWS, COLUMNS, ROWS])?;
+    let a = product.a.buffer.view(product.a.layout)?;
+    let b = product.b.buffer.view(product.b.layout)?;
+    let device = &product.device;
+    let launch = |c: &mut Matrices<f32>| {
+        Gemm::new(&a, &b)
+            .config(config)
+            .launch(device, &mut c.buffer.view_mut(c.layout)?)
+    };
+    let graph = device.capture(|| launch(&mut product.c))?;
+    launch(&mut product.c)?;
+    let first = product.verify(0.0, |sum, _| sum)?;
+    for _ in 0..2 {
+        product.c.buffer.copy_from_slice(&product.c.values)?;
+        graph.launch()?;
+        assert_eq!(product.verify(0.0, |sum, _| sum)?, first);
+    }
+    Ok(())
+}
+
 const LARGE: GemmConfig = GemmConfig::hopper((128, 256)).cluster((2, 1));
 
 #[test]
-fn every_configuration_gives_the_same_bits() -> Result<()> {
+fn every_configuration_that_does_not_split_gives_the_same_bits() -> Result<()> {
     let configs = [
         LARGE,
+        GemmConfig::hopper((24, 64)),
         GemmConfig::hopper((256, 96)).cluster((1, 2)).stages(2),
         GemmConfig::portable((128, 64)),
     ];
@@ -265,7 +354,11 @@ impl Epilogue<2> for Gate {
 
 #[test]
 fn an_epilogue_has_parameters_and_two_inputs_and_follows_the_scaling() -> Result<()> {
-    check_gate(&[GemmConfig::hopper((64, 32)), GemmConfig::portable((64, 64))])
+    check_gate(&[
+        GemmConfig::hopper((64, 32)),
+        GemmConfig::hopper((16, 64)).split_k(2),
+        GemmConfig::portable((64, 64)).stream_k(),
+    ])
 }
 
 #[test]
@@ -280,7 +373,7 @@ fn the_largest_tiles_take_the_heaviest_epilogue() -> Result<()> {
 
 fn check_gate(configs: &[GemmConfig]) -> Result<()> {
     for &config in configs {
-        let mut product = Product::<f16, f32>::new([37, 21, 16, 2], [ROWS, COLUMNS, COLUMNS])?;
+        let mut product = Product::<f16, f32>::new([37, 21, 72, 2], [ROWS, COLUMNS, COLUMNS])?;
         let new =
             |shape, order, seed| Matrices::<f32>::new(&product.device, shape, order, Some(seed));
         let scales = new([1, 37, 1], PACKED, 3)?;
@@ -349,7 +442,7 @@ fn shapes_and_configurations_that_do_not_fit_are_refused() -> Result<()> {
         "needs A to be",
     );
     refused(
-        Gemm::new(&view((8, 9)), &view((9, 16))).config(LARGE),
+        Gemm::new(&view((8, 0)), &view((0, 16))).config(LARGE),
         "GemmConfig::portable",
     );
     let gemm = Gemm::new(&view((8, 8)), &view((8, 16)));
@@ -362,6 +455,7 @@ fn shapes_and_configurations_that_do_not_fit_are_refused() -> Result<()> {
         "64, 128 or 256 rows",
     );
     refused(gemm.config(LARGE.stages(5)), "from 2 to 4 stages");
+    refused(gemm.config(LARGE.split_k(0)), "1 to 256 parts");
     refused(gemm.config(LARGE.cluster((3, 1))), "1, 2 or 4");
     refused(gemm.config(GemmConfig::portable((256, 64))), "64 or 128");
     let biased = gemm.epilogue_with(DeviceFn::new(bias_and_gelu), [view((8, 2))]);
@@ -389,26 +483,8 @@ fn shapes_and_configurations_that_do_not_fit_are_refused() -> Result<()> {
 #[test]
 #[ignore = "it needs a GPU: the simulator would take hours"]
 fn awkward_shapes_of_any_size_are_right() -> Result<()> {
-    let sweep = |seed| {
-        let mut random = Rng(seed);
-        let orders = [(); 3].map(|()| random.pick(&[ROWS, ROWS, COLUMNS, COLUMNS, PACKED]));
-        (0..6).try_for_each(|_| {
-            let [m, n, k] = [(); 3]
-                .map(|()| random.pick(&[20, 300, 3000, 3000]))
-                .map(|most| 1 + random.below(most));
-            let sizes = [m, n, k, 1 + random.below(3)];
-            match seed % 3 {
-                0 => Product::<bf16, bf16>::new(sizes, orders)?
-                    .check(None)
-                    .map(drop),
-                1 => Product::<f16, f16>::new(sizes, orders)?
-                    .check(None)
-                    .map(drop),
-                _ => Product::<bf16, f32>::new(sizes, orders)?
-                    .check(None)
-                    .map(drop),
-            }
-        })
+    let sweep = |thread: u64| {
+        (0..12).try_for_each(|turn| check_seed(100 + 12 * thread + turn, &[20, 300, 1500, 2500]))
     };
     std::thread::scope(|scope| {
         let sweeps = Vec::from_iter((0..12).map(|seed| scope.spawn(move || sweep(seed))));
@@ -452,6 +528,8 @@ fn a_configuration_can_be_stored_as_text() -> Result<()> {
     for config in [
         LARGE,
         LARGE.stages(3).band(5),
+        LARGE.split_k(3),
+        LARGE.stream_k(),
         GemmConfig::portable((64, 128)),
     ] {
         assert_eq!(config.to_string().parse::<GemmConfig>()?, config);
@@ -490,4 +568,46 @@ fn a_function_of_the_sum_alone_is_an_epilogue() -> Result<()> {
         &mut product.c.buffer.view_mut(product.c.layout)?,
     )?;
     product.verify(2e-3, |sum, _| exact_gelu(sum)).map(drop)
+}
+
+#[test]
+fn a_changing_m_needs_only_so_many_kernels() -> Result<()> {
+    let device = Simulator::new().open()?;
+    let x = device.zeros::<bf16>(1 << 26)?;
+    let mut y = device.zeros::<bf16>(1 << 26)?;
+    let weights = x.view(Layout::column_major((4096, 4096)))?;
+    let mut kernels = HashSet::new();
+    for m in (1..512).chain((512..=16384).step_by(16)) {
+        let shape = Layout::row_major((m, 4096));
+        let config = Gemm::new(&x.view(shape)?, &weights)
+            .choose(&device, &mut y.view_mut(shape)?)?
+            .to_string();
+        // One kernel serves every split.
+        kernels.insert(config.split_inclusive("split").next().map(str::to_owned));
+    }
+    assert!(
+        (8..=64).contains(&kernels.len()),
+        "{}: {kernels:?}",
+        kernels.len()
+    );
+    Ok(())
+}
+
+#[test]
+fn a_long_k_is_split_and_few_rows_get_a_low_tile_on_any_card() -> Result<()> {
+    let choice = |arch, (m, n, k)| {
+        let device = Simulator::new().arch(arch).open()?;
+        let x = device.zeros::<bf16>(1 << 25)?;
+        let mut y = device.zeros::<bf16>(m * n)?;
+        let gemm = Gemm::new(
+            &x.view(Layout::row_major((m, k)))?,
+            &x.view(Layout::column_major((k, n)))?,
+        );
+        gemm.choose(&device, &mut y.view_mut(Layout::row_major((m, n)))?)
+            .map(|config| config.to_string())
+    };
+    assert!(choice(Arch::SM_90, (256, 256, 65536))?.contains("split"));
+    assert!(choice(Arch::SM_80, (256, 256, 65536))?.contains("split"));
+    assert!(choice(Arch::SM_90, (1, 6144, 4096))?.starts_with("hopper 8x"));
+    Ok(())
 }

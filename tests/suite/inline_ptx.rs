@@ -59,7 +59,7 @@ fn misused(value: &mut u32, #[comptime] case: u8) {
         match case {
             0 => ptx!("st.shared.u32 [{}], 0;", in(shared) value),
             1 => *value = combine("add", 1, *value),
-            2 => ptx!("// future", options(ptx = "9.9")),
+            2 => ptx!("// future", options(ptx = "9.0")),
             _ => ptx!("// costs $1", options(arch = "sm_90a")),
         }
     }
@@ -88,7 +88,7 @@ fn an_instruction_is_checked_against_its_operands_and_the_target() {
         misused::compile(Arch::SM_90, 2)
             .unwrap()
             .ptx()
-            .contains(".version 9.9\n")
+            .contains(".version 9.0\n")
     );
     fails(
         misused::compile(Arch::SM_80, 3),

@@ -135,6 +135,41 @@ fn check_rms_norm<T: Element>(layouts: (&str, &str)) -> Result<()> {
     })
 }
 
+fn check_layer_norm<T: Element>(
+    layouts: (&str, &str),
+    value: impl Fn(usize) -> f32,
+    epsilon: f32,
+) -> Result<()> {
+    let term = |seed: usize, index| T::from_f32(noise(index + seed));
+    let run = |device: &Device, x: &TensorView<T>, y: &mut TensorViewMut<T>| {
+        let len = x.layout().mode(x.layout().rank() - 1).size();
+        let [weight, bias] = [7, 9]
+            .map(|seed| device.upload(&Vec::from_iter((0..len).map(|index| term(seed, index)))));
+        let vector = Layout::new(len, 1);
+        ops::layer_norm(
+            device,
+            x,
+            &weight?.view(vector)?,
+            &bias?.view(vector)?,
+            y,
+            epsilon,
+        )
+    };
+    check(layouts, value, run, |row| {
+        let mean = row.iter().sum::<f64>() / row.len() as f64;
+        let variance = row.iter().map(|x| (x - mean).powi(2)).sum::<f64>() / row.len() as f64;
+        let root = (variance + f64::from(epsilon)).sqrt();
+        let expected = |(index, x): (usize, &f64)| {
+            let [weight, bias] = [7, 9].map(|seed| term(seed, index).cast::<f64>());
+            (
+                (x - mean) / root * weight + bias,
+                (x.abs() + mean.abs() + root) / root * weight.abs() + bias.abs(),
+            )
+        };
+        row.iter().enumerate().map(expected).collect()
+    })
+}
+
 fn check_scan<T: Element>(layouts: (&str, &str)) -> Result<()> {
     let running = |row: &[f64]| {
         let step = |(sum, most): &mut (f64, f64), x: &f64| {
@@ -199,6 +234,46 @@ fn rms_norm_is_right_for_awkward_shapes() -> Result<()> {
         check_rms_norm::<bf16>,
         check_rms_norm::<f32>,
     ])
+}
+
+#[test]
+fn layer_norm_is_right_for_awkward_shapes() -> Result<()> {
+    in_each_type([
+        |layouts| check_layer_norm::<bf16>(layouts, noise, 0.25),
+        |layouts| check_layer_norm::<f32>(layouts, noise, 0.25),
+        |layouts| check_layer_norm::<f16>(layouts, noise, 0.25),
+    ])
+}
+
+#[test]
+fn layer_norm_takes_large_means_and_extreme_values() -> Result<()> {
+    let layouts = ("(3,300):(300,1)", "(3,300):(300,1)");
+    check_layer_norm::<f32>(layouts, |index| 1e4 + noise(index), 1e-5)?;
+    check_layer_norm::<f32>(layouts, |index| 1e-30 * noise(index), 0.0)?;
+    check_layer_norm::<f32>(
+        layouts,
+        |index| if index % 7 == 0 { -3e38 } else { 3e38 },
+        1e-5,
+    )
+}
+
+#[test]
+fn rows_that_start_anywhere_are_right() -> Result<()> {
+    let both = |layout| (layout, layout);
+    check_softmax::<bf16>(both("(17,257):(257,1)+3"), noise)?;
+    check_rms_norm::<f32>(both("(9,130):(131,1)+1"))?;
+    check_layer_norm::<f16>(both("(5,1025):(1025,1)"), noise, 0.25)?;
+    check_layer_norm::<bf16>(both("(2,50257):(50257,1)"), noise, 0.25)
+}
+
+/// So many elements get shifted copies of the weight and the bias.
+#[test]
+#[ignore = "it needs a GPU: the simulator takes minutes"]
+fn many_rows_that_start_anywhere_are_right() -> Result<()> {
+    let both = |layout| (layout, layout);
+    check_layer_norm::<bf16>(both("(3745,1121):(1121,1)+5"), noise, 0.25)?;
+    check_rms_norm::<f32>(both("(129,33001):(33003,1)+1"))?;
+    check_rms_norm::<f16>(both("(128,50257):(50257,1)"))
 }
 
 #[test]

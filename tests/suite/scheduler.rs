@@ -66,3 +66,64 @@ fn every_tile_is_taken_once_by_any_grid() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_split_gives_each_step_to_one_block_and_each_part_a_slot_in_order() -> warpsmith::Result<()> {
+    use warpsmith::split::KSplit;
+    /// Counts the visits to each step, and notes each slot's tile and steps.
+    #[kernel]
+    fn take(
+        visits: &[Atomic<u32>],
+        slots: &mut [[u32; 3]],
+        tiles: usize,
+        steps: usize,
+        split: KSplit,
+    ) {
+        for share in split.shares(TileScheduler::new((tiles, 1, 1), (1, 1), 1)) {
+            let (tile, ..) = share.tile;
+            if let Some(slot) = share.slot {
+                slots[slot] =
+                    [tile, share.steps.start, share.steps.end].map(|number| number as u32);
+            }
+            share
+                .steps
+                .for_each(|step| visits[tile * steps + step].red_add(1, Relaxed));
+        }
+    }
+    let device = device();
+    let mut random = crate::random::Rng(18);
+    for _ in 0..200 {
+        let [tiles, steps, wave, parts, blocks] =
+            [30, 20, 12, 6, 15].map(|most| 1 + random.below(most));
+        let split = random.pick(&[
+            KSplit::stream_k(tiles, steps, wave),
+            KSplit::split_k(tiles, steps, wave, parts),
+        ]);
+        let mut visits = device.zeros(tiles * steps)?;
+        let mut slots = device.zeros(split.slots())?;
+        take::launch(
+            &device,
+            Grid::new(blocks, 1),
+            &mut visits,
+            &mut slots,
+            tiles,
+            steps,
+            split,
+        )?;
+        assert_eq!(visits.to_vec()?, vec![1; tiles * steps], "{split:?}");
+        let slots = slots.to_vec()?;
+        for tile in split.shared_tiles() {
+            let end = slots[split.slots_of(tile)]
+                .iter()
+                .fold(0, |next, &[owner, start, end]| {
+                    assert!(
+                        owner as usize == tile && start == next && end > start,
+                        "{split:?}"
+                    );
+                    end
+                });
+            assert_eq!(end as usize, steps, "{split:?}");
+        }
+    }
+    Ok(())
+}

@@ -8,7 +8,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, OnceLock, Weak};
 use std::{fmt, thread};
-use warpsmith_runtime::{Awaited, Error, Observer, PinnedBuffer, Result, Stream};
+use warpsmith_runtime::resource::{Awaited, Observer};
+use warpsmith_runtime::{Error, PinnedBuffer, Result, Stream};
 
 pub struct Notices {
     /// Of the ranks in this process.

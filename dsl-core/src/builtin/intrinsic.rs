@@ -82,6 +82,11 @@ impl Evaluator<'_> {
             ("thread_notes", [like]) => raw(self
                 .pointed_at(like)
                 .map(|like| self.thread_notes(like.ty))?),
+            ("note_products_in_flight", [Value::Num(are_they)]) => {
+                self.has_products_in_flight = *are_they == Num::TRUE;
+                Value::unit()
+            }
+            ("has_products_in_flight", []) => Num::bool(self.has_products_in_flight).into(),
             ("starts_early", []) => Num::bool(self.lessons.starts_early).into(),
             ("raise", [Value::Pointer(message)]) => {
                 let message = self

@@ -52,6 +52,7 @@ pub fn kernel(request: &Request) -> Result<Evaluation, CompileError> {
                 libdevice_call: None,
             },
             counting: Default::default(),
+            has_products_in_flight: false,
             deferred: Vec::new(),
             state: Vec::new(),
             cells: Default::default(),

@@ -95,6 +95,8 @@ pub struct Evaluator<'a> {
     pub target: llvm::Target,
     /// The most that any of its instructions so far counts.
     pub counting: Counting,
+    /// Whether the code being evaluated is inside `TiledMma::overlap`, for a warpgroup.
+    pub has_products_in_flight: bool,
     deferred: Vec<deferred::Deferred>,
     /// The values of the live cells, on the path being evaluated.
     state: cell::State,

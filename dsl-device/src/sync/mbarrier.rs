@@ -218,6 +218,17 @@ impl Mbarrier {
                 options(divergent, arch = "sm_90"),
             )
         };
+        if warpsmith_core::intrinsics::has_products_in_flight() && is_late {
+            // The assembler would otherwise add this wait itself, and may then serialise every
+            // product.
+            // SAFETY: it only waits.
+            unsafe {
+                ptx!(
+                    "wgmma.wait_group.sync.aligned 0;",
+                    options(counts_warps, arch = "sm_90a")
+                )
+            };
+        }
         // After a panic this is a second one, which is not reported.
         failure::time_out_if(is_late);
     }

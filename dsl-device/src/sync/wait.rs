@@ -42,26 +42,26 @@ pub fn sync_threads_count(condition: bool) -> usize {
 /// that calls this too.
 ///
 /// That hides the time of the launch, and of whatever comes before this call, such as setting up
-/// barriers. In a graph or a cooperative launch, and on the simulator, the kernel starts late as
-/// usual, so the simulator cannot check the use of it. None of such a kernel's parameters counts as
-/// read-only.
+/// barriers. In a cooperative launch, in a graph before CUDA 12.3, and on the simulator, the kernel
+/// starts late as usual, so the simulator cannot check the use of it. None of such a kernel's
+/// parameters counts as read-only.
 ///
 /// # Safety
 /// Every thread calls it, before it touches global memory, prints or returns.
 #[device]
 pub unsafe fn wait_for_previous_kernel() {
     intrinsics::start_early();
-    // SAFETY: it only waits.
-    unsafe { ptx!("griddepcontrol.wait;", options(divergent, arch = "sm_90")) };
-    // Until now, the kernel before could still have failed.
-    intrinsics::guard_start();
-    // SAFETY: the next kernel waits for this one's end in the same way.
+    // SAFETY: the next kernel waits in the same way for this one's end, which comes after that of
+    // the one before.
     unsafe {
         ptx!(
             "griddepcontrol.launch_dependents;",
             options(divergent, arch = "sm_90")
-        )
-    };
+        );
+        ptx!("griddepcontrol.wait;", options(divergent, arch = "sm_90"));
+    }
+    // Until now, the kernel before could still have failed.
+    intrinsics::guard_start();
 }
 
 /// Ends this thread, as returning from the kernel would.

@@ -5,5 +5,6 @@ pub mod clock;
 pub mod cluster;
 pub(crate) mod index;
 pub(crate) mod scheduler;
+pub mod split;
 pub mod warp;
 pub mod warpgroup;

@@ -24,27 +24,33 @@ use warpsmith_macros::device;
 #[device]
 #[derive(Clone, Debug)]
 pub struct TileScheduler {
-    /// Like `band` and `next`, they count clusters.
+    pub(super) order: TileOrder,
+    /// Like `step`, it counts clusters.
+    next: u32,
+    step: u32,
+    pub(super) rank: u32,
+}
+
+/// The order in which a [`TileScheduler`] numbers the tiles of a batch of matrices, a cluster's
+/// worth to each number.
+#[device]
+#[derive(Clone, Copy, Debug)]
+pub struct TileOrder {
+    /// All four count clusters.
     rows: u32,
     columns: u32,
     band: u32,
-    next: u32,
-    step: u32,
-    end: u32,
-    cluster: (u32, u32),
-    rank: u32,
+    count: u32,
+    cluster_rows: u32,
+    cluster_columns: u32,
 }
 
 #[device]
-impl TileScheduler {
-    /// A scheduler for so many (rows, columns, matrices) of tiles, in bands of `band` rows.
-    ///
-    /// A cluster takes a known (rows, columns) of tiles at a time, with its ranks going down the
-    /// columns. So at an edge a block can get a tile that is outside the matrix, and whose elements
-    /// are all absent.
+impl TileOrder {
+    /// The order of [`TileScheduler::new`] with the same arguments.
     ///
     /// # Panics
-    /// If there are over 2³¹ tiles, or the launch has clusters of another size.
+    /// If there are over 2³¹ tiles.
     pub fn new(
         (rows, columns, matrices): (usize, usize, usize),
         cluster: (usize, usize),
@@ -57,11 +63,65 @@ impl TileScheduler {
         );
         let rows = rows.div_ceil(cluster.0);
         let columns = columns.div_ceil(cluster.1);
-        let end = rows.saturating_mul(columns).saturating_mul(matrices);
+        let count = rows.saturating_mul(columns).saturating_mul(matrices);
         assert!(
-            end <= (1 << 31) / size,
+            count <= (1 << 31) / size,
             "a scheduler takes at most 2147483648 tiles"
         );
+        Self {
+            rows: rows as u32,
+            columns: columns as u32,
+            band: (band / cluster.0).min(rows).max(1) as u32,
+            count: count as u32,
+            cluster_rows: cluster.0 as u32,
+            cluster_columns: cluster.1 as u32,
+        }
+    }
+
+    /// How many numbers it has.
+    pub fn count(&self) -> usize {
+        self.count as usize
+    }
+
+    /// How many tiles each number has.
+    pub fn cluster_size(&self) -> usize {
+        (self.cluster_rows * self.cluster_columns) as usize
+    }
+
+    /// The (row, column, matrix) of the tile that the block with this rank has, in the cluster with
+    /// this number.
+    pub fn tile(&self, number: usize, rank: usize) -> (usize, usize, usize) {
+        let (matrix, tile) = divide(number as u32, self.rows * self.columns);
+        let (band, tile) = divide(tile, self.band * self.columns);
+        let (column, row) = divide(tile, self.band.min(self.rows - band * self.band));
+        let row = band * self.band + row;
+        let column = if band % 2 == 0 {
+            column
+        } else {
+            self.columns - 1 - column
+        };
+        let (across, down) = divide(rank as u32, self.cluster_rows);
+        (
+            (row * self.cluster_rows + down) as usize,
+            (column * self.cluster_columns + across) as usize,
+            matrix as usize,
+        )
+    }
+}
+
+#[device]
+impl TileScheduler {
+    /// A scheduler for so many (rows, columns, matrices) of tiles, in bands of `band` rows.
+    ///
+    /// A cluster takes a known (rows, columns) of tiles at a time, with its ranks going down the
+    /// columns. So at an edge a block can get a tile that is outside the matrix, and whose elements
+    /// are all absent.
+    ///
+    /// # Panics
+    /// If there are over 2³¹ tiles, or the launch has clusters of another size.
+    pub fn new(tiles: (usize, usize, usize), cluster: (usize, usize), band: usize) -> Self {
+        let order = TileOrder::new(tiles, cluster, band);
+        let size = order.cluster_size();
         let (next, step, rank) = if size == 1 {
             (block::index(), block::count(), 0)
         } else {
@@ -72,22 +132,34 @@ impl TileScheduler {
             );
             (cluster::index(), cluster::count(), cluster::block_rank())
         };
+        let most = u32::MAX as usize;
         Self {
-            rows: rows as u32,
-            columns: columns as u32,
-            band: (band / cluster.0).min(rows).max(1) as u32,
-            next: next.min(end) as u32,
-            step: step.min(end) as u32,
-            end: end as u32,
-            cluster: (cluster.0 as u32, cluster.1 as u32),
+            order,
+            next: next.min(most) as u32,
+            step: step.min(most) as u32,
             rank: rank as u32,
         }
+    }
+
+    /// The order of its tiles.
+    pub fn order(&self) -> TileOrder {
+        self.order
+    }
+
+    /// This cluster's next number, if that is below `end`.
+    pub(super) fn next_number(&mut self, end: u32) -> Option<u32> {
+        let number = self.next;
+        if number >= end {
+            return None;
+        }
+        self.next = number.saturating_add(self.step);
+        Some(number)
     }
 }
 
 /// By a divisor that is never 0, which saves the check.
 #[device]
-fn divide(number: u32, divisor: u32) -> (u32, u32) {
+pub(super) fn divide(number: u32, divisor: u32) -> (u32, u32) {
     (number / divisor.max(1), number % divisor.max(1))
 }
 
@@ -96,25 +168,7 @@ impl Iterator for TileScheduler {
     type Item = (usize, usize, usize);
 
     fn next(&mut self) -> Option<(usize, usize, usize)> {
-        if self.next >= self.end {
-            return None;
-        }
-        let (matrix, tile) = divide(self.next, self.rows * self.columns);
-        let (band, tile) = divide(tile, self.band * self.columns);
-        let (column, row) = divide(tile, self.band.min(self.rows - band * self.band));
-        let row = band * self.band + row;
-        let column = if band % 2 == 0 {
-            column
-        } else {
-            self.columns - 1 - column
-        };
-        let (down, across) = self.cluster;
-        let rank = self.rank;
-        self.next = self.next.saturating_add(self.step);
-        Some((
-            (row * down + rank % down) as usize,
-            (column * across + rank / down) as usize,
-            matrix as usize,
-        ))
+        let number = self.next_number(self.order.count)?;
+        Some(self.order.tile(number as usize, self.rank as usize))
     }
 }

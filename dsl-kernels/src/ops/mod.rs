@@ -16,22 +16,26 @@
 //! ```
 //!
 //! A *row* runs along a view's last mode, and each coordinate of the other modes has one. All
-//! compute in `f32`, and round once. They are fastest where rows have a stride of 1 and start at
-//! multiples of 16 bytes. Each queues its work, and gives an `ErrorKind::InvalidArgument` if the
-//! shapes do not fit.
+//! compute in `f32`, and round once. They are fastest where rows have a stride of 1, and the
+//! input's and the output's start equally far past a multiple of 16 bytes. Each queues its work,
+//! and gives an `ErrorKind::InvalidArgument` if the shapes do not fit.
 
 mod gemm;
 mod normalise;
+mod norms;
 mod rows;
 mod scan;
+mod softmax;
 mod sum;
 mod team;
+mod terms;
 mod transpose;
 
 pub use gemm::{Epilogue, Gemm, GemmConfig, GemmElement, NoEpilogue, gelu_tanh, gemm};
 use half::{bf16, f16};
-pub use normalise::{rms_norm, softmax};
+pub use norms::{layer_norm, rms_norm};
 pub use scan::scan;
+pub use softmax::softmax;
 pub use sum::sum;
 pub use transpose::transpose;
 use warpsmith_device::Float;
@@ -41,7 +45,7 @@ mod sealed {
 }
 
 /// `f32`, `f16` or `bf16`.
-pub trait Element: Float + sealed::Sealed {}
+pub trait Element: Float + Send + Sync + sealed::Sealed {}
 
 macro_rules! elements {
     ($($ty:ty)*) => {$(

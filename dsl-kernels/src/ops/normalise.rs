@@ -1,64 +1,112 @@
-//! Softmax and RMSNorm: each sums up a row, and then scales it.
+//! What softmax and the norms share: each sums up a row, and then scales it.
 //!
 //! A row is read once, and kept between the two: in a block's registers, or if it is long in the
-//! shared memory of a cluster. Only one that is longer still is read twice.
+//! shared memory of a cluster. Only one that is longer still is read twice. A row that is not
+//! aligned has its ends peeled off, and taken an element to a thread.
 
 use super::Element;
-use super::rows::{Rows, invalid, plain, sizes};
-use super::team::{Limits, Team, butterfly};
-use std::f32::consts::LOG2_E;
+use super::rows::{Rows, stride};
+use super::team::{Limits, Team};
 use warpsmith_core::{Arch, Pod};
-use warpsmith_device::approx;
 use warpsmith_device::layout::Layout;
 use warpsmith_device::tensor::{Fragment, Tensor, TensorMut, TiledCopy};
-use warpsmith_device::{async_copy, dynamic_shared, warp};
-use warpsmith_macros::{device, kernel};
-use warpsmith_runtime::{AsStream, Grid, Kernel, Result, TensorView, TensorViewMut};
+use warpsmith_device::{async_copy, dynamic_shared, wait_for_previous_kernel, warp};
+use warpsmith_macros::device;
+use warpsmith_runtime::{AsStream, Grid, Kernel, Result};
 
+/// A longer row would take the registers of a whole SM, which would then be idle between loading
+/// and storing.
+const IN_REGISTERS: usize = 16 << 10;
 /// A block's share of a long row. Three fit on an SM, and take turns at computing and at waiting
 /// for memory.
 const STAGE_BYTES: usize = 64 << 10;
+/// The body of a peeled row is whole sectors of memory. Its two ends then have fewer elements than
+/// a warp has lanes.
+pub const SECTOR_BYTES: usize = 32;
+/// With fewer elements or rows than these, shifting the terms takes longer than it saves.
+const SHIFTING_ELEMENTS: usize = 1 << 22;
+const SHIFTING_ROWS: usize = 128;
 
 #[device]
 #[derive(Clone, Copy)]
-struct Plan {
-    team: Team,
+pub struct Plan {
+    pub team: Team,
     /// How many chunks each block keeps in shared memory, or 0.
     staged: usize,
+    is_peeled: bool,
+    /// Whether the weight and the bias come as copies that are shifted by each length of a head.
+    pub shifts_terms: bool,
+    pub starts_early: bool,
+}
+
+/// Whether its rows are long and contiguous, and each starts as far into a sector on both sides.
+fn can_be_peeled<T>(rows: &Rows<T>) -> bool {
+    let phases = |layout: Layout, start: *mut T| {
+        let choice = layout.mode(0);
+        let strides = choice
+            .extents_and_strides()
+            .map(|(extent, stride)| (extent, stride * size_of::<T>() % SECTOR_BYTES));
+        (
+            start.addr() % SECTOR_BYTES,
+            stride(layout.mode(1)),
+            Vec::from_iter(strides),
+        )
+    };
+    rows.len * size_of::<T>() >= 16 * warp::SIZE
+        && stride(rows.x.layout().mode(1)) == 1
+        && phases(rows.x.layout(), rows.x.as_device_ptr())
+            == phases(rows.y.layout(), rows.y.as_device_ptr())
 }
 
 impl Plan {
     /// `prepare` gives the kernel for a plan.
-    fn new<T>(
+    pub fn new<T>(
         on: &impl AsStream,
         rows: &Rows<T>,
         prepare: impl FnOnce(Self) -> Result<Kernel>,
     ) -> Result<Self> {
-        let team =
-            |len, values, threads| Team::new(len, rows.vector_len(), Limits { values, threads });
-        let in_registers = team(rows.len, 32, 1024);
-        let staging = team(rows.len, 16, 512);
-        let blocks = (rows.len * size_of::<T>())
+        let widest = 16 / size_of::<T>();
+        let is_peeled = rows.vector_len() < widest && can_be_peeled(rows);
+        let (len, vector_len) = if is_peeled {
+            (rows.len / widest * widest, widest)
+        } else {
+            (rows.len, rows.vector_len())
+        };
+        let team = |values, threads| Team::new(len, vector_len, Limits { values, threads });
+        let has_clusters = on.as_stream().device().properties().arch >= Arch::SM_90;
+        let unstaged = Self {
+            team: team(32, 1024).trimmed(len, 32),
+            staged: 0,
+            is_peeled,
+            shifts_terms: is_peeled
+                && rows.count >= SHIFTING_ROWS
+                && rows.count * len >= SHIFTING_ELEMENTS,
+            starts_early: has_clusters,
+        };
+        let blocks = (len * size_of::<T>())
             .div_ceil(STAGE_BYTES)
             .next_power_of_two();
-        let unstaged = Self {
-            team: in_registers,
-            staged: 0,
-        };
-        if !in_registers.is_outgrown
-            || blocks > 8
-            || on.as_stream().device().properties().arch < Arch::SM_90
-        {
+        if len <= IN_REGISTERS && !unstaged.team.is_outgrown || blocks > 8 || !has_clusters {
             return Ok(unstaged);
         }
+        // The blocks get equal shares, in chunks that are as nearly full as whole warps allow.
+        let largest = team(16, 512);
+        let staged = len.div_ceil(blocks * largest.chunk_len());
+        let team = Team {
+            blocks,
+            is_outgrown: false,
+            ..largest
+        }
+        .trimmed(len.div_ceil(blocks * staged), 16);
         let plan = Self {
-            team: Team { blocks, ..staging },
-            staged: rows.len.div_ceil(blocks * staging.chunk_len()),
+            team,
+            staged,
+            ..unstaged
         };
         // A small card, or a slice of a large one, may have no room for such a cluster.
         let clusters = prepare(plan)?.max_resident_clusters(
             blocks,
-            plan.team.block_threads(),
+            team.block_threads(),
             plan.shared_bytes::<T>(),
         );
         Ok(if clusters.is_ok_and(|clusters| clusters > 0) {
@@ -72,37 +120,143 @@ impl Plan {
         self.staged * self.team.chunk_len() * size_of::<T>()
     }
 
-    fn grid<T>(&self, rows: usize) -> Grid {
+    pub fn grid<T>(&self, rows: usize) -> Grid {
         self.team.grid(rows).shared_bytes(self.shared_bytes::<T>())
     }
 }
 
-/// `summarise`, `combine` and `finish` make something of a row, with which `scale` makes the output
-/// of a thread's part of a chunk.
+/// What one operation makes of a row.
 #[device]
-fn normalise<T: Element, S: Pod, R: Copy>(
-    (x, y, Plan { team, staged }): (Tensor<T>, TensorMut<T>, Plan),
-    padding: T,
-    summarise: impl Fn(&Fragment<f32>) -> S,
-    combine: impl Fn(S, S) -> S,
-    finish: impl Fn(S) -> R,
-    scale: impl Fn(&Fragment<f32>, usize, R) -> Fragment<f32>,
+pub trait Normaliser<T: Element> {
+    /// What stands for some of a row's values.
+    type Summary: Pod;
+    /// What is needed to scale any of them.
+    type Factors: Copy;
+
+    /// A value that changes no summary, if there is one. Otherwise a fragment has absent values at
+    /// a row's end.
+    fn padding(&self) -> Option<T>;
+    fn summarise(&self, values: &Fragment<f32>) -> Self::Summary;
+    fn combine(&self, a: Self::Summary, b: Self::Summary) -> Self::Summary;
+    /// The lanes of a warp call it together, each with the summary of its whole row.
+    fn factors(&self, summary: Self::Summary, row: Tensor<T>, team: Team) -> Self::Factors;
+    fn scale(&self, values: &Fragment<f32>, factors: Self::Factors) -> Fragment<f32>;
+}
+
+/// Applies a weight, if there is one, and then a bias.
+#[device]
+fn affine<const N: usize>(values: Fragment<f32>, terms: [Fragment<f32>; N]) -> Fragment<f32> {
+    let mut values = values;
+    #[unroll]
+    for (index, value) in values.values_mut().iter_mut().enumerate() {
+        *value = match terms.as_slice() {
+            [] => *value,
+            [weight] => *value * weight[index],
+            [weight, bias, ..] => value.mul_add(weight[index], bias[index]),
+        };
+    }
+    values
+}
+
+/// Writes this team's row of `y`. `terms` are a weight and a bias for each column, or fewer.
+#[device]
+pub fn normalise<T: Element, O: Normaliser<T>, const N: usize>(
+    operation: O,
+    x: Tensor<T>,
+    y: TensorMut<T>,
+    terms: [Tensor<T>; N],
+    plan: Plan,
 ) {
-    let x = x.slice((team.row(), ..));
-    let y = y.slice((team.row(), ..));
+    let Plan {
+        team,
+        staged,
+        is_peeled,
+        shifts_terms,
+        starts_early,
+    } = plan;
+    let x_row = x.slice((team.row(), ..));
+    let y_row = y.slice((team.row(), ..));
+    let (head, x, y, body_terms) = if is_peeled {
+        let (head, body) = x_row.peel(SECTOR_BYTES);
+        (
+            head,
+            body,
+            y_row.peel(SECTOR_BYTES).1,
+            terms.map(|term| {
+                if shifts_terms {
+                    term.slice((head, ..))
+                } else {
+                    term.skip(head)
+                }
+            }),
+        )
+    } else {
+        (0, x_row, y_row, terms)
+    };
+    let terms = terms.map(|term| {
+        if shifts_terms {
+            term.slice((0, ..))
+        } else {
+            term
+        }
+    });
     let len = team.chunk_len();
     let partition = team.partition();
     let thread = team.thread();
     let own_x = x.partition(&partition, thread);
     let own_y = y.partition(&partition, thread);
-    let load = |from: Tensor<T>, chunk: usize| from.slice((.., chunk)).load_or(padding).cast();
-    let store = |values: &Fragment<f32>, chunk, all| {
-        own_y
-            .slice((.., chunk))
-            .store(&scale(values, chunk, all).cast())
+    let own_terms = body_terms.map(|term| term.partition(&partition, thread));
+
+    let read = |from: Tensor<T>| match operation.padding() {
+        Some(padding) => from.load_or(padding).cast::<f32>(),
+        None => from.load().cast::<f32>(),
     };
+    let write = |to: TensorMut<T>, values: &Fragment<f32>, terms: [Tensor<T>; N], factors| {
+        let terms = terms.map(|term| term.load_or(T::ZERO).cast::<f32>());
+        to.store(&affine(operation.scale(values, factors), terms).cast());
+    };
+    let load = |from: Tensor<T>, chunk: usize| read(from.slice((.., chunk)));
+    let store = |values: &Fragment<f32>, chunk: usize, factors| {
+        write(
+            own_y.slice((.., chunk)),
+            values,
+            own_terms.map(|term| term.slice((.., chunk))),
+            factors,
+        )
+    };
+    let combine = |a, b| operation.combine(a, b);
+
+    if starts_early {
+        // SAFETY: every thread comes here first, and nothing above reads or writes global memory.
+        unsafe { wait_for_previous_kernel() };
+    }
     // SAFETY: each path ends it, and nothing else has a cluster barrier.
     let meeting = unsafe { team.meet() };
+    // The team's first threads have an element of the head or the tail each. For the others it is
+    // absent.
+    let place = team.rank() * team.threads + thread;
+    let place = if place < head {
+        place
+    } else {
+        x.size() + place
+    };
+    let end = is_peeled.then(|| read(x_row.tile(1, place)));
+    let finish = |own| {
+        let own = end
+            .as_ref()
+            .map_or(own, |end| combine(own, operation.summarise(end)));
+        let factors = operation.factors(meeting.reduce(own, combine), x_row, team);
+        if let Some(end) = &end {
+            write(
+                y_row.tile(1, place),
+                end,
+                terms.map(|term| term.tile(1, place)),
+                factors,
+            );
+        }
+        factors
+    };
+
     if staged > 0 {
         let first = team.rank() * staged;
         let share = x.size().saturating_sub(first * len).min(staged * len);
@@ -117,184 +271,23 @@ fn normalise<T: Element, S: Pod, R: Copy>(
         // A thread reads only what it has copied itself, so no barrier is needed.
         let summary = |chunk| {
             async_copy::wait(staged - 1 - chunk);
-            summarise(&load(own_stage, chunk))
+            operation.summarise(&load(own_stage, chunk))
         };
         let mut own = summary(0);
         #[unroll]
         for chunk in 1..staged {
             own = combine(own, summary(chunk));
         }
-        let all = finish(meeting.reduce(own, &combine));
-        (0..staged).for_each(|chunk| store(&load(own_stage, chunk), first + chunk, all));
+        let factors = finish(own);
+        (0..staged).for_each(|chunk| store(&load(own_stage, chunk), first + chunk, factors));
     } else if team.is_outgrown {
         let chunks = own_x.extent(1);
-        let own = (1..chunks).fold(summarise(&load(own_x, 0)), |own, chunk| {
-            combine(own, summarise(&load(own_x, chunk)))
-        });
-        let all = finish(meeting.reduce(own, &combine));
-        (0..chunks).for_each(|chunk| store(&load(own_x, chunk), chunk, all));
+        let summary = |chunk| operation.summarise(&load(own_x, chunk));
+        let factors =
+            finish((1..chunks).fold(summary(0), |own, chunk| combine(own, summary(chunk))));
+        (0..chunks).for_each(|chunk| store(&load(own_x, chunk), chunk, factors));
     } else {
         let values = load(own_x, 0);
-        store(
-            &values,
-            0,
-            finish(meeting.reduce(summarise(&values), &combine)),
-        );
+        store(&values, 0, finish(operation.summarise(&values)));
     }
-}
-
-#[device]
-fn exp(x: f32) -> f32 {
-    approx::exp2(x * LOG2_E)
-}
-
-/// Some values are summed up as their largest, and the sum of their exponentials relative to it.
-#[kernel(max_threads = 1024, allow_spills)]
-fn softmax_rows<T: Element>(x: Tensor<T>, y: TensorMut<T>, #[comptime] plan: Plan) {
-    // It is finite, so that values which are all -∞ give zeros and not NaNs.
-    let largest = |values: &Fragment<f32>| values.fold(f32::MIN, f32::max);
-    normalise(
-        (x, y, plan),
-        T::NEG_INFINITY,
-        |values| {
-            let top = largest(values);
-            [top, values.fold(0.0, |sum, value| sum + exp(value - top))]
-        },
-        |[a, a_sum], [b, b_sum]| {
-            let factor = exp(-(a - b).abs());
-            if a > b {
-                [a, b_sum.mul_add(factor, a_sum)]
-            } else {
-                [b, a_sum.mul_add(factor, b_sum)]
-            }
-        },
-        |summary| summary,
-        |values, _, [overall, sum]| {
-            let top = largest(values);
-            let factor = exp(top - overall) * approx::recip(sum);
-            values.map(|value| exp(value - top) * factor)
-        },
-    );
-}
-
-const fn power_of_two(exponent: i32) -> f32 {
-    f32::from_bits(((127 + exponent) as u32) << 23)
-}
-
-/// Between these, a sum of squares in `f32` has lost nothing that matters to overflow or underflow.
-const LEAST_SAFE: f32 = power_of_two(-80);
-const MOST_SAFE: f32 = power_of_two(100);
-/// What brings a value whose square is below or above those into range.
-const SCALE_UP: f32 = power_of_two(100);
-const SCALE_DOWN: f32 = power_of_two(-70);
-
-/// The mean of a row's squares, which each warp of its team works out for itself.
-#[device]
-fn mean_square_in_f64<T: Element>(row: Tensor<T>, team: Team) -> f64 {
-    let own = (team.thread() % team.lanes()..row.size()).step_by(team.lanes());
-    let values = own.map(|index| f64::from(row.get(index).unwrap_or(T::ZERO).cast::<f32>()));
-    let sum = values.fold(0.0, |sum, value| value.mul_add(value, sum));
-    butterfly(sum, team.lanes(), &|a: f64, b: f64| a + b)
-        * f64::from(approx::recip(row.size() as f32))
-}
-
-/// `1 / sqrt(mean)`, which may be beyond `f32`, as two factors to apply in turn.
-#[device]
-fn reciprocal_root(mean: f64) -> [f32; 2] {
-    let scaled = |scale: f32| approx::rsqrt((mean * (f64::from(scale) * f64::from(scale))) as f32);
-    match mean as f32 {
-        ..LEAST_SAFE => [SCALE_UP, scaled(SCALE_UP)],
-        MOST_SAFE.. => [scaled(SCALE_DOWN), SCALE_DOWN],
-        mean => [approx::rsqrt(mean), 1.0],
-    }
-}
-
-#[kernel(max_threads = 1024, allow_spills)]
-fn rms_norm_rows<T: Element>(
-    x: Tensor<T>,
-    weight: Tensor<T>,
-    y: TensorMut<T>,
-    epsilon: f32,
-    #[comptime] plan: Plan,
-) {
-    let weights = weight.partition(&plan.team.partition(), plan.team.thread());
-    normalise(
-        (x, y, plan),
-        T::ZERO,
-        |values| values.fold(0.0, |sum, value| value.mul_add(value, sum)),
-        |a, b| a + b,
-        |squares| {
-            let mean = approx::div(squares, weight.size() as f32) + epsilon;
-            let is_unsafe = !(LEAST_SAFE..=MOST_SAFE).contains(&mean) && !mean.is_nan();
-            if warp::any(is_unsafe) {
-                let exact = mean_square_in_f64(x.slice((plan.team.row(), ..)), plan.team)
-                    + f64::from(epsilon);
-                if is_unsafe {
-                    return reciprocal_root(exact);
-                }
-            }
-            [approx::rsqrt(mean), 1.0]
-        },
-        |values, chunk, [first, second]| {
-            values.zip_with(
-                &weights.slice((.., chunk)).load_or(T::ZERO).cast::<f32>(),
-                |value, weight| value * first * second * weight,
-            )
-        },
-    );
-}
-
-/// Each row's `exp(x) / sum(exp(x))`, which no finite value overflows.
-///
-/// -∞ gives 0. As in PyTorch, a row with a NaN or +∞, or with only -∞, gives NaNs.
-pub fn softmax<T: Element>(
-    on: &impl AsStream,
-    x: &TensorView<T>,
-    y: &mut TensorViewMut<T>,
-) -> Result<()> {
-    let mut rows = Rows::new("softmax", x, y)?;
-    let plan = Plan::new(on, &rows, |plan| {
-        softmax_rows::prepare::<T>(on, rows.x.form(), rows.y.form(), plan)
-    })?;
-    softmax_rows::launch(
-        on,
-        plan.grid::<T>(rows.count),
-        &rows.x,
-        &mut rows.y.overwritten(),
-        plan,
-    )
-}
-
-/// Each row's `x / sqrt(mean(x²) + epsilon) * weight`. `weight` has one mode, as long as a row.
-///
-/// The mean is right even where the squares overflow or underflow `f32`. Such a row is read again,
-/// which is slower.
-pub fn rms_norm<T: Element>(
-    on: &impl AsStream,
-    x: &TensorView<T>,
-    weight: &TensorView<T>,
-    y: &mut TensorViewMut<T>,
-    epsilon: f32,
-) -> Result<()> {
-    let mut rows = Rows::new("rms_norm", x, y)?;
-    if sizes(weight.layout()) != [rows.len] {
-        let len = rows.len;
-        let shape = weight.layout().shape();
-        return Err(invalid(format!(
-            "`rms_norm` needs a weight for each of a row's {len} elements, but they have the shape {shape}"
-        )));
-    }
-    let weight = weight.with_layout(plain("rms_norm", weight.layout().mode(0))?)?;
-    let plan = Plan::new(on, &rows, |plan| {
-        rms_norm_rows::prepare::<T>(on, rows.x.form(), weight.form(), rows.y.form(), plan)
-    })?;
-    rms_norm_rows::launch(
-        on,
-        plan.grid::<T>(rows.count),
-        &rows.x,
-        &weight,
-        &mut rows.y.overwritten(),
-        epsilon,
-        plan,
-    )
 }

@@ -11,8 +11,8 @@ use warpsmith_runtime::Grid;
 /// The fewest threads that a block has. Short rows share one.
 const BLOCK: usize = 128;
 
-/// A *chunk* of a row is what a team's threads in one block take at a time. Its numbers of threads
-/// and blocks are powers of two.
+/// A *chunk* of a row is what a team's threads in one block take at a time. Its number of blocks is
+/// a power of two, and so is that of its threads unless it is [trimmed](Team::trimmed).
 #[device]
 #[derive(Clone, Copy, Debug)]
 pub struct Team {
@@ -56,6 +56,23 @@ impl Team {
         }
     }
 
+    /// The same team with only as many warps as hold a row of this length, each with up to `values`
+    /// to a thread.
+    pub fn trimmed(self, len: usize, values: usize) -> Self {
+        if self.is_outgrown || self.threads <= warp::SIZE {
+            return self;
+        }
+        let all = len.div_ceil(self.vector_len);
+        let threads = all
+            .div_ceil((values / self.vector_len).max(1))
+            .next_multiple_of(warp::SIZE);
+        Self {
+            threads,
+            vectors: all.div_ceil(threads),
+            ..self
+        }
+    }
+
     /// A team for each of so many rows.
     pub fn grid(&self, rows: usize) -> Grid {
         Grid::new(
@@ -69,11 +86,11 @@ impl Team {
 #[device]
 impl Team {
     pub fn block_threads(&self) -> usize {
-        self.threads.max(BLOCK)
+        self.threads * self.per_block()
     }
 
     pub fn per_block(&self) -> usize {
-        self.block_threads() / self.threads
+        (BLOCK / self.threads).max(1)
     }
 
     pub fn lanes(&self) -> usize {
@@ -176,10 +193,16 @@ impl Meeting {
             }
             sync_threads();
         }
-        let lanes = count.min(warp::SIZE);
+        let lanes = 1 << count.min(warp::SIZE).ilog2();
         let some = (1..count / lanes).fold(all[lane % lanes], |some, turn| {
             combine(some, all[turn * lanes + lane % lanes])
         });
+        let last = count / lanes * lanes + lane % lanes;
+        let some = if !count.is_multiple_of(lanes) && last < count {
+            combine(some, all[last])
+        } else {
+            some
+        };
         butterfly(some, lanes, &combine)
     }
 }

@@ -41,6 +41,14 @@ pub(crate) trait Backend: Send + Sync {
     /// The newest PTX that it takes, times ten.
     fn max_ptx_version(&self) -> u32;
     fn free_bytes(&self) -> Result<usize>;
+    /// The version of CUDA that its driver is for, such as 12030, or 0 if it has none.
+    fn driver_version(&self) -> u32 {
+        0
+    }
+    /// Whether a kernel in a graph can start before the one in front of it has ended.
+    fn graphs_start_early(&self) -> bool {
+        self.driver_version() >= 12_030
+    }
     /// Frees what could not be freed when it was dropped, if it now can be.
     fn free_deferred(&self) {}
     fn stream(&self) -> Result<Box<dyn RawStream>>;

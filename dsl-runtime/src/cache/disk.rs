@@ -35,10 +35,12 @@ pub enum Kind {
     Summary,
     Ptx,
     Cubin,
+    /// What a library has stored for a device.
+    Record,
 }
 
 /// By kind. The format of an entry goes with its extension.
-const EXTENSIONS: [&str; 3] = ["summary1", "ptx1", "cubin1"];
+const EXTENSIONS: [&str; 4] = ["summary1", "ptx1", "cubin1", "record1"];
 
 /// The disk cache.
 pub struct Disk {

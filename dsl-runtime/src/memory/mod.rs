@@ -9,6 +9,7 @@ pub(crate) mod scratch;
 mod slice;
 mod transfer;
 mod view;
+mod workspace;
 
 use crate::{Error, ErrorKind, Result};
 pub(crate) use allocation::{Allocation, Foreign, Span};
@@ -21,6 +22,7 @@ pub use scratch::Scratch;
 pub use slice::{DeviceSlice, DeviceSliceMut};
 pub(crate) use view::Viewed;
 pub use view::{TensorParameter, TensorView, TensorViewMut, labelled};
+pub use workspace::Workspace;
 
 /// Memory that a kernel or a copy can read: a [`Buffer`], a [`PinnedBuffer`], or a part of one.
 pub trait DeviceMemory {

@@ -74,6 +74,11 @@ macro_rules! views {
                 self.0.layout
             }
 
+            /// The address of its first element, which only a kernel can follow.
+            pub fn as_device_ptr(&self) -> *mut T {
+                self.0.span.address() as *mut T
+            }
+
             /// What a kernel that takes it is compiled for.
             pub fn form(&self) -> TensorForm {
                 self.0.form

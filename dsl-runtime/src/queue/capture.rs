@@ -4,7 +4,7 @@ use super::node::Node;
 use crate::backend::end::Awaited;
 use crate::memory::{Allocation, Foreign};
 use crate::thread::Thread;
-use crate::{Error, ErrorKind, PeerMemory, Result};
+use crate::{Buffer, Error, ErrorKind, PeerMemory, Result};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -24,6 +24,8 @@ pub(crate) struct Capture {
     /// The index among those of each allocation's address and bytes.
     pub(crate) places: FxHashMap<(usize, Range<usize>), usize>,
     pub launches: u32,
+    /// The workspaces that its operations have finished with.
+    pub spare: Vec<Buffer<u8>>,
     /// For the addresses of each scratch memory, which node has last used it.
     pub scratch: FxHashMap<Range<u64>, usize>,
     pub reached: Vec<(PeerMemory, u64)>,

@@ -50,7 +50,6 @@ impl OwnedLaunch {
         observers: Vec<Arc<dyn Observer>>,
     ) -> Self {
         let shape = RawLaunch {
-            starts_early: false,
             parameters: &[],
             addresses: &[],
             lent: &[],

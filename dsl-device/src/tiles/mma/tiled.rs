@@ -323,7 +323,9 @@ impl TiledMma {
             mma: *self,
             accumulators: accumulators.values_mut(),
         };
+        intrinsics::note_products_in_flight(self.atom.warps > 1);
         let result = work(&mut products);
+        intrinsics::note_products_in_flight(false);
         products.finish();
         result
     }

@@ -148,7 +148,7 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
         self.vectors(0).len * size_of::<T>()
     }
 
-    fn single(&self, coord: impl IntoTuple) -> Spot<T> {
+    pub(super) fn single(&self, coord: impl IntoTuple) -> Spot<T> {
         self.slice(coord.into_tuple()).spot(0, Vectors::SINGLE)
     }
 

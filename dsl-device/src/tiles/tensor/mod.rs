@@ -32,6 +32,7 @@ mod fragment;
 mod matrices;
 mod parameter;
 mod partition;
+mod peel;
 mod tiling;
 mod whole;
 

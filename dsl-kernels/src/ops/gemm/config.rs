@@ -1,25 +1,31 @@
-//! The ways to cut up a product, and the choice among them.
+//! The ways to cut up a product.
 
 use super::super::rows::invalid;
 use std::fmt;
 use std::str::FromStr;
 use warpsmith_core::Arch;
+use warpsmith_device::split::KSplit;
+use warpsmith_device::warpgroup;
 use warpsmith_macros::device;
 use warpsmith_runtime::{Error, Result};
 
 /// How far along K a stage of the Hopper kernel goes: one row of the widest swizzle.
-pub const DEPTH: usize = 64;
+const HOPPER_DEPTH: usize = 64;
+const PORTABLE_DEPTH: usize = 32;
 /// What is left of a block's shared memory beside the barriers and the padding.
 const SHARED_BYTES: usize = Arch::SM_90.max_shared_array_bytes() - (2 << 10);
 /// So that two blocks of the `mma.sync` kernel fit on an SM of any card.
 const PORTABLE_SHARED_BYTES: usize = 48 << 10;
-const MAX_STAGES: usize = 8;
+const MAX_STAGES: usize = 16;
+const MAX_PARTS: usize = 256;
 
-/// How a [`Gemm`](super::Gemm) is computed. Every choice gives the same bits on one card, at
-/// different speeds.
+/// How a [`Gemm`](super::Gemm) is computed.
 ///
-/// It prints and parses as `hopper 128x256 cluster 2x1 stages 4 band 16`, where all but the first
-/// two words can be left out.
+/// On one model of card, a configuration gives the same bits in every run, and all those that do
+/// not split K give the same as each other.
+///
+/// It prints and parses as `hopper 128x256 cluster 2x1 stages 4 band 16 split 2`, where all but the
+/// first two words can be left out, and `split stream` stands for stream-K.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct GemmConfig {
     pub(super) is_hopper: bool,
@@ -27,50 +33,86 @@ pub struct GemmConfig {
     pub(super) cluster: (usize, usize),
     stages: Option<usize>,
     pub(super) band: usize,
+    pub(super) split: Split,
 }
 
-/// The part of that which a kernel is compiled for.
+/// What becomes of the tiles of a last wave that is not full.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Split {
+    None,
+    Parts(usize),
+    Stream,
+}
+
+impl Split {
+    /// `wave` is how many clusters run at once.
+    pub fn of(self, tiles: usize, steps: usize, wave: usize) -> KSplit {
+        match self {
+            Self::None => KSplit::none(tiles, steps),
+            Self::Parts(parts) => KSplit::split_k(tiles, steps, wave, parts),
+            Self::Stream => KSplit::stream_k(tiles, steps, wave),
+        }
+    }
+}
+
+/// The part of a configuration that a kernel is compiled for. Its rows are those of the tensor
+/// cores, so it may be turned round.
 #[device]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Tiling {
     pub tile: (usize, usize),
+    /// How far along K a stage goes.
+    pub depth: usize,
     pub cluster: (usize, usize),
     pub stages: usize,
     pub store_stages: usize,
-    /// Whether A and B are each read only once, and so need no place in L2.
-    pub are_streamed: [bool; 2],
+    pub is_split: bool,
 }
 
 #[device]
 impl Tiling {
-    /// How many multiply.
+    /// How many warpgroups multiply.
     pub fn warpgroups(&self) -> usize {
         (self.tile.0 / 64).min(2)
     }
 
     /// What a warp of those finishes and stores at a time.
     pub fn piece(&self) -> (usize, usize) {
-        (
-            16,
-            if self.tile.1.is_multiple_of(64) {
-                64
-            } else {
-                32
-            },
-        )
+        (16, 1 << (self.tile.1 | 64).trailing_zeros())
+    }
+
+    /// Moves registers between the producer and the consumers, if those have so many accumulators
+    /// that they need it.
+    pub fn set_registers(&self, count: usize) {
+        if self.tile.0 * self.tile.1 > 64 * warpgroup::SIZE * self.warpgroups() {
+            warpgroup::set_registers(count);
+        }
+    }
+
+    /// How many blocks a cluster has.
+    pub fn cluster_size(&self) -> usize {
+        self.cluster.0 * self.cluster.1
     }
 }
 
 impl GemmConfig {
-    /// A configuration with TMA and `wgmma`, on `sm_90` only. A tile has 64, 128 or 256 rows, a
-    /// multiple of 32 columns up to 256, and at most 256 × 160 accumulators.
+    /// A configuration with TMA and `wgmma`, on `sm_90` only.
+    ///
+    /// A tile has 64, 128 or 256 rows, a multiple of 8 columns up to 256, and at most 256 × 160
+    /// accumulators. Or it is the other way round, and the kernel then computes the transpose. So a
+    /// product of few rows can have tiles as low as 8.
     pub const fn hopper(tile: (usize, usize)) -> Self {
         Self {
             is_hopper: true,
             tile,
             cluster: (1, 1),
             stages: None,
-            band: 2048 / if tile.0 < 64 { 64 } else { tile.0 },
+            band: 2048
+                / match tile {
+                    (rows @ (64 | 128 | 256), _) | (_, rows @ (64 | 128 | 256)) => rows,
+                    _ => 64,
+                },
+            split: Split::None,
         }
     }
 
@@ -89,7 +131,7 @@ impl GemmConfig {
         Self { cluster, ..self }
     }
 
-    /// The same configuration with so many stages of operands in shared memory, from 2 to 8, in
+    /// The same configuration with so many stages of operands in shared memory, from 2 to 16, in
     /// place of the most that fit.
     pub const fn stages(self, stages: usize) -> Self {
         Self {
@@ -104,44 +146,80 @@ impl GemmConfig {
         Self { band: rows, ..self }
     }
 
+    /// The same configuration with split-K: each tile of a last wave that is not full is cut along
+    /// K into so many parts, from 1 to 256.
+    pub const fn split_k(self, parts: usize) -> Self {
+        Self {
+            split: if parts == 1 {
+                Split::None
+            } else {
+                Split::Parts(parts)
+            },
+            ..self
+        }
+    }
+
+    /// The same configuration with stream-K: the steps of a last wave that is not full are dealt
+    /// evenly to all the SMs.
+    pub const fn stream_k(self) -> Self {
+        Self {
+            split: Split::Stream,
+            ..self
+        }
+    }
+
+    pub(super) fn with_split(self, split: Split) -> Self {
+        Self { split, ..self }
+    }
+
+    /// Whether its kernel computes the transpose.
+    pub(super) fn is_turned(&self) -> bool {
+        self.is_hopper && !matches!(self.tile.0, 64 | 128 | 256)
+    }
+
     /// For an output whose elements have so many bytes.
     pub(super) fn tiling(&self, output_bytes: usize) -> Result<Tiling> {
-        let Self {
-            is_hopper,
-            tile: tile @ (rows, columns),
-            cluster,
-            ..
-        } = *self;
+        let turned = |(down, across)| {
+            if self.is_turned() {
+                (across, down)
+            } else {
+                (down, across)
+            }
+        };
+        let tile @ (rows, columns) = turned(self.tile);
+        let cluster = turned(self.cluster);
         let refuse = |problem: &str| Err(invalid(format!("`gemm` cannot use `{self}`: {problem}")));
-        if !is_hopper && !matches!((tile, cluster), ((64 | 128, 64 | 128), (1, 1))) {
+        if !self.is_hopper && !matches!((tile, cluster), ((64 | 128, 64 | 128), (1, 1))) {
             return refuse("each side of a portable tile is 64 or 128, and it has no clusters");
-        } else if !matches!(tile, (64 | 128 | 256, 32..=256))
-            || !columns.is_multiple_of(32)
+        } else if !matches!(tile, (64 | 128 | 256, 8..=256))
+            || !columns.is_multiple_of(8)
             || rows * columns > 256 * 160
         {
             return refuse(
-                "a tile has 64, 128 or 256 rows, a multiple of 32 columns up to 256, and at most 256 × 160 accumulators",
+                "a tile has 64, 128 or 256 rows, a multiple of 8 columns up to 256, and at most 256 × 160 accumulators; \
+                 or it is such a tile turned round",
             );
         } else if !matches!(cluster, (1 | 2 | 4, 1 | 2 | 4)) || cluster == (4, 4) {
             return refuse("each side of a cluster is 1, 2 or 4, with at most 8 blocks in all");
+        } else if matches!(self.split, Split::Parts(parts) if !(1..=MAX_PARTS).contains(&parts)) {
+            return refuse("K can be split into 1 to 256 parts");
         }
+        let (room, depth) = if self.is_hopper {
+            (SHARED_BYTES, HOPPER_DEPTH)
+        } else {
+            (PORTABLE_SHARED_BYTES, PORTABLE_DEPTH)
+        };
         let tiling = Tiling {
             tile,
+            depth,
             cluster,
             stages: 0,
             store_stages: 0,
-            are_streamed: [false; 2],
+            is_split: self.split != Split::None,
         };
         let piece = tiling.piece();
         let warps = 4 * tiling.warpgroups();
-        let (room, depth, store) = match is_hopper {
-            true => (
-                SHARED_BYTES,
-                DEPTH,
-                warps * piece.0 * piece.1 * output_bytes,
-            ),
-            false => (PORTABLE_SHARED_BYTES, super::portable::DEPTH, 0),
-        };
+        let store = usize::from(self.is_hopper) * warps * piece.0 * piece.1 * output_bytes;
         let stage = (rows + columns) * depth * 2;
         let most = ((room - store) / stage).min(MAX_STAGES);
         let stages = self.stages.unwrap_or(most);
@@ -149,46 +227,14 @@ impl GemmConfig {
             return refuse(&format!("it can have from 2 to {most} stages"));
         }
         let pieces = rows * columns / (warps * piece.0 * piece.1);
+        let store_stages = (room - stages * stage)
+            .checked_div(store)
+            .map_or(0, |fit| 1 << fit.min(pieces).ilog2());
         Ok(Tiling {
             stages,
-            store_stages: (room - stages * stage)
-                .checked_div(store)
-                .map_or(0, |fit| 1 << fit.min(pieces).ilog2()),
+            store_stages,
             ..tiling
         })
-    }
-
-    /// Those worth trying, with the likeliest first.
-    pub(super) fn candidates(
-        is_hopper: bool,
-        sizes: [usize; 4],
-        multiprocessors: usize,
-    ) -> Vec<Self> {
-        let mut all = match is_hopper {
-            true => HOPPER.to_vec(),
-            false => vec![Self::portable((128, 128)), Self::portable((64, 64))],
-        };
-        all.sort_by_cached_key(|config| config.cycles(sizes, multiprocessors) as u64);
-        all
-    }
-
-    /// A rough estimate, for (M, N, K, batch): the busiest SM waits for its products or for its
-    /// loads.
-    fn cycles(&self, [m, n, k, batch]: [usize; 4], multiprocessors: usize) -> f64 {
-        const PRODUCTS_PER_CYCLE: f64 = 4096.0;
-        const ELEMENTS_PER_CYCLE: f64 = 16.0;
-        const CYCLES_PER_TILE: f64 = 1000.0;
-        let Self {
-            tile: (rows, columns),
-            cluster: (down, across),
-            ..
-        } = *self;
-        let clusters =
-            m.div_ceil(rows * down) as f64 * n.div_ceil(columns * across) as f64 * batch as f64;
-        let waves = (clusters / (multiprocessors / (down * across)).max(1) as f64).ceil();
-        let products = (rows * columns) as f64 / PRODUCTS_PER_CYCLE;
-        let loads = (rows / across + columns / down) as f64 / ELEMENTS_PER_CYCLE;
-        waves * (k as f64 * (products.max(loads) + 0.1 * loads) + CYCLES_PER_TILE)
     }
 }
 
@@ -200,20 +246,23 @@ impl fmt::Display for GemmConfig {
             cluster,
             stages,
             band,
+            split,
         } = self;
+        let kernel = if *is_hopper { "hopper" } else { "portable" };
         write!(
             f,
-            "{} {}x{} cluster {}x{}",
-            if *is_hopper { "hopper" } else { "portable" },
-            tile.0,
-            tile.1,
-            cluster.0,
-            cluster.1
+            "{kernel} {}x{} cluster {}x{}",
+            tile.0, tile.1, cluster.0, cluster.1
         )?;
         stages
             .iter()
             .try_for_each(|stages| write!(f, " stages {stages}"))?;
-        write!(f, " band {band}")
+        write!(f, " band {band}")?;
+        match split {
+            Split::None => Ok(()),
+            Split::Parts(parts) => write!(f, " split {parts}"),
+            Split::Stream => write!(f, " split stream"),
+        }
     }
 }
 
@@ -221,45 +270,39 @@ impl FromStr for GemmConfig {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
+        let number = |word: &str| word.parse().ok();
         let pair = |word: &str| {
             word.split_once('x')
-                .and_then(|(a, b)| a.parse().ok().zip(b.parse().ok()))
+                .and_then(|(a, b)| number(a).zip(number(b)))
         };
-        let words = Vec::from_iter(text.split_whitespace());
+        let lower = text.to_lowercase();
+        let words = Vec::from_iter(lower.split_whitespace());
         let parsed = words
             .chunks(2)
-            .try_fold(None, |config: Option<Self>, words| match (config, words) {
-                (None, ["hopper", tile]) => pair(tile).map(|tile| Some(Self::hopper(tile))),
-                (None, ["portable", tile]) => pair(tile).map(|tile| Some(Self::portable(tile))),
-                (Some(config), ["cluster", size]) => {
-                    pair(size).map(|size| Some(config.cluster(size)))
+            .try_fold(None, |config: Option<Self>, words| {
+                match (config, words) {
+                    (None, ["hopper", tile]) => pair(tile).map(Self::hopper),
+                    (None, ["portable", tile]) => pair(tile).map(Self::portable),
+                    (Some(config), ["cluster", size]) => {
+                        pair(size).map(|size| config.cluster(size))
+                    }
+                    (Some(config), ["stages", count]) => {
+                        number(count).map(|count| config.stages(count))
+                    }
+                    (Some(config), ["band", rows]) => number(rows).map(|rows| config.band(rows)),
+                    (Some(config), ["split", "stream"]) => Some(config.stream_k()),
+                    (Some(config), ["split", parts]) => {
+                        number(parts).map(|parts| config.split_k(parts))
+                    }
+                    _ => None,
                 }
-                (Some(config), ["stages", count]) => {
-                    count.parse().ok().map(|count| Some(config.stages(count)))
-                }
-                (Some(config), ["band", rows]) => {
-                    rows.parse().ok().map(|rows| Some(config.band(rows)))
-                }
-                _ => None,
+                .map(Some)
             });
-        let refusal = || {
+        let example = "hopper 128x256 cluster 2x1 stages 4 band 16";
+        parsed.flatten().ok_or_else(|| {
             invalid(format!(
-                "{text:?} is not a configuration such as `hopper 128x256 cluster 2x1 stages 4 band 16`"
+                "{text:?} is not a configuration such as `{example}`"
             ))
-        };
-        parsed.flatten().ok_or_else(refusal)
+        })
     }
 }
-
-const HOPPER: [GemmConfig; 10] = [
-    GemmConfig::hopper((128, 256)).cluster((2, 1)),
-    GemmConfig::hopper((256, 128)).cluster((1, 2)),
-    GemmConfig::hopper((128, 256)),
-    GemmConfig::hopper((128, 192)).cluster((2, 1)),
-    GemmConfig::hopper((128, 128)).cluster((2, 1)),
-    GemmConfig::hopper((128, 128)),
-    GemmConfig::hopper((128, 64)).cluster((1, 2)),
-    GemmConfig::hopper((64, 128)).cluster((2, 1)),
-    GemmConfig::hopper((64, 128)),
-    GemmConfig::hopper((64, 64)),
-];

@@ -4,6 +4,7 @@ use crate::ops::Element;
 use warpsmith_core::DeviceType;
 use warpsmith_device::DeviceFn;
 use warpsmith_device::approx;
+use warpsmith_device::mma::TiledMma;
 use warpsmith_device::tensor::{Fragment, Tensor, TiledCopy};
 use warpsmith_macros::device;
 
@@ -90,12 +91,37 @@ pub struct Finish<'a, O: Element, I: Element, E> {
 
 #[device]
 impl<O: Element, I: Element, E> Finish<'_, O, I, E> {
-    /// For the piece of this shape and index, which `copy` moves.
+    /// Finishes this warp's accumulators of a tile, in pieces of this shape. `store` gets each,
+    /// with its index in the output and the copy that moves it.
+    pub fn for_each_piece<const N: usize>(
+        &self,
+        mma: &TiledMma,
+        accumulators: &Fragment<f32>,
+        piece: (usize, usize),
+        (row, column, batch): (usize, usize, usize),
+        mut store: impl FnMut(&Fragment<O>, (usize, usize, usize), &TiledCopy),
+    ) where
+        E: Epilogue<N>,
+    {
+        let tile = mma.tile_shape();
+        let copy = mma.piece_copy(piece.1);
+        mma.for_each_piece(accumulators, piece.1, |(down, across), accumulators| {
+            let index = (
+                row * (tile.0 / piece.0) + down,
+                column * (tile.1 / piece.1) + across,
+                batch,
+            );
+            store(&self.apply(accumulators, &copy, piece, index), index, &copy);
+        });
+    }
+
+    /// Finishes the piece of this shape and index, which `copy` moves.
     pub fn apply<const N: usize>(
         &self,
         mut accumulators: Fragment<f32>,
         copy: &TiledCopy,
-        (shape, index): ((usize, usize), (usize, usize, usize)),
+        shape: (usize, usize),
+        index: (usize, usize, usize),
     ) -> Fragment<O>
     where
         E: Epilogue<N>,

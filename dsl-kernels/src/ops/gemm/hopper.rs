@@ -3,45 +3,49 @@
 //! Each block stays on its SM and takes tile after tile. One thread loads their operands through a
 //! ring of stages, sharing each load with the cluster's other blocks that need it. One or two
 //! warpgroups multiply, with all the registers that the loading one has given up. Each of their
-//! warps then finishes its own accumulators and hands them to TMA, while the stages fill for the
-//! next tile.
+//! warps then finishes its own accumulators and stores them, while the stages fill for the next
+//! tile.
 
-use super::config::Tiling;
-use super::epilogue::{Epilogue, Finish, Scaling};
+use super::epilogue::{Epilogue, Finish};
+use super::parameters::{Parameters, Variant};
 use super::{Element, GemmElement};
 use warpsmith_device::cache::Eviction;
 use warpsmith_device::cluster::Group;
+use warpsmith_device::layout::{Layout, Swizzled};
 use warpsmith_device::mma::{MmaAtom, TiledMma};
-use warpsmith_device::tensor::{CopyAtom, Fragment, Tensor, TensorMut, TiledCopy};
+use warpsmith_device::split::{Share, Shares};
+use warpsmith_device::tensor::{CopyAtom, Fragment, Partition, Tensor, TensorMut, TiledCopy};
 use warpsmith_device::tma::{StorePipeline, TensorMap, TensorMapMut, TmaPipeline};
-use warpsmith_device::{TileScheduler, wait_for_previous_kernel, warp, warpgroup};
+use warpsmith_device::{wait_for_previous_kernel, warp, warpgroup};
 use warpsmith_macros::{device, kernel};
 
 /// What the two roles share. A is (M, K, batch), and B is (N, K, batch).
 #[device]
-struct Stages<'a, T: GemmElement> {
+struct MainLoop<'a, T: GemmElement> {
     a: TensorMap<'a, T>,
     b: TensorMap<'a, T>,
     a_tiles: TensorMut<'a, T>,
     b_tiles: TensorMut<'a, T>,
     pipeline: TmaPipeline,
-    schedule: TileScheduler,
-    tiling: Tiling,
+    shares: Shares,
+    variant: Variant,
 }
 
 #[device]
-impl<'a, T: GemmElement> Stages<'a, T> {
-    fn new(a: TensorMap<'a, T>, b: TensorMap<'a, T>, tiling: Tiling, band: usize) -> Self {
+impl<'a, T: GemmElement> MainLoop<'a, T> {
+    fn new<O: Element, E>(
+        a: TensorMap<'a, T>,
+        b: TensorMap<'a, T>,
+        c: Tensor<O>,
+        parameters: &Parameters<E>,
+        variant: Variant,
+    ) -> Self {
+        let tiling = variant.tiling;
+        let shares = variant.shares(parameters, c, a.tensor().extent(1));
         if warp::index() == 1 {
             a.prefetch();
             b.prefetch();
         }
-        let Tiling {
-            stages,
-            cluster,
-            are_streamed,
-            ..
-        } = tiling;
         let hinted = |map: TensorMap<'a, T>, is_streamed| {
             if is_streamed {
                 map.evict(Eviction::First)
@@ -49,42 +53,45 @@ impl<'a, T: GemmElement> Stages<'a, T> {
                 map
             }
         };
-        let a = hinted(a, are_streamed[0]);
-        let b = hinted(b, are_streamed[1]);
-        let stages = Self {
-            a_tiles: TensorMut::shared(a.tile_layout().stacked(stages)),
-            b_tiles: TensorMut::shared(b.tile_layout().stacked(stages)),
-            schedule: TileScheduler::new(
-                (a.tiles_along(0), b.tiles_along(0), a.tiles_along(2)),
-                cluster,
-                band,
-            ),
-            // SAFETY: the schedule gives the blocks of a cluster as many tiles each, and both roles
-            // go through them all.
+        let main_loop = Self {
+            a_tiles: TensorMut::shared(a.tile_layout().stacked(tiling.stages)),
+            b_tiles: TensorMut::shared(b.tile_layout().stacked(tiling.stages)),
+            // SAFETY: the blocks of a cluster get the same steps of as many tiles each, and both
+            // roles go through them all.
             pipeline: unsafe {
-                TmaPipeline::in_cluster(stages, 4 * tiling.warpgroups(), cluster.0 * cluster.1)
+                TmaPipeline::in_cluster(
+                    tiling.stages,
+                    4 * tiling.warpgroups(),
+                    tiling.cluster_size(),
+                )
             },
-            a,
-            b,
-            tiling,
+            a: hinted(a, variant.are_streamed[0]),
+            b: hinted(b, variant.are_streamed[1]),
+            shares,
+            variant,
         };
-        // SAFETY: every thread comes here first, and nothing above touches global memory.
+        // SAFETY: every thread comes here first, and nothing above reads or writes global memory.
         unsafe { wait_for_previous_kernel() };
-        stages
+        main_loop
     }
 
-    /// For the block's last warpgroup.
+    /// Runs the producer, which is the block's last warpgroup.
     fn load(self) {
-        warpgroup::set_registers(40);
+        self.variant.tiling.set_registers(40);
         if !warp::index().is_multiple_of(4) {
             return;
         }
-        let (down, across) = self.tiling.cluster;
+        let (down, across) = self.variant.tiling.cluster;
         let same_row = Group::new(across, down);
         let same_column = Group::new(down, 1);
         self.pipeline.produce(|producer| {
-            for (row, column, batch) in self.schedule {
-                for step in 0..self.a.tiles_along(1) {
+            for Share {
+                tile: (row, column, batch),
+                steps,
+                ..
+            } in self.shares
+            {
+                for step in steps {
                     producer.fill(|stage| {
                         let a = self.a_tiles.slice((.., .., stage.index()));
                         let b = self.b_tiles.slice((.., .., stage.index()));
@@ -96,26 +103,25 @@ impl<'a, T: GemmElement> Stages<'a, T> {
         });
     }
 
-    /// For the others. `store` gets each piece of the output, with its index and the copy that
-    /// moves it.
+    /// Runs a consumer warpgroup. `store` gets each finished piece of the output, with its index
+    /// and the copy that moves it.
     fn multiply<O: Element, I: Element, E: Epilogue<N>, const N: usize>(
         self,
         finish: &Finish<O, I, E>,
+        workspace: &mut [f32],
         mut store: impl FnMut(&Fragment<O>, (usize, usize, usize), &TiledCopy),
     ) {
-        let tile = self.tiling.tile;
-        let piece = self.tiling.piece();
+        let tiling = self.variant.tiling;
         let mma = TiledMma::new(
-            MmaAtom::warpgroup(tile.1),
-            (self.tiling.warpgroups(), 1),
-            tile,
+            MmaAtom::warpgroup(tiling.tile.1),
+            (tiling.warpgroups(), 1),
+            tiling.tile,
         );
         let mut consumer = self.pipeline.consumer();
-        let copy = mma.piece_copy(piece.1);
-        for (row, column, batch) in self.schedule {
+        for Share { tile, steps, slot } in self.shares {
             let mut accumulators = mma.zeros();
             mma.overlap(&mut accumulators, |products| {
-                for step in 0..self.a.tiles_along(1) {
+                for step in 0..(steps.end - steps.start) as u32 {
                     let stage = consumer.wait();
                     products.add(
                         self.a_tiles.slice((.., .., stage)),
@@ -129,18 +135,14 @@ impl<'a, T: GemmElement> Stages<'a, T> {
                 }
             });
             consumer.release();
-            mma.for_each_piece(&accumulators, piece.1, |(down, across), accumulators| {
-                let index = (
-                    row * (tile.0 / piece.0) + down,
-                    column * (tile.1 / piece.1) + across,
-                    batch,
-                );
-                store(
-                    &finish.apply(accumulators, &copy, (piece, index)),
-                    index,
-                    &copy,
-                );
-            });
+            match slot {
+                Some(slot) => self
+                    .variant
+                    .store_partial(workspace, slot, &mma, &accumulators),
+                None => {
+                    finish.for_each_piece(&mma, &accumulators, tiling.piece(), tile, &mut store)
+                }
+            }
         }
     }
 }
@@ -152,37 +154,35 @@ pub fn hopper_gemm<T: GemmElement, O: Element, I: Element, E: Epilogue<N>, const
     c: TensorMapMut<O>,
     x: Tensor<I>,
     y: Tensor<I>,
-    (epilogue, scales, band): (E, [f32; 2], usize),
-    #[comptime] (tiling, scaling): (Tiling, Scaling),
+    workspace: &mut [f32],
+    parameters: Parameters<E>,
+    #[comptime] variant: Variant,
 ) {
-    let stages = Stages::new(a, b, tiling, band);
-    if warpgroup::index() == tiling.warpgroups() {
-        return stages.load();
+    let old = c.tensor().as_readable();
+    let warpgroups = variant.tiling.warpgroups();
+    let main_loop = MainLoop::new(a, b, old, &parameters, variant);
+    if warpgroup::index() == warpgroups {
+        return main_loop.load();
     }
-    warpgroup::set_registers(232);
+    variant.tiling.set_registers(232);
     c.prefetch();
-    let finish = Finish {
-        epilogue,
-        scales,
-        scaling,
-        old: c.tensor().as_readable(),
-        inputs: [x, y],
-    };
+    let finish = variant.finish(&parameters, old, [x, y]);
     let atom = if size_of::<O>() == 2 {
         CopyAtom::Matrix
     } else {
         CopyAtom::Vector
     };
-    StorePipeline::run(c, 4 * tiling.warpgroups(), tiling.store_stages, |stores| {
-        stages.multiply(&finish, |values, index, copy| {
+    StorePipeline::run(c, 4 * warpgroups, variant.tiling.store_stages, |stores| {
+        main_loop.multiply(&finish, workspace, |values, index, copy| {
             stores.store(index, |tile| copy.atom(atom).store(tile, values))
         });
     });
 }
 
-/// The Hopper kernel for an output that TMA cannot address, which the threads write themselves.
+/// The Hopper kernel for an output that the threads write themselves, because it is narrow or TMA
+/// cannot address it.
 #[kernel(max_threads = 384, min_blocks = 1)]
-pub fn hopper_gemm_unaligned<
+pub fn hopper_gemm_direct<
     T: GemmElement,
     O: Element,
     I: Element,
@@ -194,22 +194,35 @@ pub fn hopper_gemm_unaligned<
     c: TensorMut<O>,
     x: Tensor<I>,
     y: Tensor<I>,
-    (epilogue, scales, band): (E, [f32; 2], usize),
-    #[comptime] (tiling, scaling): (Tiling, Scaling),
+    workspace: &mut [f32],
+    parameters: Parameters<E>,
+    #[comptime] variant: Variant,
 ) {
-    let stages = Stages::new(a, b, tiling, band);
-    if warpgroup::index() == tiling.warpgroups() {
-        return stages.load();
+    let warpgroups = variant.tiling.warpgroups();
+    let main_loop = MainLoop::new(a, b, c.as_readable(), &parameters, variant);
+    if warpgroup::index() == warpgroups {
+        return main_loop.load();
     }
-    warpgroup::set_registers(232);
-    let finish = Finish {
-        epilogue,
-        scales,
-        scaling,
-        old: c.as_readable(),
-        inputs: [x, y],
-    };
-    stages.multiply(&finish, |values, index, copy| {
-        copy.store(c.tile(tiling.piece(), index), values)
+    variant.tiling.set_registers(232);
+    let finish = variant.finish(&parameters, c.as_readable(), [x, y]);
+    let piece = variant.tiling.piece();
+    if variant.majors[2] == 0 || piece.1 < warp::SIZE {
+        return main_loop.multiply(&finish, workspace, |values, index, copy| {
+            copy.store(c.tile(piece, index), values)
+        });
+    }
+    // A piece goes through shared memory, so that each of the warp's stores is one run of a row.
+    let pieces = TensorMut::shared(Swizzled::tile::<O>(piece, 1).stacked(4 * warpgroups));
+    let staged = pieces.slice((.., .., warp::index() % (4 * warpgroups)));
+    let along_rows = Partition::new(
+        Layout::row_major((1, warp::SIZE)),
+        Layout::row_major((1, 1)),
+    );
+    let along_rows = TiledCopy::new(along_rows).for_thread(warp::lane());
+    main_loop.multiply(&finish, workspace, |values, index, copy| {
+        warp::sync();
+        copy.store(staged, values);
+        warp::sync();
+        along_rows.copy(c.tile(piece, index), staged);
     });
 }

@@ -2,16 +2,23 @@
 
 mod config;
 mod epilogue;
+mod estimate;
 mod hopper;
+mod launch;
+mod padding;
+mod parameters;
 mod portable;
 mod problem;
+mod reduce;
 
 use super::Element;
 use crate::Autotuner;
 pub use config::GemmConfig;
 use epilogue::Scaling;
 pub use epilogue::{Epilogue, NoEpilogue, gelu_tanh};
+use estimate::Shape;
 use half::{bf16, f16};
+use launch::{Plan, suits_hopper, suits_tma_stores};
 use problem::Problem;
 use std::any::type_name;
 use warpsmith_device::layout::Layout;
@@ -19,7 +26,7 @@ use warpsmith_device::mma::Operand;
 use warpsmith_runtime::{AsStream, Result, Stream, TensorView, TensorViewMut};
 
 /// How many of the likeliest configurations are timed. Each takes most of a second to compile.
-const TUNED: usize = 5;
+const TUNED: usize = 8;
 
 /// `f16` or `bf16`.
 pub trait GemmElement: Element + Operand {}
@@ -69,8 +76,9 @@ pub fn gemm<T: GemmElement, O: Element>(
 /// with one matrix, serves the whole batch.
 ///
 /// On Hopper it is fastest if each matrix is contiguous along one mode, with its start and its
-/// other strides multiples of 16 bytes, and the output's rows too. Other factors, and other cards,
-/// take `mma.sync`.
+/// other strides multiples of 16 bytes. Another factor may first be copied to the stream's
+/// workspace, which also holds the partial results when K is split among blocks. On one model of
+/// card, the same views give the same bits in every run.
 #[doc(alias("cublasLtMatmul"))]
 #[derive(Clone, Copy, Debug)]
 #[must_use]
@@ -162,9 +170,9 @@ impl<T: GemmElement, E: Epilogue<N>, I: Element, const N: usize> Gemm<'_, T, E, 
         }
     }
 
-    /// Uses the fastest of the five likeliest configurations. The first launch in a process with
-    /// each set of types and layouts compiles and times them all, which takes seconds and waits for
-    /// the stream.
+    /// Uses the fastest of the eight likeliest configurations. The first launch with each set of
+    /// types and layouts compiles them in parallel and times them, which takes a second or so and
+    /// waits for the stream. The disk cache keeps the result for later processes.
     pub fn tuned(self) -> Self {
         Self {
             choice: Choice::Tuned,
@@ -180,7 +188,8 @@ impl<T: GemmElement, E: Epilogue<N>, I: Element, const N: usize> Gemm<'_, T, E, 
     ) -> Result<GemmConfig> {
         self.choose_for(
             on.as_stream(),
-            &Problem::new(self.factors, c, (self.inputs, N))?,
+            Problem::new(self.factors, c.layout(), self.inputs, N)?,
+            c.as_view(),
         )
     }
 
@@ -191,68 +200,91 @@ impl<T: GemmElement, E: Epilogue<N>, I: Element, const N: usize> Gemm<'_, T, E, 
     /// suit them.
     pub fn launch<O: Element>(&self, on: &impl AsStream, c: &mut TensorViewMut<O>) -> Result<()> {
         let on = on.as_stream();
-        let mut problem = Problem::new(self.factors, c, (self.inputs, N))?;
-        let config = if self.scales[0] == 0.0 {
+        let mut problem = Problem::new(self.factors, c.layout(), self.inputs, N)?;
+        let mut chooser = *self;
+        if self.scales[0] == 0.0 {
             problem.drop_factors()?;
-            Self {
-                choice: Choice::Estimated,
-                ..*self
-            }
-            .choose_for(on, &problem)?
-        } else {
-            self.choose_for(on, &problem)?
-        };
-        problem.launch(on, config, self.epilogue, self.scales)
+            chooser.choice = Choice::Estimated;
+        }
+        let config = chooser.choose_for(on, problem, c.as_view())?;
+        Plan::new::<O>(on, problem, config, Scaling::of(self.scales))?.launch(
+            c,
+            self.epilogue,
+            self.scales,
+        )
     }
 
     fn choose_for<O: Element>(
         &self,
         on: &Stream,
-        problem: &Problem<T, O, I>,
+        problem: Problem<T, I>,
+        c: TensorView<O>,
     ) -> Result<GemmConfig> {
-        #[derive(PartialEq, Eq, Hash)]
+        let c = c.with_layout(problem.output)?;
+        let shape = Shape {
+            sizes: problem.sizes,
+            factors: [problem.factor(0), problem.factor(1)],
+            is_output_aligned: suits_tma_stores(&c, 1),
+            suits_hopper: suits_hopper(on, problem.sizes),
+        };
+        match self.choice {
+            Choice::Given(config) => {
+                Plan::new::<O>(on, problem, config, Scaling::of(self.scales)).map(|_| config)
+            }
+            Choice::Tuned if problem.output.size() > 0 => self.tune(on, problem, shape, c),
+            _ => Ok(estimate::best(shape, on.device().properties())),
+        }
+    }
+
+    fn tune<O: Element>(
+        &self,
+        on: &Stream,
+        problem: Problem<T, I>,
+        shape: Shape,
+        c: TensorView<O>,
+    ) -> Result<GemmConfig> {
+        #[derive(Clone, PartialEq, Eq, Hash)]
         struct Key {
             types: &'static str,
             layouts: [Layout; 5],
             scaling: Scaling,
-            tma_takes_factors: bool,
-            tma_takes_output: bool,
+            shape: Shape,
         }
         static TUNER: Autotuner<Key, GemmConfig> = Autotuner::new();
-        if let Choice::Given(config) = self.choice {
-            return problem.tiling(on, &config).map(|_| config);
-        }
-        let is_hopper = problem.suits_hopper(on);
-        let multiprocessors = on.device().properties().multiprocessors;
-        let mut candidates =
-            GemmConfig::candidates(is_hopper, problem.sizes, multiprocessors as usize);
-        if let Choice::Estimated = self.choice {
-            return Ok(candidates[0]);
-        }
-        candidates.truncate(TUNED);
-        let layout = problem.c.layout();
-        let is_aligned = problem.c.suits_tensor_map(1);
-        let mut scratch = None;
+        let scaling = Scaling::of(self.scales);
         let key = Key {
             types: type_name::<(T, O, I, E)>(),
             layouts: problem.layouts(),
-            scaling: Scaling::of(self.scales),
-            tma_takes_factors: is_hopper,
-            tma_takes_output: is_aligned,
+            scaling,
+            shape,
         };
-        TUNER.choose(on, key, &candidates, |config| {
-            // The real output may be an input too. This one must get the same kernel.
+        if let Some(config) = TUNER.remembered(on, key.clone()) {
+            return Ok(config);
+        }
+        let mut candidates = estimate::ranked(shape, on.device().properties());
+        candidates.truncate(TUNED);
+        let plan = |config| Plan::new::<O>(on, problem, config, scaling);
+        // The real output may be an input too. This one is aligned alike, so that it gets the same
+        // kernel.
+        let offset = c.as_device_ptr().addr() % 16 / size_of::<O>();
+        let mut scratch = None;
+        let launch = |config| {
             let scratch = match &mut scratch {
                 Some(scratch) => scratch,
-                None => scratch.insert(on.zeros(layout.cosize() + 1)?),
+                None => scratch.insert(on.zeros::<O>(offset + problem.output.cosize())?),
             };
-            let mut scratch = scratch.slice_mut(usize::from(!is_aligned)..)?;
-            problem.with_output(scratch.view_mut(layout)?).launch(
-                on,
-                config,
+            plan(config)?.launch(
+                &mut scratch.slice_mut(offset..)?.view_mut(problem.output)?,
                 self.epilogue,
                 self.scales,
             )
-        })
+        };
+        TUNER.choose_and_store(
+            on,
+            key,
+            &candidates,
+            |config| plan(config)?.prepare::<O, E, N>(c),
+            launch,
+        )
     }
 }

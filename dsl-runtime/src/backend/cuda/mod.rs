@@ -116,6 +116,10 @@ impl Backend for &'static Gpu {
         self.ordinal
     }
 
+    fn driver_version(&self) -> u32 {
+        driver().map_or(0, |version| version as u32)
+    }
+
     fn max_ptx_version(&self) -> u32 {
         self.max_ptx_version
     }

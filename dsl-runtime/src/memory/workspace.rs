@@ -1,0 +1,146 @@
+//! Temporary memory that a stream lends to one operation after another.
+
+use super::{Buffer, DeviceSlice, DeviceSliceMut, TensorView, Viewed};
+use crate::{Result, Stream};
+use bytemuck::Pod;
+use std::fmt;
+use std::marker::PhantomData;
+use warpsmith_device::layout::Layout;
+
+/// The most that a stream keeps between operations. A capture keeps all that it has needed, as its
+/// graph does.
+const KEPT_BYTES: usize = 128 << 20;
+
+/// Temporary device memory for the kernels of one operation, which goes back to its stream when it
+/// is dropped.
+///
+/// [`Stream::workspace`] gives it. It holds whatever its last user left, so write each element
+/// before reading it. It can be dropped as soon as the kernels are queued.
+pub struct Workspace<T> {
+    /// Present until it is dropped.
+    memory: Option<Buffer<u8>>,
+    length: usize,
+    stream: Stream,
+    is_captured: bool,
+    element: PhantomData<T>,
+}
+
+impl Stream {
+    /// Lends `length` elements of temporary memory, for work on this stream.
+    ///
+    /// Unlike `zeros`, it usually queues nothing and calls no driver: the stream keeps up to 128
+    /// MiB for the next call. All the calls in one capture share their memory too, apart from the
+    /// stream's.
+    #[doc(alias("cublasSetWorkspace", "temp_storage"))]
+    pub fn workspace<T: Pod>(&self, length: usize) -> Result<Workspace<T>> {
+        let bytes = length.saturating_mul(size_of::<T>());
+        let is_captured = self.is_capturing();
+        let spare = self
+            .with_spare(is_captured, |spare| take(spare, bytes))
+            .flatten();
+        // Growing by halves keeps a run of ever larger requests from allocating each time.
+        let memory = match spare {
+            Some(spare) if spare.len() >= bytes => spare,
+            spare => {
+                let grown = spare.map_or(0, |spare| (spare.len() / 2 * 3).min(KEPT_BYTES));
+                Buffer::new(&self.apart(), bytes.max(grown), false)?
+            }
+        };
+        Ok(Workspace {
+            memory: Some(memory),
+            length,
+            stream: self.clone(),
+            is_captured,
+            element: PhantomData,
+        })
+    }
+
+    /// Calls `work` with the spare memory of the stream, or of its capture if that is still going
+    /// on.
+    fn with_spare<R>(
+        &self,
+        is_captured: bool,
+        work: impl FnOnce(&mut Vec<Buffer<u8>>) -> R,
+    ) -> Option<R> {
+        if is_captured {
+            self.queue()
+                .state
+                .lock()
+                .capture()
+                .map(|capture| work(&mut capture.spare))
+        } else {
+            Some(work(&mut self.spare().lock()))
+        }
+    }
+}
+
+/// Takes the smallest buffer that has so many bytes, or else the largest, which is then to be
+/// replaced.
+fn take(spare: &mut Vec<Buffer<u8>>, bytes: usize) -> Option<Buffer<u8>> {
+    spare.sort_by_key(Buffer::len);
+    let last = spare.len().checked_sub(1).filter(|_| bytes > 0)?;
+    Some(
+        spare.remove(
+            spare
+                .partition_point(|buffer| buffer.len() < bytes)
+                .min(last),
+        ),
+    )
+}
+
+impl<T: Pod> Workspace<T> {
+    fn span(&self) -> super::Span<'_> {
+        let bytes = self
+            .memory
+            .as_ref()
+            .expect("it has not been dropped")
+            .span();
+        let part = bytes.part(..self.length * size_of::<T>());
+        part.and_then(|part| part.cast::<T>())
+            .expect("the memory is large and aligned enough")
+    }
+
+    /// Its elements, for a kernel that reads what an earlier one has written.
+    pub fn as_slice(&self) -> DeviceSlice<'_, T> {
+        DeviceSlice::new(self.span())
+    }
+
+    /// Its elements as a layout arranges them, for a kernel that reads what an earlier one has
+    /// written.
+    pub fn view(&self, layout: Layout) -> Result<TensorView<'_, T>> {
+        Viewed::new(self.span(), layout).map(TensorView::new)
+    }
+
+    /// Its elements, for a kernel that reads none before it has written it.
+    pub fn overwritten(&mut self) -> DeviceSliceMut<'_, T> {
+        DeviceSliceMut::new(self.span().overwritten(true))
+    }
+}
+
+impl<T> Drop for Workspace<T> {
+    fn drop(&mut self) {
+        // What is not kept is freed without the locks.
+        let mut memory = self.memory.take().filter(|memory| !memory.is_empty());
+        let Some(bytes) = memory.as_ref().map(Buffer::len) else {
+            return;
+        };
+        self.stream.with_spare(self.is_captured, |spare| {
+            if self.is_captured
+                || spare.iter().map(Buffer::len).sum::<usize>() + bytes <= KEPT_BYTES
+            {
+                spare.extend(memory.take());
+            }
+        });
+    }
+}
+
+impl<T> fmt::Debug for Workspace<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "a workspace of {} `{}`",
+            self.length,
+            std::any::type_name::<T>()
+        )
+    }
+}
