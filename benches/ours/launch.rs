@@ -50,12 +50,13 @@ fn beside_driver(
     let stream = result::stream::create(result::stream::StreamKind::NonBlocking)?;
     let mut ours = Vec::new();
     let mut bare = Vec::new();
+    let mut allocating_rounds = 0;
     launch()?;
     for _ in 0..ROUNDS {
         let start = Instant::now();
         let allocations = ALLOCATIONS.load(Relaxed);
         (0..LAUNCHES).try_for_each(|_| launch())?;
-        assert_eq!(ALLOCATIONS.load(Relaxed), allocations, "a launch allocated");
+        allocating_rounds += u32::from(ALLOCATIONS.load(Relaxed) != allocations);
         device.synchronize()?;
         ours.push((start.elapsed() / LAUNCHES).as_secs_f64());
 
@@ -82,6 +83,8 @@ fn beside_driver(
         }
         bare.push((start.elapsed() / LAUNCHES).as_secs_f64());
     }
+    // `parking_lot` allocates its table once, whenever the first thread has to wait for a lock.
+    assert!(allocating_rounds <= 1, "launches allocate");
     Ok(vec![median(ours), median(bare)])
 }
 
