@@ -146,8 +146,10 @@ impl<K: Hash + Eq, C: Clone + PartialEq> Autotuner<K, C> {
                 .map(|kernel| kernel.as_ref().map(Compiled::ptx)),
         );
         let key = (&problem, candidates, code);
+        // A rehearsal loads every candidate, whatever this machine has stored.
         let stored = device
             .stored_record(&key)
+            .filter(|_| !on.as_stream().is_rehearsing())
             .and_then(|index| candidates.get(usize::from_le_bytes(index.try_into().ok()?)));
         if let Some(choice) = stored {
             self.remember(on, problem, choice.clone());

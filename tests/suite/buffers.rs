@@ -304,3 +304,27 @@ fn a_stream_lends_its_workspace_again_but_not_twice_at_once_or_to_a_graph() -> w
     );
     Ok(())
 }
+
+#[test]
+fn a_workspace_that_a_graph_has_used_is_not_lent_again() -> warpsmith::Result<()> {
+    #[kernel]
+    fn write(words: &mut [u32], value: u32) {
+        words[0] = value;
+    }
+    let stream = device().stream()?;
+    let grid = Grid::new(1, 1);
+    let mut first = stream.workspace::<u32>(1)?;
+    let graph = stream.capture(|| write::launch(&stream, grid, &mut first.overwritten(), 7))?;
+    drop(first);
+    let mut second = stream.workspace::<u32>(1)?;
+    write::launch(&stream, grid, &mut second.overwritten(), 1)?;
+    graph.launch()?;
+    assert_eq!(second.as_slice().to_vec()?, [1]);
+    let address = second.as_slice().as_device_ptr();
+    drop(second);
+    assert_eq!(
+        stream.workspace::<u32>(1)?.as_slice().as_device_ptr(),
+        address
+    );
+    Ok(())
+}

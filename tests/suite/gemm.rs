@@ -611,3 +611,18 @@ fn a_long_k_is_split_and_few_rows_get_a_low_tile_on_any_card() -> Result<()> {
     assert!(choice(Arch::SM_90, (1, 6144, 4096))?.starts_with("hopper 8x"));
     Ok(())
 }
+
+#[test]
+fn a_sliding_window_is_not_copied_out() -> Result<()> {
+    let device = device();
+    let [m, n, k] = [1 << 14, 8, 1 << 13];
+    let signal = device.zeros::<bf16>(m + k)?;
+    let filters = device.zeros::<bf16>(k * n)?;
+    let mut c = device.zeros::<f32>(m * n)?;
+    let windows = signal.view(Layout::new([m, k], [1, 1]))?;
+    let filters = filters.view(Layout::column_major((k, n)))?;
+    let config = Gemm::new(&windows, &filters)
+        .choose(&device, &mut c.view_mut(Layout::row_major((m, n)))?)?;
+    assert!(config.to_string().starts_with("portable"), "{config}");
+    Ok(())
+}

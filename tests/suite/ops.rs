@@ -268,7 +268,7 @@ fn rows_that_start_anywhere_are_right() -> Result<()> {
 
 /// So many elements get shifted copies of the weight and the bias.
 #[test]
-#[ignore = "it needs a GPU: the simulator takes minutes"]
+#[ignore = "it needs a GPU, or a simulator with its checks off"]
 fn many_rows_that_start_anywhere_are_right() -> Result<()> {
     let both = |layout| (layout, layout);
     check_layer_norm::<bf16>(both("(3745,1121):(1121,1)+5"), noise, 0.25)?;

@@ -253,9 +253,9 @@ pub fn rms_norm<T: Element>(
 /// Each row's `(x - mean(x)) / sqrt(variance(x) + epsilon) * weight + bias`. `weight` and `bias`
 /// have one mode, as long as a row.
 ///
-/// The variance divides by the row's length, as PyTorch's does. It is right even where the mean is
-/// far larger than the spread, or where the squares overflow or underflow `f32`. A row of that last
-/// kind, or with a NaN, is read again, which is slower.
+/// The variance divides by the row's length, as PyTorch's does. It comes from the distances to the
+/// mean, so a large mean costs only its own rounding to `f32`. It is right where the squares
+/// overflow or underflow `f32` too. Such a row, or one with a NaN, is read again, which is slower.
 pub fn layer_norm<T: Element>(
     on: &impl AsStream,
     x: &TensorView<T>,

@@ -5,6 +5,7 @@ use crate::{Result, Stream};
 use bytemuck::Pod;
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::Arc;
 use warpsmith_device::layout::Layout;
 
 /// The most that a stream keeps between operations. A capture keeps all that it has needed, as its
@@ -33,6 +34,7 @@ impl Stream {
     /// stream's.
     #[doc(alias("cublasSetWorkspace", "temp_storage"))]
     pub fn workspace<T: Pod>(&self, length: usize) -> Result<Workspace<T>> {
+        const { assert!(size_of::<T>() > 0, "a workspace's elements need a size") };
         let bytes = length.saturating_mul(size_of::<T>());
         let is_captured = self.is_capturing();
         let spare = self
@@ -42,7 +44,8 @@ impl Stream {
         let memory = match spare {
             Some(spare) if spare.len() >= bytes => spare,
             spare => {
-                let grown = spare.map_or(0, |spare| (spare.len() / 2 * 3).min(KEPT_BYTES));
+                let most = if is_captured { usize::MAX } else { KEPT_BYTES };
+                let grown = spare.map_or(0, |spare| (spare.len() / 2 * 3).min(most));
                 Buffer::new(&self.apart(), bytes.max(grown), false)?
             }
         };
@@ -119,8 +122,13 @@ impl<T: Pod> Workspace<T> {
 
 impl<T> Drop for Workspace<T> {
     fn drop(&mut self) {
+        // A graph that has taken in the stream's memory would write it under its next borrower.
+        let is_free = |memory: &Buffer<u8>| self.is_captured || Arc::strong_count(&memory.0) == 1;
         // What is not kept is freed without the locks.
-        let mut memory = self.memory.take().filter(|memory| !memory.is_empty());
+        let mut memory = self
+            .memory
+            .take()
+            .filter(|memory| !memory.is_empty() && is_free(memory));
         let Some(bytes) = memory.as_ref().map(Buffer::len) else {
             return;
         };

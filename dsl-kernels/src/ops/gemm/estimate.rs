@@ -233,9 +233,10 @@ impl Product {
             config,
             tiling,
             card,
-            tiles: (m.div_ceil(tile.0 * cluster.0)
-                * n.div_ceil(tile.1 * cluster.1)
-                * shape.sizes[3])
+            tiles: m
+                .div_ceil(tile.0 * cluster.0)
+                .saturating_mul(n.div_ceil(tile.1 * cluster.1))
+                .saturating_mul(shape.sizes[3])
                 .clamp(1, 1 << 31),
             wave: (usable * blocks_per_sm / tiling.cluster_size()).max(1),
             steps: k.div_ceil(depth).min(1 << 31),

@@ -185,9 +185,10 @@ impl<'a, T: GemmElement, I: Element> Plan<'a, T, I> {
         } = *self;
         let tiling = variant.tiling;
         let [m, n, k, batch] = self.problem.sizes;
-        let tiles = m.div_ceil(tiling.tile.0 * tiling.cluster.0)
-            * n.div_ceil(tiling.tile.1 * tiling.cluster.1)
-            * batch;
+        let tiles = m
+            .div_ceil(tiling.tile.0 * tiling.cluster.0)
+            .saturating_mul(n.div_ceil(tiling.tile.1 * tiling.cluster.1))
+            .saturating_mul(batch);
         let steps = k.div_ceil(tiling.depth);
         if tiles == 0 {
             return Ok(());

@@ -78,7 +78,7 @@ pub fn gemm<T: GemmElement, O: Element>(
 /// On Hopper it is fastest if each matrix is contiguous along one mode, with its start and its
 /// other strides multiples of 16 bytes. Another factor may first be copied to the stream's
 /// workspace, which also holds the partial results when K is split among blocks. On one model of
-/// card, the same views give the same bits in every run.
+/// card, the same views give the same bits in every run, unless [`Self::tuned`] chooses anew.
 #[doc(alias("cublasLtMatmul"))]
 #[derive(Clone, Copy, Debug)]
 #[must_use]
@@ -186,11 +186,7 @@ impl<T: GemmElement, E: Epilogue<N>, I: Element, const N: usize> Gemm<'_, T, E, 
         on: &impl AsStream,
         c: &mut TensorViewMut<O>,
     ) -> Result<GemmConfig> {
-        self.choose_for(
-            on.as_stream(),
-            Problem::new(self.factors, c.layout(), self.inputs, N)?,
-            c.as_view(),
-        )
+        self.settle(on.as_stream(), c).map(|(_, config)| config)
     }
 
     /// Queues it.
@@ -200,18 +196,27 @@ impl<T: GemmElement, E: Epilogue<N>, I: Element, const N: usize> Gemm<'_, T, E, 
     /// suit them.
     pub fn launch<O: Element>(&self, on: &impl AsStream, c: &mut TensorViewMut<O>) -> Result<()> {
         let on = on.as_stream();
+        let (problem, config) = self.settle(on, c)?;
+        Plan::new::<O>(on, problem, config, Scaling::of(self.scales))?.launch(
+            c,
+            self.epilogue,
+            self.scales,
+        )
+    }
+
+    /// With an alpha of 0 the factors are not read, and there is nothing to tune or configure.
+    fn settle<O: Element>(
+        &self,
+        on: &Stream,
+        c: &TensorViewMut<O>,
+    ) -> Result<(Problem<'_, T, I>, GemmConfig)> {
         let mut problem = Problem::new(self.factors, c.layout(), self.inputs, N)?;
         let mut chooser = *self;
         if self.scales[0] == 0.0 {
             problem.drop_factors()?;
             chooser.choice = Choice::Estimated;
         }
-        let config = chooser.choose_for(on, problem, c.as_view())?;
-        Plan::new::<O>(on, problem, config, Scaling::of(self.scales))?.launch(
-            c,
-            self.epilogue,
-            self.scales,
-        )
+        Ok((problem, chooser.choose_for(on, problem, c.as_view())?))
     }
 
     fn choose_for<O: Element>(
@@ -221,11 +226,15 @@ impl<T: GemmElement, E: Epilogue<N>, I: Element, const N: usize> Gemm<'_, T, E, 
         c: TensorView<O>,
     ) -> Result<GemmConfig> {
         let c = c.with_layout(problem.output)?;
+        let factors = [0, 1].map(|index| problem.factor(index));
+        let swells = |index: usize| {
+            !factors[index].is_aligned && padding::would_swell(problem.factors[index].layout())
+        };
         let shape = Shape {
             sizes: problem.sizes,
-            factors: [problem.factor(0), problem.factor(1)],
+            factors,
             is_output_aligned: suits_tma_stores(&c, 1),
-            suits_hopper: suits_hopper(on, problem.sizes),
+            suits_hopper: suits_hopper(on, problem.sizes) && !swells(0) && !swells(1),
         };
         match self.choice {
             Choice::Given(config) => {

@@ -36,6 +36,19 @@ fn pad_lines<T: GemmElement>(from: Tensor<T>, to: TensorMut<T>) {
     );
 }
 
+/// Whether a factor of (rows, K, batch) overlaps itself so much that a copy would be far larger
+/// than the memory that it spans.
+pub fn would_swell(factor: Layout) -> bool {
+    let modes = Vec::from_iter(factor.extents_and_strides());
+    let matrices = if modes[2].1 == 0 { 1 } else { modes[2].0 };
+    modes[0]
+        .0
+        .saturating_mul(modes[1].0)
+        .saturating_mul(matrices)
+        / 4
+        > factor.cosize()
+}
+
 /// Room for a copy of a factor of (rows, K, batch).
 pub struct Padded<'a, T> {
     /// As (place in a line, line, matrix), with only one matrix if that serves the whole batch.
