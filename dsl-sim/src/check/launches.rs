@@ -18,7 +18,7 @@ pub struct Launches {
     /// Everything knows of the blocks below this.
     settled: Serial,
     next: Serial,
-    /// For each stream, the serial after its last launch.
+    /// For each stream, the serial after its last launch, unless a later launch has followed all.
     ends: FxHashMap<StreamId, Serial>,
     /// What each stream's next work comes after.
     clocks: FxHashMap<StreamId, Clock>,
@@ -120,6 +120,9 @@ impl Launches {
             cluster,
             tag,
         });
+        if follows_all {
+            self.ends = FxHashMap::default();
+        }
         self.ends.insert(stream, serials.end);
         // Nothing reads the stream's clock until this launch has ended, well or not.
         self.clock(stream)

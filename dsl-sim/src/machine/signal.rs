@@ -62,6 +62,16 @@ impl Signal {
         self.1.get_or_init(|| (board, worker));
     }
 
+    /// The same for all its clones, and for no other signal while one of them lives.
+    pub(super) fn identity(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
+    /// Whether it has been queued on the machine with this board.
+    pub(super) fn is_of(&self, board: &Arc<Board>) -> bool {
+        self.1.get().is_some_and(|(own, _)| Arc::ptr_eq(own, board))
+    }
+
     pub(super) fn has_fired(&self) -> bool {
         self.0.get().is_some()
     }

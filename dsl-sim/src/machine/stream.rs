@@ -1,7 +1,7 @@
 //! One stream's queue, on the worker.
 
 use super::work::{copy, fill};
-use super::{Board, Work};
+use super::{Board, Signal, Work};
 use crate::check::Clock;
 use crate::exec::Grid;
 use crate::exec::world::World;
@@ -40,11 +40,24 @@ impl Stream {
         self.grid.is_none() && self.queue.is_empty()
     }
 
-    pub fn can_step(&self) -> bool {
-        match self.queue.front() {
-            _ if self.grid.is_some() => true,
-            Some((Work::Wait(signal), _)) => signal.has_fired(),
-            next => next.is_some(),
+    fn next_work(&self) -> Option<&Work> {
+        let (work, _) = self.queue.front().filter(|_| self.grid.is_none())?;
+        Some(work)
+    }
+
+    /// The signal that it cannot go on without.
+    pub fn awaited(&self) -> Option<&Signal> {
+        match self.next_work()? {
+            Work::Wait(signal) if !signal.has_fired() => Some(signal),
+            _ => None,
+        }
+    }
+
+    /// The signal that its next step fires.
+    pub fn next_signal(&self) -> Option<&Signal> {
+        match self.next_work()? {
+            Work::Record(signal) => Some(signal),
+            _ => None,
         }
     }
 

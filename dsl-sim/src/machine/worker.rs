@@ -1,12 +1,11 @@
 //! The thread that interleaves a machine's streams.
 
-use super::stream::Stream;
+use super::rota::Rota;
 use super::{Board, Work};
 use crate::check::Clock;
 use crate::exec::world::World;
 use crate::exec::{Verdict, Watchdog};
 use crate::options::StreamId;
-use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::Receiver;
 use std::sync::{Arc, Once};
@@ -36,10 +35,7 @@ pub struct Worker {
     inbox: Receiver<Message>,
     board: Arc<Board>,
     world: World,
-    /// The streams that have work.
-    streams: Vec<Stream>,
-    /// How many launches each of the others has had.
-    launches: HashMap<StreamId, u64>,
+    streams: Rota,
     watchdog: Watchdog,
 }
 
@@ -49,8 +45,7 @@ impl Worker {
             inbox,
             board,
             world,
-            streams: Vec::new(),
-            launches: HashMap::new(),
+            streams: Rota::default(),
             watchdog: Watchdog::default(),
         }
     }
@@ -67,7 +62,7 @@ impl Worker {
                 };
                 while let Some(received) = message {
                     match received {
-                        Message::Submit(id, work, clock) => self.enqueue(id, (work, clock)),
+                        Message::Submit(id, work, clock) => self.streams.enqueue(id, (work, clock)),
                         Message::Waiting => {}
                         Message::Stop => return,
                     }
@@ -90,7 +85,7 @@ impl Worker {
             };
             match message {
                 Some(Message::Submit(id, work, clock)) => {
-                    self.enqueue(id, (work, clock));
+                    self.streams.enqueue(id, (work, clock));
                     (queued, was_watched) = (Instant::now(), false);
                 }
                 Some(Message::Waiting) => return Some(()),
@@ -102,49 +97,19 @@ impl Worker {
         }
     }
 
-    fn enqueue(&mut self, id: StreamId, work: (Work, Clock)) {
-        let index = self
-            .streams
-            .iter()
-            .position(|stream| stream.id == id)
-            .unwrap_or_else(|| {
-                self.streams
-                    .push(Stream::new(id, self.launches.remove(&id).unwrap_or(0)));
-                self.streams.len() - 1
-            });
-        self.streams[index].queue.push_back(work);
-    }
-
     /// Steps each stream that can, and returns whether another round should follow at once.
     fn round(&mut self) -> bool {
-        let mut stepped = false;
-        let alone = self.streams.len() == 1;
-        for stream in self.streams.iter_mut().filter(|stream| stream.can_step()) {
-            stream.step(&mut self.world, &self.board, alone);
-            stepped = true;
-        }
-        self.launches.extend(
-            self.streams
-                .extract_if(.., |stream| stream.is_empty())
-                .map(|idle| (idle.id, idle.launches)),
-        );
+        let stepped = self.streams.round(&mut self.world, &self.board);
         if let Some(checker) = &mut self.world.checker {
             checker.round += 1;
         }
-        let grids = self
-            .streams
-            .iter_mut()
-            .filter_map(|stream| stream.grid.as_mut());
+        let grids = self.streams.grids();
         stepped && (!self.watchdog.tick(grids, &mut self.world.monitor) || self.review())
     }
 
     /// Ends deadlocked kernels, and returns whether another round should follow at once.
     fn review(&mut self) -> bool {
-        let mut grids: Vec<_> = self
-            .streams
-            .iter_mut()
-            .filter_map(|stream| stream.grid.as_mut())
-            .collect();
+        let mut grids: Vec<_> = self.streams.grids().collect();
         let peers = self.board.streams.load(Relaxed) > 1;
         let verdict = self.watchdog.review(&mut grids, &mut self.world, peers);
         if let Verdict::Suspicious = verdict {
@@ -157,7 +122,7 @@ impl Worker {
                 names.join("`, `")
             ));
         } else if let Verdict::Deadlock(reason) = verdict {
-            for stream in &mut self.streams {
+            for stream in self.streams.awake() {
                 if let Some(grid) = &stream.grid {
                     stream.fail(*grid.deadlock(reason), &mut self.world, &self.board);
                 }
