@@ -50,13 +50,13 @@ fn beside_driver(
     let stream = result::stream::create(result::stream::StreamKind::NonBlocking)?;
     let mut ours = Vec::new();
     let mut bare = Vec::new();
-    let mut allocating_rounds = 0;
+    let mut allocations = 0;
     launch()?;
     for _ in 0..ROUNDS {
         let start = Instant::now();
-        let allocations = ALLOCATIONS.load(Relaxed);
+        let before = ALLOCATIONS.load(Relaxed);
         (0..LAUNCHES).try_for_each(|_| launch())?;
-        allocating_rounds += u32::from(ALLOCATIONS.load(Relaxed) != allocations);
+        allocations += ALLOCATIONS.load(Relaxed) - before;
         device.synchronize()?;
         ours.push((start.elapsed() / LAUNCHES).as_secs_f64());
 
@@ -83,8 +83,8 @@ fn beside_driver(
         }
         bare.push((start.elapsed() / LAUNCHES).as_secs_f64());
     }
-    // `parking_lot` allocates its table once, whenever the first thread has to wait for a lock.
-    assert!(allocating_rounds <= 1, "launches allocate");
+    // The ledger's log doubles until it holds the work that the host is ahead by.
+    assert!(allocations < 32, "launches allocate");
     Ok(vec![median(ours), median(bare)])
 }
 

@@ -316,7 +316,7 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
                 __on: &impl #w::AsStream, __grid: #w::Grid, #(#declared),*
             ) -> #w::Result<()> #bounds {
                 #(#forms)*
-                let mut __launch = #w::Launch::new(#w::AsStream::as_stream(__on), __grid, #specialised)?;
+                let mut __launch = #w::Launch::new(#w::AsStream::as_stream(__on), &__grid, #specialised)?;
                 #(#bound)*
                 __launch.submit()
             }

@@ -142,7 +142,13 @@ impl Grid {
         }
     }
 
+    #[inline]
     pub(crate) fn blocks(&self, kernel: &str) -> Result<[u32; 3]> {
+        within(self.blocks, 0, MAX_BLOCKS).ok_or_else(|| self.refuse_blocks(kernel))
+    }
+
+    #[cold]
+    fn refuse_blocks(&self, kernel: &str) -> Error {
         if let Some(axis) = (0..3).find(|&axis| self.blocks[axis] > MAX_BLOCKS[axis]) {
             let asked = self.blocks[axis];
             let name = ["x", "y", "z"][axis];
@@ -150,24 +156,25 @@ impl Grid {
             let message = format!(
                 "launch of `{kernel}` asks for {asked} blocks along {name}, but a grid can have at most {limit}"
             );
-            return Err(Error::new(ErrorKind::GridTooLarge, message)
-                .help("use fewer blocks and loop over the work, as with `grid_stride`"));
-        } else if let Some(negative) = self.blocks.iter().find(|blocks| **blocks < 0) {
-            let error = Error::new(
-                ErrorKind::InvalidArgument,
-                format!("launch of `{kernel}` has a negative extent, {negative}"),
-            );
-            return Err(error.help("if an `i32` overflowed, compute the extent as a `usize`"));
+            return Error::new(ErrorKind::GridTooLarge, message)
+                .help("use fewer blocks and loop over the work, as with `grid_stride`");
         }
-        Ok(self.blocks.map(|blocks| blocks as u32))
+        let [x, y, z] = self.blocks;
+        let least = x.min(y).min(z);
+        let message = format!("launch of `{kernel}` has a negative extent, {least}");
+        Error::new(ErrorKind::InvalidArgument, message)
+            .help("if an `i32` overflowed, compute the extent as a `usize`")
     }
 
+    #[inline]
     pub(crate) fn cluster_blocks(&self, kernel: &str, arch: Arch) -> Result<[u32; 3]> {
+        within(self.cluster, 1, [1; 3]).map_or_else(|| self.check_cluster(kernel, arch), Ok)
+    }
+
+    fn check_cluster(&self, kernel: &str, arch: Arch) -> Result<[u32; 3]> {
         let [x, y, z] = self.cluster;
         let [across, down, deep] = self.blocks;
-        let (kind, problem) = if self.cluster == [1; 3] {
-            return Ok([1; 3]);
-        } else if x.min(y).min(z) < 1
+        let (kind, problem) = if x.min(y).min(z) < 1
             || x.saturating_mul(y).saturating_mul(z) > cluster::MAX_SIZE as i128
         {
             (
@@ -196,13 +203,21 @@ impl Grid {
     }
 
     /// `limit` is the kernel's own.
+    #[inline]
     pub(crate) fn threads(&self, kernel: &str, limit: u32) -> Result<[u32; 3]> {
+        within(self.threads, 1, MAX_THREADS)
+            .filter(|[x, y, z]| x * y * z <= limit.min(MAX_THREADS[0] as u32))
+            .ok_or_else(|| self.refuse_threads(kernel, limit))
+    }
+
+    #[cold]
+    fn refuse_threads(&self, kernel: &str, limit: u32) -> Error {
         let [x, y, z] = self.threads;
         if x.min(y).min(z) < 1 {
             let message = format!(
                 "launch of `{kernel}` asks for blocks of {x} × {y} × {z} threads, but each axis needs at least one"
             );
-            return Err(Error::new(ErrorKind::InvalidArgument, message));
+            return Error::new(ErrorKind::InvalidArgument, message);
         }
         let total = x.saturating_mul(y).saturating_mul(z);
         let (excess, remedy) = if total > MAX_THREADS[0] {
@@ -221,20 +236,22 @@ impl Grid {
                 ),
                 "put the longest axis in x",
             )
-        } else if total > limit.into() {
+        } else {
             (
                 format!(
                     "{total} threads, but its registers or its `max_threads` allow at most {limit}"
                 ),
                 "use smaller blocks, or say how large they are with `#[kernel(max_threads = …)]`",
             )
-        } else {
-            return Ok(self.threads.map(|threads| threads as u32));
         };
-        Err(Error::new(
-            ErrorKind::BlockTooLarge,
-            format!("launch of `{kernel}` asks for blocks of {excess}"),
-        )
-        .help(remedy))
+        let message = format!("launch of `{kernel}` asks for blocks of {excess}");
+        Error::new(ErrorKind::BlockTooLarge, message).help(remedy)
     }
+}
+
+/// The extents, if each is from `least` to its limit.
+#[inline]
+fn within(extents: [i128; 3], least: i128, limits: [i128; 3]) -> Option<[u32; 3]> {
+    let fit = (0..3).all(|axis| (least..=limits[axis]).contains(&extents[axis]));
+    fit.then(|| extents.map(|extent| extent as u32))
 }

@@ -150,6 +150,7 @@ impl Loaded {
     }
 
     /// Checks that one block of the grid fits on the device, and gives its size.
+    #[inline]
     pub(crate) fn check_block(&self, grid: &Grid, device: &Properties) -> Result<[u32; 3]> {
         let name = self.artifact.name;
         let arrays = self.usage.shared_bytes;

@@ -11,7 +11,8 @@ use crate::queue::{State, Submission};
 use crate::touch::{Effect, Touch};
 use crate::watch::Subject;
 use crate::{
-    DeviceMemory, Error, ErrorKind, Grid, PeerMemory, Result, Scratch, Stream, Watch, cache, graph,
+    DeviceMemory, Error, ErrorKind, Grid, PeerMemory, Properties, Result, Scratch, Stream, Watch,
+    cache, graph,
 };
 use bytemuck::Pod;
 use std::mem::offset_of;
@@ -25,7 +26,7 @@ use warpsmith_device::launch::{Context, IN_GRAPH, Status};
 pub struct Launch<'a> {
     stream: &'a Stream,
     kernel: &'static Loaded,
-    grid: Grid,
+    grid: &'a Grid,
     blocks: [u32; 3],
     threads: [u32; 3],
     cluster: [u32; 3],
@@ -40,34 +41,21 @@ pub struct Launch<'a> {
 
 impl<'a> Launch<'a> {
     #[doc(hidden)]
-    pub fn new(stream: &'a Stream, grid: Grid, entry: Entry, known: &[&dyn Known]) -> Result<Self> {
+    pub fn new(
+        stream: &'a Stream,
+        grid: &'a Grid,
+        entry: Entry,
+        known: &[&dyn Known],
+    ) -> Result<Self> {
         let backend = &*stream.core().backend;
         let kernel = cache::load(entry, known, backend)?;
         let device = backend.properties();
         let name = kernel.artifact.name;
-        let threads = kernel.check_block(&grid, device)?;
+        let threads = kernel.check_block(grid, device)?;
         let blocks = grid.blocks(name)?;
         let cluster = grid.cluster_blocks(name, device.arch)?;
         if grid.cooperative {
-            let (asked, size): (u64, u32) = (
-                blocks.iter().map(|&blocks| u64::from(blocks)).product(),
-                threads.iter().product(),
-            );
-            let fit = kernel.raw.max_resident_blocks(size, grid.shared_bytes)?;
-            if asked > fit.into() {
-                let message = format!(
-                    "cooperative launch of `{name}` asks for {asked} blocks of {size} threads, but at most {fit} fit on {} at once",
-                    device.name
-                );
-                let query = match grid.shared_bytes {
-                    0 => format!("{name}::max_resident_blocks"),
-                    bytes => format!("{name}::prepare(…)?.max_resident_blocks({size}, {bytes})"),
-                };
-                let remedy = format!(
-                    "use fewer blocks and loop over the work, or size the grid with `{query}`"
-                );
-                return Err(Error::new(ErrorKind::CooperativeGridTooLarge, message).help(remedy));
-            }
+            check_residence(kernel, grid, (blocks, threads), device)?;
         }
         let family = kernel.family;
         let mut submission = stream.queue().begin_work();
@@ -397,7 +385,7 @@ impl<'a> Launch<'a> {
     }
 
     #[doc(hidden)]
-    pub fn submit(mut self) -> Result<()> {
+    pub fn submit(&mut self) -> Result<()> {
         if self.block_count() == 0 {
             return Ok(());
         }
@@ -412,7 +400,7 @@ impl<'a> Launch<'a> {
             cooperative,
             timeout,
             ..
-        } = self.grid;
+        } = *self.grid;
         let prints = kernel.artifact.summary.prints;
         if prints {
             queue.open_log()?;
@@ -504,4 +492,31 @@ impl<'a> Launch<'a> {
         watched.ends_at(end);
         Ok(())
     }
+}
+
+/// Fails unless all the blocks of a cooperative launch fit on the device at once.
+fn check_residence(
+    kernel: &Loaded,
+    grid: &Grid,
+    (blocks, threads): ([u32; 3], [u32; 3]),
+    device: &Properties,
+) -> Result<()> {
+    let asked: u64 = blocks.into_iter().map(u64::from).product();
+    let size = threads.iter().product();
+    let fit = kernel.raw.max_resident_blocks(size, grid.shared_bytes)?;
+    if asked <= fit.into() {
+        return Ok(());
+    }
+    let name = kernel.artifact.name;
+    let message = format!(
+        "cooperative launch of `{name}` asks for {asked} blocks of {size} threads, but at most {fit} fit on {} at once",
+        device.name
+    );
+    let query = match grid.shared_bytes {
+        0 => format!("{name}::max_resident_blocks"),
+        bytes => format!("{name}::prepare(…)?.max_resident_blocks({size}, {bytes})"),
+    };
+    let remedy =
+        format!("use fewer blocks and loop over the work, or size the grid with `{query}`");
+    Err(Error::new(ErrorKind::CooperativeGridTooLarge, message).help(remedy))
 }

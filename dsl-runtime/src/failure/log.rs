@@ -12,9 +12,8 @@ use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-/// The log has room for so many entries from the start, which is more than a GPU lets the host get
-/// ahead by.
-const CAPACITY: usize = 1 << 16;
+/// With fewer entries than this, the log is not looked through for settled work.
+const MIN_COMPACTED: usize = 4096;
 /// Work that reads more runs of settled writers than this has them forgotten.
 const MAX_SETTLED_RUNS: usize = 8;
 
@@ -148,12 +147,7 @@ impl Log {
             }
             is_kept
         });
-        self.limit = (2 * self.entries.len()).max(CAPACITY / 4);
-        self.entries.reserve(
-            (self.limit + CAPACITY / 4)
-                .max(CAPACITY)
-                .saturating_sub(self.entries.len()),
-        );
+        self.limit = (2 * self.entries.len()).max(MIN_COMPACTED);
     }
 
     /// Gives the index of its first entry.
