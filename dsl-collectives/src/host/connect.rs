@@ -128,10 +128,16 @@ impl Options {
     }
 }
 
-/// Waits for a stream, passing over the failure of an earlier communicator, and loads the kernels
-/// that all ranks need.
+/// Waits for a stream, and loads the kernels that all ranks need. If nothing has waited for the
+/// failure of an earlier communicator there, that goes to stderr.
 pub fn make_ready(stream: &Stream) -> Result<()> {
-    stream.dismiss_failures(is_of_a_communicator)?;
+    stream.dismiss_failures(|error| {
+        let is_earlier = is_of_a_communicator(error);
+        if is_earlier {
+            eprintln!("warpsmith: a new communicator takes the place of one that failed: {error}");
+        }
+        is_earlier
+    })?;
     // Only some ranks make a transfer, so there is no time at which all could safely load its
     // kernel.
     signalling::prepare(stream)

@@ -4,6 +4,7 @@ use super::hosts;
 use super::request::Request;
 use crate::device::reduction::{ReduceOp, Reduction};
 use std::marker::PhantomData;
+use warpsmith_core::DeviceType;
 use warpsmith_device::Scalar;
 use warpsmith_macros::device;
 use warpsmith_runtime::Result;
@@ -17,16 +18,8 @@ struct Mean<P>(PhantomData<P>);
 impl<T: Scalar, P: Scalar> Reduction<T> for Mean<P> {
     type Partial = P;
 
-    fn lift(&self, value: T, ranks: u32) -> P {
-        let sum: P = value.cast();
-        if size_of::<P>() == size_of::<T>() {
-            let ranks = P::from_u64(ranks.into());
-            assert!(
-                P::MIN / ranks <= sum && sum <= P::MAX / ranks,
-                "the average of 64-bit integers across hosts needs each to fit {ranks} times over, and one is {value}"
-            );
-        }
-        sum
+    fn lift(&self, value: T, _: u32) -> P {
+        value.cast()
     }
 
     fn combine(&self, a: P, b: P) -> P {
@@ -38,39 +31,50 @@ impl<T: Scalar, P: Scalar> Reduction<T> for Mean<P> {
     }
 }
 
-/// It adds up in `i128`, which NCCL does not have.
+/// It adds up the high and the low halves of 64-bit integers apart, since NCCL has no wider type.
 #[device]
 #[derive(Clone, Copy)]
 struct LongMean;
 
 #[device]
 impl<T: Scalar> Reduction<T> for LongMean {
-    type Partial = i128;
+    type Partial = [i64; 2];
 
-    fn lift(&self, value: T, _: u32) -> i128 {
-        if T::MIN < T::ZERO {
-            value.cast::<i64>().into()
+    fn lift(&self, value: T, _: u32) -> [i64; 2] {
+        let bits: u64 = value.cast();
+        let high = if T::MIN < T::ZERO {
+            bits as i64 >> 32
         } else {
-            value.cast::<u64>().into()
-        }
+            (bits >> 32) as i64
+        };
+        [high, (bits as u32).into()]
     }
 
-    fn combine(&self, a: i128, b: i128) -> i128 {
-        a + b
+    fn combine(&self, a: [i64; 2], b: [i64; 2]) -> [i64; 2] {
+        [a[0] + b[0], a[1] + b[1]]
     }
 
-    fn finish(&self, all: i128, ranks: u32) -> T {
-        T::from_u64((all / i128::from(ranks)) as u64)
+    fn finish(&self, [high, low]: [i64; 2], ranks: u32) -> T {
+        let sum = (i128::from(high) << 32) + i128::from(low);
+        T::from_u64((sum / i128::from(ranks)) as u64)
+    }
+}
+
+/// `mean`'s partial results are made of numbers of the type `N`, which add up one by one.
+fn reduce_with<T: Scalar, N: Scalar>(
+    request: Request<T>,
+    mean: impl Reduction<T> + DeviceType + Copy + 'static,
+) -> Result<()> {
+    let name = ReduceOp::Average.name();
+    match request.communicator.hosts() {
+        Some(_) => hosts::reduce::<T, N, _>(request, name, mean, ReduceOp::Average),
+        None => request.reduce_here(name, mean),
     }
 }
 
 /// It adds up in `P`.
 pub fn reduce<T: Scalar, P: Scalar>(request: Request<T>) -> Result<()> {
-    let mean = Mean::<P>(PhantomData);
-    match request.communicator.hosts() {
-        Some(_) => hosts::reduce(request, ReduceOp::Average.name(), mean, ReduceOp::Average),
-        None => request.reduce_here(ReduceOp::Average.name(), mean),
-    }
+    reduce_with::<T, P>(request, Mean::<P>(PhantomData))
 }
 
 /// `T` is an integer.
@@ -79,14 +83,7 @@ pub fn average<T: Scalar>(request: Request<T>) -> Result<()> {
         reduce::<T, i32>(request)
     } else if const { size_of::<T>() == 4 } {
         reduce::<T, i64>(request)
-    } else if request.communicator.hosts().is_some() {
-        hosts::reduce(
-            request,
-            ReduceOp::Average.name(),
-            Mean::<T>(PhantomData),
-            ReduceOp::Average,
-        )
     } else {
-        request.reduce_here(ReduceOp::Average.name(), LongMean)
+        reduce_with::<T, i64>(request, LongMean)
     }
 }

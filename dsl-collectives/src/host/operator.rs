@@ -73,7 +73,7 @@ impl<T: Scalar> Operator<T> for ReduceOp {
             return mean::reduce::<T, f32>(request);
         }
         if request.communicator.hosts().is_some() {
-            hosts::reduce(request, self.name(), self, self)
+            hosts::reduce::<T, T, _>(request, self.name(), self, self)
         } else {
             request.reduce_here(self.name(), self)
         }
@@ -103,7 +103,7 @@ macro_rules! halves {
 
             fn queue_reduction(self, request: Request<$ty>) -> Result<()> {
                 match request.communicator.hosts() {
-                    Some(_) => hosts::reduce(request, self.name(), self, self.0),
+                    Some(_) => hosts::reduce::<$ty, f32, _>(request, self.name(), self, self.0),
                     None => request.reduce_here(self.name(), self),
                 }
             }

@@ -197,69 +197,45 @@ fn data_of_any_size_and_alignment_is_copied() -> Result<()> {
     )
 }
 
-/// Each type with an operator, in turn.
-fn typed(
-    case: Case,
-    on: (&Device, usize),
-    turn: usize,
-    operator: ReduceOp,
-    rng: &mut Rng,
-) -> Result<Box<dyn Trial>> {
+/// Makes a trial of each type in turn, with the operator that `choose` gives for the turn.
+fn in_turn(
+    choose: fn(usize) -> usize,
+) -> impl Fn(Case, (&Device, usize), &mut Rng) -> Result<Box<dyn Trial>> {
     macro_rules! among {
         ($($ty:ty),*) => {
             [$((|case, on, operator, rng| Case::prepare(case, on, &numbers::<$ty>(operator), rng))
                 as fn(Case, (&Device, usize), ReduceOp, &mut Rng) -> _),*]
         };
     }
-    among!(i8, u8, i32, u32, i64, u64, f16, bf16, f32, f64)[turn % 10](case, on, operator, rng)
+    let turn = std::cell::Cell::new(0);
+    move |case, on, rng| {
+        let turn = turn.replace(turn.get() + 1);
+        let count = case.count + 37;
+        let prepare = among!(i8, u8, i32, u32, i64, u64, f16, bf16, f32, f64)[turn % 10];
+        prepare(Case { count, ..case }, on, OPERATORS[choose(turn) % 5], rng)
+    }
 }
 
 #[test]
 fn each_type_and_each_operator_reduces() -> Result<()> {
-    let turn = std::cell::Cell::new(0);
     batches(
         tiny(),
         &[3],
         (10, 2000),
         &[Kind::AllReduce],
-        &|case, on, rng| {
-            let turn = turn.replace(turn.get() + 1);
-            typed(
-                Case {
-                    count: case.count + 37,
-                    ..case
-                },
-                on,
-                turn,
-                OPERATORS[(turn / 2 + turn / 10 * 3) % 5],
-                rng,
-            )
-        },
+        &in_turn(|turn| turn / 2 + turn / 10 * 3),
     )
 }
 
 #[test]
 #[ignore = "needs a GPU: it moves too much for the simulator"]
 fn every_type_reduces_with_every_operator_at_every_size() -> Result<()> {
-    let turn = std::cell::Cell::new(0);
     batches(
         options(),
         &[3],
         (25, 3 << 18),
         &REDUCING,
-        &|case, on, rng| {
-            let turn = turn.replace(turn.get() + 1);
-            typed(
-                Case {
-                    count: case.count + 37,
-                    ..case
-                },
-                on,
-                turn,
-                OPERATORS[turn / 10 % 5],
-                rng,
-            )
-        },
+        &in_turn(|turn| turn / 10),
     )
 }
 

@@ -27,6 +27,28 @@ fn sums(indices: std::ops::Range<usize>) -> Vec<i32> {
         .collect()
 }
 
+/// Each of the sums is far too large for an `i64`.
+fn averages_long_integers(communicator: &Communicator) -> Result<()> {
+    let own = |rank: usize, index: usize| {
+        let step = (rank * 7 + index) as i64 * 0x1_7654_3211;
+        [i64::MAX - step, i64::MIN + step][index % 2]
+    };
+    let mean = |index| {
+        let sum: i128 = (0..RANKS).map(|rank| i128::from(own(rank, index))).sum();
+        (sum / RANKS as i128) as i64
+    };
+    let rank = communicator.rank();
+    let input = Vec::from_iter((0..3 * RANKS).map(|index| own(rank, index)));
+    let mut data = communicator.device().upload(&input)?;
+    let mut part = communicator.device().zeros(3)?;
+    communicator.reduce_scatter(&data, &mut part, ReduceOp::Average)?;
+    communicator.all_reduce_in_place(&mut data, ReduceOp::Average)?;
+    let expected = Vec::from_iter((0..3 * RANKS).map(mean));
+    assert_eq!(data.to_vec()?, expected);
+    assert_eq!(part.to_vec()?, expected[3 * rank..][..3]);
+    Ok(())
+}
+
 fn reduces(communicator: &Communicator, len: usize) -> Result<()> {
     let device = communicator.device();
     let rank = communicator.rank();
@@ -155,6 +177,7 @@ fn gives_what_one_host_does(member: &Member) -> Result<()> {
         (rank, RANKS, 2)
     );
     refuses(&communicator)?;
+    averages_long_integers(&communicator)?;
     for len in LENGTHS {
         reduces(&communicator, len)?;
         copies::<u8>(&communicator, len)?;

@@ -67,25 +67,26 @@ pub fn barrier(communicator: &Communicator, call: Call) -> Result<()> {
     Steps::run(communicator, call, |_, _| Ok(()))
 }
 
-/// `how` is what the operator's partial results are combined with.
-pub fn reduce<T: Scalar, P: Scalar, O>(
+/// The operator's partial results are made of numbers of the type `N`, which `how` combines one by
+/// one.
+pub fn reduce<T: Scalar, N: Scalar, O>(
     request: Request<T>,
     name: &str,
     operator: O,
     how: ReduceOp,
 ) -> Result<()>
 where
-    O: Reduction<T, Partial = P> + DeviceType + Copy + 'static,
+    O: Reduction<T> + DeviceType + Copy + 'static,
 {
     let (count, _, written) = request.extents()?;
-    if data_type::<P>().is_none() {
+    if data_type::<N>().is_none() {
         let message = format!(
             "cannot reduce `{}` across hosts: NCCL has no such type",
             type_name::<T>()
         );
         return Err(Error::new(ErrorKind::Unsupported, message).help("use 32-bit integers"));
     }
-    let is_plain = how != ReduceOp::Average && TypeId::of::<T>() == TypeId::of::<P>();
+    let is_plain = how != ReduceOp::Average && TypeId::of::<T>() == TypeId::of::<O::Partial>();
     let how = if how == ReduceOp::Average {
         ReduceOp::Sum
     } else {
@@ -111,7 +112,7 @@ where
             steps.all_reduce(input, &mut request.output.slice_mut(..direct)?, how)?;
         }
         let order = &steps.hosts.order;
-        let mut staging = staging.cast_mut::<P>()?;
+        let mut staging = staging.cast_mut::<O::Partial>()?;
         let part_count = if collective == Collective::ReduceScatter {
             communicator.rank_count()
         } else {
@@ -134,16 +135,17 @@ where
                 parts,
                 operator,
             )?;
+            let mut numbers = staged.cast_mut::<N>()?;
             let result = match collective {
-                Collective::ReduceScatter => steps.reduce_scatter(&mut staged, how)?,
-                _ => steps.all_reduce(None, &mut staged, how).map(|()| 0)?,
+                Collective::ReduceScatter => steps.reduce_scatter(&mut numbers, how)?,
+                _ => steps.all_reduce(None, &mut numbers, how).map(|()| 0)?,
             };
             if !written.is_empty() {
                 let mut output = request
                     .output
                     .slice_mut(written.start + piece.start..written.start + piece.end)?;
                 let parts = Parts { stride: 0, ..parts };
-                let result = staged.slice(result..)?;
+                let result = staged.slice(result * size_of::<N>() / size_of::<O::Partial>()..)?;
                 unpacking::launch(
                     stream,
                     grid(parts, 1),
