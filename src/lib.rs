@@ -93,7 +93,7 @@ pub use warpsmith_collectives as collective;
 pub use warpsmith_core::{Arch, DeviceType, Frame, HostOnly, Pod};
 pub use warpsmith_device::{
     DeviceFn, Dim3, Extremes, F8E4M3, F8E5M2, Float, GridStride, Reporter, Scalar, Spin, Stage,
-    approx, async_copy, atomic, block, cache, clock, cluster, comptime, exit_if_failed,
+    approx, async_copy, atomic, block, cache, clock, cluster, comptime, dependent, exit_if_failed,
     exit_thread, global, global_thread_count, global_thread_index, has_failed, layout, mma, shared,
     spin_until, split, state_space, tensor, tma, warp, warpgroup, words,
 };

@@ -89,8 +89,8 @@ pub fn guard_start() {
     only_on_device()
 }
 
-/// Has the kernel launched before the one in front of it has ended. It must then do its own
-/// `guard_start`.
+/// Has the kernel launched before the one in front of it has ended. It then has no
+/// `guard_start` but those that it calls.
 pub fn start_early() {
     only_on_device()
 }
@@ -119,6 +119,11 @@ pub fn thread_notes(_like: *const [usize; 4]) -> *mut [usize; 4] {
 
 /// Panics with a message's number and words.
 pub fn raise(_message: &[u64]) -> ! {
+    only_on_device()
+}
+
+/// Lowers the kernel's `max_threads` to a known number.
+pub fn limit_threads(_threads: usize) {
     only_on_device()
 }
 
@@ -178,5 +183,5 @@ companions! {
     special_register shared dynamic_shared registers assume_aligned known_alignment is_read_only is_local state_space
     address_if_some resident_threads require is_known known_factor assume_multiple check_early exit
     launch_context start_early starts_early pooled_bytes architecture may_trap has_roll_call roll_call guard_start raise
-    thread_notes note_products_in_flight has_products_in_flight
+    limit_threads thread_notes note_products_in_flight has_products_in_flight
 }

@@ -35,12 +35,12 @@ pub use memory::{async_copy, cache, global, shared, tma, words};
 pub use numbers::fp8::{F8E4M3, F8E5M2};
 pub use numbers::math::approx;
 pub use numbers::scalar::{Extremes, Float, Scalar};
-pub use sync::atomic;
 pub use sync::mbarrier::Mbarrier;
 pub use sync::wait::{
     Spin, exit_if_failed, exit_thread, spin_until, sync_threads, sync_threads_any,
     sync_threads_count, wait_for_previous_kernel,
 };
+pub use sync::{atomic, dependent};
 pub use threads::index::{
     Dim3, GridStride, block_dim, block_idx, global_thread_count, global_thread_index, grid_dim,
     grid_stride, thread_idx,

@@ -169,9 +169,9 @@ fn random_config(random: &mut Rng) -> Option<GemmConfig> {
     let config = match random.below(8) {
         0 => return None,
         1 => GemmConfig::portable((random.pick(&[64, 128]), 64)),
-        2 | 3 => GemmConfig::hopper((8 + 8 * random.below(20), random.pick(&[64, 128]))),
-        4 => GemmConfig::hopper((random.pick(&[64, 128, 256]), random.pick(&[64, 128])))
-            .cluster(random.pick(&[(2, 1), (1, 2)])),
+        2 | 3 => GemmConfig::hopper((8 + 8 * random.below(20), random.pick(&[64, 128, 192]))),
+        4 => GemmConfig::hopper((random.pick(&[64, 128, 192, 256]), random.pick(&[64, 128])))
+            .cluster(random.pick(&[(2, 1), (1, 2), (2, 1), (1, 2), (1, 4), (4, 2)])),
         _ => GemmConfig::hopper((random.pick(&[64, 128]), 8 + 8 * random.below(32))),
     };
     Some(match random.below(3) {
@@ -240,6 +240,7 @@ fn every_configuration_that_does_not_split_gives_the_same_bits() -> Result<()> {
     let configs = [
         LARGE,
         GemmConfig::hopper((24, 64)),
+        GemmConfig::hopper((192, 96)),
         GemmConfig::hopper((256, 96)).cluster((1, 2)).stages(2),
         GemmConfig::portable((128, 64)),
     ];
@@ -367,6 +368,7 @@ fn the_largest_tiles_take_the_heaviest_epilogue() -> Result<()> {
     check_gate(&[
         GemmConfig::hopper((256, 160)),
         GemmConfig::hopper((128, 224)),
+        GemmConfig::hopper((192, 192)),
         GemmConfig::portable((128, 128)),
     ])
 }
@@ -452,9 +454,13 @@ fn shapes_and_configurations_that_do_not_fit_are_refused() -> Result<()> {
     );
     refused(
         gemm.config(GemmConfig::hopper((0, 0))),
-        "64, 128 or 256 rows",
+        "64, 128, 192 or 256 rows",
     );
     refused(gemm.config(LARGE.stages(5)), "from 2 to 4 stages");
+    refused(
+        gemm.config(LARGE.stages(5)).scaled(0.0, 1.0),
+        "from 2 to 4 stages",
+    );
     refused(gemm.config(LARGE.split_k(0)), "1 to 256 parts");
     refused(gemm.config(LARGE.cluster((3, 1))), "1, 2 or 4");
     refused(gemm.config(GemmConfig::portable((256, 64))), "64 or 128");
@@ -586,7 +592,7 @@ fn a_changing_m_needs_only_so_many_kernels() -> Result<()> {
         kernels.insert(config.split_inclusive("split").next().map(str::to_owned));
     }
     assert!(
-        (8..=64).contains(&kernels.len()),
+        (8..=80).contains(&kernels.len()),
         "{}: {kernels:?}",
         kernels.len()
     );

@@ -216,3 +216,22 @@ fn kernels_compile_for_each_architecture_with_the_oldest_ptx_that_has_it() {
     let compiled = bounded::compile(Arch::SM_80).unwrap();
     assert!(compiled.ptx().contains(".maxntid 64") && compiled.ptx().contains(".minnctapersm 2"));
 }
+
+#[test]
+fn a_kernel_can_limit_its_threads_by_a_parameter() -> warpsmith::Result<()> {
+    #[kernel(max_threads = 256)]
+    fn in_warps(#[comptime] warps: usize) {
+        block::limit_threads(warps * warp::SIZE);
+    }
+    let device = device();
+    in_warps::launch(&device, Grid::new(1, 96), 3)?;
+    let too_many = in_warps::launch(&device, Grid::new(1, 97), 3);
+    fails(too_many, ErrorKind::BlockTooLarge, &["at most 96"]);
+    assert_eq!(in_warps::prepare(&device, 32)?.max_threads(), 256);
+    fails(
+        in_warps::prepare(&device, 0),
+        ErrorKind::Compile,
+        &["1 to 1024 threads"],
+    );
+    Ok(())
+}

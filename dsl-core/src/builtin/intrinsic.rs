@@ -101,9 +101,16 @@ impl Evaluator<'_> {
             }
             ("start_early", []) => return Err(Stop::Restart),
             ("resident_threads", []) => {
-                let signature = self.request.signature;
-                Num::usize(signature.max_threads.unwrap_or(0) * signature.min_blocks.unwrap_or(0))
-                    .into()
+                let blocks = self.request.signature.min_blocks.unwrap_or(0);
+                Num::usize(self.lessons.max_threads.unwrap_or(0) * blocks).into()
+            }
+            ("limit_threads", [threads]) => {
+                let threads = self.known(threads, "the limit on a block's threads")?;
+                if self.lessons.max_threads.is_none_or(|most| threads < most) {
+                    self.lessons.max_threads = Some(threads);
+                    return Err(Stop::Restart);
+                }
+                Value::unit()
             }
             ("require", [condition, message]) => match self.known(condition, "this condition")? {
                 0 => {

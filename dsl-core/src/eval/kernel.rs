@@ -38,7 +38,10 @@ pub fn kernel(request: &Request) -> Result<Evaluation, CompileError> {
         caller: None,
     };
     let arch = request.arch;
-    let mut lessons = Lessons::default();
+    let mut lessons = Lessons {
+        max_threads: request.signature.max_threads,
+        ..Lessons::default()
+    };
     loop {
         let mut evaluator = Evaluator {
             request,
@@ -191,10 +194,7 @@ impl Evaluator<'_> {
     }
 
     fn check_bounds(&self) -> Flow<()> {
-        match (
-            self.request.signature.max_threads,
-            self.request.signature.min_blocks,
-        ) {
+        match (self.lessons.max_threads, self.request.signature.min_blocks) {
             (Some(threads @ (0 | 1025..)), _) => self.refuse(format!(
                 "`max_threads` is {threads}, and a block has 1 to 1024 threads"
             )),
@@ -324,7 +324,7 @@ impl Evaluator<'_> {
         let header = Header {
             name: symbol(instance.item.name),
             parameters,
-            max_threads: signature.max_threads,
+            max_threads: self.lessons.max_threads,
             min_blocks: signature.min_blocks,
         };
         let shared_bytes = self.shared_bytes();

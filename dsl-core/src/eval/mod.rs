@@ -86,6 +86,8 @@ pub struct Lessons {
     overwrites_parameters: bool,
     /// Whether it is to be launched before the kernel in front of it has ended.
     pub starts_early: bool,
+    /// The most threads that a block can have: the kernel's option, or less if its body says so.
+    pub max_threads: Option<u64>,
 }
 
 pub struct Evaluator<'a> {

@@ -115,7 +115,7 @@ impl Evaluator<'_> {
 
     /// Gives a kernel that counts warps its roll call, if it can fail and there is sure to be room.
     pub(super) fn allocate_roll_call(&mut self) {
-        let threads = self.request.signature.max_threads.unwrap_or(1024);
+        let threads = self.lessons.max_threads.unwrap_or(1024);
         let room =
             (self.request.arch.max_shared_array_bytes() as u64).saturating_sub(self.shared_bytes());
         if self.counting == Counting::Warps

@@ -200,7 +200,7 @@ pub fn has_failed() -> bool {
     let is_in_doubt = is_in_doubt();
     let has_aborted = has_aborted();
     // One branch, so that the loads are in flight together.
-    (is_in_doubt | has_aborted) && (has_aborted || ask_host())
+    (is_in_doubt | has_aborted) && (has_aborted || fail_if_spoiled())
 }
 
 /// Whether some launch has failed since the host last vouched for this stream.
@@ -217,7 +217,27 @@ fn is_in_doubt() -> bool {
     }
 }
 
-/// Only the host knows which launches depend on which. If this one is spoiled, that fails it.
+/// Whether this launch was given memory that a failure has spoiled. Unlike [`has_failed`], it ends
+/// no other thread's wait, so the block can skip what depends on the data and finish in order.
+///
+/// It costs two loads from global memory at once. After a failure on the device, it may wait some
+/// milliseconds for the host.
+#[device]
+pub fn is_spoiled() -> bool {
+    is_in_doubt() && ask_host()
+}
+
+/// Asks the host, and tells whether that has failed the launch.
+#[device]
+fn fail_if_spoiled() -> bool {
+    let is_spoiled = ask_host();
+    if is_spoiled {
+        fail_launch(|| {});
+    }
+    is_spoiled
+}
+
+/// Whether this launch is spoiled. Only the host knows which launches depend on which.
 #[device]
 fn ask_host() -> bool {
     let Context {
@@ -233,9 +253,7 @@ fn ask_host() -> bool {
                 .scoped(System)
                 .load(Relaxed)
                 ^ question;
-            if answer == ANSWER_SPOILED {
-                fail_launch(|| {});
-            } else if answer == ANSWER_ALL_SOUND {
+            if answer == ANSWER_ALL_SOUND {
                 atomic(&raw mut (*status).cleared).store(failures.wrapping_add(1), Relaxed);
             }
             if answer != 0 && answer & !ANSWER_ALL_SOUND == 0 {
@@ -298,7 +316,7 @@ pub(crate) fn leave_kernel() {
 /// it shares memory with one that fails just then.
 #[device]
 pub(crate) fn exit_if_spoiled() {
-    if is_in_doubt() && ask_host() {
+    if is_in_doubt() && fail_if_spoiled() {
         if intrinsics::has_roll_call() {
             spare_other_threads();
         }

@@ -1,5 +1,6 @@
 //! Waiting for other threads.
 
+use super::dependent;
 use crate::host::failure;
 use warpsmith_core::intrinsics;
 use warpsmith_macros::{device, ptx};
@@ -44,22 +45,15 @@ pub fn sync_threads_count(condition: bool) -> usize {
 /// That hides the time of the launch, and of whatever comes before this call, such as setting up
 /// barriers. In a cooperative launch, in a graph before CUDA 12.3, and on the simulator, the kernel
 /// starts late as usual, so the simulator cannot check the use of it. None of such a kernel's
-/// parameters counts as read-only.
+/// parameters counts as read-only. [`dependent`] has the parts of this call.
 ///
 /// # Safety
 /// Every thread calls it, before it touches global memory, prints or returns.
 #[device]
 pub unsafe fn wait_for_previous_kernel() {
-    intrinsics::start_early();
-    // SAFETY: the next kernel waits in the same way for this one's end, which comes after that of
-    // the one before.
-    unsafe {
-        ptx!(
-            "griddepcontrol.launch_dependents;",
-            options(divergent, arch = "sm_90")
-        );
-        ptx!("griddepcontrol.wait;", options(divergent, arch = "sm_90"));
-    }
+    dependent::release_next();
+    // SAFETY: the caller vouches for it.
+    unsafe { dependent::wait() };
     // Until now, the kernel before could still have failed.
     intrinsics::guard_start();
 }

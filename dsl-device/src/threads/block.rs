@@ -8,7 +8,7 @@
 use super::warp;
 use super::warp::Lanes;
 use crate::{block_dim, block_idx, grid_dim, shared_array, sync_threads, thread_idx};
-use warpsmith_core::Pod;
+use warpsmith_core::{Pod, intrinsics};
 use warpsmith_macros::{device, ptx};
 
 /// This thread's place in its block, with `x` varying fastest. Each 32 in a row are a warp.
@@ -25,6 +25,14 @@ pub fn thread_rank() -> usize {
 pub fn thread_count() -> usize {
     let size = block_dim();
     (size.x * size.y * size.z) as usize
+}
+
+/// Lowers the kernel's `max_threads` to a number that is known at compile time, such as one that
+/// follows from a `#[comptime]` parameter. It holds for the whole kernel, wherever it is called.
+#[doc(alias("maxntid"))]
+#[device]
+pub fn limit_threads(threads: usize) {
+    intrinsics::limit_threads(threads);
 }
 
 /// How many warps a block has.

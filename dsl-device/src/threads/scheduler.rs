@@ -91,8 +91,8 @@ impl TileOrder {
     /// The (row, column, matrix) of the tile that the block with this rank has, in the cluster with
     /// this number.
     pub fn tile(&self, number: usize, rank: usize) -> (usize, usize, usize) {
-        let (matrix, tile) = divide(number as u32, self.rows * self.columns);
-        let (band, tile) = divide(tile, self.band * self.columns);
+        let (matrix, tile) = divide_small(number as u32, self.rows * self.columns);
+        let (band, tile) = divide_small(tile, self.band * self.columns);
         let (column, row) = divide(tile, self.band.min(self.rows - band * self.band));
         let row = band * self.band + row;
         let column = if band % 2 == 0 {
@@ -154,6 +154,17 @@ impl TileScheduler {
         }
         self.next = number.saturating_add(self.step);
         Some(number)
+    }
+}
+
+/// Like [`divide`], where the quotient is mostly 0. A division takes a block's one loading thread a
+/// tenth of a microsecond.
+#[device]
+fn divide_small(number: u32, divisor: u32) -> (u32, u32) {
+    if number < divisor {
+        (0, number)
+    } else {
+        divide(number, divisor)
     }
 }
 

@@ -70,6 +70,9 @@ pub struct KSplit {
     steps: u32,
     /// None is without a step.
     takers: u32,
+    /// How many steps each of those has at least, and how many of them have one more.
+    each: u32,
+    left: u32,
 }
 
 #[device]
@@ -89,6 +92,8 @@ impl KSplit {
             shared: 0,
             steps: steps as u32,
             takers: 0,
+            each: 0,
+            left: 0,
         }
     }
 
@@ -121,6 +126,8 @@ impl KSplit {
             whole: (tiles - shared) as u32,
             shared: shared as u32,
             takers: takers as u32,
+            each: (shared * steps / takers) as u32,
+            left: (shared * steps % takers) as u32,
             ..none
         }
     }
@@ -163,8 +170,7 @@ impl KSplit {
     /// Where a taker starts, among the steps of all the shared tiles.
     fn first_step(&self, taker: u32) -> u32 {
         // This saves a division of 64 bits.
-        let (each, left) = divide(self.shared * self.steps, self.takers);
-        taker * each + divide(taker * left, self.takers).0
+        taker * self.each + divide(taker * self.left, self.takers).0
     }
 
     fn taker_of(&self, step: u32) -> u32 {

@@ -107,7 +107,11 @@ impl Compiled {
             );
         }
         text += "//\n";
-        if let Some(threads) = artifact.recipe.family.signature.max_threads {
+        let bound = self
+            .ptx()
+            .lines()
+            .find_map(|line| line.strip_prefix(".maxntid "));
+        if let Some(threads) = bound.and_then(|extents| extents.split(',').next()) {
             _ = writeln!(text, "// A block can have up to {threads} threads.");
         }
         if let bytes @ 1.. = artifact.summary.pooled_bytes {

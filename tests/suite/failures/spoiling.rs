@@ -5,7 +5,7 @@ use crate::{device, fails, waiting};
 use warpsmith::collective::{Communicator, ReduceOp};
 use warpsmith::interop::DlPack;
 use warpsmith::prelude::*;
-use warpsmith::{Result, oneshot, ops};
+use warpsmith::{DeviceFn, Result, oneshot, ops};
 
 #[test]
 fn it_lasts_until_all_is_overwritten() -> Result<()> {
@@ -133,5 +133,36 @@ fn a_refused_export_gives_its_buffer_back() -> Result<()> {
         error.take_back::<Buffer<f32>>().unwrap().to_vec()?,
         [1.0; 4]
     );
+    Ok(())
+}
+
+#[test]
+fn it_does_not_reach_an_epilogue_that_would_panic_in_a_cluster() -> Result<()> {
+    #[device]
+    fn only_zeros(sum: f32) -> f32 {
+        assert!(sum == 0.0, "the epilogue got spoiled sums");
+        sum
+    }
+    let device = device();
+    let square = Layout::row_major((128, 128));
+    let mut x = device.upload(&[bf16::ONE; 128 * 128])?;
+    let mut y = device.zeros::<bf16>(128 * 128)?;
+    let product = |x: &Buffer<bf16>, y: &mut Buffer<bf16>| {
+        ops::Gemm::new(&x.view(square)?, &x.view(square)?)
+            .epilogue(DeviceFn::new(only_zeros))
+            .config(ops::GemmConfig::hopper((64, 128)).cluster((2, 1)))
+            .launch(&device, &mut y.view_mut(square)?)
+    };
+    device.as_stream().rehearse(|| product(&x, &mut y))?;
+    fill::launch(&device, one(), &mut x.cast_mut()?, 1)?;
+    product(&x, &mut y)?;
+    let error = y.to_vec().unwrap_err().to_string();
+    assert!(
+        error.contains("failure 1.") && !error.contains("epilogue"),
+        "{error}"
+    );
+    device.fill_zero(&mut x)?;
+    product(&x, &mut y)?;
+    assert_eq!(y.to_vec()?, [bf16::ZERO; 128 * 128]);
     Ok(())
 }

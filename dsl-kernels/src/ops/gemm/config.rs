@@ -14,6 +14,10 @@ const HOPPER_DEPTH: usize = 64;
 const PORTABLE_DEPTH: usize = 32;
 /// What is left of a block's shared memory beside the barriers and the padding.
 const SHARED_BYTES: usize = Arch::SM_90.max_shared_array_bytes() - (2 << 10);
+/// The same for each of two blocks on an SM.
+const LEAN_SHARED_BYTES: usize = 110 << 10;
+/// With fewer stages, a block waits for its loads.
+const MIN_LEAN_STAGES: usize = 6;
 /// So that two blocks of the `mma.sync` kernel fit on an SM of any card.
 const PORTABLE_SHARED_BYTES: usize = 48 << 10;
 const MAX_STAGES: usize = 16;
@@ -66,6 +70,8 @@ pub struct Tiling {
     pub cluster: (usize, usize),
     pub stages: usize,
     pub store_stages: usize,
+    /// Whether two blocks fit on an SM, so that the next kernel's can wait beside this one's.
+    pub is_lean: bool,
     pub is_split: bool,
 }
 
@@ -73,7 +79,16 @@ pub struct Tiling {
 impl Tiling {
     /// How many warpgroups multiply.
     pub fn warpgroups(&self) -> usize {
-        (self.tile.0 / 64).min(2)
+        if self.tile.0 == 256 {
+            2
+        } else {
+            self.tile.0 / 64
+        }
+    }
+
+    /// How many threads a block of the Hopper kernel has. Its last warpgroup loads.
+    pub fn threads(&self) -> usize {
+        (self.warpgroups() + 1) * warpgroup::SIZE
     }
 
     /// What a warp of those finishes and stores at a time.
@@ -81,11 +96,18 @@ impl Tiling {
         (16, 1 << (self.tile.1 | 64).trailing_zeros())
     }
 
-    /// Moves registers between the producer and the consumers, if those have so many accumulators
-    /// that they need it.
-    pub fn set_registers(&self, count: usize) {
-        if self.tile.0 * self.tile.1 > 64 * warpgroup::SIZE * self.warpgroups() {
-            warpgroup::set_registers(count);
+    /// Moves registers from the producer to the consumers, if those have so many accumulators that
+    /// they need it.
+    pub fn trade_registers(&self, is_producer: bool) {
+        let warpgroups = self.warpgroups();
+        let accumulators = self.tile.0 * self.tile.1 / (warpgroups * warpgroup::SIZE);
+        if warpgroups > 1 && accumulators * warpgroups > 128 {
+            // Each thread starts with 168, or among three consumers with 128.
+            warpgroup::set_registers(match (is_producer, warpgroups) {
+                (true, _) => 56,
+                (false, 2) => 224,
+                (false, _) => 152,
+            });
         }
     }
 
@@ -95,12 +117,26 @@ impl Tiling {
     }
 }
 
+impl Tiling {
+    /// Whether its pieces are worth storing with TMA.
+    pub fn has_wide_pieces(&self) -> bool {
+        self.tile.1 >= 32 && self.piece().1 >= 16
+    }
+
+    /// How many clusters' worth of tiles a product of this M, N, K and batch has.
+    pub fn tile_count(&self, [m, n, _, batch]: [usize; 4]) -> usize {
+        m.div_ceil(self.tile.0 * self.cluster.0)
+            .saturating_mul(n.div_ceil(self.tile.1 * self.cluster.1))
+            .saturating_mul(batch)
+    }
+}
+
 impl GemmConfig {
     /// A configuration with TMA and `wgmma`, on `sm_90` only.
     ///
-    /// A tile has 64, 128 or 256 rows, a multiple of 8 columns up to 256, and at most 256 × 160
-    /// accumulators. Or it is the other way round, and the kernel then computes the transpose. So a
-    /// product of few rows can have tiles as low as 8.
+    /// A tile is at most 64 × 256, 128 × 256, 192 × 192 or 256 × 160, with just so many rows and a
+    /// multiple of 8 columns. Or it is the other way round, and the kernel then computes the
+    /// transpose. So a product of few rows can have tiles as low as 8.
     pub const fn hopper(tile: (usize, usize)) -> Self {
         Self {
             is_hopper: true,
@@ -109,7 +145,7 @@ impl GemmConfig {
             stages: None,
             band: 2048
                 / match tile {
-                    (rows @ (64 | 128 | 256), _) | (_, rows @ (64 | 128 | 256)) => rows,
+                    (rows @ (64 | 128 | 192 | 256), _) | (_, rows @ (64 | 128 | 192 | 256)) => rows,
                     _ => 64,
                 },
             split: Split::None,
@@ -172,9 +208,19 @@ impl GemmConfig {
         Self { split, ..self }
     }
 
+    /// The same configuration with few enough stages to be [lean](Tiling::is_lean), if its tile is
+    /// small enough for that.
+    pub(super) fn lean(self) -> Option<Self> {
+        let most = LEAN_SHARED_BYTES / ((self.tile.0 + self.tile.1) * HOPPER_DEPTH * 2);
+        (MIN_LEAN_STAGES..=most)
+            .rev()
+            .map(|stages| self.stages(stages))
+            .find(|config| config.tiling(2).is_ok_and(|tiling| tiling.is_lean))
+    }
+
     /// Whether its kernel computes the transpose.
     pub(super) fn is_turned(&self) -> bool {
-        self.is_hopper && !matches!(self.tile.0, 64 | 128 | 256)
+        self.is_hopper && !matches!(self.tile, (64 | 128 | 256, _) | (192, ..=192))
     }
 
     /// For an output whose elements have so many bytes.
@@ -191,13 +237,12 @@ impl GemmConfig {
         let refuse = |problem: &str| Err(invalid(format!("`gemm` cannot use `{self}`: {problem}")));
         if !self.is_hopper && !matches!((tile, cluster), ((64 | 128, 64 | 128), (1, 1))) {
             return refuse("each side of a portable tile is 64 or 128, and it has no clusters");
-        } else if !matches!(tile, (64 | 128 | 256, 8..=256))
+        } else if !matches!(tile, (64 | 128, 8..=256) | (192, 8..=192) | (256, 8..=160))
             || !columns.is_multiple_of(8)
-            || rows * columns > 256 * 160
         {
             return refuse(
-                "a tile has 64, 128 or 256 rows, a multiple of 8 columns up to 256, and at most 256 × 160 accumulators; \
-                 or it is such a tile turned round",
+                "a tile has 64, 128, 192 or 256 rows and a multiple of 8 columns, and is at most 256 × 160, \
+                 192 × 192 or 128 × 256; or it is such a tile turned round",
             );
         } else if !matches!(cluster, (1 | 2 | 4, 1 | 2 | 4)) || cluster == (4, 4) {
             return refuse("each side of a cluster is 1, 2 or 4, with at most 8 blocks in all");
@@ -215,6 +260,7 @@ impl GemmConfig {
             cluster,
             stages: 0,
             store_stages: 0,
+            is_lean: false,
             is_split: self.split != Split::None,
         };
         let piece = tiling.piece();
@@ -233,6 +279,7 @@ impl GemmConfig {
         Ok(Tiling {
             stages,
             store_stages,
+            is_lean: self.is_hopper && stages * stage + store_stages * store <= LEAN_SHARED_BYTES,
             ..tiling
         })
     }

@@ -1,7 +1,7 @@
 //! The product on Hopper.
 //!
 //! Each block stays on its SM and takes tile after tile. One thread loads their operands through a
-//! ring of stages, sharing each load with the cluster's other blocks that need it. One or two
+//! ring of stages, sharing each load with the cluster's other blocks that need it. Up to three
 //! warpgroups multiply, with all the registers that the loading one has given up. Each of their
 //! warps then finishes its own accumulators and stores them, while the stages fill for the next
 //! tile.
@@ -16,7 +16,7 @@ use warpsmith_device::mma::{MmaAtom, TiledMma};
 use warpsmith_device::split::{Share, Shares};
 use warpsmith_device::tensor::{CopyAtom, Fragment, Partition, Tensor, TensorMut, TiledCopy};
 use warpsmith_device::tma::{StorePipeline, TensorMap, TensorMapMut, TmaPipeline};
-use warpsmith_device::{wait_for_previous_kernel, warp, warpgroup};
+use warpsmith_device::{block, dependent, warp, warpgroup};
 use warpsmith_macros::{device, kernel};
 
 /// What the two roles share. A is (M, K, batch), and B is (N, K, batch).
@@ -28,6 +28,7 @@ struct MainLoop<'a, T: GemmElement> {
     b_tiles: TensorMut<'a, T>,
     pipeline: TmaPipeline,
     shares: Shares,
+    releases_early: bool,
     variant: Variant,
 }
 
@@ -41,11 +42,12 @@ impl<'a, T: GemmElement> MainLoop<'a, T> {
         variant: Variant,
     ) -> Self {
         let tiling = variant.tiling;
-        let shares = variant.shares(parameters, c, a.tensor().extent(1));
+        block::limit_threads(tiling.threads());
         if warp::index() == 1 {
             a.prefetch();
             b.prefetch();
         }
+        let shares = variant.shares(parameters, c, a.tensor().extent(1));
         let hinted = |map: TensorMap<'a, T>, is_streamed| {
             if is_streamed {
                 map.evict(Eviction::First)
@@ -53,7 +55,7 @@ impl<'a, T: GemmElement> MainLoop<'a, T> {
                 map
             }
         };
-        let main_loop = Self {
+        Self {
             a_tiles: TensorMut::shared(a.tile_layout().stacked(tiling.stages)),
             b_tiles: TensorMut::shared(b.tile_layout().stacked(tiling.stages)),
             // SAFETY: the blocks of a cluster get the same steps of as many tiles each, and both
@@ -68,33 +70,50 @@ impl<'a, T: GemmElement> MainLoop<'a, T> {
             a: hinted(a, variant.are_streamed[0]),
             b: hinted(b, variant.are_streamed[1]),
             shares,
+            releases_early: parameters.releases_early,
             variant,
-        };
-        // SAFETY: every thread comes here first, and nothing above reads or writes global memory.
-        unsafe { wait_for_previous_kernel() };
-        main_loop
+        }
+    }
+
+    /// Waits for the kernel before, and only then lets the next one start. Two kernels' blocks can
+    /// share the SMs evenly, and three cannot.
+    ///
+    /// # Safety
+    /// As for [`dependent::wait`].
+    unsafe fn follow_previous_kernel(&self) {
+        // SAFETY: the caller vouches for it.
+        unsafe { dependent::wait() };
+        if self.releases_early {
+            dependent::release_next();
+        }
     }
 
     /// Runs the producer, which is the block's last warpgroup.
     fn load(self) {
-        self.variant.tiling.set_registers(40);
+        self.variant.tiling.trade_registers(true);
         if !warp::index().is_multiple_of(4) {
             return;
         }
         let (down, across) = self.variant.tiling.cluster;
         let same_row = Group::new(across, down);
         let same_column = Group::new(down, 1);
+        let mut has_waited = false;
         self.pipeline.produce(|producer| {
             for Share {
                 tile: (row, column, batch),
                 steps,
                 ..
-            } in self.shares
+            } in self.shares.clone()
             {
                 for step in steps {
                     producer.fill(|stage| {
                         let a = self.a_tiles.slice((.., .., stage.index()));
                         let b = self.b_tiles.slice((.., .., stage.index()));
+                        // As late as can be, so that all the arithmetic overlaps the kernel before.
+                        if !std::mem::replace(&mut has_waited, true) {
+                            // SAFETY: nothing above reads or writes global memory.
+                            unsafe { self.follow_previous_kernel() };
+                        }
                         stage.load_multicast(&self.a, a, (row, step, batch), same_row);
                         stage.load_multicast(&self.b, b, (column, step, batch), same_column);
                     });
@@ -118,7 +137,11 @@ impl<'a, T: GemmElement> MainLoop<'a, T> {
             tiling.tile,
         );
         let mut consumer = self.pipeline.consumer();
-        for Share { tile, steps, slot } in self.shares {
+        // SAFETY: nothing above reads or writes global memory.
+        unsafe { self.follow_previous_kernel() };
+        // Spoiled sums could make an epilogue panic. The answer comes while the first stage fills.
+        let is_spoiled = dependent::is_spoiled();
+        for Share { tile, steps, slot } in self.shares.clone() {
             let mut accumulators = mma.zeros();
             mma.overlap(&mut accumulators, |products| {
                 for step in 0..(steps.end - steps.start) as u32 {
@@ -136,6 +159,7 @@ impl<'a, T: GemmElement> MainLoop<'a, T> {
             });
             consumer.release();
             match slot {
+                _ if is_spoiled => {}
                 Some(slot) => self
                     .variant
                     .store_partial(workspace, slot, &mma, &accumulators),
@@ -147,7 +171,7 @@ impl<'a, T: GemmElement> MainLoop<'a, T> {
     }
 }
 
-#[kernel(max_threads = 384, min_blocks = 1)]
+#[kernel(max_threads = 512, min_blocks = 1)]
 pub fn hopper_gemm<T: GemmElement, O: Element, I: Element, E: Epilogue<N>, const N: usize>(
     a: TensorMap<T>,
     b: TensorMap<T>,
@@ -164,7 +188,7 @@ pub fn hopper_gemm<T: GemmElement, O: Element, I: Element, E: Epilogue<N>, const
     if warpgroup::index() == warpgroups {
         return main_loop.load();
     }
-    variant.tiling.set_registers(232);
+    variant.tiling.trade_registers(false);
     c.prefetch();
     let finish = variant.finish(&parameters, old, [x, y]);
     let atom = if size_of::<O>() == 2 {
@@ -181,7 +205,7 @@ pub fn hopper_gemm<T: GemmElement, O: Element, I: Element, E: Epilogue<N>, const
 
 /// The Hopper kernel for an output that the threads write themselves, because it is narrow or TMA
 /// cannot address it.
-#[kernel(max_threads = 384, min_blocks = 1)]
+#[kernel(max_threads = 512, min_blocks = 1)]
 pub fn hopper_gemm_direct<
     T: GemmElement,
     O: Element,
@@ -203,7 +227,7 @@ pub fn hopper_gemm_direct<
     if warpgroup::index() == warpgroups {
         return main_loop.load();
     }
-    variant.tiling.set_registers(232);
+    variant.tiling.trade_registers(false);
     let finish = variant.finish(&parameters, c.as_readable(), [x, y]);
     let piece = variant.tiling.piece();
     if variant.majors[2] == 0 || piece.1 < warp::SIZE {

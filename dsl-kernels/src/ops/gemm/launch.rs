@@ -3,6 +3,7 @@
 use super::super::rows::invalid;
 use super::config::GemmConfig;
 use super::epilogue::{Epilogue, Scaling};
+use super::estimate::Card;
 use super::hopper::{hopper_gemm, hopper_gemm_direct};
 use super::padding::Padded;
 use super::parameters::{Parameters, Variant};
@@ -140,8 +141,8 @@ impl<'a, T: GemmElement, I: Element> Plan<'a, T, I> {
     fn stored_tile<O>(&self, c: &TensorView<O>) -> Option<Swizzled> {
         let tiling = self.variant.tiling;
         let major = self.variant.majors[2];
-        let is_wide = tiling.tile.1 >= 32 && tiling.piece().1 >= 16;
-        (is_wide && suits_tma_stores(c, major)).then(|| Swizzled::tile::<O>(tiling.piece(), major))
+        (tiling.has_wide_pieces() && suits_tma_stores(c, major))
+            .then(|| Swizzled::tile::<O>(tiling.piece(), major))
     }
 
     fn kernel<O: Element, E: Epilogue<N>, const N: usize>(
@@ -184,12 +185,8 @@ impl<'a, T: GemmElement, I: Element> Plan<'a, T, I> {
             ..
         } = *self;
         let tiling = variant.tiling;
-        let [m, n, k, batch] = self.problem.sizes;
-        let tiles = m
-            .div_ceil(tiling.tile.0 * tiling.cluster.0)
-            .saturating_mul(n.div_ceil(tiling.tile.1 * tiling.cluster.1))
-            .saturating_mul(batch);
-        let steps = k.div_ceil(tiling.depth);
+        let tiles = tiling.tile_count(self.problem.sizes);
+        let steps = self.problem.sizes[2].div_ceil(tiling.depth);
         if tiles == 0 {
             return Ok(());
         } else if tiles.saturating_mul(tiling.cluster_size()).max(steps) >= 1 << 31 {
@@ -207,12 +204,18 @@ impl<'a, T: GemmElement, I: Element> Plan<'a, T, I> {
 
         let size = tiling.cluster_size();
         let threads = if config.is_hopper {
-            128 * (tiling.warpgroups() + 1)
+            tiling.threads()
         } else {
             portable::THREADS
         };
         let kernel = self.kernel::<O, E, N>(factors, c.as_view())?;
-        let wave = kernel.max_resident_clusters(size, threads, 0)?.max(1) as usize;
+        let card = Card::of(on.device().properties());
+        let mut wave = kernel.max_resident_clusters(size, threads, 0)? as usize;
+        if config.is_hopper {
+            // Room for a second block on an SM is for the next kernel's.
+            wave = wave.min(card.sms / size);
+        }
+        let wave = wave.max(1);
         let split = config.split.of(tiles, steps, wave);
         let clusters = match split.jobs() {
             jobs if !config.is_hopper => jobs,
@@ -227,6 +230,7 @@ impl<'a, T: GemmElement, I: Element> Plan<'a, T, I> {
             scales,
             band: config.band,
             split,
+            releases_early: card.favours_early_start(self.problem.sizes, tiling, clusters * size),
         };
         let mut workspace = on.workspace(variant.partial_offset(split.slots(), 0))?;
         let slots = &mut workspace.overwritten();
@@ -278,7 +282,7 @@ impl<'a, T: GemmElement, I: Element> Plan<'a, T, I> {
             return Ok(());
         }
         let reduction = Reduction::new(variant, split, config.is_hopper);
-        let grid = reduction.grid(split, on.device().properties().multiprocessors as usize);
+        let grid = reduction.grid(split, card.sms);
         reduce_split::launch::<O, I, E, N>(
             on,
             grid,

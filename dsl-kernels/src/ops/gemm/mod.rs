@@ -211,12 +211,15 @@ impl<T: GemmElement, E: Epilogue<N>, I: Element, const N: usize> Gemm<'_, T, E, 
         c: &TensorViewMut<O>,
     ) -> Result<(Problem<'_, T, I>, GemmConfig)> {
         let mut problem = Problem::new(self.factors, c.layout(), self.inputs, N)?;
-        let mut chooser = *self;
+        let mut choice = self.choice;
+        if let Choice::Given(config) = choice {
+            Plan::new::<O>(on, problem, config, Scaling::of(self.scales))?;
+        }
         if self.scales[0] == 0.0 {
             problem.drop_factors()?;
-            chooser.choice = Choice::Estimated;
+            choice = Choice::Estimated;
         }
-        Ok((problem, chooser.choose_for(on, problem, c.as_view())?))
+        Ok((problem, self.choose_for(on, problem, c.as_view(), choice)?))
     }
 
     fn choose_for<O: Element>(
@@ -224,6 +227,7 @@ impl<T: GemmElement, E: Epilogue<N>, I: Element, const N: usize> Gemm<'_, T, E, 
         on: &Stream,
         problem: Problem<T, I>,
         c: TensorView<O>,
+        choice: Choice,
     ) -> Result<GemmConfig> {
         let c = c.with_layout(problem.output)?;
         let factors = [0, 1].map(|index| problem.factor(index));
@@ -236,10 +240,8 @@ impl<T: GemmElement, E: Epilogue<N>, I: Element, const N: usize> Gemm<'_, T, E, 
             is_output_aligned: suits_tma_stores(&c, 1),
             suits_hopper: suits_hopper(on, problem.sizes) && !swells(0) && !swells(1),
         };
-        match self.choice {
-            Choice::Given(config) => {
-                Plan::new::<O>(on, problem, config, Scaling::of(self.scales)).map(|_| config)
-            }
+        match choice {
+            Choice::Given(config) => Ok(config),
             Choice::Tuned if problem.output.size() > 0 => self.tune(on, problem, shape, c),
             _ => Ok(estimate::best(shape, on.device().properties())),
         }

@@ -36,17 +36,19 @@ fn pad_lines<T: GemmElement>(from: Tensor<T>, to: TensorMut<T>) {
     );
 }
 
-/// Whether a factor of (rows, K, batch) overlaps itself so much that a copy would be far larger
-/// than the memory that it spans.
+/// The (extent, stride) of each mode of a factor of (rows, K, batch), with only one matrix if that
+/// serves the whole batch.
+fn distinct_modes(factor: Layout) -> [(usize, usize); 3] {
+    let mut modes = factor.extents_and_strides();
+    let [rows, k, batch] = std::array::from_fn(|_| modes.next().expect("a factor has three modes"));
+    [rows, k, if batch.1 == 0 { (1, 0) } else { batch }]
+}
+
+/// Whether a factor overlaps itself so much that a copy would be far larger than the memory that it
+/// spans.
 pub fn would_swell(factor: Layout) -> bool {
-    let modes = Vec::from_iter(factor.extents_and_strides());
-    let matrices = if modes[2].1 == 0 { 1 } else { modes[2].0 };
-    modes[0]
-        .0
-        .saturating_mul(modes[1].0)
-        .saturating_mul(matrices)
-        / 4
-        > factor.cosize()
+    let extents = distinct_modes(factor).map(|(extent, _)| extent);
+    extents.into_iter().fold(1, usize::saturating_mul) / 4 > factor.cosize()
 }
 
 /// Room for a copy of a factor of (rows, K, batch).
@@ -62,9 +64,8 @@ pub struct Padded<'a, T> {
 impl<'a, T: GemmElement> Padded<'a, T> {
     /// The copy is contiguous along the mode `major`.
     pub fn new(on: &Stream, factor: TensorView<'a, T>, major: usize) -> Result<Self> {
-        let modes = Vec::from_iter(factor.layout().extents_and_strides());
-        let [along, across, (batch, batch_stride)] = [modes[major], modes[1 - major], modes[2]];
-        let matrices = if batch_stride == 0 { 1 } else { batch };
+        let modes = distinct_modes(factor.layout());
+        let [along, across, (matrices, batch_stride)] = [modes[major], modes[1 - major], modes[2]];
         // Whole lines of the cache are faster for TMA, unless they would be mostly padding.
         let pitch = along.0.next_multiple_of(if along.0 > 256 { 64 } else { 8 });
         let workspace = on.workspace(pitch.saturating_mul(across.0).saturating_mul(matrices))?;

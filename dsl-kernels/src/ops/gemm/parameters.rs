@@ -31,6 +31,8 @@ pub struct Parameters<E> {
     pub scales: [f32; 2],
     pub band: usize,
     pub split: KSplit,
+    /// Whether the Hopper kernel lets the next kernel start before it has ended.
+    pub releases_early: bool,
 }
 
 #[device]

@@ -2,14 +2,13 @@
 //! the tile.
 
 use super::Element;
+use super::config::Tiling;
 use super::epilogue::Epilogue;
 use super::parameters::{Parameters, Variant};
 use warpsmith_device::layout::Layout;
 use warpsmith_device::split::{KSplit, TileOrder};
 use warpsmith_device::tensor::{Fragment, Partition, Tensor, TensorMut, TiledCopy};
-use warpsmith_device::{
-    block_idx, grid_dim, register_slice, thread_idx, wait_for_previous_kernel, warp,
-};
+use warpsmith_device::{block_idx, dependent, grid_dim, register_slice, thread_idx, warp};
 use warpsmith_macros::{device, kernel};
 use warpsmith_runtime::Grid;
 
@@ -30,9 +29,16 @@ pub struct Reduction {
 
 impl Reduction {
     pub fn new(variant: Variant, split: KSplit, starts_early: bool) -> Self {
+        // Main kernels that differ only in how they load share one.
         let variant = Variant {
             majors: [0, 0, variant.majors[2]],
             are_streamed: [false; 2],
+            tiling: Tiling {
+                stages: 0,
+                store_stages: 0,
+                is_lean: false,
+                ..variant.tiling
+            },
             ..variant
         };
         let (values, batch) = match split.slots() / split.shared_tiles().len() {
@@ -129,7 +135,8 @@ pub fn reduce_split<O: Element, I: Element, E: Epilogue<N>, const N: usize>(
     let pieces = (tile.0 / piece.0, tile.1 / piece.1);
     if reduction.starts_early {
         // SAFETY: every thread comes here first, and nothing above reads or writes global memory.
-        unsafe { wait_for_previous_kernel() };
+        unsafe { dependent::wait() };
+        dependent::release_next();
     }
 
     for place in (block_idx().y as usize..pieces.0 * pieces.1).step_by(grid_dim().y as usize) {

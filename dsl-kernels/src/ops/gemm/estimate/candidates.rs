@@ -1,0 +1,81 @@
+//! The tiles and clusters that are worth a look.
+
+use super::super::config::GemmConfig;
+use super::shape::Shape;
+
+/// The rows of a Hopper tile, and the most columns that go with them.
+const LARGEST: [(usize, usize); 4] = [(64, 256), (128, 256), (192, 192), (256, 160)];
+const CLUSTERS: [(usize, usize); 8] = [
+    (1, 1),
+    (2, 1),
+    (1, 2),
+    (2, 2),
+    (4, 1),
+    (1, 4),
+    (4, 2),
+    (2, 4),
+];
+/// Below so many multiplications, padding a factor takes longer than the whole product.
+const TINY: f64 = (1 << 21) as f64;
+
+/// Each is without a split, and with all the stages that fit.
+pub fn plain_configs(shape: Shape) -> Vec<GemmConfig> {
+    let [m, n, ..] = shape.sizes;
+    let is_tiny = shape.sizes.iter().map(|size| *size as f64).product::<f64>() < TINY;
+    if !shape.suits_hopper || is_tiny && shape.factors.iter().any(|factor| !factor.is_aligned) {
+        return [(128, 128), (64, 128), (128, 64), (64, 64)]
+            .map(GemmConfig::portable)
+            .into();
+    }
+    let in_clusters = |tile| {
+        let clusters = CLUSTERS
+            .into_iter()
+            .filter(move |cluster| shares_well(tile, *cluster, (m, n)));
+        clusters.map(move |cluster| GemmConfig::hopper(tile).cluster(cluster))
+    };
+    tiles()
+        .filter(|tile| suits(*tile, (m, n)))
+        .flat_map(in_clusters)
+        .collect()
+}
+
+fn tiles() -> impl Iterator<Item = (usize, usize)> {
+    let upright = LARGEST.into_iter().flat_map(|(rows, most)| {
+        let widths = (8..64).step_by(8).chain((64..=most).step_by(16));
+        widths.map(move |columns| (rows, columns))
+    });
+    let turned = upright.clone().map(|(rows, columns)| (columns, rows));
+    upright.chain(turned.filter(|tile| GemmConfig::hopper(*tile).is_turned()))
+}
+
+/// Whether a tile is neither larger than a matrix of this shape needs, nor narrow for no reason.
+fn suits((rows, columns): (usize, usize), (m, n): (usize, usize)) -> bool {
+    let is_snug = |side: usize, extent: usize| {
+        let step = match side {
+            ..64 => 8,
+            _ if side.is_multiple_of(64) => 64,
+            _ => 16,
+        };
+        side == 64 || side - step < extent
+    };
+    // With few rows, only narrow tiles may be enough to fill the card.
+    let is_wide_enough = match columns {
+        8 | 24 | 40 | 56 => n <= columns,
+        16 => n <= 64 || m <= 64,
+        _ => true,
+    };
+    is_snug(rows, m) && is_snug(columns, n) && is_wide_enough && (rows >= 64 || m <= rows)
+}
+
+/// Whether a matrix of this shape has work for each block of a cluster, and the loads divide among
+/// them.
+fn shares_well(
+    tile: (usize, usize),
+    (down, across): (usize, usize),
+    (m, n): (usize, usize),
+) -> bool {
+    let (rows, columns) = tile;
+    let is_filled = m > (down - 1) * rows && n > (across - 1) * columns;
+    let is_even = columns.is_multiple_of(8 * down) && rows.is_multiple_of(8 * across);
+    down * across == 1 || rows.min(columns) >= 48 && is_filled && is_even
+}

@@ -1,0 +1,367 @@
+//! How many cycles a configuration takes.
+//!
+//! The model follows the busiest SM. Each step along K waits for the slowest of the tensor cores,
+//! its shared memory, its loads and L2. A wave of tiles also waits for main memory. Where two
+//! limits are close they hold each other up, so a maximum is softened to a norm.
+//!
+//! The constants were fitted by least squares to the logarithms of 10,000 times on an H200, of 700
+//! shapes from `benches/families/shapes.py` and from language models. On those, the configuration
+//! that it favours is 2% slower than the fastest on average, and 10% slower one time in thirty.
+
+use super::super::config::{GemmConfig, Split, Tiling};
+use super::shape::{Card, Shape};
+use std::ops::Range;
+
+/// A cluster is inside one GPC, so clusters of four or more leave some SMs of each idle. About so
+/// many of all are used.
+const LARGE_CLUSTERS_FILL: f64 = 0.92;
+
+// What follows is in cycles, and a *line* is a row of one stage of an operand.
+const MULTIPLICATIONS_PER_CYCLE: f64 = 2048.0;
+/// How much slower the tensor cores are: with every SM drawing power, in a cluster, with one
+/// warpgroup and a B that others load, and with `mma.sync`.
+const POWER: f64 = 0.15;
+const IN_CLUSTER: f64 = 0.016;
+const ALONE_WITH_SHARED_B: f64 = 0.042;
+const PORTABLE: f64 = 2.0;
+const PER_STEP: f64 = 140.0;
+/// From the start of a stage's load until it is full.
+const LATENCY: f64 = 1500.0;
+/// For a line that is read from or written to shared memory, that an SM loads, and that any SM
+/// loads from L2.
+const PER_SHARED_LINE: f64 = 0.54;
+const PER_LOADED_LINE: f64 = 0.61;
+const PER_L2_LINE: f64 = 0.012;
+/// How much more a line counts for TMA and for L2: for each further strip that it is cut into, and
+/// if it straddles two of the cache's.
+const PER_STRIP: [f64; 2] = [0.83, 0.97];
+const STRADDLING: [f64; 2] = [0.91, 1.4];
+/// For a line that TMA fills with zeros: along K, in a strip that is all absent or partly so, and
+/// in a tile that is all absent. Less of it shows if other tiles have none.
+const PER_ABSENT_LINE: f64 = 4.0;
+const PER_ABSENT_IN_STRIP: [f64; 2] = [2.2, 0.75];
+const PER_ABSENT_IN_TILE: f64 = 4.3;
+const ONLY_LAST_TILE: f64 = 0.11;
+/// How much slower the whole product is with absent strips, for each halving of their width.
+const RAGGED: f64 = 0.013;
+/// For each block that reads a factor whose M or N is contiguous, and shorter than a line. All of
+/// them queue at one slice of L2.
+const PER_CROWDED_READ: f64 = 0.24;
+/// For a byte of main memory, and more if several clusters read it. Lines from L2 hold it up too.
+const PER_MEMORY_BYTE: f64 = 0.00039;
+const PER_REREAD_BYTE: f64 = 0.0003;
+const PER_L2_LINE_OF_MEMORY: f64 = 0.0038;
+/// How much slower main memory is with no SM busy than with all.
+const IDLE: f64 = 0.1;
+const PER_TILE: f64 = 140.0;
+/// For each element of a tile: stored by TMA, more for each further strip of a line, and more if
+/// the threads store it.
+const PER_STORED: f64 = 0.066;
+const PER_STORED_STRIP: f64 = 0.012;
+const PER_DIRECT: f64 = 0.31;
+/// For a kernel's start: if all its blocks are ready when the one before ends, if some are, and if
+/// none is.
+const START: [f64; 3] = [3390.0, 4000.0, 5600.0];
+/// For the second kernel of a split: its start, each element that it reads, and each that it
+/// writes.
+const REDUCTION: f64 = 3000.0;
+const PER_PARTIAL: f64 = 0.0031;
+const PER_REDUCED: f64 = 0.0015;
+/// How much slower stream-K's steps are, since its blocks are at different places along K.
+const STAGGERED: f64 = 0.16;
+
+/// A product as one configuration's kernel sees it.
+#[derive(Clone, Copy)]
+pub struct Product {
+    shape: Shape,
+    config: GemmConfig,
+    tiling: Tiling,
+    card: Card,
+    /// These two count clusters.
+    tiles: usize,
+    wave: usize,
+    steps: usize,
+    loads: Loads,
+}
+
+/// What it takes a block to load one step of both factors.
+#[derive(Clone, Copy, Default)]
+struct Loads {
+    /// Of its TMA unit.
+    cycles: f64,
+    /// From L2, without those that the cluster's other blocks fetch for it.
+    lines: f64,
+    crowded_reads: f64,
+    /// For [`RAGGED`].
+    raggedness: f64,
+}
+
+impl Loads {
+    fn of(shape: Shape, tiling: Tiling, has_tma: bool) -> Self {
+        let Tiling { tile, cluster, .. } = tiling;
+        let mut loads = Self::default();
+        // The blocks along a side of the cluster take different tiles, and those across it share
+        // one.
+        for (index, rows, along, sharers) in [
+            (0, tile.0, cluster.0, cluster.1 as f64),
+            (1, tile.1, cluster.1, cluster.0 as f64),
+        ] {
+            let factor = shape.factors[index];
+            let extent = shape.sizes[index];
+            let is_across_k = factor.major == 0;
+            let width = if is_across_k {
+                1 << (rows | 64).trailing_zeros()
+            } else {
+                64
+            };
+            let strips = (64 / width) as f64;
+            let weight = |unit: usize| {
+                1.0 + when(factor.straddles, STRADDLING[unit]) + PER_STRIP[unit] * (strips - 1.0)
+            };
+            let absent = extent.next_multiple_of(rows) - extent;
+            let partly = if is_across_k {
+                let [whole, part] = PER_ABSENT_IN_STRIP;
+                64.0 * (whole * (absent / width) as f64 + when(!absent.is_multiple_of(width), part))
+            } else {
+                PER_ABSENT_LINE * absent as f64
+            };
+            let has_absent_tile = !extent.div_ceil(rows).is_multiple_of(along);
+            let filling = partly.max(when(
+                has_absent_tile,
+                PER_ABSENT_IN_TILE * rows as f64 * strips,
+            ));
+            let showing = if extent < rows { 1.0 } else { ONLY_LAST_TILE };
+            let present = rows.min(if is_across_k {
+                extent.next_multiple_of(width)
+            } else {
+                extent
+            });
+            loads.cycles +=
+                PER_LOADED_LINE * rows as f64 * weight(0) + when(has_tma, filling * showing);
+            loads.lines += present as f64 * weight(1) / sharers;
+            loads.crowded_reads += when(
+                is_across_k,
+                (64.0 / extent.clamp(8, 64) as f64 - 1.0) / sharers,
+            );
+            loads.raggedness += when(absent >= width, (64 / width).ilog2().into());
+        }
+        loads
+    }
+}
+
+impl Product {
+    /// The configuration has no split.
+    pub fn new(mut shape: Shape, config: GemmConfig, card: Card) -> Self {
+        if config.is_turned() {
+            shape.sizes.swap(0, 1);
+            shape.factors.swap(0, 1);
+        }
+        let tiling = config.tiling(2).expect("each candidate is valid");
+        let Tiling {
+            tile,
+            depth,
+            stages,
+            ..
+        } = tiling;
+        // Registers allow the `mma.sync` kernel two blocks on an SM.
+        let blocks_per_sm = if config.is_hopper {
+            1
+        } else {
+            (card.shared_bytes / (stages * (tile.0 + tile.1) * depth * 2)).clamp(1, 2)
+        };
+        let usable = if tiling.cluster_size() >= 4 {
+            (card.sms as f64 * LARGE_CLUSTERS_FILL) as usize
+        } else {
+            card.sms
+        };
+        Self {
+            shape,
+            config,
+            tiling,
+            card,
+            tiles: tiling.tile_count(shape.sizes).clamp(1, 1 << 31),
+            wave: (usable * blocks_per_sm / tiling.cluster_size()).max(1),
+            steps: shape.sizes[2].div_ceil(depth).min(1 << 31),
+            loads: Loads::of(shape, tiling, config.is_hopper),
+        }
+    }
+
+    /// Its configuration with each split and number of stages that is worth trying, and the cycles.
+    pub fn variants(self) -> impl Iterator<Item = (f64, GemmConfig)> {
+        let is_plausible = self.tiling.cluster_size() <= 2 || self.tiles <= 2 * self.wave;
+        let splits = is_plausible.then(|| self.splits()).into_iter().flatten();
+        let lean = (self.tiles <= self.wave)
+            .then(|| self.config.lean())
+            .flatten();
+        let lean = lean.map(|config| {
+            let tiling = config.tiling(2).expect("it has fewer stages than fit");
+            (Self { tiling, ..self }.cycles(Split::None), config)
+        });
+        splits
+            .map(move |split| (self.cycles(split), self.config.with_split(split)))
+            .chain(lean)
+    }
+
+    /// Each block should be left some steps to fill its pipeline with.
+    fn splits(&self) -> impl Iterator<Item = Split> + use<> {
+        let shared = self.tiles % self.wave;
+        let most = self
+            .wave
+            .checked_div(shared)
+            .unwrap_or(0)
+            .min(self.steps / 2)
+            .min(256);
+        let mut parts = vec![most, most * 3 / 4, most / 2];
+        parts.dedup();
+        let streams =
+            shared > 0 && !self.wave.is_multiple_of(shared) && shared * self.steps >= 4 * self.wave;
+        let parts = parts
+            .into_iter()
+            .filter(|parts| *parts > 1)
+            .map(Split::Parts);
+        [Split::None]
+            .into_iter()
+            .chain(parts)
+            .chain(streams.then_some(Split::Stream))
+    }
+
+    fn cycles(&self, split: Split) -> f64 {
+        let steps = self.steps as f64;
+        let size = self.tiling.cluster_size();
+        let ragged = 1.0 + RAGGED * self.loads.raggedness;
+        let split = split.of(self.tiles, self.steps, self.wave);
+        let Range { start: whole, end } = split.shared_tiles();
+        let shared = end - whole;
+        if shared == 0 {
+            let rounds = self.tiles.div_ceil(self.wave);
+            let each = self.tiles as f64 / rounds as f64;
+            let work = rounds as f64 * self.wave_cycles(each, steps, each, self.ending());
+            return self.start(self.tiles.div_ceil(rounds) * size) + ragged * work;
+        }
+        let takers = split.jobs() - whole;
+        let is_staggered = !takers.is_multiple_of(shared);
+        let parts = (takers + usize::from(is_staggered) * shared) as f64;
+        let own_steps =
+            (shared * self.steps).div_ceil(takers) as f64 * (1.0 + when(is_staggered, STAGGERED));
+        let own_endings = PER_TILE + when(is_staggered, PER_TILE);
+        let wave = self.wave as f64;
+        let elements = (size * self.tiling.tile.0 * self.tiling.tile.1) as f64;
+        let work = (whole / self.wave) as f64 * self.wave_cycles(wave, steps, wave, self.ending())
+            + self.wave_cycles(takers as f64, own_steps, shared as f64, own_endings)
+            + REDUCTION
+            + (PER_PARTIAL * parts + PER_REDUCED * shared as f64) * elements;
+        START[1] + ragged * work
+    }
+
+    /// For a kernel of so many blocks, with no split, after one like it.
+    fn start(&self, blocks: usize) -> f64 {
+        let [all_ready, some_ready, none_ready] = START;
+        if !self.config.is_hopper
+            || !self
+                .card
+                .favours_early_start(self.shape.sizes, self.tiling, blocks)
+        {
+            none_ready
+        } else if self.tiling.is_lean || 2 * blocks <= self.card.sms {
+            all_ready
+        } else {
+            some_ready
+        }
+    }
+
+    /// For finishing and storing a tile.
+    fn ending(&self) -> f64 {
+        let (rows, columns) = self.tiling.tile;
+        let run = if self.config.is_turned() {
+            16
+        } else {
+            self.tiling.piece().1
+        };
+        let further = if self.shape.is_output_aligned && self.tiling.has_wide_pieces() {
+            PER_STORED_STRIP * (64 / run - 1) as f64
+        } else {
+            PER_DIRECT
+        };
+        PER_TILE + (PER_STORED + further) * (rows * columns) as f64
+    }
+
+    /// For so many clusters that each take so many steps and then an `ending`, and that get through
+    /// so many tiles between them.
+    fn wave_cycles(&self, clusters: f64, steps: f64, tiles: f64, ending: f64) -> f64 {
+        let blocks = clusters * self.tiling.cluster_size() as f64;
+        let idle = (1.0 - blocks / self.card.sms as f64).max(0.0);
+        let steps = steps * self.tiling.depth as f64 / 64.0;
+        let memory = PER_MEMORY_BYTE * self.memory_bytes(tiles) * (1.0 + IDLE * idle)
+            + PER_REREAD_BYTE * self.reread_bytes() * tiles / self.tiles as f64
+            + PER_L2_LINE_OF_MEMORY * blocks * steps * self.loads.lines;
+        soft_max([steps * self.step_cycles(blocks) + ending, memory])
+    }
+
+    /// For a block to go 64 along K, while so many run.
+    fn step_cycles(&self, blocks: f64) -> f64 {
+        let Tiling {
+            tile,
+            cluster,
+            stages,
+            ..
+        } = self.tiling;
+        let load = blocks / self.card.sms as f64;
+        let [rows, columns] = [tile.0, tile.1].map(|side| side as f64);
+        let slowness = match self.config.is_hopper {
+            true => {
+                1.0 + when(cluster != (1, 1), IN_CLUSTER)
+                    + when(tile.0 == 64 && cluster.0 > 1, ALONE_WITH_SHARED_B)
+            }
+            false => PORTABLE,
+        };
+        let products = rows * columns * 64.0 / MULTIPLICATIONS_PER_CYCLE
+            * slowness
+            * (1.0 + POWER * load.min(1.0));
+        let shared = PER_SHARED_LINE * (rows / 64.0 * (64.0 + columns) + rows + columns);
+        // Blocks that share an SM take turns at it.
+        let turns = load.ceil();
+        soft_max([
+            turns * products,
+            turns * shared,
+            turns * (PER_STEP + self.loads.cycles),
+            blocks * (PER_L2_LINE * self.loads.lines + PER_CROWDED_READ * self.loads.crowded_reads),
+            LATENCY / stages as f64,
+        ])
+    }
+
+    /// What so many tiles that run together move to and from main memory. Factors that outgrow L2
+    /// are read again by each wave.
+    fn memory_bytes(&self, tiles: f64) -> f64 {
+        let [m, n, k, batch] = self.shape.sizes.map(|size| size as f64);
+        let once = 2.0 * batch * ((m + n) * k + m * n) * tiles / self.tiles as f64;
+        if 2.0 * (m + n) * k <= self.card.l2_bytes as f64 {
+            return once;
+        }
+        let area = (m * n * batch * tiles / self.tiles as f64).min(m * n);
+        let rows = m.min(area.sqrt().max(area / n));
+        once.max(2.0 * k * (rows + area / rows))
+    }
+
+    /// The bytes of each factor, times the share of its readers that are not the first.
+    fn reread_bytes(&self) -> f64 {
+        let Tiling { tile, cluster, .. } = self.tiling;
+        let [m, n, k, batch] = self.shape.sizes.map(|size| size as f64);
+        let later = |extent: f64, span: usize| 1.0 - 1.0 / (extent / span as f64).ceil().max(1.0);
+        2.0 * batch * k * (m * later(n, tile.1 * cluster.1) + n * later(m, tile.0 * cluster.0))
+    }
+}
+
+/// The 4-norm, which is a little over the maximum.
+fn soft_max<const N: usize>(terms: [f64; N]) -> f64 {
+    terms
+        .iter()
+        .map(|term| term.powi(4))
+        .sum::<f64>()
+        .sqrt()
+        .sqrt()
+}
+
+/// `cycles` if the condition holds, and otherwise none.
+fn when(condition: bool, cycles: f64) -> f64 {
+    if condition { cycles } else { 0.0 }
+}
