@@ -13,8 +13,11 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// How long a call is held back before it fails, or stderr says why it waits.
+/// How long one kernel holds a call back before it fails, or stderr says why it waits.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// How long a launch stands back for a call that is held back. It cannot wait for longer, since the
+/// kernels in the call's way may be waiting for it.
+const COURTESY: Duration = Duration::from_millis(2);
 /// With fewer launches than this, only the oldest are looked at.
 const MIN_SWEPT: usize = 1024;
 
@@ -22,6 +25,8 @@ const MIN_SWEPT: usize = 1024;
 pub struct Gate {
     /// Read during such a call, and written to add a launch.
     calls: RwLock<()>,
+    /// Read while such a call is held back.
+    held_back: RwLock<()>,
     /// The launches that may wait for the host, oldest first.
     launches: Mutex<VecDeque<Arc<End>>>,
 }
@@ -29,6 +34,8 @@ pub struct Gate {
 impl Gate {
     /// Notes a launch before it is queued.
     pub fn add(&self, launch: Arc<End>) {
+        // A steady run of launches would otherwise never leave a gap.
+        drop(self.held_back.try_write_for(COURTESY));
         let _no_calls = self.calls.write();
         self.oldest();
         let mut launches = self.launches.lock();
@@ -58,13 +65,21 @@ impl Gate {
     /// "cannot …".
     pub fn call<T>(&self, action: &str, mut call: impl FnMut() -> T) -> Result<T> {
         const HELP: &str = "`prepare` or `rehearse` every kernel before launching one that waits";
-        let deadline = Instant::now() + PATIENCE;
+        let _held_back = self.held_back.read_recursive();
+        let mut obstacle: Option<Arc<End>> = None;
+        let mut deadline = Instant::now();
         let mut has_complained = false;
         loop {
             let launch = match self.try_call(&mut call) {
                 Ok(result) => return Ok(result),
                 Err(launch) => launch,
             };
+            if !obstacle
+                .replace(launch.clone())
+                .is_some_and(|last| Arc::ptr_eq(&last, &launch))
+            {
+                deadline = Instant::now() + PATIENCE;
+            }
             let kernel = launch.kernel;
             if Instant::now() >= deadline && launch.may_need_this_thread() {
                 let message = format!(

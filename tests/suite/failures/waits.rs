@@ -5,6 +5,7 @@ use crate::environment::in_child;
 use crate::{device, fails, waiting};
 use std::thread;
 use std::time::Duration;
+use warpsmith::collective::Communicator;
 use warpsmith::prelude::*;
 use warpsmith::{Result, oneshot};
 
@@ -34,6 +35,25 @@ fn a_first_load_beside_a_kernel_that_waits_for_the_host_is_an_error() {
         fill::launch(&working, one(), &mut other, 0).unwrap();
         assert_eq!(other.to_vec().unwrap(), [1]);
     });
+}
+
+#[test]
+fn a_first_load_gets_its_turn_among_endless_collectives() -> Result<()> {
+    #[kernel]
+    fn never_loaded_before() {}
+    let _lock = waiting();
+    let device = device();
+    let ranks = Communicator::connect(&[device.stream()?, device.stream()?])?;
+    let meet = || ranks.iter().try_for_each(Communicator::barrier);
+    (0..100).try_for_each(|_| meet())?;
+    std::thread::scope(|scope| {
+        let load = scope.spawn(|| never_loaded_before::prepare(&device).map(drop));
+        while !load.is_finished() {
+            meet()?;
+        }
+        load.join().unwrap()
+    })?;
+    device.synchronize()
 }
 
 #[test]
