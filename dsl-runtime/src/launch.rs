@@ -260,6 +260,7 @@ impl<'a> Launch<'a> {
         })
     }
 
+    #[inline(always)]
     fn access(&mut self, span: Span, effect: Effect) -> Result<()> {
         let kernel = self.kernel.artifact.name;
         let (name, Parameter { passing, .. }) = &self.parameters[0];
@@ -417,8 +418,7 @@ impl<'a> Launch<'a> {
             }),
             launch: u64::from(kernel.number) << 32 | u64::from(ticket),
         };
-        self.next_bytes()
-            .copy_from_slice(bytemuck::bytes_of(&context));
+        self.next_bytes()[..size_of::<Context>()].copy_from_slice(bytemuck::bytes_of(&context));
 
         let state = &mut *self.submission.state;
         let start = state.parameters.as_ptr().expose_provenance();

@@ -151,6 +151,7 @@ impl Log {
     }
 
     /// Gives the index of its first entry.
+    #[inline(always)]
     fn begin(&mut self, work: Work, streams: &Streams) -> usize {
         if self.entries.len() >= self.limit {
             self.compact(streams);
@@ -161,6 +162,7 @@ impl Log {
 
     /// Lists the writers of some memory as sources, and gives the first cause if any of it is
     /// spoiled.
+    #[inline(always)]
     fn read(
         &mut self,
         addresses: &Range<u64>,

@@ -21,14 +21,18 @@ pub struct Writers(BTreeMap<u64, (u64, Writer)>);
 
 impl Writers {
     /// The runs that overlap these addresses, cut down to them, from the last to the first.
+    #[inline(always)]
     pub fn within(&self, addresses: Range<u64>) -> impl Iterator<Item = (Range<u64>, &Writer)> {
         let Range { start, end } = addresses;
-        let runs = self
-            .0
-            .range(..end)
-            .rev()
-            .take_while(move |(_, (last, _))| *last > start && start < end);
-        runs.map(move |(first, (last, writer))| (start.max(*first)..end.min(*last), writer))
+        let mut runs = self.0.range(..end);
+        let mut reached = end;
+        std::iter::from_fn(move || {
+            // Mostly one run covers them all, and the next need not be looked up.
+            let run = (reached > start).then(|| runs.next_back())?;
+            let (first, (last, writer)) = run.filter(|(_, (last, _))| *last > start)?;
+            reached = *first;
+            Some((start.max(*first)..end.min(*last), writer))
+        })
     }
 
     /// The earliest failure that has spoiled any of these addresses.

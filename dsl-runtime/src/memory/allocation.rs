@@ -412,6 +412,7 @@ impl Span<'_> {
     }
 
     /// Notes that the work being queued on `stream` uses it. `what` names it in an error.
+    #[inline(always)]
     pub fn access(
         &self,
         stream: &Stream,

@@ -43,6 +43,7 @@ impl Queue {
 
     /// Like [`Self::begin`], for a launch or a copy. It first waits while the stream has a long
     /// backlog.
+    #[inline(always)]
     pub fn begin_work(self: &Arc<Self>) -> Submission<'_> {
         loop {
             let mut state = self.state.lock();
