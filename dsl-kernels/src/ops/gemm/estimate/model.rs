@@ -20,27 +20,27 @@ const LARGE_CLUSTERS_FILL: f64 = 0.92;
 const MULTIPLICATIONS_PER_CYCLE: f64 = 2048.0;
 /// How much slower the tensor cores are: with every SM drawing power, in a cluster, with one
 /// warpgroup and a B that others load, and with `mma.sync`.
-const POWER: f64 = 0.15;
-const IN_CLUSTER: f64 = 0.016;
-const ALONE_WITH_SHARED_B: f64 = 0.042;
+const POWER: f64 = 0.14;
+const IN_CLUSTER: f64 = 0.022;
+const ALONE_WITH_SHARED_B: f64 = 0.044;
 const PORTABLE: f64 = 2.0;
 const PER_STEP: f64 = 140.0;
 /// From the start of a stage's load until it is full.
 const LATENCY: f64 = 1500.0;
 /// For a line that is read from or written to shared memory, that an SM loads, and that any SM
 /// loads from L2.
-const PER_SHARED_LINE: f64 = 0.54;
-const PER_LOADED_LINE: f64 = 0.61;
-const PER_L2_LINE: f64 = 0.012;
+const PER_SHARED_LINE: f64 = 0.55;
+const PER_LOADED_LINE: f64 = 0.51;
+const PER_L2_LINE: f64 = 0.014;
 /// How much more a line counts for TMA and for L2: for each further strip that it is cut into, and
 /// if it straddles two of the cache's.
-const PER_STRIP: [f64; 2] = [0.83, 0.97];
-const STRADDLING: [f64; 2] = [0.91, 1.4];
+const PER_STRIP: [f64; 2] = [1.1, 0.84];
+const STRADDLING: [f64; 2] = [1.1, 1.2];
 /// For a line that TMA fills with zeros: along K, in a strip that is all absent or partly so, and
 /// in a tile that is all absent. Less of it shows if other tiles have none.
-const PER_ABSENT_LINE: f64 = 4.0;
-const PER_ABSENT_IN_STRIP: [f64; 2] = [2.2, 0.75];
-const PER_ABSENT_IN_TILE: f64 = 4.3;
+const PER_ABSENT_LINE: f64 = 4.3;
+const PER_ABSENT_IN_STRIP: [f64; 2] = [2.3, 0.82];
+const PER_ABSENT_IN_TILE: f64 = 3.9;
 const ONLY_LAST_TILE: f64 = 0.11;
 /// How much slower the whole product is with absent strips, for each halving of their width.
 const RAGGED: f64 = 0.013;
@@ -48,25 +48,27 @@ const RAGGED: f64 = 0.013;
 /// them queue at one slice of L2.
 const PER_CROWDED_READ: f64 = 0.24;
 /// For a byte of main memory, and more if several clusters read it. Lines from L2 hold it up too.
-const PER_MEMORY_BYTE: f64 = 0.00039;
-const PER_REREAD_BYTE: f64 = 0.0003;
-const PER_L2_LINE_OF_MEMORY: f64 = 0.0038;
+const PER_MEMORY_BYTE: f64 = 0.00038;
+const PER_REREAD_BYTE: f64 = 0.00029;
+const PER_L2_LINE_OF_MEMORY: f64 = 0.004;
 /// How much slower main memory is with no SM busy than with all.
-const IDLE: f64 = 0.1;
-const PER_TILE: f64 = 140.0;
+const IDLE: f64 = 0.11;
+const PER_TILE: f64 = 100.0;
 /// For each element of a tile: stored by TMA, more for each further strip of a line, and more if
 /// the threads store it.
-const PER_STORED: f64 = 0.066;
+const PER_STORED: f64 = 0.064;
 const PER_STORED_STRIP: f64 = 0.012;
-const PER_DIRECT: f64 = 0.31;
+const PER_DIRECT: f64 = 0.34;
 /// For a kernel's start: if all its blocks are ready when the one before ends, if some are, and if
 /// none is.
-const START: [f64; 3] = [3390.0, 4000.0, 5600.0];
+const START: [f64; 3] = [3730.0, 4000.0, 5600.0];
+/// More for each doubling of a cluster that starts late, as it waits for all its SMs.
+const CLUSTER_START: f64 = 300.0;
 /// For the second kernel of a split: its start, each element that it reads, and each that it
 /// writes.
-const REDUCTION: f64 = 3000.0;
+const REDUCTION: f64 = 3200.0;
 const PER_PARTIAL: f64 = 0.0031;
-const PER_REDUCED: f64 = 0.0015;
+const PER_REDUCED: f64 = 0.0018;
 /// How much slower stream-K's steps are, since its blocks are at different places along K.
 const STAGGERED: f64 = 0.16;
 
@@ -256,16 +258,17 @@ impl Product {
     /// For a kernel of so many blocks, with no split, after one like it.
     fn start(&self, blocks: usize) -> f64 {
         let [all_ready, some_ready, none_ready] = START;
+        let gathering = CLUSTER_START * f64::from(self.tiling.cluster_size().ilog2());
         if !self.config.is_hopper
             || !self
                 .card
                 .favours_early_start(self.shape.sizes, self.tiling, blocks)
         {
-            none_ready
+            none_ready + gathering
         } else if self.tiling.is_lean || 2 * blocks <= self.card.sms {
             all_ready
         } else {
-            some_ready
+            some_ready + gathering
         }
     }
 
