@@ -632,3 +632,22 @@ fn a_sliding_window_is_not_copied_out() -> Result<()> {
     assert!(config.to_string().starts_with("portable"), "{config}");
     Ok(())
 }
+
+#[test]
+fn the_heaviest_epilogue_gets_a_tile_that_compiles() -> Result<()> {
+    let device = Simulator::new().open()?;
+    let [m, n, k] = [257, 50257, 768];
+    let x = device.zeros::<f16>(n * k)?;
+    let inputs = device.zeros::<f32>(m * n)?;
+    let mut y = device.zeros::<f32>(m * n)?;
+    let output = Layout::row_major((m, n));
+    let gemm = Gemm::new(
+        &x.view(Layout::row_major((m, k)))?,
+        &x.view(Layout::column_major((k, n)))?,
+    )
+    .epilogue_with(Gate { floor: 0.0 }, [inputs.view(output)?; 2])
+    .scaled(1.0, 1.0);
+    device
+        .as_stream()
+        .rehearse(|| gemm.launch(&device, &mut y.view_mut(output)?))
+}

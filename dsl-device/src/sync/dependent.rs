@@ -1,7 +1,8 @@
 //! Programmatic dependent launch in its parts, for a kernel that counts every cycle of its start.
 //!
-//! [`wait_for_previous_kernel`](crate::wait_for_previous_kernel) does all three of these, and suits
-//! most kernels. Its documentation says where kernels start early.
+//! [`wait_for_previous_kernel`](crate::wait_for_previous_kernel) releases the next kernel, waits,
+//! and ends if the launch is spoiled. That suits most kernels. Its documentation says where kernels
+//! start early.
 //!
 //! ```
 //! use warpsmith::{dependent, prelude::*};

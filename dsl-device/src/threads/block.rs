@@ -28,7 +28,8 @@ pub fn thread_count() -> usize {
 }
 
 /// Lowers the kernel's `max_threads` to a number that is known at compile time, such as one that
-/// follows from a `#[comptime]` parameter. It holds for the whole kernel, wherever it is called.
+/// follows from a `#[comptime]` parameter. It holds for the whole kernel, wherever it is called. A
+/// number above `max_threads` changes nothing.
 #[doc(alias("maxntid"))]
 #[device]
 pub fn limit_threads(threads: usize) {

@@ -11,13 +11,15 @@ use crate::{Error, ErrorKind, Result};
 use parking_lot::{Mutex, RwLock};
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 /// How long one kernel holds a call back before it fails, or stderr says why it waits.
 const PATIENCE: Duration = Duration::from_secs(5);
-/// How long a launch stands back for a call that is held back. It cannot wait for longer, since the
-/// kernels in the call's way may be waiting for it.
-const COURTESY: Duration = Duration::from_millis(2);
+/// How long a launch stands back for a call that is held back, and how much longer for each kernel
+/// that the call has seen end. It cannot wait for good, since those in the way may be waiting for
+/// it.
+const COURTESY: Duration = Duration::from_millis(1);
 /// With fewer launches than this, only the oldest are looked at.
 const MIN_SWEPT: usize = 1024;
 
@@ -27,6 +29,8 @@ pub struct Gate {
     calls: RwLock<()>,
     /// Read while such a call is held back.
     held_back: RwLock<()>,
+    /// How many kernels have been in its way.
+    obstacles: AtomicU32,
     /// The launches that may wait for the host, oldest first.
     launches: Mutex<VecDeque<Arc<End>>>,
 }
@@ -35,7 +39,10 @@ impl Gate {
     /// Notes a launch before it is queued.
     pub fn add(&self, launch: Arc<End>) {
         // A steady run of launches would otherwise never leave a gap.
-        drop(self.held_back.try_write_for(COURTESY));
+        drop(
+            self.held_back
+                .try_write_for(COURTESY * self.obstacles.load(Relaxed)),
+        );
         let _no_calls = self.calls.write();
         self.oldest();
         let mut launches = self.launches.lock();
@@ -67,7 +74,9 @@ impl Gate {
         const HELP: &str = "`prepare` or `rehearse` every kernel before launching one that waits";
         let _held_back = self.held_back.read_recursive();
         let mut obstacle: Option<Arc<End>> = None;
-        let mut deadline = Instant::now();
+        let mut obstacles = 0;
+        let start = Instant::now();
+        let mut deadline = start;
         let mut has_complained = false;
         loop {
             let launch = match self.try_call(&mut call) {
@@ -79,6 +88,8 @@ impl Gate {
                 .is_some_and(|last| Arc::ptr_eq(&last, &launch))
             {
                 deadline = Instant::now() + PATIENCE;
+                obstacles += 1;
+                self.obstacles.store(obstacles, Relaxed);
             }
             let kernel = launch.kernel;
             if Instant::now() >= deadline && launch.may_need_this_thread() {
@@ -87,7 +98,7 @@ impl Gate {
                      be waiting for this thread"
                 );
                 return Err(Error::new(ErrorKind::Timeout, message).help(HELP));
-            } else if Instant::now() >= deadline && !std::mem::replace(&mut has_complained, true) {
+            } else if start.elapsed() >= PATIENCE && !std::mem::replace(&mut has_complained, true) {
                 eprintln!(
                     "warpsmith: waiting to {action} until `{kernel}` ends, which waits for a peer\n  help: {HELP}"
                 );

@@ -18,7 +18,9 @@ type Turn = u64;
 
 #[derive(Default)]
 pub struct Rota {
+    /// Those that a round looks at.
     awake: BTreeMap<Turn, Box<Stream>>,
+    /// Those that wait for a signal of this machine's.
     asleep: FxHashMap<Turn, Box<Stream>>,
     /// Which of those wait for each signal, by its identity.
     sleepers: FxHashMap<usize, Vec<Turn>>,

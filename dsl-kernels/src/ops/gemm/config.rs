@@ -70,7 +70,8 @@ pub struct Tiling {
     pub cluster: (usize, usize),
     pub stages: usize,
     pub store_stages: usize,
-    /// Whether two blocks fit on an SM, so that the next kernel's can wait beside this one's.
+    /// Whether two blocks' shared memory fits on an SM, so that the next kernel's block can wait
+    /// beside this one's.
     pub is_lean: bool,
     pub is_split: bool,
 }
@@ -102,7 +103,7 @@ impl Tiling {
         let warpgroups = self.warpgroups();
         let accumulators = self.tile.0 * self.tile.1 / (warpgroups * warpgroup::SIZE);
         if warpgroups > 1 && accumulators * warpgroups > 128 {
-            // Each thread starts with 168, or among three consumers with 128.
+            // The total stays as it starts: 3 × 168 = 56 + 2 × 224, and 4 × 128 = 56 + 3 × 152.
             warpgroup::set_registers(match (is_producer, warpgroups) {
                 (true, _) => 56,
                 (false, 2) => 224,
@@ -118,6 +119,12 @@ impl Tiling {
 }
 
 impl Tiling {
+    /// How many pieces each warp of the Hopper kernel has.
+    pub fn pieces(&self) -> usize {
+        let (rows, columns) = self.piece();
+        self.tile.0 * self.tile.1 / (4 * self.warpgroups() * rows * columns)
+    }
+
     /// Whether its pieces are worth storing with TMA.
     pub fn has_wide_pieces(&self) -> bool {
         self.tile.1 >= 32 && self.piece().1 >= 16
@@ -134,9 +141,9 @@ impl Tiling {
 impl GemmConfig {
     /// A configuration with TMA and `wgmma`, on `sm_90` only.
     ///
-    /// A tile is at most 64 × 256, 128 × 256, 192 × 192 or 256 × 160, with just so many rows and a
-    /// multiple of 8 columns. Or it is the other way round, and the kernel then computes the
-    /// transpose. So a product of few rows can have tiles as low as 8.
+    /// A tile has 64, 128, 192 or 256 rows and a multiple of 8 columns. The largest are 64 × 256,
+    /// 128 × 256, 192 × 192 and 256 × 160. Or it is such a tile turned round, and the kernel then
+    /// computes the transpose. So a product of few rows can have tiles as low as 8.
     pub const fn hopper(tile: (usize, usize)) -> Self {
         Self {
             is_hopper: true,
@@ -272,10 +279,9 @@ impl GemmConfig {
         if !(2..=most).contains(&stages) {
             return refuse(&format!("it can have from 2 to {most} stages"));
         }
-        let pieces = rows * columns / (warps * piece.0 * piece.1);
         let store_stages = (room - stages * stage)
             .checked_div(store)
-            .map_or(0, |fit| 1 << fit.min(pieces).ilog2());
+            .map_or(0, |fit| 1 << fit.min(tiling.pieces()).ilog2());
         Ok(Tiling {
             stages,
             store_stages,

@@ -139,7 +139,8 @@ impl<'a, T: GemmElement> MainLoop<'a, T> {
         let mut consumer = self.pipeline.consumer();
         // SAFETY: nothing above reads or writes global memory.
         unsafe { self.follow_previous_kernel() };
-        // Spoiled sums could make an epilogue panic. The answer comes while the first stage fills.
+        // Spoiled sums could make an epilogue panic, which in a cluster traps. The answer comes
+        // while the first stage fills.
         let is_spoiled = dependent::is_spoiled();
         for Share { tile, steps, slot } in self.shares.clone() {
             let mut accumulators = mma.zeros();
@@ -159,10 +160,10 @@ impl<'a, T: GemmElement> MainLoop<'a, T> {
             });
             consumer.release();
             match slot {
-                _ if is_spoiled => {}
                 Some(slot) => self
                     .variant
                     .store_partial(workspace, slot, &mma, &accumulators),
+                None if is_spoiled => {}
                 None => {
                     finish.for_each_piece(&mma, &accumulators, tiling.piece(), tile, &mut store)
                 }
@@ -171,7 +172,7 @@ impl<'a, T: GemmElement> MainLoop<'a, T> {
     }
 }
 
-#[kernel(max_threads = 512, min_blocks = 1)]
+#[kernel(max_threads = 512, min_blocks = 1, allow_spills)]
 pub fn hopper_gemm<T: GemmElement, O: Element, I: Element, E: Epilogue<N>, const N: usize>(
     a: TensorMap<T>,
     b: TensorMap<T>,
@@ -205,7 +206,7 @@ pub fn hopper_gemm<T: GemmElement, O: Element, I: Element, E: Epilogue<N>, const
 
 /// The Hopper kernel for an output that the threads write themselves, because it is narrow or TMA
 /// cannot address it.
-#[kernel(max_threads = 512, min_blocks = 1)]
+#[kernel(max_threads = 512, min_blocks = 1, allow_spills)]
 pub fn hopper_gemm_direct<
     T: GemmElement,
     O: Element,

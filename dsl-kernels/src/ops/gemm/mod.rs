@@ -238,6 +238,7 @@ impl<T: GemmElement, E: Epilogue<N>, I: Element, const N: usize> Gemm<'_, T, E, 
             sizes: problem.sizes,
             factors,
             is_output_aligned: suits_tma_stores(&c, 1),
+            epilogue_loads: N + usize::from(Scaling::of(self.scales).has_beta),
             suits_hopper: suits_hopper(on, problem.sizes) && !swells(0) && !swells(1),
         };
         match choice {

@@ -24,6 +24,7 @@ pub struct Reduction {
     values: usize,
     /// How many slots it has loads in flight for.
     batch: usize,
+    /// Whether the card has dependent launch.
     starts_early: bool,
 }
 

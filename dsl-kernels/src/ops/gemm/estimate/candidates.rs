@@ -15,6 +15,9 @@ const CLUSTERS: [(usize, usize); 8] = [
     (4, 2),
     (2, 4),
 ];
+/// The most copies of a piece, to or from global memory, that an epilogue may be unrolled into.
+/// Each takes some 30 ms to compile.
+const MAX_PIECE_COPIES: usize = 36;
 /// Below so many multiplications, padding a factor takes longer than the whole product.
 const TINY: f64 = (1 << 21) as f64;
 
@@ -34,7 +37,7 @@ pub fn plain_configs(shape: Shape) -> Vec<GemmConfig> {
         clusters.map(move |cluster| GemmConfig::hopper(tile).cluster(cluster))
     };
     tiles()
-        .filter(|tile| suits(*tile, (m, n)))
+        .filter(|tile| suits(*tile, (m, n)) && has_short_epilogue(*tile, shape.epilogue_loads))
         .flat_map(in_clusters)
         .collect()
 }
@@ -65,6 +68,11 @@ fn suits((rows, columns): (usize, usize), (m, n): (usize, usize)) -> bool {
         _ => true,
     };
     is_snug(rows, m) && is_snug(columns, n) && is_wide_enough && (rows >= 64 || m <= rows)
+}
+
+fn has_short_epilogue(tile: (usize, usize), loads: usize) -> bool {
+    let tiling = GemmConfig::hopper(tile).tiling(2);
+    tiling.is_ok_and(|tiling| tiling.pieces() * (1 + loads) <= MAX_PIECE_COPIES)
 }
 
 /// Whether a matrix of this shape has work for each block of a cluster, and the loads divide among

@@ -53,6 +53,7 @@ fn costs(shape: Shape, card: Card) -> impl Iterator<Item = (f64, GemmConfig)> {
         })
 }
 
+/// In how many ways it is unusual: by the width of its tile, and by a large cluster.
 fn oddities(config: GemmConfig) -> usize {
     let (rows, columns) = config.tile;
     let side = if config.is_turned() { rows } else { columns };

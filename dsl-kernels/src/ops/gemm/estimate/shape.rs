@@ -13,6 +13,8 @@ pub struct Shape {
     pub sizes: [usize; 4],
     pub factors: [Factor; 2],
     pub is_output_aligned: bool,
+    /// How many matrices the epilogue reads, with the old output.
+    pub epilogue_loads: usize,
     pub suits_hopper: bool,
 }
 
