@@ -262,6 +262,8 @@ fn rows_that_start_anywhere_are_right() -> Result<()> {
     let both = |layout| (layout, layout);
     check_softmax::<bf16>(both("(17,257):(257,1)+3"), noise)?;
     check_rms_norm::<f32>(both("(9,130):(131,1)+1"))?;
+    check_layer_norm::<bf16>(both("(17,263):(263,1)+3"), noise, 0.25)?;
+    check_layer_norm::<bf16>(both("(17,319):(319,1)"), noise, 0.25)?;
     check_layer_norm::<f16>(both("(5,1025):(1025,1)"), noise, 0.25)?;
     check_layer_norm::<bf16>(both("(2,50257):(50257,1)"), noise, 0.25)
 }

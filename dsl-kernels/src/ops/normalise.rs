@@ -2,7 +2,7 @@
 //!
 //! A row is read once, and kept between the two: in a block's registers, or if it is long in the
 //! shared memory of a cluster. Only one that is longer still is read twice. A row that is not
-//! aligned has its ends peeled off, and taken an element to a thread.
+//! aligned has its ends peeled off, and taken an element at a time.
 
 use super::Element;
 use super::rows::{Rows, stride};
@@ -23,6 +23,13 @@ const STAGE_BYTES: usize = 64 << 10;
 /// The body of a peeled row is whole sectors of memory. Its two ends then have fewer elements than
 /// a warp has lanes.
 pub const SECTOR_BYTES: usize = 32;
+/// What a warp moves with one instruction at most.
+pub const WARP_BYTES: usize = 16 * warp::SIZE;
+/// A line of the cache, which is the least that a team should move with one.
+pub const LINE_BYTES: usize = 128;
+/// The most elements of a peeled row's ends that one thread takes, which is in a team that spans a
+/// line.
+const MAX_ENDS: usize = WARP_BYTES / LINE_BYTES;
 /// With fewer elements or rows than these, shifting the terms takes longer than it saves.
 const SHIFTING_ELEMENTS: usize = 1 << 22;
 const SHIFTING_ROWS: usize = 128;
@@ -52,17 +59,19 @@ fn can_be_peeled<T>(rows: &Rows<T>) -> bool {
             Vec::from_iter(strides),
         )
     };
-    rows.len * size_of::<T>() >= 16 * warp::SIZE
+    rows.len * size_of::<T>() >= WARP_BYTES
         && stride(rows.x.layout().mode(1)) == 1
         && phases(rows.x.layout(), rows.x.as_device_ptr())
             == phases(rows.y.layout(), rows.y.as_device_ptr())
 }
 
 impl Plan {
+    /// `run_bytes` of a row are spread over a warp's lanes before any gets a second vector.
     /// `prepare` gives the kernel for a plan.
     pub fn new<T>(
         on: &impl AsStream,
         rows: &Rows<T>,
+        run_bytes: usize,
         prepare: impl FnOnce(Self) -> Result<Kernel>,
     ) -> Result<Self> {
         let widest = 16 / size_of::<T>();
@@ -72,7 +81,18 @@ impl Plan {
         } else {
             (rows.len, rows.vector_len())
         };
-        let team = |values, threads| Team::new(len, vector_len, Limits { values, threads });
+        let lanes = (run_bytes / (vector_len * size_of::<T>())).min(warp::SIZE);
+        let team = |values, threads| {
+            Team::new(
+                len,
+                vector_len,
+                Limits {
+                    values,
+                    threads,
+                    lanes,
+                },
+            )
+        };
         let has_clusters = on.as_stream().device().properties().arch >= Arch::SM_90;
         let unstaged = Self {
             team: team(32, 1024).trimmed(len, 32),
@@ -232,27 +252,34 @@ pub fn normalise<T: Element, O: Normaliser<T>, const N: usize>(
     }
     // SAFETY: each path ends it, and nothing else has a cluster barrier.
     let meeting = unsafe { team.meet() };
-    // The team's first threads have an element of the head or the tail each. For the others it is
-    // absent.
-    let place = team.rank() * team.threads + thread;
-    let place = if place < head {
-        place
+    // The team's first threads take the head and then the tail, in as many turns as make a warp.
+    // For the others those elements are absent.
+    let turns = if is_peeled {
+        warp::SIZE / team.lanes()
     } else {
-        x.size() + place
+        0
     };
-    let end = is_peeled.then(|| read(x_row.tile(1, place)));
-    let finish = |own| {
-        let own = end
-            .as_ref()
-            .map_or(own, |end| combine(own, operation.summarise(end)));
+    let ends: [_; MAX_ENDS] = std::array::from_fn(|turn| {
+        (turn < turns).then(|| {
+            let place = (team.rank() + turn) * team.threads + thread;
+            let place = if place < head {
+                place
+            } else {
+                x.size() + place
+            };
+            (place, read(x_row.tile(1, place)))
+        })
+    });
+    let finish = |mut own| {
+        #[unroll]
+        for (_, end) in ends.iter().flatten() {
+            own = combine(own, operation.summarise(end));
+        }
         let factors = operation.factors(meeting.reduce(own, combine), x_row, team);
-        if let Some(end) = &end {
-            write(
-                y_row.tile(1, place),
-                end,
-                terms.map(|term| term.tile(1, place)),
-                factors,
-            );
+        #[unroll]
+        for (place, end) in ends.iter().flatten() {
+            let terms = terms.map(|term| term.tile(1, *place));
+            write(y_row.tile(1, *place), end, terms, factors);
         }
         factors
     };

@@ -4,7 +4,7 @@
 //! in `f64`.
 
 use super::Element;
-use super::normalise::{Normaliser, Plan, normalise};
+use super::normalise::{LINE_BYTES, Normaliser, Plan, WARP_BYTES, normalise};
 use super::rows::Rows;
 use super::team::{Team, butterfly};
 use super::terms::Term;
@@ -235,7 +235,7 @@ pub fn rms_norm<T: Element>(
 ) -> Result<()> {
     let mut rows = Rows::new("rms_norm", x, y)?;
     let mut weight = Term::new("rms_norm", "weight", weight, rows.len)?;
-    let plan = Plan::new(on, &rows, |plan| {
+    let plan = Plan::new(on, &rows, WARP_BYTES, |plan| {
         rms_norm_rows::prepare::<T>(on, rows.x.form(), weight.form(plan), rows.y.form(), plan)
     })?;
     let weight = weight.view(on.as_stream(), plan)?;
@@ -267,7 +267,8 @@ pub fn layer_norm<T: Element>(
     let mut rows = Rows::new("layer_norm", x, y)?;
     let mut weight = Term::new("layer_norm", "weight", weight, rows.len)?;
     let mut bias = Term::new("layer_norm", "bias", bias, rows.len)?;
-    let plan = Plan::new(on, &rows, |plan| {
+    // Combining two lanes' moments takes many instructions, so short rows share a warp.
+    let plan = Plan::new(on, &rows, LINE_BYTES, |plan| {
         layer_norm_rows::prepare::<T>(
             on,
             rows.x.form(),

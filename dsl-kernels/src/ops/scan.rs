@@ -213,6 +213,7 @@ pub fn scan<T: Element>(
         Limits {
             values: 32,
             threads: WINDOW * warp::SIZE,
+            lanes: warp::SIZE,
         },
     );
     let chunks = rows.len.div_ceil(team.chunk_len());

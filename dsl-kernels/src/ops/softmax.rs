@@ -1,7 +1,7 @@
 //! Softmax along rows.
 
 use super::Element;
-use super::normalise::{Normaliser, Plan, normalise};
+use super::normalise::{Normaliser, Plan, WARP_BYTES, normalise};
 use super::rows::Rows;
 use super::team::Team;
 use std::f32::consts::LOG2_E;
@@ -75,7 +75,7 @@ pub fn softmax<T: Element>(
     y: &mut TensorViewMut<T>,
 ) -> Result<()> {
     let mut rows = Rows::new("softmax", x, y)?;
-    let plan = Plan::new(on, &rows, |plan| {
+    let plan = Plan::new(on, &rows, WARP_BYTES, |plan| {
         softmax_rows::prepare::<T>(on, rows.x.form(), rows.y.form(), plan)
     })?;
     softmax_rows::launch(

@@ -6,6 +6,7 @@ use super::team::{Limits, Team};
 use warpsmith_device::block;
 use warpsmith_device::layout::Layout;
 use warpsmith_device::tensor::Tensor;
+use warpsmith_device::warp;
 use warpsmith_macros::kernel;
 use warpsmith_runtime::{AsStream, DeviceMemoryMut, Grid, Result, Stream, TensorView};
 
@@ -53,6 +54,7 @@ fn add_up<T: Element>(
         Limits {
             values: 32,
             threads: THREADS,
+            lanes: warp::SIZE,
         },
     );
     let blocks = (rows.div_ceil(team.per_block()) * len.div_ceil(team.chunk_len())).clamp(1, most);

@@ -33,6 +33,8 @@ pub struct Limits {
     /// For each thread.
     pub values: usize,
     pub threads: usize,
+    /// How many lanes get a vector before any gets a second.
+    pub lanes: usize,
 }
 
 impl Team {
@@ -40,10 +42,9 @@ impl Team {
     pub fn new(len: usize, vector_len: usize, limits: Limits) -> Self {
         let all = len.div_ceil(vector_len).max(1);
         let most = (limits.values / vector_len).max(1);
-        // A whole warp reads whole lines, so a thread gets a second vector only after that.
         let wanted = all
             .div_ceil(most)
-            .max(all.min(warp::SIZE))
+            .max(all.min(limits.lanes))
             .next_power_of_two();
         let threads = wanted.min(limits.threads);
         let vectors = all.div_ceil(threads);
