@@ -22,7 +22,7 @@ const MULTIPLICATIONS_PER_CYCLE: f64 = 2048.0;
 /// warpgroup and a B that others load, and with `mma.sync`.
 const POWER: f64 = 0.14;
 const IN_CLUSTER: f64 = 0.022;
-const ALONE_WITH_SHARED_B: f64 = 0.044;
+const ALONE_WITH_SHARED_B: f64 = 0.15;
 const PORTABLE: f64 = 2.0;
 const PER_STEP: f64 = 140.0;
 /// From the start of a stage's load until it is full.
@@ -42,8 +42,9 @@ const PER_ABSENT_LINE: f64 = 4.3;
 const PER_ABSENT_IN_STRIP: [f64; 2] = [2.3, 0.82];
 const PER_ABSENT_IN_TILE: f64 = 3.9;
 const ONLY_LAST_TILE: f64 = 0.11;
-/// How much slower the whole product is with absent strips, for each halving of their width.
-const RAGGED: f64 = 0.013;
+/// How much slower the whole product is with absent strips, for each halving of their width. It is
+/// mostly nothing and sometimes a third, so this errs high.
+const RAGGED: f64 = 0.08;
 /// For each block that reads a factor whose M or N is contiguous, and shorter than a line. All of
 /// them queue at one slice of L2.
 const PER_CROWDED_READ: f64 = 0.24;
