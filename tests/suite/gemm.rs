@@ -635,7 +635,7 @@ fn a_sliding_window_is_not_copied_out() -> Result<()> {
 
 #[test]
 fn the_heaviest_epilogue_gets_a_tile_that_compiles() -> Result<()> {
-    let device = Simulator::new().open()?;
+    let device = device();
     let [m, n, k] = [257, 50257, 768];
     let x = device.zeros::<f16>(n * k)?;
     let inputs = device.zeros::<f32>(m * n)?;
