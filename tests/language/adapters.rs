@@ -253,6 +253,18 @@ agree! {
         items.get(n % 6..).unwrap_or_default().iter().sum::<u32>()
     }
 
+    fn a_search_that_finds_no_item_takes_none(items: u8, count: usize) {
+        let mut calls = 0u32;
+        let evens = (0u32..7).filter(|number| {
+            calls += 1;
+            number % 2 == 0
+        });
+        let mut pairs = evens.zip(0..items % 3).take(count % 4);
+        let found = pairs.position(|(number, _)| number == 9);
+        let next = pairs.next();
+        (found, next, calls)
+    }
+
     fn logarithms_take_any_base(a: i32, b: i32) {
         (a.ilog(b), a.ilog10())
     }

@@ -242,7 +242,8 @@ impl Steps for Taken {
                 visit(self.source.at(index))?;
             }
             Some(())
-        } else if traits.private {
+        } else if extent == WHOLE && traits.private {
+            // Unlike a walk, a step that finds no item still counts, which only later calls show.
             step_through(retype(self), FRONT, visit)
         } else {
             walk_some(&mut self.source, FRONT, &mut self.left, visit)
