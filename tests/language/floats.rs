@@ -2,6 +2,12 @@
 
 use warpsmith::prelude::*;
 
+/// Each way to write a minimum or a maximum with an `if`.
+#[device]
+fn choices<T: Copy + PartialOrd>(a: T, b: T) -> [[T; 2]; 4] {
+    [a < b, a <= b, a > b, a >= b].map(|holds| if holds { [a, b] } else { [b, a] })
+}
+
 macro_rules! single_and_double {
     ($($module:ident: $ty:ident;)*) => {$(
         mod $module {
@@ -18,6 +24,10 @@ macro_rules! single_and_double {
                         [a == b, a != b, a < b, a <= b, a > b, a >= b, !(a < b)],
                         a.partial_cmp(&b),
                     )
+                }
+
+                fn a_choice_between_zeros_keeps_its_sign(a: $ty, b: i8) {
+                    [0.0, -0.0, b as $ty].map(|b| super::choices(a, b))
                 }
 
                 fn casts_saturate_and_take_nan_to_zero(a: $ty) {
@@ -101,6 +111,10 @@ macro_rules! halves {
                         [$ty::from_f32(c), $ty::from(c as u8), [a, b, d].iter().sum()],
                         (f32::from(a), a.to_f64(), a.to_bits(), a.partial_cmp(&b), a.total_cmp(&b)),
                     )
+                }
+
+                fn a_choice_between_zeros_keeps_its_sign(a: $ty) {
+                    [$ty::ZERO, $ty::NEG_ZERO].map(|b| super::choices(a, b))
                 }
 
                 fn the_float_trait_computes_in_f32(a: $ty, b: $ty) {

@@ -3,6 +3,7 @@
 mod errata;
 mod libdevice;
 mod open;
+mod selects;
 mod symbols;
 
 use crate::{Arch, CompileError, Features, Frame};
@@ -12,6 +13,7 @@ use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{self, CodeModel, FileType, RelocMode, TargetMachine, TargetTriple};
+use inkwell::values::InstructionValue;
 pub use libdevice::locate_libdevice;
 pub use open::{llvm_files, locate_llvm};
 use std::borrow::Cow;
@@ -132,19 +134,20 @@ pub fn to_ptx(ir: &str, target: &Target) -> Result<String, CompileError> {
         libdevice::link(&context, &module, call)?;
     }
     let run = |passes| module.run_passes(passes, &machine, PassBuilderOptions::create());
-    let mut instructions = ir.lines().count();
-    if is_linear || instructions > MAX_FULLY_OPTIMISED {
+    let mut size = ir.lines().count();
+    if is_linear || size > MAX_FULLY_OPTIMISED {
         run(LINEAR_PASSES).map_err(failed("simplify the IR"))?;
         module
             .verify()
             .map_err(failed("verify the simplified IR"))?;
-        instructions = count_instructions(&module);
+        size = instructions(&module).count();
     }
-    if is_linear || instructions > MAX_FULLY_OPTIMISED {
+    if is_linear || size > MAX_FULLY_OPTIMISED {
         machine = target.machine(OptimizationLevel::None)?;
     } else {
         run("default<O3>").map_err(failed("optimise the IR"))?;
     }
+    selects::keep_signs_of_zeros(&module, instructions(&module));
     let ptx = machine
         .write_to_memory_buffer(&module, FileType::Assembly)
         .map_err(failed("write PTX"))?;
@@ -189,9 +192,9 @@ fn without_volatile(ptx: &str) -> String {
     lines.collect()
 }
 
-fn count_instructions(module: &Module) -> usize {
+fn instructions<'a>(module: &Module<'a>) -> impl Iterator<Item = InstructionValue<'a>> {
     let blocks = module
         .get_functions()
         .flat_map(|function| function.get_basic_block_iter());
-    blocks.map(|block| block.get_instructions().count()).sum()
+    blocks.flat_map(|block| block.get_instructions())
 }

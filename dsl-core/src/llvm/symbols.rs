@@ -63,6 +63,9 @@ forward! {
     // To measure a module.
     LLVMGetFirstBasicBlock LLVMGetNextBasicBlock LLVMGetFirstInstruction LLVMGetNextInstruction
     LLVMBasicBlockAsValue LLVMGetBasicBlockParent LLVMIsABasicBlock LLVMIsAInstruction
+    // For `selects`.
+    LLVMBuildFreeze LLVMCreateBuilderInContext LLVMDisposeBuilder LLVMGetInstructionOpcode LLVMGetOperand
+    LLVMIsAFCmpInst LLVMPositionBuilderBefore LLVMSetOperand
     // For libdevice.
     LLVMAddAttributeAtIndex LLVMContextSetDiagnosticHandler LLVMCountBasicBlocks LLVMCreateEnumAttribute
     LLVMCreateMemoryBufferWithContentsOfFile LLVMGetDiagInfoDescription LLVMGetDiagInfoSeverity
