@@ -153,14 +153,7 @@ impl Submission<'_> {
                     Ok(())
                 }
             })?;
-            uses.push(Use {
-                queue: own.clone(),
-                number: self.number,
-                bytes,
-                writes,
-                end: None,
-                after_kernel: true,
-            });
+            uses.push(self.new_use(bytes, writes));
             return Ok(());
         }
         let are_many = uses.len() > MANY_USES;
@@ -212,18 +205,19 @@ impl Submission<'_> {
         } else {
             uses.len()
         };
-        uses.insert(
-            place,
-            Use {
-                queue: own.clone(),
-                number: self.number,
-                bytes,
-                writes,
-                end: None,
-                after_kernel: true,
-            },
-        );
+        uses.insert(place, self.new_use(bytes, writes));
         Ok(())
+    }
+
+    fn new_use(&self, bytes: Range<usize>, writes: bool) -> Use {
+        Use {
+            queue: self.queue.clone(),
+            number: self.number,
+            bytes,
+            writes,
+            end: None,
+            after_kernel: true,
+        }
     }
 
     /// Keeps peer memory until this work has been waited for.

@@ -65,6 +65,7 @@ impl Rota {
                 continue;
             }
             let fired = stream.next_signal().map(|signal| signal.identity());
+            // A deadlock empties the streams that it ends.
             if !stream.is_empty() {
                 stream.step(world, board, is_alone);
                 has_stepped = true;

@@ -38,7 +38,7 @@ pub struct Plan<'a, T, I> {
     on: &'a Stream,
     /// Turned round if the configuration is.
     problem: Problem<'a, T, I>,
-    config: GemmConfig,
+    pub config: GemmConfig,
     variant: Variant,
 }
 

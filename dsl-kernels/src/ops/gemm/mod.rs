@@ -186,7 +186,7 @@ impl<T: GemmElement, E: Epilogue<N>, I: Element, const N: usize> Gemm<'_, T, E, 
         on: &impl AsStream,
         c: &mut TensorViewMut<O>,
     ) -> Result<GemmConfig> {
-        self.settle(on.as_stream(), c).map(|(_, config)| config)
+        Ok(self.plan(on.as_stream(), c)?.config)
     }
 
     /// Queues it.
@@ -195,31 +195,27 @@ impl<T: GemmElement, E: Epilogue<N>, I: Element, const N: usize> Gemm<'_, T, E, 
     /// An `ErrorKind::InvalidArgument` if the shapes do not fit, or a given configuration does not
     /// suit them.
     pub fn launch<O: Element>(&self, on: &impl AsStream, c: &mut TensorViewMut<O>) -> Result<()> {
-        let on = on.as_stream();
-        let (problem, config) = self.settle(on, c)?;
-        Plan::new::<O>(on, problem, config, Scaling::of(self.scales))?.launch(
-            c,
-            self.epilogue,
-            self.scales,
-        )
+        self.plan(on.as_stream(), c)?
+            .launch(c, self.epilogue, self.scales)
     }
 
-    /// With an alpha of 0 the factors are not read, and there is nothing to tune or configure.
-    fn settle<O: Element>(
-        &self,
-        on: &Stream,
+    /// With an alpha of 0 the factors are not read, so a given configuration is only checked.
+    fn plan<'a, O: Element>(
+        &'a self,
+        on: &'a Stream,
         c: &TensorViewMut<O>,
-    ) -> Result<(Problem<'_, T, I>, GemmConfig)> {
+    ) -> Result<Plan<'a, T, I>> {
         let mut problem = Problem::new(self.factors, c.layout(), self.inputs, N)?;
         let mut choice = self.choice;
-        if let Choice::Given(config) = choice {
-            Plan::new::<O>(on, problem, config, Scaling::of(self.scales))?;
-        }
+        let plan = |problem, config| Plan::new::<O>(on, problem, config, Scaling::of(self.scales));
         if self.scales[0] == 0.0 {
+            if let Choice::Given(config) = choice {
+                plan(problem, config)?;
+            }
             problem.drop_factors()?;
             choice = Choice::Estimated;
         }
-        Ok((problem, self.choose_for(on, problem, c.as_view(), choice)?))
+        plan(problem, self.choose_for(on, problem, c.as_view(), choice)?)
     }
 
     fn choose_for<O: Element>(
