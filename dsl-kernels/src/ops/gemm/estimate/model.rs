@@ -19,7 +19,7 @@ const LARGE_CLUSTERS_FILL: f64 = 0.92;
 // What follows is in cycles, and a *line* is a row of one stage of an operand.
 const MULTIPLICATIONS_PER_CYCLE: f64 = 2048.0;
 /// How much slower the tensor cores are: with every SM drawing power, in a cluster, with one
-/// warpgroup and a B that others load, and with `mma.sync`.
+/// warpgroup and an N-major B that others load, and with `mma.sync`.
 const POWER: f64 = 0.14;
 const IN_CLUSTER: f64 = 0.022;
 const ALONE_WITH_SHARED_B: f64 = 0.15;
@@ -314,7 +314,10 @@ impl Product {
         let slowness = match self.config.is_hopper {
             true => {
                 1.0 + when(cluster != (1, 1), IN_CLUSTER)
-                    + when(tile.0 == 64 && cluster.0 > 1, ALONE_WITH_SHARED_B)
+                    + when(
+                        tile.0 == 64 && cluster.0 > 1 && self.shape.factors[1].major == 0,
+                        ALONE_WITH_SHARED_B,
+                    )
             }
             false => PORTABLE,
         };
