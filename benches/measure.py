@@ -9,7 +9,8 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,8 @@ LENGTH = 1 << 28
 TURNS = 3
 NO_CACHES = {"WARPSMITH_CACHE": "off", "CUDA_CACHE_DISABLE": "1"}
 OWN_LIMIT = "our own limit"
+
+Ask = Callable[[str], float]
 
 
 @dataclass
@@ -39,6 +42,11 @@ class Row:
         return self.ours / self.peer if self.unit.endswith(("/s", "times")) else self.peer / self.ours
 
 
+def summary(name: str, against: str, ratios: Sequence[float]) -> Iterator[Row]:
+    yield Row(f"{name}/mean", against, "times", statistics.geometric_mean(ratios), 1.0)
+    yield Row(f"{name}/worst", against, "times", min(ratios), 1.0)
+
+
 def numbers(command: Sequence[str], **environment: str) -> list[float]:
     done = subprocess.run(command, stdout=subprocess.PIPE, text=True, env=os.environ | environment, check=False)
     if done.returncode:
@@ -53,6 +61,20 @@ def bench_program() -> str:
     build = ["cargo", "build", "--release", "--example", "bench", "--message-format=json-render-diagnostics"]
     messages = subprocess.run(build, cwd=HERE.parent, stdout=subprocess.PIPE, text=True, check=True).stdout
     return str(next(filter(None, (json.loads(line).get("executable") for line in messages.splitlines()))))
+
+
+@contextmanager
+def our_side(*case: str, **environment: str) -> Iterator[Ask]:
+    """It stays running, and answers each line with a number."""
+    command, pipe = [bench_program(), *case], subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=os.environ | environment) as program:
+
+        def ask(line: str) -> float:
+            assert program.stdin and program.stdout
+            print(line, file=program.stdin, flush=True)
+            return float(program.stdout.readline() or sys.exit(f"`{' '.join(command)}` failed on `{line}`"))
+
+        yield ask
 
 
 @functools.cache

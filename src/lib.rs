@@ -34,6 +34,7 @@
 //! | --- | --- |
 //! | Mark an entry point, and the functions and types that it uses | [`kernel`], [`device`] |
 //! | Find this thread and its block (CTA) | [`thread_idx()`], [`block_idx()`], [`global_thread_index()`], [`grid_stride()`] |
+//! | Write an output with no chance of a race | [`disjoint`] |
 //! | Share memory in a block | [`shared_array()`], [`dynamic_shared()`], [`sync_threads()`] |
 //! | Print, or stop with an error | `println!`, `assert!` and `panic!`, as on the host |
 //! | Be generic over numbers | [`Scalar`], [`Float`], [`struct@f16`], [`bf16`] |
@@ -43,7 +44,7 @@
 //! | To | Use |
 //! | --- | --- |
 //! | Open a GPU, or the simulator | [`Device`] |
-//! | Hold data | [`Buffer`], [`PinnedBuffer`], [`DeviceSlice`] |
+//! | Hold data | [`Buffer`], [`DeviceTensor`], [`PinnedBuffer`], [`DeviceSlice`] |
 //! | Choose blocks and threads | [`Grid`] |
 //! | Overlap, order and replay work | [`Stream`], [`Event`], [`Graph`] |
 //! | Handle a failure | [`Error`], [`ErrorKind`] |
@@ -65,10 +66,11 @@
 //! | Cut data into tiles, as CuTe does | [`layout`], [`tensor`], and on the host [`TensorView`] |
 //! | Copy with `cp.async` | [`Pipeline`], [`async_copy`] |
 //! | Copy with TMA | [`tma`], [`Mbarrier`], and on the host [`TensorView::tensor_map`] |
+//! | Compute on two `f16` or `bf16` at once | [`packed`] |
 //! | Multiply on the tensor cores | [`mma`] |
 //! | Keep every SM busy, with split-K or stream-K | [`TileScheduler`], [`split`] |
 //! | Write PTX yourself | [`ptx!`] |
-//! | Call a finished GEMM, softmax or scan | [`ops`] |
+//! | Call a finished GEMM, attention, softmax or scan | [`ops`] |
 //!
 //! ## 5. Reach beyond one block
 //!
@@ -93,9 +95,10 @@ pub use warpsmith_collectives as collective;
 pub use warpsmith_core::{Arch, DeviceType, Frame, HostOnly, Pod};
 pub use warpsmith_device::{
     DeviceFn, Dim3, Extremes, F8E4M3, F8E5M2, Float, GridStride, Reporter, Scalar, Spin, Stage,
-    approx, async_copy, atomic, block, cache, clock, cluster, comptime, dependent, exit_if_failed,
-    exit_thread, global, global_thread_count, global_thread_index, has_failed, layout, mma, shared,
-    spin_until, split, state_space, tensor, tma, warp, warpgroup, words,
+    approx, async_copy, atomic, block, cache, clock, cluster, comptime, dependent, disjoint,
+    exit_if_failed, exit_thread, global, global_thread_count, global_thread_index, has_failed,
+    layout, mma, packed, shared, spin_until, split, state_space, tensor, tma, warp, warpgroup,
+    words,
 };
 pub use warpsmith_kernels::{
     Arrival, DeviceAtomics, DeviceMutex, Disconnected, PinnedAtomics, SystemMutex, host_ring,
@@ -105,10 +108,10 @@ pub use warpsmith_kernels::{
 #[doc(hidden)]
 pub use warpsmith_runtime::__private;
 pub use warpsmith_runtime::{
-    Arg, ArgMut, AsStream, Buffer, Compiled, DeviceMemory, DeviceMemoryMut, DeviceSlice,
-    DeviceSliceMut, DmaBuf, ErrorKind, Extent, KernelError, Launch, Party, PeerMemory,
-    PinnedBuffer, Progress, Referent, Resource, Result, Scratch, TensorMapView, TensorMapViewMut,
-    TensorView, TensorViewMut, Timing, Watch, Weakening, interop,
+    Arg, ArgMut, AsStream, AsView, AsViewMut, Buffer, Compiled, DeviceMemory, DeviceMemoryMut,
+    DeviceSlice, DeviceSliceMut, DeviceTensor, DmaBuf, ErrorKind, Extent, KernelError, Launch,
+    Party, PeerMemory, PinnedBuffer, Progress, Referent, Resource, Result, Scratch, TensorMapView,
+    TensorMapViewMut, TensorView, TensorViewMut, Timing, Watch, Weakening, interop,
 };
 
 // rustdoc drops the aliases of an item that is re-exported by name, so theirs are here.
@@ -209,13 +212,14 @@ pub mod __survey {
 pub mod prelude {
     pub use crate::atomic::{AcqRel, Acquire, Atomic, Relaxed, Release, SeqCst};
     pub use crate::cache::{LoadPolicy as _, Policy as _};
+    pub use crate::disjoint::{DisjointSlice, DisjointTensor};
     pub use crate::layout::Layout;
     pub use crate::tensor::{Fragment, Partition, Tensor, TensorMut, TiledCopy};
     pub use crate::{
-        Arch, AsStream, Buffer, Device, DeviceMutex, DeviceType, Dim3, ErrorKind, Float,
-        GlobalBarrier, Grid, PinnedBuffer, Pipeline, Pod, Scalar, Simulator, Stream, SystemMutex,
-        Vectors, bf16, block, block_dim, block_idx, cluster, device, dynamic_shared, f16,
-        global_thread_count, global_thread_index, grid_dim, grid_stride, kernel, ptx,
+        Arch, AsStream, Buffer, Device, DeviceMutex, DeviceTensor, DeviceType, Dim3, ErrorKind,
+        Float, GlobalBarrier, Grid, PinnedBuffer, Pipeline, Pod, Scalar, Simulator, Stream,
+        SystemMutex, Vectors, bf16, block, block_dim, block_idx, cluster, device, dynamic_shared,
+        f16, global_thread_count, global_thread_index, grid_dim, grid_stride, kernel, ptx,
         register_slice, shared_array, shared_slice, spin_until, sync_threads, sync_threads_any,
         thread_idx, warp,
     };
@@ -226,6 +230,7 @@ pub mod prelude {
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../ARCHITECTURE.md")]
 #[doc = include_str!("../CONTRIBUTING.md")]
+#[doc = include_str!("../docs/attention.md")]
 #[doc = include_str!("../docs/collectives.md")]
 #[doc = include_str!("../docs/deploying.md")]
 #[doc = include_str!("../docs/interop.md")]

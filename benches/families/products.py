@@ -3,12 +3,10 @@
 import functools
 import math
 import statistics
-import subprocess
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from measure import NO_CACHES, OWN_LIMIT, Row, batch_seconds, bench_program, medians, numbers, pytorch
+from measure import NO_CACHES, OWN_LIMIT, Row, batch_seconds, bench_program, medians, numbers, our_side, pytorch
 
 GEMM_SHAPES = [(2048,) * 3, (4096,) * 3, (8192,) * 3, (4096, 14336, 4096), (128, 8192, 8192), (4000, 4040, 4072)]
 # A product's speed follows the card's power limit from moment to moment, so its turns are many and short.
@@ -21,12 +19,9 @@ def in_turns(case: str, shape: Sequence[int], against: str, peer: Callable[[], o
     """Our side stays running, and is told when to take each turn."""
     peer()
     calls, ours, theirs = max(5, round(GEMM_TURN_SECONDS / batch_seconds(peer, 5))), [], []
-    command = [bench_program(), case.replace("_", "-"), *map(str, shape)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as program:
-        assert program.stdin and program.stdout
+    with our_side(case.replace("_", "-"), *map(str, shape)) as ask:
         for _ in range(GEMM_TURNS):
-            print(calls, file=program.stdin, flush=True)
-            ours.append(float(program.stdout.readline() or sys.exit(f"`{' '.join(command)}` failed")))
+            ours.append(ask(str(calls)))
             theirs.append(batch_seconds(peer, calls))
     our_rate, peer_rate = (2e-12 * math.prod(shape) / statistics.median(times) for times in (ours, theirs))
     return Row(f"{case}/{'x'.join(map(str, shape))}", against, "TFLOP/s", our_rate, peer_rate)

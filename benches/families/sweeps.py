@@ -3,15 +3,12 @@
 import functools
 import math
 import statistics
-import subprocess
-import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
 
 from families import shapes
 from families.products import normal
-from measure import Row, batch_seconds, bench_program, pytorch
+from measure import Ask, Row, batch_seconds, our_side, pytorch, summary
 
 TURNS = 11
 TURN_SECONDS = 0.005
@@ -21,23 +18,6 @@ MAX_SETS = 512
 # A graph goes round its sets until it has so many calls, so that the cost of a replay itself counts for little.
 MIN_CALLS = 12
 EPSILON = 1e-5
-
-Ask = Callable[[str], float]
-
-
-@contextmanager
-def our_side() -> Iterator[Ask]:
-    """It stays running, and answers each line with a number."""
-    with subprocess.Popen(
-        [bench_program(), "sweep"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as program:
-
-        def ask(line: str) -> float:
-            assert program.stdin and program.stdout
-            print(line, file=program.stdin, flush=True)
-            return float(program.stdout.readline() or sys.exit(f"`bench sweep` failed on `{line}`"))
-
-        yield ask
 
 
 def sets_for(input_bytes: int) -> int:
@@ -92,14 +72,9 @@ def cublas(product: shapes.Product, sets: int) -> Any:
     return graph
 
 
-def summary(name: str, against: str, ratios: Sequence[float]) -> Iterator[Row]:
-    yield Row(f"{name}/mean", against, "times", statistics.geometric_mean(ratios), 1.0)
-    yield Row(f"{name}/worst", against, "times", min(ratios), 1.0)
-
-
 def gemm_sweep(seed: int) -> Iterator[Row]:
     ratios: dict[shapes.Product, float] = {}
-    with our_side() as ask:
+    with our_side("sweep") as ask:
         for product in shapes.products(seed):
             sets = sets_for(2 * product.batch * (product.m + product.n) * product.k)
             sizes = f"{product.m} {product.n} {product.k} {product.batch}"
@@ -135,7 +110,7 @@ def row_peers(rows: shapes.Rows, sets: int) -> dict[str, Any]:
 
 def rows_sweep(seed: int) -> Iterator[Row]:
     ratios = []
-    with our_side() as ask:
+    with our_side("sweep") as ask:
         for rows in shapes.rows(seed):
             sets = sets_for(2 * rows.count * rows.length)
             ask(f"{rows.operation} {sets} {rounds_for(sets)} {rows.count} {rows.length}")

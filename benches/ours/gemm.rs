@@ -56,8 +56,8 @@ impl Case {
         let [m, n, k] = self.sizes;
         let [a, b, bias] = &self.inputs;
         let product = Gemm::new(
-            &a.view(Layout::row_major((m, k)))?,
-            &b.view(Layout::row_major((n, k)))?.transposed(),
+            a.view(Layout::row_major((m, k)))?,
+            b.view(Layout::row_major((n, k)))?.transposed(),
         );
         let c = &mut self.c.view_mut(Layout::row_major((m, n)))?;
         match self.is_fused {

@@ -35,6 +35,15 @@ impl Signature {
             .path()
             .map_or(self.function.name, |path| path.name)
     }
+
+    /// Its path, without its type arguments.
+    pub fn path(&self) -> &'static str {
+        let whole = self.function.name;
+        let generic = format!("::{}<", self.name());
+        whole
+            .find(&generic)
+            .map_or(whole, |start| &whole[..start + generic.len() - 1])
+    }
 }
 
 /// How one parameter reaches a kernel.

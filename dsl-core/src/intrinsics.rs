@@ -17,6 +17,21 @@ pub fn shared<T>(_like: *const T, _length: usize, _align: usize) -> *mut T {
     only_on_device()
 }
 
+/// Calls `work`, whose shared arrays then give their memory to those of later phases.
+pub fn shared_phase<R>(_work: impl FnOnce() -> R) -> R {
+    only_on_device()
+}
+
+/// The number of a new note.
+pub fn new_note() -> usize {
+    only_on_device()
+}
+
+/// The first known `value` that any part of the kernel has given for this note.
+pub fn note(_number: usize, _value: u64) -> u64 {
+    only_on_device()
+}
+
 /// The start of dynamic shared memory. `like` gives the type.
 pub fn dynamic_shared<T>(_like: *const T) -> *mut T {
     only_on_device()
@@ -30,6 +45,17 @@ pub fn registers<T>(_value: T, _length: usize) -> &'static mut [T] {
 /// Records that a pointer is a multiple of `bytes`, which must be known.
 pub fn assume_aligned<T>(pointer: *const T, _bytes: usize) -> *mut T {
     pointer.cast_mut()
+}
+
+/// Casts a pointer even to a type that the device lays out otherwise than the host, for bytes that
+/// are only read back as the same type. `like` gives it.
+pub fn cast_opaque<T, U>(_pointer: *const T, _like: *const U) -> *mut U {
+    only_on_device()
+}
+
+/// The size of a type as the device lays it out. `like` gives the type.
+pub fn device_size<T>(_like: *const T) -> usize {
+    only_on_device()
 }
 
 /// What a pointer is known to be a multiple of.
@@ -183,5 +209,5 @@ companions! {
     special_register shared dynamic_shared registers assume_aligned known_alignment is_read_only is_local state_space
     address_if_some resident_threads require is_known known_factor assume_multiple check_early exit
     launch_context start_early starts_early pooled_bytes architecture may_trap has_roll_call roll_call guard_start raise
-    limit_threads thread_notes note_products_in_flight has_products_in_flight
+    cast_opaque device_size shared_phase new_note note limit_threads thread_notes note_products_in_flight has_products_in_flight
 }

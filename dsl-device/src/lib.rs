@@ -34,6 +34,7 @@ pub use memory::vector::Vectors;
 pub use memory::{async_copy, cache, global, shared, tma, words};
 pub use numbers::fp8::{F8E4M3, F8E5M2};
 pub use numbers::math::approx;
+pub use numbers::packed;
 pub use numbers::scalar::{Extremes, Float, Scalar};
 pub use sync::mbarrier::Mbarrier;
 pub use sync::wait::{
@@ -47,7 +48,7 @@ pub use threads::index::{
 };
 pub use threads::scheduler::TileScheduler;
 pub use threads::{block, clock, cluster, split, warp, warpgroup};
-pub use tiles::{layout, mma, tensor};
+pub use tiles::{disjoint, layout, mma, tensor};
 
 /// The functions that compiled code calls by itself.
 #[doc(hidden)]

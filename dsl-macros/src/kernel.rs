@@ -59,26 +59,29 @@ impl Parameter {
             .then_some(referent)
     }
 
-    /// If it is written as a tensor or a tensor map, for which the host lends a view: whether it is
-    /// a mutable one.
-    fn tensor(&self) -> Option<bool> {
+    /// What the host lends for it, if its type has one of the names that are assembled in the
+    /// kernel.
+    fn lent(&self) -> Option<Lent> {
         let Type::Path(path) = bare(&self.ty) else {
             return None;
         };
-        match path
-            .path
-            .segments
-            .last()
-            .filter(|_| !self.comptime)?
-            .ident
-            .to_string()
-            .as_str()
-        {
-            "Tensor" | "TensorMap" => Some(false),
-            "TensorMut" | "TensorMapMut" => Some(true),
-            _ => None,
-        }
+        let last = path.path.segments.last().filter(|_| !self.comptime)?;
+        Some(match last.ident.to_string().as_str() {
+            "Tensor" => Lent::View { mutable: false },
+            "TensorMut" | "DisjointTensor" => Lent::View { mutable: true },
+            "TensorMap" => Lent::Map { mutable: false },
+            "TensorMapMut" => Lent::Map { mutable: true },
+            "DisjointSlice" => Lent::Slice,
+            _ => return None,
+        })
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Lent {
+    View { mutable: bool },
+    Map { mutable: bool },
+    Slice,
 }
 
 pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
@@ -203,7 +206,7 @@ fn take_parameters(item: &mut ItemFn, errors: &mut Errors) -> Vec<Parameter> {
             ty,
             comptime,
         };
-        if parameter.tensor().is_some() {
+        if parameter.lent().is_some() {
             name_lifetime(&mut parameter.ty, &lifetime());
         }
         parameters.push(parameter);
@@ -221,7 +224,7 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
     for parameter in parameters {
         let predicate = match parameter.referent() {
             // A bound would hide what the impls say of `Plain` or `View`.
-            _ if parameter.atomics().is_some() || parameter.tensor().is_some() => continue,
+            _ if parameter.atomics().is_some() || parameter.lent().is_some() => continue,
             Some((ty, _)) => quote_spanned!(ty.span()=> #ty: ::warpsmith::__private::Referent),
             None => {
                 let ty = &parameter.ty;
@@ -248,21 +251,37 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
         comptime,
     } in parameters
     {
-        if let Some(mutable) = parameter.tensor() {
+        if let Some(lent @ (Lent::View { mutable } | Lent::Map { mutable })) = parameter.lent() {
             let (tensor, form) = (
                 quote!(<#ty as #w::TensorParameter<#mutable>>),
                 format_ident!("{name}_form"),
             );
-            let mutability = mutable.then(|| quote!(mut));
-            declared.push(quote!(#name: &#mutability #tensor::View<'_>));
+            let (declaration, view) = match lent {
+                Lent::View { mutable: false } => (
+                    quote!(&(impl #w::AsView<Element = #tensor::Element> + ?Sized)),
+                    quote!(&#w::AsView::as_view(#name)),
+                ),
+                Lent::View { mutable: true } => (
+                    quote!(&mut (impl #w::AsViewMut<Element = #tensor::Element> + ?Sized)),
+                    quote!(&#w::AsViewMut::as_view_mut(#name)),
+                ),
+                _ if mutable => (quote!(&mut #tensor::View<'_>), quote!(#name)),
+                _ => (quote!(&#tensor::View<'_>), quote!(#name)),
+            };
+            declared.push(quote!(#name: #declaration));
             described.push(quote!((#label, #tensor::describe())));
             known_declared.push(quote!(#form: #tensor::Form));
-            forms.push(quote!(let #form = #name.form();));
+            forms.push(quote!(let #name = #view; let #form = #name.form();));
             bound.push(quote!(#tensor::bind(#name, &mut __launch)?;));
             known.push(form);
             continue;
         }
         let (declaration, description, binding) = match parameter.referent() {
+            _ if parameter.lent() == Some(Lent::Slice) => (
+                quote!(&mut (impl #w::ArgMut<[<#ty as #w::SliceParameter>::Element]> + ?Sized)),
+                quote!(<#ty as #w::SliceParameter>::describe()),
+                quote!(#w::ArgMut::<[<#ty as #w::SliceParameter>::Element]>::bind_mut),
+            ),
             _ if let Some(ty) = parameter.atomics() => (
                 quote!(&mut (impl #w::ArgMut<<#ty as #w::Atomics>::Plain> + ?Sized)),
                 quote!(<#ty as #w::Atomics>::describe()),

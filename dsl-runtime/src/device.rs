@@ -164,9 +164,14 @@ impl Device {
     }
 
     /// A buffer of `length` zeros.
-    #[doc(alias("cudaMalloc", "cudaMallocAsync"))]
     pub fn zeros<T: Pod>(&self, length: usize) -> Result<Buffer<T>> {
         self.stream.zeros(length)
+    }
+
+    /// A buffer of `length` unspecified values, as [`Stream::uninit`] gives them.
+    #[doc(alias("cudaMalloc", "cudaMallocAsync"))]
+    pub fn uninit<T: Pod>(&self, length: usize) -> Result<Buffer<T>> {
+        self.stream.uninit(length)
     }
 
     /// `length` zeros in pinned host memory.

@@ -4,6 +4,8 @@ use crate::cache::compiled::Compiled;
 use crate::cache::family::{Entry, Known};
 use crate::cache::loaded::Loaded;
 use crate::{Device, Error, ErrorKind, Extent, Grid, Properties, Result, Stream, cache, notice};
+use parking_lot::Mutex;
+use std::collections::BTreeSet;
 use std::fmt;
 use warpsmith_core::Arch;
 
@@ -127,11 +129,15 @@ impl Loaded {
         before.rsplit(' ').next()?.parse().ok()
     }
 
-    /// Of what the assembler has found to make it slow.
+    /// Of what the assembler has found to make it slow. A kernel's spills are told once, however
+    /// many of its specialisations have them.
     pub(crate) fn warn(&self) {
+        static SPILLING: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
         let name = self.artifact.name;
+        let signature = &self.artifact.recipe.family.signature;
         if let (Some(bytes @ 1..), Some(registers)) = (self.spill_bytes(), self.usage.registers)
-            && !self.artifact.recipe.family.signature.allow_spills
+            && !signature.allow_spills
+            && SPILLING.lock().insert(signature.path())
         {
             notice::warn(format_args!(
                 "`{name}` spills {bytes} bytes a thread to slow memory, beyond its {registers} registers\n  \

@@ -37,8 +37,9 @@ pub use kernel::Kernel;
 pub use kernel_error::KernelError;
 pub use launch::Launch;
 pub use memory::{
-    Buffer, DeviceMemory, DeviceMemoryMut, DeviceSlice, DeviceSliceMut, DmaBuf, PeerMemory,
-    PinnedBuffer, Scratch, TensorMapView, TensorMapViewMut, TensorView, TensorViewMut,
+    AsView, AsViewMut, Buffer, DeviceMemory, DeviceMemoryMut, DeviceSlice, DeviceSliceMut,
+    DeviceTensor, DmaBuf, PeerMemory, PinnedBuffer, Scratch, TensorMapView, TensorMapViewMut,
+    TensorView, TensorViewMut,
 };
 #[doc(hidden)]
 pub use notice::Meter;
@@ -61,9 +62,10 @@ pub mod __private {
     pub use crate::argument::{Atomics, ByValue};
     pub use crate::cache::Entry;
     pub use crate::kernel::{compile, prepare};
-    pub use crate::memory::{TensorParameter, labelled};
+    pub use crate::memory::{SliceParameter, TensorParameter, labelled};
     pub use crate::{
-        Arg, ArgMut, AsStream, Compiled, Extent, Grid, Kernel, Launch, Referent, Result,
+        Arg, ArgMut, AsStream, AsView, AsViewMut, Compiled, Extent, Grid, Kernel, Launch, Referent,
+        Result,
     };
     pub use warpsmith_core::{Arch, Signature};
     pub use warpsmith_device::__private::*;

@@ -76,4 +76,4 @@ pub use kernel::{Kernel, Launch};
 pub use machine::{HostPointer, Location, Machine, Signal, Work};
 pub use memory::{Label, Region};
 pub use options::{Options, StreamId, is_quiet};
-pub use tensor_map::TensorMap;
+pub use tensor_map::{Arithmetic, TensorMap};

@@ -1,7 +1,21 @@
 //! Tensor maps, in an encoding of the simulator's own.
 
+use crate::types::Type;
+
 /// Marks the last word, so that other bytes are not taken for a map.
 const SIGNATURE: u64 = u64::from_le_bytes(*b"tile map");
+
+/// How TMA adds a tensor's elements.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Arithmetic {
+    /// As integers, which wrap.
+    #[default]
+    Integer,
+    /// As IEEE floats of their size.
+    Float,
+    /// As `bf16`.
+    Bfloat,
+}
 
 /// What `cuTensorMapEncodeTiled` is told. The first axis is contiguous.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -10,6 +24,8 @@ pub struct TensorMap {
     pub address: u64,
     /// 1, 2, 4 or 8.
     pub element_bytes: usize,
+    /// Of its elements.
+    pub arithmetic: Arithmetic,
     /// How many axes it has, from 1 to 5.
     pub rank: usize,
     /// Of the tensor, in elements.
@@ -36,18 +52,30 @@ impl TensorMap {
             words[4 + axis] = self.extents[axis] << 16 | u64::from(self.box_extents[axis] as u16);
             words[9 + axis] = self.strides[axis];
         }
+        words[14] = self.arithmetic as u64;
         words[15] = SIGNATURE;
         words
     }
 
     /// `None` unless the words are those of a map within the hardware's limits.
     pub(crate) fn decode(words: [u64; 16]) -> Option<Self> {
-        let [address, element_bytes, rank, swizzle_bytes, .., SIGNATURE] = words else {
+        let [
+            address,
+            element_bytes,
+            rank,
+            swizzle_bytes,
+            ..,
+            arithmetic,
+            SIGNATURE,
+        ] = words
+        else {
             return None;
         };
         let map = Self {
             address,
             element_bytes: element_bytes as usize,
+            arithmetic: *[Arithmetic::Integer, Arithmetic::Float, Arithmetic::Bfloat]
+                .get(arithmetic as usize)?,
             rank: rank as usize,
             extents: std::array::from_fn(|axis| words[4 + axis] >> 16),
             strides: std::array::from_fn(|axis| words[9 + axis]),
@@ -67,6 +95,19 @@ impl TensorMap {
                 .iter()
                 .all(|extent| (1..=256).contains(extent));
         is_valid.then_some(map)
+    }
+
+    /// The type in which TMA adds to its elements, if it can.
+    pub(crate) fn summand(&self) -> Option<Type> {
+        Type::named(match (self.arithmetic, self.element_bytes) {
+            (Arithmetic::Integer, 4) => "u32",
+            (Arithmetic::Integer, 8) => "u64",
+            (Arithmetic::Float, 2) => "f16",
+            (Arithmetic::Float, 4) => "f32",
+            (Arithmetic::Float, 8) => "f64",
+            (Arithmetic::Bfloat, 2) => "bf16",
+            _ => return None,
+        })
     }
 }
 

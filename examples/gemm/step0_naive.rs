@@ -6,16 +6,17 @@ use warpsmith::prelude::*;
 use warpsmith::{Result, TensorView, TensorViewMut};
 
 #[kernel]
-fn naive(a: Tensor<bf16>, b: Tensor<bf16>, c: TensorMut<bf16>) {
-    let row = global_thread_index() / c.extent(1);
-    let column = global_thread_index() % c.extent(1);
+fn naive(a: Tensor<bf16>, b: Tensor<bf16>, c: DisjointTensor<bf16>) {
+    let Some(([row, column], c)) = c.element() else {
+        return;
+    };
     let mut sum = 0.0;
     for k in 0..a.extent(1) {
         if let (Some(a), Some(b)) = (a.get((row, k)), b.get((column, k))) {
             sum = a.to_f32().mul_add(b.to_f32(), sum);
         }
     }
-    c.set((row, column), bf16::from_f32(sum));
+    *c = bf16::from_f32(sum);
 }
 
 pub fn launch(
@@ -24,5 +25,6 @@ pub fn launch(
     b: TensorView<bf16>,
     mut c: TensorViewMut<bf16>,
 ) -> Result<()> {
-    naive::launch(device, Grid::cover(c.layout().size()), &a, &b, &mut c)
+    let (rows, blocks) = crate::tiles(&c, (1, 256));
+    naive::launch(device, Grid::new((blocks, rows), 256), &a, &b, &mut c)
 }

@@ -244,13 +244,13 @@ refused! {
 
     fn too_large_a_nest_of_unrolls_is_refused(out) {
         #[unroll] for i in 0..9999 { #[unroll] for j in 0..9999 { out[0] += i * j; } } // refused: kernel
-    } => "over 4000000 expressions" at ["kernel"];
+    } => "over 6000000 expressions" at ["kernel"];
 
     fn exponential_inlining_is_refused(out) {
         let mut leaves = 0;
         <Deep<()>>::count(&mut leaves);
         out[0] = leaves;
-    } => "over 4000000 expressions" at [];
+    } => "over 6000000 expressions" at [];
 
     fn too_deep_a_chain_of_calls_is_refused(out) {
         out[0] = <Deep<()>>::nested();

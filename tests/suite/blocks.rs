@@ -166,3 +166,27 @@ fn a_kernel_with_a_named_barrier_does_not_trap_for_an_earlier_kernels_panic() ->
     meet_and_wait::launch(&device, Grid::new(2, 32))?;
     device.synchronize()
 }
+
+#[test]
+fn a_reduction_takes_tuples() -> Result<()> {
+    #[kernel]
+    fn first_largest(x: &[f32], places: &mut [usize; 2]) {
+        let rank = block::thread_rank();
+        let own = (x[rank], rank, rank == 40);
+        let combine = |a: (f32, usize, bool), b: (f32, usize, bool)| {
+            let (value, index, _) = if b.0 > a.0 { b } else { a };
+            (value, index, a.2 | b.2)
+        };
+        let (in_block, in_warp) = (block::reduce(own, combine), warp::reduce(own, combine));
+        assert!(in_block.2 && in_warp.2 == (rank / 32 == 1));
+        if rank == 0 {
+            *places = [in_block.1, in_warp.1];
+        }
+    }
+    let device = device();
+    let x = device.upload(&Vec::from_iter((0..75).map(|at| (at % 37) as f32)))?;
+    let mut places = device.zeros(2)?;
+    first_largest::launch(&device, Grid::new(1, 75), &x, &mut places)?;
+    assert_eq!(places.to_vec()?, [36, 31]);
+    Ok(())
+}

@@ -62,8 +62,8 @@ fn crowd(values: &mut [f32; 100], rounds: u32) {
 }
 
 #[kernel(max_threads = 1024, min_blocks = 2)]
-fn crowded(values: &mut [f32; 100], rounds: u32) {
-    crowd(values, rounds);
+fn crowded<const MORE: u32>(values: &mut [f32; 100], rounds: u32, #[comptime] times: u32) {
+    crowd(values, rounds * times + MORE);
 }
 
 #[kernel(max_threads = 1024, min_blocks = 2, allow_spills)]
@@ -73,12 +73,14 @@ fn content(values: &mut [f32; 100], rounds: u32) {
 
 #[test]
 #[ignore = "needs a GPU, since the simulator has no registers"]
-fn spills_are_warned_of_unless_that_is_turned_off() {
+fn a_kernels_spills_are_warned_of_once_unless_that_is_turned_off() {
     for quiet in ["", "1"] {
         let Some((_, stderr)) = in_child(&[("WARPSMITH_QUIET", quiet)], || {
             let device = Device::gpu(0).unwrap();
             for kernel in [
-                crowded::prepare(&device).unwrap(),
+                crowded::prepare::<0>(&device, 1).unwrap(),
+                crowded::prepare::<0>(&device, 2).unwrap(),
+                crowded::prepare::<1>(&device, 1).unwrap(),
                 content::prepare(&device).unwrap(),
             ] {
                 assert!(
@@ -91,8 +93,8 @@ fn spills_are_warned_of_unless_that_is_turned_off() {
             return;
         };
         assert_eq!(
-            stderr.contains("warpsmith: `crowded` spills"),
-            quiet.is_empty(),
+            stderr.matches("warpsmith: `crowded` spills").count(),
+            usize::from(quiet.is_empty()),
             "{stderr}"
         );
         assert!(!stderr.contains("`content`"), "{stderr}");

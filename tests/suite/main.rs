@@ -13,12 +13,15 @@ mod bundles;
 mod cache;
 mod clusters;
 mod collective;
+mod device_tensors;
+mod disjoint;
 mod drivers;
 mod environment;
 mod events;
 mod export;
 mod failures;
 mod findings;
+mod fragments;
 mod gemm;
 mod graphs;
 mod grids;
@@ -36,9 +39,12 @@ mod mma;
 mod mutex;
 mod oneshot;
 mod ops;
+mod packed;
 mod panics;
 mod parameters;
+mod phases;
 mod random;
+mod ranges;
 mod scheduler;
 mod schedules;
 mod simulator;
@@ -51,7 +57,8 @@ mod weakening;
 
 use std::fmt::Debug;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use warpsmith::{Compiled, Device, Error, ErrorKind};
+use warpsmith::prelude::*;
+use warpsmith::{Compiled, Error, Result};
 
 fn device() -> Device {
     Device::open().unwrap()
@@ -65,7 +72,7 @@ fn waiting() -> MutexGuard<'static, ()> {
 
 /// Checks that `result` is an error of this kind, whose message has each of `parts`.
 #[track_caller]
-fn fails<T: Debug>(result: warpsmith::Result<T>, kind: ErrorKind, parts: &[&str]) -> Error {
+fn fails<T: Debug>(result: Result<T>, kind: ErrorKind, parts: &[&str]) -> Error {
     let error = result.expect_err("this should fail");
     assert_eq!(error.kind(), kind, "{error}");
     parts.iter().for_each(|part| {
@@ -77,9 +84,28 @@ fn fails<T: Debug>(result: warpsmith::Result<T>, kind: ErrorKind, parts: &[&str]
     error
 }
 
+/// Fills the stream's workspace with NaN.
+fn poison_workspace(device: &Device) -> Result<()> {
+    #[kernel]
+    fn poison(words: &mut [u32]) {
+        grid_stride(words.len()).for_each(|i| words[i] = u32::MAX);
+    }
+    let words = if device.properties().is_simulator {
+        1 << 17
+    } else {
+        10 << 20
+    };
+    // An op takes up to three at once.
+    let held = [(); 3].map(|()| device.as_stream().workspace::<u32>(words));
+    for workspace in &mut held.into_iter().collect::<Result<Vec<_>>>()? {
+        poison::launch(device, Grid::new(2, 128), &mut workspace.overwritten())?;
+    }
+    Ok(())
+}
+
 /// The opcodes of a kernel's inline PTX, in order, with `@` before each that is guarded. The kernel
 /// must not panic.
-fn opcodes(kernel: warpsmith::Result<Compiled>) -> Vec<String> {
+fn opcodes(kernel: Result<Compiled>) -> Vec<String> {
     let kernel = kernel.unwrap();
     let snippets = kernel
         .ptx()

@@ -500,7 +500,7 @@ fn a_gemm_with_an_alpha_of_zero_does_not_read_its_factors() -> warpsmith::Result
     let square = Layout::row_major((16, 16));
     let a = device.upload(&[bf16::NAN; 256])?;
     let mut c = device.upload(&[3.0f32; 256])?;
-    ops::Gemm::new(&a.view(square)?, &a.view(square)?)
+    ops::Gemm::new(a.view(square)?, a.view(square)?)
         .scaled(0.0, 2.0)
         .launch(&device, &mut c.view_mut(square)?)?;
     assert_eq!(c.to_vec()?, [6.0; 256]);

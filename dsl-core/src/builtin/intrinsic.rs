@@ -26,6 +26,17 @@ impl Evaluator<'_> {
                 let align = self.known(align, "an alignment")?;
                 raw(self.allocate_shared(element, length, align))
             }
+            ("shared_phase", [work]) => self.shared_phase(work.clone())?,
+            ("new_note", []) => {
+                self.memory.first_values.push(None);
+                Num::usize(self.memory.first_values.len() as u64 - 1).into()
+            }
+            ("note", [number, value]) => {
+                let number = self.known(number, "the choice among disjoint outputs")?;
+                let value = self.known(value, "how an output is divided")?;
+                let first = *self.memory.first_values[number as usize].get_or_insert(value);
+                Num::new(Scalar::U64, first.into()).into()
+            }
             ("dynamic_shared", [like]) => raw(self
                 .pointed_at(like)
                 .and_then(|like| self.dynamic_shared(like.ty))?),
@@ -48,6 +59,11 @@ impl Evaluator<'_> {
                     ..address
                 })
             }
+            ("cast_opaque", [pointer, like]) => raw(Address {
+                ty: self.pointed_at(like)?.ty,
+                ..self.pointed_at(pointer)?
+            }),
+            ("device_size", [like]) => Num::usize(self.pointed_at(like)?.ty.size()).into(),
             ("known_alignment", [pointer]) => Num::usize(self.pointed_at(pointer)?.align).into(),
             ("is_read_only", [pointer]) => Num::bool(self.pointed_at(pointer)?.readonly).into(),
             ("is_local", [pointer]) => {

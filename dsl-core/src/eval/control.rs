@@ -33,6 +33,7 @@ pub struct Checkpoint {
     panics: usize,
     messages: usize,
     shared: usize,
+    phase: Option<super::shared::Phase>,
     deferred: usize,
 }
 
@@ -68,6 +69,7 @@ impl Evaluator<'_> {
             panics,
             messages,
             shared: self.memory.shared.len(),
+            phase: self.memory.phase,
             deferred: self.deferred.len(),
         }
     }
@@ -82,6 +84,7 @@ impl Evaluator<'_> {
         self.reports.panics.truncate(checkpoint.panics);
         self.reports.messages.truncate(checkpoint.messages);
         self.memory.shared.truncate(checkpoint.shared);
+        self.memory.phase = checkpoint.phase;
         self.deferred.truncate(checkpoint.deferred);
     }
 

@@ -18,6 +18,9 @@ pub struct Allocations {
     pub(super) observed_at: Option<Location>,
     /// How many leases have been given out.
     pub(super) leases: u32,
+    pub(super) phase: Option<super::shared::Phase>,
+    /// What `intrinsics::note` was first told of each.
+    pub first_values: Vec<Option<u64>>,
     /// Where a pointer that has been stored may lead.
     pub(super) stored: Provenance,
     /// Where a pointer that has been made a number may lead.

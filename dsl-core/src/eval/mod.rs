@@ -55,7 +55,7 @@ const MAX_CALL_DEPTH: usize = 128;
 /// How many times one `#[unroll]` loop may be unrolled.
 pub const MAX_UNROLL: usize = 16_384;
 /// How many expressions and values one kernel may have, once inlined and unrolled.
-const MAX_STEPS: u64 = 4_000_000;
+const MAX_STEPS: u64 = 6_000_000;
 /// How many elements a local array may have.
 pub const MAX_ARRAY: u64 = 65_536;
 

@@ -51,18 +51,18 @@ impl Evaluator<'_> {
         })
     }
 
+    /// Whether a variable holds a lease later than `before`.
+    pub(super) fn keeps_lease(&self, before: u32) -> bool {
+        let in_parameter = self.lessons.overwrites_parameters && self.memory.stored.lease > before;
+        let mut variables = self.state.iter();
+        self.memory.leases != before
+            && (in_parameter || variables.any(|(_, value)| self.holds_lease(value, before)))
+    }
+
     /// At the end of a round: refuses a variable from outside the loop that holds a lease later
     /// than `before`.
     pub(super) fn check_leases(&self, before: u32) -> Flow<()> {
-        let in_parameter = self.lessons.overwrites_parameters && self.memory.stored.lease > before;
-        let is_kept = || {
-            in_parameter
-                || self
-                    .state
-                    .iter()
-                    .any(|(_, value)| self.holds_lease(value, before))
-        };
-        if self.memory.leases == before || !is_kept() {
+        if !self.keeps_lease(before) {
             return Ok(());
         }
         self.refuse(
@@ -71,7 +71,7 @@ impl Evaluator<'_> {
         )
     }
 
-    fn holds_lease(&self, value: &Value, before: u32) -> bool {
+    pub(super) fn holds_lease(&self, value: &Value, before: u32) -> bool {
         match value {
             Value::Record(record) => {
                 value.may_hold_address()

@@ -10,6 +10,27 @@ use crate::types::{Scalar, Space, Type};
 /// shared memory.
 const MAX_STATIC_BYTES: u64 = 48 << 10;
 const DYNAMIC: &str = "dynamic_shared";
+/// The one array that holds those of every phase.
+const PHASES: &str = "phases";
+
+/// How much of that array the phase that is running uses, in bytes.
+#[derive(Clone, Copy, Default)]
+pub struct Phase {
+    /// Where its own arrays end, and so where an inner phase's start.
+    taken: u64,
+    /// Where those of its inner phases have ended too. Its next array goes above, since a loop
+    /// can run them again.
+    peak: u64,
+}
+
+impl Phase {
+    fn up_to(bytes: u64) -> Self {
+        Self {
+            taken: bytes,
+            peak: bytes,
+        }
+    }
+}
 const DYNAMIC_ALIGN: u64 = 128;
 
 pub struct Array {
@@ -33,6 +54,13 @@ impl Array {
     }
 }
 
+/// The order in which the arrays lie: the most aligned first, which leaves the least padding.
+fn in_order(arrays: &[Array]) -> impl Iterator<Item = &Array> {
+    let mut sorted = Vec::from_iter(arrays);
+    sorted.sort_by_key(|array| std::cmp::Reverse(array.align.max(WIDEST)));
+    sorted.into_iter()
+}
+
 impl Evaluator<'_> {
     /// The first of `length` new elements in shared memory.
     pub fn allocate_shared(&mut self, element: Type, length: u64, align: u64) -> Address {
@@ -47,8 +75,58 @@ impl Evaluator<'_> {
             Type::Array(inner, _) if length == 1 => inner.size(),
             element => element.size(),
         };
-        let address = self.list_shared(symbol, (bytes, align), element, element_bytes);
+        let address = match self.memory.phase {
+            None => self.list_shared(symbol, (bytes, align), element, element_bytes),
+            Some(phase) => self.allocate_in_phase(phase.peak, (bytes, align), element),
+        };
         self.leased(address)
+    }
+
+    fn allocate_in_phase(&mut self, taken: u64, (bytes, align): (u64, u64), ty: Type) -> Address {
+        let is_phases = |array: &Array| array.label.symbol == PHASES;
+        let index = self
+            .memory
+            .shared
+            .iter()
+            .position(is_phases)
+            .unwrap_or_else(|| {
+                self.list_shared(PHASES.into(), (0, 1), Type::Scalar(Scalar::U8), 1);
+                self.memory.shared.len() - 1
+            });
+        let offset = taken.min(1 << 30).next_multiple_of(align);
+        let end = offset.saturating_add(bytes);
+        let array = &mut self.memory.shared[index];
+        array.label.name = Some(PHASES);
+        array.bytes = array.bytes.max(end);
+        array.align = array.align.max(align);
+        let start = array.pointer;
+        self.memory.phase = Some(Phase::up_to(end));
+        let pointer = self.ir.define(format_args!(
+            "getelementptr i8, ptr addrspace(3) {start}, i64 {offset}"
+        ));
+        Address::new(pointer, Space::Shared, align, ty)
+    }
+
+    /// Calls a closure, and then takes back the shared memory that it has allocated.
+    pub fn shared_phase(&mut self, work: Value) -> Flow<Value> {
+        let work = self.temporary(work)?;
+        let outer = self.memory.phase;
+        let leases = self.memory.leases;
+        self.memory.phase = Some(Phase::up_to(outer.unwrap_or_default().taken));
+        let result = self.apply(&work, Vec::new());
+        let peak = self.memory.phase.unwrap_or_default().peak;
+        self.memory.phase = outer.map(|outer| Phase {
+            peak: outer.peak.max(peak),
+            ..outer
+        });
+        let result = result?;
+        if self.keeps_lease(leases) || self.holds_lease(&result, leases) {
+            return self.refuse(
+                "a shared array or a register slice outlives the phase that made it, and a later phase would get its memory\n  \
+                 help: make it before the phase",
+            );
+        }
+        Ok(result)
     }
 
     pub fn dynamic_shared(&mut self, element: Type) -> Flow<Address> {
@@ -108,7 +186,7 @@ impl Evaluator<'_> {
 
     /// The size of the arrays, with their padding.
     pub(super) fn shared_bytes(&self) -> u64 {
-        self.memory.shared.iter().fold(0, |end, array| {
+        in_order(&self.memory.shared).fold(0, |end, array| {
             array.offset_after(end).saturating_add(array.bytes)
         })
     }
@@ -143,7 +221,7 @@ impl Evaluator<'_> {
         self.ir.current = ENTRY;
         let mut end = 0;
         let mut dynamic_align = None;
-        for array in &self.memory.shared {
+        for array in in_order(&self.memory.shared) {
             let Array {
                 bytes,
                 align,

@@ -1,9 +1,46 @@
-//! Single instructions on shared memory. The rules are those of [`global`](crate::global).
+//! Shared memory: using it again in [`phase`]s, and single instructions on it, whose rules are
+//! those of [`global`](crate::global).
 
 use super::access::{shape, split, split_mut};
 use super::words;
-use warpsmith_core::Pod;
+use crate::sync_threads;
+use warpsmith_core::{Pod, intrinsics};
 use warpsmith_macros::{device, ptx};
+
+/// Runs one phase of a kernel. The shared arrays that `work` makes last until it returns, and those
+/// of later phases take their place.
+///
+/// ```
+/// # use warpsmith::{prelude::*, shared};
+/// /// It takes 160 KB, and not 320.
+/// #[kernel]
+/// fn two_phases(x: &mut [f32]) {
+///     let own = block::thread_rank();
+///     #[unroll]
+///     for _ in 0..2 {
+///         shared::phase(|| {
+///             let staged = shared_array::<f32, 40_000>();
+///             staged[own] = x[own];
+///             sync_threads();
+///             x[own] = staged[own ^ 1];
+///         });
+///     }
+/// }
+/// ```
+///
+/// Every thread of the block calls it, since it ends with a [`sync_threads`]. Wait inside it for
+/// the copies and products that use its arrays, and make [`Mbarrier`](crate::Mbarrier)s outside it.
+/// A kernel that keeps one of its arrays for later is refused.
+#[doc(alias("union", "SharedStorage"))]
+#[device]
+pub fn phase<R>(work: impl FnOnce() -> R) -> R {
+    let result = intrinsics::shared_phase(work);
+    if intrinsics::architecture() >= 90 {
+        super::tma::fence();
+    }
+    sync_threads();
+    result
+}
 
 /// Reads a value with one `ld.shared`.
 #[doc(alias("ld.shared"))]

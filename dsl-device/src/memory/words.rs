@@ -16,8 +16,8 @@
 //! The slices are those of [`register_slice`], so with known indices the conversions cost nothing.
 
 use crate::register_slice;
-use std::slice;
-use warpsmith_core::Pod;
+use std::{ptr, slice};
+use warpsmith_core::{DeviceType, Pod, intrinsics};
 use warpsmith_macros::device;
 
 /// Storage that is aligned for the widest access.
@@ -29,11 +29,14 @@ pub(crate) struct Quad(pub [u32; 4]);
 /// As many zeros as a `T` takes words.
 #[device]
 pub fn zeroed<T: Pod>() -> &'static mut [u32] {
-    let quads = register_slice(Quad([0; 4]), size_of::<T>().div_ceil(16));
+    zeros_for(size_of::<T>())
+}
+
+#[device]
+fn zeros_for(bytes: usize) -> &'static mut [u32] {
+    let quads = register_slice(Quad([0; 4]), bytes.div_ceil(16));
     // SAFETY: the quads hold at least that many words.
-    unsafe {
-        slice::from_raw_parts_mut(quads.as_mut_ptr().cast::<u32>(), size_of::<T>().div_ceil(4))
-    }
+    unsafe { slice::from_raw_parts_mut(quads.as_mut_ptr().cast::<u32>(), bytes.div_ceil(4)) }
 }
 
 /// The bytes of `value`, least significant first, padded with zeros.
@@ -43,6 +46,23 @@ pub fn of<T: Pod>(value: T) -> &'static mut [u32] {
     // SAFETY: the words have room for it, and no access is wider than their alignment.
     unsafe { words.as_mut_ptr().cast::<T>().write(value) };
     words
+}
+
+/// Like [`of`], for a value that may have padding, in an order that only [`read_any`] knows.
+#[device]
+pub(crate) fn of_any<T: DeviceType>(value: T) -> &'static mut [u32] {
+    let words = zeros_for(intrinsics::device_size(ptr::null::<T>()));
+    // SAFETY: the words have room for it, and no access is wider than their alignment.
+    unsafe { intrinsics::cast_opaque(words.as_mut_ptr(), ptr::null::<T>()).write(value) };
+    words
+}
+
+/// # Safety
+/// The words are what [`of_any`] has made of a `T`.
+#[device]
+pub(crate) unsafe fn read_any<T: DeviceType>(words: &[u32]) -> T {
+    // SAFETY: the caller vouches for it.
+    unsafe { intrinsics::cast_opaque(words.as_ptr(), ptr::null::<T>()).read() }
 }
 
 /// Makes a value from the words that [`of`] gives.

@@ -1,6 +1,15 @@
 //! Floats of 8 bits, which are for storage and for the tensor cores. Arithmetic goes through `f32`.
 
-use warpsmith_macros::device;
+use super::packed::F16x2;
+use crate::memory::words;
+use warpsmith_core::intrinsics;
+use warpsmith_macros::{device, ptx};
+
+/// Whether an instruction converts these values. The host's count as known.
+#[device]
+fn takes_instruction<T>(values: T) -> bool {
+    !intrinsics::is_known(values) && intrinsics::architecture() >= 89
+}
 
 /// Rounds to nearest, and to `largest` from beyond it, into a format with so many bits of fraction.
 #[device]
@@ -33,7 +42,7 @@ fn widen(bits: u8, fraction: u32) -> f32 {
 }
 
 macro_rules! formats {
-    ($($(#[$doc:meta])* $name:ident: $fraction:literal, $largest:literal, $infinity:literal;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident = $ptx:literal: $fraction:literal, $largest:literal, $infinity:literal;)*) => {$(
         $(#[$doc])*
         #[device(pod)]
         #[repr(C)]
@@ -47,11 +56,50 @@ macro_rules! formats {
 
             /// The nearest finite value, or NaN for NaN, as `cvt.rn.satfinite` gives.
             pub fn from_f32(value: f32) -> Self {
-                Self(narrow(value, $fraction, $largest))
+                Self::from_f32_pair([value, 0.0])[0]
+            }
+
+            /// Like [`Self::from_f32`], for two values. From `sm_89` on that is one instruction.
+            #[doc(alias("cvt.rn.satfinite", "__nv_cvt_float2_to_fp8x2"))]
+            pub fn from_f32_pair(pair: [f32; 2]) -> [Self; 2] {
+                if !takes_instruction(pair) {
+                    return pair.map(|value| Self(narrow(value, $fraction, $largest)));
+                }
+                let both: u16;
+                // SAFETY: it only converts.
+                unsafe {
+                    ptx!(
+                        "cvt.rn.satfinite.{}x2.f32 {}, {}, {};",
+                        const $ptx, out(reg) both, in(reg) pair[1], in(reg) pair[0],
+                        options(pure, nomem, divergent, arch = "sm_89"),
+                    )
+                };
+                [Self(both as u8), Self((both >> 8) as u8)]
             }
 
             /// Converts it to `f32`, exactly.
             pub fn to_f32(self) -> f32 {
+                Self::to_f32_pair([self, Self(0)])[0]
+            }
+
+            /// Like [`Self::to_f32`], for two values. From `sm_89` on they go through an `f16x2`.
+            pub fn to_f32_pair(pair: [Self; 2]) -> [f32; 2] {
+                if !takes_instruction(pair) {
+                    return pair.map(Self::widened);
+                }
+                let halves: u32;
+                // SAFETY: it only converts.
+                unsafe {
+                    ptx!(
+                        "cvt.rn.f16x2.{}x2 {}, {};",
+                        const $ptx, out(reg) halves, in(reg) u16::from(pair[1].0) << 8 | u16::from(pair[0].0),
+                        options(pure, nomem, divergent, arch = "sm_89"),
+                    )
+                };
+                words::read::<F16x2>(&[halves]).to_f32()
+            }
+
+            fn widened(self) -> f32 {
                 match u32::from(self.0 & 0x7f) {
                     magnitude if magnitude <= $largest => widen(self.0, $fraction),
                     magnitude if magnitude == $infinity => f32::INFINITY.copysign(widen(self.0, $fraction)),
@@ -74,7 +122,7 @@ macro_rules! formats {
 
 formats! {
     /// A float with 4 bits of exponent and 3 of fraction, up to 448. It has no infinities.
-    F8E4M3: 3, 0x7e, 0x100;
+    F8E4M3 = "e4m3": 3, 0x7e, 0x100;
     /// A float with 5 bits of exponent and 2 of fraction, up to 57,344.
-    F8E5M2: 2, 0x7b, 0x7c;
+    F8E5M2 = "e5m2": 2, 0x7b, 0x7c;
 }

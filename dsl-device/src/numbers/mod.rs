@@ -2,4 +2,5 @@
 
 pub(crate) mod fp8;
 pub mod math;
+pub mod packed;
 pub(crate) mod scalar;

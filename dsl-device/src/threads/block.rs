@@ -2,13 +2,13 @@
 //!
 //! Every thread of the block must call a reduction or a scan, which work for any size and shape of
 //! block. The order is that of [`thread_rank`], so `combine` must be associative, but need not
-//! commute. Each call has two block barriers and 64 values of shared memory of its own, and can be
-//! in a loop.
+//! commute. Each call has two block barriers and up to 64 values of shared memory of its own, and
+//! can be in a loop.
 
 use super::warp;
 use super::warp::Lanes;
 use crate::{block_dim, block_idx, grid_dim, shared_array, sync_threads, thread_idx};
-use warpsmith_core::{Pod, intrinsics};
+use warpsmith_core::{DeviceType, Pod, intrinsics};
 use warpsmith_macros::{device, ptx};
 
 /// This thread's place in its block, with `x` varying fastest. Each 32 in a row are a warp.
@@ -76,11 +76,45 @@ fn scan_by_warps<T: Pod>(value: T, combine: &impl Fn(T, T) -> T) -> (T, &'static
     (own, running)
 }
 
-/// Combines the values of all the threads, and gives each the same result.
+/// Combines the values of all the threads, and gives each the same result. A value can be a tuple
+/// or a struct:
+///
+/// ```
+/// # use warpsmith::prelude::*;
+/// #[kernel]
+/// fn first_largest(x: &[f32], place: &mut usize) {
+///     let own = (x[block::thread_rank()], block::thread_rank());
+///     let (_, index) = block::reduce(own, |a, b| if b.0 > a.0 { b } else { a });
+///     if block::thread_rank() == 0 {
+///         *place = index;
+///     }
+/// }
+/// ```
 #[doc(alias("BlockReduce"))]
 #[device]
-pub fn reduce<T: Pod>(value: T, combine: impl Fn(T, T) -> T) -> T {
-    scan_by_warps(value, &combine).1[(warp_count() - 1) % warp::SIZE]
+pub fn reduce<T: DeviceType + Copy>(value: T, combine: impl Fn(T, T) -> T) -> T {
+    // One for each warp, and then the result.
+    let totals = intrinsics::shared(std::ptr::null::<T>(), warp::SIZE + 1, 1);
+    let lanes = (thread_count() - warp::index() * warp::SIZE).min(warp::SIZE);
+    let own = Lanes::WARP.reduce_to_first(lanes, value, &combine);
+    let warps = warp_count();
+    // SAFETY: a block has at most 32 warps, and each value is read after a barrier that follows its
+    // write.
+    unsafe {
+        if warp::lane() == 0 {
+            totals.add(warp::index()).write(own);
+        }
+        sync_threads();
+        if thread_rank() < warps {
+            let own = totals.add(warp::lane()).read();
+            let all = Lanes::first(warps).reduce_to_first(warps, own, &combine);
+            if warp::lane() == 0 {
+                totals.add(warp::SIZE).write(all);
+            }
+        }
+        sync_threads();
+        totals.add(warp::SIZE).read()
+    }
 }
 
 /// Combines the values of the threads up to and including this one.

@@ -1,6 +1,7 @@
 //! Four warps in a row, which multiply matrices together and can trade registers with the block's
 //! other warpgroups.
 
+use super::block::NamedBarrier;
 use super::{block, warp};
 use warpsmith_core::intrinsics;
 use warpsmith_macros::{device, ptx};
@@ -48,4 +49,46 @@ pub fn set_registers(count: usize) {
             options(counts_warps, arch = "sm_90a, sm_100f, sm_110f, sm_120f"),
         )
     };
+}
+
+/// Has a block's first few warpgroups take turns, as FlashAttention-3's do to start their products.
+/// One's other work then runs while the tensor cores do another's.
+///
+/// Each calls [`Self::wait`] and then [`Self::pass`], as often as the others do.
+#[doc(alias("ping-pong", "OrderedSequenceBarrier"))]
+#[device]
+#[derive(Clone, Copy, Debug)]
+pub struct Turns {
+    own: NamedBarrier,
+    next: NamedBarrier,
+}
+
+#[device]
+impl Turns {
+    /// Turns among the first `count` warpgroups, of which there are at least two, and all of which
+    /// call this. They take as many named barriers, numbered from `first_barrier`. The first
+    /// warpgroup goes first.
+    pub fn new(count: usize, first_barrier: usize) -> Self {
+        intrinsics::require(count > 1, "it takes two warpgroups to take turns");
+        let own = index() % count;
+        let barrier = |turn: usize| NamedBarrier::new(first_barrier + turn % count, 2 * SIZE);
+        let turns = Self {
+            own: barrier(own),
+            next: barrier(own + 1),
+        };
+        if own == count - 1 {
+            turns.pass();
+        }
+        turns
+    }
+
+    /// Waits for this warpgroup's turn.
+    pub fn wait(&self) {
+        self.own.arrive_and_wait();
+    }
+
+    /// Ends this warpgroup's turn, and starts the next one's.
+    pub fn pass(&self) {
+        self.next.arrive();
+    }
 }

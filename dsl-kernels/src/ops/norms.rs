@@ -11,7 +11,7 @@ use super::terms::Term;
 use warpsmith_device::tensor::{Fragment, Tensor, TensorMut};
 use warpsmith_device::{approx, warp};
 use warpsmith_macros::{device, kernel};
-use warpsmith_runtime::{AsStream, Result, TensorView, TensorViewMut};
+use warpsmith_runtime::{AsStream, AsView, AsViewMut, Result};
 
 const fn power_of_two(exponent: i32) -> f32 {
     f32::from_bits(((127 + exponent) as u32) << 23)
@@ -228,11 +228,14 @@ fn layer_norm_rows<T: Element>(
 /// which is slower.
 pub fn rms_norm<T: Element>(
     on: &impl AsStream,
-    x: &TensorView<T>,
-    weight: &TensorView<T>,
-    y: &mut TensorViewMut<T>,
+    x: &impl AsView<Element = T>,
+    weight: &impl AsView<Element = T>,
+    y: &mut impl AsViewMut<Element = T>,
     epsilon: f32,
 ) -> Result<()> {
+    let x = &x.as_view();
+    let weight = &weight.as_view();
+    let y = &mut y.as_view_mut();
     let mut rows = Rows::new("rms_norm", x, y)?;
     let mut weight = Term::new("rms_norm", "weight", weight, rows.len)?;
     let plan = Plan::new(on, &rows, WARP_BYTES, |plan| {
@@ -258,12 +261,16 @@ pub fn rms_norm<T: Element>(
 /// overflow or underflow `f32` too. Such a row, or one with a NaN, is read again, which is slower.
 pub fn layer_norm<T: Element>(
     on: &impl AsStream,
-    x: &TensorView<T>,
-    weight: &TensorView<T>,
-    bias: &TensorView<T>,
-    y: &mut TensorViewMut<T>,
+    x: &impl AsView<Element = T>,
+    weight: &impl AsView<Element = T>,
+    bias: &impl AsView<Element = T>,
+    y: &mut impl AsViewMut<Element = T>,
     epsilon: f32,
 ) -> Result<()> {
+    let x = &x.as_view();
+    let weight = &weight.as_view();
+    let bias = &bias.as_view();
+    let y = &mut y.as_view_mut();
     let mut rows = Rows::new("layer_norm", x, y)?;
     let mut weight = Term::new("layer_norm", "weight", weight, rows.len)?;
     let mut bias = Term::new("layer_norm", "bias", bias, rows.len)?;

@@ -7,23 +7,9 @@ pub fn invalid(message: String) -> Error {
     Error::new(ErrorKind::InvalidArgument, message)
 }
 
-/// Refuses an output unless each of its strides passes all that the smaller ones span, so that no
-/// two elements overlap.
+/// Refuses an output whose elements may overlap.
 pub fn check_output(name: &str, layout: Layout) -> Result<()> {
-    let leaves = || {
-        layout
-            .extents_and_strides()
-            .enumerate()
-            .filter(|(_, (extent, _))| *extent > 1)
-    };
-    let overlaps = |&(index, (_, stride)): &(usize, (usize, usize))| {
-        let smaller = leaves().filter(|(other, (_, own))| (*own, *other) < (stride, index));
-        stride
-            <= smaller
-                .map(|(_, (extent, stride))| (extent - 1) * stride)
-                .sum()
-    };
-    let Some((_, (_, stride))) = leaves().find(overlaps).filter(|_| layout.size() > 0) else {
+    let Some(stride) = layout.overlapping_stride() else {
         return Ok(());
     };
     Err(invalid(format!(

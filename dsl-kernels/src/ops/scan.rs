@@ -13,7 +13,7 @@ use warpsmith_device::atomic::{Atomic, Relaxed};
 use warpsmith_device::tensor::{Fragment, Tensor, TensorMut};
 use warpsmith_device::{block, shared_array, spin_until, sync_threads, warp};
 use warpsmith_macros::{device, kernel};
-use warpsmith_runtime::{AsStream, Result, TensorView, TensorViewMut};
+use warpsmith_runtime::{AsStream, AsView, AsViewMut, Result};
 
 /// A published sum is this and its bits. They share a word, so nothing needs ordering.
 const PUBLISHED: u64 = 1 << 32;
@@ -203,9 +203,11 @@ fn scan_rows<T: Element>(
 #[doc(alias("cumsum", "DeviceScan"))]
 pub fn scan<T: Element>(
     on: &impl AsStream,
-    x: &TensorView<T>,
-    y: &mut TensorViewMut<T>,
+    x: &impl AsView<Element = T>,
+    y: &mut impl AsViewMut<Element = T>,
 ) -> Result<()> {
+    let x = &x.as_view();
+    let y = &mut y.as_view_mut();
     let mut rows = Rows::new("scan", x, y)?;
     let team = Team::new(
         rows.len,

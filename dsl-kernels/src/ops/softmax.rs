@@ -8,7 +8,7 @@ use std::f32::consts::LOG2_E;
 use warpsmith_device::approx;
 use warpsmith_device::tensor::{Fragment, Tensor, TensorMut};
 use warpsmith_macros::{device, kernel};
-use warpsmith_runtime::{AsStream, Result, TensorView, TensorViewMut};
+use warpsmith_runtime::{AsStream, AsView, AsViewMut, Result};
 
 #[device]
 fn exp(x: f32) -> f32 {
@@ -71,9 +71,11 @@ fn softmax_rows<T: Element>(x: Tensor<T>, y: TensorMut<T>, #[comptime] plan: Pla
 /// -∞ gives 0. As in PyTorch, a row with a NaN or +∞, or with only -∞, gives NaNs.
 pub fn softmax<T: Element>(
     on: &impl AsStream,
-    x: &TensorView<T>,
-    y: &mut TensorViewMut<T>,
+    x: &impl AsView<Element = T>,
+    y: &mut impl AsViewMut<Element = T>,
 ) -> Result<()> {
+    let x = &x.as_view();
+    let y = &mut y.as_view_mut();
     let mut rows = Rows::new("softmax", x, y)?;
     let plan = Plan::new(on, &rows, WARP_BYTES, |plan| {
         softmax_rows::prepare::<T>(on, rows.x.form(), rows.y.form(), plan)

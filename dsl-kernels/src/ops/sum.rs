@@ -8,7 +8,7 @@ use warpsmith_device::layout::Layout;
 use warpsmith_device::tensor::Tensor;
 use warpsmith_device::warp;
 use warpsmith_macros::kernel;
-use warpsmith_runtime::{AsStream, DeviceMemoryMut, Grid, Result, Stream, TensorView};
+use warpsmith_runtime::{AsStream, AsView, DeviceMemoryMut, Grid, Result, Stream, TensorView};
 
 const THREADS: usize = 256;
 /// As many as are sure to run at once on an SM.
@@ -78,9 +78,10 @@ fn add_up<T: Element>(
 #[doc(alias("DeviceReduce"))]
 pub fn sum<T: Element>(
     on: &impl AsStream,
-    x: &TensorView<T>,
+    x: &impl AsView<Element = T>,
     total: &mut impl DeviceMemoryMut<Element = f32>,
 ) -> Result<()> {
+    let x = &x.as_view();
     let on = on.as_stream();
     let len = total.as_device_slice().len();
     if len != 1 {

@@ -5,7 +5,7 @@ use warpsmith_device::layout::{Layout, Swizzle};
 use warpsmith_device::tensor::{Partition, Tensor, TensorMut, TiledCopy};
 use warpsmith_device::{Scalar, block_idx, sync_threads, thread_idx};
 use warpsmith_macros::{device, kernel};
-use warpsmith_runtime::{AsStream, Grid, Result, TensorView, TensorViewMut};
+use warpsmith_runtime::{AsStream, AsView, AsViewMut, Grid, Result};
 
 const THREADS: usize = 256;
 
@@ -58,9 +58,11 @@ fn move_tiles<T: Scalar>(
 /// Writes element `(i, j)` of the matrix `x` to `(j, i)` of `y`. It takes any number type.
 pub fn transpose<T: Scalar>(
     on: &impl AsStream,
-    x: &TensorView<T>,
-    y: &mut TensorViewMut<T>,
+    x: &impl AsView<Element = T>,
+    y: &mut impl AsViewMut<Element = T>,
 ) -> Result<()> {
+    let x = &x.as_view();
+    let y = &mut y.as_view_mut();
     let from = x.layout();
     let to = y.layout();
     if from.rank() != 2 || sizes(from) != sizes(to.transposed()) {

@@ -3,6 +3,8 @@
 use super::view::{TensorParameter, TensorView, TensorViewMut, Viewed, describe};
 use crate::backend::RawTensorMap;
 use crate::{Error, ErrorKind, Launch, Result};
+use half::{bf16, f16};
+use std::any::TypeId;
 use std::fmt;
 use std::marker::PhantomData;
 use warpsmith_core::probe::function_item;
@@ -12,6 +14,7 @@ use warpsmith_device::tensor::{Readable, Writable};
 use warpsmith_device::tma::{
     Boxes, Encoded, MAX_RANK, TensorMap, TensorMapForm, TensorMapMut, assemble_map,
 };
+use warpsmith_sim::Arithmetic;
 
 /// So that a tile that sticks out still has coordinates of 32 bits.
 const MAX_EXTENT: usize = 1 << 30;
@@ -106,7 +109,7 @@ impl<'a> Mapped<'a> {
             .map_err(|problem| refusal(&view, &tile, problem))
     }
 
-    fn raw(&self) -> RawTensorMap {
+    fn raw(&self, arithmetic: Arithmetic) -> RawTensorMap {
         let Self { view, boxes, .. } = self;
         let address = view.span.address();
         let element_bytes = view.span.element_bytes();
@@ -115,6 +118,7 @@ impl<'a> Mapped<'a> {
         let mut raw = RawTensorMap {
             address,
             element_bytes,
+            arithmetic,
             rank,
             swizzle_bytes,
             ..RawTensorMap::default()
@@ -133,8 +137,35 @@ impl<'a> Mapped<'a> {
             };
             raw.box_extents[index] = axis.extent.into();
         }
+        if let Some(axis) = boxes.narrowed_axis() {
+            // See `TensorMap::origin`. 2³⁰ times 2³⁴ wraps round to 0.
+            let far = MAX_EXTENT as u64;
+            let rows = std::mem::replace(&mut raw.extents[axis], far);
+            let stride = raw.strides[axis];
+            raw.rank += 2;
+            raw.extents[rank..raw.rank].copy_from_slice(&[rows + 1, far + 1]);
+            raw.strides[rank..raw.rank]
+                .copy_from_slice(&[stride, stride.wrapping_neg() % (1 << 34)]);
+            raw.box_extents[rank..raw.rank].fill(1);
+        }
         raw.box_extents[boxes.last()] /= u32::from(boxes.parts);
         raw
+    }
+}
+
+fn arithmetic<T: 'static>() -> Arithmetic {
+    match TypeId::of::<T>() {
+        id if id == TypeId::of::<bf16>() => Arithmetic::Bfloat,
+        id if [
+            TypeId::of::<f16>(),
+            TypeId::of::<f32>(),
+            TypeId::of::<f64>(),
+        ]
+        .contains(&id) =>
+        {
+            Arithmetic::Float
+        }
+        _ => Arithmetic::Integer,
     }
 }
 
@@ -180,6 +211,17 @@ macro_rules! maps {
                 Ok(self)
             }
 
+            /// The same map, which a kernel can `narrow` to a range of its first mode, as it would
+            /// to one of many sequences that lie end to end.
+            ///
+            /// # Errors
+            /// If the tensor has over three modes, or is contiguous along the first.
+            pub fn narrowable(mut self) -> Result<Self> {
+                let Mapped { view, tile, boxes } = &mut self.0;
+                boxes.allow_narrowing().map_err(|problem| refusal(view, tile, (problem, "reorder or merge the modes, or use `Tensor::narrow`")))?;
+                Ok(self)
+            }
+
             /// What a kernel that takes it is compiled for.
             pub fn form(&self) -> TensorMapForm {
                 TensorMapForm { tensor: self.0.view.form, boxes: self.0.boxes }
@@ -194,6 +236,7 @@ macro_rules! maps {
 
         impl<T: Pod> TensorParameter<$writes> for $map<'_, T> {
             type View<'a> = $name<'a, T>;
+            type Element = T;
             type Form = TensorMapForm;
 
             fn describe() -> Vec<Parameter> {
@@ -204,7 +247,7 @@ macro_rules! maps {
 
             fn bind<'a>(map: &'a $name<'_, T>, launch: &mut Launch<'a>) -> Result<()> {
                 map.0.view.bind(launch, $writes)?;
-                let encoded = launch.stream().core().backend.encode_tensor_map(&map.0.raw())?;
+                let encoded = launch.stream().core().backend.encode_tensor_map(&map.0.raw(arithmetic::<T>()))?;
                 launch.value(&encoded)
             }
         }

@@ -2,11 +2,13 @@
 
 mod allocation;
 mod buffer;
+mod disjoint;
 mod dma_buf;
 mod map;
 mod peer;
 pub(crate) mod scratch;
 mod slice;
+mod tensor;
 mod transfer;
 mod view;
 mod workspace;
@@ -15,13 +17,15 @@ use crate::{Error, ErrorKind, Result};
 pub(crate) use allocation::{Allocation, Foreign, Span};
 pub use buffer::{Buffer, PinnedBuffer};
 use bytemuck::Pod;
+pub use disjoint::SliceParameter;
 pub use dma_buf::DmaBuf;
 pub use map::{TensorMapView, TensorMapViewMut};
 pub use peer::PeerMemory;
 pub use scratch::Scratch;
 pub use slice::{DeviceSlice, DeviceSliceMut};
+pub use tensor::DeviceTensor;
 pub(crate) use view::Viewed;
-pub use view::{TensorParameter, TensorView, TensorViewMut, labelled};
+pub use view::{AsView, AsViewMut, TensorParameter, TensorView, TensorViewMut, labelled};
 pub use workspace::Workspace;
 
 /// Memory that a kernel or a copy can read: a [`Buffer`], a [`PinnedBuffer`], or a part of one.

@@ -15,6 +15,14 @@ impl Stream {
         buffer.copy_from_slice(values).map(|()| buffer)
     }
 
+    /// A buffer of `length` unspecified values, which takes no time on the device. It is for an
+    /// output that a kernel writes in full.
+    ///
+    /// Reading it first is safe, and gives whatever its memory last held in this process.
+    pub fn uninit<T: Pod>(&self, length: usize) -> Result<Buffer<T>> {
+        Buffer::new(self, length, false)
+    }
+
     /// A buffer of `length` zeros.
     pub fn zeros<T: Pod>(&self, length: usize) -> Result<Buffer<T>> {
         let mut buffer = Buffer::new(self, length, true)?;

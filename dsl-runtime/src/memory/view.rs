@@ -104,6 +104,7 @@ macro_rules! views {
 
         impl<T: Pod> TensorParameter<$writes> for $tensor<'_, T> {
             type View<'a> = $name<'a, T>;
+            type Element = T;
             type Form = TensorForm;
 
             fn describe() -> Vec<Parameter> {
@@ -157,8 +158,77 @@ impl<T> TensorViewMut<'_, T> {
     }
 }
 
-/// A kernel's parameter whose type is written as `Tensor`, `TensorMut`, `TensorMap` or
-/// `TensorMapMut`.
+/// What a kernel or an op can read as a tensor: a view, or a [`DeviceTensor`](crate::DeviceTensor).
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a tensor",
+    note = "pass a `DeviceTensor`, or give a buffer a layout with `view`"
+)]
+pub trait AsView {
+    /// What it holds.
+    type Element;
+
+    /// A view of all of it.
+    fn as_view(&self) -> TensorView<'_, Self::Element>;
+}
+
+/// What a kernel or an op can also write as a tensor.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a tensor that can be written",
+    note = "pass a `DeviceTensor`, or give a buffer a layout with `view_mut`"
+)]
+pub trait AsViewMut: AsView {
+    /// A view of all of it, for writing.
+    fn as_view_mut(&mut self) -> TensorViewMut<'_, Self::Element>;
+}
+
+impl<T> AsView for TensorView<'_, T> {
+    type Element = T;
+
+    fn as_view(&self) -> TensorView<'_, T> {
+        TensorView::new(self.0)
+    }
+}
+
+impl<T> AsView for TensorViewMut<'_, T> {
+    type Element = T;
+
+    fn as_view(&self) -> TensorView<'_, T> {
+        TensorView::new(self.0)
+    }
+}
+
+impl<T> AsViewMut for TensorViewMut<'_, T> {
+    fn as_view_mut(&mut self) -> TensorViewMut<'_, T> {
+        self.reborrow()
+    }
+}
+
+macro_rules! forward {
+    ($($handle:ty),*; $($exclusive:ty),*) => {
+        $(impl<V: AsView + ?Sized> AsView for $handle {
+            type Element = V::Element;
+
+            fn as_view(&self) -> TensorView<'_, V::Element> {
+                (**self).as_view()
+            }
+        })*
+        $(impl<V: AsViewMut + ?Sized> AsViewMut for $exclusive {
+            fn as_view_mut(&mut self) -> TensorViewMut<'_, V::Element> {
+                (**self).as_view_mut()
+            }
+        })*
+    };
+}
+
+forward!(&V, &mut V, Box<V>, std::rc::Rc<V>, std::sync::Arc<V>; &mut V, Box<V>);
+
+impl<'a, T> From<&TensorView<'a, T>> for TensorView<'a, T> {
+    fn from(view: &Self) -> Self {
+        Self::new(view.0)
+    }
+}
+
+/// A kernel's parameter for which the host lends a view or a tensor map.
 #[diagnostic::on_unimplemented(
     message = "a kernel's parameter of a type with this name must be Warpsmith's, and this is `{Self}`",
     note = "import your own type under another name"
@@ -166,6 +236,8 @@ impl<T> TensorViewMut<'_, T> {
 pub trait TensorParameter<const MUTABLE: bool> {
     /// What the host lends.
     type View<'a>;
+    /// What that holds.
+    type Element;
     /// What the kernel is compiled for.
     type Form;
 

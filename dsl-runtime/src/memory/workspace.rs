@@ -1,6 +1,6 @@
 //! Temporary memory that a stream lends to one operation after another.
 
-use super::{Buffer, DeviceSlice, DeviceSliceMut, TensorView, Viewed};
+use super::{Buffer, DeviceSlice, DeviceSliceMut, TensorView, TensorViewMut, Viewed};
 use crate::{Result, Stream};
 use bytemuck::Pod;
 use std::fmt;
@@ -108,10 +108,20 @@ impl<T: Pod> Workspace<T> {
         DeviceSlice::new(self.span())
     }
 
+    /// Its elements, for a kernel that changes what an earlier one has written.
+    pub fn as_slice_mut(&mut self) -> DeviceSliceMut<'_, T> {
+        DeviceSliceMut::new(self.span())
+    }
+
     /// Its elements as a layout arranges them, for a kernel that reads what an earlier one has
     /// written.
     pub fn view(&self, layout: Layout) -> Result<TensorView<'_, T>> {
         Viewed::new(self.span(), layout).map(TensorView::new)
+    }
+
+    /// Like [`Self::view`], for a kernel that changes them.
+    pub fn view_mut(&mut self, layout: Layout) -> Result<TensorViewMut<'_, T>> {
+        Viewed::new(self.span(), layout).map(TensorViewMut::new)
     }
 
     /// Its elements, for a kernel that reads none before it has written it.

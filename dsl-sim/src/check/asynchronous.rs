@@ -129,19 +129,12 @@ impl Witness<'_> {
         &mut self,
         place: &Place,
         op: usize,
-        writes: bool,
+        kind: Kind,
         ticket: Ticket,
     ) -> Faulty<()> {
         let touch = Touch {
             ticket: Some(ticket),
-            ..Touch::plain(
-                op,
-                if writes {
-                    Kind::AsyncWrite
-                } else {
-                    Kind::AsyncRead
-                },
-            )
+            ..Touch::plain(op, kind)
         };
         self.touch(place.space, place.address, place.span.len(), touch, || {
             false

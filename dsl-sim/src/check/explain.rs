@@ -51,7 +51,7 @@ impl Witness<'_> {
             (Kind::AsyncWrite, _) if is_shared => {
                 "wait for the copy's phase of its mbarrier first. If this thread has, too few bytes were expected"
             }
-            (Kind::AsyncWrite, _) => {
+            (Kind::AsyncWrite | Kind::AsyncAdd, _) => {
                 "commit the store and `tma::wait` for it, and for another thread's, then pass a barrier"
             }
             (Kind::AsyncRead, _) => {
@@ -93,7 +93,9 @@ impl Witness<'_> {
             _ if !view.launch.serials.contains(&old.block) => {
                 "nothing orders these two accesses, from launches on different streams"
             }
-            Kind::AsyncWrite => "it is the target of a bulk copy that has not been waited for",
+            Kind::AsyncWrite | Kind::AsyncAdd => {
+                "it is the target of a bulk copy that has not been waited for"
+            }
             Kind::AsyncRead => {
                 "it is overwritten too early, while a `wgmma` or a bulk copy may still read it"
             }

@@ -35,7 +35,7 @@ impl Viewpoint<'_> {
             };
         }
         match stamp.kind {
-            Kind::InFlight | Kind::AsyncRead | Kind::AsyncWrite => stamp.lanes,
+            Kind::InFlight | Kind::AsyncRead | Kind::AsyncWrite | Kind::AsyncAdd => stamp.lanes,
             _ if stamp.time < self.order.last_barrier => 0,
             _ if usize::from(stamp.warp) == self.rank / WARP => {
                 stamp.lanes & !(1 << (self.rank % WARP))
@@ -299,7 +299,7 @@ impl Witness<'_> {
                     return Err(Problem::Unfenced(*old, lane));
                 }
                 was_atomic |= old.kind.is_atomic();
-                new.kind.writes() && !new.kind.is_atomic() && old.bytes & !new.bytes == 0
+                new.kind.replaces() && old.bytes & !new.bytes == 0
             } else if touch.observes && old.kind == Kind::AtomicWrite {
                 true
             } else if !is_alike(old) {

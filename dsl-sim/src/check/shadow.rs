@@ -43,6 +43,8 @@ pub enum Kind {
     /// By TMA or the tensor cores, for the thread.
     AsyncRead,
     AsyncWrite,
+    /// By TMA too. It races with anything but another.
+    AsyncAdd,
 }
 
 impl Kind {
@@ -53,7 +55,13 @@ impl Kind {
 
     #[inline]
     pub fn is_async(self) -> bool {
-        matches!(self, Self::AsyncRead | Self::AsyncWrite)
+        matches!(self, Self::AsyncRead | Self::AsyncWrite | Self::AsyncAdd)
+    }
+
+    /// Whether it replaces what was there, and so stands for the accesses that it follows.
+    #[inline]
+    pub fn replaces(self) -> bool {
+        matches!(self, Self::Write | Self::InFlight | Self::AsyncWrite)
     }
 
     #[inline]
@@ -76,7 +84,8 @@ impl Stamp {
             && other.kind.is_atomic()
             && self.bytes == other.bytes
             && in_scope;
-        (self.kind.writes() || other.kind.writes()) && !morally_strong
+        let both_add = self.kind == Kind::AsyncAdd && other.kind == Kind::AsyncAdd;
+        (self.kind.writes() || other.kind.writes()) && !morally_strong && !both_add
     }
 }
 

@@ -35,6 +35,10 @@ fn copy(d: &mut Decoder) -> Result<BulkCopy> {
     } else {
         "bulk_group"
     })?;
+    let adds = d.flag("reduce");
+    if adds && (is_load || rank.is_none() || !d.flag("add")) {
+        return Err("the only bulk reduction that is supported adds to a tensor map".to_owned());
+    }
     let target = is_load.then(|| d.address(Space::Shared)).transpose()?;
     let tile = rank.map(|rank| d.tile(rank)).transpose()?;
     let address = tile
@@ -58,6 +62,7 @@ fn copy(d: &mut Decoder) -> Result<BulkCopy> {
         shared,
         global,
         load,
+        adds,
     })
 }
 

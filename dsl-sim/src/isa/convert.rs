@@ -3,9 +3,13 @@
 use super::float::{Clamp, Mode};
 use crate::decode::{Decoder, Result};
 use crate::format::{Format, Rounding};
+use crate::tensor_core::Element;
 use crate::types::{Type, pair};
 
 pub fn cvt(d: &mut Decoder) -> Result {
+    if let Some(element) = d.option(&[("e4m3x2", Element::E4M3), ("e5m2x2", Element::E5M2)]) {
+        return fp8_pair(d, element);
+    }
     let to = d.type_where(|ty| ty.format().is_some() || (ty.is_integer() && !ty.packed))?;
     let from = d.type_where(|ty| !ty.packed && (ty.is_integer() || ty.format().is_some()))?;
     // Only `f32` inputs and results are flushed, and whatever the ISA says, not on their way to
@@ -26,6 +30,41 @@ pub fn cvt(d: &mut Decoder) -> Result {
         (Some(output), None) => integer_to_float(d, to, from, output),
         (Some(output), Some(input)) => float_to_float(d, to, from, output, input),
     }
+}
+
+/// Two floats of 8 bits, from two `f32`s or to an `f16x2`.
+fn fp8_pair(d: &mut Decoder, element: Element) -> Result {
+    let bytes = Type::U32.with_bits(16);
+    let decode = move |bits: u64| {
+        element
+            .unpack(bits)
+            .next()
+            .map_or(0.0, |number| number.value)
+    };
+    d.require("rn")?;
+    let satfinite = d.flag("satfinite");
+    let format = if satfinite { Format::F32 } else { Format::F16 };
+    let other = d.type_where(|ty| ty.format() == Some(format) && ty.packed != satfinite)?;
+    if !satfinite {
+        let widen = move |bits| Format::F16.encode(decode(bits), Rounding::NearestEven);
+        return d.function(other, [bytes], move |[both]| {
+            pair(widen(both), widen(both >> 8))
+        });
+    }
+    let finite = Vec::from_iter((0..0x7f).map(decode).take_while(|value| value.is_finite()));
+    let narrow = move |word| {
+        let value = Format::F32.decode(word);
+        let above = finite
+            .partition_point(|code| *code < value.abs())
+            .clamp(1, finite.len() - 1);
+        let middle = (finite[above - 1] + finite[above]) / 2.0;
+        let rounds_down = value.abs() < middle || value.abs() == middle && above % 2 == 1;
+        let bits = (above - usize::from(rounds_down)) as u64 | word >> 24 & 0x80;
+        if value.is_nan() { 0x7f } else { bits }
+    };
+    d.function(bytes, [other; 2], move |[high, low]| {
+        narrow(high) << 8 | narrow(low)
+    })
 }
 
 fn float_to_integer(d: &mut Decoder, to: Type, from: Type, input: Mode) -> Result {

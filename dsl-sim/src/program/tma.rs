@@ -46,6 +46,8 @@ pub struct BulkCopy {
     pub global: Global,
     /// `None` for a store.
     pub load: Option<Delivery>,
+    /// Whether a store adds to what is there: `cp.reduce`.
+    pub adds: bool,
 }
 
 /// What a bulk copy reads or writes in global memory.

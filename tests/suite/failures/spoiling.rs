@@ -148,7 +148,7 @@ fn it_does_not_reach_an_epilogue_that_would_panic_in_a_cluster() -> Result<()> {
     let mut x = device.upload(&[bf16::ONE; 128 * 128])?;
     let mut y = device.zeros::<bf16>(128 * 128)?;
     let product = |x: &Buffer<bf16>, y: &mut Buffer<bf16>| {
-        ops::Gemm::new(&x.view(square)?, &x.view(square)?)
+        ops::Gemm::new(x.view(square)?, x.view(square)?)
             .epilogue(DeviceFn::new(only_zeros))
             .config(ops::GemmConfig::hopper((64, 128)).cluster((2, 1)))
             .launch(&device, &mut y.view_mut(square)?)

@@ -8,7 +8,7 @@ findings! { "memory.rs"
     accumulator_never_cleared: Grid::new(1, 32) => Uninitialized "element 0 of the shared array `total`";
     half_of_a_word: Grid::new(1, 1) => Uninitialized "the shared array `halves`";
     left_by_another_block: Grid::new(2, 1) => Uninitialized "block (1, 0, 0)";
-    reduction_after_a_return: Grid::new(1, 64) => Uninitialized "the shared array `totals`" "block.rs";
+    reduction_after_a_return: Grid::new(1, 64) => Divergence "ended without reaching it" "block.rs";
     past_the_end: Grid::new(1, 1) => Fault "out-of-bounds write" "element 256 of the buffer `x`, which has 256";
     before_a_shared_array: Grid::new(1, 1) => Fault "out-of-bounds write" "element -1 of the shared array `tile`";
     misaligned_word: Grid::new(1, 1) => Fault "misaligned read of 8 bytes" "element 1 of the buffer `x`";

@@ -13,7 +13,7 @@ fn tuning_leaves_an_output_that_is_also_an_input_alone() -> Result<()> {
     product.c = Matrices::new(&product.device, [1, 9, 7], PACKED, Some(3))?;
     let a = product.a.buffer.view(product.a.layout)?;
     let b = product.b.buffer.view(product.b.layout)?;
-    let gemm = Gemm::new(&a, &b).scaled(1.0, 1.0).tuned();
+    let gemm = Gemm::new(a, b).scaled(1.0, 1.0).tuned();
     let c = &mut product.c.buffer.view_mut(product.c.layout)?;
     assert_eq!(
         gemm.choose(&product.device, c)?,
@@ -66,7 +66,7 @@ fn a_changing_m_needs_only_so_many_kernels() -> Result<()> {
     let mut kernels = HashSet::new();
     for m in (1..512).chain((512..=16384).step_by(16)) {
         let shape = Layout::row_major((m, 4096));
-        let config = Gemm::new(&x.view(shape)?, &weights)
+        let config = Gemm::new(x.view(shape)?, weights)
             .choose(&device, &mut y.view_mut(shape)?)?
             .to_string();
         // One kernel serves every split.
@@ -87,8 +87,8 @@ fn a_long_k_is_split_and_few_rows_get_a_low_tile_on_any_card() -> Result<()> {
         let x = device.zeros::<bf16>(1 << 25)?;
         let mut y = device.zeros::<bf16>(m * n)?;
         let gemm = Gemm::new(
-            &x.view(Layout::row_major((m, k)))?,
-            &x.view(Layout::column_major((k, n)))?,
+            x.view(Layout::row_major((m, k)))?,
+            x.view(Layout::column_major((k, n)))?,
         );
         gemm.choose(&device, &mut y.view_mut(Layout::row_major((m, n)))?)
             .map(|config| config.to_string())
@@ -108,8 +108,8 @@ fn a_sliding_window_is_not_copied_out() -> Result<()> {
     let mut c = device.zeros::<f32>(m * n)?;
     let windows = signal.view(Layout::new([m, k], [1, 1]))?;
     let filters = filters.view(Layout::column_major((k, n)))?;
-    let config = Gemm::new(&windows, &filters)
-        .choose(&device, &mut c.view_mut(Layout::row_major((m, n)))?)?;
+    let config =
+        Gemm::new(windows, filters).choose(&device, &mut c.view_mut(Layout::row_major((m, n)))?)?;
     assert!(config.to_string().starts_with("portable"), "{config}");
     Ok(())
 }

@@ -21,7 +21,7 @@ fn a_bias_and_one_matrix_of_weights_serve_the_whole_batch() -> Result<()> {
     let bias = Matrices::<f32>::new(&product.device, [1, 1, 72], ROWS, Some(3))?;
     let a = product.a.buffer.view(product.a.layout)?;
     let weights = product.b.buffer.view(Layout::column_major((24, 72)))?;
-    Gemm::new(&a, &weights)
+    Gemm::new(a, weights)
         .epilogue_with(
             DeviceFn::new(bias_and_gelu),
             [bias.buffer.view(Layout::new(72, 1))?],
@@ -80,8 +80,8 @@ fn check_gate(configs: &[GemmConfig]) -> Result<()> {
         let residual = new([2, 37, 21], ROWS, 4)?;
         product.c = new([2, 37, 21], COLUMNS, 5)?;
         Gemm::new(
-            &product.a.buffer.view(product.a.layout)?,
-            &product.b.buffer.view(product.b.layout)?,
+            product.a.buffer.view(product.a.layout)?,
+            product.b.buffer.view(product.b.layout)?,
         )
         .epilogue_with(
             Gate { floor: -0.25 },
@@ -110,8 +110,8 @@ fn check_gate(configs: &[GemmConfig]) -> Result<()> {
 fn a_function_of_the_sum_alone_is_an_epilogue() -> Result<()> {
     let mut product = Product::<bf16, f32>::new([8, 8, 8, 1], [ROWS, COLUMNS, ROWS])?;
     Gemm::new(
-        &product.a.buffer.view(product.a.layout)?,
-        &product.b.buffer.view(product.b.layout)?,
+        product.a.buffer.view(product.a.layout)?,
+        product.b.buffer.view(product.b.layout)?,
     )
     .epilogue(DeviceFn::new(gelu_tanh))
     .launch(
@@ -130,8 +130,8 @@ fn the_heaviest_epilogue_gets_a_tile_that_compiles() -> Result<()> {
     let mut y = device.zeros::<f32>(m * n)?;
     let output = Layout::row_major((m, n));
     let gemm = Gemm::new(
-        &x.view(Layout::row_major((m, k)))?,
-        &x.view(Layout::column_major((k, n)))?,
+        x.view(Layout::row_major((m, k)))?,
+        x.view(Layout::column_major((k, n)))?,
     )
     .epilogue_with(Gate { floor: 0.0 }, [inputs.view(output)?; 2])
     .scaled(1.0, 1.0);

@@ -4,7 +4,7 @@ mod choice;
 mod epilogues;
 
 use crate::random::Rng;
-use crate::{device, fails};
+use crate::{device, fails, poison_workspace};
 use epilogues::bias_and_gelu;
 use warpsmith::ops::{self, Element, Gemm, GemmConfig, GemmElement};
 use warpsmith::prelude::*;
@@ -142,30 +142,11 @@ impl<T: GemmElement, O: Element> Product<T, O> {
         let b = self.b.buffer.view(self.b.layout)?;
         let c = &mut self.c.buffer.view_mut(self.c.layout)?;
         match config {
-            Some(config) => Gemm::new(&a, &b).config(config).launch(&self.device, c)?,
+            Some(config) => Gemm::new(a, b).config(config).launch(&self.device, c)?,
             None => ops::gemm(&self.device, &a, &b, c)?,
         }
         self.verify(0.0, |sum, _| sum)
     }
-}
-
-/// Fills the stream's workspace with NaN.
-fn poison_workspace(device: &Device) -> Result<()> {
-    #[kernel]
-    fn poison(words: &mut [u32]) {
-        grid_stride(words.len()).for_each(|i| words[i] = u32::MAX);
-    }
-    let words = if device.properties().is_simulator {
-        1 << 17
-    } else {
-        10 << 20
-    };
-    // A product takes up to three at once.
-    let held = [(); 3].map(|()| device.as_stream().workspace::<u32>(words));
-    for workspace in &mut held.into_iter().collect::<Result<Vec<_>>>()? {
-        poison::launch(device, Grid::new(2, 128), &mut workspace.overwritten())?;
-    }
-    Ok(())
 }
 
 fn random_config(random: &mut Rng) -> Option<GemmConfig> {
@@ -221,7 +202,7 @@ fn a_split_product_gives_the_same_bits_at_every_launch_and_replay() -> Result<()
     let b = product.b.buffer.view(product.b.layout)?;
     let device = &product.device;
     let launch = |c: &mut Matrices<f32>| {
-        Gemm::new(&a, &b)
+        Gemm::new(a, b)
             .config(config)
             .launch(device, &mut c.buffer.view_mut(c.layout)?)
     };
@@ -321,18 +302,18 @@ fn shapes_and_configurations_that_do_not_fit_are_refused() -> Result<()> {
     let mut refused =
         |gemm: Gemm<f16>, part| fails(gemm.launch(&device, c), ErrorKind::InvalidArgument, &[part]);
     refused(
-        Gemm::new(&view((8, 24)), &view((16, 16))),
+        Gemm::new(view((8, 24)), view((16, 16))),
         "(8,24), (16,16) and (8,16)",
     );
     refused(
-        Gemm::new(&x.view(Layout::new(8, 1))?, &view((8, 16))),
+        Gemm::new(x.view(Layout::new(8, 1))?, view((8, 16))),
         "needs A to be",
     );
     refused(
-        Gemm::new(&view((8, 0)), &view((0, 16))).config(LARGE),
+        Gemm::new(view((8, 0)), view((0, 16))).config(LARGE),
         "GemmConfig::portable",
     );
-    let gemm = Gemm::new(&view((8, 8)), &view((8, 16)));
+    let gemm = Gemm::new(view((8, 8)), view((8, 16)));
     refused(
         gemm.config(GemmConfig::hopper((256, 256))),
         "at most 256 × 160",

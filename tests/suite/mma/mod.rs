@@ -1,5 +1,6 @@
 //! The tensor cores. On a GPU, each product must also have the very bits that the simulator gives.
 
+mod chains;
 mod fp8;
 mod matrices;
 mod refusals;

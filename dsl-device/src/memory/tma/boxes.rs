@@ -25,6 +25,8 @@ pub struct Boxes {
     pub row_bytes: u8,
     /// Among how many blocks each box is split, along the tile's last axis.
     pub parts: u8,
+    /// Whether the map has two more axes, with which a kernel narrows mode 0.
+    pub is_narrowable: bool,
 }
 
 #[device]
@@ -129,7 +131,24 @@ impl Boxes {
             tile_rank: tile_rank as u8,
             row_bytes: row_bytes as u8,
             parts: 1,
+            is_narrowable: false,
         })
+    }
+
+    /// Adds the axes for narrowing.
+    pub fn allow_narrowing(&mut self) -> Result<(), String> {
+        if self.axes[0].mode == 0 || usize::from(self.rank) + 2 > MAX_RANK {
+            return Err("a map that can be narrowed has 2 or 3 modes, and is not contiguous along the first".into());
+        }
+        self.is_narrowable = true;
+        Ok(())
+    }
+
+    /// The axis of mode 0, if that can be narrowed.
+    pub fn narrowed_axis(&self) -> Option<usize> {
+        self.axes
+            .iter()
+            .position(|axis| axis.mode == 0 && self.is_narrowable)
     }
 
     /// Shares each box among so many blocks.

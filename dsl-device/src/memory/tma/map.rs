@@ -6,8 +6,9 @@ use crate::memory::cache::{CacheGlobal, Eviction, Hints, Policy};
 use crate::threads::cluster::Group;
 use crate::tiles::layout::{IntoTuple, Swizzled};
 use crate::tiles::tensor::{
-    Access, Numbers, Readable, Tensor, TensorForm, TensorMut, Whole, Writable, assembled,
+    Access, Numbers, Readable, Summand, Tensor, TensorForm, TensorMut, Whole, Writable, assembled,
 };
+use std::ops::Range;
 use warpsmith_core::{Pod, intrinsics};
 use warpsmith_macros::{device, ptx};
 
@@ -83,6 +84,9 @@ pub struct TensorMap<'a, T: Pod, A: Access = Readable> {
     boxes: Boxes,
     tensor: Tensor<'a, T, A>,
     hints: Hints,
+    /// The part of mode 0 that it has been narrowed to.
+    first_row: u32,
+    rows: u32,
 }
 
 /// A [`TensorMap`] whose tiles can be stored too. The host passes
@@ -104,6 +108,8 @@ pub unsafe fn assemble_map<'a, T: Pod, A: Access>(
         boxes: form.boxes,
         tensor,
         hints: CacheGlobal.hints(),
+        first_row: 0,
+        rows: tensor.extent(0) as u32,
     }
 }
 
@@ -111,7 +117,31 @@ pub unsafe fn assemble_map<'a, T: Pod, A: Access>(
 impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
     /// The tensor itself, for its extents or for ordinary accesses.
     pub fn tensor(&self) -> Tensor<'a, T, A> {
-        self.tensor
+        if !self.boxes.is_narrowable {
+            return self.tensor;
+        }
+        self.tensor.narrow(
+            0,
+            self.first_row as usize..(self.first_row + self.rows) as usize,
+        )
+    }
+
+    /// The map of a dynamic range of its first mode, as [`Tensor::narrow`] gives it. Tiles then
+    /// count from the range's start, and what is past its end is loaded as zeros and is not stored.
+    /// The host's map must say `narrowable`.
+    #[doc(alias("ragged", "varlen"))]
+    pub fn narrow(&self, range: Range<usize>) -> Self {
+        intrinsics::require(
+            self.boxes.is_narrowable,
+            "this tensor map cannot be narrowed\n  help: pass the host's map with `.narrowable()`",
+        );
+        let end = range.end.min(self.rows as usize) as u32;
+        let start = range.start.min(end as usize) as u32;
+        Self {
+            first_row: self.first_row + start,
+            rows: end - start,
+            ..*self
+        }
     }
 
     /// The same tensor map, with copies that tell L2 when to evict what they move. That must be
@@ -136,7 +166,7 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
 
     /// How many tiles there are along a mode.
     pub fn tiles_along(&self, mode: usize) -> usize {
-        self.tensor
+        self.tensor()
             .extent(mode)
             .div_ceil(self.boxes.mode(mode).size())
     }
@@ -177,19 +207,8 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
         origin: [isize; N],
         barrier: &Mbarrier,
     ) {
-        self.require_rank(N);
-        let first = origin[usize::from(self.boxes.axes[0].mode)];
-        let mut narrow = [0; MAX_RANK];
-        assert!(
-            first.unsigned_abs().is_multiple_of(16 / size_of::<T>()),
-            "a tile starts at a multiple of 16 bytes along its contiguous mode, and this is at element {first}"
-        );
-        #[unroll]
-        for (narrow, wide) in narrow.iter_mut().zip(origin) {
-            *narrow = wide.clamp(-(FAR as isize), FAR as isize) as i32;
-        }
         // SAFETY: no other block is involved.
-        unsafe { self.start_load(target, narrow, barrier, Group::new(1, 1)) };
+        unsafe { self.start_load(target, self.origin_at(origin), barrier, Group::new(1, 1)) };
     }
 
     /// Like [`Self::load`], by all the blocks of a group together. Each reads a part of the tile
@@ -262,6 +281,10 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
     }
 
     /// The coordinate of a tile's first element.
+    ///
+    /// TMA clips only at the end of an axis. So in a map that can be narrowed, mode 0 is [`FAR`]
+    /// long and the range is put at its end. Two more axes undo that shift: one steps forward by
+    /// rows, and one goes back by `FAR` of them, as addresses wrap round.
     fn origin(&self, index: impl IntoTuple) -> [i32; MAX_RANK] {
         let index = index.into_tuple().0;
         let mut origin = [0; MAX_RANK];
@@ -273,7 +296,32 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
             origin[mode] =
                 index.leaves[mode].extent.min(FAR.div_ceil(extent)) as i32 * extent as i32;
         }
+        if self.boxes.is_narrowable {
+            origin[0] = (FAR as u32 - self.rows.saturating_sub(origin[0] as u32)) as i32;
+            origin[index.len] = (self.first_row + self.rows) as i32;
+            origin[index.len + 1] = FAR as i32;
+        }
         origin
+    }
+
+    /// The same for a coordinate that counts elements.
+    fn origin_at<const N: usize>(&self, origin: [isize; N]) -> [i32; MAX_RANK] {
+        self.require_rank(N);
+        intrinsics::require(
+            !self.boxes.is_narrowable,
+            "a map that can be narrowed takes only the index of a tile\n  help: `narrow` it to start at the tile's first row",
+        );
+        let first = origin[usize::from(self.boxes.axes[0].mode)];
+        assert!(
+            first.unsigned_abs().is_multiple_of(16 / size_of::<T>()),
+            "a tile starts at a multiple of 16 bytes along its contiguous mode, and this is at element {first}"
+        );
+        let mut narrow = [0; MAX_RANK];
+        #[unroll]
+        for (narrow, wide) in narrow.iter_mut().zip(origin) {
+            *narrow = wide.clamp(-(FAR as isize), FAR as isize) as i32;
+        }
+        narrow
     }
 
     /// Calls `visit` with the address and the coordinates of one `part` of each box, or else of
@@ -337,7 +385,7 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
             at[last] += (part * (usize::from(boxes.axes[last].extent) / parts)) as i32;
             visit(
                 start + offset + (element * size_of::<T>()) as u32,
-                &at[..boxes.rank.into()],
+                &at[..usize::from(boxes.rank) + 2 * usize::from(boxes.is_narrowable)],
             );
         }
     }
@@ -354,11 +402,42 @@ impl<T: Pod> TensorMapMut<'_, T> {
         "cp_async_bulk_tensor_2d_shared_to_global"
     ))]
     pub fn store<B: Access>(&self, index: impl IntoTuple, source: Tensor<T, B>) {
+        self.start_store(("", ""), self.origin(index), source);
+    }
+
+    /// Like [`Self::store`], for a tile whose first element has this coordinate.
+    ///
+    /// # Panics
+    /// If along the contiguous mode that is not a multiple of 16 bytes.
+    pub fn store_at<B: Access, const N: usize>(&self, origin: [usize; N], source: Tensor<T, B>) {
+        let origin = self.origin_at(origin.map(|start| start.min(FAR) as isize));
+        self.start_store(("", ""), origin, source);
+    }
+
+    /// Like [`Self::store`], but it adds each element to what is there, atomically:
+    /// `cp.reduce.async.bulk.tensor`.
+    ///
+    /// Floats that several blocks add can give other bits in each run. Subnormal `f32`s count as
+    /// zeros.
+    #[doc(alias("cp.reduce.async.bulk", "SM90_TMA_REDUCE_ADD"))]
+    pub fn store_add<B: Access>(&self, index: impl IntoTuple, source: Tensor<T, B>)
+    where
+        T: Summand,
+    {
+        self.start_store((".reduce", ".add"), self.origin(index), source);
+    }
+
+    fn start_store<B: Access>(
+        &self,
+        (reduce, operation): (&'static str, &'static str),
+        origin: [i32; MAX_RANK],
+        source: Tensor<T, B>,
+    ) {
         // SAFETY: each box is inside the source, and TMA keeps to the tensor.
-        self.for_each_box(source, self.origin(index), None, |address, at| unsafe {
+        self.for_each_box(source, origin, None, |address, at| unsafe {
             ptx!(
-                "cp.async.bulk.tensor.{}d.global.shared::cta.bulk_group{} [{}, {}], [{}]{};",
-                const at.len(), const self.hints.eviction_qualifier(),
+                "cp{}.async.bulk.tensor.{}d.global.shared::cta{}.bulk_group{} [{}, {}], [{}]{};",
+                const reduce, const at.len(), const operation, const self.hints.eviction_qualifier(),
                 in(reg) self.encoded, in(reg) *at, in(reg) address, in(optional) self.hints.operand(),
                 options(divergent, arch = "sm_90", ptx = "8.0"),
             )

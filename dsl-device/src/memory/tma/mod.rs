@@ -59,9 +59,9 @@
 //! # }
 //! ```
 //!
-//! `cp.reduce.async.bulk`, im2col maps, `tensormap.replace` and `st.async` have no function here.
-//! They need `ptx!`, and the simulator does not run them. What lies outside a tensor is always
-//! filled with zeros.
+//! Reductions other than a sum, im2col maps, `tensormap.replace` and `st.async` have no function
+//! here. They need `ptx!`, and the simulator does not run them. What lies outside a tensor is
+//! always filled with zeros.
 
 mod boxes;
 mod map;

@@ -133,15 +133,27 @@ impl TmaPipeline {
     /// Runs `work` in one lane of the warp that calls it, which is not a consumer. A pipeline can
     /// be run once.
     pub fn produce(&self, work: impl FnOnce(&mut Producer)) {
+        Self::produce_together([*self], |[producer]| work(producer));
+    }
+
+    /// Like [`Self::produce`], with one lane filling several pipelines.
+    pub fn produce_together<const N: usize>(
+        pipelines: [Self; N],
+        work: impl FnOnce(&mut [Producer; N]),
+    ) {
         if warp::elect() {
-            let mut producer = Producer {
-                pipeline: *self,
+            let mut producers = pipelines.map(|pipeline| Producer {
+                pipeline,
                 next: Cursor::START,
-            };
-            work(&mut producer);
-            // The other blocks' consumers arrive here, so this one must outlast them.
-            for _ in 0..if self.blocks > 1 { self.full.len() } else { 0 } {
-                producer.acquire();
+            });
+            work(&mut producers);
+            #[unroll]
+            for producer in &mut producers {
+                let Self { full, blocks, .. } = producer.pipeline;
+                // The other blocks' consumers arrive here, so this one must outlast them.
+                for _ in 0..if blocks > 1 { full.len() } else { 0 } {
+                    producer.acquire();
+                }
             }
         }
     }
@@ -214,6 +226,22 @@ impl TmaStage {
         index: impl IntoTuple,
     ) {
         map.load(target, index, self.expect_bytes(map.tile_bytes()));
+    }
+
+    /// Like [`TensorMap::load_at`], as part of this stage.
+    pub fn load_at<T: Pod, A: Access, const N: usize>(
+        &mut self,
+        map: &TensorMap<T, A>,
+        target: TensorMut<T>,
+        origin: [isize; N],
+    ) {
+        map.load_at(target, origin, self.expect_bytes(map.tile_bytes()));
+    }
+
+    /// Like [`tma::load`](super::load), as part of this stage.
+    pub fn load_slice<T: Pod>(&mut self, target: &mut [T], source: &[T]) {
+        let bytes = super::bytes_of(target, source);
+        super::load(target, source, self.expect_bytes(bytes as usize));
     }
 
     /// Like [`TensorMap::load_multicast`], as part of this stage. Each block of the group makes the

@@ -50,6 +50,17 @@ impl<'a, T: Pod> StorePipeline<'a, T> {
 
     /// Has the warp `fill` a tile, and starts to store it at this index of the map.
     pub fn store(&mut self, index: impl IntoTuple, fill: impl FnOnce(TensorMut<T>)) {
+        self.store_in(self.map, index, fill);
+    }
+
+    /// Like [`Self::store`], in another map with the same tiles, such as a
+    /// [narrowed](super::TensorMap::narrow) one.
+    pub fn store_in(
+        &mut self,
+        map: TensorMapMut<T>,
+        index: impl IntoTuple,
+        fill: impl FnOnce(TensorMut<T>),
+    ) {
         let tile = self
             .tiles
             .slice((.., .., self.first + self.next.advance() % self.stages));
@@ -59,7 +70,7 @@ impl<'a, T: Pod> StorePipeline<'a, T> {
         super::fence();
         warp::sync();
         if warp::elect() {
-            self.map.store(index, tile);
+            map.store(index, tile);
             super::commit();
         }
     }

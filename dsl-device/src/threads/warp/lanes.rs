@@ -2,7 +2,7 @@
 
 use super::{SIZE, lane};
 use crate::memory::words;
-use warpsmith_core::Pod;
+use warpsmith_core::{DeviceType, Pod};
 use warpsmith_macros::{device, ptx};
 
 /// Some lanes of a warp, this thread among them.
@@ -70,10 +70,28 @@ impl Lanes {
     }
 
     fn exchange<T: Pod>(self, mode: &'static str, value: T, operand: usize, limit: u32) -> T {
-        let words = words::of(value);
+        words::read(self.exchange_words(mode, words::of(value), operand, limit))
+    }
+
+    /// Like [`Self::shuffle`], for any value.
+    ///
+    /// # Safety
+    /// That lane takes part.
+    unsafe fn take_from<T: DeviceType>(self, value: T, lane: usize) -> T {
+        // SAFETY: they are the words of that lane's value.
+        unsafe { words::read_any(self.exchange_words("idx", words::of_any(value), lane, 31)) }
+    }
+
+    fn exchange_words<'a>(
+        self,
+        mode: &'static str,
+        words: &'a mut [u32],
+        operand: usize,
+        limit: u32,
+    ) -> &'a [u32] {
         #[unroll]
         for word in words.iter_mut() {
-            // SAFETY: the mask includes this lane, and any bits are a valid `T`.
+            // SAFETY: the mask includes this lane.
             unsafe {
                 ptx!(
                     "shfl.sync.{}.b32 {}, {}, {}, {}, {};",
@@ -82,7 +100,7 @@ impl Lanes {
                 )
             };
         }
-        words::read(words)
+        words
     }
 
     /// The value that `lane`, modulo 32, passes: `shfl.sync.idx`. If that lane takes no part, it is
@@ -188,9 +206,33 @@ impl Lanes {
     /// `combine` must be associative, but need not commute. Lanes that have ended, or that the
     /// block does not have, are left out. It takes 6 shuffles if the rest are the warp's first, and
     /// otherwise one for each lane.
-    pub fn reduce<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
+    ///
+    /// A value can be a tuple or a struct, such as a maximum with its index.
+    pub fn reduce<T: DeviceType + Copy>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
         let present = self.ballot(true);
-        self.shuffle(self.scan(present, value, combine), last(present))
+        // SAFETY: the last lane that is present takes part.
+        unsafe { self.take_from(self.scan(present, value, combine), last(present)) }
+    }
+
+    /// Gives the first lane the combination of the first `count`, which are all that take part.
+    pub(crate) fn reduce_to_first<T: DeviceType + Copy>(
+        self,
+        count: usize,
+        mut value: T,
+        combine: impl Fn(T, T) -> T,
+    ) -> T {
+        #[unroll]
+        for distance in [1, 2, 4, 8, 16] {
+            if distance >= count {
+                break;
+            }
+            // SAFETY: it is one of the first `count`.
+            let after = unsafe { self.take_from(value, (lane() + distance).min(count - 1)) };
+            if lane() + distance < count {
+                value = combine(value, after);
+            }
+        }
+        value
     }
 
     /// Like [`Self::reduce`], of the lanes up to and including this one.
@@ -213,15 +255,17 @@ impl Lanes {
         }
     }
 
-    fn scan<T: Pod>(self, present: u32, value: T, combine: impl Fn(T, T) -> T) -> T {
+    fn scan<T: DeviceType + Copy>(self, present: u32, value: T, combine: impl Fn(T, T) -> T) -> T {
         if present & present.wrapping_add(1) == 0 {
             return self.scan_without_gaps(value, combine);
         }
-        let mut total = self.shuffle(value, present.trailing_zeros() as usize);
+        // SAFETY: it is present.
+        let mut total = unsafe { self.take_from(value, present.trailing_zeros() as usize) };
         let mut rest = present & (present - 1);
         while rest != 0 {
             let source = rest.trailing_zeros() as usize;
-            let next = self.shuffle(value, source);
+            // SAFETY: it is present.
+            let next = unsafe { self.take_from(value, source) };
             if source <= lane() {
                 total = combine(total, next);
             }
@@ -231,10 +275,16 @@ impl Lanes {
     }
 
     /// An inclusive scan, where every lane before one that takes part does too.
-    pub(crate) fn scan_without_gaps<T: Pod>(self, mut value: T, combine: impl Fn(T, T) -> T) -> T {
+    pub(crate) fn scan_without_gaps<T: DeviceType + Copy>(
+        self,
+        mut value: T,
+        combine: impl Fn(T, T) -> T,
+    ) -> T {
         #[unroll]
         for distance in [1, 2, 4, 8, 16] {
-            let before = self.shuffle_up(value, distance);
+            let words = self.exchange_words("up", words::of_any(value), distance, 0);
+            // SAFETY: they are from this lane or one before it.
+            let before = unsafe { words::read_any(words) };
             if lane() >= distance {
                 value = combine(before, value);
             }

@@ -8,7 +8,7 @@ mod lanes;
 
 use super::block;
 pub use lanes::Lanes;
-use warpsmith_core::{Pod, intrinsics};
+use warpsmith_core::{DeviceType, Pod, intrinsics};
 use warpsmith_macros::{device, ptx};
 
 /// How many lanes a warp has. The last warp of a block may have fewer threads.
@@ -43,6 +43,15 @@ pub fn elect() -> bool {
         ptx!("elect.sync _|{}, -1;", out(reg) is_leader, options(nomem, arch = "sm_90", ptx = "8.0"))
     };
     is_leader
+}
+
+/// Combines the values of all the lanes, and gives each the result.
+///
+/// It is [`Lanes::reduce`], for the whole warp.
+#[doc(alias("WarpReduce", "__reduce_add_sync"))]
+#[device]
+pub fn reduce<T: DeviceType + Copy>(value: T, combine: impl Fn(T, T) -> T) -> T {
+    Lanes::WARP.reduce(value, combine)
 }
 
 macro_rules! for_the_whole_warp {
@@ -89,9 +98,6 @@ for_the_whole_warp! {
     /// Tells whether all the lanes pass the same bits.
     #[doc(alias("__match_all_sync"))]
     match_all<T>(value: T) -> bool;
-    /// Combines the values of all the lanes, and gives each the result.
-    #[doc(alias("WarpReduce", "__reduce_add_sync"))]
-    reduce<T>(value: T, combine: impl Fn(T, T) -> T) -> T;
     /// Combines the values of the lanes up to and including this one.
     #[doc(alias("WarpScan"))]
     inclusive_scan<T>(value: T, combine: impl Fn(T, T) -> T) -> T;

@@ -249,6 +249,25 @@ impl Layout {
     pub fn extents_and_strides(&self) -> impl ExactSizeIterator<Item = (usize, usize)> {
         self.leaves().iter().map(|leaf| (leaf.extent, leaf.stride))
     }
+
+    /// A stride that does not pass all that the smaller ones span. If it has none, no two of its
+    /// coordinates have one offset. It is for the host.
+    pub fn overlapping_stride(&self) -> Option<usize> {
+        let leaves = || {
+            self.extents_and_strides()
+                .enumerate()
+                .filter(|(_, (extent, _))| *extent > 1)
+        };
+        let overlaps = |&(index, (_, stride)): &(usize, (usize, usize))| {
+            let smaller = leaves().filter(|(other, (_, own))| (*own, *other) < (stride, index));
+            stride
+                <= smaller
+                    .map(|(_, (extent, stride))| (extent - 1) * stride)
+                    .sum()
+        };
+        let (_, (_, stride)) = leaves().find(overlaps).filter(|_| self.size() > 0)?;
+        Some(stride)
+    }
 }
 
 #[device]

@@ -102,6 +102,12 @@ impl Swizzle {
         }
     }
 
+    /// The part of an offset that is above every bit which it reads or flips.
+    pub(crate) fn whole_periods(&self, offset: usize) -> usize {
+        let bits = self.base + self.bits + self.shift.unsigned_abs();
+        offset >> bits << bits
+    }
+
     /// The length of the aligned runs of offsets that it moves whole.
     pub(crate) fn grain(&self) -> usize {
         1 << if self.bits == 0 { 63 } else { self.base }

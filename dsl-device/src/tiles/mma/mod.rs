@@ -44,15 +44,17 @@
 
 mod descriptor;
 pub mod matrix;
+mod operand;
 mod products;
 mod tiled;
 pub mod wgmma;
 
+use crate::numbers::packed::cast_pair;
 use crate::sealed::Sealed;
 use crate::{F8E4M3, F8E5M2};
 pub use descriptor::Descriptor;
 use half::{bf16, f16};
-pub use products::Products;
+pub use products::{Pending, Products};
 pub use tiled::{MmaAtom, TiledMma};
 use warpsmith_core::{Pod, intrinsics};
 use warpsmith_macros::{device, ptx};
@@ -61,27 +63,42 @@ use warpsmith_macros::{device, ptx};
 ///
 /// An `f32` is taken as TF32, which ignores the lowest 13 bits of its fraction. The accumulators
 /// are always `f32`.
+#[device(__unconfirmed)]
 pub trait Operand: Pod + Sealed {
     /// Its name in PTX.
     #[doc(hidden)]
     const NAME: &'static str;
+
+    #[doc(hidden)]
+    fn round_pair(pair: [f32; 2]) -> [Self; 2];
+    #[doc(hidden)]
+    fn widen_pair(pair: [Self; 2]) -> [f32; 2];
 }
 
 macro_rules! operands {
-    ($($ty:ty = $name:literal),*) => {$(
+    ($($ty:ty = $name:literal, $round:path, $widen:path;)*) => {$(
+        #[device]
         impl Operand for $ty {
             const NAME: &'static str = $name;
+
+            fn round_pair(pair: [f32; 2]) -> [Self; 2] {
+                $round(pair)
+            }
+
+            fn widen_pair(pair: [Self; 2]) -> [f32; 2] {
+                $widen(pair)
+            }
         }
     )*};
 }
 
-operands!(
-    f16 = "f16",
-    bf16 = "bf16",
-    f32 = "tf32",
-    F8E4M3 = "e4m3",
-    F8E5M2 = "e5m2"
-);
+operands! {
+    f16 = "f16", cast_pair, cast_pair;
+    bf16 = "bf16", cast_pair, cast_pair;
+    f32 = "tf32", cast_pair, cast_pair;
+    F8E4M3 = "e4m3", F8E4M3::from_f32_pair, F8E4M3::to_f32_pair;
+    F8E5M2 = "e5m2", F8E5M2::from_f32_pair, F8E5M2::to_f32_pair;
+}
 
 impl Sealed for f16 {}
 impl Sealed for bf16 {}

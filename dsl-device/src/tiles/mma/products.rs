@@ -3,26 +3,136 @@
 use super::tiled::require_steps;
 use super::{Descriptor, Operand, TiledMma, depth, wgmma};
 use crate::memory::words;
-use crate::tiles::tensor::{Access, Fragment, Tensor};
+use crate::tiles::tensor::{Access, Fragment, MAX_WORDS, Readable, Tensor, Words};
+use std::marker::PhantomData;
 use warpsmith_core::intrinsics;
 use warpsmith_macros::device;
 
-/// The most words that a thread's part of A can have.
-const MAX_WORDS: usize = 256;
-
 /// Products in flight, inside [`TiledMma::overlap`]. It has the accumulators meanwhile, so nothing
 /// can touch them too soon.
+///
+/// It can also [`start`](Self::start) products of their own, and give each as soon as it has ended.
+/// This is a step of FlashAttention-3, in which one tile's exponentials overlap the last one's
+/// second product:
+///
+/// ```
+/// # use warpsmith::{approx, mma::TiledMma, prelude::*};
+/// # #[device]
+/// # fn step(qk: TiledMma, pv: TiledMma, mut output: Fragment<f32>, weights: Fragment<bf16>, tiles: [Tensor<bf16>; 3]) {
+/// # let [q, k, v] = tiles;
+/// let next_weights = pv.overlap(&mut output, |products| {
+///     let scores = products.start(&qk, q, k);
+///     products.add_fragment(&weights, v.transposed());
+///     products.wait_for(scores).map(approx::exp2)
+/// });
+/// # }
+/// ```
 ///
 /// With [`MmaAtom::WARP`](super::MmaAtom::WARP), each product is over when `add` returns.
 #[device]
 #[derive(Debug)]
 pub struct Products<'a> {
-    pub(super) mma: TiledMma,
-    pub(super) accumulators: &'a mut [f32],
+    mma: TiledMma,
+    accumulators: &'a mut Fragment<f32>,
+    /// Whether the accumulators stand for zeros, which the first product need not read.
+    pub(super) is_fresh: bool,
+    /// How many groups of `wgmma` it has made.
+    groups: usize,
+    /// How many there were with the last that adds to its own accumulators.
+    own_groups: usize,
+}
+
+/// A product that [`Products::start`] has started, whose accumulators [`Products::wait_for`] gives.
+#[device]
+#[must_use]
+pub struct Pending<'a> {
+    accumulators: Fragment<f32>,
+    /// How many groups there were with its own.
+    groups: usize,
+    /// It suits only the one `Products` that has this lifetime, and so has counted them.
+    scope: PhantomData<*mut &'a ()>,
+}
+
+/// Waits for the accumulators of a product that so many `later` groups follow.
+#[device]
+fn wait_after(mma: &TiledMma, later: usize, accumulators: &mut Fragment<f32>) {
+    if mma.atom.warps > 1 {
+        wgmma::wait(
+            if intrinsics::is_known(later) {
+                later
+            } else {
+                0
+            },
+            accumulators.values_mut(),
+        );
+    }
 }
 
 #[device]
-impl Products<'_> {
+impl<'a> Products<'a> {
+    pub(super) fn new(mma: TiledMma, accumulators: &'a mut Fragment<f32>) -> Self {
+        Self {
+            mma,
+            accumulators,
+            is_fresh: false,
+            groups: 0,
+            own_groups: 0,
+        }
+    }
+
+    /// Starts another product, `a bᵀ` as `mma` shares it out, in new accumulators.
+    pub fn start<T: Operand, U: Operand, A: Access, B: Access>(
+        &mut self,
+        mma: &TiledMma,
+        a: Tensor<T, A>,
+        b: Tensor<U, B>,
+    ) -> Pending<'a> {
+        self.start_with(mma, |products| products.add(a, b))
+    }
+
+    /// Like [`Self::start`], with this thread's part of A in registers, as for
+    /// [`Self::add_fragment`].
+    pub fn start_fragment<T: Operand, U: Operand, B: Access>(
+        &mut self,
+        mma: &TiledMma,
+        a: &Fragment<T>,
+        b: Tensor<U, B>,
+    ) -> Pending<'a> {
+        self.start_with(mma, |products| products.add_fragment(a, b))
+    }
+
+    fn start_with(&mut self, mma: &TiledMma, add: impl FnOnce(&mut Products)) -> Pending<'a> {
+        intrinsics::require(
+            mma.atom.warps == self.mma.atom.warps,
+            "products that overlap are all of warps, or all of warpgroups",
+        );
+        let mut accumulators = mma.zeros();
+        let mut products = Products::new(*mma, &mut accumulators);
+        products.is_fresh = true;
+        add(&mut products);
+        self.groups += 1;
+        Pending {
+            accumulators,
+            groups: self.groups,
+            scope: PhantomData,
+        }
+    }
+
+    /// Waits for a product and all before it, and gives its accumulators. Those that were started
+    /// after it run on, if their number is known at compile time.
+    pub fn wait_for(&mut self, product: Pending<'a>) -> Fragment<f32> {
+        let mut accumulators = product.accumulators;
+        wait_after(&self.mma, self.groups - product.groups, &mut accumulators);
+        accumulators
+    }
+
+    /// Waits for every [`Self::add`] so far, and lends back the accumulators. Products that were
+    /// [started](Self::start) after the last run on, as for [`Self::wait_for`].
+    pub fn accumulators(&mut self) -> &mut Fragment<f32> {
+        wait_after(&self.mma, self.groups - self.own_groups, self.accumulators);
+        self.accumulators
+    }
+
     /// Starts to add `a bᵀ` to the accumulators, as [`TiledMma::multiply`] would. To write to
     /// either tile before it has been waited for is a data race.
     pub fn add<T: Operand, U: Operand, A: Access, B: Access>(
@@ -34,22 +144,22 @@ impl Products<'_> {
         mma.require_operand("A", mma.tile_shape().0, &a);
         let steps = self.steps(&b, a.extent(1));
         if mma.atom.warps == 1 {
-            return self.add_by_warps(&mma.load_a(a), &mma.load_b(b), steps);
+            return self.add_by_warps(mma.words(mma.partition_a::<T>(a.extent(1)), a), b, steps);
         }
         let a = Descriptor::new(a, 64);
         let b = Descriptor::new(b, mma.atom.columns);
         let first = mma.team().0 * mma.repeats().0;
         // SAFETY: `issue` has fenced, and `self` keeps the accumulators until `finish`.
-        self.issue(&b, |accumulators, down, step, b| unsafe {
-            wgmma::start(accumulators, &a.at(first + down, step), b, true)
+        self.issue(&b, |accumulators, (down, step), b, adds| unsafe {
+            wgmma::start(accumulators, &a.at(first + down, step), b, adds)
         });
     }
 
-    /// Waits for all but the last `pending` calls of [`Self::add`], which must be known at compile
-    /// time. Their tiles are then free.
+    /// Waits for all but the last `pending` products, which must be known at compile time. Their
+    /// tiles are then free.
     pub fn wait(&mut self, pending: usize) {
         if self.mma.atom.warps > 1 {
-            wgmma::wait(pending, &mut self.accumulators[..0]);
+            wgmma::wait(pending, &mut self.accumulators.values_mut()[..0]);
         }
     }
 
@@ -76,21 +186,21 @@ impl Products<'_> {
             assert!(
                 a.suits(&mma.partition_a::<T>(b.extent(1))),
                 "this fragment's values are not where the tensor cores take an A of {:?} with {}-bit elements\n  \
-                 help: store it to shared memory and read it with `load_a`; only for 16 bits and one team across are a \
-                 product's accumulators in place already",
+                 help: make it from a product's accumulators with `operand_a`, or from a tile with `load_a`",
                 (mma.tile_shape().0, b.extent(1)),
                 8 * size_of::<T>()
             );
         });
+        let a = &a.to_store();
         if mma.atom.warps == 1 {
-            return self.add_by_warps(a, &mma.load_b(b), steps);
+            return self.add_by_warps(Words::<T, Readable>::of(a), b, steps);
         }
         let (mut a, b): ([u32; MAX_WORDS], _) = (
             words::packed(a.values()),
             Descriptor::new(b, mma.atom.columns),
         );
         wgmma::pin_words(&mut a[..given / per_step * 4]);
-        self.issue(&b, |accumulators, down, step, b| {
+        self.issue(&b, |accumulators, (down, step), b, adds| {
             let first = (down * steps + step) * 4;
             // SAFETY: `issue` has fenced since the words were computed, and `self` keeps the
             // accumulators until `finish`.
@@ -99,16 +209,14 @@ impl Products<'_> {
                     accumulators,
                     [a[first], a[first + 1], a[first + 2], a[first + 3]],
                     b,
-                    true,
+                    adds,
                 )
             };
         });
     }
 
     pub(super) fn finish(&mut self) {
-        if self.mma.atom.warps > 1 {
-            wgmma::wait(0, self.accumulators);
-        }
+        wait_after(&self.mma, 0, self.accumulators);
     }
 
     /// Checks B, and gives the number of instructions along K.
@@ -126,66 +234,70 @@ impl Products<'_> {
     }
 
     /// Makes a group of `wgmma`. `start` gets each one's accumulators, its place down the team's
-    /// rows and along K, and its B.
+    /// rows and along K, its B, and whether it adds to the accumulators.
     fn issue<U: Operand>(
         &mut self,
         b: &Descriptor<U>,
-        start: impl Fn(&mut [f32], usize, usize, &Descriptor<U>),
+        start: impl Fn(&mut [f32], (usize, usize), &Descriptor<U>, bool),
     ) {
         let (down, across) = self.mma.repeats();
         let len = self.mma.atom.columns / 2;
         let first = self.mma.team().1 * across;
-        wgmma::fence(self.accumulators);
+        let is_fresh = std::mem::replace(&mut self.is_fresh, false);
+        let accumulators = self.accumulators.values_mut();
+        if is_fresh {
+            wgmma::discard(accumulators);
+        }
+        wgmma::fence(accumulators);
         #[unroll]
         for step in 0..b.count().1 {
             #[unroll]
             for atom in 0..down * across {
                 start(
-                    &mut self.accumulators[atom * len..(atom + 1) * len],
-                    atom / across,
-                    step,
+                    &mut accumulators[atom * len..(atom + 1) * len],
+                    (atom / across, step),
                     &b.at(first + atom % across, step),
+                    step > 0 || !is_fresh,
                 );
             }
         }
         wgmma::commit();
+        self.groups += 1;
+        self.own_groups = self.groups;
     }
 
-    fn add_by_warps<T: Operand, U: Operand>(
+    fn add_by_warps<T: Operand, U: Operand, A: Access, B: Access>(
         &mut self,
-        a: &Fragment<T>,
-        b: &Fragment<U>,
+        mut a: Words<T, A>,
+        b: Tensor<U, B>,
         steps: usize,
     ) {
         intrinsics::require(T::NAME == U::NAME, "a warp multiplies operands of one type");
+        let mut b = self.mma.words(self.mma.partition_b::<U>(b.extent(1)), b);
         let (down, across) = self.mma.repeats();
-        let accumulators = &mut *self.accumulators;
-        let (a, b): ([u32; MAX_WORDS], [u32; MAX_WORDS]) =
-            (words::packed(a.values()), words::packed(b.values()));
+        let sums = self.accumulators.values_mut();
+        // One `ldmatrix` gives two steps of an atom's B, which are then used up together.
         #[unroll]
-        for step in 0..steps {
+        for first in (0..steps).step_by(2) {
             #[unroll]
-            for atom in 0..down * across {
-                let i = (atom / across * steps + step) * 4;
-                let j = (atom % across * steps + step) * 2;
-                let k = atom * 4;
-                let mut own = [
-                    accumulators[k],
-                    accumulators[k + 1],
-                    accumulators[k + 2],
-                    accumulators[k + 3],
-                ];
-                super::mma_sync::<T>(
-                    &mut own,
-                    [a[i], a[i + 1], a[i + 2], a[i + 3]],
-                    [b[j], b[j + 1]],
-                );
-                [
-                    accumulators[k],
-                    accumulators[k + 1],
-                    accumulators[k + 2],
-                    accumulators[k + 3],
-                ] = own;
+            for column in 0..across {
+                #[unroll]
+                for step in first..steps.min(first + 2) {
+                    let j = (column * steps + step) * 2;
+                    let b = [b.get(j), b.get(j + 1)];
+                    #[unroll]
+                    for row in 0..down {
+                        let i = (row * steps + step) * 4;
+                        let k = (row * across + column) * 4;
+                        let mut own = [sums[k], sums[k + 1], sums[k + 2], sums[k + 3]];
+                        super::mma_sync::<T>(
+                            &mut own,
+                            [a.get(i), a.get(i + 1), a.get(i + 2), a.get(i + 3)],
+                            b,
+                        );
+                        [sums[k], sums[k + 1], sums[k + 2], sums[k + 3]] = own;
+                    }
+                }
             }
         }
     }

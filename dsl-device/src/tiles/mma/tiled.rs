@@ -3,7 +3,7 @@
 use super::{Operand, Products, depth};
 use crate::threads::{block, warp};
 use crate::tiles::layout::{Layout, Leaf, is};
-use crate::tiles::tensor::{Access, Fragment, Partition, Tensor, TiledCopy};
+use crate::tiles::tensor::{Access, Fragment, Partition, Tensor, TiledCopy, Words};
 use warpsmith_core::intrinsics;
 use warpsmith_macros::device;
 
@@ -158,7 +158,7 @@ impl TiledMma {
 
     /// Where the threads' rows of a matrix of (M, `columns`) are, if each holds `run` neighbours in
     /// a row at a time.
-    fn by_rows(&self, columns: usize, own_columns: usize, run: usize) -> Partition {
+    pub(super) fn by_rows(&self, columns: usize, own_columns: usize, run: usize) -> Partition {
         let rows = self.tile_shape().0;
         let across = if own_columns < columns {
             own_columns
@@ -192,8 +192,7 @@ impl TiledMma {
     /// Which thread has which elements of a tile of A, of (M, `k`), if that is in registers.
     ///
     /// For elements of 16 bits and one team across, it is the partition of accumulators of (M,
-    /// `k`). So one product, once `cast`, can be the next one's A. In any other case its
-    /// accumulators must pass through shared memory.
+    /// `k`). [`Self::operand_a`] makes it from those for any type.
     pub fn partition_a<T: Operand>(&self, k: usize) -> Partition {
         require_steps::<T>(k);
         self.by_rows(k, k, 4 / size_of::<T>())
@@ -230,7 +229,7 @@ impl TiledMma {
     pub fn zeros(&self) -> Fragment<f32> {
         let mut accumulators =
             Fragment::filled(self.part.0 * self.part.1 / self.atom.thread_count(), 0.0);
-        accumulators.assign_to(&self.partition());
+        accumulators.assign_to(&self.partition(), self.thread());
         accumulators
     }
 
@@ -249,10 +248,15 @@ impl TiledMma {
             .load_fastest(tile)
     }
 
-    pub(super) fn load_b<T: Operand, A: Access>(&self, tile: Tensor<T, A>) -> Fragment<T> {
-        TiledCopy::new(self.partition_b::<T>(tile.extent(1)))
+    /// This thread's words of an operand's tile.
+    pub(super) fn words<'a, T: Operand, A: Access>(
+        &self,
+        partition: Partition,
+        tile: Tensor<'a, T, A>,
+    ) -> Words<'a, T, A> {
+        TiledCopy::new(partition)
             .for_thread(self.thread())
-            .load_fastest(tile)
+            .words(tile)
     }
 
     pub(super) fn require_operand<T: Operand, A: Access>(
@@ -287,6 +291,21 @@ impl TiledMma {
         self.overlap(accumulators, |products| products.add(a, b));
     }
 
+    /// Gives `a bᵀ` as new accumulators. Unlike [`Self::zeros`] and [`Self::multiply`], it spends
+    /// no instruction on clearing them.
+    pub fn product<T: Operand, U: Operand, A: Access, B: Access>(
+        &self,
+        a: Tensor<T, A>,
+        b: Tensor<U, B>,
+    ) -> Fragment<f32> {
+        let mut accumulators = self.zeros();
+        self.overlap(&mut accumulators, |products| {
+            products.is_fresh = true;
+            products.add(a, b);
+        });
+        accumulators
+    }
+
     /// Like [`Self::multiply`], with this thread's part of A in registers.
     pub fn multiply_fragment<T: Operand, U: Operand, B: Access>(
         &self,
@@ -318,11 +337,10 @@ impl TiledMma {
                  help: start from this `TiledMma`'s `zeros`, or load them with its `tiled_copy`"
             );
         });
-        accumulators.assign_to(&self.partition());
-        let mut products = Products {
-            mma: *self,
-            accumulators: accumulators.values_mut(),
-        };
+        if !accumulators.is_placed() {
+            accumulators.assign_to(&self.partition(), self.thread());
+        }
+        let mut products = Products::new(*self, accumulators);
         intrinsics::note_products_in_flight(self.atom.warps > 1);
         let result = work(&mut products);
         intrinsics::note_products_in_flight(false);

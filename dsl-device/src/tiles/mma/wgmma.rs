@@ -19,6 +19,19 @@ fn pin(accumulators: &mut [f32]) {
     unsafe { ptx!("// {}", inout(reg) * accumulators) };
 }
 
+/// Gives the accumulators unspecified values, with no instruction, for a product that replaces
+/// them.
+#[device]
+pub(super) fn discard(accumulators: &mut [f32]) {
+    #[unroll]
+    for four in accumulators.chunks_exact_mut(4) {
+        let anything: [f32; 4];
+        // SAFETY: it is empty, and any bits are a float.
+        unsafe { ptx!("// {}", out(reg) anything) };
+        [four[0], four[1], four[2], four[3]] = anything;
+    }
+}
+
 /// Hands the accumulators to the tensor cores, before a group's first product: `wgmma.fence`.
 #[doc(alias("wgmma.fence", "warpgroup_arrive"))]
 #[device]

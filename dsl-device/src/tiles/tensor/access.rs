@@ -148,7 +148,7 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
         self.vectors(0).len * size_of::<T>()
     }
 
-    pub(super) fn single(&self, coord: impl IntoTuple) -> Spot<T> {
+    pub(crate) fn single(&self, coord: impl IntoTuple) -> Spot<T> {
         self.slice(coord.into_tuple()).spot(0, Vectors::SINGLE)
     }
 
@@ -234,9 +234,17 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
         }
         let pointer = match self.swizzle.grain() >= 1 << 63 {
             true => self.start.wrapping_add(self.origin).wrapping_add(offset),
-            false => self
-                .start
-                .wrapping_add(self.swizzle.apply(self.origin.wrapping_add(offset))),
+            // What the swizzle leaves alone stays a constant, so that accesses can share a
+            // register.
+            false => {
+                let whole = if intrinsics::is_known(offset) {
+                    self.swizzle.whole_periods(offset)
+                } else {
+                    0
+                };
+                let swizzled = self.swizzle.apply(self.origin.wrapping_add(offset - whole));
+                self.start.wrapping_add(swizzled).wrapping_add(whole)
+            }
         };
         let bytes = if vectors.len > 1 {
             vectors.len * size_of::<T>()
@@ -271,6 +279,16 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
     }
 
     pub(super) fn read(&self, absent: T, vectors: Vectors) -> Fragment<T> {
+        self.read_from(absent, vectors, |first| self.spot(first, vectors))
+    }
+
+    /// `spot_of` gives the place of the vector that starts at an index.
+    pub(super) fn read_from(
+        &self,
+        absent: T,
+        vectors: Vectors,
+        spot_of: impl Fn(usize) -> Spot<T>,
+    ) -> Fragment<T> {
         let mut fragment = Fragment::filled(self.shape(), absent);
         let Vectors { len, gap, .. } = vectors;
         let mut is_ragged = false;
@@ -278,7 +296,7 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
         for number in 0..self.size() / len {
             let first = vectors.start(number);
             let (elements, words) = registers::<T>(len);
-            let spot = self.spot(first, vectors);
+            let spot = spot_of(first);
             let is_whole = self.has(spot, vectors, len - 1);
             let shape = shape(spot.pointer, len);
             is_ragged |= !self.is_uniform(spot, vectors);
@@ -314,7 +332,7 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
         #[unroll]
         for number in 0..if is_ragged { self.size() / len } else { 0 } {
             let first = vectors.start(number);
-            self.for_ragged(self.spot(first, vectors), vectors, |element, pointer| {
+            self.for_ragged(spot_of(first), vectors, |element, pointer| {
                 // SAFETY: it is present.
                 fragment.values[first + element * gap] = unsafe { pointer.read() };
             });

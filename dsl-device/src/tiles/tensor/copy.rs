@@ -1,8 +1,8 @@
 //! Copies of a tile by many threads.
 
-use super::access::{Vectors, is_global};
+use super::access::{Spot, Vectors, is_global};
 use super::fragment::{fragment_len, zeroed};
-use super::matrices::Matrices;
+use super::matrices::{Matrices, Words};
 use super::{Access, Fragment, Partition, Tensor, TensorMut};
 use crate::threads::block;
 use warpsmith_core::{Pod, intrinsics};
@@ -34,10 +34,10 @@ pub enum CopyAtom {
 #[device]
 #[derive(Clone, Copy, Debug)]
 pub struct TiledCopy {
-    partition: Partition,
+    pub(super) partition: Partition,
     thread: Option<usize>,
     /// In bytes, or 0.
-    demand: usize,
+    pub(super) demand: usize,
     atom: CopyAtom,
 }
 
@@ -81,7 +81,7 @@ impl TiledCopy {
         Self { atom, ..self }
     }
 
-    fn thread(&self) -> usize {
+    pub(super) fn thread(&self) -> usize {
         self.thread.unwrap_or_else(|| {
             let threads = block::thread_count();
             let needed = self.partition.thread_count();
@@ -93,12 +93,23 @@ impl TiledCopy {
         })
     }
 
-    fn part<'a, T: Pod, A: Access>(&self, tile: Tensor<'a, T, A>) -> Tensor<'a, T, A> {
+    pub(super) fn part<'a, T: Pod, A: Access>(&self, tile: Tensor<'a, T, A>) -> Tensor<'a, T, A> {
         tile.partition(&self.partition, self.thread())
     }
 
-    fn assigned<T: Pod>(&self, mut fragment: Fragment<T>) -> Fragment<T> {
-        fragment.assign_to(&self.partition);
+    /// Records that a fragment is this thread's part of a tile.
+    pub(super) fn assigned<T: Pod, A: Access>(
+        &self,
+        tile: &Tensor<T, A>,
+        mut fragment: Fragment<T>,
+    ) -> Fragment<T> {
+        fragment.assign_to(
+            &self.partition,
+            self.thread.unwrap_or_else(block::thread_rank),
+        );
+        if intrinsics::is_known(tile.view.rank()) && tile.view.rank() == 2 {
+            fragment.placement.sizes = [0, 1].map(|mode| tile.view.mode(mode).size());
+        }
         fragment
     }
 
@@ -126,27 +137,40 @@ impl TiledCopy {
     /// Like [`Self::load`], as matrices if the tile allows that.
     pub(crate) fn load_fastest<T: Pod, A: Access>(&self, source: Tensor<T, A>) -> Fragment<T> {
         match source.matrices(&self.partition, self.thread()) {
-            Some(matrices) => self.assigned(matrices.load()),
+            Some(matrices) => self.assigned(&source, matrices.load()),
             None => self.load_or(source, zeroed()),
+        }
+    }
+
+    /// The words of [`Self::load_fastest`], each of which is read when it is first asked for.
+    pub(crate) fn words<'a, T: Pod, A: Access>(&self, source: Tensor<'a, T, A>) -> Words<'a, T, A> {
+        match source.matrices(&self.partition, self.thread()) {
+            Some(matrices) => Words::lazy(matrices),
+            None => Words::of(&self.load_or(source, zeroed())),
         }
     }
 
     /// Reads this thread's part of a tile.
     pub fn load<T: Pod, A: Access>(&self, source: Tensor<T, A>) -> Fragment<T> {
+        self.assigned(&source, self.read(source))
+    }
+
+    /// [`Self::load`] without the values' places, which take time to compile.
+    fn read<T: Pod, A: Access>(&self, source: Tensor<T, A>) -> Fragment<T> {
         if let Some(matrices) = self.matrices(source) {
-            return self.assigned(matrices.load());
+            return matrices.load();
         }
-        let source = self.part(source);
-        self.assigned(source.read(zeroed(), source.vectors(self.demand)))
+        let part = self.part(source);
+        part.read(zeroed(), part.vectors(self.demand))
     }
 
     /// Like [`Self::load`], with `value` for each absent element.
     pub fn load_or<T: Pod, A: Access>(&self, source: Tensor<T, A>, value: T) -> Fragment<T> {
         if let Some(matrices) = self.matrices(source) {
-            return self.assigned(matrices.load());
+            return self.assigned(&source, matrices.load());
         }
-        let source = self.part(source);
-        self.assigned(source.read_or(value, source.vectors(self.demand)))
+        let part = self.part(source);
+        self.assigned(&source, part.read_or(value, part.vectors(self.demand)))
     }
 
     /// Writes this thread's part of a tile.
@@ -164,7 +188,7 @@ impl TiledCopy {
     /// If the tiles' modes differ in size.
     pub fn copy<T: Pod, A: Access>(&self, target: TensorMut<T>, source: Tensor<T, A>) {
         require_alike(&target, &source);
-        self.store(target, &self.load(source));
+        self.store(target, &self.read(source));
     }
 
     /// Starts to copy this thread's part of a tile from global to shared memory, with `cp.async`.
@@ -176,12 +200,25 @@ impl TiledCopy {
     #[doc(alias("SM80_CP_ASYNC_CACHEGLOBAL"))]
     pub fn copy_async<T: Pod, A: Access>(&self, target: TensorMut<T>, source: Tensor<T, A>) {
         require_alike(&target, &source);
+        let from = self.part(source);
+        if !self.start_copy(target, &from, |first, vectors| from.spot(first, vectors)) {
+            self.copy(target, source);
+        }
+    }
+
+    /// Starts a `cp.async` for each vector of this thread's part `from`, and tells whether it
+    /// could. `spot_of` gives the place of the vector that starts at an index.
+    pub(super) fn start_copy<T: Pod, A: Access>(
+        &self,
+        target: TensorMut<T>,
+        from: &Tensor<T, A>,
+        spot_of: impl Fn(usize, Vectors) -> Spot<T>,
+    ) -> bool {
         intrinsics::require(
-            is_global(source.start) && intrinsics::state_space(target.start) == ".shared",
+            is_global(from.start) && intrinsics::state_space(target.start) == ".shared",
             "an asynchronous copy goes from global to shared memory\n  help: use `copy`",
         );
         let to = self.part(target);
-        let from = self.part(source);
         let wide_to = to.vectors(self.demand);
         let wide_from = from.vectors(self.demand);
         let vectors = [
@@ -192,17 +229,24 @@ impl TiledCopy {
         let alignment =
             intrinsics::known_alignment(to.start).min(intrinsics::known_alignment(from.start));
         if !matches!(bytes, 4 | 8 | 16) || alignment < bytes {
-            return self.copy(target, source);
+            return false;
         }
         #[unroll]
         for number in 0..fragment_len(to.shape()) / vectors[0].len {
-            start_vector(&to, &from, vectors, vectors[0].start(number));
+            let first = vectors[0].start(number);
+            start_vector(
+                &to,
+                from,
+                vectors,
+                [to.spot(first, vectors[0]), spot_of(first, vectors[1])],
+            );
         }
+        true
     }
 }
 
 #[device]
-fn require_alike<T: Pod, A: Access>(target: &TensorMut<T>, source: &Tensor<T, A>) {
+pub(super) fn require_alike<T: Pod, A: Access>(target: &TensorMut<T>, source: &Tensor<T, A>) {
     let mut is_alike = target.view.rank() == source.view.rank();
     #[unroll]
     for (to, from) in target.view.modes().zip(source.view.modes()) {
@@ -223,10 +267,8 @@ fn start_vector<T: Pod, A: Access>(
     target: &TensorMut<T>,
     source: &Tensor<T, A>,
     vectors: [Vectors; 2],
-    first: usize,
+    [to, from]: [Spot<T>; 2],
 ) {
-    let to = target.spot(first, vectors[0]);
-    let from = source.spot(first, vectors[1]);
     let len = vectors[0].len;
     let bytes = len * size_of::<T>();
     let mut read = 0;

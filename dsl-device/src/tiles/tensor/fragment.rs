@@ -1,15 +1,15 @@
 //! A thread's values, in registers.
 
 use super::Partition;
+use super::placement::{MAX_FRAGMENT_LEN, Placement};
 use crate::Scalar;
 use crate::memory::words;
+use crate::numbers::packed::cast_pair;
 use crate::tiles::layout::{IntoTuple, Layout, Tuple, is};
+use std::fmt;
 use std::ops::{Index, IndexMut};
 use warpsmith_core::{Pod, intrinsics};
 use warpsmith_macros::{device, ptx};
-
-/// How many values a [`Fragment`] can have, which is about as many registers as a thread can.
-pub const MAX_FRAGMENT_LEN: usize = 256;
 
 /// Values with a known shape, which stay in registers while every index into them is known.
 ///
@@ -17,8 +17,21 @@ pub const MAX_FRAGMENT_LEN: usize = 256;
 /// them, and they are stored as zeros.
 ///
 /// One that came from a [`TiledCopy`](super::TiledCopy) or a product remembers its [`Partition`],
-/// and so does whatever is mapped or cast from it. The tensor cores refuse it where they need
-/// another.
+/// and so does whatever is computed from it. The tensor cores refuse it where they need
+/// another. It also knows the row and the column of each value, so it can be masked, and reduced
+/// along its rows or columns. `+`, `-`, `*` and `/` take two fragments, or a fragment and a number,
+/// and broadcast a reduction's result. They are like [`Self::zip_with`], and `+=` and its kin like
+/// [`Self::accumulate`]:
+///
+/// ```
+/// # use warpsmith::prelude::*;
+/// #[device]
+/// fn causal_softmax(scores: Fragment<f32>) -> Fragment<f32> {
+///     let scores = scores.mask(f32::NEG_INFINITY, |(row, column)| column <= row);
+///     let weights = (scores - scores.reduce_rows(f32::NEG_INFINITY, f32::max)).map(f32::exp);
+///     weights / weights.reduce_rows(0.0, |a, b| a + b)
+/// }
+/// ```
 #[doc(alias("make_fragment", "TensorSSA"))]
 #[device]
 #[derive(Clone, Copy)]
@@ -31,11 +44,14 @@ pub struct Fragment<T: Pod> {
     shape: Tuple,
     /// The [`Partition::fingerprint`] of the partition that its values follow, or
     /// [`UNPARTITIONED`].
-    partition: u64,
+    pub(super) partition: u64,
+    pub(super) placement: Placement,
 }
 
 /// Marks values that the user has put in order, and so may follow any partition.
 const UNPARTITIONED: u64 = 0;
+/// Marks values that follow no partition. A fingerprint is odd.
+pub(super) const REGROUPED: u64 = 2;
 
 #[device]
 pub(super) fn zeroed<T: Pod>() -> T {
@@ -69,6 +85,7 @@ impl<T: Pod> Fragment<T> {
             len: fragment_len(shape),
             shape,
             partition: UNPARTITIONED,
+            placement: Placement::NOWHERE,
         }
     }
 
@@ -98,6 +115,7 @@ impl<T: Pod> Fragment<T> {
     pub fn or(&self, value: T) -> Self {
         let mut whole = Self {
             partition: self.partition,
+            placement: self.placement,
             ..Self::filled(self.shape, value)
         };
         #[unroll]
@@ -113,10 +131,39 @@ impl<T: Pod> Fragment<T> {
 
     /// A function of each value.
     pub fn map<U: Pod>(&self, mut function: impl FnMut(T) -> U) -> Fragment<U> {
-        self.zip_with(self, |value, _| function(value))
+        self.map_by_index(|_, value| function(value))
+    }
+
+    /// Like [`Self::map`], with each value's index too.
+    pub(super) fn map_by_index<U: Pod>(
+        &self,
+        mut function: impl FnMut(usize, T) -> U,
+    ) -> Fragment<U> {
+        let mut result = self.like(zeroed());
+        #[unroll]
+        for index in 0..self.len {
+            if self.present[index] {
+                result.values[index] = function(index, self.values[index]);
+            }
+        }
+        result
+    }
+
+    /// A fragment with `value` wherever this one has a value.
+    fn like<U: Pod>(&self, value: U) -> Fragment<U> {
+        Fragment {
+            values: [value; MAX_FRAGMENT_LEN],
+            present: self.present,
+            is_lent: false,
+            len: self.len,
+            shape: self.shape,
+            partition: self.partition,
+            placement: self.placement,
+        }
     }
 
     /// A function of each value and the other's at the same index. It is absent where either is.
+    /// If one is a [line](Self::per_row), that is broadcast.
     ///
     /// A fragment with no absent values cannot be zipped with one that may have some, as a running
     /// total would lose its own. Use [`Self::accumulate`].
@@ -124,6 +171,15 @@ impl<T: Pod> Fragment<T> {
     /// # Panics
     /// If the two differ in size.
     pub fn zip_with<U: Pod, V: Pod>(
+        &self,
+        other: &Fragment<U>,
+        function: impl FnMut(T, U) -> V,
+    ) -> Fragment<V> {
+        self.broadcast_to(other)
+            .zip_by_index(&other.broadcast_to(self), function)
+    }
+
+    pub(super) fn zip_by_index<U: Pod, V: Pod>(
         &self,
         other: &Fragment<U>,
         mut function: impl FnMut(T, U) -> V,
@@ -134,12 +190,13 @@ impl<T: Pod> Fragment<T> {
             "this fragment has all its values, and `zip_with` would drop those that the other lacks at a ragged edge\n  \
              help: use `accumulate`, fill the other's with `or`, or if that is meant, zip them the other way round",
         );
-        let mut result = Fragment::filled(self.shape, zeroed());
-        result.partition = if self.partition == UNPARTITIONED {
-            other.partition
-        } else {
-            self.partition
-        };
+        let mut result = self.like(zeroed());
+        if self.partition == UNPARTITIONED {
+            result.partition = other.partition;
+        }
+        if !self.placement.is_known() {
+            result.placement = other.placement;
+        }
         #[unroll]
         for index in 0..self.len {
             let is_present = self.present[index] & other.present[index];
@@ -154,11 +211,13 @@ impl<T: Pod> Fragment<T> {
     }
 
     /// Combines each value with the other's at the same index. Where either is absent, this one
-    /// stays as it is.
+    /// stays as it is. The other can be a [line](Self::per_row), which is broadcast.
     ///
     /// # Panics
     /// If the two differ in size.
     pub fn accumulate<U: Pod>(&mut self, other: &Fragment<U>, mut combine: impl FnMut(T, U) -> T) {
+        self.require_room_for(other);
+        let other = other.broadcast_to(self);
         other.require_size_of(self.shape);
         #[unroll]
         for index in 0..self.len {
@@ -183,9 +242,39 @@ impl<T: Pod> Fragment<T> {
         result
     }
 
+    /// Has its values computed by this point, and all that they depend on.
+    ///
+    /// The assembler likes to wait for a product early, which puts the work that should overlap it
+    /// after the wait. It keeps this call in its place. That costs an instruction for every two
+    /// values, so pin a few that depend on the rest, such as the sums of the rows.
+    #[doc(alias("fence_operand", "warpgroup_fence_operand"))]
+    pub fn pin(&self) {
+        let digest = self.fold(0, |digest, value| digest ^ words::of(value)[0]);
+        // SAFETY: at most it sleeps for no time, which the assembler cannot move.
+        unsafe { ptx!("{} nanosleep.u32 0;", in(guard) digest == 0x7fa5_c3e1, options(divergent)) };
+    }
+
     /// Records that these are one thread's values of `partition`.
-    pub(crate) fn assign_to(&mut self, partition: &Partition) {
+    pub(crate) fn assign_to(&mut self, partition: &Partition, thread: usize) {
         self.partition = partition.fingerprint();
+        self.placement = Placement::new(partition, &self.shape, thread);
+    }
+
+    /// A function of each two neighbours, of which the last may have an unspecified second.
+    pub(crate) fn map_pairs<U: Pod>(&self, function: impl Fn([T; 2]) -> [U; 2]) -> Fragment<U> {
+        let mut result = self.like(zeroed());
+        result.is_lent = self.is_lent;
+        #[unroll]
+        for index in (0..self.len).step_by(2) {
+            [result.values[index], result.values[index + 1]] =
+                function([self.values[index], self.values[index + 1]]);
+        }
+        result
+    }
+
+    /// Whether it knows its rows and columns.
+    pub(crate) fn is_placed(&self) -> bool {
+        self.placement.is_known()
     }
 
     /// Whether these can be one thread's values of `partition`. They cannot if they came from
@@ -195,7 +284,7 @@ impl<T: Pod> Fragment<T> {
     }
 
     /// Whether it is known to have no absent values.
-    fn is_whole(&self) -> bool {
+    pub(super) fn is_whole(&self) -> bool {
         let mut is_whole = true;
         #[unroll]
         for is_present in &self.present[..self.len] {
@@ -205,7 +294,7 @@ impl<T: Pod> Fragment<T> {
     }
 
     /// With zeros for its absent values.
-    pub(super) fn to_store(self) -> Self {
+    pub(crate) fn to_store(self) -> Self {
         if self.is_lent {
             self.or(zeroed())
         } else {
@@ -229,51 +318,7 @@ impl<T: Scalar> Fragment<T> {
     /// Each value `as U`. From `f32` to `f16` or `bf16` it converts two at a time, which
     /// [`Self::map`] would not.
     pub fn cast<U: Scalar>(&self) -> Fragment<U> {
-        let mut result = Fragment::filled(self.shape, U::ZERO);
-        result.present = self.present;
-        result.is_lent = self.is_lent;
-        result.partition = self.partition;
-        #[unroll]
-        for index in (0..self.len).step_by(2) {
-            [result.values[index], result.values[index + 1]] =
-                cast_pair([self.values[index], self.values[index + 1]]);
-        }
-        result
-    }
-}
-
-/// PTX's name for a type that is a float of up to 32 bits.
-#[device]
-fn float_name<T: Scalar>() -> &'static str {
-    match (!T::IS_INTEGER, size_of::<T>()) {
-        (true, 4) => "f32",
-        (true, 2) if T::MAX.cast::<f32>() > 1e5 => "bf16",
-        (true, 2) => "f16",
-        _ => "",
-    }
-}
-
-#[device]
-fn cast_pair<T: Scalar, U: Scalar>(pair: [T; 2]) -> [U; 2] {
-    match (float_name::<T>(), float_name::<U>()) {
-        ("f32", "f16" | "bf16") => {
-            let [low, high]: [f32; 2] = pair.map(T::cast);
-            let both: u32;
-            // SAFETY: it only converts.
-            unsafe {
-                ptx!(
-                    "cvt.rn.{}x2.f32 {}, {}, {};",
-                    const float_name::<U>(), out(reg) both, in(reg) high, in(reg) low,
-                    options(pure, nomem, divergent, arch = "sm_80"),
-                )
-            };
-            words::read(&[both])
-        }
-        ("bf16", "f32") => {
-            let both = words::of(pair)[0];
-            [both << 16, both & 0xffff_0000].map(|bits| U::from_f32(f32::from_bits(bits)))
-        }
-        _ => pair.map(T::cast),
+        self.map_pairs(cast_pair::<T, U>)
     }
 }
 
@@ -290,5 +335,11 @@ impl<T: Pod> Index<usize> for Fragment<T> {
 impl<T: Pod> IndexMut<usize> for Fragment<T> {
     fn index_mut(&mut self, index: usize) -> &mut T {
         &mut self.values_mut()[index]
+    }
+}
+
+impl<T: Pod + fmt::Debug> fmt::Debug for Fragment<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.values()).finish()
     }
 }

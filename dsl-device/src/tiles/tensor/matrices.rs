@@ -117,15 +117,21 @@ impl<'a, T: Pod, A: Access> Tensor<'a, T, A> {
 
 #[device]
 impl<T: Pod, A: Access> Matrices<'_, T, A> {
+    /// What one of the instructions reads.
+    fn load_words(&self, number: usize) -> [u32; 4] {
+        let mut loaded = [0; 4];
+        let row = self.rows.spot(number, Vectors::SINGLE).pointer;
+        // SAFETY: it starts an aligned row of the tile, which is all present.
+        unsafe { matrix::load_at(&mut loaded[..self.count], row, self.is_transposed) };
+        loaded
+    }
+
     pub fn load(&self) -> Fragment<T> {
         let mut fragment = Fragment::filled(self.values.shape(), zeroed());
         let per_word = 4 / size_of::<T>();
         #[unroll]
         for number in 0..self.rows.size() {
-            let mut loaded = [0; 4];
-            let row = self.rows.spot(number, Vectors::SINGLE).pointer;
-            // SAFETY: it starts an aligned row of the tile, which is all present.
-            unsafe { matrix::load_at(&mut loaded[..self.count], row, self.is_transposed) };
+            let loaded = self.load_words(number);
             #[unroll]
             for index in 0..self.count * per_word {
                 fragment.values[number * self.count * per_word + index] =
@@ -155,5 +161,56 @@ impl<T: Pod> Matrices<'_, T, Writable> {
                 )
             };
         }
+    }
+}
+
+/// How many [`Words`] a thread can have of one operand.
+pub const MAX_WORDS: usize = 256;
+
+/// A thread's part of an operand, packed into words. Those that `ldmatrix` can give are read only
+/// when they are first asked for, so that few take registers at a time.
+#[device]
+pub struct Words<'a, T: Pod, A: Access> {
+    matrices: Option<Matrices<'a, T, A>>,
+    words: [u32; MAX_WORDS],
+    is_read: [bool; MAX_WORDS],
+}
+
+#[device]
+impl<'a, T: Pod, A: Access> Words<'a, T, A> {
+    pub fn of(fragment: &Fragment<T>) -> Self {
+        Self {
+            matrices: None,
+            words: words::packed(fragment.values()),
+            is_read: [true; MAX_WORDS],
+        }
+    }
+
+    pub fn lazy(matrices: Matrices<'a, T, A>) -> Self {
+        intrinsics::require(
+            matrices.values.size() * size_of::<T>() <= 4 * MAX_WORDS,
+            "a thread's part of an operand has at most 256 words\n  help: multiply fewer columns of K at a time",
+        );
+        Self {
+            matrices: Some(matrices),
+            words: [0; MAX_WORDS],
+            is_read: [false; MAX_WORDS],
+        }
+    }
+
+    /// The word with this known index.
+    pub fn get(&mut self, index: usize) -> u32 {
+        if let Some(matrices) = &self.matrices
+            && !self.is_read[index]
+        {
+            let number = index / matrices.count;
+            let loaded = matrices.load_words(number);
+            #[unroll]
+            for (offset, word) in loaded[..matrices.count].iter().enumerate() {
+                self.words[number * matrices.count + offset] = *word;
+                self.is_read[number * matrices.count + offset] = true;
+            }
+        }
+        self.words[index]
     }
 }

@@ -27,12 +27,18 @@
 //! written.
 
 mod access;
+mod coordinates;
 mod copy;
 mod fragment;
+mod gather;
 mod matrices;
+mod operators;
 mod parameter;
 mod partition;
 mod peel;
+mod placement;
+mod reduce;
+mod sums;
 mod tiling;
 mod whole;
 
@@ -41,13 +47,17 @@ use crate::sealed::Sealed;
 use crate::threads::cluster;
 use crate::threads::cluster::Peers;
 pub use copy::{CopyAtom, TiledCopy};
-pub use fragment::{Fragment, MAX_FRAGMENT_LEN};
+pub use fragment::Fragment;
+pub(crate) use matrices::{MAX_WORDS, Words};
 pub use parameter::TensorForm;
 pub(crate) use parameter::assembled;
 #[doc(hidden)]
 pub use parameter::{Numbers, assemble, assemble_mut};
 pub use partition::Partition;
+pub use placement::MAX_FRAGMENT_LEN;
 use std::marker::PhantomData;
+use std::ops::Range;
+pub use sums::Summand;
 use warpsmith_core::{Pod, intrinsics};
 use warpsmith_macros::device;
 pub(crate) use whole::Whole;
@@ -79,8 +89,8 @@ impl Access for Writable {}
 /// Global memory, shared memory or registers, with a layout. It is a handle, which is copied
 /// freely.
 ///
-/// It has no `[]`, since an element may be absent: use [`Self::get`] and [`Self::set`].
-/// A kernel can take it by this name, and the host then passes `&buffer.view(layout)?`.
+/// It has no `[]`, since an element may be absent: use [`Self::get`] and [`Self::set`]. A kernel
+/// can take it by this name, and the host then passes a `DeviceTensor` or `&buffer.view(layout)?`.
 #[device]
 #[derive(Clone, Copy)]
 pub struct Tensor<'a, T: Pod, A: Access = Readable> {
@@ -361,6 +371,37 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
             }
         }
         slice
+    }
+
+    /// The part of it in a range of one mode, whose coordinates then count from the range's start.
+    /// The range can be dynamic, and ends where the mode does.
+    ///
+    /// What lies past its end is absent from its tiles. So a kernel can treat one of many sequences
+    /// that lie end to end as a tensor of its own.
+    #[doc(alias("domain_offset"))]
+    pub fn narrow(&self, mode: usize, range: Range<usize>) -> Self {
+        let along = self.view.mode(mode);
+        intrinsics::require(
+            along.len == 1,
+            "only a mode with one extent can be narrowed",
+        );
+        let end = range.end.min(along.size());
+        let start = range.start.min(end);
+        let mut leaf = 0;
+        #[unroll]
+        for before in self.view.modes().take(mode) {
+            leaf += before.len;
+        }
+        let mut view = self.view;
+        view.leaves[leaf].extent = end - start;
+        Self {
+            view,
+            ..Self {
+                view: along,
+                ..*self
+            }
+            .slice(start)
+        }
     }
 
     fn multiply_add(&self, a: usize, b: usize, c: usize) -> usize {

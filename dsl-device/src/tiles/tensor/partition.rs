@@ -83,10 +83,7 @@ impl Partition {
 
     /// An odd hash, which is the same for partitions that give each thread the same elements in the
     /// same order.
-    pub(super) fn fingerprint(&self) -> u64 {
-        let mix = |hash: u64, number: usize| {
-            (hash.rotate_left(23) ^ number as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-        };
+    pub(crate) fn fingerprint(&self) -> u64 {
         let mut hash = mix(1, self.tile.mode(0).size());
         #[unroll]
         for mode in self.layout.modes() {
@@ -98,4 +95,27 @@ impl Partition {
         }
         hash | 1
     }
+
+    /// An odd hash of how it shares out tiles of this shape.
+    pub(crate) fn fingerprint_in(&self, shape: Tuple) -> u64 {
+        let mut hash = self.fingerprint();
+        #[unroll]
+        for tuple in [shape, self.tile_shape()] {
+            hash = mix(hash, tuple.rank());
+            #[unroll]
+            for mode in tuple.0.modes() {
+                hash = mix(hash, mode.len);
+                #[unroll]
+                for leaf in mode.leaves() {
+                    hash = mix(hash, leaf.extent);
+                }
+            }
+        }
+        hash | 1
+    }
+}
+
+#[device]
+fn mix(hash: u64, number: usize) -> u64 {
+    (hash.rotate_left(23) ^ number as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }

@@ -23,7 +23,7 @@ use problem::Problem;
 use std::any::type_name;
 use warpsmith_device::layout::Layout;
 use warpsmith_device::mma::Operand;
-use warpsmith_runtime::{AsStream, Result, Stream, TensorView, TensorViewMut};
+use warpsmith_runtime::{AsStream, AsView, AsViewMut, Result, Stream, TensorView, TensorViewMut};
 
 /// How many of the likeliest configurations are timed. Each takes most of a second to compile.
 const TUNED: usize = 8;
@@ -39,11 +39,11 @@ impl GemmElement for bf16 {}
 #[doc(alias("cublasGemmEx", "matmul"))]
 pub fn gemm<T: GemmElement, O: Element>(
     on: &impl AsStream,
-    a: &TensorView<T>,
-    b: &TensorView<T>,
-    c: &mut TensorViewMut<O>,
+    a: &impl AsView<Element = T>,
+    b: &impl AsView<Element = T>,
+    c: &mut impl AsViewMut<Element = O>,
 ) -> Result<()> {
-    Gemm::new(a, b).launch(on, c)
+    Gemm::new(a.as_view(), b.as_view()).launch(on, c)
 }
 
 /// `c = epilogue(alpha · a b + beta · c)`, for `f16` or `bf16` factors and an output of `f32`,
@@ -104,13 +104,14 @@ fn emptied<'a, T>(view: &TensorView<'a, T>) -> TensorView<'a, T> {
 }
 
 impl<'a, T: GemmElement> Gemm<'a, T> {
-    /// The plain product.
-    pub fn new(a: &TensorView<'a, T>, b: &TensorView<'a, T>) -> Self {
+    /// The plain product of two views, or of references to two `DeviceTensor`s.
+    pub fn new(a: impl Into<TensorView<'a, T>>, b: impl Into<TensorView<'a, T>>) -> Self {
+        let factors = [a.into(), b.into()];
         Self {
-            factors: [*a, *b],
+            factors,
             scales: [1.0, 0.0],
             epilogue: NoEpilogue,
-            inputs: [emptied(a); 2],
+            inputs: [emptied(&factors[0]); 2],
             choice: Choice::Estimated,
         }
     }
@@ -184,9 +185,9 @@ impl<T: GemmElement, E: Epilogue<N>, I: Element, const N: usize> Gemm<'_, T, E, 
     pub fn choose<O: Element>(
         &self,
         on: &impl AsStream,
-        c: &mut TensorViewMut<O>,
+        c: &mut impl AsViewMut<Element = O>,
     ) -> Result<GemmConfig> {
-        Ok(self.plan(on.as_stream(), c)?.config)
+        Ok(self.plan(on.as_stream(), &c.as_view_mut())?.config)
     }
 
     /// Queues it.
@@ -194,7 +195,12 @@ impl<T: GemmElement, E: Epilogue<N>, I: Element, const N: usize> Gemm<'_, T, E, 
     /// # Errors
     /// An `ErrorKind::InvalidArgument` if the shapes do not fit, or a given configuration does not
     /// suit them.
-    pub fn launch<O: Element>(&self, on: &impl AsStream, c: &mut TensorViewMut<O>) -> Result<()> {
+    pub fn launch<O: Element>(
+        &self,
+        on: &impl AsStream,
+        c: &mut impl AsViewMut<Element = O>,
+    ) -> Result<()> {
+        let c = &mut c.as_view_mut();
         self.plan(on.as_stream(), c)?
             .launch(c, self.epilogue, self.scales)
     }

@@ -5,14 +5,18 @@ use super::sys::{self, *};
 use crate::Result;
 use crate::backend::RawTensorMap;
 use warpsmith_device::tma::Encoded;
+use warpsmith_sim::Arithmetic;
 
 pub fn encode(map: &RawTensorMap) -> Result<Encoded> {
-    // As integers, the elements are moved bit for bit.
-    let element = match map.element_bytes {
-        1 => CU_TENSOR_MAP_DATA_TYPE_UINT8,
-        2 => CU_TENSOR_MAP_DATA_TYPE_UINT16,
-        4 => CU_TENSOR_MAP_DATA_TYPE_UINT32,
-        _ => CU_TENSOR_MAP_DATA_TYPE_UINT64,
+    let element = match (map.arithmetic, map.element_bytes) {
+        (Arithmetic::Bfloat, _) => CU_TENSOR_MAP_DATA_TYPE_BFLOAT16,
+        (Arithmetic::Float, 2) => CU_TENSOR_MAP_DATA_TYPE_FLOAT16,
+        (Arithmetic::Float, 4) => CU_TENSOR_MAP_DATA_TYPE_FLOAT32,
+        (Arithmetic::Float, _) => CU_TENSOR_MAP_DATA_TYPE_FLOAT64,
+        (Arithmetic::Integer, 1) => CU_TENSOR_MAP_DATA_TYPE_UINT8,
+        (Arithmetic::Integer, 2) => CU_TENSOR_MAP_DATA_TYPE_UINT16,
+        (Arithmetic::Integer, 4) => CU_TENSOR_MAP_DATA_TYPE_UINT32,
+        (Arithmetic::Integer, _) => CU_TENSOR_MAP_DATA_TYPE_UINT64,
     };
     let swizzle = match map.swizzle_bytes {
         32 => CU_TENSOR_MAP_SWIZZLE_32B,
@@ -42,13 +46,12 @@ pub fn encode(map: &RawTensorMap) -> Result<Encoded> {
     check("encode a tensor map", code)?;
     // Up to CUDA 13.1 the driver sets a bit that can make Blackwell fault on a small tensor.
     // CUTLASS clears it too.
-    let spans = map
-        .extents
-        .iter()
-        .zip(&map.strides)
-        .take(map.rank)
-        .map(|(extent, stride)| (extent - 1) * stride);
-    if super::driver()? <= 13_010 && spans.sum::<u64>() + (map.element_bytes as u64) < 128 << 10 {
+    // The size of one whose addresses wrap round says nothing.
+    let mut axes = map.extents.iter().zip(&map.strides).take(map.rank);
+    let span = axes.try_fold(map.element_bytes as u64, |span, (extent, stride)| {
+        span.checked_add((extent - 1).checked_mul(*stride)?)
+    });
+    if super::driver()? <= 13_010 && span.is_none_or(|span| span < 128 << 10) {
         encoded.0[1] &= !(1 << 21);
     }
     Ok(encoded)

@@ -1,11 +1,13 @@
 //! TMA. A copy is made when it is started, and the checks see to it that nothing comes too soon.
 
 use super::access::Surroundings;
-use crate::check::{Channel, Ticket};
+use crate::check::{Channel, Kind, Ticket};
 use crate::fault::Faulty;
+use crate::format::{Format, Rounding};
 use crate::memory::{Intent, Space, Verb, in_block, owner};
 use crate::program::{Bulk, BulkCopy, Global, Reg, Registers, set_bits};
 use crate::tensor_map::swizzled;
+use crate::types::Type;
 use crate::{Fault, FaultKind, TensorMap};
 
 /// TMA moves whole units of this many bytes in shared memory.
@@ -21,6 +23,24 @@ struct Unit {
 
 fn illegal(problem: impl Into<String>) -> Box<Fault> {
     Fault::new(FaultKind::Trap, problem)
+}
+
+/// What the adder in L2 makes of two elements. It flushes subnormal `f32`s.
+fn sum(ty: Type, a: u64, b: u64) -> u64 {
+    let Some(format) = ty.format() else {
+        return a.wrapping_add(b);
+    };
+    let flushed = |word| {
+        if format == Format::F32 {
+            format.flush(word)
+        } else {
+            word
+        }
+    };
+    flushed(format.encode(
+        format.decode(flushed(a)) + format.decode(flushed(b)),
+        Rounding::NearestEven,
+    ))
 }
 
 impl Surroundings<'_, '_> {
@@ -54,6 +74,7 @@ impl Surroundings<'_, '_> {
 
     fn copy(&mut self, op: usize, copy: &BulkCopy, r: &Registers, group: u64) -> Faulty<()> {
         let shared = copy.shared.resolve(r);
+        let mut summand = None;
         let units = match &copy.global {
             Global::Run { address, bytes } => {
                 let global = address.resolve(r);
@@ -78,7 +99,12 @@ impl Surroundings<'_, '_> {
                 (0..bytes as u64).step_by(UNIT).map(unit).collect()
             }
             Global::Tile { map, coordinates } => {
-                self.tile(r[*map], coordinates, r, shared, copy.load.is_some())?
+                let map = self.tensor_map(r[*map])?;
+                if copy.adds {
+                    let problem = || illegal("TMA cannot add elements of this tensor map's type");
+                    summand = Some(map.summand().ok_or_else(problem)?);
+                }
+                self.tile(&map, coordinates, r, shared, copy.load.is_some())?
             }
         };
         let Some(delivery) = &copy.load else {
@@ -93,7 +119,7 @@ impl Surroundings<'_, '_> {
                 .filter(|unit| unit.present > 0)
                 .try_for_each(|unit| {
                     let data = self.read_async(op, Space::Shared, unit.shared, UNIT, reads)?;
-                    self.write_async(op, Space::Global, unit.global, &data, writes)
+                    self.write_async(op, (Space::Global, unit.global), &data, summand, writes)
                 });
         };
         let barrier = delivery.barrier.resolve(r);
@@ -116,21 +142,13 @@ impl Surroundings<'_, '_> {
             let ticket = self.deliver(there(barrier), units.len() * UNIT)?;
             for unit in &units {
                 let data = self.read_async(op, Space::Global, unit.global, unit.present, ticket)?;
-                self.write_async(op, Space::Shared, there(unit.shared), &data, ticket)?;
+                self.write_async(op, (Space::Shared, there(unit.shared)), &data, None, ticket)?;
             }
         }
         Ok(())
     }
 
-    /// The units of a box.
-    fn tile(
-        &mut self,
-        map: u64,
-        coordinates: &[Reg],
-        r: &Registers,
-        shared: u64,
-        is_load: bool,
-    ) -> Faulty<Vec<Unit>> {
+    fn tensor_map(&mut self, map: u64) -> Faulty<TensorMap> {
         let words = self
             .view
             .locate_aligned(
@@ -144,8 +162,18 @@ impl Surroundings<'_, '_> {
             )?
             .span;
         let map = TensorMap::decode(std::array::from_fn(|index| words.load(index, 8)));
-        let map = map
-            .ok_or_else(|| illegal("a tensor copy is given something that is not a tensor map"))?;
+        map.ok_or_else(|| illegal("a tensor copy is given something that is not a tensor map"))
+    }
+
+    /// The units of a box.
+    fn tile(
+        &mut self,
+        map: &TensorMap,
+        coordinates: &[Reg],
+        r: &Registers,
+        shared: u64,
+        is_load: bool,
+    ) -> Faulty<Vec<Unit>> {
         let origin = Vec::from_iter(coordinates.iter().map(|reg| i64::from(r[*reg] as i32)));
         let size = map.element_bytes as i64;
         let bytes = map.box_extents[..map.rank]
@@ -225,18 +253,19 @@ impl Surroundings<'_, '_> {
             )?;
             (0..bytes).for_each(|index| data[index] = place.span.load(index, 1) as u8);
             if let (Some(witness), Some(ticket)) = (&mut self.witness, ticket) {
-                witness.access_async(&place, op, false, ticket)?;
+                witness.access_async(&place, op, Kind::AsyncRead, ticket)?;
             }
         }
         Ok(data)
     }
 
+    /// With a `summand`, it adds elements of that type to those that are there.
     fn write_async(
         &mut self,
         op: usize,
-        space: Space,
-        address: u64,
+        (space, address): (Space, u64),
         data: &[u8],
+        summand: Option<Type>,
         ticket: Option<Ticket>,
     ) -> Faulty<()> {
         let place = self.view.locate_aligned(
@@ -248,11 +277,17 @@ impl Surroundings<'_, '_> {
             },
             UNIT,
         )?;
-        for (index, byte) in data.iter().enumerate() {
-            self.monitor.events.progress |= place.span.store(index, 1, (*byte).into());
+        let size = summand.map_or(1, Type::bytes);
+        for (index, bytes) in data.chunks(size).enumerate() {
+            let value = bytes
+                .iter()
+                .rfold(0, |word, byte| word << 8 | u64::from(*byte));
+            let value = summand.map_or(value, |ty| sum(ty, place.span.load(index, size), value));
+            self.monitor.events.progress |= place.span.store(index, size, value);
         }
+        let kind = summand.map_or(Kind::AsyncWrite, |_| Kind::AsyncAdd);
         match (&mut self.witness, ticket) {
-            (Some(witness), Some(ticket)) => witness.access_async(&place, op, true, ticket),
+            (Some(witness), Some(ticket)) => witness.access_async(&place, op, kind, ticket),
             _ => Ok(()),
         }
     }
