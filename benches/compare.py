@@ -13,17 +13,21 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import chart
-from families import memory, overheads, products, sweeps, synchronisation
+from families import attention, memory, overheads, products, sweeps, synchronisation
 from measure import OWN_LIMIT, Row, pytorch
 
 # Second views of a case, and times to start up.
-NOT_CHARTED = re.compile("/shape/|/copy$|/ring/|/connect/|first-in-process")
+NOT_CHARTED = re.compile("/shape/|/copy$|/ring/|/connect/|_errors/|first-in-process")
 # The cases of the README's chart: each kind of work, with its weakest ratio as well as its best.
 HEADLINES = re.compile(
-    "_sweep/(all|aligned)/|^gemm_sweep.*/mean|^gemm_fused|^saxpy|^sum|^scan|^softmax.*/(1024|131072)$|^barrier/(132x1024|2112)|/auto/(2x256MiB|8x1KiB)|/empty|^compile"
+    "_sweep/(all|aligned)/|^gemm_sweep.*/mean|^gemm_fused|^attention(_backward)?/all|^saxpy|^sum|^scan|^softmax.*/(1024|131072)$|^barrier/(132x1024|2112)|/auto/(2x256MiB|8x1KiB)|/empty|^compile"
 )
 
-SWEEPS = {"gemm_sweep": sweeps.gemm_sweep, "rows_sweep": sweeps.rows_sweep}
+SWEEPS = {
+    "gemm_sweep": sweeps.gemm_sweep,
+    "rows_sweep": sweeps.rows_sweep,
+    "attention_errors": attention.attention_errors,
+}
 CASES: dict[str, Callable[[], Iterator[Row]]] = {
     "saxpy": memory.saxpy,
     "sum": memory.total,
@@ -33,6 +37,10 @@ CASES: dict[str, Callable[[], Iterator[Row]]] = {
     "scan": memory.scan,
     "gemm": products.gemm,
     "gemm_fused": products.gemm_fused,
+    "attention": attention.attention,
+    "attention_backward": attention.attention_backward,
+    "attention_flex": attention.attention_flex,
+    "attention_portable": attention.attention_portable,
     "launch": overheads.launch,
     "compile": overheads.compile_softmax,
     "cache": overheads.cached_loads,

@@ -3,6 +3,7 @@
 //! follows.
 
 mod all_reduce;
+mod attention;
 mod barrier;
 mod compile;
 mod driver;
@@ -62,6 +63,7 @@ fn run(case: &[&str]) -> Times {
             *kind != "gemm",
         ),
         [kind @ ("gemm" | "gemm-fused"), "compile"] => gemm::compile(&device, *kind != "gemm"),
+        ["attention"] => attention::serve(&device),
         ["sweep"] => sweep::serve(&device),
         ["launch-empty"] => launch::empty(&device),
         ["launch-buffers"] => launch::buffers(&device),

@@ -21,6 +21,18 @@ fn the_library_works() -> Result<()> {
     )?;
     assert!(product.to_vec()?.iter().all(|sum| sum.to_f32() == 256.0));
 
+    let heads = ones.view(Layout::row_major((1, 8, 128)))?;
+    let blank = || DeviceTensor::uninit(&device, (1, 8, 128));
+    let (mut output, mut gradients) = (blank()?, [blank()?, blank()?, blank()?]);
+    let mut log_sums = device.uninit(8)?;
+    let attention = ops::Attention::new(heads, heads, heads);
+    attention.launch_with_log_sums(&device, &mut output, &mut log_sums)?;
+    attention.backward(&device, &output, &log_sums, &heads, gradients.each_mut())?;
+    assert_eq!(
+        [output.to_vec()?, gradients[2].to_vec()?],
+        [[bf16::ONE; 1024]; 2]
+    );
+
     // A row this long is shared by a cluster, where the card has those.
     let len = 1 << 17;
     let row = Layout::new(len, 1);

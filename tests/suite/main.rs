@@ -5,6 +5,7 @@ mod access;
 mod architectures;
 mod async_copy;
 mod atomics;
+mod attention;
 mod autotune;
 mod barrier;
 mod blocks;

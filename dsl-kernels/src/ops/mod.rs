@@ -1,15 +1,14 @@
-//! A matrix product, [`Gemm`], and kernels that run at the speed of memory, on views of any size
-//! and row stride.
+//! A matrix product, [`Gemm`]; [`Attention`]; and kernels that run at the speed of memory, on
+//! tensors of any size and row stride.
 //!
 //! ```
 //! use warpsmith::{ops, prelude::*};
 //!
 //! # fn main() -> warpsmith::Result<()> {
 //! let device = Device::open()?;
-//! let matrix = Layout::row_major((2, 2));
-//! let x = device.upload(&[0.0, 0.0, 1e30, f32::NEG_INFINITY])?;
-//! let mut y = device.zeros(4)?;
-//! ops::softmax(&device, &x.view(matrix)?, &mut y.view_mut(matrix)?)?;
+//! let x = DeviceTensor::upload(&device, (2, 2), &[0.0, 0.0, 1e30, f32::NEG_INFINITY])?;
+//! let mut y = DeviceTensor::uninit(&device, (2, 2))?;
+//! ops::softmax(&device, &x, &mut y)?;
 //! assert_eq!(y.to_vec()?, [0.5, 0.5, 1.0, 0.0]);
 //! # Ok(())
 //! # }
@@ -20,6 +19,7 @@
 //! input's and the output's start equally far past a multiple of 16 bytes. Each queues its work,
 //! and gives an `ErrorKind::InvalidArgument` if the shapes do not fit.
 
+mod attention;
 mod gemm;
 mod normalise;
 mod norms;
@@ -31,6 +31,7 @@ mod team;
 mod terms;
 mod transpose;
 
+pub use attention::{Attention, Position, attention};
 pub use gemm::{Epilogue, Gemm, GemmConfig, GemmElement, NoEpilogue, gelu_tanh, gemm};
 use half::{bf16, f16};
 pub use norms::{layer_norm, rms_norm};
