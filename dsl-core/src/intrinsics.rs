@@ -194,20 +194,3 @@ pub fn exit() -> ! {
 pub fn launch_context<T>(_like: *const T) -> T {
     only_on_device()
 }
-
-/// What `#[device]` would put beside each.
-macro_rules! companions {
-    ($($name:ident)*) => {$(
-        #[allow(non_camel_case_types, missing_docs)]
-        pub struct $name {}
-        #[diagnostic::do_not_recommend]
-        impl crate::probe::DeviceFunction for $name {}
-    )*};
-}
-
-companions! {
-    special_register shared dynamic_shared registers assume_aligned known_alignment is_read_only is_local state_space
-    address_if_some resident_threads require is_known known_factor assume_multiple check_early exit
-    launch_context start_early starts_early pooled_bytes architecture may_trap has_roll_call roll_call guard_start raise
-    cast_opaque device_size shared_phase new_note note limit_threads thread_notes note_products_in_flight has_products_in_flight
-}

@@ -65,7 +65,7 @@ pub mod __private {
     };
     pub use crate::core_methods::{Unclaimed, number, unclaimed};
     pub use bytemuck;
-    pub use std::format;
+    pub use std::{format, vec};
     pub use warpsmith_core::probe::*;
-    pub use warpsmith_macros::Describe;
+    pub use warpsmith_macros::{Describe, device, kernel, resume};
 }

@@ -183,7 +183,7 @@ fn definition(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
     let is_generic = has_parameters(&item.generics);
     let fields = variants
         .iter()
-        .filter(|_| !is_enum && is_generic)
+        .filter(|_| !is_enum)
         .flat_map(|variant| variant.fields);
     let visibilities = fields.map(|field| match &field.vis {
         Visibility::Public(_) => "pub".to_owned(),

@@ -5,7 +5,7 @@ use crate::errors::Errors;
 use crate::function;
 use crate::generics::{for_static, has_impl_trait, has_parameters, mentions, without_references};
 use crate::sibling::Kind;
-use crate::{adt, attributes, sibling};
+use crate::{adt, attributes, expansion, module, sibling};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
@@ -15,7 +15,10 @@ use syn::{
     TraitItem, Visibility, parse_quote,
 };
 
-const ITEMS: &str = "`#[device]` goes on a `fn`, `impl`, `trait`, `struct` or `enum`";
+const ITEMS: &str =
+    "`#[device]` goes on a `fn`, `impl`, `trait`, `struct`, `enum`, inline `mod` or macro";
+
+const OPAQUE_MACRO: &str = "`#[device]` cannot see into this macro";
 
 const AS_IN_THE_TRAIT: &str = "device code needs the result written as the trait has it";
 
@@ -27,17 +30,31 @@ const UNCONFIRMED: &str = "__unconfirmed";
 
 pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
-    let Some(item) = errors.check(crate::item::parse(&tokens)) else {
-        return quote!(#errors #tokens);
-    };
     let option = syn::parse2::<Ident>(options.clone())
         .map(|option| option.to_string())
         .unwrap_or_default();
+    if option == "skip" {
+        return tokens;
+    }
+    let Some(mut item) = errors.check(crate::item::parse(&tokens)) else {
+        return quote!(#errors #tokens);
+    };
+    let has_code = match &item {
+        Item::Macro(call) => call.ident.is_none(),
+        item => matches!(item, Item::Fn(_) | Item::Impl(_) | Item::Trait(_)),
+    };
+    let attribute = quote!(#[::warpsmith::__private::device(#options)]);
+    if has_code && let Some(step) = expansion::step(&attribute, &mut item, &mut errors) {
+        return quote!(#errors #step);
+    }
     let pod = option == "pod";
     if pod && !matches!(item, Item::Struct(_)) {
         errors.at(&options, "only a struct can be `pod`");
     } else if !options.is_empty() && !["pod", NESTED, UNCONFIRMED].contains(&option.as_str()) {
-        errors.at(&options, "expected `#[device]` or `#[device(pod)]`");
+        errors.at(
+            &options,
+            "expected `#[device]`, `#[device(pod)]` or `#[device(skip)]`",
+        );
     }
 
     let expanded = match item {
@@ -55,13 +72,14 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
                 None,
                 &mut errors,
             );
-            let companion = function::companion(&item);
-            quote!(#item #companion)
+            item.into_token_stream()
         }
         Item::Impl(item) => expand_impl(item, false, &mut errors),
         Item::Trait(item) => expand_trait(item, false, option != UNCONFIRMED, &mut errors),
         Item::Struct(item) => adt::mark(item.into(), pod.then(|| quote!(pod))),
         Item::Enum(item) => adt::mark(item.into(), None),
+        Item::Mod(item) => module::mark(item),
+        Item::Macro(item) if item.ident.is_some() => expansion::mark(item, &mut errors),
         other => {
             errors.at(&other, ITEMS);
             other.into_token_stream()
@@ -80,9 +98,13 @@ pub fn expand_impl(mut block: ItemImpl, is_library: bool, errors: &mut Errors) -
         items: Vec::new(),
         ..block.clone()
     };
-    let owner = header.trait_.as_ref().map_or(Owner::Type, |(_, path, _)| {
-        Owner::Trait(path.to_token_stream())
-    });
+    let owner = match &header.trait_ {
+        _ if implements(&header, "Drop") => {
+            Owner::Trait(quote!(::warpsmith::__private::Destructor))
+        }
+        Some((_, path, _)) => Owner::Trait(path.to_token_stream()),
+        None => Owner::Type,
+    };
     let context = Context {
         owner,
         generics: &header.generics,
@@ -97,6 +119,9 @@ pub fn expand_impl(mut block: ItemImpl, is_library: bool, errors: &mut Errors) -
     for item in &mut block.items {
         match item {
             ImplItem::Fn(method) => {
+                if module::take_skip(&mut method.attrs) {
+                    continue;
+                }
                 // A trait's siblings are in the trait itself.
                 if header.trait_.is_none() && method.sig.receiver().is_some() {
                     beside.push(sibling::of(
@@ -124,10 +149,7 @@ pub fn expand_impl(mut block: ItemImpl, is_library: bool, errors: &mut Errors) -
                     errors,
                 ));
             }
-            ImplItem::Macro(item) => errors.at(
-                item,
-                "`#[device]` cannot see into a macro; have it write the whole `impl`",
-            ),
+            ImplItem::Macro(item) => errors.at(item, OPAQUE_MACRO),
             _ => {}
         }
     }
@@ -264,6 +286,9 @@ pub fn expand_trait(
     for item in &mut block.items {
         match item {
             TraitItem::Fn(method) => {
+                if module::take_skip(&mut method.attrs) {
+                    continue;
+                }
                 if method.sig.receiver().is_some() {
                     let mut kind = Kind::Unconfirmed;
                     if is_confirmed && !is_deprecated(&method.attrs) {
@@ -289,10 +314,7 @@ pub fn expand_trait(
                     );
                 }
             }
-            TraitItem::Macro(item) => errors.at(
-                item,
-                "`#[device]` cannot see into a macro; have it write the whole trait",
-            ),
+            TraitItem::Macro(item) => errors.at(item, OPAQUE_MACRO),
             _ => {}
         }
     }

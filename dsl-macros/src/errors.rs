@@ -17,6 +17,10 @@ impl Errors {
         result.map_err(|error| self.0.push(error)).ok()
     }
 
+    pub fn append(&mut self, others: &mut Self) {
+        self.0.append(&mut others.0);
+    }
+
     pub fn count(&self) -> usize {
         self.0.len()
     }

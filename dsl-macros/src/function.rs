@@ -2,8 +2,6 @@
 //!
 //! - A *prologue* registers the function's tree and probe under its function item's type.
 //! - A method gets a [sibling](crate::sibling).
-//! - A free function gets a *companion* type of its name, by which a probe checks that it is
-//!   marked.
 
 use crate::context::{Context, Owner, allow_lints, item_call};
 use crate::errors::Errors;
@@ -12,7 +10,7 @@ use crate::{attributes, body, outside};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::visit_mut::VisitMut;
-use syn::{Attribute, Block, FnArg, Ident, ItemFn, Pat, ReturnType, Signature, Stmt, parse_quote};
+use syn::{Attribute, Block, FnArg, Ident, Pat, ReturnType, Signature, Stmt, parse_quote};
 
 /// Adds the prologue. `membership` is an expression for what the function tells of its trait's
 /// `impl`, if it is in one.
@@ -201,18 +199,4 @@ impl VisitMut for StripMarks {
     }
 
     fn visit_item_mut(&mut self, _: &mut syn::Item) {}
-}
-
-/// A braced struct lives in the type namespace, so `use` imports it along with the function.
-pub fn companion(function: &ItemFn) -> TokenStream {
-    let visibility = &function.vis;
-    let name = &function.sig.ident;
-    let allow = allow_lints();
-    quote! {
-        #allow #[allow(missing_debug_implementations, missing_copy_implementations)] #[doc(hidden)]
-        #visibility struct #name {}
-        #allow
-        #[diagnostic::do_not_recommend]
-        impl ::warpsmith::__private::DeviceFunction for #name {}
-    }
 }

@@ -22,11 +22,28 @@ pub fn parse(tokens: &TokenStream) -> syn::Result<syn::Item> {
     }
 }
 
+/// The attributes of any item that `syn` understands.
+pub fn attributes(item: &mut syn::Item) -> Option<&mut Vec<Attribute>> {
+    macro_rules! kinds {
+        ($($kind:ident)*) => {
+            match item {
+                $(syn::Item::$kind(item) => Some(&mut item.attrs),)*
+                _ => None,
+            }
+        };
+    }
+    kinds!(Const Enum ExternCrate Fn ForeignMod Impl Macro Mod Static Struct Trait TraitAlias Type Union Use)
+}
+
 /// Parses an expression among an attribute's options.
 pub fn option(input: ParseStream) -> syn::Result<Expr> {
     let mut expr = input.parse()?;
-    Ungroup { found: false }.visit_expr_mut(&mut expr);
+    ungroup(&mut expr);
     Ok(expr)
+}
+
+pub fn ungroup(expr: &mut Expr) {
+    Ungroup { found: false }.visit_expr_mut(expr);
 }
 
 /// rustc ignores the invisible brackets around a macro's `$expr` once they have been through an
@@ -75,7 +92,11 @@ impl VisitMut for Ungroup {
         }
     }
 
+    /// The arguments of the program's own macros keep the brackets, which their rules can tell.
     fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
+        if !crate::body::is_standard_macro(&call.path) {
+            return;
+        }
         let Ok(mut arguments) =
             call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)
         else {
@@ -134,7 +155,7 @@ fn needs_parentheses(fragment: &TokenStream) -> bool {
 /// Removes the invisible brackets that `syn` cannot see through: those around a macro's `$label`
 /// and its `let` `$stmt`. The others then lose their effect, so they become parentheses where that
 /// matters.
-fn unwrap_fragments(tokens: TokenStream) -> TokenStream {
+pub fn unwrap_fragments(tokens: TokenStream) -> TokenStream {
     let unwrapped = tokens.into_iter().map(|token| {
         let TokenTree::Group(group) = &token else {
             return token.into();

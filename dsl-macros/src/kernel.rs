@@ -2,8 +2,8 @@
 
 use crate::context::Context;
 use crate::errors::Errors;
-use crate::function;
 use crate::generics::{bare, has_impl_trait, name_lifetime, turbofish, with_lifetime};
+use crate::{expansion, function};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
@@ -86,7 +86,14 @@ enum Lent {
 
 pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
-    let mut item = match errors.check(crate::item::parse(&tokens)) {
+    let mut item = errors.check(crate::item::parse(&tokens));
+    let attribute = quote!(#[::warpsmith::__private::kernel(#options)]);
+    if let Some(item @ syn::Item::Fn(_)) = &mut item
+        && let Some(step) = expansion::step(&attribute, item, &mut errors)
+    {
+        return quote!(#errors #step);
+    }
+    let mut item = match item {
         Some(syn::Item::Fn(item)) => item,
         Some(other) => {
             errors.at(other, "`#[kernel]` goes on a free function");
@@ -129,11 +136,10 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
         None,
         &mut errors,
     );
-    let companion = function::companion(&item);
     // Arguments are passed by value whatever the kernel does with them, and its caller is a whole
     // grid.
     let allow = quote!(#[allow(clippy::needless_pass_by_value, clippy::too_many_arguments)]);
-    quote!(#errors #allow #item #companion #launcher)
+    quote!(#errors #allow #item #launcher)
 }
 
 fn parse_options(tokens: TokenStream) -> syn::Result<Options> {
@@ -304,7 +310,7 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
             ),
         };
         declared.push(quote!(#name: #declaration));
-        described.push(quote!((#label, ::std::vec![#description])));
+        described.push(quote!((#label, #w::vec![#description])));
         if *comptime {
             known_declared.push(quote!(#name: #ty));
             known.push(name.clone());
@@ -327,7 +333,12 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
     let entry = quote!(Self::__entry #arguments());
     let specialised = quote!(#entry, &[#(#w::ByValue::known(&#known)),*]);
     let allow = crate::context::allow_lints();
+    let visibility = &item.vis;
     quote! {
+        // A braced struct lives in the type namespace, so `use` imports it along with the function.
+        #allow #[allow(missing_debug_implementations, missing_copy_implementations)] #[doc(hidden)]
+        #visibility struct #name {}
+
         #allow
         impl #name {
             /// Queues this kernel on a device or a stream.

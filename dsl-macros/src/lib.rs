@@ -11,11 +11,13 @@ mod core_methods;
 mod derives;
 mod device;
 mod errors;
+mod expansion;
 mod function;
 mod generics;
 mod item;
 mod kernel;
 mod library;
+mod module;
 mod names;
 mod outside;
 mod positions;
@@ -49,10 +51,14 @@ pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     kernel::expand(options.into(), item.into()).into()
 }
 
-/// Makes a `fn`, `impl`, `trait`, `struct` or `enum` usable in kernels. The host can still use it.
+/// Makes a `fn`, `impl`, `trait`, `struct`, `enum` or `macro_rules!` usable in kernels. The host
+/// can still use it.
 ///
 /// Put it above any `#[derive]`, so that it covers the derived traits. `#[device(pod)]` also makes
 /// a `#[repr(C)]` struct without padding fit for buffers and shared memory.
+///
+/// On an inline module, or on an invocation of a marked macro, it marks each item inside.
+/// `#[device(skip)]` leaves one of those, or one method of an `impl` or trait, to the host.
 #[proc_macro_attribute]
 pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
     device::expand(options.into(), item.into()).into()
@@ -98,6 +104,13 @@ pub fn ptx(input: TokenStream) -> TokenStream {
 #[proc_macro_derive(Describe, attributes(described))]
 pub fn describe(item: TokenStream) -> TokenStream {
     adt::describe(&syn::parse_macro_input!(item)).into()
+}
+
+/// Goes on with `#[device]` or `#[kernel]`, once rustc has expanded the macros in the item.
+#[doc(hidden)]
+#[proc_macro]
+pub fn resume(tokens: TokenStream) -> TokenStream {
+    expansion::resume(tokens.into()).into()
 }
 
 /// Declares methods of `core` to the probe, and defines those that have a body.

@@ -31,14 +31,6 @@ const TRAIT_METHODS: &str = "\
     peekable position product reduce rev rfind rfold rposition scan size_hint skip skip_while step_by sum take \
     take_while try_fold try_for_each try_into try_rfold zip";
 
-/// The free functions of `core` that device code can call. They have no companion to show that they
-/// are marked.
-const FREE_FUNCTIONS: &str = "\
-    align_of assert_unchecked chain copy copy_nonoverlapping drop empty eq from_fn from_mut from_raw_parts \
-    from_raw_parts_mut from_ref identity max max_by max_by_key min min_by min_by_key null null_mut once once_with read \
-    read_unaligned read_volatile repeat repeat_n repeat_with replace size_of spin_loop successors swap take transmute \
-    unreachable_unchecked write write_unaligned write_volatile zip";
-
 const PRIMITIVES: &str =
     "bool char f16 bf16 f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize";
 
@@ -58,10 +50,6 @@ pub fn is_number_method(name: &str) -> bool {
 
 pub fn is_trait_method(name: &str) -> bool {
     among(TRAIT_METHODS, name)
-}
-
-pub fn is_free_function(name: &str) -> bool {
-    among(FREE_FUNCTIONS, name)
 }
 
 pub fn is_primitive(name: &str) -> bool {

@@ -2,10 +2,12 @@
 
 use crate::body::EARLIER;
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{format_ident, quote};
 
 /// How many references a receiver's method can be behind.
 const DEPTH: usize = 3;
+/// How many steps can lead to it, if one is the program's own `Deref`.
+const DEREFS: usize = 2;
 
 /// A type, as the mutability of each reference in front of its base, outermost first.
 #[derive(Clone, PartialEq)]
@@ -62,18 +64,23 @@ fn tried(receiver: &[bool], is_array: bool) -> Vec<Shape> {
     order
 }
 
-fn implementations(receiver: &[bool], is_array: bool) -> TokenStream {
+/// For a receiver with these references, or for the target of so many calls of `Deref`.
+fn implementations(receiver: &[bool], derefs: usize, is_array: bool) -> TokenStream {
+    let before = Vec::from_iter((0..3 * derefs).map(|index| format_ident!("Before{index}")));
     let (generics, base) = if is_array {
-        (quote!(T, const N: usize), quote!([T; N]))
+        (quote!(#(#before,)* T, const N: usize), quote!([T; N]))
     } else {
-        (quote!(T: ?Sized), quote!(T))
+        (quote!(#(#before,)* T: ?Sized), quote!(T))
     };
     let order = tried(receiver, is_array);
-    let written = Shape {
+    let mut written = Shape {
         references: receiver.to_vec(),
         is_unsized: false,
     }
     .tokens(&base);
+    if derefs > 0 {
+        written = quote!(Behind<(#(#before,)*), #written>);
+    }
     // Any other case is one with a shorter receiver, whose `T` is itself a reference.
     let is_new = |chosen: &Shape| match (is_array, &chosen.references[..]) {
         (true, _) => chosen.is_unsized,
@@ -82,7 +89,7 @@ fn implementations(receiver: &[bool], is_array: bool) -> TokenStream {
         _ => false,
     };
     let generics = |chosen: &Shape| match chosen.references.is_empty() && receiver.is_empty() {
-        true => quote!(T),
+        true => quote!(#(#before,)* T),
         false => quote!('a, #generics),
     };
     let cases = order
@@ -93,7 +100,8 @@ fn implementations(receiver: &[bool], is_array: bool) -> TokenStream {
             let (bare, references): (Vec<_>, Vec<_>) = order[..count]
                 .iter()
                 .partition(|shape| shape.references.is_empty());
-            let fillers = (0..EARLIER.checked_sub(references.len())?).map(|_| quote!(X));
+            let fillers =
+                (0..EARLIER.checked_sub(before.len() + references.len())?).map(|_| quote!(X));
             let references = references.iter().map(|shape| shape.tokens(&base));
             let bare = if bare.is_empty() {
                 quote!(NoValue)
@@ -104,7 +112,7 @@ fn implementations(receiver: &[bool], is_array: bool) -> TokenStream {
             let chosen = chosen.tokens(&base);
             Some(quote! {
                 impl<#generics> Reaches<#chosen> for #written {
-                    type References<X> = (#(#references,)* #(#fillers,)*);
+                    type References<X> = (#(#before,)* #(#references,)* #(#fillers,)*);
                     type Bare = #bare;
                 }
             })
@@ -114,11 +122,13 @@ fn implementations(receiver: &[bool], is_array: bool) -> TokenStream {
 
 pub fn expand() -> TokenStream {
     let receivers = (0..=DEPTH).flat_map(|depth| (0..1 << depth).map(move |bits| (depth, bits)));
-    let implementations = receivers.map(|(depth, bits)| {
+    let direct = receivers.map(|(depth, bits)| {
         let receiver: Vec<_> = (0..depth).map(|index| bits >> index & 1 == 1).collect();
-        let plain = implementations(&receiver, false);
-        let array = implementations(&receiver, true);
-        quote!(#plain #array)
+        (receiver, 0)
     });
-    quote!(#(#implementations)*)
+    let overloaded = (1..=DEREFS).map(|derefs| (Vec::new(), derefs));
+    let cases = direct.chain(overloaded).flat_map(|(receiver, derefs)| {
+        [false, true].map(|is_array| implementations(&receiver, derefs, is_array))
+    });
+    cases.collect()
 }

@@ -199,7 +199,9 @@ impl Evaluator<'_> {
             ),
             Type::Record(record) if record.kind.library().is_none() => {
                 if let Some(user) = record.kind.user() {
-                    self.check_type(&record.kind)?;
+                    if user.implements_drop {
+                        self.expect_drops()?;
+                    }
                     if !self.is_derived(&record.kind, "Default") {
                         return match self.maker("Default", "default", user.host)? {
                             Some(own) => self.invoke(own, Vec::new(), None),

@@ -74,9 +74,12 @@ impl Evaluator<'_> {
     pub fn untyped(&mut self, name: &str, mut arguments: Vec<Value>) -> Flow<Value> {
         Ok(match (name, &arguments[..]) {
             ("retype" | "rounds", [_]) => arguments.swap_remove(0),
-            ("copy", [reference]) => self
-                .referent_place(reference)
-                .and_then(|place| self.read(&place))?,
+            ("copy", [reference]) => match self.read(&self.referent_place(reference)?)? {
+                value if self.lessons.has_drops && value.has_drop() => {
+                    return self.cannot_follow_drop("this function of `core`");
+                }
+                value => value,
+            },
             ("is_copy", [reference]) => {
                 Num::bool(self.type_at(&self.referent_place(reference)?).is_copy()).into()
             }

@@ -14,6 +14,7 @@ mod iterator;
 mod library;
 mod option;
 mod overflow;
+mod ownership;
 mod pointer;
 mod search;
 mod slice;
@@ -80,6 +81,9 @@ fn operator_named(name: &str) -> Option<Operator> {
 
 impl Evaluator<'_> {
     pub fn builtin(&mut self, call: Builtin, arguments: Vec<Value>) -> Flow<Value> {
+        if let Some(value) = self.handed_to_core(&call, &arguments)? {
+            return Ok(value);
+        }
         let value = self.core_function(&call, arguments)?;
         Ok(match call.site.result().filter(|_| value.lacks_types()) {
             Some(result) => self.typed(value, result.term()),
@@ -280,7 +284,7 @@ impl Evaluator<'_> {
     }
 
     /// What a reference or a pointer points at.
-    fn referent_place(&self, reference: &Value) -> Flow<Place> {
+    pub fn referent_place(&self, reference: &Value) -> Flow<Place> {
         match reference {
             Value::Pointer(pointer) => Ok(self.resolve(pointer.place.clone())),
             Value::Num(text) if text.ty == Scalar::Str => Ok(Place::Text(*text)),

@@ -1,5 +1,6 @@
 //! Calls, all of which are inlined. rustc says which function each one is of.
 
+use super::deref::is_through_deref;
 use super::{Evaluator, Flow, Goal, JoinId, Place, Value};
 use crate::builtin::{Builtin, inherent_owner};
 use crate::ir::Num;
@@ -47,7 +48,7 @@ impl Evaluator<'_> {
         arguments
             .iter()
             .enumerate()
-            .map(|(index, argument)| self.eval_to(argument, goal(self, index)))
+            .map(|(index, argument)| self.eval_operand(argument, goal(self, index)))
             .collect()
     }
 
@@ -121,6 +122,7 @@ impl Evaluator<'_> {
             return self.bug("a fact is not a method");
         };
         let receiver = self.receiver(receiver, name, method)?;
+        self.hold(&receiver)?;
         let mut arguments = self.arguments(arguments, &method.call.parameters[1..])?;
         arguments.insert(0, receiver);
 
@@ -160,8 +162,8 @@ impl Evaluator<'_> {
     ) -> Flow<Value> {
         if !method.is_first {
             return self.refuse(format!(
-                "`{name}` is reached through `Deref` or over three references, which device code does not support\n  \
-                 help: dereference the receiver, or name its field"
+                "`{name}` is behind more references or steps of `Deref` than device code can follow\n  \
+                 help: dereference the receiver, as in `(*value).{name}(…)`"
             ));
         }
         let wanted = method.call.parameters[0]().term();
@@ -172,6 +174,17 @@ impl Evaluator<'_> {
             .0
             .checked_sub(wanted.references().0 + 1)
         {
+            _ if is_through_deref(method) => {
+                let (depth, base) = wanted.references();
+                let place = self.place(receiver, mutable)?;
+                let place = self.dereferenced_to(place, base, mutable)?;
+                if depth > 0 {
+                    Value::pointer(place, PointerKind::reference(mutable))
+                } else {
+                    self.behind_references(place)
+                        .and_then(|place| self.read(&place))?
+                }
+            }
             None => Value::pointer(
                 self.place(receiver, mutable)?,
                 PointerKind::reference(mutable),
@@ -237,7 +250,14 @@ impl Evaluator<'_> {
                  help: bind a reference to it to a variable, and call that",
             );
         }
+        let derefs = self.derefs;
         let place = self.place(callee, true)?;
+        if callee.is_place() && self.derefs > derefs {
+            return self.refuse(
+                "cannot tell whether this callee is reached by `deref` or by `deref_mut`\n  \
+                 help: bind a reference to it to a variable, and call that",
+            );
+        }
         let is_reference = self.holds_reference(&place);
         let mut place = self.behind_references(place)?;
         // What is not `mut` cannot be lent to a call that changes it.

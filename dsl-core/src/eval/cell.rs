@@ -5,6 +5,7 @@
 //! next evaluation of the kernel it has a stack slot from its birth. LLVM turns most such slots
 //! back into registers.
 
+use super::ownership::Extent;
 use super::{Address, CellId, Evaluator, Flow, Path, Place, Step, Stop, Value};
 use crate::ir::{ENTRY, Operand};
 use crate::types::{Space, Type};
@@ -33,12 +34,28 @@ struct Birth {
 pub struct Cells {
     /// For every cell ever made.
     births: Vec<Birth>,
-    /// Stack slots, with the cell that last had each.
-    slots: HashMap<(Origin, Path), Vec<(CellId, Address)>>,
+    /// Stack slots, with the cell that last had each. A recursion has its own in each evaluation.
+    slots: HashMap<SlotKey, Vec<(CellId, Address)>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct SlotKey {
+    origin: Origin,
+    path: Path,
+    recursion: Option<CellId>,
 }
 
 fn position(state: &State, cell: CellId) -> Option<usize> {
     state.binary_search_by_key(&cell, |(id, _)| *id).ok()
+}
+
+/// A wide view of a local array then never fails its check.
+pub fn slot_alignment(ty: &Type) -> u64 {
+    if ty.size() >= 16 {
+        ty.align().max(16)
+    } else {
+        ty.align()
+    }
 }
 
 fn part_mut<'v>(value: &'v mut Value, path: &[Step]) -> Option<&'v mut Value> {
@@ -112,6 +129,34 @@ impl Evaluator<'_> {
     pub(super) fn variable(&mut self, local: warpsmith_tree::Local, value: Value) -> Flow<Place> {
         self.name_shared(local, &value);
         self.cell(local as usize, false, value)
+            .and_then(|place| self.own(place, Extent::Variable))
+    }
+
+    /// A cell of drop flags, which nothing can take the address of.
+    pub(super) fn flags(&mut self, flags: Vec<Value>) -> CellId {
+        let cell = self.floor();
+        self.cells.births.push(Birth {
+            origin: Origin {
+                source: usize::MAX,
+                ..self.origin(cell - 1)
+            },
+            is_temporary: false,
+        });
+        self.state.push((cell, Value::tuple(flags)));
+        cell
+    }
+
+    /// The values of the variables from `floor` on.
+    pub(super) fn variables_from(&self, floor: CellId) -> Value {
+        let cells = self.state.iter();
+        let variables =
+            cells.filter(|(cell, _)| *cell >= floor && !self.cells.births[*cell].is_temporary);
+        Value::tuple(Vec::from_iter(variables.map(|(_, value)| value.clone())))
+    }
+
+    /// Whether any part of a cell has a stack slot.
+    pub(super) fn is_in_memory(&self, cell: CellId) -> bool {
+        self.lessons.in_memory.contains_key(&self.origin(cell))
     }
 
     /// The value in a place that is not in memory.
@@ -140,11 +185,7 @@ impl Evaluator<'_> {
                 self.bug("a closure reads what it has not captured")
             }
             (Place::Text(text), _) => Ok((*text).into()),
-            (Place::Cell(cell, _), Some(value))
-                if self.lessons.in_memory.contains_key(&self.origin(*cell)) =>
-            {
-                self.gather(value)
-            }
+            (Place::Cell(cell, _), Some(value)) if self.is_in_memory(*cell) => self.gather(value),
             (_, Some(value)) => Ok(value),
             (_, None) => self.dangling(),
         }
@@ -205,7 +246,7 @@ impl Evaluator<'_> {
             else {
                 continue;
             };
-            let slots = self.cells.slots.get(&(self.origin(cell), path.clone()));
+            let slots = self.cells.slots.get(&self.slot_key(cell, path.clone()));
             let is_first = slots.is_none_or(|slots| slots.iter().all(|(owner, _)| *owner != cell));
             let pointer_stores = self.memory.pointer_stores;
             let address = self.slot(cell, path.clone(), self.type_of(&value));
@@ -238,9 +279,17 @@ impl Evaluator<'_> {
         })
     }
 
+    fn slot_key(&self, cell: CellId, path: Path) -> SlotKey {
+        SlotKey {
+            origin: self.origin(cell),
+            path,
+            recursion: self.recursion_of(cell),
+        }
+    }
+
     /// The stack slot of a part of a cell. A dead cell of the same origin passes its slot on.
     fn slot(&mut self, cell: CellId, path: Path, ty: Type) -> Address {
-        let key = (self.origin(cell), path);
+        let key = self.slot_key(cell, path);
         let mut slots = self.cells.slots.remove(&key).unwrap_or_default();
         let own = slots.iter().position(|(owner, _)| *owner == cell);
         let index = own.or_else(|| {
@@ -249,7 +298,11 @@ impl Evaluator<'_> {
                 .position(|(owner, slot)| position(&self.state, *owner).is_none() && slot.ty == ty)
         });
         let index = index.unwrap_or_else(|| {
-            slots.push((cell, self.stack_slot(ty)));
+            let slot = match key.recursion {
+                Some(recursion) => self.frame_slot(recursion, ty),
+                None => self.stack_slot(ty),
+            };
+            slots.push((cell, slot));
             slots.len() - 1
         });
         slots[index].0 = cell;
@@ -259,12 +312,7 @@ impl Evaluator<'_> {
     }
 
     pub fn stack_slot(&mut self, ty: Type) -> Address {
-        // A wide view of a local array then never fails its check.
-        let align = if ty.size() >= 16 {
-            ty.align().max(16)
-        } else {
-            ty.align()
-        };
+        let align = slot_alignment(&ty);
         let outer = std::mem::replace(&mut self.ir.current, ENTRY);
         let pointer = self
             .ir

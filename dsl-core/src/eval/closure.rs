@@ -91,7 +91,15 @@ impl Evaluator<'_> {
             ..
         } in uses
         {
-            let mode = self.mode(code, variable, &place, needs)?;
+            let mut mode = self.mode(code, variable, &place, needs)?;
+            if self.lessons.has_drops && self.is_tied_to_drop(&path, &place) {
+                mode = match mode {
+                    CaptureMode::Moved => {
+                        return self.cannot_follow_drop("a closure that moves it");
+                    }
+                    _ => CaptureMode::Borrowed,
+                };
+            }
             ty.consumes |= needs.moves;
             ty.may_consume |= needs.may_move && !self.type_at(&place).is_copy();
             ty.mutates |= needs.mutates && mode != CaptureMode::Borrowed;
@@ -108,6 +116,14 @@ impl Evaluator<'_> {
             });
         }
         Ok(Value::record(Kind::Closure(Arc::new(ty)), fields))
+    }
+
+    /// Whether to move a place would move a value with a `Drop`. Rust moves no field out of one,
+    /// but takes the whole.
+    fn is_tied_to_drop(&self, path: &[Projection], place: &Place) -> bool {
+        let ty = self.type_at(place);
+        let has_drop = |step: &Projection| matches!(step, Projection::Field { kind, .. } if kind.implements_drop());
+        ty.has_drop() || (!ty.is_copy() && path.iter().any(has_drop))
     }
 
     fn mode(

@@ -2,6 +2,7 @@
 //!
 //! The macro lists the accesses, and rustc says which are of a `Copy` type.
 
+use super::deref::is_through_deref;
 use super::{Evaluator, Flow, Place};
 use crate::name;
 use crate::probe::Fact;
@@ -123,6 +124,15 @@ impl Evaluator<'_> {
                 self.advance_use(&mut field, &Member::Named(name.to_string()), false)?;
                 uses.extend(self.with_needs(field, access, true, false)?);
             }
+        } else if matches!(rest, [Member::Field(_) | Member::Deref, ..])
+            && self.holds_own_type(&used.place)
+            && !access.is_taken
+        {
+            // All that is done behind a `Deref` is done through a reference to the whole.
+            let needs = self.needs(access.usage, &used.place, false);
+            let mutates = needs.is_some_and(|needs| needs.mutates || needs.moves);
+            used.needs = if mutates { MUTATE } else { BORROW };
+            uses.push(used);
         } else {
             uses.extend(self.with_needs(used, access, rest.is_empty(), dereferences)?);
         }
@@ -172,7 +182,8 @@ impl Evaluator<'_> {
             count = self.shape_at(&used.place).map_or(0, |(_, count)| count);
         }
         let index = match member {
-            Member::Field(name) | Member::Named(name) => named.field_index(name),
+            Member::Field(name) => self.visible_field(&named, name),
+            Member::Named(name) => named.field_index(name),
             Member::FromEnd(back) => count.checked_sub(*back),
             Member::Deref | Member::Others(_) => None,
         };
@@ -303,7 +314,8 @@ impl Evaluator<'_> {
                 };
                 let written = (method.receiver)().term().references().0.saturating_sub(1);
                 let wanted = method.call.parameters[0]().term();
-                match wanted.references().0 > written {
+                match wanted.references().0 > written || (written == 0 && is_through_deref(method))
+                {
                     true if wanted.is_mutable_reference() => MUTATE,
                     true => BORROW,
                     false if is_reference && written > 0 && name::is_plain(instance.item.name) => {

@@ -1,7 +1,7 @@
 //! Gives a value the type that rustc reports for it, and refuses one that cannot have that type.
 //!
-//! A coercion leaves no mark in the syntax. With `Deref` refused, there are three: `&&T` to `&T`,
-//! `&[T; N]` to `&[T]`, and a reference to a shared or raw one.
+//! A coercion leaves no mark in the syntax. There are four: `&&T` to `&T`, a reference to what its
+//! `Deref` gives, `&[T; N]` to `&[T]`, and a reference to a shared or raw one.
 
 use super::{Evaluator, Flow, Place, Pointer, Value};
 use crate::name::{self, Outline, Ty};
@@ -49,6 +49,25 @@ impl Evaluator<'_> {
         }
     }
 
+    /// The kind of the aggregate that a place holds, behind any references.
+    pub(super) fn kind_behind(&self, place: &Place) -> Option<Kind> {
+        fn of_type(ty: &Type) -> Option<Kind> {
+            match ty {
+                Type::Pointer(pointer) if pointer.kind != PointerKind::Raw && !pointer.is_slice => {
+                    of_type(&pointer.pointee)
+                }
+                Type::Record(record) => Some(record.kind.clone()),
+                _ => None,
+            }
+        }
+        match (place, self.peek(place)) {
+            (Place::Memory(address), _) => of_type(&address.ty),
+            (_, Some(Value::Stored(address))) => of_type(&address.ty),
+            (_, Some(Value::Record(record))) => Some(record.kind.clone()),
+            (_, value) => self.kind_behind(&value?.referent()?.place),
+        }
+    }
+
     /// The place behind `count` of the references that a place holds.
     pub fn dereferenced(&mut self, mut place: Place, count: usize) -> Flow<Place> {
         for _ in 0..count {
@@ -65,7 +84,10 @@ impl Evaluator<'_> {
             (Value::Num(num), Outline::Scalar(scalar)) => num.ty == *scalar,
             (Value::Num(_), _) => false,
             (Value::Record(record), _) => fits(&record.kind, record.fields.len(), ty),
-            (Value::Pointer(_), Outline::Scalar(Scalar::Str)) => return self.peel(value),
+            (Value::Pointer(pointer), Outline::Scalar(Scalar::Str)) => {
+                let place = self.dereferenced_to(self.resolve(pointer.place.clone()), ty, false)?;
+                return self.peel(Value::pointer(place, PointerKind::Shared));
+            }
             (Value::Pointer(pointer), Outline::Reference { .. }) => {
                 return self.reborrow(pointer, ty);
             }
@@ -98,6 +120,9 @@ impl Evaluator<'_> {
     fn reborrow(&mut self, pointer: &Pointer, ty: Ty) -> Flow<Value> {
         let (wanted, base) = ty.references();
         let mut place = self.resolve(pointer.place.clone());
+        if !matches!(base.outline, Outline::Other) {
+            place = self.dereferenced_to(place, base, ty.is_mutable_reference())?;
+        }
         let depth = 1 + self.depth(&place);
         place = self.dereferenced(place, depth.saturating_sub(wanted))?;
         let shape = self.shape_at(&place);
@@ -144,8 +169,8 @@ impl Evaluator<'_> {
 
     fn mistyped<T>(&self, found: &str, ty: Ty) -> Flow<T> {
         self.refuse(format!(
-            "{found} is coerced to `{}`, and device code supports neither `Deref` nor `dyn`\n  \
-             help: name the field, or call a method that returns the reference",
+            "{found} is coerced to `{}`, and device code has no `dyn`, nor `Deref` for a type that is not marked\n  \
+             help: use a type parameter, or mark the type `#[device]`",
             name::short(ty.text)
         ))
     }

@@ -16,16 +16,10 @@ fn numbers(value: &Value) -> Vec<Num> {
     match value {
         Value::Num(num) => vec![*num],
         Value::Record(record) => record.fields.iter().flat_map(numbers).collect(),
-        Value::Pointer(pointer) => {
-            match if let Place::Slice(slice) = &pointer.place {
-                &slice.base
-            } else {
-                &pointer.place
-            } {
-                Place::Constant(whole, _) => numbers(whole),
-                _ => Vec::new(),
-            }
-        }
+        Value::Pointer(pointer) => match pointer.place.base() {
+            Place::Constant(whole, _) => numbers(whole),
+            _ => Vec::new(),
+        },
         _ => Vec::new(),
     }
 }
@@ -134,8 +128,13 @@ impl Evaluator<'_> {
             return self.bug("a fact is not a constant");
         };
         let host = self.learn(&describe());
-        // The host would run it after lending the value.
-        if let Some(part) = self.lessons.types.dropped_part(&host) {
+        // The host would run it after lending the value. An enum may be a variant that has none.
+        let dropped = self.lessons.types.dropped_part(&host);
+        let is_choice = match host.innermost() {
+            Shape::Record { kind, .. } => kind.is_enum() && !kind.implements_drop(),
+            _ => false,
+        };
+        if let Some(part) = dropped.filter(|_| !is_choice) {
             return self.has_drop(part);
         }
         let mut result = None;
@@ -147,7 +146,11 @@ impl Evaluator<'_> {
                 .for_each(|value| self.note_constant(value, address, host.ty.size));
             result = Some(value);
         });
-        result.unwrap_or_else(|| self.bug("a constant has no value"))
+        let value = result.unwrap_or_else(|| self.bug("a constant has no value"))?;
+        match dropped {
+            Some(part) if value.has_drop() => self.has_drop(part),
+            _ => Ok(value),
+        }
     }
 
     /// # Safety
@@ -281,7 +284,9 @@ impl Evaluator<'_> {
         let Shape::Record { kind, variants, .. } = &host.shape else {
             return self.undescribed(&format!("`{}`", name::short(host.ty.name)));
         };
-        self.check_type(kind)?;
+        if kind.implements_drop() {
+            self.expect_drops()?;
+        }
         if !kind.is_enum() {
             return Ok(Value::record(kind.clone(), fields));
         }
@@ -309,21 +314,18 @@ impl Evaluator<'_> {
         Ok(Value::variants(kind.clone(), Num::tag(variant), payloads))
     }
 
-    /// Refuses a type whose values have behaviour that the tree does not show.
+    /// Refuses to make a value from bits if it has a `Drop`.
     pub fn check_type(&self, kind: &Kind) -> Flow<()> {
         match kind {
             Kind::User(user) if user.implements_drop => self.has_drop(user.host.name),
-            Kind::User(user) if user.implements_deref => self.refuse(format!(
-                "{} implements `Deref`, which device code does not support",
-                kind.describe()
-            )),
             _ => Ok(()),
         }
     }
 
     fn has_drop<T>(&self, ty: &str) -> Flow<T> {
         self.refuse(format!(
-            "`{}` has a `Drop`, which device code does not support",
+            "`{}` has a `Drop`, so device code can only make one from its fields\n  \
+             help: build it in the kernel; for a unit struct, write `{{}}` after its name",
             name::short(ty)
         ))
     }

@@ -89,6 +89,11 @@ impl Evaluator<'_> {
     }
 
     pub fn jump<T>(&mut self, join: JoinId, value: Value) -> Flow<T> {
+        self.drop_from(self.joins[join.0].floor, &value)?;
+        self.jump_without_drops(join, value)
+    }
+
+    pub(super) fn jump_without_drops<T>(&mut self, join: JoinId, value: Value) -> Flow<T> {
         self.leave(self.joins[join.0].floor, &value);
         let edge = self.suspend(value);
         self.joins[join.0].edges.push(edge);
@@ -110,6 +115,17 @@ impl Evaluator<'_> {
         match condition.known() {
             Some(0) => self.jump(otherwise, Value::unit()),
             Some(_) => Ok(()),
+            None if !self.owners_from(self.joins[otherwise.0].floor).is_empty() => {
+                let failed = self.ir.fork(condition, false);
+                let passed = Edge {
+                    block: std::mem::replace(&mut self.ir.current, failed),
+                    state: self.state.clone(),
+                    value: Value::unit(),
+                };
+                ended(self.jump::<()>(otherwise, Value::unit()))?;
+                self.resume(passed);
+                Ok(())
+            }
             None => {
                 let block = self.ir.fork(condition, false);
                 let join = &mut self.joins[otherwise.0];
@@ -197,15 +213,24 @@ impl Evaluator<'_> {
                 .condition(first, failed)
                 .and_then(|()| this.condition(second, failed)),
             ExprKind::Let(pattern, value) => {
+                let floor = this.floor();
                 let place = this.scrutinee(value, pattern, Some(failed))?;
+                this.note_scrutinee(floor);
                 this.match_pattern(pattern, place, Some(failed))
             }
             _ => {
-                let value = this.eval(expr)?;
-                let holds = this.num(&value)?;
+                let holds = this.truth(expr)?;
                 this.require(holds, failed)
             }
         })
+    }
+
+    /// A condition or an operand of `&&` or `||`, whose temporaries end with it.
+    fn truth(&mut self, expr: &'static Expr) -> Flow<Num> {
+        let floor = self.floor();
+        let value = self.eval(expr)?;
+        self.drop_temporaries(floor, &value)?;
+        self.num(&value)
     }
 
     pub(super) fn labelled<T>(
@@ -255,8 +280,7 @@ impl Evaluator<'_> {
                 |this| this.optional(otherwise.as_deref(), goal),
             ),
             ExprKind::And(first, second) | ExprKind::Or(first, second) => {
-                let first = self.eval(first)?;
-                let first = self.num(&first)?;
+                let first = self.truth(first)?;
                 match expr.kind {
                     ExprKind::And(..) => {
                         self.branch(first, |this| this.eval(second), |_| Ok(Num::FALSE.into()))
@@ -317,11 +341,15 @@ impl Evaluator<'_> {
             }
             ExprKind::Return(value) => {
                 let goal = self.call_frame().goal;
-                let value = self.optional(value.as_deref(), goal)?;
+                let outer = std::mem::replace(&mut self.call_frame().returned, value.as_deref());
+                let value = self.optional(value.as_deref(), goal);
+                self.call_frame().returned = outer;
+                let value = value?;
                 if self.request.checked
                     && self.calls.len() == 1
                     && self.instance().item == self.request.signature.function
                 {
+                    self.drop_from(0, &value)?;
                     self.end(true);
                     return Err(Stop::Diverged);
                 }
@@ -340,22 +368,45 @@ impl Evaluator<'_> {
     ) -> Flow<Value> {
         let floor = self.floor();
         for statement in statements {
-            match statement {
-                Statement::Expr(expr) => {
-                    let floor = self.floor();
-                    self.eval_to(expr, Goal::DISCARD)?;
-                    self.leave(floor, &Value::UNSET);
-                }
-                Statement::Let {
-                    pattern,
-                    value,
-                    otherwise,
-                } => self.declare(pattern, value.as_ref(), otherwise.as_deref())?,
+            self.statement(statement)?;
+        }
+        let tail_floor = self.floor();
+        let value = self.optional(tail, goal)?;
+        let temporaries = self.drop_temporaries(tail_floor, &value)?;
+        let variables = self.drop_from(floor, &value)?;
+        if temporaries && !self.drops_temporaries_early() {
+            // They would last until the end of an enclosing statement or function.
+            let is_body = self.node == std::ptr::from_ref(&self.call_frame().body.value).addr();
+            if variables || !is_body {
+                return self.unclear_extent();
             }
         }
-        let value = self.optional(tail, goal)?;
         self.leave(floor, &value);
         Ok(value)
+    }
+
+    fn statement(&mut self, statement: &'static Statement) -> Flow<()> {
+        let floor = self.floor();
+        match statement {
+            Statement::Expr(expr) if self.lessons.has_drops => {
+                self.eval(expr).and_then(|value| self.drop_value(value))?;
+                self.drop_from(floor, &Value::UNSET)?;
+            }
+            Statement::Expr(expr) => drop(self.eval_to(expr, Goal::DISCARD)?),
+            Statement::Let {
+                pattern,
+                value,
+                otherwise,
+            } => {
+                self.declare(pattern, value.as_ref(), otherwise.as_deref())?;
+                if self.lessons.has_drops {
+                    self.drop_temporaries(floor, &self.variables_from(floor))?;
+                }
+                return Ok(());
+            }
+        }
+        self.leave(floor, &Value::UNSET);
+        Ok(())
     }
 
     fn question_mark(
@@ -368,14 +419,19 @@ impl Evaluator<'_> {
             this.deliver(early, goal)
                 .and_then(|early| this.return_value(early))
         };
+        // The operand's temporaries must outlast the attempt, if any may have to be dropped.
+        let evaluated = (self.lessons.has_drops)
+            .then(|| self.eval(operand))
+            .transpose()?;
         let open = |this: &mut Self, none| {
-            let value = this.eval_to(
-                operand,
-                Goal {
-                    none: Some(none),
-                    ..Goal::FREE
-                },
-            )?;
+            let goal = Goal {
+                none: Some(none),
+                ..Goal::FREE
+            };
+            let value = match evaluated {
+                Some(value) => this.deliver(value, goal)?,
+                None => this.eval_to(operand, goal)?,
+            };
             this.either(
                 &value,
                 |_, output| Ok(output),

@@ -68,9 +68,12 @@ impl Evaluator<'_> {
             | ExprKind::If { .. }
             | ExprKind::Match(..)
             | ExprKind::Loop { .. } => this.control(expr, goal),
-            _ => this
-                .compute(expr, goal)
-                .and_then(|value| this.deliver(value, goal)),
+            _ => {
+                let floor = this.floor();
+                let value = this.compute(expr, goal)?;
+                this.release(floor);
+                this.deliver(value, goal)
+            }
         })
     }
 
@@ -97,14 +100,15 @@ impl Evaluator<'_> {
                     _ => None,
                 };
                 let items = items.iter().enumerate();
-                let items = items
-                    .map(|(index, item)| self.eval_to(item, goal.part(|ty| item_type(index, ty))));
+                let items = items.map(|(index, item)| {
+                    self.eval_operand(item, goal.part(|ty| item_type(index, ty)))
+                });
                 items.collect::<Flow<Vec<_>>>().map(Value::tuple)
             }
             ExprKind::Array(items) => {
                 let items = items
                     .iter()
-                    .map(|item| self.eval_to(item, goal.part(element_type)));
+                    .map(|item| self.eval_operand(item, goal.part(element_type)));
                 Ok(Value::record(Kind::Array, items.collect::<Flow<_>>()?))
             }
             ExprKind::Repeat(value, units) => {
@@ -128,7 +132,7 @@ impl Evaluator<'_> {
                 let mut fields = start
                     .iter()
                     .chain(end)
-                    .map(|bound| self.eval(bound))
+                    .map(|bound| self.eval_operand(bound, Goal::FREE))
                     .collect::<Flow<Vec<_>>>()?;
                 let core = match (start, end, inclusive) {
                     (Some(_), Some(_), false) => Core::Range,
@@ -165,9 +169,9 @@ impl Evaluator<'_> {
             } => self.update(*operator, place, value, *callee, *primitive),
             ExprKind::Cast { value, to, pointee } => self.cast(value, *to, *pointee),
             ExprKind::Assign { place, value } => {
-                let value = self.eval(value)?;
+                let value = self.eval_operand(value, Goal::FREE)?;
                 let place = self.place(place, true)?;
-                self.write(&place, value).map(|()| Value::unit())
+                self.assign(&place, value).map(|()| Value::unit())
             }
             ExprKind::Destructure { pattern, value } => {
                 self.destructure(pattern, value).map(|()| Value::unit())
@@ -220,13 +224,7 @@ impl Evaluator<'_> {
         let place = match built {
             // Rust promotes it to a constant, which outlives its statement.
             Some(value) if !mutable && is_literal(operand) => Place::constant(value),
-            Some(value) => self.visit(operand, |this| {
-                if mutable {
-                    this.temporary(value)
-                } else {
-                    this.lend(value)
-                }
-            })?,
+            Some(value) => self.visit(operand, |this| this.materialise(value, mutable))?,
             None => self.place(operand, mutable)?,
         };
         if !raw {
@@ -252,6 +250,9 @@ impl Evaluator<'_> {
             return self.array_too_long(length.max(numbers / 16));
         }
         self.spend(length / 16)?;
+        if length == 0 {
+            self.drop_value(value.clone())?;
+        }
         Ok(Value::record(Kind::Array, vec![value; length as usize]))
     }
 
@@ -281,7 +282,7 @@ impl Evaluator<'_> {
             let Some(at) = names.iter().position(|field| field == name) else {
                 return self.bug("a field is unknown");
             };
-            fields[at] = Some(self.eval_to(value, self.expecting(|| variants[index][at].ty))?);
+            fields[at] = Some(self.eval_operand(value, self.expecting(|| variants[index][at].ty))?);
         }
         let rest = rest.map(|rest| self.place(rest, false)).transpose()?;
         let fields = fields
@@ -289,7 +290,7 @@ impl Evaluator<'_> {
             .enumerate()
             .map(|(at, value)| match (value, &rest) {
                 (Some(value), _) => Ok(value),
-                (None, Some(rest)) => self.read_field(rest, at),
+                (None, Some(rest)) => self.field(rest, at).and_then(|field| self.take(&field)),
                 (None, None) => self.bug("a field is missing"),
             });
         let fields = fields.collect::<Flow<_>>()?;

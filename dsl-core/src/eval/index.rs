@@ -54,10 +54,14 @@ impl Evaluator<'_> {
             None => None,
         };
         let Some(chosen) = chosen.filter(|chosen| !is_built_in(chosen)) else {
-            let sequence = self.follow(outer, trail)?;
+            let mut sequence = self.follow(outer, trail)?;
+            while self.holds_own_type(&sequence) {
+                trail.iter_mut().for_each(Vec::clear);
+                let target = self.target(sequence, mutable)?;
+                sequence = self.follow(target, trail)?;
+            }
             if !self.is_sequence(&sequence) {
-                return self
-                    .refuse("this is indexed through `Deref`, which device code does not support");
+                return self.undescribed("what this indexes");
             }
             let index = self.index_operand(index, trail.as_deref().unwrap_or_default())?;
             return self.checked_selection(&sequence, &index);

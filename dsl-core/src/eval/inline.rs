@@ -6,7 +6,7 @@ use crate::ir::Location;
 use crate::name;
 use crate::probe::{Flaw, Instance};
 use std::hash::BuildHasher;
-use warpsmith_tree::{Body, HiddenResult, Label};
+use warpsmith_tree::{Body, Expr, HiddenResult, Label};
 
 /// One inlined call.
 pub struct Call {
@@ -24,6 +24,10 @@ pub struct Call {
     pub context: usize,
     /// How many calls of the program's own functions it is inside, or is.
     pub depth: usize,
+    /// The node that called it, by address.
+    pub node: usize,
+    /// The expression whose value it is about to return.
+    pub returned: Option<&'static Expr>,
 }
 
 /// Where a `break` and a `continue` go.
@@ -43,14 +47,22 @@ impl Evaluator<'_> {
         none: Option<JoinId>,
     ) -> Flow<Value> {
         self.remembering(instance, arguments, |this, arguments| {
-            this.inline(
-                instance,
-                &instance.tree.body,
-                vec![None; instance.tree.mutable.len()],
-                arguments,
-                none,
-            )
+            if this.needs_stack(instance)? {
+                this.call_recursive(instance, arguments)
+            } else {
+                this.inline_function(instance, arguments, none)
+            }
         })
+    }
+
+    pub(super) fn inline_function(
+        &mut self,
+        instance: &'static Instance,
+        arguments: Vec<Value>,
+        none: Option<JoinId>,
+    ) -> Flow<Value> {
+        let locals = vec![None; instance.tree.mutable.len()];
+        self.inline(instance, &instance.tree.body, locals, arguments, none)
     }
 
     pub(super) fn inline(
@@ -65,6 +77,8 @@ impl Evaluator<'_> {
             .calls
             .last()
             .map_or((0, 0), |call| (call.context, call.depth));
+        // A jump from inside the callee would drop the caller's values out of turn.
+        let none = none.filter(|_| !self.lessons.has_drops);
         let caller = self.ir.here;
         let unrolling = self.unrolling;
         let (context, depth, goal) = if instance.tree.is_library {
@@ -76,7 +90,11 @@ impl Evaluator<'_> {
             ));
             (context as usize, outer_depth, Goal { none, ..Goal::FREE })
         } else {
-            self.check_call(instance, body, outer_depth)?;
+            if outer_depth >= MAX_CALL_DEPTH {
+                return self.refuse(format!(
+                    "calls can be nested {MAX_CALL_DEPTH} deep in device code, and this one is deeper"
+                ));
+            }
             let is_kernel =
                 self.calls.is_empty() && instance.item == self.request.signature.function;
             let site = (!is_kernel).then(|| self.ir.sites.intern(caller));
@@ -107,6 +125,8 @@ impl Evaluator<'_> {
                 goal,
                 context,
                 depth,
+                node: this.node,
+                returned: Some(&body.value),
             });
             this.locate(if std::ptr::eq(body, &instance.tree.body) {
                 instance.tree.at
@@ -120,21 +140,6 @@ impl Evaluator<'_> {
         });
         self.unrolling = unrolling;
         result
-    }
-
-    fn check_call(&self, instance: &'static Instance, body: &Body, depth: usize) -> Flow<()> {
-        if self.calls.iter().any(|call| std::ptr::eq(call.body, body)) {
-            let function = &instance.tree.name;
-            self.refuse(format!(
-                "`{function}` is recursive, and device code inlines every call\n  help: use a loop"
-            ))
-        } else if depth >= MAX_CALL_DEPTH {
-            self.refuse(format!(
-                "calls can be nested {MAX_CALL_DEPTH} deep in device code, and this one is deeper"
-            ))
-        } else {
-            Ok(())
-        }
     }
 
     fn run(&mut self, body: &'static Body, arguments: Vec<Value>, goal: Goal) -> Flow<Value> {

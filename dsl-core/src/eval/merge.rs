@@ -37,7 +37,10 @@ struct Hint {
 const PATIENT_PASSES: usize = 3;
 
 /// Applies `change` to every operand of a value, with its LLVM type, in a fixed order.
-fn map_operands(value: &Value, change: &mut impl FnMut(Operand, &'static str) -> Operand) -> Value {
+pub(super) fn map_operands(
+    value: &Value,
+    change: &mut impl FnMut(Operand, &'static str) -> Operand,
+) -> Value {
     fn num(num: Num, change: &mut impl FnMut(Operand, &'static str) -> Operand) -> Num {
         Num {
             operand: change(num.operand, num.ty.llvm()),
@@ -145,7 +148,7 @@ fn find(state: &State, cell: CellId) -> &Value {
 }
 
 impl Evaluator<'_> {
-    fn widen(&mut self, template: &Value, value: &Value) -> Flow<Value> {
+    pub(super) fn widen(&mut self, template: &Value, value: &Value) -> Flow<Value> {
         Ok(match (template, value) {
             _ if template == value => template.clone(),
             (Value::Absent(a), Value::Absent(b)) => Value::Absent(a.or(b)),
@@ -295,7 +298,7 @@ impl Evaluator<'_> {
         Ok(())
     }
 
-    fn instantiate(&mut self, template: &Value, block: BlockId) -> Value {
+    pub(super) fn instantiate(&mut self, template: &Value, block: BlockId) -> Value {
         map_operands(template, &mut |operand, ty| {
             if operand == Operand::Hole {
                 self.ir.phi(block, ty)
@@ -306,7 +309,13 @@ impl Evaluator<'_> {
     }
 
     /// Ends an edge with a jump to `block`, whose φs are the holes of `cells` and then of `result`.
-    fn connect(&mut self, edge: Edge, block: BlockId, cells: &State, result: &Value) -> Flow<()> {
+    pub(super) fn connect(
+        &mut self,
+        edge: Edge,
+        block: BlockId,
+        cells: &State,
+        result: &Value,
+    ) -> Flow<()> {
         let state = edge.state.clone();
         let mut values = Vec::new();
         let value = self.resume(edge);
@@ -314,7 +323,7 @@ impl Evaluator<'_> {
             self.fill(template, find(&state, *cell), &mut values)
         })?;
         self.fill(result, &value, &mut values)?;
-        self.ir.enter(block, &values);
+        self.ir.enter(block, values);
         Ok(())
     }
 

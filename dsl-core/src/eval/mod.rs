@@ -15,6 +15,8 @@ mod coerce;
 mod constant;
 mod control;
 mod deferred;
+mod deref;
+mod drop;
 mod expr;
 mod goal;
 mod implementation;
@@ -26,10 +28,12 @@ mod memo;
 mod memory;
 mod merge;
 mod operator;
+mod ownership;
 mod pattern;
 mod place;
 mod provenance;
 mod ptx;
+mod recursion;
 mod report;
 mod shared;
 mod value;
@@ -46,7 +50,7 @@ pub use goal::Goal;
 use inline::Call;
 pub use kernel::{kernel, slice_alignment};
 pub use memory::{assemble, flatten};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 pub use value::*;
 use warpsmith_tree::{FactIndex, Position};
 
@@ -75,6 +79,14 @@ pub type Flow<T> = Result<T, Stop>;
 #[derive(Default)]
 pub struct Lessons {
     in_memory: FxHashMap<cell::Origin, Vec<Path>>,
+    /// The parts of each variable that have a `Drop`, and are moved out by themselves.
+    moved_parts: FxHashMap<cell::Origin, Vec<Path>>,
+    /// The functions that recur too much to be inlined, by address.
+    recursive: FxHashSet<usize>,
+    /// Whether the kernel makes a value with a `Drop`.
+    pub has_drops: bool,
+    /// Whether it calls the program's own `Deref`.
+    has_derefs: bool,
     pub types: TypeTable,
     /// The types that facts have described, by the address of the function that does so.
     described: FxHashMap<usize, HostType>,
@@ -106,6 +118,10 @@ pub struct Evaluator<'a> {
     calls: Vec<Call>,
     joins: Vec<control::Join>,
     pub loops: merge::Loops,
+    recursions: recursion::Recursions,
+    owners: ownership::Owners,
+    /// How many calls of the program's own `Deref` have been evaluated.
+    derefs: usize,
     pub memory: memory::Allocations,
     pub reports: report::Reports,
     memo: memo::Memo,

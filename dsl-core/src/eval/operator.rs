@@ -26,7 +26,7 @@ impl Evaluator<'_> {
     }
 
     fn right_operand(&mut self, expr: &'static Expr, chosen: Option<&CallFacts>) -> Flow<Value> {
-        self.eval_to(
+        self.eval_operand(
             expr,
             chosen.map_or(Goal::FREE, |chosen| Goal::of(chosen.parameters[1]().term())),
         )
@@ -54,7 +54,11 @@ impl Evaluator<'_> {
         callee: Option<FactIndex>,
     ) -> Flow<Value> {
         let chosen = self.chosen(callee);
-        match (self.eval(a)?, self.right_operand(b, chosen)?, chosen) {
+        match (
+            self.eval_operand(a, Goal::FREE)?,
+            self.right_operand(b, chosen)?,
+            chosen,
+        ) {
             (Value::Num(a), Value::Num(b), _) => self.arithmetic(operator, a, b).map(Value::Num),
             (a, b, Some(chosen)) => self.call_chosen(chosen, vec![a, b], None),
             _ => self.bug("an operator has no `impl`"),
@@ -114,7 +118,9 @@ impl Evaluator<'_> {
         }
         match self.eval_to(expr, goal)? {
             number @ Value::Num(_) => Ok(number),
-            other => self.borrowed(other),
+            other => self
+                .materialise(other, false)
+                .map(|place| Value::pointer(place, PointerKind::Shared)),
         }
     }
 

@@ -1,5 +1,6 @@
 //! Patterns, `let` and `match`.
 
+use super::ownership::Extent;
 use super::{Evaluator, Flow, Goal, JoinId, Place, Slice, Value};
 use crate::ir::Num;
 use crate::types::{Kind, PointerKind, Type, Variant};
@@ -84,23 +85,22 @@ impl Evaluator<'_> {
         };
         // The library's variables never borrow from a temporary, which would not outlive the
         // attempt.
-        let place = (!self.in_library())
+        let floor = self.floor();
+        let place = (!self.in_library() || self.lessons.has_drops)
             .then(|| self.scrutinee(value, pattern, None))
             .transpose()?;
         self.declare_locals(pattern)?;
         let matched = |this: &mut Self, failed| {
             let place = place.map_or_else(|| this.scrutinee(value, pattern, Some(failed)), Ok)?;
-            this.test(
-                &pattern.root,
-                place,
-                Mode {
-                    failed: Some(failed),
-                    borrow: None,
-                },
-            )
-            .map(|()| Value::unit())
+            let mode = Mode {
+                failed: Some(failed),
+                borrow: None,
+            };
+            this.binding(pattern, |this| this.test(&pattern.root, place, mode))
+                .map(|()| Value::unit())
         };
         self.attempt(matched, |this| {
+            this.drop_temporaries(floor, &Value::UNSET)?;
             this.eval(otherwise).and_then(|_| this.unreachable())
         })
         .map(drop)
@@ -137,11 +137,7 @@ impl Evaluator<'_> {
             },
         )?;
         self.visit(value, |this| {
-            if pattern.borrows_mutably {
-                this.temporary(result)
-            } else {
-                this.lend(result)
-            }
+            this.materialise(result, pattern.borrows_mutably)
         })
     }
 
@@ -157,7 +153,7 @@ impl Evaluator<'_> {
         matched?;
         assignments.into_iter().try_for_each(|(target, value)| {
             self.place(target, true)
-                .and_then(|target| self.write(&target, value))
+                .and_then(|target| self.assign(&target, value))
         })
     }
 
@@ -165,12 +161,14 @@ impl Evaluator<'_> {
     pub(super) fn bind(&mut self, pattern: &'static Pattern, value: Value) -> Flow<()> {
         let Some(local) = simple(pattern) else {
             let place = self.temporary(value)?;
+            let place = self.own(place, Extent::Variable)?;
             return self.match_pattern(pattern, place, None);
         };
         // A known array that stays so is indexed in a table, and not on the stack.
         let is_fixed =
             !self.instance().tree.mutable[local as usize] && !self.lessons.shows_addresses;
-        let table = is_fixed && value.kind() == Some(&Kind::Array) && value.is_known();
+        let table =
+            is_fixed && value.kind() == Some(&Kind::Array) && value.is_known() && !value.has_drop();
         let place = if table {
             Place::constant(value)
         } else {
@@ -194,14 +192,11 @@ impl Evaluator<'_> {
         failed: Option<JoinId>,
     ) -> Flow<()> {
         self.declare_locals(pattern)?;
-        self.test(
-            &pattern.root,
-            place,
-            Mode {
-                failed,
-                borrow: None,
-            },
-        )
+        let mode = Mode {
+            failed,
+            borrow: None,
+        };
+        self.binding(pattern, |this| this.test(&pattern.root, place, mode))
     }
 
     pub(super) fn match_arms(
@@ -234,32 +229,9 @@ impl Evaluator<'_> {
                     // rustc has checked that the arms cover every value, so the last needs no test.
                     let failed = (index + 1 < arms.len() || guard.is_some()).then_some(next);
                     this.first_of(patterns, failed, |this, pattern, failed| {
-                        this.test(
-                            &pattern.root,
-                            place.clone(),
-                            Mode {
-                                failed,
-                                borrow: None,
-                            },
-                        )?;
-                        let stores = this.memory.stores;
-                        guard
-                            .iter()
-                            .zip(failed)
-                            .try_for_each(|(guard, failed)| this.condition(guard, failed))?;
-                        // Rust copies into the variables after the guard, which may have written
-                        // through a raw pointer.
-                        if this.memory.stores != stores {
-                            this.test(
-                                &pattern.root,
-                                place.clone(),
-                                Mode {
-                                    failed: None,
-                                    borrow: None,
-                                },
-                            )?;
-                        }
-                        Ok(())
+                        this.binding(pattern, |this| {
+                            this.test_guarded(pattern, &place, guard.as_ref(), failed)
+                        })
                     })?;
                     let result = this.eval_to(value, goal)?;
                     this.jump(done, result)
@@ -267,6 +239,30 @@ impl Evaluator<'_> {
             }
             this.unreachable()
         })
+    }
+
+    fn test_guarded(
+        &mut self,
+        pattern: &'static Pattern,
+        place: &Place,
+        guard: Option<&'static Expr>,
+        failed: Option<JoinId>,
+    ) -> Flow<()> {
+        let mode = |failed| Mode {
+            failed,
+            borrow: None,
+        };
+        self.test(&pattern.root, place.clone(), mode(failed))?;
+        let stores = self.memory.stores;
+        if let Some((guard, failed)) = guard.zip(failed) {
+            self.condition(guard, failed)?;
+        }
+        // Rust copies into the variables after the guard, which may have written through a raw
+        // pointer.
+        if self.memory.stores != stores {
+            self.test(&pattern.root, place.clone(), mode(None))?;
+        }
+        Ok(())
     }
 
     /// Goes on after the first of `cases` that passes `test`.
@@ -317,7 +313,9 @@ impl Evaluator<'_> {
                     .try_for_each(|inner| self.test(inner, place.clone(), mode))?;
                 let mut value = match mode.borrow_for(*written) {
                     Some(kind) => Value::pointer(place, kind),
-                    None => self.read(&place)?,
+                    None => self
+                        .read(&place)
+                        .inspect(|value| self.claim(&place, value))?,
                 };
                 if let Some(ty) = ty {
                     value = self.confirm(value, self.instance().ty(*ty).term())?;
@@ -336,7 +334,9 @@ impl Evaluator<'_> {
                 let goal = ty.map_or(Goal::FREE, |ty| Goal::of(self.instance().ty(ty).term()));
                 let value = match mode.borrow {
                     Some(kind) => Value::pointer(place, kind),
-                    None => self.read(&place)?,
+                    None => self
+                        .read(&place)
+                        .inspect(|value| self.claim(&place, value))?,
                 };
                 let value = self.deliver(value, goal)?;
                 self.assignments.push((target, value));
@@ -357,7 +357,9 @@ impl Evaluator<'_> {
             }
             Pat::Or(cases) => {
                 return self.first_of(cases, mode.failed, |this, case, failed| {
-                    this.test(case, place.clone(), Mode { failed, ..mode })
+                    this.without_claims(|this| {
+                        this.test(case, place.clone(), Mode { failed, ..mode })
+                    })
                 });
             }
             // A part that a closure has not captured, since the pattern asks nothing of it.

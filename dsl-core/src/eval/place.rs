@@ -1,8 +1,8 @@
 //! Place expressions: variables, fields, elements and dereferences.
 
-use super::{Evaluator, Flow, Place, Pointer, Slice, Step, Value};
+use super::{Evaluator, Flow, Place, Pointer, Slice, Step, Stop, Value};
 use crate::ir::Num;
-use crate::types::{Definition, Kind, PointerKind, Type};
+use crate::types::{Definition, Kind, PointerKind, Type, UserType};
 use std::rc::Rc;
 use warpsmith_tree::{Expr, ExprKind};
 
@@ -57,45 +57,76 @@ impl Evaluator<'_> {
             ExprKind::Constant(fact) if !mutable => this.constant(*fact).map(Place::constant),
             ExprKind::Field(base, name) => {
                 let base = this.walk(base, mutable, trail)?;
-                let base = this.follow(base, trail)?;
-                this.named_field(base, name)
+                this.named_field(base, name, mutable, trail)
             }
             ExprKind::Index(base, index, protocol) => {
                 this.index(base, index, *protocol, mutable, trail)
             }
-            ExprKind::Deref(pointer) => match this.operand_of_deref(pointer, mutable, trail)? {
-                Value::Pointer(pointer) => Ok(this.resolve(pointer.place.clone())),
-                Value::Num(text) => Ok(Place::Text(text)),
-                other => this.refuse(format!(
-                    "{} is dereferenced, and device code does not support `Deref`",
-                    other.describe()
-                )),
-            },
+            ExprKind::Deref(pointer) => this.pointed_to(pointer, mutable, trail),
             _ => {
                 let value = this.eval(expr)?;
-                if mutable {
-                    this.temporary(value)
-                } else {
-                    this.lend(value)
-                }
+                this.materialise(value, mutable)
             }
         })
     }
 
-    fn operand_of_deref(
+    /// `*operand`.
+    fn pointed_to(
         &mut self,
-        expr: &'static Expr,
+        operand: &'static Expr,
         mutable: bool,
         trail: &mut Trail,
-    ) -> Flow<Value> {
-        if trail.is_none() || !expr.is_place() || self.passes_through_index_mut(expr) {
-            return self.place_value(expr, mutable);
+    ) -> Flow<Place> {
+        let pointer = if operand.is_place() {
+            let holder = self.walk(operand, mutable, trail)?;
+            if self.holds_own_type(&holder) {
+                trail.iter_mut().for_each(Vec::clear);
+                return self.target(holder, mutable);
+            }
+            if !self.passes_through_index_mut(operand) {
+                trail
+                    .iter_mut()
+                    .for_each(|trail| trail.push(holder.clone()));
+            }
+            self.read(&holder)?
+        } else {
+            self.eval(operand)?
+        };
+        match pointer {
+            Value::Pointer(pointer) => Ok(self.resolve(pointer.place.clone())),
+            Value::Num(text) => Ok(Place::Text(text)),
+            Value::Record(_) => {
+                let holder = self.materialise(pointer, mutable)?;
+                self.target(holder, mutable)
+            }
+            other => self.undescribed(&other.describe()),
         }
-        let holder = self.walk(expr, false, trail)?;
-        trail
-            .iter_mut()
-            .for_each(|trail| trail.push(holder.clone()));
-        self.read(&holder)
+    }
+
+    /// The place of a value that is coerced to a `&mut` or a `*mut`.
+    ///
+    /// Rust reaches a reference by `index_mut` and `deref_mut`, and a raw pointer by `index` and
+    /// `deref`. Only the value shows which it is.
+    fn lender(&mut self, expr: &'static Expr) -> Flow<Place> {
+        let may_deref = self.lessons.has_derefs && !matches!(expr.kind, ExprKind::Local(_));
+        if !may_deref && !self.passes_through_index_mut(expr) {
+            return self.place(expr, false);
+        }
+        let checkpoint = self.checkpoint();
+        let state = self.state.clone();
+        let attempt = match self.place(expr, true) {
+            Ok(place) if !self.holds_raw_pointer(&place) => return Ok(place),
+            Err(stop @ (Stop::Diverged | Stop::Restart)) => return Err(stop),
+            attempt => attempt,
+        };
+        self.restore(&checkpoint);
+        self.state = state;
+        let place = self.place(expr, false)?;
+        if self.holds_raw_pointer(&place) {
+            Ok(place)
+        } else {
+            attempt
+        }
     }
 
     /// The value of an expression. `is_reborrowed` says that, if it is a `&mut`, what it points at
@@ -104,19 +135,12 @@ impl Evaluator<'_> {
         if !expr.is_place() {
             return self.eval(expr);
         }
-        // Rust reaches such a `&mut` by `index_mut`, and anything else by `index`. Only the value
-        // shows which it is.
-        if is_reborrowed && self.passes_through_index_mut(expr) {
-            let checkpoint = self.checkpoint();
-            let state = self.state.clone();
-            let value = self.place(expr, true).and_then(|place| self.read(&place))?;
-            if value.referent().is_some() {
-                return Ok(value);
-            }
-            self.restore(&checkpoint);
-            self.state = state;
-        }
-        self.place(expr, false).and_then(|place| self.read(&place))
+        let place = if is_reborrowed {
+            self.lender(expr)?
+        } else {
+            self.place(expr, false)?
+        };
+        self.take(&place)
     }
 
     pub fn holds_reference(&self, place: &Place) -> bool {
@@ -182,7 +206,25 @@ impl Evaluator<'_> {
         self.shape_at(place).map(|(kind, _)| kind)
     }
 
-    fn named_field(&mut self, base: Place, name: &str) -> Flow<Place> {
+    /// Which field a name means here. rustc passes over a private one, for one behind a `Deref`.
+    pub(super) fn visible_field(&self, kind: &Kind, name: &str) -> Option<usize> {
+        let may_deref = |user: &&UserType| user.implements_deref || user.definition.is_generic;
+        let is_meant = |index: &usize| {
+            (kind.user().filter(may_deref))
+                .is_none_or(|user| is_visible(user.definition, *index, self.instance().module))
+        };
+        let index = kind.field_index(name).filter(|_| !kind.is_enum());
+        index.filter(is_meant)
+    }
+
+    fn named_field(
+        &mut self,
+        base: Place,
+        name: &str,
+        mutable: bool,
+        trail: &mut Trail,
+    ) -> Flow<Place> {
+        let base = self.follow(base, trail)?;
         let Some(kind) = self.kind_at(&base) else {
             let is_uncaptured = matches!(self.peek(&base), Some(Value::Absent(_)));
             return if is_uncaptured {
@@ -191,18 +233,12 @@ impl Evaluator<'_> {
                 self.undescribed(&format!("the value with the field `{name}`"))
             };
         };
-        // rustc passes over a private field, for one of the same name behind a `Deref`.
-        let is_meant = |index: &usize| {
-            kind.definition()
-                .is_none_or(|definition| is_visible(definition, *index, self.instance().module))
-        };
-        match kind.field_index(name).filter(is_meant) {
-            Some(index) => self.field(&base, index),
-            None => self.refuse(format!(
-                "{} has no field `{name}`, and device code does not support `Deref`",
-                kind.describe()
-            )),
+        if let Some(index) = self.visible_field(&kind, name) {
+            return self.field(&base, index);
         }
+        trail.iter_mut().for_each(Vec::clear);
+        let target = self.target(base, mutable)?;
+        self.named_field(target, name, mutable, trail)
     }
 
     pub fn field(&mut self, base: &Place, index: usize) -> Flow<Place> {

@@ -85,12 +85,7 @@ impl Evaluator<'_> {
                     && slot.ty.any(&|part| matches!(part, Type::Pointer(_)))
             }
             Value::Pointer(pointer) => {
-                let place = if let Place::Slice(slice) = &pointer.place {
-                    &slice.base
-                } else {
-                    &pointer.place
-                };
-                matches!(place, Place::Memory(address) if address.provenance.lease > before)
+                matches!(pointer.place.base(), Place::Memory(address) if address.provenance.lease > before)
             }
             _ => false,
         }

@@ -281,8 +281,7 @@ impl Evaluator<'_> {
                 .map(|word| word.bare().to_string())
                 .chain(std::iter::repeat("undef".to_owned()));
             self.ir.current = block;
-            self.ir
-                .enter(handler, &values.take(width).collect::<Vec<_>>());
+            self.ir.enter(handler, values.take(width));
         }
         self.ir.current = handler;
         self.send("report_panic", words)?;

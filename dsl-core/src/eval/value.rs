@@ -125,6 +125,14 @@ impl Place {
         Self::slice(Self::Memory(array), Num::usize(0), length)
     }
 
+    /// The array that it is a slice of, or else itself.
+    pub fn base(&self) -> &Self {
+        match self {
+            Self::Slice(slice) => &slice.base,
+            whole => whole,
+        }
+    }
+
     /// Whether it is `[]`, which has no element to show its type.
     fn is_untyped(&self) -> bool {
         let Self::Slice(slice) = self else {
@@ -343,6 +351,18 @@ impl Value {
             Self::Record(record) => {
                 self.may_hold_address() && record.fields.iter().any(Self::holds_pointer)
             }
+            _ => false,
+        }
+    }
+
+    /// Whether any part that it can have has a `Drop`.
+    pub fn has_drop(&self) -> bool {
+        match self {
+            Self::Record(record) => {
+                record.kind.implements_drop()
+                    || self.may_hold_address() && record.fields.iter().any(Self::has_drop)
+            }
+            Self::Stored(address) => address.ty.has_drop(),
             _ => false,
         }
     }

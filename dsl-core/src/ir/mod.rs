@@ -7,13 +7,16 @@ mod arithmetic;
 mod convert;
 mod factor;
 mod linear;
+mod liveness;
 mod module;
 mod num;
 mod site;
+mod stack;
 
 pub use module::Header;
 pub use num::{Num, Operand};
 pub use site::{Location, SiteId, Sites};
+pub use stack::{STACK_BYTES, Stack};
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::{self, Write};
 
@@ -32,7 +35,8 @@ struct Block {
 struct Phi {
     result: Operand,
     ty: &'static str,
-    incoming: String,
+    /// A value for each block that leads to it.
+    incoming: Vec<(String, BlockId)>,
 }
 
 pub struct Builder {
@@ -46,6 +50,7 @@ pub struct Builder {
     zeros: HashMap<u32, u32>,
     globals: String,
     declarations: BTreeSet<String>,
+    stack: Stack,
     pub sites: Sites,
     /// The source line that instructions are attributed to.
     pub here: Location,
@@ -57,6 +62,8 @@ pub struct Checkpoint {
     blocks: usize,
     current: BlockId,
     text: usize,
+    calls: usize,
+    recursions: usize,
 }
 
 impl Builder {
@@ -72,6 +79,7 @@ impl Builder {
             zeros,
             globals,
             declarations,
+            stack: Stack::default(),
             sites,
             here,
             fast_math,
@@ -87,6 +95,12 @@ impl Builder {
     pub fn global_register(&mut self) -> Operand {
         self.written += 1;
         self.register()
+    }
+
+    /// A test for the registers that are made from now on.
+    pub fn later_registers(&self) -> impl Fn(Operand) -> bool + use<> {
+        let last = self.registers;
+        move |operand| operand.register().is_some_and(|number| number > last)
     }
 
     /// Writes an instruction with no result.
@@ -164,6 +178,10 @@ impl Builder {
         self.blocks.len() - 1
     }
 
+    pub fn next_block(&self) -> BlockId {
+        self.blocks.len()
+    }
+
     pub fn goto(&mut self, target: BlockId) {
         self.emit(format_args!("br label %b{target}"));
     }
@@ -186,16 +204,15 @@ impl Builder {
         self.blocks[block].phis.push(Phi {
             result,
             ty,
-            incoming: String::new(),
+            incoming: Vec::new(),
         });
         result
     }
 
     /// Ends the current block with a jump to `target`, giving a value to each of its φs.
-    pub fn enter(&mut self, target: BlockId, values: &[String]) {
+    pub fn enter(&mut self, target: BlockId, values: impl IntoIterator<Item = String>) {
         for (phi, value) in self.blocks[target].phis.iter_mut().zip(values) {
-            let separator = if phi.incoming.is_empty() { "" } else { ", " };
-            let _ = write!(phi.incoming, "{separator}[{value}, %b{}]", self.current);
+            phi.incoming.push((value, self.current));
         }
         self.goto(target);
     }
@@ -205,11 +222,15 @@ impl Builder {
             blocks: self.blocks.len(),
             current: self.current,
             text: self.blocks[self.current].text.len(),
+            calls: self.stack.calls.len(),
+            recursions: self.stack.bodies.len(),
         }
     }
 
     pub fn restore(&mut self, checkpoint: &Checkpoint) {
         self.blocks.truncate(checkpoint.blocks);
+        self.stack.calls.truncate(checkpoint.calls);
+        self.stack.bodies.truncate(checkpoint.recursions);
         self.current = checkpoint.current;
         self.blocks[self.current].text.truncate(checkpoint.text);
     }

@@ -21,6 +21,7 @@ pub fn location_node(site: SiteId) -> u32 {
 
 impl Builder {
     pub fn finish(mut self, header: &Header) -> (String, Sites) {
+        self.lay_out_stack();
         self.current = ENTRY;
         self.goto(ENTRY + 1);
         let mut text = format!(
@@ -56,9 +57,14 @@ impl Builder {
         writeln!(out, " !dbg !3 {{")?;
         for (id, block) in self.blocks.iter().enumerate() {
             writeln!(out, "b{id}:")?;
-            block.phis.iter().try_for_each(|phi| {
-                writeln!(out, "  {} = phi {} {}", phi.result, phi.ty, phi.incoming)
-            })?;
+            for phi in &block.phis {
+                write!(out, "  {} = phi {}", phi.result, phi.ty)?;
+                for (index, (value, from)) in phi.incoming.iter().enumerate() {
+                    let separator = if index == 0 { "" } else { "," };
+                    write!(out, "{separator} [{value}, %b{from}]")?;
+                }
+                writeln!(out)?;
+            }
             out.push_str(&block.text);
         }
         writeln!(out, "}}\n")?;

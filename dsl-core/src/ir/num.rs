@@ -12,6 +12,15 @@ pub enum Operand {
     Hole,
 }
 
+impl Operand {
+    pub fn register(self) -> Option<u32> {
+        match self {
+            Self::Register(number) => Some(number),
+            _ => None,
+        }
+    }
+}
+
 /// As a pointer, where the only known value is null.
 impl Display for Operand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

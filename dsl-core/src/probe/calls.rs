@@ -88,7 +88,7 @@ signatures! {
     fn subject['a, T: ?Sized](Slot<&'a T>, &'a T) -> &'a mut T;
     fn maybe_number[T: ?Sized, U, C](Ask<Method<T, U, C>>, &T);
     fn gives[T: ?Sized, U, P, R, K: Gives<R, V>, V](MethodSlot<T, U, P, R, K>, V, ());
-    fn excuse[T: ?Sized, U, P, R, K](MethodSlot<T, U, P, R, K>) -> Excuse<K, T>;
+    fn excuse[T: ?Sized, U, P: Parameters, R, K](MethodSlot<T, U, P, R, K>) -> Excuse<K, P::First>;
     fn excuse_all[K](Ask<K>) -> Excuse<(), ()>;
 }
 
@@ -330,14 +330,17 @@ pub trait Same<T> {}
 
 impl<T> Same<T> for T {}
 
-/// Implemented by the companion of each `#[device]` function.
+/// What a macro says of itself when it is asked whether it is marked. One that is not says nothing.
 #[diagnostic::on_unimplemented(
-    message = "device code can only call functions that are marked `#[device]`",
-    label = "this function is not",
-    note = "add `#[device]` to it; of the standard library's functions, only those in the language guide work"
+    message = "device code can only invoke macros that are marked `#[device]`",
+    label = "this macro is not",
+    note = "put `#[device]` above its `macro_rules!`; in a marked module, `#[device(skip)]` leaves an item to the host"
 )]
-pub trait DeviceFunction {}
+pub trait MarkedMacro {}
 
-pub struct Unmarked;
+#[diagnostic::do_not_recommend]
+impl MarkedMacro for () {}
 
-pub fn device_function<F: DeviceFunction>() {}
+pub struct UnmarkedMacro;
+
+pub const fn marked_macro<M: MarkedMacro>() {}

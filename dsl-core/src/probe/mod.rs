@@ -22,7 +22,7 @@ pub(crate) use instance::Flaw;
 pub use instance::Instance;
 pub use operators::*;
 pub(crate) use registry::registry;
-pub use registry::{Registration, marker, register, type_marker};
+pub use registry::{Destructor, Registration, marker, register, type_marker};
 pub use slot::*;
 
 /// The body of anything that only a GPU can do. The host's optimiser must not see that it never

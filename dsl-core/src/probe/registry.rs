@@ -81,6 +81,29 @@ pub const fn register<Item, F: Fn() -> Facts>(_item: &Item, _facts: &F) {
     std::hint::black_box(function_marker::<Item, F> as extern "C" fn());
 }
 
+/// Has the item that a `Drop::drop` is registered under, since no code may name that itself.
+pub trait Destructor {
+    fn drop(&mut self) {}
+}
+
+#[allow(
+    drop_bounds,
+    reason = "it is for the types that implement `Drop` themselves"
+)]
+impl<T: Drop + ?Sized> Destructor for T {}
+
+/// The trait of `core` that a method is of, and the method's name.
+fn core_method(item: TypeRef) -> Option<(Name, Name)> {
+    if item.name.ends_with("registry::Destructor>::drop") {
+        return Some(("Drop", "drop"));
+    }
+    let path = item
+        .name
+        .contains(" as core::")
+        .then(|| item.term().path())??;
+    Some((path.core_trait()?, path.name))
+}
+
 #[derive(Default)]
 pub struct Registry {
     functions: FxHashMap<TypeId, fn() -> Facts>,
@@ -128,14 +151,11 @@ impl Registry {
                 }
                 self.with_closures
                     .extend(name::has_closure(item.name).then_some(item));
-                if item.name.contains(" as core::")
-                    && let Some(path) = item.term().path()
-                    && let Some(owner) = path.core_trait()
-                {
+                if let Some((owner, name)) = core_method(item) {
                     self.methods
                         .entry(owner)
                         .or_default()
-                        .entry(path.name)
+                        .entry(name)
                         .or_default()
                         .push(item);
                 }

@@ -124,6 +124,7 @@ signatures! {
     fn formats[F: Fn(&[Shown]) -> String](Ask<Format<F>>, F);
     fn compiled[F: FnOnce()](Ask<Compiled<F>>, F);
     fn edition[I](Ask<Edition<I>>, I);
+    fn boxed_slice[]() -> Box<[()]>;
 }
 
 #[diagnostic::on_unimplemented(
@@ -223,10 +224,15 @@ impl<F: FnOnce()> Report for Compiled<F> {
     const FACT: Fact = Fact::Compiled(|| conjure::<F>()());
 }
 
-/// Whether the edition is 2021 or later, going by what an array's `into_iter` gives.
+/// Whether `into_iter` goes by value, as an array's does from edition 2021 and a boxed slice's from
+/// 2024.
 pub struct Edition<I>(I);
 
 impl Report for Edition<std::array::IntoIter<(), 0>> {
+    const FACT: Fact = Fact::Holds(true);
+}
+
+impl Report for Edition<std::vec::IntoIter<()>> {
     const FACT: Fact = Fact::Holds(true);
 }
 

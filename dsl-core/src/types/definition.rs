@@ -24,7 +24,7 @@ pub struct Definition {
     pub is_library: bool,
     /// The module that declares it.
     pub module: &'static str,
-    /// For a generic struct, where each field is visible: `pub`, or the path in its `pub(in …)`.
+    /// For a struct, where each field is visible: `pub`, or the path in its `pub(in …)`.
     pub visibilities: &'static [&'static str],
 }
 

@@ -116,6 +116,14 @@ impl HostType {
         }
     }
 
+    /// Its shape, or that of its elements.
+    pub(crate) fn innermost(&self) -> &Shape {
+        match &self.shape {
+            Shape::Array(element, _) => element.innermost(),
+            shape => shape,
+        }
+    }
+
     fn is_complete(&self) -> bool {
         !matches!(self.shape, Shape::Opaque) && self.parts().into_iter().all(Self::is_complete)
     }

@@ -69,6 +69,10 @@ impl Kind {
         }
     }
 
+    pub fn implements_drop(&self) -> bool {
+        self.user().is_some_and(|user| user.implements_drop)
+    }
+
     /// Whether it is a user's type with arguments, which may not meet the bounds of its derives.
     pub fn is_generic(&self) -> bool {
         self.user().is_some_and(|user| user.definition.is_generic)

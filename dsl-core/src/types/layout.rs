@@ -185,6 +185,11 @@ impl Type {
             }
     }
 
+    /// Whether any part of it has a `Drop`.
+    pub fn has_drop(&self) -> bool {
+        self.any(&|part| matches!(part, Self::Record(record) if record.kind.implements_drop()))
+    }
+
     pub fn is_complete(&self) -> bool {
         !self.any(&|ty| *ty == Self::Unknown)
     }

@@ -19,6 +19,8 @@
     clippy::manual_ok_err,
     clippy::manual_filter,
     clippy::match_as_ref,
+    clippy::mem_replace_option_with_none,
+    clippy::mem_replace_option_with_some,
     clippy::needless_match,
     clippy::question_mark,
     clippy::double_ended_iterator_last,

@@ -190,9 +190,7 @@ pub trait OptionMethods<T>: Sized {
     }
 
     fn take(&mut self) -> Option<T> {
-        let old = copy(self);
-        *self = None;
-        old
+        std::mem::replace(self, None)
     }
 
     fn take_if<P: FnOnce(&mut T) -> bool>(&mut self, test: P) -> Option<T> {
@@ -204,9 +202,7 @@ pub trait OptionMethods<T>: Sized {
     }
 
     fn replace(&mut self, value: T) -> Option<T> {
-        let old = copy(self);
-        *self = Some(value);
-        old
+        std::mem::replace(self, Some(value))
     }
 }
 impl<T> OptionMethods<T> for Option<T> {}

@@ -37,8 +37,10 @@ pub mod questions {
         PendingNumber as _,
     };
     pub use super::super::receiver::{
-        EarlierWithValue as _, EarlierWithoutValue as _, ReachesNominal as _, ReachesNothing as _,
-        ReachesOpaque as _, Unreachable as _,
+        EarlierWithSecondTarget as _, EarlierWithTarget as _, EarlierWithValue as _,
+        EarlierWithoutSecondTarget as _, EarlierWithoutTarget as _, EarlierWithoutValue as _,
+        ReachesNominal as _, ReachesNothing as _, ReachesOpaque as _, ReachesSecondTarget as _,
+        ReachesTarget as _, Unreachable as _,
     };
     pub use warpsmith_core::probe::Announces as _;
     pub use warpsmith_core::probe::questions::{

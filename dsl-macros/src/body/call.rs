@@ -5,10 +5,10 @@ use super::operator::is_literal;
 use super::{Lowered, Lowering, Target, bare, capitalised};
 use crate::names;
 use crate::sibling::{self, EXTRA_GENERICS};
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::Span;
 use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
-use syn::{Expr, ExprPath, GenericArgument, PathArguments};
+use syn::{Expr, ExprPath, GenericArgument};
 use warpsmith_tree::{ExprKind, Usage};
 
 /// How many arguments a call can have, with its receiver.
@@ -83,8 +83,7 @@ impl Lowering<'_> {
         is_error.then(|| self.path_call(path, args, false))
     }
 
-    /// The spelling of the path only decides what is checked early and what is described. rustc
-    /// says who is called.
+    /// The spelling of the path only decides what is described. rustc says who is called.
     fn path_call<'a>(
         &mut self,
         path: &ExprPath,
@@ -108,14 +107,8 @@ impl Lowering<'_> {
         let name = last.unraw().to_string();
         let span = last.span();
         let owner = segments.next();
-        let is_associated = path.qself.is_some()
-            || owner
-                .is_some_and(|owner| capitalised(owner) || names::is_primitive(&owner.to_string()));
         let constructs = capitalised(last)
             || owner.is_some_and(|owner| names::allocates(&owner.to_string(), &name));
-        let is_checked =
-            !is_associated && !constructs && !names::is_free_function(&name) && !self.is_library;
-        let check = is_checked.then(|| check_marked(&path.path, span));
 
         let (callee, slot) = self.slots.reserve_at(span);
         let function = if self.is_library {
@@ -126,7 +119,7 @@ impl Lowering<'_> {
             if arguments.is_empty() {
                 self.slots.ask(callee);
             }
-            quote_spanned!(span=> __w::function(#slot, { #check #path }))
+            quote_spanned!(span=> __w::function(#slot, #path))
         };
         let probe = quote_spanned!(span=> #function(#(#probes),*));
         let (result, probe) = if constructs && describe {
@@ -228,15 +221,4 @@ impl Lowering<'_> {
             probe,
         )
     }
-}
-
-/// Fails to compile unless the free function at `path` has a companion. Without one, `__Callee` is
-/// the probe's fallback.
-fn check_marked(path: &syn::Path, span: Span) -> TokenStream {
-    let mut path = path.clone();
-    path.segments
-        .iter_mut()
-        .for_each(|segment| segment.arguments = PathArguments::None);
-    let name = syn::Ident::new("__Callee", span);
-    quote_spanned!(span=> { use #path as #name; __w::device_function::<#name>(); })
 }

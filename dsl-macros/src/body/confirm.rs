@@ -28,7 +28,7 @@ use warpsmith_tree::FactIndex;
 
 /// How many references can come before the type that is chosen for `self`. So can one type that is
 /// none.
-pub const EARLIER: usize = 7;
+pub const EARLIER: usize = 8;
 
 pub struct Call {
     fact: FactIndex,
@@ -69,7 +69,7 @@ impl Call {
         let receivers: Vec<_> = (0..EARLIER)
             .map(|index| format_ident!("__self{index}", span = name.span()))
             .collect();
-        let earlier = quote!((&&&#slot).__earlier::<&dyn __Nothing>());
+        let earlier = quote!((&&&&&&&#slot).__earlier::<&dyn __Nothing>());
         Some(quote_spanned! {name.span()=>
             let ((#(#receivers),*), __bare) = #earlier;
             __w::unclaimed(((#(#receivers.#name()),*), __bare.#name()));

@@ -1,4 +1,5 @@
-//! The macros that a body may use. A macro cannot expand another, so each is parsed here.
+//! The standard macros that a body may use, each of which is parsed here. The program's own have
+//! been [expanded](crate::expansion) by now.
 
 use super::format::Format;
 use super::{Lowered, Lowering, Target, last_name, unsupported};
@@ -23,6 +24,10 @@ const CONSTANT: [&str; 8] = [
     "env",
 ];
 
+/// The standard macros that device code cannot use in a body.
+const UNSUPPORTED: &str = "addr_of addr_of_mut asm cfg_select compile_error dbg format format_args global_asm include \
+    include_bytes include_str is_x86_feature_detected offset_of option_env pin thread_local vec write writeln";
+
 /// What `assert_eq!` expands to here. No program can have a macro at this path.
 const UNEQUAL: &str = "self :: crate :: unequal";
 
@@ -36,6 +41,19 @@ pub fn standard_arguments(name: &str) -> Option<TokenStream> {
         "assert_eq" | "assert_ne" | "matches" => quote!((), ()),
         _ => return None,
     })
+}
+
+/// Whether it is a standard macro whose arguments are device code.
+pub fn takes_expressions(path: &syn::Path) -> bool {
+    standard_arguments(&last_name(path)).is_some()
+}
+
+/// Whether a macro is taken for a standard one, and so is not expanded as the program's own are.
+pub fn is_standard_macro(path: &syn::Path) -> bool {
+    let name = last_name(path);
+    takes_expressions(path)
+        || CONSTANT.contains(&name.as_str())
+        || UNSUPPORTED.split(' ').any(|known| known == name)
 }
 
 impl Lowering<'_> {
@@ -93,39 +111,77 @@ impl Lowering<'_> {
         Ok(match name {
             _ if CONSTANT.contains(&name) => self.constant(span, call.to_token_stream()),
             "ptx" => self.ptx(span, call.parse_body()?),
-            "matches" => self.expanded(&call.parse_body_with(|input: ParseStream| matches(span, input))?),
+            "matches" => {
+                self.expanded(&call.parse_body_with(|input: ParseStream| matches(span, input))?)
+            }
             "print" | "println" | "eprint" | "eprintln" => {
-                let format = Format::parse(&arguments()?)?.followed_by(if name.ends_with("ln") { "\n" } else { "" });
+                let format = Format::parse(&arguments()?)?.followed_by(if name.ends_with("ln") {
+                    "\n"
+                } else {
+                    ""
+                });
                 let (message, probe) = self.message(&format);
-                let output = if name.starts_with('e') { Output::Stderr } else { Output::Stdout };
+                let output = if name.starts_with('e') {
+                    Output::Stderr
+                } else {
+                    Output::Stdout
+                };
                 self.node(span, ExprKind::Print(message, output), probe)
             }
             "panic" => self.panic(span, &Format::parse(&arguments()?)?.or("explicit panic")),
-            "unreachable" => {
-                self.panic(span, &Format::parse(&arguments()?)?.after("internal error: entered unreachable code"))
+            "unreachable" => self.panic(
+                span,
+                &Format::parse(&arguments()?)?.after("internal error: entered unreachable code"),
+            ),
+            "todo" => self.panic(
+                span,
+                &Format::parse(&arguments()?)?.after("not yet implemented"),
+            ),
+            "unimplemented" => self.panic(
+                span,
+                &Format::parse(&arguments()?)?.after("not implemented"),
+            ),
+            "assert" | "assert_eq" | "assert_ne" => {
+                self.expanded(&assertion(name, call, &arguments()?)?)
             }
-            "todo" => self.panic(span, &Format::parse(&arguments()?)?.after("not yet implemented")),
-            "unimplemented" => self.panic(span, &Format::parse(&arguments()?)?.after("not implemented")),
-            "assert" | "assert_eq" | "assert_ne" => self.expanded(&assertion(name, call, &arguments()?)?),
             "debug_assert" | "debug_assert_eq" | "debug_assert_ne" => {
                 let assertion = assertion(&name["debug_".len()..], call, &arguments()?)?;
-                self.expanded(&parse_quote_spanned!(span=> if ::core::cfg!(debug_assertions) { #assertion }))
+                self.expanded(
+                    &parse_quote_spanned!(span=> if ::core::cfg!(debug_assertions) { #assertion }),
+                )
             }
             _ if call.path.to_token_stream().to_string() == UNEQUAL => {
                 let arguments = arguments()?;
-                let [Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(headline), .. }), left, right, message @ ..] =
-                    &arguments[..]
+                let [
+                    Expr::Lit(syn::ExprLit {
+                        lit: syn::Lit::Str(headline),
+                        ..
+                    }),
+                    left,
+                    right,
+                    message @ ..,
+                ] = &arguments[..]
                 else {
                     return Err(syn::Error::new(span, "expected a headline and two values"));
                 };
-                let format = Format::parse(message)?.after(&headline.value()).followed_by("\n  left: ").debug(left);
+                let format = Format::parse(message)?
+                    .after(&headline.value())
+                    .followed_by("\n  left: ")
+                    .debug(left);
                 self.panic(span, &format.followed_by("\n right: ").debug(right))
             }
-            "vec" | "format" => self.refuse(call, format!("`{name}!` allocates, and device code has no heap")),
+            "vec" | "format" => self.refuse(
+                call,
+                format!("`{name}!` allocates, and device code has no heap"),
+            ),
+            "compile_error" => self.refuse(call, call.parse_body::<syn::LitStr>()?.value()),
+            _ if is_standard_macro(&call.path) => {
+                self.refuse(call, format!("`{name}!` is not supported in device code"))
+            }
             _ => self.refuse(
                 call,
                 format!(
-                    "`{name}!` is not supported in device code; a macro can write a whole `#[device]` function instead"
+                    "device code cannot have `{name}!` here; bind its value to a variable first"
                 ),
             ),
         })

@@ -22,6 +22,7 @@ mod unsupported;
 mod witness;
 
 pub use confirm::EARLIER;
+pub use macros::{is_standard_macro, takes_expressions};
 
 use crate::errors::Errors;
 use crate::generics::has_impl_trait;
@@ -183,6 +184,14 @@ pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
     let is_bounded = is_bounded || !(this.captures.has_closure && this.has_untyped_literal);
     let hidden = matches!(&signature.output, syn::ReturnType::Type(_, ty) if has_impl_trait(ty));
     let (hidden_result, original) = hidden.then(|| this.slots.ty(call)).unzip();
+    // A boxed slice's `into_iter` changed its meaning in the same edition as temporaries did.
+    let into_iter = syn::Ident::new("into_iter", block.brace_token.span.open());
+    let (is_2024, edition) = (!is_library)
+        .then(|| {
+            this.slots
+                .through("edition", quote!(__w::boxed_slice().#into_iter()))
+        })
+        .unzip();
     let confirmation = this.confirmation();
     let declarations = this.slots.declare(slots::Mark::default());
 
@@ -214,6 +223,7 @@ pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
         fact_positions: positions,
         inferences: std::mem::take(&mut plain.inferences),
         is_library,
+        is_2024,
         hidden_result: hidden_result.map(|ty| tree::HiddenResult { ty, is_bounded }),
         body: tree::Body {
             parameters,
@@ -229,11 +239,11 @@ pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
         if false {
             use __w::methods::*;
             use __w::questions::*;
-            type __Callee = __w::Unmarked;
             loop {}
             #declarations
             __w::tie(#result_slot, #probe);
             #original;
+            #edition;
             #confirmation;
             #answers
         }

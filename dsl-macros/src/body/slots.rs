@@ -81,7 +81,7 @@ impl Slots {
     /// Has rustc say what it has confirmed of a method call.
     pub fn ask_for_method(&mut self, fact: FactIndex) {
         let slot = name(fact);
-        self.questions.insert(fact, quote!((&&&#slot).__judge()));
+        self.questions.insert(fact, quote!((&&&&&#slot).__judge()));
     }
 
     /// Has rustc choose the `Index` for the slot of an index expression.

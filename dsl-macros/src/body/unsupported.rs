@@ -107,7 +107,8 @@ impl Visit<'_> for Check<'_> {
                 _ => None,
             };
             if let Some(name) = name {
-                self.0.at(name, "device code cannot define a macro after a statement; move it to the block's start");
+                self.0.at(name, "device code cannot define a macro after a statement, if a type, a constant or an item \
+                     invokes any of its function's macros; move it to the block's start");
             }
         }
         visit::visit_block(self, block);
@@ -120,7 +121,7 @@ impl Visit<'_> for Check<'_> {
         if path.is_ident("cfg") || path.is_ident("cfg_attr") {
             self.0.at(
                 attribute,
-                "`#[cfg]` is not supported inside a device function; use `if cfg!(…)`",
+                "device code cannot have `#[cfg]` here; put it on a statement",
             );
         } else if path.is_ident("unroll") {
             self.0.at(

@@ -95,7 +95,7 @@ mod conditional_deref_coercion {
     refused! {
         fn is_refused(out) {
             out[0] = case(out[0]);
-        } => "is coerced to `Pair`" at ["case"];
+        } => "the `Deref` of `Tagged<Pair>` is not device code" at ["case"];
     }
 }
 

@@ -769,3 +769,39 @@ mod untyped_copy_of_bool {
 
     agrees!(case);
 }
+
+/// A write goes through a raw pointer that is an element of the user's type. Rust reaches the
+/// pointer by `index_mut`.
+mod raw_pointer_behind_index_mut {
+    use std::ops::{Index, IndexMut};
+    use warpsmith::prelude::*;
+
+    #[device]
+    struct Pointers([*mut u32; 2]);
+
+    #[device]
+    impl Index<()> for Pointers {
+        type Output = *mut u32;
+
+        fn index(&self, (): ()) -> &*mut u32 {
+            &self.0[0]
+        }
+    }
+
+    #[device]
+    impl IndexMut<()> for Pointers {
+        fn index_mut(&mut self, (): ()) -> &mut *mut u32 {
+            &mut self.0[1]
+        }
+    }
+
+    #[device]
+    fn case(x: u32) -> [u32; 2] {
+        let mut values = [1, 2];
+        let mut pointers = Pointers([&raw mut values[0], &raw mut values[1]]);
+        unsafe { *pointers[()] = x + *pointers[()] };
+        values
+    }
+
+    agrees!(case);
+}

@@ -1,3 +1,5 @@
+#![no_std]
+
 use warpsmith::prelude::*;
 
 #[device]
@@ -19,6 +21,10 @@ const FACTOR: u32 = 2;
 
 #[device]
 fn helper(value: u32) -> u32 {
+    assert!(value < 1000, "{value} is too large");
+    if value == 999 {
+        panic!("so is this");
+    }
     FACTOR * value + 1
 }
 

@@ -317,3 +317,63 @@ impl<T: Feed> Feed for Shape<T> {
         }
     }
 }
+
+/// Adds its number to a hash when it is looked at, and when it is dropped.
+#[device]
+pub struct Note(*mut u64, u32);
+
+#[device]
+pub fn note(hash: *mut u64, number: u32) -> Note {
+    Note(hash, number)
+}
+
+#[device]
+pub fn second(_: Note, second: Note) -> Note {
+    second
+}
+
+#[device]
+impl Note {
+    pub fn look(&self) -> u32 {
+        // SAFETY: a program's hash outlives its notes.
+        (self.1 + 100).feed(unsafe { &mut *self.0 });
+        self.1
+    }
+
+    pub fn unless(self, is_refused: bool) -> Option<Self> {
+        if is_refused {
+            None
+        } else {
+            Some(self)
+        }
+    }
+}
+
+#[device]
+impl Drop for Note {
+    fn drop(&mut self) {
+        // SAFETY: as above.
+        self.1.feed(unsafe { &mut *self.0 });
+    }
+}
+
+/// Counts the calls of its `deref_mut`.
+#[device]
+pub struct Counted<T>(pub T, pub u32);
+
+#[device]
+impl<T> std::ops::Deref for Counted<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+#[device]
+impl<T> std::ops::DerefMut for Counted<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        self.1 += 1;
+        &mut self.0
+    }
+}

@@ -6,9 +6,13 @@
 
 mod captures;
 mod coercions;
+mod derefs;
+mod drops;
+mod expansion;
 mod impls;
 mod literals;
 mod namesakes;
+mod recursion;
 mod stepping;
 
 use crate::scope::Generator;
@@ -16,12 +20,16 @@ use crate::types::U32;
 
 impl Generator {
     pub fn scene(&mut self) -> String {
-        let body = self.scoped(|this| match this.rng.below(16) {
+        let body = self.scoped(|this| match this.rng.below(23) {
             0..4 => this.captures(),
             4..6 => this.coercions(),
             6..9 => this.impls(),
             9..12 => this.namesakes(),
             12..15 => this.stepping(),
+            15..18 => this.drops(),
+            18..20 => this.derefs(),
+            20 => this.recursion(),
+            21 => this.expansion(),
             _ => this.literals(),
         });
         format!("{{\n{body}\n}}")

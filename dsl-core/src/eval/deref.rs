@@ -1,0 +1,61 @@
+//! The program's own `Deref` and `DerefMut`.
+//!
+//! rustc calls these where the syntax shows nothing. The types that it reports show how far it
+//! went, and by coherence a type has only one `impl` to go by.
+
+use super::{Evaluator, Flow, Place, Stop, Value};
+use crate::name::{self, Ty};
+use crate::probe::MethodFacts;
+use crate::types::{Kind, PointerKind};
+
+/// Whether a method is of another type than its receiver, references aside.
+pub fn is_through_deref(method: &MethodFacts) -> bool {
+    let (_, written) = (method.receiver)().term().references();
+    let (_, wanted) = method.call.parameters[0]().term().references();
+    written.path().is_some() && !name::agree(written.text, wanted.text)
+}
+
+impl Evaluator<'_> {
+    /// Whether a place holds a struct or an enum of the program's, which only `Deref` can lead on
+    /// from.
+    pub(super) fn holds_own_type(&self, place: &Place) -> bool {
+        self.kind_at(place).as_ref().and_then(Kind::user).is_some()
+    }
+
+    /// Calls `deref` or `deref_mut` on a place.
+    pub(super) fn target(&mut self, place: Place, mutable: bool) -> Flow<Place> {
+        if !std::mem::replace(&mut self.lessons.has_derefs, true) {
+            return Err(Stop::Restart);
+        }
+        let (owner, method) = match mutable {
+            true => ("DerefMut", "deref_mut"),
+            false => ("Deref", "deref"),
+        };
+        let arguments = vec![Value::pointer(place, PointerKind::reference(mutable))];
+        let Some(own) = self.implementation(owner, method, &arguments)? else {
+            return self.missing_trait(owner, &arguments);
+        };
+        self.derefs += 1;
+        let target = self.invoke(own, arguments, None)?;
+        self.referent_place(&target)
+    }
+
+    /// Follows `Deref` from a place, for as long as that leads to a type of the program's other
+    /// than `wanted`.
+    pub(super) fn dereferenced_to(
+        &mut self,
+        mut place: Place,
+        wanted: Ty,
+        mutable: bool,
+    ) -> Flow<Place> {
+        let is_other = |kind: Kind| {
+            kind.user()
+                .is_some_and(|user| !name::agree(user.host.name, wanted.text))
+        };
+        while self.kind_behind(&place).is_some_and(is_other) {
+            let holder = self.behind_references(place)?;
+            place = self.target(holder, mutable)?;
+        }
+        Ok(place)
+    }
+}

@@ -1,0 +1,213 @@
+//! `Drop`: each value is dropped once, and in Rust's order.
+
+use std::mem;
+use warpsmith::prelude::*;
+
+/// Adds its number to a history when it is looked at, and when it is dropped.
+#[device]
+#[derive(Clone)]
+struct Note {
+    history: *mut u64,
+    number: u64,
+}
+
+#[device]
+impl Note {
+    fn record(&self, event: u64) {
+        // SAFETY: each history outlives its notes.
+        unsafe { *self.history = (*self.history).wrapping_mul(131) + event };
+    }
+
+    fn look(&self) -> u64 {
+        self.record(100 + self.number);
+        self.number
+    }
+
+    fn unless(self, refused: bool) -> Option<Self> {
+        if refused { None } else { Some(self) }
+    }
+}
+
+#[device]
+impl Drop for Note {
+    fn drop(&mut self) {
+        self.record(self.number);
+    }
+}
+
+#[device]
+#[derive(Clone, Copy)]
+struct Notes(*mut u64);
+
+#[device]
+impl Notes {
+    fn new(self, number: u64) -> Note {
+        Note {
+            history: self.0,
+            number,
+        }
+    }
+}
+
+#[device]
+fn history(work: impl FnOnce(Notes) -> Option<u64>) -> (Option<u64>, u64) {
+    let mut history = 0;
+    (work(Notes(&raw mut history)), history)
+}
+
+#[device]
+struct Both<T>(T, T);
+
+#[device]
+impl<T> Drop for Both<T> {
+    fn drop(&mut self) {
+        mem::swap(&mut self.0, &mut self.1);
+    }
+}
+
+#[device]
+enum Holder {
+    Empty,
+    One(Note),
+    Two { first: Note, second: Note },
+}
+
+#[device]
+fn second((_, kept): (Note, Note), _: Note, last: Note) -> Note {
+    last.look();
+    kept
+}
+
+#[device]
+struct Countdown(Note, u8);
+
+#[device]
+impl Iterator for Countdown {
+    type Item = Note;
+
+    fn next(&mut self) -> Option<Note> {
+        self.1 = self.1.checked_sub(1)?;
+        Some(Notes(self.0.history).new(20 + self.1 as u64))
+    }
+}
+
+#[device]
+fn descend(notes: Notes, depth: u8) -> Option<u64> {
+    let note = notes.new(depth as u64);
+    descend(notes, depth.checked_sub(1)?).or(Some(note.look()))
+}
+
+agree! {
+    fn scopes_jumps_and_moves(path: u8) {
+        history(|notes| {
+            let mut first = notes.new(1);
+            let late;
+            let pair = (notes.new(2), notes.new(3));
+            for round in 0..3 {
+                let inner = notes.new(10 + round as u64);
+                match (path >> round) % 4 {
+                    0 => continue,
+                    1 => break,
+                    2 => first = inner,
+                    _ => { inner.look(); }
+                }
+            }
+            if path & 16 != 0 {
+                late = pair.1;
+                late.look();
+            }
+            if path & 32 != 0 {
+                drop(first);
+                return None;
+            }
+            let _ = notes.new(4);
+            notes.new(5);
+            Some(first.look())
+        })
+    }
+
+    fn temporaries_and_operands(path: u8) {
+        history(|notes| {
+            let sum = notes.new(1).look() + notes.new(2).look();
+            if notes.new(3).look() > sum || notes.new(4).look() > (path % 8) as u64 {
+                notes.new(5).look();
+            }
+            let pair = (notes.new(6), notes.new(7).unless(path & 8 != 0)?);
+            let kept = second(pair, notes.new(8), notes.new(9).unless(path & 16 != 0)?);
+            let Some(other) = notes.new(10).unless(notes.new(11).look() > (path % 16) as u64) else {
+                return Some(kept.look());
+            };
+            let (taken, _) = (other, notes.new(12));
+            Some(taken.look() + notes.new(13).look())
+        })
+    }
+
+    fn patterns_move_only_when_they_match(path: u8) {
+        history(|notes| {
+            let holder = match path % 3 {
+                0 => Holder::Empty,
+                1 => Holder::One(notes.new(1)),
+                _ => Holder::Two { second: notes.new(2), first: notes.new(3) },
+            };
+            match (holder, notes.new(4).unless(path & 4 != 0)) {
+                (Holder::One(note), Some(_)) if path & 8 != 0 => note.look(),
+                (Holder::Two { second, .. }, None) => second.look(),
+                (_, Some(note)) => note.look(),
+                _ => 0,
+            };
+            if let Some(note) = notes.new(5).unless(notes.new(6).look() > (path >> 4) as u64) {
+                note.look();
+            } else {
+                notes.new(7).look();
+            }
+            None
+        })
+    }
+
+    fn containers_and_what_core_does_with_them(path: u8) {
+        history(|notes| {
+            let both = Both(notes.new(1), notes.new(2));
+            let mut slots = [None, Some(both.0.clone()), None];
+            slots[path as usize % 3] = Some(notes.new(3));
+            let taken = slots[(path >> 2) as usize % 3].take().unwrap_or(notes.new(4));
+            let mut kept = notes.new(5);
+            mem::forget(mem::replace(&mut kept, taken));
+            for note in Countdown(notes.new(6), path >> 6) {
+                if note.look() == 21 {
+                    break;
+                }
+            }
+            let look = || kept.look();
+            Some(look()).filter(|_| path & 16 != 0).or(descend(notes, path % 8))
+        })
+    }
+}
+
+#[device]
+struct Unmarked(u32);
+
+impl Drop for Unmarked {
+    fn drop(&mut self) {}
+}
+
+refused! {
+    fn an_unmarked_drop_is_refused(out) {
+        let guard = Unmarked(1);
+        out[0] = guard.0;
+    } => "the `Drop` of `Unmarked` is not device code" at [];
+
+    fn a_closure_cannot_own_one(out) {
+        let note = Notes(out.as_mut_ptr().cast()).new(1);
+        let _look = move || note.look(); // refused: closure
+    } => "into a closure that moves it" at ["closure"];
+
+    fn an_iterator_of_cores_cannot_own_one(out) {
+        let note = Notes(out.as_mut_ptr().cast()).new(1);
+        [note].into_iter().count(); // refused: iterator
+    } => "cannot follow a value with a `Drop`" at ["iterator"];
+
+    fn a_temporary_that_a_let_may_keep_is_refused(out) {
+        let note = &Notes(out.as_mut_ptr().cast()).new(1);
+        note.look();
+    } => "cannot tell when Rust drops this temporary" at [];
+}
