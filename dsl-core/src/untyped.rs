@@ -71,6 +71,8 @@ functions! {
     fn element(sequence: Any, index: usize) -> Any;
     /// The same for `length` elements.
     fn part(sequence: Any, start: usize, length: usize) -> Any;
+    /// The same as an array, whose length must be known.
+    fn array_at(sequence: Any, start: usize, length: usize) -> Any;
 
     /// How many steps lead from one integer or `char` up to another, as a size hint.
     fn distance(from: &Any, to: &Any) -> (usize, Option<usize>);

@@ -178,7 +178,8 @@ fn definition(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
         .into_iter()
         .filter(|name| name.starts_with(char::is_uppercase));
     let clones_by_copy = has_flag(item, "clones_by_copy");
-    let is_unsigned = discriminant_type(item).starts_with('u');
+    let discriminant_type = discriminant_type(item);
+    let is_unsigned = discriminant_type.starts_with('u');
     let is_library = has_flag(item, "library");
     let is_generic = has_parameters(&item.generics);
     let fields = variants
@@ -203,6 +204,7 @@ fn definition(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
             derives: &[#(#derives),*],
             clones_by_copy: #clones_by_copy,
             is_unsigned: #is_unsigned,
+            discriminant_type: #discriminant_type,
             is_generic: #is_generic,
             is_library: #is_library,
             module: ::core::module_path!(),

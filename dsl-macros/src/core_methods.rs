@@ -89,8 +89,8 @@ pub fn expand(owner: Owner, mut declared: ItemTrait) -> TokenStream {
             Owner::Numbers(number) => {
                 let borrow = signature
                     .receiver()
-                    .and_then(|receiver| receiver.reference.as_ref())
-                    .map(|_| quote!(&));
+                    .filter(|receiver| receiver.reference.is_some())
+                    .map(|syn::Receiver { mutability, .. }| quote!(&#mutability));
                 (
                     inherent(Some(&parse_quote!(#borrow #number)), quote!(pub)),
                     names::is_number_method(&name),

@@ -7,11 +7,12 @@ use quote::quote;
 use syn::punctuated::Punctuated;
 use syn::{DeriveInput, Ident, Path, Token};
 
-const STANDARD: [&str; 7] = [
+const STANDARD: [&str; 8] = [
     "Clone",
     "Copy",
     "Debug",
     "Default",
+    "Hash",
     "Ord",
     "PartialEq",
     "PartialOrd",
@@ -57,9 +58,7 @@ pub fn standard(item: &DeriveInput) -> Derives {
         let paths = attribute
             .parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated)
             .unwrap_or_default();
-        let is_other = |path: &Path| {
-            standard_name(path).is_none() && !path.is_ident("Eq") && !path.is_ident("Hash")
-        };
+        let is_other = |path: &Path| standard_name(path).is_none() && !path.is_ident("Eq");
         has_other_derive |= paths.iter().any(is_other);
         let has = |derives: &Derives, wanted| derives.names.iter().any(|name| name == wanted);
         let had_clone = has(&derives, "Clone");

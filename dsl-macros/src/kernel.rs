@@ -55,7 +55,7 @@ impl Parameter {
         path.path
             .segments
             .last()
-            .is_some_and(|last| last.ident == "Atomic")
+            .is_some_and(|last| crate::names::is_atomic(&last.ident.to_string()))
             .then_some(referent)
     }
 

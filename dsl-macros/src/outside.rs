@@ -4,10 +4,37 @@
 //! confirmed by the use of one. The copy is only type-checked.
 
 use crate::context::{Context, Owner, allow_lints};
-use crate::sibling;
+use crate::generics::mentions;
+use crate::{names, sibling};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::{Attribute, Block, FnArg, GenericParam, Signature, Stmt};
+
+/// What an `impl` of a trait that is not in the prelude gives the function `source`: an import of
+/// the trait, and the declaration and the definition of its associated type.
+fn surroundings(implemented: &syn::Path, source: TokenStream) -> [TokenStream; 3] {
+    let mut bare = implemented.clone();
+    let mut owner = implemented.clone();
+    let mut associated = format_ident!("Output");
+    if let Some(last) = bare.segments.last_mut() {
+        let arguments = std::mem::take(&mut last.arguments);
+        if last.ident == "IndexMut" {
+            owner = syn::parse_quote!(::core::ops::Index #arguments);
+        } else if last.ident == "BuildHasher" {
+            associated = format_ident!("Hasher");
+        }
+    }
+    let import = quote!(use #bare as _;);
+    let written = source.to_string().replace(char::is_whitespace, "");
+    if !written.contains(&format!("Self::{associated}")) {
+        return [import, quote!(), quote!()];
+    }
+    [
+        import,
+        quote!(type #associated: ?::core::marker::Sized;),
+        quote!(type #associated = <Self as #owner>::#associated;),
+    ]
+}
 
 pub fn probe(
     context: &Context,
@@ -21,11 +48,20 @@ pub fn probe(
         return None;
     };
     let implemented: syn::Path = syn::parse2(implemented.clone()).ok()?;
+    let name = implemented.segments.last()?.ident.to_string();
+    let siblings = names::imported_methods_of(&name)
+        .map(|method| sibling::name(&format_ident!("{}", method.name)));
+    let is_imported = mentions(probe, &Vec::from_iter(siblings));
+    let [import, declared, defined] = match is_imported {
+        true => surroundings(&implemented, quote!(#signature #block)),
+        false => Default::default(),
+    };
     // The supertrait gives `Self::Item` and the like their meaning.
-    let supertrait = match implemented.segments.last()?.ident.to_string().as_str() {
+    let supertrait = match name.as_str() {
         "Iterator" | "DoubleEndedIterator" | "ExactSizeIterator" => quote!(::core::iter::Iterator),
         "IntoIterator" => quote!(::core::iter::IntoIterator),
-        "Clone" | "Into" | "Ord" | "PartialEq" | "PartialOrd" => quote!(),
+        "AsMut" | "AsRef" | "Clone" | "Into" | "Ord" | "PartialEq" | "PartialOrd" => quote!(),
+        _ if is_imported => quote!(),
         _ => return None,
     };
     let mut generics = context.generics.clone();
@@ -68,11 +104,14 @@ pub fn probe(
         #conditions #allow
         const _: () = {
             use ::warpsmith::__private::{self as __w, excuse as __excuse};
+            #import
             #(#constants)*
             trait __Outside<Generics>: #supertrait {
+                #declared
                 fn __probe();
             }
             impl #parameters __Outside<(#(#markers,)*)> for #implementor #bounds {
+                #defined
                 fn __probe() {
                     let _ = |#(#inputs),*| {
                         #(#items)*

@@ -129,6 +129,26 @@ atomics! {
     [Atomic<T, S>; N] => [T; N], Self, false, const N;
 }
 
+/// `core`'s atomics, for which the host lends plain numbers too.
+macro_rules! core_atomics {
+    ($($atomic:ident $plain:ident),*) => {$(
+        core_atomics!(std::sync::atomic::$atomic => $plain, Self, false);
+        core_atomics!([std::sync::atomic::$atomic] => [$plain], std::sync::atomic::$atomic, true);
+        core_atomics!([std::sync::atomic::$atomic; N] => [$plain; N], Self, false, const N);
+    )*};
+    ($ty:ty => $plain:ty, $described:ty, $slice:literal $(, const $length:ident)?) => {
+        impl<$(const $length: usize)?> Atomics for $ty {
+            type Plain = $plain;
+
+            fn describe() -> Parameter {
+                Parameter::new(Encoding::of::<$described>(), Passing::Reference { slice: $slice, mutable: true })
+            }
+        }
+    };
+}
+
+core_atomics!(AtomicU32 u32, AtomicI32 i32, AtomicU64 u64, AtomicI64 i64, AtomicUsize usize, AtomicIsize isize);
+
 /// A parameter that is not a reference. It has no supertrait, so that a wrong type is one error.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot take `{Self}` by value",

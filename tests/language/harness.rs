@@ -28,7 +28,7 @@ macro_rules! agree {
             impl Case for This {
                 fn run(input: Words, sink: &mut Sink) {
                     let [$($parameter,)* ..] = input;
-                    function($(<$ty>::from_word($parameter)),*).write(sink);
+                    Bits::write(function($(<$ty>::from_word($parameter)),*), sink);
                 }
             }
 

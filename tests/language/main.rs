@@ -32,5 +32,6 @@ mod programs;
 mod recursion;
 mod references;
 mod refusals;
+mod standard;
 mod syntax;
 mod traits;

@@ -24,6 +24,9 @@ impl Evaluator<'_> {
         let Value::Record(record) = &value else {
             return self.unless_opaque(value);
         };
+        if let Kind::Core(Core::Cell | Core::MaybeUninit) = record.kind {
+            return Ok(value);
+        }
         if let Some(user) = record.kind.user() {
             if !self.is_derived(&record.kind, "Clone") {
                 let place = place
@@ -127,6 +130,10 @@ impl Evaluator<'_> {
                 self.each_pair(&target, &source, source.length, |this, target, source| {
                     this.clone_from(&target, &source)
                 })
+            }
+            Some(Kind::Core(Core::Reverse)) => {
+                let [target, source] = [self.field(target, 0)?, self.field(source, 0)?];
+                self.clone_from(&target, &source)
             }
             Some(Kind::Core(core @ (Core::Option | Core::Result))) => {
                 let [old] = self.numbers(target)?;

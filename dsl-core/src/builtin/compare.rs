@@ -64,6 +64,17 @@ impl Evaluator<'_> {
         let [a, b] = places;
         let operands = vec![reference(a.clone()), reference(b.clone())];
         let kinds = [self.kind_at(&a), self.kind_at(&b)];
+        // These pass each question of order on to their contents.
+        if let [Some(Kind::Core(core @ (Core::Reverse | Core::Cell))), other] = &kinds
+            && *other == kinds[0]
+            && owner != "PartialEq"
+        {
+            let mut inside = [self.field(&a, 0)?, self.field(&b, 0)?].map(reference);
+            if *core == Core::Reverse {
+                inside.reverse();
+            }
+            return self.pair(owner, &inside[0], &inside[1]);
+        }
         if self
             .user_type(&operands[0])?
             .or(self.user_type(&operands[1])?)

@@ -2,6 +2,7 @@
 //! and the value does not.
 
 use super::Builtin;
+use super::wrapper::{Operand, wrap};
 use crate::eval::{Evaluator, Flow, Value, assemble, flatten};
 use crate::ir::Num;
 use crate::name::{self, Name, Outline, Ty};
@@ -36,6 +37,17 @@ fn marked(
         })
     };
     instances.filter(takes).collect()
+}
+
+/// The integer, `char` or `bool` that a type is, or holds as a `NonZero`.
+fn number_type(ty: Ty) -> Option<(Scalar, Option<Core>)> {
+    match Core::NonZero.parts(ty) {
+        Some(inside) => Some((inside[0].scalar()?, Some(Core::NonZero))),
+        None => ty
+            .scalar()
+            .filter(|ty| !ty.is_float() && *ty != Scalar::Str)
+            .map(|ty| (ty, None)),
+    }
 }
 
 impl Evaluator<'_> {
@@ -109,6 +121,21 @@ impl Evaluator<'_> {
         Ok(Some(match (&value, &from.outline, &to.outline) {
             _ if from.text == to.text => value,
             (Value::Num(num), _, Outline::Scalar(to)) => self.ir.cast(*num, *to).into(),
+            (Value::Record(nonzero), ..)
+                if Core::NonZero.parts(from).is_some()
+                    && let Some((ty, wrapper)) = number_type(to) =>
+            {
+                let number = self.num(&nonzero.fields[0])?;
+                let number = self.ir.cast(number, ty);
+                Operand { number, wrapper }.value()
+            }
+            _ if let Some(cell) = [Core::Cell, Core::Atomic].into_iter().find(|cell| {
+                cell.parts(to)
+                    .is_some_and(|inside| inside[0].text == from.text)
+            }) =>
+            {
+                wrap(cell, value)
+            }
             (Value::Record(tuple), Outline::Tuple(_), Outline::Array(..)) => {
                 Value::record(Kind::Array, tuple.fields.clone())
             }
@@ -132,24 +159,45 @@ impl Evaluator<'_> {
         }))
     }
 
-    /// Between integers, and from a slice to an array.
+    /// Whether a cast has kept a number, and made a valid value of it.
+    fn is_preserved(&mut self, number: Num, converted: Num, is_nonzero: bool) -> Num {
+        if converted.ty == Scalar::Char {
+            return self.is_character(number);
+        }
+        let back = self.ir.cast(converted, number.ty);
+        let signs = [number, converted].map(|num| self.ir.less(num, num.like(0)));
+        let same = self.ir.equal(back, number);
+        let same_sign = self.ir.equal(signs[0], signs[1]);
+        let is_kept = self.ir.and(same, same_sign);
+        if !is_nonzero {
+            return is_kept;
+        }
+        let is_valid = self.ir.differ(number, number.like(0));
+        self.ir.and(is_kept, is_valid)
+    }
+
+    /// Between integers, `NonZero`s, `char` and `bool`, and from a slice to an array.
     fn try_convert(&mut self, value: Value, [from, to]: [Ty; 2]) -> Flow<Option<Value>> {
         let error = |core| Value::record(Kind::Core(core), vec![Value::unit()]);
         Ok(Some(match (&value, from.references(), to.references()) {
-            (Value::Num(num), _, (0, to))
-                if let Some(to) = to
-                    .scalar()
-                    .filter(|to| to.is_integer() && num.ty.is_integer()) =>
+            _ if number_type(from).is_some()
+                && let Some((ty, wrapper)) = number_type(to)
+                && let Some(Operand { number, .. }) = self.number_in(&value)? =>
             {
-                let converted = self.ir.cast(*num, to);
-                let back = self.ir.cast(converted, num.ty);
-                let signs = [*num, converted].map(|num| self.ir.less(num, num.like(0)));
-                let same = self.ir.equal(back, *num);
-                let same_sign = self.ir.equal(signs[0], signs[1]);
-                let fits = self.ir.and(same, same_sign);
+                let converted = self.ir.cast(number, ty);
+                let fits = self.is_preserved(number, converted, wrapper.is_some());
                 let tag = self.ir.select(fits, Num::tag(0), Num::tag(1));
-                let payloads = [converted.into(), error(Core::TryFromIntError)]
-                    .map(|payload| Value::tuple([payload]));
+                let failure = match (number.ty, ty) {
+                    (_, Scalar::Char) => Core::CharTryFromError,
+                    (Scalar::Char, _) => Core::TryFromCharError,
+                    _ => Core::TryFromIntError,
+                };
+                let success = Operand {
+                    number: converted,
+                    wrapper,
+                };
+                let payloads =
+                    [success.value(), error(failure)].map(|payload| Value::tuple([payload]));
                 Value::variants(Kind::Core(Core::Result), tag, payloads)
             }
             (Value::Pointer(pointer), (1, slice), (references @ (0 | 1), array))

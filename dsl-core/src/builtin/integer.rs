@@ -15,7 +15,8 @@ impl Evaluator<'_> {
         if let ("saturating_sub", false, &[y]) = (name, x.ty.is_signed(), &arguments[..]) {
             return Ok(Some(self.ir.saturating_sub(x, y).into()));
         } else if let Some((
-            policy @ ("wrapping" | "checked" | "overflowing" | "saturating"),
+            policy @ ("wrapping" | "checked" | "overflowing" | "saturating" | "strict"
+            | "unchecked"),
             operation,
         )) = name.split_once('_')
         {
@@ -40,9 +41,7 @@ impl Evaluator<'_> {
             ("abs", []) => self.absolute(x),
             ("unsigned_abs", []) => self.absolute(x).retyped(ty.unsigned()),
             ("cast_unsigned", []) => x.retyped(ty.unsigned()),
-            ("cast_signed", []) => {
-                x.retyped(Scalar::named(&ty.name().replace('u', "i")).unwrap_or(ty))
-            }
+            ("cast_signed", []) => x.retyped(ty.signed()),
             ("is_negative", []) => self.ir.less(x, zero),
             ("is_positive", []) => self.ir.less(zero, x),
             ("signum", []) => {

@@ -169,36 +169,6 @@ impl Evaluator<'_> {
         }
     }
 
-    /// `Sum` and `Product`, of numbers.
-    pub(super) fn accumulate(&mut self, call: &Builtin, items: Value) -> Flow<Value> {
-        let (subject, item) = call.operand_types();
-        let ty = subject.and_then(|subject| subject.scalar());
-        let Some(ty) =
-            ty.filter(|ty| item.is_some_and(|item| item.references().1.scalar() == Some(*ty)))
-        else {
-            let [item, subject] =
-                [item, subject].map(|ty| crate::name::short(ty.map_or("_", |ty| ty.text)));
-            return self.refuse(format!(
-                "the `{}` of `{item}` into `{subject}` is not device code\n  help: mark its `impl` `#[device]`, or use `fold`",
-                call.name
-            ));
-        };
-        let multiplies = call.name == "product";
-        let mut first =
-            Num::new(if ty.is_half() { Scalar::F32 } else { ty }, 0).like(multiplies.into());
-        // As in `core`, the sum of no floats is -0.
-        if ty.is_float() && !multiplies {
-            first = self.ir.negate(first);
-        }
-        let total = self.library(
-            "iter",
-            "total",
-            vec![items, first.into(), Num::bool(multiplies).into()],
-            None,
-        )?;
-        self.num(&total).map(|total| self.ir.cast(total, ty).into())
-    }
-
     pub(super) fn iterator_over(&mut self, items: Value, site: Site) -> Flow<Value> {
         let is_mutable = items
             .referent()

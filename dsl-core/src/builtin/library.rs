@@ -1,15 +1,13 @@
 //! Calls into the library that stands in for `core`, and answers what it asks in
 //! [`crate::untyped`].
 
+use super::character::SURROGATES;
 use crate::eval::{Evaluator, Flow, JoinId, Value};
 use crate::ir::Num;
 use crate::name::Name;
 use crate::probe::{Instance, registry};
 use crate::types::{Core, Kind, PointerKind, Scalar, Type};
 use warpsmith_tree::Operator;
-
-/// The code points that no `char` has.
-const SURROGATES: std::ops::Range<u128> = 0xD800..0xE000;
 
 pub(super) fn library_function(owner: Name, name: Name) -> Option<&'static Instance> {
     registry().library(owner, name).and_then(Instance::of)
@@ -113,7 +111,7 @@ impl Evaluator<'_> {
                 Num::bool(self.marked_impl("Iterator", iterator)?.is_fused).into()
             }
             (
-                "element" | "part",
+                "element" | "part" | "array_at",
                 [
                     sequence @ Value::Pointer(pointer),
                     Value::Num(start),
@@ -126,6 +124,10 @@ impl Evaluator<'_> {
                 let place = match length {
                     [Value::Num(length)] => self.subslice(&slice, *start, *length),
                     _ => self.element(&slice, *start)?,
+                };
+                let place = match name {
+                    "array_at" => self.as_array(&place, false)?,
+                    _ => place,
                 };
                 Value::pointer(place, pointer.kind)
             }
@@ -143,9 +145,20 @@ impl Evaluator<'_> {
                 .map(|number| Num::bool(number.ty.is_integer() && number.ty.bits() <= 64))?
                 .into(),
             ("combined", &[Value::Num(total), ref item, Value::Num(multiplies)]) => {
-                let item = self.num(item).map(|item| self.ir.cast(item, total.ty))?;
+                let Some(item) = self.number_in(item)? else {
+                    return self.bug("this is summed, and is no number");
+                };
+                let item = self.ir.cast(item.number, total.ty);
                 self.either_operator(multiplies, [Operator::Mul, Operator::Add], total, item)
                     .into()
+            }
+            ("combined", [total, item, Value::Num(multiplies)]) => {
+                let operands = [total.clone(), item.clone()];
+                self.branch(
+                    *multiplies,
+                    |this| this.operator_function("Mul", "mul", &operands),
+                    |this| this.operator_function("Add", "add", &operands),
+                )?
             }
             ("tried", [value]) => self.either(
                 value,

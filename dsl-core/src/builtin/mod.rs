@@ -4,22 +4,34 @@
 //! `core_methods`, which also declares every method to the probe. Here is what needs the compiler:
 //! numbers, memory, and what is done field by field.
 
+mod atomic;
+mod borrow;
+mod character;
+mod chunk;
+mod class;
 mod clone;
 mod compare;
 mod convert;
 mod float;
+mod hash;
 mod integer;
 mod intrinsic;
 mod iterator;
 mod library;
+mod memory;
 mod option;
 mod overflow;
 mod ownership;
 mod pointer;
+mod range;
 mod search;
 mod slice;
+mod sum;
+mod text;
+mod wrapper;
 
 use crate::eval::{Evaluator, Flow, Place, Site, Value};
+use crate::ir::Num;
 use crate::name::{Name, Outline, Path, Ty};
 use crate::types::{Core, Kind, PointerKind, Scalar};
 use library::library_function;
@@ -58,7 +70,10 @@ pub fn inherent_owner(ty: Ty, name: &str) -> Name {
         _ if matches!(name, "try_fold" | "try_for_each") => "Iterator",
         _ if name == "try_rfold" => "DoubleEndedIterator",
         Outline::Scalar(Scalar::Bool) => "bool",
+        Outline::Scalar(Scalar::Char) => "char",
         Outline::Scalar(Scalar::Str) => "str",
+        _ if ty.text == "str" => "str",
+        _ if Core::Atomic.parts(ty).is_some() => "Atomic",
         Outline::Scalar(_) => "number",
         Outline::Slice(_) => "slice",
         Outline::Array(..) => "array",
@@ -149,6 +164,14 @@ impl Evaluator<'_> {
             ("From" | "Into" | "TryFrom" | "TryInto", [value]) => {
                 Some(self.conversion(call, value.clone())?)
             }
+            ("AsRef" | "AsMut" | "Borrow" | "BorrowMut", [value]) => {
+                Some(self.borrow_function(call, value)?)
+            }
+            ("Hash" | "Hasher" | "BuildHasher" | "BuildHasherDefault", _) => {
+                self.hash_function(call, &arguments)?
+            }
+            ("RangeBounds", [range]) => self.bound_method(call, range)?,
+            ("Atomic", _) => self.atomic_function(call, &arguments)?,
             ("Index" | "IndexMut", [sequence, index]) => {
                 Some(self.index_function(owner, name, sequence, index)?)
             }
@@ -161,45 +184,27 @@ impl Evaluator<'_> {
                 return self.invoke(function, arguments, site.none);
             }
             ("number", _) => self.number_function(call, &arguments)?,
+            ("char", _) => self.character_function(name, &arguments)?,
+            ("str", [text]) if name == "as_bytes" => Some(self.bytes_of_text(text)?),
+            ("Option", [option]) => self.option_method(call, option)?,
+            ("Wrapping", _) => self.wrapper_function(Core::Wrapping, call, &arguments)?,
+            ("Saturating", _) => self.wrapper_function(Core::Saturating, call, &arguments)?,
+            ("NonZero", _) => self.wrapper_function(Core::NonZero, call, &arguments)?,
+            ("Cell", _) => self.cell_function(Core::Cell, call, &arguments)?,
+            ("MaybeUninit", _) => self.cell_function(Core::MaybeUninit, call, &arguments)?,
+            ("sync", _) => self.fence_function(call, &arguments)?,
             ("slice" | "array", _) => self.slice_function(call, &arguments)?,
             ("pointer", _) => self.pointer_method(call, &arguments)?,
             ("ptr", _) => self.pointer_function(call, &arguments)?,
             ("RangeInclusive", [start, end]) if name == "new" => Some(Value::record(
                 Kind::Core(Core::RangeInclusive),
-                vec![start.clone(), end.clone(), crate::ir::Num::FALSE.into()],
+                vec![start.clone(), end.clone(), Num::FALSE.into()],
             )),
             ("mem" | "hint" | "intrinsics", _) => self.memory_function(call, &arguments)?,
             _ if implemented.is_some() => return self.missing_trait(owner, &arguments),
             _ => None,
         };
         found.map_or_else(|| self.unsupported(name), Ok)
-    }
-
-    /// The operators that `core` has, which are those of numbers and of references to them.
-    fn operator_function(&mut self, owner: Name, name: Name, arguments: &[Value]) -> Flow<Value> {
-        let mut numbers = Vec::new();
-        for argument in arguments {
-            let place = self
-                .lend(argument.clone())
-                .and_then(|place| self.behind_references(place))?;
-            if !self.holds_number(&place) {
-                return self.missing_trait(owner, arguments);
-            }
-            numbers.push(self.read(&place).and_then(|value| self.num(&value))?);
-        }
-        match (name, &numbers[..]) {
-            ("neg", &[x]) => Ok(self.ir.negate(x).into()),
-            ("not", &[x]) => Ok(self.ir.not(x).into()),
-            (_, &[a, b]) if let Some(operator) = operator_named(name) => {
-                self.arithmetic(operator, a, b).map(Value::Num)
-            }
-            (_, &[_, b])
-                if let Some(operator) = name.strip_suffix("_assign").and_then(operator_named) =>
-            {
-                self.update_number(operator, &self.referent_place(&arguments[0])?, b)
-            }
-            _ => self.unsupported(name),
-        }
     }
 
     fn index_function(
@@ -231,49 +236,28 @@ impl Evaluator<'_> {
     }
 
     fn number_function(&mut self, call: &Builtin, arguments: &[Value]) -> Found {
+        let subject = call.operand_types().0.and_then(|ty| ty.scalar());
         let Some((first, rest)) = arguments.split_first() else {
-            return Ok(None);
+            return Ok(match (call.name, subject) {
+                ("min_value", Some(ty)) => Some(Num::new(ty, ty.min()).into()),
+                ("max_value", Some(ty)) => Some(Num::new(ty, ty.max()).into()),
+                _ => None,
+            });
         };
-        if let (true, Some(ty)) = (
-            call.name.starts_with("from_"),
-            call.operand_types().0.and_then(|ty| ty.scalar()),
-        ) {
+        if let Some(ty) = subject.filter(|_| call.name.starts_with("from_")) {
             return Ok(self.number_from(call.name, ty, arguments).map(Value::Num));
         }
         match self.num(first)? {
+            _ if call.name.contains("ascii") => self.character_function(call.name, arguments),
+            x if call.name == "to_int_unchecked" => {
+                let to = call.site.result().and_then(|result| result.term().scalar());
+                Ok(to.map(|to| self.ir.cast(x, to).into()))
+            }
+            x if let Some(result) = self.class_method(call.name, x) => Ok(Some(result)),
             x if x.ty.is_float() => self.float_method(call.name, x, rest),
             x if x.ty.is_integer() => self.integer_method(call.name, x, rest),
             _ => Ok(None),
         }
-    }
-
-    fn memory_function(&mut self, call: &Builtin, arguments: &[Value]) -> Found {
-        Ok(Some(match (call.name, arguments) {
-            ("drop" | "spin_loop", _) => Value::unit(),
-            ("assert_unchecked", &[Value::Num(holds)]) => {
-                self.branch(holds, |_| Ok(Value::unit()), |this| this.unreachable())?
-            }
-            ("unreachable_unchecked", []) => return self.unreachable(),
-            ("swap", [a, b]) => self.swap(&self.referent_place(a)?, &self.referent_place(b)?)?,
-            ("replace" | "take", [target, new @ ..]) => {
-                let target = self.referent_place(target)?;
-                let old = self.read(&target)?;
-                let new = new
-                    .first()
-                    .cloned()
-                    .map_or_else(|| self.default(&self.type_of(&old)), Ok)?;
-                self.write(&target, new).map(|()| old)?
-            }
-            ("transmute", [value]) => self.transmute(value, call.site.described)?,
-            _ => return Ok(None),
-        }))
-    }
-
-    fn swap(&mut self, a: &Place, b: &Place) -> Flow<Value> {
-        let first = self.read(a)?;
-        let second = self.read(b)?;
-        self.write(a, second)?;
-        self.write(b, first).map(|()| Value::unit())
     }
 
     fn unsupported<T>(&self, name: &str) -> Flow<T> {

@@ -7,6 +7,20 @@ use crate::ir::Num;
 use crate::types::Scalar;
 use warpsmith_tree::Operator;
 
+/// What `core`'s panics call an operation.
+fn verb(operation: &str) -> &'static str {
+    match operation.split('_').next() {
+        Some("add") => "add",
+        Some("sub") => "subtract",
+        Some("div") => "divide",
+        Some("rem") => "calculate the remainder",
+        Some("neg" | "abs") => "negate",
+        Some("shl") => "shift left",
+        Some("shr") => "shift right",
+        _ => "multiply",
+    }
+}
+
 impl Evaluator<'_> {
     pub(super) fn with_policy(
         &mut self,
@@ -43,6 +57,16 @@ impl Evaluator<'_> {
                     wrapped,
                     self.ir.differ(carried, top_bit),
                     self.ir.equal(is_negative, Num::bool(adds)),
+                )
+            }
+            ("signed_diff", _, Some(y)) => {
+                let difference = self.ir.sub(x, y).retyped(ty.signed());
+                let is_negative = self.ir.less(difference, difference.like(0));
+                let should_be = self.ir.less(x, y);
+                (
+                    difference,
+                    self.ir.differ(is_negative, should_be),
+                    Num::FALSE,
                 )
             }
             ("ilog" | "ilog10", ..) => {
@@ -122,7 +146,15 @@ impl Evaluator<'_> {
             _ => return Ok(None),
         };
         Ok(Some(match policy {
-            "wrapping" => wrapped.into(),
+            "wrapping" | "unchecked" => wrapped.into(),
+            "strict" => {
+                let fits = self.ir.not(overflowed);
+                self.ensure(
+                    fits,
+                    &format!("attempt to {} with overflow", verb(operation)),
+                )?;
+                wrapped.into()
+            }
             "overflowing" => Value::tuple([wrapped.into(), overflowed.into()]),
             "checked" => {
                 let fits = self.ir.not(overflowed);

@@ -87,6 +87,51 @@ impl Evaluator<'_> {
                         PointerKind::Raw,
                     )
                 }
+                ("byte_add" | "byte_offset" | "byte_sub", [count], _) => {
+                    let bytes = self.reinterpreted(address.clone(), Type::Scalar(Scalar::U8))?;
+                    let bytes = self.pointed_at(&bytes)?;
+                    let mut count = self.num(count)?;
+                    if name.ends_with("sub") {
+                        count = self.ir.negate(count);
+                    }
+                    let moved = self.advance(&bytes, count, name.starts_with("wrapping_"));
+                    self.reinterpreted(moved, address.ty)?
+                }
+                ("as_ref" | "as_mut", [], _) => {
+                    let number = self.address_number(&address);
+                    let exists = self.ir.differ(number, number.like(0));
+                    let kind = PointerKind::reference(name == "as_mut");
+                    self.some_if(exists, Value::pointer(Place::Memory(address), kind))
+                }
+                ("as_ref_unchecked" | "as_mut_unchecked", [], _) => {
+                    let kind = PointerKind::reference(name == "as_mut_unchecked");
+                    Value::pointer(Place::Memory(address), kind)
+                }
+                ("is_aligned", [], _) => {
+                    let number = self.exposed(&address)?;
+                    let excess = self.ir.and(number, Num::usize(address.ty.align() - 1));
+                    self.ir.equal(excess, excess.like(0)).into()
+                }
+                ("replace", [value], _) => self.replace(&Place::Memory(address), Some(value))?,
+                ("swap", [other], _) => self
+                    .untyped_pair(pointer, other)
+                    .and_then(|[a, b]| self.swap(&Place::Memory(a), &Place::Memory(b)))?,
+                ("copy_to" | "copy_to_nonoverlapping", [to, Value::Num(count)], _) => {
+                    self.copy(pointer, to, *count, name == "copy_to")?
+                }
+                ("copy_from" | "copy_from_nonoverlapping", [from, Value::Num(count)], _) => {
+                    self.copy(from, pointer, *count, name == "copy_from")?
+                }
+                ("write_bytes", [byte, Value::Num(count)], _) => {
+                    let length = self.ir.mul(*count, Num::usize(address.ty.size()));
+                    let bytes = self.reinterpreted(address, Type::Scalar(Scalar::U8))?;
+                    let bytes = self.pointed_at(&bytes)?;
+                    self.count_to(length, |this, index| {
+                        let target = this.advance(&bytes, index, false);
+                        this.store(&target, byte)
+                    })?;
+                    Value::unit()
+                }
                 ("cast", [], Fact::Described(describe)) => {
                     let result = self.learn(&describe());
                     self.reinterpreted(address, self.pointee(&result)?)?
@@ -97,7 +142,7 @@ impl Evaluator<'_> {
                     let number = self.address_number(&address);
                     self.ir.equal(number, number.like(0)).into()
                 }
-                ("offset_from", [origin], _) => {
+                ("offset_from" | "offset_from_unsigned", [origin], _) => {
                     let end = self.observed(&address)?;
                     let start = self.number_of(origin)?;
                     self.ensure(
@@ -105,13 +150,12 @@ impl Evaluator<'_> {
                         "`offset_from` needs a type that has bytes",
                     )?;
                     let bytes = self.ir.sub(end, start).retyped(Scalar::Isize);
-                    self.ir
-                        .binary(
-                            Operator::Div,
-                            bytes,
-                            Num::new(Scalar::Isize, address.ty.size().into()),
-                        )
-                        .into()
+                    let size = Num::new(Scalar::Isize, address.ty.size().into());
+                    let count = self.ir.binary(Operator::Div, bytes, size);
+                    match name {
+                        "offset_from" => count.into(),
+                        _ => count.retyped(Scalar::Usize).into(),
+                    }
                 }
                 ("read", [], _) => self.load(&address)?,
                 ("read_unaligned", [], _) => self.load(&Address {
@@ -142,6 +186,20 @@ impl Evaluator<'_> {
         ))
     }
 
+    fn copy(&mut self, from: &Value, to: &Value, count: Num, may_overlap: bool) -> Flow<Value> {
+        let [from, to] = self.untyped_pair(from, to)?;
+        let backwards = if may_overlap {
+            let [from, to] = [&from, &to].map(|start| self.address_number(start));
+            self.ir.less(from, to)
+        } else {
+            Num::FALSE
+        };
+        let [source, target] =
+            [from, to].map(|first| self.as_slice(&Place::slice_at(first, count)));
+        self.copy_elements(&*source?, &*target?, backwards)
+            .map(|()| Value::unit())
+    }
+
     /// The free functions of `ptr`.
     pub(super) fn pointer_function(&mut self, call: &Builtin, arguments: &[Value]) -> Found {
         Ok(Some(match (call.name, arguments, call.site.described) {
@@ -154,9 +212,25 @@ impl Evaluator<'_> {
                 };
                 Value::pointer(place, PointerKind::Raw)
             }
-            ("swap", [a, b], _) => self
-                .untyped_pair(a, b)
-                .and_then(|[a, b]| self.swap(&Place::Memory(a), &Place::Memory(b)))?,
+            (
+                "slice_from_raw_parts" | "slice_from_raw_parts_mut",
+                [first, Value::Num(length)],
+                _,
+            ) => {
+                let slice = Place::slice_at(self.pointed_at(first)?, *length);
+                Value::pointer(slice, PointerKind::Raw)
+            }
+            ("swap_nonoverlapping", [a, b, Value::Num(count)], _) => {
+                let [a, b] = self
+                    .untyped_pair(a, b)?
+                    .map(|first| self.as_slice(&Place::slice_at(first, *count)));
+                self.each_pair(&*a?, &*b?, *count, |this, a, b| this.swap(&a, &b).map(drop))?;
+                Value::unit()
+            }
+            ("addr_eq", [a, b], _) => {
+                let [a, b] = [self.number_of(a)?, self.number_of(b)?];
+                self.ir.equal(a, b).into()
+            }
             ("eq", [a, b], _) => {
                 let [a, b] = [a, b]
                     .map(|pointer| self.pointer_key(pointer).and_then(|key| self.borrowed(key)));
@@ -164,17 +238,7 @@ impl Evaluator<'_> {
                     .into()
             }
             ("copy" | "copy_nonoverlapping", [from, to, Value::Num(count)], _) => {
-                let [from, to] = self.untyped_pair(from, to)?;
-                let backwards = if call.name == "copy" {
-                    let [from, to] = [&from, &to].map(|start| self.address_number(start));
-                    self.ir.less(from, to)
-                } else {
-                    Num::FALSE
-                };
-                let [source, target] =
-                    [from, to].map(|first| self.as_slice(&Place::slice_at(first, *count)));
-                self.copy_elements(&*source?, &*target?, backwards)
-                    .map(|()| Value::unit())?
+                self.copy(from, to, *count, call.name == "copy")?
             }
             _ => return self.pointer_method(call, arguments),
         }))

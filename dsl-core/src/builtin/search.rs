@@ -48,6 +48,21 @@ impl Evaluator<'_> {
         ))
     }
 
+    /// How many elements `is_before` holds for, if they come first.
+    pub(super) fn partition_point(
+        &mut self,
+        slice: &Slice,
+        is_before: impl Fn(&mut Self, Value) -> Flow<Num>,
+    ) -> Flow<Num> {
+        let order = |this: &mut Self, element| {
+            let before = is_before(this, element)?;
+            Ok(this
+                .ir
+                .select(before, tag(Ordering::Less), tag(Ordering::Greater)))
+        };
+        self.bisect(slice, order).map(|(_, index)| index)
+    }
+
     /// Whether `order` finds an element equal, and where that is or would be.
     fn bisect(
         &mut self,

@@ -1,27 +1,15 @@
 //! The methods of slices and arrays that need their addresses, their lengths as constants, or their
 //! ranges taken apart.
 
+use super::chunk::array_length;
 use super::{Builtin, Found};
 use crate::eval::{Address, Evaluator, Flow, Place, Slice, Value};
 use crate::ir::Num;
-use crate::name::{Outline, Ty};
 use crate::types::{Kind, PointerKind, Type};
 use std::sync::Arc;
 use warpsmith_tree::Operator;
 
 const ZERO: Num = Num::FALSE.retyped(crate::types::Scalar::Usize);
-
-/// The `N` of a function that returns a `[T; N]`, or `&[T; N]` or `&[[T; N]]` first in an option or
-/// a tuple.
-fn array_length(result: Ty) -> Option<u64> {
-    match &result.outline {
-        Outline::Array(_, length) => Some(*length),
-        Outline::Reference { pointee: inner, .. } | Outline::Slice(inner) => array_length(inner),
-        Outline::Tuple(parts) => array_length(parts.first()?),
-        Outline::Path(path) => array_length(path.arguments.first()?),
-        _ => None,
-    }
-}
 
 impl Evaluator<'_> {
     /// The functions of slices and arrays, and of their modules.
@@ -29,11 +17,17 @@ impl Evaluator<'_> {
         let size = call
             .site
             .result()
-            .and_then(|result| array_length(result.term()));
+            .and_then(|result| array_length(call.name, result.term()));
         let kind = PointerKind::reference(call.name.contains("_mut"));
         Ok(Some(match (call.owner, call.name, arguments, size) {
             ("array", "from_fn", [make], Some(length)) => {
                 self.array_from_fn(make.clone(), length)?
+            }
+            ("array", "repeat", [value], Some(length)) => self.repeated(value, length)?,
+            ("array", "from_ref" | "from_mut", [only], _) => {
+                let first = self.pointed_at(only)?;
+                let ty = Type::Array(Arc::new(first.ty.clone()), 1);
+                Value::pointer(Place::Memory(Address { ty, ..first }), kind)
             }
             ("array", "map", [Value::Record(array), function], _) => {
                 let function = self.temporary(function.clone())?;
@@ -121,24 +115,9 @@ impl Evaluator<'_> {
             ("binary_search" | "binary_search_by" | "partition_point", [argument]) => {
                 self.search_method(name, &slice, argument)?
             }
-            (end @ ("first_chunk" | "last_chunk"), []) => {
-                let Some(size) = size.map(Num::usize) else {
-                    return Ok(None);
-                };
-                let fits = self.ir.at_most(size, length);
-                let start = if end == "last_chunk" {
-                    self.ir.sub(length, size)
-                } else {
-                    ZERO
-                };
-                let chunk = self.subslice(&slice, start, size);
-                self.branch(
-                    fits,
-                    |this| this.as_array(&chunk, false).map(reference).map(Value::some),
-                    |_| Ok(none),
-                )?
+            (name @ ("get_disjoint" | "get_disjoint_unchecked"), [Value::Record(indices)]) => {
+                self.disjoint_parts(&slice, &indices.fields, name == "get_disjoint")?
             }
-            ("as_chunks", []) => self.as_chunks(&slice, size, kind)?,
             ("as_flattened", []) => {
                 let first = self.address(&Place::Slice(slice))?;
                 let Type::Array(element, inner) = first.ty.clone() else {
@@ -151,6 +130,12 @@ impl Evaluator<'_> {
                     },
                     self.ir.mul(length, Num::usize(inner)),
                 ))
+            }
+            (name, [])
+                if let Some(size) = size
+                    && let Some(result) = self.chunk_method(name, &slice, size, kind)? =>
+            {
+                result
             }
             (name, rest) => return self.changing_method(name, &slice, rest),
         }))
@@ -268,45 +253,16 @@ impl Evaluator<'_> {
         })
     }
 
-    fn as_chunks(&mut self, slice: &Slice, size: Option<u64>, kind: PointerKind) -> Flow<Value> {
-        let Some(size @ 1..) = size else {
-            return self.refuse("chunk size must be non-zero");
-        };
-        let count = self
-            .ir
-            .binary(Operator::Div, slice.length, Num::usize(size));
-        let used = self.ir.mul(count, Num::usize(size));
-        let first = self.address(&Place::Slice(slice.clone().into()))?;
-        let left = self.ir.sub(slice.length, used);
-        let chunks = Place::slice_at(
-            Address {
-                ty: Type::Array(Arc::new(first.ty.clone()), size),
-                ..first
-            },
-            count,
-        );
-        Ok(Value::tuple(
-            [chunks, self.subslice(slice, used, left)].map(|place| Value::pointer(place, kind)),
-        ))
-    }
-
-    /// A slice of known length as an array: a copy of it, or the same memory.
-    pub fn as_array(&mut self, place: &Place, copy: bool) -> Flow<Place> {
-        let slice = self.as_slice(place)?;
-        let length = self.known(&slice.length.into(), "the length of this slice")?;
-        if copy && !matches!(self.resolve(slice.base.clone()), Place::Memory(_)) {
-            let elements = (0..length).map(|index| {
-                self.element(&slice, Num::usize(index))
-                    .and_then(|element| self.read(&element))
-            });
-            let array = Value::record(Kind::Array, elements.collect::<Flow<_>>()?);
-            return self.temporary(array);
+    /// As in `core`, the last element is the original, and the others are its clones.
+    fn repeated(&mut self, value: &Value, length: u64) -> Flow<Value> {
+        let filled = self.filled_array(value.clone(), length)?;
+        let mut elements = self.fields(&filled)?.fields.clone();
+        let original = self.lend(value.clone())?;
+        let clones = elements.len().saturating_sub(1);
+        for element in &mut elements[..clones] {
+            *element = self.cloned(&original)?;
         }
-        let first = self.address(place)?;
-        Ok(Place::Memory(Address {
-            ty: Type::Array(Arc::new(first.ty.clone()), length),
-            ..first
-        }))
+        Ok(Value::record(Kind::Array, elements))
     }
 
     fn array_from_fn(&mut self, make: Value, length: u64) -> Flow<Value> {

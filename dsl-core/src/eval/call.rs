@@ -437,6 +437,10 @@ impl Evaluator<'_> {
                 });
             }
         }
+        let is_made = |core: &Core| core.parts(item.term()).is_some();
+        if let Some(wrapper) = Core::WRAPPERS.into_iter().find(is_made) {
+            return Ok(Value::record(Kind::Core(wrapper), arguments));
+        }
         // A variant's constructor is inside its enum, and a struct's has the struct's own name.
         let types = &self.lessons.types;
         let own_name = || {

@@ -5,7 +5,7 @@
 
 use super::{Evaluator, Flow, Place, Pointer, Value};
 use crate::name::{self, Outline, Ty};
-use crate::types::{Kind, PointerKind, Scalar, Type};
+use crate::types::{Core, Kind, PointerKind, Scalar, Type};
 
 /// Whether an aggregate with so many fields can have this type. What stands in for a type of `core`
 /// can have any.
@@ -16,6 +16,7 @@ fn fits(kind: &Kind, fields: usize, ty: Ty) -> bool {
         (Kind::Tuple, _) => fields == 0,
         (Kind::Array, Outline::Array(_, length)) => *length == fields as u64,
         (Kind::Array, outline) => matches!(outline, Outline::Slice(_)),
+        (Kind::Core(Core::Atomic), _) => Core::Atomic.parts(ty).is_some(),
         (Kind::Core(core), _) => ty.path().is_some_and(|path| path.name == core.name()),
         (Kind::User(user), _) => user.definition.is_library || name::agree(user.host.name, ty.text),
         (Kind::Closure(closure), _) => {

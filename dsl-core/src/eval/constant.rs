@@ -4,7 +4,7 @@ use super::{Address, Evaluator, Flow, Place, Value};
 use crate::ir::{Num, Operand};
 use crate::name::{self, Outline};
 use crate::probe::{Fact, Instance};
-use crate::types::{HostType, Kind, PointerKind, Scalar, Shape, Space, Type};
+use crate::types::{Core, HostType, Kind, PointerKind, Scalar, Shape, Space, Type};
 use std::sync::Arc;
 use warpsmith_tree::{FactIndex, Literal, LiteralType};
 
@@ -213,6 +213,16 @@ impl Evaluator<'_> {
                 }
                 Shape::Pointer(_) => {
                     return self.refuse("a constant cannot hold a pointer into host memory");
+                }
+                Shape::Record {
+                    kind: Kind::Core(core @ (Core::Cell | Core::Atomic | Core::MaybeUninit)),
+                    ..
+                } => {
+                    return self.refuse(format!(
+                        "device code cannot read a constant or a static that holds this `{}`\n  \
+                         help: make it in the function, with `array::from_fn` for many, or take a buffer",
+                        core.name()
+                    ));
                 }
                 Shape::Record {
                     variants, visit, ..

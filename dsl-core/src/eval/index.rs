@@ -13,6 +13,7 @@ fn is_built_in(index: &CallFacts) -> bool {
     let operand = index.parameters[1]().term();
     matches!(index.parameters[0]().term().references(), (1, base) if matches!(base.outline, Outline::Array(..) | Outline::Slice(_)))
         && (operand.scalar().is_some()
+            || matches!(&operand.outline, Outline::Tuple(ends) if ends.len() == 2 && ends.iter().all(|end| Core::Bound.parts(end).is_some()))
             || operand
                 .path()
                 .is_some_and(|path| path.standard_module().is_some()))
@@ -135,6 +136,9 @@ impl Evaluator<'_> {
     /// Where a range starts and ends in a slice, and whether it lies inside it.
     pub fn bounds(&mut self, slice: &Slice, range: &Value) -> Flow<(Num, Num, Num)> {
         let record = self.fields(range)?;
+        if let (Kind::Tuple, [start, end]) = (&record.kind, &record.fields[..]) {
+            return self.between_bounds(slice, start, end);
+        }
         let ends = record
             .fields
             .iter()

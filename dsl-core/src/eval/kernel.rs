@@ -136,6 +136,7 @@ impl Evaluator<'_> {
             if *passing != Passing::LentValue {
                 self.check_types(&ty)?;
             }
+            self.check_no_niche(&ty, matches!(passing, Passing::Reference { .. }))?;
             arguments.push(match *passing {
                 Passing::Known => {
                     let (bytes, rest) = known.split_at(encoding.size());
@@ -176,6 +177,7 @@ impl Evaluator<'_> {
         self.allocate_roll_call();
         self.handle_panics()?;
         self.write_deferred()?;
+        self.write_strings();
         if self.reports.panics.is_empty() {
             Ok(declared)
         } else {

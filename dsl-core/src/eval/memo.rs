@@ -33,6 +33,7 @@ fn absorb(value: &Value, hasher: &mut FxHasher) -> Option<()> {
             Operand::Register(number) => !u64::from(number),
             Operand::Hole => return None,
         }),
+        Value::Record(record) if record.kind.is_mutable_inside() => return None,
         Value::Record(record) => {
             return record
                 .fields

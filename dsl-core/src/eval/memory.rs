@@ -496,7 +496,7 @@ impl Evaluator<'_> {
         self.memory.notes.insert(notes).clone()
     }
 
-    pub(super) fn symbol(&mut self, name: &str, space: Space, align: u64, ty: Type) -> Address {
+    pub fn symbol(&mut self, name: &str, space: Space, align: u64, ty: Type) -> Address {
         let outer = std::mem::replace(&mut self.ir.current, ENTRY);
         let pointer = self.ir.define(format_args!(
             "getelementptr i8, {} {name}, i64 0",

@@ -5,7 +5,7 @@ use crate::ir::{BlockId, Num, Operand};
 use crate::message::Aggregate;
 use crate::message::{MAX_MESSAGE_WORDS, Message, Shown, Text};
 use crate::probe::Fact;
-use crate::types::{Kind, PointerKind, Scalar};
+use crate::types::{Core, Kind, PointerKind, Scalar};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use warpsmith_tree::{self as tree, FactIndex, Operator, Output};
@@ -16,6 +16,8 @@ pub struct Reports {
     /// The unfinished block of each panic, with its message's number and words.
     pub panics: Vec<(BlockId, Vec<Num>)>,
     pub strings: Vec<String>,
+    /// Whether the kernel reads the bytes of a string that it chooses at run time.
+    pub reads_strings: bool,
     /// The constants read so far. Their strings are in `strings`.
     pub constants: FxHashMap<(usize, FactIndex), Value>,
     /// Where the host has them, and all that they refer to.
@@ -154,7 +156,14 @@ impl Evaluator<'_> {
                     .map(|number| self.shown(&number.into(), true, words));
                 Shown::Printed(printer, numbers.collect::<Flow<_>>()?)
             }
-            Value::Record(record) if debug && record.kind.derives("Debug") => {
+            Value::Record(record) if matches!(record.kind, Kind::Core(core) if core.prints_as_number()) => {
+                self.shown(&record.fields[0], debug, words)?
+            }
+            Value::Record(record)
+                if debug
+                    && record.kind.derives("Debug")
+                    && record.kind != Kind::Core(Core::MaybeUninit) =>
+            {
                 let fields = record
                     .fields
                     .iter()

@@ -334,7 +334,10 @@ impl Value {
         match self {
             Self::Absent(_) | Self::Function(_) => true,
             Self::Num(num) => num.known().is_some(),
-            Self::Record(record) => record.fields.iter().all(Self::is_known),
+            // A cell must have a place of its own, even behind a shared reference.
+            Self::Record(record) => {
+                !record.kind.is_mutable_inside() && record.fields.iter().all(Self::is_known)
+            }
             Self::Pointer(pointer) => pointer.place.is_known(),
             Self::Stored(_) | Self::Alias(_) => false,
         }

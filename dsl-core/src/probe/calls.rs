@@ -309,7 +309,8 @@ nominal! {
     bool char str i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize f32 f64 half::f16 half::bf16 std::cmp::Ordering;
     <T> [T], <T> *const T, <T> *mut T, <T> Option<T>, <T, E> Result<T, E>, <B, C> std::ops::ControlFlow<B, C>,
     <T> std::ops::Range<T>, <T> std::ops::RangeInclusive<T>, <T> std::ops::RangeFrom<T>, <T> std::ops::RangeTo<T>,
-    <T> std::ops::RangeToInclusive<T>,
+    <T> std::ops::RangeToInclusive<T>, <T> std::ops::Bound<T>, <T> std::num::Wrapping<T>, <T> std::num::Saturating<T>,
+    <T> std::cmp::Reverse<T>,
 }
 
 /// Its `__excuse` uses the import of `core`'s traits, except where the replayed call has to.

@@ -5,6 +5,7 @@
 mod calls;
 mod deferred;
 mod facts;
+pub mod imported;
 mod instance;
 pub mod op;
 mod operators;

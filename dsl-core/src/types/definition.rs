@@ -1,5 +1,6 @@
 //! The declarations of structs and enums, as `#[device]` records them and as `core` has them.
 
+use super::Scalar;
 use crate::name;
 use crate::name::Ty;
 
@@ -18,6 +19,8 @@ pub struct Definition {
     pub clones_by_copy: bool,
     /// Whether its discriminants are ordered as unsigned numbers.
     pub is_unsigned: bool,
+    /// The name of the integer that a derived `Hash` writes a discriminant as.
+    pub discriminant_type: &'static str,
     /// Whether it has type or const parameters. Its name may not show them, if they have defaults.
     pub is_generic: bool,
     /// Whether it stands in for a type of `core`.
@@ -51,6 +54,23 @@ pub enum Core {
     PhantomData,
     TryFromIntError,
     TryFromSliceError,
+    CharTryFromError,
+    TryFromCharError,
+    GetDisjointMutError,
+    Bound,
+    FpCategory,
+    /// The `Ordering` of an atomic access.
+    MemoryOrdering,
+    Wrapping,
+    Saturating,
+    NonZero,
+    Reverse,
+    Cell,
+    MaybeUninit,
+    /// `AtomicU32` and its kin.
+    Atomic,
+    Discriminant,
+    BuildHasherDefault,
 }
 
 macro_rules! definition {
@@ -60,9 +80,10 @@ macro_rules! definition {
             is_ordered: false,
             variants: &[$(Variant { name: stringify!($name), fields: &[$(stringify!($field)),*], scalars: &[], discriminant: $discriminant }),*],
             default: 0,
-            derives: &["Clone", "Debug", "Default", "Ord", "PartialEq", "PartialOrd"],
+            derives: &["Clone", "Debug", "Default", "Hash", "Ord", "PartialEq", "PartialOrd"],
             clones_by_copy: false,
             is_unsigned: false,
+            discriminant_type: "isize",
             is_generic: false,
             is_library: false,
             module: "core",
@@ -75,11 +96,49 @@ macro_rules! definition {
 }
 
 impl Core {
+    /// The types whose one field has the type of their argument.
+    pub const WRAPPERS: [Self; 7] = [
+        Self::Wrapping,
+        Self::Saturating,
+        Self::NonZero,
+        Self::Reverse,
+        Self::Cell,
+        Self::MaybeUninit,
+        Self::Atomic,
+    ];
+
+    /// Whether it can change behind a shared reference.
+    pub fn is_mutable_inside(self) -> bool {
+        matches!(self, Self::Cell | Self::Atomic)
+    }
+
+    /// Whether no field shows the type of its argument.
+    pub fn hides_argument(self) -> bool {
+        matches!(
+            self,
+            Self::PhantomData | Self::Discriminant | Self::BuildHasherDefault
+        )
+    }
+
+    /// Whether it prints as the number inside it.
+    pub fn prints_as_number(self) -> bool {
+        matches!(
+            self,
+            Self::Wrapping | Self::Saturating | Self::NonZero | Self::Atomic
+        )
+    }
+
     pub fn definition(self) -> &'static Definition {
         match self {
             Self::Option => definition!(true: None() = 0, Some(0) = 1),
             Self::Result => definition!(true: Ok(0) = 0, Err(0) = 1),
-            Self::Ordering => definition!(true: Less() = -1, Equal() = 0, Greater() = 1),
+            Self::Ordering => {
+                const ORDERING: Definition = Definition {
+                    discriminant_type: "i8",
+                    ..*definition!(true: Less() = -1, Equal() = 0, Greater() = 1)
+                };
+                &ORDERING
+            }
             Self::ControlFlow => definition!(true: Continue(0) = 0, Break(0) = 1),
             Self::Range => definition!(Range(start, end)),
             Self::RangeInclusive => definition!(RangeInclusive(start, end, exhausted)),
@@ -90,6 +149,27 @@ impl Core {
             Self::PhantomData => definition!(PhantomData()),
             Self::TryFromIntError => definition!(TryFromIntError(0)),
             Self::TryFromSliceError => definition!(TryFromSliceError(0)),
+            Self::CharTryFromError => definition!(CharTryFromError(0)),
+            Self::TryFromCharError => definition!(TryFromCharError(0)),
+            Self::GetDisjointMutError => {
+                definition!(true: IndexOutOfBounds() = 0, OverlappingIndices() = 1)
+            }
+            Self::Bound => definition!(true: Included(0) = 0, Excluded(0) = 1, Unbounded() = 2),
+            Self::FpCategory => {
+                definition!(true: Nan() = 0, Infinite() = 1, Zero() = 2, Subnormal() = 3, Normal() = 4)
+            }
+            Self::MemoryOrdering => {
+                definition!(true: Relaxed() = 0, Release() = 1, Acquire() = 2, AcqRel() = 3, SeqCst() = 4)
+            }
+            Self::Wrapping => definition!(Wrapping(0)),
+            Self::Saturating => definition!(Saturating(0)),
+            Self::NonZero => definition!(NonZero(0)),
+            Self::Reverse => definition!(Reverse(0)),
+            Self::Cell => definition!(Cell(value)),
+            Self::MaybeUninit => definition!(MaybeUninit(value)),
+            Self::Atomic => definition!(Atomic(value)),
+            Self::Discriminant => definition!(Discriminant(0)),
+            Self::BuildHasherDefault => definition!(BuildHasherDefault()),
         }
     }
 
@@ -97,7 +177,10 @@ impl Core {
         match self {
             Self::Option => "Option",
             Self::Result => "Result",
-            Self::Ordering => "Ordering",
+            Self::Ordering | Self::MemoryOrdering => "Ordering",
+            Self::GetDisjointMutError => "GetDisjointMutError",
+            Self::Bound => "Bound",
+            Self::FpCategory => "FpCategory",
             Self::ControlFlow => "ControlFlow",
             _ => self.definition().variants[0].name,
         }
@@ -109,12 +192,29 @@ impl Core {
         let module = match self {
             Self::Option => "option",
             Self::Result => "result",
-            Self::Ordering => "cmp",
+            Self::Ordering | Self::Reverse => "cmp",
             Self::PhantomData => "marker",
-            Self::TryFromIntError => "num",
+            Self::TryFromIntError | Self::FpCategory => "num",
+            Self::Wrapping | Self::Saturating | Self::NonZero => "num",
+            Self::CharTryFromError | Self::TryFromCharError => "char",
+            Self::GetDisjointMutError => "slice",
+            Self::Atomic | Self::MemoryOrdering => "sync",
+            Self::Cell => "cell",
+            Self::MaybeUninit | Self::Discriminant => "mem",
+            Self::BuildHasherDefault => "hash",
             Self::TryFromSliceError => "array",
             _ => "ops",
         };
+        // Some releases of Rust have a struct for each atomic, and others one that is generic.
+        if self == Self::Atomic
+            && let Some(path) = ty.path()
+            && let Some(number) = path.name.strip_prefix(self.name())
+            && let Some(number) = Scalar::named(&number.to_lowercase())
+        {
+            return ty
+                .of_core(module, path.name)
+                .map(|_| vec![name::Term::of(number.name())]);
+        }
         let mut parts = ty.of_core(module, self.name())?.to_vec();
         if self == Self::ControlFlow {
             // `type_name` leaves out an argument that is the default.

@@ -41,6 +41,11 @@ impl Kind {
             .is_some_and(|definition| definition.is_enum)
     }
 
+    /// Whether a value of it can change behind a shared reference.
+    pub fn is_mutable_inside(&self) -> bool {
+        matches!(self, Self::Core(core) if core.is_mutable_inside())
+    }
+
     /// The position of a field of a struct or a tuple.
     pub fn field_index(&self, name: &str) -> Option<usize> {
         match self.definition() {

@@ -132,6 +132,7 @@ impl Type {
             Outline::Tuple(ref items) => Self::tuple(items.iter().copied().map(named)),
             Outline::Array(element, length) => Self::Array(Arc::new(named(element)), length),
             Outline::Slice(_) | Outline::Other => Self::Unknown,
+            Outline::Path(_) if let Some(known) = Self::named_core(ty, table) => known,
             Outline::Path(_) => {
                 let enums = [Core::Option, Core::Result, Core::ControlFlow];
                 let Some((core, parts)) = enums
@@ -147,6 +148,32 @@ impl Type {
                 Self::variants(Kind::Core(core), none.into_iter().chain(payloads))
             }
         }
+    }
+
+    /// One of `core`'s wrappers, errors and small enums, whose names show all of them.
+    fn named_core(ty: Ty, table: &TypeTable) -> Option<Self> {
+        use Core::*;
+        let others = [
+            Bound,
+            FpCategory,
+            GetDisjointMutError,
+            BuildHasherDefault,
+            CharTryFromError,
+            TryFromCharError,
+        ];
+        ty.path()?.standard_module()?;
+        let mut cores = Core::WRAPPERS.into_iter().chain(others);
+        let (core, parts) = cores.find_map(|core| Some((core, core.parts(ty)?)))?;
+        let field = || match parts.first() {
+            Some(part) => Self::named(part, table),
+            None => Self::tuple([]),
+        };
+        let variants = core.definition().variants.iter();
+        let mut variants = variants.map(|variant| variant.fields.iter().map(|_| field()));
+        Some(match core.definition().is_enum {
+            true => Self::variants(Kind::Core(core), variants.map(Self::tuple)),
+            false => Self::record(Kind::Core(core), variants.next()?),
+        })
     }
 
     pub fn size(&self) -> u64 {
@@ -391,6 +418,8 @@ impl Type {
                 Kind::User(user) if user.implements_copy => true,
                 Kind::User(_) if !record.kind.derives("Copy") => false,
                 Kind::Core(Core::Range | Core::RangeInclusive | Core::RangeFrom) => false,
+                Kind::Core(Core::Cell | Core::Atomic) => false,
+                Kind::Core(Core::BuildHasherDefault | Core::GetDisjointMutError) => false,
                 _ => record.fields.iter().all(|(_, field)| field.is_copy()),
             },
             _ => true,
@@ -401,7 +430,9 @@ impl Type {
     /// one.
     pub fn is_surely_copy(&self) -> bool {
         let hides = |part: &Type| match part {
-            Self::Record(record) => record.kind == Kind::Core(Core::PhantomData),
+            Self::Record(record) => {
+                matches!(record.kind, Kind::Core(core) if core.hides_argument())
+            }
             _ => matches!(part, Self::Pointer(_)),
         };
         let is_doubtful = |part: &Type| match part {
@@ -458,8 +489,8 @@ impl Type {
                     (Kind::Tuple, Outline::Tuple(items)) if fields.len() == items.len() => {
                         Self::all_are(fields.zip(items.iter().copied()))
                     }
-                    (Kind::Core(Core::PhantomData), _) => {
-                        Core::PhantomData.parts(ty).is_none().then_some(false)
+                    (Kind::Core(core), _) if core.hides_argument() => {
+                        core.parts(ty).is_none().then_some(false)
                     }
                     (Kind::Core(core), _) => {
                         let Some(parts) = core.parts(ty) else {

@@ -15,6 +15,7 @@ mod pointer;
 mod reflect;
 mod sample;
 mod scalar;
+mod standard;
 
 pub use closure::{Capture, CaptureMode, ClosureType, Projection};
 pub use definition::{Core, Definition, Variant};

@@ -91,6 +91,7 @@ macro_rules! reflect {
         }
     )*};
 }
+pub(super) use reflect;
 
 macro_rules! scalars {
     ($($ty:ty: $scalar:ident),*) => {

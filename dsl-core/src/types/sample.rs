@@ -1,7 +1,7 @@
 //! Samples of an enum's variants on the host, which show what a path such as `Shape::Circle { .. }`
 //! matches.
 
-use super::{HostType, Scalar, Shape, TypeTable};
+use super::{Core, HostType, Kind, Scalar, Shape, TypeTable};
 use std::mem::MaybeUninit;
 
 /// What the references in a sample point at.
@@ -61,6 +61,7 @@ impl TypeTable {
             Shape::Array(element, _) => self.is_valid_as_zeros(element),
             Shape::Record { kind, variants, .. } => {
                 !kind.is_enum()
+                    && *kind != Kind::Core(Core::NonZero)
                     && variants
                         .iter()
                         .flatten()

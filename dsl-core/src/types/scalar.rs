@@ -94,6 +94,11 @@ impl Scalar {
         }
     }
 
+    /// The signed integer of the same width, if it is an integer.
+    pub fn signed(self) -> Self {
+        Self::named(&self.name().replace('u', "i")).unwrap_or(self)
+    }
+
     pub fn llvm(self) -> &'static str {
         match (self, self.bits()) {
             (F16, _) => "half",

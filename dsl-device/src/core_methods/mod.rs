@@ -33,6 +33,9 @@
     reason = "what is coerced or named here must be spelled out for the compiler"
 )]
 
+mod atomic;
+mod bytes;
+mod cell;
 mod heap;
 mod iter;
 mod numbers;
@@ -43,7 +46,11 @@ mod receiver;
 mod result;
 pub mod scope;
 mod slice;
+mod sort;
+mod split;
+mod text;
 mod traits;
+mod wrappers;
 
 pub use numbers::number;
 pub use receiver::{Unclaimed, unclaimed};

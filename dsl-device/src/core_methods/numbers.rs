@@ -164,6 +164,7 @@ groups! {
     Float: f32 f64;
     FloatOrHalf: f32 f64 f16 bf16;
     Half: f16 bf16;
+    Byte: u8;
 }
 
 /// Declares the methods of one group, where `V` stands for the number's type.
@@ -188,11 +189,14 @@ methods!(Half { to_f32: () -> f32; to_f64: () -> f64; });
 methods!(Integer {
     wrapping_add, wrapping_sub, wrapping_mul, wrapping_div, wrapping_rem, wrapping_div_euclid, wrapping_rem_euclid,
         saturating_add, saturating_sub, saturating_mul, saturating_div: (V) -> V;
+    strict_add, strict_sub, strict_mul, strict_div, strict_rem, strict_div_euclid, strict_rem_euclid, unchecked_add,
+        unchecked_sub, unchecked_mul: (V) -> V;
+    strict_shl, strict_shr, strict_pow, unchecked_shl, unchecked_shr: (u32) -> V;
     checked_add, checked_sub, checked_mul, checked_div, checked_rem, checked_div_euclid,
         checked_rem_euclid: (V) -> Option<V>;
     overflowing_add, overflowing_sub, overflowing_mul, overflowing_div, overflowing_rem, overflowing_div_euclid,
         overflowing_rem_euclid: (V) -> (V, bool);
-    wrapping_neg, swap_bytes, to_be, to_le, reverse_bits, isqrt: () -> V;
+    wrapping_neg, strict_neg, swap_bytes, to_be, to_le, reverse_bits, isqrt: () -> V;
     checked_neg: () -> Option<V>;
     overflowing_neg: () -> (V, bool);
     wrapping_shl, wrapping_shr, unbounded_shl, unbounded_shr, rotate_left, rotate_right, pow, wrapping_pow,
@@ -215,6 +219,8 @@ methods!(UnsignedInteger {
     is_power_of_two: () -> bool;
     cast_signed: () -> T::Signed;
     wrapping_add_signed, wrapping_sub_signed, saturating_add_signed, saturating_sub_signed: (T::Signed) -> V;
+    strict_add_signed, strict_sub_signed: (T::Signed) -> V;
+    checked_signed_diff: (V) -> Option<T::Signed>;
     checked_add_signed, checked_sub_signed: (T::Signed) -> Option<V>;
     overflowing_add_signed, overflowing_sub_signed: (T::Signed) -> (V, bool);
     carrying_add, borrowing_sub: (V, bool) -> (V, bool);
@@ -223,12 +229,13 @@ methods!(UnsignedInteger {
 });
 
 methods!(SignedInteger {
-    wrapping_abs, saturating_abs, saturating_neg: () -> V;
+    wrapping_abs, saturating_abs, saturating_neg, strict_abs, unchecked_neg: () -> V;
     checked_abs, checked_isqrt: () -> Option<V>;
     overflowing_abs: () -> (V, bool);
     is_negative, is_positive: () -> bool;
     unsigned_abs, cast_unsigned: () -> T::Unsigned;
     wrapping_add_unsigned, wrapping_sub_unsigned, saturating_add_unsigned, saturating_sub_unsigned: (T::Unsigned) -> V;
+    strict_add_unsigned, strict_sub_unsigned: (T::Unsigned) -> V;
     checked_add_unsigned, checked_sub_unsigned: (T::Unsigned) -> Option<V>;
     overflowing_add_unsigned, overflowing_sub_unsigned: (T::Unsigned) -> (V, bool);
 });
@@ -238,6 +245,7 @@ methods!(FloatOrHalf {
     min, max, copysign: (V) -> V;
     clamp: (V, V) -> V;
     to_bits: () -> T::Unsigned;
+    classify: () -> std::num::FpCategory;
 });
 
 #[core_methods(for V)]
@@ -249,7 +257,34 @@ methods!(Float {
     sqrt, floor, ceil, round, round_ties_even, trunc, fract, recip, to_degrees, to_radians, exp, exp2, exp_m1, ln,
         ln_1p, log2, log10, cbrt, sin, cos, tan, asin, acos, atan, sinh, cosh, tanh, asinh, acosh, atanh: () -> V;
     powf, log, hypot, atan2: (V) -> V;
+    next_up, next_down: () -> V;
+    is_subnormal: () -> bool;
     powi: (i32) -> V;
     mul_add: (V, V) -> V;
     sin_cos: () -> (V, V);
 });
+
+#[core_methods(for V)]
+trait Methods<V, T: Float<Value = V>>: Number<T> {
+    fn to_int_unchecked<I>(self) -> I;
+}
+
+#[core_methods(for V)]
+trait Methods<V, T: Byte<Value = V>>: Number<T> {
+    fn is_ascii(&self) -> bool;
+    fn is_ascii_alphabetic(&self) -> bool;
+    fn is_ascii_uppercase(&self) -> bool;
+    fn is_ascii_lowercase(&self) -> bool;
+    fn is_ascii_alphanumeric(&self) -> bool;
+    fn is_ascii_digit(&self) -> bool;
+    fn is_ascii_hexdigit(&self) -> bool;
+    fn is_ascii_punctuation(&self) -> bool;
+    fn is_ascii_graphic(&self) -> bool;
+    fn is_ascii_whitespace(&self) -> bool;
+    fn is_ascii_control(&self) -> bool;
+    fn to_ascii_uppercase(&self) -> V;
+    fn to_ascii_lowercase(&self) -> V;
+    fn make_ascii_uppercase(&mut self);
+    fn make_ascii_lowercase(&mut self);
+    fn eq_ignore_ascii_case(&self, other: &V) -> bool;
+}

@@ -9,6 +9,9 @@ pub trait OptionMethods<T>: Sized {
     fn is_some(&self) -> bool;
     fn is_none(&self) -> bool;
     fn unwrap_or_default(self) -> T;
+    fn get_or_insert_default(&mut self) -> &mut T;
+    fn as_slice(&self) -> &[T];
+    fn as_mut_slice(&mut self) -> &mut [T];
 
     fn is_some_and(self, test: impl FnOnce(T) -> bool) -> bool {
         if let Some(value) = self {
@@ -233,6 +236,19 @@ pub trait OptionOfReferenceMethods<T>: Sized {
 }
 impl<T> OptionOfReferenceMethods<T> for Option<&T> {}
 impl<T> OptionOfReferenceMethods<T> for Option<&mut T> {}
+
+#[core_methods(Option<&'static mut T>)]
+pub trait OptionDerefMethods<T: ?Sized> {
+    fn as_deref<'a>(&'a self) -> Option<&'a T> {
+        Some(&**self.as_ref()?)
+    }
+
+    fn as_deref_mut<'a>(&'a mut self) -> Option<&'a mut T> {
+        Some(&mut **self.as_mut()?)
+    }
+}
+impl<T: ?Sized> OptionDerefMethods<T> for Option<&T> {}
+impl<T: ?Sized> OptionDerefMethods<T> for Option<&mut T> {}
 
 #[core_methods(Option<Option<T>>)]
 pub trait NestedOptionMethods<T>: Sized {

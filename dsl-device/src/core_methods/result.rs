@@ -81,6 +81,11 @@ pub trait ResultMethods<T, E>: Sized {
         unsafe { self.ok().unwrap_unchecked() }
     }
 
+    fn unwrap_err_unchecked(self) -> E {
+        // SAFETY: the caller of the original vouches for it.
+        unsafe { self.err().unwrap_unchecked() }
+    }
+
     fn unwrap_or(self, other: T) -> T {
         if let Ok(value) = self { value } else { other }
     }
@@ -203,6 +208,19 @@ pub trait ResultOfReferenceMethods<T, E>: Sized {
 impl<T, E> ResultOfReferenceMethods<T, E> for Result<&T, E> {}
 impl<T, E> ResultOfReferenceMethods<T, E> for Result<&mut T, E> {}
 
+#[core_methods(Result<&'static mut T, E>)]
+pub trait ResultDerefMethods<T: ?Sized, E> {
+    fn as_deref<'a>(&'a self) -> Result<&'a T, &'a E> {
+        Ok(&**self.as_ref()?)
+    }
+
+    fn as_deref_mut<'a>(&'a mut self) -> Result<&'a mut T, &'a mut E> {
+        Ok(&mut **self.as_mut()?)
+    }
+}
+impl<T: ?Sized, E> ResultDerefMethods<T, E> for Result<&T, E> {}
+impl<T: ?Sized, E> ResultDerefMethods<T, E> for Result<&mut T, E> {}
+
 #[core_methods(Result<Result<T, E>, E>)]
 pub trait NestedResultMethods<T, E>: Sized {
     fn flatten(self) -> Result<T, E> {
@@ -230,6 +248,20 @@ pub trait ControlFlowMethods<B, C>: Sized {
 
     fn is_continue(&self) -> bool {
         !self.is_break()
+    }
+
+    fn map_break<T, F: FnOnce(B) -> T>(self, function: F) -> ControlFlow<T, C> {
+        match self {
+            ControlFlow::Break(value) => ControlFlow::Break(function(value)),
+            ControlFlow::Continue(value) => ControlFlow::Continue(value),
+        }
+    }
+
+    fn map_continue<T, F: FnOnce(C) -> T>(self, function: F) -> ControlFlow<B, T> {
+        match self {
+            ControlFlow::Break(value) => ControlFlow::Break(value),
+            ControlFlow::Continue(value) => ControlFlow::Continue(function(value)),
+        }
     }
 
     fn break_value(self) -> Option<B> {

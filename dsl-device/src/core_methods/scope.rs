@@ -2,31 +2,46 @@
 
 /// The siblings of `core`'s methods.
 pub mod methods {
+    pub use super::super::atomic::AtomicMethods as _;
+    pub use super::super::bytes::ByteSliceMethods as _;
+    pub use super::super::cell::{CellMethods as _, MaybeUninitMethods as _};
     pub use super::super::heap::{CollectMethods as _, ToVecMethods as _};
     pub use super::super::iter::methods::{
-        AdapterMethods as _, ChunksExactMethods as _, ChunksExactMutMethods as _,
-        ConsumerMethods as _, DoubleEndedIteratorMethods as _, ExactSizeIteratorMethods as _,
-        FallibleMethods as _, IntoIteratorMethods as _, IterMethods as _, PeekableMethods as _,
-        RChunksExactMethods as _, RChunksExactMutMethods as _,
+        AdapterMethods as _, ArrayIntoIterMethods as _, ChunksExactMethods as _,
+        ChunksExactMutMethods as _, ConsumerMethods as _, DoubleEndedIteratorMethods as _,
+        ExactSizeIteratorMethods as _, FallibleMethods as _, IntoIteratorMethods as _,
+        IterMethods as _, IterMutMethods as _, PeekableMethods as _, RChunksExactMethods as _,
+        RChunksExactMutMethods as _,
     };
     pub use super::super::option::{
-        NestedOptionMethods as _, OptionMethods as _, OptionOfPairMethods as _,
-        OptionOfReferenceMethods as _, OptionOfResultMethods as _,
+        NestedOptionMethods as _, OptionDerefMethods as _, OptionMethods as _,
+        OptionOfPairMethods as _, OptionOfReferenceMethods as _, OptionOfResultMethods as _,
     };
     pub use super::super::pointer::{ConstPointerMethods as _, MutPointerMethods as _};
     pub use super::super::range::{
-        RangeFromMethods as _, RangeInclusiveMethods as _, RangeMethods as _, RangeToMethods as _,
+        BoundMethods as _, BoundOfReferenceMethods as _, RangeFromMethods as _,
+        RangeInclusiveMethods as _, RangeMethods as _, RangeToInclusiveMethods as _,
+        RangeToMethods as _,
     };
     pub use super::super::result::{
-        ControlFlowMethods as _, NestedResultMethods as _, ResultMethods as _,
-        ResultOfOptionMethods as _, ResultOfReferenceMethods as _,
+        ControlFlowMethods as _, NestedResultMethods as _, ResultDerefMethods as _,
+        ResultMethods as _, ResultOfOptionMethods as _, ResultOfReferenceMethods as _,
     };
     pub use super::super::slice::{
         ArrayMethods as _, SliceMethods as _, SliceOfArraysMethods as _,
     };
+    pub use super::super::sort::SortMethods as _;
+    pub use super::super::split::{
+        SplitMethods as _, SplitOffMethods as _, SplitOffMutMethods as _,
+    };
+    pub use super::super::text::{CharMethods as _, StrMethods as _};
     pub use super::super::traits::{
-        BoolMethods as _, CloneMethods as _, IntoMethods as _, OrdMethods as _,
-        OrderingMethods as _, PartialEqMethods as _, PartialOrdMethods as _, TryIntoMethods as _,
+        AsMutMethods as _, AsRefMethods as _, BoolMethods as _, CloneMethods as _,
+        IntoMethods as _, OrdMethods as _, OrderingMethods as _, PartialEqMethods as _,
+        PartialOrdMethods as _, TryIntoMethods as _,
+    };
+    pub use super::super::wrappers::{
+        NonZeroMethods as _, SaturatingMethods as _, WrappingMethods as _,
     };
 }
 
@@ -43,6 +58,7 @@ pub mod questions {
         ReachesTarget as _, Unreachable as _,
     };
     pub use warpsmith_core::probe::Announces as _;
+    pub use warpsmith_core::probe::imported::NeedsNoConfirming as _;
     pub use warpsmith_core::probe::questions::{
         IndexesBehindOne as _, IndexesBehindThree as _, IndexesBehindTwo as _, IndexesItself as _,
         IndexesNothing as _, SettlesFirst as _, SettlesLast as _, SettlesSecond as _,
@@ -56,7 +72,7 @@ pub mod questions {
 pub mod core_traits {
     pub use std::clone::Clone as _;
     pub use std::cmp::{Ord as _, PartialEq as _, PartialOrd as _};
-    pub use std::convert::{Into as _, TryInto as _};
+    pub use std::convert::{AsMut as _, AsRef as _, Into as _, TryInto as _};
     pub use std::iter::{
         DoubleEndedIterator as _, ExactSizeIterator as _, IntoIterator as _, Iterator as _,
     };
@@ -80,5 +96,5 @@ pub mod core_macros {
 
 /// The derives that the compiler stands in for.
 pub mod standard_derives {
-    pub use std::prelude::v1::{Clone, Copy, Debug, Default, Ord, PartialEq, PartialOrd};
+    pub use std::prelude::v1::{Clone, Copy, Debug, Default, Hash, Ord, PartialEq, PartialOrd};
 }

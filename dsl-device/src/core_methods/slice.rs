@@ -2,10 +2,10 @@
 
 use super::*;
 use std::cmp::Ordering;
-use std::ops::RangeBounds;
+use std::ops::{Range, RangeBounds};
 use std::slice::{
-    Chunks, ChunksExact, ChunksExactMut, ChunksMut, Iter, IterMut, RChunks, RChunksExact,
-    RChunksExactMut, RChunksMut, SliceIndex, Windows,
+    ArrayWindows, Chunks, ChunksExact, ChunksExactMut, ChunksMut, GetDisjointMutError, Iter,
+    IterMut, RChunks, RChunksExact, RChunksExactMut, RChunksMut, SliceIndex, Windows,
 };
 
 const FROM_FRONT: bool = false;
@@ -29,6 +29,25 @@ pub trait SliceMethods<T> {
     fn first_chunk_mut<const N: usize>(&mut self) -> Option<&mut [T; N]>;
     fn last_chunk<const N: usize>(&self) -> Option<&[T; N]>;
     fn last_chunk_mut<const N: usize>(&mut self) -> Option<&mut [T; N]>;
+    fn split_first_chunk<const N: usize>(&self) -> Option<(&[T; N], &[T])>;
+    fn split_first_chunk_mut<const N: usize>(&mut self) -> Option<(&mut [T; N], &mut [T])>;
+    fn split_last_chunk<const N: usize>(&self) -> Option<(&[T], &[T; N])>;
+    fn split_last_chunk_mut<const N: usize>(&mut self) -> Option<(&mut [T], &mut [T; N])>;
+    fn as_rchunks<const N: usize>(&self) -> (&[T], &[[T; N]]);
+    fn as_rchunks_mut<const N: usize>(&mut self) -> (&mut [T], &mut [[T; N]]);
+    fn as_chunks_unchecked<const N: usize>(&self) -> &[[T; N]];
+    fn as_chunks_unchecked_mut<const N: usize>(&mut self) -> &mut [[T; N]];
+    fn as_array<const N: usize>(&self) -> Option<&[T; N]>;
+    fn as_mut_array<const N: usize>(&mut self) -> Option<&mut [T; N]>;
+    fn array_windows<const N: usize>(&self) -> ArrayWindows<'_, T, N>;
+    fn get_disjoint_mut<I: SliceIndex<[T]>, const N: usize>(
+        &mut self,
+        indices: [I; N],
+    ) -> Result<[&mut I::Output; N], GetDisjointMutError>;
+    fn get_disjoint_unchecked_mut<I: SliceIndex<[T]>, const N: usize>(
+        &mut self,
+        indices: [I; N],
+    ) -> [&mut I::Output; N];
     fn binary_search(&self, value: &T) -> Result<usize, usize>;
     fn binary_search_by<'a, F: FnMut(&'a T) -> Ordering>(
         &'a self,
@@ -124,6 +143,34 @@ pub trait SliceMethods<T> {
         } else {
             None
         }
+    }
+
+    fn split_at_unchecked(&self, middle: usize) -> (&[T], &[T]) {
+        halves(retype(self), middle)
+    }
+
+    fn split_at_mut_unchecked(&mut self, middle: usize) -> (&mut [T], &mut [T]) {
+        retype(halves(retype(self), middle))
+    }
+
+    fn as_ptr_range(&self) -> Range<*const T> {
+        self.as_ptr()..self.as_ptr().wrapping_add(self.len())
+    }
+
+    fn as_mut_ptr_range(&mut self) -> Range<*mut T> {
+        retype(self.as_ptr_range())
+    }
+
+    fn strip_prefix<'a, P: AsRef<[T]> + ?Sized>(&'a self, prefix: &P) -> Option<&'a [T]> {
+        let prefix: &[Any] = retype(prefix);
+        let (start, rest) = self.split_at_checked(prefix.len())?;
+        (start == prefix).then_some(rest)
+    }
+
+    fn strip_suffix<'a, P: AsRef<[T]> + ?Sized>(&'a self, suffix: &P) -> Option<&'a [T]> {
+        let suffix: &[Any] = retype(suffix);
+        let (rest, end) = self.split_at(self.len().checked_sub(suffix.len())?);
+        (end == suffix).then_some(rest)
     }
 
     fn contains(&self, value: &T) -> bool {
@@ -239,6 +286,14 @@ pub trait SliceMethods<T> {
     }
 }
 impl<T> SliceMethods<T> for [T] {}
+
+/// The two parts of a slice, as mutable as it is. `middle` is not checked.
+#[library]
+fn halves(slice: &[Any], middle: usize) -> (&[Any], &[Any]) {
+    let first = part(retype(slice), 0, middle);
+    let second = part(retype(slice), middle, slice.len() - middle);
+    retype((first, second))
+}
 
 #[core_methods([[T; N]])]
 pub trait SliceOfArraysMethods<T> {

@@ -23,6 +23,18 @@ pub trait TryIntoMethods<U>: TryInto<U> {
 impl<T: TryInto<U>, U> TryIntoMethods<U> for T {}
 
 #[core_methods(trait)]
+pub trait AsRefMethods<U: ?Sized>: AsRef<U> {
+    fn as_ref(&self) -> &U;
+}
+impl<T: AsRef<U> + ?Sized, U: ?Sized> AsRefMethods<U> for T {}
+
+#[core_methods(trait)]
+pub trait AsMutMethods<U: ?Sized>: AsMut<U> {
+    fn as_mut(&mut self) -> &mut U;
+}
+impl<T: AsMut<U> + ?Sized, U: ?Sized> AsMutMethods<U> for T {}
+
+#[core_methods(trait)]
 pub trait PartialEqMethods<U: ?Sized>: PartialEq<U> {
     fn eq(&self, other: &U) -> bool;
     fn ne(&self, other: &U) -> bool;

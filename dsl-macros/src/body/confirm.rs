@@ -11,6 +11,8 @@
 //! | Being inherent, beside one of `core`'s traits | The real call leaves an import of those traits unused. |
 //! | Being inherent or of a bound, beside a marked trait | The real call does not raise the lint that the trait's would. |
 //!
+//! [`super::imported`] adds to this for the traits that are not in the prelude.
+//!
 //! Where lints are off, the compiler still finds a marked method missing if nothing else has had it
 //! instantiated.
 //!
@@ -29,6 +31,14 @@ use warpsmith_tree::FactIndex;
 /// How many references can come before the type that is chosen for `self`. So can one type that is
 /// none.
 pub const EARLIER: usize = 8;
+
+/// The reason that a lint gives, if a call is of an inherent namesake.
+pub fn unmarked_namesake(name: &Ident) -> String {
+    format!(
+        "Rust calls an unmarked `{name}` here, in place of the trait's; \
+         mark its `impl` `#[device]`, or name the trait, as in `Trait::{name}(…)`"
+    )
+}
 
 pub struct Call {
     fact: FactIndex,
@@ -88,6 +98,13 @@ impl Call {
             .is_some_and(|(name, _)| names::is_trait_method(&name.unraw().to_string()))
     }
 
+    /// The method that it may be of, among those of `core`'s traits that must be imported.
+    fn imported(&self) -> Option<&'static names::ImportedMethod> {
+        let (name, _) = self.method.as_ref()?;
+        names::imported_method(&name.unraw().to_string())
+            .filter(|method| method.arguments == self.arguments)
+    }
+
     /// The `loop {}` after the call keeps rustc from compiling what only ties its result.
     fn replay(&self, announced: Option<&Ident>) -> TokenStream {
         let slot = &self.slot;
@@ -104,10 +121,10 @@ impl Call {
             let (__receiver, #(#arguments,)*) = __w::replay_method(#slot);
             __w::gives(#slot, __receiver.#name #turbofish(#(#arguments),*), loop {});
         };
-        let reason = format!(
-            "Rust calls an unmarked `{name}` here, in place of the trait's; \
-             mark its `impl` `#[device]`, or name the trait, as in `Trait::{name}(…)`"
-        );
+        let reason = unmarked_namesake(name);
+        let imported = self
+            .imported()
+            .map(|method| super::imported::confirmation(method, name, slot));
         // rustc reports neither lint at the tokens of another crate's macro.
         let expectation =
             quote_spanned!(name.span()=> #[expect(deprecated_in_future, reason = #reason)]);
@@ -128,6 +145,7 @@ impl Call {
                 #announcement
                 #import
             };
+            #imported
         })
     }
 }
@@ -141,6 +159,12 @@ impl Lowering<'_> {
             return None;
         }
         self.checks_imports |= calls.iter().any(Call::needs_import);
+        for method in calls.iter().filter_map(Call::imported) {
+            self.checks_imports = true;
+            if !self.imported.iter().any(|known| known.name == method.name) {
+                self.imported.push(method);
+            }
+        }
         let mut names: Vec<_> = calls
             .iter()
             .filter_map(|call| Some(&call.method.as_ref()?.0))

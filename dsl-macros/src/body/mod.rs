@@ -10,6 +10,7 @@ mod confirm;
 mod control;
 mod expr;
 mod format;
+mod imported;
 mod literal;
 mod macros;
 mod operator;
@@ -60,6 +61,8 @@ struct Lowering<'a> {
     announced: Option<&'a syn::Ident>,
     /// Whether any call is confirmed by the use of an import.
     checks_imports: bool,
+    /// The methods whose siblings the probe must declare.
+    imported: Vec<&'static crate::names::ImportedMethod>,
     /// The slot of the type that the enclosing function or closure returns.
     result: syn::Ident,
     files: Vec<String>,
@@ -133,6 +136,7 @@ pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
         choices: Default::default(),
         announced: is_provided.then_some(&signature.ident),
         checks_imports: false,
+        imported: Vec::new(),
         result: result_slot.clone(),
         files: Vec::new(),
         has_untyped_literal: false,
@@ -194,6 +198,11 @@ pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
         .unzip();
     let confirmation = this.confirmation();
     let declarations = this.slots.declare(slots::Mark::default());
+    let siblings = this.imported.iter().map(|method| {
+        let is_open = is_provided || imported::may_reach_more(signature, outer_generics, block);
+        imported::sibling(method, is_open)
+    });
+    let siblings = TokenStream::from_iter(siblings);
 
     let at = this.position(signature.ident.span());
     let Lowering {
@@ -239,6 +248,7 @@ pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
         if false {
             use __w::methods::*;
             use __w::questions::*;
+            #siblings
             loop {}
             #declarations
             __w::tie(#result_slot, #probe);

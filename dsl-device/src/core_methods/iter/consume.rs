@@ -98,3 +98,20 @@ pub fn order(
         Ordering::Equal
     })
 }
+
+/// A sum or a product of `Option`s or `Result`s. Gives `Err` of the first item that is a failure.
+#[library(iter)]
+fn fallible_total(mut items: Any, mut total: Any, multiplies: bool) -> Result<Any, Any> {
+    let mut fails = |item| match tried(item) {
+        Ok(number) => {
+            total = combined(copy(&total), number, multiplies);
+            None
+        }
+        Err(failure) => Some(failure),
+    };
+    if let Some(failure) = first_found(&mut items, FRONT, &mut fails) {
+        Err(failure)
+    } else {
+        Ok(total)
+    }
+}

@@ -11,6 +11,7 @@ use super::sequences::Indexed;
 use super::window::{Taken, skipped, stepped_by};
 use super::*;
 use crate::core_methods::traits;
+use std::array::IntoIter;
 use std::cmp::Ordering;
 use std::iter::{
     Chain, Cloned, Copied, Cycle, Enumerate, Filter, FilterMap, FlatMap, Flatten, Fuse, Inspect,
@@ -18,7 +19,7 @@ use std::iter::{
     Zip,
 };
 use std::ops::ControlFlow;
-use std::slice::{ChunksExact, ChunksExactMut, Iter, RChunksExact, RChunksExactMut};
+use std::slice::{ChunksExact, ChunksExactMut, Iter, IterMut, RChunksExact, RChunksExactMut};
 use warpsmith_core::probe::{Operation, Slot, op};
 
 #[core_methods(trait)]
@@ -477,6 +478,20 @@ pub trait PeekableMethods<I: Iterator> {
     {
         self.next_if(|item| item == expected)
     }
+
+    fn next_if_map<R>(&mut self, map: impl FnOnce(I::Item) -> Result<R, I::Item>) -> Option<R> {
+        let kept = match self.next().map(map) {
+            Some(Ok(mapped)) => return Some(mapped),
+            Some(Err(item)) => Some(item),
+            None => None,
+        };
+        retype::<_, &mut Peeked>(self).ahead = Some(kept);
+        None
+    }
+
+    fn next_if_map_mut<R>(&mut self, map: impl FnOnce(&mut I::Item) -> Option<R>) -> Option<R> {
+        self.next_if_map(|mut item| map(&mut item).ok_or(item))
+    }
 }
 impl<I: Iterator> PeekableMethods<I> for Peekable<I> {}
 
@@ -500,3 +515,28 @@ parts! {
     ChunksExactMutMethods: ChunksExactMut, fn into_remainder(self) -> &'a mut [T] = remainder(&self);
     RChunksExactMutMethods: RChunksExactMut, fn into_remainder(self) -> &'a mut [T] = remainder(&self);
 }
+
+#[core_methods(IterMut<'a, T>)]
+pub trait IterMutMethods<'a, T: 'a>: Sized {
+    fn into_slice(self) -> &'a mut [T] {
+        retype(retype::<_, &Indexed>(&self).rest())
+    }
+
+    fn as_slice<'b>(&'b self) -> &'b [T] {
+        let rest: &[Any] = retype(retype::<_, &Indexed>(self).rest());
+        &*rest
+    }
+}
+impl<'a, T> IterMutMethods<'a, T> for IterMut<'a, T> {}
+
+#[core_methods(IntoIter<T, 1>)]
+pub trait ArrayIntoIterMethods<T> {
+    fn as_slice(&self) -> &[T] {
+        retype(retype::<_, &Indexed>(self).rest())
+    }
+
+    fn as_mut_slice(&mut self) -> &mut [T] {
+        retype(retype::<_, &mut Indexed>(self).rest_mut())
+    }
+}
+impl<T, const N: usize> ArrayIntoIterMethods<T> for IntoIter<T, N> {}

@@ -5,6 +5,7 @@
 //! iterator that it lent, and by which methods of its own iterators are called. So an adapter here
 //! passes on the same requests as `core`'s.
 
+mod characters;
 mod consume;
 mod filter;
 mod flatten;
@@ -13,12 +14,15 @@ mod lookahead;
 mod map;
 pub mod methods;
 mod own;
+mod pieces;
 mod ranges;
 mod sequences;
 mod sources;
 mod window;
 
 use super::*;
+pub use characters::{characters, continues};
+pub use pieces::{runs, separated};
 pub use ranges::RangeInclusive as Closed;
 pub use sequences::{chunks, elements, exact_chunks, windows};
 pub use sources::single;

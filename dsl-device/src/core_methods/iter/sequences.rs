@@ -59,6 +59,12 @@ impl Indexed {
         self.chunk(length - length % self.size, length % self.size)
     }
 
+    /// The elements of an array that are still to come.
+    pub fn rest_mut(&mut self) -> Any {
+        let std::ops::Range::<usize> { start, end } = retype(copy(&self.indices));
+        part(retype(&mut self.source), start, end - start)
+    }
+
     /// The elements that are still to come.
     pub fn rest(&self) -> Any {
         let std::ops::Range::<usize> { start, end } = retype(copy(&self.indices));
@@ -155,6 +161,15 @@ pub fn windows(slice: &[Any], size: usize) -> Indexed {
     Indexed {
         size,
         ..Indexed::over(retype(slice), count, retype(window))
+    }
+}
+
+#[library(iter)]
+fn array_windows(slice: &[Any], size: usize) -> Indexed {
+    let window = |this: &Indexed, index| array_at(copy(&this.source), index, this.size);
+    Indexed {
+        item: retype(window),
+        ..windows(slice, size)
     }
 }
 
