@@ -204,7 +204,7 @@ pub mod failure {
 #[doc(hidden)]
 pub mod __survey {
     pub use warpsmith_collectives::locate_nccl;
-    pub use warpsmith_core::{locate_libdevice, locate_llvm};
+    pub use warpsmith_core::locate_llvm;
     pub use warpsmith_runtime::__survey::*;
 }
 

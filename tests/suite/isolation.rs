@@ -4,11 +4,10 @@ use std::ffi::OsStr;
 use std::process::Command;
 
 /// Those that choose the device and the tools.
-const KEPT: [&str; 5] = [
+const KEPT: [&str; 4] = [
     "WARPSMITH_DEVICE",
     "WARPSMITH_ARCH",
     "WARPSMITH_LLVM",
-    "WARPSMITH_LIBDEVICE",
     "WARPSMITH_NCCL",
 ];
 

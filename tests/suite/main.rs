@@ -17,6 +17,8 @@ mod collective;
 mod device_tensors;
 mod disjoint;
 mod drivers;
+mod elementary;
+mod elements;
 mod environment;
 mod events;
 mod export;

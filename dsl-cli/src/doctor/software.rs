@@ -4,7 +4,7 @@ use serde::Serialize;
 use std::fmt::Display;
 use std::path::PathBuf;
 use std::{env, fs};
-use warpsmith::__survey::{Disk, driver, locate_libdevice, locate_llvm, locate_nccl};
+use warpsmith::__survey::{Disk, driver, locate_llvm, locate_nccl};
 
 /// An error's message, with its remedy apart.
 #[derive(Clone, Serialize)]
@@ -38,7 +38,6 @@ pub struct Component {
 pub struct Software {
     pub llvm: Component,
     pub driver: Component,
-    pub libdevice: Component,
     pub nccl: Component,
 }
 
@@ -73,18 +72,6 @@ fn library(
 
 impl Software {
     pub fn find() -> Self {
-        let path = locate_libdevice().map(|path| path.display().to_string());
-        let cause = match env::var_os("WARPSMITH_LIBDEVICE").filter(|path| !path.is_empty()) {
-            Some(path) => format!(
-                "WARPSMITH_LIBDEVICE is `{}`, which is no file",
-                path.display()
-            ),
-            None => "found no CUDA toolkit".to_owned(),
-        };
-        let remedy = Some(
-            "install the CUDA toolkit, or set WARPSMITH_LIBDEVICE to a libdevice.10.bc".to_owned(),
-        );
-        let problem = path.is_none().then_some(Problem { cause, remedy });
         let cuda = |version: i32| format!("CUDA {}.{}", version / 1000, version % 1000 / 10);
         Self {
             llvm: library(
@@ -93,12 +80,6 @@ impl Software {
                 locate_llvm().map(|(_, major)| major.to_string()),
             ),
             driver: library("libcuda.so", "GPUs", driver().map(cuda)),
-            libdevice: Component {
-                needed_for: "the rarer float functions",
-                version: None,
-                path,
-                problem,
-            },
             nccl: library("libnccl.so", "jobs of several hosts", locate_nccl()),
         }
     }

@@ -126,7 +126,6 @@ impl Report {
         let Software {
             llvm,
             driver,
-            libdevice,
             nccl,
         } = &self.software;
         let Cache {
@@ -139,7 +138,6 @@ impl Report {
         for (name, component) in [
             ("libLLVM", llvm),
             ("driver", driver),
-            ("libdevice", libdevice),
             ("NCCL", nccl),
         ] {
             match &component.problem {

@@ -369,7 +369,6 @@ fn it_tests_the_machine_and_says_what_to_do_about_what_is_missing() {
     fs::write(cache.path().join(format!("{:032}.ptx1", 0)), [0; 5000]).unwrap();
     let missing = [
         ("WARPSMITH_NCCL", "/no\"where"),
-        ("WARPSMITH_LIBDEVICE", "/nowhere"),
         ("WARPSMITH_DEVICE", "sim"),
     ];
     let report = parsed(
@@ -401,7 +400,6 @@ fn it_tests_the_machine_and_says_what_to_do_about_what_is_missing() {
     );
     assert!(
         text("/nccl/problem/remedy").contains("install NCCL")
-            && text("/libdevice/problem/remedy").contains("toolkit")
     );
 
     let output = command("doctor")

@@ -7,33 +7,11 @@ use crate::types::Scalar;
 use std::f64::consts::PI;
 use warpsmith_tree::Operator;
 
-/// The functions that are not single instructions, each with its name in libdevice.
-const LIBRARY: [(&str, &str); 25] = [
-    ("acos", "acos"),
-    ("acosh", "acosh"),
-    ("asin", "asin"),
-    ("asinh", "asinh"),
-    ("atan", "atan"),
-    ("atan2", "atan2"),
-    ("atanh", "atanh"),
-    ("cbrt", "cbrt"),
-    ("cos", "cos"),
-    ("cosh", "cosh"),
-    ("exp", "exp"),
-    ("exp2", "exp2"),
-    ("exp_m1", "expm1"),
-    ("hypot", "hypot"),
-    ("ln", "log"),
-    ("ln_1p", "log1p"),
-    ("log10", "log10"),
-    ("log2", "log2"),
-    ("powf", "pow"),
-    ("powi", "powi"),
-    ("rem", "fmod"),
-    ("sin", "sin"),
-    ("sinh", "sinh"),
-    ("tan", "tan"),
-    ("tanh", "tanh"),
+/// The methods that are not single instructions, but functions of the device library.
+const LIBRARY: [&str; 25] = [
+    "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "cos", "cosh", "exp",
+    "exp2", "exp_m1", "hypot", "ln", "ln_1p", "log10", "log2", "powf", "powi", "rem", "sin", "sinh",
+    "tan", "tanh",
 ];
 
 impl Evaluator<'_> {
@@ -121,7 +99,7 @@ impl Evaluator<'_> {
                 let base = self.float_function("ln", &[base])?;
                 self.ir.binary(Operator::Div, x, base)
             }
-            _ if LIBRARY.iter().any(|(known, _)| *known == name) => {
+            _ if LIBRARY.contains(&name) => {
                 self.float_function(name, &[&[x], &arguments[..]].concat())?
             }
             _ => return Ok(self.classify(name, x).map(Value::Num)),
@@ -264,7 +242,7 @@ impl Evaluator<'_> {
         Ok(self.ir.select(below, corrected, plain))
     }
 
-    /// A function of the device library, or failing that of libdevice.
+    /// A function of the device library.
     pub fn float_function(&mut self, name: &str, arguments: &[Num]) -> Flow<Num> {
         let ty = arguments[0].ty;
         if ty.is_half() {
@@ -278,33 +256,15 @@ impl Evaluator<'_> {
         }
         let find =
             |prefix| (self.request.library.function)(&format!("{prefix}{name}_{}", ty.name()));
-        if let Some(item) = self
-            .ir
-            .fast_math
-            .then(|| find("fast_"))
-            .flatten()
-            .or_else(|| find(""))
-        {
-            let result = self.call_item(
-                item,
-                arguments.iter().copied().map(Value::Num).collect(),
-                Site::UNKNOWN,
-            )?;
-            return self.num(&result);
-        }
-        let Some((_, symbol)) = LIBRARY.iter().find(|(known, _)| *known == name) else {
+        let fast = self.ir.fast_math.then(|| find("fast_")).flatten();
+        let Some(item) = fast.or_else(|| find("")) else {
             return self.bug(name);
         };
-        self.target.libdevice_call.get_or_insert_with(|| {
-            (
-                format!("{}::{name}", ty.name()),
-                self.ir.sites.trace(self.ir.here),
-            )
-        });
-        let symbol = format!("__nv_{symbol}{}", if ty == Scalar::F32 { "f" } else { "" });
-        Ok(Num {
-            ty,
-            operand: self.ir.call(ty.llvm(), &symbol, arguments),
-        })
+        // An accurate function counts on each of its roundings.
+        let fast_math = std::mem::replace(&mut self.ir.fast_math, fast.is_some());
+        let arguments = arguments.iter().copied().map(Value::Num).collect();
+        let result = self.call_item(item, arguments, Site::UNKNOWN);
+        self.ir.fast_math = fast_math;
+        self.num(&result?)
     }
 }

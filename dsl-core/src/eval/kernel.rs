@@ -339,9 +339,6 @@ impl Evaluator<'_> {
             .messages
             .iter_mut()
             .for_each(|message| message.strings = strings.clone());
-        self.target
-            .libdevice_call
-            .take_if(|_| !self.ir.declares("@__nv_"));
         let (ir, sites) = self.ir.finish(&header);
         let name = instance.tree.name.as_str();
         let messages = self.reports.messages;

@@ -147,12 +147,6 @@ impl Builder {
         self.declarations.insert(declaration);
     }
 
-    pub fn declares(&self, prefix: &str) -> bool {
-        self.declarations
-            .iter()
-            .any(|declaration| declaration.contains(prefix))
-    }
-
     /// Not `nnan` or `ninf`: with those a NaN would be undefined behaviour, and could defeat a
     /// bounds check.
     fn float_flags(&self) -> &'static str {

@@ -3,7 +3,7 @@
 //! | Step | It is skipped if the disk has a result for the same |
 //! | --- | --- |
 //! | Evaluation | Build of the program, kernel, known values and target. The build covers all its code, in every crate, but not an `extern` static. |
-//! | LLVM | IR, target, back end, LLVM and libdevice. It is also skipped if a bundle has that IR. |
+//! | LLVM | IR, target, back end and LLVM. It is also skipped if a bundle has that IR. |
 //!
 //! So a program that has been rebuilt evaluates its kernels again, and compiles only those that
 //! come out differently.
@@ -18,7 +18,6 @@ use std::path::Path;
 use std::time::Instant;
 use warpsmith_core::{
     Arch, BACK_END, Evaluation, Features, Frame, Message, Request, SharedArray, Target, llvm_files,
-    locate_libdevice,
 };
 use warpsmith_device::LIBRARY;
 
@@ -43,7 +42,6 @@ pub struct Summary {
     pub features: Features,
     /// How much dynamic shared memory its arrays take.
     pub pooled_bytes: usize,
-    uses_libdevice: bool,
     /// Of its IR and target, without its files and lines. Bundles hold this.
     pub code: Digest,
     /// With them.
@@ -68,7 +66,7 @@ impl Summary {
             features,
             version,
             checked,
-            libdevice_call,
+            ..
         } = &kernel.target;
         let code = Digest::of_bytes(
             format!(
@@ -89,7 +87,6 @@ impl Summary {
                 .any(|message| message.output.is_some()),
             features: *features,
             pooled_bytes: kernel.pooled_bytes as usize,
-            uses_libdevice: libdevice_call.is_some(),
             code,
             whole: Digest::of(&(code, &kernel.ir[kernel.code().len()..])),
         }
@@ -220,7 +217,6 @@ impl Recipe {
             summary:
                 Summary {
                     whole,
-                    uses_libdevice,
                     ..
                 },
             ..
@@ -228,12 +224,8 @@ impl Recipe {
         if let Some(ptx) = bundle::find(artifact.summary.code) {
             return Ok(artifact.found(ptx, "bundle"));
         }
-        let libdevice = uses_libdevice
-            .then(locate_libdevice)
-            .flatten()
-            .map(|file| Digest::of_file(&file));
         let place =
-            Disk::get()?.map(|disk| (disk, Digest::of(&(whole, BACK_END, &*LLVM, libdevice))));
+            Disk::get()?.map(|disk| (disk, Digest::of(&(whole, BACK_END, &*LLVM))));
         if let Some(ptx) =
             place.and_then(|(disk, key)| String::from_utf8(disk.read(Kind::Ptx, key)?).ok())
         {

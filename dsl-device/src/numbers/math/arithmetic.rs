@@ -1,6 +1,7 @@
 //! What the approximations share. Their coefficients are minimax fits of the relative error,
 //! rounded one at a time.
 
+use crate::Float;
 use warpsmith_macros::{device, ptx};
 
 /// Added to a smaller positive number, this rounds it to an integer, which is then in the low bits
@@ -12,11 +13,12 @@ pub const ROUNDER: f32 = 1.5 * TWO_TO_23;
 
 /// Horner's rule. The constant term is first.
 #[device]
-pub fn polynomial<const N: usize>(x: f32, coefficients: [f32; N]) -> f32 {
-    let mut sum = coefficients[N - 1];
+pub fn polynomial<T: Float>(x: T, coefficients: &[T]) -> T {
+    let count = coefficients.len();
+    let mut sum = coefficients[count - 1];
     #[unroll]
-    for i in 2..N + 1 {
-        sum = sum.mul_add(x, coefficients[N - i]);
+    for i in 2..count + 1 {
+        sum = sum.mul_add(x, coefficients[count - i]);
     }
     sum
 }

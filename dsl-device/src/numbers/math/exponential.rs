@@ -46,7 +46,7 @@ pub fn tanh(x: f32) -> f32 {
     let size = x.abs();
     let far = approx::recip(approx::exp2(size * (2.0 * LOG2_E)) + 1.0).mul_add(-2.0, 1.0);
     let square = x * x;
-    let near = (polynomial(square, TANH) * square).mul_add(size, size);
+    let near = (polynomial(square, &TANH) * square).mul_add(size, size);
     (if size < TANH_LIMIT { near } else { far }).copysign(x)
 }
 

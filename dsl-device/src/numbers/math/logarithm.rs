@@ -78,7 +78,7 @@ pub fn ln(x: f32) -> f32 {
     parts.unless_special(
         parts
             .exponent
-            .mul_add(LN_2, (polynomial(f, LN) * f).mul_add(f, f)),
+            .mul_add(LN_2, (polynomial(f, &LN) * f).mul_add(f, f)),
     )
 }
 
@@ -86,7 +86,7 @@ pub fn ln(x: f32) -> f32 {
 pub fn log2(x: f32) -> f32 {
     let parts = Parts::new(x, FRAC_1_SQRT_2);
     let f = parts.fraction;
-    parts.unless_special(parts.exponent + f.mul_add(LOG2_E, polynomial(f, LOG2) * f))
+    parts.unless_special(parts.exponent + f.mul_add(LOG2_E, polynomial(f, &LOG2) * f))
 }
 
 #[device]

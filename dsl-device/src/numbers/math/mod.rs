@@ -1,10 +1,13 @@
-//! The float functions that need no CUDA toolkit. The compiler inlines them where a kernel calls
-//! `std`'s methods.
+//! The float functions. The compiler inlines them where a kernel calls `std`'s methods.
+//!
+//! Those in this folder are for `f32`, and build on the hardware's approximations. The rest are in
+//! `portable`.
 
 pub mod approx;
 mod arithmetic;
 mod exponential;
 mod logarithm;
+mod portable;
 mod power;
 mod remainder;
 mod trigonometry;
@@ -18,6 +21,17 @@ pub fn function(name: &str) -> Option<TypeRef> {
     macro_rules! item {
         ($function:path) => {
             function_item($function, $function as *const ())
+        };
+    }
+    macro_rules! portable {
+        ($($module:ident: $($function:ident)*;)*) => {
+            match name.rsplit_once('_')? {
+                $($(
+                    (stringify!($function), "f32") => item!(portable::$module::$function::<f32>),
+                    (stringify!($function), "f64") => item!(portable::$module::$function::<f64>),
+                )*)*
+                _ => return None,
+            }
         };
     }
     Some(match name {
@@ -41,6 +55,12 @@ pub fn function(name: &str) -> Option<TypeRef> {
         "fast_sin_f32" => item!(approx::sin),
         "fast_cos_f32" => item!(approx::cos),
         "fast_powf_f32" => item!(power::fast_powf),
-        _ => return None,
+        _ => portable! {
+            exponential: exp exp2 exp_m1 powf sinh cosh tanh;
+            logarithm: ln log2 log10 ln_1p asinh acosh atanh;
+            trigonometry: sin cos tan;
+            inverse: asin acos atan atan2;
+            roots: cbrt hypot;
+        },
     })
 }

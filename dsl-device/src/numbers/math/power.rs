@@ -4,6 +4,7 @@ use super::approx;
 use super::arithmetic::{ROUNDER, polynomial};
 use super::exponential::LOG2_E_LOW;
 use super::logarithm::Parts;
+use super::portable::Real;
 use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 use warpsmith_macros::device;
 
@@ -41,21 +42,21 @@ pub fn fast_powf(x: f32, y: f32) -> f32 {
 
 /// Turns `|x|^y` into `x^y`. Most of this folds away when `y` is a constant.
 #[device]
-fn with_special_cases(x: f32, y: f32, size: f32) -> f32 {
-    let size = if y == 0.0 || x.abs() == 1.0 {
-        1.0
+pub fn with_special_cases<T: Real>(x: T, y: T, size: T) -> T {
+    let size = if y == T::ZERO || x.abs() == T::ONE {
+        T::ONE
     } else {
         size
     };
-    if x.is_sign_positive() {
+    if !x.is_sign_negative() {
         return size;
     }
     // Even numbers leave 0 and odd ones 1. An infinity, which counts as even, leaves NaN.
-    let parity = (y * 0.5).round_ties_even().mul_add(-2.0, y).abs();
-    if parity == 1.0 {
+    let parity = (y * T::HALF).round_ties_even().mul_add(-T::TWO, y).abs();
+    if parity == T::ONE {
         -size
-    } else if (parity > 0.0 || y.is_nan()) && x < 0.0 && x.is_finite() {
-        f32::NAN
+    } else if (parity > T::ZERO || y.is_nan()) && x < T::ZERO && x.is_finite() {
+        T::NAN
     } else {
         size
     }
@@ -73,7 +74,7 @@ fn wide_log2(x: f32) -> (f32, f32) {
     let s_low = s.mul_add(-f, s.mul_add(-2.0, f)) * inverse;
 
     let square = s * s;
-    let curve = polynomial(square, ATANH) * square;
+    let curve = polynomial(square, &ATANH) * square;
     let head = s.mul_add(SLOPE, exponent);
     let lost = s.mul_add(2.0 * LOG2_E_LOW, s.mul_add(SLOPE, exponent - head));
     let small = s_low.mul_add(curve.mul_add(3.0, SLOPE), lost);
@@ -87,7 +88,7 @@ fn wide_log2(x: f32) -> (f32, f32) {
 #[device]
 fn wide_exp2(high: f32, low: f32) -> f32 {
     let rounded = high + ROUNDER;
-    let power = polynomial(high - (rounded - ROUNDER) + low, EXP2);
+    let power = polynomial(high - (rounded - ROUNDER) + low, &EXP2);
     // Half of the scale goes into the exponent, and multiplying by the rest rounds a subnormal
     // result or overflows.
     let whole = rounded.to_bits() << 23;

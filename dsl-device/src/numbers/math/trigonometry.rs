@@ -52,7 +52,7 @@ pub fn cos(x: f32) -> f32 {
 #[device]
 fn sine(r: f32) -> f32 {
     let square = r * r;
-    polynomial(square, SIN).mul_add(square * r, r)
+    polynomial(square, &SIN).mul_add(square * r, r)
 }
 
 /// `x - multiple * π`, by the method of Cody and Waite.
