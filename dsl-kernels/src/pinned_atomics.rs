@@ -1,7 +1,7 @@
 //! Words that the host and running kernels use at once.
 
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64};
 use warpsmith_core::HostOnly;
 use warpsmith_device::atomic::{Atomic, AtomicNumber, System};
 use warpsmith_device::exit_if_failed;
@@ -14,7 +14,8 @@ use warpsmith_runtime::{AsStream, Error, ErrorKind, Launch, PinnedBuffer, Resour
 ///
 /// Over PCIe a GPU's read-modify-write is atomic among GPU threads, but can overwrite what the host
 /// did meanwhile. So the host has a read-modify-write only where the device supports it. Elsewhere,
-/// let one side write each word, or use a [`SystemMutex`](crate::SystemMutex).
+/// let one side write each word, or use a [`SystemMutex`](crate::SystemMutex). A word has 4
+/// bytes or more, so two neighbouring `f16` or `bf16` count as one.
 ///
 /// If a launch that has these fails, it spoils them, and so the other launches that may overlap it
 /// or that follow.
@@ -66,9 +67,13 @@ macro_rules! with_word {
             $index
         );
         let address = $this.memory.0.as_host_ptr().wrapping_add($index);
-        if size_of::<T>() == 4 {
+        if size_of::<T>() == 2 {
             // SAFETY: it is an aligned element of that size, which both sides only access
             // atomically.
+            let $word = unsafe { AtomicU16::from_ptr(address.cast()) };
+            $body
+        } else if size_of::<T>() == 4 {
+            // SAFETY: as above.
             let $word = unsafe { AtomicU32::from_ptr(address.cast()) };
             $body
         } else {

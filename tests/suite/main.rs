@@ -24,6 +24,7 @@ mod events;
 mod export;
 mod failures;
 mod findings;
+mod float_atomics;
 mod fragments;
 mod gemm;
 mod graphs;

@@ -21,6 +21,7 @@
 //! | `red_…` | `red` with that ordering | |
 //! | [`fence`] | `fence.acq_rel` | `fence.sc` |
 
+mod arithmetic;
 mod number;
 mod order;
 
@@ -139,9 +140,15 @@ impl<T: AtomicNumber, S: Scope> Atomic<T, S> {
         };
     }
 
-    fn atom<O: Ordering>(&self, operation: &'static str, ty: &'static str, value: T) -> T {
+    /// An `atom`, whose operand has the size of the number.
+    fn atom<O: Ordering, V: AtomicNumber>(
+        &self,
+        operation: &'static str,
+        ty: &'static str,
+        value: V,
+    ) -> V {
         let space = self.begin(O::FENCES);
-        let old: T;
+        let old: V;
         // SAFETY: as for `load`.
         unsafe {
             ptx!(
@@ -167,10 +174,14 @@ impl<T: AtomicNumber, S: Scope> Atomic<T, S> {
         };
     }
 
-    /// Writes the number, and gives its old value.
+    /// Writes the number, and gives its old value. One of 16 bits takes a loop of `atom.cas`.
     #[doc(alias("atomicExch", "atom.exch"))]
-    pub fn swap<O: Ordering>(&self, value: T, _order: O) -> T {
-        self.atom::<O>(".exch", T::BITS, value)
+    pub fn swap<O: Ordering>(&self, value: T, order: O) -> T {
+        if size_of::<T>() == 2 {
+            self.update(order, Relaxed, |_| value)
+        } else {
+            self.atom::<O, T>(".exch", T::BITS, value)
+        }
     }
 
     /// Writes `new` if it has the bits of `current`. Gives the old value, in `Ok` if it did. It
@@ -197,7 +208,7 @@ impl<T: AtomicNumber, S: Scope> Atomic<T, S> {
                 options(divergent),
             )
         };
-        if old.same_bits(current) {
+        if old.signed_bits() == current.signed_bits() {
             Ok(old)
         } else {
             Err(old)
@@ -235,35 +246,26 @@ impl<T: AtomicNumber, S: Scope> Atomic<T, S> {
 }
 
 /// Each operation has a `fetch_` form, which is an `atom`, and a `red_` form.
-macro_rules! operations {
-    ($($bound:ident { $($fetch:ident $red:ident($value:ident) = $operation:literal $ty:ident $operand:expr, $doc:literal;)* })*) => {$(
+macro_rules! bitwise {
+    ($($fetch:ident $red:ident = $operation:literal, $doc:literal;)*) => {
         #[device]
-        impl<T: $bound, S: Scope> Atomic<T, S> {$(
+        impl<T: AtomicInteger, S: Scope> Atomic<T, S> {$(
             #[doc = concat!($doc, " Gives the old value.")]
-            pub fn $fetch<O: Ordering>(&self, $value: T, _order: O) -> T {
-                self.atom::<O>($operation, T::$ty, $operand)
+            pub fn $fetch<O: Ordering>(&self, value: T, _order: O) -> T {
+                self.atom::<O, T>($operation, T::BITS, value)
             }
 
             #[doc = concat!("[`Self::", stringify!($fetch), "`] as a `red`, which gives nothing, and so need not wait.")]
             /// It is not a read: an acquire fence after it acquires nothing.
-            pub fn $red<O: RedOrdering>(&self, $value: T, _order: O) {
-                self.red::<O>($operation, T::$ty, $operand);
+            pub fn $red<O: RedOrdering>(&self, value: T, _order: O) {
+                self.red::<O>($operation, T::BITS, value);
             }
         )*}
-    )*};
+    };
 }
 
-operations! {
-    AtomicNumber {
-        fetch_add red_add(value) = ".add" SUMMAND value,
-            "Adds to it. Integers wrap. In global memory an `f32` flushes subnormal operands and results to zero.";
-        fetch_sub red_sub(value) = ".add" SUMMAND value.negated(), "Adds the negation of a value to it.";
-    }
-    AtomicInteger {
-        fetch_min red_min(value) = ".min" ORDERED value, "Keeps the lesser of it and a value.";
-        fetch_max red_max(value) = ".max" ORDERED value, "Keeps the greater of it and a value.";
-        fetch_and red_and(value) = ".and" BITS value, "Keeps only the bits that a value has.";
-        fetch_or red_or(value) = ".or" BITS value, "Sets the bits that a value has.";
-        fetch_xor red_xor(value) = ".xor" BITS value, "Flips the bits that a value has.";
-    }
+bitwise! {
+    fetch_and red_and = ".and", "Keeps only the bits that a value has.";
+    fetch_or red_or = ".or", "Sets the bits that a value has.";
+    fetch_xor red_xor = ".xor", "Flips the bits that a value has.";
 }
