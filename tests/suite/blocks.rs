@@ -9,7 +9,7 @@ use warpsmith::{Result, clock};
 
 /// The loop uses each call's shared memory again.
 #[kernel]
-fn scan_block(rounds: usize, out: &mut [[Affine; 3]]) {
+fn scan_block(rounds: usize, out: &mut [[Affine; 5]]) {
     for round in (0..rounds).rev() {
         let value = Affine::of(global_thread_index() + round);
         let (_, total) = block::exclusive_scan_and_total(value, FIRST, Affine::then);
@@ -18,6 +18,8 @@ fn scan_block(rounds: usize, out: &mut [[Affine; 3]]) {
             total,
             block::inclusive_scan(value, Affine::then),
             block::exclusive_scan(value, FIRST, Affine::then),
+            block::reverse_inclusive_scan(value, Affine::then),
+            block::reverse_exclusive_scan(value, FIRST, Affine::then),
         ];
     }
 }
@@ -42,6 +44,26 @@ fn blocks_of_any_size_reduce_and_scan_in_order() -> Result<()> {
             "with {threads} threads"
         );
     }
+    Ok(())
+}
+
+#[test]
+fn a_scan_takes_a_tuple() -> Result<()> {
+    /// Sums within segments, each of which starts at a `true`.
+    #[device]
+    fn join(a: (bool, u64), b: (bool, u64)) -> (bool, u64) {
+        (a.0 || b.0, if b.0 { b.1 } else { a.1 + b.1 })
+    }
+    #[kernel]
+    fn segments(values: &mut [(bool, u64)]) {
+        let own = &mut values[block::thread_rank()];
+        *own = block::inclusive_scan(*own, join);
+    }
+    let device = device();
+    let mut values = device.upload(&Vec::from_iter((0..70).map(|i| (i % 40 == 0, 1))))?;
+    segments::launch(&device, Grid::new(1, 70), &mut values)?;
+    let sums = (0..70).map(|i| (true, i % 40 + 1));
+    assert_eq!(values.to_vec()?, Vec::from_iter(sums));
     Ok(())
 }
 

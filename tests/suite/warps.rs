@@ -33,8 +33,9 @@ impl Affine {
 
 pub const FIRST: Affine = Affine { scale: 5, shift: 9 };
 
-/// For each of a group's members in turn: the total, and its inclusive and exclusive scans.
-pub fn scans(members: impl Iterator<Item = usize>) -> Vec<[Affine; 3]> {
+/// For each of a group's members in turn: the total, its inclusive and exclusive scans, and those
+/// in reverse.
+pub fn scans(members: impl Iterator<Item = usize>) -> Vec<[Affine; 5]> {
     let values: Vec<_> = members.map(Affine::of).collect();
     let of = |values: &[Affine]| values.iter().copied().reduce(Affine::then).unwrap();
     (0..values.len())
@@ -43,6 +44,8 @@ pub fn scans(members: impl Iterator<Item = usize>) -> Vec<[Affine; 3]> {
                 of(&values),
                 of(&values[..=i]),
                 values[..i].iter().copied().fold(FIRST, Affine::then),
+                of(&values[i..]),
+                of(&[&values[i + 1..], &[FIRST]].concat()),
             ]
         })
         .collect()
@@ -142,7 +145,7 @@ fn votes_and_matches_count_the_lanes_that_exist() -> Result<()> {
 
 /// The lanes that are not in `mask` either end, or form a group of their own.
 #[kernel]
-fn scan_lanes(mask: u32, others_end: bool, out: &mut [[Affine; 3]]) {
+fn scan_lanes(mask: u32, others_end: bool, out: &mut [[Affine; 5]]) {
     let (lane, value) = (warp::lane(), Affine::of(warp::lane()));
     if others_end && mask >> lane & 1 == 0 {
         return;
@@ -156,6 +159,8 @@ fn scan_lanes(mask: u32, others_end: bool, out: &mut [[Affine; 3]]) {
         lanes.reduce(value, Affine::then),
         lanes.inclusive_scan(value, Affine::then),
         lanes.exclusive_scan(value, FIRST, Affine::then),
+        lanes.reverse_inclusive_scan(value, Affine::then),
+        lanes.reverse_exclusive_scan(value, FIRST, Affine::then),
     ];
 }
 

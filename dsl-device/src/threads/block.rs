@@ -7,8 +7,8 @@
 
 use super::warp;
 use super::warp::Lanes;
-use crate::{block_dim, block_idx, grid_dim, shared_array, sync_threads, thread_idx};
-use warpsmith_core::{DeviceType, Pod, intrinsics};
+use crate::{block_dim, block_idx, grid_dim, sync_threads, thread_idx};
+use warpsmith_core::{DeviceType, Element, intrinsics};
 use warpsmith_macros::{device, ptx};
 
 /// This thread's place in its block, with `x` varying fastest. Each 32 in a row are a warp.
@@ -57,12 +57,28 @@ pub fn count() -> usize {
     (grid.z * grid.y) as usize * grid.x as usize
 }
 
+/// How many threads this warp has.
+#[device]
+fn lane_count() -> usize {
+    (thread_count() - warp::index() * warp::SIZE).min(warp::SIZE)
+}
+
+/// Shared memory for a value from each warp. Each must be written before it is read.
+#[device]
+fn for_each_warp<T: Element>() -> &'static mut [T; warp::SIZE] {
+    // SAFETY: this is a new allocation of one array.
+    unsafe { &mut *intrinsics::shared(std::ptr::null::<[T; warp::SIZE]>(), 1, 1) }
+}
+
 /// Gives the inclusive scan within this warp, and the inclusive scan of the warps' totals.
 #[device]
-fn scan_by_warps<T: Pod>(value: T, combine: &impl Fn(T, T) -> T) -> (T, &'static [T; warp::SIZE]) {
+fn scan_by_warps<T: Element>(
+    value: T,
+    combine: &impl Fn(T, T) -> T,
+) -> (T, &'static [T; warp::SIZE]) {
     // With one array, a thread that calls again could overwrite what a slower one has yet to read.
-    let totals = shared_array::<T, { warp::SIZE }>();
-    let running = shared_array::<T, { warp::SIZE }>();
+    let totals = for_each_warp::<T>();
+    let running = for_each_warp::<T>();
     let own = Lanes::WARP.scan_without_gaps(value, combine);
     let lane = warp::lane();
     if lane == warp::SIZE - 1 || thread_rank() == thread_count() - 1 {
@@ -95,8 +111,7 @@ fn scan_by_warps<T: Pod>(value: T, combine: &impl Fn(T, T) -> T) -> (T, &'static
 pub fn reduce<T: DeviceType + Copy>(value: T, combine: impl Fn(T, T) -> T) -> T {
     // One for each warp, and then the result.
     let totals = intrinsics::shared(std::ptr::null::<T>(), warp::SIZE + 1, 1);
-    let lanes = (thread_count() - warp::index() * warp::SIZE).min(warp::SIZE);
-    let own = Lanes::WARP.reduce_to_first(lanes, value, &combine);
+    let own = Lanes::WARP.reverse_scan_without_gaps(lane_count(), value, &combine);
     let warps = warp_count();
     // SAFETY: a block has at most 32 warps, and each value is read after a barrier that follows its
     // write.
@@ -107,7 +122,7 @@ pub fn reduce<T: DeviceType + Copy>(value: T, combine: impl Fn(T, T) -> T) -> T 
         sync_threads();
         if thread_rank() < warps {
             let own = totals.add(warp::lane()).read();
-            let all = Lanes::first(warps).reduce_to_first(warps, own, &combine);
+            let all = Lanes::first(warps).reverse_scan_without_gaps(warps, own, &combine);
             if warp::lane() == 0 {
                 totals.add(warp::SIZE).write(all);
             }
@@ -120,7 +135,7 @@ pub fn reduce<T: DeviceType + Copy>(value: T, combine: impl Fn(T, T) -> T) -> T 
 /// Combines the values of the threads up to and including this one.
 #[doc(alias("BlockScan"))]
 #[device]
-pub fn inclusive_scan<T: Pod>(value: T, combine: impl Fn(T, T) -> T) -> T {
+pub fn inclusive_scan<T: Element>(value: T, combine: impl Fn(T, T) -> T) -> T {
     let (own, running) = scan_by_warps(value, &combine);
     match warp::index() {
         0 => own,
@@ -130,16 +145,21 @@ pub fn inclusive_scan<T: Pod>(value: T, combine: impl Fn(T, T) -> T) -> T {
 
 /// Combines `first` and then the values of the threads before this one.
 #[device]
-pub fn exclusive_scan<T: Pod>(value: T, first: T, combine: impl Fn(T, T) -> T) -> T {
+pub fn exclusive_scan<T: Element>(value: T, first: T, combine: impl Fn(T, T) -> T) -> T {
     exclusive_scan_and_total(value, first, combine).0
 }
 
 /// Gives both an [`exclusive_scan`] and a [`reduce`], for the price of one. The total does not
 /// include `first`.
 #[device]
-pub fn exclusive_scan_and_total<T: Pod>(value: T, first: T, combine: impl Fn(T, T) -> T) -> (T, T) {
+pub fn exclusive_scan_and_total<T: Element>(
+    value: T,
+    first: T,
+    combine: impl Fn(T, T) -> T,
+) -> (T, T) {
     let (own, running) = scan_by_warps(value, &combine);
-    let before = warp::shuffle_up(own, 1);
+    // SAFETY: every lane before this one takes part.
+    let before = unsafe { Lanes::WARP.take_from(own, warp::lane().max(1) - 1) };
     let start = match warp::index() {
         0 => first,
         warp => combine(first, running[warp - 1]),
@@ -152,6 +172,63 @@ pub fn exclusive_scan_and_total<T: Pod>(value: T, first: T, combine: impl Fn(T, 
         },
         running[(warp_count() - 1) % warp::SIZE],
     )
+}
+
+/// Gives the reverse inclusive scan within this warp, and that of the warps' totals.
+#[device]
+fn reverse_scan_by_warps<T: Element>(
+    value: T,
+    combine: &impl Fn(T, T) -> T,
+) -> (T, &'static [T; warp::SIZE]) {
+    let totals = for_each_warp::<T>();
+    let running = for_each_warp::<T>();
+    let own = Lanes::WARP.reverse_scan_without_gaps(lane_count(), value, combine);
+    let lane = warp::lane();
+    let warps = warp_count();
+    if lane == 0 {
+        totals[warp::index()] = own;
+    }
+    sync_threads();
+    if thread_rank() < warps {
+        running[lane] = Lanes::first(warps).reverse_scan_without_gaps(warps, totals[lane], combine);
+    }
+    sync_threads();
+    (own, running)
+}
+
+/// Combines the values of this thread and those after it.
+///
+/// The operands stay in the order of the threads, as a recurrence that runs backwards needs them.
+#[doc(alias("suffix scan", "BlockReverseScan"))]
+#[device]
+pub fn reverse_inclusive_scan<T: Element>(value: T, combine: impl Fn(T, T) -> T) -> T {
+    let (own, running) = reverse_scan_by_warps(value, &combine);
+    let next = warp::index() + 1;
+    if next < warp_count() {
+        combine(own, running[next % warp::SIZE])
+    } else {
+        own
+    }
+}
+
+/// Combines the values of the threads after this one, in their order, and then `last`.
+#[device]
+pub fn reverse_exclusive_scan<T: Element>(value: T, last: T, combine: impl Fn(T, T) -> T) -> T {
+    let (own, running) = reverse_scan_by_warps(value, &combine);
+    let next = warp::index() + 1;
+    let end = if next < warp_count() {
+        combine(running[next % warp::SIZE], last)
+    } else {
+        last
+    };
+    let neighbour = (warp::lane() + 1).min(lane_count() - 1);
+    // SAFETY: it is one of this warp's threads.
+    let after = unsafe { Lanes::WARP.take_from(own, neighbour) };
+    if neighbour == warp::lane() {
+        end
+    } else {
+        combine(after, end)
+    }
 }
 
 /// A barrier for some of a block's warps, as between producers and consumers.

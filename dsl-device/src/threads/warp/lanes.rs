@@ -77,7 +77,7 @@ impl Lanes {
     ///
     /// # Safety
     /// That lane takes part.
-    unsafe fn take_from<T: DeviceType>(self, value: T, lane: usize) -> T {
+    pub(crate) unsafe fn take_from<T: DeviceType>(self, value: T, lane: usize) -> T {
         // SAFETY: they are the words of that lane's value.
         unsafe { words::read_any(self.exchange_words("idx", words::of_any(value), lane, 31)) }
     }
@@ -214,8 +214,8 @@ impl Lanes {
         unsafe { self.take_from(self.scan(present, value, combine), last(present)) }
     }
 
-    /// Gives the first lane the combination of the first `count`, which are all that take part.
-    pub(crate) fn reduce_to_first<T: DeviceType + Copy>(
+    /// A reverse inclusive scan, where the first `count` lanes are all that take part.
+    pub(crate) fn reverse_scan_without_gaps<T: DeviceType + Copy>(
         self,
         count: usize,
         mut value: T,
@@ -236,23 +236,84 @@ impl Lanes {
     }
 
     /// Like [`Self::reduce`], of the lanes up to and including this one.
-    pub fn inclusive_scan<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
+    pub fn inclusive_scan<T: DeviceType + Copy>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
         self.scan(self.ballot(true), value, combine)
     }
 
     /// Like [`Self::reduce`], of `first` and then the lanes before this one.
-    pub fn exclusive_scan<T: Pod>(self, value: T, first: T, combine: impl Fn(T, T) -> T) -> T {
+    pub fn exclusive_scan<T: DeviceType + Copy>(
+        self,
+        value: T,
+        first: T,
+        combine: impl Fn(T, T) -> T,
+    ) -> T {
         let present = self.ballot(true);
         let earlier = lower(present);
-        let before = self.shuffle(
-            self.scan(present, value, &combine),
-            if earlier == 0 { lane() } else { last(earlier) },
-        );
+        let own = self.scan(present, value, &combine);
+        // SAFETY: either lane is present.
+        let before =
+            unsafe { self.take_from(own, if earlier == 0 { lane() } else { last(earlier) }) };
         if earlier == 0 {
             first
         } else {
             combine(first, before)
         }
+    }
+
+    /// Combines the values of this lane and those after it, in their order.
+    pub fn reverse_inclusive_scan<T: DeviceType + Copy>(
+        self,
+        value: T,
+        combine: impl Fn(T, T) -> T,
+    ) -> T {
+        self.reverse_scan(self.ballot(true), value, combine)
+    }
+
+    /// Combines the values of the lanes after this one, in their order, and then `last`.
+    pub fn reverse_exclusive_scan<T: DeviceType + Copy>(
+        self,
+        value: T,
+        last: T,
+        combine: impl Fn(T, T) -> T,
+    ) -> T {
+        let present = self.ballot(true);
+        let later = present & (u32::MAX << 1 << lane());
+        let own = self.reverse_scan(present, value, &combine);
+        let next = if later == 0 {
+            lane()
+        } else {
+            later.trailing_zeros() as usize
+        };
+        // SAFETY: it is present.
+        let after = unsafe { self.take_from(own, next) };
+        if later == 0 {
+            last
+        } else {
+            combine(after, last)
+        }
+    }
+
+    fn reverse_scan<T: DeviceType + Copy>(
+        self,
+        present: u32,
+        value: T,
+        combine: impl Fn(T, T) -> T,
+    ) -> T {
+        if present & present.wrapping_add(1) == 0 {
+            return self.reverse_scan_without_gaps(present.count_ones() as usize, value, combine);
+        }
+        let mut total = value;
+        let mut rest = present & (present - 1);
+        while rest != 0 {
+            let source = rest.trailing_zeros() as usize;
+            // SAFETY: it is present.
+            let next = unsafe { self.take_from(value, source) };
+            if source > lane() {
+                total = combine(total, next);
+            }
+            rest &= rest - 1;
+        }
+        total
     }
 
     fn scan<T: DeviceType + Copy>(self, present: u32, value: T, combine: impl Fn(T, T) -> T) -> T {

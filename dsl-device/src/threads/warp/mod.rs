@@ -55,11 +55,11 @@ pub fn reduce<T: DeviceType + Copy>(value: T, combine: impl Fn(T, T) -> T) -> T 
 }
 
 macro_rules! for_the_whole_warp {
-    ($($(#[$attribute:meta])* $name:ident $(<$generic:ident>)? ($($parameter:ident: $ty:ty),*) $(-> $result:ty)?;)*) => {$(
+    ($($(#[$attribute:meta])* $name:ident $(<$generic:ident: $bound:ident $(+ $more:ident)?>)? ($($parameter:ident: $ty:ty),*) $(-> $result:ty)?;)*) => {$(
         $(#[$attribute])*
         #[doc = concat!("\n\n It is [`Lanes::", stringify!($name), "`], for the whole warp.")]
         #[device]
-        pub fn $name $(<$generic: Pod>)? ($($parameter: $ty),*) $(-> $result)? {
+        pub fn $name $(<$generic: $bound $(+ $more)?>)? ($($parameter: $ty),*) $(-> $result)? {
             Lanes::WARP.$name($($parameter),*)
         }
     )*};
@@ -71,16 +71,16 @@ for_the_whole_warp! {
     sync();
     /// Reads a value from another lane.
     #[doc(alias("__shfl_sync", "shfl.sync"))]
-    shuffle<T>(value: T, lane: usize) -> T;
+    shuffle<T: Pod>(value: T, lane: usize) -> T;
     /// Reads a value from the lane that is `distance` before this one.
     #[doc(alias("__shfl_up_sync"))]
-    shuffle_up<T>(value: T, distance: usize) -> T;
+    shuffle_up<T: Pod>(value: T, distance: usize) -> T;
     /// Reads a value from the lane that is `distance` after this one.
     #[doc(alias("__shfl_down_sync"))]
-    shuffle_down<T>(value: T, distance: usize) -> T;
+    shuffle_down<T: Pod>(value: T, distance: usize) -> T;
     /// Reads a value from the lane whose number differs from this one's in `bits`.
     #[doc(alias("__shfl_xor_sync", "shfl.sync.bfly"))]
-    shuffle_xor<T>(value: T, bits: usize) -> T;
+    shuffle_xor<T: Pod>(value: T, bits: usize) -> T;
     /// Tells whether every lane passes `true`.
     #[doc(alias("__all_sync"))]
     all(condition: bool) -> bool;
@@ -94,13 +94,18 @@ for_the_whole_warp! {
     partition(condition: bool) -> Lanes;
     /// Gives the lanes that pass the same bits as this one.
     #[doc(alias("__match_any_sync"))]
-    match_any<T>(value: T) -> Lanes;
+    match_any<T: Pod>(value: T) -> Lanes;
     /// Tells whether all the lanes pass the same bits.
     #[doc(alias("__match_all_sync"))]
-    match_all<T>(value: T) -> bool;
+    match_all<T: Pod>(value: T) -> bool;
     /// Combines the values of the lanes up to and including this one.
     #[doc(alias("WarpScan"))]
-    inclusive_scan<T>(value: T, combine: impl Fn(T, T) -> T) -> T;
+    inclusive_scan<T: DeviceType + Copy>(value: T, combine: impl Fn(T, T) -> T) -> T;
     /// Combines `first` and the values of the lanes before this one.
-    exclusive_scan<T>(value: T, first: T, combine: impl Fn(T, T) -> T) -> T;
+    exclusive_scan<T: DeviceType + Copy>(value: T, first: T, combine: impl Fn(T, T) -> T) -> T;
+    /// Combines the values of this lane and those after it, in their order.
+    #[doc(alias("suffix scan"))]
+    reverse_inclusive_scan<T: DeviceType + Copy>(value: T, combine: impl Fn(T, T) -> T) -> T;
+    /// Combines the values of the lanes after this one, in their order, and then `last`.
+    reverse_exclusive_scan<T: DeviceType + Copy>(value: T, last: T, combine: impl Fn(T, T) -> T) -> T;
 }
