@@ -51,7 +51,8 @@ class Extension(unittest.TestCase):
                     torch.cuda._sleep(SLEEP_CYCLES)
                     x.fill_(3)
                     ours.saxpy(2.0, x, y)
-                    result, has_waited = ours.square(y) + 1, stream.query()
+                    has_waited = stream.query()
+                    result = ours.square(y) + 1
                     self.assertEqual(result.tolist(), [50.0] * 1000)
                 self.assertFalse(has_waited)
 

@@ -137,7 +137,9 @@ pub fn export<'py, T: DlElement>(
         }
     }
     let layout = Layout::row_major(buffer.len());
-    let raw = DlPack::export(stream, buffer, 0, layout)?.into_raw();
+    // It waits for the kernels that write the buffer, while other Python threads go on.
+    let tensor = py.detach(|| DlPack::export(stream, buffer, 0, layout))?;
+    let raw = tensor.into_raw();
     // SAFETY: it gives a new reference, or null with an exception set.
     let capsule = unsafe {
         Bound::from_owned_ptr_or_err(

@@ -290,3 +290,33 @@ fn an_export_is_ready_on_its_consumers_stream() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn an_export_waits_for_a_failure_that_is_still_queued() -> Result<()> {
+    #[kernel]
+    fn fail_late(values: &mut [i32], rounds: u32) {
+        (0..rounds).for_each(|_| warpsmith::clock::sleep(1000));
+        values[values.len()] = 1;
+    }
+    let device = device();
+    let consumer = device.stream()?;
+    let queued = || {
+        let mut values = device.zeros(4)?;
+        fail_late::launch(&device, Grid::new(1, 1), &mut values, 2000)?;
+        let mut copy = device.zeros(4)?;
+        device.copy(&mut copy, &values).map(|()| copy)
+    };
+    let layout = Layout::row_major(4);
+    let error = fails(
+        DlPack::export(&consumer, queued()?, 0, layout),
+        ErrorKind::Panic,
+        &["index out of bounds"],
+    );
+    assert!(error.take_back::<Buffer<i32>>().is_some());
+
+    // Without the wait, the failure comes from there if it is known, and otherwise from the device.
+    let tensor = DlPack::export_without_waiting(&consumer, queued()?, 0, layout);
+    let outcome = tensor.and_then(|_| device.synchronize());
+    fails(outcome, ErrorKind::Panic, &["index out of bounds"]);
+    Ok(())
+}

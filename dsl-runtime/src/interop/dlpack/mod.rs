@@ -283,22 +283,50 @@ impl DlPack {
     /// Gives a buffer away, as a tensor that starts at element `start` and has a dimension for each
     /// mode of `layout`.
     ///
-    /// `consumer` is the stream on which the receiver will use it, as from
+    /// It waits for the work that writes the tensor, since the receiver would never hear of a
+    /// failure there. `consumer` is the stream on which the receiver will use it, as from
     /// [`Device::wrap_stream`](crate::Device::wrap_stream). That is made to wait for the buffer's
-    /// work, and once the tensor is deleted its memory is freed in that stream's order.
+    /// other work, and once the tensor is deleted its memory is freed in that stream's order.
     ///
     /// # Errors
     /// If the layout is nested or does not fit in the buffer, or the stream is another device's or
-    /// is being captured, or the buffer is known to be spoiled. The error then keeps the buffer,
-    /// which [`Error::take_back`] gives.
+    /// is being captured, or the tensor is spoiled. The error then keeps the buffer, which
+    /// [`Error::take_back`] gives.
     pub fn export<T: DlElement>(
         consumer: &impl AsStream,
         buffer: Buffer<T>,
         start: usize,
         layout: Layout,
     ) -> Result<Self> {
-        let consumer = consumer.as_stream().clone();
-        let data = match hand_over(&consumer, &buffer, start, layout) {
+        Self::give(consumer.as_stream(), buffer, start, layout, true)
+    }
+
+    /// Gives a buffer away as [`Self::export`] does, but leaves all the waiting to the consumer's
+    /// stream.
+    ///
+    /// A kernel that is still queued may yet fail. Only a `synchronize` of its stream or device then
+    /// tells of that, so call one before the receiver's results are trusted.
+    ///
+    /// # Errors
+    /// As for [`Self::export`], of the failures that are known by now.
+    pub fn export_without_waiting<T: DlElement>(
+        consumer: &impl AsStream,
+        buffer: Buffer<T>,
+        start: usize,
+        layout: Layout,
+    ) -> Result<Self> {
+        Self::give(consumer.as_stream(), buffer, start, layout, false)
+    }
+
+    fn give<T: DlElement>(
+        consumer: &Stream,
+        buffer: Buffer<T>,
+        start: usize,
+        layout: Layout,
+        waits: bool,
+    ) -> Result<Self> {
+        let consumer = consumer.clone();
+        let data = match hand_over(&consumer, &buffer, start, layout, waits) {
             Ok(data) => data,
             Err(error) => return Err(error.keeping(buffer)),
         };
@@ -337,6 +365,7 @@ fn hand_over<T: Pod>(
     buffer: &Buffer<T>,
     start: usize,
     layout: Layout,
+    waits: bool,
 ) -> Result<*mut T> {
     let part = buffer.slice(start..)?;
     if layout.depth() > 1 {
@@ -344,8 +373,12 @@ fn hand_over<T: Pod>(
         return Err(invalid("export", problem).help("`flatten` it"));
     }
     part.view(layout)?;
-    part.slice(..layout.cosize())?.span.check()?;
     consumer.refuse_in_capture("export a tensor")?;
+    let tensor = part.slice(..layout.cosize())?.span;
+    if waits {
+        tensor.wait(false)?;
+    }
+    tensor.check()?;
     buffer
         .span()
         .access(consumer, &mut consumer.queue().begin(), true, || {
