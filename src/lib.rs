@@ -44,7 +44,7 @@
 //! | To | Use |
 //! | --- | --- |
 //! | Open a GPU, or the simulator | [`Device`] |
-//! | Hold data | [`Buffer`], [`DeviceTensor`], [`PinnedBuffer`], [`DeviceSlice`] |
+//! | Hold data | [`Buffer`], [`DeviceTensor`], [`PinnedBuffer`], [`DeviceSlice`], of any [`Element`] |
 //! | Choose blocks and threads | [`Grid`] |
 //! | Overlap, order and replay work | [`Stream`], [`Event`], [`Graph`] |
 //! | Handle a failure | [`Error`], [`ErrorKind`] |
@@ -92,7 +92,7 @@ pub use bytemuck;
 pub use half::{self, bf16, f16};
 #[doc(inline)]
 pub use warpsmith_collectives as collective;
-pub use warpsmith_core::{Arch, DeviceType, Frame, HostOnly, Pod};
+pub use warpsmith_core::{Arch, DeviceType, Element, Frame, HostOnly, Pod};
 pub use warpsmith_device::{
     DeviceFn, Dim3, Extremes, F8E4M3, F8E5M2, Float, GridStride, Reporter, Scalar, Spin, Stage,
     approx, async_copy, atomic, block, cache, clock, cluster, comptime, dependent, disjoint,

@@ -26,5 +26,5 @@ pub use error::{CompileError, Frame};
 pub use eval::slice_alignment;
 pub use llvm::{BACK_END, Target, llvm_files, locate_libdevice, locate_llvm};
 pub use message::{MAX_MESSAGE_WORDS, Message, Printer};
-pub use types::{DeviceType, Encoding, HostOnly, HostType, Pod, TypeRef};
+pub use types::{Codec, DeviceType, Element, Encoding, HostOnly, HostType, Invalid, Pod, TypeRef};
 pub use warpsmith_tree::Output;

@@ -131,6 +131,7 @@ pub fn describe(item: &DeriveInput) -> TokenStream {
     let registration = (item.generics.params.is_empty() && !has_flag(item, "library"))
         .then(|| quote!(#[used] static REGISTRATION: extern "C" fn() = __w::type_marker::<#name>;));
     let (parameters, arguments, bounds) = item.generics.split_for_impl();
+    let form = form(item, &variants);
     let allow = allow_lints();
     quote! {
         #errors
@@ -138,9 +139,30 @@ pub fn describe(item: &DeriveInput) -> TokenStream {
         const _: () = {
             use ::warpsmith::__private as __w;
             impl #parameters __w::Nominal for #name #arguments #bounds {}
+            impl #parameters __w::Pointee for #name #arguments #bounds { type Form = __w::#form; }
             #reflection #pod #registration
         };
     }
+}
+
+/// What the host lends for a kernel's reference to it. A resource that is `Copy` can only borrow
+/// its memory, in a field that is for the host alone.
+fn form(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
+    let is_for_host = |field: &syn::Field| {
+        matches!(crate::generics::bare(&field.ty), syn::Type::Path(ty)
+            if ty.path.segments.last().is_some_and(|last| last.ident == "HostOnly"))
+    };
+    let mut fields = variants.iter().flat_map(|variant| variant.fields);
+    let is_copy = has_flag(item, "Copy") || has_flag(item, "pod");
+    if is_copy && !borrows(item) && !fields.any(is_for_host) {
+        quote!(AsElement)
+    } else {
+        quote!(AsResource)
+    }
+}
+
+fn borrows(item: &DeriveInput) -> bool {
+    item.generics.lifetimes().next().is_some()
 }
 
 fn has_flag(item: &DeriveInput, flag: &str) -> bool {
@@ -181,6 +203,9 @@ fn definition(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
     let discriminant_type = discriminant_type(item);
     let is_unsigned = discriminant_type.starts_with('u');
     let is_library = has_flag(item, "library");
+    let is_private = |field: &syn::Field| !matches!(field.vis, Visibility::Public(_));
+    let hides_fields = !has_flag(item, "pod")
+        && matches!(&item.data, Data::Struct(data) if data.fields.iter().any(is_private));
     let is_generic = has_parameters(&item.generics);
     let fields = variants
         .iter()
@@ -207,19 +232,21 @@ fn definition(item: &DeriveInput, variants: &[Variant]) -> TokenStream {
             discriminant_type: #discriminant_type,
             is_generic: #is_generic,
             is_library: #is_library,
+            hides_fields: #hides_fields,
             module: ::core::module_path!(),
             visibilities: &[#(#visibilities),*],
         }
     }
 }
 
-/// For an enum, a call that tells how to build each variant.
+/// For an enum, or a struct that a buffer might hold, a call that tells how to build each variant.
 fn builder(item: &DeriveInput, variants: &[Variant]) -> Option<TokenStream> {
     let arms = variants.iter().enumerate().map(|(index, Variant { path, fields, .. })| {
         let members = fields.members();
         quote!(#index => ::core::option::Option::Some(#path { #(#members: __fields.take()?),* }))
     });
-    matches!(item.data, Data::Enum(_)).then(|| {
+    let may_be_stored = !borrows(item) && !has_flag(item, "library");
+    (may_be_stored || matches!(item.data, Data::Enum(_))).then(|| {
         quote!(.with_variants::<Self, _>(|__variant, __fields| match __variant {
             #(#arms,)*
             _ => ::core::option::Option::None,

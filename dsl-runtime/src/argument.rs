@@ -2,16 +2,15 @@
 
 use crate::cache::family::Known;
 use crate::{DeviceMemory, DeviceMemoryMut, Launch, Result};
-use half::{bf16, f16};
-use warpsmith_core::probe::{Deep, Reflect, To};
-use warpsmith_core::{DeviceType, Encoding, Parameter, Passing, Pod};
+use warpsmith_core::probe::{AsElement, AsElements, AsResource, Deep, Pointee, Reflect, To};
+use warpsmith_core::{DeviceType, Element, Encoding, Parameter, Passing};
 use warpsmith_device::atomic::{Atomic, AtomicNumber, Scope};
 
-/// What a kernel's parameter can be a reference to: a slice, an array or a number in device memory,
-/// or a [`Resource`].
+/// What a kernel's parameter can be a reference to: a slice, an array or one [`Element`] in device
+/// memory, or a [`Resource`].
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot take a reference to `{Self}`",
-    note = "a slice's elements must be numbers, arrays or `#[device(pod)]` structs; pass a single struct by value, and each ring, mutex or barrier as a parameter of its own",
+    note = "a struct or an enum in device memory needs `#[device]` above `#[derive(Clone, Copy)]`; pass each ring, mutex or barrier as a parameter of its own",
     note = "write atomics as `&[Atomic<T>]` or `&Atomic<T>`, not through an alias"
 )]
 pub trait Referent {
@@ -42,66 +41,120 @@ pub trait ArgMut<P: ?Sized> {
 /// A `#[device]` struct that owns device memory, and that kernels take by `&`.
 ///
 /// The kernel sees a copy of its fields, in which raw pointers are into global memory. Keep what
-/// owns that memory in a [`HostOnly`](warpsmith_core::HostOnly) field.
+/// owns that memory in a [`HostOnly`](warpsmith_core::HostOnly) field. A struct that derives `Copy`
+/// and has no such field is data for a buffer, and cannot be one.
 ///
 /// # Safety
 /// `attach` must tell the launch of all the memory that the value's pointers lead to, and attach
 /// any resource that it holds. Otherwise that memory could be freed under the kernel.
-pub unsafe trait Resource: Reflect<To<Deep>> + Sized {
+pub unsafe trait Resource: Reflect<To<Deep>> + Pointee<Form = AsResource> {
     /// Tells a launch which memory the kernel will use through it, and refuses a launch that does
     /// not suit it.
     fn attach<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()>;
 }
 
-impl<R: Resource> Referent for R {
+/// How a kernel takes a reference to a type of the form `F`.
+pub trait Described<F> {
+    fn describe(mutable: bool) -> Parameter;
+}
+
+/// [`Arg`], for a `P` of the form `F`.
+pub trait Lends<P, F> {
+    fn lend<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()>;
+}
+
+/// [`ArgMut`], for a `P` of the form `F`.
+pub trait LendsMut<P, F> {
+    fn lend_mut<'a>(&'a mut self, launch: &mut Launch<'a>) -> Result<()>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<P: Pointee<Form = F> + Described<F>, F> Referent for P {
+    fn describe(mutable: bool) -> Parameter {
+        <P as Described<F>>::describe(mutable)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<M: Lends<P, F>, P: Pointee<Form = F>, F> Arg<P> for M {
+    fn bind<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
+        self.lend(launch)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<M: LendsMut<P, F>, P: Pointee<Form = F>, F> ArgMut<P> for M {
+    fn bind_mut<'a>(&'a mut self, launch: &mut Launch<'a>) -> Result<()> {
+        self.lend_mut(launch)
+    }
+}
+
+impl<R: Resource> Described<AsResource> for R {
     fn describe(_: bool) -> Parameter {
         Parameter::new(Encoding::of::<R>(), Passing::LentValue)
     }
 }
 
-#[diagnostic::do_not_recommend]
-impl<R: Resource> Arg<R> for R {
-    fn bind<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
+impl<R: Resource> Lends<R, AsResource> for R {
+    fn lend<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
         self.attach(launch).and_then(|()| launch.value(self))
     }
 }
 
-/// `$length` is how many elements the memory must have, if it is not a slice.
+/// `$length` is how many elements the memory must have.
 macro_rules! in_memory {
-    ($(impl[$($generics:tt)*] $ty:ty: $described:ty, $element:ty, $length:expr;)*) => {$(
-        impl<$($generics)*> Referent for $ty {
+    ($(impl[$($generics:tt)*] $ty:ty: $form:ty, $length:expr;)*) => {$(
+        impl<$($generics)*> Described<$form> for $ty {
             fn describe(mutable: bool) -> Parameter {
-                let length: Option<usize> = $length;
-                Parameter::new(Encoding::of::<$described>(), Passing::Reference { slice: length.is_none(), mutable })
+                Parameter::new(Encoding::of::<Self>(), Passing::Reference { slice: false, mutable })
             }
         }
 
-        #[diagnostic::do_not_recommend]
-        impl<M: DeviceMemory<Element = $element>, $($generics)*> Arg<$ty> for M {
-            fn bind<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
-                launch.memory(self.as_device_slice().span, false, $length)
+        impl<M: DeviceMemory<Element = T>, $($generics)*> Lends<$ty, $form> for M {
+            fn lend<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
+                launch.memory(self.as_device_slice().span, false, Some($length))
             }
         }
 
-        #[diagnostic::do_not_recommend]
-        impl<M: DeviceMemoryMut<Element = $element>, $($generics)*> ArgMut<$ty> for M {
-            fn bind_mut<'a>(&'a mut self, launch: &mut Launch<'a>) -> Result<()> {
-                launch.memory(self.as_device_slice_mut().span, true, $length)
+        impl<M: DeviceMemoryMut<Element = T>, $($generics)*> LendsMut<$ty, $form> for M {
+            fn lend_mut<'a>(&'a mut self, launch: &mut Launch<'a>) -> Result<()> {
+                launch.memory(self.as_device_slice_mut().span, true, Some($length))
             }
         }
     )*};
-    ($($ty:ty),*) => {
-        in_memory!($(impl[] $ty: $ty, $ty, Some(1);)*);
-    };
 }
 
 in_memory! {
-    impl[T: Pod] [T]: T, T, None;
-    impl[T: Pod, const N: usize] [T; N]: [T; N], T, Some(N);
+    impl[T: Element] T: AsElement, 1;
+    impl[T: Element, const N: usize] [T; N]: AsElements, N;
 }
-in_memory!(
-    i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize, f16, bf16, f32, f64
-);
+
+#[diagnostic::do_not_recommend]
+impl<T: Element> Referent for [T] {
+    fn describe(mutable: bool) -> Parameter {
+        Parameter::new(
+            Encoding::of::<T>(),
+            Passing::Reference {
+                slice: true,
+                mutable,
+            },
+        )
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<M: DeviceMemory<Element = T>, T: Element> Arg<[T]> for M {
+    fn bind<'a>(&'a self, launch: &mut Launch<'a>) -> Result<()> {
+        launch.memory(self.as_device_slice().span, false, None)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<M: DeviceMemoryMut<Element = T>, T: Element> ArgMut<[T]> for M {
+    fn bind_mut<'a>(&'a mut self, launch: &mut Launch<'a>) -> Result<()> {
+        launch.memory(self.as_device_slice_mut().span, true, None)
+    }
+}
 
 /// Atomics that a kernel takes by `&`, and the plain numbers that the host lends for them.
 pub trait Atomics {

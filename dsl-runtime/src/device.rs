@@ -15,6 +15,7 @@ use bytemuck::Pod;
 use parking_lot::Mutex;
 use std::fmt;
 use std::sync::{Arc, Once};
+use warpsmith_core::Element;
 use warpsmith_device::launch::Status;
 
 /// How many streams that were dropped a new one looks among, for one that it can reuse.
@@ -159,24 +160,24 @@ impl Device {
 
     /// A buffer that holds a copy of `values`.
     #[doc(alias("cudaMemcpyHostToDevice", "cudaMemcpy"))]
-    pub fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
+    pub fn upload<T: Element>(&self, values: &[T]) -> Result<Buffer<T>> {
         self.stream.upload(values)
     }
 
-    /// A buffer of `length` zeros.
-    pub fn zeros<T: Pod>(&self, length: usize) -> Result<Buffer<T>> {
+    /// A buffer of `length` zeros. Each `bool` is then `false`, and each enum its first variant.
+    pub fn zeros<T: Element>(&self, length: usize) -> Result<Buffer<T>> {
         self.stream.zeros(length)
     }
 
     /// A buffer of `length` unspecified values, as [`Stream::uninit`] gives them.
     #[doc(alias("cudaMalloc", "cudaMallocAsync"))]
-    pub fn uninit<T: Pod>(&self, length: usize) -> Result<Buffer<T>> {
+    pub fn uninit<T: Element>(&self, length: usize) -> Result<Buffer<T>> {
         self.stream.uninit(length)
     }
 
     /// `length` zeros in pinned host memory.
     #[doc(alias("cudaMallocHost", "cudaHostAlloc"))]
-    pub fn pinned<T: Pod>(&self, length: usize) -> Result<PinnedBuffer<T>> {
+    pub fn pinned<T: Element>(&self, length: usize) -> Result<PinnedBuffer<T>> {
         PinnedBuffer::new(&self.stream, length)
     }
 
@@ -187,7 +188,7 @@ impl Device {
     }
 
     /// Like [`Stream::copy`], on the device's own stream.
-    pub fn copy<T: Pod>(
+    pub fn copy<T: Element>(
         &self,
         to: &mut impl DeviceMemoryMut<Element = T>,
         from: &impl DeviceMemory<Element = T>,

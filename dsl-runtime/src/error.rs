@@ -39,6 +39,8 @@ pub enum ErrorKind {
     WrongDevice,
     /// A range, length, extent or setting makes no sense.
     InvalidArgument,
+    /// An element of a buffer has bits that are no value of its type, such as a `bool` of 2.
+    InvalidValue,
     /// A kernel panicked: an index was out of bounds, or an assertion failed.
     Panic,
     /// A kernel waited for longer than its [`Grid::timeout`](crate::Grid::timeout), or a rank or

@@ -14,9 +14,9 @@ use crate::{
     DeviceMemory, Error, ErrorKind, Grid, PeerMemory, Properties, Result, Scratch, Stream, Watch,
     cache, graph,
 };
-use bytemuck::Pod;
 use std::mem::offset_of;
 use std::sync::Arc;
+use warpsmith_core::Pod;
 use warpsmith_core::{Parameter, Passing};
 use warpsmith_device::launch::{Context, IN_GRAPH, Status};
 

@@ -112,7 +112,10 @@ fn familiar_and_hardest_values_are_exact_even_under_fast_math() -> Result<()> {
     familiar::launch(&device, Grid::new(1, 1), &mut x)?;
     let x = x.to_vec()?;
     assert_eq!(x[..6], [1000.0, 8.0, 15.0, 1e5, -1074.0, 5.0]);
-    assert_eq!(x[6..], [-0.852_200_849_767_188_8, -4.687_165_924_254_628e-19]);
+    assert_eq!(
+        x[6..],
+        [-0.852_200_849_767_188_8, -4.687_165_924_254_628e-19]
+    );
 
     let compiled = familiar::compile(Arch::SM_80)?;
     for unwanted in [".local", "call", "exit;"] {

@@ -130,17 +130,17 @@ fn pick<const N: usize>(table: [u32; N], index: usize, out: &mut u32) {
 fn parameters_have_a_size_limit_and_a_reference_needs_the_right_length() {
     let device = device();
     let mut out = device.zeros::<u32>(2).unwrap();
-    let table: [u32; 1000] = std::array::from_fn(|i| 3 * i as u32);
+    let table: [u32; 8176] = std::array::from_fn(|i| 3 * i as u32);
     pick::launch(
         &device,
         Grid::new(1, 1),
         table,
-        999,
+        8175,
         &mut out.slice_mut(1..).unwrap(),
     )
     .unwrap();
-    assert_eq!(out.to_vec().unwrap(), [0, 2997]);
-    assert_eq!(pick::prepare::<1000>(&device).unwrap().local_bytes(), 0);
+    assert_eq!(out.to_vec().unwrap(), [0, 24_525]);
+    assert_eq!(pick::prepare::<8176>(&device).unwrap().local_bytes(), 0);
 
     fails(
         pick::launch(&device, Grid::new(1, 1), table, 0, &mut out),
@@ -148,10 +148,53 @@ fn parameters_have_a_size_limit_and_a_reference_needs_the_right_length() {
         &["`out` of `pick` has 2 elements", "exactly 1"],
     );
     fails(
-        pick::prepare::<1024>(&device),
+        pick::prepare::<8178>(&device),
         ErrorKind::Compile,
-        &["4112 bytes", "a kernel can have 4056", "in a buffer"],
+        &["32728 bytes", "a kernel can have 32720", "in a buffer"],
     );
+}
+
+#[device]
+#[derive(Clone, Copy)]
+struct Filter {
+    length: usize,
+    taps: [[f32; 2]; 1024],
+}
+
+#[device]
+impl Filter {
+    fn bank(&self, first: usize) -> &[[f32; 2]] {
+        &self.taps[first..][..self.length]
+    }
+}
+
+#[kernel]
+fn convolve(filter: Filter, x: &[f32], y: &mut [f32]) {
+    let i = global_thread_index();
+    let taps = if i == 0 {
+        filter.bank(1000)
+    } else {
+        filter.bank(i)
+    };
+    y[i] = taps.iter().zip(x).map(|(tap, x)| tap[i % 2] * x).sum();
+}
+
+#[test]
+fn a_large_table_is_read_in_place_through_references() -> warpsmith::Result<()> {
+    let device = device();
+    let taps = std::array::from_fn(|i| [i as f32, -(i as f32)]);
+    let filter = Filter { length: 2, taps };
+    let x = device.upload(&[1.0, 10.0])?;
+    let mut y = device.zeros(3)?;
+    convolve::launch(&device, Grid::new(1, 3), filter, &x, &mut y)?;
+    assert_eq!(y.to_vec()?, [11_010.0, -21.0, 32.0]);
+    let compiled = convolve::compile(Arch::SM_80)?;
+    let ptx = compiled.ptx();
+    assert!(
+        ptx.contains(".version 8.1") && !ptx.contains(".local"),
+        "{ptx}"
+    );
+    Ok(())
 }
 
 #[device]

@@ -123,11 +123,7 @@ fn cells(cells: impl Iterator<Item = String>, width: usize) -> String {
 
 impl Report {
     fn software(&self, f: &mut Formatter) -> Result {
-        let Software {
-            llvm,
-            driver,
-            nccl,
-        } = &self.software;
+        let Software { llvm, driver, nccl } = &self.software;
         let Cache {
             path,
             bytes,
@@ -135,11 +131,7 @@ impl Report {
             problem,
         } = &self.cache;
         writeln!(f, "Warpsmith {}", self.version)?;
-        for (name, component) in [
-            ("libLLVM", llvm),
-            ("driver", driver),
-            ("NCCL", nccl),
-        ] {
+        for (name, component) in [("libLLVM", llvm), ("driver", driver), ("NCCL", nccl)] {
             match &component.problem {
                 Some(problem) => row(
                     f,

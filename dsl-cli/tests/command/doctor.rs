@@ -398,9 +398,7 @@ fn it_tests_the_machine_and_says_what_to_do_about_what_is_missing() {
         text("/llvm/path").contains("libLLVM")
             && text("/nccl/problem/cause").contains("`/no\"where`")
     );
-    assert!(
-        text("/nccl/problem/remedy").contains("install NCCL")
-    );
+    assert!(text("/nccl/problem/remedy").contains("install NCCL"));
 
     let output = command("doctor")
         .env("WARPSMITH_LLVM", "/nowhere")

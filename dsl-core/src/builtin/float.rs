@@ -10,8 +10,8 @@ use warpsmith_tree::Operator;
 /// The methods that are not single instructions, but functions of the device library.
 const LIBRARY: [&str; 25] = [
     "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "cos", "cosh", "exp",
-    "exp2", "exp_m1", "hypot", "ln", "ln_1p", "log10", "log2", "powf", "powi", "rem", "sin", "sinh",
-    "tan", "tanh",
+    "exp2", "exp_m1", "hypot", "ln", "ln_1p", "log10", "log2", "powf", "powi", "rem", "sin",
+    "sinh", "tan", "tanh",
 ];
 
 impl Evaluator<'_> {

@@ -183,7 +183,8 @@ impl Evaluator<'_> {
         let lane = address
             .ty
             .lane()
-            .filter(|_| address.space != Space::Local && address.ty.size() > 0)?;
+            .filter(|_| address.space != Space::Local && address.ty.size() > 0)
+            .filter(|_| !address.ty.has_invalid_bits())?;
         let width = aligned(address.align.min(WIDEST), address.ty.size());
         (width > lane.size()).then(|| (lane, width / lane.size()))
     }
@@ -216,11 +217,10 @@ impl Evaluator<'_> {
                 };
                 self.ir.differ(byte, byte.like(0)).into()
             }
-            Type::Scalar(ty) => Num {
-                ty: *ty,
-                operand: self.load_as(address, ty.llvm()),
+            Type::Scalar(ty) => {
+                let operand = self.load_as(address, ty.llvm());
+                self.made_valid(Num { ty: *ty, operand }, address).into()
             }
-            .into(),
             Type::Pointer(pointer) => self.load_pointer(address, pointer),
             Type::Array(_, length) if *length > MAX_ARRAY => return self.array_too_long(*length),
             Type::Array(element, length) => {
@@ -231,12 +231,14 @@ impl Evaluator<'_> {
                 Value::record(Kind::Array, elements.collect::<Flow<_>>()?)
             }
             Type::Record(record) => {
-                let fields = record.fields.iter().map(|(offset, ty)| {
+                let fields = record.fields.iter().enumerate().map(|(index, (_, ty))| {
                     if record.kind.is_enum() && ty.is_absent() {
                         return Ok(Value::Absent(ty.clone()));
                     }
-                    let field = self.offset(address, *offset, ty.clone());
-                    self.load(&field)
+                    match self.field_address(address, index) {
+                        Some(field) => self.load(&field),
+                        None => self.bug("a field is missing"),
+                    }
                 });
                 Value::record(record.kind.clone(), fields.collect::<Flow<_>>()?)
             }

@@ -231,6 +231,7 @@ impl Evaluator<'_> {
                     align,
                     ty,
                     provenance,
+                    last_variant: None,
                 }))
             }
         }

@@ -253,13 +253,7 @@ impl Evaluator<'_> {
             Place::Constant(whole, path) => {
                 Some(self.resolve(Place::Constant(whole.clone(), [path, &[step][..]].concat())))
             }
-            Place::Memory(address) => match &address.ty {
-                Type::Record(record) => record
-                    .fields
-                    .get(step.index())
-                    .map(|(offset, ty)| Place::Memory(self.offset(address, *offset, ty.clone()))),
-                _ => None,
-            },
+            Place::Memory(address) => self.field_address(address, step.index()).map(Place::Memory),
             _ => None,
         };
         part.map_or_else(|| self.bug("a field is missing"), Ok)

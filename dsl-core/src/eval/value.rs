@@ -67,6 +67,8 @@ pub struct Address {
     pub align: u64,
     pub ty: Type,
     pub provenance: Provenance,
+    /// If it is that of an enum's tag, the greatest that is valid.
+    pub last_variant: Option<usize>,
 }
 
 impl Address {
@@ -78,6 +80,7 @@ impl Address {
             align,
             ty,
             provenance: Provenance::default(),
+            last_variant: None,
         }
     }
 }

@@ -15,7 +15,10 @@ mod slot;
 mod twins;
 
 pub use crate::message::Shown;
-pub use crate::types::{Deep, Definition, Depth, HostType, Reflect, Samples, To, TypeRef, Variant};
+pub use crate::types::{
+    AsElement, AsElements, AsResource, Deep, Definition, Depth, HostType, Pointee, Reflect, Supply,
+    To, TypeRef, Variant,
+};
 pub use crate::untyped::Any;
 pub use calls::*;
 pub use facts::{CallFacts, Fact, Facts, Membership, MethodFacts, Uses, is_fused};
@@ -63,7 +66,7 @@ pub(crate) const fn conjure_zero_sized<T>() -> T {
 #[diagnostic::on_unimplemented(
     message = "a `pod` struct cannot hold `{Self}`",
     label = "this is not plain data, for which any bits are a valid value",
-    note = "use numbers, arrays and other `#[device(pod)]` structs; keep a `bool`, `char` or enum as an integer"
+    note = "use numbers, arrays and other `#[device(pod)]` structs; a buffer can also hold a struct that is `Copy` and marked plain `#[device]`"
 )]
 pub trait PodField {}
 

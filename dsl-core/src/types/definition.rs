@@ -25,6 +25,8 @@ pub struct Definition {
     pub is_generic: bool,
     /// Whether it stands in for a type of `core`.
     pub is_library: bool,
+    /// Whether it has a field that is not public, and is not `pod`.
+    pub hides_fields: bool,
     /// The module that declares it.
     pub module: &'static str,
     /// For a struct, where each field is visible: `pub`, or the path in its `pub(in …)`.
@@ -86,6 +88,7 @@ macro_rules! definition {
             discriminant_type: "isize",
             is_generic: false,
             is_library: false,
+            hides_fields: false,
             module: "core",
             visibilities: &[],
         }

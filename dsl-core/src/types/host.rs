@@ -1,12 +1,13 @@
 //! Types as the host has them: enough to read a constant or an argument.
 
 use super::identity::TypeRef;
-use super::{Core, Definition, Kind, Reflect, Samples, Scalar, UserType};
+use super::{Core, Definition, Kind, Reflect, Scalar, UserType};
 use crate::name::{Name, Outline, Ty};
 use crate::probe::{address, conjure_zero_sized, registry};
 use rustc_hash::FxHashMap;
 use std::any::TypeId;
 use std::cell::RefCell;
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 /// Receives the index of a value's variant and the address of each field.
@@ -37,8 +38,30 @@ pub(crate) enum Shape {
     },
 }
 
-/// Builds a variant of an enum from samples of its fields, and lends out its address.
-pub type Builder = fn(usize, &mut Samples, &mut dyn FnMut(*const ()));
+/// Builds a struct, a tuple or a variant of an enum from its fields, and lends out its address.
+pub type Builder = fn(usize, &mut Supply, &mut dyn FnMut(*const ()));
+
+/// Gives a [`Builder`] the value of each field in turn.
+pub struct Supply<'a>(&'a mut dyn FnMut(TypeId, *mut ()) -> bool);
+
+impl<'a> Supply<'a> {
+    /// # Safety
+    /// `fill` gets a type, and the address of as many zeros as that has bytes. If it gives `true`,
+    /// it has made them a valid value.
+    pub(crate) unsafe fn new(fill: &'a mut dyn FnMut(TypeId, *mut ()) -> bool) -> Self {
+        Self(fill)
+    }
+
+    /// The value of the next field, if there is one.
+    pub fn take<T>(&mut self) -> Option<T> {
+        let mut value = MaybeUninit::<T>::zeroed();
+        if !(self.0)(typeid::of::<T>(), value.as_mut_ptr().cast()) {
+            return None;
+        }
+        // SAFETY: `fill` has made it valid.
+        Some(unsafe { value.assume_init() })
+    }
+}
 
 type Fields<'a> = &'a [&'a [fn() -> HostType]];
 
@@ -72,10 +95,10 @@ impl HostType {
     }
 
     #[doc(hidden)]
-    pub fn with_variants<T, B: Fn(usize, &mut Samples) -> Option<T>>(mut self, _build: B) -> Self {
+    pub fn with_variants<T, B: Fn(usize, &mut Supply) -> Option<T>>(mut self, _build: B) -> Self {
         if let Shape::Record { build, .. } = &mut self.shape {
-            *build = Some(|variant, samples, lend| {
-                conjure_zero_sized::<B>()(variant, samples)
+            *build = Some(|variant, fields, lend| {
+                conjure_zero_sized::<B>()(variant, fields)
                     .iter()
                     .for_each(|value| lend(address(value)));
             });

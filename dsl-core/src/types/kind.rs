@@ -83,6 +83,13 @@ impl Kind {
         self.user().is_some_and(|user| user.definition.is_generic)
     }
 
+    /// Whether it is one of Warpsmith's own structs, whose private fields may not hold every value.
+    pub fn guards_fields(&self) -> bool {
+        self.definition().is_some_and(|definition| {
+            definition.hides_fields && definition.module.starts_with("warpsmith_device::")
+        })
+    }
+
     /// Whether a derivable trait works field by field.
     pub fn derives(&self, name: &str) -> bool {
         self.definition()

@@ -451,6 +451,15 @@ impl Type {
         })
     }
 
+    /// Whether some bits are no value of it, since it holds a `bool`, a `char` or an enum.
+    pub fn has_invalid_bits(&self) -> bool {
+        self.any(&|part| match part {
+            Self::Scalar(scalar) => matches!(scalar, Scalar::Bool | Scalar::Char),
+            Self::Record(record) => record.kind.is_enum(),
+            _ => false,
+        })
+    }
+
     /// Like [`Self::is`], for each pair.
     pub fn all_are<'a>(pairs: impl Iterator<Item = (&'a Type, Ty)>) -> Option<bool> {
         let verdicts: Vec<_> = pairs.map(|(part, ty)| part.is(ty)).collect();

@@ -5,12 +5,14 @@
 )]
 
 mod closure;
+mod codec;
 mod definition;
 mod encoding;
 mod host;
 mod identity;
 mod kind;
 mod layout;
+mod pointee;
 mod pointer;
 mod reflect;
 mod sample;
@@ -18,14 +20,15 @@ mod scalar;
 mod standard;
 
 pub use closure::{Capture, CaptureMode, ClosureType, Projection};
+pub use codec::{Codec, Invalid};
 pub use definition::{Core, Definition, Variant};
 pub use encoding::Encoding;
 pub(crate) use host::Shape;
-pub use host::{HostType, TypeTable};
+pub use host::{HostType, Supply, TypeTable};
 pub use identity::TypeRef;
 pub use kind::{Kind, UserType};
 pub use layout::{PointerType, Type};
+pub use pointee::{AsElement, AsElements, AsResource, Pointee};
 pub use pointer::{PointerKind, Space};
-pub use reflect::{Deep, Depth, DeviceType, HostOnly, Pod, Reflect, Shallow, Stop, To};
-pub use sample::Samples;
+pub use reflect::{Deep, Depth, DeviceType, Element, HostOnly, Pod, Reflect, Shallow, Stop, To};
 pub use scalar::Scalar;

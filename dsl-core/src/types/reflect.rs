@@ -1,6 +1,7 @@
 //! The traits through which a type describes itself.
 
-use super::{Core, HostType, Kind, Scalar, Shape};
+use super::pointee::elements;
+use super::{AsElement, Core, HostType, Kind, Pointee, Scalar, Shape};
 use crate::probe::address;
 use std::marker::PhantomData;
 use std::num::TryFromIntError;
@@ -63,13 +64,27 @@ pub trait DeviceType:
 }
 impl<T: Reflect<To<Owned>> + Reflect<To<Deep>> + Reflect<To<Shallow>>> DeviceType for T {}
 
-/// Plain data, which buffers and shared memory can hold: a number, a `#[device(pod)]` struct, or an
+/// What a buffer can hold: a number, `bool` or `char`, or a tuple, array, `Option`, `Result` or
+/// `#[device]` struct or enum of these that is `Copy`.
+///
+/// It is implemented for all of them; there is nothing to write. One that is [`Pod`] is copied as it
+/// is. Any other is converted on its way to the device, and checked on its way back.
+#[diagnostic::on_unimplemented(
+    message = "a buffer cannot hold `{Self}`",
+    note = "mark your structs and enums `#[device]`, above `#[derive(Clone, Copy)]`; none may hold a reference",
+    note = "in generic code, use the bound `warpsmith::Element` or `warpsmith::Pod`"
+)]
+pub trait Element: DeviceType + Copy + 'static {}
+#[diagnostic::do_not_recommend]
+impl<T: DeviceType + Copy + 'static> Element for T {}
+
+/// Plain data, which tensors and shared memory can hold: a number, a `#[device(pod)]` struct, or an
 /// array of these.
 ///
 /// It is implemented for every [`DeviceType`] that is [`bytemuck::Pod`].
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not plain data",
-    note = "buffers and shared memory hold numbers, arrays and `#[device(pod)]` structs"
+    note = "tensors and shared memory hold numbers, arrays and `#[device(pod)]` structs"
 )]
 pub trait Pod: DeviceType + bytemuck::Pod {}
 #[diagnostic::do_not_recommend]
@@ -96,6 +111,7 @@ pub(super) use reflect;
 macro_rules! scalars {
     ($($ty:ty: $scalar:ident),*) => {
         reflect! { $(impl<Depth> $ty => HostType::new::<Self>(Shape::Scalar(Scalar::$scalar));)* }
+        elements!($($ty),*);
     };
 }
 
@@ -109,8 +125,10 @@ macro_rules! tuples {
         reflect! {$(
             impl<Depth $(, $part)*> ($($part,)*) => HostType::record(Kind::Tuple, &[&[$($part::reflect),*]], |_tuple: &Self, visit| {
                 visit(0, &[$(address(&_tuple.$index)),*]);
-            });
+            })
+            .with_variants(|_, _fields| Some::<Self>(($(_fields.take::<$part>()?,)*)));
         )*}
+        elements!($(<$($part),*> ($($part,)*);)*);
     };
 }
 
@@ -143,10 +161,12 @@ reflect! {
     impl<Depth, B, C> ops::ControlFlow<B, C> => HostType::core(Core::ControlFlow, &[&[C::reflect], &[B::reflect]], |flow: &Self, visit| match flow {
         Self::Continue(value) => visit(0, &[address(value)]),
         Self::Break(value) => visit(1, &[address(value)]),
-    });
+    })
+    .with_variants(|variant, fields| Some(if variant == 0 { Self::Continue(fields.take()?) } else { Self::Break(fields.take()?) }));
     impl<Depth> std::cmp::Ordering => HostType::core(Core::Ordering, &[&[], &[], &[]], |order: &Self, visit| {
         visit((*order as i8 + 1) as usize, &[]);
-    });
+    })
+    .with_variants(|variant, _| Some(variant.cmp(&1)));
     impl<Depth, T> ops::Range<T> => HostType::core(Core::Range, &[&[T::reflect, T::reflect]], |range: &Self, visit| {
         visit(0, &[address(&range.start), address(&range.end)]);
     });
@@ -185,6 +205,7 @@ unsafe impl<D: Depth, T: Reflect<D::Fields>, const N: usize> Reflect<To<D>> for 
 unsafe impl<D: Depth, T: ?Sized> Reflect<To<D>> for PhantomData<T> {
     fn reflect() -> HostType {
         HostType::core(Core::PhantomData, &[&[]], |_: &Self, visit| visit(0, &[]))
+            .with_variants(|_, _| Some::<Self>(PhantomData))
     }
 }
 

@@ -1,37 +1,13 @@
 //! Samples of an enum's variants on the host, which show what a path such as `Shape::Circle { .. }`
 //! matches.
 
-use super::{Core, HostType, Kind, Scalar, Shape, TypeTable};
-use std::mem::MaybeUninit;
+use super::{Core, HostType, Kind, Scalar, Shape, Supply, TypeTable};
 
 /// What the references in a sample point at.
 #[repr(align(1024))]
 struct Zeros([u8; 1 << 14]);
 
 static ZEROS: Zeros = Zeros([0; _]);
-
-/// A valid value for each field of one variant.
-pub struct Samples<'a> {
-    table: &'a TypeTable,
-    fields: std::slice::Iter<'a, HostType>,
-}
-
-impl Samples<'_> {
-    /// One for the next field, if enough is known of its type.
-    pub fn take<T>(&mut self) -> Option<T> {
-        let host = self
-            .fields
-            .next()
-            .filter(|host| host.ty.id == typeid::of::<T>())?;
-        let mut value = MaybeUninit::<T>::zeroed();
-        // SAFETY: `host` describes `T`, so `fill` has made the value valid if it says so.
-        unsafe {
-            self.table
-                .fill(host, value.as_mut_ptr().cast())
-                .then(|| value.assume_init())
-        }
-    }
-}
 
 impl TypeTable {
     /// Lends out a sample of a variant, if one can be made.
@@ -43,14 +19,14 @@ impl TypeTable {
         } = &self.resolve(host).shape
             && !host.ty.needs_drop
         {
-            build(
-                variant,
-                &mut Samples {
-                    table: self,
-                    fields: variants[variant].iter(),
-                },
-                lend,
-            );
+            let mut fields = variants[variant].iter();
+            let mut fill = |id, at| {
+                let field = fields.next().filter(|field| field.ty.id == id);
+                // SAFETY: `at` leads to zeros for a value of that type.
+                field.is_some_and(|field| unsafe { self.fill(field, at) })
+            };
+            // SAFETY: `Self::fill` has made the value valid if it says so.
+            build(variant, &mut unsafe { Supply::new(&mut fill) }, lend);
         }
     }
 

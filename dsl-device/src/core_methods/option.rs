@@ -212,8 +212,8 @@ impl<T> OptionMethods<T> for Option<T> {}
 
 #[library]
 fn payload(filled: &mut Option<Any>) -> &mut Any {
-    // SAFETY: each caller has just filled it.
-    unsafe { filled.as_mut().unwrap_unchecked() }
+    // Each caller has just filled it, but in a buffer a racing thread may have emptied it again.
+    filled.as_mut().unwrap()
 }
 
 #[library(Option)]

@@ -30,7 +30,7 @@ use super::tensor::{Fragment, Numbers, Partition, TensorForm, TensorMut, TiledCo
 use crate::threads::block;
 use crate::{block_dim, block_idx, global_thread_index, grid_stride, thread_idx};
 use std::slice;
-use warpsmith_core::{Pod, intrinsics};
+use warpsmith_core::{Element, Pod, intrinsics};
 use warpsmith_macros::device;
 
 /// Refuses the kernel if another part of it divides this output in another way.
@@ -46,7 +46,7 @@ fn divide(output: usize, way: u64) {
 /// A slice that a kernel writes, of which each thread gets its own elements or chunks. The host
 /// passes `&mut buffer`.
 #[device]
-pub struct DisjointSlice<'a, T: Pod> {
+pub struct DisjointSlice<'a, T: Element> {
     memory: &'a mut [T],
     /// Its number among the kernel's outputs.
     output: usize,
@@ -56,7 +56,7 @@ pub struct DisjointSlice<'a, T: Pod> {
 /// Every thread of the launch makes one of the same memory, and has no other way to that.
 #[doc(hidden)]
 #[device]
-pub unsafe fn assemble_slice<T: Pod>(memory: &mut [T]) -> DisjointSlice<'_, T> {
+pub unsafe fn assemble_slice<T: Element>(memory: &mut [T]) -> DisjointSlice<'_, T> {
     DisjointSlice {
         memory,
         output: intrinsics::new_note(),
@@ -64,7 +64,7 @@ pub unsafe fn assemble_slice<T: Pod>(memory: &mut [T]) -> DisjointSlice<'_, T> {
 }
 
 #[device]
-impl<'a, T: Pod> DisjointSlice<'a, T> {
+impl<'a, T: Element> DisjointSlice<'a, T> {
     /// How many elements the whole slice has.
     pub fn len(&self) -> usize {
         self.memory.len()

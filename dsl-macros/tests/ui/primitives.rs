@@ -13,7 +13,7 @@ fn orderings(word: &Atomic<u32>) {
 
 fn widths(byte: &mut u8, float: &Atomic<f32>) {
     Atomic::from_mut(byte);
-    float.fetch_min(1.0, Relaxed);
+    float.fetch_or(1.0, Relaxed);
 }
 
 fn policies(x: &u32, y: &mut u32) {

@@ -24,7 +24,7 @@ fn half_of_the_bounds() {}
 fn heap_parameter(_x: Vec<f32>) {}
 
 #[kernel]
-fn slice_of_invalid_bit_patterns(_x: &[bool]) {}
+fn slice_of_heap_values(_x: &[String]) {}
 
 #[device]
 fn known_outside_a_kernel(#[comptime] _n: usize) {}

@@ -110,8 +110,10 @@ impl Recipe {
             checked,
             library: &LIBRARY,
         };
-        let kernel = warpsmith_core::evaluate(&request)
+        let version = self.family.first_ptx_version(max_ptx_version)?;
+        let mut kernel = warpsmith_core::evaluate(&request)
             .map_err(|error| Error::compiling(signature.name(), error))?;
+        kernel.target.version = kernel.target.version.max(version);
         let Evaluation {
             name, shared_bytes, ..
         } = &kernel;
@@ -214,18 +216,13 @@ impl Recipe {
         let Artifact {
             name: kernel,
             recipe: Recipe { arch, .. },
-            summary:
-                Summary {
-                    whole,
-                    ..
-                },
+            summary: Summary { whole, .. },
             ..
         } = artifact;
         if let Some(ptx) = bundle::find(artifact.summary.code) {
             return Ok(artifact.found(ptx, "bundle"));
         }
-        let place =
-            Disk::get()?.map(|disk| (disk, Digest::of(&(whole, BACK_END, &*LLVM))));
+        let place = Disk::get()?.map(|disk| (disk, Digest::of(&(whole, BACK_END, &*LLVM))));
         if let Some(ptx) =
             place.and_then(|(disk, key)| String::from_utf8(disk.read(Kind::Ptx, key)?).ok())
         {

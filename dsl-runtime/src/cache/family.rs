@@ -18,7 +18,9 @@ use warpsmith_device::LIBRARY;
 pub const NEWEST_PTX_VERSION: u32 = 99;
 
 /// What any driver takes.
-const MAX_PARAMETER_BYTES: usize = 4096;
+const PORTABLE_PARAMETER_BYTES: usize = 4096;
+/// What PTX 8.1 takes, which came with CUDA 12.1.
+const MAX_PARAMETER_BYTES: usize = 32_764;
 
 /// Names a monomorphised kernel, at no cost.
 #[derive(Clone, Copy)]
@@ -140,7 +142,7 @@ impl Family {
             let message = format!(
                 "the parameters of `{name}` take {} bytes, and a kernel can have {}",
                 end - own,
-                MAX_PARAMETER_BYTES - own
+                (MAX_PARAMETER_BYTES - own) / CONTEXT.align() * CONTEXT.align()
             );
             return Err(
                 Error::new(ErrorKind::Compile, message).help("pass large arrays in a buffer")
@@ -159,6 +161,26 @@ impl Family {
             compiled: Table::new(),
             loaded: Table::new(),
         })
+    }
+
+    /// The oldest PTX version that takes its parameters, times ten.
+    ///
+    /// # Errors
+    /// If that is newer than `newest`.
+    pub(crate) fn first_ptx_version(&self, newest: u32) -> Result<u32> {
+        if self.parameter_bytes <= PORTABLE_PARAMETER_BYTES {
+            return Ok(0);
+        } else if newest >= 81 {
+            return Ok(81);
+        }
+        let message = format!(
+            "the parameters of `{}` take {} bytes, and a driver before CUDA 12.1 allows {}",
+            self.signature.name(),
+            self.parameter_bytes - CONTEXT.size(),
+            PORTABLE_PARAMETER_BYTES - CONTEXT.size()
+        );
+        Err(Error::new(ErrorKind::Compile, message)
+            .help("update the NVIDIA driver, or pass large arrays in a buffer"))
     }
 
     /// Calls `find` with the known values, encoded. It allocates only the first time on a thread.

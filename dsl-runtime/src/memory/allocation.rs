@@ -1,16 +1,14 @@
 //! Allocations, and untyped parts of them.
 
-use super::check_lengths;
 use crate::backend::{Location, Owner, RawPeer, RawPinned};
 use crate::failure::Ledger;
 use crate::queue::core::{Retired, Sweep};
 use crate::queue::{Queue, Submission, Use};
 use crate::{Error, ErrorKind, Properties, Result, Stream};
-use bytemuck::Pod;
 use parking_lot::Mutex;
 use std::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
-use warpsmith_core::slice_alignment;
+use warpsmith_core::{Codec, slice_alignment};
 
 /// What every allocation is aligned to.
 const ALIGN: usize = 256;
@@ -22,6 +20,7 @@ pub struct Allocation {
     address: u64,
     length: usize,
     element_bytes: usize,
+    codec: Option<&'static Codec>,
     pub pinned: Option<Box<dyn RawPinned>>,
     /// Global memory that is not from the stream-ordered pool.
     pub exportable: Option<Box<dyn RawPeer>>,
@@ -37,9 +36,14 @@ pub enum Foreign {
     Borrowed,
 }
 
-fn out_of_memory<T>(length: usize, place: &str) -> Error {
+/// How many bytes a `T` takes, in memory that has this codec.
+fn element_bytes<T>(codec: Option<&Codec>) -> usize {
+    codec.map_or(size_of::<T>(), Codec::size)
+}
+
+pub(super) fn out_of_memory<T>(length: usize, codec: Option<&Codec>, place: &str) -> Error {
     let name = std::any::type_name::<T>();
-    let bytes = length as u128 * size_of::<T>() as u128;
+    let bytes = length as u128 * element_bytes::<T>(codec) as u128;
     Error::new(
         ErrorKind::OutOfMemory,
         format!("cannot allocate {length} `{name}` ({bytes} bytes) {place}"),
@@ -47,7 +51,7 @@ fn out_of_memory<T>(length: usize, place: &str) -> Error {
     .help("drop buffers that are no longer needed, or work in smaller pieces")
 }
 
-fn device_is_full<T>(stream: &Stream, length: usize) -> Error {
+fn device_is_full<T>(stream: &Stream, length: usize, codec: Option<&Codec>) -> Error {
     let backend = &stream.core().backend;
     let Properties {
         name, memory_bytes, ..
@@ -55,6 +59,7 @@ fn device_is_full<T>(stream: &Stream, length: usize) -> Error {
     match backend.free_bytes() {
         Ok(free) => out_of_memory::<T>(
             length,
+            codec,
             &format!("on {name}, which has {free} of {memory_bytes} bytes free"),
         ),
         Err(error) => error,
@@ -62,7 +67,7 @@ fn device_is_full<T>(stream: &Stream, length: usize) -> Error {
 }
 
 impl Allocation {
-    fn empty<T>(stream: &Stream, length: usize) -> Self {
+    fn empty<T>(stream: &Stream, length: usize, codec: Option<&'static Codec>) -> Self {
         const {
             assert!(
                 align_of::<T>() <= ALIGN,
@@ -73,7 +78,8 @@ impl Allocation {
             stream: stream.clone(),
             address: ALIGN as u64,
             length,
-            element_bytes: size_of::<T>(),
+            element_bytes: element_bytes::<T>(codec),
+            codec,
             pinned: None,
             exportable: None,
             foreign: None,
@@ -81,11 +87,16 @@ impl Allocation {
         }
     }
 
-    pub fn on_device<T>(stream: &Stream, length: usize, zeroed: bool) -> Result<Self> {
+    pub fn on_device<T>(
+        stream: &Stream,
+        length: usize,
+        codec: Option<&'static Codec>,
+        zeroed: bool,
+    ) -> Result<Self> {
         let backend = &stream.core().backend;
-        let bytes = length.saturating_mul(size_of::<T>());
+        let bytes = length.saturating_mul(element_bytes::<T>(codec));
         if bytes == 0 {
-            return Ok(Self::empty::<T>(stream, length));
+            return Ok(Self::empty::<T>(stream, length, codec));
         }
         stream.core().free_retired(Sweep::Pooled);
         // Memory that was dropped only comes free once the work before it has run.
@@ -103,7 +114,7 @@ impl Allocation {
             }
             let mut submission = stream.queue().begin();
             if let Some(address) = stream.queue().raw.allocate(bytes, zeroed)? {
-                let mut allocation = Self::empty::<T>(stream, length);
+                let mut allocation = Self::empty::<T>(stream, length, codec);
                 allocation.address = address;
                 // Another library may have had these addresses.
                 stream
@@ -118,7 +129,7 @@ impl Allocation {
                 return noted.map(|()| allocation);
             }
         }
-        Err(device_is_full::<T>(stream, length))
+        Err(device_is_full::<T>(stream, length, codec))
     }
 
     /// It is not zeroed.
@@ -132,14 +143,18 @@ impl Allocation {
         } else {
             None
         };
-        let memory = memory.ok_or_else(|| device_is_full::<T>(stream, length))?;
-        let mut allocation = Self::empty::<T>(stream, length);
+        let memory = memory.ok_or_else(|| device_is_full::<T>(stream, length, None))?;
+        let mut allocation = Self::empty::<T>(stream, length, None);
         (allocation.address, allocation.exportable) = (memory.address(), Some(memory));
         Ok(allocation)
     }
 
-    pub fn pinned<T>(stream: &Stream, length: usize) -> Result<Self> {
-        let bytes = length.saturating_mul(size_of::<T>()).max(1);
+    pub fn pinned<T>(
+        stream: &Stream,
+        length: usize,
+        codec: Option<&'static Codec>,
+    ) -> Result<Self> {
+        let bytes = length.saturating_mul(element_bytes::<T>(codec)).max(1);
         stream.core().free_retired(Sweep::Owned);
         // No machine has this much, and the driver gives a vaguer error for it.
         let memory = if bytes < 1 << 46 {
@@ -147,8 +162,9 @@ impl Allocation {
         } else {
             None
         };
-        let memory = memory.ok_or_else(|| out_of_memory::<T>(length, "in pinned host memory"))?;
-        let mut allocation = Self::empty::<T>(stream, length);
+        let memory =
+            memory.ok_or_else(|| out_of_memory::<T>(length, codec, "in pinned host memory"))?;
+        let mut allocation = Self::empty::<T>(stream, length, codec);
         (allocation.address, allocation.pinned) = (memory.address(), Some(memory));
         Ok(allocation)
     }
@@ -169,7 +185,7 @@ impl Allocation {
         let bytes = length
             .checked_mul(size_of::<T>())
             .filter(|&bytes| bytes < 1 << 56 && address < 1 << 62);
-        let (Some(bytes), mut allocation) = (bytes, Self::empty::<T>(stream, 0)) else {
+        let (Some(bytes), mut allocation) = (bytes, Self::empty::<T>(stream, 0, None)) else {
             return invalid("no memory is that large".to_owned());
         };
         if bytes > 0 && address == 0 {
@@ -201,6 +217,7 @@ impl Allocation {
             offset: 0,
             length: self.length,
             element_bytes: self.element_bytes,
+            codec: self.codec,
             is_overwritten: false,
         }
     }
@@ -280,6 +297,8 @@ pub struct Span<'a> {
     offset: usize,
     pub length: usize,
     element_bytes: usize,
+    /// Unless its elements lie as on the host, with no padding, and any bits are one.
+    pub(super) codec: Option<&'static Codec>,
     /// Whether a kernel that may write it writes all of it, and reads none before that.
     pub is_overwritten: bool,
 }
@@ -297,7 +316,7 @@ impl Span<'_> {
     }
 
     /// Waits until the host may read it, or with `writes` write it.
-    fn wait(&self, writes: bool) -> Result<()> {
+    pub fn wait(&self, writes: bool) -> Result<()> {
         let is_awaited = |work: &&Use| !work.is_over() && work.conflicts(&self.bytes(), writes);
         let queues: Vec<_> = self
             .uses()
@@ -384,7 +403,7 @@ impl Span<'_> {
     }
 
     /// The same bytes, as elements of `U`.
-    pub fn cast<U>(self) -> Result<Self> {
+    pub fn cast<U: bytemuck::Pod>(self) -> Result<Self> {
         let name = std::any::type_name::<U>();
         let bytes = self.bytes().len();
         let size = size_of::<U>();
@@ -394,6 +413,7 @@ impl Span<'_> {
                 return Ok(Self {
                     length: bytes / size,
                     element_bytes: size,
+                    codec: None,
                     ..self
                 });
             }
@@ -453,7 +473,7 @@ impl Span<'_> {
 
     /// # Safety
     /// `host` holds as many bytes as this, and may be written unless `writes`.
-    unsafe fn exchange(&self, host: *mut u8, writes: bool) -> Result<()> {
+    pub(super) unsafe fn exchange(&self, host: *mut u8, writes: bool) -> Result<()> {
         self.allocation
             .stream
             .refuse_in_capture("copy to or from the host")?;
@@ -521,6 +541,7 @@ impl Span<'_> {
         let staged = Arc::new(Allocation::on_device::<u8>(
             &stream,
             self.bytes().len(),
+            None,
             false,
         )?);
         if !writes {
@@ -533,30 +554,5 @@ impl Span<'_> {
             stream.core().finish(queue)?;
         }
         Ok(())
-    }
-
-    pub fn upload<T: Pod>(&self, from: &[T]) -> Result<()> {
-        check_lengths(self.length, from.len())?;
-        // SAFETY: the lengths are equal, and `from` is only read.
-        unsafe { self.exchange(from.as_ptr().cast_mut().cast(), true) }
-    }
-
-    pub fn download<T: Pod>(&self, to: &mut [T]) -> Result<()> {
-        check_lengths(to.len(), self.length)?;
-        // SAFETY: the lengths are equal, and any bits are a valid `T`.
-        unsafe { self.exchange(to.as_mut_ptr().cast(), false) }
-    }
-
-    pub fn to_vec<T: Pod>(self) -> Result<Vec<T>> {
-        let mut values = Vec::<T>::new();
-        values
-            .try_reserve_exact(self.length)
-            .map_err(|_| out_of_memory::<T>(self.length, "on the host"))?;
-        // SAFETY: the vector has room for the span, and the copy fills it.
-        unsafe {
-            self.exchange(values.as_mut_ptr().cast(), false)?;
-            values.set_len(self.length);
-        }
-        Ok(values)
     }
 }

@@ -2,24 +2,27 @@
 
 use super::Span;
 use super::allocation::Allocation;
+use super::elements::codec_of;
 use crate::{Error, ErrorKind, Result, Stream};
 use bytemuck::Pod;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::sync::Arc;
+use warpsmith_core::Element;
 
 /// An array in a device's global memory. One that Warpsmith has allocated is aligned to 256 bytes.
 ///
 /// It can be dropped or read at any time: the free or the read comes after the queued work that
-/// uses it.
+/// uses it. [`Element`] says what it can hold.
 pub struct Buffer<T>(pub(crate) Arc<Allocation>, pub(crate) PhantomData<T>);
 
 impl<T> Buffer<T> {
-    pub(crate) fn new(stream: &Stream, length: usize, zeroed: bool) -> Result<Self> {
-        Ok(Self(
-            Allocation::on_device::<T>(stream, length, zeroed)?.into(),
-            PhantomData,
-        ))
+    pub(crate) fn new(stream: &Stream, length: usize, zeroed: bool) -> Result<Self>
+    where
+        T: Element,
+    {
+        let allocation = Allocation::on_device::<T>(stream, length, codec_of::<T>()?, zeroed)?;
+        Ok(Self(allocation.into(), PhantomData))
     }
 
     /// Waits for all the work that uses it, on any stream, and fails if it is spoiled.
@@ -35,37 +38,16 @@ impl<T> Buffer<T> {
 super::memory_methods!(mut Buffer<T>);
 
 /// An array in page-locked host memory. Copies with it overlap other work, and kernels can use it
-/// in place.
+/// in place. The host can too, if it holds plain data.
 pub struct PinnedBuffer<T>(Arc<Allocation>, PhantomData<T>);
 
 impl<T> PinnedBuffer<T> {
-    pub(crate) fn new(stream: &Stream, length: usize) -> Result<Self> {
-        Ok(Self(
-            Allocation::pinned::<T>(stream, length)?.into(),
-            PhantomData,
-        ))
-    }
-
-    fn span(&self) -> Span<'_> {
-        self.0.span()
-    }
-
-    fn elements(&self) -> NonNull<[T]> {
-        NonNull::slice_from_raw_parts(
-            self.0
-                .pinned
-                .as_ref()
-                .map_or(NonNull::dangling(), |memory| memory.host().cast()),
-            self.span().length,
-        )
-    }
-}
-
-impl<T: Pod> PinnedBuffer<T> {
-    /// Its address on the host, without waiting. While kernels use the memory, so that it can
-    /// change at any time, follow this only with atomics, or under a protocol that they order.
-    pub fn as_host_ptr(&self) -> *mut T {
-        self.elements().as_ptr().cast()
+    pub(crate) fn new(stream: &Stream, length: usize) -> Result<Self>
+    where
+        T: Element,
+    {
+        let allocation = Allocation::pinned::<T>(stream, length, codec_of::<T>()?)?;
+        Ok(Self(allocation.into(), PhantomData))
     }
 
     /// Waits for all the work that uses it, on any stream, and fails if it is spoiled.
@@ -89,6 +71,28 @@ impl<T: Pod> PinnedBuffer<T> {
             .ledger()
             .current()
             .report(self.span().addresses())
+    }
+
+    fn span(&self) -> Span<'_> {
+        self.0.span()
+    }
+
+    fn elements(&self) -> NonNull<[T]> {
+        NonNull::slice_from_raw_parts(
+            self.0
+                .pinned
+                .as_ref()
+                .map_or(NonNull::dangling(), |memory| memory.host().cast()),
+            self.span().length,
+        )
+    }
+}
+
+impl<T: Pod> PinnedBuffer<T> {
+    /// Its address on the host, without waiting. While kernels use the memory, so that it can
+    /// change at any time, follow this only with atomics, or under a protocol that they order.
+    pub fn as_host_ptr(&self) -> *mut T {
+        self.elements().as_ptr().cast()
     }
 
     /// Waits for the work that writes it, and gives the host its elements.

@@ -3,7 +3,7 @@
 use super::view::{TensorParameter, TensorViewMut, describe};
 use crate::{Error, ErrorKind, Launch, Result};
 use warpsmith_core::probe::function_item;
-use warpsmith_core::{Encoding, Parameter, Passing, Pod};
+use warpsmith_core::{Element, Encoding, Parameter, Passing, Pod};
 use warpsmith_device::disjoint::{DisjointSlice, DisjointTensor, assemble_slice, assemble_tensor};
 use warpsmith_device::tensor::TensorForm;
 
@@ -20,7 +20,7 @@ pub trait SliceParameter {
     fn describe() -> Parameter;
 }
 
-impl<T: Pod> SliceParameter for DisjointSlice<'_, T> {
+impl<T: Element> SliceParameter for DisjointSlice<'_, T> {
     type Element = T;
 
     fn describe() -> Parameter {

@@ -4,6 +4,7 @@ mod allocation;
 mod buffer;
 mod disjoint;
 mod dma_buf;
+mod elements;
 mod map;
 mod peer;
 pub(crate) mod scratch;
@@ -16,7 +17,6 @@ mod workspace;
 use crate::{Error, ErrorKind, Result};
 pub(crate) use allocation::{Allocation, Foreign, Span};
 pub use buffer::{Buffer, PinnedBuffer};
-use bytemuck::Pod;
 pub use disjoint::SliceParameter;
 pub use dma_buf::DmaBuf;
 pub use map::{TensorMapView, TensorMapViewMut};
@@ -26,12 +26,13 @@ pub use slice::{DeviceSlice, DeviceSliceMut};
 pub use tensor::DeviceTensor;
 pub(crate) use view::Viewed;
 pub use view::{AsView, AsViewMut, TensorParameter, TensorView, TensorViewMut, labelled};
+use warpsmith_core::Element;
 pub use workspace::Workspace;
 
 /// Memory that a kernel or a copy can read: a [`Buffer`], a [`PinnedBuffer`], or a part of one.
 pub trait DeviceMemory {
     /// What it holds.
-    type Element: Pod;
+    type Element: Element;
 
     /// All of it.
     fn as_device_slice(&self) -> DeviceSlice<'_, Self::Element>;
@@ -77,7 +78,7 @@ pub(crate) fn check_lengths(to: usize, from: usize) -> Result<()> {
 /// (`mut`).
 macro_rules! memory_methods {
     (ref $ty:ty $(, $lent:lifetime)? => $part:lifetime) => {
-        impl<$($lent,)? T: bytemuck::Pod> crate::DeviceMemory for $ty {
+        impl<$($lent,)? T: warpsmith_core::Element> crate::DeviceMemory for $ty {
             type Element = T;
 
             fn as_device_slice(&self) -> crate::DeviceSlice<'_, T> {
@@ -85,7 +86,7 @@ macro_rules! memory_methods {
             }
         }
 
-        impl<$($lent,)? T: bytemuck::Pod> $ty {
+        impl<$($lent,)? T: Copy> $ty {
             /// How many elements it has.
             pub fn len(&self) -> usize {
                 self.span().length
@@ -107,7 +108,8 @@ macro_rules! memory_methods {
                 self.span().part(range).map(crate::DeviceSlice::new)
             }
 
-            /// Its bytes as elements of another type, whose size and alignment they must fit.
+            /// Its bytes as elements of another type, whose size and alignment they must fit. They
+            /// are the bytes that the device has, which for plain data are the host's.
             pub fn cast<U: bytemuck::Pod>(&self) -> crate::Result<crate::DeviceSlice<$part, U>> {
                 self.span().cast::<U>().map(crate::DeviceSlice::new)
             }
@@ -121,7 +123,8 @@ macro_rules! memory_methods {
             /// Waits for the work that writes it, and copies it to the host.
             ///
             /// # Errors
-            /// If a failure has spoiled any of it, that failure.
+            /// If a failure has spoiled any of it, that failure. `ErrorKind::InvalidValue` if a
+            /// `bool`, a `char` or an enum in it has bits that are no value.
             #[doc(alias("cudaMemcpyDeviceToHost"))]
             pub fn to_vec(&self) -> crate::Result<Vec<T>> {
                 self.span().to_vec()
@@ -142,7 +145,7 @@ macro_rules! memory_methods {
             }
         }
 
-        impl<$($lent,)? T: bytemuck::Pod> std::fmt::Debug for $ty {
+        impl<$($lent,)? T: Copy> std::fmt::Debug for $ty {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 write!(f, "[{}; {}] on {:?}", std::any::type_name::<T>(), self.len(), self.span().stream().device())
             }
@@ -151,13 +154,13 @@ macro_rules! memory_methods {
     (mut $ty:ty) => {
         crate::memory::memory_methods!(ref $ty => '_);
 
-        impl<T: bytemuck::Pod> crate::DeviceMemoryMut for $ty {
+        impl<T: warpsmith_core::Element> crate::DeviceMemoryMut for $ty {
             fn as_device_slice_mut(&mut self) -> crate::DeviceSliceMut<'_, T> {
                 crate::DeviceSliceMut::new(self.span())
             }
         }
 
-        impl<T: bytemuck::Pod> $ty {
+        impl<T: Copy> $ty {
             /// A part of it, for writing.
             pub fn slice_mut(
                 &mut self,

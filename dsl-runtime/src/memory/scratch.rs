@@ -6,8 +6,8 @@ use crate::queue::node::Node;
 use crate::queue::{State, Submission};
 use crate::touch::{Effect, Touch};
 use crate::{AsStream, Buffer, Result};
-use bytemuck::Pod;
 use std::ops::Range;
+use warpsmith_core::Pod;
 
 /// Global memory for the state of a barrier or a lock, as part of a [`Resource`](crate::Resource).
 ///

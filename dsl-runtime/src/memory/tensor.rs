@@ -2,8 +2,8 @@
 
 use super::{AsView, AsViewMut, Buffer, DeviceSlice, DeviceSliceMut, TensorView, TensorViewMut};
 use crate::{AsStream, DeviceMemory, DeviceMemoryMut, Error, ErrorKind, Result};
-use bytemuck::Pod;
 use std::fmt;
+use warpsmith_core::Element;
 use warpsmith_device::layout::{IntoTuple, Layout};
 
 /// A tensor with more elements than this prints only the ends of its modes.
@@ -43,7 +43,7 @@ fn layout_of(shape: impl IntoTuple) -> Result<Layout> {
     Ok(layout.flatten())
 }
 
-impl<T: Pod> DeviceTensor<T> {
+impl<T: Element> DeviceTensor<T> {
     /// Gives a shape of up to 8 extents to a buffer that has just so many elements.
     pub fn new(buffer: Buffer<T>, shape: impl IntoTuple) -> Result<Self> {
         let layout = layout_of(shape)?;
@@ -121,7 +121,7 @@ impl<T: Pod> DeviceTensor<T> {
     }
 }
 
-impl<T: Pod> AsView for DeviceTensor<T> {
+impl<T: Element> AsView for DeviceTensor<T> {
     type Element = T;
 
     fn as_view(&self) -> TensorView<'_, T> {
@@ -129,19 +129,19 @@ impl<T: Pod> AsView for DeviceTensor<T> {
     }
 }
 
-impl<T: Pod> AsViewMut for DeviceTensor<T> {
+impl<T: Element> AsViewMut for DeviceTensor<T> {
     fn as_view_mut(&mut self) -> TensorViewMut<'_, T> {
         self.view_mut()
     }
 }
 
-impl<'a, T: Pod> From<&'a DeviceTensor<T>> for TensorView<'a, T> {
+impl<'a, T: Element> From<&'a DeviceTensor<T>> for TensorView<'a, T> {
     fn from(tensor: &'a DeviceTensor<T>) -> Self {
         tensor.view()
     }
 }
 
-impl<T: Pod> DeviceMemory for DeviceTensor<T> {
+impl<T: Element> DeviceMemory for DeviceTensor<T> {
     type Element = T;
 
     fn as_device_slice(&self) -> DeviceSlice<'_, T> {
@@ -149,13 +149,13 @@ impl<T: Pod> DeviceMemory for DeviceTensor<T> {
     }
 }
 
-impl<T: Pod> DeviceMemoryMut for DeviceTensor<T> {
+impl<T: Element> DeviceMemoryMut for DeviceTensor<T> {
     fn as_device_slice_mut(&mut self) -> DeviceSliceMut<'_, T> {
         self.buffer.as_device_slice_mut()
     }
 }
 
-impl<T: Pod> fmt::Debug for DeviceTensor<T> {
+impl<T: Element> fmt::Debug for DeviceTensor<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.view().fmt(f)
     }
@@ -202,7 +202,7 @@ fn nested<T>(
     format!("[{}]", Vec::from_iter(items).join(&separator))
 }
 
-impl<T: Pod + fmt::Display> fmt::Display for DeviceTensor<T> {
+impl<T: Element + fmt::Display> fmt::Display for DeviceTensor<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let values = match self.to_vec() {
             Ok(values) if values.is_empty() => return f.write_str("[]"),

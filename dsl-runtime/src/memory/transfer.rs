@@ -5,12 +5,12 @@ use crate::queue::node::Node;
 use crate::stream::Stream;
 use crate::touch::{Effect, Touch};
 use crate::{Buffer, DeviceMemory, DeviceMemoryMut, DeviceSlice, Result};
-use bytemuck::Pod;
 use std::ffi::c_void;
+use warpsmith_core::Element;
 
 impl Stream {
     /// A buffer that holds a copy of `values`. This waits for the stream.
-    pub fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
+    pub fn upload<T: Element>(&self, values: &[T]) -> Result<Buffer<T>> {
         let mut buffer = Buffer::new(self, values.len(), false)?;
         buffer.copy_from_slice(values).map(|()| buffer)
     }
@@ -18,13 +18,14 @@ impl Stream {
     /// A buffer of `length` unspecified values, which takes no time on the device. It is for an
     /// output that a kernel writes in full.
     ///
-    /// Reading it first is safe, and gives whatever its memory last held in this process.
-    pub fn uninit<T: Pod>(&self, length: usize) -> Result<Buffer<T>> {
+    /// Reading it first is safe, and gives whatever its memory last held in this process. Where
+    /// that is not a value of the type, the host gets an error.
+    pub fn uninit<T: Element>(&self, length: usize) -> Result<Buffer<T>> {
         Buffer::new(self, length, false)
     }
 
-    /// A buffer of `length` zeros.
-    pub fn zeros<T: Pod>(&self, length: usize) -> Result<Buffer<T>> {
+    /// A buffer of `length` zeros. Each `bool` is then `false`, and each enum its first variant.
+    pub fn zeros<T: Element>(&self, length: usize) -> Result<Buffer<T>> {
         let mut buffer = Buffer::new(self, length, true)?;
         if self.is_capturing() {
             self.fill_zero(&mut buffer)?;
@@ -34,7 +35,7 @@ impl Stream {
 
     /// Queues a copy, between any two of device and pinned memory. The lengths must be equal.
     #[doc(alias("cudaMemcpyAsync"))]
-    pub fn copy<T: Pod>(
+    pub fn copy<T: Element>(
         &self,
         to: &mut impl DeviceMemoryMut<Element = T>,
         from: &impl DeviceMemory<Element = T>,
@@ -46,7 +47,7 @@ impl Stream {
             return self.copy_span(to, from);
         }
         // The driver would do this one on the host, and wait for the stream first.
-        let staged = Buffer::<T>::new(self, to.length, false)?;
+        let staged = Buffer::<u8>::new(self, to.bytes().len(), false)?;
         self.copy_span(staged.span(), from)
             .and_then(|()| self.copy_span(to, staged.span()))
     }

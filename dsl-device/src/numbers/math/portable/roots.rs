@@ -32,7 +32,12 @@ pub fn cbrt<T: Real>(x: T) -> T {
 #[device]
 pub fn hypot<T: Real>(x: T, y: T) -> T {
     // The greater is scaled to near 1, where its square neither overflows nor underflows.
-    let exponent = x.abs().max(y.abs()).exponent().max(1 - T::BIAS).min(T::BIAS - 1);
+    let exponent = x
+        .abs()
+        .max(y.abs())
+        .exponent()
+        .max(1 - T::BIAS)
+        .min(T::BIAS - 1);
     let a = x * T::power_of_two(-exponent);
     let b = y * T::power_of_two(-exponent);
     let length = (Wide::product(a, a) + Wide::product(b, b)).square_root();

@@ -1,0 +1,89 @@
+//! Copies of elements to and from the host, through their codec if they have one.
+
+use super::allocation::out_of_memory;
+use super::{Span, check_lengths};
+use crate::{Error, ErrorKind, Result};
+use std::any::type_name;
+use warpsmith_core::{Codec, Element};
+
+/// How memory holds a `T`, unless it holds the host's bytes.
+pub fn codec_of<T: Element>() -> Result<Option<&'static Codec>> {
+    Codec::of::<T>().map_err(|obstacle| {
+        let name = type_name::<T>();
+        let message = format!("cannot allocate `{name}`: a buffer cannot hold {obstacle}");
+        Error::new(ErrorKind::InvalidArgument, message)
+            .help("keep numbers or indices in the buffer, or pass the value as a parameter")
+    })
+}
+
+/// An empty vector with room for so many elements.
+fn reserved<T>(length: usize) -> Result<Vec<T>> {
+    let mut values = Vec::new();
+    values
+        .try_reserve_exact(length)
+        .map_err(|_| out_of_memory::<T>(length, None, "on the host"))?;
+    Ok(values)
+}
+
+/// In each of these, `T` is the type of the span's elements.
+impl Span<'_> {
+    pub fn upload<T: Copy>(&self, from: &[T]) -> Result<()> {
+        check_lengths(self.length, from.len())?;
+        let Some(codec) = self.codec else {
+            // SAFETY: the lengths are equal, a `T` has no padding, and `from` is only read.
+            return unsafe { self.exchange(from.as_ptr().cast_mut().cast(), true) };
+        };
+        let mut bytes = reserved(self.bytes().len())?;
+        bytes.resize(self.bytes().len(), 0);
+        codec.encode(from, &mut bytes);
+        // SAFETY: there are as many bytes.
+        unsafe { self.exchange(bytes.as_mut_ptr(), true) }
+    }
+
+    pub fn download<T: Copy>(&self, to: &mut [T]) -> Result<()> {
+        check_lengths(to.len(), self.length)?;
+        match self.codec {
+            // SAFETY: the lengths are equal, and any bits are a valid `T`.
+            None => unsafe { self.exchange(to.as_mut_ptr().cast(), false) },
+            Some(codec) => self.decode(codec, |index, value| to[index] = value),
+        }
+    }
+
+    pub fn to_vec<T: Copy>(self) -> Result<Vec<T>> {
+        let mut values = reserved::<T>(self.length)?;
+        match self.codec {
+            // SAFETY: the vector has room for the span, and the copy fills it with valid values.
+            None => unsafe {
+                self.exchange(values.as_mut_ptr().cast(), false)?;
+                values.set_len(self.length);
+            },
+            Some(codec) => self.decode(codec, |_, value| values.push(value))?,
+        }
+        Ok(values)
+    }
+
+    /// Gives `take` each element with its index, up to the first that is not valid.
+    fn decode<T>(&self, codec: &Codec, mut take: impl FnMut(usize, T)) -> Result<()> {
+        let bytes = self.cast::<u8>()?.to_vec::<u8>()?;
+        for index in 0..self.length {
+            let value = codec.decode(&bytes[index * codec.size()..]);
+            take(
+                index,
+                value.map_err(|invalid| {
+                    let name = type_name::<T>();
+                    let part = match invalid.path.as_str() {
+                        "" => "it".to_owned(),
+                        path => format!("its `{path}`"),
+                    };
+                    let problem = invalid.problem;
+                    let message =
+                        format!("element {index} is not a valid `{name}`: {part} holds {problem}");
+                    Error::new(ErrorKind::InvalidValue, message).help(
+                        "look for a race, an element that nothing wrote, or a write through a cast",
+                    )
+                })?,
+            );
+        }
+        Ok(())
+    }
+}
