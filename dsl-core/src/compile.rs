@@ -21,6 +21,8 @@ pub struct Signature {
     pub max_threads: Option<u64>,
     /// How many blocks should fit on an SM.
     pub min_blocks: Option<u64>,
+    /// How many bytes a thread has for recursion, if not the default.
+    pub stack: Option<u64>,
     /// Whether floats may be fused, reordered and approximated.
     pub fast_math: bool,
     /// Whether its spills go without a warning. This has no effect on its code.

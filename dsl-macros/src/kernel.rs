@@ -15,6 +15,7 @@ use syn::{Expr, FnArg, Ident, ItemFn, Lifetime, Pat, ReturnType, Type, parse_quo
 struct Options {
     max_threads: Option<Expr>,
     min_blocks: Option<Expr>,
+    stack: Option<Expr>,
     fast_math: bool,
     allow_spills: bool,
 }
@@ -149,13 +150,15 @@ fn parse_options(tokens: TokenStream) -> syn::Result<Options> {
             options.max_threads = Some(crate::item::option(meta.value()?)?);
         } else if meta.path.is_ident("min_blocks") {
             options.min_blocks = Some(crate::item::option(meta.value()?)?);
+        } else if meta.path.is_ident("stack") {
+            options.stack = Some(crate::item::option(meta.value()?)?);
         } else if meta.path.is_ident("fast_math") {
             options.fast_math = true;
         } else if meta.path.is_ident("allow_spills") {
             options.allow_spills = true;
         } else {
             return Err(meta.error(
-                "expected `max_threads = N`, `min_blocks = N`, `fast_math` or `allow_spills`",
+                "expected `max_threads = N`, `min_blocks = N`, `stack = N`, `fast_math` or `allow_spills`",
             ));
         }
         Ok(())
@@ -325,6 +328,7 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
     };
     let max_threads = optional(&options.max_threads);
     let min_blocks = optional(&options.min_blocks);
+    let stack = optional(&options.stack);
     let Options {
         fast_math,
         allow_spills,
@@ -375,6 +379,7 @@ fn launcher(item: &ItemFn, parameters: &[Parameter], options: &Options) -> Token
                     parameters: #w::labelled([#(#described),*]),
                     max_threads: #max_threads,
                     min_blocks: #min_blocks,
+                    stack: #stack,
                     fast_math: #fast_math,
                     allow_spills: #allow_spills,
                 })

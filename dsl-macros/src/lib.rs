@@ -44,6 +44,7 @@ use proc_macro::TokenStream;
 /// | --- | --- |
 /// | `max_threads = N` | No block has more threads, so each may use more registers. |
 /// | `min_blocks = N` | With `max_threads`: use few enough registers for `N` blocks to share an SM. |
+/// | `stack = N` | Each thread has `N` bytes for recursion, and not 4,096. A kernel with none has no stack. |
 /// | `fast_math` | Floats may be fused and reordered, and division, `sqrt` and the like are approximate. |
 /// | `allow_spills` | No warning if it spills registers. |
 #[proc_macro_attribute]

@@ -127,10 +127,19 @@ fn deep(numbers: &mut [u32]) {
     numbers[0] = chain(0, numbers[0]);
 }
 
+#[kernel(stack = 20_000)]
+fn deeper(numbers: &mut [u32]) {
+    numbers[0] = chain(0, numbers[0]);
+}
+
 #[test]
-fn an_overflow_of_the_stack_is_a_panic() {
+fn an_overflow_of_the_stack_is_a_panic_until_it_is_raised() {
     let device = Device::open().unwrap();
-    let mut numbers = device.upload(&[100_000]).unwrap();
+    let mut numbers = device.upload(&[300]).unwrap();
+    deeper::launch(&device, Grid::new(1, 1), &mut numbers).unwrap();
+    assert_eq!(numbers.to_vec().unwrap(), [chain(0, 300)]);
+
+    let mut numbers = device.upload(&[300]).unwrap();
     deep::launch(&device, Grid::new(1, 1), &mut numbers).unwrap();
     let error = numbers.to_vec().unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Panic);

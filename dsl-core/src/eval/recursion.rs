@@ -1,7 +1,7 @@
 //! Recursive functions.
 //!
 //! A recursion is inlined if it ends after a few calls. Any other is a loop over the function's
-//! body, with [a stack](crate::ir::Stack) of its own: a recursive call starts the next round, and
+//! body, with a stack of its own: a recursive call starts the next round, and
 //! the end of the body goes on after the call that started it. So what is the same in every call,
 //! such as a closure or an address space, stays known. A tail call needs no frame.
 
@@ -9,7 +9,7 @@ use super::cell::slot_alignment;
 use super::control::Edge;
 use super::merge::map_operands;
 use super::{Address, CellId, Evaluator, Flow, JoinId, Place, Stop, Value};
-use crate::ir::{BlockId, Num, Operand, STACK_BYTES};
+use crate::ir::{BlockId, Num, Operand};
 use crate::probe::{Fact, Instance};
 use crate::types::{Scalar, Space, Type};
 use rustc_hash::FxHashMap;
@@ -18,6 +18,10 @@ use warpsmith_tree::{Expr, ExprKind};
 /// A function is inlined into itself up to this depth, and up to this many times.
 const INLINED_DEPTH: usize = 24;
 const INLINED_COPIES: usize = 1024;
+
+const DEFAULT_STACK_BYTES: u64 = 4096;
+/// A thread can have twice as much local memory.
+const MAX_STACK_BYTES: u64 = 256 << 10;
 
 #[derive(Default)]
 pub struct Recursions {
@@ -135,16 +139,24 @@ impl Evaluator<'_> {
 
     /// Where the frame of a new call starts.
     fn push_frame(&mut self) -> Flow<Num> {
-        let size = self.ir.frame_size();
+        let bytes = self.request.signature.stack.unwrap_or(DEFAULT_STACK_BYTES);
+        if bytes > MAX_STACK_BYTES {
+            return self.refuse(format!(
+                "`stack` is {bytes} bytes, and a thread can have {MAX_STACK_BYTES}"
+            ));
+        }
+        let size = self.ir.reserve_stack(bytes);
         let start = match self.recursions.open.last() {
             Some(caller) => self.ir.add(caller.link.frame, size),
             None => size.like(0),
         };
         let end = self.ir.add(start, size);
-        let fits = self
-            .ir
-            .at_most(end, Num::new(Scalar::U32, STACK_BYTES.into()));
-        let message = format!("stack overflow: this recursion needs over {STACK_BYTES} bytes");
+        let fits = self.ir.at_most(end, Num::new(Scalar::U32, bytes.into()));
+        let message = format!(
+            "stack overflow: this recursion needs more than its {bytes} bytes\n  \
+             help: give it more, as with `#[kernel(stack = {})]`",
+            (2 * bytes).clamp(DEFAULT_STACK_BYTES, MAX_STACK_BYTES)
+        );
         self.ensure(fits, &message).map(|()| start)
     }
 

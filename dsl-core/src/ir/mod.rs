@@ -16,7 +16,7 @@ mod stack;
 pub use module::Header;
 pub use num::{Num, Operand};
 pub use site::{Location, SiteId, Sites};
-pub use stack::{STACK_BYTES, Stack};
+use stack::Stack;
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::{self, Write};
 

@@ -12,9 +12,6 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::ops::Range;
 
-/// How many bytes of frames a thread can have.
-pub const STACK_BYTES: u32 = 4096;
-
 /// The least alignment of a frame, which does for any register.
 const ALIGN: u64 = 16;
 
@@ -22,6 +19,7 @@ const ALIGN: u64 = 16;
 pub struct Stack {
     /// The registers of the stack's address and of a frame's size, once either is needed.
     registers: Option<(Operand, Num)>,
+    bytes: u64,
     /// How many bytes of a frame the slots take. Saved registers follow them.
     slots: u64,
     slot_align: u64,
@@ -68,8 +66,13 @@ impl Builder {
         *self.stack.registers.insert(registers)
     }
 
-    /// The size that all frames have.
-    pub fn frame_size(&mut self) -> Num {
+    /// Gives the stack a size, and says how many bytes of it each frame takes.
+    pub fn reserve_stack(&mut self, bytes: u64) -> Num {
+        self.stack.bytes = bytes;
+        self.frame_size()
+    }
+
+    fn frame_size(&mut self) -> Num {
         self.stack_registers().1
     }
 
@@ -176,7 +179,8 @@ impl Builder {
         let _ = writeln!(entry, "  {} = add i32 0, {bytes}", size.operand);
         let _ = writeln!(
             entry,
-            "  {stack} = alloca [{STACK_BYTES} x i8], align {align}"
+            "  {stack} = alloca [{} x i8], align {align}",
+            self.stack.bytes
         );
         for (register, ty) in saved {
             let _ = writeln!(entry, "  %saved{register} = alloca {ty}");
