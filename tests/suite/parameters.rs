@@ -166,6 +166,11 @@ impl Filter {
     fn bank(&self, first: usize) -> &[[f32; 2]] {
         &self.taps[first..][..self.length]
     }
+
+    fn last(self, side: usize) -> f32 {
+        let taps = self.taps;
+        taps[1025 - self.length][side]
+    }
 }
 
 #[kernel]
@@ -177,23 +182,43 @@ fn convolve(filter: Filter, x: &[f32], y: &mut [f32]) {
         filter.bank(i)
     };
     y[i] = taps.iter().zip(x).map(|(tap, x)| tap[i % 2] * x).sum();
+    y[i] += filter.last(i % 2);
 }
 
 #[test]
-fn a_large_table_is_read_in_place_through_references() -> warpsmith::Result<()> {
+fn a_large_table_is_read_in_place_however_it_is_passed_on() -> warpsmith::Result<()> {
     let device = device();
     let taps = std::array::from_fn(|i| [i as f32, -(i as f32)]);
     let filter = Filter { length: 2, taps };
     let x = device.upload(&[1.0, 10.0])?;
     let mut y = device.zeros(3)?;
     convolve::launch(&device, Grid::new(1, 3), filter, &x, &mut y)?;
-    assert_eq!(y.to_vec()?, [11_010.0, -21.0, 32.0]);
+    assert_eq!(y.to_vec()?, [12_033.0, -1044.0, 1055.0]);
     let compiled = convolve::compile(Arch::SM_80)?;
     let ptx = compiled.ptx();
     assert!(
         ptx.contains(".version 8.1") && !ptx.contains(".local"),
         "{ptx}"
     );
+    Ok(())
+}
+
+#[test]
+fn a_copy_of_a_large_table_is_its_own() -> warpsmith::Result<()> {
+    #[kernel]
+    fn change(fixed: [u32; 80], mut changing: [u32; 80], out: &mut [u32; 4]) {
+        let i = out[0] as usize;
+        let before = changing;
+        let mut copy = fixed;
+        changing[i] += 10;
+        copy[i] += 100;
+        let after = copy;
+        *out = [fixed[i], after[i], before[i], changing[i]];
+    }
+    let device = device();
+    let mut out = device.zeros(4)?;
+    change::launch(&device, Grid::new(1, 1), [1; 80], [2; 80], &mut out)?;
+    assert_eq!(out.to_vec()?, [1, 101, 2, 12]);
     Ok(())
 }
 

@@ -13,6 +13,8 @@ const MAX_INLINE_ZEROS: u64 = 256;
 #[derive(Default)]
 pub struct Allocations {
     pub(super) tables: Vec<(Value, Address)>,
+    /// The large values that have been loaded from parameters, and where from.
+    pub(super) sources: Vec<(std::rc::Rc<super::Record>, Address)>,
     /// Where the host has each constant, if the kernel looks at addresses, and where it first does.
     pub(super) host_constants: Vec<(Value, std::ops::Range<usize>)>,
     pub(super) observed_at: Option<Location>,
@@ -207,7 +209,7 @@ impl Evaluator<'_> {
             }
             return Ok(assemble(&address.ty, &mut lanes.into_iter()));
         }
-        Ok(match &address.ty {
+        let value = match &address.ty {
             Type::Unknown => return self.undescribed("this value"),
             Type::Function(item) => Value::Function(item.clone()),
             Type::Scalar(Scalar::Bool) => {
@@ -242,7 +244,9 @@ impl Evaluator<'_> {
                 });
                 Value::record(record.kind.clone(), fields.collect::<Flow<_>>()?)
             }
-        })
+        };
+        self.note_source(&value, address);
+        Ok(value)
     }
 
     pub fn array_too_long<T>(&self, length: u64) -> Flow<T> {

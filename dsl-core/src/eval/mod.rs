@@ -36,6 +36,7 @@ mod ptx;
 mod recursion;
 mod report;
 mod shared;
+mod table;
 mod validity;
 mod value;
 mod variant;

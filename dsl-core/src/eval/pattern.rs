@@ -171,6 +171,8 @@ impl Evaluator<'_> {
             is_fixed && value.kind() == Some(&Kind::Array) && value.is_known() && !value.has_drop();
         let place = if table {
             Place::constant(value)
+        } else if is_fixed && let Some(place) = self.place_among_parameters(&value) {
+            place
         } else {
             self.variable(local, value)?
         };

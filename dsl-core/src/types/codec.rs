@@ -7,7 +7,6 @@
 use super::{Element, Encoding, HostType, Kind, Scalar, Shape, Supply, Type};
 use rustc_hash::FxHashMap;
 use std::any::TypeId;
-use std::mem::MaybeUninit;
 use std::sync::{LazyLock, PoisonError, RwLock};
 
 /// How a buffer holds a type whose bytes cannot simply be copied.
@@ -15,6 +14,8 @@ pub struct Codec(Encoding);
 
 /// Why some bytes are not a value.
 pub struct Invalid {
+    /// The number of the element.
+    pub index: usize,
     /// The way to the part that is at fault, as in `.flags[2]`.
     pub path: String,
     /// What that holds, as in "7, which is not a `bool`".
@@ -25,6 +26,7 @@ impl Invalid {
     #[cold]
     fn new(problem: std::fmt::Arguments) -> Box<Self> {
         Box::new(Self {
+            index: 0,
             path: String::new(),
             problem: problem.to_string(),
         })
@@ -54,9 +56,7 @@ impl Codec {
             return Ok(*codec);
         }
         let encoding = encoding();
-        let layout = &encoding.layout;
-        let is_plain =
-            layout.lies_as_on_host() && !layout.has_padding() && !layout.has_invalid_bits();
+        let is_plain = is_verbatim(&encoding.layout) && !encoding.layout.has_invalid_bits();
         if let Some(obstacle) = obstacle(&encoding.host, is_plain) {
             return Err(obstacle);
         }
@@ -70,6 +70,11 @@ impl Codec {
         self.0.size()
     }
 
+    /// Whether the host's bytes are the device's, so that only the way back needs the codec.
+    pub fn is_verbatim(&self) -> bool {
+        is_verbatim(&self.0.layout)
+    }
+
     /// Writes `values` over `bytes`, and leaves what belongs to no field as it is.
     ///
     /// # Panics
@@ -81,25 +86,26 @@ impl Codec {
         }
     }
 
-    /// The value at the start of `bytes`.
+    /// Writes the first `length` values of `bytes` in the host's layout.
     ///
     /// # Errors
-    /// If they hold none.
+    /// At the first that is not valid. What has been written by then is valid.
     ///
-    /// # Panics
-    /// As for [`Self::encode`].
-    pub fn decode<T>(&self, bytes: &[u8]) -> Result<T, Box<Invalid>> {
-        let Encoding { host, layout, .. } = &self.0;
-        assert!(
-            host.ty.id == typeid::of::<T>(),
-            "a buffer has the codec of its own type"
-        );
-        let mut value = MaybeUninit::<T>::uninit();
-        // SAFETY: `host` describes `T`, so `decode` has written one unless it fails.
-        unsafe {
-            decode(host, layout, bytes, value.as_mut_ptr().cast()).map(|()| value.assume_init())
-        }
+    /// # Safety
+    /// `to` has room for so many values of this codec's type.
+    pub unsafe fn decode(
+        &self,
+        bytes: &[u8],
+        to: *mut u8,
+        length: usize,
+    ) -> Result<(), Box<Invalid>> {
+        // SAFETY: the caller vouches for it.
+        unsafe { decode_each(&self.0.host, &self.0.layout, bytes, to, length) }
     }
+}
+
+fn is_verbatim(layout: &Type) -> bool {
+    layout.lies_as_on_host() && !layout.has_padding()
 }
 
 /// The first part of a type that a buffer cannot hold, with the reason.
@@ -147,18 +153,11 @@ unsafe fn decode(
             Ok(())
         }
         (Shape::Array(element, length), Type::Array(layout, _)) => {
-            (0..*length).try_for_each(|index| {
-                let bytes = &bytes[(index * layout.size()) as usize..];
-                // SAFETY: the element is inside the array.
-                unsafe {
-                    decode(
-                        element,
-                        layout,
-                        bytes,
-                        to.add((index * element.ty.size) as usize),
-                    )
-                }
-                .map_err(|invalid| invalid.inside(format_args!("[{index}]")))
+            // SAFETY: an array is its elements.
+            let result = unsafe { decode_each(element, layout, bytes, to, *length as usize) };
+            result.map_err(|invalid| {
+                let index = invalid.index;
+                invalid.inside(format_args!("[{index}]"))
             })
         }
         (Shape::Record { kind, .. }, Type::Record(record)) if kind.is_enum() => {
@@ -176,6 +175,40 @@ unsafe fn decode(
         // SAFETY: the caller vouches for it.
         _ => unsafe { build(host, 0, layout, bytes, to) },
     }
+}
+
+/// Like [`decode`], for `length` values in a row.
+///
+/// # Safety
+/// `to` has room for them.
+unsafe fn decode_each(
+    host: &HostType,
+    layout: &Type,
+    bytes: &[u8],
+    to: *mut u8,
+    length: usize,
+) -> Result<(), Box<Invalid>> {
+    let size = layout.size() as usize;
+    let bytes = &bytes[..length * size];
+    let are_valid_scalars = match layout.innermost() {
+        Type::Scalar(Scalar::Bool) => bytes.iter().fold(0, |all, byte| all | byte) <= 1,
+        Type::Scalar(scalar) => *scalar != Scalar::Char,
+        _ => false,
+    };
+    if are_valid_scalars {
+        // SAFETY: scalars lie as on the host.
+        unsafe { to.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        return Ok(());
+    }
+    for index in 0..length {
+        let to = to.wrapping_add(index * host.ty.size as usize);
+        // SAFETY: it is one of the values.
+        if let Err(mut invalid) = unsafe { decode(host, layout, &bytes[index * size..], to) } {
+            invalid.index = index;
+            return Err(invalid);
+        }
+    }
+    Ok(())
 }
 
 /// Like [`decode`], for the fields of a struct, a tuple or one variant.

@@ -4,7 +4,7 @@ use super::allocation::out_of_memory;
 use super::{Span, check_lengths};
 use crate::{Error, ErrorKind, Result};
 use std::any::type_name;
-use warpsmith_core::{Codec, Element};
+use warpsmith_core::{Codec, Element, Invalid};
 
 /// How memory holds a `T`, unless it holds the host's bytes.
 pub fn codec_of<T: Element>() -> Result<Option<&'static Codec>> {
@@ -29,7 +29,7 @@ fn reserved<T>(length: usize) -> Result<Vec<T>> {
 impl Span<'_> {
     pub fn upload<T: Copy>(&self, from: &[T]) -> Result<()> {
         check_lengths(self.length, from.len())?;
-        let Some(codec) = self.codec else {
+        let Some(codec) = self.codec.filter(|codec| !codec.is_verbatim()) else {
             // SAFETY: the lengths are equal, a `T` has no padding, and `from` is only read.
             return unsafe { self.exchange(from.as_ptr().cast_mut().cast(), true) };
         };
@@ -42,48 +42,49 @@ impl Span<'_> {
 
     pub fn download<T: Copy>(&self, to: &mut [T]) -> Result<()> {
         check_lengths(to.len(), self.length)?;
-        match self.codec {
-            // SAFETY: the lengths are equal, and any bits are a valid `T`.
-            None => unsafe { self.exchange(to.as_mut_ptr().cast(), false) },
-            Some(codec) => self.decode(codec, |index, value| to[index] = value),
-        }
+        // SAFETY: the lengths are equal.
+        unsafe { self.read_into(to.as_mut_ptr()) }
     }
 
     pub fn to_vec<T: Copy>(self) -> Result<Vec<T>> {
         let mut values = reserved::<T>(self.length)?;
-        match self.codec {
-            // SAFETY: the vector has room for the span, and the copy fills it with valid values.
-            None => unsafe {
-                self.exchange(values.as_mut_ptr().cast(), false)?;
-                values.set_len(self.length);
-            },
-            Some(codec) => self.decode(codec, |_, value| values.push(value))?,
+        // SAFETY: the vector has room for the span, which then fills it.
+        unsafe {
+            self.read_into(values.as_mut_ptr())?;
+            values.set_len(self.length);
         }
         Ok(values)
     }
 
-    /// Gives `take` each element with its index, up to the first that is not valid.
-    fn decode<T>(&self, codec: &Codec, mut take: impl FnMut(usize, T)) -> Result<()> {
+    /// Writes its elements, and never an invalid one.
+    ///
+    /// # Safety
+    /// `to` has room for them.
+    unsafe fn read_into<T>(&self, to: *mut T) -> Result<()> {
+        let Some(codec) = self.codec else {
+            // SAFETY: any bits are a valid `T`.
+            return unsafe { self.exchange(to.cast(), false) };
+        };
         let bytes = self.cast::<u8>()?.to_vec::<u8>()?;
-        for index in 0..self.length {
-            let value = codec.decode(&bytes[index * codec.size()..]);
-            take(
-                index,
-                value.map_err(|invalid| {
-                    let name = type_name::<T>();
-                    let part = match invalid.path.as_str() {
-                        "" => "it".to_owned(),
-                        path => format!("its `{path}`"),
-                    };
-                    let problem = invalid.problem;
-                    let message =
-                        format!("element {index} is not a valid `{name}`: {part} holds {problem}");
-                    Error::new(ErrorKind::InvalidValue, message).help(
-                        "look for a race, an element that nothing wrote, or a write through a cast",
-                    )
-                })?,
-            );
-        }
-        Ok(())
+        // SAFETY: it is the codec of `T`.
+        let result = unsafe { codec.decode(&bytes, to.cast(), self.length) };
+        result.map_err(|invalid| invalid_value(type_name::<T>(), &invalid))
     }
+}
+
+fn invalid_value(
+    name: &str,
+    Invalid {
+        index,
+        path,
+        problem,
+    }: &Invalid,
+) -> Error {
+    let part = match path.as_str() {
+        "" => "it".to_owned(),
+        path => format!("its `{path}`"),
+    };
+    let message = format!("element {index} is not a valid `{name}`: {part} holds {problem}");
+    Error::new(ErrorKind::InvalidValue, message)
+        .help("look for a race, an element that nothing wrote, or a write through a cast")
 }

@@ -98,6 +98,19 @@ fn a_card_without_memory_pools_allocates_and_frees() {
 }
 
 #[test]
+fn large_parameters_need_the_driver_of_cuda_12_1() {
+    #[kernel]
+    fn takes(_table: [u32; 2000]) {}
+    with_mock(&[("MOCK_VERSION", "12000")], || {
+        fails(
+            takes::prepare(&Device::open().unwrap()),
+            ErrorKind::Compile,
+            &["8000 bytes", "before CUDA 12.1 allows 4056", "update"],
+        );
+    });
+}
+
+#[test]
 fn each_blackwell_card_gets_its_own_target() {
     for arch in ["100", "103", "110", "120", "121"] {
         with_mock(&[("MOCK_ARCH", arch)], || {

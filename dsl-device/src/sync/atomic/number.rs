@@ -89,6 +89,8 @@ integers! {
 
 macro_rules! floats {
     ($($ty:ident as $signed:ident, $unsigned:ident: $bits:literal $summand:literal from $arch:literal;)*) => {$(
+        impl Sealed for $ty {}
+
         #[device]
         #[allow(clippy::unnecessary_cast)]
         impl AtomicNumber for $ty {
@@ -114,10 +116,6 @@ macro_rules! floats {
         }
     )*};
 }
-
-// The tensor cores have sealed the other two.
-impl Sealed for f32 {}
-impl Sealed for f64 {}
 
 floats! {
     f16 as i16, u16: ".b16" ".noftz.f16" from 80;

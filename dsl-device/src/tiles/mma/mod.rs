@@ -100,8 +100,6 @@ operands! {
     F8E5M2 = "e5m2", F8E5M2::from_f32_pair, F8E5M2::to_f32_pair;
 }
 
-impl Sealed for f16 {}
-impl Sealed for bf16 {}
 impl Sealed for F8E4M3 {}
 impl Sealed for F8E5M2 {}
 
