@@ -43,6 +43,18 @@ macro_rules! leave_unless {
     };
 }
 
+/// Each arm is a statement with no semicolon, and only one is left.
+#[device]
+macro_rules! choose {
+    () => {};
+    (@value $value:expr) => { $value };
+    ($condition:meta => $value:expr; $($rest:tt)*) => {
+        #[cfg($condition)]
+        choose! { @value $value }
+        choose! { $($rest)* }
+    };
+}
+
 #[device]
 macro_rules! small {
     () => {
@@ -194,7 +206,7 @@ agree! {
         let a = a + 1;
         let settings = Settings { kept: a, #[cfg(any())] absent: absent!() };
         let Settings { #[cfg(any())] absent, kept } = settings;
-        let mut sum = 0;
+        let mut sum = { choose! { any() => absent; all() => a + 1; any() => absent; } };
         #[cfg_attr(all(), unroll)]
         for item in [#[cfg(any())] 1, 2, #[cfg(not(any()))] 3] {
             sum += item;
@@ -215,6 +227,14 @@ agree! {
     fn one_mark_does_for_a_module(a: u32) {
         use whole::Halve;
         (whole::round(a) == whole::Even(4), whole::round::round(a).0, (a as u8).halve(), (a as u16).halve())
+    }
+}
+
+agree! {
+    verbatim:
+
+    fn a_format_string_can_be_joined(a: u8) {
+        assert!(a < 7, concat!("`", stringify!(a), "` is {}, and not under ", 7), a);
     }
 }
 

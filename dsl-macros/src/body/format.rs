@@ -1,13 +1,14 @@
 //! Format strings. The device only sends the values; the host formats them with Rust's own
 //! `format!`.
 
-use super::{Lowered, Lowering, bare};
+use super::{Lowered, Lowering, bare, last_name};
 use crate::template::{self, Argument, Part};
 use proc_macro2::Span;
 use quote::quote;
 use std::fmt::Write;
+use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{Error, Expr, Ident, Lit, LitStr, Result, parse_quote, parse_quote_spanned};
+use syn::{Error, Expr, Ident, Lit, LitStr, Result, Token, parse_quote, parse_quote_spanned};
 use warpsmith_tree::{self as tree, Message};
 
 /// A format string in which every argument is numbered.
@@ -29,6 +30,27 @@ enum Usage {
 
 fn escaped(text: &str) -> String {
     text.replace('{', "{{").replace('}', "}}")
+}
+
+/// The text of a format string that `concat!` or `stringify!` makes.
+fn text(expr: &Expr) -> Result<String> {
+    match bare(expr) {
+        Expr::Lit(literal) if let Lit::Str(text) = &literal.lit => Ok(text.value()),
+        Expr::Lit(literal) if let Lit::Int(number) = &literal.lit => {
+            Ok(number.base10_digits().to_owned())
+        }
+        Expr::Macro(call) if last_name(&call.mac.path) == "stringify" => {
+            Ok(call.mac.tokens.to_string())
+        }
+        Expr::Macro(call) if last_name(&call.mac.path) == "concat" => {
+            let parts = Punctuated::<Expr, Token![,]>::parse_terminated;
+            call.mac.parse_body_with(parts)?.iter().map(text).collect()
+        }
+        _ => Err(Error::new_spanned(
+            expr,
+            "in device code a format string must be a literal, or a `concat!` of literals",
+        )),
+    }
 }
 
 /// Finds the arguments that a format string refers to.
@@ -84,15 +106,12 @@ impl Format {
         let Some((first, rest)) = tokens.split_first() else {
             return Ok(Self::default());
         };
-        let Expr::Lit(syn::ExprLit {
-            lit: Lit::Str(literal),
-            ..
-        }) = bare(first)
-        else {
-            return Err(Error::new_spanned(
-                first,
-                "in device code the format string must be a literal",
-            ));
+        let literal = &match bare(first) {
+            Expr::Lit(syn::ExprLit {
+                lit: Lit::Str(literal),
+                ..
+            }) => literal.clone(),
+            computed => LitStr::new(&text(computed)?, computed.span()),
         };
         let named = rest.iter().map(|argument| match argument {
             Expr::Assign(syn::ExprAssign { left, right, .. }) => {

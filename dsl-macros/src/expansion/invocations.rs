@@ -8,7 +8,9 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::parse::ParseStream;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Expr, ImplItem, Item, ItemImpl, ItemTrait, Macro, Pat, Stmt, Token, TraitItem};
+use syn::{
+    Block, Expr, ImplItem, Item, ItemImpl, ItemTrait, Macro, Pat, Stmt, StmtMacro, Token, TraitItem,
+};
 
 /// The outermost invocations, in the order in which [`replace`] wants their expansions.
 pub fn list(item: &mut Item) -> Vec<Macro> {
@@ -120,6 +122,21 @@ fn pattern(tokens: &TokenStream) -> syn::Result<Pat> {
     })
 }
 
+/// Lets statements follow an expression that has no semicolon. They may yet expand to nothing, and
+/// leave it as the value of its block.
+fn close(statement: &mut Stmt) {
+    *statement = match &*statement {
+        Stmt::Expr(Expr::Macro(call), None) if !is_standard_macro(&call.mac.path) => {
+            let Macro { path, tokens, .. } = &call.mac;
+            syn::parse_quote!(#path! { #tokens })
+        }
+        Stmt::Expr(value, None) => {
+            Stmt::Expr(syn::parse_quote!(#[allow(unused_braces)] { #value }), None)
+        }
+        _ => return,
+    };
+}
+
 /// Visits the code that is lowered. Types, constants and nested items are left to rustc.
 struct Walk<'a, F> {
     /// Gives the expansion of an invocation, if it is to be replaced.
@@ -157,13 +174,21 @@ impl<'a, F: FnMut(&Macro) -> Option<TokenStream>> Walk<'a, F> {
     fn statement(&mut self, mut statement: Stmt, is_last: bool) -> Vec<Stmt> {
         let expanded = match &statement {
             Stmt::Macro(call) if !is_standard_macro(&call.mac.path) => {
-                let end = call.semi_token.or((!is_last).then(Default::default));
                 let mut expanded = self.expanded(&call.mac, statements);
-                if let Some(
-                    Stmt::Expr(_, semi_token) | Stmt::Macro(syn::StmtMacro { semi_token, .. }),
-                ) = expanded.iter_mut().flatten().last()
-                {
-                    *semi_token = semi_token.or(end);
+                if let Some(last) = expanded.iter_mut().flatten().last() {
+                    match (last, call.semi_token) {
+                        (
+                            Stmt::Expr(_, end)
+                            | Stmt::Macro(StmtMacro {
+                                semi_token: end, ..
+                            }),
+                            given @ Some(_),
+                        ) => {
+                            *end = given;
+                        }
+                        (last, None) if !is_last => close(last),
+                        _ => {}
+                    }
                 }
                 expanded
             }

@@ -23,10 +23,15 @@ fn own_macro(x: &mut [u32]) {
 }
 
 #[kernel]
-fn conditional(x: &mut [u32]) {
-    #[cfg(unix)]
+fn hidden_from_a_macro(x: &mut [u32]) {
     let value = 1;
-    x[0] = 0;
+    macro_rules! first {
+        () => {
+            value
+        };
+    }
+    let value = value + 1;
+    x[0] = first!() + value;
 }
 
 #[kernel]
@@ -39,7 +44,7 @@ fn unrolled_while(x: &mut [u32]) {
 
 #[kernel]
 fn computed_format() {
-    println!(concat!("a", "b"));
+    println!(concat!("a", file!()));
 }
 
 fn main() {}
