@@ -56,7 +56,8 @@ pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
 /// can still use it.
 ///
 /// Put it above any `#[derive]`, so that it covers the derived traits. `#[device(pod)]` also makes
-/// a `#[repr(C)]` struct without padding fit for buffers and shared memory.
+/// a `#[repr(C)]` struct without padding plain data, for tensors and shared memory. A buffer can
+/// hold any marked type that is `Copy`.
 ///
 /// On an inline module, or on an invocation of a marked macro, it marks each item inside.
 /// `#[device(skip)]` leaves one of those, or one method of an `impl` or trait, to the host.

@@ -125,8 +125,11 @@ fn halves_add_in_one_instruction_where_there_is_one() {
     let brain = "red.relaxed.gpu.global.add.noftz.bf16";
     assert_eq!(opcodes(add::compile(Arch::SM_90)), [half, brain]);
     let older = opcodes(add::compile(Arch::SM_80));
-    assert_eq!(older[0], half);
-    assert_eq!(older.last().unwrap(), "atom.relaxed.gpu.global.cas.b16");
+    let has = |opcode| older.iter().any(|found| found == opcode);
+    assert!(
+        has(half) && has("atom.relaxed.gpu.global.cas.b16") && !has(brain),
+        "{older:?}"
+    );
 }
 
 #[test]
