@@ -111,8 +111,10 @@ fn poison_workspace(device: &Device) -> Result<()> {
 /// must not panic.
 fn opcodes(kernel: Result<Compiled>) -> Vec<String> {
     let kernel = kernel.unwrap();
-    let snippets = kernel
-        .ptx()
+    // LLVM 23 puts a line's number inside its snippet.
+    let lines = kernel.ptx().split_inclusive('\n');
+    let ptx = String::from_iter(lines.filter(|line| !line.trim_start().starts_with(".loc\t")));
+    let snippets = ptx
         .split("// begin inline asm")
         .skip(1)
         .filter_map(|rest| rest.split("// end").next());
