@@ -44,9 +44,10 @@
 //!
 //! # Limits
 //!
-//! Calls, and any instruction or modifier without a model, are refused by name. The `.approx`
-//! instructions are more accurate than the hardware's. The address of a module's variable means
-//! something only to its own [`Kernel`].
+//! Any instruction or modifier without a model is refused by name. So are a function's `.reg`
+//! parameters, and the address of a `.param` one. The `.approx` instructions are more accurate than
+//! the hardware's. The address of a module's variable or function means something only to its own
+//! [`Kernel`].
 
 mod check;
 mod decode;

@@ -44,6 +44,7 @@ pub fn doing(op: &Op) -> String {
         Op::Products(Products::Use(_)) => return "reads it".to_owned(),
         Op::Products(_) => return "waits for its products".to_owned(),
         Op::Switch { .. } => return "branches".to_owned(),
+        Op::Call(_) => return "calls a function".to_owned(),
         _ => return "traps".to_owned(),
     };
     let Some((order, scope)) = access.strength else {

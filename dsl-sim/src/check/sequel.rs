@@ -13,7 +13,7 @@ pub struct Sequel {
 
 fn successors(ops: &[Op], op: usize) -> Vec<usize> {
     match &ops[op] {
-        Op::Exit { .. } | Op::Trap => Vec::new(),
+        Op::Exit { .. } | Op::Return | Op::Trap => Vec::new(),
         Op::Jump(target) => vec![*target],
         Op::Branch { target, .. } => vec![*target, op + 1],
         Op::Switch { targets, .. } => targets.to_vec(),

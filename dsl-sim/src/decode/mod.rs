@@ -1,6 +1,7 @@
 //! From the syntax tree to a [`Program`]: names, registers, labels and variables.
 
 mod accumulators;
+mod functions;
 mod instruction;
 mod operands;
 mod special;
@@ -18,7 +19,7 @@ use crate::syntax::{Module, Statement, Variable};
 use crate::{Kernel, ParseError, hardware};
 
 /// A failure to decode an instruction; the caller knows which, and on what line.
-pub type Result<T = ()> = std::result::Result<T, String>;
+pub type Result<T = (), E = String> = std::result::Result<T, E>;
 
 pub fn kernel(module: &Module, name: &str) -> std::result::Result<Kernel, ParseError> {
     let entry = module.entries.iter().find(|entry| entry.name == name);
@@ -26,13 +27,15 @@ pub fn kernel(module: &Module, name: &str) -> std::result::Result<Kernel, ParseE
         .ok_or_else(|| ParseError::new(1, format!("the module has no entry named `{name}`")))?;
 
     let mut builder = Builder::new(module.files.clone());
-    for variable in module.variables.iter().chain(&entry.parameters) {
-        let symbol = builder.place(variable)?;
-        builder.symbols.define(variable.name, symbol);
-    }
+    builder.declare_functions(module);
+    builder.declare(&module.variables)?;
+    builder.symbols.enter();
+    builder.declare(&entry.parameters)?;
     builder.accumulators = accumulators::holders(&entry.body);
     builder.scope(&entry.body)?;
     builder.emit(Op::Exit { early: false });
+    builder.symbols.leave();
+    let frames = builder.functions(module)?;
     builder.resolve_labels();
 
     let Builder {
@@ -40,7 +43,7 @@ pub fn kernel(module: &Module, name: &str) -> std::result::Result<Kernel, ParseE
         placer,
         ..
     } = builder;
-    let variables = placer.finish(&mut program.registers)?;
+    let variables = placer.finish(&mut program.registers, frames)?;
     let registers = hardware::registers_per_thread(entry.max_threads, entry.min_blocks);
     Ok(Kernel {
         name: name.to_owned(),
@@ -66,6 +69,10 @@ struct Builder<'a> {
     branch_targets: usize,
     /// The registers that can hold the accumulators of a `wgmma`.
     accumulators: HashSet<&'a str>,
+    /// The functions whose addresses have been used, and that may be yet to decode.
+    reached: Vec<usize>,
+    /// `None` in the entry.
+    locals: Option<functions::Locals>,
     loc: Option<Loc>,
     /// How many instructions have been started.
     instructions: u32,
@@ -76,6 +83,7 @@ impl<'a> Builder<'a> {
         Self {
             program: Program {
                 ops: Vec::new(),
+                functions: Vec::new(),
                 locs: Vec::new(),
                 instructions_before: vec![0],
                 files,
@@ -91,9 +99,19 @@ impl<'a> Builder<'a> {
             tables: Vec::new(),
             branch_targets: 0,
             accumulators: HashSet::new(),
+            reached: Vec::new(),
+            locals: None,
             loc: None,
             instructions: 0,
         }
+    }
+
+    fn declare(&mut self, variables: &'a [Variable<'a>]) -> Result<(), ParseError> {
+        for variable in variables {
+            let symbol = self.place(variable)?;
+            self.symbols.define(variable.name, symbol);
+        }
+        Ok(())
     }
 
     fn scope(&mut self, statements: &'a [Statement<'a>]) -> std::result::Result<(), ParseError> {
@@ -106,7 +124,7 @@ impl<'a> Builder<'a> {
                     self.symbols.declare_registers(name, count, ty)
                 }
                 Statement::Variable(variable) => {
-                    let symbol = self.place(variable)?;
+                    let symbol = self.place_in_body(variable)?;
                     self.define(variable.line, variable.name, symbol)?;
                 }
                 Statement::Label { name, .. } => {
@@ -174,6 +192,7 @@ impl<'a> Builder<'a> {
     fn place(&mut self, variable: &'a Variable<'a>) -> std::result::Result<Symbol, ParseError> {
         let address = allocate(&mut self.program.registers, 1);
         self.placer.place(variable, address)?;
+        self.reach_from(variable);
         Ok(Symbol::Variable {
             space: variable.space,
             address,

@@ -215,6 +215,8 @@ impl<'a> Decoder<'_, 'a> {
     fn named(&mut self, name: &'a str, ty: Type) -> Result<Reg> {
         match self.builder.lookup(name) {
             Some(Symbol::Variable { address, .. }) => Ok(address),
+            Some(Symbol::Function(index)) => Ok(self.builder.function_address(index)),
+            Some(Symbol::Argument(_)) => Err(format!("the address of `{name}` is not supported")),
             Some(_) => {
                 let reg = self.register(name, ty)?;
                 if !self.is_copy && self.builder.accumulators.contains(name) {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::allocate;
 use crate::memory::Space;
-use crate::program::{Reg, Target};
+use crate::program::{Argument, Reg, Target};
 use crate::types::Type;
 
 /// The most digits in the index of a register in a family.
@@ -21,6 +21,10 @@ pub enum Symbol {
         space: Space,
         address: Reg,
     },
+    /// A `.param` variable of a function or of a call.
+    Argument(Argument),
+    /// The index of one of the module's functions.
+    Function(usize),
     Label(Target),
     /// The index of a `.branchtargets` list.
     Targets(usize),

@@ -6,7 +6,7 @@ use super::operands::literal_bits;
 use crate::ParseError;
 use crate::hardware::{MAX_LOCAL_BYTES, MAX_PARAMETER_BYTES};
 use crate::memory::{Layout, Space, Storage, Variables};
-use crate::program::Reg;
+use crate::program::{Function, Reg};
 use crate::syntax::{Initial, Operand, Variable};
 
 const MAX_MODULE_BYTES: usize = 512 << 20;
@@ -28,6 +28,8 @@ pub struct Placer<'a> {
     placed: Vec<Placed<'a>>,
     /// The shared arrays of unknown size, which all start at the same address.
     dynamic: Vec<(&'a Variable<'a>, Reg)>,
+    /// The address of each function.
+    functions: Vec<(&'a str, u64)>,
 }
 
 impl<'a> Placer<'a> {
@@ -40,7 +42,12 @@ impl<'a> Placer<'a> {
             statics: Layout::new(Space::Global),
             placed: Vec::new(),
             dynamic: Vec::new(),
+            functions: Vec::new(),
         }
+    }
+
+    pub fn add_function(&mut self, name: &'a str, index: usize) {
+        self.functions.push((name, Function::address(index)));
     }
 
     pub fn place(&mut self, variable: &'a Variable<'a>, reg: Reg) -> Result<(), ParseError> {
@@ -94,7 +101,11 @@ impl<'a> Placer<'a> {
     }
 
     /// Puts each variable's address in its register.
-    pub fn finish(self, registers: &mut [u64]) -> Result<Variables, ParseError> {
+    pub fn finish(
+        self,
+        registers: &mut [u64],
+        frames: Vec<Layout>,
+    ) -> Result<Variables, ParseError> {
         for placed in &self.placed {
             registers[placed.reg.0 as usize] = placed.address;
         }
@@ -115,6 +126,7 @@ impl<'a> Placer<'a> {
         Ok(Variables {
             parameters: self.parameters,
             local: self.local,
+            frames,
             shared: self.shared,
             dynamic_shared,
             constants: (self.constants, constants),
@@ -133,6 +145,7 @@ impl<'a> Placer<'a> {
             .filter(|it| matches!(it.variable.space, Space::Global | Space::Constant));
         let addresses: HashMap<_, _> = in_module
             .map(|placed| (placed.variable.name, placed.address))
+            .chain(self.functions.iter().copied())
             .collect();
         let address = |name| {
             addresses
@@ -167,7 +180,7 @@ impl<'a> Placer<'a> {
     }
 }
 
-fn refuse(variable: &Variable, problem: &str) -> ParseError {
+pub(super) fn refuse(variable: &Variable, problem: &str) -> ParseError {
     ParseError::new(
         variable.line,
         format!("the variable `{}` {problem}", variable.name),

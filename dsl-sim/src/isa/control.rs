@@ -34,6 +34,8 @@ pub fn end(d: &mut Decoder) -> Result {
     }
     d.emit(if d.opcode == "trap" {
         Op::Trap
+    } else if d.opcode == "ret" && d.is_in_function() {
+        Op::Return
     } else {
         Op::Exit {
             early: d.opcode == "exit",

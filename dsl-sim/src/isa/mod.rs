@@ -5,6 +5,7 @@ mod atomic;
 mod barrier;
 mod bits;
 mod bulk;
+mod call;
 mod carry;
 mod cluster;
 mod compare;
@@ -92,6 +93,8 @@ pub fn decode(d: &mut Decoder) -> Result {
         "cvta" => movement::cvta(d),
         "isspacep" => movement::isspacep(d),
 
+        "ld" if d.argument_at(1).is_some() => call::load(d),
+        "st" if d.argument_at(0).is_some() => call::store(d),
         "ld" | "ldu" => memory::load(d),
         "st" => memory::store(d),
         "cp" if d.flag("bulk") => bulk::cp(d),
@@ -123,6 +126,8 @@ pub fn decode(d: &mut Decoder) -> Result {
 
         "bra" => control::bra(d),
         "brx" => control::brx(d),
+        "call" => call::call(d),
+        "stacksave" => call::stacksave(d),
         "ret" | "exit" | "trap" => control::end(d),
         "griddepcontrol" => control::griddepcontrol(d),
         "nanosleep" => control::nanosleep(d),

@@ -22,6 +22,7 @@ pub struct Layout {
     variables: Vec<Variable>,
     end: usize,
     packed_bytes: usize,
+    align: usize,
 }
 
 impl Layout {
@@ -36,6 +37,7 @@ impl Layout {
             variables: Vec::new(),
             end,
             packed_bytes: 0,
+            align: 1,
         }
     }
 
@@ -59,6 +61,7 @@ impl Layout {
             bytes,
         });
         self.end = start + bytes;
+        self.align = self.align.max(align);
         self.packed_bytes = self.packed_bytes.next_multiple_of(align) + bytes;
         start
     }
@@ -86,6 +89,11 @@ impl Layout {
     /// The storage that the variables take here, guards included.
     pub fn extent(&self) -> usize {
         self.end
+    }
+
+    /// The strictest alignment among them.
+    pub fn align(&self) -> usize {
+        self.align
     }
 
     /// The storage that they would take on the hardware.
@@ -142,6 +150,8 @@ impl Layout {
 pub struct Variables {
     pub parameters: Layout,
     pub local: Layout,
+    /// The local variables of each function.
+    pub frames: Vec<Layout>,
     pub shared: Layout,
     /// The name and alignment of the array that follows the other shared variables, with the size
     /// that a launch gives.

@@ -8,6 +8,7 @@
 mod heap;
 mod labels;
 mod layout;
+mod stack;
 mod storage;
 mod view;
 
@@ -16,6 +17,7 @@ use std::fmt;
 pub use heap::{Allocator, Heap};
 pub use labels::{Label, Labels, Region};
 pub use layout::{Layout, Variables};
+pub use stack::Stack;
 pub use storage::{Span, Storage};
 pub use view::{BlockMemory, Place, View};
 

@@ -1,7 +1,9 @@
 //! Memory as one thread sees it. Every access that a kernel makes is checked here.
 
+use super::stack::FIRST_FRAME;
 use super::{
-    FIRST_HEAP_WINDOW, Heap, Intent, Layout, Space, Span, Storage, Variables, Verb, owner, split,
+    FIRST_HEAP_WINDOW, Heap, Intent, Layout, Space, Span, Stack, Storage, Variables, Verb, owner,
+    split,
 };
 use crate::fault::Faulty;
 use crate::program::GARBAGE;
@@ -60,6 +62,8 @@ pub struct View<'a> {
     pub cluster: &'a [BlockMemory],
     /// The thread's linear index in its block.
     pub rank: usize,
+    /// The thread lends it for the length of its turn.
+    pub stack: Stack,
 }
 
 /// The bytes behind a valid access.
@@ -148,6 +152,7 @@ impl View<'_> {
         let Variables {
             parameters,
             local,
+            frames,
             constants,
             statics,
             ..
@@ -157,6 +162,9 @@ impl View<'_> {
                 Some(block) if block.is_live => (self.shared, &block.shared, 0),
                 block => return Err(no_such_block(block.is_some(), intent)),
             },
+            Space::Local if offset >= FIRST_FRAME => {
+                return self.stack.span(frames, offset, intent);
+            }
             Space::Local => (
                 local,
                 &self.block.local,

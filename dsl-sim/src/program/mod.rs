@@ -5,6 +5,7 @@
 //! [`Op::Compute`]; everything that another thread could observe is plain data, for the interpreter
 //! to act on and to check.
 
+mod call;
 mod matrix;
 mod tma;
 
@@ -12,6 +13,7 @@ use std::cell::Cell;
 use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
 
+pub use call::*;
 pub use matrix::*;
 pub use tma::*;
 
@@ -21,8 +23,10 @@ use crate::memory::Space;
 use crate::types::Type;
 
 pub struct Program {
-    /// Ends with [`Op::Exit`].
+    /// The entry's, which end with [`Op::Exit`], and then the functions'.
     pub ops: Vec<Op>,
+    /// Those of the module, in order. One that the entry cannot reach is `None`.
+    pub functions: Vec<Option<Function>>,
     /// The source of each op.
     pub locs: Vec<Option<Loc>>,
     /// For each op, and for the end, how many instructions of the text start before it.
@@ -125,6 +129,10 @@ pub enum Op {
         index: Reg,
         targets: Box<[Target]>,
     },
+    Call(Box<Call>),
+    /// `ret` in a function.
+    Return,
+    StackPointer(Reg),
     Load {
         access: Access,
         to: Box<[Reg]>,

@@ -1,5 +1,6 @@
 //! PTX text as a tree, with no name resolved and no instruction understood.
 
+mod function;
 mod lexer;
 pub mod limits;
 mod module;
@@ -22,6 +23,15 @@ pub struct Module<'a> {
     pub files: HashMap<u32, String>,
     pub variables: Vec<Variable<'a>>,
     pub entries: Vec<Entry<'a>>,
+    pub functions: Vec<Function<'a>>,
+}
+
+pub struct Function<'a> {
+    pub name: &'a str,
+    pub results: Vec<Variable<'a>>,
+    pub parameters: Vec<Variable<'a>>,
+    /// `None` for a declaration.
+    pub body: Option<Vec<Statement<'a>>>,
 }
 
 pub struct Entry<'a> {
@@ -97,6 +107,8 @@ pub enum Operand<'a> {
     Tile(&'a str, Vec<Operand<'a>>),
     /// `{a, b}`
     Vector(Vec<Operand<'a>>),
+    /// `(a, b)`
+    List(Vec<&'a str>),
 }
 
 #[derive(Clone, Copy)]

@@ -29,12 +29,7 @@ impl<'a> Tokens<'a> {
             ".section" => self.debug_section()?,
             ".file" => module.files.extend([self.file()?]),
             ".entry" => module.entries.push(self.entry()?),
-            ".func" => {
-                return Err(crate::ParseError::new(
-                    line,
-                    "`.func` is not supported: inline it into the entry",
-                ));
-            }
+            ".func" => module.functions.push(self.function()?),
             other => {
                 return Err(crate::ParseError::new(
                     line,
@@ -47,11 +42,7 @@ impl<'a> Tokens<'a> {
 
     fn entry(&mut self) -> Result<Entry<'a>> {
         let name = self.name()?;
-        let mut parameters = Vec::new();
-        if self.eat("(") && !self.eat(")") {
-            parameters = self.list(Self::parameter)?;
-            self.expect(")")?;
-        }
+        let parameters = self.parameters()?;
         let mut max_threads = MAX_THREADS;
         let mut min_blocks = 1;
         while !self.eat("{") {

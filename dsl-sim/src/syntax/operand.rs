@@ -32,6 +32,14 @@ impl<'a> Tokens<'a> {
             let elements = self.list(Self::scalar)?;
             self.expect("}")?;
             Ok(Operand::Vector(elements))
+        } else if self.eat("(") {
+            let names = if self.peek() == ")" {
+                Vec::new()
+            } else {
+                self.list(Self::name)?
+            };
+            self.expect(")")?;
+            Ok(Operand::List(names))
         } else if self.eat("!") {
             Ok(Operand::Not(self.name()?))
         } else {

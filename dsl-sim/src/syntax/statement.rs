@@ -1,4 +1,4 @@
-//! The body of an entry.
+//! The body of an entry or a function.
 
 use super::lexer::Tokens;
 use super::{Instruction, Result, Statement, limits};
@@ -21,14 +21,13 @@ impl<'a> Tokens<'a> {
                 statements.push(Statement::Loc(self.loc()?));
             } else if self.eat(".pragma") {
                 self.pragma()?;
-            } else if matches!(self.peek(), ".local" | ".shared" | ".global" | ".const") {
+            } else if matches!(
+                self.peek(),
+                ".local" | ".shared" | ".global" | ".const" | ".param"
+            ) {
                 statements.extend(self.variables()?.into_iter().map(Statement::Variable));
-            } else if self.peek() == ".param" {
-                return Err(
-                    self.error("`.param` in a body prepares a `call`, which is not supported")
-                );
             } else if !self.eat(";") {
-                statements.push(self.label_or_instruction()?);
+                statements.extend(self.label_or_instruction()?);
             }
         }
         Ok(statements)
@@ -75,7 +74,8 @@ impl<'a> Tokens<'a> {
         })
     }
 
-    fn label_or_instruction(&mut self) -> Result<Statement<'a>> {
+    /// `None` for what an indirect call says of its callees.
+    fn label_or_instruction(&mut self) -> Result<Option<Statement<'a>>> {
         let line = self.line();
         let mut guard = None;
         if self.eat("@") {
@@ -84,21 +84,26 @@ impl<'a> Tokens<'a> {
         }
         let name = self.name().map_err(|_| self.expected("an instruction"))?;
         if guard.is_none() && self.eat(":") {
-            if !self.eat(".branchtargets") {
-                return Ok(Statement::Label { line, name });
+            if self.eat(".callprototype") {
+                return self.prototype().map(|()| None);
+            } else if self.eat(".calltargets") {
+                self.list(Self::name)?;
+                return self.expect(";").map(|()| None);
+            } else if !self.eat(".branchtargets") {
+                return Ok(Some(Statement::Label { line, name }));
             }
             let labels = self.list(Self::name)?;
             self.expect(";")?;
-            return Ok(Statement::BranchTargets { line, name, labels });
+            return Ok(Some(Statement::BranchTargets { line, name, labels }));
         }
         let operands = self
             .operands()
             .map_err(|error| ParseError::new(line, format!("`{name}`: {}", error.message)))?;
-        Ok(Statement::Instruction(Instruction {
+        Ok(Some(Statement::Instruction(Instruction {
             line,
             guard,
             mnemonic: name,
             operands,
-        }))
+        })))
     }
 }

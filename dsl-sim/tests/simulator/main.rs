@@ -2,6 +2,7 @@
 #![allow(clippy::result_large_err, reason = "a test has one fault at most")]
 
 mod arithmetic;
+mod calls;
 mod deadlock;
 mod hardware;
 mod limits;

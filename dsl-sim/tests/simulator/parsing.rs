@@ -29,12 +29,6 @@ fn what_has_no_model_is_refused_by_name_and_line() {
         assert!(error.line == 3 && error.message.contains(words), "{error}");
     }
     assert!(
-        Kernel::parse(".func f() { ret; }", "k")
-            .unwrap_err()
-            .message
-            .contains("`.func`")
-    );
-    assert!(
         Kernel::parse(".entry k() {}", "other")
             .unwrap_err()
             .message

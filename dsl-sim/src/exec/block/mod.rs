@@ -15,7 +15,7 @@ use crate::SM_COUNT;
 use crate::check::{BlockChecks, LaunchChecks, Witness};
 use crate::fault::Faulty;
 use crate::hardware::{BARRIERS, MAX_THREADS, WARP, WARPGROUP};
-use crate::memory::{BlockMemory, View};
+use crate::memory::{BlockMemory, Stack, View};
 use crate::plan::{Plan, block_index};
 use crate::program::{Op, Position, Program, Reg, Registers, set_bits};
 use crate::random::fingerprint;
@@ -120,6 +120,7 @@ pub(super) fn surroundings<'a>(
         block: &commons.memory[block],
         cluster: &commons.memory,
         rank,
+        stack: Stack::default(),
     };
     Surroundings {
         view,
@@ -142,7 +143,7 @@ impl Block {
         Some(Self {
             index: [0; 3],
             rank_in_cluster,
-            threads: vec![Thread::default(); threads],
+            threads: (0..threads).map(|_| Thread::default()).collect(),
             files,
             warps: Vec::new(),
             barriers: Default::default(),
@@ -337,6 +338,7 @@ impl Block {
                 fingerprint(
                     registers
                         .chain(memory.local_words(rank))
+                        .chain(thread.stack.iter_mut().flat_map(|stack| stack.words()))
                         .chain([thread.next as u64]),
                 )
             })

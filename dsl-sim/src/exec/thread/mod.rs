@@ -3,10 +3,12 @@
 pub mod access;
 mod async_copy;
 mod bulk;
+mod call;
 pub mod mbarrier;
 mod products;
 
 use crate::fault::Faulty;
+use crate::memory::Stack;
 use crate::program::{Barrier, Collective, Op, Program, Registers, Scope, Team};
 use crate::types::holds;
 use crate::{Fault, FaultKind};
@@ -22,7 +24,7 @@ const QUANTUM: u32 = 1024;
 /// being waited on.
 const QUANTUM_WHILE_WAITING: u32 = 2;
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Thread {
     /// The op that the next turn starts with.
     pub next: usize,
@@ -35,6 +37,8 @@ pub struct Thread {
     pub fingerprint: Option<u64>,
     /// Few threads have any.
     pub ongoing: Option<Box<Ongoing>>,
+    /// Its calls, once it has made one. During a turn its view has them.
+    pub stack: Option<Box<Stack>>,
 }
 
 /// A thread's asynchronous work.
@@ -72,6 +76,13 @@ impl Thread {
         &mut self.ongoing().flights
     }
 
+    #[inline]
+    fn swap_stack(&mut self, around: &mut Surroundings) {
+        if let Some(stack) = &mut self.stack {
+            std::mem::swap(&mut **stack, &mut around.view.stack);
+        }
+    }
+
     #[inline(never)]
     pub fn run<'p>(
         &mut self,
@@ -88,6 +99,7 @@ impl Thread {
         let mut jumped_to = None;
         let mut run_start = pc;
         let mut instructions = 0;
+        self.swap_stack(around);
         let outcome = loop {
             let op = &ops[pc];
             if let Op::Compute(compute) = op {
@@ -105,6 +117,15 @@ impl Thread {
                 } if holds(r[predicate]) == when => Ok(Step::Jump(target)),
                 Op::Branch { .. } => Ok(Step::Next),
                 Op::Switch { index, targets } => switch(r[*index] as u32, targets),
+                Op::Call(call) => {
+                    self.stack.get_or_insert_default();
+                    call::enter(program, pc, call, &mut r, &mut around.view)
+                }
+                Op::Return => Ok(call::leave(program, &mut r, &mut around.view)),
+                Op::StackPointer(to) => {
+                    r[*to] = around.view.stack.pointer();
+                    Ok(Step::Next)
+                }
                 Op::Load { access, to } => around.load(pc, access, to, &mut r),
                 Op::Store { access, from } => around.store(pc, access, from, &r),
                 Op::Atomic(atomic) => around.update(pc, atomic, &mut r),
@@ -176,6 +197,10 @@ impl Thread {
                     instructions += u64::from(counts[pc + 1] - counts[run_start]);
                     (pc, run_start) = (target, target);
                 }
+                Ok(Step::Enter(target)) => {
+                    instructions += u64::from(counts[pc + 1] - counts[run_start]);
+                    (pc, run_start) = (target, target);
+                }
                 Ok(Step::Wait) => {
                     quantum = quantum.min(loops + QUANTUM_WHILE_WAITING);
                     pc += 1;
@@ -185,6 +210,7 @@ impl Thread {
                 Err(fault) => break Err(fault),
             }
         };
+        self.swap_stack(around);
         around.monitor.instructions += u64::from(counts[pc + 1] - counts[run_start]) + instructions;
         around.monitor.events.effort += u64::from(loops) + 1;
         (self.next, self.at, self.fingerprint) = (jumped_to.unwrap_or(pc + 1), pc, None);
@@ -196,6 +222,9 @@ impl Thread {
 pub enum Step {
     Next,
     Jump(usize),
+    /// Into a function. That never ends a turn, so one thread overflows its stack before the rest
+    /// have filled theirs.
+    Enter(usize),
     /// On, but not for long.
     Wait,
     /// On, once the other threads have had a turn.
