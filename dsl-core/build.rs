@@ -27,6 +27,8 @@ fn main() -> io::Result<()> {
     println!("cargo::rustc-env=WARPSMITH_SYSROOT={}", sysroot.trim());
 
     let mut sources = fs::read_dir("src/llvm")?
+        .chain(fs::read_dir("src/llvm/linked")?)
+        .filter(|file| !file.as_ref().is_ok_and(|file| file.path().is_dir()))
         .map(|file| fs::read(file?.path()))
         .collect::<io::Result<Vec<_>>>()?;
     sources.sort();

@@ -88,6 +88,10 @@
 //! | Compile ahead of time | [`Bundle`] |
 //! | Write a library of device code | [`comptime`], [`Resource`], [`resource`], [`failure`] |
 
+// A crate that `warpsmith-link` compiles for the device depends on this one, but needs none of it.
+#![cfg_attr(target_arch = "nvptx64", no_std)]
+#![cfg(not(target_arch = "nvptx64"))]
+
 pub use bytemuck;
 pub use half::{self, bf16, f16};
 #[doc(inline)]

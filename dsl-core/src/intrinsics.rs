@@ -185,6 +185,18 @@ pub fn check_early(check: impl FnOnce()) {
     check();
 }
 
+/// Calls an exported function with a tuple of arguments: `original` on the host, and its bitcode in
+/// a kernel. `like` gives the result's type.
+#[inline]
+pub fn call_linked<A, R>(
+    _linked: crate::linked::Linked,
+    original: impl FnOnce(A) -> R,
+    arguments: A,
+    _like: *const R,
+) -> R {
+    original(arguments)
+}
+
 /// Ends the thread.
 pub fn exit() -> ! {
     only_on_device()

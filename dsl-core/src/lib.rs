@@ -11,6 +11,7 @@ mod error;
 mod eval;
 pub mod intrinsics;
 mod ir;
+pub mod linked;
 mod llvm;
 mod message;
 mod name;

@@ -2,6 +2,7 @@
 //! values, as 64-bit words.
 
 use crate::Frame;
+use crate::linked::Panic;
 use crate::types::{Core, Definition, Scalar};
 use std::fmt;
 use std::fmt::{Debug, Formatter};
@@ -33,13 +34,28 @@ pub struct Message {
 pub(crate) enum Text {
     Plain(String),
     Format(fn(&[Shown]) -> String),
+    /// Any panic inside the exported function of this name. Its words say which.
+    Linked(&'static str),
 }
 
 impl Message {
+    /// Its `trace`, after the line of linked code that the words name, if they do.
+    pub fn whole_trace(&self, words: &[u64]) -> Vec<Frame> {
+        let linked = match self.text {
+            Text::Linked(function) => Panic::read(function, words).map(|panic| panic.at),
+            _ => None,
+        };
+        linked.iter().chain(&self.trace).copied().collect()
+    }
+
     /// The text, given the words that the kernel sent. Any that are missing show as `?`.
     pub fn render(&self, words: &[u64]) -> String {
         match &self.text {
             Text::Plain(text) => text.clone(),
+            Text::Linked(function) => Panic::read(function, words)
+                .map(|panic| panic.text)
+                .filter(|text| !text.is_empty())
+                .unwrap_or_else(|| Panic::UNFORMATTED.to_owned()),
             Text::Format(format) => {
                 let mut words = words.iter().copied();
                 format(

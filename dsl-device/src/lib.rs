@@ -66,6 +66,8 @@ pub mod __private {
     pub use crate::core_methods::{Unclaimed, number, unclaimed};
     pub use bytemuck;
     pub use std::{format, vec};
+    pub use warpsmith_core::intrinsics::call_linked;
+    pub use warpsmith_core::linked::{Bitcode, Export, Handle, Linked};
     pub use warpsmith_core::probe::*;
     pub use warpsmith_macros::{Describe, device, kernel, resume};
 }

@@ -147,6 +147,10 @@ impl Evaluator<'_> {
                 self.ir.assume_zeros(number, factor.trailing_zeros()).into()
             }
             ("check_early", [check]) => self.check_early(check.clone())?,
+            ("call_linked", [linked, _, arguments, like]) => {
+                let result = self.pointed_at(like)?.ty;
+                self.call_linked(linked, arguments, result)?
+            }
             ("exit", []) => {
                 self.end(true);
                 return Err(Stop::Diverged);

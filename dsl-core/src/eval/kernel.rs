@@ -51,6 +51,7 @@ pub fn kernel(request: &Request) -> Result<Evaluation, CompileError> {
                 arch,
                 features: Features::Portable,
                 version: arch.first_ptx_version(Features::Portable),
+                linked: Vec::new(),
                 checked: request.checked,
                 libdevice_call: None,
             },
@@ -175,6 +176,7 @@ impl Evaluator<'_> {
         self.state.clear();
         self.check_tables()?;
         self.allocate_roll_call();
+        self.handle_linked_panics()?;
         self.handle_panics()?;
         self.write_deferred()?;
         self.write_strings();

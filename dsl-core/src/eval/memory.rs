@@ -37,6 +37,8 @@ pub struct Allocations {
     pub roll_call: Option<Address>,
     notes: Option<Address>,
     pub launch_context: Option<Address>,
+    /// What linked functions share with the kernel.
+    pub(super) linked_state: Option<Address>,
     /// Whether the accesses being written are volatile.
     volatile: bool,
 }

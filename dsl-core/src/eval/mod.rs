@@ -23,6 +23,7 @@ mod implementation;
 mod index;
 mod inline;
 mod kernel;
+mod linked;
 mod loops;
 mod memo;
 mod memory;

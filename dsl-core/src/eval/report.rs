@@ -81,7 +81,7 @@ impl Evaluator<'_> {
     }
 
     /// Registers a message. Gives its number, followed by its words.
-    fn message(
+    pub(super) fn message(
         &mut self,
         text: Text,
         values: &[(Value, bool)],

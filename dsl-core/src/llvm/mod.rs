@@ -2,10 +2,12 @@
 
 mod errata;
 mod libdevice;
+pub mod linked;
 mod open;
 mod selects;
 mod symbols;
 
+use crate::linked::Export;
 use crate::{Arch, CompileError, Features, Frame};
 use inkwell::OptimizationLevel;
 use inkwell::context::Context;
@@ -40,6 +42,8 @@ pub struct Target {
     pub features: Features,
     /// The PTX version, times ten.
     pub version: u32,
+    /// The exported functions that it calls.
+    pub linked: Vec<&'static Export>,
     /// Whether it is for the simulator's checks.
     pub checked: bool,
     /// The first function of libdevice's that it calls, and where.
@@ -133,6 +137,7 @@ pub fn to_ptx(ir: &str, target: &Target) -> Result<String, CompileError> {
     if let Some(call) = &target.libdevice_call {
         libdevice::link(&context, &module, call)?;
     }
+    linked::link(&context, &module, &machine, target)?;
     let run = |passes| module.run_passes(passes, &machine, PassBuilderOptions::create());
     let mut size = ir.lines().count();
     if is_linear || size > MAX_FULLY_OPTIMISED {
@@ -148,12 +153,18 @@ pub fn to_ptx(ir: &str, target: &Target) -> Result<String, CompileError> {
         run("default<O3>").map_err(failed("optimise the IR"))?;
     }
     selects::keep_signs_of_zeros(&module, instructions(&module));
+    let first_site = ir.matches(" = !DILocation(").count() as u32 + 1;
+    let sites = (!target.linked.is_empty())
+        .then(|| linked::number_sites(&module, instructions(&module), first_site));
     let ptx = machine
         .write_to_memory_buffer(&module, FileType::Assembly)
         .map_err(failed("write PTX"))?;
-    let ptx = target.with_header(&errata::avoid(
+    let mut ptx = target.with_header(&errata::avoid(
         String::from_utf8_lossy(ptx.as_slice()).trim_end_matches('\0'),
     ));
+    if let Some(sites) = sites {
+        linked::Notes::write(&mut ptx, &target.linked, &sites, first_site);
+    }
     Ok(if checked { without_volatile(&ptx) } else { ptx })
 }
 

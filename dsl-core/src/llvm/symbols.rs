@@ -66,6 +66,12 @@ forward! {
     // For `selects`.
     LLVMBuildFreeze LLVMCreateBuilderInContext LLVMDisposeBuilder LLVMGetInstructionOpcode LLVMGetOperand
     LLVMIsAFCmpInst LLVMPositionBuilderBefore LLVMSetOperand
+    // For `linked`.
+    LLVMConstInt LLVMConstIntGetZExtValue LLVMGetBasicBlockTerminator LLVMGetNamedFunction LLVMGetNamedGlobal
+    LLVMGlobalGetValueType LLVMSetGlobalConstant LLVMSetInitializer LLVMSetValueName2 LLVMPrintModuleToString
+    LLVMGetMDString LLVMGetNumOperands LLVMMetadataAsValue LLVMValueAsMetadata LLVMGetSubprogram
+    LLVMDIBuilderCreateDebugLocation LLVMDIFileGetFilename LLVMDILocationGetColumn LLVMDILocationGetInlinedAt
+    LLVMDILocationGetLine LLVMDILocationGetScope LLVMDIScopeGetFile LLVMInstructionGetDebugLoc LLVMInstructionSetDebugLoc
     // For libdevice.
     LLVMAddAttributeAtIndex LLVMContextSetDiagnosticHandler LLVMCountBasicBlocks LLVMCreateEnumAttribute
     LLVMCreateMemoryBufferWithContentsOfFile LLVMGetDiagInfoDescription LLVMGetDiagInfoSeverity

@@ -92,6 +92,24 @@ fn fail_launch(record: impl FnOnce()) {
 /// The thread ends after this.
 #[device]
 pub(crate) fn report_panic(message: &[u64]) {
+    // SAFETY: the compiler limits a message's length, and this writes no more.
+    unsafe {
+        record_panic(message.len(), |words| {
+            #[unroll]
+            for (index, word) in message.iter().enumerate() {
+                *words.add(index) = *word;
+            }
+        });
+    }
+}
+
+/// Fails the launch with a message of so many `words`, which `write` puts at the address that it
+/// gets.
+///
+/// # Safety
+/// They are a message's number, and at most `MAX_MESSAGE_WORDS` more.
+#[device]
+pub(super) unsafe fn record_panic(words: usize, write: impl FnOnce(*mut u64)) {
     // So only one kernel at a time uses its stream's mailbox.
     if intrinsics::starts_early() {
         // SAFETY: it only waits.
@@ -99,7 +117,7 @@ pub(crate) fn report_panic(message: &[u64]) {
     }
     fail_launch(|| {
         // SAFETY: this is the launch's first thread to fail.
-        unsafe { write_panic(message) };
+        unsafe { write_panic(words, write) };
         // A host that sees the bell sees the panic, and so does one that is asked about the count.
         fence(SeqCst, System);
         if has_runtime() {
@@ -112,7 +130,7 @@ pub(crate) fn report_panic(message: &[u64]) {
 /// # Safety
 /// No other thread calls it meanwhile.
 #[device]
-unsafe fn write_panic(message: &[u64]) {
+unsafe fn write_panic(words: usize, write: impl FnOnce(*mut u64)) {
     let mailbox = mailbox();
     // SAFETY: the runtime keeps the mailbox alive, and the host has read the part of the ring that
     // this writes.
@@ -132,17 +150,14 @@ unsafe fn write_panic(message: &[u64]) {
         place.cast::<PanicHeader>().write(PanicHeader {
             kernel: (context().launch >> 32) as u32,
             ticket: ticket(),
-            words: message.len() as u64,
+            words: words as u64,
             block: block_idx(),
             thread: thread_idx(),
         });
-        #[unroll]
-        for (index, word) in message.iter().enumerate() {
-            *place.add(PANIC_HEADER_WORDS + index) = *word;
-        }
+        write(place.add(PANIC_HEADER_WORDS));
         // A host that sees the failure also sees what this thread sent it before.
         if has_runtime() {
-            written.store(start + (PANIC_HEADER_WORDS + message.len()) as u64, Release);
+            written.store(start + (PANIC_HEADER_WORDS + words) as u64, Release);
         }
     }
 }

@@ -12,7 +12,7 @@ use warpsmith_macros::device;
 /// How many words of printed messages may start in a stream's log between two waits.
 pub const LOG_WORDS: usize = 1 << 20;
 /// The function that records a panic.
-pub const PANIC_FUNCTION: &str = "report_panic";
+pub const PANIC_FUNCTION: &str = "record_panic";
 /// The function whose panic means that a wait timed out.
 pub const TIMEOUT_FUNCTION: &str = "time_out_if";
 
@@ -127,7 +127,8 @@ pub(crate) fn function(name: &str) -> Option<TypeRef> {
         };
     }
     among! {
-        PANIC_FUNCTION => failure::report_panic,
+        "report_panic" => failure::report_panic,
+        "report_linked_panic" => super::linked::report_linked_panic,
         "enter_kernel" => failure::enter_kernel,
         "exit_if_spoiled" => failure::exit_if_spoiled,
         "leave_kernel" => failure::leave_kernel,

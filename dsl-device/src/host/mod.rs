@@ -5,4 +5,5 @@ pub mod failure;
 pub(crate) mod function;
 #[doc(hidden)]
 pub mod launch;
+mod linked;
 pub mod resource;

@@ -16,6 +16,7 @@ use once_cell::sync::{Lazy, OnceCell};
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 use std::time::Instant;
+use warpsmith_core::linked::Notes;
 use warpsmith_core::{
     Arch, BACK_END, Evaluation, Features, Frame, Message, Request, SharedArray, Target, llvm_files,
 };
@@ -65,6 +66,8 @@ impl Summary {
             arch,
             features,
             version,
+            // The IR names each, with a hash of its code.
+            linked: _,
             checked,
             ..
         } = &kernel.target;
@@ -268,9 +271,9 @@ impl Artifact {
 
     /// The call chain, innermost first, behind a `.loc` of the PTX with this column.
     pub fn trace(&self, column: u32) -> Vec<Frame> {
-        self.evaluation()
-            .map(|kernel| kernel.trace(column))
-            .unwrap_or_default()
+        let (mut trace, column) = Notes::of(&self.ptx).trace(column);
+        trace.extend(self.evaluation().iter().flat_map(|it| it.trace(column)));
+        trace
     }
 
     fn found(self, ptx: String, stage: &str) -> Self {

@@ -2,6 +2,7 @@
 
 use crate::{Compiled, Error, ErrorKind, Result};
 use std::fmt::Write;
+use warpsmith_core::linked::Notes;
 use warpsmith_core::{Parameter, Passing};
 use warpsmith_device::launch::{Context, MAX_PANIC_WORDS, Status};
 
@@ -113,6 +114,12 @@ impl Compiled {
             .find_map(|line| line.strip_prefix(".maxntid "));
         if let Some(threads) = bound.and_then(|extents| extents.split(',').next()) {
             _ = writeln!(text, "// A block can have up to {threads} threads.");
+        }
+        if let Some(bytes) = Notes::of(self.ptx()).stack_bytes("") {
+            _ = writeln!(
+                text,
+                "// Its calls need a CU_LIMIT_STACK_SIZE of {bytes} bytes, and more if it spills much."
+            );
         }
         if let bytes @ 1.. = artifact.summary.pooled_bytes {
             _ = writeln!(

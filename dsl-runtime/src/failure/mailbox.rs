@@ -141,6 +141,6 @@ fn panic_error(
     Error::new(kind, format!("{headline}: {}", message.render(&words[1..]))).in_thread(
         block,
         thread,
-        &message.trace,
+        &message.whole_trace(&words[1..]),
     )
 }

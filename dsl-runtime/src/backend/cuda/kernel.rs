@@ -7,6 +7,7 @@ use crate::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 use std::ffi::CString;
 use warpsmith_core::Arch;
+use warpsmith_core::linked::Notes;
 
 pub struct Kernel {
     gpu: &'static Gpu,
@@ -70,7 +71,14 @@ impl Kernel {
                 )
             })?;
         }
-        reserve_stack(usage.local_bytes);
+        match Notes::of(&artifact.ptx).stack_bytes(&log) {
+            // If there is not enough memory, the launch will say so.
+            None => _ = reserve_stack(usage.local_bytes),
+            // The driver does not know what these calls need, and would let them run off the end.
+            Some(bytes) => reserve_stack(bytes.max(usage.local_bytes)).map_err(|error| {
+                error.help("each resident thread has that much: lower the `stack` of `#[export]`")
+            })?,
+        }
         Ok(Self {
             gpu,
             function: Handle(function),
@@ -93,17 +101,18 @@ impl Kernel {
 
 /// The first launch to need more local memory would wait for every running kernel, as loading does
 /// anyway.
-fn reserve_stack(bytes: usize) {
+fn reserve_stack(bytes: usize) -> Result<()> {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _lock = ONE_AT_A_TIME.lock();
     let mut reserved = 0;
-    // SAFETY: the context is current. If there is not enough memory, the launch will say so.
-    unsafe {
-        sys::cuCtxGetLimit(&raw mut reserved, sys::CU_LIMIT_STACK_SIZE);
-        if bytes > reserved {
-            sys::cuCtxSetLimit(sys::CU_LIMIT_STACK_SIZE, bytes);
-        }
+    // SAFETY: the context is current.
+    unsafe { sys::cuCtxGetLimit(&raw mut reserved, sys::CU_LIMIT_STACK_SIZE) };
+    if bytes <= reserved {
+        return Ok(());
     }
+    // SAFETY: as above.
+    let code = unsafe { sys::cuCtxSetLimit(sys::CU_LIMIT_STACK_SIZE, bytes) };
+    check(&format!("reserve a stack of {bytes} bytes"), code)
 }
 
 impl RawKernel for Kernel {
