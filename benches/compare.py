@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import chart
-from families import attention, memory, overheads, products, sweeps, synchronisation
+from families import attention, crates, memory, overheads, products, sweeps, synchronisation
 from measure import OWN_LIMIT, Row, pytorch
 
 # Second views of a case, and times to start up.
@@ -41,6 +41,7 @@ CASES: dict[str, Callable[[], Iterator[Row]]] = {
     "attention_backward": attention.attention_backward,
     "attention_flex": attention.attention_flex,
     "attention_portable": attention.attention_portable,
+    "path_tracer": crates.path_tracer,
     "launch": overheads.launch,
     "compile": overheads.compile_softmax,
     "cache": overheads.cached_loads,

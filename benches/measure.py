@@ -77,13 +77,16 @@ def our_side(*case: str, **environment: str) -> Iterator[Ask]:
         yield ask
 
 
+def nvcc() -> str:
+    return shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc") or sys.exit("this case's peer needs nvcc")
+
+
 @functools.cache
 def peers_program() -> str:
-    nvcc = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc") or sys.exit("this case's peer needs nvcc")
     folder = tempfile.mkdtemp()
     atexit.register(shutil.rmtree, folder)
     program = os.path.join(folder, "peers")
-    numbers([nvcc, "-O3", "-std=c++17", "-arch=native", str(HERE / "peers.cu"), "-o", program])
+    numbers([nvcc(), "-O3", "-std=c++17", "-arch=native", str(HERE / "peers.cu"), "-o", program])
     return program
 
 
