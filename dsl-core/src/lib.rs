@@ -25,7 +25,7 @@ pub use compile::{
 };
 pub use error::{CompileError, Frame};
 pub use eval::slice_alignment;
-pub use llvm::{BACK_END, Target, llvm_files, locate_libdevice, locate_llvm};
+pub use llvm::{BACK_END, Target, llvm_files, locate_llvm};
 pub use message::{MAX_MESSAGE_WORDS, Message, Printer};
 pub use types::{Codec, DeviceType, Element, Encoding, HostOnly, HostType, Invalid, Pod, TypeRef};
 pub use warpsmith_tree::Output;

@@ -53,7 +53,6 @@ pub fn kernel(request: &Request) -> Result<Evaluation, CompileError> {
                 version: arch.first_ptx_version(Features::Portable),
                 linked: Vec::new(),
                 checked: request.checked,
-                libdevice_call: None,
             },
             counting: Default::default(),
             has_products_in_flight: false,

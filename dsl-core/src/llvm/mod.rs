@@ -1,14 +1,13 @@
 //! From IR to PTX, through an LLVM that is opened at run time.
 
 mod errata;
-mod libdevice;
 pub mod linked;
 mod open;
 mod selects;
 mod symbols;
 
 use crate::linked::Export;
-use crate::{Arch, CompileError, Features, Frame};
+use crate::{Arch, CompileError, Features};
 use inkwell::OptimizationLevel;
 use inkwell::context::Context;
 use inkwell::memory_buffer::MemoryBuffer;
@@ -16,7 +15,6 @@ use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{self, CodeModel, FileType, RelocMode, TargetMachine, TargetTriple};
 use inkwell::values::InstructionValue;
-pub use libdevice::locate_libdevice;
 pub use open::{llvm_files, locate_llvm};
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -25,7 +23,7 @@ use std::fmt::Display;
 /// kernel that has more instructions than this after [`LINEAR_PASSES`] gets no others, and the rest
 /// is left to NVIDIA's assembler.
 const MAX_FULLY_OPTIMISED: usize = 10_000;
-/// `O0` inlines libdevice, and gives the thread indices their ranges. `licm` can leave a φ of
+/// `O0` inlines linked code, and gives the thread indices their ranges. `licm` can leave a φ of
 /// nothing but `undef`, which `infer-address-spaces` breaks unless `instsimplify` has removed it.
 const LINEAR_PASSES: &str = "default<O0>,globaldce,\
     function(sroa,early-cse,sccp,instsimplify,simplifycfg,sroa,loop-mssa(licm),bdce,instsimplify,adce,\
@@ -46,8 +44,6 @@ pub struct Target {
     pub linked: Vec<&'static Export>,
     /// Whether it is for the simulator's checks.
     pub checked: bool,
-    /// The first function of libdevice's that it calls, and where.
-    pub libdevice_call: Option<(String, Vec<Frame>)>,
 }
 
 /// The newest PTX that every supported LLVM writes, times ten.
@@ -134,9 +130,6 @@ pub fn to_ptx(ir: &str, target: &Target) -> Result<String, CompileError> {
     // LLVM aborts the process on a module that is not valid.
     module.verify().map_err(failed("verify the IR"))?;
 
-    if let Some(call) = &target.libdevice_call {
-        libdevice::link(&context, &module, call)?;
-    }
     linked::link(&context, &module, &machine, target)?;
     let run = |passes| module.run_passes(passes, &machine, PassBuilderOptions::create());
     let mut size = ir.lines().count();

@@ -72,9 +72,8 @@ forward! {
     LLVMGetMDString LLVMGetNumOperands LLVMMetadataAsValue LLVMValueAsMetadata LLVMGetSubprogram
     LLVMDIBuilderCreateDebugLocation LLVMDIFileGetFilename LLVMDILocationGetColumn LLVMDILocationGetInlinedAt
     LLVMDILocationGetLine LLVMDILocationGetScope LLVMDIScopeGetFile LLVMInstructionGetDebugLoc LLVMInstructionSetDebugLoc
-    // For libdevice.
     LLVMAddAttributeAtIndex LLVMContextSetDiagnosticHandler LLVMCountBasicBlocks LLVMCreateEnumAttribute
-    LLVMCreateMemoryBufferWithContentsOfFile LLVMGetDiagInfoDescription LLVMGetDiagInfoSeverity
+    LLVMGetDiagInfoDescription LLVMGetDiagInfoSeverity
     LLVMGetEnumAttributeKindForName LLVMGetFirstFunction LLVMGetModuleContext LLVMGetNextFunction LLVMGetTarget
     LLVMIsAFunction LLVMLinkModules2 LLVMRemoveEnumAttributeAtIndex
 }

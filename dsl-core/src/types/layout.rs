@@ -455,7 +455,9 @@ impl Type {
     pub fn has_invalid_bits(&self) -> bool {
         self.any(&|part| match part {
             Self::Scalar(scalar) => matches!(scalar, Scalar::Bool | Scalar::Char),
-            Self::Record(record) => record.kind.is_enum(),
+            Self::Record(record) => {
+                record.kind.is_enum() || record.kind == Kind::Core(Core::NonZero)
+            }
             _ => false,
         })
     }
