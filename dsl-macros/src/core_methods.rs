@@ -89,8 +89,8 @@ pub fn expand(owner: Owner, mut declared: ItemTrait) -> TokenStream {
             Owner::Numbers(number) => {
                 let borrow = signature
                     .receiver()
-                    .filter(|receiver| receiver.reference.is_some())
-                    .map(|syn::Receiver { mutability, .. }| quote!(&#mutability));
+                    .and_then(|receiver| receiver.reference.as_ref())
+                    .map(|_| quote!(&));
                 (
                     inherent(Some(&parse_quote!(#borrow #number)), quote!(pub)),
                     names::is_number_method(&name),

@@ -14,6 +14,7 @@ mod errors;
 mod expansion;
 mod function;
 mod generics;
+mod imported_methods;
 mod item;
 mod kernel;
 mod library;

@@ -2,8 +2,6 @@
 //! which questions the probe puts to rustc, and `#[core_methods]` checks that each method which
 //! needs one is listed.
 
-use std::sync::LazyLock;
-
 /// The inherent methods of numbers that device code can call.
 const NUMBER_METHODS: &str = "\
     abs abs_diff acos acosh asin asinh atan atan2 atanh borrowing_sub carrying_add carrying_mul carrying_mul_add \
@@ -11,25 +9,22 @@ const NUMBER_METHODS: &str = "\
     checked_div_euclid checked_ilog checked_ilog10 checked_ilog2 checked_isqrt checked_mul checked_neg \
     checked_next_multiple_of checked_next_power_of_two checked_pow checked_rem checked_rem_euclid checked_shl \
     checked_shr checked_signed_diff checked_sub checked_sub_signed checked_sub_unsigned clamp classify copysign cos \
-    cosh count_ones count_zeros div_ceil div_euclid eq_ignore_ascii_case exp exp2 exp_m1 floor fract hypot ilog \
-    ilog10 ilog2 is_ascii is_ascii_alphabetic is_ascii_alphanumeric is_ascii_control is_ascii_digit is_ascii_graphic \
-    is_ascii_hexdigit is_ascii_lowercase is_ascii_punctuation is_ascii_uppercase is_ascii_whitespace is_finite \
+    cosh count_ones count_zeros div_ceil div_euclid exp exp2 exp_m1 floor fract hypot ilog ilog10 ilog2 is_finite \
     is_infinite is_multiple_of is_nan is_negative is_normal is_positive is_power_of_two is_sign_negative \
-    is_sign_positive is_subnormal isqrt leading_ones leading_zeros ln ln_1p log log10 log2 make_ascii_lowercase \
-    make_ascii_uppercase max midpoint min mul_add next_down next_multiple_of next_power_of_two next_up \
-    overflowing_abs overflowing_add overflowing_add_signed overflowing_add_unsigned overflowing_div \
-    overflowing_div_euclid overflowing_mul overflowing_neg overflowing_pow overflowing_rem overflowing_rem_euclid \
-    overflowing_shl overflowing_shr overflowing_sub overflowing_sub_signed overflowing_sub_unsigned pow powf powi \
-    recip rem_euclid reverse_bits rotate_left rotate_right round round_ties_even saturating_abs saturating_add \
-    saturating_add_signed saturating_add_unsigned saturating_div saturating_mul saturating_neg saturating_pow \
-    saturating_sub saturating_sub_signed saturating_sub_unsigned signum sin sin_cos sinh sqrt strict_abs strict_add \
-    strict_add_signed strict_add_unsigned strict_div strict_div_euclid strict_mul strict_neg strict_pow strict_rem \
-    strict_rem_euclid strict_shl strict_shr strict_sub strict_sub_signed strict_sub_unsigned swap_bytes tan tanh \
-    to_ascii_lowercase to_ascii_uppercase to_be to_be_bytes to_bits to_degrees to_f32 to_f64 to_int_unchecked to_le \
-    to_le_bytes to_ne_bytes to_radians total_cmp trailing_ones trailing_zeros trunc unbounded_shl unbounded_shr \
-    unchecked_add unchecked_mul unchecked_neg unchecked_shl unchecked_shr unchecked_sub unsigned_abs wrapping_abs \
-    wrapping_add wrapping_add_signed wrapping_add_unsigned wrapping_div wrapping_div_euclid wrapping_mul \
-    wrapping_neg wrapping_pow wrapping_rem wrapping_rem_euclid wrapping_shl wrapping_shr wrapping_sub \
+    is_sign_positive is_subnormal isqrt leading_ones leading_zeros ln ln_1p log log10 log2 max midpoint min mul_add \
+    next_down next_multiple_of next_power_of_two next_up overflowing_abs overflowing_add overflowing_add_signed \
+    overflowing_add_unsigned overflowing_div overflowing_div_euclid overflowing_mul overflowing_neg overflowing_pow \
+    overflowing_rem overflowing_rem_euclid overflowing_shl overflowing_shr overflowing_sub overflowing_sub_signed \
+    overflowing_sub_unsigned pow powf powi recip rem_euclid reverse_bits rotate_left rotate_right round \
+    round_ties_even saturating_abs saturating_add saturating_add_signed saturating_add_unsigned saturating_div \
+    saturating_mul saturating_neg saturating_pow saturating_sub saturating_sub_signed saturating_sub_unsigned signum \
+    sin sin_cos sinh sqrt strict_abs strict_add strict_add_signed strict_add_unsigned strict_div strict_div_euclid \
+    strict_mul strict_neg strict_pow strict_rem strict_rem_euclid strict_shl strict_shr strict_sub strict_sub_signed \
+    strict_sub_unsigned swap_bytes tan tanh to_be to_be_bytes to_bits to_degrees to_f32 to_f64 to_int_unchecked \
+    to_le to_le_bytes to_ne_bytes to_radians total_cmp trailing_ones trailing_zeros trunc unbounded_shl \
+    unbounded_shr unchecked_add unchecked_mul unchecked_neg unchecked_shl unchecked_shr unchecked_sub unsigned_abs \
+    wrapping_abs wrapping_add wrapping_add_signed wrapping_add_unsigned wrapping_div wrapping_div_euclid \
+    wrapping_mul wrapping_neg wrapping_pow wrapping_rem wrapping_rem_euclid wrapping_shl wrapping_shr wrapping_sub \
     wrapping_sub_signed wrapping_sub_unsigned";
 
 /// The methods of `core`'s traits that device code can call.
@@ -40,7 +35,7 @@ const TRAIT_METHODS: &str = "\
     next_back nth nth_back partial_cmp peekable position product reduce rev rfind rfold rposition scan size_hint \
     skip skip_while step_by sum take take_while try_fold try_for_each try_into try_rfold zip";
 
-const PRIMITIVES: &str =
+pub const PRIMITIVES: &str =
     "bool char f16 bf16 f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize";
 
 fn among(list: &str, name: &str) -> bool {
@@ -82,100 +77,4 @@ pub fn allocates(owner: &str, name: &str) -> bool {
 pub fn is_atomic(name: &str) -> bool {
     let names = "Atomic AtomicU32 AtomicI32 AtomicU64 AtomicI64 AtomicUsize AtomicIsize";
     among(names, name)
-}
-
-/// A method of one of `core`'s traits that is not in the prelude. Its parts are Rust, as text.
-pub struct ImportedMethod {
-    pub name: String,
-    /// The name of its trait.
-    pub owner: String,
-    /// The path of its trait, whose argument, if it has one, is `__A`.
-    pub bound: String,
-    /// The declaration of `__A`.
-    pub parameter: Option<&'static str>,
-    pub signature: String,
-    /// How many it takes, apart from its receiver.
-    pub arguments: usize,
-    /// A call on `Asked` of a method of the same trait.
-    pub question: String,
-}
-
-const OPERATORS: &str = "Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr";
-
-static IMPORTED_METHODS: LazyLock<Vec<ImportedMethod>> = LazyLock::new(|| {
-    const ASKED: &str = "__w::imported::Asked";
-    const SIZED: Option<&str> = Some("__A");
-    const UNSIZED: Option<&str> = Some("__A: ?::core::marker::Sized");
-    let mut methods = Vec::new();
-    let mut declare = |path: &str, parameter: Option<_>, signature: &str, question: &str| {
-        let name = signature.split(['(', '<']).next().unwrap_or_default();
-        let arguments = signature.matches("self, ").count();
-        methods.push(ImportedMethod {
-            name: name.to_owned(),
-            owner: path.rsplit("::").next().unwrap_or_default().to_owned(),
-            bound: format!("::core::{path}{}", parameter.map_or("", |_| "<__A>")),
-            parameter,
-            signature: format!("fn {signature}"),
-            arguments,
-            question: match question {
-                "" => format!("{name}({})", ASKED.repeat(arguments)),
-                other => other.to_owned(),
-            },
-        });
-    };
-    for operator in OPERATORS.split(' ') {
-        let name = operator.to_lowercase();
-        let plain = format!("{name}(self, other: __A) -> Self::Output");
-        declare(&format!("ops::{operator}"), SIZED, &plain, "");
-        let assigning = format!("{name}_assign(&mut self, other: __A)");
-        declare(&format!("ops::{operator}Assign"), SIZED, &assigning, "");
-    }
-    #[rustfmt::skip]
-    let others = [
-        ("ops::Neg", None, "neg(self) -> Self::Output"),
-        ("ops::Not", None, "not(self) -> Self::Output"),
-        ("ops::Index", SIZED, "index(&self, index: __A) -> &Self::Output"),
-        ("ops::IndexMut", SIZED, "index_mut(&mut self, index: __A) -> &mut Self::Output"),
-        ("ops::RangeBounds", UNSIZED, "start_bound(&self) -> ::core::ops::Bound<&__A>"),
-        ("ops::RangeBounds", UNSIZED, "end_bound(&self) -> ::core::ops::Bound<&__A>"),
-        ("borrow::Borrow", UNSIZED, "borrow(&self) -> &__A"),
-        ("borrow::BorrowMut", UNSIZED, "borrow_mut(&mut self) -> &mut __A"),
-        ("hash::BuildHasher", None, "build_hasher(&self) -> Self::Hasher"),
-    ];
-    for (path, parameter, signature) in others {
-        declare(path, parameter, signature, "");
-    }
-    let hash = "hash<__H: ::core::hash::Hasher>(&self, state: &mut __H)";
-    declare("hash::Hash", None, hash, &format!("hash(&mut {ASKED})"));
-    let hash_one = "hash_one<__V: ::core::hash::Hash>(&self, value: __V) -> ::core::primitive::u64 \
-                    where Self: ::core::marker::Sized";
-    declare("hash::BuildHasher", None, hash_one, "build_hasher()");
-
-    let integers = PRIMITIVES
-        .split(' ')
-        .filter(|ty| ty.starts_with(['i', 'u']));
-    let writes = integers.map(|ty| format!("write_{ty}(&mut self, i: ::core::primitive::{ty})"));
-    let required = [
-        "write(&mut self, bytes: &[::core::primitive::u8])",
-        "finish(&self) -> ::core::primitive::u64",
-    ];
-    for signature in writes.chain(required.map(String::from)) {
-        declare("hash::Hasher", None, &signature, "write_isize(0)");
-    }
-    methods
-});
-
-pub fn imported_method(name: &str) -> Option<&'static ImportedMethod> {
-    IMPORTED_METHODS.iter().find(|method| method.name == name)
-}
-
-/// The methods of the trait of this name, if it is one that is not in the prelude.
-pub fn imported_methods_of(owner: &str) -> impl Iterator<Item = &'static ImportedMethod> {
-    let methods = IMPORTED_METHODS.iter();
-    methods.filter(move |method| method.owner == owner)
-}
-
-/// Reads a part of an [`ImportedMethod`].
-pub fn parsed<T: syn::parse::Parse>(text: &str) -> T {
-    syn::parse_str(text).expect("the table of methods is Rust")
 }

@@ -5,10 +5,22 @@
 
 use crate::context::{Context, Owner, allow_lints};
 use crate::generics::mentions;
-use crate::{names, sibling};
+use crate::{imported_methods, sibling};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::{Attribute, Block, FnArg, GenericParam, Signature, Stmt};
+
+fn spelling(tokens: TokenStream) -> String {
+    tokens.to_string().replace(char::is_whitespace, "")
+}
+
+/// Whether it names an associated type that none of `core`'s imported traits has, so that its trait
+/// only shares a name with one.
+fn has_foreign_type(signature: &Signature) -> bool {
+    let written = spelling(quote!(#signature));
+    let mut associated = written.split("Self::").skip(1);
+    associated.any(|rest| !rest.starts_with("Output") && !rest.starts_with("Hasher"))
+}
 
 /// What an `impl` of a trait that is not in the prelude gives the function `source`: an import of
 /// the trait, and the declaration and the definition of its associated type.
@@ -25,8 +37,7 @@ fn surroundings(implemented: &syn::Path, source: TokenStream) -> [TokenStream; 3
         }
     }
     let import = quote!(use #bare as _;);
-    let written = source.to_string().replace(char::is_whitespace, "");
-    if !written.contains(&format!("Self::{associated}")) {
+    if !spelling(source).contains(&format!("Self::{associated}")) {
         return [import, quote!(), quote!()];
     }
     [
@@ -49,9 +60,9 @@ pub fn probe(
     };
     let implemented: syn::Path = syn::parse2(implemented.clone()).ok()?;
     let name = implemented.segments.last()?.ident.to_string();
-    let siblings = names::imported_methods_of(&name)
+    let siblings = imported_methods::of_trait(&name)
         .map(|method| sibling::name(&format_ident!("{}", method.name)));
-    let is_imported = mentions(probe, &Vec::from_iter(siblings));
+    let is_imported = mentions(probe, &Vec::from_iter(siblings)) && !has_foreign_type(signature);
     let [import, declared, defined] = match is_imported {
         true => surroundings(&implemented, quote!(#signature #block)),
         false => Default::default(),

@@ -10,7 +10,7 @@ use crate::types::{Core, Kind, PointerKind, Scalar, Space, Type};
 impl Evaluator<'_> {
     pub(super) fn memory_function(&mut self, call: &Builtin, arguments: &[Value]) -> Found {
         Ok(Some(match (call.name, arguments) {
-            ("drop" | "spin_loop" | "cold_path", _) => Value::unit(),
+            ("drop" | "forget" | "spin_loop" | "cold_path", _) => Value::unit(),
             ("black_box", [value]) => value.clone(),
             ("select_unpredictable", [Value::Num(condition), yes, no]) => {
                 self.branch(*condition, |_| Ok(yes.clone()), |_| Ok(no.clone()))?
@@ -148,6 +148,9 @@ impl Evaluator<'_> {
             ("into_inner" | "assume_init", [cell]) => self.fields(cell)?.fields[0].clone(),
             ("from_mut" | "from_ptr", [value]) => self.as_cell(core, value)?,
             ("swap", [a, b]) => self.swap(&self.referent_place(a)?, &self.referent_place(b)?)?,
+            ("as_slice_of_cells", [cell]) if self.is_sequence(&self.referent_place(cell)?) => {
+                cell.clone()
+            }
             (name, [cell, rest @ ..]) => {
                 let inside = self.field(&self.referent_place(cell)?, 0)?;
                 return self.content_method(name, inside, rest);
@@ -180,15 +183,15 @@ impl Evaluator<'_> {
         }))
     }
 
-    /// A shared reference to the same memory, as a cell.
+    /// A shared reference to the same memory, as a cell. That of a slice is kept as a slice of
+    /// cells, which is all that it can be used as.
     fn as_cell(&mut self, core: Core, pointer: &Value) -> Flow<Value> {
-        if let Place::Slice(_) = self.referent_place(pointer)? {
-            return self.refuse(
-                "a `Cell` cannot hold a slice in device code\n  help: make one of each element that needs it",
-            );
-        }
-        let mut address = self.pointed_at(pointer)?;
-        address.ty = Type::record(Kind::Core(core), [address.ty]);
-        Ok(Value::pointer(Place::Memory(address), PointerKind::Shared))
+        let mut first = self.pointed_at(pointer)?;
+        first.ty = Type::record(Kind::Core(core), [first.ty]);
+        let place = match self.referent_place(pointer)? {
+            Place::Slice(slice) => Place::slice_at(first, slice.length),
+            _ => Place::Memory(first),
+        };
+        Ok(Value::pointer(place, PointerKind::Shared))
     }
 }

@@ -57,6 +57,14 @@ impl Evaluator<'_> {
         let Some(pointer @ Value::Pointer(_)) = arguments.first() else {
             return Ok(None);
         };
+        // Any other would lose the length.
+        let suits_slices = matches!(
+            name,
+            "cast" | "cast_mut" | "cast_const" | "addr" | "is_null"
+        );
+        if !suits_slices && matches!(self.referent_place(pointer)?, Place::Slice(_)) {
+            return Ok(None);
+        }
         let mut address = self.pointed_at(pointer)?;
         // An empty array does not show its element.
         if let (Type::Unknown, Some(facts)) = (&address.ty, call.site.facts)

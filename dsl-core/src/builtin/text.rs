@@ -11,6 +11,10 @@ const TABLE: &str = "@strings";
 impl Evaluator<'_> {
     /// `str::as_bytes`.
     pub(super) fn bytes_of_text(&mut self, text: &Value) -> Flow<Value> {
+        // One that the library has encoded is a record of its bytes.
+        if let Value::Record(encoded) = self.peel(text.clone())? {
+            return Ok(encoded.fields[0].clone());
+        }
         let index = self.num(text)?;
         let byte = Type::Scalar(Scalar::U8);
         if index.known().is_some() {

@@ -131,7 +131,10 @@ impl Evaluator<'_> {
             (_, Some((kind, fields))) => {
                 fits(kind, *fields, if depth < wanted { ty } else { base })
             }
-            (Place::Slice(_), _) => wanted == 1 && matches!(base.outline, Outline::Slice(_)),
+            (Place::Slice(_), _) => {
+                let inside = Core::Cell.parts(base).map_or(base, |parts| parts[0]);
+                wanted == 1 && matches!(inside.outline, Outline::Slice(_))
+            }
             _ if let Type::Function(item) = self.type_at(&place) => {
                 matches!(base.outline, Outline::Other) || name::agree(item.name, base.text)
             }

@@ -2,7 +2,8 @@
 //! prelude.
 //!
 //! It calls a method of the trait on [`Asked`], which has them all. If the trait is not in scope,
-//! the call goes on to [`Unasked`].
+//! the call goes on to the very next receiver that rustc tries: to an inherent method of `Asked`
+//! itself, or of [`Unasked`]. So a namesake in a blanket `impl` does not answer in its place.
 
 use super::{Ask, Declared, Method, No, Nominal, OfCore, Parameters, Slot, Verdict, Yes, conjure};
 use std::hash::{BuildHasher, Hash, Hasher};
@@ -43,25 +44,27 @@ modules! {
 }
 
 macro_rules! namesakes {
-    ($($plain:ident)*; $($taking:ident)*) => {
-        #[allow(clippy::should_implement_trait)]
-        impl Unasked {
-            $(pub fn $plain(&self) -> No { No })*
-            $(pub fn $taking(&self, _: impl Sized) -> No { No })*
+    ($owner:ident, $receiver:ty: $($plain:ident)*; $($taking:ident)*) => {
+        #[allow(clippy::should_implement_trait, clippy::needless_arbitrary_self_type)]
+        impl $owner {
+            $(pub fn $plain(self: $receiver) -> No { No })*
+            $(pub fn $taking(self: $receiver, _: impl Sized) -> No { No })*
         }
     };
 }
 
-namesakes! {
+namesakes!(Asked, &Self: neg not;);
+namesakes!(Asked, &mut Self: build_hasher borrow start_bound end_bound; index hash);
+namesakes! { Unasked, &Self:
     neg not finish build_hasher borrow borrow_mut start_bound end_bound;
     index index_mut hash hash_one write write_u8 write_u16 write_u32 write_u64 write_u128 write_usize
     write_i8 write_i16 write_i32 write_i64 write_i128 write_isize
 }
 
 macro_rules! implement {
-    ($($name:path { $(type $associated:ident;)? $(fn $method:ident($($parameters:tt)*) -> $result:ty;)* })*) => {$(
+    ($($name:path { $(type $associated:ident = $ty:ty;)? $(fn $method:ident($($parameters:tt)*) -> $result:ty;)* })*) => {$(
         impl $name for Asked {
-            $(type $associated = Self;)?
+            $(type $associated = $ty;)?
             $(fn $method($($parameters)*) -> $result { conjure() })*
         }
     )*};
@@ -69,9 +72,10 @@ macro_rules! implement {
 
 macro_rules! arithmetic {
     ($($plain:ident $method:ident, $assigning:ident $assign:ident;)*) => {
-        namesakes!(; $($method $assign)*);
+        namesakes!(Asked, &Self: ; $($method)*);
+        namesakes!(Unasked, &Self: ; $($method $assign)*);
         implement! {$(
-            ops::$plain { type Output; fn $method(self, _: Self) -> Self; }
+            ops::$plain { type Output = Yes; fn $method(self, _: Self) -> Yes; }
             ops::$assigning { fn $assign(&mut self, _: Self) -> (); }
         )*}
     };
@@ -91,13 +95,13 @@ arithmetic! {
 }
 
 implement! {
-    ops::Neg { type Output; fn neg(self) -> Self; }
-    ops::Not { type Output; fn not(self) -> Self; }
-    ops::Index<Self> { type Output; fn index(&self, _: Self) -> &Self; }
+    ops::Neg { type Output = Yes; fn neg(self) -> Yes; }
+    ops::Not { type Output = Yes; fn not(self) -> Yes; }
+    ops::Index<Self> { type Output = Self; fn index(&self, _: Self) -> &Self; }
     ops::IndexMut<Self> { fn index_mut(&mut self, _: Self) -> &mut Self; }
     ops::RangeBounds<Self> { fn start_bound(&self) -> Bound<&Self>; fn end_bound(&self) -> Bound<&Self>; }
     Hasher { fn finish(&self) -> u64; fn write(&mut self, _: &[u8]) -> (); }
-    BuildHasher { type Hasher; fn build_hasher(&self) -> Self; }
+    BuildHasher { type Hasher = Self; fn build_hasher(&self) -> Self; }
 }
 
 impl Hash for Asked {
@@ -114,7 +118,7 @@ macro_rules! answers {
 }
 
 answers! {
-    () => Yes, Asked => Yes, &Asked => Yes, &mut Asked => Yes, Bound<&Asked> => Yes, No => No,
+    Yes => Yes, () => Yes, Asked => Yes, &Asked => Yes, &mut Asked => Yes, Bound<&Asked> => Yes, No => No,
 }
 
 pub fn answer<A: Answer>(_: A) -> A::IsInScope {

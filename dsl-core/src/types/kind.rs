@@ -102,6 +102,7 @@ impl Kind {
             Self::Tuple => "a tuple".into(),
             Self::Array => "an array".into(),
             Self::Core(core) => format!("`{}`", core.name()),
+            _ if self.library() == Some("Encoded") => "the string that `encode_utf8` gives".into(),
             Self::User(user) if user.definition.is_library => "one of `core`'s iterators".into(),
             Self::User(user) => format!("`{}`", name::short(user.host.name)),
             Self::Closure(..) => "a closure".into(),

@@ -18,6 +18,12 @@ pub trait CellMethods<T>: Sized {
 }
 impl<T> CellMethods<T> for Cell<T> {}
 
+#[core_methods(Cell<[T]>)]
+pub trait CellOfSliceMethods<T> {
+    fn as_slice_of_cells(&self) -> &[Cell<T>];
+}
+impl<T> CellOfSliceMethods<T> for Cell<[T]> {}
+
 #[core_methods(MaybeUninit<T>)]
 pub trait MaybeUninitMethods<T>: Sized {
     fn write(&mut self, value: T) -> &mut T;

@@ -22,19 +22,21 @@
     clippy::mem_replace_option_with_none,
     clippy::mem_replace_option_with_some,
     clippy::needless_match,
+    clippy::needless_as_bytes,
     clippy::question_mark,
     clippy::double_ended_iterator_last,
     reason = "these are the methods that clippy would have us call"
 )]
 #![allow(
     clippy::explicit_auto_deref,
+    clippy::borrow_deref_ref,
     clippy::redundant_closure,
     clippy::extra_unused_lifetimes,
     reason = "what is coerced or named here must be spelled out for the compiler"
 )]
 
+mod ascii;
 mod atomic;
-mod bytes;
 mod cell;
 mod heap;
 mod iter;

@@ -164,7 +164,6 @@ groups! {
     Float: f32 f64;
     FloatOrHalf: f32 f64 f16 bf16;
     Half: f16 bf16;
-    Byte: u8;
 }
 
 /// Declares the methods of one group, where `V` stands for the number's type.
@@ -267,24 +266,4 @@ methods!(Float {
 #[core_methods(for V)]
 trait Methods<V, T: Float<Value = V>>: Number<T> {
     fn to_int_unchecked<I>(self) -> I;
-}
-
-#[core_methods(for V)]
-trait Methods<V, T: Byte<Value = V>>: Number<T> {
-    fn is_ascii(&self) -> bool;
-    fn is_ascii_alphabetic(&self) -> bool;
-    fn is_ascii_uppercase(&self) -> bool;
-    fn is_ascii_lowercase(&self) -> bool;
-    fn is_ascii_alphanumeric(&self) -> bool;
-    fn is_ascii_digit(&self) -> bool;
-    fn is_ascii_hexdigit(&self) -> bool;
-    fn is_ascii_punctuation(&self) -> bool;
-    fn is_ascii_graphic(&self) -> bool;
-    fn is_ascii_whitespace(&self) -> bool;
-    fn is_ascii_control(&self) -> bool;
-    fn to_ascii_uppercase(&self) -> V;
-    fn to_ascii_lowercase(&self) -> V;
-    fn make_ascii_uppercase(&mut self);
-    fn make_ascii_lowercase(&mut self);
-    fn eq_ignore_ascii_case(&self, other: &V) -> bool;
 }

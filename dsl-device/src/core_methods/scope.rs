@@ -2,9 +2,11 @@
 
 /// The siblings of `core`'s methods.
 pub mod methods {
+    pub use super::super::ascii::{AsciiMethods as _, ByteSliceMethods as _};
     pub use super::super::atomic::AtomicMethods as _;
-    pub use super::super::bytes::ByteSliceMethods as _;
-    pub use super::super::cell::{CellMethods as _, MaybeUninitMethods as _};
+    pub use super::super::cell::{
+        CellMethods as _, CellOfSliceMethods as _, MaybeUninitMethods as _,
+    };
     pub use super::super::heap::{CollectMethods as _, ToVecMethods as _};
     pub use super::super::iter::methods::{
         AdapterMethods as _, ArrayIntoIterMethods as _, ChunksExactMethods as _,

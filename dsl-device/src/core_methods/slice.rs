@@ -154,7 +154,9 @@ pub trait SliceMethods<T> {
     }
 
     fn as_ptr_range(&self) -> Range<*const T> {
-        self.as_ptr()..self.as_ptr().wrapping_add(self.len())
+        // The compiler steps by the size of the real elements, whatever type is written here.
+        let start: *const u8 = retype(self.as_ptr());
+        retype(start..start.wrapping_add(self.len()))
     }
 
     fn as_mut_ptr_range(&mut self) -> Range<*mut T> {

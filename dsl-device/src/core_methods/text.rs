@@ -1,27 +1,11 @@
-//! The methods of `char` and `str`. A string in device code is always a whole literal or constant,
-//! so none of these gives a part of one.
+//! The methods of `char` and `str`. A string in device code is a whole literal or constant, so
+//! none of these gives a part of one.
 
 use super::*;
 use std::str::{Bytes, CharIndices, Chars};
 
 #[core_methods(char)]
 pub trait CharMethods: Sized {
-    fn is_ascii(&self) -> bool;
-    fn is_ascii_alphabetic(&self) -> bool;
-    fn is_ascii_uppercase(&self) -> bool;
-    fn is_ascii_lowercase(&self) -> bool;
-    fn is_ascii_alphanumeric(&self) -> bool;
-    fn is_ascii_digit(&self) -> bool;
-    fn is_ascii_hexdigit(&self) -> bool;
-    fn is_ascii_punctuation(&self) -> bool;
-    fn is_ascii_graphic(&self) -> bool;
-    fn is_ascii_whitespace(&self) -> bool;
-    fn is_ascii_control(&self) -> bool;
-    fn to_ascii_uppercase(&self) -> char;
-    fn to_ascii_lowercase(&self) -> char;
-    fn make_ascii_uppercase(&mut self);
-    fn make_ascii_lowercase(&mut self);
-    fn eq_ignore_ascii_case(&self, other: &char) -> bool;
     fn is_alphabetic(self) -> bool;
     fn is_lowercase(self) -> bool;
     fn is_uppercase(self) -> bool;
@@ -33,8 +17,45 @@ pub trait CharMethods: Sized {
     fn to_digit(self, radix: u32) -> Option<u32>;
     fn len_utf8(self) -> usize;
     fn len_utf16(self) -> usize;
+
+    fn encode_utf8(self, buffer: &mut [u8]) -> &mut str {
+        let length = self.len_utf8();
+        assert!(
+            length <= buffer.len(),
+            "encode_utf8: the buffer is too small"
+        );
+        let mut rest = self as u32;
+        for later in 1..4 {
+            if later < length {
+                buffer[length - later] = 0x80 | rest as u8 & 0x3f;
+                rest >>= 6;
+            }
+        }
+        let ones = if length == 1 { 0 } else { !(0xff >> length) };
+        buffer[0] = ones | rest as u8;
+        retype(Encoded(retype(&buffer[..length])))
+    }
+
+    fn encode_utf16(self, buffer: &mut [u16]) -> &mut [u16] {
+        let length = self.len_utf16();
+        assert!(
+            length <= buffer.len(),
+            "encode_utf16: the buffer is too small"
+        );
+        if let Some(offset) = (self as u32).checked_sub(0x1_0000) {
+            buffer[0] = 0xd800 | (offset >> 10) as u16;
+            buffer[1] = 0xdc00 | offset as u16 & 0x3ff;
+        } else {
+            buffer[0] = self as u16;
+        }
+        &mut buffer[..length]
+    }
 }
 impl CharMethods for char {}
+
+/// Stands for the string that `encode_utf8` gives. It has the methods below, and nothing else.
+#[library]
+struct Encoded(&'static [u8]);
 
 #[core_methods(str)]
 pub trait StrMethods {

@@ -21,7 +21,7 @@
 //! lead to.
 
 use super::Lowering;
-use crate::names;
+use crate::{imported_methods, names};
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
@@ -99,9 +99,9 @@ impl Call {
     }
 
     /// The method that it may be of, among those of `core`'s traits that must be imported.
-    fn imported(&self) -> Option<&'static names::ImportedMethod> {
+    fn imported(&self) -> Option<&'static imported_methods::ImportedMethod> {
         let (name, _) = self.method.as_ref()?;
-        names::imported_method(&name.unraw().to_string())
+        imported_methods::named(&name.unraw().to_string())
             .filter(|method| method.arguments == self.arguments)
     }
 

@@ -6,16 +6,16 @@
 
 use crate::context::Owner;
 use crate::generics::has_impl_trait;
-use crate::names::{self, ImportedMethod};
+use crate::imported_methods::{ImportedMethod, parsed};
 use crate::sibling::{self, Kind};
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::visit::{self, Visit};
 use syn::{Block, FnArg, Generics, Ident, Item, Signature, Stmt, Visibility, parse_quote};
 
 /// An expression of the type `Yes` if the method's trait is in scope, and otherwise `No`.
 fn question(method: &ImportedMethod) -> TokenStream {
-    let call = names::parsed::<TokenStream>(&method.question);
+    let call = parsed::<TokenStream>(&method.question);
     quote!(__w::imported::answer(__w::imported::Asked.#call))
 }
 
@@ -46,13 +46,13 @@ pub fn may_reach_more(signature: &Signature, outer: &Generics, block: &Block) ->
 pub fn sibling(method: &ImportedMethod, is_open: bool) -> TokenStream {
     let local = format_ident!("__Sibling_{}", method.name);
     let gate = format_ident!("__GATE_{}", method.name);
-    let bound = names::parsed::<TokenStream>(&method.bound);
-    let parameter = method.parameter.map(names::parsed::<TokenStream>);
+    let bound = parsed::<TokenStream>(&method.bound);
+    let parameter = method.parameter.map(parsed::<TokenStream>);
     let argument = parameter.as_ref().map(|_| quote!(__A));
     let declaration = sibling::of(
         &[],
         &Visibility::Inherited,
-        &names::parsed(&method.signature),
+        &parsed(&method.signature),
         &Owner::Trait(bound.clone()),
         Kind::OfCore(&parse_quote!(())),
     );
@@ -75,16 +75,17 @@ pub fn sibling(method: &ImportedMethod, is_open: bool) -> TokenStream {
 /// Dead code that fails to compile if the call in `slot` went to the method's sibling, and the
 /// original goes to another method.
 pub fn confirmation(method: &ImportedMethod, name: &Ident, slot: &Ident) -> TokenStream {
-    let argument = (method.arguments == 1).then(|| Ident::new("__argument", Span::call_site()));
+    let span = name.span();
+    let argument = (method.arguments == 1).then(|| Ident::new("__argument", span));
     let parameter = argument
         .as_ref()
         .map(|_| quote!(_: impl ::core::marker::Sized));
-    let call = quote!(__w::tie(__result, __receiver.#name(#argument)););
+    let call = quote_spanned!(span=> __w::tie(__result, __receiver.#name(#argument)););
     let question = question(method);
-    let owner = Ident::new(&method.owner, name.span());
-    let import =
-        quote_spanned!(name.span()=> use ::warpsmith::__private::imported::traits::#owner::*;);
+    let owner = Ident::new(&method.owner, span);
+    let import = quote_spanned!(span=> use ::warpsmith::__private::imported::traits::#owner::*;);
     let reason = super::confirm::unmarked_namesake(name);
+    let target = quote_spanned!(span=> (__receiver, __result));
     quote!(if false {
         loop {}
         let (_, #argument) = __w::replay_method(#slot);
@@ -93,11 +94,11 @@ pub fn confirmation(method: &ImportedMethod, name: &Ident, slot: &Ident) -> Toke
             #[deny(unused_imports, reason = #reason)]
             #import
             __excuse(#slot).__excuse();
-            let (__receiver, __result) = #slot.__if_nominal();
+            let #target = #slot.__if_nominal();
             #call
         }
         // With no import it must be a bound's method, and only that comes before a decoy.
-        let (__receiver, __result) = #slot.__unless_in_scope(#question);
+        let #target = #slot.__unless_in_scope(#question);
         {
             struct ImportTheTraitOrCallTheMethodByItsPath;
             trait OrCallTheMethodByItsPath: ::core::marker::Sized {

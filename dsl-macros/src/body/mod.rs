@@ -62,7 +62,7 @@ struct Lowering<'a> {
     /// Whether any call is confirmed by the use of an import.
     checks_imports: bool,
     /// The methods whose siblings the probe must declare.
-    imported: Vec<&'static crate::names::ImportedMethod>,
+    imported: Vec<&'static crate::imported_methods::ImportedMethod>,
     /// The slot of the type that the enclosing function or closure returns.
     result: syn::Ident,
     files: Vec<String>,

@@ -45,7 +45,7 @@ fn unmarked_struct(x: &mut [u32]) {
 
 #[kernel]
 fn unsupported_function(x: &mut [u32]) {
-    x[0] = std::hint::black_box(1);
+    x[0] = std::process::id();
 }
 
 #[device]

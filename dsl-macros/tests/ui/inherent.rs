@@ -102,27 +102,33 @@ mod trait_beside_slice_sort {
     }
 }
 
-/// A bound and a marked blanket trait both have `add`. Rust calls the bound's.
+/// A bound and a marked blanket trait both have `plus`. Rust calls the bound's.
 mod namesake_in_bound {
     use warpsmith::prelude::*;
 
+    trait Unmarked: Sized {
+        fn plus(self, _: Self) -> Self {
+            self
+        }
+    }
+    impl Unmarked for u32 {}
     #[device]
     trait Plus: Sized {
-        fn add(self, o: Self) -> Self;
+        fn plus(self, o: Self) -> Self;
     }
     #[device]
     impl<T> Plus for T {
-        fn add(self, o: T) -> T {
+        fn plus(self, o: T) -> T {
             o
         }
     }
     #[device]
-    fn g<T: std::ops::Add<Output = T>>(a: T, b: T) -> T {
-        a.add(b)
+    fn g<T: Unmarked>(a: T, b: T) -> T {
+        a.plus(b)
     }
     #[device]
     fn case(x: u32) -> i64 {
-        (g(x, 3) + Plus::add(x, 0)) as i64
+        (g(x, 3) + Plus::plus(x, 0)) as i64
     }
 }
 

@@ -32,37 +32,6 @@ mod inner_use_hides_local {
     }
 }
 
-/// A type has a marked `Add` and a marked inherent `add(&self)`. Rust tries `self` before `&self`, and calls `Add`'s.
-mod operator_method_before_inherent {
-    use std::ops::Add;
-    use warpsmith::prelude::*;
-
-    #[device]
-    #[derive(Clone, Copy)]
-    struct Level(u8);
-
-    #[device]
-    impl Add for Level {
-        type Output = Level;
-
-        fn add(self, other: Level) -> Level {
-            Level(self.0.saturating_add(other.0))
-        }
-    }
-
-    #[device]
-    impl Level {
-        fn add(&self, other: Level) -> Level {
-            Level(self.0.wrapping_add(other.0))
-        }
-    }
-
-    #[device]
-    fn case(value: u8) -> u8 {
-        Level(value).add(Level(250)).0
-    }
-}
-
 /// A macro of the user's is named `ptx`. Rust expands that one.
 mod own_macro_named_ptx {
     use warpsmith::prelude::*;

@@ -6,15 +6,11 @@ mod array_repeat {
 
     #[device]
     fn case(value: u32) -> u32 {
-        let row: [u32; 3] = std::array::repeat(value); // refused: case
+        let row: [u32; 3] = std::array::repeat(value);
         row.into_iter().take(5).sum()
     }
 
-    refused! {
-        fn is_refused(out) {
-            out[0] = case(out[0]);
-        } => "this `repeat` is not supported" at ["case"];
-    }
+    agrees!(case);
 }
 
 /// A pattern names another type's constant, which is spelled like a variant. Rust compares with the

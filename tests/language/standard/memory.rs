@@ -20,8 +20,11 @@ agree! {
         let add = |amount| counter.set(counter.get() + amount);
         (0..a % 3).for_each(add);
         cells[a as usize % 2].swap(&counter);
-        let mut plain = a;
-        Cell::from_mut(&mut plain).set(cells[0].take());
+        let mut plain = [a, 8, 9];
+        Cell::from_mut(&mut plain[1]).set(cells[0].take());
+        for pair in Cell::from_mut(&mut plain[..]).as_slice_of_cells().windows(2) {
+            pair[1].set(pair[0].get() + pair[1].get());
+        }
         (ticks, counter.replace(4), counter.into_inner(), cells.map(Cell::into_inner), plain)
     }
 

@@ -122,3 +122,23 @@ mod imported {
         }
     }
 }
+
+/// Every type has this `add`, the one that a probe asks about the scope included.
+mod blanket {
+    use warpsmith::prelude::*;
+
+    #[device]
+    trait Second: Sized {
+        fn add(&self, other: Self) -> Self {
+            other
+        }
+    }
+
+    impl<T> Second for T {}
+
+    agree! {
+        fn a_blanket_namesake_is_not_the_operator(a: u8) -> u8 {
+            a.add(7)
+        }
+    }
+}

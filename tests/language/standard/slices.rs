@@ -60,3 +60,20 @@ agree! {
         (errors, ahead.next_if_map(|n| if n < 13 { Ok(n * 2) } else { Err(n + 1) }), ahead.next())
     }
 }
+
+#[test]
+fn a_short_array_is_sorted_in_registers() {
+    #[kernel]
+    fn median(values: &[u32; 5], out: &mut u32) {
+        let mut values = *values;
+        values.sort_unstable();
+        *out = values[2];
+    }
+
+    assert!(
+        !median::compile(Arch::SM_80)
+            .unwrap()
+            .ptx()
+            .contains(".local")
+    );
+}

@@ -16,6 +16,8 @@ agree! {
                 [c.is_alphabetic(), c.is_whitespace(), c.is_control(), c.is_ascii_punctuation(), c.is_digit(8)],
                 (c.to_digit(36), c.len_utf8(), c.len_utf16(), c.to_ascii_lowercase()),
                 (c.eq_ignore_ascii_case(&'a'), u8::try_from(c).ok()),
+                digest_of(c.encode_utf8(&mut [0; 4]).as_bytes()),
+                c.encode_utf16(&mut [0; 2]).last().copied(),
             )
         });
         (
@@ -30,7 +32,7 @@ agree! {
         let mut padded = [b' ', a, b'x', a / 8];
         padded.make_ascii_uppercase();
         (
-            (word.len(), word.is_ascii(), word.is_char_boundary(usize::from(a % 11)), "tile".len()),
+            (word.len(), word.is_ascii(), word.is_char_boundary(usize::from(a % 11)), str::len("tile")),
             (word.eq_ignore_ascii_case("warp"), word.bytes().last()),
             digest(word.chars().map(u64::from)),
             word.char_indices().nth_back(1),

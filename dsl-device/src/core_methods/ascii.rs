@@ -1,6 +1,28 @@
-//! The ASCII methods of slices of bytes.
+//! The ASCII methods of `u8`, `char` and slices of bytes.
 
 use super::*;
+
+#[core_methods(Self)]
+pub trait AsciiMethods: Sized {
+    fn is_ascii(&self) -> bool;
+    fn is_ascii_alphabetic(&self) -> bool;
+    fn is_ascii_uppercase(&self) -> bool;
+    fn is_ascii_lowercase(&self) -> bool;
+    fn is_ascii_alphanumeric(&self) -> bool;
+    fn is_ascii_digit(&self) -> bool;
+    fn is_ascii_hexdigit(&self) -> bool;
+    fn is_ascii_punctuation(&self) -> bool;
+    fn is_ascii_graphic(&self) -> bool;
+    fn is_ascii_whitespace(&self) -> bool;
+    fn is_ascii_control(&self) -> bool;
+    fn to_ascii_uppercase(&self) -> Self;
+    fn to_ascii_lowercase(&self) -> Self;
+    fn make_ascii_uppercase(&mut self);
+    fn make_ascii_lowercase(&mut self);
+    fn eq_ignore_ascii_case(&self, other: &Self) -> bool;
+}
+impl AsciiMethods for u8 {}
+impl AsciiMethods for char {}
 
 #[core_methods([u8])]
 pub trait ByteSliceMethods {
