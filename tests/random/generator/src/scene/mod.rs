@@ -13,6 +13,7 @@ mod impls;
 mod literals;
 mod namesakes;
 mod recursion;
+mod standard;
 mod stepping;
 
 use crate::scope::Generator;
@@ -20,7 +21,7 @@ use crate::types::U32;
 
 impl Generator {
     pub fn scene(&mut self) -> String {
-        let body = self.scoped(|this| match this.rng.below(23) {
+        let body = self.scoped(|this| match this.rng.below(27) {
             0..4 => this.captures(),
             4..6 => this.coercions(),
             6..9 => this.impls(),
@@ -30,6 +31,7 @@ impl Generator {
             18..20 => this.derefs(),
             20 => this.recursion(),
             21 => this.expansion(),
+            22..26 => this.standard(),
             _ => this.literals(),
         });
         format!("{{\n{body}\n}}")
