@@ -53,6 +53,8 @@ static IMPORTED_METHODS: LazyLock<Vec<ImportedMethod>> = LazyLock::new(|| {
     let others = [
         ("ops::Neg", None, "neg(self) -> Self::Output"),
         ("ops::Not", None, "not(self) -> Self::Output"),
+        ("ops::Deref", None, "deref(&self) -> &Self::Target"),
+        ("ops::DerefMut", None, "deref_mut(&mut self) -> &mut Self::Target"),
         ("ops::Index", SIZED, "index(&self, index: __A) -> &Self::Output"),
         ("ops::IndexMut", SIZED, "index_mut(&mut self, index: __A) -> &mut Self::Output"),
         ("ops::RangeBounds", UNSIZED, "start_bound(&self) -> ::core::ops::Bound<&__A>"),

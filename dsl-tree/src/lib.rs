@@ -50,8 +50,8 @@ pub struct Function {
     /// Whether it is part of the library that stands in for `core`, where types are those of the
     /// values.
     pub is_library: bool,
-    /// Whether its edition drops the temporaries of a block's value and of an `if let` early.
-    pub is_2024: Option<FactIndex>,
+    /// For each file with a block or an `if let` in it, whether its edition is 2024 or later.
+    pub editions: Vec<(u16, FactIndex)>,
     /// For `-> impl Trait`.
     pub hidden_result: Option<HiddenResult>,
     pub body: Body,

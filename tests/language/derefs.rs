@@ -118,6 +118,7 @@ agree! {
         point.x ^= point.y;
         point.shift();
         let before = point.sum();
+        point.deref_mut().y ^= Deref::deref(&&b) + point.deref().x;
         let mut bump = || point.y += 1;
         bump();
         let read = || point.x + point.sum();

@@ -164,6 +164,23 @@ agree! {
         })
     }
 
+    fn a_let_extends_some_temporaries_and_moves_only_what_it_binds(path: u8) {
+        history(|notes| {
+            let number = &notes.new(1).number;
+            let _ = Some((0, &notes.new(2)));
+            let Note { number: ref other, .. } = notes.new(notes.new(3).look() + 1);
+            let pair = (notes.new(5), notes.new(6));
+            let (mut first, _): (Note, Note) = pair;
+            (first, _) = (notes.new(7), notes.new(8));
+            let _ = (for _ in 0..notes.new(path as u64 % 2).number {}, first.look());
+            Some(notes.new(9)).xor((path > 1).then(|| notes.new(10)));
+            let mut forgotten = mem::MaybeUninit::new(None);
+            // SAFETY: it has a value.
+            unsafe { *forgotten.assume_init_mut() = Some(notes.new(11)) };
+            Some(number + other)
+        })
+    }
+
     fn containers_and_what_core_does_with_them(path: u8) {
         history(|notes| {
             let both = Both(notes.new(1), notes.new(2));
@@ -206,8 +223,14 @@ refused! {
         [note].into_iter().count(); // refused: iterator
     } => "cannot follow a value with a `Drop`" at ["iterator"];
 
-    fn a_temporary_that_a_let_may_keep_is_refused(out) {
-        let note = &Notes(out.as_mut_ptr().cast()).new(1);
+    fn a_temporary_cannot_outlast_its_branch(out) {
+        let notes = Notes(out.as_mut_ptr().cast());
+        let note = if out.len() > 1 { &notes.new(1) } else { &notes.new(2) };
         note.look();
-    } => "cannot tell when Rust drops this temporary" at [];
+    } => "cannot keep it for as long as Rust does" at [];
+
+    fn core_cannot_overwrite_one(out) {
+        let mut note = Some(Notes(out.as_mut_ptr().cast()).new(1));
+        std::cell::Cell::from_mut(&mut note).set(None); // refused: set
+    } => "that overwrites it" at ["set"];
 }

@@ -55,6 +55,17 @@ macro_rules! choose {
     };
 }
 
+/// Writes more invocations than rustc's recursion limit.
+#[device]
+macro_rules! many {
+    ($sum:ident, $($row:tt)*) => { $(row!($sum, $row, 1 2 3 4 5 6 7 8 9 10 11 12);)* };
+}
+
+#[device]
+macro_rules! row {
+    ($sum:ident, $row:tt, $($column:tt)*) => { $($sum = twice!($sum) ^ $row + $column;)* };
+}
+
 #[device]
 macro_rules! small {
     () => {
@@ -192,6 +203,12 @@ agree! {
         assert!(twice!(b + 1) != 3, "{}", twice!(other));
         let is_small = matches!(twice!(b - 1), small!()) || matches!(Some(b), Some(n @ small!()) if n > 0);
         [greatest!(rest, first, twice!(b | 1)), items[1], other, trees!(of 1 + 2), trees!(1 + 2), is_small as u32]
+    }
+
+    fn one_step_expands_many(a: u32) {
+        let mut sum = a;
+        many!(sum, 1 2 3 4 5 6 7 8 9 10 11);
+        sum
     }
 
     fn macros_write_methods_and_live_in_functions(word: u32, salt: u32) {

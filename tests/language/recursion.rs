@@ -12,7 +12,7 @@ fn pairwise(values: &[f32]) -> f32 {
 
 #[device]
 fn is_even(n: u32) -> bool {
-    if n == 0 { true } else { is_odd(n - 1) }
+    n == 0 || is_odd(n - 1)
 }
 
 #[device]
@@ -143,6 +143,26 @@ fn an_overflow_of_the_stack_is_a_panic_until_it_is_raised() {
     deep::launch(&device, Grid::new(1, 1), &mut numbers).unwrap();
     let error = numbers.to_vec().unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Panic);
+    assert!(error.to_string().contains("stack overflow"), "{error}");
+}
+
+#[device]
+#[allow(unconditional_recursion)]
+fn endless(n: u32) -> u32 {
+    endless(n + 1) + 1
+}
+
+#[kernel]
+fn without_end(numbers: &mut [u32]) {
+    numbers[0] = endless(numbers[0]);
+}
+
+#[test]
+fn a_recursion_with_no_end_overflows() {
+    let device = Device::open().unwrap();
+    let mut numbers = device.upload(&[0]).unwrap();
+    without_end::launch(&device, Grid::new(1, 1), &mut numbers).unwrap();
+    let error = numbers.to_vec().unwrap_err();
     assert!(error.to_string().contains("stack overflow"), "{error}");
 }
 

@@ -11,11 +11,6 @@ fn even(n: u32) -> bool {
     n % 2 == 0
 }
 
-#[device]
-fn odd(n: u32) -> bool {
-    n % 2 == 1
-}
-
 /// Has one unmarked impl of everything.
 #[device]
 struct Plain(u32);

@@ -96,10 +96,10 @@ fn operator_named(name: &str) -> Option<Operator> {
 
 impl Evaluator<'_> {
     pub fn builtin(&mut self, call: Builtin, arguments: Vec<Value>) -> Flow<Value> {
-        if let Some(value) = self.handed_to_core(&call, &arguments)? {
-            return Ok(value);
-        }
-        let value = self.core_function(&call, arguments)?;
+        let value = match self.lessons.has_drops {
+            true => self.minding_drops(&call, arguments)?,
+            false => self.core_function(&call, arguments)?,
+        };
         Ok(match call.site.result().filter(|_| value.lacks_types()) {
             Some(result) => self.typed(value, result.term()),
             None => value,
@@ -169,6 +169,15 @@ impl Evaluator<'_> {
             }
             ("Hash" | "Hasher" | "BuildHasher" | "BuildHasherDefault", _) => {
                 self.hash_function(call, &arguments)?
+            }
+            ("Deref" | "DerefMut", [reference])
+                if self.holds_reference(&self.referent_place(reference)?) =>
+            {
+                let target = self.dereferenced(self.referent_place(reference)?, 1)?;
+                Some(Value::pointer(
+                    target,
+                    PointerKind::reference(owner == "DerefMut"),
+                ))
             }
             ("RangeBounds", [range]) => self.bound_method(call, range)?,
             ("Atomic", _) => self.atomic_function(call, &arguments)?,

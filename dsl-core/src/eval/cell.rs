@@ -146,16 +146,8 @@ impl Evaluator<'_> {
         cell
     }
 
-    /// The values of the variables from `floor` on.
-    pub(super) fn variables_from(&self, floor: CellId) -> Value {
-        let cells = self.state.iter();
-        let variables =
-            cells.filter(|(cell, _)| *cell >= floor && !self.cells.births[*cell].is_temporary);
-        Value::tuple(Vec::from_iter(variables.map(|(_, value)| value.clone())))
-    }
-
     /// Whether any part of a cell has a stack slot.
-    pub(super) fn is_in_memory(&self, cell: CellId) -> bool {
+    fn is_in_memory(&self, cell: CellId) -> bool {
         self.lessons.in_memory.contains_key(&self.origin(cell))
     }
 
@@ -212,6 +204,7 @@ impl Evaluator<'_> {
     }
 
     pub fn write(&mut self, place: &Place, value: Value) -> Flow<()> {
+        self.check_overwrite(place)?;
         match self.resolve(place.clone()) {
             Place::Memory(address) => self.store(&address, &value),
             Place::Cell(cell, path) => {

@@ -335,7 +335,7 @@ impl Evaluator<'_> {
     fn has_drop<T>(&self, ty: &str) -> Flow<T> {
         self.refuse(format!(
             "`{}` has a `Drop`, so device code can only make one from its fields\n  \
-             help: build it in the kernel; for a unit struct, write `{{}}` after its name",
+             help: build it in the kernel; write `{{}}` after the name of a unit struct or variant",
             name::short(ty)
         ))
     }

@@ -89,7 +89,7 @@ impl Evaluator<'_> {
     }
 
     pub fn jump<T>(&mut self, join: JoinId, value: Value) -> Flow<T> {
-        self.drop_from(self.joins[join.0].floor, &value)?;
+        self.drop_from(self.joins[join.0].floor)?;
         self.jump_without_drops(join, value)
     }
 
@@ -215,7 +215,7 @@ impl Evaluator<'_> {
             ExprKind::Let(pattern, value) => {
                 let floor = this.floor();
                 let place = this.scrutinee(value, pattern, Some(failed))?;
-                this.note_scrutinee(floor);
+                this.note_scrutinee(floor, expr.at);
                 this.match_pattern(pattern, place, Some(failed))
             }
             _ => {
@@ -227,9 +227,7 @@ impl Evaluator<'_> {
 
     /// A condition or an operand of `&&` or `||`, whose temporaries end with it.
     fn truth(&mut self, expr: &'static Expr) -> Flow<Num> {
-        let floor = self.floor();
-        let value = self.eval(expr)?;
-        self.drop_temporaries(floor, &value)?;
+        let value = self.temporary_scope(|this| this.eval(expr))?;
         self.num(&value)
     }
 
@@ -244,7 +242,7 @@ impl Evaluator<'_> {
         result
     }
 
-    fn optional(&mut self, expr: Option<&'static Expr>, goal: Goal) -> Flow<Value> {
+    pub(super) fn optional(&mut self, expr: Option<&'static Expr>, goal: Goal) -> Flow<Value> {
         expr.map_or_else(|| Ok(Value::unit()), |expr| self.eval_to(expr, goal))
     }
 
@@ -254,7 +252,7 @@ impl Evaluator<'_> {
                 label: None,
                 statements,
                 tail,
-            } => self.block(statements, tail.as_deref(), goal),
+            } => self.block(expr, statements, tail.as_deref(), goal),
             ExprKind::Block {
                 label: Some(label),
                 statements,
@@ -266,7 +264,9 @@ impl Evaluator<'_> {
                     again: None,
                     goal,
                 };
-                this.labelled(target, |this| this.block(statements, tail.as_deref(), goal))
+                this.labelled(target, |this| {
+                    this.block(expr, statements, tail.as_deref(), goal)
+                })
             }),
             ExprKind::If {
                 condition,
@@ -318,7 +318,9 @@ impl Evaluator<'_> {
                 items,
                 body,
                 unroll,
-            } => self.for_loop(*label, *protocol, pattern, items, body, *unroll),
+            } => self.temporary_scope(|this| {
+                this.for_loop(*label, *protocol, pattern, items, body, *unroll)
+            }),
             ExprKind::Break(label, _) | ExprKind::Continue(label) => {
                 let target = self
                     .call_frame()
@@ -349,7 +351,7 @@ impl Evaluator<'_> {
                     && self.calls.len() == 1
                     && self.instance().item == self.request.signature.function
                 {
-                    self.drop_from(0, &value)?;
+                    self.drop_from(0)?;
                     self.end(true);
                     return Err(Stop::Diverged);
                 }
@@ -362,6 +364,7 @@ impl Evaluator<'_> {
 
     fn block(
         &mut self,
+        block: &Expr,
         statements: &'static [Statement],
         tail: Option<&'static Expr>,
         goal: Goal,
@@ -370,42 +373,25 @@ impl Evaluator<'_> {
         for statement in statements {
             self.statement(statement)?;
         }
-        let tail_floor = self.floor();
-        let value = self.optional(tail, goal)?;
-        let temporaries = self.drop_temporaries(tail_floor, &value)?;
-        let variables = self.drop_from(floor, &value)?;
-        if temporaries && !self.drops_temporaries_early() {
-            // They would last until the end of an enclosing statement or function.
-            let is_body = self.node == std::ptr::from_ref(&self.call_frame().body.value).addr();
-            if variables || !is_body {
-                return self.unclear_extent();
-            }
-        }
-        self.leave(floor, &value);
-        Ok(value)
+        self.end_block(block, floor, tail, goal)
     }
 
     fn statement(&mut self, statement: &'static Statement) -> Flow<()> {
         let floor = self.floor();
-        match statement {
-            Statement::Expr(expr) if self.lessons.has_drops => {
-                self.eval(expr).and_then(|value| self.drop_value(value))?;
-                self.drop_from(floor, &Value::UNSET)?;
+        self.temporary_scope(|this| match statement {
+            Statement::Expr(expr) if this.lessons.has_drops => {
+                this.eval(expr).and_then(|value| this.drop_value(value))
             }
-            Statement::Expr(expr) => drop(self.eval_to(expr, Goal::DISCARD)?),
+            Statement::Expr(expr) => this.eval_to(expr, Goal::DISCARD).map(drop),
             Statement::Let {
                 pattern,
                 value,
                 otherwise,
-            } => {
-                self.declare(pattern, value.as_ref(), otherwise.as_deref())?;
-                if self.lessons.has_drops {
-                    self.drop_temporaries(floor, &self.variables_from(floor))?;
-                }
-                return Ok(());
-            }
+            } => this.declare(pattern, value.as_ref(), otherwise.as_deref()),
+        })?;
+        if let Statement::Expr(_) = statement {
+            self.leave(floor, &Value::UNSET);
         }
-        self.leave(floor, &Value::UNSET);
         Ok(())
     }
 

@@ -3,81 +3,40 @@
 use super::ownership::{Extent, Owner};
 use super::{CellId, Evaluator, Flow, Place, Step, Value};
 use crate::ir::Num;
-use crate::types::{Kind, PointerKind, Type};
-use rustc_hash::FxHashSet;
+use crate::types::{Kind, PointerKind};
+use std::cmp::Reverse;
 
 impl Evaluator<'_> {
-    /// Whether the edition drops a temporary at the end of the block whose value it is in, and
-    /// before the `else` of its `if let`.
-    pub(super) fn drops_temporaries_early(&self) -> bool {
-        let instance = self.instance();
-        (instance.tree.is_2024).is_none_or(|edition| instance.holds(edition))
+    /// Drops the owners from `floor` on, where control leaves their scopes.
+    pub(super) fn drop_from(&mut self, floor: CellId) -> Flow<()> {
+        self.drop_where(floor, |_| true)
     }
 
-    pub(super) fn unclear_extent<T>(&self) -> Flow<T> {
-        self.refuse(
-            "cannot tell when Rust drops this temporary, which has a `Drop`\n  \
-             help: bind it to a variable first",
-        )
+    /// The same for temporaries alone.
+    pub(super) fn drop_temporaries(&mut self, floor: CellId) -> Flow<()> {
+        self.drop_where(floor, |extent| extent == Extent::Temporary)
     }
 
-    /// Drops the owners from `floor` on, where control leaves their scopes with `result`. Says
-    /// whether that ran any `Drop`.
-    pub(super) fn drop_from(&mut self, floor: CellId, result: &Value) -> Flow<bool> {
-        self.drop_owners(self.owners_from(floor), result)
-    }
-
-    /// The same for temporaries alone. `result` is what has been made from them.
-    pub(super) fn drop_temporaries(&mut self, floor: CellId, result: &Value) -> Flow<bool> {
+    pub(super) fn drop_where(
+        &mut self,
+        floor: CellId,
+        is_due: impl Fn(Extent) -> bool,
+    ) -> Flow<()> {
         let mut owners = self.owners_from(floor);
-        owners.retain(|owner| owner.extent == Extent::Temporary);
-        self.drop_owners(owners, result)
-    }
-
-    fn drop_owners(&mut self, owners: Vec<Owner>, result: &Value) -> Flow<bool> {
-        let at_first = self.owners.drops;
+        owners.retain(|owner| is_due(owner.extent));
+        owners.sort_by_key(|owner| Reverse(owner.since));
         for owner in owners {
-            // A `let` that keeps a reference to a temporary may extend its life.
-            let is_unclear = match owner.extent {
-                Extent::Temporary => self.may_lead_to(result, owner.cell()),
-                extent => extent == Extent::Scrutinee,
-            };
             let before = self.owners.drops;
             self.drop_part(&owner.place, Some((&owner, &[])))?;
             self.dismiss(&owner);
-            if self.owners.drops > before && is_unclear {
-                return self.unclear_extent();
+            if self.owners.drops > before && owner.extent == Extent::Unclear {
+                return self.refuse(
+                    "a temporary here has a `Drop`, and device code cannot keep it for as long as Rust does\n  \
+                     help: bind it to a variable first",
+                );
             }
         }
-        Ok(self.owners.drops > at_first)
-    }
-
-    /// Whether a value may hold a reference into a cell, or one to something that does.
-    fn may_lead_to(&self, value: &Value, cell: CellId) -> bool {
-        let mut pending = vec![value.clone()];
-        let mut seen = FxHashSet::default();
-        while let Some(value) = pending.pop() {
-            let leads_to_memory = match &value {
-                Value::Record(record) if value.may_hold_address() => {
-                    pending.extend(record.fields.iter().cloned());
-                    false
-                }
-                Value::Pointer(pointer) => match pointer.place.base() {
-                    Place::Cell(target, _) if *target == cell => return true,
-                    place @ Place::Cell(target, path) if seen.insert((*target, path.clone())) => {
-                        pending.extend(self.peek(place).cloned());
-                        false
-                    }
-                    place => matches!(place, Place::Memory(_)),
-                },
-                Value::Stored(address) => address.ty.any(&|part| matches!(part, Type::Pointer(_))),
-                _ => false,
-            };
-            if leads_to_memory && self.is_in_memory(cell) {
-                return true;
-            }
-        }
-        false
+        Ok(())
     }
 
     pub fn drop_value(&mut self, value: Value) -> Flow<()> {
@@ -95,11 +54,7 @@ impl Evaluator<'_> {
         owned: Option<(&Owner, &[Step])>,
     ) -> Flow<()> {
         let place = self.resolve(place.clone());
-        let has_drop = match &place {
-            Place::Memory(address) => address.ty.has_drop(),
-            _ => self.peek(&place).is_some_and(Value::has_drop),
-        };
-        let Some((kind, count)) = self.shape_at(&place).filter(|_| has_drop) else {
+        let Some((kind, count)) = self.shape_at(&place).filter(|_| self.holds_drop(&place)) else {
             return Ok(());
         };
         let is_there = match owned.and_then(|(owner, path)| owner.flag(path)) {

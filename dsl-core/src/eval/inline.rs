@@ -81,6 +81,7 @@ impl Evaluator<'_> {
         let none = none.filter(|_| !self.lessons.has_drops);
         let caller = self.ir.here;
         let unrolling = self.unrolling;
+        let is_unaware = std::mem::take(&mut self.owners.is_unaware);
         let (context, depth, goal) = if instance.tree.is_library {
             // Its frames stay out of reports, which so point at the user's line.
             let context = rustc_hash::FxBuildHasher.hash_one((
@@ -139,6 +140,7 @@ impl Evaluator<'_> {
             result
         });
         self.unrolling = unrolling;
+        self.owners.is_unaware = is_unaware;
         result
     }
 

@@ -64,6 +64,7 @@ pub fn kernel(request: &Request) -> Result<Evaluation, CompileError> {
             loops: Default::default(),
             recursions: Default::default(),
             owners: Default::default(),
+            temporaries: Default::default(),
             derefs: 0,
             memory: Default::default(),
             reports: Default::default(),

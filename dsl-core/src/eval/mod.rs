@@ -38,6 +38,7 @@ mod recursion;
 mod report;
 mod shared;
 mod table;
+mod temporaries;
 mod validity;
 mod value;
 mod variant;
@@ -122,7 +123,8 @@ pub struct Evaluator<'a> {
     joins: Vec<control::Join>,
     pub loops: merge::Loops,
     recursions: recursion::Recursions,
-    owners: ownership::Owners,
+    pub owners: ownership::Owners,
+    temporaries: temporaries::Temporaries,
     /// How many calls of the program's own `Deref` have been evaluated.
     derefs: usize,
     pub memory: memory::Allocations,

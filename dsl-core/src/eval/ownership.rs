@@ -6,8 +6,9 @@
 
 use super::{CellId, Evaluator, Flow, Goal, Path, Place, Step, Stop, Value};
 use crate::ir::Num;
+use crate::probe::Instance;
 use rustc_hash::FxHashMap;
-use warpsmith_tree::{Expr, Pattern};
+use warpsmith_tree::{Expr, Pattern, Position};
 
 /// Until when an owner lasts.
 #[derive(Clone, Copy, PartialEq)]
@@ -16,8 +17,8 @@ pub enum Extent {
     Variable,
     /// The end of its statement or condition.
     Temporary,
-    /// The same, in an `if let` of an edition that drops it after the `else`.
-    Scrutinee,
+    /// Beyond the branch or the block that its cell is made in, so it is refused.
+    Unclear,
     /// Until the expression that it is an operand of has all the others.
     Operand,
 }
@@ -26,6 +27,8 @@ pub enum Extent {
 pub struct Owner {
     pub place: Place,
     pub extent: Extent,
+    /// It is dropped as if it had been made with this cell.
+    pub since: CellId,
     pub flags: CellId,
     /// The parts that have a flag. The first is the whole.
     pub parts: Vec<Path>,
@@ -38,6 +41,9 @@ pub struct Owners {
     claimed: Vec<Place>,
     /// How many calls of `Drop::drop` have been evaluated.
     pub drops: usize,
+    /// Whether the code being evaluated is a function of `core` that could overwrite such a value
+    /// unawares.
+    pub is_unaware: bool,
 }
 
 impl Owner {
@@ -68,6 +74,21 @@ impl Evaluator<'_> {
         ))
     }
 
+    /// Refuses a write by one of `core`'s functions over a value that Rust would drop.
+    pub(super) fn check_overwrite(&self, place: &Place) -> Flow<()> {
+        if self.owners.is_unaware && self.holds_drop(place) {
+            return self.cannot_follow_drop("a function of `core` that overwrites it");
+        }
+        Ok(())
+    }
+
+    pub(super) fn holds_drop(&self, place: &Place) -> bool {
+        match place {
+            Place::Memory(address) => address.ty.has_drop(),
+            _ => self.peek(place).is_some_and(Value::has_drop),
+        }
+    }
+
     /// The living owners from `floor` on, latest first.
     pub(super) fn owners_from(&self, floor: CellId) -> Vec<Owner> {
         if !self.lessons.has_drops {
@@ -82,6 +103,10 @@ impl Evaluator<'_> {
 
     /// Makes the latest cell, which is at `place`, an owner.
     pub(super) fn own(&mut self, place: Place, extent: Extent) -> Flow<Place> {
+        self.own_from(place, extent, self.floor())
+    }
+
+    pub(super) fn own_from(&mut self, place: Place, extent: Extent, since: CellId) -> Flow<Place> {
         let may_need_drop = || match &place {
             Place::Memory(address) => address.ty.has_drop(),
             _ => !matches!(self.peek(&place), Some(Value::Num(_) | Value::Pointer(_))),
@@ -89,9 +114,11 @@ impl Evaluator<'_> {
         if !self.lessons.has_drops || !may_need_drop() {
             return Ok(place);
         }
-        let module = self.instance().module;
-        let is_trusted =
-            !self.in_library() || module.ends_with("option") || module.ends_with("result");
+        let Instance { module, tree, .. } = self.instance();
+        let is_trusted = !tree.is_library
+            || module.ends_with("::option")
+            || module.ends_with("::result")
+            || tree.name == "then";
         if !is_trusted && self.peek(&place).is_some_and(Value::has_drop) {
             return self.cannot_follow_drop("`core`'s iterators and slices");
         }
@@ -104,6 +131,7 @@ impl Evaluator<'_> {
         let owner = Owner {
             place: place.clone(),
             extent,
+            since,
             flags,
             parts,
         };
@@ -114,19 +142,6 @@ impl Evaluator<'_> {
     /// Ends an owner's duty before its cell goes.
     pub(super) fn dismiss(&mut self, owner: &Owner) {
         self.state.retain(|(cell, _)| *cell != owner.flags);
-    }
-
-    /// The temporary that Rust makes of a value that is used as a place.
-    pub(super) fn materialise(&mut self, value: Value, mutable: bool) -> Flow<Place> {
-        let may_need_drop = self.lessons.has_drops && (mutable || value.has_drop());
-        if may_need_drop {
-            self.temporary(value)
-                .and_then(|place| self.own(place, Extent::Temporary))
-        } else if mutable {
-            self.temporary(value)
-        } else {
-            self.lend(value)
-        }
     }
 
     /// The value of an operand, which is dropped if a later one jumps away.
@@ -152,11 +167,12 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Notes that the temporaries from `floor` on are those of a `let` in a condition.
-    pub(super) fn note_scrutinee(&mut self, floor: CellId) {
+    /// Notes that the temporaries from `floor` on are those of a `let` in a condition. Before
+    /// edition 2024 they would outlast the `else`.
+    pub(super) fn note_scrutinee(&mut self, floor: CellId, at: Position) {
         for mut owner in self.owners_from(floor) {
-            if !self.drops_temporaries_early() {
-                owner.extent = Extent::Scrutinee;
+            if !self.drops_early(at) {
+                owner.extent = Extent::Unclear;
                 self.owners.by_flags.insert(owner.flags, owner);
             }
         }

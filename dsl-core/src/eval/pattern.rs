@@ -75,6 +75,7 @@ impl Evaluator<'_> {
         let Some(value) = value else {
             return self.declare_locals(pattern);
         };
+        self.extend_temporaries(pattern, value);
         let Some(otherwise) = otherwise else {
             return match simple(pattern) {
                 Some(_) => self.eval(value).and_then(|value| self.bind(pattern, value)),
@@ -100,7 +101,7 @@ impl Evaluator<'_> {
                 .map(|()| Value::unit())
         };
         self.attempt(matched, |this| {
-            this.drop_temporaries(floor, &Value::UNSET)?;
+            this.drop_temporaries(floor)?;
             this.eval(otherwise).and_then(|_| this.unreachable())
         })
         .map(drop)
@@ -147,14 +148,19 @@ impl Evaluator<'_> {
         pattern: &'static Pattern,
         value: &'static Expr,
     ) -> Flow<()> {
-        let place = self.place(value, false)?;
-        let matched = self.match_pattern(pattern, place, None);
-        let assignments = std::mem::take(&mut self.assignments);
-        matched?;
+        let floor = self.floor();
+        self.extend_temporaries(pattern, value);
+        let assignments = self.temporary_scope(|this| {
+            let place = this.place(value, false)?;
+            let matched = this.match_pattern(pattern, place, None);
+            let assignments = std::mem::take(&mut this.assignments);
+            matched.map(|()| assignments)
+        })?;
         assignments.into_iter().try_for_each(|(target, value)| {
             self.place(target, true)
                 .and_then(|target| self.assign(&target, value))
-        })
+        })?;
+        self.drop_where(floor, |extent| extent != Extent::Operand)
     }
 
     /// Matches a value against a pattern that cannot fail.

@@ -2,6 +2,7 @@
 
 use super::{Evaluator, Flow, Place, Pointer, Slice, Step, Stop, Value};
 use crate::ir::Num;
+use crate::name::Outline;
 use crate::types::{Definition, Kind, PointerKind, Type, UserType};
 use std::rc::Rc;
 use warpsmith_tree::{Expr, ExprKind};
@@ -55,6 +56,16 @@ impl Evaluator<'_> {
                 ))
             }
             ExprKind::Constant(fact) if !mutable => this.constant(*fact).map(Place::constant),
+            // Only a pointer can be coerced, so the type of a `let` leaves any other place as it is.
+            ExprKind::Coerce(inner, ty)
+                if inner.is_place()
+                    && matches!(
+                        this.instance().ty(*ty).term().outline,
+                        Outline::Path(_) | Outline::Tuple(_) | Outline::Array(..)
+                    ) =>
+            {
+                this.walk(inner, mutable, trail)
+            }
             ExprKind::Field(base, name) => {
                 let base = this.walk(base, mutable, trail)?;
                 this.named_field(base, name, mutable, trail)

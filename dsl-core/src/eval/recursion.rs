@@ -9,11 +9,11 @@ use super::cell::slot_alignment;
 use super::control::Edge;
 use super::merge::map_operands;
 use super::{Address, CellId, Evaluator, Flow, JoinId, Place, Stop, Value};
-use crate::ir::{BlockId, Num, Operand};
+use crate::ir::{BlockId, Num, Operand, StackFrame};
 use crate::probe::{Fact, Instance};
 use crate::types::{Scalar, Space, Type};
 use rustc_hash::FxHashMap;
-use warpsmith_tree::{Expr, ExprKind};
+use warpsmith_tree::{Expr, ExprKind, Statement};
 
 /// A function is inlined into itself up to this depth, and up to this many times.
 const INLINED_DEPTH: usize = 24;
@@ -41,10 +41,11 @@ struct Recursion {
     /// Holds the next round's arguments, with its [`Link`].
     inputs: Place,
     again: JoinId,
-    link: Link,
+    /// As in [`Link`].
+    caller: Num,
+    frame: StackFrame,
     /// A block that comes before the body, for the addresses in its frame.
     prologue: BlockId,
-    has_slots: bool,
     /// What a call gives, as far as is known yet: a template of its [`Evaluator::outcome`].
     outcome: Option<Value>,
 }
@@ -67,7 +68,14 @@ impl Link {
 fn tail_call(whole: &'static Expr, node: usize) -> Option<&'static Expr> {
     match &whole.kind {
         _ if std::ptr::from_ref(whole).addr() == node => Some(whole),
-        ExprKind::Block { tail, .. } => tail_call(tail.as_deref()?, node),
+        ExprKind::Block {
+            statements, tail, ..
+        } => match (tail, statements.last()) {
+            (Some(tail), _) => tail_call(tail, node),
+            (None, Some(Statement::Expr(last))) => tail_call(last, node),
+            _ => None,
+        },
+        ExprKind::And(_, second) | ExprKind::Or(_, second) => tail_call(second, node),
         ExprKind::If {
             then, otherwise, ..
         } => tail_call(then, node).or_else(|| tail_call(otherwise.as_deref()?, node)),
@@ -129,35 +137,36 @@ impl Evaluator<'_> {
         let recursion = open
             .find(|recursion| recursion.floor == floor)
             .expect("`recursion_of` gave this floor");
-        recursion.has_slots = true;
         let align = slot_alignment(&ty);
         let outer = std::mem::replace(&mut self.ir.current, recursion.prologue);
-        let pointer = self.ir.frame_slot(recursion.link.frame, ty.size(), align);
+        let pointer = self.ir.frame_slot(&mut recursion.frame, ty.size(), align);
         self.ir.current = outer;
         Address::new(pointer, Space::Local, align, ty)
     }
 
-    /// Where the frame of a new call starts.
-    fn push_frame(&mut self) -> Flow<Num> {
+    /// The frame of a new call.
+    fn push_frame(&mut self, instance: &Instance) -> Flow<StackFrame> {
         let bytes = self.request.signature.stack.unwrap_or(DEFAULT_STACK_BYTES);
         if bytes > MAX_STACK_BYTES {
             return self.refuse(format!(
                 "`stack` is {bytes} bytes, and a thread can have {MAX_STACK_BYTES}"
             ));
         }
-        let size = self.ir.reserve_stack(bytes);
         let start = match self.recursions.open.last() {
-            Some(caller) => self.ir.add(caller.link.frame, size),
-            None => size.like(0),
+            Some(caller) => self.ir.frame_end(caller.frame),
+            None => Num::new(Scalar::U32, 0),
         };
-        let end = self.ir.add(start, size);
+        let frame = self
+            .ir
+            .frame(std::ptr::from_ref(instance).addr(), start, bytes);
+        let end = self.ir.frame_end(frame);
         let fits = self.ir.at_most(end, Num::new(Scalar::U32, bytes.into()));
         let message = format!(
             "stack overflow: this recursion needs more than its {bytes} bytes\n  \
              help: give it more, as with `#[kernel(stack = {})]`",
             (2 * bytes).clamp(DEFAULT_STACK_BYTES, MAX_STACK_BYTES)
         );
-        self.ensure(fits, &message).map(|()| start)
+        self.ensure(fits, &message).map(|()| frame)
     }
 
     /// What the end of a call passes on: its value, and the cells that were there before it.
@@ -168,9 +177,10 @@ impl Evaluator<'_> {
 
     /// A call from outside.
     fn enter_recursion(&mut self, instance: &'static Instance, arguments: Value) -> Flow<Value> {
+        let frame = self.push_frame(instance)?;
         let link = Link {
             caller: Num::new(Scalar::U32, 0),
-            frame: self.push_frame()?,
+            frame: frame.start,
         };
         let inputs = self.temporary(link.with(arguments))?;
         let floor = self.floor();
@@ -186,7 +196,7 @@ impl Evaluator<'_> {
             let value = self.joined(|this, exit| {
                 this.repeat(|this, again| {
                     last_round = this.floor();
-                    let value = this.round(instance, &inputs, again, template.clone())?;
+                    let value = this.round(instance, frame, &inputs, again, template.clone())?;
                     this.jump(exit, value)
                 })
             });
@@ -223,6 +233,7 @@ impl Evaluator<'_> {
     fn round(
         &mut self,
         instance: &'static Instance,
+        first_frame: StackFrame,
         inputs: &Place,
         again: JoinId,
         outcome: Option<Value>,
@@ -243,9 +254,9 @@ impl Evaluator<'_> {
             call: self.calls.len(),
             inputs: inputs.clone(),
             again,
-            link,
+            caller,
+            frame: first_frame.at(frame),
             prologue,
-            has_slots: false,
             outcome,
         });
         // This takes the floor's own number, so that no later evaluation has the same.
@@ -303,32 +314,35 @@ impl Evaluator<'_> {
             item == callee.item && caller.instance.result() == callee.result()
         });
         let is_innermost = index + 1 == self.recursions.open.len();
-        passes_on && is_innermost && !recursion.has_slots && !self.lessons.has_drops
+        passes_on && is_innermost && !recursion.frame.has_slots() && !self.lessons.has_drops
     }
 
     /// A call from inside.
     fn recur(&mut self, index: usize, arguments: Value) -> Flow<Value> {
         let recursion = &self.recursions.open[index];
         let Recursion {
-            floor, again, link, ..
+            instance,
+            floor,
+            again,
+            caller,
+            frame,
+            ..
         } = *recursion;
         let inputs = recursion.inputs.clone();
         let outcome = recursion.outcome.clone();
-        let own_frame = self
-            .recursions
-            .open
-            .last()
-            .map_or(link, |own| own.link)
-            .frame;
         if self.is_tail_call(index) {
-            self.write(&inputs, link.with(arguments))?;
+            let frame = frame.start;
+            self.write(&inputs, Link { caller, frame }.with(arguments))?;
             return self.jump_without_drops(again, Value::unit());
         }
 
-        let frame = self.push_frame()?;
+        let own_frame = self.recursions.open.last().map_or(frame, |own| own.frame);
+        let link = Link {
+            frame: self.push_frame(instance)?.start,
+            caller: self.ir.next_caller(),
+        };
         let saving = self.ir.start_call(own_frame);
-        let caller = self.ir.next_caller();
-        self.write(&inputs, Link { caller, frame }.with(arguments))?;
+        self.write(&inputs, link.with(arguments))?;
         let mut state = self.state.clone();
         let jumped = self.jump_without_drops(again, Value::unit());
         // Until some path is found to return, no call does.

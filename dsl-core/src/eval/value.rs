@@ -366,7 +366,9 @@ impl Value {
         match self {
             Self::Record(record) => {
                 record.kind.implements_drop()
-                    || self.may_hold_address() && record.fields.iter().any(Self::has_drop)
+                    || record.kind.drops_fields()
+                        && self.may_hold_address()
+                        && record.fields.iter().any(Self::has_drop)
             }
             Self::Stored(address) => address.ty.has_drop(),
             _ => false,

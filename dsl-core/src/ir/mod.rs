@@ -17,6 +17,7 @@ pub use module::Header;
 pub use num::{Num, Operand};
 pub use site::{Location, SiteId, Sites};
 use stack::Stack;
+pub use stack::StackFrame;
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::{self, Write};
 

@@ -17,15 +17,44 @@ const ALIGN: u64 = 16;
 
 #[derive(Default)]
 pub struct Stack {
-    /// The registers of the stack's address and of a frame's size, once either is needed.
-    registers: Option<(Operand, Num)>,
-    bytes: u64,
-    /// How many bytes of a frame the slots take. Saved registers follow them.
-    slots: u64,
-    slot_align: u64,
+    /// The register of its address, and its size, once it is needed.
+    memory: Option<(Operand, u64)>,
+    /// By function, in the order in which they were met.
+    layouts: Vec<Layout>,
     pub(super) calls: Vec<Call>,
     /// The blocks of each recursion.
     pub(super) bodies: Vec<Range<BlockId>>,
+}
+
+/// What is known of the frames of one function.
+struct Layout {
+    function: usize,
+    /// A register that is defined last.
+    size: Num,
+    /// How many bytes its slots take. Saved registers follow them.
+    slots: u64,
+    align: u64,
+}
+
+/// The frame of one call.
+#[derive(Clone, Copy)]
+pub struct StackFrame {
+    layout: usize,
+    /// Its offset in the stack.
+    pub start: Num,
+    /// How many bytes of slots have been handed out.
+    slots: u64,
+}
+
+impl StackFrame {
+    /// A frame of the same function, somewhere else.
+    pub fn at(self, start: Num) -> Self {
+        Self { start, ..self }
+    }
+
+    pub fn has_slots(self) -> bool {
+        self.slots > 0
+    }
 }
 
 /// A block that only works out the address of the caller's frame.
@@ -33,6 +62,7 @@ pub struct Stack {
 pub struct Landing {
     block: BlockId,
     frame: Operand,
+    layout: usize,
 }
 
 /// A recursive call.
@@ -55,46 +85,60 @@ fn size_of_register(ty: &str) -> u64 {
 }
 
 impl Builder {
-    fn stack_registers(&mut self) -> (Operand, Num) {
-        let registers = self.stack.registers.unwrap_or_else(|| {
+    /// A frame for `function` at `start`, in a stack of so many bytes.
+    pub fn frame(&mut self, function: usize, start: Num, stack_bytes: u64) -> StackFrame {
+        if self.stack.memory.is_none() {
+            self.stack.memory = Some((self.global_register(), stack_bytes));
+        }
+        let mut layouts = self.stack.layouts.iter();
+        let known = layouts.position(|layout| layout.function == function);
+        let layout = known.unwrap_or_else(|| {
             let size = Num {
                 ty: Scalar::U32,
                 operand: self.global_register(),
             };
-            (self.global_register(), size)
+            self.stack.layouts.push(Layout {
+                function,
+                size,
+                slots: 0,
+                align: ALIGN,
+            });
+            self.stack.layouts.len() - 1
         });
-        *self.stack.registers.insert(registers)
+        StackFrame {
+            layout,
+            start,
+            slots: 0,
+        }
     }
 
-    /// Gives the stack a size, and says how many bytes of it each frame takes.
-    pub fn reserve_stack(&mut self, bytes: u64) -> Num {
-        self.stack.bytes = bytes;
-        self.frame_size()
+    /// Where the next frame starts.
+    pub fn frame_end(&mut self, frame: StackFrame) -> Num {
+        self.add(frame.start, self.stack.layouts[frame.layout].size)
     }
 
-    fn frame_size(&mut self) -> Num {
-        self.stack_registers().1
+    fn frame_address(&mut self, start: Num) -> Operand {
+        let (stack, _) = self.stack.memory.expect("there is a frame");
+        self.define(format_args!("getelementptr i8, ptr {stack}, {start}"))
     }
 
-    fn frame_address(&mut self, frame: Num) -> Operand {
-        let (stack, _) = self.stack_registers();
-        self.define(format_args!("getelementptr i8, ptr {stack}, {frame}"))
-    }
-
-    /// Adds a slot to all frames, and gives its address in one.
-    pub fn frame_slot(&mut self, frame: Num, size: u64, align: u64) -> Operand {
-        let offset = self.stack.slots.next_multiple_of(align);
-        self.stack.slots = offset + size;
-        self.stack.slot_align = self.stack.slot_align.max(align);
-        let frame = self.frame_address(frame);
-        self.define(format_args!("getelementptr i8, ptr {frame}, i64 {offset}"))
+    /// Adds a slot to a frame, and gives its address.
+    pub fn frame_slot(&mut self, frame: &mut StackFrame, size: u64, align: u64) -> Operand {
+        let offset = frame.slots.next_multiple_of(align);
+        frame.slots = offset + size.max(1);
+        let layout = &mut self.stack.layouts[frame.layout];
+        layout.slots = layout.slots.max(frame.slots);
+        layout.align = layout.align.max(align);
+        let start = self.frame_address(frame.start);
+        self.define(format_args!("getelementptr i8, ptr {start}, i64 {offset}"))
     }
 
     /// Ends the current block, which is new, as a landing.
-    fn land(&mut self, frame: Num) -> Landing {
+    fn land(&mut self, layout: usize, start: Num) -> Landing {
         let landing = Landing {
             block: self.current,
-            frame: self.frame_address(frame),
+            frame: self.frame_address(start),
+            layout,
         };
         let next = self.block();
         self.goto(next);
@@ -103,11 +147,11 @@ impl Builder {
     }
 
     /// Makes the block in which a caller with this frame saves its registers.
-    pub fn start_call(&mut self, frame: Num) -> Landing {
+    pub fn start_call(&mut self, frame: StackFrame) -> Landing {
         let block = self.block();
         self.goto(block);
         self.current = block;
-        self.land(frame)
+        self.land(frame.layout, frame.start)
     }
 
     /// The number of the next call to be finished. They count from 1.
@@ -116,10 +160,9 @@ impl Builder {
     }
 
     /// Makes the current block the one that a call returns to.
-    pub fn finish_call(&mut self, recursion: usize, before: Landing, callee_frame: Num) {
-        let size = self.frame_size();
-        let frame = self.sub(callee_frame, size);
-        let after = self.land(frame);
+    pub fn finish_call(&mut self, recursion: usize, before: Landing, callee_start: Num) {
+        let start = self.sub(callee_start, self.stack.layouts[before.layout].size);
+        let after = self.land(before.layout, start);
         self.stack.calls.push(Call {
             recursion,
             before,
@@ -143,7 +186,7 @@ impl Builder {
 
     /// Has each call save what it must, and allocates the stack.
     pub(super) fn lay_out_stack(&mut self) {
-        let Some((stack, size)) = self.stack.registers else {
+        let Some((stack, bytes)) = self.stack.memory else {
             return;
         };
         let calls = std::mem::take(&mut self.stack.calls);
@@ -154,10 +197,11 @@ impl Builder {
         let live = Flowchart::new(&self.blocks, jumps).live_on_return(is_recursive);
 
         let mut endings = vec![String::new(); self.blocks.len()];
-        let mut bytes = self.stack.slots;
+        let mut sizes = Vec::from_iter(self.stack.layouts.iter().map(|layout| layout.slots));
         for call in &calls {
             let registers = live.get(&call.after.block).into_iter().flatten();
-            let mut offset = self.stack.slots;
+            let layout = call.before.layout;
+            let mut offset = self.stack.layouts[layout].slots;
             for (register, ty) in registers {
                 let size = size_of_register(ty);
                 offset = offset.next_multiple_of(size);
@@ -168,27 +212,29 @@ impl Builder {
                 self.copy(&mut endings[call.after.block], ty, &after, &variable);
                 offset += size;
             }
-            bytes = bytes.max(offset);
+            sizes[layout] = sizes[layout].max(offset);
         }
         let saved: Saved = live.into_values().flatten().collect();
         self.use_variables(&saved, endings);
 
-        let align = self.stack.slot_align.max(ALIGN);
+        let layouts = &self.stack.layouts;
+        let align = layouts
+            .iter()
+            .fold(ALIGN, |align, layout| align.max(layout.align));
         let entry = &mut self.blocks[ENTRY].text;
-        let bytes = bytes.next_multiple_of(align).min(1 << 30);
-        let _ = writeln!(entry, "  {} = add i32 0, {bytes}", size.operand);
-        let _ = writeln!(
-            entry,
-            "  {stack} = alloca [{} x i8], align {align}",
-            self.stack.bytes
-        );
+        for (layout, size) in layouts.iter().zip(sizes) {
+            // Even a call that never returns takes room, so that it overflows in the end.
+            let size = size.clamp(1, 1 << 30).next_multiple_of(align);
+            let _ = writeln!(entry, "  {} = add i32 0, {size}", layout.size.operand);
+        }
+        let _ = writeln!(entry, "  {stack} = alloca [{bytes} x i8], align {align}");
         for (register, ty) in saved {
             let _ = writeln!(entry, "  %saved{register} = alloca {ty}");
         }
     }
 
     fn frame_part(&mut self, endings: &mut [String], landing: Landing, offset: u64) -> String {
-        let Landing { block, frame } = landing;
+        let Landing { block, frame, .. } = landing;
         let part = self.register();
         let _ = writeln!(
             endings[block],

@@ -37,7 +37,7 @@ macro_rules! modules {
 }
 
 modules! {
-    ops: Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Neg Not Index IndexMut RangeBounds;
+    ops: Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Neg Not Deref DerefMut Index IndexMut RangeBounds;
     ops: AddAssign SubAssign MulAssign DivAssign RemAssign BitAndAssign BitOrAssign BitXorAssign ShlAssign ShrAssign;
     hash: Hash Hasher BuildHasher;
     borrow: Borrow BorrowMut;
@@ -54,9 +54,9 @@ macro_rules! namesakes {
 }
 
 namesakes!(Asked, &Self: neg not;);
-namesakes!(Asked, &mut Self: build_hasher borrow start_bound end_bound; index hash);
+namesakes!(Asked, &mut Self: build_hasher borrow deref start_bound end_bound; index hash);
 namesakes! { Unasked, &Self:
-    neg not finish build_hasher borrow borrow_mut start_bound end_bound;
+    neg not finish build_hasher borrow borrow_mut deref deref_mut start_bound end_bound;
     index index_mut hash hash_one write write_u8 write_u16 write_u32 write_u64 write_u128 write_usize
     write_i8 write_i16 write_i32 write_i64 write_i128 write_isize
 }
@@ -97,6 +97,7 @@ arithmetic! {
 implement! {
     ops::Neg { type Output = Yes; fn neg(self) -> Yes; }
     ops::Not { type Output = Yes; fn not(self) -> Yes; }
+    ops::DerefMut { fn deref_mut(&mut self) -> &mut Unasked; }
     ops::Index<Self> { type Output = Self; fn index(&self, _: Self) -> &Self; }
     ops::IndexMut<Self> { fn index_mut(&mut self, _: Self) -> &mut Self; }
     ops::RangeBounds<Self> { fn start_bound(&self) -> Bound<&Self>; fn end_bound(&self) -> Bound<&Self>; }
@@ -118,7 +119,8 @@ macro_rules! answers {
 }
 
 answers! {
-    Yes => Yes, () => Yes, Asked => Yes, &Asked => Yes, &mut Asked => Yes, Bound<&Asked> => Yes, No => No,
+    Yes => Yes, () => Yes, Asked => Yes, &Asked => Yes, &mut Asked => Yes, Bound<&Asked> => Yes,
+    &Unasked => Yes, &mut Unasked => Yes, No => No,
 }
 
 pub fn answer<A: Answer>(_: A) -> A::IsInScope {

@@ -74,6 +74,10 @@ impl Kind {
         }
     }
 
+    pub fn drops_fields(&self) -> bool {
+        !matches!(self, Self::Core(Core::MaybeUninit))
+    }
+
     pub fn implements_drop(&self) -> bool {
         self.user().is_some_and(|user| user.implements_drop)
     }

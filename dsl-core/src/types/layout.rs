@@ -214,7 +214,15 @@ impl Type {
 
     /// Whether any part of it has a `Drop`.
     pub fn has_drop(&self) -> bool {
-        self.any(&|part| matches!(part, Self::Record(record) if record.kind.implements_drop()))
+        match self {
+            Self::Array(element, _) => element.has_drop(),
+            Self::Record(record) => {
+                let mut fields = record.fields.iter();
+                record.kind.implements_drop()
+                    || record.kind.drops_fields() && fields.any(|(_, field)| field.has_drop())
+            }
+            _ => false,
+        }
     }
 
     pub fn is_complete(&self) -> bool {

@@ -154,10 +154,11 @@ pub trait OptionMethods<T>: Sized {
     }
 
     fn xor(self, other: Option<T>) -> Option<T> {
-        if self.is_some() == other.is_some() {
+        let both = (self, other);
+        if both.0.is_some() == both.1.is_some() {
             None
         } else {
-            self.or(other)
+            both.0.or(both.1)
         }
     }
 

@@ -108,6 +108,7 @@ impl Lowering<'_> {
                 let first = self.witnesses.len();
                 let (pattern, probe) = self.refutable(pat, &value);
                 let source = self.witnessed(first, source);
+                self.note_edition(let_token.span);
                 let kind = ExprKind::Let(Box::new(pattern), Box::new(value));
                 self.node(let_token.span, kind, quote!(#let_token #probe = #source))
             }
@@ -367,6 +368,7 @@ impl Lowering<'_> {
                 _ => None,
             });
         let items: Vec<_> = items.collect();
+        self.note_edition(span);
         let outer_constants = std::mem::take(&mut self.pattern_constants);
         let outer_macros = (!items.is_empty()).then(|| std::mem::take(&mut self.standard_macros));
         let outer_calls = (!items.is_empty()).then(|| std::mem::take(&mut self.calls));

@@ -29,6 +29,7 @@ use crate::errors::Errors;
 use crate::generics::has_impl_trait;
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::{ToTokens, quote};
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use syn::ext::IdentExt;
 use syn::{Block, FnArg, Generics, Signature};
@@ -66,6 +67,8 @@ struct Lowering<'a> {
     /// The slot of the type that the enclosing function or closure returns.
     result: syn::Ident,
     files: Vec<String>,
+    /// A token of each file whose edition matters. A macro's code has that of its own crate.
+    editions: BTreeMap<u16, Span>,
     /// Whether rustc infers the type of any literal.
     has_untyped_literal: bool,
     /// The literal, if any, whose type the cast being lowered steers.
@@ -139,6 +142,7 @@ pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
         imported: Vec::new(),
         result: result_slot.clone(),
         files: Vec::new(),
+        editions: BTreeMap::new(),
         has_untyped_literal: false,
         cast_hint: None,
         pattern_constants: Vec::new(),
@@ -188,14 +192,7 @@ pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
     let is_bounded = is_bounded || !(this.captures.has_closure && this.has_untyped_literal);
     let hidden = matches!(&signature.output, syn::ReturnType::Type(_, ty) if has_impl_trait(ty));
     let (hidden_result, original) = hidden.then(|| this.slots.ty(call)).unzip();
-    // A boxed slice's `into_iter` changed its meaning in the same edition as temporaries did.
-    let into_iter = syn::Ident::new("into_iter", block.brace_token.span.open());
-    let (is_2024, edition) = (!is_library)
-        .then(|| {
-            this.slots
-                .through("edition", quote!(__w::boxed_slice().#into_iter()))
-        })
-        .unzip();
+    let (editions, edition_probes) = this.editions();
     let confirmation = this.confirmation();
     let declarations = this.slots.declare(slots::Mark::default());
     let siblings = this.imported.iter().map(|method| {
@@ -232,7 +229,7 @@ pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
         fact_positions: positions,
         inferences: std::mem::take(&mut plain.inferences),
         is_library,
-        is_2024,
+        editions,
         hidden_result: hidden_result.map(|ty| tree::HiddenResult { ty, is_bounded }),
         body: tree::Body {
             parameters,
@@ -253,7 +250,7 @@ pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
             #declarations
             __w::tie(#result_slot, #probe);
             #original;
-            #edition;
+            #(#edition_probes;)*
             #confirmation;
             #answers
         }
@@ -284,6 +281,26 @@ impl Lowering<'_> {
             file: file as u16,
             line: span.line() as u32,
         }
+    }
+
+    /// Notes that the edition of this token says when temporaries are dropped.
+    fn note_edition(&mut self, span: Span) {
+        if !self.is_library {
+            let Position { file, .. } = self.position(span);
+            self.editions.entry(file).or_insert(span);
+        }
+    }
+
+    /// Asks for each of those. A boxed slice's `into_iter` changed its meaning in the same edition.
+    fn editions(&mut self) -> (Vec<(u16, FactIndex)>, Vec<TokenStream>) {
+        let asked = self.editions.iter().map(|(file, span)| {
+            let into_iter = syn::Ident::new("into_iter", *span);
+            let (fact, probe) = self
+                .slots
+                .through("edition", quote!(__w::boxed_slice().#into_iter()));
+            ((*file, fact), probe)
+        });
+        asked.unzip()
     }
 
     fn node(&mut self, span: Span, kind: ExprKind, probe: TokenStream) -> Lowered {

@@ -4,7 +4,7 @@
 use crate::body::{is_standard_macro, takes_expressions};
 use crate::errors::Errors;
 use crate::module;
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::quote;
 use syn::parse::ParseStream;
 use syn::visit_mut::{self, VisitMut};
@@ -39,6 +39,17 @@ pub fn replace(
     let mut expansions = expansions.into_iter();
     Walk::over(&mut item, |_| expansions.next(), errors);
     quote!(#attribute #item)
+}
+
+/// Whether a macro of one of these names is invoked anywhere among some tokens.
+pub fn invokes(tokens: TokenStream, names: &[Ident]) -> bool {
+    let tokens = Vec::from_iter(tokens);
+    let is_bang = |token| matches!(token, Some(TokenTree::Punct(punct)) if punct.as_char() == '!');
+    tokens.iter().enumerate().any(|(at, token)| match token {
+        TokenTree::Ident(name) => names.contains(name) && is_bang(tokens.get(at + 1).cloned()),
+        TokenTree::Group(group) => invokes(group.stream(), names),
+        _ => false,
+    })
 }
 
 /// Lets `visitor` see the arguments of a standard macro.

@@ -3,7 +3,7 @@
 //! A relay runs outside the function, so it invokes a copy of each that is put there. The copy
 //! cannot see the function's variables, and is passed those that its rules name.
 
-use super::invocations::visit_arguments;
+use super::invocations::{invokes, visit_arguments};
 use super::rules::{self, Rule};
 use crate::body::is_standard_macro;
 use crate::errors::Errors;
@@ -34,16 +34,6 @@ pub fn finish(item: &mut Item, errors: &mut Errors) {
     if !invokes(without.to_token_stream(), &scopes.names) {
         *item = without;
     }
-}
-
-fn invokes(tokens: TokenStream, names: &[Ident]) -> bool {
-    let tokens = Vec::from_iter(tokens);
-    let is_bang = |token| matches!(token, Some(TokenTree::Punct(punct)) if punct.as_char() == '!');
-    tokens.iter().enumerate().any(|(at, token)| match token {
-        TokenTree::Ident(name) => names.contains(name) && is_bang(tokens.get(at + 1).cloned()),
-        TokenTree::Group(group) => invokes(group.stream(), names),
-        _ => false,
-    })
 }
 
 fn definition(statement: &Stmt) -> Option<(&Ident, &ItemMacro)> {

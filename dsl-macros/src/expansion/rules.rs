@@ -3,12 +3,14 @@
 //! A marked macro gets a twin of each rule. The twin matches the same arguments, after a list of
 //! further invocations and a list of expansions. It adds its own expansion to the second list, and
 //! invokes the first of the others. The last of them is [`resume`].
+//!
+//! Each step counts towards rustc's recursion limit. So a macro is first offered `all` its
+//! invocations, and takes them in one step if its first rule matches each.
 
-use super::invocations;
+use super::invocations::{self, invokes};
 use crate::errors::Errors;
-use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Ident, Literal, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
-use std::collections::BTreeMap;
 use syn::parse::ParseStream;
 use syn::spanned::Spanned;
 use syn::{Item, ItemMacro, Macro, Token};
@@ -39,19 +41,57 @@ pub fn parse(definition: &Macro) -> syn::Result<Vec<Rule>> {
     })
 }
 
-/// The rules that take part in a relay. The first tells that the macro has them.
-pub fn twins(rules: &[Rule]) -> TokenStream {
-    let twins = rules.iter().map(|Rule { matcher, transcriber }| {
-        quote! {
-            (
-                @__device [[$($__next:tt)*] {$($__arguments:tt)*} $($__later:tt)*] [$($__done:tt)*]
-                #matcher
-            ) => {
-                $($__next)*! { @__device [$($__later)*] [$($__done)* { #transcriber }] $($__arguments)* }
-            };
+/// Stands for a transcriber that would give the wrong line, since a relay nests each invocation in
+/// the first.
+const HAS_LINE: &str =
+    "in device code a macro cannot expand to `line!` or `column!`; pass it as an argument";
+
+/// Whether statements have a `let` that those after them can see.
+fn declares(tokens: TokenStream) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Ident(name) => name == "let",
+        TokenTree::Group(group) => {
+            group.delimiter() != Delimiter::Brace && declares(group.stream())
         }
-    });
-    quote!((@__device $__verdict:ident) => { type $__verdict = (); }; #(#twins)*)
+        _ => false,
+    })
+}
+
+/// The rules that take part in a relay.
+pub fn twins(rules: &[Rule]) -> TokenStream {
+    let lists = quote!([[$($__next:tt)*] {$($__arguments:tt)*} $($__later:tt)*] [$($__done:tt)*]);
+    let passing = |expansions| quote!($($__next)*! { @__device [$($__later)*] [$($__done)* #expansions] $($__arguments)* });
+    let places = ["line", "column"].map(|name| Ident::new(name, Span::call_site()));
+    let mut twins = TokenStream::new();
+    for (
+        index,
+        Rule {
+            matcher,
+            transcriber,
+        },
+    ) in rules.iter().enumerate()
+    {
+        let transcriber = match invokes(transcriber.clone(), &places) {
+            true => &quote!(::core::compile_error!(#HAS_LINE)),
+            false => transcriber,
+        };
+        // Expansions that are made together share their hygiene.
+        if index == 0 && !declares(transcriber.clone()) {
+            let all = passing(quote!($({ $__number #transcriber })*));
+            twins.extend(quote! {
+                (@__device #lists all $__path:tt $__also:tt $({ one $__number:tt #matcher })*) => { #all };
+            });
+        }
+        let one = passing(quote!({ $__number #transcriber }));
+        twins.extend(quote!((@__device #lists one $__number:tt #matcher) => { #one };));
+    }
+    quote! {
+        (@__device $__verdict:ident) => { type $__verdict = (); };
+        #twins
+        (@__device [$($__later:tt)*] $__done:tt all [$($__first:tt)*] $__path:tt {$($__call:tt)*} $($__others:tt)*) => {
+            $($__first)*! { @__device [$($__path $__others)* $($__later)*] $__done $($__call)* }
+        };
+    }
 }
 
 /// The twins come first, since a rule of the user's may match anything.
@@ -66,15 +106,22 @@ pub fn mark(mut definition: ItemMacro, errors: &mut Errors) -> TokenStream {
 
 /// Tokens that expand to `item` with its `invocations` expanded, and with `attribute` on it.
 pub fn relay(attribute: &TokenStream, item: &Item, invocations: &[Macro]) -> TokenStream {
-    let [first, later @ ..] = invocations else {
-        return quote!(#attribute #item);
-    };
-    let later = later
-        .iter()
-        .map(|Macro { path, tokens, .. }| quote!([#path] { #tokens }));
-    let paths = invocations.iter().rev().map(|call| &call.path);
-    let distinct = BTreeMap::from_iter(paths.map(|path| (quote!(#path).to_string(), path)));
-    let checks = distinct.into_values().map(|path| {
+    let mut steps: Vec<(&syn::Path, Vec<TokenStream>)> = Vec::new();
+    for (number, Macro { path, tokens, .. }) in invocations.iter().enumerate() {
+        let number = Literal::usize_unsuffixed(number);
+        let call = quote!({ one #number #tokens });
+        // Two crates' `$crate`s are spelled alike.
+        let spelling = quote!(#path).to_string();
+        let is_same = |known: &syn::Path| {
+            quote!(#known).to_string() == spelling
+                && path.span().unwrap().file() == known.span().unwrap().file()
+        };
+        match steps.iter_mut().find(|(known, _)| is_same(known)) {
+            Some((_, calls)) => calls.push(call),
+            None => steps.push((path, vec![call])),
+        }
+    }
+    let checks = steps.iter().map(|(path, _)| {
         quote_spanned! {path.span()=>
             const _: () = {
                 type __Verdict = ::warpsmith::__private::UnmarkedMacro;
@@ -85,31 +132,47 @@ pub fn relay(attribute: &TokenStream, item: &Item, invocations: &[Macro]) -> Tok
             };
         }
     });
-    let Macro { path, tokens, .. } = first;
+    let mut steps = steps.iter().map(|(path, calls)| match &calls[..] {
+        [only] => (path, only.clone()),
+        _ => (path, quote!({ all [#path] [#path] #(#calls)* })),
+    });
+    let Some((path, arguments)) = steps.next() else {
+        return quote!(#attribute #item);
+    };
+    let arguments = groups(arguments).into_iter().map(|group| group.stream());
+    let later = steps.map(|(path, arguments)| quote!([#path] #arguments));
     let key = quote_spanned!(path.span()=> @__device);
     quote! {
         #(#checks)*
         #path! {
             #key [#(#later)* [::warpsmith::__private::resume] { { #attribute } { #item } }] []
-            #tokens
+            #(#arguments)*
         }
     }
 }
 
+fn groups(tokens: TokenStream) -> Vec<Group> {
+    let groups = tokens.into_iter().filter_map(|token| match token {
+        TokenTree::Group(group) => Some(group),
+        _ => None,
+    });
+    groups.collect()
+}
+
 /// The end of a relay: `@__device [] [expansions] {attribute} {item}`.
 pub fn resume(tokens: TokenStream) -> TokenStream {
-    let groups = |tokens: TokenStream| -> Vec<Group> {
-        let groups = tokens.into_iter().filter_map(|token| match token {
-            TokenTree::Group(group) if group.delimiter() != Delimiter::None => Some(group),
-            _ => None,
-        });
-        groups.collect()
-    };
     let [_, expansions, attribute, item] = &groups(tokens)[..] else {
         return quote!(::core::compile_error!("only `#[device]` can invoke this"););
     };
-    let expansions = groups(expansions.stream());
-    let expansions = expansions.iter().map(Group::stream).collect();
+    let mut numbered = Vec::from_iter(groups(expansions.stream()).iter().map(|expansion| {
+        let mut tokens = expansion.stream().into_iter();
+        let number = tokens
+            .next()
+            .and_then(|number| number.to_string().parse::<usize>().ok());
+        (number, tokens.collect())
+    }));
+    numbered.sort_by_key(|(number, _)| *number);
+    let expansions = numbered.into_iter().map(|(_, tokens)| tokens).collect();
     let mut errors = Errors::default();
     let replaced = errors
         .check(crate::item::parse(&item.stream()))

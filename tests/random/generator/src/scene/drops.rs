@@ -3,6 +3,18 @@
 
 use crate::scope::Generator;
 
+/// What can be done with the `Note` that `$` gives.
+const USES: &str = "
+    drop($);
+    $;
+    let _ = ($,);
+    $.look();
+    let _ = &($,).0;
+    let (ref _kept, _) = ($, note(h, 50).look());
+    { let _inner = note(h, 51); $.look() };
+    { let _inner = note(h, 52); if $.look() < bits % 8 { return None } else { note(h, 53).look() } };
+    { let _inner = note(h, 54); match $.look() % 2 { 0 => return Some(3), _ => note(h, 55).look() } };";
+
 /// A variable, or a field of a tuple, that holds a `Note`.
 #[derive(Clone)]
 struct Slot {
@@ -153,9 +165,7 @@ impl Drops<'_> {
                 format!("{} = {value};", self.slots[index].place)
             }
             3 => {
-                let usage = self
-                    .generator
-                    .line_of("drop($); \n $; \n let _ = ($,); \n $.look();");
+                let usage = self.generator.line_of(USES);
                 usage.replace('$', &self.note(depth))
             }
             4 if self.is_in_loop => {

@@ -1,0 +1,174 @@
+//! Until when a temporary lasts. As in Rust, the syntax and the edition decide that.
+
+use super::ownership::Extent;
+use super::{CellId, Evaluator, Flow, Goal, Place, Value};
+use crate::probe::Fact;
+use rustc_hash::FxHashMap;
+use warpsmith_tree::{BindingMode, Expr, ExprKind, Pat, Pattern, Position};
+
+#[derive(Default)]
+pub struct Temporaries {
+    /// The nodes whose temporaries a `let` extends, by address.
+    extended: FxHashMap<usize, Extent>,
+    tail: Option<Tail>,
+}
+
+/// The last expression of a block, in an edition where its temporaries outlast the block's
+/// variables.
+#[derive(Clone, Copy)]
+struct Tail {
+    /// That of the block.
+    floor: CellId,
+    /// How many joins are open. Each further one is a scope of its own.
+    joins: usize,
+    extent: Extent,
+}
+
+/// Whether a pattern borrows from the very value that it is matched against.
+fn binds_by_ref(pat: &Pat) -> bool {
+    match pat {
+        Pat::Bind { mode, .. } => matches!(mode, BindingMode::Ref | BindingMode::RefMut),
+        Pat::Tuple { items, .. } | Pat::Slice { items, .. } | Pat::Or(items) => {
+            items.iter().any(binds_by_ref)
+        }
+        Pat::Struct { fields, .. } => fields.iter().any(|(_, field)| binds_by_ref(field)),
+        _ => false,
+    }
+}
+
+fn is_constructor(callee: Fact) -> bool {
+    matches!(callee, Fact::Call(facts) if facts.item().term().path().is_some_and(|path| path.is_constructor))
+}
+
+impl Evaluator<'_> {
+    /// The temporary that Rust makes of a value that is used as a place.
+    pub(super) fn materialise(&mut self, value: Value, mutable: bool) -> Flow<Place> {
+        let may_need_drop = self.lessons.has_drops && (mutable || value.has_drop());
+        if !may_need_drop {
+            return if mutable {
+                self.temporary(value)
+            } else {
+                self.lend(value)
+            };
+        }
+        let place = self.temporary(value)?;
+        match (self.temporaries.extended.get(&self.node), self.tail()) {
+            (Some(extent), _) => self.own(place, *extent),
+            (None, Some(tail)) => self.own_from(place, tail.extent, tail.floor),
+            (None, None) => self.own(place, Extent::Temporary),
+        }
+    }
+
+    /// Runs `body`, and then drops the temporaries that it has made.
+    pub(super) fn temporary_scope<T>(
+        &mut self,
+        body: impl FnOnce(&mut Self) -> Flow<T>,
+    ) -> Flow<T> {
+        let floor = self.floor();
+        let outer = self.temporaries.tail.take();
+        let result = body(self);
+        self.temporaries.tail = outer;
+        let value = result?;
+        self.drop_temporaries(floor).map(|()| value)
+    }
+
+    /// Whether the code at a position drops a temporary at the end of the block whose value it is
+    /// in, and before the `else` of its `if let`.
+    pub(super) fn drops_early(&self, at: Position) -> bool {
+        let instance = self.instance();
+        let mut editions = instance.tree.editions.iter();
+        let edition = editions.find(|(file, _)| *file == at.file);
+        edition.is_none_or(|(_, is_2024)| instance.holds(*is_2024))
+    }
+
+    fn tail(&self) -> Option<Tail> {
+        (self.temporaries.tail).filter(|tail| tail.joins == self.joins.len())
+    }
+
+    /// Evaluates the last expression of a block, and ends the block's cells, which start at `floor`.
+    pub(super) fn end_block(
+        &mut self,
+        block: &Expr,
+        floor: CellId,
+        tail: Option<&'static Expr>,
+        goal: Goal,
+    ) -> Flow<Value> {
+        let lingers = self.lessons.has_drops && !self.drops_early(block.at);
+        let own = Tail {
+            floor,
+            joins: self.joins.len(),
+            // They would have to outlast the join at its end.
+            extent: match block.kind {
+                ExprKind::Block { label: Some(_), .. } => Extent::Unclear,
+                _ => Extent::Temporary,
+            },
+        };
+        let inner = lingers.then(|| self.tail().unwrap_or(own));
+        let outer = std::mem::replace(&mut self.temporaries.tail, inner);
+        let value = self.optional(tail, goal);
+        self.temporaries.tail = outer;
+        let value = value?;
+        self.drop_where(floor, |extent| !lingers || extent != Extent::Temporary)?;
+        if self.owners_from(floor).is_empty() {
+            self.leave(floor, &value);
+        }
+        Ok(value)
+    }
+
+    /// Notes which temporaries of a `let` last as long as its variables.
+    pub(super) fn extend_temporaries(&mut self, pattern: &Pattern, value: &Expr) {
+        if self.lessons.has_drops {
+            self.extend_borrowed(value, Extent::Variable);
+            if binds_by_ref(&pattern.root) {
+                self.extend(value, Extent::Variable);
+            }
+        }
+    }
+
+    /// Extends each temporary of which a reference becomes a part of this expression's value.
+    fn extend_borrowed(&mut self, expr: &Expr, mut extent: Extent) {
+        let parts: Vec<&Expr> = match &expr.kind {
+            ExprKind::Borrow { place, .. } => {
+                self.extend(place, extent);
+                vec![place]
+            }
+            ExprKind::Coerce(value, _) | ExprKind::Cast { value, .. } => vec![value],
+            ExprKind::Tuple(items) | ExprKind::Array(items) => items.iter().collect(),
+            ExprKind::Struct { fields, .. } => fields.iter().map(|(_, field)| field).collect(),
+            ExprKind::Range { start, end, .. } => {
+                start.iter().chain(end).map(|end| &**end).collect()
+            }
+            ExprKind::Call {
+                callee, arguments, ..
+            } if is_constructor(self.fact(*callee)) => arguments.iter().collect(),
+            // A cell cannot outlast the block or the branch that it is made in.
+            kind => {
+                extent = Extent::Unclear;
+                match kind {
+                    ExprKind::Block { tail, .. } => tail.as_deref().into_iter().collect(),
+                    ExprKind::If {
+                        then, otherwise, ..
+                    } => [&**then].into_iter().chain(otherwise.as_deref()).collect(),
+                    ExprKind::Match(_, arms) => arms.iter().map(|arm| &arm.value).collect(),
+                    _ => Vec::new(),
+                }
+            }
+        };
+        for part in parts {
+            self.extend_borrowed(part, extent);
+        }
+    }
+
+    /// Extends the temporary that a place expression starts from.
+    fn extend(&mut self, place: &Expr, extent: Extent) {
+        (self.temporaries.extended).insert(std::ptr::from_ref(place).addr(), extent);
+        if let ExprKind::Borrow { place: inner, .. }
+        | ExprKind::Coerce(inner, _)
+        | ExprKind::Deref(inner)
+        | ExprKind::Field(inner, _)
+        | ExprKind::Index(inner, ..) = &place.kind
+        {
+            self.extend(inner, extent);
+        }
+    }
+}
