@@ -37,6 +37,7 @@
 //! | Write an output with no chance of a race | [`disjoint`] |
 //! | Share memory in a block | [`shared_array()`], [`dynamic_shared()`], [`sync_threads()`] |
 //! | Print, or stop with an error | `println!`, `assert!` and `panic!`, as on the host |
+//! | Call glam, rand or any other `no_std` crate | The `warpsmith-link` crate |
 //! | Be generic over numbers | [`Scalar`], [`Float`], [`struct@f16`], [`bf16`] |
 //!
 //! ## 2. Launch it

@@ -171,8 +171,8 @@ impl<'a> Export<'a> {
         let inner = inner.iter().map(|attribute| &attribute.meta);
         let outer = outer.iter().map(|attribute| &attribute.meta);
         let indices = (0..types.len()).map(Index::from);
-        let original = format_ident!("__original_{name}");
-        let linked = format_ident!("__LINKED_{name}");
+        let original = format_ident!("__original_{}", name.unraw());
+        let linked = format_ident!("__LINKED_{}", name.unraw());
         let signature = self.signature();
         let stack = stack.map_or(
             quote!(::warpsmith_link::DEFAULT_STACK_BYTES),

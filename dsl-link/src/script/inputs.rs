@@ -1,4 +1,4 @@
-//! The files whose change calls for a new build of the bitcode.
+//! The files and variables whose change calls for a new build of the bitcode.
 
 use super::{Result, failed};
 use std::collections::BTreeSet;
@@ -20,6 +20,23 @@ pub fn of(library: &Path, workspace: &Path, build_folder: &Path) -> Result<BTree
         }
     }
     Ok(inputs)
+}
+
+/// The environment variables that the crates have read with `env!`, as rustc lists them.
+pub fn variables(library: &Path) -> Result<BTreeSet<String>> {
+    let folder = library.with_file_name("deps");
+    let mut names = BTreeSet::new();
+    for file in fs::read_dir(&folder).map_err(failed("list", &folder))? {
+        let list = file.map_err(failed("list", &folder))?.path();
+        if list.extension().is_some_and(|extension| extension == "d") {
+            let text = fs::read_to_string(&list).map_err(failed("read", &list))?;
+            let settings = text
+                .lines()
+                .filter_map(|line| line.strip_prefix("# env-dep:"));
+            names.extend(settings.filter_map(|it| Some(it.split('=').next()?.to_owned())));
+        }
+    }
+    Ok(names)
 }
 
 /// The paths after the colon of a Makefile's rule, in which a backslash keeps a space in a path.

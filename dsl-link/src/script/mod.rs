@@ -55,6 +55,9 @@ fn try_build() -> Result<()> {
     for input in inputs::of(&library, workspace.trim().as_ref(), &folder)? {
         println!("cargo::rerun-if-changed={}", input.display());
     }
+    for name in inputs::variables(&library)? {
+        println!("cargo::rerun-if-env-changed={name}");
+    }
 
     let digest = digest(&fs::read(&bitcode).map_err(failed("read", &bitcode))?);
     let llvm = llvm_version()?;

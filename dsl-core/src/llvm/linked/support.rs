@@ -8,12 +8,14 @@ pub const PANIC: &str = "@__warpsmith_panic";
 /// What it calls to format a message.
 pub const FORMAT: &str = "@__warpsmith_format";
 
+/// Those that [`definition`] has. Each takes the state, as the bitcode's own functions do.
+pub const PROVIDED: [&str; 3] = [PANIC, "@memcmp", "@bcmp"];
+
 /// The definition of a function that the bitcode only declares.
 pub fn definition(name: &str, checked: bool) -> Option<String> {
     match name {
         PANIC => Some(panic(checked)),
-        "@memcmp" | "@bcmp" => Some(comparison(name)),
-        _ => None,
+        _ => PROVIDED.contains(&name).then(|| comparison(name)),
     }
 }
 
@@ -63,7 +65,7 @@ fn panic(checked: bool) -> String {
 
 fn comparison(name: &str) -> String {
     format!(
-        "define internal i32 {name}(ptr %a, ptr %b, i64 %length) nounwind {{
+        "define internal i32 {name}(ptr %state, ptr %a, ptr %b, i64 %length) nounwind {{
 entry:
   br label %test
 test:

@@ -7,7 +7,7 @@
 
 use super::graph::Calls;
 use super::state::{FLOOR, OUTCOME, OVERFLOWED};
-use super::support::{self, FORMAT, PANIC};
+use super::support::{self, FORMAT};
 use super::text::{self, Application, Function};
 use super::{Entry, arithmetic, libm};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -33,7 +33,7 @@ pub fn rewrite(module: &str, entries: &[Entry], checked: bool) -> Result<String,
     let names = functions.iter().map(|function| function.name);
     let rewriter = Rewriter {
         calls: Calls::of(&functions, &variables),
-        stateful: names.chain([PANIC]).collect(),
+        stateful: names.chain(support::PROVIDED).collect(),
         entries,
     };
     let mut lines = Vec::new();
@@ -49,8 +49,9 @@ pub fn rewrite(module: &str, entries: &[Entry], checked: bool) -> Result<String,
 
 fn outside_functions(line: &str, checked: bool) -> Result<String, String> {
     let name = text::globals(line).next().unwrap_or_default();
+    let is_elsewhere = |word: &&str| matches!(*word, "external" | "extern_weak" | "alias");
     let is_declaration = line.starts_with("declare ")
-        || line.starts_with('@') && text::words(line)[2].starts_with("extern");
+        || line.starts_with('@') && text::words(line).iter().any(is_elsewhere);
     let is_intrinsic = name.starts_with("@llvm.") && !support::is_unsupported_intrinsic(name);
     if is_declaration && !is_intrinsic {
         support::definition(name, checked).ok_or_else(|| {

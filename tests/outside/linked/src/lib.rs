@@ -1,6 +1,5 @@
 //! Ordinary `no_std` code, with no mark but on what kernels call.
 #![no_std]
-#![forbid(unsafe_op_in_unsafe_fn)]
 
 use core::hint::black_box;
 use warpsmith_link::export;
@@ -152,7 +151,7 @@ pub fn shallow(depth: u32) -> u32 {
     descend(depth)
 }
 
-#[export(stack = 64 << 10)]
+#[export(stack = 16 << 10)]
 pub fn deep(depth: u32) -> u32 {
     descend(depth)
 }

@@ -57,7 +57,7 @@ fn is_checked() -> bool {
 fn values_pass_both_ways() {
     on_threads!(|i| {
         let given = Padded {
-            flag: i % 2 == 0,
+            flag: i & 1 == 0,
             wide: u128::MAX / (i as u128 + 3),
             letter: (b'a' + i as u8) as char,
             particle: Particle::default(),
@@ -287,13 +287,13 @@ fn an_overflow_names_the_stack_and_more_can_be_asked_for() {
         }
     });
     run(0..10).unwrap();
-    let error = run(200..201).unwrap_err();
+    let error = run(100..101).unwrap_err();
     let words = "stack overflow: the recursion in `shallow` needs more than its 4096 bytes";
     assert_says(&error, ErrorKind::Panic, words);
     assert!(is_at(&error.trace()[0], "linked::shallow("), "{error}");
-    run(1200..1201).unwrap();
+    run(1100..1101).unwrap();
     let error = run(100_000..100_032).unwrap_err();
-    assert_says(&error, ErrorKind::Panic, "`deep` needs more than its 65536");
+    assert_says(&error, ErrorKind::Panic, "`deep` needs more than its 16384");
 }
 
 #[test]
