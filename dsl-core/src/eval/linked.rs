@@ -88,7 +88,7 @@ impl Evaluator<'_> {
             exports.len() - 1
         });
         self.target.version = self.target.version.max(FIRST_PTX);
-        // The comment puts all else that decides the code into the IR, which keys caches and bundles.
+        // The comment has all else that decides the code, since the IR keys caches and bundles.
         self.ir.declare(format!(
             "declare void @linked.{index}(ptr, ptr{}) ; {} {:x} {:x} {}",
             ", ptr, i64".repeat(arguments),

@@ -19,7 +19,8 @@ type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
 const BLOCK: (u32, u32) = (16, 8);
 
-#[kernel(max_threads = BLOCK.0 * BLOCK.1)]
+// With no `min_blocks`, the assembler spills to fit more blocks on an SM.
+#[kernel(max_threads = BLOCK.0 * BLOCK.1, min_blocks = 10)]
 fn render(camera: Camera, spheres: &[Sphere], pixels: &mut [Pixel]) {
     let x = block_idx().x * BLOCK.0 + thread_idx().x;
     let y = block_idx().y * BLOCK.1 + thread_idx().y;

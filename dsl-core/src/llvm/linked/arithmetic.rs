@@ -1,5 +1,5 @@
-//! Calls in place of the arithmetic that LLVM gets wrong on this target, or aborts on: remainders of
-//! floats, and casts between floats and integers of over 64 bits.
+//! Calls in place of the arithmetic that LLVM gets wrong on this target, or aborts on: remainders
+//! of floats, and casts between floats and integers of over 64 bits.
 
 use super::text::words;
 

@@ -1,6 +1,6 @@
 //! Replaces functions of the `libm` crate by the GPU's instructions.
 //!
-//! `core` has no square root, so `no_std` crates take theirs from there, and it is done in integers.
+//! `core` has no square root, so `no_std` crates take that crate's, which is done in integers.
 
 use super::text::Application;
 
