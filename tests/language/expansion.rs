@@ -219,15 +219,20 @@ agree! {
     fn conditions_apply_wherever_rust_allows_them(a: u32) {
         #[cfg(any())]
         let a = absent::function(a);
-        #[cfg(all())]
+        #[cfg(not(any()))]
         let a = a + 1;
         let settings = Settings { kept: a, #[cfg(any())] absent: absent!() };
         let Settings { #[cfg(any())] absent, kept } = settings;
-        let mut sum = { choose! { any() => absent; all() => a + 1; any() => absent; } };
-        #[cfg_attr(all(), unroll)]
+        let mut sum = { choose! { any() => absent; not(any()) => a + 1; any() => absent; } };
+        #[cfg_attr(not(any()), unroll)]
         for item in [#[cfg(any())] 1, 2, #[cfg(not(any()))] 3] {
             sum += item;
         }
+        #[r#cfg(any())]
+        {
+            sum += 100;
+        }
+        assert!(matches!([kept % 9, #[cfg(any())] 100].iter().max(), Some(0..10)));
         let chosen = match kept % 3 {
             #[cfg(target_endian = "big")]
             0 => 10,
@@ -235,9 +240,9 @@ agree! {
             0 => 20,
             _ => 30,
         };
-        #[cfg(all())]
+        #[cfg(not(any()))]
         { (sum, chosen) }
-        #[cfg(not(all()))]
+        #[cfg(any())]
         { absent!() }
     }
 

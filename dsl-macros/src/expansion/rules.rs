@@ -15,6 +15,14 @@ use syn::parse::ParseStream;
 use syn::spanned::Spanned;
 use syn::{Item, ItemMacro, Macro, Token};
 
+/// What the arguments of a twin start with. rustc quotes it if a macro has none, and one fragment
+/// can take only one of the two.
+fn key(span: Span) -> TokenStream {
+    let mut remedy = Literal::string("mark this macro #[device] to use it in device code");
+    remedy.set_span(span);
+    quote!(#remedy #remedy)
+}
+
 /// One `(matcher) => { transcriber }`.
 pub struct Rule {
     pub matcher: TokenStream,
@@ -59,8 +67,9 @@ fn declares(tokens: TokenStream) -> bool {
 
 /// The rules that take part in a relay.
 pub fn twins(rules: &[Rule]) -> TokenStream {
+    let key = key(Span::call_site());
     let lists = quote!([[$($__next:tt)*] {$($__arguments:tt)*} $($__later:tt)*] [$($__done:tt)*]);
-    let passing = |expansions| quote!($($__next)*! { @__device [$($__later)*] [$($__done)* #expansions] $($__arguments)* });
+    let passing = |expansions| quote!($($__next)*! { #key [$($__later)*] [$($__done)* #expansions] $($__arguments)* });
     let places = ["line", "column"].map(|name| Ident::new(name, Span::call_site()));
     let mut twins = TokenStream::new();
     for (
@@ -79,17 +88,17 @@ pub fn twins(rules: &[Rule]) -> TokenStream {
         if index == 0 && !declares(transcriber.clone()) {
             let all = passing(quote!($({ $__number #transcriber })*));
             twins.extend(quote! {
-                (@__device #lists all $__path:tt $__also:tt $({ one $__number:tt #matcher })*) => { #all };
+                (#key #lists all $__path:tt $__also:tt $({ one $__number:tt #matcher })*) => { #all };
             });
         }
         let one = passing(quote!({ $__number #transcriber }));
-        twins.extend(quote!((@__device #lists one $__number:tt #matcher) => { #one };));
+        twins.extend(quote!((#key #lists one $__number:tt #matcher) => { #one };));
     }
     quote! {
-        (@__device $__verdict:ident) => { type $__verdict = (); };
+        (#key $__verdict:ident) => { type $__verdict = (); };
         #twins
-        (@__device [$($__later:tt)*] $__done:tt all [$($__first:tt)*] $__path:tt {$($__call:tt)*} $($__others:tt)*) => {
-            $($__first)*! { @__device [$($__path $__others)* $($__later)*] $__done $($__call)* }
+        (#key [$($__later:tt)*] $__done:tt all [$($__first:tt)*] $__path:tt {$($__call:tt)*} $($__others:tt)*) => {
+            $($__first)*! { #key [$($__path $__others)* $($__later)*] $__done $($__call)* }
         };
     }
 }
@@ -122,11 +131,12 @@ pub fn relay(attribute: &TokenStream, item: &Item, invocations: &[Macro]) -> Tok
         }
     }
     let checks = steps.iter().map(|(path, _)| {
+        let key = key(path.span());
         quote_spanned! {path.span()=>
             const _: () = {
                 type __Verdict = ::warpsmith::__private::UnmarkedMacro;
                 {
-                    #path! { @__device __Verdict }
+                    #path! { #key __Verdict }
                     ::warpsmith::__private::marked_macro::<__Verdict>();
                 }
             };
@@ -141,7 +151,7 @@ pub fn relay(attribute: &TokenStream, item: &Item, invocations: &[Macro]) -> Tok
     };
     let arguments = groups(arguments).into_iter().map(|group| group.stream());
     let later = steps.map(|(path, arguments)| quote!([#path] #arguments));
-    let key = quote_spanned!(path.span()=> @__device);
+    let key = key(path.span());
     quote! {
         #(#checks)*
         #path! {
@@ -159,7 +169,7 @@ fn groups(tokens: TokenStream) -> Vec<Group> {
     groups.collect()
 }
 
-/// The end of a relay: `@__device [] [expansions] {attribute} {item}`.
+/// The end of a relay: `key [] [expansions] {attribute} {item}`.
 pub fn resume(tokens: TokenStream) -> TokenStream {
     let [_, expansions, attribute, item] = &groups(tokens)[..] else {
         return quote!(::core::compile_error!("only `#[device]` can invoke this"););

@@ -18,8 +18,31 @@ macro_rules! one {
 }
 
 #[kernel]
-fn own_macro(x: &mut [u32]) {
+fn unmarked_macro(x: &mut [u32]) {
     x[0] = one!();
+}
+
+macro_rules! double {
+    ($value:expr) => {
+        2 * $value
+    };
+}
+
+#[kernel]
+fn unmarked_macro_that_takes_an_expression(x: &mut [u32]) {
+    x[0] = double!(1);
+}
+
+#[device]
+macro_rules! here {
+    () => {
+        line!()
+    };
+}
+
+#[kernel]
+fn line_in_a_macro(x: &mut [u32]) {
+    x[0] = here!();
 }
 
 #[kernel]

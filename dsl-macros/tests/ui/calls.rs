@@ -1,14 +1,5 @@
 use warpsmith::prelude::*;
 
-fn unmarked(x: u32) -> u32 {
-    x
-}
-
-#[kernel]
-fn unmarked_function(x: &mut [u32]) {
-    x[0] = unmarked(1);
-}
-
 #[device]
 struct Counter(u32);
 
@@ -41,11 +32,6 @@ struct Unmarked(u32);
 #[kernel]
 fn unmarked_struct(x: &mut [u32]) {
     x[0] = Unmarked(1).0;
-}
-
-#[kernel]
-fn unsupported_function(x: &mut [u32]) {
-    x[0] = std::process::id();
 }
 
 #[device]

@@ -297,21 +297,6 @@ mod refined_with_another_bound {
     }
 }
 
-/// `#[r#cfg]` is `#[cfg]`. Rust leaves the statement out.
-mod raw_cfg {
-    use warpsmith::prelude::*;
-
-    #[device]
-    fn case(value: u32) -> u32 {
-        let mut total = value;
-        #[r#cfg(any())]
-        {
-            total += 100;
-        }
-        total
-    }
-}
-
 /// A float with no suffix is cast to an alias of `_` that turns out to be `f32`. Rust reads it as an `f64` and
 /// rounds twice.
 mod alias_infer {

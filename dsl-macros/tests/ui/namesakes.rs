@@ -1,15 +1,5 @@
 #![allow(warnings)]
 
-/// An element has a false `#[cfg]`, inside the argument of `matches!`. Rust leaves the element out.
-mod cfg_inside_macro_argument {
-    use warpsmith::prelude::*;
-
-    #[device]
-    fn case(value: u32) -> u32 {
-        matches!([value, #[cfg(any())] 100].iter().max(), Some(0..10)) as u32
-    }
-}
-
 /// A `use` in an inner block has the name of a local outside it. Rust calls the imported function.
 mod inner_use_hides_local {
     use warpsmith::prelude::*;

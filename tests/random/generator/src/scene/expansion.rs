@@ -33,8 +33,8 @@ impl Generator {
             self.number()
         );
         for _ in 0..2 {
-            let condition =
-                self.line_of("#[cfg(all())] \n #[cfg(any())] \n #[cfg(unix)] \n #[allow(unused)]");
+            let condition = self
+                .line_of("#[cfg(not(any()))] \n #[cfg(any())] \n #[cfg(unix)] \n #[allow(unused)]");
             let call = format!(
                 "$m!({}, {})",
                 self.line_of(ARGUMENTS),
