@@ -92,6 +92,18 @@ impl Iterator for Countdown {
 }
 
 #[device]
+struct Nest(Note);
+
+#[device]
+impl Drop for Nest {
+    fn drop(&mut self) {
+        if let Some(number) = self.0.number.checked_sub(1) {
+            Nest(Notes(self.0.history).new(number));
+        }
+    }
+}
+
+#[device]
 fn descend(notes: Notes, depth: u8) -> Option<u64> {
     let note = notes.new(depth as u64);
     descend(notes, depth.checked_sub(1)?).or(Some(note.look()))
@@ -181,6 +193,13 @@ agree! {
         })
     }
 
+    fn a_drop_can_recur(depth: u8) {
+        history(|notes| {
+            drop(Nest(notes.new(depth as u64 % 5)));
+            None
+        })
+    }
+
     fn containers_and_what_core_does_with_them(path: u8) {
         history(|notes| {
             let both = Both(notes.new(1), notes.new(2));
@@ -198,6 +217,15 @@ agree! {
             Some(look()).filter(|_| path & 16 != 0).or(descend(notes, path % 8))
         })
     }
+}
+
+#[device]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Rank(u64);
+
+#[device]
+impl Drop for Rank {
+    fn drop(&mut self) {}
 }
 
 #[device]
@@ -228,6 +256,11 @@ refused! {
         let note = if out.len() > 1 { &notes.new(1) } else { &notes.new(2) };
         note.look();
     } => "cannot keep it for as long as Rust does" at [];
+
+    fn core_cannot_discard_one(out) {
+        let notes = Notes(out.as_mut_ptr().cast());
+        let _ = [Rank(0)].binary_search_by_key(&Rank(1), |_| Rank(notes.new(1).number));
+    } => "cannot follow a value with a `Drop`" at [];
 
     fn core_cannot_overwrite_one(out) {
         let mut note = Some(Notes(out.as_mut_ptr().cast()).new(1));

@@ -222,6 +222,20 @@ fn a_copy_of_a_large_table_is_its_own() -> warpsmith::Result<()> {
     Ok(())
 }
 
+#[test]
+fn a_copy_of_a_large_table_has_its_own_address() -> warpsmith::Result<()> {
+    #[kernel]
+    fn compare(table: [u32; 80], is_same: &mut bool) {
+        let copy = table;
+        *is_same = std::ptr::eq(&copy, &table);
+    }
+    let device = device();
+    let mut is_same = device.upload(&[true])?;
+    compare::launch(&device, Grid::new(1, 1), [1; 80], &mut is_same)?;
+    assert_eq!(is_same.to_vec()?, [false]);
+    Ok(())
+}
+
 #[device]
 #[repr(C, align(64))]
 #[derive(Clone, Copy)]

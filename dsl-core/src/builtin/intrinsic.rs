@@ -21,7 +21,7 @@ impl Evaluator<'_> {
                 .into()
             }
             ("shared", [like, length, align]) => {
-                let element = self.pointed_at(like)?.ty;
+                let element = self.plain_data(like)?;
                 let length = self.known(length, "the length of a shared slice")?;
                 let align = self.known(align, "an alignment")?;
                 raw(self.allocate_shared(element, length, align))
@@ -38,8 +38,8 @@ impl Evaluator<'_> {
                 Num::new(Scalar::U64, first.into()).into()
             }
             ("dynamic_shared", [like]) => raw(self
-                .pointed_at(like)
-                .and_then(|like| self.dynamic_shared(like.ty))?),
+                .plain_data(like)
+                .and_then(|element| self.dynamic_shared(element))?),
             ("registers", [value, length]) => {
                 let length = self.known(length, "the length of a register slice")?;
                 let array = self.filled_array(value.clone(), length)?;

@@ -34,8 +34,15 @@ impl Evaluator<'_> {
                 | "take"
         );
         let outer = std::mem::replace(&mut self.owners.is_unaware, !permutes);
+        let had_received = std::mem::take(&mut self.owners.has_received);
         let result = self.core_function(call, arguments);
         self.owners.is_unaware = outer;
-        result
+        let has_received = std::mem::replace(&mut self.owners.has_received, had_received);
+        match result? {
+            value if has_received && !value.has_drop() => {
+                self.cannot_follow_drop(&format!("`{name}`"))
+            }
+            value => Ok(value),
+        }
     }
 }

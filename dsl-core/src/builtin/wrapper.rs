@@ -179,6 +179,12 @@ impl Evaluator<'_> {
         }))
     }
 
+    /// What a pointer points at, which is to be made from any bits.
+    pub(super) fn plain_data(&mut self, like: &Value) -> Flow<Type> {
+        let ty = self.pointed_at(like)?.ty;
+        self.check_no_niche(&ty, true).map(|()| ty)
+    }
+
     /// Refuses a kernel's parameter that leads to an `Option<NonZero<_>>` which the host laid out.
     /// `bytemuck` takes that for plain data, and on the device it is larger.
     pub fn check_no_niche(&self, ty: &Type, is_lent: bool) -> Flow<()> {
@@ -196,8 +202,8 @@ impl Evaluator<'_> {
             return Ok(());
         }
         self.refuse(
-            "a buffer cannot hold an `Option` of a `NonZero`, which the device lays out otherwise than the host\n  \
-             help: keep the integers in the buffer, and call `NonZero::new` on each",
+            "a buffer or shared memory cannot hold an `Option` of a `NonZero`, which the device lays out otherwise than the host\n  \
+             help: keep the integers there, and call `NonZero::new` on each",
         )
     }
 }

@@ -5,7 +5,6 @@
 //! next evaluation of the kernel it has a stack slot from its birth. LLVM turns most such slots
 //! back into registers.
 
-use super::ownership::Extent;
 use super::{Address, CellId, Evaluator, Flow, Path, Place, Step, Stop, Value};
 use crate::ir::{ENTRY, Operand};
 use crate::types::{Space, Type};
@@ -96,7 +95,8 @@ impl Evaluator<'_> {
         }
     }
 
-    fn cell(&mut self, source: usize, temporary: bool, value: Value) -> Flow<Place> {
+    /// `source` tells it from the other cells of its call.
+    pub(super) fn cell(&mut self, source: usize, temporary: bool, value: Value) -> Flow<Place> {
         if let Value::Stored(address) = value {
             return Ok(Place::Memory((*address).clone()));
         }
@@ -129,7 +129,7 @@ impl Evaluator<'_> {
     pub(super) fn variable(&mut self, local: warpsmith_tree::Local, value: Value) -> Flow<Place> {
         self.name_shared(local, &value);
         self.cell(local as usize, false, value)
-            .and_then(|place| self.own(place, Extent::Variable))
+            .and_then(|place| self.own_until_end_of_scope(place))
     }
 
     /// A cell of drop flags, which nothing can take the address of.

@@ -141,6 +141,7 @@ impl Evaluator<'_> {
         });
         self.unrolling = unrolling;
         self.owners.is_unaware = is_unaware;
+        self.owners.has_received |= is_unaware && result.as_ref().is_ok_and(Value::has_drop);
         result
     }
 

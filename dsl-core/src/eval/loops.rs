@@ -1,7 +1,6 @@
 //! `for` loops, and the loops that are unrolled, whether asked for or not.
 
 use super::inline::Target;
-use super::ownership::Extent;
 use super::{Evaluator, Flow, Goal, JoinId, MAX_UNROLL, Place, Value};
 use crate::ir::Num;
 use crate::probe::{CallFacts, Fact};
@@ -173,7 +172,7 @@ impl Evaluator<'_> {
                 iterator
             };
             let iterator = this.temporary(iterator)?;
-            let iterator = this.own(iterator, Extent::Variable)?;
+            let iterator = this.own_until_end_of_scope(iterator)?;
             let round = |this: &mut Self, again| {
                 let item = if unroll {
                     this.next_known(&iterator, next, exit)?

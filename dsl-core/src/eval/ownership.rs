@@ -44,6 +44,8 @@ pub struct Owners {
     /// Whether the code being evaluated is a function of `core` that could overwrite such a value
     /// unawares.
     pub is_unaware: bool,
+    /// Whether that function has been given one by something that it calls.
+    pub has_received: bool,
 }
 
 impl Owner {
@@ -104,6 +106,10 @@ impl Evaluator<'_> {
     /// Makes the latest cell, which is at `place`, an owner.
     pub(super) fn own(&mut self, place: Place, extent: Extent) -> Flow<Place> {
         self.own_from(place, extent, self.floor())
+    }
+
+    pub(super) fn own_until_end_of_scope(&mut self, place: Place) -> Flow<Place> {
+        self.own(place, Extent::Variable)
     }
 
     pub(super) fn own_from(&mut self, place: Place, extent: Extent, since: CellId) -> Flow<Place> {

@@ -167,7 +167,7 @@ impl Evaluator<'_> {
     pub(super) fn bind(&mut self, pattern: &'static Pattern, value: Value) -> Flow<()> {
         let Some(local) = simple(pattern) else {
             let place = self.temporary(value)?;
-            let place = self.own(place, Extent::Variable)?;
+            let place = self.own_until_end_of_scope(place)?;
             return self.match_pattern(pattern, place, None);
         };
         // A known array that stays so is indexed in a table, and not on the stack.

@@ -182,7 +182,11 @@ impl Evaluator<'_> {
             caller: Num::new(Scalar::U32, 0),
             frame: frame.start,
         };
-        let inputs = self.temporary(link.with(arguments))?;
+        let inputs = self.cell(
+            std::ptr::from_ref(instance).addr(),
+            true,
+            link.with(arguments),
+        )?;
         let floor = self.floor();
         let leases = self.memory.leases;
         let entry = self.suspend(Value::unit());

@@ -37,9 +37,12 @@ impl Evaluator<'_> {
             }
             _ => return None,
         };
-        Some(Place::Memory(Address {
+        let mut shared = Address {
             readonly: true,
             ..address.clone()
-        }))
+        };
+        // It stands for two of Rust's objects.
+        shared.provenance.is_table = true;
+        Some(Place::Memory(shared))
     }
 }

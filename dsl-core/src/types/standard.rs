@@ -24,9 +24,12 @@ fn plain<T: Reflect<To<Deep>>>() -> HostType {
 }
 
 reflect! {
-    impl<Depth, T> Wrapping<T> => wrapper::<Self>(Core::Wrapping, T::reflect);
-    impl<Depth, T> Saturating<T> => wrapper::<Self>(Core::Saturating, T::reflect);
-    impl<Depth, T> std::cmp::Reverse<T> => wrapper::<Self>(Core::Reverse, T::reflect);
+    impl<Depth, T> Wrapping<T> => wrapper::<Self>(Core::Wrapping, T::reflect)
+        .with_variants(|_, fields| Some::<Self>(Wrapping(fields.take()?)));
+    impl<Depth, T> Saturating<T> => wrapper::<Self>(Core::Saturating, T::reflect)
+        .with_variants(|_, fields| Some::<Self>(Saturating(fields.take()?)));
+    impl<Depth, T> std::cmp::Reverse<T> => wrapper::<Self>(Core::Reverse, T::reflect)
+        .with_variants(|_, fields| Some::<Self>(std::cmp::Reverse(fields.take()?)));
     impl<Borrowed, T> std::cell::Cell<T> => wrapper::<Self>(Core::Cell, T::reflect);
     impl<Borrowed, T> std::mem::MaybeUninit<T> => wrapper::<Self>(Core::MaybeUninit, T::reflect);
 

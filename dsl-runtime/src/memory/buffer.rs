@@ -2,13 +2,23 @@
 
 use super::Span;
 use super::allocation::Allocation;
-use super::elements::codec_of;
 use crate::{Error, ErrorKind, Result, Stream};
 use bytemuck::Pod;
+use std::any::type_name;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::sync::Arc;
-use warpsmith_core::Element;
+use warpsmith_core::{Codec, Element};
+
+/// How memory holds a `T`, unless it holds the host's bytes.
+fn codec_of<T: Element>() -> Result<Option<&'static Codec>> {
+    Codec::of::<T>().map_err(|obstacle| {
+        let name = type_name::<T>();
+        let message = format!("cannot allocate `{name}`: a buffer cannot hold {obstacle}");
+        Error::new(ErrorKind::InvalidArgument, message)
+            .help("keep numbers or indices in the buffer, or pass the value as a parameter")
+    })
+}
 
 /// An array in a device's global memory. One that Warpsmith has allocated is aligned to 256 bytes.
 ///

@@ -4,17 +4,7 @@ use super::allocation::out_of_memory;
 use super::{Span, check_lengths};
 use crate::{Error, ErrorKind, Result};
 use std::any::type_name;
-use warpsmith_core::{Codec, Element, Invalid};
-
-/// How memory holds a `T`, unless it holds the host's bytes.
-pub fn codec_of<T: Element>() -> Result<Option<&'static Codec>> {
-    Codec::of::<T>().map_err(|obstacle| {
-        let name = type_name::<T>();
-        let message = format!("cannot allocate `{name}`: a buffer cannot hold {obstacle}");
-        Error::new(ErrorKind::InvalidArgument, message)
-            .help("keep numbers or indices in the buffer, or pass the value as a parameter")
-    })
-}
+use warpsmith_core::Invalid;
 
 /// An empty vector with room for so many elements.
 fn reserved<T>(length: usize) -> Result<Vec<T>> {

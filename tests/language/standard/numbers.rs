@@ -91,3 +91,9 @@ fn a_buffer_cannot_hold_a_niche() {
         &[],
     );
 }
+
+refused! {
+    fn shared_memory_cannot_hold_an_option_of_a_nonzero(_out) {
+        dynamic_shared::<Option<NonZeroU8>>().fill(None);
+    } => "an `Option` of a `NonZero`" at [];
+}
