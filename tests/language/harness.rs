@@ -2,6 +2,9 @@
 //!
 //! The device gets the inputs twice: from a buffer, and a few of them as constants, which the
 //! compiler folds. Any NaN equals any other, and where the host panics the device must too.
+//!
+//! `LANGUAGE_CONSTANTS=off` leaves the constants out. They are folded before any code is made, so
+//! they need not be tried again for each architecture.
 
 use std::cell::Cell;
 use std::cmp::Ordering;
@@ -374,8 +377,10 @@ fn compare(function: fn(Words, &mut Sink), parameters: &[Edges], verbatim: bool,
     };
     let manner = |known| if known { "constants" } else { "arguments" };
 
+    let folds = std::env::var_os("LANGUAGE_CONSTANTS").is_none_or(|setting| setting != "off");
     let all: Vec<_> = results.iter().collect();
-    for known in [false, true].into_iter().filter(|_| !all.is_empty()) {
+    let manners = [false, true].into_iter().filter(|known| folds || !known);
+    for known in manners.filter(|_| !all.is_empty()) {
         let chosen = if known {
             (0..CONSTANT_INPUTS).map(|_| random.pick(&all)).collect()
         } else {
@@ -413,9 +418,12 @@ fn compare(function: fn(Words, &mut Sink), parameters: &[Edges], verbatim: bool,
         .copied()
         .chain(spread)
         .map(|panic| (panic, false));
-    for ((input, message), known) in
-        dynamic.chain(distinct.iter().take(2).map(|panic| (*panic, true)))
-    {
+    for ((input, message), known) in dynamic.chain(
+        distinct
+            .iter()
+            .take(if folds { 2 } else { 0 })
+            .map(|panic| (*panic, true)),
+    ) {
         let context = format!(
             "with the {} {input:x?}, the host panics with {message:?}",
             manner(known)

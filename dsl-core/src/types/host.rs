@@ -41,7 +41,7 @@ pub(crate) enum Shape {
 /// Builds a struct, a tuple or a variant of an enum from its fields, and lends out its address.
 pub type Builder = fn(usize, &mut Supply, &mut dyn FnMut(*const ()));
 
-/// Gives a [`Builder`] the value of each field in turn.
+/// Gives what builds a struct or a variant the value of each field in turn.
 pub struct Supply<'a>(&'a mut dyn FnMut(TypeId, *mut ()) -> bool);
 
 impl<'a> Supply<'a> {
