@@ -77,7 +77,6 @@ pub fn expand(owner: Owner, mut declared: ItemTrait) -> TokenStream {
                 let parent = Parent::Trait(supertrait.clone());
                 (
                     sibling::of(
-                        &[],
                         &Visibility::Inherited,
                         signature,
                         &parent,

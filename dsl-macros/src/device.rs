@@ -125,7 +125,6 @@ pub fn expand_impl(mut block: ItemImpl, is_library: bool, errors: &mut Errors) -
                 // A trait's siblings are in the trait itself.
                 if header.trait_.is_none() && method.sig.receiver().is_some() {
                     beside.push(sibling::of(
-                        &method.attrs,
                         &method.vis,
                         &method.sig,
                         &context.owner,
@@ -174,11 +173,7 @@ fn membership(block: &ItemImpl) -> Option<TokenStream> {
     let has_next = methods
         .clone()
         .any(|method| method.sig.ident.unraw() == "next");
-    let names = methods.map(|method| {
-        let conditions = sibling::conditions(&method.attrs);
-        let name = method.sig.ident.unraw().to_string();
-        quote!(#conditions #name)
-    });
+    let names = methods.map(|method| method.sig.ident.unraw().to_string());
     let is_fused = if has_next {
         quote!(__w::is_fused::<Self>())
     } else {
@@ -296,7 +291,6 @@ pub fn expand_trait(
                         kind = Kind::Announced;
                     }
                     siblings.push(sibling::of(
-                        &method.attrs,
                         &Visibility::Inherited,
                         &method.sig,
                         &context.owner,

@@ -86,7 +86,7 @@ pub fn mark(
     let infer = (!captures.is_empty()).then(|| quote!(if false { loop {} #call; }));
     let probe = quote!(#statements #facts;);
     let outside = checks_imports
-        .then(|| outside::probe(context, attributes, &original, block, &probe))
+        .then(|| outside::probe(context, &original, block, &probe))
         .flatten();
     let excuse = if outside.is_some() || context.is_nested {
         quote!(excuse_all)

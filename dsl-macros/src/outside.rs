@@ -8,7 +8,7 @@ use crate::generics::mentions;
 use crate::{imported_methods, sibling};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
-use syn::{Attribute, Block, FnArg, GenericParam, Signature, Stmt};
+use syn::{Block, FnArg, GenericParam, Signature, Stmt};
 
 fn spelling(tokens: TokenStream) -> String {
     tokens.to_string().replace(char::is_whitespace, "")
@@ -49,7 +49,6 @@ fn surroundings(implemented: &syn::Path, source: TokenStream) -> [TokenStream; 3
 
 pub fn probe(
     context: &Context,
-    attributes: &[Attribute],
     signature: &Signature,
     block: &Block,
     probe: &TokenStream,
@@ -109,10 +108,9 @@ pub fn probe(
         .iter()
         .filter(|statement| matches!(statement, Stmt::Item(_)));
     let (parameters, _, bounds) = generics.split_for_impl();
-    let conditions = sibling::conditions(attributes);
     let allow = allow_lints();
     Some(quote! {
-        #conditions #allow
+        #allow
         const _: () = {
             use ::warpsmith::__private::{self as __w, excuse as __excuse};
             #import

@@ -10,7 +10,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{
-    Attribute, FnArg, GenericParam, Ident, ReturnType, Signature, Type, TypeParamBound, Visibility,
+    FnArg, GenericParam, Ident, ReturnType, Signature, Type, TypeParamBound, Visibility,
     parse_quote,
 };
 
@@ -90,13 +90,7 @@ pub enum Kind<'a> {
 }
 
 /// The sibling of a method whose function item the compiler needs.
-pub fn of(
-    attributes: &[Attribute],
-    visibility: &Visibility,
-    original: &Signature,
-    owner: &Owner,
-    kind: Kind,
-) -> TokenStream {
+pub fn of(visibility: &Visibility, original: &Signature, owner: &Owner, kind: Kind) -> TokenStream {
     let w = quote!(::warpsmith::__private);
     // A sibling's `impl Trait` is not the original's, so the two results cannot be compared.
     let is_opaque = matches!(&original.output, ReturnType::Type(_, ty) if has_impl_trait(ty));
@@ -128,24 +122,15 @@ pub fn of(
         FnArg::Typed(typed) => typed.pat.to_token_stream(),
     });
     let call = crate::context::item_call(original, &arguments.collect::<Vec<_>>());
-    let conditions = conditions(attributes);
     let item = owner.item(original);
     let allow = allow_lints();
     quote! {
-        #conditions #allow #[doc(hidden)] #[inline]
+        #allow #[doc(hidden)] #[inline]
         #visibility #signature {
             let __item = #item;
             #w::call(#call, #w::Declared(#w::item(move || (__item, __item as *const ())), ::core::marker::PhantomData))
         }
     }
-}
-
-/// The `#[cfg]`s among a method's attributes.
-pub fn conditions(attributes: &[Attribute]) -> TokenStream {
-    let conditions = attributes
-        .iter()
-        .filter(|attribute| attribute.path().is_ident("cfg"));
-    quote!(#(#conditions)*)
 }
 
 /// Replaces each `impl Trait` by a type parameter, which it lists.

@@ -213,7 +213,13 @@ impl Evaluator<'_> {
             _ if implemented.is_some() => return self.missing_trait(owner, &arguments),
             _ => None,
         };
-        found.map_or_else(|| self.unsupported(name), Ok)
+        match found {
+            Some(value) => Ok(value),
+            None if owner.starts_with(char::is_uppercase) => {
+                self.unsupported(&format!("{owner}::{name}"))
+            }
+            None => self.unsupported(name),
+        }
     }
 
     fn index_function(

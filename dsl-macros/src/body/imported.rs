@@ -50,7 +50,6 @@ pub fn sibling(method: &ImportedMethod, is_open: bool) -> TokenStream {
     let parameter = method.parameter.map(parsed::<TokenStream>);
     let argument = parameter.as_ref().map(|_| quote!(__A));
     let declaration = sibling::of(
-        &[],
         &Visibility::Inherited,
         &parsed(&method.signature),
         &Owner::Trait(bound.clone()),
