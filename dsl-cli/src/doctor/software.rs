@@ -38,6 +38,8 @@ pub struct Component {
 pub struct Software {
     pub llvm: Component,
     pub driver: Component,
+    /// Nothing uses it, but format 1 of the JSON has the field.
+    libdevice: Component,
     pub nccl: Component,
 }
 
@@ -80,6 +82,12 @@ impl Software {
                 locate_llvm().map(|(_, major)| major.to_string()),
             ),
             driver: library("libcuda.so", "GPUs", driver().map(cuda)),
+            libdevice: Component {
+                needed_for: "nothing",
+                version: None,
+                path: None,
+                problem: None,
+            },
             nccl: library("libnccl.so", "jobs of several hosts", locate_nccl()),
         }
     }

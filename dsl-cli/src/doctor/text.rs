@@ -123,7 +123,9 @@ fn cells(cells: impl Iterator<Item = String>, width: usize) -> String {
 
 impl Report {
     fn software(&self, f: &mut Formatter) -> Result {
-        let Software { llvm, driver, nccl } = &self.software;
+        let Software {
+            llvm, driver, nccl, ..
+        } = &self.software;
         let Cache {
             path,
             bytes,

@@ -399,6 +399,10 @@ fn it_tests_the_machine_and_says_what_to_do_about_what_is_missing() {
             && text("/nccl/problem/cause").contains("`/no\"where`")
     );
     assert!(text("/nccl/problem/remedy").contains("install NCCL"));
+    assert_eq!(
+        report["software"]["libdevice"],
+        json!({"needed_for": "nothing", "version": null, "path": null, "problem": null})
+    );
 
     let output = command("doctor")
         .env("WARPSMITH_LLVM", "/nowhere")
