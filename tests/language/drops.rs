@@ -200,6 +200,23 @@ agree! {
         })
     }
 
+    fn a_pointer_drops_in_place(path: u8) {
+        history(|notes| {
+            let mut row = [notes.new(1), notes.new(2), notes.new(3)];
+            let mut pair = (Both(notes.new(4), notes.new(5)), notes.new(6).unless(path & 4 != 0));
+            let mut numbers = [path; 4];
+            // SAFETY: what is dropped is then forgotten.
+            unsafe {
+                std::ptr::drop_in_place(&mut row[path as usize % 4..]);
+                (&raw mut pair).drop_in_place();
+                std::ptr::drop_in_place(&mut numbers[path as usize % 4..]);
+            }
+            mem::forget((row, pair));
+            let needs = [mem::needs_drop::<Holder>(), mem::needs_drop::<[u8]>(), mem::needs_drop::<[Note; 0]>()];
+            Some(needs.iter().fold(numbers[3] as u64, |bits, needs| 2 * bits + *needs as u64))
+        })
+    }
+
     fn containers_and_what_core_does_with_them(path: u8) {
         history(|notes| {
             let both = Both(notes.new(1), notes.new(2));

@@ -101,7 +101,7 @@ impl Evaluator<'_> {
     }
 
     /// Whether a `u32` is the code of a `char`.
-    pub(super) fn is_character(&mut self, code: Num) -> Num {
+    pub fn is_character(&mut self, code: Num) -> Num {
         let count = SURROGATES.end - SURROGATES.start;
         let is_surrogate = self.is_among(code, SURROGATES.start, count);
         let is_proper = self.ir.not(is_surrogate);

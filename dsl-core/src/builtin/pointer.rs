@@ -57,6 +57,10 @@ impl Evaluator<'_> {
         let Some(pointer @ Value::Pointer(_)) = arguments.first() else {
             return Ok(None);
         };
+        if name == "drop_in_place" {
+            self.drop_in_place(&self.referent_place(pointer)?)?;
+            return Ok(Some(Value::unit()));
+        }
         // Any other would lose the length.
         let suits_slices = matches!(
             name,

@@ -6,7 +6,7 @@ use crate::builtin::{Builtin, inherent_owner};
 use crate::ir::Num;
 use crate::name::{self, Outline, Path};
 use crate::probe::{CallFacts, Fact, Inherent, Instance, MethodFacts};
-use crate::types::{Core, HostType, Kind, PointerKind, Shape, TypeRef};
+use crate::types::{Core, HostType, Kind, PointerKind, Scalar, Shape, TypeRef};
 use warpsmith_tree::{Expr, ExprKind, FactIndex};
 
 /// What rustc has told of a call, apart from its function.
@@ -61,9 +61,9 @@ impl Evaluator<'_> {
     ) -> Flow<Value> {
         let (item, facts) = match self.fact(callee) {
             Fact::Measure(facts, _)
-                if let Some(bytes) = self.measured(callee, (facts.item)())? =>
+                if let Some(answer) = self.measured(callee, (facts.item)())? =>
             {
-                return Ok(bytes.into());
+                return Ok(answer.into());
             }
             Fact::Call(facts) | Fact::Measure(facts, _) => ((facts.item)(), Some(facts)),
             Fact::Type(item) => (item(), None),
@@ -80,27 +80,27 @@ impl Evaluator<'_> {
         self.call_item(item, arguments, site)
     }
 
-    /// What a call gives, if it is of `size_of` or `align_of`. The host runs those.
+    /// What a call gives, if it is of `size_of`, `align_of` or `needs_drop`. The host runs those.
     fn measured(&self, callee: FactIndex, item: TypeRef) -> Flow<Option<Num>> {
-        if item
-            .term()
-            .of_core("mem", "size_of")
-            .or(item.term().of_core("mem", "align_of"))
-            .is_none()
-        {
+        let is = |name| item.term().of_core("mem", name).is_some();
+        let ty = if is("size_of") || is("align_of") {
+            Scalar::Usize
+        } else if is("needs_drop") {
+            Scalar::Bool
+        } else {
             return Ok(None);
-        }
+        };
         let measure = |instance: &Instance| match instance.fact(callee) {
             Fact::Measure(_, measure) => Some(measure()),
             _ => None,
         };
-        let bytes = measure(self.instance());
+        let answer = measure(self.instance());
         if name::has_closure(item.name)
-            && self.instance().twins().any(|twin| measure(twin) != bytes)
+            && self.instance().twins().any(|twin| measure(twin) != answer)
         {
             return self.closure_size();
         }
-        Ok(bytes.map(|bytes| Num::usize(bytes as u64)))
+        Ok(answer.map(|answer| Num::new(ty, answer as u128)))
     }
 
     pub(super) fn closure_size<T>(&self) -> Flow<T> {

@@ -47,6 +47,22 @@ impl Evaluator<'_> {
         self.drop_part(&place, None)
     }
 
+    /// `ptr::drop_in_place`, of a value or a slice.
+    pub fn drop_in_place(&mut self, place: &Place) -> Flow<()> {
+        let ty = self.type_at(place);
+        if !ty.is_complete() {
+            return self.undescribed("what this pointer points at");
+        }
+        match place {
+            _ if !ty.has_drop() => Ok(()),
+            Place::Slice(slice) => self.count_to(slice.length, |this, index| {
+                let element = this.element(slice, index)?;
+                this.drop_part(&element, None)
+            }),
+            _ => self.drop_part(place, None),
+        }
+    }
+
     /// Drops what is in a place. If that is part of an owner, the flags say how much is left of it.
     pub(super) fn drop_part(
         &mut self,

@@ -31,13 +31,8 @@ impl Evaluator<'_> {
         } else if let Some(last) = address.last_variant {
             self.ir.min(loaded, Num::tag(last))
         } else if loaded.ty == Scalar::Char {
-            let code = |code: u32| Num::new(Scalar::Char, code.into());
-            let is_low = self.ir.less(loaded, code(0xd800));
-            let is_past_surrogates = self.ir.at_most(code(0xe000), loaded);
-            let is_in_range = self.ir.at_most(loaded, code(char::MAX.into()));
-            let is_high = self.ir.and(is_past_surrogates, is_in_range);
-            let is_valid = self.ir.or(is_low, is_high);
-            let replacement = code(char::REPLACEMENT_CHARACTER.into());
+            let is_valid = self.is_character(loaded.retyped(Scalar::U32));
+            let replacement = Num::new(Scalar::Char, char::REPLACEMENT_CHARACTER.into());
             self.ir.select(is_valid, loaded, replacement)
         } else {
             loaded

@@ -2,7 +2,7 @@
 
 use super::slot::signatures;
 use super::{
-    Ask, CallFacts, Fact, MethodFacts, No, Report, Settled, Slot, Verdict, Yes, conjure,
+    Ask, CallFacts, Fact, MethodFacts, No, Report, Settled, Slot, Verdict, Yes, address, conjure,
     conjure_zero_sized,
 };
 use crate::types::TypeRef;
@@ -68,13 +68,26 @@ impl<F, P: Parameters, R> Report for Function<F, P, R> {
 
 impl<F: Fn() -> Output, Output, P: Parameters, R> Report for Measure<F, P, R> {
     const FACT: Fact = Fact::Measure(&Function::<F, P, R>::FACTS, || {
-        assert!(
-            size_of::<F>() == 0 && typeid::of::<Output>() == typeid::of::<usize>(),
-            "this is no measure"
-        );
-        // SAFETY: a function item has no bytes, and this one gives a `usize`.
-        unsafe { std::mem::transmute_copy(&std::mem::MaybeUninit::<F>::zeroed().assume_init()()) }
+        assert!(size_of::<F>() == 0, "this is no function item");
+        // SAFETY: a function item has no bytes.
+        let output = unsafe { std::mem::MaybeUninit::<F>::zeroed().assume_init()() };
+        // SAFETY: that is its type.
+        unsafe { measure(TypeRef::of::<Output>(), address(&output)) }
     });
+}
+
+/// The `usize` or the `bool` at an address.
+///
+/// # Safety
+/// There is a value of type `ty` there.
+unsafe fn measure(ty: TypeRef, value: *const ()) -> usize {
+    if ty == TypeRef::of::<bool>() {
+        // SAFETY: the caller vouches for it.
+        return unsafe { *value.cast::<bool>() }.into();
+    }
+    assert!(ty == TypeRef::of::<usize>(), "this is no measure");
+    // SAFETY: as above.
+    unsafe { *value.cast() }
 }
 
 pub struct Lends<F: ?Sized, const N: usize>(PhantomData<F>);

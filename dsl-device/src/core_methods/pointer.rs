@@ -48,6 +48,7 @@ pointer_methods!(MutPointerMethods for *mut T {
     fn as_mut_unchecked<'a>(self) -> &'a mut T;
     fn copy_from(self, source: *const T, count: usize);
     fn copy_from_nonoverlapping(self, source: *const T, count: usize);
+    fn drop_in_place(self);
     fn replace(self, value: T) -> T;
     fn swap(self, other: *mut T);
     fn write_bytes(self, byte: u8, count: usize);

@@ -69,7 +69,6 @@ impl Summary {
             // The IR names each, with a hash of its code.
             linked: _,
             checked,
-            ..
         } = &kernel.target;
         let code = Digest::of_bytes(
             format!(
