@@ -4,6 +4,7 @@
 //! The evaluator knows these by name. On the host most panic.
 #![doc(hidden)]
 
+use crate::Pod;
 use crate::probe::only_on_device;
 
 /// Reads a special register that LLVM models, such as `tid.x`.
@@ -50,6 +51,12 @@ pub fn assume_aligned<T>(pointer: *const T, _bytes: usize) -> *mut T {
 /// Casts a pointer even to a type that the device lays out otherwise than the host, for bytes that
 /// are only read back as the same type. `like` gives it.
 pub fn cast_opaque<T, U>(_pointer: *const T, _like: *const U) -> *mut U {
+    only_on_device()
+}
+
+/// The value that has the bytes of `values`, and then zeros. Their number must be known. `like`
+/// gives the type.
+pub fn recast<T: Pod, U: Pod>(_values: &[T], _like: *const U) -> U {
     only_on_device()
 }
 

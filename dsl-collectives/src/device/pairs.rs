@@ -18,6 +18,26 @@ use warpsmith_macros::device;
 /// How many quads a thread has in flight, from or for several ranks.
 const QUADS_IN_FLIGHT: usize = 4;
 
+/// What a round has for each rank.
+#[device]
+#[derive(Clone, Copy)]
+pub enum Parts<T: Pod> {
+    /// The same for all.
+    Whole(Span<T>),
+    /// So many elements each, in the order of the ranks.
+    Split(Span<T>, usize),
+}
+
+#[device]
+impl<T: Pod> Parts<T> {
+    pub fn of(self, rank: u32) -> Span<T> {
+        match self {
+            Self::Whole(data) => data,
+            Self::Split(data, len) => data.part(rank as usize * len, len),
+        }
+    }
+}
+
 /// One round, with a parcel of the same size from each rank to each.
 #[device]
 #[derive(Clone, Copy)]
@@ -66,7 +86,8 @@ impl<'a, T: Pod> Round<'a, T> {
         let batch = (QUADS_IN_FLIGHT / width).max(1);
         for first in (ranks.start..ranks.end).step_by(batch) {
             let units = registers(batch * width);
-            self.session.wait(|| {
+            let mut wait = self.session.wait();
+            loop {
                 let mut missing = None;
                 #[unroll]
                 for index in 0..batch {
@@ -74,8 +95,9 @@ impl<'a, T: Pod> Round<'a, T> {
                     let is_there = load(rank, &mut units[index * width..][..width]);
                     missing = if is_there { missing } else { Some(rank) };
                 }
-                missing
-            })?;
+                let Some(peer) = missing else { break };
+                wait.go_on(peer)?;
+            }
             #[unroll]
             for index in 0..batch {
                 if first + (index as u32) < ranks.end {
@@ -97,11 +119,11 @@ impl<'a, T: Pod> Round<'a, T> {
     }
 
     /// Sends each of some ranks its part.
-    pub fn scatter(self, to: Range<u32>, part: impl Fn(u32) -> Span<T>) -> Outcome {
+    pub fn scatter(self, to: Range<u32>, parts: Parts<T>) -> Outcome {
         let endpoint = self.session.endpoint;
         for unit in grid_stride(self.units) {
             let load = |rank, quads: &mut [Quad]| {
-                part(rank).load(unit, quads);
+                parts.of(rank).load(unit, quads);
                 true
             };
             // SAFETY: `new` found room for a parcel from each rank.
@@ -114,10 +136,10 @@ impl<'a, T: Pod> Round<'a, T> {
     }
 
     /// Puts what each of some ranks has sent in its part.
-    pub fn gather(self, from: Range<u32>, part: impl Fn(u32) -> Span<T>) -> Outcome {
+    pub fn gather(self, from: Range<u32>, parts: Parts<T>) -> Outcome {
         for unit in grid_stride(self.units) {
             self.receive(from.start..from.end, unit, |rank, quads| {
-                part(rank).store(unit, quads)
+                parts.of(rank).store(unit, quads)
             })?;
         }
         Ok(())

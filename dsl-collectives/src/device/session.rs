@@ -113,9 +113,10 @@ impl<'a> Session<'a> {
         let progress = &self.endpoint.header().progress;
         let rank = self.endpoint.behind(0);
         for other in (block::thread_rank()..block::count()).step_by(block::thread_count()) {
-            self.wait(|| {
-                (progress[other % MAX_CHANNELS].load(Relaxed) <= 2 * self.number).then_some(rank)
-            })?;
+            let mut wait = self.wait();
+            while progress[other % MAX_CHANNELS].load(Relaxed) <= 2 * self.number {
+                wait.go_on(rank)?;
+            }
         }
         Ok(())
     }
@@ -274,12 +275,14 @@ impl<'a> Session<'a> {
     }
 
     fn check(self, entry: usize) -> Outcome {
-        let mut theirs = None;
-        self.wait(|| {
-            theirs = self.posted(entry);
-            theirs.is_none().then_some((entry % MAX_RANKS) as u32)
-        })?;
-        if theirs == Some(self.call(entry)) {
+        let mut wait = self.wait();
+        let theirs = loop {
+            match self.posted(entry) {
+                Some(theirs) => break theirs,
+                None => wait.go_on((entry % MAX_RANKS) as u32)?,
+            }
+        };
+        if theirs == self.call(entry) {
             Ok(())
         } else {
             Err(Broken(()))
@@ -302,18 +305,13 @@ impl<'a> Session<'a> {
         None
     }
 
-    /// Calls `missing` until it no longer names a rank to wait for.
-    pub fn wait(self, mut missing: impl FnMut() -> Option<u32>) -> Outcome {
-        let mut polls = 0u32;
-        let mut times = None;
-        while let Some(peer) = missing() {
-            polls = (polls + 1) % POLLS_PER_CHECK;
-            if polls == 0 && self.is_hopeless(&mut times) {
-                self.endpoint.header().waited_for.store(peer + 1, Relaxed);
-                return Err(Broken(()));
-            }
+    /// Starts to wait for a peer.
+    pub fn wait(self) -> Wait<'a> {
+        Wait {
+            session: self,
+            polls: 0,
+            times: None,
         }
-        Ok(())
     }
 
     /// `times` are when the wait was first checked, and when it last took a close look.
@@ -331,5 +329,27 @@ impl<'a> Session<'a> {
 
     fn is_doomed(self) -> bool {
         self.find_dissent().is_some() || self.is_transfer && self.find_standoff().is_some()
+    }
+}
+
+/// The state of a loop that polls for what a peer writes.
+#[device]
+pub struct Wait<'a> {
+    session: Session<'a>,
+    polls: u32,
+    times: Option<(u64, u64)>,
+}
+
+#[device]
+impl Wait<'_> {
+    /// Counts a poll that has found nothing from `peer`, and fails if nothing can come any more.
+    pub fn go_on(&mut self, peer: u32) -> Outcome {
+        self.polls = (self.polls + 1) % POLLS_PER_CHECK;
+        if self.polls == 0 && self.session.is_hopeless(&mut self.times) {
+            let header = self.session.endpoint.header();
+            header.waited_for.store(peer + 1, Relaxed);
+            return Err(Broken(()));
+        }
+        Ok(())
     }
 }

@@ -71,8 +71,11 @@ impl<T: Pod> Step<T> {
             if let Some(source) = self.source {
                 source.load(unit as usize, own);
             }
+            let mut wait = session.wait();
             // SAFETY: `Link::step` found room for both parcels.
-            session.wait(|| (!unsafe { incoming.try_receive(unit, received) }).then_some(from))?;
+            while !unsafe { incoming.try_receive(unit, received) } {
+                wait.go_on(from)?;
+            }
             let result = make(received, own, self.len_of(unit as usize));
             // SAFETY: as above.
             unsafe { outgoing.send(unit, &result[..self.sends]) };
@@ -102,6 +105,20 @@ impl<T: Pod> Step<T> {
         units * unit_len::<T>()
     }
 
+    fn wait_for_slots(self, session: Session, incoming: &mut Fifo, outgoing: &mut Fifo) -> Outcome {
+        let mut wait = session.wait();
+        loop {
+            let peer = if self.sends > 0 && !outgoing.is_ready() {
+                outgoing.peer
+            } else if self.receives > 0 && !incoming.is_ready() {
+                incoming.peer
+            } else {
+                return Ok(());
+            };
+            wait.go_on(peer)?;
+        }
+    }
+
     pub fn through_fifos(
         self,
         session: Session,
@@ -123,11 +140,7 @@ impl<T: Pod> Step<T> {
             let part = self.part(start, slot_len);
             let mut outcome = Ok(());
             if thread < workers.min(part.units()) {
-                outcome = session.wait(|| match () {
-                    () if self.sends > 0 && !outgoing.is_ready() => Some(outgoing.peer),
-                    () if self.receives > 0 && !incoming.is_ready() => Some(incoming.peer),
-                    () => None,
-                });
+                outcome = self.wait_for_slots(session, incoming, outgoing);
                 if outcome.is_ok() {
                     // SAFETY: a slot has room for the part, and both are this block's until it
                     // signals.

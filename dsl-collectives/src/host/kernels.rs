@@ -6,7 +6,7 @@ use crate::MAX_RANKS;
 use crate::device::algorithms::{all_to_all, reduce_alone, share};
 use crate::device::call::{Collective, Meeting, Method};
 use crate::device::link::{Link, Protocol};
-use crate::device::pairs::Round;
+use crate::device::pairs::{Parts, Round};
 use crate::device::reduction::Reduction;
 use crate::device::session::Session;
 use crate::device::span::{Span, unit_len};
@@ -90,23 +90,22 @@ pub fn reducing<T: Pod, R: Reduction<T> + DeviceType>(
             }
             (_, Method::TwoShot) => {
                 let len = share::<T>(job.count, communicator.places());
-                let part = |data: Span<T>, rank: u32| data.part(rank as usize * len, len);
                 let first = round(session, len, 0);
                 let second = round(session, len, 1);
-                let own = part(output, communicator.endpoint.behind(0));
-                first.scatter(all.start..all.end, |rank| part(input, rank))?;
+                let own = Parts::Split(output, len).of(communicator.endpoint.behind(0));
+                first.scatter(all.start..all.end, Parts::Split(input, len))?;
                 first.reduce(own, &reduction)?;
-                second.scatter(all.start..all.end, |_| own)?;
-                second.gather(all, |rank| part(output, rank))
+                second.scatter(all.start..all.end, Parts::Whole(own))?;
+                second.gather(all, Parts::Split(output, len))
             }
             (_, Method::OneShot) => {
                 let round = round(session, job.count, 0);
                 match collective {
                     Collective::ReduceScatter => {
-                        round.scatter(all, |rank| job.part(input, rank))?
+                        round.scatter(all, Parts::Split(input, job.count))?
                     }
-                    Collective::Reduce => round.scatter(root..root + 1, |_| input)?,
-                    _ => round.scatter(all, |_| input)?,
+                    Collective::Reduce => round.scatter(root..root + 1, Parts::Whole(input))?,
+                    _ => round.scatter(all, Parts::Whole(input))?,
                 }
                 round.reduce(output, &reduction)
             }
@@ -144,21 +143,18 @@ pub fn copying(
                     } else {
                         0..0
                     },
-                    |_| input,
+                    Parts::Whole(input),
                 )?;
-                round.gather(root..root + 1, |_| output)
+                round.gather(root..root + 1, Parts::Whole(output))
             }
             (_, Method::OneShot) => {
                 let round = Round::new(session, job.part(output, 0).units(), 0);
-                let part = |rank| {
-                    if collective == Collective::AllToAll {
-                        job.part(input, rank)
-                    } else {
-                        input
-                    }
+                let parts = match collective {
+                    Collective::AllToAll => Parts::Split(input, job.count),
+                    _ => Parts::Whole(input),
                 };
-                round.scatter(all.start..all.end, part)?;
-                round.gather(all, |rank| job.part(output, rank))
+                round.scatter(all.start..all.end, parts)?;
+                round.gather(all, Parts::Split(output, job.count))
             }
             // SAFETY: the block makes no other link.
             (Collective::AllToAll, _) => unsafe {

@@ -1,14 +1,13 @@
-//! `From`, `Into`, `TryFrom`, `TryInto` and `transmute`. The two types say which conversion it is,
-//! and the value does not.
+//! `From`, `Into`, `TryFrom` and `TryInto`. The two types say which conversion it is, and the value
+//! does not.
 
 use super::Builtin;
 use super::wrapper::{Operand, wrap};
-use crate::eval::{Evaluator, Flow, Value, assemble, flatten};
+use crate::eval::{Evaluator, Flow, Value};
 use crate::ir::Num;
 use crate::name::{self, Name, Outline, Ty};
 use crate::probe::{CallFacts, Instance, registry};
-use crate::types::{Core, HostType, Kind, Scalar, Type};
-use warpsmith_tree::Operator;
+use crate::types::{Core, Kind, Scalar};
 
 /// The marked `from` or `try_from` between two types.
 fn marked(
@@ -223,90 +222,5 @@ impl Evaluator<'_> {
             _ if from.text == to.text => Value::ok(value),
             _ => return Ok(None),
         }))
-    }
-
-    /// Between types that are nothing but numbers, laid out in order.
-    pub(super) fn transmute(&mut self, value: &Value, to: Option<&HostType>) -> Flow<Value> {
-        let from = self.type_of(value);
-        let ty = to.map_or(Type::Unknown, |host| Type::of(host, &self.lessons.types));
-        self.check_types(&ty)?;
-        let mut lanes = Vec::new();
-        let ordered = |ty: &Type| ty.lane().is_some() && ty.lies_as_on_host();
-        let Some(lane) = ty
-            .lane()
-            .filter(|_| ordered(&from) && ordered(&ty) && flatten(value, &mut lanes))
-        else {
-            return self.refuse("device code can only `transmute` numbers, and arrays and structs of one number type");
-        };
-        let bytes: Vec<_> = lanes
-            .into_iter()
-            .flat_map(|lane| self.split(lane))
-            .collect();
-        let lanes: Vec<_> = bytes
-            .chunks(lane.size() as usize)
-            .map(|bytes| self.fuse(lane, bytes))
-            .collect();
-        Ok(assemble(&ty, &mut lanes.into_iter()))
-    }
-
-    pub(super) fn bytes_of(&mut self, x: Num, big_endian: bool) -> Value {
-        let mut bytes = self.split(x);
-        if big_endian {
-            bytes.reverse();
-        }
-        Value::record(Kind::Array, bytes.into_iter().map(Value::Num).collect())
-    }
-
-    /// The bytes of a number, lowest first.
-    fn split(&mut self, x: Num) -> Vec<Num> {
-        let x = if x.ty == Scalar::Bool {
-            self.ir.cast(x, Scalar::U8)
-        } else {
-            self.ir.bitcast(x, x.ty.unsigned())
-        };
-        let bytes = (0..x.ty.size() as i32).map(|index| {
-            let shifted = self.ir.binary(Operator::Shr, x, x.like(8 * index));
-            self.ir.cast(shifted, Scalar::U8)
-        });
-        bytes.collect()
-    }
-
-    /// The reverse of [`Self::split`].
-    fn fuse(&mut self, ty: Scalar, bytes: &[Num]) -> Num {
-        let bits = bytes
-            .iter()
-            .zip(0..)
-            .fold(Num::new(ty.unsigned(), 0), |bits, (byte, index)| {
-                let byte = self.ir.cast(*byte, bits.ty);
-                let shifted = self.ir.binary(Operator::Shl, byte, bits.like(8 * index));
-                self.ir.or(bits, shifted)
-            });
-        if ty == Scalar::Bool {
-            self.ir.differ(bits, bits.like(0))
-        } else {
-            self.ir.bitcast(bits, ty)
-        }
-    }
-
-    /// The functions of a number type whose names start with `from_`.
-    pub(super) fn number_from(
-        &mut self,
-        name: &str,
-        ty: Scalar,
-        arguments: &[Value],
-    ) -> Option<Num> {
-        let mut parts = Vec::new();
-        let [value] = arguments else { return None };
-        flatten(value, &mut parts);
-        Some(match (name, &parts[..]) {
-            ("from_bits", &[bits]) => self.ir.bitcast(bits, ty),
-            ("from_f32", &[single]) => self.ir.cast(single, ty),
-            ("from_f64", &[double]) => self.half_from_f64(double, ty),
-            ("from_le", &[x]) => x,
-            ("from_be", &[x]) => self.swap_bytes(x),
-            ("from_le_bytes" | "from_ne_bytes", _) => self.fuse(ty, &parts),
-            ("from_be_bytes", _) => self.fuse(ty, &parts.into_iter().rev().collect::<Vec<_>>()),
-            _ => return None,
-        })
     }
 }

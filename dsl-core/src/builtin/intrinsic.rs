@@ -63,6 +63,10 @@ impl Evaluator<'_> {
                 ty: self.pointed_at(like)?.ty,
                 ..self.pointed_at(pointer)?
             }),
+            ("recast", [values, like]) => {
+                let ty = self.plain_data(like)?;
+                self.recast(&self.referent_place(values)?, &ty)?
+            }
             ("device_size", [like]) => Num::usize(self.pointed_at(like)?.ty.size()).into(),
             ("known_alignment", [pointer]) => Num::usize(self.pointed_at(pointer)?.align).into(),
             ("is_read_only", [pointer]) => Num::bool(self.pointed_at(pointer)?.readonly).into(),

@@ -5,6 +5,7 @@
 //! numbers, memory, and what is done field by field.
 
 mod atomic;
+mod bits;
 mod borrow;
 mod character;
 mod chunk;

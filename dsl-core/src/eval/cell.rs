@@ -44,8 +44,12 @@ struct SlotKey {
     recursion: Option<CellId>,
 }
 
+/// Most lookups are of a recent cell, which has no more after it than have been born since.
 fn position(state: &State, cell: CellId) -> Option<usize> {
-    state.binary_search_by_key(&cell, |(id, _)| *id).ok()
+    let younger = state.last()?.0.checked_sub(cell)?;
+    let start = (state.len() - 1).saturating_sub(younger);
+    let found = state[start..].binary_search_by_key(&cell, |(id, _)| *id);
+    found.ok().map(|at| start + at)
 }
 
 /// A wide view of a local array then never fails its check.

@@ -1,9 +1,9 @@
 //! The slots of calls: of a path, of a value and of a method.
 
-use super::slot::signatures;
+use super::slot::{never_run, signatures};
 use super::{
-    Ask, CallFacts, Fact, MethodFacts, No, Report, Settled, Slot, Verdict, Yes, address, conjure,
-    conjure_zero_sized,
+    Ask, CallFacts, Fact, MethodFacts, No, Report, Settled, Slot, Verdict, Yes, ZeroSized, address,
+    conjure,
 };
 use crate::types::TypeRef;
 use std::marker::PhantomData;
@@ -67,27 +67,22 @@ impl<F, P: Parameters, R> Report for Function<F, P, R> {
 }
 
 impl<F: Fn() -> Output, Output, P: Parameters, R> Report for Measure<F, P, R> {
-    const FACT: Fact = Fact::Measure(&Function::<F, P, R>::FACTS, || {
-        assert!(size_of::<F>() == 0, "this is no function item");
-        // SAFETY: a function item has no bytes.
-        let output = unsafe { std::mem::MaybeUninit::<F>::zeroed().assume_init()() };
-        // SAFETY: that is its type.
-        unsafe { measure(TypeRef::of::<Output>(), address(&output)) }
-    });
+    const FACT: Fact = Fact::Measure(&Function::<F, P, R>::FACTS, measure::<F, Output>);
 }
 
-/// The `usize` or the `bool` at an address.
-///
-/// # Safety
-/// There is a value of type `ty` there.
-unsafe fn measure(ty: TypeRef, value: *const ()) -> usize {
+/// What a function item gives, if that is a `usize` or a `bool`.
+fn measure<F: Fn() -> Output, Output>() -> usize {
+    assert!(size_of::<F>() == 0, "this is no function item");
+    // SAFETY: a function item has no bytes.
+    let output = unsafe { std::mem::MaybeUninit::<F>::zeroed().assume_init()() };
+    let ty = TypeRef::of::<Output>();
     if ty == TypeRef::of::<bool>() {
-        // SAFETY: the caller vouches for it.
-        return unsafe { *value.cast::<bool>() }.into();
+        // SAFETY: that is its type.
+        return unsafe { *address(&output).cast::<bool>() }.into();
     }
     assert!(ty == TypeRef::of::<usize>(), "this is no measure");
     // SAFETY: as above.
-    unsafe { *value.cast() }
+    unsafe { *address(&output).cast() }
 }
 
 pub struct Lends<F: ?Sized, const N: usize>(PhantomData<F>);
@@ -107,12 +102,12 @@ signatures! {
 
 #[inline(never)]
 pub fn replay_function<F, P, R>(_: Ask<Function<F, P, R>>) -> (F, P) {
-    conjure()
+    never_run()
 }
 
 #[inline(never)]
 pub fn replay_method<T: ?Sized, U, P, R, K>(_: MethodSlot<T, U, P, R, K>) -> P {
-    conjure()
+    never_run()
 }
 
 /// A call of a method on a `T`.
@@ -134,12 +129,12 @@ where
     const FACT: Fact = Settled::<Self, (Yes, No)>::FACT;
 }
 
-impl<T: ?Sized, U: Lookup, P: Parameters, R, K: Kind, First: Verdict, Sees: Verdict> Report
-    for Settled<Method<T, U, (P, R, K)>, (First, Sees)>
+impl<T: ?Sized, U: Lookup<K::Callee>, P: Parameters, R, K: Kind, First: Verdict, Sees: Verdict>
+    Report for Settled<Method<T, U, (P, R, K)>, (First, Sees)>
 {
     const FACT: Fact = Fact::Method(&MethodFacts {
         call: CallFacts {
-            item: U::item::<K::Callee>,
+            item: <U as Lookup<K::Callee>>::ITEM,
             parameters: P::TYPES,
             result: TypeRef::of::<R>,
         },
@@ -154,21 +149,19 @@ impl<T: ?Sized, U: Lookup, P: Parameters, R, K: Kind, First: Verdict, Sees: Verd
 
 /// The replay of a call compiles its method, unless rustc knows more of the receiver by then and
 /// picks another.
-pub trait Lookup: Verdict {
-    fn item<C: Callee>() -> TypeRef;
+pub trait Lookup<C: Callee>: Verdict {
+    const ITEM: fn() -> TypeRef;
 }
 
-impl Lookup for No {
-    fn item<C: Callee>() -> TypeRef {
-        TypeRef::of::<C::Item>()
-    }
+impl<C: Callee> Lookup<C> for No {
+    const ITEM: fn() -> TypeRef = TypeRef::of::<C::Item>;
 }
 
-impl Lookup for Yes {
-    fn item<C: Callee>() -> TypeRef {
+impl<C: Callee> Lookup<C> for Yes {
+    const ITEM: fn() -> TypeRef = || {
         std::hint::black_box(C::address());
         TypeRef::of::<C::Item>()
-    }
+    };
 }
 
 /// What a sibling returns: the original's result, a function pointer with its parameters, its
@@ -233,7 +226,7 @@ impl<I, F: Fn() -> (I, *const ())> Callee for Item<I, F> {
     type Item = I;
 
     fn address() -> *const () {
-        conjure_zero_sized::<F>()().1
+        F::CONJURED().1
     }
 }
 

@@ -27,8 +27,8 @@ pub enum Fact {
     Method(&'static MethodFacts),
     /// `into_iter` and `next` for a loop, or `index` and any `index_mut` for an index.
     Protocol(&'static CallFacts, Option<&'static CallFacts>),
-    /// A function that is there to be compiled, with all that it calls.
-    Compiled(fn()),
+    /// A function that is there to be compiled, with all that it calls, and not to be called.
+    Compiled(unsafe fn()),
     /// There is nothing to tell, or rustc could not.
     Nothing,
 }

@@ -1,4 +1,8 @@
 //! What the code that `#[device]` generates calls. `warpsmith-macros` explains the scheme.
+//!
+//! Much of this is instantiated for each type and call of each device function, and a debug build
+//! inlines nothing. So it uses a constant where a generic function is not needed, and a named
+//! function in place of a closure, which would need a shim too.
 #![doc(hidden)]
 #![allow(missing_docs, reason = "only generated code names these")]
 
@@ -52,14 +56,17 @@ pub fn address<T>(value: &T) -> *const () {
     std::ptr::from_ref(value).cast()
 }
 
-/// Makes a closure, a function item or a slot out of nothing.
-#[inline(always)]
-pub(crate) const fn conjure_zero_sized<T>() -> T {
-    const { assert!(size_of::<T>() == 0, "a probe captured a variable") };
-    // SAFETY: it has no bytes to get wrong, and the callers only pass the types of closures,
-    // functions and slots.
-    unsafe { std::mem::zeroed() }
+/// Makes a closure or a function item out of nothing.
+pub(crate) trait ZeroSized: Sized {
+    const CONJURED: Self = {
+        assert!(size_of::<Self>() == 0, "a probe captured a variable");
+        // SAFETY: it has no bytes to get wrong, and is only named for the types of closures and
+        // functions.
+        unsafe { std::mem::zeroed() }
+    };
 }
+
+impl<T> ZeroSized for T {}
 
 /// What a `#[device(pod)]` struct asks of its fields. It has no supertrait, so that a wrong type is
 /// one error.

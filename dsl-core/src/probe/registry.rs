@@ -4,7 +4,7 @@
 //! as assembly, which can add a word to a section. Being assembly, it also survives the optimiser
 //! finding its caller to be dead.
 
-use super::{Facts, conjure_zero_sized};
+use super::{Facts, ZeroSized};
 use crate::name::{self, Name};
 use crate::types::{HostType, Reflect, Shallow, To, TypeRef};
 use rustc_hash::FxHashMap;
@@ -44,15 +44,15 @@ macro_rules! marker {
 }
 
 fn function_entry<Item, F: Fn() -> Facts>() -> Registration {
-    Registration::Function(TypeRef::of::<Item>(), || conjure_zero_sized::<F>()())
+    Registration::Function(TypeRef::of::<Item>(), call::<F, Facts>)
+}
+
+fn call<F: Fn() -> T, T>() -> T {
+    F::CONJURED()
 }
 
 fn type_entry<T: Reflect<To<Shallow>>>() -> Registration {
     Registration::Type(T::reflect())
-}
-
-fn made_entry<F: Fn() -> Registration>() -> Registration {
-    conjure_zero_sized::<F>()()
 }
 
 #[unsafe(naked)]
@@ -69,7 +69,7 @@ pub extern "C" fn type_marker<T: Reflect<To<Shallow>>>() {
 pub const fn marker<F: Fn() -> Registration>(_entry: &F) -> extern "C" fn() {
     #[unsafe(naked)]
     extern "C" fn emit<F: Fn() -> Registration>() {
-        marker!(made_entry::<F>)
+        marker!(call::<F, Registration>)
     }
     emit::<F>
 }

@@ -3,7 +3,7 @@
 //!
 //! A slot is a zero-sized variable whose type rustc infers, and whose type then gives a [`Fact`].
 
-use super::{Fact, Shown, conjure_zero_sized};
+use super::{Fact, Shown, ZeroSized};
 use crate::types::{Reflect, Shallow, To, TypeRef};
 use std::marker::PhantomData;
 
@@ -44,8 +44,14 @@ impl Report for () {
 }
 
 /// A tuple of slots.
-pub trait Pack {
-    const FACTS: &'static [Fact];
+pub trait Pack: Sized {
+    const LISTED: Listed<Self>;
+}
+
+/// The facts of a pack. `Listed { slot, ..Pack::LISTED }` finds them by the type of its slot.
+pub struct Listed<P> {
+    pub slot: Slot<P>,
+    pub facts: &'static [Fact],
 }
 
 /// The function item of a tuple struct or a variant.
@@ -54,7 +60,7 @@ pub trait Constructor<Fields, T> {}
 macro_rules! tuples {
     ($($part:ident)*) => {
         impl<$($part: Report),*> Pack for ($($part,)*) {
-            const FACTS: &'static [Fact] = &[$($part::FACT),*];
+            const LISTED: Listed<Self> = Listed { slot: Ask(PhantomData), facts: &[$($part::FACT),*] };
         }
         impl<Item: FnOnce($($part),*) -> T, T, $($part),*> Constructor<($($part,)*), T> for Item {}
         tuples!(@shorter $($part)*);
@@ -66,23 +72,22 @@ macro_rules! tuples {
 tuples!(A B C D E F G H I J K L M N O P);
 
 #[inline(always)]
-pub const fn facts<P: Pack>(_: Slot<P>) -> &'static [Fact] {
-    P::FACTS
-}
-
-#[inline(always)]
 pub const fn slot<T: ?Sized>() -> Slot<T> {
     Ask(PhantomData)
 }
 
 #[inline(always)]
 pub const fn slot_of<T>(_: &T) -> Slot<T> {
-    slot()
+    Ask(PhantomData)
 }
 
 /// rustc must not see that it never returns, or it would not compile the calls that follow it.
 #[inline(never)]
 pub const fn conjure<T>() -> T {
+    never_run()
+}
+
+pub(super) const fn never_run() -> ! {
     panic!("a probe never runs")
 }
 
@@ -192,36 +197,50 @@ impl<T> Lend<T> {
 pub struct Constant<T, F>(T, F);
 
 impl<T: Reflect<D>, D, F: Fn(Lend<T>)> Report for Settled<Constant<T, F>, D> {
-    const FACT: Fact = Fact::Constant(T::reflect, |reader| {
-        // SAFETY: this only erases the lifetime, and the pointer does not outlive this call.
-        let reader = unsafe {
-            std::mem::transmute::<&mut dyn FnMut(*const ()), *mut (dyn FnMut(*const ()) + 'static)>(
-                reader,
-            )
-        };
-        conjure_zero_sized::<F>()(Lend(reader, PhantomData));
-    });
+    const FACT: Fact = Fact::Constant(T::reflect, lend::<T, F>);
+}
+
+fn lend<T, F: Fn(Lend<T>)>(reader: &mut dyn FnMut(*const ())) {
+    // SAFETY: this only erases the lifetime, and the pointer does not outlive this call.
+    let reader = unsafe {
+        std::mem::transmute::<&mut dyn FnMut(*const ()), *mut (dyn FnMut(*const ()) + 'static)>(
+            reader,
+        )
+    };
+    F::CONJURED(Lend(reader, PhantomData));
 }
 
 pub struct Test<T, F>(T, F);
 
 impl<T: Reflect<D>, D, F: Fn(&T) -> bool> Report for Settled<Test<T, F>, D> {
-    const FACT: Fact = Fact::Test(T::reflect, |value| {
-        // SAFETY: the caller passes the address of a `T`.
-        conjure_zero_sized::<F>()(unsafe { &*value.cast() })
-    });
+    const FACT: Fact = Fact::Test(T::reflect, test::<T, F>);
+}
+
+unsafe fn test<T, F: Fn(&T) -> bool>(value: *const ()) -> bool {
+    // SAFETY: the caller passes the address of a `T`.
+    F::CONJURED(unsafe { &*(value as *const T) })
 }
 
 pub struct Format<F>(F);
 
 impl<F: Fn(&[Shown]) -> String> Report for Format<F> {
-    const FACT: Fact = Fact::Format(|values| conjure_zero_sized::<F>()(values));
+    const FACT: Fact = Fact::Format(format::<F>);
+}
+
+fn format<F: Fn(&[Shown]) -> String>(values: &[Shown]) -> String {
+    F::CONJURED(values)
 }
 
 pub struct Compiled<F>(F);
 
 impl<F: FnOnce()> Report for Compiled<F> {
-    const FACT: Fact = Fact::Compiled(|| conjure::<F>()());
+    // SAFETY: the pointer is never called.
+    const FACT: Fact =
+        Fact::Compiled(unsafe { std::mem::transmute::<fn(F), unsafe fn()>(run::<F>) });
+}
+
+fn run<F: FnOnce()>(function: F) {
+    function();
 }
 
 /// Whether `into_iter` goes by value, as an array's does from edition 2021 and a boxed slice's from

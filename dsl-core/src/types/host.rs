@@ -3,7 +3,7 @@
 use super::identity::TypeRef;
 use super::{Core, Definition, Kind, Reflect, Scalar, UserType};
 use crate::name::{Name, Outline, Ty};
-use crate::probe::{address, conjure_zero_sized, registry};
+use crate::probe::{ZeroSized, address, registry};
 use rustc_hash::FxHashMap;
 use std::any::TypeId;
 use std::cell::RefCell;
@@ -65,6 +65,21 @@ impl<'a> Supply<'a> {
 
 type Fields<'a> = &'a [&'a [fn() -> HostType]];
 
+impl Shape {
+    fn record(kind: Kind, variants: Fields, visit: unsafe fn(*const (), Visitor)) -> Self {
+        let variants = variants
+            .iter()
+            .map(|fields| fields.iter().map(|field| field()).collect())
+            .collect();
+        Self::Record {
+            kind,
+            variants,
+            visit,
+            build: None,
+        }
+    }
+}
+
 impl HostType {
     pub(crate) fn new<T>(shape: Shape) -> Self {
         Self {
@@ -80,27 +95,18 @@ impl HostType {
     pub(crate) fn record<T, V: Fn(&T, Visitor)>(kind: Kind, variants: Fields, _visit: V) -> Self {
         unsafe fn visit<T, V: Fn(&T, Visitor)>(value: *const (), visitor: Visitor) {
             // SAFETY: the caller passes the address of a `T`.
-            conjure_zero_sized::<V>()(unsafe { &*value.cast::<T>() }, visitor);
+            V::CONJURED(unsafe { &*value.cast::<T>() }, visitor);
         }
-        let variants = variants
-            .iter()
-            .map(|fields| fields.iter().map(|field| field()).collect())
-            .collect();
-        Self::new::<T>(Shape::Record {
-            kind,
-            variants,
-            visit: visit::<T, V>,
-            build: None,
-        })
+        Self::new::<T>(Shape::record(kind, variants, visit::<T, V>))
     }
 
     #[doc(hidden)]
     pub fn with_variants<T, B: Fn(usize, &mut Supply) -> Option<T>>(mut self, _build: B) -> Self {
         if let Shape::Record { build, .. } = &mut self.shape {
             *build = Some(|variant, fields, lend| {
-                conjure_zero_sized::<B>()(variant, fields)
-                    .iter()
-                    .for_each(|value| lend(address(value)));
+                if let Some(value) = B::CONJURED(variant, fields) {
+                    lend(address(&value));
+                }
             });
         }
         self

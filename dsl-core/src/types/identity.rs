@@ -2,6 +2,7 @@
 
 use crate::name::{Name, Term, Ty};
 use std::any::TypeId;
+use std::marker::PhantomData;
 
 /// What can be learnt of any type, with no bound on it.
 #[derive(Clone, Copy, Debug)]
@@ -13,18 +14,42 @@ pub struct TypeRef {
     pub(crate) needs_drop: bool,
 }
 
+/// A `TypeId` can only be had of a `'static` type. A trait object lets any other claim to be one,
+/// since no code depends on a lifetime.
+trait Identified {
+    fn identity(&self) -> TypeRef
+    where
+        Self: 'static;
+}
+
+/// A program has one of these for each type in its device code, so all that can be is one constant.
+impl<T> Identified for PhantomData<T> {
+    fn identity(&self) -> TypeRef
+    where
+        Self: 'static,
+    {
+        TypeRef {
+            name: std::any::type_name::<T>(),
+            ..const {
+                TypeRef {
+                    id: TypeId::of::<T>(),
+                    name: "",
+                    size: size_of::<T>() as u64,
+                    align: align_of::<T>() as u64,
+                    needs_drop: std::mem::needs_drop::<T>(),
+                }
+            }
+        }
+    }
+}
+
 impl TypeRef {
     /// Identifies `T`, apart from its lifetimes.
     pub fn of<T>() -> Self {
-        let size = size_of::<T>() as u64;
-        let align = align_of::<T>() as u64;
-        Self {
-            id: typeid::of::<T>(),
-            name: std::any::type_name::<T>(),
-            size,
-            align,
-            needs_drop: std::mem::needs_drop::<T>(),
-        }
+        let marker: &dyn Identified = &PhantomData::<T>;
+        // SAFETY: there is no value of `T` to outlive its lifetimes.
+        unsafe { std::mem::transmute::<&dyn Identified, &(dyn Identified + 'static)>(marker) }
+            .identity()
     }
 
     /// The identity alone.

@@ -71,40 +71,23 @@ pub(crate) unsafe fn read_any<T: DeviceType>(words: &[u32]) -> T {
 /// If there are too few words.
 #[device]
 pub fn read<T: Pod>(words: &[u32]) -> T {
-    let aligned = zeroed::<T>();
-    #[unroll]
-    for (index, word) in aligned.iter_mut().enumerate() {
-        *word = words[index];
-    }
-    // SAFETY: the words hold enough bytes, any bits are a valid `T`, and no access is wider than
-    // their alignment.
-    unsafe { aligned.as_ptr().cast::<T>().read() }
+    intrinsics::recast(&words[..size_of::<T>().div_ceil(4)], ptr::null())
+}
+
+/// The first word that [`of`] gives.
+#[device]
+pub(crate) fn first<T: Pod>(value: T) -> u32 {
+    intrinsics::recast(&[value], ptr::null())
 }
 
 /// Values of 1, 2 or 4 bytes, side by side in words, and then zeros.
 #[device]
 pub(crate) fn packed<T: Pod, const N: usize>(values: &[T]) -> [u32; N] {
-    let mut words = [0; N];
-    #[unroll]
-    for (word, values) in words
-        .iter_mut()
-        .zip(values.chunks_exact(4 / size_of::<T>()))
-    {
-        *word = match size_of::<T>() {
-            1 => of([values[0], values[1], values[2], values[3]])[0],
-            2 => of([values[0], values[1]])[0],
-            _ => of(values[0])[0],
-        };
-    }
-    words
+    intrinsics::recast(values, ptr::null())
 }
 
 /// One of the values in such a word.
 #[device]
 pub(crate) fn part<T: Pod>(word: u32, index: usize) -> T {
-    match size_of::<T>() {
-        1 => read::<[T; 4]>(&[word])[index],
-        2 => read::<[T; 2]>(&[word])[index],
-        _ => read(&[word]),
-    }
+    intrinsics::recast(&[word >> (8 * size_of::<T>() * index)], ptr::null())
 }

@@ -51,7 +51,7 @@ pub(crate) fn cast_pair<T: Scalar, U: Scalar>(pair: [T; 2]) -> [U; 2] {
             words::read(&[both])
         }
         ("bf16", "f32") => {
-            let both = words::of(pair)[0];
+            let both = words::first(pair);
             [both << 16, both & 0xffff_0000].map(|bits| U::from_f32(f32::from_bits(bits)))
         }
         _ => pair.map(T::cast),
@@ -66,7 +66,7 @@ fn fused<T: Scalar>(a: [T; 2], b: [T; 2], c: [T; 2]) -> [T; 2] {
         ptx!(
             "fma.rn.{}x2 {}, {}, {}, {};",
             const float_name::<T>(), out(reg) result,
-            in(reg) words::of(a)[0], in(reg) words::of(b)[0], in(reg) words::of(c)[0],
+            in(reg) words::first(a), in(reg) words::first(b), in(reg) words::first(c),
             options(pure, nomem, divergent, arch = "sm_80"),
         )
     };
@@ -88,7 +88,7 @@ pub(crate) fn combine<T: Scalar>(opcode: &'static str, a: [T; 2], b: [T; 2]) -> 
                 ptx!(
                     "{}.{}x2 {}, {}, {};",
                     const opcode, const float_name::<T>(), out(reg) result,
-                    in(reg) words::of(a)[0], in(reg) words::of(b)[0],
+                    in(reg) words::first(a), in(reg) words::first(b),
                     options(pure, nomem, divergent, arch = "sm_80"),
                 )
             };

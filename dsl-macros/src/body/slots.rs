@@ -199,10 +199,10 @@ impl Slots {
         let facts = reported
             .into_iter()
             .map(pack_name)
-            .map(|pack| quote!(__w::facts(#pack)))
+            .map(|pack| quote!(__w::Listed { slot: #pack, ..__w::Pack::LISTED }.facts))
             .collect();
         Finished {
-            packs: quote!(#(let #packs = __w::slot();)*),
+            packs: quote!(#(let #packs = __w::Slot { 0: ::core::marker::PhantomData };)*),
             answers,
             facts,
             positions,

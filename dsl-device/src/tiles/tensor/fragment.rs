@@ -53,9 +53,20 @@ const UNPARTITIONED: u64 = 0;
 /// Marks values that follow no partition. A fingerprint is odd.
 pub(super) const REGROUPED: u64 = 2;
 
+/// It takes no more of a fragment than it needs, so that the compiler can remember its result.
+#[device]
+fn are_known_to_hold(conditions: &[bool; MAX_FRAGMENT_LEN], count: usize) -> bool {
+    let mut all = true;
+    #[unroll]
+    for condition in &conditions[..count] {
+        all &= is(*condition);
+    }
+    all
+}
+
 #[device]
 pub(super) fn zeroed<T: Pod>() -> T {
-    words::read(words::zeroed::<T>())
+    intrinsics::recast::<u8, T>(&[], std::ptr::null())
 }
 
 /// The size of a shape, which must suit a fragment.
@@ -249,7 +260,7 @@ impl<T: Pod> Fragment<T> {
     /// values, so pin a few that depend on the rest, such as the sums of the rows.
     #[doc(alias("fence_operand", "warpgroup_fence_operand"))]
     pub fn pin(&self) {
-        let digest = self.fold(0, |digest, value| digest ^ words::of(value)[0]);
+        let digest = self.fold(0, |digest, value| digest ^ words::first(value));
         // SAFETY: at most it sleeps for no time, which the assembler cannot move.
         unsafe { ptx!("{} nanosleep.u32 0;", in(guard) digest == 0x7fa5_c3e1, options(divergent)) };
     }
@@ -285,12 +296,7 @@ impl<T: Pod> Fragment<T> {
 
     /// Whether it is known to have no absent values.
     pub(super) fn is_whole(&self) -> bool {
-        let mut is_whole = true;
-        #[unroll]
-        for is_present in &self.present[..self.len] {
-            is_whole &= is(*is_present);
-        }
-        is_whole
+        are_known_to_hold(&self.present, self.len)
     }
 
     /// With zeros for its absent values.
