@@ -176,6 +176,12 @@ pub fn is_known<T>(_value: T) -> bool {
     true
 }
 
+/// The same number, which only LLVM may know. A loop's variable that its first round would leave as
+/// it is costs the evaluator another pass over that loop.
+pub fn as_dynamic(number: u32) -> u32 {
+    number
+}
+
 /// The largest power of two that a number is known to be a multiple of. For 0 it is the largest
 /// there is.
 pub fn known_factor(number: usize) -> usize {

@@ -7,6 +7,7 @@
 use crate::types::Scalar;
 use rustc_hash::FxHashMap;
 use std::any::{type_name, type_name_of_val};
+use std::cell::Cell;
 use std::sync::{LazyLock, OnceLock, PoisonError, RwLock};
 
 pub type Name = &'static str;
@@ -75,6 +76,22 @@ fn split(text: Name, separator: &str) -> Vec<Name> {
 
 impl Term {
     pub fn of(text: Name) -> Ty {
+        const RECENT_TERMS: usize = 1021;
+        thread_local! {
+            /// Nearly every expression asks, so most are answered without a lock.
+            static RECENT: [Cell<Option<Ty>>; RECENT_TERMS] =
+                const { [const { Cell::new(None) }; RECENT_TERMS] };
+        }
+        RECENT.with(|recent| {
+            let entry = &recent[text.as_ptr().addr() % RECENT_TERMS];
+            let term = entry.get().filter(|term| std::ptr::eq(term.text, text));
+            let term = term.unwrap_or_else(|| Self::interned(text));
+            entry.set(Some(term));
+            term
+        })
+    }
+
+    fn interned(text: Name) -> Ty {
         static TERMS: LazyLock<RwLock<FxHashMap<(usize, usize), Ty>>> =
             LazyLock::new(RwLock::default);
         let key = (text.as_ptr().addr(), text.len());
@@ -262,7 +279,7 @@ pub fn are_twins(a: &str, b: &str) -> bool {
 
 /// Whether two names may stand for one type of the program as it was written.
 pub fn agree(a: &str, b: &str) -> bool {
-    a == b || are_twins(a, b)
+    std::ptr::eq(a, b) || a == b || are_twins(a, b)
 }
 
 /// A name without its modules, for messages: `Pair<f32>` for `app::maths::Pair<f32>`.

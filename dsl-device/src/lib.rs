@@ -1,4 +1,8 @@
 //! What Warpsmith kernels call, written in the DSL. Use it through the `warpsmith` crate.
+#![allow(
+    clippy::needless_range_loop,
+    reason = "unrolling a range costs the compiler a third of what an enumerated slice does"
+)]
 
 extern crate self as warpsmith;
 

@@ -141,6 +141,10 @@ impl Evaluator<'_> {
                 _ => Value::unit(),
             },
             ("is_known", [value]) => Num::bool(value.is_known()).into(),
+            ("as_dynamic", [Value::Num(number)]) => self
+                .ir
+                .num(number.ty, format_args!("add {number}, 0"))
+                .into(),
             ("known_factor", [number]) => {
                 let number = self.num(number)?;
                 Num::usize(1 << self.ir.zeros(number).min(u64::BITS - 1)).into()

@@ -8,7 +8,7 @@
 use super::{Address, CellId, Evaluator, Flow, Path, Place, Step, Stop, Value};
 use crate::ir::{ENTRY, Operand};
 use crate::types::{Space, Type};
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 use std::rc::Rc;
 
 /// The live cells, in the order of their birth.
@@ -34,7 +34,7 @@ pub struct Cells {
     /// For every cell ever made.
     births: Vec<Birth>,
     /// Stack slots, with the cell that last had each. A recursion has its own in each evaluation.
-    slots: HashMap<SlotKey, Vec<(CellId, Address)>>,
+    slots: FxHashMap<SlotKey, Vec<(CellId, Address)>>,
 }
 
 #[derive(PartialEq, Eq, Hash)]

@@ -9,14 +9,14 @@ use super::control::{Edge, JoinId};
 use super::{Address, CellId, Evaluator, Flow, Place, Record, Slice, Stop, Value};
 use crate::ir::{BlockId, Num, Operand, SiteId};
 use crate::types::{Kind, PointerKind, Space};
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 use std::rc::Rc;
 
 #[derive(Default)]
 pub struct Loops {
     /// What changed in each loop the last time. Starting from that keeps nested loops from costing
     /// exponential time.
-    hints: HashMap<(SiteId, usize, usize), Hints>,
+    hints: FxHashMap<(SiteId, usize, usize), Hints>,
     /// How many copies the enclosing loops that were unrolled unasked make of the code being
     /// evaluated.
     pub copies: u128,

@@ -179,7 +179,8 @@ impl Value {
     }
 
     pub fn unit() -> Self {
-        Self::tuple([])
+        thread_local!(static UNIT: Value = Value::tuple([]));
+        UNIT.with(Self::clone)
     }
 
     pub fn pointer(place: Place, kind: PointerKind) -> Self {

@@ -15,10 +15,11 @@ mod stack;
 
 pub use module::Header;
 pub use num::{Num, Operand};
+use rustc_hash::FxHashMap;
 pub use site::{Location, SiteId, Sites};
 use stack::Stack;
 pub use stack::StackFrame;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 
 pub type BlockId = usize;
@@ -47,8 +48,8 @@ pub struct Builder {
     /// How many instructions and globals have been written, with those that were taken back.
     written: u64,
     /// By register. No number is used twice, even if its instruction is taken back.
-    linear: HashMap<u32, linear::Linear>,
-    zeros: HashMap<u32, u32>,
+    linear: FxHashMap<u32, linear::Linear>,
+    zeros: FxHashMap<u32, u32>,
     globals: String,
     declarations: BTreeSet<String>,
     stack: Stack,

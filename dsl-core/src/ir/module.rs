@@ -1,11 +1,12 @@
 //! Puts the blocks together into a module.
 
 use super::{Builder, ENTRY, SiteId, Sites, escaped};
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 /// What is attached to a branch that almost always goes the first way.
 pub const EXPECTED: &str = ", !prof !4";
-/// Nodes below this number are fixed. Each site has two: its scope and its location.
+/// Nodes below this number are fixed. Then each site has its location, and each file its scope.
 const FIRST_SITE_NODE: u32 = 8;
 
 pub struct Header {
@@ -16,7 +17,7 @@ pub struct Header {
 }
 
 pub fn location_node(site: SiteId) -> u32 {
-    FIRST_SITE_NODE + 2 * site
+    FIRST_SITE_NODE + site
 }
 
 impl Builder {
@@ -109,20 +110,24 @@ impl Builder {
             out,
             "!4 = !{{!\"branch_weights\", i32 1048575, i32 1}}\n!5 = !{{}}"
         )?;
+        let first_scope = location_node(self.sites.list.len() as SiteId);
+        let mut scopes = BTreeMap::new();
         for (site, location) in (0..).zip(&self.sites.list) {
-            let node = location_node(site);
+            let next_scope = first_scope + scopes.len() as u32;
+            let scope = scopes.entry(location.frame.file).or_insert(next_scope);
             let column = u16::try_from(site + 1).unwrap_or(0);
             writeln!(
                 out,
-                "!{node} = !DILocation(line: {}, column: {column}, scope: !{})",
+                "!{} = !DILocation(line: {}, column: {column}, scope: !{scope})",
+                location_node(site),
                 location.frame.line,
-                node + 1
             )?;
+        }
+        for (name, scope) in scopes {
             writeln!(
                 out,
-                "!{} = !DILexicalBlockFile(scope: !3, file: {}, discriminator: 0)",
-                node + 1,
-                file(location.frame.file)
+                "!{scope} = !DILexicalBlockFile(scope: !3, file: {}, discriminator: 0)",
+                file(name)
             )?;
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! Source lines, each with the chain of calls that led to it.
 
 use crate::Frame;
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 pub type SiteId = u32;
 
@@ -14,7 +14,7 @@ pub struct Location {
 #[derive(Default)]
 pub struct Sites {
     pub(super) list: Vec<Location>,
-    ids: HashMap<Location, SiteId>,
+    ids: FxHashMap<Location, SiteId>,
     last: SiteId,
 }
 

@@ -131,7 +131,7 @@ impl HostType {
             implements_drop,
             implements_copy,
         };
-        Self::record(Kind::User(Arc::new(user)), variants, visit)
+        Self::record(Kind::User(user.interned()), variants, visit)
     }
 
     fn parts(&self) -> Vec<&HostType> {

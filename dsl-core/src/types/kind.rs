@@ -3,7 +3,9 @@
 use super::definition::{Core, Definition};
 use super::{ClosureType, TypeRef};
 use crate::name;
-use std::sync::Arc;
+use rustc_hash::FxHashMap;
+use std::any::TypeId;
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 /// A `#[device]` struct or enum, with its generic arguments.
 pub struct UserType {
@@ -15,6 +17,17 @@ pub struct UserType {
     pub implements_copy: bool,
 }
 
+impl UserType {
+    /// Each is kept, so that a [`Kind`] is cheap to copy.
+    pub fn interned(self) -> &'static Self {
+        static TYPES: LazyLock<Mutex<FxHashMap<TypeId, &UserType>>> = LazyLock::new(Mutex::default);
+        let mut types = TYPES.lock().unwrap_or_else(PoisonError::into_inner);
+        types
+            .entry(self.host.id)
+            .or_insert_with(|| Box::leak(Box::new(self)))
+    }
+}
+
 /// An enum's first field is the index of its variant, as a `u32`. A tuple of each variant's fields
 /// follows.
 #[derive(Clone)]
@@ -22,7 +35,7 @@ pub enum Kind {
     Tuple,
     Array,
     Core(Core),
-    User(Arc<UserType>),
+    User(&'static UserType),
     /// The fields are what it captures.
     Closure(Arc<ClosureType>),
 }

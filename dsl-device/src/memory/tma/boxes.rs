@@ -196,6 +196,20 @@ impl Boxes {
         (size, count)
     }
 
+    /// Whether a layout is the tile's, apart from its swizzle.
+    pub(super) fn make_up(&self, layout: &Layout) -> bool {
+        let mut is_alike = layout.rank() == usize::from(self.tile_rank);
+        #[unroll]
+        for (index, mode) in layout.modes().enumerate() {
+            let own = mode.coalesced();
+            let wanted = self.mode(index);
+            is_alike &= own.len == wanted.len
+                && own.leaves[0] == wanted.leaves[0]
+                && own.leaves[1] == wanted.leaves[1];
+        }
+        is_alike
+    }
+
     /// One mode of the tile's layout.
     pub(super) fn mode(&self, mode: usize) -> Layout {
         let mut layout = Layout::EMPTY;

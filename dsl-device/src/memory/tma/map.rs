@@ -341,16 +341,7 @@ impl<'a, T: Pod, A: Access> TensorMap<'a, T, A> {
             alignment,
         } = tile.whole("TMA");
         let boxes = &self.boxes;
-        let mut is_alike = row_bytes == usize::from(boxes.row_bytes)
-            && layout.layout.rank() == usize::from(boxes.tile_rank);
-        #[unroll]
-        for (index, mode) in layout.layout.modes().enumerate() {
-            let own = mode.coalesced();
-            let wanted = boxes.mode(index);
-            is_alike &= own.len == wanted.len
-                && own.leaves[0] == wanted.leaves[0]
-                && own.leaves[1] == wanted.leaves[1];
-        }
+        let is_alike = row_bytes == usize::from(boxes.row_bytes) && boxes.make_up(&layout.layout);
         intrinsics::check_early(|| {
             assert!(
                 is_alike,

@@ -72,7 +72,7 @@ impl Cursor {
         let wraps = stage + 1 == stages as u32;
         *self = Self {
             stage: if wraps { 0 } else { stage + 1 },
-            phase: phase ^ u32::from(wraps),
+            phase: intrinsics::as_dynamic(phase ^ u32::from(wraps)),
         };
         (stage as usize, phase as usize)
     }

@@ -98,7 +98,8 @@ impl Layout {
         let is_narrow = is(self.size() <= u32::MAX as usize);
         let mut rest = index;
         #[unroll]
-        for (at, leaf) in self.leaves().iter().enumerate() {
+        for at in 0..self.leaves().len() {
+            let leaf = &self.leaves[at];
             let extent = leaf.extent.max(1);
             let digit = rest;
             if at + 1 == self.len {

@@ -164,8 +164,8 @@ impl Layout {
     pub(crate) fn map(&self, mut change: impl FnMut(Leaf) -> Leaf) -> Self {
         let mut changed = *self;
         #[unroll]
-        for (index, leaf) in self.leaves().iter().enumerate() {
-            changed.leaves[index] = change(*leaf);
+        for index in 0..self.leaves().len() {
+            changed.leaves[index] = change(self.leaves[index]);
         }
         changed
     }
@@ -181,8 +181,8 @@ impl Layout {
     pub(crate) fn append(&mut self, other: &Self) {
         self.flag(other.flaw);
         #[unroll]
-        for leaf in other.leaves() {
-            self.push(*leaf);
+        for index in 0..other.leaves().len() {
+            self.push(other.leaves[index]);
         }
     }
 

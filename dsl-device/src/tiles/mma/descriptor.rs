@@ -1,7 +1,7 @@
 //! How `wgmma` finds an operand in shared memory.
 
 use super::{Operand, depth};
-use crate::tiles::layout::{Layout, is};
+use crate::tiles::layout::{Layout, Leaf, is};
 use crate::tiles::tensor::{Access, Tensor, Whole};
 use std::marker::PhantomData;
 use warpsmith_core::intrinsics;
@@ -174,12 +174,11 @@ impl<T: Operand> Descriptor<T> {
             down < count.0 && along < count.1,
             "this tile has {count:?} operands, and none at ({down}, {along})"
         );
-        #[unroll]
-        for (others, index) in self.others.iter().zip([down, along]) {
-            others.split(index, &mut |leaf, digit| {
-                low += digit as u32 * (leaf.stride * size_of::<T>() / 16) as u32
-            });
-        }
+        let mut advance = |leaf: &Leaf, digit: usize| {
+            low += digit as u32 * (leaf.stride * size_of::<T>() / 16) as u32
+        };
+        self.others[0].split(down, &mut advance);
+        self.others[1].split(along, &mut advance);
         Self {
             low,
             others: [Layout::single(1, 0); 2],

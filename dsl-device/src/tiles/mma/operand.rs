@@ -90,12 +90,11 @@ impl TiledMma {
         // The accumulators' registers are then free for the next product.
         wgmma::pin_words(operand);
         let mut fragment = Fragment::filled(len, words::part(0, 0));
+        let values = fragment.values_mut();
+        let per_word = 4 / size_of::<T>();
         #[unroll]
-        for (index, value) in fragment.values_mut().iter_mut().enumerate() {
-            *value = words::part(
-                operand[index * size_of::<T>() / 4],
-                index % (4 / size_of::<T>()),
-            );
+        for index in 0..len {
+            values[index] = words::part(operand[index / per_word], index % per_word);
         }
         fragment.assign_to(&partition, self.thread());
         fragment

@@ -377,13 +377,10 @@ impl TiledMma {
         #[unroll]
         for number in 0..self.repeats().0 * count {
             let mut piece = narrow.zeros();
+            let own = piece.values_mut();
             #[unroll]
-            for (value, sum) in piece
-                .values_mut()
-                .iter_mut()
-                .zip(&values[number * width / 2..])
-            {
-                *value = *sum;
+            for index in 0..own.len() {
+                own[index] = values[number * width / 2 + index];
             }
             let row = down * self.part.0 / 16
                 + number / count * self.atom.warps

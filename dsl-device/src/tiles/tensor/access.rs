@@ -226,7 +226,7 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
         let mut offset = 0usize;
         let mut is_present = self.is_present;
         #[unroll]
-        for at in 0..=self.axis_count {
+        for at in 0..self.axis_count + 1 {
             let axis = self.axes[order[at]];
             let step = steps[order[at]];
             is_present &= is(step < axis.least) || step < axis.room;

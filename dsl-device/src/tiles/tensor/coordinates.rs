@@ -238,10 +238,11 @@ impl<T: Pod> Fragment<T> {
         let mut spread = Self::filled(other.shape(), self.values[0]);
         spread.placement = other.placement;
         spread.partition = other.partition;
+        spread.present = other.present;
         #[unroll]
-        for (index, own) in indices[..other.values().len()].iter().enumerate() {
-            spread.values[index] = self.values[*own];
-            spread.present[index] = self.present[*own] & other.present[index];
+        for index in 0..other.values().len() {
+            spread.values[index] = self.values[indices[index]];
+            spread.present[index] &= self.present[indices[index]];
         }
         spread
     }

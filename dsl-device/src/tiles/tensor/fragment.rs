@@ -276,7 +276,8 @@ impl<T: Pod> Fragment<T> {
         let mut result = self.like(zeroed());
         result.is_lent = self.is_lent;
         #[unroll]
-        for index in (0..self.len).step_by(2) {
+        for pair in 0..self.len.div_ceil(2) {
+            let index = 2 * pair;
             [result.values[index], result.values[index + 1]] =
                 function([self.values[index], self.values[index + 1]]);
         }

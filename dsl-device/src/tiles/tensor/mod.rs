@@ -351,7 +351,8 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
             ..*self
         };
         #[unroll]
-        for (index, step) in steps.into_iter().enumerate().take(self.axis_count + 1) {
+        for index in 0..self.axis_count + 1 {
+            let step = steps[index];
             if !is(step == 0) {
                 let Axis {
                     room,

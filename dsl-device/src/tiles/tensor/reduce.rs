@@ -98,9 +98,10 @@ impl<T: Pod> Fragment<T> {
         let mut folded = Fragment::placed(self.placement.folded(kept), first);
         let lines = line_indices(&self.placement.values, kept);
         #[unroll]
-        for (index, line) in lines[..self.values().len()].iter().enumerate() {
+        for index in 0..self.values().len() {
             if self.present[index] {
-                folded.values[*line] = combine(folded.values[*line], self.values[index]);
+                let total = &mut folded.values[lines[index]];
+                *total = combine(*total, self.values[index]);
             }
         }
         folded
