@@ -186,7 +186,7 @@ impl Evaluator<'_> {
         let result = match types[..] {
             [] => "void".to_owned(),
             [only] => only.to_owned(),
-            _ => format!("{{{}}}", types.join(", ")),
+            _ => self.ir.struct_type(&types),
         };
         constraints.extend((!options.nomem && !options.readonly).then(|| "~{memory}".to_owned()));
         let memory = match (options.pure, options.nomem, options.readonly) {

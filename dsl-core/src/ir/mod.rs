@@ -52,6 +52,8 @@ pub struct Builder {
     zeros: FxHashMap<u32, u32>,
     globals: String,
     declarations: BTreeSet<String>,
+    /// The names of the struct types, by their fields.
+    struct_types: FxHashMap<Vec<&'static str>, String>,
     stack: Stack,
     pub sites: Sites,
     /// The source line that instructions are attributed to.
@@ -81,6 +83,7 @@ impl Builder {
             zeros,
             globals,
             declarations,
+            struct_types: FxHashMap::default(),
             stack: Stack::default(),
             sites,
             here,
@@ -147,6 +150,17 @@ impl Builder {
 
     pub fn declare(&mut self, declaration: String) {
         self.declarations.insert(declaration);
+    }
+
+    /// A name for a struct type. Each use of a field repeats the type, which written out would be
+    /// half the IR of a matrix product.
+    pub fn struct_type(&mut self, fields: &[&'static str]) -> String {
+        let number = self.struct_types.len();
+        let name = self.struct_types.entry(fields.to_vec()).or_insert_with(|| {
+            let _ = writeln!(self.globals, "%s{number} = type {{{}}}", fields.join(", "));
+            format!("%s{number}")
+        });
+        name.clone()
     }
 
     /// Not `nnan` or `ninf`: with those a NaN would be undefined behaviour, and could defeat a
