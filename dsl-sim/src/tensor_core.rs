@@ -7,6 +7,8 @@ use crate::format::{Format, Rounding};
 
 /// Less than the exponent of any product.
 const OF_ZERO: i32 = -1000;
+/// Large enough to show in a product with zero.
+const OF_INFINITY_OR_NAN: i32 = 3000;
 /// Terms that are all smaller are aligned to this exponent.
 const LEAST_ALIGNMENT: i32 = -133;
 
@@ -33,6 +35,8 @@ impl Number {
             value,
             exponent: if value == 0.0 {
                 OF_ZERO
+            } else if !value.is_finite() {
+                OF_INFINITY_OR_NAN
             } else {
                 exponent.max(least_exponent)
             },
@@ -92,9 +96,7 @@ impl Element {
         let largest = products().fold(sum.exponent, |largest, product| {
             largest.max(product.exponent)
         });
-        if !(OF_ZERO / 2..500).contains(&largest)
-            || products().any(|product| product.value.is_nan())
-        {
+        if !(OF_ZERO / 2..500).contains(&largest) {
             let special = products().fold(sum.value, |sum, product| sum + product.value);
             return Format::F32.encode(special + 0.0, Rounding::Zero);
         }

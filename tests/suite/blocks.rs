@@ -8,7 +8,7 @@ use warpsmith::prelude::*;
 use warpsmith::{Result, clock};
 
 /// The loop uses each call's shared memory again.
-#[kernel]
+#[kernel(max_threads = 1024)]
 fn scan_block(rounds: usize, out: &mut [[Affine; 5]]) {
     for round in (0..rounds).rev() {
         let value = Affine::of(global_thread_index() + round);
