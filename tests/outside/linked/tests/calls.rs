@@ -28,16 +28,14 @@ macro_rules! on_threads {
 
 /// Whether a frame is at the line of this crate that has these words.
 fn is_at(frame: &Frame, words: &str) -> bool {
-    let (_, file) = frame
-        .file
-        .rsplit_once("linked/")
-        .unwrap_or(("", frame.file));
-    let source = std::fs::read_to_string(format!("{}/{file}", env!("CARGO_MANIFEST_DIR")));
-    let line = source.ok().and_then(|source| {
-        let line = source.lines().nth(frame.line as usize - 1)?;
-        Some(line.contains(words))
-    });
-    line == Some(true)
+    let source = match frame.file.rsplit('/').next() {
+        Some("calls.rs") => include_str!("calls.rs"),
+        Some("faulty.rs") => include_str!("../src/faulty.rs"),
+        Some("lib.rs") => include_str!("../src/lib.rs"),
+        _ => return false,
+    };
+    let line = source.lines().nth(frame.line as usize - 1);
+    line.is_some_and(|line| line.contains(words))
 }
 
 fn assert_says(error: &Error, kind: ErrorKind, words: &str) {
