@@ -10,7 +10,7 @@ use super::team::{Limits, Team};
 use warpsmith_core::{Arch, Pod};
 use warpsmith_device::layout::Layout;
 use warpsmith_device::tensor::{Fragment, Tensor, TensorMut, TiledCopy};
-use warpsmith_device::{async_copy, dynamic_shared, wait_for_previous_kernel, warp};
+use warpsmith_device::{async_copy, block, dynamic_shared, wait_for_previous_kernel, warp};
 use warpsmith_macros::device;
 use warpsmith_runtime::{AsStream, Grid, Kernel, Result};
 
@@ -24,14 +24,14 @@ const STAGE_BYTES: usize = 64 << 10;
 /// a warp has lanes.
 pub const SECTOR_BYTES: usize = 32;
 /// What a warp moves with one instruction at most.
-pub const WARP_BYTES: usize = 16 * warp::SIZE;
+const WARP_BYTES: usize = 16 * warp::SIZE;
 /// A line of the cache, which is the least that a team should move with one.
-pub const LINE_BYTES: usize = 128;
+const LINE_BYTES: usize = 128;
 /// The most elements of a peeled row's ends that one thread takes, which is in a team that spans a
 /// line.
 const MAX_ENDS: usize = WARP_BYTES / LINE_BYTES;
 /// With fewer elements or rows than these, shifting the terms takes longer than it saves.
-const SHIFTING_ELEMENTS: usize = 1 << 22;
+const SHIFTING_ELEMENTS: usize = 3 << 19;
 const SHIFTING_ROWS: usize = 128;
 
 #[device]
@@ -66,12 +66,13 @@ fn can_be_peeled<T>(rows: &Rows<T>) -> bool {
 }
 
 impl Plan {
-    /// `run_bytes` of a row are spread over a warp's lanes before any gets a second vector.
+    /// So many `lines` of a row are spread over a warp's lanes before any gets a second vector.
+    /// Short rows then share a warp, which keeps more loads in flight.
     /// `prepare` gives the kernel for a plan.
     pub fn new<T>(
         on: &impl AsStream,
         rows: &Rows<T>,
-        run_bytes: usize,
+        lines: usize,
         prepare: impl FnOnce(Self) -> Result<Kernel>,
     ) -> Result<Self> {
         let widest = 16 / size_of::<T>();
@@ -81,7 +82,7 @@ impl Plan {
         } else {
             (rows.len, rows.vector_len())
         };
-        let lanes = (run_bytes / (vector_len * size_of::<T>())).min(warp::SIZE);
+        let lanes = (lines * LINE_BYTES / (vector_len * size_of::<T>())).min(warp::SIZE);
         let team = |values, threads| {
             Team::new(
                 len,
@@ -194,6 +195,8 @@ pub fn normalise<T: Element, O: Normaliser<T>, const N: usize>(
         shifts_terms,
         starts_early,
     } = plan;
+    // Held to the registers of a full block, ptxas spills the loads of terms that are not aligned.
+    block::limit_threads(team.block_threads());
     let x_row = x.slice((team.row(), ..));
     let y_row = y.slice((team.row(), ..));
     let (head, x, y, body_terms) = if is_peeled {

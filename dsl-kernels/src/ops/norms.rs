@@ -4,7 +4,7 @@
 //! in `f64`.
 
 use super::Element;
-use super::normalise::{LINE_BYTES, Normaliser, Plan, WARP_BYTES, normalise};
+use super::normalise::{Normaliser, Plan, normalise};
 use super::rows::Rows;
 use super::team::{Team, butterfly};
 use super::terms::Term;
@@ -238,7 +238,7 @@ pub fn rms_norm<T: Element>(
     let y = &mut y.as_view_mut();
     let mut rows = Rows::new("rms_norm", x, y)?;
     let mut weight = Term::new("rms_norm", "weight", weight, rows.len)?;
-    let plan = Plan::new(on, &rows, WARP_BYTES, |plan| {
+    let plan = Plan::new(on, &rows, 2, |plan| {
         rms_norm_rows::prepare::<T>(on, rows.x.form(), weight.form(plan), rows.y.form(), plan)
     })?;
     let weight = weight.view(on.as_stream(), plan)?;
@@ -274,8 +274,8 @@ pub fn layer_norm<T: Element>(
     let mut rows = Rows::new("layer_norm", x, y)?;
     let mut weight = Term::new("layer_norm", "weight", weight, rows.len)?;
     let mut bias = Term::new("layer_norm", "bias", bias, rows.len)?;
-    // Combining two lanes' moments takes many instructions, so short rows share a warp.
-    let plan = Plan::new(on, &rows, LINE_BYTES, |plan| {
+    // Combining two lanes' moments takes many instructions, so a row gets as few lanes as can be.
+    let plan = Plan::new(on, &rows, 1, |plan| {
         layer_norm_rows::prepare::<T>(
             on,
             rows.x.form(),

@@ -1,7 +1,7 @@
 //! Softmax along rows.
 
 use super::Element;
-use super::normalise::{Normaliser, Plan, WARP_BYTES, normalise};
+use super::normalise::{Normaliser, Plan, normalise};
 use super::rows::Rows;
 use super::team::Team;
 use std::f32::consts::LOG2_E;
@@ -77,7 +77,7 @@ pub fn softmax<T: Element>(
     let x = &x.as_view();
     let y = &mut y.as_view_mut();
     let mut rows = Rows::new("softmax", x, y)?;
-    let plan = Plan::new(on, &rows, WARP_BYTES, |plan| {
+    let plan = Plan::new(on, &rows, 2, |plan| {
         softmax_rows::prepare::<T>(on, rows.x.form(), rows.y.form(), plan)
     })?;
     softmax_rows::launch(
