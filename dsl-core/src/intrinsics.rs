@@ -176,8 +176,10 @@ pub fn is_known<T>(_value: T) -> bool {
     true
 }
 
-/// The same number, which only LLVM may know. A loop's variable that its first round would leave as
-/// it is costs the evaluator another pass over that loop.
+/// The same number, but not known until LLVM has it.
+///
+/// The evaluator passes over a loop again whenever it finds that another variable changes. Use this
+/// on one that changes only in a later round, so that the first pass finds it.
 pub fn as_dynamic(number: u32) -> u32 {
     number
 }

@@ -44,7 +44,7 @@ unsafe impl<T: Pod> Resource for Job<'_, T> {
 impl<T: Pod> Job<'_, T> {
     /// One rank's part.
     fn part(&self, data: Span<T>, rank: u32) -> Span<T> {
-        data.part(rank as usize * self.count, self.count)
+        Parts::Split(data, self.count).of(rank)
     }
 
     /// This block's piece.

@@ -1,4 +1,4 @@
-//! The same bytes as another type: `transmute`, and a number to and from its bytes.
+//! One type from another: `transmute`, a number's bytes, and its `from_` functions.
 
 use crate::eval::{Evaluator, Flow, Place, Value, assemble, flatten};
 use crate::ir::Num;
@@ -28,7 +28,10 @@ impl Evaluator<'_> {
         let mut numbers = Vec::new();
         let ordered = |ty: &Type| ty.lane().is_some() && ty.lies_as_on_host();
         if !(ordered(&from) && ordered(&ty) && flatten(value, &mut numbers)) {
-            return self.refuse("device code can only `transmute` numbers, and arrays and structs of one number type");
+            return self.refuse(
+                "device code can only `transmute` numbers, and arrays and structs of one number type\n  \
+                 help: a struct whose fields differ needs `#[repr(C)]`",
+            );
         }
         Ok(self.made_of(&ty, &numbers))
     }
@@ -37,7 +40,9 @@ impl Evaluator<'_> {
     pub(super) fn recast(&mut self, values: &Place, ty: &Type) -> Flow<Value> {
         let values = self.as_array(values, true)?;
         let mut numbers = Vec::new();
-        flatten(&self.read(&values)?, &mut numbers);
+        if !flatten(&self.read(&values)?, &mut numbers) {
+            return self.bug("only numbers can be recast");
+        }
         self.spend(ty.leaves())?;
         Ok(self.made_of(ty, &numbers))
     }

@@ -17,19 +17,18 @@ impl Evaluator<'_> {
         self.address(&pointer.place)
     }
 
-    /// The two sides of a copy that keeps padding and invalid `bool`s. That can only be seen
-    /// through a pointer which has been cast.
+    /// The two sides of a copy that keeps padding, and bits that are no value of the type.
     fn untyped_pair(&mut self, a: &Value, b: &Value) -> Flow<[Address; 2]> {
         let pair = [self.pointed_at(a)?, self.pointed_at(b)?];
-        let drops_bits =
-            |ty: &Type| ty.has_padding() || ty.any(&|part| *part == Type::Scalar(Scalar::Bool));
-        if !pair
-            .iter()
-            .any(|address| address.provenance.is_cast && drops_bits(&address.ty))
-        {
+        let ty = &pair[0].ty;
+        let drops_bits = ty.has_invalid_bits() || ty.has_padding();
+        if !(drops_bits && ty.is_complete() && ty.lies_as_on_host()) {
             return Ok(pair);
         }
-        let bytes = Type::Array(Arc::new(Type::Scalar(Scalar::U8)), pair[0].ty.size());
+        if ty.any(&|part| matches!(part, Type::Pointer(_))) {
+            self.note_pointer_store(true)?;
+        }
+        let bytes = Type::Array(Arc::new(Type::Scalar(Scalar::U8)), ty.size());
         Ok(pair.map(|address| Address {
             ty: bytes.clone(),
             ..address
@@ -61,7 +60,7 @@ impl Evaluator<'_> {
             self.drop_in_place(&self.referent_place(pointer)?)?;
             return Ok(Some(Value::unit()));
         }
-        // Any other would lose the length.
+        // Any other method would lose the length.
         let suits_slices = matches!(
             name,
             "cast" | "cast_mut" | "cast_const" | "addr" | "is_null"

@@ -3,8 +3,18 @@
 use super::{Address, Evaluator, Flow, Goal, Place, Value};
 use crate::ir::Num;
 use crate::name::Outline;
-use crate::types::{PointerKind, Scalar, Space, Type};
+use crate::types::{Core, Kind, PointerKind, Scalar, Space, Type};
 use warpsmith_tree::{Expr, FactIndex};
+
+/// What is inside any arrays and `MaybeUninit`s, which add nothing to its layout.
+fn content(ty: &Type) -> &Type {
+    match ty.innermost() {
+        Type::Record(record) if record.kind == Kind::Core(Core::MaybeUninit) => {
+            content(&record.fields[0].1)
+        }
+        other => other,
+    }
+}
 
 impl Evaluator<'_> {
     pub(super) fn cast(
@@ -79,8 +89,7 @@ impl Evaluator<'_> {
     /// A raw pointer to the same address as another type. To use it, the address must be aligned
     /// for that type.
     pub fn reinterpreted(&self, mut address: Address, ty: Type) -> Flow<Value> {
-        let from = address.ty.innermost();
-        let to = ty.innermost();
+        let [from, to] = [&address.ty, &ty].map(content);
         if from.or(to) != to.or(from) {
             self.check_layout(from).and(self.check_layout(to))?;
             address.provenance.is_cast = true;

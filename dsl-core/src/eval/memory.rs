@@ -3,7 +3,7 @@
 use super::provenance::Provenance;
 use super::{Address, Evaluator, Flow, MAX_ARRAY, Place, Step, Stop, Value};
 use crate::ir::{ENTRY, Location, Num, Operand, escaped};
-use crate::types::{Kind, PointerKind, PointerType, Scalar, Space, Type};
+use crate::types::{Core, Kind, PointerKind, PointerType, Scalar, Space, Type};
 
 /// The widest access that a thread can make.
 pub const WIDEST: u64 = 16;
@@ -235,6 +235,9 @@ impl Evaluator<'_> {
                 Value::record(Kind::Array, elements.collect::<Flow<_>>()?)
             }
             Type::Record(record) => {
+                if record.kind == Kind::Core(Core::MaybeUninit) {
+                    self.ensure_loads_unchanged(address)?;
+                }
                 let fields = record.fields.iter().enumerate().map(|(index, (_, ty))| {
                     if record.kind.is_enum() && ty.is_absent() {
                         return Ok(Value::Absent(ty.clone()));
@@ -397,6 +400,15 @@ impl Evaluator<'_> {
         }
     }
 
+    /// `is_parameter` is whether the pointer that is replaced may have come with a parameter.
+    pub fn note_pointer_store(&mut self, is_parameter: bool) -> Flow<()> {
+        if is_parameter && !std::mem::replace(&mut self.lessons.overwrites_parameters, true) {
+            return Err(Stop::Restart);
+        }
+        self.memory.pointer_stores += 1;
+        Ok(())
+    }
+
     fn store_pointer(&mut self, address: &Address, ty: &PointerType, place: &Place) -> Flow<()> {
         let place = if ty.is_slice {
             Place::Slice(self.as_slice(place)?)
@@ -411,12 +423,7 @@ impl Evaluator<'_> {
                  help: start with a reference to a value that is not empty, or to an empty part of one",
             );
         }
-        if ty.space == Space::Global
-            && !std::mem::replace(&mut self.lessons.overwrites_parameters, true)
-        {
-            return Err(Stop::Restart);
-        }
-        self.memory.pointer_stores += 1;
+        self.note_pointer_store(ty.space == Space::Global)?;
         self.memory.stored = self.memory.stored.or(target.provenance);
         let pointer = self.pointer_in(&target, Space::Generic);
         self.store_as(address, format_args!("ptr {pointer}"));

@@ -5,7 +5,7 @@
 //! stays inside its memory. An enum's variants lie side by side, so whichever one a tag names has
 //! fields of its own types.
 
-use super::{Address, Evaluator};
+use super::{Address, Evaluator, Flow};
 use crate::ir::Num;
 use crate::types::{Scalar, Space, Type};
 
@@ -37,5 +37,46 @@ impl Evaluator<'_> {
         } else {
             loaded
         }
+    }
+
+    /// A `MaybeUninit` may hold any bits, but a `bool` or a `char` in registers cannot. So the
+    /// kernel fails rather than change them.
+    pub(super) fn ensure_loads_unchanged(&mut self, address: &Address) -> Flow<()> {
+        let bits = |this: &mut Self, ty| {
+            let loaded = this.load(&Address {
+                ty: Type::Scalar(ty),
+                ..address.clone()
+            })?;
+            this.num(&loaded)
+        };
+        let is_valid = match &address.ty {
+            ty if !ty.has_invalid_bits() => return Ok(()),
+            Type::Scalar(Scalar::Bool) => {
+                let byte = bits(self, Scalar::U8)?;
+                self.ir.at_most(byte, byte.like(1))
+            }
+            Type::Scalar(Scalar::Char) if address.space != Space::Local => {
+                let code = bits(self, Scalar::U32)?;
+                self.is_character(code)
+            }
+            Type::Array(element, length) => {
+                return (0..*length).try_for_each(|index| {
+                    let part = self.offset(address, index * element.size(), (**element).clone());
+                    self.ensure_loads_unchanged(&part)
+                });
+            }
+            // No cast can see into an enum.
+            Type::Record(record) if !record.kind.is_enum() => {
+                return record.fields.iter().try_for_each(|(offset, field)| {
+                    let part = self.offset(address, *offset, field.clone());
+                    self.ensure_loads_unchanged(&part)
+                });
+            }
+            _ => return Ok(()),
+        };
+        self.ensure(
+            is_valid,
+            "device code cannot move a `MaybeUninit` whose bits are no `bool` or `char`: use `ptr::copy`",
+        )
     }
 }

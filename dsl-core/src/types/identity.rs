@@ -22,7 +22,8 @@ trait Identified {
         Self: 'static;
 }
 
-/// A program has one of these for each type in its device code, so all that can be is one constant.
+/// rustc compiles this for each type in a program's device code. One constant costs it less than a
+/// call for each field, which is why `typeid::of` is not used here.
 impl<T> Identified for PhantomData<T> {
     fn identity(&self) -> TypeRef
     where

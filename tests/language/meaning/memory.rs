@@ -28,6 +28,87 @@ mod copy_skips_padding {
     agrees!(case);
 }
 
+/// So it is where the two pointers were never cast, and for bits that are no `char`.
+mod copy_of_uncast_pointers {
+    use std::mem::MaybeUninit;
+    use warpsmith::Result;
+    use warpsmith::prelude::*;
+
+    #[device]
+    #[derive(Clone, Copy)]
+    #[repr(C)]
+    struct Padded {
+        a: u8,
+        b: u32,
+    }
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let [mut from, mut to] = [MaybeUninit::<Padded>::uninit(); 2];
+        unsafe {
+            from.as_mut_ptr().write_bytes(value as u8, 1);
+            std::ptr::copy_nonoverlapping(from.as_ptr(), to.as_mut_ptr(), 1);
+            to.as_ptr().cast::<u32>().read()
+        }
+    }
+
+    agrees!(case);
+
+    #[kernel]
+    fn copy_as_char(words: &mut [u32]) {
+        let first = words.as_mut_ptr().cast::<char>();
+        unsafe { first.copy_to(first.add(1), 1) };
+    }
+
+    #[test]
+    fn a_surrogate_is_copied() -> Result<()> {
+        let device = Device::open()?;
+        let mut words = device.upload(&[0xd805, 0])?;
+        copy_as_char::launch(&device, Grid::new(1, 1), &mut words)?;
+        assert_eq!(words.to_vec()?, [0xd805; 2]);
+        Ok(())
+    }
+}
+
+/// A `MaybeUninit` lies as its content does, and may hold bits that are no value of it.
+mod maybe_uninit_is_transparent {
+    use std::mem::MaybeUninit;
+    use warpsmith::Result;
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn case(value: u32) -> u32 {
+        let mut slots = [MaybeUninit::<Option<u32>>::uninit(); 2];
+        let first = slots.as_mut_ptr() as *mut Option<u32>;
+        unsafe {
+            first.add(1).write(value.checked_sub(3));
+            slots[1].assume_init().unwrap_or(99)
+        }
+    }
+
+    agrees!(case);
+
+    #[kernel]
+    fn move_as_bool(bytes: &mut [u8]) {
+        let first = bytes.as_mut_ptr().cast::<MaybeUninit<bool>>();
+        unsafe { first.add(1).write(first.read()) };
+    }
+
+    #[test]
+    fn its_bits_are_kept_or_the_kernel_fails() -> Result<()> {
+        let device = Device::open()?;
+        let moved = |byte| {
+            let mut bytes = device.upload(&[byte, 0])?;
+            move_as_bool::launch(&device, Grid::new(1, 1), &mut bytes)?;
+            bytes.to_vec()
+        };
+        assert_eq!(moved(1)?, [1, 1]);
+        let error = moved(2).unwrap_err().to_string();
+        assert!(error.contains("cannot move a `MaybeUninit`"), "{error}");
+        Ok(())
+    }
+}
+
 /// `&raw const (*p).a` needs no alignment of `p`. Rust reads two words, which are aligned as words.
 mod field_of_misaligned_pointer {
     use warpsmith::prelude::*;

@@ -72,6 +72,8 @@ impl Cursor {
         let wraps = stage + 1 == stages as u32;
         *self = Self {
             stage: if wraps { 0 } else { stage + 1 },
+            // It stays the same for the first rounds, and to find that it changes would cost the
+            // compiler a pass over the caller's loop.
             phase: intrinsics::as_dynamic(phase ^ u32::from(wraps)),
         };
         (stage as usize, phase as usize)
