@@ -126,6 +126,23 @@ fn scores_can_be_huge_and_the_scale_anything() -> Result<()> {
 }
 
 #[test]
+fn a_score_of_a_million_keeps_its_gradient() -> Result<()> {
+    let device = device();
+    let token = |value| DeviceTensor::upload(&device, (1, 1, 64), &[f16::from_f32(value); 64]);
+    let [x, one] = [token(451.0)?, token(1.0)?];
+    let mut output = token(0.0)?;
+    let mut gradients = [token(0.0)?, token(0.0)?, token(0.0)?];
+    let mut log_sums = device.zeros(1)?;
+    let attention = Attention::new(&x, &x, &one);
+    attention.launch_with_log_sums(&device, &mut output, &mut log_sums)?;
+    attention.backward(&device, &output, &log_sums, &one, gradients.each_mut())?;
+    // The only key has a weight of 1, and the log-sum's last bit is worth an eighth of that.
+    let d_v = gradients[2].to_vec()?[0].to_f32();
+    assert!((0.75..1.33).contains(&d_v), "{d_v}");
+    Ok(())
+}
+
+#[test]
 fn scores_that_grow_from_tile_to_tile_move_the_references() -> Result<()> {
     for is_portable in [false, true] {
         let case = Case {

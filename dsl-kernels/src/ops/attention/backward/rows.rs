@@ -95,9 +95,10 @@ pub fn measure_queries<T: GemmElement>(
         if sum == f32::NEG_INFINITY {
             f32::INFINITY
         } else {
-            // A huge one is raised past its rounding errors, or a weight could overflow.
+            // It has been rounded four times. A huge one is raised until those errors can make a
+            // weight 8 at most, or the weight could overflow.
             let exponent = sum * LOG2_E;
-            exponent + (exponent.abs() * (8.0 * f32::EPSILON) - 1.0).max(0.0)
+            exponent + (exponent.abs() * (3.0 * f32::EPSILON) - 3.0).max(0.0)
         }
     });
     exponents.store_line(own.slice((.., 0)));
