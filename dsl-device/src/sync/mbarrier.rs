@@ -111,6 +111,7 @@ impl Mbarrier {
     /// may start before it or after.
     #[doc(alias(
         "mbarrier.arrive.expect_tx",
+        "mbarrier_arrive_expect_tx",
         "expect_tx",
         "arrive_and_expect_tx",
         "barrier_arrive_tx"
@@ -153,7 +154,11 @@ impl Mbarrier {
     /// Only the lowest bit of its number counts, so it must be the current phase or the one before.
     /// Before phase 0 has ended, an odd one counts as over. If it has not ended and the launch has
     /// panicked, the thread ends.
-    #[doc(alias("mbarrier.try_wait", "mbarrier.try_wait.parity"))]
+    #[doc(alias(
+        "mbarrier.try_wait",
+        "mbarrier.try_wait.parity",
+        "mbarrier_try_wait_parity"
+    ))]
     pub fn try_wait(&self, phase: usize) -> bool {
         let has_ended: bool;
         // SAFETY: it only reads itself.

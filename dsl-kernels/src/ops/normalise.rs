@@ -10,7 +10,9 @@ use super::team::{Limits, Team};
 use warpsmith_core::{Arch, Pod};
 use warpsmith_device::layout::Layout;
 use warpsmith_device::tensor::{Fragment, Tensor, TensorMut, TiledCopy};
-use warpsmith_device::{async_copy, block, dynamic_shared, wait_for_previous_kernel, warp};
+use warpsmith_device::{
+    async_copy, block, comptime, dynamic_shared, wait_for_previous_kernel, warp,
+};
 use warpsmith_macros::device;
 use warpsmith_runtime::{AsStream, Grid, Kernel, Result};
 
@@ -262,6 +264,7 @@ pub fn normalise<T: Element, O: Normaliser<T>, const N: usize>(
     } else {
         0
     };
+    comptime::require(turns <= MAX_ENDS, "a peeled row's team must span a line");
     let ends: [_; MAX_ENDS] = std::array::from_fn(|turn| {
         (turn < turns).then(|| {
             let place = (team.rank() + turn) * team.threads + thread;

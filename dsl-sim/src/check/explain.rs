@@ -55,7 +55,7 @@ impl Witness<'_> {
                 "commit the store and `tma::wait` for it, and for another thread's, then pass a barrier"
             }
             (Kind::AsyncRead, _) => {
-                "wait for the product or the copy that reads it, and only then release the stage or pass a barrier"
+                "wait for the product that reads it, or `tma::commit` the store and `tma::wait_read`, and only then release the stage or pass a barrier"
             }
             (Kind::Read, Kind::AsyncWrite) => {
                 "release a stage only after reading it, and fill it only once it is released"

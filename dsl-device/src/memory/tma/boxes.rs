@@ -58,7 +58,8 @@ impl Boxes {
             return Err(format!("a tile has from 1 to {MAX_TILE_BYTES} bytes"));
         } else if row_bytes == 0 {
             return Err(format!(
-                "the hardware does not have that swizzle for elements of {element_bytes} bytes"
+                "the hardware does not have that swizzle for elements of {element_bytes} bytes, \
+                 and a swizzle counts elements, not bytes"
             ));
         }
         // Each mode's run within a box, and then its steps from box to box.

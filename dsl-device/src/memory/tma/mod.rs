@@ -186,7 +186,11 @@ pub fn fence_global() {
 
 /// Makes a group of this thread's stores since the last commit, even if there are none:
 /// `cp.async.bulk.commit_group`.
-#[doc(alias("cp.async.bulk.commit_group", "tma_store_arrive"))]
+#[doc(alias(
+    "cp.async.bulk.commit_group",
+    "cp_async_bulk_commit_group",
+    "tma_store_arrive"
+))]
 #[device]
 pub fn commit() {
     // SAFETY: it only groups copies.
@@ -211,7 +215,11 @@ pub fn wait(pending: usize) {
 
 /// Waits until all but this thread's newest `pending` groups have read their source, which can then
 /// be written again.
-#[doc(alias("cp.async.bulk.wait_group.read", "tma_store_wait"))]
+#[doc(alias(
+    "cp.async.bulk.wait_group.read",
+    "cp_async_bulk_wait_group_read",
+    "tma_store_wait"
+))]
 #[device]
 pub fn wait_read(pending: usize) {
     // SAFETY: it only waits.

@@ -34,7 +34,7 @@ pub fn index() -> usize {
 ///
 /// Unlike a test of [`lane`], it tells the assembler that only one lane takes the branch, which
 /// saves instructions there.
-#[doc(alias("elect.sync", "elect_one_sync"))]
+#[doc(alias("elect.sync", "elect_sync", "elect_one_sync"))]
 #[device]
 pub fn elect() -> bool {
     let is_leader: bool;

@@ -130,7 +130,13 @@ impl Swizzled {
     ///
     /// # Panics
     /// Unless that mode has a multiple of 16 bytes, in elements of 1, 2, 4 or 8.
-    #[doc(alias("tile_to_shape", "Layout_K_SW128_Atom", "CU_TENSOR_MAP_SWIZZLE_128B"))]
+    #[doc(alias(
+        "tile_to_shape",
+        "Layout_K_SW128_Atom",
+        "CU_TENSOR_MAP_SWIZZLE_128B",
+        "CU_TENSOR_MAP_SWIZZLE_64B",
+        "CU_TENSOR_MAP_SWIZZLE_32B"
+    ))]
     pub fn tile<T>((rows, columns): (usize, usize), contiguous: usize) -> Self {
         let (along, across) = if contiguous == 0 {
             (rows, columns)

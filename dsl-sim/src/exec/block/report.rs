@@ -54,7 +54,7 @@ pub fn deadlock(message: String, plan: &Plan, mut blocks: Vec<&Block>) -> Box<Fa
     fault.help = if is_miscounted {
         Some("wrong expected bytes: a phase must expect the sum of its copies' whole sizes")
     } else {
-        is_at_mbarrier.then_some("check the mbarrier's count and the phase: `expect_bytes` does not arrive, and a `TmaPipeline` counts warps")
+        is_at_mbarrier.then_some("check the mbarrier's count and the phase: `wait` takes the parity of the phase that is to end, `expect_bytes` does not arrive, and a `TmaPipeline` counts warps")
     };
     fault
 }
