@@ -2,6 +2,7 @@
 
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
+use syn::ext::IdentExt;
 use syn::visit::Visit;
 use syn::visit_mut::{self, VisitMut};
 use syn::{GenericParam, Generics, Ident, Lifetime, Signature, Type, parse_quote};
@@ -35,10 +36,16 @@ pub fn mentions(tokens: impl ToTokens, names: &[Ident]) -> bool {
         .into_token_stream()
         .into_iter()
         .any(|token| match token {
-            TokenTree::Ident(name) => names.contains(&name),
+            TokenTree::Ident(name) => is_among(&name, names),
             TokenTree::Group(group) => mentions(group.stream(), names),
             _ => false,
         })
+}
+
+/// `r#x` is `x`.
+pub fn is_among(name: &Ident, names: &[Ident]) -> bool {
+    let name = name.unraw();
+    names.iter().any(|other| other.unraw() == name)
 }
 
 /// How many references a type is written with, and what they lead to.

@@ -92,9 +92,8 @@ impl VisitMut for Ungroup {
         }
     }
 
-    /// The arguments of the program's own macros keep the brackets, which their rules can tell.
     fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
-        if !crate::body::is_standard_macro(&call.path) {
+        if sees_brackets(&call.path) {
             return;
         }
         let Ok(mut arguments) =
@@ -114,6 +113,24 @@ impl VisitMut for Ungroup {
         if inner.found {
             call.tokens = arguments.into_token_stream();
         }
+    }
+}
+
+/// Whether a macro can tell invisible brackets from parentheses, so that its arguments keep them.
+fn sees_brackets(path: &syn::Path) -> bool {
+    !crate::body::is_standard_macro(path) || crate::body::last_name(path) == "stringify"
+}
+
+/// The name of the macro whose arguments follow these tokens, if any.
+pub fn invoked_by(before: &[TokenTree]) -> Option<syn::Path> {
+    match before {
+        [.., name, TokenTree::Punct(bang)] if bang.as_char() == '!' => {
+            // This refuses a keyword, as in `if !(done)`.
+            syn::parse2::<Ident>(name.clone().into())
+                .ok()
+                .map(Into::into)
+        }
+        _ => None,
     }
 }
 
@@ -156,10 +173,14 @@ fn needs_parentheses(fragment: &TokenStream) -> bool {
 /// and its `let` `$stmt`. The others then lose their effect, so they become parentheses where that
 /// matters.
 pub fn unwrap_fragments(tokens: TokenStream) -> TokenStream {
-    let unwrapped = tokens.into_iter().map(|token| {
+    let tokens = Vec::from_iter(tokens);
+    let unwrapped = tokens.iter().cloned().enumerate().map(|(at, token)| {
         let TokenTree::Group(group) = &token else {
             return token.into();
         };
+        if invoked_by(&tokens[..at]).is_some_and(|path| sees_brackets(&path)) {
+            return token.into();
+        }
         let inside = unwrap_fragments(group.stream());
         match (group.delimiter(), inside.clone().into_iter().next()) {
             (Delimiter::None, Some(TokenTree::Punct(first)))

@@ -54,6 +54,8 @@ pub enum Usage {
         copy: FactIndex,
         ty: FactIndex,
     },
+    /// It is matched against a pattern, which needs only the `Deref`s that lead to it.
+    Reach,
     /// A pattern compares it with a constant.
     Read,
     /// A pattern looks at its variant or its length, if it has a choice of those.

@@ -79,6 +79,8 @@ pub enum ExprKind {
         callee: FactIndex,
         arguments: Vec<Expr>,
         result: Option<FactIndex>,
+        /// Whether its path is more than a name.
+        is_qualified: bool,
     },
     MethodCall {
         callee: FactIndex,

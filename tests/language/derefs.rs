@@ -112,7 +112,31 @@ fn last(values: impl Deref<Target = [u32]>) -> Option<u32> {
     values.last().copied()
 }
 
+/// Counts the calls of `deref`.
+#[device]
+struct Watched<'a>(&'a std::cell::Cell<u32>, Point);
+
+#[device]
+impl Deref for Watched<'_> {
+    type Target = Point;
+
+    fn deref(&self) -> &Point {
+        self.0.set(self.0.get() + 1);
+        &self.1
+    }
+}
+
 agree! {
+    fn a_closure_derefs_what_it_only_matches(a: u32) {
+        let calls = std::cell::Cell::new(a);
+        let watched = Watched(&calls, Point { x: 1, y: 2 });
+        let reference = &watched;
+        (|| { let _ = watched.x; })();
+        (|| { let Point { .. } = *watched; })();
+        (move || match reference.y { _ => {} })();
+        calls.get()
+    }
+
     fn fields_and_methods(a: u32, b: u32) {
         let mut point = Counted::new(Point { x: a, y: b });
         point.x ^= point.y;

@@ -110,6 +110,24 @@ fn descend(notes: Notes, depth: u8) -> Option<u64> {
 }
 
 agree! {
+    fn a_failed_let_drops_what_it_borrows_before_its_else(path: u8) {
+        history(|notes| {
+            let (Some(kept), true) = &(notes.new(1).unless(path & 1 == 0), notes.new(2).look() > u64::from(path & 6)) else {
+                return Some(notes.new(3).look());
+            };
+            Some(kept.look())
+        })
+    }
+
+    fn a_print_and_an_inclusive_range_keep_no_temporary(path: u8) {
+        history(|notes| {
+            let _pair = (print!("{}", ["", ""][notes.new(1).look() as usize]), notes.new(2));
+            let _inclusive = &notes.new(3)..=&notes.new(4);
+            let _exclusive = &notes.new(5)..&notes.new(6);
+            Some(notes.new(path.into()).look())
+        })
+    }
+
     fn scopes_jumps_and_moves(path: u8) {
         history(|notes| {
             let mut first = notes.new(1);
@@ -273,6 +291,15 @@ refused! {
         let note = if out.len() > 1 { &notes.new(1) } else { &notes.new(2) };
         note.look();
     } => "cannot keep it for as long as Rust does" at [];
+
+    fn a_temporary_is_not_extended_through_a_path(out) {
+        let _note = <Option<&Note>>::Some(&Notes(out.as_mut_ptr().cast()).new(1));
+    } => "cannot keep it for as long as Rust does" at [];
+
+    fn the_rest_of_an_array_has_no_order(out) {
+        let notes = Notes(out.as_mut_ptr().cast());
+        let [_, _middle, _] = [notes.new(1), notes.new(2), notes.new(3)];
+    } => "several elements of an array" at [];
 
     fn core_cannot_discard_one(out) {
         let notes = Notes(out.as_mut_ptr().cast());

@@ -252,6 +252,55 @@ agree! {
     }
 }
 
+#[device]
+macro_rules! kind {
+    ($value:literal) => {
+        1u32
+    };
+    ($value:expr) => {
+        2u32
+    };
+}
+
+#[device]
+macro_rules! kind_in_range {
+    ($value:expr, $range:pat, $forwarded:expr) => {
+        match $value {
+            _inside @ $range => kind!($forwarded),
+            _ => 0,
+        }
+    };
+}
+
+#[device]
+macro_rules! doubled_text {
+    ($value:expr) => {
+        stringify!($value * 2).len()
+    };
+}
+
+/// It is not the standard macro with a prefix.
+#[device]
+macro_rules! debug_println {
+    ($value:expr) => {
+        $value + 1
+    };
+}
+
+/// The mark expands these for the host too, so the values are written out.
+#[test]
+fn a_mark_changes_nothing_that_a_macro_can_tell() {
+    #[device]
+    fn values(a: u32) -> (u32, usize, u32) {
+        (
+            kind_in_range!(a, 0..=99, -1),
+            doubled_text!(a + 1),
+            debug_println!(a),
+        )
+    }
+    assert_eq!(values(1), (1, "a + 1 * 2".len(), 2));
+}
+
 agree! {
     verbatim:
 

@@ -112,6 +112,9 @@ impl Evaluator<'_> {
         }
 
         let mut uses = Vec::new();
+        if rest.is_empty() && matches!(access.usage, Usage::Reach) {
+            return Ok(uses);
+        }
         if let ([Member::Others(given)], Some((kind, _))) = (rest, self.shape_at(&used.place)) {
             let names = kind
                 .definition()
@@ -303,7 +306,7 @@ impl Evaluator<'_> {
         let instance = self.instance();
         let by_value = |copy| self.by_value(copy, place);
         Some(match usage {
-            Usage::Borrow => BORROW,
+            Usage::Borrow | Usage::Reach => BORROW,
             Usage::Mutate => MUTATE,
             Usage::Taken => MAY_MOVE,
             Usage::Deref => VALUE,

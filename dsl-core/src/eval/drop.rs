@@ -1,7 +1,7 @@
 //! Runs `Drop` when a value's owner goes. A panic ends its thread, and drops nothing.
 
 use super::ownership::{Extent, Owner};
-use super::{CellId, Evaluator, Flow, Place, Step, Value};
+use super::{CellId, Evaluator, Flow, Path, Place, Step, Value};
 use crate::ir::Num;
 use crate::types::{Kind, PointerKind};
 use std::cmp::Reverse;
@@ -78,12 +78,37 @@ impl Evaluator<'_> {
             None => Num::TRUE,
         };
         self.when(is_there, |this| {
+            if let (Kind::Array, Some((owner, path))) = (&kind, owned) {
+                this.check_array_order(owner, path, count)?;
+            }
             if kind.implements_drop() {
                 this.call_drop(&place)?;
             }
             (usize::from(kind.is_enum())..count)
                 .try_for_each(|index| this.drop_field(&place, &kind, index, owned))
         })
+    }
+
+    /// rustc drops what may be left of an array in an order of its own, which is not the Reference's.
+    fn check_array_order(&mut self, owner: &Owner, path: &[Step], length: usize) -> Flow<()> {
+        let is_inside = |part: &Path| part.len() > path.len() && part.starts_with(path);
+        if !owner.parts.iter().any(is_inside) {
+            return Ok(());
+        }
+        let mut left = length;
+        for index in 0..length {
+            if let Some(flag) = owner.flag(&[path, &[Step::Element(index)]].concat()) {
+                let is_there = self.read(&flag).and_then(|flag| self.num(&flag))?;
+                left -= usize::from(is_there.known() == Some(0));
+            }
+        }
+        if left > 1 {
+            return self.refuse(
+                "device code cannot drop several elements of an array that a pattern moves from\n  \
+                 help: bind every element where the array is made, or use a tuple",
+            );
+        }
+        Ok(())
     }
 
     fn call_drop(&mut self, place: &Place) -> Flow<()> {

@@ -180,6 +180,7 @@ impl Evaluator<'_> {
                 callee,
                 arguments,
                 result,
+                ..
             } => self.call(*callee, arguments, *result, goal),
             ExprKind::MethodCall {
                 callee,
@@ -194,7 +195,9 @@ impl Evaluator<'_> {
             } => self.call_value(callee, arguments, *lends, goal),
             ExprKind::Closure(closure) => self.capture(closure),
             ExprKind::Panic(message) => self.report(message, None),
-            ExprKind::Print(message, output) => self.report(message, Some(*output)),
+            ExprKind::Print(message, output) => {
+                self.temporary_scope(|this| this.report(message, Some(*output)))
+            }
             ExprKind::Ptx(ptx) => self.inline_ptx(ptx).map(|()| Value::unit()),
             _ => self.control(expr, Goal::FREE),
         }

@@ -101,7 +101,9 @@ impl Evaluator<'_> {
                 .map(|()| Value::unit())
         };
         self.attempt(matched, |this| {
+            // Those that the `let` would have extended go too, after the others.
             this.drop_temporaries(floor)?;
+            this.drop_from(floor)?;
             this.eval(otherwise).and_then(|_| this.unreachable())
         })
         .map(drop)

@@ -135,12 +135,24 @@ impl Evaluator<'_> {
             ExprKind::Coerce(value, _) | ExprKind::Cast { value, .. } => vec![value],
             ExprKind::Tuple(items) | ExprKind::Array(items) => items.iter().collect(),
             ExprKind::Struct { fields, .. } => fields.iter().map(|(_, field)| field).collect(),
-            ExprKind::Range { start, end, .. } => {
-                start.iter().chain(end).map(|end| &**end).collect()
-            }
+            // `..=` is a call.
+            ExprKind::Range {
+                start,
+                end,
+                inclusive: false,
+            } => start.iter().chain(end).map(|end| &**end).collect(),
             ExprKind::Call {
-                callee, arguments, ..
-            } if is_constructor(self.fact(*callee)) => arguments.iter().collect(),
+                callee,
+                arguments,
+                is_qualified,
+                ..
+            } if is_constructor(self.fact(*callee)) => {
+                // Rust extends them unless the path goes through an alias, which cannot be seen.
+                if *is_qualified {
+                    extent = Extent::Unclear;
+                }
+                arguments.iter().collect()
+            }
             // A cell cannot outlast the block or the branch that it is made in.
             kind => {
                 extent = Extent::Unclear;

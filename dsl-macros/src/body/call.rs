@@ -137,6 +137,7 @@ impl Lowering<'_> {
                 callee,
                 arguments,
                 result,
+                is_qualified: owner.is_some() || path.qself.is_some(),
             },
             probe,
         )

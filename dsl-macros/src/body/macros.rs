@@ -34,11 +34,13 @@ const UNEQUAL: &str = "self :: crate :: unequal";
 /// If the macro of this name is parsed here in place of the standard one, the least arguments that
 /// it takes.
 pub fn standard_arguments(name: &str) -> Option<TokenStream> {
-    Some(match name.trim_start_matches("debug_") {
+    Some(match name {
         "panic" | "unreachable" | "todo" | "unimplemented" | "println" | "eprintln" => quote!(),
         "print" | "eprint" | "ptx" => quote!(""),
-        "assert" => quote!(true),
-        "assert_eq" | "assert_ne" | "matches" => quote!((), ()),
+        "assert" | "debug_assert" => quote!(true),
+        "assert_eq" | "assert_ne" | "debug_assert_eq" | "debug_assert_ne" | "matches" => {
+            quote!((), ())
+        }
         _ => return None,
     })
 }

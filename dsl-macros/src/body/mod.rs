@@ -352,7 +352,7 @@ fn capitalised(name: &syn::Ident) -> bool {
     name.unraw().to_string().starts_with(char::is_uppercase)
 }
 
-fn last_name(path: &syn::Path) -> String {
+pub fn last_name(path: &syn::Path) -> String {
     path.segments
         .last()
         .map(|last| last.ident.unraw().to_string())

@@ -292,7 +292,12 @@ impl Lowering<'_> {
     /// Notes what a pattern does with the place that it is matched against.
     fn matched(&mut self, scrutinee: &tree::Expr, pat: &Pat, borrows_mutably: bool) {
         match self.captured(scrutinee) {
-            Some(captured) => self.record_parts(captured, pat),
+            Some(captured) => {
+                if !matches!(scrutinee.kind, tree::ExprKind::Local(_)) {
+                    self.record(captured.clone(), Usage::Reach);
+                }
+                self.record_parts(captured, pat);
+            }
             None => self.access(
                 scrutinee,
                 if borrows_mutably {

@@ -3,6 +3,7 @@
 
 use crate::body::{is_standard_macro, takes_expressions};
 use crate::errors::Errors;
+use crate::generics::is_among;
 use crate::module;
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::quote;
@@ -46,7 +47,7 @@ pub fn invokes(tokens: TokenStream, names: &[Ident]) -> bool {
     let tokens = Vec::from_iter(tokens);
     let is_bang = |token| matches!(token, Some(TokenTree::Punct(punct)) if punct.as_char() == '!');
     tokens.iter().enumerate().any(|(at, token)| match token {
-        TokenTree::Ident(name) => names.contains(name) && is_bang(tokens.get(at + 1).cloned()),
+        TokenTree::Ident(name) => is_among(name, names) && is_bang(tokens.get(at + 1).cloned()),
         TokenTree::Group(group) => invokes(group.stream(), names),
         _ => false,
     })

@@ -7,9 +7,10 @@ use super::invocations::{invokes, visit_arguments};
 use super::rules::{self, Rule};
 use crate::body::is_standard_macro;
 use crate::errors::Errors;
-use crate::generics::mentions;
+use crate::generics::{is_among, mentions};
 use proc_macro2::{Group, Ident, Spacing, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
+use syn::ext::IdentExt;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Item, ItemMacro, Macro, Stmt};
 
@@ -140,7 +141,7 @@ impl Scopes {
                 _ => None,
             };
             replaced.extend(match token {
-                TokenTree::Ident(name) if is_variable && self.variables.contains(&name) => {
+                TokenTree::Ident(name) if is_variable && is_among(&name, &self.variables) => {
                     let parameter = parameter(variables.len());
                     variables.push(name);
                     quote!($#parameter)
@@ -217,7 +218,8 @@ impl VisitMut for Scopes {
             return;
         }
         let mut macros = self.macros.iter();
-        if let Some(Local { name, .. }) = macros.find(|local| local.variables.contains(variable)) {
+        if let Some(Local { name, .. }) = macros.find(|local| is_among(variable, &local.variables))
+        {
             let message = format!(
                 "this hides a variable that `{name}!` names, which device code does not support; rename it"
             );
@@ -233,7 +235,11 @@ impl VisitMut for Scopes {
         let root = call.path.segments[0].ident.clone();
         let is_absolute = ["crate", "$crate", "super"].iter().any(|name| root == name);
         let is_imported = |import| mentions(import, std::slice::from_ref(&root));
-        let is_local = |local: &&Local| call.path.is_ident(&local.name);
+        let is_local = |local: &&Local| {
+            call.path
+                .get_ident()
+                .is_some_and(|name| name.unraw() == local.name.unraw())
+        };
         if let Some(Local {
             copy, variables, ..
         }) = self.macros.iter().rfind(is_local)

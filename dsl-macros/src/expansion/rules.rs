@@ -8,7 +8,9 @@
 //! invocations, and takes them in one step if its first rule matches each.
 
 use super::invocations::{self, invokes};
+use crate::body::is_standard_macro;
 use crate::errors::Errors;
+use crate::item::invoked_by;
 use proc_macro2::{Delimiter, Group, Ident, Literal, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::ParseStream;
@@ -54,12 +56,14 @@ pub fn parse(definition: &Macro) -> syn::Result<Vec<Rule>> {
 const HAS_LINE: &str =
     "in device code a macro cannot expand to `line!` or `column!`; pass it as an argument";
 
-/// Whether statements have a `let` that those after them can see.
+/// Whether statements may have a `let` that those after them can see, if only in another macro.
 fn declares(tokens: TokenStream) -> bool {
-    tokens.into_iter().any(|token| match token {
+    let tokens = Vec::from_iter(tokens);
+    tokens.iter().enumerate().any(|(at, token)| match token {
         TokenTree::Ident(name) => name == "let",
         TokenTree::Group(group) => {
-            group.delimiter() != Delimiter::Brace && declares(group.stream())
+            invoked_by(&tokens[..at]).is_some_and(|path| !is_standard_macro(&path))
+                || group.delimiter() != Delimiter::Brace && declares(group.stream())
         }
         _ => false,
     })

@@ -53,7 +53,7 @@ fn hidden_from_a_macro(x: &mut [u32]) {
             value
         };
     }
-    let value = value + 1;
+    let r#value = value + 1;
     x[0] = first!() + value;
 }
 

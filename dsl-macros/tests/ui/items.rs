@@ -332,4 +332,36 @@ mod guard_order_suffix {
     }
 }
 
+mod nested_macro_hides_function {
+    use warpsmith::prelude::*;
+
+    #[device]
+    fn thousand() -> u32 {
+        1000
+    }
+
+    #[device]
+    macro_rules! bind {
+        ($name:ident) => {
+            let $name = || 7u32;
+        };
+    }
+
+    #[device]
+    macro_rules! add_and_hide {
+        ($total:ident) => {
+            $total += thousand();
+            bind!(thousand);
+        };
+    }
+
+    /// The second call is not of the first expansion's closure.
+    #[device]
+    fn hidden_by_a_nested_macro(mut total: u32) -> u32 {
+        add_and_hide!(total);
+        add_and_hide!(total);
+        total
+    }
+}
+
 fn main() {}
