@@ -117,7 +117,7 @@ impl VisitMut for Ungroup {
 }
 
 /// Whether a macro can tell invisible brackets from parentheses, so that its arguments keep them.
-fn sees_brackets(path: &syn::Path) -> bool {
+pub fn sees_brackets(path: &syn::Path) -> bool {
     !crate::body::is_standard_macro(path) || crate::body::last_name(path) == "stringify"
 }
 
@@ -206,7 +206,7 @@ pub fn unwrap_fragments(tokens: TokenStream) -> TokenStream {
     unwrapped.collect()
 }
 
-fn count_fragments(tokens: TokenStream) -> usize {
+pub fn count_fragments(tokens: TokenStream) -> usize {
     let count = |token| match token {
         TokenTree::Group(group) => {
             usize::from(group.delimiter() == Delimiter::None) + count_fragments(group.stream())

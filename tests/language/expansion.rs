@@ -279,6 +279,39 @@ macro_rules! doubled_text {
     };
 }
 
+#[device]
+macro_rules! rotated {
+    ($value:expr, $bits:literal) => {
+        $value.rotate_right($bits)
+    };
+}
+
+#[device]
+macro_rules! sigma {
+    ($value:expr) => {
+        rotated!($value, 2) ^ rotated!($value, 13)
+    };
+}
+
+#[device]
+macro_rules! mix {
+    ($value:ident) => {
+        $value = $value.wrapping_add(sigma!($value))
+    };
+}
+
+agree! {
+    /// Its 160 invocations would pass rustc's recursion limit if each were expanded alone.
+    fn macros_as_operands_are_expanded_together(a: u32) {
+        let mut a = a;
+        mix!(a); mix!(a); mix!(a); mix!(a); mix!(a); mix!(a); mix!(a); mix!(a); mix!(a); mix!(a);
+        mix!(a); mix!(a); mix!(a); mix!(a); mix!(a); mix!(a); mix!(a); mix!(a); mix!(a); mix!(a);
+        mix!(a); mix!(a); mix!(a); mix!(a); mix!(a); mix!(a); mix!(a); mix!(a); mix!(a); mix!(a);
+        mix!(a); mix!(a); mix!(a); mix!(a); mix!(a); mix!(a); mix!(a); mix!(a); mix!(a); mix!(a);
+        a
+    }
+}
+
 /// It is not the standard macro with a prefix.
 #[device]
 macro_rules! debug_println {

@@ -68,7 +68,7 @@ impl Evaluator<'_> {
                         return self.refuse("a string has no address in device code");
                     }
                     _ => {
-                        self.check_layout(&ty)?;
+                        self.check_layout(&ty).and(self.note_cast_of(&ty))?;
                         let number = self
                             .num(&value)
                             .map(|number| self.ir.cast(number, Scalar::Usize))?;
@@ -88,10 +88,11 @@ impl Evaluator<'_> {
 
     /// A raw pointer to the same address as another type. To use it, the address must be aligned
     /// for that type.
-    pub fn reinterpreted(&self, mut address: Address, ty: Type) -> Flow<Value> {
+    pub fn reinterpreted(&mut self, mut address: Address, ty: Type) -> Flow<Value> {
         let [from, to] = [&address.ty, &ty].map(content);
         if from.or(to) != to.or(from) {
             self.check_layout(from).and(self.check_layout(to))?;
+            self.note_cast_of(from).and(self.note_cast_of(to))?;
             address.provenance.is_cast = true;
         }
         // The old type's own alignment was only a condition of using the pointer.
@@ -111,8 +112,9 @@ impl Evaluator<'_> {
     /// An address as a number that the program sees.
     pub fn exposed(&mut self, address: &Address) -> Flow<Num> {
         self.memory.exposed = self.memory.exposed.or(address.provenance);
-        self.check_layout(&address.ty)
-            .and_then(|()| self.observed(address))
+        self.check_layout(&address.ty)?;
+        self.note_cast_of(&address.ty)?;
+        self.observed(address)
     }
 
     fn check_layout(&self, ty: &Type) -> Flow<()> {

@@ -27,6 +27,9 @@ pub struct Allocations {
     pub(super) stored: Provenance,
     /// Where a pointer that has been made a number may lead.
     pub(super) exposed: Provenance,
+    /// Whether a cast may have written bits that are no value, and whether a load must keep such.
+    pub(super) may_have_invalid_bits: bool,
+    pub(super) must_keep_invalid_bits: bool,
     /// How many stores have been written, and how many of them may replace a pointer.
     pub(super) stores: usize,
     pub(super) pointer_stores: usize,
@@ -236,7 +239,7 @@ impl Evaluator<'_> {
             }
             Type::Record(record) => {
                 if record.kind == Kind::Core(Core::MaybeUninit) {
-                    self.ensure_loads_unchanged(address)?;
+                    self.note_uninit_load(&address.ty)?;
                 }
                 let fields = record.fields.iter().enumerate().map(|(index, (_, ty))| {
                     if record.kind.is_enum() && ty.is_absent() {

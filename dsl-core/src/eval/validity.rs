@@ -39,44 +39,26 @@ impl Evaluator<'_> {
         }
     }
 
-    /// A `MaybeUninit` may hold any bits, but a `bool` or a `char` in registers cannot. So the
-    /// kernel fails rather than change them.
-    pub(super) fn ensure_loads_unchanged(&mut self, address: &Address) -> Flow<()> {
-        let bits = |this: &mut Self, ty| {
-            let loaded = this.load(&Address {
-                ty: Type::Scalar(ty),
-                ..address.clone()
-            })?;
-            this.num(&loaded)
-        };
-        let is_valid = match &address.ty {
-            ty if !ty.has_invalid_bits() => return Ok(()),
-            Type::Scalar(Scalar::Bool) => {
-                let byte = bits(self, Scalar::U8)?;
-                self.ir.at_most(byte, byte.like(1))
-            }
-            Type::Scalar(Scalar::Char) if address.space != Space::Local => {
-                let code = bits(self, Scalar::U32)?;
-                self.is_character(code)
-            }
-            Type::Array(element, length) => {
-                return (0..*length).try_for_each(|index| {
-                    let part = self.offset(address, index * element.size(), (**element).clone());
-                    self.ensure_loads_unchanged(&part)
-                });
-            }
-            // No cast can see into an enum.
-            Type::Record(record) if !record.kind.is_enum() => {
-                return record.fields.iter().try_for_each(|(offset, field)| {
-                    let part = self.offset(address, *offset, field.clone());
-                    self.ensure_loads_unchanged(&part)
-                });
-            }
-            _ => return Ok(()),
-        };
-        self.ensure(
-            is_valid,
-            "device code cannot move a `MaybeUninit` whose bits are no `bool` or `char`: use `ptr::copy`",
-        )
+    /// Notes a cast through which any bits could be written to a value of this type.
+    pub(super) fn note_cast_of(&mut self, ty: &Type) -> Flow<()> {
+        self.memory.may_have_invalid_bits |= ty.has_invalid_bits();
+        self.check_uninit()
+    }
+
+    /// Notes a load of a `MaybeUninit` of this type.
+    pub(super) fn note_uninit_load(&mut self, ty: &Type) -> Flow<()> {
+        self.memory.must_keep_invalid_bits |= ty.has_invalid_bits();
+        self.check_uninit()
+    }
+
+    /// A `MaybeUninit` may hold any bits, but a `bool` or a `char` in registers cannot.
+    fn check_uninit(&self) -> Flow<()> {
+        if self.memory.may_have_invalid_bits && self.memory.must_keep_invalid_bits {
+            return self.refuse(
+                "a kernel cannot both cast a pointer to a `bool` or a `char` and move a `MaybeUninit` of one\n  \
+                 help: keep a `u8` or a `u32` in the `MaybeUninit`, or use `ptr::copy`",
+            );
+        }
+        Ok(())
     }
 }

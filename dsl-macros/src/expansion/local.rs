@@ -8,6 +8,7 @@ use super::rules::{self, Rule};
 use crate::body::is_standard_macro;
 use crate::errors::Errors;
 use crate::generics::{is_among, mentions};
+use crate::item::{count_fragments, invoked_by, sees_brackets, unwrap_fragments};
 use proc_macro2::{Group, Ident, Spacing, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
@@ -125,13 +126,14 @@ impl Scopes {
     }
 
     /// Replaces each name of a variable by a parameter, and lists it.
-    fn with_parameters(&self, tokens: TokenStream, variables: &mut Vec<Ident>) -> TokenStream {
+    fn with_parameters(&mut self, tokens: TokenStream, variables: &mut Vec<Ident>) -> TokenStream {
         if !mentions(&tokens, &self.variables) {
             return tokens;
         }
         let mut replaced = TokenStream::new();
         let mut before = None;
-        for token in crate::item::unwrap_fragments(tokens) {
+        let tokens = Vec::from_iter(unwrap_fragments(tokens));
+        for (at, token) in tokens.iter().cloned().enumerate() {
             let is_variable = !matches!(before, Some(('$' | '\'', _) | ('.', false)));
             before = match &token {
                 TokenTree::Punct(punct) => {
@@ -146,7 +148,15 @@ impl Scopes {
                     variables.push(name);
                     quote!($#parameter)
                 }
-                TokenTree::Group(group) => {
+                TokenTree::Group(group) if mentions(&group, &self.variables) => {
+                    // A fragment's invisible brackets would not survive being put together again.
+                    if invoked_by(&tokens[..at]).is_some_and(|path| sees_brackets(&path))
+                        && count_fragments(group.stream()) > 0
+                    {
+                        let message = "a macro inside a device function cannot pass both a variable and an \
+                                       outer macro's fragment to another; make one of them its own argument";
+                        self.unreachable.at(&group, message);
+                    }
                     let inside = self.with_parameters(group.stream(), variables);
                     let mut rebuilt = Group::new(group.delimiter(), inside);
                     rebuilt.set_span(group.span());

@@ -56,16 +56,53 @@ pub fn parse(definition: &Macro) -> syn::Result<Vec<Rule>> {
 const HAS_LINE: &str =
     "in device code a macro cannot expand to `line!` or `column!`; pass it as an argument";
 
-/// Whether statements may have a `let` that those after them can see, if only in another macro.
+/// Whether statements have a `let` that those after them can see.
 fn declares(tokens: TokenStream) -> bool {
-    let tokens = Vec::from_iter(tokens);
-    tokens.iter().enumerate().any(|(at, token)| match token {
+    tokens.into_iter().any(|token| match token {
         TokenTree::Ident(name) => name == "let",
         TokenTree::Group(group) => {
-            invoked_by(&tokens[..at]).is_some_and(|path| !is_standard_macro(&path))
-                || group.delimiter() != Delimiter::Brace && declares(group.stream())
+            group.delimiter() != Delimiter::Brace && declares(group.stream())
         }
         _ => false,
+    })
+}
+
+fn is_one_of(token: &TokenTree, characters: &str) -> bool {
+    matches!(token, TokenTree::Punct(punct) if characters.contains(punct.as_char()))
+}
+
+/// Whether a statement may start after these tokens of a rule, leaving out a macro's path and `!`.
+fn may_start_statement(before: &[TokenTree]) -> bool {
+    let is_path = |token| matches!(token, &TokenTree::Ident(_)) || is_one_of(token, ":$!");
+    let path = before.iter().rev().take_while(|token| is_path(token));
+    match &before[..before.len() - path.count()] {
+        [] | [.., TokenTree::Group(_)] => true,
+        // The end of a repetition, with or without a separator.
+        [.., dollar, TokenTree::Group(_), _] | [.., dollar, TokenTree::Group(_), _, _]
+            if is_one_of(dollar, "$") =>
+        {
+            true
+        }
+        [.., last] => is_one_of(last, ";"),
+    }
+}
+
+/// Whether one of these statements may be another of the program's macros, which may be a `let`.
+fn delegates(tokens: TokenStream) -> bool {
+    let tokens = Vec::from_iter(tokens);
+    tokens.iter().enumerate().any(|(at, token)| {
+        let TokenTree::Group(group) = token else {
+            return false;
+        };
+        let before = &tokens[..at];
+        if before.last().is_some_and(|last| is_one_of(last, "$")) {
+            return delegates(group.stream());
+        }
+        let is_operand = group.delimiter() != Delimiter::Brace
+            && (tokens.get(at + 1)).is_some_and(|next| is_one_of(next, ".?+-*/%^&|<>=!"));
+        invoked_by(before).is_some_and(|path| !is_standard_macro(&path))
+            && may_start_statement(before)
+            && !is_operand
     })
 }
 
@@ -89,7 +126,7 @@ pub fn twins(rules: &[Rule]) -> TokenStream {
             false => transcriber,
         };
         // Expansions that are made together share their hygiene.
-        if index == 0 && !declares(transcriber.clone()) {
+        if index == 0 && !declares(transcriber.clone()) && !delegates(transcriber.clone()) {
             let all = passing(quote!($({ $__number #transcriber })*));
             twins.extend(quote! {
                 (#key #lists all $__path:tt $__also:tt $({ one $__number:tt #matcher })*) => { #all };

@@ -70,4 +70,30 @@ fn computed_format() {
     println!(concat!("a", file!()));
 }
 
+#[device]
+macro_rules! first_kind {
+    ($first:literal, $second:expr) => {
+        1
+    };
+    ($first:expr, $second:expr) => {
+        2
+    };
+}
+
+macro_rules! forwarding_kernel {
+    ($fragment:expr) => {
+        #[kernel]
+        fn forwards_a_fragment_and_a_variable(x: &mut [u32]) {
+            macro_rules! inner {
+                () => {
+                    first_kind!($fragment, x)
+                };
+            }
+            x[0] = inner!();
+        }
+    };
+}
+
+forwarding_kernel!(-1);
+
 fn main() {}

@@ -73,7 +73,6 @@ mod copy_of_uncast_pointers {
 /// A `MaybeUninit` lies as its content does, and may hold bits that are no value of it.
 mod maybe_uninit_is_transparent {
     use std::mem::MaybeUninit;
-    use warpsmith::Result;
     use warpsmith::prelude::*;
 
     #[device]
@@ -88,24 +87,20 @@ mod maybe_uninit_is_transparent {
 
     agrees!(case);
 
-    #[kernel]
-    fn move_as_bool(bytes: &mut [u8]) {
-        let first = bytes.as_mut_ptr().cast::<MaybeUninit<bool>>();
-        unsafe { first.add(1).write(first.read()) };
+    agree! {
+        fn an_absent_one_is_not_looked_at(a: u8) {
+            let mut slots = [None::<MaybeUninit<bool>>; 8];
+            slots[a as usize % 8] = Some(MaybeUninit::new(a > 100));
+            let slot = slots[a as usize / 8 % 8];
+            slot.map(|slot| unsafe { slot.assume_init() })
+        }
     }
 
-    #[test]
-    fn its_bits_are_kept_or_the_kernel_fails() -> Result<()> {
-        let device = Device::open()?;
-        let moved = |byte| {
-            let mut bytes = device.upload(&[byte, 0])?;
-            move_as_bool::launch(&device, Grid::new(1, 1), &mut bytes)?;
-            bytes.to_vec()
-        };
-        assert_eq!(moved(1)?, [1, 1]);
-        let error = moved(2).unwrap_err().to_string();
-        assert!(error.contains("cannot move a `MaybeUninit`"), "{error}");
-        Ok(())
+    refused! {
+        fn bits_that_are_no_bool_cannot_move(out) {
+            let first = out.as_mut_ptr().cast::<MaybeUninit<bool>>();
+            unsafe { first.add(1).write(first.read()) }; // refused: read
+        } => "move a `MaybeUninit` of one" at ["read"];
     }
 }
 
