@@ -214,7 +214,9 @@ impl Evaluator<'_> {
                 .and_then(|()| this.condition(second, failed)),
             ExprKind::Let(pattern, value) => {
                 let floor = this.floor();
-                let place = this.scrutinee(value, pattern, Some(failed))?;
+                // A jump straight to `failed` would drop temporaries that have to outlast it.
+                let may_jump = !this.lessons.has_drops || this.drops_early(expr.at);
+                let place = this.scrutinee(value, pattern, may_jump.then_some(failed))?;
                 this.note_scrutinee(floor, expr.at);
                 this.match_pattern(pattern, place, Some(failed))
             }

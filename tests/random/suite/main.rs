@@ -124,6 +124,16 @@ fn judge(program: &Built, stream: &Stream) -> Outcome {
 }
 
 #[test]
+fn a_temporary_that_outlasts_an_else_is_refused() {
+    use warpsmith_random_2021::temporary_of_a_failed_if_let as kernel;
+    let error = kernel::compile(warpsmith::Arch::SM_80)
+        .err()
+        .unwrap()
+        .to_string();
+    assert!(error.contains("as long as Rust does"), "{error}");
+}
+
+#[test]
 fn random_programs_mean_the_same_on_the_host_and_the_device() {
     let built = Vec::from_iter(
         programs::PROGRAMS

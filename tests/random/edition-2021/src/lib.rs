@@ -13,6 +13,20 @@ pub struct Built {
     pub on_device: fn(&Stream, Grid, &Buffer<Input>, &mut Buffer<u64>) -> warpsmith::Result<()>,
 }
 
+/// In this edition the second note outlasts the `else`, even if the pattern is known to fail.
+#[kernel]
+pub fn temporary_of_a_failed_if_let(hashes: &mut [u64]) {
+    let hash = hashes.as_mut_ptr();
+    if let Some(_note) = (support::note(hash, 1), support::note(hash, 2))
+        .0
+        .unless(true)
+    {
+        hashes[0] = 0;
+    } else {
+        support::note(hash, 3);
+    }
+}
+
 #[allow(warnings, clippy::all, arithmetic_overflow)]
 pub mod programs {
     use crate::support::*;
