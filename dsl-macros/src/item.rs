@@ -121,10 +121,15 @@ pub fn sees_brackets(path: &syn::Path) -> bool {
     !crate::body::is_standard_macro(path) || crate::body::last_name(path) == "stringify"
 }
 
+/// Whether a token is one of these punctuation marks.
+pub fn is_one_of(token: &TokenTree, characters: &str) -> bool {
+    matches!(token, TokenTree::Punct(punct) if characters.contains(punct.as_char()))
+}
+
 /// The name of the macro whose arguments follow these tokens, if any.
 pub fn invoked_by(before: &[TokenTree]) -> Option<syn::Path> {
     match before {
-        [.., name, TokenTree::Punct(bang)] if bang.as_char() == '!' => {
+        [.., name, bang] if is_one_of(bang, "!") => {
             // This refuses a keyword, as in `if !(done)`.
             syn::parse2::<Ident>(name.clone().into())
                 .ok()
@@ -146,9 +151,7 @@ fn is_loose_pattern(tokens: &TokenStream) -> bool {
 fn has_loose_pattern(tokens: TokenStream) -> bool {
     let mut is_after_prefix = false;
     tokens.into_iter().any(|token| {
-        let is_prefix =
-            matches!(&token, TokenTree::Punct(punct) if matches!(punct.as_char(), '@' | '&'));
-        let is_operand = std::mem::replace(&mut is_after_prefix, is_prefix);
+        let is_operand = std::mem::replace(&mut is_after_prefix, is_one_of(&token, "@&"));
         let TokenTree::Group(group) = token else {
             return false;
         };

@@ -1,6 +1,6 @@
 //! The functions of [`crate::intrinsics`].
 
-use crate::eval::{Address, Counting, Evaluator, Flow, Place, Stop, Value, flatten};
+use crate::eval::{Address, Counting, Evaluator, Flow, Place, Stop, Value, flatten, learn};
 use crate::ir::Num;
 use crate::types::{PointerKind, Scalar, Space};
 
@@ -116,10 +116,7 @@ impl Evaluator<'_> {
                 flatten(&message, &mut words);
                 return self.raise(words);
             }
-            ("start_early", []) if std::mem::replace(&mut self.lessons.starts_early, true) => {
-                Value::unit()
-            }
-            ("start_early", []) => return Err(Stop::Restart),
+            ("start_early", []) => learn(&mut self.lessons.starts_early).map(|()| Value::unit())?,
             ("resident_threads", []) => {
                 let blocks = self.request.signature.min_blocks.unwrap_or(0);
                 Num::usize(self.lessons.max_threads.unwrap_or(0) * blocks).into()

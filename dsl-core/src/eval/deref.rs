@@ -3,7 +3,7 @@
 //! rustc calls these where the syntax shows nothing. The types that it reports show how far it
 //! went, and by coherence a type has only one `impl` to go by.
 
-use super::{Evaluator, Flow, Place, Stop, Value};
+use super::{Evaluator, Flow, Place, Value, learn};
 use crate::name::{self, Ty};
 use crate::probe::MethodFacts;
 use crate::types::{Kind, PointerKind};
@@ -24,9 +24,7 @@ impl Evaluator<'_> {
 
     /// Calls `deref` or `deref_mut` on a place.
     pub(super) fn target(&mut self, place: Place, mutable: bool) -> Flow<Place> {
-        if !std::mem::replace(&mut self.lessons.has_derefs, true) {
-            return Err(Stop::Restart);
-        }
+        learn(&mut self.lessons.has_derefs)?;
         let (owner, method) = match mutable {
             true => ("DerefMut", "deref_mut"),
             false => ("Deref", "deref"),

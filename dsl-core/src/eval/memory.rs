@@ -1,7 +1,7 @@
 //! Loads, stores, constant tables and shared memory.
 
 use super::provenance::Provenance;
-use super::{Address, Evaluator, Flow, MAX_ARRAY, Place, Step, Stop, Value};
+use super::{Address, Evaluator, Flow, MAX_ARRAY, Place, Step, Value, learn};
 use crate::ir::{ENTRY, Location, Num, Operand, escaped};
 use crate::types::{Core, Kind, PointerKind, PointerType, Scalar, Space, Type};
 
@@ -393,11 +393,8 @@ impl Evaluator<'_> {
                 "this reference may lead to an enum whose first value did not show what its other variants hold\n  \
                  help: assign to each variable in a branch of its own",
             )
-        } else if seen.any(&is_global)
-            && !own.any(&is_global)
-            && !std::mem::replace(&mut self.lessons.overwrites_parameters, true)
-        {
-            Err(Stop::Restart)
+        } else if seen.any(&is_global) && !own.any(&is_global) {
+            learn(&mut self.lessons.overwrites_parameters)
         } else {
             Ok(())
         }
@@ -405,8 +402,8 @@ impl Evaluator<'_> {
 
     /// `is_parameter` is whether the pointer that is replaced may have come with a parameter.
     pub fn note_pointer_store(&mut self, is_parameter: bool) -> Flow<()> {
-        if is_parameter && !std::mem::replace(&mut self.lessons.overwrites_parameters, true) {
-            return Err(Stop::Restart);
+        if is_parameter {
+            learn(&mut self.lessons.overwrites_parameters)?;
         }
         self.memory.pointer_stores += 1;
         Ok(())

@@ -106,6 +106,14 @@ pub struct Lessons {
     pub max_threads: Option<u64>,
 }
 
+/// Sets one of the [`Lessons`], and starts the evaluation again if it is new.
+pub fn learn(lesson: &mut bool) -> Flow<()> {
+    match std::mem::replace(lesson, true) {
+        true => Ok(()),
+        false => Err(Stop::Restart),
+    }
+}
+
 pub struct Evaluator<'a> {
     pub request: &'a Request<'a>,
     pub lessons: &'a mut Lessons,

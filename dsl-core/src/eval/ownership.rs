@@ -4,7 +4,7 @@
 //! is ever moved out by itself. Flags are merged like any other value, so most stay known. None of
 //! this is done until a kernel turns out to make a value with a `Drop`.
 
-use super::{CellId, Evaluator, Flow, Goal, Path, Place, Step, Stop, Value};
+use super::{CellId, Evaluator, Flow, Goal, Path, Place, Step, Stop, Value, learn};
 use crate::ir::Num;
 use crate::probe::Instance;
 use rustc_hash::FxHashMap;
@@ -63,10 +63,7 @@ impl Owner {
 impl Evaluator<'_> {
     /// Notes that a value with a `Drop` is made.
     pub fn expect_drops(&mut self) -> Flow<()> {
-        match std::mem::replace(&mut self.lessons.has_drops, true) {
-            true => Ok(()),
-            false => Err(Stop::Restart),
-        }
+        learn(&mut self.lessons.has_drops)
     }
 
     pub fn cannot_follow_drop<T>(&self, taker: &str) -> Flow<T> {

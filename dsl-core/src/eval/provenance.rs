@@ -5,7 +5,7 @@
 //! call that hands out registers or shared memory gives the same *lease* in each round of a loop,
 //! which is wrong if one outlives its round.
 
-use super::{Address, Evaluator, Flow, Place, Stop, Value};
+use super::{Address, Evaluator, Flow, Place, Value, learn};
 use crate::ir::Num;
 use crate::types::Type;
 use std::ops::Range;
@@ -94,9 +94,7 @@ impl Evaluator<'_> {
     /// An address as a number that the program compares, or sees.
     pub fn observed(&mut self, address: &Address) -> Flow<Num> {
         if address.provenance.is_table {
-            if !std::mem::replace(&mut self.lessons.shows_addresses, true) {
-                return Err(Stop::Restart);
-            }
+            learn(&mut self.lessons.shows_addresses)?;
             self.memory.observed_at.get_or_insert(self.ir.here);
         }
         Ok(self.address_number(address))

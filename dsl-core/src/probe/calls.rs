@@ -72,9 +72,7 @@ impl<F: Fn() -> Output, Output, P: Parameters, R> Report for Measure<F, P, R> {
 
 /// What a function item gives, if that is a `usize` or a `bool`.
 fn measure<F: Fn() -> Output, Output>() -> usize {
-    assert!(size_of::<F>() == 0, "this is no function item");
-    // SAFETY: a function item has no bytes.
-    let output = unsafe { std::mem::MaybeUninit::<F>::zeroed().assume_init()() };
+    let output = F::CONJURED();
     let ty = TypeRef::of::<Output>();
     if ty == TypeRef::of::<bool>() {
         // SAFETY: that is its type.

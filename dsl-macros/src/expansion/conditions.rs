@@ -3,7 +3,8 @@
 //! For one predicate at a time the item is written twice, and rustc keeps the version that applies.
 
 use super::invocations::visit_arguments;
-use proc_macro2::{TokenStream, TokenTree};
+use crate::item::is_one_of;
+use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
@@ -40,10 +41,8 @@ impl Condition {
         if !is_cfg && !list.path.is_ident("cfg_attr") {
             return None;
         }
-        let is_comma =
-            |token: &TokenTree| matches!(token, TokenTree::Punct(punct) if punct.as_char() == ',');
         let mut tokens = list.tokens.clone().into_iter();
-        let predicate = tokens.by_ref().take_while(|token| !is_comma(token));
+        let predicate = tokens.by_ref().take_while(|token| !is_one_of(token, ","));
         Some(Self {
             predicate: predicate.collect(),
             attributes: (!is_cfg).then(|| tokens.collect()),

@@ -4,6 +4,7 @@
 use crate::body::{is_standard_macro, takes_expressions};
 use crate::errors::Errors;
 use crate::generics::is_among;
+use crate::item::is_one_of;
 use crate::module;
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::quote;
@@ -45,9 +46,9 @@ pub fn replace(
 /// Whether a macro of one of these names is invoked anywhere among some tokens.
 pub fn invokes(tokens: TokenStream, names: &[Ident]) -> bool {
     let tokens = Vec::from_iter(tokens);
-    let is_bang = |token| matches!(token, Some(TokenTree::Punct(punct)) if punct.as_char() == '!');
+    let is_bang = |at| tokens.get(at).is_some_and(|token| is_one_of(token, "!"));
     tokens.iter().enumerate().any(|(at, token)| match token {
-        TokenTree::Ident(name) => is_among(name, names) && is_bang(tokens.get(at + 1).cloned()),
+        TokenTree::Ident(name) => is_among(name, names) && is_bang(at + 1),
         TokenTree::Group(group) => invokes(group.stream(), names),
         _ => false,
     })

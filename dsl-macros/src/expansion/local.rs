@@ -11,7 +11,7 @@ use crate::generics::{is_among, mentions};
 use crate::item::{count_fragments, invoked_by, sees_brackets, unwrap_fragments};
 use proc_macro2::{Group, Ident, Spacing, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
-use syn::ext::IdentExt;
+use std::slice::from_ref;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Item, ItemMacro, Macro, Stmt};
 
@@ -244,12 +244,10 @@ impl VisitMut for Scopes {
         }
         let root = call.path.segments[0].ident.clone();
         let is_absolute = ["crate", "$crate", "super"].iter().any(|name| root == name);
-        let is_imported = |import| mentions(import, std::slice::from_ref(&root));
-        let is_local = |local: &&Local| {
-            call.path
-                .get_ident()
-                .is_some_and(|name| name.unraw() == local.name.unraw())
-        };
+        let is_imported = |import| mentions(import, from_ref(&root));
+        let name = call.path.get_ident();
+        let is_local =
+            |local: &&Local| name.is_some_and(|name| is_among(name, from_ref(&local.name)));
         if let Some(Local {
             copy, variables, ..
         }) = self.macros.iter().rfind(is_local)

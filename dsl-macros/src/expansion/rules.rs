@@ -10,7 +10,7 @@
 use super::invocations::{self, invokes};
 use crate::body::is_standard_macro;
 use crate::errors::Errors;
-use crate::item::invoked_by;
+use crate::item::{invoked_by, is_one_of};
 use proc_macro2::{Delimiter, Group, Ident, Literal, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::ParseStream;
@@ -65,10 +65,6 @@ fn declares(tokens: TokenStream) -> bool {
         }
         _ => false,
     })
-}
-
-fn is_one_of(token: &TokenTree, characters: &str) -> bool {
-    matches!(token, TokenTree::Punct(punct) if characters.contains(punct.as_char()))
 }
 
 /// Whether a statement may start after these tokens of a rule, leaving out a macro's path and `!`.
