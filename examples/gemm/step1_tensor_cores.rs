@@ -13,7 +13,9 @@ const TILE: (usize, usize) = (128, 128);
 const SLAB: (usize, usize) = (128, 64);
 
 #[kernel(max_threads = 256, min_blocks = 2, allow_spills)]
-fn tensor_cores(a: Tensor<bf16>, b: Tensor<bf16>, c: DisjointTensor<bf16>) {
+fn tensor_cores(a: Tensor<bf16>, b: Tensor<bf16>, c: TensorMut<bf16>) {
+    let row = block_idx().x as usize;
+    let column = block_idx().y as usize;
     let layout = Swizzled::tile::<bf16>(SLAB, 1);
     let a_slab = TensorMut::shared(layout);
     let b_slab = TensorMut::shared(layout);
@@ -23,18 +25,16 @@ fn tensor_cores(a: Tensor<bf16>, b: Tensor<bf16>, c: DisjointTensor<bf16>) {
     ));
     let mma = TiledMma::new(MmaAtom::WARP, (2, 4), TILE);
 
-    for tile in c.tiles(TILE, mma.partition()) {
-        let (row, column) = (tile.position(0), tile.position(1));
-        let mut accumulators = mma.zeros();
-        for step in 0..a.extent(1).div_ceil(SLAB.1) {
-            copy.copy(a_slab, a.tile(SLAB, (row, step)));
-            copy.copy(b_slab, b.tile(SLAB, (column, step)));
-            sync_threads();
-            mma.multiply(&mut accumulators, a_slab, b_slab);
-            sync_threads();
-        }
-        tile.store(&accumulators.cast());
+    let mut accumulators = mma.zeros();
+    for step in 0..a.extent(1).div_ceil(SLAB.1) {
+        copy.copy(a_slab, a.tile(SLAB, (row, step)));
+        copy.copy(b_slab, b.tile(SLAB, (column, step)));
+        sync_threads();
+        mma.multiply(&mut accumulators, a_slab, b_slab);
+        sync_threads();
     }
+    mma.tiled_copy()
+        .store(c.tile(TILE, (row, column)), &accumulators.cast());
 }
 
 pub fn launch(

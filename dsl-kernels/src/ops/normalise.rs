@@ -32,8 +32,9 @@ const LINE_BYTES: usize = 128;
 /// The most elements of a peeled row's ends that one thread takes, which is in a team that spans a
 /// line.
 const MAX_ENDS: usize = WARP_BYTES / LINE_BYTES;
-/// With fewer elements or rows than these, shifting the terms takes longer than it saves.
-const SHIFTING_ELEMENTS: usize = 3 << 19;
+/// A call with fewer elements than this takes as long as one block's waits for memory.
+const FEW_ELEMENTS: usize = 3 << 19;
+/// With few elements, or fewer rows than this, shifting the terms takes longer than it saves.
 const SHIFTING_ROWS: usize = 128;
 
 #[device]
@@ -45,6 +46,8 @@ pub struct Plan {
     is_peeled: bool,
     /// Whether the weight and the bias come as copies that are shifted by each length of a head.
     pub shifts_terms: bool,
+    /// Whether they are loaded beside the row, which saves a wait and costs registers.
+    loads_terms_first: bool,
     pub starts_early: bool,
 }
 
@@ -97,13 +100,13 @@ impl Plan {
             )
         };
         let has_clusters = on.as_stream().device().properties().arch >= Arch::SM_90;
+        let is_small = rows.count * len < FEW_ELEMENTS;
         let unstaged = Self {
             team: team(32, 1024).trimmed(len, 32),
             staged: 0,
             is_peeled,
-            shifts_terms: is_peeled
-                && rows.count >= SHIFTING_ROWS
-                && rows.count * len >= SHIFTING_ELEMENTS,
+            shifts_terms: is_peeled && !is_small && rows.count >= SHIFTING_ROWS,
+            loads_terms_first: is_small && !is_peeled && vector_len == widest,
             starts_early: has_clusters,
         };
         let blocks = (len * size_of::<T>())
@@ -195,6 +198,7 @@ pub fn normalise<T: Element, O: Normaliser<T>, const N: usize>(
         staged,
         is_peeled,
         shifts_terms,
+        loads_terms_first,
         starts_early,
     } = plan;
     // Held to the registers of a full block, ptxas spills the loads of terms that are not aligned.
@@ -236,18 +240,15 @@ pub fn normalise<T: Element, O: Normaliser<T>, const N: usize>(
         Some(padding) => from.load_or(padding).cast::<f32>(),
         None => from.load().cast::<f32>(),
     };
-    let write = |to: TensorMut<T>, values: &Fragment<f32>, terms: [Tensor<T>; N], factors| {
-        let terms = terms.map(|term| term.load_or(T::ZERO).cast::<f32>());
+    let read_terms = |terms: [Tensor<T>; N]| terms.map(|term| term.load_or(T::ZERO));
+    let write = |to: TensorMut<T>, values: &Fragment<f32>, terms: [Fragment<T>; N], factors| {
+        let terms = terms.map(|term| term.cast::<f32>());
         to.store(&affine(operation.scale(values, factors), terms).cast());
     };
     let load = |from: Tensor<T>, chunk: usize| read(from.slice((.., chunk)));
+    let load_terms = |chunk: usize| read_terms(own_terms.map(|term| term.slice((.., chunk))));
     let store = |values: &Fragment<f32>, chunk: usize, factors| {
-        write(
-            own_y.slice((.., chunk)),
-            values,
-            own_terms.map(|term| term.slice((.., chunk))),
-            factors,
-        )
+        write(own_y.slice((.., chunk)), values, load_terms(chunk), factors)
     };
     let combine = |a, b| operation.combine(a, b);
 
@@ -284,7 +285,7 @@ pub fn normalise<T: Element, O: Normaliser<T>, const N: usize>(
         let factors = operation.factors(meeting.reduce(own, combine), x_row, team);
         #[unroll]
         for (place, end) in ends.iter().flatten() {
-            let terms = terms.map(|term| term.tile(1, *place));
+            let terms = read_terms(terms.map(|term| term.tile(1, *place)));
             write(y_row.tile(1, *place), end, terms, factors);
         }
         factors
@@ -319,6 +320,11 @@ pub fn normalise<T: Element, O: Normaliser<T>, const N: usize>(
         let factors =
             finish((1..chunks).fold(summary(0), |own, chunk| combine(own, summary(chunk))));
         (0..chunks).for_each(|chunk| store(&load(own_x, chunk), chunk, factors));
+    } else if loads_terms_first {
+        let values = load(own_x, 0);
+        let terms = load_terms(0);
+        let factors = finish(operation.summarise(&values));
+        write(own_y.slice((.., 0)), &values, terms, factors);
     } else {
         let values = load(own_x, 0);
         store(&values, 0, finish(operation.summarise(&values)));
