@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import chart
-from families import attention, crates, memory, overheads, products, sweeps, synchronisation
+from families import attention, crates, memory, overheads, products, sweeps, synchronisation, typed
 from measure import OWN_LIMIT, Row, pytorch
 
 # Second views of a case, and times to start up.
@@ -25,6 +25,10 @@ HEADLINES = re.compile(
 
 SWEEPS = {
     "gemm_sweep": sweeps.gemm_sweep,
+    "gemm_fp8": typed.gemm_fp8,
+    "gemm_grouped": typed.gemm_grouped,
+    "gemm_int4": typed.gemm_int4,
+    "gemm_types": typed.gemm_types,
     "rows_sweep": sweeps.rows_sweep,
     "attention_errors": attention.attention_errors,
 }

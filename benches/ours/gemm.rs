@@ -4,26 +4,42 @@
 use crate::{Times, noise};
 use std::io::BufRead;
 use std::time::Instant;
+use warpsmith::mma::Operand;
 use warpsmith::ops::{Gemm, gelu_tanh};
 use warpsmith::prelude::*;
 use warpsmith::{DeviceFn, Result, approx};
 
 /// By the Box–Muller transform.
 #[kernel]
-fn fill_normal(values: &mut [bf16], seed: u32) {
+fn fill_normal<T: Operand>(values: &mut [T], seed: u32, deviation: f32) {
     for i in grid_stride(values.len()) {
         let radius = (-2.0 * std::f32::consts::LN_2 * approx::log2(1.0 - noise(seed, i)))
             .abs()
             .sqrt();
-        values[i] =
-            bf16::from_f32(radius * approx::cos(std::f32::consts::TAU * noise(seed + 1, i)));
+        let value = deviation * radius * approx::cos(std::f32::consts::TAU * noise(seed + 1, i));
+        values[i] = Fragment::filled(1, value).round()[0];
     }
 }
 
 pub fn normal(device: &Device, length: usize, seed: u32) -> Result<Buffer<bf16>> {
+    normal_with(device, length, seed, 1.0)
+}
+
+pub fn normal_with<T: Operand>(
+    device: &Device,
+    length: usize,
+    seed: u32,
+    deviation: f32,
+) -> Result<Buffer<T>> {
     let mut values = device.zeros(length)?;
-    fill_normal::launch(device, Grid::cover(length.div_ceil(16)), &mut values, seed)
-        .map(|()| values)
+    fill_normal::launch(
+        device,
+        Grid::cover(length.div_ceil(16)),
+        &mut values,
+        seed,
+        deviation,
+    )
+    .map(|()| values)
 }
 
 #[device]

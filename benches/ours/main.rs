@@ -16,6 +16,7 @@ mod pipeline;
 mod scaling;
 mod soak;
 mod sweep;
+mod typed;
 
 use std::error::Error;
 use warpsmith::Timer;
@@ -65,6 +66,7 @@ fn run(case: &[&str]) -> Times {
         [kind @ ("gemm" | "gemm-fused"), "compile"] => gemm::compile(&device, *kind != "gemm"),
         ["attention"] => attention::serve(&device),
         ["sweep"] => sweep::serve(&device),
+        ["typed"] => typed::serve(&device),
         ["launch-empty"] => launch::empty(&device),
         ["launch-buffers"] => launch::buffers(&device),
         ["soak"] => soak::growth(&device),

@@ -36,7 +36,7 @@ pub fn serve(device: &Device) -> Times {
 }
 
 /// The time of one replay. One more before them hides their first launch.
-fn replay(device: &Device, graph: &Graph, count: usize) -> Result<f64> {
+pub fn replay(device: &Device, graph: &Graph, count: usize) -> Result<f64> {
     graph.launch()?;
     let start = device.record()?;
     (0..count).try_for_each(|_| graph.launch())?;
@@ -62,7 +62,7 @@ fn inputs(device: &Device, sets: usize, len: usize, seed: u32) -> Result<Vec<Buf
         .collect()
 }
 
-fn below(limit: usize, seed: u32, sample: usize) -> usize {
+pub fn below(limit: usize, seed: u32, sample: usize) -> usize {
     (noise(seed, sample) * limit as f32) as usize % limit
 }
 

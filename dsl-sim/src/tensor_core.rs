@@ -2,6 +2,9 @@
 //!
 //! One instruction's products are exact. With the old sum, they are aligned to the largest exponent
 //! among them and cut short, added without error, and then cut short to an `f32`.
+//!
+//! That is for floats of up to 32 bits. Integers wrap, and `f64` takes a fused multiply-add for each
+//! product in turn.
 
 use crate::format::{Format, Rounding};
 
@@ -19,6 +22,9 @@ pub enum Element {
     Tf32,
     E4M3,
     E5M2,
+    S8,
+    U8,
+    F64,
 }
 
 /// A value, with the exponent that its encoding has.
@@ -45,20 +51,33 @@ impl Number {
 }
 
 impl Element {
-    pub const NAMES: [(&str, Self); 5] = [
+    /// The elements that are summed in each type of accumulator, by their names.
+    pub const FOR_F32: &[(&str, Self)] = &[
         ("f16", Self::F16),
         ("bf16", Self::Bf16),
         ("tf32", Self::Tf32),
         ("e4m3", Self::E4M3),
         ("e5m2", Self::E5M2),
     ];
+    pub const FOR_S32: &[(&str, Self)] = &[("s8", Self::S8), ("u8", Self::U8)];
+    pub const FOR_F64: &[(&str, Self)] = &[("f64", Self::F64)];
 
     pub fn bytes(self) -> usize {
         match self {
-            Self::E4M3 | Self::E5M2 => 1,
+            Self::E4M3 | Self::E5M2 | Self::S8 | Self::U8 => 1,
             Self::F16 | Self::Bf16 => 2,
             Self::Tf32 => 4,
+            Self::F64 => 8,
         }
+    }
+
+    pub fn is_integer(self) -> bool {
+        matches!(self, Self::S8 | Self::U8)
+    }
+
+    /// How many one register holds.
+    pub fn per_register(self) -> usize {
+        4usize.div_ceil(self.bytes())
     }
 
     /// How far along K one instruction goes.
@@ -66,11 +85,14 @@ impl Element {
         32 / self.bytes()
     }
 
-    /// The elements in a word, from its low bits up.
+    /// The elements in a register, from its low bits up.
     pub fn unpack(self, word: u64) -> impl Iterator<Item = Number> {
         (0..4)
             .step_by(self.bytes())
             .map(move |byte| match (self, word >> (8 * byte)) {
+                (Self::S8, bits) => Number::new((bits as i8).into(), 0),
+                (Self::U8, bits) => Number::new((bits as u8).into(), 0),
+                (Self::F64, bits) => Number::new(f64::from_bits(bits), 0),
                 (Self::F16, bits) => Number::new(Format::F16.decode(bits), -14),
                 (Self::Bf16, bits) => Number::new(Format::Bf16.decode(bits), -126),
                 (Self::Tf32, bits) => Number::new(Format::F32.decode(bits >> 13 << 13), -126),
@@ -85,6 +107,20 @@ impl Element {
 
     /// The bits of `sum` plus the dot product.
     pub fn accumulate(self, sum: u64, a: &[Number], b: &[Number]) -> u64 {
+        let pairs = a.iter().zip(b).map(|(a, b)| (a.value, b.value));
+        match self {
+            Self::S8 | Self::U8 => {
+                let products = pairs.map(|(a, b)| (a * b) as i32 as u32);
+                products.fold(sum as u32, u32::wrapping_add).into()
+            }
+            Self::F64 => pairs
+                .fold(f64::from_bits(sum), |sum, (a, b)| a.mul_add(b, sum))
+                .to_bits(),
+            _ => self.accumulate_aligned(sum, a, b),
+        }
+    }
+
+    fn accumulate_aligned(self, sum: u64, a: &[Number], b: &[Number]) -> u64 {
         let sum = Number::new(Format::F32.decode(sum), -126);
         let kept = if self.bytes() == 1 { 13 } else { 25 };
         let products = || {

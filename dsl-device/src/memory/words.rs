@@ -80,7 +80,7 @@ pub(crate) fn first<T: Pod>(value: T) -> u32 {
     intrinsics::recast(&[value], ptr::null())
 }
 
-/// Values of 1, 2 or 4 bytes, side by side in words, and then zeros.
+/// Values, side by side in words, and then zeros.
 #[device]
 pub(crate) fn packed<T: Pod, const N: usize>(values: &[T]) -> [u32; N] {
     intrinsics::recast(values, ptr::null())

@@ -23,6 +23,7 @@ mod attention;
 mod gemm;
 mod normalise;
 mod norms;
+mod quantise;
 mod rows;
 mod scan;
 mod softmax;
@@ -32,9 +33,13 @@ mod terms;
 mod transpose;
 
 pub use attention::{Attention, Position, attention};
-pub use gemm::{Epilogue, Gemm, GemmConfig, GemmElement, NoEpilogue, gelu_tanh, gemm};
+pub use gemm::{
+    Epilogue, Float8, Gemm, GemmConfig, GemmElement, GemmOutput, Int4, Int4Checkpoint, Int4Weights,
+    NoEpilogue, SecondFactor, gelu_tanh, gemm,
+};
 use half::{bf16, f16};
 pub use norms::{layer_norm, rms_norm};
+pub use quantise::{Quantised, quantise};
 pub use scan::scan;
 pub use softmax::softmax;
 pub use sum::sum;

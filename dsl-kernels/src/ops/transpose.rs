@@ -1,17 +1,18 @@
 //! A transpose through shared memory, so that both the reads and the writes fill whole lines.
 
 use super::rows::{check_output, invalid, plain, sizes, stride, vector_len};
+use warpsmith_core::Pod;
 use warpsmith_device::layout::{Layout, Swizzle};
 use warpsmith_device::tensor::{Partition, Tensor, TensorMut, TiledCopy};
 use warpsmith_device::{Scalar, block_idx, sync_threads, thread_idx};
 use warpsmith_macros::{device, kernel};
 use warpsmith_runtime::{AsStream, AsView, AsViewMut, Grid, Result};
 
-const THREADS: usize = 256;
+pub(super) const THREADS: usize = 256;
 
 /// Of a tile. Its rows are at least a line long.
 #[device]
-fn side<T>() -> usize {
+pub(super) fn side<T>() -> usize {
     (128 / size_of::<T>()).max(64)
 }
 
@@ -26,18 +27,16 @@ fn by_rows(vector_len: usize) -> TiledCopy {
     TiledCopy::new(partition).for_thread(thread_idx().x as usize % THREADS)
 }
 
-/// Copies the rows of `x` to the columns of `y`, or unless it `turns` to its rows.
-#[kernel(max_threads = THREADS)]
-fn move_tiles<T: Scalar>(
+/// Copies the rows of a tile of `x` to the columns of one of `y`, or unless it `turns` to its rows.
+/// Each is moved in vectors of so many elements.
+#[device]
+pub(super) fn move_tile<T: Pod>(
     x: Tensor<T>,
     y: TensorMut<T>,
-    #[comptime] [x_vector, y_vector]: [usize; 2],
-    #[comptime] turns: bool,
+    [x_vector, y_vector]: [usize; 2],
+    turns: bool,
 ) {
-    let (side, down) = (side::<T>(), x.extent(0).div_ceil(side::<T>()).max(1) as u32);
-    let tile = (side, side);
-    let row = (block_idx().x % down) as usize;
-    let column = (block_idx().x / down) as usize;
+    let side = side::<T>();
     // Eight threads that read down a column, 16 bytes' worth of rows apart, find it in eight
     // different sets of banks.
     let swizzle = Swizzle::new(
@@ -45,14 +44,30 @@ fn move_tiles<T: Scalar>(
         (16 / size_of::<T>()).ilog2() as usize,
         side.ilog2() as isize,
     );
-    let staged = TensorMut::shared(Layout::row_major(tile).swizzled(swizzle));
-    by_rows(x_vector).copy(staged, x.tile(tile, (row, column)));
+    let staged = TensorMut::shared(Layout::row_major((side, side)).swizzled(swizzle));
+    by_rows(x_vector).copy(staged, x);
     sync_threads();
-    if turns {
-        by_rows(y_vector).copy(y.tile(tile, (column, row)), staged.transposed());
-    } else {
-        by_rows(y_vector).copy(y.tile(tile, (row, column)), staged);
-    }
+    by_rows(y_vector).copy(y, if turns { staged.transposed() } else { staged });
+}
+
+#[kernel(max_threads = THREADS)]
+fn move_tiles<T: Scalar>(
+    x: Tensor<T>,
+    y: TensorMut<T>,
+    #[comptime] vectors: [usize; 2],
+    #[comptime] turns: bool,
+) {
+    let tile = (side::<T>(), side::<T>());
+    let down = x.extent(0).div_ceil(tile.0).max(1) as u32;
+    let row = (block_idx().x % down) as usize;
+    let column = (block_idx().x / down) as usize;
+    let target = if turns { (column, row) } else { (row, column) };
+    move_tile(
+        x.tile(tile, (row, column)),
+        y.tile(tile, target),
+        vectors,
+        turns,
+    );
 }
 
 /// Writes element `(i, j)` of the matrix `x` to `(j, i)` of `y`. It takes any number type.

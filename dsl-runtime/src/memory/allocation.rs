@@ -402,6 +402,17 @@ impl Span<'_> {
         })
     }
 
+    /// No elements of `U`, at the start of its allocation.
+    pub fn empty<U>(self) -> Self {
+        Self {
+            offset: 0,
+            length: 0,
+            element_bytes: size_of::<U>(),
+            codec: None,
+            ..self
+        }
+    }
+
     /// The same bytes, as elements of `U`.
     pub fn cast<U: bytemuck::Pod>(self) -> Result<Self> {
         let name = std::any::type_name::<U>();

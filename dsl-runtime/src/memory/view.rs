@@ -123,6 +123,15 @@ views! {
     TensorViewMut, mut -> '_: TensorMut, assemble_mut, true;
 }
 
+impl<'a, T> TensorView<'a, T> {
+    /// A view of no elements of any type, on the same device, for a parameter that a kernel does
+    /// not use.
+    pub fn empty<U: Pod>(&self) -> TensorView<'a, U> {
+        let viewed = Viewed::new(self.0.span.empty::<U>(), Layout::new(0, 0));
+        TensorView::new(viewed.expect("it needs no memory"))
+    }
+}
+
 impl<T> TensorViewMut<'_, T> {
     /// The same view for a shorter time, so that this can be used again afterwards.
     pub fn reborrow(&mut self) -> TensorViewMut<'_, T> {

@@ -7,6 +7,8 @@ use crate::tensor_core::Element;
 use crate::types::{Class, Type};
 
 const F32: Type = Type::scalar(Class::Float(Format::F32), 32);
+const F64: Type = Type::scalar(Class::Float(Format::F64), 64);
+const SUMS: [(&str, Type); 3] = [("f32", F32), ("s32", Type::S32), ("f64", F64)];
 
 fn emit(d: &mut Decoder, name: &'static str, warps: usize, work: Work) -> Result {
     d.emit(Op::Team(Box::new(Team { name, warps, work })));
@@ -50,42 +52,44 @@ pub fn load_or_store(d: &mut Decoder) -> Result {
 }
 
 /// The types of the accumulators and of both factors.
-fn types(d: &mut Decoder) -> Result<[Element; 2]> {
-    d.require("f32")
-        .map_err(|_| "only accumulators of `.f32` are supported")?;
-    let a = d.choice(&Element::NAMES)?;
-    let b = d.choice(&Element::NAMES)?;
+fn types(d: &mut Decoder) -> Result<(Type, [Element; 2])> {
+    let sum = d.choice(&SUMS)?;
+    let elements = match sum {
+        F32 => Element::FOR_F32,
+        F64 => Element::FOR_F64,
+        _ => Element::FOR_S32,
+    };
+    let a = d.choice(elements)?;
+    let b = d.choice(elements)?;
     if a == b || a.bytes() * b.bytes() == 1 {
-        Ok([a, b])
+        Ok((sum, [a, b]))
     } else {
         Err("its factors have different types".to_owned())
     }
 }
 
 pub fn mma(d: &mut Decoder) -> Result {
-    let [element, _] = types(d)?;
-    if element.bytes() == 1 {
-        return Err("floats of 8 bits are supported only in `wgmma`".to_owned());
+    let (sum, elements) = types(d)?;
+    if d.choice(&SUMS)? != sum {
+        return Err("its result and its accumulators have different types".to_owned());
     }
-    [&format!("m16n8k{}", element.depth()), "row", "col", "f32"]
-        .into_iter()
-        .try_for_each(|flag| d.require(flag))?;
-    let to = d.output_vector(F32, 4)?;
-    let a = d.input_vector(Type::U32, 4)?;
-    let b = d.input_vector(Type::U32, 2)?;
-    let accumulators = d.input_vector(F32, 4)?;
-    emit(
-        d,
-        "mma.sync",
-        1,
-        Work::Multiply {
-            element,
-            to,
-            a,
-            b,
-            accumulators,
-        },
-    )
+    // How many times 8 rows A has.
+    let halves = if sum == F64 && d.flag("m8n8k4") {
+        1
+    } else {
+        d.require(&format!("m16n8k{}", elements[0].depth()))?;
+        2
+    };
+    d.require("row").and_then(|()| d.require("col"))?;
+    let (register, per_half) = if sum == F64 { (F64, 1) } else { (Type::U32, 2) };
+    let work = Work::Multiply {
+        elements,
+        to: d.output_vector(sum, 2 * halves)?,
+        a: d.input_vector(register, per_half * halves)?,
+        b: d.input_vector(register, per_half)?,
+        accumulators: d.input_vector(sum, 2 * halves)?,
+    };
+    emit(d, "mma.sync", 1, work)
 }
 
 pub fn wgmma(d: &mut Decoder) -> Result {
@@ -104,7 +108,10 @@ pub fn wgmma(d: &mut Decoder) -> Result {
 }
 
 fn product(d: &mut Decoder) -> Result<Wgmma> {
-    let [a, b] = types(d)?;
+    let (sum, [a, b]) = types(d)?;
+    if sum == F64 {
+        return Err("only `mma.sync` multiplies `.f64`".to_owned());
+    }
     let depth = format!("k{}", a.depth());
     let columns = d.take(|name| {
         name.strip_prefix("m64n")?
@@ -112,10 +119,16 @@ fn product(d: &mut Decoder) -> Result<Wgmma> {
             .parse::<usize>()
             .ok()
     });
-    let columns =
-        columns.filter(|columns| columns.is_multiple_of(8) && (8..=256).contains(columns));
+    let columns = columns.filter(|&columns| {
+        let unit = if a.is_integer() && columns > 32 {
+            16
+        } else {
+            8
+        };
+        columns.is_multiple_of(unit) && (8..=256).contains(&columns)
+    });
     let accumulators = d.output_vector(
-        F32,
+        sum,
         columns.ok_or(format!(
             "expected a shape from `.m64n8{depth}` to `.m64n256{depth}`"
         ))? / 2,
@@ -137,7 +150,7 @@ fn product(d: &mut Decoder) -> Result<Wgmma> {
     let b = factor(b, [d.input(Type::U64)?].into());
     let accumulates = d.input(Type::PREDICATE)?;
     let mut factors = [a, b];
-    for factor in &mut factors {
+    for factor in factors.iter_mut().filter(|_| sum == F32) {
         factor.is_negated = match d.immediate()? as i64 {
             scale @ (1 | -1) => scale < 0,
             _ => return Err("a scale is 1 or -1".to_owned()),

@@ -22,7 +22,8 @@ pub enum Work {
     },
     /// `mma.sync`.
     Multiply {
-        element: Element,
+        /// Those of A and of B.
+        elements: [Element; 2],
         to: Box<[Reg]>,
         a: Box<[Reg]>,
         b: Box<[Reg]>,

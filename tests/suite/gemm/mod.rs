@@ -2,76 +2,19 @@
 
 mod choice;
 mod epilogues;
+mod grouped;
+mod int4;
+mod matrices;
+mod quantised;
+mod types;
 
 use crate::random::Rng;
 use crate::{device, fails, poison_workspace};
 use epilogues::bias_and_gelu;
+use matrices::{COLUMNS, Matrices, Number, PACKED, ROWS, places};
 use warpsmith::ops::{self, Element, Gemm, GemmConfig, GemmElement};
 use warpsmith::prelude::*;
 use warpsmith::{DeviceFn, Result};
-
-/// A batch of matrices on the host and on the device, with NaN in its gaps.
-struct Matrices<T> {
-    layout: Layout,
-    values: Vec<T>,
-    buffer: Buffer<T>,
-    strides: [usize; 3],
-}
-
-impl<T: Element> Matrices<T> {
-    /// Each line is padded to a multiple of `align` elements. `value` gives them all, or else they
-    /// are NaN too.
-    fn new(
-        device: &Device,
-        [batch, rows, columns]: [usize; 3],
-        (is_row_major, align): (bool, usize),
-        seed: Option<u64>,
-    ) -> Result<Self> {
-        let (lines, line) = if is_row_major {
-            (rows, columns)
-        } else {
-            (columns, rows)
-        };
-        let line = line.next_multiple_of(align);
-        let strides = if is_row_major {
-            [lines * line, line, 1]
-        } else {
-            [lines * line, 1, line]
-        };
-        let mut values = vec![T::NAN; batch * lines * line + 8];
-        let mut random = seed.map(Rng);
-        for (matrix, row, column) in places([batch, rows, columns]) {
-            let value = random.as_mut().map_or(f32::NAN, |random| {
-                random.below(1 << 16) as f32 / 32768.0 - 1.0
-            });
-            values[matrix * strides[0] + row * strides[1] + column * strides[2]] =
-                T::from_f32(value);
-        }
-        Ok(Self {
-            layout: Layout::new([batch, rows, columns], strides),
-            buffer: device.upload(&values)?,
-            values,
-            strides,
-        })
-    }
-
-    fn offset(&self, (matrix, row, column): (usize, usize, usize)) -> usize {
-        matrix * self.strides[0] + row * self.strides[1] + column * self.strides[2]
-    }
-
-    fn get(&self, place: (usize, usize, usize)) -> f64 {
-        self.values[self.offset(place)].cast()
-    }
-}
-
-fn places([batch, rows, columns]: [usize; 3]) -> impl Iterator<Item = (usize, usize, usize)> {
-    (0..batch * rows * columns)
-        .map(move |at| (at / columns / rows, at / columns % rows, at % columns))
-}
-
-const ROWS: (bool, usize) = (true, 8);
-const COLUMNS: (bool, usize) = (false, 8);
-const PACKED: (bool, usize) = (true, 1);
 
 struct Product<T, O> {
     device: Device,
@@ -81,7 +24,7 @@ struct Product<T, O> {
     c: Matrices<O>,
 }
 
-impl<T: GemmElement, O: Element> Product<T, O> {
+impl<T: GemmElement + Number, O: Element + Number> Product<T, O> {
     fn new(sizes: [usize; 4], orders: [(bool, usize); 3]) -> Result<Self> {
         Self::on(device(), sizes, orders)
     }
@@ -165,15 +108,54 @@ fn random_config(random: &mut Rng) -> Option<GemmConfig> {
     })
 }
 
-/// Checks a product whose shape, strides and configuration come from the seed. Each extent is up to
-/// one of `most`.
-fn check_random<T: GemmElement, O: Element>(seed: u64, most: &[usize]) -> Result<()> {
-    let mut random = Rng(seed);
-    let orders = [(); 3].map(|()| random.pick(&[ROWS, ROWS, COLUMNS, COLUMNS, PACKED, (false, 1)]));
+/// Runs a product in a random configuration that suits its types.
+fn in_random_config(
+    random: &mut Rng,
+    mut launch: impl FnMut(Option<GemmConfig>) -> Result<()>,
+) -> Result<()> {
+    loop {
+        let config = random_config(random);
+        println!("with {config:?}");
+        match launch(config) {
+            Err(error) if config.is_some() && error.to_string().contains("`gemm` cannot use") => {}
+            result => return result,
+        }
+    }
+}
+
+/// M, N, K and a batch. Each extent is up to one of `most`, and K to four times that.
+fn random_sizes(random: &mut Rng, most: &[usize]) -> [usize; 4] {
     let [m, n, k] = [(); 3]
         .map(|()| random.pick(most))
         .map(|most| 1 + random.below(most));
-    let sizes = [m, n, 4 * k + random.below(4), 1 + random.below(2)];
+    [m, n, 4 * k + random.below(4), 1 + random.below(2)]
+}
+
+/// Checks so many seeds in each of 12 threads, from `SUITE_SEED` or 100 on.
+fn in_parallel(each: u64, check: impl Fn(u64) -> Result<()> + Sync) -> Result<()> {
+    let first = std::env::var("SUITE_SEED").map_or(100, |seed| seed.parse().unwrap());
+    let sweep = |thread: u64| (0..each).try_for_each(|turn| check(first + each * thread + turn));
+    std::thread::scope(|scope| {
+        let sweeps = Vec::from_iter((0..12).map(|thread| scope.spawn(move || sweep(thread))));
+        sweeps
+            .into_iter()
+            .try_for_each(|sweep| sweep.join().unwrap())
+    })
+}
+
+/// The extents of products on the simulator, and on a GPU.
+const SMALL: &[usize] = &[20, 80];
+const ANY_SIZE: &[usize] = &[20, 300, 1500, 2500];
+
+/// Checks a product whose shape, strides and configuration come from the seed. Each extent is up to
+/// one of `most`.
+fn check_random<T: GemmElement + Number, O: Element + Number>(
+    seed: u64,
+    most: &[usize],
+) -> Result<()> {
+    let mut random = Rng(seed);
+    let orders = [(); 3].map(|()| matrices::random_order(&mut random));
+    let sizes = random_sizes(&mut random, most);
     let config = random_config(&mut random);
     println!("seed {seed}: {sizes:?} in {orders:?}, with {config:?}");
     let product = Product::<T, O>::new(sizes, orders)?;
@@ -191,7 +173,7 @@ fn check_seed(seed: u64, most: &[usize]) -> Result<()> {
 
 #[test]
 fn random_products_are_right() -> Result<()> {
-    (0..6).try_for_each(|seed| check_seed(seed, &[20, 80]))
+    (0..6).try_for_each(|seed| check_seed(seed, SMALL))
 }
 
 #[test]
@@ -355,15 +337,7 @@ fn shapes_and_configurations_that_do_not_fit_are_refused() -> Result<()> {
 #[test]
 #[ignore = "it needs a GPU: the simulator would take hours"]
 fn awkward_shapes_of_any_size_are_right() -> Result<()> {
-    let sweep = |thread: u64| {
-        (0..12).try_for_each(|turn| check_seed(100 + 12 * thread + turn, &[20, 300, 1500, 2500]))
-    };
-    std::thread::scope(|scope| {
-        let sweeps = Vec::from_iter((0..12).map(|seed| scope.spawn(move || sweep(seed))));
-        sweeps
-            .into_iter()
-            .try_for_each(|sweep| sweep.join().unwrap())
-    })?;
+    in_parallel(12, |seed| check_seed(seed, ANY_SIZE))?;
     Product::<bf16, bf16>::new([4000, 4040, 4072, 1], [ROWS, COLUMNS, ROWS])?.check(None)?;
     Product::<f16, f16>::new([100, 5000, 4100, 1], [ROWS; 3])?
         .check(None)

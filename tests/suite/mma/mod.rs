@@ -3,16 +3,18 @@
 mod chains;
 mod fp8;
 mod matrices;
+mod other_sums;
 mod refusals;
 
 use crate::device;
 use crate::random::Rng;
+use warpsmith::bytemuck::bytes_of;
 use warpsmith::layout::{Swizzle, Swizzled};
 use warpsmith::mma::{MmaAtom, Operand, TiledMma};
 use warpsmith::prelude::*;
 use warpsmith::{F8E4M3, F8E5M2, Result, tma};
 
-trait Number: Operand {
+trait Number: Operand<Sum = f32> {
     fn near(value: f32) -> Self;
     /// As the tensor cores take it.
     fn exact(self) -> f64;
@@ -93,15 +95,15 @@ fn staged<'a, T: Pod>(values: &[T], layout: Swizzled) -> TensorMut<'a, T> {
 }
 
 #[kernel]
-fn product<T: Operand, U: Operand>(a: &[T], b: &[U], c: TensorMut<f32>, #[comptime] case: Case) {
+fn product<T: Operand, U: Operand>(a: &[T], b: &[U], c: TensorMut<T::Sum>, #[comptime] case: Case) {
     let a = staged(a, case.layouts[0]);
     let b = staged(b, case.layouts[1]);
-    if case.atom != MmaAtom::WARP {
+    if case.atom.thread_count() > warp::SIZE {
         tma::fence();
     }
     sync_threads();
     let mma = TiledMma::new(case.atom, case.teams, (a.extent(0), b.extent(0)));
-    let mut accumulators = mma.zeros();
+    let mut accumulators = mma.zeros_of();
     let c = c.tile(mma.tile_shape(), 0);
     match case.is_a_in_registers {
         true => mma.multiply_fragment(&mut accumulators, &mma.load_a(a), b),
@@ -111,35 +113,37 @@ fn product<T: Operand, U: Operand>(a: &[T], b: &[U], c: TensorMut<f32>, #[compti
 }
 
 /// The accumulators, in rows.
-fn run<T: Number, U: Number>(case: Case, a: &[T], b: &[U]) -> Result<Vec<f32>> {
+fn run_on<T: Operand, U: Operand>(
+    device: &Device,
+    case: Case,
+    a: &[T],
+    b: &[U],
+) -> Result<Vec<T::Sum>> {
     let [m, n] = case.layouts.map(|tile| tile.layout.mode(0).size());
-    let on = |device: &Device| {
-        let mut c = device.upload(&vec![f32::NAN; m * n])?;
-        let threads = case.teams.0 * case.teams.1 * case.atom.thread_count();
-        let a = device.upload(a)?;
-        let b = device.upload(b)?;
-        let view = &mut c.view_mut(Layout::row_major((m, n)))?;
-        product::launch(device, Grid::new(1, threads), &a, &b, view, case)?;
-        c.to_vec()
-    };
-    let (device, accumulators) = (device(), on(&device())?);
+    let mut c = device.upload(&vec![<T::Sum>::MAX; m * n])?;
+    let threads = case.teams.0 * case.teams.1 * case.atom.thread_count();
+    let a = device.upload(a)?;
+    let b = device.upload(b)?;
+    let view = &mut c.view_mut(Layout::row_major((m, n)))?;
+    product::launch(device, Grid::new(1, threads), &a, &b, view, case)?;
+    c.to_vec()
+}
+
+/// On a GPU, it also compares them with the simulator's.
+fn run<T: Operand, U: Operand>(case: Case, a: &[T], b: &[U]) -> Result<Vec<T::Sum>> {
+    let device = device();
+    let accumulators = run_on(&device, case, a, b)?;
     if !device.properties().is_simulator {
-        let simulated = on(&Device::simulator()?)?;
-        let differ = Vec::from_iter(
-            (0..m * n).filter(|at| accumulators[*at].to_bits() != simulated[*at].to_bits()),
-        );
-        let shown = Vec::from_iter(differ.iter().take(6).map(|at| {
-            format!(
-                "{at}: {:08x} {:08x}",
-                accumulators[*at].to_bits(),
-                simulated[*at].to_bits()
-            )
-        }));
+        let simulated = run_on(&Device::simulator()?, case, a, b)?;
+        let pairs = accumulators.iter().zip(&simulated).enumerate();
+        let differ =
+            Vec::from_iter(pairs.filter(|(_, (card, model))| bytes_of(*card) != bytes_of(*model)));
         assert!(
             differ.is_empty(),
-            "the card and the simulator differ in {} accumulators of {}: {shown:?}",
+            "the card and the simulator differ in {} accumulators of {}: {:?}",
             differ.len(),
-            std::any::type_name::<(T, U)>()
+            std::any::type_name::<(T, U)>(),
+            &differ[..differ.len().min(6)]
         );
     }
     Ok(accumulators)

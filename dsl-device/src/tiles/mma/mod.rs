@@ -43,90 +43,17 @@
 //! end, the kernel traps: the message still arrives, but on a GPU the CUDA context is lost.
 
 mod descriptor;
+mod elements;
+mod fma;
 pub mod matrix;
 mod operand;
 mod products;
+mod sync;
 mod tiled;
 pub mod wgmma;
 
-use crate::numbers::packed::cast_pair;
-use crate::sealed::Sealed;
-use crate::{F8E4M3, F8E5M2};
 pub use descriptor::Descriptor;
-use half::{bf16, f16};
+pub use elements::{Accumulator, Operand, depth};
 pub use products::{Pending, Products};
+pub use sync::mma_sync;
 pub use tiled::{MmaAtom, TiledMma};
-use warpsmith_core::{Pod, intrinsics};
-use warpsmith_macros::{device, ptx};
-
-/// What the tensor cores multiply: `f16`, `bf16`, `f32`, or with `wgmma` [`F8E4M3`] and [`F8E5M2`].
-///
-/// An `f32` is taken as TF32, which ignores the lowest 13 bits of its fraction. The accumulators
-/// are always `f32`.
-#[device(__unconfirmed)]
-pub trait Operand: Pod + Sealed {
-    /// Its name in PTX.
-    #[doc(hidden)]
-    const NAME: &'static str;
-
-    #[doc(hidden)]
-    fn round_pair(pair: [f32; 2]) -> [Self; 2];
-    #[doc(hidden)]
-    fn widen_pair(pair: [Self; 2]) -> [f32; 2];
-}
-
-macro_rules! operands {
-    ($($ty:ty = $name:literal, $round:path, $widen:path;)*) => {$(
-        #[device]
-        impl Operand for $ty {
-            const NAME: &'static str = $name;
-
-            fn round_pair(pair: [f32; 2]) -> [Self; 2] {
-                $round(pair)
-            }
-
-            fn widen_pair(pair: [Self; 2]) -> [f32; 2] {
-                $widen(pair)
-            }
-        }
-    )*};
-}
-
-operands! {
-    f16 = "f16", cast_pair, cast_pair;
-    bf16 = "bf16", cast_pair, cast_pair;
-    f32 = "tf32", cast_pair, cast_pair;
-    F8E4M3 = "e4m3", F8E4M3::from_f32_pair, F8E4M3::to_f32_pair;
-    F8E5M2 = "e5m2", F8E5M2::from_f32_pair, F8E5M2::to_f32_pair;
-}
-
-impl Sealed for F8E4M3 {}
-impl Sealed for F8E5M2 {}
-
-/// The K of one MMA instruction, which is always 32 bytes of elements.
-#[device]
-pub fn depth<T: Operand>() -> usize {
-    32 / size_of::<T>()
-}
-
-/// Adds the product of a 16 × K and an 8 × K matrix to 16 × 8 accumulators: `mma.sync`, from
-/// `sm_80` on. K is [`depth`].
-///
-/// The warp's lanes hold them as the partitions of [`MmaAtom::WARP`] say, with the operands packed
-/// into words.
-#[doc(alias("mma.sync", "wmma"))]
-#[device]
-pub fn mma_sync<T: Operand>(accumulators: &mut [f32; 4], a: [u32; 4], b: [u32; 2]) {
-    intrinsics::require(
-        size_of::<T>() > 1,
-        "a warp multiplies `f16`, `bf16` or `f32`\n  help: use `MmaAtom::warpgroup`",
-    );
-    // SAFETY: it only computes registers from others.
-    unsafe {
-        ptx!(
-            "mma.sync.aligned.m16n8k{0}.row.col.f32.{1}.{1}.f32 {2}, {3}, {4}, {2};",
-            const depth::<T>(), const T::NAME, inout(reg) *accumulators, in(reg) a, in(reg) b,
-            options(nomem, arch = "sm_80"),
-        )
-    };
-}

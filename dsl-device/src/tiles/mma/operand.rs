@@ -10,7 +10,7 @@ use warpsmith_macros::device;
 #[device]
 impl Fragment<f32> {
     /// Each value rounded to a type that the tensor cores take, two at a time. Unlike
-    /// [`Self::cast`], it can give floats of 8 bits, which saturate.
+    /// [`Self::cast`], it can give floats of 8 bits. Those saturate, as `i8` does.
     pub fn round<T: Operand>(&self) -> Fragment<T> {
         self.map_pairs(T::round_pair)
     }
@@ -68,6 +68,10 @@ impl TiledMma {
     /// already. The others take two shuffles for each word, so every lane of the warp calls it.
     #[doc(alias("convert_layout_acc_Aregs"))]
     pub fn operand_a<T: Operand>(&self, accumulators: &Fragment<f32>) -> Fragment<T> {
+        intrinsics::require(
+            size_of::<T>() <= 4,
+            "accumulators of `f32` cannot become an operand of `f64`\n  help: go through shared memory and `load_a`",
+        );
         let len = accumulators.values().len();
         let k = len * self.atom.thread_count() / self.part.0;
         let partition = self.partition_a::<T>(k);

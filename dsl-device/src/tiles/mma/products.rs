@@ -1,7 +1,7 @@
 //! Issuing a tile's instructions.
 
 use super::tiled::require_steps;
-use super::{Descriptor, Operand, TiledMma, depth, wgmma};
+use super::{Accumulator, Descriptor, Operand, TiledMma, depth, sync, wgmma};
 use crate::memory::words;
 use crate::tiles::tensor::{Access, Fragment, MAX_WORDS, Readable, Tensor, Words};
 use std::marker::PhantomData;
@@ -31,9 +31,9 @@ use warpsmith_macros::device;
 /// With [`MmaAtom::WARP`](super::MmaAtom::WARP), each product is over when `add` returns.
 #[device]
 #[derive(Debug)]
-pub struct Products<'a> {
+pub struct Products<'a, S: Accumulator = f32> {
     mma: TiledMma,
-    accumulators: &'a mut Fragment<f32>,
+    accumulators: &'a mut Fragment<S>,
     /// Whether the accumulators stand for zeros, which the first product need not read.
     pub(super) is_fresh: bool,
     /// How many groups of `wgmma` it has made.
@@ -55,7 +55,7 @@ pub struct Pending<'a> {
 
 /// Waits for the accumulators of a product that so many `later` groups follow.
 #[device]
-fn wait_after(mma: &TiledMma, later: usize, accumulators: &mut Fragment<f32>) {
+fn wait_after<S: Accumulator>(mma: &TiledMma, later: usize, accumulators: &mut Fragment<S>) {
     if mma.atom.warps > 1 {
         wgmma::wait(
             if intrinsics::is_known(later) {
@@ -68,9 +68,19 @@ fn wait_after(mma: &TiledMma, later: usize, accumulators: &mut Fragment<f32>) {
     }
 }
 
+/// One of the parts of an operand's tile that go `k` along K.
 #[device]
-impl<'a> Products<'a> {
-    pub(super) fn new(mma: TiledMma, accumulators: &'a mut Fragment<f32>) -> Self {
+fn along_k<T: Operand, A: Access>(tile: Tensor<T, A>, k: usize, part: usize) -> Tensor<T, A> {
+    if k == tile.extent(1) {
+        tile
+    } else {
+        tile.tile((tile.extent(0), k), (0, part))
+    }
+}
+
+#[device]
+impl<'a, S: Accumulator> Products<'a, S> {
+    pub(super) fn new(mma: TiledMma, accumulators: &'a mut Fragment<S>) -> Self {
         Self {
             mma,
             accumulators,
@@ -128,7 +138,7 @@ impl<'a> Products<'a> {
 
     /// Waits for every [`Self::add`] so far, and lends back the accumulators. Products that were
     /// [started](Self::start) after the last run on, as for [`Self::wait_for`].
-    pub fn accumulators(&mut self) -> &mut Fragment<f32> {
+    pub fn accumulators(&mut self) -> &mut Fragment<S> {
         wait_after(&self.mma, self.groups - self.own_groups, self.accumulators);
         self.accumulators
     }
@@ -143,8 +153,22 @@ impl<'a> Products<'a> {
         let mma = self.mma;
         mma.require_operand("A", mma.tile_shape().0, &a);
         let steps = self.steps(&b, a.extent(1));
-        if mma.atom.warps == 1 {
-            return self.add_by_warps(mma.words(mma.partition_a::<T>(a.extent(1)), a), b, steps);
+        if mma.atom.is_fma {
+            return mma.add_by_threads(self.accumulators.values_mut(), a, b);
+        } else if mma.atom.warps == 1 {
+            // There is no `ldmatrix` for `f64`, and more than a step's would fill the registers.
+            let run = if size_of::<T>() == 8 { 1 } else { steps };
+            let k = run * depth::<T>();
+            #[unroll]
+            for part in 0..steps / run {
+                let a = along_k(a, k, part);
+                self.add_by_warps(
+                    mma.words(mma.partition_a::<T>(k), a),
+                    along_k(b, k, part),
+                    run,
+                );
+            }
+            return;
         }
         let a = Descriptor::new(a, 64);
         let b = Descriptor::new(b, mma.atom.columns);
@@ -153,6 +177,43 @@ impl<'a> Products<'a> {
         self.issue(&b, |accumulators, (down, step), b, adds| unsafe {
             wgmma::start(accumulators, &a.at(first + down, step), b, adds)
         });
+    }
+
+    /// Works out `a bᵀ` in parts that each take few registers. `visit` gets each part's values,
+    /// with the index of the first among the accumulators.
+    pub(super) fn for_each_atom<T: Operand, U: Operand, A: Access, B: Access>(
+        &mut self,
+        a: Tensor<T, A>,
+        b: Tensor<U, B>,
+        mut visit: impl FnMut(usize, &[S]),
+    ) {
+        let mma = self.mma;
+        if mma.atom.warps == 1 {
+            self.add(a, b);
+            return visit(0, self.accumulators.values());
+        }
+        mma.require_operand("A", mma.tile_shape().0, &a);
+        let steps = self.steps(&b, a.extent(1));
+        let a = Descriptor::new(a, 64);
+        let b = Descriptor::new(b, mma.atom.columns);
+        let (down, across) = mma.repeats();
+        let len = mma.atom.columns / 2;
+        let own = &mut self.accumulators.values_mut()[..len];
+        #[unroll]
+        for atom in 0..down * across {
+            let row = mma.team().0 * down + atom / across;
+            let column = mma.team().1 * across + atom % across;
+            wgmma::discard(own);
+            wgmma::fence(own);
+            #[unroll]
+            for step in 0..steps {
+                // SAFETY: it is between a fence and a wait, where nothing else has the registers.
+                unsafe { wgmma::start(own, &a.at(row, step), &b.at(column, step), step > 0) };
+            }
+            wgmma::commit();
+            wgmma::wait(0, own);
+            visit(atom * len, own);
+        }
     }
 
     /// Waits for all but the last `pending` products, which must be known at compile time. Their
@@ -173,6 +234,10 @@ impl<'a> Products<'a> {
         b: Tensor<U, B>,
     ) {
         let mma = self.mma;
+        intrinsics::require(
+            !mma.atom.is_fma,
+            "`MmaAtom::FMA` takes A from a tile, and not from a fragment",
+        );
         let per_step = 16 / size_of::<T>();
         let steps = self.steps(&b, b.extent(1));
         let given = a.values().len();
@@ -238,7 +303,7 @@ impl<'a> Products<'a> {
     fn issue<U: Operand>(
         &mut self,
         b: &Descriptor<U>,
-        start: impl Fn(&mut [f32], (usize, usize), &Descriptor<U>, bool),
+        start: impl Fn(&mut [S], (usize, usize), &Descriptor<U>, bool),
     ) {
         let (down, across) = self.mma.repeats();
         let len = self.mma.atom.columns / 2;
@@ -272,7 +337,6 @@ impl<'a> Products<'a> {
         b: Tensor<U, B>,
         steps: usize,
     ) {
-        intrinsics::require(T::NAME == U::NAME, "a warp multiplies operands of one type");
         let mut b = self.mma.words(self.mma.partition_b::<U>(b.extent(1)), b);
         let (down, across) = self.mma.repeats();
         let sums = self.accumulators.values_mut();
@@ -290,7 +354,7 @@ impl<'a> Products<'a> {
                         let i = (row * steps + step) * 4;
                         let k = (row * across + column) * 4;
                         let mut own = [sums[k], sums[k + 1], sums[k + 2], sums[k + 3]];
-                        super::mma_sync::<T>(
+                        sync::add::<T, U, S>(
                             &mut own,
                             [a.get(i), a.get(i + 1), a.get(i + 2), a.get(i + 3)],
                             b,

@@ -1,10 +1,10 @@
 //! One instruction, repeated over a tile and shared among warps.
 
-use super::{Operand, Products, depth};
+use super::{Accumulator, Operand, Products, depth};
 use crate::threads::{block, warp};
 use crate::tiles::layout::{Layout, Leaf, is};
 use crate::tiles::tensor::{Access, Fragment, Partition, Tensor, TiledCopy, Words};
-use warpsmith_core::intrinsics;
+use warpsmith_core::{Pod, intrinsics};
 use warpsmith_macros::device;
 
 /// One instruction of the tensor cores, and the *team* of threads that issues it.
@@ -14,6 +14,7 @@ use warpsmith_macros::device;
 pub struct MmaAtom {
     pub(super) warps: usize,
     pub(super) columns: usize,
+    pub(super) is_fma: bool,
 }
 
 #[device]
@@ -22,6 +23,15 @@ impl MmaAtom {
     pub const WARP: Self = Self {
         warps: 1,
         columns: 8,
+        is_fma: false,
+    };
+
+    /// Fused multiply-adds in place of the tensor cores, for `f32` with exact products. A warp has
+    /// the same accumulators as with [`Self::WARP`], and takes both operands from tiles.
+    #[doc(alias("UniversalFMA", "FFMA", "SIMT"))]
+    pub const FMA: Self = Self {
+        is_fma: true,
+        ..Self::WARP
     };
 
     /// `wgmma`: a warpgroup adds to 64 × `columns` accumulators, on `sm_90` only. The wider it is,
@@ -36,7 +46,11 @@ impl MmaAtom {
                 "`wgmma` has a multiple of 8 columns, from 8 to 256, and this is {columns}"
             );
         });
-        Self { warps: 4, columns }
+        Self {
+            warps: 4,
+            columns,
+            is_fma: false,
+        }
     }
 
     /// The rows and columns of its accumulators.
@@ -60,7 +74,7 @@ impl MmaAtom {
 #[derive(Clone, Copy, Debug)]
 pub struct TiledMma {
     pub(super) atom: MmaAtom,
-    teams: (usize, usize),
+    pub(super) teams: (usize, usize),
     /// The shape of one team's block.
     pub(super) part: (usize, usize),
     /// This warp's number, which the assembler knows its lanes to agree on.
@@ -69,7 +83,7 @@ pub struct TiledMma {
 
 /// A thread-value layout from its (extent, stride)s, without those that have only one coordinate.
 #[device]
-fn partition<const T: usize, const V: usize>(
+pub(super) fn partition<const T: usize, const V: usize>(
     tile: (usize, usize),
     threads: [(usize, usize); T],
     values: [(usize, usize); V],
@@ -195,7 +209,7 @@ impl TiledMma {
     /// `k`). [`Self::operand_a`] makes it from those for any type.
     pub fn partition_a<T: Operand>(&self, k: usize) -> Partition {
         require_steps::<T>(k);
-        self.by_rows(k, k, 4 / size_of::<T>())
+        self.by_rows(k, k, 4usize.div_ceil(size_of::<T>()))
     }
 
     /// Which thread has which elements of a tile of B, of (N, `k`). Only [`MmaAtom::WARP`] has that
@@ -207,7 +221,7 @@ impl TiledMma {
             "`wgmma` takes B from shared memory, so it has no partition of it",
         );
         let rows = self.tile_shape().1;
-        let run = 4 / size_of::<T>();
+        let run = 4usize.div_ceil(size_of::<T>());
         partition(
             (rows, k),
             [
@@ -227,8 +241,17 @@ impl TiledMma {
     /// This thread's accumulators, before any product.
     #[doc(alias("partition_fragment_C", "make_fragment_C", "accumulator"))]
     pub fn zeros(&self) -> Fragment<f32> {
+        self.filled(0.0)
+    }
+
+    /// Like [`Self::zeros`], for operands whose [`Sum`](Operand::Sum) is another type than `f32`.
+    pub fn zeros_of<S: Accumulator>(&self) -> Fragment<S> {
+        self.filled(S::ZERO)
+    }
+
+    fn filled<V: Pod>(&self, value: V) -> Fragment<V> {
         let mut accumulators =
-            Fragment::filled(self.part.0 * self.part.1 / self.atom.thread_count(), 0.0);
+            Fragment::filled(self.part.0 * self.part.1 / self.atom.thread_count(), value);
         accumulators.assign_to(&self.partition(), self.thread());
         accumulators
     }
@@ -284,7 +307,7 @@ impl TiledMma {
     #[doc(alias("gemm"))]
     pub fn multiply<T: Operand, U: Operand, A: Access, B: Access>(
         &self,
-        accumulators: &mut Fragment<f32>,
+        accumulators: &mut Fragment<impl Accumulator>,
         a: Tensor<T, A>,
         b: Tensor<U, B>,
     ) {
@@ -309,7 +332,7 @@ impl TiledMma {
     /// Like [`Self::multiply`], with this thread's part of A in registers.
     pub fn multiply_fragment<T: Operand, U: Operand, B: Access>(
         &self,
-        accumulators: &mut Fragment<f32>,
+        accumulators: &mut Fragment<impl Accumulator>,
         a: &Fragment<T>,
         b: Tensor<U, B>,
     ) {
@@ -318,11 +341,47 @@ impl TiledMma {
 
     /// Lends the accumulators to the tensor cores while `work` starts products and does other
     /// things, and then waits for them all.
-    pub fn overlap<R>(
+    pub fn overlap<S: Accumulator, R>(
         &self,
-        accumulators: &mut Fragment<f32>,
-        work: impl FnOnce(&mut Products) -> R,
+        accumulators: &mut Fragment<S>,
+        work: impl FnOnce(&mut Products<S>) -> R,
     ) -> R {
+        self.adopt(accumulators);
+        let mut products = Products::new(*self, accumulators);
+        intrinsics::note_products_in_flight(self.atom.warps > 1);
+        let result = work(&mut products);
+        intrinsics::note_products_in_flight(false);
+        products.finish();
+        result
+    }
+
+    /// Like [`Self::multiply`], but the tensor cores start from zero and never see the accumulators.
+    /// Each becomes what `combine` gives for its index, its value and its element of `a bᵀ`.
+    ///
+    /// That *promotes* the sums of floats of 8 bits, of which the tensor cores keep only 13 bits of
+    /// fraction. A warpgroup needs further registers for only one atom at a time.
+    #[doc(alias("GmmaFP8Accumulation", "promote"))]
+    pub fn multiply_apart<T: Operand, U: Operand, A: Access, B: Access, S: Accumulator>(
+        &self,
+        accumulators: &mut Fragment<S>,
+        a: Tensor<T, A>,
+        b: Tensor<U, B>,
+        mut combine: impl FnMut(usize, S, S) -> S,
+    ) {
+        self.adopt(accumulators);
+        let sums = accumulators.values_mut();
+        let mut spare = self.zeros_of::<S>();
+        Products::new(*self, &mut spare).for_each_atom(a, b, |first, products| {
+            #[unroll]
+            for (offset, product) in products.iter().enumerate() {
+                let index = first + offset;
+                sums[index] = combine(index, sums[index], *product);
+            }
+        });
+    }
+
+    /// Checks that these can be its accumulators, and gives them their places if they have none.
+    fn adopt<S: Pod>(&self, accumulators: &mut Fragment<S>) {
         let given = accumulators.values().len();
         let needed = self.part.0 * self.part.1 / self.atom.thread_count();
         intrinsics::check_early(|| {
@@ -340,12 +399,6 @@ impl TiledMma {
         if !accumulators.is_placed() {
             accumulators.assign_to(&self.partition(), self.thread());
         }
-        let mut products = Products::new(*self, accumulators);
-        intrinsics::note_products_in_flight(self.atom.warps > 1);
-        let result = work(&mut products);
-        intrinsics::note_products_in_flight(false);
-        products.finish();
-        result
     }
 
     /// Visits this warp's accumulators in *pieces* of 16 rows by `width`, which must divide a
@@ -354,11 +407,11 @@ impl TiledMma {
     /// `visit` gets a piece's index among the tile's, and this thread's values of it, which
     /// [`Self::piece_copy`] moves. So a warp can finish and store its accumulators with few
     /// registers to spare, and without waiting for the others.
-    pub fn for_each_piece(
+    pub fn for_each_piece<S: Accumulator>(
         &self,
-        accumulators: &Fragment<f32>,
+        accumulators: &Fragment<S>,
         width: usize,
-        mut visit: impl FnMut((usize, usize), Fragment<f32>),
+        mut visit: impl FnMut((usize, usize), Fragment<S>),
     ) {
         intrinsics::check_early(|| {
             assert!(
@@ -376,7 +429,7 @@ impl TiledMma {
         };
         #[unroll]
         for number in 0..self.repeats().0 * count {
-            let mut piece = narrow.zeros();
+            let mut piece = narrow.zeros_of();
             let own = piece.values_mut();
             #[unroll]
             for index in 0..own.len() {

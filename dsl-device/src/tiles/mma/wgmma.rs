@@ -8,13 +8,14 @@
 //! Operands that threads wrote to shared memory need a [`tma::fence`](crate::tma::fence) and a
 //! barrier first.
 
-use super::{Descriptor, Operand, depth};
+use super::elements::require_types;
+use super::{Accumulator, Descriptor, Operand, depth};
 use warpsmith_core::intrinsics;
 use warpsmith_macros::{device, ptx};
 
 /// Keeps the compiler from moving any use of the accumulators across this point.
 #[device]
-fn pin(accumulators: &mut [f32]) {
+fn pin<S: Accumulator>(accumulators: &mut [S]) {
     // SAFETY: it is empty.
     unsafe { ptx!("// {}", inout(reg) * accumulators) };
 }
@@ -22,11 +23,11 @@ fn pin(accumulators: &mut [f32]) {
 /// Gives the accumulators unspecified values, with no instruction, for a product that replaces
 /// them.
 #[device]
-pub(super) fn discard(accumulators: &mut [f32]) {
+pub(super) fn discard<S: Accumulator>(accumulators: &mut [S]) {
     #[unroll]
     for four in accumulators.chunks_exact_mut(4) {
-        let anything: [f32; 4];
-        // SAFETY: it is empty, and any bits are a float.
+        let anything: [S; 4];
+        // SAFETY: it is empty, and any bits are a number.
         unsafe { ptx!("// {}", out(reg) anything) };
         [four[0], four[1], four[2], four[3]] = anything;
     }
@@ -35,7 +36,7 @@ pub(super) fn discard(accumulators: &mut [f32]) {
 /// Hands the accumulators to the tensor cores, before a group's first product: `wgmma.fence`.
 #[doc(alias("wgmma.fence", "warpgroup_arrive"))]
 #[device]
-pub fn fence(accumulators: &mut [f32]) {
+pub fn fence(accumulators: &mut [impl Accumulator]) {
     pin(accumulators);
     // SAFETY: it only orders.
     unsafe {
@@ -64,7 +65,7 @@ pub fn commit() {
 /// the accumulators that are used next, so that no use of them comes before it.
 #[doc(alias("wgmma.wait_group", "warpgroup_wait"))]
 #[device]
-pub fn wait(pending: usize, accumulators: &mut [f32]) {
+pub fn wait(pending: usize, accumulators: &mut [impl Accumulator]) {
     // SAFETY: it only waits. The comment tells the simulator which registers should hold the
     // accumulators.
     unsafe {
@@ -80,27 +81,36 @@ pub fn wait(pending: usize, accumulators: &mut [f32]) {
     }
 }
 
-/// Checks a product's operands, and gives the text that says whether B is transposed, if its type
-/// can be.
+/// Checks a product's operands, and gives the text of its scales, which integers do not have.
 #[device]
-fn check<A: Operand, B: Operand>(accumulators: usize, b: &Descriptor<B>) -> &'static str {
+fn check<A: Operand, B: Operand, S: Accumulator>(
+    accumulators: &[S],
+    b: &Descriptor<B>,
+) -> &'static str {
+    require_types::<A, B, S>(accumulators);
+    intrinsics::require(
+        size_of::<A>() < 8,
+        "`wgmma` cannot multiply `f64`\n  help: use `MmaAtom::WARP`",
+    );
+    let is_integer = S::NAME == "s32";
+    let given = accumulators.len();
     intrinsics::check_early(|| {
         assert!(
-            A::NAME == B::NAME || size_of::<A>() * size_of::<B>() == 1,
-            "`wgmma` cannot multiply {} by {}: only the floats of 8 bits can be mixed",
-            A::NAME,
-            B::NAME
+            !is_integer || b.rows <= 32 || b.rows.is_multiple_of(16),
+            "a `wgmma` of integers has 8, 24 or a multiple of 16 columns, and this has {}",
+            b.rows
         );
         assert!(
-            2 * accumulators == b.rows,
-            "a product with {} columns has {} accumulators in each thread, not {accumulators}",
+            2 * given == b.rows,
+            "a product with {} columns has {} accumulators in each thread, not {given}",
             b.rows,
             b.rows / 2
         );
     });
-    transposition(b)
+    if is_integer { "" } else { ", 1, 1" }
 }
 
+/// The text that says whether an operand is transposed, if its type can be.
 #[device]
 fn transposition<T>(operand: &Descriptor<T>) -> &'static str {
     match (size_of::<T>(), operand.is_transposed) {
@@ -121,7 +131,7 @@ fn transposition<T>(operand: &Descriptor<T>) -> &'static str {
 #[doc(alias("wgmma.mma_async", "GMMA"))]
 #[device]
 pub unsafe fn start<A: Operand, B: Operand>(
-    accumulators: &mut [f32],
+    accumulators: &mut [impl Accumulator],
     a: &Descriptor<A>,
     b: &Descriptor<B>,
     accumulates: bool,
@@ -133,14 +143,14 @@ pub unsafe fn start<A: Operand, B: Operand>(
             a.rows
         )
     });
-    let b_order = check::<A, B>(accumulators.len(), b);
+    let scales = check::<A, B, _>(accumulators, b);
     // SAFETY: the descriptors are of whole tiles, and the caller vouches for the registers.
     unsafe {
         ptx!(
-            "wgmma.mma_async.sync.aligned.m64n{}k{}.f32.{}.{} {}, {}, {}, {}, 1, 1{}{};",
-            const b.rows, const depth::<A>(), const A::NAME, const B::NAME,
+            "wgmma.mma_async.sync.aligned.m64n{}k{}.{}.{}.{} {}, {}, {}, {}{}{}{};",
+            const b.rows, const depth::<A>(), const <A::Sum>::NAME, const A::NAME, const B::NAME,
             inout(reg) *accumulators, in(reg) a.bits(), in(reg) b.bits(), in(reg) accumulates,
-            const transposition(a), const b_order,
+            const scales, const transposition(a), const transposition(b),
             options(counts_warps, arch = "sm_90a"),
         )
     };
@@ -154,18 +164,19 @@ pub unsafe fn start<A: Operand, B: Operand>(
 /// loop does not come round to compute them again before the wait. [`pin_words`] sees to the first.
 #[device]
 pub unsafe fn start_from_registers<A: Operand, B: Operand>(
-    accumulators: &mut [f32],
+    accumulators: &mut [impl Accumulator],
     a: [u32; 4],
     b: &Descriptor<B>,
     accumulates: bool,
 ) {
-    let b_order = check::<A, B>(accumulators.len(), b);
+    let scales = check::<A, B, _>(accumulators, b);
     // SAFETY: the descriptor is of a whole tile, and the caller vouches for the registers.
     unsafe {
         ptx!(
-            "wgmma.mma_async.sync.aligned.m64n{}k{}.f32.{}.{} {}, {}, {}, {}, 1, 1{};",
-            const b.rows, const depth::<A>(), const A::NAME, const B::NAME,
-            inout(reg) *accumulators, in(reg) a, in(reg) b.bits(), in(reg) accumulates, const b_order,
+            "wgmma.mma_async.sync.aligned.m64n{}k{}.{}.{}.{} {}, {}, {}, {}{}{};",
+            const b.rows, const depth::<A>(), const <A::Sum>::NAME, const A::NAME, const B::NAME,
+            inout(reg) *accumulators, in(reg) a, in(reg) b.bits(), in(reg) accumulates,
+            const scales, const transposition(b),
             options(counts_warps, arch = "sm_90a"),
         )
     };

@@ -1,32 +1,21 @@
 //! The ways to cut up a product.
 
 use super::super::rows::invalid;
+use super::tiling::{LEAN_SHARED_BYTES, Tiling};
+use super::types::Method;
 use std::fmt;
 use std::str::FromStr;
-use warpsmith_core::Arch;
 use warpsmith_device::split::KSplit;
-use warpsmith_device::warpgroup;
-use warpsmith_macros::device;
 use warpsmith_runtime::{Error, Result};
 
-/// How far along K a stage of the Hopper kernel goes: one row of the widest swizzle.
-const HOPPER_DEPTH: usize = 64;
-const PORTABLE_DEPTH: usize = 32;
-/// What is left of a block's shared memory beside the barriers and the padding.
-const SHARED_BYTES: usize = Arch::SM_90.max_shared_array_bytes() - (2 << 10);
-/// The same for each of two blocks on an SM.
-const LEAN_SHARED_BYTES: usize = 110 << 10;
 /// With fewer stages, a block waits for its loads.
 const MIN_LEAN_STAGES: usize = 6;
-/// So that two blocks of the `mma.sync` kernel fit on an SM of any card.
-const PORTABLE_SHARED_BYTES: usize = 48 << 10;
-const MAX_STAGES: usize = 16;
 const MAX_PARTS: usize = 256;
 
 /// How a [`Gemm`](super::Gemm) is computed.
 ///
 /// On one model of card, a configuration gives the same bits in every run, and all those that do
-/// not split K give the same as each other.
+/// not split K give the same as each other, unless the factors are floats of 8 bits.
 ///
 /// It prints and parses as `hopper 128x256 cluster 2x1 stages 4 band 16 split 2`, where all but the
 /// first two words can be left out, and `split stream` stands for stream-K.
@@ -59,91 +48,13 @@ impl Split {
     }
 }
 
-/// The part of a configuration that a kernel is compiled for. Its rows are those of the tensor
-/// cores, so it may be turned round.
-#[device]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Tiling {
-    pub tile: (usize, usize),
-    /// How far along K a stage goes.
-    pub depth: usize,
-    pub cluster: (usize, usize),
-    pub stages: usize,
-    pub store_stages: usize,
-    /// Whether two blocks' shared memory fits on an SM, so that the next kernel's block can wait
-    /// beside this one's.
-    pub is_lean: bool,
-    pub is_split: bool,
-}
-
-#[device]
-impl Tiling {
-    /// How many warpgroups multiply.
-    pub fn warpgroups(&self) -> usize {
-        if self.tile.0 == 256 {
-            2
-        } else {
-            self.tile.0 / 64
-        }
-    }
-
-    /// How many threads a block of the Hopper kernel has. Its last warpgroup loads.
-    pub fn threads(&self) -> usize {
-        (self.warpgroups() + 1) * warpgroup::SIZE
-    }
-
-    /// What a warp of those finishes and stores at a time.
-    pub fn piece(&self) -> (usize, usize) {
-        (16, 1 << (self.tile.1 | 64).trailing_zeros())
-    }
-
-    /// Moves registers from the producer to the consumers, if those have so many accumulators that
-    /// they need it.
-    pub fn trade_registers(&self, is_producer: bool) {
-        let warpgroups = self.warpgroups();
-        let accumulators = self.tile.0 * self.tile.1 / (warpgroups * warpgroup::SIZE);
-        if warpgroups > 1 && accumulators * warpgroups > 128 {
-            // The total stays as it starts: 3 × 168 = 56 + 2 × 224, and 4 × 128 = 56 + 3 × 152.
-            warpgroup::set_registers(match (is_producer, warpgroups) {
-                (true, _) => 56,
-                (false, 2) => 224,
-                (false, _) => 152,
-            });
-        }
-    }
-
-    /// How many blocks a cluster has.
-    pub fn cluster_size(&self) -> usize {
-        self.cluster.0 * self.cluster.1
-    }
-}
-
-impl Tiling {
-    /// How many pieces each warp of the Hopper kernel has.
-    pub fn pieces(&self) -> usize {
-        let (rows, columns) = self.piece();
-        self.tile.0 * self.tile.1 / (4 * self.warpgroups() * rows * columns)
-    }
-
-    /// Whether its pieces are worth storing with TMA.
-    pub fn has_wide_pieces(&self) -> bool {
-        self.tile.1 >= 32 && self.piece().1 >= 16
-    }
-
-    /// How many clusters' worth of tiles a product of this M, N, K and batch has.
-    pub fn tile_count(&self, [m, n, _, batch]: [usize; 4]) -> usize {
-        m.div_ceil(self.tile.0 * self.cluster.0)
-            .saturating_mul(n.div_ceil(self.tile.1 * self.cluster.1))
-            .saturating_mul(batch)
-    }
-}
-
 impl GemmConfig {
     /// A configuration with TMA and `wgmma`, on `sm_90` only.
     ///
     /// A tile has 64, 128, 192 or 256 rows and a multiple of 8 columns. The largest are 64 × 256,
     /// 128 × 256, 192 × 192 and 256 × 160. Or it is such a tile turned round, and the kernel then
-    /// computes the transpose. So a product of few rows can have tiles as low as 8.
+    /// computes the transpose. So a product of few rows can have tiles as low as 8. With weights of
+    /// 4 bits it is always turned round. Types that take more registers have smaller tiles.
     pub const fn hopper(tile: (usize, usize)) -> Self {
         Self {
             is_hopper: true,
@@ -160,7 +71,7 @@ impl GemmConfig {
     }
 
     /// A configuration with `cp.async` and `mma.sync`, on any card. Each side of a tile is 64 or
-    /// 128.
+    /// 128, or it has 128 columns and 8, 16 or 32 rows.
     pub const fn portable(tile: (usize, usize)) -> Self {
         Self {
             is_hopper: false,
@@ -217,77 +128,46 @@ impl GemmConfig {
 
     /// The same configuration with few enough stages to be [lean](Tiling::is_lean), if its tile is
     /// small enough for that.
-    pub(super) fn lean(self) -> Option<Self> {
-        let most = LEAN_SHARED_BYTES / ((self.tile.0 + self.tile.1) * HOPPER_DEPTH * 2);
+    pub(super) fn lean(self, method: Method, output_bytes: usize) -> Option<Self> {
+        let tiling = |config: Self| config.tiling(method, output_bytes).ok();
+        let most = LEAN_SHARED_BYTES / tiling(self)?.stage_bytes();
         (MIN_LEAN_STAGES..=most)
             .rev()
             .map(|stages| self.stages(stages))
-            .find(|config| config.tiling(2).is_ok_and(|tiling| tiling.is_lean))
+            .find(|config| tiling(*config).is_some_and(|tiling| tiling.is_lean))
     }
 
     /// Whether its kernel computes the transpose.
-    pub(super) fn is_turned(&self) -> bool {
-        self.is_hopper && !matches!(self.tile, (64 | 128 | 256, _) | (192, ..=192))
+    pub(super) fn is_turned(&self, method: Method) -> bool {
+        method.packing.is_some() || !matches!(self.tile, (64 | 128 | 256, _) | (192, ..=192))
     }
 
     /// For an output whose elements have so many bytes.
-    pub(super) fn tiling(&self, output_bytes: usize) -> Result<Tiling> {
+    pub(super) fn tiling(&self, method: Method, output_bytes: usize) -> Result<Tiling> {
         let turned = |(down, across)| {
-            if self.is_turned() {
+            if self.is_turned(method) {
                 (across, down)
             } else {
                 (down, across)
             }
         };
-        let tile @ (rows, columns) = turned(self.tile);
-        let cluster = turned(self.cluster);
-        let refuse = |problem: &str| Err(invalid(format!("`gemm` cannot use `{self}`: {problem}")));
-        if !self.is_hopper && !matches!((tile, cluster), ((64 | 128, 64 | 128), (1, 1))) {
-            return refuse("each side of a portable tile is 64 or 128, and it has no clusters");
-        } else if !matches!(tile, (64 | 128, 8..=256) | (192, 8..=192) | (256, 8..=160))
-            || !columns.is_multiple_of(8)
-        {
-            return refuse(
-                "a tile has 64, 128, 192 or 256 rows and a multiple of 8 columns, and is at most 256 × 160, \
-                 192 × 192 or 128 × 256; or it is such a tile turned round",
-            );
-        } else if !matches!(cluster, (1 | 2 | 4, 1 | 2 | 4)) || cluster == (4, 4) {
-            return refuse("each side of a cluster is 1, 2 or 4, with at most 8 blocks in all");
-        } else if matches!(self.split, Split::Parts(parts) if !(1..=MAX_PARTS).contains(&parts)) {
-            return refuse("K can be split into 1 to 256 parts");
-        }
-        let (room, depth) = if self.is_hopper {
-            (SHARED_BYTES, HOPPER_DEPTH)
-        } else {
-            (PORTABLE_SHARED_BYTES, PORTABLE_DEPTH)
+        let tiling = match self.split {
+            Split::Parts(parts) if !(1..=MAX_PARTS).contains(&parts) => {
+                Err("K can be split into 1 to 256 parts".to_owned())
+            }
+            split => Tiling::new(
+                self.is_hopper,
+                turned(self.tile),
+                turned(self.cluster),
+                method,
+            )
+            .and_then(|tiling| tiling.with_stages(self.stages, output_bytes))
+            .map(|tiling| Tiling {
+                is_split: split != Split::None,
+                ..tiling
+            }),
         };
-        let tiling = Tiling {
-            tile,
-            depth,
-            cluster,
-            stages: 0,
-            store_stages: 0,
-            is_lean: false,
-            is_split: self.split != Split::None,
-        };
-        let piece = tiling.piece();
-        let warps = 4 * tiling.warpgroups();
-        let store = usize::from(self.is_hopper) * warps * piece.0 * piece.1 * output_bytes;
-        let stage = (rows + columns) * depth * 2;
-        let most = ((room - store) / stage).min(MAX_STAGES);
-        let stages = self.stages.unwrap_or(most);
-        if !(2..=most).contains(&stages) {
-            return refuse(&format!("it can have from 2 to {most} stages"));
-        }
-        let store_stages = (room - stages * stage)
-            .checked_div(store)
-            .map_or(0, |fit| 1 << fit.min(tiling.pieces()).ilog2());
-        Ok(Tiling {
-            stages,
-            store_stages,
-            is_lean: self.is_hopper && stages * stage + store_stages * store <= LEAN_SHARED_BYTES,
-            ..tiling
-        })
+        tiling.map_err(|problem| invalid(format!("`gemm` cannot use `{self}`: {problem}")))
     }
 }
 

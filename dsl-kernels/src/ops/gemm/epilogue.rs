@@ -1,10 +1,11 @@
 //! What becomes of the accumulators before they are stored.
 
-use crate::ops::Element;
+use super::groups::Job;
+use super::types::GemmOutput;
 use warpsmith_core::DeviceType;
 use warpsmith_device::DeviceFn;
 use warpsmith_device::approx;
-use warpsmith_device::mma::TiledMma;
+use warpsmith_device::mma::{Accumulator, TiledMma};
 use warpsmith_device::tensor::{Fragment, Tensor, TiledCopy};
 use warpsmith_macros::device;
 
@@ -14,17 +15,19 @@ use warpsmith_macros::device;
 /// A `#[device] fn(sum: f32, x: f32, …) -> f32` is one, as `DeviceFn::new(name)`. For one with
 /// parameters, implement this for a `#[device]` struct. Near an edge it is also called with zeros,
 /// and those results are dropped.
+///
+/// For an output of `f64` or `i32`, `W` is that type.
 #[device(__unconfirmed)]
-pub trait Epilogue<const N: usize>: DeviceType + Copy {
+pub trait Epilogue<const N: usize, W: Accumulator = f32>: DeviceType + Copy {
     /// The value to store.
-    fn apply(&self, sum: f32, inputs: [f32; N]) -> f32;
+    fn apply(&self, sum: W, inputs: [W; N]) -> W;
 }
 
 macro_rules! functions {
     ($($count:literal: $($input:ident $ty:ty),*;)*) => {$(
         #[device]
-        impl<F: Fn(f32 $(, $ty)*) -> f32 + Copy + 'static> Epilogue<$count> for DeviceFn<F> {
-            fn apply(&self, sum: f32, [$($input),*]: [f32; $count]) -> f32 {
+        impl<W: Accumulator, F: Fn(W $(, $ty)*) -> W + Copy + 'static> Epilogue<$count, W> for DeviceFn<F> {
+            fn apply(&self, sum: W, [$($input),*]: [W; $count]) -> W {
                 self.get()(sum $(, $input)*)
             }
         }
@@ -33,8 +36,8 @@ macro_rules! functions {
 
 functions! {
     0: ;
-    1: x f32;
-    2: x f32, y f32;
+    1: x W;
+    2: x W, y W;
 }
 
 /// The [`Epilogue`] that changes nothing.
@@ -43,8 +46,8 @@ functions! {
 pub struct NoEpilogue;
 
 #[device]
-impl Epilogue<0> for NoEpilogue {
-    fn apply(&self, sum: f32, _: [f32; 0]) -> f32 {
+impl<W: Accumulator> Epilogue<0, W> for NoEpilogue {
+    fn apply(&self, sum: W, _: [W; 0]) -> W {
         sum
     }
 }
@@ -70,7 +73,7 @@ pub struct Scaling {
 }
 
 impl Scaling {
-    pub fn of([alpha, beta]: [f32; 2]) -> Self {
+    pub fn of([alpha, beta]: [f64; 2]) -> Self {
         Self {
             has_alpha: alpha != 1.0,
             has_beta: beta != 0.0,
@@ -80,9 +83,10 @@ impl Scaling {
 
 /// Everything between a piece of the accumulators and its values in the output.
 #[device]
-pub struct Finish<'a, O: Element, I: Element, E> {
+pub struct Finish<'a, O: GemmOutput, I: GemmOutput, E> {
     pub epilogue: E,
-    pub scales: [f32; 2],
+    /// Alpha and beta.
+    pub coefficients: [O::Wide; 2],
     pub scaling: Scaling,
     pub old: Tensor<'a, O>,
     /// Only as many as the epilogue takes are used.
@@ -90,18 +94,34 @@ pub struct Finish<'a, O: Element, I: Element, E> {
 }
 
 #[device]
-impl<O: Element, I: Element, E> Finish<'_, O, I, E> {
+impl<O: GemmOutput, I: GemmOutput, E: Copy> Finish<'_, O, I, E> {
+    /// The same for the part of the output in which a job's tiles count.
+    pub fn of_job<const N: usize>(&self, job: &Job) -> Self {
+        let mut inputs = self.inputs;
+        #[unroll]
+        for input in &mut inputs[..N] {
+            *input = job.output(*input);
+        }
+        Self {
+            epilogue: self.epilogue,
+            coefficients: self.coefficients,
+            scaling: self.scaling,
+            old: job.output(self.old),
+            inputs,
+        }
+    }
+
     /// Finishes this warp's accumulators of a tile, in pieces of this shape. `store` gets each,
     /// with its index in the output and the copy that moves it.
     pub fn for_each_piece<const N: usize>(
         &self,
         mma: &TiledMma,
-        accumulators: &Fragment<f32>,
+        accumulators: &Fragment<O::Wide>,
         piece: (usize, usize),
         (row, column, batch): (usize, usize, usize),
         mut store: impl FnMut(&Fragment<O>, (usize, usize, usize), &TiledCopy),
     ) where
-        E: Epilogue<N>,
+        E: Epilogue<N, O::Wide>,
     {
         let tile = mma.tile_shape();
         let copy = mma.piece_copy(piece.1);
@@ -118,15 +138,15 @@ impl<O: Element, I: Element, E> Finish<'_, O, I, E> {
     /// Finishes the piece of this shape and index, which `copy` moves.
     pub fn apply<const N: usize>(
         &self,
-        mut accumulators: Fragment<f32>,
+        mut accumulators: Fragment<O::Wide>,
         copy: &TiledCopy,
         shape: (usize, usize),
         index: (usize, usize, usize),
     ) -> Fragment<O>
     where
-        E: Epilogue<N>,
+        E: Epilogue<N, O::Wide>,
     {
-        let [alpha, beta] = self.scales;
+        let [alpha, beta] = self.coefficients;
         if self.scaling.has_alpha {
             accumulators = accumulators.map(|sum| alpha * sum);
         }
@@ -134,11 +154,11 @@ impl<O: Element, I: Element, E> Finish<'_, O, I, E> {
             accumulators = accumulators.zip_with(
                 &copy
                     .load_or(self.old.tile(shape, index), O::ZERO)
-                    .cast::<f32>(),
-                |sum, old| beta.mul_add(old, sum),
+                    .cast::<O::Wide>(),
+                |sum, old| sum.add_product(beta, old),
             );
         }
-        let inputs: [Fragment<f32>; N] = std::array::from_fn(|input| {
+        let inputs: [Fragment<O::Wide>; N] = std::array::from_fn(|input| {
             copy.load_or(self.inputs[input].tile(shape, index), I::ZERO)
                 .cast()
         });

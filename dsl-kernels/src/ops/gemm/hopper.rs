@@ -7,38 +7,53 @@
 //! tile.
 
 use super::epilogue::{Epilogue, Finish};
+use super::groups::{Entry, Groups, Job};
 use super::parameters::{Parameters, Variant};
-use super::{Element, GemmElement};
+use super::scales::Scales;
+use super::types::{GemmOutput, Rows, Unit};
+use warpsmith_core::Pod;
 use warpsmith_device::cache::Eviction;
 use warpsmith_device::cluster::Group;
 use warpsmith_device::layout::{Layout, Swizzled};
-use warpsmith_device::mma::{MmaAtom, TiledMma};
-use warpsmith_device::split::{Share, Shares};
+use warpsmith_device::mma::{Operand, TiledMma};
+use warpsmith_device::split::Shares;
 use warpsmith_device::tensor::{CopyAtom, Fragment, Partition, Tensor, TensorMut, TiledCopy};
-use warpsmith_device::tma::{StorePipeline, TensorMap, TensorMapMut, TmaPipeline};
+use warpsmith_device::tma::{Consumer, StorePipeline, TensorMap, TensorMapMut, TmaPipeline};
 use warpsmith_device::{block, dependent, warp, warpgroup};
 use warpsmith_macros::{device, kernel};
 
 /// What the two roles share. A is (M, K, batch), and B is (N, K, batch).
 #[device]
-struct MainLoop<'a, T: GemmElement> {
-    a: TensorMap<'a, T>,
-    b: TensorMap<'a, T>,
-    a_tiles: TensorMut<'a, T>,
-    b_tiles: TensorMut<'a, T>,
+struct MainLoop<'a, A: Pod, B: Pod> {
+    a: TensorMap<'a, A>,
+    b: TensorMap<'a, B>,
+    a_tiles: TensorMut<'a, A>,
+    b_tiles: TensorMut<'a, B>,
+    scales: [Tensor<'a, f32>; 2],
     pipeline: TmaPipeline,
     shares: Shares,
+    groups: Groups<'a>,
     releases_early: bool,
     variant: Variant,
 }
 
 #[device]
-impl<'a, T: GemmElement> MainLoop<'a, T> {
-    fn new<O: Element, E>(
-        a: TensorMap<'a, T>,
-        b: TensorMap<'a, T>,
+fn hinted<T: Pod>(map: TensorMap<T>, is_streamed: bool) -> TensorMap<T> {
+    if is_streamed {
+        map.evict(Eviction::First)
+    } else {
+        map
+    }
+}
+
+#[device]
+impl<'a, A: Rows<B>, B: Operand> MainLoop<'a, A, B> {
+    fn new<O: GemmOutput, E>(
+        (a, b): (TensorMap<'a, A>, TensorMap<'a, B>),
+        scales: [Tensor<'a, f32>; 2],
+        entries: Tensor<'a, Entry>,
         c: Tensor<O>,
-        parameters: &Parameters<E>,
+        parameters: &Parameters<E, O::Wide>,
         variant: Variant,
     ) -> Self {
         let tiling = variant.tiling;
@@ -47,32 +62,35 @@ impl<'a, T: GemmElement> MainLoop<'a, T> {
             a.prefetch();
             b.prefetch();
         }
-        let shares = variant.shares(parameters, c, a.tensor().extent(1));
-        let hinted = |map: TensorMap<'a, T>, is_streamed| {
-            if is_streamed {
-                map.evict(Eviction::First)
-            } else {
-                map
-            }
-        };
+        let groups = variant.groups(entries);
+        if variant.grouped_axis.is_some() {
+            // SAFETY: every thread comes here before it reads the list of groups, or anything else.
+            unsafe { dependent::wait() };
+        }
+        let shares = variant.shares(parameters, c, &groups, b.tensor().extent(1));
         Self {
             a_tiles: TensorMut::shared(a.tile_layout().stacked(tiling.stages)),
             b_tiles: TensorMut::shared(b.tile_layout().stacked(tiling.stages)),
             // SAFETY: the blocks of a cluster get the same steps of as many tiles each, and both
             // roles go through them all.
             pipeline: unsafe {
-                TmaPipeline::in_cluster(
-                    tiling.stages,
-                    4 * tiling.warpgroups(),
-                    tiling.cluster_size(),
-                )
+                TmaPipeline::in_cluster(tiling.stages, tiling.warps(), tiling.cluster_size())
             },
             a: hinted(a, variant.are_streamed[0]),
             b: hinted(b, variant.are_streamed[1]),
+            scales,
             shares,
+            groups,
             releases_early: parameters.releases_early,
             variant,
         }
+    }
+
+    fn tiles(&self, stage: usize) -> (TensorMut<'a, A>, TensorMut<'a, B>) {
+        (
+            self.a_tiles.slice((.., .., stage)),
+            self.b_tiles.slice((.., .., stage)),
+        )
     }
 
     /// Waits for the kernel before, and only then lets the next one start. Two kernels' blocks can
@@ -99,97 +117,137 @@ impl<'a, T: GemmElement> MainLoop<'a, T> {
         let same_column = Group::new(down, 1);
         let mut has_waited = false;
         self.pipeline.produce(|producer| {
-            for Share {
-                tile: (row, column, batch),
-                steps,
-                ..
-            } in self.shares.clone()
-            {
-                for step in steps {
+            for share in self.shares.clone() {
+                let job = self.groups.job(share);
+                let (row, column, batch) = job.tile;
+                let (a_map, b_map) = (job.map(0, self.a), job.map(1, self.b));
+                for step in job.first_step..job.end_step {
                     producer.fill(|stage| {
-                        let a = self.a_tiles.slice((.., .., stage.index()));
-                        let b = self.b_tiles.slice((.., .., stage.index()));
+                        let (a, b) = self.tiles(stage.index());
                         // As late as can be, so that all the arithmetic overlaps the kernel before.
                         if !std::mem::replace(&mut has_waited, true) {
-                            // SAFETY: nothing above reads or writes global memory.
+                            // SAFETY: nothing above touches global memory, unless it has waited.
                             unsafe { self.follow_previous_kernel() };
                         }
-                        stage.load_multicast(&self.a, a, (row, step, batch), same_row);
-                        stage.load_multicast(&self.b, b, (column, step, batch), same_column);
+                        stage.load_multicast(&a_map, a, (row, step, batch), same_row);
+                        stage.load_multicast(&b_map, b, (column, step, batch), same_column);
                     });
                 }
             }
         });
     }
 
-    /// Runs a consumer warpgroup. `store` gets each finished piece of the output, with its index
-    /// and the copy that moves it.
-    fn multiply<O: Element, I: Element, E: Epilogue<N>, const N: usize>(
+    /// Multiplies a job's stages as they come, and gives each back.
+    fn sum(&self, consumer: &mut Consumer, mma: &TiledMma, scales: &Scales) -> Fragment<B::Sum> {
+        let method = self.variant.tiling.method;
+        let Job {
+            first_step,
+            end_step,
+            ..
+        } = scales.job;
+        let steps = (end_step - first_step) as u32;
+        let mut accumulators = mma.zeros_of();
+        if method.is_promoted {
+            // A step's scales are on their way during the step before.
+            let mut next = scales.at_step(first_step);
+            for step in 1..steps + 1 {
+                let lines =
+                    std::mem::replace(&mut next, scales.at_step(first_step + step as usize));
+                let (a, b) = self.tiles(consumer.wait());
+                A::promote(mma, &mut accumulators, a, b, &lines.factors(mma));
+                consumer.release();
+            }
+            return accumulators;
+        }
+        // The tensor cores have one stage to get on with while the last is given back, unless
+        // their operands are in registers.
+        let runs_on = method.unit == Unit::Warpgroup && method.packing.is_none();
+        mma.overlap(&mut accumulators, |products| {
+            for step in 0..steps {
+                let (a, b) = self.tiles(consumer.wait());
+                A::add(products, mma, a, b, method);
+                products.wait(usize::from(runs_on));
+                if !runs_on || step > 0 {
+                    consumer.release();
+                }
+            }
+        });
+        if runs_on {
+            consumer.release();
+        }
+        accumulators
+    }
+
+    /// Runs a consumer warpgroup. `store` gets each finished piece of the output, with its job, its
+    /// index and the copy that moves it.
+    fn multiply<O: GemmOutput, I: GemmOutput, E: Epilogue<N, O::Wide>, const N: usize>(
         self,
         finish: &Finish<O, I, E>,
-        workspace: &mut [f32],
-        mut store: impl FnMut(&Fragment<O>, (usize, usize, usize), &TiledCopy),
+        workspace: &mut [O::Wide],
+        mut store: impl FnMut(&Fragment<O>, &Job, (usize, usize, usize), &TiledCopy),
     ) {
         let tiling = self.variant.tiling;
-        let mma = TiledMma::new(
-            MmaAtom::warpgroup(tiling.tile.1),
-            (tiling.warpgroups(), 1),
-            tiling.tile,
-        );
+        let mma = tiling.mma();
         let mut consumer = self.pipeline.consumer();
-        // SAFETY: nothing above reads or writes global memory.
+        // SAFETY: nothing above touches global memory, unless it has waited.
         unsafe { self.follow_previous_kernel() };
         // Spoiled sums could make an epilogue panic, which in a cluster traps. The answer comes
         // while the first stage fills.
         let is_spoiled = dependent::is_spoiled();
-        for Share { tile, steps, slot } in self.shares.clone() {
-            let mut accumulators = mma.zeros();
-            mma.overlap(&mut accumulators, |products| {
-                for step in 0..(steps.end - steps.start) as u32 {
-                    let stage = consumer.wait();
-                    products.add(
-                        self.a_tiles.slice((.., .., stage)),
-                        self.b_tiles.slice((.., .., stage)),
-                    );
-                    // The tensor cores have this stage to get on with while the last is given back.
-                    products.wait(1);
-                    if step > 0 {
-                        consumer.release();
-                    }
-                }
-            });
-            consumer.release();
-            match slot {
-                Some(slot) => self
-                    .variant
-                    .store_partial(workspace, slot, &mma, &accumulators),
+        for share in self.shares.clone() {
+            let job = self.groups.job(share);
+            let scales = self.variant.scales(self.scales, mma, job);
+            let sums = scales.finish(self.sum(&mut consumer, &mma, &scales).cast::<O::Wide>());
+            match job.slot {
+                Some(slot) => self.variant.store_partial(workspace, slot, &mma, &sums),
                 None if is_spoiled => {}
-                None => {
-                    finish.for_each_piece(&mma, &accumulators, tiling.piece(), tile, &mut store)
-                }
+                None => finish.of_job::<N>(&job).for_each_piece(
+                    &mma,
+                    &sums,
+                    tiling.piece(),
+                    job.tile,
+                    |values, index, copy| store(values, &job, index, copy),
+                ),
             }
         }
     }
 }
 
 #[kernel(max_threads = 512, min_blocks = 1, allow_spills)]
-pub fn hopper_gemm<T: GemmElement, O: Element, I: Element, E: Epilogue<N>, const N: usize>(
-    a: TensorMap<T>,
-    b: TensorMap<T>,
+pub fn hopper_gemm<
+    A: Rows<B>,
+    B: Operand,
+    O: GemmOutput,
+    I: GemmOutput,
+    E: Epilogue<N, O::Wide>,
+    const N: usize,
+>(
+    a: TensorMap<A>,
+    b: TensorMap<B>,
     c: TensorMapMut<O>,
     x: Tensor<I>,
     y: Tensor<I>,
-    workspace: &mut [f32],
-    parameters: Parameters<E>,
+    a_scales: Tensor<f32>,
+    b_scales: Tensor<f32>,
+    entries: Tensor<Entry>,
+    workspace: &mut [O::Wide],
+    parameters: Parameters<E, O::Wide>,
     #[comptime] variant: Variant,
 ) {
+    let tiling = variant.tiling;
     let old = c.tensor().as_readable();
-    let warpgroups = variant.tiling.warpgroups();
-    let main_loop = MainLoop::new(a, b, old, &parameters, variant);
-    if warpgroup::index() == warpgroups {
+    let main_loop = MainLoop::new(
+        (a, b),
+        [a_scales, b_scales],
+        entries,
+        old,
+        &parameters,
+        variant,
+    );
+    if warpgroup::index() == tiling.warpgroups() {
         return main_loop.load();
     }
-    variant.tiling.trade_registers(false);
+    tiling.trade_registers(false);
     c.prefetch();
     let finish = variant.finish(&parameters, old, [x, y]);
     let atom = if size_of::<O>() == 2 {
@@ -197,9 +255,11 @@ pub fn hopper_gemm<T: GemmElement, O: Element, I: Element, E: Epilogue<N>, const
     } else {
         CopyAtom::Vector
     };
-    StorePipeline::run(c, 4 * warpgroups, variant.tiling.store_stages, |stores| {
-        main_loop.multiply(&finish, workspace, |values, index, copy| {
-            stores.store(index, |tile| copy.atom(atom).store(tile, values))
+    StorePipeline::run(c, tiling.warps(), tiling.store_stages, |stores| {
+        main_loop.multiply(&finish, workspace, |values, job, index, copy| {
+            stores.store_in(job.map(0, c), index, |tile| {
+                copy.atom(atom).store(tile, values)
+            })
         });
     });
 }
@@ -208,46 +268,58 @@ pub fn hopper_gemm<T: GemmElement, O: Element, I: Element, E: Epilogue<N>, const
 /// cannot address it.
 #[kernel(max_threads = 512, min_blocks = 1, allow_spills)]
 pub fn hopper_gemm_direct<
-    T: GemmElement,
-    O: Element,
-    I: Element,
-    E: Epilogue<N>,
+    A: Rows<B>,
+    B: Operand,
+    O: GemmOutput,
+    I: GemmOutput,
+    E: Epilogue<N, O::Wide>,
     const N: usize,
 >(
-    a: TensorMap<T>,
-    b: TensorMap<T>,
+    a: TensorMap<A>,
+    b: TensorMap<B>,
     c: TensorMut<O>,
     x: Tensor<I>,
     y: Tensor<I>,
-    workspace: &mut [f32],
-    parameters: Parameters<E>,
+    a_scales: Tensor<f32>,
+    b_scales: Tensor<f32>,
+    entries: Tensor<Entry>,
+    workspace: &mut [O::Wide],
+    parameters: Parameters<E, O::Wide>,
     #[comptime] variant: Variant,
 ) {
-    let warpgroups = variant.tiling.warpgroups();
-    let main_loop = MainLoop::new(a, b, c.as_readable(), &parameters, variant);
-    if warpgroup::index() == warpgroups {
+    let tiling = variant.tiling;
+    let old = c.as_readable();
+    let main_loop = MainLoop::new(
+        (a, b),
+        [a_scales, b_scales],
+        entries,
+        old,
+        &parameters,
+        variant,
+    );
+    if warpgroup::index() == tiling.warpgroups() {
         return main_loop.load();
     }
-    variant.tiling.trade_registers(false);
-    let finish = variant.finish(&parameters, c.as_readable(), [x, y]);
-    let piece = variant.tiling.piece();
+    tiling.trade_registers(false);
+    let finish = variant.finish(&parameters, old, [x, y]);
+    let piece = tiling.piece();
     if variant.majors[2] == 0 || piece.1 < warp::SIZE {
-        return main_loop.multiply(&finish, workspace, |values, index, copy| {
-            copy.store(c.tile(piece, index), values)
+        return main_loop.multiply(&finish, workspace, |values, job, index, copy| {
+            copy.store(job.output(c).tile(piece, index), values)
         });
     }
     // A piece goes through shared memory, so that each of the warp's stores is one run of a row.
-    let pieces = TensorMut::shared(Swizzled::tile::<O>(piece, 1).stacked(4 * warpgroups));
-    let staged = pieces.slice((.., .., warp::index() % (4 * warpgroups)));
+    let pieces = TensorMut::shared(Swizzled::tile::<O>(piece, 1).stacked(tiling.warps()));
+    let staged = pieces.slice((.., .., warp::index() % tiling.warps()));
     let along_rows = Partition::new(
         Layout::row_major((1, warp::SIZE)),
         Layout::row_major((1, 1)),
     );
     let along_rows = TiledCopy::new(along_rows).for_thread(warp::lane());
-    main_loop.multiply(&finish, workspace, |values, index, copy| {
+    main_loop.multiply(&finish, workspace, |values, job, index, copy| {
         warp::sync();
         copy.store(staged, values);
         warp::sync();
-        along_rows.copy(c.tile(piece, index), staged);
+        along_rows.copy(job.output(c).tile(piece, index), staged);
     });
 }

@@ -2,286 +2,300 @@
 
 use super::super::rows::invalid;
 use super::config::GemmConfig;
-use super::epilogue::{Epilogue, Scaling};
+use super::epilogue::Epilogue;
 use super::estimate::Card;
+use super::groups::{Entry, GroupList};
 use super::hopper::{hopper_gemm, hopper_gemm_direct};
 use super::padding::Padded;
 use super::parameters::{Parameters, Variant};
-use super::portable::{self, portable_gemm};
-use super::problem::Problem;
+use super::portable::portable_gemm;
+use super::problem::Side;
 use super::reduce::{Reduction, reduce_split};
-use super::{Element, GemmElement};
-use warpsmith_core::Arch;
-use warpsmith_device::layout::Swizzled;
-use warpsmith_runtime::{
-    Error, ErrorKind, Grid, Kernel, Result, Stream, TensorMapView, TensorView, TensorViewMut,
-};
-
-/// A factor with more elements than this would not still be in L2 for the next kernel anyway.
-const STREAMED: usize = 16 << 20;
-/// The longest mode of a tensor map.
-const MAX_EXTENT: usize = 1 << 30;
-
-/// Whether the Hopper kernel can do a product of this M, N, K and batch.
-pub fn suits_hopper(on: &Stream, sizes: [usize; 4]) -> bool {
-    on.device().properties().arch == Arch::SM_90
-        && sizes.iter().all(|size| (1..=MAX_EXTENT).contains(size))
-}
+use super::types::{GemmOutput, Rows};
+use warpsmith_core::{Arch, Pod};
+use warpsmith_device::layout::{Layout, Swizzled};
+use warpsmith_device::mma::Operand;
+use warpsmith_device::split::KSplit;
+use warpsmith_runtime::{Grid, Kernel, Result, Stream, TensorMapView, TensorView, TensorViewMut};
 
 /// Whether TMA can store to an output that is contiguous along this mode.
 pub fn suits_tma_stores<O>(c: &TensorView<O>, major: usize) -> bool {
     c.suits_tensor_map(major) && (c.layout().mode(major).size() * size_of::<O>()).is_multiple_of(16)
 }
 
-/// A product and a configuration that suits it.
-pub struct Plan<'a, T, I> {
-    on: &'a Stream,
-    /// Turned round if the configuration is.
-    problem: Problem<'a, T, I>,
+/// A [`Plan`](super::plan::Plan), with its factors in the order that the kernels take them.
+pub struct Kernels<'a, A, B, I> {
+    pub on: &'a Stream,
+    /// The memory of the factors, whose layouts are in `sides`.
+    pub a: TensorView<'a, A>,
+    pub b: TensorView<'a, B>,
+    pub sides: &'a [Side<'a>; 2],
+    pub are_copied: [bool; 2],
+    pub inputs: &'a [TensorView<'a, I>; 2],
+    pub output: Layout,
+    /// M, N, K and the batch.
+    pub sizes: [usize; 4],
     pub config: GemmConfig,
-    variant: Variant,
+    pub variant: Variant,
 }
 
-impl<'a, T: GemmElement, I: Element> Plan<'a, T, I> {
-    /// Refuses a configuration that cannot do it.
-    pub fn new<O>(
-        on: &'a Stream,
-        problem: Problem<'a, T, I>,
-        config: GemmConfig,
-        scaling: Scaling,
-    ) -> Result<Self> {
-        let tiling = config.tiling(size_of::<O>())?;
-        if config.is_hopper && problem.output.size() > 0 && !suits_hopper(on, problem.sizes) {
-            let error = match on.device().properties().arch {
-                Arch::SM_90 => invalid(format!(
-                    "`GemmConfig::hopper` needs each extent to be from 1 to {MAX_EXTENT}"
-                )),
-                arch => Error::new(
-                    ErrorKind::Unsupported,
-                    format!("`GemmConfig::hopper` needs sm_90, and this is {arch}"),
-                ),
-            };
-            return Err(error.help("use `GemmConfig::portable`, or leave the choice to `Gemm`"));
-        }
-        let problem = if config.is_turned() {
-            problem.turned()?
-        } else {
-            problem
-        };
-        let [m, n, k, batch] = problem.sizes;
-        let is_streamed = |rows: usize, others: usize, shared: usize| {
-            config.is_hopper && others <= shared && rows.saturating_mul(k) > STREAMED && batch == 1
-        };
-        let are_streamed = [
-            is_streamed(m, n, tiling.tile.1 * tiling.cluster.1),
-            is_streamed(n, m, tiling.tile.0 * tiling.cluster.0),
-        ];
-        let variant = Variant {
-            tiling,
-            scaling,
-            majors: problem.majors,
-            are_streamed,
-        };
-        Ok(Self {
-            on,
-            problem,
-            config,
-            variant,
+/// A factor, and room for a copy of it if the kernel takes one.
+struct Staged<'a, T> {
+    original: TensorView<'a, T>,
+    copy: Option<Padded<'a, T>>,
+}
+
+impl<T: Pod> Staged<'_, T> {
+    fn fill(&mut self, on: &Stream, side: &Side) -> Result<()> {
+        self.copy
+            .iter_mut()
+            .try_for_each(|copy| copy.fill(on, side.order.as_ref()))
+    }
+
+    fn view(&self) -> Result<TensorView<'_, T>> {
+        self.copy.as_ref().map_or(Ok(self.original), Padded::view)
+    }
+}
+
+impl<'a, A: Rows<B>, B: Operand, I: GemmOutput> Kernels<'a, A, B, I> {
+    fn staged<T: Pod>(&self, index: usize, memory: &TensorView<'a, T>) -> Result<Staged<'a, T>> {
+        let original = memory.with_layout(self.sides[index].layout)?;
+        let copy = self.are_copied[index]
+            .then(|| Padded::new(self.on, original, self.variant.majors[index]));
+        Ok(Staged {
+            original,
+            copy: copy.transpose()?,
         })
     }
 
-    /// Compiles and loads its main kernel.
-    pub fn prepare<O: Element, E: Epilogue<N>, const N: usize>(
-        &self,
-        c: TensorView<O>,
-    ) -> Result<Kernel> {
-        let padded = self.padding()?;
-        self.kernel::<O, E, N>(self.factors(&padded)?, c.with_layout(self.problem.output)?)
+    fn map<'b, T>(&self, index: usize, view: TensorView<'b, T>) -> Result<TensorMapView<'b, T>> {
+        let Variant {
+            tiling,
+            majors,
+            grouped_axis,
+            ..
+        } = self.variant;
+        let sharers = [tiling.cluster.1, tiling.cluster.0][index];
+        let map = view
+            .tensor_map(tiling.stage_layout::<T>(index, majors[index]))?
+            .multicast(sharers)?;
+        if grouped_axis == Some(index) {
+            map.narrowable()
+        } else {
+            Ok(map)
+        }
     }
 
-    /// Room for a copy of each factor that needs one.
-    fn padding(&self) -> Result<[Option<Padded<'a, T>>; 2]> {
-        let [a, b] = [0, 1].map(|index| {
-            let pad = || {
-                Padded::new(
-                    self.on,
-                    self.problem.factors[index],
-                    self.problem.majors[index],
-                )
-            };
-            (self.config.is_hopper && !self.problem.factor(index).is_aligned)
-                .then(pad)
-                .transpose()
-        });
-        Ok([a?, b?])
-    }
-
-    fn factors<'b>(&'b self, padded: &'b [Option<Padded<T>>; 2]) -> Result<[TensorView<'b, T>; 2]> {
-        let [a, b] = [0, 1].map(|index| {
-            padded[index]
-                .as_ref()
-                .map_or(Ok(self.problem.factors[index]), Padded::view)
-        });
-        Ok([a?, b?])
-    }
-
-    fn maps<'b>(&self, [a, b]: [TensorView<'b, T>; 2]) -> Result<[TensorMapView<'b, T>; 2]> {
-        let Variant { tiling, majors, .. } = self.variant;
-        let map = |view: TensorView<'b, T>, rows, major, blocks| {
-            view.tensor_map(Swizzled::tile::<T>((rows, tiling.depth), major))?
-                .multicast(blocks)
-        };
-        Ok([
-            map(a, tiling.tile.0, majors[0], tiling.cluster.1)?,
-            map(b, tiling.tile.1, majors[1], tiling.cluster.0)?,
-        ])
+    fn scales(&self) -> [TensorView<'a, f32>; 2] {
+        [0, 1].map(|index| {
+            self.sides[index]
+                .scales
+                .map_or_else(|| self.b.empty(), |(view, _)| view)
+        })
     }
 
     /// The tiles in which TMA stores the output, unless the threads do.
     fn stored_tile<O>(&self, c: &TensorView<O>) -> Option<Swizzled> {
-        let tiling = self.variant.tiling;
-        let major = self.variant.majors[2];
-        (tiling.has_wide_pieces() && suits_tma_stores(c, major))
-            .then(|| Swizzled::tile::<O>(tiling.piece(), major))
+        let Variant {
+            tiling,
+            majors,
+            grouped_axis,
+            ..
+        } = self.variant;
+        let can_narrow = grouped_axis.is_none_or(|axis| axis == 0 && majors[2] == 1);
+        (tiling.has_wide_pieces() && can_narrow && suits_tma_stores(c, majors[2]))
+            .then(|| Swizzled::tile::<O>(tiling.piece(), majors[2]))
     }
 
-    fn kernel<O: Element, E: Epilogue<N>, const N: usize>(
+    /// Compiles and loads the main kernel.
+    pub fn prepare<O: GemmOutput, E: Epilogue<N, O::Wide>, const N: usize>(
         &self,
-        factors: [TensorView<T>; 2],
         c: TensorView<O>,
     ) -> Result<Kernel> {
+        let (a, b) = (self.staged(0, &self.a)?, self.staged(1, &self.b)?);
+        let list = self.group_list()?;
+        let entries = list.as_ref().map_or(Ok(self.b.empty()), GroupList::view)?;
+        self.kernel::<O, E, N>(a.view()?, b.view()?, c.with_layout(self.output)?, &entries)
+    }
+
+    /// Room for the list of the groups' tiles, if there are groups.
+    fn group_list(&self) -> Result<Option<GroupList>> {
+        let list = |axis: usize| {
+            GroupList::new(
+                self.on,
+                self.sizes[axis],
+                self.sizes[3],
+                self.variant.tiling.span()[axis],
+            )
+        };
+        self.variant.grouped_axis.map(list).transpose()
+    }
+
+    fn kernel<O: GemmOutput, E: Epilogue<N, O::Wide>, const N: usize>(
+        &self,
+        a: TensorView<A>,
+        b: TensorView<B>,
+        c: TensorView<O>,
+        entries: &TensorView<Entry>,
+    ) -> Result<Kernel> {
         let Self { on, variant, .. } = *self;
-        let [x, y] = self.problem.inputs.map(|input| input.form());
-        if !self.config.is_hopper {
-            let [a, b] = factors.map(|factor| factor.form());
-            return portable_gemm::prepare::<T, O, I, E, N>(on, a, b, c.form(), x, y, variant);
+        let [x, y] = self.inputs.each_ref().map(TensorView::form);
+        let [a_scales, b_scales] = self.scales().map(|scales| scales.form());
+        macro_rules! prepare {
+            ($kernel:ident, $a:expr, $b:expr, $c:expr) => {
+                $kernel::prepare::<A, B, O, I, E, N>(
+                    on,
+                    $a.form(),
+                    $b.form(),
+                    $c.form(),
+                    x,
+                    y,
+                    a_scales,
+                    b_scales,
+                    entries.form(),
+                    variant,
+                )
+            };
         }
-        let [a, b] = self.maps(factors)?.map(|map| map.form());
-        match self.stored_tile(&c) {
-            Some(tile) => hopper_gemm::prepare::<T, O, I, E, N>(
-                on,
-                a,
-                b,
-                c.tensor_map(tile)?.form(),
-                x,
-                y,
-                variant,
-            ),
-            None => hopper_gemm_direct::prepare::<T, O, I, E, N>(on, a, b, c.form(), x, y, variant),
+        if !self.config.is_hopper {
+            return prepare!(portable_gemm, a, b, c);
+        }
+        let (a, b) = (self.map(0, a)?, self.map(1, b)?);
+        match self
+            .stored_tile(&c)
+            .map(|tile| c.tensor_map(tile))
+            .transpose()?
+        {
+            Some(c) if variant.grouped_axis.is_some() => {
+                prepare!(hopper_gemm, a, b, c.narrowable()?)
+            }
+            Some(c) => prepare!(hopper_gemm, a, b, c),
+            None => prepare!(hopper_gemm_direct, a, b, c),
         }
     }
 
-    /// Queues the copies of the factors, the product and the reduction, as far as each is needed.
-    pub fn launch<O: Element, E: Epilogue<N>, const N: usize>(
+    /// How many clusters' worth of tiles there are. With groups, there may be fewer.
+    fn tile_count(&self) -> usize {
+        let tiling = self.variant.tiling;
+        let Some(axis) = self.variant.grouped_axis else {
+            return tiling.tile_count(self.sizes);
+        };
+        let span = tiling.span();
+        let along = GroupList::most(self.sizes[axis], self.sizes[3], span[axis]);
+        along.saturating_mul(self.sizes[1 - axis].div_ceil(span[1 - axis]))
+    }
+
+    /// How the tiles are shared, and among how many clusters.
+    fn schedule(
+        &self,
+        kernel: &Kernel,
+        card: Card,
+        tiles: usize,
+        steps: usize,
+    ) -> Result<(KSplit, usize)> {
+        let tiling = self.variant.tiling;
+        let size = tiling.cluster_size();
+        let mut wave = kernel.max_resident_clusters(size, tiling.threads(), 0)? as usize;
+        if tiling.is_hopper {
+            // Room for a second block on an SM is for the next kernel's.
+            wave = wave.min(card.sms / size);
+        }
+        let wave = wave.max(1);
+        let split = self.config.split.of(tiles, steps, wave);
+        let clusters = match split.jobs() {
+            jobs if !tiling.is_hopper => jobs,
+            jobs if split.slots() > 0 || self.variant.grouped_axis.is_some() => jobs.min(wave),
+            // No more than it takes for as few rounds, which keeps them in step and their tiles in
+            // L2.
+            jobs => jobs.div_ceil(jobs.div_ceil(wave)),
+        };
+        Ok((split, clusters))
+    }
+
+    /// Queues the copies of the factors, the list of groups, the product and the reduction, as far
+    /// as each is needed.
+    pub fn launch<O: GemmOutput, E: Epilogue<N, O::Wide>, const N: usize>(
         &self,
         c: &mut TensorViewMut<O>,
         epilogue: E,
-        scales: [f32; 2],
+        coefficients: [O::Wide; 2],
     ) -> Result<()> {
         let Self {
             on,
             config,
             variant,
+            sides,
             ..
         } = *self;
         let tiling = variant.tiling;
-        let tiles = tiling.tile_count(self.problem.sizes);
-        let steps = self.problem.sizes[2].div_ceil(tiling.depth);
-        if tiles == 0 {
+        let size = tiling.cluster_size();
+        let tiles = self.tile_count();
+        let steps = self.sizes[2].div_ceil(tiling.depth);
+        if self.output.size() == 0 {
             return Ok(());
-        } else if tiles.saturating_mul(tiling.cluster_size()).max(steps) >= 1 << 31 {
+        } else if tiles.saturating_mul(size).max(steps) >= 1 << 31 {
             return Err(invalid(format!(
                 "`gemm` cannot use `{config}`: that takes 2³¹ tiles or steps, or more"
             )));
         }
-        let mut padded = self.padding()?;
-        padded
-            .iter_mut()
-            .flatten()
-            .try_for_each(|padded| padded.fill(on))?;
-        let factors = self.factors(&padded)?;
-        let mut c = c.with_layout(self.problem.output)?;
-
-        let size = tiling.cluster_size();
-        let threads = if config.is_hopper {
-            tiling.threads()
-        } else {
-            portable::THREADS
-        };
-        let kernel = self.kernel::<O, E, N>(factors, c.as_view())?;
-        let card = Card::of(on.device().properties());
-        let mut wave = kernel.max_resident_clusters(size, threads, 0)? as usize;
-        if config.is_hopper {
-            // Room for a second block on an SM is for the next kernel's.
-            wave = wave.min(card.sms / size);
+        let (mut a, mut b) = (self.staged(0, &self.a)?, self.staged(1, &self.b)?);
+        a.fill(on, &sides[0])?;
+        b.fill(on, &sides[1])?;
+        let (a, b) = (a.view()?, b.view()?);
+        let mut list = self.group_list()?;
+        if let (Some(list), Some(axis)) = (&mut list, variant.grouped_axis) {
+            let sizes = sides[axis].group_sizes.expect("that side has the groups");
+            list.fill(on, &sizes, on.device().properties().arch >= Arch::SM_90)?;
         }
-        let wave = wave.max(1);
-        let split = config.split.of(tiles, steps, wave);
-        let clusters = match split.jobs() {
-            jobs if !config.is_hopper => jobs,
-            jobs if split.slots() > 0 => jobs.min(wave),
-            // No more than it takes for as few rounds, which keeps them in step and their tiles in
-            // L2.
-            jobs => jobs.div_ceil(jobs.div_ceil(wave)),
-        };
-        let grid = Grid::new(clusters * size, threads).cluster(size);
+        let entries = &list.as_ref().map_or(Ok(self.b.empty()), GroupList::view)?;
+        let mut c = c.with_layout(self.output)?;
+
+        let kernel = self.kernel::<O, E, N>(a, b, c.as_view(), entries)?;
+        let card = Card::of(on.device().properties());
+        let (split, clusters) = self.schedule(&kernel, card, tiles, steps)?;
+        let grid = Grid::new(clusters * size, tiling.threads()).cluster(size);
         let parameters = Parameters {
             epilogue,
-            scales,
+            coefficients,
             band: config.band,
             split,
-            releases_early: card.favours_early_start(self.problem.sizes, tiling, clusters * size),
+            releases_early: card.favours_early_start(self.sizes, tiling, clusters * size),
         };
         let mut workspace = on.workspace(variant.partial_offset(split.slots(), 0))?;
         let slots = &mut workspace.overwritten();
-        let [x, y] = &self.problem.inputs;
+        let [x, y] = self.inputs;
+        let [a_scales, b_scales] = &self.scales();
         let stored_tile = self.stored_tile(&c.as_view());
-        let mut output = if variant.scaling.has_beta {
+        // Groups may leave rows as they are.
+        let mut output = if variant.scaling.has_beta || list.is_some() {
             c.reborrow()
         } else {
             c.overwritten()
         };
+        macro_rules! launch {
+            ($kernel:ident, $a:expr, $b:expr, $c:expr) => {
+                $kernel::launch::<A, B, O, I, E, N>(
+                    on, grid, &$a, &$b, &mut $c, x, y, a_scales, b_scales, entries, slots,
+                    parameters, variant,
+                )?
+            };
+        }
         if config.is_hopper {
-            let [a, b] = &self.maps(factors)?;
+            let (a, b) = (self.map(0, a)?, self.map(1, b)?);
             match stored_tile {
-                Some(tile) => {
-                    let output = &mut output.tensor_map(tile)?;
-                    hopper_gemm::launch::<T, O, I, E, N>(
-                        on, grid, a, b, output, x, y, slots, parameters, variant,
-                    )?
+                Some(tile) if list.is_some() => {
+                    launch!(hopper_gemm, a, b, output.tensor_map(tile)?.narrowable()?)
                 }
-                None => hopper_gemm_direct::launch::<T, O, I, E, N>(
-                    on,
-                    grid,
-                    a,
-                    b,
-                    &mut output,
-                    x,
-                    y,
-                    slots,
-                    parameters,
-                    variant,
-                )?,
+                Some(tile) => launch!(hopper_gemm, a, b, output.tensor_map(tile)?),
+                None => launch!(hopper_gemm_direct, a, b, output),
             }
         } else {
-            let [a, b] = &factors;
-            portable_gemm::launch::<T, O, I, E, N>(
-                on,
-                grid,
-                a,
-                b,
-                &mut output,
-                x,
-                y,
-                slots,
-                parameters,
-                variant,
-            )?;
+            launch!(portable_gemm, a, b, output);
         }
         if split.slots() == 0 {
             return Ok(());
         }
-        let reduction = Reduction::new(variant, split, config.is_hopper);
+        let reduction = Reduction::new::<O::Wide>(variant, split, config.is_hopper);
         let grid = reduction.grid(split, card.sms);
         reduce_split::launch::<O, I, E, N>(
             on,

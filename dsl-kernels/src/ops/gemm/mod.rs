@@ -1,43 +1,36 @@
 //! The product of matrices, on the tensor cores.
 
+mod choice;
 mod config;
 mod epilogue;
 mod estimate;
+mod groups;
 mod hopper;
+mod int4;
 mod launch;
+mod matrices;
 mod padding;
 mod parameters;
+mod plan;
 mod portable;
 mod problem;
 mod reduce;
+pub(super) mod scales;
+mod tiling;
+mod types;
 
-use super::Element;
-use crate::Autotuner;
 pub use config::GemmConfig;
-use epilogue::Scaling;
 pub use epilogue::{Epilogue, NoEpilogue, gelu_tanh};
-use estimate::Shape;
-use half::{bf16, f16};
-use launch::{Plan, suits_hopper, suits_tma_stores};
-use problem::Problem;
-use std::any::type_name;
-use warpsmith_device::layout::Layout;
+pub use int4::{Int4, Int4Checkpoint, Int4Weights};
+use problem::{Operands, Packed};
+pub use types::{Float8, GemmElement, GemmOutput, SecondFactor};
 use warpsmith_device::mma::Operand;
-use warpsmith_runtime::{AsStream, AsView, AsViewMut, Result, Stream, TensorView, TensorViewMut};
+use warpsmith_runtime::{AsStream, AsView, AsViewMut, Result, TensorView};
 
-/// How many of the likeliest configurations are timed. Each takes most of a second to compile.
-const TUNED: usize = 8;
-
-/// `f16` or `bf16`.
-pub trait GemmElement: Element + Operand {}
-
-impl GemmElement for f16 {}
-impl GemmElement for bf16 {}
-
-/// `c = a b`, with accumulators in `f32` that are rounded once. [`Gemm`] has the details, and more
-/// options.
+/// `c = a b`, with sums that are rounded to the output's type once. [`Gemm`] has the details, and
+/// more options.
 #[doc(alias("cublasGemmEx", "matmul"))]
-pub fn gemm<T: GemmElement, O: Element>(
+pub fn gemm<T: Operand, O: GemmOutput>(
     on: &impl AsStream,
     a: &impl AsView<Element = T>,
     b: &impl AsView<Element = T>,
@@ -46,8 +39,7 @@ pub fn gemm<T: GemmElement, O: Element>(
     Gemm::new(a.as_view(), b.as_view()).launch(on, c)
 }
 
-/// `c = epilogue(alpha · a b + beta · c)`, for `f16` or `bf16` factors and an output of `f32`,
-/// `f16` or `bf16`.
+/// `c = epilogue(alpha · a b + beta · c)`, the general matrix product.
 ///
 /// ```
 /// use warpsmith::{DeviceFn, ops::{Gemm, gelu_tanh}, prelude::*};
@@ -71,23 +63,30 @@ pub fn gemm<T: GemmElement, O: Element>(
 /// # }
 /// ```
 ///
+/// | Factors | Summed in | Output |
+/// | --- | --- | --- |
+/// | `f16`, `bf16`, `f32`, a [`Float8`], or [weights of 4 bits](Self::int4) | `f32` | Any float |
+/// | `f64` | `f64` | Any float |
+/// | `i8` | `i32`, which wraps | `i32`, or any float |
+///
 /// The shapes are (M, K), (K, N) and (M, N), with any extents and strides, so a view's `transposed`
 /// transposes an operand. For a batch, each has one more mode in front. A factor without it, or
 /// with one matrix, serves the whole batch.
 ///
 /// On Hopper it is fastest if each matrix is contiguous along one mode, with its start and its
-/// other strides multiples of 16 bytes. Another factor may first be copied to the stream's
+/// other strides multiples of 16 bytes. For elements of 8 bits and TF32, that mode is K. Another factor may first be copied to the stream's
 /// workspace, which also holds the partial results when K is split among blocks. On one model of
 /// card, the same views give the same bits in every run, unless [`Self::tuned`] chooses anew.
 #[doc(alias("cublasLtMatmul"))]
 #[derive(Clone, Copy, Debug)]
 #[must_use]
-pub struct Gemm<'a, T, E = NoEpilogue, I = T, const N: usize = 0> {
-    factors: [TensorView<'a, T>; 2],
-    scales: [f32; 2],
+pub struct Gemm<'a, T, E = NoEpilogue, I = f32, const N: usize = 0, U = T> {
+    operands: Operands<'a, T, U>,
+    /// Alpha and beta.
+    coefficients: [f64; 2],
     epilogue: E,
-    /// Those past the first `N` are empty.
-    inputs: [TensorView<'a, I>; 2],
+    /// It has the first `N`.
+    inputs: [Option<TensorView<'a, I>>; 2],
     choice: Choice,
 }
 
@@ -98,54 +97,75 @@ enum Choice {
     Given(GemmConfig),
 }
 
-fn emptied<'a, T>(view: &TensorView<'a, T>) -> TensorView<'a, T> {
-    view.with_layout(Layout::new(0, 0))
-        .expect("it needs no memory")
-}
-
-impl<'a, T: GemmElement> Gemm<'a, T> {
+impl<'a, T: Operand> Gemm<'a, T> {
     /// The plain product of two views, or of references to two `DeviceTensor`s.
     pub fn new(a: impl Into<TensorView<'a, T>>, b: impl Into<TensorView<'a, T>>) -> Self {
-        let factors = [a.into(), b.into()];
+        Self::of(a.into(), b.into(), None)
+    }
+}
+
+impl<'a, T: Float8, U: Float8> Gemm<'a, T, NoEpilogue, f32, 0, U> {
+    /// Like [`Self::new`], for factors in the two floats of 8 bits, as a gradient and a weight are.
+    pub fn mixed(a: impl Into<TensorView<'a, T>>, b: impl Into<TensorView<'a, U>>) -> Self {
+        Self::of(a.into(), b.into(), None)
+    }
+}
+
+impl<'a, T: GemmElement> Gemm<'a, T, NoEpilogue, f32, 0, Int4> {
+    /// The product of activations and weights of 4 bits. Each weight is dequantised to `T`.
+    pub fn int4(a: impl Into<TensorView<'a, T>>, weights: &'a Int4Weights<T>) -> Self {
+        let packed = Packed {
+            packing: weights.packing,
+            shape: weights.shape(),
+            order: weights.order(),
+        };
+        Self::of(a.into(), weights.records(), Some(packed))
+    }
+}
+
+impl<'a, T, U> Gemm<'a, T, NoEpilogue, f32, 0, U> {
+    fn of(a: TensorView<'a, T>, b: TensorView<'a, U>, packed: Option<Packed<'a>>) -> Self {
         Self {
-            factors,
-            scales: [1.0, 0.0],
+            operands: Operands {
+                a,
+                b,
+                packed,
+                scales: None,
+                group_sizes: None,
+                is_fast: false,
+            },
+            coefficients: [1.0, 0.0],
             epilogue: NoEpilogue,
-            inputs: [emptied(&factors[0]); 2],
+            inputs: [None; 2],
             choice: Choice::Estimated,
         }
     }
 
     /// Applies `epilogue` to each sum, before it is rounded.
-    pub fn epilogue<E: Epilogue<0>>(self, epilogue: E) -> Gemm<'a, T, E> {
-        Gemm {
-            factors: self.factors,
-            scales: self.scales,
-            epilogue,
-            inputs: self.inputs,
-            choice: self.choice,
-        }
+    pub fn epilogue<E>(self, epilogue: E) -> Gemm<'a, T, E, f32, 0, U> {
+        self.finished_by(epilogue, [None; 2])
     }
 
     /// Applies an epilogue that also takes the elements of one or two `inputs` at the same place.
     ///
     /// They broadcast to the output's shape: a bias is (N), and a scale for each row is (M, 1).
-    pub fn epilogue_with<E: Epilogue<N>, I: Element, const N: usize>(
+    pub fn epilogue_with<E, I: GemmOutput, const N: usize>(
         self,
         epilogue: E,
         inputs: [TensorView<'a, I>; N],
-    ) -> Gemm<'a, T, E, I, N> {
+    ) -> Gemm<'a, T, E, I, N, U> {
         const { assert!(N == 1 || N == 2, "an epilogue can have one or two inputs") };
-        let inputs = [
-            inputs[0],
-            inputs
-                .get(1)
-                .copied()
-                .unwrap_or_else(|| emptied(&inputs[0])),
-        ];
+        self.finished_by(epilogue, [0, 1].map(|index| inputs.get(index).copied()))
+    }
+
+    fn finished_by<E, I, const N: usize>(
+        self,
+        epilogue: E,
+        inputs: [Option<TensorView<'a, I>>; 2],
+    ) -> Gemm<'a, T, E, I, N, U> {
         Gemm {
-            factors: self.factors,
-            scales: self.scales,
+            operands: self.operands,
+            coefficients: self.coefficients,
             epilogue,
             inputs,
             choice: self.choice,
@@ -153,40 +173,94 @@ impl<'a, T: GemmElement> Gemm<'a, T> {
     }
 }
 
-impl<T: GemmElement, E: Epilogue<N>, I: Element, const N: usize> Gemm<'_, T, E, I, N> {
+impl<E, I, const N: usize> Gemm<'_, f32, E, I, N> {
+    /// Multiplies on the tensor cores, which ignore the lowest 13 bits of each factor's fraction.
+    /// Without this, each product is exact, and each sum is rounded as by `mul_add`.
+    #[doc(alias("allow_tf32", "CUBLAS_COMPUTE_32F_FAST_TF32"))]
+    pub fn tf32(mut self) -> Self {
+        self.operands.is_fast = true;
+        self
+    }
+}
+
+impl<T: Float8, E, I, const N: usize, U> Gemm<'_, T, E, I, N, U> {
+    /// Leaves the sums in the tensor cores, which keep only 13 bits of their fraction. Without
+    /// this, they are added in `f32` after each 128 of K. So they still are if the scales change
+    /// along K.
+    #[doc(alias("use_fast_accum"))]
+    pub fn fast_accumulation(mut self) -> Self {
+        self.operands.is_fast = true;
+        self
+    }
+}
+
+impl<'a, T: Operand, E, I: GemmOutput, const N: usize, U: SecondFactor<T>> Gemm<'a, T, E, I, N, U> {
     /// Multiplies the product by `alpha`, and adds `beta` times the old output. As in BLAS, that is
-    /// not read if `beta` is 0, nor are the factors if `alpha` is.
-    pub fn scaled(self, alpha: f32, beta: f32) -> Self {
-        Self {
-            scales: [alpha, beta],
-            ..self
-        }
+    /// not read if `beta` is 0, nor are the factors if `alpha` is. For an output of `i32`, both are
+    /// whole numbers.
+    pub fn scaled(mut self, alpha: impl Into<f64>, beta: impl Into<f64>) -> Self {
+        self.coefficients = [alpha.into(), beta.into()];
+        self
+    }
+
+    /// Takes each element of A and of B to stand for itself times a scale, as
+    /// [`quantise`](super::quantise) gives them. The shapes tell which share one:
+    ///
+    /// | A scale for each | `a_scales` | `b_scales` |
+    /// | --- | --- | --- |
+    /// | Tensor | (1) or (1, 1) | The same |
+    /// | Row of A, or column of B | (M) or (M, 1) | (N) or (1, N) |
+    /// | 128 of K in each of those | (M, ⌈K / 128⌉) | (⌈K / 128⌉, N) |
+    /// | Block of 128 × 128 | (⌈M / 128⌉, ⌈K / 128⌉) | (⌈K / 128⌉, ⌈N / 128⌉) |
+    ///
+    /// They can have any strides, and a mode in front for a batch or for groups. The last two kinds
+    /// are for floats of 8 bits.
+    #[doc(alias("_scaled_mm", "scale_a", "scale_b"))]
+    pub fn dequantised(
+        mut self,
+        a_scales: impl Into<TensorView<'a, f32>>,
+        b_scales: impl Into<TensorView<'a, f32>>,
+    ) -> Self {
+        self.operands.scales = Some([a_scales.into(), b_scales.into()]);
+        self
+    }
+
+    /// Gives each of the G matrices of a B of (G, K, N) its own rows of A and of the output, as a
+    /// mixture of experts does. The groups follow each other, and have these `sizes`, which can be
+    /// 0. The rows after the last stay as they are.
+    ///
+    /// Only the device reads the sizes, so a graph can be replayed with others. If they come to over
+    /// M, the launch fails as a kernel that panics does. An epilogue's input can have a mode in
+    /// front for the groups, so a bias for each is (G, 1, N).
+    #[doc(alias("_grouped_mm", "MoE"))]
+    pub fn grouped(mut self, sizes: impl Into<TensorView<'a, u32>>) -> Self {
+        self.operands.group_sizes = Some(sizes.into());
+        self
     }
 
     /// Uses this configuration, in place of the one that an estimate favours.
-    pub fn config(self, config: GemmConfig) -> Self {
-        Self {
-            choice: Choice::Given(config),
-            ..self
-        }
+    pub fn config(mut self, config: GemmConfig) -> Self {
+        self.choice = Choice::Given(config);
+        self
     }
 
     /// Uses the fastest of the eight likeliest configurations. The first launch with each set of
     /// types and layouts compiles them in parallel and times them, which takes a second or so and
     /// waits for the stream. The disk cache keeps the result for later processes.
-    pub fn tuned(self) -> Self {
-        Self {
-            choice: Choice::Tuned,
-            ..self
-        }
+    pub fn tuned(mut self) -> Self {
+        self.choice = Choice::Tuned;
+        self
     }
 
     /// The configuration that [`Self::launch`] would use, which can be passed to [`Self::config`].
-    pub fn choose<O: Element>(
+    pub fn choose<O: GemmOutput>(
         &self,
         on: &impl AsStream,
         c: &mut impl AsViewMut<Element = O>,
-    ) -> Result<GemmConfig> {
+    ) -> Result<GemmConfig>
+    where
+        E: Epilogue<N, O::Wide>,
+    {
         Ok(self.plan(on.as_stream(), &c.as_view_mut())?.config)
     }
 
@@ -194,111 +268,17 @@ impl<T: GemmElement, E: Epilogue<N>, I: Element, const N: usize> Gemm<'_, T, E, 
     ///
     /// # Errors
     /// An `ErrorKind::InvalidArgument` if the shapes do not fit, or a given configuration does not
-    /// suit them.
-    pub fn launch<O: Element>(
+    /// suit them. An `ErrorKind::Unsupported` if the card cannot multiply these types.
+    pub fn launch<O: GemmOutput>(
         &self,
         on: &impl AsStream,
         c: &mut impl AsViewMut<Element = O>,
-    ) -> Result<()> {
+    ) -> Result<()>
+    where
+        E: Epilogue<N, O::Wide>,
+    {
         let c = &mut c.as_view_mut();
         self.plan(on.as_stream(), c)?
-            .launch(c, self.epilogue, self.scales)
-    }
-
-    /// With an alpha of 0 the factors are not read, so a given configuration is only checked.
-    fn plan<'a, O: Element>(
-        &'a self,
-        on: &'a Stream,
-        c: &TensorViewMut<O>,
-    ) -> Result<Plan<'a, T, I>> {
-        let mut problem = Problem::new(self.factors, c.layout(), self.inputs, N)?;
-        let mut choice = self.choice;
-        let plan = |problem, config| Plan::new::<O>(on, problem, config, Scaling::of(self.scales));
-        if self.scales[0] == 0.0 {
-            if let Choice::Given(config) = choice {
-                plan(problem, config)?;
-            }
-            problem.drop_factors()?;
-            choice = Choice::Estimated;
-        }
-        plan(problem, self.choose_for(on, problem, c.as_view(), choice)?)
-    }
-
-    fn choose_for<O: Element>(
-        &self,
-        on: &Stream,
-        problem: Problem<T, I>,
-        c: TensorView<O>,
-        choice: Choice,
-    ) -> Result<GemmConfig> {
-        let c = c.with_layout(problem.output)?;
-        let factors = [0, 1].map(|index| problem.factor(index));
-        let swells = |index: usize| {
-            !factors[index].is_aligned && padding::would_swell(problem.factors[index].layout())
-        };
-        let shape = Shape {
-            sizes: problem.sizes,
-            factors,
-            is_output_aligned: suits_tma_stores(&c, 1),
-            epilogue_loads: N + usize::from(Scaling::of(self.scales).has_beta),
-            suits_hopper: suits_hopper(on, problem.sizes) && !swells(0) && !swells(1),
-        };
-        match choice {
-            Choice::Given(config) => Ok(config),
-            Choice::Tuned if problem.output.size() > 0 => self.tune(on, problem, shape, c),
-            _ => Ok(estimate::best(shape, on.device().properties())),
-        }
-    }
-
-    fn tune<O: Element>(
-        &self,
-        on: &Stream,
-        problem: Problem<T, I>,
-        shape: Shape,
-        c: TensorView<O>,
-    ) -> Result<GemmConfig> {
-        #[derive(Clone, PartialEq, Eq, Hash)]
-        struct Key {
-            types: &'static str,
-            layouts: [Layout; 5],
-            scaling: Scaling,
-            shape: Shape,
-        }
-        static TUNER: Autotuner<Key, GemmConfig> = Autotuner::new();
-        let scaling = Scaling::of(self.scales);
-        let key = Key {
-            types: type_name::<(T, O, I, E)>(),
-            layouts: problem.layouts(),
-            scaling,
-            shape,
-        };
-        if let Some(config) = TUNER.remembered(on, key.clone()) {
-            return Ok(config);
-        }
-        let mut candidates = estimate::ranked(shape, on.device().properties());
-        candidates.truncate(TUNED);
-        let plan = |config| Plan::new::<O>(on, problem, config, scaling);
-        // The real output may be an input too. This one is aligned alike, so that it gets the same
-        // kernel.
-        let offset = c.as_device_ptr().addr() % 16 / size_of::<O>();
-        let mut scratch = None;
-        let launch = |config| {
-            let scratch = match &mut scratch {
-                Some(scratch) => scratch,
-                None => scratch.insert(on.zeros::<O>(offset + problem.output.cosize())?),
-            };
-            plan(config)?.launch(
-                &mut scratch.slice_mut(offset..)?.view_mut(problem.output)?,
-                self.epilogue,
-                self.scales,
-            )
-        };
-        TUNER.choose_and_store(
-            on,
-            key,
-            &candidates,
-            |config| plan(config)?.prepare::<O, E, N>(c),
-            launch,
-        )
+            .launch(c, self.epilogue, self.coefficients::<O>())
     }
 }

@@ -1,39 +1,96 @@
-//! Copies of the factors that TMA cannot address, with their rows padded so that it can.
+//! Copies of the factors that a kernel cannot take as they are. A copy has its rows padded so that
+//! TMA can address it, and may be transposed or have its columns reordered.
 
-use super::GemmElement;
+use super::super::rows::vector_len;
+use super::super::transpose::{self, move_tile};
+use warpsmith_core::{Arch, Pod};
 use warpsmith_device::layout::Layout;
 use warpsmith_device::tensor::{Partition, Tensor, TensorMut, TiledCopy};
-use warpsmith_device::{block, thread_idx, wait_for_previous_kernel};
-use warpsmith_macros::kernel;
+use warpsmith_device::{block, grid_stride, thread_idx, wait_for_previous_kernel};
+use warpsmith_macros::{device, kernel};
 use warpsmith_runtime::resource::Workspace;
 use warpsmith_runtime::{Grid, Result, Stream, TensorView};
 
-const THREADS: usize = 256;
+const THREADS: usize = transpose::THREADS;
 /// Of (place in a line, line).
 const TILE: (usize, usize) = (256, 16);
 
-/// Both are (place in a line, line, matrix).
-#[kernel(max_threads = THREADS)]
-fn pad_lines<T: GemmElement>(from: Tensor<T>, to: TensorMut<T>) {
-    let along = to.extent(0).div_ceil(TILE.0).max(1) as u32;
-    let across = to.extent(1).div_ceil(TILE.1).max(1) as u32;
+/// The index of this block's tile of a copy.
+#[device]
+fn own_tile<T: Pod>(to: TensorMut<T>, tile: (usize, usize)) -> (usize, usize, usize) {
+    let along = to.extent(0).div_ceil(tile.0).max(1) as u32;
+    let across = to.extent(1).div_ceil(tile.1).max(1) as u32;
     let number = block::index() as u32;
-    let index = (
+    (
         (number % along) as usize,
         (number / along % across) as usize,
         (number / along / across) as usize,
-    );
+    )
+}
+
+/// # Safety
+/// Every thread comes here before it reads or writes global memory.
+#[device]
+unsafe fn follow_previous_kernel(starts_early: bool) {
+    if starts_early {
+        // SAFETY: the caller vouches for it.
+        unsafe { wait_for_previous_kernel() };
+    }
+}
+
+/// Here and below, both tensors are (place in a line, line, matrix).
+#[kernel(max_threads = THREADS)]
+fn pad_lines<T: Pod>(from: Tensor<T>, to: TensorMut<T>, #[comptime] starts_early: bool) {
+    let index = own_tile(to, TILE);
     let partition = Partition::new(
         Layout::column_major((32, THREADS / 32)),
         Layout::column_major((8, 1)),
     );
     let copy = TiledCopy::new(partition).for_thread(thread_idx().x as usize % THREADS);
-    // SAFETY: every thread comes here first, and nothing above reads or writes global memory.
-    unsafe { wait_for_previous_kernel() };
-    copy.store(
-        to.tile(TILE, index),
-        &copy.load_or(from.tile(TILE, index), T::ZERO),
+    // SAFETY: nothing above reads or writes global memory.
+    unsafe { follow_previous_kernel(starts_early) };
+    copy.copy(to.tile(TILE, index), from.tile(TILE, index));
+}
+
+/// For a source that is contiguous across the lines, in vectors of so many elements.
+#[kernel(max_threads = THREADS)]
+fn turn_lines<T: Pod>(
+    from: Tensor<T>,
+    to: TensorMut<T>,
+    #[comptime] vector_len: usize,
+    #[comptime] starts_early: bool,
+) {
+    let tile = (transpose::side::<T>(), transpose::side::<T>());
+    let index = own_tile(to, tile);
+    // SAFETY: nothing above reads or writes global memory.
+    unsafe { follow_previous_kernel(starts_early) };
+    let vectors = [vector_len, 16 / size_of::<T>()];
+    move_tile(
+        from.tile(tile, index),
+        to.tile(tile, index).transposed(),
+        vectors,
+        true,
     );
+}
+
+/// `order` has the source's place for each place in a line.
+#[kernel(max_threads = THREADS)]
+fn reorder_lines<T: Pod>(
+    from: Tensor<T>,
+    to: TensorMut<T>,
+    order: Tensor<u32>,
+    #[comptime] starts_early: bool,
+) {
+    // SAFETY: it comes first.
+    unsafe { follow_previous_kernel(starts_early) };
+    let (len, lines) = (from.extent(0), from.extent(1));
+    for index in grid_stride(from.size()) {
+        let (place, line, matrix) = (index % len, index / len % lines, index / len / lines);
+        let source = order.get(place).unwrap_or(0) as usize;
+        if let Some(value) = from.get((source, line, matrix)) {
+            to.set((place, line, matrix), value);
+        }
+    }
 }
 
 /// The (extent, stride) of each mode of a factor of (rows, K, batch), with only one matrix if that
@@ -61,13 +118,18 @@ pub struct Padded<'a, T> {
     workspace: Workspace<T>,
 }
 
-impl<'a, T: GemmElement> Padded<'a, T> {
+impl<'a, T: Pod> Padded<'a, T> {
     /// The copy is contiguous along the mode `major`.
     pub fn new(on: &Stream, factor: TensorView<'a, T>, major: usize) -> Result<Self> {
         let modes = distinct_modes(factor.layout());
         let [along, across, (matrices, batch_stride)] = [modes[major], modes[1 - major], modes[2]];
         // Whole lines of the cache are faster for TMA, unless they would be mostly padding.
-        let pitch = along.0.next_multiple_of(if along.0 > 256 { 64 } else { 8 });
+        let bytes = if along.0 > 512 / size_of::<T>() {
+            128
+        } else {
+            16
+        };
+        let pitch = along.0.next_multiple_of(bytes / size_of::<T>());
         let workspace = on.workspace(pitch.saturating_mul(across.0).saturating_mul(matrices))?;
         let mut strides = [
             pitch,
@@ -86,18 +148,33 @@ impl<'a, T: GemmElement> Padded<'a, T> {
         })
     }
 
-    /// Queues the copying.
-    pub fn fill(&mut self, on: &Stream) -> Result<()> {
-        let [lines, matrices] = [1, 2].map(|mode| self.lines.layout().mode(mode).size());
-        let blocks = self.pitch.div_ceil(TILE.0) * lines.div_ceil(TILE.1) * matrices;
+    /// Queues the copying. `order` has the factor's column for each of the copy's.
+    pub fn fill(&mut self, on: &Stream, order: Option<&TensorView<u32>>) -> Result<()> {
+        let from = &self.lines;
+        let [along, across, (matrices, _)] = distinct_modes(from.layout());
+        let grid = |(places, lines): (usize, usize)| {
+            let blocks = self.pitch.div_ceil(places) * across.0.div_ceil(lines) * matrices;
+            Grid::new(blocks, THREADS)
+        };
+        let starts_early = on.device().properties().arch >= Arch::SM_90;
         let mut memory = self.workspace.overwritten();
-        let mut padded = memory.view_mut(Layout::column_major((self.pitch, lines, matrices)))?;
-        pad_lines::launch(
-            on,
-            Grid::new(blocks, THREADS),
-            &self.lines,
-            &mut padded.overwritten(),
-        )
+        let mut padded = memory.view_mut(Layout::column_major((self.pitch, across.0, matrices)))?;
+        let to = &mut padded.overwritten();
+        if let Some(order) = order {
+            reorder_lines::launch(on, grid((THREADS, 1)), from, to, order, starts_early)
+        } else if across.1 == 1 && along.1 > 1 {
+            let side = transpose::side::<T>();
+            turn_lines::launch(
+                on,
+                grid((side, side)),
+                from,
+                to,
+                vector_len(from),
+                starts_early,
+            )
+        } else {
+            pad_lines::launch(on, grid(TILE), from, to, starts_early)
+        }
     }
 
     /// The copy.

@@ -1,11 +1,13 @@
 //! What all the kernels of one product are given.
 
-use super::Element;
-use super::config::Tiling;
 use super::epilogue::{Finish, Scaling};
+use super::groups::{Entry, Groups, Job};
+use super::scales::{Grain, Scales};
+use super::tiling::Tiling;
+use super::types::GemmOutput;
 use warpsmith_device::TileScheduler;
 use warpsmith_device::layout::Layout;
-use warpsmith_device::mma::TiledMma;
+use warpsmith_device::mma::{Accumulator, TiledMma};
 use warpsmith_device::split::{KSplit, Shares};
 use warpsmith_device::tensor::{Fragment, Tensor, TensorMut};
 use warpsmith_macros::device;
@@ -20,15 +22,19 @@ pub struct Variant {
     pub majors: [usize; 3],
     /// Whether A and B are each read only once, and so need no place in L2.
     pub are_streamed: [bool; 2],
+    /// Of the scales of A and B, if they have any.
+    pub grains: [Option<Grain>; 2],
+    /// The axis of the output that groups divide, if there are any.
+    pub grouped_axis: Option<usize>,
 }
 
 /// What can differ from launch to launch.
 #[device]
 #[derive(Clone, Copy)]
-pub struct Parameters<E> {
+pub struct Parameters<E, W> {
     pub epilogue: E,
     /// Alpha and beta.
-    pub scales: [f32; 2],
+    pub coefficients: [W; 2],
     pub band: usize,
     pub split: KSplit,
     /// Whether the Hopper kernel lets the next kernel start before it has ended.
@@ -38,7 +44,7 @@ pub struct Parameters<E> {
 #[device]
 impl Variant {
     /// How many tiles of (rows, columns, matrices) an output has.
-    pub fn tiles<O: Element>(&self, c: Tensor<O>) -> (usize, usize, usize) {
+    pub fn tiles<O: GemmOutput>(&self, c: Tensor<O>) -> (usize, usize, usize) {
         let (rows, columns) = self.tiling.tile;
         (
             c.extent(0).div_ceil(rows),
@@ -47,14 +53,34 @@ impl Variant {
         )
     }
 
+    pub fn groups<'a>(&self, entries: Tensor<'a, Entry>) -> Groups<'a> {
+        Groups {
+            entries,
+            axis: self.grouped_axis,
+            cluster: self.tiling.cluster,
+        }
+    }
+
+    pub fn scales<'a>(&self, values: [Tensor<'a, f32>; 2], mma: TiledMma, job: Job) -> Scales<'a> {
+        Scales {
+            values,
+            grains: self.grains,
+            tiling: self.tiling,
+            mma,
+            job,
+        }
+    }
+
     /// This block's work on an output, with factors that have `k` columns.
-    pub fn shares<O: Element, E>(
+    pub fn shares<O: GemmOutput, E>(
         &self,
-        parameters: &Parameters<E>,
+        parameters: &Parameters<E, O::Wide>,
         c: Tensor<O>,
+        groups: &Groups,
         k: usize,
     ) -> Shares {
-        let scheduler = TileScheduler::new(self.tiles(c), self.tiling.cluster, parameters.band);
+        let tiles = groups.tiles(self.tiles(c));
+        let scheduler = TileScheduler::new(tiles, self.tiling.cluster, parameters.band);
         let split = if self.tiling.is_split {
             parameters.split
         } else {
@@ -63,15 +89,15 @@ impl Variant {
         split.shares(scheduler)
     }
 
-    pub fn finish<'a, O: Element, I: Element, E: Copy>(
+    pub fn finish<'a, O: GemmOutput, I: GemmOutput, E: Copy>(
         &self,
-        parameters: &Parameters<E>,
+        parameters: &Parameters<E, O::Wide>,
         old: Tensor<'a, O>,
         inputs: [Tensor<'a, I>; 2],
     ) -> Finish<'a, O, I, E> {
         Finish {
             epilogue: parameters.epilogue,
-            scales: parameters.scales,
+            coefficients: parameters.coefficients,
             scaling: self.scaling,
             old,
             inputs,
@@ -93,12 +119,12 @@ impl Variant {
     }
 
     /// Puts this thread's accumulators in a slot.
-    pub fn store_partial(
+    pub fn store_partial<W: Accumulator>(
         &self,
-        workspace: &mut [f32],
+        workspace: &mut [W],
         slot: usize,
         mma: &TiledMma,
-        accumulators: &Fragment<f32>,
+        accumulators: &Fragment<W>,
     ) {
         let rank = if self.tiling.cluster_size() > 1 {
             warpsmith_device::cluster::block_rank()

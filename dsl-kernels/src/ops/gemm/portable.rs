@@ -4,112 +4,136 @@
 //! stages with `cp.async`, or through registers if they are not aligned for that, and each of its
 //! eight warps multiplies a part.
 
-use super::config::Tiling;
 use super::epilogue::Epilogue;
+use super::groups::Entry;
 use super::parameters::{Parameters, Variant};
-use super::{Element, GemmElement};
-use std::ops::Range;
+use super::types::{GemmOutput, Rows};
+use warpsmith_core::Pod;
 use warpsmith_device::async_copy::{self, StageIndex};
 use warpsmith_device::layout::{Layout, Swizzled};
-use warpsmith_device::mma::{MmaAtom, TiledMma};
+use warpsmith_device::mma::Operand;
 use warpsmith_device::tensor::{Partition, Tensor, TensorMut, TiledCopy};
 use warpsmith_device::{sync_threads, thread_idx};
 use warpsmith_macros::{device, kernel};
 
 pub const THREADS: usize = 256;
 
-/// For tiles of this shape that are contiguous along the mode `major`: their stages, and the copy
-/// that fills one.
+/// The stages of one factor.
 #[device]
-fn staging<T: GemmElement>(
-    (rows, depth): (usize, usize),
-    major: usize,
-    stages: usize,
-) -> (TensorMut<'static, T>, TiledCopy) {
-    let partition = match major {
-        0 => Partition::new(
-            Layout::column_major((rows / 8, THREADS * 8 / rows)),
-            Layout::column_major((8, 1)),
-        ),
-        _ => Partition::new(
-            Layout::row_major((THREADS * 8 / depth, depth / 8)),
-            Layout::row_major((1, 8)),
-        ),
-    };
-    let copy = TiledCopy::new(partition).for_thread(thread_idx().x as usize % THREADS);
-    (
-        TensorMut::shared(Swizzled::tile::<T>((rows, depth), major).stacked(stages)),
-        copy,
-    )
+struct Staging<T: Pod> {
+    tiles: TensorMut<'static, T>,
+    shape: (usize, usize),
+    copy: TiledCopy,
+}
+
+#[device]
+impl<T: Pod> Staging<T> {
+    /// For tiles with this layout, which is contiguous along the mode `major`.
+    fn new(layout: Swizzled, major: usize, stages: usize) -> Self {
+        let [rows, depth] = [0, 1].map(|mode| layout.layout.mode(mode).size());
+        let vector = 16 / size_of::<T>();
+        let along = 1 << ([rows, depth][major] / vector).ilog2();
+        let partition = match major {
+            0 => Partition::new(
+                Layout::column_major((along, THREADS / along)),
+                Layout::column_major((vector, 1)),
+            ),
+            _ => Partition::new(
+                Layout::row_major((THREADS / along, along)),
+                Layout::row_major((1, vector)),
+            ),
+        };
+        Self {
+            tiles: TensorMut::shared(layout.stacked(stages)),
+            shape: (rows, depth),
+            copy: TiledCopy::new(partition).for_thread(thread_idx().x as usize % THREADS),
+        }
+    }
+
+    fn tile(&self, stage: usize) -> TensorMut<'static, T> {
+        self.tiles.slice((.., .., stage))
+    }
+
+    /// Starts to copy a tile of the factor.
+    fn fill(&self, stage: usize, factor: Tensor<T>, index: (usize, usize, usize)) {
+        self.copy
+            .copy_async(self.tile(stage), factor.tile(self.shape, index));
+    }
 }
 
 /// A is (M, K, batch), and B is (N, K, batch).
 #[kernel(max_threads = THREADS, allow_spills)]
-pub fn portable_gemm<T: GemmElement, O: Element, I: Element, E: Epilogue<N>, const N: usize>(
-    a: Tensor<T>,
-    b: Tensor<T>,
+pub fn portable_gemm<
+    A: Rows<B>,
+    B: Operand,
+    O: GemmOutput,
+    I: GemmOutput,
+    E: Epilogue<N, O::Wide>,
+    const N: usize,
+>(
+    a: Tensor<A>,
+    b: Tensor<B>,
     c: TensorMut<O>,
     x: Tensor<I>,
     y: Tensor<I>,
-    workspace: &mut [f32],
-    parameters: Parameters<E>,
+    a_scales: Tensor<f32>,
+    b_scales: Tensor<f32>,
+    entries: Tensor<Entry>,
+    workspace: &mut [O::Wide],
+    parameters: Parameters<E, O::Wide>,
     #[comptime] variant: Variant,
 ) {
-    let Tiling {
-        tile,
-        depth,
-        stages,
-        is_split,
-        ..
-    } = variant.tiling;
-    let (a_tiles, a_copy) = staging((tile.0, depth), variant.majors[0], stages);
-    let (b_tiles, b_copy) = staging((tile.1, depth), variant.majors[1], stages);
-    let mma = TiledMma::new(MmaAtom::WARP, (2, 4), tile);
+    let Variant { tiling, majors, .. } = variant;
+    let stages = tiling.stages;
+    let a_stages = Staging::new(tiling.stage_layout::<A>(0, majors[0]), majors[0], stages);
+    let b_stages = Staging::new(tiling.stage_layout::<B>(1, majors[1]), majors[1], stages);
+    let mma = tiling.mma();
     let finish = variant.finish(&parameters, c.as_readable(), [x, y]);
+    let groups = variant.groups(entries);
     let ahead = stages - 1;
-    for share in variant.shares(&parameters, c.as_readable(), a.extent(1)) {
-        let (row, column, batch) = share.tile;
-        let Range { start, end } = share.steps;
-        let mut accumulators = mma.zeros();
+    for share in variant.shares(&parameters, c.as_readable(), &groups, b.extent(1)) {
+        let job = groups.job(share);
+        let (row, column, batch) = job.tile;
+        let scales = variant.scales([a_scales, b_scales], mma, job);
+        let mut accumulators = mma.zeros_of();
         let mut filling = StageIndex::new(stages);
         // The copies run ahead of the products.
-        for step in start..end + ahead {
+        for step in job.first_step..job.end_step + ahead {
             async_copy::wait(ahead - 1);
             sync_threads();
             let stage = filling.advance() % stages;
-            if step < end {
-                a_copy.copy_async(
-                    a_tiles.slice((.., .., stage)),
-                    a.tile((tile.0, depth), (row, step, batch)),
-                );
-                b_copy.copy_async(
-                    b_tiles.slice((.., .., stage)),
-                    b.tile((tile.1, depth), (column, step, batch)),
-                );
+            if step < job.end_step {
+                a_stages.fill(stage, job.factor(0, a), (row, step, batch));
+                b_stages.fill(stage, job.factor(1, b), (column, step, batch));
             }
             async_copy::commit();
-            if step >= start + ahead {
+            if step >= job.first_step + ahead {
                 let oldest = filling.get() % stages;
-                mma.multiply(
-                    &mut accumulators,
-                    a_tiles.slice((.., .., oldest)),
-                    b_tiles.slice((.., .., oldest)),
-                );
+                let (a, b) = (a_stages.tile(oldest), b_stages.tile(oldest));
+                if tiling.method.is_promoted {
+                    let factors = scales.at_step(step - ahead).factors(&mma);
+                    A::promote(&mma, &mut accumulators, a, b, &factors);
+                } else {
+                    mma.overlap(&mut accumulators, |products| {
+                        A::add(products, &mma, a, b, tiling.method)
+                    });
+                }
             }
         }
-        let piece = (16, tile.1 / 4);
-        match share.slot {
-            Some(slot) => variant.store_partial(workspace, slot, &mma, &accumulators),
-            None => finish.for_each_piece(
+        let sums = scales.finish(accumulators.cast::<O::Wide>());
+        let piece = tiling.piece();
+        match job.slot {
+            Some(slot) => variant.store_partial(workspace, slot, &mma, &sums),
+            None => finish.of_job::<N>(&job).for_each_piece(
                 &mma,
-                &accumulators,
+                &sums,
                 piece,
-                share.tile,
-                |values, index, copy| copy.store(c.tile(piece, index), values),
+                job.tile,
+                |values, index, copy| copy.store(job.output(c).tile(piece, index), values),
             ),
         }
         // The grid has a block for each job, and only a taker's has several shares.
-        if !is_split {
+        if !tiling.is_split {
             break;
         }
     }

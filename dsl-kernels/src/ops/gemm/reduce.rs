@@ -1,14 +1,14 @@
 //! The second kernel of a split product: it adds up each shared tile's slots in order, and finishes
 //! the tile.
 
-use super::Element;
-use super::config::Tiling;
 use super::epilogue::Epilogue;
 use super::parameters::{Parameters, Variant};
+use super::tiling::Tiling;
+use super::types::GemmOutput;
 use warpsmith_device::layout::Layout;
 use warpsmith_device::split::{KSplit, TileOrder};
 use warpsmith_device::tensor::{Fragment, Partition, Tensor, TensorMut, TiledCopy};
-use warpsmith_device::{block_idx, dependent, grid_dim, register_slice, thread_idx, warp};
+use warpsmith_device::{Scalar, block_idx, dependent, grid_dim, register_slice, thread_idx, warp};
 use warpsmith_macros::{device, kernel};
 use warpsmith_runtime::Grid;
 
@@ -29,11 +29,13 @@ pub struct Reduction {
 }
 
 impl Reduction {
-    pub fn new(variant: Variant, split: KSplit, starts_early: bool) -> Self {
+    /// The sums are of `W`.
+    pub fn new<W>(variant: Variant, split: KSplit, starts_early: bool) -> Self {
         // Main kernels that differ only in how they load share one.
         let variant = Variant {
             majors: [0, 0, variant.majors[2]],
             are_streamed: [false; 2],
+            grains: [None; 2],
             tiling: Tiling {
                 stages: 0,
                 store_stages: 0,
@@ -50,7 +52,7 @@ impl Reduction {
         Self {
             variant,
             values,
-            batch,
+            batch: batch * 4 / size_of::<W>(),
             starts_early,
         }
     }
@@ -98,12 +100,12 @@ impl Reduction {
 }
 
 #[kernel(max_threads = THREADS, min_blocks = 4, allow_spills)]
-pub fn reduce_split<O: Element, I: Element, E: Epilogue<N>, const N: usize>(
-    workspace: &[f32],
+pub fn reduce_split<O: GemmOutput, I: GemmOutput, E: Epilogue<N, O::Wide>, const N: usize>(
+    workspace: &[O::Wide],
     c: TensorMut<O>,
     x: Tensor<I>,
     y: Tensor<I>,
-    parameters: Parameters<E>,
+    parameters: Parameters<E, O::Wide>,
     #[comptime] reduction: Reduction,
 ) {
     let variant = reduction.variant;
@@ -133,6 +135,7 @@ pub fn reduce_split<O: Element, I: Element, E: Epilogue<N>, const N: usize>(
     .aligned(16);
     let finish = variant.finish(&parameters, c.as_readable(), [x, y]);
     let (piece, copy) = reduction.piece();
+    let zero = <O::Wide>::ZERO;
     let pieces = (tile.0 / piece.0, tile.1 / piece.1);
     if reduction.starts_early {
         // SAFETY: every thread comes here first, and nothing above reads or writes global memory.
@@ -143,10 +146,10 @@ pub fn reduce_split<O: Element, I: Element, E: Epilogue<N>, const N: usize>(
     for place in (block_idx().y as usize..pieces.0 * pieces.1).step_by(grid_dim().y as usize) {
         let down = place / pieces.1;
         let across = place % pieces.1;
-        let load = |slot: usize| copy.load_or(partials.tile(piece, (down, across, slot)), 0.0);
-        let mut sum = Fragment::filled(reduction.values, 0.0);
+        let load = |slot: usize| copy.load_or(partials.tile(piece, (down, across, slot)), zero);
+        let mut sum = Fragment::filled(reduction.values, zero);
         for first in (0..count).step_by(reduction.batch) {
-            let parts = register_slice(0.0, reduction.batch * reduction.values);
+            let parts = register_slice(zero, reduction.batch * reduction.values);
             #[unroll]
             for (slot, part) in parts.chunks_mut(reduction.values).enumerate() {
                 part.copy_from_slice(load(first + slot).values());

@@ -67,20 +67,21 @@ impl Members<'_, '_, '_> {
                 })
             }
             Work::Multiply {
-                element,
+                elements: [left, right],
                 to,
                 a,
                 b,
                 accumulators,
             } => {
-                let a = self.gather(*element, a, 1);
-                let b = self.gather(*element, b, 1);
+                let a = self.gather(*left, a, 1);
+                let b = self.gather(*right, b, 1);
                 for thread in 0..WARP {
                     let mut r = self.files.of(self.first + thread);
-                    let results = [0, 1, 2, 3].map(|index| {
+                    let mut results = [0; 4];
+                    for (index, old) in accumulators.iter().enumerate() {
                         let (row, column) = place_of_sum(thread, index);
-                        element.accumulate(r[accumulators[index]], a.row(row), b.row(column))
-                    });
+                        results[index] = left.accumulate(r[*old], a.row(row), b.row(column));
+                    }
                     to.iter()
                         .zip(results)
                         .for_each(|(reg, result)| r[*reg] = result);
@@ -158,10 +159,10 @@ impl Members<'_, '_, '_> {
         Ok(())
     }
 
-    /// A factor that is in registers: two words for each 8 rows of each warp.
+    /// A factor that is in registers: two words, or one `f64`, for each 8 rows of each warp.
     fn gather(&self, element: Element, words: &[Reg], warps: usize) -> Rows {
-        let halves = words.len() / 2;
-        let per_word = 4 / element.bytes();
+        let per_word = element.per_register();
+        let halves = words.len() * per_word * 4 / element.depth();
         let mut rows = Rows::new(warps * halves * 8, element);
         for thread in 0..warps * WARP {
             for (index, reg) in words.iter().enumerate() {

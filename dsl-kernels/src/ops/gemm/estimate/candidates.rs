@@ -1,6 +1,7 @@
 //! The tiles and clusters that are worth a look.
 
 use super::super::config::GemmConfig;
+use super::super::scales::Span;
 use super::shape::Shape;
 
 /// The rows of a Hopper tile, and the most columns that go with them.
@@ -20,25 +21,39 @@ const CLUSTERS: [(usize, usize); 8] = [
 const MAX_PIECE_COPIES: usize = 36;
 /// Below so many multiplications, padding a factor takes longer than the whole product.
 const TINY: f64 = (1 << 21) as f64;
+/// With more columns than this, a tile's scales for each take too many registers at every step.
+const MAX_STEPPED_COLUMNS: usize = 64;
 
 /// Each is without a split, and with all the stages that fit.
 pub fn plain_configs(shape: Shape) -> Vec<GemmConfig> {
-    let [m, n, ..] = shape.sizes;
+    let mut extents = [shape.sizes[0], shape.sizes[1]];
+    if let Some(axis) = shape.grouped_axis {
+        // Many groups are larger than the mean.
+        extents[axis] *= 2;
+    }
+    let extents = extents.into();
     let is_tiny = shape.sizes.iter().map(|size| *size as f64).product::<f64>() < TINY;
     if !shape.suits_hopper || is_tiny && shape.factors.iter().any(|factor| !factor.is_aligned) {
-        return [(128, 128), (64, 128), (128, 64), (64, 64)]
-            .map(GemmConfig::portable)
-            .into();
+        let low = [(8, 128), (16, 128), (32, 128)]
+            .into_iter()
+            .filter(|tile| suits(*tile, extents));
+        let tiles = [(128, 128), (64, 128), (128, 64), (64, 64)]
+            .into_iter()
+            .chain(low);
+        let is_valid =
+            |config: &GemmConfig| config.tiling(shape.method, shape.output_bytes).is_ok();
+        return tiles.map(GemmConfig::portable).filter(is_valid).collect();
     }
     let in_clusters = |tile| {
         let clusters = CLUSTERS
             .into_iter()
-            .filter(move |cluster| shares_well(tile, *cluster, (m, n)));
+            .filter(move |cluster| shares_well(tile, *cluster, extents));
         clusters.map(move |cluster| GemmConfig::hopper(tile).cluster(cluster))
     };
     tiles()
-        .filter(|tile| suits(*tile, (m, n)) && has_short_epilogue(*tile, shape.epilogue_loads))
+        .filter(|tile| suits(*tile, extents))
         .flat_map(in_clusters)
+        .filter(|config| is_light(*config, shape))
         .collect()
 }
 
@@ -48,7 +63,8 @@ fn tiles() -> impl Iterator<Item = (usize, usize)> {
         widths.map(move |columns| (rows, columns))
     });
     let turned = upright.clone().map(|(rows, columns)| (columns, rows));
-    upright.chain(turned.filter(|tile| GemmConfig::hopper(*tile).is_turned()))
+    let all = Vec::from_iter(upright.clone());
+    upright.chain(turned.filter(move |tile| !all.contains(tile)))
 }
 
 /// Whether a tile is neither larger than a matrix of this shape needs, nor narrow for no reason.
@@ -70,9 +86,17 @@ fn suits((rows, columns): (usize, usize), (m, n): (usize, usize)) -> bool {
     is_snug(rows, m) && is_snug(columns, n) && is_wide_enough && (rows >= 64 || m <= rows)
 }
 
-fn has_short_epilogue(tile: (usize, usize), loads: usize) -> bool {
-    let tiling = GemmConfig::hopper(tile).tiling(2);
-    tiling.is_ok_and(|tiling| tiling.pieces() * (1 + loads) <= MAX_PIECE_COPIES)
+/// Whether a configuration suits the types, with a short epilogue and few scales.
+fn is_light(config: GemmConfig, shape: Shape) -> bool {
+    let grain = shape.grains[usize::from(!config.is_turned(shape.method))];
+    let has_stepped_columns =
+        grain.is_some_and(|grain| grain.is_stepped && grain.rows == Span::One);
+    config
+        .tiling(shape.method, shape.output_bytes)
+        .is_ok_and(|tiling| {
+            tiling.pieces() * (1 + shape.epilogue_loads) <= MAX_PIECE_COPIES
+                && (!has_stepped_columns || tiling.tile.1 <= MAX_STEPPED_COLUMNS)
+        })
 }
 
 /// Whether a matrix of this shape has work for each block of a cluster, and the loads divide among

@@ -42,11 +42,12 @@ pub fn ranked(shape: Shape, properties: &Properties) -> Vec<GemmConfig> {
 }
 
 fn costs(shape: Shape, card: Card) -> impl Iterator<Item = (f64, GemmConfig)> {
+    let shape = shape.evened();
     candidates::plain_configs(shape)
         .into_iter()
         .flat_map(move |config| {
             let product = Product::new(shape, config, card);
-            let handicap = 1.0 + PER_ODDITY * oddities(config) as f64;
+            let handicap = 1.0 + PER_ODDITY * oddities(config, shape) as f64;
             product
                 .variants()
                 .map(move |(cycles, config)| (handicap * cycles, config))
@@ -54,9 +55,13 @@ fn costs(shape: Shape, card: Card) -> impl Iterator<Item = (f64, GemmConfig)> {
 }
 
 /// In how many ways it is unusual: by the width of its tile, and by a large cluster.
-fn oddities(config: GemmConfig) -> usize {
+fn oddities(config: GemmConfig, shape: Shape) -> usize {
     let (rows, columns) = config.tile;
-    let side = if config.is_turned() { rows } else { columns };
+    let side = if config.is_turned(shape.method) {
+        rows
+    } else {
+        columns
+    };
     let oddities = [
         side > 64 && !side.is_multiple_of(64),
         side > 64 && !side.is_multiple_of(32),

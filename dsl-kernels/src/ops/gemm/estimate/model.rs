@@ -8,7 +8,9 @@
 //! shapes from `benches/families/shapes.py` and from language models. On those, the configuration
 //! that it favours is 2% slower than the fastest on average, and 10% slower one time in thirty.
 
-use super::super::config::{GemmConfig, Split, Tiling};
+use super::super::config::{GemmConfig, Split};
+use super::super::tiling::Tiling;
+use super::super::types::{Method, Unit};
 use super::shape::{Card, Shape};
 use std::ops::Range;
 
@@ -16,7 +18,8 @@ use std::ops::Range;
 /// many of all are used.
 const LARGE_CLUSTERS_FILL: f64 = 0.92;
 
-// What follows is in cycles, and a *line* is a row of one stage of an operand.
+// What follows is in cycles, and a *line* is 128 bytes of a row of an operand.
+/// Of elements of 16 bits. A line of any other type takes `wgmma` as long.
 const MULTIPLICATIONS_PER_CYCLE: f64 = 2048.0;
 /// How much slower the tensor cores are: with every SM drawing power, in a cluster, with one
 /// warpgroup and an N-major B that others load, and with `mma.sync`.
@@ -24,6 +27,14 @@ const POWER: f64 = 0.14;
 const IN_CLUSTER: f64 = 0.022;
 const ALONE_WITH_SHARED_B: f64 = 0.15;
 const PORTABLE: f64 = 2.0;
+/// The same for a line of `f64`, for one by fused multiply-adds, and with promotion.
+const DOUBLES: f64 = 4.2;
+const BY_THREADS: f64 = 9.4;
+const PROMOTED: f64 = 0.1;
+/// How much slower a warpgroup is with no other to fill the time in which it waits.
+const UNRELIEVED: f64 = 0.5;
+/// For unpacking a weight of 4 bits.
+const PER_UNPACKED: f64 = 0.025;
 const PER_STEP: f64 = 140.0;
 /// From the start of a stage's load until it is full.
 const LATENCY: f64 = 1500.0;
@@ -112,14 +123,17 @@ impl Loads {
             let factor = shape.factors[index];
             let extent = shape.sizes[index];
             let is_across_k = factor.major == 0;
+            let full = 128 / tiling.method.element_bytes;
             let width = if is_across_k {
-                1 << (rows | 64).trailing_zeros()
+                1 << (rows | full).trailing_zeros()
             } else {
-                64
+                full
             };
-            let strips = (64 / width) as f64;
+            let strips = (full / width) as f64;
+            let packed = tiling.method.stored_bytes(index) / tiling.method.element_bytes as f64;
             let weight = |unit: usize| {
-                1.0 + when(factor.straddles, STRADDLING[unit]) + PER_STRIP[unit] * (strips - 1.0)
+                let straddles = factor.straddles && packed == 1.0;
+                packed + when(straddles, STRADDLING[unit]) + PER_STRIP[unit] * (strips - 1.0)
             };
             let absent = extent.next_multiple_of(rows) - extent;
             let partly = if is_across_k {
@@ -146,31 +160,44 @@ impl Loads {
                 is_across_k,
                 (64.0 / extent.clamp(8, 64) as f64 - 1.0) / sharers,
             );
-            loads.raggedness += when(absent >= width, (64 / width).ilog2().into());
+            loads.raggedness += when(absent >= width, (full / width).ilog2().into());
         }
         loads
     }
 }
 
+/// How many clusters' worth of tiles a product has, if its groups' sizes are spread about their
+/// mean as those of a random assignment are.
+fn expected_tiles(shape: Shape, tiling: Tiling) -> usize {
+    let Some(axis) = shape.grouped_axis else {
+        return tiling.tile_count(shape.sizes);
+    };
+    let mean = shape.sizes[axis] as f64;
+    let spread = mean.sqrt().max(mean / 8.0);
+    let deviations = [-1.5, -0.9, -0.5, -0.15, 0.15, 0.5, 0.9, 1.5];
+    let counts = deviations.map(|deviation| {
+        let mut sizes = shape.sizes;
+        sizes[axis] = (mean + deviation * spread).round().max(1.0) as usize;
+        tiling.tile_count(sizes)
+    });
+    counts.into_iter().fold(0, usize::saturating_add) / deviations.len()
+}
+
 impl Product {
     /// The configuration has no split.
     pub fn new(mut shape: Shape, config: GemmConfig, card: Card) -> Self {
-        if config.is_turned() {
-            shape.sizes.swap(0, 1);
-            shape.factors.swap(0, 1);
+        if config.is_turned(shape.method) {
+            shape = shape.turned();
         }
-        let tiling = config.tiling(2).expect("each candidate is valid");
-        let Tiling {
-            tile,
-            depth,
-            stages,
-            ..
-        } = tiling;
+        let tiling = config
+            .tiling(shape.method, shape.output_bytes)
+            .expect("each candidate is valid");
+        let Tiling { depth, stages, .. } = tiling;
         // Registers allow the `mma.sync` kernel two blocks on an SM.
         let blocks_per_sm = if config.is_hopper {
             1
         } else {
-            (card.shared_bytes / (stages * (tile.0 + tile.1) * depth * 2)).clamp(1, 2)
+            (card.shared_bytes / (stages * tiling.stage_bytes())).clamp(1, 2)
         };
         let usable = if tiling.cluster_size() >= 4 {
             (card.sms as f64 * LARGE_CLUSTERS_FILL) as usize
@@ -182,7 +209,7 @@ impl Product {
             config,
             tiling,
             card,
-            tiles: tiling.tile_count(shape.sizes).clamp(1, 1 << 31),
+            tiles: expected_tiles(shape, tiling).clamp(1, 1 << 31),
             wave: (usable * blocks_per_sm / tiling.cluster_size()).max(1),
             steps: shape.sizes[2].div_ceil(depth).min(1 << 31),
             loads: Loads::of(shape, tiling, config.is_hopper),
@@ -191,13 +218,20 @@ impl Product {
 
     /// Its configuration with each split and number of stages that is worth trying, and the cycles.
     pub fn variants(self) -> impl Iterator<Item = (f64, GemmConfig)> {
+        let Shape {
+            method,
+            output_bytes,
+            ..
+        } = self.shape;
         let is_plausible = self.tiling.cluster_size() <= 2 || self.tiles <= 2 * self.wave;
         let splits = is_plausible.then(|| self.splits()).into_iter().flatten();
         let lean = (self.tiles <= self.wave)
-            .then(|| self.config.lean())
+            .then(|| self.config.lean(method, output_bytes))
             .flatten();
         let lean = lean.map(|config| {
-            let tiling = config.tiling(2).expect("it has fewer stages than fit");
+            let tiling = config
+                .tiling(method, output_bytes)
+                .expect("it has fewer stages than fit");
             (Self { tiling, ..self }.cycles(Split::None), config)
         });
         splits
@@ -207,7 +241,11 @@ impl Product {
 
     /// Each block should be left some steps to fill its pipeline with.
     fn splits(&self) -> impl Iterator<Item = Split> + use<> {
-        let shared = self.tiles % self.wave;
+        let shared = if self.shape.grouped_axis.is_some() {
+            0
+        } else {
+            self.tiles % self.wave
+        };
         let most = self
             .wave
             .checked_div(shared)
@@ -276,7 +314,7 @@ impl Product {
     /// For finishing and storing a tile.
     fn ending(&self) -> f64 {
         let (rows, columns) = self.tiling.tile;
-        let run = if self.config.is_turned() {
+        let run = if self.config.is_turned(self.shape.method) {
             16
         } else {
             self.tiling.piece().1
@@ -286,7 +324,7 @@ impl Product {
         } else {
             PER_DIRECT
         };
-        PER_TILE + (PER_STORED + further) * (rows * columns) as f64
+        PER_TILE + (PER_STORED + further) * (rows * columns * self.shape.output_bytes / 2) as f64
     }
 
     /// For so many clusters that each take so many steps and then an `ending`, and that get through
@@ -294,14 +332,14 @@ impl Product {
     fn wave_cycles(&self, clusters: f64, steps: f64, tiles: f64, ending: f64) -> f64 {
         let blocks = clusters * self.tiling.cluster_size() as f64;
         let idle = (1.0 - blocks / self.card.sms as f64).max(0.0);
-        let steps = steps * self.tiling.depth as f64 / 64.0;
+        let steps = steps * (self.tiling.depth * self.tiling.method.element_bytes) as f64 / 128.0;
         let memory = PER_MEMORY_BYTE * self.memory_bytes(tiles) * (1.0 + IDLE * idle)
             + PER_REREAD_BYTE * self.reread_bytes() * tiles / self.tiles as f64
             + PER_L2_LINE_OF_MEMORY * blocks * steps * self.loads.lines;
         soft_max([steps * self.step_cycles(blocks) + ending, memory])
     }
 
-    /// For a block to go 64 along K, while so many run.
+    /// For a block to go one line along K, while so many run.
     fn step_cycles(&self, blocks: f64) -> f64 {
         let Tiling {
             tile,
@@ -311,16 +349,29 @@ impl Product {
         } = self.tiling;
         let load = blocks / self.card.sms as f64;
         let [rows, columns] = [tile.0, tile.1].map(|side| side as f64);
-        let slowness = match self.config.is_hopper {
-            true => {
+        let method = self.tiling.method;
+        let slowness = match method.unit {
+            Unit::Warpgroup => {
                 1.0 + when(cluster != (1, 1), IN_CLUSTER)
                     + when(
                         tile.0 == 64 && cluster.0 > 1 && self.shape.factors[1].major == 0,
                         ALONE_WITH_SHARED_B,
                     )
             }
-            false => PORTABLE,
+            Unit::Warp if method.element_bytes == 8 => DOUBLES,
+            Unit::Warp => PORTABLE,
+            Unit::Thread => BY_THREADS,
         };
+        let Method {
+            unit,
+            is_promoted,
+            packing,
+            ..
+        } = method;
+        let waits = unit != Unit::Warpgroup || is_promoted || packing.is_some();
+        let waiting = 1.0 + when(waits && self.tiling.warpgroups() == 1, UNRELIEVED);
+        let slowness = slowness * waiting * (1.0 + when(is_promoted, PROMOTED));
+        let unpacking = when(packing.is_some(), PER_UNPACKED * rows * 64.0 * waiting);
         let products = rows * columns * 64.0 / MULTIPLICATIONS_PER_CYCLE
             * slowness
             * (1.0 + POWER * load.min(1.0));
@@ -329,6 +380,7 @@ impl Product {
         let turns = load.ceil();
         soft_max([
             turns * products,
+            turns * unpacking,
             turns * shared,
             turns * (PER_STEP + self.loads.cycles),
             blocks * (PER_L2_LINE * self.loads.lines + PER_CROWDED_READ * self.loads.crowded_reads),
@@ -340,13 +392,15 @@ impl Product {
     /// are read again by each wave.
     fn memory_bytes(&self, tiles: f64) -> f64 {
         let [m, n, k, batch] = self.shape.sizes.map(|size| size as f64);
-        let once = 2.0 * batch * ((m + n) * k + m * n) * tiles / self.tiles as f64;
-        if 2.0 * (m + n) * k <= self.card.l2_bytes as f64 {
+        let [a, b] = [0, 1].map(|index| k * self.tiling.method.stored_bytes(index));
+        let output = m * n * self.shape.output_bytes as f64;
+        let once = batch * (m * a + n * b + output) * tiles / self.tiles as f64;
+        if m * a + n * b <= self.card.l2_bytes as f64 {
             return once;
         }
         let area = (m * n * batch * tiles / self.tiles as f64).min(m * n);
         let rows = m.min(area.sqrt().max(area / n));
-        once.max(2.0 * k * (rows + area / rows))
+        once.max(rows * a + area / rows * b)
     }
 
     /// The bytes of each factor, times the share of its readers that are not the first.
@@ -354,7 +408,8 @@ impl Product {
         let Tiling { tile, cluster, .. } = self.tiling;
         let [m, n, k, batch] = self.shape.sizes.map(|size| size as f64);
         let later = |extent: f64, span: usize| 1.0 - 1.0 / (extent / span as f64).ceil().max(1.0);
-        2.0 * batch * k * (m * later(n, tile.1 * cluster.1) + n * later(m, tile.0 * cluster.0))
+        let [a, b] = [0, 1].map(|index| self.tiling.method.stored_bytes(index));
+        batch * k * (a * m * later(n, tile.1 * cluster.1) + b * n * later(m, tile.0 * cluster.0))
     }
 }
 

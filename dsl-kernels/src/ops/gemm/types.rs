@@ -1,0 +1,182 @@
+//! The types that a product takes, and the instructions that multiply them.
+
+use super::int4::Packing;
+use crate::ops::Element;
+use half::{bf16, f16};
+use std::any::TypeId;
+use warpsmith_core::Pod;
+use warpsmith_device::mma::{Accumulator, Operand, Products, TiledMma};
+use warpsmith_device::tensor::{Fragment, TensorMut};
+use warpsmith_device::{F8E4M3, F8E5M2, Scalar};
+use warpsmith_macros::device;
+use warpsmith_runtime::TensorView;
+
+/// `f16` or `bf16`.
+pub trait GemmElement: Element + Operand {}
+
+impl GemmElement for f16 {}
+impl GemmElement for bf16 {}
+
+/// [`F8E4M3`] or [`F8E5M2`].
+pub trait Float8: Operand {}
+
+impl Float8 for F8E4M3 {}
+impl Float8 for F8E5M2 {}
+
+/// What a product can write, and its epilogue can read: `f32`, `f16`, `bf16`, `f64` or `i32`.
+pub trait GemmOutput: Scalar {
+    /// The type that the epilogue computes in. It is `f32` for the floats of up to 32 bits.
+    type Wide: Accumulator;
+}
+
+impl<T: Element> GemmOutput for T {
+    type Wide = f32;
+}
+
+impl GemmOutput for f64 {
+    type Wide = f64;
+}
+
+impl GemmOutput for i32 {
+    type Wide = i32;
+}
+
+pub fn is<T: 'static, U: 'static>() -> bool {
+    TypeId::of::<T>() == TypeId::of::<U>()
+}
+
+/// The threads that multiply together.
+#[device]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Unit {
+    /// With `wgmma`.
+    Warpgroup,
+    /// With `mma.sync`.
+    Warp,
+    /// With fused multiply-adds.
+    Thread,
+}
+
+/// How two factors are multiplied.
+#[device]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Method {
+    pub unit: Unit,
+    /// Of a factor that is not packed.
+    pub element_bytes: usize,
+    pub is_integer: bool,
+    /// Whether each step's sums are added to the accumulators outside the tensor cores.
+    pub is_promoted: bool,
+    /// If the kernel's A is weights of 4 bits.
+    pub packing: Option<Packing>,
+}
+
+impl Method {
+    /// The method on Hopper, for factors of `T`. One that `is_fast` gives up some accuracy.
+    pub fn of<T: Operand>(is_fast: bool, packing: Option<Packing>) -> Self {
+        let element_bytes = size_of::<T>();
+        let is_integer = is::<T::Sum, i32>();
+        Self {
+            unit: match element_bytes {
+                8 => Unit::Warp,
+                4 if !is_fast => Unit::Thread,
+                _ => Unit::Warpgroup,
+            },
+            element_bytes,
+            is_integer,
+            is_promoted: element_bytes == 1 && !is_integer && !is_fast,
+            packing,
+        }
+    }
+
+    /// Whether the Hopper kernel needs both factors to be contiguous along K.
+    pub fn needs_k_major(&self) -> bool {
+        self.unit == Unit::Warpgroup && self.element_bytes != 2
+    }
+
+    /// How many bytes an element of the kernel's A takes in memory, or for 1 of its B.
+    pub fn stored_bytes(&self, index: usize) -> f64 {
+        match self.packing {
+            Some(packing) if index == 0 => packing.bytes_per_weight(),
+            _ => self.element_bytes as f64,
+        }
+    }
+}
+
+/// What the A of a kernel can hold, whose B holds `B`.
+#[device(__unconfirmed)]
+pub trait Rows<B: Operand>: Pod + Sync {
+    /// Starts to add the product of two tiles.
+    fn add(
+        products: &mut Products<B::Sum>,
+        mma: &TiledMma,
+        a: TensorMut<Self>,
+        b: TensorMut<B>,
+        method: Method,
+    );
+
+    /// Adds the product of two tiles outside the tensor cores, each element times its factor.
+    fn promote(
+        _mma: &TiledMma,
+        _accumulators: &mut Fragment<B::Sum>,
+        _a: TensorMut<Self>,
+        _b: TensorMut<B>,
+        _factors: &Fragment<f32>,
+    ) {
+        unreachable!("only floats of 8 bits are promoted")
+    }
+}
+
+#[device]
+impl<A: Operand, B: Operand> Rows<B> for A {
+    fn add(
+        products: &mut Products<B::Sum>,
+        _: &TiledMma,
+        a: TensorMut<A>,
+        b: TensorMut<B>,
+        _: Method,
+    ) {
+        products.add(a, b);
+    }
+
+    fn promote(
+        mma: &TiledMma,
+        accumulators: &mut Fragment<B::Sum>,
+        a: TensorMut<A>,
+        b: TensorMut<B>,
+        factors: &Fragment<f32>,
+    ) {
+        mma.multiply_apart(accumulators, a, b, |index, sum, product| {
+            sum.add_product(product, factors[index].cast())
+        });
+    }
+}
+
+/// What the second factor of a [`Gemm`](super::Gemm) can hold, if the first holds `T`.
+///
+/// A kernel computes either the product or its transpose, in which this factor comes first.
+pub trait SecondFactor<T: Operand>: Rows<T> {
+    #[doc(hidden)]
+    type A: Rows<Self::B>;
+    #[doc(hidden)]
+    type B: Operand;
+
+    /// The A and B of a kernel that need not compute the transpose.
+    #[doc(hidden)]
+    fn in_order<'a>(
+        first: TensorView<'a, T>,
+        second: TensorView<'a, Self>,
+    ) -> (TensorView<'a, Self::A>, TensorView<'a, Self::B>);
+}
+
+impl<T: Operand, U: Operand> SecondFactor<T> for U {
+    type A = T;
+    type B = U;
+
+    fn in_order<'a>(
+        first: TensorView<'a, T>,
+        second: TensorView<'a, U>,
+    ) -> (TensorView<'a, T>, TensorView<'a, U>) {
+        (first, second)
+    }
+}
