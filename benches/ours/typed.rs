@@ -75,15 +75,43 @@ fn stored(shape: (usize, usize), is_row_major: bool) -> Layout {
     }
 }
 
+/// A type of the factors.
+trait Factor: Operand {
+    /// That of its random values.
+    const DEVIATION: f32 = 1.0;
+
+    fn exact(self) -> f64;
+}
+
+macro_rules! factors {
+    ($($ty:ty: $exact:expr $(, $deviation:literal)?;)*) => {$(
+        impl Factor for $ty {
+            $(const DEVIATION: f32 = $deviation;)?
+
+            fn exact(self) -> f64 {
+                $exact(self).into()
+            }
+        }
+    )*};
+}
+
+factors! {
+    f32: f64::from;
+    f64: f64::from;
+    bf16: bf16::to_f32;
+    F8E4M3: F8E4M3::to_f32;
+    i8: f64::from, 30.0;
+}
+
 /// The elements of a matrix, by their (row, column).
-fn downloaded<T: Operand>(
+fn downloaded<T: Factor>(
     buffer: &Buffer<T>,
     layout: Layout,
 ) -> Result<impl Fn(usize, usize) -> f64 + use<T>> {
     let values = buffer.to_vec()?;
     let strides = Vec::from_iter(layout.extents_and_strides().map(|(_, stride)| stride));
     Ok(move |row: usize, column: usize| {
-        T::widen_pair([values[row * strides[0] + column * strides[1]]; 2])[0].into()
+        values[row * strides[0] + column * strides[1]].exact()
     })
 }
 
@@ -113,9 +141,8 @@ impl<'a> Case<'a> {
     }
 
     /// The sets of normal random inputs of one factor.
-    fn inputs<T: Operand>(&self, len: usize, seed: u32) -> Result<Vec<Buffer<T>>> {
-        let deviation = if T::NAME == "s8" { 30.0 } else { 1.0 };
-        self.each(|set| normal_with(self.device, len, seed + 4 * set, deviation))
+    fn inputs<T: Factor>(&self, len: usize, seed: u32) -> Result<Vec<Buffer<T>>> {
+        self.each(|set| normal_with(self.device, len, seed + 4 * set, T::DEVIATION))
     }
 
     fn layouts(&self) -> [Layout; 2] {
@@ -169,7 +196,7 @@ impl<'a> Case<'a> {
         }))
     }
 
-    fn plain<T: Operand, O: GemmOutput>(
+    fn plain<T: Factor, O: GemmOutput>(
         self,
         error: f64,
         options: fn(Gemm<T>) -> Gemm<T>,
