@@ -122,11 +122,14 @@ def gemm_grouped(seed: int) -> Iterator[Row]:
         yield from with_summaries("gemm_grouped", rows(ask))
 
 
-def copy_of(size: int) -> Call:
-    """It reads and writes so many bytes together."""
+def copies(size: int) -> dict[str, Any]:
+    """A kernel and the driver's own copy, which each read and write so many bytes together."""
     torch = pytorch()
-    source = torch.rand(size // 8, device="cuda")
-    return functools.partial(torch.empty_like(source).copy_, source)
+    pairs = [(torch.rand(size // 8, device="cuda"), torch.empty(size // 8, device="cuda")) for _ in range(2)]
+    return {
+        "a copying kernel": peer_graph([functools.partial(torch.neg, source, out=target) for source, target in pairs]),
+        "cudaMemcpyAsync": peer_graph([functools.partial(target.copy_, source) for source, target in pairs]),
+    }
 
 
 def gemm_int4(seed: int) -> Iterator[Row]:
@@ -139,9 +142,10 @@ def gemm_int4(seed: int) -> Iterator[Row]:
                 n, k = shapes.aligned(random, 4096, 131072), BLOCK * shapes.between(random, 32, 416)
             # As the checkpoint has them, with the activations and the output.
             size = round(n * k / 2 + n * k / BLOCK * (2 + has_zeros / 2) + 2 * m * (n + k))
-            times = beside(ask, "int4 rc", [m, n, k, has_zeros], 2, "copy", functools.partial(copy_of, size))
+            ask(f"int4 rc 2 {rounds_for(2)} {m} {n} {k} {has_zeros}")
+            ours, peer, against = in_turns(ask, 2, copies(size))
             name = f"gemm_int4/shape/{m}x{n}x{k}{'/zeros' * has_zeros}"
-            yield "all", Row(name, "a device copy", "GB/s", *(size / time / 1e3 for time in times))
+            yield "all", Row(name, against, "GB/s", size / ours / 1e9, size / peer / 1e9)
 
     with our_side("typed") as ask:
         yield from with_summaries("gemm_int4", rows(ask))

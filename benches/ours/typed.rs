@@ -110,9 +110,7 @@ fn downloaded<T: Factor>(
 ) -> Result<impl Fn(usize, usize) -> f64 + use<T>> {
     let values = buffer.to_vec()?;
     let strides = Vec::from_iter(layout.extents_and_strides().map(|(_, stride)| stride));
-    Ok(move |row: usize, column: usize| {
-        values[row * strides[0] + column * strides[1]].exact()
-    })
+    Ok(move |row: usize, column: usize| values[row * strides[0] + column * strides[1]].exact())
 }
 
 impl<'a> Case<'a> {

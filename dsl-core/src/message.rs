@@ -180,7 +180,9 @@ impl Shown {
                 } else {
                     ".."
                 })?;
-                return bound("end", f);
+                bound("end", f)?;
+                let is_exhausted = matches!(fields, [_, _, Self::Scalar(_, 1)]);
+                return f.write_str(if is_exhausted { " (exhausted)" } else { "" });
             }
             (_, Some(definition), [Self::Scalar(_, tag), variants @ ..]) if definition.is_enum => {
                 match variants.get(*tag as usize) {

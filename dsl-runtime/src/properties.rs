@@ -25,6 +25,9 @@ pub struct Properties {
     pub memory_bytes: usize,
     /// The size of its L2 cache. The simulator has none.
     pub l2_bytes: usize,
+    /// How many times as long its threads take for `f64` as for `f32`: 2 on an H100, and 64 on most
+    /// cards that are not for data centres.
+    pub double_slowdown: u32,
     /// The most shared memory that one block can have.
     pub max_shared_bytes: usize,
     /// Whether its read-modify-write atomics on pinned memory are atomic with the host's. Over PCIe

@@ -19,6 +19,15 @@ impl Evaluator<'_> {
         })
     }
 
+    /// A reference to what is cloned. A `clone` can change that through a `Cell`, so it is to the
+    /// value's own `place`, if that is known.
+    fn original(&mut self, value: &Value, place: Option<&Place>) -> Flow<Value> {
+        match place {
+            Some(place) => Ok(Value::pointer(place.clone(), PointerKind::Shared)),
+            None => self.borrowed(value.clone()),
+        }
+    }
+
     /// `place` is where the value is, if that is known.
     fn clone_of(&mut self, value: Value, place: Option<&Place>) -> Flow<Value> {
         let Value::Record(record) = &value else {
@@ -29,10 +38,7 @@ impl Evaluator<'_> {
         }
         if let Some(user) = record.kind.user() {
             if !self.is_derived(&record.kind, "Clone") {
-                let place = place
-                    .cloned()
-                    .map_or_else(|| self.lend(value.clone()), Ok)?;
-                let arguments = vec![Value::pointer(place, PointerKind::Shared)];
+                let arguments = vec![self.original(&value, place)?];
                 return match self.implementation("Clone", "clone", &arguments)? {
                     Some(own) => self.invoke(own, arguments, None),
                     None => self.missing_trait("Clone", &arguments),
@@ -62,7 +68,7 @@ impl Evaluator<'_> {
             && has_own_clone
         {
             return self
-                .borrowed(value.clone())
+                .original(&value, place)
                 .and_then(|original| self.invoke(duplicate, vec![original], None));
         }
         let place = place.filter(|_| has_own_clone);

@@ -10,7 +10,10 @@ impl Evaluator<'_> {
     /// Calls a function of `core` in a kernel that has such values, unless it could get one wrong.
     pub(super) fn minding_drops(&mut self, call: &Builtin, arguments: Vec<Value>) -> Flow<Value> {
         let &Builtin { owner, name, .. } = call;
-        if let Some(owned) = arguments.iter().find(|argument| argument.has_drop()) {
+        if let Some(owned) = arguments
+            .iter()
+            .find(|argument| self.may_get_drop(argument))
+        {
             let is_own = owned.kind().and_then(Kind::user).is_some();
             match (owner, name) {
                 ("mem", "drop") => self.drop_value(owned.clone())?,

@@ -149,24 +149,7 @@ impl Evaluator<'_> {
                 let b = self.checked_element(slice, b)?;
                 self.swap(&a, &b)?;
             }
-            ("fill", [value]) => self.count_to(length, |this, index| {
-                // As in `core`, the last element gets the original.
-                let next = this.ir.add(index, index.like(1));
-                let element = this.element(slice, index)?;
-                let is_plain = matches!(value, Value::Num(_) | Value::Pointer(_));
-                let last = if is_plain {
-                    Num::TRUE
-                } else {
-                    this.ir.equal(next, length)
-                };
-                let moved =
-                    |this: &mut Self| this.write(&element, value.clone()).map(|()| Value::unit());
-                let cloned = |this: &mut Self| {
-                    let source = this.lend(value.clone())?;
-                    this.clone_from(&element, &source).map(|()| Value::unit())
-                };
-                this.branch(last, moved, cloned).map(drop)
-            })?,
+            ("fill", [value]) => self.fill_with_clones(slice, value)?,
             ("copy_from_slice" | "clone_from_slice", [source]) => {
                 let source = self
                     .referent_place(source)
@@ -253,14 +236,38 @@ impl Evaluator<'_> {
         })
     }
 
+    /// As in `core`, the last element gets the original, as its clones have left it.
+    fn fill_with_clones(&mut self, slice: &Slice, value: &Value) -> Flow<()> {
+        if let Value::Num(_) | Value::Pointer(_) = value {
+            return self.count_to(slice.length, |this, index| {
+                (this.element(slice, index)).and_then(|element| this.write(&element, value.clone()))
+            });
+        }
+        let original = self.lend(value.clone())?;
+        self.count_to(slice.length, |this, index| {
+            let next = this.ir.add(index, index.like(1));
+            let is_last = this.ir.equal(next, slice.length);
+            let element = this.element(slice, index)?;
+            let moved = |this: &mut Self| {
+                let value = this.read(&original)?;
+                this.write(&element, value).map(|()| Value::unit())
+            };
+            let cloned =
+                |this: &mut Self| this.clone_from(&element, &original).map(|()| Value::unit());
+            this.branch(is_last, moved, cloned).map(drop)
+        })
+    }
+
     /// As in `core`, the last element is the original, and the others are its clones.
     fn repeated(&mut self, value: &Value, length: u64) -> Flow<Value> {
         let filled = self.filled_array(value.clone(), length)?;
         let mut elements = self.fields(&filled)?.fields.clone();
         let original = self.lend(value.clone())?;
-        let clones = elements.len().saturating_sub(1);
-        for element in &mut elements[..clones] {
-            *element = self.cloned(&original)?;
+        if let Some((last, clones)) = elements.split_last_mut() {
+            for element in clones {
+                *element = self.cloned(&original)?;
+            }
+            *last = self.read(&original)?;
         }
         Ok(Value::record(Kind::Array, elements))
     }

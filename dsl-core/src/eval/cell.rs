@@ -81,6 +81,10 @@ impl Evaluator<'_> {
         self.cells.births[cell].origin
     }
 
+    pub(super) fn is_of_this_call(&self, cell: CellId) -> bool {
+        self.origin(cell).context == self.context()
+    }
+
     pub(super) fn context(&self) -> usize {
         self.calls.last().map_or(0, |call| call.context)
     }

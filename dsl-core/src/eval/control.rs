@@ -15,7 +15,7 @@ use warpsmith_tree::{Expr, ExprKind, FactIndex, Statement};
 pub struct JoinId(usize);
 
 pub struct Join {
-    floor: CellId,
+    pub floor: CellId,
     edges: Vec<Edge>,
 }
 

@@ -24,7 +24,7 @@ impl Evaluator<'_> {
     ) -> Flow<()> {
         let mut owners = self.owners_from(floor);
         owners.retain(|owner| is_due(owner.extent));
-        owners.sort_by_key(|owner| Reverse(owner.since));
+        owners.sort_by_key(|owner| Reverse(owner.precedence()));
         for owner in owners {
             let before = self.owners.drops;
             self.drop_part(&owner.place, Some((&owner, &[])))?;

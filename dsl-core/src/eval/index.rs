@@ -1,7 +1,7 @@
 //! Index expressions, and the bounds of slices.
 
 use super::place::Trail;
-use super::{Evaluator, Flow, Place, Slice, Value};
+use super::{Evaluator, Flow, Goal, Place, Slice, Value};
 use crate::ir::Num;
 use crate::name::Outline;
 use crate::probe::{CallFacts, Fact};
@@ -72,9 +72,7 @@ impl Evaluator<'_> {
             Value::pointer(outer, PointerKind::Mutable),
             chosen.parameters[0]().term(),
         )?;
-        let index = self
-            .eval(index)
-            .and_then(|index| self.coerce(index, chosen.parameters[1]().term()))?;
+        let index = self.eval_to(index, Goal::of(chosen.parameters[1]().term()))?;
         match self.call_chosen(chosen, vec![receiver, index], None)? {
             Value::Pointer(element) => Ok(self.resolve(element.place.clone())),
             Value::Num(text) => Ok(Place::Text(text)),

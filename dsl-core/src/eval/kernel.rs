@@ -70,6 +70,7 @@ pub fn kernel(request: &Request) -> Result<Evaluation, CompileError> {
             reports: Default::default(),
             memo: Default::default(),
             assignments: Vec::new(),
+            guarded: Vec::new(),
             node: 0,
             steps: 0,
             unrolling: false,

@@ -140,6 +140,8 @@ pub struct Evaluator<'a> {
     memo: memo::Memo,
     /// The assignments that the pattern of a destructuring assignment has asked for.
     assignments: Vec<(&'static warpsmith_tree::Expr, Value)>,
+    /// The variables that take values in a pattern with a guard, each with the place of its value.
+    guarded: Vec<(warpsmith_tree::Local, Option<Place>)>,
     /// The node being evaluated, by address.
     node: usize,
     steps: u64,

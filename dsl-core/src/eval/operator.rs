@@ -116,7 +116,13 @@ impl Evaluator<'_> {
                 Ok(Value::pointer(place, PointerKind::Shared))
             };
         }
-        match self.eval_to(expr, goal)? {
+        // A `&mut` that is compared is only looked at, and not borrowed again.
+        let value = if expr.is_place() && goal.ty.is_some_and(|ty| ty.is_mutable_reference()) {
+            (self.place_value(expr, false)).and_then(|value| self.deliver(value, goal))
+        } else {
+            self.eval_to(expr, goal)
+        };
+        match value? {
             number @ Value::Num(_) => Ok(number),
             other => self
                 .materialise(other, false)

@@ -54,6 +54,17 @@ impl Owner {
         self.flags - 1
     }
 
+    /// Those for which this is greater are dropped first. Within a statement that is the operands,
+    /// then the temporaries, and then those that a `let` extends.
+    pub fn precedence(&self) -> (CellId, u8) {
+        let rank = match self.extent {
+            Extent::Variable => 0,
+            Extent::Temporary | Extent::Unclear => 1,
+            Extent::Operand => 2,
+        };
+        (self.since, rank)
+    }
+
     pub fn flag(&self, part: &[Step]) -> Option<Place> {
         let index = self.parts.iter().position(|known| known == part)?;
         Some(Place::Cell(self.flags, vec![Step::Field(index)]))
@@ -79,6 +90,11 @@ impl Evaluator<'_> {
             return self.cannot_follow_drop("a function of `core` that overwrites it");
         }
         Ok(())
+    }
+
+    /// Whether a value has a `Drop`, or a part that can come to hold one, as a `None` can.
+    pub fn may_get_drop(&self, value: &Value) -> bool {
+        value.has_drop() || matches!(value, Value::Record(_)) && self.type_of(value).has_drop()
     }
 
     pub(super) fn holds_drop(&self, place: &Place) -> bool {
@@ -122,7 +138,11 @@ impl Evaluator<'_> {
             || module.ends_with("::option")
             || module.ends_with("::result")
             || tree.name == "then";
-        if !is_trusted && self.peek(&place).is_some_and(Value::has_drop) {
+        if !is_trusted
+            && self
+                .peek(&place)
+                .is_some_and(|value| self.may_get_drop(value))
+        {
             return self.cannot_follow_drop("`core`'s iterators and slices");
         }
         let origin = self.origin(self.floor() - 1);
@@ -250,11 +270,16 @@ impl Evaluator<'_> {
         }
     }
 
+    /// How many places the pattern has claimed so far.
+    pub(super) fn claims(&self) -> usize {
+        self.owners.claimed.len()
+    }
+
     /// Refuses `test` if it claims anything, since which place that is would be dynamic.
     pub(super) fn without_claims(&mut self, test: impl FnOnce(&mut Self) -> Flow<()>) -> Flow<()> {
-        let before = self.owners.claimed.len();
+        let before = self.claims();
         test(self)?;
-        if self.owners.claimed.len() > before {
+        if self.claims() > before {
             return self.cannot_follow_drop("a pattern with `|`");
         }
         Ok(())

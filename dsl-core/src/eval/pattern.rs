@@ -15,9 +15,19 @@ struct Mode {
     failed: Option<JoinId>,
     /// Set once a reference has been looked through, after which variables borrow.
     borrow: Option<PointerKind>,
+    /// Whether a guard follows, in which a variable that takes a value is the place of that value.
+    is_guarded: bool,
 }
 
 impl Mode {
+    fn new(failed: Option<JoinId>) -> Self {
+        Self {
+            failed,
+            borrow: None,
+            is_guarded: false,
+        }
+    }
+
     /// How a variable borrows what it is matched against, unless it takes the value.
     fn borrow_for(self, written: BindingMode) -> Option<PointerKind> {
         match written {
@@ -38,6 +48,13 @@ fn simple(pattern: &Pattern) -> Option<Local> {
             ..
         } => Some(local),
         _ => None,
+    }
+}
+
+fn has_let(condition: &Expr) -> bool {
+    match &condition.kind {
+        ExprKind::And(first, second) => has_let(first) || has_let(second),
+        kind => matches!(kind, ExprKind::Let(..)),
     }
 }
 
@@ -93,10 +110,7 @@ impl Evaluator<'_> {
         self.declare_locals(pattern)?;
         let matched = |this: &mut Self, failed| {
             let place = place.map_or_else(|| this.scrutinee(value, pattern, Some(failed)), Ok)?;
-            let mode = Mode {
-                failed: Some(failed),
-                borrow: None,
-            };
+            let mode = Mode::new(Some(failed));
             this.binding(pattern, |this| this.test(&pattern.root, place, mode))
                 .map(|()| Value::unit())
         };
@@ -158,10 +172,21 @@ impl Evaluator<'_> {
             let assignments = std::mem::take(&mut this.assignments);
             matched.map(|()| assignments)
         })?;
-        assignments.into_iter().try_for_each(|(target, value)| {
-            self.place(target, true)
-                .and_then(|target| self.assign(&target, value))
-        })?;
+        let mut parts = Vec::new();
+        for (target, value) in assignments {
+            let part = self.temporary(value)?;
+            parts.push((target, self.own_until_end_of_scope(part)?));
+        }
+        for (target, part) in parts {
+            self.temporary_scope(|this| {
+                let floor = this.floor();
+                let value = this.take(&part)?;
+                this.hold(&value)?;
+                let target = this.place(target, true)?;
+                this.release(floor);
+                this.assign(&target, value)
+            })?;
+        }
         self.drop_where(floor, |extent| extent != Extent::Operand)
     }
 
@@ -202,10 +227,7 @@ impl Evaluator<'_> {
         failed: Option<JoinId>,
     ) -> Flow<()> {
         self.declare_locals(pattern)?;
-        let mode = Mode {
-            failed,
-            borrow: None,
-        };
+        let mode = Mode::new(failed);
         self.binding(pattern, |this| this.test(&pattern.root, place, mode))
     }
 
@@ -231,21 +253,27 @@ impl Evaluator<'_> {
                 },
             ) in arms.iter().enumerate()
             {
-                this.joined(|this, next| {
-                    patterns
-                        .iter()
-                        .take(1)
-                        .try_for_each(|pattern| this.declare_locals(pattern))?;
-                    // rustc has checked that the arms cover every value, so the last needs no test.
-                    let failed = (index + 1 < arms.len() || guard.is_some()).then_some(next);
-                    this.first_of(patterns, failed, |this, pattern, failed| {
-                        this.binding(pattern, |this| {
-                            this.test_guarded(pattern, &place, guard.as_ref(), failed)
-                        })
+                // What a guard's `let` binds would not outlive a join of the alternatives.
+                let together = if guard.as_ref().is_some_and(has_let) {
+                    1
+                } else {
+                    patterns.len()
+                };
+                for alternatives in patterns.chunks(together.max(1)) {
+                    this.joined(|this, next| {
+                        this.declare_locals(&patterns[0])?;
+                        // rustc has checked that the arms cover every value, so the last needs no
+                        // test.
+                        let failed = (index + 1 < arms.len() || guard.is_some()).then_some(next);
+                        this.first_of(alternatives, failed, |this, pattern, failed| {
+                            this.binding(pattern, |this| {
+                                this.test_guarded(pattern, &place, guard.as_ref(), failed)
+                            })
+                        })?;
+                        let result = this.eval_to(value, goal)?;
+                        this.jump(done, result)
                     })?;
-                    let result = this.eval_to(value, goal)?;
-                    this.jump(done, result)
-                })?;
+                }
             }
             this.unreachable()
         })
@@ -258,19 +286,29 @@ impl Evaluator<'_> {
         guard: Option<&'static Expr>,
         failed: Option<JoinId>,
     ) -> Flow<()> {
-        let mode = |failed| Mode {
-            failed,
-            borrow: None,
+        let mode = Mode::new(failed);
+        let Some((guard, failed)) = guard.zip(failed) else {
+            return self.test(&pattern.root, place.clone(), mode);
         };
-        self.test(&pattern.root, place.clone(), mode(failed))?;
+        let is_guarded = !self.in_library();
+        let first = self.guarded.len();
+        let matched = self.test(&pattern.root, place.clone(), Mode { is_guarded, ..mode });
+        let mut variables = self.guarded.split_off(first);
+        matched?;
         let stores = self.memory.stores;
-        if let Some((guard, failed)) = guard.zip(failed) {
-            self.condition(guard, failed)?;
-        }
-        // Rust copies into the variables after the guard, which may have written through a raw
-        // pointer.
-        if self.memory.stores != stores {
-            self.test(&pattern.root, place.clone(), mode(None))?;
+        let mut exchange = |this: &mut Self| {
+            for (local, other) in &mut variables {
+                std::mem::swap(&mut this.call_frame().locals[*local as usize], other);
+            }
+        };
+        exchange(self);
+        let passed = self.condition(guard, failed);
+        exchange(self);
+        passed?;
+        // Rust copies into the variables after the guard, which may have written through a `Cell`
+        // or a raw pointer.
+        if self.memory.stores != stores || !variables.is_empty() {
+            self.test(&pattern.root, place.clone(), Mode::new(None))?;
         }
         Ok(())
     }
@@ -321,8 +359,9 @@ impl Evaluator<'_> {
                 inner
                     .iter()
                     .try_for_each(|inner| self.test(inner, place.clone(), mode))?;
-                let mut value = match mode.borrow_for(*written) {
-                    Some(kind) => Value::pointer(place, kind),
+                let borrow = mode.borrow_for(*written);
+                let mut value = match borrow {
+                    Some(kind) => Value::pointer(place.clone(), kind),
                     None => self
                         .read(&place)
                         .inspect(|value| self.claim(&place, value))?,
@@ -337,6 +376,9 @@ impl Evaluator<'_> {
                 let Some(variable) = self.call_frame().locals[local as usize].clone() else {
                     return self.bug("a variable is not declared");
                 };
+                if mode.is_guarded && borrow.is_none() {
+                    self.guarded.push((local, Some(place)));
+                }
                 self.name_shared(local, &value);
                 return self.write(&variable, value);
             }
@@ -368,7 +410,15 @@ impl Evaluator<'_> {
             Pat::Or(cases) => {
                 return self.first_of(cases, mode.failed, |this, case, failed| {
                     this.without_claims(|this| {
-                        this.test(case, place.clone(), Mode { failed, ..mode })
+                        this.test(
+                            case,
+                            place.clone(),
+                            Mode {
+                                failed,
+                                is_guarded: false,
+                                ..mode
+                            },
+                        )
                     })
                 });
             }
@@ -574,6 +624,7 @@ impl Evaluator<'_> {
             fixed,
         );
         self.expect(fits, mode)?;
+        let mut moving_from_end = 0;
         for (index, item) in items
             .iter()
             .enumerate()
@@ -598,7 +649,17 @@ impl Evaluator<'_> {
                 }
                 _ => self.element(slice, Num::usize(index as u64))?,
             };
+            let claims = self.claims();
             self.test(item, place, mode)?;
+            moving_from_end +=
+                usize::from(rest.is_some_and(|rest| index > rest) && self.claims() > claims);
+        }
+        // rustc drops those in an order of its own, which is not the Reference's.
+        if moving_from_end > 1 {
+            return self.refuse(
+                "device code cannot move several values with a `Drop` from after a `..`\n  \
+                 help: write `_` for each element that it stands for",
+            );
         }
         Ok(())
     }

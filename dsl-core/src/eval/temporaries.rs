@@ -3,6 +3,7 @@
 use super::ownership::Extent;
 use super::{CellId, Evaluator, Flow, Goal, Place, Value};
 use crate::probe::Fact;
+use crate::types::Type;
 use rustc_hash::FxHashMap;
 use warpsmith_tree::{BindingMode, Expr, ExprKind, Pat, Pattern, Position};
 
@@ -11,6 +12,8 @@ pub struct Temporaries {
     /// The nodes whose temporaries a `let` extends, by address.
     extended: FxHashMap<usize, Extent>,
     tail: Option<Tail>,
+    /// Where the innermost statement, condition or tail starts, whose temporaries end with it.
+    floor: CellId,
 }
 
 /// The last expression of a block, in an edition where its temporaries outlast the block's
@@ -43,7 +46,11 @@ fn is_constructor(callee: Fact) -> bool {
 impl Evaluator<'_> {
     /// The temporary that Rust makes of a value that is used as a place.
     pub(super) fn materialise(&mut self, value: Value, mutable: bool) -> Flow<Place> {
-        let may_need_drop = self.lessons.has_drops && (mutable || value.has_drop());
+        let can_change = || {
+            (self.type_of(&value))
+                .any(&|ty| matches!(ty, Type::Record(record) if record.kind.is_mutable_inside()))
+        };
+        let may_need_drop = self.lessons.has_drops && (mutable || value.has_drop() || can_change());
         if !may_need_drop {
             return if mutable {
                 self.temporary(value)
@@ -52,11 +59,26 @@ impl Evaluator<'_> {
             };
         }
         let place = self.temporary(value)?;
-        match (self.temporaries.extended.get(&self.node), self.tail()) {
-            (Some(extent), _) => self.own(place, *extent),
-            (None, Some(tail)) => self.own_from(place, tail.extent, tail.floor),
-            (None, None) => self.own(place, Extent::Temporary),
-        }
+        let (extent, since) = match (self.temporaries.extended.get(&self.node), self.tail()) {
+            (Some(Extent::Variable), _) => (Extent::Variable, self.temporaries.floor + 1),
+            (Some(extent), _) => (*extent, self.floor()),
+            (None, Some(tail)) => (tail.extent, tail.floor),
+            (None, None) => (Extent::Temporary, self.floor()),
+        };
+        let since = self
+            .first_operand()
+            .map_or(since, |operand| operand.min(since));
+        self.own_from(place, extent, since)
+    }
+
+    /// When the oldest operand in this scope of temporaries was made. A jump drops that before them.
+    fn first_operand(&self) -> Option<CellId> {
+        let join = self.joins.last().map_or(0, |join| join.floor);
+        let owners = self.owners_from(self.temporaries.floor.max(join));
+        let operands = owners
+            .iter()
+            .filter(|owner| owner.extent == Extent::Operand && self.is_of_this_call(owner.cell()));
+        operands.map(|operand| operand.since).min()
     }
 
     /// Runs `body`, and then drops the temporaries that it has made.
@@ -66,8 +88,10 @@ impl Evaluator<'_> {
     ) -> Flow<T> {
         let floor = self.floor();
         let outer = self.temporaries.tail.take();
+        let outer_floor = std::mem::replace(&mut self.temporaries.floor, floor);
         let result = body(self);
         self.temporaries.tail = outer;
+        self.temporaries.floor = outer_floor;
         let value = result?;
         self.drop_temporaries(floor).map(|()| value)
     }
@@ -105,8 +129,13 @@ impl Evaluator<'_> {
         };
         let inner = lingers.then(|| self.tail().unwrap_or(own));
         let outer = std::mem::replace(&mut self.temporaries.tail, inner);
+        let outer_floor = self.temporaries.floor;
+        if !lingers {
+            self.temporaries.floor = self.floor();
+        }
         let value = self.optional(tail, goal);
         self.temporaries.tail = outer;
+        self.temporaries.floor = outer_floor;
         let value = value?;
         self.drop_where(floor, |extent| !lingers || extent != Extent::Temporary)?;
         if self.owners_from(floor).is_empty() {
@@ -135,12 +164,14 @@ impl Evaluator<'_> {
             ExprKind::Coerce(value, _) | ExprKind::Cast { value, .. } => vec![value],
             ExprKind::Tuple(items) | ExprKind::Array(items) => items.iter().collect(),
             ExprKind::Struct { fields, .. } => fields.iter().map(|(_, field)| field).collect(),
-            // `..=` is a call.
+            // `a..=b` is a call.
             ExprKind::Range {
                 start,
                 end,
-                inclusive: false,
-            } => start.iter().chain(end).map(|end| &**end).collect(),
+                inclusive,
+            } if !inclusive || start.is_none() => {
+                start.iter().chain(end).map(|end| &**end).collect()
+            }
             ExprKind::Call {
                 callee,
                 arguments,

@@ -24,6 +24,18 @@ pub struct Enclosing {
     is_loop: bool,
 }
 
+/// Puts each `let` of a condition in the file of its `if`, whose edition Rust goes by.
+fn take_edition(condition: &mut tree::Expr, keyword: tree::Position) {
+    match &mut condition.kind {
+        ExprKind::And(first, second) => {
+            take_edition(first, keyword);
+            take_edition(second, keyword);
+        }
+        ExprKind::Let(..) if condition.at.file != keyword.file => condition.at = keyword,
+        _ => {}
+    }
+}
+
 impl Labels {
     fn enter(&mut self, name: Option<&syn::Label>, is_loop: bool) -> Label {
         self.count += 1;
@@ -79,7 +91,9 @@ impl Lowering<'_> {
                 else_branch,
             }) => {
                 self.scopes.open();
-                let (condition, test) = self.boxed(cond, Target::Given);
+                let (mut condition, test) = self.boxed(cond, Target::Given);
+                self.note_edition(if_token.span);
+                take_edition(&mut condition, self.position(if_token.span));
                 let (then, taken) =
                     self.after_sightings(|this| this.block(then_branch, Target::Given));
                 self.scopes.close();

@@ -179,10 +179,11 @@ pub fn lower(source: Source, errors: &mut Errors) -> Prologue {
         inside: unshadowed,
     } = scope::shadowing(&block.stmts, this.scopes.visible());
     // The probe stands inside the original's block, so it already sees the items there.
-    let body = block
-        .stmts
-        .iter()
-        .filter(|statement| !matches!(statement, syn::Stmt::Item(_)));
+    let is_item = |statement: &&syn::Stmt| matches!(statement, syn::Stmt::Item(_));
+    // What comes before a last item is a statement, even with no semicolon.
+    let end: Option<syn::Stmt> =
+        (block.stmts.last().filter(is_item)).map(|_| syn::parse_quote!({};));
+    let body = (block.stmts.iter().filter(|statement| !is_item(statement))).chain(&end);
     let (value, probe) = this.statements(body, None, block.brace_token.span.open(), Target::Given);
     let preamble = this.preamble(start);
     let body = quote!({ loop {} #preamble #(#bindings)* #unshadowed #probe });

@@ -9,6 +9,7 @@ use crate::module;
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::quote;
 use syn::parse::ParseStream;
+use syn::punctuated::Pair;
 use syn::visit_mut::{self, VisitMut};
 use syn::{
     Block, Expr, ImplItem, Item, ItemImpl, ItemTrait, Macro, Pat, Stmt, StmtMacro, Token, TraitItem,
@@ -129,6 +130,11 @@ fn pattern(tokens: &TokenStream) -> syn::Result<Pat> {
             return None;
         };
         match function.block.stmts.pop()? {
+            // In brackets, `..` would be a tuple.
+            Stmt::Local(syn::Local {
+                pat: Pat::Tuple(mut rest),
+                ..
+            }) if rest.elems.len() == 1 => rest.elems.pop().map(Pair::into_value),
             Stmt::Local(local) => Some(local.pat),
             _ => None,
         }
@@ -148,6 +154,19 @@ fn close(statement: &mut Stmt) {
         }
         _ => return,
     };
+}
+
+/// Keeps an expression that has become a block's last from being its value.
+pub fn end_with_statement(block: &mut Block) {
+    if let Some(
+        Stmt::Expr(_, end)
+        | Stmt::Macro(StmtMacro {
+            semi_token: end, ..
+        }),
+    ) = block.stmts.last_mut()
+    {
+        end.get_or_insert_default();
+    }
 }
 
 /// Visits the code that is lowered. Types, constants and nested items are left to rustc.
@@ -263,10 +282,20 @@ impl<F: FnMut(&Macro) -> Option<TokenStream>> VisitMut for Walk<'_, F> {
 
     fn visit_block_mut(&mut self, block: &mut Block) {
         let count = block.stmts.len();
+        let has_tail = !matches!(
+            block.stmts.last(),
+            Some(Stmt::Macro(StmtMacro {
+                semi_token: Some(_),
+                ..
+            }))
+        );
         let numbered = std::mem::take(&mut block.stmts).into_iter().zip(1..);
         block.stmts = numbered
             .flat_map(|(statement, number)| self.statement(statement, number == count))
             .collect();
+        if !has_tail {
+            end_with_statement(block);
+        }
     }
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {

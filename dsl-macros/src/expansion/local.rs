@@ -3,7 +3,7 @@
 //! A relay runs outside the function, so it invokes a copy of each that is put there. The copy
 //! cannot see the function's variables, and is passed those that its rules name.
 
-use super::invocations::{invokes, visit_arguments};
+use super::invocations::{end_with_statement, invokes, visit_arguments};
 use super::rules::{self, Rule};
 use crate::body::is_standard_macro;
 use crate::errors::Errors;
@@ -50,11 +50,15 @@ struct RemoveDefinitions;
 impl VisitMut for RemoveDefinitions {
     fn visit_block_mut(&mut self, block: &mut Block) {
         let is_exported = |attribute: &syn::Attribute| attribute.path().is_ident("macro_export");
+        let has_tail = block.stmts.last().and_then(definition).is_none();
         block.stmts.retain(|statement| {
             definition(statement).is_none_or(|(name, item)| {
                 is_standard_macro(&name.clone().into()) || item.attrs.iter().any(is_exported)
             })
         });
+        if !has_tail {
+            end_with_statement(block);
+        }
         visit_mut::visit_block_mut(self, block);
     }
 

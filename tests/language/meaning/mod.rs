@@ -39,3 +39,4 @@ mod literals;
 mod memory;
 mod methods;
 mod names;
+mod scopes;

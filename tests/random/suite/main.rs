@@ -134,6 +134,21 @@ fn a_temporary_that_outlasts_an_else_is_refused() {
 }
 
 #[test]
+fn an_item_or_an_empty_macro_keeps_a_statement_from_being_a_tail() -> warpsmith::Result<()> {
+    use warpsmith_random_2021::{run_statements_before_nothing, statements_before_nothing, support::note};
+    let [mut expected, mut on_host] = [0; 2];
+    for number in [2, 1, 4, 3, 6, 5] {
+        drop(note(&raw mut expected, number));
+    }
+    statements_before_nothing(&raw mut on_host);
+    let device = Device::open()?;
+    let mut hash = device.zeros(1)?;
+    run_statements_before_nothing::launch(&device, Grid::new(1, 1), &mut hash)?;
+    assert_eq!([on_host, hash.to_vec()?[0]], [expected; 2]);
+    Ok(())
+}
+
+#[test]
 fn random_programs_mean_the_same_on_the_host_and_the_device() {
     let built = Vec::from_iter(
         programs::PROGRAMS

@@ -45,6 +45,9 @@ accumulators! {
 pub trait Operand: Pod + Send + Sync + Sealed {
     /// The type of its accumulators: `i32` for `i8`, `f64` for `f64`, and otherwise `f32`.
     type Sum: Accumulator;
+    /// The accumulators with which a warp takes all its bits. For `f32` they are `f64`, at the speed
+    /// of that type.
+    type ExactSum: Accumulator;
     /// Its name in PTX.
     #[doc(hidden)]
     const NAME: &'static str;
@@ -61,10 +64,11 @@ fn nearest_integers(pair: [f32; 2]) -> [i8; 2] {
 }
 
 macro_rules! operands {
-    ($($ty:ty = $name:literal in $sum:ty, $round:path, $widen:path;)*) => {$(
+    ($($ty:ty = $name:literal in $sum:ty | $exact:ty, $round:path, $widen:path;)*) => {$(
         #[device]
         impl Operand for $ty {
             type Sum = $sum;
+            type ExactSum = $exact;
             const NAME: &'static str = $name;
 
             fn round_pair(pair: [f32; 2]) -> [Self; 2] {
@@ -79,13 +83,13 @@ macro_rules! operands {
 }
 
 operands! {
-    f16 = "f16" in f32, cast_pair, cast_pair;
-    bf16 = "bf16" in f32, cast_pair, cast_pair;
-    f32 = "tf32" in f32, cast_pair, cast_pair;
-    F8E4M3 = "e4m3" in f32, F8E4M3::from_f32_pair, F8E4M3::to_f32_pair;
-    F8E5M2 = "e5m2" in f32, F8E5M2::from_f32_pair, F8E5M2::to_f32_pair;
-    i8 = "s8" in i32, nearest_integers, cast_pair;
-    f64 = "f64" in f64, cast_pair, cast_pair;
+    f16 = "f16" in f32 | f32, cast_pair, cast_pair;
+    bf16 = "bf16" in f32 | f32, cast_pair, cast_pair;
+    f32 = "tf32" in f32 | f64, cast_pair, cast_pair;
+    F8E4M3 = "e4m3" in f32 | f32, F8E4M3::from_f32_pair, F8E4M3::to_f32_pair;
+    F8E5M2 = "e5m2" in f32 | f32, F8E5M2::from_f32_pair, F8E5M2::to_f32_pair;
+    i8 = "s8" in i32 | i32, nearest_integers, cast_pair;
+    f64 = "f64" in f64 | f64, cast_pair, cast_pair;
 }
 
 impl Sealed for i8 {}

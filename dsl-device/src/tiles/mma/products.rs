@@ -179,18 +179,21 @@ impl<'a, S: Accumulator> Products<'a, S> {
         });
     }
 
-    /// Works out `a bᵀ` in parts that each take few registers. `visit` gets each part's values,
-    /// with the index of the first among the accumulators.
-    pub(super) fn for_each_atom<T: Operand, U: Operand, A: Access, B: Access>(
+    /// Works out `a bᵀ` in parts that each take few registers. It calls `meanwhile` during
+    /// the first. `visit` gets the result of that, the index of a part's first value among the
+    /// accumulators, and its values.
+    pub(super) fn for_each_atom<T: Operand, U: Operand, A: Access, B: Access, R>(
         &mut self,
         a: Tensor<T, A>,
         b: Tensor<U, B>,
-        mut visit: impl FnMut(usize, &[S]),
+        meanwhile: impl FnOnce() -> R,
+        mut visit: impl FnMut(&R, usize, &[S]),
     ) {
         let mma = self.mma;
         if mma.atom.warps == 1 {
+            let result = meanwhile();
             self.add(a, b);
-            return visit(0, self.accumulators.values());
+            return visit(&result, 0, self.accumulators.values());
         }
         mma.require_operand("A", mma.tile_shape().0, &a);
         let steps = self.steps(&b, a.extent(1));
@@ -199,20 +202,27 @@ impl<'a, S: Accumulator> Products<'a, S> {
         let (down, across) = mma.repeats();
         let len = mma.atom.columns / 2;
         let own = &mut self.accumulators.values_mut()[..len];
-        #[unroll]
-        for atom in 0..down * across {
+        let start = |own: &mut [S], atom: usize| {
             let row = mma.team().0 * down + atom / across;
             let column = mma.team().1 * across + atom % across;
             wgmma::discard(own);
             wgmma::fence(own);
             #[unroll]
             for step in 0..steps {
-                // SAFETY: it is between a fence and a wait, where nothing else has the registers.
+                // SAFETY: it follows a fence, and nothing else has the registers until the wait.
                 unsafe { wgmma::start(own, &a.at(row, step), &b.at(column, step), step > 0) };
             }
             wgmma::commit();
+        };
+        start(own, 0);
+        let result = meanwhile();
+        #[unroll]
+        for atom in 0..down * across {
+            if atom > 0 {
+                start(own, atom);
+            }
             wgmma::wait(0, own);
-            visit(atom * len, own);
+            visit(&result, atom * len, own);
         }
     }
 

@@ -10,7 +10,8 @@ use warpsmith_macros::{device, ptx};
 /// `sm_80` on, and for floats of 8 bits from `sm_89`. K is [`depth`].
 ///
 /// The warp's lanes hold them as the partitions of [`MmaAtom::WARP`](super::MmaAtom::WARP) say,
-/// with the operands packed into words.
+/// with the operands packed into words. Operands of `f32` can have accumulators of `f64`, and are
+/// then widened.
 #[doc(alias("mma.sync", "wmma", "DMMA", "IMMA"))]
 #[device]
 pub fn mma_sync<T: Operand>(accumulators: &mut [impl Accumulator; 4], a: [u32; 4], b: [u32; 2]) {
@@ -24,6 +25,15 @@ pub(super) fn add<A: Operand, B: Operand, S: Accumulator>(
     a: [u32; 4],
     b: [u32; 2],
 ) {
+    if A::NAME == "tf32" && B::NAME == "tf32" && S::NAME == "f64" {
+        let widened = |word: u32| f64::from(f32::from_bits(word));
+        #[unroll]
+        for half in 0..2 {
+            let a = [a[2 * half], a[2 * half + 1]].map(widened);
+            add_doubles(accumulators, a, [widened(b[half])]);
+        }
+        return;
+    }
     require_types::<A, B, S>(accumulators);
     // SAFETY: each only computes registers from others.
     unsafe {

@@ -355,29 +355,34 @@ impl TiledMma {
         result
     }
 
-    /// Like [`Self::multiply`], but the tensor cores start from zero and never see the accumulators.
-    /// Each becomes what `combine` gives for its index, its value and its element of `a bᵀ`.
+    /// Adds each element of `a bᵀ`, times its own factor, to its accumulator. The tensor cores start
+    /// from zero, and never see the accumulators.
     ///
     /// That *promotes* the sums of floats of 8 bits, of which the tensor cores keep only 13 bits of
-    /// fraction. A warpgroup needs further registers for only one atom at a time.
-    #[doc(alias("GmmaFP8Accumulation", "promote"))]
-    pub fn multiply_apart<T: Operand, U: Operand, A: Access, B: Access, S: Accumulator>(
+    /// fraction. `factors` is called while they work. A warpgroup needs further registers for only
+    /// one atom at a time.
+    #[doc(alias("GmmaFP8Accumulation"))]
+    pub fn promote<T: Operand, U: Operand, A: Access, B: Access, S: Accumulator>(
         &self,
         accumulators: &mut Fragment<S>,
         a: Tensor<T, A>,
         b: Tensor<U, B>,
-        mut combine: impl FnMut(usize, S, S) -> S,
+        factors: impl FnOnce() -> Fragment<S>,
     ) {
         self.adopt(accumulators);
         let sums = accumulators.values_mut();
         let mut spare = self.zeros_of::<S>();
-        Products::new(*self, &mut spare).for_each_atom(a, b, |first, products| {
-            #[unroll]
-            for (offset, product) in products.iter().enumerate() {
-                let index = first + offset;
-                sums[index] = combine(index, sums[index], *product);
-            }
-        });
+        Products::new(*self, &mut spare).for_each_atom(
+            a,
+            b,
+            factors,
+            |factors, first, products| {
+                #[unroll]
+                for (index, product) in (first..).zip(products) {
+                    sums[index] = sums[index].add_product(*product, factors[index]);
+                }
+            },
+        );
     }
 
     /// Checks that these can be its accumulators, and gives them their places if they have none.

@@ -45,8 +45,10 @@ impl<T: Operand, E, I: GemmOutput, const N: usize, U: SecondFactor<T>> Gemm<'_, 
     where
         E: Epilogue<N, O::Wide>,
     {
-        self.check_types::<O>(on.device().properties().arch)?;
-        let mut problem = Problem::new(&self.operands, c.layout(), self.inputs)?;
+        let device = on.device();
+        let card = device.properties();
+        self.check_types::<O>(card.arch)?;
+        let mut problem = Problem::new(card, &self.operands, c.layout(), self.inputs)?;
         let mut choice = self.choice;
         let [alpha, beta] = self.coefficients::<O>().map(Scalar::cast);
         let scaling = Scaling::of([alpha, beta]);
@@ -65,7 +67,7 @@ impl<T: Operand, E, I: GemmOutput, const N: usize, U: SecondFactor<T>> Gemm<'_, 
             Choice::Tuned if problem.output.size() > 0 => {
                 self.tune(on, problem, shape, scaling, c)?
             }
-            _ => estimate::best(shape, on.device().properties()),
+            _ => estimate::best(shape, card),
         };
         plan(problem, config)
     }

@@ -15,7 +15,7 @@ use warpsmith_core::Pod;
 use warpsmith_device::cache::Eviction;
 use warpsmith_device::cluster::Group;
 use warpsmith_device::layout::{Layout, Swizzled};
-use warpsmith_device::mma::{Operand, TiledMma};
+use warpsmith_device::mma::{Accumulator, Operand, TiledMma};
 use warpsmith_device::split::Shares;
 use warpsmith_device::tensor::{CopyAtom, Fragment, Partition, Tensor, TensorMut, TiledCopy};
 use warpsmith_device::tma::{Consumer, StorePipeline, TensorMap, TensorMapMut, TmaPipeline};
@@ -138,7 +138,12 @@ impl<'a, A: Rows<B>, B: Operand> MainLoop<'a, A, B> {
     }
 
     /// Multiplies a job's stages as they come, and gives each back.
-    fn sum(&self, consumer: &mut Consumer, mma: &TiledMma, scales: &Scales) -> Fragment<B::Sum> {
+    fn sum<S: Accumulator>(
+        &self,
+        consumer: &mut Consumer,
+        mma: &TiledMma,
+        scales: &Scales,
+    ) -> Fragment<S> {
         let method = self.variant.tiling.method;
         let Job {
             first_step,
@@ -151,17 +156,17 @@ impl<'a, A: Rows<B>, B: Operand> MainLoop<'a, A, B> {
             // A step's scales are on their way during the step before.
             let mut next = scales.at_step(first_step);
             for step in 1..steps + 1 {
-                let lines =
-                    std::mem::replace(&mut next, scales.at_step(first_step + step as usize));
                 let (a, b) = self.tiles(consumer.wait());
-                A::promote(mma, &mut accumulators, a, b, &lines.factors(mma));
+                A::promote(mma, &mut accumulators, a, b, || {
+                    let lines = scales.at_step(first_step + step as usize);
+                    std::mem::replace(&mut next, lines).factors(mma)
+                });
                 consumer.release();
             }
             return accumulators;
         }
-        // The tensor cores have one stage to get on with while the last is given back, unless
-        // their operands are in registers.
-        let runs_on = method.unit == Unit::Warpgroup && method.packing.is_none();
+        // A warpgroup has one stage to get on with while the last is given back.
+        let runs_on = method.unit == Unit::Warpgroup;
         mma.overlap(&mut accumulators, |products| {
             for step in 0..steps {
                 let (a, b) = self.tiles(consumer.wait());
@@ -197,7 +202,12 @@ impl<'a, A: Rows<B>, B: Operand> MainLoop<'a, A, B> {
         for share in self.shares.clone() {
             let job = self.groups.job(share);
             let scales = self.variant.scales(self.scales, mma, job);
-            let sums = scales.finish(self.sum(&mut consumer, &mma, &scales).cast::<O::Wide>());
+            let sums = scales.applied_to(|| match tiling.method.is_widened {
+                true => self
+                    .sum::<B::ExactSum>(&mut consumer, &mma, &scales)
+                    .cast::<O::Wide>(),
+                false => self.sum::<B::Sum>(&mut consumer, &mma, &scales).cast(),
+            });
             match job.slot {
                 Some(slot) => self.variant.store_partial(workspace, slot, &mma, &sums),
                 None if is_spoiled => {}

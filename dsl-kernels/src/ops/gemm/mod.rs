@@ -175,7 +175,8 @@ impl<'a, T, U> Gemm<'a, T, NoEpilogue, f32, 0, U> {
 
 impl<E, I, const N: usize> Gemm<'_, f32, E, I, N> {
     /// Multiplies on the tensor cores, which ignore the lowest 13 bits of each factor's fraction.
-    /// Without this, each product is exact, and each sum is rounded as by `mul_add`.
+    /// Without this, each product is exact, and each sum is rounded to nearest, in `f32` or in
+    /// `f64`.
     #[doc(alias("allow_tf32", "CUBLAS_COMPUTE_32F_FAST_TF32"))]
     pub fn tf32(mut self) -> Self {
         self.operands.is_fast = true;

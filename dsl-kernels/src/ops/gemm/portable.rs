@@ -95,7 +95,7 @@ pub fn portable_gemm<
         let job = groups.job(share);
         let (row, column, batch) = job.tile;
         let scales = variant.scales([a_scales, b_scales], mma, job);
-        let mut accumulators = mma.zeros_of();
+        let mut accumulators = mma.zeros_of::<B::Sum>();
         let mut filling = StageIndex::new(stages);
         // The copies run ahead of the products.
         for step in job.first_step..job.end_step + ahead {
@@ -111,8 +111,8 @@ pub fn portable_gemm<
                 let oldest = filling.get() % stages;
                 let (a, b) = (a_stages.tile(oldest), b_stages.tile(oldest));
                 if tiling.method.is_promoted {
-                    let factors = scales.at_step(step - ahead).factors(&mma);
-                    A::promote(&mma, &mut accumulators, a, b, &factors);
+                    let factors = || scales.at_step(step - ahead).factors(&mma);
+                    A::promote(&mma, &mut accumulators, a, b, factors);
                 } else {
                     mma.overlap(&mut accumulators, |products| {
                         A::add(products, &mma, a, b, tiling.method)
@@ -120,7 +120,7 @@ pub fn portable_gemm<
                 }
             }
         }
-        let sums = scales.finish(accumulators.cast::<O::Wide>());
+        let sums = scales.applied_to(|| accumulators.cast::<O::Wide>());
         let piece = tiling.piece();
         match job.slot {
             Some(slot) => variant.store_partial(workspace, slot, &mma, &sums),

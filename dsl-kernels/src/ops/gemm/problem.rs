@@ -9,7 +9,7 @@ use super::types::{Method, Unit};
 use warpsmith_core::Pod;
 use warpsmith_device::layout::Layout;
 use warpsmith_device::mma::Operand;
-use warpsmith_runtime::{Result, TensorView};
+use warpsmith_runtime::{Properties, Result, TensorView};
 
 /// The most rows that groups can have together, and the most groups.
 const MAX_GROUPED: usize = 1 << 30;
@@ -94,6 +94,7 @@ pub struct Problem<'a, T, U, I> {
 impl<'a, T: Operand, U: Pod, I: Pod> Problem<'a, T, U, I> {
     /// Arranges it so that C's rows are as contiguous as they can be, unless B is packed.
     pub fn new(
+        card: &Properties,
         operands: &Operands<'a, T, U>,
         c: Layout,
         inputs: [Option<TensorView<'a, I>>; 2],
@@ -114,7 +115,8 @@ impl<'a, T: Operand, U: Pod, I: Pod> Problem<'a, T, U, I> {
         let mut sides = [Side::new(a, left)?, Side::new(b, right)?];
         sides[0].order = packed.and_then(|packed| packed.order);
         sides[0].group_sizes = operands.group_sizes;
-        let mut method = Method::of::<T>(operands.is_fast, packed.map(|packed| packed.packing));
+        let mut method =
+            Method::of::<T>(card, operands.is_fast, packed.map(|packed| packed.packing));
         for (index, scales) in operands.scales.iter().flatten().enumerate() {
             let (scales, grain) = fit_scales(scales, index, [[m, n][index], k, batch])?;
             if grain.is_stepped && (method.element_bytes > 1 || method.is_integer) {

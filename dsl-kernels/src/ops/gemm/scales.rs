@@ -106,15 +106,25 @@ impl Scales<'_> {
         }))
     }
 
-    /// Applies the scales that do not change along K, to sums in the type of the epilogue.
-    pub fn finish<W: Accumulator>(&self, mut sums: Fragment<W>) -> Fragment<W> {
+    /// Multiplies the sums that `work` gives by the scales that do not change along K. Those that
+    /// take few registers are on their way meanwhile.
+    pub fn applied_to<W: Accumulator>(&self, work: impl FnOnce() -> Fragment<W>) -> Fragment<W> {
+        let spans = self.grains.map(|grain| {
+            grain
+                .filter(|grain| !grain.is_stepped)
+                .map(|grain| grain.rows)
+        });
+        let load = |axis: usize| spans[axis].map(|span| self.line(axis, span, 0));
+        let are_many = spans[1] == Some(Span::One) && !self.tiling.has_spare_registers();
+        let rows = load(0);
+        let columns = if are_many { None } else { load(1) };
+        let mut sums = work();
         #[unroll]
-        for axis in 0..2 {
-            if let Some(grain) = self.grains[axis]
-                && !grain.is_stepped
-            {
-                sums *= self.line(axis, grain.rows, 0).cast::<W>();
-            }
+        for line in [rows, if are_many { load(1) } else { columns }]
+            .into_iter()
+            .flatten()
+        {
+            sums *= line.cast::<W>();
         }
         sums
     }

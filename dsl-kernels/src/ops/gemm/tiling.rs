@@ -72,7 +72,7 @@ impl Tiling {
     }
 
     /// How many columns a `wgmma` has. One that is promoted needs registers of its own.
-    fn atom_columns(&self) -> usize {
+    pub fn atom_columns(&self) -> usize {
         let is_halved = self.method.is_promoted && self.tile.1 > 192;
         self.tile.1 >> usize::from(is_halved)
     }
@@ -124,7 +124,17 @@ impl Tiling {
             Unit::Warpgroup => 0,
             Unit::Warp | Unit::Thread => 64,
         };
-        accumulators * element_bytes.div_ceil(4) + others
+        accumulators * (element_bytes.div_ceil(4) + usize::from(self.method.is_widened)) + others
+    }
+
+    /// Whether a thread has room for a value for each of its columns too.
+    pub fn has_spare_registers(&self) -> bool {
+        self.registers() + self.team_columns() / 4 <= self.most_registers()
+    }
+
+    /// The limit of [`Self::registers`], which leaves some for addresses and counters.
+    fn most_registers(&self) -> usize {
+        if self.warpgroups() == 3 { 128 } else { 192 }
     }
 
     /// Moves registers from the producer to the consumers, if those need it.
@@ -159,6 +169,13 @@ impl Tiling {
         let few: usize = std::env::var("FEW").map_or(FEW_COLUMNS, |few| few.parse().unwrap());
         if method.unit == Unit::Warpgroup && (!is_hopper || is_packed && tile.1 <= few) {
             method.unit = Unit::Warp;
+        }
+        if method.is_widened && !is_hopper {
+            method = Method {
+                unit: Unit::Thread,
+                is_widened: false,
+                ..method
+            };
         }
         let line = if is_hopper {
             HOPPER_LINE
@@ -208,7 +225,7 @@ impl Tiling {
             "each side of a cluster is 1, 2 or 4, with at most 8 blocks in all"
         } else if method.packing.is_some() && cluster.1 > 1 {
             "with weights of 4 bits, a cluster has one row of tiles"
-        } else if self.registers() > if self.warpgroups() == 3 { 128 } else { 192 } {
+        } else if self.registers() > self.most_registers() {
             "with these types, its tile needs more registers than a thread has"
         } else if method.unit == Unit::Warpgroup
             && (method.is_integer && tile.1 > 32 || self.atom_columns() < tile.1)

@@ -9,7 +9,7 @@ use warpsmith_device::mma::{Accumulator, Operand, Products, TiledMma};
 use warpsmith_device::tensor::{Fragment, TensorMut};
 use warpsmith_device::{F8E4M3, F8E5M2, Scalar};
 use warpsmith_macros::device;
-use warpsmith_runtime::TensorView;
+use warpsmith_runtime::{Properties, TensorView};
 
 /// `f16` or `bf16`.
 pub trait GemmElement: Element + Operand {}
@@ -65,6 +65,9 @@ pub struct Method {
     /// Of a factor that is not packed.
     pub element_bytes: usize,
     pub is_integer: bool,
+    /// Whether `f32` is multiplied as `f64`, which the tensor cores of some cards do a quarter
+    /// faster than their threads multiply `f32`.
+    pub is_widened: bool,
     /// Whether each step's sums are added to the accumulators outside the tensor cores.
     pub is_promoted: bool,
     /// If the kernel's A is weights of 4 bits.
@@ -73,12 +76,15 @@ pub struct Method {
 
 impl Method {
     /// The method on Hopper, for factors of `T`. One that `is_fast` gives up some accuracy.
-    pub fn of<T: Operand>(is_fast: bool, packing: Option<Packing>) -> Self {
+    pub fn of<T: Operand>(card: &Properties, is_fast: bool, packing: Option<Packing>) -> Self {
         let element_bytes = size_of::<T>();
         let is_integer = is::<T::Sum, i32>();
+        let is_widened = element_bytes == 4 && !is_fast && card.double_slowdown <= 2;
         Self {
+            is_widened,
             unit: match element_bytes {
                 8 => Unit::Warp,
+                4 if is_widened => Unit::Warp,
                 4 if !is_fast => Unit::Thread,
                 _ => Unit::Warpgroup,
             },
@@ -106,9 +112,10 @@ impl Method {
 /// What the A of a kernel can hold, whose B holds `B`.
 #[device(__unconfirmed)]
 pub trait Rows<B: Operand>: Pod + Sync {
-    /// Starts to add the product of two tiles.
+    /// Starts to add the product of two tiles. All that was started before has ended when only the
+    /// last of its groups runs on.
     fn add(
-        products: &mut Products<B::Sum>,
+        products: &mut Products<impl Accumulator>,
         mma: &TiledMma,
         a: TensorMut<Self>,
         b: TensorMut<B>,
@@ -118,10 +125,10 @@ pub trait Rows<B: Operand>: Pod + Sync {
     /// Adds the product of two tiles outside the tensor cores, each element times its factor.
     fn promote(
         _mma: &TiledMma,
-        _accumulators: &mut Fragment<B::Sum>,
+        _accumulators: &mut Fragment<impl Accumulator>,
         _a: TensorMut<Self>,
         _b: TensorMut<B>,
-        _factors: &Fragment<f32>,
+        _factors: impl FnOnce() -> Fragment<f32>,
     ) {
         unreachable!("only floats of 8 bits are promoted")
     }
@@ -130,7 +137,7 @@ pub trait Rows<B: Operand>: Pod + Sync {
 #[device]
 impl<A: Operand, B: Operand> Rows<B> for A {
     fn add(
-        products: &mut Products<B::Sum>,
+        products: &mut Products<impl Accumulator>,
         _: &TiledMma,
         a: TensorMut<A>,
         b: TensorMut<B>,
@@ -141,14 +148,12 @@ impl<A: Operand, B: Operand> Rows<B> for A {
 
     fn promote(
         mma: &TiledMma,
-        accumulators: &mut Fragment<B::Sum>,
+        accumulators: &mut Fragment<impl Accumulator>,
         a: TensorMut<A>,
         b: TensorMut<B>,
-        factors: &Fragment<f32>,
+        factors: impl FnOnce() -> Fragment<f32>,
     ) {
-        mma.multiply_apart(accumulators, a, b, |index, sum, product| {
-            sum.add_product(product, factors[index].cast())
-        });
+        mma.promote(accumulators, a, b, || factors().cast());
     }
 }
 

@@ -90,6 +90,7 @@ impl Simulator {
             threads_per_multiprocessor: sim::THREADS_PER_SM,
             memory_bytes: sim::MEMORY_BYTES,
             l2_bytes: 0,
+            double_slowdown: 2,
             max_shared_bytes: sim::MAX_SHARED_BYTES,
             has_host_atomics: false,
             hardware_queues: 32,

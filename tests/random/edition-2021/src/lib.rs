@@ -27,6 +27,47 @@ pub fn temporary_of_a_failed_if_let(hashes: &mut [u64]) {
     }
 }
 
+/// In this edition a block's value keeps its temporaries until after the variables. None of these
+/// blocks has a value, so each drops its second note first.
+#[device]
+#[allow(
+    unused_macros,
+    dead_code,
+    clippy::match_single_binding,
+    reason = "they are the subject"
+)]
+pub fn statements_before_nothing(hash: *mut u64) {
+    macro_rules! nothing {
+        () => {};
+    }
+    {
+        let _first = support::note(hash, 1);
+        match &support::note(hash, 2) {
+            _ => {}
+        }
+        nothing!();
+    }
+    {
+        let _first = support::note(hash, 3);
+        match &support::note(hash, 4) {
+            _ => {}
+        }
+        macro_rules! unused {
+            () => {};
+        }
+    }
+    let _first = support::note(hash, 5);
+    match &support::note(hash, 6) {
+        _ => {}
+    }
+    fn item() {}
+}
+
+#[kernel]
+pub fn run_statements_before_nothing(hash: &mut u64) {
+    statements_before_nothing(hash);
+}
+
 #[allow(warnings, clippy::all, arithmetic_overflow)]
 pub mod programs {
     use crate::support::*;

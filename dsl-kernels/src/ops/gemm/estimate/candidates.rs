@@ -47,7 +47,8 @@ pub fn plain_configs(shape: Shape) -> Vec<GemmConfig> {
     let in_clusters = |tile| {
         let clusters = CLUSTERS
             .into_iter()
-            .filter(move |cluster| shares_well(tile, *cluster, extents));
+            .filter(move |cluster| shares_well(tile, *cluster, extents))
+            .filter(move |cluster| suits_groups(tile, *cluster, shape));
         clusters.map(move |cluster| GemmConfig::hopper(tile).cluster(cluster))
     };
     tiles()
@@ -84,6 +85,14 @@ fn suits((rows, columns): (usize, usize), (m, n): (usize, usize)) -> bool {
         _ => true,
     };
     is_snug(rows, m) && is_snug(columns, n) && is_wide_enough && (rows >= 64 || m <= rows)
+}
+
+/// Whether a cluster is small enough that the ends of groups leave few of its blocks idle.
+fn suits_groups(tile: (usize, usize), (down, across): (usize, usize), shape: Shape) -> bool {
+    shape.grouped_axis.is_none_or(|axis| {
+        let (side, blocks) = [(tile.0, down), (tile.1, across)][axis];
+        down * across <= 2 && (blocks == 1 || shape.sizes[axis] >= 8 * side)
+    })
 }
 
 /// Whether a configuration suits the types, with a short epilogue and few scales.

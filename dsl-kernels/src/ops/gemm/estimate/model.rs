@@ -28,13 +28,18 @@ const IN_CLUSTER: f64 = 0.022;
 const ALONE_WITH_SHARED_B: f64 = 0.15;
 const PORTABLE: f64 = 2.0;
 /// The same for a line of `f64`, for one by fused multiply-adds, and with promotion.
-const DOUBLES: f64 = 4.2;
-const BY_THREADS: f64 = 9.4;
+const DOUBLES: f64 = 3.2;
+const BY_THREADS: f64 = 8.2;
 const PROMOTED: f64 = 0.1;
+/// How much slower the first two are for each operand that a warp loads, by the products that it
+/// serves. A tile whose `wgmma` is halved is slower too.
+const PER_OPERAND: f64 = 5.0;
+const HALVED: f64 = 0.04;
 /// How much slower a warpgroup is with no other to fill the time in which it waits.
 const UNRELIEVED: f64 = 0.5;
-/// For unpacking a weight of 4 bits.
-const PER_UNPACKED: f64 = 0.025;
+/// For unpacking a weight of 4 bits. Each step waits as long as it would for so many more rows.
+const PER_UNPACKED: f64 = 0.027;
+const UNPACKING_ROWS: f64 = 64.0;
 const PER_STEP: f64 = 140.0;
 /// From the start of a stage's load until it is full.
 const LATENCY: f64 = 1500.0;
@@ -350,6 +355,9 @@ impl Product {
         let load = blocks / self.card.sms as f64;
         let [rows, columns] = [tile.0, tile.1].map(|side| side as f64);
         let method = self.tiling.method;
+        let warp_columns = self.tiling.team_columns() as f64;
+        let warp_rows = rows * columns / warp_columns / self.tiling.warps() as f64;
+        let loading = 1.0 + PER_OPERAND * (warp_rows.recip() + warp_columns.recip());
         let slowness = match method.unit {
             Unit::Warpgroup => {
                 1.0 + when(cluster != (1, 1), IN_CLUSTER)
@@ -358,9 +366,10 @@ impl Product {
                         ALONE_WITH_SHARED_B,
                     )
             }
-            Unit::Warp if method.element_bytes == 8 => DOUBLES,
+            Unit::Warp if method.element_bytes == 8 => DOUBLES * loading,
+            Unit::Warp if method.is_widened => 2.0 * DOUBLES * loading,
             Unit::Warp => PORTABLE,
-            Unit::Thread => BY_THREADS,
+            Unit::Thread => BY_THREADS * loading,
         };
         let Method {
             unit,
@@ -370,8 +379,12 @@ impl Product {
         } = method;
         let waits = unit != Unit::Warpgroup || is_promoted || packing.is_some();
         let waiting = 1.0 + when(waits && self.tiling.warpgroups() == 1, UNRELIEVED);
-        let slowness = slowness * waiting * (1.0 + when(is_promoted, PROMOTED));
-        let unpacking = when(packing.is_some(), PER_UNPACKED * rows * 64.0 * waiting);
+        let promoting = PROMOTED + when(self.tiling.atom_columns() < tile.1, HALVED);
+        let slowness = slowness * waiting * (1.0 + when(is_promoted, promoting));
+        let unpacking = when(
+            packing.is_some(),
+            PER_UNPACKED * (rows + UNPACKING_ROWS) * 64.0,
+        );
         let products = rows * columns * 64.0 / MULTIPLICATIONS_PER_CYCLE
             * slowness
             * (1.0 + POWER * load.min(1.0));

@@ -9,7 +9,7 @@
 //! Of an instruction's 32 bits, nibbles `i` and `i + 4` are the two elements of register `i`.
 
 use super::super::types::{GemmElement, Method, Rows, SecondFactor};
-use warpsmith_device::mma::{Products, TiledMma};
+use warpsmith_device::mma::{Accumulator, Products, TiledMma};
 use warpsmith_device::tensor::{Fragment, TensorMut};
 use warpsmith_device::{warp, words};
 use warpsmith_macros::{device, ptx};
@@ -135,7 +135,7 @@ impl Record<'_> {
 impl<T: GemmElement> Rows<T> for Int4 {
     /// A is (strip, word).
     fn add(
-        products: &mut Products<T::Sum>,
+        products: &mut Products<impl Accumulator>,
         mma: &TiledMma,
         a: TensorMut<Self>,
         b: TensorMut<T>,
@@ -154,6 +154,11 @@ impl<T: GemmElement> Rows<T> for Int4 {
                 part.copy_from_slice(Record { words, packing }.unpack::<T>(half).values());
             }
             products.add_fragment(&operand, b.tile((b.extent(0), DEPTH / 2), (0, half)));
+            if half == 0 {
+                // That frees the registers of the last record's second half. The caller's wait
+                // frees these.
+                products.wait(1);
+            }
         }
     }
 }
