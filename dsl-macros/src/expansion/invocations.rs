@@ -15,11 +15,20 @@ use syn::{
     Block, Expr, ImplItem, Item, ItemImpl, ItemTrait, Macro, Pat, Stmt, StmtMacro, Token, TraitItem,
 };
 
+pub struct Invocation {
+    pub call: Macro,
+    /// Whether it stands for a pattern, and so may declare a variable.
+    pub is_pattern: bool,
+}
+
 /// The outermost invocations, in the order in which [`replace`] wants their expansions.
-pub fn list(item: &mut Item) -> Vec<Macro> {
+pub fn list(item: &mut Item) -> Vec<Invocation> {
     let mut found = Vec::new();
-    let note = |call: &Macro| {
-        found.push(call.clone());
+    let note = |call: &Macro, is_pattern| {
+        found.push(Invocation {
+            call: call.clone(),
+            is_pattern,
+        });
         None
     };
     Walk::over(item, note, &mut Errors::default());
@@ -40,7 +49,7 @@ pub fn replace(
         };
     }
     let mut expansions = expansions.into_iter();
-    Walk::over(&mut item, |_| expansions.next(), errors);
+    Walk::over(&mut item, |_, _| expansions.next(), errors);
     quote!(#attribute #item)
 }
 
@@ -171,14 +180,20 @@ pub fn end_with_statement(block: &mut Block) {
 
 /// Visits the code that is lowered. Types, constants and nested items are left to rustc.
 struct Walk<'a, F> {
-    /// Gives the expansion of an invocation, if it is to be replaced.
+    /// Gives the expansion of an invocation, if it is to be replaced. It is told whether that stands
+    /// for a pattern.
     expand: F,
+    is_in_pattern: bool,
     errors: &'a mut Errors,
 }
 
-impl<'a, F: FnMut(&Macro) -> Option<TokenStream>> Walk<'a, F> {
+impl<'a, F: FnMut(&Macro, bool) -> Option<TokenStream>> Walk<'a, F> {
     fn over(item: &mut Item, expand: F, errors: &'a mut Errors) {
-        let mut walk = Self { expand, errors };
+        let mut walk = Self {
+            expand,
+            is_in_pattern: false,
+            errors,
+        };
         match item {
             Item::Macro(item) => drop(walk.expansion(&item.mac)),
             item => visit_mut::visit_item_mut(&mut walk, item),
@@ -189,7 +204,7 @@ impl<'a, F: FnMut(&Macro) -> Option<TokenStream>> Walk<'a, F> {
         if is_standard_macro(&call.path) {
             None
         } else {
-            (self.expand)(call)
+            (self.expand)(call, self.is_in_pattern)
         }
     }
 
@@ -239,7 +254,7 @@ impl<'a, F: FnMut(&Macro) -> Option<TokenStream>> Walk<'a, F> {
     }
 }
 
-impl<F: FnMut(&Macro) -> Option<TokenStream>> VisitMut for Walk<'_, F> {
+impl<F: FnMut(&Macro, bool) -> Option<TokenStream>> VisitMut for Walk<'_, F> {
     fn visit_item_impl_mut(&mut self, block: &mut ItemImpl) {
         let members = |tokens: &TokenStream| {
             parse_inside(quote!(impl Expansion { #tokens }), |item| match item {
@@ -310,12 +325,14 @@ impl<F: FnMut(&Macro) -> Option<TokenStream>> VisitMut for Walk<'_, F> {
     }
 
     fn visit_pat_mut(&mut self, pat: &mut Pat) {
+        let outer = std::mem::replace(&mut self.is_in_pattern, true);
         match pat {
             Pat::Macro(call) if let Some(expanded) = self.expanded(&call.mac, pattern) => {
                 *pat = expanded;
             }
             _ => visit_mut::visit_pat_mut(self, pat),
         }
+        self.is_in_pattern = outer;
     }
 
     fn visit_macro_mut(&mut self, call: &mut Macro) {

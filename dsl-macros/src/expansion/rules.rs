@@ -7,7 +7,7 @@
 //! Each step counts towards rustc's recursion limit. So a macro is first offered `all` its
 //! invocations, and takes them in one step if its first rule matches each.
 
-use super::invocations::{self, invokes};
+use super::invocations::{self, Invocation, invokes};
 use crate::body::is_standard_macro;
 use crate::errors::Errors;
 use crate::item::{invoked_by, is_one_of};
@@ -151,9 +151,12 @@ pub fn mark(mut definition: ItemMacro, errors: &mut Errors) -> TokenStream {
 }
 
 /// Tokens that expand to `item` with its `invocations` expanded, and with `attribute` on it.
-pub fn relay(attribute: &TokenStream, item: &Item, invocations: &[Macro]) -> TokenStream {
+pub fn relay(attribute: &TokenStream, item: &Item, invocations: &[Invocation]) -> TokenStream {
     let mut steps: Vec<(&syn::Path, Vec<TokenStream>)> = Vec::new();
-    for (number, Macro { path, tokens, .. }) in invocations.iter().enumerate() {
+    // Expansions that are made together share their hygiene, so each pattern has a step to itself.
+    let mut patterns = Vec::new();
+    for (number, invocation) in invocations.iter().enumerate() {
+        let Macro { path, tokens, .. } = &invocation.call;
         let number = Literal::usize_unsuffixed(number);
         let call = quote!({ one #number #tokens });
         // Two crates' `$crate`s are spelled alike.
@@ -163,10 +166,12 @@ pub fn relay(attribute: &TokenStream, item: &Item, invocations: &[Macro]) -> Tok
                 && path.span().unwrap().file() == known.span().unwrap().file()
         };
         match steps.iter_mut().find(|(known, _)| is_same(known)) {
+            _ if invocation.is_pattern => patterns.push((path, vec![call])),
             Some((_, calls)) => calls.push(call),
             None => steps.push((path, vec![call])),
         }
     }
+    steps.extend(patterns);
     let checks = steps.iter().map(|(path, _)| {
         let key = key(path.span());
         quote_spanned! {path.span()=>

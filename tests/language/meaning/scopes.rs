@@ -102,7 +102,26 @@ macro_rules! rest {
     };
 }
 
+#[device]
+macro_rules! hidden {
+    () => {
+        forty
+    };
+}
+
+#[device]
+fn forty() -> u8 {
+    40
+}
+
 agree! {
+    fn a_macros_pattern_binds_nothing_for_its_next_use(x: u8) {
+        let hidden!() = || x;
+        let found = hidden!()();
+        // The host has the same expansion, so it is no oracle here.
+        assert_eq!(found, 40);
+    }
+
     fn a_guard_sees_the_matched_place_itself(x: u8) {
         let counted = match Some(Cell::new(x)) {
             Some(first) if { first.set(first.get() / 2); x < 100 } => first.get() + 1,
@@ -115,10 +134,11 @@ agree! {
 
     fn a_macro_can_stand_for_the_rest_of_a_slice(x: u8) {
         let pairs = [(x, 1u8), (2, 3), (4, 5)];
-        match &pairs[..x as usize % 4] {
+        let found = match &pairs[..x as usize % 4] {
             [rest!(), last] => last.1,
             _ => 77,
-        }
+        };
+        assert_eq!(found, [77, 1, 3, 5][x as usize % 4]);
     }
 
     fn a_jump_drops_operands_then_temporaries_then_what_a_let_extends(x: u8) {

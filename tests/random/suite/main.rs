@@ -135,7 +135,9 @@ fn a_temporary_that_outlasts_an_else_is_refused() {
 
 #[test]
 fn an_item_or_an_empty_macro_keeps_a_statement_from_being_a_tail() -> warpsmith::Result<()> {
-    use warpsmith_random_2021::{run_statements_before_nothing, statements_before_nothing, support::note};
+    use warpsmith_random_2021::{
+        run_statements_before_nothing, statements_before_nothing, support::note,
+    };
     let [mut expected, mut on_host] = [0; 2];
     for number in [2, 1, 4, 3, 6, 5] {
         drop(note(&raw mut expected, number));

@@ -125,10 +125,10 @@ impl Case {
             .launch(device, &mut c.view_mut())?;
         let rounded = |value: f64| T::near(value).exact();
         c.verify(4 * k, |(matrix, row, column)| {
-            Some(Sum::of(k, cut_short(k), |at| {
+            Some(Sum::of(k, cut_short(k) + 3.0 * T::ROUNDING, |at| {
                 let group = g_idx[at] as usize;
                 let steps = f64::from(weight(at, column)) - f64::from(zero(group, column));
-                a.get((matrix, row, at)) * rounded(steps * rounded(scale(group, column).exact()))
+                a.get((matrix, row, at)) * steps * rounded(scale(group, column).exact())
             }))
         })
     }

@@ -179,21 +179,18 @@ impl<'a, S: Accumulator> Products<'a, S> {
         });
     }
 
-    /// Works out `a bᵀ` in parts that each take few registers. It calls `meanwhile` during
-    /// the first. `visit` gets the result of that, the index of a part's first value among the
-    /// accumulators, and its values.
-    pub(super) fn for_each_atom<T: Operand, U: Operand, A: Access, B: Access, R>(
+    /// Works out `a bᵀ` in parts that each take few registers. `visit` gets the index of a
+    /// part's first value among the accumulators, and its values.
+    pub(super) fn for_each_atom<T: Operand, U: Operand, A: Access, B: Access>(
         &mut self,
         a: Tensor<T, A>,
         b: Tensor<U, B>,
-        meanwhile: impl FnOnce() -> R,
-        mut visit: impl FnMut(&R, usize, &[S]),
+        mut visit: impl FnMut(usize, &[S]),
     ) {
         let mma = self.mma;
         if mma.atom.warps == 1 {
-            let result = meanwhile();
             self.add(a, b);
-            return visit(&result, 0, self.accumulators.values());
+            return visit(0, self.accumulators.values());
         }
         mma.require_operand("A", mma.tile_shape().0, &a);
         let steps = self.steps(&b, a.extent(1));
@@ -202,7 +199,8 @@ impl<'a, S: Accumulator> Products<'a, S> {
         let (down, across) = mma.repeats();
         let len = mma.atom.columns / 2;
         let own = &mut self.accumulators.values_mut()[..len];
-        let start = |own: &mut [S], atom: usize| {
+        #[unroll]
+        for atom in 0..down * across {
             let row = mma.team().0 * down + atom / across;
             let column = mma.team().1 * across + atom % across;
             wgmma::discard(own);
@@ -213,16 +211,8 @@ impl<'a, S: Accumulator> Products<'a, S> {
                 unsafe { wgmma::start(own, &a.at(row, step), &b.at(column, step), step > 0) };
             }
             wgmma::commit();
-        };
-        start(own, 0);
-        let result = meanwhile();
-        #[unroll]
-        for atom in 0..down * across {
-            if atom > 0 {
-                start(own, atom);
-            }
             wgmma::wait(0, own);
-            visit(&result, atom * len, own);
+            visit(atom * len, own);
         }
     }
 

@@ -359,7 +359,7 @@ impl TiledMma {
     /// from zero, and never see the accumulators.
     ///
     /// That *promotes* the sums of floats of 8 bits, of which the tensor cores keep only 13 bits of
-    /// fraction. `factors` is called while they work. A warpgroup needs further registers for only
+    /// fraction. A warpgroup needs further registers for only
     /// one atom at a time.
     #[doc(alias("GmmaFP8Accumulation"))]
     pub fn promote<T: Operand, U: Operand, A: Access, B: Access, S: Accumulator>(
@@ -367,22 +367,17 @@ impl TiledMma {
         accumulators: &mut Fragment<S>,
         a: Tensor<T, A>,
         b: Tensor<U, B>,
-        factors: impl FnOnce() -> Fragment<S>,
+        factors: &Fragment<S>,
     ) {
         self.adopt(accumulators);
         let sums = accumulators.values_mut();
         let mut spare = self.zeros_of::<S>();
-        Products::new(*self, &mut spare).for_each_atom(
-            a,
-            b,
-            factors,
-            |factors, first, products| {
-                #[unroll]
-                for (index, product) in (first..).zip(products) {
-                    sums[index] = sums[index].add_product(*product, factors[index]);
-                }
-            },
-        );
+        Products::new(*self, &mut spare).for_each_atom(a, b, |first, products| {
+            #[unroll]
+            for (index, product) in (first..).zip(products) {
+                sums[index] = sums[index].add_product(*product, factors[index]);
+            }
+        });
     }
 
     /// Checks that these can be its accumulators, and gives them their places if they have none.

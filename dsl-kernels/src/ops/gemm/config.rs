@@ -15,7 +15,7 @@ const MAX_PARTS: usize = 256;
 /// How a [`Gemm`](super::Gemm) is computed.
 ///
 /// On one model of card, a configuration gives the same bits in every run, and all those that do
-/// not split K give the same as each other, unless the factors are floats of 8 bits or `f32`.
+/// not split K give the same as each other, if the factors are `f16`, `bf16`, `f64` or `i8`.
 ///
 /// It prints and parses as `hopper 128x256 cluster 2x1 stages 4 band 16 split 2`, where all but the
 /// first two words can be left out, and `split stream` stands for stream-K.

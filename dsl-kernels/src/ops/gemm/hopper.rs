@@ -156,11 +156,10 @@ impl<'a, A: Rows<B>, B: Operand> MainLoop<'a, A, B> {
             // A step's scales are on their way during the step before.
             let mut next = scales.at_step(first_step);
             for step in 1..steps + 1 {
+                let lines =
+                    std::mem::replace(&mut next, scales.at_step(first_step + step as usize));
                 let (a, b) = self.tiles(consumer.wait());
-                A::promote(mma, &mut accumulators, a, b, || {
-                    let lines = scales.at_step(first_step + step as usize);
-                    std::mem::replace(&mut next, lines).factors(mma)
-                });
+                A::promote(mma, &mut accumulators, a, b, &lines.factors(mma), method);
                 consumer.release();
             }
             return accumulators;

@@ -112,7 +112,8 @@ impl<'a, T: Float8, U: Float8> Gemm<'a, T, NoEpilogue, f32, 0, U> {
 }
 
 impl<'a, T: GemmElement> Gemm<'a, T, NoEpilogue, f32, 0, Int4> {
-    /// The product of activations and weights of 4 bits. Each weight is dequantised to `T`.
+    /// The product of activations and weights of 4 bits. In a tile of over 16 rows, each weight
+    /// is rounded to `T` once it is dequantised.
     pub fn int4(a: impl Into<TensorView<'a, T>>, weights: &'a Int4Weights<T>) -> Self {
         let packed = Packed {
             packing: weights.packing,

@@ -111,8 +111,8 @@ pub fn portable_gemm<
                 let oldest = filling.get() % stages;
                 let (a, b) = (a_stages.tile(oldest), b_stages.tile(oldest));
                 if tiling.method.is_promoted {
-                    let factors = || scales.at_step(step - ahead).factors(&mma);
-                    A::promote(&mma, &mut accumulators, a, b, factors);
+                    let factors = scales.at_step(step - ahead).factors(&mma);
+                    A::promote(&mma, &mut accumulators, a, b, &factors, tiling.method);
                 } else {
                     mma.overlap(&mut accumulators, |products| {
                         A::add(products, &mma, a, b, tiling.method)

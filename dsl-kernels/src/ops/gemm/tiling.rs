@@ -18,7 +18,8 @@ pub const LEAN_SHARED_BYTES: usize = 110 << 10;
 /// So that two blocks of the `mma.sync` kernel fit on an SM of any card.
 const PORTABLE_SHARED_BYTES: usize = 48 << 10;
 const MAX_STAGES: usize = 16;
-/// With no more columns than this, `mma.sync` is as fast as the unpacking of weights of 4 bits.
+/// With no more columns than this, weights of 4 bits take longer to dequantise than to multiply. So
+/// warps multiply them as they are, and scale the sums.
 const FEW_COLUMNS: usize = 16;
 
 /// How a kernel cuts up a product. Its rows are those of the tensor cores, so it may be turned
@@ -166,10 +167,11 @@ impl Tiling {
         mut method: Method,
     ) -> Result<Self, String> {
         let is_packed = method.packing.is_some();
-        let few: usize = std::env::var("FEW").map_or(FEW_COLUMNS, |few| few.parse().unwrap());
-        if method.unit == Unit::Warpgroup && (!is_hopper || is_packed && tile.1 <= few) {
+        let is_narrow = is_packed && tile.1 <= FEW_COLUMNS;
+        if method.unit == Unit::Warpgroup && (!is_hopper || is_narrow) {
             method.unit = Unit::Warp;
         }
+        method.is_promoted |= is_narrow;
         if method.is_widened && !is_hopper {
             method = Method {
                 unit: Unit::Thread,

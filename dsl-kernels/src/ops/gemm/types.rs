@@ -124,14 +124,13 @@ pub trait Rows<B: Operand>: Pod + Sync {
 
     /// Adds the product of two tiles outside the tensor cores, each element times its factor.
     fn promote(
-        _mma: &TiledMma,
-        _accumulators: &mut Fragment<impl Accumulator>,
-        _a: TensorMut<Self>,
-        _b: TensorMut<B>,
-        _factors: impl FnOnce() -> Fragment<f32>,
-    ) {
-        unreachable!("only floats of 8 bits are promoted")
-    }
+        mma: &TiledMma,
+        accumulators: &mut Fragment<impl Accumulator>,
+        a: TensorMut<Self>,
+        b: TensorMut<B>,
+        factors: &Fragment<f32>,
+        method: Method,
+    );
 }
 
 #[device]
@@ -151,9 +150,10 @@ impl<A: Operand, B: Operand> Rows<B> for A {
         accumulators: &mut Fragment<impl Accumulator>,
         a: TensorMut<A>,
         b: TensorMut<B>,
-        factors: impl FnOnce() -> Fragment<f32>,
+        factors: &Fragment<f32>,
+        _: Method,
     ) {
-        mma.promote(accumulators, a, b, || factors().cast());
+        mma.promote(accumulators, a, b, &factors.cast());
     }
 }
 

@@ -7,6 +7,7 @@
 mod checkpoint;
 mod record;
 mod repack;
+mod unpack;
 
 pub use checkpoint::{Int4Checkpoint, Int4Weights};
 pub use record::{DEPTH, Int4, Packing, STRIP};
