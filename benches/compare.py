@@ -20,7 +20,7 @@ from measure import OWN_LIMIT, Row, pytorch
 NOT_CHARTED = re.compile("/shape/|/copy$|/ring/|/connect/|_errors/|first-in-process")
 # The cases of the README's chart: each kind of work, with its weakest ratio as well as its best.
 HEADLINES = re.compile(
-    "_sweep/(all|aligned)/|^gemm_sweep.*/mean|^gemm_fused|^attention(_backward)?/all|^saxpy|^sum|^scan|^softmax.*/(1024|131072)$|^barrier/(132x1024|2112)|/auto/(2x256MiB|8x1KiB)|/empty|^compile"
+    "_sweep/(all|aligned)/|^gemm_(fp8|grouped|int4|types)/all|^gemm_sweep.*/mean|^gemm_fused|^attention(_backward)?/all|^saxpy|^sum|^scan|^softmax.*/(1024|131072)$|^barrier/(132x1024|2112)|/auto/(2x256MiB|8x1KiB)|/empty|^compile"
 )
 
 SWEEPS = {

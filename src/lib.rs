@@ -250,4 +250,5 @@ pub mod prelude {
 #[doc = include_str!("../docs/tensors.md")]
 #[doc = include_str!("../docs/testing.md")]
 #[doc = include_str!("../docs/tutorial.md")]
+#[doc = include_str!("../docs/types.md")]
 struct Manual;

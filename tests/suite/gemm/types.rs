@@ -151,7 +151,7 @@ fn integers_wrap_and_take_whole_coefficients() -> Result<()> {
 }
 
 #[test]
-fn a_tile_that_a_type_cannot_have_is_refused() -> Result<()> {
+fn a_tile_or_an_output_that_a_type_cannot_have_is_refused() -> Result<()> {
     let device = device();
     let x = DeviceTensor::<f32>::zeros(&device, (8, 8))?;
     let mut y = DeviceTensor::<f32>::zeros(&device, (8, 8))?;
@@ -161,6 +161,13 @@ fn a_tile_that_a_type_cannot_have_is_refused() -> Result<()> {
         large.launch(&device, &mut y),
         ErrorKind::InvalidArgument,
         &["more registers"],
+    );
+    let doubles = DeviceTensor::<f64>::zeros(&device, (8, 8))?;
+    let narrowed = ops::gemm(&device, &doubles, &doubles, &mut y);
+    fails(
+        narrowed,
+        ErrorKind::InvalidArgument,
+        &["an output of `f64`"],
     );
     Ok(())
 }

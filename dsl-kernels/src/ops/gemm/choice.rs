@@ -81,6 +81,10 @@ impl<T: Operand, E, I: GemmOutput, const N: usize, U: SecondFactor<T>> Gemm<'_, 
             return Err(Error::new(ErrorKind::Unsupported, message).help(
                 "this card multiplies `f16`, `bf16`, `f32`, `f64`, `i8` and weights of 4 bits",
             ));
+        } else if is::<T, f64>() && !is::<O, f64>() {
+            return Err(invalid(
+                "`gemm` needs an output of `f64` for factors of `f64`".into(),
+            ));
         } else if !is::<O, i32>() {
             return Ok(());
         }

@@ -65,9 +65,13 @@ pub fn gemm<T: Operand, O: GemmOutput>(
 ///
 /// | Factors | Summed in | Output |
 /// | --- | --- | --- |
-/// | `f16`, `bf16`, `f32`, a [`Float8`], or [weights of 4 bits](Self::int4) | `f32` | Any float |
-/// | `f64` | `f64` | Any float |
+/// | `f16`, `bf16`, a [`Float8`], or [weights of 4 bits](Self::int4) | `f32` | Any float |
+/// | `f32` | `f64` on Hopper's tensor cores, and otherwise `f32` | Any float |
+/// | `f64` | `f64` | `f64` |
 /// | `i8` | `i32`, which wraps | `i32`, or any float |
+///
+/// Alpha, beta, the epilogue and the sums of a split of K have the output's
+/// [`Wide`](GemmOutput::Wide) type.
 ///
 /// The shapes are (M, K), (K, N) and (M, N), with any extents and strides, so a view's `transposed`
 /// transposes an operand. For a batch, each has one more mode in front. A factor without it, or
@@ -232,8 +236,9 @@ impl<'a, T: Operand, E, I: GemmOutput, const N: usize, U: SecondFactor<T>> Gemm<
     /// 0. The rows after the last stay as they are.
     ///
     /// Only the device reads the sizes, so a graph can be replayed with others. If they come to over
-    /// M, the launch fails as a kernel that panics does. An epilogue's input can have a mode in
-    /// front for the groups, so a bias for each is (G, 1, N).
+    /// M, a launch with any output fails as a kernel that panics does. An epilogue's input can have
+    /// a mode in front for the groups, so a bias for each is (G, 1, N). Weights of 4 bits cannot be
+    /// grouped.
     #[doc(alias("_grouped_mm", "MoE"))]
     pub fn grouped(mut self, sizes: impl Into<TensorView<'a, u32>>) -> Self {
         self.operands.group_sizes = Some(sizes.into());

@@ -253,7 +253,11 @@ impl<T, U> Operands<'_, T, U> {
         let mut needed = "shapes (m,k), (k,n) and (m,n), in one batch".to_owned();
         let mut fits = true;
         if let Some(sizes) = self.group_sizes.map(|sizes| sizes.layout()) {
-            if sizes.rank() != 1 || sizes.size().max(m) > MAX_GROUPED {
+            if self.packed.is_some() {
+                return Err(invalid(
+                    "`gemm` cannot group weights of 4 bits, which are one matrix".into(),
+                ));
+            } else if sizes.rank() != 1 || sizes.size().max(m) > MAX_GROUPED {
                 return Err(invalid(format!(
                     "a grouped `gemm` takes a vector of up to {MAX_GROUPED} sizes and as many rows, and it has the shape {} and {m} rows",
                     sizes.shape()

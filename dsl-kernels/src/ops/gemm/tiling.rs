@@ -21,6 +21,8 @@ const MAX_STAGES: usize = 16;
 /// With no more columns than this, weights of 4 bits take longer to dequantise than to multiply. So
 /// warps multiply them as they are, and scale the sums.
 const FEW_COLUMNS: usize = 16;
+/// With more stages than this, those stream more slowly.
+const FEW_COLUMNS_STAGES: usize = 6;
 
 /// How a kernel cuts up a product. Its rows are those of the tensor cores, so it may be turned
 /// round.
@@ -73,7 +75,7 @@ impl Tiling {
     }
 
     /// How many columns a `wgmma` has. One that is promoted needs registers of its own.
-    pub fn atom_columns(&self) -> usize {
+    fn atom_columns(&self) -> usize {
         let is_halved = self.method.is_promoted && self.tile.1 > 192;
         self.tile.1 >> usize::from(is_halved)
     }
@@ -218,7 +220,8 @@ impl Tiling {
             || !tile.1.is_multiple_of(8)
         {
             if method.packing.is_some() {
-                "with weights of 4 bits, a tile has a multiple of 8 rows and 64, 128, 192 or 256 columns"
+                "with weights of 4 bits, a tile has a multiple of 8 rows and 64, 128, 192 or 256 columns, \
+                 and is at most 256 × 128, 192 × 192 or 160 × 256"
             } else {
                 "a tile has 64, 128, 192 or 256 rows and a multiple of 8 columns, and is at most 256 × 160, \
                  192 × 192 or 128 × 256; or it is such a tile turned round"
@@ -251,7 +254,13 @@ impl Tiling {
         let piece = self.piece();
         let store = usize::from(self.is_hopper) * self.warps() * piece.0 * piece.1 * output_bytes;
         let most = ((room - store) / stage).min(MAX_STAGES);
-        let stages = stages.unwrap_or(most);
+        let streams =
+            self.method.packing.is_some() && self.tile.1 <= FEW_COLUMNS && self.tile.0 == 256;
+        let stages = stages.unwrap_or(if streams {
+            most.min(FEW_COLUMNS_STAGES)
+        } else {
+            most
+        });
         if most < 2 {
             return Err(
                 "with these types, two stages of its tile do not fit in shared memory".to_owned(),

@@ -7,10 +7,11 @@
 //! The constants were fitted by least squares to the logarithms of 10,000 times on an H200, of 700
 //! shapes from `benches/families/shapes.py` and from language models. On those, the configuration
 //! that it favours is 2% slower than the fastest on average, and 10% slower one time in thirty.
+//! Those for other types than `bf16` were read off a few dozen times.
 
 use super::super::config::{GemmConfig, Split};
 use super::super::tiling::Tiling;
-use super::super::types::{Method, Unit};
+use super::super::types::Unit;
 use super::shape::{Card, Shape};
 use std::ops::Range;
 
@@ -27,19 +28,21 @@ const POWER: f64 = 0.14;
 const IN_CLUSTER: f64 = 0.022;
 const ALONE_WITH_SHARED_B: f64 = 0.15;
 const PORTABLE: f64 = 2.0;
-/// The same for a line of `f64`, for one by fused multiply-adds, and with promotion.
+/// The same for a line of `f64`, and for one by fused multiply-adds. Both are slower yet for each
+/// operand that a warp loads, by the products that it serves.
 const DOUBLES: f64 = 3.2;
 const BY_THREADS: f64 = 8.2;
-const PROMOTED: f64 = 0.1;
-/// How much slower the first two are for each operand that a warp loads, by the products that it
-/// serves. A tile whose `wgmma` is halved is slower too.
 const PER_OPERAND: f64 = 5.0;
-const HALVED: f64 = 0.04;
-/// How much slower a warpgroup is with no other to fill the time in which it waits.
-const UNRELIEVED: f64 = 0.5;
-/// For unpacking a weight of 4 bits. Each step waits as long as it would for so many more rows.
-const PER_UNPACKED: f64 = 0.027;
-const UNPACKING_ROWS: f64 = 64.0;
+/// For promoting a step's sums, and how much slower the tensor cores then are in a cluster, and in
+/// a kernel that splits K.
+const PER_PROMOTION: f64 = 150.0;
+const PROMOTING_IN_CLUSTER: f64 = 0.04;
+const PROMOTING_WITH_SPLIT: f64 = 0.15;
+/// How much slower a block's only warpgroup is: if it waits for each `wgmma`, and otherwise.
+const UNRELIEVED: [f64; 2] = [0.5, 0.2];
+/// For unpacking a weight of 4 bits, and how much slower that is if a warp has only one record.
+const PER_UNPACKED: f64 = 0.028;
+const ONE_RECORD: f64 = 0.2;
 const PER_STEP: f64 = 140.0;
 /// From the start of a stage's load until it is full.
 const LATENCY: f64 = 1500.0;
@@ -240,7 +243,16 @@ impl Product {
             (Self { tiling, ..self }.cycles(Split::None), config)
         });
         splits
-            .map(move |split| (self.cycles(split), self.config.with_split(split)))
+            .map(move |split| {
+                let tiling = Tiling {
+                    is_split: split != Split::None,
+                    ..self.tiling
+                };
+                (
+                    Self { tiling, ..self }.cycles(split),
+                    self.config.with_split(split),
+                )
+            })
             .chain(lean)
     }
 
@@ -287,15 +299,18 @@ impl Product {
         let takers = split.jobs() - whole;
         let is_staggered = !takers.is_multiple_of(shared);
         let parts = (takers + usize::from(is_staggered) * shared) as f64;
+        // Each block streams its own packed weights anyway.
+        let shares_less = is_staggered && self.shape.method.packing.is_none();
         let own_steps =
-            (shared * self.steps).div_ceil(takers) as f64 * (1.0 + when(is_staggered, STAGGERED));
+            (shared * self.steps).div_ceil(takers) as f64 * (1.0 + when(shares_less, STAGGERED));
         let own_endings = PER_TILE + when(is_staggered, PER_TILE);
         let wave = self.wave as f64;
         let elements = (size * self.tiling.tile.0 * self.tiling.tile.1) as f64;
+        let words = self.shape.output_bytes.div_ceil(4) as f64;
         let work = (whole / self.wave) as f64 * self.wave_cycles(wave, steps, wave, self.ending())
             + self.wave_cycles(takers as f64, own_steps, shared as f64, own_endings)
             + REDUCTION
-            + (PER_PARTIAL * parts + PER_REDUCED * shared as f64) * elements;
+            + (PER_PARTIAL * parts + PER_REDUCED * shared as f64) * elements * words;
         START[1] + ragged * work
     }
 
@@ -346,59 +361,66 @@ impl Product {
 
     /// For a block to go one line along K, while so many run.
     fn step_cycles(&self, blocks: f64) -> f64 {
-        let Tiling {
-            tile,
-            cluster,
-            stages,
-            ..
-        } = self.tiling;
+        let Tiling { tile, stages, .. } = self.tiling;
         let load = blocks / self.card.sms as f64;
         let [rows, columns] = [tile.0, tile.1].map(|side| side as f64);
-        let method = self.tiling.method;
+        let products = self.product_cycles() * (1.0 + POWER * load.min(1.0));
+        let shared = PER_SHARED_LINE * (rows / 64.0 * (64.0 + columns) + rows + columns);
+        // Blocks that share an SM take turns at it.
+        let turns = load.ceil();
+        soft_max([
+            turns * products,
+            turns * self.unpacking_cycles(),
+            turns * shared,
+            turns * (PER_STEP + self.loads.cycles),
+            blocks * (PER_L2_LINE * self.loads.lines + PER_CROWDED_READ * self.loads.crowded_reads),
+            LATENCY / stages as f64,
+        ])
+    }
+
+    /// For a block to multiply one line along K, with the card to itself.
+    fn product_cycles(&self) -> f64 {
+        let Tiling {
+            method,
+            tile,
+            cluster,
+            is_split,
+            ..
+        } = self.tiling;
+        let area = (tile.0 * tile.1) as f64;
         let warp_columns = self.tiling.team_columns() as f64;
-        let warp_rows = rows * columns / warp_columns / self.tiling.warps() as f64;
-        let loading = 1.0 + PER_OPERAND * (warp_rows.recip() + warp_columns.recip());
+        let warp_rows = area / warp_columns / self.tiling.warps() as f64;
+        let is_alone = self.tiling.warpgroups() == 1;
+        let loading = (1.0 + PER_OPERAND * (warp_rows.recip() + warp_columns.recip()))
+            * (1.0 + when(is_alone, UNRELIEVED[1]));
         let slowness = match method.unit {
             Unit::Warpgroup => {
-                1.0 + when(cluster != (1, 1), IN_CLUSTER)
-                    + when(
-                        tile.0 == 64 && cluster.0 > 1 && self.shape.factors[1].major == 0,
-                        ALONE_WITH_SHARED_B,
-                    )
+                let shares_b = is_alone && cluster.0 > 1 && self.shape.factors[1].major == 0;
+                1.0 + when(cluster != (1, 1), IN_CLUSTER) + when(shares_b, ALONE_WITH_SHARED_B)
             }
             Unit::Warp if method.element_bytes == 8 => DOUBLES * loading,
             Unit::Warp if method.is_widened => 2.0 * DOUBLES * loading,
             Unit::Warp => PORTABLE,
             Unit::Thread => BY_THREADS * loading,
         };
-        let Method {
-            unit,
-            is_promoted,
-            packing,
-            ..
-        } = method;
-        let waits = unit != Unit::Warpgroup || is_promoted || packing.is_some();
-        let waiting = 1.0 + when(waits && self.tiling.warpgroups() == 1, UNRELIEVED);
-        let promoting = PROMOTED + when(self.tiling.atom_columns() < tile.1, HALVED);
-        let slowness = slowness * waiting * (1.0 + when(is_promoted, promoting));
-        let unpacking = when(
-            packing.is_some(),
-            PER_UNPACKED * (rows + UNPACKING_ROWS) * 64.0,
-        );
-        let products = rows * columns * 64.0 / MULTIPLICATIONS_PER_CYCLE
-            * slowness
-            * (1.0 + POWER * load.min(1.0));
-        let shared = PER_SHARED_LINE * (rows / 64.0 * (64.0 + columns) + rows + columns);
-        // Blocks that share an SM take turns at it.
-        let turns = load.ceil();
-        soft_max([
-            turns * products,
-            turns * unpacking,
-            turns * shared,
-            turns * (PER_STEP + self.loads.cycles),
-            blocks * (PER_L2_LINE * self.loads.lines + PER_CROWDED_READ * self.loads.crowded_reads),
-            LATENCY / stages as f64,
-        ])
+        let cycles = area * 64.0 / MULTIPLICATIONS_PER_CYCLE * slowness;
+        if !method.is_promoted || method.packing.is_some() {
+            return cycles;
+        }
+        let waiting = when(is_alone, UNRELIEVED[0])
+            + when(cluster != (1, 1), PROMOTING_IN_CLUSTER)
+            + when(is_split, PROMOTING_WITH_SPLIT);
+        cycles * (1.0 + waiting) + PER_PROMOTION
+    }
+
+    /// For a block to unpack as many weights of 4 bits as meet one line.
+    fn unpacking_cycles(&self) -> f64 {
+        let Tiling { method, tile, .. } = self.tiling;
+        let slowness = 1.0 + when(tile.0 < 256, ONE_RECORD) + when(tile.0 == 64, UNRELIEVED[0]);
+        when(
+            method.packing.is_some(),
+            PER_UNPACKED * tile.0 as f64 * 64.0 * slowness,
+        )
     }
 
     /// What so many tiles that run together move to and from main memory. Factors that outgrow L2

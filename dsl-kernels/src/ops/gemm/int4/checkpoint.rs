@@ -9,6 +9,9 @@ use std::marker::PhantomData;
 use warpsmith_device::layout::Layout;
 use warpsmith_runtime::{AsStream, Buffer, Grid, Result, TensorView};
 
+/// Of `qweight`.
+const MAX_EXTENT: usize = 1 << 26;
+
 /// One layer's weights of 4 bits, in the tensors of a GPTQ or an AWQ checkpoint.
 ///
 /// They are a matrix of (K, N), whose elements are `(weight - zero) * scale`. Each `group_size` of
@@ -110,7 +113,8 @@ impl<'a, S: Element> Int4Checkpoint<'a, S> {
     }
 
     /// Adds GPTQ's group for each of K, which `desc_act` leaves out of order. Each product then
-    /// first reorders the activations.
+    /// first reorders the activations. Each group but the last must have all its rows, which a
+    /// shard along K may not.
     #[doc(alias("act_order", "desc_act"))]
     pub fn g_idx(self, g_idx: &'a [i32]) -> Self {
         Self {
@@ -165,12 +169,12 @@ impl<'a, S: Element> Int4Checkpoint<'a, S> {
     fn sizes(&self) -> Result<Sizes> {
         let is_awq = self.format == Format::Awq;
         let (k, n) = match sizes(self.qweight.layout())[..] {
-            [k @ (1..), words @ (1..)] if is_awq => (k, 8 * words),
-            [words @ (1..), n @ (1..)] => (8 * words, n),
+            [k @ 1..=MAX_EXTENT, words @ 1..=MAX_EXTENT] if is_awq => (k, 8 * words),
+            [words @ 1..=MAX_EXTENT, n @ 1..=MAX_EXTENT] => (8 * words, n),
             _ => {
                 let shape = self.qweight.layout().shape();
                 return Err(invalid(format!(
-                    "`qweight` is a matrix that is not empty, and this has the shape {shape}"
+                    "`qweight` is a matrix with extents from 1 to {MAX_EXTENT}, and this has the shape {shape}"
                 )));
             }
         };
