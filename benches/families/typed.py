@@ -32,11 +32,13 @@ def peer_graph(calls: Sequence[Call]) -> Any:
     return graph
 
 
-def beside(ask: Ask, line: str, sizes: Sequence[int], sets: int, peer: str, make: Callable[[], Call]) -> list[float]:
+def beside(
+    ask: Ask, line: str, sizes: Sequence[int], sets: int, peer: str, make: Callable[[], Call]
+) -> tuple[float, float]:
     """Our time and the peer's. `make` gives the peer's call on a new set of inputs."""
     ask(" ".join(map(str, [line, sets, rounds_for(sets), *sizes])))
     ours, theirs, _ = in_turns(ask, sets, {peer: peer_graph([make() for _ in range(sets)])})
-    return [ours * 1e6, theirs * 1e6]
+    return ours * 1e6, theirs * 1e6
 
 
 def drawn(random: Random, kind: str, most: float, units: Sequence[int]) -> list[int]:

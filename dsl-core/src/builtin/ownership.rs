@@ -22,6 +22,8 @@ impl Evaluator<'_> {
                 | ("Cell", "new" | "into_inner") => {}
                 ("IntoIterator" | "From" | "Into", _) if is_own => {}
                 ("Option" | "Result", _) if library_function(owner, name).is_some() => {}
+                // These only store it, so it cannot gain one while they have it.
+                ("MaybeUninit" | "Cell" | "ptr", _) | (_, "write") if !owned.has_drop() => {}
                 _ => return self.cannot_follow_drop(&format!("`{name}`")),
             }
         }

@@ -20,7 +20,7 @@ pub struct Origin {
     /// That of its call.
     context: usize,
     /// A local's number, or the address of the node that made a temporary.
-    source: usize,
+    pub source: usize,
 }
 
 /// How a cell was made.

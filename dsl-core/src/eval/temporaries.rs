@@ -12,8 +12,27 @@ pub struct Temporaries {
     /// The nodes whose temporaries a `let` extends, by address.
     extended: FxHashMap<usize, Extent>,
     tail: Option<Tail>,
-    /// Where the innermost statement, condition or tail starts, whose temporaries end with it.
+    scope: Scope,
+}
+
+/// The innermost statement, condition or tail, whose temporaries end with it.
+#[derive(Clone, Copy, Default)]
+struct Scope {
     floor: CellId,
+    /// If it is a tail, its address.
+    tail: Option<usize>,
+}
+
+impl Scope {
+    fn of_tail(floor: CellId, mut tail: &Expr) -> Self {
+        while let ExprKind::Coerce(inner, _) = &tail.kind {
+            tail = inner;
+        }
+        Self {
+            floor,
+            tail: Some(std::ptr::from_ref(tail).addr()),
+        }
+    }
 }
 
 /// The last expression of a block, in an edition where its temporaries outlast the block's
@@ -60,7 +79,7 @@ impl Evaluator<'_> {
         }
         let place = self.temporary(value)?;
         let (extent, since) = match (self.temporaries.extended.get(&self.node), self.tail()) {
-            (Some(Extent::Variable), _) => (Extent::Variable, self.temporaries.floor + 1),
+            (Some(Extent::Variable), _) => (Extent::Variable, self.temporaries.scope.floor + 1),
             (Some(extent), _) => (*extent, self.floor()),
             (None, Some(tail)) => (tail.extent, tail.floor),
             (None, None) => (Extent::Temporary, self.floor()),
@@ -71,13 +90,16 @@ impl Evaluator<'_> {
         self.own_from(place, extent, since)
     }
 
-    /// When the oldest operand in this scope of temporaries was made. A jump drops that before them.
+    /// When the oldest operand in this scope of temporaries was made. A jump drops that before them,
+    /// unless it is an operand of the very tail that is their scope.
     fn first_operand(&self) -> Option<CellId> {
         let join = self.joins.last().map_or(0, |join| join.floor);
-        let owners = self.owners_from(self.temporaries.floor.max(join));
-        let operands = owners
-            .iter()
-            .filter(|owner| owner.extent == Extent::Operand && self.is_of_this_call(owner.cell()));
+        let owners = self.owners_from(self.temporaries.scope.floor.max(join));
+        let operands = owners.iter().filter(|owner| {
+            owner.extent == Extent::Operand
+                && self.is_of_this_call(owner.cell())
+                && Some(self.origin(owner.cell()).source) != self.temporaries.scope.tail
+        });
         operands.map(|operand| operand.since).min()
     }
 
@@ -88,10 +110,11 @@ impl Evaluator<'_> {
     ) -> Flow<T> {
         let floor = self.floor();
         let outer = self.temporaries.tail.take();
-        let outer_floor = std::mem::replace(&mut self.temporaries.floor, floor);
+        let outer_scope =
+            std::mem::replace(&mut self.temporaries.scope, Scope { floor, tail: None });
         let result = body(self);
         self.temporaries.tail = outer;
-        self.temporaries.floor = outer_floor;
+        self.temporaries.scope = outer_scope;
         let value = result?;
         self.drop_temporaries(floor).map(|()| value)
     }
@@ -129,13 +152,13 @@ impl Evaluator<'_> {
         };
         let inner = lingers.then(|| self.tail().unwrap_or(own));
         let outer = std::mem::replace(&mut self.temporaries.tail, inner);
-        let outer_floor = self.temporaries.floor;
-        if !lingers {
-            self.temporaries.floor = self.floor();
+        let outer_scope = self.temporaries.scope;
+        if let Some(tail) = tail.filter(|_| !lingers) {
+            self.temporaries.scope = Scope::of_tail(self.floor(), tail);
         }
         let value = self.optional(tail, goal);
         self.temporaries.tail = outer;
-        self.temporaries.floor = outer_floor;
+        self.temporaries.scope = outer_scope;
         let value = value?;
         self.drop_where(floor, |extent| !lingers || extent != Extent::Temporary)?;
         if self.owners_from(floor).is_empty() {

@@ -364,4 +364,27 @@ mod nested_macro_hides_function {
     }
 }
 
+/// The second expansion means the function, and not the variable of the first.
+mod pattern_of_a_macro {
+    use warpsmith::prelude::*;
+
+    #[device]
+    macro_rules! name {
+        () => {
+            forty
+        };
+    }
+
+    #[device]
+    fn forty() -> u32 {
+        40
+    }
+
+    #[device]
+    fn case() -> u32 {
+        let name!() = || 7u32;
+        name!()()
+    }
+}
+
 fn main() {}

@@ -102,26 +102,7 @@ macro_rules! rest {
     };
 }
 
-#[device]
-macro_rules! hidden {
-    () => {
-        forty
-    };
-}
-
-#[device]
-fn forty() -> u8 {
-    40
-}
-
 agree! {
-    fn a_macros_pattern_binds_nothing_for_its_next_use(x: u8) {
-        let hidden!() = || x;
-        let found = hidden!()();
-        // The host has the same expansion, so it is no oracle here.
-        assert_eq!(found, 40);
-    }
-
     fn a_guard_sees_the_matched_place_itself(x: u8) {
         let counted = match Some(Cell::new(x)) {
             Some(first) if { first.set(first.get() / 2); x < 100 } => first.get() + 1,
