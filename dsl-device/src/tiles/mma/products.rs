@@ -175,7 +175,7 @@ impl<'a, S: Accumulator> Products<'a, S> {
         let first = mma.team().0 * mma.repeats().0;
         // SAFETY: `issue` has fenced, and `self` keeps the accumulators until `finish`.
         self.issue(&b, |accumulators, (down, step), b, adds| unsafe {
-            wgmma::start(accumulators, &a.at(first + down, step), b, adds)
+            wgmma::start_any(accumulators, &a.at(first + down, step), b, adds)
         });
     }
 
@@ -208,7 +208,7 @@ impl<'a, S: Accumulator> Products<'a, S> {
             #[unroll]
             for step in 0..steps {
                 // SAFETY: it follows a fence, and nothing else has the registers until the wait.
-                unsafe { wgmma::start(own, &a.at(row, step), &b.at(column, step), step > 0) };
+                unsafe { wgmma::start_any(own, &a.at(row, step), &b.at(column, step), step > 0) };
             }
             wgmma::commit();
             wgmma::wait(0, own);
@@ -270,7 +270,7 @@ impl<'a, S: Accumulator> Products<'a, S> {
             // SAFETY: `issue` has fenced since the words were computed, and `self` keeps the
             // accumulators until `finish`.
             unsafe {
-                wgmma::start_from_registers::<T, U>(
+                wgmma::start_any_from_registers::<T, U>(
                     accumulators,
                     [a[first], a[first + 1], a[first + 2], a[first + 3]],
                     b,

@@ -10,15 +10,15 @@ use warpsmith_macros::{device, ptx};
 /// `sm_80` on, and for floats of 8 bits from `sm_89`. K is [`depth`].
 ///
 /// The warp's lanes hold them as the partitions of [`MmaAtom::WARP`](super::MmaAtom::WARP) say,
-/// with the operands packed into words. Operands of `f32` can have accumulators of `f64`, and are
-/// then widened.
+/// with the operands packed into words.
 #[doc(alias("mma.sync", "wmma", "DMMA", "IMMA"))]
 #[device]
-pub fn mma_sync<T: Operand>(accumulators: &mut [impl Accumulator; 4], a: [u32; 4], b: [u32; 2]) {
+pub fn mma_sync<T: Operand>(accumulators: &mut [T::Sum; 4], a: [u32; 4], b: [u32; 2]) {
     add::<T, T, _>(accumulators, a, b);
 }
 
-/// [`mma_sync`] for two types, which may be the two floats of 8 bits.
+/// [`mma_sync`] for any types that go together. The floats of 8 bits can be mixed, and `f32` is
+/// widened for accumulators of `f64`.
 #[device]
 pub(super) fn add<A: Operand, B: Operand, S: Accumulator>(
     accumulators: &mut [S; 4],

@@ -131,6 +131,18 @@ fn transposition<T>(operand: &Descriptor<T>) -> &'static str {
 #[doc(alias("wgmma.mma_async", "GMMA"))]
 #[device]
 pub unsafe fn start<A: Operand, B: Operand>(
+    accumulators: &mut [A::Sum],
+    a: &Descriptor<A>,
+    b: &Descriptor<B>,
+    accumulates: bool,
+) {
+    // SAFETY: the caller vouches for it.
+    unsafe { start_any(accumulators, a, b, accumulates) };
+}
+
+/// [`start`] for accumulators whose type is checked when the kernel is compiled.
+#[device]
+pub(super) unsafe fn start_any<A: Operand, B: Operand>(
     accumulators: &mut [impl Accumulator],
     a: &Descriptor<A>,
     b: &Descriptor<B>,
@@ -164,6 +176,18 @@ pub unsafe fn start<A: Operand, B: Operand>(
 /// loop does not come round to compute them again before the wait. [`pin_words`] sees to the first.
 #[device]
 pub unsafe fn start_from_registers<A: Operand, B: Operand>(
+    accumulators: &mut [A::Sum],
+    a: [u32; 4],
+    b: &Descriptor<B>,
+    accumulates: bool,
+) {
+    // SAFETY: the caller vouches for it.
+    unsafe { start_any_from_registers::<A, B>(accumulators, a, b, accumulates) };
+}
+
+/// [`start_from_registers`] for accumulators whose type is checked when the kernel is compiled.
+#[device]
+pub(super) unsafe fn start_any_from_registers<A: Operand, B: Operand>(
     accumulators: &mut [impl Accumulator],
     a: [u32; 4],
     b: &Descriptor<B>,

@@ -12,7 +12,7 @@ use warpsmith_macros::device;
 use warpsmith_runtime::{Properties, TensorView};
 
 /// `f16` or `bf16`.
-pub trait GemmElement: Element + Operand {}
+pub trait GemmElement: Element + Operand<Sum = f32> {}
 
 impl GemmElement for f16 {}
 impl GemmElement for bf16 {}
