@@ -185,31 +185,32 @@ impl<'a, A: Rows<B>, B: Operand, I: GemmOutput> Kernels<'a, A, B, I> {
         along.saturating_mul(self.sizes[1 - axis].div_ceil(span[1 - axis]))
     }
 
-    /// How the tiles are shared, and among how many clusters.
-    fn schedule(
-        &self,
-        kernel: &Kernel,
-        card: Card,
-        tiles: usize,
-        steps: usize,
-    ) -> Result<(KSplit, usize)> {
+    /// How many clusters run at once. To find the kernel and ask takes a fifth of the host's time
+    /// for a product, so this does that only if it must.
+    fn wave(&self, card: Card, kernel: impl FnOnce() -> Result<Kernel>) -> Result<usize> {
         let tiling = self.variant.tiling;
         let size = tiling.cluster_size();
-        let mut wave = kernel.max_resident_clusters(size, tiling.threads(), 0)? as usize;
-        if tiling.is_hopper {
-            // Room for a second block on an SM is for the next kernel's.
-            wave = wave.min(card.sms / size);
-        }
-        let wave = wave.max(1);
+        let resident = || kernel()?.max_resident_clusters(size, tiling.threads(), 0);
+        // Room for a second block of the Hopper kernel on an SM is for the next kernel's.
+        let wave = match (tiling.is_hopper, size) {
+            (true, 1) => card.sms,
+            (true, _) => (resident()? as usize).min(card.sms / size),
+            (false, _) => resident()? as usize,
+        };
+        Ok(wave.max(1))
+    }
+
+    /// How the tiles are shared, and among how many clusters.
+    fn schedule(&self, wave: usize, tiles: usize, steps: usize) -> (KSplit, usize) {
         let split = self.config.split.of(tiles, steps, wave);
         let clusters = match split.jobs() {
-            jobs if !tiling.is_hopper => jobs,
+            jobs if !self.config.is_hopper => jobs,
             jobs if split.slots() > 0 || self.variant.grouped_axis.is_some() => jobs.min(wave),
             // No more than it takes for as few rounds, which keeps them in step and their tiles in
             // L2.
             jobs => jobs.div_ceil(jobs.div_ceil(wave)),
         };
-        Ok((split, clusters))
+        (split, clusters)
     }
 
     /// Queues the copies of the factors, the list of groups, the product and the reduction, as far
@@ -250,9 +251,9 @@ impl<'a, A: Rows<B>, B: Operand, I: GemmOutput> Kernels<'a, A, B, I> {
         let entries = &list.as_ref().map_or(Ok(self.b.empty()), GroupList::view)?;
         let mut c = c.with_layout(self.output)?;
 
-        let kernel = self.kernel::<O, E, N>(a, b, c.as_view(), entries)?;
+        let kernel = || self.kernel::<O, E, N>(a, b, c.as_view(), entries);
         let card = Card::of(on.device().properties());
-        let (split, clusters) = self.schedule(&kernel, card, tiles, steps)?;
+        let (split, clusters) = self.schedule(self.wave(card, kernel)?, tiles, steps);
         let grid = Grid::new(clusters * size, tiling.threads()).cluster(size);
         let parameters = Parameters {
             epilogue,
