@@ -75,7 +75,7 @@ fn pipelined(q: TensorMap<bf16>, k: TensorMap<bf16>, v: TensorMap<bf16>, output:
     let mut sums = mma.zeros();
     for first in (0..length).step_by(TILE.0) {
         let dots = mma.product(queries, k.tile(keys.wait()));
-        keys.release();
+        keys.release_unfenced();
         let (weights, rescale) = softmax.step(dots, TILE.0, length - first);
         sums *= rescale;
         mma.multiply_fragment(
@@ -83,7 +83,7 @@ fn pipelined(q: TensorMap<bf16>, k: TensorMap<bf16>, v: TensorMap<bf16>, output:
             &mma.operand_a::<bf16>(&weights),
             v.tile(values.wait()).transposed(),
         );
-        values.release();
+        values.release_unfenced();
     }
     let own = (block_idx().x as usize, 0, block_idx().y as usize);
     mma.tiled_copy()

@@ -28,7 +28,7 @@ fn overlapped(q: TensorMap<bf16>, k: TensorMap<bf16>, v: TensorMap<bf16>, output
     let mut sums = mma.zeros();
 
     let (mut weights, _) = softmax.step(mma.product(queries, k.tile(keys.wait())), TILE.0, length);
-    keys.release();
+    keys.release_unfenced();
     for first in (TILE.0..length).step_by(TILE.0) {
         let operand = mma.operand_a::<bf16>(&weights);
         let stage = keys.wait();
@@ -39,14 +39,14 @@ fn overlapped(q: TensorMap<bf16>, k: TensorMap<bf16>, v: TensorMap<bf16>, output
             products.add_fragment(&operand, v.tile(values.wait()).transposed());
             turns.pass();
             let dots = products.wait_for(dots);
-            keys.release();
+            keys.release_unfenced();
             let next = softmax.step(dots, TILE.0, length - first);
             // The sums depend on every exponential, so none is put off until after the wait for P
             // V.
             softmax.sums.pin();
             next
         });
-        values.release();
+        values.release_unfenced();
         sums *= rescale;
     }
     mma.multiply_fragment(

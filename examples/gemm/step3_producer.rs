@@ -53,11 +53,11 @@ pub fn multiply(
             // The tensor cores have this stage to get on with while the last is given back.
             products.wait(1);
             if step > 0 {
-                consumer.release();
+                consumer.release_unfenced();
             }
         }
     });
-    consumer.release();
+    consumer.release_unfenced();
     accumulators
 }
 

@@ -48,10 +48,12 @@ impl Viewpoint<'_> {
         self.launch.serials.contains(&old.block) && channel(old) == channel(new)
     }
 
-    /// A lane of a thread's write that no proxy fence comes after, which this thread knows of.
+    /// A lane of a thread's access that needs a proxy fence after it, with none that this thread
+    /// knows of.
     pub(super) fn unfenced(
         &self,
-        write: &Stamp,
+        access: &Stamp,
+        space: Space,
         fences: &FxHashMap<usize, ProxyFences>,
     ) -> Option<usize> {
         let is_known = |rank: usize, time: u32| {
@@ -63,32 +65,32 @@ impl Viewpoint<'_> {
                 warp,
                 lanes,
                 kind: Kind::Write,
-                ..*write
+                ..*access
             })
             .is_none()
         };
         let by_writer = |lane: usize| {
-            let rank = usize::from(write.warp) * WARP + lane;
+            let rank = usize::from(access.warp) * WARP + lane;
             let own = fences
                 .get(&rank)
-                .filter(|_| write.block == self.order.serial);
+                .filter(|_| access.block == self.order.serial);
             let next = own.and_then(|own| {
                 own.times
-                    .get(own.times.partition_point(|time| *time < write.time))
+                    .get(own.times.partition_point(|time| *time < access.time))
             });
             next.is_some_and(|time| is_known(rank, *time))
         };
         let by_another = |lane: usize| {
             fences.iter().any(|(rank, ProxyFences { times, clock })| {
-                self.stranger_to(clock, write, 1 << lane).is_none()
+                self.stranger_to(clock, access, 1 << lane).is_none()
                     && times.last().is_some_and(|time| is_known(*rank, *time))
             })
         };
-        let lanes = if write.kind.writes() && !write.kind.is_async() {
-            write.lanes
-        } else {
-            0
+        let needs_fence = match access.kind {
+            Kind::Read => space == Space::Shared && self.order.may_be_in_flight(access),
+            kind => kind.writes() && !kind.is_async(),
         };
+        let lanes = if needs_fence { access.lanes } else { 0 };
         set_bits(lanes).find(|lane| !by_writer(*lane) && !by_another(*lane))
     }
 }

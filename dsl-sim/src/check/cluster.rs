@@ -10,6 +10,7 @@ use super::race::Viewpoint;
 use super::shadow::{Shadow, Stamp};
 use super::{BlockChecks, Clock, Witness};
 use crate::fault::Faulty;
+use crate::hardware::WARP;
 use crate::memory::owner;
 use crate::{Fault, FaultKind};
 
@@ -77,7 +78,9 @@ impl BlockChecks {
     /// on its last fence.
     pub fn release_to_cluster(&mut self, rank: usize, releases: bool) -> Clock {
         if releases {
-            self.order.release(rank)
+            let clock = self.order.release(rank);
+            self.order.last_arrivals[rank / WARP] = self.order.now;
+            clock
         } else {
             self.order.threads[rank].fenced.anywhere.clone()
         }

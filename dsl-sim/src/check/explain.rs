@@ -19,11 +19,18 @@ impl Witness<'_> {
         let (old, lane) = match problem {
             Problem::Race(old, lane) => (old, lane),
             Problem::Unfenced(old, lane) => {
-                let message = format!(
-                    "missing proxy fence for {place}: TMA and `wgmma` may not see what a thread wrote there"
-                );
-                let mut fault = Fault::new(FaultKind::DataRace, message)
-                    .with_help("each thread that writes calls `tma::fence`, or for global memory `tma::fence_global`, before the barrier");
+                let (cause, help) = match old.kind {
+                    Kind::Read => (
+                        "TMA may overwrite it before a thread has read it",
+                        "give a stage back with `release`, or have each thread that reads call `tma::fence` before the arrival",
+                    ),
+                    _ => (
+                        "TMA and `wgmma` may not see what a thread wrote there",
+                        "each thread that writes calls `tma::fence`, or for global memory `tma::fence_global`, before the barrier",
+                    ),
+                };
+                let message = format!("missing proxy fence for {place}: {cause}");
+                let mut fault = Fault::new(FaultKind::DataRace, message).with_help(help);
                 fault.parties.push(self.machine.launches.party(&old, lane));
                 return fault;
             }

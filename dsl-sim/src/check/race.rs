@@ -293,6 +293,7 @@ impl Witness<'_> {
                     && (space == Space::Shared || old.block == new.block)
                     && let Some(lane) = view.unfenced(
                         old,
+                        space,
                         &block.proxy_fences[usize::from(space == Space::Global)],
                     )
                 {

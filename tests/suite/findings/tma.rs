@@ -13,6 +13,7 @@ findings! { "tma.rs"
     one_copy_not_expected: Grid::new(1, 1) => DataRace "element 4 of the shared array `tile`" "too few bytes";
     read_before_the_phase: Grid::new(1, 1) => DataRace "has not been waited for";
     stage_filled_too_early: Grid::new(1, 64) => DataRace "the shared array `tile`";
+    read_and_released_without_a_fence: Grid::new(1, 64) => DataRace "missing proxy fence" "before a thread has read it";
     store_without_a_fence: Grid::new(1, 32) => DataRace "missing proxy fence";
     load_without_a_fence: Grid::new(1, 1) => DataRace "missing proxy fence" "the buffer `x`";
     one_look_at_the_phase: Grid::new(1, 32) => DataRace "has not been waited for";
@@ -108,6 +109,28 @@ fn stage_filled_too_early(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: b
     x[32 + thread()] = tile[thread()]; // fault
     if fixed {
         consumer.release();
+    }
+    consumer.wait();
+}
+
+#[kernel]
+fn read_and_released_without_a_fence(x: &mut [u32], _: &[Atomic<u32>], #[comptime] fixed: bool) {
+    let tile = shared_array::<u32, 32>();
+    let pipeline = tma::TmaPipeline::new(1, 1);
+    if warp::index() == 1 {
+        return pipeline.produce(|producer| {
+            for _ in 0..2 {
+                producer.fill(|stage| stage.load_slice(tile, &x[..32])); // fault
+            }
+        });
+    }
+    let mut consumer = pipeline.consumer();
+    consumer.wait();
+    x[32 + thread()] = tile[thread()]; // fault
+    if fixed {
+        consumer.release();
+    } else {
+        consumer.release_unfenced();
     }
     consumer.wait();
 }

@@ -153,7 +153,9 @@ pub fn store<T: Pod>(target: &mut [T], source: &[T]) {
 
 /// Makes this thread's writes to shared memory visible to TMA and `wgmma`: `fence.proxy.async`.
 ///
-/// Each thread that wrote calls it, before the barrier after which a copy or a product starts.
+/// Each thread that wrote calls it, before the barrier after which a copy or a product starts. So
+/// does one that has read what a copy will overwrite, unless a block's, a cluster's or a named
+/// barrier comes between them: an arrival at an `Mbarrier` can overtake a read.
 #[doc(alias(
     "fence.proxy.async",
     "tma_store_fence",

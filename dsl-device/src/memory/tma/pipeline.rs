@@ -292,10 +292,17 @@ impl Consumer {
     }
 
     /// Gives back the oldest stage that it holds. Every product that reads it must have been waited
-    /// for. If threads wrote to it, that needs a [`fence`](super::fence) first, and a store from it
-    /// needs a [`wait_read`](super::wait_read).
+    /// for, and a store from it needs a [`wait_read`](super::wait_read). It has a
+    /// [`fence`](super::fence), so that TMA cannot overtake the warp's own reads and writes.
     #[doc(alias("consumer_release"))]
     pub fn release(&mut self) {
+        super::fence();
+        self.release_unfenced();
+    }
+
+    /// Like [`Self::release`] with no fence, for a stage that only `wgmma` has read. The simulator
+    /// reports a thread's access to it.
+    pub fn release_unfenced(&mut self) {
         let TmaPipeline { empty, blocks, .. } = self.pipeline;
         let barrier = &empty[self.oldest.advance(empty.len()).0];
         let lane = warp::lane();

@@ -137,6 +137,16 @@ impl<'a, A: Rows<B>, B: Operand> MainLoop<'a, A, B> {
         });
     }
 
+    fn release(&self, consumer: &mut Consumer) {
+        let method = self.variant.tiling.method;
+        let threads_read = method.unit != Unit::Warpgroup || method.packing.is_some();
+        if threads_read {
+            consumer.release();
+        } else {
+            consumer.release_unfenced();
+        }
+    }
+
     /// Multiplies a job's stages as they come, and gives each back.
     fn sum<S: Accumulator>(
         &self,
@@ -160,7 +170,7 @@ impl<'a, A: Rows<B>, B: Operand> MainLoop<'a, A, B> {
                     std::mem::replace(&mut next, scales.at_step(first_step + step as usize));
                 let (a, b) = self.tiles(consumer.wait());
                 A::promote(mma, &mut accumulators, a, b, &lines.factors(mma), method);
-                consumer.release();
+                self.release(consumer);
             }
             return accumulators;
         }
@@ -172,12 +182,12 @@ impl<'a, A: Rows<B>, B: Operand> MainLoop<'a, A, B> {
                 A::add(products, mma, a, b, method);
                 products.wait(usize::from(runs_on));
                 if !runs_on || step > 0 {
-                    consumer.release();
+                    self.release(consumer);
                 }
             }
         });
         if runs_on {
-            consumer.release();
+            self.release(consumer);
         }
         accumulators
     }

@@ -210,7 +210,8 @@ pub fn hopper_attention_backward<T: GemmElement, S: Slope, M: Mask>(
                     sums_copy.store(data.transposed(), d_q)
                 });
             });
-            queries.release();
+            // The threads have read the statistics, but `post` has a fence.
+            queries.release_unfenced();
             if flags & LAST != 0 {
                 break;
             }

@@ -97,10 +97,10 @@ fn multiply<T: GemmElement, S: Score, M: Mask>(
     while flags & END == 0 {
         let is_last = flags & LAST != 0;
         if is_last {
-            queries.release();
+            queries.release_unfenced();
         }
         let scores = scoring.scores(dots, k.tile(key_stage), flags);
-        keys.release();
+        keys.release_unfenced();
         let weights = softmax.weights::<T>(scores, scoring.to_exponent(), &pv, &mut output);
 
         let value_stage = values.wait();
@@ -117,7 +117,7 @@ fn multiply<T: GemmElement, S: Score, M: Mask>(
 
             let output = products.accumulators();
             let tile = *v.tile(value_stage);
-            values.release();
+            values.release_unfenced();
             if is_last {
                 finish(&tile, &softmax, *output);
                 (softmax, *output) = fresh;
