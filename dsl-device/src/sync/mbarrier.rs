@@ -14,7 +14,8 @@ const MAX_COUNT: usize = (1 << 20) - 1;
 ///
 /// It goes through *phases*, numbered from 0. One ends when all its arrivals have been made and all
 /// the bytes that were expected have come. A thread that has waited for that can read what the
-/// copies wrote, and what the threads wrote before they arrived.
+/// copies wrote, and what the threads wrote before they arrived. Before an arrival that lets TMA
+/// overwrite what a thread has read, that thread needs a [`tma::fence`](crate::tma::fence).
 ///
 /// ```
 /// # use warpsmith::{Mbarrier, prelude::*, tma};
@@ -126,9 +127,9 @@ impl Mbarrier {
         };
     }
 
-    /// Arrives at its twin in the cluster's block with this rank. That says that this thread has
-    /// done reading. To pass on what it wrote as well takes a fence of cluster scope on either
-    /// side.
+    /// Arrives at its twin in the cluster's block with this rank. After a
+    /// [`tma::fence`](crate::tma::fence), that says that this thread has done reading. To pass on
+    /// what it wrote as well takes a fence of cluster scope on either side.
     ///
     /// # Safety
     /// The cluster has that block, which has initialised the barrier before a [`cluster::sync`],

@@ -69,16 +69,15 @@ impl Viewpoint<'_> {
             })
             .is_none()
         };
-        let by_writer = |lane: usize| {
-            let rank = usize::from(access.warp) * WARP + lane;
-            let own = fences
-                .get(&rank)
-                .filter(|_| access.block == self.order.serial);
-            let next = own.and_then(|own| {
-                own.times
-                    .get(own.times.partition_point(|time| *time < access.time))
-            });
-            next.is_some_and(|time| is_known(rank, *time))
+        let rank_of = |lane: usize| usize::from(access.warp) * WARP + lane;
+        let is_next_known = |times: &[u32], lane: usize| {
+            let next = times.get(times.partition_point(|time| *time < access.time));
+            next.is_some_and(|time| is_known(rank_of(lane), *time))
+        };
+        let is_own = access.block == self.order.serial;
+        let by_itself = |lane: usize| {
+            let own = fences.get(&rank_of(lane));
+            is_own && own.is_some_and(|own| is_next_known(&own.times, lane))
         };
         let by_another = |lane: usize| {
             fences.iter().any(|(rank, ProxyFences { times, clock })| {
@@ -86,12 +85,18 @@ impl Viewpoint<'_> {
                     && times.last().is_some_and(|time| is_known(*rank, *time))
             })
         };
-        let needs_fence = match access.kind {
-            Kind::Read => space == Space::Shared && self.order.may_be_in_flight(access),
+        // Every barrier but an mbarrier and a warp's waits for the reads before it.
+        let may_be_in_flight = |lane: usize| {
+            is_own
+                && access.time >= self.order.last_barrier
+                && !is_next_known(&self.order.arrivals[usize::from(access.warp)], lane)
+        };
+        let needs_fence = |lane: usize| match access.kind {
+            Kind::Read => space == Space::Shared && may_be_in_flight(lane),
             kind => kind.writes() && !kind.is_async(),
         };
-        let lanes = if needs_fence { access.lanes } else { 0 };
-        set_bits(lanes).find(|lane| !by_writer(*lane) && !by_another(*lane))
+        set_bits(access.lanes)
+            .find(|&lane| needs_fence(lane) && !by_itself(lane) && !by_another(lane))
     }
 }
 

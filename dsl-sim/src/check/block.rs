@@ -8,7 +8,6 @@ use super::asynchronous::ProxyFences;
 use super::atomic::Released;
 use super::clock::{Clock, Key, Serial};
 use super::race::Viewpoint;
-use super::shadow::Stamp;
 use super::{Checker, LaunchChecks, SharedChecks, Witness};
 use crate::fault::Faulty;
 use crate::hardware::{BARRIERS, WARP};
@@ -38,8 +37,8 @@ pub(super) struct Order {
     pub now: u32,
     /// Every thread knows of the block's accesses before this time.
     pub last_barrier: u32,
-    /// When each warp last came to a counted barrier, or to the cluster's.
-    pub last_arrivals: [u32; 32],
+    /// When each warp has come to a counted barrier or to the cluster's, since then.
+    pub arrivals: [Vec<u32>; 32],
     /// What else they all know.
     common: Clock,
     pub threads: Vec<Knowledge>,
@@ -79,12 +78,6 @@ impl Order {
         self.threads[rank]
             .clock
             .get_or_insert_with(|| self.common.clone())
-    }
-
-    /// Whether a thread of this block made a read, and has come to no barrier since that waits for it.
-    pub fn may_be_in_flight(&self, read: &Stamp) -> bool {
-        let last_arrival = self.last_arrivals[usize::from(read.warp)];
-        read.block == self.serial && read.time >= self.last_barrier.max(last_arrival)
     }
 
     /// Ends the present time, and gives a bound above it.
@@ -192,14 +185,15 @@ impl BlockChecks {
                 .for_each(|thread| thread.clock = None);
         }
         order.last_barrier = order.tick() as u32;
+        order.arrivals.iter_mut().for_each(Vec::clear);
         self.last_accesses.fill(None);
     }
 
     /// A warp arrives at a counted barrier.
     pub fn arrive(&mut self, barrier: usize, warp: usize) {
+        self.order.arrivals[warp].push(self.order.now);
         let clock = self.order.gather_warp(warp);
         self.order.meetings[barrier].join(&clock);
-        self.order.last_arrivals[warp] = self.order.now;
     }
 
     /// A counted barrier opens for these warps and their lanes.

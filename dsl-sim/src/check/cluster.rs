@@ -78,9 +78,8 @@ impl BlockChecks {
     /// on its last fence.
     pub fn release_to_cluster(&mut self, rank: usize, releases: bool) -> Clock {
         if releases {
-            let clock = self.order.release(rank);
-            self.order.last_arrivals[rank / WARP] = self.order.now;
-            clock
+            self.order.arrivals[rank / WARP].push(self.order.now);
+            self.order.release(rank)
         } else {
             self.order.threads[rank].fenced.anywhere.clone()
         }

@@ -24,6 +24,10 @@ impl Witness<'_> {
                         "TMA may overwrite it before a thread has read it",
                         "give a stage back with `release`, or have each thread that reads call `tma::fence` before the arrival",
                     ),
+                    _ if new.kind == Kind::AsyncWrite && Space::of(address) == Space::Shared => (
+                        "a thread's write may come after TMA's",
+                        "give a stage back with `release`, or have each thread that writes call `tma::fence` before the barrier",
+                    ),
                     _ => (
                         "TMA and `wgmma` may not see what a thread wrote there",
                         "each thread that writes calls `tma::fence`, or for global memory `tma::fence_global`, before the barrier",

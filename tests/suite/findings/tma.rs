@@ -2,6 +2,7 @@
 
 use super::thread;
 use crate::tma::new_barrier;
+use warpsmith::block::NamedBarrier;
 use warpsmith::prelude::*;
 use warpsmith::{Mbarrier, tma};
 
@@ -132,6 +133,8 @@ fn read_and_released_without_a_fence(x: &mut [u32], _: &[Atomic<u32>], #[comptim
     } else {
         consumer.release_unfenced();
     }
+    // It is too late to order the read.
+    NamedBarrier::new(1, 32).arrive_and_wait();
     consumer.wait();
 }
 

@@ -300,8 +300,8 @@ impl Consumer {
         self.release_unfenced();
     }
 
-    /// Like [`Self::release`] with no fence, for a stage that only `wgmma` has read. The simulator
-    /// reports a thread's access to it.
+    /// Like [`Self::release`] with no fence, for a stage in which only `wgmma` has read what TMA
+    /// will overwrite.
     pub fn release_unfenced(&mut self) {
         let TmaPipeline { empty, blocks, .. } = self.pipeline;
         let barrier = &empty[self.oldest.advance(empty.len()).0];

@@ -191,7 +191,7 @@ impl<'a, A: Rows<B>, B: Operand, I: GemmOutput> Kernels<'a, A, B, I> {
         let tiling = self.variant.tiling;
         let size = tiling.cluster_size();
         let resident = || kernel()?.max_resident_clusters(size, tiling.threads(), 0);
-        // Room for a second block of the Hopper kernel on an SM is for the next kernel's.
+        // A block of the Hopper kernel always fits on an SM. Room for another is for the next kernel's.
         let wave = match (tiling.is_hopper, size) {
             (true, 1) => card.sms,
             (true, _) => (resident()? as usize).min(card.sms / size),

@@ -86,6 +86,7 @@ fn multiply<T: GemmElement, S: Score, M: Mask>(
     let qk = tiling.mma((tiling.tile[QUERIES], tiling.tile[KEYS]));
     let pv = tiling.mma(tiling.shape(QUERIES));
     let turns = Turns::new(tiling.teams, 1);
+    // These threads read only the stages' records, which TMA does not write. So no release fences.
     let [mut queries, mut keys, mut values] = [q, k, v].map(|stages| stages.pipeline.consumer());
 
     let fresh = (Softmax::new(&qk.zeros(), false), pv.zeros());
