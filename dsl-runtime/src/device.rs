@@ -111,6 +111,7 @@ impl Device {
             opened: queue.raw.record(false)?,
             backend,
         });
+        core.backend.count_faults_at(core.failures);
         exit::register(&core);
         monitor::start(&core.ledger, !core.backend.properties().is_simulator)?;
         Ok(Self {

@@ -95,6 +95,8 @@ pub(crate) trait Backend: Send + Sync {
     fn faults(&self) -> Faults {
         Box::new(Vec::new)
     }
+    /// Has each of those add one to the count of failures at this address, as a panic does.
+    fn count_faults_at(&self, _failures: u64) {}
     /// Whether its kernels are compiled for the simulator's checks.
     fn is_checked(&self) -> bool {
         false

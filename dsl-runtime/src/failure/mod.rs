@@ -1,10 +1,9 @@
 //! Which memory a failure has spoiled, and who has yet to be told of it.
 //!
 //! The host queues work long before it knows how earlier work has ended. So each device has a
-//! [`Ledger`], with the last writer of every byte, and a log of the unfinished work and the writers
-//! that each depends on. When a failure comes to light, one pass over the log finds all that it
-//! spoils. While nothing fails, that costs a launch one lock and a few entries, and costs a kernel
-//! nothing.
+//! [`Ledger`], with a log of the unfinished work and the memory that each piece uses. When a failure
+//! comes to light, one pass over the log finds all that it spoils. While nothing fails, that costs a
+//! launch one lock and an entry for each buffer, and costs a kernel nothing.
 //!
 //! A kernel that shows data to the outside while it runs, as a collective does, cannot wait for
 //! that verdict. It compares the device's count of failures with the last that was cleared, and if
@@ -12,22 +11,26 @@
 
 mod log;
 mod mailbox;
+mod memory;
 pub mod monitor;
 pub mod reports;
+mod runs;
+mod spread;
 pub mod step;
-pub mod writers;
+mod work;
 
 use crate::backend::{Backend, Fault, Faults, RawPinned};
 use crate::thread::Thread;
 use crate::touch::{Effect, Touch};
 use crate::{Error, ErrorKind, Result};
-pub use log::Observer;
-use log::{Log, Work};
+use log::Log;
 pub use mailbox::Addresses;
 use mailbox::Mailbox;
+use memory::{Memory, Taint};
 use parking_lot::{Mutex, MutexGuard};
 use reports::Reports;
 use rustc_hash::FxHashMap;
+use spread::Findings;
 use std::collections::hash_map::Entry;
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
@@ -35,7 +38,11 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use step::{Replay, Step};
 use warpsmith_device::launch::{ANSWER_ALL_SOUND, ANSWER_SOUND, ANSWER_SPOILED, IN_GRAPH, Status};
-use writers::{Writer, Writers};
+pub use work::Observer;
+use work::Work;
+
+/// How many of the writers of a launch's data are looked through for that of its scratch memory.
+const MAX_SOURCES: usize = 64;
 
 /// Tells a device's streams apart. None is used twice.
 pub type StreamId = u32;
@@ -70,12 +77,8 @@ impl Cause {
     }
 }
 
-/// Why some memory or work is spoiled.
-#[derive(Clone)]
-pub struct Taint {
-    cause: Arc<Cause>,
-    /// The work that wrote it.
-    by: WorkId,
+fn earlier(a: Option<Arc<Cause>>, b: &Arc<Cause>) -> Option<Arc<Cause>> {
+    a.filter(|a| a.order <= b.order).or_else(|| Some(b.clone()))
 }
 
 struct Stream {
@@ -111,7 +114,7 @@ pub struct Ledger {
 pub struct Books {
     streams: Streams,
     opened: StreamId,
-    writers: Writers,
+    memory: Memory,
     log: Log,
     reports: Reports,
     /// For the memory of another library's, how many handles each range has.
@@ -221,7 +224,7 @@ impl Ledger {
 
 impl Books {
     fn read_mailboxes(&mut self, faults: Vec<Fault>) {
-        let mut found = log::Findings::default();
+        let mut found = Findings::default();
         let mut questions = Vec::new();
         for (&id, stream) in &mut self.streams {
             questions.extend(stream.mailbox.question().map(|question| (id, question)));
@@ -248,7 +251,7 @@ impl Books {
         }
         if !found.is_empty() {
             self.log.compact(&self.streams);
-            self.log.spread(found, &mut self.writers, &mut self.reports);
+            self.log.spread(found, &mut self.memory, &mut self.reports);
         }
         for (id, question) in questions {
             let answer = match self.log.verdict(id, question as u32) {
@@ -283,7 +286,7 @@ impl Books {
             work,
             touches,
             observers,
-            (&self.streams, &mut self.writers, &mut self.reports),
+            (&self.streams, &mut self.memory, &mut self.reports),
         );
         Booking { ticket, is_spoiled }
     }
@@ -307,7 +310,7 @@ impl Books {
     pub fn add_step(&mut self, id: WorkId, owner: Thread, step: &Step) -> bool {
         let ticket = matches!(step, Step::Launch { .. }).then(|| self.next_ticket(id.stream, true));
         let work = Work::new(id, ticket, owner);
-        let others = (&self.streams, &mut self.writers, &mut self.reports);
+        let others = (&self.streams, &mut self.memory, &mut self.reports);
         match step {
             Step::Launch { touches, observers } => {
                 return self.log.add(work, touches.iter(), observers, others);
@@ -345,9 +348,9 @@ impl Books {
 
     /// Fails a launch that has been added, and that the driver has then refused with this error.
     pub fn refuse(&mut self, stream: StreamId, ticket: u32, error: &Error) {
-        let mut found = log::Findings::default();
+        let mut found = Findings::default();
         found.errors.insert((stream, ticket), error.clone());
-        self.log.spread(found, &mut self.writers, &mut self.reports);
+        self.log.spread(found, &mut self.memory, &mut self.reports);
     }
 
     /// The same for the last graph, which has so many launches. Their tickets go to the next.
@@ -357,17 +360,17 @@ impl Books {
         };
         stream.launches[1] = stream.launches[1].wrapping_sub(launches);
         let first = stream.launches[1];
-        let mut found = log::Findings::default();
+        let mut found = Findings::default();
         found.errors.extend(
             (0..launches).map(|step| ((id, first.wrapping_add(step) | IN_GRAPH), error.clone())),
         );
-        self.log.spread(found, &mut self.writers, &mut self.reports);
+        self.log.spread(found, &mut self.memory, &mut self.reports);
         self.log.void_tickets(id, launches);
     }
 
     /// Notes that memory is freed, filled or accepted.
     pub fn forget(&mut self, addresses: Range<u64>) {
-        self.writers.set(addresses, None);
+        self.log.forget(addresses, &self.streams, &mut self.memory);
     }
 
     /// Notes a new handle to another library's memory.
@@ -396,15 +399,12 @@ impl Books {
                 .keys()
                 .any(|other| other.start < end && start < other.end)
         };
-        self.writers.update(addresses, |writer| {
-            let is_over = match writer {
-                Writer::Work(work) => is_settled(&self.streams, *work),
-                Writer::Sharers(_) => false,
-                Writer::Spoiled(taint) => {
-                    !self.reports.owes(taint.by.stream, &taint.cause) && !is_held()
-                }
-            };
-            is_over.then_some(None)
+        let Memory {
+            spoiled, writers, ..
+        } = &mut self.memory;
+        writers.remove_if(addresses.clone(), |work| is_settled(&self.streams, *work));
+        spoiled.remove_if(addresses, |taint| {
+            !self.reports.owes(taint.by.stream, &taint.cause) && !is_held()
         });
     }
 
@@ -415,33 +415,33 @@ impl Books {
         stream: StreamId,
         data: impl Iterator<Item = &'a Touch> + Clone,
     ) -> bool {
+        let Memory {
+            spoiled, writers, ..
+        } = &self.memory;
         let is_source = |work: WorkId| {
             let read = data
                 .clone()
                 .filter(|touch| touch.effect != Effect::Overwrite);
-            let mut writers = read.flat_map(|touch| self.writers.within(touch.addresses.clone()));
-            writers.any(|(_, writer)| matches!(writer, Writer::Work(writer) if *writer == work))
+            read.flat_map(|touch| writers.within(touch.addresses.clone()).take(MAX_SOURCES))
+                .any(|(_, writer)| *writer == work)
         };
-        self.writers
-            .within(scratch)
-            .any(|(_, writer)| match *writer {
-                Writer::Work(work) if work.stream == stream => {
-                    !is_settled(&self.streams, work) && !is_source(work)
-                }
-                _ => true,
+        spoiled.inherited(&scratch).is_some()
+            || writers.within(scratch).any(|(_, &work)| {
+                work.stream != stream || !is_settled(&self.streams, work) && !is_source(work)
             })
     }
 
     /// The first cause, if any of this memory is spoiled.
     pub fn failure(&self, addresses: Range<u64>) -> Option<Error> {
-        self.writers
-            .taint(addresses)
+        self.memory
+            .spoiled
+            .earliest(addresses)
             .map(|taint| taint.cause.error.lock().clone())
     }
 
     /// The same, if this thread has yet to be told of the work that wrote it.
     pub fn report(&mut self, addresses: Range<u64>) -> Result<()> {
-        let Some(Taint { cause, by }) = self.writers.taint(addresses) else {
+        let Some(Taint { cause, by }) = self.memory.spoiled.earliest(addresses) else {
             return Ok(());
         };
         self.reports
@@ -482,7 +482,7 @@ impl Books {
     pub fn abandon(&mut self, error: Error) {
         self.log.abandon(
             &Cause::new(error),
-            (&self.streams, &mut self.writers, &mut self.reports),
+            (&self.streams, &mut self.memory, &mut self.reports),
         );
     }
 

@@ -16,7 +16,7 @@ pub use signal::Signal;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, mpsc};
 use std::thread;
 use std::thread::JoinHandle;
 pub use work::{HostPointer, Location, Work};
@@ -42,6 +42,8 @@ struct Board {
     /// Whether the host has looked at a signal since it last queued a launch.
     is_watched: AtomicBool,
     faults: Mutex<Vec<Fault>>,
+    /// The address of a `u32` that counts them.
+    fault_count: OnceLock<u64>,
 }
 
 impl Board {
@@ -158,6 +160,12 @@ impl Machine {
         self.sender
             .send(Message::Submit(stream, work, known))
             .expect("the worker lives as long as the machine");
+    }
+
+    /// Has each later fault add one to the `u32` at this address, where kernels can see it. Only the
+    /// first call counts.
+    pub fn count_faults_at(&self, address: u64) {
+        _ = self.board.fault_count.set(address);
     }
 
     /// The faults since the last call, in the order in which they came.

@@ -1,6 +1,6 @@
 //! One stream's queue, on the worker.
 
-use super::work::{copy, fill};
+use super::work::{copy, fill, increment};
 use super::{Board, Signal, Work};
 use crate::check::Clock;
 use crate::exec::Grid;
@@ -93,6 +93,10 @@ impl Stream {
             fault.tag = Some(tag);
         }
         board.faults().push(fault);
+        if let Some(address) = board.fault_count.get() {
+            // Once that memory is freed, no kernel looks at it.
+            _ = increment(&mut world.heap, *address);
+        }
     }
 
     fn advance(&mut self, world: &mut World, alone: bool) -> Faulty<()> {

@@ -95,3 +95,11 @@ pub(super) fn fill(heap: &mut Heap, address: u64, byte: u8, bytes: usize) -> Fau
     }
     Ok(())
 }
+
+pub(super) fn increment(heap: &mut Heap, address: u64) -> Faulty<()> {
+    let word = Location::Device(address).resolve(heap, Verb::Write, size_of::<u32>())?;
+    let word = word.cast::<u32>();
+    // SAFETY: the heap checked the range, which no kernel uses while this thread is here.
+    unsafe { word.write_unaligned(word.read_unaligned().wrapping_add(1)) };
+    Ok(())
+}

@@ -307,6 +307,31 @@ fn what_a_failed_kernel_left_is_not_sent() -> Result<()> {
 }
 
 #[test]
+fn what_a_kernel_with_a_stray_access_left_is_not_sent() -> Result<()> {
+    #[kernel]
+    fn overrun(x: &mut [u32]) {
+        x[0] = 1;
+        // SAFETY: there is none, and the simulator stops it.
+        unsafe { x.as_mut_ptr().add(1 << 20).write(1) };
+    }
+    let device = Device::simulator()?;
+    let ranks = connect(&device, 2, tiny())?;
+    let mut x = device.zeros::<u32>(4)?;
+    let mut y = device.zeros::<u32>(4)?;
+    let mut broadcast = |x: &mut Buffer<u32>| {
+        ranks[0].broadcast_in_place(x, 0)?;
+        ranks[1].broadcast_in_place(&mut y, 0)
+    };
+    // So that the next is queued before the host knows of the fault.
+    broadcast(&mut x)?;
+    overrun::launch(ranks[0].stream(), Grid::new(1, 1), &mut x)?;
+    broadcast(&mut x)?;
+    fails(y.to_vec(), ErrorKind::PeerFailed, &["rank 0"]);
+    fails(x.to_vec(), ErrorKind::Fault, &["`overrun`"]);
+    Ok(())
+}
+
+#[test]
 fn a_rank_whose_thread_panics_or_that_is_dropped_is_named_at_once() -> Result<()> {
     let _lock = waiting();
     let device = device();

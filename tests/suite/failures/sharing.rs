@@ -174,3 +174,32 @@ fn a_reader_does_not_wait_behind_a_later_kernel_that_waits_for_it() -> Result<()
     publisher.publish(0);
     device.synchronize()
 }
+
+#[test]
+fn in_a_graph_of_many_slices_a_failure_spoils_its_own_and_the_sums_until_it_is_replaced()
+-> Result<()> {
+    const SLICES: usize = 200;
+    let device = device();
+    let [mut slices, mut sums] = [device.zeros(SLICES)?, device.zeros(SLICES)?];
+    let graph = device.capture(|| {
+        (0..SLICES).try_for_each(|at| {
+            let code = if at == 70 { 8 } else { 0 };
+            fill::launch(&device, one(), &mut slices.slice_mut(at..=at)?, code)?;
+            if at == 150 {
+                device.fill_zero(&mut slices.slice_mut(70..=70)?)?;
+            }
+            add_up::launch(&device, one(), &slices, &mut sums.slice_mut(at..=at)?)
+        })
+    })?;
+    graph.launch()?;
+    for at in 0..SLICES {
+        let sum = sums.slice(at..=at)?.to_vec();
+        match at {
+            ..70 => assert_eq!(sum?, [at as u32 + 1]),
+            70..150 => fails(sum, ErrorKind::Panic, &["failure 8."]),
+            _ => assert_eq!(sum?, [at as u32]),
+        }
+    }
+    assert_eq!(slices.to_vec()?.iter().sum::<u32>(), SLICES as u32 - 1);
+    Ok(())
+}

@@ -228,6 +228,10 @@ impl Backend for Simulator {
         self.gate.oldest().is_some()
     }
 
+    fn count_faults_at(&self, failures: u64) {
+        self.machine.count_faults_at(failures);
+    }
+
     fn faults(&self) -> Faults {
         let machine = Arc::downgrade(&self.machine);
         let explained = |fault: sim::Fault| Fault {

@@ -1,0 +1,181 @@
+//! What a failure spoils, which is worked out only once it has come to light.
+
+use super::memory::{Group, Memory, Taint};
+use super::reports::Reports;
+use super::runs::Runs;
+use super::work::{Entry, Work, is_same_work};
+use super::{Cause, StreamId, WorkId, earlier};
+use crate::Error;
+use crate::backend::Fault;
+use crate::touch::{Effect, Touch};
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
+
+/// Failures that have just come to light.
+#[derive(Default)]
+pub struct Findings {
+    /// By stream and ticket.
+    pub errors: FxHashMap<(StreamId, u32), Error>,
+    /// The simulator's. One counts unless its launch has panicked.
+    pub faults: FxHashMap<(StreamId, u32), Fault>,
+}
+
+impl Findings {
+    pub fn is_empty(&self) -> bool {
+        self.errors.is_empty() && self.faults.is_empty()
+    }
+
+    /// The failure of this launch itself, if it has just had its first. `known` is the one that it
+    /// had before.
+    fn take(&mut self, stream: StreamId, ticket: u32, known: Option<&Cause>) -> Option<Error> {
+        const TRAPPED: &str = "it then trapped, since other threads would have waited for ever: on a GPU the CUDA \
+                               context is lost, and this process can no longer use the card";
+        let fault = self.faults.remove(&(stream, ticket));
+        let has_trapped = fault.as_ref().is_some_and(|fault| fault.is_trap);
+        match (self.errors.remove(&(stream, ticket)), known) {
+            (Some(panic), _) => Some(if has_trapped {
+                panic.line(TRAPPED)
+            } else {
+                panic
+            }),
+            (None, Some(known)) => {
+                if has_trapped {
+                    let mut error = known.error.lock();
+                    *error = error.clone().line(TRAPPED);
+                }
+                None
+            }
+            (None, None) => fault.map(|fault| fault.error),
+        }
+    }
+}
+
+/// Fails the launches that have been `found`, and spoils all that depends on them, or on work whose
+/// failure is still news.
+pub fn spread(entries: &mut [Entry], found: Findings, memory: &mut Memory, reports: &mut Reports) {
+    let mut pass = Pass {
+        found,
+        spoiled: Runs::default(),
+        groups: FxHashMap::default(),
+        memory,
+        reports,
+    };
+    // A sharer can spoil those that were queued before it, so a pass that spoils a group is followed
+    // by another.
+    loop {
+        let spoiled_groups = pass.groups.len();
+        pass.spoiled = Runs::default();
+        for entries in entries.chunk_by_mut(is_same_work) {
+            if let [Entry::Work(work), rest @ ..] = entries {
+                pass.judge(work, rest);
+                pass.write(work, rest);
+            }
+        }
+        if pass.groups.len() == spoiled_groups {
+            break;
+        }
+    }
+    for (run, taint) in pass.spoiled.within(0..u64::MAX) {
+        pass.memory.spoiled.fill_gaps(run, taint);
+    }
+    for entry in entries {
+        if let Entry::Work(work) = entry {
+            work.is_news = false;
+        }
+    }
+}
+
+/// Follows the new failures through the log, as the device does the data.
+struct Pass<'a> {
+    found: Findings,
+    /// What they have spoiled, up to the work in hand.
+    spoiled: Runs<Taint>,
+    groups: FxHashMap<Group, Taint>,
+    memory: &'a mut Memory,
+    reports: &'a mut Reports,
+}
+
+impl Pass<'_> {
+    /// The failure of one of these sharers, unless that only starts once `reader` has ended.
+    fn shared_cause(&self, group: Group, reader: WorkId) -> Option<&Arc<Cause>> {
+        let Taint { cause, by } = self.groups.get(&group)?;
+        let comes_later =
+            by.stream == reader.stream && (by.number, by.step) >= (reader.number, reader.step);
+        (!comes_later).then_some(cause)
+    }
+
+    /// Fails this work if it has been found to, or reads what is spoiled.
+    fn judge(&mut self, work: &mut Work, entries: &[Entry]) {
+        let sources = entries.iter().filter_map(|entry| match entry {
+            Entry::Touch(Touch {
+                effect: Effect::Overwrite,
+                ..
+            }) => None,
+            Entry::Touch(Touch { addresses, .. })
+            | Entry::Copy {
+                from: addresses, ..
+            } => self.spoiled.inherited(addresses),
+            Entry::SharedSource(group) => self.shared_cause(*group, work.id),
+            _ => None,
+        });
+        let source = sources.fold(None, earlier);
+        work.is_spoiled |= source.is_some();
+        let inherited = source.iter().fold(work.cause.clone(), earlier);
+        let mut own = work.ticket.and_then(|ticket| {
+            self.found
+                .take(work.id.stream, ticket, inherited.as_deref())
+        });
+        let has_panicked = own.is_some();
+        let Some(cause) = inherited.or_else(|| Some(Cause::new(own.take()?))) else {
+            return;
+        };
+        let is_first = work.cause.replace(cause.clone()).is_none();
+        work.is_news |= is_first;
+        if is_first || own.is_some() {
+            self.reports.add(work.id, work.thread, &cause, own);
+        }
+        for entry in entries {
+            if let Entry::Observer(observer) = entry {
+                observer.failed();
+                if has_panicked {
+                    observer.stopping(&cause.error.lock());
+                }
+            }
+        }
+    }
+
+    /// Spoils what this work writes if its failure is news, and otherwise clears what it replaces.
+    fn write(&mut self, work: &Work, entries: &[Entry]) {
+        let cause = work.cause.clone().filter(|_| work.is_news);
+        let taint = cause.map(|cause| Taint { cause, by: work.id });
+        let reads_failed_sharers = entries.iter().any(
+            |entry| matches!(entry, Entry::SharedSource(group) if self.shared_cause(*group, work.id).is_some()),
+        );
+        for entry in entries {
+            match (entry, &taint) {
+                (Entry::Touch(Touch { addresses, effect }), _) => {
+                    if *effect == Effect::Overwrite || *effect == Effect::Update && taint.is_some()
+                    {
+                        self.spoiled.set(addresses.clone(), taint.clone());
+                    }
+                }
+                (Entry::Copy { to, from }, Some(_)) if reads_failed_sharers => self
+                    .spoiled
+                    .set(*to..to + (from.end - from.start), taint.clone()),
+                (Entry::Copy { to, from }, _) => self.spoiled.copy(*to, from, work.id),
+                (Entry::Sharer(group, addresses), Some(taint)) => {
+                    self.groups.entry(*group).or_insert_with(|| taint.clone());
+                    let Memory {
+                        spoiled, sharers, ..
+                    } = self.memory;
+                    for (run, last) in sharers.within(addresses.clone()) {
+                        if last == group {
+                            spoiled.fill_gaps(run, taint);
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+}
