@@ -100,7 +100,9 @@ pub fn mark(
     } = Outer::new(item, &original, block);
     let plain_copy = plain.statements;
     let plain_facts = plain.facts;
+    // Most of rustdoc's time would go on it.
     let prologue = quote! {
+        #[cfg(not(doc))]
         #allow
         {
             use ::warpsmith::__private::{self as __w, #excuse as __excuse};

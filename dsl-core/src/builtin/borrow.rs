@@ -26,7 +26,7 @@ impl Evaluator<'_> {
             _ if subject.text == target.text => call
                 .site
                 .facts
-                .is_none_or(|facts| facts.parameters[0]() == (facts.result)())
+                .is_none_or(|facts| facts.parameters[0].get() == facts.result.get())
                 .then_some(place),
             _ if pointee(subject.text) == Some(target.text) => {
                 let inner = self.read(&place)?;

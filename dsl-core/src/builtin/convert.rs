@@ -30,7 +30,7 @@ fn marked(
         instance.parameters().all(|parameter| match facts {
             // Two types can have one name.
             Some(facts) => {
-                parameter == facts.parameters[0]() && instance.result() == (facts.result)()
+                parameter == facts.parameters[0].get() && instance.result() == facts.result.get()
             }
             None => parameter.name == from.text,
         })
@@ -58,7 +58,7 @@ impl Evaluator<'_> {
         facts: Option<&CallFacts>,
     ) -> Flow<Option<Value>> {
         let are_namesakes = types[0].text == types[1].text
-            && facts.is_some_and(|facts| facts.parameters[0]() != (facts.result)());
+            && facts.is_some_and(|facts| facts.parameters[0].get() != facts.result.get());
         match marked("From", "from", types, facts)[..] {
             [own] => self.invoke(own, vec![value], None).map(Some),
             [] if !are_namesakes => self.convert(value, types),

@@ -137,7 +137,7 @@ impl Evaluator<'_> {
                 self.call_chosen(accumulator, arguments, None)
             }
             ("flatten" | "flat_map", Fact::Type(inner), _) => {
-                let Outline::Tuple(inner) = &inner().term().outline else {
+                let Outline::Tuple(inner) = &inner.term().outline else {
                     return self.bug("`flatten` reveals no types");
                 };
                 let length = match inner[0].references() {
@@ -175,7 +175,7 @@ impl Evaluator<'_> {
             .is_some_and(|pointer| pointer.kind == PointerKind::Mutable);
         if let Some(user) = self.user_type(&items)? {
             let own = match site.facts {
-                Some(facts) if (facts.result)() == facts.parameters[0]() => return Ok(items),
+                Some(facts) if facts.result.get() == facts.parameters[0].get() => return Ok(items),
                 Some(_) => None,
                 None => {
                     self.implementation("IntoIterator", "into_iter", std::slice::from_ref(&items))?

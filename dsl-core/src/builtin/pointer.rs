@@ -71,7 +71,7 @@ impl Evaluator<'_> {
         let mut address = self.pointed_at(pointer)?;
         // An empty array does not show its element.
         if let (Type::Unknown, Some(facts)) = (&address.ty, call.site.facts)
-            && let Outline::Pointer(pointee) = facts.parameters[0]().term().outline
+            && let Outline::Pointer(pointee) = facts.parameters[0].term().outline
         {
             address.ty = Type::named(pointee, &self.lessons.types);
         }

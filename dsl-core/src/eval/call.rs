@@ -6,7 +6,7 @@ use crate::builtin::{Builtin, inherent_owner};
 use crate::ir::Num;
 use crate::name::{self, Outline, Path};
 use crate::probe::{CallFacts, Fact, Inherent, Instance, MethodFacts};
-use crate::types::{Core, HostType, Kind, PointerKind, Scalar, Shape, TypeRef};
+use crate::types::{Core, HostType, Kind, LazyType, PointerKind, Scalar, Shape, TypeRef};
 use warpsmith_tree::{Expr, ExprKind, FactIndex};
 
 /// What rustc has told of a call, apart from its function.
@@ -30,7 +30,7 @@ impl Site<'_> {
     };
 
     pub fn result(&self) -> Option<TypeRef> {
-        self.facts.map(|facts| (facts.result)())
+        self.facts.map(|facts| facts.result.get())
     }
 }
 
@@ -38,12 +38,12 @@ impl Evaluator<'_> {
     fn arguments(
         &mut self,
         arguments: &'static [Expr],
-        parameters: &[fn() -> TypeRef],
+        parameters: &[LazyType],
     ) -> Flow<Vec<Value>> {
         let goal = |this: &Self, index: usize| {
             parameters
                 .get(index)
-                .map_or(Goal::FREE, |ty| this.expecting(ty))
+                .map_or(Goal::FREE, |ty| this.expecting(|| ty.get()))
         };
         arguments
             .iter()
@@ -61,12 +61,12 @@ impl Evaluator<'_> {
     ) -> Flow<Value> {
         let (item, facts) = match self.fact(callee) {
             Fact::Measure(facts, _)
-                if let Some(answer) = self.measured(callee, (facts.item)())? =>
+                if let Some(answer) = self.measured(callee, facts.item.get())? =>
             {
                 return Ok(answer.into());
             }
-            Fact::Call(facts) | Fact::Measure(facts, _) => ((facts.item)(), Some(facts)),
-            Fact::Type(item) => (item(), None),
+            Fact::Call(facts) | Fact::Measure(facts, _) => (facts.item.get(), Some(facts)),
+            Fact::Type(item) => (item.get(), None),
             _ => return self.bug("a fact is not a callee"),
         };
         let arguments = self.arguments(arguments, facts.map_or(&[], |facts| facts.parameters))?;
@@ -126,7 +126,7 @@ impl Evaluator<'_> {
         let mut arguments = self.arguments(arguments, &method.call.parameters[1..])?;
         arguments.insert(0, receiver);
 
-        let item = (method.call.item)();
+        let item = method.call.item.get();
         let facts = Some(&method.call).filter(|_| !self.in_library());
         let site = Site {
             facts,
@@ -135,7 +135,7 @@ impl Evaluator<'_> {
             none: goal.none,
         };
         if item == TypeRef::of::<Inherent>() {
-            let owner = inherent_owner(method.call.parameters[0]().term().references().1, name);
+            let owner = inherent_owner(method.call.parameters[0].term().references().1, name);
             return self.builtin(
                 Builtin {
                     owner,
@@ -166,9 +166,11 @@ impl Evaluator<'_> {
                  help: dereference the receiver, as in `(*value).{name}(…)`"
             ));
         }
-        let wanted = method.call.parameters[0]().term();
+        let wanted = method.call.parameters[0].term();
         let mutable = wanted.is_mutable_reference();
-        let value = match (method.receiver)()
+        let value = match method
+            .receiver
+            .get()
             .term()
             .references()
             .0
@@ -329,7 +331,7 @@ impl Evaluator<'_> {
         none: Option<JoinId>,
     ) -> Flow<Value> {
         self.call_item(
-            (facts.item)(),
+            facts.item.get(),
             arguments,
             Site {
                 facts: Some(facts),

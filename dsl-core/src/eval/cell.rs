@@ -118,7 +118,7 @@ impl Evaluator<'_> {
         });
         self.state.push((cell, value));
         self.settle(cell)?;
-        Ok(self.resolve(Place::Cell(cell, Vec::new())))
+        Ok(self.resolve(Place::Cell(cell, Path::new())))
     }
 
     pub fn temporary(&mut self, value: Value) -> Flow<Place> {
@@ -237,7 +237,7 @@ impl Evaluator<'_> {
         };
         for mut path in paths {
             // A pointer to a field of such a struct shows where that lies in it.
-            let is_laid_out = |length: &usize| matches!(self.peek(&Place::Cell(cell, path[..*length].to_vec())), Some(value) if self.has_declared_layout(value));
+            let is_laid_out = |length: &usize| matches!(self.peek(&Place::Cell(cell, path[..*length].into())), Some(value) if self.has_declared_layout(value));
             path.truncate((0..path.len()).find(is_laid_out).unwrap_or(path.len()));
             let place = Place::Cell(cell, path.clone());
             let Some(value) = self

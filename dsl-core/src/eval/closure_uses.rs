@@ -281,7 +281,7 @@ impl Evaluator<'_> {
             Usage::Receiver { call, .. }
                 if let Fact::Method(method) = self.instance().fact(call) =>
             {
-                method.call.parameters[0]().term().references().0.max(1)
+                method.call.parameters[0].term().references().0.max(1)
             }
             _ => return Ok(false),
         };
@@ -315,8 +315,8 @@ impl Evaluator<'_> {
                 let Fact::Method(method) = instance.fact(call) else {
                     return Some(MAY_MOVE);
                 };
-                let written = (method.receiver)().term().references().0.saturating_sub(1);
-                let wanted = method.call.parameters[0]().term();
+                let written = method.receiver.term().references().0.saturating_sub(1);
+                let wanted = method.call.parameters[0].term();
                 match wanted.references().0 > written || (written == 0 && is_through_deref(method))
                 {
                     true if wanted.is_mutable_reference() => MUTATE,

@@ -10,8 +10,8 @@ use crate::types::{Kind, PointerKind};
 
 /// Whether a method is of another type than its receiver, references aside.
 pub fn is_through_deref(method: &MethodFacts) -> bool {
-    let (_, written) = (method.receiver)().term().references();
-    let (_, wanted) = method.call.parameters[0]().term().references();
+    let (_, written) = method.receiver.term().references();
+    let (_, wanted) = method.call.parameters[0].term().references();
     written.path().is_some() && !name::agree(written.text, wanted.text)
 }
 

@@ -10,8 +10,8 @@ use warpsmith_tree::{Expr, ExprKind, FactIndex};
 
 /// Whether it is `core`'s `impl` for an array or a slice, with a `usize` or a range.
 fn is_built_in(index: &CallFacts) -> bool {
-    let operand = index.parameters[1]().term();
-    matches!(index.parameters[0]().term().references(), (1, base) if matches!(base.outline, Outline::Array(..) | Outline::Slice(_)))
+    let operand = index.parameters[1].term();
+    matches!(index.parameters[0].term().references(), (1, base) if matches!(base.outline, Outline::Array(..) | Outline::Slice(_)))
         && (operand.scalar().is_some()
             || matches!(&operand.outline, Outline::Tuple(ends) if ends.len() == 2 && ends.iter().all(|end| Core::Bound.parts(end).is_some()))
             || operand
@@ -70,9 +70,9 @@ impl Evaluator<'_> {
         trail.iter_mut().for_each(Vec::clear);
         let receiver = self.coerce(
             Value::pointer(outer, PointerKind::Mutable),
-            chosen.parameters[0]().term(),
+            chosen.parameters[0].term(),
         )?;
-        let index = self.eval_to(index, Goal::of(chosen.parameters[1]().term()))?;
+        let index = self.eval_to(index, Goal::of(chosen.parameters[1].term()))?;
         match self.call_chosen(chosen, vec![receiver, index], None)? {
             Value::Pointer(element) => Ok(self.resolve(element.place.clone())),
             Value::Num(text) => Ok(Place::Text(text)),

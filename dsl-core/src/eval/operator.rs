@@ -28,7 +28,7 @@ impl Evaluator<'_> {
     fn right_operand(&mut self, expr: &'static Expr, chosen: Option<&CallFacts>) -> Flow<Value> {
         self.eval_operand(
             expr,
-            chosen.map_or(Goal::FREE, |chosen| Goal::of(chosen.parameters[1]().term())),
+            chosen.map_or(Goal::FREE, |chosen| Goal::of(chosen.parameters[1].term())),
         )
     }
 
@@ -139,7 +139,7 @@ impl Evaluator<'_> {
     ) -> Flow<Value> {
         let chosen = self.chosen(callee);
         let goal = chosen.map_or(Goal::FREE, |chosen| {
-            match chosen.parameters[1]().term().outline {
+            match chosen.parameters[1].term().outline {
                 Outline::Reference { pointee, .. } => Goal::of(pointee),
                 _ => Goal::FREE,
             }

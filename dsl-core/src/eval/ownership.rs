@@ -66,8 +66,11 @@ impl Owner {
     }
 
     pub fn flag(&self, part: &[Step]) -> Option<Place> {
-        let index = self.parts.iter().position(|known| known == part)?;
-        Some(Place::Cell(self.flags, vec![Step::Field(index)]))
+        let index = self.parts.iter().position(|known| known[..] == *part)?;
+        Some(Place::Cell(
+            self.flags,
+            Path::from_slice(&[Step::Field(index)]),
+        ))
     }
 }
 

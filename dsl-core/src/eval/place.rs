@@ -1,6 +1,6 @@
 //! Place expressions: variables, fields, elements and dereferences.
 
-use super::{Evaluator, Flow, Place, Pointer, Slice, Step, Stop, Value};
+use super::{Evaluator, Flow, Path, Place, Pointer, Slice, Step, Stop, Value};
 use crate::ir::Num;
 use crate::name::Outline;
 use crate::types::{Definition, Kind, PointerKind, Type, UserType};
@@ -257,12 +257,15 @@ impl Evaluator<'_> {
     }
 
     fn part(&mut self, base: &Place, step: Step) -> Flow<Place> {
+        let longer = |path: &Path| {
+            let mut longer = Path::from_slice(path);
+            longer.push(step);
+            longer
+        };
         let part = match &self.resolve(base.clone()) {
-            Place::Cell(cell, path) => {
-                Some(self.resolve(Place::Cell(*cell, [path, &[step][..]].concat())))
-            }
+            Place::Cell(cell, path) => Some(self.resolve(Place::Cell(*cell, longer(path)))),
             Place::Constant(whole, path) => {
-                Some(self.resolve(Place::Constant(whole.clone(), [path, &[step][..]].concat())))
+                Some(self.resolve(Place::Constant(whole.clone(), longer(path))))
             }
             Place::Memory(address) => self.field_address(address, step.index()).map(Place::Memory),
             _ => None,

@@ -4,6 +4,7 @@ use super::provenance::Provenance;
 use super::{Evaluator, Flow};
 use crate::ir::{Num, Operand};
 use crate::types::{Core, Kind, PointerKind, Scalar, Space, Type, TypeRef};
+use smallvec::SmallVec;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -50,7 +51,7 @@ pub enum Place {
 }
 
 pub type CellId = usize;
-pub type Path = Vec<Step>;
+pub type Path = SmallVec<[Step; 3]>;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Step {
@@ -108,7 +109,7 @@ impl From<Num> for Value {
 
 impl Place {
     pub fn constant(value: Value) -> Self {
-        Self::Constant(value, Vec::new())
+        Self::Constant(value, Path::new())
     }
 
     pub fn slice(base: Place, start: Num, length: Num) -> Self {

@@ -19,7 +19,7 @@ impl Evaluator<'_> {
         }
         let fact = path.resolved.map(|resolved| self.fact(resolved));
         let name = match fact {
-            Some(Fact::Type(constructor)) => constructor().term().path().map(|path| path.name),
+            Some(Fact::Type(constructor)) => constructor.term().path().map(|path| path.name),
             _ => self.in_library().then_some(path.spelling.as_str()),
         };
         let variants = definition.variants.iter().enumerate();

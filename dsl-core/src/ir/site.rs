@@ -2,13 +2,21 @@
 
 use crate::Frame;
 use rustc_hash::FxHashMap;
+use std::hash::{Hash, Hasher};
 
 pub type SiteId = u32;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Location {
-    pub frame: Frame,
     pub caller: Option<SiteId>,
+    pub frame: Frame,
+}
+
+/// The names are long, and seldom tell two apart.
+impl Hash for Location {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.caller, self.frame.line).hash(state);
+    }
 }
 
 #[derive(Default)]

@@ -5,13 +5,13 @@ use super::{
     Ask, CallFacts, Fact, MethodFacts, No, Report, Settled, Slot, Verdict, Yes, ZeroSized, address,
     conjure,
 };
-use crate::types::TypeRef;
+use crate::types::{LazyType, TypeRef};
 use std::marker::PhantomData;
 
 /// A tuple of the types of a function's parameters.
 pub trait Parameters {
     type First;
-    const TYPES: &'static [fn() -> TypeRef];
+    const TYPES: &'static [LazyType];
 }
 
 /// A function with the parameters `P`.
@@ -24,7 +24,7 @@ macro_rules! arities {
     ($($part:ident)*) => {
         impl<$($part),*> Parameters for ($($part,)*) {
             type First = arities!(@first $($part)*);
-            const TYPES: &'static [fn() -> TypeRef] = &[$(TypeRef::of::<$part>),*];
+            const TYPES: &'static [LazyType] = &[$(LazyType::of::<$part>()),*];
         }
         impl<F: FnOnce($($part),*), $($part),*> Takes<($($part,)*)> for F {}
         impl<F: FnMut($($part),*) -> R + ?Sized, R, $($part),*>
@@ -45,7 +45,7 @@ arities! {
 #[inline(always)]
 pub fn function_item<F>(_: F, address: *const ()) -> TypeRef {
     std::hint::black_box(address);
-    TypeRef::of::<F>()
+    const { LazyType::of::<F>() }.get()
 }
 
 /// A call of the function item `F`.
@@ -56,9 +56,9 @@ pub struct Measure<F, P, R>(F, P, R);
 
 impl<F, P: Parameters, R> Function<F, P, R> {
     const FACTS: CallFacts = CallFacts {
-        item: TypeRef::of::<F>,
+        item: LazyType::of::<F>(),
         parameters: P::TYPES,
-        result: TypeRef::of::<R>,
+        result: LazyType::of::<R>(),
     };
 }
 
@@ -134,9 +134,9 @@ impl<T: ?Sized, U: Lookup<K::Callee>, P: Parameters, R, K: Kind, First: Verdict,
         call: CallFacts {
             item: <U as Lookup<K::Callee>>::ITEM,
             parameters: P::TYPES,
-            result: TypeRef::of::<R>,
+            result: LazyType::of::<R>(),
         },
-        receiver: TypeRef::of::<&T>,
+        receiver: LazyType::of::<&T>(),
         is_first: First::HOLDS,
         is_nominal: Sees::HOLDS,
         is_pending: U::HOLDS,
@@ -148,18 +148,18 @@ impl<T: ?Sized, U: Lookup<K::Callee>, P: Parameters, R, K: Kind, First: Verdict,
 /// The replay of a call compiles its method, unless rustc knows more of the receiver by then and
 /// picks another.
 pub trait Lookup<C: Callee>: Verdict {
-    const ITEM: fn() -> TypeRef;
+    const ITEM: LazyType;
 }
 
 impl<C: Callee> Lookup<C> for No {
-    const ITEM: fn() -> TypeRef = TypeRef::of::<C::Item>;
+    const ITEM: LazyType = LazyType::of::<C::Item>();
 }
 
 impl<C: Callee> Lookup<C> for Yes {
-    const ITEM: fn() -> TypeRef = || {
+    const ITEM: LazyType = LazyType::from_fn(&|| {
         std::hint::black_box(C::address());
         TypeRef::of::<C::Item>()
-    };
+    });
 }
 
 /// What a sibling returns: the original's result, a function pointer with its parameters, its

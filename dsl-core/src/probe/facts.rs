@@ -1,7 +1,7 @@
 //! What a probe reports.
 
 use super::Shown;
-use crate::types::{HostType, TypeRef};
+use crate::types::{HostType, LazyType, TypeRef};
 use std::any::TypeId;
 use std::iter::FusedIterator;
 use std::marker::PhantomData;
@@ -10,7 +10,7 @@ use warpsmith_tree::Local;
 /// One of rustc's answers.
 #[derive(Clone, Copy)]
 pub enum Fact {
-    Type(fn() -> TypeRef),
+    Type(LazyType),
     /// A type with its structure, as far as the bounds in scope show it.
     Described(fn() -> HostType),
     /// Its type, and a function that lends out its address.
@@ -37,22 +37,22 @@ pub type Lender = fn(&mut dyn FnMut(*const ()));
 
 /// The function that rustc chose for a call.
 pub struct CallFacts {
-    pub(crate) item: fn() -> TypeRef,
+    pub(crate) item: LazyType,
     /// The types that its arguments are coerced to.
-    pub(crate) parameters: &'static [fn() -> TypeRef],
-    pub(crate) result: fn() -> TypeRef,
+    pub(crate) parameters: &'static [LazyType],
+    pub(crate) result: LazyType,
 }
 
 impl CallFacts {
     pub(crate) fn item(&self) -> TypeRef {
-        (self.item)()
+        self.item.get()
     }
 }
 
 pub struct MethodFacts {
     pub(crate) call: CallFacts,
     /// A reference to the receiver as it is written, before rustc borrows or dereferences it.
-    pub(crate) receiver: fn() -> TypeRef,
+    pub(crate) receiver: LazyType,
     /// Whether rustc has confirmed that no method comes first by an earlier type for `self`.
     pub(crate) is_first: bool,
     /// Whether the receiver is one of the program's or `core`'s named types, and no type parameter.

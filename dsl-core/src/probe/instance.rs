@@ -36,8 +36,8 @@ impl Flaw {
             return Some(Self::CrateName(root));
         }
         let ty = |fact: Fact| match fact {
-            Fact::Type(ty) => ty(),
-            Fact::Method(method) => (method.receiver)(),
+            Fact::Type(ty) => ty.get(),
+            Fact::Method(method) => method.receiver.get(),
             _ => unreachable!("the macro compares numbers and receivers"),
         };
         tree.inferences.iter().find_map(|inference| {
@@ -97,7 +97,7 @@ impl Instance {
     /// The type that a fact reports.
     pub(crate) fn ty(&self, index: FactIndex) -> TypeRef {
         match self.fact(index) {
-            Fact::Type(ty) => ty(),
+            Fact::Type(ty) => ty.get(),
             _ => unreachable!("the macro puts a type where the tree asks for one"),
         }
     }

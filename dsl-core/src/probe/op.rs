@@ -1,7 +1,7 @@
 //! A type for each operator, which leads to the function that rustc calls for it.
 
 use super::{CallFacts, function_item};
-use crate::types::TypeRef;
+use crate::types::LazyType;
 use std::ops;
 
 /// An operator that has an `impl` for these operands.
@@ -20,9 +20,9 @@ macro_rules! operators {
             L: $bound,
         {
             const FACTS: CallFacts = CallFacts {
-                item: || function_item(<L as $bound>::$method, <L as $bound>::$method as *const ()),
-                parameters: &[$(TypeRef::of::<$operand>),*],
-                result: TypeRef::of::<()>,
+                item: LazyType::from_fn(&|| function_item(<L as $bound>::$method, <L as $bound>::$method as *const ())),
+                parameters: &[$(LazyType::of::<$operand>()),*],
+                result: LazyType::of::<()>(),
             };
         }
     )*};
@@ -72,9 +72,9 @@ macro_rules! accumulators {
 
         impl<S: std::iter::$name<I::Item>, I: Iterator> Operator<S, I> for $name {
             const FACTS: CallFacts = CallFacts {
-                item: || function_item(S::$method::<I>, S::$method::<I> as *const ()),
-                parameters: &[TypeRef::of::<I>],
-                result: TypeRef::of::<S>,
+                item: LazyType::from_fn(&|| function_item(S::$method::<I>, S::$method::<I> as *const ())),
+                parameters: &[LazyType::of::<I>()],
+                result: LazyType::of::<S>(),
             };
         }
     )*};

@@ -4,7 +4,7 @@ use super::deferred::FindsIndexMut;
 use super::op::{self, Operator};
 use super::slot::signatures;
 use super::{Ask, CallFacts, Fact, No, Report, Settled, Slot, Yes, function_item};
-use crate::types::TypeRef;
+use crate::types::LazyType;
 use std::marker::PhantomData;
 use std::ops::ControlFlow;
 
@@ -52,11 +52,11 @@ pub struct Items<I>(I);
 impl<I: IntoIterator> Report for Items<I> {
     const FACT: Fact = Fact::Protocol(
         &CallFacts {
-            result: TypeRef::of::<I::IntoIter>,
+            result: LazyType::of::<I::IntoIter>(),
             ..<op::IntoIter as Operator<I, ()>>::FACTS
         },
         Some(&CallFacts {
-            result: TypeRef::of::<Option<I::Item>>,
+            result: LazyType::of::<Option<I::Item>>(),
             ..<op::Next as Operator<I::IntoIter, ()>>::FACTS
         }),
     );
@@ -75,8 +75,10 @@ impl<B, T, U> Report for Tried<ControlFlow<B, T>, ControlFlow<B, U>> {
 
 impl<T, E, U, F: From<E>> Report for Tried<Result<T, E>, Result<U, F>> {
     const FACT: Fact = Fact::Call(&CallFacts {
-        item: || function_item(<F as From<E>>::from, <F as From<E>>::from as *const ()),
-        parameters: &[TypeRef::of::<E>],
-        result: TypeRef::of::<F>,
+        item: LazyType::from_fn(&|| {
+            function_item(<F as From<E>>::from, <F as From<E>>::from as *const ())
+        }),
+        parameters: &[LazyType::of::<E>()],
+        result: LazyType::of::<F>(),
     });
 }

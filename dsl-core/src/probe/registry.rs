@@ -6,7 +6,7 @@
 
 use super::{Facts, ZeroSized};
 use crate::name::{self, Name};
-use crate::types::{HostType, Reflect, Shallow, To, TypeRef};
+use crate::types::{HostType, LazyType, Reflect, Shallow, To, TypeRef};
 use rustc_hash::FxHashMap;
 use std::any::TypeId;
 use std::arch::{global_asm, naked_asm};
@@ -44,7 +44,7 @@ macro_rules! marker {
 }
 
 fn function_entry<Item, F: Fn() -> Facts>() -> Registration {
-    Registration::Function(TypeRef::of::<Item>(), call::<F, Facts>)
+    Registration::Function(const { LazyType::of::<Item>() }.get(), call::<F, Facts>)
 }
 
 fn call<F: Fn() -> T, T>() -> T {

@@ -4,7 +4,7 @@
 //! A slot is a zero-sized variable whose type rustc infers, and whose type then gives a [`Fact`].
 
 use super::{Fact, Shown, ZeroSized};
-use crate::types::{Reflect, Shallow, To, TypeRef};
+use crate::types::{LazyType, Reflect, Shallow, To};
 use std::marker::PhantomData;
 
 /// A slot. `K` says what it asks, and holds the types that the answer is made from.
@@ -32,7 +32,7 @@ pub trait Report {
 }
 
 impl<T> Report for TypeOf<T> {
-    const FACT: Fact = Fact::Type(TypeRef::of::<T>);
+    const FACT: Fact = Fact::Type(LazyType::of::<T>());
 }
 
 impl<K: Report> Report for Ask<K> {

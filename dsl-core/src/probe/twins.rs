@@ -73,7 +73,7 @@ impl Comparison<'_, '_> {
 
     fn facts(&mut self, a: Fact, b: Fact) -> bool {
         match (a, b) {
-            (Fact::Type(a), Fact::Type(b)) => self.types(a(), b()),
+            (Fact::Type(a), Fact::Type(b)) => self.types(a.get(), b.get()),
             (Fact::Described(a), Fact::Described(b)) => self.types(a().ty, b().ty),
             (Fact::Constant(x, _), Fact::Constant(y, _)) => self.types(x().ty, y().ty),
             (Fact::Measure(x, _), Fact::Measure(y, _)) => agree(x.item().name, y.item().name),

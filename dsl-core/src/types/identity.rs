@@ -1,6 +1,7 @@
 //! What tells one of the program's types from every other.
 
 use crate::name::{Name, Term, Ty};
+use crate::probe::ZeroSized;
 use std::any::TypeId;
 use std::marker::PhantomData;
 
@@ -16,7 +17,7 @@ pub struct TypeRef {
 
 /// A `TypeId` can only be had of a `'static` type. A trait object lets any other claim to be one,
 /// since no code depends on a lifetime.
-trait Identified {
+trait Identified: Sync {
     fn identity(&self) -> TypeRef
     where
         Self: 'static;
@@ -24,7 +25,7 @@ trait Identified {
 
 /// rustc compiles this for each type in a program's device code. One constant costs it less than a
 /// call for each field, which is why `typeid::of` is not used here.
-impl<T> Identified for PhantomData<T> {
+impl<T> Identified for PhantomData<fn() -> T> {
     fn identity(&self) -> TypeRef
     where
         Self: 'static,
@@ -44,13 +45,46 @@ impl<T> Identified for PhantomData<T> {
     }
 }
 
+struct Told<F>(PhantomData<fn() -> F>);
+
+impl<F: Fn() -> TypeRef> Identified for Told<F> {
+    fn identity(&self) -> TypeRef {
+        F::CONJURED()
+    }
+}
+
+/// Leads to a [`TypeRef`], which no constant can hold, since `type_name` is not `const`.
+#[derive(Clone, Copy)]
+pub struct LazyType(&'static dyn Identified);
+
+impl LazyType {
+    pub(crate) const fn of<T>() -> Self {
+        Self::new(&PhantomData::<fn() -> T>)
+    }
+
+    /// The type that a closure gives. rustc so compiles that, and all that it uses.
+    pub(crate) const fn from_fn<F: Fn() -> TypeRef>(_: &F) -> Self {
+        Self::new(&Told::<F>(PhantomData))
+    }
+
+    const fn new(marker: &dyn Identified) -> Self {
+        // SAFETY: each marker is a constant with no bytes, so nothing outlives its lifetimes.
+        Self(unsafe { std::mem::transmute::<&dyn Identified, &'static dyn Identified>(marker) })
+    }
+
+    pub(crate) fn get(self) -> TypeRef {
+        self.0.identity()
+    }
+
+    pub(crate) fn term(self) -> Ty {
+        self.get().term()
+    }
+}
+
 impl TypeRef {
     /// Identifies `T`, apart from its lifetimes.
     pub fn of<T>() -> Self {
-        let marker: &dyn Identified = &PhantomData::<T>;
-        // SAFETY: there is no value of `T` to outlive its lifetimes.
-        unsafe { std::mem::transmute::<&dyn Identified, &(dyn Identified + 'static)>(marker) }
-            .identity()
+        const { LazyType::of::<T>() }.get()
     }
 
     /// The identity alone.

@@ -25,7 +25,7 @@ pub use definition::{Core, Definition, Variant};
 pub use encoding::Encoding;
 pub(crate) use host::Shape;
 pub use host::{HostType, Supply, TypeTable};
-pub use identity::TypeRef;
+pub use identity::{LazyType, TypeRef};
 pub use kind::{Kind, UserType};
 pub use layout::{PointerType, Type};
 pub use pointee::{AsElement, AsElements, AsResource, Pointee};
