@@ -56,6 +56,26 @@ struct LlEnd {
 }
 
 #[device]
+impl LlEnd {
+    /// The next parcel, of so many units with so many quads in each.
+    fn take(&mut self, units: usize, quads: usize, flag: u32) -> Parcel {
+        let pairs = ll::pairs(units, quads);
+        assert!(
+            pairs <= self.pairs_left,
+            "these steps carry more than `Protocol::Flagged` has room for: use `Protocol::Fifo`"
+        );
+        let start = self.next;
+        self.next = start.wrapping_add(pairs);
+        self.pairs_left -= pairs;
+        Parcel {
+            start,
+            units: units as u32,
+            flag,
+        }
+    }
+}
+
+#[device]
 impl<'a> Link<'a> {
     /// # Safety
     /// The block has no other link to these peers, and no other block has this channel to them in
@@ -317,19 +337,11 @@ impl<'a> Link<'a> {
                 incoming,
                 outgoing,
             } => {
-                let parcels = [(incoming, step.receives), (outgoing, step.sends)].map(
-                    |(LlEnd { next: start, pairs_left: left }, quads)| {
-                        let units = step.units();
-                        let pairs = ll::pairs(step.units(), quads);
-                        assert!(
-                            pairs <= *left,
-                            "these steps carry more than `Protocol::Flagged` has room for: use `Protocol::Fifo`"
-                        );
-                        let parcel = Parcel { start: *start, units: units as u32, flag: self.session.flag() };
-                        (*start, *left) = (start.wrapping_add(pairs), *left - pairs);
-                        parcel
-                    },
-                );
+                let flag = self.session.flag();
+                let parcels = [
+                    incoming.take(step.units(), step.receives, flag),
+                    outgoing.take(step.units(), step.sends, flag),
+                ];
                 agree(step.through_parcels(self.session, *from, parcels, &make))
             }
         }

@@ -157,11 +157,53 @@ impl<T: Pod> Step<T> {
             if signals {
                 fence(Release, System);
             }
-            (self.sends > 0).then(|| outgoing.advance(signals));
-            (self.receives > 0).then(|| incoming.advance(signals));
+            if self.sends > 0 {
+                outgoing.advance(signals);
+            }
+            if self.receives > 0 {
+                incoming.advance(signals);
+            }
             start += slot_len;
         }
         Ok(())
+    }
+
+    /// Reads a unit from a slot, in which the units' first quads lie side by side, and then their
+    /// second.
+    ///
+    /// # Safety
+    /// The slot has room for its units.
+    unsafe fn receive(self, slot: *const Quad, unit: u32, into: &mut [Quad]) {
+        #[unroll]
+        for (index, quad) in into.iter_mut().enumerate() {
+            let place = index as u32 * self.units() as u32 + unit;
+            // SAFETY: the caller vouches for it.
+            *quad = global::load(unsafe { &*slot.add(place as usize) }, CacheGlobal);
+        }
+    }
+
+    /// Writes a unit to a slot, where [`Self::receive`] finds it.
+    ///
+    /// # Safety
+    /// The slot has room for its units.
+    unsafe fn send(self, slot: *mut Quad, unit: u32, from: &[Quad]) {
+        #[unroll]
+        for (index, quad) in from[..self.sends].iter().enumerate() {
+            let place = index as u32 * self.units() as u32 + unit;
+            // SAFETY: the caller vouches for it.
+            global::store(
+                unsafe { &mut *slot.add(place as usize) },
+                *quad,
+                CacheGlobal,
+            );
+        }
+    }
+
+    /// How many of its first units are whole and aligned, in both the source and the target.
+    fn aligned_units(self) -> u32 {
+        let [source, target] =
+            [self.source, self.target].map(|span| span.map_or(usize::MAX, Span::aligned_units));
+        source.min(target) as u32
     }
 
     /// # Safety
@@ -172,33 +214,8 @@ impl<T: Pod> Step<T> {
         (worker, workers): (u32, u32),
         make: &impl Fn(&[Quad], &[Quad], usize) -> &'static [Quad],
     ) {
-        // A unit's first quads lie side by side in a slot, and then its second.
         let units = self.units() as u32;
-        let receive = |unit: u32, into: &mut [Quad]| {
-            #[unroll]
-            for (index, quad) in into.iter_mut().enumerate() {
-                // SAFETY: the caller vouches for it.
-                *quad = global::load(
-                    unsafe { &*incoming.add((index as u32 * units + unit) as usize) },
-                    CacheGlobal,
-                );
-            }
-        };
-        let send = |unit: u32, from: &[Quad]| {
-            #[unroll]
-            for (index, quad) in from[..self.sends].iter().enumerate() {
-                // SAFETY: as above.
-                global::store(
-                    unsafe { &mut *outgoing.add((index as u32 * units + unit) as usize) },
-                    *quad,
-                    CacheGlobal,
-                );
-            }
-        };
-
-        let [source, target] =
-            [self.source, self.target].map(|span| span.map_or(usize::MAX, Span::aligned_units));
-        let aligned = source.min(target) as u32;
+        let aligned = self.aligned_units();
         let width = quads::<T, T>();
         let batch = (QUADS_IN_FLIGHT / self.receives.max(width)).max(1);
         for first in (worker..aligned).step_by(batch * workers as usize) {
@@ -212,14 +229,16 @@ impl<T: Pod> Step<T> {
                     let received = &mut received[index * self.receives..][..self.receives];
                     let own = &mut own[index * width..][..width];
                     if unit < aligned && !is_loaded {
-                        receive(unit, received);
+                        // SAFETY: the caller vouches for it.
+                        unsafe { self.receive(incoming, unit, received) };
                         if let Some(source) = self.source {
                             // SAFETY: it is one of the aligned units.
                             unsafe { source.load_aligned(unit as usize, own) };
                         }
                     } else if unit < aligned {
                         let result = make(received, own, unit_len::<T>());
-                        send(unit, result);
+                        // SAFETY: the caller vouches for it.
+                        unsafe { self.send(outgoing, unit, result) };
                         if let Some(target) = self.target {
                             // SAFETY: as above.
                             unsafe { target.store_aligned(unit as usize, result) };
@@ -231,12 +250,14 @@ impl<T: Pod> Step<T> {
         for unit in (aligned + worker..units).step_by(workers as usize) {
             let received = registers(self.receives);
             let own = registers(width);
-            receive(unit, received);
+            // SAFETY: the caller vouches for it.
+            unsafe { self.receive(incoming, unit, received) };
             if let Some(source) = self.source {
                 source.load(unit as usize, own);
             }
             let result = make(received, own, self.len_of(unit as usize));
-            send(unit, result);
+            // SAFETY: the caller vouches for it.
+            unsafe { self.send(outgoing, unit, result) };
             if let Some(target) = self.target {
                 target.store(unit as usize, result);
             }

@@ -135,7 +135,11 @@ impl TmaPipeline {
     /// Runs `work` in one lane of the warp that calls it, which is not a consumer. A pipeline can
     /// be run once.
     pub fn produce(&self, work: impl FnOnce(&mut Producer)) {
-        Self::produce_together([*self], |[producer]| work(producer));
+        if warp::elect() {
+            let mut producer = self.producer();
+            work(&mut producer);
+            producer.finish();
+        }
     }
 
     /// Like [`Self::produce`], with one lane filling several pipelines.
@@ -144,19 +148,19 @@ impl TmaPipeline {
         work: impl FnOnce(&mut [Producer; N]),
     ) {
         if warp::elect() {
-            let mut producers = pipelines.map(|pipeline| Producer {
-                pipeline,
-                next: Cursor::START,
-            });
+            let mut producers = pipelines.map(Self::producer);
             work(&mut producers);
             #[unroll]
             for producer in &mut producers {
-                let Self { full, blocks, .. } = producer.pipeline;
-                // The other blocks' consumers arrive here, so this one must outlast them.
-                for _ in 0..if blocks > 1 { full.len() } else { 0 } {
-                    producer.acquire();
-                }
+                producer.finish();
             }
+        }
+    }
+
+    fn producer(self) -> Producer {
+        Producer {
+            pipeline: self,
+            next: Cursor::START,
         }
     }
 
@@ -200,6 +204,14 @@ impl Producer {
         };
         start(&mut stage);
         stage.barrier.arrive_expecting(stage.bytes);
+    }
+
+    /// The other blocks' consumers arrive here, so this one must outlast them.
+    fn finish(&mut self) {
+        let TmaPipeline { full, blocks, .. } = self.pipeline;
+        for _ in 0..if blocks > 1 { full.len() } else { 0 } {
+            self.acquire();
+        }
     }
 }
 

@@ -240,8 +240,13 @@ impl<T: AtomicNumber, S: Scope> Atomic<T, S> {
         fetch_order: F,
         mut update: impl FnMut(T) -> T,
     ) -> T {
-        let (Ok(old) | Err(old)) = self.try_update(set_order, fetch_order, |old| Some(update(old)));
-        old
+        let mut seen = self.load(fetch_order);
+        loop {
+            match self.compare_exchange(seen, update(seen), set_order, fetch_order) {
+                Ok(old) => return old,
+                Err(changed) => seen = changed,
+            }
+        }
     }
 }
 

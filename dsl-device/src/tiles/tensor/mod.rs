@@ -42,7 +42,7 @@ mod sums;
 mod tiling;
 mod whole;
 
-use super::layout::{IntoCoord, Layout, Leaf, Swizzle, Swizzled, Tuple, is};
+use super::layout::{Coord, IntoCoord, Layout, Leaf, Swizzle, Swizzled, Tuple, is};
 use crate::sealed::Sealed;
 use crate::threads::cluster;
 use crate::threads::cluster::Peers;
@@ -326,9 +326,12 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
     /// The modes at which the coordinate has `..`, as in `matrix.slice((row, ..))`. If the rest of
     /// the coordinate is outside the shape, every element is absent.
     pub fn slice(&self, coord: impl IntoCoord) -> Self {
+        self.slice_at(coord.into_coord())
+    }
+
+    fn slice_at(&self, coord: Coord) -> Self {
         let mut steps = [0; MAX_AXES + 1];
         let mut most = [0usize; MAX_AXES + 1];
-        let coord = coord.into_coord();
         let walk = self.view.walk(&coord, |leaf, digit| {
             steps[leaf.axis] = self.multiply_add(digit, leaf.stride, steps[leaf.axis]);
             let digit = if intrinsics::is_known(digit) {

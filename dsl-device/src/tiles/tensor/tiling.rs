@@ -15,8 +15,10 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
     /// elements.
     #[doc(alias("local_tile"))]
     pub fn tile(&self, tiler: impl IntoTiler, index: impl IntoCoord) -> Self {
-        let tiler = tiler.into_tiler();
-        let index = index.into_coord();
+        self.tile_at(tiler.into_tiler(), index.into_coord())
+    }
+
+    fn tile_at(&self, tiler: Tiler, index: Coord) -> Self {
         let divided = self.divide(tiler);
         let tile = divided.view.nth(0);
         let rest = Self {
@@ -176,18 +178,23 @@ impl<T: Pod, A: Access> Tensor<'_, T, A> {
                     inside += leaf.extent.saturating_sub(1) * leaf.stride;
                 }
             }
-            intrinsics::check_early(|| {
-                assert!(
-                    is(inside < last.stride) || (is(inside == 0) && last.stride > 0),
-                    "the tiler {tiler} may stick out of a tensor with the layout {}, into elements of its other modes\n  \
-                     help: make it divide the mode, or `slice` away the outer modes first",
-                    self.layout()
-                );
-            });
+            self.require_fence(tiler, inside, last.stride);
             let axis = &mut fenced.axes[last.axis];
             let length = last.extent * last.stride;
             (axis.room, axis.least) = (axis.room.min(length), axis.least.min(at_least(length)));
         }
         fenced
+    }
+
+    /// Checks that a leaf with this stride is the outermost of its axis, whose others reach `inside`.
+    fn require_fence(&self, tiler: &Tiler, inside: usize, stride: usize) {
+        intrinsics::check_early(|| {
+            assert!(
+                is(inside < stride) || (is(inside == 0) && stride > 0),
+                "the tiler {tiler} may stick out of a tensor with the layout {}, into elements of its other modes\n  \
+                 help: make it divide the mode, or `slice` away the outer modes first",
+                self.layout()
+            );
+        });
     }
 }
