@@ -1,5 +1,6 @@
 """Products in other types than bf16, on shapes from a seed. They are timed as the sweeps are."""
 
+import ctypes
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -33,12 +34,13 @@ def peer_graph(calls: Sequence[Call]) -> Any:
 
 
 def beside(
-    ask: Ask, line: str, sizes: Sequence[int], sets: int, peer: str, make: Callable[[], Call]
-) -> tuple[float, float]:
-    """Our time and the peer's. `make` gives the peer's call on a new set of inputs."""
+    ask: Ask, line: str, sizes: Sequence[int], sets: int, peers: dict[str, Callable[[], Call]]
+) -> tuple[str, str, float, float]:
+    """The best peer, the unit, our time and that peer's. Each of `peers` gives its call on a new set of inputs."""
     ask(" ".join(map(str, [line, sets, rounds_for(sets), *sizes])))
-    ours, theirs, _ = in_turns(ask, sets, {peer: peer_graph([make() for _ in range(sets)])})
-    return ours * 1e6, theirs * 1e6
+    graphs = {name: peer_graph([make() for _ in range(sets)]) for name, make in peers.items()}
+    ours, theirs, against = in_turns(ask, sets, graphs)
+    return against, "us", ours * 1e6, theirs * 1e6
 
 
 def drawn(random: Random, kind: str, most: float, units: Sequence[int]) -> list[int]:
@@ -85,8 +87,8 @@ def gemm_fp8(seed: int) -> Iterator[Row]:
             for kind in 2 * ["decoding", "small", "last_wave", "large"]:
                 m, n, k = sizes = drawn(random, kind, MAX_OPERATIONS["fp8"], units)
                 make = functools.partial(scaled_mm, scaling, m, n, k)
-                times = beside(ask, f"{scaling} rc", sizes, sets_for((m + n) * k), "_scaled_mm", make)
-                yield scaling, Row(f"gemm_fp8/shape/{scaling}/{m}x{n}x{k}", "torch._scaled_mm", "us", *times)
+                times = beside(ask, f"{scaling} rc", sizes, sets_for((m + n) * k), {"torch._scaled_mm": make})
+                yield scaling, Row(f"gemm_fp8/shape/{scaling}/{m}x{n}x{k}", *times)
 
     with our_side("typed") as ask:
         yield from with_summaries("gemm_fp8", rows(ask))
@@ -117,8 +119,9 @@ def gemm_grouped(seed: int) -> Iterator[Row]:
             sizes, n, k = experts(random)
             m, groups = sum(sizes), len(sizes)
             make = functools.partial(grouped_mm, sizes, n, k)
-            times = beside(ask, "grouped rc", [m, n, k, *sizes], sets_for(2 * (m + groups * n) * k), "peer", make)
-            yield "all", Row(f"gemm_grouped/shape/{groups}*{m // groups}x{n}x{k}", "torch._grouped_mm", "us", *times)
+            sets = sets_for(2 * (m + groups * n) * k)
+            times = beside(ask, "grouped rc", [m, n, k, *sizes], sets, {"torch._grouped_mm": make})
+            yield "all", Row(f"gemm_grouped/shape/{groups}*{m // groups}x{n}x{k}", *times)
 
     with our_side("typed") as ask:
         yield from with_summaries("gemm_grouped", rows(ask))
@@ -161,6 +164,27 @@ def cublas(name: str, orders: str, m: int, n: int, k: int) -> Call:
     return functools.partial(torch._int_mm if name == "i8" else torch.mm, a, b)
 
 
+def gemm_ex(m: int, n: int, k: int) -> Call:
+    """`cublasGemmEx` on `i8`, where it has other kernels than `torch._int_mm` gets. It sees the transposed product."""
+    torch = pytorch()
+    library = ctypes.CDLL(f"libcublas.so.{torch.version.cuda.split('.')[0]}")
+    a, b = normal(m, k, "r", torch.int8), normal(k, n, "c", torch.int8)
+    c = torch.empty((m, n), dtype=torch.int32, device="cuda")
+    one, zero = (ctypes.byref(ctypes.c_int(factor)) for factor in (1, 0))
+    transposed, plain, i8, i32, compute_i32, any_algorithm = 1, 0, 3, 10, 72, -1
+
+    def call() -> None:
+        handle = ctypes.c_void_p(torch.cuda.current_blas_handle())
+        a_at, b_at, c_at = (ctypes.c_void_p(matrix.data_ptr()) for matrix in (a, b, c))
+        matrices = b_at, i8, k, a_at, i8, k, zero, c_at, i32, n
+        status = library.cublasGemmEx(handle, transposed, plain, n, m, k, one, *matrices, compute_i32, any_algorithm)
+        assert status == 0, f"cublasGemmEx gave {status}"
+
+    call()
+    assert torch.equal(c[-8:].double(), a[-8:].double() @ b.double())
+    return call
+
+
 def gemm_types(seed: int) -> Iterator[Row]:
     def rows(ask: Ask) -> Iterator[tuple[str, Row]]:
         random = Random(seed)
@@ -169,9 +193,11 @@ def gemm_types(seed: int) -> Iterator[Row]:
                 # cuBLAS has its fast kernels for integers in only one order.
                 orders = "rc" if name == "i8" else ["rc", "rr", "cr", "cc"][(number + number // 4) % 4]
                 m, n, k = sizes = drawn(random, kind, MAX_OPERATIONS[name], [16 // size] * 3)
-                make = functools.partial(cublas, name, orders, m, n, k)
-                times = beside(ask, f"{name} {orders}", sizes, sets_for(size * (m + n) * k), "cuBLAS", make)
-                yield name, Row(f"gemm_types/shape/{name}/{m}x{n}x{k}/{orders}", "cuBLAS", "us", *times)
+                peers: dict[str, Callable[[], Call]] = {"cuBLAS": functools.partial(cublas, name, orders, m, n, k)}
+                if name == "i8":
+                    peers["cublasGemmEx"] = functools.partial(gemm_ex, m, n, k)
+                times = beside(ask, f"{name} {orders}", sizes, sets_for(size * (m + n) * k), peers)
+                yield name, Row(f"gemm_types/shape/{name}/{m}x{n}x{k}/{orders}", *times)
 
     with our_side("typed") as ask:
         yield from with_summaries("gemm_types", rows(ask))
