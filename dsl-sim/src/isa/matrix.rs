@@ -73,15 +73,15 @@ pub fn mma(d: &mut Decoder) -> Result {
     if d.choice(&SUMS)? != sum {
         return Err("its result and its accumulators have different types".to_owned());
     }
-    // How many times 8 rows A has.
-    let halves = if sum == F64 && d.flag("m8n8k4") {
-        1
+    // How many times 8 rows A has, and how many registers a lane has of each 8.
+    let (halves, per_half) = if sum == F64 {
+        d.choice(&[("m8n8k4", (1, 1)), ("m16n8k4", (2, 1)), ("m16n8k8", (2, 2))])?
     } else {
         d.require(&format!("m16n8k{}", elements[0].depth()))?;
-        2
+        (2, 2)
     };
     d.require("row").and_then(|()| d.require("col"))?;
-    let (register, per_half) = if sum == F64 { (F64, 1) } else { (Type::U32, 2) };
+    let register = if sum == F64 { F64 } else { Type::U32 };
     let work = Work::Multiply {
         elements,
         to: d.output_vector(sum, 2 * halves)?,

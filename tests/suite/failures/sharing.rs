@@ -196,7 +196,7 @@ fn in_a_graph_of_many_slices_a_failure_spoils_its_own_and_the_sums_until_it_is_r
         let sum = sums.slice(at..=at)?.to_vec();
         match at {
             ..70 => assert_eq!(sum?, [at as u32 + 1]),
-            70..150 => fails(sum, ErrorKind::Panic, &["failure 8."]),
+            70..150 => _ = fails(sum, ErrorKind::Panic, &["failure 8."]),
             _ => assert_eq!(sum?, [at as u32]),
         }
     }

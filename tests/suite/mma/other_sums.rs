@@ -17,13 +17,18 @@ struct Product<T: Operand> {
 
 impl<T: Operand + Scalar> Product<T> {
     fn new(case: Case, value: impl Fn(&mut Rng) -> T) -> Self {
+        Self::in_order(case, value, |at| at)
+    }
+
+    /// `order` gives the place along K of each term in turn.
+    fn in_order(case: Case, value: impl Fn(&mut Rng) -> T, order: fn(usize) -> usize) -> Self {
         let mut random = Rng(9);
         let [a, b] = case
             .layouts
             .map(|tile| Vec::from_iter((0..tile.layout.size()).map(|_| value(&mut random))));
         let k = case.layouts[0].layout.mode(1).size();
         let dot = |row: &[T], column: &[T]| {
-            let pairs = row.iter().zip(column);
+            let pairs = (0..k).map(order).map(|at| (row[at], column[at]));
             pairs.fold(<T::Sum>::ZERO, |sum, (a, b)| {
                 sum.add_product(a.cast(), b.cast())
             })
@@ -81,6 +86,22 @@ fn doubles_take_a_fused_multiply_add_for_each_product() -> Result<()> {
         run_on(&ampere, case, &product.a, &product.b)?,
         product.expected
     );
+    Ok(())
+}
+
+#[test]
+fn of_each_eight_doubles_in_a_tile_the_even_ones_come_first() -> Result<()> {
+    let ampere = Simulator::new().arch(Arch::SM_80).open()?;
+    for majors in [[1, 0], [0, 1]] {
+        let case = Case::new::<f64>(MmaAtom::WARP, (2, 1), [64, 16, 16], majors);
+        let order = |at: usize| at / 8 * 8 + at % 4 * 2 + at / 4 % 2;
+        let product = Product::in_order(case, |random| wide(random, 4), order);
+        product.check()?;
+        assert_eq!(
+            run_on(&ampere, case, &product.a, &product.b)?,
+            product.expected
+        );
+    }
     Ok(())
 }
 

@@ -1,5 +1,6 @@
 //! Issuing a tile's instructions.
 
+use super::elements::require_types;
 use super::tiled::require_steps;
 use super::{Accumulator, Descriptor, Operand, TiledMma, depth, sync, wgmma};
 use crate::memory::words;
@@ -71,11 +72,7 @@ fn wait_after<S: Accumulator>(mma: &TiledMma, later: usize, accumulators: &mut F
 /// One of the parts of an operand's tile that go `k` along K.
 #[device]
 fn along_k<T: Operand, A: Access>(tile: Tensor<T, A>, k: usize, part: usize) -> Tensor<T, A> {
-    if k == tile.extent(1) {
-        tile
-    } else {
-        tile.tile((tile.extent(0), k), (0, part))
-    }
+    tile.tile((tile.extent(0), k), (0, part))
 }
 
 #[device]
@@ -155,20 +152,10 @@ impl<'a, S: Accumulator> Products<'a, S> {
         let steps = self.steps(&b, a.extent(1));
         if mma.atom.is_fma {
             return mma.add_by_threads(self.accumulators.values_mut(), a, b);
+        } else if size_of::<T>() == 8 && mma.atom.warps == 1 && steps.is_multiple_of(2) {
+            return self.add_doubles(a, b, steps);
         } else if mma.atom.warps == 1 {
-            // There is no `ldmatrix` for `f64`, and more than a step's would fill the registers.
-            let run = if size_of::<T>() == 8 { 1 } else { steps };
-            let k = run * depth::<T>();
-            #[unroll]
-            for part in 0..steps / run {
-                let a = along_k(a, k, part);
-                self.add_by_warps(
-                    mma.words(mma.partition_a::<T>(k), a),
-                    along_k(b, k, part),
-                    run,
-                );
-            }
-            return;
+            return self.add_by_warps(mma.words(mma.partition_a::<T>(a.extent(1)), a), b, steps);
         }
         let a = Descriptor::new(a, 64);
         let b = Descriptor::new(b, mma.atom.columns);
@@ -329,6 +316,45 @@ impl<'a, S: Accumulator> Products<'a, S> {
         wgmma::commit();
         self.groups += 1;
         self.own_groups = self.groups;
+    }
+
+    /// There is no `ldmatrix` for `f64`. But a sum can take K in any order, so each lane loads two
+    /// neighbours at once, for two steps. More steps' worth would fill the registers.
+    fn add_doubles<T: Operand, U: Operand, A: Access, B: Access>(
+        &mut self,
+        a: Tensor<T, A>,
+        b: Tensor<U, B>,
+        steps: usize,
+    ) {
+        let mma = self.mma;
+        let sums = self.accumulators.values_mut();
+        require_types::<T, U, S>(sums);
+        let (down, across) = mma.repeats();
+        let k = 2 * depth::<T>();
+        #[unroll]
+        for part in 0..steps / 2 {
+            let mut a = mma.words(mma.by_rows(k, k, 2), along_k(a, k, part));
+            let mut b = mma.words(mma.by_columns(k, 2), along_k(b, k, part));
+            #[unroll]
+            for column in 0..across {
+                let b = [b.double(2 * column), b.double(2 * column + 1)];
+                #[unroll]
+                for row in 0..down {
+                    // From the steps of each row to the rows of each step.
+                    let i = 4 * row;
+                    let a = [
+                        a.double(i),
+                        a.double(i + 2),
+                        a.double(i + 1),
+                        a.double(i + 3),
+                    ];
+                    let k = (row * across + column) * 4;
+                    let mut own = [sums[k], sums[k + 1], sums[k + 2], sums[k + 3]];
+                    sync::add_two_steps(&mut own, a, b);
+                    [sums[k], sums[k + 1], sums[k + 2], sums[k + 3]] = own;
+                }
+            }
+        }
     }
 
     fn add_by_warps<T: Operand, U: Operand, A: Access, B: Access>(

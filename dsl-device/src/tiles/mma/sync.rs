@@ -27,12 +27,7 @@ pub(super) fn add<A: Operand, B: Operand, S: Accumulator>(
 ) {
     if A::NAME == "tf32" && B::NAME == "tf32" && S::NAME == "f64" {
         let widened = |word: u32| f64::from(f32::from_bits(word));
-        #[unroll]
-        for half in 0..2 {
-            let a = [a[2 * half], a[2 * half + 1]].map(widened);
-            add_doubles(accumulators, a, [widened(b[half])]);
-        }
-        return;
+        return add_two_steps(accumulators, a.map(widened), b.map(widened));
     }
     require_types::<A, B, S>(accumulators);
     // SAFETY: each only computes registers from others.
@@ -52,6 +47,23 @@ pub(super) fn add<A: Operand, B: Operand, S: Accumulator>(
             ),
         }
     }
+}
+
+/// Two steps of `f64`, each with its part of `a` and of `b`. One instruction for both draws less power.
+#[device]
+pub(super) fn add_two_steps<S: Accumulator>(accumulators: &mut [S; 4], a: [f64; 4], b: [f64; 2]) {
+    if intrinsics::architecture() < 90 {
+        add_doubles(accumulators, [a[0], a[1]], [b[0]]);
+        return add_doubles(accumulators, [a[2], a[3]], [b[1]]);
+    }
+    // SAFETY: it only computes registers from others.
+    unsafe {
+        ptx!(
+            "mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {0}, {1}, {2}, {0};",
+            inout(reg) *accumulators, in(reg) a, in(reg) b,
+            options(nomem, arch = "sm_90"),
+        )
+    };
 }
 
 /// Before `sm_90`, an instruction has only 8 rows.

@@ -220,8 +220,12 @@ impl TiledMma {
             self.atom.warps == 1,
             "`wgmma` takes B from shared memory, so it has no partition of it",
         );
+        self.by_columns(k, 4usize.div_ceil(size_of::<T>()))
+    }
+
+    /// Like [`Self::by_rows`], for a tile of B.
+    pub(super) fn by_columns(&self, k: usize, run: usize) -> Partition {
         let rows = self.tile_shape().1;
-        let run = 4usize.div_ceil(size_of::<T>());
         partition(
             (rows, k),
             [
@@ -413,6 +417,15 @@ impl TiledMma {
         width: usize,
         mut visit: impl FnMut((usize, usize), Fragment<S>),
     ) {
+        #[unroll]
+        for number in 0..self.piece_count(width) {
+            let (index, piece) = self.piece(accumulators, width, number);
+            visit(index, piece);
+        }
+    }
+
+    /// How many [pieces](Self::for_each_piece) of this width each warp has.
+    pub fn piece_count(&self, width: usize) -> usize {
         intrinsics::check_early(|| {
             assert!(
                 is(width > 0 && width.is_multiple_of(8) && self.part.1.is_multiple_of(width)),
@@ -420,6 +433,21 @@ impl TiledMma {
                 self.part.1
             );
         });
+        self.repeats().0 * self.part.1 / width
+    }
+
+    /// The index and the values that [`Self::for_each_piece`] gives for the piece with this known
+    /// number.
+    pub fn piece<S: Accumulator>(
+        &self,
+        accumulators: &Fragment<S>,
+        width: usize,
+        number: usize,
+    ) -> ((usize, usize), Fragment<S>) {
+        intrinsics::require(
+            is(number < self.piece_count(width)),
+            "a piece's number is known, and below `piece_count`",
+        );
         let (down, across) = self.team();
         let count = self.part.1 / width;
         let values = accumulators.values();
@@ -427,19 +455,16 @@ impl TiledMma {
             part: (self.atom.shape().0, width),
             ..*self
         };
+        let mut piece = narrow.zeros_of();
+        let own = piece.values_mut();
         #[unroll]
-        for number in 0..self.repeats().0 * count {
-            let mut piece = narrow.zeros_of();
-            let own = piece.values_mut();
-            #[unroll]
-            for index in 0..own.len() {
-                own[index] = values[number * width / 2 + index];
-            }
-            let row = down * self.part.0 / 16
-                + number / count * self.atom.warps
-                + self.warp % self.atom.warps;
-            visit((row, across * count + number % count), piece);
+        for index in 0..own.len() {
+            own[index] = values[number * width / 2 + index];
         }
+        let row = down * self.part.0 / 16
+            + number / count * self.atom.warps
+            + self.warp % self.atom.warps;
+        ((row, across * count + number % count), piece)
     }
 
     /// The copy that moves this thread's values of a piece to or from a tile of (16, `width`).

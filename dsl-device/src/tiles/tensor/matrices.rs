@@ -213,4 +213,9 @@ impl<'a, T: Pod, A: Access> Words<'a, T, A> {
         }
         self.words[index]
     }
+
+    /// The `f64` with this known index, which takes two of them.
+    pub fn double(&mut self, index: usize) -> f64 {
+        words::read(&[self.get(2 * index), self.get(2 * index + 1)])
+    }
 }

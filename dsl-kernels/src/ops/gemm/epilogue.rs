@@ -111,28 +111,28 @@ impl<O: GemmOutput, I: GemmOutput, E: Copy> Finish<'_, O, I, E> {
         }
     }
 
-    /// Finishes this warp's accumulators of a tile, in pieces of this shape. `store` gets each,
-    /// with its index in the output and the copy that moves it.
-    pub fn for_each_piece<const N: usize>(
+    /// Finishes one of this warp's pieces of a tile, which have this shape. Gives its index in the
+    /// output, and its values.
+    pub fn piece<const N: usize>(
         &self,
         mma: &TiledMma,
         accumulators: &Fragment<O::Wide>,
-        piece: (usize, usize),
+        shape: (usize, usize),
         (row, column, batch): (usize, usize, usize),
-        mut store: impl FnMut(&Fragment<O>, (usize, usize, usize), &TiledCopy),
-    ) where
+        number: usize,
+    ) -> ((usize, usize, usize), Fragment<O>)
+    where
         E: Epilogue<N, O::Wide>,
     {
         let tile = mma.tile_shape();
-        let copy = mma.piece_copy(piece.1);
-        mma.for_each_piece(accumulators, piece.1, |(down, across), accumulators| {
-            let index = (
-                row * (tile.0 / piece.0) + down,
-                column * (tile.1 / piece.1) + across,
-                batch,
-            );
-            store(&self.apply(accumulators, &copy, piece, index), index, &copy);
-        });
+        let ((down, across), own) = mma.piece(accumulators, shape.1, number);
+        let index = (
+            row * (tile.0 / shape.0) + down,
+            column * (tile.1 / shape.1) + across,
+            batch,
+        );
+        let values = self.apply(own, &mma.piece_copy(shape.1), shape, index);
+        (index, values)
     }
 
     /// Finishes the piece of this shape and index, which `copy` moves.

@@ -9,7 +9,7 @@
 use super::epilogue::{Epilogue, Finish};
 use super::groups::{Entry, Groups, Job};
 use super::parameters::{Parameters, Variant};
-use super::scales::Scales;
+use super::scales::{STEPS_AHEAD, Scales};
 use super::types::{GemmOutput, Rows, Unit};
 use warpsmith_core::Pod;
 use warpsmith_device::cache::Eviction;
@@ -163,14 +163,16 @@ impl<'a, A: Rows<B>, B: Operand> MainLoop<'a, A, B> {
         let steps = (end_step - first_step) as u32;
         let mut accumulators = mma.zeros_of();
         if method.is_promoted {
-            // A step's scales are on their way during the step before.
-            let mut next = scales.at_step(first_step);
-            for step in 1..steps + 1 {
-                let lines =
-                    std::mem::replace(&mut next, scales.at_step(first_step + step as usize));
-                let (a, b) = self.tiles(consumer.wait());
-                A::promote(mma, &mut accumulators, a, b, &lines.factors(mma), method);
-                self.release(consumer);
+            let mut next = scales.read_ahead(first_step);
+            for first in (0..steps).step_by(STEPS_AHEAD) {
+                let ahead = scales.read_ahead(first_step + first as usize + STEPS_AHEAD);
+                let current = std::mem::replace(&mut next, ahead);
+                for turn in 0..(steps - first).min(STEPS_AHEAD as u32) {
+                    let factors = scales.passed_round(current, turn as usize).factors(mma);
+                    let (a, b) = self.tiles(consumer.wait());
+                    A::promote(mma, &mut accumulators, a, b, &factors, method);
+                    self.release(consumer);
+                }
             }
             return accumulators;
         }
@@ -211,23 +213,29 @@ impl<'a, A: Rows<B>, B: Operand> MainLoop<'a, A, B> {
         for share in self.shares.clone() {
             let job = self.groups.job(share);
             let scales = self.variant.scales(self.scales, mma, job);
-            let sums = scales.applied_to(|| match tiling.method.is_widened {
+            let early = scales.read_early();
+            let sums = match tiling.method.is_widened {
                 true => self
                     .sum::<B::ExactSum>(&mut consumer, &mma, &scales)
                     .cast::<O::Wide>(),
                 false => self.sum::<B::Sum>(&mut consumer, &mma, &scales).cast(),
-            });
-            match job.slot {
-                Some(slot) => self.variant.store_partial(workspace, slot, &mma, &sums),
-                None if is_spoiled => {}
-                None => finish.of_job::<N>(&job).for_each_piece(
-                    &mma,
-                    &sums,
-                    tiling.piece(),
-                    job.tile,
-                    |values, index, copy| store(values, &job, index, copy),
-                ),
+            };
+            let sums = scales.applied(sums, early);
+            if let Some(slot) = job.slot {
+                self.variant.store_partial(workspace, slot, &mma, &sums);
+            } else if !is_spoiled {
+                let finish = finish.of_job::<N>(&job);
+                let copy = mma.piece_copy(tiling.piece().1);
+                #[unroll]
+                for number in 0..mma.piece_count(tiling.piece().1) {
+                    let (index, values) =
+                        finish.piece(&mma, &sums, tiling.piece(), job.tile, number);
+                    store(&values, &job, index, &copy);
+                }
             }
+            // If the lanes could meet only at the top of the loop, the assembler would keep none of
+            // its state in uniform registers.
+            warp::sync();
         }
     }
 }

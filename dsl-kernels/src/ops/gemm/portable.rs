@@ -120,17 +120,18 @@ pub fn portable_gemm<
                 }
             }
         }
-        let sums = scales.applied_to(|| accumulators.cast::<O::Wide>());
-        let piece = tiling.piece();
-        match job.slot {
-            Some(slot) => variant.store_partial(workspace, slot, &mma, &sums),
-            None => finish.of_job::<N>(&job).for_each_piece(
-                &mma,
-                &sums,
-                piece,
-                job.tile,
-                |values, index, copy| copy.store(job.output(c).tile(piece, index), values),
-            ),
+        let sums = scales.applied(accumulators.cast::<O::Wide>(), [None; 2]);
+        if let Some(slot) = job.slot {
+            variant.store_partial(workspace, slot, &mma, &sums);
+        } else {
+            let finish = finish.of_job::<N>(&job);
+            let piece = tiling.piece();
+            let copy = mma.piece_copy(piece.1);
+            #[unroll]
+            for number in 0..mma.piece_count(piece.1) {
+                let (index, values) = finish.piece(&mma, &sums, piece, job.tile, number);
+                copy.store(job.output(c).tile(piece, index), &values);
+            }
         }
         // The grid has a block for each job, and only a taker's has several shares.
         if !tiling.is_split {

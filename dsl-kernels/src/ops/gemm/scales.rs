@@ -5,11 +5,17 @@ use super::groups::Job;
 use super::tiling::Tiling;
 use warpsmith_device::mma::{Accumulator, TiledMma};
 use warpsmith_device::tensor::{Fragment, Tensor};
+use warpsmith_device::warp;
 use warpsmith_macros::device;
 use warpsmith_runtime::Result;
 
 /// The side of a block that shares a scale.
 pub const BLOCK: usize = 128;
+/// So many lanes have the same rows, and at least as many the same columns. They share the reading
+/// of the scales of as many steps, which are then in time even from main memory.
+pub const STEPS_AHEAD: usize = 4;
+/// How far apart those lanes are, for the rows and for the columns.
+const SHARERS_APART: [usize; 2] = [1, 4];
 
 /// How many rows or columns of a matrix share a scale.
 #[device]
@@ -99,34 +105,81 @@ impl Lines {
 impl Scales<'_> {
     /// The scales that change along K, at one step. The others count as 1.
     pub fn at_step(&self, step: usize) -> Lines {
-        let block = step / (BLOCK / self.tiling.depth);
-        Lines([0, 1].map(|axis| match self.grains[axis] {
-            Some(grain) if grain.is_stepped => self.line(axis, grain.rows, block),
-            _ => self.ones(axis),
+        Lines([0, 1].map(|axis| self.stepped_line(axis, step)))
+    }
+
+    /// This lane's part of the scales of [`STEPS_AHEAD`] steps.
+    pub fn read_ahead(&self, first_step: usize) -> Lines {
+        Lines([0, 1].map(|axis| {
+            let turn = warp::lane() / SHARERS_APART[axis] % STEPS_AHEAD;
+            self.stepped_line(axis, first_step + turn)
         }))
     }
 
-    /// Multiplies the sums that `work` gives by the scales that do not change along K. Those that
-    /// take few registers are on their way meanwhile.
-    pub fn applied_to<W: Accumulator>(&self, work: impl FnOnce() -> Fragment<W>) -> Fragment<W> {
-        let spans = self.grains.map(|grain| {
-            grain
-                .filter(|grain| !grain.is_stepped)
-                .map(|grain| grain.rows)
-        });
-        let load = |axis: usize| spans[axis].map(|span| self.line(axis, span, 0));
-        let are_many = spans[1] == Some(Span::One) && !self.tiling.has_spare_registers();
-        let rows = load(0);
-        let columns = if are_many { None } else { load(1) };
-        let mut sums = work();
+    /// The scales of one of those steps, from the lanes that have read them.
+    pub fn passed_round(&self, mut lines: Lines, turn: usize) -> Lines {
         #[unroll]
-        for line in [rows, if are_many { load(1) } else { columns }]
-            .into_iter()
-            .flatten()
-        {
-            sums *= line.cast::<W>();
+        for (axis, line) in lines.0.iter_mut().enumerate() {
+            if let Some(span) = self.span(axis, true) {
+                let apart = SHARERS_APART[axis];
+                let reader = warp::lane() & !((STEPS_AHEAD - 1) * apart) | (turn * apart);
+                #[unroll]
+                for run in line.values_mut().chunks_mut(self.run(axis, span)) {
+                    let scale = warp::shuffle(run[0], reader);
+                    fill(run, scale);
+                }
+            }
+        }
+        lines
+    }
+
+    /// Those of the scales that do not change along K which take few registers, and so can be on
+    /// their way during the product.
+    pub fn read_early(&self) -> [Option<Fragment<f32>>; 2] {
+        [0, 1].map(|axis| {
+            let span = self.span(axis, false)?;
+            let are_few = axis == 0 || span != Span::One || self.tiling.has_spare_registers();
+            are_few.then(|| self.line(axis, span, 0))
+        })
+    }
+
+    /// Multiplies the sums by the scales that do not change along K, some of which have been read.
+    pub fn applied<W: Accumulator>(
+        &self,
+        mut sums: Fragment<W>,
+        read: [Option<Fragment<f32>>; 2],
+    ) -> Fragment<W> {
+        #[unroll]
+        for (axis, line) in read.into_iter().enumerate() {
+            if let Some(span) = self.span(axis, false) {
+                sums *= line.unwrap_or_else(|| self.line(axis, span, 0)).cast::<W>();
+            }
         }
         sums
+    }
+
+    /// The rows of A that share a scale, or for 1 those of B, if it has scales that change along K,
+    /// or that do not.
+    fn span(&self, axis: usize, is_stepped: bool) -> Option<Span> {
+        let grain = self.grains[axis]?;
+        (grain.is_stepped == is_stepped).then_some(grain.rows)
+    }
+
+    /// How many of a thread's rows or columns in a row are sure to have one scale.
+    fn run(&self, axis: usize, span: Span) -> usize {
+        match (span, axis) {
+            (Span::One, _) => 1,
+            (Span::Block, 0) => 2,
+            (Span::Block, _) => (1 << (self.tiling.team_columns() | BLOCK).trailing_zeros()) / 4,
+            (Span::All, _) => self.ones(axis).values().len(),
+        }
+    }
+
+    fn stepped_line(&self, axis: usize, step: usize) -> Fragment<f32> {
+        match self.span(axis, true) {
+            Some(span) => self.line(axis, span, step / (BLOCK / self.tiling.depth)),
+            None => self.ones(axis),
+        }
     }
 
     fn ones(&self, axis: usize) -> Fragment<f32> {
@@ -154,18 +207,26 @@ impl Scales<'_> {
                 }
             }
             Span::Block => {
-                // So many of a thread's rows or columns in a row are sure to be in one block.
-                let run = [
-                    2,
-                    (1 << (self.tiling.team_columns() | BLOCK).trailing_zeros()) / 4,
-                ][axis];
+                let run = self.run(axis, span);
                 let places = line.map_indexed(|(row, column), _| [row, column][axis] as u32);
                 #[unroll]
                 for (number, run_of) in line.values_mut().chunks_mut(run).enumerate() {
-                    run_of.fill(at((index * side + places[number * run] as usize) / BLOCK));
+                    fill(
+                        run_of,
+                        at((index * side + places[number * run] as usize) / BLOCK),
+                    );
                 }
                 line
             }
         }
+    }
+}
+
+/// A long `slice::fill` is a loop, which would keep the values out of registers.
+#[device]
+fn fill(values: &mut [f32], scale: f32) {
+    #[unroll]
+    for value in values {
+        *value = scale;
     }
 }

@@ -21,8 +21,6 @@ const MAX_STAGES: usize = 16;
 /// With no more columns than this, weights of 4 bits take longer to dequantise than to multiply. So
 /// warps multiply them as they are, and scale the sums.
 const FEW_COLUMNS: usize = 16;
-/// With more stages than this, those stream more slowly.
-const FEW_COLUMNS_STAGES: usize = 6;
 
 /// How a kernel cuts up a product. Its rows are those of the tensor cores, so it may be turned
 /// round.
@@ -101,6 +99,12 @@ impl Tiling {
         match self.method.packing {
             Some(packing) if index == 0 => {
                 Layout::row_major((rows / int4::STRIP, packing.words())).into()
+            }
+            // With 128 bytes to a row, the lanes that load two rows would meet in the banks.
+            _ if size_of::<T>() == 8 && major == 1 => {
+                let strips = (8, self.depth / 8);
+                Layout::new((rows, strips), (8, (1, 8 * rows)))
+                    .swizzled(Swizzled::tile::<T>((rows, 8), 1).swizzle)
             }
             _ => Swizzled::tile::<T>((rows, self.depth), major),
         }
@@ -257,7 +261,8 @@ impl Tiling {
         let streams =
             self.method.packing.is_some() && self.tile.1 <= FEW_COLUMNS && self.tile.0 == 256;
         let stages = stages.unwrap_or(if streams {
-            most.min(FEW_COLUMNS_STAGES)
+            // More than leave it lean are slower.
+            most.min((LEAN_SHARED_BYTES - self.pieces() * store) / stage)
         } else {
             most
         });
@@ -287,6 +292,11 @@ impl Tiling {
                 * size_of::<int4::Int4>()
         });
         a + self.tile.1 * line
+    }
+
+    /// How many `wgmma` a warpgroup has for each place along K.
+    pub fn atoms(&self) -> usize {
+        self.tile.0.div_ceil(64 * self.warpgroups()) * self.tile.1 / self.atom_columns()
     }
 
     /// How many pieces each warp has.

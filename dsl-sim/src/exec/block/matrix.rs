@@ -27,11 +27,8 @@ pub struct Members<'m, 'a, 'w> {
 struct Rows(Vec<Number>, usize);
 
 impl Rows {
-    fn new(rows: usize, element: Element) -> Self {
-        Self(
-            vec![Number::default(); rows * element.depth()],
-            element.depth(),
-        )
+    fn new(rows: usize, depth: usize) -> Self {
+        Self(vec![Number::default(); rows * depth], depth)
     }
 
     fn row(&self, row: usize) -> &[Number] {
@@ -73,8 +70,8 @@ impl Members<'_, '_, '_> {
                 b,
                 accumulators,
             } => {
-                let a = self.gather(*left, a, 1);
-                let b = self.gather(*right, b, 1);
+                let a = self.gather(*left, a, 1, a.len() / b.len());
+                let b = self.gather(*right, b, 1, 1);
                 for thread in 0..WARP {
                     let mut r = self.files.of(self.first + thread);
                     let mut results = [0; 4];
@@ -159,11 +156,10 @@ impl Members<'_, '_, '_> {
         Ok(())
     }
 
-    /// A factor that is in registers: two words, or one `f64`, for each 8 rows of each warp.
-    fn gather(&self, element: Element, words: &[Reg], warps: usize) -> Rows {
+    /// A factor that is in registers, of which each warp has so many times 8 rows.
+    fn gather(&self, element: Element, words: &[Reg], warps: usize, halves: usize) -> Rows {
         let per_word = element.per_register();
-        let halves = words.len() * per_word * 4 / element.depth();
-        let mut rows = Rows::new(warps * halves * 8, element);
+        let mut rows = Rows::new(warps * halves * 8, words.len() / halves * per_word * 4);
         for thread in 0..warps * WARP {
             for (index, reg) in words.iter().enumerate() {
                 let row = thread / WARP * 16 + thread % WARP / 4 + index % halves * 8;
@@ -205,7 +201,7 @@ impl Members<'_, '_, '_> {
             [0, 16, 32].map(|shift| (descriptor >> shift & 0x3fff) as usize * 16);
         let width = [16, 128, 64, 32][(descriptor >> 62) as usize];
         let element = factor.element;
-        let mut rows = Rows::new(count, element);
+        let mut rows = Rows::new(count, element.depth());
         let per_unit = 16 / element.bytes();
         for unit in 0..2 * count {
             // Where 16 bytes are, and the first of their elements.
@@ -271,7 +267,7 @@ impl Members<'_, '_, '_> {
         // each.
         let left = match a.regs.len() {
             1 => self.fetch(a, 64, ticket, |row| row * 2)?,
-            _ => self.gather(a.element, &a.regs, 4),
+            _ => self.gather(a.element, &a.regs, 4, 2),
         };
         let mut right = self.fetch(b, 2 * accumulators.len(), ticket, |row| {
             row * 33 % WARPGROUP

@@ -1,7 +1,7 @@
 //! The tiles and clusters that are worth a look.
 
 use super::super::config::GemmConfig;
-use super::super::scales::Span;
+use super::super::scales::{BLOCK, Grain, Span};
 use super::shape::Shape;
 
 /// The rows of a Hopper tile, and the most columns that go with them.
@@ -98,13 +98,22 @@ fn suits_groups(tile: (usize, usize), (down, across): (usize, usize), shape: Sha
 /// Whether a configuration suits the types, with a short epilogue and few scales.
 fn is_light(config: GemmConfig, shape: Shape) -> bool {
     let grain = shape.grains[usize::from(!config.is_turned(shape.method))];
-    let has_stepped_columns =
-        grain.is_some_and(|grain| grain.is_stepped && grain.rows == Span::One);
+    let has_few_scales = |columns: usize| match grain.filter(|grain| grain.is_stepped) {
+        _ if columns <= MAX_STEPPED_COLUMNS => true,
+        Some(Grain {
+            rows: Span::One, ..
+        }) => false,
+        // Otherwise a block can end anywhere in a tile, and each few columns need a scale.
+        Some(Grain {
+            rows: Span::Block, ..
+        }) => columns.is_multiple_of(BLOCK / 2),
+        _ => true,
+    };
     config
         .tiling(shape.method, shape.output_bytes)
         .is_ok_and(|tiling| {
             tiling.pieces() * (1 + shape.epilogue_loads) <= MAX_PIECE_COPIES
-                && (!has_stepped_columns || tiling.tile.1 <= MAX_STEPPED_COLUMNS)
+                && has_few_scales(tiling.tile.1)
         })
 }
 

@@ -33,11 +33,11 @@ const PORTABLE: f64 = 2.0;
 const DOUBLES: f64 = 3.2;
 const BY_THREADS: f64 = 8.2;
 const PER_OPERAND: f64 = 5.0;
-/// For promoting a step's sums, and how much slower the tensor cores then are in a cluster, and in
+/// For promoting the sums of each of a warpgroup's atoms, and how much slower the tensor cores then are in a cluster, and in
 /// a kernel that splits K.
-const PER_PROMOTION: f64 = 150.0;
+const PER_PROMOTION: f64 = 130.0;
 const PROMOTING_IN_CLUSTER: f64 = 0.04;
-const PROMOTING_WITH_SPLIT: f64 = 0.15;
+const PROMOTING_WITH_SPLIT: f64 = 0.02;
 /// How much slower a block's only warpgroup is: if it waits for each `wgmma`, and otherwise.
 const UNRELIEVED: [f64; 2] = [0.5, 0.2];
 /// For unpacking a weight of 4 bits, and how much slower that is if a warp has only one record.
@@ -339,7 +339,9 @@ impl Product {
         } else {
             self.tiling.piece().1
         };
-        let further = if self.shape.is_output_aligned && self.tiling.has_wide_pieces() {
+        // TMA can stop at the end of a group only if that is among the kernel's rows.
+        let suits_tma = self.shape.is_output_aligned && self.shape.grouped_axis != Some(1);
+        let further = if suits_tma && self.tiling.has_wide_pieces() {
             PER_STORED_STRIP * (64 / run - 1) as f64
         } else {
             PER_DIRECT
@@ -410,7 +412,7 @@ impl Product {
         let waiting = when(is_alone, UNRELIEVED[0])
             + when(cluster != (1, 1), PROMOTING_IN_CLUSTER)
             + when(is_split, PROMOTING_WITH_SPLIT);
-        cycles * (1.0 + waiting) + PER_PROMOTION
+        cycles * (1.0 + waiting) + PER_PROMOTION * self.tiling.atoms() as f64
     }
 
     /// For a block to unpack as many weights of 4 bits as meet one line.
