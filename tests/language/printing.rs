@@ -58,6 +58,12 @@ agree! {
         )
     }
 
+    fn an_inclusive_range_says_whether_it_is_exhausted(a: u8) -> u8 {
+        let mut range = 0..=a % 3;
+        range.next();
+        panic!("{range:?}")
+    }
+
     fn the_panicking_macros_say_what_rusts_say(a: u8) {
         match a % 8 {
             0 => panic!(),

@@ -134,6 +134,25 @@ fn a_temporary_that_outlasts_an_else_is_refused() {
 }
 
 #[test]
+fn an_if_let_has_the_edition_of_its_if() {
+    use warpsmith_random_2021::{if_of_2021, support::note};
+    #[kernel]
+    fn mixed(hashes: &mut [u64]) {
+        let hash = hashes.as_mut_ptr();
+        if_of_2021!(let Some(_note) = (note(hash, 1), note(hash, 2)).0.unless(true) {
+            hashes[0] = 0;
+        } else {
+            note(hash, 3);
+        });
+    }
+    let error = mixed::compile(warpsmith::Arch::SM_80).err().unwrap();
+    assert!(
+        error.to_string().contains("as long as Rust does"),
+        "{error}"
+    );
+}
+
+#[test]
 fn an_item_or_an_empty_macro_keeps_a_statement_from_being_a_tail() -> warpsmith::Result<()> {
     use warpsmith_random_2021::{
         run_statements_before_nothing, statements_before_nothing, support::note,

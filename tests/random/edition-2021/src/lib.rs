@@ -27,6 +27,13 @@ pub fn temporary_of_a_failed_if_let(hashes: &mut [u64]) {
     }
 }
 
+/// An `if` of this edition, for a condition of another.
+#[device]
+#[macro_export]
+macro_rules! if_of_2021 {
+    ($($rest:tt)*) => { if $($rest)* };
+}
+
 /// In this edition a block's value keeps its temporaries until after the variables. None of these
 /// blocks has a value, so each drops its second note first.
 #[device]
