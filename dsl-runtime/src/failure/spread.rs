@@ -153,11 +153,11 @@ impl Pass<'_> {
         );
         for entry in entries {
             match (entry, &taint) {
-                (Entry::Touch(Touch { addresses, effect }), _) => {
-                    if *effect == Effect::Overwrite || *effect == Effect::Update && taint.is_some()
-                    {
-                        self.spoiled.set(addresses.clone(), taint.clone());
-                    }
+                (Entry::Touch(Touch { addresses, effect }), _)
+                    if *effect == Effect::Overwrite
+                        || *effect == Effect::Update && taint.is_some() =>
+                {
+                    self.spoiled.set(addresses.clone(), taint.clone());
                 }
                 (Entry::Copy { to, from }, Some(_)) if reads_failed_sharers => self
                     .spoiled
