@@ -140,7 +140,7 @@ impl Graph {
             stream,
         } = self;
         let queue = self.stream.queue();
-        let mut submission = queue.begin_work();
+        let mut submission = queue.begin_work()?;
         let core = stream.core();
         if submission.state.capture().is_some() {
             return Err(refusal("launch a graph"));

@@ -58,7 +58,7 @@ impl<'a> Launch<'a> {
             check_residence(kernel, grid, (blocks, threads), device)?;
         }
         let family = kernel.family;
-        let mut submission = stream.queue().begin_work();
+        let mut submission = stream.queue().begin_work()?;
         submission.state.lent.clear();
         submission.state.observers.clear();
         submission.state.scratch.clear();

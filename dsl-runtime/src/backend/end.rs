@@ -4,6 +4,10 @@ use super::RawEvent;
 use crate::thread::Thread;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+/// How long one kernel holds a call back before that fails, or stderr says why it waits.
+pub const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Where a launch ends in its stream.
 pub(crate) struct End {
@@ -43,10 +47,21 @@ impl End {
         })
     }
 
-    pub fn wait(&self) {
-        if let Some(event) = self.event.wait() {
+    /// Waits for it, and tells whether it has ended. It gives up on one that may be waiting for this
+    /// thread.
+    pub fn wait(&self) -> bool {
+        if !self.may_need_this_thread() {
             // This fails only if the context is lost, which every later call reports.
-            let _ = event.synchronize();
+            _ = self.event.wait().as_ref().map(|event| event.synchronize());
+            return true;
         }
+        let deadline = Instant::now() + PATIENCE;
+        while !self.is_past() {
+            if Instant::now() >= deadline {
+                return false;
+            }
+            std::thread::sleep(Duration::from_micros(100));
+        }
+        true
     }
 }

@@ -6,7 +6,7 @@
 //! back until no such kernel is left. The simulator holds them back too, so that a program that
 //! would hang on a GPU does not pass there.
 
-use super::end::End;
+use super::end::{End, PATIENCE};
 use crate::{Error, ErrorKind, Result};
 use parking_lot::{Mutex, RwLock};
 use std::collections::VecDeque;
@@ -14,8 +14,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-/// How long one kernel holds a call back before it fails, or stderr says why it waits.
-const PATIENCE: Duration = Duration::from_secs(5);
 /// How long a launch stands back for a call that is held back, and how much longer for each kernel
 /// that the call has seen end. It cannot wait for good, since those in the way may be waiting for
 /// it.

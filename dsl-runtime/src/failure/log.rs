@@ -4,8 +4,9 @@
 use super::memory::{Group, Memory, Taint};
 use super::reports::Reports;
 use super::spread::{Findings, spread};
+use super::streams::{Streams, is_settled};
 use super::work::{Entry, Observer, Work, is_same_work};
-use super::{Cause, StreamId, Streams, earlier, is_settled};
+use super::{Cause, StreamId, earlier};
 use crate::thread::Thread;
 use crate::touch::{Effect, Touch};
 use std::ops::Range;
@@ -21,6 +22,8 @@ pub struct Log {
     limit: usize,
     groups: Group,
     has_had_failure: bool,
+    /// Whether a sharer has been added that is spoiled, and may spoil those before it.
+    has_news: bool,
 }
 
 /// The rest of the books.
@@ -31,8 +34,13 @@ impl Log {
         self.has_had_failure
     }
 
-    /// Drops the work that has settled.
-    pub fn compact(&mut self, streams: &Streams) {
+    pub fn has_news(&self) -> bool {
+        self.has_news
+    }
+
+    /// Drops the work that has settled. What that has overwritten needs no record, since the
+    /// earlier writers have settled with it.
+    fn compact(&mut self, streams: &Streams) {
         let mut is_kept = false;
         self.entries.retain(|entry| {
             if let Entry::Work(work) = entry {
@@ -93,13 +101,16 @@ impl Log {
             }
         }
         let taint = cause.clone().map(|cause| Taint { cause, by: id });
-        let mut is_sharer = false;
+        let mut is_news = false;
         for Touch { addresses, effect } in touches {
             match effect {
                 Effect::Read => {}
                 Effect::Share => {
                     self.share(addresses, memory);
-                    is_sharer = true;
+                    if let Some(taint) = &taint {
+                        is_news |= memory.spoiled.inherited(addresses).is_none();
+                        memory.spoiled.fill_gaps(addresses.clone(), taint);
+                    }
                 }
                 _ => memory.write(addresses, Some(id), taint.clone()),
             }
@@ -107,12 +118,9 @@ impl Log {
         self.entries
             .extend(observers.iter().cloned().map(Entry::Observer));
         let Some(cause) = cause else { return false };
-        self.spoil(start, &cause, reports).is_news = is_sharer;
+        self.spoil(start, &cause, reports).is_news = is_news;
+        self.has_news |= is_news;
         observers.iter().for_each(|observer| observer.failed());
-        if is_sharer {
-            self.compact(streams);
-            self.spread(Findings::default(), memory, reports);
-        }
         true
     }
 
@@ -174,13 +182,15 @@ impl Log {
                 self.spoil(index, cause, reports).is_news = true;
             }
         }
-        self.spread(Findings::default(), memory, reports);
+        self.spread(Findings::default(), (streams, memory, reports));
     }
 
     /// Fails these launches, and spoils all that depends on them.
-    pub fn spread(&mut self, found: Findings, memory: &mut Memory, reports: &mut Reports) {
+    pub fn spread(&mut self, found: Findings, others: Others) {
         self.has_had_failure = true;
-        spread(&mut self.entries, found, memory, reports);
+        self.has_news = false;
+        self.compact(others.0);
+        spread(&mut self.entries, found, others);
     }
 
     /// Takes the tickets from a stream's last launches, which will never run.

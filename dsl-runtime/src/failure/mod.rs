@@ -17,6 +17,7 @@ pub mod reports;
 mod runs;
 mod spread;
 pub mod step;
+mod streams;
 mod work;
 
 use crate::backend::{Backend, Fault, Faults, RawPinned};
@@ -37,6 +38,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use step::{Replay, Step};
+pub use streams::Wait;
+use streams::{Stream, Streams, is_settled};
 use warpsmith_device::launch::{ANSWER_ALL_SOUND, ANSWER_SOUND, ANSWER_SPOILED, IN_GRAPH, Status};
 pub use work::Observer;
 use work::Work;
@@ -79,24 +82,6 @@ impl Cause {
 
 fn earlier(a: Option<Arc<Cause>>, b: &Arc<Cause>) -> Option<Arc<Cause>> {
     a.filter(|a| a.order <= b.order).or_else(|| Some(b.clone()))
-}
-
-struct Stream {
-    mailbox: Mailbox,
-    /// What its backend calls it in a fault.
-    key: u32,
-    /// The number of the last work that is known to have ended, with all its failures found.
-    settled: u64,
-    /// How many launches it has had, outside graphs and in them.
-    launches: [u32; 2],
-}
-
-type Streams = FxHashMap<StreamId, Stream>;
-
-fn is_settled(streams: &Streams, work: WorkId) -> bool {
-    streams
-        .get(&work.stream)
-        .is_none_or(|stream| work.number <= stream.settled)
 }
 
 pub struct Ledger {
@@ -159,15 +144,7 @@ impl Ledger {
         let mut books = self.books.lock();
         books.opened += 1;
         let id = books.opened;
-        books.streams.insert(
-            id,
-            Stream {
-                mailbox,
-                key,
-                settled: 0,
-                launches: [0; 2],
-            },
-        );
+        books.streams.insert(id, Stream::new(mailbox, key));
         Ok((id, addresses))
     }
 
@@ -239,6 +216,7 @@ impl Books {
             );
         }
         for fault in faults {
+            // Once its stream is closed, the device's own reports it.
             let id = self
                 .streams
                 .iter()
@@ -250,8 +228,7 @@ impl Books {
             }
         }
         if !found.is_empty() {
-            self.log.compact(&self.streams);
-            self.log.spread(found, &mut self.memory, &mut self.reports);
+            self.spread(found);
         }
         for (id, question) in questions {
             let answer = match self.log.verdict(id, question as u32) {
@@ -267,9 +244,19 @@ impl Books {
     /// Notes that a stream's work has ended, up to this number. The books must be
     /// [current](Ledger::current).
     pub fn settle(&mut self, stream: StreamId, number: u64) {
+        streams::settle(&mut self.streams, stream, number);
+    }
+
+    /// Notes that a stream waits for another.
+    pub fn follow(&mut self, stream: StreamId, wait: Wait) {
         if let Some(stream) = self.streams.get_mut(&stream) {
-            stream.settled = stream.settled.max(number);
+            stream.add_wait(wait);
         }
+    }
+
+    fn spread(&mut self, found: Findings) {
+        self.log
+            .spread(found, (&self.streams, &mut self.memory, &mut self.reports));
     }
 
     /// Adds a launch that is about to be queued.
@@ -288,6 +275,9 @@ impl Books {
             observers,
             (&self.streams, &mut self.memory, &mut self.reports),
         );
+        if self.log.has_news() {
+            self.spread(Findings::default());
+        }
         Booking { ticket, is_spoiled }
     }
 
@@ -343,6 +333,9 @@ impl Books {
                 step,
             );
         }
+        if self.log.has_news() {
+            self.spread(Findings::default());
+        }
         is_spoiled
     }
 
@@ -350,7 +343,7 @@ impl Books {
     pub fn refuse(&mut self, stream: StreamId, ticket: u32, error: &Error) {
         let mut found = Findings::default();
         found.errors.insert((stream, ticket), error.clone());
-        self.log.spread(found, &mut self.memory, &mut self.reports);
+        self.spread(found);
     }
 
     /// The same for the last graph, which has so many launches. Their tickets go to the next.
@@ -364,7 +357,7 @@ impl Books {
         found.errors.extend(
             (0..launches).map(|step| ((id, first.wrapping_add(step) | IN_GRAPH), error.clone())),
         );
-        self.log.spread(found, &mut self.memory, &mut self.reports);
+        self.spread(found);
         self.log.void_tickets(id, launches);
     }
 

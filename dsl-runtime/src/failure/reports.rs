@@ -7,6 +7,7 @@ use super::{Cause, StreamId, WorkId};
 use crate::thread::Thread;
 use crate::{Error, Result};
 use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -14,7 +15,7 @@ use std::sync::atomic::Ordering::SeqCst;
 /// How many other failures an error spells out.
 const MAX_MENTIONS: usize = 8;
 
-/// Work that one thread has queued on one stream, and that has failed for one cause.
+/// Work in a row that one thread has queued on one stream, and that has failed for one cause.
 struct Report {
     numbers: RangeInclusive<u64>,
     owner: Thread,
@@ -24,14 +25,41 @@ struct Report {
     told: Vec<Thread>,
 }
 
+/// By stream, and by the order of their causes.
 #[derive(Default)]
-pub struct Reports(FxHashMap<StreamId, Vec<Report>>);
+pub struct Reports(FxHashMap<StreamId, BTreeMap<u64, Vec<Report>>>);
 
 /// What one call is to return.
 #[derive(Default)]
 pub struct Told {
     causes: Vec<Arc<Cause>>,
     consequences: Vec<Error>,
+}
+
+impl Report {
+    /// Tells this thread of its part among these numbers, and gives whether it must be kept.
+    fn tell(&mut self, numbers: &RangeInclusive<u64>, told: &mut Told) -> bool {
+        let thread = Thread::current();
+        let (first, last) = self.numbers.clone().into_inner();
+        if !self.told.is_empty() && !self.owner.is_running() {
+            return false;
+        } else if first > *numbers.end() || last < *numbers.start() || self.told.contains(&thread) {
+            return true;
+        }
+        told.causes.push(self.cause.clone());
+        told.consequences.extend(self.consequence.clone());
+        let is_owner = self.owner == thread;
+        match [first, last].map(|number| numbers.contains(&number)) {
+            [true, true] => {
+                self.told.push(thread);
+                return !is_owner;
+            }
+            [true, false] if is_owner => self.numbers = numbers.end() + 1..=last,
+            [false, true] if is_owner => self.numbers = first..=numbers.start() - 1,
+            _ => {}
+        }
+        true
+    }
 }
 
 impl Reports {
@@ -42,16 +70,16 @@ impl Reports {
         cause: &Arc<Cause>,
         consequence: Option<Error>,
     ) {
-        let reports = self.0.entry(work.stream).or_default();
+        let by_cause = self.0.entry(work.stream).or_default();
+        let reports = by_cause.entry(cause.order).or_default();
         match reports.last_mut() {
             Some(last)
-                if Arc::ptr_eq(&last.cause, cause)
+                if (*last.numbers.start()..=last.numbers.end() + 1).contains(&work.number)
                     && last.owner == owner
                     && last.told.is_empty()
                     && consequence.is_none() =>
             {
-                last.numbers =
-                    work.number.min(*last.numbers.start())..=work.number.max(*last.numbers.end());
+                last.numbers = *last.numbers.start()..=work.number.max(*last.numbers.end());
             }
             _ => {
                 let numbers = work.number..=work.number;
@@ -92,34 +120,17 @@ impl Reports {
         numbers: RangeInclusive<u64>,
         only: Option<&Arc<Cause>>,
     ) -> Told {
-        let (first, number) = numbers.into_inner();
         let mut told = Told::default();
-        let Some(reports) = self.0.get_mut(&stream) else {
+        let Some(by_cause) = self.0.get_mut(&stream) else {
             return told;
         };
-        let thread = Thread::current();
-        reports.retain_mut(|report| {
-            if !report.told.is_empty() && !report.owner.is_running() {
-                return false;
-            } else if *report.numbers.start() > number
-                || *report.numbers.end() < first
-                || report.told.contains(&thread)
-                || only.is_some_and(|cause| !Arc::ptr_eq(cause, &report.cause))
-            {
-                return true;
-            }
-            told.causes.push(report.cause.clone());
-            told.consequences.extend(report.consequence.clone());
-            if *report.numbers.end() > number {
-                if report.owner == thread {
-                    report.numbers = number + 1..=*report.numbers.end();
-                }
-                return true;
-            }
-            report.told.push(thread);
-            report.owner != thread
+        let orders = only.map_or(0..=u64::MAX, |cause| cause.order..=cause.order);
+        let emptied = by_cause.extract_if(orders, |_, reports| {
+            reports.retain_mut(|report| report.tell(&numbers, &mut told));
+            reports.is_empty()
         });
-        if reports.is_empty() {
+        emptied.for_each(drop);
+        if by_cause.is_empty() {
             self.0.remove(&stream);
         }
         told
@@ -131,8 +142,8 @@ impl Reports {
             .0
             .get(&stream)
             .into_iter()
-            .flatten()
-            .map(|report| report.cause.clone());
+            .flat_map(BTreeMap::values)
+            .map(|reports| reports[0].cause.clone());
         let handled: Vec<_> = causes
             .filter(|cause| is_handled(&cause.error.lock()))
             .collect();
@@ -144,17 +155,19 @@ impl Reports {
     /// Whether a thread has yet to be told of this cause, in work that it has queued on this
     /// stream.
     pub fn owes(&self, stream: StreamId, cause: &Arc<Cause>) -> bool {
-        let mut reports = self.0.get(&stream).into_iter().flatten();
-        reports.any(|report| {
-            Arc::ptr_eq(&report.cause, cause)
-                && (report.told.is_empty() || report.owner.is_running())
-        })
+        let reports = self
+            .0
+            .get(&stream)
+            .and_then(|by_cause| by_cause.get(&cause.order));
+        let is_owed = |report: &Report| report.told.is_empty() || report.owner.is_running();
+        reports.is_some_and(|reports| reports.iter().any(is_owed))
     }
 
     pub fn untold(&mut self) -> Told {
         let reports = self
             .0
             .values()
+            .flat_map(BTreeMap::values)
             .flatten()
             .filter(|report| !report.cause.is_told.load(SeqCst));
         Told {

@@ -3,6 +3,7 @@
 use super::memory::{Group, Memory, Taint};
 use super::reports::Reports;
 use super::runs::Runs;
+use super::streams::{Past, Streams};
 use super::work::{Entry, Work, is_same_work};
 use super::{Cause, StreamId, WorkId, earlier};
 use crate::Error;
@@ -52,27 +53,30 @@ impl Findings {
 
 /// Fails the launches that have been `found`, and spoils all that depends on them, or on work whose
 /// failure is still news.
-pub fn spread(entries: &mut [Entry], found: Findings, memory: &mut Memory, reports: &mut Reports) {
+pub fn spread(
+    entries: &mut [Entry],
+    found: Findings,
+    (streams, memory, reports): (&Streams, &mut Memory, &mut Reports),
+) {
     let mut pass = Pass {
         found,
         spoiled: Runs::default(),
-        groups: FxHashMap::default(),
+        sharers: FxHashMap::default(),
+        has_new_sharer: true,
+        streams,
         memory,
         reports,
     };
-    // A sharer can spoil those that were queued before it, so a pass that spoils a group is followed
-    // by another.
-    loop {
-        let spoiled_groups = pass.groups.len();
+    // A sharer can spoil those that were queued before it, so a pass that finds one is followed by
+    // another.
+    while std::mem::take(&mut pass.has_new_sharer) {
         pass.spoiled = Runs::default();
         for entries in entries.chunk_by_mut(is_same_work) {
             if let [Entry::Work(work), rest @ ..] = entries {
-                pass.judge(work, rest);
+                let has_panicked = pass.judge(work, rest);
                 pass.write(work, rest);
+                pass.share(work, rest, has_panicked);
             }
-        }
-        if pass.groups.len() == spoiled_groups {
-            break;
         }
     }
     for (run, taint) in pass.spoiled.within(0..u64::MAX) {
@@ -85,28 +89,30 @@ pub fn spread(entries: &mut [Entry], found: Findings, memory: &mut Memory, repor
     }
 }
 
+struct FailedSharer {
+    id: WorkId,
+    cause: Arc<Cause>,
+    /// It cannot have spoiled these.
+    past: Past,
+}
+
 /// Follows the new failures through the log, as the device does the data.
 struct Pass<'a> {
     found: Findings,
     /// What they have spoiled, up to the work in hand.
     spoiled: Runs<Taint>,
-    groups: FxHashMap<Group, Taint>,
+    /// For each group, the first sharer on each stream that has brought a failure into it.
+    sharers: FxHashMap<Group, Vec<FailedSharer>>,
+    has_new_sharer: bool,
+    streams: &'a Streams,
     memory: &'a mut Memory,
     reports: &'a mut Reports,
 }
 
 impl Pass<'_> {
-    /// The failure of one of these sharers, unless that only starts once `reader` has ended.
-    fn shared_cause(&self, group: Group, reader: WorkId) -> Option<&Arc<Cause>> {
-        let Taint { cause, by } = self.groups.get(&group)?;
-        let comes_later =
-            by.stream == reader.stream && (by.number, by.step) >= (reader.number, reader.step);
-        (!comes_later).then_some(cause)
-    }
-
-    /// Fails this work if it has been found to, or reads what is spoiled.
-    fn judge(&mut self, work: &mut Work, entries: &[Entry]) {
-        let sources = entries.iter().filter_map(|entry| match entry {
+    /// The failure that `reader` inherits through one of its entries.
+    fn source(&self, reader: WorkId, entry: &Entry) -> Option<&Arc<Cause>> {
+        match entry {
             Entry::Touch(Touch {
                 effect: Effect::Overwrite,
                 ..
@@ -115,9 +121,20 @@ impl Pass<'_> {
             | Entry::Copy {
                 from: addresses, ..
             } => self.spoiled.inherited(addresses),
-            Entry::SharedSource(group) => self.shared_cause(*group, work.id),
+            Entry::SharedSource(group) => {
+                let mut sharers = self.sharers.get(group)?.iter();
+                Some(&sharers.find(|sharer| !sharer.past.has(reader))?.cause)
+            }
             _ => None,
-        });
+        }
+    }
+
+    /// Fails this work if it has been found to, or reads what is spoiled. Tells whether it has been
+    /// found to.
+    fn judge(&mut self, work: &mut Work, entries: &[Entry]) -> bool {
+        let sources = entries
+            .iter()
+            .filter_map(|entry| self.source(work.id, entry));
         let source = sources.fold(None, earlier);
         work.is_spoiled |= source.is_some();
         let inherited = source.iter().fold(work.cause.clone(), earlier);
@@ -127,7 +144,7 @@ impl Pass<'_> {
         });
         let has_panicked = own.is_some();
         let Some(cause) = inherited.or_else(|| Some(Cause::new(own.take()?))) else {
-            return;
+            return false;
         };
         let is_first = work.cause.replace(cause.clone()).is_none();
         work.is_news |= is_first;
@@ -142,15 +159,16 @@ impl Pass<'_> {
                 }
             }
         }
+        has_panicked
     }
 
     /// Spoils what this work writes if its failure is news, and otherwise clears what it replaces.
     fn write(&mut self, work: &Work, entries: &[Entry]) {
         let cause = work.cause.clone().filter(|_| work.is_news);
         let taint = cause.map(|cause| Taint { cause, by: work.id });
-        let reads_failed_sharers = entries.iter().any(
-            |entry| matches!(entry, Entry::SharedSource(group) if self.shared_cause(*group, work.id).is_some()),
-        );
+        let reads_failed_sharers = entries.iter().any(|entry| {
+            matches!(entry, Entry::SharedSource(_)) && self.source(work.id, entry).is_some()
+        });
         for entry in entries {
             match (entry, &taint) {
                 (Entry::Touch(Touch { addresses, effect }), _)
@@ -163,18 +181,56 @@ impl Pass<'_> {
                     .spoiled
                     .set(*to..to + (from.end - from.start), taint.clone()),
                 (Entry::Copy { to, from }, _) => self.spoiled.copy(*to, from, work.id),
-                (Entry::Sharer(group, addresses), Some(taint)) => {
-                    self.groups.entry(*group).or_insert_with(|| taint.clone());
-                    let Memory {
-                        spoiled, sharers, ..
-                    } = self.memory;
-                    for (run, last) in sharers.within(addresses.clone()) {
-                        if last == group {
-                            spoiled.fill_gaps(run, taint);
-                        }
-                    }
-                }
                 _ => {}
+            }
+        }
+    }
+
+    /// Spoils the memory that failed work shares, and its fellow sharers, unless it has failed only
+    /// through them.
+    fn share(&mut self, work: &Work, entries: &[Entry], has_panicked: bool) {
+        let Some(cause) = &work.cause else { return };
+        for entry in entries {
+            let Entry::Sharer(group, addresses) = entry else {
+                continue;
+            };
+            let is_this_group =
+                |entry: &Entry| matches!(entry, Entry::SharedSource(own) if own == group);
+            let mut sources = entries
+                .iter()
+                .filter(|entry| self.source(work.id, entry).is_some())
+                .peekable();
+            let brings_failure = has_panicked
+                || work.is_news && sources.peek().is_none()
+                || !sources.all(is_this_group);
+            if !brings_failure {
+                continue;
+            }
+            let taint = Taint {
+                cause: cause.clone(),
+                by: work.id,
+            };
+            let Memory {
+                spoiled, sharers, ..
+            } = self.memory;
+            for (run, last) in sharers.within(addresses.clone()) {
+                if last == group {
+                    spoiled.fill_gaps(run, &taint);
+                }
+            }
+            let failed = self.sharers.entry(*group).or_default();
+            let is_covered = |other: &FailedSharer| {
+                other.id.stream == work.id.stream
+                    && (other.id.number, other.id.step) <= (work.id.number, work.id.step)
+            };
+            if !failed.iter().any(is_covered) {
+                failed.retain(|other| other.id.stream != work.id.stream);
+                failed.push(FailedSharer {
+                    id: work.id,
+                    cause: cause.clone(),
+                    past: Past::of(self.streams, work.id),
+                });
+                self.has_new_sharer = true;
             }
         }
     }

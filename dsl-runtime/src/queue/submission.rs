@@ -3,9 +3,10 @@
 use super::node::Node;
 use super::{MAX_BACKLOG, Milestone, Queue, State, Use};
 use crate::backend::RawEvent;
-use crate::failure::WorkId;
+use crate::backend::end::PATIENCE;
+use crate::failure::{Wait, WorkId};
 use crate::thread::Thread;
-use crate::{PeerMemory, Result};
+use crate::{Error, ErrorKind, PeerMemory, Result};
 use parking_lot::{Mutex, MutexGuard};
 use std::ops::Range;
 use std::sync::Arc;
@@ -44,26 +45,38 @@ impl Queue {
     /// Like [`Self::begin`], for a launch or a copy. It first waits while the stream has a long
     /// backlog.
     #[inline(always)]
-    pub fn begin_work(self: &Arc<Self>) -> Submission<'_> {
+    pub fn begin_work(self: &Arc<Self>) -> Result<Submission<'_>> {
         loop {
             let mut state = self.state.lock();
             let number = self.submitted() + 1;
             let is_queued = state.capture().is_none();
-            let Some((_, end)) = state
-                .waiting
-                .pop_front_if(|(first, _)| is_queued && number - *first > MAX_BACKLOG)
-            else {
-                return Submission {
+            let is_far_behind = |(first, _): &&(u64, _)| is_queued && number - *first > MAX_BACKLOG;
+            let Some((first, end)) = state.waiting.front().filter(is_far_behind).cloned() else {
+                return Ok(Submission {
                     queue: self,
                     state,
                     number,
                     exclusive: None,
-                };
+                });
             };
             drop(state);
-            end.wait();
+            if !end.wait() {
+                return Err(too_far_behind(end.kernel));
+            }
+            self.state
+                .lock()
+                .waiting
+                .pop_front_if(|(front, _)| *front == first);
         }
     }
+}
+
+fn too_far_behind(kernel: &str) -> Error {
+    let message = format!(
+        "cannot queue more than {MAX_BACKLOG} pieces of work behind `{kernel}`, which has run for {PATIENCE:?} more and \
+         may be waiting for this thread"
+    );
+    Error::new(ErrorKind::Timeout, message).help("answer it first, or use another stream")
 }
 
 impl Submission<'_> {
@@ -329,6 +342,12 @@ impl Submission<'_> {
             self.state.last_kernel = self.number;
             let followed = self.state.upstream.entry(other.id).or_default();
             *followed = reached.max(*followed);
+            let wait = Wait {
+                number: self.number,
+                other: other.id,
+                reached,
+            };
+            self.queue.ledger.lock().follow(self.queue.id, wait);
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 mod context;
 mod model;
+mod overlaps;
 mod owners;
 mod sharing;
 mod spoiling;

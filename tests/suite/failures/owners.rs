@@ -81,3 +81,39 @@ fn a_program_that_never_waits_says_so_at_its_exit() {
         );
     }
 }
+
+#[test]
+fn sound_work_between_spoiled_launches_gives_no_error() -> Result<()> {
+    let device = device();
+    let [mut spoiled, mut sound] = [device.zeros(1)?, device.zeros(1)?];
+    fill::launch(&device, one(), &mut spoiled, 3)?;
+    let after_failure = device.record()?;
+    fill::launch(&device, one(), &mut sound, 0)?;
+    let after_sound = device.record()?;
+    fill::launch(&device, one(), &mut spoiled, 0)?;
+    fails(
+        after_failure.synchronize(),
+        ErrorKind::Panic,
+        &["failure 3."],
+    );
+    after_sound.synchronize()?;
+    fails(device.synchronize(), ErrorKind::Panic, &["failure 3."]);
+    Ok(())
+}
+
+#[test]
+fn a_library_that_is_spoiled_by_its_callers_failure_leaves_that_to_the_caller() -> Result<()> {
+    let device = device();
+    let stream = device.stream()?;
+    let mut spoiled = stream.zeros(1)?;
+    fill::launch(&stream, one(), &mut spoiled, 4)?;
+    let start = stream.record()?;
+    fill::launch(&stream, one(), &mut spoiled, 0)?;
+    fails(
+        stream.synchronize_since(&start),
+        ErrorKind::Panic,
+        &["failure 4."],
+    );
+    fails(stream.synchronize(), ErrorKind::Panic, &["failure 4."]);
+    stream.synchronize()
+}

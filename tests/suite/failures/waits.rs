@@ -7,7 +7,7 @@ use std::thread;
 use std::time::Duration;
 use warpsmith::collective::Communicator;
 use warpsmith::prelude::*;
-use warpsmith::{Result, oneshot};
+use warpsmith::{DeviceAtomics, PinnedAtomics, Result, oneshot};
 
 #[kernel]
 fn receive(value: &oneshot::DeviceConsumer<u32>, out: &mut u32) {
@@ -35,6 +35,33 @@ fn a_first_load_beside_a_kernel_that_waits_for_the_host_is_an_error() {
         fill::launch(&working, one(), &mut other, 0).unwrap();
         assert_eq!(other.to_vec().unwrap(), [1]);
     });
+}
+
+#[test]
+fn a_long_backlog_behind_a_kernel_that_may_wait_for_this_thread_is_an_error() -> Result<()> {
+    #[kernel]
+    fn meet(flag: &DeviceAtomics<u32>) {
+        flag[0].store(1, Relaxed);
+    }
+    #[kernel]
+    fn await_host(flag: &PinnedAtomics<u32>) {
+        spin_until(|| flag[0].load(Relaxed) != 0);
+    }
+    let _lock = waiting();
+    let device = device();
+    let mut out = device.zeros(1)?;
+    let from_host = PinnedAtomics::new(&device, 1)?;
+    let flag = DeviceAtomics::new(&device, 1)?;
+    fill::prepare(&device)?;
+    meet::prepare(&device)?;
+    await_host::launch(&device, one(), &from_host)?;
+    meet::launch(&device, one(), &flag)?;
+    let queued = (0..300).try_for_each(|_| fill::launch(&device, one(), &mut out, 0));
+    from_host.store(0, 1);
+    fails(queued, ErrorKind::Timeout, &["256", "`meet`"]);
+    fill::launch(&device, one(), &mut out, 0)?;
+    assert_eq!(out.to_vec()?, [1]);
+    Ok(())
 }
 
 #[test]

@@ -14,7 +14,7 @@ pub const BLOCK: usize = 128;
 /// So many lanes have the same rows, and at least as many the same columns. They share the reading
 /// of the scales of as many steps, which are then in time even from main memory.
 pub const STEPS_AHEAD: usize = 4;
-/// How far apart those lanes are, for the rows and for the columns.
+/// How far apart those lanes are, for the rows and for the columns, in the accumulators of any atom.
 const SHARERS_APART: [usize; 2] = [1, 4];
 
 /// How many rows or columns of a matrix share a scale.
@@ -108,7 +108,8 @@ impl Scales<'_> {
         Lines([0, 1].map(|axis| self.stepped_line(axis, step)))
     }
 
-    /// This lane's part of the scales of [`STEPS_AHEAD`] steps.
+    /// This lane's part of the scales of [`STEPS_AHEAD`] steps. Those past the end of K are absent, and
+    /// are not read.
     pub fn read_ahead(&self, first_step: usize) -> Lines {
         Lines([0, 1].map(|axis| {
             let turn = warp::lane() / SHARERS_APART[axis] % STEPS_AHEAD;

@@ -261,7 +261,7 @@ impl Tiling {
         let streams =
             self.method.packing.is_some() && self.tile.1 <= FEW_COLUMNS && self.tile.0 == 256;
         let stages = stages.unwrap_or(if streams {
-            // More than leave it lean are slower.
+            // It is slower if two blocks' stages do not fit on an SM.
             most.min((LEAN_SHARED_BYTES - self.pieces() * store) / stage)
         } else {
             most
