@@ -41,6 +41,7 @@ CASES: dict[str, Callable[[], Iterator[Row]]] = {
     "scan": memory.scan,
     "gemm": products.gemm,
     "gemm_fused": products.gemm_fused,
+    "gemm_rates": typed.gemm_rates,
     "attention": attention.attention,
     "attention_backward": attention.attention_backward,
     "attention_flex": attention.attention_flex,

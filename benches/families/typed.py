@@ -159,7 +159,7 @@ def gemm_int4(seed: int) -> Iterator[Row]:
 def cublas(name: str, orders: str, m: int, n: int, k: int) -> Call:
     torch = pytorch()
     torch.backends.cuda.matmul.allow_tf32 = name == "tf32"
-    dtype = {"f64": torch.float64, "i8": torch.int8}.get(name, torch.float32)
+    dtype = {"f64": torch.float64, "bf16": torch.bfloat16, "i8": torch.int8}.get(name, torch.float32)
     a, b = normal(m, k, orders[0], dtype), normal(k, n, orders[1], dtype)
     return functools.partial(torch._int_mm if name == "i8" else torch.mm, a, b)
 
@@ -202,3 +202,16 @@ def gemm_types(seed: int) -> Iterator[Row]:
     with our_side("typed") as ask:
         yield from with_summaries("gemm_types", rows(ask))
     pytorch().backends.cuda.matmul.allow_tf32 = False
+
+
+def gemm_rates() -> Iterator[Row]:
+    """Each type's rate on one shape. cuBLAS's in bf16 is only context."""
+    side = 4096
+    operations = 2 * side**3
+    peers: dict[str, Callable[[], Call]] = {"cuBLAS in bf16": functools.partial(cublas, "bf16", "rc", side, side, side)}
+    with our_side("typed") as ask:
+        for name in "f64", "f32", "f16", "tf32", "bf16", "i8", "row", "block", "e5m2", "int4":
+            sizes = [side] * 3 + [1] * (name == "int4")
+            against, _, ours, peer = beside(ask, f"{name} rc", sizes, 4, peers)
+            rates = (operations / microseconds / 1e6 for microseconds in (ours, peer))
+            yield Row(f"gemm_rates/{name}", against, "TFLOP/s", next(rates), next(rates), is_comparable=False)

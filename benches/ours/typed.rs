@@ -9,7 +9,7 @@ use std::io::BufRead;
 use warpsmith::mma::Operand;
 use warpsmith::ops::{Gemm, GemmConfig, GemmOutput, Int4Checkpoint, NoEpilogue, SecondFactor};
 use warpsmith::prelude::*;
-use warpsmith::{F8E4M3, Graph, Result};
+use warpsmith::{F8E4M3, F8E5M2, Graph, Result};
 
 const SAMPLES: usize = 200;
 const BLOCK: usize = 128;
@@ -98,8 +98,10 @@ macro_rules! factors {
 factors! {
     f32: f64::from;
     f64: f64::from;
+    f16: f16::to_f32;
     bf16: bf16::to_f32;
     F8E4M3: F8E4M3::to_f32;
+    F8E5M2: F8E5M2::to_f32;
     i8: f64::from, 30.0;
 }
 
@@ -122,9 +124,12 @@ impl<'a> Case<'a> {
             ("tf32", []) => self.plain::<f32, f32>(1e-2, |gemm| gemm.tf32())?,
             ("f64", []) => self.plain::<f64, f64>(1e-13, |gemm| gemm)?,
             ("i8", []) => self.plain::<i8, i32>(0.0, |gemm| gemm)?,
-            ("tensor", []) => self.fp8([m, n, k], [(1, 1), (1, 1)])?,
-            ("row", []) => self.fp8([1, 1, k], [(m, 1), (1, n)])?,
-            ("block", []) => self.fp8(
+            ("f16", []) => self.plain::<f16, f16>(1e-3, |gemm| gemm)?,
+            ("bf16", []) => self.plain::<bf16, bf16>(1e-3, |gemm| gemm)?,
+            ("e5m2", []) => self.fp8::<F8E5M2>([1, 1, k], [(m, 1), (1, n)])?,
+            ("tensor", []) => self.fp8::<F8E4M3>([m, n, k], [(1, 1), (1, 1)])?,
+            ("row", []) => self.fp8::<F8E4M3>([1, 1, k], [(m, 1), (1, n)])?,
+            ("block", []) => self.fp8::<F8E4M3>(
                 [1, BLOCK, BLOCK],
                 [(m, blocks), (blocks, n.div_ceil(BLOCK))],
             )?,
@@ -214,15 +219,15 @@ impl<'a> Case<'a> {
     }
 
     /// So many of M, N and K share a scale, and the scales have these shapes.
-    fn fp8(
+    fn fp8<T: Factor>(
         self,
         [rows, columns, depth]: [usize; 3],
         shapes: [(usize, usize); 2],
     ) -> Result<Capture<'a>> {
         let [left, right] = self.layouts();
         let (a, b) = (
-            self.inputs::<F8E4M3>(left.size(), 1)?,
-            self.inputs::<F8E4M3>(right.size(), 3)?,
+            self.inputs::<T>(left.size(), 1)?,
+            self.inputs::<T>(right.size(), 3)?,
         );
         let (a_at, b_at) = (downloaded(&a[0], left)?, downloaded(&b[0], right)?);
         // As a checkpoint and `ops::quantise` have them.
@@ -234,7 +239,7 @@ impl<'a> Case<'a> {
         });
         let scales = [a_scales?, b_scales?];
         let (a_scale, b_scale) = (downloaded(&scales[0], by_a)?, downloaded(&scales[1], by_b)?);
-        self.capture::<_, F8E4M3, F8E4M3, bf16>(
+        self.capture::<_, T, T, bf16>(
             (a, b, scales),
             move |(a, b, scales), set| {
                 let gemm = Gemm::new(a[set].view(left)?, b[set].view(right)?);

@@ -93,14 +93,14 @@ impl Evaluator<'_> {
     /// into.
     pub fn leave(&mut self, floor: CellId, result: &Value) {
         let outer = self.state.partition_point(|(cell, _)| *cell < floor);
-        let inner = self.state.split_off(outer);
-        if !inner.is_empty() && result.holds_pointer() {
-            self.state.extend(
-                inner
-                    .into_iter()
-                    .filter(|(cell, _)| self.cells.births[*cell].is_temporary),
-            );
+        if outer == self.state.len() || !result.holds_pointer() {
+            return self.state.truncate(outer);
         }
+        let births = &self.cells.births;
+        let variables = self
+            .state
+            .extract_if(outer.., |(cell, _)| !births[*cell].is_temporary);
+        variables.for_each(drop);
     }
 
     /// `source` tells it from the other cells of its call.
