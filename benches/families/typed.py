@@ -51,15 +51,15 @@ def drawn(random: Random, kind: str, most: float, units: Sequence[int]) -> list[
             return sizes
 
 
-def with_summaries(name: str, rows: Iterator[tuple[str, Row]]) -> Iterator[Row]:
+def with_summaries(name: str, against: str, rows: Iterator[tuple[str, Row]]) -> Iterator[Row]:
     """Passes the rows on, and then sums up each kind and all."""
     ratios: dict[str, list[float]] = {}
     for kind, row in rows:
         ratios.setdefault(kind, []).append(row.ratio or 0)
         yield row
     for kind, own in ratios.items() if len(ratios) > 1 else ():
-        yield from summary(f"{name}/{kind}", row.against, own)
-    yield from summary(f"{name}/all", row.against, [ratio for own in ratios.values() for ratio in own])
+        yield from summary(f"{name}/{kind}", against, own)
+    yield from summary(f"{name}/all", against, [ratio for own in ratios.values() for ratio in own])
 
 
 def scaled_mm(scaling: str, m: int, n: int, k: int) -> Call:
@@ -91,7 +91,7 @@ def gemm_fp8(seed: int) -> Iterator[Row]:
                 yield scaling, Row(f"gemm_fp8/shape/{scaling}/{m}x{n}x{k}", *times)
 
     with our_side("typed") as ask:
-        yield from with_summaries("gemm_fp8", rows(ask))
+        yield from with_summaries("gemm_fp8", "torch._scaled_mm", rows(ask))
 
 
 def grouped_mm(sizes: Sequence[int], n: int, k: int) -> Call:
@@ -124,7 +124,7 @@ def gemm_grouped(seed: int) -> Iterator[Row]:
             yield "all", Row(f"gemm_grouped/shape/{groups}*{m // groups}x{n}x{k}", *times)
 
     with our_side("typed") as ask:
-        yield from with_summaries("gemm_grouped", rows(ask))
+        yield from with_summaries("gemm_grouped", "torch._grouped_mm", rows(ask))
 
 
 def copies(size: int) -> dict[str, Any]:
@@ -153,7 +153,7 @@ def gemm_int4(seed: int) -> Iterator[Row]:
             yield "all", Row(name, against, "GB/s", size / ours / 1e9, size / peer / 1e9)
 
     with our_side("typed") as ask:
-        yield from with_summaries("gemm_int4", rows(ask))
+        yield from with_summaries("gemm_int4", "a copy", rows(ask))
 
 
 def cublas(name: str, orders: str, m: int, n: int, k: int) -> Call:
@@ -200,7 +200,7 @@ def gemm_types(seed: int) -> Iterator[Row]:
                 yield name, Row(f"gemm_types/shape/{name}/{m}x{n}x{k}/{orders}", *times)
 
     with our_side("typed") as ask:
-        yield from with_summaries("gemm_types", rows(ask))
+        yield from with_summaries("gemm_types", "cuBLAS", rows(ask))
     pytorch().backends.cuda.matmul.allow_tf32 = False
 
 

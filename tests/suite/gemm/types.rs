@@ -126,6 +126,15 @@ fn products_of_each_type_and_any_size_are_right() -> Result<()> {
 }
 
 #[test]
+fn tf32_that_is_not_contiguous_along_k_goes_through_registers() -> Result<()> {
+    for (order, config) in [(COLUMNS, "hopper 128x48 split 2"), (ROWS, "hopper 80x64")] {
+        let product = Product::new(device(), [132, 136, 100, 1], [order, order, ROWS])?;
+        check_f32(product, true, Some(config.parse()?))?;
+    }
+    Ok(())
+}
+
+#[test]
 fn other_cards_multiply_each_type() -> Result<()> {
     let device = Simulator::new().arch(Arch::SM_80).open()?;
     let sizes = [21, 38, 70, 1];

@@ -159,9 +159,10 @@ fn shape_of<T: Operand, U: SecondFactor<T>, I: GemmOutput, O>(
     c: &TensorView<O>,
     epilogue_loads: usize,
 ) -> Shape {
-    let factors = [0, 1].map(|index| problem.factor(index, true));
-    let swells =
-        |index: usize| !factors[index].is_aligned && would_swell(problem.sides[index].layout);
+    let factors = [0, 1].map(|index| problem.factor_as(index, 0, true));
+    let swells = |index: usize| {
+        !problem.factor_as(index, 1, true).is_aligned && would_swell(problem.sides[index].layout)
+    };
     Shape {
         sizes: problem.sizes,
         method: problem.method,

@@ -139,7 +139,8 @@ impl<'a, A: Rows<B>, B: Operand> MainLoop<'a, A, B> {
 
     fn release(&self, consumer: &mut Consumer) {
         let method = self.variant.tiling.method;
-        let threads_read = method.unit != Unit::Warpgroup || method.packing.is_some();
+        let threads_read =
+            method.unit != Unit::Warpgroup || method.loads_a || method.packing.is_some();
         if threads_read {
             consumer.release();
         } else {

@@ -38,7 +38,7 @@ impl<'a, T: Operand, U: SecondFactor<T>, I: GemmOutput> Plan<'a, T, U, I> {
         config: GemmConfig,
         scaling: Scaling,
     ) -> Result<Self> {
-        let tiling = config.tiling(problem.method, size_of::<O>())?;
+        let mut tiling = config.tiling(problem.method, size_of::<O>())?;
         if config.is_hopper && problem.output.size() > 0 && !suits_hopper(on, problem.sizes) {
             let error = match on.device().properties().arch {
                 Arch::SM_90 => invalid(format!(
@@ -68,6 +68,7 @@ impl<'a, T: Operand, U: SecondFactor<T>, I: GemmOutput> Plan<'a, T, U, I> {
             config.is_hopper && is_read_once && bytes > STREAMED_BYTES && batch == 1
         });
         let [a, b] = [0, 1].map(|index| problem.factor(index, config.is_hopper).major);
+        tiling.method.loads_a = tiling.method.is_tf32_by_warpgroups() && a == 0;
         let variant = Variant {
             tiling,
             scaling,

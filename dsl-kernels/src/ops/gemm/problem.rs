@@ -13,8 +13,10 @@ use warpsmith_runtime::{Properties, Result, TensorView};
 
 /// The most rows that groups can have together, and the most groups.
 const MAX_GROUPED: usize = 1 << 30;
-/// A factor of TF32 that meets no more rows than this is not worth transposing for `wgmma`.
-const FEW_ROWS: usize = 512;
+/// A factor of TF32 that is not contiguous along K, and meets no more rows than this, is left to
+/// `mma.sync`. So are two such, for an output with no more elements than this.
+const FEW_ROWS: usize = 128;
+const SMALL_OUTPUT: usize = 512 * 512;
 
 /// The factors as the user has given them.
 #[derive(Clone, Copy, Debug)]
@@ -132,9 +134,13 @@ impl<'a, T: Operand, U: Pod, I: Pod> Problem<'a, T, U, I> {
             method.is_promoted |= grain.is_stepped;
             sides[index].scales = Some((scales, grain));
         }
-        let is_left_as_it_is =
-            |index: usize| sides[index].storage.major == 0 && [n, m][index] <= FEW_ROWS;
-        if method.needs_k_major() && method.element_bytes == 4 && (0..2).any(is_left_as_it_is) {
+        let suits_warps = match [0, 1].map(|index| sides[index].storage.major) {
+            [0, 0] => m.min(n) <= FEW_ROWS || m.saturating_mul(n) <= SMALL_OUTPUT,
+            [0, _] => n <= FEW_ROWS,
+            [_, 0] => m <= FEW_ROWS,
+            _ => false,
+        };
+        if method.is_tf32_by_warpgroups() && suits_warps {
             method.unit = Unit::Warp;
         }
         let [x, y] = inputs
@@ -210,6 +216,11 @@ impl<'a, T: Operand, U: Pod, I: Pod> Problem<'a, T, U, I> {
     /// How the Hopper kernel or the portable one finds its A, or for 1 its B. It takes a copy of
     /// one that is not aligned.
     pub fn factor(&self, index: usize, is_hopper: bool) -> Factor {
+        self.factor_as(index, index, is_hopper)
+    }
+
+    /// Like [`Self::factor`], for a kernel that takes it as its A, or for the place 1 as its B.
+    pub fn factor_as(&self, index: usize, place: usize, is_hopper: bool) -> Factor {
         let Side {
             storage,
             order,
@@ -217,7 +228,7 @@ impl<'a, T: Operand, U: Pod, I: Pod> Problem<'a, T, U, I> {
             ..
         } = &self.sides[index];
         let needs_k_major = match is_hopper {
-            true => self.method.needs_k_major() || group_sizes.is_some(),
+            true => self.method.needs_k_major(place) || group_sizes.is_some(),
             false => self.method.element_bytes == 1,
         };
         if order.is_some() || needs_k_major && storage.major == 0 {

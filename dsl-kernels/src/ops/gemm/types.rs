@@ -70,6 +70,9 @@ pub struct Method {
     pub is_widened: bool,
     /// Whether each step's sums are added to the accumulators outside the tensor cores.
     pub is_promoted: bool,
+    /// Whether the kernel's A is TF32 that is not contiguous along K, which `wgmma` can take only
+    /// from registers.
+    pub loads_a: bool,
     /// If the kernel's A is weights of 4 bits.
     pub packing: Option<Packing>,
 }
@@ -91,13 +94,20 @@ impl Method {
             element_bytes,
             is_integer,
             is_promoted: element_bytes == 1 && !is_integer && !is_fast,
+            loads_a: false,
             packing,
         }
     }
 
-    /// Whether the Hopper kernel needs both factors to be contiguous along K.
-    pub fn needs_k_major(&self) -> bool {
-        self.unit == Unit::Warpgroup && self.element_bytes != 2
+    /// Whether it is `wgmma` on TF32.
+    pub fn is_tf32_by_warpgroups(&self) -> bool {
+        self.unit == Unit::Warpgroup && self.element_bytes == 4
+    }
+
+    /// Whether the Hopper kernel needs its A, or for 1 its B, to be contiguous along K.
+    pub fn needs_k_major(&self, place: usize) -> bool {
+        self.unit == Unit::Warpgroup && self.element_bytes == 1
+            || self.is_tf32_by_warpgroups() && place == 1
     }
 
     /// How many bytes an element of the kernel's A takes in memory, or for 1 of its B.
@@ -137,12 +147,25 @@ pub trait Rows<B: Operand>: Pod + Sync {
 impl<A: Operand, B: Operand> Rows<B> for A {
     fn add(
         products: &mut Products<impl Accumulator>,
-        _: &TiledMma,
+        mma: &TiledMma,
         a: TensorMut<A>,
         b: TensorMut<B>,
-        _: Method,
+        method: Method,
     ) {
-        products.add(a, b);
+        if !method.loads_a {
+            return products.add(a, b);
+        }
+        let depth = a.extent(1) / 2;
+        #[unroll]
+        for half in 0..2 {
+            let a = mma.load_a(a.tile((a.extent(0), depth), (0, half)));
+            products.add_fragment(&a, b.tile((b.extent(0), depth), (0, half)));
+            if half == 0 {
+                // That frees the registers of the last step's second half. The caller's wait frees
+                // these.
+                products.wait(1);
+            }
+        }
     }
 
     fn promote(

@@ -91,7 +91,8 @@ fn suits((rows, columns): (usize, usize), (m, n): (usize, usize)) -> bool {
 fn suits_groups(tile: (usize, usize), (down, across): (usize, usize), shape: Shape) -> bool {
     shape.grouped_axis.is_none_or(|axis| {
         let (side, blocks) = [(tile.0, down), (tile.1, across)][axis];
-        down * across <= 2 && (blocks == 1 || shape.sizes[axis] >= 8 * side)
+        let least = if side <= 128 { 3 * side / 2 } else { 8 * side };
+        down * across <= 2 && (blocks == 1 || shape.sizes[axis] >= least)
     })
 }
 

@@ -12,7 +12,7 @@
 use super::super::config::{GemmConfig, Split};
 use super::super::tiling::Tiling;
 use super::super::types::Unit;
-use super::shape::{Card, Shape};
+use super::shape::{Card, Factor, Shape};
 use std::ops::Range;
 
 /// A cluster is inside one GPC, so clusters of four or more leave some SMs of each idle. About so
@@ -28,18 +28,19 @@ const POWER: f64 = 0.14;
 const IN_CLUSTER: f64 = 0.022;
 const ALONE_WITH_SHARED_B: f64 = 0.15;
 const PORTABLE: f64 = 2.0;
+/// The same with an A of TF32 that goes through registers.
+const LOADING_A: f64 = 0.05;
 /// The same for a line of `f64`, and for one by fused multiply-adds. Both are slower yet for each
 /// operand that a warp loads, by the products that it serves.
 const DOUBLES: f64 = 3.2;
 const BY_THREADS: f64 = 8.2;
 const PER_OPERAND: f64 = 5.0;
-/// For promoting the sums of each of a warpgroup's atoms, and how much slower the tensor cores then are in a cluster, and in
-/// a kernel that splits K.
+/// For promoting the sums of each of a warpgroup's atoms, and how much slower the tensor cores then
+/// are in a kernel that splits K.
 const PER_PROMOTION: f64 = 130.0;
-const PROMOTING_IN_CLUSTER: f64 = 0.04;
 const PROMOTING_WITH_SPLIT: f64 = 0.02;
 /// How much slower a block's only warpgroup is: if it waits for each `wgmma`, and otherwise.
-const UNRELIEVED: [f64; 2] = [0.5, 0.2];
+const UNRELIEVED: [f64; 2] = [0.5, 0.4];
 /// For unpacking a weight of 4 bits, and how much slower that is if a warp has only one record.
 const PER_UNPACKED: f64 = 0.028;
 const ONE_RECORD: f64 = 0.2;
@@ -71,6 +72,8 @@ const PER_CROWDED_READ: f64 = 0.24;
 const PER_MEMORY_BYTE: f64 = 0.00038;
 const PER_REREAD_BYTE: f64 = 0.00029;
 const PER_L2_LINE_OF_MEMORY: f64 = 0.004;
+/// How many times as much it costs to read a group's matrix again, since its readers drift apart.
+const REREADING_GROUPS: f64 = 3.0;
 /// How much slower main memory is with no SM busy than with all.
 const IDLE: f64 = 0.11;
 const PER_TILE: f64 = 100.0;
@@ -89,6 +92,8 @@ const CLUSTER_START: f64 = 300.0;
 const REDUCTION: f64 = 3200.0;
 const PER_PARTIAL: f64 = 0.0031;
 const PER_REDUCED: f64 = 0.0018;
+/// For the start of a kernel that transposes a factor.
+const TRANSPOSITION: f64 = 5000.0;
 /// How much slower stream-K's steps are, since its blocks are at different places along K.
 const STAGGERED: f64 = 0.16;
 
@@ -104,6 +109,8 @@ pub struct Product {
     wave: usize,
     steps: usize,
     loads: Loads,
+    /// For the copy that only the kernel's B needs, if it is TF32 and not contiguous along K.
+    transposing: f64,
 }
 
 /// What it takes a block to load one step of both factors.
@@ -197,6 +204,17 @@ impl Product {
         if config.is_turned(shape.method) {
             shape = shape.turned();
         }
+        let mut transposing = 0.0;
+        if config.is_hopper && shape.method.needs_k_major(1) && shape.factors[1].major == 0 {
+            let [_, n, k, batch] = shape.sizes.map(|size| size as f64);
+            let bytes = n * k * batch * shape.method.stored_bytes(1);
+            transposing = TRANSPOSITION + 2.0 * bytes * PER_MEMORY_BYTE;
+            shape.factors[1] = Factor {
+                major: 1,
+                is_aligned: false,
+                straddles: false,
+            };
+        }
         let tiling = config
             .tiling(shape.method, shape.output_bytes)
             .expect("each candidate is valid");
@@ -221,6 +239,7 @@ impl Product {
             wave: (usable * blocks_per_sm / tiling.cluster_size()).max(1),
             steps: shape.sizes[2].div_ceil(depth).min(1 << 31),
             loads: Loads::of(shape, tiling, config.is_hopper),
+            transposing,
         }
     }
 
@@ -254,6 +273,7 @@ impl Product {
                 )
             })
             .chain(lean)
+            .map(move |(cycles, config)| (cycles + self.transposing, config))
     }
 
     /// Each block should be left some steps to fill its pipeline with.
@@ -398,7 +418,10 @@ impl Product {
         let slowness = match method.unit {
             Unit::Warpgroup => {
                 let shares_b = is_alone && cluster.0 > 1 && self.shape.factors[1].major == 0;
-                1.0 + when(cluster != (1, 1), IN_CLUSTER) + when(shares_b, ALONE_WITH_SHARED_B)
+                let loads_a = method.is_tf32_by_warpgroups() && self.shape.factors[0].major == 0;
+                1.0 + when(cluster != (1, 1), IN_CLUSTER)
+                    + when(shares_b, ALONE_WITH_SHARED_B)
+                    + when(loads_a, LOADING_A)
             }
             Unit::Warp if method.element_bytes == 8 => DOUBLES * loading,
             Unit::Warp if method.is_widened => 2.0 * DOUBLES * loading,
@@ -409,9 +432,7 @@ impl Product {
         if !method.is_promoted || method.packing.is_some() {
             return cycles;
         }
-        let waiting = when(is_alone, UNRELIEVED[0])
-            + when(cluster != (1, 1), PROMOTING_IN_CLUSTER)
-            + when(is_split, PROMOTING_WITH_SPLIT);
+        let waiting = when(is_alone, UNRELIEVED[0]) + when(is_split, PROMOTING_WITH_SPLIT);
         cycles * (1.0 + waiting) + PER_PROMOTION * self.tiling.atoms() as f64
     }
 
@@ -446,7 +467,14 @@ impl Product {
         let [m, n, k, batch] = self.shape.sizes.map(|size| size as f64);
         let later = |extent: f64, span: usize| 1.0 - 1.0 / (extent / span as f64).ceil().max(1.0);
         let [a, b] = [0, 1].map(|index| self.tiling.method.stored_bytes(index));
-        batch * k * (a * m * later(n, tile.1 * cluster.1) + b * n * later(m, tile.0 * cluster.0))
+        let mut bytes = [
+            a * m * later(n, tile.1 * cluster.1),
+            b * n * later(m, tile.0 * cluster.0),
+        ];
+        if let Some(axis) = self.shape.grouped_axis {
+            bytes[1 - axis] *= REREADING_GROUPS;
+        }
+        batch * k * (bytes[0] + bytes[1])
     }
 }
 

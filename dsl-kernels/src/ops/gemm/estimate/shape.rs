@@ -14,6 +14,7 @@ pub struct Shape {
     /// M, N, K and the batch.
     pub sizes: [usize; 4],
     pub method: Method,
+    /// Each as the kernel would find it as its A.
     pub factors: [Factor; 2],
     pub grains: [Option<Grain>; 2],
     /// The axis that groups divide, if the batch stands for those.
