@@ -1,12 +1,12 @@
 //! The work that may not have ended, in the order in which it was queued, with the memory that each
 //! piece uses.
 
+use super::cause::{Cause, StreamId, earlier};
 use super::memory::{Group, Memory, Taint};
 use super::reports::Reports;
 use super::spread::{Findings, spread};
 use super::streams::{Streams, is_settled};
 use super::work::{Entry, Observer, Work, is_same_work};
-use super::{Cause, StreamId, earlier};
 use crate::thread::Thread;
 use crate::touch::{Effect, Touch};
 use std::ops::Range;

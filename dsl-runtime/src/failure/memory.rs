@@ -1,7 +1,7 @@
 //! What the ledger knows of each byte of a device's memory, once all the queued work has run.
 
+use super::cause::{Cause, WorkId};
 use super::runs::Runs;
-use super::{Cause, WorkId};
 use std::ops::Range;
 use std::sync::Arc;
 

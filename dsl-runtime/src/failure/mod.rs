@@ -9,6 +9,7 @@
 //! that verdict. It compares the device's count of failures with the last that was cleared, and if
 //! they differ it asks the host's [`monitor`].
 
+mod cause;
 mod log;
 mod mailbox;
 mod memory;
@@ -24,6 +25,8 @@ use crate::backend::{Backend, Fault, Faults, RawPinned};
 use crate::thread::Thread;
 use crate::touch::{Effect, Touch};
 use crate::{Error, ErrorKind, Result};
+use cause::Cause;
+pub use cause::{StreamId, WorkId};
 use log::Log;
 pub use mailbox::Addresses;
 use mailbox::Mailbox;
@@ -35,8 +38,8 @@ use spread::Findings;
 use std::collections::hash_map::Entry;
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU64};
 use step::{Replay, Step};
 pub use streams::Wait;
 use streams::{Stream, Streams, is_settled};
@@ -46,43 +49,6 @@ use work::Work;
 
 /// How many of the writers of a launch's data are looked through for that of its scratch memory.
 const MAX_SOURCES: usize = 64;
-
-/// Tells a device's streams apart. None is used twice.
-pub type StreamId = u32;
-
-/// A launch, a copy or a fill.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct WorkId {
-    pub stream: StreamId,
-    /// Its place in the stream.
-    pub number: u64,
-    /// Its place in its graph.
-    pub step: u32,
-}
-
-/// The failure of a launch that depended on no other.
-pub struct Cause {
-    /// How many came to light before it.
-    order: u64,
-    error: Mutex<Error>,
-    /// Whether any call has returned it.
-    is_told: AtomicBool,
-}
-
-impl Cause {
-    fn new(error: Error) -> Arc<Self> {
-        static FOUND: AtomicU64 = AtomicU64::new(0);
-        Arc::new(Self {
-            order: FOUND.fetch_add(1, SeqCst),
-            error: Mutex::new(error),
-            is_told: AtomicBool::new(false),
-        })
-    }
-}
-
-fn earlier(a: Option<Arc<Cause>>, b: &Arc<Cause>) -> Option<Arc<Cause>> {
-    a.filter(|a| a.order <= b.order).or_else(|| Some(b.clone()))
-}
 
 pub struct Ledger {
     books: Mutex<Books>,

@@ -3,7 +3,7 @@
 //! Each thread that waits for failed work is told once. The report is kept until the thread that
 //! queued the work has been told, or has ended and some other has.
 
-use super::{Cause, StreamId, WorkId};
+use super::cause::{Cause, StreamId, WorkId};
 use crate::thread::Thread;
 use crate::{Error, Result};
 use rustc_hash::FxHashMap;

@@ -1,11 +1,11 @@
 //! What a failure spoils, which is worked out only once it has come to light.
 
+use super::cause::{Cause, StreamId, WorkId, earlier};
 use super::memory::{Group, Memory, Taint};
 use super::reports::Reports;
 use super::runs::Runs;
 use super::streams::{Past, Streams};
 use super::work::{Entry, Work, is_same_work};
-use super::{Cause, StreamId, WorkId, earlier};
 use crate::Error;
 use crate::backend::Fault;
 use crate::touch::{Effect, Touch};

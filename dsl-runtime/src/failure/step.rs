@@ -1,7 +1,8 @@
 //! What the ledger keeps of a graph, so that it can add the graph's work later and a launch need
 //! not wait for that.
 
-use super::{Observer, StreamId};
+use super::cause::StreamId;
+use super::work::Observer;
 use crate::thread::Thread;
 use crate::touch::Touch;
 use std::ops::Range;

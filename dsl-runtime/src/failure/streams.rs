@@ -1,7 +1,7 @@
 //! How far each stream is known to have got, and which of the others' work its own follows.
 
+use super::cause::{StreamId, WorkId};
 use super::mailbox::Mailbox;
-use super::{StreamId, WorkId};
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 

@@ -1,7 +1,7 @@
 //! The entries of the log.
 
+use super::cause::{Cause, WorkId};
 use super::memory::Group;
-use super::{Cause, WorkId};
 use crate::Error;
 use crate::thread::Thread;
 use crate::touch::Touch;
