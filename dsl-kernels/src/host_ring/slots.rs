@@ -53,10 +53,17 @@ const NOTICE_WORDS: usize = 2 * LINE_WORDS;
 #[derive(Debug)]
 pub struct HostSlots<T> {
     pub memory: Arc<PinnedBuffer<u64>>,
+    /// All of that, whose address it would take a virtual call to ask for.
+    words: *const [AtomicU64],
     /// One less than the number of slots, which is a power of two.
     mask: u32,
     entry: PhantomData<fn(T) -> T>,
 }
+
+// SAFETY: its pointer is to atomics that it keeps alive.
+unsafe impl<T> Send for HostSlots<T> {}
+// SAFETY: as above.
+unsafe impl<T> Sync for HostSlots<T> {}
 
 #[device]
 #[derive(Debug)]
@@ -105,6 +112,7 @@ pub fn allocate<T: Pod>(
 
     // As if a lap of entries had already gone through.
     let host = HostSlots {
+        words: std::ptr::slice_from_raw_parts(memory.as_host_ptr().cast(), memory.len()),
         memory: Arc::new(memory),
         mask,
         entry: PhantomData,
@@ -130,7 +138,7 @@ pub fn allocate<T: Pod>(
 impl<T> HostSlots<T> {
     fn words(&self) -> &[AtomicU64] {
         // SAFETY: it is the whole buffer, which both sides only access atomically.
-        unsafe { std::slice::from_raw_parts(self.memory.as_host_ptr().cast(), self.memory.len()) }
+        unsafe { &*self.words }
     }
 
     pub fn own_notice(&self) -> &AtomicU64 {
@@ -167,6 +175,7 @@ impl<T: Pod> HostSlots<T> {
     }
 
     /// The entry with this ticket, if all of it is there.
+    #[inline(always)]
     pub fn read(&self, ticket: u32) -> Option<T> {
         let mut entry = T::zeroed();
         let mut chunks = bytemuck::bytes_of_mut(&mut entry).chunks_mut(4);
